@@ -1,0 +1,23 @@
+#!/bin/sh
+# `./do test` runs the tests; `./do ARGS` runs `upnotch ARGS`. Either first sets up .venv, if that is out of date.
+set -eu
+here=$(cd "$(dirname "$0")" && pwd)
+venv=$here/.venv
+
+if ! cmp -s "$here/pyproject.toml" "$venv/installed.toml"; then
+  for python in python3 python3.14 python3.13 python3.12 python3.11 ""; do
+    [ -n "$python" ] || { echo "upnotch needs Python 3.11 or later on the PATH." >&2; exit 2; }
+    "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && break
+  done
+  echo "Setting up $venv" >&2
+  "$python" -m venv "$venv"
+  "$venv/bin/python" -m pip install --quiet --editable "${here}[dev]" >&2
+  cp "$here/pyproject.toml" "$venv/installed.toml"
+fi
+
+if [ "${1-}" = test ]; then
+  shift
+  cd "$here"
+  exec "$venv/bin/python" -m pytest "$@"
+fi
+exec "$venv/bin/upnotch" "$@"

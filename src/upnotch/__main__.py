@@ -1,0 +1,3 @@
+from upnotch.cli.main import main
+
+main()

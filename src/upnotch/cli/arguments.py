@@ -1,0 +1,145 @@
+"""The commands and their flags. With argparse, because importing typer would take longer than `status` may."""
+
+import argparse
+import math
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import NoReturn
+
+from upnotch import __version__
+from upnotch.errors import UsageError
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message[0].upper()}{message[1:]}. See `{self.prog} --help`.")
+
+
+def _folder(text: str) -> Path:
+    if not Path(text).is_dir():
+        raise argparse.ArgumentTypeError(f"{text} is not a folder")
+    return Path(text).resolve()
+
+
+def _amount(kind: Callable[[str], float]) -> Callable[[str], float]:
+    def number(text: str) -> float:
+        if not 0 <= kind(text) < math.inf:
+            raise ValueError
+        return kind(text)
+
+    return number
+
+
+def _tag(parser: _Parser) -> None:
+    parser.add_argument("--tag", "-tag", help="the run (default: the one checked out, else the latest)")
+
+
+def _init(parser: _Parser) -> None:
+    kind = parser.add_mutually_exclusive_group()
+    kind.add_argument("--time", metavar="CMD", help="make this command faster")
+    kind.add_argument("--verify", metavar="CMD", help="improve the number that this command prints")
+    parser.add_argument("--metric", metavar="NAME", help="with --verify: the number's name in the output")
+    parser.add_argument("--higher", action="store_true", help="with --verify: higher is better")
+    parser.add_argument("--guard", metavar="CMD", help="a command that has to go on passing")
+    parser.add_argument("--goal", metavar="TEXT", help="the goal, in words for the agent")
+    parser.add_argument("--scope", metavar="GLOB", action="append", default=[], help="what may be edited; repeats")
+    parser.add_argument("--python", metavar="PATH", help="the project's interpreter (default: found)")
+    parser.add_argument("--force", action="store_true", help="overwrite upnotch.toml and program.md")
+
+
+def _baseline(parser: _Parser) -> None:
+    parser.add_argument("--tag", "-tag", help="names the run and its branch, upnotch/TAG (default: the date)")
+
+
+def _eval(parser: _Parser) -> None:
+    parser.add_argument("--desc", "-desc", metavar="TEXT", help="the change (default: the commit's subject)")
+    parser.add_argument("--again", action="store_true", help="measure even a change that was discarded before")
+
+
+def _try(parser: _Parser) -> None:
+    parser.add_argument("text", metavar="TEXT", nargs="?", help="what the change is")
+    parser.add_argument("--desc", "-desc", metavar="TEXT", help=argparse.SUPPRESS)
+
+
+def _run(parser: _Parser) -> None:
+    agent = parser.add_mutually_exclusive_group()
+    agent.add_argument("--agent", metavar="NAME", help="`rules`, the built-in agent, which needs no model")
+    agent.add_argument("--agent-command", metavar="CMD", help="a shell line that reads the brief and edits files")
+    parser.add_argument("--iterations", metavar="N", type=_amount(int), default=math.inf, help="end after N more")
+    parser.add_argument("--hours", metavar="H", type=_amount(float), default=math.inf, help="end after H hours")
+    parser.add_argument("--tag", "-tag", help="the run to resume or start (default: the latest, else the date)")
+
+
+def _compare(parser: _Parser) -> None:
+    parser.add_argument("old", metavar="A", help="the revision to compare with")
+    parser.add_argument("new", metavar="B", help="the revision to judge")
+    parser.add_argument("--fail-on-regression", action="store_true", help="exit 1 when a guard trips")
+
+
+def _stop(parser: _Parser) -> None:
+    how = parser.add_mutually_exclusive_group()
+    how.add_argument("--force", "-force", action="store_true", help="abort the current experiment now")
+    how.add_argument("--clear", "-clear", action="store_true", help="withdraw the request")
+
+
+def _report(parser: _Parser) -> None:
+    parser.add_argument("--verify", action="store_true", help="measure the total gain afresh")
+    _tag(parser)
+
+
+def _show(parser: _Parser) -> None:
+    parser.add_argument("iteration", metavar="N", type=int, help="the experiment's iteration")
+    _tag(parser)
+
+
+def _demo(parser: _Parser) -> None:
+    parser.add_argument("destination", metavar="FOLDER", nargs="?", help="a new folder (default: upnotch-demo)")
+    parser.add_argument("--iterations", metavar="N", type=_amount(int), default=math.inf, help="end after N")
+
+
+_COMMANDS: dict[str, tuple[str, Callable[[_Parser], None] | None, str]] = {
+    "demo": ("demo:demo", _demo, "run the loop on a bundled example"),
+    "init": ("init:init", _init, "look at the repository, and write upnotch.toml and program.md"),
+    "baseline": ("baseline:baseline", _baseline, "start a run: freeze, and prove that gates and measure work"),
+    "try": ("judge:try_edits", _try, "commit the edits, judge them, and roll back unless they are kept"),
+    "eval": ("judge:evaluate", _eval, "judge HEAD, and never move the branch"),
+    "run": ("run:run", _run, "the whole loop, unattended"),
+    "compare": ("judge:compare", _compare, "measure two revisions, with no run and no log"),
+    "status": ("status:status", _tag, "where the run is, and what is running"),
+    "stop": ("status:stop", _stop, "ask for a stop after the current verdict"),
+    "report": ("report:report", _report, "the run so far"),
+    "show": ("report:show", _show, "one experiment: diff, verdict and log"),
+    "repair": ("upkeep:repair", _tag, "restore upnotch's ledger, checkouts and stored files after tampering"),
+    "clean": ("upkeep:clean", _tag, "free a run's checkouts, keeping its record"),
+    "version": ("version:version", None, "print the version"),
+}
+
+
+def _shared(parser: _Parser) -> None:
+    unset = argparse.SUPPRESS
+    parser.add_argument(
+        "-C", dest="folder", metavar="DIR", type=_folder, default=unset, help="run as if started in DIR"
+    )
+    parser.add_argument("--target", metavar="NAME", default=unset, help="the target, where the config has several")
+    parser.add_argument("--json", "-json", action="store_true", default=unset, help="print one JSON object")
+
+
+def parse(argv: list[str]) -> argparse.Namespace:
+    about = "Judges a coding agent's changes: gates, measures, decides, logs and rolls back."
+    parser = _Parser(prog="upnotch", description=about, allow_abbrev=False)
+    parser.add_argument("--version", action="version", version=f"upnotch {__version__}")
+    _shared(parser)
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+    # Building every command's parser would cost `status` a tenth of its time.
+    for name in [name for name in _COMMANDS if argv[:1] == [name]] or _COMMANDS:
+        handler, flags, text = _COMMANDS[name]
+        command = commands.add_parser(name, help=text, description=f"{text[0].upper()}{text[1:]}.", allow_abbrev=False)
+        command.set_defaults(handler=handler)
+        if flags:
+            flags(command)
+        _shared(command)
+    if not argv:
+        parser.print_help()
+        sys.exit(2)
+    return parser.parse_args(argv, argparse.Namespace(folder=Path.cwd(), target=None, json=False))

@@ -1,0 +1,53 @@
+"""`try`, `eval` and `compare`."""
+
+from argparse import Namespace
+from collections.abc import Callable
+
+import msgspec
+
+from upnotch.cli.console import Output, progress
+from upnotch.errors import EXIT_CODE, UsageError
+from upnotch.report import terminal
+from upnotch.runs import candidate
+from upnotch.runs import compare as revisions
+from upnotch.runs.experiment import Experiment
+from upnotch.runs.repository import Repository
+from upnotch.runs.session import Session, on_run_branch
+
+
+def _conduct(args: Namespace, command: str, make: Callable[[Session], candidate.Candidate]) -> Output:
+    repo = Repository(args.folder, progress)
+    with on_run_branch(repo, command, args.target) as (session, notices):
+        made = make(session)
+        experiment = Experiment(session, made)
+        verdict = experiment.conduct()
+    verdict.warnings += notices
+    verdict.stop_requested = repo.stop_requested
+    lines = [terminal.verdict(verdict)]
+    if made.tree != repo.git.tree(session.run.measure_commit) and verdict.status not in ("KEEP", "ABORTED"):
+        lines.append(
+            f"Rolled back. `upnotch show {experiment.iteration}` has the change."
+            if made.moves_branch
+            else f"The branch has not moved. `git reset --keep {session.run.measure_commit[:7]}` goes back."
+        )
+    if verdict.stop_requested:
+        lines.append("A stop is requested: start no further experiment.")
+    data = msgspec.to_builtins(verdict) | {"run": repo.describe(session.run)}
+    return Output(data, "\n".join(lines), EXIT_CODE[verdict.status])
+
+
+def evaluate(args: Namespace) -> Output:
+    return _conduct(args, "eval", lambda session: candidate.of_head(session, args.desc, args.again))
+
+
+def try_edits(args: Namespace) -> Output:
+    if args.text is None and args.desc is None:
+        raise UsageError('Say what the change is: `upnotch try "what you changed"`.')
+    return _conduct(args, "try", lambda session: candidate.of_edits(session, args.text or args.desc or ""))
+
+
+def compare(args: Namespace) -> Output:
+    verdict = revisions.compare(Repository(args.folder, progress), args.old, args.new, args.target)
+    tripped = args.fail_on_regression and verdict.reason == "guard_regression"
+    code = int(tripped) if verdict.status == "DISCARD" else EXIT_CODE[verdict.status]
+    return Output(msgspec.to_builtins(verdict), terminal.verdict(verdict), code)

@@ -1,0 +1,64 @@
+"""The entry point, and the one error handler."""
+
+import importlib
+import os
+import signal
+import sys
+from typing import NoReturn
+
+from upnotch import __version__
+from upnotch.cli import console
+from upnotch.cli.console import Output
+from upnotch.errors import EXIT_CODE, STATUS, ReasonError, UsageError
+from upnotch.home import home
+
+
+def _dispatch(argv: list[str]) -> Output:
+    if sys.platform == "win32":
+        raise UsageError("upnotch runs on Linux and macOS. On Windows, install and run it inside WSL.")
+    from upnotch.cli.arguments import parse
+
+    # Set outright, since a process started in the background inherits an ignored SIGINT. `nohup` is respected.
+    for stop in (signal.SIGINT, signal.SIGTERM, *[signal.SIGHUP] * (signal.getsignal(signal.SIGHUP) != signal.SIG_IGN)):
+        signal.signal(stop, signal.default_int_handler)
+    args = parse(argv)
+    module, _, function = args.handler.partition(":")
+    output: Output = getattr(importlib.import_module(f"upnotch.cli.{module}"), function)(args)
+    return output
+
+
+def _error(reason: str, message: str) -> Output:
+    data = {"status": STATUS[reason], "reason": reason, "score": 0.0, "message": message}
+    data |= {"regressions": [], "warnings": [], "stop_requested": reason == "stop_forced"}
+    return Output(data, f"upnotch: {message} [{reason}]", EXIT_CODE[STATUS[reason]], is_error=True)
+
+
+def _bug(error: Exception) -> Output:
+    import traceback
+
+    log = home() / "error.log"
+    try:
+        log.parent.mkdir(parents=True, exist_ok=True)
+        log.write_text(f"upnotch {__version__}, Python {sys.version}\n{traceback.format_exc()}", errors="replace")
+        advice = f"If that does not name something you can mend, please report it with {log}."
+    except OSError:
+        advice = f"Check that {log.parent} can be written, or point UPNOTCH_HOME at a folder that can."
+    return _error("internal_error", f"{type(error).__name__}: {error}. {advice}")
+
+
+def main() -> NoReturn:
+    argv = sys.argv[1:]
+    try:
+        output = _dispatch(argv)
+    except ReasonError as error:
+        output = _error(error.reason, error.message)
+    except KeyboardInterrupt:
+        output = _error("stop_forced", "Interrupted.")
+    except Exception as error:
+        output = _bug(error)
+    try:
+        console.finish(output, "--json" in argv or "-json" in argv)
+    except BaseException:
+        # Python would exit with 1, which an agent reads as a verdict.
+        os._exit(2)
+    sys.exit(output.code)

@@ -1,0 +1,52 @@
+"""`status` and `stop`. An agent asks hundreds of times a night, so this imports little."""
+
+import contextlib
+import os
+import signal
+import time
+from argparse import Namespace
+
+from upnotch.cli.console import Output, progress
+from upnotch.runs.repository import Repository
+
+_FORCE_WAIT_SECONDS = 15
+
+
+def status(args: Namespace) -> Output:
+    repo = Repository(args.folder, progress)
+    running = repo.running()
+    now = (
+        f"Running: upnotch {running['command']} (process {running['pid']}), {running['step']}."
+        if running
+        else "Nothing is running."
+    )
+    data = {"run": None, "stop_requested": repo.stop_requested, "running": running, "line": None}
+    if running and not repo.ledger.runs():
+        return Output(data, now)
+    run = repo.describe(repo.run(args.tag, args.target))
+    line = f"[exp {run['experiment']} | {run['branch']} | vs {run['measure_commit']} | stop: upnotch stop]"
+    stop = " A stop is requested; `upnotch stop --clear` withdraws it." * repo.stop_requested
+    text = f"Run {run['tag']}, from baseline commit {run['baseline_commit']}.\n{now}{stop}\n{line}"
+    return Output(data | {"run": run, "line": line}, text)
+
+
+def stop(args: Namespace) -> Output:
+    repo = Repository(args.folder, progress)
+    running = repo.running()
+    if not running:
+        repo.run(target=args.target)
+    if args.clear:
+        repo.clear_stop()
+        return Output({"stop_requested": False, "running": running}, "No stop is requested now.")
+    repo.request_stop()
+    text = "Stop requested: the loop ends after the current verdict."
+    if not running:
+        text = "Stop requested. Nothing is running now; `upnotch stop --clear` withdraws the request."
+    elif args.force:
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(running["pid"], signal.SIGTERM)
+        deadline = time.monotonic() + _FORCE_WAIT_SECONDS
+        while (running := repo.running()) and time.monotonic() < deadline:
+            time.sleep(0.05)
+        text = f"Asked process {running['pid']} to abort. It is still tidying up." if running else "Stopped."
+    return Output({"stop_requested": True, "running": running}, text)

@@ -1,0 +1,33 @@
+"""`repair` and `clean`."""
+
+from argparse import Namespace
+
+from upnotch.cli.console import Output, progress
+from upnotch.loop.workspace import Workspace
+from upnotch.repo import manifest
+from upnotch.runs import branch, session, views
+from upnotch.runs.repository import Repository
+
+
+def repair(args: Namespace) -> Output:
+    repo = Repository(args.folder, progress)
+    with repo.locked("repair"):
+        done = session.repair(repo, args.tag, args.target)
+        views.rebuild(repo, repo.run(args.tag, args.target))
+    return Output({"repaired": done}, "\n".join(done) or "Nothing needed repair.")
+
+
+def clean(args: Namespace) -> Output:
+    repo = Repository(args.folder, progress)
+    with repo.locked("clean"):
+        notices = branch.recover(repo)
+        run = repo.run(args.tag, args.target)
+        checkouts = repo.folder(run) / "checkouts"
+        freed = 0
+        if checkouts.exists():
+            if repo.git.resolve(run.measure_commit):
+                notices += Workspace(session.Session(repo, run)).save_unfinished()
+            freed = sum(entry.stat(follow_symlinks=False).st_size for _, entry in manifest.walk(checkouts))
+            manifest.remove_folder(checkouts)
+    text = f"Freed {freed / 1e6:.1f} MB of run {run.tag}. Its branch, refs, ledger and logs are kept."
+    return Output({"run": repo.describe(run), "freed_bytes": freed}, "\n".join([*notices, text]))

@@ -1,0 +1,218 @@
+"""upnotch.toml as typed structs."""
+
+import difflib
+import re
+import tomllib
+from pathlib import Path, PurePosixPath
+from typing import Annotated, Any, Literal
+
+import msgspec
+import pathspec
+from msgspec import Meta, Struct, field
+
+from upnotch.errors import UsageError
+
+CONFIG_FILE = "upnotch.toml"
+LOG_FILE = "run.log"
+LESSONS_FILE = "autoresearch-lessons.md"
+MAX_BYTES = 1_000_000
+
+Percent = Annotated[float, Meta(ge=0, le=1e9)]
+Direction = Literal["lower", "higher"]
+
+
+class Gates(Struct):
+    build: str = ""
+    typecheck: str = ""
+    lint: str = ""
+    test: str = ""
+    quick_test: str = ""
+
+
+class Measure(Struct):
+    kind: str = "pytest"
+    benchmarks: list[str] = field(default_factory=lambda: ["*"])
+    focus: list[str] = field(default_factory=lambda: ["*"])
+    args: list[str] = []
+    env: dict[str, str | int | float] = {}
+    python: str = "python"
+    command: str = ""
+    metric: str = ""
+    pattern: str = ""
+    direction: Direction = "lower"
+
+    @property
+    def higher(self) -> bool:
+        """Whether higher is better, which for a time it never is."""
+        return self.kind == "metric" and self.direction == "higher"
+
+
+class Decide(Struct):
+    min_effect_pct: Annotated[float, Meta(ge=0, lt=100)] | None = None
+    max_regress_pct: Percent = 5.0
+    max_total_regress_pct: Percent = 10.0
+    alpha: Annotated[float, Meta(ge=1e-9, lt=1)] = 0.05
+    max_pairs: Annotated[int, Meta(ge=1, le=1000)] = 30
+    tie_pct: Percent = 0.0
+
+
+class Guard(Struct, forbid_unknown_fields=True):
+    pct: Percent
+    direction: Direction = "lower"
+
+
+class Oracle(Struct):
+    enabled: bool = True
+    allow_caching: bool = False
+    abs_tol: Annotated[float, Meta(ge=0)] = 0.0
+    rel_tol: Annotated[float, Meta(ge=0)] = 1e-9
+    command: str = ""
+
+
+class Config(Struct):
+    goal: str = ""
+    goal_value: float | None = None
+    scope: list[str] = field(default_factory=lambda: ["src/"])
+    frozen: list[str] = []
+    unfreeze: list[str] = []
+    allow_new_tests: bool = False
+    carry: list[str] = []
+    results: str = "results.tsv"
+    program: str = "program.md"
+    rollback: Literal["reset", "revert"] = "reset"
+    timeout: str | float = "10m"
+    sandbox: Literal["auto", "required", "off"] = "auto"
+    sandbox_network: bool = False
+    sandbox_write: list[str] = []
+    gates: Gates = field(default_factory=Gates)
+    measure: Measure = field(default_factory=Measure)
+    decide: Decide = field(default_factory=Decide)
+    guards: dict[str, Percent | Guard] = {}
+    oracle: Oracle = field(default_factory=Oracle)
+
+    @property
+    def timeout_seconds(self) -> float:
+        return seconds(self.timeout)
+
+    @property
+    def guard_limits(self) -> dict[str, Guard]:
+        return {name: limit if isinstance(limit, Guard) else Guard(limit) for name, limit in self.guards.items()}
+
+    @property
+    def own_files(self) -> list[str]:
+        """The files that upnotch writes in the repository and keeps out of git."""
+        return [self.results, LOG_FILE, LESSONS_FILE]
+
+
+_TABLES: dict[str, type[Struct]] = {"gates": Gates, "measure": Measure, "decide": Decide, "oracle": Oracle}
+_CHOICES = {"rollback", "sandbox", "kind", "direction"}
+_KEYS = [*Config.__struct_fields__, "targets"] + [
+    f"{table}.{key}" for table, struct in _TABLES.items() for key in struct.__struct_fields__
+]
+
+
+def seconds(duration: str | float) -> float:
+    """Read `90`, `"90s"` or `"1h 30m"`."""
+    units = {"ms": 0.001, "s": 1, "sec": 1, "": 1, "m": 60, "min": 60, "h": 3600}
+    text = str(duration).lower().strip()
+    part = r"(\d+(?:\.\d+)?)\s*(ms|sec|min|s|m|h|$)\s*"
+    total = sum(float(number) * units[unit] for number, unit in re.findall(part, text))
+    if not re.fullmatch(f"(?:{part})+", text) or total <= 0:
+        raise _invalid(f'timeout = {duration!r} is not a duration. Write it like "90s" or "10m"')
+    return total
+
+
+def load(root: Path, target: str | None) -> tuple[str, Config]:
+    if not (root / CONFIG_FILE).is_file():
+        raise UsageError(f"There is no {CONFIG_FILE} in {root}. Run `upnotch init` first.")
+    with (root / CONFIG_FILE).open("rb") as file:
+        return parse(file.read(MAX_BYTES + 1), target)
+
+
+def parse(content: bytes, target: str | None = None) -> tuple[str, Config]:
+    """Return the name of the chosen target (empty where the file has none) and its config."""
+    if len(content) > MAX_BYTES:
+        raise _invalid("the file is over 1 MB. Use patterns in place of long lists")
+    try:
+        table = _tidy(tomllib.loads(content.decode("utf-8-sig")), Config, "")
+    except UnicodeDecodeError as error:
+        raise _invalid(f"byte {error.start} is not UTF-8. Save the file as UTF-8") from None
+    except tomllib.TOMLDecodeError as error:
+        raise _invalid(f"{error}. Correct that line") from None
+    targets = table.pop("targets", {})
+    if not isinstance(targets, dict) or not all(isinstance(own, dict) for own in targets.values()):
+        raise _invalid("write each target as a table, [targets.NAME]")
+    configs = {name: _convert(_inherit(table, _tidy(own, Config, ""), name)) for name, own in targets.items()}
+    if not configs and not target:
+        return "", _convert(table)
+    if not target and len(configs) == 1:
+        return next(iter(configs.items()))
+    if target is None or target not in configs:
+        known = f"Pass --target with one of: {', '.join(configs)}" if configs else "Leave out --target"
+        raise _invalid(f"there is no target {target!r}. {known}" if target else f"there are several targets. {known}")
+    return target, configs[target]
+
+
+def _invalid(problem: str) -> UsageError:
+    return UsageError(f"{CONFIG_FILE}: {problem}.")
+
+
+def _tidy(table: dict[str, Any], struct: type[Struct], prefix: str) -> dict[str, Any]:
+    """Refuse unknown keys, forgive letter case, and take one pattern for a list of one."""
+    lists = {info.name for info in msgspec.structs.fields(struct) if info.type == list[str]}
+    tidy: dict[str, Any] = {}
+    for written, value in table.items():
+        key = written.lower()
+        if prefix + key not in _KEYS:
+            nearest = max(_KEYS, key=lambda known: _likeness(prefix, key, known))
+            raise _invalid(f"unknown key `{prefix}{written}`. Did you mean `{nearest}`? Correct or remove it")
+        if key in tidy:
+            raise _invalid(f"`{prefix}{key}` is set twice. Remove one")
+        if key in _TABLES and isinstance(value, dict):
+            value = _tidy(value, _TABLES[key], f"{key}.")
+        elif isinstance(value, str):
+            value = [value] if key in lists else value.lower() if key in _CHOICES else value
+        tidy[key] = value
+    return tidy
+
+
+def _likeness(prefix: str, key: str, known: str) -> tuple[float, bool]:
+    table, _, name = known.rpartition(".")
+    return difflib.SequenceMatcher(None, key, name).ratio(), table == prefix.rstrip(".")
+
+
+def _inherit(shared: dict[str, Any], own: dict[str, Any], name: str) -> dict[str, Any]:
+    def merge(below: Any, above: Any) -> Any:
+        if not (isinstance(below, dict) and isinstance(above, dict)):
+            return above
+        return below | {key: merge(below.get(key), value) for key, value in above.items()}
+
+    results = PurePosixPath(str(shared.get("results") or "results.tsv"))
+    return dict(merge(shared | {"results": str(results.with_stem(f"{results.stem}-{name}"))}, own))
+
+
+def _convert(table: dict[str, Any]) -> Config:
+    try:
+        config = msgspec.convert(table, Config)
+    except msgspec.ValidationError as error:
+        problem, _, key = str(error).partition(" - at `$.")
+        raise _invalid(f"`{key.rstrip('`')}`: {problem}. docs/config.md lists what each key takes") from None
+    seconds(config.timeout)
+    for key in ("results", "program"):
+        path = PurePosixPath(getattr(config, key))
+        if path.is_absolute() or not path.name or {"..", ".git"} & set(path.parts) or str(path) == CONFIG_FILE:
+            raise _invalid(f"`{key}` must name a file of its own inside the repository")
+        setattr(config, key, str(path))
+    for key in ("scope", "frozen", "unfreeze", "carry"):
+        patterns = [re.sub(r"^(!?)\./(?=.)", r"\1/", pattern) for pattern in getattr(config, key)]
+        setattr(config, key, ["*" if pattern in (".", "./") else pattern for pattern in patterns])
+        try:
+            pathspec.GitIgnoreSpec.from_lines(patterns)
+        except ValueError as error:
+            raise _invalid(f"`{key}`: {error}. Write a gitignore pattern") from None
+    try:
+        if config.measure.pattern and not re.compile(config.measure.pattern).groups:
+            raise _invalid("`measure.pattern` has no group. Put brackets around the number")
+    except re.error as error:
+        raise _invalid(f"`measure.pattern`: {error}. Correct the regular expression") from None
+    return config

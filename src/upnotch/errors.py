@@ -1,0 +1,52 @@
+"""Reason codes, and the exception that carries one."""
+
+REASONS = {
+    "KEEP": ("improved", "simpler"),
+    "DISCARD": (
+        "no_significant_improvement",
+        "improvement_below_min_effect",
+        "guard_regression",
+        "overfit_to_benchmark",
+        "repeat_experiment",
+    ),
+    "FAIL": (
+        "scope_violation",
+        "config_changed",
+        "new_test_file",
+        "missing_test_file",
+        "symlink_swap",
+        "hardlink_swap",
+        "frozen_store_tampered",
+        "baseline_tampered",
+        "lint_failed",
+        "tests_failed",
+        "output_mismatch",
+        "measurement_tampered",
+        "usage_error",
+        "internal_error",
+    ),
+    "CRASH": ("typecheck_failed", "measurement_failed", "timeout"),
+    "ABORTED": ("stop_forced",),
+}
+STATUS = {reason: status for status, reasons in REASONS.items() for reason in reasons}
+EXIT_CODE = {"KEEP": 0, "DISCARD": 1, "FAIL": 2, "CRASH": 3, "ABORTED": 2}
+
+
+class ReasonError(Exception):
+    """Ends a command with a reason code and a message for the user."""
+
+    def __init__(self, reason: str, message: str) -> None:
+        super().__init__(message)
+        self.reason = reason
+        self.message = message
+
+
+class Refusal(ReasonError):
+    """A check that the code under test did not pass. It becomes the verdict."""
+
+
+class UsageError(ReasonError):
+    """Something the user has to mend. It says nothing about the candidate."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__("usage_error", message)

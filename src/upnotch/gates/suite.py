@@ -1,0 +1,123 @@
+"""The test gate: the tests that passed at the baseline still pass."""
+
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+from xml.etree import ElementTree
+
+from upnotch.job import Suite
+from upnotch.process.child import Finished
+from upnotch.rig import Rig, Side
+from upnotch.text import count, quote, some
+
+_REPEAT_UNDER_SECONDS = 60
+_MAX_REPORT_BYTES = 200 * 2**20
+
+
+@dataclass
+class _Outcome:
+    done: Finished
+    passed: set[str]
+    # For each other test: "failed" or "was skipped", and what it said.
+    others: dict[str, tuple[str, str]]
+
+    @property
+    def failed(self) -> set[str]:
+        return {name for name, (how, _) in self.others.items() if how == "failed"}
+
+
+def _run(side: Side, step: str) -> _Outcome:
+    side.rig.transcript.step(f"{step} of the {side.label}")
+    report = side.tmp / "tests.xml"
+    report.unlink(missing_ok=True)
+    # pytest's own report, asked for through the environment, works however the command wraps pytest.
+    options = shlex.join([f"--junitxml={report}", "-o", "junit_family=xunit1", "--continue-on-collection-errors"])
+    theirs = side.rig.environment(side.path).get("PYTEST_ADDOPTS", "")
+    done = side.shell(step, getattr(side.rig.config.gates, step), {"PYTEST_ADDOPTS": f"{theirs} {options} --maxfail=0"})
+    if done.killed:
+        raise side.failed("tests_failed", f"The {step} gate", done)
+    outcome = _Outcome(done, set(), {})
+    _read_junit(report, side.path, outcome)
+    return outcome
+
+
+def _read_junit(report: Path, checkout: Path, outcome: _Outcome) -> None:
+    if not report.is_file() or report.stat().st_size > _MAX_REPORT_BYTES:
+        return
+    try:
+        for _, case in ElementTree.iterparse(report):
+            if case.tag == "testcase":
+                name = _test_id(case.attrib).replace(str(checkout), ".")
+                if problems := [child for child in case if child.tag in ("failure", "error", "skipped")]:
+                    how = "was skipped" if problems[0].tag == "skipped" else "failed"
+                    outcome.others[name] = (how, (problems[0].text or problems[0].get("message", ""))[-2000:])
+                elif "name" in case.attrib:
+                    outcome.passed.add(name)
+                case.clear()
+    except ElementTree.ParseError:
+        outcome.passed.clear()
+    outcome.passed -= outcome.others.keys()
+
+
+def _test_id(case: dict[str, str]) -> str:
+    file, dotted, name = case.get("file", ""), case.get("classname", ""), case.get("name", "")
+    module = file.removesuffix(".py").replace("/", ".")
+    if file and f"{dotted}.".startswith(f"{module}."):
+        return "::".join(filter(None, [file, *dotted[len(module) :].split("."), name]))
+    return f"{dotted}::{name}" if dotted else file or name
+
+
+def record(sides: list[Side], step: str) -> Suite:
+    first = _run(sides[0], step)
+    # With no failed test to explain it, a red exit is the command's own verdict.
+    if not first.done.ok and not (first.passed and first.failed):
+        raise sides[0].failed("tests_failed", f"The {step} gate is red: it", first.done)
+    outcomes = [first, *(_run(side, step) for side in sides[1:] if first.done.seconds < _REPEAT_UNDER_SECONDS)]
+    for outcome in outcomes:
+        if not first.passed and not outcome.done.ok:
+            raise sides[0].failed("tests_failed", f"The {step} gate is flaky: it passed, then", outcome.done)
+    passing = set.intersection(*(outcome.passed for outcome in outcomes))
+    failing = set.intersection(*(outcome.failed for outcome in outcomes))
+    flaky = set.union(*(outcome.passed | outcome.failed for outcome in outcomes)) - passing - failing
+    return Suite(sorted(passing), sorted(failing), sorted(flaky))
+
+
+def check(rig: Rig, step: str) -> list[str]:
+    """Refuse the candidate, or return warnings."""
+    if step not in rig.facts.suites:
+        return []
+    suite = rig.facts.suites[step]
+    outcome = _run(rig.candidate, step)
+    if not suite.passing:
+        if not outcome.done.ok:
+            raise rig.candidate.failed("tests_failed", f"The {step} gate", outcome.done)
+        return []
+    # A failing test that the candidate added counts too.
+    added = outcome.failed - {*suite.failing, *suite.flaky} if rig.config.allow_new_tests else set()
+    lost = sorted(set(suite.passing) - outcome.passed | added)
+    warnings = []
+    if lost:
+        control = _run(rig.base, step)
+        if excused := [
+            name for name in lost if name in control.others or (control.passed and _gone(name, control, outcome))
+        ]:
+            warnings.append(f"Not held against the candidate, as they fail on the measure commit too: {some(excused)}.")
+        if lost := sorted(set(lost) - set(excused)):
+            raise rig.candidate.failure("tests_failed", _explain(lost, outcome))
+    if not outcome.done.ok and not outcome.failed:
+        raise rig.candidate.failed("tests_failed", f"The {step} gate", outcome.done)
+    return warnings
+
+
+def _gone(name: str, *outcomes: _Outcome) -> bool:
+    """A test whose name holds the date, say, stops existing on both sides."""
+    return not any(name in outcome.passed or name in outcome.others for outcome in outcomes)
+
+
+def _explain(lost: list[str], outcome: _Outcome) -> str:
+    first = next((name for name in lost if name in outcome.others), lost[0])
+    errors = (text for how, text in outcome.others.values() if how == "failed")
+    how, text = outcome.others.get(first) or ("no longer runs", next(errors, outcome.done.output))
+    marked = "\n".join([line for line in text.splitlines() if line.startswith(("E ", "> "))][:8])
+    more = f" (and {count(len(lost) - 1, 'other test')})" if len(lost) > 1 else ""
+    return f"{some([first])} {how}{more}.{quote(marked or text, 8)}"

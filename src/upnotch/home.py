@@ -1,0 +1,30 @@
+"""Where upnotch keeps its state, outside every repository."""
+
+import os
+import sys
+import zlib
+from pathlib import Path
+
+
+def home() -> Path:
+    # Not platformdirs: importing it takes a quarter of the time that `status` may take.
+    if chosen := os.environ.get("UPNOTCH_HOME"):
+        return Path(chosen).expanduser().resolve()
+    default = "~/Library/Application Support" if sys.platform == "darwin" else "~/.local/state"
+    return Path(os.environ.get("XDG_STATE_HOME") or default).expanduser().resolve() / "upnotch"
+
+
+def state_folder(repository: Path) -> Path:
+    path = os.fsencode(repository)
+    name = "".join(c if c.isascii() and c.isalnum() else "_" for c in repository.name[:16])
+    return home() / f"{name}-{zlib.crc32(path):08x}{zlib.crc32(path[::-1]):08x}"
+
+
+def replace_file(path: Path, content: bytes) -> None:
+    """Write all or nothing. A link in the file's place is replaced, never followed."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.upnotch-new")
+    draft.unlink(missing_ok=True)
+    with draft.open("xb") as file:
+        file.write(content)
+    draft.replace(path)

@@ -1,0 +1,73 @@
+"""What the referee is given and what it hands back. All of it can be serialised."""
+
+from msgspec import Struct, field
+
+from upnotch.config import Config
+from upnotch.verdict.result import Verdict
+from upnotch.verdict.series import Pair
+
+
+class Revision(Struct):
+    commit: str
+    # The commit's files with the baseline commit's frozen files laid over them.
+    tree: str
+
+
+class Suite(Struct):
+    """A test gate at the baseline. With nothing in `passing`, the gate is its exit code."""
+
+    passing: list[str] = []
+    failing: list[str] = []
+    flaky: list[str] = []
+
+
+class Survey(Struct):
+    """The measure at the baseline."""
+
+    unit: str = ""
+    # Each benchmark's value, and for a runner that has them, its id there.
+    values: dict[str, float] = {}
+    ids: dict[str, str] = {}
+    metrics: dict[str, float] = {}
+    # Of benchmarks and metrics alike: those that had one value, those printed once, and their units.
+    exact: list[str] = []
+    single: list[str] = []
+    units: dict[str, str] = {}
+    warnings: list[str] = []
+
+    @property
+    def files(self) -> list[str]:
+        return list(dict.fromkeys(test.partition("::")[0] for test in self.ids.values()))
+
+
+class Facts(Struct):
+    """What `baseline` proved. It is stored in the ledger, so a new field needs a default."""
+
+    import_roots: list[str] = []
+    suites: dict[str, Suite] = {}
+    survey: Survey = field(default_factory=Survey)
+    seconds: dict[str, float] = {}
+    # Files that the baseline's own gates or measure write to.
+    rewritten: list[str] = []
+    # Frozen files that were hard links from the start.
+    hard_links: list[str] = []
+
+
+class Job(Struct):
+    config: Config
+    facts: Facts
+    baseline: Revision
+    base: Revision
+    candidate: Revision
+    # For a candidate with less code: how much worse it may be, in percent.
+    tie_pct: float | None = None
+    # Each benchmark's score over the run's keeps so far.
+    drift: dict[str, float] = {}
+
+
+class Evidence(Struct):
+    verdict: Verdict
+    pairs: list[Pair] = []
+    # The candidate's value, and its gain over the measure commit in the same pairs.
+    metric: float = 0.0
+    delta: float = 0.0

@@ -1,0 +1,130 @@
+"""What the kinds that run a whole command have in common."""
+
+import contextlib
+import secrets
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from statistics import fmean, median, pstdev
+
+from upnotch.errors import UsageError
+from upnotch.job import Survey
+from upnotch.measure import reader
+from upnotch.measure.selection import fresh_seed
+from upnotch.measure.worker import layout
+from upnotch.process.child import Finished
+from upnotch.rig import Side
+from upnotch.text import quote
+from upnotch.verdict.series import Pair
+
+PEAK_MEMORY = "peak_mem_mb"
+_QUICK_SECONDS = 2
+
+
+@dataclass
+class Sample:
+    """One run of the command: the main number first."""
+
+    values: dict[str, float]
+    units: dict[str, str]
+    single: set[str]
+    done: Finished
+
+    def add(self, side: Side, name: str, matches: Sequence[reader.Match], alone: bool = False) -> None:
+        survey = side.rig.facts.survey
+        if len(matches) > 1 and name in survey.single:
+            lines = quote("\n".join(match.line for match in matches[-4:]))
+            raise side.failure("measurement_tampered", f"`{name}` was printed once at the baseline, and now:{lines}")
+        reading = reader.read(matches[-1], alone)
+        self.units[name] = survey.units.get(name, reading.unit)
+        self.values[name] = reader.in_unit(reading, self.units[name], matches[-1].line)
+        if len(matches) == 1:
+            self.single.add(name)
+
+
+# Puts the kind's main number into a sample.
+Read = Callable[[Side, Sample], None]
+
+
+def take(side: Side, seed: int, read: Read) -> Sample:
+    config = side.rig.config
+    if not config.measure.command:
+        raise UsageError(f'upnotch.toml: kind = "{config.measure.kind}" needs a `command` under [measure].')
+    side.sweep()
+    done = side.shell("measure", config.measure.command, layout(seed), steady=True)
+    if not done.ok:
+        raise side.failed("measurement_failed", "The measured command", done)
+    sample = Sample({}, {}, set(), done)
+    output = f"{done.stderr}\n{done.stdout}"
+    try:
+        read(side, sample)
+        for name in config.guards.keys() - sample.values.keys():
+            # A candidate may not start to report the memory that upnotch measured itself at the baseline.
+            survey = side.rig.facts.survey
+            printed = name != PEAK_MEMORY or not survey.values or name in survey.units
+            if printed and (matches := reader.by_name(output, name)):
+                sample.add(side, name, matches)
+            elif name == PEAK_MEMORY and name not in survey.units:
+                sample.values[name] = done.peak_mem_mb
+            else:
+                raise reader.UnreadableError(f"[guards] names `{name}`, but no `METRIC {name}=…` line was printed.")
+    except reader.UnreadableError as error:
+        raise side.failure("measurement_failed", str(error)) from None
+    known = {name.lower() for name in sample.values}
+    for name, matches in reader.metric_lines(output).items():
+        if name.lower() not in known:
+            with contextlib.suppress(reader.UnreadableError):
+                sample.add(side, name, matches[-1:])
+    return sample
+
+
+def survey(side: Side, read: Read, can_be_exact: bool) -> Survey:
+    samples = [take(side, fresh_seed(), read)]
+    samples += [take(side, fresh_seed(), read) for _ in range(4 if samples[0].done.seconds < _QUICK_SECONDS else 2)]
+    main, *others = columns = {
+        name: [sample.values[name] for sample in samples]
+        for name in samples[0].values
+        if all(name in sample.values for sample in samples)
+    }
+    printed = samples[0].units
+    found = Survey(
+        unit=printed.get(main, "ns"),
+        values={main: median(columns[main])},
+        metrics={name: median(columns[name]) for name in others},
+        exact=[name for name in printed if len(set(columns.get(name, ()))) == 1 and (can_be_exact or name != main)],
+        single=sorted(set.intersection(*(sample.single for sample in samples))),
+        units=printed,
+    )
+    found.warnings += spread_warning(columns[main])
+    if main in found.exact:
+        found.warnings.append(
+            f"`{main}` is exact: it had one value under {len(samples)} seeds, so it is compared with no statistics. If "
+            "the command fixes a seed of its own, make it use UPNOTCH_SEED, or a lucky seed will count as a gain."
+        )
+    return found
+
+
+def spread_warning(values: Sequence[float]) -> list[str]:
+    spread = pstdev(values) / (abs(fmean(values)) or 1)
+    if spread <= 0.05:
+        return []
+    return [f"The metric varies by {spread:.0%} on unchanged code, so small gains need many pairs or go unseen."]
+
+
+def _orders() -> Iterator[bool]:
+    """Whether the candidate goes first: by lot, but once in every two pairs, so that a steady drift cancels."""
+    while True:
+        first = bool(secrets.randbits(1))
+        yield from (first, not first)
+
+
+def pairs(base: Side, candidate: Side, read: Read) -> Callable[[Sequence[str], int], Pair]:
+    orders = _orders()
+
+    def pair(names: Sequence[str], seed: int) -> Pair:
+        sides = (candidate, base) if next(orders) else (base, candidate)
+        samples = {side: take(side, seed, read) for side in sides}
+        old, new = samples[base].values, samples[candidate].values
+        both = {name: (old[name], new[name]) for name in old if name in new}
+        return Pair({names[0]: both.pop(names[0])}, metrics=both)
+
+    return pair

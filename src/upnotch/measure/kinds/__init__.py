@@ -1,0 +1,28 @@
+"""One module for each `kind` of measure."""
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from typing import Protocol
+
+from upnotch.errors import UsageError
+from upnotch.job import Survey
+from upnotch.measure.kinds import metric, pytest, time
+from upnotch.rig import Side
+from upnotch.verdict.series import Pair
+
+
+class Kind(Protocol):
+    def survey(self, side: Side) -> Survey:
+        """Prove that the measure works at the baseline, and find what it measures."""
+
+    def sampler(self, base: Side, candidate: Side) -> AbstractContextManager[Callable[[Sequence[str], int], Pair]]:
+        """Give a function that measures the named benchmarks in one fresh pair, with the given seed."""
+
+
+_KINDS: dict[str, Kind] = {"pytest": pytest, "time": time, "metric": metric}
+
+
+def named(name: str) -> Kind:
+    if name not in _KINDS:
+        raise UsageError(f"upnotch.toml: there is no `measure.kind` {name!r} in this release. Use {', '.join(_KINDS)}.")
+    return _KINDS[name]

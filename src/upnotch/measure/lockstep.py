@@ -1,0 +1,125 @@
+"""Times one benchmark in two live processes, in short slices that take turns. Load then hits both alike."""
+
+import contextlib
+import gc
+import math
+import os
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from statistics import fmean, median
+
+from upnotch.measure.worker import Message, Worker
+from upnotch.verdict.series import Values
+
+_SLICE_NS = 500_000
+_FEWEST_ROUNDS, _MOST_ROUNDS = 16, 200
+# A call this long has warmed itself up, and a second one would double the wait.
+_LONG_CALL_NS = 1e9
+_SLOW_BENCHMARK_NS = 2e8
+
+
+@dataclass
+class Lane:
+    """One side's slices."""
+
+    worker: Worker
+    calls: int = 1
+    # By upnotch's clock, and so with any set-up that the benchmark leaves out of its timing.
+    call_ns: float = 0.0
+    parallel: bool = False
+    slices: list[Message] = field(default_factory=list)
+    unaccounted: list[float] = field(default_factory=list)
+
+    def take(self) -> Message:
+        started = time.perf_counter_ns()
+        self.worker.send(do="time", calls=self.calls)
+        timed = self.worker.expect("timed")
+        elapsed = time.perf_counter_ns() - started
+        if not 0 <= timed.own_ns <= timed.ns <= timed.whole_ns <= elapsed * 1.01:
+            raise self.worker.side.failure("measurement_tampered", "The probe's clock disagrees with upnotch's.")
+        self.slices.append(timed)
+        self.unaccounted.append(elapsed - timed.whole_ns)
+        self.call_ns = max(timed.whole_ns, elapsed / 20) / self.calls
+        self.parallel |= timed.elsewhere_ns > max(20_000, timed.whole_ns / 10)
+        return timed
+
+    def warm_up(self) -> None:
+        if self.take().ns > _LONG_CALL_NS:
+            return
+        for _ in range(8):
+            self.take()
+            fitting = max(1, round(_SLICE_NS / self.call_ns))
+            if fitting < self.calls * 1.5:
+                break
+            self.calls = min(fitting, self.calls * 30)
+        self.calls = fitting
+        self.slices.clear()
+        self.unaccounted.clear()
+
+    def per_call(self) -> list[float]:
+        return [max(timed.ns, 1) / self.calls for timed in self.slices]
+
+    def mean(self) -> float:
+        return fmean(max(timed.own_ns, 1) for timed in self.slices) / self.calls
+
+
+@contextlib.contextmanager
+def _pinned(lanes: Sequence[Lane], seed: int) -> Iterator[None]:
+    """Put both sides and upnotch on one core, unless a side works on several."""
+    if sys.platform != "linux" or any(lane.parallel for lane in lanes):
+        yield
+        return
+    cores = os.sched_getaffinity(0)
+    core = sorted(cores)[seed % len(cores)]
+    for lane in lanes:
+        lane.worker.send(do="pin", core=core)
+        lane.worker.expect("pinned")
+    os.sched_setaffinity(0, {core})
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
+        os.sched_setaffinity(0, cores)
+
+
+def _middle(values: Sequence[float]) -> float:
+    """The mean of the middle half."""
+    quarter = len(values) // 4
+    return fmean(sorted(values)[quarter : len(values) - quarter])
+
+
+def alone(worker: Worker) -> float:
+    """Nanoseconds per call, roughly."""
+    lane = Lane(worker)
+    lane.warm_up()
+    for _ in range(0 if lane.slices else 5 if lane.call_ns < _SLOW_BENCHMARK_NS / 10 else 1):
+        lane.take()
+    return median(lane.per_call())
+
+
+def race(base: Worker, candidate: Worker, budget_ns: float, seed: int) -> tuple[Values, Values]:
+    """Nanoseconds per call on each side: in the typical slice, and on average."""
+    lanes = a, b = Lane(base), Lane(candidate)
+    order = lanes if seed & 1024 else lanes[::-1]
+    for lane in order:
+        lane.warm_up()
+    if not (a.slices and b.slices):
+        if 0.5 < a.calls / b.calls < 2:
+            a.calls = b.calls = min(a.calls, b.calls)
+        round_ns = sum(lane.calls * lane.call_ns for lane in lanes)
+        fewest = min(_FEWEST_ROUNDS, max(2, _SLOW_BENCHMARK_NS / round_ns))
+        with _pinned(lanes, seed):
+            for lane in order:
+                if lane.call_ns < 4 * _SLICE_NS:
+                    lane.take()
+                lane.slices.clear()
+                lane.unaccounted.clear()
+            for _ in range(math.ceil(min(_MOST_ROUNDS, max(fewest, budget_ns / round_ns)) / 2)):
+                for lane in (*order, *order[::-1]):
+                    lane.take()
+    ratio = _middle([math.log(new / old) for old, new in zip(a.per_call(), b.per_call(), strict=True)])
+    typical = _middle(a.per_call())
+    return (typical, typical * math.exp(ratio)), (a.mean(), b.mean())

@@ -1,0 +1,103 @@
+"""upnotch's end of a live probe."""
+
+import socket
+from collections.abc import Mapping
+from typing import Any, Self
+
+import msgspec
+
+from upnotch.errors import ReasonError
+from upnotch.process.child import PROBES
+from upnotch.rig import Side
+from upnotch.text import quote
+
+_MAX_MESSAGE_BYTES = 16 * 2**20
+
+
+class Message(msgspec.Struct):
+    """Project code shares the probe's process, so a message is data to be checked, like any other input."""
+
+    event: str
+    id: str = ""
+    ids: list[str] = []
+    files: list[str] = []
+    text: str = ""
+    reusable: bool = False
+    code: int = 0
+    peak_mem_mb: float = 0.0
+    ns: float = 0.0
+    own_ns: float = 0.0
+    whole_ns: float = 0.0
+    elsewhere_ns: float = 0.0
+
+
+_decode = msgspec.json.Decoder(Message).decode
+
+
+def layout(seed: int) -> dict[str, str]:
+    """An environment that gives both sides one memory layout, and another for each seed."""
+    return {"UPNOTCH_SEED": str(seed), "PYTHONHASHSEED": str(seed), "UPNOTCH_PADDING": "x" * (seed % 4096)}
+
+
+class Worker:
+    def __init__(self, side: Side, probe: str, env: Mapping[str, str]) -> None:
+        assert side.rig.python
+        self.side = side
+        self._socket, theirs = socket.socketpair()
+        self._buffer = bytearray()
+        with theirs:
+            argv = [side.rig.python.executable, str(PROBES / "launch.py"), probe]
+            self.child = side.start("measure", argv, env, steady=True, stdin=theirs)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.child.end()
+        self._socket.close()
+
+    def send(self, **command: Any) -> None:
+        try:
+            self._socket.sendall(msgspec.json.encode(command) + b"\n")
+        except OSError:
+            raise self._ended() from None
+
+    def receive(self) -> Message:
+        while (end := self._buffer.find(b"\n")) < 0 and len(self._buffer) < _MAX_MESSAGE_BYTES:
+            try:
+                chunk = self._socket.recv(2**18) if self.child.wait_for(self._socket) else b""
+            except OSError:
+                chunk = b""
+            if not chunk:
+                raise self._ended()
+            self._buffer += chunk
+        line = self._buffer[: max(end, 0)]
+        del self._buffer[: end + 1]
+        try:
+            return _decode(line)
+        except msgspec.DecodeError:
+            raise self.side.failure("measurement_tampered", "Something else wrote to the probe's channel.") from None
+
+    def expect(self, event: str) -> Message:
+        message = self.receive()
+        if message.event != event:
+            raise self.unexpected(message)
+        return message
+
+    def unexpected(self, message: Message) -> ReasonError:
+        done = self.child.end()
+        self.side.rig.transcript.finished(done)
+        if message.event in ("failed", "skipped"):
+            how = "failed" if message.event == "failed" else "was skipped"
+            return self.side.failure("measurement_failed", f"{message.id} {how} when measured.{quote(message.text)}")
+        if message.event in ("exit", "done"):
+            return self.side.failure(
+                "measurement_failed",
+                f"The measuring process ended early, with code {message.code}.{quote(done.output)}",
+            )
+        return self.side.failure("measurement_tampered", "The probe answered out of turn.")
+
+    def _ended(self) -> ReasonError:
+        done = self.child.end()
+        self.side.rig.transcript.finished(done)
+        return self.side.failed("measurement_failed", "The measuring process", done)

@@ -1,0 +1,198 @@
+"""Runs pytest benchmarks as they are, with a `benchmark` fixture that times slices for upnotch."""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+import importlib
+import inspect
+import os
+import sys
+from collections.abc import Iterator
+from time import perf_counter_ns
+from typing import Any, Callable
+
+import pytest
+
+from . import forks, slices
+from .channel import Channel
+
+_NAMES = ("benchmark", "codspeed_benchmark")
+# Slow to import and known to be safe in a process that forks. Other plugins load afresh in every fork.
+_PRELOADED = (
+    *("pytest_benchmark.plugin", "pytest_codspeed.plugin", "pytest_codspeed.instruments.valgrind"),
+    *("pytest_codspeed.instruments.walltime", "pytest_cov.plugin", "xdist.plugin", "pdb", "unittest"),
+)
+_OPTIONS = ("--assert=plain", "--capture=no", "--tb=short", "--color=no", "-q", "--no-header", "-m", "", "-k", "")
+# What a project's `addopts` may have switched on that has no place in a measurement.
+_NEUTRAL: dict[str, Any] = {
+    **dict.fromkeys(("benchmark_skip", "benchmark_only", "benchmark_enable", "codspeed", "doctestmodules"), False),
+    **dict.fromkeys(("lf", "stepwise", "usepdb", "forked"), False),
+    **dict.fromkeys(("numprocesses", "maxfail", "timeout", "reruns"), 0),
+    **dict.fromkeys(("benchmark_json", "benchmark_save", "benchmark_autosave", "xmlpath"), None),
+    "benchmark_compare": [],
+    "benchmark_compare_fail": None,
+    "benchmark_disable": True,
+    "continue_on_collection_errors": True,
+    "dist": "no",
+    "pythonwarnings": ["ignore"],
+}
+
+
+class Fixture:
+    """Stands in for the fixture of pytest-benchmark and of pytest-codspeed."""
+
+    enabled, disabled, stats, group = True, False, None, None
+
+    def __init__(self, session: Session, item: pytest.Item) -> None:
+        self._session = session
+        self._item = item
+        self.name, self.fullname = item.name, item.nodeid
+        self.extra_info: dict[str, Any] = {}
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        # pytest-benchmark refuses a `benchmark` fixture that is not an instance of its own class.
+        return getattr(sys.modules.get("pytest_benchmark.fixture"), "BenchmarkFixture", Fixture)
+
+    def __call__(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        return self.pedantic(function, args, kwargs)
+
+    def pedantic(
+        self,
+        target: Callable[..., Any],
+        args: Any = (),
+        kwargs: Any = None,
+        setup: Callable[[], Any] | None = None,
+        teardown: Callable[..., Any] | None = None,
+        *_: Any,
+        **__: Any,
+    ) -> Any:
+        def once() -> tuple[int, Any]:
+            given, named = (setup and setup()) or (args, kwargs or {})
+            started = perf_counter_ns()
+            result = target(*given, **named)
+            elapsed = perf_counter_ns() - started
+            if teardown:
+                teardown(*given, **named)
+            return elapsed, result
+
+        repeated = slices.looped(target, args, kwargs or {})
+        results: list[Any] = []
+
+        def work(calls: int) -> int:
+            if not results:
+                elapsed, result = once()
+                results.append(result)
+                return elapsed
+            return sum(once()[0] for _ in range(calls)) if setup or teardown else repeated(calls)
+
+        self._session.measure(self._item, work)
+        return results[0] if results else once()[1]
+
+
+class Session:
+    def __init__(self, channel: Channel, request: Any) -> None:
+        self._channel = channel
+        self._request = request
+        self._measured: set[str] = set()
+
+    def measure(self, item: pytest.Item, work: slices.Work) -> None:
+        if item.nodeid in self._measured:
+            raise RuntimeError("The benchmark fixture can be used only once in a test")
+        self._measured.add(item.nodeid)
+        marker, collecting = item.get_closest_marker("benchmark"), gc.isenabled()
+        if marker and marker.kwargs.get("disable_gc"):
+            gc.disable()
+        try:
+            slices.serve(self._channel, item.nodeid, work)
+        finally:
+            if collecting:
+                gc.enable()
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_load_initial_conftests(self, early_config: pytest.Config) -> Iterator[None]:
+        early_config.known_args_namespace.cov_source = []
+        early_config.known_args_namespace.pythonwarnings = ["ignore"]
+        yield
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_cmdline_main(self, config: pytest.Config) -> Iterator[None]:
+        vars(config.option).update({key: value for key, value in _NEUTRAL.items() if key in vars(config.option)})
+        yield
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_configure(self, config: pytest.Config) -> None:
+        for name in _NAMES:
+            config.addinivalue_line("markers", f"{name}: measured by upnotch")
+        # Registered last, so that its fixtures hide the other plugins'.
+        config.pluginmanager.register(Fixtures(self))
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Iterator[None]:
+        found = [item for item in items if _has_fixture(item) or any(map(item.get_closest_marker, _NAMES))]
+        yield
+        selected = set(items)
+        by_id = {item.nodeid: item for item in found if item in selected}
+        self._channel.send("collected", ids=list(by_id))
+        items[:] = [by_id[test] for test in self._channel.receive()["ids"]]
+
+    @pytest.hookimpl(hookwrapper=True, trylast=True)
+    def pytest_runtest_call(self, item: Any) -> Iterator[None]:
+        if not _has_fixture(item):
+            whole = item.runtest
+            item.runtest = lambda: Fixture(self, item).pedantic(*_test_as_call(item, whole))
+        yield
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if report.failed:
+            self._channel.send("failed", id=report.nodeid, text=report.longreprtext[-4000:])
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if not report.passed:
+            self._channel.send(report.outcome, id=report.nodeid, text=report.longreprtext[-4000:])
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionfinish(self) -> None:
+        inside = tuple(os.path.join(folder, "") for folder in self._request["watch"])
+        self._channel.send("done", files=[file for file in forks.loaded_files() if file.startswith(inside)])
+        # Other plugins' reports would only cost time.
+        os._exit(0)
+
+
+class Fixtures:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+
+    @pytest.fixture
+    def benchmark(self, request: pytest.FixtureRequest) -> Fixture:
+        return Fixture(self._session, request.node)
+
+    @pytest.fixture
+    def codspeed_benchmark(self, request: pytest.FixtureRequest) -> Fixture:
+        return Fixture(self._session, request.node)
+
+
+def _has_fixture(item: pytest.Item) -> bool:
+    return any(name in getattr(item, "fixturenames", ()) for name in _NAMES)
+
+
+def _test_as_call(item: Any, whole: Callable[[], None]) -> tuple[Callable[..., Any], Any, Any]:
+    """A plain test function is called directly, which keeps pytest's hooks out of the timing."""
+    if type(item) is pytest.Function and not inspect.iscoroutinefunction(item.obj):
+        return item.obj, (), {name: item.funcargs[name] for name in item._fixtureinfo.argnames}
+    return whole, (), {}
+
+
+def main() -> None:
+    channel = Channel()
+    sys.path.insert(0, os.getcwd())  # as `python -m pytest` does
+    for module in (*(f"_pytest.{name}" for name in sys.modules["_pytest.config"].default_plugins), *_PRELOADED):
+        with contextlib.suppress(Exception):
+            importlib.import_module(module)
+
+    def work(request: Any) -> None:
+        options = [*_OPTIONS, "-o", "filterwarnings=", "-o", f"cache_dir={os.environ['TMPDIR']}/cache", "--rootdir=."]
+        raise SystemExit(pytest.main([*options, *request["args"]], plugins=[Session(channel, request)]))
+
+    forks.serve(channel, work)

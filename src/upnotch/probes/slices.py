@@ -1,0 +1,53 @@
+"""Times slices of work when upnotch says so."""
+
+from __future__ import annotations
+
+import os
+import sys
+from itertools import repeat
+from resource import RUSAGE_CHILDREN, RUSAGE_SELF, getrusage
+from time import perf_counter_ns, process_time_ns, thread_time_ns
+from typing import Any, Callable
+
+from .channel import Channel
+
+# Does the work so many times, and returns the nanoseconds that count.
+Work = Callable[[int], int]
+
+
+def looped(function: Callable[..., Any], args: Any, kwargs: Any) -> Work:
+    def work(calls: int) -> int:
+        loop = repeat(None, calls)
+        started = perf_counter_ns()
+        for _ in loop:
+            function(*args, **kwargs)
+        return perf_counter_ns() - started
+
+    return work
+
+
+def _cpu_elsewhere() -> float:
+    children = getrusage(RUSAGE_CHILDREN)
+    return process_time_ns() - thread_time_ns() + (children.ru_utime + children.ru_stime) * 1e9
+
+
+def serve(channel: Channel, name: str, work: Work) -> None:
+    cores = os.sched_getaffinity(0) if sys.platform == "linux" else None
+    channel.send("at", id=name)
+    try:
+        while (command := channel.receive())["do"] != "next":
+            if command["do"] == "pin":
+                os.sched_setaffinity(0, {command["core"]})
+                channel.send("pinned")
+                continue
+            elsewhere, waits, cpu = _cpu_elsewhere(), getrusage(RUSAGE_SELF).ru_nvcsw, process_time_ns()
+            started = perf_counter_ns()
+            ns = work(command["calls"])
+            whole = perf_counter_ns() - started
+            # Time off the CPU is the work's own if it chose to wait, and the machine's if not.
+            cpu, waited = process_time_ns() - cpu, getrusage(RUSAGE_SELF).ru_nvcsw > waits
+            own = ns if waited else ns * min(1, cpu / max(whole, 1))
+            channel.send("timed", ns=ns, own_ns=own, whole_ns=whole, elsewhere_ns=_cpu_elsewhere() - elsewhere)
+    finally:
+        if cores:
+            os.sched_setaffinity(0, cores)

@@ -1,0 +1,178 @@
+"""A child process with a deadline, bounded output, and no survivors."""
+
+import contextlib
+import hashlib
+import os
+import select
+import socket
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Self
+
+import psutil
+
+PROBES = Path(__file__).parent.parent / "probes"
+KEPT_BYTES = 8 * 2**20
+FLOOD_BYTES = 2**30
+_MEMORY_FLOOR = 0.05
+
+
+@dataclass
+class Finished:
+    code: int
+    stdout: str
+    stderr: str
+    seconds: float
+    peak_mem_mb: float
+    stdout_digest: str
+    truncated: bool
+    timed_out: bool
+    # Why upnotch ended the process, if it did.
+    killed: str
+
+    @property
+    def ok(self) -> bool:
+        return self.code == 0 and not self.killed
+
+    @property
+    def output(self) -> str:
+        return "\n".join(stream[-100_000:].rstrip() for stream in (self.stdout, self.stderr) if stream.strip())
+
+    @property
+    def ending(self) -> str:
+        return self.killed or (f"was killed by signal {-self.code}" if self.code < 0 else f"exited with {self.code}")
+
+
+class _Tail(threading.Thread):
+    """Drains a pipe and keeps its end."""
+
+    def __init__(self, pipe: IO[bytes] | None) -> None:
+        super().__init__(daemon=True)
+        assert pipe
+        self._pipe = pipe
+        self._kept = bytearray()
+        self.total = 0
+        self.digest = hashlib.sha256()
+        self.start()
+
+    def run(self) -> None:
+        with self._pipe:
+            while chunk := os.read(self._pipe.fileno(), 2**18):
+                self.total += len(chunk)
+                self.digest.update(chunk)
+                self._kept += chunk
+                del self._kept[:-KEPT_BYTES]
+
+    def text(self) -> str:
+        self.join(1)
+        return self._kept.decode("utf-8-sig", errors="replace")
+
+
+class Child:
+    def __init__(
+        self,
+        argv: Sequence[str],
+        cwd: Path,
+        env: Mapping[str, str],
+        timeout: float,
+        *,
+        sandbox: Sequence[str] = (),
+        steady: bool = False,
+        stdin: IO[bytes] | socket.socket | None = None,
+    ) -> None:
+        """`steady` turns address randomisation off."""
+        self._lifeline, theirs = socket.socketpair()
+        supervisor = [sys.executable, "-I", "-S", str(PROBES / "supervisor.py"), str(theirs.fileno()), str(int(steady))]
+        with theirs:
+            self._process = subprocess.Popen(
+                [*sandbox, *supervisor, *argv],
+                cwd=cwd,
+                env=env,
+                stdin=stdin.fileno() if stdin else subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                pass_fds=[theirs.fileno()],
+                start_new_session=True,
+            )
+        self._stdout, self._stderr = _Tail(self._process.stdout), _Tail(self._process.stderr)
+        self._timeout = timeout
+        self._killed = ""
+        self._timed_out = False
+        self._finished: Finished | None = None
+        self.restart_clock()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.end()
+
+    def restart_clock(self) -> None:
+        self._deadline = time.monotonic() + self._timeout
+
+    def descendants(self) -> list[psutil.Process]:
+        try:
+            return psutil.Process(self._process.pid).children(recursive=True)
+        except psutil.Error:
+            return []
+
+    def wait_for(self, channel: socket.socket) -> bool:
+        """Wait until `channel` can be read. False if the process has ended or gone past a limit."""
+        while True:
+            if time.monotonic() > self._deadline:
+                self._killed, self._timed_out = f"did not end within {self._timeout:g} s", True
+            elif self._stdout.total + self._stderr.total > FLOOD_BYTES:
+                self._killed = "printed more than 1 GB"
+            elif ready := select.select([channel, self._lifeline], [], [], 0.1)[0]:
+                return channel in ready
+            elif self._exhausts_memory():
+                self._killed = "was about to use all the machine's memory"
+            if self._killed:
+                return False
+
+    def _exhausts_memory(self) -> bool:
+        memory = psutil.virtual_memory()
+        if memory.available > memory.total * _MEMORY_FLOOR:
+            return False
+        with contextlib.suppress(psutil.Error):
+            return bool(sum(process.memory_info().rss for process in self.descendants()) > memory.total / 4)
+        return False
+
+    def wait(self) -> Finished:
+        with self:
+            self.wait_for(self._lifeline)
+        return self.end()
+
+    def end(self) -> Finished:
+        if self._finished:
+            return self._finished
+        with contextlib.suppress(OSError):
+            self._lifeline.shutdown(socket.SHUT_WR)
+        if select.select([self._lifeline], [], [], 5)[0]:
+            report = self._lifeline.recv(100).split()
+        else:
+            report = []
+            for process in self.descendants():
+                with contextlib.suppress(psutil.Error):
+                    process.kill()
+            self._process.kill()
+        self._lifeline.close()
+        status = self._process.wait()
+        code, nanoseconds, peak = map(int, report) if report else (status or 1, 0, 0)
+        self._finished = Finished(
+            code=code,
+            stdout=self._stdout.text(),
+            stderr=self._stderr.text(),
+            seconds=nanoseconds / 1e9,
+            peak_mem_mb=peak / 2**20,
+            stdout_digest=self._stdout.digest.hexdigest(),
+            truncated=max(self._stdout.total, self._stderr.total) > KEPT_BYTES,
+            timed_out=self._timed_out,
+            killed=self._killed,
+        )
+        return self._finished

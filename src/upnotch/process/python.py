@@ -1,0 +1,66 @@
+"""The project's interpreter, and how to make it import a checkout's code."""
+
+import shutil
+import subprocess
+from collections.abc import Collection
+from pathlib import Path, PurePosixPath
+
+import msgspec
+
+from upnotch.errors import UsageError
+from upnotch.text import quote
+
+_DESCRIBE = """
+import sys
+del sys.path[0]
+import importlib.util as u, json
+has = [name for name in ("pytest", "pytest_benchmark") if u.find_spec(name)]
+print(); print(json.dumps({"executable": sys.executable, "version": sys.version, "path": sys.path, "has": has}))
+"""
+
+
+class Python(msgspec.Struct):
+    executable: str
+    version: str
+    path: list[str]
+    has: list[str]
+
+    @property
+    def is_environment(self) -> bool:
+        prefix = Path(self.executable).parent.parent
+        return (prefix / "pyvenv.cfg").exists() or (prefix / "conda-meta").exists()
+
+    @property
+    def site_folders(self) -> list[Path]:
+        return [Path(entry) for entry in self.path if entry.endswith("site-packages") and Path(entry).is_dir()]
+
+
+def describe(name: str, root: Path) -> Python:
+    """`name` is a program on the PATH, or a path from the repository's root."""
+    program = shutil.which(root / Path(name).expanduser() if "/" in name else name)
+    program = program or (shutil.which("python3") if name == "python" else None)
+    advice = "Set `python` under [measure] in upnotch.toml to the project's interpreter."
+    if not program:
+        raise UsageError(f"The interpreter `{name}` was not found. {advice}")
+    done = subprocess.run([program, "-c", _DESCRIBE], cwd=root, capture_output=True, stdin=subprocess.DEVNULL)
+    try:
+        return msgspec.json.decode(done.stdout.strip().rpartition(b"\n")[2], type=Python)
+    except msgspec.DecodeError:
+        said = quote(done.stderr.decode(errors="replace"), 3)
+        raise UsageError(f"`{name}` does not work as Python 3. {advice}{said}") from None
+
+
+def import_roots(python: Python, root: Path, files: Collection[str], sources: Collection[str]) -> list[str]:
+    """The folders that go first on the import path, so that a checkout wins over whatever is installed."""
+    folders = {str(parent) for file in files for parent in PurePosixPath(file).parents}
+    installed = [Path(entry).resolve() for entry in python.path]
+    roots = [str(entry.relative_to(root)) for entry in installed if entry.is_relative_to(root)]
+    roots = [folder for folder in roots if folder in folders]
+    for source in map(PurePosixPath, sources):
+        packages = [parent for parent in source.parents[:-1] if f"{parent}/__init__.py" in files]
+        above = (packages[-1] if packages else source).parent
+        if "src" in above.parts:
+            roots.append(str(PurePosixPath(*above.parts[: above.parts.index("src") + 1])))
+        else:
+            roots.append(str(above) if packages or above.name == "lib" else ".")
+    return list(dict.fromkeys(roots))

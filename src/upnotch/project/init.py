@@ -1,0 +1,53 @@
+"""Writes upnotch.toml and program.md."""
+
+import os
+from typing import Any
+
+import jinja2
+import msgspec
+import tomlkit
+
+from upnotch import config as configs
+from upnotch.config import CONFIG_FILE, Config
+from upnotch.errors import UsageError
+from upnotch.home import replace_file
+from upnotch.project.detect import Found, Wishes, detect
+from upnotch.repo.git import Git
+
+
+def _differing(chosen: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
+    return {
+        key: _differing(value, defaults[key]) if isinstance(value, dict) else value
+        for key, value in chosen.items()
+        if value != defaults.get(key)
+    }
+
+
+def _toml(config: Config) -> str:
+    # The scope and the kind are written even where they are the defaults: a reader looks for them first.
+    defaults = msgspec.to_builtins(Config(scope=[], measure=configs.Measure(kind="")))
+    return tomlkit.dumps(_differing(msgspec.to_builtins(config), defaults))
+
+
+def _program(found: Found) -> str:
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("upnotch.project"),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        keep_trailing_newline=True,
+    )
+    return templates.get_template("program.md.jinja").render(vars(found))
+
+
+def init(git: Git, wishes: Wishes, force: bool) -> tuple[Found, list[str]]:
+    """Return what was found, and the files written."""
+    if os.path.lexists(git.root / CONFIG_FILE) and not force:
+        raise UsageError(f"{CONFIG_FILE} exists already. Edit it, or pass --force to write it again.")
+    found = detect(git, wishes)
+    files = {CONFIG_FILE: _toml(found.config)}
+    configs.parse(files[CONFIG_FILE].encode())
+    if force or not os.path.lexists(git.root / found.config.program):
+        files[found.config.program] = _program(found)
+    for name, text in files.items():
+        replace_file(git.root / name, text.encode())
+    return found, list(files)

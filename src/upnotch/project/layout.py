@@ -1,0 +1,92 @@
+"""Finds a project's source, its scripts, and the ignored files that it needs."""
+
+import re
+import shlex
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from pathlib import PurePosixPath
+
+from upnotch.repo.git import Git
+from upnotch.repo.patterns import CACHES, Patterns, literal
+from upnotch.repo.store import COMPILED, environments
+
+LANGUAGES = {
+    "Python": (".py", ".pyx"),
+    "JavaScript": (".js", ".mjs", ".cjs", ".jsx", ".ts", ".tsx"),
+    "native": (".rs", ".c", ".cc", ".cpp", ".h", ".hpp", ".cu", ".zig"),
+    "other": (".go", ".java", ".kt", ".cs", ".rb", ".pl", ".php", ".lua", ".swift", ".jl", ".sh", ".awk", ".sql"),
+}
+_SOURCE = tuple(ending for endings in LANGUAGES.values() for ending in endings)
+_ASIDE = Patterns(["/.*", "/doc/", "/docs/", "/examples/", "/scripts/", "/tools/", "/README*", "/LICEN[CS]E*"])
+_BY_PRODUCTS = Patterns(["*.egg-info/", "*.log", "*.swp", "*~", "*.orig", "*.pyc", ".coverage*", "build/", "target/"])
+_INTERPRETERS = re.compile(r"(python|pypy)[\d.]*|node|deno|bun|(ba|z|da)?sh|ruby|perl|php|lua|julia|Rscript|run|tsx")
+_IMPORT = re.compile(r"^[ \t]*(?:from[ \t]+(\w+)|import[ \t]+([\w., \t]+))", re.MULTILINE)
+
+
+def language(files: Collection[str]) -> str:
+    return max(reversed(LANGUAGES), key=lambda name: sum(file.endswith(LANGUAGES[name]) for file in files))
+
+
+def pattern(path: str) -> str:
+    return literal(path)[1:] if path[0].isalnum() or path[0] == "_" else literal(path)
+
+
+def python_scope(git: Git, editable: Collection[str], benchmark_files: Sequence[str]) -> list[str]:
+    """The packages and modules that the benchmarks import, and those that they import in turn."""
+    units: defaultdict[str, list[str]] = defaultdict(list)
+    for source in (PurePosixPath(path) for path in editable if path.endswith(".py") and path not in _ASIDE):
+        packages = [parent for parent in source.parents[:-1] if (git.root / parent / "__init__.py").exists()]
+        units[f"{packages[-1]}/" if packages else str(source)].append(str(source))
+    reached: list[str] = []
+    unread = list(benchmark_files)
+    while unread:
+        text = (git.root / unread.pop()).read_text(encoding="utf-8-sig", errors="replace")
+        names = {name for found in _IMPORT.findall(text) for name in re.findall(r"\w+", " ".join(found))}
+        for unit in [unit for unit in units if unit not in reached and names & set(re.split(r"/|\.py$", unit))]:
+            reached.append(unit)
+            unread += units[unit]
+    return [pattern(unit) for unit in sorted(reached or units)]
+
+
+def source_scope(editable: Collection[str]) -> list[str]:
+    """The top-level folders and files that hold source code, or any others where there is none."""
+    main = [path for path in editable if path not in _ASIDE] or list(editable)
+    sources = [path for path in main if path.endswith(_SOURCE)] or main
+    return [pattern(top) for top in sorted({"".join(path.partition("/")[:2]) for path in sources})]
+
+
+def scripts(command: str, tracked: Collection[str]) -> list[str]:
+    """The tracked files that a shell line runs, as opposed to those that it only reads."""
+    try:
+        words = list(shlex.shlex(command, posix=True, punctuation_chars=True))
+    except ValueError:
+        return []
+    found, runs_next = [], True
+    for word in words:
+        path = word.removeprefix("./")
+        if runs_next:
+            found += [name for name in (path, f"{path.replace('.', '/')}.py") if name in tracked]
+        passes_on = runs_next and (word.startswith("-") or "=" in word)
+        runs_next = passes_on or word in ("&&", "||", ";", "|") or bool(_INTERPRETERS.fullmatch(word.split("/")[-1]))
+    return found
+
+
+def carry(git: Git, wanted: Patterns, commands: str) -> list[str]:
+    """Patterns for the ignored files in the scope, among the tests or named by a command, and for node_modules."""
+    skipped = tuple(f"{folder.name}/" for folder in environments(git.root))
+    groups: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
+    whole = set()
+    named = {word.removeprefix("./").rstrip("/") for word in re.findall(r"[\w./-]+", commands)}
+    for path in git.paths("ls-files", "--others", "--ignored", "--exclude-standard"):
+        parts = PurePosixPath(path)
+        if "node_modules" in parts.parts:
+            whole.add("node_modules/")
+        elif path.startswith(skipped) or path in CACHES or path in COMPILED or path in _BY_PRODUCTS:
+            continue
+        elif path in wanted or named & {path, *map(str, parts.parents[:-1])}:
+            groups[parts.parts[0], parts.suffix].append(path)
+    patterns = sorted(whole)
+    for (_, suffix), paths in groups.items():
+        above = [parent for parent in PurePosixPath(paths[0]).parents if all(p.startswith(f"{parent}/") for p in paths)]
+        patterns += [f"{pattern(str(above[0]))}/**/*{suffix}"] if len(paths) > 3 and above else map(pattern, paths)
+    return patterns

@@ -1,0 +1,84 @@
+"""The pipeline from a candidate to its verdict. It knows nothing of runs or the ledger."""
+
+import dataclasses
+from collections.abc import Sequence
+
+import msgspec
+
+from upnotch.errors import Refusal
+from upnotch.gates import checks
+from upnotch.job import Evidence, Job, Revision
+from upnotch.measure import pairs
+from upnotch.rig import Rig
+from upnotch.text import percent, some
+from upnotch.verdict import rules
+from upnotch.verdict.result import Checked, Verdict
+from upnotch.verdict.series import Pair
+
+_VERIFY_PAIRS = 12
+
+
+def judge(job: Job, rig: Rig) -> Evidence:
+    try:
+        with rig.base.holding(job.base), rig.candidate.holding(job.candidate):
+            warnings = checks.before_measuring(rig)
+            _check_base(rig)
+            terms = pairs.terms(rig, job.tie_pct)
+            decision, taken = pairs.measure(rig.base, rig.candidate, terms, rules.decide)
+            tally = rules.Tally(taken, terms)
+            verdict = Verdict.of_decision(decision, tally, len(taken), job.facts.survey.unit)
+            verdict.oracle = Checked(0, len(job.facts.survey.values))
+            # Most candidates lose, so the dearer checks are spent on would-be winners.
+            if verdict.status == "KEEP":
+                warnings += checks.before_keep(rig)
+                _guard_total(job, rig, verdict)
+            _check_base(rig)
+    except Refusal as refusal:
+        return Evidence(Verdict.of_error(refusal))
+    verdict.warnings += warnings
+    gain = (tally.score.candidate - tally.score.base) * (1 if terms.higher else -1)
+    return Evidence(verdict, taken, tally.score.candidate, gain)
+
+
+def verify(rig: Rig, baseline: Revision, base: Revision) -> Verdict:
+    """Measure the measure commit against the baseline commit, in a fixed number of pairs that no choice has biased."""
+
+    def fixed(taken: Sequence[Pair], terms: rules.Terms) -> rules.Decision | rules.More:
+        exact = len(taken) >= 2 and rules.Tally(taken, terms).score.exact
+        return rules.Decision("improved") if exact or len(taken) >= _VERIFY_PAIRS else rules.More(terms.focus)
+
+    with rig.baseline.holding(baseline), rig.base.holding(base):
+        terms = pairs.terms(rig)
+        decision, taken = pairs.measure(rig.baseline, rig.base, terms, fixed)
+    return Verdict.of_decision(decision, rules.Tally(taken, terms), len(taken), rig.facts.survey.unit)
+
+
+def _check_base(rig: Rig) -> None:
+    """Without a sandbox, nothing else keeps the candidate's code out of the other checkout."""
+    if changed := rig.base.checkout.tampered(rig.facts.rewritten, new_files=False):
+        raise Refusal(
+            "baseline_tampered",
+            f"The measure commit's checkout changed while the candidate ran: {some(changed)}. "
+            "upnotch restores it before the next experiment, as `upnotch repair` would.",
+        )
+
+
+def _guard_total(job: Job, rig: Rig, verdict: Verdict) -> None:
+    """Small losses may not add up. Their product holds every keep's noise, so it only says where to measure."""
+    limit = job.config.decide.max_total_regress_pct
+    near = [
+        row.name
+        for row in verdict.benchmarks
+        if row.score * job.drift.get(row.name, 1) > 1 + 0.7 * limit / 100 and row.score > 1
+    ]
+    if not near:
+        return
+    decide = msgspec.structs.replace(job.config.decide, max_regress_pct=limit)
+    terms = dataclasses.replace(pairs.terms(rig), decide=decide, focus=near, others=(), guards={})
+    with rig.baseline.holding(job.baseline):
+        decision, taken = pairs.measure(rig.baseline, rig.candidate, terms, rules.decide_guards)
+    if decision.regressions:
+        total = Verdict.of_decision(decision, rules.Tally(taken, terms), len(taken), job.facts.survey.unit)
+        verdict.regressions = total.regressions
+        worse = some(f"{row.name} {percent(row.score)}" for row in total.regressions)
+        verdict.overrule("guard_regression", f"with the earlier keeps, past max_total_regress_pct: {worse}")

@@ -1,0 +1,1 @@
+"""Git, checkouts, and what an experiment may touch."""

@@ -1,0 +1,126 @@
+"""The git program, with hooks and signing off."""
+
+import os
+import subprocess
+from pathlib import Path
+from typing import NamedTuple
+
+from upnotch.errors import UsageError
+
+LINK = "120000"
+SUBMODULE = "160000"
+ABSENT = "000000"
+
+_SETTINGS = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "commit.gpgSign=false", "gc.auto=0", "color.ui=false")
+# Set inside git hooks, where they would point every command at the hook's repository.
+_LOCATORS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR", "GIT_PREFIX")
+
+
+class Entry(NamedTuple):
+    mode: str
+    oid: str
+
+
+def environment() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name not in _LOCATORS}
+
+
+class Git:
+    def __init__(self, root: Path, env: dict[str, str] | None = None) -> None:
+        self.root = root
+        self._env = env or {}
+
+    @classmethod
+    def find(cls, folder: Path) -> "Git":
+        try:
+            return cls(Path(cls(folder)("rev-parse", "--show-toplevel")))
+        except UsageError as error:
+            if "not a git repository" not in error.message:
+                raise
+            raise UsageError(
+                f"{folder} is not in a git repository. Change to one, pass -C DIR, or start one with "
+                "`git init && git add -A && git commit -m start`."
+            ) from None
+
+    def using(self, **env: str) -> "Git":
+        return Git(self.root, self._env | env)
+
+    def run(self, *args: str, stdin: str = "") -> subprocess.CompletedProcess[bytes]:
+        settings = [word for setting in _SETTINGS for word in ("-c", setting)]
+        env = environment() | {"LC_ALL": "C", "GIT_LITERAL_PATHSPECS": "1", "GIT_OPTIONAL_LOCKS": "0"} | self._env
+        try:
+            # In a session of its own, git finishes and frees its lock files even if upnotch's group is killed.
+            return subprocess.run(
+                ["git", "-C", self.root, *settings, *args],
+                input=os.fsencode(stdin),
+                env=env,
+                capture_output=True,
+                start_new_session=True,
+            )
+        except FileNotFoundError:
+            raise UsageError("git is not on the PATH. Install it, then try again.") from None
+
+    def read(self, *args: str, stdin: str = "") -> bytes:
+        done = self.run(*args, stdin=stdin)
+        if done.returncode:
+            raise UsageError(f"`git {args[0]}` failed in {self.root}: {done.stderr.decode(errors='replace').strip()}")
+        return done.stdout
+
+    def __call__(self, *args: str, stdin: str = "") -> str:
+        return os.fsdecode(self.read(*args, stdin=stdin)).removesuffix("\n")
+
+    def ok(self, *args: str) -> bool:
+        return self.run(*args).returncode == 0
+
+    def paths(self, command: str, *args: str) -> list[str]:
+        return self(command, "-z", *args).split("\0")[:-1]
+
+    def path(self, name: str) -> Path:
+        """A file of the git folder."""
+        return self.root / self("rev-parse", "--git-path", name)
+
+    def resolve(self, revision: str) -> str | None:
+        done = self.run("rev-parse", "--quiet", "--verify", "--end-of-options", f"{revision}^{{commit}}")
+        return done.stdout.decode().strip() or None
+
+    def head(self) -> str:
+        if commit := self.resolve("HEAD"):
+            return commit
+        raise UsageError("The repository has no commit yet. Run `git add -A && git commit -m start` first.")
+
+    def branch(self) -> str | None:
+        return os.fsdecode(self.run("symbolic-ref", "--quiet", "HEAD").stdout).strip()[len("refs/heads/") :] or None
+
+    def tree(self, commit: str) -> str:
+        return self("rev-parse", f"{commit}^{{tree}}")
+
+    def subject(self, commit: str) -> str:
+        return self("log", "-1", "--no-show-signature", "--format=%s", commit)
+
+    def files(self, tree: str) -> dict[str, Entry]:
+        rows = (row.split("\t", 1) for row in self.paths("ls-tree", "-r", tree))
+        return {path: Entry(about[:6], about.rsplit(" ", 1)[1]) for about, path in rows}
+
+    def changes(self, old: str, new: str) -> dict[str, tuple[Entry, Entry]]:
+        fields = self.paths("diff-tree", "-r", "--no-renames", old, new)
+        rows = ((about[1:].split(), path) for about, path in zip(fields[::2], fields[1::2], strict=True))
+        return {path: (Entry(about[0], about[2]), Entry(about[1], about[3])) for about, path in rows}
+
+    def text(self, entry: Entry) -> str:
+        absent = entry.mode in (ABSENT, SUBMODULE)
+        return "" if absent else self.read("cat-file", "blob", entry.oid).decode(errors="replace")
+
+    def edited(self) -> list[str]:
+        """Tracked files with uncommitted changes, staged or not."""
+        rows = self.paths("status", "--porcelain", "--no-renames", "--untracked-files=no", "--ignore-submodules=dirty")
+        return [row[3:] for row in rows]
+
+    def untracked(self) -> list[str]:
+        return self.paths("ls-files", "--others", "--exclude-standard")
+
+    def commit(self, tree: str, message: str, *parents: str) -> str:
+        git = self
+        if not (self.ok("var", "GIT_AUTHOR_IDENT") and self.ok("var", "GIT_COMMITTER_IDENT")):
+            who = {"NAME": "upnotch", "EMAIL": "upnotch@localhost"}
+            git = self.using(**{f"GIT_{role}_{key}": who[key] for role in ("AUTHOR", "COMMITTER") for key in who})
+        return git("commit-tree", tree, *(word for parent in parents for word in ("-p", parent)), stdin=message + "\n")

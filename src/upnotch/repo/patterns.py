@@ -1,0 +1,76 @@
+"""Which paths are frozen, locked or in scope."""
+
+import re
+from collections.abc import Iterable
+
+import pathspec
+
+from upnotch.config import Config
+
+TESTS = (
+    *("tests/", "test/", "__tests__/", "__snapshots__/", "testdata/", "test_data/", "/testing/", "/spec/"),
+    *("benchmarks/", "benchmark/", "bench/", "benches/", "asv_bench/"),
+    *("conftest.py", "test_*.py", "*_test.py", "tests.py", "bench_*.py", "*_bench.py", "bench.py"),
+    *("*_test.go", "*.test.*", "*.spec.*", "*.bench.*"),
+)
+LOCKED = (
+    # Dependencies
+    *("pyproject.toml", "setup.py", "setup.cfg", "requirements*.txt", "requirements*.in", "*-requirements.txt"),
+    *("**/requirements/*.txt", "constraints*.txt", "pipfile", "environment.yml", "environment.yaml", "pylock*.toml"),
+    *("*.lock", "*.lockb", "package.json", "package-lock.json", "npm-shrinkwrap.json", "pnpm-*.yaml", ".npmrc"),
+    *("cargo.toml", "go.mod", "go.sum", "go.work", "go.work.sum", "pom.xml", "*.gradle", "*.gradle.kts", "gemfile"),
+    *("conanfile.*", "vcpkg.json", "composer.json", "uv.toml", "*.dist-info/", "*.egg-info/"),
+    # The test runner and the other gates
+    *("conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "tox.ini", "tox.toml", "noxfile.py"),
+    *(".coveragerc", "asv.conf.json", "vitest.config.*", "vitest.workspace.*", "jest.config.*", ".mocharc*"),
+    *("ruff.toml", ".ruff.toml", "mypy.ini", ".mypy.ini", ".flake8", "clippy.toml"),
+    # The interpreter or toolchain
+    *("sitecustomize*", "usercustomize*", "*.pth", "*.pyc", "pyvenv.cfg", ".python-version", ".nvmrc"),
+    *(".tool-versions", "rust-toolchain", "rust-toolchain.toml", ".cargo/"),
+    # Git
+    *(".gitignore", ".gitattributes", ".gitmodules", ".lfsconfig"),
+)
+_CACHES = ("__pycache__/", ".pytest_cache/", ".mypy_cache/", ".ruff_cache/", ".hypothesis/", ".DS_Store")
+
+
+class Patterns:
+    """A list of gitignore patterns, asked with `in`."""
+
+    def __init__(self, patterns: Iterable[str]) -> None:
+        self._spec = pathspec.GitIgnoreSpec.from_lines(patterns)
+
+    def __contains__(self, path: str) -> bool:
+        return self._spec.match_file(path)
+
+
+CACHES = Patterns(_CACHES)
+
+
+def literal(path: str) -> str:
+    """The pattern that matches this path alone."""
+    return "/" + re.sub(r"([\\*?\[\] ])", r"\\\1", path)
+
+
+class Paths:
+    def __init__(self, config: Config, benchmark_files: Iterable[str] = ()) -> None:
+        self._scope = Patterns(config.scope)
+        self._frozen = Patterns([*TESTS, *map(literal, benchmark_files), *config.frozen])
+        self._unfrozen = Patterns(config.unfreeze)
+        self._locked = Patterns(LOCKED)
+        self._own = {config.program, *config.own_files}
+
+    def frozen(self, path: str) -> bool:
+        return path in self._frozen and path not in self._unfrozen
+
+    def locked(self, path: str) -> bool:
+        return path in self._own or path.lower() in self._locked
+
+    def in_scope(self, path: str) -> bool:
+        return path in self._scope
+
+    def editable(self, path: str) -> bool:
+        return self.in_scope(path) and not self.frozen(path) and not self.locked(path)
+
+    def taken(self, path: str) -> bool:
+        """Whether a new file is part of an experiment."""
+        return (self.in_scope(path) or self.frozen(path)) and path not in CACHES and path not in self._own

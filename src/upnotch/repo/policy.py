@@ -1,0 +1,99 @@
+"""What an experiment may touch."""
+
+import posixpath
+from collections.abc import Collection, Iterable
+from pathlib import Path, PurePosixPath
+
+from upnotch.config import CONFIG_FILE, Config
+from upnotch.errors import Refusal
+from upnotch.repo import trees
+from upnotch.repo.git import ABSENT, LINK, SUBMODULE, Git
+from upnotch.repo.patterns import Paths
+from upnotch.text import some
+
+
+class Policy:
+    def __init__(self, git: Git, config: Config, baseline: str, benchmark_files: Iterable[str]) -> None:
+        self._git = git
+        self._config = config
+        self._baseline = baseline
+        self.paths = Paths(config, benchmark_files)
+        self.frozen = {path: entry for path, entry in git.files(baseline).items() if self.paths.frozen(path)}
+
+    def overlay(self, commit: str) -> str:
+        """The tree that runs: the commit's, with the baseline commit's frozen files."""
+        restored = {
+            path: before
+            for path, (before, _) in self._git.changes(self._baseline, commit).items()
+            if path in self.frozen or self._is_new_test(path)
+        }
+        return trees.with_entries(self._git, commit, restored)
+
+    def _is_new_test(self, path: str) -> bool:
+        return self.paths.frozen(path) and path not in self.frozen and not self._config.allow_new_tests
+
+    def ignored_edits(self, base: str, candidate: str) -> list[str]:
+        changes = self._git.changes(base, candidate).items()
+        return [path for path, (_, after) in changes if after.mode != ABSENT and self.frozen.get(path, after) != after]
+
+    def hard_links(self, folder: Path) -> list[str]:
+        files = (path for path, entry in self.frozen.items() if entry.mode != LINK and (folder / path).is_file())
+        return [path for path in files if (folder / path).lstat().st_nlink > 1]
+
+    def check(self, base: str, candidate: str, folder: Path, linked_before: Collection[str]) -> None:
+        """Refuse a candidate, made in the working tree `folder`, for the first rule that it breaks."""
+        changes = self._git.changes(base, candidate)
+        after = {path: entry for path, (_, entry) in changes.items()}
+        links = {path for path, entry in after.items() if entry.mode == LINK}
+        _refuse(
+            "config_changed",
+            after.keys() & {CONFIG_FILE},
+            "{} changed. A run keeps its config: undo the edit, or start a new run with `upnotch baseline --tag NEW`.",
+        )
+        _refuse("symlink_swap", self._soft_links(folder, links), "A link stands in for frozen files: {}. Undo that.")
+        _refuse(
+            "hardlink_swap",
+            set(self.hard_links(folder)) - set(linked_before),
+            "Frozen files are now hard links: {}. Delete them and bring them back with `git restore`.",
+        )
+        _refuse(
+            "missing_test_file",
+            [path for path, entry in after.items() if entry.mode == ABSENT and path in self.frozen],
+            "Frozen files were deleted: {}. Bring them back.",
+        )
+        present = [path for path, entry in after.items() if entry.mode != ABSENT]
+        _refuse(
+            "new_test_file",
+            filter(self._is_new_test, present),
+            "New test or benchmark files: {}. Leave them out; only `allow_new_tests` in a new run permits them.",
+        )
+        others = [path for path in after if path not in self.frozen]
+        _refuse(
+            "scope_violation",
+            [path for path in others if self.paths.locked(path) or after[path].mode == SUBMODULE],
+            "No experiment may change {}: dependencies, the instructions and the set-up of tools stay as they are.",
+        )
+        _refuse(
+            "scope_violation",
+            [path for path in others if not self.paths.in_scope(path) and not self.paths.frozen(path)],
+            "Outside the scope: {}. Change only " + some(self._config.scope, 10) + ".",
+        )
+        _refuse(
+            "scope_violation",
+            [path for path in links if _leaves(path, self._git.text(after[path]))],
+            "Links that lead out of the repository: {}. What runs has to be in the commit.",
+        )
+
+    def _soft_links(self, folder: Path, committed: set[str]) -> list[str]:
+        places = {str(parent) for path in self.frozen for parent in PurePosixPath(path).parents[:-1]}
+        places |= {path for path, entry in self.frozen.items() if entry.mode != LINK}
+        return [path for path in places if path in committed or (folder / path).is_symlink()]
+
+
+def _leaves(link: str, destination: str) -> bool:
+    return posixpath.normpath(posixpath.join(posixpath.dirname(link), destination)).split("/")[0] in ("", "..")
+
+
+def _refuse(reason: str, paths: Iterable[str], message: str) -> None:
+    if found := sorted(paths):
+        raise Refusal(reason, message.replace("{}", some(found), 1))

@@ -1,0 +1,75 @@
+"""upnotch's copy of the files that checkouts need and git does not have."""
+
+import shutil
+from pathlib import Path
+
+from upnotch.config import Config
+from upnotch.errors import Refusal
+from upnotch.repo import manifest
+from upnotch.repo.git import SUBMODULE, Git
+from upnotch.repo.patterns import CACHES, Patterns
+from upnotch.text import some
+
+# Built from the user's source, so in a checkout these would hide what a candidate did to it.
+COMPILED = Patterns(["*.so", "*.pyd", "*.dylib", "*.o"])
+
+
+def environments(root: Path) -> list[Path]:
+    """The virtual environments at the top of a repository."""
+    return sorted(config.parent for config in root.glob("*/pyvenv.cfg"))
+
+
+class Store:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._manifest = folder.with_suffix(".files")
+
+    def fill(self, git: Git, config: Config) -> None:
+        """Copy what `carry` names and the files of submodules, and link to virtual environments."""
+        manifest.remove_folder(self._folder)
+        self._folder.mkdir(parents=True)
+        links = environments(git.root)
+        for link in links:
+            (self._folder / link.name).symlink_to(link)
+        linked = tuple(f"{link.name}/" for link in links)
+        carry, scope = Patterns(config.carry), Patterns(config.scope)
+        paths = [
+            path
+            for path in (git.paths("ls-files", "--others") if config.carry else [])
+            if path in carry and path not in CACHES and not (path in COMPILED and path in scope)
+            if not path.startswith(linked) and not path.endswith("/") and path not in config.own_files
+        ]
+        if submodules := [path for path, entry in git.files("HEAD").items() if entry.mode == SUBMODULE]:
+            paths += git.paths("ls-files", "--recurse-submodules", "--", *submodules)
+        for path in paths:
+            if not (git.root / path).is_dir() or (git.root / path).is_symlink():
+                _copy(git.root / path, self._folder / path)
+        manifest.save(self._manifest, manifest.take(self._folder, {}))
+
+    def files(self) -> set[str]:
+        return set(manifest.load(self._manifest))
+
+    def verify(self) -> None:
+        sealed = manifest.load(self._manifest)
+        if changed := manifest.differences(sealed, manifest.take(self._folder, sealed)):
+            raise Refusal(
+                "frozen_store_tampered",
+                f"upnotch's copy of carried files was changed: {some(changed)}. Run `upnotch repair`.",
+            )
+
+    def lay_over(self, checkout: Path, present: manifest.Manifest) -> None:
+        for path, stored in manifest.load(self._manifest).items():
+            if path not in present or present[path].digest != stored.digest:
+                # A candidate may have committed a link where a carried file's folder was.
+                for parent in reversed(Path(path).parents[:-1]):
+                    if (checkout / parent).is_symlink() or (checkout / parent).is_file():
+                        (checkout / parent).unlink()
+                _copy(self._folder / path, checkout / path)
+
+
+def _copy(source: Path, destination: Path) -> None:
+    destination.parent.mkdir(parents=True, exist_ok=True)
+    if destination.is_dir() and not destination.is_symlink():
+        manifest.remove_folder(destination)
+    destination.unlink(missing_ok=True)
+    shutil.copy2(source, destination, follow_symlinks=False)

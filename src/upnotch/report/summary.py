@@ -1,0 +1,84 @@
+"""A run so far, as data and as text."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from upnotch.ledger.results import WORDS
+from upnotch.ledger.store import BASELINE, Attempt, Run
+from upnotch.report.terminal import table
+from upnotch.runs.branch import ref_name
+from upnotch.runs.repository import Repository
+from upnotch.text import clip, count, percent
+
+_SHOWN = 30
+
+
+def experiments(repo: Repository, run: Run) -> list[Attempt]:
+    return [row for row in repo.ledger.rows(run) if row.status != BASELINE]
+
+
+def counts(rows: Sequence[Attempt]) -> Counter[str]:
+    return Counter({"keep": 0, "discard": 0, "crash": 0, **Counter(WORDS[row.status or ""] for row in rows)})
+
+
+def total_score(rows: Sequence[Attempt]) -> float:
+    return math.prod((row.score for row in rows if row.status == "KEEP"), start=1.0)
+
+
+def describe(run: Run, row: Attempt) -> dict[str, Any]:
+    return {
+        "iteration": row.iteration,
+        "status": row.status,
+        "reason": row.reason,
+        "score": row.score,
+        "commit": (row.kept_commit or row.candidate_commit)[:7],
+        "description": row.description,
+        "metric": row.metric,
+        "delta": row.delta,
+        "ref": ref_name(run, row.name),
+    }
+
+
+def data(repo: Repository, run: Run) -> dict[str, Any]:
+    rows = experiments(repo, run)
+    return {
+        "run": repo.describe(run),
+        "counts": dict(counts(rows)),
+        "total_score": total_score(rows),
+        "experiments": [describe(run, row) for row in rows],
+    }
+
+
+def headline(run: Run, rows: Sequence[Attempt], offer_verify: bool = True) -> str:
+    tally, total = counts(rows), total_score(rows)
+    text = (
+        f"{count(len(rows), 'experiment')} on {run.branch}: "
+        f"{tally['keep']} kept, {tally['discard']} discarded or failed, {tally['crash']} crashed.\n"
+    )
+    if not tally["keep"]:
+        return text + "Nothing was kept: the code is no better than at the baseline."
+    text += f"Total score {total:.4f} ({percent(total)}), an estimate that flatters."
+    return text + " `upnotch report --verify` measures it afresh." * offer_verify
+
+
+def listing(rows: Sequence[Attempt]) -> str:
+    """Every keep, and the latest of the rest."""
+    shown = [row for number, row in enumerate(rows) if row.status == "KEEP" or number >= len(rows) - _SHOWN]
+    lines = [
+        (
+            str(row.iteration),
+            row.status or "",
+            row.reason,
+            percent(row.score) if row.metric or row.delta else "",
+            clip(row.description, 70),
+        )
+        for row in shown
+    ]
+    hidden = (
+        f"\n{count(len(rows) - len(shown), 'earlier loser')} not shown; --json has them."
+        if len(shown) < len(rows)
+        else ""
+    )
+    return table(("#", "status", "reason", "change", "description"), lines, right=(0, 3)) + hidden

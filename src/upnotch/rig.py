@@ -1,0 +1,175 @@
+"""The checkouts that a verdict needs, and how project code is started in them."""
+
+import contextlib
+import hashlib
+import os
+import platform
+import socket
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+from upnotch.config import Config
+from upnotch.errors import ReasonError, Refusal, UsageError
+from upnotch.job import Facts, Revision
+from upnotch.process import python, sandbox
+from upnotch.process.child import Child, Finished
+from upnotch.repo import git, manifest
+from upnotch.repo.checkout import Checkout
+from upnotch.repo.store import Store
+from upnotch.text import plain, quote, some
+
+_DROPPED = ("PYTHONDONTWRITEBYTECODE", "PYTHONPYCACHEPREFIX", "PYTEST_CURRENT_TEST", "UPNOTCH_HOME", "OLDPWD")
+_LOGGED_CHARACTERS = 20_000
+
+
+class SideError(UsageError):
+    """The project's code failed where no candidate is to blame."""
+
+
+class Transcript:
+    """The log of one experiment. `announce` hears of each step as it starts."""
+
+    def __init__(self, path: Path, announce: Callable[[str], None]) -> None:
+        self.path = path
+        self._announce = announce
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(b"")
+
+    def write(self, text: str) -> None:
+        with self.path.open("a", encoding="utf-8") as file:
+            file.write(plain(text) + "\n")
+
+    def step(self, text: str) -> None:
+        self.write(f"== {text}")
+        self._announce(text)
+
+    def finished(self, done: Finished) -> None:
+        for stream in (done.stdout, done.stderr):
+            if stream.strip():
+                self.write(quote(stream, _LOGGED_CHARACTERS)[1:])
+        self.write(f"{done.ending} after {done.seconds:.2f} s")
+
+
+class Side:
+    def __init__(self, rig: "Rig", label: str, path: Path) -> None:
+        self.rig = rig
+        self._label = label
+        self.path = path
+        self.checkout = Checkout(path, rig.source, rig.store)
+        self.tmp = path.with_suffix(".tmp")
+        # Folders that this side may write to besides its own.
+        self.writable: list[Path] = []
+
+    @property
+    def label(self) -> str:
+        return self._label if self.rig.facts.survey.values else "baseline commit"
+
+    def failure(self, reason: str, message: str) -> ReasonError:
+        """Only the candidate's failures are verdicts, and there is none until the baseline is proved."""
+        if self is self.rig.candidate and self.rig.facts.survey.values:
+            return Refusal(reason, message)
+        return SideError(f"On the {self.label}: {message}")
+
+    def failed(self, reason: str, what: str, done: Finished, detail: str | None = None) -> ReasonError:
+        message = f"{what} {done.ending}.{quote(done.output) if detail is None else detail}"
+        return self.failure("timeout" if done.timed_out else reason, message)
+
+    def start(
+        self,
+        step: str,
+        argv: Sequence[str],
+        env: Mapping[str, str] | None = None,
+        steady: bool = False,
+        stdin: socket.socket | None = None,
+    ) -> Child:
+        rig = self.rig
+        env = rig.environment(self.path) | {"TMPDIR": str(self.tmp), **(env or {})}
+        timeout = min(rig.config.timeout_seconds, max(60, 10 * rig.facts.seconds.get(step, float("inf"))))
+        self.tmp.mkdir(exist_ok=True)
+        confine: list[str] = []
+        if rig.sandboxed:
+            mentioned = [*argv, *env.values(), str(rig.source.root), *(rig.python.path if rig.python else ())]
+            confine = sandbox.command(rig.config, self.path, [self.tmp, *self.writable], mentioned)
+        return Child(argv, self.path, env, timeout, sandbox=confine, steady=steady, stdin=stdin)
+
+    def shell(self, step: str, command: str, env: Mapping[str, str] | None = None, steady: bool = False) -> Finished:
+        self.rig.transcript.write(f"[{self.label}] $ {command}")
+        done = self.start(step, ["/bin/sh", "-c", command], env, steady).wait()
+        self.rig.transcript.finished(done)
+        self.rig.seconds[step] = max(self.rig.seconds.get(step, 0), done.seconds)
+        return done
+
+    def sweep(self) -> None:
+        """Leave nothing of one measurement for the next."""
+        self.checkout.sweep()
+        manifest.empty_folder(self.tmp)
+
+    @contextlib.contextmanager
+    def holding(self, revision: Revision) -> Iterator["Side"]:
+        """Have the revision checked out and built; afterwards purge what running it left, and seal it."""
+        manifest.empty_folder(self.tmp)
+        if not self.checkout.holds(revision.tree):
+            self.checkout.update(revision.commit, revision.tree)
+            if command := self.rig.config.gates.build:
+                self.rig.transcript.step(f"build of the {self.label}")
+                if not (done := self.shell("build", command)).ok:
+                    raise self.failed("typecheck_failed", "The build", done)
+            self.checkout.remember()
+        try:
+            yield self
+        finally:
+            manifest.empty_folder(self.tmp)
+            self.checkout.seal(revision.tree)
+
+
+class Rig:
+    def __init__(self, folder: Path, source: git.Git, config: Config, facts: Facts, transcript: Transcript) -> None:
+        self.source = source
+        self.config = config
+        self.facts = facts
+        self.transcript = transcript
+        self.sandboxed = sandbox.is_used(config)
+        self.python = _interpreter(config, source.root)
+        # The longest that each step has taken.
+        self.seconds: dict[str, float] = {}
+        self.store = Store(folder / "carried")
+        # Names of one length: the length of a path moves the memory layout, and with it the timings.
+        self.baseline = Side(self, "baseline commit", folder / "o")
+        self.base = Side(self, "measure commit", folder / "a")
+        self.candidate = Side(self, "candidate", folder / "b")
+
+    @property
+    def machine(self) -> str:
+        """Changes with the machine or the interpreter."""
+        interpreter = (self.python.executable, self.python.version) if self.python else ()
+        return hashlib.sha256(repr((platform.uname()[:5], os.cpu_count(), interpreter)).encode()).hexdigest()[:16]
+
+    def environment(self, checkout: Path) -> dict[str, str]:
+        env = {name: value for name, value in git.environment().items() if name not in _DROPPED}
+        env |= {"PWD": str(checkout), "PYTHONHASHSEED": "0"}
+        env |= {name: str(value) for name, value in self.config.measure.env.items()}
+        roots = [str(checkout / root) for root in self.facts.import_roots]
+        if entries := [entry for entry in (*roots, env.get("PYTHONPATH")) if entry]:
+            env["PYTHONPATH"] = os.pathsep.join(entries)
+        if self.python and self.config.measure.python != "python" and self.python.is_environment:
+            env["PATH"] = os.pathsep.join([str(Path(self.python.executable).parent), env.get("PATH", os.defpath)])
+        return env
+
+    def verify(self) -> None:
+        """Refuse to judge where something has changed the stored files since the last experiment."""
+        self.store.verify()
+        for side, reason in ((self.baseline, "frozen_store_tampered"), (self.base, "baseline_tampered")):
+            if side.checkout.sealed_tree and (changed := side.checkout.tampered()):
+                raise Refusal(
+                    reason,
+                    f"upnotch's checkout of the {side.label} was changed: {some(changed)}. Run `upnotch repair`.",
+                )
+
+
+def _interpreter(config: Config, root: Path) -> python.Python | None:
+    try:
+        return python.describe(config.measure.python, root)
+    except UsageError:
+        if config.measure.kind == "pytest" or config.measure.python != "python":
+            raise
+        return None

@@ -1,0 +1,1 @@
+"""What changes a run: its start, its experiments, its lock."""

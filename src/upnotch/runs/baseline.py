@@ -1,0 +1,133 @@
+"""Starts a run."""
+
+import datetime
+import json
+import os
+import re
+import secrets
+import time
+from dataclasses import dataclass
+from statistics import geometric_mean
+
+import msgspec
+
+from upnotch import config as configs
+from upnotch import proof
+from upnotch.config import CONFIG_FILE, LOG_FILE, Config
+from upnotch.errors import UsageError
+from upnotch.job import Facts, Revision
+from upnotch.ledger.store import BASELINE, Run
+from upnotch.measure import pairs
+from upnotch.repo import manifest, trees
+from upnotch.repo.policy import Policy
+from upnotch.rig import Rig, Transcript
+from upnotch.runs import branch, views
+from upnotch.runs.repository import Repository
+from upnotch.text import some
+
+
+@dataclass
+class Started:
+    run: Run
+    facts: Facts
+    metric: float
+    warnings: list[str]
+
+
+def free_tag(repo: Repository) -> str:
+    today = datetime.date.today().strftime("%b%d").lower()
+    return next(tag for n in range(1, 10_000) if not _in_use(repo, tag := today + (f"-{n}" if n > 1 else "")))
+
+
+def _in_use(repo: Repository, tag: str) -> bool:
+    refs = repo.git("for-each-ref", "--count=1", f"refs/heads/upnotch/{tag}", f"refs/upnotch/{tag}")
+    return bool(refs or repo.find_run(tag))
+
+
+def _check(repo: Repository, tag: str, config: Config) -> None:
+    if not re.fullmatch(r"\w[\w.-]{0,63}", tag) or not repo.git.ok("check-ref-format", f"refs/heads/{tag}"):
+        raise UsageError(
+            f"{tag!r} cannot be a tag. Use up to 64 letters, digits, dots and dashes, like `{free_tag(repo)}`."
+        )
+    if _in_use(repo, tag):
+        raise UsageError(f"The tag {tag} is in use. Choose another, such as `--tag {free_tag(repo)}`.")
+    if repo.git.resolve("refs/heads/upnotch"):
+        raise UsageError("A branch named `upnotch` blocks the run branches. Rename it: `git branch -m upnotch NEW`.")
+    if edited := [path for path in repo.git.edited() if path not in (CONFIG_FILE, config.program)]:
+        raise UsageError(f"Tracked files have uncommitted changes: {some(edited)}. Commit or stash them first.")
+    views.check_places(repo, config)
+
+
+def start(repo: Repository, tag: str, target: str | None, switch: bool) -> Started:
+    """Nothing in the repository changes until the proof has passed."""
+    git, head = repo.git, repo.git.head()
+    target, config = configs.load(repo.root, target)
+    _check(repo, tag, config)
+    if (repo.root / CONFIG_FILE).is_symlink():
+        raise UsageError(f"{CONFIG_FILE} is a link, and a run has to freeze it. Put a copy in its place.")
+    tree = trees.with_files(git, head, [name for name in (CONFIG_FILE, config.program) if (repo.root / name).is_file()])
+    commit = head if tree == git.tree(head) else git.commit(tree, f"Set up upnotch for run {tag}", head)
+
+    known = {run.folder for run in repo.ledger.runs()}
+    for leftover in repo.state.glob("run-*"):
+        if leftover.name not in known:
+            manifest.remove_folder(leftover)
+    folder = repo.state / f"run-{secrets.token_hex(3)}"
+    rig = Rig(folder / "checkouts", git, config, Facts(), Transcript(repo.state / "baseline.log", repo.announce))
+    try:
+        warnings = proof.prove(rig, Revision(commit, tree), [rig.base, rig.candidate], also=[rig.baseline])
+    except BaseException:
+        manifest.remove_folder(folder)
+        raise
+    facts = rig.facts
+    policy = Policy(git, config, commit, facts.survey.files)
+    facts.hard_links = policy.hard_links(repo.root)
+    if not any(map(policy.paths.editable, git.files(tree))):
+        warnings.append(f"No file that an experiment may edit matches the scope, {some(config.scope)}. Check `scope`.")
+    values = [facts.survey.values[name] for name in pairs.terms(rig).focus]
+    metric = values[0] if len(values) == 1 else geometric_mean(values)
+
+    with branch.uninterrupted():
+        earlier = [run for run in repo.ledger.runs() if run.results == config.results]
+        last = earlier[-1] if earlier and os.path.lexists(repo.root / config.results) else None
+        warnings += [] if earlier else views.set_aside(repo, config.results)
+        warnings += [] if known else views.set_aside(repo, LOG_FILE)
+        views.keep_out_of_git(repo, config)
+        git("update-ref", "-m", "upnotch baseline", f"refs/heads/upnotch/{tag}", commit, "")
+        with repo.ledger.writing():
+            number = repo.ledger.insert(
+                "runs",
+                tag=tag,
+                target=target,
+                folder=folder.name,
+                results=config.results,
+                series=last.series if last else len(known) + 1,
+                baseline_commit=commit,
+                measure_commit=commit,
+                started=time.time(),
+            )
+            repo.ledger.insert("facts", run=number, json=msgspec.json.encode(facts).decode())
+            row = repo.ledger.add_attempt(
+                run=number,
+                iteration=repo.ledger.last_iteration(last, whole_series=True) + 1 if last else 0,
+                attempt=1,
+                **dict.fromkeys(("base_commit", "candidate_commit", "kept_commit"), commit),
+                tree=tree,
+                machine=rig.machine,
+                description="baseline",
+                status=BASELINE,
+                metric=metric,
+                delta=0.0,
+                metrics=json.dumps(facts.survey.metrics),
+            )
+        run = repo.run(tag)
+        git("update-ref", branch.ref_name(run, row.name), commit)
+        if switch:
+            trees.move_index(git, trees.staged(git), commit)
+            git("switch", "--quiet", run.branch)
+        log = views.log_path(repo, run, row)
+        log.parent.mkdir()
+        rig.transcript.path.replace(log)
+        views.publish(repo, run, log)
+        repo.clear_stop()
+    return Started(run, facts, metric, warnings)

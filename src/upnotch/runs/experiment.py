@@ -1,0 +1,215 @@
+"""One experiment, from saving its candidate to moving the branch. The only writer of verdicts."""
+
+import contextlib
+import json
+import math
+import time
+from collections import defaultdict
+
+import msgspec
+
+from upnotch import referee
+from upnotch.errors import ReasonError, Refusal
+from upnotch.home import replace_file
+from upnotch.job import Evidence, Job, Revision
+from upnotch.ledger.store import Attempt
+from upnotch.repo import size
+from upnotch.rig import Rig
+from upnotch.runs import branch, views
+from upnotch.runs.candidate import Candidate
+from upnotch.runs.session import Session
+from upnotch.text import count, percent, some
+from upnotch.verdict.result import Verdict
+
+_MANY_FILES, _MANY_LINES = 3, 50
+
+
+class Experiment:
+    def __init__(self, session: Session, candidate: Candidate) -> None:
+        """Save the candidate under its ref and open its attempt, before anything can go wrong."""
+        self._session, self._candidate = session, candidate
+        git, run, ledger = session.git, session.run, session.repo.ledger
+        self.iteration = ledger.last_iteration(run, whole_series=True) + 1
+        self._subject = f"autoresearch iter {self.iteration}: {candidate.description}"
+        self._base = session.revision(run.measure_commit)
+        self._tree = session.policy.overlay(candidate.tree)
+        # What was staged and then edited again exists nowhere else.
+        parents = [candidate.head]
+        if candidate.staged not in ("", candidate.tree, git.tree(candidate.head)):
+            parents.append(git.commit(candidate.staged, f"Staged during iteration {self.iteration}", candidate.head))
+        is_new = candidate.tree != git.tree(candidate.head) or len(parents) > 1
+        self._saved = git.commit(candidate.tree, self._subject, *parents) if is_new else candidate.head
+        number = len(git("for-each-ref", branch.ref_name(run, f"{self.iteration}.*")).splitlines()) + 1
+        earlier = ledger.attempts("run = ? AND iteration = ?", run.id, self.iteration)
+        number = max([number, *(attempt.attempt + 1 for attempt in earlier)])
+        self.ref = branch.ref_name(run, f"{self.iteration}.{number}")
+        with branch.uninterrupted(), ledger.writing():
+            git("update-ref", self.ref, self._saved)
+            self._attempt = ledger.add_attempt(
+                run=run.id,
+                iteration=self.iteration,
+                attempt=number,
+                base_commit=run.measure_commit,
+                candidate_commit=self._saved,
+                tree=self._tree,
+                machine="",
+                description=candidate.description,
+            )
+        self._log = views.log_path(session.repo, run, self._attempt)
+
+    def conduct(self) -> Verdict:
+        session, started = self._session, time.monotonic()
+        try:
+            session.repo.announce("checking", iteration=self.iteration, description=self._candidate.description)
+            rig = session.rig(self._log)
+            rig.transcript.write(f"{self._subject}\ncandidate {self._saved}, measure commit {self._base.commit}")
+            evidence = self._judge(rig)
+        except KeyboardInterrupt:
+            message = f"Stopped before a verdict. The candidate is kept at {self.ref}."
+            verdict = Verdict.of_error(ReasonError("stop_forced", message))
+            verdict.warnings = self.abandon("stop_forced", roll_back=True)
+            return verdict
+        except Exception as error:
+            self.abandon(error.reason if isinstance(error, ReasonError) else "internal_error")
+            raise
+        verdict = evidence.verdict
+        verdict.warnings += [*self._candidate.warnings, *self._warnings()]
+        verdict.seconds = round(time.monotonic() - started, 2)
+        rig.transcript.write("\n".join([f"== {verdict.status} {verdict.reason}: {verdict.message}", *verdict.warnings]))
+        # A stop that comes now is too late for this verdict. `run` sees the request before the next.
+        try:
+            with branch.uninterrupted():
+                self._record(evidence, rig.machine)
+            if verdict.status == "KEEP":
+                with (
+                    contextlib.suppress(ReasonError),
+                    rig.base.holding(Revision(session.run.measure_commit, self._tree)),
+                ):
+                    pass
+        except KeyboardInterrupt:
+            session.repo.request_stop()
+        return verdict
+
+    def abandon(self, reason: str, roll_back: bool = False) -> list[str]:
+        """End the attempt with no verdict and no row."""
+        with branch.uninterrupted():
+            move = self._move(self._rollback() if roll_back else None)
+            with self._session.repo.ledger.writing():
+                self._session.repo.ledger.update(
+                    "attempts", self._attempt.id, status="ABORTED", reason=reason, move=move
+                )
+            return self._settle(move)
+
+    def _judge(self, rig: Rig) -> Evidence:
+        session, candidate, run = self._session, self._candidate, self._session.run
+        try:
+            rig.verify()
+            branch.check_descends(session.git, run, candidate.head)
+            session.policy.check(run.measure_commit, candidate.tree, candidate.folder, session.facts.hard_links)
+            if self._tree == self._base.tree:
+                message = "Nothing to measure: the candidate has the measure commit's content."
+                return Evidence(Verdict("DISCARD", "no_significant_improvement", 1.0, message))
+            same = "run = ? AND status = 'DISCARD' AND tree = ? AND base_commit = ? AND machine = ?"
+            earlier = session.repo.ledger.attempts(same, run.id, self._tree, run.measure_commit, rig.machine)
+            if earlier and not candidate.again:
+                raise Refusal(
+                    "repeat_experiment",
+                    f"The same change was discarded in iteration {earlier[0].iteration} ({earlier[0].reason}). "
+                    "Try a different idea.",
+                )
+        except Refusal as refusal:
+            return Evidence(Verdict.of_error(refusal))
+        return referee.judge(self._job(), rig)
+
+    def _job(self) -> Job:
+        session = self._session
+        keeps = session.repo.ledger.attempts("run = ? AND status = 'KEEP'", session.run.id)
+        drift: defaultdict[str, float] = defaultdict(lambda: 1.0)
+        for keep in keeps:
+            for row in msgspec.json.decode(keep.verdict, type=Verdict).benchmarks:
+                drift[row.name] *= row.score
+        baseline = session.revision(session.run.baseline_commit)
+        candidate = Revision(self._saved, self._tree)
+        return Job(session.config, session.facts, baseline, self._base, candidate, self._tie_pct(keeps), dict(drift))
+
+    def _tie_pct(self, keeps: list[Attempt]) -> float | None:
+        """What earlier ties have left of the allowance, for a candidate with less code."""
+        allowed = self._session.config.decide.tie_pct
+        if not allowed or not size.is_simpler(self._session.git, self._base.tree, self._tree):
+            return None
+        spent = max(1.0, math.prod(keep.score for keep in keeps if keep.reason == "simpler"))
+        return ((1 + allowed / 100) / spent - 1) * 100
+
+    def _warnings(self) -> list[str]:
+        warnings = []
+        if ignored := self._session.policy.ignored_edits(self._base.commit, self._candidate.tree):
+            warnings.append(f"Edits to frozen files were ignored: {some(ignored)}. They are kept at {self.ref}.")
+        files, lines = size.extent(self._session.git, self._base.tree, self._tree)
+        if files > _MANY_FILES or lines > _MANY_LINES:
+            warnings.append(
+                f"The change touches {count(files, 'file')} and {count(lines, 'line')}. Smaller ones show what works."
+            )
+        return warnings
+
+    def _record(self, evidence: Evidence, machine: str) -> None:
+        session, verdict, ledger = self._session, evidence.verdict, self._session.repo.ledger
+        kept = self._keep(verdict) if verdict.status == "KEEP" else None
+        move = self._move(kept or self._rollback(verdict.reason))
+        replace_file(self._log.with_suffix(".pairs.json"), msgspec.json.encode(evidence.pairs))
+        with ledger.writing():
+            ledger.update(
+                "attempts",
+                self._attempt.id,
+                machine=machine,
+                status=verdict.status,
+                reason=verdict.reason,
+                score=verdict.score,
+                metric=evidence.metric,
+                delta=evidence.delta,
+                metrics=json.dumps({row.name: row.candidate for row in verdict.metrics}),
+                kept_commit=kept,
+                verdict=msgspec.json.encode(verdict).decode(),
+                move=move,
+            )
+            if kept:
+                ledger.update("runs", session.run.id, measure_commit=kept)
+                session.run = session.run._replace(measure_commit=kept)
+        verdict.warnings += self._settle(move)
+
+    def _settle(self, move: str | None) -> list[str]:
+        notices = branch.finish(self._session.repo, self._session.run, self._attempt._replace(move=move))
+        views.publish(self._session.repo, self._session.run, self._log)
+        return notices
+
+    def _commit(self, message: str) -> str:
+        """The candidate as it goes on the branch: without its ignored edits."""
+        git, head = self._session.git, self._candidate.head
+        if not self._candidate.moves_branch or self._tree == git.tree(head):
+            return head
+        return git.commit(self._tree, message, head)
+
+    def _keep(self, verdict: Verdict) -> str:
+        kept = self._commit(f"{self._subject} ({percent(verdict.score)})\n\n{verdict.reason}: {verdict.message}")
+        if not self._session.git.resolve(f"{self._saved}^2") and self._tree == self._candidate.tree:
+            self._session.git("update-ref", self.ref, kept)
+        return kept
+
+    def _rollback(self, reason: str = "stop_forced") -> str | None:
+        git, base = self._session.git, self._base.commit
+        if not self._candidate.moves_branch:
+            return None
+        if self._session.config.rollback == "reset" or not git.ok("merge-base", "--is-ancestor", base, self._saved):
+            return base
+        if self._tree == self._base.tree and git.tree(self._candidate.head) == git.tree(base):
+            return self._candidate.head
+        return git.commit(git.tree(base), f'Revert "{self._subject}"\n\n{reason}', self._commit(self._subject))
+
+    def _move(self, commit: str | None) -> str | None:
+        candidate = self._candidate
+        if not commit or not candidate.moves_branch:
+            return None
+        move = branch.Move(candidate.head, commit)
+        if candidate.staged:
+            links = set(self._session.policy.hard_links(candidate.folder)) - set(self._session.facts.hard_links)
+            move.files, move.index, move.unlink = candidate.tree, candidate.staged, sorted(links)
+        return msgspec.json.encode(move).decode()

@@ -1,0 +1,106 @@
+"""A user's repository with its state: its runs, the lock, and the request to stop. Quick to import, for `status`."""
+
+import contextlib
+import fcntl
+import json
+import os
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from upnotch.errors import UsageError
+from upnotch.home import replace_file, state_folder
+from upnotch.ledger.store import Ledger, Run
+from upnotch.repo.git import Git
+
+_HONOURED = b"honoured"
+
+
+class Repository:
+    def __init__(self, folder: Path, progress: Callable[[str], None]) -> None:
+        self.git = Git.find(folder)
+        self.root = self.git.root
+        self.state = state_folder(self.root)
+        self.ledger = Ledger(self.state)
+        self._progress = progress
+        self._stop = self.state / "stop"
+        self._activity: dict[str, Any] = {}
+
+    def find_run(self, tag: str | None = None, target: str | None = None) -> Run | None:
+        """The run with this tag, else the one whose branch is checked out, else the latest."""
+        runs = [run for run in self.ledger.runs() if tag in (None, run.tag) and target in (None, run.target)]
+        branch = self.git.branch() if len(runs) > 1 else None
+        return next((run for run in runs if run.branch == branch), runs[-1] if runs else None)
+
+    def run(self, tag: str | None = None, target: str | None = None) -> Run:
+        if run := self.find_run(tag, target):
+            return run
+        if runs := self.ledger.runs():
+            known = ", ".join(run.tag + (f" (target {run.target})" if run.target else "") for run in runs[-10:])
+            raise UsageError(f"There is no such run here. The runs are: {known}.")
+        first = "" if (self.root / "upnotch.toml").exists() else "`upnotch init`, then "
+        raise UsageError(f"There is no run here yet. Start one with {first}`upnotch baseline --tag NAME`.")
+
+    def folder(self, run: Run) -> Path:
+        return self.state / run.folder
+
+    def describe(self, run: Run) -> dict[str, Any]:
+        """The `run` object of the JSON."""
+        return {
+            "tag": run.tag,
+            "branch": run.branch,
+            "baseline_commit": run.baseline_commit[:7],
+            "measure_commit": run.measure_commit[:7],
+            "worktree": str(self.folder(run) / "checkouts" / "a"),
+            "experiment": self.ledger.last_iteration(run),
+            "target": run.target or None,
+        }
+
+    @contextlib.contextmanager
+    def locked(self, command: str) -> Iterator[None]:
+        """Only one command at a time may change a repository's runs. The lock ends with its process."""
+        self.state.mkdir(parents=True, exist_ok=True)
+        with (self.state / "lock").open("w") as lock:
+            for _ in range(10):  # `status` takes the lock for an instant, to see whether it is free
+                with contextlib.suppress(BlockingIOError):
+                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    break
+                time.sleep(0.05)
+            else:
+                other = self.running() or {}
+                raise UsageError(
+                    f"`upnotch {other.get('command')}` is running here as process {other.get('pid')}. "
+                    "Wait for it, or end it with `upnotch stop --force`."
+                )
+            self._activity = {"command": command, "pid": os.getpid(), "started": time.time()}
+            self.announce("starting")
+            try:
+                yield
+            finally:
+                (self.state / "activity").unlink(missing_ok=True)
+
+    def announce(self, step: str, **about: Any) -> None:
+        self._activity |= {"step": step, **about}
+        replace_file(self.state / "activity", json.dumps(self._activity).encode())
+        self._progress(step)
+
+    def running(self) -> dict[str, Any] | None:
+        with contextlib.suppress(FileNotFoundError), (self.state / "lock").open() as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            except BlockingIOError:
+                return dict(json.loads((self.state / "activity").read_bytes()))
+        return None
+
+    @property
+    def stop_requested(self) -> bool:
+        return self._stop.exists()
+
+    def request_stop(self, honoured: bool = False) -> None:
+        replace_file(self._stop, _HONOURED if honoured else b"")
+
+    def clear_stop(self, only_honoured: bool = False) -> None:
+        """A request that has ended one `run` does not hold up the next."""
+        if self.stop_requested and (not only_honoured or self._stop.read_bytes() == _HONOURED):
+            self._stop.unlink(missing_ok=True)

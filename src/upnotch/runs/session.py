@@ -1,0 +1,81 @@
+"""A run, opened by the command that holds the lock."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+
+from upnotch import config as configs
+from upnotch.errors import Refusal, UsageError
+from upnotch.job import Facts, Revision
+from upnotch.ledger.store import Run
+from upnotch.repo.policy import Policy
+from upnotch.repo.store import Store
+from upnotch.rig import Rig, Transcript
+from upnotch.runs import branch
+from upnotch.runs.repository import Repository
+
+
+def config_of(repo: Repository, run: Run) -> configs.Config:
+    if not repo.git.resolve(run.measure_commit):
+        raise UsageError(f"The commits of run {run.tag} are gone. Start a new run with `upnotch baseline --tag NEW`.")
+    content = repo.git.read("cat-file", "blob", f"{run.baseline_commit}:{configs.CONFIG_FILE}")
+    return configs.parse(content, run.target)[1]
+
+
+class Session:
+    def __init__(self, repo: Repository, run: Run) -> None:
+        self.repo = repo
+        self.git = repo.git
+        self.run = run
+        self.config = config_of(repo, run)
+        self.facts = msgspec.json.decode(repo.ledger.facts(run), type=Facts)
+        self.policy = Policy(repo.git, self.config, run.baseline_commit, self.facts.survey.files)
+        self.checkouts = repo.folder(run) / "checkouts"
+        self.store = Store(self.checkouts / "carried")
+        if not self.checkouts.exists():  # freed by `clean`
+            self.store.fill(repo.git, self.config)
+        self._carried = self.store.files()
+
+    def takes(self, path: str) -> bool:
+        return self.policy.paths.taken(path) and path not in self._carried
+
+    def revision(self, commit: str) -> Revision:
+        return Revision(commit, self.policy.overlay(commit))
+
+    def rig(self, log: Path) -> Rig:
+        return Rig(self.checkouts, self.git, self.config, self.facts, Transcript(log, self.repo.announce))
+
+
+@contextlib.contextmanager
+def on_run_branch(repo: Repository, command: str, target: str | None) -> Iterator[tuple[Session, list[str]]]:
+    """For `eval` and `try`: the run whose branch is checked out, and notices of what had to be recovered."""
+    with repo.locked(command):
+        notices = branch.recover(repo)
+        run, current = repo.run(target=target), repo.git.branch()
+        if current != run.branch:
+            where = f"You are on {current}" if current else "HEAD is detached"
+            raise UsageError(f"{where}, and `{command}` works on a run branch. Run `git switch {run.branch}` first.")
+        yield Session(repo, run), notices
+
+
+def repair(repo: Repository, tag: str | None, target: str | None) -> list[str]:
+    """Restore whatever has been changed, and say what was done."""
+    done = []
+    if repo.ledger.exists and (damaged := repo.ledger.repair()):
+        done.append(f"Restored the ledger from its copy. The damaged one is {damaged}.")
+    done += branch.recover(repo)
+    session = Session(repo, repo.run(tag, target))
+    try:
+        session.store.verify()
+    except Refusal:
+        session.store.fill(repo.git, session.config)
+        done.append("Copied the carried files from your working tree again.")
+    rig = session.rig(repo.state / "repair.log")
+    for side, commit in ((rig.baseline, session.run.baseline_commit), (rig.base, session.run.measure_commit)):
+        if not side.checkout.sealed_tree or side.checkout.tampered():
+            side.checkout.remove()
+            with side.holding(session.revision(commit)):
+                done.append(f"Checked out the {side.label} afresh.")
+    return done

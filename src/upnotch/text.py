@@ -1,0 +1,44 @@
+"""Makes text from users, agents and candidates safe and short enough to show."""
+
+import re
+from collections.abc import Iterable
+
+_ESCAPES = r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)|\([A-Z])"
+_CONTROLS = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
+
+
+def plain(text: str) -> str:
+    """Drop colour codes and control characters, and end every line with a line feed."""
+    return re.sub(_CONTROLS, "", re.sub(r"\r\n?", "\n", re.sub(_ESCAPES, "", text)))
+
+
+def clip(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def one_line(text: str) -> str:
+    return " ".join(plain(text).split())
+
+
+def quote(output: str, lines: int = 12) -> str:
+    """The last lines of some output, marked as quoted so that no reader takes them for upnotch's words."""
+    kept = [line.rstrip() for line in plain(output[-20_000:]).splitlines() if line.strip()][-lines:]
+    return "".join(f"\n  | {clip(line, 200)}" for line in kept)
+
+
+def some(names: Iterable[str], limit: int = 5) -> str:
+    listed = [clip(one_line(name), 200) for name in names]
+    more = f" and {len(listed) - limit} more" if len(listed) > limit else ""
+    return ", ".join(listed[:limit]) + more
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def percent(score: float) -> str:
+    return f"{(score - 1) * 100:+.2f}%"
+
+
+def figure(value: float) -> str:
+    return repr(float(f"{value:.12g}") + 0.0)

@@ -1,0 +1,1 @@
+"""Statistics and rules: samples in, decision out, no I/O."""

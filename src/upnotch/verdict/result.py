@@ -1,0 +1,102 @@
+"""The verdict, in the shape of its JSON."""
+
+from collections.abc import Sequence
+
+import msgspec
+
+from upnotch.errors import STATUS, ReasonError
+from upnotch.text import percent, some
+from upnotch.verdict import stats
+from upnotch.verdict.rules import Decision, Tally, pairs_for_keep
+from upnotch.verdict.series import Series
+
+
+class Benchmark(msgspec.Struct):
+    name: str
+    unit: str
+    base: float
+    candidate: float
+    pct_change: float
+    p: float | None
+    # Turned so that below 1 is better, as the verdict's score is.
+    score: float
+
+
+class Checked(msgspec.Struct):
+    checked: int = 0
+    of: int = 0
+
+
+class Verdict(msgspec.Struct):
+    status: str
+    reason: str
+    score: float
+    message: str
+    regressions: list[Benchmark] = []
+    warnings: list[str] = []
+    stop_requested: bool = False
+    interval: tuple[float | None, float | None] = (None, None)
+    pairs: int = 0
+    seconds: float = 0.0
+    oracle: Checked = msgspec.field(default_factory=Checked)
+    benchmarks: list[Benchmark] = []
+    metrics: list[Benchmark] = []
+
+    @classmethod
+    def of_error(cls, error: ReasonError) -> "Verdict":
+        return cls(STATUS[error.reason], error.reason, 0.0, error.message)
+
+    @classmethod
+    def of_decision(cls, decision: Decision, tally: Tally, pairs: int, unit: str) -> "Verdict":
+        def rows(found: Sequence[Series]) -> list[Benchmark]:
+            return [_row(series, "" if series.name in tally.metrics else unit) for series in found]
+
+        score = tally.score.score
+        interval = tally.score.interval(tally.terms.decide.alpha)
+        warnings = [*decision.warnings, *_warnings(tally, interval)]
+        return cls(
+            STATUS[decision.reason],
+            decision.reason,
+            score,
+            f"score {score:.4f} ({percent(score)}){_explain(decision, tally)}",
+            regressions=rows(decision.regressions),
+            warnings=warnings,
+            interval=interval,
+            pairs=pairs,
+            benchmarks=rows(list(tally.benchmarks.values())),
+            metrics=rows(list(tally.metrics.values())),
+        )
+
+    def overrule(self, reason: str, why: str) -> None:
+        """Turn a would-be KEEP into a DISCARD, keeping its measurements."""
+        self.status, self.reason = STATUS[reason], reason
+        self.message = f"score {self.score:.4f} ({percent(self.score)}); {why}"
+
+
+def _row(series: Series, unit: str) -> Benchmark:
+    change = (series.candidate - series.base) / (abs(series.base) or 1) * 100
+    p = None if series.exact else stats.p_value(series.effects)
+    return Benchmark(series.name, unit, series.base, series.candidate, change, p, series.score)
+
+
+def _explain(decision: Decision, tally: Tally) -> str:
+    if decision.regressions:
+        return "; past the guard: " + some(f"{s.name} {percent(s.score)}" for s in decision.regressions)
+    return {
+        "improvement_below_min_effect": f"; a real gain, but under the minimum of {tally.min_effect_pct:g}%",
+        "no_significant_improvement": "; no gain shown",
+        "simpler": "; no worse, with less code",
+    }.get(decision.reason, "")
+
+
+def _warnings(tally: Tally, interval: tuple[float | None, float | None]) -> list[str]:
+    warnings = []
+    if interval[0] is None:
+        warnings.append("Too few pairs for an interval.")
+    most, needed = tally.terms.decide.max_pairs, pairs_for_keep(tally.terms)
+    if most < needed and not tally.score.exact:
+        warnings.append(
+            f"No KEEP was reachable with max_pairs = {most}. A clear win needs max_pairs = {needed}, "
+            f"and a narrow one {needed + 3} or more."
+        )
+    return warnings

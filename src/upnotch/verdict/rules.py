@@ -1,0 +1,240 @@
+"""Decides from the pairs so far, or says which benchmarks need another."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from upnotch.config import Decide, Guard
+from upnotch.text import some
+from upnotch.verdict import stats
+from upnotch.verdict.series import Pair, Series
+
+FEWEST_PAIRS = 3
+FEWEST_FOR_KEEP = 5
+_FRESH_PAIRS = 3
+# A significant gain this close to the minimum is not worth more pairs than this: its estimate decides.
+_BORDERLINE_PAIRS = 12
+# Edits that change nothing move the memory layout, and read a little off in every pair. A gain has to clear that.
+_SCORE_BIAS = 0.002
+_BENCHMARK_BIAS = 0.01
+_ROUNDING = 1e-12
+
+
+@dataclass
+class Terms:
+    decide: Decide
+    focus: Sequence[str]
+    # Benchmarks outside the score, measured only before a KEEP.
+    others: Sequence[str] = ()
+    guards: dict[str, Guard] = field(default_factory=dict)
+    higher: bool = False
+    # The numbers that had one value at the baseline, whatever the seed.
+    exact: Sequence[str] = ()
+    # For a candidate with less code: how much worse it may be, in percent.
+    tie_pct: float | None = None
+
+
+@dataclass
+class Decision:
+    reason: str
+    regressions: list[Series] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+@dataclass
+class More:
+    benchmarks: Sequence[str]
+
+
+class Tally:
+    """The pairs so far, as series."""
+
+    def __init__(self, pairs: Sequence[Pair], terms: Terms) -> None:
+        self.terms = terms
+        self.benchmarks = {
+            name: Series.benchmark(name, pairs, terms.higher, name in terms.exact)
+            for name in (*terms.focus, *terms.others)
+            if any(name in pair.benchmarks for pair in pairs)
+        }
+        self.focus = [self.benchmarks[name] for name in terms.focus]
+        self.score = Series.geomean(self.focus)
+        whole = pairs[: len(self.score)]
+        self.metrics = {
+            name: Series.of(
+                name,
+                [pair.metrics[name] for pair in whole if name in pair.metrics],
+                name in terms.guards and terms.guards[name].direction == "higher",
+                name in terms.exact,
+            )
+            for name in dict.fromkeys(name for pair in whole for name in pair.metrics)
+        }
+
+    @property
+    def min_effect_pct(self) -> float:
+        chosen = self.terms.decide.min_effect_pct
+        return chosen if chosen is not None else 0.0 if self.score.exact else 1.0
+
+    @property
+    def threshold(self) -> float:
+        return self.score.to_effect(-self.min_effect_pct) - _ROUNDING
+
+    def limits(self) -> list[tuple[Series, float]]:
+        """Each guarded series, with the effect that it may not pass."""
+        found = [(series, self.terms.decide.max_regress_pct) for series in self.benchmarks.values()]
+        found += [(self.metrics[name], guard.pct) for name, guard in self.terms.guards.items() if name in self.metrics]
+        return [(series, series.to_effect(pct) + _ROUNDING) for series, pct in found]
+
+    def routes(self) -> list[tuple[Series, float, float]]:
+        """The series in which a gain may show, each with the bound to beat and its share of alpha."""
+        alpha, k, minimum = self.terms.decide.alpha, len(self.focus), -self.threshold
+        margin = 0.0 if self.score.exact else min(_SCORE_BIAS, minimum / 4)
+        if k == 1:
+            return [(self.score, -margin, alpha)]
+        singles = [(series.part(0, len(self.score)), -_BENCHMARK_BIAS, alpha / 2 / k) for series in self.focus]
+        return [(self.score, -margin, alpha / 2), *singles]
+
+
+def decide(pairs: Sequence[Pair], terms: Terms) -> Decision | More:
+    if not pairs:
+        return More(terms.focus)
+    tally = Tally(pairs, terms)
+    if tripped := _tripped(tally):
+        return Decision("guard_regression", tripped)
+    decision = _exact_gain(tally) if tally.score.exact else _noisy_gain(tally)
+    if decision and decision.reason == "no_significant_improvement" and terms.tie_pct is not None:
+        decision = _tie(tally, terms.tie_pct, decision)
+    if decision is None:
+        return More(terms.focus)
+    return _settle_guards(tally, decision)
+
+
+def decide_guards(pairs: Sequence[Pair], terms: Terms) -> Decision | More:
+    """Only whether a guard trips, for a candidate that has won already."""
+    if not pairs:
+        return More(terms.focus)
+    tally = Tally(pairs, terms)
+    if tripped := _tripped(tally):
+        return Decision("guard_regression", tripped)
+    return _settle_guards(tally, Decision("improved"))
+
+
+def pairs_for_keep(terms: Terms) -> int:
+    return max(FEWEST_FOR_KEEP, stats.pairs_needed(terms.decide.alpha / min(2, len(terms.focus))))
+
+
+def _tripped(tally: Tally) -> list[Series]:
+    return [
+        series
+        for series, limit in tally.limits()
+        if len(series) >= 2 and series.mean - 2 * series.error > limit and series.is_worse(tally.terms.decide.alpha)
+    ]
+
+
+def _settle_guards(tally: Tally, decision: Decision) -> Decision | More:
+    """A winner has to clear every limit. A loser is measured on only where it looks past one."""
+    terms, wins = tally.terms, decision.reason in ("improved", "simpler")
+    doubts = [
+        (series, limit)
+        for series, limit in tally.limits()
+        if (_may_be_past(series, limit) if wins else min(series.mean, series.median) > limit)
+    ]
+    wanted = [series.name for series, _ in doubts if len(series) < terms.decide.max_pairs]
+    if any(name not in tally.benchmarks for name in wanted) and len(tally.score) < terms.decide.max_pairs:
+        return More(terms.focus)
+    wanted = [name for name in wanted if name in tally.benchmarks]
+    if wanted := wanted + [name for name in terms.others if wins and name not in tally.benchmarks]:
+        return More(wanted)
+    if doubts:
+        decision.warnings.append(
+            f"After {terms.decide.max_pairs} pairs, {some(series.name for series, _ in doubts)} could still be on "
+            "either side of the guard's limit, so the median decided."
+        )
+    past = [s for s, limit in doubts if s.median > limit and (wins or s.is_worse(terms.decide.alpha))]
+    return Decision("guard_regression", past, decision.warnings) if past else decision
+
+
+def _may_be_past(series: Series, limit: float) -> bool:
+    if series.exact:
+        return series.mean > limit
+    if len(series) < FEWEST_PAIRS:
+        return True
+    # One wild pair in eight is no reason to go on.
+    nearly_all = sorted(series.effects)[-1 - len(series) // 8]
+    return series.mean + 2 * series.error > limit and (len(series) < 8 or max(nearly_all, series.mean) > limit)
+
+
+def _exact_gain(tally: Tally) -> Decision | None:
+    score = tally.score
+    # The candidate has to show that it is exact too, and most of all where it claims a gain.
+    if len(score) < min(tally.terms.decide.max_pairs, 3 if score.mean < 0 else 2):
+        return None
+    if score.mean < tally.threshold:
+        return Decision("improved")
+    return Decision("improvement_below_min_effect" if score.mean < 0 else "no_significant_improvement")
+
+
+def _noisy_gain(tally: Tally) -> Decision | None:
+    score, threshold, most = tally.score, tally.threshold, tally.terms.decide.max_pairs
+    n = len(score)
+    shown = [route for route in tally.routes() if n >= FEWEST_FOR_KEEP and route[0].is_below(*route[1:])]
+    if shown and score.mean < threshold:
+        if any(_is_clear(tally, *route) or _repeats(tally, *route) for route in shown):
+            return Decision("improved")
+    elif shown and score.mean < 0:
+        borderline = n >= _BORDERLINE_PAIRS and score.median > threshold
+        if borderline or n >= most or score.mean - 2 * score.error > threshold:
+            return Decision("improvement_below_min_effect")
+    elif n >= min(FEWEST_PAIRS, most) and _is_hopeless(tally) and not (n < most and _looks_real(tally)):
+        return Decision("no_significant_improvement")
+    if n < most:
+        return None
+    warning = (
+        f"Inconclusive after {n} pairs: a gain is neither shown nor ruled out. A larger `max_pairs` may settle it."
+    )
+    return Decision("no_significant_improvement", warnings=[warning])
+
+
+def _is_clear(tally: Tally, series: Series, bound: float, alpha: float) -> bool:
+    """The opposite of a narrow win: twice as far out as significance asks, and well past the minimum."""
+    beyond = tally.score.mean + 2 * tally.score.error < tally.threshold * 1.5
+    return beyond and stats.interval(series.effects, alpha)[1] < min(bound, series.mean / 2)
+
+
+def _repeats(tally: Tally, series: Series, bound: float, alpha: float) -> bool:
+    """Whether the gain shows again in the pairs taken after it was first significant."""
+    first = next(n for n in range(FEWEST_FOR_KEEP, len(series) + 1) if series.part(0, n).is_below(bound, alpha))
+    fresh = series.part(first)
+    if len(fresh) < _FRESH_PAIRS or tally.score.part(first).median > tally.threshold / 2:
+        return False
+    nearly_all = len(fresh) >= 6 and sorted(fresh.effects)[-1 - (len(fresh) - 3) // 6] < bound
+    return nearly_all or fresh.mean + (1.65 + 4 / len(fresh)) * fresh.error < bound
+
+
+def _is_hopeless(tally: Tally) -> bool:
+    score, settings = tally.score, tally.terms.decide
+    n, best = len(score), score.mean - 2 * score.error
+    if best > tally.threshold:
+        return True
+    if n < 6 or score.median < tally.threshold:
+        return False
+    if sum(effect > tally.threshold for effect in score.effects) >= n - 1 - (n - 6) // 3:
+        return True
+    smallest_visible = (
+        stats.quantile(settings.max_pairs, settings.alpha) * score.error * math.sqrt(n / settings.max_pairs)
+    )
+    return best > -smallest_visible
+
+
+def _looks_real(tally: Tally) -> bool:
+    """A small gain gets the pairs to show itself: "the direction was right" is worth knowing."""
+    if tally.score.mean >= 0 or len(tally.score) >= _BORDERLINE_PAIRS:
+        return False
+    return any(s.mean + (2 if s is tally.score else 4) * s.error < bound for s, bound, _ in tally.routes())
+
+
+def _tie(tally: Tally, tie_pct: float, otherwise: Decision) -> Decision | None:
+    score, settings = tally.score, tally.terms.decide
+    limit = score.to_effect(tie_pct) + _ROUNDING
+    if (score.exact or len(score) >= FEWEST_FOR_KEEP) and score.is_below(limit, settings.alpha):
+        return Decision("simpler")
+    return otherwise if score.exact or score.mean - score.error > limit or len(score) >= settings.max_pairs else None

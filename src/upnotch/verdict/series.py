@@ -1,0 +1,103 @@
+"""One number as both sides measured it, pair after pair."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import fmean, geometric_mean, median
+
+import msgspec
+
+from upnotch.verdict import stats
+
+Values = tuple[float, float]  # the measure commit's, then the candidate's
+
+
+class Pair(msgspec.Struct, omit_defaults=True):
+    benchmarks: dict[str, Values]
+    # Where `benchmarks` holds the typical slice, this holds the plain mean, stalls included.
+    means: dict[str, Values] = {}
+    metrics: dict[str, Values] = {}
+
+
+@dataclass
+class Series:
+    """`effects` are below zero where the candidate is better: log scores, or score - 1 if a value is not positive."""
+
+    name: str
+    effects: list[float]
+    base: float
+    candidate: float
+    logarithmic: bool = True
+    exact: bool = False
+
+    @classmethod
+    def of(cls, name: str, values: Sequence[Values], higher: bool, exact: bool) -> "Series":
+        sign = -1 if higher else 1
+        base, candidate = zip(*values, strict=True)
+        if len(set(values)) == 1:
+            old, new = values[0]
+        else:
+            average = geometric_mean if min(base + candidate) > 0 else fmean
+            old, new, exact = average(base), average(candidate), False
+        if min(base + candidate) > 0:
+            return cls(name, [sign * (math.log(b) - math.log(a)) for a, b in values], old, new, True, exact)
+        return cls(name, [sign * (b - a) / (abs(old) or 1) for a, b in values], old, new, False, exact)
+
+    @classmethod
+    def benchmark(cls, name: str, pairs: Sequence[Pair], higher: bool, exact: bool) -> "Series":
+        """Typical slices shut out the machine's stalls. Stalls that the candidate has pair after pair are its own."""
+        typical = cls.of(name, [pair.benchmarks[name] for pair in pairs if name in pair.benchmarks], higher, exact)
+        if means := [pair.means[name] for pair in pairs if name in pair.means]:
+            whole = cls.of(name, means, higher, exact)
+            stalls = sorted(mean - usual for mean, usual in zip(whole.effects, typical.effects, strict=True))
+            if len(stalls) >= 5 and stalls[len(stalls) // 6] > 0.03:
+                return whole
+        return typical
+
+    @classmethod
+    def geomean(cls, parts: Sequence["Series"]) -> "Series":
+        """Over the pairs that measured all the parts, which come first."""
+        if len(parts) == 1:
+            return parts[0]
+        effects = [fmean(row) for row in zip(*(part.effects for part in parts), strict=False)]
+        base = geometric_mean(part.base for part in parts)
+        return cls("score", effects, base, base * math.exp(fmean(effects)))
+
+    def __len__(self) -> int:
+        return len(self.effects)
+
+    def part(self, start: int, stop: int | None = None) -> "Series":
+        return Series(self.name, self.effects[start:stop], self.base, self.candidate, self.logarithmic, self.exact)
+
+    @cached_property
+    def mean(self) -> float:
+        return fmean(self.effects)
+
+    @cached_property
+    def median(self) -> float:
+        return median(self.effects)
+
+    @cached_property
+    def error(self) -> float:
+        return 0.0 if self.exact else stats.standard_error(self.effects)
+
+    @property
+    def score(self) -> float:
+        return self.to_score(self.mean)
+
+    def to_score(self, effect: float) -> float:
+        return math.exp(min(effect, 700)) if self.logarithmic else 1 + effect
+
+    def to_effect(self, pct: float) -> float:
+        return math.log1p(pct / 100) if self.logarithmic else pct / 100
+
+    def is_below(self, bound: float, alpha: float) -> bool:
+        return self.mean < bound if self.exact else stats.is_below(self.effects, bound, alpha)
+
+    def is_worse(self, alpha: float) -> bool:
+        return self.mean > 0 if self.exact else stats.is_below([-effect for effect in self.effects], 0, alpha)
+
+    def interval(self, alpha: float) -> tuple[float | None, float | None]:
+        low, high = (self.mean, self.mean) if self.exact else stats.interval(self.effects, alpha)
+        return (self.to_score(low), self.to_score(high)) if math.isfinite(high) else (None, None)
