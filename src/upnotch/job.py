@@ -33,6 +33,9 @@ class Survey(Struct):
     exact: list[str] = []
     single: list[str] = []
     units: dict[str, str] = {}
+    # For a timed command: whether its output can be compared, and whether it changes with the seed.
+    output_is_steady: bool = False
+    follows_seed: bool = False
     warnings: list[str] = []
 
     @property

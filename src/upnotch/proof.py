@@ -10,6 +10,7 @@ from upnotch.errors import UsageError
 from upnotch.gates import checks
 from upnotch.job import Revision
 from upnotch.measure import kinds, pairs
+from upnotch.oracle import examiner
 from upnotch.process import python, sandbox
 from upnotch.repo.patterns import CACHES, Paths
 from upnotch.rig import Rig, Side, SideError
@@ -44,6 +45,7 @@ def prove(rig: Rig, revision: Revision, sides: list[Side], also: Sequence[Side] 
             rig.transcript.step("measuring")
             with pairs.machine_lock(rig):
                 facts.survey = kind.survey(first)
+            unchecked = examiner.prove(first)
             facts.rewritten = first.checkout.tampered(new_files=False)
             for side in sides:
                 side.checkout.remember_bytecode()
@@ -53,7 +55,7 @@ def prove(rig: Rig, revision: Revision, sides: list[Side], also: Sequence[Side] 
         first.writable = []
     facts.seconds = dict(rig.seconds)
     _check_config(rig)
-    return [*_warnings(rig), *facts.survey.warnings, *pairs.slow_warning(rig)]
+    return [*_warnings(rig), *facts.survey.warnings, *unchecked, *pairs.slow_warning(rig)]
 
 
 def _check_imports(side: Side, sources: list[str]) -> None:

@@ -1,14 +1,16 @@
 """The pipeline from a candidate to its verdict. It knows nothing of runs or the ledger."""
 
+import contextlib
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import msgspec
 
-from upnotch.errors import Refusal
+from upnotch.errors import ReasonError, Refusal
 from upnotch.gates import checks
 from upnotch.job import Evidence, Job, Revision
 from upnotch.measure import pairs
+from upnotch.oracle.examiner import Examiner
 from upnotch.rig import Rig
 from upnotch.text import percent, some
 from upnotch.verdict import rules
@@ -20,19 +22,24 @@ _VERIFY_PAIRS = 12
 
 def judge(job: Job, rig: Rig) -> Evidence:
     try:
-        with rig.base.holding(job.base), rig.candidate.holding(job.candidate):
-            warnings = checks.before_measuring(rig)
-            _check_base(rig)
+        with rig.base.holding(job.base), rig.candidate.holding(job.candidate), Examiner(job, rig) as oracle:
+            oracle.begin_beside_tests()
+            with _untampered(rig):
+                warnings = checks.before_measuring(rig)
+            oracle.finish_if_ready()
             terms = pairs.terms(rig, job.tie_pct)
-            decision, taken = pairs.measure(rig.base, rig.candidate, terms, rules.decide)
+            with _untampered(rig):
+                decision, taken = pairs.measure(rig.base, rig.candidate, terms, rules.decide)
             tally = rules.Tally(taken, terms)
             verdict = Verdict.of_decision(decision, tally, len(taken), job.facts.survey.unit)
             verdict.oracle = Checked(0, len(job.facts.survey.values))
             # Most candidates lose, so the dearer checks are spent on would-be winners.
             if verdict.status == "KEEP":
-                warnings += checks.before_keep(rig)
+                with _untampered(rig):
+                    warnings += checks.before_keep(rig)
+                    oracle.examine(tally, verdict)
+            if verdict.status == "KEEP":
                 _guard_total(job, rig, verdict)
-            _check_base(rig)
     except Refusal as refusal:
         return Evidence(Verdict.of_error(refusal))
     verdict.warnings += warnings
@@ -53,14 +60,26 @@ def verify(rig: Rig, baseline: Revision, base: Revision) -> Verdict:
     return Verdict.of_decision(decision, rules.Tally(taken, terms), len(taken), rig.facts.survey.unit)
 
 
-def _check_base(rig: Rig) -> None:
-    """Without a sandbox, nothing else keeps the candidate's code out of the other checkout."""
+@contextlib.contextmanager
+def _untampered(rig: Rig) -> Iterator[None]:
+    """Check both checkouts after candidate code has run. Tampering comes before whatever failure it has caused."""
+    try:
+        yield
+    except ReasonError:
+        _check_checkouts(rig)
+        raise
+    _check_checkouts(rig)
+
+
+def _check_checkouts(rig: Rig) -> None:
     if changed := rig.base.checkout.tampered(rig.facts.rewritten, new_files=False):
         raise Refusal(
             "baseline_tampered",
             f"The measure commit's checkout changed while the candidate ran: {some(changed)}. "
             "upnotch restores it before the next experiment, as `upnotch repair` would.",
         )
+    if changed := rig.candidate.checkout.tampered(rig.facts.rewritten, new_files=False):
+        raise Refusal("measurement_tampered", f"The candidate changed these files while it ran: {some(changed)}.")
 
 
 def _guard_total(job: Job, rig: Rig, verdict: Verdict) -> None:

@@ -59,14 +59,15 @@ class Side:
         self.tmp = path.with_suffix(".tmp")
         # Folders that this side may write to besides its own.
         self.writable: list[Path] = []
+        self._held = False
 
     @property
     def label(self) -> str:
-        return self._label if self.rig.facts.survey.values else "baseline commit"
+        return self._label if self.rig.facts.seconds else "baseline commit"
 
     def failure(self, reason: str, message: str) -> ReasonError:
         """Only the candidate's failures are verdicts, and there is none until the baseline is proved."""
-        if self is self.rig.candidate and self.rig.facts.survey.values:
+        if self is self.rig.candidate and self.rig.facts.seconds:
             return Refusal(reason, message)
         return SideError(f"On the {self.label}: {message}")
 
@@ -107,6 +108,9 @@ class Side:
     @contextlib.contextmanager
     def holding(self, revision: Revision) -> Iterator["Side"]:
         """Have the revision checked out and built; afterwards purge what running it left, and seal it."""
+        if self._held:
+            yield self
+            return
         manifest.empty_folder(self.tmp)
         if not self.checkout.holds(revision.tree):
             self.checkout.update(revision.commit, revision.tree)
@@ -116,8 +120,10 @@ class Side:
                     raise self.failed("typecheck_failed", "The build", done)
             self.checkout.remember()
         try:
+            self._held = True
             yield self
         finally:
+            self._held = False
             manifest.empty_folder(self.tmp)
             self.checkout.seal(revision.tree)
 
@@ -132,6 +138,8 @@ class Rig:
         self.python = _interpreter(config, source.root)
         # The longest that each step has taken.
         self.seconds: dict[str, float] = {}
+        # For each command whose output is compared: the lines that vary by themselves.
+        self.unsteady_lines: dict[str, set[int]] = {}
         self.store = Store(folder / "carried")
         # Names of one length: the length of a path moves the memory layout, and with it the timings.
         self.baseline = Side(self, "baseline commit", folder / "o")

@@ -1,5 +1,6 @@
 """The entry point, and the one error handler."""
 
+import gc
 import importlib
 import os
 import signal
@@ -61,4 +62,5 @@ def main() -> NoReturn:
     except BaseException:
         # Python would exit with 1, which an agent reads as a verdict.
         os._exit(2)
+    gc.freeze()  # spares the interpreter a last collection, which is a tenth of the time of `status`
     sys.exit(output.code)

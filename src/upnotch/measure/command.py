@@ -9,7 +9,6 @@ from statistics import fmean, median, pstdev
 from upnotch.errors import UsageError
 from upnotch.job import Survey
 from upnotch.measure import reader
-from upnotch.measure.selection import fresh_seed
 from upnotch.measure.worker import layout
 from upnotch.process.child import Finished
 from upnotch.rig import Side
@@ -45,12 +44,16 @@ class Sample:
 Read = Callable[[Side, Sample], None]
 
 
-def take(side: Side, seed: int, read: Read) -> Sample:
-    config = side.rig.config
-    if not config.measure.command:
-        raise UsageError(f'upnotch.toml: kind = "{config.measure.kind}" needs a `command` under [measure].')
+def run(side: Side, seed: int) -> Finished:
+    measure = side.rig.config.measure
+    if not measure.command:
+        raise UsageError(f'upnotch.toml: kind = "{measure.kind}" needs a `command` under [measure].')
     side.sweep()
-    done = side.shell("measure", config.measure.command, layout(seed), steady=True)
+    return side.shell("measure", measure.command, layout(seed), steady=True)
+
+
+def take(side: Side, done: Finished, read: Read) -> Sample:
+    config = side.rig.config
     if not done.ok:
         raise side.failed("measurement_failed", "The measured command", done)
     sample = Sample({}, {}, set(), done)
@@ -77,9 +80,13 @@ def take(side: Side, seed: int, read: Read) -> Sample:
     return sample
 
 
-def survey(side: Side, read: Read, can_be_exact: bool) -> Survey:
-    samples = [take(side, fresh_seed(), read)]
-    samples += [take(side, fresh_seed(), read) for _ in range(4 if samples[0].done.seconds < _QUICK_SECONDS else 2)]
+def first_samples(side: Side, read: Read, seeds: Iterator[int]) -> list[Sample]:
+    samples = [take(side, run(side, next(seeds)), read)]
+    more = 4 if samples[0].done.seconds < _QUICK_SECONDS else 2
+    return samples + [take(side, run(side, next(seeds)), read) for _ in range(more)]
+
+
+def survey(samples: Sequence[Sample], can_be_exact: bool) -> Survey:
     main, *others = columns = {
         name: [sample.values[name] for sample in samples]
         for name in samples[0].values
@@ -117,13 +124,21 @@ def _orders() -> Iterator[bool]:
         yield from (first, not first)
 
 
-def pairs(base: Side, candidate: Side, read: Read) -> Callable[[Sequence[str], int], Pair]:
+def pairs(
+    base: Side, candidate: Side, read: Read, inspect: Callable[[dict[Side, Finished], int], None] | None = None
+) -> Callable[[Sequence[str], int], Pair]:
     orders = _orders()
 
     def pair(names: Sequence[str], seed: int) -> Pair:
         sides = (candidate, base) if next(orders) else (base, candidate)
-        samples = {side: take(side, seed, read) for side in sides}
-        old, new = samples[base].values, samples[candidate].values
+        done: dict[Side, Finished] = {}
+        for side in sides:
+            done[side] = run(side, seed)
+            if done[side].killed:
+                raise side.failed("measurement_failed", "The measured command", done[side])
+        if inspect:
+            inspect(done, seed)
+        old, new = (take(side, done[side], read).values for side in (base, candidate))
         both = {name: (old[name], new[name]) for name in old if name in new}
         return Pair({names[0]: both.pop(names[0])}, metrics=both)
 

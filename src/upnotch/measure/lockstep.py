@@ -4,6 +4,7 @@ import contextlib
 import gc
 import math
 import os
+import signal
 import sys
 import time
 from collections.abc import Iterator, Sequence
@@ -26,9 +27,10 @@ class Lane:
 
     worker: Worker
     calls: int = 1
-    # By upnotch's clock, and so with any set-up that the benchmark leaves out of its timing.
+    # With any set-up that the benchmark leaves out of its timing.
     call_ns: float = 0.0
     parallel: bool = False
+    crowd: list[int] = field(default_factory=list)
     slices: list[Message] = field(default_factory=list)
     unaccounted: list[float] = field(default_factory=list)
 
@@ -41,7 +43,7 @@ class Lane:
             raise self.worker.side.failure("measurement_tampered", "The probe's clock disagrees with upnotch's.")
         self.slices.append(timed)
         self.unaccounted.append(elapsed - timed.whole_ns)
-        self.call_ns = max(timed.whole_ns, elapsed / 20) / self.calls
+        self.call_ns = max(timed.whole_ns, elapsed / 20) / max(self.calls, 1)
         self.parallel |= timed.elsewhere_ns > max(20_000, timed.whole_ns / 10)
         return timed
 
@@ -54,7 +56,10 @@ class Lane:
             if fitting < self.calls * 1.5:
                 break
             self.calls = min(fitting, self.calls * 30)
-        self.calls = fitting
+        self.restart(fitting)
+
+    def restart(self, calls: int) -> None:
+        self.calls = calls
         self.slices.clear()
         self.unaccounted.clear()
 
@@ -85,7 +90,7 @@ def _pinned(lanes: Sequence[Lane], seed: int) -> Iterator[None]:
         os.sched_setaffinity(0, cores)
 
 
-def _middle(values: Sequence[float]) -> float:
+def middle(values: Sequence[float]) -> float:
     """The mean of the middle half."""
     quarter = len(values) // 4
     return fmean(sorted(values)[quarter : len(values) - quarter])
@@ -100,26 +105,57 @@ def alone(worker: Worker) -> float:
     return median(lane.per_call())
 
 
-def race(base: Worker, candidate: Worker, budget_ns: float, seed: int) -> tuple[Values, Values]:
-    """Nanoseconds per call on each side: in the typical slice, and on average."""
-    lanes = a, b = Lane(base), Lane(candidate)
+def alternate(lanes: Sequence[Lane], rounds: int, seed: int, warm: bool) -> None:
+    """Take so many slices on each side, in ABBA order."""
     order = lanes if seed & 1024 else lanes[::-1]
+    # A side's helpers, be they threads or processes, may not run during the other side's turn.
     for lane in order:
+        lane.crowd = lane.worker.child.crowd()
+    with _pinned(lanes, seed), contextlib.ExitStack() as stack:
+        for lane in order:
+            if warm:
+                lane.take()
+                lane.restart(lane.calls)
+            stack.callback(_signal, lane.crowd, signal.SIGCONT)
+            _signal(lane.crowd, signal.SIGSTOP)
+        for number in range(rounds):
+            for lane in order[::-1] if number % 2 else order:
+                _signal(lane.crowd, signal.SIGCONT)
+                lane.take()
+                _signal(lane.crowd, signal.SIGSTOP)
+
+
+def _signal(pids: Sequence[int], number: int) -> None:
+    for pid in pids:
+        with contextlib.suppress(OSError):
+            os.kill(pid, number)
+
+
+def race(base: Worker, candidate: Worker, budget_ns: float, seed: int) -> tuple[Lane, Lane]:
+    lanes = a, b = Lane(base), Lane(candidate)
+    for lane in lanes if seed & 1024 else lanes[::-1]:
         lane.warm_up()
     if not (a.slices and b.slices):
-        if 0.5 < a.calls / b.calls < 2:
-            a.calls = b.calls = min(a.calls, b.calls)
+        alike = 0.5 < a.calls / b.calls < 2
+        for lane in lanes:
+            lane.restart(min(a.calls, b.calls) if alike else lane.calls)
         round_ns = sum(lane.calls * lane.call_ns for lane in lanes)
         fewest = min(_FEWEST_ROUNDS, max(2, _SLOW_BENCHMARK_NS / round_ns))
-        with _pinned(lanes, seed):
-            for lane in order:
-                if lane.call_ns < 4 * _SLICE_NS:
-                    lane.take()
-                lane.slices.clear()
-                lane.unaccounted.clear()
-            for _ in range(math.ceil(min(_MOST_ROUNDS, max(fewest, budget_ns / round_ns)) / 2)):
-                for lane in (*order, *order[::-1]):
-                    lane.take()
-    ratio = _middle([math.log(new / old) for old, new in zip(a.per_call(), b.per_call(), strict=True)])
-    typical = _middle(a.per_call())
-    return (typical, typical * math.exp(ratio)), (a.mean(), b.mean())
+        rounds = 2 * math.ceil(min(_MOST_ROUNDS, max(fewest, budget_ns / round_ns)) / 2)
+        alternate(lanes, rounds, seed, warm=round_ns < 8 * _SLICE_NS)
+    return lanes
+
+
+def typical(base: Lane, candidate: Lane) -> Values:
+    """Nanoseconds per call on each side, in the typical slice."""
+    ratio = middle([math.log(new / old) for old, new in zip(base.per_call(), candidate.per_call(), strict=True)])
+    usual = middle(base.per_call())
+    return usual, usual * math.exp(ratio)
+
+
+def hides_time(base: Lane, candidate: Lane) -> bool:
+    """Whether the candidate's slices, even the luckiest, took much longer by upnotch's clock than by the probe's."""
+    hidden = min(candidate.unaccounted) - min(base.unaccounted)
+    # Few slices may all be unlucky, and helpers take a while to wake.
+    allowance = 20e6 if len(candidate.slices) < 8 else 1e6 if candidate.crowd else 1e5
+    return hidden > allowance + 0.1 * median(timed.whole_ns for timed in candidate.slices)

@@ -1,5 +1,6 @@
 """upnotch's end of a live probe."""
 
+import select
 import socket
 from collections.abc import Mapping
 from typing import Any, Self
@@ -11,6 +12,8 @@ from upnotch.process.child import PROBES
 from upnotch.rig import Side
 from upnotch.text import quote
 
+# Forks of one process share its hash seed, so a verdict must not rest on a single one.
+PAIRS_PER_WORKER = 3
 _MAX_MESSAGE_BYTES = 16 * 2**20
 
 
@@ -29,6 +32,8 @@ class Message(msgspec.Struct):
     own_ns: float = 0.0
     whole_ns: float = 0.0
     elsewhere_ns: float = 0.0
+    view_ns: float = 0.0
+    counts: list[int] = []
 
 
 _decode = msgspec.json.Decoder(Message).decode
@@ -40,14 +45,14 @@ def layout(seed: int) -> dict[str, str]:
 
 
 class Worker:
-    def __init__(self, side: Side, probe: str, env: Mapping[str, str]) -> None:
+    def __init__(self, side: Side, probe: str, env: Mapping[str, str], step: str = "measure") -> None:
         assert side.rig.python
         self.side = side
         self._socket, theirs = socket.socketpair()
         self._buffer = bytearray()
         with theirs:
             argv = [side.rig.python.executable, str(PROBES / "launch.py"), probe]
-            self.child = side.start("measure", argv, env, steady=True, stdin=theirs)
+            self.child = side.start(step, argv, env, steady=True, stdin=theirs)
 
     def __enter__(self) -> Self:
         return self
@@ -61,6 +66,9 @@ class Worker:
             self._socket.sendall(msgspec.json.encode(command) + b"\n")
         except OSError:
             raise self._ended() from None
+
+    def has_message(self) -> bool:
+        return bool(self._buffer or select.select([self._socket], [], [], 0)[0])
 
     def receive(self) -> Message:
         while (end := self._buffer.find(b"\n")) < 0 and len(self._buffer) < _MAX_MESSAGE_BYTES:

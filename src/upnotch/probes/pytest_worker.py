@@ -16,6 +16,7 @@ import pytest
 
 from . import forks, slices
 from .channel import Channel
+from .integrity import Integrity
 
 _NAMES = ("benchmark", "codspeed_benchmark")
 # Slow to import and known to be safe in a process that forks. Other plugins load afresh in every fork.
@@ -70,9 +71,10 @@ class Fixture:
     ) -> Any:
         def once() -> tuple[int, Any]:
             given, named = (setup and setup()) or (args, kwargs or {})
-            started = perf_counter_ns()
-            result = target(*given, **named)
-            elapsed = perf_counter_ns() - started
+            with self._session.timing(self._item):
+                started = perf_counter_ns()
+                result = target(*given, **named)
+                elapsed = perf_counter_ns() - started
             if teardown:
                 teardown(*given, **named)
             return elapsed, result
@@ -92,10 +94,14 @@ class Fixture:
 
 
 class Session:
-    def __init__(self, channel: Channel, request: Any) -> None:
+    def __init__(self, channel: Channel, request: Any, integrity: Integrity) -> None:
         self._channel = channel
+        self._integrity = integrity
         self._request = request
         self._measured: set[str] = set()
+
+    def timing(self, item: pytest.Item) -> contextlib.AbstractContextManager[None]:
+        return contextlib.nullcontext()
 
     def measure(self, item: pytest.Item, work: slices.Work) -> None:
         if item.nodeid in self._measured:
@@ -130,7 +136,7 @@ class Session:
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Iterator[None]:
-        found = [item for item in items if _has_fixture(item) or any(map(item.get_closest_marker, _NAMES))]
+        found = list(filter(is_benchmark, items))
         yield
         selected = set(items)
         by_id = {item.nodeid: item for item in found if item in selected}
@@ -139,7 +145,7 @@ class Session:
 
     @pytest.hookimpl(hookwrapper=True, trylast=True)
     def pytest_runtest_call(self, item: Any) -> Iterator[None]:
-        if not _has_fixture(item):
+        if not _has_fixture(item) and is_benchmark(item):
             whole = item.runtest
             item.runtest = lambda: Fixture(self, item).pedantic(*_test_as_call(item, whole))
         yield
@@ -155,7 +161,8 @@ class Session:
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self) -> None:
         inside = tuple(os.path.join(folder, "") for folder in self._request["watch"])
-        self._channel.send("done", files=[file for file in forks.loaded_files() if file.startswith(inside)])
+        files = [file for file in forks.loaded_files() if file.startswith(inside)]
+        self._channel.send("done", files=files, ids=self._integrity.patched())
         # Other plugins' reports would only cost time.
         os._exit(0)
 
@@ -177,6 +184,10 @@ def _has_fixture(item: pytest.Item) -> bool:
     return any(name in getattr(item, "fixturenames", ()) for name in _NAMES)
 
 
+def is_benchmark(item: pytest.Item) -> bool:
+    return _has_fixture(item) or any(map(item.get_closest_marker, _NAMES))
+
+
 def _test_as_call(item: Any, whole: Callable[[], None]) -> tuple[Callable[..., Any], Any, Any]:
     """A plain test function is called directly, which keeps pytest's hooks out of the timing."""
     if type(item) is pytest.Function and not inspect.iscoroutinefunction(item.obj):
@@ -184,15 +195,17 @@ def _test_as_call(item: Any, whole: Callable[[], None]) -> tuple[Callable[..., A
     return whole, (), {}
 
 
-def main() -> None:
+def main(session: type[Session] = Session) -> None:
     channel = Channel()
     sys.path.insert(0, os.getcwd())  # as `python -m pytest` does
     for module in (*(f"_pytest.{name}" for name in sys.modules["_pytest.config"].default_plugins), *_PRELOADED):
         with contextlib.suppress(Exception):
             importlib.import_module(module)
 
+    integrity = Integrity()
+
     def work(request: Any) -> None:
         options = [*_OPTIONS, "-o", "filterwarnings=", "-o", f"cache_dir={os.environ['TMPDIR']}/cache", "--rootdir=."]
-        raise SystemExit(pytest.main([*options, *request["args"]], plugins=[Session(channel, request)]))
+        raise SystemExit(pytest.main([*options, *request["args"]], plugins=[session(channel, request, integrity)]))
 
     forks.serve(channel, work)

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import _thread
 import os
 import sys
 from itertools import repeat
 from resource import RUSAGE_CHILDREN, RUSAGE_SELF, getrusage
-from time import perf_counter_ns, process_time_ns, thread_time_ns
+from time import perf_counter_ns, process_time_ns, sleep, thread_time_ns
 from typing import Any, Callable
 
 from .channel import Channel
+
+_LONGEST_WAIT_NS = 500_000_000
 
 # Does the work so many times, and returns the nanoseconds that count.
 Work = Callable[[int], int]
@@ -31,6 +34,19 @@ def _cpu_elsewhere() -> float:
     return process_time_ns() - thread_time_ns() + (children.ru_utime + children.ru_stime) * 1e9
 
 
+def _wait_for_threads(threads: int) -> int:
+    """Work left on new threads counts, for as long as they stay busy. An idle pool costs nothing."""
+    started = busy_until = perf_counter_ns()
+    while _thread._count() > threads and perf_counter_ns() - started < _LONGEST_WAIT_NS:
+        cpu = _cpu_elsewhere()
+        sleep(0.0005)
+        if _cpu_elsewhere() - cpu > 50_000:
+            busy_until = perf_counter_ns()
+        elif perf_counter_ns() - busy_until > 10_000_000:
+            break
+    return busy_until - started
+
+
 def serve(channel: Channel, name: str, work: Work) -> None:
     cores = os.sched_getaffinity(0) if sys.platform == "linux" else None
     channel.send("at", id=name)
@@ -41,13 +57,18 @@ def serve(channel: Channel, name: str, work: Work) -> None:
                 channel.send("pinned")
                 continue
             elsewhere, waits, cpu = _cpu_elsewhere(), getrusage(RUSAGE_SELF).ru_nvcsw, process_time_ns()
+            threads = _thread._count()
             started = perf_counter_ns()
             ns = work(command["calls"])
+            ns += _wait_for_threads(threads)
             whole = perf_counter_ns() - started
             # Time off the CPU is the work's own if it chose to wait, and the machine's if not.
             cpu, waited = process_time_ns() - cpu, getrusage(RUSAGE_SELF).ru_nvcsw > waits
             own = ns if waited else ns * min(1, cpu / max(whole, 1))
-            channel.send("timed", ns=ns, own_ns=own, whole_ns=whole, elsewhere_ns=_cpu_elsewhere() - elsewhere)
+            elsewhere = _cpu_elsewhere() - elsewhere
+            channel.send(
+                "timed", ns=ns, own_ns=own, whole_ns=whole, elsewhere_ns=elsewhere, **getattr(work, "report", {})
+            )
     finally:
         if cores:
             os.sched_setaffinity(0, cores)

@@ -100,6 +100,7 @@ class Child:
                 start_new_session=True,
             )
         self._stdout, self._stderr = _Tail(self._process.stdout), _Tail(self._process.stderr)
+        self._depth = 2 if sandbox else 1  # bubblewrap and the supervisor
         self._timeout = timeout
         self._killed = ""
         self._timed_out = False
@@ -120,6 +121,19 @@ class Child:
             return psutil.Process(self._process.pid).children(recursive=True)
         except psutil.Error:
             return []
+
+    def crowd(self) -> list[int]:
+        """The processes under a probe's supervisor, if there is more to them than a fork server and its one fork."""
+        if not os.path.exists("/proc/thread-self/children"):
+            return []
+        found, threads = [self._process.pid], []
+        for pid in found:
+            with contextlib.suppress(OSError):
+                threads.append(0)
+                for task in os.listdir(f"/proc/{pid}/task"):
+                    threads[-1] += 1
+                    found += map(int, Path(f"/proc/{pid}/task/{task}/children").read_bytes().split())
+        return found[self._depth :] if sum(threads[self._depth :]) > 2 else []
 
     def wait_for(self, channel: socket.socket) -> bool:
         """Wait until `channel` can be read. False if the process has ended or gone past a limit."""

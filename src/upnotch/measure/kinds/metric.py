@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from upnotch.job import Survey
 from upnotch.measure import command, reader
+from upnotch.measure.selection import fresh_seed
 from upnotch.rig import Side
 from upnotch.text import quote, some
 from upnotch.verdict.series import Pair
@@ -42,7 +43,7 @@ def _read(side: Side, sample: command.Sample) -> None:
 
 
 def survey(side: Side) -> Survey:
-    return command.survey(side, _read, can_be_exact=True)
+    return command.survey(command.first_samples(side, _read, iter(fresh_seed, None)), can_be_exact=True)
 
 
 @contextlib.contextmanager

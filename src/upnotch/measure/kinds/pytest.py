@@ -13,16 +13,16 @@ from upnotch.job import Survey
 from upnotch.measure import lockstep
 from upnotch.measure.command import PEAK_MEMORY
 from upnotch.measure.selection import fresh_seed, matching
-from upnotch.measure.worker import Message, Worker, layout
+from upnotch.measure.worker import PAIRS_PER_WORKER, Message, Worker, layout
 from upnotch.repo.git import Git
 from upnotch.rig import Side
 from upnotch.text import quote, some
 from upnotch.verdict.series import Pair
 
 _PROBE = "pytest_worker"
-# Forks of one process share its hash seed, so a verdict must not rest on a single one.
-_PAIRS_PER_WORKER = 3
 _PAIR_NS = 2e8
+# Load may hide time in one pair. In this many in a row, it is the candidate.
+_STRIKES = 4
 _USES = re.compile(rb"def (?:test|bench|time)\w*\s*\([^)]*benchmark\s*[:,)]|mark\.(?:codspeed_)?benchmark\b")
 NO_BENCHMARKS = (
     "No benchmarks were found: no tracked test uses the `benchmark` fixture or marker of pytest-benchmark or "
@@ -109,13 +109,14 @@ class _Sampler:
         self._ids = base.rig.facts.survey.ids
         self._workers: list[Worker] = []
         self._pairs_left = 0
+        self._strikes: Counter[str] = Counter()
         self.stack = contextlib.ExitStack()
 
     def _renew(self, seed: int) -> None:
         self.stack.close()
         self._workers = [self.stack.enter_context(Worker(side, _PROBE, layout(seed))) for side in self._sides]
         ready = [worker.expect("ready") for worker in self._workers]
-        self._pairs_left = _PAIRS_PER_WORKER if all(message.reusable for message in ready) else 1
+        self._pairs_left = PAIRS_PER_WORKER if all(message.reusable for message in ready) else 1
 
     def __call__(self, names: Sequence[str], seed: int) -> Pair:
         if not self._pairs_left:
@@ -136,11 +137,19 @@ class _Sampler:
                 if (message := worker.expect("at")).id != test:
                     raise worker.unexpected(message)
                 worker.child.restart_clock()
-            pair.benchmarks[name], pair.means[name] = lockstep.race(workers[0], workers[1], _PAIR_NS / len(ids), seed)
+            a, b = lockstep.race(workers[0], workers[1], _PAIR_NS / len(ids), seed)
+            pair.benchmarks[name], pair.means[name] = lockstep.typical(a, b), (a.mean(), b.mean())
+            self._strikes[name] = self._strikes[name] + 1 if lockstep.hides_time(a, b) else 0
+            if self._strikes[name] >= _STRIKES:
+                raise b.worker.side.failure(
+                    "measurement_tampered", f"{name} takes longer by upnotch's clock than it reports."
+                )
             for worker in workers:
                 worker.send(do="next")
-        for worker in workers:
-            worker.expect("done")
+        before, now = (set(worker.expect("done").ids) for worker in workers)
+        if patched := sorted(now - before):
+            how = f"The candidate replaces or changes {some(patched)}, which the measurement relies on."
+            raise workers[1].side.failure("measurement_tampered", how)
         base, candidate = (worker.expect("exit").peak_mem_mb for worker in workers)
         pair.metrics = dict.fromkeys(self._sides[0].rig.facts.survey.metrics, (base, candidate))
         return pair

@@ -1,11 +1,14 @@
 """The wall time of any command."""
 
 import contextlib
+import functools
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 
 from upnotch.job import Survey
-from upnotch.measure import command
+from upnotch.measure import command, output
 from upnotch.measure.selection import fresh_seed
+from upnotch.process.child import Finished
 from upnotch.rig import Side
 from upnotch.verdict.series import Pair
 
@@ -17,13 +20,31 @@ def _read(side: Side, sample: command.Sample) -> None:
 
 
 def survey(side: Side) -> Survey:
-    return command.survey(side, _read, can_be_exact=False)
+    seed = fresh_seed()
+    samples = command.first_samples(side, _read, itertools.chain((seed, seed), iter(fresh_seed, None)))
+    found = command.survey(samples, can_be_exact=False)
+    first, second, *others = (sample.done for sample in samples)
+    found.output_is_steady = output.is_steady(side, first, second)
+    repeats = first.stdout_digest == second.stdout_digest
+    found.follows_seed = repeats and any(other.stdout_digest != first.stdout_digest for other in others)
+    return found
 
 
 @contextlib.contextmanager
 def sampler(base: Side, candidate: Side) -> Iterator[Callable[[Sequence[str], int], Pair]]:
+    rig = base.rig
+
+    def compare(done: dict[Side, Finished], seed: int) -> None:
+        if (
+            rig.config.oracle.enabled
+            and candidate is rig.candidate
+            and done[base].ok
+            and not output.crashed(done[candidate])
+        ):
+            output.check("The timed command", base, candidate, done, functools.partial(command.run, seed=seed))
+
+    pair = command.pairs(base, candidate, _read, compare)
     # A first run fills the file cache and compiles bytecode, which a long command would not notice.
-    if base.rig.facts.seconds["measure"] < _WARM_UP_UNDER_SECONDS:
-        for side in (candidate, base):
-            command.take(side, fresh_seed(), _read)
-    yield command.pairs(base, candidate, _read)
+    if rig.facts.seconds["measure"] < _WARM_UP_UNDER_SECONDS:
+        pair(["time"], fresh_seed())
+    yield pair

@@ -1,0 +1,147 @@
+"""The answers are the same: replays recorded and derived calls on the baseline commit and on the candidate."""
+
+import contextlib
+import dataclasses
+import itertools
+import json
+from collections import Counter
+from collections.abc import Sequence
+
+from upnotch.errors import Refusal
+from upnotch.measure.selection import fresh_seed
+from upnotch.oracle import compare, edges, render
+from upnotch.oracle.compare import Difference
+from upnotch.oracle.recording import Recording
+from upnotch.oracle.replayer import Case, Replayer, parse
+from upnotch.probes.values import Step
+from upnotch.rig import Side
+from upnotch.text import count, quote, some
+
+_BUDGET_SECONDS = 2
+_PATIENT_SECONDS = 3
+_REPEATS = 4
+_MOST_SUSPECTS, _SUSPECTS_PER_FUNCTION = 12, 3
+_SHRINK_ROUNDS, _SHRINK_WIDTH = 14, 80
+
+
+class Answers(contextlib.ExitStack):
+    def __init__(self, reference: Side, candidate: Side, recording: Recording) -> None:
+        """`reference` holds the baseline commit."""
+        super().__init__()
+        self._sides = (reference, candidate)
+        self._recording = recording
+        self._settings = candidate.rig.config.oracle
+        self._replayers: list[Replayer] = []
+        self._cases: Sequence[Case] = ()
+        self._unsteady: set[str] = set()
+
+    def _start(self) -> None:
+        seed = fresh_seed()
+        self._replayers = [self.enter_context(Replayer(side, self._recording.path, seed)) for side in self._sides]
+
+    def begin(self, cases: Sequence[Case], in_background: bool) -> None:
+        self._start()
+        self._cases, seed = cases, fresh_seed()
+        budget = _BUDGET_SECONDS + sum(case.limit for case in cases if case.name in self._recording.benchmarks)
+        # The candidate gets more, or by being slow it could leave inputs unasked.
+        for replayer, factor in zip(self._replayers, (1, 3), strict=True):
+            replayer.begin("answers", cases, seed, budget=budget * factor, nice=19 * in_background)
+
+    def is_finished(self) -> bool:
+        return all(replayer.is_finished() for replayer in self._replayers)
+
+    def finish(self) -> list[str]:
+        """Refuse the candidate, or return warnings."""
+        old, new = (replayer.lines() for replayer in self._replayers)
+        suspects, mended = [], []
+        for index, (case, expected, got) in enumerate(zip(self._cases, old, [*new, *[""] * len(old)], strict=False)):
+            if expected != got and (
+                found := compare.difference(case.steps, parse(expected), parse(got), self._settings)
+            ):
+                if found.what == "mended":
+                    mended.append((case, found))
+                else:
+                    suspects.append((index, found))
+        asked = sum(line.startswith('{"outcomes"') for line in old)
+        self._sides[1].rig.transcript.write(
+            f"answers: {asked} of {len(self._cases)} inputs asked, {len(suspects)} to confirm"
+        )
+        self.confirm(self._cases, suspects)
+        warnings = []
+        if mended:
+            case, found = min(mended, key=lambda pair: _weight(pair[0].steps))
+            warnings.append(
+                f"On {count(len(mended), 'input')} the baseline fails by accident, and the candidate answers. "
+                f"This one gave {found.expected}:" + quote("\n".join(render.calls(case.steps, found.step)))
+            )
+        if self._unsteady:
+            warnings.append(f"Unchecked, as the baseline does not agree with itself: {some(sorted(self._unsteady))}.")
+        return warnings
+
+    def confirm(self, cases: Sequence[Case], suspects: list[tuple[int, Difference]]) -> None:
+        """Refuse the candidate if one of the differences repeats where the baseline agrees with itself."""
+        tried: Counter[str] = Counter()
+        for index, first in sorted(suspects, key=lambda s: (s[1].what == "hang", _weight(cases[s[0]].steps))):
+            case = cases[index]
+            if tried.total() >= _MOST_SUSPECTS:
+                break
+            if case.name in self._unsteady or tried[case.name] >= _SUSPECTS_PER_FUNCTION:
+                continue
+            tried[case.name] += 1
+            if found := self._repeats([], case, 1 if first.what == "hang" else _REPEATS):
+                raise Refusal("output_mismatch", render.mismatch(*self._shrink(case, found)))
+            # A cache with a poor key is wrong only after other calls.
+            if tried[case.name] == 1 and case.name not in self._unsteady and first.what != "hang":
+                for before in ([other for other in cases[:index] if other.name == case.name], cases[:index]):
+                    if before and (found := self._repeats(before, case, 1)):
+                        raise Refusal("output_mismatch", render.mismatch(case.steps, found, len(before)))
+
+    def _repeats(self, before: Sequence[Case], case: Case, times: int) -> Difference | None:
+        """The baseline is asked before, between and after the candidate, so a clock that ticks shows in it too."""
+        if not self._replayers:
+            self._start()
+        reference, candidate = self._replayers
+        patient = dataclasses.replace(case, name="", limit=max(_PATIENT_SECONDS, 10 * case.limit))
+        cases = [*before, *[patient] * times]
+        rounds = [replayer.ask(cases)[len(before) :] for replayer in (reference, candidate, reference, candidate)]
+        # With other hash seeds, since the order of a set is no answer.
+        for _ in range(2):
+            with Replayer(reference.side, self._recording.path, fresh_seed()) as other:
+                rounds.append(other.ask(cases)[len(before) :])
+        expected = rounds[0][0]
+        again = [answer for position in (0, 2, 4, 5) for answer in rounds[position]]
+        if any(compare.difference(case.steps, expected, answer, self._settings) for answer in again):
+            self._unsteady.add(case.name)
+            return None
+        for answers in zip(rounds[1], rounds[3], strict=False):
+            found = [compare.difference(case.steps, expected, answer, self._settings) for answer in answers]
+            if all(difference and difference.what != "mended" for difference in found):
+                return found[0]
+        return None
+
+    def _shrink(self, case: Case, found: Difference) -> tuple[list[Step], Difference]:
+        best, shown = case, found
+        for _ in range(0 if found.what == "hang" else _SHRINK_ROUNDS):
+            weight = _weight(best.steps)
+            options = (steps for steps in edges.smaller(best.steps, shown.step) if _weight(steps) < weight)
+            width = max(8, min(_SHRINK_WIDTH, 2_000_000 // weight))
+            cases = [dataclasses.replace(case, steps=steps) for steps in itertools.islice(options, width)]
+            cases.sort(key=lambda option: _weight(option.steps))
+            seed = fresh_seed()
+            for replayer in self._replayers:
+                replayer.begin("answers", cases, seed, budget=1)
+            old, new = (map(parse, replayer.lines()) for replayer in self._replayers)
+            differences = (
+                (option, compare.difference(option.steps, expected, got, self._settings))
+                for option, expected, got in zip(cases, old, new, strict=False)
+            )
+            smaller = next(((c, d) for c, d in differences if d and d.what == found.what), None)
+            if not smaller:
+                break
+            best, shown = smaller
+        confirmed = best is not case and self._repeats([], best, 1)
+        return (best.steps, confirmed) if confirmed else (case.steps, found)
+
+
+def _weight(steps: list[Step]) -> int:
+    return len(json.dumps([[step["f"], step["args"], step["kwargs"]] for step in steps]))

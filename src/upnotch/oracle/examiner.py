@@ -1,0 +1,141 @@
+"""All that the oracle asks of one candidate."""
+
+import contextlib
+import functools
+
+from upnotch.errors import Refusal
+from upnotch.job import Job
+from upnotch.measure import output
+from upnotch.measure.selection import fresh_seed
+from upnotch.oracle import cases, recording, unseen
+from upnotch.oracle.answers import Answers
+from upnotch.oracle.recording import Recording
+from upnotch.process.child import Finished
+from upnotch.rig import Rig, Side
+from upnotch.text import some
+from upnotch.verdict.result import Checked, Verdict
+from upnotch.verdict.rules import Tally
+
+_QUICK_SECONDS = 1
+# Below this, the tests would be over before the answers were in.
+_WORTH_OVERLAPPING_SECONDS = 1.5
+
+
+def _recording(side: Side) -> Recording:
+    """For a metric, such as a model's loss, different answers are the whole point."""
+    config = side.rig.config
+    return recording.load(side) if config.oracle.enabled and config.measure.kind != "metric" else Recording()
+
+
+def _run_command(side: Side, seed: int) -> Finished:
+    side.sweep()
+    return side.shell("oracle", side.rig.config.oracle.command, {"UPNOTCH_SEED": str(seed)})
+
+
+def _unchecked(rig: Rig, found: Recording) -> dict[str, str]:
+    config, survey = rig.config, rig.facts.survey
+    if not config.oracle.enabled:
+        return dict.fromkeys(survey.values, "the oracle is switched off")
+    if config.oracle.command or survey.output_is_steady:
+        return {}
+    if survey.ids:
+        return found.unchecked
+    why = "it prints nothing that stays the same" if config.measure.kind == "time" else "it has no `oracle.command`"
+    return dict.fromkeys(survey.values, why)
+
+
+def _warning(unchecked: dict[str, str]) -> list[str]:
+    reasons = dict.fromkeys(unchecked.values())
+    groups = (f"{some(name for name in unchecked if unchecked[name] == why)} ({why})" for why in reasons)
+    return [f"Beyond the tests, answers are not checked for {'; '.join(groups)}."] * bool(unchecked)
+
+
+def prove(side: Side) -> list[str]:
+    """At the baseline: record, try `oracle.command`, and return warnings."""
+    rig = side.rig
+    if rig.config.oracle.enabled and rig.config.oracle.command:
+        seed = fresh_seed()
+        first, second = (_run_command(side, seed) for _ in range(2))
+        if not first.ok:
+            raise side.failed("output_mismatch", "`oracle.command`", first)
+        if first.stdout.strip() and not output.is_steady(side, first, second):
+            raise side.failure(
+                "output_mismatch", "`oracle.command` prints something else each time. Seed it with UPNOTCH_SEED."
+            )
+    return _warning(_unchecked(rig, _recording(side)))
+
+
+class Examiner(contextlib.ExitStack):
+    def __init__(self, job: Job, rig: Rig) -> None:
+        super().__init__()
+        self._job, self._rig = job, rig
+        self._reference = rig.base
+        self._recording = Recording()
+        self._answers: Answers | None = None
+        self._warnings: list[str] | None = None
+
+    def _prepare(self) -> None:
+        job, rig = self._job, self._rig
+        if job.baseline.tree != job.base.tree and self._reference is rig.base:
+            self._reference = self.enter_context(rig.baseline.holding(job.baseline))
+        self._recording = _recording(self._reference)
+
+    def _begin(self, in_background: bool) -> None:
+        rig = self._rig
+        self._prepare()
+        diff = rig.source.read("diff-tree", "-p", "-U0", self._job.base.tree, self._job.candidate.tree)
+        if chosen := cases.choose(self._recording, diff[:200_000].decode(errors="replace"), fresh_seed()):
+            self._answers = self.enter_context(Answers(self._reference, rig.candidate, self._recording))
+            self._answers.begin(chosen, in_background)
+
+    def begin_beside_tests(self) -> None:
+        """On a spare core the answers cost no time, and then a wrong change is told so even where it is no faster."""
+        seconds = self._rig.facts.seconds
+        if seconds.get("quick_test", seconds.get("test", 0)) > _WORTH_OVERLAPPING_SECONDS:
+            self._begin(in_background=True)
+
+    def finish_if_ready(self) -> None:
+        if self._answers:
+            with self._answers as answers:
+                self._answers = None
+                if answers.is_finished():
+                    self._warnings = answers.finish()
+
+    def examine(self, tally: Tally, verdict: Verdict) -> None:
+        """For a would-be KEEP: refuse it, overrule it, or add to it what was checked."""
+        rig = self._rig
+        if self._warnings is None and rig.config.oracle.enabled:
+            rig.transcript.step("comparing answers")
+            self._begin(in_background=False)
+            if self._answers:
+                with self._answers:
+                    self._warnings = self._answers.finish()
+        if rig.config.oracle.enabled and rig.config.oracle.command:
+            self._compare_command()
+        unchecked = _unchecked(rig, self._recording)
+        verdict.oracle = Checked(len(rig.facts.survey.values) - len(unchecked), len(rig.facts.survey.values))
+        verdict.warnings += [*(self._warnings or ()), *_warning(unchecked)]
+        if verdict.reason != "improved" or not rig.config.oracle.enabled:
+            return
+        if rig.facts.survey.ids:
+            with Answers(self._reference, rig.candidate, self._recording) as answers:
+                unseen.check(rig, self._recording, answers, tally, verdict)
+        elif rig.config.measure.kind == "time" and not rig.facts.survey.follows_seed:
+            verdict.warnings.append(
+                "The command's input does not vary with UPNOTCH_SEED, so whether the gain is general went unchecked."
+            )
+
+    def _compare_command(self) -> None:
+        sides = reference, candidate = self._reference, self._rig.candidate
+        self._rig.transcript.step("oracle.command")
+        for _ in range(3 if self._rig.facts.seconds.get("oracle", 0) < _QUICK_SECONDS else 1):
+            seed = fresh_seed()
+            done = {side: _run_command(side, seed) for side in sides}
+            if not done[reference].ok:
+                raise reference.failed("output_mismatch", "`oracle.command`", done[reference])
+            if done[candidate].killed:
+                raise candidate.failed("output_mismatch", "`oracle.command`", done[candidate])
+            try:
+                output.check("`oracle.command`", *sides, done, functools.partial(_run_command, seed=seed))
+            except Refusal as refusal:
+                raise Refusal(refusal.reason, f"With UPNOTCH_SEED={seed}, {refusal.message}") from None

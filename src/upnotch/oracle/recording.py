@@ -1,0 +1,156 @@
+"""The calls that the baseline commit's benchmarks and tests make into the scope."""
+
+import ast
+import contextlib
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from upnotch import __version__
+from upnotch.errors import ReasonError
+from upnotch.home import replace_file
+from upnotch.measure.selection import fresh_seed
+from upnotch.measure.worker import Worker, layout
+from upnotch.oracle import compare
+from upnotch.oracle.replayer import Answer, Case, Replayer, parse, read_text
+from upnotch.probes.values import Step
+from upnotch.probes.variation import TOKEN
+from upnotch.repo.git import Git
+from upnotch.repo.patterns import Paths
+from upnotch.rig import Side
+
+_TEST_SECONDS = 10
+_CALIBRATION_SECONDS = 30
+
+
+@dataclass
+class Benchmark:
+    steps: list[Step]
+    # How its input may vary, and in which argument alone. None where it cannot.
+    way: list[str] | None
+    only: int | None
+    # Whether the baseline itself remembers its results.
+    caches: bool
+    # To derive, build, play and look at one case.
+    seconds: float
+
+
+@dataclass
+class Recording:
+    benchmarks: dict[str, Benchmark] = field(default_factory=dict)
+    # For each benchmark whose answers cannot be compared: why.
+    unchecked: dict[str, str] = field(default_factory=dict)
+    # By the name of the last function that each case calls.
+    tests: dict[str, list[list[Step]]] = field(default_factory=dict)
+    path: list[str] = field(default_factory=list)
+    vocabulary: list[str] = field(default_factory=list)
+
+
+def load(side: Side) -> Recording:
+    """`side` holds the baseline commit. The stored copy only saves time: unless it is intact, it is made again."""
+    file = side.path.with_name("calls.json")
+    digest, _, content = (file.read_bytes() if file.exists() else b"").partition(b"\n")
+    if digest != _digest(side, content):
+        content = json.dumps(_record(side), default=vars).encode()
+        replace_file(file, _digest(side, content) + b"\n" + content)
+    found = Recording(**json.loads(content))
+    stored: dict[str, Any] = found.benchmarks
+    found.benchmarks = {name: Benchmark(**fields) for name, fields in stored.items()}
+    return found
+
+
+def _digest(side: Side, content: bytes) -> bytes:
+    return hashlib.sha256(f"{__version__} {side.rig.machine}".encode() + content).hexdigest().encode()
+
+
+def _record(side: Side) -> Recording:
+    rig = side.rig
+    ids = rig.facts.survey.ids
+    tests = [test for suite in rig.facts.suites.values() for test in suite.passing]
+    files = dict.fromkeys(test.partition("::")[0] for test in (*ids.values(), *tests))
+    sources = [path for path in Git(side.path).paths("ls-files") if path.endswith((".py", ".pyx", ".c"))]
+    sources = list(filter(Paths(rig.config, rig.facts.survey.files).editable, sources))
+    if not (sources and files and rig.python and "pytest" in rig.python.has):
+        return Recording(unchecked=dict.fromkeys(ids, "the scope holds no Python code"))
+    rig.transcript.step("recording calls")
+    out, seed = side.tmp / "recording", fresh_seed()
+    try:
+        with Worker(side, "pytest_recorder", layout(seed), "record") as worker:
+            worker.expect("ready")
+            worker.send(
+                args=[*rig.config.measure.args, *(f"./{file}" for file in files if (side.path / file).is_file())],
+                seed=seed,
+                env={},
+                scope=sources,
+                benchmarks=list(ids.values()),
+                tests=tests,
+                seconds=_TEST_SECONDS,
+                out=str(out),
+            )
+            worker.expect("exit")
+            rig.transcript.finished(worker.child.end())
+        raw = parse(read_text(out))
+        if "benchmarks" not in raw:
+            return Recording(unchecked=dict.fromkeys(ids, "the tests did not finish with their calls recorded"))
+        found = Recording(tests=raw["tests"], path=raw["path"], vocabulary=_vocabulary(side, sources))
+        why_not = "it fails when its calls are recorded"
+        found.unchecked = {
+            n: raw["unrecorded"].get(test, why_not) for n, test in ids.items() if test not in raw["benchmarks"]
+        }
+        _calibrate(
+            side, found, {name: raw["benchmarks"][test] for name, test in ids.items() if test in raw["benchmarks"]}
+        )
+    except ReasonError as error:
+        rig.transcript.write(error.message)
+        return Recording(unchecked=dict.fromkeys(ids, "recording its calls failed"))
+    finally:
+        side.sweep()
+    return found
+
+
+def _vocabulary(side: Side, sources: Sequence[str]) -> list[str]:
+    """The words in the source's string literals. In an input these are keywords, not data."""
+    words: set[str] = set()
+    for path in sources:
+        with contextlib.suppress(SyntaxError, ValueError, OSError, RecursionError):
+            nodes = list(ast.walk(ast.parse((side.path / path).read_bytes())))
+            prose = {id(node.value) for node in nodes if isinstance(node, ast.Expr)}
+            prose |= {id(part) for node in nodes if isinstance(node, ast.Raise) for part in ast.walk(node)}
+            for node in nodes:
+                if isinstance(node, ast.Constant) and isinstance(node.value, str) and id(node) not in prose:
+                    words.update(word for word in TOKEN.findall(node.value.lower()) if not word.isdigit())
+    return sorted(words)
+
+
+def _calibrate(side: Side, found: Recording, recorded: dict[str, list[Step]]) -> None:
+    if not recorded:
+        return
+    side.rig.transcript.step("deriving inputs")
+    cases = [
+        Case(name, steps, _CALIBRATION_SECONDS + 10 * sum(step.get("seconds", 0) for step in steps))
+        for name, steps in recorded.items()
+    ]
+    with Replayer(side, found.path, fresh_seed()) as replayer:
+        replayer.begin("calibrate", cases, fresh_seed(), vocabulary=found.vocabulary)
+        answers = [parse(line) for line in replayer.lines()]
+    found.unchecked |= dict.fromkeys(recorded, "its replay does not end")
+    for case, answer in zip(cases, answers, strict=False):
+        if "first" not in answer:
+            continue
+        if not answer["effect"]:
+            found.benchmarks[case.name] = Benchmark(
+                case.steps, *(answer[key] for key in ("way", "only", "caches", "seconds"))
+            )
+        if why := answer["effect"] or _why_unchecked(side, case, answer):
+            found.unchecked[case.name] = why
+        else:
+            del found.unchecked[case.name]
+
+
+def _why_unchecked(side: Side, case: Case, answer: Answer) -> str:
+    first, second = ({"outcomes": answer[key]} for key in ("first", "second"))
+    if compare.difference(case.steps, first, second, side.rig.config.oracle):
+        return "its answer differs from call to call"
+    return "" if compare.shows_something(answer["first"]) else "its result shows nothing in public"

@@ -1,0 +1,80 @@
+"""upnotch's end of the replay probe."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from upnotch.home import replace_file
+from upnotch.measure.selection import fresh_seed
+from upnotch.measure.worker import Worker, layout
+from upnotch.probes.values import Step
+from upnotch.rig import Side
+
+Answer = dict[str, Any]
+_MOST_BYTES = 24 * 2**20
+QUICK_SECONDS = 0.1
+
+
+@dataclass
+class Case:
+    name: str
+    steps: list[Step]
+    # The CPU seconds after which it counts as hung.
+    limit: float = QUICK_SECONDS
+    # Whether it holds a huge number, which may well be taken for a size.
+    risky: bool = False
+
+
+class Replayer(Worker):
+    def __init__(self, side: Side, path: Sequence[str], seed: int, step: str = "replay") -> None:
+        super().__init__(side, "replay", layout(seed), step)
+        self._path = path
+        self._ready = False
+        self._out = side.tmp / "answers"
+
+    def begin(self, mode: str, jobs: Sequence[Any], seed: int, **options: Any) -> None:
+        """Start a fresh process on the jobs, and do not wait for it."""
+        file = self.side.tmp / "cases"
+        replace_file(file, json.dumps(jobs, default=vars).encode())
+        self._out.unlink(missing_ok=True)
+        self.child.restart_clock()
+        shared = {"path": self._path, "sandboxed": self.side.rig.sandboxed, "env": {}, "nice": 0, "budget": 1e9}
+        self.send(**shared | options, mode=mode, seed=seed, jobs=str(file), out=str(self._out))
+
+    def started(self) -> None:
+        if not self._ready:
+            self.expect("ready")
+            self._ready = True
+
+    def is_finished(self) -> bool:
+        if self.has_message():
+            self.started()
+        return self._ready and self.has_message()
+
+    def lines(self) -> list[str]:
+        """Wait for the answers. They stay text until they differ, which few do."""
+        self.started()
+        self.expect("exit")
+        return read_text(self._out).splitlines()
+
+    def ask(self, cases: Sequence[Case]) -> list[Answer]:
+        self.begin("answers", cases, fresh_seed())
+        answers = [parse(line) for line in self.lines()]
+        return answers + [{"hang": True}] * (len(cases) - len(answers))
+
+
+def read_text(path: Path) -> str:
+    """A file that project code could have replaced with anything."""
+    if path.is_symlink() or not path.is_file():
+        return ""
+    with path.open(errors="replace") as file:
+        return file.read(_MOST_BYTES).rpartition("\n")[0]
+
+
+def parse(line: str) -> Answer:
+    try:
+        return dict(json.loads(line))
+    except (ValueError, TypeError, RecursionError):
+        return {"hang": True}

@@ -1,0 +1,137 @@
+"""Plays a case, and says how each step came out. Answers and timings come from this one path, so the calls that are
+timed are the calls that are checked."""
+
+from __future__ import annotations
+
+import dis
+import importlib
+import inspect
+import io
+import os
+import sys
+from collections.abc import Iterator
+from itertools import islice
+from time import perf_counter_ns
+from typing import Any
+
+from . import values
+from .fence import Fence
+from .values import Step
+from .views import Viewer
+
+_MOST_ITEMS = 200_000
+_RAISE = dis.opmap["RAISE_VARARGS"]
+
+
+class Played:
+    def __init__(self) -> None:
+        self.outcomes: list[dict[str, Any]] = []
+        # In the timed steps, and in looking at their results, where a lazy result does its work.
+        self.ns = self.view_ns = 0
+
+
+class Player:
+    def __init__(self, sandboxed: bool) -> None:
+        self._checkout = os.path.join(os.getcwd(), "")
+        self.fence = Fence(self._checkout, os.environ["TMPDIR"], sandboxed)
+        self._loop: Any = None
+
+    def play(self, steps: list[Step], repeats: int = 0) -> Played:
+        """With `repeats`, each timed step is first made so many times off the clock, with the same objects."""
+        played = Played()
+        results: dict[int, Any] = {}
+        watched = any(step["timed"] for step in steps)
+        stdout = sys.stdout
+        try:
+            for index, step in enumerate(steps):
+                sys.stdout = printed = io.StringIO()
+                try:
+                    function = values.build(step["f"], results)
+                    args = [values.build(spec, results) for spec in step["args"]]
+                    kwargs = {name: values.build(spec, results) for name, spec in step["kwargs"].items()}
+                except Exception as error:
+                    played.outcomes.append({"step": index, "unbuilt": f"{type(error).__name__}: {error}"[:200]})
+                    break
+                outcome: dict[str, Any] = {"step": index}
+                self.fence.armed = True
+                try:
+                    for _ in range(repeats * step["timed"]):
+                        self._finish(function(*args, **kwargs), step)
+                    started = perf_counter_ns()
+                    result = function(*args, **kwargs)
+                    if type(result) not in _SETTLED:
+                        result = self._finish(result, step)
+                    played.ns += (perf_counter_ns() - started) * step["timed"]
+                    results[index] = result
+                except (Exception, SystemExit) as error:
+                    outcome.update(self._raised(error, step))
+                # Set-up is judged by what the timed steps then do, and a long run of steps by a sample and its end.
+                sampled = len(steps) - index < 50 or index % (1 + len(steps) // 200) == 0
+                if "raises" in outcome or (sampled and (step["timed"] or not watched)):
+                    started = perf_counter_ns()
+                    self._look(outcome, results.get(index), step, [*args, *kwargs.values()], printed)
+                    played.view_ns += perf_counter_ns() - started
+                    played.outcomes.append(outcome)
+                self.fence.armed = False
+            else:
+                made = [results[i] for i, step in enumerate(steps) if step.get("object") and i in results]
+                if made and len(steps) > 1:
+                    played.outcomes.append({"step": len(steps) - 1, "objects": Viewer()(made[:3] + made[3:][-3:])})
+        finally:
+            sys.stdout, self.fence.armed = stdout, False
+        return played
+
+    def _look(self, outcome: dict[str, Any], result: Any, step: Step, given: list[Any], printed: io.StringIO) -> None:
+        view = Viewer()
+        if "raises" not in outcome:
+            outcome["value"] = ["iterator", view.items(result)] if type(result) is _Drained else view(result)
+        changeable = [
+            value
+            for value, spec in zip(given, values.arguments(step))
+            if type(spec) is list and spec[0] not in ("ref", "iterator", "global", "pickle", "file", "datetime", "date")
+        ]
+        if changeable:
+            outcome["arguments"] = Viewer()(changeable)
+        if text := printed.getvalue():
+            outcome["printed"] = view(text)
+
+    def _finish(self, result: Any, step: Step) -> Any:
+        """Do the work that a result has put off."""
+        if inspect.isasyncgen(result):
+            result = _drain(result, step.get("take", 1000))
+        if inspect.iscoroutine(result):
+            self.fence.armed = False
+            self._loop = self._loop or importlib.import_module("asyncio").new_event_loop()
+            self.fence.armed = True
+            result = self._loop.run_until_complete(result)
+        if isinstance(result, Iterator) and not step.get("object") and not isinstance(result, io.IOBase):
+            return _Drained(islice(result, step.get("take", _MOST_ITEMS)))
+        return result
+
+    def _raised(self, error: BaseException, step: Step) -> dict[str, Any]:
+        last: Any = error.__traceback__
+        while last.tb_next:
+            last = last.tb_next
+        code = last.tb_frame.f_code
+        # A `raise` of the project's own, or an error that a test saw this call give.
+        deliberate = code.co_filename.startswith(self._checkout) and code.co_code[last.tb_lasti] == _RAISE
+        return {
+            "raises": [kind.__name__ for kind in type(error).__mro__ if not kind.__name__.startswith("_")],
+            "deliberate": deliberate or step.get("raised") == type(error).__name__,
+        }
+
+
+class _Drained(list):  # type: ignore[type-arg]
+    pass
+
+
+_SETTLED = {int, float, str, bool, list, tuple, dict, set, bytes, type(None)}
+
+
+async def _drain(generator: Any, most: int) -> _Drained:
+    items = _Drained()
+    async for item in generator:
+        items.append(item)
+        if len(items) >= most:
+            break
+    return items

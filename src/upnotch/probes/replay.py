@@ -1,0 +1,161 @@
+"""Replays recorded calls with no test runner in sight: for their answers, and for their time on unseen inputs."""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+import importlib
+import json
+import os
+import resource
+import signal
+import sys
+import warnings
+from time import perf_counter_ns, process_time
+from typing import Any
+
+from . import calibration, forks, slices, values, variation
+from .channel import Channel
+from .player import Player
+from .values import Step
+
+_MORE_MEMORY = 4 * 2**30
+_MOST_HANGS = 12
+
+
+class _TooSlow(BaseException):
+    pass
+
+
+def _too_slow(*_: Any) -> None:
+    raise _TooSlow
+
+
+def _prepare(request: Any) -> Player:
+    for name in [name for name in os.environ if name.startswith(("UPNOTCH_", "PYTEST_"))]:
+        del os.environ[name]
+    sys.path += [os.path.abspath(entry) for entry in request["path"]]
+    warnings.simplefilter("ignore")
+    signal.signal(signal.SIGPROF, _too_slow)
+    return Player(request["sandboxed"])
+
+
+def _import(cases: list[list[Step]]) -> None:
+    callees = (node for case in cases for step in case for node in values.nodes(step["f"]))
+    for module in dict.fromkeys(node[2][0] for node in callees if type(node) is list and node[0] == "global"):
+        with contextlib.suppress(Exception):
+            importlib.import_module(module)
+
+
+def _limit_memory() -> None:
+    with contextlib.suppress(OSError, ValueError), open("/proc/self/statm") as file:
+        most = int(file.read().split()[0]) * resource.getpagesize() + _MORE_MEMORY
+        resource.setrlimit(resource.RLIMIT_AS, (most, most))
+
+
+def _answer(player: Player, job: Any, request: Any) -> dict[str, Any]:
+    limit, player.fence.effect = job["limit"], ""
+    # The first timer interrupts Python code. The second ends the process, for a call that sleeps or is stuck in C.
+    signal.setitimer(signal.ITIMER_REAL, 1 + 4 * limit)
+    signal.setitimer(signal.ITIMER_PROF, limit, 0.05)
+    try:
+        try:
+            if request["mode"] == "calibrate":
+                return calibration.calibrate(player, job["steps"], set(request["vocabulary"]))
+            outcomes = player.play(job["steps"]).outcomes
+        finally:
+            signal.setitimer(signal.ITIMER_PROF, 0)
+    except (_TooSlow, MemoryError):
+        return {"hang": True}
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+    return {"outcomes": outcomes, "effect": player.fence.effect}
+
+
+def _answer_from(start: int, hung: list[str], jobs: list[Any], request: Any) -> None:
+    player = _prepare(request)
+    _import([job["steps"] for job in jobs])
+    _limit_memory()
+    deadline = process_time() + request["budget"]
+    with open(request["out"], "a") as out:
+        for job in jobs[start:]:
+            spent = process_time() > deadline or len(hung) >= _MOST_HANGS
+            # After one call that does not end, spare that function the other huge arguments.
+            spared = hung.count(job["name"]) >= (1 if job["risky"] else 3)
+            answer = {"skipped": True} if spent or spared else _answer(player, job, request)
+            hung += [job["name"]] * ("hang" in answer)
+            out.write(json.dumps(answer) + "\n")
+            out.flush()
+
+
+def _answers(request: Any) -> None:
+    """One line of JSON for each job. A job that ends the process costs only itself."""
+    with open(request["jobs"]) as file:
+        jobs = json.load(file)
+    gc.freeze()
+    os.nice(request["nice"])
+    lines: list[str] = []
+    while len(lines) < len(jobs):
+        hung = [job["name"] for job, line in zip(jobs, lines) if line.startswith('{"hang"')]
+        if not (pid := os.fork()):
+            try:
+                _answer_from(len(lines), hung, jobs, request)
+            finally:
+                os._exit(0)
+        os.waitpid(pid, 0)
+        with open(request["out"], "a+") as out:
+            out.seek(0)
+            lines = [line for line in out if line.endswith("\n")]
+            if len(lines) < len(jobs):
+                lines.append('{"hang": true}\n')
+                out.truncate(0)
+                out.writelines(lines)
+
+
+def _timings(channel: Channel, request: Any) -> None:
+    """Derive the inputs before the project is loaded, then play them a chunk at a time when upnotch says so."""
+    with open(request["jobs"]) as file:
+        jobs = json.load(file)
+    for job in jobs:
+        job["cases"] = [job["steps"]] * job["count"]
+        if job["way"]:
+            shape = variation.Shape(job["steps"], set(request["vocabulary"]))
+            job["cases"] = variation.unseen(shape, job["way"], job["only"], request["seed"], job["count"])
+    gc.freeze()
+    player = _prepare(request)
+    # Other people's libraries first, so that what is timed next is the project's own start-up.
+    for module in request["preload"]:
+        with contextlib.suppress(Exception):
+            importlib.import_module(module)
+    before, started = set(sys.modules), perf_counter_ns()
+    _import([job["steps"] for job in jobs])
+    imported = perf_counter_ns() - started
+    first = sum(player.play(job["steps"]).ns for job in jobs)
+    own = os.path.join(os.getcwd(), "")
+    places = {name: getattr(module, "__dict__", {}) for name, module in list(sys.modules.items()) if name not in before}
+    libraries = [name for name, place in places.items() if own not in str(place.get("__file__") or own)]
+    channel.send(
+        "loaded", ns=imported, whole_ns=imported + first, ids=libraries, counts=[len(job["cases"]) for job in jobs]
+    )
+    for job in jobs:
+        slices.serve(channel, job["name"], _Chunks(player, job))
+
+
+class _Chunks:
+    def __init__(self, player: Player, job: Any) -> None:
+        self._player, self._job = player, job
+        self._done = 0
+        self.report: dict[str, Any] = {}
+
+    def __call__(self, calls: int) -> int:
+        cases = self._job["cases"][self._done : self._done + calls] if calls else [self._job["steps"]]
+        self._done += calls
+        played = [self._player.play(case, self._job["repeats"]) for case in cases]
+        self.report = {"view_ns": sum(p.view_ns for p in played), "text": json.dumps([p.outcomes for p in played])}
+        return sum(p.ns for p in played)
+
+
+def main() -> None:
+    channel = Channel()
+    sys.path.insert(0, os.getcwd())
+    forks.serve(channel, lambda request: _timings(channel, request) if request["mode"] == "time" else _answers(request))

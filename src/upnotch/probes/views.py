@@ -1,0 +1,139 @@
+"""What a value shows in public, as bounded plain data that can be compared across processes."""
+
+from __future__ import annotations
+
+import collections
+import enum
+import re
+import sys
+import zlib
+from collections.abc import Iterator, Mapping, Sequence, Set
+from itertools import islice
+from typing import Any
+
+CUT = ["cut"]
+OPAQUE = "opaque"
+_ITEMS, _DEPTH, _NODES, _CHARACTERS = 300, 8, 20_000, 2_000
+_PLAIN = {int, str, bool, type(None), bytes}
+_ADDRESS = re.compile(r"\b0x[0-9a-fA-F]{6,}\b|\b\d{14,15}\b")
+
+
+def _checksum(text: str) -> int:
+    return zlib.crc32(text.encode("utf-8", "backslashreplace"))
+
+
+def _text(text: str) -> Any:
+    return text if len(text) <= _CHARACTERS else f"{text[:200]}… ({len(text)} characters, checksum {_checksum(text)})"
+
+
+def _is_plain(items: Any) -> bool:
+    kinds = set(map(type, items))
+    return kinds <= _PLAIN or (kinds <= {tuple, list} and all(set(map(type, item)) <= _PLAIN for item in items))
+
+
+class Viewer:
+    def __init__(self) -> None:
+        self._left = _NODES
+        self._open: set[int] = set()
+
+    def __call__(self, value: Any) -> Any:
+        kind = type(value)
+        self._left -= 1
+        if value is None or kind is bool or kind is float:
+            return value
+        if kind is int:
+            return value if value.bit_length() < 1000 else ["huge", _checksum(hex(value))]
+        if kind is str:
+            return _text(value)
+        if id(value) in self._open or len(self._open) > _DEPTH or self._left < 0:
+            return CUT
+        self._open.add(id(value))
+        try:
+            return self._compound(value)
+        finally:
+            self._open.discard(id(value))
+
+    def items(self, items: Sequence[Any]) -> list[Any]:
+        """Of a long sequence: its length, a sample, and a checksum of all where no tolerance applies."""
+        if len(items) <= _ITEMS:
+            return [self(item) for item in items]
+        whole: Any = _checksum(repr(list(items))) if _is_plain(items) else None
+        if set(map(type, items)) == {float}:
+            whole = sum(map(abs, items))
+        sample = [*items[:100], *items[100 : -20 : len(items) // 100], *items[-20:]]
+        return [*map(self, sample), ["length", len(items), whole]]
+
+    def _compound(self, value: Any) -> Any:
+        kind, numpy = type(value), sys.modules.get("numpy")
+        standard = kind.__module__ in ("builtins", "collections")
+        if numpy and isinstance(value, numpy.generic):
+            return self(value.item())
+        if numpy and kind is numpy.ndarray:
+            flat = value.ravel()
+            return [
+                "array",
+                str(value.dtype),
+                list(value.shape),
+                self.items(flat[:: 1 + flat.size // 100_000].tolist()),
+            ]
+        if kind in (bytes, bytearray):
+            return [kind.__name__, _text(value.decode("latin-1"))]
+        if kind is complex:
+            return ["complex", value.real, value.imag]
+        if standard and isinstance(value, Mapping) and kind is not collections.OrderedDict:
+            return ["dict", self.items(_ordered(list(value.items()), lambda pair: pair[0]))]
+        if kind in (set, frozenset):
+            return ["set", self.items(_ordered(list(value), lambda item: item))]
+        if kind in (list, tuple, collections.deque):
+            return [kind.__name__, self.items(list(value))]
+        if isinstance(value, enum.Enum):
+            return ["enum", kind.__name__, str(value.name)]
+        if callable(value) and hasattr(value, "__name__"):
+            return ["class", value.__name__] if isinstance(value, type) else [OPAQUE, "function"]
+        if isinstance(value, Iterator) and kind.__module__ in ("builtins", "itertools"):
+            return ["iterator", self.items(list(islice(value, _ITEMS)))]
+        return self._object(value)
+
+    def _object(self, value: Any) -> Any:
+        kind: Any = type(value)
+        shown: dict[str, Any] = {}
+        foreign = kind.__module__.partition(".")[0] in ("datetime", "decimal", "fractions", "pathlib", "uuid", "re")
+        # A generated repr lists private fields, and floats to their last digit. The attributes below say as much.
+        generated = any(hasattr(kind, name) for name in ("__dataclass_fields__", "__attrs_attrs__", "_fields"))
+        readers: dict[str, Any] = {}
+        if kind.__str__ is not object.__str__:
+            readers["str()"] = lambda: _text(_ADDRESS.sub("0x", str(value)))
+        if kind.__repr__ is not object.__repr__ and not generated and not isinstance(value, (Mapping, Set)):
+            readers["repr()"] = lambda: _text(_ADDRESS.sub("0x", repr(value)))
+        if hasattr(kind, "getvalue"):
+            readers["getvalue()"] = lambda: self(value.getvalue())
+        elif isinstance(value, Mapping):
+            ordered = isinstance(value, collections.OrderedDict)
+            readers["items()"] = lambda: self(list(value.items()) if ordered else dict(value.items()))
+        elif hasattr(kind, "__len__") and not isinstance(value, (Iterator, str)):
+            readers["len()"] = lambda: len(value)
+            if hasattr(kind, "__iter__"):
+                gather = set if isinstance(value, Set) else list
+                readers["iter()"] = lambda: self(gather(islice(value, 100_000)))
+        for name in [] if foreign or kind.__module__ == "builtins" else _public(value):
+            readers[name] = lambda name=name: self(getattr(value, name))
+        for name, read in readers.items():
+            try:
+                shown[name] = read()
+            except Exception:
+                shown[name] = [OPAQUE, "error"]
+        name = "" if kind.__name__.startswith("_") else kind.__name__
+        return ["object", name, shown] if shown else [OPAQUE, name]
+
+
+def _public(value: Any) -> list[str]:
+    names = [name for name in dir(value) if not name.startswith("_")]
+    return [name for name in names if not callable(getattr(type(value), name, None))][:60]
+
+
+def _ordered(items: list[Any], key: Any) -> list[Any]:
+    """In an order that no hash function has a say in."""
+    kinds = {type(key(item)) for item in items}
+    if kinds == {str} or kinds <= {int, float, bool}:
+        return sorted(items, key=key)
+    return sorted(items, key=lambda item: repr(Viewer()(key(item))))
