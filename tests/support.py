@@ -1,0 +1,204 @@
+"""A tiny real repository, and upnotch's real command line to drive in it."""
+
+import contextlib
+import json
+import os
+import subprocess
+import sys
+import textwrap
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+import tomlkit
+
+from upnotch.process import sandbox
+
+# The contract's exit codes, spelled out so that a change to upnotch's own table shows.
+EXIT_CODES = {"KEEP": 0, "DISCARD": 1, "FAIL": 2, "CRASH": 3, "ABORTED": 2}
+PYTEST = "python -m pytest -q -p no:cacheprovider"
+# Only there to end a hung test. Nothing asserts on time.
+_PATIENCE_SECONDS = 300
+
+needs_sandbox = pytest.mark.skipif(bool(sandbox.problem()), reason=str(sandbox.problem()))
+either_sandbox = pytest.mark.parametrize("sandbox", [pytest.param("required", marks=needs_sandbox), "off"])
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.02)
+    return found
+
+
+class Result:
+    """A finished command. Index it for the fields of its JSON."""
+
+    def __init__(self, code, stdout, stderr):
+        self.code, self.stdout, self.stderr = code, stdout, stderr
+        assert "Traceback" not in stderr, self
+
+    def __repr__(self):
+        return f"exit {self.code}\n{self.stdout}\n{self.stderr}"
+
+    @property
+    def json(self):
+        return json.loads(self.stdout, parse_constant=lambda word: pytest.fail(f"{word} is not JSON"))
+
+    def __getitem__(self, key):
+        return self.json[key]
+
+    def ok(self):
+        assert self.code == 0, self
+        return self
+
+    def expect(self, status, reason, *phrases):
+        """Check the verdict, its exit code, and that its message holds each phrase."""
+        found = self.json
+        assert (found.get("status"), found.get("reason"), self.code) == (status, reason, EXIT_CODES[status]), self
+        for phrase in phrases:
+            assert phrase in found["message"], self
+        return self
+
+    def kept(self):
+        return self.expect("KEEP", "improved")
+
+    def refused(self, *phrases):
+        return self.expect("FAIL", "usage_error", *phrases)
+
+    def warns(self, phrase):
+        return any(phrase in warning for warning in self["warnings"])
+
+
+class Running:
+    """A command that has been started."""
+
+    def __init__(self, process):
+        self.process = process
+
+    def wait(self):
+        stdout, stderr = self.process.communicate(timeout=_PATIENCE_SECONDS)
+        return Result(self.process.returncode, stdout, stderr)
+
+
+class Project:
+    """A git repository in `folder`, beside its own state folder and git config."""
+
+    def __init__(self, folder, name="repo"):
+        self.folder = folder.resolve()
+        self.root = self.folder / name
+        self.home = self.folder / "state"
+        self.git_config = self.folder / "gitconfig"
+        self._started = []
+        inherited = ("GIT_", "PYTEST_", "COV_", "UPNOTCH_", "VIRTUAL_ENV", "CONDA_PREFIX", "PYTHONPATH", "EMAIL")
+        self.env = {name: value for name, value in os.environ.items() if not name.startswith(inherited)} | {
+            "UPNOTCH_HOME": str(self.home),
+            "GIT_CONFIG_GLOBAL": str(self.git_config),
+            "GIT_CONFIG_NOSYSTEM": "1",
+            "GIT_CEILING_DIRECTORIES": str(self.folder.parent),
+            # So that `python` is this interpreter, which has pytest and its plugins.
+            "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]),
+        }
+        self.root.mkdir(parents=True)
+        self.git_config.write_text("[user]\nname = Tester\nemail = tester@example.invalid\n")
+        self.git("init", "--quiet", "--initial-branch=main")
+
+    def write(self, path, text):
+        file = self.root / path
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(textwrap.dedent(text).lstrip("\n"), encoding="utf-8")
+        return file
+
+    def read(self, path):
+        return (self.root / path).read_text(encoding="utf-8")
+
+    def exists(self, path):
+        return os.path.lexists(self.root / path)
+
+    def configure(self, **config):
+        """Write upnotch.toml. A dict becomes a table."""
+        self.write("upnotch.toml", tomlkit.dumps(config))
+
+    def git(self, *args):
+        done = subprocess.run(["git", *args], cwd=self.root, env=self.env, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        return done.stdout.rstrip("\n")
+
+    def commit(self, message="change"):
+        self.git("add", "--all")
+        self.git("commit", "--quiet", "--allow-empty", "-m", message)
+        return self.head()
+
+    def head(self):
+        return self.git("rev-parse", "HEAD")
+
+    def changes(self):
+        return self.git("status", "--porcelain").splitlines()
+
+    def subjects(self, revisions="HEAD"):
+        """Oldest first."""
+        return self.git("log", "--reverse", "--format=%s", revisions).splitlines()
+
+    def spawn(self, *args, as_json=True):
+        process = subprocess.Popen(
+            [sys.executable, "-m", "upnotch", *map(str, args), *["--json"] * as_json],
+            cwd=self.root,
+            env=self.env,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            encoding="utf-8",
+        )
+        self._started.append(process)
+        return Running(process)
+
+    def run(self, *args, as_json=True):
+        return self.spawn(*args, as_json=as_json).wait()
+
+    def baseline(self, tag="t", *args):
+        """Commit everything and start a run."""
+        self.commit("start")
+        return self.run("baseline", "--tag", tag, *args).ok()
+
+    def rows(self, path="results.tsv"):
+        header, *lines = (line.split("\t") for line in self.read(path).splitlines())
+        return [dict(zip(header, line, strict=True)) for line in lines]
+
+    def column(self, name, path="results.tsv"):
+        return [row[name] for row in self.rows(path)]
+
+    def processes(self):
+        """The command lines of the live processes that work below this project's state folder."""
+        found = []
+        for process in psutil.process_iter():
+            with contextlib.suppress(psutil.Error):
+                if Path(process.cwd()).is_relative_to(self.home):
+                    found.append(" ".join(process.cmdline()))
+        return found
+
+    def close(self):
+        for process in self._started:
+            if process.poll() is None:
+                process.kill()
+                process.communicate()
+
+    # The quickest project there is: one exact metric, `cost`, which src/main.sh prints.
+
+    def metric(self, cost=100, measure=None, **config):
+        self.write("bench.sh", ". src/main.sh\n")
+        self.write("tests/data.txt", "frozen\n")
+        self.write("README.md", "out of scope\n")
+        self.cost(cost)
+        measure = {"kind": "metric", "command": "sh bench.sh", "metric": "cost", **(measure or {})}
+        self.configure(**{"goal": "Cost less", "scope": ["src/"], "frozen": ["bench.sh"], "measure": measure, **config})
+        return self
+
+    def cost(self, value, then=""):
+        """Make src/main.sh print this cost, and then run the shell line `then`."""
+        self.write("src/main.sh", f'echo "METRIC cost={value}"\n{then}\n')
+
+    def attempt(self, cost, then="", text="an idea"):
+        self.cost(cost, then)
+        return self.run("try", text)
