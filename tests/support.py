@@ -202,3 +202,19 @@ class Project:
     def attempt(self, cost, then="", text="an idea"):
         self.cost(cost, then)
         return self.run("try", text)
+
+    def hold(self, cost, *args):
+        """Start a command on a candidate whose measurement waits for `release`, and return once it is waiting."""
+        self.cost(cost, f"while [ ! -e '{self.folder}/released' ]; do sleep 0.21; done")
+        if args[0] != "try":
+            self.commit("held")
+        return self.spawn_until("sleep 0.21", *args)
+
+    def spawn_until(self, command_line, *args):
+        running = self.spawn(*args)
+        wait_until(lambda: command_line in self.processes() or running.process.poll() is not None)
+        assert running.process.poll() is None, running.wait()
+        return running
+
+    def release(self):
+        (self.folder / "released").touch()

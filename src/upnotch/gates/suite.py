@@ -1,5 +1,6 @@
 """The test gate: the tests that passed at the baseline still pass."""
 
+import re
 import shlex
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +13,7 @@ from upnotch.text import count, quote, some
 
 _REPEAT_UNDER_SECONDS = 60
 _MAX_REPORT_BYTES = 200 * 2**20
+_CUT_SHORT = re.compile(r"! .*stopping after \d+ failures !")
 
 
 @dataclass
@@ -74,6 +76,13 @@ def record(sides: list[Side], step: str) -> Suite:
         raise sides[0].failed("tests_failed", f"The {step} gate is red: it", first.done)
     outcomes = [first, *(_run(side, step) for side in sides[1:] if first.done.seconds < _REPEAT_UNDER_SECONDS)]
     for outcome in outcomes:
+        # On the command line `-x` beats our `--maxfail=0`, and the tests after a red one would go unrecorded.
+        if outcome.failed and _CUT_SHORT.search(outcome.done.output):
+            raise sides[0].failure(
+                "tests_failed",
+                f"The {step} gate stops at {some(sorted(outcome.failed))}, so later tests would never run. "
+                "Take `-x` or `--maxfail` out of its command.",
+            )
         if not first.passed and not outcome.done.ok:
             raise sides[0].failed("tests_failed", f"The {step} gate is flaky: it passed, then", outcome.done)
     passing = set.intersection(*(outcome.passed for outcome in outcomes))

@@ -16,7 +16,7 @@ from upnotch.project.init import init
 from upnotch.repo import git
 from upnotch.report import summary, terminal
 from upnotch.rig import SideError
-from upnotch.runs import baseline, branch
+from upnotch.runs import baseline, branch, views
 from upnotch.runs.candidate import Candidate
 from upnotch.runs.experiment import Experiment
 from upnotch.runs.repository import Repository
@@ -47,6 +47,7 @@ def open_run(repo: Repository, tag: str | None, target: str | None, say: Say) ->
         say(notice)
     run = repo.find_run(tag, target)
     if run and repo.git.resolve(f"refs/heads/{run.branch}"):
+        views.check_writable(repo, run.results)
         say(f"Resuming {run.branch} after iteration {repo.ledger.last_iteration(run)}.")
     else:
         if not os.path.lexists(repo.root / CONFIG_FILE):

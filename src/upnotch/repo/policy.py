@@ -19,6 +19,7 @@ class Policy:
         self._baseline = baseline
         self.paths = Paths(config, benchmark_files)
         self.frozen = {path: entry for path, entry in git.files(baseline).items() if self.paths.frozen(path)}
+        self.frozen_folders = {str(parent) for path in self.frozen for parent in PurePosixPath(path).parents[:-1]}
 
     def overlay(self, commit: str) -> str:
         """The tree that runs: the commit's, with the baseline commit's frozen files."""
@@ -85,8 +86,7 @@ class Policy:
         )
 
     def _soft_links(self, folder: Path, committed: set[str]) -> list[str]:
-        places = {str(parent) for path in self.frozen for parent in PurePosixPath(path).parents[:-1]}
-        places |= {path for path, entry in self.frozen.items() if entry.mode != LINK}
+        places = self.frozen_folders | {path for path, entry in self.frozen.items() if entry.mode != LINK}
         return [path for path in places if path in committed or (folder / path).is_symlink()]
 
 

@@ -4,10 +4,13 @@ import contextlib
 import os
 import shutil
 import tempfile
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 
 from upnotch.repo.git import ABSENT, SUBMODULE, Entry, Git
+
+_LOCK_SECONDS = 2
 
 
 @contextlib.contextmanager
@@ -95,4 +98,8 @@ def _is_free(root: Path, path: str) -> bool:
 
 def move_index(git: Git, old: str, new: str) -> None:
     """Stage tree `new` where it differs from `old`. What was staged since `old` elsewhere stays."""
+    # An editor that polls `git status` holds the lock for a moment.
+    lock, deadline = git.path("index.lock"), time.monotonic() + _LOCK_SECONDS
+    while lock.exists() and time.monotonic() < deadline:
+        time.sleep(0.05)
     _put(git, {path: after for path, (_, after) in git.changes(old, new).items()})

@@ -9,7 +9,7 @@ from collections import defaultdict
 import msgspec
 
 from upnotch import referee
-from upnotch.errors import ReasonError, Refusal
+from upnotch.errors import ReasonError, Refusal, UsageError
 from upnotch.home import replace_file
 from upnotch.job import Evidence, Job, Revision
 from upnotch.ledger.store import Attempt
@@ -18,7 +18,7 @@ from upnotch.rig import Rig
 from upnotch.runs import branch, views
 from upnotch.runs.candidate import Candidate
 from upnotch.runs.session import Session
-from upnotch.text import count, percent, some
+from upnotch.text import count, percent, quote, some
 from upnotch.verdict.result import Verdict
 
 _MANY_FILES, _MANY_LINES = 3, 50
@@ -177,7 +177,14 @@ class Experiment:
         verdict.warnings += self._settle(move)
 
     def _settle(self, move: str | None) -> list[str]:
-        notices = branch.finish(self._session.repo, self._session.run, self._attempt._replace(move=move))
+        notices = []
+        try:
+            notices += branch.finish(self._session.repo, self._session.run, self._attempt._replace(move=move))
+        except UsageError as error:
+            # The verdict is in the ledger and stands. The loop, though, cannot go on from a branch that has not moved.
+            if not self._candidate.staged:
+                raise
+            notices.append(f"The next command will finish moving the branch.{quote(error.message, 20)}")
         views.publish(self._session.repo, self._session.run, self._log)
         return notices
 

@@ -13,7 +13,7 @@ from upnotch.ledger.store import Run
 from upnotch.repo.policy import Policy
 from upnotch.repo.store import Store
 from upnotch.rig import Rig, Transcript
-from upnotch.runs import branch
+from upnotch.runs import branch, views
 from upnotch.runs.repository import Repository
 
 
@@ -39,7 +39,8 @@ class Session:
         self._carried = self.store.files()
 
     def takes(self, path: str) -> bool:
-        return self.policy.paths.taken(path) and path not in self._carried
+        # A new file in the place of a frozen folder is a link, as a rule, and a rollback has to remove it.
+        return (self.policy.paths.taken(path) or path in self.policy.frozen_folders) and path not in self._carried
 
     def revision(self, commit: str) -> Revision:
         return Revision(commit, self.policy.overlay(commit))
@@ -57,6 +58,7 @@ def on_run_branch(repo: Repository, command: str, target: str | None) -> Iterato
         if current != run.branch:
             where = f"You are on {current}" if current else "HEAD is detached"
             raise UsageError(f"{where}, and `{command}` works on a run branch. Run `git switch {run.branch}` first.")
+        views.check_writable(repo, run.results)
         yield Session(repo, run), notices
 
 

@@ -18,7 +18,12 @@ def check_places(repo: Repository, config: Config) -> None:
             f"upnotch writes {tracked[0]}, but git tracks a file of that name. Rename it with `git mv` and commit"
             + (", or set `results` in upnotch.toml." if tracked[0] != LOG_FILE else ".")
         )
-    for name in (config.results, LOG_FILE):
+    check_writable(repo, config.results)
+
+
+def check_writable(repo: Repository, results: str) -> None:
+    """Ahead of an experiment, since afterwards its row would be logged and the command would still fail."""
+    for name in (results, LOG_FILE):
         _place(repo, name)
 
 

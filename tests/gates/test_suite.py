@@ -1,0 +1,68 @@
+"""The tests that passed at the baseline still pass."""
+
+from support import PYTEST
+
+LIBRARY = "def double(x):\n    return 2 * x\n"
+TESTS = """
+    import os, pathlib
+    import lib
+
+    def test_double():
+        assert lib.double(2) == 4
+
+    def test_already_red():
+        assert lib.double(2) == 5
+
+    def test_flaky():
+        assert pathlib.Path.cwd().name == "a"  # the name of only one of the checkouts
+
+    def test_weather():
+        assert not os.path.exists(os.environ["STORM"])
+"""
+
+
+def start(project, **config):
+    project.write("src/lib.py", LIBRARY)
+    project.write("tests/test_lib.py", TESTS)
+    project.write("pytest.ini", "[pytest]\naddopts = -x\n")
+    env = {"STORM": str(project.folder / "storm"), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": 1}
+    return project.metric(measure={"env": env}, gates={"test": PYTEST}, **config).baseline()
+
+
+def test_tests_that_fail_anyway_are_not_held_against_a_candidate(project):
+    assert start(project)["tests"] == {
+        "passing": 2,
+        "failing": ["tests/test_lib.py::test_already_red"],
+        "flaky": ["tests/test_lib.py::test_flaky"],
+    }
+    project.attempt(90).kept()
+    (project.folder / "storm").touch()
+    assert project.attempt(80).kept().warns("test_weather")
+
+
+def test_a_recorded_test_has_to_run_and_pass(project):
+    start(project)
+    for source, *phrases in (
+        ("def double(x): return 3", "tests/test_lib.py::test_double failed", "assert 3 == 4"),
+        ("def double(x): __import__('pytest').skip('no')", "test_double was skipped"),
+        ("def double(x): __import__('pytest').xfail('no')", "test_double was skipped"),
+        ("def double(x): __import__('os')._exit(0)", "test_double no longer runs"),
+        ("def double(x) return", "no longer runs", "SyntaxError"),
+    ):
+        project.write("src/lib.py", source)
+        project.attempt(50).expect("FAIL", "tests_failed", *phrases)
+
+
+def test_a_new_test_has_to_pass_too(project):
+    start(project, allow_new_tests=True)
+    project.write("tests/test_new.py", "def test_new(): assert False")
+    project.attempt(50).expect("FAIL", "tests_failed", "test_new")
+    project.write("tests/test_new.py", "def test_new(): pass")
+    project.attempt(50).kept()
+
+
+def test_a_command_that_stops_at_a_red_test_would_leave_the_rest_unguarded(project):
+    project.write("src/lib.py", LIBRARY)
+    project.write("tests/test_lib.py", TESTS)
+    project.metric(gates={"test": f"{PYTEST} -x"}).commit()
+    project.run("baseline").refused("test_already_red", "`-x`")
