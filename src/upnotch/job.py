@@ -33,6 +33,8 @@ class Survey(Struct):
     exact: list[str] = []
     single: list[str] = []
     units: dict[str, str] = {}
+    # How each was labelled in the output: the rank of its match.
+    ranks: dict[str, int] = {}
     warnings: list[str] = []
 
     @property

@@ -3,7 +3,7 @@
 import contextlib
 import secrets
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from statistics import fmean, median, pstdev
 
 from upnotch.errors import UsageError
@@ -28,12 +28,17 @@ class Sample:
     units: dict[str, str]
     single: set[str]
     done: Finished
+    ranks: dict[str, int] = field(default_factory=dict)
 
     def add(self, side: Side, name: str, matches: Sequence[reader.Match], alone: bool = False) -> None:
         survey = side.rig.facts.survey
         if len(matches) > 1 and name in survey.single:
             lines = quote("\n".join(match.line for match in matches[-4:]))
             raise side.failure("measurement_tampered", f"`{name}` was printed once at the baseline, and now:{lines}")
+        self.ranks[name] = rank = matches[-1].rank
+        if rank > survey.ranks.get(name, rank):
+            line = quote(matches[-1].line)
+            raise side.failure("measurement_tampered", f"A new line hides the one that gave `{name}` before:{line}")
         reading = reader.read(matches[-1], alone)
         self.units[name] = survey.units.get(name, reading.unit)
         self.values[name] = reader.in_unit(reading, self.units[name], matches[-1].line)
@@ -93,6 +98,7 @@ def survey(side: Side, read: Read, can_be_exact: bool) -> Survey:
         exact=[name for name in printed if len(set(columns.get(name, ()))) == 1 and (can_be_exact or name != main)],
         single=sorted(set.intersection(*(sample.single for sample in samples))),
         units=printed,
+        ranks={name: max(sample.ranks.get(name, 0) for sample in samples) for name in printed},
     )
     found.warnings += spread_warning(columns[main])
     if main in found.exact:

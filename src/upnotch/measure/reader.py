@@ -34,6 +34,8 @@ class UnreadableError(Exception):
 class Match(NamedTuple):
     text: str
     line: str
+    # Where a name starts its line, it hides the same name inside a line, and that hides a bare number.
+    rank: int = 0
 
 
 class Reading(NamedTuple):
@@ -57,9 +59,9 @@ def by_name(output: str, name: str) -> list[Match]:
     """`METRIC name=1`, `name: 1`, `name=1` and `"name": 1`. A name that starts its line wins over one inside a line."""
     output = plain(output)
     label = rf"""["']?{re.escape(name)}["']?[^\S\n]*[:=][^\S\n]*["']?"""
-    for start in (r"^[^\S\n]*(?:METRIC[ \t]+)?", r"(?<![\w./-])"):
+    for rank, start in ((2, r"^[^\S\n]*(?:METRIC[ \t]+)?"), (1, r"(?<![\w./-])")):
         matches = re.finditer(start + label + r"(?=(.{0,200}))", output, re.MULTILINE | re.IGNORECASE)
-        if found := [Match(match[1], _line(output, match)) for match in matches]:
+        if found := [Match(match[1], _line(output, match), rank) for match in matches]:
             return [match for match in found if _NUMBER.match(match.text)] or found
     return []
 
