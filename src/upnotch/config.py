@@ -1,10 +1,11 @@
 """upnotch.toml as typed structs."""
 
 import difflib
+import math
 import re
 import tomllib
 from pathlib import Path, PurePosixPath
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 import msgspec
 import pathspec
@@ -19,6 +20,8 @@ MAX_BYTES = 1_000_000
 
 Percent = Annotated[float, Meta(ge=0, le=1e9)]
 Direction = Literal["lower", "higher"]
+Rollback = Literal["reset", "revert"]
+Sandbox = Literal["auto", "required", "off"]
 
 
 class Gates(Struct):
@@ -79,9 +82,9 @@ class Config(Struct):
     carry: list[str] = []
     results: str = "results.tsv"
     program: str = "program.md"
-    rollback: Literal["reset", "revert"] = "reset"
+    rollback: Rollback = "reset"
     timeout: str | float = "10m"
-    sandbox: Literal["auto", "required", "off"] = "auto"
+    sandbox: Sandbox = "auto"
     sandbox_network: bool = False
     sandbox_write: list[str] = []
     gates: Gates = field(default_factory=Gates)
@@ -105,7 +108,8 @@ class Config(Struct):
 
 
 _TABLES: dict[str, type[Struct]] = {"gates": Gates, "measure": Measure, "decide": Decide, "oracle": Oracle}
-_CHOICES = {"rollback", "sandbox", "kind", "direction"}
+# The kinds are known only further up.
+_CHOICES = {"rollback": get_args(Rollback), "sandbox": get_args(Sandbox), "direction": get_args(Direction), "kind": ()}
 _KEYS = [*Config.__struct_fields__, "targets"] + [
     f"{table}.{key}" for table, struct in _TABLES.items() for key in struct.__struct_fields__
 ]
@@ -143,6 +147,8 @@ def parse(content: bytes, target: str | None = None) -> tuple[str, Config]:
     if not isinstance(targets, dict) or not all(isinstance(own, dict) for own in targets.values()):
         raise _invalid("write each target as a table, [targets.NAME]")
     configs = {name: _convert(_inherit(table, _tidy(own, Config, ""), name)) for name, own in targets.items()}
+    if len({config.results for config in configs.values()}) < len(configs):
+        raise _invalid("each target needs a results file of its own. Give them different `results`")
     if not configs and not target:
         return "", _convert(table)
     if not target and len(configs) == 1:
@@ -163,7 +169,7 @@ def _tidy(table: dict[str, Any], struct: type[Struct], prefix: str) -> dict[str,
     tidy: dict[str, Any] = {}
     for written, value in table.items():
         key = written.lower()
-        if prefix + key not in _KEYS:
+        if prefix + key not in _KEYS or "." in key:
             nearest = max(_KEYS, key=lambda known: _likeness(prefix, key, known))
             raise _invalid(f"unknown key `{prefix}{written}`. Did you mean `{nearest}`? Correct or remove it")
         if key in tidy:
@@ -171,6 +177,8 @@ def _tidy(table: dict[str, Any], struct: type[Struct], prefix: str) -> dict[str,
         if key in _TABLES and isinstance(value, dict):
             value = _tidy(value, _TABLES[key], f"{key}.")
         elif isinstance(value, str):
+            if "\0" in value:
+                raise _invalid(f"`{prefix}{key}` holds a NUL character. Remove it")
             value = [value] if key in lists else value.lower() if key in _CHOICES else value
         tidy[key] = value
     return tidy
@@ -187,8 +195,14 @@ def _inherit(shared: dict[str, Any], own: dict[str, Any], name: str) -> dict[str
             return above
         return below | {key: merge(below.get(key), value) for key, value in above.items()}
 
-    results = PurePosixPath(str(shared.get("results") or "results.tsv"))
-    return dict(merge(shared | {"results": str(results.with_stem(f"{results.stem}-{name}"))}, own))
+    if not re.fullmatch(r"\w[\w .-]*", name):
+        raise _invalid(f"{name!r} cannot name a target. Use letters, digits, dots and dashes")
+    if "targets" in own:
+        raise _invalid(f"the target {name} cannot hold targets. Write each as [targets.NAME]")
+    results = shared.get("results", "results.tsv")
+    if isinstance(results, str) and (path := PurePosixPath(results)).name not in ("", ".."):
+        results = str(path.with_stem(f"{path.stem}-{name}"))
+    return dict(merge(shared | {"results": results}, own))
 
 
 def _convert(table: dict[str, Any]) -> Config:
@@ -196,12 +210,21 @@ def _convert(table: dict[str, Any]) -> Config:
         config = msgspec.convert(table, Config)
     except msgspec.ValidationError as error:
         problem, _, key = str(error).partition(" - at `$.")
-        raise _invalid(f"`{key.rstrip('`')}`: {problem}. docs/config.md lists what each key takes") from None
+        key = key.rstrip("`")
+        choices = ", ".join(sorted(_CHOICES.get(key.rpartition(".")[2], ())))
+        advice = f"Use one of: {choices}" if choices else "docs/config.md lists what each key takes"
+        raise _invalid(f"`{key}`: {problem}. {advice}") from None
     seconds(config.timeout)
-    for key in ("results", "program"):
+    if not math.isfinite(config.goal_value or 0):
+        raise _invalid("`goal_value` is not a finite number. Correct or remove it")
+    if any(not name or "=" in name for name in config.measure.env):
+        raise _invalid('`measure.env` has a name that no variable can have. Write it like {NAME = "value"}')
+    taken = {CONFIG_FILE, LOG_FILE, LESSONS_FILE}
+    for key in ("program", "results"):
         path = PurePosixPath(getattr(config, key))
-        if path.is_absolute() or not path.name or {"..", ".git"} & set(path.parts) or str(path) == CONFIG_FILE:
+        if path.is_absolute() or not path.name or {"..", ".git"} & set(path.parts) or str(path) in taken:
             raise _invalid(f"`{key}` must name a file of its own inside the repository")
+        taken.add(str(path))
         setattr(config, key, str(path))
     for key in ("scope", "frozen", "unfreeze", "carry"):
         patterns = [re.sub(r"^(!?)\./(?=.)", r"\1/", pattern) for pattern in getattr(config, key)]

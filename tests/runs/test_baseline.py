@@ -148,3 +148,26 @@ def test_a_repository_made_anew_in_the_same_place_starts_over(started):
     started.baseline("again")
     started.attempt(80).kept()
     assert started.column("metric") == ["90.0", "80.0"]
+
+
+@pytest.mark.parametrize("kind", ["shallow", "sha256", "crlf", "split index", "sparse"])
+def test_unusual_repositories(project, kind):
+    if kind == "sha256":
+        shutil.rmtree(project.root / ".git")
+        project.git("init", "--quiet", "--object-format=sha256")
+    project.commit()
+    project.write("docs/page.md", "text\n")
+    project.metric(measure={"command": r"tr -d '\r' < src/main.sh | sh"}).commit()
+    if kind == "shallow":
+        project.git("clone", "--quiet", "--depth=1", project.root.as_uri(), "../shallow")
+        project.root = project.folder / "shallow"
+    elif kind == "crlf":
+        project.git("config", "--global", "core.autocrlf", "true")
+    elif kind == "split index":
+        project.git("config", "--global", "core.splitIndex", "true")
+    elif kind == "sparse":
+        project.git("sparse-checkout", "set", "src", "tests")
+    project.baseline()
+    project.attempt(90).kept()
+    project.attempt(91).expect("DISCARD", "no_significant_improvement")
+    assert project.changes() == [] and "cost=90" in project.read("src/main.sh")

@@ -199,3 +199,22 @@ def test_each_target_has_its_own_scope_measure_and_results(project):
     assert project.column("metric", "results-size.tsv") == ["10.0", "0.0", "5.0"]
     assert project.column("iteration", "results-cost.tsv") == ["0", "1"]
     assert project.run("report", "--target", "size")["total_score"] == pytest.approx(0.5)
+
+
+def test_a_rollback_undoes_changes_of_type_and_mode(project):
+    for path in ("src/file", "src/folder/inner", "src/plain", "src/linked"):
+        project.write(path, "old\n")
+    project.metric().baseline()
+    src = project.root / "src"
+    for path in ("file", "folder/inner", "linked"):
+        (src / path).unlink()
+    (src / "folder").rmdir()
+    project.write("src/file/inner", "new\n")
+    project.write("src/folder", "new\n")
+    (src / "linked").symlink_to("plain")
+    (src / "plain").chmod(0o755)
+    project.write("src/intended", "new\n")
+    project.git("add", "--intent-to-add", "src/intended")
+    project.attempt(101).expect("DISCARD", "no_significant_improvement")
+    assert project.changes() == []
+    project.attempt(90).kept()

@@ -13,8 +13,11 @@ _NUMBER = re.compile(
     re.VERBOSE | re.IGNORECASE,
 )
 _PLAIN = re.compile(r"(?:\d*|[1-9]\d{0,2}([,_'\u2019])\d{3}(?:\1\d{3})*)(?:\.\d*)?(?:e[-+]?\d+)?", re.IGNORECASE)
-# More digits follow: "1 234", "1:23.4", "3/4", "1m30s", "10-12", "0x1f".
-_GOES_ON = re.compile(r"\s\d{3}\b|[:/-]\d|[a-z]+\d|\s*(?:h|m|min)\s+\d", re.IGNORECASE)
+# More digits follow: "1 234", "1:23.4", "3/4", "1m30s", "10-12", "0x1f", "10^3", "1.5 x 10^3".
+_GOES_ON = re.compile(
+    r"\s\d{3}\b|e?[:/\u2013\u2212-]\d|[a-z]+\d|\s*(?:h|m|min)\s+\d|\s*(?:\^|\*\*)-?\d|\s*[x*\u00d7\u00b7]\s*10",
+    re.IGNORECASE,
+)
 _UNIT = re.compile(r"\s*(%|[^\W\d_]+(?:/\w+)?)(?![\w]*\s*[:=])")
 _METRIC_LINE = re.compile(
     r"^[ \t]*METRIC[ \t]+([\w.][\w./@%\[\]-]{0,79})[ \t]*=[ \t]*(.*)$", re.MULTILINE | re.IGNORECASE

@@ -54,7 +54,8 @@ def detect(git: Git, wishes: Wishes) -> Found:
         config.results, config.rollback = "autoresearch-results.tsv", "revert"
         config.measure.metric, config.measure.direction = wishes.metric or "", "higher" if wishes.higher else "lower"
     config.gates.test = wishes.guard or ""
-    config.frozen = [layout.pattern(path) for path in _harness(wishes, tracked)]
+    harness, tests = _harness(wishes, tracked), Patterns(TESTS)
+    config.frozen = [layout.pattern(path) for path in harness if path not in tests]
 
     editable = list(filter(Paths(config, benchmarks).editable, tracked))
     config.scope = wishes.scope or (
@@ -65,8 +66,8 @@ def detect(git: Git, wishes: Wishes) -> Found:
     config.unfreeze = [glob for glob in wishes.scope if _names_tests(glob, tracked)]
     if config.unfreeze:
         config.allow_new_tests = True
-        config.unfreeze += [f"!{path}" for path in config.frozen]
-    if any(path.endswith(".py") for path in tracked):
+        config.unfreeze += [f"!{layout.pattern(path)}" for path in harness]
+    if wishes.python or any(path.endswith(".py") for path in tracked):
         _choose_python(git.root, config, wishes.python, any(path in _PYTHON_TESTS for path in tracked))
     config.carry = layout.carry(git, Patterns([*config.scope, *TESTS]), f"{command} {config.gates.test}")
     config.goal = wishes.goal or _goal(config)
@@ -85,10 +86,10 @@ def _harness(wishes: Wishes, tracked: Collection[str]) -> list[str]:
 
     def is_the_work(script: str) -> bool:
         timed_program = bool(wishes.time) and script not in _HARNESS_NAMES
-        return paths.in_scope(script) and (script in named or not others or timed_program)
+        return paths.editable(script) and (script in named or not others or timed_program)
 
     judges = [script for script in scripts if not is_the_work(script)] + layout.scripts(wishes.guard or "", tracked)
-    return [path for path in dict.fromkeys(judges) if not paths.frozen(path) and path not in named]
+    return [path for path in dict.fromkeys(judges) if path not in named]
 
 
 def _names_tests(glob: str, tracked: Collection[str]) -> bool:
@@ -101,10 +102,10 @@ def _names_tests(glob: str, tracked: Collection[str]) -> bool:
 def _choose_python(root: Path, config: Config, wished: str | None, has_tests: bool) -> None:
     names = [f"{folder.name}/bin/python" for folder in environments(root)]
     names += [f"{os.environ[name]}/bin/python" for name in ("VIRTUAL_ENV", "CONDA_PREFIX") if os.environ.get(name)]
-    found: dict[str, python.Python] = {}
+    found = {wished: python.describe(wished, root)} if wished else {}
     needs_pytest = config.measure.kind == "pytest"
     # An environment of the project's own has its dependencies, so no other can stand in for it.
-    for name in [wished] if wished else names or ["python", *[sys.executable] * needs_pytest]:
+    for name in [] if wished else names or ["python", *[sys.executable] * needs_pytest]:
         with contextlib.suppress(UsageError):
             found[name] = python.describe(name, root)
             if "pytest" in found[name].has:

@@ -31,13 +31,17 @@ def code_tokens(path: str, source: str) -> list[str]:
         lexer = get_lexer_for_filename(path)
     except ClassNotFound:
         return []
+    if type(lexer).__module__.endswith(".markup"):
+        return []
+    # To the shell's lexer, commands and their arguments are plain text.
+    not_code = [Comment, String.Doc, Punctuation, Generic, *[Text] * (lexer.name != "Bash")]
+    found = [(kind, text) for kind, text in lexer.get_tokens(source) if text != "\\\n"]
     tokens: list[str] = []
-    for is_string, run in groupby(lexer.get_tokens(source), lambda token: is_token_subtype(token[0], String)):
+    for is_string, run in groupby(found, lambda token: is_token_subtype(token[0], String)):
         code = [
             text
             for kind, text in run
-            if is_token_subtype(kind, Comment.Preproc)
-            or not any(is_token_subtype(kind, no) for no in (Comment, String.Doc, Punctuation, Text, Generic))
+            if is_token_subtype(kind, Comment.Preproc) or not any(is_token_subtype(kind, no) for no in not_code)
         ]
-        tokens += code[:1] if is_string else code
+        tokens += code[:1] if is_string else filter(str.strip, code)
     return tokens

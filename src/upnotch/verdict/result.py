@@ -8,7 +8,7 @@ from upnotch.errors import STATUS, ReasonError
 from upnotch.text import percent, some
 from upnotch.verdict import stats
 from upnotch.verdict.rules import Decision, Tally, pairs_for_keep
-from upnotch.verdict.series import Series
+from upnotch.verdict.series import Series, relative
 
 
 class Benchmark(msgspec.Struct):
@@ -74,7 +74,7 @@ class Verdict(msgspec.Struct):
 
 
 def _row(series: Series, unit: str) -> Benchmark:
-    change = (series.candidate - series.base) / (abs(series.base) or 1) * 100
+    change = relative(series.candidate - series.base, series.base) * 100
     p = None if series.exact else stats.p_value(series.effects)
     return Benchmark(series.name, unit, series.base, series.candidate, change, p, series.score)
 

@@ -11,6 +11,12 @@ import msgspec
 from upnotch.verdict import stats
 
 Values = tuple[float, float]  # the measure commit's, then the candidate's
+_LARGEST_CHANGE = 1e100
+
+
+def relative(change: float, old: float) -> float:
+    """Bounded, since a loss that has diverged would overflow the statistics, and JSON has no infinity."""
+    return max(-_LARGEST_CHANGE, min(change / (abs(old) or 1), _LARGEST_CHANGE))
 
 
 class Pair(msgspec.Struct, omit_defaults=True):
@@ -42,7 +48,7 @@ class Series:
             old, new, exact = average(base), average(candidate), False
         if min(base + candidate) > 0:
             return cls(name, [sign * (math.log(b) - math.log(a)) for a, b in values], old, new, True, exact)
-        return cls(name, [sign * (b - a) / (abs(old) or 1) for a, b in values], old, new, False, exact)
+        return cls(name, [sign * relative(b - a, old) for a, b in values], old, new, False, exact)
 
     @classmethod
     def benchmark(cls, name: str, pairs: Sequence[Pair], higher: bool, exact: bool) -> "Series":

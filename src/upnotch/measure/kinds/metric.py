@@ -23,7 +23,8 @@ def _read(side: Side, sample: command.Sample) -> None:
         named = [name for name in reader.metric_lines(output) if name not in side.rig.config.guards]
         if len(named) > 1:
             raise reader.UnreadableError(f"The command prints several metrics: {some(named)}. Name one with `metric`.")
-        name = named[0] if named else reader.only_label(output)
+        # Beside a number that stands alone, "warning: 3 files skipped" on stderr is only a remark.
+        name = named[0] if named else "" if len(reader.bare(done.stdout)) == 1 else reader.only_label(output)
     name = name or _UNNAMED
     if measure.pattern:
         matches, wanted = reader.by_pattern(output, measure.pattern), f"nothing that matches {measure.pattern!r}"

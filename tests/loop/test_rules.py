@@ -1,0 +1,28 @@
+"""The built-in agent."""
+
+import subprocess
+
+
+def test_it_tries_each_fix_once_and_then_ends(project):
+    project.write("src/a.py", "def f(rows):\n    return sum(rows, [])\n")
+    project.write("src/b.py", "def g():\n    return dict()\n")
+    project.write("tests/test_a.py", "x = dict()\n")
+    project.metric(measure={"command": "cat src/b.py | wc -c"}).commit()
+    night = project.run("run", "--agent", "rules").ok()
+    judged = [(row["description"].partition("(")[2], row["status"]) for row in night["experiments"]]
+    assert judged == [("RUF017) in src/a.py", "DISCARD"), ("C408) in src/b.py", "KEEP")]
+    assert night["ended"] == "exhausted"
+    assert project.run("run", "--agent", "rules").ok()["experiments"] == night["experiments"]
+
+
+def test_the_demo_leaves_a_branch_that_passes_its_tests(project):
+    project.write("taken/file", "")
+    project.run("demo", "taken").refused("not empty")
+    demo = project.run("demo", "--iterations", 1).ok()
+    (first,) = demo["experiments"]
+    assert first["score"] > 0 and first["status"] in ("KEEP", "DISCARD")
+    project.root = project.root / "upnotch-demo"
+    assert demo["folder"] == str(project.root)
+    project.git("switch", "upnotch/demo")
+    tests = ["python", "-m", "pytest", "-q", "--benchmark-disable"]
+    assert subprocess.run(tests, cwd=project.root, env=project.env, capture_output=True).returncode == 0

@@ -1,0 +1,46 @@
+import random
+import subprocess
+
+import pytest
+
+from upnotch.config import Config
+from upnotch.repo.patterns import Paths, Patterns, literal
+
+
+@pytest.mark.parametrize(
+    ("path", "editable"),
+    [
+        *((path, True) for path in ("src/a.py", "src/contest.py", "src/pkg/testing/util.py", "src/gen/keep.py")),
+        *((path, False) for path in ("other/a.py", "src/gen/a.py", "src/oracle.py", "src/speed.py")),
+        *((path, False) for path in ("src/pkg/tests/data.json", "src/conftest.py", "src/a_test.go", "src/a.test.ts")),
+        *((path, False) for path in ("src/Cargo.toml", "src/uv.lock", "src/x.pth", "src/SiteCustomize.py")),
+        *((path, False) for path in ("src/.gitignore", "src/requirements-dev.txt", "src/pytest.ini", "src/a.pyc")),
+    ],
+)
+def test_what_may_be_edited(path, editable):
+    config = Config(scope=["src/", "!src/gen/*", "src/gen/keep.py"], frozen=["oracle.py"])
+    assert Paths(config, ["src/speed.py"]).editable(path) is editable
+
+
+def test_unfreezing_the_tests_leaves_the_runners_set_up_locked():
+    paths = Paths(Config(scope=["tests/"], unfreeze=["tests/"]))
+    assert paths.editable("tests/test_a.py") and not paths.editable("tests/conftest.py")
+
+
+def test_caches_and_upnotchs_own_files_are_never_part_of_an_experiment():
+    paths = Paths(Config(scope=["*"]))
+    candidates = ["a.py", "tests/new.py", "__pycache__/a.pyc", "tests/.pytest_cache/x", "results.tsv", "run.log"]
+    assert list(filter(paths.taken, candidates)) == ["a.py", "tests/new.py"]
+
+
+def test_a_literal_pattern_matches_its_path_alone_here_and_in_git(project):
+    rng = random.Random(1)
+    names = sorted({"".join(rng.choices("ab*?[]!# \\é-", k=rng.randint(1, 3))) for _ in range(300)})
+    chosen = names[::3]
+    patterns = Patterns(map(literal, chosen))
+    assert [name for name in names if name in patterns] == chosen
+    assert not any(f"sub/{name}" in patterns for name in chosen)
+    project.write(".gitignore", "\n".join(map(literal, chosen)))
+    command = ["git", "check-ignore", "-z", "--stdin"]
+    ignored = subprocess.check_output(command, input="\0".join(names), cwd=project.root, env=project.env, text=True)
+    assert ignored.split("\0")[:-1] == chosen
