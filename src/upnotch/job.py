@@ -36,6 +36,8 @@ class Survey(Struct):
     # For a timed command: whether its output can be compared, and whether it changes with the seed.
     output_is_steady: bool = False
     follows_seed: bool = False
+    # How each was labelled in the output: the rank of its match.
+    ranks: dict[str, int] = {}
     warnings: list[str] = []
 
     @property

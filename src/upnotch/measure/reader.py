@@ -13,8 +13,11 @@ _NUMBER = re.compile(
     re.VERBOSE | re.IGNORECASE,
 )
 _PLAIN = re.compile(r"(?:\d*|[1-9]\d{0,2}([,_'\u2019])\d{3}(?:\1\d{3})*)(?:\.\d*)?(?:e[-+]?\d+)?", re.IGNORECASE)
-# More digits follow: "1 234", "1:23.4", "3/4", "1m30s", "10-12", "0x1f".
-_GOES_ON = re.compile(r"\s\d{3}\b|[:/-]\d|[a-z]+\d|\s*(?:h|m|min)\s+\d", re.IGNORECASE)
+# More digits follow: "1 234", "1:23.4", "3/4", "1m30s", "10-12", "0x1f", "10^3", "1.5 x 10^3".
+_GOES_ON = re.compile(
+    r"\s\d{3}\b|e?[:/\u2013\u2212-]\d|[a-z]+\d|\s*(?:h|m|min)\s+\d|\s*(?:\^|\*\*)-?\d|\s*[x*\u00d7\u00b7]\s*10",
+    re.IGNORECASE,
+)
 _UNIT = re.compile(r"\s*(%|[^\W\d_]+(?:/\w+)?)(?![\w]*\s*[:=])")
 _METRIC_LINE = re.compile(
     r"^[ \t]*METRIC[ \t]+([\w.][\w./@%\[\]-]{0,79})[ \t]*=[ \t]*(.*)$", re.MULTILINE | re.IGNORECASE
@@ -34,6 +37,8 @@ class UnreadableError(Exception):
 class Match(NamedTuple):
     text: str
     line: str
+    # Where a name starts its line, it hides the same name inside a line, and that hides a bare number.
+    rank: int = 0
 
 
 class Reading(NamedTuple):
@@ -57,9 +62,9 @@ def by_name(output: str, name: str) -> list[Match]:
     """`METRIC name=1`, `name: 1`, `name=1` and `"name": 1`. A name that starts its line wins over one inside a line."""
     output = plain(output)
     label = rf"""["']?{re.escape(name)}["']?[^\S\n]*[:=][^\S\n]*["']?"""
-    for start in (r"^[^\S\n]*(?:METRIC[ \t]+)?", r"(?<![\w./-])"):
+    for rank, start in ((2, r"^[^\S\n]*(?:METRIC[ \t]+)?"), (1, r"(?<![\w./-])")):
         matches = re.finditer(start + label + r"(?=(.{0,200}))", output, re.MULTILINE | re.IGNORECASE)
-        if found := [Match(match[1], _line(output, match)) for match in matches]:
+        if found := [Match(match[1], _line(output, match), rank) for match in matches]:
             return [match for match in found if _NUMBER.match(match.text)] or found
     return []
 
