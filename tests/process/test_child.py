@@ -57,3 +57,10 @@ def test_one_measurement_leaves_nothing_for_the_next(started):
     cached = 'for f in memo "$TMPDIR/memo"; do [ -e "$f" ] && cost=1; touch "$f"; done; echo METRIC cost=${cost:-100}'
     started.write("src/main.sh", cached)
     assert started.run("try", "cache on disk").expect("DISCARD", "no_significant_improvement")["score"] == 1
+
+
+def test_every_measurement_finds_the_folders_that_the_build_left(project):
+    command = "mkdir scratch && touch out/result && sh bench.sh"
+    project.metric(measure={"command": command}, gates={"build": "mkdir -p out"}).baseline()
+    project.attempt(90).kept()
+    project.attempt(80).kept()

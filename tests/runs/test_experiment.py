@@ -109,12 +109,12 @@ def test_edits_made_while_measuring_stay(started, cost, status):
     running = started.hold(cost, "try", "slow")
     started.cost(5)
     started.write("README.md", "edited meanwhile\n")
-    started.git("add", "README.md")
+    started.git("add", "README.md", "src")
     started.write("src/later.sh", "true\n")
     started.release()
     verdict = running.wait()
     assert (verdict["status"], verdict["benchmarks"][0]["candidate"]) == (status, cost)
-    assert started.changes() == ["M  README.md", " M src/main.sh", "?? src/later.sh"]
+    assert started.changes() == ["M  README.md", "M  src/main.sh", "?? src/later.sh"]
     assert "cost=5" in started.read("src/main.sh")
 
 

@@ -10,6 +10,8 @@ from upnotch.repo.git import Git
 from upnotch.repo.patterns import CACHES
 from upnotch.repo.store import Store
 
+_BYTECODE = (".pyc", "__pycache__/")
+
 
 class Checkout:
     def __init__(self, path: Path, source: Git, store: Store) -> None:
@@ -39,22 +41,26 @@ class Checkout:
 
     def purge(self) -> bool:
         """Remove all that is not as the build left it, and say whether the rest is whole."""
-        changed = manifest.differences(self._files, manifest.take(self.path, self._files))
-        self._remove(changed)
+        present = manifest.take(self.path, self._files)
+        changed = manifest.differences(self._files, present)
+        # A path that is gone may now lead, through a link in its folder's place, to a file outside the checkout.
+        self._remove(path for path in changed if path in present)
         return not any(path in self._files and path not in CACHES for path in changed)
 
     def sweep(self) -> None:
         """Remove new files, so that one measurement leaves nothing for the next. Bytecode may stay."""
-        self._remove([p for p, _ in manifest.walk(self.path) if p not in self._files and not p.endswith(".pyc")])
+        self._remove([p for p, _ in manifest.walk(self.path) if p not in self._files and not p.endswith(_BYTECODE)])
 
     def _remove(self, paths: Iterable[str]) -> None:
         for path in paths:
             file = self.path / path
             if os.path.lexists(file):
                 file.parent.chmod(0o755)
-                file.unlink()
-                while (file := file.parent) != self.path and not any(file.iterdir()):
-                    file.rmdir()
+                if path.endswith("/"):
+                    file.chmod(0o700)
+                    manifest.remove_folder(file)
+                else:
+                    file.unlink()
 
     def update(self, commit: str, tree: str) -> None:
         """Put `tree` in the working files, with HEAD at `commit`. A build and `remember` come next."""
@@ -89,7 +95,7 @@ class Checkout:
 
     def remember_bytecode(self) -> None:
         """Keep what Python compiled, so that later verdicts start warm. Only for code that is trusted."""
-        self._files |= {p: seen for p, seen in manifest.take(self.path, self._files).items() if p.endswith(".pyc")}
+        self._files |= {p: seen for p, seen in manifest.take(self.path, self._files).items() if p.endswith(_BYTECODE)}
         manifest.save(self._manifest, self._files)
 
     def seal(self, tree: str) -> None:

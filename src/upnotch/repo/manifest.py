@@ -23,11 +23,14 @@ Manifest = dict[str, Print]
 
 
 def walk(root: Path, prefix: str = "") -> Iterator[tuple[str, os.DirEntry[str]]]:
-    """Every file and link below `root`, less git's own."""
+    """Every file, link and folder below `root`, less git's own. A folder's path ends with a slash."""
     with os.scandir(root / prefix) as listing:
         entries = [entry for entry in listing if prefix or entry.name != ".git"]
     for entry in entries:
         if entry.is_dir(follow_symlinks=False):
+            if not os.access(entry, os.R_OK | os.X_OK):
+                os.chmod(entry, 0o700)
+            yield f"{prefix}{entry.name}/", entry
             yield from walk(root, f"{prefix}{entry.name}/")
         else:
             yield prefix + entry.name, entry
@@ -38,6 +41,8 @@ def take(root: Path, known: Manifest) -> Manifest:
 
 
 def _print(entry: os.DirEntry[str], known: Print | None) -> Print:
+    if entry.is_dir(follow_symlinks=False):
+        return Print("folder", 0, 0)
     info = entry.stat(follow_symlinks=False)
     if known and (known.size, known.changed_ns) == (info.st_size, info.st_ctime_ns):
         return known

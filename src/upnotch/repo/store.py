@@ -47,7 +47,7 @@ class Store:
         manifest.save(self._manifest, manifest.take(self._folder, {}))
 
     def files(self) -> set[str]:
-        return set(manifest.load(self._manifest))
+        return {path for path in manifest.load(self._manifest) if not path.endswith("/")}
 
     def verify(self) -> None:
         sealed = manifest.load(self._manifest)
@@ -59,7 +59,7 @@ class Store:
 
     def lay_over(self, checkout: Path, present: manifest.Manifest) -> None:
         for path, stored in manifest.load(self._manifest).items():
-            if path not in present or present[path].digest != stored.digest:
+            if not path.endswith("/") and (path not in present or present[path].digest != stored.digest):
                 # A candidate may have committed a link where a carried file's folder was.
                 for parent in reversed(Path(path).parents[:-1]):
                     if (checkout / parent).is_symlink() or (checkout / parent).is_file():

@@ -96,10 +96,14 @@ def _is_free(root: Path, path: str) -> bool:
     return not os.path.lexists(root / path) and not any(parent.is_symlink() or parent.is_file() for parent in parents)
 
 
-def move_index(git: Git, old: str, new: str) -> None:
-    """Stage tree `new` where it differs from `old`. What was staged since `old` elsewhere stays."""
+def move_index(git: Git, old: str, new: str, files: str | None = None) -> None:
+    """Stage tree `new` where it differs from `old`. What was staged since `old` stays.
+
+    Also where it differs from tree `files`: no tree shows a `git add -N`, or a size that line endings have changed.
+    """
     # An editor that polls `git status` holds the lock for a moment.
     lock, deadline = git.path("index.lock"), time.monotonic() + _LOCK_SECONDS
     while lock.exists() and time.monotonic() < deadline:
         time.sleep(0.05)
-    _put(git, {path: after for path, (_, after) in git.changes(old, new).items()})
+    changes, since = git.changes(old, new) | git.changes(files or new, new), git.changes(old, staged(git))
+    _put(git, {path: after for path, (_, after) in changes.items() if path not in since})

@@ -73,7 +73,7 @@ def finish(repo: Repository, run: Run, attempt: Attempt) -> list[str]:
         git("update-ref", "-m", f"upnotch experiment {attempt.iteration}", ref, move.new)
         if move.files and git.branch() == run.branch:
             trees.move_files(git, move.files, move.new, move.unlink)
-            trees.move_index(git, move.index, move.new)
+            trees.move_index(git, move.index, move.new, move.files)
             git.run("update-index", "-q", "--refresh")
     with repo.ledger.writing():
         repo.ledger.update("attempts", attempt.id, move=None)

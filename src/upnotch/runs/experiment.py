@@ -18,7 +18,7 @@ from upnotch.rig import Rig
 from upnotch.runs import branch, views
 from upnotch.runs.candidate import Candidate
 from upnotch.runs.session import Session
-from upnotch.text import count, percent, quote, some
+from upnotch.text import count, percent, some
 from upnotch.verdict.result import Verdict
 
 _MANY_FILES, _MANY_LINES = 3, 50
@@ -184,7 +184,7 @@ class Experiment:
             # The verdict is in the ledger and stands. The loop, though, cannot go on from a branch that has not moved.
             if not self._candidate.staged:
                 raise
-            notices.append(f"The next command will finish moving the branch.{quote(error.message, 20)}")
+            notices.append(f"The next command will finish moving the branch. {error.message.splitlines()[0]}")
         views.publish(self._session.repo, self._session.run, self._log)
         return notices
 
