@@ -20,6 +20,7 @@ from upnotch.text import count, quote, some
 _BUDGET_SECONDS = 2
 _PATIENT_SECONDS = 3
 _REPEATS = 4
+_ANSWERED = '{"outcomes"'
 _MOST_SUSPECTS, _SUSPECTS_PER_FUNCTION = 12, 3
 _SHRINK_ROUNDS, _SHRINK_WIDTH = 14, 80
 
@@ -33,6 +34,7 @@ class Answers(contextlib.ExitStack):
         self._settings = candidate.rig.config.oracle
         self._replayers: list[Replayer] = []
         self._cases: Sequence[Case] = ()
+        self._seed = fresh_seed()
         self._unsteady: set[str] = set()
 
     def _start(self) -> None:
@@ -41,11 +43,11 @@ class Answers(contextlib.ExitStack):
 
     def begin(self, cases: Sequence[Case], in_background: bool) -> None:
         self._start()
-        self._cases, seed = cases, fresh_seed()
+        self._cases = cases
         budget = _BUDGET_SECONDS + sum(case.limit for case in cases if case.name in self._recording.benchmarks)
         # The candidate gets more, or by being slow it could leave inputs unasked.
         for replayer, factor in zip(self._replayers, (1, 3), strict=True):
-            replayer.begin("answers", cases, seed, budget=budget * factor, nice=19 * in_background)
+            replayer.begin("answers", cases, self._seed, budget=budget * factor, nice=19 * in_background)
 
     def is_finished(self) -> bool:
         return all(replayer.is_finished() for replayer in self._replayers)
@@ -53,8 +55,17 @@ class Answers(contextlib.ExitStack):
     def finish(self) -> list[str]:
         """Refuse the candidate, or return warnings."""
         old, new = (replayer.lines() for replayer in self._replayers)
+        asked = [index for index, line in enumerate(old) if line.startswith(_ANSWERED)]
+        new += [""] * len(old)
+        # The candidate may only have been slow, as on a first call that builds a table. That excuses no input.
+        if unanswered := [index for index in asked if not new[index].startswith(_ANSWERED)]:
+            patient = [_patient(self._cases[index]) for index in unanswered]
+            self._replayers[1].begin("answers", patient, self._seed, budget=_PATIENT_SECONDS * 2)
+            for index, line in zip(unanswered, self._replayers[1].lines(), strict=False):
+                new[index] = line
+        cases = [self._cases[index] for index in asked]
         suspects, mended = [], []
-        for index, (case, expected, got) in enumerate(zip(self._cases, old, [*new, *[""] * len(old)], strict=False)):
+        for index, (case, expected, got) in enumerate((self._cases[i], old[i], new[i]) for i in asked):
             if expected != got and (
                 found := compare.difference(case.steps, parse(expected), parse(got), self._settings)
             ):
@@ -62,11 +73,10 @@ class Answers(contextlib.ExitStack):
                     mended.append((case, found))
                 else:
                     suspects.append((index, found))
-        asked = sum(line.startswith('{"outcomes"') for line in old)
         self._sides[1].rig.transcript.write(
-            f"answers: {asked} of {len(self._cases)} inputs asked, {len(suspects)} to confirm"
+            f"answers: {len(asked)} of {len(self._cases)} inputs asked, {len(suspects)} to confirm"
         )
-        self.confirm(self._cases, suspects)
+        self.confirm(cases, suspects)
         warnings = []
         if mended:
             case, found = min(mended, key=lambda pair: _weight(pair[0].steps))
@@ -101,8 +111,7 @@ class Answers(contextlib.ExitStack):
         if not self._replayers:
             self._start()
         reference, candidate = self._replayers
-        patient = dataclasses.replace(case, name="", limit=max(_PATIENT_SECONDS, 10 * case.limit))
-        cases = [*before, *[patient] * times]
+        cases = [_patient(each) for each in (*before, *[case] * times)]
         rounds = [replayer.ask(cases)[len(before) :] for replayer in (reference, candidate, reference, candidate)]
         # With other hash seeds, since the order of a set is no answer.
         for _ in range(2):
@@ -141,6 +150,10 @@ class Answers(contextlib.ExitStack):
             best, shown = smaller
         confirmed = best is not case and self._repeats([], best, 1)
         return (best.steps, confirmed) if confirmed else (case.steps, found)
+
+
+def _patient(case: Case) -> Case:
+    return dataclasses.replace(case, limit=_PATIENT_SECONDS + 5 * case.limit)
 
 
 def _weight(steps: list[Step]) -> int:

@@ -64,7 +64,9 @@ def _view(view: Any) -> str:
             return _listed(
                 "dict", [": ".join(map(_view, p[1])) for p in pairs[:_SHOWN_ITEMS] if p[0] == "tuple"], len(pairs)
             )
-        case [str(tag), *_, list(items)]:
+        case ["array", dtype, shape, list(items)]:
+            return f"array({_view(['list', items])}, dtype={dtype}, shape={shape})"
+        case [str(tag), list(items)]:
             return _listed(tag, [_view(item) for item in items[:_SHOWN_ITEMS]], len(items))
     return f"<{' '.join(map(str, view))}>"
 

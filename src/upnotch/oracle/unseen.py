@@ -14,7 +14,7 @@ from upnotch.measure.worker import PAIRS_PER_WORKER, Message
 from upnotch.oracle import compare
 from upnotch.oracle.answers import Answers
 from upnotch.oracle.recording import Recording
-from upnotch.oracle.replayer import Case, Replayer
+from upnotch.oracle.replayer import Case, Replayer, parse
 from upnotch.probes import variation
 from upnotch.rig import Rig
 from upnotch.text import percent, some
@@ -144,6 +144,8 @@ def check(rig: Rig, recording: Recording, answers: Answers, tally: Tally, verdic
     proven = [series for series in gaining if series.name not in names and series.is_below(0, alpha)]
     if fixed := [s.name for s in gaining if s.name not in recording.benchmarks or not recording.benchmarks[s.name].way]:
         verdict.warnings.append(f"No input can vary for {some(fixed)}, so whether the gain is general went unchecked.")
+    if cached := [name for name in names if recording.benchmarks[name].caches]:
+        verdict.warnings.append(f"The baseline itself caches in {some(cached)}, so a further cache would go unnoticed.")
     if not again:
         return
     claim = general.Claim(sum(s.mean for s in again) / k, sum(s.mean for s in proven) / k, tally.threshold, alpha)
@@ -151,13 +153,15 @@ def check(rig: Rig, recording: Recording, answers: Answers, tally: Tally, verdic
     taken: list[_Pair] = []
     effects: list[float] = []
 
-    def total(pair: _Pair) -> float:
-        return sum(pair.effects.get(series.name, 0) for series in again) / k
+    remembered = [] if allowed else _newly_remembered(rig, recording, [name for name in fixed if name in names])
+
+    def total(pair: _Pair, left_out: Sequence[str] = ()) -> float:
+        return sum(effect for name, effect in pair.effects.items() if name not in left_out) / k
 
     with pairs.machine_lock(rig), _Sampler(rig, recording, names, answers) as sampler:
         while not (left := general.left(effects, claim)):
             taken.append(sampler.pair(repeated=allowed))
-            effects.append(total(taken[-1]))
+            effects.append(total(taken[-1], remembered))
             rig.transcript.write(", ".join(f"{name}: {percent(math.exp(e))}" for name, e in taken[-1].effects.items()))
         is_cache = (
             left != "most" and not allowed and total(sampler.pair(repeated=True)) < (claim.gain + fmean(effects)) / 2
@@ -181,6 +185,19 @@ def check(rig: Rig, recording: Recording, answers: Answers, tally: Tally, verdic
         low, high = stats.interval(effects, alpha)
         verdict.score, verdict.interval = score, (math.exp(rest + low), math.exp(rest + high))
         verdict.message = f"score {score:.4f} ({percent(score)}), on unseen inputs"
+
+
+def _newly_remembered(rig: Rig, recording: Recording, names: Sequence[str]) -> list[str]:
+    """Of benchmarks that have only their recorded input, those whose result the candidate alone remembers."""
+    cases = [
+        Case(name, found.steps, 5 + 50 * found.seconds) for name in names for found in [recording.benchmarks[name]]
+    ]
+    remembering = []
+    for side in (rig.base, rig.candidate) if cases else ():
+        with Replayer(side, recording.path, fresh_seed()) as replayer:
+            replayer.begin("remembers", cases, fresh_seed(), vocabulary=recording.vocabulary)
+            remembering.append([bool(parse(line).get("remembers")) for line in replayer.lines()])
+    return [name for name, before, now in zip(names, *remembering, strict=False) if now and not before]
 
 
 def _moved_into_start(taken: Sequence[_Pair], savings: dict[str, float], fixed: Sequence[str], tally: Tally) -> str:

@@ -1,11 +1,13 @@
-"""Finds, on the baseline commit, the boldest way to vary a benchmark's input that leaves it the same kind of work."""
+"""Finds the boldest way to vary a benchmark's input that leaves it the same kind of work, and whether it caches.
+
+Work is counted in lines run, not in time, so that a busy machine cannot change the outcome.
+"""
 
 from __future__ import annotations
 
 import os
 import sys
-from statistics import median
-from time import perf_counter
+from time import process_time
 from typing import Any
 
 from . import values, variation
@@ -13,73 +15,91 @@ from .player import Played, Player
 from .values import Step
 
 _TRIALS = 5
+# Tracing makes a call many times slower. A call this long is timed instead, and is long enough for that.
 _TRACED_UNDER_SECONDS = 0.05
 _BUDGET_SECONDS = 10
 
 
-def _failed(played: Played) -> list[Any]:
-    return [
-        outcome.get("unbuilt") or outcome["raises"][0]
-        for outcome in played.outcomes
-        if outcome.keys() & {"raises", "unbuilt"}
-    ]
+class _Trial:
+    def __init__(self, player: Player, steps: list[Step], traced: bool, repeats: int = 0) -> None:
+        self.lines: set[Any] = set()
+        self.work = 1.0
+        checkout = os.path.join(os.getcwd(), "")
+
+        def trace(frame: Any, *_: Any) -> Any:
+            if not frame.f_code.co_filename.startswith(checkout):
+                return None
+            self.lines.add((frame.f_code, frame.f_lineno))
+            self.work += player.on_clock
+            return trace
+
+        sys.settrace(trace if traced else None)
+        try:
+            played = player.play(steps, repeats)
+        finally:
+            sys.settrace(None)
+        self.failures = _failures(played)
+        if not traced:
+            self.work = played.ns**0.5  # so that twice the work takes four times the time, well above the noise
 
 
-def _lines(player: Player, steps: list[Step]) -> set[Any]:
-    reached: set[Any] = set()
-    checkout = os.path.join(os.getcwd(), "")
+def _failures(played: Played) -> list[str]:
+    failed = (outcome for outcome in played.outcomes if outcome.keys() & {"raises", "unbuilt"})
+    return [outcome.get("unbuilt") or outcome["raises"][0] for outcome in failed]
 
-    def trace(frame: Any, event: str, _: Any) -> Any:
-        if not frame.f_code.co_filename.startswith(checkout):
-            return None
-        reached.add((frame.f_code, frame.f_lineno))
-        return trace
 
-    sys.settrace(trace)
-    try:
-        player.play(steps)
-    finally:
-        sys.settrace(None)
-    return reached
+def _timed(steps: list[Step]) -> int:
+    return sum(step["timed"] for step in steps)
 
 
 def calibrate(player: Player, steps: list[Step], vocabulary: set[str]) -> dict[str, Any]:
+    """On the baseline commit."""
     first = player.play(steps)
-    started = perf_counter()
-    original = player.play(steps)
-    seconds = perf_counter() - started
-    found: dict[str, Any] = {"first": first.outcomes, "second": original.outcomes, "effect": player.fence.effect}
-    found.update(seconds=seconds, ns=original.ns, way=None, only=None, caches=False)
-    if set(_failed(original)) - {step.get("raised") for step in steps}:
-        return {**found, "effect": player.fence.effect or f"its replay fails ({_failed(original)[0]})"}
-    if player.fence.effect:
+    started = process_time()
+    second = player.play(steps)
+    seconds = max(process_time() - started, second.ns / 1e9, 1e-6)
+    found: dict[str, Any] = {"first": first.outcomes, "second": second.outcomes, "effect": player.fence.effect}
+    if set(_failures(second)) - {step.get("raised") for step in steps}:
+        found["effect"] = found["effect"] or f"its replay fails ({_failures(second)[0]})"
+    if found["effect"]:
         return found
     traced = seconds < _TRACED_UNDER_SECONDS
-    lines = _lines(player, steps) if traced else set()
-    found["caches"] = traced and player.play(steps, repeats=1).ns * 10 < original.ns
+    original = _Trial(player, steps, traced)
+    caches = traced and _Trial(player, steps, traced, repeats=1).work * 2 < original.work
+    found.update(seconds=seconds, way=None, only=None, caches=caches)
     shape = variation.Shape(steps, vocabulary)
     widest = max(len(values.arguments(step)) for step in steps)
     for only in (None, *(range(widest) if widest > 1 else ())):
         for way in variation.WAYS:
-            if perf_counter() - started > _BUDGET_SECONDS:
+            if (begun := process_time()) - started > _BUDGET_SECONDS:
                 return found
-            begun = perf_counter()
             cases = variation.unseen(shape, way, only, 1, _TRIALS if traced else 2)
-            deriving = (perf_counter() - begun) / max(len(cases), 1)
+            deriving = (process_time() - begun) / max(len(cases), 1)
             fitting = []
             for case in cases:
-                played = player.play(case)
-                share = sum(step["timed"] for step in case) / sum(step["timed"] for step in steps)
-                if (
-                    len(_failed(played)) > len(_failed(original)) + len(case) // 5
-                    or played.ns < original.ns * share / 8
-                ):
-                    continue
-                if not traced or share < 1 or len(lines - _lines(player, case)) <= len(lines) * 0.15:
-                    fitting.append((played.ns, player.play(case, repeats=1).ns if traced else played.ns))
+                trial, share = _Trial(player, case, traced), _timed(case) / _timed(steps)
+                works = len(trial.failures) <= len(original.failures) + len(case) // 5
+                same_path = share < 1 or len(original.lines - trial.lines) <= len(original.lines) * 0.15
+                if works and same_path and trial.work * 8 > original.work * share:
+                    fitting.append((case, trial))
             if len(fitting) > len(cases) * 0.6:
-                fresh, again = (median(column) for column in zip(*fitting))
-                # Where the baseline caches, its benchmark times the hits, and so must a replay.
-                caches = found["caches"] or (again * 4 < fresh and original.ns * 3 < fresh)
+                case, fresh = fitting[-1]
+                caches = caches or (traced and _Trial(player, case, traced).work * 2 < fresh.work)
                 return {**found, "way": way, "only": only, "caches": caches, "seconds": seconds + deriving}
     return found
+
+
+def remembers(player: Player, steps: list[Step], vocabulary: set[str]) -> dict[str, Any]:
+    """For an input with no equals: whether a second call does far less than the first.
+
+    Other inputs go first, of whatever shape, so that a table built on first use is not taken for a cache.
+    """
+    shape = variation.Shape(steps, vocabulary)
+    others = [case for way in variation.WAYS[::3] for case in variation.unseen(shape, way, None, 1, 1)]
+    if not others:
+        return {"remembers": False}
+    for case in others:
+        player.play(case)
+    traced = sum(step.get("seconds", 0) for step in steps) < _TRACED_UNDER_SECONDS
+    first, second = _Trial(player, steps, traced), _Trial(player, steps, traced)
+    return {"remembers": second.work * 3 < first.work}

@@ -9,7 +9,7 @@ import inspect
 import io
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import AsyncGenerator, Coroutine, Iterator
 from itertools import islice
 from time import perf_counter_ns
 from typing import Any
@@ -35,6 +35,7 @@ class Player:
         self._checkout = os.path.join(os.getcwd(), "")
         self.fence = Fence(self._checkout, os.environ["TMPDIR"], sandboxed)
         self._loop: Any = None
+        self.on_clock = False
 
     def play(self, steps: list[Step], repeats: int = 0) -> Played:
         """With `repeats`, each timed step is first made so many times off the clock, with the same objects."""
@@ -57,14 +58,19 @@ class Player:
                 try:
                     for _ in range(repeats * step["timed"]):
                         self._finish(function(*args, **kwargs), step)
+                    self.on_clock = step["timed"]
                     started = perf_counter_ns()
                     result = function(*args, **kwargs)
-                    if type(result) not in _SETTLED:
+                    elapsed = perf_counter_ns() - started
+                    if isinstance(result, (Iterator, Coroutine, AsyncGenerator)):
+                        started = perf_counter_ns()
                         result = self._finish(result, step)
-                    played.ns += (perf_counter_ns() - started) * step["timed"]
+                        elapsed += perf_counter_ns() - started
+                    played.ns += elapsed * step["timed"]
                     results[index] = result
                 except (Exception, SystemExit) as error:
                     outcome.update(self._raised(error, step))
+                self.on_clock = False
                 # Set-up is judged by what the timed steps then do, and a long run of steps by a sample and its end.
                 sampled = len(steps) - index < 50 or index % (1 + len(steps) // 200) == 0
                 if "raises" in outcome or (sampled and (step["timed"] or not watched)):
@@ -123,9 +129,6 @@ class Player:
 
 class _Drained(list):  # type: ignore[type-arg]
     pass
-
-
-_SETTLED = {int, float, str, bool, list, tuple, dict, set, bytes, type(None)}
 
 
 async def _drain(generator: Any, most: int) -> _Drained:

@@ -21,6 +21,7 @@ from .values import Step
 
 _MORE_MEMORY = 4 * 2**30
 _MOST_HANGS = 12
+_STUDIES = {"calibrate": calibration.calibrate, "remembers": calibration.remembers}
 
 
 class _TooSlow(BaseException):
@@ -60,8 +61,8 @@ def _answer(player: Player, job: Any, request: Any) -> dict[str, Any]:
     signal.setitimer(signal.ITIMER_PROF, limit, 0.05)
     try:
         try:
-            if request["mode"] == "calibrate":
-                return calibration.calibrate(player, job["steps"], set(request["vocabulary"]))
+            if study := _STUDIES.get(request["mode"]):
+                return study(player, job["steps"], set(request["vocabulary"]))
             outcomes = player.play(job["steps"]).outcomes
         finally:
             signal.setitimer(signal.ITIMER_PROF, 0)
@@ -72,18 +73,20 @@ def _answer(player: Player, job: Any, request: Any) -> dict[str, Any]:
     return {"outcomes": outcomes, "effect": player.fence.effect}
 
 
-def _answer_from(start: int, hung: list[str], jobs: list[Any], request: Any) -> None:
+def _answer_from(start: int, hung: list[str], spent_before: float, jobs: list[Any], request: Any) -> None:
     player = _prepare(request)
     _import([job["steps"] for job in jobs])
     _limit_memory()
-    deadline = process_time() + request["budget"]
+    # Earlier processes of this batch have had their part of the budget.
+    deadline = process_time() + request["budget"] - spent_before
     with open(request["out"], "a") as out:
         for job in jobs[start:]:
             spent = process_time() > deadline or len(hung) >= _MOST_HANGS
             # After one call that does not end, spare that function the other huge arguments.
             spared = hung.count(job["name"]) >= (1 if job["risky"] else 3)
             answer = {"skipped": True} if spent or spared else _answer(player, job, request)
-            hung += [job["name"]] * ("hang" in answer)
+            if "hang" in answer:
+                return  # a call that was interrupted may have left anything half done
             out.write(json.dumps(answer) + "\n")
             out.flush()
 
@@ -97,9 +100,10 @@ def _answers(request: Any) -> None:
     lines: list[str] = []
     while len(lines) < len(jobs):
         hung = [job["name"] for job, line in zip(jobs, lines) if line.startswith('{"hang"')]
+        spent = os.times().children_user
         if not (pid := os.fork()):
             try:
-                _answer_from(len(lines), hung, jobs, request)
+                _answer_from(len(lines), hung, spent, jobs, request)
             finally:
                 os._exit(0)
         os.waitpid(pid, 0)
