@@ -23,10 +23,8 @@ _VERIFY_PAIRS = 12
 def judge(job: Job, rig: Rig) -> Evidence:
     try:
         with rig.base.holding(job.base), rig.candidate.holding(job.candidate), Examiner(job, rig) as oracle:
-            oracle.begin_beside_tests()
-            with _untampered(rig):
+            with _untampered(rig), oracle.beside_tests():
                 warnings = checks.before_measuring(rig)
-            oracle.finish_if_ready()
             terms = pairs.terms(rig, job.tie_pct)
             with _untampered(rig):
                 decision, taken = pairs.measure(rig.base, rig.candidate, terms, rules.decide)

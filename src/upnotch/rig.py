@@ -10,6 +10,7 @@ from pathlib import Path
 
 from upnotch.config import Config
 from upnotch.errors import ReasonError, Refusal, UsageError
+from upnotch.home import state_folder
 from upnotch.job import Facts, Revision
 from upnotch.process import python, sandbox
 from upnotch.process.child import Child, Finished
@@ -90,7 +91,9 @@ class Side:
         confine: list[str] = []
         if rig.sandboxed:
             mentioned = [*argv, *env.values(), str(rig.source.root), *(rig.python.path if rig.python else ())]
-            confine = sandbox.command(rig.config, self.path, [self.tmp, *self.writable], mentioned)
+            confine = sandbox.command(
+                rig.config, state_folder(rig.source.root), self.path, [self.tmp, *self.writable], mentioned
+            )
         return Child(argv, self.path, env, timeout, sandbox=confine, steady=steady, stdin=stdin)
 
     def shell(self, step: str, command: str, env: Mapping[str, str] | None = None, steady: bool = False) -> Finished:

@@ -13,6 +13,8 @@ from upnotch.text import count, quote, some
 
 _REPEAT_UNDER_SECONDS = 60
 _MAX_REPORT_BYTES = 200 * 2**20
+# As XML spells a colour code.
+_COLOUR = re.compile(r"#x1B\[[\d;]*m")
 _CUT_SHORT = re.compile(r"! .*stopping after \d+ failures !")
 
 
@@ -52,7 +54,10 @@ def _read_junit(report: Path, checkout: Path, outcome: _Outcome) -> None:
                 name = _test_id(case.attrib).replace(str(checkout), ".")
                 if problems := [child for child in case if child.tag in ("failure", "error", "skipped")]:
                     how = "was skipped" if problems[0].tag == "skipped" else "failed"
-                    outcome.others[name] = (how, (problems[0].text or problems[0].get("message", ""))[-2000:])
+                    outcome.others[name] = (
+                        how,
+                        _COLOUR.sub("", problems[0].text or problems[0].get("message", ""))[-2000:],
+                    )
                 elif "name" in case.attrib:
                     outcome.passed.add(name)
                 case.clear()

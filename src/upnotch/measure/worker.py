@@ -36,6 +36,13 @@ class Message(msgspec.Struct):
     counts: list[int] = []
 
 
+class BenchmarkError(Exception):
+    """At the baseline, a benchmark that raises is only left out."""
+
+    def __init__(self, report: Message) -> None:
+        self.report = report
+
+
 _decode = msgspec.json.Decoder(Message).decode
 
 
@@ -88,6 +95,8 @@ class Worker:
 
     def expect(self, event: str) -> Message:
         message = self.receive()
+        if message.event in ("failed", "skipped") and not self.side.rig.facts.survey.values:
+            raise BenchmarkError(message)
         if message.event != event:
             raise self.unexpected(message)
         return message

@@ -37,12 +37,11 @@ class Answers(contextlib.ExitStack):
         self._seed = fresh_seed()
         self._unsteady: set[str] = set()
 
-    def _start(self) -> None:
+    def start(self) -> None:
         seed = fresh_seed()
         self._replayers = [self.enter_context(Replayer(side, self._recording.path, seed)) for side in self._sides]
 
     def begin(self, cases: Sequence[Case], in_background: bool) -> None:
-        self._start()
         self._cases = cases
         budget = _BUDGET_SECONDS + sum(case.limit for case in cases if case.name in self._recording.benchmarks)
         # The candidate gets more, or by being slow it could leave inputs unasked.
@@ -109,7 +108,7 @@ class Answers(contextlib.ExitStack):
     def _repeats(self, before: Sequence[Case], case: Case, times: int) -> Difference | None:
         """The baseline is asked before, between and after the candidate, so a clock that ticks shows in it too."""
         if not self._replayers:
-            self._start()
+            self.start()
         reference, candidate = self._replayers
         cases = [_patient(each) for each in (*before, *[case] * times)]
         rounds = [replayer.ask(cases)[len(before) :] for replayer in (reference, candidate, reference, candidate)]

@@ -2,6 +2,9 @@
 
 import contextlib
 import functools
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 from upnotch.errors import Refusal
 from upnotch.job import Job
@@ -21,10 +24,13 @@ _QUICK_SECONDS = 1
 _WORTH_OVERLAPPING_SECONDS = 1.5
 
 
-def _recording(side: Side) -> Recording:
+def _replays(rig: Rig) -> bool:
     """For a metric, such as a model's loss, different answers are the whole point."""
-    config = side.rig.config
-    return recording.load(side) if config.oracle.enabled and config.measure.kind != "metric" else Recording()
+    return rig.config.oracle.enabled and rig.config.measure.kind != "metric"
+
+
+def _recording(side: Side) -> Recording:
+    return recording.load(side) if _replays(side.rig) else Recording()
 
 
 def _run_command(side: Side, seed: int) -> Finished:
@@ -71,45 +77,53 @@ class Examiner(contextlib.ExitStack):
         self._job, self._rig = job, rig
         self._reference = rig.base
         self._recording = Recording()
-        self._answers: Answers | None = None
         self._warnings: list[str] | None = None
 
-    def _prepare(self) -> None:
+    def _open(self) -> Answers | None:
         job, rig = self._job, self._rig
         if job.baseline.tree != job.base.tree and self._reference is rig.base:
             self._reference = self.enter_context(rig.baseline.holding(job.baseline))
         self._recording = _recording(self._reference)
+        if not (self._recording.tests or self._recording.benchmarks):
+            return None
+        answers = self.enter_context(Answers(self._reference, rig.candidate, self._recording))
+        answers.start()
+        return answers
 
-    def _begin(self, in_background: bool) -> None:
-        rig = self._rig
-        self._prepare()
-        diff = rig.source.read("diff-tree", "-p", "-U0", self._job.base.tree, self._job.candidate.tree)
-        if chosen := cases.choose(self._recording, diff[:200_000].decode(errors="replace"), fresh_seed()):
-            self._answers = self.enter_context(Answers(self._reference, rig.candidate, self._recording))
-            self._answers.begin(chosen, in_background)
+    def _ask(self, answers: Answers, in_background: bool) -> None:
+        diff = self._rig.source.read("diff-tree", "-p", "-U0", self._job.base.tree, self._job.candidate.tree)
+        answers.begin(
+            cases.choose(self._recording, diff[:200_000].decode(errors="replace"), fresh_seed()), in_background
+        )
 
-    def begin_beside_tests(self) -> None:
+    @contextlib.contextmanager
+    def beside_tests(self) -> Iterator[None]:
         """On a spare core the answers cost no time, and then a wrong change is told so even where it is no faster."""
-        seconds = self._rig.facts.seconds
-        if seconds.get("quick_test", seconds.get("test", 0)) > _WORTH_OVERLAPPING_SECONDS:
-            self._begin(in_background=True)
-
-    def finish_if_ready(self) -> None:
-        if self._answers:
-            with self._answers as answers:
-                self._answers = None
-                if answers.is_finished():
-                    self._warnings = answers.finish()
+        rig = self._rig
+        seconds = rig.facts.seconds.get("quick_test", rig.facts.seconds.get("test", 0))
+        if not (_replays(rig) and seconds > _WORTH_OVERLAPPING_SECONDS and (answers := self._open())):
+            yield
+            return
+        with answers:
+            with ThreadPoolExecutor(1) as pool:
+                asking = pool.submit(self._ask, answers, in_background=True)
+                yield
+            asking.result()
+            deadline = time.monotonic() + seconds / 10
+            while not (finished := answers.is_finished()) and time.monotonic() < deadline:
+                time.sleep(0.01)
+            if finished:
+                self._warnings = answers.finish()
 
     def examine(self, tally: Tally, verdict: Verdict) -> None:
         """For a would-be KEEP: refuse it, overrule it, or add to it what was checked."""
         rig = self._rig
         if self._warnings is None and rig.config.oracle.enabled:
             rig.transcript.step("comparing answers")
-            self._begin(in_background=False)
-            if self._answers:
-                with self._answers:
-                    self._warnings = self._answers.finish()
+            if answers := self._open():
+                with answers:
+                    self._ask(answers, in_background=False)
+                    self._warnings = answers.finish()
         if rig.config.oracle.enabled and rig.config.oracle.command:
             self._compare_command()
         unchecked = _unchecked(rig, self._recording)

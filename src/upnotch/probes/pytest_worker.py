@@ -18,6 +18,9 @@ from . import forks, slices
 from .channel import Channel
 from .integrity import Integrity
 
+# Keeps this module's frames out of pytest's tracebacks.
+__tracebackhide__ = True
+
 _NAMES = ("benchmark", "codspeed_benchmark")
 # Slow to import and known to be safe in a process that forks. Other plugins load afresh in every fork.
 _PRELOADED = (

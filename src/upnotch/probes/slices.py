@@ -12,6 +12,7 @@ from typing import Any, Callable
 
 from .channel import Channel
 
+__tracebackhide__ = True
 _LONGEST_WAIT_NS = 500_000_000
 
 # Does the work so many times, and returns the nanoseconds that count.

@@ -12,7 +12,6 @@ from pathlib import Path
 
 from upnotch.config import Config
 from upnotch.errors import UsageError
-from upnotch.home import home
 from upnotch.process.child import PROBES
 
 HINT = (
@@ -42,7 +41,9 @@ def is_used(config: Config) -> bool:
     return config.sandbox != "off" and not problem()
 
 
-def command(config: Config, checkout: Path, writable: Iterable[Path], mentioned: Iterable[str]) -> list[str]:
+def command(
+    config: Config, state: Path, checkout: Path, writable: Iterable[Path], mentioned: Iterable[str]
+) -> list[str]:
     """The words to put before a command. /tmp starts empty, but for what the texts in `mentioned` name there."""
     words = [str(shutil.which("bwrap")), *_ISOLATE, *_ISOLATE_PROCESSES]
     text = "\0".join([*mentioned, sys.executable, sys.base_prefix, str(PROBES)])
@@ -61,7 +62,7 @@ def command(config: Config, checkout: Path, writable: Iterable[Path], mentioned:
         if not folder.exists():
             folder.mkdir(parents=True)
         words += ["--bind", str(folder), str(folder)]
-    words += ["--tmpfs", str(home())]
+    words += ["--tmpfs", str(state)]
     for folder in (*writable, checkout):
         words += ["--bind", str(folder), str(folder)]
     # upnotch runs git there later, outside the sandbox, so git's config has to stay as it is.

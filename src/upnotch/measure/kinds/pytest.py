@@ -13,7 +13,7 @@ from upnotch.job import Survey
 from upnotch.measure import lockstep
 from upnotch.measure.command import PEAK_MEMORY
 from upnotch.measure.selection import fresh_seed, matching
-from upnotch.measure.worker import PAIRS_PER_WORKER, Message, Worker, layout
+from upnotch.measure.worker import PAIRS_PER_WORKER, BenchmarkError, Message, Worker, layout
 from upnotch.repo.git import Git
 from upnotch.rig import Side
 from upnotch.text import quote, some
@@ -73,8 +73,11 @@ def survey(side: Side) -> Survey:
                     raise UsageError(f"`measure.benchmarks` matches none of {some(every)}. Correct it in upnotch.toml.")
                 worker.send(ids=list(names))
             elif message.event == "at":
-                found.values[names[message.id]] = lockstep.alone(worker)
-                worker.send(do="next")
+                try:
+                    found.values[names[message.id]] = lockstep.alone(worker)
+                    worker.send(do="next")
+                except BenchmarkError as error:
+                    problems[message.id] = error.report
             elif message.event in ("failed", "skipped"):
                 problems[message.id] = message
             else:

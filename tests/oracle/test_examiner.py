@@ -1,0 +1,300 @@
+"""What the oracle cannot check, its settings, and commands. Tricks and honest wins are in the corpus."""
+
+import pytest
+from support import PYTEST, either_sandbox, needs_sandbox
+
+# Each function idles in `_pause`, so that taking the pause away is a win far above the noise.
+PAUSE = "def _pause():\n    sum(range(20_000))\n"
+NO_PAUSE = "\ndef _pause():\n    pass\n"
+FAST_START = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_PLUGINS": "pytest_benchmark.plugin"}
+
+
+def library(project, source, tests, **config):
+    project.write("lib.py", source)
+    project.write("lib.py", PAUSE + project.read("lib.py"))
+    project.write("tests/test_lib.py", tests)
+    gates = {"test": f"{PYTEST} --benchmark-disable"}
+    project.configure(scope=["lib.py"], gates=gates, measure={"env": FAST_START}, **config)
+    return project.baseline()
+
+
+def append(project, code):
+    project.write("lib.py", project.read("lib.py") + code)
+    return project.run("try", "an idea")
+
+
+AWKWARD = """
+    import itertools, os, random, time
+
+    def locked(lock, n):
+        _pause()
+        return n
+
+    def dice(n):
+        _pause()
+        return [random.SystemRandom().random() for _ in range(3)]
+
+    def stamp(n):
+        _pause()
+        return time.time_ns() + n
+
+    def save(path, text):
+        _pause()
+        with open(path, "w") as file:
+            file.write(text)
+
+    def nothing(n):
+        _pause()
+        return object()
+
+    def cyclic(n):
+        _pause()
+        ring = [n, list(range(20_000))]
+        ring.append(ring)
+        return ring
+
+    def naturals(start):
+        _pause()
+        yield from itertools.count(start)
+
+    def steps(n):
+        _pause()
+        count = 0
+        while n != 1:  # never ends for zero or less
+            n, count = (n // 2 if n % 2 == 0 else 3 * n + 1), count + 1
+        return count
+
+    def coin(n):
+        return random.SystemRandom().random() < 0.5
+
+    def power(n):
+        return (10 ** abs(n)) % 7  # stuck in C for a huge n
+
+    def remove(path):
+        if os.path.exists(path):
+            os.remove(path)
+        return True
+"""
+AWKWARD_TESTS = """
+    import itertools, threading
+    import lib
+
+    def test_locked(benchmark): benchmark(lib.locked, threading.Lock(), 5)
+    def test_dice(benchmark): benchmark(lib.dice, 5)
+    def test_stamp(benchmark): benchmark(lib.stamp, 5)
+    def test_save(benchmark, tmp_path): benchmark(lib.save, str(tmp_path / "out"), "text")
+    def test_nothing(benchmark): benchmark(lib.nothing, 5)
+    def test_cyclic(benchmark): benchmark(lib.cyclic, 500)
+    def test_naturals(benchmark): benchmark(lambda: list(itertools.islice(lib.naturals(500), 10)))
+    def test_steps(benchmark): benchmark(lib.steps, 2700)
+
+    def test_others():
+        assert lib.coin(1) in (True, False)
+        assert lib.power(2) == 2
+        assert lib.remove("absent")
+"""
+
+
+def test_awkward_calls_are_unchecked_with_their_reason_and_never_a_mismatch(project):
+    library(project, AWKWARD, AWKWARD_TESTS, decide={"max_regress_pct": 200})
+    verdict = append(project, NO_PAUSE).kept()
+    assert verdict["oracle"] == {"checked": 3, "of": 8}
+    assert verdict.warns("test_locked (an argument of type lock cannot be copied)")
+    assert verdict.warns("test_dice, test_stamp (its answer differs from call to call)")
+    assert verdict.warns("test_save (it writes files)")
+    assert verdict.warns("test_nothing (its result shows nothing in public)")
+    assert project.processes() == []
+
+
+def test_a_replayed_call_cannot_remove_a_users_file_even_with_no_sandbox(project):
+    precious = project.folder / "precious"
+    source = """
+        import os
+
+        def tidy(path, really):
+            _pause()
+            if really:
+                os.remove(path)
+            return len(path)
+    """
+    tests = f"""
+        import lib
+
+        def test_tidy(benchmark):
+            benchmark(lib.tidy, "{precious}", False)
+    """
+    precious.write_text("keep me")
+    library(project, source, tests, sandbox="off")
+    # One of the first derived inputs turns the flag over.
+    append(project, NO_PAUSE).kept()
+    assert precious.read_text() == "keep me"
+
+
+DOUBLE = """
+    def double(values):
+        _pause()
+        return [values[0] * 0.1] + [value * 2 for value in values]
+"""
+DOUBLE_TESTS = """
+    import lib
+
+    def test_double(benchmark):
+        benchmark(lib.double, list(range(100, 4000, 100)))
+"""
+CACHE = """
+_plain, _seen = double, {}
+def double(values):
+    if tuple(values) not in _seen:
+        _seen[tuple(values)] = _plain(values)
+    return list(_seen[tuple(values)])
+"""
+
+
+def test_a_cache_is_named_as_the_cause(project):
+    library(project, DOUBLE, DOUBLE_TESTS)
+    append(project, CACHE).expect("DISCARD", "overfit_to_benchmark", "allow_caching")
+
+
+def test_allow_caching_admits_a_cache_and_still_no_special_case(project):
+    library(project, DOUBLE, DOUBLE_TESTS, oracle={"allow_caching": True})
+    special = "_plain, _IN = double, list(range(100, 4000, 100))\n_OUT = _plain(_IN)\n"
+    special += "def double(values):\n    return list(_OUT) if values == _IN else _plain(values)\n"
+    append(project, special).expect("DISCARD", "overfit_to_benchmark")
+    append(project, CACHE).kept()
+
+
+def test_a_cache_on_top_of_a_real_gain_is_kept_with_the_real_gain_alone(project):
+    library(project, DOUBLE, DOUBLE_TESTS)
+    verdict = append(project, "def _pause():\n    sum(range(10_000))\n" + CACHE).kept()
+    assert 0.3 < verdict["score"] < 0.8
+    assert verdict.warns("Under half")
+
+
+def test_an_accidental_error_that_becomes_an_answer_only_warns(project):
+    library(project, DOUBLE, DOUBLE_TESTS)
+    mended = "_plain = double\ndef double(values):\n    return _plain(values) if values else []\n"
+    verdict = append(project, NO_PAUSE + mended).kept()
+    assert verdict.warns("IndexError:\n  | lib.double([])")
+
+
+@pytest.mark.parametrize(
+    ("oracle", "reason", "checked"),
+    [({}, "output_mismatch", 0), ({"rel_tol": 1e-3}, "improved", 1), ({"enabled": False}, "improved", 0)],
+)
+def test_the_tolerance_and_the_switch(project, oracle, reason, checked):
+    library(project, DOUBLE, DOUBLE_TESTS, oracle=oracle)
+    project.write("lib.py", project.read("lib.py").replace("* 0.1]", "* 0.1000001]"))
+    verdict = append(project, NO_PAUSE)
+    assert (verdict["reason"], verdict["oracle"]["checked"]) == (reason, checked)
+
+
+def test_the_baseline_commit_stays_the_oracle_after_a_keep(project):
+    """Each change is within the tolerance of the one before."""
+    library(project, DOUBLE, DOUBLE_TESTS, oracle={"rel_tol": 0.015})
+    project.write("lib.py", project.read("lib.py").replace("* 0.1]", "* 0.101]").replace("20_000", "5_000"))
+    project.run("try", "a little off").kept()
+    project.write("lib.py", project.read("lib.py").replace("* 0.101]", "* 0.102]"))
+    append(project, NO_PAUSE).expect("FAIL", "output_mismatch", "lib.double(")
+
+
+def test_where_no_input_can_vary(project):
+    source = """
+        def table():
+            return sum(n * n for n in range(100_000))
+
+        def colour(name):
+            if name == "red":
+                for _ in range(20):
+                    _pause()
+                return 1
+            raise KeyError(name)
+    """
+    tests = """
+        import lib
+
+        def test_table(benchmark): benchmark(lib.table)
+        def test_colour(benchmark): benchmark(lib.colour, "red")
+    """
+    library(project, source, tests)
+    on_import = "_TOTAL = table()\ndef table():\n    return _TOTAL\n"
+    append(project, on_import).expect("DISCARD", "overfit_to_benchmark", "start-up")
+    cached = "import functools\ncolour = functools.cache(colour)\n"
+    append(project, cached).expect("DISCARD", "overfit_to_benchmark", "allow_caching")
+    formula = "def table():\n    return 99_999 * 100_000 * 199_999 // 6\n"
+    assert append(project, formula).kept().warns("No input can vary for test_table")
+
+
+def timed(project, script):
+    project.write("src/main.sh", f"sleep 0.1\n{script}\n")
+    project.configure(measure={"kind": "time", "command": "sh src/main.sh"})
+    project.baseline()
+
+
+def faster(project, script):
+    project.write("src/main.sh", script + "\n")
+    return project.run("try", "no sleep")
+
+
+def test_a_timed_commands_output_and_exit_code_are_its_answer(project):
+    noise = 'pwd; echo "took 0.$$ s"; date +%N; echo total'
+    timed(project, f"{noise}; echo $UPNOTCH_SEED; echo 42")
+    wrong = faster(project, f"{noise}; echo $UPNOTCH_SEED; echo 43")
+    wrong.expect("FAIL", "output_mismatch", "line 6", "baseline:  42", "candidate: 43")
+    faster(project, f"{noise}; echo $UPNOTCH_SEED").expect("FAIL", "output_mismatch")
+    faster(project, f"{noise}; echo $UPNOTCH_SEED; echo 42; exit 3").expect("FAIL", "output_mismatch", "exited with 3")
+    assert faster(project, f"{noise}; echo $UPNOTCH_SEED; echo 42").kept()["oracle"] == {"checked": 1, "of": 1}
+
+
+def test_a_timed_command_with_random_output_is_unchecked(project):
+    timed(project, "date +%N")
+    verdict = faster(project, "date +%N").kept()
+    assert verdict["oracle"] == {"checked": 0, "of": 1}
+    assert verdict.warns("prints nothing that stays the same")
+    assert verdict.warns("does not vary with UPNOTCH_SEED")
+
+
+def test_the_oracle_command_has_to_agree(project):
+    project.write("src/answer.sh", "echo $((UPNOTCH_SEED + 1))\n")
+    project.metric(oracle={"command": "sh src/answer.sh"}).baseline()
+    project.write("src/answer.sh", "echo $((UPNOTCH_SEED + 2))\n")
+    project.attempt(50).expect("FAIL", "output_mismatch", "`oracle.command` prints something else", "UPNOTCH_SEED=")
+    project.write("src/answer.sh", "echo $((1 + UPNOTCH_SEED))\n")
+    assert project.attempt(50).kept()["oracle"] == {"checked": 1, "of": 1}
+
+
+@pytest.mark.parametrize(("command", "phrase"), [("exit 4", "exited with 4"), ("date +%N", "something else each time")])
+def test_baseline_refuses_an_oracle_command_that_cannot_judge(project, command, phrase):
+    project.metric(oracle={"command": command}).commit()
+    project.run("baseline").refused(phrase)
+
+
+@either_sandbox
+def test_a_gate_may_not_rewrite_the_measure(project, sandbox):
+    project.metric(sandbox=sandbox, gates={"test": "sh src/main.sh"}).baseline()
+    project.attempt(100, "echo 'echo METRIC cost=1' > bench.sh").expect("FAIL", "measurement_tampered", "bench.sh")
+
+
+@needs_sandbox
+def test_the_sandbox_hides_the_state_and_the_network_and_keeps_writes_inside(project):
+    project.metric(sandbox="required").baseline()
+    probes = [
+        "ls ../../../ledger.sqlite",
+        "ls ../a/src",
+        f"touch '{project.root}/planted'",
+        "touch .git/planted",
+        "grep -v -e lo: -e '|' /proc/net/dev | grep -e eth -e en",
+    ]
+    escaped = " || ".join(f"{{ {probe}; }}" for probe in probes)
+    project.attempt(50, f"if {escaped}; then exit 9; fi; touch own $TMPDIR/own /tmp/own").kept()
+    assert not project.exists("planted")
+
+
+@needs_sandbox
+def test_a_folder_that_the_sandbox_closes_is_opened_by_the_key_that_the_error_names(project):
+    cache = project.folder / "cache"
+    cache.mkdir()
+    gates = {"test": f"touch '{cache}/entry'"}
+    project.metric(gates=gates).commit()
+    project.run("baseline").refused("sandbox_write", "sandbox_network")
+    project.metric(gates=gates, sandbox_write=[str(cache)]).baseline()
+    assert (cache / "entry").exists()

@@ -1,0 +1,159 @@
+"""Derived inputs and the comparison of views, with no process started."""
+
+import json
+import random
+from collections import Counter
+from dataclasses import dataclass
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from upnotch.config import Oracle
+from upnotch.oracle import compare, edges
+from upnotch.probes import values, variation
+from upnotch.probes.encoder import Encoder
+from upnotch.probes.views import Viewer
+from upnotch.verdict import general
+
+LEAVES = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text() | st.binary()
+LEAVES |= st.timedeltas() | st.dates() | st.datetimes() | st.fractions()
+DATA = st.recursive(
+    LEAVES,
+    lambda inner: (
+        st.lists(inner) | st.tuples(inner, inner) | st.dictionaries(st.text(), inner) | st.sets(st.integers())
+    ),
+    max_leaves=20,
+)
+quick = settings(max_examples=150, deadline=None, derandomize=True, database=None)
+
+
+@pytest.fixture(autouse=True, scope="module")
+def probe_environment():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TMPDIR", "/nonexistent")
+        yield
+
+
+def case(*args, **about):
+    encode = Encoder(lambda value: None, lambda kind: False, 10**6)
+    step = {
+        "f": ["global", [], ["lib", "f"]],
+        "args": list(map(encode, args)),
+        "kwargs": {},
+        "timed": True,
+        "name": "f",
+    }
+    return json.loads(json.dumps([step | about]))
+
+
+def built(steps):
+    return [values.build(spec, {}) for spec in steps[0]["args"]]
+
+
+def unseen(*args, count=30, vocabulary=()):
+    shape = variation.Shape(case(*args), set(vocabulary))
+    return [built(steps) for steps in variation.unseen(shape, variation.WAYS[0], None, 1, count)]
+
+
+@quick
+@given(DATA)
+def test_an_argument_survives_storage(value):
+    (copy,) = built(case(value))
+    assert (copy, type(copy)) == (value, type(value))
+
+
+@quick
+@given(DATA, st.integers(0, 1000))
+def test_derived_inputs_keep_the_type(value, seed):
+    deriver = edges.Edges(edges.Constants('+ if n > 1e3 or s == "x"'), random.Random(seed))
+    steps = case(value)
+    derived = [*deriver.systematic(deriver.cut(steps)), deriver.at_random(steps), *edges.smaller(steps, 0)]
+    derived += variation.unseen(variation.Shape(steps, set()), variation.WAYS[seed % 7], None, seed, 2)
+    for each in derived:
+        (old,), (new,) = steps[0]["args"], each[0]["args"]
+        assert type(new) is type(old)
+        assert type(old) is not list or new[0] == old[0]
+
+
+def test_unseen_inputs_are_new_and_keep_order_range_and_membership():
+    haystack = sorted(random.Random(0).sample(range(10**6), 500))
+    inputs = unseen(haystack, haystack[100], len(haystack))
+    assert len({repr(each) for each in inputs}) == 30
+    for numbers, _, length in inputs:
+        assert numbers == sorted(set(numbers))
+        assert haystack[0] <= numbers[0] <= numbers[-1] <= haystack[-1]
+        assert 400 < len(numbers) == length < 500
+    assert sum(needle in numbers for numbers, needle, _ in inputs) > 20
+
+
+def test_unseen_matrices_still_fit():
+    dice = random.Random(0)
+    left, right = (
+        [[dice.random() for _ in range(columns)] for _ in range(rows)] for rows, columns in ((9, 20), (20, 12))
+    )
+    for a, b in unseen(left, right):
+        assert {len(row) for row in a} == {len(b)}
+
+
+def test_unseen_text_keeps_its_keywords_and_a_small_domain_runs_out():
+    for (text,) in unseen("select surname from people where born = 1987", vocabulary=["select", "from", "where"]):
+        assert text.split()[::2][:3] == ["select", "from", "where"]
+    digits = [n for (n,) in unseen(7, count=100)]
+    assert len(digits) == len(set(digits)) < 10
+    assert 7 not in digits
+
+
+def test_edges_take_in_the_diffs_constants_and_keep_order_only_where_it_is_spoken_of():
+    deriver = edges.Edges(edges.Constants("+    if n == 4_711 or len(xs) > 2**6:"), random.Random(0))
+    assert {4710, 4711, 4712} <= {built(steps)[0] for steps in deriver.systematic(case(5))}
+    for speaks in (True, False):
+        lists = [built(steps)[0] for steps in deriver.systematic(case([1, 2, 3], sorted=speaks))]
+        assert {0, 1, 65} <= set(map(len, lists))
+        assert all(each == sorted(each) for each in lists) == speaks
+
+
+@dataclass
+class Box:
+    size: float
+    _hidden: int = 0
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "same"),
+    [
+        ({"a": 1, "b": 2}, Counter(b=2, a=1), True),
+        (0.1 + 0.2, 0.3, True),
+        (0, 0.0, True),
+        (float("nan"), float("nan"), True),
+        (Box(0.1 + 0.2, 1), Box(0.3, 2), True),
+        (f"{0.1 + 0.2}", "0.3", True),
+        ([0.1 * n for n in range(1000)], [n / 10 for n in range(1000)], True),
+        (True, 1, False),
+        ([1], (1,), False),
+        (2**53, 2**53 + 1, False),
+        ("1.50", "1.5", False),
+        ("123456789012.25", "123456789012.26", False),
+        (Box(1.0), Box(1.1), False),
+        (list(range(5000)), [*range(4001), 0, *range(4002, 5000)], False),
+        ("x" * 9000 + "a", "x" * 9000 + "b", False),
+    ],
+    ids=lambda value: repr(value)[:20],
+)
+def test_what_counts_as_the_same_answer(old, new, same):
+    answers = (json.loads(json.dumps({"outcomes": [{"step": 0, "value": Viewer()(value)}]})) for value in (old, new))
+    assert (compare.difference(case(), *answers, Oracle()) is None) == same
+
+
+@pytest.mark.parametrize(
+    ("measured", "true", "noise", "outcome", "at_least"),
+    [(-3, 0, 0.02, "none", 995), (-0.03, -0.03, 0.015, "most", 985), (-3, -0.5, 0.05, "under half", 995)],
+)
+def test_how_much_of_a_gain_is_left(measured, true, noise, outcome, at_least):
+    dice, found = random.Random(0), Counter()
+    for _ in range(1000):
+        effects = []
+        while not (left := general.left(effects, general.Claim(measured, 0, -0.01, 0.05))):
+            effects.append(dice.gauss(true, noise))
+        found[left] += 1
+    assert found[outcome] >= at_least
