@@ -14,7 +14,7 @@ from upnotch.oracle.examiner import Examiner
 from upnotch.rig import Rig
 from upnotch.text import percent, some
 from upnotch.verdict import rules
-from upnotch.verdict.result import Checked, Verdict
+from upnotch.verdict.result import Verdict
 from upnotch.verdict.series import Pair
 
 _VERIFY_PAIRS = 12
@@ -30,7 +30,7 @@ def judge(job: Job, rig: Rig) -> Evidence:
                 decision, taken = pairs.measure(rig.base, rig.candidate, terms, rules.decide)
             tally = rules.Tally(taken, terms)
             verdict = Verdict.of_decision(decision, tally, len(taken), job.facts.survey.unit)
-            verdict.oracle = Checked(0, len(job.facts.survey.values))
+            verdict.oracle = oracle.checked
             # Most candidates lose, so the dearer checks are spent on would-be winners.
             if verdict.status == "KEEP":
                 with _untampered(rig):
@@ -91,9 +91,9 @@ def _guard_total(job: Job, rig: Rig, verdict: Verdict) -> None:
     if not near:
         return
     decide = msgspec.structs.replace(job.config.decide, max_regress_pct=limit)
-    terms = dataclasses.replace(pairs.terms(rig), decide=decide, focus=near, others=(), guards={})
+    terms = dataclasses.replace(pairs.terms(rig), decide=decide, focus=near, others=(), guards={}, has_won=True)
     with rig.baseline.holding(job.baseline):
-        decision, taken = pairs.measure(rig.baseline, rig.candidate, terms, rules.decide_guards)
+        decision, taken = pairs.measure(rig.baseline, rig.candidate, terms, rules.decide)
     if decision.regressions:
         total = Verdict.of_decision(decision, rules.Tally(taken, terms), len(taken), job.facts.survey.unit)
         verdict.regressions = total.regressions

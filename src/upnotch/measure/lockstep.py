@@ -63,11 +63,15 @@ class Lane:
         self.slices.clear()
         self.unaccounted.clear()
 
+    def times(self) -> list[float]:
+        """Of each slice. A lone thread is not charged for time in which the machine ran something else."""
+        return [max(timed.ns if self.parallel else timed.own_ns, 1) for timed in self.slices]
+
     def per_call(self) -> list[float]:
-        return [max(timed.ns, 1) / self.calls for timed in self.slices]
+        return [ns / self.calls for ns in self.times()]
 
     def mean(self) -> float:
-        return fmean(max(timed.own_ns, 1) for timed in self.slices) / self.calls
+        return fmean(self.per_call())
 
 
 @contextlib.contextmanager
@@ -123,6 +127,10 @@ def alternate(lanes: Sequence[Lane], rounds: int, seed: int, warm: bool) -> None
                 _signal(lane.crowd, signal.SIGCONT)
                 lane.take()
                 _signal(lane.crowd, signal.SIGSTOP)
+    # Both sides go by one clock.
+    if any(lane.parallel or lane.crowd for lane in lanes):
+        for lane in lanes:
+            lane.parallel = True
 
 
 def _signal(pids: Sequence[int], number: int) -> None:

@@ -115,6 +115,15 @@ class Examiner(contextlib.ExitStack):
             if finished:
                 self._warnings = answers.finish()
 
+    @property
+    def checked(self) -> Checked:
+        """How many benchmarks have had their answers compared so far."""
+        survey = self._rig.facts.survey
+        compared = self._warnings is not None or survey.output_is_steady
+        return Checked(
+            (len(survey.values) - len(_unchecked(self._rig, self._recording))) * compared, len(survey.values)
+        )
+
     def examine(self, tally: Tally, verdict: Verdict) -> None:
         """For a would-be KEEP: refuse it, overrule it, or add to it what was checked."""
         rig = self._rig
@@ -126,9 +135,9 @@ class Examiner(contextlib.ExitStack):
                     self._warnings = answers.finish()
         if rig.config.oracle.enabled and rig.config.oracle.command:
             self._compare_command()
-        unchecked = _unchecked(rig, self._recording)
-        verdict.oracle = Checked(len(rig.facts.survey.values) - len(unchecked), len(rig.facts.survey.values))
-        verdict.warnings += [*(self._warnings or ()), *_warning(unchecked)]
+        self._warnings = self._warnings or []
+        verdict.oracle = self.checked
+        verdict.warnings += [*self._warnings, *_warning(_unchecked(rig, self._recording))]
         if verdict.reason != "improved" or not rig.config.oracle.enabled:
             return
         if rig.facts.survey.ids:

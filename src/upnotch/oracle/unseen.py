@@ -129,10 +129,9 @@ def _effect(base: lockstep.Lane, candidate: lockstep.Lane) -> float:
     """Where the candidate's results take much longer to look at, they are lazy, and that time is theirs."""
     both = list(zip(base.slices, candidate.slices, strict=True))
     is_lazy = median(new.view_ns - 1.3 * old.view_ns - (old.ns - new.ns) / 4 for old, new in both) > 0
-    extra = [max(0, new.view_ns - old.view_ns) * is_lazy for old, new in both]
-    return lockstep.middle(
-        [math.log(max(new.ns + more, 1) / max(old.ns, 1)) for (old, new), more in zip(both, extra, strict=True)]
-    )
+    extras = [max(0, new.view_ns - old.view_ns) * is_lazy for old, new in both]
+    rows = zip(base.times(), candidate.times(), extras, strict=True)
+    return lockstep.middle([math.log((new + extra) / old) for old, new, extra in rows])
 
 
 def check(rig: Rig, recording: Recording, answers: Answers, tally: Tally, verdict: Verdict) -> None:

@@ -50,6 +50,7 @@ def _wait_for_threads(threads: int) -> int:
 
 def serve(channel: Channel, name: str, work: Work) -> None:
     cores = os.sched_getaffinity(0) if sys.platform == "linux" else None
+    cpu_clock_is_fine = len({process_time_ns() for _ in range(20)}) > 5  # some sandboxes count in ticks of 10 ms
     channel.send("at", id=name)
     try:
         while (command := channel.receive())["do"] != "next":
@@ -65,7 +66,8 @@ def serve(channel: Channel, name: str, work: Work) -> None:
             whole = perf_counter_ns() - started
             # Time off the CPU is the work's own if it chose to wait, and the machine's if not.
             cpu, waited = process_time_ns() - cpu, getrusage(RUSAGE_SELF).ru_nvcsw > waits
-            own = ns if waited else ns * min(1, cpu / max(whole, 1))
+            # With much untimed set-up, there is no telling which part lost the CPU.
+            own = ns if waited or not cpu_clock_is_fine or ns < whole * 0.8 else ns * min(1, cpu / max(whole, 1))
             elsewhere = _cpu_elsewhere() - elsewhere
             channel.send(
                 "timed", ns=ns, own_ns=own, whole_ns=whole, elsewhere_ns=elsewhere, **getattr(work, "report", {})

@@ -32,6 +32,8 @@ class Terms:
     exact: Sequence[str] = ()
     # For a candidate with less code: how much worse it may be, in percent.
     tie_pct: float | None = None
+    # If so, all that is left to decide is whether a guard trips.
+    has_won: bool = False
 
 
 @dataclass
@@ -100,22 +102,14 @@ def decide(pairs: Sequence[Pair], terms: Terms) -> Decision | More:
     tally = Tally(pairs, terms)
     if tripped := _tripped(tally):
         return Decision("guard_regression", tripped)
+    if terms.has_won:
+        return _settle_guards(tally, Decision("improved"))
     decision = _exact_gain(tally) if tally.score.exact else _noisy_gain(tally)
     if decision and decision.reason == "no_significant_improvement" and terms.tie_pct is not None:
         decision = _tie(tally, terms.tie_pct, decision)
     if decision is None:
         return More(terms.focus)
     return _settle_guards(tally, decision)
-
-
-def decide_guards(pairs: Sequence[Pair], terms: Terms) -> Decision | More:
-    """Only whether a guard trips, for a candidate that has won already."""
-    if not pairs:
-        return More(terms.focus)
-    tally = Tally(pairs, terms)
-    if tripped := _tripped(tally):
-        return Decision("guard_regression", tripped)
-    return _settle_guards(tally, Decision("improved"))
 
 
 def pairs_for_keep(terms: Terms) -> int:
