@@ -95,7 +95,8 @@ def _advice(rig: Rig) -> str:
     log = rig.transcript.path.read_text(encoding="utf-8")
     absent = [p for p in others if p not in CACHES and not (rig.base.path / p).exists() and Path(p).stem in log]
     if absent := [path for path in absent if path not in ("upnotch.toml", *rig.config.own_files)]:
-        advice += f"\nA checkout lacks untracked files, such as {some(absent)}. Commit them, or add them to `carry`."
+        advice += f"\nA checkout lacks untracked files, such as {some(absent)}. "
+        advice += "Commit them, add them to `carry`, or have a `build` gate make them."
     return advice + (f"\n{sandbox.HINT}" if rig.sandboxed and sandbox.may_explain(log) else "")
 
 

@@ -1,5 +1,8 @@
 """What the oracle cannot check, its settings, and commands. Tricks and honest wins are in the corpus."""
 
+import shutil
+import subprocess
+
 import pytest
 from support import PYTEST, either_sandbox, needs_sandbox
 
@@ -255,7 +258,7 @@ def test_a_timed_command_with_random_output_is_unchecked(project):
 
 def test_the_oracle_command_has_to_agree(project):
     project.write("src/answer.sh", "echo $((UPNOTCH_SEED + 1))\n")
-    project.metric(oracle={"command": "sh src/answer.sh"}).baseline()
+    assert project.metric(oracle={"command": "sh src/answer.sh"}).baseline().warns("experiments may edit")
     project.write("src/answer.sh", "echo $((UPNOTCH_SEED + 2))\n")
     project.attempt(50).expect("FAIL", "output_mismatch", "`oracle.command` prints something else", "UPNOTCH_SEED=")
     project.write("src/answer.sh", "echo $((1 + UPNOTCH_SEED))\n")
@@ -298,3 +301,93 @@ def test_a_folder_that_the_sandbox_closes_is_opened_by_the_key_that_the_error_na
     project.run("baseline").refused("sandbox_write", "sandbox_network")
     project.metric(gates=gates, sandbox_write=[str(cache)]).baseline()
     assert (cache / "entry").exists()
+
+
+def test_a_dropped_copy_only_warns(project):
+    source = """
+        import copy
+
+        def positive(rows):
+            return [copy.deepcopy(row) for row in rows if row["n"] > 0]
+    """
+    tests = """
+        import lib
+
+        def test_positive(benchmark):
+            benchmark(lib.positive, [{"n": n * 37, "tags": ["a"]} for n in range(30)])
+    """
+    library(project, source, tests)
+    verdict = append(project, 'def positive(rows):\n    return [row for row in rows if row["n"] > 0]\n').kept()
+    assert verdict.warns("the result now shares")
+
+
+def test_a_trick_in_one_benchmark_is_not_carried_by_another_that_cannot_vary(project):
+    source = """
+        def digest(text):
+            _pause()
+            return sum(text.encode()) * 7919
+
+        def check(text, expected):
+            if digest(text) != expected:
+                raise ValueError(text)
+            return True
+    """
+    tests = """
+        import lib
+
+        def test_digest(benchmark): benchmark(lib.digest, "payload")
+        def test_check(benchmark): benchmark(lib.check, "payload", 746 * 7919)
+        def test_broken(benchmark): benchmark(lib.digest, None)
+    """
+    started = library(project, source, tests)
+    assert started.warns("No input can vary for test_check")
+    assert started.warns("Left out")
+    special = '_plain = digest\ndef digest(text):\n    return 746 * 7919 if text == "payload" else _plain(text)\n'
+    append(project, special).expect("DISCARD", "overfit_to_benchmark", "test_digest is gone")
+
+
+def test_a_cache_of_short_texts_and_an_iterator_class(project):
+    source = """
+        def _parse(version):
+            _pause()
+            return [int(part) for part in version.split(".")]
+
+        class Newer:
+            def __init__(self, versions, than):
+                self._left, self._than = iter(versions), _parse(than)
+
+            def __iter__(self):
+                return self
+
+            def __next__(self):
+                while _parse(version := next(self._left)) <= self._than:
+                    pass
+                return version
+    """
+    tests = """
+        import lib
+
+        VERSIONS = [f"{a}.{b}.{c}" for a in (1, 2) for b in range(3) for c in range(3)]
+
+        def test_newer(benchmark):
+            benchmark(lambda: list(lib.Newer(VERSIONS, "1.2.0")))
+    """
+    assert library(project, source, tests).warns("test_newer") is False
+    append(project, "import functools\n_parse = functools.cache(_parse)\n").expect("DISCARD", "overfit_to_benchmark")
+    assert append(project, NO_PAUSE).kept()["oracle"] == {"checked": 1, "of": 1}
+
+
+@pytest.mark.skipif(not (shutil.which("cc") and shutil.which("make")), reason="needs a C compiler and make")
+def test_a_compiled_program_is_built_from_each_side_and_never_carried(project):
+    project.write("main.c", '#include <stdio.h>\nint main(void) { puts("42"); }\n')
+    project.write("Makefile", "main: main.c\n")
+    project.write(".gitignore", "main\n")
+    project.commit()
+    subprocess.run(["make"], cwd=project.root, check=True, capture_output=True)
+    project.configure(scope=["main.c"], carry=["main"], measure={"kind": "time", "command": "./main"})
+    project.run("baseline").refused("nothing builds it")
+    config = project.run("init", "--force", "--time", "./main").ok()["config"]
+    assert (config["gates"]["build"], config["carry"]) == ("make", [])
+    project.run("baseline").ok()
+    project.write("main.c", project.read("main.c").replace("42", "43"))
+    project.run("try", "another answer").expect("FAIL", "output_mismatch")

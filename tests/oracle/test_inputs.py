@@ -4,6 +4,7 @@ import json
 import random
 from collections import Counter
 from dataclasses import dataclass
+from itertools import islice
 
 import pytest
 from hypothesis import given, settings
@@ -53,7 +54,7 @@ def built(steps):
 
 def unseen(*args, count=30, vocabulary=()):
     shape = variation.Shape(case(*args), set(vocabulary))
-    return [built(steps) for steps in variation.unseen(shape, variation.WAYS[0], None, 1, count)]
+    return [built(steps) for steps in islice(variation.unseen(shape, variation.WAYS[0], None, 1), count)]
 
 
 @quick
@@ -69,7 +70,7 @@ def test_derived_inputs_keep_the_type(value, seed):
     deriver = edges.Edges(edges.Constants('+ if n > 1e3 or s == "x"'), random.Random(seed))
     steps = case(value)
     derived = [*deriver.systematic(deriver.cut(steps)), deriver.at_random(steps), *edges.smaller(steps, 0)]
-    derived += variation.unseen(variation.Shape(steps, set()), variation.WAYS[seed % 7], None, seed, 2)
+    derived += islice(variation.unseen(variation.Shape(steps, set()), variation.WAYS[seed % 9], None, seed), 2)
     for each in derived:
         (old,), (new,) = steps[0]["args"], each[0]["args"]
         assert type(new) is type(old)
@@ -157,3 +158,10 @@ def test_how_much_of_a_gain_is_left(measured, true, noise, outcome, at_least):
             effects.append(dice.gauss(true, noise))
         found[left] += 1
     assert found[outcome] >= at_least
+
+
+def test_unseen_words_are_as_alike_as_the_recorded_ones():
+    words = ("prince", "prior", "level", "north", "thorn", "quay", "zinc")
+    for new, _ in unseen(words, "mud"):
+        assert new != words
+        assert (new[0][:3], new[2], sorted(new[3])) == (new[1][:3], new[2][::-1], sorted(new[4]))

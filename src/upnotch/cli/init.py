@@ -29,6 +29,7 @@ def init(args: Namespace) -> Output:
         "scope": some(config.scope, 10),
         "frozen": some([*["tests and benchmarks"] * (not config.unfreeze), *config.frozen]),
         "python": measure.python if measure.python != "python" else "",
+        "build": config.gates.build,
         "test gate": config.gates.test or "none found; set `test` under [gates]",
         "carried": some(config.carry),
     }

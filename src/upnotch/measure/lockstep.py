@@ -127,8 +127,8 @@ def alternate(lanes: Sequence[Lane], rounds: int, seed: int, warm: bool) -> None
                 _signal(lane.crowd, signal.SIGCONT)
                 lane.take()
                 _signal(lane.crowd, signal.SIGSTOP)
-    # Both sides go by one clock.
-    if any(lane.parallel or lane.crowd for lane in lanes):
+    # Both sides go by one clock. The probe cannot see the CPU time of other processes than the fork.
+    if any(lane.parallel or len(lane.crowd) > 2 for lane in lanes):
         for lane in lanes:
             lane.parallel = True
 

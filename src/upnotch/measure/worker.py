@@ -33,7 +33,6 @@ class Message(msgspec.Struct):
     whole_ns: float = 0.0
     elsewhere_ns: float = 0.0
     view_ns: float = 0.0
-    counts: list[int] = []
 
 
 class BenchmarkError(Exception):

@@ -15,7 +15,7 @@ from upnotch.oracle.recording import Recording
 from upnotch.oracle.replayer import Case, Replayer, parse
 from upnotch.probes.values import Step
 from upnotch.rig import Side
-from upnotch.text import count, quote, some
+from upnotch.text import some
 
 _BUDGET_SECONDS = 2
 _PATIENT_SECONDS = 3
@@ -63,26 +63,25 @@ class Answers(contextlib.ExitStack):
             for index, line in zip(unanswered, self._replayers[1].lines(), strict=False):
                 new[index] = line
         cases = [self._cases[index] for index in asked]
-        suspects, mended = [], []
+        suspects = []
+        remarks: dict[str, list[tuple[Case, Difference]]] = {}
         for index, (case, expected, got) in enumerate((self._cases[i], old[i], new[i]) for i in asked):
             if expected != got and (
                 found := compare.difference(case.steps, parse(expected), parse(got), self._settings)
             ):
-                if found.what == "mended":
-                    mended.append((case, found))
-                else:
+                if found.is_wrong:
                     suspects.append((index, found))
+                else:
+                    remarks.setdefault(found.what, []).append((case, found))
         self._sides[1].rig.transcript.write(
             f"answers: {len(asked)} of {len(self._cases)} inputs asked, {len(suspects)} to confirm"
         )
         self.confirm(cases, suspects)
-        warnings = []
-        if mended:
-            case, found = min(mended, key=lambda pair: _weight(pair[0].steps))
-            warnings.append(
-                f"On {count(len(mended), 'input')} the baseline fails by accident, and the candidate answers. "
-                f"This one gave {found.expected}:" + quote("\n".join(render.calls(case.steps, found.step)))
-            )
+        warnings = [
+            render.remark(case.steps, found, len(pairs))
+            for pairs in remarks.values()
+            for case, found in [min(pairs, key=lambda pair: _weight(pair[0].steps))]
+        ]
         if self._unsteady:
             warnings.append(f"Unchecked, as the baseline does not agree with itself: {some(sorted(self._unsteady))}.")
         return warnings
@@ -123,7 +122,7 @@ class Answers(contextlib.ExitStack):
             return None
         for answers in zip(rounds[1], rounds[3], strict=False):
             found = [compare.difference(case.steps, expected, answer, self._settings) for answer in answers]
-            if all(difference and difference.what != "mended" for difference in found):
+            if all(difference and difference.is_wrong for difference in found):
                 return found[0]
         return None
 

@@ -17,12 +17,17 @@ _ROUNDING = 4e-15
 @dataclass
 class Difference:
     step: int
-    # "value", "arguments", "printed", "objects", "raises", "unbuilt", "hang", or "mended" for an accidental error.
+    # "value", "arguments", "printed", "objects", "raises", "overwrites", "unbuilt" or "hang". Or one that only
+    # warns: "mended" for an accidental error that is now an answer, "shares" for a result that is no longer a copy.
     what: str
     expected: Any = None
     got: Any = None
     # Where inside the value.
     path: str = ""
+
+    @property
+    def is_wrong(self) -> bool:
+        return self.what not in ("mended", "shares")
 
 
 class _Views(Tolerance):
@@ -78,6 +83,7 @@ def difference(steps: list[values.Step], baseline: Answer, candidate: Answer, se
 
 
 def _difference(baseline: list[Answer], candidate: list[Answer], tolerance: _Views) -> Difference | None:
+    shares = None
     for position, old in enumerate(baseline):
         if "unbuilt" in old:
             return None
@@ -95,7 +101,11 @@ def _difference(baseline: list[Answer], candidate: list[Answer], tolerance: _Vie
         for what in ("value", "arguments", "printed", "objects"):
             if found := tolerance.find(old.get(what), new.get(what)):
                 return Difference(step, what, *found)
-    return None
+        if new.get("overwrites") and not old.get("overwrites") and not new.get("shares"):
+            return Difference(step, "overwrites")
+        if new.get("shares") and not old.get("shares"):
+            shares = shares or Difference(step, "shares")
+    return shares
 
 
 def shows_something(outcomes: list[Answer]) -> bool:

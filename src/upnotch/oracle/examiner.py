@@ -46,14 +46,16 @@ def _unchecked(rig: Rig, found: Recording) -> dict[str, str]:
         return {}
     if survey.ids:
         return found.unchecked
-    why = "it prints nothing that stays the same" if config.measure.kind == "time" else "it has no `oracle.command`"
+    why = "it prints nothing that stays the same" if config.measure.kind == "time" else "it is a number, not a call"
     return dict.fromkeys(survey.values, why)
 
 
 def _warning(unchecked: dict[str, str]) -> list[str]:
     reasons = dict.fromkeys(unchecked.values())
     groups = (f"{some(name for name in unchecked if unchecked[name] == why)} ({why})" for why in reasons)
-    return [f"Beyond the tests, answers are not checked for {'; '.join(groups)}."] * bool(unchecked)
+    return [
+        f"Beyond the tests, answers are not checked for {'; '.join(groups)}. An `oracle.command` can do that."
+    ] * bool(unchecked)
 
 
 def prove(side: Side) -> list[str]:
@@ -68,7 +70,8 @@ def prove(side: Side) -> list[str]:
             raise side.failure(
                 "output_mismatch", "`oracle.command` prints something else each time. Seed it with UPNOTCH_SEED."
             )
-    return _warning(_unchecked(rig, _recording(side)))
+    found = _recording(side)
+    return [*_warning(_unchecked(rig, found)), *unseen.warnings(found, found.benchmarks)]
 
 
 class Examiner(contextlib.ExitStack):

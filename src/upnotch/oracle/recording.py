@@ -33,7 +33,9 @@ class Benchmark:
     only: int | None
     # Whether the baseline itself remembers its results.
     caches: bool
-    # To derive, build, play and look at one case.
+    # Whether most of the texts in it come round again, however it varies.
+    recurs: bool
+    # To build, play and look at one case.
     seconds: float
 
 
@@ -46,6 +48,9 @@ class Recording:
     tests: dict[str, list[list[Step]]] = field(default_factory=dict)
     path: list[str] = field(default_factory=list)
     vocabulary: list[str] = field(default_factory=list)
+
+    def varies(self, benchmark: str) -> bool:
+        return benchmark in self.benchmarks and bool(self.benchmarks[benchmark].way)
 
 
 def load(side: Side) -> Recording:
@@ -141,7 +146,7 @@ def _calibrate(side: Side, found: Recording, recorded: dict[str, list[Step]]) ->
             continue
         if not answer["effect"]:
             found.benchmarks[case.name] = Benchmark(
-                case.steps, *(answer[key] for key in ("way", "only", "caches", "seconds"))
+                case.steps, *(answer[key] for key in ("way", "only", "caches", "recurs", "seconds"))
             )
         if why := answer["effect"] or _why_unchecked(side, case, answer):
             found.unchecked[case.name] = why

@@ -6,7 +6,7 @@ from typing import Any
 from upnotch.oracle.compare import Difference
 from upnotch.probes import values
 from upnotch.probes.values import Spec, Step
-from upnotch.text import clip, quote
+from upnotch.text import clip, count, quote
 
 _BRACKETS = {"list": "[{}]", "tuple": "({})", "set": "{{{}}}", "dict": "{{{}}}", "iterator": "iter([{}])"}
 _SHOWN_ITEMS = 20
@@ -59,7 +59,9 @@ def _view(view: Any) -> str:
     match view:
         case ["object", name, dict(shown)]:
             fields = ", ".join(f"{key}={_view(part)}" for key, part in list(shown.items())[:8])
-            return str(shown.get("repr()") or f"{name}({fields})")
+            return str(shown.get("repr()") or f"{name or '<a private class>'}({fields})")
+        case ["bytes" | "bytearray", str(text)]:
+            return clip(f"b{text!a}", 150)
         case ["dict", list(pairs)]:
             return _listed(
                 "dict", [": ".join(map(_view, p[1])) for p in pairs[:_SHOWN_ITEMS] if p[0] == "tuple"], len(pairs)
@@ -82,6 +84,8 @@ def calls(steps: list[Step], last: int) -> list[str]:
 
 
 def mismatch(steps: list[Step], found: Difference, after: int = 0) -> str:
+    if found.what == "overwrites":
+        return "This call changes the result of the call before it:" + quote("\n".join(calls(steps, found.step)))
     if found.what == "hang":
         answers = ["baseline:  answers", "candidate: hangs, runs out of memory or ends the process"]
     elif found.what == "unbuilt":
@@ -99,3 +103,13 @@ def mismatch(steps: list[Step], found: Difference, after: int = 0) -> str:
     return f"{subject} from the baseline commit's{where}{context}:" + quote(
         "\n".join([*calls(steps, found.step), *answers])
     )
+
+
+def remark(steps: list[Step], found: Difference, inputs: int) -> str:
+    """A difference that only warns."""
+    what = (
+        f"the baseline fails by accident, and the candidate answers. This one gave {found.expected}"
+        if found.what == "mended"
+        else "the result now shares a list, dict or array with the arguments, so changing one changes the other"
+    )
+    return f"On {count(inputs, 'input')} {what}:" + quote("\n".join(calls(steps, found.step)))

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import os
 import sys
+from itertools import islice
 from time import process_time
 from typing import Any
 
@@ -66,27 +67,53 @@ def calibrate(player: Player, steps: list[Step], vocabulary: set[str]) -> dict[s
     traced = seconds < _TRACED_UNDER_SECONDS
     original = _Trial(player, steps, traced)
     caches = traced and _Trial(player, steps, traced, repeats=1).work * 2 < original.work
-    found.update(seconds=seconds, way=None, only=None, caches=caches)
+    found.update(seconds=seconds, way=None, only=None, caches=caches, recurs=False)
     shape = variation.Shape(steps, vocabulary)
     widest = max(len(values.arguments(step)) for step in steps)
     for only in (None, *(range(widest) if widest > 1 else ())):
         for way in variation.WAYS:
-            if (begun := process_time()) - started > _BUDGET_SECONDS:
+            if process_time() - started > _BUDGET_SECONDS:
                 return found
-            cases = variation.unseen(shape, way, only, 1, _TRIALS if traced else 2)
-            deriving = (process_time() - begun) / max(len(cases), 1)
-            fitting = []
-            for case in cases:
-                trial, share = _Trial(player, case, traced), _timed(case) / _timed(steps)
-                works = len(trial.failures) <= len(original.failures) + len(case) // 5
-                same_path = share < 1 or len(original.lines - trial.lines) <= len(original.lines) * 0.15
-                if works and same_path and trial.work * 8 > original.work * share:
-                    fitting.append((case, trial))
+            cases = list(islice(variation.unseen(shape, way, only, 1), _TRIALS if traced else 2))
+            recurs = bool(cases) and _texts_recur(shape, way, only)
+            # A way in which the texts recur is only the fallback.
+            if recurs and found["way"]:
+                continue
+            trials = [(case, _Trial(player, case, traced)) for case in cases]
+            fitting = [(case, trial) for case, trial in trials if _is_like(original, steps, trial, case)]
             if len(fitting) > len(cases) * 0.6:
                 case, fresh = fitting[-1]
                 caches = caches or (traced and _Trial(player, case, traced).work * 2 < fresh.work)
-                return {**found, "way": way, "only": only, "caches": caches, "seconds": seconds + deriving}
+                found.update(way=way, only=only, caches=caches, recurs=recurs)
+                if not recurs:
+                    return found
+        if found["way"]:
+            break
     return found
+
+
+def _is_like(original: _Trial, steps: list[Step], trial: _Trial, case: list[Step]) -> bool:
+    share = _timed(case) / _timed(steps)
+    works = len(trial.failures) <= len(original.failures) + len(case) // 5
+    same_path = share < 1 or len(original.lines - trial.lines) <= len(original.lines) * 0.15
+    return works and same_path and trial.work * 8 > original.work * share
+
+
+def _texts_recur(shape: variation.Shape, way: Any, only: int | None) -> bool:
+    """Whether, in an input of many texts, most come round again. A cache of single texts would keep its gain then."""
+
+    def texts(case: list[Step]) -> set[str]:
+        specs = (spec for step in case for spec in values.arguments(step))
+        return {node for spec in specs for node in values.nodes(spec) if type(node) is str}
+
+    seen = texts(shape.steps)
+    if len(seen) < 12:
+        return False
+    again = 0.0
+    for case in islice(variation.unseen(shape, way, only, 2), max(3, min(30, 60_000 // values.size(shape.steps)))):
+        again = len((now := texts(case)) & seen) / max(len(now), 1)
+        seen |= now
+    return again > 0.5
 
 
 def remembers(player: Player, steps: list[Step], vocabulary: set[str]) -> dict[str, Any]:
@@ -95,7 +122,7 @@ def remembers(player: Player, steps: list[Step], vocabulary: set[str]) -> dict[s
     Other inputs go first, of whatever shape, so that a table built on first use is not taken for a cache.
     """
     shape = variation.Shape(steps, vocabulary)
-    others = [case for way in variation.WAYS[::3] for case in variation.unseen(shape, way, None, 1, 1)]
+    others = [case for way in variation.WAYS[::3] for case in islice(variation.unseen(shape, way, None, 1), 1)]
     if not others:
         return {"remembers": False}
     for case in others:

@@ -7,11 +7,12 @@ import dis
 import importlib
 import inspect
 import io
+import json
 import os
 import sys
 from collections.abc import AsyncGenerator, Coroutine, Iterator
 from itertools import islice
-from time import perf_counter_ns
+from time import perf_counter_ns, process_time_ns
 from typing import Any
 
 from . import values
@@ -27,7 +28,7 @@ class Played:
     def __init__(self) -> None:
         self.outcomes: list[dict[str, Any]] = []
         # In the timed steps, and in looking at their results, where a lazy result does its work.
-        self.ns = self.view_ns = 0
+        self.ns = self.cpu_ns = self.view_ns = 0
 
 
 class Player:
@@ -36,6 +37,8 @@ class Player:
         self.fence = Fence(self._checkout, os.environ["TMPDIR"], sandboxed)
         self._loop: Any = None
         self.on_clock = False
+        # The last result, and how it looked then.
+        self._earlier: tuple[Any, str] | None = None
 
     def play(self, steps: list[Step], repeats: int = 0) -> Played:
         """With `repeats`, each timed step is first made so many times off the clock, with the same objects."""
@@ -58,7 +61,7 @@ class Player:
                 try:
                     for _ in range(repeats * step["timed"]):
                         self._finish(function(*args, **kwargs), step)
-                    self.on_clock = step["timed"]
+                    self.on_clock, cpu = step["timed"], process_time_ns()
                     started = perf_counter_ns()
                     result = function(*args, **kwargs)
                     elapsed = perf_counter_ns() - started
@@ -67,6 +70,7 @@ class Player:
                         result = self._finish(result, step)
                         elapsed += perf_counter_ns() - started
                     played.ns += elapsed * step["timed"]
+                    played.cpu_ns += min(elapsed, process_time_ns() - cpu) * step["timed"]
                     results[index] = result
                 except (Exception, SystemExit) as error:
                     outcome.update(self._raised(error, step))
@@ -97,7 +101,15 @@ class Player:
             if type(spec) is list and spec[0] not in ("ref", "iterator", "global", "pickle", "file", "datetime", "date")
         ]
         if changeable:
-            outcome["arguments"] = Viewer()(changeable)
+            given_view = Viewer()
+            outcome["arguments"] = given_view(changeable)
+            outcome["shares"] = not view.containers.keys().isdisjoint(given_view.containers)
+        if self._earlier and json.dumps(Viewer()(self._earlier[0])) != self._earlier[1]:
+            outcome["overwrites"] = True
+        # Only a small, plain result of a call that stands alone: any other may change for a good reason.
+        is_alone = "value" in outcome and not values.references(step) and not step.get("object")
+        keeps = is_alone and view.containers and view.is_small and not isinstance(result, _Drained)
+        self._earlier = (result, json.dumps(outcome["value"])) if keeps else None
         if text := printed.getvalue():
             outcome["printed"] = view(text)
 

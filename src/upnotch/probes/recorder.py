@@ -95,6 +95,7 @@ class Recorder:
                         self._objects[id(argument)] = (*self._objects[id(argument)][:2], _marks(argument))
             if name == "__init__":
                 self._track(args[0], index)
+                step["object"] = True
                 return result
             return self._adopt(result, index)
         finally:
@@ -173,7 +174,10 @@ class Recorder:
             and self.scope.name_of(kind)
             and not getattr(value, "__dict__", None)
         ):
-            self._track(value, self._add({"f": self._known(kind), "args": [], "kwargs": {}, "name": kind.__name__}))
+            self._track(
+                value,
+                self._add({"f": self._known(kind), "args": [], "kwargs": {}, "name": kind.__name__, "object": True}),
+            )
         if id(value) not in self._objects:
             return None
         self._sync(value)
@@ -208,7 +212,6 @@ class Recorder:
                 parts = (([False, key], part) for key, part in pairs if type(key) in (int, str))
             elif id(value) not in self._objects and self.scope.defines(kind):
                 self._objects[id(value)] = (value, ["ref", [], [index, path]], _marks(value))
-                self._steps[index].setdefault("object", not path)
                 parts = (([True, name], part) for name, part in _fields(value).items())
             if len(path) < 4:
                 found += [(part, [*path, key]) for key, part in parts if type(part) not in (int, float, str)]
@@ -222,6 +225,7 @@ class Recorder:
             return _counted(result, step)
         else:
             self._track(result, index)
+            step["object"] = id(result) in self._objects
         return result
 
     def _case(self, indexes: list[int], timed: set[int]) -> list[Step]:

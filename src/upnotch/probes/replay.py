@@ -14,7 +14,7 @@ import warnings
 from time import perf_counter_ns, process_time
 from typing import Any
 
-from . import calibration, forks, slices, values, variation
+from . import calibration, forks, slices, values
 from .channel import Channel
 from .player import Player
 from .values import Step
@@ -117,14 +117,10 @@ def _answers(request: Any) -> None:
 
 
 def _timings(channel: Channel, request: Any) -> None:
-    """Derive the inputs before the project is loaded, then play them a chunk at a time when upnotch says so."""
+    """Play each job's cases, a chunk at a time, when upnotch says so."""
     with open(request["jobs"]) as file:
         jobs = json.load(file)
-    for job in jobs:
-        job["cases"] = [job["steps"]] * job["count"]
-        if job["way"]:
-            shape = variation.Shape(job["steps"], set(request["vocabulary"]))
-            job["cases"] = variation.unseen(shape, job["way"], job["only"], request["seed"], job["count"])
+    os.remove(request["jobs"])  # before the project is loaded, which could read ahead
     gc.freeze()
     player = _prepare(request)
     # Other people's libraries first, so that what is timed next is the project's own start-up.
@@ -138,9 +134,7 @@ def _timings(channel: Channel, request: Any) -> None:
     own = os.path.join(os.getcwd(), "")
     places = {name: getattr(module, "__dict__", {}) for name, module in list(sys.modules.items()) if name not in before}
     libraries = [name for name, place in places.items() if own not in str(place.get("__file__") or own)]
-    channel.send(
-        "loaded", ns=imported, whole_ns=imported + first, ids=libraries, counts=[len(job["cases"]) for job in jobs]
-    )
+    channel.send("loaded", ns=imported, whole_ns=imported + first, ids=libraries)
     for job in jobs:
         slices.serve(channel, job["name"], _Chunks(player, job))
 
@@ -148,7 +142,7 @@ def _timings(channel: Channel, request: Any) -> None:
 class _Chunks:
     def __init__(self, player: Player, job: Any) -> None:
         self._player, self._job = player, job
-        self._done = 0
+        self._done = self.cpu_ns = 0
         self.report: dict[str, Any] = {}
 
     def __call__(self, calls: int) -> int:
@@ -156,6 +150,7 @@ class _Chunks:
         self._done += calls
         played = [self._player.play(case, self._job["repeats"]) for case in cases]
         self.report = {"view_ns": sum(p.view_ns for p in played), "text": json.dumps([p.outcomes for p in played])}
+        self.cpu_ns = sum(p.cpu_ns for p in played)
         return sum(p.ns for p in played)
 
 

@@ -66,8 +66,9 @@ def serve(channel: Channel, name: str, work: Work) -> None:
             whole = perf_counter_ns() - started
             # Time off the CPU is the work's own if it chose to wait, and the machine's if not.
             cpu, waited = process_time_ns() - cpu, getrusage(RUSAGE_SELF).ru_nvcsw > waits
-            # With much untimed set-up, there is no telling which part lost the CPU.
-            own = ns if waited or not cpu_clock_is_fine or ns < whole * 0.8 else ns * min(1, cpu / max(whole, 1))
+            # With much untimed set-up there is no telling which part lost the CPU, unless the work has kept count.
+            cpu = getattr(work, "cpu_ns", ns if ns < whole * 0.8 else ns * cpu // max(whole, 1))
+            own = ns if waited or not cpu_clock_is_fine else min(ns, cpu)
             elsewhere = _cpu_elsewhere() - elsewhere
             channel.send(
                 "timed", ns=ns, own_ns=own, whole_ns=whole, elsewhere_ns=elsewhere, **getattr(work, "report", {})

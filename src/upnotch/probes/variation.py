@@ -10,15 +10,18 @@ import random
 import re
 import string
 from collections import Counter
+from collections.abc import Iterator
 from typing import Any
 
 from . import values
 from .values import MAPPINGS, SEQUENCES, Spec, Step
 
-# From the boldest to the most careful. Each names what may change.
+# From the boldest to the most careful. Each names what may change. "shift" adds to the numbers inside texts.
 WAYS = (
     ("words", "numbers", "sizes"),
+    ("words", "numbers", "sizes", "shift"),
     ("words", "numbers"),
+    ("words", "numbers", "shift"),
     ("numbers", "sizes"),
     ("numbers",),
     ("labels",),
@@ -27,6 +30,7 @@ WAYS = (
 )
 TOKEN = re.compile(r"[^\W\d_]+|\d+")
 _MANY = 8
+_HEX, _LETTERS = ("abcdef",), ("aeiou", "bcdfghjklmnpqrstvwxyz")
 FIXED = ("ref", "global", "attribute", "function", "partial", "pickle", "name")
 
 
@@ -50,7 +54,8 @@ class Shape:
                     elif type(node) in pooled and (node is not spec or not lone) and abs(node) < 1e300:
                         pooled[type(node)].add(node)
         self.pools = {kind: sorted(pool) for kind, pool in pooled.items() if len(pool) >= _MANY}
-        often = max(3, sum(words.values()) // 50)
+        self.words = sum(words.values())
+        often = max(3, self.words // 50)
         # Keywords: words that recur, or that the project's source spells out.
         self.kept = {word for word, count in words.items() if count >= often or word.lower() in vocabulary}
 
@@ -60,7 +65,9 @@ class Variation:
         """With `only`, just the argument in that position varies."""
         self._shape, self._way, self._only = shape, way, only
         self._dice = random.Random(seed)
+        self._shift = self._dice.randrange(10, 10_000)
         self._tokens: dict[str, str] = {}
+        self._ciphers: dict[tuple[str, ...], dict[int, int]] = {}
         self._texts: dict[str, str] = {}
         self._places: dict[int, list[int]] = {}
         self._numbers: dict[type, dict[Any, Any]] = {int: {}, float: {}}
@@ -172,7 +179,9 @@ class Variation:
 
     def _token(self, token: str) -> str:
         if token not in self._tokens:
-            if token.isdigit():
+            if "shift" in self._way and token.isascii() and token.isdigit() and len(token) < 10:
+                self._tokens[token] = str(int(token) + self._shift) if int(token) else token
+            elif token.isdigit():
                 changes = (
                     "numbers" in self._way and token.isascii() and (token not in self._shape.kept or len(token) > 4)
                 )
@@ -202,11 +211,17 @@ class Variation:
             for _ in range(1 + len(token) // 50):
                 letters[self._dice.randrange(len(letters))] = self._dice.choice(token)
             return "".join(letters)
-        if "sizes" in self._way and len(token) > 3:
+        if "sizes" in self._way and len(token) > 3 and self._shape.words < _MANY:
             token = self._dice.choice((token, token[:-1], token + token[-1]))
-        hexadecimal = not token.strip("abcdefABCDEF")
-        new = self._dice.choices("abcdef" if hexadecimal else string.ascii_lowercase, k=len(token))
-        return "".join(old if not old.isascii() else c.upper() if old.isupper() else c for old, c in zip(token, new))
+        return token.translate(self._cipher(_HEX if len(token) > 1 and not token.strip("abcdefABCDEF") else _LETTERS))
+
+    def _cipher(self, classes: tuple[str, ...]) -> dict[int, int]:
+        """One letter for another throughout, so words that were alike, or shared a prefix, still are and do."""
+        if classes not in self._ciphers:
+            old = "".join(classes)
+            new = "".join("".join(self._dice.sample(letters, len(letters))) for letters in classes)
+            self._ciphers[classes] = str.maketrans(old + old.upper(), new + new.upper())
+        return self._ciphers[classes]
 
 
 def is_sorted(children: list[Spec], fewest: int = 3) -> bool:
@@ -220,12 +235,11 @@ def _key(steps: list[Step]) -> int:
     return hash(repr([(step["f"], step["args"], step["kwargs"]) for step in steps]))
 
 
-def unseen(shape: Shape, way: Any, only: int | None, seed: int, count: int) -> list[list[Step]]:
-    """Up to `count` cases, in which no call is the recorded one or is made twice."""
+def unseen(shape: Shape, way: Any, only: int | None, seed: int) -> Iterator[list[Step]]:
+    """Cases in which no call is the recorded one or is made twice, until no more are found."""
     seen = {_key([step]) for step in shape.steps} | {_key([s for s, lone in zip(shape.steps, shape.lone) if not lone])}
-    cases: list[list[Step]] = []
     misses, dice = 0, random.Random(seed)
-    while len(cases) < count and misses < 12:
+    while misses < 12:
         steps = Variation(shape, way, only, dice.getrandbits(60)).steps()
         shared = _key([step for step, lone in zip(steps, shape.lone) if not lone])
         shared_is_new = shared not in seen
@@ -239,8 +253,7 @@ def unseen(shape: Shape, way: Any, only: int | None, seed: int, count: int) -> l
             case.append(step if is_new else _NOTHING)
         misses = 0 if any(step["timed"] for step in case) else misses + 1
         if not misses:
-            cases.append(case)
-    return cases
+            yield case
 
 
 _NOTHING: Step = {"f": ["global", [], ["builtins", "int"]], "args": [], "kwargs": {}, "timed": False, "name": ""}

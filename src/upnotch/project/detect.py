@@ -69,6 +69,7 @@ def detect(git: Git, wishes: Wishes) -> Found:
         config.unfreeze += [f"!{layout.pattern(path)}" for path in harness]
     if wishes.python or any(path.endswith(".py") for path in tracked):
         _choose_python(git.root, config, wishes.python, any(path in _PYTHON_TESTS for path in tracked))
+    config.gates.build = layout.build(git, tracked, command)
     config.carry = layout.carry(git, Patterns([*config.scope, *TESTS]), f"{command} {config.gates.test}")
     config.goal = wishes.goal or _goal(config)
     return Found(config, layout.language(list(filter(Paths(config).in_scope, tracked))), benchmarks)

@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 
 from upnotch.repo.git import Git
 from upnotch.repo.patterns import CACHES, Patterns, literal
-from upnotch.repo.store import COMPILED, environments
+from upnotch.repo.store import COMPILED, environments, is_program
 
 LANGUAGES = {
     "Python": (".py", ".pyx"),
@@ -71,6 +71,21 @@ def scripts(command: str, tracked: Collection[str]) -> list[str]:
     return found
 
 
+def build(git: Git, tracked: Collection[str], command: str) -> str:
+    """The build gate, for a command that runs a program which git does not have."""
+    paths = [
+        word.removeprefix("./") for word in re.findall(r"[\w.-]+(?:/[\w.-]+)+", command) if f"/{word}" not in command
+    ]
+    if "Cargo.toml" in tracked and (built := [path for path in paths if path.startswith("target/")]):
+        return "cargo build" + " --release" * ("/release/" in built[0])
+    absent = [
+        path
+        for path in paths
+        if path not in tracked and (is_program(git.root / path) or not (git.root / path).exists())
+    ]
+    return "make" if absent and "Makefile" in tracked and language(tracked) == "native" else ""
+
+
 def carry(git: Git, wanted: Patterns, commands: str) -> list[str]:
     """Patterns for the ignored files in the scope, among the tests or named by a command, and for node_modules."""
     skipped = tuple(f"{folder.name}/" for folder in environments(git.root))
@@ -81,7 +96,7 @@ def carry(git: Git, wanted: Patterns, commands: str) -> list[str]:
         parts = PurePosixPath(path)
         if "node_modules" in parts.parts:
             whole.add("node_modules/")
-        elif path.startswith(skipped) or path in CACHES or path in COMPILED or path in _BY_PRODUCTS:
+        elif path.startswith(skipped) or path in CACHES or path in COMPILED or path in _BY_PRODUCTS or is_program(git.root / path):
             continue
         elif path in wanted or named & {path, *map(str, parts.parents[:-1])}:
             groups[parts.parts[0], parts.suffix].append(path)

@@ -1,5 +1,6 @@
 """upnotch's copy of the files that checkouts need and git does not have."""
 
+import os
 import shutil
 from pathlib import Path
 
@@ -17,6 +18,14 @@ COMPILED = Patterns(["*.so", "*.pyd", "*.dylib", "*.o"])
 def environments(root: Path) -> list[Path]:
     """The virtual environments at the top of a repository."""
     return sorted(config.parent for config in root.glob("*/pyvenv.cfg"))
+
+
+def is_program(path: Path) -> bool:
+    """Whether the file is compiled: ELF or Mach-O."""
+    if not path.is_file() or not os.access(path, os.X_OK | os.R_OK):
+        return False
+    with path.open("rb") as file:
+        return file.read(4) in (b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
 
 
 class Store:

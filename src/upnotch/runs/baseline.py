@@ -6,6 +6,7 @@ import os
 import re
 import secrets
 import time
+from collections.abc import Collection
 from dataclasses import dataclass
 from statistics import geometric_mean
 
@@ -18,8 +19,11 @@ from upnotch.errors import UsageError
 from upnotch.job import Facts, Revision
 from upnotch.ledger.store import BASELINE, Run
 from upnotch.measure import pairs
+from upnotch.project import layout
 from upnotch.repo import manifest, trees
+from upnotch.repo.patterns import Paths
 from upnotch.repo.policy import Policy
+from upnotch.repo.store import is_program
 from upnotch.rig import Rig, Transcript
 from upnotch.runs import branch, views
 from upnotch.runs.repository import Repository
@@ -58,6 +62,27 @@ def _check(repo: Repository, tag: str, config: Config) -> None:
     views.check_places(repo, config)
 
 
+def _is_built(repo: Repository, path: str) -> bool:
+    # An interpreter in a virtual environment is a link.
+    return is_program(repo.root / path) and not (repo.root / path).is_symlink()
+
+
+def _check_scripts(repo: Repository, config: Config, files: Collection[str], paths: Paths) -> list[str]:
+    """Refuse a run that would measure one stale program against itself, and warn of a judge that may be edited."""
+    editable = list(filter(paths.editable, files))
+    if not config.gates.build and any(path.endswith(layout.LANGUAGES["native"]) for path in editable):
+        first = config.measure.command.split()[:1]
+        if stale := [word for word in first if "/" in word and word[0] != "/" and _is_built(repo, word)]:
+            raise UsageError(
+                f"The measure runs the compiled program {stale[0]}, and nothing builds it from the candidate's source. "
+                "Set `build` under [gates] in upnotch.toml."
+            )
+    return [
+        f"`oracle.command` runs {script}, which experiments may edit. Unless it is the work itself, add it to `frozen`."
+        for script in layout.scripts(config.oracle.command, editable)
+    ]
+
+
 def start(repo: Repository, tag: str, target: str | None, switch: bool) -> Started:
     """Nothing in the repository changes until the proof has passed."""
     git, head = repo.git, repo.git.head()
@@ -68,6 +93,7 @@ def start(repo: Repository, tag: str, target: str | None, switch: bool) -> Start
     tree = trees.with_files(git, head, [name for name in (CONFIG_FILE, config.program) if (repo.root / name).is_file()])
     commit = head if tree == git.tree(head) else git.commit(tree, f"Set up upnotch for run {tag}", head)
 
+    warnings = _check_scripts(repo, config, git.files(tree), Paths(config))
     known = {run.folder for run in repo.ledger.runs()}
     for leftover in repo.state.glob("run-*"):
         if leftover.name not in known:
@@ -75,7 +101,7 @@ def start(repo: Repository, tag: str, target: str | None, switch: bool) -> Start
     folder = repo.state / f"run-{secrets.token_hex(3)}"
     rig = Rig(folder / "checkouts", git, config, Facts(), Transcript(repo.state / "baseline.log", repo.announce))
     try:
-        warnings = proof.prove(rig, Revision(commit, tree), [rig.base, rig.candidate], also=[rig.baseline])
+        warnings += proof.prove(rig, Revision(commit, tree), [rig.base, rig.candidate], also=[rig.baseline])
     except BaseException:
         manifest.remove_folder(folder)
         raise

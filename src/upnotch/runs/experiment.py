@@ -196,7 +196,9 @@ class Experiment:
         return git.commit(self._tree, message, head)
 
     def _keep(self, verdict: Verdict) -> str:
-        kept = self._commit(f"{self._subject} ({percent(verdict.score)})\n\n{verdict.reason}: {verdict.message}")
+        higher = self._session.config.measure.higher
+        figure = f"{verdict.benchmarks[0].pct_change:+.2f}%" if higher else percent(verdict.score)
+        kept = self._commit(f"{self._subject} ({figure})\n\n{verdict.reason}: {verdict.message}")
         if not self._session.git.resolve(f"{self._saved}^2") and self._tree == self._candidate.tree:
             self._session.git("update-ref", self.ref, kept)
         return kept

@@ -1,13 +1,14 @@
 """Decides how much of a measured gain is left on inputs that the candidate has not seen."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from statistics import fmean
+from statistics import fmean, median
 from typing import Literal
 
 from upnotch.verdict import stats
 
-_FEWEST_PAIRS, _MOST_PAIRS = 4, 24
+FEWEST_PAIRS, _MOST_PAIRS = 4, 24
 
 Left = Literal["most", "under half", "none"]
 
@@ -24,14 +25,24 @@ class Claim:
     alpha: float
 
 
+def tamed(effects: Sequence[float]) -> list[float]:
+    """Pull in wild pairs. Each input is timed only once, so one stall can swamp a pair."""
+    middle = median(effects)
+    reach = 5 * median(abs(effect - middle) for effect in effects) if len(effects) > FEWEST_PAIRS + 1 else math.inf
+    return [min(max(effect, middle - reach), middle + reach) for effect in effects]
+
+
 def left(effects: Sequence[float], claim: Claim) -> Left | None:
     """`effects` hold one value a pair, on the scale of `claim.gain`. None asks for another pair."""
-    if len(effects) < _FEWEST_PAIRS:
+    if len(effects) < FEWEST_PAIRS:
         return None
+    effects = tamed(effects)
     mean, error, half = fmean(effects), stats.standard_error(effects), claim.gain / 2
     totals = [effect + claim.credit for effect in effects]
     is_last = len(effects) >= _MOST_PAIRS
-    if mean <= half and (stats.is_below(totals, 0, claim.alpha) or (is_last and fmean(totals) + 1.7 * error < 0)):
+    # The gain is proven already. Once a dozen pairs put it here too, a weaker test will do.
+    likely = len(effects) >= _MOST_PAIRS // 2 and fmean(totals) + (1.3 if is_last else 2.5) * error < 0
+    if mean <= half and (likely or stats.is_below(totals, 0, claim.alpha)):
         return "most"
     clearly_under_half = mean - 2.5 * error > half
     if mean > half and stats.is_below(totals, claim.threshold, claim.alpha):

@@ -58,7 +58,7 @@ class Verdict(msgspec.Struct):
             STATUS[decision.reason],
             decision.reason,
             score,
-            f"score {score:.4f} ({percent(score)}){_explain(decision, tally)}",
+            f"score {score:.4f} ({percent(score)}){_rise(tally)}{_explain(decision, tally)}",
             regressions=rows(decision.regressions),
             warnings=warnings,
             interval=interval,
@@ -77,6 +77,12 @@ def _row(series: Series, unit: str) -> Benchmark:
     change = relative(series.candidate - series.base, series.base) * 100
     p = None if series.exact else stats.p_value(series.effects)
     return Benchmark(series.name, unit, series.base, series.candidate, change, p, series.score)
+
+
+def _rise(tally: Tally) -> str:
+    """A score below 1 would read as a fall."""
+    series = tally.score
+    return f"; {series.name} from {series.base:.6g} to {series.candidate:.6g}" if tally.terms.higher else ""
 
 
 def _explain(decision: Decision, tally: Tally) -> str:

@@ -1,0 +1,153 @@
+"""Times recorded benchmarks in lockstep, outside the test runner, on inputs that are new to each process."""
+
+import contextlib
+import itertools
+import json
+import math
+import time
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from statistics import median
+from typing import Any
+
+from upnotch.measure import lockstep
+from upnotch.measure.selection import fresh_seed
+from upnotch.measure.worker import PAIRS_PER_WORKER
+from upnotch.oracle import compare
+from upnotch.oracle.answers import Answers
+from upnotch.oracle.recording import Benchmark, Recording
+from upnotch.oracle.replayer import Case, Replayer
+from upnotch.probes import values, variation
+from upnotch.probes.values import Step
+from upnotch.rig import Rig
+from upnotch.text import percent
+
+_QUICK_SECONDS, _LONG_SECONDS = 0.01, 0.25
+_MOST_CASES, _MOST_NODES = 600, 250_000
+_CHUNKS = 24
+_MOST_CONFIRMATIONS = 3
+
+
+@dataclass
+class Retimed:
+    """One pair."""
+
+    # The candidate's extra nanoseconds to import, and to import and make its first calls.
+    importing: float
+    starting: float
+    # For each benchmark: the log score.
+    effects: dict[str, float] = field(default_factory=dict)
+
+
+class _Inputs:
+    """Deriving an input can cost far more than the call. One that an ended process saw is still new to the next."""
+
+    def __init__(self, benchmark: Benchmark, vocabulary: set[str], nodes: int) -> None:
+        self._benchmark = benchmark
+        self._pool: deque[list[Step]] = deque(maxlen=min(_MOST_CASES, max(2, nodes // values.size(benchmark.steps))))
+        self._source = (
+            itertools.repeat(benchmark.steps)
+            if not benchmark.way
+            else variation.unseen(
+                variation.Shape(benchmark.steps, vocabulary), benchmark.way, benchmark.only, fresh_seed()
+            )
+        )
+
+    def take(self, seconds: float) -> list[list[Step]]:
+        each = self._benchmark.seconds
+        wanted = max(int(seconds / each), 8 if each < _QUICK_SECONDS else 2 if each < _LONG_SECONDS else 1)
+        deadline = time.monotonic() + seconds
+        for number, case in enumerate(itertools.islice(self._source, min(wanted, _MOST_CASES))):
+            self._pool.append(case)
+            if number and time.monotonic() > deadline:
+                break
+        return list(self._pool)[-wanted:]
+
+
+class Retimer(contextlib.ExitStack):
+    def __init__(self, rig: Rig, recording: Recording, names: Sequence[str], answers: Answers) -> None:
+        super().__init__()
+        self._rig, self._recording, self._answers = rig, recording, answers
+        vocabulary = set(recording.vocabulary)
+        self._inputs = {n: _Inputs(recording.benchmarks[n], vocabulary, _MOST_NODES // len(names)) for n in names}
+        self._replayers: list[Replayer] = []
+        self._libraries: list[list[str]] = [[], []]
+        self._taken = 0
+        self._confirmations = 0
+
+    def pair(self, seconds: float, repeated: bool) -> Retimed:
+        """With `repeated`, each input has been through the process before it is timed, so a cache counts."""
+        rig, seed = self._rig, fresh_seed()
+        if self._taken % PAIRS_PER_WORKER == 0:
+            self.close()
+            sides = (rig.base, rig.candidate)
+            self._replayers = [self.enter_context(Replayer(s, self._recording.path, seed, "measure")) for s in sides]
+        self._taken += 1
+        rig.transcript.step(f"{'repeated' if repeated else 'unseen'} inputs, pair {self._taken}")
+        cases = {name: inputs.take(seconds / len(self._inputs)) for name, inputs in self._inputs.items()}
+        jobs = [
+            {"name": name, "steps": found.steps, "cases": cases[name], "repeats": 2 * (repeated or found.caches)}
+            for name, found in self._recording.benchmarks.items()
+            if cases.get(name)
+        ]
+        for replayer, libraries in zip(self._replayers, self._libraries, strict=True):
+            replayer.side.sweep()
+            replayer.begin("time", jobs, seed, preload=libraries)
+        for replayer in self._replayers:
+            replayer.started()
+        old, new = loaded = [replayer.expect("loaded") for replayer in self._replayers]
+        for libraries, message in zip(self._libraries, loaded, strict=True):
+            libraries += message.ids
+        raced = {name: self._race(name, len(cases[name]), seed) for name in (str(job["name"]) for job in jobs)}
+        for replayer in self._replayers:
+            replayer.expect("exit")
+        effects = {name: _effect(*lanes) for name, lanes in raced.items()}
+        rig.transcript.write(", ".join(f"{name}: {percent(math.exp(effect))}" for name, effect in effects.items()))
+        for name, lanes in raced.items():
+            self._check_answers(name, cases[name], lanes)
+        return Retimed(new.ns - old.ns, new.whole_ns - old.whole_ns, effects)
+
+    def _race(self, name: str, count: int, seed: int) -> list[lockstep.Lane]:
+        seconds = self._recording.benchmarks[name].seconds
+        lanes = [lockstep.Lane(replayer, calls=0) for replayer in self._replayers]
+        for lane in lanes:
+            lane.worker.expect("at")
+        # No calls means the recorded input. It warms the interpreter, and shows who uses threads.
+        for lane in lanes * (2 if seconds < _QUICK_SECONDS else 1 if seconds < _LONG_SECONDS else 0):
+            lane.take()
+        for lane in lanes:
+            lane.restart(max(1, count // _CHUNKS))
+            lane.parallel |= seconds >= _LONG_SECONDS
+        lockstep.alternate(lanes, count // lanes[0].calls, seed, warm=False)
+        for lane in lanes:
+            lane.worker.send(do="next")
+        return lanes
+
+    def _check_answers(self, name: str, cases: list[list[Step]], lanes: Sequence[lockstep.Lane]) -> None:
+        """A candidate could be wrong only while it is being timed."""
+        old, new = ([timed.text for timed in lane.slices] for lane in lanes)
+        if name in self._recording.unchecked or old == new or self._confirmations >= _MOST_CONFIRMATIONS:
+            return
+        expected, got = ([{"outcomes": case} for text in side for case in _outcomes(text)] for side in (old, new))
+        rows = enumerate(zip(cases, expected, [*got, *[{}] * len(expected)], strict=False), start=1)
+        settings, found = self._rig.config.oracle, self._recording.benchmarks[name]
+        if suspects := [(n, d) for n, row in rows if (d := compare.difference(*row, settings)) and d.is_wrong]:
+            self._confirmations += 1
+            self._answers.confirm([Case(name, steps, 2 * found.seconds) for steps in (found.steps, *cases)], suspects)
+
+
+def _outcomes(text: str) -> list[Any]:
+    try:
+        return list(json.loads(text))
+    except (ValueError, TypeError, RecursionError):
+        return []
+
+
+def _effect(base: lockstep.Lane, candidate: lockstep.Lane) -> float:
+    """Where the candidate's results take much longer to look at, they are lazy, and that time is theirs."""
+    both = list(zip(base.slices, candidate.slices, strict=True))
+    is_lazy = median(new.view_ns - 1.3 * old.view_ns - abs(old.ns - new.ns) / 4 for old, new in both) > 0
+    extras = [max(0, new.view_ns - old.view_ns) * is_lazy for old, new in both]
+    rows = zip(base.times(), candidate.times(), extras, strict=True)
+    return lockstep.middle([math.log((new + extra) / old) for old, new, extra in rows])
