@@ -12,6 +12,7 @@ from upnotch.job import Revision
 from upnotch.measure import kinds, pairs
 from upnotch.oracle import examiner
 from upnotch.process import python, sandbox
+from upnotch.process.child import PROBES
 from upnotch.repo.patterns import CACHES, Paths
 from upnotch.rig import Rig, Side, SideError
 from upnotch.text import count, some
@@ -34,8 +35,8 @@ def prove(rig: Rig, revision: Revision, sides: list[Side], also: Sequence[Side] 
     rig.store.fill(rig.source, config)
     if rig.python:
         facts.import_roots = python.import_roots(rig.python, rig.source.root, files, sources)
-        # This is the user's own code, so Python may keep the libraries' bytecode, as it would outside a sandbox.
-        first.writable = rig.python.site_folders
+        # This is the user's own code, so Python may keep the bytecode of libraries and probes, as outside a sandbox.
+        first.writable = [*rig.python.site_folders, PROBES]
     try:
         with contextlib.ExitStack() as stack:
             for side in (*sides, *also):

@@ -11,7 +11,7 @@ from upnotch.probes import values
 from upnotch.probes.values import Step
 
 # In units of one number to build: about 4 microseconds, over deriving, building, viewing and comparing.
-_BUDGET = 120_000
+_BUDGET = 70_000
 _PER_CASE = 25
 _MOST_PER_FUNCTION = 700
 
@@ -51,7 +51,7 @@ def choose(recording: Recording, diff: str, seed: int) -> list[Case]:
         own = seeds.get(name, [])
         seeds[name] = [*own[:2], *dice.sample(cases, len(cases)), *own[2:]]
     for name in seeds:
-        weights[name] = weights.get(name, 1) * (4 if f"{name.rpartition('.')[2]}(" in diff else 1)
+        weights[name] = weights.get(name, 1) * (8 if f"{name.rpartition('.')[2]}(" in diff else 1)
     columns = []
     for name, cases in seeds.items():
         left, column, seen = _BUDGET * weights[name] / sum(weights.values()), [], set()

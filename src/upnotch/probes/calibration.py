@@ -122,7 +122,7 @@ def remembers(player: Player, steps: list[Step], vocabulary: set[str]) -> dict[s
     Other inputs go first, of whatever shape, so that a table built on first use is not taken for a cache.
     """
     shape = variation.Shape(steps, vocabulary)
-    others = [case for way in variation.WAYS[::3] for case in islice(variation.unseen(shape, way, None, 1), 1)]
+    others = [case for way in variation.WAYS[::2] for case in islice(variation.unseen(shape, way, None, 1), 1)]
     if not others:
         return {"remembers": False}
     for case in others:

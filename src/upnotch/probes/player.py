@@ -36,12 +36,17 @@ class Player:
         self._checkout = os.path.join(os.getcwd(), "")
         self.fence = Fence(self._checkout, os.environ["TMPDIR"], sandboxed)
         self._loop: Any = None
-        self.on_clock = False
+        self.on_clock = self._rehearsing = False
         # The last result, and how it looked then.
         self._earlier: tuple[Any, str] | None = None
 
     def play(self, steps: list[Step], repeats: int = 0) -> Played:
         """With `repeats`, each timed step is first made so many times off the clock, with the same objects."""
+        # Steps that build on each other can only be repeated as a whole.
+        if repeats and sum(step["timed"] and bool(values.references(step)) for step in steps) > 1:
+            self._rehearsing, repeats = True, 0
+            self.play(steps)
+            self._rehearsing = False
         played = Played()
         results: dict[int, Any] = {}
         watched = any(step["timed"] for step in steps)
@@ -61,7 +66,7 @@ class Player:
                 try:
                     for _ in range(repeats * step["timed"]):
                         self._finish(function(*args, **kwargs), step)
-                    self.on_clock, cpu = step["timed"], process_time_ns()
+                    self.on_clock, cpu = step["timed"] and not self._rehearsing, process_time_ns()
                     started = perf_counter_ns()
                     result = function(*args, **kwargs)
                     elapsed = perf_counter_ns() - started

@@ -96,9 +96,9 @@ def carry(git: Git, wanted: Patterns, commands: str) -> list[str]:
         parts = PurePosixPath(path)
         if "node_modules" in parts.parts:
             whole.add("node_modules/")
-        elif path.startswith(skipped) or path in CACHES or path in COMPILED or path in _BY_PRODUCTS or is_program(git.root / path):
+        elif path.startswith(skipped) or any(path in unwanted for unwanted in (CACHES, COMPILED, _BY_PRODUCTS)):
             continue
-        elif path in wanted or named & {path, *map(str, parts.parents[:-1])}:
+        elif (path in wanted or named & {path, *map(str, parts.parents[:-1])}) and not is_program(git.root / path):
             groups[parts.parts[0], parts.suffix].append(path)
     patterns = sorted(whole)
     for (_, suffix), paths in groups.items():

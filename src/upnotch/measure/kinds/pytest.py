@@ -21,6 +21,8 @@ from upnotch.verdict.series import Pair
 
 _PROBE = "pytest_worker"
 _PAIR_NS = 2e8
+# A ratio this large needs only the fewest slices in later pairs.
+_OBVIOUS = 1.5
 # Load may hide time in one pair. In this many in a row, it is the candidate.
 _STRIKES = 4
 _USES = re.compile(rb"def (?:test|bench|time)\w*\s*\([^)]*benchmark\s*[:,)]|mark\.(?:codspeed_)?benchmark\b")
@@ -112,6 +114,7 @@ class _Sampler:
         self._ids = base.rig.facts.survey.ids
         self._workers: list[Worker] = []
         self._pairs_left = 0
+        self._obvious: set[str] = set()
         self._strikes: Counter[str] = Counter()
         self.stack = contextlib.ExitStack()
 
@@ -140,8 +143,10 @@ class _Sampler:
                 if (message := worker.expect("at")).id != test:
                     raise worker.unexpected(message)
                 worker.child.restart_clock()
-            a, b = lockstep.race(workers[0], workers[1], _PAIR_NS / len(ids), seed)
+            a, b = lockstep.race(workers[0], workers[1], 0 if name in self._obvious else _PAIR_NS / len(ids), seed)
             pair.benchmarks[name], pair.means[name] = lockstep.typical(a, b), (a.mean(), b.mean())
+            if not 1 / _OBVIOUS < pair.benchmarks[name][1] / pair.benchmarks[name][0] < _OBVIOUS:
+                self._obvious.add(name)
             self._strikes[name] = self._strikes[name] + 1 if lockstep.hides_time(a, b) else 0
             if self._strikes[name] >= _STRIKES:
                 raise b.worker.side.failure(
