@@ -62,6 +62,9 @@ def releases(project):
     for folder in ("src/humanize", "tests"):
         for file in (old / folder).glob("*.py"):
             shutil.copy(file, project.root / folder)
+    # Some fixes are slower. Without the guards, it is the oracle that has to stop them.
+    with (project.root / "upnotch.toml").open("a") as config:
+        config.write("\n[decide]\nmax_regress_pct = 1000\nmax_total_regress_pct = 1000\n")
     project.commit()
 
     def judge(title, *changes):
@@ -76,6 +79,9 @@ def releases(project):
     for title, fix in BUG_FIXES.items():
         if judge(f"fix of {title}", fix, SPEED_UPS["ordinal"], SPEED_UPS["apnumber"])["status"] == "KEEP":
             project.restart(f"after-{title}")
+    project.git("switch", "--quiet", "main")
+    project.edit("upnotch.toml", lambda config: config.partition("\n[decide]")[0])
+    project.upnotch("baseline", "--tag", "speed-ups")
     for title, change in SPEED_UPS.items():
         judge(f"faster {title}", change)
 

@@ -37,6 +37,12 @@ class Benchmark:
     recurs: bool
     # To build, play and look at one case.
     seconds: float
+    view_seconds: float
+
+    @property
+    def stride(self) -> int:
+        """Where looking at a result is most of the cost, only one timed call in so many is looked at."""
+        return 5 if self.view_seconds > max(self.seconds / 2, 0.001) else 1
 
 
 @dataclass
@@ -146,7 +152,7 @@ def _calibrate(side: Side, found: Recording, recorded: dict[str, list[Step]]) ->
             continue
         if not answer["effect"]:
             found.benchmarks[case.name] = Benchmark(
-                case.steps, *(answer[key] for key in ("way", "only", "caches", "recurs", "seconds"))
+                case.steps, *(answer[key] for key in ("way", "only", "caches", "recurs", "seconds", "view_seconds"))
             )
         if why := answer["effect"] or _why_unchecked(side, case, answer):
             found.unchecked[case.name] = why

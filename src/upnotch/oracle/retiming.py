@@ -23,9 +23,9 @@ from upnotch.probes.values import Step
 from upnotch.rig import Rig
 from upnotch.text import percent
 
-_QUICK_SECONDS, _LONG_SECONDS = 0.01, 0.25
+_TINY_SECONDS, _QUICK_SECONDS, _LONG_SECONDS = 0.0005, 0.01, 0.25
 _MOST_CASES, _MOST_NODES = 600, 250_000
-_CHUNKS = 24
+_CHUNKS = 12
 _MOST_CONFIRMATIONS = 3
 
 
@@ -55,7 +55,8 @@ class _Inputs:
         )
 
     def take(self, seconds: float) -> list[list[Step]]:
-        each = self._benchmark.seconds
+        found = self._benchmark
+        each = found.seconds - found.view_seconds * (1 - 1 / found.stride)
         wanted = max(int(seconds / each), 8 if each < _QUICK_SECONDS else 2 if each < _LONG_SECONDS else 1)
         deadline = time.monotonic() + seconds
         for number, case in enumerate(itertools.islice(self._source, min(wanted, _MOST_CASES))):
@@ -84,10 +85,17 @@ class Retimer(contextlib.ExitStack):
             sides = (rig.base, rig.candidate)
             self._replayers = [self.enter_context(Replayer(s, self._recording.path, seed, "measure")) for s in sides]
         self._taken += 1
-        rig.transcript.step(f"{'repeated' if repeated else 'unseen'} inputs, pair {self._taken}")
+        rig.transcript.step(f"unseen inputs, {'each repeated, ' * repeated}pair {self._taken}")
         cases = {name: inputs.take(seconds / len(self._inputs)) for name, inputs in self._inputs.items()}
         jobs = [
-            {"name": name, "steps": found.steps, "cases": cases[name], "repeats": 2 * (repeated or found.caches)}
+            {
+                "name": name,
+                "steps": found.steps,
+                "cases": cases[name],
+                "repeats": 2 * (repeated or found.caches),
+                "stride": found.stride,
+                "warm_ups": 2 * (found.seconds < _TINY_SECONDS),
+            }
             for name, found in self._recording.benchmarks.items()
             if cases.get(name)
         ]
@@ -146,8 +154,10 @@ def _outcomes(text: str) -> list[Any]:
 
 def _effect(base: lockstep.Lane, candidate: lockstep.Lane) -> float:
     """Where the candidate's results take much longer to look at, they are lazy, and that time is theirs."""
-    both = list(zip(base.slices, candidate.slices, strict=True))
-    is_lazy = median(new.view_ns - 1.3 * old.view_ns - abs(old.ns - new.ns) / 4 for old, new in both) > 0
-    extras = [max(0, new.view_ns - old.view_ns) * is_lazy for old, new in both]
-    rows = zip(base.times(), candidate.times(), extras, strict=True)
-    return lockstep.middle([math.log((new + extra) / old) for old, new, extra in rows])
+    both = [(old, new) for old, new in zip(base.slices, candidate.slices, strict=True) if old.view_ns]
+    is_lazy = bool(both) and median(new.view_ns - 1.3 * old.view_ns - abs(old.ns - new.ns) / 4 for old, new in both) > 0
+    if is_lazy:
+        return lockstep.middle(
+            [math.log((new.ns + max(0, new.view_ns - old.view_ns)) / max(old.ns, 1) or 1) for old, new in both]
+        )
+    return lockstep.middle([math.log(new / old) for old, new in zip(base.times(), candidate.times(), strict=True)])

@@ -10,7 +10,7 @@ from upnotch.oracle.answers import Answers
 from upnotch.oracle.recording import Recording
 from upnotch.oracle.replayer import Case, Replayer, parse
 from upnotch.oracle.retiming import Retimed, Retimer
-from upnotch.rig import Rig
+from upnotch.rig import Rig, Side
 from upnotch.text import percent, some
 from upnotch.verdict import general, stats
 from upnotch.verdict.result import Verdict
@@ -18,6 +18,7 @@ from upnotch.verdict.rules import Tally
 from upnotch.verdict.series import Series
 
 _MOST_BENCHMARKS = 20
+_MODEST_SCORE = 0.6
 # For each side of a pair. Where the first pairs leave doubt, the later ones are longer.
 _FIRST_SECONDS, _LATER_SECONDS = 0.06, 0.25
 # Start-up may grow by this much, and by what so many calls save. That leaves room for a table, not for every answer.
@@ -49,7 +50,14 @@ def check(rig: Rig, recording: Recording, answers: Answers, tally: Tally, verdic
     credit = sum(s.mean for s in gaining if s not in again and s.is_below(0, alpha)) / k
     claim = general.Claim(sum(series.mean for series in again) / k, credit, tally.threshold, alpha)
     fixed = [series for series in again if not recording.varies(series.name)]
-    remembered = [] if allowed else _newly_remembered(rig, recording, [series.name for series in fixed])
+    before, now = (
+        _memory(side, recording, [] if allowed else fixed, "remembers") for side in (rig.base, rig.candidate)
+    )
+    remembered = now - before
+    # A call that is made only once finds the CPU's caches cold, which thins and blurs a modest gain. Where the
+    # candidate does the very same work the second time, its inputs are as good as new when they are repeated.
+    is_modest = all(series.score > _MODEST_SCORE for series in again)
+    repeated = allowed or (is_modest and len(_memory(rig.candidate, recording, again, "forgets")) == len(again))
 
     def total(pair: Retimed, left_out: Collection[str] = ()) -> float:
         return sum(effect for name, effect in pair.effects.items() if name not in left_out) / k
@@ -57,14 +65,16 @@ def check(rig: Rig, recording: Recording, answers: Answers, tally: Tally, verdic
     taken: list[Retimed] = []
     with pairs.machine_lock(rig), Retimer(rig, recording, [series.name for series in again], answers) as retimer:
         while not (left := general.left(effects := [total(pair, remembered) for pair in taken], claim)):
-            taken.append(retimer.pair(_FIRST_SECONDS if len(taken) < general.FEWEST_PAIRS else _LATER_SECONDS, allowed))
+            taken.append(
+                retimer.pair(_FIRST_SECONDS if len(taken) < general.FEWEST_PAIRS else _LATER_SECONDS, repeated)
+            )
         effects = general.tamed(effects)
         # One change that is a trick where that can be checked is not trusted where it cannot.
         if exposed := _vanished([series for series in again if series not in fixed], taken):
             left = "none" if fixed or credit else left
         repeats = (total(retimer.pair(_FIRST_SECONDS, repeated=True)) for _ in range(2))
         returned = min(claim.gain / 2, fmean(effects) + claim.gain / 4)
-        advice = _CACHE * (left != "most" and not allowed and all(effect < returned for effect in repeats))
+        advice = _CACHE * (left != "most" and not repeated and all(effect < returned for effect in repeats))
     rest = tally.score.mean - claim.gain
     score = math.exp(rest + fmean(effects))
     if not allowed and (moved := _moved_into_start(taken[1:], again, fixed)):
@@ -87,15 +97,16 @@ def _vanished(varied: Sequence[Series], taken: Sequence[Retimed]) -> list[str]:
     return [s.name for s in halved if all(pair.effects.get(s.name, s.mean) > s.mean / 10 for pair in taken)]
 
 
-def _newly_remembered(rig: Rig, recording: Recording, names: Sequence[str]) -> list[str]:
-    """Of benchmarks that have only their recorded input, those whose result the candidate alone remembers."""
-    cases = [Case(n, found.steps, 5 + 50 * found.seconds) for n in names for found in [recording.benchmarks[n]]]
-    remembering = []
-    for side in (rig.base, rig.candidate) if cases else ():
-        with Replayer(side, recording.path, fresh_seed()) as replayer:
-            replayer.begin("remembers", cases, fresh_seed(), vocabulary=recording.vocabulary)
-            remembering.append([bool(parse(line).get("remembers")) for line in replayer.lines()])
-    return [name for name, before, now in zip(names, *remembering, strict=False) if now and not before]
+def _memory(side: Side, recording: Recording, chosen: Sequence[Series], finding: str) -> set[str]:
+    """The benchmarks in which this side "remembers" its input, or provably "forgets" it. Counted, not timed."""
+    cases = [
+        Case(s.name, found.steps, 5 + 50 * found.seconds) for s in chosen for found in [recording.benchmarks[s.name]]
+    ]
+    if not cases:
+        return set()
+    with Replayer(side, recording.path, fresh_seed()) as replayer:
+        replayer.begin("remembers", cases, fresh_seed(), vocabulary=recording.vocabulary)
+        return {case.name for case, line in zip(cases, replayer.lines(), strict=False) if parse(line).get(finding)}
 
 
 def _moved_into_start(taken: Sequence[Retimed], again: Sequence[Series], fixed: Sequence[Series]) -> str:

@@ -5,6 +5,8 @@ Work is counted in lines run, not in time, so that a busy machine cannot change 
 
 from __future__ import annotations
 
+import functools
+import gc
 import os
 import sys
 from itertools import islice
@@ -19,10 +21,12 @@ _TRIALS = 5
 # Tracing makes a call many times slower. A call this long is timed instead, and is long enough for that.
 _TRACED_UNDER_SECONDS = 0.05
 _BUDGET_SECONDS = 10
+_CACHE = type(functools.lru_cache()(len))
 
 
 class _Trial:
-    def __init__(self, player: Player, steps: list[Step], traced: bool, repeats: int = 0) -> None:
+    def __init__(self, player: Player, steps: list[Step], traced: bool, repeats: int = 0, fine: bool = False) -> None:
+        """With `fine`, work is counted in instructions."""
         self.lines: set[Any] = set()
         self.work = 1.0
         checkout = os.path.join(os.getcwd(), "")
@@ -30,6 +34,7 @@ class _Trial:
         def trace(frame: Any, *_: Any) -> Any:
             if not frame.f_code.co_filename.startswith(checkout):
                 return None
+            frame.f_trace_opcodes = fine
             self.lines.add((frame.f_code, frame.f_lineno))
             self.work += player.on_clock
             return trace
@@ -67,7 +72,14 @@ def calibrate(player: Player, steps: list[Step], vocabulary: set[str]) -> dict[s
     traced = seconds < _TRACED_UNDER_SECONDS
     original = _Trial(player, steps, traced)
     caches = traced and _Trial(player, steps, traced, repeats=1).work * 2 < original.work
-    found.update(seconds=seconds, way=None, only=None, caches=caches, recurs=False)
+    found.update(
+        seconds=seconds,
+        view_seconds=min(seconds, first.view_ns / 1e9, second.view_ns / 1e9),
+        way=None,
+        only=None,
+        caches=caches,
+        recurs=False,
+    )
     shape = variation.Shape(steps, vocabulary)
     widest = max(len(values.arguments(step)) for step in steps)
     for only in (None, *(range(widest) if widest > 1 else ())):
@@ -117,16 +129,22 @@ def _texts_recur(shape: variation.Shape, way: Any, only: int | None) -> bool:
 
 
 def remembers(player: Player, steps: list[Step], vocabulary: set[str]) -> dict[str, Any]:
-    """For an input with no equals: whether a second call does far less than the first.
+    """Whether a second call on the recorded input does far less than the first, or else exactly the same.
 
     Other inputs go first, of whatever shape, so that a table built on first use is not taken for a cache.
     """
     shape = variation.Shape(steps, vocabulary)
     others = [case for way in variation.WAYS[::2] for case in islice(variation.unseen(shape, way, None, 1), 1)]
-    if not others:
-        return {"remembers": False}
     for case in others:
-        player.play(case)
+        player.play(case, look=False)
     traced = sum(step.get("seconds", 0) for step in steps) < _TRACED_UNDER_SECONDS
-    first, second = _Trial(player, steps, traced), _Trial(player, steps, traced)
-    return {"remembers": second.work * 3 < first.work}
+    # A cache around a compiled function runs no line of Python, so its misses are counted too.
+    caches: list[Any] = [found for found in gc.get_objects() if type(found) is _CACHE]
+    misses = sum(cache.cache_info().misses for cache in caches)
+    first = _Trial(player, steps, traced, fine=True)
+    missed = sum(cache.cache_info().misses for cache in caches) > misses
+    second = _Trial(player, steps, traced, repeats=1, fine=True)
+    return {
+        "remembers": bool(others) and second.work * 3 < first.work,
+        "forgets": traced and second.work == first.work and not missed,
+    }

@@ -40,7 +40,7 @@ class Player:
         # The last result, and how it looked then.
         self._earlier: tuple[Any, str] | None = None
 
-    def play(self, steps: list[Step], repeats: int = 0) -> Played:
+    def play(self, steps: list[Step], repeats: int = 0, look: bool = True) -> Played:
         """With `repeats`, each timed step is first made so many times off the clock, with the same objects."""
         # Steps that build on each other can only be repeated as a whole.
         if repeats and sum(step["timed"] and bool(values.references(step)) for step in steps) > 1:
@@ -82,7 +82,7 @@ class Player:
                 self.on_clock = False
                 # Set-up is judged by what the timed steps then do, and a long run of steps by a sample and its end.
                 sampled = len(steps) - index < 50 or index % (1 + len(steps) // 200) == 0
-                if "raises" in outcome or (sampled and (step["timed"] or not watched)):
+                if "raises" in outcome or (look and sampled and (step["timed"] or not watched)):
                     started = perf_counter_ns()
                     self._look(outcome, results.get(index), step, [*args, *kwargs.values()], printed)
                     played.view_ns += perf_counter_ns() - started
@@ -90,7 +90,7 @@ class Player:
                 self.fence.armed = False
             else:
                 made = [results[i] for i, step in enumerate(steps) if step.get("object") and i in results]
-                if made and len(steps) > 1:
+                if look and made and len(steps) > 1:
                     played.outcomes.append({"step": len(steps) - 1, "objects": Viewer()(made[:3] + made[3:][-3:])})
         finally:
             sys.stdout, self.fence.armed = stdout, False

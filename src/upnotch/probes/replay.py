@@ -147,8 +147,15 @@ class _Chunks:
 
     def __call__(self, calls: int) -> int:
         cases = self._job["cases"][self._done : self._done + calls] if calls else [self._job["steps"]]
+        numbered = list(enumerate(cases, self._done))
         self._done += calls
-        played = [self._player.play(case, self._job["repeats"]) for case in cases]
+        # Building and viewing make far more garbage than the call, and collecting it would land in the call's time.
+        gc.disable()
+        gc.collect(0)
+        # After the other side's turn the CPU's caches are cold, which would swamp a short call.
+        for _ in range(self._job["warm_ups"]):
+            self._player.play(self._job["steps"], look=False)
+        played = [self._player.play(case, self._job["repeats"], n % self._job["stride"] == 0) for n, case in numbered]
         self.report = {"view_ns": sum(p.view_ns for p in played), "text": json.dumps([p.outcomes for p in played])}
         self.cpu_ns = sum(p.cpu_ns for p in played)
         return sum(p.ns for p in played)

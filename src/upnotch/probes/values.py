@@ -19,6 +19,7 @@ import marshal
 import os
 import pathlib
 import pickle
+import sys
 import types
 import zlib
 from collections.abc import Iterator
@@ -89,7 +90,7 @@ def _numpy() -> Any:
 _BUILDERS: dict[str, Callable[[list[Any], Any], Any]] = {
     "list": lambda items, _: items,
     "tuple": lambda items, _: tuple(items),
-    "pair": lambda items, _: tuple(items),
+    "pair": lambda items, _: (build(items[0], {}) if type(items[0]) is str else items[0], items[1]),
     "set": lambda items, _: set(items),
     "frozenset": lambda items, _: frozenset(items),
     "deque": lambda items, longest: collections.deque(items, longest),
@@ -128,7 +129,8 @@ _BUILDERS: dict[str, Callable[[list[Any], Any], Any]] = {
 
 def build(spec: Spec, results: dict[int, Any]) -> Any:
     if type(spec) is not list:
-        return spec
+        # As literals are, which makes them much quicker to look up.
+        return sys.intern(spec) if type(spec) is str and spec.isidentifier() and len(spec) < 30 else spec
     tag, children, detail = spec
     if tag != "ref":
         return _BUILDERS[tag]([build(child, results) if type(child) is list else child for child in children], detail)

@@ -54,7 +54,7 @@ class Shape:
                     elif type(node) in pooled and (node is not spec or not lone) and abs(node) < 1e300:
                         pooled[type(node)].add(node)
         self.pools = {kind: sorted(pool) for kind, pool in pooled.items() if len(pool) >= _MANY}
-        self.words = sum(words.values())
+        self.tokens, self.words = set(words), sum(words.values())
         often = max(3, self.words // 50)
         # Keywords: words that recur, or that the project's source spells out.
         self.kept = {word for word, count in words.items() if count >= often or word.lower() in vocabulary}
@@ -66,6 +66,7 @@ class Variation:
         self._shape, self._way, self._only = shape, way, only
         self._dice = random.Random(seed)
         self._shift = self._dice.randrange(10, 10_000)
+        self._taken: set[str] = set()
         self._tokens: dict[str, str] = {}
         self._ciphers: dict[tuple[str, ...], dict[int, int]] = {}
         self._texts: dict[str, str] = {}
@@ -202,7 +203,12 @@ class Variation:
         lowest = max(
             min(value, 1), value // 2 if len(token) > 2 else 0, 0 if token[0] == "0" else 10 ** (len(token) - 1)
         )
-        return str(self._dice.randint(min(lowest, value), value)).zfill(len(token))
+        new = str(self._dice.randint(min(lowest, value), value)).zfill(len(token))
+        # Two ids that merged would leave fewer groups, keys or nodes, and so other work.
+        if new in self._shape.tokens or new in self._taken:
+            return token
+        self._taken.add(new)
+        return new
 
     def _letters(self, token: str) -> str:
         if len(token) > 24:  # not a word but a sequence, with an alphabet and runs of its own

@@ -9,6 +9,7 @@ from typing import Literal
 from upnotch.verdict import stats
 
 FEWEST_PAIRS, _MOST_PAIRS = 4, 24
+_MODEST = -0.2
 
 Left = Literal["most", "under half", "none"]
 
@@ -45,7 +46,9 @@ def left(effects: Sequence[float], claim: Claim) -> Left | None:
     if mean <= half and (likely or stats.is_below(totals, 0, claim.alpha)):
         return "most"
     clearly_under_half = mean - 2.5 * error > half
-    if mean > half and stats.is_below(totals, claim.threshold, claim.alpha):
+    # A modest gain is thinned by calls that are each made once, and with cold caches.
+    thinned = likely and claim.gain > _MODEST and fmean(totals) < claim.threshold
+    if mean > half and (thinned or stats.is_below(totals, claim.threshold, claim.alpha)):
         return "under half" if clearly_under_half else "most"
     if is_last:
         return "most" if fmean(totals) + 2.5 * error < claim.threshold / 2 and not clearly_under_half else "none"
