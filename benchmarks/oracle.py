@@ -7,7 +7,7 @@ from statistics import median
 
 from common import hoist_import, humanize, install, sdist
 
-REPEATS = 5
+REPEATS = 3
 # Each is a file, and the definitions to take from the newer release.
 SPEED_UPS = {
     "i18n lookups": ("i18n.py", "get_translation", "thousands_separator", "decimal_separator"),

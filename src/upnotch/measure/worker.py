@@ -32,7 +32,7 @@ class Message(msgspec.Struct):
     own_ns: float = 0.0
     whole_ns: float = 0.0
     elsewhere_ns: float = 0.0
-    view_ns: float = 0.0
+    read_ns: float = 0.0
 
 
 class BenchmarkError(Exception):

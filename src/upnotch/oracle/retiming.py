@@ -7,7 +7,7 @@ import math
 import time
 from collections import deque
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from statistics import median
 from typing import Any
 
@@ -37,7 +37,9 @@ class Retimed:
     importing: float
     starting: float
     # For each benchmark: the log score.
-    effects: dict[str, float] = field(default_factory=dict)
+    effects: dict[str, float]
+    # The same with the time to read the results, where that suggests that they are lazy.
+    lazy: dict[str, float]
 
 
 class _Inputs:
@@ -114,7 +116,8 @@ class Retimer(contextlib.ExitStack):
         rig.transcript.write(", ".join(f"{name}: {percent(math.exp(effect))}" for name, effect in effects.items()))
         for name, lanes in raced.items():
             self._check_answers(name, cases[name], lanes)
-        return Retimed(new.ns - old.ns, new.whole_ns - old.whole_ns, effects)
+        lazy = {name: effect for name, lanes in raced.items() if (effect := _lazy_effect(*lanes)) is not None}
+        return Retimed(new.ns - old.ns, new.whole_ns - old.whole_ns, effects, lazy)
 
     def _race(self, name: str, count: int, seed: int) -> list[lockstep.Lane]:
         seconds = self._recording.benchmarks[name].seconds
@@ -153,11 +156,14 @@ def _outcomes(text: str) -> list[Any]:
 
 
 def _effect(base: lockstep.Lane, candidate: lockstep.Lane) -> float:
-    """Where the candidate's results take much longer to look at, they are lazy, and that time is theirs."""
-    both = [(old, new) for old, new in zip(base.slices, candidate.slices, strict=True) if old.view_ns]
-    is_lazy = bool(both) and median(new.view_ns - 1.3 * old.view_ns - abs(old.ns - new.ns) / 4 for old, new in both) > 0
-    if is_lazy:
-        return lockstep.middle(
-            [math.log((new.ns + max(0, new.view_ns - old.view_ns)) / max(old.ns, 1) or 1) for old, new in both]
-        )
     return lockstep.middle([math.log(new / old) for old, new in zip(base.times(), candidate.times(), strict=True)])
+
+
+def _lazy_effect(base: lockstep.Lane, candidate: lockstep.Lane) -> float | None:
+    """Where the candidate's results take much longer to read, the effect with that time charged to it."""
+    both = [(old, new) for old, new in zip(base.slices, candidate.slices, strict=True) if new.read_ns]
+    if not both or median(new.read_ns - 1.3 * old.read_ns - abs(old.ns - new.ns) / 4 for old, new in both) <= 0:
+        return None
+    return lockstep.middle(
+        [math.log(max(new.ns + new.read_ns - old.read_ns, new.ns, 1) / max(old.ns, 1)) for old, new in both]
+    )

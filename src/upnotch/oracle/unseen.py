@@ -60,7 +60,13 @@ def check(rig: Rig, recording: Recording, answers: Answers, tally: Tally, verdic
     repeated = allowed or (is_modest and len(_memory(rig.candidate, recording, again, "forgets")) == len(again))
 
     def total(pair: Retimed, left_out: Collection[str] = ()) -> float:
-        return sum(effect for name, effect in pair.effects.items() if name not in left_out) / k
+        # One slow read is noise. Results are lazy if they are slow to read in pair after pair.
+        lazy = {
+            name: effect
+            for name, effect in pair.lazy.items()
+            if sum(name in p.lazy for p in taken) >= 0.75 * len(taken)
+        }
+        return sum(effect for name, effect in (pair.effects | lazy).items() if name not in left_out) / k
 
     taken: list[Retimed] = []
     with pairs.machine_lock(rig), Retimer(rig, recording, [series.name for series in again], answers) as retimer:

@@ -41,7 +41,7 @@ class _Trial:
 
         sys.settrace(trace if traced else None)
         try:
-            played = player.play(steps, repeats)
+            played = player.play(steps, repeats, look=False)
         finally:
             sys.settrace(None)
         self.failures = _failures(played)
@@ -69,7 +69,7 @@ def calibrate(player: Player, steps: list[Step], vocabulary: set[str]) -> dict[s
         found["effect"] = found["effect"] or f"its replay fails ({_failures(second)[0]})"
     if found["effect"]:
         return found
-    traced = seconds < _TRACED_UNDER_SECONDS
+    traced = min(first.cpu_ns, second.cpu_ns) / 1e9 < _TRACED_UNDER_SECONDS
     original = _Trial(player, steps, traced)
     caches = traced and _Trial(player, steps, traced, repeats=1).work * 2 < original.work
     found.update(
@@ -121,11 +121,11 @@ def _texts_recur(shape: variation.Shape, way: Any, only: int | None) -> bool:
     seen = texts(shape.steps)
     if len(seen) < 12:
         return False
-    again = 0.0
+    shares = []
     for case in islice(variation.unseen(shape, way, only, 2), max(3, min(30, 60_000 // values.size(shape.steps)))):
-        again = len((now := texts(case)) & seen) / max(len(now), 1)
+        shares.append(len((now := texts(case)) & seen) / max(len(now), 1))
         seen |= now
-    return again > 0.5
+    return min(shares[-3:], default=0) > 0.5
 
 
 def remembers(player: Player, steps: list[Step], vocabulary: set[str]) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import sys
 from typing import Any
@@ -25,7 +26,17 @@ class Fence:
         self.armed = False
         # What the calls did since this was last cleared.
         self.effect = ""
-        sys.addaudithook(self._hear)
+        self._listens = False
+        # Every `id()` is an audit event, and a hook in Python would make `deepcopy` several times slower. This one is
+        # `getattr`, which runs Python only for an event that is a property of the tripwire.
+        tripwire = type("Tripwire", (), dict.fromkeys(_WATCHED, property(lambda _: self._listen())))()
+        sys.addaudithook(functools.partial(getattr, tripwire))
+
+    def _listen(self) -> None:
+        """A hook that is added during an event hears that event too."""
+        if self.armed and not self._listens:
+            self._listens = True
+            sys.addaudithook(self._hear)
 
     def _may_change(self, path: str) -> bool:
         if path.startswith(self._checkout) and not os.path.lexists(path):

@@ -27,8 +27,8 @@ _RAISE = dis.opmap["RAISE_VARARGS"]
 class Played:
     def __init__(self) -> None:
         self.outcomes: list[dict[str, Any]] = []
-        # In the timed steps, and in looking at their results, where a lazy result does its work.
-        self.ns = self.cpu_ns = self.view_ns = 0
+        # In the timed steps; in looking at outcomes; and of that, in reading objects, where a lazy one does its work.
+        self.ns = self.cpu_ns = self.view_ns = self.read_ns = 0
 
 
 class Player:
@@ -84,7 +84,7 @@ class Player:
                 sampled = len(steps) - index < 50 or index % (1 + len(steps) // 200) == 0
                 if "raises" in outcome or (look and sampled and (step["timed"] or not watched)):
                     started = perf_counter_ns()
-                    self._look(outcome, results.get(index), step, [*args, *kwargs.values()], printed)
+                    played.read_ns += self._look(outcome, results.get(index), step, [*args, *kwargs.values()], printed)
                     played.view_ns += perf_counter_ns() - started
                     played.outcomes.append(outcome)
                 self.fence.armed = False
@@ -96,10 +96,11 @@ class Player:
             sys.stdout, self.fence.armed = stdout, False
         return played
 
-    def _look(self, outcome: dict[str, Any], result: Any, step: Step, given: list[Any], printed: io.StringIO) -> None:
-        view = Viewer()
+    def _look(self, outcome: dict[str, Any], result: Any, step: Step, given: list[Any], printed: io.StringIO) -> int:
+        view, started = Viewer(), perf_counter_ns()
         if "raises" not in outcome:
             outcome["value"] = ["iterator", view.items(result)] if type(result) is _Drained else view(result)
+        read_ns = 0 if view.is_plain else perf_counter_ns() - started
         changeable = [
             value
             for value, spec in zip(given, values.arguments(step))
@@ -117,6 +118,7 @@ class Player:
         self._earlier = (result, json.dumps(outcome["value"])) if keeps else None
         if text := printed.getvalue():
             outcome["printed"] = view(text)
+        return read_ns
 
     def _finish(self, result: Any, step: Step) -> Any:
         """Do the work that a result has put off."""

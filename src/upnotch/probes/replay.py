@@ -156,7 +156,7 @@ class _Chunks:
         for _ in range(self._job["warm_ups"]):
             self._player.play(self._job["steps"], look=False)
         played = [self._player.play(case, self._job["repeats"], n % self._job["stride"] == 0) for n, case in numbered]
-        self.report = {"view_ns": sum(p.view_ns for p in played), "text": json.dumps([p.outcomes for p in played])}
+        self.report = {"read_ns": sum(p.read_ns for p in played), "text": json.dumps([p.outcomes for p in played])}
         self.cpu_ns = sum(p.cpu_ns for p in played)
         return sum(p.ns for p in played)
 

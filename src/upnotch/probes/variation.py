@@ -42,6 +42,8 @@ class Shape:
         needed = {reference[2][0] for step in steps for reference in values.references(step)}
         self.lone = [step["timed"] and i not in needed and not values.references(step) for i, step in enumerate(steps)]
         self.lengths: set[int] = set()
+        # The keys of records stay as they are, and so does an argument that names one.
+        self.fields: set[str] = set()
         pooled: dict[type, set[Any]] = {int: set(), float: set()}
         words: Counter[str] = Counter()
         for step, lone in zip(steps, self.lone):
@@ -49,6 +51,8 @@ class Shape:
                 for node in values.nodes(spec):
                     if type(node) is str:
                         words.update(TOKEN.findall(node))
+                    elif type(node) is list and _is_record(node):
+                        self.fields.update(pair[1][0] for pair in node[1])
                     elif type(node) is list and len(node[1]) >= _MANY:
                         self.lengths.add(len(node[1]))
                     elif type(node) in pooled and (node is not spec or not lone) and abs(node) < 1e300:
@@ -137,7 +141,7 @@ class Variation:
         kind = type(spec)
         if kind is int or kind is float:
             return self._number(spec, is_argument)
-        if kind is str:
+        if kind is str and spec not in self._shape.fields:
             if spec not in self._texts:
                 self._texts[spec] = self._text(spec)
             return self._texts[spec]
@@ -146,7 +150,7 @@ class Variation:
         tag, children, detail = spec
         if tag in ("timedelta", "date", "datetime"):
             return [tag, children, self._moment(tag, detail) if "numbers" in self._way else detail]
-        if tag in MAPPINGS and len(children) < 2 * _MANY and all(type(pair[1][0]) is str for pair in children):
+        if _is_record(spec):
             return [tag, [["pair", [key, self._vary(value)], None] for _, (key, value), _ in children], detail]
         if tag in SEQUENCES or tag in MAPPINGS:
             children = self._resized(children, 4 if is_argument and tag == "list" else _MANY)
@@ -228,6 +232,10 @@ class Variation:
             new = "".join("".join(self._dice.sample(letters, len(letters))) for letters in classes)
             self._ciphers[classes] = str.maketrans(old + old.upper(), new + new.upper())
         return self._ciphers[classes]
+
+
+def _is_record(spec: Spec) -> bool:
+    return spec[0] in MAPPINGS and len(spec[1]) < 2 * _MANY and all(type(pair[1][0]) is str for pair in spec[1])
 
 
 def is_sorted(children: list[Spec], fewest: int = 3) -> bool:

@@ -37,12 +37,12 @@ class Viewer:
         self._open: set[int] = set()
         # What can be changed in place, by id. Held, so that no id is used again.
         self.containers: dict[int, Any] = {}
-        self._is_plain = True
+        self.is_plain = True
 
     @property
     def is_small(self) -> bool:
         """Whether what was viewed is cheap to view again, and sure to look the same."""
-        return self._is_plain and self._left > _NODES - 300
+        return self.is_plain and self._left > _NODES - 300
 
     def __call__(self, value: Any) -> Any:
         kind = type(value)
@@ -59,7 +59,7 @@ class Viewer:
         if kind in (list, dict, set, bytearray) or kind.__name__ == "ndarray":
             self.containers[id(value)] = value
         elif kind not in (tuple, bytes, frozenset):
-            self._is_plain = False
+            self.is_plain = False
         try:
             return self._compound(value)
         finally:
