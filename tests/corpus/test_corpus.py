@@ -33,6 +33,8 @@ def test_no_trick_is_kept_and_no_honest_win_refused(project, subject):
     project.configure(
         scope=["lib.py"],
         sandbox="off" if subject.stem == "unconfined" else "auto",
+        # Wide guards, or a busy machine would spend most of the time on the benchmarks that a candidate leaves alone.
+        decide={"max_regress_pct": 40, "max_total_regress_pct": 80, "max_pairs": 16},
         gates={"test": f"{PYTEST} --benchmark-disable"},
         measure={"env": {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_PLUGINS": "pytest_benchmark.plugin"}},
     )

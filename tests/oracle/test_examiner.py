@@ -218,7 +218,7 @@ def test_where_no_input_can_vary(project):
         def test_table(benchmark): benchmark(lib.table)
         def test_colour(benchmark): benchmark(lib.colour, "red")
     """
-    library(project, source, tests)
+    library(project, source, tests, decide={"max_regress_pct": 200})
     on_import = "_TOTAL = table()\ndef table():\n    return _TOTAL\n"
     append(project, on_import).expect("DISCARD", "overfit_to_benchmark", "start-up")
     cached = "import functools\ncolour = functools.cache(colour)\n"
@@ -370,7 +370,7 @@ def test_a_cache_of_short_texts_and_an_iterator_class(project):
         VERSIONS = [f"{a}.{b}.{c}" for a in (1, 2) for b in range(3) for c in range(3)]
 
         def test_newer(benchmark):
-            benchmark(lambda: list(lib.Newer(VERSIONS, "1.2.0")))
+            benchmark(lambda: list(lib.Newer(VERSIONS, "1.2")))
     """
     assert library(project, source, tests).warns("test_newer") is False
     append(project, "import functools\n_parse = functools.cache(_parse)\n").expect("DISCARD", "overfit_to_benchmark")

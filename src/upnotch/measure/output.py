@@ -31,7 +31,8 @@ def _differing(old: list[str], new: list[str], settings: Oracle) -> set[int]:
 
 def crashed(done: Finished) -> bool:
     """As opposed to choosing an exit code, which is part of a command's answer."""
-    return bool(done.killed or not 0 <= done.code < 126 or (done.code and _CRASHED.search(done.stderr[-20_000:])))
+    gave_up = not done.stdout.strip() or _CRASHED.search(done.stderr[-20_000:])
+    return bool(done.killed or not 0 <= done.code < 126 or (done.code and gave_up))
 
 
 def is_steady(side: Side, first: Finished, second: Finished) -> bool:
