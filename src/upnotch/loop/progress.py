@@ -11,8 +11,11 @@ from upnotch.report import summary
 from upnotch.text import clip, figure, one_line
 
 
-def _best(rows: Sequence[Attempt]) -> float:
-    return next(row.metric for row in reversed(rows) if row.kept_commit)
+def _best(config: Config, rows: Sequence[Attempt]) -> float:
+    if config.measure.kind == "metric":
+        return next(row.metric for row in reversed(rows) if row.kept_commit)
+    # The machine's speed drifts by more than most gains, so a time is worked out from the paired scores.
+    return rows[0].metric * summary.total_score(rows)
 
 
 def _sign(config: Config) -> int:
@@ -20,7 +23,7 @@ def _sign(config: Config) -> int:
 
 
 def left_to_goal(config: Config, rows: Sequence[Attempt]) -> float:
-    return math.inf if config.goal_value is None else (config.goal_value - _best(rows)) * _sign(config)
+    return math.inf if config.goal_value is None else (config.goal_value - _best(config, rows)) * _sign(config)
 
 
 def _top_pattern(rows: Sequence[Attempt]) -> str:
@@ -35,7 +38,7 @@ def _top_pattern(rows: Sequence[Attempt]) -> str:
 def block(config: Config, rows: Sequence[Attempt]) -> str:
     """`rows` start with iteration 0."""
     tried = [row for row in rows if WORDS[row.status or ""] != "baseline"]
-    counts, best = summary.counts(tried), _best(rows)
+    counts, best = summary.counts(tried), _best(config, rows)
     gained, left = (best - rows[0].metric) * _sign(config), left_to_goal(config, rows)
     if config.goal_value is None:
         estimate = "no goal_value is set"

@@ -28,7 +28,7 @@ class Lane:
     worker: Worker
     calls: int = 1
     # With any set-up that the benchmark leaves out of its timing.
-    call_ns: float = 0.0
+    call_ns: float = math.inf
     parallel: bool = False
     crowd: list[int] = field(default_factory=list)
     slices: list[Message] = field(default_factory=list)
@@ -43,7 +43,8 @@ class Lane:
             raise self.worker.side.failure("measurement_tampered", "The probe's clock disagrees with upnotch's.")
         self.slices.append(timed)
         self.unaccounted.append(elapsed - timed.whole_ns)
-        self.call_ns = max(timed.whole_ns, elapsed / 20) / max(self.calls, 1)
+        # The best so far. Going by one stalled slice would leave this side with slices far too short.
+        self.call_ns = min(self.call_ns, max(timed.whole_ns, elapsed / 20) / max(self.calls, 1))
         self.parallel |= timed.elsewhere_ns > max(20_000, timed.whole_ns / 10)
         return timed
 
