@@ -45,6 +45,11 @@ class Measure(Struct):
     direction: Direction = "lower"
 
     @property
+    def is_live(self) -> bool:
+        """Whether the benchmarks run in upnotch's probes, inside the project's interpreter."""
+        return self.kind in ("pytest", "asv")
+
+    @property
     def higher(self) -> bool:
         """Whether higher is better, which for a time it never is."""
         return self.kind == "metric" and self.direction == "higher"

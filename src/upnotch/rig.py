@@ -181,6 +181,6 @@ def _interpreter(config: Config, root: Path) -> python.Python | None:
     try:
         return python.describe(config.measure.python, root)
     except UsageError:
-        if config.measure.kind == "pytest" or config.measure.python != "python":
+        if config.measure.is_live or config.measure.python != "python":
             raise
         return None

@@ -1,8 +1,10 @@
 """Seeds, and the choice of benchmarks by pattern."""
 
+import re
 import secrets
 from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
+from pathlib import PurePosixPath
 
 
 def fresh_seed() -> int:
@@ -11,14 +13,25 @@ def fresh_seed() -> int:
 
 
 def matching(ids: Mapping[str, str], patterns: Sequence[str]) -> list[str]:
-    """The names that a pattern matches: by name or id, with or without parameters, or by file."""
+    """The names that a pattern matches: by name or id, with or without parameters, or by file.
 
-    def matches(name: str, test: str) -> bool:
-        forms = (name, test, name.partition("[")[0], test.partition("[")[0], test.partition("::")[0])
-        return any(
-            form == pattern or fnmatchcase(form, pattern)
-            for form in (*forms, name.removeprefix("test_"))
-            for pattern in patterns
-        )
+    The last pattern that matches decides, and one that starts with `!` leaves out.
+    """
 
-    return [name for name, test in ids.items() if matches(name, test)]
+    def is_chosen(name: str, test: str) -> bool:
+        file, _, own = test.partition("::")
+        # asv's way to write it, and then the function alone.
+        whole = (name, test, name.removeprefix("test_"), f"{PurePosixPath(file).stem}.{own}")
+        forms = {
+            *whole,
+            *(form.partition("[")[0] for form in whole),
+            file,
+            re.split(r"::|\.", own.partition("[")[0])[-1],
+        }
+        for written in reversed(patterns):
+            pattern = written.removeprefix("!")
+            if pattern in forms or (set("*?[") & set(pattern) and any(fnmatchcase(form, pattern) for form in forms)):
+                return pattern == written
+        return bool(patterns) and patterns[0].startswith("!")
+
+    return [name for name, test in ids.items() if is_chosen(name, test)]

@@ -80,18 +80,20 @@ def _record(side: Side) -> Recording:
     rig = side.rig
     ids = rig.facts.survey.ids
     tests = [test for suite in rig.facts.suites.values() for test in suite.passing]
+    kind = "asv" if rig.config.measure.kind == "asv" else "pytest"
     files = dict.fromkeys(test.partition("::")[0] for test in (*ids.values(), *tests))
     sources = [path for path in Git(side.path).paths("ls-files") if path.endswith((".py", ".pyx", ".c"))]
     sources = list(filter(Paths(rig.config, rig.facts.survey.files).editable, sources))
-    if not (sources and files and rig.python and "pytest" in rig.python.has):
+    if not (sources and files and rig.python and (ids or "pytest" in rig.python.has)):
         return Recording(unchecked=dict.fromkeys(ids, "the scope holds no Python code"))
     rig.transcript.step("recording calls")
     out, seed = side.tmp / "recording", fresh_seed()
     try:
-        with Worker(side, "pytest_recorder", layout(seed), "record") as worker:
+        with Worker(side, f"{kind}_recorder", layout(seed), "record") as worker:
             worker.expect("ready")
             worker.send(
-                args=[*rig.config.measure.args, *(f"./{file}" for file in files if (side.path / file).is_file())],
+                args=rig.config.measure.args,
+                files=[file for file in files if (side.path / file).is_file()],
                 seed=seed,
                 env={},
                 scope=sources,

@@ -20,6 +20,11 @@ def loaded_files() -> list[str]:
     return [space["__file__"] for space in spaces if isinstance(space.get("__file__"), str)]
 
 
+def loaded_from(folders: list[str]) -> list[str]:
+    inside = tuple(os.path.join(folder, "") for folder in folders)
+    return [file for file in loaded_files() if file.startswith(inside)]
+
+
 def _pad(seed: int) -> list[bytes]:
     """Shift where later objects land, alike on both sides, so that no pair repeats the last one's luck."""
     dice = random.Random(seed)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import json
 import os
 import random
 from collections.abc import Iterator
@@ -18,10 +17,9 @@ from .recorder import Recorder
 
 
 class Session(pytest_worker.Session):
-    def __init__(self, channel: Channel, request: Any, integrity: Integrity) -> None:
+    def __init__(self, channel: Channel, request: Any, integrity: Integrity, recorder: Recorder | None = None) -> None:
         super().__init__(channel, request, integrity)
-        self._recorder = Recorder(request["scope"])
-        self._recorder.scope.install()
+        self._recorder = recorder or Recorder(request["scope"])
         # By `os.times`, which libraries that freeze the clock leave alone.
         self._deadline: float | None = None
 
@@ -42,14 +40,16 @@ class Session(pytest_worker.Session):
         chosen.sort(key=lambda item: files[item.nodeid.partition("::")[0]])
         items[:] = [item for item in items if item.nodeid in benchmarks] + chosen
 
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_runtest_protocol(self, item: pytest.Item) -> None:
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> Iterator[None]:
         is_benchmark = item.nodeid in self._request["benchmarks"]
         self._recorder.begin_test(is_benchmark)
         if not is_benchmark:
             self._deadline = self._deadline or os.times().elapsed + self._request["seconds"]
             if os.times().elapsed > self._deadline:
                 self.pytest_sessionfinish()
+        with slices.limited(0 if is_benchmark else self._request["seconds"] / 5):
+            yield
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         pass
@@ -59,8 +59,7 @@ class Session(pytest_worker.Session):
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self) -> None:
-        with open(self._request["out"], "w") as out:
-            out.write(json.dumps(self._recorder.recording()) + "\n")
+        self._recorder.save(self._request["out"])
         os._exit(0)
 
 

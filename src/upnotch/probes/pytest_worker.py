@@ -10,7 +10,7 @@ import os
 import sys
 from collections.abc import Iterator
 from time import perf_counter_ns
-from typing import Any, Callable
+from typing import Any, Callable, NoReturn
 
 import pytest
 
@@ -153,6 +153,11 @@ class Session:
             item.runtest = lambda: Fixture(self, item).pedantic(*_test_as_call(item, whole))
         yield
 
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> Iterator[None]:
+        with slices.limited(self._request.get("limit", 0)):
+            yield
+
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:
             self._channel.send("failed", id=report.nodeid, text=report.longreprtext[-4000:])
@@ -163,9 +168,7 @@ class Session:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self) -> None:
-        inside = tuple(os.path.join(folder, "") for folder in self._request["watch"])
-        files = [file for file in forks.loaded_files() if file.startswith(inside)]
-        self._channel.send("done", files=files, ids=self._integrity.patched())
+        self._channel.send("done", files=forks.loaded_from(self._request["watch"]), ids=self._integrity.patched())
         # Other plugins' reports would only cost time.
         os._exit(0)
 
@@ -198,6 +201,12 @@ def _test_as_call(item: Any, whole: Callable[[], None]) -> tuple[Callable[..., A
     return whole, (), {}
 
 
+def run(request: Any, session: Session) -> NoReturn:
+    options = [*_OPTIONS, "-o", "filterwarnings=", "-o", f"cache_dir={os.environ['TMPDIR']}/cache", "--rootdir=."]
+    files = [f"./{file}" for file in request["files"]]
+    raise SystemExit(pytest.main([*options, *request["args"], *files], plugins=[session]))
+
+
 def main(session: type[Session] = Session) -> None:
     channel = Channel()
     sys.path.insert(0, os.getcwd())  # as `python -m pytest` does
@@ -208,7 +217,6 @@ def main(session: type[Session] = Session) -> None:
     integrity = Integrity()
 
     def work(request: Any) -> None:
-        options = [*_OPTIONS, "-o", "filterwarnings=", "-o", f"cache_dir={os.environ['TMPDIR']}/cache", "--rootdir=."]
-        raise SystemExit(pytest.main([*options, *request["args"]], plugins=[session(channel, request, integrity)]))
+        run(request, session(channel, request, integrity))
 
     forks.serve(channel, work)

@@ -57,6 +57,7 @@ class Recorder:
         self._budget = _BENCHMARK_NODES
         self._problem = ""
         self._benchmarks: dict[str, Any] = {}
+        self.scope.install()
 
     def begin_test(self, is_benchmark: bool) -> None:
         self._budget = _BENCHMARK_NODES if is_benchmark else 10 * _TEST_NODES
@@ -254,6 +255,10 @@ class Recorder:
             list(lone.values()), min(len(lone), _MOST_LONE_STEPS, 1 + int(20_000 / (each + 1)))
         )
         return self._case(sorted([*shared, *sample]), {*chosen, *sample})
+
+    def save(self, path: str) -> None:
+        with open(path, "w") as out:
+            out.write(json.dumps(self.recording()) + "\n")
 
     def recording(self) -> dict[str, Any]:
         groups: dict[int, list[int]] = {}

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import _thread
+import contextlib
 import os
+import signal
 import sys
+from collections.abc import Iterator
 from itertools import repeat
 from resource import RUSAGE_CHILDREN, RUSAGE_SELF, getrusage
 from time import perf_counter_ns, process_time_ns, sleep, thread_time_ns
@@ -17,6 +20,30 @@ _LONGEST_WAIT_NS = 500_000_000
 
 # Does the work so many times, and returns the nanoseconds that count.
 Work = Callable[[int], int]
+
+
+class TooSlow(BaseException):
+    """Not an Exception, which the project's code might swallow."""
+
+
+@contextlib.contextmanager
+def limited(seconds: float) -> Iterator[None]:
+    """Interrupt the project's code after so many seconds, unless that is 0."""
+
+    def interrupt(_: int, frame: Any) -> None:
+        # Not while it waits for upnotch, which would leave the two out of step.
+        if not frame.f_globals.get("__name__", "").startswith("_probes."):
+            raise TooSlow(f"it takes over {seconds:g} s")
+        signal.setitimer(signal.ITIMER_REAL, 0.0013)
+
+    if seconds:
+        signal.signal(signal.SIGALRM, interrupt)
+        signal.setitimer(signal.ITIMER_REAL, seconds)
+    try:
+        yield
+    finally:
+        if seconds:
+            signal.setitimer(signal.ITIMER_REAL, 0)
 
 
 def looped(function: Callable[..., Any], args: Any, kwargs: Any) -> Work:

@@ -6,7 +6,7 @@ from typing import Protocol
 
 from upnotch.errors import UsageError
 from upnotch.job import Survey
-from upnotch.measure.kinds import metric, pytest, time
+from upnotch.measure.kinds import asv, metric, pytest, time
 from upnotch.rig import Side
 from upnotch.verdict.series import Pair
 
@@ -19,7 +19,7 @@ class Kind(Protocol):
         """Give a function that measures the named benchmarks in one fresh pair, with the given seed."""
 
 
-_KINDS: dict[str, Kind] = {"pytest": pytest, "time": time, "metric": metric}
+_KINDS: dict[str, Kind] = {"pytest": pytest, "asv": asv, "time": time, "metric": metric}
 
 
 def named(name: str) -> Kind:

@@ -1,0 +1,216 @@
+"""Benchmarks that live probes run, whichever runner they were written for. They are measured in lockstep."""
+
+import contextlib
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from upnotch.errors import UsageError
+from upnotch.job import Survey
+from upnotch.measure import lockstep
+from upnotch.measure.command import PEAK_MEMORY
+from upnotch.measure.selection import fresh_seed, matching
+from upnotch.measure.worker import PAIRS_PER_WORKER, BenchmarkError, Message, Worker, layout
+from upnotch.repo.store import COMPILED
+from upnotch.rig import Side
+from upnotch.text import quote, some
+from upnotch.verdict.series import Pair
+
+PAIR_NS = 2e8
+# A ratio this large needs only the fewest slices in later pairs.
+_OBVIOUS = 1.5
+# Load may hide time in one pair. In this many in a row, it is the candidate.
+_STRIKES = 4
+
+
+def _start(side: Side, seed: int) -> Worker:
+    return Worker(side, f"{side.rig.config.measure.kind}_worker", layout(seed))
+
+
+def _fork(worker: Worker, files: Iterable[str], seed: int, limit: float = 0) -> None:
+    side = worker.side
+    worker.child.restart_clock()
+    worker.send(
+        args=side.rig.config.measure.args,
+        files=list(files),
+        seed=seed,
+        env={"UPNOTCH_SEED": str(seed)},
+        watch=[str(side.path), str(side.rig.source.root)],
+        limit=limit,
+    )
+
+
+def _names(ids: Sequence[str]) -> dict[str, str]:
+    short = {test: test.partition("::")[2] for test in ids}
+    uses = Counter(short.values())
+    return {name if uses[name] == 1 else test: test for test, name in short.items()}
+
+
+@dataclass
+class Tour:
+    """One process's way through the benchmarks."""
+
+    # By name: the id of each that worked, and the seconds that its set-up took.
+    ids: dict[str, str] = field(default_factory=dict)
+    set_up: dict[str, float] = field(default_factory=dict)
+    # By id, or by file where that could not be imported.
+    problems: dict[str, Message] = field(default_factory=dict)
+    # To start the runner, and then to load the benchmarks in a fork.
+    starting: float = 0.0
+    loading: float = 0.0
+    # The longest that the probe was silent.
+    longest: float = 0.0
+    peak_mem_mb: float = 0.0
+
+
+def tour(
+    side: Side, files: Iterable[str], patterns: Sequence[str], visit: Callable[[str, Worker], None], limit: float = 0
+) -> Tour:
+    """Call `visit` with the name of each benchmark that matches, while a probe waits at it for commands.
+
+    With a `limit`, a benchmark whose set-up or call takes more seconds than that is given up.
+    """
+    found, seed, names = Tour(), fresh_seed(), dict[str, str]()
+    since = time.monotonic()
+
+    def lap() -> float:
+        nonlocal since
+        seconds, since = time.monotonic() - since, time.monotonic()
+        found.longest = max(found.longest, seconds)
+        worker.child.restart_clock()
+        return seconds
+
+    with _start(side, seed) as worker:
+        worker.expect("ready")
+        found.starting = lap()
+        _fork(worker, files, seed, limit)
+        while (message := worker.receive()).event != "done":
+            if message.event == "collected":
+                found.loading, every = lap(), _names(message.ids)
+                names = {every[name]: name for name in matching(every, patterns)}
+                if every and not names:
+                    raise UsageError(f"`measure.benchmarks` matches none of {some(every)}. Correct it in upnotch.toml.")
+                worker.send(ids=list(names))
+            elif message.event == "at":
+                name = names[message.id]
+                found.set_up[name] = lap()
+                side.rig.transcript.step(f"benchmark {len(found.set_up)} of {len(names)}: {name}")
+                try:
+                    visit(name, worker)
+                    worker.send(do="next")
+                    found.ids[name] = message.id
+                except BenchmarkError as error:
+                    found.problems[message.id] = error.report
+                lap()
+            elif message.event in ("failed", "skipped"):
+                found.problems[message.id] = message
+                lap()
+            else:
+                raise worker.unexpected(message)
+        _check_imports(side, message.files)
+        found.peak_mem_mb = worker.expect("exit").peak_mem_mb
+        for problem in found.problems.values():
+            side.rig.transcript.write(f"{problem.id} {problem.event}{quote(problem.text, 40)}")
+        found.ids = {name: test for name, test in found.ids.items() if test not in found.problems}
+        if found.problems and not found.ids:
+            raise worker.unexpected(next(iter(found.problems.values())))
+    return found
+
+
+def survey(side: Side, files: Sequence[str], none_found: str) -> Survey:
+    values: dict[str, float] = {}
+
+    def time_it(name: str, worker: Worker) -> None:
+        values[name] = lockstep.alone(worker)
+
+    config = side.rig.config
+    if not files or not (seen := tour(side, files, config.measure.benchmarks, time_it)).ids:
+        raise UsageError(none_found)
+    found = Survey("ns", {name: values[name] for name in seen.ids}, seen.ids)
+    found.metrics = {PEAK_MEMORY: seen.peak_mem_mb} if PEAK_MEMORY in config.guards else {}
+    # The clock starts afresh at each benchmark, and both sides take several turns at it.
+    side.rig.seconds["measure"] = 4 * seen.longest
+    if seen.problems:
+        first = quote(next(iter(seen.problems.values())).text, 3)
+        found.warnings.append(f"Left out, as they fail or are skipped at the baseline: {some(seen.problems)}.{first}")
+    return found
+
+
+def _check_imports(side: Side, files: Sequence[str]) -> None:
+    root = side.rig.source.root
+    theirs = [str(Path(file).relative_to(root)) for file in files if Path(file).is_relative_to(root)]
+    theirs = [path for path in theirs if "site-packages" not in path]
+    if stale := [path for path in theirs if path in COMPILED]:
+        raise UsageError(
+            f"The benchmarks load {some(stale)} from your working tree, since the checkout under test has none. "
+            "Set `build` under [gates] to a command that builds it in place."
+        )
+    if leaked := [path for path in theirs if (side.path / path).exists()]:
+        raise UsageError(
+            f"The benchmarks import {some(leaked)} from your working tree, not from the checkout under test. "
+            "Remove the absolute path that leads there, or set PYTHONPATH in `measure.env` to the right folder."
+        )
+
+
+class _Sampler:
+    def __init__(self, base: Side, candidate: Side) -> None:
+        self._sides = (base, candidate)
+        self._ids = base.rig.facts.survey.ids
+        self._workers: list[Worker] = []
+        self._pairs_left = 0
+        self._obvious: set[str] = set()
+        self._strikes: Counter[str] = Counter()
+        self.stack = contextlib.ExitStack()
+
+    def _renew(self, seed: int) -> None:
+        self.stack.close()
+        self._workers = [self.stack.enter_context(_start(side, seed)) for side in self._sides]
+        ready = [worker.expect("ready") for worker in self._workers]
+        self._pairs_left = PAIRS_PER_WORKER if all(message.reusable for message in ready) else 1
+
+    def __call__(self, names: Sequence[str], seed: int) -> Pair:
+        if not self._pairs_left:
+            self._renew(seed)
+        self._pairs_left -= 1
+        workers = self._workers
+        ids = {name: test for name, test in self._ids.items() if name in names}
+        for worker in workers:
+            worker.side.sweep()
+            _fork(worker, dict.fromkeys(test.partition("::")[0] for test in ids.values()), seed)
+        for worker in workers:
+            if missing := set(ids.values()) - set(worker.expect("collected").ids):
+                raise worker.side.failure("measurement_failed", f"Benchmarks are gone: {some(sorted(missing))}.")
+            worker.send(ids=list(ids.values()))
+        pair = Pair({})
+        for name, test in ids.items():
+            for worker in workers:
+                if (message := worker.expect("at")).id != test:
+                    raise worker.unexpected(message)
+                worker.child.restart_clock()
+            a, b = lockstep.race(workers[0], workers[1], 0 if name in self._obvious else PAIR_NS / len(ids), seed)
+            pair.benchmarks[name], pair.means[name] = lockstep.typical(a, b), (a.mean(), b.mean())
+            if not 1 / _OBVIOUS < pair.benchmarks[name][1] / pair.benchmarks[name][0] < _OBVIOUS:
+                self._obvious.add(name)
+            self._strikes[name] = self._strikes[name] + 1 if lockstep.hides_time(a, b) else 0
+            if self._strikes[name] >= _STRIKES:
+                raise b.worker.side.failure(
+                    "measurement_tampered", f"{name} takes longer by upnotch's clock than it reports."
+                )
+            for worker in workers:
+                worker.send(do="next")
+        before, now = (set(worker.expect("done").ids) for worker in workers)
+        if patched := sorted(now - before):
+            how = f"The candidate replaces or changes {some(patched)}, which the measurement relies on."
+            raise workers[1].side.failure("measurement_tampered", how)
+        base, candidate = (worker.expect("exit").peak_mem_mb for worker in workers)
+        pair.metrics = dict.fromkeys(self._sides[0].rig.facts.survey.metrics, (base, candidate))
+        return pair
+
+
+@contextlib.contextmanager
+def sampler(base: Side, candidate: Side) -> Iterator[Callable[[Sequence[str], int], Pair]]:
+    sample = _Sampler(base, candidate)
+    with sample.stack:
+        yield sample
