@@ -19,6 +19,8 @@ class Suite(Struct):
     passing: list[str] = []
     failing: list[str] = []
     flaky: list[str] = []
+    # What pytest is told, so that its plugins draw the same random numbers every time.
+    seeds: list[str] = []
 
 
 class Survey(Struct):
@@ -54,6 +56,8 @@ class Facts(Struct):
     seconds: dict[str, float] = {}
     # Files that the baseline's own gates or measure write to.
     rewritten: list[str] = []
+    # The modules that the build compiles: the file of each.
+    natives: dict[str, str] = {}
     # Frozen files that were hard links from the start.
     hard_links: list[str] = []
 

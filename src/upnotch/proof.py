@@ -1,22 +1,27 @@
 """Proves that the gates and the measure work in a clean checkout, and records what later verdicts rest on."""
 
 import contextlib
+import re
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 
 import msgspec
 
+from upnotch import build
+from upnotch.config import CONFIG_FILE
 from upnotch.errors import UsageError
 from upnotch.gates import checks
 from upnotch.job import Revision
 from upnotch.measure import kinds, pairs
 from upnotch.oracle import examiner
-from upnotch.process import python, sandbox
+from upnotch.process import dependencies, python, sandbox
 from upnotch.process.child import PROBES
 from upnotch.repo.patterns import CACHES, Paths
+from upnotch.repo.store import COMPILED, compiled_in_place
 from upnotch.rig import Rig, Side, SideError
 from upnotch.text import count, some
 
+_NOT_THERE = re.compile(r"no such|not ?found|no module|cannot (import|open|find)|can't open|not exist", re.IGNORECASE)
 _LOCATE = """
 import sys
 from importlib.util import find_spec
@@ -26,22 +31,29 @@ print(); print(json.dumps({spec.name: spec.origin for spec in specs if spec and 
 """
 
 
+def prepare(rig: Rig, revision: Revision, first: Side) -> list[str]:
+    """Make the checkouts fit to run the user's own code, and return the Python files in scope."""
+    files = rig.source.files(revision.tree)
+    sources = [path for path in filter(Paths(rig.config).editable, files) if path.endswith((".py", ".pyx"))]
+    rig.store.fill(rig.source, rig.config)
+    if rig.python:
+        rig.facts.import_roots = python.import_roots(rig.python, rig.source.root, files, sources)
+        # Python may keep the bytecode of libraries and probes, as it would outside a sandbox.
+        first.writable = [*rig.python.site_folders, PROBES]
+    return sources
+
+
 def prove(rig: Rig, revision: Revision, sides: list[Side], also: Sequence[Side] = ()) -> list[str]:
     """Fill in `rig.facts`, and return warnings. The tests run on each of `sides`; those in `also` are only built."""
     facts, config, first = rig.facts, rig.config, sides[0]
     kind = kinds.named(config.measure.kind)
-    files = rig.source.files(revision.tree)
-    sources = [path for path in filter(Paths(config).editable, files) if path.endswith(".py")]
-    rig.store.fill(rig.source, config)
-    if rig.python:
-        facts.import_roots = python.import_roots(rig.python, rig.source.root, files, sources)
-        # This is the user's own code, so Python may keep the bytecode of libraries and probes, as outside a sandbox.
-        first.writable = [*rig.python.site_folders, PROBES]
+    sources = prepare(rig, revision, first)
     try:
         with contextlib.ExitStack() as stack:
             for side in (*sides, *also):
                 stack.enter_context(side.holding(revision))
-            _check_imports(first, sources)
+            check_imports(first, sources)
+            facts.natives = build.natives(first)
             facts.suites = checks.prove(sides)
             rig.transcript.step("measuring")
             with pairs.machine_lock(rig):
@@ -51,7 +63,7 @@ def prove(rig: Rig, revision: Revision, sides: list[Side], also: Sequence[Side] 
             for side in sides:
                 side.checkout.remember_bytecode()
     except SideError as error:
-        raise UsageError(error.message + _advice(rig)) from None
+        raise UsageError(error.message + advice(rig)) from None
     finally:
         first.writable = []
     facts.seconds = dict(rig.seconds)
@@ -59,7 +71,7 @@ def prove(rig: Rig, revision: Revision, sides: list[Side], also: Sequence[Side] 
     return [*_warnings(rig), *facts.survey.warnings, *unchecked, *pairs.slow_warning(rig)]
 
 
-def _check_imports(side: Side, sources: list[str]) -> None:
+def check_imports(side: Side, sources: list[str]) -> None:
     """Each package in scope must come from the checkout, whatever is installed."""
     rig = side.rig
     below = [
@@ -90,19 +102,49 @@ def _check_config(rig: Rig) -> None:
         raise UsageError(f"[guards] names {some(sorted(unknown))}, but the measure has no such number. Correct it.")
 
 
-def _advice(rig: Rig) -> str:
-    advice = f"\nThis ran in a clean checkout; the whole log is {rig.transcript.path}. Mend it, commit, and try again."
-    others = [path.rstrip("/") for path in rig.source.paths("ls-files", "--others", "--directory")]
+def absent_files(rig: Rig) -> list[str]:
+    """Untracked files and folders of the user's that the log speaks of, and that a checkout lacks."""
     log = rig.transcript.path.read_text(encoding="utf-8")
-    absent = [p for p in others if p not in CACHES and not (rig.base.path / p).exists() and Path(p).stem in log]
-    if absent := [path for path in absent if path not in ("upnotch.toml", *rig.config.own_files)]:
-        advice += f"\nA checkout lacks untracked files, such as {some(absent)}. "
-        advice += "Commit them, add them to `carry`, or have a `build` gate make them."
-    return advice + (f"\n{sandbox.HINT}" if rig.sandboxed and sandbox.may_explain(log) else "")
+    complaints = "\n".join(line for line in log.splitlines() if _NOT_THERE.search(line))
+    words = set(re.findall(r"[\w-]+", complaints))
+    others = [path for path in rig.source.paths("ls-files", "--others", "--directory") if path not in CACHES]
+    absent = (path for path in others if not (rig.base.path / path).exists() and path not in COMPILED)
+    own = (CONFIG_FILE, rig.config.program, *rig.config.own_files)
+    return [path for path in absent if path not in own and words >= set(re.findall(r"[\w-]+", Path(path).stem))]
+
+
+def missing_packages(rig: Rig) -> str:
+    """Those that the log speaks of, and how to install them."""
+    log = rig.transcript.path.read_text(encoding="utf-8")
+    return dependencies.advice(rig.python, rig.source.root, rig.facts.import_roots, log) if rig.python else ""
+
+
+def advice(rig: Rig) -> str:
+    lines = [f"This ran in a clean checkout; the whole log is {rig.transcript.path}. Mend it, commit, and try again."]
+    if absent := absent_files(rig):
+        lines.append(
+            f"A checkout lacks untracked files, such as {some(absent)}. "
+            "Commit them, add them to `carry`, or have a `build` gate make them."
+        )
+    elif missing := missing_packages(rig):
+        lines.append(missing)
+    if rig.sandboxed and sandbox.may_explain(rig.transcript.path.read_text(encoding="utf-8")):
+        lines.append(sandbox.HINT)
+    return "".join(f"\n{line}" for line in lines)
+
+
+def _unbuilt(rig: Rig) -> list[str]:
+    stale = [path for path in compiled_in_place(rig.source, rig.config) if not (rig.base.path / path).exists()]
+    if rig.facts.natives or not stale:
+        return []
+    return [
+        f"Your working tree has {some(stale)}, but nothing builds that in a checkout, so what is measured runs without "
+        'it. Set `build` under [gates]; "auto" uses the project\'s own build backend.'
+    ]
 
 
 def _warnings(rig: Rig) -> list[str]:
-    warnings = []
+    warnings = _unbuilt(rig)
     if rig.config.sandbox == "auto" and not rig.sandboxed:
         warnings.append(f"Candidates run without a sandbox: {sandbox.problem()}.")
     if not rig.facts.suites:
@@ -112,6 +154,8 @@ def _warnings(rig: Rig) -> list[str]:
     for tests, how in ((failing, "Failing already"), (flaky, "Flaky")):
         if tests:
             warnings.append(f"{how}, and not held against candidates ({count(len(tests), 'test')}): {some(tests, 20)}.")
+    if (failing or rig.facts.survey.warnings) and (missing := missing_packages(rig)):
+        warnings.append(missing)
     if failing and rig.sandboxed and sandbox.may_explain(rig.transcript.path.read_text(encoding="utf-8")):
         warnings.append(sandbox.HINT)
     return warnings

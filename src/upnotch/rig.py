@@ -8,12 +8,13 @@ import socket
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
+from upnotch import build
 from upnotch.config import Config
 from upnotch.errors import ReasonError, Refusal, UsageError
 from upnotch.home import state_folder
 from upnotch.job import Facts, Revision
 from upnotch.process import python, sandbox
-from upnotch.process.child import Child, Finished
+from upnotch.process.child import PROBES, Child, Finished
 from upnotch.repo import git, manifest
 from upnotch.repo.checkout import Checkout
 from upnotch.repo.store import Store
@@ -66,9 +67,13 @@ class Side:
     def label(self) -> str:
         return self._label if self.rig.facts.seconds else "baseline commit"
 
-    def failure(self, reason: str, message: str) -> ReasonError:
+    @property
+    def is_on_trial(self) -> bool:
         """Only the candidate's failures are verdicts, and there is none until the baseline is proved."""
-        if self is self.rig.candidate and self.rig.facts.seconds:
+        return self is self.rig.candidate and bool(self.rig.facts.seconds)
+
+    def failure(self, reason: str, message: str) -> ReasonError:
+        if self.is_on_trial:
             return Refusal(reason, message)
         return SideError(f"On the {self.label}: {message}")
 
@@ -83,6 +88,7 @@ class Side:
         env: Mapping[str, str] | None = None,
         steady: bool = False,
         stdin: socket.socket | None = None,
+        readable: Sequence[Path] = (),
     ) -> Child:
         rig = self.rig
         env = rig.environment(self.path) | {"TMPDIR": str(self.tmp), **(env or {})}
@@ -91,14 +97,16 @@ class Side:
         confine: list[str] = []
         if rig.sandboxed:
             mentioned = [*argv, *env.values(), str(rig.source.root), *(rig.python.path if rig.python else ())]
-            confine = sandbox.command(
-                rig.config, state_folder(rig.source.root), self.path, [self.tmp, *self.writable], mentioned
-            )
+            state = state_folder(rig.source.root)
+            confine = sandbox.command(rig.config, state, self.path, [self.tmp, *self.writable], readable, mentioned)
         return Child(argv, self.path, env, timeout, sandbox=confine, steady=steady, stdin=stdin)
 
     def shell(self, step: str, command: str, env: Mapping[str, str] | None = None, steady: bool = False) -> Finished:
         self.rig.transcript.write(f"[{self.label}] $ {command}")
-        done = self.start(step, ["/bin/sh", "-c", command], env, steady).wait()
+        return self.finish(step, self.start(step, ["/bin/sh", "-c", command], env, steady))
+
+    def finish(self, step: str, child: Child) -> Finished:
+        done = child.wait()
         self.rig.transcript.finished(done)
         self.rig.seconds[step] = max(self.rig.seconds.get(step, 0), done.seconds)
         return done
@@ -116,11 +124,7 @@ class Side:
             return
         manifest.empty_folder(self.tmp)
         if not self.checkout.holds(revision.tree):
-            self.checkout.update(revision.commit, revision.tree)
-            if command := self.rig.config.gates.build:
-                self.rig.transcript.step(f"build of the {self.label}")
-                if not (done := self.shell("build", command)).ok:
-                    raise self.failed("typecheck_failed", "The build", done)
+            build.run(self, self.checkout.update(revision.commit, revision.tree))
             self.checkout.remember()
         try:
             self._held = True
@@ -154,6 +158,10 @@ class Rig:
         """Changes with the machine or the interpreter."""
         interpreter = (self.python.executable, self.python.version) if self.python else ()
         return hashlib.sha256(repr((platform.uname()[:5], os.cpu_count(), interpreter)).encode()).hexdigest()[:16]
+
+    def probe(self, name: str, *args: str) -> list[str]:
+        assert self.python
+        return [self.python.executable, str(PROBES / "launch.py"), name, *args]
 
     def environment(self, checkout: Path) -> dict[str, str]:
         env = {name: value for name, value in git.environment().items() if name not in _DROPPED}

@@ -21,7 +21,7 @@ def test_with_no_flags_it_finds_benchmarks_scope_gate_and_generated_files(projec
     config = init(project)
     assert (config["scope"], config["carry"]) == (["src/money.py", "src/shop/"], ["src/shop/_version.py"])
     assert config["measure"]["kind"] == "pytest" and "-m pytest" in config["gates"]["test"]
-    assert config.keys() == {"goal", "scope", "carry", "gates", "measure"}
+    assert config.keys() == {"goal", "scope", "frozen", "carry", "gates", "measure"} and config["frozen"] == ["perf/"]
     for phrase in ("src/shop/", "upnotch try", "upnotch stop", "KEEP", "DISCARD", "CRASH", "results.tsv"):
         assert phrase in project.read("program.md")
 

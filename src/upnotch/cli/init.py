@@ -1,13 +1,15 @@
+import os
 from argparse import Namespace
 
 import msgspec
 
-from upnotch.cli.console import Output
+from upnotch.cli.console import Output, progress
 from upnotch.errors import UsageError
 from upnotch.project import init as files
-from upnotch.project.detect import Wishes
-from upnotch.repo.git import Git
-from upnotch.text import some
+from upnotch.project.costs import Costs
+from upnotch.project.detect import Found, Wishes
+from upnotch.runs.repository import Repository
+from upnotch.text import count, some
 
 
 def init(args: Namespace) -> Output:
@@ -17,26 +19,49 @@ def init(args: Namespace) -> Output:
         raise UsageError(
             "`init` writes a config with one target. Leave out --target, and add [targets.NAME] tables to it."
         )
+    repo = Repository(args.folder, progress)
     wishes = Wishes(args.time, args.verify, args.metric, args.higher, args.guard, args.goal, args.scope, args.python)
-    found, written = files.init(Git.find(args.folder), wishes, args.force)
+    wishes.folder = os.path.relpath(args.folder, repo.root)
+    with repo.locked("init"):
+        found, written = files.init(repo.git, wishes, args.force, repo.announce)
+    config, costs = found.config, found.costs
+    lines = [f"{name:>10}  {fact}" for name, fact in _facts(found).items() if fact]
+    lines += ["", *found.notes, *(f"warning: {warning}" for warning in found.warnings)]
+    lines += [
+        f"Wrote {' and '.join(written)}." + ("" if config.program in written else f" Kept your {config.program}."),
+        "Next: `upnotch run --agent-command CMD` for the whole loop, or `upnotch baseline`, then `upnotch try TEXT`.",
+    ]
+    data = {
+        "written": written,
+        "config": msgspec.to_builtins(config),
+        "benchmark_files": found.benchmark_files,
+        "benchmarks": list(costs.benchmarks) if costs else [],
+        "seconds": costs and {"discard": round(costs.discard, 1), "keep": round(costs.keep, 1)},
+        "notes": found.notes,
+        "warnings": found.warnings,
+    }
+    return Output(data, "\n".join(lines))
+
+
+def _facts(found: Found) -> dict[str, str]:
     config, measure = found.config, found.config.measure
-    facts = {
+    number = count(len(found.costs.benchmarks), f"{measure.kind} benchmark") if found.costs else "the benchmarks"
+    return {
         "measure": {
-            "pytest": f"the pytest benchmarks in {some(found.benchmark_files)}",
             "time": f"the time of `{measure.command}`",
             "metric": f"the number from `{measure.command}`; {measure.direction} is better",
-        }[measure.kind],
+        }.get(measure.kind, f"{number} in {some(found.benchmark_files, 3)}"),
         "scope": some(config.scope, 10),
         "frozen": some([*["tests and benchmarks"] * (not config.unfreeze), *config.frozen]),
         "python": measure.python if measure.python != "python" else "",
-        "build": config.gates.build,
+        "build": config.gates.build + f", which compiles {some(found.natives)}" * bool(found.natives),
         "test gate": config.gates.test or "none found; set `test` under [gates]",
         "carried": some(config.carry),
+        "a verdict": _cost(found.costs) if found.costs else "",
     }
-    lines = [f"{name:>10}  {fact}" for name, fact in facts.items() if fact]
-    lines += [
-        f"\nWrote {' and '.join(written)}." + ("" if config.program in written else f" Kept your {config.program}."),
-        "Next: `upnotch run --agent-command CMD` for the whole loop, or `upnotch baseline`, then `upnotch try TEXT`.",
-    ]
-    data = {"written": written, "config": msgspec.to_builtins(config), "benchmark_files": found.benchmark_files}
-    return Output(data, "\n".join(lines))
+
+
+def _cost(costs: Costs) -> str:
+    discard = "over" if costs.test_is_longer and costs.quick_test is None else "about"
+    keep = "over" if costs.test_is_longer else "about"
+    return f"{discard} {max(costs.discard, 1):.0f} s to discard, {keep} {max(costs.keep, 1):.0f} s to keep"

@@ -12,14 +12,21 @@ from upnotch.rig import Rig, Side
 from upnotch.text import count, quote, some
 
 _REPEAT_UNDER_SECONDS = 60
+_FAILURES_TO_SHOW = 5
 _MAX_REPORT_BYTES = 200 * 2**20
 # As XML spells a colour code.
 _COLOUR = re.compile(r"#x1B\[[\d;]*m")
-_CUT_SHORT = re.compile(r"! .*stopping after \d+ failures !")
+# By the module of each plugin.
+_SEEDS = {
+    "hypothesis": "--hypothesis-seed=0",
+    "pytest_randomly": "--randomly-seed=0",
+    "random_order": "--random-order-seed=0",
+}
+_CUT_SHORT = re.compile(r"! .*stopping after \d+ failures ?!")
 
 
 @dataclass
-class _Outcome:
+class Outcome:
     done: Finished
     passed: set[str]
     # For each other test: "failed" or "was skipped", and what it said.
@@ -29,23 +36,33 @@ class _Outcome:
     def failed(self) -> set[str]:
         return {name for name, (how, _) in self.others.items() if how == "failed"}
 
+    @property
+    def is_red(self) -> bool:
+        """With no failed test to explain it, a red exit is the command's own verdict."""
+        return not self.done.ok and not (self.passed and self.failed)
 
-def _run(side: Side, step: str) -> _Outcome:
+
+def run(side: Side, step: str, *options: str) -> Outcome:
+    """`options` go to pytest, if the command runs that."""
     side.rig.transcript.step(f"{step} of the {side.label}")
     report = side.tmp / "tests.xml"
     report.unlink(missing_ok=True)
     # pytest's own report, asked for through the environment, works however the command wraps pytest.
-    options = shlex.join([f"--junitxml={report}", "-o", "junit_family=xunit1", "--continue-on-collection-errors"])
+    ours = [f"--junitxml={report}", "-o", "junit_family=xunit1", "--continue-on-collection-errors", "--maxfail=0"]
     theirs = side.rig.environment(side.path).get("PYTEST_ADDOPTS", "")
-    done = side.shell(step, getattr(side.rig.config.gates, step), {"PYTEST_ADDOPTS": f"{theirs} {options} --maxfail=0"})
-    if done.killed:
-        raise side.failed("tests_failed", f"The {step} gate", done)
-    outcome = _Outcome(done, set(), {})
+    env = {"PYTEST_ADDOPTS": f"{theirs} {shlex.join([*ours, *options])}"}
+    outcome = Outcome(side.shell(step, getattr(side.rig.config.gates, step), env), set(), {})
     _read_junit(report, side.path, outcome)
     return outcome
 
 
-def _read_junit(report: Path, checkout: Path, outcome: _Outcome) -> None:
+def _run(side: Side, step: str, *options: str) -> Outcome:
+    if (outcome := run(side, step, *options)).done.killed:
+        raise side.failed("tests_failed", f"The {step} gate", outcome.done)
+    return outcome
+
+
+def _read_junit(report: Path, checkout: Path, outcome: Outcome) -> None:
     if not report.is_file() or report.stat().st_size > _MAX_REPORT_BYTES:
         return
     try:
@@ -75,11 +92,17 @@ def _test_id(case: dict[str, str]) -> str:
 
 
 def record(sides: list[Side], step: str) -> Suite:
-    first = _run(sides[0], step)
-    # With no failed test to explain it, a red exit is the command's own verdict.
-    if not first.done.ok and not (first.passed and first.failed):
+    python = sides[0].rig.python
+    seeds = [option for plugin, option in _SEEDS.items() if python and plugin in python.has]
+    first = _run(sides[0], step, *seeds)
+    # The command may switch a plugin off, or use another interpreter.
+    if unknown := re.search(r"unrecognized arguments: .*-seed=.*", first.done.output):
+        seeds = [option for option in seeds if option not in unknown[0]]
+        first = _run(sides[0], step, *seeds)
+    if first.is_red:
         raise sides[0].failed("tests_failed", f"The {step} gate is red: it", first.done)
-    outcomes = [first, *(_run(side, step) for side in sides[1:] if first.done.seconds < _REPEAT_UNDER_SECONDS)]
+    again = sides[1:] if first.done.seconds < _REPEAT_UNDER_SECONDS else []
+    outcomes = [first, *(_run(side, step, *seeds) for side in again)]
     for outcome in outcomes:
         # On the command line `-x` beats our `--maxfail=0`, and the tests after a red one would go unrecorded.
         if outcome.failed and _CUT_SHORT.search(outcome.done.output):
@@ -93,7 +116,7 @@ def record(sides: list[Side], step: str) -> Suite:
     passing = set.intersection(*(outcome.passed for outcome in outcomes))
     failing = set.intersection(*(outcome.failed for outcome in outcomes))
     flaky = set.union(*(outcome.passed | outcome.failed for outcome in outcomes)) - passing - failing
-    return Suite(sorted(passing), sorted(failing), sorted(flaky))
+    return Suite(sorted(passing), sorted(failing), sorted(flaky), seeds)
 
 
 def check(rig: Rig, step: str) -> list[str]:
@@ -101,7 +124,14 @@ def check(rig: Rig, step: str) -> list[str]:
     if step not in rig.facts.suites:
         return []
     suite = rig.facts.suites[step]
-    outcome = _run(rig.candidate, step)
+    # A broken function may fail thousands of tests, each with a traceback to format.
+    patience = len(suite.failing) + len(suite.flaky) + _FAILURES_TO_SHOW
+    outcome = _run(rig.candidate, step, *suite.seeds, f"--maxfail={patience}")
+    broken = sorted(outcome.failed.intersection(suite.passing))
+    if broken and broken[0] in _run(rig.base, step, *suite.seeds, *_only(broken[0])).passed:
+        raise rig.candidate.failure("tests_failed", _explain(broken, outcome))
+    if suite.passing and _CUT_SHORT.search(outcome.done.output):
+        outcome = _run(rig.candidate, step, *suite.seeds)
     if not suite.passing:
         if not outcome.done.ok:
             raise rig.candidate.failed("tests_failed", f"The {step} gate", outcome.done)
@@ -111,7 +141,7 @@ def check(rig: Rig, step: str) -> list[str]:
     lost = sorted(set(suite.passing) - outcome.passed | added)
     warnings = []
     if lost:
-        control = _run(rig.base, step)
+        control = _run(rig.base, step, *suite.seeds)
         if excused := [
             name for name in lost if name in control.others or (control.passed and _gone(name, control, outcome))
         ]:
@@ -123,15 +153,21 @@ def check(rig: Rig, step: str) -> list[str]:
     return warnings
 
 
-def _gone(name: str, *outcomes: _Outcome) -> bool:
+def _only(test: str) -> list[str]:
+    """Options that run this test and few others."""
+    words = re.findall(r"\w+", test.partition("[")[0].rpartition("/")[2].replace(".py::", "::"))
+    return ["-k", " and ".join(word for word in words if word not in ("and", "or", "not"))]
+
+
+def _gone(name: str, *outcomes: Outcome) -> bool:
     """A test whose name holds the date, say, stops existing on both sides."""
     return not any(name in outcome.passed or name in outcome.others for outcome in outcomes)
 
 
-def _explain(lost: list[str], outcome: _Outcome) -> str:
+def _explain(lost: list[str], outcome: Outcome) -> str:
     first = next((name for name in lost if name in outcome.others), lost[0])
     errors = (text for how, text in outcome.others.values() if how == "failed")
     how, text = outcome.others.get(first) or ("no longer runs", next(errors, outcome.done.output))
     marked = "\n".join([line for line in text.splitlines() if line.startswith(("E ", "> "))][:8])
-    more = f" (and {count(len(lost) - 1, 'other test')})" if len(lost) > 1 else ""
+    more = f" (and at least {count(len(lost) - 1, 'other test')})" if len(lost) > 1 else ""
     return f"{some([first])} {how}{more}.{quote(marked or text, 8)}"

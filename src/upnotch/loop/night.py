@@ -51,7 +51,8 @@ def open_run(repo: Repository, tag: str | None, target: str | None, say: Say) ->
         say(f"Resuming {run.branch} after iteration {repo.ledger.last_iteration(run)}.")
     else:
         if not os.path.lexists(repo.root / CONFIG_FILE):
-            say(f"Wrote {' and '.join(init(repo.git, Wishes(), force=False)[1])}.")
+            found, written = init(repo.git, Wishes(), force=False, announce=repo.announce)
+            say("\n".join([f"Wrote {' and '.join(written)}.", *found.notes]))
         started = baseline.start(repo, tag or baseline.free_tag(repo), target, switch=False)
         run = started.run
         say(f"Started {run.branch}. Baseline: {terminal.quantity(started.metric, started.facts.survey.unit)}.")

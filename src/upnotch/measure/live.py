@@ -23,13 +23,14 @@ PAIR_NS = 2e8
 _OBVIOUS = 1.5
 # Load may hide time in one pair. In this many in a row, it is the candidate.
 _STRIKES = 4
+_LEAST_SHARE_SECONDS = 1.5
 
 
 def _start(side: Side, seed: int) -> Worker:
     return Worker(side, f"{side.rig.config.measure.kind}_worker", layout(seed))
 
 
-def _fork(worker: Worker, files: Iterable[str], seed: int, limit: float = 0) -> None:
+def _fork(worker: Worker, files: Iterable[str], seed: int) -> None:
     side = worker.side
     worker.child.restart_clock()
     worker.send(
@@ -38,7 +39,6 @@ def _fork(worker: Worker, files: Iterable[str], seed: int, limit: float = 0) -> 
         seed=seed,
         env={"UPNOTCH_SEED": str(seed)},
         watch=[str(side.path), str(side.rig.source.root)],
-        limit=limit,
     )
 
 
@@ -55,6 +55,8 @@ class Tour:
     # By name: the id of each that worked, and the seconds that its set-up took.
     ids: dict[str, str] = field(default_factory=dict)
     set_up: dict[str, float] = field(default_factory=dict)
+    # By name: the id of each that was found.
+    every: dict[str, str] = field(default_factory=dict)
     # By id, or by file where that could not be imported.
     problems: dict[str, Message] = field(default_factory=dict)
     # To start the runner, and then to load the benchmarks in a fork.
@@ -70,7 +72,7 @@ def tour(
 ) -> Tour:
     """Call `visit` with the name of each benchmark that matches, while a probe waits at it for commands.
 
-    With a `limit`, a benchmark whose set-up or call takes more seconds than that is given up.
+    With a `limit`, a benchmark is given up after its share of so many seconds, set-up included.
     """
     found, seed, names = Tour(), fresh_seed(), dict[str, str]()
     since = time.monotonic()
@@ -85,14 +87,15 @@ def tour(
     with _start(side, seed) as worker:
         worker.expect("ready")
         found.starting = lap()
-        _fork(worker, files, seed, limit)
+        _fork(worker, files, seed)
         while (message := worker.receive()).event != "done":
             if message.event == "collected":
-                found.loading, every = lap(), _names(message.ids)
+                found.loading = lap()
+                every = found.every = _names(message.ids)
                 names = {every[name]: name for name in matching(every, patterns)}
                 if every and not names:
                     raise UsageError(f"`measure.benchmarks` matches none of {some(every)}. Correct it in upnotch.toml.")
-                worker.send(ids=list(names))
+                worker.send(ids=list(names), limit=limit and max(_LEAST_SHARE_SECONDS, limit / max(len(names), 1)))
             elif message.event == "at":
                 name = names[message.id]
                 found.set_up[name] = lap()
@@ -182,7 +185,7 @@ class _Sampler:
         for worker in workers:
             if missing := set(ids.values()) - set(worker.expect("collected").ids):
                 raise worker.side.failure("measurement_failed", f"Benchmarks are gone: {some(sorted(missing))}.")
-            worker.send(ids=list(ids.values()))
+            worker.send(ids=list(ids.values()), limit=0)
         pair = Pair({})
         for name, test in ids.items():
             for worker in workers:

@@ -149,10 +149,19 @@ def race(base: Worker, candidate: Worker, budget_ns: float, seed: int) -> tuple[
         for lane in lanes:
             lane.restart(min(a.calls, b.calls) if alike else lane.calls)
         round_ns = sum(lane.calls * lane.call_ns for lane in lanes)
-        fewest = min(_FEWEST_ROUNDS, max(2, _SLOW_BENCHMARK_NS / round_ns))
-        rounds = 2 * math.ceil(min(_MOST_ROUNDS, max(fewest, budget_ns / round_ns)) / 2)
-        alternate(lanes, rounds, seed, warm=round_ns < 8 * _SLICE_NS)
+        alternate(lanes, _rounds(round_ns, budget_ns), seed, warm=round_ns < 8 * _SLICE_NS)
     return lanes
+
+
+def _rounds(round_ns: float, budget_ns: float) -> int:
+    fewest = min(_FEWEST_ROUNDS, max(2, _SLOW_BENCHMARK_NS / round_ns))
+    return 2 * math.ceil(min(_MOST_ROUNDS, max(fewest, budget_ns / round_ns)) / 2)
+
+
+def race_seconds(call_ns: float) -> float:
+    """Roughly the least that `race` takes."""
+    round_ns = 2 * max(call_ns, _SLICE_NS) + 300_000
+    return round_ns * (1 if call_ns > _LONG_CALL_NS else 3 + _rounds(round_ns, 0)) / 1e9
 
 
 def typical(base: Lane, candidate: Lane) -> Values:

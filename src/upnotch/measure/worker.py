@@ -8,7 +8,6 @@ from typing import Any, Self
 import msgspec
 
 from upnotch.errors import ReasonError
-from upnotch.process.child import PROBES
 from upnotch.rig import Side
 from upnotch.text import quote
 
@@ -52,13 +51,11 @@ def layout(seed: int) -> dict[str, str]:
 
 class Worker:
     def __init__(self, side: Side, probe: str, env: Mapping[str, str], step: str = "measure") -> None:
-        assert side.rig.python
         self.side = side
         self._socket, theirs = socket.socketpair()
         self._buffer = bytearray()
         with theirs:
-            argv = [side.rig.python.executable, str(PROBES / "launch.py"), probe]
-            self.child = side.start(step, argv, env, steady=True, stdin=theirs)
+            self.child = side.start(step, side.rig.probe(probe), env, steady=True, stdin=theirs)
 
     def __enter__(self) -> Self:
         return self

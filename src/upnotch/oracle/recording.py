@@ -17,7 +17,6 @@ from upnotch.oracle import compare
 from upnotch.oracle.replayer import Answer, Case, Replayer, parse, read_text
 from upnotch.probes.values import Step
 from upnotch.probes.variation import TOKEN
-from upnotch.repo.git import Git
 from upnotch.repo.patterns import Paths
 from upnotch.rig import Side
 
@@ -82,7 +81,7 @@ def _record(side: Side) -> Recording:
     tests = [test for suite in rig.facts.suites.values() for test in suite.passing]
     kind = "asv" if rig.config.measure.kind == "asv" else "pytest"
     files = dict.fromkeys(test.partition("::")[0] for test in (*ids.values(), *tests))
-    sources = [path for path in Git(side.path).paths("ls-files") if path.endswith((".py", ".pyx", ".c"))]
+    sources = [path for path in side.checkout.tracked() if path.endswith((".py", ".pyx", ".c"))]
     sources = list(filter(Paths(rig.config, rig.facts.survey.files).editable, sources))
     if not (sources and files and rig.python and (ids or "pytest" in rig.python.has)):
         return Recording(unchecked=dict.fromkeys(ids, "the scope holds no Python code"))

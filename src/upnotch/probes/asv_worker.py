@@ -55,10 +55,11 @@ def _work(channel: Channel, integrity: Integrity, request: Any) -> None:
         except Exception as error:
             _report(channel, file, error)
     channel.send("collected", ids=list(found))
-    for test in channel.receive()["ids"]:
+    chosen = channel.receive()
+    for test in chosen["ids"]:
         benchmark = found.pop(test)  # and with it, afterwards, all that its set-up has made
         try:
-            with slices.limited(request["limit"]):
+            with slices.limited(chosen["limit"]):
                 benchmark.set_up()
                 slices.serve(channel, test, _Work(benchmark))
             benchmark.tear_down()

@@ -102,6 +102,7 @@ class Session:
         self._integrity = integrity
         self._request = request
         self._measured: set[str] = set()
+        self._limit = 0.0
 
     def timing(self, item: pytest.Item) -> contextlib.AbstractContextManager[None]:
         return contextlib.nullcontext()
@@ -144,7 +145,8 @@ class Session:
         selected = set(items)
         by_id = {item.nodeid: item for item in found if item in selected}
         self._channel.send("collected", ids=list(by_id))
-        items[:] = [by_id[test] for test in self._channel.receive()["ids"]]
+        chosen = self._channel.receive()
+        items[:], self._limit = [by_id[test] for test in chosen["ids"]], chosen["limit"]
 
     @pytest.hookimpl(hookwrapper=True, trylast=True)
     def pytest_runtest_call(self, item: Any) -> Iterator[None]:
@@ -155,7 +157,7 @@ class Session:
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Iterator[None]:
-        with slices.limited(self._request.get("limit", 0)):
+        with slices.limited(self._limit):
             yield
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:

@@ -75,6 +75,25 @@ def _wait_for_threads(threads: int) -> int:
     return busy_until - started
 
 
+def _reach(work: Work) -> list[str]:
+    """The functions that one call runs, as `file:line:name`; compiled ones as `module::name`."""
+    codes, compiled = set(), set()
+
+    def note(frame: Any, event: str, function: Any) -> None:
+        codes.add(frame.f_code)
+        if event == "c_call":
+            owner = getattr(function, "__module__", None) or type(function.__self__).__module__
+            compiled.add(f"{owner}::{function.__qualname__}")
+
+    sys.setprofile(note)
+    try:
+        work(1)
+    finally:
+        sys.setprofile(None)
+    own = [code for code in codes if code.co_filename.startswith(os.getcwd() + os.sep)]
+    return [*(f"{os.path.relpath(c.co_filename)}:{c.co_firstlineno}:{c.co_name}" for c in own), *compiled]
+
+
 def serve(channel: Channel, name: str, work: Work) -> None:
     cores = os.sched_getaffinity(0) if sys.platform == "linux" else None
     cpu_clock_is_fine = len({process_time_ns() for _ in range(20)}) > 5  # some sandboxes count in ticks of 10 ms
@@ -84,6 +103,9 @@ def serve(channel: Channel, name: str, work: Work) -> None:
             if command["do"] == "pin":
                 os.sched_setaffinity(0, {command["core"]})
                 channel.send("pinned")
+                continue
+            if command["do"] == "reach":
+                channel.send("reached", ids=_reach(work))
                 continue
             elsewhere, waits, cpu = _cpu_elsewhere(), getrusage(RUSAGE_SELF).ru_nvcsw, process_time_ns()
             threads = _thread._count()

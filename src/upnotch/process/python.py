@@ -1,5 +1,6 @@
 """The project's interpreter, and how to make it import a checkout's code."""
 
+import shlex
 import shutil
 import subprocess
 from collections.abc import Collection
@@ -14,9 +15,13 @@ _DESCRIBE = """
 import sys
 del sys.path[0]
 import importlib.util as u, json
-has = [name for name in ("pytest", "pytest_benchmark") if u.find_spec(name)]
+has = [name for name in sys.argv[1:] if u.find_spec(name)]
 print(); print(json.dumps({"executable": sys.executable, "version": sys.version, "path": sys.path, "has": has}))
 """
+_OF_INTEREST = (
+    *("pip", "pytest", "pytest_benchmark", "pytest_codspeed", "pytest_cov"),
+    *("hypothesis", "pytest_randomly", "random_order"),
+)
 
 
 class Python(msgspec.Struct):
@@ -30,6 +35,14 @@ class Python(msgspec.Struct):
         prefix = Path(self.executable).parent.parent
         return (prefix / "pyvenv.cfg").exists() or (prefix / "conda-meta").exists()
 
+    def installing(self, what: str) -> str:
+        """The command that installs it."""
+        program = shlex.quote(self.executable)
+        settings = Path(self.executable).parent.parent / "pyvenv.cfg"
+        if "pip" not in self.has and settings.is_file() and b"\nuv = " in settings.read_bytes():
+            return f"uv pip install --python {program} {what}"
+        return f"{program} -m ensurepip && " * ("pip" not in self.has) + f"{program} -m pip install {what}"
+
     @property
     def site_folders(self) -> list[Path]:
         return [Path(entry) for entry in self.path if entry.endswith("site-packages") and Path(entry).is_dir()]
@@ -42,7 +55,9 @@ def describe(name: str, root: Path) -> Python:
     advice = "Set `python` under [measure] in upnotch.toml to the project's interpreter."
     if not program:
         raise UsageError(f"The interpreter `{name}` was not found. {advice}")
-    done = subprocess.run([program, "-c", _DESCRIBE], cwd=root, capture_output=True, stdin=subprocess.DEVNULL)
+    done = subprocess.run(
+        [program, "-B", "-c", _DESCRIBE, *_OF_INTEREST], cwd=root, capture_output=True, stdin=subprocess.DEVNULL
+    )
     try:
         return msgspec.json.decode(done.stdout.strip().rpartition(b"\n")[2], type=Python)
     except msgspec.DecodeError:

@@ -42,7 +42,12 @@ def is_used(config: Config) -> bool:
 
 
 def command(
-    config: Config, state: Path, checkout: Path, writable: Iterable[Path], mentioned: Iterable[str]
+    config: Config,
+    state: Path,
+    checkout: Path,
+    writable: Iterable[Path],
+    readable: Iterable[Path],
+    mentioned: Iterable[str],
 ) -> list[str]:
     """The words to put before a command. /tmp starts empty, but for what the texts in `mentioned` name there."""
     words = [str(shutil.which("bwrap")), *_ISOLATE, *_ISOLATE_PROCESSES]
@@ -63,6 +68,8 @@ def command(
             folder.mkdir(parents=True)
         words += ["--bind", str(folder), str(folder)]
     words += ["--tmpfs", str(state)]
+    for folder in readable:
+        words += ["--ro-bind", str(folder), str(folder)]
     for folder in (*writable, checkout):
         words += ["--bind", str(folder), str(folder)]
     # upnotch runs git there later, outside the sandbox, so git's config has to stay as it is.

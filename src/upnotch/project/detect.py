@@ -1,25 +1,22 @@
-"""Works out a config from the repository and the flags of `init`."""
+"""Works out a config from the repository and the flags of `init`, without running any of the project."""
 
-import contextlib
-import os
+import posixpath
 import shlex
-import sys
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from pathlib import Path
 
+from upnotch import build
 from upnotch.config import Config
 from upnotch.errors import UsageError
-from upnotch.measure.kinds.pytest import NO_BENCHMARKS, benchmark_files
-from upnotch.process import python
-from upnotch.project import layout
+from upnotch.measure.kinds import asv, pytest
+from upnotch.project import interpreter, layout
+from upnotch.project.costs import Costs
 from upnotch.repo.git import Git
 from upnotch.repo.patterns import TESTS, Paths, Patterns
-from upnotch.repo.store import environments
 from upnotch.text import some
 
 _HARNESS_NAMES = Patterns(["*bench*", "*perf*", "*tim[ei]*.*", "*measure*", "*workload*"])
-_PYTHON_TESTS = Patterns(["test_*.py", "*_test.py"])
+_HARNESS_FOLDERS = Patterns(["*bench*/", "perf/", "perf_*/", "performance/"])
 
 
 @dataclass
@@ -32,6 +29,8 @@ class Wishes:
     goal: str | None = None
     scope: list[str] = field(default_factory=list)
     python: str | None = None
+    # Where `init` was started, from the repository's root.
+    folder: str = "."
 
 
 @dataclass
@@ -39,23 +38,35 @@ class Found:
     config: Config
     language: str
     benchmark_files: list[str]
+    # The project's folder with a final slash, where that is not the repository's root.
+    prefix: str = ""
+    # Where the test gate is pytest: its command without paths, and what to try if it does not work as it is.
+    pytest_command: str = ""
+    other_test_commands: list[str] = field(default_factory=list)
+    # From the trial.
+    natives: list[str] = field(default_factory=list)
+    costs: Costs | None = None
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
 
 def detect(git: Git, wishes: Wishes) -> Found:
-    tracked = [path for path in git.files(git.head()) if (git.root / path).is_file()]
+    everything = [path for path in git.files(git.head()) if (git.root / path).is_file()]
     command = wishes.time or wishes.verify or ""
+    prefix = "" if command else layout.project_prefix([f"{wishes.folder}/"], everything)
+    tracked = [path for path in everything if path.startswith(prefix)]
     config = Config(scope=["*"])
-    benchmarks = [] if command else benchmark_files(git)
+    benchmarks = [] if command else _benchmarks(git, config, prefix)
     if command:
         config.measure.kind, config.measure.command = "time" if wishes.time else "metric", command
     elif not benchmarks:
-        raise UsageError(NO_BENCHMARKS)
+        raise UsageError(pytest.NO_BENCHMARKS)
     if wishes.verify:
         config.results, config.rollback = "autoresearch-results.tsv", "revert"
         config.measure.metric, config.measure.direction = wishes.metric or "", "higher" if wishes.higher else "lower"
     config.gates.test = wishes.guard or ""
     harness, tests = _harness(wishes, tracked), Patterns(TESTS)
-    config.frozen = [layout.pattern(path) for path in harness if path not in tests]
+    config.frozen += [layout.pattern(path) for path in harness if path not in tests]
 
     editable = list(filter(Paths(config, benchmarks).editable, tracked))
     config.scope = wishes.scope or (
@@ -67,12 +78,34 @@ def detect(git: Git, wishes: Wishes) -> Found:
     if config.unfreeze:
         config.allow_new_tests = True
         config.unfreeze += [f"!{layout.pattern(path)}" for path in harness]
-    if wishes.python or any(path.endswith(".py") for path in tracked):
-        _choose_python(git.root, config, wishes.python, any(path in _PYTHON_TESTS for path in tracked))
+    sources = list(filter(Paths(config, benchmarks).editable, tracked))
+    found = Found(config, layout.language(sources), benchmarks, layout.project_prefix(sources, everything))
     config.gates.build = layout.build(git, tracked, command)
+    if wishes.python or any(path.endswith((".py", ".pyx")) for path in tracked):
+        _python(git, found, wishes.python, [path for path in tracked if path.startswith(found.prefix)])
+        if not config.gates.build and (compiled := layout.extension_sources(git, found.prefix, editable)):
+            config.gates.build, scope = build.AUTO, Patterns(config.scope)
+            if not wishes.scope:
+                config.scope += layout.folders([path for path in compiled if path not in scope], found.prefix)
     config.carry = layout.carry(git, Patterns([*config.scope, *TESTS]), f"{command} {config.gates.test}")
     config.goal = wishes.goal or _goal(config)
-    return Found(config, layout.language(list(filter(Paths(config).in_scope, tracked))), benchmarks)
+    return found
+
+
+def _benchmarks(git: Git, config: Config, prefix: str) -> list[str]:
+    """Their files. Sets the kind, and freezes the helpers and data beside them."""
+    files = [path for path in pytest.benchmark_files(git) if path.startswith(prefix)]
+    folders = [
+        folder for path in files if posixpath.basename(folder := posixpath.dirname(path)) + "/" in _HARNESS_FOLDERS
+    ]
+    if not files:
+        files = [path for path in asv.benchmark_files(git) if path.startswith(prefix)]
+        if not any(b"time_" in (git.root / path).read_bytes() for path in files):
+            return []
+        config.measure.kind, folders = "asv", [folder for folder in asv.folders(git) if not folder.startswith(".")]
+    tests = Patterns(TESTS)
+    config.frozen = [layout.pattern(f"{folder}/") for folder in dict.fromkeys(folders) if f"{folder}/" not in tests]
+    return files
 
 
 def _harness(wishes: Wishes, tracked: Collection[str]) -> list[str]:
@@ -100,31 +133,31 @@ def _names_tests(glob: str, tracked: Collection[str]) -> bool:
     return all(path in tests for path in matched)
 
 
-def _choose_python(root: Path, config: Config, wished: str | None, has_tests: bool) -> None:
-    names = [f"{folder.name}/bin/python" for folder in environments(root)]
-    names += [f"{os.environ[name]}/bin/python" for name in ("VIRTUAL_ENV", "CONDA_PREFIX") if os.environ.get(name)]
-    found = {wished: python.describe(wished, root)} if wished else {}
-    needs_pytest = config.measure.kind == "pytest"
-    # An environment of the project's own has its dependencies, so no other can stand in for it.
-    for name in [] if wished else names or ["python", *[sys.executable] * needs_pytest]:
-        with contextlib.suppress(UsageError):
-            found[name] = python.describe(name, root)
-            if "pytest" in found[name].has:
-                break
-    name = next((name for name, seen in found.items() if "pytest" in seen.has), next(iter(found), "python"))
-    chosen = found.get(name)
-    if needs_pytest and not (chosen and "pytest" in chosen.has):
-        raise UsageError(
-            f"The benchmarks need pytest, which `{name}` lacks. Activate the project's environment, or install its "
-            f"test dependencies, at the least with `{name} -m pip install pytest pytest-benchmark`."
-        )
+def _python(git: Git, found: Found, wished: str | None, tracked: Collection[str]) -> None:
+    """Set the interpreter and the test gate."""
+    config = found.config
+    name, chosen = interpreter.choose(git.root, found.prefix, wished, config.measure.kind == "pytest")
     if not chosen:
         return
-    # By its path, so that it is found from a shell in which the environment is not active.
-    config.measure.python = chosen.executable if name == "python" and chosen.is_environment else name
-    if has_tests and "pytest" in chosen.has and not config.gates.test:
-        program = "python" if chosen.is_environment else shlex.quote(chosen.executable)
-        config.gates.test = f"{program} -m pytest -q" + " --benchmark-disable" * ("pytest_benchmark" in chosen.has)
+    config.measure.python = name
+    tests = [path for path in tracked if path in layout.PYTHON_TESTS]
+    if "pytest" not in chosen.has:
+        advice = f"Activate the project's environment, or run `{chosen.installing('pytest')}`."
+        if config.measure.kind == "pytest":
+            raise UsageError(f"The benchmarks need pytest, which `{name}` lacks. {advice}")
+        if tests and not config.gates.test:
+            found.warnings.append(f"The tests need pytest, which `{name}` lacks. {advice} Then `upnotch init --force`.")
+    elif tests and not config.gates.test:
+        command = f"{'python' if chosen.is_environment else shlex.quote(chosen.executable)} -m pytest -q"
+        command += " --benchmark-disable" * ("pytest_benchmark" in chosen.has)
+        if found.prefix:  # with the repository for its root, pytest names a test as the measure does
+            command = (
+                f"cd {shlex.quote(found.prefix[:-1])} && {command} --rootdir={posixpath.relpath('.', found.prefix)}"
+            )
+        config.gates.test = found.pytest_command = command
+        found.other_test_commands = [
+            f"{command} {shlex.join(paths)}" for paths in layout.test_paths(tests, found.prefix)
+        ]
 
 
 def _goal(config: Config) -> str:

@@ -33,6 +33,6 @@ def create(parent: Path, name: str | None) -> Path:
         git("update-ref", "HEAD", git.commit(git("write-tree"), message, *parents))
 
     commit("Add weblog")
-    init(git, Wishes(python=sys.executable), force=False)
+    init(git, Wishes(python=sys.executable), force=False, announce=None)
     commit("Set up upnotch", git.head())
     return folder

@@ -1,18 +1,23 @@
 """Writes upnotch.toml and program.md."""
 
 import os
+from collections.abc import Callable
 from typing import Any
 
 import jinja2
 import msgspec
 import tomlkit
+from tomlkit.items import Array
 
 from upnotch import config as configs
 from upnotch.config import CONFIG_FILE, Config
 from upnotch.errors import UsageError
 from upnotch.home import replace_file
+from upnotch.project import trial
 from upnotch.project.detect import Found, Wishes, detect
 from upnotch.repo.git import Git
+
+_WIDTH = 100
 
 
 def _differing(chosen: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
@@ -26,7 +31,12 @@ def _differing(chosen: dict[str, Any], defaults: dict[str, Any]) -> dict[str, An
 def _toml(config: Config) -> str:
     # The scope and the kind are written even where they are the defaults: a reader looks for them first.
     defaults = msgspec.to_builtins(Config(scope=[], measure=configs.Measure(kind="")))
-    return tomlkit.dumps(_differing(msgspec.to_builtins(config), defaults))
+    document = tomlkit.parse(tomlkit.dumps(_differing(msgspec.to_builtins(config), defaults)))
+    tables: list[Any] = [document, document["measure"]]
+    for value in (value for table in tables for value in table.values()):
+        if isinstance(value, Array) and len(value.as_string()) > _WIDTH:
+            value.multiline(True)
+    return document.as_string()
 
 
 def _program(found: Found) -> str:
@@ -39,13 +49,15 @@ def _program(found: Found) -> str:
     return templates.get_template("program.md.jinja").render(vars(found))
 
 
-def init(git: Git, wishes: Wishes, force: bool) -> tuple[Found, list[str]]:
-    """Return what was found, and the files written."""
+def init(git: Git, wishes: Wishes, force: bool, announce: Callable[[str], None] | None) -> tuple[Found, list[str]]:
+    """Return what was found, and the files written. With no `announce` to hear of its steps, there is no trial."""
     if os.path.lexists(git.root / CONFIG_FILE) and not force:
         raise UsageError(f"{CONFIG_FILE} exists already. Edit it, or pass --force to write it again.")
     found = detect(git, wishes)
+    found.config = configs.parse(_toml(found.config).encode())[1]
+    if announce:
+        trial.try_out(git, found, announce)
     files = {CONFIG_FILE: _toml(found.config)}
-    configs.parse(files[CONFIG_FILE].encode())
     if force or not os.path.lexists(git.root / found.config.program):
         files[found.config.program] = _program(found)
     for name, text in files.items():

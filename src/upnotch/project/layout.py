@@ -1,5 +1,6 @@
 """Finds a project's source, its scripts, and the ignored files that it needs."""
 
+import posixpath
 import re
 import shlex
 from collections import defaultdict
@@ -19,6 +20,11 @@ LANGUAGES = {
 _SOURCE = tuple(ending for endings in LANGUAGES.values() for ending in endings)
 _ASIDE = Patterns(["/.*", "/doc/", "/docs/", "/examples/", "/scripts/", "/tools/", "/README*", "/LICEN[CS]E*"])
 _BY_PRODUCTS = Patterns(["*.egg-info/", "*.log", "*.swp", "*~", "*.orig", "*.pyc", ".coverage*", "build/", "target/"])
+PYTHON_TESTS = Patterns(["test_*.py", "*_test.py", "tests.py", "test.py"])
+_COMPILED_SOURCE = (".pyx", ".pxd", ".pxi", *LANGUAGES["native"])
+_COMPILES = re.compile(
+    r"Extension|ext[-_]modules|ythonize|mypyc|cffi_modules|maturin|mesonpy|scikit.build|setuptools.rust|backend-path"
+)
 _INTERPRETERS = re.compile(r"(python|pypy)[\d.]*|node|deno|bun|(ba|z|da)?sh|ruby|perl|php|lua|julia|Rscript|run|tsx")
 _IMPORT = re.compile(r"^[ \t]*(?:from[ \t]+(\w+)|import[ \t]+([\w., \t]+))", re.MULTILINE)
 
@@ -29,6 +35,43 @@ def language(files: Collection[str]) -> str:
 
 def pattern(path: str) -> str:
     return literal(path)[1:] if path[0].isalnum() or path[0] == "_" else literal(path)
+
+
+def project_prefix(paths: Collection[str], tracked: Collection[str]) -> str:
+    """The deepest folder that holds all the paths and is a Python project, with a slash. Empty for the root."""
+    shared = PurePosixPath(posixpath.commonpath([posixpath.dirname(path) for path in paths] or [""]))
+    marks = ("pyproject.toml", "setup.py", "setup.cfg")
+    projects = (f for f in (shared, *shared.parents) if f.name and any(f"{f}/{mark}" in tracked for mark in marks))
+    return next((f"{folder}/" for folder in projects if f"{folder}/__init__.py" not in tracked), "")
+
+
+def folders(paths: Collection[str], prefix: str) -> list[str]:
+    """Patterns for the entries of the project's folder that hold these paths."""
+    tops = {"".join(path.removeprefix(prefix).partition("/")[:2]) for path in paths}
+    return [pattern(prefix + top) for top in sorted(tops)]
+
+
+def test_paths(tests: Collection[str], prefix: str) -> list[list[str]]:
+    """Narrower things to give pytest, where it fails on the whole project or finds nothing in it."""
+    inside = [path.removeprefix(prefix) for path in tests]
+    tops = sorted({path.partition("/")[0] for path in inside if path not in _ASIDE})
+    usual = [top for top in tops if top.startswith("test")]
+    return [list(paths) for paths in dict.fromkeys((tuple(tops), tuple(usual))) if 0 < len(paths) < 10]
+
+
+def extension_sources(git: Git, prefix: str, editable: Collection[str]) -> list[str]:
+    """What the project's build compiles into modules, if it does."""
+    files = (git.root / prefix / name for name in ("setup.py", "pyproject.toml"))
+    recipe = "".join(file.read_text(errors="replace") for file in files if file.is_file())
+    own = [path for path in editable if path.startswith(prefix) and path.removeprefix(prefix) not in _ASIDE]
+    compiled = [path for path in own if path.endswith(_COMPILED_SOURCE)]
+    if not compiled and re.search("ythonize", recipe):
+        return [path for path in own if path.endswith("__init__.py")][:1]
+    return compiled if _COMPILES.search(recipe) else []
+
+
+def is_by_product(path: str) -> bool:
+    return "/site-packages/" in path or any(path in unwanted for unwanted in (CACHES, COMPILED, _BY_PRODUCTS))
 
 
 def python_scope(git: Git, editable: Collection[str], benchmark_files: Sequence[str]) -> list[str]:
@@ -52,7 +95,7 @@ def source_scope(editable: Collection[str]) -> list[str]:
     """The top-level folders and files that hold source code, or any others where there is none."""
     main = [path for path in editable if path not in _ASIDE] or list(editable)
     sources = [path for path in main if path.endswith(_SOURCE)] or main
-    return [pattern(top) for top in sorted({"".join(path.partition("/")[:2]) for path in sources})]
+    return folders(sources, "")
 
 
 def scripts(command: str, tracked: Collection[str]) -> list[str]:
@@ -96,8 +139,10 @@ def carry(git: Git, wanted: Patterns, commands: str) -> list[str]:
         parts = PurePosixPath(path)
         if "node_modules" in parts.parts:
             whole.add("node_modules/")
-        elif path.startswith(skipped) or any(path in unwanted for unwanted in (CACHES, COMPILED, _BY_PRODUCTS)):
+        elif path.startswith(skipped) or is_by_product(path):
             continue
+        elif parts.suffix in (".c", ".cpp", ".html") and (git.root / parts.with_suffix(".pyx")).exists():
+            continue  # Cython's output, which each side has to make from its own source
         elif (path in wanted or named & {path, *map(str, parts.parents[:-1])}) and not is_program(git.root / path):
             groups[parts.parts[0], parts.suffix].append(path)
     patterns = sorted(whole)

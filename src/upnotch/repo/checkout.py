@@ -62,8 +62,11 @@ class Checkout:
                 else:
                     file.unlink()
 
-    def update(self, commit: str, tree: str) -> None:
-        """Put `tree` in the working files, with HEAD at `commit`. A build and `remember` come next."""
+    def update(self, commit: str, tree: str) -> list[str]:
+        """Put `tree` in the working files, with HEAD at `commit`, and return what differs since the last build.
+
+        A build and `remember` come next.
+        """
         self._seal.unlink(missing_ok=True)
         if not (self.path / ".git/upnotch-ready").exists():
             self._clone()
@@ -73,11 +76,15 @@ class Checkout:
         self._git("update-ref", "--no-deref", "HEAD", commit)
         present = manifest.take(self.path, self._files)
         # Python tells an edit by size and whole seconds, which is not enough here.
-        for path in manifest.differences(self._files, present):
+        for path in (changed := manifest.differences(self._files, present)):
             if path.endswith(".py"):
                 for stale in Path(self.path, path).parent.glob(f"__pycache__/{glob.escape(Path(path).stem)}.*"):
                     stale.unlink()
         self._store.lay_over(self.path, present)
+        return changed
+
+    def tracked(self) -> list[str]:
+        return self._git.paths("ls-files")
 
     def _clone(self) -> None:
         self.remove()

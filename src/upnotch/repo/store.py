@@ -16,8 +16,14 @@ COMPILED = Patterns(["*.so", "*.pyd", "*.dylib", "*.o"])
 
 
 def environments(root: Path) -> list[Path]:
-    """The virtual environments at the top of a repository."""
-    return sorted(config.parent for config in root.glob("*/pyvenv.cfg"))
+    """The virtual and conda environments at the top of a repository."""
+    return sorted({mark.parent for name in ("pyvenv.cfg", "conda-meta") for mark in root.glob(f"*/{name}")})
+
+
+def compiled_in_place(git: Git, config: Config) -> list[str]:
+    """The compiled modules in scope that the user's own build has left in the working tree."""
+    found = git.using(GIT_LITERAL_PATHSPECS="0").paths("ls-files", "--others", "--", "*.so", ":!*/site-packages/*")
+    return [path for path in found if path in Patterns(config.scope)]
 
 
 def is_program(path: Path) -> bool:

@@ -1,0 +1,133 @@
+"""The build gate, and the proof that each side's compiled modules come from its own source."""
+
+import hashlib
+import os
+import subprocess
+import sys
+from collections.abc import Collection, Sequence
+from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from upnotch.errors import UsageError
+from upnotch.home import state_folder
+from upnotch.process.child import Finished
+from upnotch.repo import backend, manifest
+from upnotch.repo.patterns import CACHES
+from upnotch.text import quote
+
+if TYPE_CHECKING:
+    from upnotch.rig import Side
+
+AUTO = "auto"
+
+
+def run(side: "Side", changed: Collection[str]) -> None:
+    """`changed` names the files that differ since this side was last built."""
+    rig, natives = side.rig, side.rig.facts.natives
+    if not (command := rig.config.gates.build):
+        return
+    is_fresh = bool(natives) and all((side.path / file).is_file() for file in natives.values())
+    is_fresh = is_fresh and not any(_is_compiled_in(path, natives.values()) for path in changed)
+    if not is_fresh:
+        # Many builds shrug off a module that fails to compile, and would leave the old one in its place.
+        stale = {PurePosixPath(file).name for file in natives.values()}
+        for path, entry in list(manifest.walk(side.path)):
+            if entry.name in stale and not path.endswith("/"):
+                os.unlink(entry)
+    said = ""
+    if not (is_fresh and command == AUTO):
+        rig.transcript.step(f"build of the {side.label}")
+        done = _automatic(side) if command == AUTO else side.shell("build", command)
+        if not done.ok:
+            raise side.failed("typecheck_failed", "The build", done, _errors(done.output))
+        said = _errors(done.output)
+    for name, origin in _origins(side, list(natives)).items():
+        if origin != natives[name]:
+            lost = said if said and not (side.path / natives[name]).exists() else quote(origin)
+            raise side.failure("typecheck_failed", f"The compiled module {name} no longer loads as such.{lost}")
+
+
+def natives(side: "Side") -> dict[str, str]:
+    """The modules that the build has compiled and that load: the file of each."""
+    built = _compiled(side)
+    return {name: origin for name, origin in _origins(side, list(built)).items() if origin == built[name]}
+
+
+def _is_compiled_in(path: str, files: Collection[str]) -> bool:
+    """Python source is, where Cython or mypyc has made a module of it."""
+    if path.endswith("/") or path in CACHES:
+        return False
+    return not path.endswith(".py") or any(file.startswith(path[:-2]) for file in files)
+
+
+def _errors(output: str) -> str:
+    """From the compiler's first error, which a build tool's own traceback would otherwise push out."""
+    lines = output.splitlines()
+    first = next((n for n, line in enumerate(lines) if ": error" in line or line.startswith("error[")), None)
+    return quote(output if first is None else "\n".join(lines[first : first + 8]))
+
+
+def _compiled(side: "Side") -> dict[str, str]:
+    found, given = {}, side.rig.store.files() | set(side.checkout.tracked())
+    files = [path for path, _ in manifest.walk(side.path) if path.endswith(".so") and path not in given]
+    for file in map(PurePosixPath, files):
+        for root in sorted(filter(file.is_relative_to, side.rig.facts.import_roots or ["."]), key=len)[-1:]:
+            parts = [*file.relative_to(root).parts[:-1], file.name.partition(".")[0]]
+            if all(map(str.isidentifier, parts)) and parts[0] not in ("build", "target"):
+                found[".".join(parts).removesuffix(".__init__")] = str(file)
+    return found
+
+
+def _origins(side: "Side", names: Sequence[str]) -> dict[str, str]:
+    if not names or not side.rig.python:
+        return {}
+    done = side.start("imports", side.rig.probe("natives", *names)).wait()
+    try:
+        origins = msgspec.json.decode(done.stdout.strip().rpartition("\n")[2], type=dict[str, str])
+    except msgspec.DecodeError:
+        raise side.failed("typecheck_failed", "Importing the compiled modules", done) from None
+    return {name: origins.get(name, "") for name in names}
+
+
+def _automatic(side: "Side") -> Finished:
+    """With the tools that the project's environment has, or else with the ones that it asks for."""
+    rig = side.rig
+    if not rig.python or not (system := backend.read(side.path, rig.facts.import_roots)):
+        raise UsageError('`build = "auto"` needs Python, and a pyproject.toml or setup.py. Write the build command.')
+    key = hashlib.sha256(repr((rig.machine, system.requires)).encode()).hexdigest()[:12]
+    tools = state_folder(rig.source.root) / f"build-tools-{key}"
+    done = _call(side, "build", system, tools)
+    if tools.exists() or (done.ok and _compiled(side)) or side.is_on_trial:
+        return done
+    rig.transcript.step("fetching the project's build tools")
+    draft = tools.with_suffix(".new")
+    manifest.remove_folder(draft)
+    _install(side, system.requires, draft)
+    if (asked := _call(side, "requires", system, draft)).ok:
+        _install(side, msgspec.json.decode(asked.stdout.strip().rpartition("\n")[2], type=list[str]), draft)
+    draft.rename(tools)
+    return _call(side, "build", system, tools)
+
+
+def _call(side: "Side", action: str, system: backend.BuildSystem, tools: Path) -> Finished:
+    rig, env = side.rig, {}
+    if tools.exists():
+        env = {"PYTHONPATH": str(tools), "PATH": f"{tools}/bin:{rig.environment(side.path).get('PATH', os.defpath)}"}
+    argv = rig.probe("build", action, msgspec.json.encode(system).decode())
+    return side.finish("build", side.start("build", argv, env, readable=[tools] * tools.exists()))
+
+
+def _install(side: "Side", requirements: Sequence[str], folder: Path) -> None:
+    """Into a folder of upnotch's own, never into the project's environment."""
+    assert side.rig.python
+    folder.mkdir(exist_ok=True)
+    pip = [sys.executable, "-m", "pip", "--python", side.rig.python.executable, "--disable-pip-version-check"]
+    argv = [*pip, "install", "--quiet", "--no-input", "--retries=2", "--target", str(folder), "--", *requirements]
+    if requirements and (done := subprocess.run(argv, capture_output=True, cwd=folder)).returncode:
+        raise side.failure(
+            "typecheck_failed",
+            f"The build needs {', '.join(requirements)}, which pip could not fetch. Install them in the project's "
+            f"environment, or write a `build` command of your own.{quote(done.stderr.decode(errors='replace'), 3)}",
+        )

@@ -1,0 +1,160 @@
+"""Runs the benchmarks and the tests once, and narrows a config whose verdicts would take over a minute."""
+
+import contextlib
+import os
+import shlex
+from collections.abc import Collection, Iterator
+
+from upnotch.errors import UsageError
+from upnotch.gates import suite
+from upnotch.measure import live, lockstep
+from upnotch.measure.selection import fresh_seed, matching
+from upnotch.measure.worker import Worker, layout
+from upnotch.project import costs as budget
+from upnotch.project.costs import Costs, Timing
+from upnotch.project.detect import Found
+from upnotch.project.layout import PYTHON_TESTS
+from upnotch.repo.patterns import Paths
+from upnotch.rig import Side
+from upnotch.text import count, quote, some
+
+_TOUR_SECONDS = 120
+_TRACED_UNDER_NS = 1e8
+_MOST_TIMED_FILES = 30
+_TOO_SLOW = "TooSlow"
+
+
+@contextlib.contextmanager
+def within(side: Side, seconds: float) -> Iterator[None]:
+    config = side.rig.config
+    usual, config.timeout = config.timeout, seconds
+    try:
+        yield
+    finally:
+        config.timeout = usual
+
+
+def in_scope(found: Found, reach: Collection[str]) -> set[str]:
+    paths, tops = Paths(found.config, found.benchmark_files), {name.partition(".")[0] for name in found.natives}
+    files = set(filter(paths.editable, {place.partition(":")[0] for place in reach if "::" not in place}))
+    return {p for p in reach if (where := p.partition(":")[0]) in files or where.partition(".")[0] in tops}
+
+
+def time_benchmarks(side: Side, found: Found, costs: Costs) -> None:
+    measure = found.config.measure
+    seen: dict[str, tuple[float, set[str]]] = {}
+
+    def visit(name: str, worker: Worker) -> None:
+        seen[name] = call_ns, reach = lockstep.alone(worker), set[str]()
+        if call_ns < _TRACED_UNDER_NS:
+            worker.send(do="reach")
+            reach.update(worker.expect("reached").ids)
+
+    tour = live.tour(side, found.benchmark_files, measure.benchmarks, visit, _TOUR_SECONDS)
+    if not tour.ids:
+        raise UsageError(f"pytest collects no benchmark from {some(found.benchmark_files)}.")
+    timings = {name: Timing(test, seen[name][0], tour.set_up[name], seen[name][1]) for name, test in tour.ids.items()}
+    slow = {test for test, problem in tour.problems.items() if _TOO_SLOW in problem.text}
+    if failing := [test for test, problem in tour.problems.items() if test not in slow and problem.event == "failed"]:
+        found.warnings.append(f"Left out, as they fail: {some(failing)}.{quote(tour.problems[failing[0]].text, 3)}")
+    dropped = [name for name, test in tour.every.items() if test in slow]
+    costs.starting, costs.benchmarks = tour.starting, timings
+    costs.focus = budget.pair_seconds(timings.values(), _loading(side, timings.values()))
+    if len(timings) > budget.MANY_BENCHMARKS or costs.keep > budget.VERDICT_SECONDS * 0.7:
+        everything = costs.keep
+        own = {name: Timing(t.id, t.call_ns, t.set_up, in_scope(found, t.reach)) for name, t in timings.items()}
+        chosen = budget.focus(own)
+        others = {name: timing for name, timing in timings.items() if name not in chosen}
+        dropped += budget.too_dear(others)
+        if others:
+            measure.focus = budget.patterns(chosen, tour.every)
+            found.notes.append(
+                f"With all {len(timings)} benchmarks in the score, measuring a win would take {everything:.0f} s. "
+                f"`focus` puts {len(chosen)} in it, chosen to run the most code; the others guard before a KEEP."
+            )
+        guards = [timing for name, timing in others.items() if name not in dropped]
+        costs.others = budget.pair_seconds(guards, _loading(side, guards))
+        focus = [timings[name] for name in chosen]
+        costs.focus = budget.pair_seconds(focus, _loading(side, focus))
+    if dropped:
+        measure.benchmarks += [f"!{pattern}" for pattern in budget.patterns(dropped, tour.every)]
+        costs.benchmarks = {name: timing for name, timing in timings.items() if name not in dropped}
+        found.notes.append(f"`benchmarks` leaves out {len(dropped)} that are too slow to measure for every KEEP.")
+
+
+def _loading(side: Side, timings: Collection[Timing]) -> float:
+    """Of their files alone, and now that the bytecode is there."""
+    if not timings:
+        return 0
+    files = dict.fromkeys(timing.id.partition("::")[0] for timing in timings)
+    return live.tour(side, files, [min(timings, key=lambda timing: timing.seconds).id], lambda *_: None).loading
+
+
+def time_tests(side: Side, found: Found, costs: Costs) -> None:
+    gates = found.config.gates
+    if not gates.test:
+        return
+    for command in (gates.test, *found.other_test_commands):
+        gates.test = command
+        with within(side, budget.SLOW_TEST_SECONDS):
+            outcome = suite.run(side, "test")
+        if outcome.done.timed_out or not outcome.is_red:
+            break
+    else:
+        raise side.failed("tests_failed", "The test gate is red: it", outcome.done)
+    costs.test, costs.test_is_longer = outcome.done.seconds, outcome.done.timed_out
+    if costs.test_is_longer:
+        costs.test = budget.SLOW_TEST_SECONDS
+    if outcome.failed:
+        found.notes.append(f"{count(len(outcome.failed), 'test')} failed, and will not be held against candidates.")
+    is_slow = costs.test_is_longer or (costs.keep > budget.VERDICT_SECONDS and costs.test > 2 * budget.QUICK_SECONDS)
+    if is_slow and not (found.pytest_command and _propose_quick_test(side, found, costs)):
+        found.warnings.append(
+            "The tests make every verdict slow. Set `quick_test` under [gates] to a part of them; "
+            "`test` then runs only before a KEEP."
+        )
+
+
+def _propose_quick_test(side: Side, found: Found, costs: Costs) -> bool:
+    assert side.rig.python
+    ids = {name: timing.id for name, timing in costs.benchmarks.items()}
+    reach = {place for name in matching(ids, found.config.measure.focus) for place in costs.benchmarks[name].reach}
+    files = [path for path in side.checkout.tracked() if path in PYTHON_TESTS and path not in found.benchmark_files]
+    texts = {file: (side.path / file).read_text(errors="replace") for file in files if file.startswith(found.prefix)}
+    ranked = budget.by_relevance(texts, in_scope(found, reach))[:_MOST_TIMED_FILES]
+    chosen, left_out = budget.quick(*_time_each(side, ranked or found.benchmark_files))
+    if not chosen:
+        return False
+    # Coverage of a part would only cost time, or fall short of `fail_under`.
+    words = ["--no-cov"] * ("pytest_cov" in side.rig.python.has)
+    words += [os.path.relpath(file, found.prefix or ".") for file in chosen]
+    words += [f"--deselect={test}" for test in left_out]
+    gates = found.config.gates
+    gates.quick_test = f"{found.pytest_command} {shlex.join(words)}"
+    with within(side, budget.SLOW_TEST_SECONDS):
+        outcome = suite.run(side, "quick_test")
+    if outcome.is_red or not outcome.passed or outcome.done.seconds > costs.test * 0.7:
+        gates.quick_test = ""
+        return False
+    costs.quick_test = outcome.done.seconds
+    found.notes.append(
+        f"The tests take {'over ' * costs.test_is_longer}{costs.test:.0f} s. `quick_test` runs {len(outcome.passed)} "
+        "that are close to the measured code for each experiment; all run before a KEEP."
+    )
+    return True
+
+
+def _time_each(side: Side, files: list[str]) -> tuple[list[str], dict[str, float]]:
+    """The tests in these files, and the seconds of those for which there was time."""
+    side.rig.transcript.step("timing the tests")
+    collected, seconds, seed = [], {}, fresh_seed()
+    with Worker(side, "pytest_timer", layout(seed), "timing") as worker:
+        worker.expect("ready")
+        limits = {"seconds": 4 * budget.QUICK_SECONDS, "limit": budget.LONG_TEST_SECONDS}
+        worker.send(args=[], files=files, seed=seed, env={}, **limits)
+        while (message := worker.receive()).event != "exit":
+            if message.event == "collected":
+                collected = message.ids
+            else:
+                seconds[message.id] = message.ns / 1e9
+    return collected, seconds

@@ -1,0 +1,112 @@
+"""Tries a config in a scratch checkout, mends what it can, and finds what a verdict will cost."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+
+from upnotch import build, proof
+from upnotch.errors import UsageError
+from upnotch.home import state_folder
+from upnotch.job import Facts, Revision
+from upnotch.measure import command, pairs
+from upnotch.measure.selection import fresh_seed
+from upnotch.project import layout, proposals
+from upnotch.project.costs import Costs
+from upnotch.project.detect import Found
+from upnotch.repo import manifest
+from upnotch.repo.git import Git
+from upnotch.repo.store import compiled_in_place
+from upnotch.rig import Rig, Side, SideError, Transcript
+from upnotch.text import quote, some
+
+_ATTEMPTS = 3
+_COMMAND_SECONDS = 20
+_MOST_CARRIED_BYTES = 500 * 2**20
+
+
+def try_out(git: Git, found: Found, announce: Callable[[str], None]) -> None:
+    """Complete `found`. A fault that an edit of the config may mend is only a warning, so that there is one to edit."""
+    state, warnings = state_folder(git.root), list(found.warnings)
+    for _ in range(_ATTEMPTS):
+        found.warnings, found.costs, failure = list(warnings), None, None
+        rig = Rig(state / "init", git, found.config, Facts(), Transcript(state / "init.log", announce))
+        try:
+            with _scratch(rig, found) as side:
+                found.costs = _run_once(side, found)
+        except SideError as error:
+            failure = error.message.removeprefix(f"On the {rig.base.label}: ")
+        except UsageError as error:
+            failure = error.message
+        finally:
+            absent = [path for path in proof.absent_files(rig) if _may_carry(git, path)]
+            advice = proof.advice(rig)
+            manifest.remove_folder(state / "init")
+        if not (new := [pattern for pattern in map(layout.pattern, absent) if pattern not in found.config.carry]):
+            break
+        found.config.carry += new
+    missing = proof.missing_packages(rig)
+    if failure and missing and found.config.measure.is_live:
+        raise UsageError(f"{failure}\n{missing} Then run `upnotch init` again.")
+    if failure:
+        found.warnings.append(f"`baseline` will refuse this as it is. {failure}{advice}")
+    elif missing:
+        found.warnings.append(f"Some tests or benchmarks cannot run. {missing}")
+
+
+def _may_carry(git: Git, path: str) -> bool:
+    """Not settings, which may hold keys, nor what is too large to copy unasked."""
+    place = git.root / path
+    files = [file for file in (place, *place.rglob("*")) if file.is_file()]
+    small = sum(file.stat().st_size for file in files) < _MOST_CARRIED_BYTES
+    return small and not place.name.startswith(".") and not layout.is_by_product(path)
+
+
+@contextlib.contextmanager
+def _scratch(rig: Rig, found: Found) -> Iterator[Side]:
+    """HEAD, built. A guess that there is something to compile is withdrawn where that proves wrong."""
+    side, gates = rig.base, rig.config.gates
+    revision = Revision(rig.source.head(), rig.source.tree("HEAD"))
+    manifest.remove_folder(side.path.parent)
+    sources = proof.prepare(rig, revision, side)
+    with contextlib.ExitStack() as stack:
+        try:
+            stack.enter_context(side.holding(revision))
+        except SideError as error:
+            if gates.build != build.AUTO or compiled_in_place(rig.source, rig.config):
+                raise
+            said = quote(error.message.partition("\n")[2].replace("  | ", ""), 3)
+            found.warnings.append(f"The compiled parts do not build here, so what is measured runs without them.{said}")
+            gates.build = ""
+            stack.enter_context(side.holding(revision))
+        proof.check_imports(side, sources)
+        found.natives = list(build.natives(side))
+        if gates.build == build.AUTO and not found.natives:
+            gates.build = ""
+        yield side
+
+
+def _run_once(side: Side, found: Found) -> Costs | None:
+    config = found.config
+    costs = Costs(build=0 if config.gates.build == build.AUTO else side.rig.seconds.get("build", 0))
+    with pairs.machine_lock(side.rig):
+        if config.measure.is_live:
+            proposals.time_benchmarks(side, found, costs)
+        else:
+            with proposals.within(side, _COMMAND_SECONDS):
+                done = command.run(side, fresh_seed())
+            if done.timed_out:
+                found.warnings.append(
+                    f"The command takes over {_COMMAND_SECONDS} s, so it was not run to its end. "
+                    "`baseline` will say what a verdict costs."
+                )
+            elif not done.ok:
+                raise side.failed("measurement_failed", "The measured command", done)
+            costs.focus = 2 * done.seconds * (not done.timed_out)
+    proposals.time_tests(side, found, costs)
+    if outside := [name for name, timing in costs.benchmarks.items() if not _enters_scope(found, timing.reach)]:
+        found.warnings.append(f"No code in the scope was seen to run in {some(outside)}. Check `scope`.")
+    return costs if costs.focus else None
+
+
+def _enters_scope(found: Found, reach: set[str]) -> bool:
+    # Calls into compiled code do not all show, and a long call is not traced.
+    return not reach or bool(found.natives) or bool(proposals.in_scope(found, reach))
