@@ -61,7 +61,7 @@ class Project:
         assert change(before) != before, f"the edit to {path} changes nothing"
         (self.root / path).write_text(change(before))
 
-    def upnotch(self, *args):
+    def upnotch(self, *args, check=True):
         """The command's JSON, with its wall time added."""
         with tempfile.TemporaryFile() as out:
             started = time.perf_counter()
@@ -72,7 +72,7 @@ class Project:
             wall = time.perf_counter() - started
             out.seek(0)
             answer = json.load(out) | {"wall": wall}
-        if answer.get("reason") in ("usage_error", "internal_error"):
+        if check and answer.get("reason") in ("usage_error", "internal_error"):
             sys.exit(answer["message"])
         return answer
 

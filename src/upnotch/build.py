@@ -1,9 +1,6 @@
 """The build gate, and the proof that each side's compiled modules come from its own source."""
 
-import hashlib
 import os
-import subprocess
-import sys
 from collections.abc import Collection, Sequence
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
@@ -12,6 +9,7 @@ import msgspec
 
 from upnotch.errors import UsageError
 from upnotch.home import state_folder
+from upnotch.process import tools
 from upnotch.process.child import Finished
 from upnotch.repo import backend, manifest
 from upnotch.repo.patterns import CACHES
@@ -96,38 +94,27 @@ def _automatic(side: "Side") -> Finished:
     rig = side.rig
     if not rig.python or not (system := backend.read(side.path, rig.facts.import_roots)):
         raise UsageError('`build = "auto"` needs Python, and a pyproject.toml or setup.py. Write the build command.')
-    key = hashlib.sha256(repr((rig.machine, system.requires)).encode()).hexdigest()[:12]
-    tools = state_folder(rig.source.root) / f"build-tools-{key}"
-    done = _call(side, "build", system, tools)
-    if tools.exists() or (done.ok and _compiled(side)) or side.is_on_trial:
+    folder = tools.place(state_folder(rig.source.root), rig.python, system.requires)
+    done = _call(side, "build", system, folder)
+    if folder.exists() or (done.ok and _compiled(side)) or side.is_on_trial:
         return done
     rig.transcript.step("fetching the project's build tools")
-    draft = tools.with_suffix(".new")
+    draft = folder.with_suffix(".new")
     manifest.remove_folder(draft)
-    _install(side, system.requires, draft)
-    if (asked := _call(side, "requires", system, draft)).ok:
-        _install(side, msgspec.json.decode(asked.stdout.strip().rpartition("\n")[2], type=list[str]), draft)
-    draft.rename(tools)
-    return _call(side, "build", system, tools)
+    try:
+        tools.fetch(rig.python, system.requires, draft)
+        if (asked := _call(side, "requires", system, draft)).ok:
+            more = msgspec.json.decode(asked.stdout.strip().rpartition("\n")[2], type=list[str])
+            tools.fetch(rig.python, more, draft)
+    except UsageError as error:
+        raise side.failure("typecheck_failed", f"The build failed.{_errors(done.output)}\n{error.message}") from None
+    draft.rename(folder)
+    return _call(side, "build", system, folder)
 
 
-def _call(side: "Side", action: str, system: backend.BuildSystem, tools: Path) -> Finished:
+def _call(side: "Side", action: str, system: backend.BuildSystem, folder: Path) -> Finished:
     rig, env = side.rig, {}
-    if tools.exists():
-        env = {"PYTHONPATH": str(tools), "PATH": f"{tools}/bin:{rig.environment(side.path).get('PATH', os.defpath)}"}
+    if folder.exists():
+        env = {"PYTHONPATH": str(folder), "PATH": f"{folder}/bin:{rig.environment(side.path).get('PATH', os.defpath)}"}
     argv = rig.probe("build", action, msgspec.json.encode(system).decode())
-    return side.finish("build", side.start("build", argv, env, readable=[tools] * tools.exists()))
-
-
-def _install(side: "Side", requirements: Sequence[str], folder: Path) -> None:
-    """Into a folder of upnotch's own, never into the project's environment."""
-    assert side.rig.python
-    folder.mkdir(exist_ok=True)
-    pip = [sys.executable, "-m", "pip", "--python", side.rig.python.executable, "--disable-pip-version-check"]
-    argv = [*pip, "install", "--quiet", "--no-input", "--retries=2", "--target", str(folder), "--", *requirements]
-    if requirements and (done := subprocess.run(argv, capture_output=True, cwd=folder)).returncode:
-        raise side.failure(
-            "typecheck_failed",
-            f"The build needs {', '.join(requirements)}, which pip could not fetch. Install them in the project's "
-            f"environment, or write a `build` command of your own.{quote(done.stderr.decode(errors='replace'), 3)}",
-        )
+    return side.finish("build", side.start("build", argv, env, readable=[folder] * folder.exists()))

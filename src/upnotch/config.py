@@ -39,6 +39,7 @@ class Measure(Struct):
     args: list[str] = []
     env: dict[str, str | int | float] = {}
     python: str = "python"
+    borrow: list[str] = []
     command: str = ""
     metric: str = ""
     pattern: str = ""

@@ -56,6 +56,8 @@ class Facts(Struct):
     seconds: dict[str, float] = {}
     # Files that the baseline's own gates or measure write to.
     rewritten: list[str] = []
+    # The benchmarks whose answers cannot be compared.
+    unchecked: list[str] = []
     # The modules that the build compiles: the file of each.
     natives: dict[str, str] = {}
     # Frozen files that were hard links from the start.

@@ -13,7 +13,7 @@ from upnotch.config import Config
 from upnotch.errors import ReasonError, Refusal, UsageError
 from upnotch.home import state_folder
 from upnotch.job import Facts, Revision
-from upnotch.process import python, sandbox
+from upnotch.process import python, sandbox, tools
 from upnotch.process.child import PROBES, Child, Finished
 from upnotch.repo import git, manifest
 from upnotch.repo.checkout import Checkout
@@ -98,6 +98,7 @@ class Side:
         if rig.sandboxed:
             mentioned = [*argv, *env.values(), str(rig.source.root), *(rig.python.path if rig.python else ())]
             state = state_folder(rig.source.root)
+            readable = [*readable, *rig.borrowed]
             confine = sandbox.command(rig.config, state, self.path, [self.tmp, *self.writable], readable, mentioned)
         return Child(argv, self.path, env, timeout, sandbox=confine, steady=steady, stdin=stdin)
 
@@ -143,6 +144,7 @@ class Rig:
         self.transcript = transcript
         self.sandboxed = sandbox.is_used(config)
         self.python = _interpreter(config, source.root)
+        self.borrowed = self._borrow()
         # The longest that each step has taken.
         self.seconds: dict[str, float] = {}
         # For each command whose output is compared: the lines that vary by themselves.
@@ -152,6 +154,17 @@ class Rig:
         self.baseline = Side(self, "baseline commit", folder / "o")
         self.base = Side(self, "measure commit", folder / "a")
         self.candidate = Side(self, "candidate", folder / "b")
+
+    def _borrow(self) -> list[Path]:
+        if not (self.python and (wanted := self.config.measure.borrow)):
+            return []
+        if not (folder := tools.place(state_folder(self.source.root), self.python, wanted)).exists():
+            self.transcript.step(f"fetching {some(wanted)}")
+            manifest.remove_folder(draft := folder.with_suffix(".new"))
+            tools.fetch(self.python, wanted, draft)
+            draft.rename(folder)
+        self.python.has += wanted
+        return [folder]
 
     @property
     def machine(self) -> str:
@@ -168,7 +181,7 @@ class Rig:
         env |= {"PWD": str(checkout), "PYTHONHASHSEED": "0"}
         env |= {name: str(value) for name, value in self.config.measure.env.items()}
         roots = [str(checkout / root) for root in self.facts.import_roots]
-        if entries := [entry for entry in (*roots, env.get("PYTHONPATH")) if entry]:
+        if entries := [entry for entry in (*roots, env.get("PYTHONPATH"), *map(str, self.borrowed)) if entry]:
             env["PYTHONPATH"] = os.pathsep.join(entries)
         if self.python and self.config.measure.python != "python" and self.python.is_environment:
             env["PATH"] = os.pathsep.join([str(Path(self.python.executable).parent), env.get("PATH", os.defpath)])

@@ -15,7 +15,7 @@ def baseline(args: Namespace) -> Output:
         started = runs.start(repo, runs.free_tag(repo) if args.tag is None else args.tag, args.target, switch=True)
     survey, suite = started.facts.survey, started.facts.suites.get("test")
     warnings = notices + started.warnings
-    what = f"geometric mean of {len(survey.values)} benchmarks" if len(survey.values) > 1 else next(iter(survey.values))
+    what = f"geometric mean of {len(started.focus)} benchmarks" if len(started.focus) > 1 else started.focus[0]
     lines = [
         f"On {started.run.branch}, from {started.run.baseline_commit[:7]}.",
         f"Baseline: {quantity(started.metric, survey.unit)} ({what}).",
@@ -28,6 +28,8 @@ def baseline(args: Namespace) -> Output:
         "metric": started.metric,
         "exact": survey.values.keys() <= set(survey.exact),
         "benchmarks": [{"name": name, "unit": survey.unit, "value": value} for name, value in survey.values.items()],
+        "focus": started.focus,
+        "oracle": {"checked": len(survey.values) - len(started.facts.unchecked), "of": len(survey.values)},
         "tests": suite and {"passing": len(suite.passing), "failing": suite.failing, "flaky": suite.flaky},
         "warnings": warnings,
     }

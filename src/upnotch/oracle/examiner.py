@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from upnotch.errors import Refusal
 from upnotch.job import Job
-from upnotch.measure import output
+from upnotch.measure import output, pairs
 from upnotch.measure.selection import fresh_seed
 from upnotch.oracle import cases, recording, unseen
 from upnotch.oracle.answers import Answers
@@ -71,7 +71,9 @@ def prove(side: Side) -> list[str]:
                 "output_mismatch", "`oracle.command` prints something else each time. Seed it with UPNOTCH_SEED."
             )
     found = _recording(side)
-    return [*_warning(_unchecked(rig, found)), *unseen.warnings(found, found.benchmarks)]
+    rig.facts.unchecked = list(unchecked := _unchecked(rig, found))
+    focus = [name for name in pairs.terms(rig).focus if name in found.benchmarks]
+    return [*_warning(unchecked), *unseen.warnings(found, focus)]
 
 
 class Examiner(contextlib.ExitStack):

@@ -1,6 +1,7 @@
 """Works out a config from the repository and the flags of `init`, without running any of the project."""
 
 import posixpath
+import re
 import shlex
 from collections.abc import Collection
 from dataclasses import dataclass, field
@@ -17,6 +18,7 @@ from upnotch.text import some
 
 _HARNESS_NAMES = Patterns(["*bench*", "*perf*", "*tim[ei]*.*", "*measure*", "*workload*"])
 _HARNESS_FOLDERS = Patterns(["*bench*/", "perf/", "perf_*/", "performance/"])
+_USES_PYTEST = re.compile(rb"^(?:import|from) pytest\b|\(benchmark[,:)]", re.MULTILINE)
 
 
 @dataclass
@@ -141,13 +143,17 @@ def _python(git: Git, found: Found, wished: str | None, tracked: Collection[str]
         return
     config.measure.python = name
     tests = [path for path in tracked if path in layout.PYTHON_TESTS]
-    if "pytest" not in chosen.has:
-        advice = f"Activate the project's environment, or run `{chosen.installing('pytest')}`."
-        if config.measure.kind == "pytest":
-            raise UsageError(f"The benchmarks need pytest, which `{name}` lacks. {advice}")
-        if tests and not config.gates.test:
-            found.warnings.append(f"The tests need pytest, which `{name}` lacks. {advice} Then `upnotch init --force`.")
-    elif tests and not config.gates.test:
+    if "pytest" not in chosen.has and config.measure.is_live:
+        texts = {path: (git.root / path).read_bytes() for path in (*tests, *found.benchmark_files)}
+        if needy := [path for path, text in texts.items() if _USES_PYTEST.search(text)]:
+            raise UsageError(
+                f"`{name}` lacks pytest, which {needy[0]} needs. Activate the project's environment, or run "
+                f"`{chosen.installing('pytest')}`."
+            )
+        if tests:
+            config.measure.borrow = ["pytest"]
+            found.notes.append("The environment has no pytest, so upnotch keeps one of its own to run the tests with.")
+    if tests and not config.gates.test and "pytest" in (*chosen.has, *config.measure.borrow):
         command = f"{'python' if chosen.is_environment else shlex.quote(chosen.executable)} -m pytest -q"
         command += " --benchmark-disable" * ("pytest_benchmark" in chosen.has)
         if found.prefix:  # with the repository for its root, pytest names a test as the measure does

@@ -35,6 +35,7 @@ class Started:
     run: Run
     facts: Facts
     metric: float
+    focus: list[str]
     warnings: list[str]
 
 
@@ -110,7 +111,8 @@ def start(repo: Repository, tag: str, target: str | None, switch: bool) -> Start
     facts.hard_links = policy.hard_links(repo.root)
     if not any(map(policy.paths.editable, git.files(tree))):
         warnings.append(f"No file that an experiment may edit matches the scope, {some(config.scope)}. Check `scope`.")
-    values = [facts.survey.values[name] for name in pairs.terms(rig).focus]
+    focus = list(pairs.terms(rig).focus)
+    values = [facts.survey.values[name] for name in focus]
     metric = values[0] if len(values) == 1 else geometric_mean(values)
 
     with branch.uninterrupted():
@@ -156,4 +158,4 @@ def start(repo: Repository, tag: str, target: str | None, switch: bool) -> Start
         rig.transcript.path.replace(log)
         views.publish(repo, run, log)
         repo.clear_stop()
-    return Started(run, facts, metric, warnings)
+    return Started(run, facts, metric, focus, warnings)
