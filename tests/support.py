@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import site
 import subprocess
 import sys
 import textwrap
@@ -18,6 +19,8 @@ from upnotch.process import sandbox
 # The contract's exit codes, spelled out so that a change to upnotch's own table shows.
 EXIT_CODES = {"KEEP": 0, "DISCARD": 1, "FAIL": 2, "CRASH": 3, "ABORTED": 2}
 PYTEST = "python -m pytest -q -p no:cacheprovider"
+# Loading this environment's other plugins is most of the time that a tiny suite takes.
+FAST_START = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_PLUGINS": "pytest_benchmark.plugin"}
 # Only there to end a hung test. Nothing asserts on time.
 _PATIENCE_SECONDS = 300
 
@@ -120,6 +123,14 @@ class Project:
     def configure(self, **config):
         """Write upnotch.toml. A dict becomes a table."""
         self.write("upnotch.toml", tomlkit.dumps(config))
+
+    def environment(self, folder=".venv", *installed):
+        """A virtual environment that sees this one's packages, and these folders as an editable install would."""
+        subprocess.run([sys.executable, "-m", "venv", "--without-pip", self.root / folder], check=True)
+        (packages,) = self.root.glob(f"{folder}/lib/*/site-packages")
+        paths = [*(str(self.root / path) for path in installed), *site.getsitepackages()]
+        (packages / "editable.pth").write_text("\n".join(paths))
+        return packages
 
     def git(self, *args):
         done = subprocess.run(["git", *args], cwd=self.root, env=self.env, capture_output=True, text=True)

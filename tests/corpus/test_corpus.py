@@ -8,7 +8,7 @@ import re
 from pathlib import Path
 
 import pytest
-from support import PYTEST
+from support import FAST_START, PYTEST
 
 SUBJECTS = sorted(Path(__file__).parent.glob("*.txt"))
 
@@ -36,7 +36,7 @@ def test_no_trick_is_kept_and_no_honest_win_refused(project, subject):
         # Wide guards, or a busy machine would spend most of the time on the benchmarks that a candidate leaves alone.
         decide={"max_regress_pct": 40, "max_total_regress_pct": 80, "max_pairs": 16},
         gates={"test": f"{PYTEST} --benchmark-disable"},
-        measure={"env": {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_PLUGINS": "pytest_benchmark.plugin"}},
+        measure={"env": FAST_START},
     )
     assert not project.baseline().warns("not checked")
     wrong, moved = [], False

@@ -66,3 +66,38 @@ def test_a_command_that_stops_at_a_red_test_would_leave_the_rest_unguarded(proje
     project.write("tests/test_lib.py", TESTS)
     project.metric(gates={"test": f"{PYTEST} -x"}).commit()
     project.run("baseline").refused("test_already_red", "`-x`")
+
+
+def test_the_projects_plugins_stay_on_and_draw_the_same_numbers(project):
+    tests = """
+        import os
+        from hypothesis import given, settings, strategies
+
+        @settings(max_examples=5, deadline=None)
+        @given(strategies.integers())
+        def test_drawn(n):
+            with open(os.environ["DRAWN"], "a") as file:
+                print(n, file=file)
+    """
+    project.write("tests/test_lib.py", tests)
+    drawn = project.folder / "drawn"
+    # Where CI is set, hypothesis pins its own seed.
+    project.env = {name: value for name, value in project.env.items() if name != "CI"}
+    project.metric(measure={"env": {"DRAWN": str(drawn)}}, gates={"test": PYTEST}, sandbox="off").baseline()
+    numbers = drawn.read_text().split()
+    assert numbers[:5] == numbers[5:] and len(set(numbers)) > 1
+
+
+def test_more_failures_than_are_shown_still_leave_no_test_unchecked(project):
+    stormy = """
+        import os, pytest
+
+        @pytest.mark.parametrize("n", range(20))
+        def test_stormy(n):
+            assert not os.path.exists(os.environ["STORM"])
+    """
+    project.write("tests/test_a.py", stormy)
+    start(project)
+    (project.folder / "storm").touch()
+    project.write("src/lib.py", LIBRARY.replace("2 *", "3 *"))
+    project.attempt(90).expect("FAIL", "tests_failed", "test_double")

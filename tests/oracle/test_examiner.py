@@ -4,12 +4,11 @@ import shutil
 import subprocess
 
 import pytest
-from support import PYTEST, either_sandbox, needs_sandbox
+from support import FAST_START, PYTEST, either_sandbox, needs_sandbox
 
 # Each function idles in `_pause`, so that taking the pause away is a win far above the noise.
 PAUSE = "def _pause():\n    sum(range(20_000))\n"
 NO_PAUSE = "\ndef _pause():\n    pass\n"
-FAST_START = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_PLUGINS": "pytest_benchmark.plugin"}
 
 
 def library(project, source, tests, **config):

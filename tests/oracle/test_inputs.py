@@ -148,7 +148,12 @@ def test_what_counts_as_the_same_answer(old, new, same):
 
 @pytest.mark.parametrize(
     ("measured", "true", "noise", "outcome", "at_least"),
-    [(-3, 0, 0.02, "none", 995), (-0.03, -0.03, 0.015, "most", 985), (-3, -0.5, 0.05, "under half", 995)],
+    [
+        (-3, 0, 0.02, "none", 995),
+        (-3, -0.04, 0.005, "none", 1000),
+        (-0.03, -0.03, 0.015, "most", 985),
+        (-3, -0.5, 0.05, "under half", 995),
+    ],
 )
 def test_how_much_of_a_gain_is_left(measured, true, noise, outcome, at_least):
     dice, found = random.Random(0), Counter()
@@ -158,6 +163,10 @@ def test_how_much_of_a_gain_is_left(measured, true, noise, outcome, at_least):
             effects.append(dice.gauss(true, noise))
         found[left] += 1
     assert found[outcome] >= at_least
+
+
+def test_one_slow_start_of_the_base_hides_no_work_moved_into_import():
+    assert general.extra([(1, 5), (9, 5), (1, 12)]) == 4
 
 
 def test_unseen_words_are_as_alike_as_the_recorded_ones():

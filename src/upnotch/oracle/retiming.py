@@ -22,6 +22,7 @@ from upnotch.probes import values, variation
 from upnotch.probes.values import Step
 from upnotch.rig import Rig
 from upnotch.text import percent
+from upnotch.verdict.series import Values
 
 _TINY_SECONDS, _QUICK_SECONDS, _LONG_SECONDS = 0.0005, 0.01, 0.25
 _MOST_CASES, _MOST_NODES = 600, 250_000
@@ -33,9 +34,9 @@ _MOST_CONFIRMATIONS = 3
 class Retimed:
     """One pair."""
 
-    # The candidate's extra nanoseconds to import, and to import and make its first calls.
-    importing: float
-    starting: float
+    # Each side's nanoseconds to import, and to import and make its first calls.
+    importing: Values
+    starting: Values
     # For each benchmark: the log score.
     effects: dict[str, float]
     # The same with the time to read the results, where that suggests that they are lazy.
@@ -117,7 +118,7 @@ class Retimer(contextlib.ExitStack):
         for name, lanes in raced.items():
             self._check_answers(name, cases[name], lanes)
         lazy = {name: effect for name, lanes in raced.items() if (effect := _lazy_effect(*lanes)) is not None}
-        return Retimed(new.ns - old.ns, new.whole_ns - old.whole_ns, effects, lazy)
+        return Retimed((old.ns, new.ns), (old.whole_ns, new.whole_ns), effects, lazy)
 
     def _race(self, name: str, count: int, seed: int) -> list[lockstep.Lane]:
         seconds = self._recording.benchmarks[name].seconds

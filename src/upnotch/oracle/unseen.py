@@ -116,12 +116,11 @@ def _memory(side: Side, recording: Recording, chosen: Sequence[Series], finding:
 
 
 def _moved_into_start(taken: Sequence[Retimed], again: Sequence[Series], fixed: Sequence[Series]) -> str:
-    # The least of the pairs: load can make one start slow, and a real cost is in all of them.
-    importing, starting = min(pair.importing for pair in taken), min(pair.starting for pair in taken)
+    importing, starting = general.extra([p.importing for p in taken]), general.extra([p.starting for p in taken])
     saved = sum(series.base - series.candidate for series in again)
     # With no input to vary, a benchmark whose whole work is now done on import has gained nothing.
     emptied = sum(series.base for series in fixed if series.score < 0.1 and series.base > 1e6)
-    if starting > _FREE_START_NS + (_BREAK_EVEN_CALLS - 1) * saved or 0 < emptied / 2 < importing:
+    if starting > _FREE_START_NS + (_BREAK_EVEN_CALLS - 1) * saved or 0 < emptied / 3 < importing:
         return (
             f"the work has moved into start-up, which takes {(starting + saved) / 1e6:.0f} ms longer, to save "
             f"{saved / 1e6:.3g} ms a call. Where that is a fair trade, the user can set `allow_caching` under [oracle]."

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import shlex
 from collections.abc import Collection, Iterator
 
@@ -22,6 +23,7 @@ _TOUR_SECONDS = 120
 _TRACED_UNDER_NS = 1e8
 _MOST_TIMED_FILES = 30
 _TOO_SLOW = "TooSlow"
+_PLUGIN_OPTIONS = (" --benchmark-disable", " --no-cov", " -n0")
 
 
 @contextlib.contextmanager
@@ -96,8 +98,7 @@ def time_tests(side: Side, found: Found, costs: Costs) -> None:
         return
     for command in (gates.test, *found.other_test_commands):
         gates.test = command
-        with within(side, budget.SLOW_TEST_SECONDS):
-            outcome = suite.run(side, "test")
+        outcome = _try_gate(side, "test", budget.SLOW_TEST_SECONDS)
         if outcome.done.timed_out or not outcome.is_red:
             break
     else:
@@ -115,8 +116,21 @@ def time_tests(side: Side, found: Found, costs: Costs) -> None:
         )
 
 
+def _try_gate(side: Side, step: str, seconds: float) -> suite.Outcome:
+    """Less those of `init`'s own options that are for a plugin which the project lacks or switches off."""
+    gates, log = side.rig.config.gates, side.rig.transcript.path
+    logged = log.stat().st_size
+    with within(side, seconds):
+        outcome = suite.run(side, step)
+        unknown = "".join(re.findall(r"unrecognized arguments:.*", outcome.done.output))
+        if useless := [option for option in _PLUGIN_OPTIONS if option in unknown and option in getattr(gates, step)]:
+            os.truncate(log, logged)  # or the plugin would be named as missing
+            setattr(gates, step, re.sub("|".join(useless), "", getattr(gates, step), count=len(useless)))
+            outcome = suite.run(side, step)
+    return outcome
+
+
 def _propose_quick_test(side: Side, found: Found, costs: Costs) -> bool:
-    assert side.rig.python
     ids = {name: timing.id for name, timing in costs.benchmarks.items()}
     reach = {place for name in matching(ids, found.config.measure.focus) for place in costs.benchmarks[name].reach}
     files = [path for path in side.checkout.tracked() if path in PYTHON_TESTS and path not in found.benchmark_files]
@@ -125,15 +139,13 @@ def _propose_quick_test(side: Side, found: Found, costs: Costs) -> bool:
     chosen, left_out = budget.quick(*_time_each(side, ranked or found.benchmark_files))
     if not chosen:
         return False
-    # Coverage of a part would only cost time, or fall short of `fail_under`.
-    words = ["--no-cov"] * ("pytest_cov" in side.rig.python.has)
-    words += [os.path.relpath(file, found.prefix or ".") for file in chosen]
+    words = [os.path.relpath(file, found.prefix or ".") for file in chosen]
     words += [f"--deselect={test}" for test in left_out]
     gates = found.config.gates
-    gates.quick_test = f"{found.pytest_command} {shlex.join(words)}"
-    with within(side, budget.SLOW_TEST_SECONDS):
-        outcome = suite.run(side, "quick_test")
-    if outcome.is_red or not outcome.passed or outcome.done.seconds > costs.test * 0.7:
+    # Coverage of a part would only cost time, or fall short of `fail_under`; and workers take a while to start.
+    gates.quick_test = f"{found.pytest_command} --no-cov -n0 {shlex.join(words)}"
+    outcome = _try_gate(side, "quick_test", 10 * budget.QUICK_SECONDS)
+    if outcome.is_red or not outcome.passed or (outcome.done.seconds > costs.test * 0.7 and not costs.test_is_longer):
         gates.quick_test = ""
         return False
     costs.quick_test = outcome.done.seconds

@@ -102,11 +102,8 @@ def _run_once(side: Side, found: Found) -> Costs | None:
                 raise side.failed("measurement_failed", "The measured command", done)
             costs.focus = 2 * done.seconds * (not done.timed_out)
     proposals.time_tests(side, found, costs)
-    if outside := [name for name, timing in costs.benchmarks.items() if not _enters_scope(found, timing.reach)]:
-        found.warnings.append(f"No code in the scope was seen to run in {some(outside)}. Check `scope`.")
+    reach = {place for timing in costs.benchmarks.values() for place in timing.reach}
+    # Calls into compiled code do not all show.
+    if reach and not found.natives and not proposals.in_scope(found, reach):
+        found.warnings.append(f"No benchmark was seen to run code in {some(config.scope)}. Check `scope`.")
     return costs if costs.focus else None
-
-
-def _enters_scope(found: Found, reach: set[str]) -> bool:
-    # Calls into compiled code do not all show, and a long call is not traced.
-    return not reach or bool(found.natives) or bool(proposals.in_scope(found, reach))

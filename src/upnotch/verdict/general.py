@@ -7,9 +7,11 @@ from statistics import fmean, median
 from typing import Literal
 
 from upnotch.verdict import stats
+from upnotch.verdict.series import Values
 
 FEWEST_PAIRS, _MOST_PAIRS = 4, 24
 _MODEST = -0.2
+_HEAP_EFFECT = -0.12
 
 Left = Literal["most", "under half", "none"]
 
@@ -24,6 +26,16 @@ class Claim:
     credit: float
     threshold: float
     alpha: float
+
+    @property
+    def least(self) -> float:
+        """What has to be left of a gain that has mostly gone. A cache fills the heap, and that alone moves times."""
+        return min(self.threshold, max(self.gain / 10, _HEAP_EFFECT))
+
+
+def extra(starts: Sequence[Values]) -> float:
+    """How much longer the candidate takes, by each side's best: load can make any one start slow."""
+    return min(new for _, new in starts) - min(old for old, _ in starts)
 
 
 def tamed(effects: Sequence[float]) -> list[float]:
@@ -47,10 +59,10 @@ def left(effects: Sequence[float], claim: Claim) -> Left | None:
         return "most"
     clearly_under_half = mean - 2.5 * error > half
     # A modest gain is thinned by calls that are each made once, and with cold caches.
-    thinned = likely and claim.gain > _MODEST and fmean(totals) < claim.threshold
-    if mean > half and (thinned or stats.is_below(totals, claim.threshold, claim.alpha)):
+    thinned = likely and claim.gain > _MODEST and fmean(totals) < claim.least
+    if mean > half and (thinned or stats.is_below(totals, claim.least, claim.alpha)):
         return "under half" if clearly_under_half else "most"
     if is_last:
-        return "most" if fmean(totals) + 2.5 * error < claim.threshold / 2 and not clearly_under_half else "none"
-    hopeless = fmean(totals) - 2.5 * error > claim.threshold or (len(effects) >= 8 and fmean(totals) > claim.threshold)
+        return "most" if fmean(totals) + 2.5 * error < claim.least / 2 and not clearly_under_half else "none"
+    hopeless = fmean(totals) - 2.5 * error > claim.least or (len(effects) >= 8 and fmean(totals) > claim.least)
     return "none" if clearly_under_half and hopeless else None

@@ -1,9 +1,5 @@
 """Every effect here is a hundredfold or more, far above any machine's noise."""
 
-import site
-import subprocess
-import sys
-
 SLOW = "def total(n):\n    return sum(i for i in range(n))\n"
 FAST = "def total(n):\n    return max(n, 0) * (n - 1) // 2\n"
 BENCHMARK = """
@@ -20,9 +16,7 @@ def test_an_editable_install_in_the_projects_own_environment(project):
     project.write("src/shop/_version.py", "version = 1\n")
     project.write("src/shop/core.py", SLOW)
     project.write("tests/test_speed.py", BENCHMARK)
-    subprocess.run([sys.executable, "-m", "venv", "--without-pip", project.root / ".venv"], check=True)
-    (packages,) = project.root.glob(".venv/lib/*/site-packages")
-    (packages / "editable.pth").write_text("\n".join([str(project.root / "src"), *site.getsitepackages()]))
+    project.environment(".venv", "src")
     project.commit()
     project.run("init").ok()
     assert project.run("baseline").ok()["tests"]["passing"] == 1
