@@ -5,6 +5,7 @@ import hashlib
 import os
 import platform
 import socket
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -34,6 +35,7 @@ class Transcript:
     def __init__(self, path: Path, announce: Callable[[str], None]) -> None:
         self.path = path
         self._announce = announce
+        self._started = time.monotonic()
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(b"")
 
@@ -42,7 +44,7 @@ class Transcript:
             file.write(plain(text) + "\n")
 
     def step(self, text: str) -> None:
-        self.write(f"== {text}")
+        self.write(f"== {text} (at {time.monotonic() - self._started:.1f} s)")
         self._announce(text)
 
     def finished(self, done: Finished) -> None:

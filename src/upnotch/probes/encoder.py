@@ -122,10 +122,15 @@ class Encoder:
         if isinstance(value, tuple) and hasattr(kind, "_fields"):
             names = list(kind._fields)
         elif dataclasses.is_dataclass(kind):
-            fields = dataclasses.fields(value)
+            fields: Any = dataclasses.fields(value)
             names = [field.name for field in fields if field.init]
             frozen = kind.__dataclass_params__.frozen  # type: ignore[attr-defined]
             if len(names) < len(fields) or hasattr(kind, "__post_init__") or (frozen_only and not frozen):
+                return None
+        elif hasattr(kind, "__attrs_attrs__") and not frozen_only and not hasattr(kind, "__attrs_post_init__"):
+            fields = kind.__attrs_attrs__
+            names = [field.name for field in fields]
+            if not all(f.init and not f.converter and getattr(f, "alias", None) in (None, f.name) for f in fields):
                 return None
         else:
             return None

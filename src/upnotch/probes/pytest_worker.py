@@ -27,7 +27,7 @@ _PRELOADED = (
     *("pytest_benchmark.plugin", "pytest_codspeed.plugin", "pytest_codspeed.instruments.valgrind"),
     *("pytest_codspeed.instruments.walltime", "pytest_cov.plugin", "xdist.plugin", "pdb", "unittest"),
 )
-_OPTIONS = ("--assert=plain", "--capture=no", "--tb=short", "--color=no", "-q", "--no-header", "-m", "", "-k", "")
+_OPTIONS = ("--assert=plain", "--capture=no", "--tb=short", "--color=no", "-q", "--no-header")
 # What a project's `addopts` may have switched on that has no place in a measurement.
 _NEUTRAL: dict[str, Any] = {
     **dict.fromkeys(("benchmark_skip", "benchmark_only", "benchmark_enable", "codspeed", "doctestmodules"), False),
@@ -97,6 +97,9 @@ class Fixture:
 
 
 class Session:
+    # Projects often deselect their benchmarks by default.
+    options: tuple[str, ...] = ("-m", "", "-k", "")
+
     def __init__(self, channel: Channel, request: Any, integrity: Integrity) -> None:
         self._channel = channel
         self._integrity = integrity
@@ -206,7 +209,7 @@ def _test_as_call(item: Any, whole: Callable[[], None]) -> tuple[Callable[..., A
 def run(request: Any, session: Session) -> NoReturn:
     options = [*_OPTIONS, "-o", "filterwarnings=", "-o", f"cache_dir={os.environ['TMPDIR']}/cache", "--rootdir=."]
     files = [f"./{file}" for file in request["files"]]
-    raise SystemExit(pytest.main([*options, *request["args"], *files], plugins=[session]))
+    raise SystemExit(pytest.main([*options, *session.options, *request["args"], *files], plugins=[session]))
 
 
 def main(session: type[Session] = Session) -> None:

@@ -16,17 +16,19 @@ import sys
 import threading
 import types
 from collections.abc import Iterator
-from time import perf_counter
+from time import perf_counter, process_time
 from typing import Any
 
 from . import values
 from .encoder import LONGEST, Drawn, Encoder, UncopyableError
 from .values import Spec, Step
+from .views import Viewer
 from .wrapping import Scope
 
 _BENCHMARK_NODES, _TEST_NODES = 400_000, 3_000
 _MOST_STEPS, _MOST_TIMED, _MOST_LONE_STEPS, _TEST_STEPS, _CASES_PER_FUNCTION = 200_000, 20_000, 64, 40, 60
 _MOST_BYTES = 5_000_000
+_VIEWING_SECONDS = 1.0
 _LAZY = (types.GeneratorType, map, filter, zip)
 
 
@@ -56,11 +58,13 @@ class Recorder:
         self._timed: list[int] | None = None
         self._budget = _BENCHMARK_NODES
         self._problem = ""
+        self._viewing = 0.0
         self._benchmarks: dict[str, Any] = {}
         self.scope.install()
 
     def begin_test(self, is_benchmark: bool) -> None:
         self._budget = _BENCHMARK_NODES if is_benchmark else 10 * _TEST_NODES
+        self._viewing = _VIEWING_SECONDS * is_benchmark
         self._synced.clear()
 
     @contextlib.contextmanager
@@ -81,7 +85,8 @@ class Recorder:
             args, shown = self._draw(args)
             index = self._record(wrapper, binding, name, shown, kwargs)
             if index is None:
-                return function(*args, **kwargs)
+                with self._unrecorded(args):
+                    return function(*args, **kwargs)
             step, started = self._steps[index], perf_counter()
             step["sorted"] = _speaks_of_order(function)
             try:
@@ -101,6 +106,26 @@ class Recorder:
             return self._adopt(result, index)
         finally:
             self._inside = False
+
+    @contextlib.contextmanager
+    def _unrecorded(self, args: list[Any]) -> Iterator[None]:
+        """Forget the objects that a call which is in no recipe changes, or may have changed."""
+        known = [value for value in args if id(value) in self._objects]
+        before = [self._view(value) for value in known]
+        try:
+            yield
+        finally:
+            for value, view in zip(known, before):
+                if view is None or self._view(value) != view:
+                    self._objects.pop(id(value), None)
+
+    def _view(self, value: Any) -> Any:
+        if self._viewing <= 0:
+            return None
+        started = process_time()
+        view = Viewer()(value)
+        self._viewing -= process_time() - started
+        return view
 
     def _called_by_scope(self) -> bool:
         """As when a generator of the scope resumes, or a module of it is imported."""
@@ -140,8 +165,6 @@ class Recorder:
             step = {"f": callee, "args": specs, "kwargs": {key: encode(value) for key, value in kwargs.items()}}
         except Exception as error:
             self._problem = self._problem or (str(error) if isinstance(error, UncopyableError) else repr(error))
-            for value in args:  # the call may change them, and then their recipes would be wrong
-                self._objects.pop(id(value), None)
             return None
         self._budget = encode.budget
         owner = "" if not binding else f"{(args[0] if binding == 'class' else type(args[0])).__name__}."

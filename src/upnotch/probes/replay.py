@@ -21,6 +21,7 @@ from .values import Step
 
 _MORE_MEMORY = 4 * 2**30
 _MOST_HANGS = 12
+_MOST_IMPORT_SECONDS = 20
 _STUDIES = {"calibrate": calibration.calibrate, "remembers": calibration.remembers}
 
 
@@ -28,8 +29,28 @@ class _TooSlow(BaseException):
     pass
 
 
-def _too_slow(*_: Any) -> None:
-    raise _TooSlow
+class _Patience:
+    """The first timer interrupts Python code. The second ends the process, for a call that sleeps or is stuck in C."""
+
+    def __init__(self) -> None:
+        self._limit = 0.0
+        # The CPU seconds that went on imports, roughly.
+        self.excused = 0.0
+        signal.signal(signal.SIGPROF, self._expire)
+
+    def start(self, limit: float) -> None:
+        self._limit = limit
+        signal.setitimer(signal.ITIMER_REAL, 1 + 4 * limit)
+        signal.setitimer(signal.ITIMER_PROF, limit, 0.05)
+
+    def _expire(self, _: int, frame: Any) -> None:
+        while frame and "importlib._bootstrap" not in frame.f_code.co_filename:
+            frame = frame.f_back
+        if not frame or self.excused > _MOST_IMPORT_SECONDS:
+            raise _TooSlow
+        # A library that is loaded on first use is no hang, and a fresh process would only meet it again.
+        self.excused += self._limit
+        self.start(self._limit)
 
 
 def _prepare(request: Any) -> Player:
@@ -37,7 +58,6 @@ def _prepare(request: Any) -> Player:
         del os.environ[name]
     sys.path += [os.path.abspath(entry) for entry in request["path"]]
     warnings.simplefilter("ignore")
-    signal.signal(signal.SIGPROF, _too_slow)
     return Player(request["sandboxed"])
 
 
@@ -54,11 +74,9 @@ def _limit_memory() -> None:
         resource.setrlimit(resource.RLIMIT_AS, (most, most))
 
 
-def _answer(player: Player, job: Any, request: Any) -> dict[str, Any]:
-    limit, player.fence.effect = job["limit"], ""
-    # The first timer interrupts Python code. The second ends the process, for a call that sleeps or is stuck in C.
-    signal.setitimer(signal.ITIMER_REAL, 1 + 4 * limit)
-    signal.setitimer(signal.ITIMER_PROF, limit, 0.05)
+def _answer(player: Player, patience: _Patience, job: Any, request: Any) -> dict[str, Any]:
+    player.fence.effect = ""
+    patience.start(job["limit"])
     try:
         try:
             if study := _STUDIES.get(request["mode"]):
@@ -74,17 +92,17 @@ def _answer(player: Player, job: Any, request: Any) -> dict[str, Any]:
 
 
 def _answer_from(start: int, hung: list[str], spent_before: float, jobs: list[Any], request: Any) -> None:
-    player = _prepare(request)
+    player, patience = _prepare(request), _Patience()
     _import([job["steps"] for job in jobs])
     _limit_memory()
     # Earlier processes of this batch have had their part of the budget.
     deadline = process_time() + request["budget"] - spent_before
     with open(request["out"], "a") as out:
         for job in jobs[start:]:
-            spent = process_time() > deadline or len(hung) >= _MOST_HANGS
+            spent = process_time() > deadline + patience.excused or len(hung) >= _MOST_HANGS
             # After one call that does not end, spare that function the other huge arguments.
             spared = hung.count(job["name"]) >= (1 if job["risky"] else 3)
-            answer = {"skipped": True} if spent or spared else _answer(player, job, request)
+            answer = {"skipped": True} if spent or spared else _answer(player, patience, job, request)
             if "hang" in answer:
                 return  # a call that was interrupted may have left anything half done
             out.write(json.dumps(answer) + "\n")

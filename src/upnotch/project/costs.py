@@ -11,7 +11,7 @@ from upnotch.measure import live, lockstep
 from upnotch.measure.worker import PAIRS_PER_WORKER
 
 VERDICT_SECONDS = 60
-SLOW_TEST_SECONDS = 30
+SLOW_TEST_SECONDS = 20
 MANY_BENCHMARKS = 100
 _DISCARD_PAIRS, _KEEP_PAIRS, _GUARD_PAIRS = 4, 8, 3
 _ORACLE_SECONDS = 5
@@ -19,8 +19,8 @@ _ORACLE_SECONDS = 5
 _MOST_IN_FOCUS = 20
 # For one pair.
 _FOCUS_SECONDS, _GUARD_SECONDS = 1.5, 6
-QUICK_SECONDS, LONG_TEST_SECONDS = 6, 1
-_MOST_FILES, _MOST_DESELECTED = 12, 8
+QUICK_SECONDS, LONG_TEST_SECONDS = 6, 0.5
+_MOST_FILES, _MOST_DESELECTED = 12, 15
 
 
 @dataclass
@@ -151,13 +151,15 @@ def quick(collected: Sequence[str], seconds: Mapping[str, float]) -> tuple[list[
     left_out: list[str] = []
     spent = 0.0
     for file, tests in files.items():
-        slow = [test for test in tests if seconds.get(test, 0) >= LONG_TEST_SECONDS * 0.9]
+        slow = [test for test in tests if seconds.get(test, 0) >= LONG_TEST_SECONDS]
         rest = [seconds.get(test, math.inf) for test in tests if test not in slow]
-        fits = spent + sum(rest) <= QUICK_SECONDS and len(left_out) + len(slow) <= _MOST_DESELECTED
+        # The first file to be collected is charged with importing the project, which any choice has to do.
+        cost = sum(rest) + seconds.get(file, 0) * bool(chosen)
+        fits = spent + cost <= QUICK_SECONDS and len(left_out) + len(slow) <= _MOST_DESELECTED
         if rest and fits and len(chosen) < _MOST_FILES:
             chosen.append(file)
             left_out += slow
-            spent += sum(rest)
+            spent += cost
     return chosen, left_out
 
 

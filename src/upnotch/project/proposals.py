@@ -108,8 +108,8 @@ def time_tests(side: Side, found: Found, costs: Costs) -> None:
         costs.test = budget.SLOW_TEST_SECONDS
     if outcome.failed:
         found.notes.append(f"{count(len(outcome.failed), 'test')} failed, and will not be held against candidates.")
-    is_slow = costs.test_is_longer or (costs.keep > budget.VERDICT_SECONDS and costs.test > 2 * budget.QUICK_SECONDS)
-    if is_slow and not (found.pytest_command and _propose_quick_test(side, found, costs)):
+    is_slow = costs.test_is_longer or costs.test > 2 * budget.QUICK_SECONDS
+    if is_slow and not (found.pytest_command and _propose_quick_test(side, found, costs)) and costs.test_is_longer:
         found.warnings.append(
             "The tests make every verdict slow. Set `quick_test` under [gates] to a part of them; "
             "`test` then runs only before a KEEP."
@@ -157,16 +157,21 @@ def _propose_quick_test(side: Side, found: Found, costs: Costs) -> bool:
 
 
 def _time_each(side: Side, files: list[str]) -> tuple[list[str], dict[str, float]]:
-    """The tests in these files, and the seconds of those for which there was time."""
+    """The test functions in these files; and the seconds to collect each file, and to run each function that ran."""
     side.rig.transcript.step("timing the tests")
     collected, seconds, seed = [], {}, fresh_seed()
     with Worker(side, "pytest_timer", layout(seed), "timing") as worker:
         worker.expect("ready")
-        limits = {"seconds": 4 * budget.QUICK_SECONDS, "limit": budget.LONG_TEST_SECONDS}
+        limits = {
+            "function": budget.LONG_TEST_SECONDS,
+            "file": 1.5 * budget.QUICK_SECONDS,
+            "all": 4 * budget.QUICK_SECONDS,
+        }
         worker.send(args=[], files=files, seed=seed, env={}, **limits)
         while (message := worker.receive()).event != "exit":
             if message.event == "collected":
                 collected = message.ids
             else:
                 seconds[message.id] = message.ns / 1e9
+        side.rig.transcript.write(", ".join(f"{name} {s:.1f} s" for name, s in seconds.items() if s > 0.2))
     return collected, seconds
