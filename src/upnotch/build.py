@@ -95,9 +95,11 @@ def _automatic(side: "Side") -> Finished:
     if not rig.python or not (system := backend.read(side.path, rig.facts.import_roots)):
         raise UsageError('`build = "auto"` needs Python, and a pyproject.toml or setup.py. Write the build command.')
     folder = tools.place(state_folder(rig.source.root), rig.python, system.requires)
+    logged = rig.transcript.length
     done = _call(side, "build", system, folder)
     if folder.exists() or (done.ok and _compiled(side)) or side.is_on_trial:
         return done
+    rig.transcript.cut(logged)
     rig.transcript.step("fetching the project's build tools")
     draft = folder.with_suffix(".new")
     manifest.remove_folder(draft)

@@ -43,6 +43,14 @@ class Transcript:
         with self.path.open("a", encoding="utf-8") as file:
             file.write(plain(text) + "\n")
 
+    @property
+    def length(self) -> int:
+        return self.path.stat().st_size
+
+    def cut(self, length: int) -> None:
+        """Forget an attempt that is about to be made another way: advice is drawn from the errors in the log."""
+        os.truncate(self.path, length)
+
     def step(self, text: str) -> None:
         self.write(f"== {text} (at {time.monotonic() - self._started:.1f} s)")
         self._announce(text)

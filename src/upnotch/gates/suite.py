@@ -94,10 +94,12 @@ def _test_id(case: dict[str, str]) -> str:
 def record(sides: list[Side], step: str) -> Suite:
     python = sides[0].rig.python
     seeds = [option for plugin, option in _SEEDS.items() if python and plugin in python.has]
+    logged = sides[0].rig.transcript.length
     first = _run(sides[0], step, *seeds)
     # The command may switch a plugin off, or use another interpreter.
     if unknown := re.search(r"unrecognized arguments: .*-seed=.*", first.done.output):
         seeds = [option for option in seeds if option not in unknown[0]]
+        sides[0].rig.transcript.cut(logged)
         first = _run(sides[0], step, *seeds)
     if first.is_red:
         raise sides[0].failed("tests_failed", f"The {step} gate is red: it", first.done)

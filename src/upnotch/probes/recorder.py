@@ -153,6 +153,8 @@ class Recorder:
             encode = Encoder(self._known, self.scope.defines, self._budget)
             if name == "__init__" and type(args[0]).__init__ is wrapper:
                 callee, given = encode(type(args[0])), args[1:]
+            elif binding == "new":
+                callee, given = encode(args[0]), args[1:]
             elif binding == "property":
                 callee, given = ["global", [], ["builtins", "getattr"]], [args[0], ["name", [], name]]
             elif binding and name != "__init__":
@@ -167,7 +169,7 @@ class Recorder:
             self._problem = self._problem or (str(error) if isinstance(error, UncopyableError) else repr(error))
             return None
         self._budget = encode.budget
-        owner = "" if not binding else f"{(args[0] if binding == 'class' else type(args[0])).__name__}."
+        owner = "" if not binding else f"{(args[0] if binding in ('class', 'new') else type(args[0])).__name__}."
         index = self._add({**step, "name": owner + name})
         if timed is not None:
             timed.append(index)

@@ -6,6 +6,7 @@ Unlike a profile hook, a wrapper sees the arguments as they were passed, and see
 from __future__ import annotations
 
 import contextlib
+import enum
 import functools
 import importlib.machinery
 import inspect
@@ -15,6 +16,9 @@ import types
 from typing import Any, Callable
 
 _FUNCTIONS = (types.FunctionType, types.BuiltinFunctionType, type(functools.lru_cache()(len)))
+_CYTHON_FUNCTION = "cython_function_or_method"
+_COMPILED_METHODS = (types.MethodDescriptorType, types.WrapperDescriptorType)
+_IMMUTABLE, _ON_HEAP, _MAY_BE_BASE = 1 << 8, 1 << 9, 1 << 10
 # Called by the machinery and not by a caller; and a hash value is never an answer.
 _MACHINERY = {
     *("__new__", "__del__", "__hash__", "__getattr__", "__getattribute__", "__setattr__", "__delattr__", "__dir__"),
@@ -22,7 +26,7 @@ _MACHINERY = {
     *("__reduce__", "__reduce_ex__", "__getstate__", "__setstate__", "__copy__", "__deepcopy__", "__annotate__"),
 }
 
-# Called with the function, its wrapper, its binding ("", "self", "class" or "property"), its name, and the arguments.
+# Called with the function, its wrapper, its binding ("", "self", "class", "new" or "property"), its name and arguments.
 Intercept = Callable[[Any, Any, str, str, Any, Any], Any]
 
 
@@ -33,6 +37,7 @@ class Scope:
         self._intercept = intercept
         self.modules: dict[str, types.ModuleType] = {}
         self._wrappers: dict[int, Any] = {}
+        self._stand_ins: dict[type, type] = {}
         self._names: dict[int, list[str]] = {}
 
     def install(self) -> None:
@@ -70,8 +75,9 @@ class Scope:
 
     def _wrap_module(self, module: types.ModuleType) -> None:
         for name, value in list(vars(module).items()):
-            ours = isinstance(value, (type, *_FUNCTIONS)) and getattr(value, "__module__", None) in self.modules
+            ours = (isinstance(value, type) or _is_function(value)) and getattr(value, "__module__", "") in self.modules
             if ours and isinstance(value, type):
+                value = vars(module)[name] = self._stand_in(value)
                 self._wrap_class(value)
             elif ours and not name.startswith("__"):
                 value = vars(module)[name] = self.wrap(value, "", name)
@@ -79,12 +85,40 @@ class Scope:
                 place = [module.__name__, name]
                 self._names[id(value)] = min(self._names.get(id(value), place), place, key=_obscurity)
 
+    def _stand_in(self, kind: type) -> type:
+        """A compiled class cannot be changed, so a subclass takes its place."""
+        methods = {
+            name: member
+            for base in reversed(kind.__mro__)
+            if base.__module__ in self.modules
+            for name, member in vars(base).items()
+            if isinstance(member, _COMPILED_METHODS) or type(member).__name__ == _CYTHON_FUNCTION
+        }
+        is_closed = kind.__flags__ & _IMMUTABLE or not kind.__flags__ & _ON_HEAP
+        if not (methods and is_closed and kind.__flags__ & _MAY_BE_BASE) or issubclass(kind, BaseException):
+            return kind
+        if kind not in self._stand_ins:
+            space = {
+                name: self.wrap(member, "self", name) for name, member in methods.items() if name not in _MACHINERY
+            }
+            if "__init__" not in space:
+                space["__new__"] = self.wrap(kind.__new__, "new", "__new__")
+            space.update(__module__=kind.__module__, __slots__=(), __hash__=kind.__hash__)
+            self._stand_ins[kind] = type(kind.__name__, (kind,), space)
+        return self._stand_ins[kind]
+
     def _wrap_class(self, kind: type) -> None:
         for name, member in list(vars(kind).items()):
             wrapped: Any = None
-            if name in _MACHINERY:
+            if (
+                name == "__new__"
+                and isinstance(member, staticmethod)
+                and not issubclass(kind, (enum.Enum, tuple, type))
+            ):
+                wrapped = staticmethod(self.wrap(member.__func__, "new", name))
+            elif name in _MACHINERY:
                 continue
-            if isinstance(member, staticmethod):
+            elif isinstance(member, staticmethod):
                 wrapped = staticmethod(self.wrap(member.__func__, "", name))
                 self._names.setdefault(id(wrapped.__func__), [kind.__module__, f"{kind.__qualname__}.{name}"])
             elif isinstance(member, classmethod):
@@ -104,6 +138,9 @@ class Scope:
 
         @functools.wraps(function)
         def wrapper(*args: Any, **kwargs: Any) -> Any:
+            # Where a class has both, the call of `__init__` is the one that stands for its construction.
+            if binding == "new" and id(args[0].__init__) in self._wrappers:
+                return function(*args, **kwargs)
             return intercept(function, wrapper, binding, name, args, kwargs)
 
         for extra in ("cache_clear", "cache_info"):
@@ -115,6 +152,10 @@ class Scope:
         if not binding:  # one function may be a method under several names
             self._wrappers[id(function)] = wrapper
         return wrapper
+
+
+def _is_function(value: Any) -> bool:
+    return isinstance(value, _FUNCTIONS) or type(value).__name__ == _CYTHON_FUNCTION
 
 
 def _obscurity(place: list[str]) -> tuple[int, int]:

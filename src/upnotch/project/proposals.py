@@ -118,13 +118,12 @@ def time_tests(side: Side, found: Found, costs: Costs) -> None:
 
 def _try_gate(side: Side, step: str, seconds: float) -> suite.Outcome:
     """Less those of `init`'s own options that are for a plugin which the project lacks or switches off."""
-    gates, log = side.rig.config.gates, side.rig.transcript.path
-    logged = log.stat().st_size
+    gates, logged = side.rig.config.gates, side.rig.transcript.length
     with within(side, seconds):
         outcome = suite.run(side, step)
         unknown = "".join(re.findall(r"unrecognized arguments:.*", outcome.done.output))
         if useless := [option for option in _PLUGIN_OPTIONS if option in unknown and option in getattr(gates, step)]:
-            os.truncate(log, logged)  # or the plugin would be named as missing
+            side.rig.transcript.cut(logged)
             setattr(gates, step, re.sub("|".join(useless), "", getattr(gates, step), count=len(useless)))
             outcome = suite.run(side, step)
     return outcome
