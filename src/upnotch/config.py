@@ -61,6 +61,7 @@ class Decide(Struct):
     max_total_regress_pct: Percent = 10.0
     alpha: Annotated[float, Meta(ge=1e-9, lt=1)] = 0.05
     max_pairs: Annotated[int, Meta(ge=1, le=1000)] = 30
+    max_time: str | float | None = None
     tie_pct: Percent = 0.0
 
 
@@ -120,14 +121,14 @@ _KEYS = [*Config.__struct_fields__, "targets"] + [
 ]
 
 
-def seconds(duration: str | float) -> float:
+def seconds(duration: str | float, key: str = "timeout") -> float:
     """Read `90`, `"90s"` or `"1h 30m"`."""
     units = {"ms": 0.001, "s": 1, "sec": 1, "": 1, "m": 60, "min": 60, "h": 3600}
     text = str(duration).lower().strip()
     part = r"(\d+(?:\.\d+)?)\s*(ms|sec|min|s|m|h|$)\s*"
     total = sum(float(number) * units[unit] for number, unit in re.findall(part, text))
     if not re.fullmatch(f"(?:{part})+", text) or total <= 0:
-        raise _invalid(f'timeout = {duration!r} is not a duration. Write it like "90s" or "10m"')
+        raise _invalid(f'{key} = {duration!r} is not a duration. Write it like "90s" or "10m"')
     return total
 
 
@@ -220,6 +221,10 @@ def _convert(table: dict[str, Any]) -> Config:
         advice = f"Use one of: {choices}" if choices else "docs/config.md lists what each key takes"
         raise _invalid(f"`{key}`: {problem}. {advice}") from None
     seconds(config.timeout)
+    if config.decide.max_time is not None:
+        seconds(config.decide.max_time, "decide.max_time")
+        if config.measure.is_live:
+            raise _invalid(f"`decide.max_time` bounds commands, not {config.measure.kind} benchmarks. Use `max_pairs`")
     if not math.isfinite(config.goal_value or 0):
         raise _invalid("`goal_value` is not a finite number. Correct or remove it")
     if any(not name or "=" in name for name in config.measure.env):

@@ -29,6 +29,8 @@ class Survey(Struct):
     values: dict[str, float] = {}
     ids: dict[str, str] = {}
     metrics: dict[str, float] = {}
+    # For a command: the main number in each of its runs.
+    runs: list[float] = []
     # Of benchmarks and metrics alike: those that had one value, those printed once, and their units.
     exact: list[str] = []
     single: list[str] = []
@@ -68,6 +70,8 @@ class Job(Struct):
     tie_pct: float | None = None
     # Each benchmark's score over the run's keeps so far.
     drift: dict[str, float] = {}
+    # For a long measure: the values of each measure commit in the run's earlier pairs.
+    history: list[list[float]] = []
 
 
 class Evidence(Struct):

@@ -25,7 +25,7 @@ def judge(job: Job, rig: Rig) -> Evidence:
         with rig.base.holding(job.base), rig.candidate.holding(job.candidate), Examiner(job, rig) as oracle:
             with _untampered(rig), oracle.beside_tests():
                 warnings = checks.before_measuring(rig)
-            terms = pairs.terms(rig, job.tie_pct)
+            terms = pairs.terms(rig, job.tie_pct, job.history)
             with _untampered(rig):
                 decision, taken = pairs.measure(rig.base, rig.candidate, terms, rules.decide)
             tally = rules.Tally(taken, terms)
@@ -50,7 +50,8 @@ def verify(rig: Rig, baseline: Revision, base: Revision) -> Verdict:
 
     def fixed(taken: Sequence[Pair], terms: rules.Terms) -> rules.Decision | rules.More:
         exact = len(taken) >= 2 and rules.Tally(taken, terms).score.exact
-        return rules.Decision("improved") if exact or len(taken) >= _VERIFY_PAIRS else rules.More(terms.focus)
+        most = min(_VERIFY_PAIRS, terms.decide.max_pairs) if terms.plan else _VERIFY_PAIRS
+        return rules.Decision("improved") if exact or len(taken) >= most else rules.More(terms.focus)
 
     with rig.baseline.holding(baseline), rig.base.holding(base):
         terms = pairs.terms(rig)

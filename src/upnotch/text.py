@@ -42,3 +42,9 @@ def percent(score: float) -> str:
 
 def figure(value: float) -> str:
     return repr(float(f"{value:.12g}") + 0.0)
+
+
+def duration(seconds: float) -> str:
+    if seconds < 100:
+        return f"{seconds:.{2 if seconds < 1 else 1 if seconds < 10 else 0}f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"

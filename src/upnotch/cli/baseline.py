@@ -1,11 +1,15 @@
 from argparse import Namespace
 
+import msgspec
+
 from upnotch.cli.console import Output, progress
+from upnotch.report import outlook
 from upnotch.report.terminal import quantity
 from upnotch.runs import baseline as runs
 from upnotch.runs import branch
 from upnotch.runs.repository import Repository
 from upnotch.text import count
+from upnotch.verdict.forecast import forecast
 
 
 def baseline(args: Namespace) -> Output:
@@ -16,10 +20,13 @@ def baseline(args: Namespace) -> Output:
     survey, suite = started.facts.survey, started.facts.suites.get("test")
     warnings = notices + started.warnings
     what = f"geometric mean of {len(survey.values)} benchmarks" if len(survey.values) > 1 else next(iter(survey.values))
+    terms = started.terms
+    ahead = terms.plan and forecast(terms, terms.plan.noise(started.metric))
     lines = [
         f"On {started.run.branch}, from {started.run.baseline_commit[:7]}.",
         f"Baseline: {quantity(started.metric, survey.unit)} ({what}).",
         *([f"Recorded {count(len(suite.passing), 'passing test')}."] if suite and suite.passing else []),
+        *(outlook.of_long_measure(terms, ahead, started.facts.seconds["measure"]) if ahead else []),
         *(f"warning: {warning}" for warning in warnings),
         'Next: edit, then `upnotch try "what you changed"`; or tell your agent to follow program.md.',
     ]
@@ -29,6 +36,7 @@ def baseline(args: Namespace) -> Output:
         "exact": survey.values.keys() <= set(survey.exact),
         "benchmarks": [{"name": name, "unit": survey.unit, "value": value} for name, value in survey.values.items()],
         "tests": suite and {"passing": len(suite.passing), "failing": suite.failing, "flaky": suite.flaky},
+        "forecast": ahead and msgspec.to_builtins(ahead) | {"max_pairs": terms.decide.max_pairs},
         "warnings": warnings,
     }
     return Output(data, "\n".join(lines))

@@ -101,6 +101,7 @@ def survey(samples: Sequence[Sample], can_be_exact: bool) -> Survey:
     found = Survey(
         unit=printed.get(main, "ns"),
         values={main: median(columns[main])},
+        runs=columns[main],
         metrics={name: median(columns[name]) for name in others},
         exact=[name for name in printed if len(set(columns.get(name, ()))) == 1 and (can_be_exact or name != main)],
         single=sorted(set.intersection(*(sample.single for sample in samples))),

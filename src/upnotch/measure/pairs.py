@@ -2,23 +2,33 @@
 
 import contextlib
 import fcntl
+import time
 from collections.abc import Callable, Iterator, Sequence
 
+import msgspec
+
+from upnotch.config import Config
 from upnotch.home import home
-from upnotch.measure import command, kinds
+from upnotch.job import Facts
+from upnotch.measure import budget, command, kinds
 from upnotch.measure.selection import fresh_seed, matching
 from upnotch.rig import Rig, Side
 from upnotch.text import figure
+from upnotch.verdict.plan import FEWEST_PAIRS
 from upnotch.verdict.rules import Decision, More, Terms
 from upnotch.verdict.series import Pair
 
-_SLOW_SECONDS = 30
+
+def terms(rig: Rig, tie_pct: float | None = None, history: Sequence[Sequence[float]] = ()) -> Terms:
+    return terms_of(rig.config, rig.facts, tie_pct, history)
 
 
-def terms(rig: Rig, tie_pct: float | None = None) -> Terms:
-    config, survey = rig.config, rig.facts.survey
+def terms_of(
+    config: Config, facts: Facts, tie_pct: float | None = None, history: Sequence[Sequence[float]] = ()
+) -> Terms:
+    survey = facts.survey
     focus = matching(survey.ids, config.measure.focus) if survey.ids else list(survey.values)
-    return Terms(
+    found = Terms(
         config.decide,
         focus,
         others=[name for name in survey.values if name not in focus],
@@ -26,7 +36,16 @@ def terms(rig: Rig, tie_pct: float | None = None) -> Terms:
         higher=config.measure.higher,
         exact=survey.exact,
         tie_pct=tie_pct,
+        plan=budget.plan(config, facts, history),
     )
+    if found.plan:
+        _hold_to(found, found.plan.pairs)
+    return found
+
+
+def _hold_to(terms: Terms, pairs: int) -> None:
+    if pairs < terms.decide.max_pairs:
+        terms.decide, terms.limit = msgspec.structs.replace(terms.decide, max_pairs=pairs), "`max_time`"
 
 
 @contextlib.contextmanager
@@ -47,11 +66,15 @@ def measure(
     rig = base.rig
     pairs: list[Pair] = []
     with machine_lock(rig), kinds.named(rig.config.measure.kind).sampler(base, candidate) as sample:
+        started = time.monotonic()
         while isinstance(step := decide(pairs, terms), More):
             rig.transcript.step(f"pair {len(pairs) + 1}")
             pairs.append(sample(step.benchmarks, fresh_seed()))
             for name, (old, new) in (pairs[-1].benchmarks | pairs[-1].metrics).items():
                 rig.transcript.write(f"{name}: {figure(old)} -> {figure(new)}")
+            # The plan went by the baseline's speed, and a candidate may be slower.
+            if terms.plan and (time.monotonic() - started) * (1 + 1 / len(pairs)) > terms.plan.seconds:
+                _hold_to(terms, max(len(pairs), FEWEST_PAIRS))
     if not rig.facts.survey.ids:
         step.warnings += command.spread_warning([pair.benchmarks[terms.focus[0]][0] for pair in pairs])
     step.warnings += slow_warning(rig)
@@ -61,4 +84,4 @@ def measure(
 def slow_warning(rig: Rig) -> list[str]:
     seconds = rig.seconds.get("measure", 0)
     slow = f"One measurement takes {seconds:.0f} s. A smaller workload would allow more experiments in a night."
-    return [slow] if seconds > _SLOW_SECONDS else []
+    return [slow] if seconds > budget.LONG_SECONDS else []

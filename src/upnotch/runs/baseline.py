@@ -28,6 +28,8 @@ from upnotch.rig import Rig, Transcript
 from upnotch.runs import branch, views
 from upnotch.runs.repository import Repository
 from upnotch.text import some
+from upnotch.verdict.result import unreachable
+from upnotch.verdict.rules import Terms
 
 
 @dataclass
@@ -35,6 +37,7 @@ class Started:
     run: Run
     facts: Facts
     metric: float
+    terms: Terms
     warnings: list[str]
 
 
@@ -83,6 +86,12 @@ def _check_scripts(repo: Repository, config: Config, files: Collection[str], pat
     ]
 
 
+def preflight(repo: Repository, config: Config) -> list[str]:
+    """What `start` would refuse or warn of before it runs anything."""
+    _check(repo, free_tag(repo), config)
+    return _check_scripts(repo, config, repo.git.files("HEAD"), Paths(config))
+
+
 def start(repo: Repository, tag: str, target: str | None, switch: bool) -> Started:
     """Nothing in the repository changes until the proof has passed."""
     git, head = repo.git, repo.git.head()
@@ -110,7 +119,9 @@ def start(repo: Repository, tag: str, target: str | None, switch: bool) -> Start
     facts.hard_links = policy.hard_links(repo.root)
     if not any(map(policy.paths.editable, git.files(tree))):
         warnings.append(f"No file that an experiment may edit matches the scope, {some(config.scope)}. Check `scope`.")
-    values = [facts.survey.values[name] for name in pairs.terms(rig).focus]
+    terms = pairs.terms(rig)
+    warnings += [] if terms.focus[0] in terms.exact else unreachable(terms)
+    values = [facts.survey.values[name] for name in terms.focus]
     metric = values[0] if len(values) == 1 else geometric_mean(values)
 
     with branch.uninterrupted():
@@ -156,4 +167,4 @@ def start(repo: Repository, tag: str, target: str | None, switch: bool) -> Start
         rig.transcript.path.replace(log)
         views.publish(repo, run, log)
         repo.clear_stop()
-    return Started(run, facts, metric, warnings)
+    return Started(run, facts, metric, terms, warnings)

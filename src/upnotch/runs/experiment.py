@@ -15,7 +15,7 @@ from upnotch.job import Evidence, Job, Revision
 from upnotch.ledger.store import Attempt
 from upnotch.repo import size
 from upnotch.rig import Rig
-from upnotch.runs import branch, views
+from upnotch.runs import branch, history, views
 from upnotch.runs.candidate import Candidate
 from upnotch.runs.session import Session
 from upnotch.text import count, percent, some
@@ -119,9 +119,9 @@ class Experiment:
                 )
         except Refusal as refusal:
             return Evidence(Verdict.of_error(refusal))
-        return referee.judge(self._job(), rig)
+        return referee.judge(self._job(rig.machine), rig)
 
-    def _job(self) -> Job:
+    def _job(self, machine: str) -> Job:
         session = self._session
         keeps = session.repo.ledger.attempts("run = ? AND status = 'KEEP'", session.run.id)
         drift: defaultdict[str, float] = defaultdict(lambda: 1.0)
@@ -130,7 +130,8 @@ class Experiment:
                 drift[row.name] *= row.score
         baseline = session.revision(session.run.baseline_commit)
         candidate = Revision(self._saved, self._tree)
-        return Job(session.config, session.facts, baseline, self._base, candidate, self._tie_pct(keeps), dict(drift))
+        tie_pct, earlier = self._tie_pct(keeps), history.unchanged_values(session, machine)
+        return Job(session.config, session.facts, baseline, self._base, candidate, tie_pct, dict(drift), earlier)
 
     def _tie_pct(self, keeps: list[Attempt]) -> float | None:
         """What earlier ties have left of the allowance, for a candidate with less code."""

@@ -6,8 +6,7 @@ import msgspec
 
 from upnotch.errors import STATUS, ReasonError
 from upnotch.text import percent, some
-from upnotch.verdict import stats
-from upnotch.verdict.rules import Decision, Tally, pairs_for_keep
+from upnotch.verdict.rules import Decision, Tally, Terms, pairs_for_keep
 from upnotch.verdict.series import Series, relative
 
 
@@ -75,7 +74,7 @@ class Verdict(msgspec.Struct):
 
 def _row(series: Series, unit: str) -> Benchmark:
     change = relative(series.candidate - series.base, series.base) * 100
-    p = None if series.exact else stats.p_value(series.effects)
+    p = None if series.exact else series.p
     return Benchmark(series.name, unit, series.base, series.candidate, change, p, series.score)
 
 
@@ -99,10 +98,13 @@ def _warnings(tally: Tally, interval: tuple[float | None, float | None]) -> list
     warnings = []
     if interval[0] is None:
         warnings.append("Too few pairs for an interval.")
-    most, needed = tally.terms.decide.max_pairs, pairs_for_keep(tally.terms)
-    if most < needed and not tally.score.exact:
-        warnings.append(
-            f"No KEEP was reachable with max_pairs = {most}. A clear win needs max_pairs = {needed}, "
-            f"and a narrow one {needed + 3} or more."
-        )
-    return warnings
+    return warnings if tally.score.exact else warnings + unreachable(tally.terms, "was")
+
+
+def unreachable(terms: Terms, verb: str = "is") -> list[str]:
+    """For a metric that is not exact: a warning if `max_pairs` allows no KEEP."""
+    most, (clear, narrow) = terms.decide.max_pairs, pairs_for_keep(terms)
+    return [
+        f"No KEEP {verb} reachable with max_pairs = {most}. A clear win needs max_pairs = {clear}, "
+        f"and a narrow one {narrow} or more."
+    ] * (most < clear)

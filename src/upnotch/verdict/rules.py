@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from upnotch.config import Decide, Guard
-from upnotch.text import some
+from upnotch.text import count, some
+from upnotch.verdict import plan as plans
 from upnotch.verdict import stats
-from upnotch.verdict.series import Pair, Series
+from upnotch.verdict.series import Pair, Planned, Series
 
 FEWEST_PAIRS = 3
 FEWEST_FOR_KEEP = 5
@@ -34,6 +35,9 @@ class Terms:
     tie_pct: float | None = None
     # If so, all that is left to decide is whether a guard trips.
     has_won: bool = False
+    # For a long measure, which has one benchmark. `limit` names the settings that hold its pairs down.
+    plan: plans.Plan | None = None
+    limit: str = "`max_pairs`"
 
 
 @dataclass
@@ -58,6 +62,8 @@ class Tally:
             for name in (*terms.focus, *terms.others)
             if any(name in pair.benchmarks for pair in pairs)
         }
+        if terms.plan:
+            self.benchmarks = {name: Planned(**vars(s), plan=terms.plan) for name, s in self.benchmarks.items()}
         self.focus = [self.benchmarks[name] for name in terms.focus]
         self.score = Series.geomean(self.focus)
         whole = pairs[: len(self.score)]
@@ -104,7 +110,10 @@ def decide(pairs: Sequence[Pair], terms: Terms) -> Decision | More:
         return Decision("guard_regression", tripped)
     if terms.has_won:
         return _settle_guards(tally, Decision("improved"))
-    decision = _exact_gain(tally) if tally.score.exact else _noisy_gain(tally)
+    if tally.score.exact:
+        decision = _exact_gain(tally)
+    else:
+        decision = _planned_gain(tally, tally.score) if isinstance(tally.score, Planned) else _noisy_gain(tally)
     if decision and decision.reason == "no_significant_improvement" and terms.tie_pct is not None:
         decision = _tie(tally, terms.tie_pct, decision)
     if decision is None:
@@ -112,15 +121,21 @@ def decide(pairs: Sequence[Pair], terms: Terms) -> Decision | More:
     return _settle_guards(tally, decision)
 
 
-def pairs_for_keep(terms: Terms) -> int:
-    return max(FEWEST_FOR_KEEP, stats.pairs_needed(terms.decide.alpha / min(2, len(terms.focus))))
+def pairs_for_keep(terms: Terms) -> tuple[int, int]:
+    """The fewest for a clear win, and for a narrow one."""
+    if terms.plan:
+        return plans.FEWEST_PAIRS, plans.FEWEST_PAIRS + 1
+    clear = max(FEWEST_FOR_KEEP, stats.pairs_needed(terms.decide.alpha / min(2, len(terms.focus))))
+    return clear, clear + _FRESH_PAIRS
 
 
 def _tripped(tally: Tally) -> list[Series]:
     return [
         series
         for series, limit in tally.limits()
-        if len(series) >= 2 and series.mean - 2 * series.error > limit and series.is_worse(tally.terms.decide.alpha)
+        if (len(series) >= 2 or isinstance(series, Planned))
+        and series.mean - 2 * series.error > limit
+        and series.is_worse(tally.terms.decide.alpha)
     ]
 
 
@@ -130,7 +145,7 @@ def _settle_guards(tally: Tally, decision: Decision) -> Decision | More:
     doubts = [
         (series, limit)
         for series, limit in tally.limits()
-        if (_may_be_past(series, limit) if wins else min(series.mean, series.median) > limit)
+        if (_may_be_past(series, limit, terms.decide.alpha) if wins else min(series.mean, series.median) > limit)
     ]
     wanted = [series.name for series, _ in doubts if len(series) < terms.decide.max_pairs]
     if any(name not in tally.benchmarks for name in wanted) and len(tally.score) < terms.decide.max_pairs:
@@ -147,9 +162,11 @@ def _settle_guards(tally: Tally, decision: Decision) -> Decision | More:
     return Decision("guard_regression", past, decision.warnings) if past else decision
 
 
-def _may_be_past(series: Series, limit: float) -> bool:
+def _may_be_past(series: Series, limit: float, alpha: float) -> bool:
     if series.exact:
         return series.mean > limit
+    if isinstance(series, Planned):
+        return not series.is_below(limit, alpha)
     if len(series) < FEWEST_PAIRS:
         return True
     # One wild pair in eight is no reason to go on.
@@ -160,7 +177,8 @@ def _may_be_past(series: Series, limit: float) -> bool:
 def _exact_gain(tally: Tally) -> Decision | None:
     score = tally.score
     # The candidate has to show that it is exact too, and most of all where it claims a gain.
-    if len(score) < min(tally.terms.decide.max_pairs, 3 if score.mean < 0 else 2):
+    no_gain = 1 if tally.terms.plan and tally.terms.tie_pct is None else 2
+    if len(score) < min(tally.terms.decide.max_pairs, 3 if score.mean < 0 else no_gain):
         return None
     if score.mean < tally.threshold:
         return Decision("improved")
@@ -186,6 +204,38 @@ def _noisy_gain(tally: Tally) -> Decision | None:
         f"Inconclusive after {n} pairs: a gain is neither shown nor ruled out. A larger `max_pairs` may settle it."
     )
     return Decision("no_significant_improvement", warnings=[warning])
+
+
+def _planned_gain(tally: Tally, score: Planned) -> Decision | None:
+    threshold, most, n = tally.threshold, tally.terms.decide.max_pairs, len(score)
+    _, bound, alpha = tally.routes()[0]
+    shown = score.is_below(bound, alpha)
+    if shown and score.mean < threshold:
+        # Two pairs may agree by luck. A win is clear only if the noise known from earlier runs cannot explain it.
+        clear = score.mean + max(3, stats.student_quantile(score.freedom, alpha)) * score.error < bound
+        if clear or (score.part(0, -1).is_below(bound, alpha) and score.effects[-1] < min(bound, threshold / 2)):
+            return Decision("improved")
+    elif shown and score.mean < 0 and (n >= most or score.mean - 2 * score.error > threshold):
+        return Decision("improvement_below_min_effect")
+    # In standard errors of the pairs so far: the gain that the last pair would show half of the time.
+    visible = score.quantile(most, alpha) * math.sqrt(n / most)
+
+    def out_of_reach(error: float) -> bool:
+        return score.mean - 2 * error > min(threshold, -visible * error)
+
+    if score.mean > threshold:
+        looks_real = n <= FEWEST_PAIRS and score.mean + 2 * score.error < bound
+        ends = out_of_reach(score.error) and not looks_real
+    else:
+        # Where both sides share the luck of their seed, the earlier runs overstate the noise.
+        ends = not shown and n >= FEWEST_PAIRS and out_of_reach(score.error) and out_of_reach(score.own_error)
+    if n < most and not ends:
+        return None
+    warning = (
+        f"Inconclusive after {count(n, 'pair')}: at this noise a small gain is neither shown nor ruled out. "
+        f"A larger {tally.terms.limit}, or a steadier command, may settle it."
+    )
+    return Decision("no_significant_improvement", warnings=[warning] * (score.mean - 2 * score.error < threshold))
 
 
 def _is_clear(tally: Tally, series: Series, bound: float, alpha: float) -> bool:
@@ -229,6 +279,7 @@ def _looks_real(tally: Tally) -> bool:
 def _tie(tally: Tally, tie_pct: float, otherwise: Decision) -> Decision | None:
     score, settings = tally.score, tally.terms.decide
     limit = score.to_effect(tie_pct) + _ROUNDING
-    if (score.exact or len(score) >= FEWEST_FOR_KEEP) and score.is_below(limit, settings.alpha):
+    enough = score.exact or tally.terms.plan or len(score) >= FEWEST_FOR_KEEP
+    if enough and score.is_below(limit, settings.alpha):
         return Decision("simpler")
     return otherwise if score.exact or score.mean - score.error > limit or len(score) >= settings.max_pairs else None

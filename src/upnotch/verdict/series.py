@@ -9,6 +9,7 @@ from statistics import fmean, geometric_mean, median
 import msgspec
 
 from upnotch.verdict import stats
+from upnotch.verdict.plan import FEWEST_PAIRS, Plan
 
 Values = tuple[float, float]  # the measure commit's, then the candidate's
 _LARGEST_CHANGE = 1e100
@@ -104,6 +105,63 @@ class Series:
     def is_worse(self, alpha: float) -> bool:
         return self.mean > 0 if self.exact else stats.is_below([-effect for effect in self.effects], 0, alpha)
 
+    def bounds(self, alpha: float) -> tuple[float, float]:
+        return stats.interval(self.effects, alpha)
+
     def interval(self, alpha: float) -> tuple[float | None, float | None]:
-        low, high = (self.mean, self.mean) if self.exact else stats.interval(self.effects, alpha)
+        low, high = (self.mean, self.mean) if self.exact else self.bounds(alpha)
         return (self.to_score(low), self.to_score(high)) if math.isfinite(high) else (None, None)
+
+    @property
+    def p(self) -> float:
+        return stats.p_value(self.effects)
+
+
+@dataclass(kw_only=True)
+class Planned(Series):
+    """A long measure. A gain rests on its own pairs alone, so it is sound however much noisier the candidate is.
+
+    Harm and hopelessness also go by the noise known from earlier runs, and can show in the first pair.
+    """
+
+    plan: Plan
+
+    @property
+    def freedom(self) -> int:
+        return self.plan.freedom + len(self) - 1
+
+    @cached_property
+    def own_error(self) -> float:
+        return stats.standard_error(self.effects)
+
+    @cached_property
+    def error(self) -> float:
+        if self.exact or not self.freedom:
+            return 0.0 if self.exact else math.inf
+        squares = sum((effect - self.mean) ** 2 for effect in self.effects)
+        return math.sqrt((squares + self.plan.freedom * self.plan.noise(self.base) ** 2) / self.freedom / len(self))
+
+    def part(self, start: int, stop: int | None = None) -> "Planned":
+        effects = self.effects[start:stop]
+        return Planned(self.name, effects, self.base, self.candidate, self.logarithmic, self.exact, plan=self.plan)
+
+    def quantile(self, n: int, alpha: float) -> float:
+        return stats.student_quantile(n - 1, alpha * self.plan.share(n)) if n >= FEWEST_PAIRS else math.inf
+
+    def bounds(self, alpha: float) -> tuple[float, float]:
+        reach = self.quantile(len(self), alpha) * self.own_error
+        return self.mean - reach, self.mean + reach
+
+    def is_below(self, bound: float, alpha: float) -> bool:
+        return (self.mean if self.exact else self.bounds(alpha)[1]) < bound
+
+    def is_worse(self, alpha: float) -> bool:
+        return self.mean > 0 and (self.exact or self.p <= alpha)
+
+    @property
+    def p(self) -> float:
+        def of(error: float, freedom: int) -> float:
+            return stats.student_p(self.mean / error if error else math.inf, freedom) if freedom and self.mean else 1.0
+
+        own = min(1.0, of(self.own_error, len(self) - 1) / self.plan.share(len(self))) if len(self) > 1 else 1.0
+        return min(own, of(self.error, self.freedom)) if self.mean > 0 else own

@@ -3,6 +3,7 @@
 The t confidence sequence is the Gaussian mixture of Wang and Ramdas (arXiv 2310.03722).
 """
 
+import functools
 import math
 from collections.abc import Sequence
 from statistics import fmean
@@ -54,3 +55,24 @@ def is_below(values: Sequence[float], bound: float, alpha: float) -> bool:
 def pairs_needed(alpha: float) -> int:
     """The fewest values that can be significant."""
     return next(n for n in range(2, 1000) if quantile(n, alpha) < math.inf)
+
+
+def student_p(t: float, freedom: int) -> float:
+    """Two-sided, for a single look. The finite series of Abramowitz and Stegun, 26.7.3 and 26.7.4."""
+    angle, odd = math.atan(abs(t) / math.sqrt(freedom)), freedom % 2
+    term, total = math.cos(angle) if odd else 1.0, 0.0
+    for k in range(odd, freedom - 1, 2):
+        total += term
+        term *= math.cos(angle) ** 2 * (k + 1) / (k + 2)
+    inside = math.sin(angle) * total
+    return max(0.0, 1 - ((angle + inside) * 2 / math.pi if odd else inside))
+
+
+@functools.cache
+def student_quantile(freedom: int, alpha: float) -> float:
+    """How many standard errors a two-sided interval reaches, for a single look."""
+    low, high = 1e-3, 1e15
+    while high > low * (1 + 1e-9):
+        middle = math.sqrt(low * high)
+        low, high = (middle, high) if student_p(middle, freedom) > alpha else (low, middle)
+    return high
