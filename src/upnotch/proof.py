@@ -26,15 +26,22 @@ print(); print(json.dumps({spec.name: spec.origin for spec in specs if spec and 
 """
 
 
+def prepare(rig: Rig, revision: Revision) -> list[str]:
+    """Store the carried files and find the import roots. Return the Python files in scope."""
+    files = rig.source.files(revision.tree)
+    sources = [path for path in filter(Paths(rig.config).editable, files) if path.endswith(".py")]
+    rig.store.fill(rig.source, rig.config)
+    if rig.python:
+        rig.facts.import_roots = python.import_roots(rig.python, rig.source.root, files, sources)
+    return sources
+
+
 def prove(rig: Rig, revision: Revision, sides: list[Side], also: Sequence[Side] = ()) -> list[str]:
     """Fill in `rig.facts`, and return warnings. The tests run on each of `sides`; those in `also` are only built."""
     facts, config, first = rig.facts, rig.config, sides[0]
     kind = kinds.named(config.measure.kind)
-    files = rig.source.files(revision.tree)
-    sources = [path for path in filter(Paths(config).editable, files) if path.endswith(".py")]
-    rig.store.fill(rig.source, config)
+    sources = prepare(rig, revision)
     if rig.python:
-        facts.import_roots = python.import_roots(rig.python, rig.source.root, files, sources)
         # This is the user's own code, so Python may keep the bytecode of libraries and probes, as outside a sandbox.
         first.writable = [*rig.python.site_folders, PROBES]
     try:

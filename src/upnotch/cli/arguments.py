@@ -81,6 +81,12 @@ def _compare(parser: _Parser) -> None:
     parser.add_argument("--fail-on-regression", action="store_true", help="exit 1 when a guard trips")
 
 
+def _profile(parser: _Parser) -> None:
+    parser.add_argument(
+        "pattern", metavar="BENCHMARK", nargs="?", help="a name or pattern (default: those in the score)"
+    )
+
+
 def _stop(parser: _Parser) -> None:
     how = parser.add_mutually_exclusive_group()
     how.add_argument("--force", "-force", action="store_true", help="abort the current experiment now")
@@ -105,11 +111,13 @@ def _demo(parser: _Parser) -> None:
 _COMMANDS: dict[str, tuple[str, Callable[[_Parser], None] | None, str]] = {
     "demo": ("demo:demo", _demo, "run the loop on a bundled example"),
     "init": ("init:init", _init, "look at the repository, and write upnotch.toml and program.md"),
+    "doctor": ("doctor:doctor", None, "check tools, config, sandbox and noise, and say what a verdict can see"),
     "baseline": ("baseline:baseline", _baseline, "start a run: freeze, and prove that gates and measure work"),
     "try": ("judge:try_edits", _try, "commit the edits, judge them, and roll back unless they are kept"),
     "eval": ("judge:evaluate", _eval, "judge HEAD, and never move the branch"),
     "run": ("run:run", _run, "the whole loop, unattended"),
     "compare": ("judge:compare", _compare, "measure two revisions, with no run and no log"),
+    "profile": ("profile:profile", _profile, "hot functions and lines of the measured work"),
     "status": ("status:status", _tag, "where the run is, and what is running"),
     "stop": ("status:stop", _stop, "ask for a stop after the current verdict"),
     "report": ("report:report", _report, "the run so far"),

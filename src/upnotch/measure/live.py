@@ -25,8 +25,8 @@ _OBVIOUS = 1.5
 _STRIKES = 4
 
 
-def _start(side: Side, seed: int) -> Worker:
-    return Worker(side, f"{side.rig.config.measure.kind}_worker", layout(seed))
+def _start(side: Side, seed: int, through: str = "") -> Worker:
+    return Worker(side, f"{through} {side.rig.config.measure.kind}_worker", layout(seed))
 
 
 def _fork(worker: Worker, files: Iterable[str], seed: int, limit: float = 0) -> None:
@@ -66,11 +66,17 @@ class Tour:
 
 
 def tour(
-    side: Side, files: Iterable[str], patterns: Sequence[str], visit: Callable[[str, Worker], None], limit: float = 0
+    side: Side,
+    files: Iterable[str],
+    patterns: Sequence[str] | Callable[[dict[str, str]], Sequence[str]],
+    visit: Callable[[str, Worker], None],
+    limit: float = 0,
+    through: str = "",
 ) -> Tour:
     """Call `visit` with the name of each benchmark that matches, while a probe waits at it for commands.
 
-    With a `limit`, a benchmark whose set-up or call takes more seconds than that is given up.
+    With a `limit`, a benchmark whose set-up or call takes more seconds than that is given up. `patterns` may be a
+    function that picks from the ids by name. `through` names a probe that starts the runner's.
     """
     found, seed, names = Tour(), fresh_seed(), dict[str, str]()
     since = time.monotonic()
@@ -82,14 +88,15 @@ def tour(
         worker.child.restart_clock()
         return seconds
 
-    with _start(side, seed) as worker:
+    with _start(side, seed, through) as worker:
         worker.expect("ready")
         found.starting = lap()
         _fork(worker, files, seed, limit)
         while (message := worker.receive()).event != "done":
             if message.event == "collected":
                 found.loading, every = lap(), _names(message.ids)
-                names = {every[name]: name for name in matching(every, patterns)}
+                picked = patterns(every) if callable(patterns) else matching(every, patterns)
+                names = {every[name]: name for name in picked}
                 if every and not names:
                     raise UsageError(f"`measure.benchmarks` matches none of {some(every)}. Correct it in upnotch.toml.")
                 worker.send(ids=list(names))

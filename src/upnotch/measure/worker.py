@@ -16,6 +16,9 @@ from upnotch.text import quote
 PAIRS_PER_WORKER = 3
 _MAX_MESSAGE_BYTES = 16 * 2**20
 
+# Nanoseconds, and the project's lines from the innermost outwards.
+Stacks = list[tuple[int, list[tuple[str, int]]]]
+
 
 class Message(msgspec.Struct):
     """Project code shares the probe's process, so a message is data to be checked, like any other input."""
@@ -33,6 +36,9 @@ class Message(msgspec.Struct):
     whole_ns: float = 0.0
     elsewhere_ns: float = 0.0
     read_ns: float = 0.0
+    stacks: Stacks = []
+    calls: int = 0
+    allocated: int | None = None
 
 
 class BenchmarkError(Exception):
@@ -57,7 +63,7 @@ class Worker:
         self._socket, theirs = socket.socketpair()
         self._buffer = bytearray()
         with theirs:
-            argv = [side.rig.python.executable, str(PROBES / "launch.py"), probe]
+            argv = [side.rig.python.executable, str(PROBES / "launch.py"), *probe.split()]
             self.child = side.start(step, argv, env, steady=True, stdin=theirs)
 
     def __enter__(self) -> Self:

@@ -104,7 +104,7 @@ class Session:
         self._measured: set[str] = set()
 
     def timing(self, item: pytest.Item) -> contextlib.AbstractContextManager[None]:
-        return contextlib.nullcontext()
+        return slices.watcher
 
     def measure(self, item: pytest.Item, work: slices.Work) -> None:
         if item.nodeid in self._measured:

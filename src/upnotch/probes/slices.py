@@ -20,6 +20,9 @@ _LONGEST_WAIT_NS = 500_000_000
 
 # Does the work so many times, and returns the nanoseconds that count.
 Work = Callable[[int], int]
+# Set by the profiler: what is entered around the timed part of the work, and what answers the command `profile`.
+watcher: contextlib.AbstractContextManager[None] = contextlib.nullcontext()
+profile: Callable[[Work, float], dict[str, Any]]
 
 
 class TooSlow(BaseException):
@@ -49,10 +52,11 @@ def limited(seconds: float) -> Iterator[None]:
 def looped(function: Callable[..., Any], args: Any, kwargs: Any) -> Work:
     def work(calls: int) -> int:
         loop = repeat(None, calls)
-        started = perf_counter_ns()
-        for _ in loop:
-            function(*args, **kwargs)
-        return perf_counter_ns() - started
+        with watcher:
+            started = perf_counter_ns()
+            for _ in loop:
+                function(*args, **kwargs)
+            return perf_counter_ns() - started
 
     return work
 
@@ -84,6 +88,9 @@ def serve(channel: Channel, name: str, work: Work) -> None:
             if command["do"] == "pin":
                 os.sched_setaffinity(0, {command["core"]})
                 channel.send("pinned")
+                continue
+            if command["do"] == "profile":
+                channel.send("profiled", **profile(work, command["seconds"]))  # noqa: F821
                 continue
             elsewhere, waits, cpu = _cpu_elsewhere(), getrusage(RUSAGE_SELF).ru_nvcsw, process_time_ns()
             threads = _thread._count()

@@ -5,10 +5,9 @@ import time
 from upnotch import config as configs
 from upnotch import proof, referee
 from upnotch.errors import UsageError
-from upnotch.job import Facts, Job, Revision
-from upnotch.repo import manifest
+from upnotch.job import Job, Revision
 from upnotch.repo.policy import Policy
-from upnotch.rig import Rig, Transcript
+from upnotch.runs import scratch
 from upnotch.runs.repository import Repository
 from upnotch.verdict.result import Verdict
 
@@ -25,16 +24,11 @@ def compare(repo: Repository, old: str, new: str, target: str | None) -> Verdict
     started = time.monotonic()
     config = configs.load(repo.root, target)[1]
     a, b = _commit(repo, old), _commit(repo, new)
-    base, folder = Revision(a, repo.git.tree(a)), repo.state / "compare"
-    with repo.locked("compare"):
-        manifest.remove_folder(folder)
-        try:
-            rig = Rig(folder, repo.git, config, Facts(), Transcript(repo.state / "compare.log", repo.announce))
-            warnings = proof.prove(rig, base, [rig.base])
-            candidate = Revision(b, Policy(repo.git, config, a, rig.facts.survey.files).overlay(b))
-            verdict = referee.judge(Job(config, rig.facts, base, base, candidate), rig).verdict
-        finally:
-            manifest.remove_folder(folder)
+    base = Revision(a, repo.git.tree(a))
+    with repo.locked("compare"), scratch.rig(repo, config, "compare") as rig:
+        warnings = proof.prove(rig, base, [rig.base])
+        candidate = Revision(b, Policy(repo.git, config, a, rig.facts.survey.files).overlay(b))
+        verdict = referee.judge(Job(config, rig.facts, base, base, candidate), rig).verdict
     verdict.warnings = list(dict.fromkeys([*verdict.warnings, *warnings]))
     verdict.seconds = round(time.monotonic() - started, 2)
     return verdict

@@ -1,0 +1,99 @@
+"""Runs the measured work under the profiler probe."""
+
+from dataclasses import dataclass
+
+import msgspec
+
+from upnotch.errors import UsageError
+from upnotch.measure import live
+from upnotch.measure.kinds import asv, pytest
+from upnotch.measure.selection import fresh_seed, matching
+from upnotch.measure.worker import Stacks, Worker, layout
+from upnotch.process.child import PROBES
+from upnotch.repo.git import Git
+from upnotch.rig import Side
+from upnotch.text import some
+
+_SECONDS, _LEAST_SECONDS, _MOST_SECONDS = 4.0, 0.05, 2.0
+_START_UP = """\
+import importlib, sys, types
+sys.path[:] = [entry for entry in sys.path if entry != {folder!r}]
+ours = sys.modules.pop("sitecustomize")
+try:
+    import sitecustomize
+except ImportError:
+    sys.modules["sitecustomize"] = ours
+if sys.version_info >= (3, 9):
+    sys.modules["_probes"] = types.ModuleType("_probes")
+    sys.modules["_probes"].__path__ = [{probes!r}]
+    importlib.import_module("_probes.profiler").of_process({root!r}, {folder!r})
+"""
+
+
+@dataclass
+class Sampled:
+    """One benchmark, or the whole command."""
+
+    name: str
+    stacks: Stacks
+    ns: float
+    allocated: int | None = None
+    peak_mem_mb: float | None = None
+    file: str = ""
+
+
+class _Saved(msgspec.Struct):
+    stacks: Stacks
+
+
+def benchmarks(side: Side, pattern: str | None) -> tuple[list[Sampled], list[str]]:
+    """Those in the score, or those that match. And warnings."""
+    measure, known = side.rig.config.measure, side.rig.facts.survey
+    kind = asv if measure.kind == "asv" else pytest
+    found: list[Sampled] = []
+    chosen: dict[str, str] = {}
+
+    def choose(every: dict[str, str]) -> list[str]:
+        measured = set(known.ids.values()) or {every[name] for name in matching(every, measure.benchmarks)}
+        ids = {name: test for name, test in every.items() if test in measured}
+        names = matching(ids, [pattern] if pattern else measure.focus)
+        chosen.update((name, ids[name]) for name in names or (name for name in ids if pattern and pattern in name))
+        if every and not chosen:
+            what = f"`{pattern}`" if pattern else "`measure.benchmarks` with `measure.focus`"
+            raise UsageError(f"{what} matches none of the benchmarks: {some(ids or every, 10)}. Name one of those.")
+        return list(chosen)
+
+    def sample(name: str, worker: Worker) -> None:
+        worker.send(do="profile", seconds=min(_MOST_SECONDS, max(_LEAST_SECONDS, _SECONDS / len(chosen))))
+        done = worker.expect("profiled")
+        ns = max(0, sum(ns for ns, _ in done.stacks)) / max(done.calls, 1)
+        found.append(Sampled(name, done.stacks, ns, done.allocated, file=chosen[name].partition("::")[0]))
+
+    files = known.files or kind.benchmark_files(Git(side.path))
+    if not files or not (seen := live.tour(side, files, choose, sample, through="profiler")).ids:
+        raise UsageError("No benchmarks were found in the commit. Commit them, or correct [measure] in upnotch.toml.")
+    left_out = [f"Left out, as they fail or are skipped: {some(seen.problems)}."] * bool(seen.problems)
+    return [one for one in found if one.name in seen.ids], left_out
+
+
+def command(side: Side) -> Sampled:
+    """Every Python process that the command starts is sampled, however it is started."""
+    rig, folder = side.rig, side.tmp / "profile"
+    if not rig.config.measure.command:
+        raise UsageError(f'upnotch.toml: kind = "{rig.config.measure.kind}" needs a `command` under [measure].')
+    side.sweep()
+    folder.mkdir(parents=True)
+    start_up = _START_UP.format(folder=str(folder), probes=str(PROBES), root=str(side.path))
+    (folder / "sitecustomize.py").write_text(start_up, encoding="utf-8")
+    path = ":".join(filter(None, [str(folder), rig.environment(side.path).get("PYTHONPATH")]))
+    rig.transcript.step("profiling the command")
+    done = side.shell("measure", rig.config.measure.command, layout(fresh_seed()) | {"PYTHONPATH": path})
+    if not done.ok:
+        raise side.failed("measurement_failed", "Under the profiler, the measured command", done)
+    stacks: Stacks = []
+    for file in folder.glob("*.json"):
+        try:
+            stacks += msgspec.json.decode(file.read_bytes(), type=_Saved).stacks
+        except msgspec.DecodeError:
+            rig.transcript.write(f"Process {file.stem} ended while it wrote its profile.")
+    return Sampled("command", stacks, done.seconds * 1e9, peak_mem_mb=done.peak_mem_mb)

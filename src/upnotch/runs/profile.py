@@ -1,0 +1,77 @@
+"""Where the measured work spends its time, in a commit."""
+
+from msgspec import Struct
+
+from upnotch import config as configs
+from upnotch import proof
+from upnotch.errors import UsageError
+from upnotch.job import Revision
+from upnotch.measure import hotspots, kinds, pairs, profiling
+from upnotch.measure.hotspots import Hotspots
+from upnotch.repo.git import Git
+from upnotch.repo.patterns import Paths
+from upnotch.rig import Rig
+from upnotch.runs import scratch
+from upnotch.runs.repository import Repository
+from upnotch.runs.session import Session
+
+
+class Operation(Struct):
+    name: str
+    # Under the profiler, so only roughly.
+    ns: float
+    # The most that one call had allocated at a time, in Python's allocators.
+    allocated_bytes: int | None
+    # For a command.
+    peak_mem_mb: float | None
+
+
+class Profile(Hotspots):
+    commit: str
+    operations: list[Operation]
+    warnings: list[str]
+
+
+def of_run(session: Session, pattern: str | None = None) -> Profile:
+    """Of the measure commit. The caller holds the lock."""
+    rig = session.rig(session.repo.state / "profile.log")
+    rig.verify()
+    return _take(rig, session.revision(session.run.measure_commit), pattern)
+
+
+def profile(repo: Repository, target: str | None, pattern: str | None) -> Profile:
+    with repo.locked("profile"):
+        if run := repo.find_run(target=target):
+            found = of_run(Session(repo, run), pattern)
+        else:
+            head = repo.git.head()
+            revision = Revision(head, repo.git.tree(head))
+            with scratch.rig(repo, configs.load(repo.root, target)[1], "profile") as rig:
+                proof.prepare(rig, revision)
+                found = _take(rig, revision, pattern)
+    if any(path.endswith(".py") for path in repo.git.edited()):
+        found.warnings.append(f"Your uncommitted changes are not in this profile: lines are those of {found.commit}.")
+    return found
+
+
+def _take(rig: Rig, revision: Revision, pattern: str | None) -> Profile:
+    measure = rig.config.measure
+    kinds.named(measure.kind)
+    if pattern and not measure.is_live:
+        raise UsageError(f"The measure is one command, so there is no benchmark to pick. Leave out `{pattern}`.")
+    with rig.base.holding(revision) as side, pairs.machine_lock(rig):
+        sampled, warnings = profiling.benchmarks(side, pattern) if measure.is_live else ([profiling.command(side)], [])
+        tracked = set(Git(side.path).paths("ls-files"))
+        files = rig.facts.survey.files or [one.file for one in sampled if one.file]
+        paths = Paths(rig.config, files)
+
+        def read(path: str) -> bytes:
+            # The paths come from the project's process, so only the checkout's own files are read.
+            file = (side.path / path).resolve()
+            return file.read_bytes() if file.is_relative_to(side.path) and file.is_file() else b""
+
+        hot = hotspots.of(sampled, read, lambda path: path in tracked and paths.editable(path))
+    operations = [Operation(one.name, round(one.ns), one.allocated, one.peak_mem_mb) for one in sampled]
+    return Profile(
+        hot.functions, hot.lines, hot.elsewhere_pct, hot.out_of_scope_pct, revision.commit[:7], operations, warnings
+    )
