@@ -19,8 +19,8 @@ def baseline(args: Namespace) -> Output:
         started = runs.start(repo, runs.free_tag(repo) if args.tag is None else args.tag, args.target, switch=True)
     survey, suite = started.facts.survey, started.facts.suites.get("test")
     warnings = notices + started.warnings
-    what = f"geometric mean of {len(survey.values)} benchmarks" if len(survey.values) > 1 else next(iter(survey.values))
     terms = started.terms
+    what = f"geometric mean of {len(terms.focus)} benchmarks" if len(terms.focus) > 1 else terms.focus[0]
     ahead = terms.plan and forecast(terms, terms.plan.noise(started.metric))
     lines = [
         f"On {started.run.branch}, from {started.run.baseline_commit[:7]}.",
@@ -35,6 +35,8 @@ def baseline(args: Namespace) -> Output:
         "metric": started.metric,
         "exact": survey.values.keys() <= set(survey.exact),
         "benchmarks": [{"name": name, "unit": survey.unit, "value": value} for name, value in survey.values.items()],
+        "focus": terms.focus,
+        "oracle": {"checked": len(survey.values) - len(started.facts.unchecked), "of": len(survey.values)},
         "tests": suite and {"passing": len(suite.passing), "failing": suite.failing, "flaky": suite.flaky},
         "forecast": ahead and msgspec.to_builtins(ahead) | {"max_pairs": terms.decide.max_pairs},
         "warnings": warnings,

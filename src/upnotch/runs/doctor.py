@@ -10,7 +10,7 @@ from typing import Literal
 
 import msgspec
 
-from upnotch import __version__, proof, trial
+from upnotch import __version__, noise, proof
 from upnotch import config as configs
 from upnotch.config import CONFIG_FILE, Config
 from upnotch.errors import ReasonError, UsageError
@@ -18,13 +18,13 @@ from upnotch.gates import checks
 from upnotch.home import home
 from upnotch.job import Revision
 from upnotch.measure import kinds
+from upnotch.noise import Outlook
 from upnotch.process import python, sandbox
 from upnotch.rig import Rig
 from upnotch.runs import baseline, history, scratch
 from upnotch.runs.repository import Repository
 from upnotch.runs.session import Session
 from upnotch.text import count
-from upnotch.trial import Outlook
 
 _GATES = ("typecheck", "lint", "quick_test", "test")
 # A run has passed its gates already. They are tried again only where that is quick.
@@ -127,7 +127,7 @@ def _check_tools(found: Diagnosis, root: Path, config: Config | None) -> bool:
                 raise UsageError(
                     f"{its.executable} is Python {version}, and benchmarks need 3.9 or later. Set {advice}"
                 )
-            if config.measure.kind == "pytest" and "pytest" not in its.has:
+            if config.measure.kind == "pytest" and "pytest" not in (*its.has, *config.measure.borrow):
                 raise UsageError(f"{its.executable} has no pytest. Install it there, or set {advice}")
             found.ok("python", f"{version}, at {its.executable}")
     with found.checking("sandbox"):
@@ -160,7 +160,7 @@ def _try_run(found: Diagnosis, session: Session) -> None:
     rig, revision = session.rig(session.repo.state / "doctor.log"), session.revision(session.run.measure_commit)
     rig.verify()
     with rig.base.holding(revision), rig.candidate.holding(revision):
-        if (gates := _names(rig.config)) and trial.gate_seconds(rig)[0] < _RECHECK_UNDER_SECONDS:
+        if (gates := _names(rig.config)) and noise.gate_seconds(rig)[0] < _RECHECK_UNDER_SECONDS:
             with found.checking("gates"):
                 try:
                     found.advise("gates", *checks.before_measuring(rig))
@@ -212,7 +212,7 @@ def _names(config: Config) -> str:
 def _measure(found: Diagnosis, rig: Rig, revision: Revision, earlier: list[list[float]]) -> None:
     with found.checking("measure"):
         try:
-            found.outlook, advice = trial.outlook(rig, revision, earlier)
+            found.outlook, advice = noise.outlook(rig, revision, earlier)
         except ReasonError as error:
             how = f"Mend the measure, so that it works every time. The log is {rig.transcript.path}."
             raise UsageError(f"Unchanged code against itself: {error.message}\n{how}") from None

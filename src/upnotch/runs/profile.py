@@ -8,7 +8,6 @@ from upnotch.errors import UsageError
 from upnotch.job import Revision
 from upnotch.measure import hotspots, kinds, pairs, profiling
 from upnotch.measure.hotspots import Hotspots
-from upnotch.repo.git import Git
 from upnotch.repo.patterns import Paths
 from upnotch.rig import Rig
 from upnotch.runs import scratch
@@ -47,7 +46,7 @@ def profile(repo: Repository, target: str | None, pattern: str | None) -> Profil
             head = repo.git.head()
             revision = Revision(head, repo.git.tree(head))
             with scratch.rig(repo, configs.load(repo.root, target)[1], "profile") as rig:
-                proof.prepare(rig, revision)
+                proof.prepare(rig, revision, rig.base)
                 found = _take(rig, revision, pattern)
     if any(path.endswith(".py") for path in repo.git.edited()):
         found.warnings.append(f"Your uncommitted changes are not in this profile: lines are those of {found.commit}.")
@@ -61,7 +60,7 @@ def _take(rig: Rig, revision: Revision, pattern: str | None) -> Profile:
         raise UsageError(f"The measure is one command, so there is no benchmark to pick. Leave out `{pattern}`.")
     with rig.base.holding(revision) as side, pairs.machine_lock(rig):
         sampled, warnings = profiling.benchmarks(side, pattern) if measure.is_live else ([profiling.command(side)], [])
-        tracked = set(Git(side.path).paths("ls-files"))
+        tracked = set(side.checkout.tracked())
         files = rig.facts.survey.files or [one.file for one in sampled if one.file]
         paths = Paths(rig.config, files)
 

@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Sequence
 
+from upnotch import build
 from upnotch.job import Job, Revision
 from upnotch.measure import pairs
 from upnotch.oracle.examiner import Examiner
@@ -30,8 +31,10 @@ class Outlook(Forecast):
 def gate_seconds(rig: Rig) -> tuple[float, float]:
     """For every candidate, and on top of that for a KEEP, which also builds the next measure commit."""
     seconds, is_split = rig.facts.seconds, bool(rig.config.gates.quick_test)
-    always = sum(seconds.get(step, 0) for step in ("build", "typecheck", "lint", "quick_test" if is_split else "test"))
-    return always, seconds.get("build", 0) + seconds.get("test", 0) * is_split
+    # The automatic build runs only for a change to compiled source.
+    building = 0 if rig.config.gates.build == build.AUTO else seconds.get("build", 0)
+    checking = sum(seconds.get(step, 0) for step in ("typecheck", "lint", "quick_test" if is_split else "test"))
+    return building + checking, building + seconds.get("test", 0) * is_split
 
 
 def outlook(rig: Rig, revision: Revision, history: Sequence[Sequence[float]]) -> tuple[Outlook, list[str]]:
