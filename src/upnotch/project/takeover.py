@@ -110,6 +110,8 @@ def _scope(root: Path, entries: list[str]) -> list[str]:
             whole.append("*" if path == "." else f"{literal(path)}/")
         else:
             shallow.append("" if path == "." else literal(path))
+    if shallow:  # only a pattern that names the files themselves can undo an exclusion
+        whole = [pattern + "**" * pattern.endswith("/") for pattern in whole]
     # A later pattern wins, so each exclusion of subfolders comes before all that may lie below it.
     return [pattern for path in sorted(set(shallow)) for pattern in (f"{path}/*", f"!{path}/*/**")] + whole
 
