@@ -64,3 +64,17 @@ def test_settings_are_taken_from_a_windows_file_and_the_rest_is_explained(tmp_pa
 def test_a_bad_file_is_named_with_its_fault(tmp_path, content, cause):
     with pytest.raises(UsageError, match=f"autor3search/config.toml: .*{cause}"):
         take(tmp_path, content)
+
+
+def test_init_takes_over_and_leaves_the_other_tools_files(project):
+    project.write("shop/__init__.py", "def total(n):\n    return sum(range(n))\n")
+    project.write("tests/test_speed.py", "import shop\n\ndef test_total(benchmark):\n    benchmark(shop.total, 9)\n")
+    project.write(takeover.THEIR_FILE, 'scope = ["./shop/..."]\nmin_effect_pct = 4.0\n')
+    theirs = {"program.md": "Run `autor3search-python eval`.\nMy own idea.\n", "results.tsv": "commit\tscore\n"}
+    for name, text in theirs.items():
+        project.write(name, text)
+    project.commit()
+    config = project.run("init", "--force").ok()["config"]
+    assert (config["scope"], config["decide"]["min_effect_pct"]) == (["/shop/"], 4)
+    assert {name: project.read(name) for name in theirs} == theirs
+    assert "upnotch try" in project.read(config["program"]) and config["results"] not in theirs

@@ -28,7 +28,7 @@ def baseline(args: Namespace) -> Output:
         *([f"Recorded {count(len(suite.passing), 'passing test')}."] if suite and suite.passing else []),
         *(outlook.of_long_measure(terms, ahead, started.facts.seconds["measure"]) if ahead else []),
         *(f"warning: {warning}" for warning in warnings),
-        'Next: edit, then `upnotch try "what you changed"`; or tell your agent to follow program.md.',
+        f'Next: edit, then `upnotch try "what you changed"`; or tell your agent to follow {started.program}.',
     ]
     data = {
         "run": repo.describe(started.run),

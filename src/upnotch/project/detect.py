@@ -10,7 +10,7 @@ from upnotch import build
 from upnotch.config import Config
 from upnotch.errors import UsageError
 from upnotch.measure.kinds import asv, pytest
-from upnotch.project import interpreter, layout
+from upnotch.project import interpreter, layout, takeover
 from upnotch.project.costs import Costs
 from upnotch.repo.git import Git
 from upnotch.repo.patterns import TESTS, Paths, Patterns
@@ -80,11 +80,13 @@ def detect(git: Git, wishes: Wishes) -> Found:
     if config.unfreeze:
         config.allow_new_tests = True
         config.unfreeze += [f"!{layout.pattern(path)}" for path in harness]
+    notes = [] if command else takeover.apply(git.root, config, keep_scope=bool(wishes.scope))
     sources = list(filter(Paths(config, benchmarks).editable, tracked))
-    found = Found(config, layout.language(sources), benchmarks, layout.project_prefix(sources, everything))
+    found = Found(config, layout.language(sources), benchmarks, layout.project_prefix(sources, everything), notes=notes)
     config.gates.build = layout.build(git, tracked, command)
     if wishes.python or any(path.endswith((".py", ".pyx")) for path in tracked):
-        _python(git, found, wishes.python, [path for path in tracked if path.startswith(found.prefix)])
+        wished = wishes.python or (config.measure.python if config.measure.python != "python" else None)
+        _python(git, found, wished, [path for path in tracked if path.startswith(found.prefix)])
         if not config.gates.build and (compiled := layout.extension_sources(git, found.prefix, editable)):
             config.gates.build, scope = build.AUTO, Patterns(config.scope)
             if not wishes.scope:
@@ -170,4 +172,5 @@ def _goal(config: Config) -> str:
     measure = config.measure
     if measure.kind == "metric":
         return f"Make {measure.metric or 'the metric'} {measure.direction}"
-    return f"Make `{measure.command}` faster" if measure.command else f"Make {some(config.scope, 3)} faster"
+    code = "the benchmarks" if config.scope == ["*"] else some(config.scope, 3)
+    return f"Make `{measure.command}` faster" if measure.command else f"Make {code} faster"

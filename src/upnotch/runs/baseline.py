@@ -38,6 +38,7 @@ class Started:
     facts: Facts
     metric: float
     terms: Terms
+    program: str
     warnings: list[str]
 
 
@@ -167,4 +168,4 @@ def start(repo: Repository, tag: str, target: str | None, switch: bool) -> Start
         rig.transcript.path.replace(log)
         views.publish(repo, run, log)
         repo.clear_stop()
-    return Started(run, facts, metric, terms, warnings)
+    return Started(run, facts, metric, terms, config.program, warnings)
