@@ -93,7 +93,9 @@ def command(side: Side) -> Sampled:
     stacks: Stacks = []
     for file in folder.glob("*.json"):
         try:
-            stacks += msgspec.json.decode(file.read_bytes(), type=_Saved).stacks
+            own = msgspec.json.decode(file.read_bytes(), type=_Saved).stacks
         except msgspec.DecodeError:
-            rig.transcript.write(f"Process {file.stem} ended while it wrote its profile.")
+            raise side.failure("measurement_failed", f"Something else wrote to {file}. Try again.") from None
+        # A launcher or a helper that runs none of the project only waits, as a rule.
+        stacks += own if any(stack for _, stack in own) else []
     return Sampled("command", stacks, done.seconds * 1e9, peak_mem_mb=done.peak_mem_mb)

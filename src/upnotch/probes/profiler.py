@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import atexit
+import contextlib
 import functools
 import gc
 import importlib
@@ -20,6 +21,7 @@ from .sampler import Sampler, project_path
 _BENCHMARK_INTERVAL, _PROCESS_INTERVAL = 0.0002, 0.001
 # One call this long is a profile by itself, and too dear to trace for its memory.
 _LONG_CALL_SECONDS = 2
+_SAVE_SECONDS = 0.05
 
 
 class _Sampling(Sampler):
@@ -96,15 +98,42 @@ def _take_over_script() -> None:
     sys.settrace(trace)
 
 
+class _Saving(Sampler):
+    """Saves as it goes, since a pool's workers end without notice."""
+
+    def __init__(self, root: str, folder: str) -> None:
+        super().__init__(root, _PROCESS_INTERVAL)
+        self._folder, self._pid, self._saved = folder, os.getpid(), perf_counter()
+
+    def sampled(self) -> None:
+        if perf_counter() - self._saved > _SAVE_SECONDS + len(self._ns) / 5000:
+            self._save()
+
+    def finish(self) -> None:
+        self.stop()
+        if os.getpid() == self._pid:
+            self._save()
+
+    def _save(self) -> None:
+        path = os.path.join(self._folder, str(self._pid))
+        # The project may have emptied its temporary folder, and must not fail for that.
+        with contextlib.suppress(OSError):
+            with open(path, "w") as file:
+                file.write(json.dumps({"stacks": self.stacks()}))
+            os.replace(path, f"{path}.json")
+        self._saved = perf_counter()
+
+
 def of_process(root: str, folder: str) -> None:
     """Sample until this process ends, and leave the stacks in `folder`. To be called as Python starts."""
-    sampler, pid = Sampler(root, _PROCESS_INTERVAL), os.getpid()
+    sampler = _Saving(root, folder)
 
-    def save() -> None:
-        sampler.stop()
-        if os.getpid() == pid:
-            with open(os.path.join(folder, f"{pid}.json"), "w") as file:
-                json.dump({"stacks": sampler.stacks()}, file)
+    def forked() -> None:
+        nonlocal sampler
+        # Any other fork may be about to exec, where there is no stopping the timer.
+        if sys._getframe(1).f_globals.get("__name__") == "multiprocessing.popen_fork":
+            sampler = _Saving(root, folder)
+            sampler.start(sys._getframe(1))
 
     def giving_way(usual: Callable[..., Any], when: Callable[[Any], bool]) -> Callable[..., Any]:
         def call(*args: Any) -> Any:
@@ -121,5 +150,6 @@ def of_process(root: str, folder: str) -> None:
     checkpoints.install(functools.partial(project_path, root))
     if project_path(root, os.path.abspath(sys.argv[0])) and not sys.argv[0].endswith((".pyc", ".pyz", ".zip")):
         _take_over_script()
-    atexit.register(save)
+    atexit.register(sampler.finish)
+    os.register_at_fork(after_in_child=forked)
     sampler.start()

@@ -16,6 +16,8 @@ from .checkpoints import TWIN
 
 _RESUME = dis.opmap.get("RESUME")
 _MOST_FRAMES = 200
+# A signal that comes just before a wait does not wake it, so another follows.
+_AGAIN_SECONDS = 0.01
 
 
 @functools.cache
@@ -41,7 +43,7 @@ class Sampler:
 
     def start(self, outermost: Any = None) -> None:
         """Only frames inside `outermost` count."""
-        self._outermost, self._is_on = outermost, True
+        self._outermost = outermost
         signal(SIGALRM, self._sample)
         self._wait()
 
@@ -51,7 +53,8 @@ class Sampler:
 
     def _wait(self) -> None:
         self._waits, self._cpu, self._since = getrusage(RUSAGE_SELF).ru_nvcsw, process_time_ns(), perf_counter_ns()
-        setitimer(ITIMER_REAL, self._interval)
+        setitimer(ITIMER_REAL, self._interval, _AGAIN_SECONDS)
+        self._is_on = True
 
     def _stack(self, frame: Any) -> list[tuple[str, int]]:
         stack: list[tuple[str, int]] = []
@@ -69,6 +72,7 @@ class Sampler:
         ns = perf_counter_ns() - self._since
         if not self._is_on:
             return
+        self._is_on = False
         # As in a verdict, time off the CPU is the work's own only if it chose to wait.
         if self._cpu_clock_is_fine and getrusage(RUSAGE_SELF).ru_nvcsw == self._waits:
             ns = min(ns, process_time_ns() - self._cpu)
@@ -84,7 +88,11 @@ class Sampler:
         for stack in stacks:
             is_twin = bool(stack) and stack[0][1] > TWIN
             self._ns[tuple((path, line % TWIN) for path, line in stack)] += (-ns if is_twin else ns) // len(stacks)
+        self.sampled()
         self._wait()
+
+    def sampled(self) -> None:
+        """Called after each sample, off the clock."""
 
     def stacks(self) -> list[tuple[int, tuple[tuple[str, int], ...]]]:
         """Nanoseconds, and the lines from the innermost outwards."""

@@ -40,7 +40,10 @@ def text(found: Profile) -> str:
     if first.peak_mem_mb is not None:
         cost = f"{quantity(first.ns, 'ns')}{' under the profiler' * bool(found.lines)}, {first.peak_mem_mb:.1f} MB"
         parts = [f"Profile of the command at {found.commit}: {cost} of memory at its peak."]
-        nothing = "It ran none of the project's Python, so that is all. For its functions, use its language's profiler."
+        nothing = (
+            "That is all, as none of the project's Python was seen to run. For another language, use its own profiler. "
+            "Python's -I, -E and -S keep upnotch's out."
+        )
         parts += _hot(found) if found.lines else [nothing]
     else:
         weights = ", each weighing the same" * (len(shown) > 1)
