@@ -108,7 +108,7 @@ class Session:
         self._limit = 0.0
 
     def timing(self, item: pytest.Item) -> contextlib.AbstractContextManager[None]:
-        return contextlib.nullcontext()
+        return slices.watcher
 
     def measure(self, item: pytest.Item, work: slices.Work) -> None:
         if item.nodeid in self._measured:
