@@ -140,8 +140,8 @@ def survey(side: Side, files: Sequence[str], none_found: str) -> Survey:
         raise UsageError(none_found)
     found = Survey("ns", {name: values[name] for name in seen.ids}, seen.ids)
     found.metrics = {PEAK_MEMORY: seen.peak_mem_mb} if PEAK_MEMORY in config.guards else {}
-    # The clock starts afresh at each benchmark, and both sides take several turns at it.
-    side.rig.seconds["measure"] = 4 * seen.longest
+    # The clock starts afresh at each benchmark.
+    side.rig.seconds["measure"] = seen.longest
     if seen.problems:
         first = quote(next(iter(seen.problems.values())).text, 3)
         found.warnings.append(f"Left out, as they fail or are skipped at the baseline: {some(seen.problems)}.{first}")

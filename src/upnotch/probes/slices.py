@@ -8,7 +8,7 @@ import os
 import signal
 import sys
 from collections.abc import Iterator
-from itertools import repeat
+from itertools import count, repeat
 from resource import RUSAGE_CHILDREN, RUSAGE_SELF, getrusage
 from time import perf_counter_ns, process_time_ns, sleep, thread_time_ns
 from typing import Any, Callable
@@ -16,6 +16,7 @@ from typing import Any, Callable
 from .channel import Channel
 
 __tracebackhide__ = True
+_MOST_EVENTS = 100_000
 _LONGEST_WAIT_NS = 500_000_000
 
 # Does the work so many times, and returns the nanoseconds that count.
@@ -81,10 +82,12 @@ def _wait_for_threads(threads: int) -> int:
 
 def _reach(work: Work) -> list[str]:
     """The functions that one call runs, as `file:line:name`; compiled ones as `module::name`."""
-    codes, compiled = set(), set()
+    codes, compiled, events = set(), set(), count()
 
     def note(frame: Any, event: str, function: Any) -> None:
         codes.add(frame.f_code)
+        if next(events) > _MOST_EVENTS:  # tracing is slow, and a long call mostly repeats itself
+            sys.setprofile(None)
         if event == "c_call":
             owner = getattr(function, "__module__", None) or type(function.__self__).__module__
             compiled.add(f"{owner}::{function.__qualname__}")

@@ -18,7 +18,7 @@ _ORACLE_SECONDS = 5
 # In a score of more benchmarks, a real gain in one or two would stay under the minimum.
 _MOST_IN_FOCUS = 20
 # For one pair.
-_FOCUS_SECONDS, _GUARD_SECONDS = 1.5, 6
+_FOCUS_SECONDS, _GUARD_SECONDS = 3, 8
 QUICK_SECONDS, LONG_TEST_SECONDS = 6, 0.5
 _MOST_FILES, _MOST_DESELECTED = 12, 15
 
@@ -89,8 +89,12 @@ def focus(timings: Mapping[str, Timing]) -> list[str]:
 
     while len(chosen) < _MOST_IN_FOCUS:
         fitting = [name for name in timings if name not in chosen and (timings[name].seconds < left or not chosen)]
-        if not fitting or not worth(best := max(fitting, key=worth)):
+        useful = [name for name in fitting if worth(name)]
+        # A file is a subject of its own, and gets its turn before cheap benchmarks have taken every place.
+        unheard = [name for name in useful if not files[_file(timings[name].id)] and timings[name].reach - reached]
+        if not useful:
             break
+        best = max(unheard or useful, key=worth)
         chosen.append(best)
         reached |= timings[best].reach
         families.add(timings[best].family)

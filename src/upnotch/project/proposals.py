@@ -20,7 +20,7 @@ from upnotch.rig import Side
 from upnotch.text import count, quote, some
 
 _TOUR_SECONDS = 120
-_TRACED_UNDER_NS = 1e8
+_TRACED_UNDER_NS = 5e8
 _MOST_TIMED_FILES = 30
 _TOO_SLOW = "TooSlow"
 _PLUGIN_OPTIONS = (" --benchmark-disable", " --no-cov", " -n0")
