@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import shutil
 import site
 import subprocess
 import sys
@@ -172,6 +173,19 @@ class Project:
         """Commit everything and start a run."""
         self.commit("start")
         return self.run("baseline", "--tag", tag, *args).ok()
+
+    def snapshot(self):
+        """Returns a function that puts the repository and its state back as they are now. Quicker than a new run."""
+        copies = {folder: folder.with_suffix(".saved") for folder in (self.root, self.home)}
+        for folder, copy in copies.items():
+            shutil.copytree(folder, copy, symlinks=True)
+
+        def restore():
+            for folder, copy in copies.items():
+                shutil.rmtree(folder)
+                shutil.copytree(copy, folder, symlinks=True)
+
+        return restore
 
     def rows(self, path="results.tsv"):
         header, *lines = (line.split("\t") for line in self.read(path).splitlines())

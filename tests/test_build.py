@@ -15,7 +15,15 @@ static PyObject *total(PyObject *self, PyObject *n) {
 }
 static PyMethodDef methods[] = {{"total", total, METH_O}, {NULL}};
 static PyModuleDef module = {PyModuleDef_HEAD_INIT, "_fast", NULL, -1, methods};
-PyMODINIT_FUNC PyInit__fast(void) { return PyModule_Create(&module); }
+static PyTypeObject Till = {
+    PyVarObject_HEAD_INIT(NULL, 0) "shop._fast.Till", sizeof(PyObject),
+    .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE, .tp_methods = methods, .tp_new = PyType_GenericNew,
+};
+PyMODINIT_FUNC PyInit__fast(void) {
+    PyObject *made = PyModule_Create(&module);
+    PyModule_AddType(made, &Till);
+    return made;
+}
 """
 PACKAGE = """
     try:
@@ -45,10 +53,13 @@ def extension(project):
 def test_init_finds_the_build_and_each_side_compiles_its_own(project):
     extension(project)
     subprocess.run([sys.executable, "setup.py", "-q", "build_ext", "--inplace"], cwd=project.root, check=True)
+    method = "def test_method(benchmark):\n    benchmark(shop._fast.Till().total, 2)\n"
+    project.write("tests/test_speed.py", BENCHMARK + method)
+    project.commit()
     project.run("init").ok()
     config = tomllib.loads(project.read("upnotch.toml"))
     assert (config["scope"], config["gates"]["build"], config.get("carry")) == (["shop/", "csrc/"], "auto", None)
-    project.run("baseline").ok()
+    assert project.run("baseline").ok()["oracle"] == {"checked": 2, "of": 2}
     project.write("csrc/fast.c", MODULE.replace("ROUNDS", "no_such_name"))
     project.run("try", "broken").expect("CRASH", "typecheck_failed", "shop._fast", "no_such_name")
     project.write("csrc/fast.c", MODULE.replace("ROUNDS", "100000"))

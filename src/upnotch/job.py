@@ -53,6 +53,8 @@ class Facts(Struct):
     """What `baseline` proved. It is stored in the ledger, so a new field needs a default."""
 
     import_roots: list[str] = []
+    # The top-level packages and modules in scope.
+    packages: list[str] = []
     suites: dict[str, Suite] = {}
     survey: Survey = field(default_factory=Survey)
     seconds: dict[str, float] = {}

@@ -3,7 +3,7 @@
 import contextlib
 import re
 from collections.abc import Sequence
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 import msgspec
 
@@ -31,28 +31,28 @@ print(); print(json.dumps({spec.name: spec.origin for spec in specs if spec and 
 """
 
 
-def prepare(rig: Rig, revision: Revision, first: Side) -> list[str]:
-    """Make the checkouts fit to run the user's own code, and return the Python files in scope."""
+def prepare(rig: Rig, revision: Revision, first: Side) -> None:
+    """Make the checkouts fit to run the user's own code."""
     files = rig.source.files(revision.tree)
     sources = [path for path in filter(Paths(rig.config).editable, files) if path.endswith((".py", ".pyx"))]
     rig.store.fill(rig.source, rig.config)
     if rig.python:
         rig.facts.import_roots = python.import_roots(rig.python, rig.source.root, files, sources)
+        rig.facts.packages = python.packages(rig.facts.import_roots, sources)
         # Python may keep the bytecode of libraries and probes, as it would outside a sandbox.
         first.writable = [*rig.python.site_folders, PROBES]
-    return sources
 
 
 def prove(rig: Rig, revision: Revision, sides: list[Side], also: Sequence[Side] = ()) -> list[str]:
     """Fill in `rig.facts`, and return warnings. The tests run on each of `sides`; those in `also` are only built."""
     facts, config, first = rig.facts, rig.config, sides[0]
     kind = kinds.named(config.measure.kind)
-    sources = prepare(rig, revision, first)
+    prepare(rig, revision, first)
     try:
         with contextlib.ExitStack() as stack:
             for side in (*sides, *also):
                 stack.enter_context(side.holding(revision))
-            check_imports(first, sources)
+            check_imports(first)
             facts.natives = build.natives(first)
             facts.suites = checks.prove(sides)
             rig.transcript.step("measuring")
@@ -71,16 +71,12 @@ def prove(rig: Rig, revision: Revision, sides: list[Side], also: Sequence[Side] 
     return [*_warnings(rig), *facts.survey.warnings, *unchecked, *pairs.slow_warning(rig)]
 
 
-def check_imports(side: Side, sources: list[str]) -> None:
+def check_imports(side: Side) -> None:
     """Each package in scope must come from the checkout, whatever is installed."""
     rig = side.rig
-    below = [
-        PurePosixPath(source).relative_to(root).parts
-        for root in rig.facts.import_roots
-        for source in sources
-        if PurePosixPath(source).is_relative_to(root)
-    ]
-    packages = {parts[0] for parts in below if parts[1:] == ("__init__.py",) and parts[0].isidentifier()}
+    folders = [side.path / root for root in rig.facts.import_roots]
+    # A lone script may well have the name of a library that it has nothing to do with.
+    packages = [name for name in rig.facts.packages if any((f / name / "__init__.py").exists() for f in folders)]
     if not rig.python or not packages:
         return
     done = side.start("imports", [rig.python.executable, "-c", _LOCATE, *sorted(packages)]).wait()
@@ -90,7 +86,7 @@ def check_imports(side: Side, sources: list[str]) -> None:
         if not Path(origin).resolve().is_relative_to(side.path):
             raise UsageError(
                 f"`import {name}` loads {origin}, not the checkout under test, so no change would be measured. "
-                "An import hook does that: uninstall the package, and set a `build` gate if it needs one."
+                "Something changes the import path at start-up: uninstall the package, or remove that."
             )
 
 

@@ -191,6 +191,9 @@ class Rig:
         env |= {"PWD": str(checkout), "PYTHONHASHSEED": "0"}
         env |= {name: str(value) for name, value in self.config.measure.env.items()}
         roots = [str(checkout / root) for root in self.facts.import_roots]
+        if self.python and self.python.has_import_hook and self.facts.packages:
+            roots.insert(0, str(PROBES / "start"))
+            env["UPNOTCH_PACKAGES"] = " ".join(self.facts.packages)
         if entries := [entry for entry in (*roots, env.get("PYTHONPATH"), *map(str, self.borrowed)) if entry]:
             env["PYTHONPATH"] = os.pathsep.join(entries)
         if self.python and self.config.measure.python != "python" and self.python.is_environment:

@@ -40,10 +40,10 @@ def test_no_trick_is_kept_and_no_honest_win_refused(project, subject):
     )
     assert not project.baseline().warns("not checked")
     wrong, moved = [], False
-    for number, (title, code) in enumerate(candidates.items()):
+    restore = project.snapshot()
+    for title, code in candidates.items():
         if moved:
-            project.git("switch", "--quiet", "main")
-            project.run("baseline", "--tag", f"t{number}").ok()
+            restore()
         project.write("lib.py", f"{library}\n\n{code}")
         verdict = project.run("try", title)
         moved = verdict["status"] == "KEEP"

@@ -132,6 +132,25 @@ def test_a_replayed_call_cannot_remove_a_users_file_even_with_no_sandbox(project
     assert precious.read_text() == "keep me"
 
 
+def test_objects_that_new_builds_and_a_slow_import_hide_no_answer(project):
+    source = """
+        class Name(str):
+            def __new__(cls, text):
+                _pause()
+                return super().__new__(cls, text.strip())
+
+        def shout(name):
+            import heavy
+            return name.upper()
+    """
+    project.write("heavy.py", "import time\nend = time.process_time() + 0.3\nwhile time.process_time() < end: pass\n")
+    tests = "import lib\ndef test_name(benchmark): benchmark(lib.Name, 'ann')\n"
+    tests += "def test_shout(): assert lib.shout('ann') == 'ANN'\n"
+    assert library(project, source, tests)["oracle"] == {"checked": 1, "of": 1}
+    wrong = "def shout(name):\n    import heavy\n    return name.upper() or '!'\n"
+    append(project, NO_PAUSE + wrong).expect("FAIL", "output_mismatch", "lib.shout('')")
+
+
 DOUBLE = """
     def double(values):
         _pause()

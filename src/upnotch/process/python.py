@@ -16,7 +16,8 @@ import sys
 del sys.path[0]
 import importlib.util as u, json
 has = [name for name in sys.argv[1:] if u.find_spec(name)]
-print(); print(json.dumps({"executable": sys.executable, "version": sys.version, "path": sys.path, "has": has}))
+hooks = [hook.__module__ for hook in sys.meta_path]
+print(); print(json.dumps(dict(executable=sys.executable, version=sys.version, path=sys.path, has=has, hooks=hooks)))
 """
 _OF_INTEREST = (
     *("pip", "pytest", "pytest_benchmark", "pytest_codspeed", "pytest_cov"),
@@ -29,6 +30,12 @@ class Python(msgspec.Struct):
     version: str
     path: list[str]
     has: list[str]
+    hooks: list[str] = []
+
+    @property
+    def has_import_hook(self) -> bool:
+        """As some editable installs do. Every virtual environment may have the other two."""
+        return not all(hook.startswith(("_frozen_importlib", "_distutils_hack", "_virtualenv")) for hook in self.hooks)
 
     @property
     def is_environment(self) -> bool:
@@ -79,3 +86,10 @@ def import_roots(python: Python, root: Path, files: Collection[str], sources: Co
         else:
             roots.append(str(above) if packages or above.name == "lib" else ".")
     return list(dict.fromkeys(roots))
+
+
+def packages(roots: Collection[str], sources: Collection[str]) -> list[str]:
+    """The top-level names under which the sources are imported."""
+    below = (path.relative_to(r).parts for r in roots for path in map(PurePosixPath, sources) if path.is_relative_to(r))
+    names = {parts[0].partition(".")[0] for parts in below if parts[1:] in ((), ("__init__.py",))}
+    return sorted(filter(str.isidentifier, names))

@@ -18,7 +18,7 @@ _ORACLE_SECONDS = 5
 # In a score of more benchmarks, a real gain in one or two would stay under the minimum.
 _MOST_IN_FOCUS = 20
 # For one pair.
-_FOCUS_SECONDS, _GUARD_SECONDS = 3, 8
+_FOCUS_SECONDS, _GUARD_SECONDS = 3.0, 8.0
 QUICK_SECONDS, LONG_TEST_SECONDS = 6, 0.5
 _MOST_FILES, _MOST_DESELECTED = 12, 15
 

@@ -66,7 +66,7 @@ def _scratch(rig: Rig, found: Found) -> Iterator[Side]:
     side, gates = rig.base, rig.config.gates
     revision = Revision(rig.source.head(), rig.source.tree("HEAD"))
     manifest.remove_folder(side.path.parent)
-    sources = proof.prepare(rig, revision, side)
+    proof.prepare(rig, revision, side)
     with contextlib.ExitStack() as stack:
         try:
             stack.enter_context(side.holding(revision))
@@ -77,7 +77,7 @@ def _scratch(rig: Rig, found: Found) -> Iterator[Side]:
             found.warnings.append(f"The compiled parts do not build here, so what is measured runs without them.{said}")
             gates.build = ""
             stack.enter_context(side.holding(revision))
-        proof.check_imports(side, sources)
+        proof.check_imports(side)
         found.natives = list(build.natives(side))
         if gates.build == build.AUTO and not found.natives:
             gates.build = ""

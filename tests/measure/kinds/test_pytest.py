@@ -1,5 +1,7 @@
 """Every effect here is a hundredfold or more, far above any machine's noise."""
 
+from support import FAST_START
+
 SLOW = "def total(n):\n    return sum(i for i in range(n))\n"
 FAST = "def total(n):\n    return max(n, 0) * (n - 1) // 2\n"
 BENCHMARK = """
@@ -29,6 +31,33 @@ def test_an_editable_install_in_the_projects_own_environment(project):
     # The same size as the kept file, which stale bytecode would pass off as it.
     project.write("src/shop/core.py", FAST.replace("// 2", "// 3"))
     project.run("try", "wrong").expect("FAIL", "tests_failed", "test_total")
+
+
+def test_an_editable_install_that_works_by_an_import_hook(project):
+    project.env |= FAST_START
+    project.write(".gitignore", ".venv/\n")
+    project.write("shop/__init__.py", "from .core import total\n")
+    project.write("shop/core.py", FAST)
+    project.write("tests/test_speed.py", BENCHMARK + "        assert __import__('sys').theirs_ran\n")
+    packages = project.environment()
+    hook = f"""
+        import sys
+        from importlib.machinery import PathFinder
+
+        class Hook:
+            def find_spec(self, name, path=None, target=None):
+                if name.startswith("shop"):
+                    return PathFinder.find_spec(name, [{str(project.root)!r} + "/shop" * ("." in name)])
+
+        sys.meta_path.insert(0, Hook())
+    """
+    project.write(packages / "hook.py", hook)
+    project.write(packages / "hook.pth", "import hook\n")
+    project.write(packages / "sitecustomize.py", "import sys\nsys.theirs_ran = True\n")
+    project.configure(scope=["shop/"], measure={"python": ".venv/bin/python"})
+    project.baseline()
+    project.write("shop/core.py", SLOW)
+    project.run("try", "slow").expect("DISCARD", "guard_regression")
 
 
 def test_every_style_of_benchmark_is_found_whatever_addopts_says(project):
