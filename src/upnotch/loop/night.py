@@ -13,7 +13,7 @@ from upnotch.loop.agents.base import Agent, AgentError, Turn
 from upnotch.loop.workspace import Workspace
 from upnotch.project.detect import Wishes
 from upnotch.project.init import init
-from upnotch.repo import git
+from upnotch.repo import git, manifest
 from upnotch.report import summary, terminal
 from upnotch.rig import SideError
 from upnotch.runs import baseline, branch, views
@@ -147,14 +147,18 @@ class Night:
         file = session.checkouts / "brief.md"
         file.write_text(brief.write(session, rows), encoding="utf-8")
         workspace.begin(tip)
+        manifest.remove_folder(scratch := session.checkouts / "agent.tmp")
+        scratch.mkdir()
         # So that what the agent runs to check its work imports its own edits.
         ours = {name: value for name, value in rig.environment(workspace.path).items() if name in ("PYTHONPATH", "PWD")}
         turn = Turn(
             workspace.path,
             file,
+            scratch,
             env=git.environment() | ours,
             timeout=min(_TURN_SECONDS, max(1, self._budget.deadline - time.monotonic())),
-            rig=rig,
+            log=rig.transcript.write,
+            python_version=rig.python.version if rig.python else None,
             editable=list(filter(session.policy.paths.editable, session.git.files(tip))),
             tried=[row.description for row in rows],
         )

@@ -1,29 +1,62 @@
 """What the loop asks of an agent."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
-from upnotch.rig import Rig
+
+@dataclass
+class Usage:
+    input_tokens: int = 0
+    output_tokens: int = 0
+    # In US dollars. None where the agent gives no cost.
+    cost: float | None = None
 
 
 @dataclass
 class Turn:
     workspace: Path
     brief: Path
+    # An empty folder outside the workspace, for the agent's settings, logs and results.
+    scratch: Path
     env: Mapping[str, str]
     timeout: float
-    rig: Rig
+    # Writes to the turn's log, less any key.
+    log: Callable[[str], None]
+    # The files in scope, the hottest first.
     editable: Sequence[str]
     # The descriptions of the run's experiments so far.
-    tried: Sequence[str]
+    tried: Sequence[str] = ()
+    # Of the project's interpreter, where it has one.
+    python_version: str | None = None
+    model: str | None = None
+    allow_web: bool = False
+    # The dollars that the run may still spend.
+    money: float | None = None
+    # The agent fills this in as early as it can, since a turn that fails costs money too.
+    usage: Usage = field(default_factory=Usage)
 
 
 class AgentError(Exception):
     """The turn failed, so whatever it left is no candidate."""
 
 
+class UsageLimitError(AgentError):
+    """The agent can work again after a wait. `resets_at` is in Unix time, where it says."""
+
+    def __init__(self, message: str, resets_at: float | None = None) -> None:
+        super().__init__(message)
+        self.resets_at = resets_at
+
+
+class UnusableError(AgentError):
+    """No further turn would go better: a bad key, no credit, an unknown model."""
+
+
 class Agent(Protocol):
+    @property
+    def gives_cost(self) -> bool: ...
+
     def take(self, turn: Turn) -> str | None:
         """Edit the workspace and describe the change. None means that there is nothing left to try."""

@@ -18,6 +18,9 @@ RULES = (
     *("C416", "C417", "C418", "C420", "UP018", "UP032", "RUF005", "RUF010", "RUF019", "RUF046", "RUF051"),
 )
 
+# It costs nothing, so no budget of money can be overrun.
+gives_cost = True
+
 
 class _Finding(msgspec.Struct):
     code: str | None
@@ -27,7 +30,7 @@ class _Finding(msgspec.Struct):
 
 
 def _ruff(turn: Turn, *args: str) -> bytes:
-    version = turn.rig.python.version if turn.rig.python else sys.version
+    version = turn.python_version or sys.version
     minor = min(max(int(version.split(".")[1]), 7), 14)
     options = ("--isolated", "--no-cache", "--preview", "--unsafe-fixes", "--exit-zero", f"--target-version=py3{minor}")
     done = subprocess.run(
