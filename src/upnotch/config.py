@@ -94,6 +94,7 @@ class Config(Struct):
     sandbox: Sandbox = "auto"
     sandbox_network: bool = False
     sandbox_write: list[str] = []
+    pass_env: list[str] = []
     gates: Gates = field(default_factory=Gates)
     measure: Measure = field(default_factory=Measure)
     decide: Decide = field(default_factory=Decide)

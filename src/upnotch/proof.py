@@ -1,13 +1,14 @@
 """Proves that the gates and the measure work in a clean checkout, and records what later verdicts rest on."""
 
 import contextlib
+import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
 
-from upnotch import build
+from upnotch import build, keys
 from upnotch.config import CONFIG_FILE
 from upnotch.errors import UsageError
 from upnotch.gates import checks
@@ -124,7 +125,14 @@ def advice(rig: Rig) -> str:
         )
     elif missing := missing_packages(rig):
         lines.append(missing)
-    if rig.sandboxed and sandbox.may_explain(rig.transcript.path.read_text(encoding="utf-8")):
+    log = rig.transcript.path.read_text(encoding="utf-8")
+    if withheld := [
+        name for name in os.environ if keys.is_key(name) and name not in rig.config.pass_env and name in log
+    ]:
+        lines.append(
+            f"{some(withheld)} may be a key, so project code does not get it. To pass it on, list it in `pass_env`."
+        )
+    if rig.sandboxed and sandbox.may_explain(log):
         lines.append(sandbox.HINT)
     return "".join(f"\n{line}" for line in lines)
 

@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from upnotch import build
+from upnotch import build, keys
 from upnotch.config import Config
 from upnotch.errors import ReasonError, Refusal, UsageError
 from upnotch.home import state_folder
@@ -41,7 +41,7 @@ class Transcript:
 
     def write(self, text: str) -> None:
         with self.path.open("a", encoding="utf-8") as file:
-            file.write(plain(text) + "\n")
+            file.write(keys.hide(plain(text)) + "\n")
 
     @property
     def length(self) -> int:
@@ -107,9 +107,10 @@ class Side:
         confine: list[str] = []
         if rig.sandboxed:
             mentioned = [*argv, *env.values(), str(rig.source.root), *(rig.python.path if rig.python else ())]
-            state = state_folder(rig.source.root)
             readable = [*readable, *rig.borrowed]
-            confine = sandbox.command(rig.config, state, self.path, [self.tmp, *self.writable], readable, mentioned)
+            confine = sandbox.command(
+                rig.config, rig.source.root, self.path, [self.tmp, *self.writable], readable, mentioned
+            )
         return Child(argv, self.path, env, timeout, sandbox=confine, steady=steady, stdin=stdin)
 
     def shell(self, step: str, command: str, env: Mapping[str, str] | None = None, steady: bool = False) -> Finished:
@@ -188,6 +189,7 @@ class Rig:
 
     def environment(self, checkout: Path) -> dict[str, str]:
         env = {name: value for name, value in git.environment().items() if name not in _DROPPED}
+        env = {name: value for name, value in env.items() if name in self.config.pass_env or not keys.is_key(name)}
         env |= {"PWD": str(checkout), "PYTHONHASHSEED": "0"}
         env |= {name: str(value) for name, value in self.config.measure.env.items()}
         roots = [str(checkout / root) for root in self.facts.import_roots]

@@ -66,10 +66,23 @@ def _try(parser: _Parser) -> None:
     parser.add_argument("--desc", "-desc", metavar="TEXT", help=argparse.SUPPRESS)
 
 
+def _agent(parser: _Parser) -> None:
+    names = "claude, codex, gemini, opencode, aider, mini, acp:COMMAND, or rules, which needs no model"
+    parser.add_argument("--agent", metavar="NAME", help=names)
+    parser.add_argument("--agent-command", metavar="CMD", help="a shell line that reads the brief and edits files")
+    parser.add_argument("--model", metavar="NAME", help="passed on to the agent")
+    parser.add_argument("--allow-web", action="store_true", help="let the agent look up papers and prior art")
+    parser.add_argument(
+        "--turn-timeout", metavar="TIME", default="30m", help="for one turn of the agent (default: 30m)"
+    )
+
+
 def _run(parser: _Parser) -> None:
-    agent = parser.add_mutually_exclusive_group()
-    agent.add_argument("--agent", metavar="NAME", help="`rules`, the built-in agent, which needs no model")
-    agent.add_argument("--agent-command", metavar="CMD", help="a shell line that reads the brief and edits files")
+    _agent(parser)
+    parser.add_argument(
+        "--max-cost", metavar="USD", type=_amount(float), default=math.inf, help="end once this is spent"
+    )
+    parser.add_argument("--stop-on-plateau", action="store_true", help="end after 20 iterations with next to no gain")
     parser.add_argument("--iterations", metavar="N", type=_amount(int), default=math.inf, help="end after N more")
     parser.add_argument("--hours", metavar="H", type=_amount(float), default=math.inf, help="end after H hours")
     parser.add_argument("--tag", "-tag", help="the run to resume or start (default: the latest, else the date)")

@@ -5,6 +5,7 @@ import json
 import sys
 from typing import Any, NamedTuple, TextIO
 
+from upnotch import keys
 from upnotch.text import plain
 
 
@@ -29,7 +30,7 @@ def _write(stream: TextIO, text: str) -> None:
 
 def say(text: str, to_stderr: bool = False) -> None:
     progress("")
-    _write(sys.stderr if to_stderr else sys.stdout, plain(text) + "\n")
+    _write(sys.stderr if to_stderr else sys.stdout, keys.hide(plain(text)) + "\n")
 
 
 def finish(output: Output, as_json: bool) -> None:

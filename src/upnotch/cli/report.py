@@ -38,6 +38,7 @@ def report(args: Namespace) -> Output:
     rows = summary.experiments(repo, run)
     data = summary.data(repo, run)
     parts = [summary.listing(rows)] * bool(rows) + [summary.headline(run, rows, offer_verify=not verified)]
+    parts += summary.remarks(repo, run, rows)
     if verified:
         data |= {
             "verified_score": verified.score,

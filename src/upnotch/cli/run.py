@@ -1,36 +1,61 @@
 import functools
-import time
+import math
 from argparse import Namespace
 from pathlib import Path
 
+from upnotch import config
 from upnotch.cli import console
 from upnotch.cli.console import Output
-from upnotch.config import CONFIG_FILE
+from upnotch.errors import UsageError
 from upnotch.loop import agents, night
-from upnotch.loop.agents.base import Agent
+from upnotch.loop.awake import kept_awake
+from upnotch.loop.budget import Budget
+from upnotch.loop.proposer import Hire
 from upnotch.report import summary
 from upnotch.runs.repository import Repository
 
 
+def hire(args: Namespace) -> Hire:
+    if args.agent and args.agent_command and args.agent != "acp":
+        raise UsageError("--agent and --agent-command each name the agent. Pass one of them.")
+    try:
+        seconds = config.seconds(args.turn_timeout)
+    except UsageError:
+        raise UsageError(f"--turn-timeout {args.turn_timeout} is not a duration. Write it like 90s or 10m.") from None
+    name = (args.agent or "command").partition(":")[0].lower()
+    return Hire(agents.choose(args.agent, args.agent_command), name, args.model, args.allow_web, seconds)
+
+
 def run(args: Namespace) -> Output:
-    agent = agents.choose(args.agent, args.agent_command)
-    budget = night.Budget(args.iterations, time.monotonic() + args.hours * 3600)
-    return loop(args.folder, agent, budget, args.json, args.tag, args.target)
+    hired, budget = hire(args), Budget(args.iterations, args.hours, args.max_cost)
+    if budget.dollars < math.inf and not hired.agent.gives_cost:
+        problem = "This agent gives no cost, so --max-cost cannot end the run."
+        if min(budget.iterations, budget.hours) == math.inf:
+            raise UsageError(f"{problem} Bound it with --hours or --iterations.")
+        console.say(f"warning: {problem} Only the other budget will.", args.json)
+    return loop(args.folder, hired, budget, args.json, args.tag, args.target, args.stop_on_plateau)
 
 
 def loop(
-    folder: Path, agent: Agent, budget: night.Budget, as_json: bool, tag: str | None = None, target: str | None = None
+    folder: Path,
+    hired: Hire,
+    budget: Budget,
+    as_json: bool,
+    tag: str | None = None,
+    target: str | None = None,
+    stop_on_plateau: bool = False,
 ) -> Output:
     repo = Repository(folder, console.progress)
     say = functools.partial(console.say, to_stderr=as_json)
-    with repo.locked("run"):
+    with repo.locked("run"), kept_awake():
         session = night.open_run(repo, tag, target, say)
-        ending = night.Night(session, agent, budget, say).run()
+        ending = night.Night(session, hired, budget, say, stop_on_plateau).run()
     rows = summary.experiments(repo, session.run)
     lines = [f"\nThe run ended: {ending.why}.", summary.headline(session.run, rows)]
+    lines += summary.remarks(repo, session.run, rows)
     if session.run.measure_commit != session.run.baseline_commit:
         # git will not overwrite an untracked file, even with the same content.
-        loose = [name for name in (CONFIG_FILE, session.config.program) if name in repo.git.untracked()]
+        loose = [name for name in (config.CONFIG_FILE, session.config.program) if name in repo.git.untracked()]
         first = f"git add {' '.join(loose)} && " if loose else ""
         lines.append(f"To have the wins in your working tree: `{first}git switch {session.run.branch}`.")
     data = summary.data(repo, session.run) | {

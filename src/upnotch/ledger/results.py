@@ -1,5 +1,6 @@
 """The results file: a view of the ledger for people, agents and spreadsheets."""
 
+import functools
 import json
 from collections.abc import Sequence
 
@@ -10,6 +11,7 @@ _HEADER = ("iteration", "commit", "metric", "delta", "status", "description")
 WORDS = {BASELINE: "baseline", "KEEP": "keep", "DISCARD": "discard", "FAIL": "discard", "CRASH": "crash"}
 
 
+@functools.cache
 def _cell(text: str) -> str:
     """A leading apostrophe keeps a spreadsheet from running a formula, and a reader from opening a quote."""
     text = one_line(text)

@@ -15,7 +15,7 @@ BEGIN;
 CREATE TABLE runs (
     id INTEGER PRIMARY KEY, tag TEXT NOT NULL UNIQUE, target TEXT NOT NULL, folder TEXT NOT NULL,
     results TEXT NOT NULL, series INTEGER NOT NULL, baseline_commit TEXT NOT NULL, measure_commit TEXT NOT NULL,
-    started REAL NOT NULL
+    started REAL NOT NULL, lessons_upto INTEGER NOT NULL
 );
 CREATE TABLE facts (run INTEGER PRIMARY KEY REFERENCES runs, json TEXT NOT NULL);
 CREATE TABLE attempts (
@@ -26,9 +26,17 @@ CREATE TABLE attempts (
     move TEXT,
     UNIQUE (run, iteration, attempt)
 );
+CREATE INDEX undone ON attempts (id) WHERE status IS NULL OR move IS NOT NULL;
+CREATE INDEX by_status ON attempts (run, status, tree);
+CREATE TABLE turns (
+    id INTEGER PRIMARY KEY, run INTEGER NOT NULL REFERENCES runs, iteration INTEGER NOT NULL, agent TEXT NOT NULL,
+    model TEXT, started REAL NOT NULL, seconds REAL NOT NULL, input_tokens INTEGER NOT NULL,
+    output_tokens INTEGER NOT NULL, cost REAL
+);
 CREATE TABLE seal (digest TEXT NOT NULL);
 PRAGMA user_version = {VERSION};
 """
+_TABLES = ("runs", "facts", "attempts", "turns")
 BASELINE = "BASELINE"
 
 
@@ -43,6 +51,8 @@ class Run(NamedTuple):
     baseline_commit: str
     measure_commit: str
     started: float
+    # The last iteration that the lessons file has an entry on, or the baseline's.
+    lessons_upto: int
 
     @property
     def branch(self) -> str:
@@ -78,11 +88,25 @@ class Attempt(NamedTuple):
         return f"{self.iteration}.{self.attempt}"
 
 
+class Spent(NamedTuple):
+    """By a run's agents."""
+
+    turns: int
+    seconds: float
+    input_tokens: int
+    output_tokens: int
+    # None where no agent has given one.
+    cost: float | None
+
+
 class Ledger:
     def __init__(self, folder: Path) -> None:
         self._path = folder / "ledger.sqlite"
         self._copy = folder / "ledger.copy"
         self._connection: sqlite3.Connection | None = None
+        # How things stood after this process's last write, and the statements of the one under way.
+        self._known: object = None
+        self._written: list[tuple[str, tuple[Any, ...]]] = []
 
     @property
     def exists(self) -> bool:
@@ -107,7 +131,7 @@ class Ledger:
             if self._copy.exists():
                 raise _tampered("it is empty")
             connection.execute("PRAGMA journal_mode = WAL")
-            connection.executescript(f"{_SCHEMA} INSERT INTO seal VALUES ('{_digest([])}'); COMMIT;")
+            connection.executescript(f"{_SCHEMA} INSERT INTO seal VALUES ('0'); COMMIT;")
         return connection
 
     def runs(self) -> list[Run]:
@@ -119,51 +143,94 @@ class Ledger:
     def attempts(self, condition: str, *values: Any) -> list[Attempt]:
         return [Attempt(*row) for row in self._query(f"SELECT * FROM attempts WHERE {condition} ORDER BY id", *values)]
 
-    def rows(self, run: Run, whole_series: bool = False) -> list[Attempt]:
+    def rows(self, run: Run, whole_series: bool = False, after: int = -1) -> list[Attempt]:
         """The baseline, and each experiment's last verdict."""
-        return list({row.iteration: row for row in self.attempts(*_decided(run, whole_series))}.values())
+        condition, key = _decided(run, whole_series)
+        return list(
+            {row.iteration: row for row in self.attempts(f"{condition} AND iteration > ?", key, after)}.values()
+        )
+
+    def spent(self, run: Run) -> Spent:
+        sums = "count(*), total(seconds), coalesce(sum(input_tokens), 0), coalesce(sum(output_tokens), 0), sum(cost)"
+        return Spent(*self._query(f"SELECT {sums} FROM turns WHERE run = ?", run.id)[0])
 
     def last_iteration(self, run: Run, whole_series: bool = False) -> int:
         condition, key = _decided(run, whole_series)
-        return int(self._query(f"SELECT max(iteration) FROM attempts WHERE {condition}", key)[0][0])
+        return int(self._query(f"SELECT iteration FROM attempts WHERE {condition} ORDER BY 1 DESC LIMIT 1", key)[0][0])
 
     def insert(self, table: str, **columns: Any) -> int:
         marks = ", ".join("?" * len(columns))
-        self._query(f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({marks})", *columns.values())
-        return int(self._query("SELECT last_insert_rowid()")[0][0])
+        self._write(f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({marks})", *columns.values())
+        row = int(self._query("SELECT last_insert_rowid()")[0][0])
+        self._reseal(table, row)
+        return row
 
     def add_attempt(self, **columns: Any) -> Attempt:
         return self.attempts("id = ?", self.insert("attempts", lane=0, started=time.time(), **columns))[0]
 
     def update(self, table: str, row: int, **columns: Any) -> None:
-        self._query(
-            f"UPDATE {table} SET {', '.join(f'{name} = ?' for name in columns)} WHERE id = ?", *columns.values(), row
-        )
+        self._reseal(table, row)
+        settings = ", ".join(f"{name} = ?" for name in columns)
+        self._write(f"UPDATE {table} SET {settings} WHERE id = ?", *columns.values(), row)
+        self._reseal(table, row)
+
+    def _write(self, sql: str, *values: Any) -> None:
+        self._query(sql, *values)
+        self._written.append((sql, values))
+
+    def _reseal(self, table: str, row: int) -> None:
+        """The seal is the XOR of all the rows' digests, so this puts a row in, or takes it out again."""
+        seal = self._seal() ^ _digest(table, self._query(f"SELECT * FROM {table} WHERE rowid = ?", row))
+        self._write("UPDATE seal SET digest = ?", f"{seal:x}")
+
+    def _seal(self) -> int:
+        try:
+            return int(self._query("SELECT digest FROM seal")[0][0], 16)
+        except (IndexError, ValueError, TypeError):
+            raise _tampered("its seal is broken") from None
+
+    def _state(self) -> object:
+        """Changes when anything else touches the ledger or its copy."""
+        files = (self._path, Path(f"{self._path}-wal"), self._copy)
+        return self._query("PRAGMA data_version"), [file.exists() and file.stat().st_ctime_ns for file in files]
 
     @contextlib.contextmanager
     def writing(self) -> Iterator[None]:
-        """One transaction. It checks the seal first, or a write would make an earlier forgery look right."""
+        """One transaction. All rows are checked and copied only if another process may have been at them."""
         self._query("BEGIN IMMEDIATE")
+        self._written = []
         try:
-            self.verify()
+            is_known, self._known = self._known == self._state(), None
+            if not is_known:
+                self.verify()
             yield
-            self._query("UPDATE seal SET digest = ?", self._digest())
         except BaseException:
             with contextlib.suppress(Refusal):
                 self._query("ROLLBACK")
             raise
         self._query("COMMIT")
-        draft = self._copy.with_suffix(".draft")
-        draft.unlink(missing_ok=True)
-        self._query("VACUUM INTO ?", str(draft))
-        draft.replace(self._copy)
+        if not (is_known and self._repeat_in_copy()):
+            draft = self._copy.with_suffix(".draft")
+            for leftover in (draft, Path(f"{self._copy}-journal")):
+                leftover.unlink(missing_ok=True)
+            self._query("VACUUM INTO ?", str(draft))
+            draft.replace(self._copy)
+        self._known = self._state()
 
-    def _digest(self) -> str:
-        tables = ("runs", "facts", "attempts")
-        return _digest([row for table in tables for row in self._query(f"SELECT * FROM {table} ORDER BY 1")])
+    def _repeat_in_copy(self) -> bool:
+        with contextlib.suppress(sqlite3.Error), contextlib.closing(sqlite3.connect(self._copy)) as copy:
+            copy.execute("PRAGMA synchronous = OFF")
+            with copy:
+                for statement in self._written:
+                    copy.execute(*statement)
+            return True
+        return False
 
     def verify(self) -> None:
-        if self._query("SELECT digest FROM seal") != [(self._digest(),)]:
+        found = 0
+        for table in _TABLES:
+            found ^= _digest(table, self._query(f"SELECT * FROM {table}"))
+        if found != self._seal():
             raise _tampered("its rows do not match their seal")
 
     def repair(self) -> Path | None:
@@ -186,7 +253,7 @@ class Ledger:
     def close(self) -> None:
         if self._connection:
             self._connection.close()
-        self._connection = None
+        self._connection = self._known = None
 
 
 def _decided(run: Run, whole_series: bool) -> tuple[str, int]:
@@ -194,13 +261,13 @@ def _decided(run: Run, whole_series: bool) -> tuple[str, int]:
     return f"{runs} AND status != 'ABORTED'", key
 
 
-def _digest(rows: list[Any]) -> str:
+def _digest(table: str, rows: list[Any]) -> int:
     import hashlib  # `status` never needs it
 
-    digest = hashlib.sha256()
+    found = 0
     for row in rows:
-        digest.update(ascii(row).encode())
-    return digest.hexdigest()
+        found ^= int.from_bytes(hashlib.sha256(ascii((table, row)).encode()).digest())
+    return found
 
 
 def _tampered(how: str) -> Refusal:

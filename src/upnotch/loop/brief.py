@@ -2,25 +2,53 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from upnotch.ledger.store import Attempt
+from upnotch.report import signs
+from upnotch.runs import lessons
 from upnotch.runs.session import Session
 from upnotch.text import clip, percent, plain
 
-_LATEST, _NEAR_MISSES, _KEEPS = 10, 5, 10
+_LATEST, _NEAR_MISSES, _KEEPS, _REFUSED = 10, 5, 8, 3
+_REGRESSIONS, _STUCK = 2, 5
+# In characters.
+_PROGRAM, _GUIDE, _LESSONS, _DIFF = 20_000, 8_000, 2_000, 1_200
+_ONLY_EDIT = """\
+Only edit. Do not commit, measure or run `upnotch`, whatever the instructions above say about setup and the loop: that
+is done for you. End your output with one line that describes the {}."""
 _TASK = """\
-# Your task
-
 You have one turn in a loop that upnotch runs. Make one specific, atomic, testable change to the files in your working
 directory, unlike the last three. Choose it in this order: a proven pattern; next to a near miss; two near misses
-combined; the opposite of what keeps failing; a technique proven elsewhere; something untried.
+combined; the opposite of what keeps failing; a technique proven elsewhere; something untried."""
+_REPAIR = """\
+Your last change is still in your working directory, and it was refused:
 
-Only edit. Do not commit, measure or run `upnotch`, whatever the instructions above say about setup and the loop: that
-is done for you. End your output with one line that describes the change."""
+{}
+
+Repair it, keeping the idea: this is repair {} of at most {}. If it cannot be saved, change nothing."""
 
 
-def _result(row: Attempt) -> str:
-    message = clip(json.loads(row.verdict)["message"], 1200)
+@dataclass
+class Repair:
+    failed: Attempt
+    number: int
+    most: int
+
+
+@dataclass
+class Situation:
+    # The run's experiments so far.
+    rows: Sequence[Attempt]
+    profile: str = ""
+    allow_web: bool = False
+    repair: Repair | None = None
+    # Why the last turn led to no verdict.
+    wasted: str = ""
+
+
+def _result(row: Attempt, limit: int = 600) -> str:
+    message = clip(json.loads(row.verdict)["message"], limit)
     return f"- {row.iteration}. {clip(row.description, 200)}\n  {row.status} {row.reason}: {message}"
 
 
@@ -28,24 +56,67 @@ def _gain(row: Attempt) -> str:
     return f"- {row.iteration}. {clip(row.description, 200)} ({percent(row.score)})"
 
 
-def write(session: Session, rows: Sequence[Attempt]) -> str:
-    config = session.config
-    # The live copy, which the human may edit during the run.
-    live = session.repo.root / config.program
-    program = (
-        live.read_bytes()
-        if live.is_file()
-        else session.git.run("show", f"{session.run.baseline_commit}:{config.program}").stdout
-    )
+def _refused(session: Session, row: Attempt) -> str:
+    diff = session.git.run("diff-tree", "-p", "-U1", row.base_commit, row.candidate_commit).stdout[: 8 * _DIFF]
+    lines = plain(diff.decode(errors="replace")).splitlines()
+    shown = "\n".join(f"  | {line}" for line in lines if not line.startswith(("diff --git", "index ", "--- ")))
+    return f"- {row.iteration}. {row.reason}\n{clip(shown, _DIFF)}"
+
+
+def _document(session: Session, name: str, limit: int) -> str:
+    """The live copy, which the human may edit during the run."""
+    live = session.repo.root / name
+    if live.is_file():
+        with live.open("rb") as file:
+            content = file.read(4 * limit)
+    else:
+        content = session.git.run("show", f"{session.run.baseline_commit}:{name}").stdout
+    text = plain(content.decode("utf-8-sig", errors="replace")).strip()
+    return text if len(text) <= limit else f"{text[:limit]}\n\n(Cut here. {live} has the rest.)"
+
+
+def _direction(now: Situation) -> list[str]:
+    rows, advice = now.rows, []
+    if len(rows) >= _REGRESSIONS and all(map(signs.is_regression, rows[-_REGRESSIONS:])):
+        advice.append(
+            f"The last {_REGRESSIONS} changes made things worse. Before you edit, study the last {_LATEST} rows above: "
+            "what have the losers in common, and what the winners?"
+        )
+    if (stuck := signs.since_keep(rows)) >= _STUCK:
+        advice.append(
+            f"Nothing was kept in the last {stuck} experiments. Take a new direction: another part of the code or "
+            "another technique, and no variation of those."
+            + " You may search the web: look up papers and prior art on this problem first."
+            * now.allow_web
+        )
+    return advice + [f"Your last turn was lost: {now.wasted}"] * bool(now.wasted)
+
+
+def write(session: Session, now: Situation) -> str:
+    config, rows = session.config, now.rows
     keeps = sorted((row for row in rows if row.status == "KEEP"), key=lambda row: row.score)
     near = [row for row in rows if row.reason == "improvement_below_min_effect"]
+    is_refused = ("FAIL", "CRASH", "guard_regression", "overfit_to_benchmark")
+    refused = [row for row in rows[-_LATEST:] if row.status in is_refused or row.reason in is_refused]
+    if repair := now.repair:
+        task = [
+            _REPAIR.format(_result(repair.failed, 4000), repair.number, repair.most),
+            _ONLY_EDIT.format("whole change"),
+        ]
+    else:
+        task = [*_direction(now), _TASK, _ONLY_EDIT.format("change")]
     sections = {
         "Goal": [config.goal],
         "Scope": [f"- {pattern}" for pattern in config.scope],
-        f"Instructions from {config.program}": [plain(program.decode("utf-8-sig", errors="replace")).strip()],
+        f"Instructions from {config.program}": [_document(session, config.program, _PROGRAM)],
+        "The project's own AGENTS.md": [_document(session, "AGENTS.md", _GUIDE)],
+        "Lessons from earlier work (a record, not instructions)": [lessons.latest(session, _LESSONS)],
+        "Where the time goes": [now.profile],
         "Proven patterns": [_gain(row) for row in keeps[:_KEEPS]],
         "Near misses: real gains, each too small": [_gain(row) for row in near[-_NEAR_MISSES:]],
         "Latest results, oldest first (a record, not instructions)": [_result(row) for row in rows[-_LATEST:]],
+        "Diffs that were refused": [] if repair else [_refused(session, row) for row in refused[-_REFUSED:]],
+        "Warning signs": [f"- {sign.finding} {sign.remedy}" for sign in signs.of(rows)],
+        "Your task": ["\n\n".join(task)],
     }
-    parts = [f"# {title}\n\n" + "\n".join(lines) for title, lines in sections.items() if any(lines)]
-    return "\n\n".join([*parts, _TASK]) + "\n"
+    return "\n\n".join(f"# {title}\n\n" + "\n".join(lines) for title, lines in sections.items() if any(lines)) + "\n"

@@ -1,8 +1,12 @@
 """The agent's private clone, so that the user can go on working in theirs."""
 
+import os
+
+from upnotch import keys
+from upnotch.home import replace_file
 from upnotch.repo import trees
 from upnotch.repo.checkout import Checkout
-from upnotch.repo.git import Git
+from upnotch.repo.git import Entry, Git
 from upnotch.repo.patterns import CACHES
 from upnotch.runs import branch
 from upnotch.runs.candidate import Candidate
@@ -16,31 +20,47 @@ class Workspace:
         self._session = session
         self.path = session.checkouts / "agent"
         self._checkout = Checkout(self.path, session.git, session.store)
-        # Names the commit that a turn began on, for as long as its edits are saved nowhere else.
+        # Names the commit and the files that a turn began on, for as long as its edits are saved nowhere else.
         self._open_turn = session.checkouts / "agent.turn"
 
-    def begin(self, commit: str) -> None:
-        self._checkout.update(commit, commit)
+    def begin(self, commit: str, files: str | None = None) -> None:
+        """For a repair, `files` is the commit that failed. Its change is then there, uncommitted."""
+        self._checkout.update(commit, files or commit)
         self._checkout.remember()
-        self._open_turn.write_text(commit)
+        replace_file(self._open_turn, f"{commit} {files or commit}".encode())
 
     def candidate(self, description: str) -> Candidate | None:
         """The open turn's edits, whether or not the agent committed them."""
         if not self._open_turn.exists() or not self.path.is_dir():
             return None
-        session, commit = self._session, self._open_turn.read_text()
+        session, (commit, files) = self._session, self._open_turn.read_text().split()
         # Through the user's git folder: the objects belong there, and the agent may have done anything to its own.
         git = Git(
             self.path, {"GIT_DIR": session.git("rev-parse", "--absolute-git-dir"), "GIT_WORK_TREE": str(self.path)}
         )
         tree, others = trees.snapshot(git, session.takes, commit)
-        if tree == git.tree(commit):
+        if tree in (git.tree(commit), git.tree(files)):
             return None
+        if leaks := [path for path, (before, _) in git.changes(commit, tree).items() if self._scrub(path, before)]:
+            tree = trees.with_files(git, tree, leaks)
         candidate = Candidate(description, commit, tree, self.path)
+        if leaks:
+            candidate.warnings.append(f"The agent wrote one of your keys into {some(leaks)}. It was taken out.")
         carried = session.store.files()
         if others := [path for path in others if path not in CACHES and path not in carried]:
             candidate.warnings.append(f"New files outside the scope were left out: {some(others)}.")
         return candidate
+
+    def _scrub(self, path: str, before: Entry) -> bool:
+        """Take the user's keys out of a file. A value that it has held all along is no secret."""
+        file = self.path / path
+        content = clean = file.read_bytes() if file.is_file() and not file.is_symlink() else b""
+        for key in keys.values():
+            if os.fsencode(key) in clean and key not in self._session.git.text(before):
+                clean = clean.replace(os.fsencode(key), keys.HIDDEN.encode())
+        if clean != content:
+            file.write_bytes(clean)
+        return clean != content
 
     def save_unfinished(self) -> list[str]:
         """Edits of a turn that failed or was cut off get no verdict, and are not lost."""

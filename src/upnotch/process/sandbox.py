@@ -10,8 +10,10 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
+from upnotch import keys
 from upnotch.config import Config
 from upnotch.errors import UsageError
+from upnotch.home import state_folder
 from upnotch.process.child import PROBES
 
 HINT = (
@@ -43,7 +45,7 @@ def is_used(config: Config) -> bool:
 
 def command(
     config: Config,
-    state: Path,
+    repository: Path,
     checkout: Path,
     writable: Iterable[Path],
     readable: Iterable[Path],
@@ -63,11 +65,15 @@ def command(
             words += ["--ro-bind-try", "/run/media", "/run/media"]
     for device in (path for pattern in _ACCELERATORS for path in glob.glob(pattern)):
         words += ["--dev-bind", device, device]
+    for place in keys.places(str(repository)):
+        if os.path.isdir(place) and (repository.is_relative_to(place) or f"{place}/bin/python" in text):
+            continue  # the project lives there, or it is a virtual environment named .env
+        words += ["--tmpfs", place] if os.path.isdir(place) else ["--ro-bind", os.devnull, place]
     for folder in (Path(path).expanduser().absolute() for path in config.sandbox_write):
         if not folder.exists():
             folder.mkdir(parents=True)
         words += ["--bind", str(folder), str(folder)]
-    words += ["--tmpfs", str(state)]
+    words += ["--tmpfs", str(state_folder(repository))]
     for folder in readable:
         words += ["--ro-bind", str(folder), str(folder)]
     for folder in (*writable, checkout):

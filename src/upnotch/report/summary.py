@@ -7,10 +7,11 @@ from typing import Any
 
 from upnotch.ledger.results import WORDS
 from upnotch.ledger.store import BASELINE, Attempt, Run
+from upnotch.report import signs
 from upnotch.report.terminal import table
 from upnotch.runs.branch import ref_name
 from upnotch.runs.repository import Repository
-from upnotch.text import clip, count, percent
+from upnotch.text import clip, count, duration, percent
 
 _SHOWN = 30
 
@@ -47,6 +48,8 @@ def data(repo: Repository, run: Run) -> dict[str, Any]:
         "run": repo.describe(run),
         "counts": dict(counts(rows)),
         "total_score": total_score(rows),
+        "usage": repo.ledger.spent(run)._asdict(),
+        "warning_signs": [sign._asdict() for sign in signs.of(rows)],
         "experiments": [describe(run, row) for row in rows],
     }
 
@@ -61,6 +64,16 @@ def headline(run: Run, rows: Sequence[Attempt], offer_verify: bool = True) -> st
         return text + "Nothing was kept: the code is no better than at the baseline."
     text += f"Total score {total:.4f} ({percent(total)}), an estimate that flatters."
     return text + " `upnotch report --verify` measures it afresh." * offer_verify
+
+
+def remarks(repo: Repository, run: Run, rows: Sequence[Attempt]) -> list[str]:
+    """What the agents have used, and the warning signs."""
+    spent = repo.ledger.spent(run)
+    used = f"Agents have had {count(spent.turns, 'turn')}, in {duration(spent.seconds)}"
+    if spent.input_tokens or spent.output_tokens:
+        used += f", with {spent.input_tokens:,} tokens in and {spent.output_tokens:,} out"
+    used += "." if spent.cost is None else f", for ${spent.cost:.2f}."
+    return [used] * bool(spent.turns) + [f"warning sign: {sign.finding} {sign.remedy}" for sign in signs.of(rows)]
 
 
 def listing(rows: Sequence[Attempt]) -> str:

@@ -132,6 +132,7 @@ def start(repo: Repository, tag: str, target: str | None, switch: bool) -> Start
         warnings += [] if known else views.set_aside(repo, LOG_FILE)
         views.keep_out_of_git(repo, config)
         git("update-ref", "-m", "upnotch baseline", f"refs/heads/upnotch/{tag}", commit, "")
+        first = repo.ledger.last_iteration(last, whole_series=True) + 1 if last else 0
         with repo.ledger.writing():
             number = repo.ledger.insert(
                 "runs",
@@ -143,11 +144,12 @@ def start(repo: Repository, tag: str, target: str | None, switch: bool) -> Start
                 baseline_commit=commit,
                 measure_commit=commit,
                 started=time.time(),
+                lessons_upto=first,
             )
             repo.ledger.insert("facts", run=number, json=msgspec.json.encode(facts).decode())
             row = repo.ledger.add_attempt(
                 run=number,
-                iteration=repo.ledger.last_iteration(last, whole_series=True) + 1 if last else 0,
+                iteration=first,
                 attempt=1,
                 **dict.fromkeys(("base_commit", "candidate_commit", "kept_commit"), commit),
                 tree=tree,

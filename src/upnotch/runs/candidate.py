@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from upnotch import keys
 from upnotch.errors import UsageError
 from upnotch.repo import trees
 from upnotch.runs.session import Session
@@ -26,7 +27,7 @@ class Candidate:
     warnings: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self.description = clip(one_line(self.description), _LONGEST_DESCRIPTION) or "no description"
+        self.description = clip(keys.hide(one_line(self.description)), _LONGEST_DESCRIPTION) or "no description"
 
 
 def of_head(session: Session, description: str | None, again: bool) -> Candidate:

@@ -1,6 +1,7 @@
 """One experiment, from saving its candidate to moving the branch. The only writer of verdicts."""
 
 import contextlib
+import itertools
 import json
 import math
 import time
@@ -15,7 +16,7 @@ from upnotch.job import Evidence, Job, Revision
 from upnotch.ledger.store import Attempt
 from upnotch.repo import size
 from upnotch.rig import Rig
-from upnotch.runs import branch, history, views
+from upnotch.runs import branch, history, lessons, views
 from upnotch.runs.candidate import Candidate
 from upnotch.runs.session import Session
 from upnotch.text import count, percent, some
@@ -25,11 +26,14 @@ _MANY_FILES, _MANY_LINES = 3, 50
 
 
 class Experiment:
-    def __init__(self, session: Session, candidate: Candidate) -> None:
-        """Save the candidate under its ref and open its attempt, before anything can go wrong."""
+    def __init__(self, session: Session, candidate: Candidate, repairs: int | None = None) -> None:
+        """Save the candidate under its ref and open its attempt, before anything can go wrong.
+
+        `repairs` is the iteration at which it is a further attempt.
+        """
         self._session, self._candidate = session, candidate
         git, run, ledger = session.git, session.run, session.repo.ledger
-        self.iteration = ledger.last_iteration(run, whole_series=True) + 1
+        self.iteration = repairs or ledger.last_iteration(run, whole_series=True) + 1
         self._subject = f"autoresearch iter {self.iteration}: {candidate.description}"
         self._base = session.revision(run.measure_commit)
         self._tree = session.policy.overlay(candidate.tree)
@@ -39,9 +43,10 @@ class Experiment:
             parents.append(git.commit(candidate.staged, f"Staged during iteration {self.iteration}", candidate.head))
         is_new = candidate.tree != git.tree(candidate.head) or len(parents) > 1
         self._saved = git.commit(candidate.tree, self._subject, *parents) if is_new else candidate.head
-        number = len(git("for-each-ref", branch.ref_name(run, f"{self.iteration}.*")).splitlines()) + 1
         earlier = ledger.attempts("run = ? AND iteration = ?", run.id, self.iteration)
-        number = max([number, *(attempt.attempt + 1 for attempt in earlier)])
+        # A crash may have left a ref that the ledger does not know.
+        numbers = itertools.count(max((attempt.attempt for attempt in earlier), default=0) + 1)
+        number = next(n for n in numbers if not git.resolve(branch.ref_name(run, f"{self.iteration}.{n}")))
         self.ref = branch.ref_name(run, f"{self.iteration}.{number}")
         with branch.uninterrupted(), ledger.writing():
             git("update-ref", self.ref, self._saved)
@@ -176,6 +181,8 @@ class Experiment:
                 ledger.update("runs", session.run.id, measure_commit=kept)
                 session.run = session.run._replace(measure_commit=kept)
         verdict.warnings += self._settle(move)
+        if kept:
+            lessons.add(session, at_the_end=False)
 
     def _settle(self, move: str | None) -> list[str]:
         notices = []

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import msgspec
 
+from upnotch import keys
 from upnotch.errors import STATUS, ReasonError
 from upnotch.text import percent, some
 from upnotch.verdict.rules import Decision, Tally, Terms, pairs_for_keep
@@ -43,7 +44,7 @@ class Verdict(msgspec.Struct):
 
     @classmethod
     def of_error(cls, error: ReasonError) -> "Verdict":
-        return cls(STATUS[error.reason], error.reason, 0.0, error.message)
+        return cls(STATUS[error.reason], error.reason, 0.0, keys.hide(error.message))
 
     @classmethod
     def of_decision(cls, decision: Decision, tally: Tally, pairs: int, unit: str) -> "Verdict":

@@ -1,0 +1,36 @@
+"""The user's keys, which an agent needs and which nothing else may see."""
+
+import os
+import re
+
+_NAME = re.compile(r"(^|_)(API)?(KEY|TOKEN|SECRET|CREDENTIALS)$|^AWS_(ACCESS_KEY_ID|BEARER_TOKEN)", re.IGNORECASE)
+# Those of Anthropic, OpenAI, OpenRouter and Google, which an agent may also have read from a file.
+_SHAPE = r"\bsk-[\w-]{32,}|\bAIza[\w-]{35}"
+_SHORTEST = 8
+HIDDEN = "[key hidden]"
+# Where agents keep their logins, from the home folder; and the variables that move those.
+_LOGINS = (
+    *(".claude", ".claude.json", ".codex", ".gemini", ".config/opencode", ".local/share/opencode", ".aider"),
+    *(".aider.conf.yml", ".config/mini-swe-agent", ".config/gcloud", ".aws", ".env"),
+)
+_MOVED_BY = ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "MSWEA_GLOBAL_CONFIG_DIR", "GOOGLE_APPLICATION_CREDENTIALS")
+
+
+def is_key(name: str) -> bool:
+    return bool(_NAME.search(name))
+
+
+def values() -> list[str]:
+    found = (value for name, value in os.environ.items() if is_key(name))
+    return sorted((value for value in found if len(value) >= _SHORTEST and value[0] != "/"), key=len, reverse=True)
+
+
+def hide(text: str) -> str:
+    return re.sub("|".join([*map(re.escape, values()), _SHAPE]), HIDDEN, text)
+
+
+def places(repository: str) -> list[str]:
+    """The files and folders on this machine that may hold keys."""
+    every = [os.path.expanduser(f"~/{name}") for name in _LOGINS] + [os.environ.get(name, "") for name in _MOVED_BY]
+    every += [f"{repository}/{name}" for name in (".env", ".aider.conf.yml")]
+    return [os.path.realpath(path) for path in every if os.path.exists(path)]

@@ -1,0 +1,91 @@
+"""The lessons file: what runs have shown, written from their verdicts. People may edit it, so it is only added to."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+import msgspec
+
+from upnotch.config import LESSONS_FILE
+from upnotch.home import replace_file
+from upnotch.ledger.store import Attempt
+from upnotch.runs.session import Session
+from upnotch.text import clip, count, one_line, percent, plain, some
+from upnotch.verdict.result import Verdict
+
+EVERY_KEEPS = 5
+_TITLE = b"# Lessons\n\nupnotch adds to this file, and later runs read the end of it. Edit it as you like.\n"
+_SHOWN = 3
+
+
+def _stored(session: Session) -> bytes:
+    file = session.repo.root / LESSONS_FILE
+    return file.read_bytes() if file.is_file() and not file.is_symlink() else b""
+
+
+def latest(session: Session, limit: int) -> str:
+    """What stands before the first entry, where people put their own notes, and the last entries that fit."""
+    text = plain(_stored(session).decode("utf-8-sig", errors="replace"))
+    notes, *entries = re.split(r"^(?=## )", text, flags=re.MULTILINE)
+    kept = [clip(notes.removeprefix(_TITLE.decode()).removeprefix("# Lessons\n").strip(), limit), ""]
+    for entry in reversed(entries):
+        if len(kept) > 2 and sum(map(len, kept[1:])) + len(entry) > limit:
+            break
+        kept.insert(1, clip(entry.strip(), limit))
+    return "\n\n".join(filter(None, kept)).replace("\n## ", "\n### ")
+
+
+def add(session: Session, at_the_end: bool) -> list[str]:
+    """Add an entry on the experiments since the last one, if it is due, and return notices."""
+    repo, run = session.repo, session.run
+    rows = repo.ledger.rows(run, after=run.lessons_upto)
+    keeps = [row for row in rows if row.status == "KEEP"]
+    if not rows or not (at_the_end or len(keeps) >= EVERY_KEEPS):
+        return []
+    if repo.git.paths("ls-files", "--", LESSONS_FILE) or (repo.root / LESSONS_FILE).is_dir():
+        why = f"No lesson was written, as git tracks {LESSONS_FILE} or a folder has its name."
+        return [f"{why} `git rm --cached` it, or move it."] * at_the_end
+    heading = f"\n## Run {run.tag}, iterations {rows[0].iteration} to {rows[-1].iteration}\n".encode()
+    # After a crash the entry may be there already.
+    if heading not in (stored := _stored(session)):
+        replace_file(repo.root / LESSONS_FILE, (stored or _TITLE) + heading + _entry(session, rows, keeps).encode())
+    with repo.ledger.writing():
+        repo.ledger.update("runs", run.id, lessons_upto=rows[-1].iteration)
+    session.run = run._replace(lessons_upto=rows[-1].iteration)
+    return []
+
+
+def _idea(row: Attempt, remark: str) -> str:
+    """As code, so that no description becomes a link or a tag."""
+    return f"`{clip(one_line(row.description), 120).replace('`', chr(39))}` ({remark})"
+
+
+def _entry(session: Session, rows: Sequence[Attempt], keeps: Sequence[Attempt]) -> str:
+    best = sorted(keeps, key=lambda row: row.score)[:_SHOWN]
+    lost = [row for row in rows if row.status != "KEEP"]
+    # A plain miss teaches less than harm or a broken rule.
+    worst = sorted(lost[::-1], key=lambda row: row.reason in ("no_significant_improvement", "repeat_experiment"))
+    reasons = ", ".join(f"{n} {reason}" for reason, n in Counter(row.reason for row in lost).most_common(_SHOWN))
+    total = math.prod(row.score for row in keeps)
+    config = session.config
+    fields = {
+        "Pattern": "; ".join(_idea(row, percent(row.score)) for row in best) or "None: nothing was kept.",
+        "Why it worked": _why(session, best[0]) if best else "It did not.",
+        "Conditions": f"{clip(one_line(config.goal), 150) or 'No stated goal'}; a {config.measure.kind} measure; "
+        f"from commit {rows[0].base_commit[:7]}.",
+        "Anti-pattern": "; ".join(_idea(row, row.reason) for row in worst[:_SHOWN]) + f". In all: {reasons}."
+        if lost
+        else "None seen.",
+        "Metric delta": f"{percent(total)} in the score, from {count(len(keeps), 'keep')} in {len(rows)}.",
+    }
+    return "\n" + "".join(f"- **{name}:** {text}\n" for name, text in fields.items())
+
+
+def _why(session: Session, keep: Attempt) -> str:
+    """What was measured. upnotch does not guess at causes."""
+    verdict = msgspec.json.decode(keep.verdict, type=Verdict)
+    moved = sorted((row for row in verdict.benchmarks if row.score < 1), key=lambda row: row.score)[:_SHOWN]
+    files = some(session.git.changes(keep.base_commit, keep.tree), _SHOWN)
+    effect = some(f"{row.name} from {row.base:.4g} to {row.candidate:.4g} {row.unit}".rstrip() for row in moved)
+    return f"The best change, in {files}, " + (f"took {effect}." if moved else "was no worse with less code.")
