@@ -14,6 +14,7 @@ from msgspec import Meta, Struct, field
 from upnotch.errors import UsageError
 
 CONFIG_FILE = "upnotch.toml"
+FROM_TESTS = "benchmarks/bench_from_tests.py"
 LOG_FILE = "run.log"
 LESSONS_FILE = "autoresearch-lessons.md"
 MAX_BYTES = 1_000_000

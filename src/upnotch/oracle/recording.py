@@ -4,7 +4,7 @@ import ast
 import contextlib
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -76,35 +76,44 @@ def _digest(side: Side, content: bytes) -> bytes:
     return hashlib.sha256(f"{__version__} {side.rig.machine}".encode() + content).hexdigest().encode()
 
 
+def scope_files(side: Side) -> list[str]:
+    sources = [path for path in Git(side.path).paths("ls-files") if path.endswith((".py", ".pyx", ".c"))]
+    return list(filter(Paths(side.rig.config, side.rig.facts.survey.files).editable, sources))
+
+
+def calls(side: Side, files: Iterable[str], scope: list[str], benchmarks: list[str], tests: list[str] | None) -> Answer:
+    """What the recorder saw. With None for `tests`, it runs any in the files."""
+    rig, out, seed = side.rig, side.tmp / "recording", fresh_seed()
+    kind = "asv" if rig.config.measure.kind == "asv" else "pytest"
+    with Worker(side, f"{kind}_recorder", layout(seed), "record") as worker:
+        worker.expect("ready")
+        worker.send(
+            args=rig.config.measure.args,
+            files=[file for file in files if (side.path / file).is_file()],
+            seed=seed,
+            env={},
+            scope=scope,
+            benchmarks=benchmarks,
+            tests=tests,
+            seconds=_TEST_SECONDS,
+            out=str(out),
+        )
+        worker.expect("exit")
+        rig.transcript.finished(worker.child.end())
+    return parse(read_text(out))
+
+
 def _record(side: Side) -> Recording:
     rig = side.rig
     ids = rig.facts.survey.ids
     tests = [test for suite in rig.facts.suites.values() for test in suite.passing]
-    kind = "asv" if rig.config.measure.kind == "asv" else "pytest"
     files = dict.fromkeys(test.partition("::")[0] for test in (*ids.values(), *tests))
-    sources = [path for path in Git(side.path).paths("ls-files") if path.endswith((".py", ".pyx", ".c"))]
-    sources = list(filter(Paths(rig.config, rig.facts.survey.files).editable, sources))
+    sources = scope_files(side)
     if not (sources and files and rig.python and (ids or "pytest" in rig.python.has)):
         return Recording(unchecked=dict.fromkeys(ids, "the scope holds no Python code"))
     rig.transcript.step("recording calls")
-    out, seed = side.tmp / "recording", fresh_seed()
     try:
-        with Worker(side, f"{kind}_recorder", layout(seed), "record") as worker:
-            worker.expect("ready")
-            worker.send(
-                args=rig.config.measure.args,
-                files=[file for file in files if (side.path / file).is_file()],
-                seed=seed,
-                env={},
-                scope=sources,
-                benchmarks=list(ids.values()),
-                tests=tests,
-                seconds=_TEST_SECONDS,
-                out=str(out),
-            )
-            worker.expect("exit")
-            rig.transcript.finished(worker.child.end())
-        raw = parse(read_text(out))
+        raw = calls(side, files, sources, list(ids.values()), tests)
         if "benchmarks" not in raw:
             return Recording(unchecked=dict.fromkeys(ids, "the tests did not finish with their calls recorded"))
         found = Recording(tests=raw["tests"], path=raw["path"], vocabulary=_vocabulary(side, sources))

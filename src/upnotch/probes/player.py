@@ -65,14 +65,14 @@ class Player:
                 self.fence.armed = True
                 try:
                     for _ in range(repeats * step["timed"]):
-                        self._finish(function(*args, **kwargs), step)
+                        self.finish(function(*args, **kwargs), step)
                     self.on_clock, cpu = step["timed"] and not self._rehearsing, process_time_ns()
                     started = perf_counter_ns()
                     result = function(*args, **kwargs)
                     elapsed = perf_counter_ns() - started
                     if isinstance(result, (Iterator, Coroutine, AsyncGenerator)):
                         started = perf_counter_ns()
-                        result = self._finish(result, step)
+                        result = self.finish(result, step)
                         elapsed += perf_counter_ns() - started
                     played.ns += elapsed * step["timed"]
                     played.cpu_ns += min(elapsed, process_time_ns() - cpu) * step["timed"]
@@ -120,7 +120,7 @@ class Player:
             outcome["printed"] = view(text)
         return read_ns
 
-    def _finish(self, result: Any, step: Step) -> Any:
+    def finish(self, result: Any, step: Step) -> Any:
         """Do the work that a result has put off."""
         if inspect.isasyncgen(result):
             result = _drain(result, step.get("take", 1000))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import random
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -14,6 +15,17 @@ from . import pytest_worker, slices
 from .channel import Channel
 from .integrity import Integrity
 from .recorder import Recorder
+
+
+def _spread(items: list[pytest.Item]) -> list[pytest.Item]:
+    """So that when time runs out, every file has had its share. In few rounds, as each sets up its fixtures again."""
+    taken: Counter[str] = Counter()
+    files: dict[str, int] = {}
+    places = {}
+    for item in random.sample(items, len(items)):
+        taken[file := item.nodeid.partition("::")[0]] += 1
+        places[item] = (taken[file].bit_length() + 1) // 2, files.setdefault(file, len(files))
+    return sorted(items, key=places.__getitem__)
 
 
 class Session(pytest_worker.Session):
@@ -33,12 +45,10 @@ class Session(pytest_worker.Session):
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Iterator[None]:
         yield
-        benchmarks, tests = set(self._request["benchmarks"]), set(self._request["tests"])
+        benchmarks, named = set(self._request["benchmarks"]), self._request["tests"]
+        tests = {item.nodeid for item in items} if named is None else set(named)
         chosen = [item for item in items if item.nodeid in tests and item.nodeid not in benchmarks]
-        # If time runs out, it should not be the same end of the alphabet that goes unrecorded.
-        files = {item.nodeid.partition("::")[0]: random.random() for item in chosen}
-        chosen.sort(key=lambda item: files[item.nodeid.partition("::")[0]])
-        items[:] = [item for item in items if item.nodeid in benchmarks] + chosen
+        items[:] = [item for item in items if item.nodeid in benchmarks] + _spread(chosen)
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Iterator[None]:

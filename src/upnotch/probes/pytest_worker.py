@@ -27,7 +27,7 @@ _PRELOADED = (
     *("pytest_benchmark.plugin", "pytest_codspeed.plugin", "pytest_codspeed.instruments.valgrind"),
     *("pytest_codspeed.instruments.walltime", "pytest_cov.plugin", "xdist.plugin", "pdb", "unittest"),
 )
-_OPTIONS = ("--assert=plain", "--capture=no", "--tb=short", "--color=no", "-q", "--no-header", "-m", "", "-k", "")
+_OPTIONS = ("--assert=plain", "--capture=no", "--tb=short", "--color=no", "-q", "--no-header")
 # What a project's `addopts` may have switched on that has no place in a measurement.
 _NEUTRAL: dict[str, Any] = {
     **dict.fromkeys(("benchmark_skip", "benchmark_only", "benchmark_enable", "codspeed", "doctestmodules"), False),
@@ -203,6 +203,8 @@ def _test_as_call(item: Any, whole: Callable[[], None]) -> tuple[Callable[..., A
 
 def run(request: Any, session: Session) -> NoReturn:
     options = [*_OPTIONS, "-o", "filterwarnings=", "-o", f"cache_dir={os.environ['TMPDIR']}/cache", "--rootdir=."]
+    # What was asked for by name has to run. Only a recording of any tests leaves out those that the project does.
+    options += [] if request.get("tests", ()) is None else ["-m", "", "-k", ""]
     files = [f"./{file}" for file in request["files"]]
     raise SystemExit(pytest.main([*options, *request["args"], *files], plugins=[session]))
 

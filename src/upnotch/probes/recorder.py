@@ -15,6 +15,7 @@ import re
 import sys
 import threading
 import types
+from collections import Counter
 from collections.abc import Iterator
 from time import perf_counter
 from typing import Any
@@ -76,6 +77,9 @@ class Recorder:
     def _intercept(self, function: Any, wrapper: Any, binding: str, name: str, args: Any, kwargs: Any) -> Any:
         if self._inside or threading.get_ident() != self._thread or self._called_by_scope():
             return function(*args, **kwargs)
+        # A subclass is built by its `__init__`, and `copy` and `pickle` fill in an object that `__new__` left empty.
+        if name == "__new__" and (args[0].__init__ is not object.__init__ or not (args[1:] or kwargs)):
+            return function(*args, **kwargs)
         self._inside = True
         try:
             args, shown = self._draw(args)
@@ -128,6 +132,8 @@ class Recorder:
             encode = Encoder(self._known, self.scope.defines, self._budget)
             if name == "__init__" and type(args[0]).__init__ is wrapper:
                 callee, given = encode(type(args[0])), args[1:]
+            elif name == "__new__":
+                callee, given = encode(args[0]), args[1:]
             elif binding == "property":
                 callee, given = ["global", [], ["builtins", "getattr"]], [args[0], ["name", [], name]]
             elif binding and name != "__init__":
@@ -289,6 +295,7 @@ class Recorder:
             "benchmarks": benchmarks,
             "unrecorded": unrecorded,
             "tests": kept,
+            "uses": Counter(n for cases in tests.values() for c in cases.values() for n in {s["name"] for s in c}),
             "path": [os.path.relpath(entry) for entry in sys.path if (entry + os.sep).startswith(os.getcwd() + os.sep)],
         }
 

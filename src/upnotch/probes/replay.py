@@ -14,7 +14,7 @@ import warnings
 from time import perf_counter_ns, process_time
 from typing import Any
 
-from . import calibration, forks, slices, values
+from . import audition, calibration, forks, slices, values
 from .channel import Channel
 from .player import Player
 from .values import Step
@@ -161,7 +161,19 @@ class _Chunks:
         return sum(p.ns for p in played)
 
 
+def _auditions(request: Any) -> None:
+    with open(request["jobs"]) as file:
+        jobs = json.load(file)
+    player = _prepare(request)
+    audition.forbid_sleep()
+    _import([job["steps"] for job in jobs])
+    _limit_memory()
+    gc.freeze()
+    audition.hold(player, jobs, request)
+
+
 def main() -> None:
     channel = Channel()
     sys.path.insert(0, os.getcwd())
-    forks.serve(channel, lambda request: _timings(channel, request) if request["mode"] == "time" else _answers(request))
+    modes = {"time": lambda request: _timings(channel, request), "audition": _auditions}
+    forks.serve(channel, lambda request: modes.get(request["mode"], _answers)(request))

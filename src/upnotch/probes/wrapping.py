@@ -82,9 +82,11 @@ class Scope:
     def _wrap_class(self, kind: type) -> None:
         for name, member in list(vars(kind).items()):
             wrapped: Any = None
-            if name in _MACHINERY:
+            if name == "__new__" and self._is_the_constructor(kind):
+                wrapped = staticmethod(self.wrap(kind.__new__, "class", name))
+            elif name in _MACHINERY:
                 continue
-            if isinstance(member, staticmethod):
+            elif isinstance(member, staticmethod):
                 wrapped = staticmethod(self.wrap(member.__func__, "", name))
                 self._names.setdefault(id(wrapped.__func__), [kind.__module__, f"{kind.__qualname__}.{name}"])
             elif isinstance(member, classmethod):
@@ -96,6 +98,11 @@ class Scope:
             if wrapped:
                 with contextlib.suppress(TypeError, AttributeError):
                     setattr(kind, name, wrapped)
+
+    def _is_the_constructor(self, kind: Any) -> bool:
+        """Whether `__new__` alone builds the objects, as for a subclass of `str`."""
+        file = getattr(getattr(kind.__new__, "__code__", None), "co_filename", None)
+        return file in self.files and kind.__init__ is object.__init__ and not issubclass(kind, type)
 
     def wrap(self, function: Any, binding: str, name: str) -> Any:
         if id(function) in self._wrappers:

@@ -1,0 +1,181 @@
+"""Tries each recorded case in a process of its own, to see whether its calls would make a benchmark."""
+
+from __future__ import annotations
+
+import contextlib
+import inspect
+import json
+import os
+import signal
+import sys
+import tempfile
+import time
+import types
+from collections.abc import Iterator
+from resource import RUSAGE_SELF, getrusage
+from typing import Any
+
+from . import spelling, state, values
+from .player import Player
+from .values import Step
+
+_CASE_SECONDS = 3
+_MOST_ITEMS = 20_000
+# In lines run. A call that does less, and leaves something behind, is there to leave it.
+_LIGHT_WORK = 100
+
+
+class _Unfit(BaseException):
+    """Not an Exception, which the project's code might swallow."""
+
+
+def _no_sleep(_: float) -> None:
+    raise _Unfit("it waits")
+
+
+def forbid_sleep() -> None:
+    """Before the project is imported, which may bind the name."""
+    time.sleep = _no_sleep  # type: ignore[assignment]
+
+
+class _Audition:
+    def __init__(self, player: Player, scope: list[str]) -> None:
+        self._player = player
+        self._files = {os.path.abspath(path): number for number, path in enumerate(scope)}
+        self._checkout = os.path.join(os.getcwd(), "")
+        self._modules = {
+            name: module
+            for name, module in list(sys.modules.items())
+            if type(module) is types.ModuleType and str(vars(module).get("__file__")).startswith(self._checkout)
+        }
+        self._globals = self._global_state()
+
+    def _is_instance(self, value: Any) -> bool:
+        return not issubclass(type(value), type) and type(value).__module__ in self._modules
+
+    def _global_state(self) -> state.Snapshot:
+        def is_ours(value: Any) -> bool:
+            is_named = issubclass(type(value), (type, types.FunctionType))
+            return value.__module__ in self._modules if is_named else self._is_instance(value)
+
+        return state.Snapshot(self._modules.values(), is_ours)
+
+    def _call(self, step: Step, results: dict[int, Any], traced: bool) -> tuple[Any, dict[str, Any]]:
+        """Make the call as the written benchmark will."""
+        lines: list[int] = []
+
+        def trace(frame: Any, event: str, _: Any) -> Any:
+            if (file := self._files.get(frame.f_code.co_filename)) is None:
+                return None
+            if event == "line":
+                lines.append(file << 20 | (frame.f_lineno or 0))
+            return trace
+
+        function = values.build(step["f"], results)
+        args = [values.build(spec, results) for spec in step["args"]]
+        kwargs = {name: values.build(spec, results) for name, spec in step["kwargs"].items()}
+        sys.settrace(trace if traced else None)
+        try:
+            started = time.perf_counter_ns()
+            result = function(*args, **kwargs)
+            finished = self._player.finish(result, {"take": _MOST_ITEMS, **step})
+            ns = time.perf_counter_ns() - started
+        finally:
+            sys.settrace(None)
+        lazy = "" if finished is result else "coroutine" if inspect.iscoroutine(result) else "iterator"
+        if inspect.isasyncgen(result) or (lazy == "iterator" and len(finished) >= _MOST_ITEMS):
+            raise _Unfit("its result cannot be read to the end")
+        kind = type(finished).__name__
+        return finished, {"lines": sorted(set(lines)), "work": len(lines), "ns": ns, "lazy": lazy, "kind": kind}
+
+    def _run(self, steps: list[Step], traced: bool, watched: bool = False) -> list[dict[str, Any]]:
+        """With `watched`, also find the calls that only read their objects, and so can be repeated on them."""
+        results: dict[int, Any] = {}
+        found = []
+        for index, step in enumerate(steps):
+            given = [results[reference[2][0]] for reference in values.references(step)]
+            before = state.Snapshot(given, self._is_instance) if watched and given else None
+            results[index], seen = self._call(step, results, traced)
+            seen["changes"] = bool(before and (not before.is_whole or before.changes()))
+            if before and not seen["changes"]:
+                seen["changes"] = self._call(step, results, traced)[1]["work"] != seen["work"]
+            found.append(seen)
+        return found
+
+    @contextlib.contextmanager
+    def _no_effects(self) -> Iterator[None]:
+        fence, before = self._player.fence, state.of_process()
+        with tempfile.TemporaryFile() as printed:
+            for stream in (1, 2):
+                os.dup2(printed.fileno(), stream)
+            fence.armed = True
+            try:
+                yield
+            except (Exception, SystemExit):
+                raise _Unfit(fence.effect or "it fails outside its test") from None
+            finally:
+                fence.armed = False
+            sys.stdout.flush()
+            sys.stderr.flush()
+            if fence.effect or os.fstat(printed.fileno()).st_size:
+                raise _Unfit(fence.effect or "it prints")
+        if state.of_process() != before:
+            raise _Unfit("it depends on chance, or changes global state")
+
+    def _timed(self, steps: list[Step]) -> tuple[list[int], bool]:
+        """The time of each call, and whether the process chose to leave the CPU."""
+        waits = getrusage(RUSAGE_SELF).ru_nvcsw
+        return [seen["ns"] for seen in self._run(steps, traced=False)], getrusage(RUSAGE_SELF).ru_nvcsw > waits
+
+    def _check_globals(self, steps: list[Step], cold: list[dict[str, Any]]) -> None:
+        """After a first run that changed them. A cache may: it then takes another path, and stops growing."""
+        before = self._global_state()
+        warm = self._run(steps, traced=True)
+        changes = before.changes()
+        commands = [
+            step for step, seen in zip(steps, warm) if seen["kind"] == "NoneType" and not values.references(step)
+        ]
+        # A counter changes every time, and is harmless.
+        sets = not changes and all(a["lines"] == b["lines"] and b["work"] < _LIGHT_WORK for a, b in zip(cold, warm))
+        if commands or sets or sum(changes) > 0:
+            raise _Unfit("it changes global state")
+
+    def hear(self, steps: list[Step]) -> dict[str, Any]:
+        with self._no_effects():
+            cold = self._run(steps, traced=True)
+            if self._globals.changes():
+                self._check_globals(steps, cold)
+            calls = self._run(steps, traced=True, watched=True)
+            timings, waits = zip(*(self._timed(steps) for _ in range(3)))
+        if all(waits):
+            raise _Unfit("it waits")
+        for seen, times in zip(calls, zip(*timings)):
+            seen["ns"] = min(times)
+        first, second = (self._player.play(steps).outcomes for _ in range(2))
+        return {"calls": calls, "first": first, "second": second, "blobs": spelling.blobs(steps)}
+
+
+def hold(player: Player, jobs: list[Any], request: Any) -> None:
+    """One line of JSON for each job, until the budget is spent."""
+    audition, deadline = _Audition(player, request["scope"]), time.monotonic() + request["budget"]
+    with open(request["out"], "a") as out:
+        for job in jobs:
+            if time.monotonic() > deadline:
+                return
+            reading, writing = os.pipe()
+            if not (pid := os.fork()):
+                try:
+                    signal.alarm(_CASE_SECONDS)
+                    try:
+                        answer = audition.hear(job["steps"])
+                    except _Unfit as unfit:
+                        answer = {"unfit": str(unfit)}
+                    with open(writing, "w") as pipe:
+                        pipe.write(json.dumps(answer))
+                finally:
+                    os._exit(0)
+            os.close(writing)
+            with open(reading) as pipe:
+                out.write((pipe.readline() or '{"unfit": "it is too slow"}') + "\n")
+            out.flush()
+            os.waitpid(pid, 0)

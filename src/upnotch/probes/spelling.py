@@ -1,0 +1,62 @@
+"""Plain specs for the arguments that were recorded as blobs, so that `init --from-tests` can write them as source."""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+import datetime
+import re
+import sys
+import types
+from typing import Any
+
+from . import values
+from .encoder import Encoder
+from .values import Spec, Step
+
+_NAMED = (type, types.BuiltinFunctionType, types.FunctionType)
+
+
+def blobs(steps: list[Step]) -> dict[str, Spec]:
+    """By each blob's text. Two more tags appear here: "call", and "lambda" with its source."""
+    found = {}
+    for node in (n for step in steps for spec in (step["f"], *values.arguments(step)) for n in values.nodes(spec)):
+        with contextlib.suppress(Exception):  # a blob that is left out is not written
+            if type(node) is list and node[0] == "pickle":
+                found[node[2]] = _encode(values.build(node, {}))
+            elif type(node) is list and node[0] == "function":
+                found[node[2][0]] = ["lambda", [], _source(values.build(node, {}).__code__)]
+    return found
+
+
+def _encode(value: Any) -> Spec:
+    return Encoder(_standard, lambda _: False, 1000)(value)
+
+
+def _standard(value: Any) -> Spec:
+    if type(value) is types.MethodDescriptorType:
+        return ["attribute", [_standard(value.__objclass__)], value.__name__]
+    if isinstance(value, _NAMED):
+        name = value.__name__
+        for module in (value.__module__.lstrip("_"), value.__module__):  # `operator.add` says `_operator`
+            if getattr(sys.modules.get(module), name, None) is value:
+                return ["global", [], [module, name]]
+        return None
+    if value is datetime.timezone.utc:
+        return ["global", [], ["datetime", "timezone.utc"]]
+    if type(value) is re.Pattern:
+        return ["call", [_encode(part) for part in (re.compile, value.pattern, value.flags & ~re.UNICODE.value)], None]
+    maker, args, *state = value.__reduce__()
+    return None if any(state) else ["call", [_encode(part) for part in (maker, *args)], None]
+
+
+def _source(code: types.CodeType) -> str:
+    """Of a lambda that uses nothing from around it: alone, it then compiles to the same."""
+    with open(code.co_filename, "rb") as file:
+        nodes = ast.walk(ast.parse(file.read()))
+    for node in nodes:
+        if isinstance(node, ast.Lambda) and node.lineno == code.co_firstlineno:
+            alone = compile(ast.Expression(node), "", "eval").co_consts[0]
+            if all(getattr(alone, part) == getattr(code, part) for part in ("co_code", "co_consts", "co_names")):
+                return ast.unparse(node)
+    raise LookupError
