@@ -17,7 +17,6 @@ from upnotch.oracle import compare
 from upnotch.oracle.replayer import Answer, Case, Replayer, parse, read_text
 from upnotch.probes.values import Step
 from upnotch.probes.variation import TOKEN
-from upnotch.repo.git import Git
 from upnotch.repo.patterns import Paths
 from upnotch.rig import Side
 
@@ -77,7 +76,7 @@ def _digest(side: Side, content: bytes) -> bytes:
 
 
 def scope_files(side: Side) -> list[str]:
-    sources = [path for path in Git(side.path).paths("ls-files") if path.endswith((".py", ".pyx", ".c"))]
+    sources = [path for path in side.checkout.tracked() if path.endswith((".py", ".pyx", ".c"))]
     return list(filter(Paths(side.rig.config, side.rig.facts.survey.files).editable, sources))
 
 
