@@ -43,13 +43,14 @@ def _init(parser: _Parser) -> None:
     kind = parser.add_mutually_exclusive_group()
     kind.add_argument("--time", metavar="CMD", help="make this command faster")
     kind.add_argument("--verify", metavar="CMD", help="improve the number that this command prints")
+    kind.add_argument("--from-tests", action="store_true", help="build benchmarks from the calls that the tests make")
     parser.add_argument("--metric", metavar="NAME", help="with --verify: the number's name in the output")
     parser.add_argument("--higher", action="store_true", help="with --verify: higher is better")
     parser.add_argument("--guard", metavar="CMD", help="a command that has to go on passing")
     parser.add_argument("--goal", metavar="TEXT", help="the goal, in words for the agent")
     parser.add_argument("--scope", metavar="GLOB", action="append", default=[], help="what may be edited; repeats")
     parser.add_argument("--python", metavar="PATH", help="the project's interpreter (default: found)")
-    parser.add_argument("--force", action="store_true", help="overwrite upnotch.toml and program.md")
+    parser.add_argument("--force", action="store_true", help="overwrite the files that it writes")
 
 
 def _baseline(parser: _Parser) -> None:

@@ -21,7 +21,7 @@ def init(args: Namespace) -> Output:
         )
     repo = Repository(args.folder, progress)
     wishes = Wishes(args.time, args.verify, args.metric, args.higher, args.guard, args.goal, args.scope, args.python)
-    wishes.folder = os.path.relpath(args.folder, repo.root)
+    wishes.folder, wishes.from_tests = os.path.relpath(args.folder, repo.root), args.from_tests
     with repo.locked("init"):
         found, written = files.init(repo.git, wishes, args.force, repo.announce)
     config, costs = found.config, found.costs

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from upnotch.cli import console
 from upnotch.cli.console import Output
-from upnotch.config import CONFIG_FILE
 from upnotch.loop import agents, night
 from upnotch.loop.agents.base import Agent
 from upnotch.report import summary
+from upnotch.runs.baseline import set_up_files
 from upnotch.runs.repository import Repository
 
 
@@ -30,7 +30,7 @@ def loop(
     lines = [f"\nThe run ended: {ending.why}.", summary.headline(session.run, rows)]
     if session.run.measure_commit != session.run.baseline_commit:
         # git will not overwrite an untracked file, even with the same content.
-        loose = [name for name in (CONFIG_FILE, session.config.program) if name in repo.git.untracked()]
+        loose = [name for name in set_up_files(repo, session.config) if name in repo.git.untracked()]
         first = f"git add {' '.join(loose)} && " if loose else ""
         lines.append(f"To have the wins in your working tree: `{first}git switch {session.run.branch}`.")
     data = summary.data(repo, session.run) | {

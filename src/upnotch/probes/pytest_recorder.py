@@ -62,7 +62,8 @@ class Session(pytest_worker.Session):
             yield
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
-        pass
+        if report.failed:  # the process ends before pytest's own summary
+            print(report.longreprtext[-4000:], flush=True)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         pass

@@ -6,10 +6,10 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from upnotch import build
-from upnotch.config import Config
+from upnotch.config import FROM_TESTS, Config
 from upnotch.errors import UsageError
 from upnotch.measure.kinds import asv, pytest
-from upnotch.project import interpreter, layout
+from upnotch.project import from_tests, interpreter, layout
 from upnotch.project.costs import Costs
 from upnotch.repo.git import Git
 from upnotch.repo.patterns import TESTS, Paths, Patterns
@@ -31,6 +31,7 @@ class Wishes:
     python: str | None = None
     # Where `init` was started, from the repository's root.
     folder: str = "."
+    from_tests: bool = False
 
 
 @dataclass
@@ -43,7 +44,10 @@ class Found:
     # Where the test gate is pytest: its command without paths, and what to try if it does not work as it is.
     pytest_command: str = ""
     other_test_commands: list[str] = field(default_factory=list)
+    # For `--from-tests`: the files to build benchmarks from.
+    test_files: list[str] = field(default_factory=list)
     # From the trial.
+    draft: str = ""
     natives: list[str] = field(default_factory=list)
     costs: Costs | None = None
     notes: list[str] = field(default_factory=list)
@@ -56,7 +60,10 @@ def detect(git: Git, wishes: Wishes) -> Found:
     prefix = "" if command else layout.project_prefix([f"{wishes.folder}/"], everything)
     tracked = [path for path in everything if path.startswith(prefix)]
     config = Config(scope=["*"])
-    benchmarks = [] if command else _benchmarks(git, config, prefix)
+    benchmarks = [] if command else _benchmarks(git, config, prefix, wishes.from_tests)
+    test_files = [path for path in tracked if path in layout.PYTHON_TESTS and wishes.from_tests]
+    if wishes.from_tests and not test_files:
+        raise UsageError(from_tests.NO_TESTS)
     if command:
         config.measure.kind, config.measure.command = "time" if wishes.time else "metric", command
     elif not benchmarks:
@@ -70,7 +77,7 @@ def detect(git: Git, wishes: Wishes) -> Found:
 
     editable = list(filter(Paths(config, benchmarks).editable, tracked))
     config.scope = wishes.scope or (
-        layout.source_scope(editable) if command else layout.python_scope(git, editable, benchmarks)
+        layout.source_scope(editable) if command else layout.python_scope(git, editable, test_files or benchmarks)
     )
     if not config.scope:
         raise UsageError("No source files were found among the tracked files. Name them with `--scope GLOB`.")
@@ -80,6 +87,7 @@ def detect(git: Git, wishes: Wishes) -> Found:
         config.unfreeze += [f"!{layout.pattern(path)}" for path in harness]
     sources = list(filter(Paths(config, benchmarks).editable, tracked))
     found = Found(config, layout.language(sources), benchmarks, layout.project_prefix(sources, everything))
+    found.test_files = test_files
     config.gates.build = layout.build(git, tracked, command)
     if wishes.python or any(path.endswith((".py", ".pyx")) for path in tracked):
         _python(git, found, wishes.python, [path for path in tracked if path.startswith(found.prefix)])
@@ -87,14 +95,18 @@ def detect(git: Git, wishes: Wishes) -> Found:
             config.gates.build, scope = build.AUTO, Patterns(config.scope)
             if not wishes.scope:
                 config.scope += layout.folders([path for path in compiled if path not in scope], found.prefix)
-    config.carry = layout.carry(git, Patterns([*config.scope, *TESTS]), f"{command} {config.gates.test}")
+    config.carry = layout.carry(
+        git, Patterns([*config.scope, *TESTS, f"!/{FROM_TESTS}"]), f"{command} {config.gates.test}"
+    )
     config.goal = wishes.goal or _goal(config)
     return found
 
 
-def _benchmarks(git: Git, config: Config, prefix: str) -> list[str]:
+def _benchmarks(git: Git, config: Config, prefix: str, drafting: bool) -> list[str]:
     """Their files. Sets the kind, and freezes the helpers and data beside them."""
     files = [path for path in pytest.benchmark_files(git) if path.startswith(prefix)]
+    if FROM_TESTS not in files and (drafting or from_tests.is_there(git.root)):
+        files.append(FROM_TESTS)
     folders = [
         folder for path in files if posixpath.basename(folder := posixpath.dirname(path)) + "/" in _HARNESS_FOLDERS
     ]

@@ -10,10 +10,10 @@ import tomlkit
 from tomlkit.items import Array
 
 from upnotch import config as configs
-from upnotch.config import CONFIG_FILE, Config
+from upnotch.config import CONFIG_FILE, FROM_TESTS, Config
 from upnotch.errors import UsageError
 from upnotch.home import replace_file
-from upnotch.project import trial
+from upnotch.project import from_tests, trial
 from upnotch.project.detect import Found, Wishes, detect
 from upnotch.repo.git import Git
 
@@ -53,6 +53,8 @@ def init(git: Git, wishes: Wishes, force: bool, announce: Callable[[str], None] 
     """Return what was found, and the files written. With no `announce` to hear of its steps, there is no trial."""
     if os.path.lexists(git.root / CONFIG_FILE) and not force:
         raise UsageError(f"{CONFIG_FILE} exists already. Edit it, or pass --force to write it again.")
+    if wishes.from_tests:
+        from_tests.check_place(git.root, force)
     found = detect(git, wishes)
     found.config = configs.parse(_toml(found.config).encode())[1]
     if announce:
@@ -60,6 +62,10 @@ def init(git: Git, wishes: Wishes, force: bool, announce: Callable[[str], None] 
     files = {CONFIG_FILE: _toml(found.config)}
     if force or not os.path.lexists(git.root / found.config.program):
         files[found.config.program] = _program(found)
+    if found.draft:
+        files[FROM_TESTS] = found.draft
+        if git.ok("check-ignore", "--quiet", FROM_TESTS):
+            found.notes.append(f"git ignores {FROM_TESTS}. `baseline` commits it all the same.")
     for name, text in files.items():
         replace_file(git.root / name, text.encode())
     return found, list(files)

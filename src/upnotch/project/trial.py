@@ -4,15 +4,16 @@ import contextlib
 from collections.abc import Callable, Iterator
 
 from upnotch import build, proof
+from upnotch.config import FROM_TESTS
 from upnotch.errors import UsageError
 from upnotch.home import state_folder
 from upnotch.job import Facts, Revision
 from upnotch.measure import command, pairs
 from upnotch.measure.selection import fresh_seed
-from upnotch.project import layout, proposals
+from upnotch.project import from_tests, layout, proposals
 from upnotch.project.costs import Costs
 from upnotch.project.detect import Found
-from upnotch.repo import manifest
+from upnotch.repo import manifest, trees
 from upnotch.repo.git import Git
 from upnotch.repo.store import compiled_in_place
 from upnotch.rig import Rig, Side, SideError, Transcript
@@ -31,6 +32,8 @@ def try_out(git: Git, found: Found, announce: Callable[[str], None]) -> None:
         rig = Rig(state / "init", git, found.config, Facts(), Transcript(state / "init.log", announce))
         try:
             with _scratch(rig, found) as side:
+                if found.test_files:
+                    found.draft, found.notes = from_tests.draft(side, found.test_files)
                 found.costs = _run_once(side, found)
         except SideError as error:
             failure = error.message.removeprefix(f"On the {rig.base.label}: ")
@@ -46,6 +49,8 @@ def try_out(git: Git, found: Found, announce: Callable[[str], None]) -> None:
     missing = proof.missing_packages(rig)
     if failure and missing and found.config.measure.is_live:
         raise UsageError(f"{failure}\n{missing} Then run `upnotch init` again.")
+    if failure and found.test_files and not found.draft:
+        raise UsageError(failure)
     if failure:
         found.warnings.append(f"`baseline` will refuse this as it is. {failure}{advice}")
     elif missing:
@@ -64,7 +69,8 @@ def _may_carry(git: Git, path: str) -> bool:
 def _scratch(rig: Rig, found: Found) -> Iterator[Side]:
     """HEAD, built. A guess that there is something to compile is withdrawn where that proves wrong."""
     side, gates = rig.base, rig.config.gates
-    revision = Revision(rig.source.head(), rig.source.tree("HEAD"))
+    loose = [FROM_TESTS] * from_tests.is_there(rig.source.root)
+    revision = Revision(rig.source.head(), trees.with_files(rig.source, "HEAD", loose))
     manifest.remove_folder(side.path.parent)
     sources = proof.prepare(rig, revision, side)
     with contextlib.ExitStack() as stack:

@@ -14,12 +14,12 @@ import msgspec
 
 from upnotch import config as configs
 from upnotch import proof
-from upnotch.config import CONFIG_FILE, LOG_FILE, Config
+from upnotch.config import CONFIG_FILE, FROM_TESTS, LOG_FILE, Config
 from upnotch.errors import UsageError
 from upnotch.job import Facts, Revision
 from upnotch.ledger.store import BASELINE, Run
 from upnotch.measure import pairs
-from upnotch.project import layout
+from upnotch.project import from_tests, layout
 from upnotch.repo import manifest, trees
 from upnotch.repo.patterns import Paths
 from upnotch.repo.policy import Policy
@@ -48,6 +48,11 @@ def _in_use(repo: Repository, tag: str) -> bool:
     return bool(refs or repo.find_run(tag))
 
 
+def set_up_files(repo: Repository, config: Config) -> list[str]:
+    """What `init` writes. A run starts with these as they are in the working tree."""
+    return [CONFIG_FILE, config.program, *[FROM_TESTS] * from_tests.is_there(repo.root)]
+
+
 def _check(repo: Repository, tag: str, config: Config) -> None:
     if not re.fullmatch(r"\w[\w.-]{0,63}", tag) or not repo.git.ok("check-ref-format", f"refs/heads/{tag}"):
         raise UsageError(
@@ -57,7 +62,7 @@ def _check(repo: Repository, tag: str, config: Config) -> None:
         raise UsageError(f"The tag {tag} is in use. Choose another, such as `--tag {free_tag(repo)}`.")
     if repo.git.resolve("refs/heads/upnotch"):
         raise UsageError("A branch named `upnotch` blocks the run branches. Rename it: `git branch -m upnotch NEW`.")
-    if edited := [path for path in repo.git.edited() if path not in (CONFIG_FILE, config.program)]:
+    if edited := [path for path in repo.git.edited() if path not in set_up_files(repo, config)]:
         raise UsageError(f"Tracked files have uncommitted changes: {some(edited)}. Commit or stash them first.")
     views.check_places(repo, config)
 
@@ -90,7 +95,7 @@ def start(repo: Repository, tag: str, target: str | None, switch: bool) -> Start
     _check(repo, tag, config)
     if (repo.root / CONFIG_FILE).is_symlink():
         raise UsageError(f"{CONFIG_FILE} is a link, and a run has to freeze it. Put a copy in its place.")
-    tree = trees.with_files(git, head, [name for name in (CONFIG_FILE, config.program) if (repo.root / name).is_file()])
+    tree = trees.with_files(git, head, [name for name in set_up_files(repo, config) if (repo.root / name).is_file()])
     commit = head if tree == git.tree(head) else git.commit(tree, f"Set up upnotch for run {tag}", head)
 
     warnings = _check_scripts(repo, config, git.files(tree), Paths(config))

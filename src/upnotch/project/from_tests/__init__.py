@@ -3,7 +3,7 @@
 import contextlib
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from pathlib import Path
 
 from upnotch.config import FROM_TESTS
 from upnotch.errors import UsageError
@@ -17,15 +17,29 @@ from upnotch.rig import Side
 from upnotch.text import count, quote, some
 
 _ROUNDS = 6
-_LIMIT_SECONDS = 10
+_LIMIT_SECONDS = 120
 _INSTEAD = "Write a benchmark that uses the `benchmark` fixture, or time a command with `upnotch init --time CMD`."
+NO_TESTS = (
+    f"No tests that pytest can run are tracked, such as tests/test_*.py, so there are no calls to time. {_INSTEAD}"
+)
 
 
-@dataclass
-class Draft:
-    text: str
-    benchmarks: int
-    notes: list[str]
+def _is_linked(root: Path) -> bool:
+    return (root / FROM_TESTS).is_symlink() or (root / FROM_TESTS).parent.is_symlink()
+
+
+def is_there(root: Path) -> bool:
+    return (root / FROM_TESTS).is_file() and not _is_linked(root)
+
+
+def check_place(root: Path, force: bool) -> None:
+    file = root / FROM_TESTS
+    if _is_linked(root) or file.is_dir() or file.parent.is_file():
+        raise UsageError(f"A link or another file is in the way of {FROM_TESTS}. Move that aside first.")
+    if file.exists() and not force:
+        raise UsageError(
+            f"{FROM_TESTS} exists already. Leave out --from-tests to use it, or pass --force to write it again."
+        )
 
 
 def _reasons(unfit: dict[str, str]) -> str:
@@ -58,34 +72,30 @@ def _working(side: Side, benchmarks: dict[str, list[Use]]) -> dict[str, list[Use
     return {name: group for name, group in benchmarks.items() if name in seen.ids}
 
 
-def draft(side: Side, test_files: Sequence[str]) -> Draft:
-    """`side` holds the commit, built. Nothing is left in it."""
+def draft(side: Side, test_files: Sequence[str]) -> tuple[str, list[str]]:
+    """Return the file's text, and notes. `side` holds the commit, built, and afterwards the file too."""
     rig, scope = side.rig, recording.scope_files(side)
-    if not test_files:
-        raise UsageError(f"There are no tests that pytest can run, and so no calls to build on. {_INSTEAD}")
-    try:
-        rig.transcript.step("recording the calls of the tests")
-        recorded = recording.calls(side, test_files, scope, [], None)
-        if not recorded.get("tests"):
-            raise UsageError(
-                f"The tests made no public call into {some(rig.config.scope)} that could be recorded. If they do not "
-                f"run in a clean checkout, mend that; if the code is elsewhere, name it with `--scope`. Otherwise: "
-                f"{_INSTEAD}{quote(rig.transcript.path.read_text(encoding='utf-8'), 8)}"
-            )
-        side.sweep()
-        rig.transcript.step("trying the calls")
-        found, unfit = uses.audition(side, recorded, scope)
-        if benchmarks := _compatible(side, found, Counter(recorded["uses"])):
-            benchmarks = _working(side, benchmarks)
-    finally:
-        side.sweep()
-    if not benchmarks:
+    rig.transcript.step("recording the calls of the tests")
+    recorded = recording.calls(side, test_files, scope, [], None)
+    if not recorded.get("tests"):
+        raise UsageError(
+            f"The tests made no public call into {some(rig.config.scope)} that could be recorded."
+            f"{quote(rig.transcript.path.read_text(encoding='utf-8'), 8)}\nIf they do not run in a clean checkout, "
+            f"mend that. If the code is elsewhere, name it with `--scope`. {_INSTEAD}"
+        )
+    side.sweep()
+    rig.transcript.step("trying the calls")
+    found, unfit = uses.audition(side, recorded, scope)
+    benchmarks = _compatible(side, found, Counter(recorded["uses"]))
+    if not (benchmarks := benchmarks and _working(side, benchmarks)):
         why = _reasons(unfit) or "they are too slow, too large to write out, or disturb each other"
         raise UsageError(f"None of the calls that the tests make is fit for a benchmark: {why}. {_INSTEAD}")
+    text = page.file(benchmarks)
+    replace_file(side.path / FROM_TESTS, text.encode())
     chosen = [use for group in benchmarks.values() for use in group]
-    reached, reachable = (len({line for use in group for line in use.lines}) for group in (chosen, found))
+    called, usable = (len({use.name for use in group}) for group in (chosen, found))
     notes = [
-        f"They make {count(len(chosen), 'call')} to {count(len({use.name for use in chosen}), 'function')}, "
-        f"and reach {reached / reachable:.0%} of the lines that the tests' usable calls do."
+        f"The benchmarks make {count(len(chosen), 'call')} from the tests, to {called} of {count(usable, 'function')} "
+        f"that would do. Read {FROM_TESTS}, and edit it if you like, before `baseline` freezes it."
     ]
-    return Draft(page.file(benchmarks), len(benchmarks), notes + [f"Left out: {_reasons(unfit)}."] * bool(unfit))
+    return text, notes + [f"Not fit for a benchmark: {_reasons(unfit)}."] * bool(unfit)
