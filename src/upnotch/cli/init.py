@@ -28,7 +28,8 @@ def init(args: Namespace) -> Output:
     lines = [f"{name:>10}  {fact}" for name, fact in _facts(found).items() if fact]
     lines += ["", *found.notes, *(f"warning: {warning}" for warning in found.warnings)]
     lines += [
-        f"Wrote {' and '.join(written)}." + ("" if config.program in written else f" Kept your {config.program}."),
+        f"Wrote {some(written[:-1]) + ' and ' * bool(written[1:]) + written[-1]}."
+        + ("" if config.program in written else f" Kept your {config.program}."),
         "Next: `upnotch run --agent-command CMD` for the whole loop, or `upnotch baseline`, then `upnotch try TEXT`.",
     ]
     data = {

@@ -80,8 +80,16 @@ def scope_files(side: Side) -> list[str]:
     return list(filter(Paths(side.rig.config, side.rig.facts.survey.files).editable, sources))
 
 
-def calls(side: Side, files: Iterable[str], scope: list[str], benchmarks: list[str], tests: list[str] | None) -> Answer:
-    """What the recorder saw. With None for `tests`, it runs any in the files."""
+def calls(
+    side: Side,
+    files: Iterable[str],
+    scope: list[str],
+    benchmarks: list[str],
+    tests: list[str] | None,
+    seconds: float,
+    each: float,
+) -> Answer:
+    """What the recorder saw, in so many seconds for all tests and for each. With None for `tests`, any will do."""
     rig, out, seed = side.rig, side.tmp / "recording", fresh_seed()
     kind = "asv" if rig.config.measure.kind == "asv" else "pytest"
     with Worker(side, f"{kind}_recorder", layout(seed), "record") as worker:
@@ -94,7 +102,8 @@ def calls(side: Side, files: Iterable[str], scope: list[str], benchmarks: list[s
             scope=scope,
             benchmarks=benchmarks,
             tests=tests,
-            seconds=_TEST_SECONDS,
+            seconds=seconds,
+            limit=each,
             out=str(out),
         )
         worker.expect("exit")
@@ -112,7 +121,7 @@ def _record(side: Side) -> Recording:
         return Recording(unchecked=dict.fromkeys(ids, "the scope holds no Python code"))
     rig.transcript.step("recording calls")
     try:
-        raw = calls(side, files, sources, list(ids.values()), tests)
+        raw = calls(side, files, sources, list(ids.values()), tests, _TEST_SECONDS, _TEST_SECONDS / 5)
         if "benchmarks" not in raw:
             return Recording(unchecked=dict.fromkeys(ids, "the tests did not finish with their calls recorded"))
         found = Recording(tests=raw["tests"], path=raw["path"], vocabulary=_vocabulary(side, sources))

@@ -13,7 +13,7 @@ import time
 import types
 from collections.abc import Iterator
 from resource import RUSAGE_SELF, getrusage
-from typing import Any
+from typing import Any, NoReturn
 
 from . import spelling, state, values
 from .player import Player
@@ -29,13 +29,22 @@ class _Unfit(BaseException):
     """Not an Exception, which the project's code might swallow."""
 
 
-def _no_sleep(_: float) -> None:
+def _waits(*_: Any) -> NoReturn:
     raise _Unfit("it waits")
+
+
+class _NoInput:
+    __getattr__ = __iter__ = _waits
 
 
 def forbid_sleep() -> None:
     """Before the project is imported, which may bind the name."""
-    time.sleep = _no_sleep  # type: ignore[assignment]
+    time.sleep = _waits
+
+
+def _is_compiled(function: Any) -> bool:
+    inner = inspect.unwrap(getattr(function, "__func__", function))
+    return not isinstance(inner, (type, types.FunctionType)) and inner is not getattr
 
 
 class _Audition:
@@ -85,8 +94,15 @@ class _Audition:
         lazy = "" if finished is result else "coroutine" if inspect.iscoroutine(result) else "iterator"
         if inspect.isasyncgen(result) or (lazy == "iterator" and len(finished) >= _MOST_ITEMS):
             raise _Unfit("its result cannot be read to the end")
-        kind = type(finished).__name__
-        return finished, {"lines": sorted(set(lines)), "work": len(lines), "ns": ns, "lazy": lazy, "kind": kind}
+        return finished, {
+            "lines": sorted(set(lines)),
+            "entry": lines[0] if lines else None,
+            "work": len(lines),
+            "ns": ns,
+            "lazy": lazy,
+            "kind": type(finished).__name__,
+            "compiled": not lines and _is_compiled(function),
+        }
 
     def _run(self, steps: list[Step], traced: bool, watched: bool = False) -> list[dict[str, Any]]:
         """With `watched`, also find the calls that only read their objects, and so can be repeated on them."""
@@ -108,7 +124,7 @@ class _Audition:
         with tempfile.TemporaryFile() as printed:
             for stream in (1, 2):
                 os.dup2(printed.fileno(), stream)
-            fence.armed = True
+            sys.stdin, fence.armed = _NoInput(), True
             try:
                 yield
             except (Exception, SystemExit):
@@ -132,9 +148,8 @@ class _Audition:
         before = self._global_state()
         warm = self._run(steps, traced=True)
         changes = before.changes()
-        commands = [
-            step for step, seen in zip(steps, warm) if seen["kind"] == "NoneType" and not values.references(step)
-        ]
+        silent = [step for step, seen in zip(steps, warm) if seen["kind"] == "NoneType"]
+        commands = [step for step in silent if changes or not values.references(step)]
         # A counter changes every time, and is harmless.
         sets = not changes and all(a["lines"] == b["lines"] and b["work"] < _LIGHT_WORK for a, b in zip(cold, warm))
         if commands or sets or sum(changes) > 0:

@@ -43,7 +43,7 @@ class Player:
     def play(self, steps: list[Step], repeats: int = 0, look: bool = True) -> Played:
         """With `repeats`, each timed step is first made so many times off the clock, with the same objects."""
         # Steps that build on each other can only be repeated as a whole.
-        if repeats and sum(step["timed"] and bool(values.references(step)) for step in steps) > 1:
+        if repeats and _build_on_each_other(steps):
             self._rehearsing, repeats = True, 0
             self.play(steps)
             self._rehearsing = False
@@ -144,6 +144,11 @@ class Player:
             "raises": [kind.__name__ for kind in type(error).__mro__ if not kind.__name__.startswith("_")],
             "deliberate": deliberate or step.get("raised") == type(error).__name__,
         }
+
+
+def _build_on_each_other(steps: list[Step]) -> bool:
+    needs = [found for step in steps if step["timed"] and (found := values.references(step))]
+    return len(needs) > 1 or any(steps[reference[2][0]]["timed"] for found in needs for reference in found)
 
 
 class _Drained(list):  # type: ignore[type-arg]

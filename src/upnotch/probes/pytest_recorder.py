@@ -58,7 +58,7 @@ class Session(pytest_worker.Session):
             self._deadline = self._deadline or os.times().elapsed + self._request["seconds"]
             if os.times().elapsed > self._deadline:
                 self.pytest_sessionfinish()
-        with slices.limited(0 if is_benchmark else self._request["seconds"] / 5):
+        with slices.limited(0 if is_benchmark else self._request["limit"]):
             yield
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:

@@ -58,10 +58,14 @@ class Recorder:
         self._budget = _BENCHMARK_NODES
         self._problem = ""
         self._benchmarks: dict[str, Any] = {}
+        # Each test's number, with each name that it has called.
+        self._called: set[tuple[int, str]] = set()
+        self._test = 0
         self.scope.install()
 
     def begin_test(self, is_benchmark: bool) -> None:
         self._budget = _BENCHMARK_NODES if is_benchmark else 10 * _TEST_NODES
+        self._test += 1
         self._synced.clear()
 
     @contextlib.contextmanager
@@ -152,6 +156,7 @@ class Recorder:
         self._budget = encode.budget
         owner = "" if not binding else f"{(args[0] if binding == 'class' else type(args[0])).__name__}."
         index = self._add({**step, "name": owner + name})
+        self._called.add((self._test, owner + name))
         if timed is not None:
             timed.append(index)
         return index
@@ -295,7 +300,7 @@ class Recorder:
             "benchmarks": benchmarks,
             "unrecorded": unrecorded,
             "tests": kept,
-            "uses": Counter(n for cases in tests.values() for c in cases.values() for n in {s["name"] for s in c}),
+            "popular": Counter(name for _, name in self._called),
             "path": [os.path.relpath(entry) for entry in sys.path if (entry + os.sep).startswith(os.getcwd() + os.sep)],
         }
 

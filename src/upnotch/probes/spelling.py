@@ -41,13 +41,22 @@ def _standard(value: Any) -> Spec:
         for module in (value.__module__.lstrip("_"), value.__module__):  # `operator.add` says `_operator`
             if getattr(sys.modules.get(module), name, None) is value:
                 return ["global", [], [module, name]]
-        return None
+        raise LookupError
     if value is datetime.timezone.utc:
         return ["global", [], ["datetime", "timezone.utc"]]
     if type(value) is re.Pattern:
-        return ["call", [_encode(part) for part in (re.compile, value.pattern, value.flags & ~re.UNICODE.value)], None]
+        return _call(re.compile, value.pattern, value.flags & ~re.UNICODE.value)
+    if type(value) is datetime.time:
+        fields = (value.hour, value.minute, value.second, value.microsecond)
+        return _call(datetime.time, *fields, *[value.tzinfo] * bool(value.tzinfo))
     maker, args, *state = value.__reduce__()
-    return None if any(state) else ["call", [_encode(part) for part in (maker, *args)], None]
+    if any(state) or not (maker is type(value) or maker is iter):
+        raise LookupError
+    return _call(maker, *args)
+
+
+def _call(*parts: Any) -> Spec:
+    return ["call", [_encode(part) for part in parts], None]
 
 
 def _source(code: types.CodeType) -> str:

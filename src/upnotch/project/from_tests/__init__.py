@@ -16,6 +16,7 @@ from upnotch.project.from_tests.uses import Use
 from upnotch.rig import Side
 from upnotch.text import count, quote, some
 
+_RECORDING_SECONDS, _TEST_SECONDS = 20, 0.5
 _ROUNDS = 6
 _LIMIT_SECONDS = 120
 _INSTEAD = "Write a benchmark that uses the `benchmark` fixture, or time a command with `upnotch init --time CMD`."
@@ -47,7 +48,7 @@ def _reasons(unfit: dict[str, str]) -> str:
     return "; ".join(f"{some((name for name in unfit if unfit[name] == why), 3)} ({why})" for why, _ in reasons)
 
 
-def _compatible(side: Side, found: Sequence[Use], popular: Counter[str]) -> dict[str, list[Use]]:
+def _compatible(side: Side, found: Sequence[Use], popular: dict[str, int]) -> dict[str, list[Use]]:
     lengths = {}
     for use in found:
         with contextlib.suppress(source.UnwritableError, SyntaxError, ValueError, RecursionError):
@@ -76,7 +77,7 @@ def draft(side: Side, test_files: Sequence[str]) -> tuple[str, list[str]]:
     """Return the file's text, and notes. `side` holds the commit, built, and afterwards the file too."""
     rig, scope = side.rig, recording.scope_files(side)
     rig.transcript.step("recording the calls of the tests")
-    recorded = recording.calls(side, test_files, scope, [], None)
+    recorded = recording.calls(side, test_files, scope, [], None, _RECORDING_SECONDS, _TEST_SECONDS)
     if not recorded.get("tests"):
         raise UsageError(
             f"The tests made no public call into {some(rig.config.scope)} that could be recorded."
@@ -86,7 +87,7 @@ def draft(side: Side, test_files: Sequence[str]) -> tuple[str, list[str]]:
     side.sweep()
     rig.transcript.step("trying the calls")
     found, unfit = uses.audition(side, recorded, scope)
-    benchmarks = _compatible(side, found, Counter(recorded["uses"]))
+    benchmarks = _compatible(side, found, recorded["popular"])
     if not (benchmarks := benchmarks and _working(side, benchmarks)):
         why = _reasons(unfit) or "they are too slow, too large to write out, or disturb each other"
         raise UsageError(f"None of the calls that the tests make is fit for a benchmark: {why}. {_INSTEAD}")

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 import subprocess
 import sys
 from collections.abc import Iterable, Mapping, Sequence
@@ -13,7 +14,7 @@ from upnotch.project.from_tests.uses import Use
 
 _WIDTH = 120
 # Beyond this the formatter, which gives each item of a list a line, would fill pages.
-_LONG_STATEMENT = 2 * _WIDTH - 40
+_MANY_ITEMS = 8
 _HEADER = '''"""Benchmarks that `upnotch init --from-tests` built from the calls that the tests make.
 
 Edit them as you like before `upnotch baseline`, which freezes this file. Test inputs tend to be small, so the best
@@ -26,16 +27,19 @@ edit is an input of the size that you really have. Each `calls` is timed, and ha
 
 
 def _lines(statement: str, indent: int) -> list[str]:
-    first, *pieces = statement.split(BREAK)
-    if len(statement) <= _LONG_STATEMENT:
-        return [" " * indent + " ".join([first, *pieces])]
-    lines = [" " * indent + first]
-    for piece in pieces:
-        if len(lines[-1]) + len(piece) < _WIDTH - 14:
+    margin, call = " " * indent, re.fullmatch(r"((?:\w+ = )?(?:[\w.]+\()+)(.*?)(\)+)", statement)
+    if not call or len(statement) <= _WIDTH - indent or statement.count(f",{BREAK}") < _MANY_ITEMS:
+        return [margin + statement.replace(BREAK, " ")]
+    opening, inside, closing = call.groups()
+    # Brackets that were opened further in are closed on the last of the lines.
+    inside, closing = inside + closing[opening.count("(") :], closing[: opening.count("(")]
+    lines: list[str] = []
+    for piece in inside.split(BREAK):
+        if lines and len(lines[-1]) + len(piece) < _WIDTH - 4:
             lines[-1] += f" {piece}"
         else:
-            lines.append(" " * (indent + 4) + piece)
-    return [*lines[:-1], lines[-1] + "  # fmt: skip"]
+            lines.append(f"{margin}    {piece}")
+    return [margin + opening, *lines, f"{margin}{closing}  # fmt: skip"]
 
 
 def _block(statements: Iterable[str], indent: int) -> list[str]:
@@ -91,7 +95,7 @@ def length(use: Use) -> int:
     """About the lines that it takes."""
     text = function("test", [use], Names())
     compile(text, "", "exec")
-    return sum(1 if len(line) <= _WIDTH else 4 for line in text.split("\n") if line) - 3
+    return sum(1 if len(line) <= _WIDTH else 3 + len(line) // 80 for line in text.split("\n") if line) - 3
 
 
 def _ruff(text: str, *args: str) -> str:

@@ -15,7 +15,7 @@ from upnotch.repo.patterns import TESTS, Patterns
 # Marks where a line may be broken. No literal holds it unescaped.
 BREAK = "\0"
 _COMMA = f",{BREAK}"
-_TEXT_WIDTH = 84
+_TEXT_WIDTH = 96
 _TESTS = Patterns(TESTS)
 _ARITHMETIC = {"add": "+", "sub": "-", "mul": "*", "truediv": "/", "floordiv": "//", "mod": "%", "and": "&", "or": "|"}
 _COMPARISONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
@@ -73,7 +73,12 @@ def _text(text: str | bytes) -> str:
             joined = pieces[-1] + part  # type: ignore[operator]
             pieces[-1:] = [joined] if len(repr(joined)) <= _TEXT_WIDTH or not pieces[-1] else [pieces[-1], part]
     quoted = [re.sub(r"""^(b?)'([^"]*)'$""", r'\1"\2"', repr(piece)) for piece in pieces]
-    return quoted[0] if len(quoted) == 1 else f"({BREAK.join(quoted)})"
+    return BREAK.join(quoted)
+
+
+def _operand(value: str) -> str:
+    """Outside of a call's brackets, a text of several lines needs its own."""
+    return f"({value})" if value.startswith("lambda") or (BREAK in value and value[-1] in "'\"") else value
 
 
 class Names:
@@ -115,19 +120,18 @@ class Writer:
     def call(self, step: Step) -> str:
         callee, args = step["f"], [self._value(spec) for spec in step["args"]]
         if callee[0] == "global" and step["args"][1:] and _is_field(step["args"][1]):
-            return f"{args[0]}.{_public(step['args'][1][2])}" + "".join(f" = {value}" for value in args[2:])
+            return f"{args[0]}.{_public(step['args'][1][2])}" + "".join(f" = {_operand(value)}" for value in args[2:])
         function = self._value(callee)
         if callee[0] == "attribute" and callee[2].startswith("__"):
             owner, operator = self._value(callee[1][0]), _OPERATORS.get(callee[2].strip("_"), "")
-            is_plain = not step["kwargs"] and not any(value.startswith("lambda") for value in args)
-            if is_plain and operator.count("{") == 1 + len(args):
-                return operator.format(owner, *args)
+            if not step["kwargs"] and operator.count("{") == 1 + len(args):
+                return operator.format(owner, *map(_operand, args))
             function = owner if callee[2] == "__call__" else function
         return f"{function}({_COMMA.join([*args, *self._keywords(step['kwargs'])])})"
 
     def _keywords(self, specs: Mapping[str, Spec]) -> list[str]:
         return [
-            f"{name}={self._value(spec)}" if _is_name(name) else f"**{{{_text(name)}: {self._value(spec)}}}"
+            f"{_public(name)}={self._value(spec)}" if _is_name(name) else f"**{{{_text(name)}: {self._value(spec)}}}"
             for name, spec in specs.items()
         ]
 

@@ -4,7 +4,6 @@ import itertools
 import json
 import os
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -41,9 +40,10 @@ class Use:
     seconds: float
 
     @property
-    def is_getter(self) -> bool:
+    def is_trivial(self) -> bool:
+        """A getter; or a call that runs nothing of the scope, such as a generated `__init__` or a cache's hit."""
         given = [spec for spec in values.arguments(self.steps[-1]) if type(spec) is not list or spec[0] != "name"]
-        return self.work <= 2 and all(type(spec) is list and spec[0] == "ref" for spec in given)
+        return not self.lines or (self.work <= 2 and all(type(spec) is list and spec[0] == "ref" for spec in given))
 
     @property
     def modules(self) -> list[str]:
@@ -73,22 +73,22 @@ def _writable(steps: list[Step], hidden: Sequence[str]) -> list[Step]:
     return only_steps(steps, kept)
 
 
-def _key(steps: list[Step]) -> str:
+def key(steps: list[Step]) -> str:
     return json.dumps([[step[part] for part in ("f", "args", "kwargs")] for step in steps])
 
 
-def _cases(side: Side, recorded: dict[str, list[list[Step]]], popular: Counter[str]) -> list[list[Step]]:
+def _cases(side: Side, recorded: dict[str, list[list[Step]]], popular: dict[str, int]) -> list[list[Step]]:
     """In turns, so that where time runs out every function has had its share."""
     # Paths of this machine would not work elsewhere, and the file is going to be committed.
     hidden = [f"{path}" for path in (side.path.parent, side.rig.source.root, Path.home()) if len(path.parts) > 2]
     hidden += [value for name, value in os.environ.items() if _SECRET.search(name) and len(value) > 11]
     columns = []
-    for name in sorted(recorded, key=lambda name: (-popular[name], name)):
+    for name in sorted(recorded, key=lambda name: (-popular.get(name, 0), name)):
         cases = sorted(filter(None, (_writable(steps, hidden) for steps in recorded[name])), key=values.size)
         # From both ends: large inputs do more work, and small ones are sure to fit in the file.
         middle = len(cases) // 2
         columns.append([c for pair in itertools.zip_longest(cases[middle:][::-1], cases[:middle][::-1]) for c in pair])
-    unique = {_key(case): case for row in itertools.zip_longest(*columns) for case in row if case}
+    unique = {key(case): case for row in itertools.zip_longest(*columns) for case in row if case}
     return list(unique.values())[:_MOST_CASES]
 
 
@@ -105,7 +105,7 @@ def _uses(steps: list[Step], answer: Answer) -> Iterator[Use]:
             continue
         named = [other for other in own[set_up:] if other["name"] == step["name"]]
         # The name stands in for the lines of compiled code.
-        lines = frozenset([step["name"], *(line for other in named for line in other["lines"])])
+        lines = frozenset([*[step["name"]] * step["compiled"], *(line for other in named for line in other["lines"])])
         work, ns = sum(other["work"] for other in named), sum(other["ns"] for other in own[set_up:])
         yield Use(step["name"], own, set_up, answer["blobs"], outcomes[index], lines, work, ns / 1e9)
 
@@ -113,7 +113,7 @@ def _uses(steps: list[Step], answer: Answer) -> Iterator[Use]:
 def _why_unfit(side: Side, steps: list[Step], answer: Answer) -> str:
     if "calls" not in answer:
         return str(answer.get("unfit", "it is too slow"))
-    first, second = ({"outcomes": answer[key]} for key in ("first", "second"))
+    first, second = ({"outcomes": answer[play]} for play in ("first", "second"))
     if any("value" not in outcome and "objects" not in outcome for outcome in answer["first"]):
         return "it fails outside its test"
     return "its answer differs from call to call" * bool(
@@ -123,7 +123,7 @@ def _why_unfit(side: Side, steps: list[Step], answer: Answer) -> str:
 
 def audition(side: Side, recorded: dict[str, Any], scope: list[str]) -> tuple[list[Use], dict[str, str]]:
     """The uses, and for each function that has none, why."""
-    cases = _cases(side, recorded["tests"], Counter(recorded["uses"]))
+    cases = _cases(side, recorded["tests"], recorded["popular"])
     with Replayer(side, [], fresh_seed()) as replayer:
         replayer.begin(
             "audition", [Case("", steps) for steps in cases], fresh_seed(), scope=scope, budget=_AUDITION_SECONDS
@@ -135,7 +135,7 @@ def audition(side: Side, recorded: dict[str, Any], scope: list[str]) -> tuple[li
         if why := _why_unfit(side, steps, answer):
             unfit.setdefault(steps[-1]["name"], why)
         else:
-            found |= {_key(use.steps): use for use in _uses(steps, answer)}
+            found |= {key(use.steps): use for use in _uses(steps, answer)}
     for name, some in recorded["tests"].items():
         if not any(steps[-1]["name"] == name for steps in cases):
             only_raises = all("raised" in steps[-1] for steps in some)
