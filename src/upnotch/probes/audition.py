@@ -18,8 +18,11 @@ from typing import Any, NoReturn
 from . import spelling, state, values
 from .player import Player
 from .values import Step
+from .views import Viewer
 
-_CASE_SECONDS = 3
+_CASE_SECONDS, _CASE_CPU_SECONDS = 5, 1
+_WARM_UP_NS = 15e6
+_GLIMPSE = 100
 _MOST_ITEMS = 20_000
 # In lines run. A call that does less, and leaves something behind, is there to leave it.
 _LIGHT_WORK = 100
@@ -164,33 +167,65 @@ class _Audition:
             timings, waits = zip(*(self._timed(steps) for _ in range(3)))
         if all(waits):
             raise _Unfit("it waits")
+        warms = sum(a["ns"] - 2 * b["ns"] for a, b in zip(cold, calls)) > _WARM_UP_NS
         for seen, times in zip(calls, zip(*timings)):
             seen["ns"] = min(times)
-        first, second = (self._player.play(steps).outcomes for _ in range(2))
-        return {"calls": calls, "first": first, "second": second, "blobs": spelling.blobs(steps)}
+        first, second = self.answers(steps), self.answers(steps)
+        return {"warms": warms, "calls": calls, "first": first, "second": second, "blobs": spelling.blobs(steps)}
+
+    def answers(self, steps: list[Step]) -> list[Any]:
+        """A glimpse of each result. The oracle's whole view of a large one would take most of the time."""
+        results: dict[int, Any] = {}
+        views = []
+        for index, step in enumerate(steps):
+            results[index], seen = self._call(step, results, traced=False)
+            views.append(Viewer(_GLIMPSE)(list(results[index]) if seen["lazy"] == "iterator" else results[index]))
+        return views
+
+
+def _forked(audition: _Audition, steps: list[Step]) -> str:
+    reading, writing = os.pipe()
+    if not (pid := os.fork()):
+        try:
+            signal.alarm(_CASE_SECONDS)
+            signal.setitimer(signal.ITIMER_VIRTUAL, _CASE_CPU_SECONDS)
+            try:
+                answer = audition.hear(steps)
+            except _Unfit as unfit:
+                answer = {"unfit": str(unfit)}
+            with open(writing, "w") as pipe:
+                pipe.write(json.dumps(answer))
+        finally:
+            os._exit(0)
+    os.close(writing)
+    with open(reading) as pipe:
+        line = pipe.read()
+    return '{"unfit": "it is too slow"}' if os.waitpid(pid, 0)[1] or not line else line
 
 
 def hold(player: Player, jobs: list[Any], request: Any) -> None:
-    """One line of JSON for each job, until the budget is spent."""
-    audition, deadline = _Audition(player, request["scope"]), time.monotonic() + request["budget"]
+    """One line of JSON for each job, until the budget is spent. That is CPU time, unless the machine is very busy."""
+    audition, deadline = _Audition(player, request["scope"]), time.monotonic() + 3 * request["budget"]
     with open(request["out"], "a") as out:
         for job in jobs:
-            if time.monotonic() > deadline:
+            if sum(os.times()[:4]) > request["budget"] or time.monotonic() > deadline:
                 return
-            reading, writing = os.pipe()
-            if not (pid := os.fork()):
-                try:
-                    signal.alarm(_CASE_SECONDS)
-                    try:
-                        answer = audition.hear(job["steps"])
-                    except _Unfit as unfit:
-                        answer = {"unfit": str(unfit)}
-                    with open(writing, "w") as pipe:
-                        pipe.write(json.dumps(answer))
-                finally:
-                    os._exit(0)
-            os.close(writing)
-            with open(reading) as pipe:
-                out.write((pipe.readline() or '{"unfit": "it is too slow"}') + "\n")
-            out.flush()
-            os.waitpid(pid, 0)
+            print(line := _forked(audition, job["steps"]), file=out, flush=True)
+            # What a harmless case sets up on first use need not be set up again in every fork.
+            if json.loads(line).get("warms"):
+                audition.answers(job["steps"])
+                audition = _Audition(player, request["scope"])
+
+
+def play_together(player: Player, jobs: list[Any], request: Any) -> None:
+    """The answer of each job's last call, all in this process, as the benchmarks will be."""
+    audition = _Audition(player, request["scope"])
+    player.fence.armed = True
+    for job in jobs:
+        signal.alarm(_CASE_SECONDS)
+        try:
+            answer = {"value": audition.answers(job["steps"])[-1]}
+        except (Exception, SystemExit, _Unfit):
+            answer = {}
+        with open(request["out"], "a") as out:
+            out.write(json.dumps(answer) + "\n")

@@ -169,7 +169,7 @@ def _auditions(request: Any) -> None:
     _import([job["steps"] for job in jobs])
     _limit_memory()
     gc.freeze()
-    audition.hold(player, jobs, request)
+    (audition.play_together if request["together"] else audition.hold)(player, jobs, request)
 
 
 def main() -> None:

@@ -32,8 +32,8 @@ def _is_plain(items: Any) -> bool:
 
 
 class Viewer:
-    def __init__(self) -> None:
-        self._left = _NODES
+    def __init__(self, nodes: int = _NODES) -> None:
+        self._left = nodes
         self._open: set[int] = set()
         # What can be changed in place, by id. Held, so that no id is used again.
         self.containers: dict[int, Any] = {}

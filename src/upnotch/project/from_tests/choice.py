@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
+from upnotch.probes import values
 from upnotch.project.from_tests import source
 from upnotch.project.from_tests.uses import Use, key
 
@@ -18,14 +19,15 @@ class _Budget(NamedTuple):
     seconds: float
 
 
-_ENTRY_POINT, _FUNCTION, _CLASS = _Budget(5, 12, 24, 0.004), _Budget(3, 8, 10, 0.001), _Budget(0, 10, 14, 0.001)
-_REST, _REST_CALLS = _Budget(0, 80, 100, 0.006), 12
+_ENTRY_POINT, _FUNCTION, _CLASS = _Budget(5, 12, 24, 0.006), _Budget(3, 8, 10, 0.001), _Budget(0, 10, 14, 0.001)
+_REST, _REST_CALLS = _Budget(0, 72, 80, 0.006), 12
 # Benchmarks: of the most called functions, of any one function, and with those of a class's other methods.
 _POPULAR, _SINGLE, _GROUPED = 6, 14, 18
 # Every benchmark weighs the same in the score, so beyond the first few, one has to reach some lines of its own.
 _FEW, _WORTHWHILE_LINES = 8, 8
 _LONGEST_LINES, _LONGEST_SECONDS = 60, 0.1
-_FILE_LINES, _FRAME_LINES = 350, 6
+# The rest come on top.
+_FILE_LINES, _FRAME_LINES = 220, 6
 
 
 class _Chooser:
@@ -65,7 +67,7 @@ class _Chooser:
             {name: len({n for u in uses for n in u.lines} - self._reached) for name, uses in groups.items()}
         )
         least = 1 if len(self.benchmarks) < _FEW else _WORTHWHILE_LINES
-        has_room = len(self.benchmarks) < most and self._room > _REST.lines / 2
+        has_room = len(self.benchmarks) < most and self._room > 0
         return next((name for name, gain in gains.most_common(1) if gain >= least and has_room), None)
 
 
@@ -86,10 +88,15 @@ def _entry_points(functions: Mapping[str, list[Use]], tests: Mapping[str, int]) 
     """The functions that the most tests call, or that the most other functions do."""
     reach = [{line for use in uses for line in use.lines} for uses in functions.values()]
 
-    def callers(name: str) -> int:
-        return sum(functions[name][0].steps[-1]["entry"] in lines for lines in reach)
+    def weight(name: str) -> float:
+        callers = sum(functions[name][0].steps[-1]["entry"] in lines for lines in reach)
+        # Every test may well read a field of its result. That does not make it an entry point.
+        reads_a_field = all(use.set_up and 0 < use.work < _WORTHWHILE_LINES for use in functions[name])
+        is_constant = not any(values.arguments(use.steps[-1]) or use.steps[1:] for use in functions[name])
+        return (tests.get(name, 0) + 3 * callers) / (100 if reads_a_field or is_constant else 1)
 
-    return sorted(functions, key=lambda name: (-tests.get(name, 0) - 3 * callers(name), name))[:_POPULAR]
+    ranked = sorted(functions, key=lambda name: (-weight(name), name))
+    return [name for name in ranked[:_POPULAR] if weight(name) >= 1]
 
 
 def _title(name: str) -> str:
