@@ -167,7 +167,7 @@ class _Audition:
             timings, waits = zip(*(self._timed(steps) for _ in range(3)))
         if all(waits):
             raise _Unfit("it waits")
-        warms = sum(a["ns"] - 2 * b["ns"] for a, b in zip(cold, calls)) > _WARM_UP_NS
+        warms = sum(a["ns"] - 2 * b["ns"] for a, b in zip(cold, calls) if b["work"] > _LIGHT_WORK) > _WARM_UP_NS
         for seen, times in zip(calls, zip(*timings)):
             seen["ns"] = min(times)
         first, second = self.answers(steps), self.answers(steps)

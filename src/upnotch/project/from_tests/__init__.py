@@ -17,7 +17,7 @@ from upnotch.rig import Side
 from upnotch.text import count, quote, some
 
 _RECORDING_SECONDS, _TEST_SECONDS = 20, 0.5
-_ROUNDS = 6
+_ROUNDS = 10
 _LIMIT_SECONDS = 120
 _INSTEAD = "Write a benchmark that uses the `benchmark` fixture, or time a command with `upnotch init --time CMD`."
 NO_TESTS = (
@@ -53,13 +53,14 @@ def _compatible(side: Side, found: Sequence[Use], popular: dict[str, int]) -> di
     for use in found:
         with contextlib.suppress(source.UnwritableError, SyntaxError, ValueError, RecursionError):
             lengths[use] = page.length(use)
+    strikes: Counter[str] = Counter()
     for _ in range(_ROUNDS):
         benchmarks = choice.choose(lengths, popular)
         if not (spoilers := uses.spoilers(side, [use for group in benchmarks.values() for use in group])):
             return benchmarks
-        # Another input of the same function would most likely do the same.
-        names = {use.name for use in spoilers}
-        lengths = {use: n for use, n in lengths.items() if not any(step["name"] in names for step in use.steps)}
+        # After two rounds of that, it is the function and not the input.
+        strikes.update({use.name for use in spoilers})
+        lengths = {use: n for use, n in lengths.items() if use not in spoilers and strikes[use.name] < 2}
     kept = {name: [use for use in group if use in lengths] for name, group in benchmarks.items()}
     return {name: group for name, group in kept.items() if group}
 
