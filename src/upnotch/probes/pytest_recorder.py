@@ -32,6 +32,8 @@ class Session(pytest_worker.Session):
     def __init__(self, channel: Channel, request: Any, integrity: Integrity, recorder: Recorder | None = None) -> None:
         super().__init__(channel, request, integrity)
         self._recorder = recorder or Recorder(request["scope"])
+        if request["tests"] is None:  # any tests, but not those that the project leaves out
+            self.options = ()
         # By `os.times`, which libraries that freeze the clock leave alone.
         self._deadline: float | None = None
 

@@ -97,6 +97,9 @@ class Fixture:
 
 
 class Session:
+    # Projects often deselect their benchmarks by default.
+    options: tuple[str, ...] = ("-m", "", "-k", "")
+
     def __init__(self, channel: Channel, request: Any, integrity: Integrity) -> None:
         self._channel = channel
         self._integrity = integrity
@@ -205,10 +208,8 @@ def _test_as_call(item: Any, whole: Callable[[], None]) -> tuple[Callable[..., A
 
 def run(request: Any, session: Session) -> NoReturn:
     options = [*_OPTIONS, "-o", "filterwarnings=", "-o", f"cache_dir={os.environ['TMPDIR']}/cache", "--rootdir=."]
-    # What was asked for by name has to run. Only a recording of any tests leaves out those that the project does.
-    options += [] if request.get("tests", ()) is None else ["-m", "", "-k", ""]
     files = [f"./{file}" for file in request["files"]]
-    raise SystemExit(pytest.main([*options, *request["args"], *files], plugins=[session]))
+    raise SystemExit(pytest.main([*options, *session.options, *request["args"], *files], plugins=[session]))
 
 
 def main(session: type[Session] = Session) -> None:

@@ -26,14 +26,15 @@ _MOST_CARRIED_BYTES = 500 * 2**20
 
 def try_out(git: Git, found: Found, announce: Callable[[str], None]) -> None:
     """Complete `found`. A fault that an edit of the config may mend is only a warning, so that there is one to edit."""
-    state, warnings = state_folder(git.root), list(found.warnings)
+    state, warnings, notes = state_folder(git.root), list(found.warnings), list(found.notes)
     for _ in range(_ATTEMPTS):
         found.warnings, found.costs, failure = list(warnings), None, None
         rig = Rig(state / "init", git, found.config, Facts(), Transcript(state / "init.log", announce))
         try:
             with _scratch(rig, found) as side:
                 if found.test_files:
-                    found.draft, found.notes = from_tests.draft(side, found.test_files)
+                    found.draft, remarks = from_tests.draft(side, found.test_files)
+                    found.notes = [*notes, *remarks]
                 found.costs = _run_once(side, found)
         except SideError as error:
             failure = error.message.removeprefix(f"On the {rig.base.label}: ")
@@ -108,11 +109,8 @@ def _run_once(side: Side, found: Found) -> Costs | None:
                 raise side.failed("measurement_failed", "The measured command", done)
             costs.focus = 2 * done.seconds * (not done.timed_out)
     proposals.time_tests(side, found, costs)
-    if outside := [name for name, timing in costs.benchmarks.items() if not _enters_scope(found, timing.reach)]:
-        found.warnings.append(f"No code in the scope was seen to run in {some(outside)}. Check `scope`.")
+    reach = {place for timing in costs.benchmarks.values() for place in timing.reach}
+    # Calls into compiled code do not all show.
+    if reach and not found.natives and not proposals.in_scope(found, reach):
+        found.warnings.append(f"No benchmark was seen to run code in {some(config.scope)}. Check `scope`.")
     return costs if costs.focus else None
-
-
-def _enters_scope(found: Found, reach: set[str]) -> bool:
-    # Calls into compiled code do not all show, and a long call is not traced.
-    return not reach or bool(found.natives) or bool(proposals.in_scope(found, reach))

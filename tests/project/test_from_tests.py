@@ -1,0 +1,205 @@
+"""`init --from-tests`. Recording and trying calls takes seconds, so each project holds many cases."""
+
+import ast
+import math
+import runpy
+
+import pytest
+
+from upnotch.config import FROM_TESTS
+from upnotch.probes.encoder import Encoder
+from upnotch.project.from_tests import page, source
+from upnotch.project.from_tests.uses import Use
+
+LIBRARY = """
+    import itertools, random, time
+
+    HOOKS, SETTINGS, _TABLE = [], {"case": "lower"}, {}
+
+    def _pause():
+        sum(range(20_000))
+
+    def words(text, key=None):
+        _pause()
+        if not _TABLE:
+            _TABLE.update(lower=str.lower, upper=str.upper)
+        return sorted(map(_TABLE[SETTINGS["case"]], text.split()), key=key)
+
+    def drain(items):
+        total = 0
+        while items:
+            total += items.pop()
+        return total
+
+    def naturals(start):
+        yield from itertools.count(start)
+
+    class Tag(str):
+        def __new__(cls, text):
+            return super().__new__(cls, text.strip())
+
+        def wrap(self, text):
+            return f"<{self}>{text}</{self}>"
+
+    class Queue:
+        def __init__(self, items):
+            self._items = list(items)
+
+        def take(self, count):
+            taken = []
+            while self._items and len(taken) < count:
+                taken.append(self._items.pop())
+                _pause()
+            return taken
+
+    def set_case(case):
+        SETTINGS["case"] = case
+        return case
+
+    def register(name):
+        HOOKS.append(name)
+        return name
+
+    def save(path):
+        with open(path, "w") as file:
+            return file.write("x")
+
+    def shout(text):
+        print(text)
+        return text
+
+    def nap(seconds):
+        time.sleep(seconds)
+        return seconds
+
+    def dice(sides):
+        return random.randrange(sides)
+"""
+TESTS = """
+    import itertools, time, unittest
+    import lib
+
+    def test_slow():
+        time.sleep(0.6 * hasattr(lib.words, "__wrapped__"))  # only while it is recorded
+
+    def test_words():
+        assert lib.words("pear Apple fig") == ["apple", "fig", "pear"]
+        assert lib.words("three to seventy", key=lambda word: len(word)) == ["to", "three", "seventy"]
+
+    class Things(unittest.TestCase):
+        def test_things(self):
+            self.assertEqual(lib.drain([30, 40, 50]), 120)
+            self.assertEqual(list(itertools.islice(lib.naturals(70), 3)), [70, 71, 72])
+            self.assertEqual(lib.Tag(" em ").wrap("hello"), "<em>hello</em>")
+            self.assertEqual(lib.Queue([300, 400, 500]).take(9), [500, 400, 300])
+            self.assertRaises(AttributeError, lib.words, None)
+
+    def test_effects():
+        lib.set_case("upper"), lib.set_case("lower"), lib.register("x"), lib.save("out.txt"), lib.shout("hey")
+        lib.nap(0.001), lib.dice(1)
+"""
+
+
+def library(project, code, tests):
+    project.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
+    project.write("lib.py", code)
+    project.write("tests/test_lib.py", tests)
+    project.commit()
+
+
+def test_from_tests_to_a_kept_win(project):
+    project.write(".gitignore", "benchmarks/\n")
+    library(project, LIBRARY, TESTS)
+    done = project.run("init", "--from-tests", "--guard", "python -m pytest -q").ok()
+    text, notes = project.read(FROM_TESTS), " ".join(done["notes"])
+    assert done["written"] == ["upnotch.toml", "program.md", FROM_TESTS]
+    for call in (
+        'lib.words("three to seventy", key=lambda word: len(word))',
+        "        lib.drain([30, 40, 50])",
+        "(lib.naturals(70), 3))",
+        '    tag = lib.Tag(" em ")\n\n    def calls():\n        tag.wrap("hello")',
+        "        queue = lib.Queue([300, 400, 500])\n        queue.take(9)",
+    ):
+        assert call in text
+    for unfit in ("set_case", "register", "save", "shout", "nap", "dice"):
+        assert unfit not in text and unfit in notes
+    assert "words(None)" not in text and "git ignores" in notes
+
+    edited = text.replace("pear Apple fig", "pear Apple fig quince")
+    project.write(FROM_TESTS, edited)
+    started = project.run("baseline", "--tag", "t").ok()
+    assert not started.warns("caches") and not started.warns("not checked"), started
+    assert project.git("show", f"HEAD:{FROM_TESTS}") == edited.rstrip("\n") and not project.changes()
+
+    project.write("lib.py", project.read("lib.py").replace("sum(range(20_000))", "pass"))
+    kept = project.run("try", "do not pause").kept()
+    assert kept["oracle"]["checked"] == kept["oracle"]["of"] == len(done["benchmarks"])
+
+
+def test_a_call_that_changes_the_answers_of_others_is_dropped(project):
+    code = """
+        import os
+        def style(name):
+            os.sep_for_joining = name
+            return name
+
+        def join(a, b):
+            return getattr(os, "sep_for_joining", "+").join([a, b])
+    """
+    library(project, code, "import lib\ndef test_it():\n    lib.join('a', 'b'), lib.style('-')\n")
+    project.run("init", "--from-tests").ok()
+    assert 'lib.join("a", "b")' in project.read(FROM_TESTS) and "style" not in project.read(FROM_TESTS)
+
+
+@pytest.mark.parametrize(
+    ("tests", "cause"),
+    [
+        ("import lib\ndef test_it():\n    lib.shout('hey')\n", "shout (it prints)"),
+        ("import lib, no_such_module\n", "No module named 'no_such_module'"),
+    ],
+)
+def test_with_no_usable_call_nothing_is_written(project, tests, cause):
+    library(project, LIBRARY, tests)
+    project.run("init", "--from-tests").refused(cause, "--time CMD")
+    assert not project.changes()
+
+
+def test_refusals_before_anything_runs(project):
+    project.write("lib.py", LIBRARY)
+    project.commit()
+    project.run("init", "--from-tests").refused("No tests")
+    project.write(FROM_TESTS, "mine\n")
+    project.run("init", "--from-tests").refused("exists already", "--force")
+    (project.root / "benchmarks").rename(project.folder / "outside")
+    (project.root / "benchmarks").symlink_to(project.folder / "outside")
+    project.run("init", "--from-tests", "--force").refused("A link")
+    assert project.read(FROM_TESTS) == "mine\n"
+
+
+def written(callee, *args, **kwargs):
+    encode = Encoder(lambda _: None, lambda _: False, 10**6)
+    step = {"f": callee, "args": list(map(encode, args)), "kwargs": {k: encode(v) for k, v in kwargs.items()}}
+    use = Use("f", [step | {"lazy": ""}], 0, {}, None, frozenset(), 1, 0)
+    return page.file({"test_it": [use]})
+
+
+def test_values_stay_data(tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "benchmark_sink.py").write_text(
+        "got = []\ndef calls(*args, **kwargs):\n    got.append((args, kwargs))\n"
+    )
+    texts = ['"""); raise SystemExit #', "'\"\\", "a\0b,\0\r\n\x0c\u2028\u202e\ud800", "{0})" * 90, "x'\n" * 90]
+    args = (*texts, [*texts * 3, (1,), set(), {2: math.inf}], bytes(range(256)), list(range(5, 500, 5)), range(3), -0.0)
+    kwargs = {"a=1): pass #": 1, "class": texts[0]}
+    (tmp_path / "written.py").write_text(text := written(["global", [], ["benchmark_sink", "calls"]], *args, **kwargs))
+    runpy.run_path(str(tmp_path / "written.py"))["test_it"](lambda calls: calls())
+    assert __import__("benchmark_sink").got == [(args, kwargs)]
+    assert not any(isinstance(node, ast.Raise) for node in ast.walk(ast.parse(text)))
+    assert len(text.splitlines()) < 100
+
+
+@pytest.mark.parametrize("place", [["os", "a; b"], ["os\nimport x", "a"], ["os", "_exit"], ["tests.helpers", "make"]])
+def test_names_that_are_not_written(place):
+    with pytest.raises(source.UnwritableError):
+        written(["global", [], place])
