@@ -25,7 +25,8 @@ _WARM_UP_NS = 15e6
 _GLIMPSE = 100
 _MOST_ITEMS = 20_000
 # In lines run. A call that does less, and leaves something behind, is there to leave it.
-_LIGHT_WORK = 100
+LIGHT_WORK = 100
+SETS_STATE = "it changes global state"
 
 
 class _Unfit(BaseException):
@@ -154,9 +155,9 @@ class _Audition:
         silent = [step for step, seen in zip(steps, warm) if seen["kind"] == "NoneType"]
         commands = [step for step in silent if changes or not values.references(step)]
         # A counter changes every time, and is harmless.
-        sets = not changes and all(a["lines"] == b["lines"] and b["work"] < _LIGHT_WORK for a, b in zip(cold, warm))
+        sets = not changes and all(a["lines"] == b["lines"] and b["work"] < LIGHT_WORK for a, b in zip(cold, warm))
         if commands or sets or sum(changes) > 0:
-            raise _Unfit("it changes global state")
+            raise _Unfit(SETS_STATE)
 
     def hear(self, steps: list[Step]) -> dict[str, Any]:
         with self._no_effects():
@@ -167,7 +168,7 @@ class _Audition:
             timings, waits = zip(*(self._timed(steps) for _ in range(3)))
         if all(waits):
             raise _Unfit("it waits")
-        warms = sum(a["ns"] - 2 * b["ns"] for a, b in zip(cold, calls) if b["work"] > _LIGHT_WORK) > _WARM_UP_NS
+        warms = sum(a["ns"] - 2 * b["ns"] for a, b in zip(cold, calls) if b["work"] > LIGHT_WORK) > _WARM_UP_NS
         for seen, times in zip(calls, zip(*timings)):
             seen["ns"] = min(times)
         first, second = self.answers(steps), self.answers(steps)

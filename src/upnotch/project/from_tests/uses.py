@@ -14,6 +14,7 @@ from upnotch.oracle import compare
 from upnotch.oracle.edges import only_steps
 from upnotch.oracle.replayer import Answer, Case, Replayer, parse
 from upnotch.probes import values
+from upnotch.probes.audition import LIGHT_WORK, SETS_STATE
 from upnotch.probes.values import Spec, Step
 from upnotch.project.from_tests import source
 from upnotch.rig import Side
@@ -174,8 +175,11 @@ def audition(side: Side, recorded: dict[str, Any], scope: list[str]) -> tuple[li
     for name, some in recorded["tests"].items():
         if not name.endswith(("__next__", "__iter__")) and all(s["name"] != name for steps in cases for s in steps):
             unfit[name] = _why_unwritten(some[0][-1])
-    fit = {use.name for use in found.values()}
-    return list(found.values()), {name: why for name, why in unfit.items() if name not in fit}
+    # A setter that was given the value which it had already changed nothing, and is a setter all the same.
+    setters = {name for name, why in unfit.items() if why == SETS_STATE}
+    kept = [use for use in found.values() if use.name not in setters or use.work >= LIGHT_WORK]
+    fit = {use.name for use in kept}
+    return kept, {name: why for name, why in unfit.items() if name not in fit}
 
 
 def spoilers(side: Side, chosen: Sequence[Use]) -> list[Use]:
