@@ -88,7 +88,7 @@ TESTS = """
 
     class Things(unittest.TestCase):
         def test_things(self):
-            self.assertEqual(lib.drain([30, 40, 50]), 120)
+            self.assertEqual(lib.drain([30, 40, 50, 60, 70, 80]), 330)
             self.assertEqual(list(itertools.islice(lib.naturals(70), 3)), [70, 71, 72])
             self.assertEqual(lib.Tag(" em ").wrap("hello"), "<em>hello</em>")
             self.assertEqual(lib.Queue([300, 400, 500]).take(9), [500, 400, 300])
@@ -115,7 +115,7 @@ def test_from_tests_to_a_kept_win(project):
     assert done["written"] == ["upnotch.toml", "program.md", FROM_TESTS]
     for call in (
         'lib.words("three to seventy", key=lambda word: len(word))',
-        "        lib.drain([30, 40, 50])",
+        "        lib.drain(list(range(30, 90, 10)))",
         "(lib.naturals(70), 3))",
         '    tag = lib.Tag(" em ")\n\n    def calls():\n        tag.wrap("hello")',
         "        queue = lib.Queue([300, 400, 500])\n        queue.take(9)",

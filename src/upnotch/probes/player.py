@@ -17,6 +17,7 @@ from typing import Any
 
 from . import values
 from .fence import Fence
+from .state import Snapshot
 from .values import Step
 from .views import Viewer
 
@@ -65,7 +66,7 @@ class Player:
                 self.fence.armed = True
                 try:
                     for _ in range(repeats * step["timed"]):
-                        self.finish(function(*args, **kwargs), step)
+                        args, kwargs = self._repeat(function, args, kwargs, step, results)
                     self.on_clock, cpu = step["timed"] and not self._rehearsing, process_time_ns()
                     started = perf_counter_ns()
                     result = function(*args, **kwargs)
@@ -95,6 +96,18 @@ class Player:
         finally:
             sys.stdout, self.fence.armed = stdout, False
         return played
+
+    def _repeat(self, function: Any, args: Any, kwargs: Any, step: Step, results: dict[int, Any]) -> tuple[Any, Any]:
+        """Return the arguments for the next call: the same objects, unless this one has used them up."""
+        given = [*args, *kwargs.values()]
+        before = Snapshot(given, lambda _: False)
+        self.finish(function(*args, **kwargs), step)
+        if not (before.changes() or any(isinstance(value, Iterator) for value in given)):
+            return args, kwargs
+        self.fence.armed = False
+        fresh = [values.build(spec, results) for spec in values.arguments(step)]
+        self.fence.armed = True
+        return fresh[: len(args)], dict(zip(kwargs, fresh[len(args) :]))
 
     def _look(self, outcome: dict[str, Any], result: Any, step: Step, given: list[Any], printed: io.StringIO) -> int:
         view, started = Viewer(), perf_counter_ns()

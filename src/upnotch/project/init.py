@@ -64,7 +64,7 @@ def init(git: Git, wishes: Wishes, force: bool, announce: Callable[[str], None] 
         files[found.config.program] = _program(found)
     if found.draft:
         files[FROM_TESTS] = found.draft
-        if git.ok("check-ignore", "--quiet", FROM_TESTS):
+        if git.using(GIT_LITERAL_PATHSPECS="0").ok("check-ignore", "--quiet", FROM_TESTS):
             found.notes.append(f"git ignores {FROM_TESTS}. `baseline` commits it all the same.")
     for name, text in files.items():
         replace_file(git.root / name, text.encode())
