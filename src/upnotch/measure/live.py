@@ -26,8 +26,8 @@ _STRIKES = 4
 _LEAST_SHARE_SECONDS = 1.5
 
 
-def _start(side: Side, seed: int) -> Worker:
-    return Worker(side, f"{side.rig.config.measure.kind}_worker", layout(seed))
+def _start(side: Side, seed: int, through: str = "") -> Worker:
+    return Worker(side, f"{through} {side.rig.config.measure.kind}_worker", layout(seed))
 
 
 def _fork(worker: Worker, files: Iterable[str], seed: int) -> None:
@@ -68,11 +68,17 @@ class Tour:
 
 
 def tour(
-    side: Side, files: Iterable[str], patterns: Sequence[str], visit: Callable[[str, Worker], None], limit: float = 0
+    side: Side,
+    files: Iterable[str],
+    patterns: Sequence[str] | Callable[[dict[str, str]], Sequence[str]],
+    visit: Callable[[str, Worker], None],
+    limit: float = 0,
+    through: str = "",
 ) -> Tour:
     """Call `visit` with the name of each benchmark that matches, while a probe waits at it for commands.
 
-    With a `limit`, a benchmark is given up after its share of so many seconds, set-up included.
+    With a `limit`, a benchmark is given up after its share of so many seconds, set-up included. `patterns` may be a
+    function that picks from the ids by name. `through` names a probe that starts the runner's.
     """
     found, seed, names = Tour(), fresh_seed(), dict[str, str]()
     since = time.monotonic()
@@ -84,7 +90,7 @@ def tour(
         worker.child.restart_clock()
         return seconds
 
-    with _start(side, seed) as worker:
+    with _start(side, seed, through) as worker:
         worker.expect("ready")
         found.starting = lap()
         _fork(worker, files, seed)
@@ -92,7 +98,8 @@ def tour(
             if message.event == "collected":
                 found.loading = lap()
                 every = found.every = _names(message.ids)
-                names = {every[name]: name for name in matching(every, patterns)}
+                picked = patterns(every) if callable(patterns) else matching(every, patterns)
+                names = {every[name]: name for name in picked}
                 if every and not names:
                     raise UsageError(f"`measure.benchmarks` matches none of {some(every)}. Correct it in upnotch.toml.")
                 worker.send(ids=list(names), limit=limit and max(_LEAST_SHARE_SECONDS, limit / max(len(names), 1)))
@@ -133,8 +140,8 @@ def survey(side: Side, files: Sequence[str], none_found: str) -> Survey:
         raise UsageError(none_found)
     found = Survey("ns", {name: values[name] for name in seen.ids}, seen.ids)
     found.metrics = {PEAK_MEMORY: seen.peak_mem_mb} if PEAK_MEMORY in config.guards else {}
-    # The clock starts afresh at each benchmark, and both sides take several turns at it.
-    side.rig.seconds["measure"] = 4 * seen.longest
+    # The clock starts afresh at each benchmark.
+    side.rig.seconds["measure"] = seen.longest
     if seen.problems:
         first = quote(next(iter(seen.problems.values())).text, 3)
         found.warnings.append(f"Left out, as they fail or are skipped at the baseline: {some(seen.problems)}.{first}")

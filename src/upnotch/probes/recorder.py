@@ -85,9 +85,6 @@ class Recorder:
     def _intercept(self, function: Any, wrapper: Any, binding: str, name: str, args: Any, kwargs: Any) -> Any:
         if self._inside or threading.get_ident() != self._thread or self._called_by_scope():
             return function(*args, **kwargs)
-        # A subclass is built by its `__init__`, and `copy` and `pickle` fill in an object that `__new__` left empty.
-        if name == "__new__" and (args[0].__init__ is not object.__init__ or not (args[1:] or kwargs)):
-            return function(*args, **kwargs)
         self._inside = True
         try:
             args, shown = self._draw(args)
@@ -161,7 +158,7 @@ class Recorder:
             encode = Encoder(self._known, self.scope.defines, self._budget)
             if name == "__init__" and type(args[0]).__init__ is wrapper:
                 callee, given = encode(type(args[0])), args[1:]
-            elif name == "__new__":
+            elif binding == "new":
                 callee, given = encode(args[0]), args[1:]
             elif binding == "property":
                 callee, given = ["global", [], ["builtins", "getattr"]], [args[0], ["name", [], name]]
@@ -177,7 +174,7 @@ class Recorder:
             self._problem = self._problem or (str(error) if isinstance(error, UncopyableError) else repr(error))
             return None
         self._budget = encode.budget
-        owner = "" if not binding else f"{(args[0] if binding == 'class' else type(args[0])).__name__}."
+        owner = "" if not binding else f"{(args[0] if binding in ('class', 'new') else type(args[0])).__name__}."
         index = self._add({**step, "name": owner + name})
         self._called.add((self._test, owner + name))
         if timed is not None:

@@ -8,7 +8,7 @@ import os
 import signal
 import sys
 from collections.abc import Iterator
-from itertools import repeat
+from itertools import count, repeat
 from resource import RUSAGE_CHILDREN, RUSAGE_SELF, getrusage
 from time import perf_counter_ns, process_time_ns, sleep, thread_time_ns
 from typing import Any, Callable
@@ -16,10 +16,14 @@ from typing import Any, Callable
 from .channel import Channel
 
 __tracebackhide__ = True
+_MOST_EVENTS = 100_000
 _LONGEST_WAIT_NS = 500_000_000
 
 # Does the work so many times, and returns the nanoseconds that count.
 Work = Callable[[int], int]
+# Set by the profiler: what is entered around the timed part of the work, and what answers the command `profile`.
+watcher: contextlib.AbstractContextManager[None] = contextlib.nullcontext()
+profile: Callable[[Work, float], dict[str, Any]]
 
 
 class TooSlow(BaseException):
@@ -49,10 +53,11 @@ def limited(seconds: float) -> Iterator[None]:
 def looped(function: Callable[..., Any], args: Any, kwargs: Any) -> Work:
     def work(calls: int) -> int:
         loop = repeat(None, calls)
-        started = perf_counter_ns()
-        for _ in loop:
-            function(*args, **kwargs)
-        return perf_counter_ns() - started
+        with watcher:
+            started = perf_counter_ns()
+            for _ in loop:
+                function(*args, **kwargs)
+            return perf_counter_ns() - started
 
     return work
 
@@ -77,10 +82,12 @@ def _wait_for_threads(threads: int) -> int:
 
 def _reach(work: Work) -> list[str]:
     """The functions that one call runs, as `file:line:name`; compiled ones as `module::name`."""
-    codes, compiled = set(), set()
+    codes, compiled, events = set(), set(), count()
 
     def note(frame: Any, event: str, function: Any) -> None:
         codes.add(frame.f_code)
+        if next(events) > _MOST_EVENTS:  # tracing is slow, and a long call mostly repeats itself
+            sys.setprofile(None)
         if event == "c_call":
             owner = getattr(function, "__module__", None) or type(function.__self__).__module__
             compiled.add(f"{owner}::{function.__qualname__}")
@@ -103,6 +110,9 @@ def serve(channel: Channel, name: str, work: Work) -> None:
             if command["do"] == "pin":
                 os.sched_setaffinity(0, {command["core"]})
                 channel.send("pinned")
+                continue
+            if command["do"] == "profile":
+                channel.send("profiled", **profile(work, command["seconds"]))  # noqa: F821
                 continue
             if command["do"] == "reach":
                 channel.send("reached", ids=_reach(work))

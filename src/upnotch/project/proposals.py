@@ -20,7 +20,7 @@ from upnotch.rig import Side
 from upnotch.text import count, quote, some
 
 _TOUR_SECONDS = 120
-_TRACED_UNDER_NS = 1e8
+_TRACED_UNDER_NS = 5e8
 _MOST_TIMED_FILES = 30
 _TOO_SLOW = "TooSlow"
 _PLUGIN_OPTIONS = (" --benchmark-disable", " --no-cov", " -n0")
@@ -118,13 +118,12 @@ def time_tests(side: Side, found: Found, costs: Costs) -> None:
 
 def _try_gate(side: Side, step: str, seconds: float) -> suite.Outcome:
     """Less those of `init`'s own options that are for a plugin which the project lacks or switches off."""
-    gates, log = side.rig.config.gates, side.rig.transcript.path
-    logged = log.stat().st_size
+    gates, logged = side.rig.config.gates, side.rig.transcript.length
     with within(side, seconds):
         outcome = suite.run(side, step)
         unknown = "".join(re.findall(r"unrecognized arguments:.*", outcome.done.output))
         if useless := [option for option in _PLUGIN_OPTIONS if option in unknown and option in getattr(gates, step)]:
-            os.truncate(log, logged)  # or the plugin would be named as missing
+            side.rig.transcript.cut(logged)
             setattr(gates, step, re.sub("|".join(useless), "", getattr(gates, step), count=len(useless)))
             outcome = suite.run(side, step)
     return outcome

@@ -73,7 +73,7 @@ def _scratch(rig: Rig, found: Found) -> Iterator[Side]:
     loose = [FROM_TESTS] * from_tests.is_there(rig.source.root)
     revision = Revision(rig.source.head(), trees.with_files(rig.source, "HEAD", loose))
     manifest.remove_folder(side.path.parent)
-    sources = proof.prepare(rig, revision, side)
+    proof.prepare(rig, revision, side)
     with contextlib.ExitStack() as stack:
         try:
             stack.enter_context(side.holding(revision))
@@ -84,7 +84,7 @@ def _scratch(rig: Rig, found: Found) -> Iterator[Side]:
             found.warnings.append(f"The compiled parts do not build here, so what is measured runs without them.{said}")
             gates.build = ""
             stack.enter_context(side.holding(revision))
-        proof.check_imports(side, sources)
+        proof.check_imports(side)
         found.natives = list(build.natives(side))
         if gates.build == build.AUTO and not found.natives:
             gates.build = ""
