@@ -151,6 +151,27 @@ def test_objects_that_new_builds_and_a_slow_import_hide_no_answer(project):
     append(project, NO_PAUSE + wrong).expect("FAIL", "output_mismatch", "lib.shout('')")
 
 
+def test_an_answer_may_hold_the_checkouts_path_or_depend_on_it(project):
+    source = """
+        def read(path):
+            _pause()
+            return open(path).read(), __file__
+
+        def side(n):
+            return __file__.split("/")[-2] * min(n, 9)
+    """
+    tests = """
+        import pathlib, lib
+
+        def test_read(benchmark): benchmark(lib.read, pathlib.Path(__file__))
+        def test_text(): lib.read(__file__)
+        def test_side(): lib.side(1)
+    """
+    library(project, source, tests)
+    verdict = append(project, NO_PAUSE).kept()
+    assert verdict["oracle"]["checked"] == 1 and verdict.warns("On some inputs, side answers otherwise")
+
+
 DOUBLE = """
     def double(values):
         _pause()

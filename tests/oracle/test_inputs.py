@@ -165,6 +165,19 @@ def test_how_much_of_a_gain_is_left(measured, true, noise, outcome, at_least):
     assert found[outcome] >= at_least
 
 
+def test_a_tree_with_links_to_parents_is_viewed_once_and_a_repeated_object_still_shows():
+    class Node:
+        def __init__(self, name, parent=None):
+            self.name, self.parent, self.children = name, parent, []
+
+    root = Node("root")
+    root.children = [Node(str(n), root) for n in range(100)]
+    assert len(json.dumps(Viewer()(root.children))) < 60_000
+    one, other = Node("one"), Node("other")
+    old, new = ({"outcomes": [{"step": 0, "value": Viewer()(value)}]} for value in ([one, other], [one, one]))
+    assert compare.difference(case(), old, new, Oracle())
+
+
 def test_one_slow_start_of_the_base_hides_no_work_moved_into_import():
     assert general.extra([(1, 5), (9, 5), (1, 12)]) == 4
 

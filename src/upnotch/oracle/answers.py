@@ -5,14 +5,14 @@ import dataclasses
 import itertools
 import json
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from upnotch.errors import Refusal
 from upnotch.measure.selection import fresh_seed
 from upnotch.oracle import compare, edges, render
 from upnotch.oracle.compare import Difference
 from upnotch.oracle.recording import Recording
-from upnotch.oracle.replayer import Case, Replayer, parse
+from upnotch.oracle.replayer import Answer, Case, Replayer, parse
 from upnotch.probes.values import Step
 from upnotch.rig import Side
 from upnotch.text import some
@@ -26,16 +26,18 @@ _SHRINK_ROUNDS, _SHRINK_WIDTH = 14, 80
 
 
 class Answers(contextlib.ExitStack):
-    def __init__(self, reference: Side, candidate: Side, recording: Recording) -> None:
-        """`reference` holds the baseline commit."""
+    def __init__(self, reference: Side, candidate: Side, recording: Recording, twin: Callable[[], Side]) -> None:
+        """`reference` holds the baseline commit. `twin` gives trusted code in another checkout, for a second opinion."""
         super().__init__()
         self._sides = (reference, candidate)
+        self._twin = twin
         self._recording = recording
         self._settings = candidate.rig.config.oracle
         self._replayers: list[Replayer] = []
         self._cases: Sequence[Case] = ()
         self._seed = fresh_seed()
         self._unsteady: set[str] = set()
+        self._inherited: set[str] = set()
 
     def start(self) -> None:
         seed = fresh_seed()
@@ -84,6 +86,11 @@ class Answers(contextlib.ExitStack):
         ]
         if self._unsteady:
             warnings.append(f"Unchecked, as the baseline does not agree with itself: {some(sorted(self._unsteady))}.")
+        if self._inherited:
+            warnings.append(
+                f"On some inputs, {some(sorted(self._inherited))} answers otherwise than the baseline commit even "
+                "without this change. Either an earlier keep is wrong there, or the answer depends on the checkout's path."
+            )
         return warnings
 
     def confirm(self, cases: Sequence[Case], suspects: list[tuple[int, Difference]]) -> None:
@@ -123,8 +130,18 @@ class Answers(contextlib.ExitStack):
         for answers in zip(rounds[1], rounds[3], strict=False):
             found = [compare.difference(case.steps, expected, answer, self._settings) for answer in answers]
             if all(difference and difference.is_wrong for difference in found):
-                return found[0]
+                return None if self._twin_differs(cases, expected) else found[0]
         return None
+
+    def _twin_differs(self, cases: Sequence[Case], expected: Answer) -> bool:
+        """An answer that depends on the checkout, or that an earlier keep has changed, is not this candidate's fault."""
+        case = cases[-1]
+        with Replayer(self._twin(), self._recording.path, fresh_seed()) as twin:
+            theirs = twin.ask(cases)[-1]
+        found = compare.difference(case.steps, expected, theirs, self._settings)
+        if differs := bool(found and found.is_wrong):
+            self._inherited.add(case.name)
+        return differs
 
     def _shrink(self, case: Case, found: Difference) -> tuple[list[Step], Difference]:
         best, shown = case, found

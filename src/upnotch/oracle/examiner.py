@@ -91,9 +91,13 @@ class Examiner(contextlib.ExitStack):
         self._recording = _recording(self._reference)
         if not (self._recording.tests or self._recording.benchmarks):
             return None
-        answers = self.enter_context(Answers(self._reference, rig.candidate, self._recording))
+        answers = self.enter_context(Answers(self._reference, rig.candidate, self._recording, self._twin))
         answers.start()
         return answers
+
+    def _twin(self) -> Side:
+        rig = self._rig
+        return self.enter_context(rig.baseline.holding(self._job.baseline)) if self._reference is rig.base else rig.base
 
     def _ask(self, answers: Answers, in_background: bool) -> None:
         diff = self._rig.source.read("diff-tree", "-p", "-U0", self._job.base.tree, self._job.candidate.tree)
@@ -146,7 +150,7 @@ class Examiner(contextlib.ExitStack):
         if verdict.reason != "improved" or not rig.config.oracle.enabled:
             return
         if rig.facts.survey.ids:
-            with Answers(self._reference, rig.candidate, self._recording) as answers:
+            with Answers(self._reference, rig.candidate, self._recording, self._twin) as answers:
                 unseen.check(rig, self._recording, answers, tally, verdict)
         elif rig.config.measure.kind == "time" and not rig.facts.survey.follows_seed:
             verdict.warnings.append(

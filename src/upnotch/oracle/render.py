@@ -39,7 +39,7 @@ def _spec(spec: Spec) -> str:
             return f"{parts[0]}({', '.join(f'{name}={part}' for name, part in zip(detail, parts[1:], strict=False))})"
         case "bytes":
             return clip(repr(values.build(spec, {})), 150)
-        case "timedelta" | "date":
+        case "timedelta" | "date" | "Path":
             return repr(values.build(spec, {}))
         case "datetime":
             return repr(datetime.datetime.min + datetime.timedelta(microseconds=detail))

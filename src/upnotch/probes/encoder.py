@@ -24,6 +24,7 @@ from .values import Spec
 
 LONGEST = 50_000
 _MOST_BYTES = 1_000_000
+_CHECKOUT = os.getcwd()
 _MICROSECOND = datetime.timedelta(microseconds=1)
 _SEQUENCES = (list, tuple, set, frozenset, collections.deque)
 _MAPPINGS = (dict, collections.OrderedDict, collections.Counter, collections.defaultdict)
@@ -57,7 +58,8 @@ class Encoder:
         if value is None or kind in (bool, int, float):
             return value
         if kind is str:
-            return self._file(value) or value
+            # A replay runs in another checkout, and cannot see this one.
+            return self._file(value) or value.replace(_CHECKOUT, ".")
         if id(value) in self._open or len(self._open) > 100:
             raise UncopyableError("an argument is cyclic or very deep")
         self._open.add(id(value))
@@ -108,7 +110,7 @@ class Encoder:
         if kind.__name__ in ("date", "FakeDate"):
             return ["date", [], value.toordinal()]
         if isinstance(value, pathlib.Path):
-            return self._file(value)
+            return self._file(value) or ["Path", [], str(value).replace(_CHECKOUT, ".")]
         if numpy and kind is numpy.ndarray and value.dtype.kind in "biufc" and value.ndim:
             rows = value[: max(1, 4 * LONGEST * len(value) // max(value.size, 1))]
             return ["ndarray", [self(rows.tolist())], value.dtype.str]
@@ -173,5 +175,7 @@ class Encoder:
             Pickler(data).dump(value)
         except Exception:
             raise UncopyableError(f"an argument of type {type(value).__name__} cannot be copied") from None
+        if os.fsencode(_CHECKOUT) in data.getvalue():
+            raise UncopyableError(f"an argument of type {type(value).__name__} holds the checkout's path")
         self.budget -= data.tell() // 100
         return ["pickle", [], _blob(data.getvalue())]

@@ -63,20 +63,6 @@ class Session(pytest_worker.Session):
         self._limit = 0 if is_benchmark else self._request["limit"]
         yield
 
-    # Not around the whole protocol: an interruption while pytest writes a report would end the session.
-    @pytest.hookimpl(hookwrapper=True, specname="pytest_runtest_call")
-    def pytest_limit_call(self) -> Iterator[None]:
-        with slices.limited(self._limit):
-            yield
-
-    @pytest.hookimpl(hookwrapper=True)
-    def pytest_runtest_setup(self) -> Iterator[None]:
-        # A fixture may be shared by many tests, which would all fail with it.
-        with slices.limited(self._limit and self._request["seconds"] / 5):
-            yield
-
-    pytest_runtest_teardown = pytest_runtest_setup
-
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:  # the process ends before pytest's own summary
             print(report.longreprtext[-4000:], flush=True)

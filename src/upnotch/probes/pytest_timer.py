@@ -25,6 +25,7 @@ class Session(pytest_worker.Session):
 
     def __init__(self, channel: Channel, request: Any, integrity: Integrity) -> None:
         super().__init__(channel, request, integrity)
+        self._limit = 2 * request["function"]
         # By function, and by file for its collection.
         self._seconds: defaultdict[str, float] = defaultdict(float)
         self._files: defaultdict[str, float] = defaultdict(float)
@@ -59,8 +60,7 @@ class Session(pytest_worker.Session):
         item = next(wanted, None)
         while item:
             following, started = next(wanted, None), _now()
-            with slices.limited(2 * self._request["function"]):
-                item.ihook.pytest_runtest_protocol(item=item, nextitem=following)
+            item.ihook.pytest_runtest_protocol(item=item, nextitem=following)
             self._seconds[_function(item)] += _now() - started
             self._files[_file(item)] += min(_now() - started, self._request["function"])
             item = following

@@ -21,6 +21,7 @@ from .integrity import Integrity
 # Keeps this module's frames out of pytest's tracebacks.
 __tracebackhide__ = True
 
+_SET_UP_SECONDS = 4
 _NAMES = ("benchmark", "codspeed_benchmark")
 # Slow to import and known to be safe in a process that forks. Other plugins load afresh in every fork.
 _PRELOADED = (
@@ -158,10 +159,19 @@ class Session:
             item.runtest = lambda: Fixture(self, item).pedantic(*_test_as_call(item, whole))
         yield
 
-    @pytest.hookimpl(hookwrapper=True)
-    def pytest_runtest_protocol(self, item: pytest.Item) -> Iterator[None]:
+    # Not around the whole protocol: an interruption while pytest writes a report would end the session.
+    @pytest.hookimpl(hookwrapper=True, specname="pytest_runtest_call")
+    def pytest_limit_call(self) -> Iterator[None]:
         with slices.limited(self._limit):
             yield
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_setup(self) -> Iterator[None]:
+        # A fixture may be shared by many tests, which would all fail with it.
+        with slices.limited(self._limit and max(self._limit, _SET_UP_SECONDS)):
+            yield
+
+    pytest_runtest_teardown = pytest_runtest_setup
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:

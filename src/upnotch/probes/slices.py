@@ -5,6 +5,7 @@ from __future__ import annotations
 import _thread
 import contextlib
 import os
+import re
 import signal
 import sys
 from collections.abc import Iterator
@@ -97,7 +98,9 @@ def _reach(work: Work) -> list[str]:
         work(1)
     finally:
         sys.setprofile(None)
+    # Also what is generated, as the methods of attrs and dataclasses are.
     own = [code for code in codes if code.co_filename.startswith(os.getcwd() + os.sep)]
+    compiled |= {"<generated>::" for code in codes if re.match(r"<(?!frozen)", code.co_filename)}
     return [*(f"{os.path.relpath(c.co_filename)}:{c.co_firstlineno}:{c.co_name}" for c in own), *compiled]
 
 

@@ -118,6 +118,7 @@ _BUILDERS: dict[str, Callable[[list[Any], Any], Any]] = {
     "record": lambda parts, names: parts[0](**dict(zip(names, parts[1:]))),
     "attribute": lambda owner, name: getattr(owner[0], name),
     "partial": lambda parts, _: importlib.import_module("functools").partial(parts[0], *parts[1], **parts[2]),
+    "Path": lambda _, path: pathlib.Path(path),
     "name": lambda _, name: name,
     "global": _global,
     "function": _function,

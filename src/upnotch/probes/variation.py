@@ -31,7 +31,7 @@ WAYS = (
 TOKEN = re.compile(r"[^\W\d_]+|\d+")
 _MANY = 8
 _HEX, _LETTERS = ("abcdef",), ("aeiou", "bcdfghjklmnpqrstvwxyz")
-FIXED = ("ref", "global", "attribute", "function", "partial", "pickle", "name")
+FIXED = ("ref", "global", "attribute", "function", "partial", "pickle", "name", "Path")
 
 
 class Shape:

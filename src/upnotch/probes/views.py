@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import enum
+import os
 import re
 import sys
 import zlib
@@ -15,6 +16,8 @@ CUT = ["cut"]
 OPAQUE = "opaque"
 _ITEMS, _DEPTH, _NODES, _CHARACTERS = 300, 8, 20_000, 2_000
 _PLAIN = {int, str, bool, type(None), bytes}
+_CHECKOUT, _TMP = os.getcwd(), os.environ.get("TMPDIR", "/tmp")
+_methods: dict[type, set[str]] = {}
 _ADDRESS = re.compile(r"\b0x[0-9a-fA-F]{6,}\b|\b\d{14,15}\b")
 
 
@@ -23,6 +26,8 @@ def _checksum(text: str) -> int:
 
 
 def _text(text: str) -> Any:
+    if "/" in text:  # each side has folders of its own
+        text = text.replace(_TMP, "$TMPDIR").replace(_CHECKOUT, ".")
     return text if len(text) <= _CHARACTERS else f"{text[:200]}… ({len(text)} characters, checksum {_checksum(text)})"
 
 
@@ -38,6 +43,8 @@ class Viewer:
         # What can be changed in place, by id. Held, so that no id is used again.
         self.containers: dict[int, Any] = {}
         self.is_plain = True
+        # By id: an object that was viewed, at which depth, and how it is shown from then on.
+        self._outlines: dict[int, tuple[Any, int, Any]] = {}
 
     @property
     def is_small(self) -> bool:
@@ -104,7 +111,13 @@ class Viewer:
             return ["class", value.__name__] if isinstance(value, type) else [OPAQUE, "function"]
         if isinstance(value, Iterator) and kind.__module__ in ("builtins", "itertools"):
             return ["iterator", self.items(list(islice(value, _ITEMS)))]
-        return self._object(value)
+        # Through links to parents, a tree would be viewed once for each of its nodes.
+        _, depth, outline = self._outlines.get(id(value), (None, _DEPTH + 2, None))
+        if depth <= len(self._open):
+            return outline
+        view = self._object(value)
+        self._outlines[id(value)] = value, len(self._open), _outline(view)
+        return view
 
     def _object(self, value: Any) -> Any:
         kind: Any = type(value)
@@ -138,9 +151,18 @@ class Viewer:
         return ["object", name, shown] if shown else [OPAQUE, name]
 
 
+def _outline(view: Any) -> Any:
+    """An object's numbers and texts alone."""
+    if view[0] != "object":
+        return view
+    return ["object", view[1], {name: CUT if type(part) is list else part for name, part in view[2].items()}]
+
+
 def _public(value: Any) -> list[str]:
-    names = [name for name in dir(value) if not name.startswith("_")]
-    return [name for name in names if not callable(getattr(type(value), name, None))][:60]
+    kind = type(value)
+    if kind not in _methods:
+        _methods[kind] = {name for name in dir(kind) if name[:1] == "_" or callable(getattr(kind, name, None))}
+    return sorted(name for name in set(dir(value)) - _methods[kind] if name[:1] != "_")[:60]
 
 
 def _ordered(items: list[Any], key: Any) -> list[Any]:

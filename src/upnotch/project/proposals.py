@@ -20,7 +20,9 @@ from upnotch.rig import Side
 from upnotch.text import count, quote, some
 
 _TOUR_SECONDS = 120
-_TRACED_UNDER_NS = 5e8
+_TRACED_UNDER_NS = 3e9
+# Work that may be the scope's and does not show: generated code, other threads and other processes.
+_UNSEEN = ("<generated>", "_thread::", "_posixsubprocess::", "posix::fork", "posix::posix_spawn", "posix::system")
 _MOST_TIMED_FILES = 30
 _TOO_SLOW = "TooSlow"
 _PLUGIN_OPTIONS = (" --benchmark-disable", " --no-cov", " -n0")
@@ -36,10 +38,16 @@ def within(side: Side, seconds: float) -> Iterator[None]:
         config.timeout = usual
 
 
-def in_scope(found: Found, reach: Collection[str]) -> set[str]:
+def _in_scope(found: Found, reach: Collection[str]) -> set[str]:
     paths, tops = Paths(found.config, found.benchmark_files), {name.partition(".")[0] for name in found.natives}
     files = set(filter(paths.editable, {place.partition(":")[0] for place in reach if "::" not in place}))
     return {p for p in reach if (where := p.partition(":")[0]) in files or where.partition(".")[0] in tops}
+
+
+def _is_foreign(found: Found, reach: Collection[str]) -> bool:
+    """As when a project times its rivals too. Not all calls into compiled code show."""
+    may_hide = found.natives or not reach or any(place.startswith(_UNSEEN) for place in reach)
+    return not may_hide and not _in_scope(found, reach)
 
 
 def time_benchmarks(side: Side, found: Found, costs: Costs) -> None:
@@ -60,11 +68,18 @@ def time_benchmarks(side: Side, found: Found, costs: Costs) -> None:
     if failing := [test for test, problem in tour.problems.items() if test not in slow and problem.event == "failed"]:
         found.warnings.append(f"Left out, as they fail: {some(failing)}.{quote(tour.problems[failing[0]].text, 3)}")
     dropped = [name for name, test in tour.every.items() if test in slow]
+    foreign = [name for name, timing in timings.items() if _is_foreign(found, timing.reach)]
+    if len(foreign) == len(timings):
+        found.warnings.append(f"No benchmark was seen to run code in {some(found.config.scope)}. Check `scope`.")
+    elif foreign:
+        measure.benchmarks += [f"!{pattern}" for pattern in budget.patterns(foreign, tour.every)]
+        timings = {name: timing for name, timing in timings.items() if name not in foreign}
+        found.notes.append(f"`benchmarks` leaves out those that run no code in the scope: {some(foreign)}.")
     costs.starting, costs.benchmarks = tour.starting, timings
     costs.focus = budget.pair_seconds(timings.values(), _loading(side, timings.values()))
     if len(timings) > budget.MANY_BENCHMARKS or costs.keep > budget.VERDICT_SECONDS * 0.7:
         everything = costs.keep
-        own = {name: Timing(t.id, t.call_ns, t.set_up, in_scope(found, t.reach)) for name, t in timings.items()}
+        own = {name: Timing(t.id, t.call_ns, t.set_up, _in_scope(found, t.reach)) for name, t in timings.items()}
         chosen = budget.focus(own)
         others = {name: timing for name, timing in timings.items() if name not in chosen}
         dropped += budget.too_dear(others)
@@ -134,7 +149,7 @@ def _propose_quick_test(side: Side, found: Found, costs: Costs) -> bool:
     reach = {place for name in matching(ids, found.config.measure.focus) for place in costs.benchmarks[name].reach}
     files = [path for path in side.checkout.tracked() if path in PYTHON_TESTS and path not in found.benchmark_files]
     texts = {file: (side.path / file).read_text(errors="replace") for file in files if file.startswith(found.prefix)}
-    ranked = budget.by_relevance(texts, in_scope(found, reach))[:_MOST_TIMED_FILES]
+    ranked = budget.by_relevance(texts, _in_scope(found, reach))[:_MOST_TIMED_FILES]
     chosen, left_out = budget.quick(*_time_each(side, ranked or found.benchmark_files))
     if not chosen:
         return False

@@ -17,7 +17,7 @@ from upnotch.repo import manifest, trees
 from upnotch.repo.git import Git
 from upnotch.repo.store import compiled_in_place
 from upnotch.rig import Rig, Side, SideError, Transcript
-from upnotch.text import quote, some
+from upnotch.text import quote
 
 _ATTEMPTS = 3
 _COMMAND_SECONDS = 20
@@ -109,8 +109,4 @@ def _run_once(side: Side, found: Found) -> Costs | None:
                 raise side.failed("measurement_failed", "The measured command", done)
             costs.focus = 2 * done.seconds * (not done.timed_out)
     proposals.time_tests(side, found, costs)
-    reach = {place for timing in costs.benchmarks.values() for place in timing.reach}
-    # Calls into compiled code do not all show.
-    if reach and not found.natives and not proposals.in_scope(found, reach):
-        found.warnings.append(f"No benchmark was seen to run code in {some(config.scope)}. Check `scope`.")
     return costs if costs.focus else None
