@@ -27,7 +27,7 @@ _SHRINK_ROUNDS, _SHRINK_WIDTH = 14, 80
 
 class Answers(contextlib.ExitStack):
     def __init__(self, reference: Side, candidate: Side, recording: Recording, twin: Callable[[], Side]) -> None:
-        """`reference` holds the baseline commit. `twin` gives trusted code in another checkout, for a second opinion."""
+        """`reference` holds the baseline commit. `twin` gives trusted code in another checkout."""
         super().__init__()
         self._sides = (reference, candidate)
         self._twin = twin
@@ -89,7 +89,7 @@ class Answers(contextlib.ExitStack):
         if self._inherited:
             warnings.append(
                 f"On some inputs, {some(sorted(self._inherited))} answers otherwise than the baseline commit even "
-                "without this change. Either an earlier keep is wrong there, or the answer depends on the checkout's path."
+                "without this change. An earlier keep is wrong there, or the answer depends on the checkout's path."
             )
         return warnings
 
@@ -106,7 +106,7 @@ class Answers(contextlib.ExitStack):
             if found := self._repeats([], case, 1 if first.what == "hang" else _REPEATS):
                 raise Refusal("output_mismatch", render.mismatch(*self._shrink(case, found)))
             # A cache with a poor key is wrong only after other calls.
-            if tried[case.name] == 1 and case.name not in self._unsteady and first.what != "hang":
+            if tried[case.name] == 1 and case.name not in self._unsteady | self._inherited and first.what != "hang":
                 for before in ([other for other in cases[:index] if other.name == case.name], cases[:index]):
                     if before and (found := self._repeats(before, case, 1)):
                         raise Refusal("output_mismatch", render.mismatch(case.steps, found, len(before)))
@@ -117,7 +117,10 @@ class Answers(contextlib.ExitStack):
             self.start()
         reference, candidate = self._replayers
         cases = [_patient(each) for each in (*before, *[case] * times)]
-        rounds = [replayer.ask(cases)[len(before) :] for replayer in (reference, candidate, reference, candidate)]
+        rounds = [replayer.ask(cases)[len(before) :] for replayer in (reference, candidate)]
+        if not any(compare.difference(case.steps, rounds[0][0], got, self._settings) for got in rounds[1]):
+            return None
+        rounds += [replayer.ask(cases)[len(before) :] for replayer in (reference, candidate)]
         # With other hash seeds, since the order of a set is no answer.
         for _ in range(2):
             with Replayer(reference.side, self._recording.path, fresh_seed()) as other:
@@ -134,7 +137,7 @@ class Answers(contextlib.ExitStack):
         return None
 
     def _twin_differs(self, cases: Sequence[Case], expected: Answer) -> bool:
-        """An answer that depends on the checkout, or that an earlier keep has changed, is not this candidate's fault."""
+        """An answer that depends on the checkout, or that an earlier keep has changed, is no fault of this one."""
         case = cases[-1]
         with Replayer(self._twin(), self._recording.path, fresh_seed()) as twin:
             theirs = twin.ask(cases)[-1]

@@ -21,6 +21,7 @@ from .values import Step
 
 _MORE_MEMORY = 4 * 2**30
 _MOST_HANGS = 12
+_MOST_SHARE = 0.2
 _MOST_IMPORT_SECONDS = 20
 _STUDIES = {"calibrate": calibration.calibrate, "remembers": calibration.remembers}
 
@@ -97,12 +98,18 @@ def _answer_from(start: int, hung: list[str], spent_before: float, jobs: list[An
     _limit_memory()
     # Earlier processes of this batch have had their part of the budget.
     deadline = process_time() + request["budget"] - spent_before
+    seconds = dict.fromkeys((job["name"] for job in jobs), 0.0)
+    share = request["budget"] * max(_MOST_SHARE, 1 / len(seconds))
     with open(request["out"], "a") as out:
         for job in jobs[start:]:
             spent = process_time() > deadline + patience.excused or len(hung) >= _MOST_HANGS
             # After one call that does not end, spare that function the other huge arguments.
             spared = hung.count(job["name"]) >= (1 if job["risky"] else 3)
+            # One slow function may not use up the others' time.
+            spent = spent or seconds[job["name"]] > share
+            started = process_time() - patience.excused
             answer = {"skipped": True} if spent or spared else _answer(player, patience, job, request)
+            seconds[job["name"]] += process_time() - patience.excused - started
             if "hang" in answer:
                 return  # a call that was interrupted may have left anything half done
             out.write(json.dumps(answer) + "\n")

@@ -43,6 +43,8 @@ class Viewer:
         # What can be changed in place, by id. Held, so that no id is used again.
         self.containers: dict[int, Any] = {}
         self.is_plain = True
+        # How many objects are being viewed, one inside the other.
+        self._objects = 0
         # By id: an object that was viewed, at which depth, and how it is shown from then on.
         self._outlines: dict[int, tuple[Any, int, Any]] = {}
 
@@ -115,7 +117,11 @@ class Viewer:
         _, depth, outline = self._outlines.get(id(value), (None, _DEPTH + 2, None))
         if depth <= len(self._open):
             return outline
-        view = self._object(value)
+        self._objects += 1
+        try:
+            view = self._object(value)
+        finally:
+            self._objects -= 1
         self._outlines[id(value)] = value, len(self._open), _outline(view)
         return view
 
@@ -140,7 +146,9 @@ class Viewer:
             if hasattr(kind, "__iter__"):
                 gather = set if isinstance(value, Set) else list
                 readers["iter()"] = lambda: self(gather(islice(value, 100_000)))
-        for name in [] if foreign or kind.__module__ == "builtins" else _public(value):
+        # Inside another object, a kind of tuple or text is a label, whose attributes may lead to all other labels.
+        is_label = self._objects > 1 and isinstance(value, (tuple, str, int))
+        for name in [] if foreign or is_label or kind.__module__ == "builtins" else _public(value):
             readers[name] = lambda name=name: self(getattr(value, name))
         for name, read in readers.items():
             try:
