@@ -21,14 +21,15 @@ def init(args: Namespace) -> Output:
         )
     repo = Repository(args.folder, progress)
     wishes = Wishes(args.time, args.verify, args.metric, args.higher, args.guard, args.goal, args.scope, args.python)
-    wishes.folder = os.path.relpath(args.folder, repo.root)
+    wishes.folder, wishes.from_tests = os.path.relpath(args.folder, repo.root), args.from_tests
     with repo.locked("init"):
         found, written = files.init(repo.git, wishes, args.force, repo.announce)
     config, costs = found.config, found.costs
     lines = [f"{name:>10}  {fact}" for name, fact in _facts(found).items() if fact]
     lines += ["", *found.notes, *(f"warning: {warning}" for warning in found.warnings)]
     lines += [
-        f"Wrote {' and '.join(written)}." + ("" if config.program in written else f" Kept your {config.program}."),
+        f"Wrote {some(written[:-1]) + ' and ' * bool(written[1:]) + written[-1]}."
+        + ("" if config.program in written else f" Kept your {config.program}."),
         "Next: `upnotch run --agent-command CMD` for the whole loop, or `upnotch baseline`, then `upnotch try TEXT`.",
     ]
     data = {

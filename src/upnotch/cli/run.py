@@ -12,6 +12,7 @@ from upnotch.loop.awake import kept_awake
 from upnotch.loop.budget import Budget
 from upnotch.loop.proposer import Hire
 from upnotch.report import summary
+from upnotch.runs.baseline import set_up_files
 from upnotch.runs.repository import Repository
 
 
@@ -55,7 +56,7 @@ def loop(
     lines += summary.remarks(repo, session.run, rows)
     if session.run.measure_commit != session.run.baseline_commit:
         # git will not overwrite an untracked file, even with the same content.
-        loose = [name for name in (config.CONFIG_FILE, session.config.program) if name in repo.git.untracked()]
+        loose = [name for name in set_up_files(repo, session.config) if name in repo.git.untracked()]
         first = f"git add {' '.join(loose)} && " if loose else ""
         lines.append(f"To have the wins in your working tree: `{first}git switch {session.run.branch}`.")
     data = summary.data(repo, session.run) | {

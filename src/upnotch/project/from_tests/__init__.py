@@ -1,0 +1,103 @@
+"""Builds a file of benchmarks from the calls that the tests make into the scope."""
+
+import contextlib
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from upnotch.config import FROM_TESTS
+from upnotch.errors import UsageError
+from upnotch.home import replace_file
+from upnotch.measure import live, lockstep
+from upnotch.measure.worker import Worker
+from upnotch.oracle import recording
+from upnotch.project.from_tests import choice, page, source, uses
+from upnotch.project.from_tests.uses import Use
+from upnotch.rig import Side
+from upnotch.text import count, quote, some
+
+_RECORDING_SECONDS, _TEST_SECONDS = 20, 0.5
+_ROUNDS = 10
+_LIMIT_SECONDS = 120
+_INSTEAD = "Write a benchmark that uses the `benchmark` fixture, or time a command with `upnotch init --time CMD`."
+NO_TESTS = (
+    f"No tests that pytest can run are tracked, such as tests/test_*.py, so there are no calls to time. {_INSTEAD}"
+)
+
+
+def _is_linked(root: Path) -> bool:
+    return (root / FROM_TESTS).is_symlink() or (root / FROM_TESTS).parent.is_symlink()
+
+
+def is_there(root: Path) -> bool:
+    return (root / FROM_TESTS).is_file() and not _is_linked(root)
+
+
+def check_place(root: Path, force: bool) -> None:
+    file = root / FROM_TESTS
+    if _is_linked(root) or file.is_dir() or file.parent.is_file():
+        raise UsageError(f"A link or another file is in the way of {FROM_TESTS}. Move that aside first.")
+    if file.exists() and not force:
+        raise UsageError(
+            f"{FROM_TESTS} exists already. Leave out --from-tests to use it, or pass --force to write it again."
+        )
+
+
+def _reasons(unfit: dict[str, str]) -> str:
+    reasons = Counter(unfit.values()).most_common()
+    return "; ".join(f"{some((name for name in unfit if unfit[name] == why), 3)} ({why})" for why, _ in reasons)
+
+
+def _compatible(side: Side, found: Sequence[Use], popular: dict[str, int]) -> dict[str, list[Use]]:
+    lengths = {}
+    for use in found:
+        with contextlib.suppress(source.UnwritableError, SyntaxError, ValueError, RecursionError):
+            lengths[use] = page.length(use)
+    strikes: Counter[str] = Counter()
+    for _ in range(_ROUNDS):
+        benchmarks = choice.choose(lengths, popular)
+        if not (spoilers := uses.spoilers(side, [use for group in benchmarks.values() for use in group])):
+            return benchmarks
+        # After two rounds of that, it is the function and not the input.
+        strikes.update({use.name for use in spoilers})
+        lengths = {use: n for use, n in lengths.items() if use not in spoilers and strikes[use.name] < 2}
+    kept = {name: [use for use in group if use in lengths] for name, group in benchmarks.items()}
+    return {name: group for name, group in kept.items() if group}
+
+
+def _working(side: Side, benchmarks: dict[str, list[Use]]) -> dict[str, list[Use]]:
+    def repeat(_: str, worker: Worker) -> None:
+        lockstep.alone(worker)
+
+    replace_file(side.path / FROM_TESTS, page.file(benchmarks).encode())
+    seen = live.tour(side, [FROM_TESTS], ["*"], repeat, _LIMIT_SECONDS)
+    return {name: group for name, group in benchmarks.items() if name in seen.ids}
+
+
+def draft(side: Side, test_files: Sequence[str]) -> tuple[str, list[str]]:
+    """Return the file's text, and notes. `side` holds the commit, built, and afterwards the file too."""
+    rig, scope = side.rig, recording.scope_files(side)
+    rig.transcript.step("recording the calls of the tests")
+    recorded = recording.calls(side, test_files, scope, [], None, _RECORDING_SECONDS, _TEST_SECONDS)
+    if not recorded.get("tests"):
+        raise UsageError(
+            f"The tests made no public call into {some(rig.config.scope)} that could be recorded."
+            f"{quote(rig.transcript.path.read_text(encoding='utf-8'), 8)}\nIf they do not run in a clean checkout, "
+            f"mend that. If the code is elsewhere, name it with `--scope`. {_INSTEAD}"
+        )
+    side.sweep()
+    rig.transcript.step("trying the calls")
+    found, unfit = uses.audition(side, recorded, scope)
+    benchmarks = _compatible(side, found, recorded["popular"])
+    if not (benchmarks := benchmarks and _working(side, benchmarks)):
+        why = _reasons(unfit) or "they are too slow, too large to write out, or disturb each other"
+        raise UsageError(f"None of the calls that the tests make is fit for a benchmark: {why}. {_INSTEAD}")
+    text = page.file(benchmarks)
+    replace_file(side.path / FROM_TESTS, text.encode())
+    chosen = [use for group in benchmarks.values() for use in group]
+    called, usable = (len({use.name for use in group}) for group in (chosen, found))
+    notes = [
+        f"The benchmarks make {count(len(chosen), 'call')} from the tests, to {called} of {count(usable, 'function')} "
+        f"that would do. Read {FROM_TESTS}, and edit it if you like, before `baseline` freezes it."
+    ]
+    return text, notes + [f"Not fit for a benchmark: {_reasons(unfit)}."] * bool(unfit)
