@@ -50,6 +50,7 @@ def _init(parser: _Parser) -> None:
     parser.add_argument("--scope", metavar="GLOB", action="append", default=[], help="what may be edited; repeats")
     parser.add_argument("--python", metavar="PATH", help="the project's interpreter (default: found)")
     parser.add_argument("--force", action="store_true", help="overwrite upnotch.toml and program.md")
+    parser.add_argument("--skill", dest="handler", action="store_const", const="skill:init", help="add a skill file")
 
 
 def _baseline(parser: _Parser) -> None:
@@ -122,6 +123,7 @@ _COMMANDS: dict[str, tuple[str, Callable[[_Parser], None] | None, str]] = {
     "stop": ("status:stop", _stop, "ask for a stop after the current verdict"),
     "report": ("report:report", _report, "the run so far"),
     "show": ("report:show", _show, "one experiment: diff, verdict and log"),
+    "mcp": ("mcp.server:serve", None, "the agent's commands as an MCP server on stdio"),
     "repair": ("upkeep:repair", _tag, "restore upnotch's ledger, checkouts and stored files after tampering"),
     "clean": ("upkeep:clean", _tag, "free a run's checkouts, keeping its record"),
     "version": ("version:version", None, "print the version"),

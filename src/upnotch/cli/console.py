@@ -5,6 +5,7 @@ import json
 import sys
 from typing import Any, NamedTuple, TextIO
 
+from upnotch.errors import EXIT_CODE, STATUS
 from upnotch.text import plain
 
 
@@ -13,6 +14,12 @@ class Output(NamedTuple):
     text: str
     code: int = 0
     is_error: bool = False
+
+
+def failure(reason: str, message: str) -> Output:
+    data = {"status": STATUS[reason], "reason": reason, "score": 0.0, "message": message}
+    data |= {"regressions": [], "warnings": [], "stop_requested": reason == "stop_forced"}
+    return Output(data, f"upnotch: {message} [{reason}]", EXIT_CODE[STATUS[reason]], is_error=True)
 
 
 def progress(step: str) -> None:

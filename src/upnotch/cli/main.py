@@ -10,7 +10,7 @@ from typing import NoReturn
 from upnotch import __version__
 from upnotch.cli import console
 from upnotch.cli.console import Output
-from upnotch.errors import EXIT_CODE, STATUS, ReasonError, UsageError
+from upnotch.errors import ReasonError, UsageError
 from upnotch.home import home
 
 
@@ -28,12 +28,6 @@ def _dispatch(argv: list[str]) -> Output:
     return output
 
 
-def _error(reason: str, message: str) -> Output:
-    data = {"status": STATUS[reason], "reason": reason, "score": 0.0, "message": message}
-    data |= {"regressions": [], "warnings": [], "stop_requested": reason == "stop_forced"}
-    return Output(data, f"upnotch: {message} [{reason}]", EXIT_CODE[STATUS[reason]], is_error=True)
-
-
 def _bug(error: Exception) -> Output:
     import traceback
 
@@ -44,7 +38,7 @@ def _bug(error: Exception) -> Output:
         advice = f"If that does not name something you can mend, please report it with {log}."
     except OSError:
         advice = f"Check that {log.parent} can be written, or point UPNOTCH_HOME at a folder that can."
-    return _error("internal_error", f"{type(error).__name__}: {error}. {advice}")
+    return console.failure("internal_error", f"{type(error).__name__}: {error}. {advice}")
 
 
 def main() -> NoReturn:
@@ -52,9 +46,9 @@ def main() -> NoReturn:
     try:
         output = _dispatch(argv)
     except ReasonError as error:
-        output = _error(error.reason, error.message)
+        output = console.failure(error.reason, error.message)
     except KeyboardInterrupt:
-        output = _error("stop_forced", "Interrupted.")
+        output = console.failure("stop_forced", "Interrupted.")
     except Exception as error:
         output = _bug(error)
     try:

@@ -30,6 +30,8 @@ LOCKED = (
     # Git
     *(".gitignore", ".gitattributes", ".gitmodules", ".lfsconfig"),
 )
+# Claude Code reads the first; Codex, Gemini CLI and opencode read the second.
+SKILL_FILES = (".claude/skills/upnotch/SKILL.md", ".agents/skills/upnotch/SKILL.md")
 _CACHES = ("__pycache__/", ".pytest_cache/", ".mypy_cache/", ".ruff_cache/", ".hypothesis/", ".DS_Store")
 
 
@@ -57,7 +59,7 @@ class Paths:
         self._frozen = Patterns([*TESTS, *map(literal, benchmark_files), *config.frozen])
         self._unfrozen = Patterns(config.unfreeze)
         self._locked = Patterns(LOCKED)
-        self._own = {config.program, *config.own_files}
+        self._own = {config.program, *config.own_files, *SKILL_FILES}
 
     def frozen(self, path: str) -> bool:
         return path in self._frozen and path not in self._unfrozen

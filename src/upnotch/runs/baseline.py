@@ -130,7 +130,7 @@ def start(repo: Repository, tag: str, target: str | None, switch: bool) -> Start
         last = earlier[-1] if earlier and os.path.lexists(repo.root / config.results) else None
         warnings += [] if earlier else views.set_aside(repo, config.results)
         warnings += [] if known else views.set_aside(repo, LOG_FILE)
-        views.keep_out_of_git(repo, config)
+        views.keep_out_of_git(repo, config.own_files)
         git("update-ref", "-m", "upnotch baseline", f"refs/heads/upnotch/{tag}", commit, "")
         with repo.ledger.writing():
             number = repo.ledger.insert(

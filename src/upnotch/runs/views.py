@@ -1,6 +1,7 @@
 """The files that upnotch writes in the user's repository."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 
 from upnotch.config import LOG_FILE, Config
@@ -34,10 +35,10 @@ def _place(repo: Repository, name: str) -> Path:
     return path
 
 
-def keep_out_of_git(repo: Repository, config: Config) -> None:
+def keep_out_of_git(repo: Repository, names: Iterable[str]) -> None:
     exclude = repo.git.path("info/exclude")
     present = exclude.read_bytes() if exclude.exists() else b""
-    if lines := [line for name in config.own_files if (line := os.fsencode(literal(name))) not in present.splitlines()]:
+    if lines := [line for name in names if (line := os.fsencode(literal(name))) not in present.splitlines()]:
         replace_file(exclude, b"\n".join([*present.splitlines(), *lines, b""]))
 
 

@@ -1,0 +1,1 @@
+"""`mcp`: the agent's commands as an MCP server on stdio."""

@@ -1,0 +1,199 @@
+"""The tools. A class is one command: its docstring is what the agent reads, and its fields are the command's flags."""
+
+import inspect
+from typing import Annotated, Any, ClassVar
+
+import msgspec
+from mcp import types
+from msgspec import Meta
+
+from upnotch.errors import UsageError
+
+_RunTag = Annotated[str, Meta(description="The run. By default the one checked out, else the latest.")]
+
+
+class Command(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
+    positional: ClassVar[tuple[str, ...]] = ()
+    read_only: ClassVar[bool] = False
+    destructive: ClassVar[bool] = False
+    # Whether it answers without waiting for a cancelled command to roll back.
+    urgent: ClassVar[bool] = False
+
+    def argv(self) -> list[str]:
+        """Values follow `=` or `--`, so that none can be read as a flag."""
+        words = [type(self).__name__.lower(), "--json"]
+        for name, value in msgspec.structs.asdict(self).items():
+            if value and name not in self.positional:
+                flag = "--desc" if name == "description" else f"--{name}"
+                values = value if isinstance(value, tuple) else [value]
+                words += [flag] if value is True else [f"{flag}={each}" for each in values]
+        rest = [str(value) for name in self.positional if (value := getattr(self, name)) != ""]
+        return [*words, "--", *rest] if rest else words
+
+
+class Targeted(Command, kw_only=True):
+    target: Annotated[str, Meta(description="Only where upnotch.toml has several targets: which one.")] = ""
+
+
+class Init(Command):
+    """Set the repository up, once: write upnotch.toml and program.md, and return what was found.
+
+    With no arguments it finds the project's benchmarks, scope and tests. Without benchmarks, give `time` or `verify`.
+    Next, call `baseline`.
+    """
+
+    destructive = True
+    time: Annotated[str, Meta(description="A shell command to make faster.")] = ""
+    verify: Annotated[str, Meta(description="Instead of `time`: a shell command that prints a number to improve.")] = ""
+    metric: Annotated[str, Meta(description="With `verify`: the number's name in the output.")] = ""
+    higher: Annotated[bool, Meta(description="With `verify`: higher is better.")] = False
+    guard: Annotated[str, Meta(description="A shell command that has to go on passing, such as the tests.")] = ""
+    goal: Annotated[str, Meta(description="The goal, in words.")] = ""
+    scope: Annotated[tuple[str, ...], Meta(description="Gitignore patterns of the files that may be edited.")] = ()
+    python: Annotated[str, Meta(description="The project's interpreter. By default it is found.")] = ""
+    force: Annotated[bool, Meta(description="Overwrite both files. Only if the human asks for that.")] = False
+
+
+class Doctor(Targeted):
+    """Check tools, config, gates and the machine's noise. Call it when `baseline` fails or verdicts look erratic.
+
+    Returns `healthy`, `findings` with a fix for each problem, and `outlook`: the smallest gain that can be seen, and
+    the seconds that a verdict takes. It runs the measure, which may take minutes.
+    """
+
+    read_only = True
+
+
+class Baseline(Targeted):
+    """Start a run: prove that tests and measure work, then create and check out the branch upnotch/TAG.
+
+    Call it once, after `init` and before any edit, if `status` says that there is no run. It refuses uncommitted
+    changes to tracked files. Returns `run`, `metric` and `warnings`. Next, read program.md, edit, and call `try`.
+    """
+
+    tag: Annotated[str, Meta(description="A short new name for the run. By default the date.")] = ""
+
+
+class Try(Targeted):
+    """Judge your edits: commit them, test, measure, and roll them back unless they are kept. This is the loop's step.
+
+    First make one small change to files in scope. Do not commit or time it yourself. Then read `status`:
+    - KEEP: better, and now the commit to beat. Build on it.
+    - DISCARD: no gain that counts. Try another idea; the same change is not measured twice.
+    - FAIL: it broke a rule, a test or an answer. CRASH: it did not build, run or end. Repair it or move on.
+    - ABORTED: the human stopped it. Stop.
+    `reason`, `message` and `warnings` say why. A `score` below 1 is better. If `stop_requested` is true, call `report`
+    and stop. `show` has the diff of a change that was rolled back. After a tool error your edits are still in place.
+    It may take minutes. Cancelling rolls the edits back, and keeps them under refs/upnotch/TAG/ in git.
+    """
+
+    positional = ("description",)
+    destructive = True
+    description: Annotated[str, Meta(min_length=1, description="What the change is, in one line.")]
+
+
+class Eval(Targeted):
+    """Judge HEAD, for when you commit by hand. Otherwise use `try`, which returns the same verdicts.
+
+    Uncommitted changes are not measured, and the branch never moves. After anything but a KEEP, go back yourself with
+    `git reset --keep` and the result's `run.measure_commit`.
+    """
+
+    description: Annotated[str, Meta(description="What the change is. By default the commit's subject.")] = ""
+
+
+class Status(Targeted):
+    """Where things stand: the `run` with its branch, what is `running`, and `stop_requested`. Call it first.
+
+    It answers at once, even during a verdict. Where there is no run yet, its error says what to call.
+    """
+
+    read_only = urgent = True
+    tag: _RunTag = ""
+
+
+class Stop(Targeted):
+    """Ask the run to end after the current verdict. For when the human asks. It answers even during a verdict."""
+
+    destructive = urgent = True
+    force: Annotated[bool, Meta(description="Abort the current experiment now. Its edits are kept at a ref.")] = False
+    clear: Annotated[bool, Meta(description="Withdraw the request. Only if the human asks to go on.")] = False
+
+
+class Report(Targeted):
+    """The run so far: `experiments`, each with its verdict, and `total_score`, an estimate that flatters.
+
+    Call it to see what has been tried, and with `verify` to sum up at the end.
+    """
+
+    read_only = True
+    verify: Annotated[bool, Meta(description="Measure afresh, for `verified_score`: the figure to quote.")] = False
+    tag: _RunTag = ""
+
+
+class Show(Targeted):
+    """One experiment's `diff`, `verdict` and `log`. Use it to repair or extend a change that was rolled back."""
+
+    positional = ("iteration",)
+    read_only = True
+    iteration: Annotated[int, Meta(description="Its number: `run.experiment` in a verdict, or from `report`.")]
+    tag: _RunTag = ""
+
+
+class Profile(Targeted):
+    """Where the time goes in the last kept commit: hot `functions` and `lines`, and what one call allocates.
+
+    Call it before choosing an idea, and again after a few keeps. Your uncommitted edits are not profiled.
+    """
+
+    positional = ("benchmark",)
+    read_only = True
+    benchmark: Annotated[str, Meta(description="A name or pattern. By default those in the score.")] = ""
+
+
+class Compare(Targeted):
+    """Measure one git revision against another, and return a verdict like that of `try`.
+
+    It needs no run, logs nothing, keeps nothing and does not check the scope. It may take minutes.
+    """
+
+    positional = ("old", "new")
+    read_only = True
+    old: Annotated[str, Meta(min_length=1, description="The revision to compare with.")]
+    new: Annotated[str, Meta(min_length=1, description="The revision to judge.")]
+
+
+_COMMANDS: dict[str, type[Command]] = {
+    command.__name__.lower(): command
+    for command in (Init, Doctor, Baseline, Try, Eval, Status, Stop, Report, Show, Profile, Compare)
+}
+
+
+def listing() -> list[types.Tool]:
+    tools = []
+    for name, command in _COMMANDS.items():
+        schema = msgspec.json.schema(command)["$defs"][command.__name__]
+        del schema["title"], schema["description"]
+        hints = types.ToolAnnotations(
+            read_only_hint=command.read_only, destructive_hint=command.destructive, open_world_hint=False
+        )
+        about = inspect.getdoc(command)
+        tools.append(
+            types.Tool(name=name, title=f"upnotch {name}", description=about, input_schema=schema, annotations=hints)
+        )
+    return tools
+
+
+def parse(name: str, arguments: dict[str, Any], target: str | None) -> Command:
+    """`target` is the server's own, for calls that name none."""
+    if not (command := _COMMANDS.get(name)):
+        raise UsageError(f"There is no tool {name!r}. Call one of: {', '.join(_COMMANDS)}.")
+    # Some models send null for an argument that they mean to leave out.
+    given = {key: value for key, value in arguments.items() if value is not None}
+    try:
+        call = msgspec.convert(given, command)
+    except msgspec.ValidationError as error:
+        raise UsageError(f"{error}. Call `{name}` with: {', '.join(command.__struct_fields__)}.") from None
+    if target and isinstance(call, Targeted):
+        call.target = call.target or target
+    return call
