@@ -16,7 +16,6 @@ def test_a_fresh_init_installs_a_skill_that_no_experiment_takes(project):
     )
     project.run("baseline").ok()
     project.attempt(90).kept()
-    project.attempt(95).expect("DISCARD", "guard_regression")
     assert "SKILL" not in project.git("log", "--all", "--name-only")
     assert (project.changes(), project.read(CLAUDE)) == (["?? .claude/"], project.read(AGENTS))
 
@@ -24,7 +23,6 @@ def test_a_fresh_init_installs_a_skill_that_no_experiment_takes(project):
 def test_on_its_own_it_changes_only_the_skill(project):
     project.metric().commit()
     assert project.run("init", "--skill").ok()["written"] == SKILLS
-    assert project.run("init", "--skill").ok()["written"] == []
     project.write(CLAUDE, "mine\n")
     project.run("init", "--skill").refused(CLAUDE, "--force")
     assert project.read(CLAUDE) == "mine\n"

@@ -188,10 +188,10 @@ def parse(name: str, arguments: dict[str, Any], target: str | None) -> Command:
     """`target` is the server's own, for calls that name none."""
     if not (command := _COMMANDS.get(name)):
         raise UsageError(f"There is no tool {name!r}. Call one of: {', '.join(_COMMANDS)}.")
-    # Some models send null for an argument that they mean to leave out.
+    # Some models send null for an argument that they mean to leave out, and numbers as text.
     given = {key: value for key, value in arguments.items() if value is not None}
     try:
-        call = msgspec.convert(given, command)
+        call = msgspec.convert(given, command, strict=False)
     except msgspec.ValidationError as error:
         raise UsageError(f"{error}. Call `{name}` with: {', '.join(command.__struct_fields__)}.") from None
     if target and isinstance(call, Targeted):
