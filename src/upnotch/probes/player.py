@@ -17,6 +17,7 @@ from typing import Any
 
 from . import values
 from .fence import Fence
+from .state import Snapshot
 from .values import Step
 from .views import Viewer
 
@@ -43,7 +44,7 @@ class Player:
     def play(self, steps: list[Step], repeats: int = 0, look: bool = True) -> Played:
         """With `repeats`, each timed step is first made so many times off the clock, with the same objects."""
         # Steps that build on each other can only be repeated as a whole.
-        if repeats and sum(step["timed"] and bool(values.references(step)) for step in steps) > 1:
+        if repeats and _build_on_each_other(steps):
             self._rehearsing, repeats = True, 0
             self.play(steps)
             self._rehearsing = False
@@ -65,14 +66,14 @@ class Player:
                 self.fence.armed = True
                 try:
                     for _ in range(repeats * step["timed"]):
-                        self._finish(function(*args, **kwargs), step)
+                        args, kwargs = self._repeat(function, args, kwargs, step, results)
                     self.on_clock, cpu = step["timed"] and not self._rehearsing, process_time_ns()
                     started = perf_counter_ns()
                     result = function(*args, **kwargs)
                     elapsed = perf_counter_ns() - started
                     if isinstance(result, (Iterator, Coroutine, AsyncGenerator)):
                         started = perf_counter_ns()
-                        result = self._finish(result, step)
+                        result = self.finish(result, step)
                         elapsed += perf_counter_ns() - started
                     played.ns += elapsed * step["timed"]
                     played.cpu_ns += min(elapsed, process_time_ns() - cpu) * step["timed"]
@@ -95,6 +96,18 @@ class Player:
         finally:
             sys.stdout, self.fence.armed = stdout, False
         return played
+
+    def _repeat(self, function: Any, args: Any, kwargs: Any, step: Step, results: dict[int, Any]) -> tuple[Any, Any]:
+        """Return the arguments for the next call: the same objects, unless this one has used them up."""
+        given = [*args, *kwargs.values()]
+        before = Snapshot(given, lambda _: False)
+        self.finish(function(*args, **kwargs), step)
+        if not (before.changes() or any(isinstance(value, Iterator) for value in given)):
+            return args, kwargs
+        self.fence.armed = False
+        fresh = [values.build(spec, results) for spec in values.arguments(step)]
+        self.fence.armed = True
+        return fresh[: len(args)], dict(zip(kwargs, fresh[len(args) :]))
 
     def _look(self, outcome: dict[str, Any], result: Any, step: Step, given: list[Any], printed: io.StringIO) -> int:
         view, started = Viewer(), perf_counter_ns()
@@ -120,7 +133,7 @@ class Player:
             outcome["printed"] = view(text)
         return read_ns
 
-    def _finish(self, result: Any, step: Step) -> Any:
+    def finish(self, result: Any, step: Step) -> Any:
         """Do the work that a result has put off."""
         if inspect.isasyncgen(result):
             result = _drain(result, step.get("take", 1000))
@@ -144,6 +157,11 @@ class Player:
             "raises": [kind.__name__ for kind in type(error).__mro__ if not kind.__name__.startswith("_")],
             "deliberate": deliberate or step.get("raised") == type(error).__name__,
         }
+
+
+def _build_on_each_other(steps: list[Step]) -> bool:
+    needs = [found for step in steps if step["timed"] and (found := values.references(step))]
+    return len(needs) > 1 or any(steps[reference[2][0]]["timed"] for found in needs for reference in found)
 
 
 class _Drained(list):  # type: ignore[type-arg]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import random
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -16,10 +17,23 @@ from .integrity import Integrity
 from .recorder import Recorder
 
 
+def _spread(items: list[pytest.Item]) -> list[pytest.Item]:
+    """So that when time runs out, every file has had its share. In few rounds, as each sets up its fixtures again."""
+    taken: Counter[str] = Counter()
+    files: dict[str, int] = {}
+    places = {}
+    for item in random.sample(items, len(items)):
+        taken[file := item.nodeid.partition("::")[0]] += 1
+        places[item] = (taken[file].bit_length() + 1) // 2, files.setdefault(file, len(files))
+    return sorted(items, key=places.__getitem__)
+
+
 class Session(pytest_worker.Session):
     def __init__(self, channel: Channel, request: Any, integrity: Integrity, recorder: Recorder | None = None) -> None:
         super().__init__(channel, request, integrity)
         self._recorder = recorder or Recorder(request["scope"])
+        if request["tests"] is None:  # any tests, but not those that the project leaves out
+            self.options = ()
         # By `os.times`, which libraries that freeze the clock leave alone.
         self._deadline: float | None = None
 
@@ -33,12 +47,10 @@ class Session(pytest_worker.Session):
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Iterator[None]:
         yield
-        benchmarks, tests = set(self._request["benchmarks"]), set(self._request["tests"])
+        benchmarks, named = set(self._request["benchmarks"]), self._request["tests"]
+        tests = {item.nodeid for item in items} if named is None else set(named)
         chosen = [item for item in items if item.nodeid in tests and item.nodeid not in benchmarks]
-        # If time runs out, it should not be the same end of the alphabet that goes unrecorded.
-        files = {item.nodeid.partition("::")[0]: random.random() for item in chosen}
-        chosen.sort(key=lambda item: files[item.nodeid.partition("::")[0]])
-        items[:] = [item for item in items if item.nodeid in benchmarks] + chosen
+        items[:] = [item for item in items if item.nodeid in benchmarks] + _spread(chosen)
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Iterator[None]:
@@ -48,11 +60,12 @@ class Session(pytest_worker.Session):
             self._deadline = self._deadline or os.times().elapsed + self._request["seconds"]
             if os.times().elapsed > self._deadline:
                 self.pytest_sessionfinish()
-        with slices.limited(0 if is_benchmark else self._request["seconds"] / 5):
-            yield
+        self._limit = 0 if is_benchmark else self._request["limit"]
+        yield
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
-        pass
+        if report.failed:  # the process ends before pytest's own summary
+            print(report.longreprtext[-4000:], flush=True)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         pass

@@ -15,6 +15,7 @@ import re
 import sys
 import threading
 import types
+from collections import Counter
 from collections.abc import Iterator
 from time import perf_counter, process_time
 from typing import Any
@@ -60,10 +61,14 @@ class Recorder:
         self._problem = ""
         self._viewing = 0.0
         self._benchmarks: dict[str, Any] = {}
+        # Each test's number, with each name that it has called.
+        self._called: set[tuple[int, str]] = set()
+        self._test = 0
         self.scope.install()
 
     def begin_test(self, is_benchmark: bool) -> None:
         self._budget = _BENCHMARK_NODES if is_benchmark else 10 * _TEST_NODES
+        self._test += 1
         self._viewing = _VIEWING_SECONDS * is_benchmark
         self._synced.clear()
 
@@ -171,6 +176,7 @@ class Recorder:
         self._budget = encode.budget
         owner = "" if not binding else f"{(args[0] if binding in ('class', 'new') else type(args[0])).__name__}."
         index = self._add({**step, "name": owner + name})
+        self._called.add((self._test, owner + name))
         if timed is not None:
             timed.append(index)
         return index
@@ -314,6 +320,7 @@ class Recorder:
             "benchmarks": benchmarks,
             "unrecorded": unrecorded,
             "tests": kept,
+            "popular": Counter(name for _, name in self._called),
             "path": [os.path.relpath(entry) for entry in sys.path if (entry + os.sep).startswith(os.getcwd() + os.sep)],
         }
 
