@@ -24,7 +24,7 @@ class Command(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
         words = [type(self).__name__.lower(), "--json"]
         for name, value in msgspec.structs.asdict(self).items():
             if value and name not in self.positional:
-                flag = "--desc" if name == "description" else f"--{name}"
+                flag = "--desc" if name == "description" else "--" + name.replace("_", "-")
                 values = value if isinstance(value, tuple) else [value]
                 words += [flag] if value is True else [f"{flag}={each}" for each in values]
         rest = [str(value) for name in self.positional if (value := getattr(self, name)) != ""]
@@ -38,11 +38,12 @@ class Targeted(Command, kw_only=True):
 class Init(Command):
     """Set the repository up, once: write upnotch.toml and program.md, and return what was found.
 
-    With no arguments it finds the project's benchmarks, scope and tests. Without benchmarks, give `time` or `verify`.
-    Next, call `baseline`.
+    With no arguments it finds the project's benchmarks, scope and tests. With no benchmarks, give `from_tests`,
+    `time` or `verify`. Next, call `baseline`.
     """
 
     destructive = True
+    from_tests: Annotated[bool, Meta(description="Build benchmarks from the calls that Python tests make.")] = False
     time: Annotated[str, Meta(description="A shell command to make faster.")] = ""
     verify: Annotated[str, Meta(description="Instead of `time`: a shell command that prints a number to improve.")] = ""
     metric: Annotated[str, Meta(description="With `verify`: the number's name in the output.")] = ""
