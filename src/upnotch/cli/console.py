@@ -6,6 +6,7 @@ import sys
 from typing import Any, NamedTuple, TextIO
 
 from upnotch import keys
+from upnotch.errors import EXIT_CODE, STATUS
 from upnotch.text import plain
 
 
@@ -14,6 +15,12 @@ class Output(NamedTuple):
     text: str
     code: int = 0
     is_error: bool = False
+
+
+def failure(reason: str, message: str) -> Output:
+    data = {"status": STATUS[reason], "reason": reason, "score": 0.0, "message": message}
+    data |= {"regressions": [], "warnings": [], "stop_requested": reason == "stop_forced"}
+    return Output(data, f"upnotch: {message} [{reason}]", EXIT_CODE[STATUS[reason]], is_error=True)
 
 
 def progress(step: str) -> None:

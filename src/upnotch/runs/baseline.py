@@ -135,7 +135,7 @@ def start(repo: Repository, tag: str, target: str | None, switch: bool) -> Start
         last = earlier[-1] if earlier and os.path.lexists(repo.root / config.results) else None
         warnings += [] if earlier else views.set_aside(repo, config.results)
         warnings += [] if known else views.set_aside(repo, LOG_FILE)
-        views.keep_out_of_git(repo, config)
+        views.keep_out_of_git(repo, config.own_files)
         git("update-ref", "-m", "upnotch baseline", f"refs/heads/upnotch/{tag}", commit, "")
         first = repo.ledger.last_iteration(last, whole_series=True) + 1 if last else 0
         with repo.ledger.writing():
