@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import shlex
 import shutil
 import site
 import subprocess
@@ -35,6 +36,24 @@ def wait_until(condition):
         assert time.monotonic() < deadline, "gave up waiting"
         time.sleep(0.02)
     return found
+
+
+def agent(project, *turns):
+    """A command that plays one shell line per turn, and saves each brief as brief-N beside the repository."""
+    cases = "\n".join(f"{number}) {line} ;;" for number, line in enumerate(turns, 1))
+    script = project.folder / "agent.sh"
+    script.write_text(f"""
+        here={shlex.quote(str(project.folder))}
+        cost() {{ echo "echo METRIC cost=$1" > src/main.sh; echo thinking; echo "cost $1"; }}
+        echo >> "$here/turns"; turn=$(($(wc -l < "$here/turns")))
+        cat > "$here/brief-$turn"; cmp "$UPNOTCH_BRIEF" "$here/brief-$turn" || exit
+        case $turn in\n{cases}\nesac
+    """)
+    return "run", "--tag", "t", "--agent-command", f"sh {shlex.quote(str(script))}"
+
+
+def brief(project, turn):
+    return (project.folder / f"brief-{turn}").read_text()
 
 
 class Result:

@@ -15,6 +15,7 @@ from upnotch.errors import UsageError
 
 CONFIG_FILE = "upnotch.toml"
 FROM_TESTS = "benchmarks/bench_from_tests.py"
+DRAFT = "benchmarks/bench_draft.py"
 LOG_FILE = "run.log"
 LESSONS_FILE = "autoresearch-lessons.md"
 MAX_BYTES = 1_000_000

@@ -6,7 +6,8 @@ import re
 _NAME = re.compile(r"(^|_)(API)?(KEY|TOKEN|SECRET|CREDENTIALS)$|^AWS_(ACCESS_KEY_ID|BEARER_TOKEN)", re.IGNORECASE)
 # Those of Anthropic, OpenAI, OpenRouter and Google, which an agent may also have read from a file.
 _SHAPE = r"\bsk-[\w-]{32,}|\bAIza[\w-]{35}"
-_SHORTEST = 8
+# Not a path, nor a word such as SORT_KEY may hold.
+_SECRET = re.compile(r"(?!/)(?:.{20}|(?=.*[^A-Za-z_]).{8})")
 HIDDEN = "[key hidden]"
 # Where agents keep their logins, from the home folder; and the variables that move those.
 _LOGINS = (
@@ -22,7 +23,7 @@ def is_key(name: str) -> bool:
 
 def values() -> list[str]:
     found = (value for name, value in os.environ.items() if is_key(name))
-    return sorted((value for value in found if len(value) >= _SHORTEST and value[0] != "/"), key=len, reverse=True)
+    return sorted(filter(_SECRET.match, found), key=len, reverse=True)
 
 
 def hide(text: str) -> str:

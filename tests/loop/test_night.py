@@ -1,32 +1,14 @@
 """`run --agent-command`."""
 
-import shlex
 import signal
 
 import pytest
-from support import wait_until
-
-
-def agent(project, *turns):
-    """A command that plays one shell line per turn, and saves each brief as brief-N beside the repository."""
-    cases = "\n".join(f"{number}) {line} ;;" for number, line in enumerate(turns, 1))
-    script = project.folder / "agent.sh"
-    script.write_text(f"""
-        here={shlex.quote(str(project.folder))}
-        cost() {{ echo "echo METRIC cost=$1" > src/main.sh; echo thinking; echo "cost $1"; }}
-        echo >> "$here/turns"; turn=$(($(wc -l < "$here/turns")))
-        cat > "$here/brief-$turn"; cmp "$UPNOTCH_BRIEF" "$here/brief-$turn" || exit
-        case $turn in\n{cases}\nesac
-    """)
-    return "run", "--tag", "t", "--agent-command", f"sh {shlex.quote(str(script))}"
-
-
-def brief(project, turn):
-    return (project.folder / f"brief-{turn}").read_text()
+from support import agent, brief, wait_until
 
 
 def test_ten_iterations_leave_a_branch_of_wins_and_the_progress_block(project):
     project.write("program.md", "First orders.\n")
+    project.write("AGENTS.md", "Use tabs.\n")
     project.metric(goal_value=10, decide={"min_effect_pct": 2}).commit()
     index = (project.root / ".git/index").read_bytes()
     turns = [
@@ -35,10 +17,13 @@ def test_ten_iterations_leave_a_branch_of_wins_and_the_progress_block(project):
         "cost 89",
         'echo "Second orders." > "$here/repo/program.md"; cost 200',
         "cost 1; echo x > README.md",
+        "true",
         "cost 80; echo x > scratch.txt",
         "cost '1; exit 1'",
+        "true",
         "test ! -e scratch.txt && cost 70",
         "cost 1; rm tests/data.txt",
+        "true",
         "cost 71",
     ]
     night = project.run(*agent(project, *turns), "--iterations", 10, as_json=False).ok()
@@ -67,10 +52,13 @@ def test_ten_iterations_leave_a_branch_of_wins_and_the_progress_block(project):
 
     for phrase in ("Cost less", "- src/", "First orders.", "one specific, atomic, testable change"):
         assert phrase in brief(project, 1)
-    last = brief(project, 10)
+    last = brief(project, 13)
     assert "Second orders." in last and "First orders." not in last
     assert "repeat_experiment" in last and "Outside the scope: README.md" in last
     assert "cost 89 (-1.11%)" in last.partition("# Near misses")[2]
+    assert "| +echo METRIC cost=1; exit 1" in last.partition("# Diffs that were refused")[2]
+    assert "Use tabs." in last and "new direction" not in last.partition("# Your task")[2]
+    assert project.run("report").ok()["usage"]["turns"] == 13
 
 
 def test_it_resumes_a_run_and_detaches_the_users_checkout(started):
@@ -97,9 +85,9 @@ def test_it_ends_at_the_goal(project, direction, goal, costs):
 
 def test_turns_with_no_edit_or_an_error_are_bounded_and_get_no_verdict(project):
     project.metric().commit()
-    night = project.run(*agent(project, "true", "echo API error", "cost 1; echo limit reached >&2; exit 1"))
+    night = project.run(*agent(project, "true", "echo API error", "cost 1; echo it broke >&2; exit 1"))
     assert (night.code, night["ended"], night["experiments"]) == (2, "no_verdicts", [])
-    assert "made no edit" in night.stderr and "| limit reached" in night.stderr
+    assert "made no edit" in night.stderr and "| it broke" in night.stderr
     assert project.git("show", "refs/upnotch/t/1.1:src/main.sh") == "echo METRIC cost=1"
     assert project.column("status") == ["baseline"]
 

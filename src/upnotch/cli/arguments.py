@@ -44,6 +44,8 @@ def _init(parser: _Parser) -> None:
     kind.add_argument("--time", metavar="CMD", help="make this command faster")
     kind.add_argument("--verify", metavar="CMD", help="improve the number that this command prints")
     kind.add_argument("--from-tests", action="store_true", help="build benchmarks from the calls that the tests make")
+    kind.add_argument("--draft", action="store_true", help="have an agent write a benchmark, for you to read")
+    _agent(parser)
     parser.add_argument("--metric", metavar="NAME", help="with --verify: the number's name in the output")
     parser.add_argument("--higher", action="store_true", help="with --verify: higher is better")
     parser.add_argument("--guard", metavar="CMD", help="a command that has to go on passing")

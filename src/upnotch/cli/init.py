@@ -1,10 +1,13 @@
+import functools
 import os
 from argparse import Namespace
 
 import msgspec
 
 from upnotch.cli.console import Output, progress
+from upnotch.cli.run import hire
 from upnotch.errors import UsageError
+from upnotch.loop.draft import draft
 from upnotch.project import init as files
 from upnotch.project.costs import Costs
 from upnotch.project.detect import Found, Wishes
@@ -22,6 +25,12 @@ def init(args: Namespace) -> Output:
     repo = Repository(args.folder, progress)
     wishes = Wishes(args.time, args.verify, args.metric, args.higher, args.guard, args.goal, args.scope, args.python)
     wishes.folder, wishes.from_tests = os.path.relpath(args.folder, repo.root), args.from_tests
+    if args.draft:
+        if args.agent == "rules":
+            raise UsageError("The built-in agent cannot write a benchmark. Name another, or use --from-tests.")
+        wishes.author = functools.partial(draft, hire(args))
+    elif args.agent or args.agent_command:
+        raise UsageError("At `init`, an agent only writes a benchmark. Add --draft, or give the agent to `run`.")
     with repo.locked("init"):
         found, written = files.init(repo.git, wishes, args.force, repo.announce)
     config, costs = found.config, found.costs

@@ -5,6 +5,7 @@ import math
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from upnotch import keys
 from upnotch.errors import ReasonError
@@ -15,13 +16,12 @@ from upnotch.loop.budget import Budget, Ending
 from upnotch.loop.workspace import Workspace
 from upnotch.repo import git, manifest
 from upnotch.report import profile as profile_text
+from upnotch.rig import Rig
 from upnotch.runs import profile
 from upnotch.runs.candidate import Candidate
 from upnotch.runs.session import Session
 
 _PROFILED_UNDER_SECONDS = 10
-# So that what the agent runs to check its work imports its own edits.
-_OURS = ("PYTHONPATH", "PWD", "UPNOTCH_PACKAGES")
 
 
 @dataclass
@@ -38,6 +38,12 @@ class Hire:
     @property
     def is_built_in(self) -> bool:
         return self.name == "rules"
+
+
+def agent_environment(rig: Rig, workspace: Path) -> dict[str, str]:
+    """The user's, keys included. What the agent runs to check its work imports its own edits."""
+    ours = rig.environment(workspace)
+    return git.environment() | {name: ours[name] for name in ("PYTHONPATH", "PWD", "UPNOTCH_PACKAGES") if name in ours}
 
 
 class NoEditError(AgentError):
@@ -63,14 +69,13 @@ class Proposer:
         manifest.remove_folder(scratch)
         scratch.mkdir()
         self.workspace.begin(tip, repair.failed.candidate_commit if repair else None)
-        ours = {name: value for name, value in rig.environment(self.workspace.path).items() if name in _OURS}
         editable = list(filter(session.policy.paths.editable, session.git.files(tip)))
         left = self._budget.dollars - self._budget.spent
         turn = Turn(
             self.workspace.path,
             file,
             scratch,
-            env=git.environment() | ours,
+            env=agent_environment(rig, self.workspace.path),
             timeout=min(hire.turn_seconds, max(1, self._budget.seconds_left)),
             log=rig.transcript.write,
             editable=list(dict.fromkeys([*(path for path in hot_files if path in editable), *editable])),

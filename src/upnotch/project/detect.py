@@ -3,22 +3,26 @@
 import posixpath
 import re
 import shlex
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 
 from upnotch import build
-from upnotch.config import FROM_TESTS, Config
+from upnotch.config import DRAFT, FROM_TESTS, Config
 from upnotch.errors import UsageError
 from upnotch.measure.kinds import asv, pytest
-from upnotch.project import from_tests, interpreter, layout, takeover
+from upnotch.project import drafts, from_tests, interpreter, layout, takeover
 from upnotch.project.costs import Costs
 from upnotch.repo.git import Git
 from upnotch.repo.patterns import TESTS, Paths, Patterns
+from upnotch.rig import Side
 from upnotch.text import some
 
 _HARNESS_NAMES = Patterns(["*bench*", "*perf*", "*tim[ei]*.*", "*measure*", "*workload*"])
 _HARNESS_FOLDERS = Patterns(["*bench*/", "perf/", "perf_*/", "performance/"])
 _USES_PYTEST = re.compile(rb"^(?:import|from) pytest\b|\(benchmark[,:)]", re.MULTILINE)
+
+# Writes a benchmark file for the commit that the side holds, and returns its text and notes.
+Author = Callable[[Side, "Found"], tuple[str, list[str]]]
 
 
 @dataclass
@@ -34,6 +38,12 @@ class Wishes:
     # Where `init` was started, from the repository's root.
     folder: str = "."
     from_tests: bool = False
+    author: Author | None = None
+
+    @property
+    def new_file(self) -> str:
+        """The benchmark file that is to be written, if any."""
+        return DRAFT if self.author else FROM_TESTS * self.from_tests
 
 
 @dataclass
@@ -62,7 +72,7 @@ def detect(git: Git, wishes: Wishes) -> Found:
     prefix = "" if command else layout.project_prefix([f"{wishes.folder}/"], everything)
     tracked = [path for path in everything if path.startswith(prefix)]
     config = Config(scope=["*"])
-    benchmarks = [] if command else _benchmarks(git, config, prefix, wishes.from_tests)
+    benchmarks = [] if command else _benchmarks(git, config, prefix, wishes.new_file)
     test_files = [path for path in tracked if path in layout.PYTHON_TESTS and wishes.from_tests]
     if wishes.from_tests and not test_files:
         raise UsageError(from_tests.NO_TESTS)
@@ -78,8 +88,10 @@ def detect(git: Git, wishes: Wishes) -> Found:
     config.frozen += [layout.pattern(path) for path in harness if path not in tests]
 
     editable = list(filter(Paths(config, benchmarks).editable, tracked))
+    # A benchmark that is yet to be written will import what the tests do.
+    users = test_files or benchmarks + [path for path in tracked if path in layout.PYTHON_TESTS and wishes.author]
     config.scope = wishes.scope or (
-        layout.source_scope(editable) if command else layout.python_scope(git, editable, test_files or benchmarks)
+        layout.source_scope(editable) if command else layout.python_scope(git, editable, users)
     )
     if not config.scope:
         raise UsageError("No source files were found among the tracked files. Name them with `--scope GLOB`.")
@@ -100,17 +112,18 @@ def detect(git: Git, wishes: Wishes) -> Found:
             if not wishes.scope:
                 config.scope += layout.folders([path for path in compiled if path not in scope], found.prefix)
     config.carry = layout.carry(
-        git, Patterns([*config.scope, *TESTS, f"!/{FROM_TESTS}"]), f"{command} {config.gates.test}"
+        git,
+        Patterns([*config.scope, *TESTS, *(f"!/{name}" for name in drafts.FLAGS)]),
+        f"{command} {config.gates.test}",
     )
     config.goal = wishes.goal or _goal(config)
     return found
 
 
-def _benchmarks(git: Git, config: Config, prefix: str, drafting: bool) -> list[str]:
+def _benchmarks(git: Git, config: Config, prefix: str, new_file: str) -> list[str]:
     """Their files. Sets the kind, and freezes the helpers and data beside them."""
     files = [path for path in pytest.benchmark_files(git) if path.startswith(prefix)]
-    if FROM_TESTS not in files and (drafting or from_tests.is_there(git.root)):
-        files.append(FROM_TESTS)
+    files = list(dict.fromkeys(filter(None, [*files, *drafts.present(git.root), new_file])))
     folders = [
         folder for path in files if posixpath.basename(folder := posixpath.dirname(path)) + "/" in _HARNESS_FOLDERS
     ]
@@ -158,7 +171,7 @@ def _python(git: Git, found: Found, wished: str | None, tracked: Collection[str]
     config.measure.python = name
     tests = [path for path in tracked if path in layout.PYTHON_TESTS]
     if "pytest" not in chosen.has and config.measure.is_live:
-        texts = {p: (git.root / p).read_bytes() for p in (*tests, *found.benchmark_files) if p != FROM_TESTS}
+        texts = {p: (git.root / p).read_bytes() for p in (*tests, *found.benchmark_files) if p not in drafts.FLAGS}
         if needy := [path for path, text in texts.items() if _USES_PYTEST.search(text)]:
             raise UsageError(
                 f"`{name}` lacks pytest, which {needy[0]} needs. Activate the project's environment, or run "

@@ -10,10 +10,10 @@ import tomlkit
 from tomlkit.items import Array
 
 from upnotch import config as configs
-from upnotch.config import CONFIG_FILE, FROM_TESTS, Config
+from upnotch.config import CONFIG_FILE, Config
 from upnotch.errors import UsageError
 from upnotch.home import replace_file
-from upnotch.project import from_tests, trial
+from upnotch.project import drafts, trial
 from upnotch.project.detect import Found, Wishes, detect
 from upnotch.repo.git import Git
 
@@ -53,19 +53,19 @@ def init(git: Git, wishes: Wishes, force: bool, announce: Callable[[str], None] 
     """Return what was found, and the files written. With no `announce` to hear of its steps, there is no trial."""
     if os.path.lexists(git.root / CONFIG_FILE) and not force:
         raise UsageError(f"{CONFIG_FILE} exists already. Edit it, or pass --force to write it again.")
-    if wishes.from_tests:
-        from_tests.check_place(git.root, force)
+    if wishes.new_file:
+        drafts.check_place(git.root, wishes.new_file, force)
     found = detect(git, wishes)
     found.config = configs.parse(_toml(found.config).encode())[1]
     if announce:
-        trial.try_out(git, found, announce)
+        trial.try_out(git, found, wishes.author, announce)
     files = {CONFIG_FILE: _toml(found.config)}
     if force or not os.path.lexists(git.root / found.config.program):
         files[found.config.program] = _program(found)
     if found.draft:
-        files[FROM_TESTS] = found.draft
-        if git.using(GIT_LITERAL_PATHSPECS="0").ok("check-ignore", "--quiet", FROM_TESTS):
-            found.notes.append(f"git ignores {FROM_TESTS}. `baseline` commits it all the same.")
+        files[wishes.new_file] = found.draft
+        if git.using(GIT_LITERAL_PATHSPECS="0").ok("check-ignore", "--quiet", wishes.new_file):
+            found.notes.append(f"git ignores {wishes.new_file}. `baseline` commits it all the same.")
     for name, text in files.items():
         replace_file(git.root / name, text.encode())
     return found, list(files)

@@ -81,7 +81,7 @@ def python_scope(git: Git, editable: Collection[str], benchmark_files: Sequence[
         packages = [parent for parent in source.parents[:-1] if (git.root / parent / "__init__.py").exists()]
         units[f"{packages[-1]}/" if packages else str(source)].append(str(source))
     reached: list[str] = []
-    unread = list(benchmark_files)
+    unread = [path for path in benchmark_files if (git.root / path).is_file()]
     while unread:
         text = (git.root / unread.pop()).read_text(encoding="utf-8-sig", errors="replace")
         names = {name for found in _IMPORT.findall(text) for name in re.findall(r"\w+", " ".join(found))}

@@ -4,7 +4,7 @@ import contextlib
 import os
 import re
 import shlex
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 
 from upnotch.errors import UsageError
 from upnotch.gates import suite
@@ -44,14 +44,14 @@ def _in_scope(found: Found, reach: Collection[str]) -> set[str]:
     return {p for p in reach if (where := p.partition(":")[0]) in files or where.partition(".")[0] in tops}
 
 
-def _is_foreign(found: Found, reach: Collection[str]) -> bool:
+def is_foreign(found: Found, reach: Collection[str]) -> bool:
     """As when a project times its rivals too. Not all calls into compiled code show."""
     may_hide = found.natives or not reach or any(place.startswith(_UNSEEN) for place in reach)
     return not may_hide and not _in_scope(found, reach)
 
 
-def time_benchmarks(side: Side, found: Found, costs: Costs) -> None:
-    measure = found.config.measure
+def trace(side: Side, files: Sequence[str], patterns: Sequence[str]) -> tuple[live.Tour, dict[str, Timing]]:
+    """Time each benchmark roughly, and see what it runs."""
     seen: dict[str, tuple[float, set[str]]] = {}
 
     def visit(name: str, worker: Worker) -> None:
@@ -60,15 +60,22 @@ def time_benchmarks(side: Side, found: Found, costs: Costs) -> None:
             worker.send(do="reach")
             reach.update(worker.expect("reached").ids)
 
-    tour = live.tour(side, found.benchmark_files, measure.benchmarks, visit, _TOUR_SECONDS)
+    tour = live.tour(side, files, patterns, visit, _TOUR_SECONDS)
     if not tour.ids:
-        raise UsageError(f"pytest collects no benchmark from {some(found.benchmark_files)}.")
-    timings = {name: Timing(test, seen[name][0], tour.set_up[name], seen[name][1]) for name, test in tour.ids.items()}
+        raise UsageError(f"pytest collects no benchmark from {some(files)}.")
+    return tour, {
+        name: Timing(test, seen[name][0], tour.set_up[name], seen[name][1]) for name, test in tour.ids.items()
+    }
+
+
+def time_benchmarks(side: Side, found: Found, costs: Costs) -> None:
+    measure = found.config.measure
+    tour, timings = trace(side, found.benchmark_files, measure.benchmarks)
     slow = {test for test, problem in tour.problems.items() if _TOO_SLOW in problem.text}
     if failing := [test for test, problem in tour.problems.items() if test not in slow and problem.event == "failed"]:
         found.warnings.append(f"Left out, as they fail: {some(failing)}.{quote(tour.problems[failing[0]].text, 3)}")
     dropped = [name for name, test in tour.every.items() if test in slow]
-    foreign = [name for name, timing in timings.items() if _is_foreign(found, timing.reach)]
+    foreign = [name for name, timing in timings.items() if is_foreign(found, timing.reach)]
     if len(foreign) == len(timings):
         found.warnings.append(f"No benchmark was seen to run code in {some(found.config.scope)}. Check `scope`.")
     elif foreign:

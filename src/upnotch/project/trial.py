@@ -4,15 +4,15 @@ import contextlib
 from collections.abc import Callable, Iterator
 
 from upnotch import build, proof
-from upnotch.config import FROM_TESTS
+from upnotch.config import DRAFT
 from upnotch.errors import UsageError
-from upnotch.home import state_folder
+from upnotch.home import replace_file, state_folder
 from upnotch.job import Facts, Revision
 from upnotch.measure import command, pairs
 from upnotch.measure.selection import fresh_seed
-from upnotch.project import from_tests, layout, proposals
+from upnotch.project import drafts, from_tests, layout, proposals
 from upnotch.project.costs import Costs
-from upnotch.project.detect import Found
+from upnotch.project.detect import Author, Found
 from upnotch.repo import manifest, trees
 from upnotch.repo.git import Git
 from upnotch.repo.store import compiled_in_place
@@ -24,7 +24,7 @@ _COMMAND_SECONDS = 20
 _MOST_CARRIED_BYTES = 500 * 2**20
 
 
-def try_out(git: Git, found: Found, announce: Callable[[str], None]) -> None:
+def try_out(git: Git, found: Found, author: Author | None, announce: Callable[[str], None]) -> None:
     """Complete `found`. A fault that an edit of the config may mend is only a warning, so that there is one to edit."""
     state, warnings, notes = state_folder(git.root), list(found.warnings), list(found.notes)
     for _ in range(_ATTEMPTS):
@@ -32,7 +32,12 @@ def try_out(git: Git, found: Found, announce: Callable[[str], None]) -> None:
         rig = Rig(state / "init", git, found.config, Facts(), Transcript(state / "init.log", announce))
         try:
             with _scratch(rig, found) as side:
-                if found.test_files:
+                if author and found.draft:  # a further attempt needs no new draft
+                    replace_file(side.path / DRAFT, found.draft.encode())
+                elif author:
+                    found.draft, remarks = author(side, found)
+                    found.notes = [*notes, *remarks]
+                elif found.test_files:
                     found.draft, remarks = from_tests.draft(side, found.test_files)
                     found.notes = [*notes, *remarks]
                 found.costs = _run_once(side, found)
@@ -50,7 +55,7 @@ def try_out(git: Git, found: Found, announce: Callable[[str], None]) -> None:
     missing = proof.missing_packages(rig)
     if failure and missing and found.config.measure.is_live:
         raise UsageError(f"{failure}\n{missing} Then run `upnotch init` again.")
-    if failure and found.test_files and not found.draft:
+    if failure and (author or found.test_files) and not found.draft:
         raise UsageError(failure)
     if failure:
         found.warnings.append(f"`baseline` will refuse this as it is. {failure}{advice}")
@@ -70,7 +75,7 @@ def _may_carry(git: Git, path: str) -> bool:
 def _scratch(rig: Rig, found: Found) -> Iterator[Side]:
     """HEAD, built. A guess that there is something to compile is withdrawn where that proves wrong."""
     side, gates = rig.base, rig.config.gates
-    loose = [FROM_TESTS] * from_tests.is_there(rig.source.root)
+    loose = drafts.present(rig.source.root)
     revision = Revision(rig.source.head(), trees.with_files(rig.source, "HEAD", loose))
     manifest.remove_folder(side.path.parent)
     proof.prepare(rig, revision, side)

@@ -14,12 +14,12 @@ import msgspec
 
 from upnotch import config as configs
 from upnotch import proof
-from upnotch.config import CONFIG_FILE, FROM_TESTS, LOG_FILE, Config
+from upnotch.config import CONFIG_FILE, LOG_FILE, Config
 from upnotch.errors import UsageError
 from upnotch.job import Facts, Revision
 from upnotch.ledger.store import BASELINE, Run
 from upnotch.measure import pairs
-from upnotch.project import from_tests, layout
+from upnotch.project import drafts, layout
 from upnotch.repo import manifest, trees
 from upnotch.repo.patterns import Paths
 from upnotch.repo.policy import Policy
@@ -54,7 +54,7 @@ def _in_use(repo: Repository, tag: str) -> bool:
 
 def set_up_files(repo: Repository, config: Config) -> list[str]:
     """What `init` writes. A run starts with these as they are in the working tree."""
-    return [CONFIG_FILE, config.program, *[FROM_TESTS] * from_tests.is_there(repo.root)]
+    return [CONFIG_FILE, config.program, *drafts.present(repo.root)]
 
 
 def _check(repo: Repository, tag: str, config: Config) -> None:

@@ -17,6 +17,7 @@ from upnotch.verdict.result import Verdict
 EVERY_KEEPS = 5
 _TITLE = b"# Lessons\n\nupnotch adds to this file, and later runs read the end of it. Edit it as you like.\n"
 _SHOWN = 3
+_PLAIN_MISSES = ("no_significant_improvement", "repeat_experiment")
 
 
 def _stored(session: Session) -> bytes:
@@ -65,7 +66,7 @@ def _entry(session: Session, rows: Sequence[Attempt], keeps: Sequence[Attempt]) 
     best = sorted(keeps, key=lambda row: row.score)[:_SHOWN]
     lost = [row for row in rows if row.status != "KEEP"]
     # A plain miss teaches less than harm or a broken rule.
-    worst = sorted(lost[::-1], key=lambda row: row.reason in ("no_significant_improvement", "repeat_experiment"))
+    worst = sorted(lost, key=lambda row: (row.reason in _PLAIN_MISSES, -row.iteration))
     reasons = ", ".join(f"{n} {reason}" for reason, n in Counter(row.reason for row in lost).most_common(_SHOWN))
     total = math.prod(row.score for row in keeps)
     config = session.config

@@ -13,7 +13,8 @@ _USES = re.compile(rb"def (?:test|bench|time)\w*\s*\([^)]*benchmark\s*[:,)]|mark
 NO_BENCHMARKS = (
     "No benchmarks were found: no tracked test uses the `benchmark` fixture or marker of pytest-benchmark or "
     "pytest-codspeed, and there is no asv suite. Build them from the calls that your tests make with "
-    "`upnotch init --from-tests`, time a command with `upnotch init --time CMD`, or improve any number with "
+    "`upnotch init --from-tests`, have an agent write some with `upnotch init --draft --agent NAME`, "
+    "time a command with `upnotch init --time CMD`, or improve any number with "
     "`upnotch init --verify CMD`."
 )
 

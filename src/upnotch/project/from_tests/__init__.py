@@ -3,7 +3,6 @@
 import contextlib
 from collections import Counter
 from collections.abc import Sequence
-from pathlib import Path
 
 from upnotch.config import FROM_TESTS
 from upnotch.errors import UsageError
@@ -23,24 +22,6 @@ _INSTEAD = "Write a benchmark that uses the `benchmark` fixture, or time a comma
 NO_TESTS = (
     f"No tests that pytest can run are tracked, such as tests/test_*.py, so there are no calls to time. {_INSTEAD}"
 )
-
-
-def _is_linked(root: Path) -> bool:
-    return (root / FROM_TESTS).is_symlink() or (root / FROM_TESTS).parent.is_symlink()
-
-
-def is_there(root: Path) -> bool:
-    return (root / FROM_TESTS).is_file() and not _is_linked(root)
-
-
-def check_place(root: Path, force: bool) -> None:
-    file = root / FROM_TESTS
-    if _is_linked(root) or file.is_dir() or file.parent.is_file():
-        raise UsageError(f"A link or another file is in the way of {FROM_TESTS}. Move that aside first.")
-    if file.exists() and not force:
-        raise UsageError(
-            f"{FROM_TESTS} exists already. Leave out --from-tests to use it, or pass --force to write it again."
-        )
 
 
 def _reasons(unfit: dict[str, str]) -> str:

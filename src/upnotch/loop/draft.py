@@ -1,0 +1,83 @@
+"""`init --draft`: the agent writes a benchmark, and upnotch proves that it runs and reaches the scope."""
+
+from upnotch import keys
+from upnotch.config import DRAFT
+from upnotch.errors import UsageError
+from upnotch.home import replace_file
+from upnotch.loop.agents.base import AgentError, Turn
+from upnotch.loop.proposer import Hire, agent_environment
+from upnotch.project import proposals
+from upnotch.project.detect import Found
+from upnotch.repo import manifest
+from upnotch.repo.checkout import Checkout
+from upnotch.rig import Side
+from upnotch.text import count, quote, some
+
+_TURNS = 4
+_MOST_BYTES = 200_000
+_BRIEF = """\
+# Your task
+
+Write {file}, a benchmark file for this project, and change nothing else. Later, changes to {scope} will be
+judged by it. The goal: {goal}
+
+- Read the code, its docs and its tests, and choose 3 to 10 things that its users really spend time on.
+- Write each as `def test_name(benchmark):` in the style of pytest-benchmark: build the input, then call
+  `benchmark(function, *arguments)` once, and assert on the result. The fixture is supplied; do not import its plugin.
+- Call the public interface, with inputs of realistic size and variety, as literals or made with a fixed seed. One call
+  should take between 0.1 and 20 ms, do the same work every time, and return its result.
+- Use no network, no files outside the repository, and no package that the project does not use already.
+- Keep it short and plain: a person will read it before it is frozen.
+
+Do not commit, and do not run it: that is done for you. End your output with one line that says what it measures.
+"""
+
+
+def draft(hire: Hire, side: Side, found: Found) -> tuple[str, list[str]]:
+    """Return the file's text, and notes. `side` holds the commit, built, and afterwards the file too."""
+    rig, folder = side.rig, side.path.parent
+    # A clone of its own, so that nothing else that it changes can help the benchmark to run.
+    workspace = Checkout(folder / "agent", rig.source, rig.store)
+    workspace.update(head := rig.source.head(), head)
+    file, problem, cost = workspace.path / DRAFT, "", 0.0
+    task = _BRIEF.format(file=DRAFT, scope=some(found.config.scope, 10), goal=found.config.goal)
+    for number in range(1, _TURNS + 1):
+        rig.transcript.step(f"the agent writes {DRAFT}, turn {number}")
+        mend = f"\n# Your last turn\n\nMend this in the file, which is as you left it. {problem}\n" * bool(problem)
+        replace_file(folder / "brief.md", keys.hide(task + mend).encode())
+        manifest.remove_folder(scratch := folder / "agent.tmp")
+        scratch.mkdir()
+        env = agent_environment(rig, workspace.path)
+        turn = Turn(workspace.path, folder / "brief.md", scratch, env, hire.turn_seconds, rig.transcript.write, [DRAFT])
+        turn.model, turn.allow_web = hire.model, hire.allow_web
+        try:
+            hire.agent.take(turn)
+        except AgentError as error:
+            raise UsageError(f"The agent wrote no benchmark. {error}") from None
+        cost += turn.usage.cost or 0
+        is_there = file.is_file() and not file.is_symlink() and file.stat().st_size < _MOST_BYTES
+        text = keys.hide(file.read_text(encoding="utf-8-sig", errors="replace")) if is_there else ""
+        if not (problem := _problem(side, found, text)):
+            spent = f"{count(number, 'turn')}{f' and ${cost:.2f}' * bool(cost)}"
+            return text, [
+                f"The agent wrote {DRAFT} in {spent}. Each benchmark in it runs, and reaches the scope. "
+                "Read it, and edit it if you like, before `baseline` freezes it: every verdict will rest on it."
+            ]
+    raise UsageError(
+        f"After {_TURNS} turns the agent's benchmark does not work. {problem}\nTry another --model, say what "
+        "to measure with --goal, or use `upnotch init --from-tests`."
+    )
+
+
+def _problem(side: Side, found: Found, text: str) -> str:
+    if not text.strip():
+        return f"{DRAFT} is missing, empty, or over 200 kB."
+    replace_file(side.path / DRAFT, text.encode())
+    try:
+        tour, timings = proposals.trace(side, [DRAFT], ["*"])
+    except UsageError as error:
+        return error.message.partition(": ")[2] if error.message.startswith("On the ") else error.message
+    for test, report in tour.problems.items():
+        return f"{test} {report.event}.{quote(report.text)}"
+    outside = [name for name, timing in timings.items() if proposals.is_foreign(found, timing.reach)]
+    return f"The timed part of {some(outside)} runs no code in {some(found.config.scope)}." * bool(outside)
