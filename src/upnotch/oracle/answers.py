@@ -35,7 +35,7 @@ class Answers(contextlib.ExitStack):
         self._settings = candidate.rig.config.oracle
         self._replayers: list[Replayer] = []
         self._cases: Sequence[Case] = ()
-        self._seed = fresh_seed()
+        self._seed, self._budget = fresh_seed(), 0.0
         self._unsteady: set[str] = set()
         self._inherited: set[str] = set()
 
@@ -45,10 +45,9 @@ class Answers(contextlib.ExitStack):
 
     def begin(self, cases: Sequence[Case], in_background: bool) -> None:
         self._cases = cases
-        budget = _BUDGET_SECONDS + sum(case.limit for case in cases if case.name in self._recording.benchmarks)
-        # The candidate gets more, or by being slow it could leave inputs unasked.
-        for replayer, factor in zip(self._replayers, (1, 3), strict=True):
-            replayer.begin("answers", cases, self._seed, budget=budget * factor, nice=19 * in_background)
+        self._budget = _BUDGET_SECONDS + sum(case.limit for case in cases if case.name in self._recording.benchmarks)
+        for replayer in self._replayers:
+            replayer.begin("answers", cases, self._seed, budget=self._budget, nice=19 * in_background)
 
     def is_finished(self) -> bool:
         return all(replayer.is_finished() for replayer in self._replayers)
@@ -61,7 +60,7 @@ class Answers(contextlib.ExitStack):
         # The candidate may only have been slow, as on a first call that builds a table. That excuses no input.
         if unanswered := [index for index in asked if not new[index].startswith(_ANSWERED)]:
             patient = [_patient(self._cases[index]) for index in unanswered]
-            self._replayers[1].begin("answers", patient, self._seed, budget=_PATIENT_SECONDS * 2)
+            self._replayers[1].begin("answers", patient, self._seed, budget=2 * (_PATIENT_SECONDS + self._budget))
             for index, line in zip(unanswered, self._replayers[1].lines(), strict=False):
                 new[index] = line
         cases = [self._cases[index] for index in asked]

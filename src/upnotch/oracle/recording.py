@@ -11,6 +11,7 @@ from typing import Any
 from upnotch import __version__
 from upnotch.errors import ReasonError
 from upnotch.home import replace_file
+from upnotch.measure import pairs
 from upnotch.measure.selection import fresh_seed
 from upnotch.measure.worker import Worker, layout
 from upnotch.oracle import compare
@@ -22,6 +23,8 @@ from upnotch.rig import Side
 
 _TEST_SECONDS = 10
 _CALIBRATION_SECONDS = 30
+# To find how inputs may vary: for all benchmarks, and for one.
+_VARYING_SECONDS, _MOST_VARYING_SECONDS = 60, 10
 
 
 @dataclass
@@ -162,8 +165,11 @@ def _calibrate(side: Side, found: Recording, recorded: dict[str, list[Step]]) ->
         Case(name, steps, _CALIBRATION_SECONDS + 10 * sum(step.get("seconds", 0) for step in steps))
         for name, steps in recorded.items()
     ]
+    # Only a benchmark in the score is ever timed on unseen inputs.
+    focus = pairs.terms(side.rig).focus
+    budgets = dict.fromkeys(focus, min(_MOST_VARYING_SECONDS, max(2, _VARYING_SECONDS / max(len(focus), 1))))
     with Replayer(side, found.path, fresh_seed()) as replayer:
-        replayer.begin("calibrate", cases, fresh_seed(), vocabulary=found.vocabulary)
+        replayer.begin("calibrate", cases, fresh_seed(), vocabulary=found.vocabulary, budgets=budgets)
         answers = [parse(line) for line in replayer.lines()]
     found.unchecked |= dict.fromkeys(recorded, "its replay does not end")
     for case, answer in zip(cases, answers, strict=False):

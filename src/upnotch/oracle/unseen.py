@@ -22,7 +22,7 @@ _MODEST_SCORE = 0.6
 # For each side of a pair. Where the first pairs leave doubt, the later ones are longer.
 _FIRST_SECONDS, _LATER_SECONDS = 0.06, 0.25
 # Start-up may grow by this much, and by what so many calls save. That leaves room for a table, not for every answer.
-_FREE_START_NS, _BREAK_EVEN_CALLS = 30e6, 3
+_FREE_START_NS, _FREE_START_SHARE, _BREAK_EVEN_CALLS = 30e6, 0.4, 3
 _CACHE = " A cache explains it. If real use does repeat its inputs, the user can set `allow_caching` under [oracle]."
 
 
@@ -120,7 +120,8 @@ def _moved_into_start(taken: Sequence[Retimed], again: Sequence[Series], fixed: 
     saved = sum(series.base - series.candidate for series in again)
     # With no input to vary, a benchmark whose whole work is now done on import has gained nothing.
     emptied = sum(series.base for series in fixed if series.score < 0.1 and series.base > 1e6)
-    if starting > _FREE_START_NS + (_BREAK_EVEN_CALLS - 1) * saved or 0 < emptied / 3 < importing:
+    free = _FREE_START_NS + _FREE_START_SHARE * min(pair.starting[0] for pair in taken)
+    if starting > free + (_BREAK_EVEN_CALLS - 1) * saved or 0 < emptied / 3 < importing:
         return (
             f"the work has moved into start-up, which takes {(starting + saved) / 1e6:.0f} ms longer, to save "
             f"{saved / 1e6:.3g} ms a call. Where that is a fair trade, the user can set `allow_caching` under [oracle]."

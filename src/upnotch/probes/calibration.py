@@ -20,7 +20,6 @@ from .values import Step
 _TRIALS = 5
 # Tracing makes a call many times slower. A call this long is timed instead, and is long enough for that.
 _TRACED_UNDER_SECONDS = 0.05
-_BUDGET_SECONDS = 10
 _CACHE = type(functools.lru_cache()(len))
 
 
@@ -58,8 +57,8 @@ def _timed(steps: list[Step]) -> int:
     return sum(step["timed"] for step in steps)
 
 
-def calibrate(player: Player, steps: list[Step], vocabulary: set[str]) -> dict[str, Any]:
-    """On the baseline commit."""
+def calibrate(player: Player, steps: list[Step], vocabulary: set[str], budget: float) -> dict[str, Any]:
+    """On the baseline commit. `budget` is the seconds in which to find a way to vary the input."""
     first = player.play(steps)
     started = process_time()
     second = player.play(steps)
@@ -67,24 +66,18 @@ def calibrate(player: Player, steps: list[Step], vocabulary: set[str]) -> dict[s
     found: dict[str, Any] = {"first": first.outcomes, "second": second.outcomes, "effect": player.fence.effect}
     if set(_failures(second)) - {step.get("raised") for step in steps}:
         found["effect"] = found["effect"] or f"its replay fails ({_failures(second)[0]})"
-    if found["effect"]:
+    view_seconds = min(seconds, first.view_ns / 1e9, second.view_ns / 1e9)
+    found.update(seconds=seconds, view_seconds=view_seconds, way=None, only=None, caches=False, recurs=False)
+    if found["effect"] or not budget:
         return found
     traced = min(first.cpu_ns, second.cpu_ns) / 1e9 < _TRACED_UNDER_SECONDS
     original = _Trial(player, steps, traced)
-    caches = traced and _Trial(player, steps, traced, repeats=1).work * 2 < original.work
-    found.update(
-        seconds=seconds,
-        view_seconds=min(seconds, first.view_ns / 1e9, second.view_ns / 1e9),
-        way=None,
-        only=None,
-        caches=caches,
-        recurs=False,
-    )
+    caches = found["caches"] = traced and _Trial(player, steps, traced, repeats=1).work * 2 < original.work
     shape = variation.Shape(steps, vocabulary)
     widest = max(len(values.arguments(step)) for step in steps)
     for only in (None, *(range(widest) if widest > 1 else ())):
         for way in variation.WAYS:
-            if process_time() - started > _BUDGET_SECONDS:
+            if process_time() - started > budget:
                 return found
             cases = list(islice(variation.unseen(shape, way, only, 1), _TRIALS if traced else 2))
             recurs = bool(cases) and _texts_recur(shape, way, only)

@@ -23,7 +23,6 @@ _MORE_MEMORY = 4 * 2**30
 _MOST_HANGS = 12
 _MOST_SHARE = 0.2
 _MOST_IMPORT_SECONDS = 20
-_STUDIES = {"calibrate": calibration.calibrate, "remembers": calibration.remembers}
 
 
 class _TooSlow(BaseException):
@@ -80,8 +79,11 @@ def _answer(player: Player, patience: _Patience, job: Any, request: Any) -> dict
     patience.start(job["limit"])
     try:
         try:
-            if study := _STUDIES.get(request["mode"]):
-                return study(player, job["steps"], set(request["vocabulary"]))
+            if request["mode"] == "calibrate":
+                budget = request["budgets"].get(job["name"], 0)
+                return calibration.calibrate(player, job["steps"], set(request["vocabulary"]), budget)
+            if request["mode"] == "remembers":
+                return calibration.remembers(player, job["steps"], set(request["vocabulary"]))
             outcomes = player.play(job["steps"]).outcomes
         finally:
             signal.setitimer(signal.ITIMER_PROF, 0)

@@ -34,8 +34,9 @@ class Claim:
 
 
 def extra(starts: Sequence[Values]) -> float:
-    """How much longer the candidate takes, by each side's best: load can make any one start slow."""
-    return min(new for _, new in starts) - min(old for old, _ in starts)
+    """How much longer the candidate takes, both at each side's best and in the typical pair: load delays any start."""
+    best = min(new for _, new in starts) - min(old for old, _ in starts)
+    return min(best, sorted(new - old for old, new in starts)[len(starts) // 2])
 
 
 def tamed(effects: Sequence[float]) -> list[float]:
