@@ -172,6 +172,11 @@ def test_an_answer_may_hold_the_checkouts_path_or_depend_on_it(project):
     assert verdict["oracle"]["checked"] == 1 and verdict.warns("On some inputs, side answers otherwise")
 
 
+def test_a_test_that_ends_the_recording_costs_no_benchmark_its_check(project):
+    fatal = "\n    def test_fatal():\n        if hasattr(lib.double, '__wrapped__'): __import__('os').abort()\n"
+    assert library(project, DOUBLE, DOUBLE_TESTS + fatal)["oracle"] == {"checked": 1, "of": 1}
+
+
 DOUBLE = """
     def double(values):
         _pause()

@@ -57,6 +57,8 @@ class Session(pytest_worker.Session):
         is_benchmark = item.nodeid in self._request["benchmarks"]
         self._recorder.begin_test(is_benchmark)
         if not is_benchmark:
+            if not self._deadline:  # in case a test ends the process
+                self._recorder.save(self._request["out"])
             self._deadline = self._deadline or os.times().elapsed + self._request["seconds"]
             if os.times().elapsed > self._deadline:
                 self.pytest_sessionfinish()

@@ -32,7 +32,7 @@ _OPTIONS = ("--assert=plain", "--capture=no", "--tb=short", "--color=no", "-q", 
 # What a project's `addopts` may have switched on that has no place in a measurement.
 _NEUTRAL: dict[str, Any] = {
     **dict.fromkeys(("benchmark_skip", "benchmark_only", "benchmark_enable", "codspeed", "doctestmodules"), False),
-    **dict.fromkeys(("lf", "stepwise", "usepdb", "forked"), False),
+    **dict.fromkeys(("lf", "stepwise", "usepdb", "forked", "showlocals"), False),
     **dict.fromkeys(("numprocesses", "maxfail", "timeout", "reruns"), 0),
     **dict.fromkeys(("benchmark_json", "benchmark_save", "benchmark_autosave", "xmlpath"), None),
     "benchmark_compare": [],

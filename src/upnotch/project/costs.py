@@ -16,7 +16,8 @@ MANY_BENCHMARKS = 100
 _DISCARD_PAIRS, _KEEP_PAIRS, _GUARD_PAIRS = 4, 8, 3
 _ORACLE_SECONDS = 5
 # In a score of more benchmarks, a real gain in one or two would stay under the minimum.
-_MOST_IN_FOCUS = 20
+_MOST_IN_FOCUS, _USUAL_IN_FOCUS = 30, 20
+_COMPILED_WEIGHT = 6
 # For one pair.
 _FOCUS_SECONDS, _GUARD_SECONDS = 3.0, 8.0
 QUICK_SECONDS, LONG_TEST_SECONDS = 6, 0.5
@@ -84,12 +85,15 @@ def focus(timings: Mapping[str, Timing]) -> list[str]:
 
     def worth(name: str) -> float:
         timing = timings[name]
-        novelty = len(timing.reach - reached) + 0.5 * (timing.family not in families) / (1 + files[_file(timing.id)])
+        # A compiled function stands for all that it calls, which does not show.
+        novelty = sum(_COMPILED_WEIGHT if "::" in place else 1.0 for place in timing.reach - reached)
+        novelty += 0.5 * (timing.family not in families) / (1 + files[_file(timing.id)])
         return novelty / (timing.seconds + _FOCUS_SECONDS / _MOST_IN_FOCUS)
 
     while len(chosen) < _MOST_IN_FOCUS:
         fitting = [name for name in timings if name not in chosen and (timings[name].seconds < left or not chosen)]
-        useful = [name for name in fitting if worth(name)]
+        has_room = len(chosen) < _USUAL_IN_FOCUS
+        useful = [name for name in fitting if timings[name].reach - reached or (has_room and worth(name))]
         # A file is a subject of its own, and gets its turn before cheap benchmarks have taken every place.
         unheard = [name for name in useful if not files[_file(timings[name].id)] and timings[name].reach - reached]
         if not useful:
