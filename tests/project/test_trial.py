@@ -35,7 +35,7 @@ def test_over_a_hundred_benchmarks_get_a_focus(shop):
     many = "import pytest\n@pytest.mark.parametrize('n', range(101))\n"
     many += "def test_many(benchmark, n): benchmark(shop.total, n)\n"
     shop.write("tests/test_speed.py", BENCHMARK + many + "def test_rare(benchmark): benchmark(lambda: shop.rare())\n")
-    shop.write("tests/test_rival.py", "def test_rival(benchmark): benchmark(sum, range(9))\n")
+    shop.write("tests/test_rival.py", "import tomlkit\ndef test_rival(benchmark): benchmark(tomlkit.parse, '')\n")
     result, config = written(shop)
     assert config["measure"]["benchmarks"] == ["*", "!tests/test_rival.py"]
     assert len(result["benchmarks"]) == 103 and 0 < result["seconds"]["discard"] < result["seconds"]["keep"]

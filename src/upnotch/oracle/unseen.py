@@ -43,7 +43,7 @@ def check(rig: Rig, recording: Recording, answers: Answers, tally: Tally, verdic
     """Overrule the verdict, lower its score, or leave it be."""
     k, alpha, allowed = len(tally.focus), rig.config.decide.alpha, rig.config.oracle.allow_caching
     gaining = sorted((series for series in tally.focus if series.mean < tally.score.mean / 3), key=lambda s: s.mean)
-    verdict.warnings += warnings(recording, [series.name for series in gaining])
+    verdict.warnings += warnings(recording, [series.name for series in gaining if series.is_below(0, alpha) or k == 1])
     again = [series for series in gaining if series.name in recording.benchmarks][:_MOST_BENCHMARKS]
     if not again:
         return

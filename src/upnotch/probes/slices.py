@@ -98,9 +98,12 @@ def _reach(work: Work) -> list[str]:
         work(1)
     finally:
         sys.setprofile(None)
-    # Also what is generated, as the methods of attrs and dataclasses are.
     own = [code for code in codes if code.co_filename.startswith(os.getcwd() + os.sep)]
-    compiled |= {"<generated>::" for code in codes if re.match(r"<(?!frozen)", code.co_filename)}
+    files = {code.co_filename for code in codes if not code.co_filename.startswith(os.path.dirname(__file__))}
+    files |= {str(getattr(sys.modules.get(name.partition(":")[0]), "__file__", "")) for name in compiled}
+    # The methods of attrs and dataclasses are generated.
+    for mark, pattern in (("<generated>", r"^<(?!frozen)"), ("<library>", r"/site-packages/(?!_pytest|pluggy)")):
+        compiled |= {f"{mark}::" for file in files if re.search(pattern, file)}
     return [*(f"{os.path.relpath(c.co_filename)}:{c.co_firstlineno}:{c.co_name}" for c in own), *compiled]
 
 

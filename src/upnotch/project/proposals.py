@@ -45,7 +45,7 @@ def _in_scope(found: Found, reach: Collection[str]) -> set[str]:
 
 
 def _is_foreign(found: Found, reach: Collection[str]) -> bool:
-    """As when a project times its rivals too. Not all calls into compiled code show."""
+    """Whether it is sure that a benchmark runs none of the scope. Not all calls into compiled code show."""
     may_hide = found.natives or not reach or any(place.startswith(_UNSEEN) for place in reach)
     return not may_hide and not _in_scope(found, reach)
 
@@ -68,13 +68,15 @@ def time_benchmarks(side: Side, found: Found, costs: Costs) -> None:
     if failing := [test for test, problem in tour.problems.items() if test not in slow and problem.event == "failed"]:
         found.warnings.append(f"Left out, as they fail: {some(failing)}.{quote(tour.problems[failing[0]].text, 3)}")
     dropped = [name for name, test in tour.every.items() if test in slow]
-    foreign = [name for name, timing in timings.items() if _is_foreign(found, timing.reach)]
-    if len(foreign) == len(timings):
+    outside = [name for name, timing in timings.items() if _is_foreign(found, timing.reach)]
+    # One that runs no other library either may well be a hit in a cache of the project's.
+    foreign = [name for name in outside if "<library>::" in timings[name].reach]
+    if len(outside) == len(timings):
         found.warnings.append(f"No benchmark was seen to run code in {some(found.config.scope)}. Check `scope`.")
     elif foreign:
         measure.benchmarks += [f"!{pattern}" for pattern in budget.patterns(foreign, tour.every)]
         timings = {name: timing for name, timing in timings.items() if name not in foreign}
-        found.notes.append(f"`benchmarks` leaves out those that run no code in the scope: {some(foreign)}.")
+        found.notes.append(f"`benchmarks` leaves out those that time another library: {some(foreign)}.")
     costs.starting, costs.benchmarks = tour.starting, timings
     costs.focus = budget.pair_seconds(timings.values(), _loading(side, timings.values()))
     if len(timings) > budget.MANY_BENCHMARKS or costs.keep > budget.VERDICT_SECONDS * 0.7:
