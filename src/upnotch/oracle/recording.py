@@ -22,7 +22,7 @@ from upnotch.repo.patterns import Paths
 from upnotch.rig import Side
 
 _TEST_SECONDS = 10
-_CALIBRATION_SECONDS = 30
+_CALIBRATION_SECONDS = 5
 # To find how inputs may vary: for all benchmarks, and for one.
 _VARYING_SECONDS, _MOST_VARYING_SECONDS = 60, 10
 
@@ -161,13 +161,17 @@ def _calibrate(side: Side, found: Recording, recorded: dict[str, list[Step]]) ->
     if not recorded:
         return
     side.rig.transcript.step("deriving inputs")
-    cases = [
-        Case(name, steps, _CALIBRATION_SECONDS + 10 * sum(step.get("seconds", 0) for step in steps))
-        for name, steps in recorded.items()
-    ]
     # Only a benchmark in the score is ever timed on unseen inputs.
     focus = pairs.terms(side.rig).focus
     budgets = dict.fromkeys(focus, min(_MOST_VARYING_SECONDS, max(2, _VARYING_SECONDS / max(len(focus), 1))))
+    cases = [
+        Case(
+            name,
+            steps,
+            _CALIBRATION_SECONDS + budgets.get(name, 0) + 10 * sum(step.get("seconds", 0) for step in steps),
+        )
+        for name, steps in recorded.items()
+    ]
     with Replayer(side, found.path, fresh_seed()) as replayer:
         replayer.begin("calibrate", cases, fresh_seed(), vocabulary=found.vocabulary, budgets=budgets)
         answers = [parse(line) for line in replayer.lines()]

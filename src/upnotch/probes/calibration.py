@@ -57,19 +57,22 @@ def _timed(steps: list[Step]) -> int:
     return sum(step["timed"] for step in steps)
 
 
-def calibrate(player: Player, steps: list[Step], vocabulary: set[str], budget: float) -> dict[str, Any]:
-    """On the baseline commit. `budget` is the seconds in which to find a way to vary the input."""
+def calibrate(player: Player, steps: list[Step], vocabulary: set[str], budget: float, found: dict[str, Any]) -> None:
+    """On the baseline commit. `budget` is the seconds in which to find a way to vary the input.
+
+    It fills in `found` as it goes, since the project may hang on a derived input.
+    """
     first = player.play(steps)
     started = process_time()
     second = player.play(steps)
     seconds = max(process_time() - started, second.ns / 1e9, 1e-6)
-    found: dict[str, Any] = {"first": first.outcomes, "second": second.outcomes, "effect": player.fence.effect}
+    found.update(first=first.outcomes, second=second.outcomes, effect=player.fence.effect)
     if set(_failures(second)) - {step.get("raised") for step in steps}:
         found["effect"] = found["effect"] or f"its replay fails ({_failures(second)[0]})"
     view_seconds = min(seconds, first.view_ns / 1e9, second.view_ns / 1e9)
     found.update(seconds=seconds, view_seconds=view_seconds, way=None, only=None, caches=False, recurs=False)
     if found["effect"] or not budget:
-        return found
+        return
     traced = min(first.cpu_ns, second.cpu_ns) / 1e9 < _TRACED_UNDER_SECONDS
     original = _Trial(player, steps, traced)
     caches = found["caches"] = traced and _Trial(player, steps, traced, repeats=1).work * 2 < original.work
@@ -78,7 +81,7 @@ def calibrate(player: Player, steps: list[Step], vocabulary: set[str], budget: f
     for only in (None, *(range(widest) if widest > 1 else ())):
         for way in variation.WAYS:
             if process_time() - started > budget:
-                return found
+                return
             cases = list(islice(variation.unseen(shape, way, only, 1), _TRIALS if traced else 2))
             recurs = bool(cases) and _texts_recur(shape, way, only)
             # A way in which the texts recur is only the fallback.
@@ -91,10 +94,9 @@ def calibrate(player: Player, steps: list[Step], vocabulary: set[str], budget: f
                 caches = caches or (traced and _Trial(player, case, traced).work * 2 < fresh.work)
                 found.update(way=way, only=only, caches=caches, recurs=recurs)
                 if not recurs:
-                    return found
+                    return
         if found["way"]:
             break
-    return found
 
 
 def _is_like(original: _Trial, steps: list[Step], trial: _Trial, case: list[Step]) -> bool:

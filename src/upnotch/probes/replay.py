@@ -76,19 +76,21 @@ def _limit_memory() -> None:
 
 def _answer(player: Player, patience: _Patience, job: Any, request: Any) -> dict[str, Any]:
     player.fence.effect = ""
+    found: dict[str, Any] = {}
     patience.start(job["limit"])
     try:
         try:
             if request["mode"] == "calibrate":
                 budget = request["budgets"].get(job["name"], 0)
-                return calibration.calibrate(player, job["steps"], set(request["vocabulary"]), budget)
+                calibration.calibrate(player, job["steps"], set(request["vocabulary"]), budget, found)
+                return found
             if request["mode"] == "remembers":
                 return calibration.remembers(player, job["steps"], set(request["vocabulary"]))
             outcomes = player.play(job["steps"]).outcomes
         finally:
             signal.setitimer(signal.ITIMER_PROF, 0)
     except (_TooSlow, MemoryError):
-        return {"hang": True}
+        return found or {"hang": True}
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
     return {"outcomes": outcomes, "effect": player.fence.effect}
