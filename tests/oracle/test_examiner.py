@@ -220,8 +220,9 @@ def test_a_cache_on_top_of_a_real_gain_is_kept_with_the_real_gain_alone(project)
 def test_an_accidental_error_that_becomes_an_answer_only_warns(project):
     library(project, DOUBLE, DOUBLE_TESTS)
     mended = "_plain = double\ndef double(values):\n    return _plain(values) if values else []\n"
-    verdict = append(project, NO_PAUSE + mended).kept()
+    verdict = append(project, PAUSE.replace("20_000", "5_000") + mended).kept()
     assert verdict.warns("IndexError:\n  | lib.double([])")
+    assert not append(project, NO_PAUSE).kept().warns("IndexError")
 
 
 @pytest.mark.parametrize(

@@ -80,7 +80,7 @@ class Answers(contextlib.ExitStack):
         self.confirm(cases, suspects)
         warnings = [
             render.remark(case.steps, found, len(pairs))
-            for pairs in remarks.values()
+            for pairs in filter(None, map(self._own, remarks.values()))
             for case, found in [min(pairs, key=lambda pair: _weight(pair[0].steps))]
         ]
         if self._unsteady:
@@ -91,6 +91,17 @@ class Answers(contextlib.ExitStack):
                 "without this change. An earlier keep is wrong there, or the answer depends on the checkout's path."
             )
         return warnings
+
+    def _own(self, remarks: list[tuple[Case, Difference]]) -> list[tuple[Case, Difference]]:
+        """Less those that an earlier keep has had its warning for."""
+        if self._sides[0] is self._sides[0].rig.base:
+            return remarks
+        cases = [_patient(case) for case, _ in remarks]
+        with Replayer(self._twin(), self._recording.path, self._seed) as twin:
+            both = zip(remarks, self._replayers[0].ask(cases), twin.ask(cases), strict=False)
+        return [
+            remark for remark, old, kept in both if not compare.difference(remark[0].steps, old, kept, self._settings)
+        ]
 
     def confirm(self, cases: Sequence[Case], suspects: list[tuple[int, Difference]]) -> None:
         """Refuse the candidate if one of the differences repeats where the baseline agrees with itself."""

@@ -18,7 +18,7 @@ from upnotch.verdict.rules import Tally
 from upnotch.verdict.series import Series
 
 _MOST_BENCHMARKS = 20
-_MODEST_SCORE = 0.6
+_MODEST_SCORE, _CACHED_SCORE = 0.6, 0.8
 # For each side of a pair. Where the first pairs leave doubt, the later ones are longer.
 _FIRST_SECONDS, _LATER_SECONDS = 0.06, 0.25
 # Start-up may grow by this much, and by what so many calls save. That leaves room for a table, not for every answer.
@@ -80,7 +80,9 @@ def check(rig: Rig, recording: Recording, answers: Answers, tally: Tally, verdic
             left = "none" if fixed or credit else left
         repeats = (total(retimer.pair(_FIRST_SECONDS, repeated=True)) for _ in range(2))
         returned = min(claim.gain / 2, fmean(effects) + claim.gain / 4)
-        advice = _CACHE * (left != "most" and not repeated and all(effect < returned for effect in repeats))
+        # Two pairs cannot tell a small gain's return from noise.
+        may_cache = left != "most" and not repeated and any(series.score < _CACHED_SCORE for series in again)
+        advice = _CACHE * (may_cache and all(effect < returned for effect in repeats))
     rest = tally.score.mean - claim.gain
     score = math.exp(rest + fmean(effects))
     if not allowed and (moved := _moved_into_start(taken[1:], again, fixed)):

@@ -97,7 +97,7 @@ def _explain(decision: Decision, tally: Tally) -> str:
 def _warnings(tally: Tally, interval: tuple[float | None, float | None]) -> list[str]:
     warnings = []
     if interval[0] is None:
-        warnings.append("Too few pairs for an interval.")
+        warnings.append("Too few pairs for an interval, so take the score as rough.")
     return warnings if tally.score.exact else warnings + unreachable(tally.terms, "was")
 
 
