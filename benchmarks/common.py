@@ -72,7 +72,7 @@ class Project:
             wall = time.perf_counter() - started
             out.seek(0)
             answer = json.load(out) | {"wall": wall}
-        if check and answer.get("reason") in ("usage_error", "internal_error"):
+        if check and answer.get("reason") in ("usage_error", "internal_error", "stop_forced"):
             sys.exit(answer["message"])
         return answer
 

@@ -49,6 +49,7 @@ def test_a_slow_suite_gets_a_quick_test(shop, monkeypatch):
         monkeypatch.setenv(name, value)
     monkeypatch.setattr(costs, "SLOW_TEST_SECONDS", 3)
     found, _ = init(Git(shop.root), Wishes(python=sys.executable), force=False, announce=print)
+    assert found.config.timeout == "2h"
     assert found.config.gates.quick_test.endswith("tests/test_shop.py --deselect=tests/test_shop.py::test_endless")
 
 

@@ -6,6 +6,7 @@ import re
 import shlex
 from collections.abc import Collection, Iterator
 
+from upnotch.config import Config
 from upnotch.errors import UsageError
 from upnotch.gates import suite
 from upnotch.measure import live, lockstep
@@ -24,6 +25,7 @@ _TRACED_UNDER_NS = 3e9
 # Work that may be the scope's and does not show: generated code, other threads and other processes.
 _UNSEEN = ("<generated>", "_thread::", "_posixsubprocess::", "posix::fork", "posix::posix_spawn", "posix::system")
 _MOST_TIMED_FILES = 30
+_LONG_TIMEOUT = "2h"
 _TOO_SLOW = "TooSlow"
 _PLUGIN_OPTIONS = (" --benchmark-disable", " --no-cov", " -n0")
 
@@ -36,6 +38,12 @@ def within(side: Side, seconds: float) -> Iterator[None]:
         yield
     finally:
         config.timeout = usual
+
+
+def allow_longer(found: Found) -> None:
+    """For a step that `init` has not seen the end of. After `baseline`, ten times its time there bounds it."""
+    if found.config.timeout == Config().timeout:
+        found.config.timeout = _LONG_TIMEOUT
 
 
 def _in_scope(found: Found, reach: Collection[str]) -> set[str]:
@@ -123,6 +131,7 @@ def time_tests(side: Side, found: Found, costs: Costs) -> None:
     costs.test, costs.test_is_longer = outcome.done.seconds, outcome.done.timed_out
     if costs.test_is_longer:
         costs.test = budget.SLOW_TEST_SECONDS
+        allow_longer(found)
     if outcome.failed:
         found.notes.append(f"{count(len(outcome.failed), 'test')} failed, and will not be held against candidates.")
     is_slow = costs.test_is_longer or costs.test > 2 * budget.QUICK_SECONDS

@@ -101,6 +101,7 @@ def _run_once(side: Side, found: Found) -> Costs | None:
             with proposals.within(side, _COMMAND_SECONDS):
                 done = command.run(side, fresh_seed())
             if done.timed_out:
+                proposals.allow_longer(found)
                 found.warnings.append(
                     f"The command takes over {_COMMAND_SECONDS} s, so it was not run to its end. "
                     "`baseline` will say what a verdict costs."
