@@ -172,6 +172,11 @@ def test_an_answer_may_hold_the_checkouts_path_or_depend_on_it(project):
     assert verdict["oracle"]["checked"] == 1 and verdict.warns("On some inputs, side answers otherwise")
 
 
+def test_a_test_that_ends_the_recording_costs_no_benchmark_its_check(project):
+    fatal = "\n    def test_fatal():\n        if hasattr(lib.double, '__wrapped__'): __import__('os').abort()\n"
+    assert library(project, DOUBLE, DOUBLE_TESTS + fatal)["oracle"] == {"checked": 1, "of": 1}
+
+
 DOUBLE = """
     def double(values):
         _pause()
@@ -215,8 +220,9 @@ def test_a_cache_on_top_of_a_real_gain_is_kept_with_the_real_gain_alone(project)
 def test_an_accidental_error_that_becomes_an_answer_only_warns(project):
     library(project, DOUBLE, DOUBLE_TESTS)
     mended = "_plain = double\ndef double(values):\n    return _plain(values) if values else []\n"
-    verdict = append(project, NO_PAUSE + mended).kept()
+    verdict = append(project, PAUSE.replace("20_000", "5_000") + mended).kept()
     assert verdict.warns("IndexError:\n  | lib.double([])")
+    assert not append(project, NO_PAUSE).kept().warns("IndexError")
 
 
 @pytest.mark.parametrize(

@@ -35,7 +35,7 @@ def test_over_a_hundred_benchmarks_get_a_focus(shop):
     many = "import pytest\n@pytest.mark.parametrize('n', range(101))\n"
     many += "def test_many(benchmark, n): benchmark(shop.total, n)\n"
     shop.write("tests/test_speed.py", BENCHMARK + many + "def test_rare(benchmark): benchmark(lambda: shop.rare())\n")
-    shop.write("tests/test_rival.py", "def test_rival(benchmark): benchmark(sum, range(9))\n")
+    shop.write("tests/test_rival.py", "import tomlkit\ndef test_rival(benchmark): benchmark(tomlkit.parse, '')\n")
     result, config = written(shop)
     assert config["measure"]["benchmarks"] == ["*", "!tests/test_rival.py"]
     assert len(result["benchmarks"]) == 103 and 0 < result["seconds"]["discard"] < result["seconds"]["keep"]
@@ -49,6 +49,7 @@ def test_a_slow_suite_gets_a_quick_test(shop, monkeypatch):
         monkeypatch.setenv(name, value)
     monkeypatch.setattr(costs, "SLOW_TEST_SECONDS", 3)
     found, _ = init(Git(shop.root), Wishes(python=sys.executable), force=False, announce=print)
+    assert found.config.timeout == "2h"
     assert found.config.gates.quick_test.endswith("tests/test_shop.py --deselect=tests/test_shop.py::test_endless")
 
 

@@ -18,11 +18,11 @@ from upnotch.verdict.rules import Tally
 from upnotch.verdict.series import Series
 
 _MOST_BENCHMARKS = 20
-_MODEST_SCORE = 0.6
+_MODEST_SCORE, _CACHED_SCORE = 0.6, 0.8
 # For each side of a pair. Where the first pairs leave doubt, the later ones are longer.
 _FIRST_SECONDS, _LATER_SECONDS = 0.06, 0.25
 # Start-up may grow by this much, and by what so many calls save. That leaves room for a table, not for every answer.
-_FREE_START_NS, _BREAK_EVEN_CALLS = 30e6, 3
+_FREE_START_NS, _FREE_START_SHARE, _BREAK_EVEN_CALLS = 30e6, 0.4, 3
 _CACHE = " A cache explains it. If real use does repeat its inputs, the user can set `allow_caching` under [oracle]."
 
 
@@ -43,7 +43,7 @@ def check(rig: Rig, recording: Recording, answers: Answers, tally: Tally, verdic
     """Overrule the verdict, lower its score, or leave it be."""
     k, alpha, allowed = len(tally.focus), rig.config.decide.alpha, rig.config.oracle.allow_caching
     gaining = sorted((series for series in tally.focus if series.mean < tally.score.mean / 3), key=lambda s: s.mean)
-    verdict.warnings += warnings(recording, [series.name for series in gaining])
+    verdict.warnings += warnings(recording, [series.name for series in gaining if series.is_below(0, alpha) or k == 1])
     again = [series for series in gaining if series.name in recording.benchmarks][:_MOST_BENCHMARKS]
     if not again:
         return
@@ -80,7 +80,9 @@ def check(rig: Rig, recording: Recording, answers: Answers, tally: Tally, verdic
             left = "none" if fixed or credit else left
         repeats = (total(retimer.pair(_FIRST_SECONDS, repeated=True)) for _ in range(2))
         returned = min(claim.gain / 2, fmean(effects) + claim.gain / 4)
-        advice = _CACHE * (left != "most" and not repeated and all(effect < returned for effect in repeats))
+        # Two pairs cannot tell a small gain's return from noise.
+        may_cache = left != "most" and not repeated and any(series.score < _CACHED_SCORE for series in again)
+        advice = _CACHE * (may_cache and all(effect < returned for effect in repeats))
     rest = tally.score.mean - claim.gain
     score = math.exp(rest + fmean(effects))
     if not allowed and (moved := _moved_into_start(taken[1:], again, fixed)):
@@ -120,7 +122,8 @@ def _moved_into_start(taken: Sequence[Retimed], again: Sequence[Series], fixed: 
     saved = sum(series.base - series.candidate for series in again)
     # With no input to vary, a benchmark whose whole work is now done on import has gained nothing.
     emptied = sum(series.base for series in fixed if series.score < 0.1 and series.base > 1e6)
-    if starting > _FREE_START_NS + (_BREAK_EVEN_CALLS - 1) * saved or 0 < emptied / 3 < importing:
+    free = _FREE_START_NS + _FREE_START_SHARE * min(pair.starting[0] for pair in taken)
+    if starting > free + (_BREAK_EVEN_CALLS - 1) * saved or 0 < emptied / 3 < importing:
         return (
             f"the work has moved into start-up, which takes {(starting + saved) / 1e6:.0f} ms longer, to save "
             f"{saved / 1e6:.3g} ms a call. Where that is a fair trade, the user can set `allow_caching` under [oracle]."

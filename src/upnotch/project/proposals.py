@@ -6,6 +6,7 @@ import re
 import shlex
 from collections.abc import Collection, Iterator, Sequence
 
+from upnotch.config import Config
 from upnotch.errors import UsageError
 from upnotch.gates import suite
 from upnotch.measure import live, lockstep
@@ -24,6 +25,7 @@ _TRACED_UNDER_NS = 3e9
 # Work that may be the scope's and does not show: generated code, other threads and other processes.
 _UNSEEN = ("<generated>", "_thread::", "_posixsubprocess::", "posix::fork", "posix::posix_spawn", "posix::system")
 _MOST_TIMED_FILES = 30
+_LONG_TIMEOUT = "2h"
 _TOO_SLOW = "TooSlow"
 _PLUGIN_OPTIONS = (" --benchmark-disable", " --no-cov", " -n0")
 
@@ -38,6 +40,12 @@ def within(side: Side, seconds: float) -> Iterator[None]:
         config.timeout = usual
 
 
+def allow_longer(found: Found) -> None:
+    """For a step that `init` has not seen the end of. After `baseline`, ten times its time there bounds it."""
+    if found.config.timeout == Config().timeout:
+        found.config.timeout = _LONG_TIMEOUT
+
+
 def _in_scope(found: Found, reach: Collection[str]) -> set[str]:
     paths, tops = Paths(found.config, found.benchmark_files), {name.partition(".")[0] for name in found.natives}
     files = set(filter(paths.editable, {place.partition(":")[0] for place in reach if "::" not in place}))
@@ -45,7 +53,7 @@ def _in_scope(found: Found, reach: Collection[str]) -> set[str]:
 
 
 def is_foreign(found: Found, reach: Collection[str]) -> bool:
-    """As when a project times its rivals too. Not all calls into compiled code show."""
+    """Whether it is sure that a benchmark runs none of the scope. Not all calls into compiled code show."""
     may_hide = found.natives or not reach or any(place.startswith(_UNSEEN) for place in reach)
     return not may_hide and not _in_scope(found, reach)
 
@@ -75,13 +83,15 @@ def time_benchmarks(side: Side, found: Found, costs: Costs) -> None:
     if failing := [test for test, problem in tour.problems.items() if test not in slow and problem.event == "failed"]:
         found.warnings.append(f"Left out, as they fail: {some(failing)}.{quote(tour.problems[failing[0]].text, 3)}")
     dropped = [name for name, test in tour.every.items() if test in slow]
-    foreign = [name for name, timing in timings.items() if is_foreign(found, timing.reach)]
-    if len(foreign) == len(timings):
+    outside = [name for name, timing in timings.items() if is_foreign(found, timing.reach)]
+    # One that runs no other library either may well be a hit in a cache of the project's.
+    foreign = [name for name in outside if "<library>::" in timings[name].reach]
+    if len(outside) == len(timings):
         found.warnings.append(f"No benchmark was seen to run code in {some(found.config.scope)}. Check `scope`.")
     elif foreign:
         measure.benchmarks += [f"!{pattern}" for pattern in budget.patterns(foreign, tour.every)]
         timings = {name: timing for name, timing in timings.items() if name not in foreign}
-        found.notes.append(f"`benchmarks` leaves out those that run no code in the scope: {some(foreign)}.")
+        found.notes.append(f"`benchmarks` leaves out those that time another library: {some(foreign)}.")
     costs.starting, costs.benchmarks = tour.starting, timings
     costs.focus = budget.pair_seconds(timings.values(), _loading(side, timings.values()))
     if len(timings) > budget.MANY_BENCHMARKS or costs.keep > budget.VERDICT_SECONDS * 0.7:
@@ -128,6 +138,7 @@ def time_tests(side: Side, found: Found, costs: Costs) -> None:
     costs.test, costs.test_is_longer = outcome.done.seconds, outcome.done.timed_out
     if costs.test_is_longer:
         costs.test = budget.SLOW_TEST_SECONDS
+        allow_longer(found)
     if outcome.failed:
         found.notes.append(f"{count(len(outcome.failed), 'test')} failed, and will not be held against candidates.")
     is_slow = costs.test_is_longer or costs.test > 2 * budget.QUICK_SECONDS
