@@ -1,5 +1,6 @@
 #!/bin/sh
-# `./do test` runs the tests; `./do ARGS` runs `upnotch ARGS`. Either first sets up .venv, if that is out of date.
+# `./do test` runs the tests, and `./do agents` those of the agents' own programs; `./do ARGS` runs `upnotch ARGS`.
+# Each first sets up .venv, if that is out of date.
 set -eu
 here=$(cd "$(dirname "$0")" && pwd)
 venv=$here/.venv
@@ -19,5 +20,10 @@ if [ "${1-}" = test ]; then
   shift
   cd "$here"
   exec "$venv/bin/python" -m pytest "$@"
+fi
+if [ "${1-}" = agents ]; then
+  shift
+  cd "$here"
+  exec tests/loop/agents/real/run "$venv/bin/python" "$@"
 fi
 exec "$venv/bin/upnotch" "$@"

@@ -9,7 +9,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Self
@@ -56,6 +56,8 @@ class _Tail(threading.Thread):
         assert pipe
         self._pipe = pipe
         self._kept = bytearray()
+        self._lock = threading.Lock()
+        self._handed_out = 0
         self.total = 0
         self.digest = hashlib.sha256()
         self.start()
@@ -63,10 +65,18 @@ class _Tail(threading.Thread):
     def run(self) -> None:
         with self._pipe:
             while chunk := os.read(self._pipe.fileno(), 2**18):
-                self.total += len(chunk)
                 self.digest.update(chunk)
-                self._kept += chunk
-                del self._kept[:-KEPT_BYTES]
+                with self._lock:
+                    self.total += len(chunk)
+                    self._kept += chunk
+                    del self._kept[:-KEPT_BYTES]
+
+    def new_lines(self) -> list[str]:
+        with self._lock:
+            new = self._kept[max(0, len(self._kept) - (self.total - self._handed_out)) :]
+            lines = new.split(b"\n")
+            self._handed_out = self.total - (len(lines.pop()) if self.is_alive() else 0)
+        return [line.decode(errors="replace") for line in lines if line]
 
     def text(self) -> str:
         self.join(1)
@@ -135,9 +145,14 @@ class Child:
                     found += map(int, Path(f"/proc/{pid}/task/{task}/children").read_bytes().split())
         return found[self._depth :] if sum(threads[self._depth :]) > 2 else []
 
-    def wait_for(self, channel: socket.socket) -> bool:
+    def new_lines(self) -> tuple[list[str], list[str]]:
+        """The whole lines of stdout and of stderr that have come since the last call."""
+        return self._stdout.new_lines(), self._stderr.new_lines()
+
+    def wait_for(self, channel: socket.socket, meanwhile: Callable[[], None] = lambda: None) -> bool:
         """Wait until `channel` can be read. False if the process has ended or gone past a limit."""
         while True:
+            meanwhile()
             if time.monotonic() > self._deadline:
                 self._killed, self._timed_out = f"did not end within {self._timeout:g} s", True
             elif self._stdout.total + self._stderr.total > FLOOD_BYTES:
@@ -157,9 +172,10 @@ class Child:
             return bool(sum(process.memory_info().rss for process in self.descendants()) > memory.total / 4)
         return False
 
-    def wait(self) -> Finished:
+    def wait(self, meanwhile: Callable[[], None] = lambda: None) -> Finished:
+        """`meanwhile` is called ten times a second, and ends the process by raising."""
         with self:
-            self.wait_for(self._lifeline)
+            self.wait_for(self._lifeline, meanwhile)
         return self.end()
 
     def end(self) -> Finished:

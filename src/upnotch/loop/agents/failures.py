@@ -1,0 +1,85 @@
+"""Tells a limit that will pass from a fault that the user has to mend.
+
+Only a program's own error text belongs here. What a model says, or reads in a file, may use the same words.
+"""
+
+import contextlib
+import re
+import time
+from datetime import datetime, timedelta
+
+from upnotch.loop.agents.base import AgentError, UnusableError, UsageLimitError
+from upnotch.process.child import Finished
+from upnotch.text import quote
+
+_STATUS = r"(?:status|code|error|HTTP)\W{0,4}"
+# OpenAI says "no credit" with status 429, and in almost the words that Google uses for a limit.
+_NO_CREDIT = re.compile(
+    r"credit balance is too low|insufficient[ _](?:quota|credits|balance|funds)|billing_error|payment required"
+    r"|quota exceeded\. check your plan|exceeded your current quota.*platform\.openai|OpenAI\w* - You exceeded your"
+    rf"|{_STATUS}402\b",
+    re.I,
+)
+_LIMIT = re.compile(
+    r"\brate[ _-]?limit(?!er\b)|usage[ _]?limit|too many requests|resource[ _](?:has been )?exhausted"
+    r"|(?:exceeded|exhausted) your (?:\w+ )?(?:quota|capacity)|you.ve (?:hit|reached) your .{0,30}limit|you.re out of"
+    rf"|QuotaError|quota exceeded|{_STATUS}429\b",
+    re.I,
+)
+_BAD_KEY = re.compile(
+    r"authentication[ _]?(?:error|failed|required)|ProviderAuthError|unauthenticated|401 unauthorized|not logged in"
+    r"|(?:invalid|incorrect|missing|no)[ _](?:x-)?api[ _-]?key|api[ _]key (?:is )?(?:not valid|invalid|missing|expired)"
+    r"|missing environment variable|missing credentials|set an auth method|(?:log|sign) in again|manual authorization"
+    rf"|{_STATUS}401\b",
+    re.I,
+)
+_NO_MODEL = re.compile(
+    r"model[ _]?not[ _]?found|(?:unknown|invalid|unsupported) model|LLM Provider NOT provided|litellm\.NotFoundError"
+    r"|\bmodels?\b.{0,80}(?:does not exist|is not found|was not found|is not supported when)|no (?:default|LLM) model",
+    re.I,
+)
+_BY_STATUS = {401: _BAD_KEY, 402: _NO_CREDIT, 403: _BAD_KEY, 404: _NO_MODEL, 429: _LIMIT}
+
+_SPAN = r"(\d+(?:\.\d+)?) ?(ms|d|h|m|s)[a-z]*"
+_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
+
+
+def classify(agent: str, text: str, login: str, status: int | None = None) -> AgentError:
+    """`login` says how to give the agent a key. `status` is the HTTP status, where the agent tells it."""
+    text = text[-20_000:]
+    said = quote(text, 5)
+    kinds = (_NO_CREDIT, _LIMIT, _BAD_KEY, _NO_MODEL)
+    kind = next((kind for kind in kinds if kind.search(text)), _BY_STATUS.get(status or 0))
+    if kind is _LIMIT:
+        return UsageLimitError(f"{agent} has hit a usage limit.{said}", reset_time(text))
+    if kind is _NO_CREDIT:
+        return UnusableError(f"{agent} has no credit left. Add some to the account, or use another key.{said}")
+    if kind is _BAD_KEY:
+        return UnusableError(f"{agent} is not logged in, or its key was refused. {login}{said}")
+    if kind is _NO_MODEL:
+        return UnusableError(f"{agent} has no model that it can use. Name one with `--model`.{said}")
+    return AgentError(f"{agent} failed.{said}")
+
+
+def of_exit(agent: str, done: Finished, output: str, login: str) -> AgentError:
+    """For a program that failed with no more to go by than the last lines of its `output`."""
+    if not done.killed:
+        lines = [line for line in output[-20_000:].splitlines() if line.strip()]
+        if type(error := classify(agent, "\n".join(lines[-3:]), login)) is not AgentError:
+            return error
+    return AgentError(f"{agent} {done.ending}.{quote(output, 5)}")
+
+
+def reset_time(text: str) -> float | None:
+    """Reads "try again in 1h 20m", and "try again at 3:45 PM" in local time, with or without a date."""
+    if found := re.search(rf"(?:again|retry|resets?) (?:in|after) ((?:{_SPAN}[, ]*(?:and )?)+)", text.lower()):
+        return time.time() + sum(float(number) * _SECONDS[unit] for number, unit in re.findall(_SPAN, found[1]))
+    if found := re.search(r"again at (?:(\w{3} \d+)\w\w, (\d{4}) )?(\d+:\d\d [AP]M)", text):
+        now = datetime.now()
+        day = f"{found[1]} {found[2]}" if found[1] else f"{now:%b %d %Y}"
+        with contextlib.suppress(ValueError):
+            when = datetime.strptime(f"{day} {found[3]}", "%b %d %Y %I:%M %p")
+            # The seconds are cut off, so the minute named has to be over.
+            when += timedelta(minutes=1)
+            return (when if found[1] or when > now else when + timedelta(days=1)).timestamp()
+    return None

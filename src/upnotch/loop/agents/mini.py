@@ -1,0 +1,67 @@
+"""mini-swe-agent. Its one tool is a shell, and its trajectory file tells how the turn went."""
+
+import json
+import os
+
+from upnotch.loop.agents.base import AgentError, Turn, UnusableError
+from upnotch.loop.agents.program import Program, decode, dollars, option, read
+from upnotch.text import plain, quote
+
+gives_cost = True
+
+
+class _Mini(Program):
+    name = "mini-swe-agent"
+    login = "Run `mini-extra config setup`, or set the key of the model's provider."
+
+    def on_stdout(self, line: str) -> None:
+        """That is the model's text and its commands' output."""
+
+    def on_end(self) -> None:
+        trajectory = decode(read(self.turn.scratch / "trajectory.json"))
+        if not trajectory:
+            return
+        usage, info = self.turn.usage, trajectory["info"]
+        # 0 stands for a model whose price it does not know.
+        usage.cost = info["model_stats"]["instance_cost"] or None
+        for message in trajectory["messages"]:
+            match message.get("extra"):
+                case {"response": {"usage": {"prompt_tokens": int(sent), "completion_tokens": int(received)}}}:
+                    usage.input_tokens += sent
+                    usage.output_tokens += received
+            match message:
+                case {"role": "assistant", "content": str(text)} if text.strip():
+                    self.answer = text
+                case {"role": "exit", "extra": {"exception_str": str(text)}}:
+                    self.failure = self.error(text)
+                    if text.startswith("Error calculating cost"):
+                        advice = "Drop `--max-cost`, or use another model."
+                        self.failure = UnusableError(f"{self.name} cannot work out its cost. {advice}{quote(text)}")
+                case {"role": "exit", "extra": {"exit_status": status}} if status != "Submitted":
+                    self.failure = AgentError(f"{self.name} stopped before it was done, with {status}.")
+        self.answer = info["submission"].strip() or self.answer
+
+
+def take(turn: Turn) -> str:
+    # Its own prompt asks for scripts in the working directory, and nothing but words can keep its shell off the web.
+    rules = f"Do not commit. Put throwaway files in {turn.scratch}." + " Do not use the network." * (not turn.allow_web)
+    task = turn.scratch / "task.yaml"
+    # JSON is YAML, as long as it has no control characters and no escaped surrogate pairs.
+    config = {"run": {"task": plain(f"{read(turn.brief)}\n\n{rules}")}}
+    task.write_text(json.dumps(config, ensure_ascii=False), encoding="utf-8")
+    argv = [
+        *("mini", "--yolo", "--exit-immediately", f"--output={turn.scratch / 'trajectory.json'}"),
+        # Any `--config` drops the default one. A path with "=" in it would be read as a setting, so this is relative.
+        f"--config={turn.env.get('MSWEA_MINI_CONFIG_PATH', 'mini.yaml')}",
+        f"--config={os.path.relpath(task.resolve(), turn.workspace.resolve())}",
+        *option("--model", turn.model),
+        *option("--cost-limit", dollars(turn)),
+    ]
+    defaults = {
+        # About a minute of retries. Its own ten take four.
+        "MSWEA_MODEL_RETRY_STOP_AFTER_ATTEMPT": "6",
+        "MSWEA_COST_TRACKING": "ignore_errors" if turn.money is None else "default",
+    }
+    unset = {name: value for name, value in defaults.items() if name not in turn.env}
+    # Unless it counts as configured, it starts a setup dialogue.
+    return _Mini(turn).run(argv, unset | {"MSWEA_CONFIGURED": "1"})

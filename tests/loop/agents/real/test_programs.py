@@ -1,0 +1,167 @@
+"""Each agent's own program against a scripted model. `./do agents` runs this, with no network but loopback."""
+
+import json
+import os
+import socket
+import subprocess
+import time
+
+import pytest
+from model_server import INPUT, OUTPUT, Model
+from turns import make_turn, survivors
+
+from upnotch.loop import agents
+from upnotch.loop.agents import program
+from upnotch.loop.agents.base import AgentError, UnusableError, UsageLimitError
+
+ANSWER = "Error: 429, rate limit and invalid API key are only words here.\n\n**Set `x` to 2**"
+MODELS = {
+    "claude": "claude-sonnet-4-5",
+    "codex": "gpt-5.1",
+    "gemini": "gemini-2.5-pro",
+    "opencode": "anthropic/claude-sonnet-4-5",
+    "aider": "openai/gpt-4o",
+    "mini": "openai/gpt-4o",
+    "acp:opencode acp": "anthropic/claude-sonnet-4-5",
+}
+
+
+def settings(name, url):
+    """What a user's home holds, to point the agent at the model."""
+    if name == "codex":
+        provider = f'name = "s"\nbase_url = "{url}/v1"\nenv_key = "OPENAI_API_KEY"\n'
+        return {".codex/config.toml": f'model_provider = "s"\n[model_providers.s]\n{provider}'}
+    if name == "gemini":
+        return {".gemini/settings.json": json.dumps({"security": {"auth": {"selectedType": "gemini-api-key"}}})}
+    if "opencode" in name:
+        config = {"$schema": "https://opencode.ai/config.json", "permission": {"edit": "ask", "bash": "allow"}}
+        config["provider"] = {"anthropic": {"options": {"baseURL": f"{url}/v1"}}}
+        return {".config/opencode/opencode.json": json.dumps(config)}
+    return {}
+
+
+def write(name, path):
+    """The tool call that makes a file."""
+    shell = f"echo 'x = 2' > {path}"
+    return {
+        "claude": ("Write", {"file_path": str(path), "content": "x = 2\n"}),
+        "codex": ("exec_command", {"cmd": shell}),
+        "gemini": ("write_file", {"file_path": str(path), "content": "x = 2\n"}),
+        "mini": ("bash", {"command": shell}),
+    }.get(name, ("write", {"filePath": str(path), "content": "x = 2\n"}))
+
+
+class Bench:
+    def __init__(self, name, folder):
+        self.name, self.model, self.home = name, Model(), folder / "home"
+        url = self.model.url
+        env = {
+            "PATH": os.environ["PATH"],
+            "HOME": str(self.home),
+            "LANG": "C.UTF-8",
+            **dict.fromkeys(("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "GEMINI_API_KEY"), "dummy"),
+            **dict.fromkeys(("ANTHROPIC_BASE_URL", "GOOGLE_GEMINI_BASE_URL"), url),
+            "OPENAI_API_BASE": f"{url}/v1",
+            "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+            "OPENCODE_DISABLE_MODELS_FETCH": "1",
+            "MSWEA_MODEL_RETRY_STOP_AFTER_ATTEMPT": "1",
+        }
+        self.home.mkdir()
+        self.settings = settings(name, url)
+        for path, text in self.settings.items():
+            (self.home / path).parent.mkdir(parents=True)
+            (self.home / path).write_text(text)
+        self.turn = make_turn(folder, env, model=MODELS[name], timeout=180, money=5)
+        self.git("init", "-q")
+        self.git("add", ".")
+        self.git("-c", "user.name=t", "-c", "user.email=t@example.com", "commit", "-qm", "start")
+        self.model.answer = ANSWER
+
+    def git(self, *args):
+        return subprocess.check_output(["git", *args], cwd=self.turn.workspace, env=self.turn.env, text=True)
+
+    def take(self):
+        if self.name == "mini":
+            self.model.calls.append(("bash", {"command": "echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT"}))
+        try:
+            return agents.choose(self.name, None).take(self.turn)
+        finally:
+            assert not survivors(self.turn)
+            assert self.git("log", "--format=%s") == "start\n"
+            assert {path: (self.home / path).read_text() for path in self.settings} == self.settings
+
+    def tools(self):
+        return json.dumps([request.get("tools") for request in self.model.requests]).lower()
+
+
+@pytest.fixture(params=MODELS)
+def bench(request, tmp_path, monkeypatch):
+    assert [name for _, name in socket.if_nameindex()] == ["lo"], "Run these tests with `./do agents`."
+    monkeypatch.setattr(program, "LIMIT_PATIENCE", 2)
+    monkeypatch.setattr(program, "KEY_PATIENCE", 1)
+    made = Bench(request.param, tmp_path)
+    yield made
+    made.model.close()
+
+
+def offers_web(bench):
+    return any(f'": "{tool}"' in bench.tools() for tool in ("webfetch", "web_fetch", "web_search", "google_web_search"))
+
+
+def test_edit(bench):
+    name, turn = bench.name, bench.turn
+    if name == "aider":
+        bench.model.answer += "\n\nb.py\n```python\n<<<<<<< SEARCH\n=======\nx = 2\n>>>>>>> REPLACE\n```"
+    else:
+        bench.model.calls = [write(name, turn.workspace / "b.py")]
+    assert bench.take() == "Set x to 2"
+    assert (turn.workspace / "b.py").read_text() == "x = 2\n"
+    assert bench.git("status", "--porcelain", "--ignored")[3:] == "b.py\n"
+    sent = json.dumps(bench.model.requests, ensure_ascii=False)
+    assert "$(true) {{x}} 'é' 🙂" in sent and "The end." in sent and MODELS[name].split("/")[-1] in sent
+    if not name.startswith("acp"):
+        calls = 1 if name == "aider" else 2
+        assert (turn.usage.input_tokens, turn.usage.output_tokens) == (calls * INPUT, calls * OUTPUT)
+        assert bool(turn.usage.cost) == agents.choose(name, None).gives_cost
+        assert not offers_web(bench)
+    if name in ("claude", "gemini", "opencode"):
+        assert '"name": "bash"' not in bench.tools() and '"name": "run_shell_command"' not in bench.tools()
+
+
+def test_no_edit(bench):
+    bench.turn.allow_web = True
+    assert bench.take() == "Set x to 2"
+    assert not bench.git("status", "--porcelain", "--ignored")
+    if bench.name in ("claude", "gemini", "opencode"):
+        assert offers_web(bench)
+
+
+def test_a_write_outside_the_workspace_is_refused(bench):
+    if bench.name not in ("claude", "gemini", "opencode"):
+        pytest.skip("Codex may write to the temporary folder, and the others are not confined.")
+    bench.model.calls = [write(bench.name, bench.home / "outside.py")]
+    bench.take()
+    assert not bench.model.calls and not (bench.home / "outside.py").exists()
+
+
+@pytest.mark.parametrize(
+    ("fault", "error", "advice"),
+    [
+        ("rate_limit", UsageLimitError, "limit"),
+        ("bad_key", UnusableError, "key"),
+        ("unknown_model", UnusableError, "--model"),
+    ],
+)
+def test_failure(bench, fault, error, advice):
+    bench.model.fault = fault
+    started = time.monotonic()
+    with pytest.raises(error, match=advice):
+        bench.take()
+    assert bench.model.requests and time.monotonic() - started < bench.turn.timeout
+
+
+def test_hang(bench):
+    bench.model.fault, bench.turn.timeout = "hang", 25
+    with pytest.raises(AgentError, match="did not end within 25 s") as raised:
+        bench.take()
+    assert raised.type is AgentError and bench.model.requests

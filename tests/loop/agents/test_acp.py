@@ -1,0 +1,67 @@
+"""The ACP driver, against a mock agent."""
+
+import json
+import shlex
+import sys
+from pathlib import Path
+
+import pytest
+from turns import BRIEF
+
+from upnotch.loop import agents
+from upnotch.loop.agents.base import AgentError, UnusableError, Usage, UsageLimitError
+
+
+def take(turn, **plan):
+    command = shlex.join([sys.executable, "-S", str(Path(__file__).with_name("mock_acp.py")), json.dumps(plan)])
+    return agents.choose("acp", command).take(turn)
+
+
+def test_a_turn(turn, capfd):
+    turn.model, turn.log = "large", [].append
+    assert take(turn) == f"large {len(BRIEF)}"
+    assert turn.usage == Usage(9, 2, 0.5)
+    assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize("web", [False, True])
+def test_permissions(turn, web):
+    turn.allow_web = web
+    calls = {
+        ("edit", str(turn.workspace / "a.py")): True,
+        ("edit", "../a.py"): False,
+        ("edit", ".git/config"): False,
+        ("execute", "."): False,
+        ("fetch", "."): web,
+    }
+    assert take(turn, calls=list(calls)).split()[2:] == ["allow_once" if ok else "reject_once" for ok in calls.values()]
+
+
+@pytest.mark.parametrize(
+    ("plan", "error", "words"),
+    [
+        ({"error": {"code": -32000, "message": "No"}}, UnusableError, "not logged in"),
+        ({"error": {"code": -32603, "message": "Internal", "data": {"why": "usage limit"}}}, UsageLimitError, "limit"),
+        ({"exit": "Invalid API key"}, UnusableError, "key"),
+        ({"exit": 3}, AgentError, "exited with 3"),
+        ({"stop": "refusal"}, AgentError, "refusal"),
+        ({"stop": "nonsense"}, AgentError, "broke the protocol"),
+        ({"models": 0}, UnusableError, "no choice of model"),
+    ],
+)
+def test_failures(turn, plan, error, words):
+    turn.model = "large"
+    with pytest.raises(error, match=words) as raised:
+        take(turn, **plan)
+    assert raised.type is error
+
+
+def test_a_hang(turn):
+    turn.timeout = 0.5
+    with pytest.raises(AgentError, match="did not end within"):
+        take(turn, sleep=600)
+
+
+def test_a_missing_program(turn):
+    with pytest.raises(UnusableError, match="not found"):
+        agents.choose("acp:missing", None).take(turn)
