@@ -4,7 +4,11 @@ import psutil
 
 from upnotch.loop.agents.base import Turn
 
-BRIEF = "Make it faster: $(true) {{x}} 'é' 🙂\n" + "A line of the brief, of which there are many.\n" * 700 + "The end."
+BRIEF = (
+    "Make it faster: $(true) {{x}} 'é' 🙂\n"
+    + "A line of the brief, of which there are many.\n" * 700
+    + "@property, @a.py\nThe end."
+)
 
 
 def make_turn(folder, env, **fields):

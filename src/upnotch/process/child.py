@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import os
 import select
+import signal
 import socket
 import subprocess
 import sys
@@ -172,11 +173,24 @@ class Child:
             return bool(sum(process.memory_info().rss for process in self.descendants()) > memory.total / 4)
         return False
 
-    def wait(self, meanwhile: Callable[[], None] = lambda: None) -> Finished:
-        """`meanwhile` is called ten times a second, and ends the process by raising."""
+    def wait(self, meanwhile: Callable[[], None] = lambda: None, grace: float = 0) -> Finished:
+        """`meanwhile` is called ten times a second, and ends the process by raising.
+
+        With `grace`, a process that has to be ended first gets Ctrl+C, and that many seconds to act on it.
+        """
         with self:
-            self.wait_for(self._lifeline, meanwhile)
+            try:
+                self.wait_for(self._lifeline, meanwhile)
+            finally:
+                if grace:
+                    self._interrupt(grace)
         return self.end()
+
+    def _interrupt(self, grace: float) -> None:
+        for process in self.descendants()[self._depth - 1 :]:
+            with contextlib.suppress(psutil.Error):
+                process.send_signal(signal.SIGINT)
+        select.select([self._lifeline], [], [], grace)
 
     def end(self) -> Finished:
         if self._finished:

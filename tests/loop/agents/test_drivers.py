@@ -66,6 +66,14 @@ def test_claude_is_not_left_to_wait_for_hours(fake, turn):
     assert raised.value.resets_at == later and turn.usage == Usage(7, 1)
 
 
+def test_claude_tells_its_cost_when_it_is_cut_off(fake, turn):
+    turn.timeout = 1
+    (turn.scratch / "result").write_text(json.dumps(claude_result(None, is_error=True)))
+    with pytest.raises(AgentError, match="did not end within"):
+        fake.take("claude", then=f"trap 'cat ../scratch/result' INT; {HANG}")
+    assert turn.usage.cost == 0.25
+
+
 def test_a_retry_that_worked_does_not_explain_a_later_hang(fake, turn):
     turn.timeout = 0.5
     with pytest.raises(AgentError, match="did not end within") as raised:

@@ -3,8 +3,9 @@
 import re
 import shutil
 
-from upnotch.loop.agents.base import Turn
+from upnotch.loop.agents.base import AgentError, Turn
 from upnotch.loop.agents.program import Program, decode, option, read
+from upnotch.text import quote
 
 gives_cost = True
 
@@ -24,7 +25,7 @@ class _Aider(Program):
     def on_stdout(self, line: str) -> None:
         # It would now wait five minutes for a login in the browser.
         if line.startswith("No LLM model was specified") and not (self.turn.scratch / "llm.txt").exists():
-            raise self.error(line, 401)
+            self.give_up(self.error("No API key is set, and no model is named."))
 
     def on_end(self) -> None:
         turn = self.turn
@@ -67,4 +68,8 @@ def take(turn: Turn) -> str:
         *option("--model", turn.model),
         *(f"--file={name}" for name in _first_files(turn)),
     ]
-    return _Aider(turn).run(argv, {"PYTHONUNBUFFERED": "1"})
+    aider = _Aider(turn)
+    description = aider.run(argv, {"PYTHONUNBUFFERED": "1"})
+    if not aider.answer:
+        raise AgentError(f"aider got no answer from its model.{quote(read(turn.scratch / 'chat.md'), 5)}")
+    return description

@@ -11,6 +11,7 @@ gives_cost = True
 class _Claude(Program):
     name = "Claude Code"
     login = "Run `claude auth login`, or set ANTHROPIC_API_KEY."
+    grace = 3.0
 
     def __init__(self, turn: Turn) -> None:
         super().__init__(turn)

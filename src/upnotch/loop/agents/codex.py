@@ -30,8 +30,10 @@ def take(turn: Turn) -> str:
         *("codex", "exec", "--json", "--ephemeral", "--sandbox=workspace-write"),
         '--config=approval_policy="never"',
         "--config=sandbox_workspace_write.network_access=false",
+        "--config=sandbox_workspace_write.exclude_slash_tmp=true",
         f'--config=web_search="{"live" if turn.allow_web else "disabled"}"',
         *option("--model", turn.model),
         "-",
     ]
-    return _Codex(turn).run(argv)
+    # Its commands may write to the temporary folder as well.
+    return _Codex(turn).run(argv, {"TMPDIR": str(turn.scratch)})

@@ -53,6 +53,8 @@ class Program:
 
     name: str
     login: str
+    # Seconds between Ctrl+C and the kill, for a program that uses them to tell what it has spent.
+    grace = 0.0
 
     def __init__(self, turn: Turn) -> None:
         self.turn = turn
@@ -60,6 +62,7 @@ class Program:
         self.failure: AgentError | None = None
         # The error that the agent is retrying, and since when.
         self._setback: tuple[AgentError, float] | None = None
+        self._hopeless: AgentError | None = None
 
     def on_event(self, event: Event) -> None:
         """A JSON object on stdout."""
@@ -87,7 +90,10 @@ class Program:
         self.check_patience()
 
     def recovered(self) -> None:
-        self._setback = None
+        self._setback = self._hopeless = None
+
+    def give_up(self, error: AgentError) -> None:
+        self._hopeless = error
 
     def check_patience(self) -> None:
         if not self._setback:
@@ -95,9 +101,9 @@ class Program:
         error, since = self._setback
         waited = time.monotonic() - since
         if isinstance(error, UnusableError) and waited > KEY_PATIENCE:
-            raise error
+            self.give_up(error)
         if isinstance(error, UsageLimitError) and max(waited, (error.resets_at or 0) - time.time()) > LIMIT_PATIENCE:
-            raise error
+            self.give_up(error)
 
     def run(self, argv: Sequence[str], env: Mapping[str, str] | None = None) -> str:
         """Run with the brief on stdin, and describe the change."""
@@ -105,22 +111,29 @@ class Program:
         with turn.brief.open("rb") as brief:
             child = Child(argv, turn.workspace, {**environment(turn), **(env or {})}, turn.timeout, stdin=brief)
         try:
-            done = child.wait(lambda: self._follow(child))
-            self._follow(child)
+            done = child.wait(lambda: self._watch(child), self.grace)
         finally:
             turn.log(child.end().output)
+            self._hear(child)
             self.on_end()
-        if failure := self.failure or (None if done.ok else self._explain(done)):
-            raise failure
+        if self.failure and not done.killed:
+            raise self.failure
+        if not done.ok:
+            raise self._explain(done)
         return describe(self.answer)
 
-    def _follow(self, child: Child) -> None:
+    def _watch(self, child: Child) -> None:
+        self._hear(child)
+        self.on_tick()
+        if self._hopeless:
+            raise self._hopeless
+
+    def _hear(self, child: Child) -> None:
         stdout, stderr = child.new_lines()
         for line in stderr:
             self.on_stderr(line)
         for line in stdout:
             self.on_stdout(line)
-        self.on_tick()
 
     def _explain(self, done: Finished) -> AgentError:
         if self._setback and type(self._setback[0]) is not AgentError:

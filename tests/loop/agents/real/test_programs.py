@@ -137,8 +137,8 @@ def test_no_edit(bench):
 
 
 def test_a_write_outside_the_workspace_is_refused(bench):
-    if bench.name not in ("claude", "gemini", "opencode"):
-        pytest.skip("Codex may write to the temporary folder, and the others are not confined.")
+    if bench.name not in ("claude", "codex", "gemini", "opencode"):
+        pytest.skip("It is not confined.")
     bench.model.calls = [write(bench.name, bench.home / "outside.py")]
     bench.take()
     assert not bench.model.calls and not (bench.home / "outside.py").exists()
@@ -160,8 +160,19 @@ def test_failure(bench, fault, error, advice):
     assert bench.model.requests and time.monotonic() - started < bench.turn.timeout
 
 
+def test_no_key(bench):
+    bench.model.fault = "bad_key"
+    bench.turn.env = {name: value for name, value in bench.turn.env.items() if not name.endswith("_KEY")}
+    if bench.name == "aider":
+        bench.turn.model = None
+    with pytest.raises(UnusableError):
+        bench.take()
+
+
 def test_hang(bench):
     bench.model.fault, bench.turn.timeout = "hang", 25
     with pytest.raises(AgentError, match="did not end within 25 s") as raised:
         bench.take()
     assert raised.type is AgentError and bench.model.requests
+    if bench.name == "claude":
+        assert bench.turn.usage.cost == 0
