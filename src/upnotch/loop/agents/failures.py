@@ -29,13 +29,14 @@ _LIMIT = re.compile(
 _BAD_KEY = re.compile(
     r"authentication[ _]?(?:error|failed|required)|ProviderAuthError|unauthenticated|401 unauthorized|not logged in"
     r"|(?:invalid|incorrect|missing|no)[ _](?:x-)?api[ _-]?key|api[ _]key (?:is )?(?:not valid|invalid|missing|expired)"
-    r"|missing environment variable|missing credentials|set an auth method|(?:log|sign) in again|manual authorization"
+    r"|missing environment variable|missing credentials|(?:log|sign) in again"
     rf"|{_STATUS}401\b",
     re.I,
 )
 _NO_MODEL = re.compile(
     r"model[ _]?not[ _]?found|(?:unknown|invalid|unsupported) model|LLM Provider NOT provided|litellm\.NotFoundError"
-    r"|\bmodels?\b.{0,80}(?:does not exist|is not found|was not found|is not supported when)|no (?:default|LLM) model",
+    r"|\bmodels?\b.{0,80}(?:does not exist|is not found|was not found|is not supported when)"
+    r"|no default model|error: model: ",
     re.I,
 )
 _BY_STATUS = {401: _BAD_KEY, 402: _NO_CREDIT, 403: _BAD_KEY, 404: _NO_MODEL, 429: _LIMIT}

@@ -4,10 +4,13 @@ import re
 
 import tomlkit
 
-from upnotch.loop.agents.base import Turn
+from upnotch.loop.agents.base import AgentError, Turn
 from upnotch.loop.agents.program import Event, Program, option
+from upnotch.process.child import Finished
 
 gives_cost = False
+
+_EXIT_NO_LOGIN = 41
 
 
 class _Gemini(Program):
@@ -33,6 +36,9 @@ class _Gemini(Program):
     def on_stderr(self, line: str) -> None:
         if re.match(r"Attempt \d+ failed", line):
             self.retrying(self.error(line))
+
+    def explain(self, done: Finished) -> AgentError:
+        return self.error(done.stderr, 401) if done.code == _EXIT_NO_LOGIN else super().explain(done)
 
 
 def take(turn: Turn) -> str:

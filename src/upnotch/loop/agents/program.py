@@ -119,7 +119,7 @@ class Program:
         if self.failure and not done.killed:
             raise self.failure
         if not done.ok:
-            raise self._explain(done)
+            raise self.explain(done)
         return describe(self.answer)
 
     def _watch(self, child: Child) -> None:
@@ -135,7 +135,8 @@ class Program:
         for line in stdout:
             self.on_stdout(line)
 
-    def _explain(self, done: Finished) -> AgentError:
+    def explain(self, done: Finished) -> AgentError:
+        """Why the program failed, where no event has said."""
         if self._setback and type(self._setback[0]) is not AgentError:
             return self._setback[0]
         return failures.of_exit(self.name, done, done.stderr, self.login)
