@@ -17,13 +17,11 @@ from upnotch.runs.repository import Repository
 
 
 def hire(args: Namespace) -> Hire:
-    if args.agent and args.agent_command and args.agent != "acp":
-        raise UsageError("--agent and --agent-command each name the agent. Pass one of them.")
     try:
         seconds = config.seconds(args.turn_timeout)
     except UsageError:
         raise UsageError(f"--turn-timeout {args.turn_timeout} is not a duration. Write it like 90s or 10m.") from None
-    name = (args.agent or "command").partition(":")[0].lower()
+    name = (args.agent or "command").partition(":")[0]
     return Hire(agents.choose(args.agent, args.agent_command), name, args.model, args.allow_web, seconds)
 
 
