@@ -3,7 +3,10 @@
 import os
 import re
 
-_NAME = re.compile(r"(^|_)(API)?(KEY|TOKEN|SECRET|CREDENTIALS)$|^AWS_(ACCESS_KEY_ID|BEARER_TOKEN)", re.IGNORECASE)
+_NAME = re.compile(
+    r"(^|_)(API)?(KEY|TOKEN|SECRET|CREDENTIALS)$|^AWS_(ACCESS_KEY_ID|BEARER_TOKEN)|^OPENCODE_CONFIG_CONTENT",
+    re.IGNORECASE,
+)
 # Those of Anthropic, OpenAI, OpenRouter and Google, which an agent may also have read from a file.
 _SHAPE = r"\bsk-[\w-]{32,}|\bAIza[\w-]{35}"
 # Not a path, nor a word such as SORT_KEY may hold.

@@ -1,5 +1,6 @@
 """What the loop does about a change that fails, an agent that cannot work, and a budget that ends."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -69,6 +70,20 @@ def test_a_usage_limit_is_waited_out_and_a_bad_key_ends_the_run(project):
 def test_a_budget_of_money_needs_an_agent_that_gives_its_cost(started):
     started.run(*agent(started), "--max-cost", 1).refused("gives no cost", "--hours")
     assert "gives no cost" in started.run(*agent(started), "--max-cost", 1, "--iterations", 0).ok().stderr
+
+
+@pytest.mark.parametrize(("cost", "ended", "turns"), [(0.4, "cost", 3), (0, "agent_unusable", 2)])
+def test_tokens_and_cost_go_in_the_ledger_and_end_the_run(started, cost, ended, turns):
+    models = {"m": {"inputTokens": 70, "cacheReadInputTokens": 30, "cacheCreationInputTokens": 0, "outputTokens": 5}}
+    result = {"type": "result", "result": "an idea", "total_cost_usd": cost, "modelUsage": models}
+    script = f"#!/bin/sh\necho \"# $*\" >> src/main.sh\necho '{json.dumps(result)}'\n"
+    started.write(started.folder / "bin/claude", script).chmod(0o755)
+    started.env["PATH"] = os.pathsep.join([str(started.folder / "bin"), started.env["PATH"]])
+    night = started.run("run", "--agent", "claude", "--model", "small", "--max-cost", 1)
+    usage = night["usage"]
+    assert (night["ended"], usage["turns"], usage["input_tokens"]) == (ended, turns, 100 * turns)
+    assert usage["cost"] == pytest.approx(cost * turns)
+    assert "--model=small --max-budget-usd=1.0000" in started.git("show", "refs/upnotch/t/1.1:src/main.sh")
 
 
 def test_a_budget_that_ends_in_a_measurement_saves_the_candidate_and_keeps_nothing(started):

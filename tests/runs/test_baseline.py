@@ -70,6 +70,20 @@ def test_a_file_that_only_the_working_tree_has_must_be_carried(project):
     project.attempt(90, ". src/generated.sh").kept()
 
 
+def test_what_lay_untracked_before_the_run_and_an_environment_are_in_no_experiment(project):
+    project.metric().commit()
+    theirs = ["tests/scratch.txt", "src/generated.c", "env/pyvenv.cfg", "env/lib/package/tests/test_it.py"]
+    for path in theirs:
+        project.write(path, "mine\n")
+    project.run("baseline").ok()
+    project.write("env/lib/later/tests/test_it.py", "")
+    project.attempt(110).expect("DISCARD", "guard_regression")
+    assert all(map(project.exists, [*theirs, "env/lib/later/tests/test_it.py"]))
+    project.write("src/generated.c", "now part of the change\n")
+    project.attempt(90).kept()
+    assert project.git("show", "--name-only", "--format=").split() == ["src/generated.c", "src/main.sh"]
+
+
 def test_a_run_may_start_detached_but_is_judged_on_its_branch(project):
     project.metric().commit()
     project.git("switch", "--detach")

@@ -9,10 +9,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from upnotch.loop.agents.base import Usage
 from upnotch.text import count
 
 _FREE_BYTES, _FREE_SHARE = 200 * 2**20, 0.1
 _MOST_GRACE_SECONDS = 60
+_UNPRICED_TURNS = 2
 
 
 class Ending(Exception):
@@ -29,13 +31,22 @@ class Budget:
     dollars: float = math.inf
     done: int = 0
     spent: float = 0.0
+    # Turns in a row that used tokens and cost nothing.
+    _unpriced: int = 0
     _started: float = field(default_factory=time.monotonic)
 
     @property
     def seconds_left(self) -> float:
         return self._started + self.hours * 3600 - time.monotonic()
 
+    def spend(self, usage: Usage) -> None:
+        self.spent += usage.cost or 0
+        self._unpriced = 0 if usage.cost else self._unpriced + bool(usage.output_tokens)
+
     def check(self) -> None:
+        if self._unpriced >= _UNPRICED_TURNS and self.dollars < math.inf == min(self.iterations, self.hours):
+            why = "the agent knows no price for this model, so --max-cost would never be reached. Use --hours"
+            raise Ending("agent_unusable", why, failed=True)
         if self.done >= self.iterations:
             raise Ending("iterations", f"the budget of {count(self.done, 'iteration')} is used up")
         if self.seconds_left <= 0:

@@ -96,7 +96,7 @@ class Proposer:
         try:
             return self._hire.agent.take(turn)
         finally:
-            self._budget.spent += turn.usage.cost or 0
+            self._budget.spend(turn.usage)
             with ledger.writing():
                 ledger.insert(
                     "turns",

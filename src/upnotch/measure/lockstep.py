@@ -145,12 +145,19 @@ def race(base: Worker, candidate: Worker, budget_ns: float, seed: int) -> tuple[
     for lane in lanes if seed & 1024 else lanes[::-1]:
         lane.warm_up()
     if not (a.slices and b.slices):
-        alike = 0.5 < a.calls / b.calls < 2
+        # A stall may have cut one side's warm-up short, and a slice of very few calls is slow for each.
+        if not _are_alike(a, b):
+            min(lanes, key=lambda lane: lane.calls).warm_up()
+        alike = _are_alike(a, b)
         for lane in lanes:
             lane.restart(min(a.calls, b.calls) if alike else lane.calls)
         round_ns = sum(lane.calls * lane.call_ns for lane in lanes)
         alternate(lanes, _rounds(round_ns, budget_ns), seed, warm=round_ns < 8 * _SLICE_NS)
     return lanes
+
+
+def _are_alike(a: Lane, b: Lane) -> bool:
+    return 0.5 < a.calls / b.calls < 2
 
 
 def _rounds(round_ns: float, budget_ns: float) -> int:

@@ -22,6 +22,7 @@ from .integrity import Integrity
 __tracebackhide__ = True
 
 _SET_UP_SECONDS = 4
+_BENCHMARK_NAMES = {"python_functions": ("bench", "time_"), "python_classes": ("*Bench*",)}
 _NAMES = ("benchmark", "codspeed_benchmark")
 # Slow to import and known to be safe in a process that forks. Other plugins load afresh in every fork.
 _PRELOADED = (
@@ -139,6 +140,10 @@ class Session:
     def pytest_configure(self, config: pytest.Config) -> None:
         for name in _NAMES:
             config.addinivalue_line("markers", f"{name}: measured by upnotch")
+        # Benchmarks often have names, and an ini file, of their own. What this collects besides is never run.
+        for key, patterns in _BENCHMARK_NAMES.items():
+            for pattern in patterns:
+                config.addinivalue_line(key, pattern)
         # Registered last, so that its fixtures hide the other plugins'.
         config.pluginmanager.register(Fixtures(self))
 

@@ -116,7 +116,11 @@ class Git:
         return [row[3:] for row in rows]
 
     def untracked(self) -> list[str]:
-        return self.paths("ls-files", "--others", "--exclude-standard")
+        """Less virtual environments and node_modules, which people forget to ignore."""
+        paths = self.paths("ls-files", "--others", "--exclude-standard", "--exclude=node_modules/")
+        marks = (path for path in paths if path.endswith(("/pyvenv.cfg", "/conda-meta/history")))
+        environments = tuple(mark.removesuffix("pyvenv.cfg").removesuffix("conda-meta/history") for mark in marks)
+        return [path for path in paths if not path.startswith(environments)]
 
     def commit(self, tree: str, message: str, *parents: str) -> str:
         git = self

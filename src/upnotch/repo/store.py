@@ -26,6 +26,11 @@ def compiled_in_place(git: Git, config: Config) -> list[str]:
     return [path for path in found if path in Patterns(config.scope)]
 
 
+def stamp(path: Path) -> tuple[int, int]:
+    info = path.lstat()
+    return info.st_size, info.st_mtime_ns
+
+
 def is_program(path: Path) -> bool:
     """Whether the file is compiled: ELF or Mach-O."""
     if not path.is_file() or not os.access(path, os.X_OK | os.R_OK):

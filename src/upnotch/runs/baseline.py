@@ -23,7 +23,7 @@ from upnotch.project import drafts, layout
 from upnotch.repo import manifest, trees
 from upnotch.repo.patterns import Paths
 from upnotch.repo.policy import Policy
-from upnotch.repo.store import is_program
+from upnotch.repo.store import is_program, stamp
 from upnotch.rig import Rig, Transcript
 from upnotch.runs import branch, views
 from upnotch.runs.repository import Repository
@@ -122,6 +122,7 @@ def start(repo: Repository, tag: str, target: str | None, switch: bool) -> Start
         raise
     facts = rig.facts
     policy = Policy(git, config, commit, facts.survey.files)
+    facts.untracked = {path: stamp(repo.root / path) for path in git.untracked() if policy.paths.taken(path)}
     facts.hard_links = policy.hard_links(repo.root)
     if not any(map(policy.paths.editable, git.files(tree))):
         warnings.append(f"No file that an experiment may edit matches the scope, {some(config.scope)}. Check `scope`.")

@@ -40,7 +40,7 @@ def of_head(session: Session, description: str | None, again: bool) -> Candidate
         moves_branch=False,
         again=again,
     )
-    if edited := [*git.edited(), *filter(session.takes, git.untracked())]:
+    if edited := [*git.edited(), *filter(session.takes_from_user, git.untracked())]:
         candidate.warnings.append(f"Uncommitted changes were not measured: {some(edited)}.")
     return candidate
 
@@ -53,5 +53,5 @@ def of_edits(session: Session, description: str) -> Candidate:
         raise UsageError(
             f"Another git command is at work. Wait for it, or if none is, delete {git.path('index.lock')}."
         )
-    tree, _ = trees.snapshot(git, session.takes)
+    tree, _ = trees.snapshot(git, session.takes_from_user)
     return Candidate(description, git.head(), tree, git.root, staged=trees.staged(git))

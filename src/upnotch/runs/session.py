@@ -11,7 +11,7 @@ from upnotch.errors import Refusal, UsageError
 from upnotch.job import Facts, Revision
 from upnotch.ledger.store import Run
 from upnotch.repo.policy import Policy
-from upnotch.repo.store import Store
+from upnotch.repo.store import Store, stamp
 from upnotch.rig import Rig, Transcript
 from upnotch.runs import branch, views
 from upnotch.runs.repository import Repository
@@ -41,6 +41,10 @@ class Session:
     def takes(self, path: str) -> bool:
         # A new file in the place of a frozen folder is a link, as a rule, and a rollback has to remove it.
         return (self.policy.paths.taken(path) or path in self.policy.frozen_folders) and path not in self._carried
+
+    def takes_from_user(self, path: str) -> bool:
+        """What lay untracked in the user's tree before the run began, and has not changed, is no part of an edit."""
+        return self.takes(path) and self.facts.untracked.get(path) != stamp(self.repo.root / path)
 
     def revision(self, commit: str) -> Revision:
         return Revision(commit, self.policy.overlay(commit))

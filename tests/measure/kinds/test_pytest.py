@@ -107,6 +107,16 @@ def test_every_style_of_benchmark_is_found_whatever_addopts_says(project):
     assert project.run("try", "break").expect("CRASH", "measurement_failed", "KeyError").warns("perf/speed.py")
 
 
+def test_benchmarks_with_an_ini_file_and_names_of_their_own(project):
+    project.env |= FAST_START
+    project.write("src/shop.py", FAST)
+    project.write("perf/pytest.ini", "[pytest]\npython_functions = bench_*\n")
+    project.write("perf/speed.py", BENCHMARK.replace("test_total", "bench_total"))
+    project.write("tests/test_shop.py", "def test_nothing(): pass\n")
+    project.configure(gates={"test": "python -m pytest tests"})
+    assert project.baseline()["oracle"] == {"checked": 1, "of": 1}
+
+
 def test_a_benchmark_outside_the_focus_still_guards(project):
     other = "def other(n):\n    return {}\n".format
     project.write("src/shop.py", SLOW + other("n"))
