@@ -99,7 +99,7 @@ class Fixture:
 
 
 class Session:
-    # Projects often deselect their benchmarks by default.
+    # Projects often deselect their benchmarks by default. A session that is for the tests alone has none of these.
     options: tuple[str, ...] = ("-m", "", "-k", "")
 
     def __init__(self, channel: Channel, request: Any, integrity: Integrity) -> None:
@@ -140,8 +140,8 @@ class Session:
     def pytest_configure(self, config: pytest.Config) -> None:
         for name in _NAMES:
             config.addinivalue_line("markers", f"{name}: measured by upnotch")
-        # Benchmarks often have names, and an ini file, of their own. What this collects besides is never run.
-        for key, patterns in _BENCHMARK_NAMES.items():
+        # Benchmarks often have names, and an ini file, of their own.
+        for key, patterns in _BENCHMARK_NAMES.items() if self.options else ():
             for pattern in patterns:
                 config.addinivalue_line(key, pattern)
         # Registered last, so that its fixtures hide the other plugins'.
