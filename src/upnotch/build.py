@@ -26,6 +26,11 @@ def run(side: "Side", changed: Collection[str]) -> None:
     rig, natives = side.rig, side.rig.facts.natives
     if not (command := rig.config.gates.build):
         return
+    if natives and rig.python and rig.python.series != rig.facts.compiled_for:
+        raise UsageError(
+            f"This run's modules are compiled for Python {rig.facts.compiled_for}, and the interpreter is now "
+            f"{rig.python.series}. Bring the old one back, or start a new run with `upnotch baseline`."
+        )
     is_fresh = bool(natives) and all((side.path / file).is_file() for file in natives.values())
     is_fresh = is_fresh and not any(_is_compiled_in(path, natives.values()) for path in changed)
     if not is_fresh:

@@ -64,6 +64,7 @@ class Facts(Struct):
     unchecked: list[str] = []
     # The modules that the build compiles: the file of each.
     natives: dict[str, str] = {}
+    compiled_for: str = ""
     # The user's untracked files that an experiment would take: the size and time of each.
     untracked: dict[str, tuple[int, int]] = {}
     # Frozen files that were hard links from the start.

@@ -54,7 +54,7 @@ def prove(rig: Rig, revision: Revision, sides: list[Side], also: Sequence[Side] 
             for side in (*sides, *also):
                 stack.enter_context(side.holding(revision))
             check_imports(first)
-            facts.natives = build.natives(first)
+            facts.natives, facts.compiled_for = build.natives(first), rig.python.series if rig.python else ""
             facts.suites = checks.prove(sides)
             rig.transcript.step("measuring")
             with pairs.machine_lock(rig):

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from upnotch.config import Oracle
-from upnotch.oracle import compare, edges
+from upnotch.oracle import compare, edges, shrink
 from upnotch.probes import values, variation
 from upnotch.probes.encoder import Encoder
 from upnotch.probes.views import Viewer
@@ -69,7 +69,7 @@ def test_an_argument_survives_storage(value):
 def test_derived_inputs_keep_the_type(value, seed):
     deriver = edges.Edges(edges.Constants('+ if n > 1e3 or s == "x"'), random.Random(seed))
     steps = case(value)
-    derived = [*deriver.systematic(deriver.cut(steps)), deriver.at_random(steps), *edges.smaller(steps, 0)]
+    derived = [*deriver.systematic(deriver.cut(steps)), deriver.at_random(steps), *shrink.smaller(steps, 0)]
     derived += islice(variation.unseen(variation.Shape(steps, set()), variation.WAYS[seed % 9], None, seed), 2)
     for each in derived:
         (old,), (new,) = steps[0]["args"], each[0]["args"]

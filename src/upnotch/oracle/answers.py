@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 
 from upnotch.errors import Refusal
 from upnotch.measure.selection import fresh_seed
-from upnotch.oracle import compare, edges, render
+from upnotch.oracle import compare, render, shrink
 from upnotch.oracle.compare import Difference
 from upnotch.oracle.recording import Recording
 from upnotch.oracle.replayer import Answer, Case, Replayer, parse
@@ -160,7 +160,7 @@ class Answers(contextlib.ExitStack):
         best, shown = case, found
         for _ in range(0 if found.what == "hang" else _SHRINK_ROUNDS):
             weight = _weight(best.steps)
-            options = (steps for steps in edges.smaller(best.steps, shown.step) if _weight(steps) < weight)
+            options = (steps for steps in shrink.smaller(best.steps, shown.step) if _weight(steps) < weight)
             width = max(8, min(_SHRINK_WIDTH, 2_000_000 // weight))
             cases = [dataclasses.replace(case, steps=steps) for steps in itertools.islice(options, width)]
             cases.sort(key=lambda option: _weight(option.steps))

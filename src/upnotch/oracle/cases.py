@@ -4,7 +4,7 @@ import itertools
 import random
 from collections.abc import Iterator
 
-from upnotch.oracle import edges
+from upnotch.oracle import edges, specs
 from upnotch.oracle.recording import Recording
 from upnotch.oracle.replayer import QUICK_SECONDS, Case
 from upnotch.probes import values
@@ -24,7 +24,7 @@ def _calls(steps: list[Step]) -> list[list[Step]]:
     """A benchmark's calls that share no object, each as a case of its own, and then the rest."""
     needed = {reference[2][0] for step in steps for reference in values.references(step)}
     lone = [n for n, step in enumerate(steps) if n not in needed and not values.references(step)]
-    shared = edges.only_steps(steps, set(range(len(steps))) - set(lone))
+    shared = specs.only_steps(steps, set(range(len(steps))) - set(lone))
     return [[steps[n]] for n in lone] + [shared] * bool(shared)
 
 

@@ -7,9 +7,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from upnotch.oracle.specs import SMALL, is_free, only_steps, replace, resizes, with_child
 from upnotch.probes import values
-from upnotch.probes.values import MAPPINGS, SEQUENCES, Spec, Step
-from upnotch.probes.variation import FIXED, TOKEN, is_sorted
+from upnotch.probes.values import Spec, Step
+from upnotch.probes.variation import TOKEN, is_sorted
 
 _INTS = (0, 1, -1, 2, 3, 10, 11, -7, 100, 255, 256, 999, 1000, -1000, 1024)
 _HUGE = (999_999, 10**6, 10**9 - 1, 2**31, 2**53 + 1, 10**18 + 7, -(2**63) - 5, 10**24)
@@ -18,7 +19,6 @@ _EXTREME = (math.nan, math.inf, -math.inf, 1e15 + 0.5, 1e-30, 1e30)
 _INSERTS = (*" \t\n-_.,:;/'\"<&\\0aZ", "  ", "\r\n", "é", "É", "ß", "中", "😀", "\xa0")
 _DAY = 86_400 * 10**6
 _SPANS = (0, 1, 999_999, *(n * 10**6 for n in (1, 59, 60, 3599, 3600)), *(n * _DAY for n in (1, 30, 31, 365, 366, 730)))
-_SMALL = 12
 
 
 class Constants:
@@ -39,7 +39,7 @@ class Constants:
         found = list(numbers)[:30]
         self.ints = [int(number) + step for number in found for step in (0, 1, -1)]
         self.floats = [float(number) * factor for number in found for factor in (1, 1.000001, 0.999999, -1)]
-        self.lengths = [number for number in self.ints if _SMALL < number <= 20_000]
+        self.lengths = [number for number in self.ints if SMALL < number <= 20_000]
 
 
 class Edges:
@@ -53,34 +53,34 @@ class Edges:
             self._keeps_order = bool(steps[index].get("sorted"))
             for position, spec in enumerate(values.arguments(steps[index])):
                 for edge in self._edges(spec):
-                    yield _replace(steps, index, position, edge)
+                    yield replace(steps, index, position, edge)
 
     def at_random(self, steps: list[Step]) -> list[Step]:
         slots = [
-            (i, n) for i, step in enumerate(steps) for n, spec in enumerate(values.arguments(step)) if _is_free(spec)
+            (i, n) for i, step in enumerate(steps) for n, spec in enumerate(values.arguments(step)) if is_free(spec)
         ]
         for index, position in self._dice.choices(slots, k=self._dice.choice((1, 1, 2, 3))) if slots else ():
             self._keeps_order = bool(steps[index].get("sorted"))
-            steps = _replace(steps, index, position, self._mutate(values.arguments(steps[index])[position], True))
+            steps = replace(steps, index, position, self._mutate(values.arguments(steps[index])[position], True))
         return steps
 
     def cut(self, steps: list[Step]) -> list[Step]:
         """A small case, so that many can be tried. Collections of one length are cut alike."""
-        length, start = self._dice.randint(2, _SMALL), self._dice.choice((0, self._dice.random()))
+        length, start = self._dice.randint(2, SMALL), self._dice.choice((0, self._dice.random()))
 
         def window(items: Any, size: int) -> Any:
             first = int(start * (len(items) - size))
-            return items[first : first + size] if len(items) > max(size, _SMALL) else items
+            return items[first : first + size] if len(items) > max(size, SMALL) else items
 
         def small(spec: Spec) -> Spec:
             if type(spec) is str and len(spec) > 200:
                 separator = "\n" if "\n" in spec.strip() else " " if " " in spec else ""
                 return separator.join(window(spec.split(separator), length)) if separator else window(spec, 3 * length)
-            if not _is_free(spec) or type(spec) is not list:
+            if not is_free(spec) or type(spec) is not list:
                 return spec
-            return [spec[0], [small(c) for c in (window(spec[1], length) if _resizes(spec) else spec[1])], spec[2]]
+            return [spec[0], [small(c) for c in (window(spec[1], length) if resizes(spec) else spec[1])], spec[2]]
 
-        if len(steps) > 2 * _SMALL:
+        if len(steps) > 2 * SMALL:
             steps = only_steps(steps, {*range(length * 2), *self._dice.sample(range(len(steps)), 3), len(steps) - 1})
         return [values.with_arguments(step, [small(spec) for spec in values.arguments(step)]) for step in steps]
 
@@ -101,15 +101,15 @@ class Edges:
                 *long,
                 *(self._insert(spec, text) for text in (*_INSERTS, *constants.texts)),
             ]
-        if not _is_free(spec) or spec is None:
+        if not is_free(spec) or spec is None:
             return []
         tag, children, detail = spec
         if tag == "timedelta":
             return [[tag, [], span * sign] for span in _SPANS for sign in (1, -1)]
-        if not _resizes(spec):
+        if not resizes(spec):
             inner = enumerate(children)
             return [
-                _with_child(spec, n, edge) for n, child in inner for edge in self._edges(child)[:24] if _is_tame(edge)
+                with_child(spec, n, edge) for n, child in inner for edge in self._edges(child)[:24] if _is_tame(edge)
             ]
         shapes: list[list[Spec]] = [
             [],
@@ -125,7 +125,7 @@ class Edges:
         lists = [self._ordered(spec, shape) for shape in shapes]
         for edge in self._edges(children[0])[:40] if children else ():
             if _is_tame(edge):
-                lists.append(self._ordered(spec, _with_child(spec, self._dice.randrange(len(children)), edge)[1]))
+                lists.append(self._ordered(spec, with_child(spec, self._dice.randrange(len(children)), edge)[1]))
         return [[tag, items, detail] for items in lists]
 
     def _ordered(self, spec: Spec, items: list[Spec]) -> list[Spec]:
@@ -150,7 +150,7 @@ class Edges:
             )
         if kind is str:
             return self._text(spec)
-        if not _is_free(spec) or spec is None:
+        if not is_free(spec) or spec is None:
             return spec
         tag, children, detail = spec
         if tag in ("timedelta", "datetime", "date"):
@@ -163,7 +163,7 @@ class Edges:
         if not children:
             return spec
         place, items = dice.randrange(len(children)), list(children)
-        match dice.randrange(9) if _resizes(spec) else None:
+        match dice.randrange(9) if resizes(spec) else None:
             case 0:
                 del items[place]
             case 1:
@@ -212,83 +212,6 @@ def is_risky(steps: list[Step]) -> bool:
     return any(type(spec) in (int, float) and not abs(spec) < 10**5 for spec in every)
 
 
-def only_steps(steps: list[Step], wanted: set[int]) -> list[Step]:
-    """These steps and those that they refer to."""
-    keep = {index for index in wanted if index < len(steps)}
-    for index in reversed(range(len(steps))):
-        if index in keep:
-            keep.update(reference[2][0] for reference in values.references(steps[index]))
-    places = {old: new for new, old in enumerate(sorted(keep))}
-
-    def moved(spec: Spec) -> Spec:
-        if type(spec) is not list:
-            return spec
-        return [
-            spec[0],
-            [moved(child) for child in spec[1]],
-            [places[spec[2][0]], spec[2][1]] if spec[0] == "ref" else spec[2],
-        ]
-
-    return [
-        {
-            **values.with_arguments(steps[i], [moved(spec) for spec in values.arguments(steps[i])]),
-            "f": moved(steps[i]["f"]),
-        }
-        for i in places
-    ]
-
-
-def smaller(steps: list[Step], last: int) -> Iterator[list[Step]]:
-    """Ways to shrink a case whose step `last` shows a difference."""
-    every = set(range(last + 1))
-    if last + 1 < len(steps):
-        yield only_steps(steps, every)
-    for part in _parts(last):
-        yield only_steps(steps, every - set(part))
-    for index, step in list(enumerate(steps))[: last + 1][-_SMALL:]:
-        for position, spec in enumerate(values.arguments(step)):
-            for simpler in _simpler(spec):
-                yield _replace(steps, index, position, simpler)
-
-
-def _parts(length: int) -> list[range]:
-    sizes = {length, length // 2, length // 4, length // 8, int(length <= 24)} - {0}
-    return [
-        range(start, min(start + size, length))
-        for size in sorted(sizes, reverse=True)
-        for start in range(0, length, size)
-    ]
-
-
-def _simpler(spec: Spec) -> Iterator[Spec]:
-    if type(spec) in (int, float) and abs(spec) < math.inf:
-        yield from (
-            type(spec)(n) for n in (0, 1, -1, int(spec), int(spec) // 10, int(spec) // 2, round(spec, 2)) if n != spec
-        )
-    elif type(spec) is str:
-        yield from (spec[: part.start] + spec[part.stop :] for part in _parts(len(spec)))
-    elif type(spec) is list and _is_free(spec):
-        tag, children, detail = spec
-        for part in _parts(len(children)) if _resizes(spec) else ():
-            yield [tag, children[: part.start] + children[part.stop :], detail]
-        for place, child in enumerate(children if len(children) <= 4 else ()):
-            yield from (_with_child(spec, place, simpler) for simpler in _simpler(child))
-
-
-def _is_free(spec: Spec) -> bool:
-    return spec is not None and (type(spec) is not list or spec[0] not in FIXED)
-
-
-def _resizes(spec: Spec) -> bool:
-    """Short tuples, and small dicts with names for keys, are records: their shape is part of their type."""
-    tag, children, _ = spec
-    if tag == "tuple":
-        return len(children) > 4 and len({type(child) for child in children}) == 1
-    if tag in MAPPINGS:
-        return len(children) > _SMALL or len({type(pair[1][1]) for pair in children}) == 1
-    return tag in SEQUENCES
-
-
 def _is_tame(spec: Spec) -> bool:
     """NaN has no order, and one vast term swamps a sum, so inside a collection any two correct programs may differ."""
     return type(spec) is not float or abs(spec) < 1e6
@@ -296,13 +219,3 @@ def _is_tame(spec: Spec) -> bool:
 
 def _negated(spec: Spec) -> Spec:
     return -spec if type(spec) in (int, float) else spec
-
-
-def _with_child(spec: Spec, place: int, child: Spec) -> Spec:
-    return [spec[0], [*spec[1][:place], child, *spec[1][place + 1 :]], spec[2]]
-
-
-def _replace(steps: list[Step], index: int, position: int, spec: Spec) -> list[Step]:
-    given = values.arguments(steps[index])
-    given[position] = spec
-    return [*steps[:index], values.with_arguments(steps[index], given), *steps[index + 1 :]]

@@ -26,7 +26,7 @@ def _record(channel: Channel, integrity: Integrity, request: Any) -> None:
                 benchmark.function(*benchmark.args)
             benchmark.tear_down()
     # Now, in case pytest cannot start.
-    recorder.save(request["out"])
+    recorder.tape.save(request["out"])
     if tests := [file for file in request["files"] if file not in files]:
         from . import pytest_recorder, pytest_worker
 

@@ -58,7 +58,7 @@ class Session(pytest_worker.Session):
         self._recorder.begin_test(is_benchmark)
         if not is_benchmark:
             if not self._deadline:  # in case a test ends the process
-                self._recorder.save(self._request["out"])
+                self._recorder.tape.save(self._request["out"])
             self._deadline = self._deadline or os.times().elapsed + self._request["seconds"]
             if os.times().elapsed > self._deadline:
                 self.pytest_sessionfinish()
@@ -74,7 +74,7 @@ class Session(pytest_worker.Session):
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self) -> None:
-        self._recorder.save(self._request["out"])
+        self._recorder.tape.save(self._request["out"])
         os._exit(0)
 
 

@@ -8,27 +8,22 @@ from __future__ import annotations
 import contextlib
 import inspect
 import itertools
-import json
-import os
-import random
 import re
 import sys
 import threading
 import types
-from collections import Counter
 from collections.abc import Iterator
 from time import perf_counter, process_time
 from typing import Any
 
-from . import values
 from .encoder import LONGEST, Drawn, Encoder, UncopyableError
+from .tape import TEST_NODES, Tape
 from .values import Spec, Step
 from .views import Viewer
 from .wrapping import Scope
 
-_BENCHMARK_NODES, _TEST_NODES = 400_000, 3_000
-_MOST_STEPS, _MOST_TIMED, _MOST_LONE_STEPS, _TEST_STEPS, _CASES_PER_FUNCTION = 200_000, 20_000, 64, 40, 60
-_MOST_BYTES = 5_000_000
+_BENCHMARK_NODES = 400_000
+_MOST_STEPS, _MOST_TIMED = 200_000, 20_000
 _VIEWING_SECONDS = 1.0
 _LAZY = (types.GeneratorType, map, filter, zip)
 
@@ -48,9 +43,7 @@ def _marks(value: Any) -> dict[str, tuple[Any, int]]:
 class Recorder:
     def __init__(self, files: list[str]) -> None:
         self.scope = Scope(files, self._intercept)
-        self._steps: list[Step] = []
-        # Steps that share an object form a group, kept as a forest.
-        self._parents: list[int] = []
+        self.tape = Tape()
         # By id: the object, its place, and its public fields when the scope last had it.
         self._objects: dict[int, tuple[Any, Spec, dict[str, tuple[Any, int]]]] = {}
         self._synced: set[int] = set()
@@ -60,14 +53,11 @@ class Recorder:
         self._budget = _BENCHMARK_NODES
         self._problem = ""
         self._viewing = 0.0
-        self._benchmarks: dict[str, Any] = {}
-        # Each test's number, with each name that it has called.
-        self._called: set[tuple[int, str]] = set()
         self._test = 0
         self.scope.install()
 
     def begin_test(self, is_benchmark: bool) -> None:
-        self._budget = _BENCHMARK_NODES if is_benchmark else 10 * _TEST_NODES
+        self._budget = _BENCHMARK_NODES if is_benchmark else 10 * TEST_NODES
         self._test += 1
         self._viewing = _VIEWING_SECONDS * is_benchmark
         self._synced.clear()
@@ -80,7 +70,9 @@ class Recorder:
             yield
         finally:
             timed, self._timed = self._timed, None
-        self._benchmarks[benchmark] = timed or self._problem or "it makes no call into the scope that can be recorded"
+        self.tape.benchmarks[benchmark] = (
+            timed or self._problem or "it makes no call into the scope that can be recorded"
+        )
 
     def _intercept(self, function: Any, wrapper: Any, binding: str, name: str, args: Any, kwargs: Any) -> Any:
         if self._inside or threading.get_ident() != self._thread or self._called_by_scope():
@@ -92,7 +84,7 @@ class Recorder:
             if index is None:
                 with self._unrecorded(args):
                     return function(*args, **kwargs)
-            step, started = self._steps[index], perf_counter()
+            step, started = self.tape.steps[index], perf_counter()
             step["sorted"] = _speaks_of_order(function)
             try:
                 result = function(*args, **kwargs)
@@ -153,7 +145,7 @@ class Recorder:
     def _record(self, wrapper: Any, binding: str, name: str, args: list[Any], kwargs: Any) -> int | None:
         timed = self._timed
         try:
-            if len(self._steps) > _MOST_STEPS or len(timed or ()) > _MOST_TIMED:
+            if len(self.tape.steps) > _MOST_STEPS or len(timed or ()) > _MOST_TIMED:
                 raise UncopyableError("it makes too many calls")
             encode = Encoder(self._known, self.scope.defines, self._budget)
             if name == "__init__" and type(args[0]).__init__ is wrapper:
@@ -175,24 +167,10 @@ class Recorder:
             return None
         self._budget = encode.budget
         owner = "" if not binding else f"{(args[0] if binding in ('class', 'new') else type(args[0])).__name__}."
-        index = self._add({**step, "name": owner + name})
-        self._called.add((self._test, owner + name))
+        index = self.tape.add({**step, "name": owner + name})
+        self.tape.called.add((self._test, owner + name))
         if timed is not None:
             timed.append(index)
-        return index
-
-    def _add(self, step: Step) -> int:
-        index = len(self._steps)
-        self._steps.append(step)
-        self._parents.append(index)
-        for reference in values.references(step):
-            self._parents[self._root(index)] = self._root(reference[2][0])
-        return index
-
-    def _root(self, index: int) -> int:
-        while self._parents[index] != index:
-            self._parents[index] = self._parents[self._parents[index]]
-            index = self._parents[index]
         return index
 
     def _known(self, value: Any) -> Spec:
@@ -208,7 +186,9 @@ class Recorder:
         ):
             self._track(
                 value,
-                self._add({"f": self._known(kind), "args": [], "kwargs": {}, "name": kind.__name__, "object": True}),
+                self.tape.add(
+                    {"f": self._known(kind), "args": [], "kwargs": {}, "name": kind.__name__, "object": True}
+                ),
             )
         if id(value) not in self._objects:
             return None
@@ -231,7 +211,7 @@ class Recorder:
             with contextlib.suppress(UncopyableError, RecursionError):
                 spec = Encoder(self._known, self.scope.defines, self._budget)(field)
                 setter = ["global", [], ["builtins", "setattr"]]
-                self._add({"f": setter, "args": [place, ["name", [], name], spec], "kwargs": {}, "name": "setattr"})
+                self.tape.add({"f": setter, "args": [place, ["name", [], name], spec], "kwargs": {}, "name": "setattr"})
 
     def _track(self, result: Any, index: int) -> None:
         """Note where in a result the project's objects are."""
@@ -249,7 +229,7 @@ class Recorder:
                 found += [(part, [*path, key]) for key, part in parts if type(part) not in (int, float, str)]
 
     def _adopt(self, result: Any, index: int) -> Any:
-        step = self._steps[index]
+        step = self.tape.steps[index]
         if type(result) is types.FunctionType and result.__code__.co_filename in self.scope.files:
             result = self.scope.wrap(result, "", result.__name__)
             self._objects[id(result)] = (result, ["ref", [], [index, []]], {})
@@ -259,70 +239,6 @@ class Recorder:
             self._track(result, index)
             step["object"] = id(result) in self._objects
         return result
-
-    def _case(self, indexes: list[int], timed: set[int]) -> list[Step]:
-        places = {old: new for new, old in enumerate(indexes)}
-        steps = json.loads(json.dumps([{**self._steps[index], "timed": index in timed} for index in indexes]))
-        for step in steps:
-            for reference in values.references(step):
-                reference[2][0] = places[reference[2][0]]
-        return list(steps)
-
-    def _benchmark_case(self, timed: list[int], groups: dict[int, list[int]]) -> list[Step]:
-        def call(index: int) -> str:
-            return json.dumps([self._steps[index][key] for key in ("f", "args", "kwargs")])
-
-        lone = {call(index): index for index in timed if len(groups[self._root(index)]) == 1}
-        chosen = [index for index in timed if len(groups[self._root(index)]) > 1]
-        shared = sorted({i for root in set(map(self._root, chosen)) for i in groups[root] if i <= chosen[-1]})
-        # A call that was made before the timing too, or timed by another benchmark, would warm what it leaves behind.
-        needed = {reference[2][0] for index in shared for reference in values.references(self._steps[index])}
-        repeats = set(map(call, chosen))
-        others = {i for found in self._benchmarks.values() if isinstance(found, list) for i in found}
-        needed.update(chosen)
-        shared = [i for i in shared if i in needed or not (i in others or call(i) in repeats)]
-        each = values.size([self._steps[index] for index in lone.values()]) / max(len(lone), 1)
-        sample = random.Random(0).sample(
-            list(lone.values()), min(len(lone), _MOST_LONE_STEPS, 1 + int(20_000 / (each + 1)))
-        )
-        return self._case(sorted([*shared, *sample]), {*chosen, *sample})
-
-    def save(self, path: str) -> None:
-        with open(path, "w") as out:
-            out.write(json.dumps(self.recording()) + "\n")
-
-    def recording(self) -> dict[str, Any]:
-        groups: dict[int, list[int]] = {}
-        for index in range(len(self._steps)):
-            groups.setdefault(self._root(index), []).append(index)
-        tests: dict[str, dict[str, list[Step]]] = {}
-        for group in groups.values():
-            case = self._case(group[:_TEST_STEPS], set())
-            public = not any(re.search(r"(^|\.)_(?!_)", step["name"]) for step in case)
-            if public and values.size(case) <= _TEST_NODES:
-                key = json.dumps([[step[part] for part in ("f", "args", "kwargs")] for step in case])
-                tests.setdefault(case[-1]["name"], {})[key] = case
-        benchmarks = {n: self._benchmark_case(t, groups) for n, t in self._benchmarks.items() if isinstance(t, list)}
-        unrecorded = {name: why for name, why in self._benchmarks.items() if isinstance(why, str)}
-        # upnotch holds all this in memory, so it has a limit. The smallest benchmarks get in first.
-        room = _MOST_BYTES
-        for length, name in sorted((len(json.dumps(case)), name) for name, case in benchmarks.items()):
-            if (room := room - length) < 0:
-                unrecorded[name] = "its arguments are too large to keep"
-                del benchmarks[name]
-        kept: dict[str, list[list[Step]]] = {}
-        for name, cases in tests.items():
-            room = _MOST_BYTES // 2 // len(tests)
-            for key in random.Random(0).sample(list(cases), min(len(cases), _CASES_PER_FUNCTION)):
-                if (room := room - len(key)) > 0 or name not in kept:
-                    kept.setdefault(name, []).append(cases[key])
-        return {
-            "benchmarks": benchmarks,
-            "unrecorded": unrecorded,
-            "tests": kept,
-            "popular": Counter(name for _, name in self._called),
-            "path": [os.path.relpath(entry) for entry in sys.path if (entry + os.sep).startswith(os.getcwd() + os.sep)],
-        }
 
 
 def _counted(generator: Any, step: Step) -> Iterator[Any]:

@@ -38,6 +38,10 @@ class Python(msgspec.Struct):
         return not all(hook.startswith(("_frozen_importlib", "_distutils_hack", "_virtualenv")) for hook in self.hooks)
 
     @property
+    def series(self) -> str:
+        return ".".join(self.version.split(".")[:2])
+
+    @property
     def is_environment(self) -> bool:
         prefix = Path(self.executable).parent.parent
         return (prefix / "pyvenv.cfg").exists() or (prefix / "conda-meta").exists()

@@ -11,8 +11,8 @@ from typing import Any
 
 from upnotch.measure.selection import fresh_seed
 from upnotch.oracle import compare
-from upnotch.oracle.edges import only_steps
 from upnotch.oracle.replayer import Answer, Case, Replayer, parse
+from upnotch.oracle.specs import only_steps
 from upnotch.probes import values
 from upnotch.probes.audition import LIGHT_WORK, SETS_STATE
 from upnotch.probes.values import Spec, Step
