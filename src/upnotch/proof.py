@@ -126,6 +126,12 @@ def advice(rig: Rig) -> str:
     elif missing := missing_packages(rig):
         lines.append(missing)
     log = rig.transcript.path.read_text(encoding="utf-8")
+    wanted = tuple(f"/{path}" for path in re.findall(r"No such file or directory: '([^/'][^']*)'", log))
+    if below := [path for path in rig.source.paths("ls-files") if path.endswith(wanted)]:
+        lines.append(
+            f"Benchmarks and commands run from the repository's root, so a relative path does not find {some(below, 1)}. "
+            "Build the path from `__file__`, or start the command with `cd`."
+        )
     if withheld := [
         name for name in os.environ if keys.is_key(name) and name not in rig.config.pass_env and name in log
     ]:

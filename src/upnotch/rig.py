@@ -195,7 +195,7 @@ class Rig:
         roots = [str(checkout / root) for root in self.facts.import_roots]
         if self.python and self.python.has_import_hook and self.facts.packages:
             roots.insert(0, str(PROBES / "start"))
-            env["UPNOTCH_PACKAGES"] = " ".join(self.facts.packages)
+            env["UPNOTCH_PACKAGES"] = "\n".join([f"{self.source.root}/", str(checkout), *self.facts.packages])
         if entries := [entry for entry in (*roots, env.get("PYTHONPATH"), *map(str, self.borrowed)) if entry]:
             env["PYTHONPATH"] = os.pathsep.join(entries)
         if self.python and self.config.measure.python != "python" and self.python.is_environment:

@@ -20,6 +20,7 @@ def test_the_agent_mends_its_benchmark_until_it_runs_and_reaches_the_scope(proje
     assert "no attribute 'extra'" in brief(project, 2) and "runs no code in shop.py" in brief(project, 3)
     assert "extra" not in project.read("shop.py") and project.git("branch", "--list", "upnotch/*") == ""
     project.write(FILE, project.read(FILE).replace("test_it", "test_edited"))
+    assert project.run("profile").ok()["operations"][0]["name"] == "test_edited"
     assert project.run("baseline").ok()["focus"] == ["test_edited"] and project.changes() == []
 
 

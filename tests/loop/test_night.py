@@ -1,6 +1,7 @@
 """`run --agent-command`."""
 
 import signal
+import subprocess
 
 import pytest
 from support import agent, brief, wait_until
@@ -59,6 +60,20 @@ def test_ten_iterations_leave_a_branch_of_wins_and_the_progress_block(project):
     assert "| +echo METRIC cost=1; exit 1" in last.partition("# Diffs that were refused")[2]
     assert "Use tabs." in last and "new direction" not in last.partition("# Your task")[2]
     assert project.run("report").ok()["usage"]["turns"] == 13
+
+
+def test_the_last_step_that_it_prints_works_after_a_live_edit(project):
+    project.metric().write(".gitignore", "upnotch.toml\n")
+    project.commit()
+    project.git("rm", "--quiet", ".gitignore")
+    project.git("commit", "--quiet", "-m", "the config stays untracked")
+    project.write("program.md", "First.\n")
+    night = project.run(
+        *agent(project, 'echo Second. > "$here/repo/program.md"; cost 90'), "--iterations", 1, as_json=False
+    )
+    step = night.ok().stdout.rpartition("working tree: `")[2].partition("`")[0]
+    subprocess.run(step, shell=True, check=True, cwd=project.root, env=project.env)
+    assert (project.git("branch", "--show-current"), project.read("program.md.mine")) == ("upnotch/t", "Second.\n")
 
 
 def test_it_resumes_a_run_and_detaches_the_users_checkout(started):

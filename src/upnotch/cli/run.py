@@ -1,5 +1,6 @@
 import functools
 import math
+import shlex
 from argparse import Namespace
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from upnotch.loop import agents, night
 from upnotch.loop.awake import kept_awake
 from upnotch.loop.budget import Budget
 from upnotch.loop.proposer import Hire
+from upnotch.repo import trees
 from upnotch.report import summary
 from upnotch.runs.baseline import set_up_files
 from upnotch.runs.repository import Repository
@@ -55,7 +57,9 @@ def loop(
     if session.run.measure_commit != session.run.baseline_commit:
         # git will not overwrite an untracked file, even with the same content.
         loose = [name for name in set_up_files(repo, session.config) if name in repo.git.untracked()]
-        first = f"git add {' '.join(loose)} && " if loose else ""
+        changed = repo.git.changes(tip := session.run.measure_commit, trees.with_files(repo.git, tip, loose))
+        steps = [["mv", name, f"{name}.mine"] if name in changed else ["git", "add", name] for name in loose]
+        first = "".join(f"{shlex.join(step)} && " for step in steps)
         lines.append(f"To have the wins in your working tree: `{first}git switch {session.run.branch}`.")
     data = summary.data(repo, session.run) | {
         "ended": ending.code,

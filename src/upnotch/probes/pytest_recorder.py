@@ -23,7 +23,8 @@ def _spread(items: list[pytest.Item]) -> list[pytest.Item]:
     files: dict[str, int] = {}
     places = {}
     for item in random.sample(items, len(items)):
-        taken[file := item.nodeid.partition("::")[0]] += 1
+        file = item.nodeid.partition("::")[0]
+        taken[file] += 1
         places[item] = (taken[file].bit_length() + 1) // 2, files.setdefault(file, len(files))
     return sorted(items, key=places.__getitem__)
 

@@ -24,10 +24,10 @@ def compare(repo: Repository, old: str, new: str, target: str | None) -> Verdict
     started = time.monotonic()
     config = configs.load(repo.root, target)[1]
     a, b = _commit(repo, old), _commit(repo, new)
-    base = Revision(a, repo.git.tree(a))
+    base = scratch.revision(repo, a)
     with repo.locked("compare"), scratch.rig(repo, config, "compare") as rig:
         warnings = proof.prove(rig, base, [rig.base])
-        candidate = Revision(b, Policy(repo.git, config, a, rig.facts.survey.files).overlay(b))
+        candidate = Revision(b, Policy(repo.git, config, base.tree, rig.facts.survey.files).overlay(b))
         verdict = referee.judge(Job(config, rig.facts, base, base, candidate), rig).verdict
     verdict.warnings = list(dict.fromkeys([*verdict.warnings, *warnings]))
     verdict.seconds = round(time.monotonic() - started, 2)

@@ -95,7 +95,7 @@ def diagnose(folder: Path, target: str | None, progress: Callable[[str], None]) 
             if can_run and session:
                 _try_run(found, session)
             elif can_run:
-                _try_commit(found, repo, config, Revision(head, repo.git.tree(head)))
+                _try_commit(found, repo, config, scratch.revision(repo, head))
     return found
 
 

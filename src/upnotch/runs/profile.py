@@ -43,8 +43,7 @@ def profile(repo: Repository, target: str | None, pattern: str | None) -> Profil
         if run := repo.find_run(target=target):
             found = of_run(Session(repo, run), pattern)
         else:
-            head = repo.git.head()
-            revision = Revision(head, repo.git.tree(head))
+            revision = scratch.revision(repo, repo.git.head())
             with scratch.rig(repo, configs.load(repo.root, target)[1], "profile") as rig:
                 proof.prepare(rig, revision, rig.base)
                 found = _take(rig, revision, pattern)

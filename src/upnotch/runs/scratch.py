@@ -4,10 +4,17 @@ import contextlib
 from collections.abc import Callable, Iterator
 
 from upnotch.config import Config
-from upnotch.job import Facts
-from upnotch.repo import manifest
+from upnotch.job import Facts, Revision
+from upnotch.project import drafts
+from upnotch.repo import manifest, trees
 from upnotch.rig import Rig, Transcript
 from upnotch.runs.repository import Repository
+
+
+def revision(repo: Repository, commit: str) -> Revision:
+    """With the benchmarks that `init` has written, as `baseline` would commit them."""
+    loose = [name for name in drafts.present(repo.root) if name not in repo.git.files(commit)]
+    return Revision(commit, trees.with_files(repo.git, commit, loose))
 
 
 @contextlib.contextmanager

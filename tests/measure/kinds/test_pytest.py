@@ -1,5 +1,6 @@
 """Every effect here is a hundredfold or more, far above any machine's noise."""
 
+import pytest
 from support import FAST_START
 
 SLOW = "def total(n):\n    return sum(i for i in range(n))\n"
@@ -33,30 +34,31 @@ def test_an_editable_install_in_the_projects_own_environment(project):
     project.run("try", "wrong").expect("FAIL", "tests_failed", "test_total")
 
 
-def test_an_editable_install_that_works_by_an_import_hook(project):
+@pytest.mark.parametrize("folder", ["shop", "renamed"])
+def test_an_editable_install_that_works_by_an_import_hook(project, folder):
     project.env |= FAST_START
     project.write(".gitignore", ".venv/\n")
-    project.write("shop/__init__.py", "from .core import total\n")
-    project.write("shop/core.py", FAST)
+    project.write(f"{folder}/__init__.py", "from .core import total\n")
+    project.write(f"{folder}/core.py", FAST)
     project.write("tests/test_speed.py", BENCHMARK + "        assert __import__('sys').theirs_ran\n")
     packages = project.environment()
     hook = f"""
         import sys
-        from importlib.machinery import PathFinder
+        from importlib.util import spec_from_file_location
 
         class Hook:
             def find_spec(self, name, path=None, target=None):
                 if name.startswith("shop"):
-                    return PathFinder.find_spec(name, [{str(project.root)!r} + "/shop" * ("." in name)])
+                    return spec_from_file_location(name, f"{project.root}/{folder}/{{name[5:] or '__init__'}}.py")
 
         sys.meta_path.insert(0, Hook())
     """
     project.write(packages / "hook.py", hook)
     project.write(packages / "hook.pth", "import hook\n")
     project.write(packages / "sitecustomize.py", "import sys\nsys.theirs_ran = True\n")
-    project.configure(scope=["shop/"], measure={"python": ".venv/bin/python"})
+    project.configure(scope=[f"{folder}/"], measure={"python": ".venv/bin/python"})
     project.baseline()
-    project.write("shop/core.py", SLOW)
+    project.write(f"{folder}/core.py", SLOW)
     project.run("try", "slow").expect("DISCARD", "guard_regression")
 
 

@@ -8,13 +8,15 @@ from __future__ import annotations
 import os
 import sys
 from importlib.machinery import PathFinder
+from importlib.util import spec_from_file_location
 from typing import Any
 
-_PACKAGES = os.environ.get("UPNOTCH_PACKAGES", "").split()
+# The user's working tree, the checkout, and the names, a line each. A child process may not have been given them.
+_THEIRS, _OURS, *_PACKAGES = os.environ.get("UPNOTCH_PACKAGES", "\0\n").split("\n")
 
 
 class _Muted:
-    """An import hook that knows nothing of the project's packages."""
+    """An import hook that knows nothing of the project's packages, and finds in the checkout what it has renamed."""
 
     def __init__(self, hook: Any) -> None:
         self._hook = hook
@@ -23,7 +25,11 @@ class _Muted:
         return getattr(self._hook, name)
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
-        return None if name.partition(".")[0] in _PACKAGES else self._hook.find_spec(name, path, target)
+        spec = None if name.partition(".")[0] in _PACKAGES else self._hook.find_spec(name, path, target)
+        if not spec or not str(spec.origin).startswith(_THEIRS) or "/site-packages/" in spec.origin:
+            return spec
+        ours = os.path.join(_OURS, os.path.relpath(spec.origin, _THEIRS))
+        return spec_from_file_location(name, ours) if os.path.exists(ours) else None
 
 
 def _is_foreign(hook: Any) -> bool:
