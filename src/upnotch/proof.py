@@ -129,7 +129,7 @@ def advice(rig: Rig) -> str:
     wanted = tuple(f"/{path}" for path in re.findall(r"No such file or directory: '([^/'][^']*)'", log))
     if below := [path for path in rig.source.paths("ls-files") if path.endswith(wanted)]:
         lines.append(
-            f"Benchmarks and commands run from the repository's root, so a relative path does not find {some(below, 1)}. "
+            f"The measure runs from the repository's root, so a relative path does not find {some(below, 1)}. "
             "Build the path from `__file__`, or start the command with `cd`."
         )
     if withheld := [
