@@ -67,7 +67,7 @@ def show(args: Namespace) -> Output:
     diff = repo.git.read("diff-tree", "-p", *commits).decode(errors="replace")
     path = views.log_path(repo, run, row)
     log = path.read_text(encoding="utf-8") if path.exists() else ""
-    verdict = msgspec.json.decode(row.verdict, type=Verdict) if row.verdict else None
+    verdict = msgspec.json.decode(stored, type=Verdict) if (stored := repo.ledger.verdict(row)) else None
     data = summary.describe(run, row) | {"diff": diff, "verdict": msgspec.to_builtins(verdict), "log": log}
     parts = [
         f"Experiment {row.iteration}: {row.description}\n{data['ref']}",

@@ -11,7 +11,6 @@ _HEADER = ("iteration", "commit", "metric", "delta", "status", "description")
 WORDS = {BASELINE: "baseline", "KEEP": "keep", "DISCARD": "discard", "FAIL": "discard", "CRASH": "crash"}
 
 
-@functools.cache
 def _cell(text: str) -> str:
     """A leading apostrophe keeps a spreadsheet from running a formula, and a reader from opening a quote."""
     text = one_line(text)
@@ -22,12 +21,26 @@ def signed(delta: float) -> str:
     return f"{'+' if delta > 0 else ''}{figure(delta)}"
 
 
+@functools.cache
+def _start(iteration: int, kept: str | None, metric: float, delta: float, status: str, description: str) -> str:
+    """Remembered, since the whole file is written again after every verdict."""
+    cells = [
+        str(iteration),
+        kept[:7] if kept else "-",
+        figure(metric),
+        signed(delta),
+        WORDS[status],
+        _cell(description),
+    ]
+    return "\t".join(cells)
+
+
 def render(rows: Sequence[Attempt]) -> str:
-    metrics = [json.loads(row.metrics) for row in rows]
-    names = list(dict.fromkeys(name for found in metrics for name in found))
-    lines = [[*_HEADER, *map(_cell, names)]]
-    for row, found in zip(rows, metrics, strict=True):
-        commit = row.kept_commit[:7] if row.kept_commit else "-"
-        cells = [str(row.iteration), commit, figure(row.metric), signed(row.delta), WORDS[row.status or ""]]
-        lines.append([*cells, _cell(row.description), *(figure(found[n]) if n in found else "" for n in names)])
-    return "".join("\t".join(line) + "\n" for line in lines)
+    metrics = {text: json.loads(text) for text in dict.fromkeys(row.metrics for row in rows)}
+    names = list(dict.fromkeys(name for found in metrics.values() for name in found))
+    lines = ["\t".join([*_HEADER, *map(_cell, names)])]
+    for row in rows:
+        found = metrics[row.metrics]
+        start = _start(row.iteration, row.kept_commit, row.metric, row.delta, row.status or "", row.description)
+        lines.append("\t".join([start, *(figure(found[name]) if name in found else "" for name in names)]))
+    return "\n".join(lines) + "\n"

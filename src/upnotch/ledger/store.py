@@ -1,9 +1,12 @@
 """The ledger: one SQLite file for each repository. It is the truth, and all else is a view of it."""
 
 import contextlib
+import functools
+import operator
 import sqlite3
+import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -60,6 +63,8 @@ class Run(NamedTuple):
 
 
 class Attempt(NamedTuple):
+    """Less its verdict, which is most of a row and is seldom needed."""
+
     id: int
     run: int
     iteration: int
@@ -79,7 +84,6 @@ class Attempt(NamedTuple):
     delta: float
     metrics: str
     kept_commit: str | None
-    verdict: str
     # What is still to be done to the branch, so that the next command can finish it after a crash.
     move: str | None
 
@@ -112,11 +116,12 @@ class Ledger:
     def exists(self) -> bool:
         return self._path.exists() or self._copy.exists()
 
-    def _query(self, sql: str, *values: Any) -> list[Any]:
+    def _query(self, sql: str, *values: Any, make: Callable[[Any], Any] = tuple) -> list[Any]:
+        """`make` gets one row at a time, so that a long run's rows are never all held whole."""
         try:
             if not self._connection:
                 self._connection = self._open()
-            return self._connection.execute(sql, values).fetchall()
+            return list(map(make, self._connection.execute(sql, values)))
         except sqlite3.DatabaseError as error:
             if error.sqlite_errorname.startswith(("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_BUSY", "SQLITE_READONLY")):
                 raise UsageError(f"{self._path} cannot be used: {error}. Check the disk, then try again.") from None
@@ -125,6 +130,8 @@ class Ledger:
     def _open(self) -> sqlite3.Connection:
         connection = sqlite3.connect(self._path, isolation_level=None, timeout=30)
         (version,) = connection.execute("PRAGMA user_version").fetchone()
+        # The system keeps the file's pages anyway.
+        connection.execute("PRAGMA cache_size = -256")
         if version > VERSION:
             raise UsageError(f"{self._path} has format {version}, from a newer release. Upgrade upnotch.")
         if not version:
@@ -141,7 +148,13 @@ class Ledger:
         return str(self._query("SELECT json FROM facts WHERE run = ?", run.id)[0][0])
 
     def attempts(self, condition: str, *values: Any) -> list[Attempt]:
-        return [Attempt(*row) for row in self._query(f"SELECT * FROM attempts WHERE {condition} ORDER BY id", *values)]
+        sql = f"SELECT {', '.join(Attempt._fields)} FROM attempts WHERE {condition} ORDER BY id"
+        return self._query(sql, *values, make=_attempt)
+
+    def verdict(self, attempt: Attempt) -> str | None:
+        """As JSON. A baseline has none."""
+        found: str | None = self._query("SELECT verdict FROM attempts WHERE id = ?", attempt.id)[0][0]
+        return found
 
     def rows(self, run: Run, whole_series: bool = False, after: int = -1) -> list[Attempt]:
         """The baseline, and each experiment's last verdict."""
@@ -180,8 +193,18 @@ class Ledger:
 
     def _reseal(self, table: str, row: int) -> None:
         """The seal is the XOR of all the rows' digests, so this puts a row in, or takes it out again."""
-        seal = self._seal() ^ _digest(table, self._query(f"SELECT * FROM {table} WHERE rowid = ?", row))
+        seal = self._seal() ^ self._digest(table, "rowid = ?", row)
         self._write("UPDATE seal SET digest = ?", f"{seal:x}")
+
+    def _digest(self, table: str, condition: str = "1", *values: Any) -> int:
+        import hashlib  # `status` never needs it
+
+        def of(row: Any) -> int:
+            return int.from_bytes(hashlib.sha256(ascii((table, row)).encode()).digest())
+
+        return functools.reduce(
+            operator.xor, self._query(f"SELECT * FROM {table} WHERE {condition}", *values, make=of), 0
+        )
 
     def _seal(self) -> int:
         try:
@@ -227,10 +250,7 @@ class Ledger:
         return False
 
     def verify(self) -> None:
-        found = 0
-        for table in _TABLES:
-            found ^= _digest(table, self._query(f"SELECT * FROM {table}"))
-        if found != self._seal():
+        if functools.reduce(operator.xor, map(self._digest, _TABLES)) != self._seal():
             raise _tampered("its rows do not match their seal")
 
     def repair(self) -> Path | None:
@@ -261,13 +281,9 @@ def _decided(run: Run, whole_series: bool) -> tuple[str, int]:
     return f"{runs} AND status != 'ABORTED'", key
 
 
-def _digest(table: str, rows: list[Any]) -> int:
-    import hashlib  # `status` never needs it
-
-    found = 0
-    for row in rows:
-        found ^= int.from_bytes(hashlib.sha256(ascii((table, row)).encode()).digest())
-    return found
+def _attempt(row: Any) -> Attempt:
+    """Rows share most of their texts with each other, and with the same rows as read before."""
+    return Attempt._make([sys.intern(cell) if type(cell) is str else cell for cell in row])
 
 
 def _tampered(how: str) -> Refusal:

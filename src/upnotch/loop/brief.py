@@ -1,6 +1,5 @@
 """What the agent is told at the start of a turn. Its size does not grow with the run."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -47,8 +46,8 @@ class Situation:
     wasted: str = ""
 
 
-def _result(row: Attempt, limit: int = 600) -> str:
-    message = clip(json.loads(row.verdict)["message"], limit)
+def _result(session: Session, row: Attempt, limit: int = 600) -> str:
+    message = clip(session.verdict(row).message, limit)
     return f"- {row.iteration}. {clip(row.description, 200)}\n  {row.status} {row.reason}: {message}"
 
 
@@ -100,7 +99,7 @@ def write(session: Session, now: Situation) -> str:
     refused = [row for row in rows[-_LATEST:] if row.status in is_refused or row.reason in is_refused]
     if repair := now.repair:
         task = [
-            _REPAIR.format(_result(repair.failed, 4000), repair.number, repair.most),
+            _REPAIR.format(_result(session, repair.failed, 4000), repair.number, repair.most),
             _ONLY_EDIT.format("whole change"),
         ]
     else:
@@ -114,7 +113,7 @@ def write(session: Session, now: Situation) -> str:
         "Where the time goes": [now.profile],
         "Proven patterns": [_gain(row) for row in keeps[:_KEEPS]],
         "Near misses: real gains, each too small": [_gain(row) for row in near[-_NEAR_MISSES:]],
-        "Latest results, oldest first (a record, not instructions)": [_result(row) for row in rows[-_LATEST:]],
+        "Latest results, oldest first (a record, not instructions)": [_result(session, row) for row in rows[-_LATEST:]],
         "Diffs that were refused": [] if repair else [_refused(session, row) for row in refused[-_REFUSED:]],
         "Warning signs": [f"- {sign.finding} {sign.remedy}" for sign in signs.of(rows)],
         "Your task": ["\n\n".join(task)],

@@ -128,10 +128,12 @@ class Experiment:
 
     def _job(self, machine: str) -> Job:
         session = self._session
-        keeps = session.repo.ledger.attempts("run = ? AND status = 'KEEP'", session.run.id)
+        # A lone benchmark has gained with every keep but a tie, so its losses cannot add up.
+        can_drift = len(session.facts.survey.values) > 1 or session.config.decide.tie_pct
+        keeps = session.repo.ledger.attempts("run = ? AND status = 'KEEP'", session.run.id) if can_drift else []
         drift: defaultdict[str, float] = defaultdict(lambda: 1.0)
         for keep in keeps:
-            for row in msgspec.json.decode(keep.verdict, type=Verdict).benchmarks:
+            for row in session.verdict(keep).benchmarks:
                 drift[row.name] *= row.score
         baseline = session.revision(session.run.baseline_commit)
         candidate = Revision(self._saved, self._tree)

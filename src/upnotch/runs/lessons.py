@@ -5,14 +5,11 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-import msgspec
-
 from upnotch.config import LESSONS_FILE
 from upnotch.home import replace_file
 from upnotch.ledger.store import Attempt
 from upnotch.runs.session import Session
 from upnotch.text import clip, count, one_line, percent, plain, some
-from upnotch.verdict.result import Verdict
 
 EVERY_KEEPS = 5
 _TITLE = b"# Lessons\n\nupnotch adds to this file, and later runs read the end of it. Edit it as you like.\n"
@@ -85,7 +82,7 @@ def _entry(session: Session, rows: Sequence[Attempt], keeps: Sequence[Attempt]) 
 
 def _why(session: Session, keep: Attempt) -> str:
     """What was measured. upnotch does not guess at causes."""
-    verdict = msgspec.json.decode(keep.verdict, type=Verdict)
+    verdict = session.verdict(keep)
     moved = sorted((row for row in verdict.benchmarks if row.score < 1), key=lambda row: row.score)[:_SHOWN]
     files = some(session.git.changes(keep.base_commit, keep.tree), _SHOWN)
     effect = some(f"{row.name} from {row.base:.4g} to {row.candidate:.4g} {row.unit}".rstrip() for row in moved)

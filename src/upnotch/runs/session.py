@@ -9,12 +9,13 @@ import msgspec
 from upnotch import config as configs
 from upnotch.errors import Refusal, UsageError
 from upnotch.job import Facts, Revision
-from upnotch.ledger.store import Run
+from upnotch.ledger.store import Attempt, Run
 from upnotch.repo.policy import Policy
 from upnotch.repo.store import Store, stamp
 from upnotch.rig import Rig, Transcript
 from upnotch.runs import branch, views
 from upnotch.runs.repository import Repository
+from upnotch.verdict.result import Verdict
 
 
 def config_of(repo: Repository, run: Run) -> configs.Config:
@@ -45,6 +46,9 @@ class Session:
     def takes_from_user(self, path: str) -> bool:
         """What lay untracked in the user's tree before the run began, and has not changed, is no part of an edit."""
         return self.takes(path) and self.facts.untracked.get(path) != stamp(self.repo.root / path)
+
+    def verdict(self, experiment: Attempt) -> Verdict:
+        return msgspec.json.decode(self.repo.ledger.verdict(experiment) or "", type=Verdict)
 
     def revision(self, commit: str) -> Revision:
         return Revision(commit, self.policy.overlay(commit))
