@@ -5,6 +5,7 @@ import os
 import socket
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 from model_server import INPUT, OUTPUT, Model
@@ -176,3 +177,19 @@ def test_hang(bench):
     assert raised.type is AgentError and bench.model.requests
     if bench.name == "claude":
         assert bench.turn.usage.cost == 0
+
+
+def test_a_whole_iteration(bench, project):
+    project.metric(sandbox="off").cost("$(test -e src/b.py && echo 90 || echo 100)")
+    file = Path(project.baseline()["run"]["worktree"]).with_name("agent") / "src/b.py"
+    if bench.name == "aider":
+        bench.model.answer += "\n\nsrc/b.py\n```python\n<<<<<<< SEARCH\n=======\nx = 2\n>>>>>>> REPLACE\n```"
+    else:
+        bench.model.calls = [write(bench.name, file)]
+    if bench.name == "mini":
+        bench.model.calls.append(("bash", {"command": "echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT"}))
+    project.env |= bench.turn.env
+    night = project.run("run", "--agent", bench.name, "--model", MODELS[bench.name], "--iterations", 1).ok()
+    assert [(row["status"], row["description"]) for row in night["experiments"]] == [("KEEP", "Set x to 2")]
+    assert project.git("diff", "--name-only", "main", "upnotch/t") == "src/b.py"
+    assert night["usage"]["output_tokens"] or bench.name.startswith("acp")
