@@ -178,6 +178,12 @@ def test_a_tree_with_links_to_parents_is_viewed_once_and_a_repeated_object_still
     assert compare.difference(case(), old, new, Oracle())
 
 
+def test_a_standard_container_is_never_taken_for_a_lazy_result():
+    viewer = Viewer()
+    viewer(Counter("words"))
+    assert viewer.is_plain
+
+
 def test_one_slow_start_of_the_base_hides_no_work_moved_into_import():
     assert general.extra([(1, 5), (9, 5), (1, 12)]) == 4
 

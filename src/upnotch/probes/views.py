@@ -17,6 +17,16 @@ OPAQUE = "opaque"
 _ITEMS, _DEPTH, _NODES, _CHARACTERS = 300, 8, 20_000, 2_000
 _PLAIN = {int, str, bool, type(None), bytes}
 _CHECKOUT, _TMP = os.getcwd(), os.environ.get("TMPDIR", "/tmp")
+# These have no work left to do when they are read, so the time to view one is not the candidate's.
+_EAGER = (
+    tuple,
+    bytes,
+    frozenset,
+    collections.Counter,
+    collections.defaultdict,
+    collections.OrderedDict,
+    collections.deque,
+)
 _methods: dict[type, set[str]] = {}
 _ADDRESS = re.compile(r"\b0x[0-9a-fA-F]{6,}\b|\b\d{14,15}\b")
 
@@ -67,7 +77,7 @@ class Viewer:
         self._open.add(id(value))
         if kind in (list, dict, set, bytearray) or kind.__name__ == "ndarray":
             self.containers[id(value)] = value
-        elif kind not in (tuple, bytes, frozenset):
+        elif kind not in _EAGER:
             self.is_plain = False
         try:
             return self._compound(value)
