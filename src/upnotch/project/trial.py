@@ -47,7 +47,7 @@ def try_out(git: Git, found: Found, author: Author | None, announce: Callable[[s
             failure = error.message
         finally:
             absent = [path for path in proof.absent_files(rig) if _may_carry(git, path)]
-            advice = proof.advice(rig)
+            advice = proof.advice(rig) if failure else ""
             manifest.remove_folder(state / "init")
         if not (new := [pattern for pattern in map(layout.pattern, absent) if pattern not in found.config.carry]):
             break

@@ -23,7 +23,8 @@ def environments(root: Path) -> list[Path]:
 def compiled_in_place(git: Git, config: Config) -> list[str]:
     """The compiled modules in scope that the user's own build has left in the working tree."""
     found = git.using(GIT_LITERAL_PATHSPECS="0").paths("ls-files", "--others", "--", "*.so", ":!*/site-packages/*")
-    return [path for path in found if path in Patterns(config.scope)]
+    scope = Patterns(config.scope)
+    return [path for path in found if path in scope]
 
 
 def stamp(path: Path) -> tuple[int, int]:
