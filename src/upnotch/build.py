@@ -1,6 +1,7 @@
 """The build gate, and the proof that each side's compiled modules come from its own source."""
 
 import os
+import shutil
 from collections.abc import Collection, Sequence
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
@@ -9,23 +10,80 @@ import msgspec
 
 from upnotch.errors import UsageError
 from upnotch.home import state_folder
-from upnotch.process import tools
+from upnotch.process import toolchains, tools
 from upnotch.process.child import Finished
 from upnotch.repo import backend, manifest
 from upnotch.repo.patterns import CACHES
-from upnotch.text import quote
+from upnotch.text import quote, trouble
 
 if TYPE_CHECKING:
     from upnotch.rig import Side
 
 AUTO = "auto"
+SEED = "build-cache"
 
 
 def run(side: "Side", changed: Collection[str]) -> None:
     """`changed` names the files that differ since this side was last built."""
+    _set_up(side)
+    if command := side.rig.config.gates.build:
+        _build(side, command, changed)
+    if not _seed(side).exists():
+        share_cache(side)
+
+
+def share_cache(side: "Side") -> None:
+    if _is_first(side) and side.cache.exists():
+        _copy_cache(side.cache, _seed(side))
+
+
+def _seed(side: "Side") -> Path:
+    """The build cache of a baseline commit. Each side starts from a copy, so libraries are compiled only once."""
+    return state_folder(side.rig.source.root) / SEED
+
+
+def _copy_cache(source: Path, destination: Path) -> None:
+    manifest.remove_folder(draft := destination.with_suffix(".new"))
+    shutil.copytree(source, draft, symlinks=True)
+    manifest.remove_folder(destination)
+    draft.rename(destination)
+
+
+def _set_up(side: "Side") -> None:
+    """Give the side a build cache of its own, and the dependencies that a sandbox could not download."""
+    rig = side.rig
+    in_cargo_cache = toolchains.CARGO in rig.toolchains and rig.config.measure.kind in ("criterion", "kernel")
+    if not side.cache.exists() and (in_cargo_cache or any(toolchain.cache for toolchain in rig.toolchains)):
+        if _seed(side).exists():
+            _copy_cache(_seed(side), side.cache)
+            # Cargo goes by the times of files, and the seed may be of another commit.
+            for path in filter(Path.is_file, (side.path / path for path in side.checkout.tracked())):
+                os.utime(path, follow_symlinks=False)
+        side.cache.mkdir(exist_ok=True)
+    if in_cargo_cache and not os.path.lexists(side.path / "target"):
+        (side.cache / "target").mkdir(exist_ok=True)
+        (side.path / "target").symlink_to(side.cache / "target")
+    if _is_first(side):
+        for toolchain in rig.toolchains:
+            _fetch(side, toolchain)
+
+
+def _is_first(side: "Side") -> bool:
+    """Whether this is the first checkout of a baseline commit, which is the user's own code."""
+    return not side.rig.facts.seconds and side is side.rig.base
+
+
+def _fetch(side: "Side", toolchain: toolchains.Toolchain) -> None:
+    rig, files = side.rig, map(PurePosixPath, side.checkout.tracked())
+    named = f"{toolchains.commands(rig.config)} ."
+    for folder in (file.parent for file in files if file.name == toolchain.manifest):
+        if str(folder) in named and not (side.path / folder / "vendor").is_dir():
+            rig.transcript.step(f"{toolchain.program} {toolchain.fetch}")
+            rig.transcript.write(toolchains.fetch(toolchain, side.path / folder, rig.environment(side.path)))
+
+
+def _build(side: "Side", command: str, changed: Collection[str]) -> None:
     rig, natives = side.rig, side.rig.facts.natives
-    if not (command := rig.config.gates.build):
-        return
     if natives and rig.python and rig.python.series != rig.facts.compiled_for:
         raise UsageError(
             f"This run's modules are compiled for Python {rig.facts.compiled_for}, and the interpreter is now "
@@ -44,8 +102,8 @@ def run(side: "Side", changed: Collection[str]) -> None:
         rig.transcript.step(f"build of the {side.label}")
         done = _automatic(side) if command == AUTO else side.shell("build", command)
         if not done.ok:
-            raise side.failed("typecheck_failed", "The build", done, _errors(done.output))
-        said = _errors(done.output)
+            raise side.failed("typecheck_failed", "The build", done, trouble(done.output))
+        said = trouble(done.output)
     for name, origin in _origins(side, list(natives)).items():
         if origin != natives[name]:
             lost = said if said and not (side.path / natives[name]).exists() else quote(origin)
@@ -63,13 +121,6 @@ def _is_compiled_in(path: str, files: Collection[str]) -> bool:
     if path.endswith("/") or path in CACHES:
         return False
     return not path.endswith(".py") or any(file.startswith(path[:-2]) for file in files)
-
-
-def _errors(output: str) -> str:
-    """From the compiler's first error, which a build tool's own traceback would otherwise push out."""
-    lines = output.splitlines()
-    first = next((n for n, line in enumerate(lines) if ": error" in line or line.startswith("error[")), None)
-    return quote(output if first is None else "\n".join(lines[first : first + 8]))
 
 
 def _compiled(side: "Side") -> dict[str, str]:
@@ -114,7 +165,7 @@ def _automatic(side: "Side") -> Finished:
             more = msgspec.json.decode(asked.stdout.strip().rpartition("\n")[2], type=list[str])
             tools.fetch(rig.python, more, draft)
     except UsageError as error:
-        raise side.failure("typecheck_failed", f"The build failed.{_errors(done.output)}\n{error.message}") from None
+        raise side.failure("typecheck_failed", f"The build failed.{trouble(done.output)}\n{error.message}") from None
     draft.rename(folder)
     return _call(side, "build", system, folder)
 

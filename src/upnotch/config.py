@@ -46,6 +46,12 @@ class Measure(Struct):
     metric: str = ""
     pattern: str = ""
     direction: Direction = "lower"
+    turns: bool = True
+
+    @property
+    def is_command(self) -> bool:
+        """Whether the measure is one command with one number, and not a set of benchmarks."""
+        return self.kind in ("time", "metric", "kernel")
 
     @property
     def is_live(self) -> bool:
@@ -227,7 +233,7 @@ def _convert(table: dict[str, Any]) -> Config:
     seconds(config.timeout)
     if config.decide.max_time is not None:
         seconds(config.decide.max_time, "decide.max_time")
-        if config.measure.is_live:
+        if not config.measure.is_command:
             raise _invalid(f"`decide.max_time` bounds commands, not {config.measure.kind} benchmarks. Use `max_pairs`")
     if not math.isfinite(config.goal_value or 0):
         raise _invalid("`goal_value` is not a finite number. Correct or remove it")

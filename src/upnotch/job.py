@@ -42,6 +42,15 @@ class Survey(Struct):
     follows_seed: bool = False
     # How each was labelled in the output: the rank of its match.
     ranks: dict[str, int] = {}
+    # For a timed command: whether two may run at once, since it only computes and needs little memory.
+    takes_turns: bool = False
+    # For a language's own tool: the seconds of each benchmark's command, the nanoseconds of each operation that count
+    # as untimed work, and what does not run.
+    seconds: dict[str, float] = {}
+    untimed: dict[str, float] = {}
+    left_out: list[str] = []
+    # And the seconds that its process takes to start, where one runs several benchmarks.
+    starting: float = 0.0
     warnings: list[str] = []
 
     @property

@@ -49,7 +49,7 @@ def outlook(rig: Rig, revision: Revision, history: Sequence[Sequence[float]]) ->
         with rig.base.holding(revision), rig.candidate.holding(revision):
             taken, pair = _take(rig, terms)
             tally = rules.Tally(taken, terms)
-            oracle = _oracle_seconds(rig, revision, tally) + general.FEWEST_PAIRS * pair * bool(survey.ids)
+            oracle = _oracle_seconds(rig, revision, tally) + general.FEWEST_PAIRS * pair * rig.config.measure.is_live
         noise, exact = _spread(tally.score.effects), tally.score.exact
         advice += _wobbly(tally)
         if not noise and not exact:

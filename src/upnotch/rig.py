@@ -4,6 +4,8 @@ import contextlib
 import hashlib
 import os
 import platform
+import re
+import shutil
 import socket
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -14,7 +16,7 @@ from upnotch.config import Config
 from upnotch.errors import ReasonError, Refusal, UsageError
 from upnotch.home import state_folder
 from upnotch.job import Facts, Revision
-from upnotch.process import python, sandbox, tools
+from upnotch.process import python, sandbox, toolchains, tools
 from upnotch.process.child import PROBES, Child, Finished
 from upnotch.repo import git, manifest
 from upnotch.repo.checkout import Checkout
@@ -69,8 +71,12 @@ class Side:
         self.path = path
         self.checkout = Checkout(path, rig.source, rig.store)
         self.tmp = path.with_suffix(".tmp")
+        # What a compiler keeps from one build to the next. It is there only where a toolchain needs it.
+        self.cache = path.with_suffix(".cache")
         # Folders that this side may write to besides its own.
         self.writable: list[Path] = []
+        # Seconds for some steps, in place of the usual limit.
+        self.limits: dict[str, float] = {}
         self._held = False
 
     @property
@@ -88,6 +94,11 @@ class Side:
         return SideError(f"On the {self.label}: {message}")
 
     def failed(self, reason: str, what: str, done: Finished, detail: str | None = None) -> ReasonError:
+        # The config's own program, since a candidate may print such a line too.
+        absent = re.findall(r"sh: (?:line )?(?:\d+: )?([\w.+-]+): (?:command )?not found", done.output)
+        words, path = toolchains.commands(self.rig.config).split(), self.rig.environment(self.path).get("PATH")
+        if lost := [name for name in absent if name in words and not shutil.which(name, path=path)]:
+            return SideError(f"On the {self.label}: {toolchains.missing(lost[0]).message}")
         message = f"{what} {done.ending}.{quote(done.output) if detail is None else detail}"
         return self.failure("timeout" if done.timed_out else reason, message)
 
@@ -99,19 +110,25 @@ class Side:
         steady: bool = False,
         stdin: socket.socket | None = None,
         readable: Sequence[Path] = (),
+        stdout: socket.socket | None = None,
     ) -> Child:
-        rig = self.rig
-        env = rig.environment(self.path) | {"TMPDIR": str(self.tmp), **(env or {})}
+        rig, ours = self.rig, {"TMPDIR": str(self.tmp)}
+        for toolchain in rig.toolchains:
+            ours |= {toolchain.cache: str(self.cache / toolchain.program)} if toolchain.cache else {}
+            ours |= toolchain.offline if rig.sandboxed and not rig.config.sandbox_network else {}
+        env = rig.environment(self.path) | ours | dict(env or {})
         timeout = min(rig.config.timeout_seconds, max(60, 10 * rig.facts.seconds.get(step, float("inf"))))
+        timeout = self.limits.get(step, timeout)
         self.tmp.mkdir(exist_ok=True)
         confine: list[str] = []
         if rig.sandboxed:
             mentioned = [*argv, *env.values(), str(rig.source.root), *(rig.python.path if rig.python else ())]
-            readable = [*readable, *rig.borrowed]
-            confine = sandbox.command(
-                rig.config, rig.source.root, self.path, [self.tmp, *self.writable], readable, mentioned
-            )
-        return Child(argv, self.path, env, timeout, sandbox=confine, steady=steady, stdin=stdin)
+            readable, writable = [*readable, *rig.borrowed], [self.tmp, *self.writable]
+            if self.cache.exists():
+                # A command may well be `go run` or `cargo run`. A benchmark has no business there.
+                (readable if step == "measure" and not rig.config.measure.is_command else writable).append(self.cache)
+            confine = sandbox.command(rig.config, rig.source.root, self.path, writable, readable, mentioned)
+        return Child(argv, self.path, env, timeout, sandbox=confine, steady=steady, stdin=stdin, stdout=stdout)
 
     def shell(self, step: str, command: str, env: Mapping[str, str] | None = None, steady: bool = False) -> Finished:
         self.rig.transcript.write(f"[{self.label}] $ {command}")
@@ -135,12 +152,17 @@ class Side:
             yield self
             return
         manifest.empty_folder(self.tmp)
-        if not self.checkout.holds(revision.tree):
+        built_by = self.path.with_suffix(".toolchain")
+        # Otherwise a newer compiler's gain would count as the candidate's.
+        is_stale = self.rig.toolchain != (built_by.read_text() if built_by.exists() else "")
+        if not self.checkout.holds(revision.tree) or is_stale:
             build.run(self, self.checkout.update(revision.commit, revision.tree))
             self.checkout.remember()
+            built_by.write_text(self.rig.toolchain)
         try:
             self._held = True
             yield self
+            build.share_cache(self)
         finally:
             self._held = False
             manifest.empty_folder(self.tmp)
@@ -156,6 +178,11 @@ class Rig:
         self.sandboxed = sandbox.is_used(config)
         self.python = _interpreter(config, source.root)
         self.borrowed = self._borrow()
+        self.toolchains = toolchains.needed(config)
+        # Their versions.
+        self.toolchain = "; ".join(
+            toolchains.version(toolchain, source.root, self.environment(source.root)) for toolchain in self.toolchains
+        )
         # The longest that each step has taken.
         self.seconds: dict[str, float] = {}
         # For each command whose output is compared: the lines that vary by themselves.
@@ -179,8 +206,9 @@ class Rig:
 
     @property
     def machine(self) -> str:
-        """Changes with the machine or the interpreter."""
-        interpreter = (self.python.executable, self.python.version) if self.python else ()
+        """Changes with the machine, the interpreter or the toolchain."""
+        interpreter: tuple[str, ...] = (self.python.executable, self.python.version) if self.python else ()
+        interpreter += (self.toolchain,) * bool(self.toolchain)
         return hashlib.sha256(repr((platform.uname()[:5], os.cpu_count(), interpreter)).encode()).hexdigest()[:16]
 
     def probe(self, name: str, *args: str) -> list[str]:
@@ -192,6 +220,8 @@ class Rig:
         env = {name: value for name, value in env.items() if name in self.config.pass_env or not keys.is_key(name)}
         env |= {"PWD": str(checkout), "PYTHONHASHSEED": "0"}
         env |= {name: str(value) for name, value in self.config.measure.env.items()}
+        if "CARGO_TARGET_DIR" in env or self.config.measure.kind == "criterion":
+            env["CARGO_TARGET_DIR"] = str(checkout / "target")  # in one folder, both sides would run one build
         roots = [str(checkout / root) for root in self.facts.import_roots]
         if self.python and self.python.has_import_hook and self.facts.packages:
             roots.insert(0, str(PROBES / "start"))

@@ -5,6 +5,10 @@ from collections.abc import Iterable
 
 _ESCAPES = r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)|\([A-Z])"
 _CONTROLS = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
+_ERROR = re.compile(
+    r": (?:fatal )?error\b|^error(?:\[|:)|^\S+\.go:\d+:\d+: |^vet: |^panic: |^fatal error: |panicked at |^\[ERROR\] "
+    r"|^terminate called|^Exception in thread |^\s*--- (?:FAIL|SKIP): "
+)
 
 
 def plain(text: str) -> str:
@@ -24,6 +28,13 @@ def quote(output: str, lines: int = 12) -> str:
     """The last lines of some output, marked as quoted so that no reader takes them for upnotch's words."""
     kept = [line.rstrip() for line in plain(output[-20_000:]).splitlines() if line.strip()][-lines:]
     return "".join(f"\n  | {clip(line, 200)}" for line in kept)
+
+
+def trouble(output: str, most: int = 12) -> str:
+    """From the first error of a compiler or a crash, which a stack trace or a build tool's own words would push out."""
+    lines = plain(output[-200_000:]).splitlines()
+    first = next((n for n, line in enumerate(lines) if _ERROR.search(line)), None)
+    return quote(output if first is None else "\n".join(lines[first : first + most]), most)
 
 
 def some(names: Iterable[str], limit: int = 5) -> str:

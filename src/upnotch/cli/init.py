@@ -25,6 +25,7 @@ def init(args: Namespace) -> Output:
     repo = Repository(args.folder, progress)
     wishes = Wishes(args.time, args.verify, args.metric, args.higher, args.guard, args.goal, args.scope, args.python)
     wishes.folder, wishes.from_tests = os.path.relpath(args.folder, repo.root), args.from_tests
+    wishes.kind = args.kind
     if args.draft:
         if args.agent == "rules":
             raise UsageError("The built-in agent cannot write a benchmark. Name another, or use --from-tests.")
@@ -65,6 +66,8 @@ def _facts(found: Found) -> dict[str, str]:
         "frozen": some([*["tests and benchmarks"] * (not config.unfreeze), *config.frozen]),
         "python": measure.python if measure.python != "python" else "",
         "build": config.gates.build + f", which compiles {some(found.natives)}" * bool(found.natives),
+        "typecheck": config.gates.typecheck,
+        "lint": config.gates.lint,
         "test gate": config.gates.test or "none found; set `test` under [gates]",
         "carried": some(config.carry),
         "a verdict": _cost(found.costs) if found.costs else "",

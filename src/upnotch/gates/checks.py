@@ -1,8 +1,11 @@
 """The gates after the build, in their order."""
 
+import re
+
 from upnotch.gates import suite
 from upnotch.job import Suite
 from upnotch.rig import Rig, Side
+from upnotch.text import trouble
 
 
 def _static(side: Side) -> None:
@@ -14,7 +17,10 @@ def _static(side: Side) -> None:
         if command:
             side.rig.transcript.step(step)
             if not (done := side.shell(step, command)).ok:
-                raise side.failed(reason, f"The {step} gate", done)
+                # `go vet` is the first to compile the tests, and marks a compiler's error so.
+                is_broken = re.search(r"^vet: ", done.output, re.MULTILINE)
+                reason = "typecheck_failed" if is_broken else reason
+                raise side.failed(reason, f"The {step} gate", done, trouble(done.output))
 
 
 def prove(sides: list[Side]) -> dict[str, Suite]:

@@ -2,20 +2,15 @@
 
 import re
 import shlex
-from dataclasses import dataclass
-from pathlib import Path
-from xml.etree import ElementTree
 
+from upnotch.gates import runners
+from upnotch.gates.outcome import FAILED, Outcome
 from upnotch.job import Suite
-from upnotch.process.child import Finished
 from upnotch.rig import Rig, Side
-from upnotch.text import count, quote, some
+from upnotch.text import count, quote, some, trouble
 
 _REPEAT_UNDER_SECONDS = 60
 _FAILURES_TO_SHOW = 5
-_MAX_REPORT_BYTES = 200 * 2**20
-# As XML spells a colour code.
-_COLOUR = re.compile(r"#x1B\[[\d;]*m")
 # By the module of each plugin.
 _SEEDS = {
     "hypothesis": "--hypothesis-seed=0",
@@ -23,23 +18,6 @@ _SEEDS = {
     "random_order": "--random-order-seed=0",
 }
 _CUT_SHORT = re.compile(r"! .*stopping after \d+ failures ?!")
-
-
-@dataclass
-class Outcome:
-    done: Finished
-    passed: set[str]
-    # For each other test: "failed" or "was skipped", and what it said.
-    others: dict[str, tuple[str, str]]
-
-    @property
-    def failed(self) -> set[str]:
-        return {name for name, (how, _) in self.others.items() if how == "failed"}
-
-    @property
-    def is_red(self) -> bool:
-        """With no failed test to explain it, a red exit is the command's own verdict."""
-        return not self.done.ok and not (self.passed and self.failed)
 
 
 def run(side: Side, step: str, *options: str) -> Outcome:
@@ -51,8 +29,13 @@ def run(side: Side, step: str, *options: str) -> Outcome:
     ours = [f"--junitxml={report}", "-o", "junit_family=xunit1", "--continue-on-collection-errors", "--maxfail=0"]
     theirs = side.rig.environment(side.path).get("PYTEST_ADDOPTS", "")
     env = {"PYTEST_ADDOPTS": f"{theirs} {shlex.join([*ours, *options])}"}
-    outcome = Outcome(side.shell(step, getattr(side.rig.config.gates, step), env), set(), {})
-    _read_junit(report, side.path, outcome)
+    command = getattr(side.rig.config.gates, step)
+    for runner in (others := runners.of(command)):
+        command = runner.ask(side, command)
+    outcome = Outcome(side.shell(step, command, env))
+    outcome.add_junit(report, lambda case: _test_id(case).replace(str(side.path), "."))
+    for runner in others:
+        runner.read(side, outcome)
     return outcome
 
 
@@ -60,27 +43,6 @@ def _run(side: Side, step: str, *options: str) -> Outcome:
     if (outcome := run(side, step, *options)).done.killed:
         raise side.failed("tests_failed", f"The {step} gate", outcome.done)
     return outcome
-
-
-def _read_junit(report: Path, checkout: Path, outcome: Outcome) -> None:
-    if not report.is_file() or report.stat().st_size > _MAX_REPORT_BYTES:
-        return
-    try:
-        for _, case in ElementTree.iterparse(report):
-            if case.tag == "testcase":
-                name = _test_id(case.attrib).replace(str(checkout), ".")
-                if problems := [child for child in case if child.tag in ("failure", "error", "skipped")]:
-                    how = "was skipped" if problems[0].tag == "skipped" else "failed"
-                    outcome.others[name] = (
-                        how,
-                        _COLOUR.sub("", problems[0].text or problems[0].get("message", ""))[-2000:],
-                    )
-                elif "name" in case.attrib:
-                    outcome.passed.add(name)
-                case.clear()
-    except ElementTree.ParseError:
-        outcome.passed.clear()
-    outcome.passed -= outcome.others.keys()
 
 
 def _test_id(case: dict[str, str]) -> str:
@@ -129,6 +91,9 @@ def check(rig: Rig, step: str) -> list[str]:
     # A broken function may fail thousands of tests, each with a traceback to format.
     patience = len(suite.failing) + len(suite.flaky) + _FAILURES_TO_SHOW
     outcome = _run(rig.candidate, step, *suite.seeds, f"--maxfail={patience}")
+    # Some tests may not have compiled at the baseline either.
+    if outcome.did_not_build and not (suite.passing and outcome.passed.issuperset(suite.passing)):
+        raise rig.candidate.failed("typecheck_failed", "Building the tests", outcome.done, trouble(outcome.done.output))
     broken = sorted(outcome.failed.intersection(suite.passing))
     if broken and broken[0] in _run(rig.base, step, *suite.seeds, *_only(broken[0])).passed:
         raise rig.candidate.failure("tests_failed", _explain(broken, outcome))
@@ -168,8 +133,8 @@ def _gone(name: str, *outcomes: Outcome) -> bool:
 
 def _explain(lost: list[str], outcome: Outcome) -> str:
     first = next((name for name in lost if name in outcome.others), lost[0])
-    errors = (text for how, text in outcome.others.values() if how == "failed")
+    errors = (text for how, text in outcome.others.values() if how == FAILED)
     how, text = outcome.others.get(first) or ("no longer runs", next(errors, outcome.done.output))
     marked = "\n".join([line for line in text.splitlines() if line.startswith(("E ", "> "))][:8])
     more = f" (and at least {count(len(lost) - 1, 'other test')})" if len(lost) > 1 else ""
-    return f"{some([first])} {how}{more}.{quote(marked or text, 8)}"
+    return f"{some([first])} {how}{more}.{quote(marked) if marked else trouble(text, 8)}"

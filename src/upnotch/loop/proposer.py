@@ -114,7 +114,7 @@ class Proposer:
         session, commit = self._session, self._session.run.measure_commit
         measure, seconds = session.config.measure, session.facts.seconds.get("measure", 0)
         is_quick_python = measure.kind == "time" and session.facts.import_roots and seconds < _PROFILED_UNDER_SECONDS
-        if self._profiled[0] != commit and (measure.is_live or is_quick_python) and not self._hire.is_built_in:
+        if self._profiled[0] != commit and (is_quick_python or not measure.is_command) and not self._hire.is_built_in:
             self._profiled = (commit, "", [])
             with contextlib.suppress(ReasonError):
                 found = profile.of_run(session)

@@ -13,7 +13,7 @@ _USUAL_LIMIT = "1h"
 def plan(config: Config, facts: Facts, history: Sequence[Sequence[float]] = ()) -> Plan | None:
     """None for a quick measure. `history` has the values of each measure commit in this run's earlier pairs."""
     decide, run = config.decide, facts.seconds.get("measure", 0)
-    if config.measure.is_live or not run:
+    if not config.measure.is_command or not run:
         return None
     limit = seconds(decide.max_time or _USUAL_LIMIT)
     fitting = int(limit / (2 * run))

@@ -132,17 +132,25 @@ def _orders() -> Iterator[bool]:
 
 
 def pairs(
-    base: Side, candidate: Side, read: Read, inspect: Callable[[dict[Side, Finished], int], None] | None = None
+    base: Side,
+    candidate: Side,
+    read: Read,
+    inspect: Callable[[dict[Side, Finished], int], None] | None = None,
+    run_both: Callable[[int], dict[Side, Finished]] | None = None,
 ) -> Callable[[Sequence[str], int], Pair]:
+    """`run_both` runs the command with a seed. Without it, the sides go one after the other."""
     orders = _orders()
 
-    def pair(names: Sequence[str], seed: int) -> Pair:
-        sides = (candidate, base) if next(orders) else (base, candidate)
+    def apart(seed: int) -> dict[Side, Finished]:
         done: dict[Side, Finished] = {}
-        for side in sides:
+        for side in (candidate, base) if next(orders) else (base, candidate):
             done[side] = run(side, seed)
             if done[side].killed:
                 raise side.failed("measurement_failed", "The measured command", done[side])
+        return done
+
+    def pair(names: Sequence[str], seed: int) -> Pair:
+        done = (run_both or apart)(seed)
         if inspect:
             inspect(done, seed)
         old, new = (take(side, done[side], read).values for side in (base, candidate))

@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from msgspec import Struct
 
-from upnotch.measure.profiling import Sampled
+from upnotch.measure.sampled import Sampled
 from upnotch.text import clip, one_line
 
 Key = TypeVar("Key")
@@ -78,7 +78,8 @@ def _largest(shares: dict[Key, float]) -> list[Key]:
 def of(sampled: Sequence[Sampled], read: Callable[[str], bytes], is_editable: Callable[[str], bool]) -> Hotspots:
     """Each benchmark weighs the same, as in the score."""
     source = functools.cache(lambda path: _Source(read(path)))
-    function = functools.cache(lambda path, line: (path, *source(path).function(line)))
+    named = {place: function for one in sampled for place, function in one.functions.items()}
+    function = functools.cache(lambda path, line: (path, *(named.get((path, line)) or source(path).function(line))))
     lines = defaultdict[tuple[str, int], float](float)
     own, total = (defaultdict[tuple[str, str, int], float](float) for _ in range(2))
     elsewhere = 0.0

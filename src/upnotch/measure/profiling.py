@@ -1,20 +1,18 @@
 """Runs the measured work under the profiler probe."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 import msgspec
 
 from upnotch.errors import UsageError
 from upnotch.measure import live
-from upnotch.measure.kinds import asv, pytest
+from upnotch.measure.sampled import Profiled, Sampled, pick, seconds_each
 from upnotch.measure.selection import fresh_seed, matching
 from upnotch.measure.worker import Stacks, Worker, layout
 from upnotch.process.child import PROBES
-from upnotch.repo.git import Git
 from upnotch.rig import Side
 from upnotch.text import some
 
-_SECONDS, _LEAST_SECONDS, _MOST_SECONDS = 4.0, 0.05, 2.0
 _START_UP = """\
 import importlib, sys, types
 sys.path[:] = [entry for entry in sys.path if entry != {folder!r}]
@@ -30,55 +28,38 @@ if sys.version_info >= (3, 9):
 """
 
 
-@dataclass
-class Sampled:
-    """One benchmark, or the whole command."""
-
-    name: str
-    stacks: Stacks
-    ns: float
-    allocated: int | None = None
-    peak_mem_mb: float | None = None
-    file: str = ""
-
-
 class _Saved(msgspec.Struct):
     stacks: Stacks
 
 
-def benchmarks(side: Side, pattern: str | None) -> tuple[list[Sampled], list[str]]:
-    """Those in the score, or those that match. And warnings."""
+def benchmarks(side: Side, files: Sequence[str], pattern: str | None) -> Profiled:
     measure, known = side.rig.config.measure, side.rig.facts.survey
-    kind = asv if measure.kind == "asv" else pytest
     found: list[Sampled] = []
     chosen: dict[str, str] = {}
 
     def choose(every: dict[str, str]) -> list[str]:
         measured = set(known.ids.values()) or {every[name] for name in matching(every, measure.benchmarks)}
         ids = {name: test for name, test in every.items() if test in measured}
-        names = matching(ids, [pattern] if pattern else measure.focus)
-        chosen.update((name, ids[name]) for name in names or (name for name in ids if pattern and pattern in name))
-        if every and not chosen:
-            what = f"`{pattern}`" if pattern else "`measure.benchmarks` with `measure.focus`"
-            raise UsageError(f"{what} matches none of the benchmarks: {some(ids or every, 10)}. Name one of those.")
+        chosen.update((name, ids[name]) for name in (pick(side, ids, pattern) if every else ()))
         return list(chosen)
 
     def sample(name: str, worker: Worker) -> None:
-        worker.send(do="profile", seconds=min(_MOST_SECONDS, max(_LEAST_SECONDS, _SECONDS / len(chosen))))
+        worker.send(do="profile", seconds=seconds_each(len(chosen)))
         done = worker.expect("profiled")
         ns = max(0, sum(ns for ns, _ in done.stacks)) / max(done.calls, 1)
         found.append(Sampled(name, done.stacks, ns, done.allocated, file=chosen[name].partition("::")[0]))
 
-    files = known.files or kind.benchmark_files(Git(side.path))
     if not files or not (seen := live.tour(side, files, choose, sample, through="profiler")).ids:
         raise UsageError("No benchmarks were found in the commit. Commit them, or correct [measure] in upnotch.toml.")
     left_out = [f"Left out, as they fail or are skipped: {some(seen.problems)}."] * bool(seen.problems)
     return [one for one in found if one.name in seen.ids], left_out
 
 
-def command(side: Side) -> Sampled:
+def command(side: Side, pattern: str | None) -> Profiled:
     """Every Python process that the command starts is sampled, however it is started."""
     rig, folder = side.rig, side.tmp / "profile"
+    if pattern:
+        raise UsageError(f"The measure is one command, so there is no benchmark to pick. Leave out `{pattern}`.")
     if not rig.config.measure.command:
         raise UsageError(f'upnotch.toml: kind = "{rig.config.measure.kind}" needs a `command` under [measure].')
     side.sweep()
@@ -98,4 +79,4 @@ def command(side: Side) -> Sampled:
             raise side.failure("measurement_failed", f"Something else wrote to {file}. Try again.") from None
         # A launcher or a helper that runs none of the project only waits, as a rule.
         stacks += own if any(stack for _, stack in own) else []
-    return Sampled("command", stacks, done.seconds * 1e9, peak_mem_mb=done.peak_mem_mb)
+    return [Sampled("command", stacks, done.seconds * 1e9, peak_mem_mb=done.peak_mem_mb)], []

@@ -12,26 +12,34 @@ def fresh_seed() -> int:
     return 10**9 + secrets.randbelow(2**31 - 10**9)
 
 
+def family(name: str) -> str:
+    """A benchmark's name or id, less its parameters: pytest's `[…]`, or all from a runner's first `/`."""
+    file, separator, own = name.partition("[")[0].partition("::")
+    return file + separator + own.partition("/")[0] if separator else file.partition("/")[0]
+
+
+def _decision(name: str, test: str, patterns: Sequence[str]) -> bool | None:
+    """The last pattern that matches decides, and one that starts with `!` leaves out."""
+    file, _, own = test.partition("::")
+    # asv's way to write it, and then the function alone.
+    whole = (name, test, name.removeprefix("test_"), f"{PurePosixPath(file).stem}.{own}")
+    forms = {*whole, *map(family, whole), file, re.split(r"::|\.", family(own))[-1]}
+    for written in reversed(patterns):
+        pattern = written.removeprefix("!")
+        if pattern in forms or (set("*?[") & set(pattern) and any(fnmatchcase(form, pattern) for form in forms)):
+            return pattern == written
+    return None
+
+
 def matching(ids: Mapping[str, str], patterns: Sequence[str]) -> list[str]:
-    """The names that a pattern matches: by name or id, with or without parameters, or by file.
+    """The names that a pattern matches: by name or id, with or without parameters, or by file."""
+    by_default = bool(patterns) and patterns[0].startswith("!")
+    return [name for name, test in ids.items() if _decision(name, test, patterns) in (True, *[None] * by_default)]
 
-    The last pattern that matches decides, and one that starts with `!` leaves out.
-    """
 
-    def is_chosen(name: str, test: str) -> bool:
-        file, _, own = test.partition("::")
-        # asv's way to write it, and then the function alone.
-        whole = (name, test, name.removeprefix("test_"), f"{PurePosixPath(file).stem}.{own}")
-        forms = {
-            *whole,
-            *(form.partition("[")[0] for form in whole),
-            file,
-            re.split(r"::|\.", own.partition("[")[0])[-1],
-        }
-        for written in reversed(patterns):
-            pattern = written.removeprefix("!")
-            if pattern in forms or (set("*?[") & set(pattern) and any(fnmatchcase(form, pattern) for form in forms)):
-                return pattern == written
-        return bool(patterns) and patterns[0].startswith("!")
-
-    return [name for name, test in ids.items() if is_chosen(name, test)]
+def is_left_out(test: str, patterns: Sequence[str]) -> bool:
+    """Whether no parameter of this benchmark can match, so that it need not be run to find them."""
+    name = test.partition("::")[2]
+    decision = _decision(name, test, patterns)
+    may_name_one = any(not p.startswith("!") and p != "*" and (name in p or set("*?[") & set(p)) for p in patterns)
+    return not may_name_one and decision is not True and (decision is False or not "".join(patterns).startswith("!"))

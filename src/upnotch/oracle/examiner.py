@@ -25,8 +25,8 @@ _WORTH_OVERLAPPING_SECONDS = 1.5
 
 
 def _replays(rig: Rig) -> bool:
-    """For a metric, such as a model's loss, different answers are the whole point."""
-    return rig.config.oracle.enabled and rig.config.measure.kind != "metric"
+    """Only Python's calls are recorded. For a metric, such as a model's loss, different answers are the whole point."""
+    return rig.config.oracle.enabled and (rig.config.measure.is_live or rig.config.measure.kind == "time")
 
 
 def _recording(side: Side) -> Recording:
@@ -44,8 +44,10 @@ def _unchecked(rig: Rig, found: Recording) -> dict[str, str]:
         return dict.fromkeys(survey.values, "the oracle is switched off")
     if config.oracle.command or survey.output_is_steady:
         return {}
-    if survey.ids:
+    if config.measure.is_live:
         return found.unchecked
+    if survey.ids:
+        return dict.fromkeys(survey.values, "calls are recorded only in Python")
     why = "it prints nothing that stays the same" if config.measure.kind == "time" else "it is a number, not a call"
     return dict.fromkeys(survey.values, why)
 
@@ -149,9 +151,14 @@ class Examiner(contextlib.ExitStack):
         verdict.warnings += [*self._warnings, *_warning(_unchecked(rig, self._recording))]
         if verdict.reason != "improved" or not rig.config.oracle.enabled:
             return
-        if rig.facts.survey.ids:
+        if rig.config.measure.is_live:
             with Answers(self._reference, rig.candidate, self._recording, self._twin) as answers:
                 unseen.check(rig, self._recording, answers, tally, verdict)
+        elif rig.facts.survey.ids:
+            verdict.warnings.append(
+                "upnotch cannot vary these benchmarks' inputs, so whether the gain is general went unchecked. "
+                "Read the diff for a cache or a special case."
+            )
         elif rig.config.measure.kind == "time" and not rig.facts.survey.follows_seed:
             verdict.warnings.append(
                 "The command's input does not vary with UPNOTCH_SEED, so whether the gain is general went unchecked."

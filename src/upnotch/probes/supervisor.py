@@ -1,7 +1,7 @@
 """Runs one command, times it, and ends all that it started, even if upnotch is killed.
 
 Usage: supervisor.py SOCKET STEADY COMMAND... The command is ended when SOCKET closes. Otherwise its exit code,
-nanoseconds and peak memory are written there. Being small keeps upnotch's own memory out of that peak.
+time, peak memory and CPU time are written there. Being small keeps upnotch's own memory out of that peak.
 """
 
 import _signal  # type: ignore[import-not-found]  # `signal` would double the start-up time
@@ -66,7 +66,7 @@ def main() -> None:
         pid = os.posix_spawnp(command[0], command, os.environ, setpgroup=0, setsigdef=restored, setsigmask=())
     except OSError as error:
         print(f"{command[0]}: {error.strerror}", file=sys.stderr)
-        os.write(socket, b"127 0 0")
+        os.write(socket, b"127 0 0 0")
         return
 
     def watch() -> None:
@@ -82,7 +82,8 @@ def main() -> None:
     _kill(-pid)
     _end_orphans()
     peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    os.write(socket, f"{os.waitstatus_to_exitcode(status)} {elapsed} {peak}".encode())
+    cpu = int((usage.ru_utime + usage.ru_stime) * 1e9)
+    os.write(socket, f"{os.waitstatus_to_exitcode(status)} {elapsed} {peak} {cpu}".encode())
     os._exit(0)
 
 

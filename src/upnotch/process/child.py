@@ -17,6 +17,8 @@ from typing import IO, Self
 
 import psutil
 
+from upnotch.process import tree
+
 PROBES = Path(__file__).parent.parent / "probes"
 KEPT_BYTES = 8 * 2**20
 FLOOD_BYTES = 2**30
@@ -35,6 +37,7 @@ class Finished:
     timed_out: bool
     # Why upnotch ended the process, if it did.
     killed: str
+    cpu_seconds: float = 0.0
 
     @property
     def ok(self) -> bool:
@@ -54,7 +57,6 @@ class _Tail(threading.Thread):
 
     def __init__(self, pipe: IO[bytes] | None) -> None:
         super().__init__(daemon=True)
-        assert pipe
         self._pipe = pipe
         self._kept = bytearray()
         self._lock = threading.Lock()
@@ -64,6 +66,8 @@ class _Tail(threading.Thread):
         self.start()
 
     def run(self) -> None:
+        if not self._pipe:
+            return
         with self._pipe:
             while chunk := os.read(self._pipe.fileno(), 2**18):
                 self.digest.update(chunk)
@@ -95,6 +99,7 @@ class Child:
         sandbox: Sequence[str] = (),
         steady: bool = False,
         stdin: IO[bytes] | socket.socket | None = None,
+        stdout: socket.socket | None = None,
     ) -> None:
         """`steady` turns address randomisation off."""
         self._lifeline, theirs = socket.socketpair()
@@ -105,7 +110,7 @@ class Child:
                 cwd=cwd,
                 env=env,
                 stdin=stdin.fileno() if stdin else subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
+                stdout=stdout.fileno() if stdout else subprocess.PIPE,
                 stderr=subprocess.PIPE,
                 pass_fds=[theirs.fileno()],
                 start_new_session=True,
@@ -124,8 +129,11 @@ class Child:
     def __exit__(self, *_: object) -> None:
         self.end()
 
-    def restart_clock(self) -> None:
-        self._deadline = time.monotonic() + self._timeout
+    def restart_clock(self, times: float = 1) -> None:
+        self._deadline = time.monotonic() + self._timeout * times
+
+    def tree(self) -> tree.Tree:
+        return tree.Tree(self._process.pid, self._depth)
 
     def descendants(self) -> list[psutil.Process]:
         try:
@@ -135,16 +143,8 @@ class Child:
 
     def crowd(self) -> list[int]:
         """The processes under a probe's supervisor, if there is more to them than a fork server and its one fork."""
-        if not os.path.exists("/proc/thread-self/children"):
-            return []
-        found, threads = [self._process.pid], []
-        for pid in found:
-            with contextlib.suppress(OSError):
-                threads.append(0)
-                for task in os.listdir(f"/proc/{pid}/task"):
-                    threads[-1] += 1
-                    found += map(int, Path(f"/proc/{pid}/task/{task}/children").read_bytes().split())
-        return found[self._depth :] if sum(threads[self._depth :]) > 2 else []
+        found = list(tree.walk(self._process.pid).items())[self._depth :] if tree.IS_VISIBLE else []
+        return [pid for pid, _ in found] if sum(len(threads) for _, threads in found) > 2 else []
 
     def new_lines(self) -> tuple[list[str], list[str]]:
         """The whole lines of stdout and of stderr that have come since the last call."""
@@ -154,16 +154,21 @@ class Child:
         """Wait until `channel` can be read. False if the process has ended or gone past a limit."""
         while True:
             meanwhile()
-            if time.monotonic() > self._deadline:
-                self._killed, self._timed_out = f"did not end within {self._timeout:g} s", True
-            elif self._stdout.total + self._stderr.total > FLOOD_BYTES:
-                self._killed = "printed more than 1 GB"
-            elif ready := select.select([channel, self._lifeline], [], [], 0.1)[0]:
-                return channel in ready
-            elif self._exhausts_memory():
-                self._killed = "was about to use all the machine's memory"
-            if self._killed:
+            if self.is_past_a_limit(memory=False):
                 return False
+            if ready := select.select([channel, self._lifeline], [], [], 0.1)[0]:
+                return channel in ready
+            if self.is_past_a_limit():
+                return False
+
+    def is_past_a_limit(self, memory: bool = True) -> bool:
+        if time.monotonic() > self._deadline:
+            self._killed, self._timed_out = f"did not end within {self._timeout:g} s", True
+        elif self._stdout.total + self._stderr.total > FLOOD_BYTES:
+            self._killed = "printed more than 1 GB"
+        elif memory and self._exhausts_memory():
+            self._killed = "was about to use all the machine's memory"
+        return bool(self._killed)
 
     def _exhausts_memory(self) -> bool:
         memory = psutil.virtual_memory()
@@ -207,7 +212,7 @@ class Child:
             self._process.kill()
         self._lifeline.close()
         status = self._process.wait()
-        code, nanoseconds, peak = map(int, report) if report else (status or 1, 0, 0)
+        code, nanoseconds, peak, cpu_ns = map(int, report) if report else (status or 1, 0, 0, 0)
         self._finished = Finished(
             code=code,
             stdout=self._stdout.text(),
@@ -218,5 +223,6 @@ class Child:
             truncated=max(self._stdout.total, self._stderr.total) > KEPT_BYTES,
             timed_out=self._timed_out,
             killed=self._killed,
+            cpu_seconds=cpu_ns / 1e9,
         )
         return self._finished

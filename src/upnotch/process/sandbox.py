@@ -43,6 +43,10 @@ def is_used(config: Config) -> bool:
     return config.sandbox != "off" and not problem()
 
 
+def accelerators() -> list[str]:
+    return [path for pattern in _ACCELERATORS for path in glob.glob(pattern)]
+
+
 def command(
     config: Config,
     repository: Path,
@@ -63,7 +67,7 @@ def command(
         if os.path.isdir("/run"):
             words += ["--tmpfs", "/run", "--ro-bind-try", "/run/current-system", "/run/current-system"]
             words += ["--ro-bind-try", "/run/media", "/run/media"]
-    for device in (path for pattern in _ACCELERATORS for path in glob.glob(pattern)):
+    for device in accelerators():
         words += ["--dev-bind", device, device]
     for place in keys.places(str(repository)):
         if os.path.isdir(place) and (repository.is_relative_to(place) or f"{place}/bin/python" in text):

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
 from upnotch.measure import live, lockstep
+from upnotch.measure.selection import family
 from upnotch.measure.worker import PAIRS_PER_WORKER
 
 VERDICT_SECONDS = 60
@@ -31,15 +32,17 @@ class Timing:
     set_up: float
     # The functions that it runs, as `file:line:name`.
     reach: set[str]
+    # For a language's own tool: the seconds of its command, which each side runs.
+    command: float = 0.0
 
     @property
     def seconds(self) -> float:
         """For one pair. The sides set up at the same time, and hinder each other."""
-        return 1.5 * self.set_up + lockstep.race_seconds(self.call_ns)
+        return 2 * self.command or 1.5 * self.set_up + lockstep.race_seconds(self.call_ns)
 
     @property
     def family(self) -> str:
-        return self.id.partition("[")[0]
+        return family(self.id)
 
 
 @dataclass
@@ -47,6 +50,8 @@ class Costs:
     """In seconds."""
 
     build: float = 0.0
+    # The typecheck and the lint.
+    static: float = 0.0
     test: float = 0.0
     quick_test: float | None = None
     # Whether the test gate was cut short, so that `test` is only a lower bound.
@@ -63,11 +68,12 @@ class Costs:
     @property
     def discard(self) -> float:
         gate = self.test if self.quick_test is None else self.quick_test
-        return self.build + gate + self._pairs(_DISCARD_PAIRS, self.focus)
+        return self.build + self.static + gate + self._pairs(_DISCARD_PAIRS, self.focus)
 
     @property
     def keep(self) -> float:
-        gates = 2 * self.build + self.test + (self.quick_test or 0) + _ORACLE_SECONDS * bool(self.benchmarks)
+        oracle = _ORACLE_SECONDS * any(not timing.command for timing in self.benchmarks.values())
+        gates = 2 * self.build + self.static + self.test + (self.quick_test or 0) + oracle
         return gates + self._pairs(_KEEP_PAIRS, self.focus) + self._pairs(_GUARD_PAIRS, self.others)
 
 
@@ -127,11 +133,11 @@ def patterns(names: Collection[str], every: Mapping[str, str]) -> list[str]:
     """The names as few patterns: a whole file, a function with all its parameters, or one name."""
     groups: defaultdict[str, list[str]] = defaultdict(list)
     for name, test in every.items():
-        for key in {_file(test), name.partition("[")[0], name}:
+        for key in {_file(test), family(name), name}:
             groups[key].append(name)
     wanted = set(names)
     whole = {key for key, members in groups.items() if wanted.issuperset(members)}
-    forms = ((_file(test), name.partition("[")[0], name) for name, test in every.items() if name in wanted)
+    forms = ((_file(test), family(name), name) for name, test in every.items() if name in wanted)
     return list(dict.fromkeys(next((form for form in three if form in whole), three[-1]) for three in forms))
 
 

@@ -10,7 +10,7 @@ from upnotch import build
 from upnotch.config import DRAFT, FROM_TESTS, Config
 from upnotch.errors import UsageError
 from upnotch.measure.kinds import asv, pytest
-from upnotch.project import drafts, from_tests, interpreter, layout, takeover
+from upnotch.project import drafts, ecosystems, from_tests, interpreter, layout, takeover
 from upnotch.project.costs import Costs
 from upnotch.repo.git import Git
 from upnotch.repo.patterns import TESTS, Paths, Patterns
@@ -19,6 +19,7 @@ from upnotch.text import some
 
 _HARNESS_NAMES = Patterns(["*bench*", "*perf*", "*tim[ei]*.*", "*measure*", "*workload*"])
 _HARNESS_FOLDERS = Patterns(["*bench*/", "perf/", "perf_*/", "performance/"])
+_NO_SOURCE = "No source files were found among the tracked files. Name them with `--scope GLOB`."
 _USES_PYTEST = re.compile(rb"^(?:import|from) pytest\b|\(benchmark[,:)]", re.MULTILINE)
 
 # Writes a benchmark file for the commit that the side holds, and returns its text and notes.
@@ -38,6 +39,7 @@ class Wishes:
     # Where `init` was started, from the repository's root.
     folder: str = "."
     from_tests: bool = False
+    kind: str | None = None
     author: Author | None = None
 
     @property
@@ -56,6 +58,8 @@ class Found:
     # Where the test gate is pytest: its command without paths, and what to try if it does not work as it is.
     pytest_command: str = ""
     other_test_commands: list[str] = field(default_factory=list)
+    # For another runner: what to try as `quick_test`.
+    quick_test_commands: list[str] = field(default_factory=list)
     # For `--from-tests`: the files to build benchmarks from.
     test_files: list[str] = field(default_factory=list)
     # From the trial.
@@ -72,7 +76,10 @@ def detect(git: Git, wishes: Wishes) -> Found:
     prefix = "" if command else layout.project_prefix([f"{wishes.folder}/"], everything)
     tracked = [path for path in everything if path.startswith(prefix)]
     config = Config(scope=["*"])
-    benchmarks = [] if command else _benchmarks(git, config, prefix, wishes.new_file)
+    is_python = not command and wishes.kind not in ecosystems.KINDS
+    benchmarks = _benchmarks(git, config, prefix, wishes) if is_python else []
+    if not (command or benchmarks) and (found := _other_language(git, everything, wishes)):
+        return found
     test_files = [path for path in tracked if path in layout.PYTHON_TESTS and wishes.from_tests]
     if wishes.from_tests and not test_files:
         raise UsageError(from_tests.NO_TESTS)
@@ -94,7 +101,7 @@ def detect(git: Git, wishes: Wishes) -> Found:
         layout.source_scope(editable) if command else layout.python_scope(git, editable, users)
     )
     if not config.scope:
-        raise UsageError("No source files were found among the tracked files. Name them with `--scope GLOB`.")
+        raise UsageError(_NO_SOURCE)
     config.unfreeze = [glob for glob in wishes.scope if _names_tests(glob, tracked)]
     if config.unfreeze:
         config.allow_new_tests = True
@@ -120,14 +127,43 @@ def detect(git: Git, wishes: Wishes) -> Found:
     return found
 
 
-def _benchmarks(git: Git, config: Config, prefix: str, new_file: str) -> list[str]:
+def _other_language(git: Git, tracked: Collection[str], wishes: Wishes) -> Found | None:
+    """The one with the most benchmarks: below the folder where `init` was started, or else anywhere."""
+    detectors = [detect for kind, detect in ecosystems.KINDS.items() if wishes.kind in (None, kind)]
+    for start in dict.fromkeys([f"{wishes.folder}/".removeprefix("./"), ""]):
+        if setups := [setup for detect in detectors if (setup := detect(git, set(tracked), start))]:
+            break
+    else:
+        if wishes.kind:
+            raise UsageError(f"No {wishes.kind} benchmarks were found. Commit them, or leave out --kind.")
+        return None
+    setup, *others = sorted(setups, key=lambda setup: -len(setup.benchmark_files))
+    config = setup.config
+    config.scope, config.gates.test = wishes.scope or config.scope, wishes.guard or config.gates.test
+    if not config.scope:
+        raise UsageError(_NO_SOURCE)
+    config.frozen += map(layout.pattern, layout.scripts(wishes.guard or "", tracked))
+    config.carry = list(dict.fromkeys([*config.carry, *layout.carry(git, Patterns([*config.scope, *TESTS]), "")]))
+    config.carry = [pattern for pattern in config.carry if pattern != "node_modules/" or setup.language == "JavaScript"]
+    config.goal = wishes.goal or "Make the benchmarks faster"
+    found = Found(config, setup.language, setup.benchmark_files, notes=setup.notes)
+    for kind in (other.config.measure.kind for other in others):
+        found.notes.append(f"There are {kind} benchmarks too: `upnotch init --force --kind {kind}` takes those.")
+    if not wishes.guard:
+        found.other_test_commands, found.quick_test_commands = setup.other_test_commands, setup.quick_test_commands
+    return found
+
+
+def _benchmarks(git: Git, config: Config, prefix: str, wishes: Wishes) -> list[str]:
     """Their files. Sets the kind, and freezes the helpers and data beside them."""
     files = [path for path in pytest.benchmark_files(git) if path.startswith(prefix)]
-    files = list(dict.fromkeys(filter(None, [*files, *drafts.present(git.root), new_file])))
+    files = list(dict.fromkeys(filter(None, [*files, *drafts.present(git.root), wishes.new_file])))
+    if wishes.kind == "asv":
+        files = []
     folders = [
         folder for path in files if posixpath.basename(folder := posixpath.dirname(path)) + "/" in _HARNESS_FOLDERS
     ]
-    if not files:
+    if not files and wishes.kind != "pytest":
         files = [path for path in asv.benchmark_files(git) if path.startswith(prefix)]
         if not any(b"time_" in (git.root / path).read_bytes() for path in files):
             return []

@@ -17,7 +17,7 @@ LANGUAGES = {
     "native": (".rs", ".c", ".cc", ".cpp", ".h", ".hpp", ".cu", ".zig"),
     "other": (".go", ".java", ".kt", ".cs", ".rb", ".pl", ".php", ".lua", ".swift", ".jl", ".sh", ".awk", ".sql"),
 }
-_SOURCE = tuple(ending for endings in LANGUAGES.values() for ending in endings)
+SOURCE = tuple(ending for endings in LANGUAGES.values() for ending in endings)
 _ASIDE = Patterns(["/.*", "/doc/", "/docs/", "/examples/", "/scripts/", "/tools/", "/README*", "/LICEN[CS]E*"])
 _BY_PRODUCTS = Patterns(["*.egg-info/", "*.log", "*.swp", "*~", "*.orig", "*.pyc", ".coverage*", "build/", "target/"])
 PYTHON_TESTS = Patterns(["test_*.py", "*_test.py", "tests.py", "test.py"])
@@ -94,7 +94,7 @@ def python_scope(git: Git, editable: Collection[str], benchmark_files: Sequence[
 def source_scope(editable: Collection[str]) -> list[str]:
     """The top-level folders and files that hold source code, or any others where there is none."""
     main = [path for path in editable if path not in _ASIDE] or list(editable)
-    sources = [path for path in main if path.endswith(_SOURCE)] or main
+    sources = [path for path in main if path.endswith(SOURCE)] or main
     return folders(sources, "")
 
 

@@ -1,14 +1,16 @@
 """Runs the benchmarks and the tests once, and narrows a config whose verdicts would take over a minute."""
 
-import contextlib
+import dataclasses
+import functools
 import os
 import re
 import shlex
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from upnotch.config import Config
 from upnotch.errors import UsageError
 from upnotch.gates import suite
+from upnotch.gates.outcome import Outcome
 from upnotch.measure import live, lockstep
 from upnotch.measure.selection import fresh_seed, matching
 from upnotch.measure.worker import Worker, layout
@@ -28,16 +30,6 @@ _MOST_TIMED_FILES = 30
 _LONG_TIMEOUT = "2h"
 _TOO_SLOW = "TooSlow"
 _PLUGIN_OPTIONS = (" --benchmark-disable", " --no-cov", " -n0")
-
-
-@contextlib.contextmanager
-def within(side: Side, seconds: float) -> Iterator[None]:
-    config = side.rig.config
-    usual, config.timeout = config.timeout, seconds
-    try:
-        yield
-    finally:
-        config.timeout = usual
 
 
 def allow_longer(found: Found) -> None:
@@ -92,26 +84,40 @@ def time_benchmarks(side: Side, found: Found, costs: Costs) -> None:
         measure.benchmarks += [f"!{pattern}" for pattern in budget.patterns(foreign, tour.every)]
         timings = {name: timing for name, timing in timings.items() if name not in foreign}
         found.notes.append(f"`benchmarks` leaves out those that time another library: {some(foreign)}.")
-    costs.starting, costs.benchmarks = tour.starting, timings
-    costs.focus = budget.pair_seconds(timings.values(), _loading(side, timings.values()))
-    if len(timings) > budget.MANY_BENCHMARKS or costs.keep > budget.VERDICT_SECONDS * 0.7:
+    costs.starting = tour.starting
+    narrow(found, costs, timings, tour.every, dropped, functools.partial(_loading, side))
+
+
+def narrow(
+    found: Found,
+    costs: Costs,
+    timings: dict[str, Timing],
+    every: dict[str, str],
+    dropped: list[str],
+    loading: Callable[[Collection[Timing]], float],
+) -> None:
+    """Choose a focus where all benchmarks would take too long. `loading` gives what a pair of some costs besides."""
+    measure, costs.benchmarks = found.config.measure, timings
+    costs.focus = budget.pair_seconds(timings.values(), loading(timings.values()))
+    if len(timings) > budget.MANY_BENCHMARKS or costs.keep > budget.VERDICT_SECONDS * (0.7 if measure.is_live else 0.4):
         everything = costs.keep
-        own = {name: Timing(t.id, t.call_ns, t.set_up, _in_scope(found, t.reach)) for name, t in timings.items()}
+        own = {name: dataclasses.replace(t, reach=_in_scope(found, t.reach)) for name, t in timings.items()}
         chosen = budget.focus(own)
         others = {name: timing for name, timing in timings.items() if name not in chosen}
         dropped += budget.too_dear(others)
         if others:
-            measure.focus = budget.patterns(chosen, tour.every)
+            measure.focus = budget.patterns(chosen, every)
+            how = "to run the most code" if measure.is_live else "from every file"
             found.notes.append(
                 f"With all {len(timings)} benchmarks in the score, measuring a win would take {everything:.0f} s. "
-                f"`focus` puts {len(chosen)} in it, chosen to run the most code; the others guard before a KEEP."
+                f"`focus` puts {len(chosen)} in it, chosen {how}; the others guard before a KEEP."
             )
         guards = [timing for name, timing in others.items() if name not in dropped]
-        costs.others = budget.pair_seconds(guards, _loading(side, guards))
+        costs.others = budget.pair_seconds(guards, loading(guards))
         focus = [timings[name] for name in chosen]
-        costs.focus = budget.pair_seconds(focus, _loading(side, focus))
+        costs.focus = budget.pair_seconds(focus, loading(focus))
     if dropped:
-        measure.benchmarks += [f"!{pattern}" for pattern in budget.patterns(dropped, tour.every)]
+        measure.benchmarks += [f"!{pattern}" for pattern in budget.patterns(dropped, every)]
         costs.benchmarks = {name: timing for name, timing in timings.items() if name not in dropped}
         found.notes.append(f"`benchmarks` leaves out {len(dropped)} that are too slow to measure for every KEEP.")
 
@@ -142,23 +148,24 @@ def time_tests(side: Side, found: Found, costs: Costs) -> None:
     if outcome.failed:
         found.notes.append(f"{count(len(outcome.failed), 'test')} failed, and will not be held against candidates.")
     is_slow = costs.test_is_longer or costs.test > 2 * budget.QUICK_SECONDS
-    if is_slow and not (found.pytest_command and _propose_quick_test(side, found, costs)) and costs.test_is_longer:
+    propose = _propose_quick_test if found.pytest_command else _propose_narrower
+    if is_slow and not propose(side, found, costs) and costs.test_is_longer:
         found.warnings.append(
             "The tests make every verdict slow. Set `quick_test` under [gates] to a part of them; "
             "`test` then runs only before a KEEP."
         )
 
 
-def _try_gate(side: Side, step: str, seconds: float) -> suite.Outcome:
+def _try_gate(side: Side, step: str, seconds: float) -> Outcome:
     """Less those of `init`'s own options that are for a plugin which the project lacks or switches off."""
     gates, logged = side.rig.config.gates, side.rig.transcript.length
-    with within(side, seconds):
+    side.limits[step] = seconds
+    outcome = suite.run(side, step)
+    unknown = "".join(re.findall(r"unrecognized arguments:.*", outcome.done.output))
+    if useless := [option for option in _PLUGIN_OPTIONS if option in unknown and option in getattr(gates, step)]:
+        side.rig.transcript.cut(logged)
+        setattr(gates, step, re.sub("|".join(useless), "", getattr(gates, step), count=len(useless)))
         outcome = suite.run(side, step)
-        unknown = "".join(re.findall(r"unrecognized arguments:.*", outcome.done.output))
-        if useless := [option for option in _PLUGIN_OPTIONS if option in unknown and option in getattr(gates, step)]:
-            side.rig.transcript.cut(logged)
-            setattr(gates, step, re.sub("|".join(useless), "", getattr(gates, step), count=len(useless)))
-            outcome = suite.run(side, step)
     return outcome
 
 
@@ -173,9 +180,17 @@ def _propose_quick_test(side: Side, found: Found, costs: Costs) -> bool:
         return False
     words = [os.path.relpath(file, found.prefix or ".") for file in chosen]
     words += [f"--deselect={test}" for test in left_out]
-    gates = found.config.gates
     # Coverage of a part would only cost time, or fall short of `fail_under`; and workers take a while to start.
-    gates.quick_test = f"{found.pytest_command} --no-cov -n0 {shlex.join(words)}"
+    return _try_quick_test(side, found, costs, f"{found.pytest_command} --no-cov -n0 {shlex.join(words)}")
+
+
+def _propose_narrower(side: Side, found: Found, costs: Costs) -> bool:
+    return any(_try_quick_test(side, found, costs, command) for command in found.quick_test_commands)
+
+
+def _try_quick_test(side: Side, found: Found, costs: Costs, command: str) -> bool:
+    gates = found.config.gates
+    gates.quick_test = command
     outcome = _try_gate(side, "quick_test", 10 * budget.QUICK_SECONDS)
     if outcome.is_red or not outcome.passed or (outcome.done.seconds > costs.test * 0.7 and not costs.test_is_longer):
         gates.quick_test = ""

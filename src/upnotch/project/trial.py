@@ -10,7 +10,7 @@ from upnotch.home import replace_file, state_folder
 from upnotch.job import Facts, Revision
 from upnotch.measure import command, pairs
 from upnotch.measure.selection import fresh_seed
-from upnotch.project import drafts, from_tests, layout, proposals
+from upnotch.project import drafts, foreign, from_tests, layout, proposals
 from upnotch.project.costs import Costs
 from upnotch.project.detect import Author, Found
 from upnotch.repo import manifest, trees
@@ -102,9 +102,11 @@ def _run_once(side: Side, found: Found) -> Costs | None:
     with pairs.machine_lock(side.rig):
         if config.measure.is_live:
             proposals.time_benchmarks(side, found, costs)
+        elif not config.measure.is_command:
+            foreign.time_benchmarks(side, found, costs)
         else:
-            with proposals.within(side, _COMMAND_SECONDS):
-                done = command.run(side, fresh_seed())
+            side.limits["measure"] = _COMMAND_SECONDS
+            done = command.run(side, fresh_seed())
             if done.timed_out:
                 proposals.allow_longer(found)
                 found.warnings.append(
@@ -114,5 +116,7 @@ def _run_once(side: Side, found: Found) -> Costs | None:
             elif not done.ok:
                 raise side.failed("measurement_failed", "The measured command", done)
             costs.focus = 2 * done.seconds * (not done.timed_out)
+    if not config.measure.is_live:
+        foreign.try_static_gates(side, found, costs)
     proposals.time_tests(side, found, costs)
     return costs if costs.focus else None

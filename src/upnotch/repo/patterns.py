@@ -27,6 +27,7 @@ LOCKED = (
     # The interpreter or toolchain
     *("sitecustomize*", "usercustomize*", "*.pth", "*.pyc", "pyvenv.cfg", ".python-version", ".nvmrc"),
     *(".tool-versions", "rust-toolchain", "rust-toolchain.toml", ".cargo/"),
+    *("**/vendor/modules.txt", ".golangci.*"),
     # Git
     *(".gitignore", ".gitattributes", ".gitmodules", ".lfsconfig"),
 )

@@ -4,10 +4,10 @@ from msgspec import Struct
 
 from upnotch import config as configs
 from upnotch import proof
-from upnotch.errors import UsageError
 from upnotch.job import Revision
-from upnotch.measure import hotspots, kinds, pairs, profiling
+from upnotch.measure import hotspots, kinds, pairs
 from upnotch.measure.hotspots import Hotspots
+from upnotch.project import layout
 from upnotch.repo.patterns import Paths
 from upnotch.rig import Rig
 from upnotch.runs import scratch
@@ -19,7 +19,7 @@ class Operation(Struct):
     name: str
     # Under the profiler, so only roughly.
     ns: float
-    # The most that one call had allocated at a time, in Python's allocators.
+    # In Python, the most that one call had allocated at a time. Elsewhere, all that it allocates.
     allocated_bytes: int | None
     # For a command.
     peak_mem_mb: float | None
@@ -47,18 +47,15 @@ def profile(repo: Repository, target: str | None, pattern: str | None) -> Profil
             with scratch.rig(repo, configs.load(repo.root, target)[1], "profile") as rig:
                 proof.prepare(rig, revision, rig.base)
                 found = _take(rig, revision, pattern)
-    if any(path.endswith(".py") for path in repo.git.edited()):
+    if any(path.endswith(layout.SOURCE) for path in repo.git.edited()):
         found.warnings.append(f"Your uncommitted changes are not in this profile: lines are those of {found.commit}.")
     return found
 
 
 def _take(rig: Rig, revision: Revision, pattern: str | None) -> Profile:
-    measure = rig.config.measure
-    kinds.named(measure.kind)
-    if pattern and not measure.is_live:
-        raise UsageError(f"The measure is one command, so there is no benchmark to pick. Leave out `{pattern}`.")
+    kind = kinds.named(rig.config.measure.kind)
     with rig.base.holding(revision) as side, pairs.machine_lock(rig):
-        sampled, warnings = profiling.benchmarks(side, pattern) if measure.is_live else ([profiling.command(side)], [])
+        sampled, warnings = kind.profile(side, pattern)
         tracked = set(side.checkout.tracked())
         files = rig.facts.survey.files or [one.file for one in sampled if one.file]
         paths = Paths(rig.config, files)

@@ -6,7 +6,8 @@ from typing import Protocol
 
 from upnotch.errors import UsageError
 from upnotch.job import Survey
-from upnotch.measure.kinds import asv, metric, pytest, time
+from upnotch.measure.kinds import asv, go, metric, pytest, time
+from upnotch.measure.sampled import Profiled
 from upnotch.rig import Side
 from upnotch.verdict.series import Pair
 
@@ -18,8 +19,17 @@ class Kind(Protocol):
     def sampler(self, base: Side, candidate: Side) -> AbstractContextManager[Callable[[Sequence[str], int], Pair]]:
         """Give a function that measures the named benchmarks in one fresh pair, with the given seed."""
 
+    def profile(self, side: Side, pattern: str | None) -> Profiled:
+        """Run the benchmarks in the score, or those that match, under a profiler if the language has one."""
 
-_KINDS: dict[str, Kind] = {"pytest": pytest, "asv": asv, "time": time, "metric": metric}
+
+_KINDS: dict[str, Kind] = {
+    "pytest": pytest,
+    "asv": asv,
+    "time": time,
+    "metric": metric,
+    "go": go,
+}
 
 
 def named(name: str) -> Kind:

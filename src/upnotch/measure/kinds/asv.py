@@ -4,7 +4,8 @@ import posixpath
 import re
 
 from upnotch.job import Survey
-from upnotch.measure import live
+from upnotch.measure import live, profiling
+from upnotch.measure.sampled import Profiled
 from upnotch.repo.git import Git
 from upnotch.rig import Side
 
@@ -40,3 +41,7 @@ def benchmark_files(git: Git) -> list[str]:
 
 def survey(side: Side) -> Survey:
     return live.survey(side, benchmark_files(Git(side.path)), _NO_BENCHMARKS)
+
+
+def profile(side: Side, pattern: str | None) -> Profiled:
+    return profiling.benchmarks(side, side.rig.facts.survey.files or benchmark_files(Git(side.path)), pattern)

@@ -4,13 +4,15 @@ import contextlib
 from collections.abc import Callable, Iterator, Sequence
 
 from upnotch.job import Survey
-from upnotch.measure import command, reader
+from upnotch.measure import command, profiling, reader
 from upnotch.measure.selection import fresh_seed
 from upnotch.rig import Side
 from upnotch.text import quote, some
 from upnotch.verdict.series import Pair
 
 _UNNAMED = "metric"
+
+profile = profiling.command
 
 
 def _read(side: Side, sample: command.Sample) -> None:

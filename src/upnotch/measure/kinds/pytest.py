@@ -5,14 +5,16 @@ import re
 from pathlib import Path
 
 from upnotch.job import Survey
-from upnotch.measure import live
+from upnotch.measure import live, profiling
+from upnotch.measure.sampled import Profiled
 from upnotch.repo.git import Git
 from upnotch.rig import Side
 
 _USES = re.compile(rb"def (?:test|bench|time)\w*\s*\([^)]*benchmark\s*[:,)]|mark\.(?:codspeed_)?benchmark\b")
 NO_BENCHMARKS = (
     "No benchmarks were found: no tracked test uses the `benchmark` fixture or marker of pytest-benchmark or "
-    "pytest-codspeed, and there is no asv suite. Build them from the calls that your tests make with "
+    "pytest-codspeed, and there are none for asv, Go, vitest, criterion, Google Benchmark or JMH. "
+    "Build them from the calls that your Python tests make with "
     "`upnotch init --from-tests`, have an agent write some with `upnotch init --draft --agent NAME`, "
     "time a command with `upnotch init --time CMD`, or improve any number with "
     "`upnotch init --verify CMD`."
@@ -30,3 +32,7 @@ def benchmark_files(git: Git) -> list[str]:
 
 def survey(side: Side) -> Survey:
     return live.survey(side, benchmark_files(Git(side.path)), NO_BENCHMARKS)
+
+
+def profile(side: Side, pattern: str | None) -> Profiled:
+    return profiling.benchmarks(side, side.rig.facts.survey.files or benchmark_files(Git(side.path)), pattern)

@@ -1,0 +1,29 @@
+"""One module for each test runner that can name its tests."""
+
+import re
+from typing import Protocol
+
+from upnotch.gates.outcome import Outcome
+from upnotch.gates.runners import go
+from upnotch.rig import Side
+
+
+class Runner(Protocol):
+    # Finds the runner in a gate's command.
+    COMMAND: re.Pattern[str]
+
+    def ask(self, side: Side, command: str) -> str:
+        """The command, changed so that it runs every test and names each."""
+
+    def read(self, side: Side, outcome: Outcome) -> None:
+        """Add the tests that ran to the outcome."""
+
+
+_RUNNERS: list[Runner] = [
+    go,
+]
+
+
+def of(command: str) -> list[Runner]:
+    """Besides pytest, which is asked through the environment and so needs no finding."""
+    return [runner for runner in _RUNNERS if runner.COMMAND.search(command)]

@@ -1,0 +1,155 @@
+"""Go's own benchmarks. Each package's test program is built once, and runs one benchmark in each process."""
+
+import contextlib
+import hashlib
+import posixpath
+import re
+import shlex
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from upnotch.errors import ReasonError
+from upnotch.job import Survey
+from upnotch.measure import counted, pprof, runner, sampled
+from upnotch.measure.reader import UnreadableError
+from upnotch.measure.runner import Batch
+from upnotch.measure.selection import is_left_out
+from upnotch.measure.turns import Ran
+from upnotch.repo.git import Git
+from upnotch.repo.patterns import Patterns
+from upnotch.rig import Side
+from upnotch.text import trouble
+from upnotch.verdict.series import Pair
+
+NEVER_BUILT = Patterns(["vendor/", "testdata/", "_*", ".*"])
+_DEFINES = re.compile(r"^func (Benchmark(?![a-z])\w*)\(\s*\w*\s*\*\w*\.?B\s*\)", re.MULTILINE)
+# What a benchmark prints comes between its name and its result.
+_NAME = re.compile(r"(Benchmark\S*) *\t")
+_RESULT = re.compile(r"(\d+)\t *([\d.]+) (\S+)/op(.*)")
+_SPECIAL = re.compile(r"[][.+*?(){}|^$\\]")
+# Its profiler takes only 100 samples a second.
+_LEAST_PROFILED_SECONDS = 0.25
+_NO_BENCHMARKS = "No Go benchmarks were found: no tracked `_test.go` file has a `func BenchmarkX(b *testing.B)`."
+
+
+def benchmark_files(git: Git) -> dict[str, list[str]]:
+    """With the benchmarks that each defines."""
+    files = (path for path in git.paths("ls-files") if path.endswith("_test.go") and path not in NEVER_BUILT)
+    texts = {path: (git.root / path).read_text(errors="replace") for path in files if (git.root / path).is_file()}
+    return {path: names for path, text in texts.items() if (names := _DEFINES.findall(text))}
+
+
+def _package(test: str) -> str:
+    return f"./{posixpath.dirname(test.partition('::')[0])}"
+
+
+def _program(side: Side, package: str) -> Path:
+    return side.cache / "programs" / hashlib.sha256(ascii(package).encode()).hexdigest()[:12]
+
+
+def _arguments(side: Side) -> tuple[list[str], list[str]]:
+    """`measure.args`: those for `go test -c`, and after `-args` those for the program."""
+    args = side.rig.config.measure.args
+    split = args.index("-args") if "-args" in args else len(args)
+    return args[:split], args[split + 1 :]
+
+
+def _compile(side: Side, package: str) -> None:
+    flags, release = _arguments(side)[0], re.search(r"go1\.(\d+)", side.rig.toolchain)
+    # Where every function starts a cache line, an edit to one does not shift the speed of the others.
+    if release and int(release[1]) >= 25 and "ldflags" not in side.rig.environment(side.path).get("GOFLAGS", ""):
+        flags = ["-ldflags=-funcalign=64", *flags]
+    argv = ["go", "test", "-c", "-vet=off", "-o", str(_program(side, package)), *flags]
+    if not (done := side.shell("compile", f"cd {shlex.quote(package)} && {shlex.join(argv)}")).ok:
+        raise side.failed("typecheck_failed", f"Building the benchmarks in {package}", done, trouble(done.output))
+
+
+def _line(side: Side, test: str, *flags: str) -> str:
+    parts = (_SPECIAL.sub(r"\\\g<0>", part) for part in test.partition("::")[2].split("/"))
+    pattern = "/".join(f"^{part}$" for part in parts)
+    arguments = ["-test.run=^$", f"-test.bench={pattern}", *flags, *_arguments(side)[1]]
+    return runner.fresh_copy(side, _program(side, _package(test)), arguments, _package(test))
+
+
+def _command(side: Side, name: str, test: str, calls: int, *flags: str) -> Batch:
+    def read(ran: Ran) -> Iterator[tuple[str, float]]:
+        own = re.compile(re.escape(test.partition("::")[2]) + r"(-\d+)?")
+        if not any(map(own.fullmatch, _NAME.findall(ran.text))) or not re.search(r"PASS\r?$", ran.text, re.MULTILINE):
+            return
+        for result in _RESULT.finditer(ran.output):
+            if result[3] != "ns":
+                raise UnreadableError(f"its time has the unit {result[3]}/op, where Go gives ns/op.")
+            if not result[1].endswith(str(calls)):
+                raise UnreadableError(f"it ran {result[1]} operations, and not the {calls} that it was asked for.")
+            yield name, float(result[2]) * ran.share(float(result[2]) * calls / 1e9, result.start(2))
+
+    return Batch([name], _line(side, test, f"-test.benchtime={calls}x", *flags), read)
+
+
+def _find(side: Side, problems: dict[str, str]) -> dict[str, str]:
+    """The ids by name. Only running a benchmark shows those that it holds."""
+    tops = [f"{file}::{name}" for file, names in benchmark_files(Git(side.path)).items() for name in names]
+    tops = [test for test in tops if not is_left_out(test, side.rig.config.measure.benchmarks)]
+    for package in dict.fromkeys(map(_package, tops)):
+        side.rig.transcript.step(f"building the benchmarks in {package}")
+        try:
+            _compile(side, package)
+        except ReasonError as error:
+            files = (test.partition("::")[0] for test in tops if _package(test) == package)
+            problems |= dict.fromkeys(files, runner.without_side(error))
+    tops = [test for test in tops if test.partition("::")[0] not in problems]
+    # On one CPU, Go adds no number to the names.
+    once = [Batch([], _line(side, test, "-test.benchtime=1x", "-test.cpu=1"), lambda _: ()) for test in tops]
+    tests: list[str] = []
+    for top, tried in zip(tops, runner.alone(side, once), strict=True):
+        file, _, function = top.partition("::")
+        names = (name for name in _NAME.findall(tried.ran.text) if name.partition("/")[0] == function)
+        tests += (f"{file}::{name}" for name in dict.fromkeys(names))
+        if tried.problem:
+            problems[top] = f"{function}{tried.problem}"
+    uses = Counter(test.partition("::")[2] for test in tests)
+    return {own if uses[own := test.partition("::")[2]] == 1 else test: test for test in tests}
+
+
+def survey(side: Side) -> Survey:
+    problems: dict[str, str] = {}
+    return counted.survey(side, runner.chosen(side, _find(side, problems)), _command, problems, _NO_BENCHMARKS)
+
+
+@contextlib.contextmanager
+def sampler(base: Side, candidate: Side) -> Iterator[Callable[[Sequence[str], int], Pair]]:
+    sample, built = counted.Sampler(base, candidate, _command), set[str]()
+
+    def pair(names: Sequence[str], seed: int) -> Pair:
+        for package in sorted({_package(base.rig.facts.survey.ids[name]) for name in names} - built):
+            with ThreadPoolExecutor(2) as pool:
+                list(pool.map(_compile, (base, candidate), (package, package)))
+            built.add(package)
+        return sample(names, seed)
+
+    yield pair
+
+
+def profile(side: Side, pattern: str | None) -> sampled.Profiled:
+    known = side.rig.facts.survey if side.rig.facts.survey.ids else survey(side)
+    names = sampled.pick(side, known.ids, pattern)
+    for package in {_package(known.ids[name]) for name in names}:
+        _compile(side, package)
+    files = {name: side.tmp / f"{number}.pprof" for number, name in enumerate(names)}
+    batches, ns = [], 1e9 * max(_LEAST_PROFILED_SECONDS, sampled.seconds_each(len(names)))
+    for name, file in files.items():
+        calls = counted.calls_in(ns, known.values[name], known.untimed.get(name, 0))
+        batches.append(_command(side, name, known.ids[name], calls, "-test.benchmem", f"-test.cpuprofile={file}"))
+    found, warnings = [], []
+    for name, tried in zip(names, runner.alone(side, batches), strict=True):
+        if tried.problem:
+            warnings.append(f"Left out: {tried.problem}")
+            continue
+        stacks, functions = pprof.read(files[name], side.path)
+        allocated = re.search(r"(\d+) B/op", tried.ran.text)
+        one = sampled.Sampled(name, stacks, tried.values[name], int(allocated[1]) if allocated else None)
+        one.functions = functions
+        found.append(one)
+    return found, warnings

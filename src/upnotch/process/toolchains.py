@@ -1,0 +1,72 @@
+"""The compilers and runtimes that a config needs, and how each is kept apart for one side."""
+
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Mapping
+from pathlib import Path
+from subprocess import PIPE, STDOUT
+from typing import NamedTuple
+
+import msgspec
+
+from upnotch.config import Config
+from upnotch.errors import UsageError
+from upnotch.text import quote
+
+
+class Toolchain(NamedTuple):
+    program: str
+    version: str
+    kinds: tuple[str, ...]
+    # The file that marks a project, and the arguments that download its dependencies without running any of them.
+    manifest: str = ""
+    fetch: str = ""
+    # The variable that names its build cache, and the one that keeps it off the network.
+    cache: str = ""
+    offline: Mapping[str, str] = {}
+
+
+GO = Toolchain("go", "version", ("go",), "go.mod", "mod download", "GOCACHE", {"GOPROXY": "off"})
+CARGO = Toolchain("cargo", "--version", ("criterion",), "Cargo.toml", "fetch", "", {"CARGO_NET_OFFLINE": "true"})
+_ALL = (GO, CARGO, Toolchain("node", "--version", ("vitest",)), Toolchain("java", "-version", ("jmh",)))
+
+
+def commands(config: Config) -> str:
+    return "\n".join([*msgspec.structs.astuple(config.gates), config.measure.command, config.oracle.command])
+
+
+def needed(config: Config) -> list[Toolchain]:
+    """That of the kind, and those with something to set up that a command runs."""
+    return [
+        toolchain
+        for toolchain in _ALL
+        if config.measure.kind in toolchain.kinds
+        or (toolchain.manifest and re.search(rf"(?m)(^|[;&|(]|=\S*\s)\s*{toolchain.program} ", commands(config)))
+    ]
+
+
+def missing(program: str) -> UsageError:
+    return UsageError(f"`{program}` is not on the PATH. Install it, or add its folder to the PATH, and try again.")
+
+
+def version(toolchain: Toolchain, root: Path, env: Mapping[str, str]) -> str:
+    if not shutil.which(toolchain.program, path=env.get("PATH", os.defpath)):
+        raise missing(toolchain.program)
+    done = _run(toolchain, toolchain.version, root, env)
+    if done.returncode:
+        raise UsageError(f"`{toolchain.program} {toolchain.version}` fails. Mend its installation.{quote(done.stdout)}")
+    # Notices of downloads and of options that were picked up come first, and not every time.
+    return next(reversed(re.findall(r"(?m)^(?!Picked up).*\d\.\d.*", done.stdout)), "")
+
+
+def fetch(toolchain: Toolchain, folder: Path, env: Mapping[str, str]) -> str:
+    """Outside the sandbox, which has no network. Returns what went wrong: the build will say whether that matters."""
+    done = _run(toolchain, toolchain.fetch, folder, env)
+    return done.stdout if done.returncode else ""
+
+
+def _run(toolchain: Toolchain, words: str, folder: Path, env: Mapping[str, str]) -> subprocess.CompletedProcess[str]:
+    argv = [toolchain.program, *words.split()]
+    return subprocess.run(argv, cwd=folder, env=env, input="", stdout=PIPE, stderr=STDOUT, errors="replace")

@@ -1,0 +1,15 @@
+"""One module for each language whose own benchmark tool is a `kind`."""
+
+from collections.abc import Callable, Collection
+
+from upnotch.project.ecosystems import go
+from upnotch.project.ecosystems.setup import Setup
+from upnotch.repo.git import Git
+
+# Gets all tracked files, and the folder where `init` was started, with a final slash or empty. It looks for benchmarks
+# below that folder, runs none of the project, and returns None where there are none.
+Detect = Callable[[Git, Collection[str], str], Setup | None]
+
+KINDS: dict[str, Detect] = {
+    "go": go.detect,
+}

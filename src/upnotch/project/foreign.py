@@ -1,0 +1,36 @@
+"""`init`'s trial of a language's own tools."""
+
+from upnotch.measure import kinds
+from upnotch.project import proposals
+from upnotch.project.costs import Costs, Timing
+from upnotch.project.detect import Found
+from upnotch.rig import Side
+from upnotch.text import trouble
+
+_BENCHMARK_SECONDS = 30
+_STATIC_SECONDS = 180
+
+
+def time_benchmarks(side: Side, found: Found, costs: Costs) -> None:
+    measure = found.config.measure
+    side.limits["measure"] = _BENCHMARK_SECONDS
+    survey = kinds.named(measure.kind).survey(side)
+    found.warnings += survey.warnings
+    measure.benchmarks += [f"!{name}" for name in survey.left_out]
+    timings = {name: Timing(survey.ids[name], ns, 0, set(), survey.seconds[name]) for name, ns in survey.values.items()}
+    proposals.narrow(found, costs, timings, survey.ids, [], lambda _: survey.starting)
+
+
+def try_static_gates(side: Side, found: Found, costs: Costs) -> None:
+    """A gate that the project does not pass as it is would refuse every candidate."""
+    gates = found.config.gates
+    for step in ("typecheck", "lint"):
+        if command := getattr(gates, step):
+            side.rig.transcript.step(step)
+            side.limits[step] = _STATIC_SECONDS
+            if (done := side.shell(step, command)).ok:
+                # The first time, it had all the libraries to go through.
+                costs.static += side.shell(step, command).seconds if done.seconds > 3 else done.seconds
+            else:
+                setattr(gates, step, "")
+                found.notes.append(f"There is no {step} gate, as `{command}` {done.ending}.{trouble(done.output, 3)}")
