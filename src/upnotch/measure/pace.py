@@ -32,7 +32,7 @@ class Habits:
     @property
     def further_cores(self) -> float:
         """How many it keeps busy besides one. Load hides them from the CPU time, and makes any threads crowd."""
-        return max(0, self.used / self.wall - 1, 3 * self.crowded / self.wall - 2) if self.wall else 0
+        return max(0, self.used / self.wall - 1, 2 * self.crowded / self.wall - 1) if self.wall else 0
 
 
 def choose(sides: Sequence[Habits], most_parallel: float) -> Pace:

@@ -156,19 +156,18 @@ class Player:
     def _charge(self, pace: Pace, wall: float) -> float:
         """Look at its threads, and return the time that the turn counts for."""
         habits, used = self.habits, self.tree.used()
-        enough = 2 if pace is Pace.APART else 1
-        runnable, has_changed = self.tree.runnable(enough), False
-        if not runnable or used < wall / 2 or pace is Pace.APART or not habits.looks % _LOOK_EVERY:
+        is_busy, has_changed = self.tree.is_busy(), False
+        if not is_busy or used < wall / 2 or pace is Pace.APART or not habits.looks % _LOOK_EVERY:
             has_changed = self.tree.look()
-            runnable, used = self.tree.runnable(enough) or runnable, used + self.tree.used()
+            is_busy, used = is_busy or self.tree.is_busy(), used + self.tree.used()
         is_over = self.ran.code is not None or self._has_yielded
-        is_waiting = not (runnable or has_changed or is_over)
+        is_waiting = not (is_busy or has_changed or is_over)
         habits.looks += 1
         habits.waiting += is_waiting
         if pace is Pace.APART:
             habits.wall += wall
             habits.used += used
-            habits.crowded += wall * (runnable > 1)
+            habits.crowded += wall * self.tree.is_crowded()
         self.ran.used += used
         self.ran.waited += wall * is_waiting
         if pace is not Pace.CORE:

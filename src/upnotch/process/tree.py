@@ -1,11 +1,13 @@
 """Watches, suspends and resumes all the processes of one child. It needs Linux's /proc."""
 
 import contextlib
+import itertools
 import os
 import time
 from pathlib import Path
 
 IS_VISIBLE = os.path.exists("/proc/thread-self/children")
+_LONG_NS = 500_000
 
 
 def walk(root: int) -> dict[int, list[str]]:
@@ -25,6 +27,14 @@ def _is_runnable(thread: str) -> bool:
             return file.read(200).rpartition(b")")[2][1:2] == b"R"
     except OSError:
         return False
+
+
+def _works_long(thread: str) -> bool:
+    try:
+        used_ns, _, times = map(int, Path(thread, "schedstat").read_bytes().split())
+    except OSError:
+        return False
+    return used_ns > times * _LONG_NS
 
 
 class Tree:
@@ -48,16 +58,19 @@ class Tree:
                 self._targets.add(pid if (group := os.getpgid(pid)) == self._root else -group)
         return has_changed
 
-    def runnable(self, enough: int) -> int:
-        """How many threads are running or waiting for a core, up to `enough`."""
-        found = 0
+    def is_busy(self) -> bool:
+        """Whether some thread is running, or waiting for a core."""
         for place, thread in enumerate(self._threads):
             if _is_runnable(thread):
                 # The same one is likely to be at work next time.
-                self._threads.insert(found, self._threads.pop(place))
-                if (found := found + 1) == enough:
-                    break
-        return found
+                self._threads.insert(0, self._threads.pop(place))
+                return True
+        return False
+
+    def is_crowded(self) -> bool:
+        """Whether several threads want a core, leaving out those that only ever wake for a moment."""
+        workers = (thread for thread in self._threads if _is_runnable(thread) and _works_long(thread))
+        return len(list(itertools.islice(workers, 2))) == 2
 
     def used(self) -> float:
         """The CPU seconds since the last call, of the processes that are still there."""
