@@ -1,8 +1,13 @@
+import os
+
 import pytest
 
 pytest.register_assert_rewrite("support")
 
 from support import Project  # noqa: E402
+
+# With this set, each of a thousand commands would compile all of upnotch again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 
 @pytest.fixture
