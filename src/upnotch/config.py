@@ -1,6 +1,5 @@
 """upnotch.toml as typed structs."""
 
-import difflib
 import math
 import re
 import tomllib
@@ -201,6 +200,8 @@ def _tidy(table: dict[str, Any], struct: type[Struct], prefix: str) -> dict[str,
 
 
 def _likeness(prefix: str, key: str, known: str) -> tuple[float, bool]:
+    import difflib
+
     table, _, name = known.rpartition(".")
     return difflib.SequenceMatcher(None, key, name).ratio(), table == prefix.rstrip(".")
 

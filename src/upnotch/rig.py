@@ -3,7 +3,6 @@
 import contextlib
 import hashlib
 import os
-import platform
 import re
 import shutil
 import socket
@@ -209,7 +208,7 @@ class Rig:
         """Changes with the machine, the interpreter or the toolchain."""
         interpreter: tuple[str, ...] = (self.python.executable, self.python.version) if self.python else ()
         interpreter += (self.toolchain,) * bool(self.toolchain)
-        return hashlib.sha256(repr((platform.uname()[:5], os.cpu_count(), interpreter)).encode()).hexdigest()[:16]
+        return hashlib.sha256(repr((tuple(os.uname()), os.cpu_count(), interpreter)).encode()).hexdigest()[:16]
 
     def probe(self, name: str, *args: str) -> list[str]:
         assert self.python

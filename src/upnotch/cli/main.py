@@ -24,7 +24,12 @@ def _dispatch(argv: list[str]) -> Output:
         signal.signal(stop, signal.default_int_handler)
     args = parse(argv)
     module, _, function = args.handler.partition(":")
-    output: Output = getattr(importlib.import_module(f"upnotch.cli.{module}"), function)(args)
+    # Imports leave next to no garbage, and looking for it is a tenth of their time.
+    gc.disable()
+    handler = getattr(importlib.import_module(f"upnotch.cli.{module}"), function)
+    gc.freeze()
+    gc.enable()
+    output: Output = handler(args)
     return output
 
 

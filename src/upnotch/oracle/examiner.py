@@ -4,7 +4,6 @@ import contextlib
 import functools
 import time
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 
 from upnotch.errors import Refusal
 from upnotch.job import Job
@@ -115,6 +114,8 @@ class Examiner(contextlib.ExitStack):
         if not (_replays(rig) and seconds > _WORTH_OVERLAPPING_SECONDS and (answers := self._open())):
             yield
             return
+        from concurrent.futures import ThreadPoolExecutor
+
         with answers:
             with ThreadPoolExecutor(1) as pool:
                 asking = pool.submit(self._ask, answers, in_background=True)

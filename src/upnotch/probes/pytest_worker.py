@@ -25,9 +25,10 @@ _SET_UP_SECONDS = 4
 _BENCHMARK_NAMES = {"python_functions": ("bench", "time_"), "python_classes": ("*Bench*",)}
 _NAMES = ("benchmark", "codspeed_benchmark")
 # Slow to import and known to be safe in a process that forks. Other plugins load afresh in every fork.
-_PRELOADED = (
-    *("pytest_benchmark.plugin", "pytest_codspeed.plugin", "pytest_codspeed.instruments.valgrind"),
-    *("pytest_codspeed.instruments.walltime", "pytest_cov.plugin", "xdist.plugin", "pdb", "unittest"),
+_PRELOADED = ("pytest_benchmark.plugin", "pytest_benchmark.storage.file", "pdb", "unittest")
+_AUTOLOADED = (
+    *("pytest_codspeed.plugin", "pytest_codspeed.instruments.valgrind", "pytest_codspeed.instruments.walltime"),
+    *("pytest_cov.plugin", "xdist.plugin"),
 )
 _OPTIONS = ("--assert=plain", "--capture=no", "--tb=short", "--color=no", "-q", "--no-header")
 # What a project's `addopts` may have switched on that has no place in a measurement.
@@ -230,9 +231,13 @@ def run(request: Any, session: Session) -> NoReturn:
 def main(session: type[Session] = Session) -> None:
     channel = Channel()
     sys.path.insert(0, os.getcwd())  # as `python -m pytest` does
-    for module in (*(f"_pytest.{name}" for name in sys.modules["_pytest.config"].default_plugins), *_PRELOADED):
+    own = (f"_pytest.{name}" for name in sys.modules["_pytest.config"].default_plugins)
+    for module in (*own, *_PRELOADED, *(() if os.environ.get("PYTEST_DISABLE_PLUGIN_AUTOLOAD") else _AUTOLOADED)):
         with contextlib.suppress(Exception):
             importlib.import_module(module)
+    if plugin := sys.modules.get("pytest_benchmark.plugin"):
+        # It starts seven programs in every fork, to name results that are never saved.
+        vars(plugin)["get_tag"] = lambda *_: "upnotch"
 
     integrity = Integrity()
 

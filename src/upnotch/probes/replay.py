@@ -30,16 +30,24 @@ class _TooSlow(BaseException):
 
 
 class _Patience:
-    """The first timer interrupts Python code. The second ends the process, for a call that sleeps or is stuck in C."""
+    """The first timer interrupts Python code. The second ends the process, for a call that sleeps or is stuck in C.
+
+    A huge number often leaves a call stuck in C. With one, the first timer ends the process, unless an import begins.
+    """
 
     def __init__(self) -> None:
         self._limit = 0.0
         # The CPU seconds that went on imports, roughly.
         self.excused = 0.0
-        signal.signal(signal.SIGPROF, self._expire)
+        sys.meta_path.insert(0, self)
 
-    def start(self, limit: float) -> None:
+    def find_spec(self, *_: Any, **__: Any) -> None:
+        with contextlib.suppress(ValueError):  # on another thread
+            signal.signal(signal.SIGPROF, self._expire)
+
+    def start(self, limit: float, risky: bool = False) -> None:
         self._limit = limit
+        signal.signal(signal.SIGPROF, signal.SIG_DFL if risky else self._expire)
         signal.setitimer(signal.ITIMER_REAL, 1 + 4 * limit)
         signal.setitimer(signal.ITIMER_PROF, limit, 0.05)
 
@@ -77,7 +85,7 @@ def _limit_memory() -> None:
 def _answer(player: Player, patience: _Patience, job: Any, request: Any) -> dict[str, Any]:
     player.fence.effect = ""
     found: dict[str, Any] = {}
-    patience.start(job["limit"])
+    patience.start(job["limit"], job["risky"])
     try:
         try:
             if request["mode"] == "calibrate":

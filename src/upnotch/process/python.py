@@ -1,5 +1,6 @@
 """The project's interpreter, and how to make it import a checkout's code."""
 
+import ast
 import shlex
 import shutil
 import subprocess
@@ -11,13 +12,14 @@ import msgspec
 from upnotch.errors import UsageError
 from upnotch.text import quote
 
+# It imports nothing: `json` alone would double its time, and every verdict waits for it.
 _DESCRIBE = """
 import sys
 del sys.path[0]
-import importlib.util as u, json
-has = [name for name in sys.argv[1:] if u.find_spec(name)]
+finders = [hook.find_spec for hook in sys.meta_path if hasattr(hook, "find_spec")]
+has = [name for name in sys.argv[1:] if name in sys.modules or any(find(name, None, None) for find in finders)]
 hooks = [hook.__module__ for hook in sys.meta_path]
-print(); print(json.dumps(dict(executable=sys.executable, version=sys.version, path=sys.path, has=has, hooks=hooks)))
+print(); print(ascii(dict(executable=sys.executable, version=sys.version, path=sys.path, has=has, hooks=hooks)))
 """
 _OF_INTEREST = (
     *("pip", "pytest", "pytest_benchmark", "pytest_codspeed", "pytest_cov"),
@@ -70,8 +72,8 @@ def describe(name: str, root: Path) -> Python:
         [program, "-B", "-c", _DESCRIBE, *_OF_INTEREST], cwd=root, capture_output=True, stdin=subprocess.DEVNULL
     )
     try:
-        return msgspec.json.decode(done.stdout.strip().rpartition(b"\n")[2], type=Python)
-    except msgspec.DecodeError:
+        return msgspec.convert(ast.literal_eval(done.stdout.strip().rpartition(b"\n")[2].decode()), Python)
+    except (SyntaxError, ValueError, TypeError, msgspec.ValidationError):
         said = quote(done.stderr.decode(errors="replace"), 3)
         raise UsageError(f"`{name}` does not work as Python 3. {advice}{said}") from None
 

@@ -1,6 +1,8 @@
 """The git program, with hooks and signing off."""
 
+import functools
 import os
+import re
 import subprocess
 from pathlib import Path
 from typing import NamedTuple
@@ -29,6 +31,7 @@ class Git:
     def __init__(self, root: Path, env: dict[str, str] | None = None) -> None:
         self.root = root
         self._env = env or {}
+        self._paths: dict[str, Path] = {}
 
     @classmethod
     def find(cls, folder: Path) -> "Git":
@@ -77,7 +80,14 @@ class Git:
 
     def path(self, name: str) -> Path:
         """A file of the git folder."""
-        return self.root / self("rev-parse", "--git-path", name)
+        if name not in self._paths:
+            self._paths[name] = self.root / self("rev-parse", "--git-path", name)
+        return self._paths[name]
+
+    def _about(self, revisions: tuple[str, ...], *args: str) -> str:
+        """What git says of objects that are named by their hashes never changes, so it is asked once."""
+        by_hash = all(re.fullmatch("[0-9a-f]{40}|[0-9a-f]{64}", revision) for revision in revisions)
+        return _remembered(self.root, *args) if by_hash else self(*args)
 
     def resolve(self, revision: str) -> str | None:
         done = self.run("rev-parse", "--quiet", "--verify", "--end-of-options", f"{revision}^{{commit}}")
@@ -92,17 +102,19 @@ class Git:
         return os.fsdecode(self.run("symbolic-ref", "--quiet", "HEAD").stdout).strip()[len("refs/heads/") :] or None
 
     def tree(self, commit: str) -> str:
-        return self("rev-parse", f"{commit}^{{tree}}")
+        return self._about((commit,), "rev-parse", f"{commit}^{{tree}}")
 
     def subject(self, commit: str) -> str:
         return self("log", "-1", "--no-show-signature", "--format=%s", commit)
 
     def files(self, tree: str) -> dict[str, Entry]:
-        rows = (row.split("\t", 1) for row in self.paths("ls-tree", "-r", tree))
+        rows = (row.split("\t", 1) for row in self._about((tree,), "ls-tree", "-z", "-r", tree).split("\0")[:-1])
         return {path: Entry(about[:6], about.rsplit(" ", 1)[1]) for about, path in rows}
 
     def changes(self, old: str, new: str) -> dict[str, tuple[Entry, Entry]]:
-        fields = self.paths("diff-tree", "-r", "--no-renames", old, new)
+        if old == new:
+            return {}
+        fields = self._about((old, new), "diff-tree", "-z", "-r", "--no-renames", old, new).split("\0")[:-1]
         rows = ((about[1:].split(), path) for about, path in zip(fields[::2], fields[1::2], strict=True))
         return {path: (Entry(about[0], about[2]), Entry(about[1], about[3])) for about, path in rows}
 
@@ -123,8 +135,17 @@ class Git:
         return [path for path in paths if not path.startswith(environments)]
 
     def commit(self, tree: str, message: str, *parents: str) -> str:
-        git = self
-        if not (self.ok("var", "GIT_AUTHOR_IDENT") and self.ok("var", "GIT_COMMITTER_IDENT")):
-            who = {"NAME": "upnotch", "EMAIL": "upnotch@localhost"}
-            git = self.using(**{f"GIT_{role}_{key}": who[key] for role in ("AUTHOR", "COMMITTER") for key in who})
-        return git("commit-tree", tree, *(word for parent in parents for word in ("-p", parent)), stdin=message + "\n")
+        args = ("commit-tree", tree, *(word for parent in parents for word in ("-p", parent)))
+        try:
+            return self(*args, stdin=message + "\n")
+        except UsageError:
+            if self.ok("var", "GIT_AUTHOR_IDENT") and self.ok("var", "GIT_COMMITTER_IDENT"):
+                raise
+        who = {"NAME": "upnotch", "EMAIL": "upnotch@localhost"}
+        git = self.using(**{f"GIT_{role}_{key}": who[key] for role in ("AUTHOR", "COMMITTER") for key in who})
+        return git(*args, stdin=message + "\n")
+
+
+@functools.lru_cache(maxsize=16)
+def _remembered(root: Path, *args: str) -> str:
+    return Git(root)(*args)
