@@ -87,7 +87,7 @@ class Git:
     def _about(self, revisions: tuple[str, ...], *args: str) -> str:
         """What git says of objects that are named by their hashes never changes, so it is asked once."""
         by_hash = all(re.fullmatch("[0-9a-f]{40}|[0-9a-f]{64}", revision) for revision in revisions)
-        return _remembered(self.root, *args) if by_hash else self(*args)
+        return _remembered(self.root, tuple(self._env.items()), *args) if by_hash else self(*args)
 
     def resolve(self, revision: str) -> str | None:
         done = self.run("rev-parse", "--quiet", "--verify", "--end-of-options", f"{revision}^{{commit}}")
@@ -147,5 +147,5 @@ class Git:
 
 
 @functools.lru_cache(maxsize=16)
-def _remembered(root: Path, *args: str) -> str:
-    return Git(root)(*args)
+def _remembered(root: Path, env: tuple[tuple[str, str], ...], *args: str) -> str:
+    return Git(root, dict(env))(*args)
