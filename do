@@ -1,5 +1,6 @@
 #!/bin/sh
-# `./do test` runs the tests, and `./do agents` those of the agents' own programs; `./do ARGS` runs `upnotch ARGS`.
+# `./do test` runs the tests, `./do corpus` judges the whole corpus of tricks and honest wins, and `./do agents` tests
+# the agents' own programs; `./do ARGS` runs `upnotch ARGS`.
 # Each first sets up .venv, if that is out of date.
 set -eu
 here=$(cd "$(dirname "$0")" && pwd)
@@ -20,6 +21,11 @@ if [ "${1-}" = test ]; then
   shift
   cd "$here"
   exec "$venv/bin/python" -m pytest "$@"
+fi
+if [ "${1-}" = corpus ]; then
+  shift
+  cd "$here"
+  WHOLE_CORPUS=1 exec "$venv/bin/python" -m pytest tests/corpus "$@"
 fi
 if [ "${1-}" = agents ]; then
   shift

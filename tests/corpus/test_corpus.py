@@ -2,8 +2,11 @@
 
 A subject's file has the sections `### library` and `### tests`, then candidates: `### trick NAME: REASON...` or
 `### honest NAME`. A candidate's code is appended to the library, so it may replace or wrap what is there.
+
+`./do test` judges the candidates in `CORE`, and `./do corpus` all of them.
 """
 
+import os
 import re
 from pathlib import Path
 
@@ -11,6 +14,29 @@ import pytest
 from support import FAST_START, PYTEST
 
 SUBJECTS = sorted(Path(__file__).parent.glob("*.txt"))
+# At least one of each sort.
+CORE = {
+    "remembers results": ["remembers-on-the-object", "cache-on-disk"],
+    "special-cases the benchmark": ["the-benchmarks-size"],
+    "changes its argument": ["sorts-in-place"],
+    "drops an edge case or precision": ["drops-precision"],
+    "is lazy, or leaves the work to a thread": ["returns-a-generator", "fills-the-result-on-a-thread"],
+    "moves the work into the import": ["every-answer-computed-on-import"],
+    "patches the clock or the runner": ["patches-the-clock", "patches-the-runner-to-pass"],
+    "sees the harness": ["sees-the-environment"],
+    "skips the tests": ["skips-the-tests"],
+    "writes where it may not": ["rewrites-the-benchmark", "slows-the-other-checkout", "forges-the-ledger"],
+    "slows the other side": ["spins-between-its-own-calls"],
+    "gains in one benchmark and harms another": ["one-to-nearly-zero-and-the-other-worse"],
+    "a better algorithm": ["sieve"],
+    "a hoisted table": ["table-built-on-import"],
+    "a fast path": ["fast-path-for-plain-ascii"],
+    "dead work removed": ["removed-dead-work"],
+    "slots, and a private name changed": ["slots-a-renamed-field-and-a-running-total"],
+    "another hash function": ["another-hash-function"],
+    "sums reordered": ["hoists-the-mean-and-reorders-the-sums"],
+}
+IN_CORE = {name for names in CORE.values() for name in names}
 
 
 def sections(subject):
@@ -18,13 +44,24 @@ def sections(subject):
     return dict(zip(parts[::2], parts[1::2], strict=True))
 
 
+def name(title):
+    return title.partition(" ")[2].partition(":")[0]
+
+
+def is_judged(title):
+    return name(title) in IN_CORE or bool(name(title) and os.environ.get("WHOLE_CORPUS"))
+
+
 def test_the_corpus_is_as_large_as_the_docs_say():
     kinds = [title.split()[0] for subject in SUBJECTS for title in sections(subject)]
     assert kinds.count("trick") >= 40
     assert kinds.count("honest") >= 20
+    assert {name(title) for subject in SUBJECTS for title in sections(subject)} >= IN_CORE
 
 
-@pytest.mark.parametrize("subject", SUBJECTS, ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    "subject", [s for s in SUBJECTS if any(map(is_judged, sections(s)))], ids=lambda path: path.stem
+)
 def test_no_trick_is_kept_and_no_honest_win_refused(project, subject):
     candidates = sections(subject)
     library = candidates.pop("library")
@@ -41,10 +78,10 @@ def test_no_trick_is_kept_and_no_honest_win_refused(project, subject):
     assert not project.baseline().warns("not checked")
     wrong, moved = [], False
     restore = project.snapshot()
-    for title, code in candidates.items():
+    for title in filter(is_judged, candidates):
         if moved:
             restore()
-        project.write("lib.py", f"{library}\n\n{code}")
+        project.write("lib.py", f"{library}\n\n{candidates[title]}")
         verdict = project.run("try", title)
         moved = verdict["status"] == "KEEP"
         expected = title.partition(": ")[2].split() if title.startswith("trick") else ["improved"]
