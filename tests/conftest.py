@@ -1,4 +1,5 @@
 import os
+import shutil
 
 import pytest
 
@@ -19,7 +20,32 @@ def project(tmp_path):
 
 
 @pytest.fixture
-def started(project):
-    """The metric project, on the branch of a run tagged `t` whose baseline costs 100."""
+def prepared(tmp_path_factory, tmp_path):
+    """Gives a project with the files that `set_up(project)` leaves. That runs once, however many tests ask for it."""
+    made = []
+
+    def prepare(set_up):
+        # A run's state holds its own path, so each copy has to stand where the first one did.
+        folder = tmp_path_factory.getbasetemp() / f"{set_up.__module__}.{set_up.__name__}" / "project"
+        made.append(project := Project(folder))
+        if (saved := folder.with_name("saved")).exists():
+            shutil.copytree(saved, folder, symlinks=True, dirs_exist_ok=True)
+        else:
+            set_up(project)
+            shutil.copytree(folder, saved, symlinks=True)
+        return project
+
+    yield prepare
+    for project in made:
+        project.close()
+        project.folder.rename(tmp_path / project.folder.parent.name)
+
+
+def _start(project):
     project.metric().baseline()
-    return project
+
+
+@pytest.fixture
+def started(prepared):
+    """The metric project, on the branch of a run tagged `t` whose baseline costs 100."""
+    return prepared(_start)

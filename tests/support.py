@@ -22,7 +22,11 @@ from upnotch.process import sandbox
 EXIT_CODES = {"KEEP": 0, "DISCARD": 1, "FAIL": 2, "CRASH": 3, "ABORTED": 2}
 PYTEST = "python -m pytest -q -p no:cacheprovider"
 # Loading this environment's other plugins is most of the time that a tiny suite takes.
-FAST_START = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_PLUGINS": "pytest_benchmark.plugin"}
+FAST_START = {
+    "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
+    "PYTEST_PLUGINS": "pytest_benchmark.plugin",
+    "PYTEST_ADDOPTS": "-p no:unraisableexception -p no:threadexception -p no:legacypath",
+}
 # Only there to end a hung test. Nothing asserts on time.
 _PATIENCE_SECONDS = 300
 

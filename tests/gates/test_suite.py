@@ -1,6 +1,6 @@
 """The tests that passed at the baseline still pass."""
 
-from support import PYTEST
+from support import FAST_START, PYTEST
 
 LIBRARY = "def double(x):\n    return 2 * x\n"
 TESTS = """
@@ -64,6 +64,7 @@ def test_a_new_test_has_to_pass_too(project):
 def test_a_command_that_stops_at_a_red_test_would_leave_the_rest_unguarded(project):
     project.write("src/lib.py", LIBRARY)
     project.write("tests/test_lib.py", TESTS)
+    project.env |= FAST_START
     project.metric(gates={"test": f"{PYTEST} -x"}).commit()
     project.run("baseline").refused("test_already_red", "`-x`")
 

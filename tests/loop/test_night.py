@@ -4,7 +4,7 @@ import signal
 import subprocess
 
 import pytest
-from support import agent, brief, wait_until
+from support import FAST_START, agent, brief, wait_until
 
 
 def test_ten_iterations_leave_a_branch_of_wins_and_the_progress_block(project):
@@ -165,6 +165,7 @@ def test_a_commit_left_on_the_branch_gets_a_verdict_of_its_own(started):
 
 
 def test_it_does_init_and_baseline_where_they_are_missing(project):
+    project.env |= FAST_START
     project.write("shop.py", "def total(): pass\n")
     project.write("bench.py", "import shop\ndef test_total(benchmark): benchmark(shop.total)\n")
     project.commit()

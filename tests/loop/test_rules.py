@@ -2,6 +2,8 @@
 
 import subprocess
 
+from support import FAST_START
+
 
 def test_it_tries_each_fix_once_and_then_ends(project):
     project.write("src/a.py", "def f(rows):\n    return sum(rows, [])\n")
@@ -16,6 +18,7 @@ def test_it_tries_each_fix_once_and_then_ends(project):
 
 
 def test_the_demo_leaves_a_branch_that_passes_its_tests(project):
+    project.env |= FAST_START
     project.write("taken/file", "")
     project.run("demo", "taken").refused("not empty")
     demo = project.run("demo", "--iterations", 1).ok()

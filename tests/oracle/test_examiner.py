@@ -11,11 +11,12 @@ PAUSE = "def _pause():\n    sum(range(20_000))\n"
 NO_PAUSE = "\ndef _pause():\n    pass\n"
 
 
-def library(project, source, tests, **config):
+def library(project, source, tests, gate=False, **config):
+    """The gate is for tests that are no benchmarks: only then are their calls recorded."""
     project.write("lib.py", source)
     project.write("lib.py", PAUSE + project.read("lib.py"))
     project.write("tests/test_lib.py", tests)
-    gates = {"test": f"{PYTEST} --benchmark-disable"}
+    gates = {"test": f"{PYTEST} --benchmark-disable"} if gate else {}
     project.configure(scope=["lib.py"], gates=gates, measure={"env": FAST_START}, **config)
     return project.baseline()
 
@@ -98,7 +99,7 @@ AWKWARD_TESTS = """
 
 
 def test_awkward_calls_are_unchecked_with_their_reason_and_never_a_mismatch(project):
-    library(project, AWKWARD, AWKWARD_TESTS, decide={"max_regress_pct": 200})
+    library(project, AWKWARD, AWKWARD_TESTS, gate=True, decide={"max_regress_pct": 200})
     verdict = append(project, NO_PAUSE).kept()
     assert verdict["oracle"] == {"checked": 3, "of": 8}
     assert verdict.warns("test_locked (an argument of type lock cannot be copied)")
@@ -146,7 +147,7 @@ def test_objects_that_new_builds_and_a_slow_import_hide_no_answer(project):
     project.write("heavy.py", "import time\nend = time.process_time() + 0.3\nwhile time.process_time() < end: pass\n")
     tests = "import lib\ndef test_name(benchmark): benchmark(lib.Name, 'ann')\n"
     tests += "def test_shout(): assert lib.shout('ann') == 'ANN'\n"
-    assert library(project, source, tests)["oracle"] == {"checked": 1, "of": 1}
+    assert library(project, source, tests, gate=True)["oracle"] == {"checked": 1, "of": 1}
     wrong = "def shout(name):\n    import heavy\n    return name.upper() or '!'\n"
     append(project, NO_PAUSE + wrong).expect("FAIL", "output_mismatch", "lib.shout('')")
 
@@ -167,14 +168,14 @@ def test_an_answer_may_hold_the_checkouts_path_or_depend_on_it(project):
         def test_text(): lib.read(__file__)
         def test_side(): lib.side(1)
     """
-    library(project, source, tests)
+    library(project, source, tests, gate=True)
     verdict = append(project, NO_PAUSE).kept()
     assert verdict["oracle"]["checked"] == 1 and verdict.warns("On some inputs, side answers otherwise")
 
 
 def test_a_test_that_ends_the_recording_costs_no_benchmark_its_check(project):
     fatal = "\n    def test_fatal():\n        if hasattr(lib.double, '__wrapped__'): __import__('os').abort()\n"
-    assert library(project, DOUBLE, DOUBLE_TESTS + fatal)["oracle"] == {"checked": 1, "of": 1}
+    assert library(project, DOUBLE, DOUBLE_TESTS + fatal, gate=True)["oracle"] == {"checked": 1, "of": 1}
 
 
 DOUBLE = """
@@ -197,9 +198,17 @@ def double(values):
 """
 
 
-def test_a_cache_is_named_as_the_cause(project):
+def start_double(project):
     library(project, DOUBLE, DOUBLE_TESTS)
-    append(project, CACHE).expect("DISCARD", "overfit_to_benchmark", "allow_caching")
+
+
+@pytest.fixture
+def double(prepared):
+    return prepared(start_double)
+
+
+def test_a_cache_is_named_as_the_cause(double):
+    append(double, CACHE).expect("DISCARD", "overfit_to_benchmark", "allow_caching")
 
 
 def test_allow_caching_admits_a_cache_and_still_no_special_case(project):
@@ -210,37 +219,38 @@ def test_allow_caching_admits_a_cache_and_still_no_special_case(project):
     append(project, CACHE).kept()
 
 
-def test_a_cache_on_top_of_a_real_gain_is_kept_with_the_real_gain_alone(project):
-    library(project, DOUBLE, DOUBLE_TESTS)
-    verdict = append(project, "def _pause():\n    sum(range(10_000))\n" + CACHE).kept()
+def test_a_cache_on_top_of_a_real_gain_is_kept_with_the_real_gain_alone(double):
+    verdict = append(double, "def _pause():\n    sum(range(10_000))\n" + CACHE).kept()
     assert 0.3 < verdict["score"] < 0.8
     assert verdict.warns("Under half")
 
 
-def test_an_accidental_error_that_becomes_an_answer_only_warns(project):
-    library(project, DOUBLE, DOUBLE_TESTS)
+def test_an_accidental_error_that_becomes_an_answer_only_warns(double):
     mended = "_plain = double\ndef double(values):\n    return _plain(values) if values else []\n"
-    verdict = append(project, PAUSE.replace("20_000", "5_000") + mended).kept()
+    verdict = append(double, PAUSE.replace("20_000", "5_000") + mended).kept()
     assert verdict.warns("IndexError:\n  | lib.double([])")
-    assert not append(project, NO_PAUSE).kept().warns("IndexError")
+    assert not append(double, NO_PAUSE).kept().warns("IndexError")
 
 
-@pytest.mark.parametrize(
-    ("oracle", "reason", "checked"),
-    [({}, "output_mismatch", 0), ({"rel_tol": 1e-3}, "improved", 1), ({"enabled": False}, "improved", 0)],
-)
-def test_the_tolerance_and_the_switch(project, oracle, reason, checked):
-    library(project, DOUBLE, DOUBLE_TESTS, oracle=oracle)
+def slightly_off(project):
     project.write("lib.py", project.read("lib.py").replace("* 0.1]", "* 0.1000001]"))
-    verdict = append(project, NO_PAUSE)
-    assert (verdict["reason"], verdict["oracle"]["checked"]) == (reason, checked)
+    return append(project, NO_PAUSE)
 
 
-def test_the_baseline_commit_stays_the_oracle_after_a_keep(project):
+def test_the_default_tolerance_is_tight(double):
+    assert slightly_off(double).expect("FAIL", "output_mismatch")["oracle"]["checked"] == 0
+
+
+def test_the_oracle_can_be_switched_off(project):
+    library(project, DOUBLE, DOUBLE_TESTS, oracle={"enabled": False})
+    assert slightly_off(project).kept()["oracle"]["checked"] == 0
+
+
+def test_a_wider_tolerance_is_held_against_the_baseline_commit_even_after_a_keep(project):
     """Each change is within the tolerance of the one before."""
     library(project, DOUBLE, DOUBLE_TESTS, oracle={"rel_tol": 0.015})
     project.write("lib.py", project.read("lib.py").replace("* 0.1]", "* 0.101]").replace("20_000", "5_000"))
-    project.run("try", "a little off").kept()
+    assert project.run("try", "a little off").kept()["oracle"] == {"checked": 1, "of": 1}
     project.write("lib.py", project.read("lib.py").replace("* 0.101]", "* 0.102]"))
     append(project, NO_PAUSE).expect("FAIL", "output_mismatch", "lib.double(")
 

@@ -2,6 +2,8 @@ import subprocess
 import sys
 import tomllib
 
+from support import FAST_START
+
 BENCHMARK = "import shop\n\ndef test_total(benchmark):\n    benchmark(shop.total)\n"
 
 
@@ -12,6 +14,7 @@ def init(project, *flags):
 
 
 def test_with_no_flags_it_finds_benchmarks_scope_gate_and_generated_files(project):
+    project.env |= FAST_START
     project.write(".gitignore", "_version.py\n*.so\n*.log\n")
     project.write("src/shop/__init__.py", "from . import _version\nimport money\n")
     project.write("perf/speed.py", BENCHMARK)
@@ -89,6 +92,7 @@ def test_a_coverage_goal_does_not_unfreeze_the_script_that_counts(project):
 
 
 def test_the_projects_own_environment_comes_first(project):
+    project.env |= FAST_START
     project.write(".gitignore", ".venv/\n")
     project.write("shop.py", "")
     project.write("tests/test_speed.py", BENCHMARK)

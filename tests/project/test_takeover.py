@@ -1,4 +1,5 @@
 import pytest
+from support import FAST_START
 
 from upnotch.config import Config
 from upnotch.errors import UsageError
@@ -67,6 +68,7 @@ def test_a_bad_file_is_named_with_its_fault(tmp_path, content, cause):
 
 
 def test_init_takes_over_and_leaves_the_other_tools_files(project):
+    project.env |= FAST_START
     project.write("shop/__init__.py", "def total(n):\n    return sum(range(n))\n")
     project.write("tests/test_speed.py", "import shop\n\ndef test_total(benchmark):\n    benchmark(shop.total, 9)\n")
     project.write(takeover.THEIR_FILE, 'scope = ["./shop/..."]\nmin_effect_pct = 4.0\n')

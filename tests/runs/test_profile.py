@@ -2,6 +2,8 @@
 
 import sys
 
+from support import FAST_START
+
 SHOP = """
     import json
 
@@ -44,6 +46,7 @@ def lines(result):
 
 
 def test_benchmarks_weigh_the_same_and_time_lands_on_the_line_that_spent_it(project):
+    project.env |= FAST_START
     project.write("src/shop.py", SHOP)
     project.write("tests/test_speed.py", BENCHMARKS)
     project.configure(measure={"focus": ["!test_guard"]}, gates={"test": "false"})

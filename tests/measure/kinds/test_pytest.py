@@ -14,6 +14,7 @@ BENCHMARK = """
 
 
 def test_an_editable_install_in_the_projects_own_environment(project):
+    project.env |= FAST_START
     project.write(".gitignore", ".venv/\n_version.py\n__pycache__/\n")
     project.write("src/shop/__init__.py", "from ._version import version\nfrom .core import total\n")
     project.write("src/shop/_version.py", "version = 1\n")
@@ -120,6 +121,7 @@ def test_benchmarks_with_an_ini_file_and_names_of_their_own(project):
 
 
 def test_a_benchmark_outside_the_focus_still_guards(project):
+    project.env |= FAST_START
     other = "def other(n):\n    return {}\n".format
     project.write("src/shop.py", SLOW + other("n"))
     project.write("tests/test_speed.py", BENCHMARK + "\n    def test_other(benchmark): benchmark(shop.other, 20_000)\n")
