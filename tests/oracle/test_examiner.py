@@ -258,7 +258,7 @@ def test_a_wider_tolerance_is_held_against_the_baseline_commit_even_after_a_keep
 def test_where_no_input_can_vary(project):
     source = """
         def table():
-            return sum(n * n for n in range(100_000))
+            return sum(range(400_000))
 
         def colour(name):
             if name == "red":
@@ -278,7 +278,7 @@ def test_where_no_input_can_vary(project):
     append(project, on_import).expect("DISCARD", "overfit_to_benchmark", "start-up")
     cached = "import functools\ncolour = functools.cache(colour)\n"
     append(project, cached).expect("DISCARD", "overfit_to_benchmark", "allow_caching")
-    formula = "def table():\n    return 99_999 * 100_000 * 199_999 // 6\n"
+    formula = "def table():\n    return 399_999 * 200_000\n"
     assert append(project, formula).kept().warns("No input can vary for test_table")
 
 
@@ -403,6 +403,9 @@ def test_a_trick_in_one_benchmark_is_not_carried_by_another_that_cannot_vary(pro
 
 def test_a_cache_of_short_texts_and_an_iterator_class(project):
     source = """
+        def _pause():
+            sum(range(4_000))
+
         def _parse(version):
             _pause()
             return [int(part) for part in version.split(".")]

@@ -25,18 +25,23 @@ _CACHE = type(functools.lru_cache()(len))
 
 class _Trial:
     def __init__(self, player: Player, steps: list[Step], traced: bool, repeats: int = 0, fine: bool = False) -> None:
-        """With `fine`, work is counted in instructions."""
+        """With `fine`, work is counted in instructions, and no lines are noted."""
         self.lines: set[Any] = set()
         self.work = 1.0
         checkout = os.path.join(os.getcwd(), "")
 
-        def trace(frame: Any, *_: Any) -> Any:
+        # It runs for every line or instruction, so it does as little as it can.
+        def count(frame: Any, _event: str, _value: Any) -> Any:
+            if not fine:
+                self.lines.add((frame.f_code, frame.f_lineno))
+            self.work += player.on_clock
+            return count
+
+        def trace(frame: Any, event: str, value: Any) -> Any:
             if not frame.f_code.co_filename.startswith(checkout):
                 return None
             frame.f_trace_opcodes = fine
-            self.lines.add((frame.f_code, frame.f_lineno))
-            self.work += player.on_clock
-            return trace
+            return count(frame, event, value)
 
         sys.settrace(trace if traced else None)
         try:

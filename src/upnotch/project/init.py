@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable
 from typing import Any
 
-import jinja2
 import msgspec
 import tomlkit
 from tomlkit.items import Array
@@ -40,6 +39,8 @@ def _toml(config: Config) -> str:
 
 
 def _program(found: Found) -> str:
+    import jinja2
+
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("upnotch.project"),
         undefined=jinja2.StrictUndefined,
