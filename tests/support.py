@@ -138,6 +138,13 @@ class Project:
         file.write_text(textwrap.dedent(text).lstrip("\n"), encoding="utf-8")
         return file
 
+    def example(self, name):
+        shutil.copytree(Path(__file__).parent.parent / "examples" / name, self.root, dirs_exist_ok=True)
+
+    def edit(self, path, old, new):
+        assert old in self.read(path)
+        (self.root / path).write_text(self.read(path).replace(old, new), encoding="utf-8")
+
     def read(self, path):
         return (self.root / path).read_text(encoding="utf-8")
 
@@ -266,3 +273,8 @@ class Project:
 
     def release(self):
         (self.folder / "released").touch()
+
+
+def needs(*programs):
+    missing = [program for program in programs if not shutil.which(program)]
+    return pytest.mark.skipif(bool(missing), reason=f"needs {', '.join(missing)} on the PATH")

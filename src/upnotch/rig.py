@@ -177,11 +177,9 @@ class Rig:
         self.sandboxed = sandbox.is_used(config)
         self.python = _interpreter(config, source.root)
         self.borrowed = self._borrow()
-        self.toolchains = toolchains.needed(config)
+        self.toolchains = toolchains.needed(config, env := self.environment(source.root))
         # Their versions.
-        self.toolchain = "; ".join(
-            toolchains.version(toolchain, source.root, self.environment(source.root)) for toolchain in self.toolchains
-        )
+        self.toolchain = "; ".join(toolchains.version(toolchain, source.root, env) for toolchain in self.toolchains)
         # The longest that each step has taken.
         self.seconds: dict[str, float] = {}
         # For each command whose output is compared: the lines that vary by themselves.

@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 
+from upnotch.build import SEED
 from upnotch.cli.console import Output, progress
 from upnotch.loop.workspace import Workspace
 from upnotch.repo import manifest
@@ -29,5 +30,6 @@ def clean(args: Namespace) -> Output:
                 notices += Workspace(session.Session(repo, run)).save_unfinished()
             freed = sum(entry.stat(follow_symlinks=False).st_size for _, entry in manifest.walk(checkouts))
             manifest.remove_folder(checkouts)
+        manifest.remove_folder(repo.state / SEED)
     text = f"Freed {freed / 1e6:.1f} MB of run {run.tag}. Its branch, refs, ledger and logs are kept."
     return Output({"run": repo.describe(run), "freed_bytes": freed}, "\n".join([*notices, text]))

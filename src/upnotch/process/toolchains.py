@@ -1,5 +1,6 @@
 """The compilers and runtimes that a config needs, and how each is kept apart for one side."""
 
+import functools
 import os
 import re
 import shutil
@@ -37,14 +38,17 @@ def commands(config: Config) -> str:
     return "\n".join([*msgspec.structs.astuple(config.gates), config.measure.command, config.oracle.command])
 
 
-def needed(config: Config) -> list[Toolchain]:
+def needed(config: Config, env: Mapping[str, str]) -> list[Toolchain]:
     """That of the kind, and those with something to set up that a command runs."""
-    return [
-        toolchain
-        for toolchain in _ALL
-        if config.measure.kind in toolchain.kinds
-        or (toolchain.manifest and re.search(rf"(?m)(^|[;&|(]|=\S*\s)\s*{toolchain.program} ", commands(config)))
-    ]
+    found = []
+    for toolchain in _ALL:
+        is_there = functools.partial(shutil.which, toolchain.program, path=env.get("PATH", os.defpath))
+        is_run = toolchain.manifest and re.search(rf"(?m)(^|[;&|(]|=\S*\s)\s*{toolchain.program} ", commands(config))
+        if config.measure.kind in toolchain.kinds and not is_there():
+            raise missing(toolchain.program)
+        if config.measure.kind in toolchain.kinds or (is_run and is_there()):
+            found.append(toolchain)
+    return found
 
 
 def missing(program: str) -> UsageError:
@@ -52,8 +56,6 @@ def missing(program: str) -> UsageError:
 
 
 def version(toolchain: Toolchain, root: Path, env: Mapping[str, str]) -> str:
-    if not shutil.which(toolchain.program, path=env.get("PATH", os.defpath)):
-        raise missing(toolchain.program)
     done = _run(toolchain, toolchain.version, root, env)
     if done.returncode:
         raise UsageError(f"`{toolchain.program} {toolchain.version}` fails. Mend its installation.{quote(done.stdout)}")

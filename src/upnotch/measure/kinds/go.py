@@ -75,10 +75,13 @@ def _line(side: Side, test: str, *flags: str) -> str:
 
 def _command(side: Side, name: str, test: str, calls: int, *flags: str) -> Batch:
     def read(ran: Ran) -> Iterator[tuple[str, float]]:
-        own = re.compile(re.escape(test.partition("::")[2]) + r"(-\d+)?")
-        if not any(map(own.fullmatch, _NAME.findall(ran.text))) or not re.search(r"PASS\r?$", ran.text, re.MULTILINE):
-            return
-        for result in _RESULT.finditer(ran.output):
+        own = test.partition("::")[2].encode().decode("ascii", errors="replace")
+        names = [(found.start(), found[1]) for found in _NAME.finditer(ran.output)]
+        is_named = any(re.fullmatch(re.escape(own) + r"(-\d+)?", found) for _, found in names)
+        for result in _RESULT.finditer(ran.output) if is_named and re.search(r"(?m)PASS$", ran.output) else ():
+            # No pattern picks `a/b` without `a/b/c`, where a name has slashes of its own.
+            if max((found for found in names if found[0] < result.start()), default=(0, ""))[1].startswith(f"{own}/"):
+                continue
             if result[3] != "ns":
                 raise UnreadableError(f"its time has the unit {result[3]}/op, where Go gives ns/op.")
             if not result[1].endswith(str(calls)):

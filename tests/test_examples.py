@@ -1,0 +1,24 @@
+"""The examples whose measure is a number. Those of other kinds are run by the tests of their kind."""
+
+from support import FAST_START
+
+
+def test_coverage_rises_with_a_new_test_and_not_with_less_source(project):
+    project.env |= FAST_START
+    project.example("coverage")
+    project.baseline()
+    project.edit("src/durations.py", "def spell", "def spell(seconds): ...  # pragma: no cover\ndef _spell")
+    project.run("try", "hide code").expect("FAIL", "scope_violation")
+    project.write(
+        "tests/test_spell.py", "import durations\n\ndef test_it():\n    assert durations.spell(-61) == '-1m1s'"
+    )
+    (row,) = project.run("try", "test spell").kept()["benchmarks"]
+    assert row["base"] < 50 < 75 < row["candidate"]
+
+
+def test_training_keeps_a_better_learning_rate(project):
+    project.example("training")
+    assert not project.baseline()["exact"]
+    project.edit("train.py", "0.00002", "0.02")
+    assert project.run("try", "learn faster").kept()["score"] < 0.5
+    assert all(project.column("steps"))
