@@ -2,7 +2,7 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import msgspec
 
@@ -19,15 +19,17 @@ from upnotch.verdict.series import Pair
 
 _VERIFY_PAIRS = 12
 
+Rule = Callable[[Sequence[Pair], rules.Terms], rules.Decision | rules.More]
 
-def judge(job: Job, rig: Rig) -> Evidence:
+
+def judge(job: Job, rig: Rig, rule: Rule = rules.decide) -> Evidence:
     try:
         with rig.base.holding(job.base), rig.candidate.holding(job.candidate), Examiner(job, rig) as oracle:
             with _untampered(rig), oracle.beside_tests():
                 warnings = checks.before_measuring(rig)
             terms = pairs.terms(rig, job.tie_pct, job.history)
             with _untampered(rig):
-                decision, taken = pairs.measure(rig.base, rig.candidate, terms, rules.decide)
+                decision, taken = pairs.measure(rig.base, rig.candidate, terms, rule)
             tally = rules.Tally(taken, terms)
             verdict = Verdict.of_decision(decision, tally, len(taken), job.facts.survey.unit)
             verdict.oracle = oracle.checked
@@ -45,13 +47,17 @@ def judge(job: Job, rig: Rig) -> Evidence:
     return Evidence(verdict, taken, tally.score.candidate, gain)
 
 
+def is_verified(taken: Sequence[Pair], terms: rules.Terms) -> bool:
+    """Whether these are enough pairs for a figure to quote. That never depends on what they show."""
+    exact = len(taken) >= 2 and rules.Tally(taken, terms).score.exact
+    return exact or len(taken) >= (min(_VERIFY_PAIRS, terms.decide.max_pairs) if terms.plan else _VERIFY_PAIRS)
+
+
 def verify(rig: Rig, baseline: Revision, base: Revision) -> Verdict:
     """Measure the measure commit against the baseline commit, in a fixed number of pairs that no choice has biased."""
 
     def fixed(taken: Sequence[Pair], terms: rules.Terms) -> rules.Decision | rules.More:
-        exact = len(taken) >= 2 and rules.Tally(taken, terms).score.exact
-        most = min(_VERIFY_PAIRS, terms.decide.max_pairs) if terms.plan else _VERIFY_PAIRS
-        return rules.Decision("improved") if exact or len(taken) >= most else rules.More(terms.focus)
+        return rules.Decision("improved") if is_verified(taken, terms) else rules.More(terms.focus)
 
     with rig.baseline.holding(baseline), rig.base.holding(base):
         terms = pairs.terms(rig)

@@ -7,7 +7,7 @@ import upnotch
 COMMANDS = ["init", "baseline", "eval", "try x", "compare a b", "status", "stop", "report", "show 1", "clean", "repair"]
 
 
-@pytest.mark.parametrize("command", [*COMMANDS, "run --agent rules"])
+@pytest.mark.parametrize("command", [*COMMANDS, "export", "run --agent rules"])
 def test_without_a_repository_or_a_run(project, command):
     project.commit()
     project.run(*command.split()).refused("upnotch init")

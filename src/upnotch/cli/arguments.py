@@ -98,6 +98,14 @@ def _compare(parser: _Parser) -> None:
     parser.add_argument("old", metavar="A", help="the revision to compare with")
     parser.add_argument("new", metavar="B", help="the revision to judge")
     parser.add_argument("--fail-on-regression", action="store_true", help="exit 1 when a guard trips")
+    parser.add_argument("--markdown", action="store_true", help="print Markdown, for a CI summary or a comment")
+
+
+def _export(parser: _Parser) -> None:
+    parser.add_argument("--onto", metavar="REV", help="start from this commit (default: the baseline commit)")
+    parser.add_argument("--split", action="store_true", help="give independent changes a branch each")
+    parser.add_argument("--without", metavar="N", type=int, action="append", default=[], help="omit a keep; repeats")
+    _tag(parser)
 
 
 def _profile(parser: _Parser) -> None:
@@ -141,6 +149,7 @@ _COMMANDS: dict[str, tuple[str, Callable[[_Parser], None] | None, str]] = {
     "stop": ("status:stop", _stop, "ask for a stop after the current verdict"),
     "report": ("report:report", _report, "the run so far"),
     "show": ("report:show", _show, "one experiment: diff, verdict and log"),
+    "export": ("export:export", _export, "kept work as clean, re-verified branches, with pull-request text"),
     "mcp": ("mcp.server:serve", None, "the agent's commands as an MCP server on stdio"),
     "repair": ("upkeep:repair", _tag, "restore upnotch's ledger, checkouts and stored files after tampering"),
     "clean": ("upkeep:clean", _tag, "free a run's checkouts, keeping its record"),

@@ -7,7 +7,7 @@ import msgspec
 
 from upnotch.cli.console import Output, progress
 from upnotch.errors import EXIT_CODE, UsageError
-from upnotch.report import terminal
+from upnotch.report import markdown, terminal
 from upnotch.runs import candidate
 from upnotch.runs import compare as revisions
 from upnotch.runs.experiment import Experiment
@@ -50,4 +50,7 @@ def compare(args: Namespace) -> Output:
     verdict = revisions.compare(Repository(args.folder, progress), args.old, args.new, args.target)
     tripped = args.fail_on_regression and verdict.reason == "guard_regression"
     code = int(tripped) if verdict.status == "DISCARD" else EXIT_CODE[verdict.status]
+    if args.markdown:
+        text = markdown.comparison(verdict, args.old, args.new)
+        return Output(msgspec.to_builtins(verdict) | {"markdown": text}, text, code)
     return Output(msgspec.to_builtins(verdict), terminal.verdict(verdict), code)

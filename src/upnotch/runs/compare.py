@@ -12,18 +12,20 @@ from upnotch.runs.repository import Repository
 from upnotch.verdict.result import Verdict
 
 
-def _commit(repo: Repository, revision: str) -> str:
+def commit_of(repo: Repository, revision: str) -> str:
     if commit := repo.git.resolve(revision):
         return commit
+    is_shallow = repo.git("rev-parse", "--is-shallow-repository") == "true"
     raise UsageError(
         f"git knows no commit {revision!r}. Pass a branch, a tag or a hash; `git log --oneline` lists them."
+        + " This clone is shallow: fetch that commit first, or in CI raise `fetch-depth`." * is_shallow
     )
 
 
 def compare(repo: Repository, old: str, new: str, target: str | None) -> Verdict:
     started = time.monotonic()
     config = configs.load(repo.root, target)[1]
-    a, b = _commit(repo, old), _commit(repo, new)
+    a, b = commit_of(repo, old), commit_of(repo, new)
     base = scratch.revision(repo, a)
     with repo.locked("compare"), scratch.rig(repo, config, "compare") as rig:
         warnings = proof.prove(rig, base, [rig.base])

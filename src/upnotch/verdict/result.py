@@ -1,5 +1,6 @@
 """The verdict, in the shape of its JSON."""
 
+import math
 from collections.abc import Sequence
 
 import msgspec
@@ -20,6 +21,7 @@ class Benchmark(msgspec.Struct):
     p: float | None
     # Turned so that below 1 is better, as the verdict's score is.
     score: float
+    pct_interval: tuple[float | None, float | None] = (None, None)
 
 
 class Checked(msgspec.Struct):
@@ -49,7 +51,7 @@ class Verdict(msgspec.Struct):
     @classmethod
     def of_decision(cls, decision: Decision, tally: Tally, pairs: int, unit: str) -> "Verdict":
         def rows(found: Sequence[Series]) -> list[Benchmark]:
-            return [_row(series, "" if series.name in tally.metrics else unit) for series in found]
+            return [_row(s, "" if s.name in tally.metrics else unit, tally.terms.decide.alpha) for s in found]
 
         score = tally.score.score
         interval = tally.score.interval(tally.terms.decide.alpha)
@@ -73,10 +75,21 @@ class Verdict(msgspec.Struct):
         self.message = f"score {self.score:.4f} ({percent(self.score)}); {why}"
 
 
-def _row(series: Series, unit: str) -> Benchmark:
+def _row(series: Series, unit: str, alpha: float) -> Benchmark:
     change = relative(series.candidate - series.base, series.base) * 100
     p = None if series.exact else series.p
-    return Benchmark(series.name, unit, series.base, series.candidate, change, p, series.score)
+    span = (change, change) if series.exact else _around(change, series, alpha)
+    return Benchmark(series.name, unit, series.base, series.candidate, change, p, series.score, span)
+
+
+def _around(change: float, series: Series, alpha: float) -> tuple[float | None, float | None]:
+    """The interval reaches equally far both ways, so it does not matter which way is better."""
+    reach = series.bounds(alpha)[1] - series.mean
+    if series.logarithmic:
+        low, high = ((100 + change) * series.to_score(way * reach) - 100 for way in (-1, 1))
+    else:
+        low, high = change - 100 * reach, change + 100 * reach
+    return (low, high) if math.isfinite(reach + high) else (None, None)
 
 
 def _rise(tally: Tally) -> str:

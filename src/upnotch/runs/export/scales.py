@@ -1,0 +1,109 @@
+"""The three questions that an export puts to the referee. Each has its own rule for when the pairs are enough."""
+
+import dataclasses
+import functools
+from collections.abc import Sequence
+
+from upnotch import proof, referee
+from upnotch.errors import UsageError
+from upnotch.job import Job, Revision
+from upnotch.repo import size, trees
+from upnotch.rig import Rig
+from upnotch.runs.export.history import Start
+from upnotch.verdict import rules
+from upnotch.verdict.result import Verdict
+from upnotch.verdict.rules import Decision, More, Tally, Terms
+from upnotch.verdict.series import Pair
+
+# The referee answers this with every gate and the oracle, and does not go on to look for a gain on unseen inputs.
+_ACCEPTED = "simpler"
+
+
+def _runs_at_all(taken: Sequence[Pair], terms: Terms) -> Decision | More:
+    return Decision(_ACCEPTED) if taken else More([*terms.focus, *terms.others])
+
+
+def _unbiased(taken: Sequence[Pair], terms: Terms) -> Decision | More:
+    if not referee.is_verified(taken, terms):
+        return More([*terms.focus, *terms.others])
+    tally = Tally(taken, terms)
+    gains = tally.score.mean < tally.threshold and any(s.is_below(bound, alpha) for s, bound, alpha in tally.routes())
+    return Decision("improved" if gains else _ACCEPTED)
+
+
+def can_spare(taken: Sequence[Pair], terms: Terms, tie_pct: float | None = None) -> Decision | More:
+    """The candidate lacks one keep, and is accepted only if it is shown that the keep would not be kept today.
+
+    With `tie_pct`, the keep makes the code simpler, and may cost that much.
+    """
+    if not taken:
+        return More(terms.focus)
+    tally = Tally(taken, terms)
+    score, alpha, most = tally.score, terms.decide.alpha, terms.decide.max_pairs
+    if len(score) < min(most, 2 if score.exact or terms.plan else rules.FEWEST_FOR_KEEP):
+        return More(terms.focus)
+    limit = -tally.threshold if tie_pct is None else score.to_effect(-min(tie_pct, 99))
+    if score.is_below(limit, alpha):
+        # It may still be what holds one benchmark, or a guarded metric, within its limit.
+        step = rules.decide(taken, dataclasses.replace(terms, has_won=True))
+        return Decision(_ACCEPTED) if isinstance(step, Decision) and step.reason == "improved" else step
+    if score.mean >= limit and (tie_pct is not None or score.is_worse(alpha)):
+        return Decision("guard_regression")
+    return More(terms.focus) if len(score) < most else Decision("no_significant_improvement")
+
+
+class Scales:
+    def __init__(self, rig: Rig, start: Start) -> None:
+        self._rig, self._start = rig, start
+        self._bottom = rig.source.tree(start.commit)
+        self._gated: dict[str, Verdict] = {}
+        self.log = rig.transcript.path
+
+    def _revision(self, tree: str) -> Revision:
+        return Revision(self._start.commit, trees.with_entries(self._rig.source, tree, self._start.laid_over))
+
+    def _judge(self, step: str, base: str, candidate: str, rule: referee.Rule) -> Verdict:
+        rig = self._rig
+        rig.transcript.step(step)
+        start, old, new = map(self._revision, (self._bottom, base, candidate))
+        verdict = referee.judge(Job(rig.config, rig.facts, start, old, new), rig, rule).verdict
+        if verdict.status in ("FAIL", "CRASH"):
+            rig.transcript.write(f"== {verdict.reason}: {verdict.message}")
+        return verdict
+
+    def prove(self) -> list[str]:
+        """Find out which tests pass and which benchmarks there are where the branches start. Returns warnings."""
+        try:
+            return proof.prove(self._rig, self._revision(self._bottom), [self._rig.base, self._rig.candidate])
+        except UsageError as error:
+            raise UsageError(f"The export cannot start from {self._start.commit[:7]}. {error.message}") from None
+
+    def gate(self, tree: str) -> Verdict:
+        if tree not in self._gated:
+            self._gated[tree] = self._judge("gating", self._bottom, tree, _runs_at_all)
+        return self._gated[tree]
+
+    def is_simpler(self, old: str, new: str) -> bool:
+        return bool(self._rig.config.decide.tie_pct) and size.is_simpler(self._rig.source, old, new)
+
+    def leave_out(self, iteration: int, whole: str, rest: str) -> Verdict:
+        """KEEP if the rest will do."""
+        tie_pct = self._rig.config.decide.tie_pct if self.is_simpler(rest, whole) else None
+        return self._judge(f"leaving out keep {iteration}", whole, rest, functools.partial(can_spare, tie_pct=tie_pct))
+
+    def verify(self, tree: str) -> Verdict:
+        verdict = self._judge("measuring a branch", self._bottom, tree, _unbiased)
+        if verdict.reason == _ACCEPTED:
+            if self.is_simpler(self._bottom, tree):
+                verdict.overrule("simpler", "less code")
+            else:
+                verdict.overrule("no_significant_improvement", "no gain shown")
+        return verdict
+
+    @staticmethod
+    def works(verdict: Verdict) -> bool:
+        return verdict.status in ("KEEP", "DISCARD")
+
+    @classmethod
+    def passes(cls, verdict: Verdict) -> bool:
+        return cls.works(verdict) and verdict.reason != "guard_regression"

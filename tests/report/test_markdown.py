@@ -1,0 +1,151 @@
+import math
+import re
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+from markdown_it import MarkdownIt
+
+from upnotch.config import Config, Decide, Gates
+from upnotch.ledger.store import Run
+from upnotch.repo.git import Git
+from upnotch.report import customs, markdown, pull_request
+from upnotch.runs.export import Branch, Export
+from upnotch.runs.export.history import Keep, Start, own_files
+from upnotch.verdict.result import Verdict
+from upnotch.verdict.rules import Decision, Tally, Terms
+from upnotch.verdict.series import Pair
+
+NASTY = [
+    "EVIL a|b \\| c",
+    "`EVIL`` ```",
+    "<img src=EVIL> </details>",
+    "![EVIL](x) [a](b) www.example.invalid",
+    "@EVIL Fixes #1 **b** \\",
+    "EVIL\n```\n# EVIL\n\n~~~",
+]
+
+
+def verdict_of(ratios, higher=False, pairs=8):
+    taken = [
+        Pair({name: (100, 100 * ratio * (1 + (-1) ** n / 100)) for name, ratio in ratios.items()}) for n in range(pairs)
+    ]
+    tally = Tally(taken, Terms(Decide(), list(ratios), higher=higher))
+    return Verdict.of_decision(Decision("improved"), tally, pairs, "ns")
+
+
+def as_code(text):
+    """What renders as code. Nothing foreign may render as anything else."""
+    blocks = MarkdownIt("commonmark").enable("table").parse(text)
+    tokens = [token for block in blocks for token in block.children or [block]]
+    assert not [token for token in tokens if token.type in ("link_open", "image", "html_inline")]
+    assert not [t.content for t in tokens if "EVIL" in t.content and t.type not in ("code_inline", "fence")]
+    return [token.content for token in tokens if token.type in ("code_inline", "fence")]
+
+
+def test_foreign_text_stays_text(project):
+    one_line = [" ".join(text.split()) for text in NASTY]
+    verdict = verdict_of(dict.fromkeys(NASTY, 0.5))
+    verdict.warnings = NASTY
+    assert set(one_line) <= set(as_code(markdown.comparison(verdict, "a", "b")))
+    failed = Verdict("FAIL", "tests_failed", 0, "\n".join(NASTY))
+    assert failed.message + "\n" in as_code(markdown.comparison(failed, *NASTY[:2]))
+
+    project.write("upnotch.toml", "# EVIL </details>\n````\nEVIL\n")
+    git, head = Git(project.root), project.commit()
+    start = Start(head, 0, git.files(head))
+    project.git("rm", "upnotch.toml")
+    keeps = [Keep(n, text, "", "", 0, "built_on") for n, text in enumerate(one_line)]
+    export = Export(Run(1, "t", "", "", "", 1, head, head, 0, 0), Config(gates=Gates(test=NASTY[1])), start, keeps)
+    asked = customs.Customs(None, "", [customs.Mention(NASTY[2], 1, "")], [])
+    found = as_code(pull_request.text(git, export, Branch("b", project.commit(), keeps, verdict), asked))
+    assert all(found.count(text) >= 2 for text in one_line) and "# EVIL </details>\n````\nEVIL\n" in found
+
+
+def test_an_unproven_difference_is_no_number():
+    text = markdown.benchmarks(verdict_of({"same": 1.002, "faster": 0.5}))
+    assert re.search(r"`same` .*\| ~ \| -\d\.\d+% to \+\d\.\d+% \|", text) and "| -50.00% | -50." in text
+    assert "no proven change" in markdown.headline(verdict_of({"a": 1.002, "b": 1}))
+    assert "unknown" in markdown.headline(verdict_of({"a": 0.5}, pairs=2))
+    rise = verdict_of({"coverage": 1.25}, higher=True)
+    assert "**+24.99%**" in markdown.headline(rise)
+    assert rise.benchmarks[0].pct_interval == pytest.approx([100 / bound - 100 for bound in reversed(rise.interval)])
+
+
+def test_a_long_table_keeps_what_changed_most():
+    text = markdown.benchmarks(verdict_of({f"b{n}": math.exp(n / 1000) for n in range(500)}))
+    assert "`b499`" in text and "`b0`" not in text and "440 more" in text
+
+
+SECTIONS = {"Summary": ["SUMMARY"], "Measurement": ["TABLE"], "Authorship": ["AGENT"]}
+
+
+@pytest.mark.parametrize(
+    ("template", "expected"),
+    [
+        ("", "## Summary SUMMARY ## Measurement TABLE ## Authorship AGENT"),
+        ("- [ ] Signed\n", "## Summary SUMMARY - [ ] Signed ## Measurement TABLE ## Authorship AGENT"),
+        (
+            "---\nname: x\n---\n## What type?\n## Description\n<!--\n# Tests\n-->\n## How was it tested?\n## AI use\nSay.",
+            "## What type? ## Description <!-- # Tests --> SUMMARY ## How was it tested? TABLE ## AI use Say. AGENT",
+        ),
+        (
+            "**What does this do?**\n\nTesting\n---\n\nBenchmarks\n---\n```\n# Summary\n```\n",
+            "**What does this do?** SUMMARY Testing --- Benchmarks --- ``` # Summary ``` TABLE ## Authorship AGENT",
+        ),
+    ],
+)
+def test_sections_go_where_the_template_asks(template, expected):
+    assert " ".join(pull_request.fill(template, SECTIONS).split()) == expected
+
+
+def test_the_template_and_the_policy_are_found(project):
+    def read():
+        return customs.read(Git(project.root), project.commit())
+
+    project.write("README.md", "An AI library: serve any LLM with one tool.\n")
+    project.write("CONTRIBUTING.md", "Send a pull request, as said in the main guide.\n")
+    project.write("src/ai.md", "Not a policy.\n")
+    assert read() == (None, "", [], [])
+    project.write(".github/PULL_REQUEST_TEMPLATE/bug.md", "bug\n")
+    (project.root / ".github/PULL_REQUEST_TEMPLATE/Performance.md").write_bytes(b"\xef\xbb\xbf# What\r\n")
+    project.write("docs/dev/contributing.rst", "Rules\n=====\n\nWe do not accept code\nthat an LLM wrote.\n")
+    project.write(".github/AI_POLICY.md", "# Policy\n")
+    found = read()
+    assert found.template == "# What\n"
+    assert [at[:2] for at in found.ai_policy] == [(".github/AI_POLICY.md", 1), ("docs/dev/contributing.rst", 5)]
+    project.write("pull_request_template.md", "long\n" * 5000)
+    assert read().template_path is None and "20,000" in read().warnings[0]
+
+
+def test_the_files_of_every_target_are_upnotchs(project):
+    project.configure(targets={"a": {"program": "a/go.md"}, "b": {"program": "b/go.md"}})
+    own = own_files(Git(project.root), Run(1, "t", "a", "", "", 1, project.commit(), "", 0, 0))
+    assert {"a/go.md", "b/go.md", "results-b.tsv", "HARNESS.md"} <= own
+
+
+@pytest.mark.parametrize(("cost", "code", "phrase"), [(101, 0, "no regression"), (120, 1, "+20.00%**, past the guard")])
+def test_the_documented_workflow_gates_a_shallow_clone(project, cost, code, phrase):
+    page = (Path(__file__).parents[2] / "docs/export.md").read_text()
+    step = textwrap.dedent(re.search(r"shell: bash\n +run: \|\n(.*?)```", page, re.DOTALL)[1])
+    project.metric().commit()
+    project.git("switch", "--quiet", "-c", "topic")
+    project.cost(cost)
+    project.commit()
+    project.git("switch", "--quiet", "main")
+    project.commit("main has moved on")
+    project.git("merge", "--quiet", "--no-ff", "--no-edit", "topic")
+    origin, project.root = project.root, project.folder / "ci"
+    project.root.mkdir()
+    project.git("init", "--quiet")
+    project.git("fetch", "--quiet", "--depth", re.search(r"fetch-depth: (\d+)", page)[1], origin.as_uri(), "main")
+    project.git("checkout", "--quiet", "--detach", "FETCH_HEAD")
+    (project.folder / "upnotch").symlink_to(Path(sys.executable).parent.parent)
+    summary = project.folder / "summary.md"
+    env = project.env | {"RUNNER_TEMP": str(project.folder), "GITHUB_STEP_SUMMARY": str(summary)}
+    ran = subprocess.run(["bash", "-eo", "pipefail", "-c", step], cwd=project.root, env=env, capture_output=True)
+    assert ran.returncode == code and phrase in summary.read_text(), ran
+    if code:
+        project.run("compare", "HEAD~2", "HEAD").refused("shallow", "fetch-depth")
