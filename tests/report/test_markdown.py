@@ -88,8 +88,8 @@ SECTIONS = {"Summary": ["SUMMARY"], "Measurement": ["TABLE"], "Authorship": ["AG
         ("", "## Summary SUMMARY ## Measurement TABLE ## Authorship AGENT"),
         ("- [ ] Signed\n", "## Summary SUMMARY - [ ] Signed ## Measurement TABLE ## Authorship AGENT"),
         (
-            "---\nname: x\n---\n## What type?\n## Description\n<!--\n# Tests\n-->\n## How was it tested?\n## AI use\nSay.",
-            "## What type? ## Description <!-- # Tests --> SUMMARY ## How was it tested? TABLE ## AI use Say. AGENT",
+            "---\nname: x\n---\n## What type?\n## Description\n<!--\n# Tests\n-->\n## How tested?\n## AI use\nSay.",
+            "## What type? ## Description <!-- # Tests --> SUMMARY ## How tested? TABLE ## AI use Say. AGENT",
         ),
         (
             "**What does this do?**\n\nTesting\n---\n\nBenchmarks\n---\n```\n# Summary\n```\n",

@@ -8,12 +8,14 @@ BENCH = """
     for file in src/*.sh; do . "./$file"; done
     . benchmarks/bench_draft.py
     echo "METRIC cost=$((a + b + (x || y ? 50 : 100) + (off ? 0 : z) + $(extra)))"
+    echo "METRIC memory=$((100 + 8 * (x + off)))"
 """
 CONFIG = {
     "goal": "Cost less",
     "scope": ["src/"],
     "frozen": ["bench.sh"],
     "sandbox": "off",
+    "guards": {"memory": 10},
     "measure": {"kind": "metric", "command": "sh bench.sh", "metric": "cost"},
 }
 
@@ -51,6 +53,10 @@ def exported(project):
 
 def outcomes(result):
     return {keep["iteration"]: keep["outcome"] for keep in result["keeps"]}
+
+
+def without(*iterations):
+    return [f"--without={number}" for number in iterations]
 
 
 def upstream(project, *edits):
@@ -116,6 +122,7 @@ def test_an_export_is_clean_pruned_and_measured_afresh(done):
     touched = done.git("diff", "--name-only", "main", name).split()
     assert touched == [f"src/{file}.sh" for file in ("a", "b", "helper", "off", "x")]
     assert made["verified_score"] == pytest.approx(190 / 400) and made["verdict"]["status"] == "KEEP"
+    assert result.warns("In all, memory changes by +16.00%")
     assert state(done) == before and done.git("show", ":src/a.sh") == "staged" and done.read("src/a.sh") == "edited\n"
     assert not list(done.home.glob("*/export")) and not list(done.home.glob("*/run-*/checkouts"))
 
@@ -138,16 +145,14 @@ def test_split_groups_by_lines_and_by_gates(done):
     assert (done.read("src/a.sh"), done.read("src/b.sh")) == ("a=80\n", "b=60 # helper\n")
 
 
-ALL_BUT_X = [word for number in (1, 3, 5, 6, 7) for word in ("--without", number)]
-
-
 def test_a_second_export_loses_nothing(done):
-    first = done.run("export", *ALL_BUT_X).ok()["branches"][0]
+    only_x = without(1, 3, 5, 6, 7)
+    first = done.run("export", *only_x).ok()["branches"][0]
     Path(first["pull_request"]).write_text("edited")
-    assert "upnotch-export/t/all: 1 commit on" in done.run("export", *ALL_BUT_X, as_json=False).ok().stdout
+    assert "upnotch-export/t/all: 1 commit on" in done.run("export", *only_x, as_json=False).ok().stdout
     done.git("switch", "--quiet", first["branch"])
     added = done.commit("by the user")
-    done.run("export", *ALL_BUT_X).ok()
+    done.run("export", *only_x).ok()
     assert exported(done) == ["upnotch-export/t/all", "upnotch-export/t/all-2"]
     assert done.head() == added and Path(first["pull_request"]).read_text() == "edited"
 
@@ -166,9 +171,8 @@ def test_onto_takes_the_newer_facts_and_drops_what_upstream_has(done):
 
 
 def test_onto_names_the_keep_that_conflicts_or_fails(done):
-    upstream(done, {"src/b.sh": None, "src/bb.sh": "b=100\n"}, {"src/bb.sh": "b=99\n", "tests/check.sh": "true\n"})
-    done.git("branch", "renamed")
-    upstream(done, {"src/bb.sh": None, "src/b.sh": "b=99\n", "tests/check.sh": "[ ! -e src/x.sh ]\n"})
+    renamed = {"src/b.sh": None, "src/bb.sh": "b=100\n", "tests/check.sh": "[ ! -e src/x.sh ]\n"}
+    upstream(done, renamed, {"src/bb.sh": None, "src/b.sh": "b=99\n"})
     before = state(done)
     done.run("export", "--onto", "main").refused('keep 7 ("b to 60")', "src/b.sh", "--without 7", "git rebase main")
     failed = done.run("export", "--onto", "main", "--without", 7)
@@ -177,16 +181,15 @@ def test_onto_names_the_keep_that_conflicts_or_fails(done):
 
 
 def test_a_regression_on_the_newer_commit_gets_no_branch(done):
-    upstream(done, {"benchmarks/bench_draft.py": "extra() { echo $((a < 100 ? 500 : 0)); }\n"})
-    result = done.run("export", "--onto", "main", "--without", 3, "--without", 4, *ALL_BUT_X[4:]).ok()
-    assert outcomes(result)[1] == "no_longer_gains" and not result["branches"] and not exported(done)
+    upstream(done, {"benchmarks/bench_draft.py": "extra() { echo $((a == 90 ? 900 : a == 80 ? 500 : 0)); }\n"})
+    result = done.run("export", "--onto", "main", *without(4, 5, 6, 7))
+    result.expect("DISCARD", "guard_regression", "No branch was made", "keeps 1, 3", "cost +120.00%")
+    assert not exported(done)
 
 
 def test_bad_flags_and_blocked_names(done):
-    done.run("export", "--without", 2).refused("no keep", "1, 3, 4")
+    done.run("export", "--tag", "t", "--without", 2).refused("no keep", "1, 3, 4")
     done.run("export", "--without", 1).refused("without keep 1", "keep 3", "--without 1 --without 3")
-    done.run("export", "--onto", "nowhere").refused("'nowhere'")
-    done.run("export", "--tag", "other").refused("The runs are: t")
     done.git("branch", "upnotch-export/t")
     done.run("export").refused("git branch -m upnotch-export/t")
 

@@ -67,7 +67,7 @@ def _branch_text(made: Export, branch: Branch, file: Path) -> str:
     verdict = branch.verdict
     return (
         f"{branch.name}: {count(len(branch.keeps), 'commit')} on {made.start.commit[:7]}, and the gates pass.\n"
-        f"  Measured afresh: {verdict.message} ({terminal.precision(verdict)})\n"
+        f"  Measured afresh: {verdict.message}; {terminal.precision(verdict)}\n"
         f"  Pull-request text: {file}"
     )
 
@@ -114,7 +114,7 @@ def export(args: Namespace) -> Output:
         "ai_policy": [found._asdict() for found in asked.ai_policy],
         "warnings": warnings,
     }
-    listing = terminal.table(("#", "keep", "", "why"), [_keep_row(keep) for keep in made.keeps], right=(0,))
+    listing = terminal.table(("#", "keep", "fate", "why"), [_keep_row(keep) for keep in made.keeps], right=(0,))
     parts = [listing] * bool(made.keeps) + [_branch_text(made, *branch) for branch in branches]
     parts.append("\n".join([*(f"warning: {warning}" for warning in warnings), *_closing(made, asked)]))
     return Output(data, "\n\n".join(parts))

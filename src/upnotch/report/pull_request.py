@@ -52,7 +52,7 @@ def _summary(export: Export, branch: Branch) -> list[str]:
     if branch.verdict.status != "KEEP":
         parts += ["**Measured afresh, this branch shows no general gain.**", block(branch.verdict.message)]
     lines = [f"{n}. {code(keep.subject)}: {why(keep)}." for n, keep in enumerate(branch.keeps[:_MOST_KEEPS], 1)]
-    parts += ["One commit for each idea, and why it is here:", "\n".join(lines)]
+    parts += ["One commit for each idea. Each was tested by leaving it out:", "\n".join(lines)]
     parts += [f"And {len(branch.keeps) - len(lines)} more."] * (len(lines) < len(branch.keeps))
     if copied := export.start.copied:
         parts.append(f"Below these, the branch has {count(copied, 'commit')} of earlier work, not measured here.")
@@ -103,7 +103,7 @@ def _measurement(git: Git, export: Export, branch: Branch) -> list[str]:
 
 
 def _authorship(customs: Customs) -> list[str]:
-    parts = ["A coding agent wrote this change. upnotch, which is a program and not a model, gated and measured it."]
+    parts = ["A coding agent wrote this change. The checks and the figures are upnotch's, not the agent's."]
     if customs.ai_policy:
         places = ", ".join(f"{code(found.path)} (line {found.line})" for found in customs.ai_policy)
         parts.append(f"This project's policy on AI contributions applies to it: see {places}.")

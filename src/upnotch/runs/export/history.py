@@ -114,7 +114,8 @@ def start_at(git: Git, commit: str, run: Run, own: Collection[str]) -> Start:
         commit, unshared = parent, unshared[ours[0] :]
         set_ups = (made.oid for made in unshared if made.subject.startswith(_SET_UP))
         restore = _restoring(git, commit, {*own, *(path for oid in set_ups for path in git.changes(f"{oid}^", oid))})
-        copies = _lasting([made._replace(tree=restore(made.tree)) for made in unshared], git.tree(commit))
+        stripped = [made._replace(tree=restore(made.tree)) for made in _lasting(unshared, git.tree(commit))]
+        copies = _lasting(stripped, git.tree(commit))
     for made in copies:
         about = git("log", "-1", "--no-show-signature", "--format=%at%n%an%n%ae%n%B", made.oid)
         time, name, email, message = about.split("\n", 3)

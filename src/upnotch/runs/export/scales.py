@@ -98,6 +98,13 @@ class Scales:
                 verdict.overrule("simpler", "less code")
             else:
                 verdict.overrule("no_significant_improvement", "no gain shown")
+        # A [guards] limit holds for one keep, so several together may pass it.
+        limits = self._rig.config.guard_limits
+        verdict.warnings += [
+            f"In all, {row.name} changes by {row.pct_change:+.2f}%, which is past its guard's limit for one change."
+            for row in verdict.metrics
+            if row.name in limits and row.score > 1 + limits[row.name].pct / 100
+        ]
         return verdict
 
     @staticmethod
