@@ -1,8 +1,12 @@
 import signal
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from support import Project, agent
+
+from upnotch.repo.git import Git
+from upnotch.runs.export import refs
 
 BENCH = """
     for file in src/*.sh; do . "./$file"; done
@@ -132,7 +136,7 @@ def test_an_export_is_clean_pruned_and_measured_afresh(done):
     assert "| `cost` | 400 | 190 | -52.50% | exact |" in text and "A coding agent wrote" in text
     assert "`CONTRIBUTING.md` (line 3)" in text and result["ai_policy"][0]["line"] == 3
     assert made["repeat"] in text and 'command = "sh bench.sh"' in text and "extra() { echo 0; }" in text
-    assert done.run(*made["repeat"].split()[1:]).kept()["score"] == made["verified_score"]
+    assert done.run(*made["repeat"].split()[1:]).ok()["score"] == made["verified_score"]
 
 
 def test_split_groups_by_lines_and_by_gates(done):
@@ -149,10 +153,13 @@ def test_a_second_export_loses_nothing(done):
     only_x = without(1, 3, 5, 6, 7)
     first = done.run("export", *only_x).ok()["branches"][0]
     Path(first["pull_request"]).write_text("edited")
-    assert "upnotch-export/t/all: 1 commit on" in done.run("export", *only_x, as_json=False).ok().stdout
     done.git("switch", "--quiet", first["branch"])
-    added = done.commit("by the user")
-    done.run("export", *only_x).ok()
+    commit, added = done.head(), done.commit("by the user")
+    assert "upnotch-export/t/all-2: 1 commit on" in done.run("export", *only_x, as_json=False).ok().stdout
+    assert done.git("rev-parse", "upnotch-export/t/all-2") == commit
+    # A third would come to the same commit, and reuse its branch.
+    git = Git(done.root)
+    refs.create(git, {refs.free_name(git, SimpleNamespace(tag="t"), "all", commit): commit})
     assert exported(done) == ["upnotch-export/t/all", "upnotch-export/t/all-2"]
     assert done.head() == added and Path(first["pull_request"]).read_text() == "edited"
 
@@ -175,7 +182,7 @@ def test_onto_names_the_keep_that_conflicts_or_fails(done):
     upstream(done, renamed, {"src/bb.sh": None, "src/b.sh": "b=99\n"})
     before = state(done)
     done.run("export", "--onto", "main").refused('keep 7 ("b to 60")', "src/b.sh", "--without 7", "git rebase main")
-    failed = done.run("export", "--onto", "main", "--without", 7)
+    failed = done.run("export", "--onto", "main", *without(5, 6, 7))
     failed.expect("FAIL", "tests_failed", 'on main, keep 4 ("x") fails', "--without 4")
     assert state(done) == before and not exported(done)
 
@@ -204,10 +211,12 @@ def test_an_interrupt_leaves_no_branch(done):
 
 
 def test_a_run_that_began_on_an_earlier_runs_branch(project):
-    begin(project, rollback="revert", decide={"tie_pct": 3})
+    begin(project, decide={"tie_pct": 3})
     assert "has no keeps" in project.run("export", as_json=False).ok().stdout
     attempt(project, "a to 90", a="90; true; true").kept()
-    attempt(project, "a loser", a=200)
+    project.write("src/a.sh", "a=200\n")
+    project.commit("autoresearch iter 2: a loser")
+    project.git("revert", "--no-edit", "HEAD")
     project.run("baseline", "--tag", "u").ok()
     attempt(project, "less code", a=91).expect("KEEP", "simpler")
     result = project.run("export").ok()

@@ -21,7 +21,7 @@ def check_room(git: Git, run: Run) -> None:
 
 
 def slug(keep: Keep) -> str:
-    return "-".join([str(keep.iteration), *re.findall(r"[a-z0-9]+", keep.subject.lower())[:5]])[:50].rstrip("-")
+    return "-".join([str(keep.iteration), *re.findall(r"[a-z0-9]+", keep.subject.lower())[:4]])[:50].rstrip("-")
 
 
 def free_name(git: Git, run: Run, wish: str, commit: str) -> str:
