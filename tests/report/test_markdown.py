@@ -126,7 +126,9 @@ def test_the_files_of_every_target_are_upnotchs(project):
     assert {"a/go.md", "b/go.md", "results-b.tsv", "HARNESS.md"} <= own
 
 
-@pytest.mark.parametrize(("cost", "code", "phrase"), [(101, 0, "no regression"), (120, 1, "+20.00%**, past the guard")])
+@pytest.mark.parametrize(
+    ("cost", "code", "phrase"), [(101, 0, "no regression"), (120, 1, "Past the guard: `cost` +20.00%")]
+)
 def test_the_documented_workflow_gates_a_shallow_clone(project, cost, code, phrase):
     page = (Path(__file__).parents[2] / "docs/export.md").read_text()
     step = textwrap.dedent(re.search(r"shell: bash\n +run: \|\n(.*?)```", page, re.DOTALL)[1])

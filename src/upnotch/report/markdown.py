@@ -92,7 +92,9 @@ def comparison(verdict: Verdict, old: str, new: str) -> str:
     title = _TITLES.get(verdict.reason, f"failed ({code(verdict.reason)})")
     parts = [f"### upnotch: {title}", f"{code(new)} against {code(old)}."]
     if verdict.pairs:
-        parts += [headline(verdict), benchmarks(verdict)]
+        # Measuring ends when a guard trips, which may be before the score says anything.
+        worse = ", ".join(f"{code(row.name)} {row.pct_change:+.2f}%" for row in verdict.regressions[:_MOST_ROWS])
+        parts += [f"Past the guard: {worse}." if worse else headline(verdict), benchmarks(verdict)]
     if not verdict.pairs or verdict.reason == "overfit_to_benchmark":
         parts.append(block(clip(verdict.message, 10_000)))
     return "\n\n".join(parts + warnings(verdict.warnings))
