@@ -1,5 +1,6 @@
 """A Go module with benchmarks."""
 
+import itertools
 import posixpath
 import re
 import shlex
@@ -38,7 +39,10 @@ def detect(git: Git, tracked: Collection[str], start: str) -> Setup | None:
     }
     helpers = helpers if measured - helpers else set()
     folders = sorted({posixpath.dirname(path) for path in editable} & measured - helpers)
-    config.scope = [layout.pattern(f"{folder}/") + "*.go" if folder else "/*.go" for folder in folders]
+    # With its assembly, and the C that cgo compiles.
+    parts = {(posixpath.dirname(path), posixpath.splitext(path)[1]) for path in tracked}
+    places = (place for place in itertools.product(folders, (".go", ".s", ".c", ".h")) if place in parts)
+    config.scope = [f"{layout.pattern(f'{folder}/') if folder else '/'}*{ending}" for folder, ending in places]
     config.frozen = [layout.pattern(f"{folder}/") for folder in sorted(helpers)]
     config.measure.benchmarks += [f"!{file}" for file in go.benchmark_files(git) if file not in files]
     packages = sorted({posixpath.relpath(posixpath.dirname(file) or ".", module or ".") for file in files})
