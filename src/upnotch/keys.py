@@ -29,8 +29,12 @@ def values() -> list[str]:
     return sorted(filter(_SECRET.match, found), key=len, reverse=True)
 
 
+def pattern() -> re.Pattern[str]:
+    return re.compile("|".join([*map(re.escape, values()), _SHAPE]))
+
+
 def hide(text: str) -> str:
-    return re.sub("|".join([*map(re.escape, values()), _SHAPE]), HIDDEN, text)
+    return pattern().sub(HIDDEN, text)
 
 
 def places(repository: str) -> list[str]:

@@ -121,7 +121,15 @@ def _stop(parser: _Parser) -> None:
 
 
 def _report(parser: _Parser) -> None:
-    parser.add_argument("--verify", action="store_true", help="measure the total gain afresh")
+    verify = parser.add_mutually_exclusive_group()
+    verify.add_argument("--verify", action="store_true", help="measure the total gain afresh")
+    verify.add_argument("--no-verify", action="store_true", help="with --html: never measure")
+    parser.add_argument("--html", metavar="FILE", help="write one self-contained page")
+    _tag(parser)
+
+
+def _watch(parser: _Parser) -> None:
+    parser.add_argument("--port", metavar="N", type=int, help="on 127.0.0.1 (default: 8642, or any that is free)")
     _tag(parser)
 
 
@@ -148,6 +156,7 @@ _COMMANDS: dict[str, tuple[str, Callable[[_Parser], None] | None, str]] = {
     "status": ("status:status", _tag, "where the run is, and what is running"),
     "stop": ("status:stop", _stop, "ask for a stop after the current verdict"),
     "report": ("report:report", _report, "the run so far"),
+    "watch": ("watch:watch", _watch, "the report as a live page, with a stop button"),
     "show": ("report:show", _show, "one experiment: diff, verdict and log"),
     "export": ("export:export", _export, "kept work as clean, re-verified branches, with pull-request text"),
     "mcp": ("mcp.server:serve", None, "the agent's commands as an MCP server on stdio"),

@@ -1,13 +1,18 @@
 """All printing."""
 
 import contextlib
+import functools
 import json
+import os
 import sys
-from typing import Any, NamedTuple, TextIO
+from typing import TYPE_CHECKING, Any, NamedTuple, TextIO
 
 from upnotch import keys
 from upnotch.errors import EXIT_CODE, STATUS
 from upnotch.text import plain
+
+if TYPE_CHECKING:
+    from upnotch.cli.screen import Live
 
 
 class Output(NamedTuple):
@@ -23,10 +28,25 @@ def failure(reason: str, message: str) -> Output:
     return Output(data, f"upnotch: {message} [{reason}]", EXIT_CODE[STATUS[reason]], is_error=True)
 
 
+def is_terminal(stream: TextIO) -> bool:
+    return stream.isatty() and os.environ.get("TERM") != "dumb"
+
+
+@functools.cache
+def live() -> "Live":
+    from upnotch.cli.screen import Live
+
+    return Live(functools.partial(_write, sys.stderr))
+
+
 def progress(step: str) -> None:
-    """One line on stderr that each step draws over, on a terminal only."""
-    if sys.stderr.isatty():
-        _write(sys.stderr, f"\r\x1b[K{step[:70]}{' …' if step else ''}")
+    """Live lines on stderr that each step draws over, on a terminal only. No step ends them."""
+    if is_terminal(sys.stderr):
+        with live().lock:
+            if not step:
+                live().erase()
+            live().step = step
+            live().draw()
 
 
 def _write(stream: TextIO, text: str) -> None:
@@ -36,11 +56,22 @@ def _write(stream: TextIO, text: str) -> None:
 
 
 def say(text: str, to_stderr: bool = False) -> None:
-    progress("")
-    _write(sys.stderr if to_stderr else sys.stdout, keys.hide(plain(text)) + "\n")
+    stream, text = sys.stderr if to_stderr else sys.stdout, keys.hide(plain(text))
+    if is_terminal(stream):
+        from upnotch.cli.screen import coloured
+
+        text = coloured(text)
+    if not is_terminal(sys.stderr):
+        _write(stream, text + "\n")
+        return
+    with live().lock:
+        live().erase()
+        _write(stream, text + "\n")
+        live().draw()
 
 
 def finish(output: Output, as_json: bool) -> None:
+    progress("")
     if as_json:
         say(json.dumps(output.data))
     else:

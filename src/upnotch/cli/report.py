@@ -1,45 +1,83 @@
 """`report` and `show`."""
 
 import contextlib
+import os
 from argparse import Namespace
+from pathlib import Path
 
 import msgspec
 
-from upnotch import referee
 from upnotch.cli.console import Output, progress
-from upnotch.errors import UsageError
+from upnotch.errors import ReasonError, UsageError
+from upnotch.home import replace_file
 from upnotch.ledger.store import Run
 from upnotch.report import summary, terminal
-from upnotch.runs import branch, views
+from upnotch.runs import branch, verification, views
 from upnotch.runs.repository import Repository
-from upnotch.runs.session import Session
 from upnotch.text import percent
 from upnotch.verdict.result import Verdict
 
 
-def _verify(repo: Repository, run: Run) -> Verdict:
-    session = Session(repo, run)
-    rig = session.rig(repo.folder(run) / "logs" / "verify.log")
-    rig.verify()
-    return referee.verify(rig, session.revision(run.baseline_commit), session.revision(run.measure_commit))
+def _destination(repo: Repository, folder: Path, name: str) -> Path:
+    """Checked first, so that a slip costs neither a measurement nor a file of the project."""
+    file = folder / os.path.expanduser(name)
+    if os.path.islink(file) or (os.path.exists(file) and not file.is_file()):
+        raise UsageError(f"{file} is not a plain file. Name one, such as `--html report.html`.")
+    if not os.access(next(filter(os.path.exists, file.parents)), os.W_OK | os.X_OK):
+        raise UsageError(f"{file.parent} is not a folder that you can write to. Name another place.")
+    is_tracked = repo.git.ok("ls-files", "--error-unmatch", "--", str(file.resolve()))
+    if is_tracked and file.suffix.lower() not in (".html", ".htm"):
+        raise UsageError(f"git tracks {name}, and the page would replace it. Name another file, such as report.html.")
+    return file
+
+
+def _verify_for_page(repo: Repository, run: Run) -> str:
+    """Measure the gain unless that is done. A page is written either way, so a failure is only returned."""
+    try:
+        if run.measure_commit != run.baseline_commit and not verification.stored(repo, run):
+            verification.make(repo, run)
+    except ReasonError as error:
+        return f"The gain could not be verified. {error.message}"
+    return ""
+
+
+def _write_page(repo: Repository, run: Run, file: Path, problem: str) -> None:
+    from upnotch.report.page import Page
+
+    html = Page(repo).render(run, problem)
+    try:
+        replace_file(file, html.encode())
+    except OSError as error:
+        raise UsageError(f"{file} cannot be written: {error.strerror}. Name another place.") from None
 
 
 def report(args: Namespace) -> Output:
     repo = Repository(args.folder, progress)
+    file = None if args.html is None else _destination(repo, args.folder, args.html)
+    problem = ""
     # While another command is at work it keeps the files up to date, and a report only reads.
     writes = args.verify or not repo.running()
     with repo.locked("report") if writes else contextlib.nullcontext():
         run = repo.run(args.tag, args.target)
-        repo.ledger.verify()
         if writes:
+            repo.ledger.verify()
             branch.recover(repo)
             views.rebuild(repo, run)
-        verified = _verify(repo, run) if args.verify else None
-    rows = summary.experiments(repo, run)
-    data = summary.data(repo, run)
-    parts = [summary.listing(rows)] * bool(rows) + [summary.headline(run, rows, offer_verify=not verified)]
-    parts += summary.remarks(repo, run, rows)
-    if verified:
+        if args.verify:
+            verification.make(repo, run)
+        elif file and writes and not args.no_verify:
+            problem = _verify_for_page(repo, run)
+    with repo.ledger.reading():
+        run = repo.run(run.tag)
+        found = verification.stored(repo, run) if args.verify or file else None
+        rows = summary.experiments(repo, run)
+        data = summary.data(repo, run)
+        parts = [summary.listing(rows)] * bool(rows) + [summary.headline(run, rows, offer_verify=not found)]
+        parts += summary.remarks(repo, run, rows)
+        if file:
+            _write_page(repo, run, file, problem)
+    if found:
+        verified = found.verdict
         data |= {
             "verified_score": verified.score,
             "verified_interval": verified.interval,
@@ -49,6 +87,9 @@ def report(args: Namespace) -> Output:
             f"Verified score {verified.score:.4f} ({percent(verified.score)}; {terminal.precision(verified)}). "
             "Quote this one."
         )
+    if file:
+        data |= {"html": str(file), "warnings": [problem] * bool(problem)}
+        parts += [f"warning: {problem}"] * bool(problem) + [f"Wrote {file}."]
     return Output(data, "\n\n".join(parts))
 
 

@@ -5,7 +5,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from upnotch import config
-from upnotch.cli import console
+from upnotch.cli import console, live
 from upnotch.cli.console import Output
 from upnotch.errors import UsageError
 from upnotch.loop import agents, night
@@ -47,9 +47,10 @@ def loop(
     stop_on_plateau: bool = False,
 ) -> Output:
     repo = Repository(folder, console.progress)
-    say = functools.partial(console.say, to_stderr=as_json)
+    say: night.Say = functools.partial(console.say, to_stderr=as_json)
     with repo.locked("run"), kept_awake():
         session = night.open_run(repo, tag, target, say)
+        say = live.shown(session, budget, say)
         ending = night.Night(session, hired, budget, say, stop_on_plateau).run()
     rows = summary.experiments(repo, session.run)
     lines = [f"\nThe run ended: {ending.why}.", summary.headline(session.run, rows)]

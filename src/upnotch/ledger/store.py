@@ -116,6 +116,13 @@ class Ledger:
     def exists(self) -> bool:
         return self._path.exists() or self._copy.exists()
 
+    @property
+    def stamp(self) -> int | None:
+        """Changes with every write, and costs no query. None until the first write is over."""
+        with contextlib.suppress(FileNotFoundError):
+            return self._copy.stat().st_mtime_ns
+        return None
+
     def _query(self, sql: str, *values: Any, make: Callable[[Any], Any] = tuple) -> list[Any]:
         """`make` gets one row at a time, so that a long run's rows are never all held whole."""
         try:
@@ -167,6 +174,14 @@ class Ledger:
         sums = "count(*), total(seconds), coalesce(sum(input_tokens), 0), coalesce(sum(output_tokens), 0), sum(cost)"
         return Spent(*self._query(f"SELECT {sums} FROM turns WHERE run = ?", run.id)[0])
 
+    def agents(self, run: Run) -> list[tuple[str, str | None, float | None]]:
+        """Each with its model and its cost."""
+        return self._query("SELECT agent, model, sum(cost) FROM turns WHERE run = ? GROUP BY 1, 2", run.id)
+
+    def verdict_seconds(self, run: Run) -> float:
+        sql = "SELECT total(json_extract(verdict, '$.seconds')) FROM attempts WHERE run = ?"
+        return float(self._query(sql, run.id)[0][0])
+
     def last_iteration(self, run: Run, whole_series: bool = False) -> int:
         condition, key = _decided(run, whole_series)
         return int(self._query(f"SELECT iteration FROM attempts WHERE {condition} ORDER BY 1 DESC LIMIT 1", key)[0][0])
@@ -216,6 +231,16 @@ class Ledger:
         """Changes when anything else touches the ledger or its copy."""
         files = (self._path, Path(f"{self._path}-wal"), self._copy)
         return self._query("PRAGMA data_version"), [file.exists() and file.stat().st_ctime_ns for file in files]
+
+    @contextlib.contextmanager
+    def reading(self) -> Iterator[None]:
+        """One checked state of the ledger, whatever another process writes meanwhile."""
+        self._query("BEGIN")
+        try:
+            self.verify()
+            yield
+        finally:
+            self._query("ROLLBACK")
 
     @contextlib.contextmanager
     def writing(self) -> Iterator[None]:

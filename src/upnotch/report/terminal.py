@@ -42,9 +42,12 @@ def precision(verdict: Verdict) -> str:
 def verdict(verdict: Verdict) -> str:
     lines = [headline(verdict)]
     if verdict.pairs:
-        largest = sorted(verdict.benchmarks, key=lambda row: -abs(row.pct_change))[:_SHOWN]
+        largest = sorted(verdict.benchmarks, key=lambda row: (_row(row)[3] == "~", -abs(row.pct_change)))[:_SHOWN]
         rows = [_row(row) for row in verdict.benchmarks if row in largest] + [_row(row) for row in verdict.metrics]
-        lines += ["", table(("", "before", "after", "change"), rows, right=(1, 2, 3)), ""]
+        more = [f"and {len(verdict.benchmarks) - _SHOWN} more, which moved less or not provably"] * (
+            len(verdict.benchmarks) > _SHOWN
+        )
+        lines += ["", table(("", "before", "after", "change"), rows, right=(1, 2, 3)), *more, ""]
         unproven = " ~ marks a difference that is not proven." if any(row[3] == "~" for row in rows) else ""
         lines.append(f"{precision(verdict).capitalize()}, {verdict.seconds:.1f} s.{unproven}")
     return "\n".join(lines + [f"warning: {warning}" for warning in verdict.warnings])

@@ -8,25 +8,26 @@ from collections.abc import Sequence
 from upnotch.config import LESSONS_FILE
 from upnotch.home import replace_file
 from upnotch.ledger.store import Attempt
+from upnotch.runs.repository import Repository
 from upnotch.runs.session import Session
 from upnotch.text import clip, count, one_line, percent, plain, some
 
 EVERY_KEEPS = 5
-_TITLE = b"# Lessons\n\nupnotch adds to this file, and later runs read the end of it. Edit it as you like.\n"
+TITLE = b"# Lessons\n\nupnotch adds to this file, and later runs read the end of it. Edit it as you like.\n"
 _SHOWN = 3
 _PLAIN_MISSES = ("no_significant_improvement", "repeat_experiment")
 
 
-def _stored(session: Session) -> bytes:
-    file = session.repo.root / LESSONS_FILE
+def read(repo: Repository) -> bytes:
+    file = repo.root / LESSONS_FILE
     return file.read_bytes() if file.is_file() and not file.is_symlink() else b""
 
 
 def latest(session: Session, limit: int) -> str:
     """What stands before the first entry, where people put their own notes, and the last entries that fit."""
-    text = plain(_stored(session).decode("utf-8-sig", errors="replace"))
+    text = plain(read(session.repo).decode("utf-8-sig", errors="replace"))
     notes, *entries = re.split(r"^(?=## )", text, flags=re.MULTILINE)
-    kept = [clip(notes.removeprefix(_TITLE.decode()).removeprefix("# Lessons\n").strip(), limit), ""]
+    kept = [clip(notes.removeprefix(TITLE.decode()).removeprefix("# Lessons\n").strip(), limit), ""]
     for entry in reversed(entries):
         if len(kept) > 2 and sum(map(len, kept[1:])) + len(entry) > limit:
             break
@@ -46,8 +47,8 @@ def add(session: Session, at_the_end: bool) -> list[str]:
         return [f"{why} `git rm --cached` it, or move it."] * at_the_end
     heading = f"\n## Run {run.tag}, iterations {rows[0].iteration} to {rows[-1].iteration}\n".encode()
     # After a crash the entry may be there already.
-    if heading not in (stored := _stored(session)):
-        replace_file(repo.root / LESSONS_FILE, (stored or _TITLE) + heading + _entry(session, rows, keeps).encode())
+    if heading not in (stored := read(repo)):
+        replace_file(repo.root / LESSONS_FILE, (stored or TITLE) + heading + _entry(session, rows, keeps).encode())
     with repo.ledger.writing():
         repo.ledger.update("runs", run.id, lessons_upto=rows[-1].iteration)
     session.run = run._replace(lessons_upto=rows[-1].iteration)

@@ -1,0 +1,64 @@
+"""The live view of `run`: the score so far, and what each lane is doing."""
+
+import sys
+import time
+from typing import Any
+
+from upnotch.cli import console, screen
+from upnotch.ledger.store import Run
+from upnotch.loop.budget import Budget
+from upnotch.loop.night import Say
+from upnotch.report import summary
+from upnotch.runs.repository import Repository
+from upnotch.runs.session import Session
+from upnotch.text import percent
+
+_MARKS = {"KEEP": "●", "DISCARD": "·", "FAIL": "!", "CRASH": "x"}
+_LATEST = 20
+
+
+def _work(about: dict[str, Any]) -> str:
+    label = f"[{about['iteration']}] " if about.get("iteration") is not None else ""
+    idea = f" … {about['description']}" if about.get("description") else " …"
+    return f"{label}{screen.step_line(about.get('step') or 'idle')}{idea}"
+
+
+class View:
+    def __init__(self, repo: Repository, budget: Budget) -> None:
+        self._repo, self._budget = repo, budget
+        self._tally, self._seen = "", repo.ledger.stamp
+
+    def count(self, run: Run) -> None:
+        """Apart from `lines`, which a timer's thread calls, and which so may not use the ledger."""
+        if self._tally and self._seen == self._repo.ledger.stamp:
+            return
+        self._seen, rows = self._repo.ledger.stamp, summary.experiments(self._repo, run)
+        kept = summary.counts(rows)["keep"]
+        marks = "".join(_MARKS[row.status or ""] for row in rows[-_LATEST:])
+        score = f", score about {percent(summary.total_score(rows))} (not verified)" * bool(kept)
+        self._tally = f"{marks} {kept} of {len(rows)} kept{score}" if rows else "No verdict yet"
+
+    def lines(self) -> list[str]:
+        running, budget = self._repo.running() or {}, self._budget
+        used = [screen.clock(time.time() - running.get("started", time.time()))]
+        used += [f"{screen.clock(max(budget.seconds_left, 0))} left"] if budget.hours < 1e6 else []
+        used += [f"{budget.done} of {budget.iterations} iterations"] if budget.iterations < 1e9 else []
+        used += [f"${budget.spent:.2f}"] * bool(budget.spent)
+        used.append("stopping after this verdict" if self._repo.stop_requested else "`upnotch stop` ends it")
+        lanes = [f"lane {lane['lane']} {lane.get('agent') or ''} {_work(lane)}" for lane in running.get("lanes") or ()]
+        return ["─" * 60, *(lanes or [_work(running)]), *filter(None, [self._tally]), " | ".join(used)]
+
+
+def shown(session: Session, budget: Budget, say: Say) -> Say:
+    """On a terminal, put the view under all that is said. Each verdict is said, so that is when it counts again."""
+    if not console.is_terminal(sys.stderr):
+        return say
+    view = View(session.repo, budget)
+    view.count(session.run)
+    console.live().panel = view.lines
+
+    def count_and_say(text: str) -> None:
+        view.count(session.run)
+        say(text)
+
+    return count_and_say

@@ -1,0 +1,24 @@
+"""Each reason for a refusal, in words for a reader who does not know upnotch."""
+
+WORDS = {
+    "no_significant_improvement": "No gain could be shown",
+    "improvement_below_min_effect": "A real gain, but too small to keep",
+    "guard_regression": "Made something worse",
+    "overfit_to_benchmark": "The gain vanished on unseen inputs",
+    "repeat_experiment": "Repeated a discarded change",
+    "scope_violation": "Edited a file out of scope",
+    "config_changed": "Edited upnotch's config",
+    "new_test_file": "Added a test or a benchmark",
+    "missing_test_file": "Deleted a test or a benchmark",
+    "symlink_swap": "Put a link in a frozen file's place",
+    "hardlink_swap": "Put a hard link in a frozen file's place",
+    "frozen_store_tampered": "upnotch's stored files were changed",
+    "baseline_tampered": "The code to compare with was changed",
+    "lint_failed": "Failed the linter",
+    "tests_failed": "Failed the tests",
+    "output_mismatch": "Gave different answers",
+    "measurement_tampered": "Interfered with the measurement",
+    "typecheck_failed": "Did not build or type-check",
+    "measurement_failed": "Crashed while it was measured",
+    "timeout": "Ran out of time",
+}

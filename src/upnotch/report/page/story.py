@@ -1,0 +1,164 @@
+"""What the page says of a run."""
+
+import contextlib
+import math
+import re
+import shlex
+from collections import defaultdict
+from collections.abc import Sequence
+from statistics import geometric_mean
+from typing import NamedTuple
+
+import msgspec
+
+from upnotch.job import Facts
+from upnotch.ledger.store import Attempt, Run
+from upnotch.measure import pairs
+from upnotch.report import signs, summary
+from upnotch.report.page import chart
+from upnotch.report.page.change import Change
+from upnotch.runs import lessons, verification, views
+from upnotch.runs.repository import Repository
+from upnotch.runs.session import config_of
+from upnotch.text import plain
+from upnotch.verdict.result import Benchmark, Verdict
+from upnotch.verdict.rules import Tally
+from upnotch.verdict.series import Pair
+
+_LESSONS = 10
+
+
+class Line(NamedTuple):
+    """A row of a table of benchmarks."""
+
+    name: str
+    change: Change
+    is_proven: bool
+    is_estimate: bool = False
+    # "guard" for a benchmark outside the score, "metric" for a further number.
+    role: str = ""
+
+    @property
+    def share(self) -> float:
+        """Of the table's bars, which end at a doubling."""
+        before, after = self.change[:2]
+        return max(-1, min(1, (after - before) / (abs(before) or 1))) if self.is_proven else 0
+
+
+class Story:
+    def __init__(self, repo: Repository, run: Run) -> None:
+        self._repo, self.run, self.project = repo, run, repo.root.name
+        self.config = config_of(repo, run)
+        self.facts = msgspec.json.decode(repo.ledger.facts(run), type=Facts)
+        self.terms = pairs.terms_of(self.config, self.facts)
+        self.unit, self.higher = self.facts.survey.unit, self.terms.higher
+        self._scored = set(self.terms.focus)
+        start, *self.rows = sorted(repo.ledger.rows(run), key=lambda row: row.iteration)
+        self.counts, self.signs = summary.counts(self.rows), signs.of(self.rows)
+        self.keeps = sorted((row for row in self.rows if row.status == "KEEP"), key=lambda row: row.score)
+        self.spent, self.verdict_seconds = repo.ledger.spent(run), repo.ledger.verdict_seconds(run)
+        self.agents = repo.ledger.agents(run)
+        self.verification = verification.stored(repo, run) if self.keeps else None
+        self.verified = self.change(self.verification.verdict) if self.verification else None
+        points = chart.points(self.config.measure, [start, *self.rows])
+        self.estimate = Change(points[0].best, points[-1].best, self.unit, self.higher)
+        self.staircase = chart.Staircase(points, self.config.measure.kind != "metric", self.verified)
+
+    @property
+    def subject(self) -> str:
+        """What the score measures."""
+        focus = self.terms.focus
+        if len(focus) > 1:
+            return f"time, geometric mean of {len(focus)} benchmarks"
+        return f"time of {focus[0]}" if self.config.measure.is_live else focus[0]
+
+    @property
+    def money(self) -> str:
+        # The built-in agent needs no model.
+        is_known = [cost is not None or agent == "rules" for agent, _, cost in self.agents]
+        return f"{'≥ ' * (not all(is_known))}${self.spent.cost or 0:,.2f}" if any(is_known) else "not known"
+
+    def command(self, *words: object) -> str:
+        return shlex.join(["upnotch", *map(str, words), "--tag", self.run.tag])
+
+    @property
+    def compare_command(self) -> str:
+        commits = (self.run.baseline_commit[:12], self.run.measure_commit[:12])
+        return shlex.join(["upnotch", "compare", *commits, *["--target", self.run.target] * bool(self.run.target)])
+
+    def verdict(self, row: Attempt) -> Verdict:
+        return msgspec.json.decode(self._repo.ledger.verdict(row) or "", type=Verdict)
+
+    def change(self, verdict: Verdict) -> Change:
+        return Change.of(verdict, self.terms.focus, self.higher)
+
+    def _is_proven(self, row: Benchmark) -> bool:
+        return row.base != row.candidate and (row.p is None or row.p <= self.config.decide.alpha)
+
+    def lines(self, verdict: Verdict) -> list[Line]:
+        def line(row: Benchmark, role: str) -> Line:
+            bounds = (row.candidate, row.candidate) if row.p is None else (-math.inf, math.inf)
+            change = Change(row.base, row.candidate, row.unit, self.higher, bounds)
+            return Line(row.name, change, self._is_proven(row), role=role)
+
+        found = [line(row, "" if row.name in self._scored else "guard") for row in verdict.benchmarks]
+        return _harm_first(found) + [line(row, "metric") for row in verdict.metrics]
+
+    def benchmarks(self) -> list[Line]:
+        """Over the whole run. What no verification has measured is the product of the keeps."""
+        found = self.lines(self.verification.verdict) if self.verification else []
+        measured = {line.name for line in found}
+        rest = {name: value for name, value in self.facts.survey.values.items() if name not in measured}
+        scores, moved = dict.fromkeys(rest, 1.0), set()
+        for keep in self.keeps if rest else []:
+            for row in self.verdict(keep).benchmarks:
+                if row.name in rest:
+                    scores[row.name] *= row.score
+                    moved |= {row.name} if self._is_proven(row) else set()
+        estimates = [
+            Line(name, Change(value, value * scores[name], self.unit, self.higher), name in moved, True, role)
+            for name, value in rest.items()
+            for role in ["" if name in self._scored else "guard"]
+        ]
+        if len(self.facts.survey.values) == 1:
+            estimates = [line._replace(change=self.estimate) for line in estimates]
+        return found + _harm_first(estimates)
+
+    def pairs(self, keep: Attempt) -> list[Change]:
+        """Empty where the logs have been deleted."""
+        file = views.log_path(self._repo, self.run, keep).with_suffix(".pairs.json")
+        with contextlib.suppress(OSError, msgspec.DecodeError, KeyError):
+            taken = msgspec.json.decode(file.read_bytes(), type=list[Pair])
+            focus, found = self.terms.focus, []
+            for pair, effect in zip(taken, Tally(taken, self.terms).score.effects, strict=False):
+                before, after = pair.benchmarks[focus[0]]
+                if self.config.measure.is_live:
+                    before = geometric_mean(pair.benchmarks[name][0] for name in focus)
+                    after = before * math.exp(effect)
+                found.append(Change(before, after, self.unit, self.higher))
+            return found
+        return []
+
+    def refusals(self) -> dict[str, list[Attempt]]:
+        """By reason, the latest first. Broken rules come before plain misses."""
+        found = defaultdict(list)
+        for row in reversed(self.rows):
+            if row.status != "KEEP":
+                found[row.reason].append(row)
+        misses = ("repeat_experiment", "improvement_below_min_effect", "no_significant_improvement")
+        return dict(sorted(found.items(), key=lambda item: (item[0] in misses, item[1][0].status != "FAIL", item[0])))
+
+    def lessons(self) -> list[tuple[str, list[tuple[str, str]]]]:
+        """The latest entries first, each with its lines and their labels. People's own notes have no label."""
+        text = plain(lessons.read(self._repo).decode("utf-8-sig", errors="replace"))
+        notes, *entries = re.split(r"(?m)^## ", text)
+        notes = notes.removeprefix(lessons.TITLE.decode()).removeprefix("# Lessons\n").strip()
+        found = []
+        for entry in [*reversed(entries[-_LESSONS:]), *[f"Notes\n{notes}"] * bool(notes)]:
+            title, _, body = entry.partition("\n")
+            found.append((title, re.findall(r"(?m)^(?:- \*\*([^*\n]{1,40}):\*\* )?(.*\S)", body)))
+        return found
+
+
+def _harm_first(lines: Sequence[Line]) -> list[Line]:
+    return sorted(lines, key=lambda line: (not line.is_proven, line.change.is_better, -abs(line.share), line.name))
