@@ -18,7 +18,7 @@ _LATEST = 20
 
 
 def _work(about: dict[str, Any]) -> str:
-    label = f"[{about['iteration']}] " if about.get("iteration") is not None else ""
+    label = f"[{about['iteration']}] " if about.get("iteration") else ""
     idea = f" … {about['description']}" if about.get("description") else " …"
     return f"{label}{screen.step_line(about.get('step') or 'idle')}{idea}"
 
@@ -45,8 +45,9 @@ class View:
         used += [f"{budget.done} of {budget.iterations} iterations"] if budget.iterations < 1e9 else []
         used += [f"${budget.spent:.2f}"] * bool(budget.spent)
         used.append("stopping after this verdict" if self._repo.stop_requested else "`upnotch stop` ends it")
-        lanes = [f"lane {lane['lane']} {lane.get('agent') or ''} {_work(lane)}" for lane in running.get("lanes") or ()]
-        return ["─" * 60, *(lanes or [_work(running)]), *filter(None, [self._tally]), " | ".join(used)]
+        lanes = [f"lane {lane['lane']} ({lane['agent']}) {_work(lane)}" for lane in running.get("lanes") or ()]
+        work = lanes if len(lanes) > 1 else [_work(running)]
+        return ["─" * 60, self._tally, " | ".join(used), *work]
 
 
 def shown(session: Session, budget: Budget, say: Say) -> Say:

@@ -9,6 +9,19 @@ from upnotch.report.terminal import quantity
 from upnotch.verdict.result import Verdict
 
 
+def number(value: float) -> str:
+    return f"{value + 0.0:,.12g}"
+
+
+def _percent(share: float) -> str:
+    """With enough digits that neither a small change reads as none, nor a large one as all."""
+    if 1000 <= share < 1e9:
+        return f"{share:+,.0f}%"
+    if -100 < share < -99.9:
+        return f"{share:+.6g}%"
+    return f"{share:+.1f}%" if 1 <= abs(share) < 1e9 else f"{share:+.2g}%" if share else "0%"
+
+
 class Change(NamedTuple):
     before: float
     after: float
@@ -51,12 +64,9 @@ class Change(NamedTuple):
     def to(self, value: float) -> str:
         """The way from `before` to this value. A share of zero or of a negative number would mislead."""
         if self.before > 0 and self.after >= 0:
-            share = (value / self.before - 1) * 100
-            # Enough digits that neither a small change reads as none, nor a large one as all.
-            digits = "+.1f" if 1 <= abs(share) < 99 else "+.2f" if 0.01 <= abs(share) < 99.99 else "+.3g"
-            text = f"{share:{'+,.0f' if 1000 <= share < 1e9 else '+.7g' if -100 < share <= -99.99 else digits}}%"
+            text = _percent((value / self.before - 1) * 100)
         else:
-            text = f"{value - self.before:+.4g} {self.unit}".rstrip()
+            text = f"{float(f'{value - self.before:.4g}'):+,.12g} {self.unit}".rstrip()
         return text.replace("-", "\N{MINUS SIGN}", text.startswith("-"))
 
     def __str__(self) -> str:
@@ -68,5 +78,7 @@ class Change(NamedTuple):
 
     def show(self, value: float) -> str:
         """A mean of noisy values has no eight digits to show."""
-        is_rough = self.bounds and not self.is_exact and abs(self.after - self.before) > abs(self.before) / 1000
-        return quantity(float(f"{value:.5g}") if is_rough else value, self.unit)
+        is_rough = not self.is_exact and value % 1 and abs(self.after - self.before) > abs(self.before) / 1000
+        if self.unit == "ns" and not self.is_exact:
+            return quantity(value, self.unit)
+        return f"{number(float(f'{value:.5g}') if is_rough else value)} {self.unit}".rstrip()

@@ -1,4 +1,4 @@
-"""Where the marks of the charts go, in percent of the plot, so that a chart fits any width and its text keeps its size."""
+"""Where the marks go, in percent of the plot, so that a chart fits any width and its text keeps its size."""
 
 import itertools
 import math
@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 from upnotch.config import Measure
 from upnotch.ledger.store import Attempt
-from upnotch.report.page.change import Change
-from upnotch.report.terminal import quantity
+from upnotch.report.page.change import Change, number
 
 _FEW = 300
 # In a long run, one mark stands for all of its kind in a cell of so many percent.
@@ -34,7 +33,8 @@ class Mark(NamedTuple):
 
 
 def points(measure: Measure, rows: Sequence[Attempt]) -> list[Point]:
-    """`rows` start with the baseline. The machine's speed drifts, so a time is worked out from the paired scores."""
+    """In the order of the verdicts. The machine's speed drifts, so a time is worked out from the paired scores."""
+    rows = sorted(rows, key=lambda row: row.id)
     best = rows[0].metric
     found = [Point(rows[0], best, best)]
     for row in rows[1:]:
@@ -50,7 +50,7 @@ def _round_numbers(low: float, high: float, least_step: float = 0) -> list[float
     rough = max((high - low) / 6, least_step)
     size = 10.0 ** math.floor(math.log10(rough))
     step = next(size * factor for factor in (1, 2, 5, 10) if size * factor >= rough)
-    return [number * step for number in range(math.ceil(low / step), math.floor(high / step) + 1)]
+    return [times * step for times in range(math.ceil(low / step), math.floor(high / step) + 1)]
 
 
 class Scale:
@@ -91,14 +91,14 @@ def _scale(found: Sequence[Point], verified: Sequence[float]) -> Scale:
 
 class Staircase:
     def __init__(self, found: Sequence[Point], is_time: bool, verified: Change | None) -> None:
-        """A time is drawn as a share of the baseline's, since each measurement has found the machine at another speed."""
+        """A time is drawn as a share of the baseline's, since each measurement finds the machine at another speed."""
         self.is_share = is_time and found[0].best > 0
         ends = [verified.after, *(verified.bounds or ())] if verified else []
         if self.is_share:
             part = 100 / found[0].best
             found = [Point(row, value and value * part, best * part) for row, value, best in found]
             ends = [100 * end / verified.before for end in ends] if verified else []
-        start, first, last = found[0].best, found[0].row.iteration, found[-1].row.iteration
+        start, first, last = found[0].best, found[0].row.iteration, max(point.row.iteration for point in found)
         scale = _scale(found, ends)
 
         def x(iteration: float) -> float:
@@ -109,9 +109,12 @@ class Staircase:
 
         self.is_log, self.is_dense = scale.is_log, len(found) > _FEW
         self.baseline, self.verified = y(start), [y(value) for value in ends]
-        self.y_ticks = [(y(tick), quantity(tick, "") + "%" * self.is_share) for tick in scale.ticks()]
+        self.y_ticks = [(y(tick), number(tick) + "%" * self.is_share) for tick in scale.ticks()]
         self.x_ticks = [(x(tick), f"{tick:,.0f}") for tick in _round_numbers(first, last, 1)]
-        corners = {x(b.row.iteration): y(b.best) for a, b in itertools.pairwise(found) if a.best != b.best}
+        steps = [point for earlier, point in itertools.pairwise(found) if point.best != earlier.best]
+        # One lane's repair may be kept after another's later experiment, and the stairs never go back.
+        places = itertools.accumulate((point.row.iteration for point in steps), max)
+        corners = {x(place): y(point.best) for place, point in zip(places, steps, strict=True)}
         self.path = f"M2 {self.baseline}{''.join(f'H{a}V{b}' for a, b in corners.items())}H{x(max(last, first + 1))}"
         marks = {}
         for row, value, _ in found[1:]:

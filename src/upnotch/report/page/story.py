@@ -53,7 +53,7 @@ class Story:
         self.terms = pairs.terms_of(self.config, self.facts)
         self.unit, self.higher = self.facts.survey.unit, self.terms.higher
         self._scored = set(self.terms.focus)
-        start, *self.rows = sorted(repo.ledger.rows(run), key=lambda row: row.iteration)
+        start, *self.rows = repo.ledger.rows(run)
         self.counts, self.signs = summary.counts(self.rows), signs.of(self.rows)
         self.keeps = sorted((row for row in self.rows if row.status == "KEEP"), key=lambda row: row.score)
         self.spent, self.verdict_seconds = repo.ledger.spent(run), repo.ledger.verdict_seconds(run)
@@ -97,7 +97,7 @@ class Story:
 
     def lines(self, verdict: Verdict) -> list[Line]:
         def line(row: Benchmark, role: str) -> Line:
-            bounds = (row.candidate, row.candidate) if row.p is None else (-math.inf, math.inf)
+            bounds = (row.candidate, row.candidate) if row.p is None else None
             change = Change(row.base, row.candidate, row.unit, self.higher, bounds)
             return Line(row.name, change, self._is_proven(row), role=role)
 
