@@ -7,12 +7,15 @@ import subprocess
 import sys
 
 import long_run
+import msgspec
 import pytest
 
 from upnotch.config import Decide, Measure
-from upnotch.ledger.store import Attempt
-from upnotch.report.page import chart, diffs
+from upnotch.job import Facts, Survey
+from upnotch.ledger.store import Attempt, Ledger
+from upnotch.report.page import Page, chart, diffs
 from upnotch.report.page.change import Change
+from upnotch.runs.repository import Repository
 from upnotch.verdict.result import Verdict
 from upnotch.verdict.rules import Decision, Tally, Terms
 from upnotch.verdict.series import Pair
@@ -120,7 +123,7 @@ def test_a_bad_destination_is_refused_and_nothing_is_lost(started):
 
 def test_a_long_run_with_the_longest_descriptions_stays_under_the_limit(started):
     subprocess.run(
-        [sys.executable, long_run.__file__, started.root, "3200", "0.35", "300"], env=started.env, check=True
+        [sys.executable, long_run.__file__, started.root, "3700", "0.3", "300"], env=started.env, check=True
     )
     data, words = write(started, "--no-verify")
     assert 7e6 < (started.folder / "report.html").stat().st_size < 8.5e6
@@ -129,6 +132,18 @@ def test_a_long_run_with_the_longest_descriptions_stays_under_the_limit(started)
     # The rarest reason is there in full, though the commonest is cut.
     crashes = [row for row in data["experiments"] if row["status"] == "CRASH"]
     assert all(f"idea {row['iteration']}:" in words for row in crashes) and "no room for the first" in words
+
+
+def test_hundreds_of_benchmarks(started, monkeypatch):
+    monkeypatch.setenv("UPNOTCH_HOME", str(started.home))
+    survey = Survey("ns", {f"test_parse[{n}]": 1e3 * n for n in range(1, 301)})
+    monkeypatch.setattr(Ledger, "facts", lambda *_: msgspec.json.encode(Facts(survey=survey)))
+    long_run.extend(started.root, 3, keep_rate=1)
+    repo = Repository(started.root, print)
+    page = Page(repo).render(repo.run())
+    table = page.partition('id="benchmarks"')[2].partition("</section>")[0]
+    assert table.count("test_parse[") == 300 and "275 more" in table and "geometric mean of 300 benchmarks" in page
+    assert page.count("And 285 more") == 3
 
 
 def change_of(higher, **benchmarks):

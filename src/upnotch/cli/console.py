@@ -43,8 +43,6 @@ def progress(step: str) -> None:
     """Live lines on stderr that each step draws over, on a terminal only. No step ends them."""
     if is_terminal(sys.stderr):
         with live().lock:
-            if not step:
-                live().erase()
             live().step = step
             live().draw()
 
@@ -61,6 +59,8 @@ def say(text: str, to_stderr: bool = False) -> None:
         from upnotch.cli.screen import coloured
 
         text = coloured(text)
+    else:
+        progress("")  # a reader such as `tee` may write to the same terminal
     if not is_terminal(sys.stderr):
         _write(stream, text + "\n")
         return

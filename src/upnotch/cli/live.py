@@ -27,12 +27,15 @@ class View:
     def __init__(self, repo: Repository, budget: Budget) -> None:
         self._repo, self._budget = repo, budget
         self._tally, self._seen = "", repo.ledger.stamp
+        # The last step of an experiment stays announced after its verdict.
+        self._over = ""
 
     def count(self, run: Run) -> None:
         """Apart from `lines`, which a timer's thread calls, and which so may not use the ledger."""
         if self._tally and self._seen == self._repo.ledger.stamp:
             return
         self._seen, rows = self._repo.ledger.stamp, summary.experiments(self._repo, run)
+        self._over = _work(self._repo.running() or {})
         kept = summary.counts(rows)["keep"]
         marks = "".join(_MARKS[row.status or ""] for row in rows[-_LATEST:])
         score = f", score about {percent(summary.total_score(rows))} (not verified)" * bool(kept)
@@ -46,13 +49,13 @@ class View:
         used += [f"${budget.spent:.2f}"] * bool(budget.spent)
         used.append("stopping after this verdict" if self._repo.stop_requested else "`upnotch stop` ends it")
         lanes = [f"lane {lane['lane']} ({lane['agent']}) {_work(lane)}" for lane in running.get("lanes") or ()]
-        work = lanes if len(lanes) > 1 else [_work(running)]
+        work = lanes if len(lanes) > 1 else ["…" if _work(running) == self._over else _work(running)]
         return ["─" * 60, self._tally, " | ".join(used), *work]
 
 
-def shown(session: Session, budget: Budget, say: Say) -> Say:
+def shown(session: Session, budget: Budget, say: Say, as_json: bool) -> Say:
     """On a terminal, put the view under all that is said. Each verdict is said, so that is when it counts again."""
-    if not console.is_terminal(sys.stderr):
+    if not (console.is_terminal(sys.stderr) and (as_json or console.is_terminal(sys.stdout))):
         return say
     view = View(session.repo, budget)
     view.count(session.run)

@@ -50,7 +50,7 @@ def loop(
     say: night.Say = functools.partial(console.say, to_stderr=as_json)
     with repo.locked("run"), kept_awake():
         session = night.open_run(repo, tag, target, say)
-        say = live.shown(session, budget, say)
+        say = live.shown(session, budget, say, as_json)
         ending = night.Night(session, hired, budget, say, stop_on_plateau).run()
     rows = summary.experiments(repo, session.run)
     lines = [f"\nThe run ended: {ending.why}.", summary.headline(session.run, rows)]

@@ -1,5 +1,6 @@
 """What only a terminal gets: colour, and a few live lines under the output. Plain codes, which cost no import."""
 
+import contextlib
 import os
 import re
 import threading
@@ -41,13 +42,20 @@ def clock(seconds: float) -> str:
     return f"{minutes // 60}:{minutes % 60:02}:{rest:02}" if minutes >= 60 else f"{minutes}:{rest:02}"
 
 
+def _in_background() -> bool:
+    """There, each drawing would wipe out what the user is typing."""
+    with contextlib.suppress(OSError):
+        return os.tcgetpgrp(2) != os.getpgrp()
+    return False
+
+
 class Live:
     """The cursor rests at the start of the lines, so one code erases them, even after a resize or a Ctrl+C."""
 
     def __init__(self, write: Callable[[str], None]) -> None:
         self._write, self._started = write, time.monotonic()
         self.lock = threading.RLock()
-        self.step = ""
+        self.step, self._is_drawn = "", False
         # Takes the place of the step's line.
         self.panel: Callable[[], Sequence[str]] | None = None
         threading.Thread(target=self._tick, daemon=True).start()
@@ -58,19 +66,20 @@ class Live:
             self.draw()
 
     def erase(self) -> None:
-        if self.step:
+        if self._is_drawn and not _in_background():
             self._write("\r\x1b[J")
+        self._is_drawn = False
 
     def draw(self) -> None:
-        with self.lock:
-            if not self.step:
+        # An OSError means that the terminal has gone.
+        with self.lock, contextlib.suppress(OSError):
+            if not self.step or _in_background():
+                self.erase()
                 return
+            width, height = os.get_terminal_size(2)
             own = [f"{clock(time.monotonic() - self._started)} {step_line(self.step)} …"]
-            try:
-                width, height = os.get_terminal_size(2)
-            except OSError:  # the terminal has gone
-                return
             lines = (self.panel() if self.panel else own)[: max((height or 24) - 1, 1)]
             text = "\n".join(clip(keys.hide(one_line(line)), max((width or 80) - 1, 2)) for line in lines)
+            self._is_drawn = True
             # With wrapping off, since wide letters would make a line longer than it was counted.
             self._write(f"\r\x1b[J\x1b[?7l{coloured(text)}\x1b[?7h\r" + "\x1b[A" * (len(lines) - 1))
