@@ -122,9 +122,7 @@ def test_a_bad_destination_is_refused_and_nothing_is_lost(started):
 
 
 def test_a_long_run_with_the_longest_descriptions_stays_under_the_limit(started):
-    subprocess.run(
-        [sys.executable, long_run.__file__, started.root, "3700", "0.3", "300"], env=started.env, check=True
-    )
+    subprocess.run([sys.executable, long_run.__file__, started.root, "3700", "0.3", "300"], env=started.env, check=True)
     data, words = write(started, "--no-verify")
     assert 7e6 < (started.folder / "report.html").stat().st_size < 8.5e6
     best = min((row for row in data["experiments"] if row["status"] == "KEEP"), key=lambda row: row["score"])

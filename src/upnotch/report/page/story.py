@@ -70,7 +70,7 @@ class Story:
         focus = self.terms.focus
         if len(focus) > 1:
             return f"time, geometric mean of {len(focus)} benchmarks"
-        return f"time of {focus[0]}" if self.config.measure.is_live else focus[0]
+        return focus[0] if self.config.measure.is_command else f"time of {focus[0]}"
 
     @property
     def money(self) -> str:
@@ -132,7 +132,7 @@ class Story:
             focus, found = self.terms.focus, []
             for pair, effect in zip(taken, Tally(taken, self.terms).score.effects, strict=False):
                 before, after = pair.benchmarks[focus[0]]
-                if self.config.measure.is_live:
+                if not self.config.measure.is_command:
                     before = geometric_mean(pair.benchmarks[name][0] for name in focus)
                     after = before * math.exp(effect)
                 found.append(Change(before, after, self.unit, self.higher))
