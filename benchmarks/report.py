@@ -92,10 +92,10 @@ def noise(browser, programs, project, turns):
             f"dashboard {'open' if is_open else 'closed'}: {len(effects)} pairs, standard deviation "
             f"{stdev(effects):.2%}, median size {median(map(abs, effects)):.2%}"
         )
-    # Of the logs of the pairs' sizes, which one wild pair does not upset as it would an F test.
-    closed, opened = ([math.log(abs(effect) + 1e-5) for effect in effects] for effects in found.values())
-    ratio = math.exp(fmean(opened) - fmean(closed))
-    reach = math.exp(2 * math.sqrt(sum(stdev(logs) ** 2 / len(logs) for logs in (closed, opened))))
+    # By the pairs' mean size, which one wild pair upsets less than it would an F test.
+    closed, opened = ([abs(effect) for effect in effects] for effects in found.values())
+    ratio = fmean(opened) / fmean(closed)
+    reach = math.exp(2 * math.sqrt(sum((stdev(side) / fmean(side)) ** 2 / len(side) for side in (closed, opened))))
     print(f"noise open / closed {ratio:.2f} (95% interval {ratio / reach:.2f} to {ratio * reach:.2f})")
     print(f"the server took {fmean(shares):.1%} of one core")
 
