@@ -56,14 +56,19 @@ def series(project, title, candidates):
         print(f"median {median(v['pairs'] for v in verdicts)} pairs and {median(v['wall'] for v in verdicts):.1f} s")
 
 
-def main(gains=20, empty_edits=200):
-    project = Project(WORK / "fixture", programs := install())
+def fixture(programs, name):
+    project = Project(WORK / name, programs)
     (project.root / "tests").mkdir(parents=True)
     (project.root / "lib.py").write_text(library(3000, 0))
     (project.root / "tests/test_lib.py").write_text(TESTS)
     project.commit()
     project.upnotch("init", "--python", programs / "python")
     project.upnotch("baseline")
+    return project
+
+
+def main(gains=20, empty_edits=200):
+    project = fixture(install(), "fixture")
 
     def faster(verdicts):
         for number in range(1, gains + 1):

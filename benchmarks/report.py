@@ -12,8 +12,8 @@ import time
 from statistics import fmean, median, stdev
 
 import psutil
-from common import CHECKOUT, ENV, WORK, Project, install, sh
-from known_answer import TESTS, library
+from common import CHECKOUT, ENV, WORK, install, sh
+from known_answer import fixture, library
 
 sys.path.append(str(CHECKOUT / "tests"))
 import chromium
@@ -21,13 +21,7 @@ import long_run
 
 
 def started(programs, name, experiments):
-    project = Project(WORK / name, programs)
-    (project.root / "tests").mkdir(parents=True)
-    (project.root / "lib.py").write_text(library(3000, 0))
-    (project.root / "tests/test_lib.py").write_text(TESTS)
-    project.commit()
-    project.upnotch("init", "--python", programs / "python")
-    project.upnotch("baseline")
+    project = fixture(programs, name)
     sh(programs / "python", long_run.__file__, project.root, experiments)
     return project
 
