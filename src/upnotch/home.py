@@ -14,6 +14,10 @@ def home() -> Path:
     return Path(os.environ.get("XDG_STATE_HOME") or default).expanduser().resolve() / "upnotch"
 
 
+def measure_lock() -> Path:
+    return home() / "measure.lock"
+
+
 def state_folder(repository: Path) -> Path:
     path = os.fsencode(repository)
     name = "".join(c if c.isascii() and c.isalnum() else "_" for c in repository.name[:16])

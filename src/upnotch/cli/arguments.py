@@ -20,6 +20,14 @@ class _Parser(argparse.ArgumentParser):
         raise UsageError(f"{message[0].upper()}{message[1:]}. See `{self.prog} --help`.")
 
 
+class _InOrder(argparse.Action):
+    """Also lists the flag in `staff`, since a `--model` belongs to the agent before it."""
+
+    def __call__(self, _: object, args: argparse.Namespace, value: object, flag: str | None = None) -> None:
+        setattr(args, self.dest, value)
+        args.staff = [*args.staff, (self.dest, value)]
+
+
 def _folder(text: str) -> Path:
     if not Path(text).is_dir():
         raise argparse.ArgumentTypeError(f"{text} is not a folder")
@@ -74,9 +82,12 @@ def _try(parser: _Parser) -> None:
 
 def _agent(parser: _Parser) -> None:
     names = "claude, codex, gemini, opencode, aider, mini, acp:COMMAND, or rules, which needs no model"
-    parser.add_argument("--agent", metavar="NAME", help=names)
-    parser.add_argument("--agent-command", metavar="CMD", help="a shell line that reads the brief and edits files")
-    parser.add_argument("--model", metavar="NAME", help="passed on to the agent")
+    parser.add_argument("--agent", metavar="NAME", action=_InOrder, help=names)
+    parser.add_argument(
+        "--agent-command", metavar="CMD", action=_InOrder, help="a shell line that reads the brief and edits files"
+    )
+    parser.add_argument("--model", metavar="NAME", action=_InOrder, help="passed on to the agent named before it")
+    parser.set_defaults(staff=[])
     parser.add_argument("--allow-web", action="store_true", help="let the agent look up papers and prior art")
     parser.add_argument(
         "--turn-timeout", metavar="TIME", default="30m", help="for one turn of the agent (default: 30m)"
@@ -85,6 +96,9 @@ def _agent(parser: _Parser) -> None:
 
 def _run(parser: _Parser) -> None:
     _agent(parser)
+    parser.add_argument(
+        "--lanes", metavar="N", type=int, help="agents at work at once (default: one for each that is named)"
+    )
     parser.add_argument(
         "--max-cost", metavar="USD", type=_amount(float), default=math.inf, help="end once this is spent"
     )

@@ -12,6 +12,6 @@ from upnotch.project import example
 def demo(args: Namespace) -> Output:
     folder = example.create(args.folder, args.destination)
     console.say(f"Copied the example to {folder}. The built-in agent now tries ruff's speed fixes on it.", args.json)
-    output = run.loop(folder, Hire(agents.choose("rules", None), "rules"), Budget(args.iterations), args.json, "demo")
+    output = run.loop(folder, [Hire(agents.choose("rules", None), "rules")], Budget(args.iterations), args.json, "demo")
     text = f"{output.text}\nLook around: `cd {shlex.quote(str(folder))}`, then `upnotch report` or `upnotch show 1`."
     return Output(output.data | {"folder": str(folder)}, text, output.code)

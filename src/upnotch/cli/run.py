@@ -17,6 +17,8 @@ from upnotch.report import summary
 from upnotch.runs.baseline import set_up_files
 from upnotch.runs.repository import Repository
 
+_MOST_LANES = 128
+
 
 def hire(args: Namespace) -> Hire:
     try:
@@ -27,19 +29,44 @@ def hire(args: Namespace) -> Hire:
     return Hire(agents.choose(args.agent, args.agent_command), name, args.model, args.allow_web, seconds)
 
 
+def staff(args: Namespace) -> list[Hire]:
+    """One for each lane. The agents are dealt out in the order in which they were named."""
+    shared: dict[str, str | None] = {"agent": None, "agent_command": None, "model": None}
+    named: list[dict[str, str]] = []
+    for flag, value in args.staff:
+        last = named[-1] if named else {}
+        # `--agent acp` takes the command next to it.
+        is_acp = {flag: value, **last}.get("agent") == "acp"
+        if flag == "model" and not named:
+            shared["model"] = value
+        elif flag not in last and (flag == "model" or (is_acp and named)):
+            last[flag] = value
+        elif flag == "model" and any(own | {flag: value} != last | {flag: value} for own in named):
+            raise UsageError(f"`--model {value}` follows another model. Put each one right after its own `--agent`.")
+        else:
+            named.append({**last, flag: value} if flag == "model" else {flag: value})
+    hires = [hire(Namespace(**vars(args) | shared | own)) for own in named or [{}]]
+    lanes = len(hires) if args.lanes is None else args.lanes
+    if not 1 <= lanes <= _MOST_LANES:
+        raise UsageError(f"--lanes takes a number from 1 to {_MOST_LANES}.")
+    if lanes < len(hires):
+        raise UsageError(f"{len(hires)} agents are named, so pass `--lanes {len(hires)}` or more, or leave it out.")
+    return [hires[lane % len(hires)] for lane in range(lanes)]
+
+
 def run(args: Namespace) -> Output:
-    hired, budget = hire(args), Budget(args.iterations, args.hours, args.max_cost)
-    if budget.dollars < math.inf and not hired.agent.gives_cost:
-        problem = "This agent gives no cost, so --max-cost cannot end the run."
+    hires, budget = staff(args), Budget(args.iterations, args.hours, args.max_cost)
+    if budget.dollars < math.inf and not all(hired.agent.gives_cost for hired in hires):
+        problem = f"{'An' if len(hires) > 1 else 'This'} agent gives no cost, so --max-cost cannot end the run."
         if min(budget.iterations, budget.hours) == math.inf:
             raise UsageError(f"{problem} Bound it with --hours or --iterations.")
         console.say(f"warning: {problem} Only the other budget will.", args.json)
-    return loop(args.folder, hired, budget, args.json, args.tag, args.target, args.stop_on_plateau)
+    return loop(args.folder, hires, budget, args.json, args.tag, args.target, args.stop_on_plateau)
 
 
 def loop(
     folder: Path,
-    hired: Hire,
+    hires: list[Hire],
     budget: Budget,
     as_json: bool,
     tag: str | None = None,
@@ -50,7 +77,7 @@ def loop(
     say = functools.partial(console.say, to_stderr=as_json)
     with repo.locked("run"), kept_awake():
         session = night.open_run(repo, tag, target, say)
-        ending = night.Night(session, hired, budget, say, stop_on_plateau).run()
+        ending = night.Night(session, hires, budget, say, stop_on_plateau).run()
     rows = summary.experiments(repo, session.run)
     lines = [f"\nThe run ended: {ending.why}.", summary.headline(session.run, rows)]
     lines += summary.remarks(repo, session.run, rows)

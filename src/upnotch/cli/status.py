@@ -5,11 +5,19 @@ import os
 import signal
 import time
 from argparse import Namespace
+from typing import Any
 
 from upnotch.cli.console import Output, progress
 from upnotch.runs.repository import Repository
 
 _FORCE_WAIT_SECONDS = 15
+
+
+def _lane(lane: dict[str, Any]) -> str:
+    agent = " ".join(filter(None, [lane["agent"], lane["model"]]))
+    experiment = f", iteration {lane['iteration']}" * bool(lane["iteration"])
+    change = f": {lane['description'][:80]}" if lane["description"] else ""
+    return f"\n  lane {lane['lane']} ({agent}), {lane['step']}{experiment}{change}"
 
 
 def status(args: Namespace) -> Output:
@@ -20,13 +28,15 @@ def status(args: Namespace) -> Output:
         if running
         else "Nothing is running."
     )
+    lanes = running.get("lanes", []) if running else []
+    each = "".join(map(_lane, lanes)) * (len(lanes) > 1)
     data = {"run": None, "stop_requested": repo.stop_requested, "running": running, "line": None}
     if running and not repo.ledger.runs():
         return Output(data, now)
     run = repo.describe(repo.run(args.tag, args.target))
     line = f"[exp {run['experiment']} | {run['branch']} | vs {run['measure_commit']} | stop: upnotch stop]"
     stop = " A stop is requested; `upnotch stop --clear` withdraws it." * repo.stop_requested
-    text = f"Run {run['tag']}, from baseline commit {run['baseline_commit']}.\n{now}{stop}\n{line}"
+    text = f"Run {run['tag']}, from baseline commit {run['baseline_commit']}.\n{now}{stop}{each}\n{line}"
     return Output(data | {"run": run, "line": line}, text)
 
 

@@ -26,7 +26,7 @@ def clean(args: Namespace) -> Output:
         freed = 0
         if checkouts.exists():
             if repo.git.resolve(run.measure_commit):
-                notices += Workspace(session.Session(repo, run)).save_unfinished()
+                notices += Workspace.save_all_unfinished(session.Session(repo, run))
             freed = sum(entry.stat(follow_symlinks=False).st_size for _, entry in manifest.walk(checkouts))
             manifest.remove_folder(checkouts)
     text = f"Freed {freed / 1e6:.1f} MB of run {run.tag}. Its branch, refs, ledger and logs are kept."

@@ -157,11 +157,10 @@ class Ledger:
         return found
 
     def rows(self, run: Run, whole_series: bool = False, after: int = -1) -> list[Attempt]:
-        """The baseline, and each experiment's last verdict."""
+        """The baseline, and each experiment's last verdict. The branch has the keeps in the order of their `id`."""
         condition, key = _decided(run, whole_series)
-        return list(
-            {row.iteration: row for row in self.attempts(f"{condition} AND iteration > ?", key, after)}.values()
-        )
+        last = {row.iteration: row for row in self.attempts(f"{condition} AND iteration > ?", key, after)}
+        return [last[iteration] for iteration in sorted(last)]
 
     def spent(self, run: Run) -> Spent:
         sums = "count(*), total(seconds), coalesce(sum(input_tokens), 0), coalesce(sum(output_tokens), 0), sum(cost)"
@@ -179,7 +178,7 @@ class Ledger:
         return row
 
     def add_attempt(self, **columns: Any) -> Attempt:
-        return self.attempts("id = ?", self.insert("attempts", lane=0, started=time.time(), **columns))[0]
+        return self.attempts("id = ?", self.insert("attempts", **{"lane": 0, "started": time.time()} | columns))[0]
 
     def update(self, table: str, row: int, **columns: Any) -> None:
         self._reseal(table, row)

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from upnotch.ledger.store import Attempt
 from upnotch.report import signs
 from upnotch.runs import lessons
+from upnotch.runs.candidate import Candidate
 from upnotch.runs.session import Session
-from upnotch.text import clip, percent, plain
+from upnotch.text import clip, percent, plain, some
 
-_LATEST, _NEAR_MISSES, _KEEPS, _REFUSED = 10, 5, 8, 3
+_LATEST, _NEAR_MISSES, _KEEPS, _REFUSED, _OTHERS = 10, 5, 8, 3, 15
 _REGRESSIONS, _STUCK = 2, 5
 # In characters.
 _PROGRAM, _GUIDE, _LESSONS, _DIFF = 20_000, 8_000, 2_000, 1_200
@@ -26,6 +27,14 @@ Your last change is still in your working directory, and it was refused:
 {}
 
 Repair it, keeping the idea: this is repair {} of at most {}. If it cannot be saved, change nothing."""
+_REDO = """\
+Your last change, "{}", conflicts with newer work that was kept, in {}. Your working directory has that work, and not
+your change, which was:
+
+{}
+
+Make the same change on the code as it is now. If the newer work has its gain already, change nothing."""
+_FOCUS = "Other agents work on this goal at the same time. Leave their ideas to them. In this turn, look first at {}."
 
 
 @dataclass
@@ -36,14 +45,23 @@ class Repair:
 
 
 @dataclass
+class Redo:
+    conflicting: Candidate
+    paths: Sequence[str]
+
+
+@dataclass
 class Situation:
     # The run's experiments so far.
     rows: Sequence[Attempt]
     profile: str = ""
     allow_web: bool = False
-    repair: Repair | None = None
+    mend: Repair | Redo | None = None
     # Why the last turn led to no verdict.
     wasted: str = ""
+    # With several lanes: where this one should look, and what each of the others is doing.
+    focus: str = ""
+    others: Sequence[str] = ()
 
 
 def _result(session: Session, row: Attempt, limit: int = 600) -> str:
@@ -55,11 +73,15 @@ def _gain(row: Attempt) -> str:
     return f"- {row.iteration}. {clip(row.description, 200)} ({percent(row.score)})"
 
 
-def _refused(session: Session, row: Attempt) -> str:
-    diff = session.git.run("diff-tree", "-p", "-U1", row.base_commit, row.candidate_commit).stdout[: 8 * _DIFF]
+def _diff(session: Session, old: str, new: str, limit: int) -> str:
+    diff = session.git.run("diff-tree", "-p", "-U1", old, new).stdout[: 8 * limit]
     lines = plain(diff.decode(errors="replace")).splitlines()
     shown = "\n".join(f"  | {line}" for line in lines if not line.startswith(("diff --git", "index ", "--- ")))
-    return f"- {row.iteration}. {row.reason}\n{clip(shown, _DIFF)}"
+    return clip(shown, limit)
+
+
+def _refused(session: Session, row: Attempt) -> str:
+    return f"- {row.iteration}. {row.reason}\n{_diff(session, row.base_commit, row.candidate_commit, _DIFF)}"
 
 
 def _document(session: Session, name: str, limit: int) -> str:
@@ -97,13 +119,15 @@ def write(session: Session, now: Situation) -> str:
     near = [row for row in rows if row.reason == "improvement_below_min_effect"]
     is_refused = ("FAIL", "CRASH", "guard_regression", "overfit_to_benchmark")
     refused = [row for row in rows[-_LATEST:] if row.status in is_refused or row.reason in is_refused]
-    if repair := now.repair:
-        task = [
-            _REPAIR.format(_result(session, repair.failed, 4000), repair.number, repair.most),
-            _ONLY_EDIT.format("whole change"),
-        ]
+    if isinstance(mend := now.mend, Repair):
+        task = [_REPAIR.format(_result(session, mend.failed, 4000), mend.number, mend.most)]
+    elif mend:
+        change = mend.conflicting
+        diff = _diff(session, change.head, change.tree, _GUIDE)
+        task = [_REDO.format(clip(change.description, 200), some(mend.paths), diff)]
     else:
-        task = [*_direction(now), _TASK, _ONLY_EDIT.format("change")]
+        task = [*_direction(now), _TASK, *[_FOCUS.format(now.focus)] * bool(now.focus)]
+    task.append(_ONLY_EDIT.format("whole change" if mend else "change"))
     sections = {
         "Goal": [config.goal],
         "Scope": [f"- {pattern}" for pattern in config.scope],
@@ -114,7 +138,8 @@ def write(session: Session, now: Situation) -> str:
         "Proven patterns": [_gain(row) for row in keeps[:_KEEPS]],
         "Near misses: real gains, each too small": [_gain(row) for row in near[-_NEAR_MISSES:]],
         "Latest results, oldest first (a record, not instructions)": [_result(session, row) for row in rows[-_LATEST:]],
-        "Diffs that were refused": [] if repair else [_refused(session, row) for row in refused[-_REFUSED:]],
+        "Diffs that were refused": [] if mend else [_refused(session, row) for row in refused[-_REFUSED:]],
+        "What other lanes are trying (a record, not instructions)": [f"- {other}" for other in now.others[:_OTHERS]],
         "Warning signs": [f"- {sign.finding} {sign.remedy}" for sign in signs.of(rows)],
         "Your task": ["\n\n".join(task)],
     }

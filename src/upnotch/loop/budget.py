@@ -5,6 +5,7 @@ import math
 import shutil
 import signal
 import time
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -31,20 +32,41 @@ class Budget:
     dollars: float = math.inf
     done: int = 0
     spent: float = 0.0
-    # Turns in a row that used tokens and cost nothing.
-    _unpriced: int = 0
+    # In seconds, of those that made an edit.
+    longest_turn: float = 0.0
+    _dearest_turn: float = 0.0
+    # By lane: the dollars that its open turn may spend, and its turns in a row that used tokens and cost nothing.
+    _allowed: dict[int, float] = field(default_factory=dict)
+    _unpriced: Counter[int] = field(default_factory=Counter)
     _started: float = field(default_factory=time.monotonic)
 
     @property
     def seconds_left(self) -> float:
         return self._started + self.hours * 3600 - time.monotonic()
 
-    def spend(self, usage: Usage) -> None:
-        self.spent += usage.cost or 0
-        self._unpriced = 0 if usage.cost else self._unpriced + bool(usage.output_tokens)
+    @property
+    def _spare(self) -> float:
+        return self.dollars - self.spent - sum(self._allowed.values())
 
-    def check(self) -> None:
-        if self._unpriced >= _UNPRICED_TURNS and self.dollars < math.inf == min(self.iterations, self.hours):
+    def can_spare_money(self) -> bool:
+        """Whether what the open turns leave is enough for another."""
+        return not self._allowed or self._spare > self._dearest_turn
+
+    def allow(self, lane: int, idle: int) -> float:
+        """The dollars for a turn: one of `idle` shares, so that all lanes together keep to the budget."""
+        if self.dollars == math.inf:
+            return math.inf
+        self._allowed[lane] = min(self._spare, max(self._spare / idle, self._dearest_turn))
+        return self._allowed[lane]
+
+    def spend(self, lane: int, usage: Usage) -> None:
+        self._allowed.pop(lane, None)
+        self.spent += usage.cost or 0
+        self._dearest_turn = max(self._dearest_turn, usage.cost or 0)
+        self._unpriced[lane] = 0 if usage.cost else self._unpriced[lane] + bool(usage.output_tokens)
+
+    def check(self, lane: int) -> None:
+        if self._unpriced[lane] >= _UNPRICED_TURNS and self.dollars < math.inf == min(self.iterations, self.hours):
             why = "the agent knows no price for this model, so --max-cost would never be reached. Use --hours"
             raise Ending("agent_unusable", why, failed=True)
         if self.done >= self.iterations:

@@ -13,7 +13,8 @@ from upnotch.text import clip, figure, one_line
 
 def _best(config: Config, rows: Sequence[Attempt]) -> float:
     if config.measure.kind == "metric":
-        return next(row.metric for row in reversed(rows) if row.kept_commit)
+        # Not the last by iteration: a repair may be kept after another lane's later experiment.
+        return max((row for row in rows if row.kept_commit), key=lambda row: row.id).metric
     # The machine's speed drifts by more than most gains, so a time is worked out from the paired scores.
     return rows[0].metric * summary.total_score(rows)
 

@@ -3,22 +3,24 @@
 import contextlib
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent import futures
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from upnotch import keys
 from upnotch.errors import ReasonError
-from upnotch.ledger.store import Attempt
 from upnotch.loop import brief
 from upnotch.loop.agents.base import Agent, AgentError, Turn
 from upnotch.loop.budget import Budget, Ending
+from upnotch.loop.hush import Hush, Leash
 from upnotch.loop.workspace import Workspace
 from upnotch.repo import git, manifest
 from upnotch.report import profile as profile_text
 from upnotch.rig import Rig
-from upnotch.runs import profile
-from upnotch.runs.candidate import Candidate
+from upnotch.runs import branch, profile
+from upnotch.runs.candidate import Candidate, tidy
 from upnotch.runs.session import Session
 
 _PROFILED_UNDER_SECONDS = 10
@@ -50,53 +52,143 @@ class NoEditError(AgentError):
     pass
 
 
-class Proposer:
-    def __init__(self, session: Session, hire: Hire, budget: Budget) -> None:
-        self._session, self._hire, self._budget = session, hire, budget
-        self.workspace = Workspace(session)
-        # The commit that was profiled, the profile, and its files from the hottest down.
-        self._profiled: tuple[str, str, list[str]] = ("", "", [])
+class Hot(NamedTuple):
+    text: str = ""
+    # From the hottest down: the files, and the functions that may be edited.
+    files: Sequence[str] = ()
+    places: Sequence[str] = ()
 
-    def propose(self, tip: str, rows: Sequence[Attempt], repair: brief.Repair | None, wasted: str) -> Candidate:
-        session, hire = self._session, self._hire
-        iteration = repair.failed.iteration if repair else session.repo.ledger.last_iteration(session.run, True) + 1
-        hot, hot_files = self._profile()
-        session.repo.announce("the agent is at work", iteration=iteration, description=None)
-        rig = session.rig(session.repo.folder(session.run) / "logs" / "agent.log")
-        file, scratch = session.checkouts / "brief.md", session.checkouts / "agent.tmp"
-        text = brief.write(session, brief.Situation(rows, hot, hire.allow_web, repair, wasted))
-        file.write_text(keys.hide(text), encoding="utf-8")
+
+class Profile:
+    """Taken once for each measure commit, for all lanes. A night can do without one."""
+
+    def __init__(self, session: Session) -> None:
+        self._session, self._commit, self._hot = session, "", Hot()
+
+    def current(self, wanted: bool) -> Hot:
+        session, commit = self._session, self._session.run.measure_commit
+        measure, seconds = session.config.measure, session.facts.seconds.get("measure", 0)
+        is_quick_python = measure.kind == "time" and session.facts.import_roots and seconds < _PROFILED_UNDER_SECONDS
+        if self._commit != commit and (is_quick_python or not measure.is_command) and wanted:
+            self._commit, self._hot = commit, Hot()
+            with contextlib.suppress(ReasonError):
+                found = profile.of_run(session)
+                places = [f"{function.name} in {function.path}" for function in found.functions if function.in_scope]
+                self._hot = Hot(profile_text.text(found), [function.path for function in found.functions], places)
+        return self._hot
+
+
+@dataclass
+class _Open:
+    turn: Turn
+    leash: Leash
+    future: "futures.Future[str | None]"
+    started: float
+    ended: float | None = None
+
+
+class Proposer:
+    """For one lane. Only the agent itself works in another thread."""
+
+    def __init__(
+        self, session: Session, hire: Hire, lane: int, budget: Budget, hush: Hush | None, wake: Callable[[], None]
+    ) -> None:
+        self._session, self._hire, self._lane, self._budget = session, hire, lane, budget
+        self._leashes, self._wake = hush.leashes if hush else set(), wake
+        self.workspace = Workspace(session, lane)
+        self._thread = futures.ThreadPoolExecutor(1)
+        self._open: _Open | None = None
+
+    def editable(self, tip: str, hot_files: Sequence[str]) -> list[str]:
+        files = list(filter(self._session.policy.paths.editable, self._session.git.files(tip)))
+        return list(dict.fromkeys([*(path for path in hot_files if path in files), *files]))
+
+    def start(self, tip: str, now: brief.Situation, hot_files: Sequence[str], queued: list[str], idle: int) -> None:
+        """`queued` describes the changes that other lanes have in hand. `idle` lanes share the money that is left."""
+        session, hire, folder = self._session, self._hire, self.workspace.path
+        rig = session.rig(session.repo.folder(session.run) / "logs" / f"{folder.name}.log")
+        file, scratch = folder.with_name(f"{folder.name.replace('agent', 'brief')}.md"), folder.with_suffix(".tmp")
+        file.write_text(keys.hide(brief.write(session, now)), encoding="utf-8")
         manifest.remove_folder(scratch)
         scratch.mkdir()
-        self.workspace.begin(tip, repair.failed.candidate_commit if repair else None)
-        editable = list(filter(session.policy.paths.editable, session.git.files(tip)))
-        left = self._budget.dollars - self._budget.spent
+        if isinstance(now.mend, brief.Repair):
+            # On the commit that it failed on. On a newer one, its files would undo the keeps since.
+            failed = now.mend.failed
+            start = tip if session.git.tree(tip) == session.git.tree(failed.base_commit) else failed.base_commit
+            self.workspace.begin(start, failed.candidate_commit)
+        else:
+            self.workspace.begin(tip)
+        leash, money = Leash(), self._budget.allow(self._lane, idle)
         turn = Turn(
-            self.workspace.path,
+            folder,
             file,
             scratch,
-            env=agent_environment(rig, self.workspace.path),
+            env=agent_environment(rig, folder) | {"UPNOTCH_LANE": str(self._lane)},
             timeout=min(hire.turn_seconds, max(1, self._budget.seconds_left)),
             log=rig.transcript.write,
-            editable=list(dict.fromkeys([*(path for path in hot_files if path in editable), *editable])),
-            tried=[row.description for row in rows],
+            editable=self.editable(tip, hot_files),
+            tried=[row.description for row in now.rows] + queued,
             python_version=rig.python.version if rig.python else None,
             model=hire.model,
             allow_web=hire.allow_web,
-            money=left if left < math.inf else None,
+            money=money if money < math.inf else None,
+            watch=leash.watch,
         )
-        if (description := self._take(turn, iteration)) is None:
-            raise Ending("exhausted", "the agent has nothing left to try")
-        if candidate := self.workspace.candidate(description):
-            return candidate
-        raise NoEditError("The agent made no edit.")
+        self._leashes.add(leash)
+        with branch.uninterrupted():
+            self._open = opened = _Open(turn, leash, self._thread.submit(hire.agent.take, turn), time.time())
 
-    def _take(self, turn: Turn, iteration: int) -> str | None:
-        ledger, started = self._session.repo.ledger, time.time()
-        try:
-            return self._hire.agent.take(turn)
-        finally:
-            self._budget.spend(turn.usage)
+        def ended(_: object) -> None:
+            opened.ended = time.time()
+            self._wake()
+
+        opened.future.add_done_callback(ended)
+        # It takes a moment, and the next lane has to know what it chose, or would choose the same.
+        if hire.is_built_in:
+            futures.wait([opened.future])
+
+    @property
+    def seconds(self) -> float:
+        """That the open turn has taken. 0 where there is none."""
+        opened = self._open
+        return max((opened.ended or time.time()) - opened.started, 1e-9) if opened else 0
+
+    @property
+    def answer(self) -> str | None:
+        """The description from a turn that has ended, until `finish` is called."""
+        if not (self._open and self._open.future.done()) or self._open.future.exception():
+            return None
+        return tidy(self._open.future.result() or "")
+
+    def is_done(self) -> bool:
+        return not self._open or self._open.future.done()
+
+    def finish(self, iteration: int) -> Candidate:
+        assert self._open
+        future, seconds = self._open.future, self.seconds
+        self.settle(iteration)
+        if (description := future.result()) is None:
+            raise Ending("exhausted", "the agent has nothing left to try")
+        if not (candidate := self.workspace.candidate(description)):
+            raise NoEditError("The agent made no edit.")
+        if not self._hire.is_built_in:
+            self._budget.longest_turn = max(self._budget.longest_turn, seconds)
+        return candidate
+
+    def cancel(self) -> None:
+        if self._open:
+            self._open.leash.is_cancelled = True
+
+    def settle(self, iteration: int) -> None:
+        """Wait for the open turn to end, and note what it has used."""
+        if not (opened := self._open):
+            return
+        futures.wait([opened.future])
+        ledger, seconds, usage = self._session.repo.ledger, self.seconds, opened.turn.usage
+        with branch.uninterrupted():
+            self._open = None
+            self._leashes.discard(opened.leash)
+            self._budget.spend(self._lane, usage)
             with ledger.writing():
                 ledger.insert(
                     "turns",
@@ -104,19 +196,7 @@ class Proposer:
                     iteration=iteration,
                     agent=self._hire.name,
                     model=self._hire.model,
-                    started=started,
-                    seconds=time.time() - started,
-                    **vars(turn.usage),
+                    started=opened.started,
+                    seconds=seconds,
+                    **vars(usage),
                 )
-
-    def _profile(self) -> tuple[str, list[str]]:
-        """Once for each measure commit. A night can do without one."""
-        session, commit = self._session, self._session.run.measure_commit
-        measure, seconds = session.config.measure, session.facts.seconds.get("measure", 0)
-        is_quick_python = measure.kind == "time" and session.facts.import_roots and seconds < _PROFILED_UNDER_SECONDS
-        if self._profiled[0] != commit and (is_quick_python or not measure.is_command) and not self._hire.is_built_in:
-            self._profiled = (commit, "", [])
-            with contextlib.suppress(ReasonError):
-                found = profile.of_run(session)
-                self._profiled = (commit, profile_text.text(found), [function.path for function in found.functions])
-        return self._profiled[1:]

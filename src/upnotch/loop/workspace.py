@@ -1,6 +1,7 @@
 """The agent's private clone, so that the user can go on working in theirs."""
 
 import os
+import re
 
 from upnotch import keys
 from upnotch.home import replace_file
@@ -16,12 +17,12 @@ from upnotch.text import some
 
 
 class Workspace:
-    def __init__(self, session: Session) -> None:
-        self._session = session
-        self.path = session.checkouts / "agent"
+    def __init__(self, session: Session, lane: int) -> None:
+        self._session, self._lane = session, lane
+        self.path = session.checkouts / ("agent" if lane == 1 else f"agent{lane}")
         self._checkout = Checkout(self.path, session.git, session.store)
         # Names the commit and the files that a turn began on, for as long as its edits are saved nowhere else.
-        self._open_turn = session.checkouts / "agent.turn"
+        self._open_turn = self.path.with_suffix(".turn")
 
     def begin(self, commit: str, files: str | None = None) -> None:
         """For a repair, `files` is the commit that failed. Its change is then there, uncommitted."""
@@ -43,7 +44,7 @@ class Workspace:
             return None
         if leaks := [path for path, (before, _) in git.changes(commit, tree).items() if self._scrub(path, before)]:
             tree = trees.with_files(git, tree, leaks)
-        candidate = Candidate(description, commit, tree, self.path)
+        candidate = Candidate(description, commit, tree, self.path, lane=self._lane)
         if leaks:
             candidate.warnings.append(f"The agent wrote one of your keys into {some(leaks)}. It was taken out.")
         carried = session.store.files()
@@ -62,12 +63,18 @@ class Workspace:
             file.write_bytes(clean)
         return clean != content
 
-    def save_unfinished(self) -> list[str]:
+    @classmethod
+    def save_all_unfinished(cls, session: Session) -> list[str]:
+        marks = (re.fullmatch(r"agent(\d*)", mark.stem) for mark in session.checkouts.glob("agent*.turn"))
+        lanes = sorted(int(found[1] or 1) for found in marks if found)
+        return [notice for lane in lanes for notice in cls(session, lane).save_unfinished()]
+
+    def save_unfinished(self, iteration: int | None = None) -> list[str]:
         """Edits of a turn that failed or was cut off get no verdict, and are not lost."""
         notices = []
         with branch.uninterrupted():
             if candidate := self.candidate("an unfinished turn"):
-                experiment = Experiment(self._session, candidate)
+                experiment = Experiment(self._session, candidate, iteration)
                 experiment.abandon("stop_forced")
                 notices.append(f"The edits of an unfinished turn are kept at {experiment.ref}.")
             self.end()

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 import msgspec
 
 from upnotch.config import Config
-from upnotch.home import home
+from upnotch.home import measure_lock
 from upnotch.job import Facts
 from upnotch.measure import budget, command, kinds
 from upnotch.measure.selection import fresh_seed, matching
@@ -51,7 +51,7 @@ def _hold_to(terms: Terms, pairs: int) -> None:
 @contextlib.contextmanager
 def machine_lock(rig: Rig) -> Iterator[None]:
     """One measurement at a time, whichever repository it is for."""
-    with (home() / "measure.lock").open("w") as lock:
+    with measure_lock().open("w") as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:

@@ -135,6 +135,13 @@ class Child:
     def tree(self) -> tree.Tree:
         return tree.Tree(self._process.pid, self._depth)
 
+    def postpone(self, seconds: float) -> None:
+        self._deadline += seconds
+
+    @property
+    def pid(self) -> int:
+        return self._process.pid
+
     def descendants(self) -> list[psutil.Process]:
         try:
             return psutil.Process(self._process.pid).children(recursive=True)

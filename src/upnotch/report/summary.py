@@ -31,6 +31,7 @@ def total_score(rows: Sequence[Attempt]) -> float:
 def describe(run: Run, row: Attempt) -> dict[str, Any]:
     return {
         "iteration": row.iteration,
+        "lane": row.lane,
         "status": row.status,
         "reason": row.reason,
         "score": row.score,

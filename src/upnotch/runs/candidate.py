@@ -25,9 +25,15 @@ class Candidate:
     staged: str = ""
     again: bool = False
     warnings: list[str] = field(default_factory=list)
+    # From 1. It is 0 for a change that no agent of `run` has made.
+    lane: int = 0
 
     def __post_init__(self) -> None:
-        self.description = clip(keys.hide(one_line(self.description)), _LONGEST_DESCRIPTION) or "no description"
+        self.description = tidy(self.description)
+
+
+def tidy(description: str) -> str:
+    return clip(keys.hide(one_line(description)), _LONGEST_DESCRIPTION) or "no description"
 
 
 def of_head(session: Session, description: str | None, again: bool) -> Candidate:

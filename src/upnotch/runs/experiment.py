@@ -1,11 +1,14 @@
 """One experiment, from saving its candidate to moving the branch. The only writer of verdicts."""
 
 import contextlib
+import dataclasses
+import functools
 import itertools
 import json
 import math
 import time
 from collections import defaultdict
+from collections.abc import Iterator
 
 import msgspec
 
@@ -15,7 +18,7 @@ from upnotch.home import replace_file
 from upnotch.job import Evidence, Job, Revision
 from upnotch.ledger.store import Attempt
 from upnotch.repo import size
-from upnotch.rig import Rig
+from upnotch.rig import Rig, Transcript
 from upnotch.runs import branch, history, lessons, views
 from upnotch.runs.candidate import Candidate
 from upnotch.runs.session import Session
@@ -26,14 +29,14 @@ _MANY_FILES, _MANY_LINES = 3, 50
 
 
 class Experiment:
-    def __init__(self, session: Session, candidate: Candidate, repairs: int | None = None) -> None:
+    def __init__(self, session: Session, candidate: Candidate, iteration: int | None = None) -> None:
         """Save the candidate under its ref and open its attempt, before anything can go wrong.
 
-        `repairs` is the iteration at which it is a further attempt.
+        `iteration` is by default the one after the last verdict.
         """
         self._session, self._candidate = session, candidate
         git, run, ledger = session.git, session.run, session.repo.ledger
-        self.iteration = repairs or ledger.last_iteration(run, whole_series=True) + 1
+        self.iteration = iteration or ledger.last_iteration(run, whole_series=True) + 1
         self._subject = f"autoresearch iter {self.iteration}: {candidate.description}"
         self._base = session.revision(run.measure_commit)
         self._tree = session.policy.overlay(candidate.tree)
@@ -54,6 +57,7 @@ class Experiment:
                 run=run.id,
                 iteration=self.iteration,
                 attempt=number,
+                lane=candidate.lane,
                 base_commit=run.measure_commit,
                 candidate_commit=self._saved,
                 tree=self._tree,
@@ -61,43 +65,74 @@ class Experiment:
                 description=candidate.description,
             )
         self._log = views.log_path(session.repo, run, self._attempt)
+        # The machine that judges, and the rig if that is this one.
+        self.machine = ""
+        self._rig: Rig | None = None
+        self._started = time.monotonic()
+
+    @functools.cached_property
+    def transcript(self) -> Transcript:
+        return self._rig.transcript if self._rig else Transcript(self._log, self._session.repo.announce)
+
+    @property
+    def row(self) -> Attempt:
+        return self._session.repo.ledger.attempts("id = ?", self._attempt.id)[0]
+
+    @property
+    def is_stale(self) -> bool:
+        """Whether another candidate has been kept since this one was saved."""
+        return self._session.run.measure_commit != self._base.commit
 
     def conduct(self) -> Verdict:
-        session, started = self._session, time.monotonic()
         try:
-            session.repo.announce("checking", iteration=self.iteration, description=self._candidate.description)
-            rig = session.rig(self._log)
-            rig.transcript.write(f"{self._subject}\ncandidate {self._saved}, measure commit {self._base.commit}")
-            evidence = self._judge(rig)
+            with self.abandoned_on_error():
+                evidence = self.gather()
         except KeyboardInterrupt:
-            message = f"Stopped before a verdict. The candidate is kept at {self.ref}."
-            verdict = Verdict.of_error(ReasonError("stop_forced", message))
-            verdict.warnings = self.abandon("stop_forced", roll_back=True)
-            return verdict
+            return self.abort()
+        # A stop that comes now is too late for this verdict. The agent sees the request before the next.
+        try:
+            self.conclude(evidence)
+        except KeyboardInterrupt:
+            self._session.repo.request_stop()
+        return evidence.verdict
+
+    @contextlib.contextmanager
+    def abandoned_on_error(self) -> Iterator[None]:
+        try:
+            yield
         except Exception as error:
             self.abandon(error.reason if isinstance(error, ReasonError) else "internal_error")
             raise
+
+    def gather(self) -> Evidence:
+        """Judge on this machine."""
+        self._rig = rig = self._session.rig(self._log)
+        job = self.prepare(rig.machine)
+        return referee.judge(job, rig) if isinstance(job, Job) else job
+
+    def conclude(self, evidence: Evidence) -> None:
         verdict = evidence.verdict
-        verdict.warnings += [*self._candidate.warnings, *self._warnings()]
-        verdict.seconds = round(time.monotonic() - started, 2)
-        rig.transcript.write("\n".join([f"== {verdict.status} {verdict.reason}: {verdict.message}", *verdict.warnings]))
-        # A stop that comes now is too late for this verdict. `run` sees the request before the next.
-        try:
-            with branch.uninterrupted():
-                self._record(evidence, rig.machine)
-            if verdict.status == "KEEP":
-                with (
-                    contextlib.suppress(ReasonError),
-                    rig.base.holding(Revision(session.run.measure_commit, self._tree)),
-                ):
-                    pass
-        except KeyboardInterrupt:
-            session.repo.request_stop()
+        with branch.uninterrupted():
+            verdict.warnings += [*self._candidate.warnings, *self._warnings()]
+            verdict.seconds = round(time.monotonic() - self._started, 2)
+            lines = [f"== {verdict.status} {verdict.reason}: {verdict.message}", *verdict.warnings]
+            self.transcript.write("\n".join(lines))
+            self._record(evidence)
+        if verdict.status == "KEEP" and self._rig:
+            kept = Revision(self._session.run.measure_commit, self._tree)
+            with contextlib.suppress(ReasonError), self._rig.base.holding(kept):
+                pass
+
+    def abort(self) -> Verdict:
+        message = f"Stopped before a verdict. The candidate is kept at {self.ref}."
+        verdict = Verdict.of_error(ReasonError("stop_forced", message))
+        verdict.warnings = self.abandon("stop_forced", roll_back=True)
         return verdict
 
     def abandon(self, reason: str, roll_back: bool = False) -> list[str]:
         """End the attempt with no verdict and no row."""
         with branch.uninterrupted():
+            self._follow_branch()
             move = self._move(self._rollback() if roll_back else None)
             with self._session.repo.ledger.writing():
                 self._session.repo.ledger.update(
@@ -105,17 +140,22 @@ class Experiment:
                 )
             return self._settle(move)
 
-    def _judge(self, rig: Rig) -> Evidence:
+    def prepare(self, machine: str) -> Job | Evidence:
+        """The job for that machine's referee, or the verdict where none is needed."""
         session, candidate, run = self._session, self._candidate, self._session.run
+        self.machine = machine
+        session.repo.announce("checking", iteration=self.iteration, description=candidate.description)
+        self.transcript.write(f"{self._subject}\ncandidate {self._saved}, measure commit {self._base.commit}")
         try:
-            rig.verify()
+            if self._rig:
+                self._rig.verify()
             branch.check_descends(session.git, run, candidate.head)
             session.policy.check(run.measure_commit, candidate.tree, candidate.folder, session.facts.hard_links)
             if self._tree == self._base.tree:
                 message = "Nothing to measure: the candidate has the measure commit's content."
                 return Evidence(Verdict("DISCARD", "no_significant_improvement", 1.0, message))
             same = "run = ? AND status = 'DISCARD' AND tree = ? AND base_commit = ? AND machine = ?"
-            earlier = session.repo.ledger.attempts(same, run.id, self._tree, run.measure_commit, rig.machine)
+            earlier = session.repo.ledger.attempts(same, run.id, self._tree, run.measure_commit, machine)
             if earlier and not candidate.again:
                 raise Refusal(
                     "repeat_experiment",
@@ -124,7 +164,7 @@ class Experiment:
                 )
         except Refusal as refusal:
             return Evidence(Verdict.of_error(refusal))
-        return referee.judge(self._job(rig.machine), rig)
+        return self._job(machine)
 
     def _job(self, machine: str) -> Job:
         session = self._session
@@ -159,8 +199,10 @@ class Experiment:
             )
         return warnings
 
-    def _record(self, evidence: Evidence, machine: str) -> None:
+    def _record(self, evidence: Evidence) -> None:
         session, verdict, ledger = self._session, evidence.verdict, self._session.repo.ledger
+        assert verdict.status != "KEEP" or not self.is_stale
+        self._follow_branch()
         kept = self._keep(verdict) if verdict.status == "KEEP" else None
         move = self._move(kept or self._rollback(verdict.reason))
         replace_file(self._log.with_suffix(".pairs.json"), msgspec.json.encode(evidence.pairs))
@@ -168,7 +210,7 @@ class Experiment:
             ledger.update(
                 "attempts",
                 self._attempt.id,
-                machine=machine,
+                machine=self.machine,
                 status=verdict.status,
                 reason=verdict.reason,
                 score=verdict.score,
@@ -185,6 +227,15 @@ class Experiment:
         verdict.warnings += self._settle(move)
         if kept:
             lessons.add(session, at_the_end=False)
+
+    def _follow_branch(self) -> None:
+        """Other lanes' rollbacks may have moved it, with no change to its files."""
+        git, candidate = self._session.git, self._candidate
+        if candidate.moves_branch and not candidate.staged:
+            tip = git.resolve(f"refs/heads/{self._session.run.branch}") or candidate.head
+            is_alike = tip != candidate.head and git.tree(tip) == git.tree(candidate.head)
+            if is_alike and git.ok("merge-base", "--is-ancestor", self._base.commit, tip):
+                self._candidate = dataclasses.replace(candidate, head=tip)
 
     def _settle(self, move: str | None) -> list[str]:
         notices = []
@@ -215,7 +266,7 @@ class Experiment:
 
     def _rollback(self, reason: str = "stop_forced") -> str | None:
         git, base = self._session.git, self._base.commit
-        if not self._candidate.moves_branch:
+        if not self._candidate.moves_branch or self.is_stale:
             return None
         if self._session.config.rollback == "reset" or not git.ok("merge-base", "--is-ancestor", base, self._saved):
             return base

@@ -26,6 +26,8 @@ class Repository:
         self._progress = progress
         self._stop = self.state / "stop"
         self._activity: dict[str, Any] = {}
+        # Set by `run`. It is given the step that is announced, and says what each lane is doing.
+        self.lanes: Callable[[str], list[dict[str, Any]]] = lambda _: []
 
     def find_run(self, tag: str | None = None, target: str | None = None) -> Run | None:
         """The run with this tag, else the one whose branch is checked out, else the latest."""
@@ -81,7 +83,7 @@ class Repository:
                 (self.state / "activity").unlink(missing_ok=True)
 
     def announce(self, step: str, **about: Any) -> None:
-        self._activity |= {"step": step, **about}
+        self._activity |= {"step": step, "lanes": self.lanes(step), **about}
         replace_file(self.state / "activity", json.dumps(self._activity).encode())
         self._progress(step)
 

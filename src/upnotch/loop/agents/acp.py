@@ -4,6 +4,8 @@ import asyncio
 import json
 import logging
 import socket
+import time
+from collections.abc import Coroutine
 from dataclasses import dataclass
 from typing import Any, cast
 
@@ -91,7 +93,7 @@ class AcpAgent:
             child = Child(argv, turn.workspace, environment(turn), turn.timeout, stdin=theirs)
         try:
             with ours, child:
-                asyncio.run(asyncio.wait_for(_converse(turn, client, ours), turn.timeout))
+                asyncio.run(_watched(turn, child, _converse(turn, client, ours)))
         except acp.RequestError as error:
             text = f"{error} {json.dumps(error.data) if error.data else ''}"
             # -32000 is the protocol's "log in first". Some agents pass on an HTTP status instead.
@@ -108,6 +110,16 @@ class AcpAgent:
         finally:
             turn.log(f"{client.answer}\n{child.end().output}")
         return describe(client.answer)
+
+
+async def _watched(turn: Turn, child: Child, conversation: Coroutine[None, None, None]) -> None:
+    task, deadline = asyncio.create_task(conversation), time.monotonic() + turn.timeout
+    while not task.done():
+        deadline += turn.watch(child.pid)
+        if time.monotonic() > deadline:
+            raise TimeoutError
+        await asyncio.wait([task], timeout=0.1)
+    await task
 
 
 async def _converse(turn: Turn, client: _Client, channel: socket.socket) -> None:

@@ -34,6 +34,9 @@ class Turn:
     allow_web: bool = False
     # The dollars that the run may still spend.
     money: float | None = None
+    # To be called ten times a second with the id of the agent's process. It raises to end the turn, and returns the
+    # seconds for which upnotch has kept the agent paused since, which do not count towards the timeout.
+    watch: Callable[[int], float] = lambda _: 0
     # The agent fills this in as early as it can, since a turn that fails costs money too.
     usage: Usage = field(default_factory=Usage)
 

@@ -17,7 +17,8 @@ class CommandAgent:
     def take(self, turn: Turn) -> str:
         env = {**turn.env, "UPNOTCH_BRIEF": str(turn.brief)}
         with turn.brief.open("rb") as brief:
-            done = Child(["/bin/sh", "-c", self.command], turn.workspace, env, turn.timeout, stdin=brief).wait()
+            child = Child(["/bin/sh", "-c", self.command], turn.workspace, env, turn.timeout, stdin=brief)
+        done = child.wait(lambda: child.postpone(turn.watch(child.pid)))
         turn.log(done.output)
         if done.code == os.EX_TEMPFAIL:
             said = done.output[-2000:]

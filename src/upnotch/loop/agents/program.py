@@ -123,6 +123,7 @@ class Program:
         return describe(self.answer)
 
     def _watch(self, child: Child) -> None:
+        child.postpone(self.turn.watch(child.pid))
         self._hear(child)
         self.on_tick()
         if self._hopeless:

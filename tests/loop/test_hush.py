@@ -1,0 +1,42 @@
+"""Agents beside a measurement."""
+
+import fcntl
+import os
+import time
+
+import psutil
+from support import wait_until
+
+from upnotch.home import measure_lock
+from upnotch.loop.hush import Hush, Leash
+from upnotch.process.child import Child
+
+
+def test_only_a_busy_agent_is_paused_while_the_machine_measures_and_its_timeout_waits(tmp_path, monkeypatch):
+    monkeypatch.setenv("UPNOTCH_HOME", str(tmp_path))
+    hush, busy, idle = Hush(), Leash(), Leash()
+    hush.leashes |= {busy, idle}
+
+    def is_stopped(child):
+        return [process.status() == psutil.STATUS_STOPPED for process in child.descendants()]
+
+    with (
+        Child(["sh", "-c", "(while :; do :; done); true"], tmp_path, os.environ, 60) as spinner,
+        Child(["sleep", "601"], tmp_path, os.environ, 60) as sleeper,
+        hush.keeping(),
+    ):
+        busy.watch(spinner.pid)
+        idle.watch(sleeper.pid)
+        wait_until(lambda: busy.used > 0.3 and idle.credit > 0.09)
+        assert is_stopped(spinner) == [False, False] and busy.watch(spinner.pid) == 0
+        with measure_lock().open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            wait_until(lambda: is_stopped(spinner) == [True, True] and busy.watch(spinner.pid) > 0)
+            used, started = busy.used, time.monotonic()
+            time.sleep(1)
+            assert busy.used - used < 0.2 * (time.monotonic() - started)
+            assert is_stopped(sleeper) == [False]
+        wait_until(lambda: is_stopped(spinner) == [False, False])
+        with hush.silence():
+            wait_until(lambda: is_stopped(sleeper) == [True])
+        wait_until(lambda: is_stopped(sleeper) == [False])
