@@ -15,9 +15,15 @@ HIDDEN = "[key hidden]"
 # Where agents keep their logins, from the home folder; and the variables that move those.
 _LOGINS = (
     *(".claude", ".claude.json", ".codex", ".gemini", ".config/opencode", ".local/share/opencode", ".aider"),
-    *(".aider.conf.yml", ".config/mini-swe-agent", ".config/gcloud", ".aws", ".env"),
+    *(".aider.conf.yml", ".config/mini-swe-agent", ".config/gcloud", ".aws", ".env", ".ray"),
 )
-_MOVED_BY = ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "MSWEA_GLOBAL_CONFIG_DIR", "GOOGLE_APPLICATION_CREDENTIALS")
+_MOVED_BY = (
+    "CLAUDE_CONFIG_DIR",
+    "CODEX_HOME",
+    "MSWEA_GLOBAL_CONFIG_DIR",
+    "GOOGLE_APPLICATION_CREDENTIALS",
+    "RAY_AUTH_TOKEN_PATH",
+)
 
 
 def is_key(name: str) -> bool:

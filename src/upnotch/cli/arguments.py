@@ -100,6 +100,9 @@ def _run(parser: _Parser) -> None:
         "--lanes", metavar="N", type=int, help="agents at work at once (default: one for each that is named)"
     )
     parser.add_argument(
+        "--ray", metavar="ADDRESS", help="judge on a Ray cluster: HOST:PORT, auto, or local to start one"
+    )
+    parser.add_argument(
         "--max-cost", metavar="USD", type=_amount(float), default=math.inf, help="end once this is spent"
     )
     parser.add_argument("--stop-on-plateau", action="store_true", help="end after 20 iterations with next to no gain")

@@ -1,3 +1,4 @@
+import contextlib
 import functools
 import math
 import shlex
@@ -7,6 +8,8 @@ from pathlib import Path
 from upnotch import config
 from upnotch.cli import console
 from upnotch.cli.console import Output
+from upnotch.cluster import link
+from upnotch.cluster.pool import Pool
 from upnotch.errors import UsageError
 from upnotch.loop import agents, night
 from upnotch.loop.awake import kept_awake
@@ -61,7 +64,7 @@ def run(args: Namespace) -> Output:
         if min(budget.iterations, budget.hours) == math.inf:
             raise UsageError(f"{problem} Bound it with --hours or --iterations.")
         console.say(f"warning: {problem} Only the other budget will.", args.json)
-    return loop(args.folder, hires, budget, args.json, args.tag, args.target, args.stop_on_plateau)
+    return loop(args.folder, hires, budget, args.json, args.tag, args.target, args.stop_on_plateau, args.ray)
 
 
 def loop(
@@ -72,12 +75,16 @@ def loop(
     tag: str | None = None,
     target: str | None = None,
     stop_on_plateau: bool = False,
+    ray: str | None = None,
 ) -> Output:
     repo = Repository(folder, console.progress)
     say = functools.partial(console.say, to_stderr=as_json)
-    with repo.locked("run"), kept_awake():
+    if ray is not None:
+        link.check(ray)
+    with repo.locked("run"), kept_awake(), contextlib.ExitStack() as stack:
         session = night.open_run(repo, tag, target, say)
-        ending = night.Night(session, hires, budget, say, stop_on_plateau).run()
+        pool = Pool(stack.enter_context(link.opened(ray, session.config.pass_env)), session, say) if ray else None
+        ending = night.Night(session, hires, budget, say, stop_on_plateau, pool).run()
     rows = summary.experiments(repo, session.run)
     lines = [f"\nThe run ended: {ending.why}.", summary.headline(session.run, rows)]
     lines += summary.remarks(repo, session.run, rows)

@@ -3,6 +3,7 @@
 from argparse import Namespace
 
 from upnotch.cli.console import Output, progress
+from upnotch.cluster import node
 from upnotch.loop.workspace import Workspace
 from upnotch.repo import manifest
 from upnotch.runs import branch, session, views
@@ -24,6 +25,7 @@ def clean(args: Namespace) -> Output:
         run = repo.run(args.tag, args.target)
         checkouts = repo.folder(run) / "checkouts"
         freed = 0
+        node.clean(run.folder)
         if checkouts.exists():
             if repo.git.resolve(run.measure_commit):
                 notices += Workspace.save_all_unfinished(session.Session(repo, run))

@@ -5,14 +5,16 @@ import contextlib
 import dataclasses
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from upnotch import keys
+from upnotch.cluster.pool import Node, NodeError, Pool
 from upnotch.errors import Refusal
 from upnotch.job import Evidence
 from upnotch.ledger.store import Attempt
 from upnotch.loop.budget import Ending
 from upnotch.loop.hush import Hush
-from upnotch.loop.steps import Steps, until
+from upnotch.loop.steps import Steps
 from upnotch.loop.workspace import Workspace
 from upnotch.repo import merge
 from upnotch.report import summary, terminal
@@ -25,6 +27,7 @@ from upnotch.text import some
 TAMPERED = ("frozen_store_tampered", "baseline_tampered")
 # A timeout may be the fault of agents that have used this share of a core meanwhile.
 _BUSY = 0.5
+_NODE_FAILURES = 3
 
 
 @dataclass(eq=False)
@@ -36,6 +39,8 @@ class Ticket:
     iteration: int | None = None
     # Its last verdict.
     row: Attempt | None = None
+    # The nodes that have failed on it.
+    failed_on: list[Node] = field(default_factory=list)
 
 
 class Conflict(Exception):
@@ -47,9 +52,9 @@ class Conflict(Exception):
 
 
 class MergeQueue:
-    def __init__(self, session: Session, say: Callable[[str], None], hush: Hush | None) -> None:
+    def __init__(self, session: Session, say: Callable[[str], None], hush: Hush | None, pool: Pool | None) -> None:
         """There is a `hush` where agents work during verdicts."""
-        self._session, self._say, self._hush = session, say, hush
+        self._session, self._say, self._hush, self._pool = session, say, hush, pool
         self.rows = summary.experiments(session.repo, session.run)
         self._tickets: set[Ticket] = set()
         # The commit made by hand that is being judged.
@@ -94,12 +99,18 @@ class MergeQueue:
         saved: Experiment | None = None
         try:
             while True:
+                yield from self._wait(ticket, is_by_hand)
                 if not is_by_hand:
-                    yield from self._clear_branch()
                     candidate = self._rebased(candidate, ticket, saved)
                 ticket.iteration = ticket.iteration or self.next_iteration
                 saved = self._save(candidate, ticket)
-                evidence, is_in_doubt = yield from self._gather(saved, alone)
+                try:
+                    evidence, is_in_doubt = yield from self._gather(saved, ticket, alone)
+                except NodeError as error:
+                    if len(ticket.failed_on) >= _NODE_FAILURES:
+                        raise NodeError(f"{error.message} There is no verdict; it is kept at {saved.ref}.") from None
+                    self._say(f"[{saved.iteration}] It is tried again. {error.message}")
+                    continue
                 if is_in_doubt:
                     alone = True
                     self._start_afresh(saved, evidence)
@@ -111,16 +122,23 @@ class MergeQueue:
             if is_by_hand:
                 self._by_hand = None
 
-    def _clear_branch(self) -> Steps[None]:
+    def _wait(self, ticket: Ticket, is_by_hand: bool) -> Steps[None]:
+        """Until there is a machine to judge on, and the branch holds nothing undecided."""
+
+        def is_next() -> bool:
+            return (is_by_hand or not self._by_hand) and (not self._pool or bool(self._pool.free(ticket.failed_on)))
+
         while True:
-            yield from until(lambda: not self._by_hand)
+            if not is_next():
+                self._session.repo.announce("waiting for its verdict")
+                yield is_next
             if not (by_hand := self.left_on_branch()):
                 return
-            ticket = Ticket()
+            first = Ticket()
             try:
-                yield from self.judge(by_hand, ticket)
+                yield from self.judge(by_hand, first)
             finally:
-                self.leave(ticket)
+                self.leave(first)
 
     def _save(self, candidate: Candidate, ticket: Ticket) -> Experiment:
         with branch.uninterrupted():
@@ -148,14 +166,16 @@ class MergeQueue:
         tip = self._session.git.resolve(f"refs/heads/{self._session.run.branch}")
         return experiment.is_stale or not self._same(tip or candidate.head, candidate.head)
 
-    def _gather(self, experiment: Experiment, alone: bool) -> Steps[tuple[Evidence, bool]]:
+    def _gather(self, experiment: Experiment, ticket: Ticket, alone: bool) -> Steps[tuple[Evidence, bool]]:
         """And whether an agent at work may be to blame for it. `alone` pauses them all."""
         hush, started = self._hush, time.monotonic()
         used = hush.used if hush else 0
         try:
             with hush.silence() if hush and alone else contextlib.nullcontext(), experiment.abandoned_on_error():
-                yield from ()
-                evidence = experiment.gather()
+                if self._pool:
+                    evidence = yield from self._on_node(self._pool, experiment, ticket)
+                else:
+                    evidence = experiment.gather()
         except (KeyboardInterrupt, GeneratorExit):
             verdict = experiment.abort()
             self._say("\n    ".join([f"[{experiment.iteration}] {terminal.headline(verdict)}", *verdict.warnings]))
@@ -164,6 +184,24 @@ class MergeQueue:
             return evidence, False
         was_busy, reason = hush.used - used > _BUSY * (time.monotonic() - started), evidence.verdict.reason
         return evidence, reason in (*TAMPERED, "measurement_tampered") or (reason == "timeout" and was_busy)
+
+    def _on_node(self, pool: Pool, experiment: Experiment, ticket: Ticket) -> Steps[Evidence]:
+        node = pool.free(ticket.failed_on)
+        assert node and node.proof
+        if isinstance(job := experiment.prepare(node.proof.machine), Evidence):
+            return job
+        task = pool.submit(node, job)
+        experiment.transcript.step(f"on node {node}")
+        yield lambda: task.is_done
+        try:
+            judged = pool.collect(task)
+        except NodeError:
+            ticket.failed_on.append(node)
+            raise
+        experiment.transcript.write(judged.log.rstrip("\n"))
+        # The node has not had the user's keys to hide.
+        judged.evidence.verdict.message = keys.hide(judged.evidence.verdict.message)
+        return judged.evidence
 
     def _start_afresh(self, experiment: Experiment, evidence: Evidence) -> None:
         experiment.abandon("disturbed")
@@ -174,7 +212,8 @@ class MergeQueue:
         self._repair(evidence)
 
     def _repair(self, evidence: Evidence) -> None:
-        if evidence.verdict.reason in TAMPERED:
+        # A node restores its own checkouts.
+        if evidence.verdict.reason in TAMPERED and not self._pool:
             for step in repair(self._session.repo, self._session.run.tag, None):
                 self._say(f"    {step}")
 

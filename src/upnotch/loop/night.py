@@ -7,6 +7,7 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from upnotch.cluster.pool import Pool
 from upnotch.config import CONFIG_FILE
 from upnotch.errors import UsageError
 from upnotch.loop import progress
@@ -62,16 +63,22 @@ def open_run(repo: Repository, tag: str | None, target: str | None, say: Say) ->
 
 class Night:
     def __init__(
-        self, session: Session, hires: Sequence[Hire], budget: Budget, say: Say, stop_on_plateau: bool = False
+        self,
+        session: Session,
+        hires: Sequence[Hire],
+        budget: Budget,
+        say: Say,
+        stop_on_plateau: bool = False,
+        pool: Pool | None = None,
     ) -> None:
-        """There is a lane for each of `hires`."""
+        """There is a lane for each of `hires`. With a `pool`, its nodes judge."""
         self.session, self.budget, self.say = session, budget, say
-        self._stop_on_plateau = stop_on_plateau
+        self._stop_on_plateau, self._pool = stop_on_plateau, pool
         self._repo = session.repo
         self.hush = Hush() if len(hires) > 1 else None
         # Set by another thread when a lane may be able to go on.
         self.wake = threading.Event()
-        self.queue = MergeQueue(session, say, self.hush)
+        self.queue = MergeQueue(session, say, self.hush, pool)
         self.near_misses, self.profile, self.steering = NearMisses(session), Profile(session), Steering(len(hires))
         self.lanes = [Lane(self, number, hire) for number, hire in enumerate(hires, 1)]
         self._current: Lane | None = None
@@ -109,6 +116,8 @@ class Night:
                 stack.enter_context(self.budget.enforced())
                 if self.hush:
                     stack.enter_context(self.hush.keeping())
+                if self._pool:
+                    self._pool.start(self.wake.set)
                 return self._take_turns()
         except KeyboardInterrupt:
             if self.budget.seconds_left <= 0 and not self._repo.stop_requested:
@@ -122,6 +131,10 @@ class Night:
         endings: dict[Lane, Ending] = {}
         while waiting:
             self.wake.clear()
+            if self._pool:
+                self._pool.poll()
+                if self._pool.is_lost:
+                    raise Ending("no_nodes", "the Ray cluster has no node left that can judge", failed=True)
             for lane in [lane for lane in endings if endings[lane].code == "stop_requested"]:
                 if not self._repo.stop_requested:  # withdrawn while other lanes were finishing
                     del endings[lane]
@@ -130,12 +143,13 @@ class Night:
                 if waiting[lane]():
                     self.wake.set()
                     self._current = lane
+                    # It goes to the back, so the lane that has waited longest comes first.
+                    del waiting[lane]
                     try:
                         waiting[lane] = next(self._lives[lane])
                     except Ending as ending:
                         if ending.code not in (*_OF_A_LANE, *_PATIENT):
                             raise
-                        del waiting[lane]
                         endings[lane] = ending
                         self._repo.announce(f"ended: {ending.code}")
                         if waiting and ending.code in _OF_A_LANE:

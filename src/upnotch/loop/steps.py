@@ -9,8 +9,3 @@ from typing import TypeVar
 Result = TypeVar("Result")
 Condition = Callable[[], bool]
 Steps = Generator[Condition, None, Result]
-
-
-def until(condition: Condition) -> Steps[None]:
-    if not condition():
-        yield condition

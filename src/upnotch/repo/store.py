@@ -1,5 +1,6 @@
 """upnotch's copy of the files that checkouts need and git does not have."""
 
+import io
 import os
 import shutil
 from pathlib import Path
@@ -44,9 +45,12 @@ class Store:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._manifest = folder.with_suffix(".files")
+        self._is_unpacked = False
 
     def fill(self, git: Git, config: Config) -> None:
         """Copy what `carry` names and the files of submodules, and link to virtual environments."""
+        if self._is_unpacked:  # on a node, which has no working tree to copy from
+            return
         manifest.remove_folder(self._folder)
         self._folder.mkdir(parents=True)
         links = environments(git.root)
@@ -66,6 +70,23 @@ class Store:
             if not (git.root / path).is_dir() or (git.root / path).is_symlink():
                 _copy(git.root / path, self._folder / path)
         manifest.save(self._manifest, manifest.take(self._folder, {}))
+
+    def pack(self) -> bytes:
+        import tarfile  # only `--ray` needs it
+
+        with tarfile.open(fileobj=(packed := io.BytesIO()), mode="w") as archive:
+            archive.add(self._folder, ".")
+        return packed.getvalue()
+
+    def unpack(self, packed: bytes) -> None:
+        import tarfile
+
+        manifest.remove_folder(self._folder)
+        self._folder.mkdir(parents=True)
+        with tarfile.open(fileobj=io.BytesIO(packed)) as archive:
+            archive.extractall(self._folder, filter="tar")
+        manifest.save(self._manifest, manifest.take(self._folder, {}))
+        self._is_unpacked = True
 
     def files(self) -> set[str]:
         return {path for path in manifest.load(self._manifest) if not path.endswith("/")}

@@ -1,0 +1,1 @@
+"""Gates and measurements as tasks on a Ray cluster. Only `relay` imports Ray."""

@@ -1,0 +1,72 @@
+"""What travels between upnotch, its relay and the nodes, as MessagePack."""
+
+from msgspec import Struct
+
+from upnotch.config import Config
+from upnotch.job import Evidence, Facts, Job, Revision
+
+
+class Place(Struct):
+    """Says where a node keeps a run's files."""
+
+    # The repository's path on the user's machine, and the name of the run's folder.
+    origin: str
+    run: str
+    # Tells apart the nodes on one machine.
+    slot: int
+
+
+class Cargo(Struct):
+    """What every node needs once."""
+
+    version: str
+    config: Config
+    facts: Facts
+    baseline: Revision
+    bundle: bytes
+    object_format: str
+    # git's list of the commits whose parents a shallow clone lacks.
+    shallow: bytes
+    carried: bytes
+
+
+class Proof(Struct):
+    machine: str
+    facts: Facts
+    warnings: list[str]
+
+
+class Order(Struct):
+    place: Place
+    job: Job
+    bundle: bytes
+
+
+class Judged(Struct):
+    evidence: Evidence
+    log: str
+
+
+class Member(Struct):
+    """A live node with a CPU."""
+
+    id: str
+    host: str
+
+
+class Request(Struct):
+    task: int
+    node: str
+    # A function of `node`, or "cancel".
+    function: str
+    payload: bytes = b""
+
+
+class Reply(Struct, tag=True):
+    task: int
+    payload: bytes = b""
+    error: str = ""
+
+
+class Members(Struct, tag=True):
+    live: list[Member]

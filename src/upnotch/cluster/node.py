@@ -1,0 +1,104 @@
+"""What runs on a node, in a Ray task. Its checkouts stay there, so that builds are incremental."""
+
+import contextlib
+import fcntl
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+from msgspec import msgpack
+
+from upnotch import __version__, proof, referee
+from upnotch.cluster import bundles
+from upnotch.cluster.messages import Cargo, Judged, Order, Place, Proof
+from upnotch.config import Config
+from upnotch.errors import UsageError
+from upnotch.home import home, replace_file, state_folder
+from upnotch.job import Facts
+from upnotch.process import sandbox
+from upnotch.repo import manifest
+from upnotch.repo.git import Git
+from upnotch.rig import Rig, Transcript
+from upnotch.text import some
+
+
+def prove(payload: bytes, shipped: bytes) -> bytes:
+    """Run the baseline, and refuse unless all works that did on the user's machine."""
+    place, cargo = msgpack.decode(payload, type=Place), msgpack.decode(shipped, type=Cargo)
+    if cargo.version != __version__:
+        raise UsageError(f"It has upnotch {__version__}. Install {cargo.version} there.")
+    with _at(place) as git:
+        git("init", "--quiet", "--template=", f"--object-format={cargo.object_format}")
+        if cargo.shallow:
+            replace_file(git.path("shallow"), cargo.shallow)
+        bundles.unpack(git, cargo.bundle)
+        git("update-ref", "--no-deref", "HEAD", cargo.baseline.commit)
+        rig = _rig(place, git, cargo.config, Facts())
+        rig.store.unpack(cargo.carried)
+        proof.prove(rig, cargo.baseline, [rig.base, rig.candidate], also=[rig.baseline])
+    if lack := _lack(cargo.facts, rig.facts):
+        raise UsageError(f"{lack}. Its log is {rig.transcript.path}.")
+    # Times and compiled files are this node's own. Which tests have to pass is the run's to say.
+    facts = msgspec.structs.replace(rig.facts, suites=cargo.facts.suites)
+    is_bare = cargo.config.sandbox == "auto" and not rig.sandboxed
+    warnings = [f"Candidates run without a sandbox: {sandbox.problem()}."] if is_bare else []
+    return msgpack.encode(Proof(rig.machine, facts, warnings))
+
+
+def _lack(run: Facts, here: Facts) -> str:
+    passing = {(step, test) for step, suite in here.suites.items() for test in suite.passing}
+    tests = [test for step, suite in run.suites.items() for test in suite.passing if (step, test) not in passing]
+    for names, problem in (
+        (tests, "These tests of the baseline do not pass there"),
+        (run.survey.values.keys() ^ here.survey.values.keys(), "These benchmarks run on one of the two machines only"),
+        (run.natives.keys() - here.natives.keys(), "These modules are not compiled there"),
+        (set(here.unchecked) - set(run.unchecked), "The answers of these cannot be checked there"),
+    ):
+        if names:
+            return f"{problem}: {some(sorted(names))}"
+    return ""
+
+
+def judge(payload: bytes) -> bytes:
+    order = msgpack.decode(payload, type=Order)
+    with _at(order.place) as git:
+        bundles.unpack(git, order.bundle)
+        rig = _rig(order.place, git, order.job.config, order.job.facts)
+        # What was changed before this candidate came is the node's failure, and no verdict.
+        rig.verify()
+        evidence = referee.judge(order.job, rig)
+        return msgpack.encode(Judged(evidence, rig.transcript.path.read_text(encoding="utf-8")))
+
+
+def ping(payload: bytes) -> bytes:
+    return payload
+
+
+def clean(run: str) -> None:
+    """Free the commits of nodes on this machine. Their checkouts are among the run's."""
+    for folder in (home() / "nodes").glob(f"{run}-*"):
+        manifest.remove_folder(folder)
+
+
+@contextlib.contextmanager
+def _at(place: Place) -> Iterator[Git]:
+    folder = home() / "nodes" / f"{place.run}-{place.slot}"
+    folder.mkdir(parents=True, exist_ok=True)
+    # They would lead project code to the cluster.
+    withheld = {name: os.environ.pop(name) for name in list(os.environ) if name.startswith("RAY_")}
+    try:
+        with (folder / "lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)  # a task of an earlier night may still be ending
+            yield Git(folder)
+    finally:
+        os.environ.update(withheld)
+
+
+def _rig(place: Place, git: Git, config: Config, facts: Facts) -> Rig:
+    """Where the node sees the user's tree, project code is kept from it and from its secrets, as it is at home."""
+    root = Path(place.origin) if os.access(place.origin, os.R_OK | os.X_OK) else git.root
+    folder = state_folder(root) / place.run / "checkouts" / f"node{place.slot}"
+    rig = Rig(folder, git, config, facts, Transcript(folder / "latest.log", lambda _: None))
+    rig.source = Git(root, {"GIT_DIR": str(git.root / ".git")})
+    return rig
