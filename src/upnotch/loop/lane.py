@@ -68,6 +68,8 @@ class Lane:
         }
 
     def live(self) -> Steps[None]:
+        # A stop that is withdrawn starts the lane afresh.
+        self.say(*self.unfinished())
         while True:
             self._night.check_endings(self.number)
             try:

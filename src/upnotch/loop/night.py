@@ -154,6 +154,7 @@ class Night:
                         self._repo.announce(f"ended: {ending.code}")
                         if waiting and ending.code in _OF_A_LANE:
                             lane.say(f"It has ended, and the other lanes go on: {ending.why}.")
+            self._current = None
             self.wake.wait(_POLL_SECONDS)
         return min(reversed(endings.values()), key=lambda ending: (ending.code in _OF_A_LANE, ending.failed))
 
