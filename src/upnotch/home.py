@@ -5,6 +5,8 @@ import sys
 import zlib
 from pathlib import Path
 
+_FREE_BYTES, _FREE_SHARE = 200 * 2**20, 0.1
+
 
 def home() -> Path:
     # Not platformdirs: importing it takes a quarter of the time that `status` may take.
@@ -22,6 +24,14 @@ def state_folder(repository: Path) -> Path:
     path = os.fsencode(repository)
     name = "".join(c if c.isascii() and c.isalnum() else "_" for c in repository.name[:16])
     return home() / f"{name}-{zlib.crc32(path):08x}{zlib.crc32(path[::-1]):08x}"
+
+
+def fullness(folder: Path) -> str:
+    """Says so if its disk is all but full. Every candidate would then seem to fail."""
+    disk = os.statvfs(folder)
+    free, total = disk.f_bavail * disk.f_frsize, disk.f_blocks * disk.f_frsize
+    is_full = free < min(_FREE_BYTES, total * _FREE_SHARE)
+    return f"the disk that holds {folder} is full, with {free / 2**20:.0f} MB left" * is_full
 
 
 def replace_file(path: Path, content: bytes) -> None:

@@ -14,7 +14,7 @@ from upnotch.cluster import bundles
 from upnotch.cluster.messages import Cargo, Judged, Order, Place, Proof
 from upnotch.config import Config
 from upnotch.errors import UsageError
-from upnotch.home import home, replace_file, state_folder
+from upnotch.home import fullness, home, replace_file, state_folder
 from upnotch.job import Facts
 from upnotch.process import sandbox
 from upnotch.repo import manifest
@@ -85,6 +85,8 @@ def clean(run: str) -> None:
 def _at(place: Place) -> Iterator[Git]:
     folder = home() / "nodes" / f"{place.run}-{place.slot}"
     folder.mkdir(parents=True, exist_ok=True)
+    if full := fullness(folder):
+        raise UsageError(f"There, {full}.")
     # They would lead project code to the cluster.
     withheld = {name: os.environ.pop(name) for name in list(os.environ) if name.startswith("RAY_")}
     try:

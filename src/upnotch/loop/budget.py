@@ -2,7 +2,6 @@
 
 import contextlib
 import math
-import shutil
 import signal
 import time
 from collections import Counter
@@ -10,10 +9,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from upnotch.home import fullness
 from upnotch.loop.agents.base import Usage
 from upnotch.text import count
 
-_FREE_BYTES, _FREE_SHARE = 200 * 2**20, 0.1
 _MOST_GRACE_SECONDS = 60
 _UNPRICED_TURNS = 2
 
@@ -90,11 +89,5 @@ class Budget:
 
 
 def check_disks(folders: Iterable[Path]) -> None:
-    """Ahead of time, since on a full disk every candidate would seem to fail."""
-    for folder in folders:
-        disk = shutil.disk_usage(folder)
-        if disk.free < min(_FREE_BYTES, disk.total * _FREE_SHARE):
-            why = (
-                f"the disk that holds {folder} is full, with {disk.free / 2**20:.0f} MB left. Free some, and run again"
-            )
-            raise Ending("disk_full", why, failed=True)
+    for full in filter(None, map(fullness, folders)):
+        raise Ending("disk_full", f"{full}. Free some, and run again", failed=True)
