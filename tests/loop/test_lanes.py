@@ -98,9 +98,11 @@ def test_a_stop_lets_every_lane_finish_and_a_hung_lane_is_reported(project):
     assert "Lane 3: The agent did not end within 12 s" in night.stderr and "+93" in saved(project)
 
 
-def test_the_budget_of_iterations_is_for_all_lanes_together(project):
-    night = project.run(*agents(parts(project), ["put a 90"], ["put b 90"], ["put c 90"]), "--iterations", 2).ok()
-    assert (night["ended"], len(night["experiments"]), night["usage"]["turns"]) == ("iterations", 2, 2)
+def test_iterations_count_for_all_lanes_and_one_that_hangs_gives_its_own_up(project):
+    turns = (["put a 93; sleep 601"], ["put b 90", "put c 90"], ["put c 90"])
+    night = project.run(*agents(parts(project), *turns), "--iterations", 2).ok()
+    assert (night["ended"], project.column("metric")) == ("iterations", ["400.0", "390.0", "380.0"])
+    assert night["usage"]["turns"] == 3 and "+93" in saved(project) and not project.processes()
 
 
 def test_the_turns_that_are_open_cannot_overspend_together():

@@ -25,7 +25,7 @@ _WASTED_TURNS = 5
 _OUTAGE_TURNS = 5
 _FIRST_WAIT, _LONGEST_WAIT, _LIMIT_PATIENCE = 5, 900, 24 * 3600
 # A turn may have hung once it has taken so many times the night's longest, and so many seconds more.
-_OVERDUE_TIMES, _OVERDUE_SECONDS = 3, 20
+_OVERDUE_TIMES, _OVERDUE_SECONDS = 3, 10
 
 
 class _DroppedError(AgentError):
