@@ -4,6 +4,7 @@ from argparse import Namespace
 
 from upnotch.build import SEED
 from upnotch.cli.console import Output, progress
+from upnotch.cluster import node
 from upnotch.loop.workspace import Workspace
 from upnotch.repo import manifest
 from upnotch.runs import branch, session, views
@@ -25,9 +26,10 @@ def clean(args: Namespace) -> Output:
         run = repo.run(args.tag, args.target)
         checkouts = repo.folder(run) / "checkouts"
         freed = 0
+        node.clean(run.folder)
         if checkouts.exists():
             if repo.git.resolve(run.measure_commit):
-                notices += Workspace(session.Session(repo, run)).save_unfinished()
+                notices += Workspace.save_all_unfinished(session.Session(repo, run))
             freed = sum(entry.stat(follow_symlinks=False).st_size for _, entry in manifest.walk(checkouts))
             manifest.remove_folder(checkouts)
         manifest.remove_folder(repo.state / SEED)

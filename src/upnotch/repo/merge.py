@@ -7,13 +7,14 @@ from upnotch.errors import UsageError
 from upnotch.repo.git import Git
 
 
-class Conflict(Exception):
+class ConflictError(Exception):
     def __init__(self, paths: list[str]) -> None:
         self.paths = paths
 
 
 def merge(git: Git, base: str, ours: str, theirs: str) -> str:
-    """`ours`, with what `theirs` has changed since `base`. Renames are followed."""
+    """The tree of `ours`, with what `theirs` has changed since `base`. Renames are followed."""
+    base, ours, theirs = map(git.tree, (base, ours, theirs))
     if base in (ours, theirs):
         return theirs if base == ours else ours
     # `git merge-tree` could do this without a repository of its own, but only from git 2.40.
@@ -24,7 +25,7 @@ def merge(git: Git, base: str, ours: str, theirs: str) -> str:
         scratch("read-tree", ours)
         done = scratch.run("-c", "merge.directoryRenames=true", "merge-recursive", base, "--", ours, theirs)
         if done.returncode == 1:
-            raise Conflict(sorted({row.partition("\t")[2] for row in scratch.paths("ls-files", "--unmerged")}))
+            raise ConflictError(sorted({row.partition("\t")[2] for row in scratch.paths("ls-files", "--unmerged")}))
         if done.returncode:
             raise UsageError(f"git could not merge: {done.stderr.decode(errors='replace').strip()}")
         return scratch("write-tree")

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 
 from upnotch.errors import Refusal, UsageError
 from upnotch.ledger.store import Run
-from upnotch.repo.merge import Conflict, merge
+from upnotch.repo.merge import ConflictError, merge
 from upnotch.runs.export.history import Keep
 from upnotch.runs.export.scales import Scales
 from upnotch.runs.export.stack import Stack
@@ -41,7 +41,7 @@ def _was_merged(stack: Stack, tree: str, keep: Keep, later: Sequence[Keep], run:
     paths = git.changes(keep.old, keep.new).keys()
     since = git("rev-list", f"-{_UPSTREAM_COMMITS}", f"{run.baseline_commit}..{stack.start}", "--", *paths).split()
     for ours, theirs in [*((tree, other.new) for other in later), *((git.tree(oid), keep.new) for oid in since)]:
-        with contextlib.suppress(Conflict):
+        with contextlib.suppress(ConflictError):
             lacking = git.changes(ours, merge(git, keep.old, ours, theirs)).keys()
             if lacking <= git.changes(keep.old, theirs).keys() - paths:
                 return True
@@ -57,7 +57,7 @@ def applicable(stack: Stack, keeps: list[Keep], without: Collection[int], run: R
             continue
         try:
             before, tree = tree, stack.apply(tree, keep)
-        except Conflict as conflict:
+        except ConflictError as conflict:
             if not (onto and _was_merged(stack, tree, keep, keeps[number:], run)):
                 raise UsageError(_conflict(keep, conflict.paths, keeps[:number], onto)) from None
             before = tree
@@ -126,7 +126,7 @@ def _stands_alone(stack: Stack, scales: Scales, part: Collection[Keep], keeps: l
     """Whether the part passes the gates, and merging it with the others gives just what all of them give."""
     ours = stack.tree_if_any([keep for keep in keeps if keep in part])
     theirs = stack.tree_if_any([keep for keep in keeps if keep not in part])
-    with contextlib.suppress(Conflict):
+    with contextlib.suppress(ConflictError):
         if ours and theirs and merge(stack.git, stack.bottom, ours, theirs) == stack.tree(keeps):
             return scales.passes(scales.gate(ours))
     return False

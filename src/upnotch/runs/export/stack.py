@@ -4,7 +4,7 @@ import functools
 from collections.abc import Sequence
 
 from upnotch.repo.git import Git
-from upnotch.repo.merge import Conflict, merge
+from upnotch.repo.merge import ConflictError, merge
 from upnotch.repo.policy import Policy
 from upnotch.runs.export.history import Keep, commit_on
 
@@ -29,7 +29,7 @@ class Stack:
         """None where one of them builds on lines of a keep that is not among them."""
         try:
             return self.tree(keeps)
-        except Conflict:
+        except ConflictError:
             return None
 
     def commit(self, keeps: Sequence[Keep]) -> str:
