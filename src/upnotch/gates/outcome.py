@@ -23,6 +23,8 @@ class Outcome:
     others: dict[str, tuple[str, str]] = field(default_factory=dict)
     # Whether some tests could not be compiled.
     did_not_build: bool = False
+    # Whether a candidate may add tests inside its source files.
+    may_grow: bool = False
 
     @property
     def failed(self) -> set[str]:

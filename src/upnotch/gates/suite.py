@@ -104,7 +104,7 @@ def check(rig: Rig, step: str) -> list[str]:
             raise rig.candidate.failed("tests_failed", f"The {step} gate", outcome.done)
         return []
     # A failing test that the candidate added counts too.
-    added = outcome.failed - {*suite.failing, *suite.flaky} if rig.config.allow_new_tests else set()
+    added = outcome.failed - {*suite.failing, *suite.flaky} if rig.config.allow_new_tests or outcome.may_grow else set()
     lost = sorted(set(suite.passing) - outcome.passed | added)
     warnings = []
     if lost:

@@ -4,7 +4,7 @@ import re
 from typing import Protocol
 
 from upnotch.gates.outcome import Outcome
-from upnotch.gates.runners import go
+from upnotch.gates.runners import cargo, go
 from upnotch.rig import Side
 
 
@@ -20,6 +20,7 @@ class Runner(Protocol):
 
 
 _RUNNERS: list[Runner] = [
+    cargo,
     go,
 ]
 
