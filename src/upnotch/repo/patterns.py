@@ -27,6 +27,7 @@ LOCKED = (
     # The interpreter or toolchain
     *("sitecustomize*", "usercustomize*", "*.pth", "*.pyc", "pyvenv.cfg", ".python-version", ".nvmrc"),
     *(".tool-versions", "rust-toolchain", "rust-toolchain.toml", ".cargo/"),
+    *(".clippy.toml", "rustfmt.toml", ".rustfmt.toml", ".cargo-checksum.json", "**/.config/nextest.toml"),
     *("**/vendor/modules.txt", ".golangci.*"),
     # Git
     *(".gitignore", ".gitattributes", ".gitmodules", ".lfsconfig"),
@@ -64,6 +65,10 @@ class Paths:
 
     def frozen(self, path: str) -> bool:
         return path in self._frozen and path not in self._unfrozen
+
+    def guards_inside(self, path: str) -> bool:
+        """Whether the tests inside this file are frozen, and the rest of it is not."""
+        return path not in self._frozen and path not in self._unfrozen
 
     def locked(self, path: str) -> bool:
         return path in self._own or path.lower() in self._locked

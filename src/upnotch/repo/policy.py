@@ -6,7 +6,7 @@ from pathlib import Path, PurePosixPath
 
 from upnotch.config import CONFIG_FILE, Config
 from upnotch.errors import Refusal
-from upnotch.repo import trees
+from upnotch.repo import inline_tests, trees
 from upnotch.repo.git import ABSENT, LINK, SUBMODULE, Git
 from upnotch.repo.patterns import Paths
 from upnotch.text import some
@@ -17,25 +17,32 @@ class Policy:
         self._git = git
         self._config = config
         self._baseline = baseline
-        self.paths = Paths(config, benchmark_files)
-        self.frozen = {path: entry for path, entry in git.files(baseline).items() if self.paths.frozen(path)}
+        files = git.files(baseline)
+        self.paths = Paths(config, [*benchmark_files, *inline_tests.files(git, baseline, files)])
+        self.frozen = {path: entry for path, entry in files.items() if self.paths.frozen(path)}
+        self._inline = inline_tests.InlineTests(git, self.paths.guards_inside)
         self.frozen_folders = {str(parent) for path in self.frozen for parent in PurePosixPath(path).parents[:-1]}
 
     def overlay(self, commit: str) -> str:
-        """The tree that runs: the commit's, with the baseline commit's frozen files."""
-        restored = {
-            path: before
-            for path, (before, _) in self._git.changes(self._baseline, commit).items()
-            if path in self.frozen or self._is_new_test(path)
-        }
-        return trees.with_entries(self._git, commit, restored)
+        """The tree that runs: the commit's, with the baseline commit's frozen files and inline tests."""
+        changes = self._git.changes(self._baseline, commit)
+        restored = {path: was for path, (was, _) in changes.items() if path in self.frozen or self._is_new_test(path)}
+        return trees.with_entries(self._git, commit, restored | self._inline.restored(changes))
 
     def _is_new_test(self, path: str) -> bool:
         return self.paths.frozen(path) and path not in self.frozen and not self._config.allow_new_tests
 
     def ignored_edits(self, base: str, candidate: str) -> list[str]:
-        changes = self._git.changes(base, candidate).items()
-        return [path for path, (_, after) in changes if after.mode != ABSENT and self.frozen.get(path, after) != after]
+        changed = {path: after for path, (_, after) in self._git.changes(base, candidate).items()}
+        whole = [
+            path for path, after in changed.items() if after.mode != ABSENT and self.frozen.get(path, after) != after
+        ]
+        inline = self._inline.restored(self._rust_changes(changed, candidate))
+        return [*whole, *(f"{path} (its tests)" for path in inline if path in changed)]
+
+    def _rust_changes(self, changed: Collection[str], candidate: str) -> inline_tests.Changes:
+        """All since the baseline commit, if the experiment itself touches any Rust."""
+        return self._git.changes(self._baseline, candidate) if any(path.endswith(".rs") for path in changed) else {}
 
     def hard_links(self, folder: Path) -> list[str]:
         files = (path for path, entry in self.frozen.items() if entry.mode != LINK and (folder / path).is_file())
@@ -84,6 +91,7 @@ class Policy:
             [path for path in links if _leaves(path, self._git.text(after[path]))],
             "Links that lead out of the repository: {}. What runs has to be in the commit.",
         )
+        self._inline.check(self._rust_changes(changes, candidate), self._config.allow_new_tests)
 
     def _soft_links(self, folder: Path, committed: set[str]) -> list[str]:
         places = self.frozen_folders | {path for path, entry in self.frozen.items() if entry.mode != LINK}
