@@ -28,6 +28,9 @@ debug = false
 
 [profile.release.package."*"]
 opt-level = 0
+
+[profile.release.package.timing]
+opt-level = 0
 """,
     "timing/Cargo.toml": """\
 [package]

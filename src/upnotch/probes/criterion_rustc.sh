@@ -29,6 +29,4 @@ done
 
 # Where every function starts a cache line, an edit to one does not shift the speed of the others.
 [ -n "$is_aligned" ] || set -- "$@" -Cllvm-args=-align-all-functions=6
-# `profile` needs the lines of the project's own code. They change none of its instructions.
-case $CARGO_MANIFEST_DIR/ in "$UPNOTCH_CHECKOUT"/*) set -- "$@" -Cdebuginfo=1 -Cstrip=none ;; esac
 exec "$rustc" "$@"

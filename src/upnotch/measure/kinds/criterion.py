@@ -13,10 +13,9 @@ from pathlib import Path
 
 from upnotch.errors import ReasonError
 from upnotch.job import Survey
-from upnotch.measure import counted, perf, runner, sampled
+from upnotch.measure import counted, runner, sampled
 from upnotch.measure.reader import UnreadableError
 from upnotch.measure.runner import Batch
-from upnotch.measure.selection import matching
 from upnotch.measure.turns import Ran
 from upnotch.process.child import PROBES
 from upnotch.repo import crates
@@ -30,6 +29,7 @@ _FOUND = re.compile(r"^upnotch found (.+)$", re.MULTILINE)
 _TIMED = re.compile(r"^upnotch timed (\d+) calls in (\d+) ns: ([\d.]+) (.*)\.$", re.MULTILINE)
 _EXECUTABLE = re.compile(r'^\{"reason":"compiler-artifact".*"kind":\["bench"\].*', re.MULTILINE)
 _NO_BENCHMARKS = "No criterion benchmarks were found: each needs a `[[bench]]` with `harness = false` in Cargo.toml."
+_NO_PROFILER = "Only times are shown: Rust has no profiler of its own. Try `perf record` on `cargo bench`."
 
 
 class _Programs:
@@ -45,7 +45,7 @@ class _Programs:
         bench, folder = self.benches[file], _target_folder(side)
         argv = ["cargo", "bench", "--no-run", "--message-format=json-render-diagnostics", "--bench", bench.name]
         argv += [*(f"--features={feature}" for feature in bench.features), *side.rig.config.measure.args]
-        env = {"CARGO_TARGET_DIR": folder, "RUSTC_WRAPPER": folder / _WRAPPER, "UPNOTCH_CHECKOUT": side.path}
+        env = {"CARGO_TARGET_DIR": folder, "RUSTC_WRAPPER": folder / _WRAPPER}
         messages = side.tmp / "cargo.json"
         line = f"cd {shlex.quote(f'./{bench.folder}')} && {shlex.join(argv)} > {shlex.quote(str(messages))}"
         done = side.shell("compile", line, {name: str(path) for name, path in env.items()})
@@ -74,8 +74,7 @@ class _Programs:
 
     def find(self, side: Side, problems: dict[str, str]) -> dict[str, str]:
         """The ids by name."""
-        left_out = [pattern[1:] for pattern in side.rig.config.measure.benchmarks if pattern.startswith("!")]
-        files = [file for file in self.benches if not matching({file: file}, left_out)]
+        files = [file for file in self.benches if f"!{file}" not in side.rig.config.measure.benchmarks]
         for file in files:
             side.rig.transcript.step(f"building the benchmarks in {file}")
             try:
@@ -88,10 +87,10 @@ class _Programs:
         listings = [Batch([], self.line(side, file, "0"), lambda _: ()) for file in files]
         tests: list[str] = []
         for file, tried in zip(files, runner.alone(side, listings), strict=True):
-            tests += (f"{file}::{name}" for name in dict.fromkeys(_FOUND.findall(tried.ran.text)))
             if tried.problem:
-                # Those that come before a panic still run.
-                problems[f"the rest of {file}" if _FOUND.search(tried.ran.text) else file] = f"{file}{tried.problem}"
+                problems[file] = f"{file}{tried.problem}"
+            else:
+                tests += (f"{file}::{name}" for name in dict.fromkeys(_FOUND.findall(tried.ran.text)))
         uses = Counter(test.partition("::")[2] for test in tests)
         return {own if uses[own := test.partition("::")[2]] == 1 else test: test for test in tests}
 
@@ -131,22 +130,11 @@ def sampler(base: Side, candidate: Side) -> Iterator[Callable[[Sequence[str], in
 def profile(side: Side, pattern: str | None) -> sampled.Profiled:
     known = side.rig.facts.survey if side.rig.facts.survey.ids else survey(side)
     names, programs = sampled.pick(side, known.ids, pattern), _Programs(side)
-    files = {name: known.ids[name].partition("::")[0] for name in names}
-    for file in files.values():
-        programs.compile(side, file)
-    lacking = perf.problem(side)
-    warnings = [f"Only times are shown, as {lacking}."] if lacking else []
-    batches, ns = [], 1e9 * sampled.seconds_each(len(names))
-    for number, name in enumerate(names):
+    batches, ns = [], counted.window_ns(len(names))
+    for name in names:
+        programs.compile(side, known.ids[name].partition("::")[0])
         calls = counted.calls_in(ns, known.values[name], known.untimed.get(name, 0))
-        batches.append(batch := programs.command(side, name, known.ids[name], calls))
-        batch.command = batch.command if lacking else perf.record(batch.command, side.tmp / f"{number}.perf")
-    found = []
-    for number, (name, tried) in enumerate(zip(names, runner.alone(side, batches), strict=True)):
-        if tried.problem:
-            warnings.append(f"Left out: {tried.problem}")
-            continue
-        found.append(one := sampled.Sampled(name, [], tried.values[name]))
-        if not lacking:
-            one.stacks, one.functions = perf.read(side, side.tmp / f"{number}.perf", programs.built[side, files[name]])
-    return found, warnings
+        batches.append(programs.command(side, name, known.ids[name], calls))
+    tried = runner.alone(side, batches)
+    found = [sampled.Sampled(name, [], value) for one in tried for name, value in one.values.items()]
+    return found, [_NO_PROFILER, *(f"Left out: {one.problem}" for one in tried if one.problem)]
