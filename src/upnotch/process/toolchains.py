@@ -30,7 +30,9 @@ class Toolchain(NamedTuple):
 
 GO = Toolchain("go", "version", ("go",), "go.mod", "mod download", "GOCACHE", {"GOPROXY": "off"})
 CARGO = Toolchain("cargo", "--version", ("criterion",), "Cargo.toml", "fetch", "", {"CARGO_NET_OFFLINE": "true"})
-_ALL = (GO, CARGO, Toolchain("node", "--version", ("vitest",)), Toolchain("java", "-version", ("jmh",)))
+_JAVA = Toolchain("java", "-version", ("jmh",), cache="GRADLE_USER_HOME")
+_CXX = Toolchain("c++", "--version", ("gbench",), cache="CCACHE_DIR")
+_ALL = (GO, CARGO, Toolchain("node", "--version", ("vitest",)), _JAVA, _CXX)
 
 
 def commands(config: Config) -> str:

@@ -1,6 +1,9 @@
 """`init`'s trial of a language's own tools."""
 
+import shlex
+
 from upnotch.measure import kinds
+from upnotch.measure.kinds import gbench
 from upnotch.project import proposals
 from upnotch.project.costs import Costs, Timing
 from upnotch.project.detect import Found
@@ -14,6 +17,8 @@ _STATIC_SECONDS = 180
 def time_benchmarks(side: Side, found: Found, costs: Costs) -> None:
     measure = found.config.measure
     side.limits["measure"] = _BENCHMARK_SECONDS
+    if measure.kind == "gbench":  # only the build shows where its programs are
+        measure.command = shlex.join(gbench.programs(side)) or measure.command
     survey = kinds.named(measure.kind).survey(side)
     found.warnings += survey.warnings
     measure.benchmarks += [f"!{name}" for name in survey.left_out]

@@ -31,6 +31,18 @@ LOCKED = (
     # Git
     *(".gitignore", ".gitattributes", ".gitmodules", ".lfsconfig"),
 )
+# For some kinds, the build decides what is measured and how. A timed command's build may well be what is to improve.
+_LOCKED_FOR = {
+    "gbench": (
+        *("build", "!build/", "workspace", "!workspace/", "*.bazel", "*.bzl", ".bazelrc", "meson.build", "meson*.txt"),
+        *("cmakelists.txt", "*.cmake", "*.cmake.in", "cmake*presets.json", "makefile", "gnumakefile", "*.mk"),
+        *("meson.options", "*.wrap", "makefile.am", "makefile.in", "configure.ac"),
+    ),
+    "jmh": (
+        *(".mvn/", "mvnw*", "gradlew*", "gradle.properties", "gradle.lockfile", "*.versions.toml", "buildsrc/"),
+        *("gradle-wrapper.*", "junit-platform.properties", "benchmarklist", "compilerhints", "**/org/openjdk/jmh/"),
+    ),
+}
 # Claude Code reads the first; Codex, Gemini CLI and opencode read the second.
 SKILL_FILES = (".claude/skills/upnotch/SKILL.md", ".agents/skills/upnotch/SKILL.md")
 _CACHES = ("__pycache__/", ".pytest_cache/", ".mypy_cache/", ".ruff_cache/", ".hypothesis/", ".DS_Store")
@@ -59,7 +71,7 @@ class Paths:
         self._scope = Patterns(config.scope)
         self._frozen = Patterns([*TESTS, *map(literal, benchmark_files), *config.frozen])
         self._unfrozen = Patterns(config.unfreeze)
-        self._locked = Patterns(LOCKED)
+        self._locked = Patterns([*_LOCKED_FOR.get(config.measure.kind, ()), *LOCKED])
         self._own = {config.program, *config.own_files, *SKILL_FILES}
 
     def frozen(self, path: str) -> bool:

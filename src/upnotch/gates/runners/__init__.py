@@ -4,7 +4,7 @@ import re
 from typing import Protocol
 
 from upnotch.gates.outcome import Outcome
-from upnotch.gates.runners import go
+from upnotch.gates.runners import ctest, go, googletest, junit
 from upnotch.rig import Side
 
 
@@ -21,6 +21,9 @@ class Runner(Protocol):
 
 _RUNNERS: list[Runner] = [
     go,
+    ctest,
+    junit,
+    googletest,  # last, as it reads only what no other has
 ]
 
 

@@ -6,7 +6,7 @@ from typing import Protocol
 
 from upnotch.errors import UsageError
 from upnotch.job import Survey
-from upnotch.measure.kinds import asv, go, metric, pytest, time
+from upnotch.measure.kinds import asv, gbench, go, jmh, metric, pytest, time
 from upnotch.measure.sampled import Profiled
 from upnotch.rig import Side
 from upnotch.verdict.series import Pair
@@ -29,6 +29,8 @@ _KINDS: dict[str, Kind] = {
     "time": time,
     "metric": metric,
     "go": go,
+    "gbench": gbench,
+    "jmh": jmh,
 }
 
 
