@@ -6,7 +6,7 @@ from typing import Protocol
 
 from upnotch.errors import UsageError
 from upnotch.job import Survey
-from upnotch.measure.kinds import asv, criterion, go, metric, pytest, time
+from upnotch.measure.kinds import asv, criterion, gbench, go, jmh, metric, pytest, time
 from upnotch.measure.sampled import Profiled
 from upnotch.rig import Side
 from upnotch.verdict.series import Pair
@@ -30,6 +30,8 @@ _KINDS: dict[str, Kind] = {
     "metric": metric,
     "go": go,
     "criterion": criterion,
+    "gbench": gbench,
+    "jmh": jmh,
 }
 
 

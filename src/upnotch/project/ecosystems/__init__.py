@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection
 
-from upnotch.project.ecosystems import criterion, go
+from upnotch.project.ecosystems import criterion, gbench, go, jmh
 from upnotch.project.ecosystems.setup import Setup
 from upnotch.repo.git import Git
 
@@ -13,4 +13,6 @@ Detect = Callable[[Git, Collection[str], str], Setup | None]
 KINDS: dict[str, Detect] = {
     "go": go.detect,
     "criterion": criterion.detect,
+    "gbench": gbench.detect,
+    "jmh": jmh.detect,
 }
