@@ -49,6 +49,8 @@ class Survey(Struct):
     seconds: dict[str, float] = {}
     untimed: dict[str, float] = {}
     left_out: list[str] = []
+    # Those that were seen to run none of the project's source.
+    foreign: list[str] = []
     # And the seconds that its process takes to start, where one runs several benchmarks.
     starting: float = 0.0
     warnings: list[str] = []

@@ -17,7 +17,7 @@ from upnotch.home import state_folder
 from upnotch.job import Facts, Revision
 from upnotch.process import python, sandbox, toolchains, tools
 from upnotch.process.child import PROBES, Child, Finished
-from upnotch.repo import git, manifest
+from upnotch.repo import git, manifest, packages
 from upnotch.repo.checkout import Checkout
 from upnotch.repo.store import Store
 from upnotch.text import plain, quote, some
@@ -68,7 +68,7 @@ class Side:
         self.rig = rig
         self._label = label
         self.path = path
-        self.checkout = Checkout(path, rig.source, rig.store)
+        self.checkout = Checkout(path, rig.source, rig.store, with_mounts=rig.sandboxed)
         self.tmp = path.with_suffix(".tmp")
         # What a compiler keeps from one build to the next. It is there only where a toolchain needs it.
         self.cache = path.with_suffix(".cache")
@@ -127,7 +127,16 @@ class Side:
                 # A command may well be `go run` or `cargo run`. A benchmark has no business there.
                 (readable if step == "measure" and not rig.config.measure.is_command else writable).append(self.cache)
             confine = sandbox.command(rig.config, rig.source.root, self.path, writable, readable, mentioned)
+            confine[-1:-1] = self._mounts()
         return Child(argv, self.path, env, timeout, sandbox=confine, steady=steady, stdin=stdin, stdout=stdout)
+
+    def _mounts(self) -> list[str]:
+        """Installed packages are read-only, and their caches start empty for each command."""
+        words = []
+        for folder, stored in self.rig.store.mounts.items():
+            words += ["--ro-bind", str(stored), str(self.path / folder)]
+            words += [word for name in packages.SCRATCH for word in ("--tmpfs", str(self.path / folder / name))]
+        return words
 
     def shell(self, step: str, command: str, env: Mapping[str, str] | None = None, steady: bool = False) -> Finished:
         self.rig.transcript.write(f"[{self.label}] $ {command}")
@@ -153,11 +162,12 @@ class Side:
         manifest.empty_folder(self.tmp)
         built_by = self.path.with_suffix(".toolchain")
         # Otherwise a newer compiler's gain would count as the candidate's.
-        is_stale = self.rig.toolchain != (built_by.read_text() if built_by.exists() else "")
+        made_with = self.rig.toolchain + " mounts" * bool(self.rig.sandboxed and self.rig.store.mounts)
+        is_stale = made_with != (built_by.read_text() if built_by.exists() else "")
         if not self.checkout.holds(revision.tree) or is_stale:
             build.run(self, self.checkout.update(revision.commit, revision.tree))
             self.checkout.remember()
-            built_by.write_text(self.rig.toolchain)
+            built_by.write_text(made_with)
         try:
             self._held = True
             yield self
@@ -219,6 +229,8 @@ class Rig:
         env |= {name: str(value) for name, value in self.config.measure.env.items()}
         if "CARGO_TARGET_DIR" in env or self.config.measure.kind == "criterion":
             env["CARGO_TARGET_DIR"] = str(checkout / "target")  # in one folder, both sides would run one build
+        if self.config.measure.kind == "vitest":  # as in a package's scripts, whichever folder a command goes to
+            env["PATH"] = f"node_modules/.bin:{checkout}/node_modules/.bin:{env.get('PATH', os.defpath)}"
         roots = [str(checkout / root) for root in self.facts.import_roots]
         if self.python and self.python.has_import_hook and self.facts.packages:
             roots.insert(0, str(PROBES / "start"))

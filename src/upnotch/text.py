@@ -8,6 +8,7 @@ _CONTROLS = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udff
 _ERROR = re.compile(
     r": (?:fatal )?error\b|^error(?:\[|:)|^\S+\.go:\d+:\d+: |^vet: |^panic: |^fatal error: |panicked at |^\[ERROR\] "
     r"|^terminate called|^Exception in thread |^\s*--- (?:FAIL|SKIP): "
+    r"|^\w*Error: (?:Transform failed|Failed to parse|Parse fail)"
 )
 
 

@@ -164,14 +164,35 @@ def _check_imports(side: Side, files: Sequence[str]) -> None:
         )
 
 
+class Races:
+    """Those of one verdict."""
+
+    def __init__(self) -> None:
+        self._obvious: set[str] = set()
+        self._strikes: Counter[str] = Counter()
+
+    def run(self, workers: Sequence[Worker], name: str, benchmarks: int, seed: int, pair: Pair) -> None:
+        """Add the benchmark that both workers are at to a pair of so many, and let them go on."""
+        a, b = lockstep.race(workers[0], workers[1], 0 if name in self._obvious else PAIR_NS / benchmarks, seed)
+        pair.benchmarks[name], pair.means[name] = lockstep.typical(a, b), (a.mean(), b.mean())
+        if not 1 / _OBVIOUS < pair.benchmarks[name][1] / pair.benchmarks[name][0] < _OBVIOUS:
+            self._obvious.add(name)
+        self._strikes[name] = self._strikes[name] + 1 if lockstep.hides_time(a, b) else 0
+        if self._strikes[name] >= _STRIKES:
+            raise b.worker.side.failure(
+                "measurement_tampered", f"{name} takes longer by upnotch's clock than it reports."
+            )
+        for worker in workers:
+            worker.send(do="next")
+
+
 class _Sampler:
     def __init__(self, base: Side, candidate: Side) -> None:
         self._sides = (base, candidate)
         self._ids = base.rig.facts.survey.ids
         self._workers: list[Worker] = []
         self._pairs_left = 0
-        self._obvious: set[str] = set()
-        self._strikes: Counter[str] = Counter()
+        self._races = Races()
         self.stack = contextlib.ExitStack()
 
     def _renew(self, seed: int) -> None:
@@ -199,17 +220,7 @@ class _Sampler:
                 if (message := worker.expect("at")).id != test:
                     raise worker.unexpected(message)
                 worker.child.restart_clock()
-            a, b = lockstep.race(workers[0], workers[1], 0 if name in self._obvious else PAIR_NS / len(ids), seed)
-            pair.benchmarks[name], pair.means[name] = lockstep.typical(a, b), (a.mean(), b.mean())
-            if not 1 / _OBVIOUS < pair.benchmarks[name][1] / pair.benchmarks[name][0] < _OBVIOUS:
-                self._obvious.add(name)
-            self._strikes[name] = self._strikes[name] + 1 if lockstep.hides_time(a, b) else 0
-            if self._strikes[name] >= _STRIKES:
-                raise b.worker.side.failure(
-                    "measurement_tampered", f"{name} takes longer by upnotch's clock than it reports."
-                )
-            for worker in workers:
-                worker.send(do="next")
+            self._races.run(workers, name, len(ids), seed, pair)
         before, now = (set(worker.expect("done").ids) for worker in workers)
         if patched := sorted(now - before):
             how = f"The candidate replaces or changes {some(patched)}, which the measurement relies on."

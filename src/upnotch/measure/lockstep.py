@@ -84,8 +84,7 @@ def _pinned(lanes: Sequence[Lane], seed: int) -> Iterator[None]:
     cores = os.sched_getaffinity(0)
     core = sorted(cores)[seed % len(cores)]
     for lane in lanes:
-        lane.worker.send(do="pin", core=core)
-        lane.worker.expect("pinned")
+        lane.worker.pin(core)
     os.sched_setaffinity(0, {core})
     gc.disable()
     try:
@@ -115,7 +114,7 @@ def alternate(lanes: Sequence[Lane], rounds: int, seed: int, warm: bool) -> None
     order = lanes if seed & 1024 else lanes[::-1]
     # A side's helpers, be they threads or processes, may not run during the other side's turn.
     for lane in order:
-        lane.crowd = lane.worker.child.crowd()
+        lane.crowd = lane.worker.crowd()
     with _pinned(lanes, seed), contextlib.ExitStack() as stack:
         for lane in order:
             if warm:

@@ -36,6 +36,8 @@ class Message(msgspec.Struct):
     elsewhere_ns: float = 0.0
     read_ns: float = 0.0
     stacks: Stacks = []
+    # For lines in `stacks`: the path, the line, and the name and first line of its function.
+    functions: list[tuple[str, int, str, int]] = []
     calls: int = 0
     allocated: int | None = None
 
@@ -56,12 +58,14 @@ def layout(seed: int) -> dict[str, str]:
 
 
 class Worker:
-    def __init__(self, side: Side, probe: str, env: Mapping[str, str], step: str = "measure") -> None:
+    def __init__(self, side: Side, probe: str | list[str], env: Mapping[str, str], step: str = "measure") -> None:
+        """`probe` names a Python probe, or is a whole command."""
+        argv = side.rig.probe(*probe.split()) if isinstance(probe, str) else probe
         self.side = side
         self._socket, theirs = socket.socketpair()
         self._buffer = bytearray()
         with theirs:
-            self.child = side.start(step, side.rig.probe(*probe.split()), env, steady=True, stdin=theirs)
+            self.child = side.start(step, argv, env, steady=True, stdin=theirs)
 
     def __enter__(self) -> Self:
         return self
@@ -75,6 +79,13 @@ class Worker:
             self._socket.sendall(msgspec.json.encode(command) + b"\n")
         except OSError:
             raise self._ended() from None
+
+    def pin(self, core: int) -> None:
+        self.send(do="pin", core=core)
+        self.expect("pinned")
+
+    def crowd(self) -> list[int]:
+        return self.child.crowd()
 
     def has_message(self) -> bool:
         return bool(self._buffer or select.select([self._socket], [], [], 0)[0])

@@ -2,10 +2,10 @@
 
 from upnotch.measure import kinds
 from upnotch.project import proposals
-from upnotch.project.costs import Costs, Timing
+from upnotch.project.costs import Costs, Timing, patterns
 from upnotch.project.detect import Found
 from upnotch.rig import Side
-from upnotch.text import trouble
+from upnotch.text import some, trouble
 
 _BENCHMARK_SECONDS = 30
 _STATIC_SECONDS = 180
@@ -18,6 +18,10 @@ def time_benchmarks(side: Side, found: Found, costs: Costs) -> None:
     found.warnings += survey.warnings
     measure.benchmarks += [f"!{name}" for name in survey.left_out]
     timings = {name: Timing(survey.ids[name], ns, 0, set(), survey.seconds[name]) for name, ns in survey.values.items()}
+    if 0 < len(survey.foreign) < len(timings):
+        measure.benchmarks += [f"!{pattern}" for pattern in patterns(survey.foreign, survey.ids)]
+        timings = {name: timing for name, timing in timings.items() if name not in survey.foreign}
+        found.notes.append(f"`benchmarks` leaves out those that run none of the source: {some(survey.foreign)}.")
     proposals.narrow(found, costs, timings, survey.ids, [], lambda _: survey.starting)
 
 

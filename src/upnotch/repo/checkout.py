@@ -5,7 +5,7 @@ import os
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
-from upnotch.repo import manifest
+from upnotch.repo import manifest, packages
 from upnotch.repo.git import Git
 from upnotch.repo.patterns import CACHES
 from upnotch.repo.store import Store
@@ -14,11 +14,13 @@ _BYTECODE = (".pyc", "__pycache__/")
 
 
 class Checkout:
-    def __init__(self, path: Path, source: Git, store: Store) -> None:
+    def __init__(self, path: Path, source: Git, store: Store, with_mounts: bool = False) -> None:
+        """`with_mounts` is for one that is only used in a sandbox, which shows the store's `mounts` in it."""
         self.path = path
         self._git = Git(path)
         self._source = source
         self._store = store
+        self._with_mounts = with_mounts
         self._manifest = path.with_suffix(".files")
         # Names the sealed tree. It is absent while the checkout is in use, so a crash never reads as tampering.
         self._seal = path.with_suffix(".seal")
@@ -80,7 +82,7 @@ class Checkout:
             if path.endswith(".py"):
                 for stale in Path(self.path, path).parent.glob(f"__pycache__/{glob.escape(Path(path).stem)}.*"):
                     stale.unlink()
-        self._store.lay_over(self.path, present)
+        self._store.lay_over(self.path, present, self._with_mounts)
         return changed
 
     def tracked(self) -> list[str]:
@@ -97,7 +99,8 @@ class Checkout:
 
     def remember(self) -> None:
         """Take the files as they are now for the state after the build."""
-        self._files = manifest.take(self.path, self._files)
+        found = manifest.take(self.path, self._files)
+        self._files = {path: seen for path, seen in found.items() if not packages.is_scratch(path)}
         manifest.save(self._manifest, self._files)
 
     def remember_bytecode(self) -> None:

@@ -12,6 +12,7 @@ TESTS = (
     *("benchmarks/", "benchmark/", "bench/", "benches/", "asv_bench/"),
     *("conftest.py", "test_*.py", "*_test.py", "tests.py", "bench_*.py", "*_bench.py", "bench.py"),
     *("*_test.go", "*.test.*", "*.spec.*", "*.bench.*"),
+    *("__mocks__/", "__fixtures__/", "*.test-d.*", "*.spec-d.*", "vitest.setup.*"),
 )
 LOCKED = (
     # Dependencies
@@ -24,6 +25,9 @@ LOCKED = (
     *("conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "tox.ini", "tox.toml", "noxfile.py"),
     *(".coveragerc", "asv.conf.json", "vitest.config.*", "vitest.workspace.*", "jest.config.*", ".mocharc*"),
     *("ruff.toml", ".ruff.toml", "mypy.ini", ".mypy.ini", ".flake8", "clippy.toml"),
+    *("vite.config.*", "vitest.*.config.*", "vitest.projects.*", "tsconfig*.json", "jsconfig.json", "node_modules/"),
+    *("eslint.config.*", ".eslintrc*", ".eslintignore", ".prettierrc*", "prettier.config.*", ".prettierignore"),
+    *("biome.json*", ".oxlintrc*", ".yarnrc*", ".pnpmfile.*", ".node-version"),
     # The interpreter or toolchain
     *("sitecustomize*", "usercustomize*", "*.pth", "*.pyc", "pyvenv.cfg", ".python-version", ".nvmrc"),
     *(".tool-versions", "rust-toolchain", "rust-toolchain.toml", ".cargo/"),

@@ -1,12 +1,13 @@
 """upnotch's copy of the files that checkouts need and git does not have."""
 
+import functools
 import os
 import shutil
 from pathlib import Path
 
 from upnotch.config import Config
 from upnotch.errors import Refusal
-from upnotch.repo import manifest
+from upnotch.repo import manifest, packages
 from upnotch.repo.git import SUBMODULE, Git
 from upnotch.repo.patterns import CACHES, Patterns
 from upnotch.text import some
@@ -54,18 +55,37 @@ class Store:
             (self._folder / link.name).symlink_to(link)
         linked = tuple(f"{link.name}/" for link in links)
         carry, scope = Patterns(config.carry), Patterns(config.scope)
-        paths = [
+        others = git.paths("ls-files", "--others") if config.carry else []
+        # Patterns are slow, so a folder of packages that is named as a whole is taken as a whole.
+        folders = set() if "!" in "".join(config.carry) else set(filter(None, map(packages.top, others)))
+        whole = tuple(folder for folder in folders if folder in carry and not folder.startswith(linked))
+        paths = [path for path in others if path.startswith(whole) and not path.endswith("/")]
+        paths += [
             path
-            for path in (git.paths("ls-files", "--others") if config.carry else [])
+            for path in others
+            if not path.startswith(whole)
             if path in carry and path not in CACHES and not (path in COMPILED and path in scope)
             if not path.startswith(linked) and not path.endswith("/") and path not in config.own_files
         ]
         if submodules := [path for path, entry in git.files("HEAD").items() if entry.mode == SUBMODULE]:
             paths += git.paths("ls-files", "--recurse-submodules", "--", *submodules)
         for path in paths:
-            if not (git.root / path).is_dir() or (git.root / path).is_symlink():
+            if (not (git.root / path).is_dir() or (git.root / path).is_symlink()) and not packages.is_scratch(path):
                 _copy(git.root / path, self._folder / path)
+                if packages.top(path):
+                    packages.relocate(git.root, path, self._folder / path)
+        # A mount would hide files that git has there.
+        for folder in {*packages.large(paths)} & {*whole} - {*map(packages.top, git.paths("ls-files"))}:
+            for name in packages.SCRATCH:
+                (self._folder / folder / name).mkdir(exist_ok=True)
         manifest.save(self._manifest, manifest.take(self._folder, {}))
+        vars(self).pop("mounts", None)
+
+    @functools.cached_property
+    def mounts(self) -> dict[str, Path]:
+        """The folders of packages that a sandbox shows in place of a copy, by their path in a checkout."""
+        marks = (path for path in manifest.load(self._manifest) if path.endswith("/") and packages.is_scratch(path))
+        return {folder: self._folder / folder for folder in map(packages.top, marks)}
 
     def files(self) -> set[str]:
         return {path for path in manifest.load(self._manifest) if not path.endswith("/")}
@@ -78,14 +98,24 @@ class Store:
                 f"upnotch's copy of carried files was changed: {some(changed)}. Run `upnotch repair`.",
             )
 
-    def lay_over(self, checkout: Path, present: manifest.Manifest) -> None:
+    def lay_over(self, checkout: Path, present: manifest.Manifest, with_mounts: bool = False) -> None:
+        mounted = tuple(self.mounts) if with_mounts else ()
+        for folder in mounted:
+            _clear_way(checkout, f"{folder}x")
+            (checkout / folder).mkdir(parents=True, exist_ok=True)
         for path, stored in manifest.load(self._manifest).items():
-            if not path.endswith("/") and (path not in present or present[path].digest != stored.digest):
-                # A candidate may have committed a link where a carried file's folder was.
-                for parent in reversed(Path(path).parents[:-1]):
-                    if (checkout / parent).is_symlink() or (checkout / parent).is_file():
-                        (checkout / parent).unlink()
+            if path.endswith("/") or path.startswith(mounted):
+                continue
+            if path not in present or present[path].digest != stored.digest:
+                _clear_way(checkout, path)
                 _copy(self._folder / path, checkout / path)
+
+
+def _clear_way(checkout: Path, path: str) -> None:
+    """A candidate may have committed a link where a carried file's folder was."""
+    for parent in reversed(Path(path).parents[:-1]):
+        if (checkout / parent).is_symlink() or (checkout / parent).is_file():
+            (checkout / parent).unlink()
 
 
 def _copy(source: Path, destination: Path) -> None:

@@ -4,7 +4,7 @@ import re
 from typing import Protocol
 
 from upnotch.gates.outcome import Outcome
-from upnotch.gates.runners import go
+from upnotch.gates.runners import go, vitest
 from upnotch.rig import Side
 
 
@@ -21,6 +21,7 @@ class Runner(Protocol):
 
 _RUNNERS: list[Runner] = [
     go,
+    vitest,
 ]
 
 

@@ -6,7 +6,7 @@ from typing import Protocol
 
 from upnotch.errors import UsageError
 from upnotch.job import Survey
-from upnotch.measure.kinds import asv, go, metric, pytest, time
+from upnotch.measure.kinds import asv, go, metric, pytest, time, vitest
 from upnotch.measure.sampled import Profiled
 from upnotch.rig import Side
 from upnotch.verdict.series import Pair
@@ -29,6 +29,7 @@ _KINDS: dict[str, Kind] = {
     "time": time,
     "metric": metric,
     "go": go,
+    "vitest": vitest,
 }
 
 

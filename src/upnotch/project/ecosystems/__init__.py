@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection
 
-from upnotch.project.ecosystems import go
+from upnotch.project.ecosystems import go, vitest
 from upnotch.project.ecosystems.setup import Setup
 from upnotch.repo.git import Git
 
@@ -12,4 +12,5 @@ Detect = Callable[[Git, Collection[str], str], Setup | None]
 
 KINDS: dict[str, Detect] = {
     "go": go.detect,
+    "vitest": vitest.detect,
 }
