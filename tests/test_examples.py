@@ -1,5 +1,6 @@
 """The examples whose measure is a number. Those of other kinds are run by the tests of their kind."""
 
+from npm import install, needs_node
 from support import FAST_START
 
 
@@ -22,3 +23,16 @@ def test_training_keeps_a_better_learning_rate(project):
     project.edit("train.py", "0.00002", "0.02")
     assert project.run("try", "learn faster").kept()["score"] < 0.5
     assert all(project.column("steps"))
+
+
+@needs_node(18)
+def test_the_bundle_shrinks_with_a_named_import(project, tmp_path_factory):
+    project.example("bundle-size")
+    install(project, tmp_path_factory, "esbuild@0.28")
+    project.commit()
+    project.run("init", "--verify", "node size.js", "--metric", "bytes", "--guard", "npm test").ok()
+    assert project.baseline()["exact"]
+    project.edit("src/receipt.js", "formats.money(row.cents)", "row.cents")
+    project.run("try", "drop the format").expect("FAIL", "tests_failed")
+    project.edit("src/receipt.js", "import formats", "import * as formats")
+    assert project.run("try", "let esbuild drop what is unused").kept()["score"] < 0.6

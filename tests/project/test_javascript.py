@@ -1,0 +1,78 @@
+"""What `init` finds in JavaScript projects, and what `carry` makes of node_modules. None of it runs Node."""
+
+import json
+import os
+
+import pytest
+
+from upnotch.config import Config
+from upnotch.project.ecosystems import vitest
+from upnotch.project.ecosystems.scripts import Package
+from upnotch.repo.git import Git
+from upnotch.repo.store import Store
+
+_BENCHMARK = 'import { bench } from "vitest";\nimport { f } from "%s";\nbench("f", f);\n'
+
+
+def _detect(project):
+    project.write(".gitignore", "node_modules/\ndist/\n")
+    project.write("node_modules/vitest/package.json", "{}")
+    project.commit()
+    return vitest.detect(git := Git(project.root), set(git.files("HEAD")), "")
+
+
+@pytest.mark.parametrize("call", ["pnpm types", "npm run -s types", "yarn run types", "node --run types"])
+def test_a_script_needs_no_package_manager(call):
+    scripts = {"check": f"npx eslint . && {call} -- --pretty", "types": "tsc --noEmit", "loop": "pnpm loop"}
+    package = Package("", {"scripts": scripts})
+    assert package.command("absent", "check") == "eslint . && tsc --noEmit --pretty"
+    assert package.command("loop") == "pnpm loop"
+
+
+def test_a_package_with_its_own_scripts(project):
+    scripts = {
+        "bench": "vitest bench --config=conf/v.mts --no-watch",
+        "test": "pnpm lint && TZ=UTC vitest --config conf/v.mts --coverage",
+        "lint": "eslint . --fix",
+        "build": "tsc",
+    }
+    project.write("package.json", "\ufeff" + json.dumps({"scripts": scripts}))
+    project.write("conf/v.mts", "export default { test: { setupFiles: ['../lib/prepare.ts'] } }")
+    for path in ("lib/index.ts", "lib/prepare.ts", "lib/a.test.ts", "site/page.ts"):
+        project.write(path, "")
+    project.write("lib/f.bench.ts", _BENCHMARK % "./index.js")
+    project.write("lib/other.bench.ts", "import { bench } from 'mitata'\nbench('f', f)\n")
+    setup = _detect(project)
+    config, gates = setup.config, setup.config.gates
+    assert (setup.benchmark_files, config.measure.args) == (["lib/f.bench.ts"], ["--config", "conf/v.mts"])
+    assert (config.scope, config.frozen) == (["/lib/"], ["lib/prepare.ts"])
+    assert (gates.build, gates.lint, gates.test) == ("", "eslint .", "TZ=UTC vitest run --config conf/v.mts")
+
+
+def test_a_workspace_builds_what_its_benchmarks_import(project):
+    for name, needs in (("core", {}), ("api", {"core": "workspace:*"}), ("unused", {})):
+        fields = {"name": name, "main": "dist/i.js", "dependencies": needs, "scripts": {"build": "tsc"}}
+        project.write(f"packages/{name}/package.json", json.dumps(fields))
+        project.write(f"packages/{name}/src/i.ts", "")
+    project.write("perf/package.json", "{}")
+    project.write("perf/f.bench.ts", _BENCHMARK % "api")
+    config = _detect(project).config
+    assert (config.scope, config.measure.args) == (["packages/core/src/", "packages/api/src/"], ["--root", "perf"])
+    assert config.gates.build == "(cd packages/core && tsc) && (cd packages/api && tsc)"
+
+
+def test_carried_packages_lead_to_the_checkout(project, tmp_path):
+    project.write("lib/i.js", "")
+    project.commit()
+    (tmp_path / "sibling").mkdir()
+    project.write("node_modules/.vite/deps/stale.js", "")
+    project.write("node_modules/.bin/tool", f'#!/bin/sh\nbasedir=x\nNODE_PATH="{project.root}/node_modules/.pnpm"\n')
+    (project.root / "node_modules/lib").symlink_to(project.root / "lib")
+    (project.root / "node_modules/sibling").symlink_to("../../sibling")
+    store, checkout = Store(tmp_path / "store"), tmp_path / "deep/checkout"
+    store.fill(Git(project.root), Config(carry=["node_modules/"]))
+    store.lay_over(checkout, {})
+    assert sorted(os.listdir(checkout / "node_modules")) == [".bin", "lib", "sibling"]
+    assert (checkout / "node_modules/lib").resolve() == checkout / "lib"
+    assert (checkout / "node_modules/sibling").resolve() == tmp_path / "sibling"
+    assert '"$basedir/../../node_modules/.pnpm"' in (checkout / "node_modules/.bin/tool").read_text()
