@@ -4,7 +4,7 @@ import re
 from typing import Protocol
 
 from upnotch.gates.outcome import Outcome
-from upnotch.gates.runners import cargo, ctest, go, googletest, junit
+from upnotch.gates.runners import cargo, ctest, go, googletest, junit, vitest
 from upnotch.rig import Side
 
 
@@ -22,6 +22,7 @@ class Runner(Protocol):
 _RUNNERS: list[Runner] = [
     cargo,
     go,
+    vitest,
     ctest,
     junit,
     googletest,  # last, as it reads only what no other has

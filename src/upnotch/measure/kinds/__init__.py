@@ -6,7 +6,7 @@ from typing import Protocol
 
 from upnotch.errors import UsageError
 from upnotch.job import Survey
-from upnotch.measure.kinds import asv, criterion, gbench, go, jmh, metric, pytest, time
+from upnotch.measure.kinds import asv, criterion, gbench, go, jmh, metric, pytest, time, vitest
 from upnotch.measure.sampled import Profiled
 from upnotch.rig import Side
 from upnotch.verdict.series import Pair
@@ -32,6 +32,7 @@ _KINDS: dict[str, Kind] = {
     "criterion": criterion,
     "gbench": gbench,
     "jmh": jmh,
+    "vitest": vitest,
 }
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection
 
-from upnotch.project.ecosystems import criterion, gbench, go, jmh
+from upnotch.project.ecosystems import criterion, gbench, go, jmh, vitest
 from upnotch.project.ecosystems.setup import Setup
 from upnotch.repo.git import Git
 
@@ -15,4 +15,5 @@ KINDS: dict[str, Detect] = {
     "criterion": criterion.detect,
     "gbench": gbench.detect,
     "jmh": jmh.detect,
+    "vitest": vitest.detect,
 }
