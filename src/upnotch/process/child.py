@@ -183,6 +183,8 @@ class Child:
 
         With `grace`, a process that has to be ended first gets Ctrl+C, and that many seconds to act on it.
         """
+        if self._finished:
+            return self._finished
         with self:
             try:
                 self.wait_for(self._lifeline, meanwhile)
