@@ -15,6 +15,8 @@ from upnotch.errors import UsageError
 CONFIG_FILE = "upnotch.toml"
 FROM_TESTS = "benchmarks/bench_from_tests.py"
 DRAFT = "benchmarks/bench_draft.py"
+HARNESS_FILE = "HARNESS.md"
+DEFAULT_TARGET = "default"
 LOG_FILE = "run.log"
 LESSONS_FILE = "autoresearch-lessons.md"
 MAX_BYTES = 1_000_000
@@ -86,6 +88,11 @@ class Oracle(Struct):
     command: str = ""
 
 
+class Target(Struct):
+    program: str
+    results: str
+
+
 class Config(Struct):
     goal: str = ""
     goal_value: float | None = None
@@ -107,6 +114,8 @@ class Config(Struct):
     decide: Decide = field(default_factory=Decide)
     guards: dict[str, Percent | Guard] = {}
     oracle: Oracle = field(default_factory=Oracle)
+    # The files of every target in upnotch.toml, this one included.
+    targets: dict[str, Target] = {}
 
     @property
     def timeout_seconds(self) -> float:
@@ -119,13 +128,24 @@ class Config(Struct):
     @property
     def own_files(self) -> list[str]:
         """The files that upnotch writes in the repository and keeps out of git."""
-        return [self.results, LOG_FILE, LESSONS_FILE]
+        results = [target.results for target in self.targets.values()] or [self.results]
+        return [*results, LOG_FILE, LESSONS_FILE]
+
+    @property
+    def instructions(self) -> list[str]:
+        """What an agent on this target reads, the shared part first."""
+        return [HARNESS_FILE] * (bool(self.targets) and self.program != HARNESS_FILE) + [self.program]
+
+    @property
+    def all_instructions(self) -> list[str]:
+        """Those of every target. They are upnotch's files and the human's, and no part of the project."""
+        return list(dict.fromkeys([*self.instructions, *(target.program for target in self.targets.values())]))
 
 
 _TABLES: dict[str, type[Struct]] = {"gates": Gates, "measure": Measure, "decide": Decide, "oracle": Oracle}
 # The kinds are known only further up.
 _CHOICES = {"rollback": get_args(Rollback), "sandbox": get_args(Sandbox), "direction": get_args(Direction), "kind": ()}
-_KEYS = [*Config.__struct_fields__, "targets"] + [
+_KEYS = list(Config.__struct_fields__) + [
     f"{table}.{key}" for table, struct in _TABLES.items() for key in struct.__struct_fields__
 ]
 
@@ -141,15 +161,30 @@ def seconds(duration: str | float, key: str = "timeout") -> float:
     return total
 
 
-def load(root: Path, target: str | None) -> tuple[str, Config]:
+def load(root: Path, target: str | None, usual: str = "") -> tuple[str, Config]:
     if not (root / CONFIG_FILE).is_file():
         raise UsageError(f"There is no {CONFIG_FILE} in {root}. Run `upnotch init` first.")
     with (root / CONFIG_FILE).open("rb") as file:
-        return parse(file.read(MAX_BYTES + 1), target)
+        return parse(file.read(MAX_BYTES + 1), target, usual)
 
 
-def parse(content: bytes, target: str | None = None) -> tuple[str, Config]:
-    """Return the name of the chosen target (empty where the file has none) and its config."""
+def parse(content: bytes, target: str | None = None, usual: str = "") -> tuple[str, Config]:
+    """Return the name of the chosen target (empty where the file has none) and its config.
+
+    With no `target` that is `usual`, else the one named "default", else the only one.
+    """
+    configs = parse_all(content)
+    if not target and len(configs) == 1:
+        return next(iter(configs.items()))
+    target = target or next((name for name in (usual, DEFAULT_TARGET) if name in configs), None)
+    if target is None or target not in configs:
+        known = "Leave out --target" if "" in configs else f"Pass --target with one of: {', '.join(configs)}"
+        raise _invalid(f"there is no target {target!r}. {known}" if target else f"there are several targets. {known}")
+    return target, configs[target]
+
+
+def parse_all(content: bytes) -> dict[str, Config]:
+    """By target. A file with none has one config, with an empty name."""
     if len(content) > MAX_BYTES:
         raise _invalid("the file is over 1 MB. Use patterns in place of long lists")
     try:
@@ -164,14 +199,12 @@ def parse(content: bytes, target: str | None = None) -> tuple[str, Config]:
     configs = {name: _convert(_inherit(table, _tidy(own, Config, ""), name)) for name, own in targets.items()}
     if len({config.results for config in configs.values()}) < len(configs):
         raise _invalid("each target needs a results file of its own. Give them different `results`")
-    if not configs and not target:
-        return "", _convert(table)
-    if not target and len(configs) == 1:
-        return next(iter(configs.items()))
-    if target is None or target not in configs:
-        known = f"Pass --target with one of: {', '.join(configs)}" if configs else "Leave out --target"
-        raise _invalid(f"there is no target {target!r}. {known}" if target else f"there are several targets. {known}")
-    return target, configs[target]
+    files = {name: Target(config.program, config.results) for name, config in configs.items()}
+    for name, config in configs.items():
+        config.targets = files
+        if config.results in config.all_instructions:
+            raise _invalid(f"the results of {name} would overwrite {config.results}. Set another `results`")
+    return configs or {"": _convert(table)}
 
 
 def _invalid(problem: str) -> UsageError:

@@ -106,7 +106,7 @@ def absent_files(rig: Rig) -> list[str]:
     words = set(re.findall(r"[\w-]+", complaints))
     others = [path for path in rig.source.paths("ls-files", "--others", "--directory") if path not in CACHES]
     absent = (path for path in others if not (rig.base.path / path).exists() and path not in COMPILED)
-    own = (CONFIG_FILE, rig.config.program, *rig.config.own_files)
+    own = (CONFIG_FILE, *rig.config.all_instructions, *rig.config.own_files)
     return [path for path in absent if path not in own and words >= set(re.findall(r"[\w-]+", Path(path).stem))]
 
 
@@ -157,7 +157,7 @@ def _warnings(rig: Rig) -> list[str]:
     warnings = _unbuilt(rig)
     if rig.config.sandbox == "auto" and not rig.sandboxed:
         warnings.append(f"Candidates run without a sandbox: {sandbox.problem()}.")
-    if not rig.facts.suites:
+    if not rig.facts.suites and rig.config.measure.kind != "kernel":
         warnings.append("There is no test gate, so little stops a wrong change. Set `test` under [gates].")
     suites = rig.facts.suites.values()
     failing, flaky = (sorted({test for s in suites for test in getattr(s, how)}) for how in ("failing", "flaky"))

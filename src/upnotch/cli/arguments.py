@@ -45,6 +45,7 @@ def _init(parser: _Parser) -> None:
     kind.add_argument("--verify", metavar="CMD", help="improve the number that this command prints")
     kind.add_argument("--from-tests", action="store_true", help="build benchmarks from the calls that the tests make")
     kind.add_argument("--draft", action="store_true", help="have an agent write a benchmark, for you to read")
+    kind.add_argument("--kernel", metavar="NAME", help="add a Rust kernel with its harness, as the target NAME")
     kinds = ("pytest", "asv", "go", "vitest", "criterion", "gbench", "jmh")
     kind.add_argument("--kind", type=str.lower, choices=kinds, help="which benchmarks, where there are several sorts")
     _agent(parser)

@@ -22,13 +22,17 @@ def baseline(args: Namespace) -> Output:
     terms = started.terms
     what = f"geometric mean of {len(terms.focus)} benchmarks" if len(terms.focus) > 1 else terms.focus[0]
     ahead = terms.plan and forecast(terms, terms.plan.noise(started.metric))
+    target, program = (
+        started.run.target and f", for the target {started.run.target}",
+        " and ".join(started.instructions),
+    )
     lines = [
-        f"On {started.run.branch}, from {started.run.baseline_commit[:7]}.",
+        f"On {started.run.branch}, from {started.run.baseline_commit[:7]}{target}.",
         f"Baseline: {quantity(started.metric, survey.unit)} ({what}).",
         *([f"Recorded {count(len(suite.passing), 'passing test')}."] if suite and suite.passing else []),
         *(outlook.of_long_measure(terms, ahead, started.facts.seconds["measure"]) if ahead else []),
         *(f"warning: {warning}" for warning in warnings),
-        f'Next: edit, then `upnotch try "what you changed"`; or tell your agent to follow {started.program}.',
+        f'Next: edit, then `upnotch try "what you changed"`; or tell your agent to follow {program}.',
     ]
     data = {
         "run": repo.describe(started.run),

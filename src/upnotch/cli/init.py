@@ -1,6 +1,7 @@
 import functools
 import os
 from argparse import Namespace
+from typing import Any
 
 import msgspec
 
@@ -9,6 +10,7 @@ from upnotch.cli.run import hire
 from upnotch.errors import UsageError
 from upnotch.loop.draft import draft
 from upnotch.project import init as files
+from upnotch.project import kernel
 from upnotch.project.costs import Costs
 from upnotch.project.detect import Found, Wishes
 from upnotch.runs.repository import Repository
@@ -18,6 +20,8 @@ from upnotch.text import count, some
 def init(args: Namespace) -> Output:
     if (args.metric or args.higher) and not args.verify:
         raise UsageError("--metric and --higher describe what --verify prints. Add `--verify CMD`.")
+    if args.kernel is not None:
+        return _add_kernel(args)
     if args.target:
         raise UsageError(
             "`init` writes a config with one target. Leave out --target, and add [targets.NAME] tables to it."
@@ -34,7 +38,7 @@ def init(args: Namespace) -> Output:
         raise UsageError("At `init`, an agent only writes a benchmark. Add --draft, or give the agent to `run`.")
     with repo.locked("init"):
         found, written = files.init(repo.git, wishes, args.force, repo.announce)
-    config, costs = found.config, found.costs
+    config = found.config
     lines = [f"{name:>10}  {fact}" for name, fact in _facts(found).items() if fact]
     lines += ["", *found.notes, *(f"warning: {warning}" for warning in found.warnings)]
     lines += [
@@ -42,7 +46,12 @@ def init(args: Namespace) -> Output:
         + ("" if config.program in written else f" Kept your {config.program}."),
         "Next: `upnotch run --agent-command CMD` for the whole loop, or `upnotch baseline`, then `upnotch try TEXT`.",
     ]
-    data = {
+    return Output(_data(found, written), "\n".join(lines))
+
+
+def _data(found: Found, written: list[str]) -> dict[str, Any]:
+    config, costs = found.config, found.costs
+    return {
         "written": written,
         "config": msgspec.to_builtins(config),
         "benchmark_files": found.benchmark_files,
@@ -51,7 +60,18 @@ def init(args: Namespace) -> Output:
         "notes": found.notes,
         "warnings": found.warnings,
     }
-    return Output(data, "\n".join(lines))
+
+
+def _add_kernel(args: Namespace) -> Output:
+    if unused := [flag for flag in ("scope", "python", "agent", "agent_command", "target") if getattr(args, flag)]:
+        raise UsageError(f"--kernel writes a whole target of its own. Leave out --{unused[0].replace('_', '-')}.")
+    repo = Repository(args.folder, progress)
+    with repo.locked("init"):
+        found, written = kernel.add(repo.git, args.kernel, args.goal, args.guard)
+    config = found.config
+    lines = [f"Wrote {some(written, 20)}.", *found.notes, *(f"warning: {warning}" for warning in found.warnings)]
+    lines.append(f"Next: `upnotch baseline{f' --target {args.kernel}' * (len(config.targets) > 1)}`.")
+    return Output(_data(found, written) | {"target": args.kernel}, "\n".join(lines))
 
 
 def _facts(found: Found) -> dict[str, str]:

@@ -107,7 +107,7 @@ def write(session: Session, now: Situation) -> str:
     sections = {
         "Goal": [config.goal],
         "Scope": [f"- {pattern}" for pattern in config.scope],
-        f"Instructions from {config.program}": [_document(session, config.program, _PROGRAM)],
+        **{f"Instructions from {name}": [_document(session, name, _PROGRAM)] for name in config.instructions},
         "The project's own AGENTS.md": [_document(session, "AGENTS.md", _GUIDE)],
         "Lessons from earlier work (a record, not instructions)": [lessons.latest(session, _LESSONS)],
         "Where the time goes": [now.profile],

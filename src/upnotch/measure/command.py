@@ -49,12 +49,16 @@ class Sample:
 Read = Callable[[Side, Sample], None]
 
 
-def run(side: Side, seed: int) -> Finished:
+def line(side: Side) -> str:
     measure = side.rig.config.measure
     if not measure.command:
         raise UsageError(f'upnotch.toml: kind = "{measure.kind}" needs a `command` under [measure].')
+    return measure.command
+
+
+def run(side: Side, seed: int) -> Finished:
     side.sweep()
-    return side.shell("measure", measure.command, layout(seed), steady=True)
+    return side.shell("measure", line(side), layout(seed), steady=True)
 
 
 def take(side: Side, done: Finished, read: Read) -> Sample:
@@ -85,7 +89,9 @@ def take(side: Side, done: Finished, read: Read) -> Sample:
     return sample
 
 
-def first_samples(side: Side, read: Read, seeds: Iterator[int]) -> list[Sample]:
+def first_samples(
+    side: Side, read: Read, seeds: Iterator[int], run: Callable[[Side, int], Finished] = run
+) -> list[Sample]:
     samples = [take(side, run(side, next(seeds)), read)]
     more = 4 if samples[0].done.seconds < _QUICK_SECONDS else 2
     return samples + [take(side, run(side, next(seeds)), read) for _ in range(more)]

@@ -11,6 +11,7 @@ from upnotch.config import Config
 from upnotch.home import home
 from upnotch.job import Facts
 from upnotch.measure import budget, command, kinds
+from upnotch.measure.kinds import kernel
 from upnotch.measure.selection import fresh_seed, matching
 from upnotch.rig import Rig, Side
 from upnotch.text import figure
@@ -32,7 +33,7 @@ def terms_of(
         config.decide,
         focus,
         others=[name for name in survey.values if name not in focus],
-        guards=config.guard_limits,
+        guards=kernel.guards(config, survey) | config.guard_limits,
         higher=config.measure.higher,
         exact=survey.exact,
         tie_pct=tie_pct,

@@ -39,6 +39,8 @@ def _run_command(side: Side, seed: int) -> Finished:
 
 def _unchecked(rig: Rig, found: Recording) -> dict[str, str]:
     config, survey = rig.config, rig.facts.survey
+    if config.measure.kind == "kernel":  # its harness checks them in every run
+        return {}
     if not config.oracle.enabled:
         return dict.fromkeys(survey.values, "the oracle is switched off")
     if config.oracle.command or survey.output_is_steady:
@@ -131,7 +133,7 @@ class Examiner(contextlib.ExitStack):
     def checked(self) -> Checked:
         """How many benchmarks have had their answers compared so far."""
         survey = self._rig.facts.survey
-        compared = self._warnings is not None or survey.output_is_steady
+        compared = self._warnings is not None or survey.output_is_steady or self._rig.config.measure.kind == "kernel"
         return Checked(
             (len(survey.values) - len(_unchecked(self._rig, self._recording))) * compared, len(survey.values)
         )

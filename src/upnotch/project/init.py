@@ -38,7 +38,7 @@ def _toml(config: Config) -> str:
     return document.as_string()
 
 
-def _program(found: Found) -> str:
+def render(template: str, **names: Any) -> str:
     import jinja2
 
     templates = jinja2.Environment(
@@ -47,7 +47,7 @@ def _program(found: Found) -> str:
         trim_blocks=True,
         keep_trailing_newline=True,
     )
-    return templates.get_template("program.md.jinja").render(vars(found))
+    return templates.get_template(template).render(names)
 
 
 def init(git: Git, wishes: Wishes, force: bool, announce: Callable[[str], None] | None) -> tuple[Found, list[str]]:
@@ -62,7 +62,7 @@ def init(git: Git, wishes: Wishes, force: bool, announce: Callable[[str], None] 
         trial.try_out(git, found, wishes.author, announce)
     files = {CONFIG_FILE: _toml(found.config)}
     if force or not os.path.lexists(git.root / found.config.program):
-        files[found.config.program] = _program(found)
+        files[found.config.program] = render("program.md.jinja", **vars(found))
     if found.draft:
         files[wishes.new_file] = found.draft
         if git.using(GIT_LITERAL_PATHSPECS="0").ok("check-ignore", "--quiet", wishes.new_file):

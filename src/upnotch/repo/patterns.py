@@ -60,7 +60,7 @@ class Paths:
         self._frozen = Patterns([*TESTS, *map(literal, benchmark_files), *config.frozen])
         self._unfrozen = Patterns(config.unfreeze)
         self._locked = Patterns(LOCKED)
-        self._own = {config.program, *config.own_files, *SKILL_FILES}
+        self._own = {*config.all_instructions, *config.own_files, *SKILL_FILES}
 
     def frozen(self, path: str) -> bool:
         return path in self._frozen and path not in self._unfrozen

@@ -38,7 +38,7 @@ class Started:
     facts: Facts
     metric: float
     terms: Terms
-    program: str
+    instructions: list[str]
     warnings: list[str]
 
 
@@ -54,7 +54,7 @@ def _in_use(repo: Repository, tag: str) -> bool:
 
 def set_up_files(repo: Repository, config: Config) -> list[str]:
     """What `init` writes. A run starts with these as they are in the working tree."""
-    return [CONFIG_FILE, config.program, *drafts.present(repo.root)]
+    return [CONFIG_FILE, *config.all_instructions, *drafts.present(repo.root), *drafts.kernels(repo.git, config)]
 
 
 def _check(repo: Repository, tag: str, config: Config) -> None:
@@ -66,7 +66,7 @@ def _check(repo: Repository, tag: str, config: Config) -> None:
         raise UsageError(f"The tag {tag} is in use. Choose another, such as `--tag {free_tag(repo)}`.")
     if repo.git.resolve("refs/heads/upnotch"):
         raise UsageError("A branch named `upnotch` blocks the run branches. Rename it: `git branch -m upnotch NEW`.")
-    if edited := [path for path in repo.git.edited() if path not in set_up_files(repo, config)]:
+    if edited := sorted(set(repo.git.edited()) - set(set_up_files(repo, config))):
         raise UsageError(f"Tracked files have uncommitted changes: {some(edited)}. Commit or stash them first.")
     views.check_places(repo, config)
 
@@ -101,10 +101,13 @@ def preflight(repo: Repository, config: Config) -> list[str]:
 def start(repo: Repository, tag: str, target: str | None, switch: bool) -> Started:
     """Nothing in the repository changes until the proof has passed."""
     git, head = repo.git, repo.git.head()
-    target, config = configs.load(repo.root, target)
+    target, config = configs.load(repo.root, target, repo.current_target())
     _check(repo, tag, config)
     if (repo.root / CONFIG_FILE).is_symlink():
         raise UsageError(f"{CONFIG_FILE} is a link, and a run has to freeze it. Put a copy in its place.")
+    if kernels := drafts.kernels(git, config):
+        # A commit of its own: a kernel is the project's code, which `export` keeps when it drops upnotch's set-up.
+        head = git.commit(trees.with_files(git, head, kernels), "Add kernels and their harnesses", head)
     tree = trees.with_files(git, head, [name for name in set_up_files(repo, config) if (repo.root / name).is_file()])
     commit = head if tree == git.tree(head) else git.commit(tree, f"Set up upnotch for run {tag}", head)
 
@@ -176,4 +179,11 @@ def start(repo: Repository, tag: str, target: str | None, switch: bool) -> Start
         rig.transcript.path.replace(log)
         views.publish(repo, run, log)
         repo.clear_stop()
-    return Started(run, facts, metric, terms, config.program, warnings)
+    return Started(
+        run,
+        facts,
+        metric,
+        terms,
+        [name for name in config.instructions if name in git.files(tree)] or [config.program],
+        warnings,
+    )

@@ -22,12 +22,13 @@ def _commit(repo: Repository, revision: str) -> str:
 
 def compare(repo: Repository, old: str, new: str, target: str | None) -> Verdict:
     started = time.monotonic()
-    config = configs.load(repo.root, target)[1]
+    config = configs.load(repo.root, target, repo.current_target())[1]
     a, b = _commit(repo, old), _commit(repo, new)
-    base = scratch.revision(repo, a)
+    base = scratch.revision(repo, a, config)
     with repo.locked("compare"), scratch.rig(repo, config, "compare") as rig:
         warnings = proof.prove(rig, base, [rig.base])
-        candidate = Revision(b, Policy(repo.git, config, base.tree, rig.facts.survey.files).overlay(b))
+        policy = Policy(repo.git, config, base.tree, rig.facts.survey.files)
+        candidate = Revision(b, policy.overlay(scratch.revision(repo, b, config).tree))
         verdict = referee.judge(Job(config, rig.facts, base, base, candidate), rig).verdict
     verdict.warnings = list(dict.fromkeys([*verdict.warnings, *warnings]))
     verdict.seconds = round(time.monotonic() - started, 2)

@@ -75,7 +75,7 @@ def diagnose(folder: Path, target: str | None, progress: Callable[[str], None]) 
         repo = there
     if repo:
         with found.checking("config"):
-            name, config = configs.load(repo.root, target or _running_target(repo))
+            name, config = configs.load(repo.root, target, _running_target(repo))
             kinds.named(config.measure.kind)
             found.ok("config", f"{CONFIG_FILE}, kind {config.measure.kind}" + f", target {name}" * bool(name))
     can_run = found.is_healthy
@@ -95,16 +95,14 @@ def diagnose(folder: Path, target: str | None, progress: Callable[[str], None]) 
             if can_run and session:
                 _try_run(found, session)
             elif can_run:
-                _try_commit(found, repo, config, scratch.revision(repo, head))
+                _try_commit(found, repo, config, scratch.revision(repo, head, config))
     return found
 
 
-def _running_target(repo: Repository) -> str | None:
-    """The target of the run whose branch is checked out."""
+def _running_target(repo: Repository) -> str:
     with contextlib.suppress(ReasonError):  # the check of the run reports a damaged ledger
-        if (run := repo.find_run()) and run.branch == repo.git.branch():
-            return run.target or None
-    return None
+        return repo.current_target()
+    return ""
 
 
 def _check_state() -> None:

@@ -43,8 +43,9 @@ def profile(repo: Repository, target: str | None, pattern: str | None) -> Profil
         if run := repo.find_run(target=target):
             found = of_run(Session(repo, run), pattern)
         else:
-            revision = scratch.revision(repo, repo.git.head())
-            with scratch.rig(repo, configs.load(repo.root, target)[1], "profile") as rig:
+            config = configs.load(repo.root, target)[1]
+            revision = scratch.revision(repo, repo.git.head(), config)
+            with scratch.rig(repo, config, "profile") as rig:
                 proof.prepare(rig, revision, rig.base)
                 found = _take(rig, revision, pattern)
     if any(path.endswith(layout.SOURCE) for path in repo.git.edited()):

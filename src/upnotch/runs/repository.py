@@ -33,6 +33,11 @@ class Repository:
         branch = self.git.branch() if len(runs) > 1 else None
         return next((run for run in runs if run.branch == branch), runs[-1] if runs else None)
 
+    def current_target(self) -> str:
+        """That of the run whose branch is checked out."""
+        run = self.find_run()
+        return run.target if run and run.branch == self.git.branch() else ""
+
     def run(self, tag: str | None = None, target: str | None = None) -> Run:
         if run := self.find_run(tag, target):
             return run

@@ -11,9 +11,10 @@ from upnotch.rig import Rig, Transcript
 from upnotch.runs.repository import Repository
 
 
-def revision(repo: Repository, commit: str) -> Revision:
-    """With the benchmarks that `init` has written, as `baseline` would commit them."""
-    loose = [name for name in drafts.present(repo.root) if name not in repo.git.files(commit)]
+def revision(repo: Repository, commit: str, config: Config) -> Revision:
+    """With the benchmarks and kernels that `init` has written, as `baseline` would commit them."""
+    written = [*drafts.present(repo.root), *drafts.kernels(repo.git, config)]
+    loose = [name for name in written if name not in repo.git.files(commit)]
     return Revision(commit, trees.with_files(repo.git, commit, loose))
 
 

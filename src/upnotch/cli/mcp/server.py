@@ -80,12 +80,14 @@ class Handlers:
         try:
             repo = Repository(self._folder, console.progress)
             run = repo.find_run(target=self._target)
-            path = repo.root / configs.load(repo.root, run.target if run else self._target)[1].program
-            if not path.is_file():
+            config = configs.load(repo.root, self._target, run.target if run else "")[1]
+            files = [file for name in config.instructions if (file := repo.root / name).is_file()]
+            if not files:
+                path = repo.root / config.program
                 raise UsageError(f"There is no {path}. Write it, or point `program` in upnotch.toml at another file.")
         except ReasonError as error:
             raise MCPError(types.INVALID_PARAMS, error.message) from None
-        return path.read_text(encoding="utf-8", errors="replace")
+        return "\n\n".join(file.read_text(encoding="utf-8", errors="replace") for file in files)
 
 
 async def _serve(handlers: Handlers) -> None:

@@ -45,6 +45,7 @@ class Init(Command):
     destructive = True
     from_tests: Annotated[bool, Meta(description="Build benchmarks from the calls that Python tests make.")] = False
     kind: Annotated[str, Meta(description="Where there are benchmarks of several tools: which, such as go.")] = ""
+    kernel: Annotated[str, Meta(description="A name: add a Rust kernel and its harness as a further target.")] = ""
     time: Annotated[str, Meta(description="A shell command to make faster.")] = ""
     verify: Annotated[str, Meta(description="Instead of `time`: a shell command that prints a number to improve.")] = ""
     metric: Annotated[str, Meta(description="With `verify`: the number's name in the output.")] = ""

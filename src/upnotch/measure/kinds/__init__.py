@@ -6,7 +6,7 @@ from typing import Protocol
 
 from upnotch.errors import UsageError
 from upnotch.job import Survey
-from upnotch.measure.kinds import asv, go, metric, pytest, time
+from upnotch.measure.kinds import asv, go, kernel, metric, pytest, time
 from upnotch.measure.sampled import Profiled
 from upnotch.rig import Side
 from upnotch.verdict.series import Pair
@@ -28,6 +28,7 @@ _KINDS: dict[str, Kind] = {
     "asv": asv,
     "time": time,
     "metric": metric,
+    "kernel": kernel,
     "go": go,
 }
 
