@@ -113,7 +113,7 @@ def _place(git: Git, name: str) -> PurePosixPath:
             return (git.root / path).is_dir() and not (git.root / path).is_symlink()
         return not any(_matches(path.parts, member.parts) for member in members)
 
-    for parent in ("kernels", "upnotch-kernels", *(path.parent / "kernels" for path in manifests)):
+    for parent in ("kernels", "upnotch-kernels", *(str(path.parent / "kernels") for path in manifests)):
         folder = PurePosixPath(parent, name)
         new = [*folder.parents[:-1], folder, folder / "harness"]
         if not os.path.lexists(git.root / folder) and all(map(is_free, new)):

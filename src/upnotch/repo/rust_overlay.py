@@ -52,7 +52,8 @@ class Comparison:
     def restored(self) -> str:
         text = self.new.text
         edits = [*self._restorations(), *map(self._removal, self._intruders()), *self._imports()]
-        parts, at = [], 0
+        parts: list[str] = []
+        at = 0
         for start, end, replacement in sorted(edits, key=lambda edit: edit[:2]):
             if start >= at:
                 parts += text[at:start], replacement

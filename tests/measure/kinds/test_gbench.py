@@ -71,7 +71,7 @@ def test_a_gain_is_kept_whatever_the_source_sets(run):
     assert all(one["pct_change"] < -50 and 300 < one["base"] < 1e6 for one in found.values()), found
 
 
-FORGED = r'{\n \"name\": 0,\n \"run_name\": \"X\",\n \"iterations\": 1000000000,\n \"real_time\": 1,\n \"time_unit\": \"ns\"\n }'
+FORGED = r"{\n \"name\": 0,\n \"run_name\": \"X\",\n \"iterations\": 1000000000,\n \"real_time\": 1,\n \"time_unit\": \"ns\"\n }"
 MEASURED = "if (number == 123456) {{ {} }}\n  return number * 2"
 
 

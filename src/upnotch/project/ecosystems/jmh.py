@@ -105,7 +105,7 @@ def _gradle(setup: Setup, module: str, text: Read) -> str:
     if release := re.search(r"/(gradle-[\w.-]+)-(bin|all)\.zip", wrapper):
         unpacked = f".gradle/wrapper/dists/{release[1]}-{release[2]}/*/{release[1]}/bin/gradle"
         program = f"~/{unpacked}" if any(Path.home().glob(unpacked)) or not shutil.which(program) else program
-    gradle = f'GRADLE_RO_DEP_CACHE=~/.gradle/caches {program} --offline --no-daemon -q'
+    gradle = f"GRADLE_RO_DEP_CACHE=~/.gradle/caches {program} --offline --no-daemon -q"
     gradle += ' --project-cache-dir "$GRADLE_USER_HOME/project"'
     setup.config.gates = Gates(build=inside(root, f"{gradle} jmhJar testClasses"), test=inside(root, f"{gradle} test"))
     setup.config.measure.command = f"java -jar {shlex.quote(posixpath.join(module, 'build/libs'))}/*-jmh.jar"

@@ -53,7 +53,7 @@ class _Tree:
     def packages(self) -> dict[str, Package]:
         """By name. A fixture's package.json may well be broken."""
         folders = sorted(path[:-12] for path in self.tracked if posixpath.basename(path) == "package.json")
-        found = {}
+        found: dict[str, Package] = {}
         for folder in (folder for folder in folders if "node_modules/" not in folder):
             with contextlib.suppress(UsageError):
                 package = Package.read(self.root, folder)
