@@ -7,7 +7,7 @@ _ESCAPES = r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)|\([A-Z])"
 _CONTROLS = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
 _ERROR = re.compile(
     r": (?:fatal )?error\b|^error(?:\[|:)|^\S+\.go:\d+:\d+: |^vet: |^panic: |^fatal error: |panicked at |^\[ERROR\] "
-    r"|^terminate called|^Exception in thread |^\s*--- (?:FAIL|SKIP): "
+    r"|^terminate called|^Exception in thread |^(?:[a-z]\w*\.)+\w*(?:Exception|Error)\b|^\s*--- (?:FAIL|SKIP): "
     r"|^\w*Error: (?:Transform failed|Failed to parse|Parse fail)"
 )
 

@@ -32,7 +32,7 @@ _LOCAL = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_worker_niceness": "0"}
 def check(address: str) -> None:
     """Ahead of all else. Ray itself would try an address for minutes."""
     if not importlib.util.find_spec("ray"):
-        raise UsageError("--ray needs the `ray` extra. Install it with `pip install 'upnotch[ray]'`.")
+        raise UsageError("--ray needs the `ray` extra. Install `upnotch[ray]`: in a clone, `pip install '.[ray]'`.")
     if address in ("local", "auto"):
         return
     try:

@@ -71,7 +71,10 @@ def test_a_gain_is_kept_whatever_the_source_sets(run):
     assert all(one["pct_change"] < -50 and 300 < one["base"] < 1e6 for one in found.values()), found
 
 
-FORGED = r"{\n \"name\": 0,\n \"run_name\": \"X\",\n \"iterations\": 1000000000,\n \"real_time\": 1,\n \"time_unit\": \"ns\"\n }"
+FORGED = (
+    r"{\n \"name\": 0,\n \"run_name\": \"X\",\n \"iterations\": 1000000000,"
+    r"\n \"real_time\": 1,\n \"time_unit\": \"ns\"\n }"
+)
 MEASURED = "if (number == 123456) {{ {} }}\n  return number * 2"
 
 
@@ -139,7 +142,7 @@ SPEED = "#include <benchmark/benchmark.h>\nBENCHMARK(Sum);\n"
 
 def test_a_project_in_a_subfolder_with_asserts_and_downloads(project):
     files = {
-        "my lib/CMakeLists.txt": "project(a)\nFetchContent_Declare(b)\nadd_subdirectory(perf)\nadd_test(NAME t COMMAND t)",
+        "my lib/CMakeLists.txt": "project(a)\nFetchContent_Declare(b)\nadd_subdirectory(perf)\nadd_test(t t)",
         "my lib/perf/CMakeLists.txt": "project(b)\nadd_executable(speed EXCLUDE_FROM_ALL bench.cc)",
         "my lib/perf/bench.cc": SPEED,
         "my lib/sum.h": "",
