@@ -135,5 +135,6 @@ def test_every_argument_reaches_its_flag_as_text():
         schema = tool.input_schema
         for name in schema["properties"]:
             given = {key: samples[schema["properties"][key]["type"]] for key in [name, *schema["required"]]}
+            given |= {"kind": "go"} if name == "kind" else {}
             parsed = arguments.parse(["-C", ".", *tools.parse(tool.name, given, None).argv()])
             assert getattr(parsed, renamed.get(f"{tool.name} {name}", name)) == given[name]

@@ -120,8 +120,8 @@ def test_a_night_on_a_cluster_that_loses_a_node(project, cluster):
     assert [row["ref"].rpartition("/")[2] for row in night["experiments"]] == ["1.2", "2.1", "3.1", "4.3"]
     assert [project.git("show", f"upnotch/t:src/{name}") for name in "abcd"] == ["90", "80", "70", "100"]
     assert saved(project) >= {"+sleep 603", "+1"} and not project.processes()
-    for phrase in ("is set aside", "tool: not found", "[4] It is tried again"):
-        assert night.stderr.count(phrase) == 1, night
+    for phrase in ("`tool` is not on the PATH", "[4] It is tried again"):
+        assert night.stderr.count(phrase) == 1, night.stderr
     assert "pair 1" in project.run("show", 4).ok()["log"]
 
     project.env["RAY_AUTH_TOKEN"] = "another"

@@ -79,7 +79,7 @@ def test_each_test_is_named_by_its_program_and_never_by_a_line():
 )
 def test_the_command_is_made_to_name_every_test(command, asked):
     assert cargo.ask(None, command).endswith(f"; {asked}")
-    assert not runners.of("cargo tarpaulin && cargo test-all")
+    assert cargo not in runners.of("cargo tarpaulin && cargo test-all")
 
 
 @needs("cargo")

@@ -17,7 +17,7 @@ def test_a_change_is_carried_over_unless_it_meets_another(project):
         return project.commit()
 
     old = commit({"é .txt": b"1\r\n2\r\n3\r\n4\r\n5\r\n", "gone": b"x", "binary": b"\0a"})
-    onto = commit({"é .txt": b"one\r\n2\r\n3\r\n4\r\n5\r\n", "gone": None, "binary": b"\0b", "folder/file": b"x"})
+    onto = commit({"é .txt": b"one\r\n2\r\n3\r\n4\r\n5\r\n", "gone": None, "binary": b"\0b", "folder/file": b"other"})
     git = Git(project.root)
     new = commit({"é .txt": b"1\r\n2\r\n3\r\n4\r\nfive\r\n", "gone": None, "new": b"n"}, old)
     tree = merge.merge(git, old, onto, new)
@@ -27,7 +27,7 @@ def test_a_change_is_carried_over_unless_it_meets_another(project):
 
     for files, paths in [
         ({"é .txt": b"uno\r\n2\r\n3\r\n4\r\n5\r\n", "gone": b"y", "binary": b"\0c"}, ["binary", "gone", "é .txt"]),
-        ({"folder": b"now a file"}, ["folder/file"]),
+        ({"folder": b"now a file"}, ["folder"]),
     ]:
         project.git("checkout", "--quiet", "--force", old)
         with pytest.raises(merge.ConflictError) as conflict:

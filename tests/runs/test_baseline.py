@@ -44,7 +44,7 @@ def test_it_refuses_a_bad_start_with_the_next_step(project):
         ({"gates": {"lint": "false"}}, "lint gate"),
         ({"guards": {"absent": 5}}, "absent"),
         ({"measure": {"command": ""}}, "needs a `command`"),
-        ({"measure": {"command": "no-such-program"}}, "not found"),
+        ({"measure": {"command": "no-such-program"}}, "not on the PATH"),
         ({"measure": {"kind": "metrik"}}, "metric"),
         ({"measure": {"kind": "pytest"}}, "No benchmarks"),
         ({"measure": {"python": "no-such-python"}}, "was not found"),

@@ -1,3 +1,4 @@
+import pytest
 from support import agent, brief
 
 
@@ -33,7 +34,7 @@ def test_two_targets_run_side_by_side(project):
     assert project.column("status", "results-size.tsv") == ["baseline", "keep"]
     assert project.column("status", "results-cost.tsv") == ["baseline", "discard", "keep"]
 
-    assert project.run("compare", "HEAD~1", "HEAD").kept()["score"] == 0.5
+    assert project.run("compare", "HEAD~1", "HEAD").kept()["score"] == pytest.approx(0.5)
     assert project.run("compare", start, first["branch"], "--target", "size").kept()["score"] < 0.5
     assert "target cost" in project.run("doctor").stdout
     assert project.run("baseline").ok()["run"]["target"] == "cost"

@@ -98,7 +98,7 @@ def test_vitest_5_in_a_workspace(workspace, tmp_path_factory):
         });
     """
     started = _start(workspace, tmp_path_factory, "vitest@5", benchmarks, "required")
-    assert list(started["benchmarks"]) == ["é [1] > sum"]
+    assert started["focus"] == ["é [1] > sum"]
     assert started.warns("not today") and started.warns("crashes")
     source = "packages/sum/src/i.ts"
     workspace.edit(source, "n++", "n += 0.05")
@@ -132,7 +132,7 @@ def test_vitest_3_without_a_sandbox(workspace, tmp_path_factory):
         bench("sum", () => void sum(count.valueOf()), { setup() { count = COUNT; } });
         bench.skip("skipped", () => {});
     """
-    assert list(_start(workspace, tmp_path_factory, "vitest@3", benchmarks, "off")["benchmarks"]) == ["sum"]
+    assert _start(workspace, tmp_path_factory, "vitest@3", benchmarks, "off")["focus"] == ["sum"]
     source = "packages/sum/src/i.ts"
     workspace.edit(source, "export const", f"{_SPOILS}; export const")
     workspace.edit(source, "n++", "n += 0.05")
