@@ -29,11 +29,16 @@ def start(programs, kind, name="", **measure):
     config = tomlkit.parse((project.root / "upnotch.toml").read_text())
     config.setdefault("measure", {}).update(measure)
     (project.root / "upnotch.toml").write_text(config.as_string())
+
+    def write(rounds, number):
+        path, text = subject.source(rounds, number)
+        (project.root / path).write_text(text)
+
+    write(ROUNDS, 0)
     project.upnotch("baseline")
 
     def judge(rounds, number):
-        path, text = subject.source(rounds, number)
-        (project.root / path).write_text(text)
+        write(rounds, number)
         verdict = project.upnotch("try", f"{rounds} rounds, edit {number}")
         print(f"  {kind}{name} {rounds} {number}: {verdict['message']}, {verdict['pairs']} pairs", file=sys.stderr)
         assert verdict["pairs"], verdict
