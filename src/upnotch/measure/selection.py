@@ -2,9 +2,16 @@
 
 import re
 import secrets
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
+
+
+def by_name(ids: Sequence[str]) -> dict[str, str]:
+    """A benchmark's name is its id without the file, unless another file has one of that name."""
+    uses = Counter(test.partition("::")[2] for test in ids)
+    return {own if uses[own := test.partition("::")[2]] == 1 else test: test for test in ids}
 
 
 def fresh_seed() -> int:

@@ -1,4 +1,7 @@
 import os
+import platform
+import re
+import subprocess
 
 import pytest
 from support import Project, needs
@@ -93,6 +96,17 @@ def test_profile_names_the_hot_function(loop):
     found = loop.run("profile", "x-2").ok()
     assert (found["functions"][0]["name"], found["functions"][0]["path"]) == ("Work", "lib/loop.go")
     assert found["operations"][0]["allocated_bytes"] < 100
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="other machines align functions otherwise")
+def test_the_loop_is_measured_at_the_start_of_a_cache_line_whatever_comes_before_it(loop):
+    attempt(loop, "40000", "120000").expect("DISCARD", "guard_regression")
+    places = set()
+    for program in loop.home.glob("*/run-*/checkouts/b.cache/programs/*"):
+        symbols = subprocess.check_output(["go", "tool", "nm", program], text=True)
+        places.add(int(re.search(r"(\w+) T example.com/loop.BenchmarkWork.func1", symbols)[1], 16) % 64)
+    is_aligned = "-funcalign" in loop.read("run.log")
+    assert places == ({0} if is_aligned else {0, 32})
 
 
 def test_the_gates(loop):

@@ -1,26 +1,24 @@
 """Go's own benchmarks. Each package's test program is built once, and runs one benchmark in each process."""
 
 import contextlib
-import hashlib
+import functools
+import math
 import posixpath
 import re
-import shlex
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
+from statistics import fmean
 
 from upnotch.errors import ReasonError
 from upnotch.job import Survey
-from upnotch.measure import counted, pprof, runner, sampled
+from upnotch.measure import counted, go_programs, pprof, runner, sampled
 from upnotch.measure.reader import UnreadableError
 from upnotch.measure.runner import Batch
-from upnotch.measure.selection import is_left_out
+from upnotch.measure.selection import by_name, is_left_out
 from upnotch.measure.turns import Ran
 from upnotch.repo.git import Git
 from upnotch.repo.patterns import Patterns
 from upnotch.rig import Side
-from upnotch.text import trouble
 from upnotch.verdict.series import Pair
 
 NEVER_BUILT = Patterns(["vendor/", "testdata/", "_*", ".*"])
@@ -45,50 +43,38 @@ def _package(test: str) -> str:
     return f"./{posixpath.dirname(test.partition('::')[0])}"
 
 
-def _program(side: Side, package: str) -> Path:
-    return side.cache / "programs" / hashlib.sha256(ascii(package).encode()).hexdigest()[:12]
-
-
-def _arguments(side: Side) -> tuple[list[str], list[str]]:
-    """`measure.args`: those for `go test -c`, and after `-args` those for the program."""
-    args = side.rig.config.measure.args
-    split = args.index("-args") if "-args" in args else len(args)
-    return args[:split], args[split + 1 :]
-
-
-def _compile(side: Side, package: str) -> None:
-    flags, release = _arguments(side)[0], re.search(r"go1\.(\d+)", side.rig.toolchain)
-    # Where every function starts a cache line, an edit to one does not shift the speed of the others.
-    if release and int(release[1]) >= 25 and "ldflags" not in side.rig.environment(side.path).get("GOFLAGS", ""):
-        flags = ["-ldflags=-funcalign=64", *flags]
-    argv = ["go", "test", "-c", "-vet=off", "-o", str(_program(side, package)), *flags]
-    if not (done := side.shell("compile", f"cd {shlex.quote(package)} && {shlex.join(argv)}")).ok:
-        raise side.failed("typecheck_failed", f"Building the benchmarks in {package}", done, trouble(done.output))
-
-
-def _line(side: Side, test: str, *flags: str) -> str:
+def _line(side: Side, test: str, *flags: str, layout: int = 0) -> str:
     parts = (_SPECIAL.sub(r"\\\g<0>", part) for part in test.partition("::")[2].split("/"))
     pattern = "/".join(f"^{part}$" for part in parts)
-    arguments = ["-test.run=^$", f"-test.bench={pattern}", *flags, *_arguments(side)[1]]
-    return runner.fresh_copy(side, _program(side, _package(test)), arguments, _package(test))
+    arguments = ["-test.run=^$", f"-test.bench={pattern}", *flags, *go_programs.arguments(side)[1]]
+    return runner.fresh_copy(side, go_programs.path(side, _package(test), layout), arguments, _package(test))
 
 
-def _command(side: Side, name: str, test: str, calls: int, *flags: str) -> Batch:
-    def read(ran: Ran) -> Iterator[tuple[str, float]]:
-        own = test.partition("::")[2].encode().decode("ascii", errors="replace")
-        names = [(found.start(), found[1]) for found in _NAME.finditer(ran.output)]
-        is_named = any(re.fullmatch(re.escape(own) + r"(-\d+)?", found) for _, found in names)
-        for result in _RESULT.finditer(ran.output) if is_named and re.search(r"(?m)PASS$", ran.output) else ():
-            # No pattern picks `a/b` without `a/b/c`, where a name has slashes of its own.
-            if max((found for found in names if found[0] < result.start()), default=(0, ""))[1].startswith(f"{own}/"):
-                continue
-            if result[3] != "ns":
-                raise UnreadableError(f"its time has the unit {result[3]}/op, where Go gives ns/op.")
-            if not result[1].endswith(str(calls)):
-                raise UnreadableError(f"it ran {result[1]} operations, and not the {calls} that it was asked for.")
-            yield name, float(result[2]) * ran.share(float(result[2]) * calls / 1e9, result.start(2))
+def _times(test: str, calls: int, ran: Ran) -> Iterator[float]:
+    own = test.partition("::")[2].encode().decode("ascii", errors="replace")
+    names = [(found.start(), found[1]) for found in _NAME.finditer(ran.output)]
+    is_named = any(re.fullmatch(re.escape(own) + r"(-\d+)?", found) for _, found in names)
+    for result in _RESULT.finditer(ran.output) if is_named and re.search(r"(?m)PASS$", ran.output) else ():
+        # No pattern picks `a/b` without `a/b/c`, where a name has slashes of its own.
+        if max((found for found in names if found[0] < result.start()), default=(0, ""))[1].startswith(f"{own}/"):
+            continue
+        if result[3] != "ns":
+            raise UnreadableError(f"its time has the unit {result[3]}/op, where Go gives ns/op.")
+        if not result[1].endswith(str(calls)):
+            raise UnreadableError(f"it ran {result[1]} operations, and not the {calls} that it was asked for.")
+        yield float(result[2]) * ran.share(float(result[2]) * calls / 1e9, result.start(2))
 
-    return Batch([name], _line(side, test, f"-test.benchtime={calls}x", *flags), read)
+
+def _command(side: Side, name: str, test: str, calls: int, *flags: str, layouts: int = 1) -> Batch:
+    """The calls are shared out among the layouts."""
+    each = math.ceil(calls / layouts)
+
+    def read(ran: Ran) -> list[tuple[str, float]]:
+        times = list(_times(test, each, ran))
+        return [(name, fmean(times))] * (len(times) - layouts + 1) if times else []
+
+    lines = [_line(side, test, f"-test.benchtime={each}x", *flags, layout=layout) for layout in range(layouts)]
+    return Batch([name], " && ".join(f"({line})" for line in lines) if lines[1:] else lines[0], read)
 
 
 def _find(side: Side, problems: dict[str, str]) -> dict[str, str]:
@@ -98,7 +84,7 @@ def _find(side: Side, problems: dict[str, str]) -> dict[str, str]:
     for package in dict.fromkeys(map(_package, tops)):
         side.rig.transcript.step(f"building the benchmarks in {package}")
         try:
-            _compile(side, package)
+            go_programs.build(side, package)
         except ReasonError as error:
             files = (test.partition("::")[0] for test in tops if _package(test) == package)
             problems |= dict.fromkeys(files, runner.without_side(error))
@@ -112,8 +98,7 @@ def _find(side: Side, problems: dict[str, str]) -> dict[str, str]:
         tests += (f"{file}::{name}" for name in dict.fromkeys(names))
         if tried.problem:
             problems[top] = f"{function}{tried.problem}"
-    uses = Counter(test.partition("::")[2] for test in tests)
-    return {own if uses[own := test.partition("::")[2]] == 1 else test: test for test in tests}
+    return by_name(tests)
 
 
 def survey(side: Side) -> Survey:
@@ -123,12 +108,13 @@ def survey(side: Side) -> Survey:
 
 @contextlib.contextmanager
 def sampler(base: Side, candidate: Side) -> Iterator[Callable[[Sequence[str], int], Pair]]:
-    sample, built = counted.Sampler(base, candidate, _command), set[str]()
+    layouts, built = go_programs.layouts(base), set[str]()
+    sample = counted.Sampler(base, candidate, functools.partial(_command, layouts=layouts))
 
     def pair(names: Sequence[str], seed: int) -> Pair:
         for package in sorted({_package(base.rig.facts.survey.ids[name]) for name in names} - built):
             with ThreadPoolExecutor(2) as pool:
-                list(pool.map(_compile, (base, candidate), (package, package)))
+                list(pool.map(go_programs.build, (base, candidate), [package] * 2, [layouts] * 2))
             built.add(package)
         return sample(names, seed)
 
@@ -139,7 +125,7 @@ def profile(side: Side, pattern: str | None) -> sampled.Profiled:
     known = side.rig.facts.survey if side.rig.facts.survey.ids else survey(side)
     names = sampled.pick(side, known.ids, pattern)
     for package in {_package(known.ids[name]) for name in names}:
-        _compile(side, package)
+        go_programs.build(side, package)
     files = {name: side.tmp / f"{number}.pprof" for number, name in enumerate(names)}
     batches, ns = [], 1e9 * max(_LEAST_PROFILED_SECONDS, sampled.seconds_each(len(names)))
     for name, file in files.items():
