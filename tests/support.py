@@ -14,6 +14,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+import schema
 import tomlkit
 
 from upnotch.process import sandbox
@@ -107,7 +108,10 @@ class Running:
 
     def wait(self):
         stdout, stderr = self.process.communicate(timeout=_PATIENCE_SECONDS)
-        return Result(self.process.returncode, stdout, stderr)
+        result = Result(self.process.returncode, stdout, stderr)
+        if "--json" in self.process.args and stdout.startswith("{"):
+            schema.check(self.process.args, result.json)
+        return result
 
 
 class Project:

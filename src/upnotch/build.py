@@ -157,16 +157,14 @@ def _automatic(side: "Side") -> Finished:
         return done
     rig.transcript.cut(logged)
     rig.transcript.step("fetching the project's build tools")
-    draft = folder.with_suffix(".new")
-    manifest.remove_folder(draft)
     try:
-        tools.fetch(rig.python, system.requires, draft)
-        if (asked := _call(side, "requires", system, draft)).ok:
-            more = msgspec.json.decode(asked.stdout.strip().rpartition("\n")[2], type=list[str])
-            tools.fetch(rig.python, more, draft)
+        with tools.filling(folder) as draft:
+            tools.fetch(rig.python, system.requires, draft)
+            if (asked := _call(side, "requires", system, draft)).ok:
+                more = msgspec.json.decode(asked.stdout.strip().rpartition("\n")[2], type=list[str])
+                tools.fetch(rig.python, more, draft)
     except UsageError as error:
         raise side.failure("typecheck_failed", f"The build failed.{trouble(done.output)}\n{error.message}") from None
-    draft.rename(folder)
     return _call(side, "build", system, folder)
 
 

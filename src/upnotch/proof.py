@@ -1,28 +1,24 @@
 """Proves that the gates and the measure work in a clean checkout, and records what later verdicts rest on."""
 
 import contextlib
-import os
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
 
-from upnotch import build, keys
-from upnotch.config import CONFIG_FILE
+from upnotch import advice, build
 from upnotch.errors import UsageError
 from upnotch.gates import checks
 from upnotch.job import Revision
 from upnotch.measure import kinds, pairs
 from upnotch.oracle import examiner
-from upnotch.process import dependencies, python, sandbox
+from upnotch.process import python, sandbox
 from upnotch.process.child import PROBES
-from upnotch.repo.patterns import CACHES, Paths
-from upnotch.repo.store import COMPILED, compiled_in_place
+from upnotch.repo.patterns import Paths
+from upnotch.repo.store import compiled_in_place
 from upnotch.rig import Rig, Side, SideError
 from upnotch.text import count, some
 
-_NOT_THERE = re.compile(r"no such|not ?found|no module|cannot (import|open|find)|can't open|not exist", re.IGNORECASE)
 _LOCATE = """
 import sys
 from importlib.util import find_spec
@@ -64,7 +60,7 @@ def prove(rig: Rig, revision: Revision, sides: list[Side], also: Sequence[Side] 
             for side in sides:
                 side.checkout.remember_bytecode()
     except SideError as error:
-        raise UsageError(error.message + advice(rig)) from None
+        raise UsageError(error.message + advice.on_failure(rig)) from None
     finally:
         first.writable = []
     facts.seconds = dict(rig.seconds)
@@ -99,50 +95,6 @@ def _check_config(rig: Rig) -> None:
         raise UsageError(f"[guards] names {some(sorted(unknown))}, but the measure has no such number. Correct it.")
 
 
-def absent_files(rig: Rig) -> list[str]:
-    """Untracked files and folders of the user's that the log speaks of, and that a checkout lacks."""
-    log = rig.transcript.path.read_text(encoding="utf-8")
-    complaints = "\n".join(line for line in log.splitlines() if _NOT_THERE.search(line))
-    words = set(re.findall(r"[\w-]+", complaints))
-    others = [path for path in rig.source.paths("ls-files", "--others", "--directory") if path not in CACHES]
-    absent = (path for path in others if not (rig.base.path / path).exists() and path not in COMPILED)
-    own = (CONFIG_FILE, *rig.config.all_instructions, *rig.config.own_files)
-    return [path for path in absent if path not in own and words >= set(re.findall(r"[\w-]+", Path(path).stem))]
-
-
-def missing_packages(rig: Rig) -> str:
-    """Those that the log speaks of, and how to install them."""
-    log = rig.transcript.path.read_text(encoding="utf-8")
-    return dependencies.advice(rig.python, rig.source.root, rig.facts.import_roots, log) if rig.python else ""
-
-
-def advice(rig: Rig) -> str:
-    lines = [f"This ran in a clean checkout; the whole log is {rig.transcript.path}. Mend it, commit, and try again."]
-    if absent := absent_files(rig):
-        lines.append(
-            f"A checkout lacks untracked files, such as {some(absent)}. "
-            "Commit them, add them to `carry`, or have a `build` gate make them."
-        )
-    elif missing := missing_packages(rig):
-        lines.append(missing)
-    log = rig.transcript.path.read_text(encoding="utf-8")
-    wanted = tuple(f"/{path}" for path in re.findall(r"No such file or directory: '([^/'][^']*)'", log))
-    if below := [path for path in rig.source.paths("ls-files") if path.endswith(wanted)]:
-        lines.append(
-            f"The measure runs from the repository's root, so a relative path does not find {some(below, 1)}. "
-            "Build the path from `__file__`, or start the command with `cd`."
-        )
-    if withheld := [
-        name for name in os.environ if keys.is_key(name) and name not in rig.config.pass_env and name in log
-    ]:
-        lines.append(
-            f"{some(withheld)} may be a key, so project code does not get it. To pass it on, list it in `pass_env`."
-        )
-    if rig.sandboxed and sandbox.may_explain(log):
-        lines.append(sandbox.HINT)
-    return "".join(f"\n{line}" for line in lines)
-
-
 def _unbuilt(rig: Rig) -> list[str]:
     stale = [path for path in compiled_in_place(rig.source, rig.config) if not (rig.base.path / path).exists()]
     if rig.facts.natives or not stale:
@@ -164,8 +116,8 @@ def _warnings(rig: Rig) -> list[str]:
     for tests, how in ((failing, "Failing already"), (flaky, "Flaky")):
         if tests:
             warnings.append(f"{how}, and not held against candidates ({count(len(tests), 'test')}): {some(tests, 20)}.")
-    if (failing or rig.facts.survey.warnings) and (missing := missing_packages(rig)):
+    if (failing or rig.facts.survey.warnings) and (missing := advice.missing_packages(rig)):
         warnings.append(missing)
-    if failing and rig.sandboxed and sandbox.may_explain(rig.transcript.path.read_text(encoding="utf-8")):
+    if failing and rig.sandboxed and sandbox.may_explain(rig.transcript.text):
         warnings.append(sandbox.HINT)
     return warnings

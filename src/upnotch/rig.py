@@ -45,6 +45,10 @@ class Transcript:
             file.write(keys.hide(plain(text)) + "\n")
 
     @property
+    def text(self) -> str:
+        return self.path.read_text(encoding="utf-8")
+
+    @property
     def length(self) -> int:
         return self.path.stat().st_size
 
@@ -205,9 +209,8 @@ class Rig:
             return []
         if not (folder := tools.place(state_folder(self.source.root), self.python, wanted)).exists():
             self.transcript.step(f"fetching {some(wanted)}")
-            manifest.remove_folder(draft := folder.with_suffix(".new"))
-            tools.fetch(self.python, wanted, draft)
-            draft.rename(folder)
+            with tools.filling(folder) as draft:
+                tools.fetch(self.python, wanted, draft)
         self.python.has += wanted
         return [folder]
 

@@ -68,7 +68,7 @@ def judge(payload: bytes) -> bytes:
         # What was changed before this candidate came is the node's failure, and no verdict.
         rig.verify()
         evidence = referee.judge(order.job, rig)
-        return msgpack.encode(Judged(evidence, rig.transcript.path.read_text(encoding="utf-8")))
+        return msgpack.encode(Judged(evidence, rig.transcript.text))
 
 
 def ping(payload: bytes) -> bytes:

@@ -8,7 +8,7 @@ from upnotch.ledger.store import Attempt
 from upnotch.loop import brief
 from upnotch.loop.agents.base import AgentError, UnusableError, UsageLimitError
 from upnotch.loop.budget import Ending
-from upnotch.loop.merge_queue import TAMPERED, Conflict, Ticket
+from upnotch.loop.merge_queue import TAMPERED, ConflictError, Ticket
 from upnotch.loop.proposer import Hire, NoEditError, Proposer
 from upnotch.loop.steering import Focus
 from upnotch.loop.steps import Condition, Steps
@@ -105,7 +105,7 @@ class Lane:
             else:
                 row = yield from self._attempt(None)
                 self._has_worked = True
-        except (_DroppedError, Conflict) as error:
+        except (_DroppedError, ConflictError) as error:
             self.say(str(error))
             return
         except (AgentError, SideError) as error:
@@ -129,7 +129,7 @@ class Lane:
         while True:
             try:
                 return (yield from self._judge((yield from self._ask(mend))))
-            except Conflict as conflict:
+            except ConflictError as conflict:
                 self.say(f"{conflict.candidate.description}\n    {conflict}")
                 self._night.check_endings(self.number)
                 mend = brief.Redo(conflict.candidate, conflict.paths)

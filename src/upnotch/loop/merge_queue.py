@@ -43,7 +43,7 @@ class Ticket:
     failed_on: list[Node] = field(default_factory=list)
 
 
-class Conflict(Exception):
+class ConflictError(Exception):
     """The candidate does not fit on the measure commit. It is saved, and has no verdict."""
 
     def __init__(self, candidate: Candidate, paths: list[str], ref: str) -> None:
@@ -157,7 +157,7 @@ class MergeQueue:
         try:
             tree = merge.merge(git, candidate.head, tip, candidate.tree)
         except merge.ConflictError as error:
-            raise Conflict(candidate, error.paths, saved.ref) from None
+            raise ConflictError(candidate, error.paths, saved.ref) from None
         twice = ["A newer keep has made the same change, and has the credit."] * (tree == git.tree(tip))
         return dataclasses.replace(candidate, head=tip, tree=tree, warnings=candidate.warnings + twice)
 

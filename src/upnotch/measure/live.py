@@ -11,7 +11,7 @@ from upnotch.errors import UsageError
 from upnotch.job import Survey
 from upnotch.measure import lockstep
 from upnotch.measure.command import PEAK_MEMORY
-from upnotch.measure.selection import fresh_seed, matching
+from upnotch.measure.selection import by_name, fresh_seed, matching
 from upnotch.measure.worker import PAIRS_PER_WORKER, BenchmarkError, Message, Worker, layout
 from upnotch.repo.store import COMPILED
 from upnotch.rig import Side
@@ -40,12 +40,6 @@ def _fork(worker: Worker, files: Iterable[str], seed: int) -> None:
         env={"UPNOTCH_SEED": str(seed)},
         watch=[str(side.path), str(side.rig.source.root)],
     )
-
-
-def _names(ids: Sequence[str]) -> dict[str, str]:
-    short = {test: test.partition("::")[2] for test in ids}
-    uses = Counter(short.values())
-    return {name if uses[name] == 1 else test: test for test, name in short.items()}
 
 
 @dataclass
@@ -97,7 +91,7 @@ def tour(
         while (message := worker.receive()).event != "done":
             if message.event == "collected":
                 found.loading = lap()
-                every = found.every = _names(message.ids)
+                every = found.every = by_name(message.ids)
                 picked = patterns(every) if callable(patterns) else matching(every, patterns)
                 names = {every[name]: name for name in picked}
                 if every and not names:

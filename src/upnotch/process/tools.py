@@ -1,9 +1,11 @@
 """Packages that the project's environment lacks, in folders of upnotch's own. Nothing is installed for the user."""
 
+import contextlib
 import hashlib
+import shutil
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from upnotch.errors import UsageError
@@ -14,6 +16,14 @@ from upnotch.text import quote, some
 def place(state: Path, python: Python, requirements: Sequence[str]) -> Path:
     key = repr((python.executable, python.version, requirements))
     return state / f"tools-{hashlib.sha256(key.encode()).hexdigest()[:12]}"
+
+
+@contextlib.contextmanager
+def filling(folder: Path) -> Iterator[Path]:
+    """A draft that takes the folder's place once it is whole."""
+    shutil.rmtree(draft := folder.with_suffix(".new"), ignore_errors=True)
+    yield draft
+    draft.rename(folder)
 
 
 def fetch(python: Python, requirements: Sequence[str], folder: Path) -> None:

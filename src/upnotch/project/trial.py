@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Callable, Iterator
 
-from upnotch import build, proof
+from upnotch import advice, build, proof
 from upnotch.config import DRAFT
 from upnotch.errors import UsageError
 from upnotch.home import replace_file, state_folder
@@ -46,19 +46,19 @@ def try_out(git: Git, found: Found, author: Author | None, announce: Callable[[s
         except UsageError as error:
             failure = error.message
         finally:
-            absent = [path for path in proof.absent_files(rig) if _may_carry(git, path)]
-            advice = proof.advice(rig) if failure else ""
+            absent = [path for path in advice.absent_files(rig) if _may_carry(git, path)]
+            remedy = advice.on_failure(rig) if failure else ""
             manifest.remove_folder(state / "init")
         if not (new := [pattern for pattern in map(layout.pattern, absent) if pattern not in found.config.carry]):
             break
         found.config.carry += new
-    missing = proof.missing_packages(rig)
+    missing = advice.missing_packages(rig)
     if failure and missing and found.config.measure.is_live:
         raise UsageError(f"{failure}\n{missing} Then run `upnotch init` again.")
     if failure and (author or found.test_files) and not found.draft:
         raise UsageError(failure)
     if failure:
-        found.warnings.append(f"`baseline` will refuse this as it is. {failure}{advice}")
+        found.warnings.append(f"`baseline` will refuse this as it is. {failure}{remedy}")
     elif missing:
         found.warnings.append(f"Some tests or benchmarks cannot run. {missing}")
 

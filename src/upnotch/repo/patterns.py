@@ -57,7 +57,8 @@ class Patterns:
     """A list of gitignore patterns, asked with `in`."""
 
     def __init__(self, patterns: Iterable[str]) -> None:
-        self._spec = pathspec.GitIgnoreSpec.from_lines(patterns)
+        # Unlike git, pathspec takes `a/**/` to match the files of `a` too.
+        self._spec = pathspec.GitIgnoreSpec.from_lines(re.sub(r"\*\*/$", "*/", pattern) for pattern in patterns)
 
     def __contains__(self, path: str) -> bool:
         return self._spec.match_file(path)

@@ -87,7 +87,7 @@ class Handlers:
                 raise UsageError(f"There is no {path}. Write it, or point `program` in upnotch.toml at another file.")
         except ReasonError as error:
             raise MCPError(types.INVALID_PARAMS, error.message) from None
-        return "\n\n".join(file.read_text(encoding="utf-8", errors="replace") for file in files)
+        return "\n\n".join(file.read_text(encoding="utf-8-sig", errors="replace") for file in files)
 
 
 async def _serve(handlers: Handlers) -> None:

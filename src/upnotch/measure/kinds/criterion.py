@@ -6,7 +6,6 @@ import json
 import re
 import shlex
 import shutil
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -16,6 +15,7 @@ from upnotch.job import Survey
 from upnotch.measure import counted, runner, sampled
 from upnotch.measure.reader import UnreadableError
 from upnotch.measure.runner import Batch
+from upnotch.measure.selection import by_name
 from upnotch.measure.turns import Ran
 from upnotch.process.child import PROBES
 from upnotch.repo import crates
@@ -91,8 +91,7 @@ class _Programs:
                 problems[file] = f"{file}{tried.problem}"
             else:
                 tests += (f"{file}::{name}" for name in dict.fromkeys(_FOUND.findall(tried.ran.text)))
-        uses = Counter(test.partition("::")[2] for test in tests)
-        return {own if uses[own := test.partition("::")[2]] == 1 else test: test for test in tests}
+        return by_name(tests)
 
 
 def _target_folder(side: Side) -> Path:

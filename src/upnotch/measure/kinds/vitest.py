@@ -10,7 +10,7 @@ from upnotch.job import Survey
 from upnotch.measure import live, lockstep, runner, sampled
 from upnotch.measure.command import PEAK_MEMORY
 from upnotch.measure.host import Host
-from upnotch.measure.selection import fresh_seed, is_left_out, matching
+from upnotch.measure.selection import by_name, fresh_seed, is_left_out, matching
 from upnotch.measure.worker import BenchmarkError, Message
 from upnotch.process.node import DOES_NOT_COMPILE
 from upnotch.repo.patterns import Paths
@@ -83,11 +83,6 @@ class _Tour:
         self.problems[f"{file}::{report.id}"] = f"{report.id} failed when measured.{quote(report.text)}"
 
 
-def _by_name(tests: Sequence[str]) -> dict[str, str]:
-    uses = Counter(test.partition("::")[2] for test in tests)
-    return {own if uses[own := test.partition("::")[2]] == 1 else test: test for test in tests}
-
-
 def survey(side: Side) -> Survey:
     config, patterns = side.rig.config, side.rig.config.measure.benchmarks
     every: list[str] = []
@@ -110,11 +105,11 @@ def survey(side: Side) -> Survey:
 
     tour = _Tour(side, is_wanted, visit)
     tour.run(lambda file: not is_left_out(f"{file}::", patterns))
-    ids = _by_name([test for test in values if test not in tour.problems])
+    ids = by_name([test for test in values if test not in tour.problems])
     if not ids:
         if tour.problems:
             raise side.failure("measurement_failed", next(iter(tour.problems.values())))
-        runner.chosen(side, _by_name(every))
+        runner.chosen(side, by_name(every))
         raise UsageError(_NO_BENCHMARKS)
     side.rig.seconds["measure"] = max(side.rig.seconds["measure"], tour.starting, *tour.loading.values())
     found = Survey("ns", {name: values[test] for name, test in ids.items()}, ids, starting=tour.starting / 2)

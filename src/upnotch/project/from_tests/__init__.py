@@ -63,7 +63,7 @@ def draft(side: Side, test_files: Sequence[str]) -> tuple[str, list[str]]:
     if not recorded.get("tests"):
         raise UsageError(
             f"The tests made no public call into {some(rig.config.scope)} that could be recorded."
-            f"{quote(rig.transcript.path.read_text(encoding='utf-8'), 8)}\nIf they do not run in a clean checkout, "
+            f"{quote(rig.transcript.text, 8)}\nIf they do not run in a clean checkout, "
             f"mend that. If the code is elsewhere, name it with `--scope`. {_INSTEAD}"
         )
     side.sweep()
