@@ -1,5 +1,6 @@
 """What the benchmarks share: upnotch installed from a wheel outside the checkout, and projects to judge."""
 
+import contextlib
 import json
 import os
 import platform
@@ -8,6 +9,7 @@ import sys
 import tarfile
 import tempfile
 import time
+import tomllib
 from pathlib import Path
 
 import psutil
@@ -19,6 +21,30 @@ ENV = {name: value for name, value in os.environ.items() if name not in ("VIRTUA
     "AUTOR3SEARCH_PYTHON_STATE_HOME": str(WORK / "peer-state"),
     **{f"GIT_{role}_{key}": "benchmark" for role in ("AUTHOR", "COMMITTER") for key in ("NAME", "EMAIL")},
 }
+
+
+# Busy in bursts of up to half a second, for half of the time, in more memory than a core's caches hold.
+_LOAD = """
+import random, time
+memory = bytearray(2**24)
+while True:
+    until = time.monotonic() + random.random() / 2
+    while time.monotonic() < until:
+        memory.reverse()
+    time.sleep(random.random() / 2)
+"""
+
+
+@contextlib.contextmanager
+def competing_load(is_on=True):
+    """One process for each core."""
+    processes = [subprocess.Popen([sys.executable, "-c", _LOAD]) for _ in range(os.cpu_count() * is_on)]
+    try:
+        yield
+    finally:
+        for process in processes:
+            process.kill()
+            process.wait()
 
 
 def sh(*argv, cwd=WORK, check=True):
@@ -42,8 +68,8 @@ def install():
 
 
 class Project:
-    def __init__(self, root, bin_folder):
-        self.root, self._program = root, bin_folder / "upnotch"
+    def __init__(self, root, bin_folder, **env):
+        self.root, self._program, self._env = root, bin_folder / "upnotch", ENV | env
         # The most memory that upnotch's own process has held.
         self.peak_mb = 0.0
 
@@ -56,6 +82,9 @@ class Project:
         self.git("add", "--all")
         self.git("commit", "--quiet", "--allow-empty", "-m", "work")
 
+    def config(self):
+        return tomllib.loads((self.root / "upnotch.toml").read_text())
+
     def edit(self, path, change):
         before = (self.root / path).read_text()
         assert change(before) != before, f"the edit to {path} changes nothing"
@@ -65,7 +94,7 @@ class Project:
         """The command's JSON, with its wall time added."""
         with tempfile.TemporaryFile() as out:
             started = time.perf_counter()
-            process = psutil.Popen([self._program, *args, "--json"], cwd=self.root, env=ENV, stdout=out)
+            process = psutil.Popen([self._program, *args, "--json"], cwd=self.root, env=self._env, stdout=out)
             while process.poll() is None:
                 self.peak_mb = max(self.peak_mb, _peak_mb(process.pid))
                 time.sleep(0.05)
