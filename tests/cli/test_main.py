@@ -3,6 +3,7 @@ import shutil
 import pytest
 
 import upnotch
+from upnotch.cli.arguments import parse
 
 COMMANDS = ["init", "baseline", "eval", "try x", "compare a b", "status", "stop", "report", "show 1", "clean", "repair"]
 
@@ -26,10 +27,17 @@ def test_without_a_repository_or_a_run(project, command):
         ("run --agent rules --hours nan", "--hours"),
         ("stop --force --clear", "not allowed"),
         ("init --higher", "--verify"),
+        ("init --kind=--", "invalid choice"),
     ],
 )
 def test_bad_arguments(project, command, phrase):
     project.run(*command.split()).refused(phrase)
+
+
+def test_two_dashes_can_be_a_value():
+    assert parse(["baseline", "--tag=--"]).tag == "--"
+    assert parse(["init", "--scope=--"]).scope == ["--"]
+    assert parse(["compare", "--", "a", "--"]).new == "--"
 
 
 def test_errors_go_to_stderr_without_json(project):

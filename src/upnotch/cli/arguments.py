@@ -16,6 +16,14 @@ class _Parser(argparse.ArgumentParser):
         # With a width, argparse does not import shutil to ask for one.
         return argparse.HelpFormatter(self.prog, width=100)
 
+    def _get_values(self, action: argparse.Action, arg_strings: list[str]) -> object:
+        # Older Pythons drop a `--` even where it is the value, as in `--tag=--`, and give an empty list.
+        if action.nargs is None and arg_strings == ["--"]:
+            value = self._get_value(action, "--")
+            self._check_value(action, value)
+            return value
+        return super()._get_values(action, arg_strings)
+
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{message[0].upper()}{message[1:]}. See `{self.prog} --help`.")
 
