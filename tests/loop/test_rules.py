@@ -6,13 +6,13 @@ from support import FAST_START
 
 
 def test_it_tries_each_fix_once_and_then_ends(project):
-    project.write("src/a.py", "def f(rows):\n    return sum(rows, [])\n")
+    project.write("src/a  copy.py", "def f(rows):\n    return sum(rows, [])\n")
     project.write("src/b.py", "def g():\n    return dict()\n")
     project.write("tests/test_a.py", "x = dict()\n")
     project.metric(measure={"command": "cat src/b.py | wc -c"}).commit()
-    night = project.run("run", "--agent", "rules").ok()
+    night = project.run("run", "--agent", "rules", "--iterations", 3).ok()
     judged = [(row["description"].partition("(")[2], row["status"]) for row in night["experiments"]]
-    assert judged == [("RUF017) in src/a.py", "DISCARD"), ("C408) in src/b.py", "KEEP")]
+    assert judged == [("RUF017) in src/a copy.py", "DISCARD"), ("C408) in src/b.py", "KEEP")]
     assert night["ended"] == "exhausted"
     assert project.run("run", "--agent", "rules").ok()["experiments"] == night["experiments"]
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import msgspec
 
 from upnotch.loop.agents.base import AgentError, Turn
+from upnotch.runs.candidate import tidy
 from upnotch.text import quote
 
 # Fixes that remove work at run time, the likeliest wins first. ruff calls many of them unsafe: the gates decide.
@@ -52,7 +53,8 @@ def take(turn: Turn) -> str | None:
         if found.fix and found.code in RULES
     }
     for rule, file, name in sorted(fixes):
-        description = f"{name or 'ruff'} ({RULES[rule]}) in {file}"
+        # As the ledger will have it, or the fix would never count as tried.
+        description = tidy(f"{name or 'ruff'} ({RULES[rule]}) in {file}")
         if description not in turn.tried:
             before = (turn.workspace / file).read_bytes()
             _ruff(turn, f"--select={RULES[rule]}", "--fix-only", "--", file)
