@@ -108,7 +108,7 @@ class Proposer:
         session, hire, folder = self._session, self._hire, self.workspace.path
         rig = session.rig(session.repo.folder(session.run) / "logs" / f"{folder.name}.log")
         file, scratch = folder.with_name(f"{folder.name.replace('agent', 'brief')}.md"), folder.with_suffix(".tmp")
-        file.write_text(keys.hide(brief.write(session, now)), encoding="utf-8")
+        file.write_text(keys.hide(brief.write(session, now)), encoding="utf-8", errors="replace")
         manifest.remove_folder(scratch)
         scratch.mkdir()
         if isinstance(now.mend, brief.Repair):
