@@ -25,7 +25,7 @@ def decode(text: str | bytes) -> Event:
     """A JSON object. Anything else, such as a warning between the events, gives an empty one."""
     try:
         return msgspec.json.decode(text, type=Event)
-    except ValueError:
+    except (msgspec.DecodeError, ValueError):
         return {}
 
 
