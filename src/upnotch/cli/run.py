@@ -19,6 +19,7 @@ from upnotch.repo import trees
 from upnotch.report import summary
 from upnotch.runs.baseline import set_up_files
 from upnotch.runs.repository import Repository
+from upnotch.runs.session import Session
 
 _MOST_LANES = 128
 
@@ -67,6 +68,16 @@ def run(args: Namespace) -> Output:
     return loop(args.folder, hires, budget, args.json, args.tag, args.target, args.stop_on_plateau, args.ray)
 
 
+def _switch_command(session: Session) -> str:
+    """git will not overwrite an untracked file, even with the same content."""
+    git, tip = session.repo.git, session.run.measure_commit
+    untracked = set(git.untracked())
+    loose = [name for name in set_up_files(session.repo, session.config) if name in untracked]
+    changed = git.changes(tip, trees.with_files(git, tip, loose))
+    steps = [["mv", name, f"{name}.mine"] if name in changed else ["git", "add", name] for name in loose]
+    return " && ".join([*map(shlex.join, steps), f"git switch {session.run.branch}"])
+
+
 def loop(
     folder: Path,
     hires: list[Hire],
@@ -90,12 +101,7 @@ def loop(
     lines = [f"\nThe run ended: {ending.why}.", summary.headline(session.run, rows)]
     lines += summary.remarks(repo, session.run, rows)
     if session.run.measure_commit != session.run.baseline_commit:
-        # git will not overwrite an untracked file, even with the same content.
-        loose = [name for name in set_up_files(repo, session.config) if name in repo.git.untracked()]
-        changed = repo.git.changes(tip := session.run.measure_commit, trees.with_files(repo.git, tip, loose))
-        steps = [["mv", name, f"{name}.mine"] if name in changed else ["git", "add", name] for name in loose]
-        first = "".join(f"{shlex.join(step)} && " for step in steps)
-        lines.append(f"To have the wins in your working tree: `{first}git switch {session.run.branch}`.")
+        lines.append(f"To have the wins in your working tree: `{_switch_command(session)}`.")
     data = summary.data(repo, session.run) | {
         "ended": ending.code,
         "message": ending.why,
