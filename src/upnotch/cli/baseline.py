@@ -22,10 +22,8 @@ def baseline(args: Namespace) -> Output:
     terms = started.terms
     what = f"geometric mean of {len(terms.focus)} benchmarks" if len(terms.focus) > 1 else terms.focus[0]
     ahead = terms.plan and forecast(terms, terms.plan.noise(started.metric))
-    target, program = (
-        started.run.target and f", for the target {started.run.target}",
-        " and ".join(started.instructions),
-    )
+    target = f", for the target {started.run.target}" if started.run.target else ""
+    program = " and ".join(started.instructions)
     lines = [
         f"On {started.run.branch}, from {started.run.baseline_commit[:7]}{target}.",
         f"Baseline: {quantity(started.metric, survey.unit)} ({what}).",

@@ -20,8 +20,9 @@ def _dispatch(argv: list[str]) -> Output:
     from upnotch.cli.arguments import parse
 
     # Set outright, since a process started in the background inherits an ignored SIGINT. `nohup` is respected.
-    for stop in (signal.SIGINT, signal.SIGTERM, *[signal.SIGHUP] * (signal.getsignal(signal.SIGHUP) != signal.SIG_IGN)):
-        signal.signal(stop, signal.default_int_handler)
+    for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if stop != signal.SIGHUP or signal.getsignal(stop) != signal.SIG_IGN:
+            signal.signal(stop, signal.default_int_handler)
     args = parse(argv)
     module, _, function = args.handler.partition(":")
     # Imports leave next to no garbage, and looking for it is a tenth of their time.

@@ -14,7 +14,7 @@ _INHIBITORS = (
 @contextlib.contextmanager
 def kept_awake() -> Iterator[None]:
     with contextlib.ExitStack() as stack:
-        for command in [command for command in _INHIBITORS if shutil.which(command[0])][:1]:
+        if command := next((words for words in _INHIBITORS if shutil.which(words[0])), None):
             # `cat` ends when its input does, so the hold ends with upnotch, even after `kill -9`.
             quiet = subprocess.DEVNULL
             holder = subprocess.Popen(

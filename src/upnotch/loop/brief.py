@@ -107,10 +107,12 @@ def _direction(now: Situation) -> list[str]:
         advice.append(
             f"Nothing was kept in the last {stuck} experiments. Take a new direction: another part of the code or "
             "another technique, and no variation of those."
-            + " You may search the web: look up papers and prior art on this problem first."
-            * now.allow_web
         )
-    return advice + [f"Your last turn was lost: {now.wasted}"] * bool(now.wasted)
+        if now.allow_web:
+            advice[-1] += " You may search the web: look up papers and prior art on this problem first."
+    if now.wasted:
+        advice.append(f"Your last turn was lost: {now.wasted}")
+    return advice
 
 
 def write(session: Session, now: Situation) -> str:

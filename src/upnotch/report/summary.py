@@ -90,9 +90,7 @@ def listing(rows: Sequence[Attempt]) -> str:
         )
         for row in shown
     ]
-    hidden = (
-        f"\n{count(len(rows) - len(shown), 'earlier loser')} not shown; --json has them."
-        if len(shown) < len(rows)
-        else ""
-    )
-    return table(("#", "status", "reason", "change", "description"), lines, right=(0, 3)) + hidden
+    text = table(("#", "status", "reason", "change", "description"), lines, right=(0, 3))
+    if hidden := len(rows) - len(shown):
+        text += f"\n{count(hidden, 'earlier loser')} not shown; --json has them."
+    return text

@@ -44,10 +44,9 @@ def verdict(verdict: Verdict) -> str:
     if verdict.pairs:
         largest = sorted(verdict.benchmarks, key=lambda row: (_row(row)[3] == "~", -abs(row.pct_change)))[:_SHOWN]
         rows = [_row(row) for row in verdict.benchmarks if row in largest] + [_row(row) for row in verdict.metrics]
-        more = [f"and {len(verdict.benchmarks) - _SHOWN} more, which moved less or not provably"] * (
-            len(verdict.benchmarks) > _SHOWN
-        )
-        lines += ["", table(("", "before", "after", "change"), rows, right=(1, 2, 3)), *more, ""]
+        lines += ["", table(("", "before", "after", "change"), rows, right=(1, 2, 3))]
+        if hidden := len(verdict.benchmarks) - len(largest):
+            lines.append(f"and {hidden} more, which moved less or not provably")
         unproven = " ~ marks a difference that is not proven." if any(row[3] == "~" for row in rows) else ""
-        lines.append(f"{precision(verdict).capitalize()}, {verdict.seconds:.1f} s.{unproven}")
+        lines += ["", f"{precision(verdict).capitalize()}, {verdict.seconds:.1f} s.{unproven}"]
     return "\n".join(lines + [f"warning: {warning}" for warning in verdict.warnings])
