@@ -58,8 +58,10 @@ def test_untracked_data_that_a_benchmark_reads_is_carried(shop):
     shop.write("data/rows.txt", "9")
     shop.write("notes/todo.txt", "")
     shop.write("tests/test_speed.py", BENCHMARK.replace("9", "int(open('data/rows.txt').read())"))
+    shop.write("tests/test_more.py", BENCHMARK.replace("test_total", "test_more") + "def test_red(): assert False\n")
     result, config = written(shop)
     assert config["carry"] == ["data/"] and not result["warnings"]
+    assert sum("failed, and will not be held" in note for note in result["notes"]) == 1
 
 
 def test_a_missing_dependency_is_named_and_nothing_is_written(shop):

@@ -1,6 +1,7 @@
 """Tries a config in a scratch checkout, mends what it can, and finds what a verdict will cost."""
 
 import contextlib
+import copy
 from collections.abc import Callable, Iterator
 
 from upnotch import advice, build, proof
@@ -26,9 +27,11 @@ _MOST_CARRIED_BYTES = 500 * 2**20
 
 def try_out(git: Git, found: Found, author: Author | None, announce: Callable[[str], None]) -> None:
     """Complete `found`. A fault that an edit of the config may mend is only a warning, so that there is one to edit."""
-    state, warnings, notes = state_folder(git.root), list(found.warnings), list(found.notes)
+    state, detected, warnings, notes = state_folder(git.root), found.config, found.warnings, list(found.notes)
     for _ in range(_ATTEMPTS):
-        found.warnings, found.costs, failure = list(warnings), None, None
+        # What an earlier attempt dropped or noted may only have been for want of the files that are now carried.
+        found.config, found.warnings, found.notes = copy.deepcopy(detected), list(warnings), list(notes)
+        found.costs, failure = None, None
         rig = Rig(state / "init", git, found.config, Facts(), Transcript(state / "init.log", announce))
         try:
             with _scratch(rig, found) as side:
@@ -36,10 +39,11 @@ def try_out(git: Git, found: Found, author: Author | None, announce: Callable[[s
                     replace_file(side.path / DRAFT, found.draft.encode())
                 elif author:
                     found.draft, remarks = author(side, found)
-                    found.notes = [*notes, *remarks]
+                    notes += remarks
+                    found.notes += remarks
                 elif found.test_files:
                     found.draft, remarks = from_tests.draft(side, found.test_files)
-                    found.notes = [*notes, *remarks]
+                    found.notes += remarks
                 found.costs = _run_once(side, found)
         except SideError as error:
             failure = error.message.removeprefix(f"On the {rig.base.label}: ")
@@ -51,7 +55,7 @@ def try_out(git: Git, found: Found, author: Author | None, announce: Callable[[s
             manifest.remove_folder(state / "init")
         if not (new := [pattern for pattern in map(layout.pattern, absent) if pattern not in found.config.carry]):
             break
-        found.config.carry += new
+        found.config.carry = detected.carry = [*detected.carry, *new]
     missing = advice.missing_packages(rig)
     if failure and missing and found.config.measure.is_live:
         raise UsageError(f"{failure}\n{missing} Then run `upnotch init` again.")
