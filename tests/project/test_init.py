@@ -4,6 +4,8 @@ import tomllib
 
 from support import FAST_START
 
+from upnotch.project import layout
+
 BENCHMARK = "import shop\n\ndef test_total(benchmark):\n    benchmark(shop.total)\n"
 
 
@@ -109,3 +111,8 @@ def test_without_benchmarks_it_says_what_to_do(project):
     project.commit()
     project.run("init").refused("No benchmarks", "--time", "--verify")
     assert project.changes() == []
+
+
+def test_a_script_is_found_whatever_its_name_holds():
+    scripts = ["測定.py", "c++/score.sh", "count.sh"]
+    assert layout.scripts("python 測定.py&&PATH=a:b ./c++/score.sh `sh count.sh`", scripts) == scripts

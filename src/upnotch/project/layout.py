@@ -100,8 +100,10 @@ def source_scope(editable: Collection[str]) -> list[str]:
 
 def scripts(command: str, tracked: Collection[str]) -> list[str]:
     """The tracked files that a shell line runs, as opposed to those that it only reads."""
+    lexer = shlex.shlex(command, posix=True, punctuation_chars="();<>|&`")
+    lexer.whitespace_split = True
     try:
-        words = list(shlex.shlex(command, posix=True, punctuation_chars=True))
+        words = list(lexer)
     except ValueError:
         return []
     found, runs_next = [], True
