@@ -247,3 +247,8 @@ def test_any_kind_of_measure_runs_and_keeps_the_baselines_tests(project):
     project.write("src/lib.rs", SOURCE + "#[cfg(test)]\nmod more;\n")
     project.write("src/more.rs", "")
     project.attempt(50).expect("FAIL", "new_test_file", "src/more.rs")
+
+
+def test_an_unclosed_attribute_is_left_to_the_compiler():
+    broken = "#[test]\n#[should_panic\nfn new() {}\n"
+    assert Comparison("", broken).restored() == broken

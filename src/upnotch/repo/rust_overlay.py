@@ -189,7 +189,8 @@ def _without_space(text: str, at: int) -> int:
 
 def _is_exported(item: Item) -> bool:
     """Whether other files may see it, and so have a name of theirs shadowed."""
-    if any(attribute[2] in ("macro_use", "macro_export", "no_mangle", "unsafe") for attribute in item.attributes):
+    names = {name for attribute in item.attributes for name in attribute[2:3]}  # an unclosed `#[` has none
+    if names & {"macro_use", "macro_export", "no_mangle", "unsafe"}:
         return True
     is_in_tests = bool(item.parent and item.parent.is_for_tests)
     return item.words[:1] == ("pub",) and item.kind != "mod" and not item.runs and not is_in_tests
