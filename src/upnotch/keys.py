@@ -7,6 +7,8 @@ _NAME = re.compile(
     r"(^|_)(API)?(KEY|TOKEN|SECRET|CREDENTIALS)$|^AWS_(ACCESS_KEY_ID|BEARER_TOKEN)|^OPENCODE_CONFIG_CONTENT",
     re.IGNORECASE,
 )
+# Wider, since the project's code may need a variable such as DB_PASSWORD, whose value still belongs in no file.
+_PRIVATE_NAME = re.compile("TOKEN|SECRET|PASSW|KEY|CREDENTIAL")
 # Those of Anthropic, OpenAI, OpenRouter and Google, which an agent may also have read from a file.
 _SHAPE = r"\bsk-[\w-]{32,}|\bAIza[\w-]{35}"
 # Not a path, nor a word such as SORT_KEY may hold.
@@ -33,6 +35,11 @@ def is_key(name: str) -> bool:
 def values() -> list[str]:
     found = (value for name, value in os.environ.items() if is_key(name))
     return sorted(filter(_SECRET.match, found), key=len, reverse=True)
+
+
+def private_values() -> list[str]:
+    """The keys, and what else in the environment may not be committed."""
+    return values() + [value for name, value in os.environ.items() if _PRIVATE_NAME.search(name) and len(value) > 11]
 
 
 def pattern() -> re.Pattern[str]:

@@ -2,13 +2,12 @@
 
 import itertools
 import json
-import os
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from upnotch import keys
 from upnotch.measure.selection import fresh_seed
 from upnotch.oracle import compare
 from upnotch.oracle.replayer import Answer, Case, Replayer, parse
@@ -24,7 +23,6 @@ _MOST_CASES = 1500
 _MOST_TAKEN = 1000
 _SLOW_SECONDS = 0.3
 _CHANGEABLE = ("list", "dict", "set", "deque", "bytearray", "ndarray", "StringIO", "BytesIO")
-_SECRET = re.compile("TOKEN|SECRET|PASSW|KEY|CREDENTIAL")
 
 
 @dataclass(eq=False)
@@ -101,7 +99,7 @@ def _cases(side: Side, recorded: dict[str, list[list[Step]]], popular: dict[str,
     """In turns, so that where time runs out every function has had a share, and the popular ones more."""
     # Paths of this machine would not work elsewhere, and the file is going to be committed.
     hidden = [f"{path}" for path in (side.path.parent, side.rig.source.root, Path.home()) if len(path.parts) > 2]
-    hidden += [value for name, value in os.environ.items() if _SECRET.search(name) and len(value) > 11]
+    hidden += keys.private_values()
     columns = {}
     for name in sorted(recorded, key=lambda name: (-popular.get(name, 0), name)):
         cases = sorted(filter(None, (_writable(_iterated(steps), hidden) for steps in recorded[name])), key=values.size)
