@@ -39,7 +39,8 @@ def detect(git: Git, tracked: Collection[str], start: str) -> Setup | None:
     config = Config(scope=["*"], measure=Measure(kind="gbench"))
     sources = [path for path in tracked if path.endswith(gbench.SOURCE) and path not in gbench.VENDORED]
     tests = [p for p in sources if p in _TEST_NAMES or p in _TEST_FOLDERS or _TESTS_SOMETHING.search(text(p))]
-    config.frozen = [layout.pattern(path) for path in sorted({*every, *tests}) if not Paths(config).frozen(path)]
+    usual = Paths(config)
+    config.frozen = [layout.pattern(path) for path in sorted({*every, *tests}) if not usual.frozen(path)]
     setup = Setup(config, "C++", files)
     scripts = {
         path: re.sub(r"(?m)^\s*#.*", "", text(path))
@@ -47,7 +48,7 @@ def detect(git: Git, tracked: Collection[str], start: str) -> Setup | None:
         if (posixpath.basename(path) == _LISTS or path.endswith(".cmake")) and path not in gbench.VENDORED
     }
     if (root := _cmake_root(files[0], scripts)) is not None:
-        judges = [text(path) for path in sources if Paths(config).frozen(path) and path not in every]
+        judges = [text(path) for path in filter(Paths(config).frozen, sources) if path not in every]
         asserts = any(re.search(r"\bassert\(", one) and "undef NDEBUG" not in one for one in judges)
         _cmake(setup, root, "\n".join(script for path, script in scripts.items() if path.startswith(root)), asserts)
     elif made := [m for name in ("Makefile", "makefile") if (m := _makefile(files[0], name, tracked))]:

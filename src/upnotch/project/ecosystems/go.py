@@ -4,6 +4,7 @@ import itertools
 import posixpath
 import re
 import shlex
+from collections import defaultdict
 from collections.abc import Collection
 
 from upnotch.config import Config, Gates, Measure
@@ -55,9 +56,11 @@ def _imported(git: Git, module: str, sources: Collection[str], folders: set[str]
     """These folders, and those of the module that their files import, directly or not."""
     named = _MODULE.search((git.root / module / "go.mod").read_text(encoding="utf-8-sig", errors="replace"))
     name, found, unread = f"{named[1] if named else ''}/", set(folders), list(folders)
+    by_folder = defaultdict(list)
+    for path in sources:
+        by_folder[posixpath.dirname(path)].append(path)
     while unread:
-        folder = unread.pop()
-        for path in (path for path in sources if posixpath.dirname(path) == folder):
+        for path in by_folder[unread.pop()]:
             for imported in _QUOTED.findall((git.root / path).read_text(errors="replace")):
                 reached = (module + f"{imported}/".removeprefix(name)).rstrip("/")
                 if f"{imported}/".startswith(name) and reached not in found:
