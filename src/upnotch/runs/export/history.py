@@ -1,7 +1,6 @@
 """Reads a run's history as a reviewer should get it: one change for each idea, and nothing of upnotch's."""
 
 import re
-import tomllib
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -62,9 +61,8 @@ class _Commit(NamedTuple):
 
 def own_files(git: Git, run: Run) -> set[str]:
     content = git.read("cat-file", "blob", f"{run.baseline_commit}:{configs.CONFIG_FILE}")
-    table = {key.lower(): value for key, value in tomllib.loads(content.decode("utf-8-sig")).items()}
-    every = [configs.parse(content, target)[1] for target in table.get("targets") or [None]]
-    fixed = {configs.CONFIG_FILE, configs.FROM_TESTS, configs.DRAFT, "HARNESS.md", *SKILL_FILES}
+    every = configs.parse_all(content).values()
+    fixed = {configs.CONFIG_FILE, configs.FROM_TESTS, configs.DRAFT, configs.HARNESS_FILE, *SKILL_FILES}
     return fixed | {name for config in every for name in (config.program, *config.own_files)}
 
 
