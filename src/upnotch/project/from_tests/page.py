@@ -1,7 +1,6 @@
 """Lays out the benchmarks as a file."""
 
 import itertools
-import json
 import re
 import subprocess
 import sys
@@ -10,7 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from upnotch.probes import values
 from upnotch.project.from_tests import source
 from upnotch.project.from_tests.source import BREAK, Names, Writer
-from upnotch.project.from_tests.uses import Use
+from upnotch.project.from_tests.uses import Use, key
 
 _WIDTH = 120
 # Beyond this the formatter, which gives each item of a list a line, would fill pages.
@@ -52,14 +51,14 @@ def _block(statements: Iterable[str], indent: int) -> list[str]:
     return lines
 
 
-def _statements(use: Use, names: Names, taken: set[str], built: dict[str, str]) -> list[str]:
+def _statements(use: Use, names: Names, taken: set[str], built: dict[tuple[int, str], str]) -> list[str]:
     """One for each step, or "" where `built` has its object already."""
     writer, statements = Writer(names, use.blobs), []
     needed = {reference[2][0] for step in use.steps for reference in values.references(step)}
-    recipe = json.dumps([[step[part] for part in ("f", "args", "kwargs")] for step in use.steps[: use.set_up]])
+    recipe = key(use.steps[: use.set_up])
     for index, step in enumerate(use.steps):
-        if index < use.set_up and (key := f"{index} {recipe}") in built:
-            writer.variables[index] = built[key]
+        if index < use.set_up and (index, recipe) in built:
+            writer.variables[index] = built[index, recipe]
             statements.append("")
             continue
         call = writer.call(step)
@@ -76,14 +75,14 @@ def _statements(use: Use, names: Names, taken: set[str], built: dict[str, str]) 
             names.variables.add(variable)
             call = f"{variable} = {call}"
         if index < use.set_up:
-            built[key] = writer.variables.get(index, "")
+            built[index, recipe] = writer.variables.get(index, "")
         statements.append(call)
     return statements
 
 
 def function(name: str, uses: Sequence[Use], names: Names) -> str:
     taken: set[str] = set()
-    built: dict[str, str] = {}
+    built: dict[tuple[int, str], str] = {}
     written = [(use.set_up, _statements(use, names, taken, built)) for use in uses]
     before = _block((line for set_up, lines in written for line in lines[:set_up] if line), 4)
     timed = _block((line for set_up, lines in written for line in lines[set_up:]), 8)
