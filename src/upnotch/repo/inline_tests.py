@@ -55,7 +55,7 @@ def _named_files(path: str, item: Item, tracked: Mapping[str, Entry]) -> Iterato
     for start in [folder] if is_beside else [stem, folder]:
         place = posixpath.normpath(posixpath.join(start, *inside, *written[:1] or [item.name]))
         if found := {place, f"{place}.rs", f"{place}/mod.rs"} & tracked.keys():
-            yield from [*found, *[f"{place}/"] * (not written)]
+            yield from found if written else [*found, f"{place}/"]
             return
 
 
@@ -86,8 +86,10 @@ class InlineTests:
         """Refuse what no overlay can undo."""
         comparisons = dict(self._comparisons(changes))
         refuse(comparisons)
+        if allow_new_files:
+            return
         new = {path: after for path, (before, after) in changes.items() if before.mode == ABSENT}
-        for path, comparison in {} if allow_new_files else comparisons.items():
+        for path, comparison in comparisons.items():
             named = (file for item in comparison.added for file in _named_files(path, item, new) if file in new)
             if found := sorted(named):
                 raise Refusal("new_test_file", f"New test files: {some(found)}. Put new tests in the source file.")

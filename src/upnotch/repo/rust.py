@@ -98,7 +98,8 @@ class Source:
                 parent.is_for_tests |= _needs_test(words[first + 3 : n - 1])
             else:
                 while words[n : n + 2] == ["#", "["] and self._after(n + 1) < stop:
-                    item.attributes.append(tuple(words[n : (n := self._after(n + 1))]))
+                    first, n = n, self._after(n + 1)
+                    item.attributes.append(tuple(words[first:n]))
                 first, n = n, self._find_end(item, n, stop)
             opening = next((m for m in self._outermost(first, n) if words[m] == "{"), None)
             if item.kind not in ("mod", "impl", "trait") or len(item.ancestors) > _DEEPEST:
