@@ -13,7 +13,7 @@ from upnotch.measure.worker import layout
 from upnotch.process.child import Finished
 from upnotch.rig import Side
 from upnotch.text import quote
-from upnotch.verdict.series import Pair
+from upnotch.verdict.series import Pair, TakePair
 
 PEAK_MEMORY = "peak_mem_mb"
 _QUICK_SECONDS = 2
@@ -143,7 +143,7 @@ def pairs(
     read: Read,
     inspect: Callable[[dict[Side, Finished], int], None] | None = None,
     run_both: Callable[[int], dict[Side, Finished]] | None = None,
-) -> Callable[[Sequence[str], int], Pair]:
+) -> TakePair:
     """`run_both` runs the command with a seed. Without it, the sides go one after the other."""
     orders = _orders()
 

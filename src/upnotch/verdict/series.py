@@ -1,7 +1,7 @@
 """One number as both sides measured it, pair after pair."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean, geometric_mean, median
@@ -25,6 +25,10 @@ class Pair(msgspec.Struct, omit_defaults=True):
     # Where `benchmarks` holds the typical slice, this holds the plain mean, stalls included.
     means: dict[str, Values] = {}
     metrics: dict[str, Values] = {}
+
+
+# Measures the named benchmarks in one fresh pair, with the given seed.
+TakePair = Callable[[Sequence[str], int], Pair]
 
 
 @dataclass

@@ -1,6 +1,5 @@
 """One module for each `kind` of measure."""
 
-from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from typing import Protocol
 
@@ -9,15 +8,15 @@ from upnotch.job import Survey
 from upnotch.measure.kinds import asv, criterion, gbench, go, jmh, kernel, metric, pytest, time, vitest
 from upnotch.measure.sampled import Profiled
 from upnotch.rig import Side
-from upnotch.verdict.series import Pair
+from upnotch.verdict.series import TakePair
 
 
 class Kind(Protocol):
     def survey(self, side: Side) -> Survey:
         """Prove that the measure works at the baseline, and find what it measures."""
 
-    def sampler(self, base: Side, candidate: Side) -> AbstractContextManager[Callable[[Sequence[str], int], Pair]]:
-        """Give a function that measures the named benchmarks in one fresh pair, with the given seed."""
+    def sampler(self, base: Side, candidate: Side) -> AbstractContextManager[TakePair]:
+        """Keep what the pairs of one verdict share, such as live processes or built programs."""
 
     def profile(self, side: Side, pattern: str | None) -> Profiled:
         """Run the benchmarks in the score, or those that match, under a profiler if the language has one."""

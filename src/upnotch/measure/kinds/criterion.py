@@ -6,7 +6,7 @@ import json
 import re
 import shlex
 import shutil
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -22,7 +22,7 @@ from upnotch.repo import crates
 from upnotch.repo.crates import Bench
 from upnotch.rig import Side
 from upnotch.text import trouble
-from upnotch.verdict.series import Pair
+from upnotch.verdict.series import Pair, TakePair
 
 _WRAPPER, _HOOK = "criterion_rustc.sh", "criterion_hook.rs"
 _FOUND = re.compile(r"^upnotch found (.+)$", re.MULTILINE)
@@ -113,7 +113,7 @@ def survey(side: Side) -> Survey:
 
 
 @contextlib.contextmanager
-def sampler(base: Side, candidate: Side) -> Iterator[Callable[[Sequence[str], int], Pair]]:
+def sampler(base: Side, candidate: Side) -> Iterator[TakePair]:
     programs = _Programs(base)
     sample = counted.Sampler(base, candidate, programs.command)
 

@@ -7,7 +7,7 @@ import json
 import re
 import shlex
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -23,7 +23,7 @@ from upnotch.repo.patterns import Patterns
 from upnotch.repo.store import is_program
 from upnotch.rig import Side
 from upnotch.text import one_line, trouble
-from upnotch.verdict.series import Pair
+from upnotch.verdict.series import Pair, TakePair
 
 SOURCE = (".c", ".cc", ".cpp", ".cxx", ".c++", ".cu", ".h", ".hh", ".hpp", ".hxx", ".cuh", ".inl", ".ipp", ".tpp")
 VENDORED = Patterns(
@@ -167,7 +167,7 @@ def survey(side: Side) -> Survey:
 
 
 @contextlib.contextmanager
-def sampler(base: Side, candidate: Side) -> Iterator[Callable[[Sequence[str], int], Pair]]:
+def sampler(base: Side, candidate: Side) -> Iterator[TakePair]:
     catalogue = _catalogue(base)
     if gone := [name for name in base.rig.facts.survey.ids if name not in catalogue]:
         raise base.failure("measurement_failed", f"No program lists {gone[0]} any more.")
@@ -182,7 +182,7 @@ def sampler(base: Side, candidate: Side) -> Iterator[Callable[[Sequence[str], in
     apart = runner.Sampler(base, candidate, plan, Pace.APART)
 
     def pair(names: Sequence[str], seed: int) -> Pair:
-        groups: dict[Callable[[Sequence[str], int], Pair], list[str]] = {}
+        groups: dict[TakePair, list[str]] = {}
         for name in names:
             sample = by_count if catalogue[name].is_counted else apart if "/manual_time" in name else by_time
             groups.setdefault(sample, []).append(name)

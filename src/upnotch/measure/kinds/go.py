@@ -5,7 +5,7 @@ import functools
 import math
 import posixpath
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from statistics import fmean
 
@@ -19,7 +19,7 @@ from upnotch.measure.turns import Ran
 from upnotch.repo.git import Git
 from upnotch.repo.patterns import Patterns
 from upnotch.rig import Side
-from upnotch.verdict.series import Pair
+from upnotch.verdict.series import Pair, TakePair
 
 NEVER_BUILT = Patterns(["vendor/", "testdata/", "_*", ".*"])
 _DEFINES = re.compile(r"^func (Benchmark(?![a-z])\w*)\(\s*\w*\s*\*\w*\.?B\s*\)", re.MULTILINE)
@@ -107,7 +107,7 @@ def survey(side: Side) -> Survey:
 
 
 @contextlib.contextmanager
-def sampler(base: Side, candidate: Side) -> Iterator[Callable[[Sequence[str], int], Pair]]:
+def sampler(base: Side, candidate: Side) -> Iterator[TakePair]:
     layouts, built = go_programs.layouts(base), set[str]()
     sample = counted.Sampler(base, candidate, functools.partial(_command, layouts=layouts))
 

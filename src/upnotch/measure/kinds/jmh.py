@@ -7,7 +7,7 @@ import os
 import re
 import shlex
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 import msgspec
 
@@ -20,7 +20,7 @@ from upnotch.measure.turns import Ran
 from upnotch.repo.git import Git
 from upnotch.rig import Side
 from upnotch.text import one_line, trouble
-from upnotch.verdict.series import Pair
+from upnotch.verdict.series import TakePair
 
 SOURCE = (".java", ".kt", ".scala", ".groovy")
 # `measure.args` may replace the first, and not the second. Only in a fork does JMH's own control of the compiler work.
@@ -161,7 +161,7 @@ def survey(side: Side) -> Survey:
 
 
 @contextlib.contextmanager
-def sampler(base: Side, candidate: Side) -> Iterator[Callable[[Sequence[str], int], Pair]]:
+def sampler(base: Side, candidate: Side) -> Iterator[TakePair]:
     ids = base.rig.facts.survey.ids
     yield runner.Sampler(base, candidate, lambda side, names, _: [_batch(side, name, ids[name]) for name in names])
 

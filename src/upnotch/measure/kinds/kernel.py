@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 
 from upnotch.config import Config, Guard
 from upnotch.job import Survey
@@ -15,7 +15,7 @@ from upnotch.measure.worker import layout
 from upnotch.process.child import Finished
 from upnotch.rig import Side
 from upnotch.text import plain, quote, trouble
-from upnotch.verdict.series import Pair
+from upnotch.verdict.series import TakePair
 
 _GEOMEAN, _WORST, _TOTAL = "geomean_ns_per_", "worst_ns_per_", "total_seconds"
 _WRONG_CODE, _SLOW_CODE = 2, 3
@@ -134,7 +134,7 @@ def survey(side: Side) -> Survey:
 
 
 @contextlib.contextmanager
-def sampler(base: Side, candidate: Side) -> Iterator[Callable[[Sequence[str], int], Pair]]:
+def sampler(base: Side, candidate: Side) -> Iterator[TakePair]:
     facts = base.rig.facts
     both = _Turns(base, candidate) if facts.survey.takes_turns else None
 

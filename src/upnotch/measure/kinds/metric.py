@@ -1,14 +1,14 @@
 """Any number that a command prints."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 
 from upnotch.job import Survey
 from upnotch.measure import command, profiling, reader
 from upnotch.measure.selection import fresh_seed
 from upnotch.rig import Side
 from upnotch.text import quote, some
-from upnotch.verdict.series import Pair
+from upnotch.verdict.series import TakePair
 
 _UNNAMED = "metric"
 
@@ -50,5 +50,5 @@ def survey(side: Side) -> Survey:
 
 
 @contextlib.contextmanager
-def sampler(base: Side, candidate: Side) -> Iterator[Callable[[Sequence[str], int], Pair]]:
+def sampler(base: Side, candidate: Side) -> Iterator[TakePair]:
     yield command.pairs(base, candidate, _read)

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import psutil
 
@@ -15,7 +15,7 @@ from upnotch.measure.worker import layout
 from upnotch.process import sandbox, tree
 from upnotch.process.child import Finished
 from upnotch.rig import Rig, Side
-from upnotch.verdict.series import Pair
+from upnotch.verdict.series import TakePair
 
 _WARM_UP_UNDER_SECONDS = 5
 # A shorter command would have too few turns.
@@ -73,7 +73,7 @@ def _takes_turns(rig: Rig) -> bool:
 
 
 @contextlib.contextmanager
-def sampler(base: Side, candidate: Side) -> Iterator[Callable[[Sequence[str], int], Pair]]:
+def sampler(base: Side, candidate: Side) -> Iterator[TakePair]:
     rig = base.rig
 
     def compare(done: dict[Side, Finished], seed: int) -> None:

@@ -16,7 +16,7 @@ from upnotch.process.node import DOES_NOT_COMPILE
 from upnotch.repo.patterns import Paths
 from upnotch.rig import Side
 from upnotch.text import quote, some
-from upnotch.verdict.series import Pair
+from upnotch.verdict.series import Pair, TakePair
 
 # V8 needs this long to optimise a benchmark. Many of them share most of their code, and so need less each.
 _PAIR_WARM_NS, _LEAST_WARM_NS, _MOST_WARM_NS = 5e8, 3e7, 1e8
@@ -168,7 +168,7 @@ class _Sampler:
 
 
 @contextlib.contextmanager
-def sampler(base: Side, candidate: Side) -> Iterator[Callable[[Sequence[str], int], Pair]]:
+def sampler(base: Side, candidate: Side) -> Iterator[TakePair]:
     with Host(base) as old, Host(candidate) as new:
         for host in (old, new):
             host.expect("ready")
