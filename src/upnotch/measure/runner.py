@@ -135,21 +135,16 @@ def survey(
 
 
 class Sampler:
-    def __init__(
-        self, base: Side, candidate: Side, plan: Plan, usual: Pace | None = None, by_yields: bool = False
-    ) -> None:
-        """With no `usual` pace, each benchmark first runs once on each side, to see which pace is fair to it.
-
-        With `by_yields`, the commands offer their turns: see `UPNOTCH_TURN` in docs/languages.md.
-        """
-        self._sides, self._plan, self._usual, self._by_yields = (base, candidate), plan, usual, by_yields
-        self._can_take_turns = tree.IS_VISIBLE and base.rig.config.measure.turns
+    def __init__(self, base: Side, candidate: Side, plan: Plan, apart: bool = False) -> None:
+        """Unless the sides always run `apart`, each benchmark first runs once on each, to see which pace is fair."""
+        self._sides, self._plan, self._apart = (base, candidate), plan, apart
+        self._can_take_turns = not apart and tree.IS_VISIBLE and base.rig.config.measure.turns
         self._habits = defaultdict[str, tuple[Habits, Habits]](lambda: (Habits(), Habits()))
         # For each benchmark, on each side: its latest value, and the latest run of its command.
         self.latest: dict[str, list[tuple[float, Ran]]] = {}
 
     def __call__(self, names: Sequence[str], seed: int) -> Pair:
-        if not self._usual and (new := [name for name in names if name not in self.latest]):
+        if not self._apart and (new := [name for name in names if name not in self.latest]):
             self._take(new, fresh_seed())
         pair, unfair = self._take(names, seed)
         if unfair:
@@ -157,27 +152,25 @@ class Sampler:
         return pair
 
     def _pace(self, name: str) -> Pace:
-        if not self._can_take_turns or not (self._usual or name in self.latest):
+        if not self._can_take_turns or name not in self.latest:
             return Pace.APART
-        seen = pace.choose(self._habits[name], _MOST_PARALLEL)
-        return seen if seen is Pace.APART else self._usual or seen
+        return pace.choose(self._habits[name], _MOST_PARALLEL)
 
     def _take(self, names: Sequence[str], seed: int) -> tuple[Pair, list[str]]:
         """And the benchmarks that turned out to wait, and so have to be measured apart."""
         plans = {side: self._plan(side, names, seed) for side in self._sides}
         commands = {side: [batch.command for batch in batches] for side, batches in plans.items()}
         played, unfair = [], list[str]()
-        with turns.players(commands, layout(seed) | ({"UPNOTCH_TURN": "3"} if self._by_yields else {})) as players:
+        with turns.players(commands, layout(seed)) as players:
             for number, batch in enumerate(plans[self._sides[0]]):
                 used = self._pace(first := batch.names[0])
-                played.append(turns.play(players, used, self._habits[first], seed + number, self._by_yields))
+                played.append(turns.play(players, used, self._habits[first], seed + number))
                 self._sides[0].rig.transcript.write(f"{some(batch.names, 3)}: {used.value}")
-                if used is not Pace.APART and self._pace(first) is Pace.APART and not self._by_yields:
+                if used is not Pace.APART and self._pace(first) is Pace.APART:
                     unfair += batch.names
-                if any(ran.code for ran in played[-1]):
-                    for side, ran in zip(self._sides, played[-1], strict=True):
-                        if ran.code:
-                            results(side, plans[side][number], ran)
+                for side, ran in zip(self._sides, played[-1], strict=True):
+                    if ran.code:
+                        results(side, plans[side][number], ran)  # raises, which spares the other benchmarks
         pair = Pair({})
         for number, runs in enumerate(played):
             old, new = (results(s, plans[s][number], ran) for s, ran in zip(self._sides, runs, strict=True))

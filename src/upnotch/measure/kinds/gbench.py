@@ -14,7 +14,6 @@ from pathlib import Path, PurePosixPath
 from upnotch.errors import UsageError
 from upnotch.job import Survey
 from upnotch.measure import counted, runner, sampled
-from upnotch.measure.pace import Pace
 from upnotch.measure.reader import UnreadableError
 from upnotch.measure.runner import Batch
 from upnotch.measure.turns import Ran
@@ -179,7 +178,7 @@ def sampler(base: Side, candidate: Side) -> Iterator[TakePair]:
 
     by_count, by_time = counted.Sampler(base, candidate, _counting(catalogue)), runner.Sampler(base, candidate, plan)
     # A manual time may be that of any clock, so it cannot be corrected for turns.
-    apart = runner.Sampler(base, candidate, plan, Pace.APART)
+    apart = runner.Sampler(base, candidate, plan, apart=True)
 
     def pair(names: Sequence[str], seed: int) -> Pair:
         groups: dict[TakePair, list[str]] = {}
