@@ -13,6 +13,7 @@ from upnotch.measure import pace, turns
 from upnotch.measure.command import PEAK_MEMORY
 from upnotch.measure.pace import Habits, Pace
 from upnotch.measure.reader import UnreadableError
+from upnotch.measure.sampled import Profiled, Sampled
 from upnotch.measure.selection import fresh_seed, matching
 from upnotch.measure.turns import Ran
 from upnotch.measure.worker import layout
@@ -100,6 +101,13 @@ def alone(side: Side, batches: Sequence[Batch]) -> list[Tried]:
                 found.append(Tried(ran, {}, without_side(error)))
         found += hung
     return found
+
+
+def only_times(side: Side, batches: Sequence[Batch], why: str) -> Profiled:
+    """The profile of a language that has no profiler."""
+    tried = alone(side, batches)
+    found = [Sampled(name, [], ns) for one in tried for name, ns in one.values.items()]
+    return found, [why, *(f"Left out: {one.problem}" for one in tried if one.problem)]
 
 
 def without_side(error: ReasonError) -> str:

@@ -134,6 +134,4 @@ def profile(side: Side, pattern: str | None) -> sampled.Profiled:
         programs.compile(side, known.ids[name].partition("::")[0])
         calls = counted.calls_in(ns, known.values[name], known.untimed.get(name, 0))
         batches.append(programs.command(side, name, known.ids[name], calls))
-    tried = runner.alone(side, batches)
-    found = [sampled.Sampled(name, [], value) for one in tried for name, value in one.values.items()]
-    return found, [_NO_PROFILER, *(f"Left out: {one.problem}" for one in tried if one.problem)]
+    return runner.only_times(side, batches, _NO_PROFILER)

@@ -41,6 +41,7 @@ _OWN_PLAN = re.compile(r"/(iterations:|repeats:|threads:|min_warmup_time:|manual
 _NS = {"ns": 1, "us": 1e3, "ms": 1e6, "s": 1e9}
 _SURVEY_SECONDS = 0.005
 _NO_BENCHMARKS = "`measure.command` names no program that lists a benchmark. Correct it, or the `build` gate."
+_NO_PROFILER = "Google Benchmark has no profiler, so there are only times. Try `perf record` by hand."
 
 
 @dataclass
@@ -196,11 +197,5 @@ def sampler(base: Side, candidate: Side) -> Iterator[TakePair]:
 def profile(side: Side, pattern: str | None) -> sampled.Profiled:
     known = side.rig.facts.survey if side.rig.facts.survey.ids else survey(side)
     names, catalogue = sampled.pick(side, known.ids, pattern), _catalogue(side)
-    found, warnings = [], ["Google Benchmark has no profiler, so there are only times. Try `perf record` by hand."]
     batches = [_batch(name, catalogue[name], side, sampled.seconds_each(len(names)) / 10) for name in names]
-    for name, tried in zip(names, runner.alone(side, batches), strict=True):
-        if tried.problem:
-            warnings.append(f"Left out: {tried.problem}")
-        else:
-            found.append(sampled.Sampled(name, [], tried.values[name]))
-    return found, warnings
+    return runner.only_times(side, batches, _NO_PROFILER)

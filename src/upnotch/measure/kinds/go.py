@@ -137,8 +137,6 @@ def profile(side: Side, pattern: str | None) -> sampled.Profiled:
             warnings.append(f"Left out: {tried.problem}")
             continue
         stacks, functions = pprof.read(files[name], side.path)
-        allocated = re.search(r"(\d+) B/op", tried.ran.text)
-        one = sampled.Sampled(name, stacks, tried.values[name], int(allocated[1]) if allocated else None)
-        one.functions = functions
-        found.append(one)
+        allocated = int(size[1]) if (size := re.search(r"(\d+) B/op", tried.ran.text)) else None
+        found.append(sampled.Sampled(name, stacks, tried.values[name], allocated, functions=functions))
     return found, warnings
