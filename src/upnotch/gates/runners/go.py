@@ -19,7 +19,7 @@ def ask(side: Side, command: str) -> str:
 
 
 def read(side: Side, outcome: Outcome) -> None:
-    outcome.did_not_build = "[build failed]" in outcome.done.stdout
+    outcome.did_not_build |= "[build failed]" in outcome.done.stdout
     ended: dict[str, str] = {}
     # By top-level test, which is also the first of its failures to be named.
     said, current = defaultdict[str, list[str]](list), ""

@@ -24,6 +24,6 @@ def ask(side: Side, command: str) -> str:
 
 
 def read(side: Side, outcome: Outcome) -> None:
-    outcome.did_not_build = bool(re.search("COMPILATION ERROR|Compilation failed", outcome.done.output))
+    outcome.did_not_build |= bool(re.search("COMPILATION ERROR|Compilation failed", outcome.done.output))
     for report in _reports(side):
         outcome.add_junit(report, lambda case: f"{case.get('classname', '')}::{case.get('name', '')}")
