@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from itertools import zip_longest
 
 from upnotch.config import Oracle
 from upnotch.errors import Refusal
@@ -63,8 +64,7 @@ def check(
     if differing and len(unsteady) <= len(old) / 2:
         n = min(differing)
         expected, got = (lines[n] if n < len(lines) else "(no such line)" for lines in (old, new))
-        start = max(
-            0, next((i for i, pair in enumerate(zip(expected, got, strict=False)) if pair[0] != pair[1]), 0) - 60
-        )
+        column = next((i for i, (a, b) in enumerate(zip_longest(expected, got)) if a != b), 0)
+        start = max(0, column - 60)
         shown = quote(f"baseline:  {expected[start:][:160]}\ncandidate: {got[start:][:160]}")
         raise Refusal("output_mismatch", f"{what} prints something else, first in line {n + 1}:{shown}")
