@@ -50,7 +50,7 @@ class Tape:
                 reference[2][0] = places[reference[2][0]]
         return list(steps)
 
-    def _benchmark_case(self, timed: list[int], groups: dict[int, list[int]]) -> list[Step]:
+    def _benchmark_case(self, timed: list[int], groups: dict[int, list[int]], all_timed: set[int]) -> list[Step]:
         def call(index: int) -> str:
             return json.dumps([self.steps[index][key] for key in ("f", "args", "kwargs")])
 
@@ -60,9 +60,8 @@ class Tape:
         # A call that was made before the timing too, or timed by another benchmark, would warm what it leaves behind.
         needed = {reference[2][0] for index in shared for reference in values.references(self.steps[index])}
         repeats = set(map(call, chosen))
-        others = {i for found in self.benchmarks.values() if isinstance(found, list) for i in found}
         needed.update(chosen)
-        shared = [i for i in shared if i in needed or not (i in others or call(i) in repeats)]
+        shared = [i for i in shared if i in needed or not (i in all_timed or call(i) in repeats)]
         each = values.size([self.steps[index] for index in lone.values()]) / max(len(lone), 1)
         sample = random.Random(0).sample(
             list(lone.values()), min(len(lone), _MOST_LONE_STEPS, 1 + int(20_000 / (each + 1)))
@@ -84,7 +83,9 @@ class Tape:
             if public and values.size(case) <= TEST_NODES:
                 key = json.dumps([[step[part] for part in ("f", "args", "kwargs")] for step in case])
                 tests.setdefault(case[-1]["name"], {})[key] = case
-        benchmarks = {n: self._benchmark_case(t, groups) for n, t in self.benchmarks.items() if isinstance(t, list)}
+        recorded = {name: timed for name, timed in self.benchmarks.items() if isinstance(timed, list)}
+        all_timed = {index for timed in recorded.values() for index in timed}
+        benchmarks = {name: self._benchmark_case(timed, groups, all_timed) for name, timed in recorded.items()}
         unrecorded = {name: why for name, why in self.benchmarks.items() if isinstance(why, str)}
         # upnotch holds all this in memory, so it has a limit. The smallest benchmarks get in first.
         room = _MOST_BYTES
