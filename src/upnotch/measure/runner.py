@@ -116,9 +116,10 @@ def without_side(error: ReasonError) -> str:
 
 def chosen(side: Side, ids: Mapping[str, str]) -> dict[str, str]:
     """Of all benchmarks, by name, those that `measure.benchmarks` matches. An id is `file::name`."""
-    if ids and not (names := matching(ids, side.rig.config.measure.benchmarks)):
+    names = matching(ids, side.rig.config.measure.benchmarks)
+    if ids and not names:
         raise UsageError(f"`measure.benchmarks` matches none of {some(ids)}. Correct it in upnotch.toml.")
-    return {name: ids[name] for name in names} if ids else {}
+    return {name: ids[name] for name in names}
 
 
 def survey(

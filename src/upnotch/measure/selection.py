@@ -40,8 +40,9 @@ def _decision(name: str, test: str, patterns: Sequence[str]) -> bool | None:
 
 def matching(ids: Mapping[str, str], patterns: Sequence[str]) -> list[str]:
     """The names that a pattern matches: by name or id, with or without parameters, or by file."""
-    by_default = bool(patterns) and patterns[0].startswith("!")
-    return [name for name, test in ids.items() if _decision(name, test, patterns) in (True, *[None] * by_default)]
+    # A list that starts by leaving out keeps all that it does not mention.
+    wanted = (True, None) if patterns and patterns[0].startswith("!") else (True,)
+    return [name for name, test in ids.items() if _decision(name, test, patterns) in wanted]
 
 
 def is_left_out(test: str, patterns: Sequence[str]) -> bool:

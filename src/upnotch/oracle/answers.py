@@ -66,10 +66,10 @@ class Answers(contextlib.ExitStack):
         cases = [self._cases[index] for index in asked]
         suspects = []
         remarks: dict[str, list[tuple[Case, Difference]]] = {}
-        for index, (case, expected, got) in enumerate((self._cases[i], old[i], new[i]) for i in asked):
-            if expected != got and (
-                found := compare.difference(case.steps, parse(expected), parse(got), self._settings)
-            ):
+        for index, (case, place) in enumerate(zip(cases, asked, strict=True)):
+            if old[place] == new[place]:
+                continue
+            if found := compare.difference(case.steps, parse(old[place]), parse(new[place]), self._settings):
                 if found.is_wrong:
                     suspects.append((index, found))
                 else:
@@ -78,11 +78,10 @@ class Answers(contextlib.ExitStack):
             f"answers: {len(asked)} of {len(self._cases)} inputs asked, {len(suspects)} to confirm"
         )
         self.confirm(cases, suspects)
-        warnings = [
-            render.remark(case.steps, found, len(pairs))
-            for pairs in filter(None, map(self._own, remarks.values()))
-            for case, found in [min(pairs, key=lambda pair: _weight(pair[0].steps))]
-        ]
+        warnings = []
+        for alike in filter(None, map(self._own, remarks.values())):
+            smallest, difference = min(alike, key=lambda remark: _weight(remark[0].steps))
+            warnings.append(render.remark(smallest.steps, difference, len(alike)))
         if self._unsteady:
             warnings.append(f"Unchecked, as the baseline does not agree with itself: {some(sorted(self._unsteady))}.")
         if self._inherited:

@@ -8,26 +8,10 @@ import types
 from typing import Any
 
 _WATCHED = (
-    *(
-        "time",
-        "timeit",
-        "gc",
-        "builtins",
-        "math",
-        "itertools",
-        "resource",
-        "pytest",
-        "unittest.case",
-        "pluggy._callers",
-    ),
+    *("time", "timeit", "gc", "builtins", "math", "itertools", "resource"),
+    *("pytest", "unittest.case", "pluggy._callers", "_pytest.junitxml", "_pytest.nodes"),
     *("_pytest.runner", "_pytest.reports", "_pytest.python", "_pytest.python_api", "_pytest.outcomes", "_pytest.main"),
-    *(
-        "_pytest.junitxml",
-        "_pytest.nodes",
-        "pytest_benchmark.fixture",
-        "pytest_benchmark.timers",
-        "pytest_codspeed.plugin",
-    ),
+    *("pytest_benchmark.fixture", "pytest_benchmark.timers", "pytest_codspeed.plugin"),
 )
 
 

@@ -66,9 +66,8 @@ def advice(python: Python, root: Path, import_roots: Sequence[str], log: str) ->
         guessed = [name for name in names if _plain(name) not in declared and name not in _SIGNS]
         caution = f" The project does not list {some(guessed)}, so check that name first." * bool(guessed)
         return f"The environment lacks {some(names, 10)}. Run `{python.installing(shlex.join(names))}`.{caution}"
-    if made := sorted({name for name in modules if name.partition(".")[0] in own and "." in name}) or _METADATA.findall(
-        log
-    ):
+    generated = sorted(name for name in modules if name.partition(".")[0] in own and "." in name)
+    if made := generated or _METADATA.findall(log):
         return f"Installing the project should supply {some(dict.fromkeys(made))}. Run `{python.installing('-e .')}`."
     return ""
 
