@@ -6,7 +6,7 @@ import json
 import re
 import shlex
 import shutil
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -22,7 +22,7 @@ from upnotch.repo import crates
 from upnotch.repo.crates import Bench
 from upnotch.rig import Side
 from upnotch.text import trouble
-from upnotch.verdict.series import Pair
+from upnotch.verdict.series import Pair, TakePair
 
 _WRAPPER, _HOOK = "criterion_rustc.sh", "criterion_hook.rs"
 _FOUND = re.compile(r"^upnotch found (.+)$", re.MULTILINE)
@@ -113,7 +113,7 @@ def survey(side: Side) -> Survey:
 
 
 @contextlib.contextmanager
-def sampler(base: Side, candidate: Side) -> Iterator[Callable[[Sequence[str], int], Pair]]:
+def sampler(base: Side, candidate: Side) -> Iterator[TakePair]:
     programs = _Programs(base)
     sample = counted.Sampler(base, candidate, programs.command)
 
@@ -134,6 +134,4 @@ def profile(side: Side, pattern: str | None) -> sampled.Profiled:
         programs.compile(side, known.ids[name].partition("::")[0])
         calls = counted.calls_in(ns, known.values[name], known.untimed.get(name, 0))
         batches.append(programs.command(side, name, known.ids[name], calls))
-    tried = runner.alone(side, batches)
-    found = [sampled.Sampled(name, [], value) for one in tried for name, value in one.values.items()]
-    return found, [_NO_PROFILER, *(f"Left out: {one.problem}" for one in tried if one.problem)]
+    return runner.only_times(side, batches, _NO_PROFILER)

@@ -7,14 +7,13 @@ import json
 import re
 import shlex
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from upnotch.errors import UsageError
 from upnotch.job import Survey
 from upnotch.measure import counted, runner, sampled
-from upnotch.measure.pace import Pace
 from upnotch.measure.reader import UnreadableError
 from upnotch.measure.runner import Batch
 from upnotch.measure.turns import Ran
@@ -23,7 +22,7 @@ from upnotch.repo.patterns import Patterns
 from upnotch.repo.store import is_program
 from upnotch.rig import Side
 from upnotch.text import one_line, trouble
-from upnotch.verdict.series import Pair
+from upnotch.verdict.series import Pair, TakePair
 
 SOURCE = (".c", ".cc", ".cpp", ".cxx", ".c++", ".cu", ".h", ".hh", ".hpp", ".hxx", ".cuh", ".inl", ".ipp", ".tpp")
 VENDORED = Patterns(
@@ -42,6 +41,7 @@ _OWN_PLAN = re.compile(r"/(iterations:|repeats:|threads:|min_warmup_time:|manual
 _NS = {"ns": 1, "us": 1e3, "ms": 1e6, "s": 1e9}
 _SURVEY_SECONDS = 0.005
 _NO_BENCHMARKS = "`measure.command` names no program that lists a benchmark. Correct it, or the `build` gate."
+_NO_PROFILER = "Google Benchmark has no profiler, so there are only times. Try `perf record` by hand."
 
 
 @dataclass
@@ -167,7 +167,7 @@ def survey(side: Side) -> Survey:
 
 
 @contextlib.contextmanager
-def sampler(base: Side, candidate: Side) -> Iterator[Callable[[Sequence[str], int], Pair]]:
+def sampler(base: Side, candidate: Side) -> Iterator[TakePair]:
     catalogue = _catalogue(base)
     if gone := [name for name in base.rig.facts.survey.ids if name not in catalogue]:
         raise base.failure("measurement_failed", f"No program lists {gone[0]} any more.")
@@ -179,10 +179,10 @@ def sampler(base: Side, candidate: Side) -> Iterator[Callable[[Sequence[str], in
 
     by_count, by_time = counted.Sampler(base, candidate, _counting(catalogue)), runner.Sampler(base, candidate, plan)
     # A manual time may be that of any clock, so it cannot be corrected for turns.
-    apart = runner.Sampler(base, candidate, plan, Pace.APART)
+    apart = runner.Sampler(base, candidate, plan, apart=True)
 
     def pair(names: Sequence[str], seed: int) -> Pair:
-        groups: dict[Callable[[Sequence[str], int], Pair], list[str]] = {}
+        groups: dict[TakePair, list[str]] = {}
         for name in names:
             sample = by_count if catalogue[name].is_counted else apart if "/manual_time" in name else by_time
             groups.setdefault(sample, []).append(name)
@@ -197,11 +197,5 @@ def sampler(base: Side, candidate: Side) -> Iterator[Callable[[Sequence[str], in
 def profile(side: Side, pattern: str | None) -> sampled.Profiled:
     known = side.rig.facts.survey if side.rig.facts.survey.ids else survey(side)
     names, catalogue = sampled.pick(side, known.ids, pattern), _catalogue(side)
-    found, warnings = [], ["Google Benchmark has no profiler, so there are only times. Try `perf record` by hand."]
     batches = [_batch(name, catalogue[name], side, sampled.seconds_each(len(names)) / 10) for name in names]
-    for name, tried in zip(names, runner.alone(side, batches), strict=True):
-        if tried.problem:
-            warnings.append(f"Left out: {tried.problem}")
-        else:
-            found.append(sampled.Sampled(name, [], tried.values[name]))
-    return found, warnings
+    return runner.only_times(side, batches, _NO_PROFILER)
