@@ -1,6 +1,7 @@
 """The build gate, and the proof that each side's compiled modules come from its own source."""
 
 import os
+import re
 import shutil
 from collections.abc import Collection, Sequence
 from pathlib import Path, PurePosixPath
@@ -75,9 +76,10 @@ def _is_first(side: "Side") -> bool:
 
 def _fetch(side: "Side", toolchain: toolchains.Toolchain) -> None:
     rig, files = side.rig, map(PurePosixPath, side.checkout.tracked())
-    named = f"{toolchains.commands(rig.config)} ."
+    entered = re.findall(r"(?:\bcd|-C|--manifest-path)[ =]('[^']*'|[^\s;&|)]+)", toolchains.commands(rig.config))
+    named = {PurePosixPath(word.strip("'").removesuffix(toolchain.manifest)) for word in (".", *entered)}
     for folder in (file.parent for file in files if file.name == toolchain.manifest):
-        if str(folder) in named and not (side.path / folder / "vendor").is_dir():
+        if folder in named and not (side.path / folder / "vendor").is_dir():
             rig.transcript.step(f"{toolchain.program} {toolchain.fetch}")
             rig.transcript.write(toolchains.fetch(toolchain, side.path / folder, rig.environment(side.path)))
 

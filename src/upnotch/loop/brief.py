@@ -76,7 +76,9 @@ def _gain(row: Attempt) -> str:
 def _diff(session: Session, old: str, new: str, limit: int) -> str:
     diff = session.git.run("diff-tree", "-p", "-U1", old, new).stdout[: 8 * limit]
     lines = plain(diff.decode(errors="replace")).splitlines()
-    shown = "\n".join(f"  | {line}" for line in lines if not line.startswith(("diff --git", "index ", "--- ")))
+    shown = "\n".join(
+        f"  | {line}" for line in lines if not line.startswith(("diff --git", "index ", "--- a/", "--- /"))
+    )
     return clip(shown, limit)
 
 

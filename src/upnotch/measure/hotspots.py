@@ -50,7 +50,7 @@ class _Source:
         # Outer ones first: the first line, the last line and the name.
         self._functions: list[tuple[int, int, str]] = []
         # The project's Python may be newer than upnotch's, and its lines are worth showing all the same.
-        with contextlib.suppress(SyntaxError, ValueError):
+        with contextlib.suppress(SyntaxError, ValueError, RecursionError, MemoryError):
             self._lines = decode_source(content).split("\n")
             self._find(ast.parse(content), "")
 

@@ -22,8 +22,8 @@ _SLOW_BENCHMARK_NS = 2e8
 
 
 @dataclass
-class Lane:
-    """One side's slices."""
+class Timer:
+    """Takes one side's slices."""
 
     worker: Worker
     calls: int = 1
@@ -76,15 +76,15 @@ class Lane:
 
 
 @contextlib.contextmanager
-def _pinned(lanes: Sequence[Lane], seed: int) -> Iterator[None]:
+def _pinned(timers: Sequence[Timer], seed: int) -> Iterator[None]:
     """Put both sides and upnotch on one core, unless a side works on several."""
-    if sys.platform != "linux" or any(lane.parallel for lane in lanes):
+    if sys.platform != "linux" or any(timer.parallel for timer in timers):
         yield
         return
     cores = os.sched_getaffinity(0)
     core = sorted(cores)[seed % len(cores)]
-    for lane in lanes:
-        lane.worker.pin(core)
+    for timer in timers:
+        timer.worker.pin(core)
     os.sched_setaffinity(0, {core})
     gc.disable()
     try:
@@ -102,35 +102,35 @@ def middle(values: Sequence[float]) -> float:
 
 def alone(worker: Worker) -> float:
     """Nanoseconds per call, roughly."""
-    lane = Lane(worker)
-    lane.warm_up()
-    for _ in range(0 if lane.slices else 5 if lane.call_ns < _SLOW_BENCHMARK_NS / 10 else 1):
-        lane.take()
-    return median(lane.per_call())
+    timer = Timer(worker)
+    timer.warm_up()
+    for _ in range(0 if timer.slices else 5 if timer.call_ns < _SLOW_BENCHMARK_NS / 10 else 1):
+        timer.take()
+    return median(timer.per_call())
 
 
-def alternate(lanes: Sequence[Lane], rounds: int, seed: int, warm: bool) -> None:
+def alternate(timers: Sequence[Timer], rounds: int, seed: int, warm: bool) -> None:
     """Take so many slices on each side, in ABBA order."""
-    order = lanes if seed & 1024 else lanes[::-1]
+    order = timers if seed & 1024 else timers[::-1]
     # A side's helpers, be they threads or processes, may not run during the other side's turn.
-    for lane in order:
-        lane.crowd = lane.worker.crowd()
-    with _pinned(lanes, seed), contextlib.ExitStack() as stack:
-        for lane in order:
+    for timer in order:
+        timer.crowd = timer.worker.crowd()
+    with _pinned(timers, seed), contextlib.ExitStack() as stack:
+        for timer in order:
             if warm:
-                lane.take()
-                lane.restart(lane.calls)
-            stack.callback(_signal, lane.crowd, signal.SIGCONT)
-            _signal(lane.crowd, signal.SIGSTOP)
+                timer.take()
+                timer.restart(timer.calls)
+            stack.callback(_signal, timer.crowd, signal.SIGCONT)
+            _signal(timer.crowd, signal.SIGSTOP)
         for number in range(rounds):
-            for lane in order[::-1] if number % 2 else order:
-                _signal(lane.crowd, signal.SIGCONT)
-                lane.take()
-                _signal(lane.crowd, signal.SIGSTOP)
+            for timer in order[::-1] if number % 2 else order:
+                _signal(timer.crowd, signal.SIGCONT)
+                timer.take()
+                _signal(timer.crowd, signal.SIGSTOP)
     # Both sides go by one clock. The probe cannot see the CPU time of other processes than the fork.
-    if any(lane.parallel or len(lane.crowd) > 2 for lane in lanes):
-        for lane in lanes:
-            lane.parallel = True
+    if any(timer.parallel or len(timer.crowd) > 2 for timer in timers):
+        for timer in timers:
+            timer.parallel = True
 
 
 def _signal(pids: Sequence[int], number: int) -> None:
@@ -139,23 +139,23 @@ def _signal(pids: Sequence[int], number: int) -> None:
             os.kill(pid, number)
 
 
-def race(base: Worker, candidate: Worker, budget_ns: float, seed: int) -> tuple[Lane, Lane]:
-    lanes = a, b = Lane(base), Lane(candidate)
-    for lane in lanes if seed & 1024 else lanes[::-1]:
-        lane.warm_up()
+def race(base: Worker, candidate: Worker, budget_ns: float, seed: int) -> tuple[Timer, Timer]:
+    timers = a, b = Timer(base), Timer(candidate)
+    for timer in timers if seed & 1024 else timers[::-1]:
+        timer.warm_up()
     if not (a.slices and b.slices):
         # A stall may have cut one side's warm-up short, and a slice of very few calls is slow for each.
         if not _are_alike(a, b):
-            min(lanes, key=lambda lane: lane.calls).warm_up()
+            min(timers, key=lambda timer: timer.calls).warm_up()
         alike = _are_alike(a, b)
-        for lane in lanes:
-            lane.restart(min(a.calls, b.calls) if alike else lane.calls)
-        round_ns = sum(lane.calls * lane.call_ns for lane in lanes)
-        alternate(lanes, _rounds(round_ns, budget_ns), seed, warm=round_ns < 8 * _SLICE_NS)
-    return lanes
+        for timer in timers:
+            timer.restart(min(a.calls, b.calls) if alike else timer.calls)
+        round_ns = sum(timer.calls * timer.call_ns for timer in timers)
+        alternate(timers, _rounds(round_ns, budget_ns), seed, warm=round_ns < 8 * _SLICE_NS)
+    return timers
 
 
-def _are_alike(a: Lane, b: Lane) -> bool:
+def _are_alike(a: Timer, b: Timer) -> bool:
     return 0.5 < a.calls / b.calls < 2
 
 
@@ -170,14 +170,14 @@ def race_seconds(call_ns: float) -> float:
     return round_ns * (1 if call_ns > _LONG_CALL_NS else 3 + _rounds(round_ns, 0)) / 1e9
 
 
-def typical(base: Lane, candidate: Lane) -> Values:
+def typical(base: Timer, candidate: Timer) -> Values:
     """Nanoseconds per call on each side, in the typical slice."""
     ratio = middle([math.log(new / old) for old, new in zip(base.per_call(), candidate.per_call(), strict=True)])
     usual = middle(base.per_call())
     return usual, usual * math.exp(ratio)
 
 
-def hides_time(base: Lane, candidate: Lane) -> bool:
+def hides_time(base: Timer, candidate: Timer) -> bool:
     """Whether the candidate's slices, even the luckiest, took much longer by upnotch's clock than by the probe's."""
     hidden = min(candidate.unaccounted) - min(base.unaccounted)
     # Few slices may all be unlucky, and helpers take a while to wake.

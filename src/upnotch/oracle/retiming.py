@@ -113,32 +113,32 @@ class Retimer(contextlib.ExitStack):
         raced = {name: self._race(name, len(cases[name]), seed) for name in (str(job["name"]) for job in jobs)}
         for replayer in self._replayers:
             replayer.expect("exit")
-        effects = {name: _effect(*lanes) for name, lanes in raced.items()}
+        effects = {name: _effect(*timers) for name, timers in raced.items()}
         rig.transcript.write(", ".join(f"{name}: {percent(math.exp(effect))}" for name, effect in effects.items()))
-        for name, lanes in raced.items():
-            self._check_answers(name, cases[name], lanes)
-        lazy = {name: effect for name, lanes in raced.items() if (effect := _lazy_effect(*lanes)) is not None}
+        for name, timers in raced.items():
+            self._check_answers(name, cases[name], timers)
+        lazy = {name: effect for name, timers in raced.items() if (effect := _lazy_effect(*timers)) is not None}
         return Retimed((old.ns, new.ns), (old.whole_ns, new.whole_ns), effects, lazy)
 
-    def _race(self, name: str, count: int, seed: int) -> list[lockstep.Lane]:
+    def _race(self, name: str, count: int, seed: int) -> list[lockstep.Timer]:
         seconds = self._recording.benchmarks[name].seconds
-        lanes = [lockstep.Lane(replayer, calls=0) for replayer in self._replayers]
-        for lane in lanes:
-            lane.worker.expect("at")
+        timers = [lockstep.Timer(replayer, calls=0) for replayer in self._replayers]
+        for timer in timers:
+            timer.worker.expect("at")
         # No calls means the recorded input. It warms the interpreter, and shows who uses threads.
-        for lane in lanes * (2 if seconds < _QUICK_SECONDS else 1 if seconds < _LONG_SECONDS else 0):
-            lane.take()
-        for lane in lanes:
-            lane.restart(max(1, count // _CHUNKS))
-            lane.parallel |= seconds >= _LONG_SECONDS
-        lockstep.alternate(lanes, count // lanes[0].calls, seed, warm=False)
-        for lane in lanes:
-            lane.worker.send(do="next")
-        return lanes
+        for timer in timers * (2 if seconds < _QUICK_SECONDS else 1 if seconds < _LONG_SECONDS else 0):
+            timer.take()
+        for timer in timers:
+            timer.restart(max(1, count // _CHUNKS))
+            timer.parallel |= seconds >= _LONG_SECONDS
+        lockstep.alternate(timers, count // timers[0].calls, seed, warm=False)
+        for timer in timers:
+            timer.worker.send(do="next")
+        return timers
 
-    def _check_answers(self, name: str, cases: list[list[Step]], lanes: Sequence[lockstep.Lane]) -> None:
+    def _check_answers(self, name: str, cases: list[list[Step]], timers: Sequence[lockstep.Timer]) -> None:
         """A candidate could be wrong only while it is being timed."""
-        old, new = ([timed.text for timed in lane.slices] for lane in lanes)
+        old, new = ([timed.text for timed in timer.slices] for timer in timers)
         if name in self._recording.unchecked or old == new or self._confirmations >= _MOST_CONFIRMATIONS:
             return
         expected, got = ([{"outcomes": case} for text in side for case in _outcomes(text)] for side in (old, new))
@@ -156,11 +156,11 @@ def _outcomes(text: str) -> list[Any]:
         return []
 
 
-def _effect(base: lockstep.Lane, candidate: lockstep.Lane) -> float:
+def _effect(base: lockstep.Timer, candidate: lockstep.Timer) -> float:
     return lockstep.middle([math.log(new / old) for old, new in zip(base.times(), candidate.times(), strict=True)])
 
 
-def _lazy_effect(base: lockstep.Lane, candidate: lockstep.Lane) -> float | None:
+def _lazy_effect(base: lockstep.Timer, candidate: lockstep.Timer) -> float | None:
     """Where the candidate's results take much longer to read, the effect with that time charged to it."""
     both = [(old, new) for old, new in zip(base.slices, candidate.slices, strict=True) if new.read_ns]
     if not both or median(new.read_ns - 1.3 * old.read_ns - abs(old.ns - new.ns) / 4 for old, new in both) <= 0:

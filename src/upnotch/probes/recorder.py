@@ -29,10 +29,9 @@ _LAZY = (types.GeneratorType, map, filter, zip)
 
 
 def _fields(value: Any) -> dict[str, Any]:
-    names = [
-        *getattr(value, "__dict__", ()),
-        *(n for kind in type(value).__mro__ for n in vars(kind).get("__slots__", ())),
-    ]
+    names = list(getattr(value, "__dict__", ()))
+    for slots in (vars(kind).get("__slots__", ()) for kind in type(value).__mro__):
+        names += [slots] if isinstance(slots, str) else slots
     return {name: getattr(value, name) for name in names if not name.startswith("_") and hasattr(value, name)}
 
 

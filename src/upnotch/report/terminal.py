@@ -24,8 +24,15 @@ def quantity(value: float, unit: str) -> str:
     return f"{value:.{4 if unit == 'ns' else 8}g} {unit}".rstrip()
 
 
+def _is_proven(row: Benchmark) -> bool:
+    low, high = row.pct_interval
+    if row.p is None or low is None or high is None:
+        return row.p is None or row.p <= 0.05
+    return not low <= 0 <= high
+
+
 def _row(row: Benchmark) -> tuple[str, ...]:
-    change = f"{row.pct_change:+.2f}%" if row.p is None or row.p <= 0.05 else "~"
+    change = f"{row.pct_change:+.2f}%" if _is_proven(row) else "~"
     return clip(row.name, 60), quantity(row.base, row.unit), quantity(row.candidate, row.unit), change
 
 
@@ -42,7 +49,7 @@ def precision(verdict: Verdict) -> str:
 def verdict(verdict: Verdict) -> str:
     lines = [headline(verdict)]
     if verdict.pairs:
-        largest = sorted(verdict.benchmarks, key=lambda row: (_row(row)[3] == "~", -abs(row.pct_change)))[:_SHOWN]
+        largest = sorted(verdict.benchmarks, key=lambda row: (not _is_proven(row), -abs(row.pct_change)))[:_SHOWN]
         rows = [_row(row) for row in verdict.benchmarks if row in largest] + [_row(row) for row in verdict.metrics]
         lines += ["", table(("", "before", "after", "change"), rows, right=(1, 2, 3))]
         if hidden := len(verdict.benchmarks) - len(largest):

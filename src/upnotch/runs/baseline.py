@@ -31,6 +31,8 @@ from upnotch.text import some
 from upnotch.verdict.result import unreachable
 from upnotch.verdict.rules import Terms
 
+SET_UP = "Set up upnotch for run "
+
 
 @dataclass
 class Started:
@@ -109,7 +111,7 @@ def start(repo: Repository, tag: str, target: str | None, switch: bool) -> Start
         # A commit of its own: a kernel is the project's code, which `export` keeps when it drops upnotch's set-up.
         head = git.commit(trees.with_files(git, head, kernels), "Add kernels and their harnesses", head)
     tree = trees.with_files(git, head, [name for name in set_up_files(repo, config) if (repo.root / name).is_file()])
-    commit = head if tree == git.tree(head) else git.commit(tree, f"Set up upnotch for run {tag}", head)
+    commit = head if tree == git.tree(head) else git.commit(tree, SET_UP + tag, head)
 
     warnings = _check_scripts(repo, config, git.files(tree), Paths(config))
     known = {run.folder for run in repo.ledger.runs()}

@@ -5,7 +5,7 @@ import re
 
 from upnotch.config import Oracle
 
-_DECIMAL = re.compile(r"(-?\d+\.\d+(?:[eE][-+]?\d+)?)")
+_DECIMAL = re.compile(r"(-?\d+\.\d+(?:[eE][-+]?\d+)?|-?\b\de[-+]\d+\b)")
 
 
 class Tolerance:

@@ -115,7 +115,8 @@ class Program:
         finally:
             turn.log(child.end().output)
             self._hear(child)
-            self.on_end()
+            with contextlib.suppress(KeyError, TypeError, AttributeError):
+                self.on_end()
         if self.failure and not done.killed:
             raise self.failure
         if not done.ok:

@@ -11,11 +11,11 @@ from upnotch.repo import trees
 from upnotch.repo.git import Entry, Git
 from upnotch.repo.patterns import SKILL_FILES
 from upnotch.repo.policy import Policy
+from upnotch.runs.baseline import SET_UP
 from upnotch.runs.repository import Repository
 from upnotch.text import clip, one_line
 from upnotch.verdict.result import Verdict
 
-_SET_UP = "Set up upnotch for run "
 _PREFIX = re.compile(r"\bautoresearch iter(?:ation)? \d+: *", re.IGNORECASE)
 _FIGURE = re.compile(r" \([+-][\d.]+%\)$")
 _LONGEST_SUBJECT = 100
@@ -104,13 +104,13 @@ def _restoring(git: Git, original: str, paths: Collection[str]) -> Callable[[str
 def start_at(git: Git, commit: str, run: Run, own: Collection[str]) -> Start:
     """The commit, less what `baseline` has committed. A run may also have begun on the branch of an earlier one."""
     unshared = _log(git, commit, "--not", *_USERS_REFS)
-    if not unshared and git.subject(commit) == _SET_UP + run.tag:
+    if not unshared and git.subject(commit) == SET_UP + run.tag:
         unshared = _log(git, "-1", commit)
-    ours = [n for n, made in enumerate(unshared) if made.subject.startswith(_SET_UP) or _PREFIX.match(made.subject)]
+    ours = [n for n, made in enumerate(unshared) if made.subject.startswith(SET_UP) or _PREFIX.match(made.subject)]
     copies: list[_Commit] = []
     if ours and (parent := git.resolve(f"{unshared[ours[0]].oid}^")):
         commit, unshared = parent, unshared[ours[0] :]
-        set_ups = (made.oid for made in unshared if made.subject.startswith(_SET_UP))
+        set_ups = (made.oid for made in unshared if made.subject.startswith(SET_UP))
         restore = _restoring(git, commit, {*own, *(path for oid in set_ups for path in git.changes(f"{oid}^", oid))})
         stripped = [made._replace(tree=restore(made.tree)) for made in _lasting(unshared, git.tree(commit))]
         copies = _lasting(stripped, git.tree(commit))
