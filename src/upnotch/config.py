@@ -163,7 +163,7 @@ def seconds(duration: str | float, key: str = "timeout") -> float:
 
 def load(root: Path, target: str | None, usual: str = "") -> tuple[str, Config]:
     if not (root / CONFIG_FILE).is_file():
-        raise UsageError(f"There is no {CONFIG_FILE} in {root}. Run `upnotch init` first.")
+        raise UsageError(f"There is no {CONFIG_FILE} in {root}. Run `upnotch init` first, or switch to a run's branch.")
     with (root / CONFIG_FILE).open("rb") as file:
         return parse(file.read(MAX_BYTES + 1), target, usual)
 

@@ -24,12 +24,17 @@ Rule = Callable[[Sequence[Pair], rules.Terms], rules.Decision | rules.More]
 
 def judge(job: Job, rig: Rig, rule: Rule = rules.decide) -> Evidence:
     try:
-        with rig.base.holding(job.base), rig.candidate.holding(job.candidate), Examiner(job, rig) as oracle:
+        with (
+            rig.base.holding(job.base),
+            rig.candidate.holding(job.candidate),
+            Examiner(job, rig) as oracle,
+            pairs.head_start(rig) as sampler,
+        ):
             with _untampered(rig), oracle.beside_tests():
                 warnings = checks.before_measuring(rig)
             terms = pairs.terms(rig, job.tie_pct, job.history)
             with _untampered(rig):
-                decision, taken = pairs.measure(rig.base, rig.candidate, terms, rule)
+                decision, taken = pairs.measure(rig.base, rig.candidate, terms, rule, sampler)
             tally = rules.Tally(taken, terms)
             verdict = Verdict.of_decision(decision, tally, len(taken), job.facts.survey.unit)
             verdict.oracle = oracle.checked

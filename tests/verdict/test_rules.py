@@ -65,6 +65,19 @@ def test_harm_trips_the_guard_whatever_the_score():
     assert reasons({"a": 0.5, "b": 1.03}, 0.005)["improved"] >= 95
 
 
+def test_a_blatant_loss_is_settled_alone_and_one_stall_that_looks_like_it_loses_no_win():
+    rng, drawn = random.Random(1), Counter()
+
+    def draw(name, ratio):
+        drawn[name] += 1
+        return 100, 100 * ratio * rng.uniform(0.995, 1.005)
+
+    verdict = judge(lambda name: draw(name, 3 if name == "b0" else 1), list(many(10)))
+    assert [row.name for row in verdict.regressions] == ["b0"] and drawn["b0"] > 2 and drawn["b1"] == 1
+    drawn.clear()
+    assert judge(lambda name: draw(name, 0.8 if drawn["b0"] else 1.5), list(many(10))).reason == "improved"
+
+
 def test_a_hundred_guards_do_not_reject_a_good_change_by_chance():
     assert reasons(many(100, 0.97), 0.03, runs=10) == {"improved": 10}
 

@@ -3,7 +3,7 @@
 import contextlib
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -180,24 +180,34 @@ class Races:
             worker.send(do="next")
 
 
-class _Sampler:
+class Sampler(contextlib.ExitStack):
     def __init__(self, base: Side, candidate: Side) -> None:
+        super().__init__()
         self._sides = (base, candidate)
         self._ids = base.rig.facts.survey.ids
         self._workers: list[Worker] = []
+        self._is_starting = False
         self._pairs_left = 0
         self._races = Races()
-        self.stack = contextlib.ExitStack()
 
-    def _renew(self, seed: int) -> None:
-        self.stack.close()
-        self._workers = [self.stack.enter_context(_start(side, seed)) for side in self._sides]
+    def start(self) -> None:
+        """Replace the workers, and do not wait for the new ones."""
+        self.close()
+        seed = fresh_seed()
+        self._workers, self._is_starting = [self.enter_context(_start(side, seed)) for side in self._sides], True
+
+    def _renew(self) -> None:
+        if not self._is_starting:
+            self.start()
+        self._is_starting = False
+        for worker in self._workers:
+            worker.child.restart_clock()
         ready = [worker.expect("ready") for worker in self._workers]
         self._pairs_left = PAIRS_PER_WORKER if all(message.reusable for message in ready) else 1
 
     def __call__(self, names: Sequence[str], seed: int) -> Pair:
         if not self._pairs_left:
-            self._renew(seed)
+            self._renew()
         self._pairs_left -= 1
         workers = self._workers
         ids = {name: test for name, test in self._ids.items() if name in names}
@@ -222,10 +232,3 @@ class _Sampler:
         base, candidate = (worker.expect("exit").peak_mem_mb for worker in workers)
         pair.metrics = dict.fromkeys(self._sides[0].rig.facts.survey.metrics, (base, candidate))
         return pair
-
-
-@contextlib.contextmanager
-def sampler(base: Side, candidate: Side) -> Iterator[Callable[[Sequence[str], int], Pair]]:
-    sample = _Sampler(base, candidate)
-    with sample.stack:
-        yield sample

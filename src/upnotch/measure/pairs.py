@@ -10,7 +10,7 @@ import msgspec
 from upnotch.config import Config
 from upnotch.home import measure_lock
 from upnotch.job import Facts
-from upnotch.measure import budget, command, kinds
+from upnotch.measure import budget, command, kinds, live
 from upnotch.measure.kinds import kernel
 from upnotch.measure.selection import fresh_seed, matching
 from upnotch.rig import Rig, Side
@@ -61,12 +61,27 @@ def machine_lock(rig: Rig) -> Iterator[None]:
         yield
 
 
+@contextlib.contextmanager
+def head_start(rig: Rig) -> Iterator[live.Sampler | None]:
+    """A Python runner is slow to load, and can do so beside the gates."""
+    if not rig.config.measure.is_live:
+        yield None
+        return
+    with live.Sampler(rig.base, rig.candidate) as sampler:
+        sampler.start()
+        yield sampler
+
+
 def measure(
-    base: Side, candidate: Side, terms: Terms, decide: Callable[[Sequence[Pair], Terms], Decision | More]
+    base: Side,
+    candidate: Side,
+    terms: Terms,
+    decide: Callable[[Sequence[Pair], Terms], Decision | More],
+    sampler: live.Sampler | None = None,
 ) -> tuple[Decision, list[Pair]]:
     rig = base.rig
     pairs: list[Pair] = []
-    with machine_lock(rig), kinds.named(rig.config.measure.kind).sampler(base, candidate) as sample:
+    with machine_lock(rig), sampler or kinds.named(rig.config.measure.kind).sampler(base, candidate) as sample:
         started = time.monotonic()
         while isinstance(step := decide(pairs, terms), More):
             rig.transcript.step(f"pair {len(pairs) + 1}")

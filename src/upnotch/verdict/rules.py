@@ -18,6 +18,7 @@ _BORDERLINE_PAIRS = 12
 # Edits that change nothing move the memory layout, and read a little off in every pair. A gain has to clear that.
 _SCORE_BIAS = 0.002
 _BENCHMARK_BIAS = 0.01
+_BLATANT_EFFECT, _BLATANT_PAIRS = 0.25, 6
 _ROUNDING = 1e-12
 
 
@@ -108,6 +109,8 @@ def decide(pairs: Sequence[Pair], terms: Terms) -> Decision | More:
     tally = Tally(pairs, terms)
     if tripped := _tripped(tally):
         return Decision("guard_regression", tripped)
+    if blatant := _blatant(tally):
+        return More(blatant)
     if terms.has_won:
         return _settle_guards(tally, Decision("improved"))
     if tally.score.exact:
@@ -136,6 +139,16 @@ def _tripped(tally: Tally) -> list[Series]:
         if (len(series) >= 2 or isinstance(series, Planned))
         and series.mean - 2 * series.error > limit
         and series.is_worse(tally.terms.decide.alpha)
+    ]
+
+
+def _blatant(tally: Tally) -> list[str]:
+    """The benchmarks that were far past the guard in every pair. They will decide, so the others can wait."""
+    most = min(_BLATANT_PAIRS, tally.terms.decide.max_pairs) if len(tally.focus) > 1 else 0
+    return [
+        series.name
+        for series, limit in tally.limits()
+        if series.name in tally.benchmarks and len(series) < most and min(series.effects) > limit + _BLATANT_EFFECT
     ]
 
 

@@ -18,7 +18,7 @@ _NO_BENCHMARKS = (
     "`benchmark_dir` of an asv.conf.json. Commit them, or choose another `kind` in upnotch.toml."
 )
 
-sampler = live.sampler
+sampler = live.Sampler
 
 
 def folders(git: Git) -> list[str]:

@@ -20,7 +20,7 @@ NO_BENCHMARKS = (
     "`upnotch init --verify CMD`."
 )
 
-sampler = live.sampler
+sampler = live.Sampler
 
 
 def benchmark_files(git: Git) -> list[str]:
