@@ -53,6 +53,13 @@ def test_the_sandbox_lets_a_candidate_write_only_where_it_may(project):
     project.attempt(80).kept()
 
 
+@needs_sandbox
+def test_a_measurement_in_the_sandbox_has_no_capability_and_no_random_addresses_even_as_root(project):
+    project.metric(sandbox="required").baseline()
+    checks = "grep -q 00040000 /proc/self/personality && grep -q 'CapPrm:.0*$' /proc/self/status"
+    project.attempt(90, f"{checks} || exit 1").kept()
+
+
 def test_one_measurement_leaves_nothing_for_the_next(started):
     cached = 'for f in memo "$TMPDIR/memo"; do [ -e "$f" ] && cost=1; touch "$f"; done; echo METRIC cost=${cost:-100}'
     started.write("src/main.sh", cached)

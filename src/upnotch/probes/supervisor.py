@@ -11,6 +11,7 @@ import sys
 import time
 
 _PR_SET_DUMPABLE, _PR_SET_CHILD_SUBREAPER, _ADDR_NO_RANDOMIZE = 4, 36, 0x40000
+_PR_SET_SECUREBITS, _NO_ROOT_FOR_GOOD, _PR_CAP_AMBIENT, _CLEAR_ALL = 28, 3, 47, 4
 
 
 def _prepare_linux(steady: bool) -> None:
@@ -18,6 +19,10 @@ def _prepare_linux(steady: bool) -> None:
 
     libc = ctypes.CDLL(None)
     libc.prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    # Root in the sandbox. Each `exec` would reach for the capabilities that it lacks, which turns randomisation back on.
+    if os.getpid() == 1 and os.geteuid() == 0:
+        libc.prctl(_PR_SET_SECUREBITS, _NO_ROOT_FOR_GOOD, 0, 0, 0)
+        libc.prctl(_PR_CAP_AMBIENT, _CLEAR_ALL, 0, 0, 0)
     if steady:
         libc.personality(_ADDR_NO_RANDOMIZE)
     try:

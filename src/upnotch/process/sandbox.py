@@ -23,6 +23,8 @@ HINT = (
 # The supervisor is process 1, which nothing inside can signal, and whose end ends all the others.
 _ISOLATE = ("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--tmpfs", "/tmp", "--cap-drop", "ALL")
 _ISOLATE_PROCESSES = ("--unshare-pid", "--unshare-ipc", "--as-pid-1", "--die-with-parent")
+# For the supervisor, which gives it up.
+_AS_ROOT = ("--cap-add", "CAP_SETPCAP")
 _ACCELERATORS = ("/dev/nvidia*", "/dev/dri", "/dev/kfd")
 
 
@@ -56,7 +58,7 @@ def command(
     mentioned: Iterable[str],
 ) -> list[str]:
     """The words to put before a command. /tmp starts empty, but for what the texts in `mentioned` name there."""
-    words = [str(shutil.which("bwrap")), *_ISOLATE, *_ISOLATE_PROCESSES]
+    words = [str(shutil.which("bwrap")), *_ISOLATE, *_ISOLATE_PROCESSES, *_AS_ROOT * (os.geteuid() == 0)]
     text = "\0".join([*mentioned, sys.executable, sys.base_prefix, str(PROBES)])
     for path in sorted({*re.findall(r"/tmp/[^/\0]+", text), *re.findall(r"/tmp/[^/\0:\s'\"]+", text)}):
         if os.path.exists(path):
