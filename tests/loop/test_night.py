@@ -107,6 +107,13 @@ def test_turns_with_no_edit_or_an_error_are_bounded_and_get_no_verdict(project):
     assert project.column("status") == ["baseline"]
 
 
+@pytest.mark.parametrize("command", ["./agent.sh 7", "sh agent.sh 7"])
+def test_an_untracked_script_is_found_where_the_user_stands(started, command):
+    started.write("agent.sh", '#!/bin/sh\nsed -i.old "s/100/$1/" src/main.sh; rm src/*.old; echo less').chmod(0o755)
+    (experiment,) = started.run("run", "--agent-command", command, "--iterations", 1).ok()["experiments"]
+    assert (experiment["status"], experiment["metric"]) == ("KEEP", 7)
+
+
 def test_an_agent_may_do_anything_with_its_own_git(project):
     project.metric().commit()
     turns = [

@@ -92,7 +92,14 @@ def test_kernels_join_a_workspace_and_an_earlier_config(project):
             ours = EXAMPLE / f"kernels/{kernel}/harness/{name}"
             assert project.read(f"upnotch-kernels/sad/harness/{name}") == ours.read_text()
 
-    assert project.run("baseline", "--tag", "earlier").ok()["metric"] == 100
+    config = project.read("upnotch.toml")
+    project.write("upnotch.toml", "")
+    project.run("init", "--kernel", "sad").refused("upnotch-kernels/sad holds a kernel already")
+    project.write("upnotch.toml", config)
+
+    earlier = project.run("baseline", "--tag", "earlier").ok()
+    assert earlier["metric"] == 100 and earlier.warns("Other targets' files")
+    project.run("status", "--target", "sad").refused("baseline --target sad")
     assert project.exists("results.tsv") and not project.changes()
     # The kernels are the project's, and what is upnotch's has a commit of its own.
     assert "upnotch-kernels/bench/Cargo.lock" in project.git("diff", "--name-only", start, "HEAD~1")

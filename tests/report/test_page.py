@@ -53,7 +53,7 @@ def test_the_page_in_a_browser(project, visit):
     page = visit(f"file://{data['html']}")
     assert page.inner_text("h1") == f"Cost less {MARKUP}" and not page.locator("img, script").count()
     assert re.search(r"(?s)Verified gain.*55\.0%.*100 → 45.*Exact", page.inner_text("#result"))
-    assert re.search(r"(?s)2.kept, 2.discarded, 1.crashed.*Time.*\d s.*Money", page.inner_text("#spent"))
+    assert re.search(r"(?s)2.kept, 2.refused, 1.crashed.*Time.*\d s.*Money", page.inner_text("#spent"))
     shapes = [use.get_attribute("href") for use in page.locator(".plot use").all()]
     assert sorted(shapes) == ["#m-crash", "#m-discard", "#m-keep", "#m-keep", "#m-refused", "#m-verified"]
     assert re.search(r"(?s)Failed the tests.*wrong.*# broken <img.*worse.*slower.*Crashed", page.inner_text("#refused"))

@@ -36,6 +36,7 @@ def status(args: Namespace) -> Output:
     run = repo.describe(repo.run(args.tag, args.target))
     line = f"[exp {run['experiment']} | {run['branch']} | vs {run['measure_commit']} | stop: upnotch stop]"
     stop = " A stop is requested; `upnotch stop --clear` withdraws it." * repo.stop_requested
+    stop += " So does the next `run`, as it has ended one." * repo.stop_is_honoured
     text = f"Run {run['tag']}, from baseline commit {run['baseline_commit']}.\n{now}{stop}{each}\n{line}"
     return Output(data | {"run": run, "line": line}, text)
 

@@ -19,7 +19,7 @@ def _prepare_linux(steady: bool) -> None:
 
     libc = ctypes.CDLL(None)
     libc.prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-    # Root in the sandbox. Each `exec` would reach for the capabilities that it lacks, which turns randomisation back on.
+    # Root in the sandbox. Each `exec` would reach for capabilities that it lacks, which turns randomisation back on.
     if os.getpid() == 1 and os.geteuid() == 0:
         libc.prctl(_PR_SET_SECUREBITS, _NO_ROOT_FOR_GOOD, 0, 0, 0)
         libc.prctl(_PR_CAP_AMBIENT, _CLEAR_ALL, 0, 0, 0)

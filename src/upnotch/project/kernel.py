@@ -115,6 +115,8 @@ def _place(git: Git, name: str) -> PurePosixPath:
 
     for parent in ("kernels", "upnotch-kernels", *(str(path.parent / "kernels") for path in manifests)):
         folder = PurePosixPath(parent, name)
+        if (git.root / folder / RUNNER).exists():
+            raise UsageError(f"{folder} holds a kernel already. Put its target back in {CONFIG_FILE}, or move it away.")
         new = [*folder.parents[:-1], folder, folder / "harness"]
         if not os.path.lexists(git.root / folder) and all(map(is_free, new)):
             return folder

@@ -52,7 +52,8 @@ def _summary(export: Export, branch: Branch) -> list[str]:
     if branch.verdict.status != "KEEP":
         parts += ["**Measured afresh, this branch shows no general gain.**", block(branch.verdict.message)]
     lines = [f"{n}. {code(keep.subject)}: {why(keep)}." for n, keep in enumerate(branch.keeps[:_MOST_KEEPS], 1)]
-    parts += ["One commit for each idea. Each was tested by leaving it out:", "\n".join(lines)]
+    several = "One commit for each idea. Each was tested by leaving it out:"
+    parts += [several if lines[1:] else "One commit, tested by leaving it out:", "\n".join(lines)]
     parts += [f"And {len(branch.keeps) - len(lines)} more."] * (len(lines) < len(branch.keeps))
     if copied := export.start.copied:
         parts.append(f"Below these, the branch has {count(copied, 'commit')} of earlier work, not measured here.")

@@ -63,7 +63,7 @@ def headline(run: Run, rows: Sequence[Attempt], offer_verify: bool = True) -> st
     )
     if not tally["keep"]:
         return text + "Nothing was kept: the code is no better than at the baseline."
-    text += f"Total score {total:.4f} ({percent(total)}), an estimate that flatters."
+    text += f"Total score {total:.4f} ({percent(total)}), an estimate that may flatter."
     return text + " `upnotch report --verify` measures it afresh." * offer_verify
 
 

@@ -8,6 +8,7 @@ import secrets
 import time
 from collections.abc import Collection
 from dataclasses import dataclass
+from pathlib import PurePosixPath
 from statistics import geometric_mean
 
 import msgspec
@@ -114,6 +115,11 @@ def start(repo: Repository, tag: str, target: str | None, switch: bool) -> Start
     commit = head if tree == git.tree(head) else git.commit(tree, SET_UP + tag, head)
 
     warnings = _check_scripts(repo, config, git.files(tree), Paths(config))
+    if others := [name for name in kernels if not name.startswith(f"{PurePosixPath(config.program).parent}/")]:
+        warnings.append(
+            f"Other targets' files, such as {others[0]}, are now committed on this run's branch alone. "
+            "To start their runs without this one's keeps, branch from its baseline commit."
+        )
     known = {run.folder for run in repo.ledger.runs()}
     for leftover in repo.state.glob("run-*"):
         if leftover.name not in known:

@@ -71,7 +71,7 @@ def _entry(session: Session, rows: Sequence[Attempt], keeps: Sequence[Attempt]) 
     fields = {
         "Pattern": "; ".join(_idea(row, percent(row.score)) for row in best) or "None: nothing was kept.",
         "Why it worked": _why(session, best[0]) if best else "It did not.",
-        "Conditions": f"{clip(one_line(config.goal), 150) or 'No stated goal'}; a {config.measure.kind} measure; "
+        "Conditions": f"{clip(one_line(config.goal), 150) or 'No stated goal'}; kind `{config.measure.kind}`; "
         f"from commit {rows[0].base_commit[:7]}.",
         "Anti-pattern": "; ".join(_idea(row, row.reason) for row in worst[:_SHOWN]) + f". In all: {reasons}."
         if lost
@@ -86,5 +86,10 @@ def _why(session: Session, keep: Attempt) -> str:
     verdict = session.verdict(keep)
     moved = sorted((row for row in verdict.benchmarks if row.score < 1), key=lambda row: row.score)[:_SHOWN]
     files = some(session.git.changes(keep.base_commit, keep.tree), _SHOWN)
-    effect = some(f"{row.name} from {row.base:.4g} to {row.candidate:.4g} {row.unit}".rstrip() for row in moved)
+    effect = some(
+        f"{row.name} down {-row.pct_change:.1f}%"
+        if row.unit == "ns"
+        else f"{row.name} from {row.base:,.6g} to {row.candidate:,.6g} {row.unit}".rstrip()
+        for row in moved
+    )
     return f"The best change, in {files}, " + (f"took {effect}." if moved else "was no worse with less code.")

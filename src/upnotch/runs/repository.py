@@ -44,10 +44,12 @@ class Repository:
         if run := self.find_run(tag, target):
             return run
         if runs := self.ledger.runs():
+            how = f" `upnotch baseline --target {target}` starts one." if target and not tag else ""
             known = ", ".join(run.tag + (f" (target {run.target})" if run.target else "") for run in runs[-10:])
-            raise UsageError(f"There is no such run here. The runs are: {known}.")
+            raise UsageError(f"There is no such run here. The runs are: {known}.{how}")
         first = "" if (self.root / "upnotch.toml").exists() else "`upnotch init`, then "
-        raise UsageError(f"There is no run here yet. Start one with {first}`upnotch baseline --tag NAME`.")
+        flag = f"--target {target}" if target else "--tag NAME"
+        raise UsageError(f"There is no run here yet. Start one with {first}`upnotch baseline {flag}`.")
 
     def folder(self, run: Run) -> Path:
         return self.state / run.folder
@@ -104,10 +106,14 @@ class Repository:
     def stop_requested(self) -> bool:
         return self._stop.exists()
 
+    @property
+    def stop_is_honoured(self) -> bool:
+        """A request that has ended one `run` does not hold up the next."""
+        return self.stop_requested and self._stop.read_bytes() == _HONOURED
+
     def request_stop(self, honoured: bool = False) -> None:
         replace_file(self._stop, _HONOURED if honoured else b"")
 
     def clear_stop(self, only_honoured: bool = False) -> None:
-        """A request that has ended one `run` does not hold up the next."""
-        if self.stop_requested and (not only_honoured or self._stop.read_bytes() == _HONOURED):
+        if not only_honoured or self.stop_is_honoured:
             self._stop.unlink(missing_ok=True)

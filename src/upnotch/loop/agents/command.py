@@ -1,12 +1,25 @@
 """Any program as the agent: it reads the brief, edits files, and describes the change in its last line."""
 
 import os
+import re
+import shlex
 from dataclasses import dataclass
+from pathlib import Path
 
 from upnotch.loop.agents import failures
 from upnotch.loop.agents.base import AgentError, Turn, UsageLimitError
 from upnotch.process.child import Child
 from upnotch.text import plain, quote
+
+_SCRIPT = re.compile(r"\s*(?:(?:python[\d.]*|sh|bash|node)\s+|(?=\S*/))([\w./-]+)(?!\S)")
+
+
+def _located(command: str, workspace: Path) -> str:
+    """The agent's clone lacks a script that git does not track."""
+    found = _SCRIPT.match(command)
+    if not found or (workspace / found[1]).exists() or not Path(found[1]).is_file():
+        return command
+    return command[: found.start(1)] + shlex.quote(os.path.abspath(found[1])) + command[found.end(1) :]
 
 
 @dataclass
@@ -17,7 +30,8 @@ class CommandAgent:
     def take(self, turn: Turn) -> str:
         env = {**turn.env, "UPNOTCH_BRIEF": str(turn.brief)}
         with turn.brief.open("rb") as brief:
-            child = Child(["/bin/sh", "-c", self.command], turn.workspace, env, turn.timeout, stdin=brief)
+            argv = ["/bin/sh", "-c", _located(self.command, turn.workspace)]
+            child = Child(argv, turn.workspace, env, turn.timeout, stdin=brief)
         done = child.wait(lambda: child.postpone(turn.watch(child.pid)))
         turn.log(done.output)
         if done.code == os.EX_TEMPFAIL:

@@ -57,6 +57,7 @@ class Story:
         self.counts, self.signs = summary.counts(self.rows), signs.of(self.rows)
         self.keeps = sorted((row for row in self.rows if row.status == "KEEP"), key=lambda row: row.score)
         self.spent, self.verdict_seconds = repo.ledger.spent(run), repo.ledger.verdict_seconds(run)
+        self.has_lanes = any(row.lane > 1 for row in self.rows)
         self.agents = repo.ledger.agents(run)
         self.verification = verification.stored(repo, run) if self.keeps else None
         self.verified = self.change(self.verification.verdict) if self.verification else None
