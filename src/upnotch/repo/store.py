@@ -104,7 +104,8 @@ class Store:
         manifest.remove_folder(self._folder)
         self._folder.mkdir(parents=True)
         with tarfile.open(fileobj=io.BytesIO(packed)) as archive:
-            archive.extractall(self._folder, filter="tar")
+            archive.extraction_filter = getattr(tarfile, "tar_filter", None)  # not in Debian 12's Python
+            archive.extractall(self._folder)
         manifest.save(self._manifest, manifest.take(self._folder, {}))
         self._is_unpacked = True
 

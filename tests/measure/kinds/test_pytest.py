@@ -55,7 +55,8 @@ def test_an_editable_install_that_works_by_an_import_hook(project, folder):
         sys.meta_path.insert(0, Hook())
     """
     project.write(packages / "hook.py", hook)
-    project.write(packages / "hook.pth", "import hook\n")
+    # Ahead of the standard library, where Debian has a sitecustomize of its own.
+    project.write(packages / "hook.pth", f"import hook, sys; sys.path.insert(1, {str(packages)!r})\n")
     project.write(packages / "sitecustomize.py", "import sys\nsys.theirs_ran = True\n")
     project.configure(scope=[f"{folder}/"], measure={"python": ".venv/bin/python"})
     project.baseline()
