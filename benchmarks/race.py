@@ -29,7 +29,7 @@ def seconds(*argv, cwd):
 def on_humanize(programs, *conditions):
     judges = []
     for kind in JUDGES:
-        project = humanize(programs, kind.name)
+        project = humanize(programs, f"for-{kind.name}")
         if kind is Autor3search:  # it cannot carry a generated file
             project.git("add", "--force", "src/humanize/_version.py")
             project.commit()
@@ -55,7 +55,7 @@ def keep_rates(programs, tries, peer_tries, *conditions):
     """autor3search takes a minute for each verdict, so it may be given fewer tries."""
     counts = {kind: int(peer_tries if kind is Autor3search else tries) for kind in JUDGES}
     judges = {
-        kind(write_fixture(Project(WORK / kind.name, programs)), programs / "python"): count
+        kind(write_fixture(Project(WORK / f"for-{kind.name}", programs)), programs / "python"): count
         for kind, count in counts.items()
         if count
     }

@@ -45,6 +45,10 @@ def test_errors_go_to_stderr_without_json(project):
     assert (result.code, result.stdout) == (2, "") and "[usage_error]" in result.stderr
 
 
+def test_a_description_is_never_a_flag(project):
+    assert project.run("try", "--", "--json", as_json=False).stdout == ""
+
+
 def test_the_unforeseen_exits_2_logs_no_row_and_rolls_nothing_back(started):
     (logs,) = started.home.glob("*/run-*/logs")
     (logs / "1.1.log").mkdir()

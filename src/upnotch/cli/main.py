@@ -49,6 +49,7 @@ def _bug(error: Exception) -> Output:
 
 def main() -> NoReturn:
     argv = sys.argv[1:]
+    flags = argv[: argv.index("--")] if "--" in argv else argv
     try:
         output = _dispatch(argv)
     except ReasonError as error:
@@ -58,7 +59,7 @@ def main() -> NoReturn:
     except Exception as error:
         output = _bug(error)
     try:
-        console.finish(output, "--json" in argv or "-json" in argv)
+        console.finish(output, "--json" in flags or "-json" in flags)
     except BaseException:
         # Python would exit with 1, which an agent reads as a verdict.
         os._exit(2)

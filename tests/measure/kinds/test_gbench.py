@@ -28,7 +28,9 @@ BENCHMARK(Noisy)->Name("a \\"b\\" (é)+")->Repetitions(2)->ReportAggregatesOnly(
 static void Manual(benchmark::State& state) {
   for (auto _ : state) state.SetIterationTime(0.25);
 }
-BENCHMARK(Manual)->UseManualTime()->Unit(benchmark::kMicrosecond);
+#include <stdlib.h>
+auto* manual = getenv("NO_MANUAL") ? nullptr
+    : benchmark::RegisterBenchmark("Manual", Manual)->UseManualTime()->Unit(benchmark::kMicrosecond);
 static void Broken(benchmark::State& state) { state.SkipWithError("no such device"); }
 BENCHMARK(Broken);
 """
@@ -101,6 +103,11 @@ def test_a_bad_candidate_gets_its_reason(run, new, verdict):
 def test_profile_says_that_it_has_only_times(run):
     found = run.run("profile").ok()
     assert len(found["operations"]) == 4 and found.warns("only times")
+
+
+def test_profile_names_a_benchmark_that_has_vanished(run, monkeypatch):
+    monkeypatch.setitem(run.env, "NO_MANUAL", "1")
+    assert "No program lists Manual" in run.run("profile", "Manual")["message"]
 
 
 def row(unit="us", iterations=10, real_time="2.5e+00"):

@@ -104,7 +104,10 @@ def _catalogue(side: Side) -> dict[str, Benchmark]:
         names = dict.fromkeys(name for name in listed.stdout.splitlines() if name.strip())
         found += (Benchmark(program, name, is_recent) for name in names if name not in empty.stdout.splitlines())
     uses = Counter(one.name for one in found)
-    return {one.name if uses[one.name] == 1 else f"{one.name} in {one.program}": one for one in found}
+    catalogue = {one.name if uses[one.name] == 1 else f"{one.name} in {one.program}": one for one in found}
+    if gone := [name for name in side.rig.facts.survey.ids if name not in catalogue]:
+        raise side.failure("measurement_failed", f"No program lists {gone[0]} any more.")
+    return catalogue
 
 
 def _file(benchmark: Benchmark, words: Mapping[str, set[str]]) -> str:
@@ -169,8 +172,6 @@ def survey(side: Side) -> Survey:
 @contextlib.contextmanager
 def sampler(base: Side, candidate: Side) -> Iterator[TakePair]:
     catalogue = _catalogue(base)
-    if gone := [name for name in base.rig.facts.survey.ids if name not in catalogue]:
-        raise base.failure("measurement_failed", f"No program lists {gone[0]} any more.")
 
     def plan(side: Side, names: Sequence[str], seed: int) -> list[Batch]:
         # The library works up to a time, and then aims at 1.4 times as much.
