@@ -122,6 +122,7 @@ def sdist(version, name):
     if not archive.exists():
         sh(WORK / "upnotch/bin/pip", "download", "--quiet", "--no-deps", "--no-binary=humanize", f"humanize=={version}")
     with tarfile.open(archive) as files:
+        files.extraction_filter = getattr(tarfile, "data_filter", None)  # not in Debian 12's Python
         files.extractall(WORK)
     return (WORK / f"humanize-{version}").rename(WORK / name)
 
