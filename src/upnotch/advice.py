@@ -32,6 +32,12 @@ def missing_packages(rig: Rig) -> str:
     return dependencies.advice(rig.python, rig.source.root, rig.facts.import_roots, log) if rig.python else ""
 
 
+def on_sandbox(rig: Rig) -> list[str]:
+    """What a baseline that has passed says of the sandbox."""
+    is_failing = any(suite.failing for suite in rig.facts.suites.values())
+    return [sandbox.HINT] if is_failing and rig.sandboxed and sandbox.may_explain(rig.transcript.text) else []
+
+
 def on_failure(rig: Rig) -> str:
     lines = [f"This ran in a clean checkout; the whole log is {rig.transcript.path}. Mend it, commit, and try again."]
     if absent := absent_files(rig):

@@ -4,12 +4,13 @@ import math
 import re
 import tomllib
 from pathlib import Path, PurePosixPath
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal, get_args, get_origin
 
 import msgspec
 import pathspec
 from msgspec import Meta, Struct, field
 
+from upnotch import keys
 from upnotch.errors import UsageError
 
 CONFIG_FILE = "upnotch.toml"
@@ -22,6 +23,7 @@ LESSONS_FILE = "autoresearch-lessons.md"
 MAX_BYTES = 1_000_000
 
 Percent = Annotated[float, Meta(ge=0, le=1e9)]
+Port = Annotated[int, Meta(ge=1, le=65535)]
 Direction = Literal["lower", "higher"]
 Rollback = Literal["reset", "revert"]
 Sandbox = Literal["auto", "required", "off"]
@@ -107,7 +109,10 @@ class Config(Struct):
     timeout: str | float = "10m"
     sandbox: Sandbox = "auto"
     sandbox_network: bool = False
+    sandbox_read: list[str] = []
     sandbox_write: list[str] = []
+    # Ports and Unix sockets of this machine.
+    sandbox_connect: list[Port | str] = []
     pass_env: list[str] = []
     gates: Gates = field(default_factory=Gates)
     measure: Measure = field(default_factory=Measure)
@@ -120,6 +125,11 @@ class Config(Struct):
     @property
     def timeout_seconds(self) -> float:
         return seconds(self.timeout)
+
+    @property
+    def reaches_outside(self) -> bool:
+        """Whether two sandboxed commands that run at once could meet, at a service or in a folder."""
+        return bool(self.sandbox_network or self.sandbox_write or self.sandbox_connect)
 
     @property
     def guard_limits(self) -> dict[str, Guard]:
@@ -213,7 +223,7 @@ def _invalid(problem: str) -> UsageError:
 
 def _tidy(table: dict[str, Any], struct: type[Struct], prefix: str) -> dict[str, Any]:
     """Refuse unknown keys, forgive letter case, and take one pattern for a list of one."""
-    lists = {info.name for info in msgspec.structs.fields(struct) if info.type == list[str]}
+    lists = {info.name for info in msgspec.structs.fields(struct) if get_origin(info.type) is list}
     tidy: dict[str, Any] = {}
     for written, value in table.items():
         key = written.lower()
@@ -224,6 +234,8 @@ def _tidy(table: dict[str, Any], struct: type[Struct], prefix: str) -> dict[str,
             raise _invalid(f"`{prefix}{key}` is set twice. Remove one")
         if key in _TABLES and isinstance(value, dict):
             value = _tidy(value, _TABLES[key], f"{key}.")
+        elif isinstance(value, int) and key == "sandbox_connect":
+            value = [value]
         elif isinstance(value, str):
             if "\0" in value:
                 raise _invalid(f"`{prefix}{key}` holds a NUL character. Remove it")
@@ -255,6 +267,19 @@ def _inherit(shared: dict[str, Any], own: dict[str, Any], name: str) -> dict[str
     return dict(merge(shared | {"results": results}, own))
 
 
+def _service(entry: int | str) -> int | str:
+    """Return a port's number or a socket's path. People also write a port as "5432" or "localhost:5432"."""
+    if isinstance(entry, int) or entry.startswith(("/", "~")):
+        return entry
+    port = re.fullmatch(r"(?:(?:localhost|127\.0\.0\.1|\[::1\])?:)?(\d{1,5})", entry.strip().lower())
+    if port and 0 < int(port[1]) < 2**16:
+        return int(port[1])
+    raise _invalid(
+        f"`sandbox_connect` has {entry!r}, which is no port or socket of this machine. Write it like "
+        '[5432, "/run/redis/redis.sock"], or set `sandbox_network = true` to reach other machines'
+    )
+
+
 def _convert(table: dict[str, Any]) -> Config:
     try:
         config = msgspec.convert(table, Config)
@@ -264,6 +289,8 @@ def _convert(table: dict[str, Any]) -> Config:
         choices = ", ".join(sorted(_CHOICES.get(key.rpartition(".")[2], ())))
         advice = f"Use one of: {choices}" if choices else "docs/config.md lists what each key takes"
         raise _invalid(f"`{key}`: {problem}. {advice}") from None
+    keys.learn(config.measure.env)
+    config.sandbox_connect = [_service(entry) for entry in config.sandbox_connect]
     seconds(config.timeout)
     if config.decide.max_time is not None:
         seconds(config.decide.max_time, "decide.max_time")

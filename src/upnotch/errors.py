@@ -50,3 +50,7 @@ class UsageError(ReasonError):
 
     def __init__(self, message: str) -> None:
         super().__init__("usage_error", message)
+
+
+class EnvironmentChangedError(UsageError):
+    """What worked at the baseline now fails on unchanged code, so no verdict can be trusted. It ends a run."""

@@ -26,6 +26,12 @@ def state_folder(repository: Path) -> Path:
     return home() / f"{name}-{zlib.crc32(path):08x}{zlib.crc32(path[::-1]):08x}"
 
 
+def make_private(folder: Path) -> None:
+    """Make a folder of state that only its user can enter. Logs and carried files may hold what others must not see."""
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    folder.chmod(0o700)
+
+
 def fullness(folder: Path) -> str:
     """Says so if its disk is all but full. Every candidate would then seem to fail."""
     disk = os.statvfs(folder)

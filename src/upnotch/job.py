@@ -21,6 +21,9 @@ class Suite(Struct):
     flaky: list[str] = []
     # What pytest is told, so that its plugins draw the same random numbers every time.
     seeds: list[str] = []
+    # The tests that pass only outside the sandbox, and those that are skipped everywhere. Neither are in the gate.
+    outside: list[str] = []
+    skipped: list[str] = []
 
 
 class Survey(Struct):
@@ -80,6 +83,9 @@ class Facts(Struct):
     untracked: dict[str, tuple[int, int]] = {}
     # Frozen files that were hard links from the start.
     hard_links: list[str] = []
+    # The private files and folders that the project needs in the sandbox. A run without this list sees them all,
+    # less the user's secrets.
+    readable: list[str] | None = None
 
 
 class Job(Struct):

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Mapping
 
 _NAME = re.compile(
     r"(^|_)(API)?(KEY|TOKEN|SECRET|CREDENTIALS)$|^AWS_(ACCESS_KEY_ID|BEARER_TOKEN)|^OPENCODE_CONFIG_CONTENT",
@@ -28,8 +29,32 @@ _MOVED_BY = (
 )
 
 
+_SECRET_FILE = re.compile(
+    r"\.env(\..+)?|.+\.env|\.envrc|\.netrc|\.pgpass|\.pypirc|\.git-credentials|id_(rsa|ecdsa|ed25519)"
+)
+_TEMPLATE = re.compile(r"example|sample|template|\.dist$")
+_learned: list[tuple[str, str]] = []
+_repositories: list[str] = []
+
+
 def is_key(name: str) -> bool:
     return bool(_NAME.search(name))
+
+
+def is_secret_file(path: str) -> bool:
+    """Whether a file of this name holds secrets as a rule, as `.env` does and `.env.example` does not."""
+    name = os.path.basename(path).lower()
+    return bool(_SECRET_FILE.fullmatch(name)) and not _TEMPLATE.search(name)
+
+
+def learn(variables: Mapping[str, object]) -> None:
+    """From now on, hide the secrets among these variables too."""
+    _learned.extend((name, str(value)) for name, value in variables.items())
+
+
+def learn_repository(root: str) -> None:
+    """From now on, hide the secrets in this repository's dotenv files too."""
+    _repositories.append(root)
 
 
 def values() -> list[str]:

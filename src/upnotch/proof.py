@@ -8,7 +8,7 @@ import msgspec
 
 from upnotch import advice, build
 from upnotch.errors import UsageError
-from upnotch.gates import checks
+from upnotch.gates import checks, suite
 from upnotch.job import Revision
 from upnotch.measure import kinds, pairs
 from upnotch.oracle import examiner
@@ -17,7 +17,7 @@ from upnotch.process.child import PROBES
 from upnotch.repo.patterns import Paths
 from upnotch.repo.store import compiled_in_place
 from upnotch.rig import Rig, Side, SideError
-from upnotch.text import count, some
+from upnotch.text import some
 
 _LOCATE = """
 import sys
@@ -38,6 +38,7 @@ def prepare(rig: Rig, revision: Revision, first: Side) -> None:
         rig.facts.packages = python.packages(rig.facts.import_roots, sources)
         # Python may keep the bytecode of libraries and probes, as it would outside a sandbox.
         first.writable = [*rig.python.site_folders, PROBES]
+    rig.find_needs(revision)
 
 
 def prove(rig: Rig, revision: Revision, sides: list[Side], also: Sequence[Side] = ()) -> list[str]:
@@ -111,13 +112,8 @@ def _warnings(rig: Rig) -> list[str]:
         warnings.append(f"Candidates run without a sandbox: {sandbox.problem()}.")
     if not rig.facts.suites and rig.config.measure.kind != "kernel":
         warnings.append("There is no test gate, so little stops a wrong change. Set `test` under [gates].")
-    suites = rig.facts.suites.values()
-    failing, flaky = (sorted({test for s in suites for test in getattr(s, how)}) for how in ("failing", "flaky"))
-    for tests, how in ((failing, "Failing already"), (flaky, "Flaky")):
-        if tests:
-            warnings.append(f"{how}, and not held against candidates ({count(len(tests), 'test')}): {some(tests, 20)}.")
+    warnings += suite.warnings(rig)
+    failing = any(recorded.failing for recorded in rig.facts.suites.values())
     if (failing or rig.facts.survey.warnings) and (missing := advice.missing_packages(rig)):
         warnings.append(missing)
-    if failing and rig.sandboxed and sandbox.may_explain(rig.transcript.text):
-        warnings.append(sandbox.HINT)
-    return warnings
+    return warnings + advice.on_sandbox(rig)

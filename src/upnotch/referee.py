@@ -31,7 +31,7 @@ def judge(job: Job, rig: Rig, rule: Rule = rules.decide) -> Evidence:
             pairs.head_start(rig) as sampler,
         ):
             with _untampered(rig), oracle.beside_tests():
-                warnings = checks.before_measuring(rig)
+                gates = checks.before_measuring(rig)
             terms = pairs.terms(rig, job.tie_pct, job.history)
             with _untampered(rig):
                 decision, taken = pairs.measure(rig.base, rig.candidate, terms, rule, sampler)
@@ -41,13 +41,13 @@ def judge(job: Job, rig: Rig, rule: Rule = rules.decide) -> Evidence:
             # Most candidates lose, so the dearer checks are spent on would-be winners.
             if verdict.status == "KEEP":
                 with _untampered(rig):
-                    warnings += checks.before_keep(rig)
+                    gates += checks.before_keep(rig)
                     oracle.examine(tally, verdict)
             if verdict.status == "KEEP":
                 _guard_total(job, rig, verdict)
     except Refusal as refusal:
         return Evidence(Verdict.of_error(refusal))
-    verdict.warnings += warnings
+    verdict.checks += gates
     gain = (tally.score.candidate - tally.score.base) * (1 if terms.higher else -1)
     return Evidence(verdict, taken, tally.score.candidate, gain)
 

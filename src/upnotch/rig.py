@@ -244,6 +244,9 @@ class Rig:
             env["PATH"] = os.pathsep.join([str(Path(self.python.executable).parent), env.get("PATH", os.defpath)])
         return env
 
+    def find_needs(self, revision: Revision) -> None:
+        """Record which of the user's private files this revision needs in the sandbox. Its code is trusted."""
+
     def verify(self) -> None:
         """Refuse to judge where something has changed the stored files since the last experiment."""
         self.store.verify()

@@ -37,7 +37,7 @@ def test_tests_that_fail_anyway_are_not_held_against_a_candidate(project):
     }
     project.attempt(90).kept()
     (project.folder / "storm").touch()
-    assert project.attempt(80).kept().warns("test_weather")
+    assert "test_weather" in str(project.attempt(80).kept()["checks"])
 
 
 def test_a_recorded_test_has_to_run_and_pass(project):

@@ -8,6 +8,7 @@ from upnotch.gates.outcome import FAILED, Outcome
 from upnotch.job import Suite
 from upnotch.rig import Rig, Side
 from upnotch.text import count, quote, some, trouble
+from upnotch.verdict.checks import Check, passed, unchecked
 
 _REPEAT_UNDER_SECONDS = 60
 _FAILURES_TO_SHOW = 5
@@ -83,10 +84,10 @@ def record(sides: list[Side], step: str) -> Suite:
     return Suite(sorted(passing), sorted(failing), sorted(flaky), seeds)
 
 
-def check(rig: Rig, step: str) -> list[str]:
-    """Refuse the candidate, or return warnings."""
+def check(rig: Rig, step: str) -> list[Check]:
+    """Refuse the candidate, or say which tests it has passed and which could not tell."""
     if step not in rig.facts.suites:
-        return []
+        return [unchecked(step, "There is no test gate.")]
     suite = rig.facts.suites[step]
     # A broken function may fail thousands of tests, each with a traceback to format.
     patience = len(suite.failing) + len(suite.flaky) + _FAILURES_TO_SHOW
@@ -102,22 +103,42 @@ def check(rig: Rig, step: str) -> list[str]:
     if not suite.passing:
         if not outcome.done.ok:
             raise rig.candidate.failed("tests_failed", f"The {step} gate", outcome.done)
-        return []
+        return [passed(step)]
     # A failing test that the candidate added counts too.
     added = outcome.failed - {*suite.failing, *suite.flaky} if rig.config.allow_new_tests or outcome.may_grow else set()
     lost = sorted(set(suite.passing) - outcome.passed | added)
-    warnings = []
+    found = [passed(step)]
     if lost:
         control = _run(rig.base, step, *suite.seeds)
         if excused := [
             name for name in lost if name in control.others or (control.passed and _gone(name, control, outcome))
         ]:
-            warnings.append(f"Not held against the candidate, as they fail on the measure commit too: {some(excused)}.")
+            found = [unchecked(step, f"These tests fail on the measure commit too: {some(excused)}.")]
         if lost := sorted(set(lost) - set(excused)):
             raise rig.candidate.failure("tests_failed", _explain(lost, outcome))
     if not outcome.done.ok and not outcome.failed:
         raise rig.candidate.failed("tests_failed", f"The {step} gate", outcome.done)
-    return warnings
+    return found
+
+
+def check_command(side: Side, step: str, reason: str) -> None:
+    """Run the `typecheck` or `lint` gate, which is judged by its exit code."""
+    side.rig.transcript.step(step)
+    if not (done := side.shell(step, getattr(side.rig.config.gates, step))).ok:
+        # `go vet` is the first to compile the tests, and marks a compiler's error so.
+        is_broken = re.search(r"^vet: ", done.output, re.MULTILINE)
+        raise side.failed("typecheck_failed" if is_broken else reason, f"The {step} gate", done, trouble(done.output))
+
+
+def warnings(rig: Rig) -> list[str]:
+    """What `baseline` says of the tests that are not in the gate."""
+    found = []
+    suites = rig.facts.suites.values()
+    failing, flaky = (sorted({test for s in suites for test in getattr(s, how)}) for how in ("failing", "flaky"))
+    for tests, how in ((failing, "Failing already"), (flaky, "Flaky")):
+        if tests:
+            found.append(f"{how}, and not held against candidates ({count(len(tests), 'test')}): {some(tests, 20)}.")
+    return found
 
 
 def _only(test: str) -> list[str]:

@@ -9,7 +9,7 @@ from typing import Any
 
 from upnotch.cluster.pool import Pool
 from upnotch.config import CONFIG_FILE
-from upnotch.errors import UsageError
+from upnotch.errors import EnvironmentChangedError, UsageError
 from upnotch.loop import progress
 from upnotch.loop.budget import Budget, Ending, check_disks
 from upnotch.loop.hush import Hush
@@ -123,6 +123,8 @@ class Night:
             if self.budget.seconds_left <= 0 and not self._repo.stop_requested:
                 return Ending("hours", "the time is up")
             return Ending("stop_forced", "it was interrupted", failed=True)
+        except EnvironmentChangedError as error:
+            return Ending("environment_changed", error.message.rstrip("."), failed=True)
         except Ending as reached:
             return reached
 

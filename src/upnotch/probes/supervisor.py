@@ -1,7 +1,8 @@
 """Runs one command, times it, and ends all that it started, even if upnotch is killed.
 
 Usage: supervisor.py SOCKET STEADY COMMAND... The command is ended when SOCKET closes. Otherwise its exit code,
-time, peak memory and CPU time are written there. Being small keeps upnotch's own memory out of that peak.
+time, peak memory, CPU time and whether it left a process running are written there. Being small keeps upnotch's own
+memory out of that peak.
 """
 
 import _signal  # type: ignore[import-not-found]  # `signal` would double the start-up time
@@ -41,14 +42,19 @@ def _kill(pid: int) -> None:
         pass
 
 
+def _has_children() -> bool:
+    """Reap the children that have ended, and say whether any is left."""
+    try:
+        while os.waitpid(-1, os.WNOHANG)[0]:
+            pass
+    except ChildProcessError:
+        return False
+    return True
+
+
 def _end_orphans() -> None:
     """As the subreaper, this process inherits every descendant, whatever session it has moved to."""
-    while True:
-        try:
-            if os.waitpid(-1, os.WNOHANG)[0]:
-                continue
-        except ChildProcessError:
-            return
+    while _has_children():
         for pid in filter(str.isdigit, os.listdir("/proc")):
             try:
                 with open(f"/proc/{pid}/stat", "rb") as file:
@@ -71,7 +77,7 @@ def main() -> None:
         pid = os.posix_spawnp(command[0], command, os.environ, setpgroup=0, setsigdef=restored, setsigmask=())
     except OSError as error:
         print(f"{command[0]}: {error.strerror}", file=sys.stderr)
-        os.write(socket, b"127 0 0 0")
+        os.write(socket, b"127 0 0 0 0")
         return
 
     def watch() -> None:
@@ -84,11 +90,12 @@ def main() -> None:
     _thread.start_new_thread(watch, ())
     _, status, usage = os.wait4(pid, 0)
     elapsed = time.perf_counter_ns() - started
+    left_running = _has_children()
     _kill(-pid)
     _end_orphans()
     peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     cpu = int((usage.ru_utime + usage.ru_stime) * 1e9)
-    os.write(socket, f"{os.waitstatus_to_exitcode(status)} {elapsed} {peak} {cpu}".encode())
+    os.write(socket, f"{os.waitstatus_to_exitcode(status)} {elapsed} {peak} {cpu} {int(left_running)}".encode())
     os._exit(0)
 
 

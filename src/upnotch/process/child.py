@@ -38,6 +38,8 @@ class Finished:
     # Why upnotch ended the process, if it did.
     killed: str
     cpu_seconds: float = 0.0
+    # Whether some process that the command started was still running when it ended. Only Linux can tell.
+    left_running: bool = False
 
     @property
     def ok(self) -> bool:
@@ -221,7 +223,7 @@ class Child:
             self._process.kill()
         self._lifeline.close()
         status = self._process.wait()
-        code, nanoseconds, peak, cpu_ns = map(int, report) if report else (status or 1, 0, 0, 0)
+        code, nanoseconds, peak, cpu_ns, left_running = map(int, report) if report else (status or 1, 0, 0, 0, 0)
         self._finished = Finished(
             code=code,
             stdout=self._stdout.text(),
@@ -233,5 +235,6 @@ class Child:
             timed_out=self._timed_out,
             killed=self._killed,
             cpu_seconds=cpu_ns / 1e9,
+            left_running=bool(left_running),
         )
         return self._finished

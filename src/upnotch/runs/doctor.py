@@ -161,7 +161,7 @@ def _try_run(found: Diagnosis, session: Session) -> None:
         if (gates := _names(rig.config)) and noise.gate_seconds(rig)[0] < _RECHECK_UNDER_SECONDS:
             with found.checking("gates"):
                 try:
-                    found.advise("gates", *checks.before_measuring(rig))
+                    checks.before_measuring(rig)
                 except ReasonError as error:
                     raise UsageError(
                         f"On unchanged code: {error.message}\nThis passed at the baseline, so something outside the "

@@ -5,9 +5,7 @@ import dataclasses
 import functools
 import itertools
 import json
-import math
 import time
-from collections import defaultdict
 from collections.abc import Iterator
 
 import msgspec
@@ -19,10 +17,10 @@ from upnotch.job import Evidence, Job, Revision
 from upnotch.ledger.store import Attempt
 from upnotch.repo import size
 from upnotch.rig import Rig, Transcript
-from upnotch.runs import branch, history, lessons, views
+from upnotch.runs import branch, jobs, lessons, views
 from upnotch.runs.candidate import Candidate
 from upnotch.runs.session import Session
-from upnotch.text import count, percent, some
+from upnotch.text import count, some
 from upnotch.verdict.result import Verdict
 
 _MANY_FILES, _MANY_LINES = 3, 50
@@ -164,29 +162,7 @@ class Experiment:
                 )
         except Refusal as refusal:
             return Evidence(Verdict.of_error(refusal))
-        return self._job(machine)
-
-    def _job(self, machine: str) -> Job:
-        session = self._session
-        # A lone benchmark has gained with every keep but a tie, so its losses cannot add up.
-        can_drift = len(session.facts.survey.values) > 1 or session.config.decide.tie_pct
-        keeps = session.repo.ledger.attempts("run = ? AND status = 'KEEP'", session.run.id) if can_drift else []
-        drift: defaultdict[str, float] = defaultdict(lambda: 1.0)
-        for keep in keeps:
-            for row in session.verdict(keep).benchmarks:
-                drift[row.name] *= row.score
-        baseline = session.revision(session.run.baseline_commit)
-        candidate = Revision(self._saved, self._tree)
-        tie_pct, earlier = self._tie_pct(keeps), history.unchanged_values(session, machine)
-        return Job(session.config, session.facts, baseline, self._base, candidate, tie_pct, dict(drift), earlier)
-
-    def _tie_pct(self, keeps: list[Attempt]) -> float | None:
-        """What earlier ties have left of the allowance, for a candidate with less code."""
-        allowed = self._session.config.decide.tie_pct
-        if not allowed or not size.is_simpler(self._session.git, self._base.tree, self._tree):
-            return None
-        spent = max(1.0, math.prod(keep.score for keep in keeps if keep.reason == "simpler"))
-        return ((1 + allowed / 100) / spent - 1) * 100
+        return jobs.make(session, self._base, Revision(self._saved, self._tree), machine)
 
     def _warnings(self) -> list[str]:
         warnings = []
@@ -257,8 +233,7 @@ class Experiment:
         return git.commit(self._tree, message, head)
 
     def _keep(self, verdict: Verdict) -> str:
-        higher = self._session.config.measure.higher
-        figure = f"{verdict.benchmarks[0].pct_change:+.2f}%" if higher else percent(verdict.score)
+        figure = verdict.change(self._session.config.measure.higher)
         kept = self._commit(f"{self._subject} ({figure})\n\n{verdict.reason}: {verdict.message}")
         if not self._session.git.resolve(f"{self._saved}^2") and self._tree == self._candidate.tree:
             self._session.git("update-ref", self.ref, kept)

@@ -9,8 +9,9 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+from upnotch import keys
 from upnotch.errors import UsageError
-from upnotch.home import replace_file, state_folder
+from upnotch.home import make_private, replace_file, state_folder
 from upnotch.ledger.store import Ledger, Run
 from upnotch.repo.git import Git
 
@@ -21,6 +22,7 @@ class Repository:
     def __init__(self, folder: Path, progress: Callable[[str], None]) -> None:
         self.git = Git.find(folder)
         self.root = self.git.root
+        keys.learn_repository(str(self.root))
         self.state = state_folder(self.root)
         self.ledger = Ledger(self.state)
         self._progress = progress
@@ -69,7 +71,7 @@ class Repository:
     @contextlib.contextmanager
     def locked(self, command: str) -> Iterator[None]:
         """Only one command at a time may change a repository's runs. The lock ends with its process."""
-        self.state.mkdir(parents=True, exist_ok=True)
+        make_private(self.state)
         with (self.state / "lock").open("w") as lock:
             for _ in range(10):  # `status` takes the lock for an instant, to see whether it is free
                 with contextlib.suppress(BlockingIOError):

@@ -8,6 +8,7 @@ import msgspec
 from upnotch import keys
 from upnotch.errors import STATUS, ReasonError
 from upnotch.text import percent, some
+from upnotch.verdict.checks import Check
 from upnotch.verdict.rules import Decision, Tally, Terms, pairs_for_keep
 from upnotch.verdict.series import Series, relative
 
@@ -43,6 +44,11 @@ class Verdict(msgspec.Struct):
     oracle: Checked = msgspec.field(default_factory=Checked)
     benchmarks: list[Benchmark] = []
     metrics: list[Benchmark] = []
+    checks: list[Check] = []
+
+    def change(self, higher: bool) -> str:
+        """The change of the number, as a percentage in its own direction."""
+        return f"{self.benchmarks[0].pct_change:+.2f}%" if higher else percent(self.score)
 
     @classmethod
     def of_error(cls, error: ReasonError) -> "Verdict":

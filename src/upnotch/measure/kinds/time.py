@@ -68,7 +68,7 @@ class _Turns:
 def _takes_turns(rig: Rig) -> bool:
     """Two commands at once must not meet: at a port, in a shared folder, or on a GPU, which no signal suspends."""
     config = rig.config
-    is_apart = rig.sandboxed and not (config.sandbox_network or config.sandbox_write or sandbox.accelerators())
+    is_apart = rig.sandboxed and not (config.reaches_outside or sandbox.accelerators())
     return config.measure.turns and rig.facts.survey.takes_turns and is_apart and tree.IS_VISIBLE
 
 

@@ -1,0 +1,32 @@
+"""Gathers what the referee has to know of a run's past."""
+
+import math
+from collections import defaultdict
+
+from upnotch.job import Job, Revision
+from upnotch.ledger.store import Attempt
+from upnotch.repo import size
+from upnotch.runs import history
+from upnotch.runs.session import Session
+
+
+def make(session: Session, base: Revision, candidate: Revision, machine: str) -> Job:
+    # A lone benchmark has gained with every keep but a tie, so its losses cannot add up.
+    can_drift = len(session.facts.survey.values) > 1 or session.config.decide.tie_pct
+    keeps = session.repo.ledger.attempts("run = ? AND status = 'KEEP'", session.run.id) if can_drift else []
+    drift: defaultdict[str, float] = defaultdict(lambda: 1.0)
+    for keep in keeps:
+        for row in session.verdict(keep).benchmarks:
+            drift[row.name] *= row.score
+    baseline = session.revision(session.run.baseline_commit)
+    tie_pct, earlier = _tie_pct(session, base, candidate, keeps), history.unchanged_values(session, machine)
+    return Job(session.config, session.facts, baseline, base, candidate, tie_pct, dict(drift), earlier)
+
+
+def _tie_pct(session: Session, base: Revision, candidate: Revision, keeps: list[Attempt]) -> float | None:
+    """What earlier ties have left of the allowance, for a candidate with less code."""
+    allowed = session.config.decide.tie_pct
+    if not allowed or not size.is_simpler(session.git, base.tree, candidate.tree):
+        return None
+    spent = max(1.0, math.prod(keep.score for keep in keeps if keep.reason == "simpler"))
+    return ((1 + allowed / 100) / spent - 1) * 100
