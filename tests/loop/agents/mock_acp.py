@@ -43,6 +43,6 @@ for request in map(json.loads, sys.stdin):
         answers = [ask(*call) for call in plan.get("calls", [])]
         for word in ["Rate limit.\n", model, len(request["params"]["prompt"][0]["text"]), *answers]:
             update("agent_message_chunk", content={"type": "text", "text": f"{word} "})
-        usage = {"totalTokens": 11, "inputTokens": 9, "outputTokens": 2}
+        usage = plan.get("usage", {"totalTokens": 11, "inputTokens": 9, "outputTokens": 2})
         result = {"stopReason": plan.get("stop", "end_turn"), "usage": usage}
     send(id=request["id"], result=result)

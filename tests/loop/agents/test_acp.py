@@ -24,6 +24,12 @@ def test_a_turn(turn, capfd):
     assert capfd.readouterr() == ("", "")
 
 
+@pytest.mark.parametrize("usage", [None, {"tokens": "in some later form"}])
+def test_a_turn_needs_no_count_of_tokens(turn, usage):
+    assert take(turn, usage=usage) == f"default {len(BRIEF)}"
+    assert turn.usage == Usage(0, 0, 0.5)
+
+
 @pytest.mark.parametrize("web", [False, True])
 def test_permissions(turn, web):
     turn.allow_web = web

@@ -1,6 +1,7 @@
 """Any agent that speaks the Agent Client Protocol on stdio."""
 
 import asyncio
+import contextlib
 import json
 import logging
 import socket
@@ -10,7 +11,9 @@ from dataclasses import dataclass
 from typing import Any, cast
 
 import acp
+import msgspec
 from acp import schema
+from acp.connection import StreamEvent
 
 from upnotch.loop.agents import failures
 from upnotch.loop.agents.answer import describe
@@ -25,6 +28,16 @@ _FILE_TOOLS = ("read", "search", "edit", "delete", "move", "think")
 
 # Or Python would print the package's tracebacks. What went wrong is raised as well.
 logging.getLogger("acp").addHandler(logging.NullHandler())
+
+
+class _Tokens(msgspec.Struct, rename="camel"):
+    """What some agents add to the end of a turn. It is no part of the stable protocol, so the package may drop it."""
+
+    input_tokens: int
+    output_tokens: int
+    thought_tokens: int | None = None
+    cached_read_tokens: int | None = None
+    cached_write_tokens: int | None = None
 
 
 class _Client:
@@ -42,6 +55,15 @@ class _Client:
         if paths := [part.path for part in call.content or [] if part.type == "diff"]:
             known["edits"] = paths
         return known
+
+    def count_tokens(self, event: StreamEvent) -> None:
+        match event.message:
+            case {"result": {"stopReason": _, "usage": sent}}:
+                with contextlib.suppress(msgspec.ValidationError):
+                    used, usage = msgspec.convert(sent, _Tokens), self._turn.usage
+                    cached = (used.cached_read_tokens or 0) + (used.cached_write_tokens or 0)
+                    usage.input_tokens = used.input_tokens + cached
+                    usage.output_tokens = used.output_tokens + (used.thought_tokens or 0)
 
     async def session_update(self, session_id: str, update: Any, **_: Any) -> None:
         match update:
@@ -125,7 +147,7 @@ async def _watched(turn: Turn, child: Child, conversation: Coroutine[None, None,
 async def _converse(turn: Turn, client: _Client, channel: socket.socket) -> None:
     reader, writer = await asyncio.open_connection(sock=channel, limit=KEPT_BYTES)
     # The package wants every method of a client, though an agent may call only those that were offered to it.
-    agent = acp.connect_to_agent(cast(acp.Client, client), writer, reader)
+    agent = acp.connect_to_agent(cast(acp.Client, client), writer, reader, observers=[client.count_tokens])
     try:
         await agent.initialize(protocol_version=acp.PROTOCOL_VERSION)
         session = await agent.new_session(cwd=str(turn.workspace), mcp_servers=[])
@@ -139,8 +161,5 @@ async def _converse(turn: Turn, client: _Client, channel: socket.socket) -> None
     finally:
         await agent.close()
         writer.close()
-    if used := reply.usage:
-        turn.usage.output_tokens = used.output_tokens + (used.thought_tokens or 0)
-        turn.usage.input_tokens = used.input_tokens + (used.cached_read_tokens or 0) + (used.cached_write_tokens or 0)
     if reply.stop_reason != "end_turn":
         raise AgentError(f"{_NAME} stopped before it was done, with {reply.stop_reason}.")
