@@ -3,6 +3,7 @@
 import contextlib
 import importlib.util
 import os
+import pkgutil
 import secrets
 import shutil
 import socket
@@ -15,7 +16,7 @@ import psutil
 import pytest
 from lanes import agents, outcomes, parts, saved
 from msgspec import msgpack
-from support import wait_until
+from support import needs_sandbox, wait_until
 
 from upnotch.cluster import link, node
 from upnotch.cluster.messages import Place, Proof
@@ -49,7 +50,15 @@ def measuring(folder, command_line):
 
 
 @pytest.fixture
-def cluster(project):
+def no_dashboard():
+    """Fails before a cluster starts if Ray has renamed the method, since its dashboard asks which cloud it is in."""
+    from upnotch.cluster.relay import DASHBOARD_STARTER
+
+    assert callable(pkgutil.resolve_name(DASHBOARD_STARTER))
+
+
+@pytest.fixture
+def cluster(project, no_dashboard):
     project.write(project.folder / "bin/tool", "#!/bin/sh\n").chmod(0o755)
     with tempfile.TemporaryDirectory(dir="/tmp") as short:
         project.env |= LOOPBACK | {"RAY_AUTH_TOKEN": secrets.token_hex(32), "RAY_TMPDIR": short}
@@ -62,13 +71,16 @@ def cluster(project):
 
 
 @needs_ray
-def test_a_night_on_a_cluster_that_loses_a_node(project, cluster):
+@pytest.mark.parametrize("sandbox", [pytest.param("required", marks=[needs_sandbox, pytest.mark.slow]), "off"])
+def test_a_night_on_a_cluster_that_loses_a_node(project, cluster, sandbox):
     """One test, since starting the cluster is most of its cost."""
     project.write(".gitignore", "data.bin\n")
     project.write("data.bin", "carried\n")
     test = 'tool && grep -q carried data.bin && test -z "${NODE:+$SOME_API_KEY}$RAY_AUTH_TOKEN"'
     test += " && ! grep -q wrong src/hook.sh"
-    parts(project, carry=["data.bin"], gates={"test": test}, pass_env=["SOME_API_KEY"], rollback="revert")
+    parts(
+        project, carry=["data.bin"], gates={"test": test}, pass_env=["SOME_API_KEY"], rollback="revert", sandbox=sandbox
+    )
 
     def held(script, until):
         return f"put {script} 'until [ -e {project.folder}/{until} ]; do sleep 0.31; done'"
@@ -129,7 +141,7 @@ def test_a_night_on_a_cluster_that_loses_a_node(project, cluster):
 
 
 @needs_ray
-def test_a_local_cluster_has_no_key_listens_on_loopback_and_leaves_nothing(project):
+def test_a_local_cluster_has_no_key_listens_on_loopback_and_leaves_nothing(project, no_dashboard):
     project.env |= {"HOME": str(project.folder), "SOME_API_KEY": KEY, "MARK": (mark := secrets.token_hex())}
     running = project.spawn(
         *agents(parts(project), ["put a 90", "seen released; put b 110"]), "--ray", "local", "--iterations", 2

@@ -57,7 +57,7 @@ class Member(Struct):
 class Request(Struct):
     task: int
     node: str
-    # A function of `node`, or "cancel".
+    # A function of `node`, "ping" or "cancel".
     function: str
     payload: bytes = b""
 

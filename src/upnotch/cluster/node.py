@@ -14,7 +14,7 @@ from upnotch.cluster import bundles
 from upnotch.cluster.messages import Cargo, Judged, Order, Place, Proof
 from upnotch.config import Config
 from upnotch.errors import UsageError
-from upnotch.home import fullness, home, replace_file, state_folder
+from upnotch.home import fullness, home, make_private, replace_file, state_folder
 from upnotch.job import Facts
 from upnotch.process import sandbox
 from upnotch.repo import manifest
@@ -71,10 +71,6 @@ def judge(payload: bytes) -> bytes:
         return msgpack.encode(Judged(evidence, rig.transcript.text))
 
 
-def ping(payload: bytes) -> bytes:
-    return payload
-
-
 def clean(run: str) -> None:
     """Free the commits of nodes on this machine. Their checkouts are among the run's."""
     for folder in (home() / "nodes").glob(f"{run}-*"):
@@ -84,17 +80,13 @@ def clean(run: str) -> None:
 @contextlib.contextmanager
 def _at(place: Place) -> Iterator[Git]:
     folder = home() / "nodes" / f"{place.run}-{place.slot}"
+    make_private(home())
     folder.mkdir(parents=True, exist_ok=True)
     if full := fullness(folder):
         raise UsageError(f"There, {full}.")
-    # They would lead project code to the cluster.
-    withheld = {name: os.environ.pop(name) for name in list(os.environ) if name.startswith("RAY_")}
-    try:
-        with (folder / "lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)  # a task of an earlier night may still be ending
-            yield Git(folder)
-    finally:
-        os.environ.update(withheld)
+    with (folder / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # a task of an earlier night may still be ending
+        yield Git(folder)
 
 
 def _rig(place: Place, git: Git, config: Config, facts: Facts) -> Rig:

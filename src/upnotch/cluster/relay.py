@@ -8,6 +8,7 @@ import contextlib
 import functools
 import logging
 import os
+import pkgutil
 import sys
 import threading
 import time
@@ -23,24 +24,30 @@ from upnotch.cluster.messages import Member, Members, Reply, Request
 from upnotch.text import plain
 
 _CANCEL_SECONDS = 4
+DASHBOARD_STARTER = "ray._private.node.Node.start_api_server"
 
 
 def _task(function: str, *payloads: bytes) -> tuple[bytes, str]:
     """Ray sends this function itself, so it works on a node that lacks upnotch too."""
     try:
-        from upnotch.cluster import node
-        from upnotch.errors import ReasonError
+        from upnotch.cluster import task
     except ImportError as error:
-        return b"", f"{error}. Install `upnotch[ray]` in the environment that runs Ray there."
-    try:
-        return getattr(node, function)(*payloads), ""
-    except ReasonError as error:
-        return b"", error.message
+        return b"", f"{error}. Install this release of `upnotch[ray]` in the environment that runs Ray there."
+    if function == "ping":
+        return b"", ""
+    return task.run(function, *payloads)
 
 
 def without_dashboard() -> contextlib.AbstractContextManager[object]:
-    """With the dashboard and usage statistics both off, a head still starts it, to ask which cloud it is in."""
-    return mock.patch("ray._private.node.Node.start_api_server")
+    """With the dashboard and usage statistics both off, a head still starts it, to ask which cloud it is in.
+
+    Ray has no setting for that. A release that lacks the method starts as it sees fit, and a test of ours fails.
+    """
+    try:
+        pkgutil.resolve_name(DASHBOARD_STARTER)
+    except (ImportError, AttributeError):
+        return contextlib.nullcontext()
+    return mock.patch(DASHBOARD_STARTER)
 
 
 class _Relay:
@@ -70,7 +77,7 @@ class _Relay:
             while True:
                 request = msgpack.decode(self._channel.recv_bytes(), type=Request)
                 if request.function != "cancel":
-                    self._start(request, [cargo] * (request.function == "prove"))
+                    self._start(request, [cargo] if request.function == "prove" else [])
                 elif task := self._open.get(request.task):
                     ray.cancel(task, force=True)
         if tasks := list(self._open.values()):
@@ -106,10 +113,11 @@ _remote: Any = ray.remote(max_retries=0)(_task)
 def main(address: str) -> None:
     channel = Connection(os.dup(0))
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    local: dict[str, Any] = {"include_dashboard": False, "_temp_dir": os.getcwd()} if address == "local" else {}
+    if address == "local":
+        os.environ["RAY_TMPDIR"] = os.getcwd()
     try:
         with without_dashboard():
-            ray.init(address, log_to_driver=False, logging_level=logging.ERROR, **local)
+            ray.init(address, log_to_driver=False, logging_level=logging.ERROR, include_dashboard=False)
     except Exception as error:
         sys.exit(f"{type(error).__name__}: {error}")
     _Relay(channel).serve()
