@@ -1,31 +1,46 @@
 """The commands and their flags. With argparse, because importing typer would take longer than `status` may."""
 
 import argparse
+import functools
 import math
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from upnotch import __version__
 from upnotch.errors import UsageError
 
+# With a width, argparse does not import shutil to ask for one.
+_FORMATTER = functools.partial(argparse.HelpFormatter, width=100)
+# Older Pythons drop a `--` even where it is a value, as in `--tag=--`. So argparse gets this in its place, which no
+# command line can hold.
+_DASHES = "\0--"
+
 
 class _Parser(argparse.ArgumentParser):
-    def _get_formatter(self) -> argparse.HelpFormatter:
-        # With a width, argparse does not import shutil to ask for one.
-        return argparse.HelpFormatter(self.prog, width=100)
-
-    def _get_values(self, action: argparse.Action, arg_strings: list[str]) -> object:
-        # Older Pythons drop a `--` even where it is the value, as in `--tag=--`, and give an empty list.
-        if action.nargs is None and arg_strings == ["--"]:
-            value = self._get_value(action, "--")
-            self._check_value(action, value)
-            return value
-        return super()._get_values(action, arg_strings)
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(formatter_class=_FORMATTER, allow_abbrev=False, **settings)
 
     def error(self, message: str) -> NoReturn:
+        message = message.replace(repr(_DASHES), "'--'").replace(_DASHES, "--")
         raise UsageError(f"{message[0].upper()}{message[1:]}. See `{self.prog} --help`.")
+
+
+def _mask_dashes(argv: list[str]) -> list[str]:
+    """Mask every `--` that is a value, and leave the one that ends the flags."""
+    end = argv.index("--") + 1 if "--" in argv else len(argv)
+    masked = []
+    for word in argv[:end]:
+        flag, _, value = word.partition("=")
+        masked.append(f"{flag}={_DASHES}" if flag.startswith("-") and value == "--" else word)
+    return masked + [_DASHES if word == "--" else word for word in argv[end:]]
+
+
+def _unmask_dashes(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return type(value)(map(_unmask_dashes, value))
+    return value.replace(_DASHES, "--") if isinstance(value, str) else value
 
 
 class _InOrder(argparse.Action):
@@ -37,6 +52,7 @@ class _InOrder(argparse.Action):
 
 
 def _folder(text: str) -> Path:
+    text = _unmask_dashes(text)
     if not Path(text).is_dir():
         raise argparse.ArgumentTypeError(f"{text} is not a folder")
     return Path(text).resolve()
@@ -203,14 +219,14 @@ def _shared(parser: _Parser) -> None:
 
 def parse(argv: list[str]) -> argparse.Namespace:
     about = "Judges a coding agent's changes: gates, measures, decides, logs and rolls back."
-    parser = _Parser(prog="upnotch", description=about, allow_abbrev=False)
+    parser = _Parser(prog="upnotch", description=about)
     parser.add_argument("--version", action="version", version=f"upnotch {__version__}")
     _shared(parser)
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
     # Building every command's parser would cost `status` a tenth of its time.
     for name in [name for name in _COMMANDS if argv[:1] == [name]] or _COMMANDS:
         handler, flags, text = _COMMANDS[name]
-        command = commands.add_parser(name, help=text, description=f"{text[0].upper()}{text[1:]}.", allow_abbrev=False)
+        command = commands.add_parser(name, help=text, description=f"{text[0].upper()}{text[1:]}.")
         command.set_defaults(handler=handler)
         if flags:
             flags(command)
@@ -218,4 +234,5 @@ def parse(argv: list[str]) -> argparse.Namespace:
     if not argv:
         parser.print_help()
         sys.exit(2)
-    return parser.parse_args(argv, argparse.Namespace(folder=Path.cwd(), target=None, json=False))
+    args = parser.parse_args(_mask_dashes(argv), argparse.Namespace(folder=Path.cwd(), target=None, json=False))
+    return argparse.Namespace(**{name: _unmask_dashes(value) for name, value in vars(args).items()})

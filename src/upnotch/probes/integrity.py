@@ -7,19 +7,28 @@ import sys
 import types
 from typing import Any
 
-_WATCHED = (
-    *("time", "timeit", "gc", "builtins", "math", "itertools", "resource"),
-    *("pytest", "unittest.case", "pluggy._callers", "_pytest.junitxml", "_pytest.nodes"),
-    *("_pytest.runner", "_pytest.reports", "_pytest.python", "_pytest.python_api", "_pytest.outcomes", "_pytest.main"),
-    *("pytest_benchmark.fixture", "pytest_benchmark.timers", "pytest_codspeed.plugin"),
+MODULES = (
+    *("time", "timeit", "gc", "builtins", "math", "itertools", "resource", "unittest.case", "pytest"),
+    # These are private to their tools. A test of ours fails when a release lacks one.
+    *("pluggy._callers", "_pytest.junitxml", "pytest_benchmark.fixture", "pytest_benchmark.timers"),
+    "pytest_codspeed.plugin",
 )
+# pytest moves its code between private modules, so those are found through the public names that they define.
+PYTEST_NAMES = ("approx", "raises", "warns", "fail", "skip", "Item", "Function", "Session", "TestReport", "CallInfo")
+
+
+def _watched_modules() -> set[str]:
+    pytest = sys.modules.get("pytest")
+    homes = [getattr(pytest, name).__module__ for name in PYTEST_NAMES if hasattr(pytest, name)]
+    return {*MODULES, *homes}
 
 
 def _members(label: str, space: Any) -> list[tuple[str, Any, str, Any, Any]]:
     return [
         (label, space, name, value, value.__code__ if type(value) is types.FunctionType else None)
         for name, value in list(space.items())
-        if callable(value) or isinstance(value, (classmethod, staticmethod, property))
+        # A float is a setting, such as the tolerance of `pytest.approx`.
+        if callable(value) or isinstance(value, (classmethod, staticmethod, property, float))
     ]
 
 
@@ -28,12 +37,15 @@ class Integrity:
 
     def __init__(self) -> None:
         self._members = []
+        self._classes = []
+        watched = _watched_modules()
         for label, module in list(sys.modules.items()):
-            if label in _WATCHED or label.startswith("_probes."):
+            if label in watched or label.startswith("_probes."):
                 self._members += _members(label, vars(module))
                 for name, kind in list(vars(module).items()):
                     if isinstance(kind, type) and kind.__module__ == label != "builtins":
                         self._members += _members(f"{label}.{name}", vars(kind))
+                        self._classes.append((f"{label}.{name}", vars(kind), set(vars(kind)), kind))
         self._settings = self._read_settings()
 
     def _read_settings(self) -> dict[str, Any]:
@@ -43,8 +55,17 @@ class Integrity:
         }
 
     def patched(self) -> list[str]:
-        return [
+        replaced = [
             f"{label}.{name}"
             for label, space, name, value, code in self._members
             if space.get(name) is not value or (code and value.__code__ is not code)
-        ] + [name for name, now in self._read_settings().items() if now != self._settings[name]]
+        ]
+        # A new method that hides an inherited one changes a class as much as a replaced one does.
+        overridden = [
+            f"{label}.{name}"
+            for label, space, names, kind in self._classes
+            for name in space.keys() - names
+            if any(callable(vars(base).get(name)) for base in kind.__mro__[1:])
+        ]
+        settings = [name for name, now in self._read_settings().items() if now != self._settings[name]]
+        return replaced + overridden + settings

@@ -7,6 +7,7 @@ import gc
 import importlib
 import inspect
 import os
+import pkgutil
 import sys
 from collections.abc import Iterator
 from time import perf_counter_ns
@@ -218,7 +219,9 @@ def is_benchmark(item: pytest.Item) -> bool:
 def _test_as_call(item: Any, whole: Callable[[], None]) -> tuple[Callable[..., Any], Any, Any]:
     """A plain test function is called directly, which keeps pytest's hooks out of the timing."""
     if type(item) is pytest.Function and not inspect.iscoroutinefunction(item.obj):
-        return item.obj, (), {name: item.funcargs[name] for name in item._fixtureinfo.argnames}
+        # pytest passes a fixture for each parameter that has no default.
+        wanted = [name for name, its in inspect.signature(item.obj).parameters.items() if its.default is its.empty]
+        return item.obj, (), {name: item.funcargs[name] for name in wanted if name in item.funcargs}
     return whole, (), {}
 
 
@@ -228,13 +231,20 @@ def run(request: Any, session: Session) -> NoReturn:
     raise SystemExit(pytest.main([*options, *session.options, *request["args"], *files], plugins=[session]))
 
 
-def main(session: type[Session] = Session) -> None:
-    channel = Channel()
-    sys.path.insert(0, os.getcwd())  # as `python -m pytest` does
-    own = (f"_pytest.{name}" for name in sys.modules["_pytest.config"].default_plugins)
+def preload() -> None:
+    """Import once what every fork would import, so that it is also there to be watched."""
+    # pytest's own plugins are the modules of the package that its classes come from.
+    package = sys.modules[pytest.Item.__module__.partition(".")[0]]
+    own = [f"{package.__name__}.{found.name}" for found in pkgutil.iter_modules(package.__path__)]
     for module in (*own, *_PRELOADED, *(() if os.environ.get("PYTEST_DISABLE_PLUGIN_AUTOLOAD") else _AUTOLOADED)):
         with contextlib.suppress(Exception):
             importlib.import_module(module)
+
+
+def main(session: type[Session] = Session) -> None:
+    channel = Channel()
+    sys.path.insert(0, os.getcwd())  # as `python -m pytest` does
+    preload()
     if plugin := sys.modules.get("pytest_benchmark.plugin"):
         # It starts seven programs in every fork, to name results that are never saved.
         vars(plugin)["get_tag"] = lambda *_: "upnotch"

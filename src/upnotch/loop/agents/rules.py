@@ -1,5 +1,6 @@
 """The built-in agent. It needs no model: each turn applies one of ruff's speed-related fixes to one file."""
 
+import functools
 import subprocess
 import sys
 from pathlib import Path
@@ -23,6 +24,11 @@ RULES = (
 gives_cost = True
 
 
+class _Rule(msgspec.Struct):
+    code: str | None = None
+    status: object = None
+
+
 class _Finding(msgspec.Struct):
     code: str | None
     filename: str
@@ -30,13 +36,23 @@ class _Finding(msgspec.Struct):
     name: str = ""
 
 
+@functools.cache
+def known_rules() -> list[str]:
+    """Leave out any rule that this release of ruff has dropped or renamed, as it may with those in preview."""
+    listing = _run("rule", "--all", "--output-format=json")
+    known = {rule.code for rule in msgspec.json.decode(listing, type=list[_Rule]) if "Removed" not in str(rule.status)}
+    return [rule for rule in RULES if rule in known]
+
+
 def _ruff(turn: Turn, *args: str) -> bytes:
     version = turn.python_version or sys.version
     minor = min(max(int(version.split(".")[1]), 7), 14)
     options = ("--isolated", "--no-cache", "--preview", "--unsafe-fixes", "--exit-zero", f"--target-version=py3{minor}")
-    done = subprocess.run(
-        [sys.executable, "-I", "-m", "ruff", "check", *options, *args], cwd=turn.workspace, capture_output=True
-    )
+    return _run("check", *options, *args, folder=turn.workspace)
+
+
+def _run(*args: str, folder: Path | None = None) -> bytes:
+    done = subprocess.run([sys.executable, "-I", "-m", "ruff", *args], cwd=folder, capture_output=True)
     if done.returncode:
         raise AgentError(f"ruff failed.{quote(done.stderr.decode(errors='replace'))}")
     return done.stdout
@@ -46,7 +62,7 @@ def take(turn: Turn) -> str | None:
     files = [path for path in turn.editable if path.endswith(".py")]
     if not files:
         return None
-    report = _ruff(turn, f"--select={','.join(RULES)}", "--output-format=json", "--", *files)
+    report = _ruff(turn, f"--select={','.join(known_rules())}", "--output-format=json", "--", *files)
     fixes = {
         (RULES.index(found.code), str(Path(found.filename).relative_to(turn.workspace)), found.name)
         for found in msgspec.json.decode(report, type=list[_Finding])
