@@ -50,6 +50,8 @@ class Measure(Struct):
     pattern: str = ""
     direction: Direction = "lower"
     turns: bool = True
+    # Whether a timed command's compiling is meant to count, as in `make && make test`.
+    times_build: bool = False
 
     @property
     def is_command(self) -> bool:

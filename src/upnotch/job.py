@@ -86,6 +86,8 @@ class Facts(Struct):
     # The private files and folders that the project needs in the sandbox. A run without this list sees them all,
     # less the user's secrets.
     readable: list[str] | None = None
+    # What runs after the build gate, since the measured command would otherwise compile on the clock.
+    implied_build: str = ""
 
 
 class Job(Struct):
