@@ -17,7 +17,7 @@ from typing import Self
 
 from upnotch.errors import ReasonError
 from upnotch.measure.pace import Habits, Pace
-from upnotch.process import tree
+from upnotch.process import shell, tree
 from upnotch.process.child import KEPT_BYTES
 from upnotch.rig import Side
 from upnotch.text import quote
@@ -88,7 +88,7 @@ class Player:
         self._has_yielded = False
         self._checked = 0.0
         with stdin, stdout:
-            argv = ["/bin/sh", "-c", _SHELL, "sh", *commands]
+            argv = ["/bin/sh", "-c", _SHELL, "sh", *map(shell.for_sh, commands)]
             self.child = side.start("measure", argv, env, steady=True, stdin=stdin, stdout=stdout if listens else None)
         self.tree = self.child.tree()
 

@@ -1,0 +1,62 @@
+"""Tells which files were opened, by any process, inside a sandbox or not. It needs Linux's inotify."""
+
+import contextlib
+import ctypes
+import errno
+import os
+import struct
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Self
+
+_IN_OPEN, _IN_OVERFLOW, _IN_ONESHOT = 0x20, 0x4000, 0x80000000
+# The watch, the mask, a cookie and the length of a name, which the watch of a file never has.
+_EVENT = struct.Struct("iIII")
+
+
+class Watch:
+    """Running a program counts as opening it. Looking at a file's size or time does not."""
+
+    def __init__(self, files: Iterable[Path]) -> None:
+        self._watched: dict[int, list[Path]] = {}
+        self._opened: set[Path] = set()
+        self._descriptor = -1
+        # False where the system has no inotify, or will not watch so many files.
+        self.is_complete = False
+        if sys.platform == "linux":
+            self._start(files)
+
+    def _start(self, files: Iterable[Path]) -> None:
+        libc = ctypes.CDLL(None, use_errno=True)
+        self._descriptor = libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)
+        if self._descriptor < 0:
+            return
+        mask = ctypes.c_uint32(_IN_OPEN | _IN_ONESHOT)
+        for file in files:
+            number = libc.inotify_add_watch(self._descriptor, os.fsencode(file), mask)
+            if number >= 0:
+                self._watched.setdefault(number, []).append(file)
+            elif ctypes.get_errno() in (errno.ENOSPC, errno.ENOMEM):
+                return
+        self.is_complete = True
+
+    def opened(self) -> set[Path]:
+        """Return the files that have been opened so far."""
+        with contextlib.suppress(BlockingIOError):
+            while self._descriptor >= 0:
+                for number, mask, _, _ in _EVENT.iter_unpack(os.read(self._descriptor, 4096 * _EVENT.size)):
+                    if mask & _IN_OPEN:
+                        self._opened.update(self._watched[number])
+                    if mask & _IN_OVERFLOW:
+                        self.is_complete = False
+        return self._opened
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.opened()
+        if self._descriptor >= 0:
+            os.close(self._descriptor)
+            self._descriptor = -1

@@ -1,0 +1,94 @@
+"""Reads shell lines, as far as that can be done without running them."""
+
+import re
+import shlex
+import shutil
+from dataclasses import dataclass
+
+_QUOTED = r"""'[^']*'|"(?:\\.|[^"\\])*"|\\."""
+# dash refuses most of these. It takes `cmd &> file` for `cmd &`, and so neither waits nor sees a failure.
+_BASH_ONLY = re.compile(r"&>|\|&|[<>]\(|<<<|(?:^|[\s;&|(])(?:\[\[|source|set -\w*o pipefail)(?=[\s;]|$)")
+_TOKEN = re.compile(
+    rf"(?P<comment>#[^\n]*)|(?P<end>&&|\|\||\|&?|&(?!>)|[;\n()])"
+    rf"|(?P<word>(?:{_QUOTED}|\$\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)|`[^`]*`|[<>]&|&>|[^\s;&|()])+)",
+    re.DOTALL,
+)
+_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
+_REDIRECTION = re.compile(r"[\d&]?[<>]+&?")
+# Words that only lead up to the program. Their own options and numbers are skipped with them.
+_LEADING = ("if", "then", "else", "elif", "do", "!", "{", "exec", "env", "time", "nice", "timeout", "taskset", "npx")
+
+
+def for_sh(line: str) -> str:
+    """Return what to give /bin/sh. People try their commands in bash, so a line with bash's own syntax goes there."""
+    if _BASH_ONLY.search(re.sub(_QUOTED, "_", line)) and (bash := shutil.which("bash")):
+        return f"exec {shlex.join([bash, '-c', line])}"
+    return line
+
+
+@dataclass
+class Step:
+    """One simple command. Words are as they were written, with their quotes."""
+
+    # Assignments, and words such as `exec` or `time`.
+    leading: list[str]
+    # The program and its arguments.
+    words: list[str]
+    redirections: list[str]
+    # The operator that follows, such as `&&`. Empty at the end of the text.
+    ending: str
+
+    @property
+    def program(self) -> str:
+        return unquoted(self.words[0]).rpartition("/")[2] if self.words else ""
+
+    @property
+    def assignments(self) -> list[str]:
+        return [word for word in self.leading if _ASSIGNMENT.match(word)]
+
+    def __str__(self) -> str:
+        return " ".join([*self.leading, *self.words, *self.redirections])
+
+
+def unquoted(word: str) -> str:
+    try:
+        return " ".join(shlex.split(word))
+    except ValueError:
+        return word
+
+
+def steps(text: str) -> list[Step]:
+    """Split a line or a script into its simple commands."""
+    found: list[Step] = []
+    words: list[str] = []
+    for token in _TOKEN.finditer(text.replace("\\\n", " ")):
+        if token["word"]:
+            words.append(token["word"])
+        elif token["end"] and words:
+            found.append(_step(words, token["end"]))
+            words = []
+    if words:
+        found.append(_step(words, ""))
+    return found
+
+
+def is_sequence(line: str) -> bool:
+    """Whether the line is only simple commands and pipes, one after the other, so that its steps can be moved."""
+    bare = re.sub(_QUOTED, "_", line)
+    is_compound = re.search(r"[(){}`]|<<|\|\||(?:^|[;&|\n])\s*(?:if|for|while|until|case)\s", bare)
+    return not is_compound and all(step.ending != "&" for step in steps(line))
+
+
+def _step(words: list[str], ending: str) -> Step:
+    step = Step([], [], [], ending)
+    needs_target = False
+    for word in words:
+        leads = _ASSIGNMENT.match(word) or word in _LEADING or word == "/usr/bin/time"
+        if needs_target or _REDIRECTION.match(word):
+            step.redirections.append(word)
+            needs_target = bool(_REDIRECTION.fullmatch(word))
+        elif not step.words and (leads or (step.leading and re.match(r"[-\d]", word))):
+            step.leading.append(word)
+        else:
+            step.words.append(word)
+    return step
