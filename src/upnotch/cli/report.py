@@ -9,8 +9,8 @@ import msgspec
 
 from upnotch.cli.console import Output, progress
 from upnotch.errors import ReasonError, UsageError
-from upnotch.home import replace_file
 from upnotch.ledger.store import Run
+from upnotch.repo.user_tree import UserTree
 from upnotch.report import summary, terminal
 from upnotch.runs import branch, verification, views
 from upnotch.runs.repository import Repository
@@ -44,24 +44,21 @@ def _verify_for_page(repo: Repository, run: Run) -> str:
 def _write_page(repo: Repository, run: Run, file: Path, problem: str) -> None:
     from upnotch.report.page import Page
 
-    html = Page(repo).render(run, problem)
-    try:
-        replace_file(file, html.encode())
-    except OSError as error:
-        raise UsageError(f"{file} cannot be written: {error.strerror}. Name another place.") from None
+    UserTree(repo.git).write(file.resolve(), Page(repo).render(run, problem).encode())
 
 
 def report(args: Namespace) -> Output:
     repo = Repository(args.folder, progress)
     file = None if args.html is None else _destination(repo, args.folder, args.html)
     problem = ""
+    warnings: list[str] = []
     # While another command is at work it keeps the files up to date, and a report only reads.
     writes = args.verify or not repo.running()
     with repo.locked("report") if writes else contextlib.nullcontext():
         run = repo.run(args.tag, args.target)
         if writes:
             repo.ledger.verify()
-            branch.recover(repo)
+            warnings += branch.recover(repo)
             views.rebuild(repo, run)
         if args.verify:
             verification.make(repo, run)
@@ -87,9 +84,16 @@ def report(args: Namespace) -> Output:
             f"Verified score {verified.score:.4f} ({percent(verified.score)}; {terminal.precision(verified)}). "
             "Quote this one."
         )
+    warnings += repo.notices.take()
+    if problem:
+        warnings.append(problem)
+    if warnings:
+        parts.append("\n".join(f"warning: {warning}" for warning in warnings))
+    data["warnings"] = warnings
     if file:
-        data |= {"html": str(file), "warnings": [problem] * bool(problem)}
-        parts += [f"warning: {problem}"] * bool(problem) + [f"Wrote {file}."]
+        data["html"] = str(file)
+        parts.append(f"Wrote {file}.")
+    repo.notices.forget_at_exit()
     return Output(data, "\n\n".join(parts))
 
 

@@ -16,6 +16,7 @@ def repair(args: Namespace) -> Output:
     with repo.locked("repair"):
         done = session.repair(repo, args.tag, args.target)
         views.rebuild(repo, repo.run(args.tag, args.target))
+        done += repo.notices.take()
     return Output({"repaired": done}, "\n".join(done) or "Nothing needed repair.")
 
 

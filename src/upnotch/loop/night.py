@@ -50,7 +50,7 @@ def open_run(repo: Repository, tag: str | None, target: str | None, say: Say) ->
     else:
         if not os.path.lexists(repo.root / CONFIG_FILE):
             found, written = init(repo.git, Wishes(), force=False, announce=repo.announce)
-            say("\n".join([f"Wrote {' and '.join(written)}.", *found.notes]))
+            say("\n".join([f"Wrote {' and '.join(written)}.", *found.notes, *found.warnings]))
         started = baseline.start(repo, tag or baseline.free_tag(repo), target, switch=False)
         run = started.run
         say(f"Started {run.branch}. Baseline: {terminal.quantity(started.metric, started.facts.survey.unit)}.")

@@ -11,10 +11,10 @@ from tomlkit.items import Array
 from upnotch import config as configs
 from upnotch.config import CONFIG_FILE, Config
 from upnotch.errors import UsageError
-from upnotch.home import replace_file
 from upnotch.project import drafts, trial
 from upnotch.project.detect import Found, Wishes, detect
 from upnotch.repo.git import Git
+from upnotch.repo.user_tree import UserTree
 
 _WIDTH = 100
 
@@ -50,6 +50,14 @@ def render(template: str, **names: Any) -> str:
     return templates.get_template(template).render(names)
 
 
+def write_files(git: Git, files: dict[str, str], found: Found) -> None:
+    """What the user had in their places is kept, and `found` gets a warning that says where."""
+    tree = UserTree(git)
+    for name, text in files.items():
+        tree.write(name, text.encode())
+    found.warnings += tree.notices.take()
+
+
 def init(git: Git, wishes: Wishes, force: bool, announce: Callable[[str], None] | None) -> tuple[Found, list[str]]:
     """Return what was found, and the files written. With no `announce` to hear of its steps, there is no trial."""
     if os.path.lexists(git.root / CONFIG_FILE) and not force:
@@ -67,6 +75,5 @@ def init(git: Git, wishes: Wishes, force: bool, announce: Callable[[str], None] 
         files[wishes.new_file] = found.draft
         if git.using(GIT_LITERAL_PATHSPECS="0").ok("check-ignore", "--quiet", wishes.new_file):
             found.notes.append(f"git ignores {wishes.new_file}. `baseline` commits it all the same.")
-    for name, text in files.items():
-        replace_file(git.root / name, text.encode())
+    write_files(git, files, found)
     return found, list(files)

@@ -15,12 +15,11 @@ import msgspec
 from upnotch import config as configs
 from upnotch.config import CONFIG_FILE, DEFAULT_TARGET, HARNESS_FILE, Config
 from upnotch.errors import UsageError
-from upnotch.home import replace_file
 from upnotch.process import toolchains
 from upnotch.project import targets
 from upnotch.project.detect import Found
 from upnotch.project.drafts import RUNNER
-from upnotch.project.init import render
+from upnotch.project.init import render, write_files
 from upnotch.repo.git import Git
 from upnotch.repo.patterns import Paths, literal
 
@@ -62,8 +61,7 @@ def add(git: Git, name: str, goal: str | None, guard: str | None) -> tuple[Found
     else:
         files[HARNESS_FILE] = render("HARNESS.md.jinja")
     files[CONFIG_FILE] = text
-    for path, content in files.items():
-        replace_file(git.root / path, content.encode())
+    write_files(git, files, found)
 
     if "" in earlier:
         found.notes.append(f"Your earlier config is now the target `{DEFAULT_TARGET}`, which needs no --target.")

@@ -1,16 +1,21 @@
-"""Builds git trees and moves working files between them, away from the user's index."""
+"""Builds git trees and compares working files with them, away from the user's index."""
 
 import contextlib
+import filecmp
+import hashlib
 import os
 import shutil
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 
-from upnotch.repo.git import ABSENT, SUBMODULE, Entry, Git
+from upnotch.repo.git import LINK, Entry, Git
 
+# Ends the name of a file that upnotch is still writing. A kill may leave one behind.
+DRAFT_SUFFIX = ".upnotch-new"
 _LOCK_SECONDS = 2
+_SHA1_DIGITS = 40
 
 
 @contextlib.contextmanager
@@ -65,35 +70,52 @@ def snapshot(git: Git, takes: Callable[[str], bool], start: str | None = None) -
         return scratch("write-tree"), [path for path in new if not takes(path)]
 
 
-def move_files(git: Git, old: str, new: str, unlink: Iterable[str] = ()) -> None:
-    """Take working files from tree `old` to tree `new`, except those edited since `old`. Safe to repeat.
-
-    Files in `unlink` are written afresh even where the trees agree, which undoes a hard link.
-    """
-    changes = {path: pair for path, pair in git.changes(old, new).items() if SUBMODULE not in (pair[0][0], pair[1][0])}
-    with _scratch_index(git, old) as scratch:
-        scratch.run("update-index", "-q", "--refresh")
-        edited = set(scratch.paths("diff-files", "--name-only"))
-    for path, (_, after) in changes.items():
-        if after.mode == ABSENT and path not in edited:
-            (git.root / path).unlink(missing_ok=True)
-            with contextlib.suppress(OSError):
-                os.removedirs((git.root / path).parent)
-    writes = {
-        path
-        for path, (before, after) in changes.items()
-        if after.mode != ABSENT and (_is_free(git.root, path) if before.mode == ABSENT else path not in edited)
-    }
-    for path in set(unlink) - edited - changes.keys():
-        (git.root / path).unlink(missing_ok=True)
-        writes.add(path)
-    with _scratch_index(git, new) as scratch:
-        scratch("checkout-index", "--force", "-z", "--stdin", stdin=_lines(writes))
+def export(git: Git, tree: str, paths: Collection[str], folder: Path) -> None:
+    """Write these files of the tree below `folder`, as a checkout would, filters and line ends included."""
+    if paths:
+        with _scratch_index(git, tree) as scratch:
+            scratch("checkout-index", f"--prefix={folder}/", "-z", "--stdin", stdin=_lines(paths))
 
 
-def _is_free(root: Path, path: str) -> bool:
-    parents = [root / parent for parent in Path(path).parents[:-1]]
-    return not os.path.lexists(root / path) and not any(parent.is_symlink() or parent.is_file() for parent in parents)
+def is_blocked(root: Path, path: str) -> bool:
+    """Whether a link or a file stands in the place of one of the path's folders."""
+    return any((root / parent).is_symlink() or (root / parent).is_file() for parent in Path(path).parents[:-1])
+
+
+def _is_file(root: Path, path: str) -> bool:
+    return ((root / path).is_symlink() or (root / path).is_file()) and not is_blocked(root, path)
+
+
+def _is_blob(file: Path, oid: str) -> bool:
+    """Whether the file, with no filter applied, is this object."""
+    digest = hashlib.new("sha1" if len(oid) == _SHA1_DIGITS else "sha256", usedforsecurity=False)
+    digest.update(b"blob %d\0" % file.lstat().st_size)
+    if file.is_symlink():
+        digest.update(os.fsencode(os.readlink(file)))
+    else:
+        with file.open("rb") as stream:
+            hashlib.file_digest(stream, lambda: digest)
+    return digest.hexdigest() == oid
+
+
+def exact_files(git: Git, tree: str, entries: Mapping[str, Entry]) -> set[str]:
+    """Those of the tree's `entries` whose working file git can give back byte for byte: as stored, or checked out."""
+    files = {path for path in entries if _is_file(git.root, path)}
+    exact = {path for path in files if _is_blob(git.root / path, entries[path].oid)}
+    if others := [path for path in files - exact if entries[path].mode != LINK and not (git.root / path).is_symlink()]:
+        with tempfile.TemporaryDirectory(prefix="upnotch-") as folder:
+            export(git, tree, others, Path(folder))
+            exact |= {path for path in others if filecmp.cmp(git.root / path, Path(folder, path), shallow=False)}
+    return exact
+
+
+def unmodified_files(git: Git, tree: str, paths: Iterable[str]) -> set[str]:
+    """Those of the paths whose working file git would store as the tree has it."""
+    if not (files := {path for path in paths if _is_file(git.root, path)}):
+        return set()
+    with _scratch_index(git, tree) as scratch:
+        scratch("update-index", "-z", "--stdin", stdin=_lines(files))
+        return files - set(scratch.paths("diff-index", "--cached", "--name-only", tree))
 
 
 def move_index(git: Git, old: str, new: str, files: str | None = None) -> None:

@@ -15,7 +15,7 @@ import msgspec
 
 from upnotch import config as configs
 from upnotch import proof
-from upnotch.config import CONFIG_FILE, LOG_FILE, Config
+from upnotch.config import CONFIG_FILE, Config
 from upnotch.errors import UsageError
 from upnotch.job import Facts, Revision
 from upnotch.ledger.store import BASELINE, Run
@@ -25,6 +25,7 @@ from upnotch.repo import manifest, trees
 from upnotch.repo.patterns import Paths
 from upnotch.repo.policy import Policy
 from upnotch.repo.store import is_program, stamp
+from upnotch.repo.user_tree import UserTree
 from upnotch.rig import Rig, Transcript
 from upnotch.runs import branch, views
 from upnotch.runs.repository import Repository
@@ -145,9 +146,7 @@ def start(repo: Repository, tag: str, target: str | None, switch: bool) -> Start
     with branch.uninterrupted():
         earlier = [run for run in repo.ledger.runs() if run.results == config.results]
         last = earlier[-1] if earlier and os.path.lexists(repo.root / config.results) else None
-        warnings += [] if earlier else views.set_aside(repo, config.results)
-        warnings += [] if known else views.set_aside(repo, LOG_FILE)
-        views.keep_out_of_git(repo, config.own_files)
+        UserTree(git).exclude(config.own_files)
         git("update-ref", "-m", "upnotch baseline", f"refs/heads/upnotch/{tag}", commit, "")
         first = repo.ledger.last_iteration(last, whole_series=True) + 1 if last else 0
         with repo.ledger.writing():
@@ -187,6 +186,7 @@ def start(repo: Repository, tag: str, target: str | None, switch: bool) -> Start
         rig.transcript.path.replace(log)
         views.publish(repo, run, log)
         repo.clear_stop()
+    warnings += repo.notices.take()
     return Started(
         run,
         facts,

@@ -11,6 +11,7 @@ from upnotch.errors import Refusal
 from upnotch.ledger.store import Attempt, Run
 from upnotch.repo import trees
 from upnotch.repo.git import Git
+from upnotch.repo.user_tree import UserTree
 from upnotch.runs import views
 from upnotch.runs.repository import Repository
 
@@ -72,7 +73,7 @@ def finish(repo: Repository, run: Run, attempt: Attempt) -> list[str]:
             notices += detach(git, run.branch)
         git("update-ref", "-m", f"upnotch experiment {attempt.iteration}", ref, move.new)
         if move.files and git.branch() == run.branch:
-            trees.move_files(git, move.files, move.new, move.unlink)
+            UserTree(git).move(move.files, move.new, move.unlink)
             trees.move_index(git, move.index, move.new, move.files)
             git.run("update-index", "-q", "--refresh")
     with repo.ledger.writing():
@@ -81,7 +82,7 @@ def finish(repo: Repository, run: Run, attempt: Attempt) -> list[str]:
 
 
 def recover(repo: Repository) -> list[str]:
-    """Finish what a killed command left undone."""
+    """Finish what a killed command left undone, and return all that the user has yet to be told."""
     notices = []
     runs = {run.id: run for run in repo.ledger.runs()}
     for attempt in repo.ledger.attempts("status IS NULL OR move IS NOT NULL") if runs else []:
@@ -95,7 +96,7 @@ def recover(repo: Repository) -> list[str]:
         elif repo.git.resolve(run.measure_commit):
             notices += finish(repo, run, attempt)
             views.publish(repo, run, views.log_path(repo, run, attempt))
-    return notices
+    return notices + repo.notices.take()
 
 
 def ref_name(run: Run, attempt: str) -> str:

@@ -223,7 +223,7 @@ class Experiment:
                 raise
             notices.append(f"The next command will finish moving the branch. {error.message.splitlines()[0]}")
         views.publish(self._session.repo, self._session.run, self._log)
-        return notices
+        return notices + self._session.repo.notices.take()
 
     def _commit(self, message: str) -> str:
         """The candidate as it goes on the branch: without its ignored edits."""

@@ -13,6 +13,7 @@ from upnotch import keys
 from upnotch.errors import UsageError
 from upnotch.home import make_private, replace_file, state_folder
 from upnotch.ledger.store import Ledger, Run
+from upnotch.repo import notices
 from upnotch.repo.git import Git
 
 _HONOURED = b"honoured"
@@ -25,6 +26,7 @@ class Repository:
         keys.learn_repository(str(self.root))
         self.state = state_folder(self.root)
         self.ledger = Ledger(self.state)
+        self.notices = notices.of(self.root)
         self._progress = progress
         self._stop = self.state / "stop"
         self._activity: dict[str, Any] = {}
@@ -88,6 +90,7 @@ class Repository:
             self.announce("starting")
             try:
                 yield
+                self.notices.forget_at_exit()
             finally:
                 (self.state / "activity").unlink(missing_ok=True)
 

@@ -5,9 +5,8 @@ from importlib import resources
 from pathlib import Path
 from typing import NamedTuple
 
-from upnotch.home import replace_file
 from upnotch.repo.patterns import SKILL_FILES
-from upnotch.runs import views
+from upnotch.repo.user_tree import UserTree
 from upnotch.runs.repository import Repository
 
 
@@ -18,6 +17,7 @@ class Installed(NamedTuple):
 
 def install(repo: Repository, force: bool) -> Installed:
     skill = resources.files("upnotch.project").joinpath("templates/SKILL.md").read_bytes()
+    tree = UserTree(repo.git)
     written, warnings = [], []
     for name in SKILL_FILES:
         path = repo.root / name
@@ -26,16 +26,16 @@ def install(repo: Repository, force: bool) -> Installed:
         is_current = path.is_file() and path.read_bytes() == skill
         if obstacle := _obstacle(repo.root, name):
             warnings.append(f"{name} was not written: {obstacle}. Move that, and run `upnotch init --skill` again.")
-        elif os.path.lexists(path) and not is_current and not force:
-            warnings.append(f"{name} differs, and was left as it is. `upnotch init --skill --force` overwrites it.")
+        elif os.path.lexists(path) and not (is_current or force or tree.is_ours(name)):
+            warnings.append(f"{name} differs, and was left as it is. `upnotch init --skill --force` replaces it.")
         else:
-            views.keep_out_of_git(repo, [name])
+            tree.exclude([name])
             if not is_current:
-                replace_file(path, skill)
+                tree.write(name, skill)
                 written.append(name)
     edited = repo.git.edited()
     warnings += [f"git tracks {name}. Commit it before the next `baseline`." for name in written if name in edited]
-    return Installed(written, warnings)
+    return Installed(written, warnings + (tree.notices.take() if written else []))
 
 
 def _obstacle(root: Path, name: str) -> str | None:

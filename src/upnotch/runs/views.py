@@ -1,15 +1,13 @@
 """The files that upnotch writes in the user's repository."""
 
 import os
-from collections.abc import Iterable
 from pathlib import Path
 
 from upnotch.config import LOG_FILE, Config
 from upnotch.errors import UsageError
-from upnotch.home import replace_file
 from upnotch.ledger import results
 from upnotch.ledger.store import Attempt, Run
-from upnotch.repo.patterns import literal
+from upnotch.repo.user_tree import UserTree
 from upnotch.runs.repository import Repository
 
 
@@ -35,23 +33,6 @@ def _place(repo: Repository, name: str) -> Path:
     return path
 
 
-def keep_out_of_git(repo: Repository, names: Iterable[str]) -> None:
-    exclude = repo.git.path("info/exclude")
-    present = exclude.read_bytes() if exclude.exists() else b""
-    if lines := [line for name in names if (line := os.fsencode(literal(name))) not in present.splitlines()]:
-        replace_file(exclude, b"\n".join([*present.splitlines(), *lines, b""]))
-
-
-def set_aside(repo: Repository, name: str) -> list[str]:
-    """Rename a file that upnotch did not write and is about to, and return a notice of that."""
-    path = repo.root / name
-    if path.is_symlink() or not path.is_file():
-        return []
-    spare = next(new for n in range(1, 10_000) if not (new := path.with_name(f"{path.name}.{n}")).exists())
-    path.rename(spare)
-    return [f"{name} was there already, and is now {spare.name}."]
-
-
 def log_path(repo: Repository, run: Run, attempt: Attempt) -> Path:
     return repo.folder(run) / "logs" / f"{attempt.name}.log"
 
@@ -65,6 +46,29 @@ def rebuild(repo: Repository, run: Run) -> None:
 
 
 def publish(repo: Repository, run: Run, log: Path | None = None) -> None:
-    replace_file(_place(repo, run.results), results.render(repo.ledger.rows(run, whole_series=True)).encode())
-    if log and log.exists():
-        replace_file(_place(repo, LOG_FILE), log.read_bytes())
+    """Write the results file and `run.log`. A file of that name that git tracks here is the user's, and stays."""
+    tree = UserTree(repo.git)
+    tracked = repo.git.paths("ls-files", "--", run.results, LOG_FILE)
+    if run.results in tracked:
+        repo.notices.post(f"git tracks a {run.results} here, so it was left alone. `upnotch report` has the results.")
+    else:
+        table = results.render(repo.ledger.rows(run, whole_series=True)).encode()
+        tree.write(_place(repo, run.results), table, lambda old: _is_results_file(repo, run.results, old))
+    if log and log.exists() and LOG_FILE not in tracked:
+        tree.write(_place(repo, LOG_FILE), log.read_bytes(), lambda old: _is_log(repo, old))
+
+
+def _is_results_file(repo: Repository, name: str, content: bytes) -> bool:
+    """Whether the ledger can give this content again. Earlier releases kept no record of what they wrote."""
+    iterations = {line.partition(b"\t")[0] for line in content.splitlines()}
+    for run in {run.series: run for run in repo.ledger.runs() if run.results == name}.values():
+        rows = [row for row in repo.ledger.rows(run, whole_series=True) if b"%d" % row.iteration in iterations]
+        if results.render(rows).encode() == content:
+            return True
+    return False
+
+
+def _is_log(repo: Repository, content: bytes) -> bool:
+    """Whether an attempt's log begins with this content. After a KEEP the log goes on, with the next build."""
+    logs = (log for run in reversed(repo.ledger.runs()) for log in repo.folder(run).glob("logs/*.log"))
+    return any(log.stat().st_size >= len(content) and log.read_bytes().startswith(content) for log in logs)
