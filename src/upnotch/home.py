@@ -28,6 +28,7 @@ def state_folder(repository: Path) -> Path:
 
 def make_private(folder: Path) -> None:
     """Make a folder of state that only its user can enter. Logs and carried files may hold what others must not see."""
+    home().mkdir(mode=0o700, parents=True, exist_ok=True)
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     folder.chmod(0o700)
 

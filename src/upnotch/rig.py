@@ -1,22 +1,26 @@
 """The checkouts that a verdict needs, and how project code is started in them."""
 
 import contextlib
+import enum
 import hashlib
 import os
 import re
 import shutil
 import socket
 import time
+import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from upnotch import build, keys
+from upnotch import build, confinement, keys
 from upnotch.config import Config
-from upnotch.errors import ReasonError, Refusal, UsageError
+from upnotch.errors import EnvironmentChangedError, ReasonError, Refusal, UsageError
 from upnotch.home import state_folder
 from upnotch.job import Facts, Revision
-from upnotch.process import python, sandbox, toolchains, tools
+from upnotch.process import caches, python, sandbox, services, toolchains, tools
 from upnotch.process.child import PROBES, Child, Finished
+from upnotch.process.sandbox import Sandbox
+from upnotch.process.temporary import make_short_folders, short_folders
 from upnotch.repo import git, manifest, packages
 from upnotch.repo.checkout import Checkout
 from upnotch.repo.store import Store
@@ -24,6 +28,15 @@ from upnotch.text import plain, quote, some
 
 _DROPPED = ("PYTHONDONTWRITEBYTECODE", "PYTHONPYCACHEPREFIX", "PYTEST_CURRENT_TEST", "UPNOTCH_HOME", "OLDPWD")
 _LOGGED_CHARACTERS = 20_000
+
+
+class Reach(enum.Enum):
+    """What a sandboxed command can get at."""
+
+    CONFIGURED = enum.auto()
+    # Also every service of this machine, through a relay that notes which ones are used.
+    SERVICES = enum.auto()
+    EVERYTHING = enum.auto()
 
 
 class SideError(UsageError):
@@ -38,6 +51,7 @@ class Transcript:
         self._announce = announce
         self._started = time.monotonic()
         path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch(mode=0o600)
         path.write_bytes(b"")
 
     def write(self, text: str) -> None:
@@ -73,7 +87,9 @@ class Side:
         self._label = label
         self.path = path
         self.checkout = Checkout(path, rig.source, rig.store, with_mounts=rig.sandboxed)
-        self.tmp = path.with_suffix(".tmp")
+        self.tmp = short_folders() / f"{zlib.crc32(os.fsencode(path.parent)):08x}{path.name}"
+        self._tool_caches = path.with_suffix(".tools")
+        self._reach = Reach.CONFIGURED
         # What a compiler keeps from one build to the next. It is there only where a toolchain needs it.
         self.cache = path.with_suffix(".cache")
         # Folders that this side may write to besides its own.
@@ -115,24 +131,63 @@ class Side:
         readable: Sequence[Path] = (),
         stdout: socket.socket | None = None,
     ) -> Child:
-        rig, ours = self.rig, {"TMPDIR": str(self.tmp)}
-        for toolchain in rig.toolchains:
-            ours |= {toolchain.cache: str(self.cache / toolchain.program)} if toolchain.cache else {}
-            ours |= toolchain.offline if rig.sandboxed and not rig.config.sandbox_network else {}
-        env = rig.environment(self.path) | ours | dict(env or {})
+        rig = self.rig
+        self._make_folders()
+        env = rig.environment(self.path) | self._own_variables() | dict(env or {})
         timeout = min(rig.config.timeout_seconds, max(60, 10 * rig.facts.seconds.get(step, float("inf"))))
         timeout = self.limits.get(step, timeout)
+        confine, relay = list[str](), None
+        if rig.sandboxed and self._reach is Reach.EVERYTHING:
+            confine = sandbox.unconfined(self.path, self._mounts())
+        elif rig.sandboxed:
+            readable, writable = [*readable, *rig.borrowed, *rig.shims], [self.tmp, self._tool_caches, *self.writable]
+            # A command may well be `go run` or `cargo run`. A benchmark has no business in the compiler's cache.
+            (readable if step == "measure" and not rig.config.measure.is_command else writable).append(self.cache)
+            made, relay = rig.sandbox(self.path), self._relay()
+            confine = made.command(self.path, writable, readable, self._mounts() + (relay.mounts if relay else []))
+        return Child(
+            argv, self.path, env, timeout, sandbox=confine, relay=relay, steady=steady, stdin=stdin, stdout=stdout
+        )
+
+    def _make_folders(self) -> None:
+        make_short_folders()
         self.tmp.mkdir(exist_ok=True)
-        confine: list[str] = []
-        if rig.sandboxed:
-            mentioned = [*argv, *env.values(), str(rig.source.root), *(rig.python.path if rig.python else ())]
-            readable, writable = [*readable, *rig.borrowed], [self.tmp, *self.writable]
-            if self.cache.exists():
-                # A command may well be `go run` or `cargo run`. A benchmark has no business there.
-                (readable if step == "measure" and not rig.config.measure.is_command else writable).append(self.cache)
-            confine = sandbox.command(rig.config, rig.source.root, self.path, writable, readable, mentioned)
-            confine[-1:-1] = self._mounts()
-        return Child(argv, self.path, env, timeout, sandbox=confine, steady=steady, stdin=stdin, stdout=stdout)
+        self._tool_caches.mkdir(parents=True, exist_ok=True)
+
+    def _own_variables(self) -> dict[str, str]:
+        rig = self.rig
+        is_offline = rig.sandboxed and not rig.config.sandbox_network and self._reach is not Reach.EVERYTHING
+        found = {"TMPDIR": str(self.tmp)} | caches.variables(self._tool_caches, rig.config, rig.facts.readable)
+        for toolchain in rig.toolchains:
+            if toolchain.cache:
+                found[toolchain.cache] = str(self.cache / toolchain.program)
+            if is_offline:
+                found |= toolchain.offline
+        return found | caches.OFFLINE if is_offline else found
+
+    def _relay(self) -> services.Relay | None:
+        config = self.rig.config
+        if down := services.down(config.sandbox_connect):
+            raise EnvironmentChangedError(
+                f"Nothing listens at {services.describe(down)}, which `sandbox_connect` names. "
+                "Start that service, and run the command again."
+            )
+        # A socket that the config names is mounted as it is. With the network, so are all ports in reach.
+        wanted: list[services.Service] = [entry for entry in config.sandbox_connect if isinstance(entry, int)]
+        relayed = services.running() if self._reach is Reach.SERVICES else wanted
+        if config.sandbox_network:
+            relayed = [service for service in relayed if isinstance(service, str)]
+        return services.Relay(relayed, self.tmp) if relayed else None
+
+    @contextlib.contextmanager
+    def reaching(self, reach: Reach) -> Iterator[None]:
+        """Only the user's own code may reach further than its config says."""
+        assert not self.is_on_trial
+        self._reach = reach
+        try:
+            yield
+        finally:
+            self._reach = Reach.CONFIGURED
 
     def _mounts(self) -> list[str]:
         """Installed packages are read-only, and their caches start empty for each command."""
@@ -144,7 +199,9 @@ class Side:
 
     def shell(self, step: str, command: str, env: Mapping[str, str] | None = None, steady: bool = False) -> Finished:
         self.rig.transcript.write(f"[{self.label}] $ {command}")
-        return self.finish(step, self.start(step, ["/bin/sh", "-c", command], env, steady))
+        done = self.finish(step, self.start(step, ["/bin/sh", "-c", command], env, steady))
+        self.rig.last_failure = None if done.ok else (self, command)
+        return done
 
     def finish(self, step: str, child: Child) -> Finished:
         done = child.wait()
@@ -163,13 +220,16 @@ class Side:
         if self._held:
             yield self
             return
+        self._make_folders()
         manifest.empty_folder(self.tmp)
         built_by = self.path.with_suffix(".toolchain")
         # Otherwise a newer compiler's gain would count as the candidate's.
         made_with = self.rig.toolchain + " mounts" * bool(self.rig.sandboxed and self.rig.store.mounts)
         is_stale = made_with != (built_by.read_text() if built_by.exists() else "")
         if not self.checkout.holds(revision.tree) or is_stale:
-            build.run(self, self.checkout.update(revision.commit, revision.tree))
+            changed = self.checkout.update(revision.commit, revision.tree)
+            self.rig.look_at(self.path)
+            build.run(self, changed)
             self.checkout.remember()
             built_by.write_text(made_with)
         try:
@@ -178,7 +238,7 @@ class Side:
             build.share_cache(self)
         finally:
             self._held = False
-            manifest.empty_folder(self.tmp)
+            manifest.remove_folder(self.tmp)
             self.checkout.seal(revision.tree)
 
 
@@ -191,6 +251,10 @@ class Rig:
         self.sandboxed = sandbox.is_used(config)
         self.python = _interpreter(config, source.root)
         self.borrowed = self._borrow()
+        self.shims = caches.shims(folder / "shims", source.root, os.environ)
+        self._sandbox: Sandbox | None = None
+        # The latest shell command and its side, if that command has failed.
+        self.last_failure: tuple[Side, str] | None = None
         self.toolchains = toolchains.needed(config, env := self.environment(source.root))
         # Their versions.
         self.toolchain = "; ".join(toolchains.version(toolchain, source.root, env) for toolchain in self.toolchains)
@@ -199,6 +263,7 @@ class Rig:
         # For each command whose output is compared: the lines that vary by themselves.
         self.unsteady_lines: dict[str, set[int]] = {}
         self.store = Store(folder / "carried")
+        keys.learn_files(str(source.root / path.lstrip("/")) for path in config.carry if keys.is_secret_file(path))
         # Names of one length: the length of a path moves the memory layout, and with it the timings.
         self.baseline = Side(self, "baseline commit", folder / "o")
         self.base = Side(self, "measure commit", folder / "a")
@@ -228,7 +293,7 @@ class Rig:
     def environment(self, checkout: Path) -> dict[str, str]:
         env = {name: value for name, value in git.environment().items() if name not in _DROPPED}
         env = {name: value for name, value in env.items() if name in self.config.pass_env or not keys.is_key(name)}
-        env |= {"PWD": str(checkout), "PYTHONHASHSEED": "0"}
+        env |= {"PWD": str(checkout), "PYTHONHASHSEED": "0", **caches.NO_SYNC}
         env |= {name: str(value) for name, value in self.config.measure.env.items()}
         if "CARGO_TARGET_DIR" in env or self.config.measure.kind == "criterion":
             env["CARGO_TARGET_DIR"] = str(checkout / "target")  # in one folder, both sides would run one build
@@ -242,10 +307,23 @@ class Rig:
             env["PYTHONPATH"] = os.pathsep.join(entries)
         if self.python and self.config.measure.python != "python" and self.python.is_environment:
             env["PATH"] = os.pathsep.join([str(Path(self.python.executable).parent), env.get("PATH", os.defpath)])
+            env.setdefault("UV_PROJECT_ENVIRONMENT", str(Path(self.python.executable).parent.parent))
+        env["PATH"] = os.pathsep.join([*map(str, self.shims), env.get("PATH", os.defpath)])
         return env
 
+    def look_at(self, checkout: Path) -> None:
+        """Record what the baseline commit needs in the sandbox. No later commit can add to that."""
+        if self.facts.readable is None and not self.facts.seconds:
+            self.facts.readable = confinement.find_needs(self.config, self.python, self.source.root, checkout)
+
+    def sandbox(self, checkout: Path) -> Sandbox:
+        if not self._sandbox:
+            root, needed = self.source.root, self.facts.readable
+            self._sandbox = confinement.sandbox(self.config, self.python, root, checkout, needed)
+        return self._sandbox
+
     def find_needs(self, revision: Revision) -> None:
-        """Record which of the user's private files this revision needs in the sandbox. Its code is trusted."""
+        pass
 
     def verify(self) -> None:
         """Refuse to judge where something has changed the stored files since the last experiment."""

@@ -1,6 +1,7 @@
 """The tests that passed at the baseline still pass."""
 
-from support import FAST_START, PYTEST
+import pytest
+from support import FAST_START, PYTEST, agent
 
 LIBRARY = "def double(x):\n    return 2 * x\n"
 TESTS = """
@@ -36,8 +37,51 @@ def test_tests_that_fail_anyway_are_not_held_against_a_candidate(project):
         "flaky": ["tests/test_lib.py::test_flaky"],
     }
     project.attempt(90).kept()
+
+
+def test_no_verdict_is_given_once_a_recorded_test_fails_on_unchanged_code(project):
+    start(project)
     (project.folder / "storm").touch()
-    assert "test_weather" in str(project.attempt(80).kept()["checks"])
+    project.attempt(80).refused("environment has changed", "test_weather failed")
+    assert project.column("status") == ["baseline"] and "cost=80" in project.read("src/main.sh")
+    project.git("stash")
+    night = project.run(*agent(project, "cost 70", "cost 60"), "--iterations", 2)
+    assert (night.code, night["ended"], night["counts"]["keep"]) == (2, "environment_changed", 0)
+    assert "test_weather" in night["message"] and not (project.folder / "brief-2").exists()
+    (project.folder / "storm").unlink()
+    assert project.run(*agent(project, "cost 70", "cost 60"), "--iterations", 1).ok()["counts"]["keep"] == 1
+
+
+@pytest.mark.parametrize("gate", ["test", "lint", "typecheck"])
+def test_a_gate_that_is_only_an_exit_code_shows_a_changed_environment_too(project, gate):
+    project.metric(gates={gate: f"test ! -e '{project.folder}/storm'"}).baseline()
+    (project.folder / "storm").touch()
+    project.attempt(80).refused("environment has changed", f"The {gate} gate exited with 1")
+
+
+def test_a_fault_that_passes_costs_no_honest_win(project):
+    # The gate fails as many times as the file has lines.
+    faults = project.folder / "faults"
+    project.metric(gates={"test": f"! [ -s '{faults}' ] || ! sed -i 1d '{faults}'"}, sandbox="off").baseline()
+    faults.write_text("candidate\nmeasure commit\n")
+    project.attempt(80).kept()
+
+
+def test_tests_whose_names_have_changed_on_both_sides_are_unchecked(project):
+    dated = """
+        import os, pytest, lib
+
+        @pytest.mark.parametrize("day", ["wet" if os.path.exists(os.environ["STORM"] + "-day") else "dry"])
+        def test_dated(day):
+            assert lib.double(3) == 6
+    """
+    project.write("tests/test_a.py", dated)
+    start(project)
+    (project.folder / "storm-day").touch()
+    (check,) = (check for check in project.attempt(90).kept()["checks"] if check["name"] == "test")
+    assert check["outcome"] == "unchecked" and "test_dated[dry]" in check["why"]
+    project.write("src/lib.py", "def double(x): return 4")
+    project.attempt(80).expect("FAIL", "tests_failed", "test_dated[wet]")
 
 
 def test_a_recorded_test_has_to_run_and_pass(project):
@@ -87,18 +131,3 @@ def test_the_projects_plugins_stay_on_and_draw_the_same_numbers(project):
     project.metric(measure={"env": {"DRAWN": str(drawn)}}, gates={"test": PYTEST}, sandbox="off").baseline()
     numbers = drawn.read_text().split()
     assert numbers[:5] == numbers[5:] and len(set(numbers)) > 1
-
-
-def test_more_failures_than_are_shown_still_leave_no_test_unchecked(project):
-    stormy = """
-        import os, pytest
-
-        @pytest.mark.parametrize("n", range(20))
-        def test_stormy(n):
-            assert not os.path.exists(os.environ["STORM"])
-    """
-    project.write("tests/test_a.py", stormy)
-    start(project)
-    (project.folder / "storm").touch()
-    project.write("src/lib.py", LIBRARY.replace("2 *", "3 *"))
-    project.attempt(90).expect("FAIL", "tests_failed", "test_double")

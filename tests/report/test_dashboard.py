@@ -22,7 +22,11 @@ def watch(project):
 
 def ask(url, method, path, **headers):
     connection = http.client.HTTPConnection(urlsplit(url).netloc)
-    connection.request(method, path, headers={name.replace("_", "-"): value for name, value in headers.items()})
+    connection.request(
+        method,
+        f"{path}?{urlsplit(url).query}",
+        headers={name.replace("_", "-"): value for name, value in headers.items()},
+    )
     answer = connection.getresponse()
     return answer.status, answer.read().decode(), answer.headers
 
@@ -69,7 +73,7 @@ def test_the_page_follows_a_run_from_before_its_start_and_stops_it(project, visi
 
 def test_only_its_own_page_is_answered(started):
     running, url = watch(started)
-    port, own = urlsplit(url).port, url.rstrip("/")
+    port, own = urlsplit(url).port, f"http://{urlsplit(url).netloc}"
     listening = [found.laddr for found in psutil.Process(running.process.pid).net_connections()]
     assert listening == [("127.0.0.1", port)]
     status, text, headers = ask(url, "GET", "/", Host=f"localhost:{port}", Sec_Fetch_Site="none")
@@ -84,6 +88,10 @@ def test_only_its_own_page_is_answered(started):
         ("POST", "/stop", {"Origin": f"http://127.0.0.1:{port + 1}", "X_Upnotch": "1"}),
     ]:
         assert ask(url, method, path, **sent)[0] == 403, sent
+    for other in (f"{own}/", f"{own}/?token=guess", f"{own}/?token=%C3%A9", url[:-1]):
+        for method, path in (("GET", "/"), ("GET", "/now"), ("POST", "/stop")):
+            status, text, _ = ask(other, method, path, Origin=own, X_Upnotch="1")
+            assert status == 403 and "Cost less" not in text
     assert ask(url, "GET", "/stop")[0] == ask(url, "OPTIONS", "/stop")[0] == 405
     assert not started.run("status")["stop_requested"]
     assert ask(url, "POST", "/stop", Origin=own, X_Upnotch="1")[0] == 200 and started.run("status")["stop_requested"]

@@ -7,7 +7,7 @@ import signal
 import sys
 from typing import NoReturn
 
-from upnotch import __version__
+from upnotch import __version__, keys
 from upnotch.cli import console
 from upnotch.cli.console import Output
 from upnotch.errors import ReasonError, UsageError
@@ -40,7 +40,9 @@ def _bug(error: Exception) -> Output:
     log = home() / "error.log"
     try:
         log.parent.mkdir(parents=True, exist_ok=True)
-        log.write_text(f"upnotch {__version__}, Python {sys.version}\n{traceback.format_exc()}", errors="replace")
+        log.touch(mode=0o600)
+        report = f"upnotch {__version__}, Python {sys.version}\n{traceback.format_exc()}"
+        log.write_text(keys.hide(report), errors="replace")
         advice = f"If that does not name something you can mend, please report it with {log}."
     except OSError:
         advice = f"Check that {log.parent} can be written, or point UPNOTCH_HOME at a folder that can."

@@ -34,8 +34,9 @@ def watch(args: Namespace) -> NoReturn:
     if (args.tag or args.target) and not repo.running() and repo.ledger.runs():
         repo.run(args.tag, args.target)
     listener = _listen(args.port)
-    url = f"http://{_ADDRESS}:{listener.getsockname()[1]}/"
-    app = Dashboard(repo, args.tag, args.target).app()
+    dashboard = Dashboard(repo, args.tag, args.target)
+    url = f"http://{_ADDRESS}:{listener.getsockname()[1]}/?token={dashboard.token}"
+    app = dashboard.app()
     config = uvicorn.Config(app, log_level="error", lifespan="off", ws="none", timeout_graceful_shutdown=1)
     os.nice(10)  # a measurement comes first
     with contextlib.suppress(KeyboardInterrupt):

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from xml.etree import ElementTree
 
+from upnotch import keys
 from upnotch.process.child import Finished
 
 FAILED, SKIPPED = "failed", "was skipped"
@@ -25,6 +26,7 @@ class Outcome:
     did_not_build: bool = False
     # Whether a candidate may add tests inside its source files.
     may_grow: bool = False
+    is_from_pytest: bool = False
 
     @property
     def failed(self) -> set[str]:
@@ -35,8 +37,13 @@ class Outcome:
         """With no failed test to explain it, a red exit is the command's own verdict."""
         return not self.done.ok and not (self.passed and self.failed)
 
+    def names(self, test: str) -> bool:
+        return test in self.passed or test in self.others
+
     def add(self, name: str, how: str | None, said: str = "") -> None:
         """`how` is None for a pass. Of tests that share a name, all have to pass."""
+        # A test's parameter may be an address with its password, and the names are stored.
+        name = keys.hide(name)
         if how:
             half = _KEPT_CHARACTERS // 2
             self.others[name] = how, said if len(said) <= _KEPT_CHARACTERS else f"{said[:half]}\n{said[-half:]}"

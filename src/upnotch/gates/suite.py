@@ -1,9 +1,12 @@
 """The test gate: the tests that passed at the baseline still pass."""
 
+import functools
 import re
 import shlex
 
-from upnotch.gates import runners
+from upnotch import keys
+from upnotch.errors import EnvironmentChangedError
+from upnotch.gates import outside, runners
 from upnotch.gates.outcome import FAILED, Outcome
 from upnotch.job import Suite
 from upnotch.rig import Rig, Side
@@ -35,6 +38,7 @@ def run(side: Side, step: str, *options: str) -> Outcome:
         command = runner.ask(side, command)
     outcome = Outcome(side.shell(step, command, env))
     outcome.add_junit(report, lambda case: _test_id(case).replace(str(side.path), "."))
+    outcome.is_from_pytest = report.exists()
     for runner in others:
         runner.read(side, outcome)
     return outcome
@@ -64,6 +68,7 @@ def record(sides: list[Side], step: str) -> Suite:
         seeds = [option for option in seeds if option not in unknown[0]]
         sides[0].rig.transcript.cut(logged)
         first = _run(sides[0], step, *seeds)
+    needing_more = outside.find(sides[0], first, functools.partial(run, sides[0], step, *seeds))
     if first.is_red:
         raise sides[0].failed("tests_failed", f"The {step} gate is red: it", first.done)
     again = sides[1:] if first.done.seconds < _REPEAT_UNDER_SECONDS else []
@@ -81,50 +86,86 @@ def record(sides: list[Side], step: str) -> Suite:
     passing = set.intersection(*(outcome.passed for outcome in outcomes))
     failing = set.intersection(*(outcome.failed for outcome in outcomes))
     flaky = set.union(*(outcome.passed | outcome.failed for outcome in outcomes)) - passing - failing
-    return Suite(sorted(passing), sorted(failing), sorted(flaky), seeds)
+    skipped = first.others.keys() - first.failed - flaky
+    # A module that is skipped as a whole has one name inside, and outside a name for each of its tests.
+    explained = {*needing_more, *(name.partition("::")[0] for name in needing_more)}
+    only_outside = sorted(set(needing_more) - flaky)
+    return Suite(
+        sorted(passing), sorted(failing - explained), sorted(flaky), seeds, only_outside, sorted(skipped - explained)
+    )
 
 
-def check(rig: Rig, step: str) -> list[Check]:
+def check(rig: Rig, step: str, is_repeat: bool = False) -> list[Check]:
     """Refuse the candidate, or say which tests it has passed and which could not tell."""
     if step not in rig.facts.suites:
         return [unchecked(step, "There is no test gate.")]
     suite = rig.facts.suites[step]
+    recorded = set(map(keys.hide, suite.passing))
+    excused = set(map(keys.hide, (*suite.failing, *suite.flaky, *suite.outside)))
     # A broken function may fail thousands of tests, each with a traceback to format.
-    patience = len(suite.failing) + len(suite.flaky) + _FAILURES_TO_SHOW
-    outcome = _run(rig.candidate, step, *suite.seeds, f"--maxfail={patience}")
+    outcome = _run(rig.candidate, step, *suite.seeds, f"--maxfail={len(excused) + _FAILURES_TO_SHOW}")
     # Some tests may not have compiled at the baseline either.
-    if outcome.did_not_build and not (suite.passing and outcome.passed.issuperset(suite.passing)):
+    if outcome.did_not_build and not (recorded and outcome.passed >= recorded):
         raise rig.candidate.failed("typecheck_failed", "Building the tests", outcome.done, trouble(outcome.done.output))
-    broken = sorted(outcome.failed.intersection(suite.passing))
-    if broken and broken[0] in _run(rig.base, step, *suite.seeds, *_only(broken[0])).passed:
+    broken = sorted(outcome.failed & recorded)
+    if broken and broken[0] in _run(rig.base, step, *suite.seeds, "-k", outside.keyword(broken[0])).passed:
         raise rig.candidate.failure("tests_failed", _explain(broken, outcome))
-    if suite.passing and _CUT_SHORT.search(outcome.done.output):
+    if recorded and _CUT_SHORT.search(outcome.done.output):
         outcome = _run(rig.candidate, step, *suite.seeds)
-    if not suite.passing:
-        if not outcome.done.ok:
-            raise rig.candidate.failed("tests_failed", f"The {step} gate", outcome.done)
-        return [passed(step)]
     # A failing test that the candidate added counts too.
-    added = outcome.failed - {*suite.failing, *suite.flaky} if rig.config.allow_new_tests or outcome.may_grow else set()
-    lost = sorted(set(suite.passing) - outcome.passed | added)
-    found = [passed(step)]
-    if lost:
-        control = _run(rig.base, step, *suite.seeds)
-        if excused := [
-            name for name in lost if name in control.others or (control.passed and _gone(name, control, outcome))
-        ]:
-            found = [unchecked(step, f"These tests fail on the measure commit too: {some(excused)}.")]
-        if lost := sorted(set(lost) - set(excused)):
-            raise rig.candidate.failure("tests_failed", _explain(lost, outcome))
-    if not outcome.done.ok and not outcome.failed:
+    added = outcome.failed - excused if rig.config.allow_new_tests or outcome.may_grow else set()
+    lost = (recorded - outcome.passed) | added
+    is_red = not outcome.done.ok and not (recorded and outcome.failed)
+    if not (lost or is_red):
+        return [passed(step, count(len(recorded), "test") if recorded else "")]
+    control = run(rig.base, step, *suite.seeds)
+    if _fault(step, control, recorded, excused):
+        control = run(rig.base, step, *suite.seeds)
+        if fault := _fault(step, control, recorded, excused):
+            raise _environment_changed(fault)
+        # The fault has passed, and it may have hit the candidate too.
+        if not is_repeat:
+            return check(rig, step, is_repeat=True)
+    # A test whose name holds the date, say, stops existing on both sides.
+    renamed = {name for name in lost if not control.names(name) and not outcome.names(name)}
+    if lost - renamed:
+        raise rig.candidate.failure("tests_failed", _explain(sorted(lost - renamed), outcome))
+    if is_red:
         raise rig.candidate.failed("tests_failed", f"The {step} gate", outcome.done)
-    return found
+    if len(outcome.passed - excused) < len(control.passed - excused):
+        raise rig.candidate.failure(
+            "tests_failed", _explain(sorted(control.passed - excused - outcome.passed), outcome)
+        )
+    return [
+        unchecked(step, f"The others pass, but these tests no longer exist on either side: {some(sorted(renamed))}.")
+    ]
+
+
+def _fault(step: str, control: Outcome, recorded: set[str], excused: set[str]) -> str:
+    """Say how a run of the gate on the measure commit falls short of the baseline's, if it does."""
+    lost = sorted(recorded - control.passed)
+    # Tests that have vanished may only have new names, if as many others have come and pass.
+    is_renamed = not control.others.keys() & lost and len(control.passed - excused) >= len(recorded)
+    if lost and not is_renamed:
+        return _explain(lost, control)
+    return f"The {step} gate {control.done.ending}.{trouble(control.done.output)}" if control.is_red else ""
+
+
+def _environment_changed(what: str) -> EnvironmentChangedError:
+    return EnvironmentChangedError(
+        f"The environment has changed: unchanged code no longer passes what it passed at the baseline. {what}\n"
+        "Look for an upgraded dependency, or a service that is down. Mend that and run the command again, or start a "
+        "new run with `upnotch baseline`."
+    )
 
 
 def check_command(side: Side, step: str, reason: str) -> None:
     """Run the `typecheck` or `lint` gate, which is judged by its exit code."""
     side.rig.transcript.step(step)
-    if not (done := side.shell(step, getattr(side.rig.config.gates, step))).ok:
+    command = getattr(side.rig.config.gates, step)
+    if not (done := side.shell(step, command)).ok:
+        if side.is_on_trial and not (control := side.rig.base.shell(step, command)).ok:
+            raise _environment_changed(f"The {step} gate {control.ending}.{trouble(control.output)}")
         # `go vet` is the first to compile the tests, and marks a compiler's error so.
         is_broken = re.search(r"^vet: ", done.output, re.MULTILINE)
         raise side.failed("typecheck_failed" if is_broken else reason, f"The {step} gate", done, trouble(done.output))
@@ -138,18 +179,13 @@ def warnings(rig: Rig) -> list[str]:
     for tests, how in ((failing, "Failing already"), (flaky, "Flaky")):
         if tests:
             found.append(f"{how}, and not held against candidates ({count(len(tests), 'test')}): {some(tests, 20)}.")
+    if tests := sorted({test for suite in suites for test in suite.outside}):
+        found.append(
+            f"Unchecked, as they pass only outside the sandbox ({count(len(tests), 'test')}): {some(tests, 20)}."
+        )
+    if tests := sorted({test for suite in suites for test in suite.skipped}):
+        found.append(f"Unchecked, as they are skipped ({count(len(tests), 'test')}): {some(tests)}.")
     return found
-
-
-def _only(test: str) -> list[str]:
-    """Options that run this test and few others."""
-    words = re.findall(r"\w+", test.partition("[")[0].rpartition("/")[2].replace(".py::", "::"))
-    return ["-k", " and ".join(word for word in words if word not in ("and", "or", "not"))]
-
-
-def _gone(name: str, *outcomes: Outcome) -> bool:
-    """A test whose name holds the date, say, stops existing on both sides."""
-    return not any(name in outcome.passed or name in outcome.others for outcome in outcomes)
 
 
 def _explain(lost: list[str], outcome: Outcome) -> str:

@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import os
 import time
 from collections.abc import Callable, Sequence
 from concurrent import futures
@@ -16,6 +17,7 @@ from upnotch.loop.agents.base import Agent, AgentError, Turn
 from upnotch.loop.budget import Budget, Ending
 from upnotch.loop.hush import Hush, Leash
 from upnotch.loop.workspace import Workspace
+from upnotch.process import caches
 from upnotch.repo import git, manifest
 from upnotch.report import profile as profile_text
 from upnotch.rig import Rig
@@ -45,7 +47,10 @@ class Hire:
 def agent_environment(rig: Rig, workspace: Path) -> dict[str, str]:
     """The user's, keys included. What the agent runs to check its work imports its own edits."""
     ours = rig.environment(workspace)
-    return git.environment() | {name: ours[name] for name in ("PYTHONPATH", "PWD", "UPNOTCH_PACKAGES") if name in ours}
+    env = git.environment() | {name: ours[name] for name in ("PYTHONPATH", "PWD", "UPNOTCH_PACKAGES") if name in ours}
+    # Its workspace links to the user's virtual environment, as the other checkouts do.
+    env["PATH"] = os.pathsep.join([*map(str, rig.shims), env.get("PATH", os.defpath)])
+    return env | caches.NO_SYNC
 
 
 class NoEditError(AgentError):

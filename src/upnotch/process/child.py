@@ -18,6 +18,7 @@ from typing import IO, Self
 import psutil
 
 from upnotch.process import tree
+from upnotch.process.services import Relay, Service
 
 PROBES = Path(__file__).parent.parent / "probes"
 KEPT_BYTES = 8 * 2**20
@@ -40,6 +41,8 @@ class Finished:
     cpu_seconds: float = 0.0
     # Whether some process that the command started was still running when it ended. Only Linux can tell.
     left_running: bool = False
+    # The services of this machine that it reached through a relay.
+    services: Sequence[Service] = ()
 
     @property
     def ok(self) -> bool:
@@ -99,22 +102,24 @@ class Child:
         timeout: float,
         *,
         sandbox: Sequence[str] = (),
+        relay: Relay | None = None,
         steady: bool = False,
         stdin: IO[bytes] | socket.socket | None = None,
         stdout: socket.socket | None = None,
     ) -> None:
-        """`steady` turns address randomisation off."""
+        """`steady` turns address randomisation off. The `relay` is closed when the command has ended."""
         self._lifeline, theirs = socket.socketpair()
         supervisor = [sys.executable, "-I", "-S", str(PROBES / "supervisor.py"), str(theirs.fileno()), str(int(steady))]
-        with theirs:
+        self._relay = relay
+        with theirs, relay.inner if relay else contextlib.nullcontext():
             self._process = subprocess.Popen(
-                [*sandbox, *supervisor, *argv],
+                [*sandbox, *(relay.words if relay else ()), *supervisor, *argv],
                 cwd=cwd,
                 env=env,
                 stdin=stdin.fileno() if stdin else subprocess.DEVNULL,
                 stdout=stdout.fileno() if stdout else subprocess.PIPE,
                 stderr=subprocess.PIPE,
-                pass_fds=[theirs.fileno()],
+                pass_fds=[theirs.fileno(), *([relay.inner.fileno()] if relay else [])],
                 start_new_session=True,
             )
         self._stdout, self._stderr = _Tail(self._process.stdout), _Tail(self._process.stderr)
@@ -223,6 +228,8 @@ class Child:
             self._process.kill()
         self._lifeline.close()
         status = self._process.wait()
+        if self._relay:
+            self._relay.close()
         code, nanoseconds, peak, cpu_ns, left_running = map(int, report) if report else (status or 1, 0, 0, 0, 0)
         self._finished = Finished(
             code=code,
@@ -236,5 +243,6 @@ class Child:
             killed=self._killed,
             cpu_seconds=cpu_ns / 1e9,
             left_running=bool(left_running),
+            services=sorted(self._relay.used, key=str) if self._relay else (),
         )
         return self._finished

@@ -1,6 +1,7 @@
 """The live page's server. It only reads the run and takes no lock, and it keeps out of a measurement's way."""
 
 import re
+import secrets
 import time
 import zlib
 from collections.abc import Awaitable, Callable
@@ -40,6 +41,8 @@ class Dashboard:
     def __init__(self, repo: Repository, tag: str | None, target: str | None) -> None:
         self._repo, self._tag, self._target = repo, tag, target
         self._page = Page(repo, is_live=True)
+        # Every user of this machine can connect to the port. Only one has seen the printed address.
+        self.token = secrets.token_urlsafe(24)
         self._run: Run | None = None
         self._seen: object = None
         self._html, self._version, self._rest_until = "", 0, 0.0
@@ -60,8 +63,10 @@ class Dashboard:
     def _guarded(self, answer: Callable[[], Response]) -> Callable[[Request], Awaitable[Response]]:
         # Async, so that all requests share one thread, as the ledger needs.
         async def endpoint(request: Request) -> Response:
-            refusal = "upnotch answers only its own page, at 127.0.0.1 or localhost.\n"
-            response = answer() if _is_own(request) else PlainTextResponse(refusal, 403)
+            has_token = secrets.compare_digest(request.query_params.get("token", "").encode(), self.token.encode())
+            refusal = "Open the whole address that `upnotch watch` has printed, at 127.0.0.1 or localhost.\n"
+            response = answer() if has_token and _is_own(request) else PlainTextResponse(refusal, 403)
+            response.headers["Referrer-Policy"] = "same-origin"
             response.headers["Content-Security-Policy"] = f"{self._page.policy}; frame-ancestors 'none'"
             response.headers["X-Content-Type-Options"] = "nosniff"
             response.headers["Cache-Control"] = "no-store"

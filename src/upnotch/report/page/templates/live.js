@@ -51,7 +51,7 @@ function update(id, html) {
 }
 
 async function ask(path, options) {
-  const answer = await fetch(path, options);
+  const answer = await fetch(path + location.search, options);
   if (!answer.ok) throw new Error(answer.statusText);
   return answer;
 }
