@@ -21,6 +21,8 @@ DEFAULT_TARGET = "default"
 LOG_FILE = "run.log"
 LESSONS_FILE = "autoresearch-lessons.md"
 MAX_BYTES = 1_000_000
+# A guard on this name is on the measured command's own time.
+WALL_SECONDS = "wall_seconds"
 
 Percent = Annotated[float, Meta(ge=0, le=1e9)]
 Port = Annotated[int, Meta(ge=1, le=65535)]
@@ -80,8 +82,37 @@ class Decide(Struct):
 
 
 class Guard(Struct, forbid_unknown_fields=True):
-    pct: Percent
-    direction: Direction = "lower"
+    """The limits of a further number. Percentages are in the number's own direction."""
+
+    # How much worse one keep may make it.
+    pct: Percent | None = None
+    direction: Direction | None = None
+    # How much worse than at the baseline commit it may get.
+    total_pct: Percent | None = None
+    max: float | None = None
+    min: float | None = None
+
+    @property
+    def higher(self) -> bool:
+        """Whether higher is better. A number that has only a floor is taken to be such a one."""
+        return self.direction == "higher" if self.direction else self.min is not None and self.max is None
+
+    @property
+    def limit_in_all(self) -> float | None:
+        if self.total_pct is None and self.pct is not None:
+            return 2 * self.pct
+        return self.total_pct
+
+    @property
+    def bounds(self) -> dict[str, float]:
+        """The absolute limits that are set, by their keys."""
+        return {key: limit for key, limit in (("max", self.max), ("min", self.min)) if limit is not None}
+
+    def broken_by(self, value: float) -> str | None:
+        """The key of the absolute limit that this value is outside of."""
+        if self.max is not None and value > self.max:
+            return "max"
+        return "min" if self.min is not None and value < self.min else None
 
 
 class Oracle(Struct):
@@ -146,7 +177,7 @@ class Config(Struct):
     @property
     def instructions(self) -> list[str]:
         """What an agent on this target reads, the shared part first."""
-        return [HARNESS_FILE] * (bool(self.targets) and self.program != HARNESS_FILE) + [self.program]
+        return [HARNESS_FILE, self.program] if self.targets and self.program != HARNESS_FILE else [self.program]
 
     @property
     def all_instructions(self) -> list[str]:
@@ -236,6 +267,8 @@ def _tidy(table: dict[str, Any], struct: type[Struct], prefix: str) -> dict[str,
             raise _invalid(f"`{prefix}{key}` is set twice. Remove one")
         if key in _TABLES and isinstance(value, dict):
             value = _tidy(value, _TABLES[key], f"{key}.")
+        elif key == "guards" and isinstance(value, dict):
+            value = {name: _tidy_guard(name, limits) for name, limits in value.items()}
         elif isinstance(value, int) and key == "sandbox_connect":
             value = [value]
         elif isinstance(value, str):
@@ -244,6 +277,33 @@ def _tidy(table: dict[str, Any], struct: type[Struct], prefix: str) -> dict[str,
             value = [value] if key in lists else value.lower() if key in _CHOICES else value
         tidy[key] = value
     return tidy
+
+
+def _tidy_guard(name: str, limits: Any) -> Any:
+    """Refuse unknown keys and forgive letter case, as in the other tables."""
+    if not isinstance(limits, dict):
+        return limits
+    tidy = {key.lower(): value.lower() if isinstance(value, str) else value for key, value in limits.items()}
+    if len(tidy) < len(limits):
+        raise _invalid(f"`guards.{name}` has a key twice. Remove one")
+    if unknown := [key for key in tidy if key not in Guard.__struct_fields__]:
+        raise _invalid(f"unknown key `guards.{name}.{unknown[0]}`. Use {', '.join(Guard.__struct_fields__)}")
+    return tidy
+
+
+def _check_guards(config: Config) -> None:
+    for name, guard in config.guard_limits.items():
+        if guard.limit_in_all is None and not guard.bounds:
+            raise _invalid(f"`guards.{name}` sets no limit. Give it `pct`, `total_pct`, `max` or `min`")
+        if not all(map(math.isfinite, guard.bounds.values())):
+            raise _invalid(f"`guards.{name}` has a limit that is not a finite number. Correct or remove it")
+        if guard.max is not None and guard.min is not None and guard.min > guard.max:
+            raise _invalid(f"`guards.{name}` has a `min` above its `max`. Correct one of them")
+    if WALL_SECONDS in config.guards and not config.measure.is_command:
+        raise _invalid(
+            f"`guards.{WALL_SECONDS}` is the time of a command, and {config.measure.kind} benchmarks run for as long "
+            "as upnotch asks. Remove it: `decide.max_regress_pct` guards each benchmark's time"
+        )
 
 
 def _likeness(prefix: str, key: str, known: str) -> tuple[float, bool]:
@@ -294,6 +354,7 @@ def _convert(table: dict[str, Any]) -> Config:
     keys.learn(config.measure.env)
     config.sandbox_connect = [_service(entry) for entry in config.sandbox_connect]
     seconds(config.timeout)
+    _check_guards(config)
     if config.decide.max_time is not None:
         seconds(config.decide.max_time, "decide.max_time")
         if not config.measure.is_command:

@@ -3,6 +3,8 @@
 from msgspec import Struct, field
 
 from upnotch.config import Config
+from upnotch.verdict.checks import Check
+from upnotch.verdict.nature import Nature, infer
 from upnotch.verdict.result import Verdict
 from upnotch.verdict.series import Pair
 
@@ -40,9 +42,12 @@ class Survey(Struct):
     exact: list[str] = []
     single: list[str] = []
     units: dict[str, str] = {}
-    # For a timed command: whether its output can be compared, and whether it changes with the seed.
-    output_is_steady: bool = False
+    # For a timed command: whether what it prints or writes changes with the seed.
     follows_seed: bool = False
+    # And whether it writes files. None in the runs of releases that did not look.
+    writes_files: bool | None = None
+    # What can be compared of its output and its files.
+    checks: list[Check] = []
     # How each was labelled in the output: the rank of its match.
     ranks: dict[str, int] = {}
     # For a timed command: whether two may run at once, since it only computes and needs little memory.
@@ -62,6 +67,10 @@ class Survey(Struct):
     def files(self) -> list[str]:
         return list(dict.fromkeys(test.partition("::")[0] for test in self.ids.values()))
 
+    def nature(self, config: Config) -> Nature:
+        name, value = next(iter(self.values.items()), ("", 0.0))
+        return infer(config.measure.kind, name, self.unit, value, name in self.exact)
+
 
 class Facts(Struct):
     """What `baseline` proved. It is stored in the ledger, so a new field needs a default."""
@@ -76,6 +85,8 @@ class Facts(Struct):
     rewritten: list[str] = []
     # The benchmarks whose answers cannot be compared.
     unchecked: list[str] = []
+    # What the oracle cannot check in this run, and why. None in the runs of releases that did not store it.
+    oracle_limits: list[Check] | None = None
     # The modules that the build compiles: the file of each.
     natives: dict[str, str] = {}
     compiled_for: str = ""
@@ -98,10 +109,12 @@ class Job(Struct):
     candidate: Revision
     # For a candidate with less code: how much worse it may be, in percent.
     tie_pct: float | None = None
-    # Each benchmark's score over the run's keeps so far.
+    # Each benchmark's and each metric's score over the run's keeps so far.
     drift: dict[str, float] = {}
     # For a long measure: the values of each measure commit in the run's earlier pairs.
     history: list[list[float]] = []
+    # Whether the candidate has passed the run's policy on what it may touch.
+    is_in_policy: bool = False
 
 
 class Evidence(Struct):

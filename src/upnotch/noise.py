@@ -13,8 +13,8 @@ from upnotch.text import some
 from upnotch.verdict import general, rules
 from upnotch.verdict.forecast import Forecast, forecast
 from upnotch.verdict.plan import Plan
-from upnotch.verdict.result import Verdict, unreachable
-from upnotch.verdict.series import Pair
+from upnotch.verdict.result import Findings, unreachable
+from upnotch.verdict.series import Bound, Pair
 
 _FEWEST_PAIRS, _MOST_PAIRS, _SECONDS = 3, 12, 30
 _NOISY_PCT = 5
@@ -34,7 +34,7 @@ def gate_seconds(rig: Rig) -> tuple[float, float]:
     # The automatic build runs only for a change to compiled source.
     building = 0 if rig.config.gates.build == build.AUTO else seconds.get("build", 0)
     checking = sum(seconds.get(step, 0) for step in ("typecheck", "lint", "quick_test" if is_split else "test"))
-    return building + checking, building + seconds.get("test", 0) * is_split
+    return building + checking, building + (seconds.get("test", 0) if is_split else 0)
 
 
 def outlook(rig: Rig, revision: Revision, history: Sequence[Sequence[float]]) -> tuple[Outlook, list[str]]:
@@ -49,7 +49,7 @@ def outlook(rig: Rig, revision: Revision, history: Sequence[Sequence[float]]) ->
         with rig.base.holding(revision), rig.candidate.holding(revision):
             taken, pair = _take(rig, terms)
             tally = rules.Tally(taken, terms)
-            oracle = _oracle_seconds(rig, revision, tally) + general.FEWEST_PAIRS * pair * rig.config.measure.is_live
+            oracle = _oracle_seconds(rig, revision) + (general.FEWEST_PAIRS * pair if rig.config.measure.is_live else 0)
         noise, exact = _spread(tally.score.effects), tally.score.exact
         advice += _wobbly(tally)
         if not noise and not exact:
@@ -110,17 +110,22 @@ def _wobbly(tally: rules.Tally) -> list[str]:
     """Guards so noisy that a winner needs many pairs to clear them."""
     most = tally.terms.decide.max_pairs
     names = [
-        s.name for s, limit in tally.limits() if s is not tally.score and 2 * _spread(s.effects) > limit * most**0.5
+        series.name
+        for series, limit in tally.limits()
+        if series is not tally.score and not isinstance(series, Bound)
+        if 2 * _spread(series.effects) > limit * most**0.5
     ]
+    if not names:
+        return []
     return [
         f"Too noisy for the guard's limit, and so may reject a good change by chance: {some(names)}. "
         "Make that steadier, leave it out, or raise the limit."
-    ] * bool(names)
+    ]
 
 
-def _oracle_seconds(rig: Rig, revision: Revision, tally: rules.Tally) -> float:
-    """Compare the answers, as for a KEEP. A tie has no gain to be timed again."""
+def _oracle_seconds(rig: Rig, revision: Revision) -> float:
+    """Compare the answers, as for a KEEP."""
     started = time.monotonic()
     with Examiner(Job(rig.config, rig.facts, revision, revision, revision), rig) as oracle:
-        oracle.examine(tally, Verdict("KEEP", "simpler", 1.0, ""))
+        oracle.compare_answers(Findings())
     return time.monotonic() - started

@@ -1,55 +1,102 @@
 """The pipeline from a candidate to its verdict. It knows nothing of runs or the ledger."""
 
 import contextlib
-import dataclasses
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
-import msgspec
-
-from upnotch.errors import ReasonError, Refusal
-from upnotch.gates import checks
+from upnotch.errors import EnvironmentChangedError, ReasonError, Refusal
+from upnotch.gates import checks as gates
 from upnotch.job import Evidence, Job, Revision
 from upnotch.measure import pairs
 from upnotch.oracle.examiner import Examiner
 from upnotch.rig import Rig
-from upnotch.text import percent, some
-from upnotch.verdict import rules
-from upnotch.verdict.result import Verdict
+from upnotch.text import some
+from upnotch.verdict import guards, rules
+from upnotch.verdict.checks import Check, only_before_keep, passed, unchecked
+from upnotch.verdict.result import Findings, Measured, Refused, Verdict, conclude
 from upnotch.verdict.series import Pair
 
 _VERIFY_PAIRS = 12
+_NO_POLICY = "Only a run's experiments are held to the scope."
 
 Rule = Callable[[Sequence[Pair], rules.Terms], rules.Decision | rules.More]
 
 
-def judge(job: Job, rig: Rig, rule: Rule = rules.decide) -> Evidence:
+def judge(job: Job, rig: Rig, rule: Rule = rules.decide, thorough: bool = False) -> Evidence:
+    """Most candidates lose, so the dearer checks are spent on would-be keeps, unless the caller is `thorough`."""
+    found = Findings()
+    found.add(passed("policy") if job.is_in_policy else unchecked("policy", _NO_POLICY))
     try:
-        with (
-            rig.base.holding(job.base),
-            rig.candidate.holding(job.candidate),
-            Examiner(job, rig) as oracle,
-            pairs.head_start(rig) as sampler,
-        ):
-            with _untampered(rig), oracle.beside_tests():
-                gates = checks.before_measuring(rig)
-            terms = pairs.terms(rig, job.tie_pct, job.history)
-            with _untampered(rig):
-                decision, taken = pairs.measure(rig.base, rig.candidate, terms, rule, sampler)
-            tally = rules.Tally(taken, terms)
-            verdict = Verdict.of_decision(decision, tally, len(taken), job.facts.survey.unit)
-            verdict.oracle = oracle.checked
-            # Most candidates lose, so the dearer checks are spent on would-be winners.
-            if verdict.status == "KEEP":
-                with _untampered(rig):
-                    gates += checks.before_keep(rig)
-                    oracle.examine(tally, verdict)
-            if verdict.status == "KEEP":
-                _guard_total(job, rig, verdict)
+        taken = _examine(job, rig, rule, thorough, found)
     except Refusal as refusal:
-        return Evidence(Verdict.of_error(refusal))
-    verdict.checks += gates
-    gain = (tally.score.candidate - tally.score.base) * (1 if terms.higher else -1)
-    return Evidence(verdict, taken, tally.score.candidate, gain)
+        return Evidence(conclude(Findings(refused=Refused(refusal.reason, refusal.message), checks=found.checks)))
+    assert found.measured
+    score = found.measured.tally.score
+    gain = score.candidate - score.base if score.higher else score.base - score.candidate
+    return Evidence(conclude(found), taken, score.candidate, gain)
+
+
+def _examine(job: Job, rig: Rig, rule: Rule, thorough: bool, found: Findings) -> list[Pair]:
+    """Run the checks in their order, add each to `found` as it ends, and return the pairs."""
+    with (
+        rig.base.holding(job.base),
+        rig.candidate.holding(job.candidate),
+        Examiner(job, rig) as oracle,
+        pairs.head_start(rig) as sampler,
+    ):
+        found.add(gates.built(rig))
+        with _untampered(rig), oracle.beside_tests():
+            _add_gates(rig, gates.before_measuring(rig), found)
+        terms = pairs.terms(rig, job.tie_pct, job.history)
+        with _untampered(rig):
+            decision, taken = pairs.measure(rig.base, rig.candidate, terms, rule, sampler)
+        found.measured = Measured(decision, rules.Tally(taken, terms), len(taken), job.facts.survey.unit)
+        found.add(*taken[-1].checks)
+        if thorough or found.would_keep:
+            with _untampered(rig):
+                _add_gates(rig, gates.after_measuring(rig, would_keep=True), found)
+                oracle.compare_answers(found)
+                oracle.check_gain(found)
+            _check_guards(job, rig, found)
+        else:
+            found.add(*gates.after_measuring(rig, would_keep=False))
+            oracle.pass_over(found)
+            if decision.reason != "guard_regression":
+                found.add(only_before_keep("guards"))
+    return taken
+
+
+def _add_gates(rig: Rig, checks: Iterable[Check], found: Findings) -> None:
+    for check in checks:
+        found.add(check)
+        # Tests that could tell at the baseline and cannot now are news.
+        if not check.has_passed and check.name in rig.facts.suites:
+            found.warnings.append(check.why)
+
+
+def _check_guards(job: Job, rig: Rig, found: Findings) -> None:
+    """The measurement has held the guards for this change. Here they are held against the baseline commit."""
+    assert found.measured
+    if found.refused:
+        found.add(only_before_keep("guards"))
+        return
+    in_doubt = list(found.measured.decision.in_doubt)
+    for terms in guards.to_measure(found.measured.tally, job.drift, job.facts.survey.metrics):
+        with rig.baseline.holding(job.baseline), _untampered(rig):
+            decision, taken = pairs.measure(rig.baseline, rig.candidate, terms, rules.decide)
+        if decision.regressions:
+            total = Measured(decision, rules.Tally(taken, terms), len(taken), job.facts.survey.unit)
+            limit = "the guard's limit for the whole run" if terms.guards else "max_total_regress_pct"
+            why = f"with the earlier keeps, past {limit}: {total.past_limits}"
+            found.refused = Refused("guard_regression", why, total.rows(decision.regressions))
+            return
+        in_doubt += decision.in_doubt
+        found.warnings += decision.warnings
+    if in_doubt:
+        found.add(
+            unchecked("guards", f"Too noisy to place on either side of the limit: {some(sorted(set(in_doubt)))}.")
+        )
+    else:
+        found.add(passed("guards"))
 
 
 def is_verified(taken: Sequence[Pair], terms: rules.Terms) -> bool:
@@ -75,6 +122,8 @@ def _untampered(rig: Rig) -> Iterator[None]:
     """Check both checkouts after candidate code has run. Tampering comes before whatever failure it has caused."""
     try:
         yield
+    except EnvironmentChangedError:
+        raise
     except ReasonError:
         _check_checkouts(rig)
         raise
@@ -90,24 +139,3 @@ def _check_checkouts(rig: Rig) -> None:
         )
     if changed := rig.candidate.checkout.tampered(rig.facts.rewritten, new_files=False):
         raise Refusal("measurement_tampered", f"The candidate changed these files while it ran: {some(changed)}.")
-
-
-def _guard_total(job: Job, rig: Rig, verdict: Verdict) -> None:
-    """Small losses may not add up. Their product holds every keep's noise, so it only says where to measure."""
-    limit = job.config.decide.max_total_regress_pct
-    near = [
-        row.name
-        for row in verdict.benchmarks
-        if row.score * job.drift.get(row.name, 1) > 1 + 0.7 * limit / 100 and row.score > 1
-    ]
-    if not near:
-        return
-    decide = msgspec.structs.replace(job.config.decide, max_regress_pct=limit)
-    terms = dataclasses.replace(pairs.terms(rig), decide=decide, focus=near, others=(), guards={}, has_won=True)
-    with rig.baseline.holding(job.baseline):
-        decision, taken = pairs.measure(rig.baseline, rig.candidate, terms, rules.decide)
-    if decision.regressions:
-        total = Verdict.of_decision(decision, rules.Tally(taken, terms), len(taken), job.facts.survey.unit)
-        verdict.regressions = total.regressions
-        worse = some(f"{row.name} {percent(row.score)}" for row in total.regressions)
-        verdict.overrule("guard_regression", f"with the earlier keeps, past max_total_regress_pct: {worse}")

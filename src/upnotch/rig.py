@@ -260,8 +260,6 @@ class Rig:
         self.toolchain = "; ".join(toolchains.version(toolchain, source.root, env) for toolchain in self.toolchains)
         # The longest that each step has taken.
         self.seconds: dict[str, float] = {}
-        # For each command whose output is compared: the lines that vary by themselves.
-        self.unsteady_lines: dict[str, set[int]] = {}
         self.store = Store(folder / "carried")
         keys.learn_files(str(source.root / path.lstrip("/")) for path in config.carry if keys.is_secret_file(path))
         # Names of one length: the length of a path moves the memory layout, and with it the timings.

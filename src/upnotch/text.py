@@ -48,10 +48,6 @@ def count(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
-def percent(score: float) -> str:
-    return f"{(score - 1) * 100:+.2f}%"
-
-
 def figure(value: float) -> str:
     return repr(float(f"{value:.12g}") + 0.0)
 

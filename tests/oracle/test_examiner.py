@@ -4,6 +4,7 @@ import shutil
 import subprocess
 
 import pytest
+from outcomes import unchecked
 from support import FAST_START, PYTEST, either_sandbox, needs_sandbox
 
 # Each function idles in `_pause`, so that taking the pause away is a win far above the noise.
@@ -102,10 +103,11 @@ def test_awkward_calls_are_unchecked_with_their_reason_and_never_a_mismatch(proj
     library(project, AWKWARD, AWKWARD_TESTS, gate=True, decide={"max_regress_pct": 200})
     verdict = append(project, NO_PAUSE).kept()
     assert verdict["oracle"] == {"checked": 3, "of": 8}
-    assert verdict.warns("test_locked (an argument of type lock cannot be copied)")
-    assert verdict.warns("test_dice, test_stamp (its answer differs from call to call)")
-    assert verdict.warns("test_save (it writes files)")
-    assert verdict.warns("test_nothing (its result shows nothing in public)")
+    why = unchecked(verdict)["answers"]
+    assert "test_locked (an argument of type lock cannot be copied)" in why
+    assert "test_dice, test_stamp (its answer differs from call to call)" in why
+    assert "test_save (it writes files)" in why
+    assert "test_nothing (its result shows nothing in public)" in why
     assert project.processes() == []
 
 
@@ -279,7 +281,7 @@ def test_where_no_input_can_vary(project):
     cached = "import functools\ncolour = functools.cache(colour)\n"
     append(project, cached).expect("DISCARD", "overfit_to_benchmark", "allow_caching")
     formula = "def table():\n    return 399_999 * 200_000\n"
-    assert append(project, formula).kept().warns("No input can vary for test_table")
+    assert "No input can vary for test_table" in unchecked(append(project, formula).kept())["unseen_inputs"]
 
 
 def timed(project, script):
@@ -307,8 +309,8 @@ def test_a_timed_command_with_random_output_is_unchecked(project):
     timed(project, "date +%N")
     verdict = faster(project, "date +%N").kept()
     assert verdict["oracle"] == {"checked": 0, "of": 1}
-    assert verdict.warns("prints nothing that stays the same")
-    assert verdict.warns("does not vary with UPNOTCH_SEED")
+    assert "prints nothing that stays the same" in unchecked(verdict)["answers"]
+    assert "does not vary with UPNOTCH_SEED" in unchecked(verdict)["unseen_inputs"]
 
 
 def test_the_oracle_command_has_to_agree(project):

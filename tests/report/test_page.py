@@ -14,7 +14,8 @@ from upnotch.config import Decide, Measure
 from upnotch.job import Facts, Survey
 from upnotch.ledger.store import Attempt, Ledger
 from upnotch.report.page import Page, chart, diffs
-from upnotch.report.page.change import Change
+from upnotch.report.page.change import Shown
+from upnotch.runs import course
 from upnotch.runs.repository import Repository
 from upnotch.verdict.result import Verdict
 from upnotch.verdict.rules import Decision, Tally, Terms
@@ -148,7 +149,7 @@ def change_of(higher, **benchmarks):
     terms = Terms(Decide(), list(benchmarks), higher=higher)
     noise = (0.99, 1.01, 1, 0.995, 1.005, 1)
     pairs = [Pair({name: (old, new * by) for name, (old, new) in benchmarks.items()}) for by in noise]
-    return Change.of(Verdict.of_decision(Decision("improved"), Tally(pairs, terms), 6, ""), terms.focus, higher)
+    return Shown.of(Verdict.of_decision(Decision("improved"), Tally(pairs, terms), 6, "").scored(terms.focus), higher)
 
 
 @pytest.mark.parametrize(
@@ -176,24 +177,29 @@ def test_many_benchmarks_and_noise():
     assert not change_of(False, only=(100, 99.9)).is_proven
 
 
-def row(number, status, metric, iteration=None):
+def row(number, status, metric, before, iteration=None):
     fields = dict.fromkeys(Attempt._fields) | {"id": number, "iteration": iteration or number, "status": status}
-    return Attempt(**fields | {"metric": metric, "delta": 1, "score": 0.5})
+    return Attempt(**fields | {"metric": metric, "delta": before - metric, "score": 0.5})
 
 
 @pytest.mark.parametrize(
     "values", [(0,), (5, 5), (1e308, -1e308), (1e-320, 5e-324), (1e9, 1e9 - 1), (1e12, 1), (500, 10), (-3, 0, 4)]
 )
 def test_any_values_get_a_scale(values):
-    rows = [row(n, "KEEP", value) for n, value in enumerate(values)]
-    found = chart.Staircase(chart.points(Measure("metric"), rows), False, None)
+    rows = [row(n, "KEEP", value, values[max(n - 1, 0)]) for n, value in enumerate(values)]
+    found = chart.Staircase(course.points(Measure("metric"), rows), False, None)
     assert len({label for _, label in found.y_ticks}) == len(found.y_ticks) >= 1
     assert all(0 <= mark.y <= 100 and math.isfinite(mark.x) for mark in found.marks)
 
 
 def test_a_wild_discard_does_not_flatten_the_stairs_and_a_late_keep_does_not_turn_them_back():
-    rows = [row(0, "BASELINE", 100), row(9, "KEEP", 80, iteration=1), row(2, "KEEP", 90), row(3, "DISCARD", 1e6)]
-    points = chart.points(Measure("metric"), rows)
+    rows = [
+        row(0, "BASELINE", 100, 100),
+        row(9, "KEEP", 80, 90, iteration=1),
+        row(2, "KEEP", 90, 100),
+        row(3, "DISCARD", 1e6, 90),
+    ]
+    points = course.points(Measure("metric"), rows)
     found = chart.Staircase(points, False, None)
     places = [float(x) for x in re.findall(r"H([\d.]+)", found.path)]
     assert points[-1].best == 80 and places == sorted(places)

@@ -126,7 +126,8 @@ def test_an_export_is_clean_pruned_and_measured_afresh(done):
     touched = done.git("diff", "--name-only", "main", name).split()
     assert touched == [f"src/{file}.sh" for file in ("a", "b", "helper", "off", "x")]
     assert made["verified_score"] == pytest.approx(190 / 400) and made["verdict"]["status"] == "KEEP"
-    assert result.warns("In all, memory changes by +16.00%")
+    assert made["verdict"]["metrics"][0]["pct_change"] == pytest.approx(16)
+    assert {"name": "guards", "outcome": "passed", "why": ""} in made["verdict"]["checks"]
     assert state(done) == before and done.git("show", ":src/a.sh") == "staged" and done.read("src/a.sh") == "edited\n"
     assert not list(done.home.glob("*/export")) and not list(done.home.glob("*/run-*/checkouts"))
 

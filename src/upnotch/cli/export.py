@@ -16,7 +16,7 @@ from upnotch.runs.export import Branch, Export, prepare, refs
 from upnotch.runs.export.choice import STAYS
 from upnotch.runs.export.history import Keep
 from upnotch.runs.repository import Repository
-from upnotch.text import clip, count, percent
+from upnotch.text import clip, count
 
 
 def _publish(repo: Repository, made: Export, asked: customs.Customs) -> list[Path]:
@@ -58,7 +58,7 @@ def _branch_data(made: Export, branch: Branch, file: Path) -> dict[str, Any]:
 
 
 def _keep_row(keep: Keep) -> tuple[str, ...]:
-    cost = f" ({percent(keep.left_out.score)})" if keep.left_out and keep.outcome == "earns_its_place" else ""
+    cost = f" ({keep.left_out.scored()})" if keep.left_out and keep.outcome == "earns_its_place" else ""
     fate = "stays" if keep.outcome in STAYS else "dropped"
     return str(keep.iteration), clip(keep.subject, 50), fate, pull_request.why(keep) + cost
 

@@ -9,12 +9,13 @@ import msgspec
 
 from upnotch.cli.console import Output, progress
 from upnotch.errors import ReasonError, UsageError
+from upnotch.job import Facts
 from upnotch.ledger.store import Run
 from upnotch.repo.user_tree import UserTree
-from upnotch.report import summary, terminal
+from upnotch.report import caveats, summary, terminal
 from upnotch.runs import branch, verification, views
 from upnotch.runs.repository import Repository
-from upnotch.text import percent
+from upnotch.runs.session import config_of
 from upnotch.verdict.result import Verdict
 
 
@@ -47,6 +48,15 @@ def _write_page(repo: Repository, run: Run, file: Path, problem: str) -> None:
     UserTree(repo.git).write(file.resolve(), Page(repo).render(run, problem).encode())
 
 
+def _afresh(verdict: Verdict, is_verifiable: bool) -> str:
+    figure = f"{verdict.score:.4f} ({verdict.scored()}; {terminal.precision(verdict)})"
+    if is_verifiable:
+        return f"Verified score {figure}. Quote this one."
+    if verdict.score < 1 and verdict.scored().is_proven:
+        return f"Measured afresh: score {figure}. The gain {caveats.TUNED}. Try other data before you quote it."
+    return f"Measured afresh: score {figure}. No gain is shown."
+
+
 def report(args: Namespace) -> Output:
     repo = Repository(args.folder, progress)
     file = None if args.html is None else _destination(repo, args.folder, args.html)
@@ -69,8 +79,9 @@ def report(args: Namespace) -> Output:
         found = verification.stored(repo, run) if args.verify or file else None
         rows = summary.experiments(repo, run)
         data = summary.data(repo, run)
-        parts = [summary.listing(rows)] * bool(rows) + [summary.headline(run, rows, offer_verify=not found)]
-        parts += summary.remarks(repo, run, rows)
+        config, facts = config_of(repo, run), msgspec.json.decode(repo.ledger.facts(run), type=Facts)
+        parts = [summary.listing(rows, config.measure)] if rows else []
+        parts.append("\n".join([summary.headline(run, rows), *summary.remarks(repo, run, rows, not found)]))
         if file:
             _write_page(repo, run, file, problem)
     if found:
@@ -80,10 +91,10 @@ def report(args: Namespace) -> Output:
             "verified_interval": verified.interval,
             "verified_benchmarks": msgspec.to_builtins(verified.benchmarks),
         }
-        parts.append(
-            f"Verified score {verified.score:.4f} ({percent(verified.score)}; {terminal.precision(verified)}). "
-            "Quote this one."
-        )
+        parts.append(_afresh(verified, caveats.is_verifiable(config, facts)))
+    data["caveats"] = caveats.of_run(config, facts)
+    if data["caveats"]:
+        parts.append("\n".join(["For the whole run:", *(f"- {caveat}" for caveat in data["caveats"])]))
     warnings += repo.notices.take()
     if problem:
         warnings.append(problem)
@@ -112,11 +123,11 @@ def show(args: Namespace) -> Output:
     diff = repo.git.read("diff-tree", "-p", *commits).decode(errors="replace")
     path = views.log_path(repo, run, row)
     log = path.read_text(encoding="utf-8") if path.exists() else ""
-    verdict = msgspec.json.decode(stored, type=Verdict) if (stored := repo.ledger.verdict(row)) else None
+    verdict = Verdict.of_json(stored) if (stored := repo.ledger.verdict(row)) else None
     data = summary.describe(run, row) | {"diff": diff, "verdict": msgspec.to_builtins(verdict), "log": log}
     parts = [
         f"Experiment {row.iteration}: {row.description}\n{data['ref']}",
-        verdict and terminal.verdict(verdict),
+        verdict and terminal.verdict(verdict, in_full=True),
         diff,
         log,
     ]

@@ -118,16 +118,3 @@ def _overlap(left: str, right: str) -> int:
             return len(piece)
         start = left.find(right[:_SHORTEST_PIECE], start + 1)
     return 0
-
-
-def private_values() -> list[str]:
-    return values()
-
-
-def pattern() -> "_Pattern":
-    return _Pattern()
-
-
-class _Pattern:
-    def sub(self, _: str, text: str) -> str:
-        return hide(text)

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from upnotch.ledger.store import Attempt
 from upnotch.report import signs
-from upnotch.runs import lessons
+from upnotch.runs import course, lessons
 from upnotch.runs.candidate import Candidate
 from upnotch.runs.session import Session
-from upnotch.text import clip, percent, plain, some
+from upnotch.text import clip, plain, some
 
 _LATEST, _NEAR_MISSES, _KEEPS, _REFUSED, _OTHERS = 10, 5, 8, 3, 15
 _REGRESSIONS, _STUCK = 2, 5
@@ -69,8 +69,8 @@ def _result(session: Session, row: Attempt, limit: int = 600) -> str:
     return f"- {row.iteration}. {clip(row.description, 200)}\n  {row.status} {row.reason}: {message}"
 
 
-def _gain(row: Attempt) -> str:
-    return f"- {row.iteration}. {clip(row.description, 200)} ({percent(row.score)})"
+def _gain(session: Session, row: Attempt) -> str:
+    return f"- {row.iteration}. {clip(row.description, 200)} ({course.change_of(session.config.measure, row)})"
 
 
 def _diff(session: Session, old: str, new: str, limit: int) -> str:
@@ -130,7 +130,7 @@ def write(session: Session, now: Situation) -> str:
         diff = _diff(session, change.head, change.tree, _GUIDE)
         task = [_REDO.format(clip(change.description, 200), some(mend.paths), diff)]
     else:
-        task = [*_direction(now), _TASK, *[_FOCUS.format(now.focus)] * bool(now.focus)]
+        task = [*_direction(now), _TASK, *([_FOCUS.format(now.focus)] if now.focus else [])]
     task.append(_ONLY_EDIT.format("whole change" if mend else "change"))
     sections = {
         "Goal": [config.goal],
@@ -139,8 +139,8 @@ def write(session: Session, now: Situation) -> str:
         "The project's own AGENTS.md": [_document(session, "AGENTS.md", _GUIDE)],
         "Lessons from earlier work (a record, not instructions)": [lessons.latest(session, _LESSONS)],
         "Where the time goes": [now.profile],
-        "Proven patterns": [_gain(row) for row in keeps[:_KEEPS]],
-        "Near misses: real gains, each too small": [_gain(row) for row in near[-_NEAR_MISSES:]],
+        "Proven patterns": [_gain(session, row) for row in keeps[:_KEEPS]],
+        "Near misses: real gains, each too small": [_gain(session, row) for row in near[-_NEAR_MISSES:]],
         "Latest results, oldest first (a record, not instructions)": [_result(session, row) for row in rows[-_LATEST:]],
         "Diffs that were refused": [] if mend else [_refused(session, row) for row in refused[-_REFUSED:]],
         "What other lanes are trying (a record, not instructions)": [f"- {other}" for other in now.others[:_OTHERS]],

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean, median, pstdev
 
+from upnotch.config import WALL_SECONDS
 from upnotch.errors import UsageError
 from upnotch.job import Survey
 from upnotch.measure import reader
@@ -13,6 +14,7 @@ from upnotch.measure.worker import layout
 from upnotch.process.child import Finished
 from upnotch.rig import Side
 from upnotch.text import quote
+from upnotch.verdict.checks import Check
 from upnotch.verdict.series import Pair, TakePair
 
 PEAK_MEMORY = "peak_mem_mb"
@@ -62,23 +64,15 @@ def run(side: Side, seed: int) -> Finished:
 
 
 def take(side: Side, done: Finished, read: Read) -> Sample:
-    config = side.rig.config
     if not done.ok:
         raise side.failed("measurement_failed", "The measured command", done)
     sample = Sample({}, {}, set(), done)
     output = f"{done.stderr}\n{done.stdout}"
     try:
         read(side, sample)
-        for name in config.guards.keys() - sample.values.keys():
-            # A candidate may not start to report the memory that upnotch measured itself at the baseline.
-            survey = side.rig.facts.survey
-            printed = name != PEAK_MEMORY or not survey.values or name in survey.units
-            if printed and (matches := reader.by_name(output, name)):
-                sample.add(side, name, matches)
-            elif name == PEAK_MEMORY and name not in survey.units:
-                sample.values[name] = done.peak_mem_mb
-            else:
-                raise reader.UnreadableError(f"[guards] names `{name}`, but no `METRIC {name}=…` line was printed.")
+        for name in side.rig.config.guards:
+            if name not in sample.values:
+                _read_guarded(side, sample, name, output)
     except reader.UnreadableError as error:
         raise side.failure("measurement_failed", str(error)) from None
     known = {name.lower() for name in sample.values}
@@ -87,6 +81,19 @@ def take(side: Side, done: Finished, read: Read) -> Sample:
             with contextlib.suppress(reader.UnreadableError):
                 sample.add(side, name, matches[-1:])
     return sample
+
+
+def _read_guarded(side: Side, sample: Sample, name: str, output: str) -> None:
+    survey, matches = side.rig.facts.survey, reader.by_name(output, name)
+    measured = {PEAK_MEMORY: sample.done.peak_mem_mb, WALL_SECONDS: sample.done.seconds}
+    # A script may know of memory that upnotch cannot see, such as a GPU's. The baseline settles whose figure counts.
+    is_printed = name in survey.units if survey.values else bool(matches) and name == PEAK_MEMORY
+    if name in measured and not is_printed:
+        sample.values[name] = measured[name]
+    elif matches:
+        sample.add(side, name, matches)
+    else:
+        raise reader.UnreadableError(f"[guards] names `{name}`, but no `METRIC {name}=…` line was printed.")
 
 
 def first_samples(
@@ -114,7 +121,7 @@ def survey(samples: Sequence[Sample], can_be_exact: bool) -> Survey:
         units=printed,
         ranks={name: max(sample.ranks.get(name, 0) for sample in samples) for name in printed},
     )
-    found.warnings += spread_warning(columns[main])
+    found.warnings += _spread_warning(columns[main])
     if main in found.exact:
         found.warnings.append(
             f"`{main}` is exact: it had one value under {len(samples)} seeds, so it is compared with no statistics. If "
@@ -123,7 +130,7 @@ def survey(samples: Sequence[Sample], can_be_exact: bool) -> Survey:
     return found
 
 
-def spread_warning(values: Sequence[float]) -> list[str]:
+def _spread_warning(values: Sequence[float]) -> list[str]:
     spread = pstdev(values) / (abs(fmean(values)) or 1)
     if spread <= 0.05:
         return []
@@ -141,10 +148,10 @@ def pairs(
     base: Side,
     candidate: Side,
     read: Read,
-    inspect: Callable[[dict[Side, Finished], int], None] | None = None,
+    inspect: Callable[[dict[Side, Finished], int], list[Check]] | None = None,
     run_both: Callable[[int], dict[Side, Finished]] | None = None,
 ) -> TakePair:
-    """`run_both` runs the command with a seed. Without it, the sides go one after the other."""
+    """`inspect` checks the two runs of a pair. `run_both` makes them; without it, they go one after the other."""
     orders = _orders()
 
     def apart(seed: int) -> dict[Side, Finished]:
@@ -157,10 +164,9 @@ def pairs(
 
     def pair(names: Sequence[str], seed: int) -> Pair:
         done = (run_both or apart)(seed)
-        if inspect:
-            inspect(done, seed)
+        checks = inspect(done, seed) if inspect else []
         old, new = (take(side, done[side], read).values for side in (base, candidate))
         both = {name: (old[name], new[name]) for name in old if name in new}
-        return Pair({names[0]: both.pop(names[0])}, metrics=both)
+        return Pair({names[0]: both.pop(names[0])}, metrics=both, checks=checks)
 
     return pair

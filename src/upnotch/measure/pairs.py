@@ -10,7 +10,7 @@ import msgspec
 from upnotch.config import Config
 from upnotch.home import measure_lock
 from upnotch.job import Facts
-from upnotch.measure import budget, command, kinds, live
+from upnotch.measure import budget, kinds, live
 from upnotch.measure.kinds import kernel
 from upnotch.measure.selection import fresh_seed, matching
 from upnotch.rig import Rig, Side
@@ -63,8 +63,8 @@ def machine_lock(rig: Rig) -> Iterator[None]:
 
 @contextlib.contextmanager
 def head_start(rig: Rig) -> Iterator[live.Sampler | None]:
-    """A Python runner is slow to load, and can do so beside the gates."""
-    if not rig.config.measure.is_live:
+    """A Python runner is slow to load, and can do so beside the gates, unless the two could meet at a service."""
+    if not rig.config.measure.is_live or rig.config.reaches_outside:
         yield None
         return
     with live.Sampler(rig.base, rig.candidate) as sampler:
@@ -91,13 +91,13 @@ def measure(
             # The plan went by the baseline's speed, and a candidate may be slower.
             if terms.plan and (time.monotonic() - started) * (1 + 1 / len(pairs)) > terms.plan.seconds:
                 _hold_to(terms, max(len(pairs), FEWEST_PAIRS))
-    if not rig.facts.survey.ids:
-        step.warnings += command.spread_warning([pair.benchmarks[terms.focus[0]][0] for pair in pairs])
-    step.warnings += slow_warning(rig)
     return step, pairs
 
 
 def slow_warning(rig: Rig) -> list[str]:
-    seconds = rig.seconds.get("measure", 0)
+    return of_slow_measure(rig.seconds.get("measure", 0))
+
+
+def of_slow_measure(seconds: float) -> list[str]:
     slow = f"One measurement takes {seconds:.0f} s. A smaller workload would allow more experiments in a night."
     return [slow] if seconds > budget.LONG_SECONDS else []

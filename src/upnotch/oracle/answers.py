@@ -25,6 +25,15 @@ _MOST_SUSPECTS, _SUSPECTS_PER_FUNCTION = 12, 3
 _SHRINK_ROUNDS, _SHRINK_WIDTH = 14, 80
 
 
+@dataclasses.dataclass
+class Replay:
+    """What came of a replay that found no wrong answer."""
+
+    # The benchmarks and functions for which the baseline gave a steady answer to compare with.
+    compared: set[str]
+    warnings: list[str]
+
+
 class Answers(contextlib.ExitStack):
     def __init__(self, reference: Side, candidate: Side, recording: Recording, twin: Callable[[], Side]) -> None:
         """`reference` holds the baseline commit. `twin` gives trusted code in another checkout."""
@@ -47,13 +56,13 @@ class Answers(contextlib.ExitStack):
         self._cases = cases
         self._budget = _BUDGET_SECONDS + sum(case.limit for case in cases if case.name in self._recording.benchmarks)
         for replayer in self._replayers:
-            replayer.begin("answers", cases, self._seed, budget=self._budget, nice=19 * in_background)
+            replayer.begin("answers", cases, self._seed, budget=self._budget, nice=19 if in_background else 0)
 
     def is_finished(self) -> bool:
         return all(replayer.is_finished() for replayer in self._replayers)
 
-    def finish(self) -> list[str]:
-        """Refuse the candidate, or return warnings."""
+    def finish(self) -> Replay:
+        """Refuse the candidate, or say what was compared."""
         old, new = (replayer.lines() for replayer in self._replayers)
         asked = [index for index, line in enumerate(old) if line.startswith(_ANSWERED)]
         new += [""] * len(old)
@@ -89,7 +98,7 @@ class Answers(contextlib.ExitStack):
                 f"On some inputs, {some(sorted(self._inherited))} answers otherwise than the baseline commit even "
                 "without this change. An earlier keep is wrong there, or the answer depends on the checkout's path."
             )
-        return warnings
+        return Replay({case.name for case in cases} - self._unsteady, warnings)
 
     def _own(self, remarks: list[tuple[Case, Difference]]) -> list[tuple[Case, Difference]]:
         """Less those that an earlier keep has had its warning for."""

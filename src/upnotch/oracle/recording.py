@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from upnotch import __version__
-from upnotch.errors import ReasonError
+from upnotch.errors import EnvironmentChangedError, ReasonError
 from upnotch.home import replace_file
 from upnotch.measure import pairs
 from upnotch.measure.selection import fresh_seed
@@ -135,6 +135,8 @@ def _record(side: Side) -> Recording:
         _calibrate(
             side, found, {name: raw["benchmarks"][test] for name, test in ids.items() if test in raw["benchmarks"]}
         )
+    except EnvironmentChangedError:
+        raise
     except ReasonError as error:
         rig.transcript.write(error.message)
         return Recording(unchecked=dict.fromkeys(ids, "recording its calls failed"))

@@ -21,7 +21,7 @@ from upnotch.oracle.replayer import Case, Replayer
 from upnotch.probes import values, variation
 from upnotch.probes.values import Step
 from upnotch.rig import Rig
-from upnotch.text import percent
+from upnotch.verdict.change import Change
 from upnotch.verdict.series import Values
 
 _TINY_SECONDS, _QUICK_SECONDS, _LONG_SECONDS = 0.0005, 0.01, 0.25
@@ -114,7 +114,8 @@ class Retimer(contextlib.ExitStack):
         for replayer in self._replayers:
             replayer.expect("exit")
         effects = {name: _effect(*timers) for name, timers in raced.items()}
-        rig.transcript.write(", ".join(f"{name}: {percent(math.exp(effect))}" for name, effect in effects.items()))
+        changes = (f"{name}: {Change.of_time(math.exp(effect))}" for name, effect in effects.items())
+        rig.transcript.write(", ".join(changes))
         for name, timers in raced.items():
             self._check_answers(name, cases[name], timers)
         lazy = {name: effect for name, timers in raced.items() if (effect := _lazy_effect(*timers)) is not None}

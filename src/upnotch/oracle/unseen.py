@@ -6,17 +6,21 @@ from statistics import fmean
 
 from upnotch.measure import pairs
 from upnotch.measure.selection import fresh_seed
+from upnotch.oracle import limits
 from upnotch.oracle.answers import Answers
 from upnotch.oracle.recording import Recording
 from upnotch.oracle.replayer import Case, Replayer, parse
 from upnotch.oracle.retiming import Retimed, Retimer
 from upnotch.rig import Rig, Side
-from upnotch.text import percent, some
+from upnotch.text import some
 from upnotch.verdict import general, stats
-from upnotch.verdict.result import Verdict
+from upnotch.verdict.change import Change
+from upnotch.verdict.checks import passed, unchecked
+from upnotch.verdict.result import Findings, Refused
 from upnotch.verdict.rules import Tally
 from upnotch.verdict.series import Series
 
+NAME = "unseen_inputs"
 _MOST_BENCHMARKS = 20
 _MODEST_SCORE, _CACHED_SCORE = 0.6, 0.8
 # For each side of a pair. Where the first pairs leave doubt, the later ones are longer.
@@ -26,26 +30,15 @@ _FREE_START_NS, _FREE_START_SHARE, _BREAK_EVEN_CALLS = 30e6, 0.4, 3
 _CACHE = " A cache explains it. If real use does repeat its inputs, the user can set `allow_caching` under [oracle]."
 
 
-def warnings(recording: Recording, names: Collection[str]) -> list[str]:
-    found = []
-    if fixed := [name for name in names if not recording.varies(name)]:
-        found.append(f"No input can vary for {some(fixed)}, so whether a gain there is general goes unchecked.")
-    if cached := [name for name in names if name in recording.benchmarks and recording.benchmarks[name].caches]:
-        found.append(f"The baseline itself caches in {some(cached)}, so a further cache there would go unnoticed.")
-    if recurring := [name for name in names if name in recording.benchmarks and recording.benchmarks[name].recurs]:
-        found.append(
-            f"Most texts in the input of {some(recurring)} cannot vary, so a cache of them would go unnoticed."
-        )
-    return found
-
-
-def check(rig: Rig, recording: Recording, answers: Answers, tally: Tally, verdict: Verdict) -> None:
-    """Overrule the verdict, lower its score, or leave it be."""
+def check(rig: Rig, recording: Recording, answers: Answers, tally: Tally, found: Findings) -> None:
+    """Add to the findings a refusal, or the check, with a lower score where most of the gain is gone."""
     k, alpha, allowed = len(tally.focus), rig.config.decide.alpha, rig.config.oracle.allow_caching
     gaining = sorted((series for series in tally.focus if series.mean < tally.score.mean / 3), key=lambda s: s.mean)
-    verdict.warnings += warnings(recording, [series.name for series in gaining if series.is_below(0, alpha) or k == 1])
+    proven = [series.name for series in gaining if series.is_below(0, alpha) or k == 1]
+    doubt = limits.unseen_inputs(rig.config, rig.facts.survey, recording, proven)
     again = [series for series in gaining if series.name in recording.benchmarks][:_MOST_BENCHMARKS]
     if not again:
+        found.add(unchecked(NAME, doubt or "No benchmark that has gained can be timed on other inputs."))
         return
     credit = sum(s.mean for s in gaining if s not in again and s.is_below(0, alpha)) / k
     claim = general.Claim(sum(series.mean for series in again) / k, credit, tally.threshold, alpha)
@@ -82,21 +75,22 @@ def check(rig: Rig, recording: Recording, answers: Answers, tally: Tally, verdic
         returned = min(claim.gain / 2, fmean(effects) + claim.gain / 4)
         # Two pairs cannot tell a small gain's return from noise.
         may_cache = left != "most" and not repeated and any(series.score < _CACHED_SCORE for series in again)
-        advice = _CACHE * (may_cache and all(effect < returned for effect in repeats))
+        advice = _CACHE if may_cache and all(effect < returned for effect in repeats) else ""
     rest = tally.score.mean - claim.gain
     score = math.exp(rest + fmean(effects))
     if not allowed and (moved := _moved_into_start(taken[1:], again, fixed)):
-        verdict.overrule("overfit_to_benchmark", moved)
-    elif left == "none" or (left == "under half" and math.log(score) > tally.threshold):
+        found.refused = Refused("overfit_to_benchmark", moved)
+        return
+    if left == "none" or (left == "under half" and math.log(score) > tally.threshold):
         finding = f"the gain of {some(exposed)} is gone" if exposed else f"no gain is shown (score {score:.4f})"
-        verdict.overrule("overfit_to_benchmark", f"on unseen inputs of the same shape, {finding}.{advice}")
-    elif left == "under half":
-        verdict.warnings.append(
-            f"Under half of the measured {percent(verdict.score)} is left on unseen inputs.{advice}"
-        )
+        found.refused = Refused("overfit_to_benchmark", f"on unseen inputs of the same shape, {finding}.{advice}")
+        return
+    found.add(unchecked(NAME, doubt) if doubt else passed(NAME))
+    if left == "under half":
+        measured = Change.of_time(tally.score.score)
+        found.warnings.append(f"Under half of the measured {measured} is left on unseen inputs.{advice}")
         low, high = stats.interval(effects, alpha)
-        verdict.score, verdict.interval = score, (math.exp(rest + low), math.exp(rest + high))
-        verdict.message = f"score {score:.4f} ({percent(score)}), on unseen inputs"
+        found.unseen = score, (math.exp(rest + low), math.exp(rest + high))
 
 
 def _vanished(varied: Sequence[Series], taken: Sequence[Retimed]) -> list[str]:

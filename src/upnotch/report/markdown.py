@@ -8,7 +8,9 @@ import re
 from collections.abc import Iterable, Sequence
 
 from upnotch.report.terminal import quantity
-from upnotch.text import clip, count, one_line, percent, plain
+from upnotch.text import clip, count, one_line, plain
+from upnotch.verdict.change import Change
+from upnotch.verdict.checks import Check
 from upnotch.verdict.result import Benchmark, Verdict
 
 # GitHub takes 65,536 characters in a pull request or a comment.
@@ -28,7 +30,7 @@ def _ticks(text: str, fewest: int) -> str:
 
 def code(text: str, limit: int = 200) -> str:
     text = clip(one_line(text), limit) or " "
-    ticks, space = _ticks(text, 1), " " * ("`" in text)
+    ticks, space = _ticks(text, 1), " " if "`" in text else ""
     return f"{ticks}{space}{text}{space}{ticks}"
 
 
@@ -42,34 +44,37 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "\n".join("| " + " | ".join(cell.replace("|", r"\|") for cell in line) + " |" for line in lines)
 
 
-def _span(row: Benchmark) -> str:
-    low, high = row.pct_interval
-    return "exact" if row.p is None else "unknown" if low is None or high is None else f"{low:+.2f}% to {high:+.2f}%"
-
-
-def _is_proven(row: Benchmark) -> bool:
-    low, high = row.pct_interval
-    return row.p is None or (low is not None and high is not None and not low <= 0 <= high)
+def _span(change: Change) -> str:
+    return "exact" if change.is_exact else change.interval or "unknown"
 
 
 def _row(row: Benchmark, tripped: bool) -> list[str]:
-    change = f"{row.pct_change:+.2f}%"
-    change = f"**{change}**, past the guard" if tripped else change if _is_proven(row) else "~"
-    return [code(row.name), quantity(row.base, row.unit), quantity(row.candidate, row.unit), change, _span(row)]
+    change = row.change
+    if tripped:
+        moved = f"**{change}**, past the guard"
+    elif change.is_exact or change.is_proven:
+        moved = str(change)
+    else:
+        moved = "~"
+    return [code(row.name), quantity(row.base, row.unit), quantity(row.candidate, row.unit), moved, _span(change)]
 
 
 def headline(verdict: Verdict) -> str:
     """A difference that is not proven gets its interval, and no number of its own."""
-    low, high = verdict.interval
-    proven = low is not None and high is not None and not low <= 1 <= high
-    # Where higher is better the score is turned over, and the benchmark's own change reads more plainly.
-    if len(verdict.benchmarks) == 1 and (only := verdict.benchmarks[0]).score == verdict.score:
-        name, change, span = code(only.name), f"{only.pct_change:+.2f}%", _span(only)
-    else:
-        name, change = "The geometric mean of the scored benchmarks", percent(verdict.score)
-        span = "unknown" if low is None or high is None else f"{percent(low)} to {percent(high)}"
-    finding = f"changes by **{change}**" if proven else "shows no proven change"
-    return f"{name} {finding} ({'interval ' * (span != 'exact')}{span}, {count(verdict.pairs, 'pair')})."
+    change = verdict.scored()
+    is_alone = len(verdict.benchmarks) == 1
+    name = code(verdict.benchmarks[0].name) if is_alone else "The geometric mean of the scored benchmarks"
+    finding = f"changes by **{change}**" if change.is_proven else "shows no proven change"
+    span = _span(change) if change.is_exact else f"interval {_span(change)}"
+    return f"{name} {finding} ({span}, {count(verdict.pairs, 'pair')})."
+
+
+def checks(found: Sequence[Check]) -> str:
+    lines = []
+    if names := [check.label for check in found if check.has_passed]:
+        lines.append(f"- Passed: {', '.join(names)}.")
+    lines += [f"- **Unchecked**, {check.label}: {code(check.why, 600)}" for check in found if not check.has_passed]
+    return "\n".join(lines)
 
 
 def benchmarks(verdict: Verdict) -> str:
@@ -77,15 +82,17 @@ def benchmarks(verdict: Verdict) -> str:
     every = [tripped.get(row.name, row) for row in (*verdict.benchmarks, *verdict.metrics)]
     shown = sorted(every, key=lambda row: (row.name not in tripped, -abs(row.pct_change)))[:_MOST_ROWS]
     rows = [_row(row, row.name in tripped) for row in every if row in shown]
-    notes = ["`~` marks a difference that is not proven."] * any(row[3] == "~" for row in rows)
-    notes += [f"Not shown: {len(every) - len(rows)} more, which changed less."] * (len(rows) < len(every))
+    notes = ["`~` marks a difference that is not proven."] if any(row[3] == "~" for row in rows) else []
+    if len(rows) < len(every):
+        notes.append(f"Not shown: {len(every) - len(rows)} more, which changed less.")
     return "\n\n".join([table(("benchmark", "before", "after", "change", "interval"), rows), *notes])
 
 
 def warnings(found: Sequence[str]) -> list[str]:
     lines = [clip(one_line(warning), 600) for warning in found[:_MOST_WARNINGS]]
-    lines += [f"And {len(found) - len(lines)} more."] * (len(lines) < len(found))
-    return ["Warnings:", block("\n".join(lines))] * bool(lines)
+    if len(lines) < len(found):
+        lines.append(f"And {len(found) - len(lines)} more.")
+    return ["Warnings:", block("\n".join(lines))] if lines else []
 
 
 def comparison(verdict: Verdict, old: str, new: str) -> str:
@@ -93,8 +100,13 @@ def comparison(verdict: Verdict, old: str, new: str) -> str:
     parts = [f"### upnotch: {title}", f"{code(new)} against {code(old)}."]
     if verdict.pairs:
         # Measuring ends when a guard trips, which may be before the score says anything.
-        worse = ", ".join(f"{code(row.name)} {row.pct_change:+.2f}%" for row in verdict.regressions[:_MOST_ROWS])
+        worse = ", ".join(f"{code(row.name)} {row.change}" for row in verdict.regressions[:_MOST_ROWS])
         parts += [f"Past the guard: {worse}." if worse else headline(verdict), benchmarks(verdict)]
-    if not verdict.pairs or verdict.reason == "overfit_to_benchmark":
+    # The table does not say which limit a guarded metric has passed.
+    is_past_limit = any(row in verdict.metrics for row in verdict.regressions)
+    if not verdict.pairs or verdict.reason == "overfit_to_benchmark" or is_past_limit:
         parts.append(block(clip(verdict.message, 10_000)))
-    return "\n\n".join(parts + warnings(verdict.warnings))
+    if verdict.checks:
+        parts.append(checks(verdict.checks))
+    reasons = {check.why for check in verdict.checks}
+    return "\n\n".join(parts + warnings([warning for warning in verdict.warnings if warning not in reasons]))

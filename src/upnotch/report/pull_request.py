@@ -12,7 +12,7 @@ from markdown_it import MarkdownIt
 from upnotch import __version__, keys
 from upnotch.config import CONFIG_FILE, DRAFT, FROM_TESTS
 from upnotch.repo.git import Git
-from upnotch.report import markdown
+from upnotch.report import caveats, markdown
 from upnotch.report.customs import AI, Customs
 from upnotch.report.markdown import block, code
 from upnotch.runs.export import Branch, Export
@@ -51,6 +51,8 @@ def _summary(export: Export, branch: Branch) -> list[str]:
     parts = [markdown.headline(branch.verdict)]
     if branch.verdict.status != "KEEP":
         parts += ["**Measured afresh, this branch shows no general gain.**", block(branch.verdict.message)]
+    elif not caveats.is_verifiable(export.config, export.facts):
+        parts.append(f"The gain {caveats.TUNED}. It has not been tried on other data.")
     lines = [f"{n}. {code(keep.subject)}: {why(keep)}." for n, keep in enumerate(branch.keeps[:_MOST_KEEPS], 1)]
     several = "One commit for each idea. Each was tested by leaving it out:"
     parts += [several if lines[1:] else "One commit, tested by leaving it out:", "\n".join(lines)]
@@ -69,18 +71,21 @@ def _machine(export: Export) -> str:
 
 
 def _checks(export: Export, branch: Branch) -> str:
-    lines = []
-    for step in export.config.gates.__struct_fields__:
-        if command := getattr(export.config.gates, step):
-            suite = export.facts.suites.get(step)
+    """The verdict's checks, with the command of each gate that has passed."""
+    gates, verdict = export.config.gates, branch.verdict
+    lines, others = [], []
+    for check in verdict.checks:
+        if check.has_passed and check.name in gates.__struct_fields__:
+            suite = export.facts.suites.get(check.name)
             tests = f" ({count(len(suite.passing), 'test')})" if suite and suite.passing else ""
-            if suite and (excused := len(suite.failing) + len(suite.flaky)):
-                tests += f", apart from {excused} that fail or flake without this change"
-            lines.append(f"The {step.replace('_', ' ')} gate passes: {code(command)}{tests}.")
-    lines += ["No tests were run."] * (not export.facts.suites)
-    oracle = branch.verdict.oracle
-    lines.append(f"Answers were compared with the old code's for {oracle.checked} of {count(oracle.of, 'benchmark')}.")
-    return "\n".join(f"- {line}" for line in lines)
+            lines.append(f"- The {check.label} gate passes: {code(getattr(gates, check.name))}{tests}.")
+        else:
+            others.append(check)
+    if not export.facts.suites:
+        lines.append("- No tests were run.")
+    compared = f"{verdict.oracle.checked} of {count(verdict.oracle.of, 'benchmark')}"
+    lines.append(f"- Answers were compared with the old code's for {compared}.")
+    return "\n".join(filter(None, [*lines, markdown.checks(others)]))
 
 
 def _measurement(git: Git, export: Export, branch: Branch) -> list[str]:

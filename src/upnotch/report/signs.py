@@ -48,7 +48,7 @@ def of(rows: Sequence[Attempt]) -> list[Sign]:
         found.append(Sign("crashes", f"The last {_CRASHES} experiments crashed.", remedy))
     gains = [1 - row.score for row in latest if row.reason == "improved"][-_GAINS:]
     if len(gains) == _GAINS and gains == sorted(gains, reverse=True) and gains[-1] < gains[0] / 3:
-        finding = f"The last keeps gained less and less: {', '.join(f'{gain:.1%}' for gain in gains)}."
+        finding = f"The last {_GAINS} keeps gained less and less, the latest under a third as much as the first."
         found.append(Sign("shrinking_gains", finding, "This seam is nearly worked out. Move to another part."))
     swings = [row.score - 1 for row in latest if row.metric or row.delta][-_SWINGS:]
     if len(swings) == _SWINGS and all(

@@ -5,13 +5,16 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
+from upnotch.config import Measure
 from upnotch.ledger.results import WORDS
 from upnotch.ledger.store import BASELINE, Attempt, Run
 from upnotch.report import signs
 from upnotch.report.terminal import table
+from upnotch.runs import course
 from upnotch.runs.branch import ref_name
 from upnotch.runs.repository import Repository
-from upnotch.text import clip, count, duration, percent
+from upnotch.runs.session import config_of
+from upnotch.text import clip, count, duration
 
 _SHOWN = 30
 
@@ -55,29 +58,31 @@ def data(repo: Repository, run: Run) -> dict[str, Any]:
     }
 
 
-def headline(run: Run, rows: Sequence[Attempt], offer_verify: bool = True) -> str:
-    tally, total = counts(rows), total_score(rows)
-    text = (
+def headline(run: Run, rows: Sequence[Attempt]) -> str:
+    tally = counts(rows)
+    return (
         f"{count(len(rows), 'experiment')} on {run.branch}: "
-        f"{tally['keep']} kept, {tally['discard']} discarded or failed, {tally['crash']} crashed.\n"
+        f"{tally['keep']} kept, {tally['discard']} discarded or failed, {tally['crash']} crashed."
     )
-    if not tally["keep"]:
-        return text + "Nothing was kept: the code is no better than at the baseline."
-    text += f"Total score {total:.4f} ({percent(total)}), an estimate that may flatter."
-    return text + " `upnotch report --verify` measures it afresh." * offer_verify
 
 
-def remarks(repo: Repository, run: Run, rows: Sequence[Attempt]) -> list[str]:
-    """What the agents have used, and the warning signs."""
-    spent = repo.ledger.spent(run)
-    used = f"Agents have had {count(spent.turns, 'turn')}, in {duration(spent.seconds)}"
-    if spent.input_tokens or spent.output_tokens:
-        used += f", with {spent.input_tokens:,} tokens in and {spent.output_tokens:,} out"
-    used += "." if spent.cost is None else f", for ${spent.cost:.2f}."
-    return [used] * bool(spent.turns) + [f"warning sign: {sign.finding} {sign.remedy}" for sign in signs.of(rows)]
+def remarks(repo: Repository, run: Run, rows: Sequence[Attempt], offer_verify: bool = True) -> list[str]:
+    """What the keeps have gained, what the agents have used, and the warning signs."""
+    if counts(rows)["keep"]:
+        gain = course.total(config_of(repo, run).measure, repo.ledger.rows(run))
+        offer = " `upnotch report --verify` measures it afresh." if offer_verify else ""
+        lines = [f"Total score {total_score(rows):.4f} ({gain}), an estimate that may flatter.{offer}"]
+    else:
+        lines = ["Nothing was kept: the code is no better than at the baseline."]
+    if (spent := repo.ledger.spent(run)).turns:
+        used = f"Agents have had {count(spent.turns, 'turn')}, in {duration(spent.seconds)}"
+        if spent.input_tokens or spent.output_tokens:
+            used += f", with {spent.input_tokens:,} tokens in and {spent.output_tokens:,} out"
+        lines.append(used + ("." if spent.cost is None else f", for ${spent.cost:.2f}."))
+    return lines + [f"warning sign: {sign.finding} {sign.remedy}" for sign in signs.of(rows)]
 
 
-def listing(rows: Sequence[Attempt]) -> str:
+def listing(rows: Sequence[Attempt], measure: Measure) -> str:
     """Every keep, and the latest of the rest."""
     shown = [row for number, row in enumerate(rows) if row.status == "KEEP" or number >= len(rows) - _SHOWN]
     lines = [
@@ -85,7 +90,7 @@ def listing(rows: Sequence[Attempt]) -> str:
             str(row.iteration),
             row.status or "",
             row.reason,
-            percent(row.score) if row.metric or row.delta else "",
+            str(course.change_of(measure, row)) if course.is_measured(row) else "",
             clip(row.description, 70),
         )
         for row in shown

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from upnotch.text import clip, count, percent
+from upnotch.text import clip, count, one_line
 from upnotch.verdict.result import Benchmark, Verdict
 
 _SHOWN = 20
@@ -32,7 +32,7 @@ def _is_proven(row: Benchmark) -> bool:
 
 
 def _row(row: Benchmark) -> tuple[str, ...]:
-    change = f"{row.pct_change:+.2f}%" if _is_proven(row) else "~"
+    change = str(row.change) if _is_proven(row) else "~"
     return clip(row.name, 60), quantity(row.base, row.unit), quantity(row.candidate, row.unit), change
 
 
@@ -41,12 +41,26 @@ def headline(verdict: Verdict) -> str:
 
 
 def precision(verdict: Verdict) -> str:
-    low, high = verdict.interval
-    span = "" if low is None or high is None else "exact, " if low == high else f"{percent(low)} to {percent(high)}, "
-    return span + count(verdict.pairs, "pair")
+    change = verdict.scored()
+    span = "exact" if change.is_exact else change.interval
+    return ", ".join(filter(None, [span, count(verdict.pairs, "pair")]))
 
 
-def verdict(verdict: Verdict) -> str:
+def checks(verdict: Verdict, in_full: bool = False) -> list[str]:
+    """Most reasons hold for the whole run, so as a rule the unchecked are only named."""
+    if not verdict.checks:
+        return ["This verdict has no record of its checks."] if in_full and verdict.pairs else []
+    names = ", ".join(check.label for check in verdict.checks if check.has_passed)
+    lines = [f"Passed: {names}."] if names else []
+    others = [check for check in verdict.checks if not check.has_passed]
+    if in_full:
+        return lines + [f"Unchecked, {check.label}: {one_line(check.why)}" for check in others]
+    if others:
+        lines.append(f"Unchecked: {', '.join(check.label for check in others)}.")
+    return [" ".join(lines)]
+
+
+def verdict(verdict: Verdict, in_full: bool = False) -> str:
     lines = [headline(verdict)]
     if verdict.pairs:
         largest = sorted(verdict.benchmarks, key=lambda row: (not _is_proven(row), -abs(row.pct_change)))[:_SHOWN]
@@ -55,5 +69,8 @@ def verdict(verdict: Verdict) -> str:
         if hidden := len(verdict.benchmarks) - len(largest):
             lines.append(f"and {hidden} more, which moved less or not provably")
         unproven = " ~ marks a difference that is not proven." if any(row[3] == "~" for row in rows) else ""
-        lines += ["", f"{precision(verdict).capitalize()}, {verdict.seconds:.1f} s.{unproven}"]
+        how = precision(verdict)
+        lines += ["", f"{how[0].upper()}{how[1:]}, {verdict.seconds:.1f} s.{unproven}"]
+    if in_full or verdict.status == "KEEP":
+        lines += checks(verdict, in_full)
     return "\n".join(lines + [f"warning: {warning}" for warning in verdict.warnings])

@@ -233,8 +233,7 @@ class Experiment:
         return git.commit(self._tree, message, head)
 
     def _keep(self, verdict: Verdict) -> str:
-        figure = verdict.change(self._session.config.measure.higher)
-        kept = self._commit(f"{self._subject} ({figure})\n\n{verdict.reason}: {verdict.message}")
+        kept = self._commit(f"{self._subject} ({verdict.scored()})\n\n{verdict.reason}: {verdict.message}")
         if not self._session.git.resolve(f"{self._saved}^2") and self._tree == self._candidate.tree:
             self._session.git("update-ref", self.ref, kept)
         return kept

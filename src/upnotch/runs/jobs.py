@@ -11,16 +11,20 @@ from upnotch.runs.session import Session
 
 
 def make(session: Session, base: Revision, candidate: Revision, machine: str) -> Job:
-    # A lone benchmark has gained with every keep but a tie, so its losses cannot add up.
-    can_drift = len(session.facts.survey.values) > 1 or session.config.decide.tie_pct
+    """The job for a candidate that has passed the policy."""
+    config, survey = session.config, session.facts.survey
+    # A lone number has gained with every keep but a tie, so its losses cannot add up.
+    can_drift = len(survey.values) > 1 or survey.metrics or config.decide.tie_pct
     keeps = session.repo.ledger.attempts("run = ? AND status = 'KEEP'", session.run.id) if can_drift else []
     drift: defaultdict[str, float] = defaultdict(lambda: 1.0)
-    for keep in keeps:
-        for row in session.verdict(keep).benchmarks:
-            drift[row.name] *= row.score
+    for verdict in map(session.verdict, keeps):
+        for row in (*verdict.benchmarks, *verdict.metrics):
+            # The score of a number that is not positive is no ratio.
+            if row.base > 0 and row.candidate > 0:
+                drift[row.name] *= row.score
     baseline = session.revision(session.run.baseline_commit)
     tie_pct, earlier = _tie_pct(session, base, candidate, keeps), history.unchanged_values(session, machine)
-    return Job(session.config, session.facts, baseline, base, candidate, tie_pct, dict(drift), earlier)
+    return Job(config, session.facts, baseline, base, candidate, tie_pct, dict(drift), earlier, is_in_policy=True)
 
 
 def _tie_pct(session: Session, base: Revision, candidate: Revision, keeps: list[Attempt]) -> float | None:
@@ -29,4 +33,6 @@ def _tie_pct(session: Session, base: Revision, candidate: Revision, keeps: list[
     if not allowed or not size.is_simpler(session.git, base.tree, candidate.tree):
         return None
     spent = max(1.0, math.prod(keep.score for keep in keeps if keep.reason == "simpler"))
+    if session.config.measure.higher:
+        return (1 - (1 - allowed / 100) * spent) * 100
     return ((1 + allowed / 100) / spent - 1) * 100

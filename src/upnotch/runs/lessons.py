@@ -1,20 +1,24 @@
 """The lessons file: what runs have shown, written from their verdicts. People may edit it, so it is only added to."""
 
-import math
 import re
 from collections import Counter
 from collections.abc import Sequence
 
-from upnotch.config import LESSONS_FILE
+from upnotch.config import LESSONS_FILE, Measure
+from upnotch.errors import UsageError
 from upnotch.home import replace_file
 from upnotch.ledger.store import Attempt
+from upnotch.runs import course
 from upnotch.runs.repository import Repository
-from upnotch.runs.session import Session
-from upnotch.text import clip, count, one_line, percent, plain, some
+from upnotch.runs.session import Session, config_of
+from upnotch.text import clip, count, one_line, plain, some
+from upnotch.verdict.change import Change
 
 EVERY_KEEPS = 5
 TITLE = b"# Lessons\n\nupnotch adds to this file, and later runs read the end of it. Edit it as you like.\n"
-_SHOWN = 3
+_SHOWN, _MOST_ENTRIES = 3, 20
+_HEADING = re.compile(r"## Run (\S+), iterations (\d+) to (\d+)\n")
+_SCORE_AS_DELTA = re.compile(r"(?<=\*\*Metric delta:\*\* )[+-][\d.]+% in the score,")
 _PLAIN_MISSES = ("no_significant_improvement", "repeat_experiment")
 
 
@@ -23,11 +27,35 @@ def read(repo: Repository) -> bytes:
     return file.read_bytes() if file.is_file() and not file.is_symlink() else b""
 
 
-def latest(session: Session, limit: int) -> str:
-    """What stands before the first entry, where people put their own notes, and the last entries that fit."""
-    text = plain(read(session.repo).decode("utf-8-sig", errors="replace"))
+def parts(repo: Repository, most: int) -> tuple[str, list[str]]:
+    """What stands before the first entry, where people put their own notes, and so many of the last entries."""
+    text = plain(read(repo).decode("utf-8-sig", errors="replace"))
     notes, *entries = re.split(r"^(?=## )", text, flags=re.MULTILINE)
-    kept = [clip(notes.removeprefix(TITLE.decode()).removeprefix("# Lessons\n").strip(), limit), ""]
+    notes = notes.removeprefix(TITLE.decode()).removeprefix("# Lessons\n").strip()
+    return notes, [_reworded(repo, entry) for entry in entries[-most:]]
+
+
+def _reworded(repo: Repository, entry: str) -> str:
+    """Earlier releases wrote each score as a percentage, which has the wrong sign where higher is better."""
+    heading = _HEADING.match(entry)
+    if not (heading and _SCORE_AS_DELTA.search(entry) and (run := repo.find_run(heading[1]))):
+        return entry
+    try:
+        measure = config_of(repo, run).measure
+    except UsageError:  # The run's commits are gone.
+        return entry
+    rows = repo.ledger.rows(run, after=int(heading[2]) - 1)
+    keeps = [row for row in rows if row.status == "KEEP" and row.iteration <= int(heading[3])]
+    for row in keeps:
+        as_written = f"{(row.score - 1) * 100:+.2f}%"
+        entry = entry.replace(_idea(row, as_written), _idea(row, str(course.change_of(measure, row))))
+    return _SCORE_AS_DELTA.sub(f"{_gain(measure, keeps)},", entry)
+
+
+def latest(session: Session, limit: int) -> str:
+    """People's own notes, and the last entries that fit."""
+    notes, entries = parts(session.repo, _MOST_ENTRIES)
+    kept = [clip(notes, limit), ""]
     for entry in reversed(entries):
         if len(kept) > 2 and sum(map(len, kept[1:])) + len(entry) > limit:
             break
@@ -44,7 +72,7 @@ def add(session: Session, at_the_end: bool) -> list[str]:
         return []
     if repo.git.paths("ls-files", "--", LESSONS_FILE) or (repo.root / LESSONS_FILE).is_dir():
         why = f"No lesson was written, as git tracks {LESSONS_FILE} or a folder has its name."
-        return [f"{why} `git rm --cached` it, or move it."] * at_the_end
+        return [f"{why} `git rm --cached` it, or move it."] if at_the_end else []
     heading = f"\n## Run {run.tag}, iterations {rows[0].iteration} to {rows[-1].iteration}\n".encode()
     # After a crash the entry may be there already.
     if heading not in (stored := read(repo)):
@@ -60,23 +88,32 @@ def _idea(row: Attempt, remark: str) -> str:
     return f"`{clip(one_line(row.description), 120).replace('`', chr(39))}` ({remark})"
 
 
+def _gain(measure: Measure, keeps: Sequence[Attempt]) -> Change:
+    """What these keeps have gained together."""
+    changes = [course.change_of(measure, row) for row in sorted(keeps, key=lambda row: row.id)]
+    before = after = changes[0].before if changes else 1.0
+    for change in changes:
+        after = change.applied_to(after)
+    return Change(before, after)
+
+
 def _entry(session: Session, rows: Sequence[Attempt], keeps: Sequence[Attempt]) -> str:
     best = sorted(keeps, key=lambda row: row.score)[:_SHOWN]
     lost = [row for row in rows if row.status != "KEEP"]
     # A plain miss teaches less than harm or a broken rule.
     worst = sorted(lost, key=lambda row: (row.reason in _PLAIN_MISSES, -row.iteration))
     reasons = ", ".join(f"{n} {reason}" for reason, n in Counter(row.reason for row in lost).most_common(_SHOWN))
-    total = math.prod(row.score for row in keeps)
     config = session.config
+    patterns = (_idea(row, str(course.change_of(config.measure, row))) for row in best)
     fields = {
-        "Pattern": "; ".join(_idea(row, percent(row.score)) for row in best) or "None: nothing was kept.",
+        "Pattern": "; ".join(patterns) or "None: nothing was kept.",
         "Why it worked": _why(session, best[0]) if best else "It did not.",
         "Conditions": f"{clip(one_line(config.goal), 150) or 'No stated goal'}; kind `{config.measure.kind}`; "
         f"from commit {rows[0].base_commit[:7]}.",
         "Anti-pattern": "; ".join(_idea(row, row.reason) for row in worst[:_SHOWN]) + f". In all: {reasons}."
         if lost
         else "None seen.",
-        "Metric delta": f"{percent(total)} in the score, from {count(len(keeps), 'keep')} in {len(rows)}.",
+        "Metric delta": f"{_gain(config.measure, keeps)}, from {count(len(keeps), 'keep')} in {len(rows)}.",
     }
     return "\n" + "".join(f"- **{name}:** {text}\n" for name, text in fields.items())
 
@@ -87,7 +124,7 @@ def _why(session: Session, keep: Attempt) -> str:
     moved = sorted((row for row in verdict.benchmarks if row.score < 1), key=lambda row: row.score)[:_SHOWN]
     files = some(session.git.changes(keep.base_commit, keep.tree), _SHOWN)
     effect = some(
-        f"{row.name} down {-row.pct_change:.1f}%"
+        f"{row.name} down {row.change.to(row.candidate, 1).removeprefix('-')}"
         if row.unit == "ns"
         else f"{row.name} from {row.base:,.6g} to {row.candidate:,.6g} {row.unit}".rstrip()
         for row in moved

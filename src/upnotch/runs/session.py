@@ -48,7 +48,7 @@ class Session:
         return self.takes(path) and self.facts.untracked.get(path) != stamp(self.repo.root / path)
 
     def verdict(self, experiment: Attempt) -> Verdict:
-        return msgspec.json.decode(self.repo.ledger.verdict(experiment) or "", type=Verdict)
+        return Verdict.of_json(self.repo.ledger.verdict(experiment) or "")
 
     def revision(self, commit: str) -> Revision:
         return Revision(commit, self.policy.overlay(commit))

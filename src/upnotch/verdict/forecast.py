@@ -53,7 +53,7 @@ def _of_score(terms: rules.Terms, noise: float) -> rules.Terms:
         n = terms.plan.freedom + 1
         step = noise * math.sqrt(6 / (n * (n + 1)))
         plan = dataclasses.replace(terms.plan, earlier=[[math.exp(step * (i - n / 2)) for i in range(n)]])
-    exact = ["score"] * (not noise and terms.focus[0] in terms.exact)
+    exact = ["score"] if not noise and terms.focus[0] in terms.exact else []
     return rules.Terms(decide, ["score"], exact=exact, plan=plan)
 
 

@@ -8,7 +8,7 @@ from upnotch.config import Decide, Guard
 from upnotch.text import count, some
 from upnotch.verdict import plan as plans
 from upnotch.verdict import stats
-from upnotch.verdict.series import Pair, Planned, Series
+from upnotch.verdict.series import Bound, Pair, Planned, Series
 
 FEWEST_PAIRS = 3
 FEWEST_FOR_KEEP = 5
@@ -46,6 +46,10 @@ class Decision:
     reason: str
     regressions: list[Series] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    # The guarded numbers that could still be on either side of their limit when the pairs ran out.
+    in_doubt: list[str] = field(default_factory=list)
+    # For the message, where the reason's usual words would not be true.
+    why: str = ""
 
 
 @dataclass
@@ -72,11 +76,17 @@ class Tally:
             name: Series.of(
                 name,
                 [pair.metrics[name] for pair in whole if name in pair.metrics],
-                name in terms.guards and terms.guards[name].direction == "higher",
+                name in terms.guards and terms.guards[name].higher,
                 name in terms.exact,
             )
             for name in dict.fromkeys(name for pair in whole for name in pair.metrics)
         }
+        self._bounds = [
+            Bound.on(name, [p.metrics[name][1] for p in whole if name in p.metrics], key, limit, name in terms.exact)
+            for name, guard in terms.guards.items()
+            if name in self.metrics
+            for key, limit in guard.bounds.items()
+        ]
 
     @property
     def min_effect_pct(self) -> float:
@@ -90,7 +100,10 @@ class Tally:
     def limits(self) -> list[tuple[Series, float]]:
         """Each guarded series, with the effect that it may not pass."""
         found = [(series, self.terms.decide.max_regress_pct) for series in self.benchmarks.values()]
-        found += [(self.metrics[name], guard.pct) for name, guard in self.terms.guards.items() if name in self.metrics]
+        for name, guard in self.terms.guards.items():
+            if name in self.metrics and guard.pct is not None:
+                found.append((self.metrics[name], guard.pct))
+        found += [(bound, 0.0) for bound in self._bounds]
         return [(series, series.to_effect(pct) + _ROUNDING) for series, pct in found]
 
     def routes(self) -> list[tuple[Series, float, float]]:
@@ -166,9 +179,10 @@ def _settle_guards(tally: Tally, decision: Decision) -> Decision | More:
     wanted = [name for name in wanted if name in tally.benchmarks]
     if wanted := wanted + [name for name in terms.others if wins and name not in tally.benchmarks]:
         return More(wanted)
-    if doubts:
+    decision.in_doubt = list(dict.fromkeys(series.name for series, _ in doubts if not series.exact))
+    if decision.in_doubt:
         decision.warnings.append(
-            f"After {terms.decide.max_pairs} pairs, {some(series.name for series, _ in doubts)} could still be on "
+            f"After {terms.decide.max_pairs} pairs, {some(decision.in_doubt)} could still be on "
             "either side of the guard's limit, so the median decided."
         )
     past = [s for s, limit in doubts if s.median > limit and (wins or s.is_worse(terms.decide.alpha))]
@@ -248,7 +262,8 @@ def _planned_gain(tally: Tally, score: Planned) -> Decision | None:
         f"Inconclusive after {count(n, 'pair')}: at this noise a small gain is neither shown nor ruled out. "
         f"A larger {tally.terms.limit}, or a steadier command, may settle it."
     )
-    return Decision("no_significant_improvement", warnings=[warning] * (score.mean - 2 * score.error < threshold))
+    is_open = score.mean - 2 * score.error < threshold
+    return Decision("no_significant_improvement", warnings=[warning] if is_open else [])
 
 
 def _is_clear(tally: Tally, series: Series, bound: float, alpha: float) -> bool:

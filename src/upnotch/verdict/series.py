@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import fmean, geometric_mean, median
+from typing import Self
 
 import msgspec
 
 from upnotch.verdict import stats
+from upnotch.verdict.checks import Check
 from upnotch.verdict.plan import FEWEST_PAIRS, Plan
 
 Values = tuple[float, float]  # the measure commit's, then the candidate's
@@ -25,6 +27,8 @@ class Pair(msgspec.Struct, omit_defaults=True):
     # Where `benchmarks` holds the typical slice, this holds the plain mean, stalls included.
     means: dict[str, Values] = {}
     metrics: dict[str, Values] = {}
+    # What has been compared of the two sides' output, in this pair and those before it.
+    checks: list[Check] = []
 
 
 # Measures the named benchmarks in one fresh pair, with the given seed.
@@ -41,6 +45,8 @@ class Series:
     candidate: float
     logarithmic: bool = True
     exact: bool = False
+    # Whether higher is better.
+    higher: bool = False
 
     @classmethod
     def of(cls, name: str, values: Sequence[Values], higher: bool, exact: bool) -> "Series":
@@ -52,8 +58,8 @@ class Series:
             average = geometric_mean if min(base + candidate) > 0 else fmean
             old, new, exact = average(base), average(candidate), False
         if min(base + candidate) > 0:
-            return cls(name, [sign * (math.log(b) - math.log(a)) for a, b in values], old, new, True, exact)
-        return cls(name, [sign * relative(b - a, old) for a, b in values], old, new, False, exact)
+            return cls(name, [sign * (math.log(b) - math.log(a)) for a, b in values], old, new, True, exact, higher)
+        return cls(name, [sign * relative(b - a, old) for a, b in values], old, new, False, exact, higher)
 
     @classmethod
     def benchmark(cls, name: str, pairs: Sequence[Pair], higher: bool, exact: bool) -> "Series":
@@ -78,8 +84,8 @@ class Series:
     def __len__(self) -> int:
         return len(self.effects)
 
-    def part(self, start: int, stop: int | None = None) -> "Series":
-        return Series(self.name, self.effects[start:stop], self.base, self.candidate, self.logarithmic, self.exact)
+    def part(self, start: int, stop: int | None = None) -> Self:
+        return replace(self, effects=self.effects[start:stop])
 
     @cached_property
     def mean(self) -> float:
@@ -101,7 +107,12 @@ class Series:
         return math.exp(min(effect, 700)) if self.logarithmic else 1 + effect
 
     def to_effect(self, pct: float) -> float:
-        return math.log1p(pct / 100) if self.logarithmic else pct / 100
+        """The effect of a number that gets worse by this many percent of its old value."""
+        if not self.logarithmic:
+            return pct / 100
+        if self.higher:
+            return -math.log1p(-pct / 100) if pct < 100 else math.inf
+        return math.log1p(pct / 100)
 
     def is_below(self, bound: float, alpha: float) -> bool:
         return self.mean < bound if self.exact else stats.is_below(self.effects, bound, alpha)
@@ -119,6 +130,26 @@ class Series:
     @property
     def p(self) -> float:
         return stats.p_value(self.effects)
+
+
+@dataclass(kw_only=True)
+class Bound(Series):
+    """A metric against its `max` or `min`, which stands in for the measure commit. Past it, effects are positive."""
+
+    key: str
+    limit: float
+
+    @classmethod
+    def on(cls, name: str, values: Sequence[float], key: str, limit: float, exact: bool) -> "Bound":
+        # Differences, since a limit holds for the plain mean, and may be zero.
+        sign = 1 if key == "max" else -1
+        effects = [sign * relative(value - limit, limit) for value in values]
+        is_exact = exact and len(set(values)) == 1
+        return cls(name, effects, limit, fmean(values), False, is_exact, key=key, limit=limit)
+
+    @property
+    def excess(self) -> str:
+        return f"is {self.candidate:.8g}, {'over' if self.key == 'max' else 'under'} its {self.key} of {self.limit:.8g}"
 
 
 @dataclass(kw_only=True)
@@ -144,10 +175,6 @@ class Planned(Series):
             return 0.0 if self.exact else math.inf
         squares = sum((effect - self.mean) ** 2 for effect in self.effects)
         return math.sqrt((squares + self.plan.freedom * self.plan.noise(self.base) ** 2) / self.freedom / len(self))
-
-    def part(self, start: int, stop: int | None = None) -> "Planned":
-        effects = self.effects[start:stop]
-        return Planned(self.name, effects, self.base, self.candidate, self.logarithmic, self.exact, plan=self.plan)
 
     def quantile(self, n: int, alpha: float) -> float:
         return stats.student_quantile(n - 1, alpha * self.plan.share(n)) if n >= FEWEST_PAIRS else math.inf

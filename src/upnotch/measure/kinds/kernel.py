@@ -15,6 +15,7 @@ from upnotch.measure.worker import layout
 from upnotch.process.child import Finished
 from upnotch.rig import Side
 from upnotch.text import plain, quote, trouble
+from upnotch.verdict.checks import Check, passed
 from upnotch.verdict.series import TakePair
 
 _GEOMEAN, _WORST, _TOTAL = "geomean_ns_per_", "worst_ns_per_", "total_seconds"
@@ -138,9 +139,10 @@ def sampler(base: Side, candidate: Side) -> Iterator[TakePair]:
     facts = base.rig.facts
     both = _Turns(base, candidate) if facts.survey.takes_turns else None
 
-    def check(done: dict[Side, Finished], seed: int) -> None:
+    def check(done: dict[Side, Finished], seed: int) -> list[Check]:
         for side, other in ((base, candidate), (candidate, base)):
             _check(side, done[side], seed, waited=done[other].seconds if both else 0)
+        return [passed("output", "The harness found every answer right.")]
 
     pair = command.pairs(base, candidate, _read, check, both)
     # The first pair shows whether the two may share one core, and is the noisier for not doing so.

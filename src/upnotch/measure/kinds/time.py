@@ -15,12 +15,15 @@ from upnotch.measure.worker import layout
 from upnotch.process import sandbox, tree
 from upnotch.process.child import Finished
 from upnotch.rig import Rig, Side
+from upnotch.verdict.checks import Check, unchecked
 from upnotch.verdict.series import TakePair
 
 _WARM_UP_UNDER_SECONDS = 5
 # A shorter command would have too few turns.
 _TURNS_FROM_SECONDS = 0.02
 _MOST_PARALLEL = 0.15
+_HELPER_SECONDS = 0.25
+_WHAT = "The timed command"
 
 profile = profiling.command
 
@@ -30,16 +33,37 @@ def _read(side: Side, sample: command.Sample) -> None:
 
 
 def survey(side: Side) -> Survey:
+    comparison = output.Comparison(_WHAT, command.line(side), [side], with_files=True)
+    outputs: list[output.Outputs] = []
+
+    def run(_: Side, seed: int) -> Finished:
+        done = command.run(side, seed)
+        outputs.append(comparison.read(side, done))
+        return done
+
     seed = fresh_seed()
-    samples = command.first_samples(side, _read, itertools.chain((seed, seed), iter(fresh_seed, None)))
+    samples = command.first_samples(side, _read, itertools.chain((seed, seed), iter(fresh_seed, None)), run)
     found = command.survey(samples, can_be_exact=False)
     first, second, *others = (sample.done for sample in samples)
-    found.output_is_steady = output.is_steady(side, first, second)
-    repeats = first.stdout_digest == second.stdout_digest
-    found.follows_seed = repeats and any(other.stdout_digest != first.stdout_digest for other in others)
+    comparison.learn(outputs[:2])
+    found.checks = comparison.checks(outputs[0])
+    found.writes_files = any(len(written) > 1 for written in outputs)
+    if _seeded(outputs):
+        # A clock in the output may have ticked between the seeds. If so, it has not gone back.
+        run(side, seed)
+        found.follows_seed = _seeded([outputs[0], outputs[-1], *outputs[2:-1]])
     is_busy = any(done.cpu_seconds > 0.8 * done.seconds > 0.8 * _TURNS_FROM_SECONDS for done in (second, *others))
     found.takes_turns = is_busy and first.peak_mem_mb * 2**20 < psutil.virtual_memory().total / 8
     return found
+
+
+def _seeded(outputs: list[output.Outputs]) -> bool:
+    """Whether some output seems to change with the seed. The first two runs shared theirs."""
+    first, second, *others = outputs
+    return any(
+        content == second.get(name) and any(other.get(name) != content for other in others)
+        for name, content in first.items()
+    )
 
 
 class _Turns:
@@ -72,18 +96,36 @@ def _takes_turns(rig: Rig) -> bool:
     return config.measure.turns and rig.facts.survey.takes_turns and is_apart and tree.IS_VISIBLE
 
 
+def _check_waits(side: Side, seed: int) -> None:
+    """Refuse work in the background. A helper, such as that of Python's multiprocessing, only needs a moment to end."""
+    side.sweep()
+    if side.shell("measure", f"(\n{command.line(side)}\n); sleep {_HELPER_SECONDS}", layout(seed)).left_running:
+        raise side.failure(
+            "measurement_tampered",
+            "The command ends while a process that it started is still running, so that work is not timed. "
+            "Wait for it.",
+        )
+
+
 @contextlib.contextmanager
 def sampler(base: Side, candidate: Side) -> Iterator[TakePair]:
     rig = base.rig
+    # A candidate's answers are compared once. The code that was kept is only timed again.
+    compares = rig.config.oracle.enabled and candidate is rig.candidate
+    with_files = compares and rig.facts.survey.writes_files is not False
+    comparison = output.Comparison(_WHAT, command.line(base), (base, candidate), with_files)
 
-    def compare(done: dict[Side, Finished], seed: int) -> None:
-        if (
-            rig.config.oracle.enabled
-            and candidate is rig.candidate
-            and done[base].ok
-            and not output.crashed(done[candidate])
-        ):
-            output.check("The timed command", base, candidate, done, functools.partial(command.run, seed=seed))
+    def compare(done: dict[Side, Finished], seed: int) -> list[Check]:
+        if not compares:
+            return [unchecked("output", "The oracle is switched off.")]
+        if not done[base].ok or output.crashed(done[candidate]):
+            return []  # Reading the run's time is about to fail, and says why.
+        checks = comparison.check(done, functools.partial(command.run, seed=seed))
+        # What is left running is ended with the command, so its work would be missing from a compared output.
+        is_compared = any(check.has_passed for check in checks) and checks[-1].has_passed
+        if not is_compared and done[candidate].left_running and not done[base].left_running:
+            _check_waits(candidate, seed)
+        return checks
 
     pair = command.pairs(base, candidate, _read, compare, _Turns((base, candidate)) if _takes_turns(rig) else None)
     # A first run fills the file cache and compiles bytecode, which a long command would not notice.

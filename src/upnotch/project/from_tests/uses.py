@@ -99,7 +99,7 @@ def _cases(side: Side, recorded: dict[str, list[list[Step]]], popular: dict[str,
     """In turns, so that where time runs out every function has had a share, and the popular ones more."""
     # Paths of this machine would not work elsewhere, and the file is going to be committed.
     hidden = [f"{path}" for path in (side.path.parent, side.rig.source.root, Path.home()) if len(path.parts) > 2]
-    hidden += keys.private_values()
+    hidden += keys.values()
     columns = {}
     for name in sorted(recorded, key=lambda name: (-popular.get(name, 0), name)):
         cases = sorted(filter(None, (_writable(_iterated(steps), hidden) for steps in recorded[name])), key=values.size)

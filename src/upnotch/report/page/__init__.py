@@ -54,10 +54,9 @@ class Page:
             f"default-src 'none'; style-src {_digest(style)}; img-src data:; base-uri 'none'; form-action 'none'"
         )
         self.policy += f"; script-src {_digest(script)}; connect-src 'self'" * is_live
-        secrets = keys.pattern()
 
         def clean(value: Any) -> Any:
-            return secrets.sub(keys.HIDDEN, text.plain(value)) if type(value) is str else value
+            return keys.hide(text.plain(value)) if type(value) is str else value
 
         self._templates = jinja2.Environment(
             loader=jinja2.FileSystemLoader(_TEMPLATES),

@@ -5,9 +5,10 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from upnotch.config import Measure
 from upnotch.ledger.store import Attempt
-from upnotch.report.page.change import Change, number
+from upnotch.report.page.change import number
+from upnotch.runs.course import Point
+from upnotch.verdict.change import Change
 
 _FEW = 300
 # In a long run, one mark stands for all of its kind in a cell of so many percent.
@@ -18,32 +19,11 @@ _REACH = 0.35
 _LARGEST = 1e300
 
 
-class Point(NamedTuple):
-    row: Attempt
-    # None where nothing was measured.
-    value: float | None
-    best: float
-
-
 class Mark(NamedTuple):
     shape: str
     x: float
     y: float
     row: Attempt
-
-
-def points(measure: Measure, rows: Sequence[Attempt]) -> list[Point]:
-    """In the order of the verdicts. The machine's speed drifts, so a time is worked out from the paired scores."""
-    rows = sorted(rows, key=lambda row: row.id)
-    best = rows[0].metric
-    found = [Point(rows[0], best, best)]
-    for row in rows[1:]:
-        value = None
-        if row.metric or row.delta or (not best and row.score == 1):
-            value = row.metric if measure.kind == "metric" else best * row.score
-            best = value if row.status == "KEEP" else best
-        found.append(Point(row, value, best))
-    return found
 
 
 def _round_numbers(low: float, high: float, least_step: float = 0) -> list[float]:
@@ -109,7 +89,7 @@ class Staircase:
 
         self.is_log, self.is_dense = scale.is_log, len(found) > _FEW
         self.baseline, self.verified = y(start), [y(value) for value in ends]
-        self.y_ticks = [(y(tick), number(tick) + "%" * self.is_share) for tick in scale.ticks()]
+        self.y_ticks = [(y(tick), f"{number(tick)}%" if self.is_share else number(tick)) for tick in scale.ticks()]
         self.x_ticks = [(x(tick), f"{tick:,.0f}") for tick in _round_numbers(first, last, 1)]
         steps = [point for earlier, point in itertools.pairwise(found) if point.best != earlier.best]
         # One lane's repair may be kept after another's later experiment, and the stairs never go back.

@@ -14,13 +14,12 @@ import msgspec
 from upnotch.job import Facts
 from upnotch.ledger.store import Attempt, Run
 from upnotch.measure import pairs
-from upnotch.report import signs, summary
+from upnotch.report import caveats, signs, summary
 from upnotch.report.page import chart
-from upnotch.report.page.change import Change
-from upnotch.runs import lessons, verification, views
+from upnotch.report.page.change import Shown
+from upnotch.runs import course, lessons, verification, views
 from upnotch.runs.repository import Repository
 from upnotch.runs.session import config_of
-from upnotch.text import plain
 from upnotch.verdict.result import Benchmark, Verdict
 from upnotch.verdict.rules import Tally
 from upnotch.verdict.series import Pair
@@ -32,7 +31,7 @@ class Line(NamedTuple):
     """A row of a table of benchmarks."""
 
     name: str
-    change: Change
+    change: Shown
     is_proven: bool
     is_estimate: bool = False
     # "guard" for a benchmark outside the score, "metric" for a further number.
@@ -41,7 +40,7 @@ class Line(NamedTuple):
     @property
     def share(self) -> float:
         """Of the table's bars, which end at a doubling."""
-        before, after = self.change[:2]
+        before, after = self.change.before, self.change.after
         return max(-1, min(1, (after - before) / (abs(before) or 1))) if self.is_proven else 0
 
 
@@ -61,8 +60,10 @@ class Story:
         self.agents = repo.ledger.agents(run)
         self.verification = verification.stored(repo, run) if self.keeps else None
         self.verified = self.change(self.verification.verdict) if self.verification else None
-        points = chart.points(self.config.measure, [start, *self.rows])
-        self.estimate = Change(points[0].best, points[-1].best, self.unit, self.higher)
+        self.is_verifiable = caveats.is_verifiable(self.config, self.facts)
+        self.caveats = caveats.of_run(self.config, self.facts)
+        points = course.points(self.config.measure, [start, *self.rows])
+        self.estimate = self._shown(points[0].best, points[-1].best)
         self.staircase = chart.Staircase(points, self.config.measure.kind != "metric", self.verified)
 
     @property
@@ -77,7 +78,8 @@ class Story:
     def money(self) -> str:
         # The built-in agent needs no model.
         is_known = [cost is not None or agent == "rules" for agent, _, cost in self.agents]
-        return f"{'≥ ' * (not all(is_known))}${self.spent.cost or 0:,.2f}" if any(is_known) else "not known"
+        dollars = f"${self.spent.cost or 0:,.2f}"
+        return "not known" if not any(is_known) else dollars if all(is_known) else f"≥ {dollars}"
 
     def command(self, *words: object) -> str:
         return shlex.join(["upnotch", *map(str, words), "--tag", self.run.tag])
@@ -85,22 +87,24 @@ class Story:
     @property
     def compare_command(self) -> str:
         commits = (self.run.baseline_commit[:12], self.run.measure_commit[:12])
-        return shlex.join(["upnotch", "compare", *commits, *["--target", self.run.target] * bool(self.run.target)])
+        target = ["--target", self.run.target] if self.run.target else []
+        return shlex.join(["upnotch", "compare", *commits, *target])
 
     def verdict(self, row: Attempt) -> Verdict:
-        return msgspec.json.decode(self._repo.ledger.verdict(row) or "", type=Verdict)
+        return Verdict.of_json(self._repo.ledger.verdict(row) or "")
 
-    def change(self, verdict: Verdict) -> Change:
-        return Change.of(verdict, self.terms.focus, self.higher)
+    def change(self, verdict: Verdict) -> Shown:
+        return Shown.of(verdict.scored(self.terms.focus), self.higher)
+
+    def _shown(self, before: float, after: float) -> Shown:
+        return Shown(before, after, self.unit, higher=self.higher)
 
     def _is_proven(self, row: Benchmark) -> bool:
         return row.base != row.candidate and (row.p is None or row.p <= self.config.decide.alpha)
 
     def lines(self, verdict: Verdict) -> list[Line]:
         def line(row: Benchmark, role: str) -> Line:
-            bounds = (row.candidate, row.candidate) if row.p is None else None
-            change = Change(row.base, row.candidate, row.unit, self.higher, bounds)
-            return Line(row.name, change, self._is_proven(row), role=role)
+            return Line(row.name, Shown.of(row.change, self.higher), self._is_proven(row), role=role)
 
         found = [line(row, "" if row.name in self._scored else "guard") for row in verdict.benchmarks]
         return _harm_first(found) + [line(row, "metric") for row in verdict.metrics]
@@ -117,7 +121,7 @@ class Story:
                     scores[row.name] *= row.score
                     moved |= {row.name} if self._is_proven(row) else set()
         estimates = [
-            Line(name, Change(value, value * scores[name], self.unit, self.higher), name in moved, True, role)
+            Line(name, self._shown(value, value * scores[name]), name in moved, True, role)
             for name, value in rest.items()
             for role in ["" if name in self._scored else "guard"]
         ]
@@ -125,7 +129,7 @@ class Story:
             estimates = [line._replace(change=self.estimate) for line in estimates]
         return found + _harm_first(estimates)
 
-    def pairs(self, keep: Attempt) -> list[Change]:
+    def pairs(self, keep: Attempt) -> list[Shown]:
         """Empty where the logs have been deleted."""
         file = views.log_path(self._repo, self.run, keep).with_suffix(".pairs.json")
         with contextlib.suppress(OSError, msgspec.DecodeError, KeyError):
@@ -136,7 +140,7 @@ class Story:
                 if not self.config.measure.is_command:
                     before = geometric_mean(pair.benchmarks[name][0] for name in focus)
                     after = before * math.exp(effect)
-                found.append(Change(before, after, self.unit, self.higher))
+                found.append(self._shown(before, after))
             return found
         return []
 
@@ -151,12 +155,10 @@ class Story:
 
     def lessons(self) -> list[tuple[str, list[tuple[str, str]]]]:
         """The latest entries first, each with its lines and their labels. People's own notes have no label."""
-        text = plain(lessons.read(self._repo).decode("utf-8-sig", errors="replace"))
-        notes, *entries = re.split(r"(?m)^## ", text)
-        notes = notes.removeprefix(lessons.TITLE.decode()).removeprefix("# Lessons\n").strip()
+        notes, entries = lessons.parts(self._repo, _LESSONS)
         found = []
-        for entry in [*reversed(entries[-_LESSONS:]), *[f"Notes\n{notes}"] * bool(notes)]:
-            title, _, body = entry.partition("\n")
+        for entry in [*reversed(entries), *([f"Notes\n{notes}"] if notes else [])]:
+            title, _, body = entry.removeprefix("## ").partition("\n")
             found.append((title, re.findall(r"(?m)^(?:- \*\*([^*\n]{1,40}):\*\* )?(.*\S)", body)))
         return found
 

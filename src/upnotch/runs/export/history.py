@@ -17,7 +17,8 @@ from upnotch.text import clip, one_line
 from upnotch.verdict.result import Verdict
 
 _PREFIX = re.compile(r"\bautoresearch iter(?:ation)? \d+: *", re.IGNORECASE)
-_FIGURE = re.compile(r" \([+-][\d.]+%\)$")
+# A percentage, or a plain difference with its unit.
+_FIGURE = re.compile(r" \([+-]\d[\d.,]*(?:e[+-]\d+)?(?:%| [^\s()]+)?\)$")
 _LONGEST_SUBJECT = 100
 _USERS_REFS = ("--exclude=upnotch/*", "--branches", "--exclude=*/upnotch/*", "--remotes", "--tags")
 

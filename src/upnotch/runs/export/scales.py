@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from upnotch import proof, referee
 from upnotch.errors import UsageError
@@ -15,7 +15,7 @@ from upnotch.verdict.result import Verdict
 from upnotch.verdict.rules import Decision, More, Tally, Terms
 from upnotch.verdict.series import Pair
 
-# The referee answers this with every gate and the oracle, and does not go on to look for a gain on unseen inputs.
+# A candidate that will do, though it claims no gain. The referee answers that with every gate and the oracle.
 _ACCEPTED = "simpler"
 
 
@@ -23,12 +23,13 @@ def _runs_at_all(taken: Sequence[Pair], terms: Terms) -> Decision | More:
     return Decision(_ACCEPTED) if taken else More([*terms.focus, *terms.others])
 
 
-def _unbiased(taken: Sequence[Pair], terms: Terms) -> Decision | More:
+def _unbiased(taken: Sequence[Pair], terms: Terms, is_simpler: Callable[[], bool]) -> Decision | More:
     if not referee.is_verified(taken, terms):
         return More([*terms.focus, *terms.others])
     tally = Tally(taken, terms)
-    gains = tally.score.mean < tally.threshold and any(s.is_below(bound, alpha) for s, bound, alpha in tally.routes())
-    return Decision("improved" if gains else _ACCEPTED)
+    if tally.score.mean < tally.threshold and any(s.is_below(bound, alpha) for s, bound, alpha in tally.routes()):
+        return Decision("improved")
+    return Decision("simpler", why="less code") if is_simpler() else Decision("no_significant_improvement")
 
 
 def can_spare(taken: Sequence[Pair], terms: Terms, tie_pct: float | None = None) -> Decision | More:
@@ -62,11 +63,13 @@ class Scales:
     def _revision(self, tree: str) -> Revision:
         return Revision(self._start.commit, trees.with_entries(self._rig.source, tree, self._start.laid_over))
 
-    def _judge(self, step: str, base: str, candidate: str, rule: referee.Rule) -> Verdict:
+    def _judge(self, step: str, base: str, candidate: str, rule: referee.Rule, thorough: bool = False) -> Verdict:
         rig = self._rig
         rig.transcript.step(step)
         start, old, new = map(self._revision, (self._bottom, base, candidate))
-        verdict = referee.judge(Job(rig.config, rig.facts, start, old, new), rig, rule).verdict
+        # Each keep has passed the policy, and the stack lays the frozen files over what it makes of them.
+        job = Job(rig.config, rig.facts, start, old, new, is_in_policy=True)
+        verdict = referee.judge(job, rig, rule, thorough).verdict
         if verdict.status in ("FAIL", "CRASH"):
             rig.transcript.write(f"== {verdict.reason}: {verdict.message}")
         return verdict
@@ -92,20 +95,8 @@ class Scales:
         return self._judge(f"leaving out keep {iteration}", whole, rest, functools.partial(can_spare, tie_pct=tie_pct))
 
     def verify(self, tree: str) -> Verdict:
-        verdict = self._judge("measuring a branch", self._bottom, tree, _unbiased)
-        if verdict.reason == _ACCEPTED:
-            if self.is_simpler(self._bottom, tree):
-                verdict.overrule("simpler", "less code")
-            else:
-                verdict.overrule("no_significant_improvement", "no gain shown")
-        # A [guards] limit holds for one keep, so several together may pass it.
-        limits = self._rig.config.guard_limits
-        verdict.warnings += [
-            f"In all, {row.name} changes by {row.pct_change:+.2f}%, which is past its guard's limit for one change."
-            for row in verdict.metrics
-            if row.name in limits and row.score > 1 + limits[row.name].pct / 100
-        ]
-        return verdict
+        rule = functools.partial(_unbiased, is_simpler=lambda: self.is_simpler(self._bottom, tree))
+        return self._judge("measuring a branch", self._bottom, tree, rule, thorough=True)
 
     @staticmethod
     def works(verdict: Verdict) -> bool:
