@@ -2,9 +2,10 @@
 
 import math
 import re
+import sys
 import tomllib
 from pathlib import Path, PurePosixPath
-from typing import Annotated, Any, Literal, get_args, get_origin
+from typing import Annotated, Any, Literal, TypeGuard, get_args, get_origin
 
 import msgspec
 import pathspec
@@ -280,23 +281,43 @@ def _tidy(table: dict[str, Any], struct: type[Struct], prefix: str) -> dict[str,
 
 
 def _tidy_guard(name: str, limits: Any) -> Any:
-    """Refuse unknown keys and forgive letter case, as in the other tables."""
+    """Refuse unknown keys and bad values by the guard's name, and forgive letter case as in the other tables."""
     if not isinstance(limits, dict):
+        if not _is_percent(limits):
+            raise _invalid(
+                f"`guards.{name}` is {limits!r}. Give the percent by which a keep may make it worse, as a plain number "
+                "from 0 up, or a table such as { max = 500 }"
+            )
         return limits
     tidy = {key.lower(): value.lower() if isinstance(value, str) else value for key, value in limits.items()}
     if len(tidy) < len(limits):
         raise _invalid(f"`guards.{name}` has a key twice. Remove one")
     if unknown := [key for key in tidy if key not in Guard.__struct_fields__]:
         raise _invalid(f"unknown key `guards.{name}.{unknown[0]}`. Use {', '.join(Guard.__struct_fields__)}")
+    for key, value in tidy.items():
+        if key == "direction":
+            is_valid, wanted = value in get_args(Direction), '"lower" or "higher", for whichever is better'
+        elif key in ("max", "min"):
+            is_valid, wanted = _is_finite(value), "a finite number, in the unit that the measure prints"
+        else:
+            is_valid, wanted = _is_percent(value), "a percentage as a plain number from 0 up, such as 10"
+        if not is_valid:
+            raise _invalid(f"`guards.{name}.{key}` is {value!r}. Give it {wanted}")
     return tidy
+
+
+def _is_finite(value: object) -> TypeGuard[float]:
+    return isinstance(value, int | float) and not isinstance(value, bool) and abs(value) <= sys.float_info.max
+
+
+def _is_percent(value: object) -> bool:
+    return _is_finite(value) and value >= 0
 
 
 def _check_guards(config: Config) -> None:
     for name, guard in config.guard_limits.items():
         if guard.limit_in_all is None and not guard.bounds:
             raise _invalid(f"`guards.{name}` sets no limit. Give it `pct`, `total_pct`, `max` or `min`")
-        if not all(map(math.isfinite, guard.bounds.values())):
-            raise _invalid(f"`guards.{name}` has a limit that is not a finite number. Correct or remove it")
         if guard.max is not None and guard.min is not None and guard.min > guard.max:
             raise _invalid(f"`guards.{name}` has a `min` above its `max`. Correct one of them")
     if WALL_SECONDS in config.guards and not config.measure.is_command:
@@ -352,6 +373,9 @@ def _convert(table: dict[str, Any]) -> Config:
         advice = f"Use one of: {choices}" if choices else "docs/config.md lists what each key takes"
         raise _invalid(f"`{key}`: {problem}. {advice}") from None
     keys.learn(config.measure.env)
+    # A command line may set a variable, or name a URL with a password.
+    for command in (config.measure.command, config.oracle.command, *msgspec.structs.astuple(config.gates)):
+        keys.learn({"command": command})
     config.sandbox_connect = [_service(entry) for entry in config.sandbox_connect]
     seconds(config.timeout)
     _check_guards(config)

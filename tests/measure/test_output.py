@@ -107,7 +107,7 @@ def test_another_answer_is_refused(compare, script, old, new, phrase):
     ("script", "old", "new", "files"),
     [
         (NOISE.format("@") + "print('total', 0.1 + 0.2 if @ > 5 else 0.3)", "9", "2", None),
-        ("for n in range(40): print(f'step {n}:', @)\nprint('end')", "n < 8 or random.getrandbits(1)", "0", None),
+        ("for n in range(40): print(f'step {n}:', @)\nprint('end')", "int(n < 8) or random.getrandbits(1)", "0", None),
         ("print(f'load: {@}s\\nsolve: {random.random()}s\\nend')", "0.02", "0.01", None),
         ("print(*@, sep='\\n')", "random.sample(range(30), 30)", "range(30)", None),
         ("Path('out.txt').write_text(f'{@} {os.getcwd()}')", "0.1 + 0.2", "0.3", "passed"),

@@ -41,8 +41,9 @@ def test_a_rise_is_a_rise_everywhere(project):
 
     # As an earlier release wrote it.
     project.write("autoresearch-lessons.md", lessons.replace("+25.00%,", "-20.00% in the score,").replace("+25", "-20"))
-    project.run(*agent(project, *["cost 300"] * 4), "--iterations", 1).ok()
-    assert "**Metric delta:** +25.00%" in brief(project, 4) and "-20.00%" not in brief(project, 4)
+    (project.folder / "turns").unlink()
+    project.run(*agent(project, "cost 300"), "--iterations", 1).ok()
+    assert "**Metric delta:** +25.00%" in brief(project, 1) and "-20.00%" not in brief(project, 1)
 
 
 def test_a_message_of_an_earlier_release_is_read_the_right_way_up():

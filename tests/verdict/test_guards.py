@@ -48,6 +48,11 @@ def test_absolute_limits(project):
     attempt(project, 99, failures=0, margin=-2.5).kept()
 
 
+def test_a_baseline_outside_a_limit_is_refused(project):
+    refused = start(project, {"memory": {"max": 500}}, memory=600)
+    assert refused.code == 2 and "600 at the baseline, which already breaks its `max` of 500" in refused["message"]
+
+
 def test_wall_seconds_is_measured_whatever_the_script_says(project):
     start(project, {"wall_seconds": {"max": 1000}}, wall_seconds=2000).ok()
     (row,) = attempt(project, 99, wall_seconds=3000).kept()["metrics"]
@@ -84,7 +89,11 @@ def test_a_noisy_number_against_its_max(level, reason):
     [
         ("memory = {}", "sets no limit"),
         ("memory = { maximum = 3 }", "unknown key `guards.memory.maximum`"),
-        ("memory = { max = nan }", "not a finite number"),
+        ("memory = { max = nan }", "`guards.memory.max` is nan. Give it a finite number"),
+        ('memory = "10%"', "`guards.memory` is '10%'. Give the percent"),
+        ("memory = -1", "`guards.memory` is -1"),
+        ("memory = { total_pct = true }", "`guards.memory.total_pct` is True"),
+        ('memory = { pct = 1, direction = "up" }', '"lower" or "higher"'),
         ("memory = { max = 1, min = 2 }", "`min` above its `max`"),
         ('memory = { max = "2 GB" }', "guards.memory.max"),
         ("wall_seconds = 10", "max_regress_pct"),

@@ -30,6 +30,7 @@ from upnotch.rig import Rig, Transcript
 from upnotch.runs import branch, views
 from upnotch.runs.repository import Repository
 from upnotch.text import some
+from upnotch.verdict import guards
 from upnotch.verdict.result import unreachable
 from upnotch.verdict.rules import Terms
 
@@ -129,6 +130,7 @@ def start(repo: Repository, tag: str, target: str | None, switch: bool) -> Start
     rig = Rig(folder / "checkouts", git, config, Facts(), Transcript(repo.state / "baseline.log", repo.announce))
     try:
         warnings += proof.prove(rig, Revision(commit, tree), [rig.base, rig.candidate], also=[rig.baseline])
+        guards.check_baseline(config, rig.facts.survey.metrics)
     except BaseException:
         manifest.remove_folder(folder)
         raise

@@ -21,11 +21,14 @@ class Difference(NamedTuple):
     got: str
 
 
+def _words(line: str) -> str:
+    """The line without its numbers."""
+    return " ".join(re.sub(r"-?\b\d[\w.]*|\d+", "#", line).split())
+
+
 def _shape(line: str) -> str:
-    """The line without its numbers. One that has no words is known only by how long its numbers are."""
-    if any(letter.isalpha() for letter in line):
-        return " ".join(re.sub(r"-?\b\d[\w.]*|\d+", "#", line).split())
-    return re.sub(r"\d", "0", line)
+    """What lines of one sort share. One that has no words is known only by how long its numbers are."""
+    return _words(line) if any(letter.isalpha() for letter in line) else re.sub(r"\d", "0", line)
 
 
 def _rounded_like(old: list[str], new: list[str], tolerance: Tolerance) -> list[str]:
@@ -60,7 +63,7 @@ class Steady:
         self._longest = max(map(len, runs))
         self._counts = {line: n for line, n in counts[0].items() if all(other[line] == n for other in counts)}
         varying = [line for count in counts for line in count if line not in self._counts]
-        self._varying_shapes = set(map(_shape, varying))
+        self._varying_words = set(map(_words, varying))
         # The most lines of the first run that another has lacked.
         self.most_lost = max((counts[0] - other).total() for other in counts)
         if varying:
@@ -119,6 +122,6 @@ class Steady:
         left = Counter(self._first)
         for number, line in enumerate(new):
             left[line] -= 1
-            if left[line] < 0 and _shape(line) not in self._varying_shapes:
+            if left[line] < 0 and _words(line) not in self._varying_words:
                 return [Difference(number, NO_LINE, line)]
         return []
