@@ -451,3 +451,37 @@ def test_a_compiled_program_is_built_from_each_side_and_never_carried(project):
     project.run("baseline").ok()
     project.write("main.c", project.read("main.c").replace("42", "43"))
     project.run("try", "another answer").expect("FAIL", "output_mismatch")
+
+
+LOGINS = """
+    class Login:
+        def __init__(self, password):
+            self.password = password
+
+    def length(login):
+        _pause()
+        return len(getattr(login, "password", login))
+"""
+LOGIN_TESTS = """
+    import os, lib
+
+    def test_length(benchmark):
+        benchmark(lib.length, {})
+
+    def test_logins():
+        secret = os.environ["DB_PASSWORD"]
+        assert lib.length(secret) == lib.length(secret.encode()) == lib.length(lib.Login(secret))
+
+    def test_plain():
+        assert lib.length("no secret") == 9
+"""
+
+
+@pytest.mark.parametrize("argument", ['"plain"', 'os.environ["DB_PASSWORD"]'])
+def test_recorded_calls_are_stored_without_secrets(project, argument):
+    project.env["DB_PASSWORD"] = "DUMMYpassword42"
+    library(project, LOGINS, LOGIN_TESTS.format(argument), gate=True)
+    stored = "".join(file.read_text() for file in project.home.rglob("calls.json"))
+    assert "DUMMY" not in stored and ("no secret" in stored) == (argument == '"plain"')
+    wrong = append(project, "\ndef length(login):\n    n = len(getattr(login, 'password', login))\n    return n or 1\n")
+    wrong.expect("FAIL", "output_mismatch")

@@ -77,7 +77,9 @@ def _closing(made: Export, asked: customs.Customs) -> list[str]:
         return [f"Nothing to export: run {made.run.tag} has no keeps. `upnotch report` shows what was tried."]
     if not made.branches:
         return [f"Nothing to export: every keep was dropped. {made.run.branch} still has them."]
-    lines = [f"The text follows {asked.template_path}; its checkboxes are yours to tick."] * bool(asked.template_path)
+    lines = []
+    if asked.template_path:
+        lines.append(f"The text follows {asked.template_path}; its checkboxes are yours to tick.")
     if asked.ai_policy:
         lines.append("The project has a policy on AI contributions. Read it before you open a pull request:")
         lines += [f"  {found.path}:{found.line}: {found.text}" for found in asked.ai_policy]
@@ -115,6 +117,7 @@ def export(args: Namespace) -> Output:
         "warnings": warnings,
     }
     listing = terminal.table(("#", "keep", "fate", "why"), [_keep_row(keep) for keep in made.keeps], right=(0,))
-    parts = [listing] * bool(made.keeps) + [_branch_text(made, *branch) for branch in branches]
+    parts = [listing] if made.keeps else []
+    parts += [_branch_text(made, *branch) for branch in branches]
     parts.append("\n".join([*(f"warning: {warning}" for warning in warnings), *_closing(made, asked)]))
     return Output(data, "\n\n".join(parts))

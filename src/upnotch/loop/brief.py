@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from upnotch import keys
 from upnotch.ledger.store import Attempt
 from upnotch.report import signs
 from upnotch.runs import course, lessons
@@ -75,7 +76,8 @@ def _gain(session: Session, row: Attempt) -> str:
 
 def _diff(session: Session, old: str, new: str, limit: int) -> str:
     diff = session.git.run("diff-tree", "-p", "-U1", old, new).stdout[: 8 * limit]
-    lines = plain(diff.decode(errors="replace")).splitlines()
+    # Secrets are hidden before a text is cut short, since half of one might not be recognised.
+    lines = keys.hide(plain(diff.decode(errors="replace"))).splitlines()
     shown = "\n".join(
         f"  | {line}" for line in lines if not line.startswith(("diff --git", "index ", "--- a/", "--- /"))
     )
@@ -94,7 +96,7 @@ def _document(session: Session, name: str, limit: int) -> str:
             content = file.read(4 * limit)
     else:
         content = session.git.run("show", f"{session.run.baseline_commit}:{name}").stdout
-    text = plain(content.decode("utf-8-sig", errors="replace")).strip()
+    text = keys.hide(plain(content.decode("utf-8-sig", errors="replace"))).strip()
     return text if len(text) <= limit else f"{text[:limit]}\n\n(Cut here. {live} has the rest.)"
 
 

@@ -1,14 +1,16 @@
 """The calls that the baseline commit's benchmarks and tests make into the scope."""
 
 import ast
+import base64
 import contextlib
 import hashlib
 import json
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from upnotch import __version__
+from upnotch import __version__, keys
 from upnotch.errors import EnvironmentChangedError, ReasonError
 from upnotch.home import replace_file
 from upnotch.measure import pairs
@@ -25,6 +27,8 @@ _TEST_SECONDS = 10
 _CALIBRATION_SECONDS = 5
 # To find how inputs may vary: for all benchmarks, and for one.
 _VARYING_SECONDS, _MOST_VARYING_SECONDS = 60, 10
+# Pickles and code are stored in base64.
+_PACKED = re.compile(r'"((?:[A-Za-z\d+/]{4}){3,}(?:[A-Za-z\d+/]{2}==|[A-Za-z\d+/]{3}=)?)"')
 
 
 @dataclass
@@ -66,12 +70,34 @@ def load(side: Side) -> Recording:
     file = side.path.with_name("calls.json")
     digest, _, content = (file.read_bytes() if file.exists() else b"").partition(b"\n")
     if digest != _digest(side, content):
-        content = json.dumps(_record(side), default=vars).encode()
-        replace_file(file, _digest(side, content) + b"\n" + content)
+        recorded = _without_secret_tests(_record(side))
+        content = json.dumps(recorded, default=vars).encode()
+        # A benchmark cannot do without its arguments, so with a secret among them it is recorded anew each time.
+        if _holds_secret(recorded.benchmarks):
+            file.unlink(missing_ok=True)
+        else:
+            replace_file(file, _digest(side, content) + b"\n" + content)
     found = Recording(**json.loads(content))
     stored: dict[str, Any] = found.benchmarks
     found.benchmarks = {name: Benchmark(**fields) for name, fields in stored.items()}
     return found
+
+
+def _holds_secret(recorded: object) -> bool:
+    text = json.dumps(recorded, default=vars)
+    text = "\n".join([text, *(base64.b64decode(packed).decode(errors="replace") for packed in _PACKED.findall(text))])
+    return keys.hide(text) != text
+
+
+def _without_secret_tests(recorded: Recording) -> Recording:
+    """Drop the tests' calls that were given a secret. The test gate still covers them."""
+    for name, cases in list(recorded.tests.items()):
+        if _holds_secret(cases):
+            recorded.tests[name] = [steps for steps in cases if not _holds_secret(steps)]
+            if not recorded.tests[name]:
+                del recorded.tests[name]
+    recorded.unchecked = {name: keys.hide(why) for name, why in recorded.unchecked.items()}
+    return recorded
 
 
 def _digest(side: Side, content: bytes) -> bytes:
@@ -147,7 +173,7 @@ def _record(side: Side) -> Recording:
 
 def _vocabulary(side: Side, sources: Sequence[str]) -> list[str]:
     """The words in the source's string literals. In an input these are keywords, not data."""
-    words: set[str] = set()
+    literals: list[str] = []
     for path in sources:
         with contextlib.suppress(SyntaxError, ValueError, OSError, RecursionError):
             nodes = list(ast.walk(ast.parse((side.path / path).read_bytes())))
@@ -155,8 +181,9 @@ def _vocabulary(side: Side, sources: Sequence[str]) -> list[str]:
             prose |= {id(part) for node in nodes if isinstance(node, ast.Raise) for part in ast.walk(node)}
             for node in nodes:
                 if isinstance(node, ast.Constant) and isinstance(node.value, str) and id(node) not in prose:
-                    words.update(word for word in TOKEN.findall(node.value.lower()) if not word.isdigit())
-    return sorted(words)
+                    literals.append(node.value)
+    text = keys.hide("\n".join(literals)).replace(keys.HIDDEN, " ")
+    return sorted({word for word in TOKEN.findall(text.lower()) if not word.isdigit()})
 
 
 def _calibrate(side: Side, found: Recording, recorded: dict[str, list[Step]]) -> None:

@@ -34,8 +34,10 @@ _HEADINGS = {
 
 
 def title(export: Export, branch: Branch) -> str:
-    goal = clip(one_line(export.config.goal), 100) if len(branch.keeps) > 1 else ""
-    return goal or branch.keeps[0].subject + f" and {len(branch.keeps) - 1} more" * (len(branch.keeps) > 1)
+    first, *others = branch.keeps
+    if not others:
+        return first.subject
+    return clip(keys.hide(one_line(export.config.goal)), 100) or f"{first.subject} and {len(others)} more"
 
 
 def why(keep: Keep) -> str:
@@ -43,7 +45,7 @@ def why(keep: Keep) -> str:
 
 
 def repeat(export: Export, branch: Branch) -> str:
-    target = ["--target", export.run.target] * bool(export.run.target)
+    target = ["--target", export.run.target] if export.run.target else []
     return shlex.join(["upnotch", "compare", export.start.commit[:12], branch.commit[:12], *target])
 
 
@@ -56,7 +58,8 @@ def _summary(export: Export, branch: Branch) -> list[str]:
     lines = [f"{n}. {code(keep.subject)}: {why(keep)}." for n, keep in enumerate(branch.keeps[:_MOST_KEEPS], 1)]
     several = "One commit for each idea. Each was tested by leaving it out:"
     parts += [several if lines[1:] else "One commit, tested by leaving it out:", "\n".join(lines)]
-    parts += [f"And {len(branch.keeps) - len(lines)} more."] * (len(lines) < len(branch.keeps))
+    if len(lines) < len(branch.keeps):
+        parts.append(f"And {len(branch.keeps) - len(lines)} more.")
     if copied := export.start.copied:
         parts.append(f"Below these, the branch has {count(copied, 'commit')} of earlier work, not measured here.")
     return parts

@@ -4,10 +4,11 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+from upnotch import keys
 from upnotch.config import LESSONS_FILE, Measure
 from upnotch.errors import UsageError
-from upnotch.home import replace_file
 from upnotch.ledger.store import Attempt
+from upnotch.repo.user_tree import UserTree
 from upnotch.runs import course
 from upnotch.runs.repository import Repository
 from upnotch.runs.session import Session, config_of
@@ -29,7 +30,7 @@ def read(repo: Repository) -> bytes:
 
 def parts(repo: Repository, most: int) -> tuple[str, list[str]]:
     """What stands before the first entry, where people put their own notes, and so many of the last entries."""
-    text = plain(read(repo).decode("utf-8-sig", errors="replace"))
+    text = keys.hide(plain(read(repo).decode("utf-8-sig", errors="replace")))
     notes, *entries = re.split(r"^(?=## )", text, flags=re.MULTILINE)
     notes = notes.removeprefix(TITLE.decode()).removeprefix("# Lessons\n").strip()
     return notes, [_reworded(repo, entry) for entry in entries[-most:]]
@@ -76,7 +77,8 @@ def add(session: Session, at_the_end: bool) -> list[str]:
     heading = f"\n## Run {run.tag}, iterations {rows[0].iteration} to {rows[-1].iteration}\n".encode()
     # After a crash the entry may be there already.
     if heading not in (stored := read(repo)):
-        replace_file(repo.root / LESSONS_FILE, (stored or TITLE) + heading + _entry(session, rows, keeps).encode())
+        entry = heading + _entry(session, rows, keeps).encode()
+        UserTree(repo.git).write(LESSONS_FILE, (stored or TITLE) + entry)
     with repo.ledger.writing():
         repo.ledger.update("runs", run.id, lessons_upto=rows[-1].iteration)
     session.run = run._replace(lessons_upto=rows[-1].iteration)
@@ -85,7 +87,7 @@ def add(session: Session, at_the_end: bool) -> list[str]:
 
 def _idea(row: Attempt, remark: str) -> str:
     """As code, so that no description becomes a link or a tag."""
-    return f"`{clip(one_line(row.description), 120).replace('`', chr(39))}` ({remark})"
+    return f"`{clip(keys.hide(one_line(row.description)), 120).replace('`', chr(39))}` ({remark})"
 
 
 def _gain(measure: Measure, keeps: Sequence[Attempt]) -> Change:
@@ -104,18 +106,18 @@ def _entry(session: Session, rows: Sequence[Attempt], keeps: Sequence[Attempt]) 
     worst = sorted(lost, key=lambda row: (row.reason in _PLAIN_MISSES, -row.iteration))
     reasons = ", ".join(f"{n} {reason}" for reason, n in Counter(row.reason for row in lost).most_common(_SHOWN))
     config = session.config
+    goal = clip(keys.hide(one_line(config.goal)), 150) or "No stated goal"
     patterns = (_idea(row, str(course.change_of(config.measure, row))) for row in best)
     fields = {
         "Pattern": "; ".join(patterns) or "None: nothing was kept.",
         "Why it worked": _why(session, best[0]) if best else "It did not.",
-        "Conditions": f"{clip(one_line(config.goal), 150) or 'No stated goal'}; kind `{config.measure.kind}`; "
-        f"from commit {rows[0].base_commit[:7]}.",
+        "Conditions": f"{goal}; kind `{config.measure.kind}`; from commit {rows[0].base_commit[:7]}.",
         "Anti-pattern": "; ".join(_idea(row, row.reason) for row in worst[:_SHOWN]) + f". In all: {reasons}."
         if lost
         else "None seen.",
         "Metric delta": f"{_gain(config.measure, keeps)}, from {count(len(keeps), 'keep')} in {len(rows)}.",
     }
-    return "\n" + "".join(f"- **{name}:** {text}\n" for name, text in fields.items())
+    return "\n" + "".join(f"- **{name}:** {keys.hide(text)}\n" for name, text in fields.items())
 
 
 def _why(session: Session, keep: Attempt) -> str:

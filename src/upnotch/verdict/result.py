@@ -169,7 +169,7 @@ def conclude(found: Findings) -> Verdict:
         score,
         "",
         regressions=refused.regressions if refused else measured.rows(decision.regressions),
-        warnings=[*decision.warnings, *_warnings(tally, interval), *found.warnings],
+        warnings=[keys.hide(text) for text in (*decision.warnings, *_warnings(tally, interval), *found.warnings)],
         interval=interval,
         pairs=measured.pairs,
         oracle=found.oracle,
@@ -182,7 +182,7 @@ def conclude(found: Findings) -> Verdict:
     if tally.terms.higher or not verdict.scored().is_relative:
         parts.append(f"{tally.score.name} from {tally.score.base:.6g} to {tally.score.candidate:.6g}")
     parts.append(refused.why if refused else _explain(measured))
-    verdict.message = "; ".join(filter(None, parts))
+    verdict.message = keys.hide("; ".join(filter(None, parts)))
     return verdict
 
 

@@ -53,7 +53,8 @@ class Page:
         self.policy = (
             f"default-src 'none'; style-src {_digest(style)}; img-src data:; base-uri 'none'; form-action 'none'"
         )
-        self.policy += f"; script-src {_digest(script)}; connect-src 'self'" * is_live
+        if is_live:
+            self.policy += f"; script-src {_digest(script)}; connect-src 'self'"
 
         def clean(value: Any) -> Any:
             return keys.hide(text.plain(value)) if type(value) is str else value
@@ -71,11 +72,11 @@ class Page:
             "clean": clean,
             # Keys go first, since half a key would not be recognised.
             "clip": lambda value, limit: text.clip(clean(value), limit),
-            "count": lambda number, noun: f"{number:,} {noun}{'s' * (number != 1)}",
+            "count": lambda number, noun: f"{number:,} {noun}{'' if number == 1 else 's'}",
             "duration": text.duration,
             "date": lambda seconds: time.strftime("%Y-%m-%d %H:%M %Z", time.localtime(seconds)),
         }
-        self._templates.globals |= {"style": style, "script": script * is_live, "policy": self.policy}
+        self._templates.globals |= {"style": style, "script": script if is_live else "", "policy": self.policy}
         self._templates.globals |= {"reasons": reasons.WORDS, "Scale": chart.Scale, "release": __version__}
         self._parts: Any = self._templates.get_template("parts.html").module
         self._whole = self._templates.get_template("page.html")
