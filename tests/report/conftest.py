@@ -20,7 +20,8 @@ def visit(browser):
         page = context.new_page()
         page.on("console", lambda message: message.type in ("error", "warning") and faults.append(message.text))
         page.on("pageerror", lambda error: faults.append(str(error)))
-        page.on("request", lambda request: request.url.startswith((url, "data:")) or faults.append(request.url))
+        own = (url.partition("?")[0], "data:")
+        page.on("request", lambda request: request.url.startswith(own) or faults.append(request.url))
         page.faults = faults
         page.goto(url)
         return page
