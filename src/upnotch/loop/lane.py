@@ -23,6 +23,8 @@ _REPAIRS = {"CRASH": 3, "FAIL": 2}
 _WASTED_TURNS = 5
 # A model's service that has worked tonight is given so many more turns, with longer and longer waits, to come back.
 _OUTAGE_TURNS = 5
+# Lanes that start together may get in each other's way as they refresh one login, before any of them has worked.
+_TRANSIENT_TURNS = 3
 _FIRST_WAIT, _LONGEST_WAIT, _LIMIT_PATIENCE = 5, 900, 24 * 3600
 # A turn may have hung once it has taken so many times the night's longest, and so many seconds more.
 _OVERDUE_TIMES, _OVERDUE_SECONDS = 3, 10
@@ -104,7 +106,6 @@ class Lane:
                 row, may_repair = (yield from self._judge(combination)), False
             else:
                 row = yield from self._attempt(None)
-                self._has_worked = True
         except (_DroppedError, ConflictError) as error:
             self.say(str(error))
             return
@@ -148,15 +149,24 @@ class Lane:
     def _waste(self, error: Exception) -> Steps[None]:
         self.say(str(error), *self.unfinished())
         self._wasted.append(str(error).partition("\n")[0])
-        has_worked = self._has_worked and self._hire.name not in ("command", "rules")
-        is_outage = has_worked and isinstance(error, AgentError) and not isinstance(error, NoEditError)
-        if len(self._wasted) >= _WASTED_TURNS + _OUTAGE_TURNS * is_outage:
+        is_outage = self._is_outage(error)
+        most = _WASTED_TURNS + _OUTAGE_TURNS if is_outage else _WASTED_TURNS
+        if isinstance(error, UnusableError) and len(self._wasted) >= (most if self._has_worked else _TRANSIENT_TURNS):
+            raise _unusable(error) from None
+        if len(self._wasted) >= most:
             why = f"{len(self._wasted)} turns in a row led to no verdict"
             raise Ending("no_verdicts", why, failed=not self._budget.done) from None
         if is_outage:
             yield from self._wait(
                 min(_LONGEST_WAIT, _FIRST_WAIT * 3 ** (len(self._wasted) - 1)), "before the next turn"
             )
+
+    def _is_outage(self, error: Exception) -> bool:
+        """Whether the model's service may be down for a while, so that a wait could mend the error."""
+        if isinstance(error, UnusableError):
+            return error.is_transient or (error.may_pass and self._has_worked)
+        has_service = self._hire.name not in ("command", "rules")
+        return has_service and self._has_worked and isinstance(error, AgentError) and not isinstance(error, NoEditError)
 
     def _ask(self, mend: brief.Repair | brief.Redo | None) -> Steps[Candidate]:
         """A usage limit is waited out."""
@@ -165,7 +175,9 @@ class Lane:
             try:
                 return (yield from self._turn(mend))
             except UnusableError as error:
-                raise Ending("agent_unusable", f"the agent cannot work. {error}".rstrip("."), True) from None
+                if self._is_outage(error):
+                    raise
+                raise _unusable(error) from None
             except UsageLimitError as limit:
                 self.say(str(limit), *self.unfinished())
                 seconds = max(wait, (limit.resets_at or 0) - time.time() + _FIRST_WAIT)
@@ -200,6 +212,7 @@ class Lane:
         yield proposer.is_done
         self._has_claim = self.has_claim
         candidate = proposer.finish(self._ticket.iteration or self._queue.next_iteration)
+        self._has_worked = True
         yield from self._claim()
         return candidate
 
@@ -212,6 +225,10 @@ class Lane:
         while time.time() < end:
             self._night.check_limits(self.number)
             yield _after(0.2)
+
+
+def _unusable(error: UnusableError) -> Ending:
+    return Ending("agent_unusable", f"the agent cannot work. {error}".rstrip("."), failed=True)
 
 
 def _after(seconds: float) -> Condition:

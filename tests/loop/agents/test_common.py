@@ -88,3 +88,27 @@ def test_a_command_fails(turn, command, error):
 
 def test_a_command_may_speak_of_limits(turn):
     assert agents.choose(None, "echo Skip the rate limit").take(turn) == "Skip the rate limit"
+
+
+@pytest.mark.parametrize(
+    ("text", "may_pass"),
+    [
+        ("Your workspace is out of credits. Add credits to continue.", False),
+        ("You hit your spend cap set in your workspace. Increase your spend cap to continue.", False),
+        ("rate_limit\nYour org is out of usage · add funds to continue", False),
+        ("account_on_hold", False),
+        ("authentication_failed\nInvalid API key", False),
+        ("Your account is on hold and can't use Claude Code. API Error: 401", False),
+        ("oauth_org_not_allowed\nPlease sign in again", False),
+        ("Failed to refresh OAuth token: can't save to the Keychain.", True),
+        ("Failed to authenticate: OAuth session expired and could not be refreshed", True),
+        ("unexpected status 404 Not Found: Model not found gpt-5.1", True),
+    ],
+)
+def test_only_the_errors_of_an_outage_may_pass(text, may_pass):
+    error = failures.classify("It", text, "Log in.")
+    assert (type(error), error.may_pass, error.is_transient) == (UnusableError, may_pass, False)
+
+
+def test_usage_that_comes_back_by_itself_is_waited_for():
+    assert type(failures.classify("It", "You're out of extra usage · resets 3pm", "")) is UsageLimitError

@@ -225,3 +225,18 @@ def test_the_web_on_request(fake, turn, name, flag):
     with contextlib.suppress(AgentError):
         fake.take(name)
     assert {flag, "--model=-m x"} <= set(fake.argv)
+
+
+def test_gemini_with_a_personal_login(fake):
+    refusal = "IneligibleTierError: This client is no longer supported for\nGemini Code Assist for individuals.\n"
+    with pytest.raises(UnusableError, match=r"Antigravity CLI.*GEMINI_API_KEY") as raised:
+        fake.take("gemini", stderr=refusal + "    at _doSetupUser\n" * 9, then="exit 1")
+    assert not raised.value.may_pass
+
+
+def test_mini_has_no_cost_limit_but_the_runs_or_the_users(fake, turn):
+    fake.take("mini")
+    assert "--cost-limit=0" in fake.argv
+    turn.env["MSWEA_MINI_CONFIG_PATH"] = "mine.yaml"
+    fake.take("mini")
+    assert not [word for word in fake.argv if word.startswith("--cost-limit")]

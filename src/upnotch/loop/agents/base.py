@@ -54,7 +54,15 @@ class UsageLimitError(AgentError):
 
 
 class UnusableError(AgentError):
-    """No further turn would go better: a bad key, no credit, an unknown model."""
+    """The user has to step in: a bad key, no credit, an unknown model.
+
+    `may_pass` marks the errors that a service also gives in an outage. `is_transient` marks those among them that the
+    agent's program itself calls passing.
+    """
+
+    def __init__(self, message: str, may_pass: bool = False, is_transient: bool = False) -> None:
+        super().__init__(message)
+        self.may_pass, self.is_transient = may_pass, is_transient
 
 
 class Agent(Protocol):

@@ -17,8 +17,12 @@ _STATUS = r"(?:status|code|error|HTTP)\W{0,4}"
 _NO_CREDIT = re.compile(
     r"credit balance is too low|insufficient[ _](?:quota|credits|balance|funds)|billing_error|payment required"
     r"|quota exceeded\. check your plan|exceeded your current quota.*platform\.openai|OpenAI\w* - You exceeded your"
+    r"|out of credits|spend(?:ing)? cap\b|out of usage\W+(?:add funds|contact your admin)"
     rf"|{_STATUS}402\b",
     re.I,
+)
+_BARRED = re.compile(
+    r"account[ _](?:is )?on[ _]hold|oauth_org_not_allowed|account_deactivated|organization has been disabled", re.I
 )
 _LIMIT = re.compile(
     r"\brate[ _-]?limit(?!er\b)|usage[ _]?limit|too many requests|resource[ _](?:has been )?exhausted"
@@ -27,9 +31,14 @@ _LIMIT = re.compile(
     re.I,
 )
 _BAD_KEY = re.compile(
+    r"(?:invalid|incorrect|missing|no)[ _](?:x-)?api[ _-]?key|api[ _]key (?:is )?(?:not valid|invalid|missing|expired)"
+    r"|missing environment variable|missing credentials",
+    re.I,
+)
+# A login has to be refreshed every few hours, which fails whenever its server is down.
+_NO_LOGIN = re.compile(
     r"authentication[ _]?(?:error|failed|required)|ProviderAuthError|unauthenticated|401 unauthorized|not logged in"
-    r"|(?:invalid|incorrect|missing|no)[ _](?:x-)?api[ _-]?key|api[ _]key (?:is )?(?:not valid|invalid|missing|expired)"
-    r"|missing environment variable|missing credentials|(?:log|sign) in again"
+    r"|(?:log|sign) in again|failed to (?:refresh (?:\w+ )?token|authenticate)"
     rf"|{_STATUS}401\b",
     re.I,
 )
@@ -39,7 +48,8 @@ _NO_MODEL = re.compile(
     r"|no default model|error: model: ",
     re.I,
 )
-_BY_STATUS = {401: _BAD_KEY, 402: _NO_CREDIT, 403: _BAD_KEY, 404: _NO_MODEL, 429: _LIMIT}
+_TRANSIENT = re.compile(r"usually transient", re.I)
+_BY_STATUS = {401: _NO_LOGIN, 402: _NO_CREDIT, 403: _NO_LOGIN, 404: _NO_MODEL, 429: _LIMIT}
 
 _SPAN = r"(\d+(?:\.\d+)?) ?(ms|d|h|m|s)[a-z]*"
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
@@ -49,16 +59,21 @@ def classify(agent: str, text: str, login: str, status: int | None = None) -> Ag
     """`login` says how to give the agent a key. `status` is the HTTP status, where the agent tells it."""
     text = text[-20_000:]
     said = quote(text, 5)
-    kinds = (_NO_CREDIT, _LIMIT, _BAD_KEY, _NO_MODEL)
+    kinds = (_BARRED, _NO_CREDIT, _LIMIT, _BAD_KEY, _NO_LOGIN, _NO_MODEL)
     kind = next((kind for kind in kinds if kind.search(text)), _BY_STATUS.get(status or 0))
     if kind is _LIMIT:
         return UsageLimitError(f"{agent} has hit a usage limit.{said}", reset_time(text))
     if kind is _NO_CREDIT:
-        return UnusableError(f"{agent} has no credit left. Add some to the account, or use another key.{said}")
-    if kind is _BAD_KEY:
-        return UnusableError(f"{agent} is not logged in, or its key was refused. {login}{said}")
+        advice = "Add some to the account, raise its spending cap, or use another key."
+        return UnusableError(f"{agent} has no credit left. {advice}{said}")
+    if kind is _BARRED:
+        advice = "Ask its administrator or the provider, or use another account."
+        return UnusableError(f"{agent} may not be used with this account. {advice}{said}")
+    if kind in (_BAD_KEY, _NO_LOGIN):
+        message = f"{agent} is not logged in, or its key was refused. {login}{said}"
+        return UnusableError(message, may_pass=kind is _NO_LOGIN, is_transient=bool(_TRANSIENT.search(text)))
     if kind is _NO_MODEL:
-        return UnusableError(f"{agent} has no model that it can use. Name one with `--model`.{said}")
+        return UnusableError(f"{agent} has no model that it can use. Name one with `--model`.{said}", may_pass=True)
     return AgentError(f"{agent} failed.{said}")
 
 

@@ -4,18 +4,20 @@ import re
 
 import tomlkit
 
-from upnotch.loop.agents.base import AgentError, Turn
+from upnotch.loop.agents.base import AgentError, Turn, UnusableError
 from upnotch.loop.agents.program import Event, Program, option
 from upnotch.process.child import Finished
+from upnotch.text import one_line
 
 gives_cost = False
 
 _EXIT_NO_LOGIN = 41
+_NO_PERSONAL_LOGIN = "no longer supported for Gemini Code Assist for individuals"
 
 
 class _Gemini(Program):
     name = "Gemini CLI"
-    login = "Run `gemini` once to log in, or set GEMINI_API_KEY."
+    login = "Set GEMINI_API_KEY, or run `gemini` once to log in with a Gemini Code Assist licence."
 
     def on_event(self, event: Event) -> None:
         match event:
@@ -38,6 +40,12 @@ class _Gemini(Program):
             self.retrying(self.error(line))
 
     def explain(self, done: Finished) -> AgentError:
+        if _NO_PERSONAL_LOGIN in one_line(done.stderr):
+            return UnusableError(
+                f"{self.name} no longer takes a personal Google login: Google has moved those to Antigravity CLI. "
+                "Set GEMINI_API_KEY and choose the key with `/auth` in `gemini`, or pass another program with "
+                "`--agent-command`."
+            )
         return self.error(done.stderr, 401) if done.code == _EXIT_NO_LOGIN else super().explain(done)
 
 

@@ -42,9 +42,17 @@ class _Mini(Program):
         self.answer = info["submission"].strip() or self.answer
 
 
+def _cost_limit(turn: Turn) -> str | None:
+    """Its stock config ends a turn at $3, with all that the turn has done unjudged. 0 lifts that limit."""
+    has_own_config = "MSWEA_MINI_CONFIG_PATH" in turn.env
+    return dollars(turn) or (None if has_own_config else "0")
+
+
 def take(turn: Turn) -> str:
     # Its own prompt asks for scripts in the working directory, and nothing but words can keep its shell off the web.
-    rules = f"Do not commit. Put throwaway files in {turn.scratch}." + " Do not use the network." * (not turn.allow_web)
+    rules = f"Do not commit. Put throwaway files in {turn.scratch}."
+    if not turn.allow_web:
+        rules += " Do not use the network."
     task = turn.scratch / "task.yaml"
     # JSON is YAML, as long as it has no control characters and no escaped surrogate pairs.
     config = {"run": {"task": plain(f"{read(turn.brief)}\n\n{rules}")}}
@@ -55,7 +63,7 @@ def take(turn: Turn) -> str:
         f"--config={turn.env.get('MSWEA_MINI_CONFIG_PATH', 'mini.yaml')}",
         f"--config={os.path.relpath(task.resolve(), turn.workspace.resolve())}",
         *option("--model", turn.model),
-        *option("--cost-limit", dollars(turn)),
+        *option("--cost-limit", _cost_limit(turn)),
     ]
     defaults = {
         # About a minute of retries. Its own ten take four.
