@@ -22,5 +22,5 @@ def test_no_text_about_a_run_has_a_secret(project):
     texts.append(project.git("log", "--format=%B", "upnotch/t", branch["branch"]))
     for text in texts:
         assert "DUMMY" not in text and "[key hidden]" in text
-    for text in (page, pull_request, ran.stdout):
+    for text in (page, pull_request, project.run("show", 1, as_json=False).stdout):
         assert "12345678" in text.replace(",", "")
