@@ -138,3 +138,17 @@ def test_every_argument_reaches_its_flag_as_text():
             given |= {"kind": "go"} if name == "kind" else {}
             parsed = arguments.parse(["-C", ".", *tools.parse(tool.name, given, None).argv()])
             assert getattr(parsed, renamed.get(f"{tool.name} {name}", name)) == given[name]
+
+
+def test_a_changed_environment_is_an_error_and_no_verdict(project):
+    project.metric(sandbox="off").write("bench.sh", f"cat {project.folder}/data || exit\n. src/main.sh\n")
+    (data := project.folder / "data").touch()
+    project.baseline()
+    data.unlink()
+    project.cost(80)
+
+    async def scenario(client):
+        assert "environment has changed" in await error(client, "try", description="an idea")
+
+    session(project, scenario)
+    assert project.column("status") == ["baseline"] and "cost=80" in project.read("src/main.sh")

@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 from msgspec import msgpack
 
-from upnotch import __version__, proof, referee
+from upnotch import __version__, control, proof
 from upnotch.cluster import bundles
 from upnotch.cluster.messages import Cargo, Judged, Order, Place, Proof
 from upnotch.config import Config
@@ -67,7 +67,7 @@ def judge(payload: bytes) -> bytes:
         rig = _rig(order.place, git, order.job.config, order.job.facts)
         # What was changed before this candidate came is the node's failure, and no verdict.
         rig.verify()
-        evidence = referee.judge(order.job, rig)
+        evidence = control.judge(order.job, rig)
         return msgpack.encode(Judged(evidence, rig.transcript.text))
 
 

@@ -4,6 +4,8 @@ import time
 from collections import Counter
 from typing import TYPE_CHECKING, Any
 
+from upnotch import control
+from upnotch.cluster.pool import NodeError
 from upnotch.ledger.store import Attempt
 from upnotch.loop import brief
 from upnotch.loop.agents.base import AgentError, UnusableError, UsageLimitError
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
 
 _REPAIRS = {"CRASH": 3, "FAIL": 2}
 _WASTED_TURNS = 5
+_LOST_VERDICTS = 2
 # A model's service that has worked tonight is given so many more turns, with longer and longer waits, to come back.
 _OUTAGE_TURNS = 5
 # Lanes that start together may get in each other's way as they refresh one login, before any of them has worked.
@@ -43,6 +46,8 @@ class Lane:
         self._has_claim = self._has_worked = False
         # Why each of the latest turns in a row led to no verdict.
         self._wasted: list[str] = []
+        # The latest verdicts in a row in which the measure commit failed.
+        self._lost_verdicts = 0
         self.step = "starting"
         self.focus: Focus | None = None
         self._description: str | None = None
@@ -109,10 +114,14 @@ class Lane:
         except (_DroppedError, ConflictError) as error:
             self.say(str(error))
             return
-        except (AgentError, SideError) as error:
+        except (AgentError, NodeError) as error:
             yield from self._waste(error)
             return
+        except SideError as error:
+            self._lose_verdict(error)
+            return
         self._wasted.clear()
+        self._lost_verdicts = 0
         try:
             if may_repair:
                 yield from self._repair(row)
@@ -145,6 +154,13 @@ class Lane:
             self._night.check_limits(self.number)
             made[row.status] += 1
             row = yield from self._attempt(brief.Repair(row, made[row.status], most))
+
+    def _lose_verdict(self, error: SideError) -> None:
+        """Unchanged code works now and then, but not for a whole verdict. The agent is not told: it did no wrong."""
+        self._lost_verdicts += 1
+        if self._lost_verdicts >= _LOST_VERDICTS:
+            raise control.environment_changed(error.message) from None
+        self.say(f"No verdict. {error.message}")
 
     def _waste(self, error: Exception) -> Steps[None]:
         self.say(str(error), *self.unfinished())

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from upnotch import keys
 from upnotch.cluster.pool import Node, NodeError, Pool
-from upnotch.errors import Refusal
+from upnotch.errors import EnvironmentChangedError, Refusal
 from upnotch.job import Evidence
 from upnotch.ledger.store import Attempt
 from upnotch.loop.budget import Ending
@@ -18,6 +18,7 @@ from upnotch.loop.steps import Steps
 from upnotch.loop.workspace import Workspace
 from upnotch.repo import merge
 from upnotch.report import summary, terminal
+from upnotch.rig import SideError
 from upnotch.runs import branch
 from upnotch.runs.candidate import Candidate
 from upnotch.runs.experiment import Experiment
@@ -111,6 +112,8 @@ class MergeQueue:
                         raise NodeError(f"{error.message} There is no verdict; it is kept at {saved.ref}.") from None
                     self._say(f"[{saved.iteration}] It is tried again. {error.message}")
                     continue
+                except (EnvironmentChangedError, SideError) as error:
+                    raise type(error)(f"{error.message}\nThe candidate is kept at {saved.ref}.") from None
                 if is_in_doubt:
                     alone = True
                     self._start_afresh(saved, evidence)

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 import msgspec
 
-from upnotch import referee
+from upnotch import control
 from upnotch.errors import ReasonError, Refusal, UsageError
 from upnotch.home import replace_file
 from upnotch.job import Evidence, Job, Revision
@@ -106,7 +106,7 @@ class Experiment:
         """Judge on this machine."""
         self._rig = rig = self._session.rig(self._log)
         job = self.prepare(rig.machine)
-        return referee.judge(job, rig) if isinstance(job, Job) else job
+        return control.judge(job, rig) if isinstance(job, Job) else job
 
     def conclude(self, evidence: Evidence) -> None:
         verdict = evidence.verdict
