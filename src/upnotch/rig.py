@@ -8,7 +8,6 @@ import re
 import shutil
 import socket
 import time
-import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -20,7 +19,7 @@ from upnotch.job import Facts, Revision
 from upnotch.process import caches, python, sandbox, services, toolchains, tools
 from upnotch.process.child import PROBES, Child, Finished
 from upnotch.process.sandbox import Sandbox
-from upnotch.process.temporary import make_short_folders, short_folders
+from upnotch.process.temporary import folder_for, make_short_folders
 from upnotch.repo import git, manifest, packages
 from upnotch.repo.checkout import Checkout
 from upnotch.repo.store import Store
@@ -87,7 +86,7 @@ class Side:
         self._label = label
         self.path = path
         self.checkout = Checkout(path, rig.source, rig.store, with_mounts=rig.sandboxed)
-        self.tmp = short_folders() / f"{zlib.crc32(os.fsencode(path.parent)):08x}{path.name}"
+        self.tmp = folder_for(path)
         self._tool_caches = path.with_suffix(".tools")
         self._reach = Reach.CONFIGURED
         # What a compiler keeps from one build to the next. It is there only where a toolchain needs it.

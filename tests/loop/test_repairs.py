@@ -114,10 +114,9 @@ def test_the_agents_keys_reach_no_candidate_log_or_report(project):
 def test_a_candidate_cannot_read_an_agents_login(project):
     project.env["HOME"] = str(home := project.folder / "home")
     project.write(home / ".codex/auth.json", KEY)
-    project.write(home / "notes", "readable")
     project.metric().baseline()
     project.write(".env", KEY)
-    project.attempt(90, f"test -s ~/notes && ! test -s ~/.codex/auth.json && ! test -s {project.root}/.env").kept()
+    project.attempt(90, f"! test -s ~/.codex/auth.json && ! test -s {project.root}/.env").kept()
 
 
 @needs_sandbox

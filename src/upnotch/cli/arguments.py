@@ -113,6 +113,9 @@ def _agent(parser: _Parser) -> None:
     )
     parser.add_argument("--model", metavar="NAME", action=_InOrder, help="passed on to the agent named before it")
     parser.set_defaults(staff=[])
+    parser.add_argument(
+        "--use-api-key", action="store_true", help="bill the API key in the environment, even if the agent has a login"
+    )
     parser.add_argument("--allow-web", action="store_true", help="let the agent look up papers and prior art")
     parser.add_argument(
         "--turn-timeout", metavar="TIME", default="30m", help="for one turn of the agent (default: 30m)"

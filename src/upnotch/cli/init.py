@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from upnotch.cli.console import Output, progress
+from upnotch.cli.console import Output, progress, say
 from upnotch.cli.run import hire
 from upnotch.errors import UsageError
 from upnotch.loop.draft import draft
@@ -33,7 +33,9 @@ def init(args: Namespace) -> Output:
     if args.draft:
         if args.agent == "rules":
             raise UsageError("The built-in agent cannot write a benchmark. Name another, or use --from-tests.")
-        wishes.author = functools.partial(draft, hire(args))
+        author = hire(args)
+        say(author.find_account(repo.root), args.json)
+        wishes.author = functools.partial(draft, author)
     elif args.agent or args.agent_command:
         raise UsageError("At `init`, an agent only writes a benchmark. Add --draft, or give the agent to `run`.")
     with repo.locked("init"):

@@ -30,7 +30,8 @@ def hire(args: Namespace) -> Hire:
     except UsageError:
         raise UsageError(f"--turn-timeout {args.turn_timeout} is not a duration. Write it like 90s or 10m.") from None
     name = (args.agent or "command").partition(":")[0]
-    return Hire(agents.choose(args.agent, args.agent_command), name, args.model, args.allow_web, seconds)
+    agent = agents.choose(args.agent, args.agent_command)
+    return Hire(agent, name, args.model, args.allow_web, seconds, args.use_api_key)
 
 
 def staff(args: Namespace) -> list[Hire]:
@@ -78,6 +79,19 @@ def _switch_command(session: Session) -> str:
     return " && ".join([*map(shlex.join, steps), f"git switch {session.run.branch}"])
 
 
+def _say_who_pays(hires: list[Hire], budget: Budget, root: Path, say: night.Say) -> None:
+    """This comes before the baseline, while the user is still there to read it."""
+    # Several lanes may share one agent.
+    distinct = {id(hired): hired for hired in hires}.values()
+    for line in dict.fromkeys([hired.find_account(root) for hired in distinct]):
+        if line:
+            say(line)
+    metered = [hired for hired in hires if hired.account.is_metered]
+    if metered and budget.dollars == math.inf:
+        flags = "--max-cost" if all(hired.agent.gives_cost for hired in metered) else "--hours or --iterations"
+        say(f"warning: No limit in dollars is set. Bound the bill with {flags}.")
+
+
 def loop(
     folder: Path,
     hires: list[Hire],
@@ -92,6 +106,7 @@ def loop(
     say: night.Say = functools.partial(console.say, to_stderr=as_json)
     if ray is not None:
         link.check(ray)
+    _say_who_pays(hires, budget, repo.root, say)
     with repo.locked("run"), kept_awake(), contextlib.ExitStack() as stack:
         session = night.open_run(repo, tag, target, say)
         say = live.shown(session, budget, say, as_json)

@@ -6,10 +6,20 @@ import re
 from collections.abc import Iterable, Mapping
 
 from upnotch.keys import names
-from upnotch.keys.finding import Secrets, spellings
+from upnotch.keys.finding import Secrets, parse_dotenv, spellings
 from upnotch.keys.names import is_key, is_secret_file
 
-__all__ = ["HIDDEN", "hide", "is_key", "is_secret_file", "learn", "learn_files", "learn_repository", "values"]
+__all__ = [
+    "HIDDEN",
+    "hide",
+    "is_key",
+    "is_secret_file",
+    "learn",
+    "learn_files",
+    "learn_repository",
+    "parse_dotenv",
+    "values",
+]
 
 HIDDEN = "[key hidden]"
 # The keys of Anthropic, OpenAI, OpenRouter, Google and GitHub, which an agent may have read from any file.

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from collections.abc import Iterator
 from urllib.parse import quote, unquote
 
 from upnotch.keys import names
@@ -72,9 +73,7 @@ class Secrets:
         self.anywhere.update(_KEY_LINE.findall(text))
 
     def _add_dotenv(self, text: str) -> None:
-        for name, double_quoted, single_quoted, bare in _DOTENV_LINE.findall(text):
-            unescaped = double_quoted.replace("\\n", "\n").replace('\\"', '"').replace("\\\\", "\\")
-            value = unescaped or single_quoted or re.sub(r"\s+#.*", "", bare).strip()
+        for name, value in parse_dotenv(text):
             self.add_variable(name, value)
             # People put secrets in such a file under any name.
             if _RANDOM.search(value) and "://" not in value:
@@ -106,6 +105,12 @@ class Secrets:
                 self.anywhere.add(line)
             elif names.is_password(name):
                 self.words.add(line)
+
+
+def parse_dotenv(text: str) -> Iterator[tuple[str, str]]:
+    for name, double_quoted, single_quoted, bare in _DOTENV_LINE.findall(text):
+        unescaped = double_quoted.replace("\\n", "\n").replace('\\"', '"').replace("\\\\", "\\")
+        yield name, unescaped or single_quoted or re.sub(r"\s+#.*", "", bare).strip()
 
 
 def _is_path(value: str) -> bool:

@@ -5,7 +5,7 @@ from upnotch.config import DRAFT
 from upnotch.errors import UsageError
 from upnotch.home import replace_file
 from upnotch.loop.agents.base import AgentError, Turn
-from upnotch.loop.proposer import Hire, agent_environment
+from upnotch.loop.proposer import Hire, agent_environment, new_scratch
 from upnotch.project import proposals
 from upnotch.project.detect import Found
 from upnotch.repo import manifest
@@ -45,15 +45,15 @@ def draft(hire: Hire, side: Side, found: Found) -> tuple[str, list[str]]:
         rig.transcript.step(f"the agent writes {DRAFT}, turn {number}")
         mend = f"\n# Your last turn\n\nMend this in the file, which is as you left it. {problem}\n" * bool(problem)
         replace_file(folder / "brief.md", keys.hide(task + mend).encode())
-        manifest.remove_folder(scratch := folder / "agent.tmp")
-        scratch.mkdir()
-        env = agent_environment(rig, workspace.path)
+        scratch, env = new_scratch(workspace.path), agent_environment(rig, workspace.path, hire.account)
         turn = Turn(workspace.path, folder / "brief.md", scratch, env, hire.turn_seconds, rig.transcript.write, [DRAFT])
-        turn.model, turn.allow_web = hire.model, hire.allow_web
+        turn.model, turn.allow_web, turn.is_on_login = hire.model, hire.allow_web, hire.is_on_login
         try:
             hire.agent.take(turn)
         except AgentError as error:
             raise UsageError(f"The agent wrote no benchmark. {error}") from None
+        finally:
+            manifest.remove_folder(scratch)
         cost += turn.usage.cost or 0
         is_there = file.is_file() and not file.is_symlink() and file.stat().st_size < _MOST_BYTES
         text = keys.hide(file.read_text(encoding="utf-8-sig", errors="replace")) if is_there else ""

@@ -6,18 +6,18 @@ import os
 import time
 from collections.abc import Callable, Sequence
 from concurrent import futures
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
 from upnotch import keys
 from upnotch.errors import ReasonError
 from upnotch.loop import brief
-from upnotch.loop.agents.base import Agent, AgentError, Turn
+from upnotch.loop.agents.base import Account, Agent, AgentError, Setup, Turn
 from upnotch.loop.budget import Budget, Ending
 from upnotch.loop.hush import Hush, Leash
 from upnotch.loop.workspace import Workspace
-from upnotch.process import caches
+from upnotch.process import caches, temporary
 from upnotch.repo import git, manifest
 from upnotch.report import profile as profile_text
 from upnotch.rig import Rig
@@ -38,19 +38,39 @@ class Hire:
     model: str | None = None
     allow_web: bool = False
     turn_seconds: float = 1800
+    use_api_key: bool = False
+    account: Account = field(default_factory=Account)
+
+    def find_account(self, root: Path) -> str:
+        """Settle who pays for the turns in this repository, and return that in a sentence, if anyone does."""
+        self.account = self.agent.account(Setup(root, git.environment(), self.model, self.use_api_key))
+        label = " ".join(filter(None, ["the agent" if self.name == "command" else self.name, self.model]))
+        return f"Who pays for {label}: {self.account.payer}." if self.account.payer else ""
+
+    @property
+    def is_on_login(self) -> bool:
+        return self.account.is_login and not self.use_api_key
 
     @property
     def is_built_in(self) -> bool:
         return self.name == "rules"
 
 
-def agent_environment(rig: Rig, workspace: Path) -> dict[str, str]:
+def agent_environment(rig: Rig, workspace: Path, account: Account) -> dict[str, str]:
     """The user's, keys included. What the agent runs to check its work imports its own edits."""
     ours = rig.environment(workspace)
     env = git.environment() | {name: ours[name] for name in ("PYTHONPATH", "PWD", "UPNOTCH_PACKAGES") if name in ours}
     # Its workspace links to the user's virtual environment, as the other checkouts do.
     env["PATH"] = os.pathsep.join([*map(str, rig.shims), env.get("PATH", os.defpath)])
-    return env | caches.NO_SYNC
+    return account.environment(env | caches.NO_SYNC)
+
+
+def new_scratch(workspace: Path) -> Path:
+    """Make an empty folder for one turn. Some agents get it as TMPDIR, so it has to leave room for a socket's name."""
+    temporary.make_short_folders()
+    manifest.remove_folder(scratch := temporary.folder_for(workspace))
+    scratch.mkdir()
+    return scratch
 
 
 class NoEditError(AgentError):
@@ -112,10 +132,8 @@ class Proposer:
         """`queued` describes the changes that other lanes have in hand. `idle` lanes share the money that is left."""
         session, hire, folder = self._session, self._hire, self.workspace.path
         rig = session.rig(session.repo.folder(session.run) / "logs" / f"{folder.name}.log")
-        file, scratch = folder.with_name(f"{folder.name.replace('agent', 'brief')}.md"), folder.with_suffix(".tmp")
+        file = folder.with_name(f"{folder.name.replace('agent', 'brief')}.md")
         file.write_text(keys.hide(brief.write(session, now)), encoding="utf-8", errors="replace")
-        manifest.remove_folder(scratch)
-        scratch.mkdir()
         if isinstance(now.mend, brief.Repair):
             # On the commit that it failed on. On a newer one, its files would undo the keeps since.
             failed = now.mend.failed
@@ -127,8 +145,8 @@ class Proposer:
         turn = Turn(
             folder,
             file,
-            scratch,
-            env=agent_environment(rig, folder) | {"UPNOTCH_LANE": str(self._lane)},
+            new_scratch(folder),
+            env=agent_environment(rig, folder, hire.account) | {"UPNOTCH_LANE": str(self._lane)},
             timeout=min(hire.turn_seconds, max(1, self._budget.seconds_left)),
             log=rig.transcript.write,
             editable=self.editable(tip, hot_files),
@@ -136,6 +154,7 @@ class Proposer:
             python_version=rig.python.version if rig.python else None,
             model=hire.model,
             allow_web=hire.allow_web,
+            is_on_login=hire.is_on_login,
             money=money if money < math.inf else None,
             watch=leash.watch,
         )
@@ -189,6 +208,7 @@ class Proposer:
         if not (opened := self._open):
             return
         futures.wait([opened.future])
+        manifest.remove_folder(opened.turn.scratch)
         ledger, seconds, usage = self._session.repo.ledger, self.seconds, opened.turn.usage
         with branch.uninterrupted():
             self._open = None

@@ -1,6 +1,7 @@
 """The temporary folders of project code. They are short, as the path of a Unix socket may have only 104 bytes."""
 
 import os
+import zlib
 from pathlib import Path
 
 from upnotch.errors import UsageError
@@ -12,6 +13,11 @@ def short_folders() -> Path:
     usual = os.environ.get("TMPDIR", "")
     is_short = usual.startswith("/") and len(usual) <= _LONGEST_TMPDIR and os.path.isdir(usual)
     return Path(usual if is_short else "/tmp").resolve() / f"upnotch-{os.getuid()}"
+
+
+def folder_for(checkout: Path) -> Path:
+    """Return the temporary folder of the programs that work in this checkout."""
+    return short_folders() / f"{zlib.crc32(os.fsencode(checkout.parent)):08x}{checkout.name}"
 
 
 def make_short_folders() -> None:

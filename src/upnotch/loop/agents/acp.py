@@ -15,9 +15,9 @@ import msgspec
 from acp import schema
 from acp.connection import StreamEvent
 
-from upnotch.loop.agents import failures
+from upnotch.loop.agents import accounts, failures
 from upnotch.loop.agents.answer import describe
-from upnotch.loop.agents.base import AgentError, Turn, UnusableError
+from upnotch.loop.agents.base import Account, AgentError, Setup, Turn, UnusableError
 from upnotch.loop.agents.program import environment, read
 from upnotch.process.child import KEPT_BYTES, Child
 from upnotch.text import quote
@@ -105,6 +105,9 @@ class AcpAgent:
     command: str
     # The protocol lets an agent give a cost, and does not make it.
     gives_cost = False
+
+    def account(self, setup: Setup) -> Account:
+        return accounts.unknown(setup)
 
     def take(self, turn: Turn) -> str:
         client = _Client(turn)

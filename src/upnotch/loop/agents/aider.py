@@ -1,9 +1,11 @@
 """aider. It has no events and exits 0 after an error, so its history files tell how the turn went."""
 
+import dataclasses
 import re
 import shutil
 
-from upnotch.loop.agents.base import AgentError, Turn
+from upnotch.loop.agents import accounts
+from upnotch.loop.agents.base import Account, AgentError, Setup, Turn
 from upnotch.loop.agents.program import Program, decode, option, read
 from upnotch.text import quote
 
@@ -44,6 +46,18 @@ class _Aider(Program):
             self.answer = "\n".join(re.findall(r"^ASSISTANT (.*)", last, re.MULTILINE))
         if not self.answer and (errors := re.findall(r"^> (litellm\..*)", read(turn.scratch / "chat.md"), re.M)):
             self.failure = self.error(errors[-1])
+
+
+def account(setup: Setup) -> Account:
+    """It reads the repository's `.env`, which the clone lacks. That file wins over the environment."""
+    ours, at_home = setup.root / ".env", setup.home / ".env"
+    named = accounts.from_dotenv(ours, ["AIDER"]).get("AIDER_MODEL")
+    model = setup.model or named or setup.env.get("AIDER_MODEL")
+    prefixes = ["AIDER", *accounts.PROVIDERS, *filter(None, [accounts.provider_of(model)])]
+    added = accounts.from_dotenv(ours, prefixes)
+    # It loads the home folder's file by itself, over the variables that it is given.
+    sources = {"the environment": setup.env, str(ours): added, str(at_home): accounts.from_dotenv(at_home, prefixes)}
+    return dataclasses.replace(accounts.by_provider_key(model, sources), added=added)
 
 
 def _first_files(turn: Turn) -> list[str]:

@@ -15,10 +15,41 @@ class Usage:
 
 
 @dataclass
+class Setup:
+    """What an agent would find if the user started it in their repository."""
+
+    root: Path
+    env: Mapping[str, str]
+    model: str | None = None
+    # Whether the user wants a key in the environment to override a login.
+    use_api_key: bool = False
+
+    @property
+    def home(self) -> Path:
+        return Path(self.env.get("HOME") or Path.home())
+
+
+@dataclass
+class Account:
+    """Who pays for an agent's turns, and the changes to its environment that make it so."""
+
+    # In words for the user. It is empty where nothing is paid.
+    payer: str = ""
+    is_login: bool = False
+    # Whether each token is known to be billed.
+    is_metered: bool = False
+    added: Mapping[str, str] = field(default_factory=dict, repr=False)
+    withheld: Sequence[str] = ()
+
+    def environment(self, env: Mapping[str, str]) -> dict[str, str]:
+        return {name: value for name, value in {**env, **self.added}.items() if name not in self.withheld}
+
+
+@dataclass
 class Turn:
     workspace: Path
     brief: Path
-    # An empty folder outside the workspace, for the agent's settings, logs and results.
+    # An empty folder outside the workspace, for the agent's settings, logs and results. Its path is short.
     scratch: Path
     env: Mapping[str, str]
     timeout: float
@@ -32,6 +63,8 @@ class Turn:
     python_version: str | None = None
     model: str | None = None
     allow_web: bool = False
+    # Whether the user has been told that their subscription pays.
+    is_on_login: bool = False
     # The dollars that the run may still spend.
     money: float | None = None
     # To be called ten times a second with the id of the agent's process. It raises to end the turn, and returns the
@@ -68,6 +101,9 @@ class UnusableError(AgentError):
 class Agent(Protocol):
     @property
     def gives_cost(self) -> bool: ...
+
+    def account(self, setup: Setup) -> Account:
+        """Find out who will pay, with no call to a model."""
 
     def take(self, turn: Turn) -> str | None:
         """Edit the workspace and describe the change. None means that there is nothing left to try."""

@@ -1,11 +1,24 @@
 """Claude Code, with its file tools and no shell."""
 
+import sys
 import time
+from pathlib import Path
+from urllib.parse import urlsplit
 
-from upnotch.loop.agents.base import AgentError, Turn, UsageLimitError
-from upnotch.loop.agents.program import Event, Program, dollars, option
+from upnotch.loop.agents import accounts
+from upnotch.loop.agents.base import Account, AgentError, Setup, Turn, UnusableError, UsageLimitError
+from upnotch.loop.agents.program import Event, Program, decode, dollars, option
 
 gives_cost = True
+
+_KEY = "ANTHROPIC_API_KEY"
+_CLOUDS = {
+    "CLAUDE_CODE_USE_BEDROCK": "Amazon Bedrock",
+    "CLAUDE_CODE_USE_VERTEX": "Google Vertex AI",
+    "CLAUDE_CODE_USE_FOUNDRY": "Microsoft Foundry",
+}
+# A subscription's token may go to Anthropic, also through a proxy on this machine, and to no other host.
+_LOGIN_HOSTS = (None, "api.anthropic.com", "localhost", "127.0.0.1", "::1")
 
 
 class _Claude(Program):
@@ -21,6 +34,8 @@ class _Claude(Program):
 
     def on_event(self, event: Event) -> None:
         match event:
+            case {"type": "system", "subtype": "init", "apiKeySource": str(source)}:
+                self._check_payer(source)
             case {"type": "assistant", "error": str(kind)}:
                 self._error_kind = kind
             case {"type": "assistant", "message": message}:
@@ -38,6 +53,16 @@ class _Claude(Program):
                 self.retrying(error)
             case {"type": "result"}:
                 self._finish(event)
+
+    def _check_payer(self, key_source: str) -> None:
+        """A key may come from a place that `account` does not know, such as an administrator's settings."""
+        if self.turn.is_on_login and key_source not in ("none", "oauth"):
+            self.forbid(
+                UnusableError(
+                    f"{self.name} would bill an API key (from {key_source}), and not your subscription. "
+                    "Take the key out of its settings, or pass `--use-api-key`."
+                )
+            )
 
     def _count(self, message: Event) -> None:
         """For a turn that is cut off before its totals. A message comes once for each of its blocks."""
@@ -63,6 +88,51 @@ class _Claude(Program):
         if isinstance(error, UsageLimitError):
             error.resets_at = self._resets_at or error.resets_at
         return error
+
+
+def account(setup: Setup) -> Account:
+    """Follow Claude Code's own order: a cloud, a gateway's token, a key, a helper that prints one, and the login."""
+    folder = Path(setup.env.get("CLAUDE_CONFIG_DIR") or setup.home / ".claude")
+    settings = [decode(accounts.read(place / "settings.json")) for place in (folder, setup.root / ".claude")]
+    configured = {name: str(value) for found in settings for name, value in _variables(found).items()}
+    env = {**setup.env, **configured}
+    for variable, cloud in _CLOUDS.items():
+        if env.get(variable, "").lower() in ("1", "true", "yes", "on"):
+            return Account(f"your {cloud} account, by the token", is_metered=True)
+    if env.get("ANTHROPIC_AUTH_TOKEN"):
+        return accounts.by_key("ANTHROPIC_AUTH_TOKEN")
+    if configured.get(_KEY) or any(found.get("apiKeyHelper") for found in settings):
+        return accounts.by_key("Claude Code's settings")
+    is_elsewhere = _host(env.get("ANTHROPIC_BASE_URL", "")) not in _LOGIN_HOSTS
+    if env.get(_KEY) and is_elsewhere:
+        return accounts.by_key(_KEY)
+    if env.get("CLAUDE_CODE_OAUTH_TOKEN") or _has_subscription(folder, setup):
+        return accounts.login_over_key("your Claude subscription", _KEY, setup)
+    if env.get(_KEY):
+        return accounts.by_key(_KEY)
+    return Account("the account that it is set up with. No subscription was found, so expect a bill by the token")
+
+
+def _variables(settings: Event) -> Event:
+    variables = settings.get("env")
+    return variables if isinstance(variables, dict) else {}
+
+
+def _host(url: str) -> str | None:
+    try:
+        return urlsplit(url).hostname
+    except ValueError:
+        return url
+
+
+def _has_subscription(folder: Path, setup: Setup) -> bool:
+    if "claudeAiOauth" in decode(accounts.read(folder / ".credentials.json")):
+        return True
+    # On macOS the login is in the keychain. Elsewhere the program is asked only where a key is at stake.
+    if sys.platform != "darwin" and not setup.env.get(_KEY):
+        return False
+    status = accounts.ask(["claude", "auth", "status"], Account(withheld=[_KEY]).environment(setup.env))
+    return decode(status.stdout).get("authMethod") == "claude.ai"
 
 
 def take(turn: Turn) -> str:

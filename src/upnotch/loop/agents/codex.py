@@ -1,9 +1,15 @@
 """Codex, in its own sandbox."""
 
-from upnotch.loop.agents.base import Turn
-from upnotch.loop.agents.program import Event, Program, option
+import tomllib
+from pathlib import Path
+
+from upnotch.loop.agents import accounts
+from upnotch.loop.agents.base import Account, Setup, Turn
+from upnotch.loop.agents.program import Event, Program, decode, option
 
 gives_cost = False
+
+_KEY = "CODEX_API_KEY"
 
 
 class _Codex(Program):
@@ -23,6 +29,29 @@ class _Codex(Program):
             case {"type": "turn.completed", "usage": usage}:
                 self.turn.usage.input_tokens += usage["input_tokens"]
                 self.turn.usage.output_tokens += usage["output_tokens"]
+
+
+def account(setup: Setup) -> Account:
+    """`codex exec` prefers CODEX_API_KEY to a login. It does not read OPENAI_API_KEY, unless its config says so."""
+    folder = Path(setup.env.get("CODEX_HOME") or setup.home / ".codex")
+    try:
+        config = tomllib.loads(accounts.read(folder / "config.toml"))
+    except tomllib.TOMLDecodeError:
+        config = {}
+    if (provider := config.get("model_provider", "openai")) != "openai":
+        return Account(f"your account at `{provider}`, the provider that Codex's config names")
+    stored = decode(accounts.read(folder / "auth.json"))
+    is_in_keychain = config.get("cli_auth_credentials_store", "file") != "file"
+    has_plan = bool(stored.get("tokens")) and stored.get("auth_mode") != "apikey"
+    if not stored and (is_in_keychain or setup.env.get(_KEY)):
+        has_plan = "using ChatGPT" in accounts.ask(["codex", "login", "status"], setup.env).output
+    if has_plan:
+        return accounts.login_over_key("your ChatGPT plan", _KEY, setup)
+    if setup.env.get(_KEY):
+        return accounts.by_key(_KEY)
+    if stored.get("OPENAI_API_KEY"):
+        return accounts.by_key("Codex's own login")
+    return Account("the account that it is set up with. No ChatGPT plan was found, so expect a bill by the token")
 
 
 def take(turn: Turn) -> str:

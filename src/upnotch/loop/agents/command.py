@@ -6,8 +6,8 @@ import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
-from upnotch.loop.agents import failures
-from upnotch.loop.agents.base import AgentError, Turn, UsageLimitError
+from upnotch.loop.agents import accounts, failures
+from upnotch.loop.agents.base import Account, AgentError, Setup, Turn, UsageLimitError
 from upnotch.process.child import Child
 from upnotch.text import plain, quote
 
@@ -26,6 +26,9 @@ def _located(command: str, workspace: Path) -> str:
 class CommandAgent:
     command: str
     gives_cost = False
+
+    def account(self, setup: Setup) -> Account:
+        return accounts.unknown(setup)
 
     def take(self, turn: Turn) -> str:
         env = {**turn.env, "UPNOTCH_BRIEF": str(turn.brief)}

@@ -1,10 +1,13 @@
 """Gemini CLI, with its file tools and no shell."""
 
+import dataclasses
 import re
+from collections.abc import Mapping
 
 import tomlkit
 
-from upnotch.loop.agents.base import AgentError, Turn, UnusableError
+from upnotch.loop.agents import accounts
+from upnotch.loop.agents.base import Account, AgentError, Setup, Turn, UnusableError
 from upnotch.loop.agents.program import Event, Program, option
 from upnotch.process.child import Finished
 from upnotch.text import one_line
@@ -47,6 +50,40 @@ class _Gemini(Program):
                 "`--agent-command`."
             )
         return self.error(done.stderr, 401) if done.code == _EXIT_NO_LOGIN else super().explain(done)
+
+
+def account(setup: Setup) -> Account:
+    """It reads the nearest dotenv file, which the clone lacks. The environment wins over that file."""
+    folders = [setup.root, *setup.root.parents, setup.home]
+    files = (folder / name for folder in folders for name in (".gemini/.env", ".env"))
+    file = next((file for file in files if file.is_file()), None)
+    stored = accounts.from_dotenv(file, ["GEMINI", "GOOGLE"]) if file else {}
+    added = {name: value for name, value in stored.items() if name not in setup.env}
+    env = {**setup.env, **added}
+    method = _chosen_method(setup) or _implied_method(env)
+    if method == "oauth-personal":
+        found = Account("the Gemini Code Assist licence of your Google login. A personal login no longer works")
+    elif method in ("vertex-ai", "compute-default-credentials"):
+        found = Account("your Google Cloud project, by the token", is_metered=True)
+    elif env.get("GEMINI_API_KEY"):
+        found = accounts.by_key(f"GEMINI_API_KEY (from {file if 'GEMINI_API_KEY' in added else 'the environment'})")
+    else:
+        found = Account("the account that it is set up with")
+    return dataclasses.replace(found, added=added)
+
+
+def _chosen_method(setup: Setup) -> str | None:
+    """The way to log in that its settings name wins over any key. Those are JSON with comments."""
+    for folder in (setup.root, setup.home):
+        if found := re.search(r'"selectedType"\s*:\s*"([\w-]+)"', accounts.read(folder / ".gemini/settings.json")):
+            return found[1]
+    return None
+
+
+def _implied_method(env: Mapping[str, str]) -> str | None:
+    if env.get("GOOGLE_GENAI_USE_GCA") == "true":
+        return "oauth-personal"
+    return "vertex-ai" if env.get("GOOGLE_GENAI_USE_VERTEXAI") == "true" else None
 
 
 def take(turn: Turn) -> str:

@@ -2,8 +2,11 @@
 
 import json
 import os
+import sys
+from pathlib import Path
 
-from upnotch.loop.agents.base import AgentError, Turn, UnusableError
+from upnotch.loop.agents import accounts
+from upnotch.loop.agents.base import Account, AgentError, Setup, Turn, UnusableError
 from upnotch.loop.agents.program import Program, decode, dollars, option, read
 from upnotch.text import plain, quote
 
@@ -40,6 +43,15 @@ class _Mini(Program):
                 case {"role": "exit", "extra": {"exit_status": status}} if status != "Submitted":
                     self.failure = AgentError(f"{self.name} stopped before it was done, with {status}.")
         self.answer = info["submission"].strip() or self.answer
+
+
+def account(setup: Setup) -> Account:
+    """It has a dotenv file of its own, and the environment wins over that."""
+    usual = "Library/Application Support" if sys.platform == "darwin" else setup.env.get("XDG_CONFIG_HOME") or ".config"
+    file = Path(setup.env.get("MSWEA_GLOBAL_CONFIG_DIR") or setup.home / usual / "mini-swe-agent", ".env")
+    stored = accounts.from_dotenv(file, ["MSWEA", *accounts.PROVIDERS])
+    model = setup.model or {**stored, **setup.env}.get("MSWEA_MODEL_NAME")
+    return accounts.by_provider_key(model, {str(file): stored, "the environment": setup.env})
 
 
 def _cost_limit(turn: Turn) -> str | None:

@@ -2,9 +2,12 @@
 
 import json
 import re
+from pathlib import Path
 
-from upnotch.loop.agents.base import Turn
+from upnotch.loop.agents import accounts
+from upnotch.loop.agents.base import Account, Setup, Turn
 from upnotch.loop.agents.program import Event, Program, decode, option
+from upnotch.text import some
 
 gives_cost = True
 
@@ -35,6 +38,23 @@ class _Opencode(Program):
     def on_tick(self) -> None:
         # It sleeps in silence for as long as the provider asks, which may be days.
         self.check_patience()
+
+
+def account(setup: Setup) -> Account:
+    """What `opencode auth login` has stored for a provider wins over a key in the environment."""
+    data = Path(setup.env.get("XDG_DATA_HOME") or setup.home / ".local/share")
+    stored = decode(accounts.read(data / "opencode/auth.json"))
+    provider = (setup.model or "").partition("/")[0]
+    match stored.get(provider):
+        case {"type": "oauth"}:
+            return Account(f"your `{provider}` login in opencode", is_login=True)
+        case {"type": "api"}:
+            return accounts.by_key(f"opencode's login for `{provider}`")
+    if stored and not provider:
+        return Account(
+            f"the provider of its default model, which `--model` would show. It has logins for {some(stored)}"
+        )
+    return accounts.by_provider_key(setup.model, {"the environment": setup.env})
 
 
 def take(turn: Turn) -> str:

@@ -63,6 +63,7 @@ class Program:
         # The error that the agent is retrying, and since when.
         self._setback: tuple[AgentError, float] | None = None
         self._hopeless: AgentError | None = None
+        self._forbidden: AgentError | None = None
 
     def on_event(self, event: Event) -> None:
         """A JSON object on stdout."""
@@ -95,6 +96,10 @@ class Program:
     def give_up(self, error: AgentError) -> None:
         self._hopeless = error
 
+    def forbid(self, error: AgentError) -> None:
+        """End the turn with this error, however well it goes from here."""
+        self._forbidden = error
+
     def check_patience(self) -> None:
         if not self._setback:
             return
@@ -117,6 +122,8 @@ class Program:
             self._hear(child)
             with contextlib.suppress(KeyError, TypeError, AttributeError):
                 self.on_end()
+        if self._forbidden:
+            raise self._forbidden
         if self.failure and not done.killed:
             raise self.failure
         if not done.ok:
@@ -127,8 +134,8 @@ class Program:
         child.postpone(self.turn.watch(child.pid))
         self._hear(child)
         self.on_tick()
-        if self._hopeless:
-            raise self._hopeless
+        if error := self._forbidden or self._hopeless:
+            raise error
 
     def _hear(self, child: Child) -> None:
         stdout, stderr = child.new_lines()

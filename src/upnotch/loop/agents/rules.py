@@ -7,7 +7,7 @@ from pathlib import Path
 
 import msgspec
 
-from upnotch.loop.agents.base import AgentError, Turn
+from upnotch.loop.agents.base import Account, AgentError, Setup, Turn
 from upnotch.runs.candidate import tidy
 from upnotch.text import quote
 
@@ -56,6 +56,10 @@ def _run(*args: str, folder: Path | None = None) -> bytes:
     if done.returncode:
         raise AgentError(f"ruff failed.{quote(done.stderr.decode(errors='replace'))}")
     return done.stdout
+
+
+def account(setup: Setup) -> Account:
+    return Account()
 
 
 def take(turn: Turn) -> str | None:
