@@ -8,7 +8,7 @@ from pathlib import Path
 from upnotch import keys
 from upnotch.config import CONFIG_FILE
 from upnotch.home import home
-from upnotch.process import dependencies, needs, sandbox, services
+from upnotch.process import dependencies, needs, sandbox, services, shell
 from upnotch.repo import manifest
 from upnotch.repo.patterns import CACHES
 from upnotch.repo.store import COMPILED
@@ -79,7 +79,7 @@ def _closed_services(rig: Rig) -> str:
     side, command = rig.last_failure
     side.limits["services"] = _SERVICE_SECONDS
     with side.reaching(Reach.SERVICES):
-        used = side.start("services", ["/bin/sh", "-c", command]).wait().services
+        used = side.start("services", ["/bin/sh", "-c", shell.for_sh(command)]).wait().services
     manifest.remove_folder(side.tmp)
     if not (new := [service for service in used if service not in rig.config.sandbox_connect]):
         return ""

@@ -1,4 +1,4 @@
-"""The build gate, and the proof that each side's compiled modules come from its own source."""
+"""The build, and the proof that what each side has built comes from its own source."""
 
 import os
 import re
@@ -11,10 +11,11 @@ import msgspec
 
 from upnotch.errors import UsageError
 from upnotch.home import state_folder
-from upnotch.process import toolchains, tools
+from upnotch.process import opens, toolchains, tools
 from upnotch.process.child import Finished
-from upnotch.repo import backend, manifest
-from upnotch.repo.patterns import CACHES
+from upnotch.repo import backend, manifest, packages
+from upnotch.repo.patterns import CACHES, Patterns
+from upnotch.repo.store import is_program
 from upnotch.text import quote, trouble
 
 if TYPE_CHECKING:
@@ -23,14 +24,113 @@ if TYPE_CHECKING:
 AUTO = "auto"
 SEED = "build-cache"
 
+_HEADERS = (".h", ".hh", ".hpp", ".cuh")
+NATIVE_SOURCE = (".c", ".cc", ".cpp", ".cxx", ".cu", ".f", ".f90", ".pyx", ".zig", ".hs", ".swift", *_HEADERS)
+JVM_SOURCE = (".java", ".kt", ".scala")
+WEB_SOURCE = (".js", ".mjs", ".cjs", ".jsx", ".ts", ".tsx", ".mts", ".cts")
+COMPILED_SOURCE = (*NATIVE_SOURCE, *JVM_SOURCE, ".rs", ".go", ".cs", ".ts", ".tsx")
+PROGRAM_SOURCE = (*COMPILED_SOURCE, *WEB_SOURCE, ".py", ".rb", ".pl", ".php", ".lua", ".jl")
+# Where builds put their products, as a rule.
+FOLDERS = Patterns(["dist/", "build/", "target/", "out/", "lib/", "bin/", "obj/", "esm/", "cjs/", ".gradle/"])
+# ELF, Mach-O (two kinds), a Java class, an archive of objects and WebAssembly.
+_MAGIC = (b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe", b"!<arch>", b"\0asm")
+# These work out for themselves what an edit affects. A Makefile or a script knows only what its author wrote down.
+_TRACKS_DEPENDENCIES = re.compile(r"\b(cargo|go|cmake|meson|ninja|bazel|gradlew?|mvnw?|dotnet) ")
+
 
 def run(side: "Side", changed: Collection[str]) -> None:
     """`changed` names the files that differ since this side was last built."""
     _set_up(side)
-    if command := side.rig.config.gates.build:
-        _build(side, command, changed)
+    if commands := "\n".join(filter(None, [side.rig.config.gates.build, side.rig.facts.implied_build])):
+        is_incremental = _began(side).exists()
+        _began(side).touch()
+        if is_incremental and not (side.rig.facts.natives or _TRACKS_DEPENDENCIES.search(commands)):
+            _build_and_check(side, changed)
+        else:
+            _build_all(side, changed)
     if not _seed(side).exists():
         share_cache(side)
+
+
+def _began(side: "Side") -> Path:
+    """A file whose time is that of the start of the last build."""
+    return side.path.with_suffix(".began")
+
+
+def products(side: "Side", tracked: Collection[str]) -> set[str]:
+    """Return the files that the build has made or written again. Ask before anything else runs in the checkout."""
+    if not _began(side).exists():
+        return set()
+    began, given = _began(side).stat().st_mtime_ns, side.rig.store.files().union(tracked)
+    files = ((path, entry) for path, entry in manifest.walk(side.path) if not (path.endswith("/") or path in CACHES))
+    return {path for path, entry in files if path not in given or entry.stat(follow_symlinks=False).st_ctime_ns > began}
+
+
+def is_compiled(file: Path) -> bool:
+    if not file.is_file() or not os.access(file, os.R_OK):
+        return False
+    with file.open("rb") as opened:
+        return file.suffix == ".jar" or opened.read(8).startswith(_MAGIC)
+
+
+def looks_built(root: Path, path: str) -> bool:
+    """Whether an untracked file is code that a build has made."""
+    is_code = path.endswith((*WEB_SOURCE, ".wasm")) and path in FOLDERS
+    return is_code or is_compiled(root / path)
+
+
+def _build_and_check(side: "Side", changed: Collection[str]) -> None:
+    """Build on top of the last build, and from nothing if that overlooks an edit, as make does with most headers."""
+    edited = [side.path / path for path in changed if path.endswith((*COMPILED_SOURCE, *WEB_SOURCE))]
+    edited = [file for file in edited if file.is_file()]
+    makefile = side.path / "Makefile"
+    ignores_headers = makefile.is_file() and not re.search(rb"\.h|-M", makefile.read_bytes())
+    if not (ignores_headers and any(file.suffix in _HEADERS for file in edited)):
+        with opens.Watch(edited) as watch:
+            watch.start()
+            _build_all(side, changed)
+        if not watch.is_complete or watch.opened().issuperset(edited):
+            return
+    given = side.rig.store.files().union(side.checkout.tracked())
+    made = [path for path, _ in manifest.walk(side.path) if not (path.endswith("/") or path in given)]
+    for path in made:
+        if not packages.top(path):
+            (side.path / path).unlink()
+    _set_up(side)
+    _build_all(side, changed)
+
+
+def _build_all(side: "Side", changed: Collection[str]) -> None:
+    config, implied = side.rig.config, side.rig.facts.implied_build
+    if config.gates.build:
+        _build(side, config.gates.build, changed)
+    if implied and implied == config.measure.command:
+        _build_by_running(side, implied)
+    elif implied:
+        _build(side, implied, changed)
+
+
+def _build_by_running(side: "Side", command: str) -> None:
+    """Run the measured command for what it compiles. Nothing else may stay, or the run could store its answer."""
+    given = side.rig.store.files().union(side.checkout.tracked())
+    for path, entry in list(manifest.walk(side.path)):
+        # A script may shrug off a failed compilation, and would then run the last candidate's program.
+        if path not in given and not path.startswith("target/") and is_program(side.path / path):
+            os.unlink(entry)
+    side.rig.transcript.step(f"build of the {side.label}, by a run of the measured command")
+    done = side.shell("build", command, {"UPNOTCH_SEED": "0"})
+    if not done.ok:
+        raise side.failed("measurement_failed", "The measured command", done, trouble(done.output))
+    made = [path for path, _ in manifest.walk(side.path) if not (path.endswith("/") or path in given)]
+    compiled = {path for path in made if path.endswith(".d") or is_compiled(side.path / path)}
+    folders = tuple({f"{path.partition('/')[0]}/" for path in compiled if "/" in path} - _top_folders(given))
+    for path in made:
+        if not (path in compiled or path.startswith((*folders, "dist/", "build/", ".gradle/"))):
+            (side.path / path).unlink()
+
+
+def _top_folders(paths: Collection[str]) -> set[str]:
+    return {f"{path.partition('/')[0]}/" for path in paths if "/" in path}
 
 
 def share_cache(side: "Side") -> None:

@@ -69,7 +69,7 @@ def sandbox(config: Config, python: Python | None, root: Path, checkout: Path, n
     """With None for `needed`, the run began before there was a list, and keeps what it could read."""
     made = Sandbox(config, root)
     env = {**os.environ, **{name: str(value) for name, value in config.measure.env.items()}}
-    made.allow(needs.of_toolchain(python, env, toolchains.commands(config)))
+    made.allow(needs.of_toolchain(python, env, toolchains.with_scripts(config, root)))
     made.allow(_borrowed_objects(checkout / ".git/objects"))
     made.allow_named(needs.named_in(_settings(config)))
     if needed is None:

@@ -99,6 +99,8 @@ class Facts(Struct):
     readable: list[str] | None = None
     # What runs after the build gate, since the measured command would otherwise compile on the clock.
     implied_build: str = ""
+    # What is left of the measured command without that build. Empty where the command stays as it is.
+    implied_command: str = ""
 
 
 class Job(Struct):

@@ -16,7 +16,7 @@ from upnotch.config import Config
 from upnotch.errors import EnvironmentChangedError, ReasonError, Refusal, UsageError
 from upnotch.home import state_folder
 from upnotch.job import Facts, Revision
-from upnotch.process import caches, python, sandbox, services, toolchains, tools
+from upnotch.process import caches, python, sandbox, services, shell, toolchains, tools
 from upnotch.process.child import PROBES, Child, Finished
 from upnotch.process.sandbox import Sandbox
 from upnotch.process.temporary import folder_for, make_short_folders
@@ -95,6 +95,8 @@ class Side:
         self.writable: list[Path] = []
         # Seconds for some steps, in place of the usual limit.
         self.limits: dict[str, float] = {}
+        # Is called just before each command starts.
+        self.on_start: Callable[[], None] | None = None
         self._held = False
 
     @property
@@ -144,6 +146,8 @@ class Side:
             (readable if step == "measure" and not rig.config.measure.is_command else writable).append(self.cache)
             made, relay = rig.sandbox(self.path), self._relay()
             confine = made.command(self.path, writable, readable, self._mounts() + (relay.mounts if relay else []))
+        if self.on_start:
+            self.on_start()
         return Child(
             argv, self.path, env, timeout, sandbox=confine, relay=relay, steady=steady, stdin=stdin, stdout=stdout
         )
@@ -198,7 +202,7 @@ class Side:
 
     def shell(self, step: str, command: str, env: Mapping[str, str] | None = None, steady: bool = False) -> Finished:
         self.rig.transcript.write(f"[{self.label}] $ {command}")
-        done = self.finish(step, self.start(step, ["/bin/sh", "-c", command], env, steady))
+        done = self.finish(step, self.start(step, ["/bin/sh", "-c", shell.for_sh(command)], env, steady))
         self.rig.last_failure = None if done.ok else (self, command)
         return done
 
@@ -254,7 +258,7 @@ class Rig:
         self._sandbox: Sandbox | None = None
         # The latest shell command and its side, if that command has failed.
         self.last_failure: tuple[Side, str] | None = None
-        self.toolchains = toolchains.needed(config, env := self.environment(source.root))
+        self.toolchains = toolchains.needed(config, source.root, env := self.environment(source.root))
         # Their versions.
         self.toolchain = "; ".join(toolchains.version(toolchain, source.root, env) for toolchain in self.toolchains)
         # The longest that each step has taken.
@@ -318,9 +322,6 @@ class Rig:
             root, needed = self.source.root, self.facts.readable
             self._sandbox = confinement.sandbox(self.config, self.python, root, checkout, needed)
         return self._sandbox
-
-    def find_needs(self, revision: Revision) -> None:
-        pass
 
     def verify(self) -> None:
         """Refuse to judge where something has changed the stored files since the last experiment."""

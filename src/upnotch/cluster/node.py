@@ -36,7 +36,7 @@ def prove(payload: bytes, shipped: bytes) -> bytes:
         git("update-ref", "--no-deref", "HEAD", cargo.baseline.commit)
         rig = _rig(place, git, cargo.config, Facts())
         rig.store.unpack(cargo.carried)
-        proof.prove(rig, cargo.baseline, [rig.base, rig.candidate], also=[rig.baseline])
+        proof.prove(rig, cargo.baseline, [rig.base, rig.candidate], also=[rig.baseline], is_new=False)
     if lack := _lack(cargo.facts, rig.facts):
         raise UsageError(f"{lack}. Its log is {rig.transcript.path}.")
     # Times and compiled files are this node's own. Which tests have to pass is the run's to say.

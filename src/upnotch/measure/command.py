@@ -55,7 +55,7 @@ def line(side: Side) -> str:
     measure = side.rig.config.measure
     if not measure.command:
         raise UsageError(f'upnotch.toml: kind = "{measure.kind}" needs a `command` under [measure].')
-    return measure.command
+    return side.rig.facts.implied_command or measure.command
 
 
 def run(side: Side, seed: int) -> Finished:

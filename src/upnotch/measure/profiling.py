@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import msgspec
 
 from upnotch.errors import UsageError
+from upnotch.measure import command as measured
 from upnotch.measure import live
 from upnotch.measure.sampled import Profiled, Sampled, pick, seconds_each
 from upnotch.measure.selection import fresh_seed, matching
@@ -60,15 +61,14 @@ def command(side: Side, pattern: str | None) -> Profiled:
     rig, folder = side.rig, side.tmp / "profile"
     if pattern:
         raise UsageError(f"The measure is one command, so there is no benchmark to pick. Leave out `{pattern}`.")
-    if not rig.config.measure.command:
-        raise UsageError(f'upnotch.toml: kind = "{rig.config.measure.kind}" needs a `command` under [measure].')
+    line = measured.line(side)
     side.sweep()
     folder.mkdir(parents=True)
     start_up = _START_UP.format(folder=str(folder), probes=str(PROBES), root=str(side.path))
     (folder / "sitecustomize.py").write_text(start_up, encoding="utf-8")
     path = ":".join(filter(None, [str(folder), rig.environment(side.path).get("PYTHONPATH")]))
     rig.transcript.step("profiling the command")
-    done = side.shell("measure", rig.config.measure.command, layout(fresh_seed()) | {"PYTHONPATH": path})
+    done = side.shell("measure", line, layout(fresh_seed()) | {"PYTHONPATH": path})
     if not done.ok:
         raise side.failed("measurement_failed", "Under the profiler, the measured command", done)
     stacks: Stacks = []

@@ -19,21 +19,24 @@ class Watch:
     """Running a program counts as opening it. Looking at a file's size or time does not."""
 
     def __init__(self, files: Iterable[Path]) -> None:
+        # A folder's events, as those of a submodule, would carry names and so have another size.
+        self._files = [file for file in files if not file.is_dir()]
         self._watched: dict[int, list[Path]] = {}
         self._opened: set[Path] = set()
         self._descriptor = -1
         # False where the system has no inotify, or will not watch so many files.
         self.is_complete = False
-        if sys.platform == "linux":
-            self._start(files)
 
-    def _start(self, files: Iterable[Path]) -> None:
+    def start(self) -> None:
+        """Begin to watch, unless that has happened."""
+        if sys.platform != "linux" or self._descriptor >= 0:
+            return
         libc = ctypes.CDLL(None, use_errno=True)
         self._descriptor = libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)
         if self._descriptor < 0:
             return
         mask = ctypes.c_uint32(_IN_OPEN | _IN_ONESHOT)
-        for file in files:
+        for file in self._files:
             number = libc.inotify_add_watch(self._descriptor, os.fsencode(file), mask)
             if number >= 0:
                 self._watched.setdefault(number, []).append(file)

@@ -40,12 +40,20 @@ def commands(config: Config) -> str:
     return "\n".join([*msgspec.structs.astuple(config.gates), config.measure.command, config.oracle.command])
 
 
-def needed(config: Config, env: Mapping[str, str]) -> list[Toolchain]:
+def with_scripts(config: Config, root: Path) -> str:
+    """Return the commands, and the text of the shell scripts and the Makefile that they call."""
+    text = commands(config)
+    names = [*re.findall(r"[\w./-]+\.sh\b", text), *(["Makefile"] if re.search(r"\bmake\b", text) else [])]
+    files = (root / name for name in dict.fromkeys(names))
+    return "\n".join([text, *(file.read_text(errors="replace") for file in files if file.is_file())])
+
+
+def needed(config: Config, root: Path, env: Mapping[str, str]) -> list[Toolchain]:
     """That of the kind, and those with something to set up that a command runs."""
-    found = []
+    found, text = [], with_scripts(config, root)
     for toolchain in _ALL:
         is_there = functools.partial(shutil.which, toolchain.program, path=env.get("PATH", os.defpath))
-        is_run = toolchain.manifest and re.search(rf"(?m)(^|[;&|(]|=\S*\s)\s*{toolchain.program} ", commands(config))
+        is_run = toolchain.manifest and re.search(rf"(?m)(^|[;&|(@]|=\S*\s|exec|time)\s*{toolchain.program} ", text)
         if config.measure.kind in toolchain.kinds and not is_there():
             raise missing(toolchain.program)
         if config.measure.kind in toolchain.kinds or (is_run and is_there()):

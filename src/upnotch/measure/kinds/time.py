@@ -74,7 +74,7 @@ class _Turns:
 
     def __call__(self, seed: int) -> dict[Side, Finished]:
         used = pace.choose(self._habits, _MOST_PARALLEL) if self._habits[0].looks else Pace.APART
-        commands = {side: [side.rig.config.measure.command] for side in self._sides}
+        commands = {side: [command.line(side)] for side in self._sides}
         with turns.players(commands, layout(seed), listen=False) as players:
             played = turns.play(players, used, self._habits, seed)
         if used is not Pace.APART and pace.choose(self._habits, _MOST_PARALLEL) is Pace.APART:

@@ -98,7 +98,8 @@ def key(steps: list[Step]) -> str:
 def _cases(side: Side, recorded: dict[str, list[list[Step]]], popular: dict[str, int]) -> list[list[Step]]:
     """In turns, so that where time runs out every function has had a share, and the popular ones more."""
     # Paths of this machine would not work elsewhere, and the file is going to be committed.
-    hidden = [f"{path}" for path in (side.path.parent, side.rig.source.root, Path.home()) if len(path.parts) > 2]
+    places = (side.path.parent, side.tmp, side.rig.source.root, Path.home())
+    hidden = [str(path) for path in places if len(path.parts) > 2]
     hidden += keys.values()
     columns = {}
     for name in sorted(recorded, key=lambda name: (-popular.get(name, 0), name)):

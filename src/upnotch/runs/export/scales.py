@@ -77,7 +77,9 @@ class Scales:
     def prove(self) -> list[str]:
         """Find out which tests pass and which benchmarks there are where the branches start. Returns warnings."""
         try:
-            return proof.prove(self._rig, self._revision(self._bottom), [self._rig.base, self._rig.candidate])
+            return proof.prove(
+                self._rig, self._revision(self._bottom), [self._rig.base, self._rig.candidate], is_new=False
+            )
         except UsageError as error:
             raise UsageError(f"The export cannot start from {self._start.commit[:7]}. {error.message}") from None
 

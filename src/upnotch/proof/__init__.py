@@ -14,7 +14,8 @@ from upnotch.measure import kinds, pairs
 from upnotch.oracle import examiner
 from upnotch.process import python, sandbox
 from upnotch.process.child import PROBES
-from upnotch.repo.patterns import Paths
+from upnotch.proof import compiling, reach
+from upnotch.proof.compiling import Commands
 from upnotch.repo.store import compiled_in_place
 from upnotch.rig import Rig, Side, SideError
 from upnotch.text import some
@@ -28,45 +29,60 @@ print(); print(json.dumps({spec.name: spec.origin for spec in specs if spec and 
 """
 
 
-def prepare(rig: Rig, revision: Revision, first: Side) -> None:
+def prepare(rig: Rig, revision: Revision, first: Side) -> Commands:
     """Make the checkouts fit to run the user's own code."""
-    files = rig.source.files(revision.tree)
-    sources = [path for path in filter(Paths(rig.config).editable, files) if path.endswith((".py", ".pyx"))]
+    commands = Commands(rig, revision)
+    sources = [path for path in commands.editable if path.endswith((".py", ".pyx"))]
     rig.store.fill(rig.source, rig.config)
     if rig.python:
-        rig.facts.import_roots = python.import_roots(rig.python, rig.source.root, files, sources)
+        rig.facts.import_roots = python.import_roots(rig.python, rig.source.root, commands.files, sources)
         rig.facts.packages = python.packages(rig.facts.import_roots, sources)
         # Python may keep the bytecode of libraries and probes, as it would outside a sandbox.
         first.writable = [*rig.python.site_folders, PROBES]
-    rig.find_needs(revision)
+    compiling.plan(rig, commands)
+    return commands
 
 
-def prove(rig: Rig, revision: Revision, sides: list[Side], also: Sequence[Side] = ()) -> list[str]:
-    """Fill in `rig.facts`, and return warnings. The tests run on each of `sides`; those in `also` are only built."""
+def prove(rig: Rig, revision: Revision, sides: list[Side], also: Sequence[Side] = (), is_new: bool = True) -> list[str]:
+    """Fill in `rig.facts`, and return warnings. The tests run on each of `sides`; those in `also` are only built.
+
+    Unless the config `is_new`, its run has begun, and what its commands reach is not called into question again.
+    """
     facts, config, first = rig.facts, rig.config, sides[0]
     kind = kinds.named(config.measure.kind)
-    prepare(rig, revision, first)
+    commands, doubts = prepare(rig, revision, first), []
+    if is_new:
+        compiling.check_steps(commands)
     try:
         with contextlib.ExitStack() as stack:
             for side in (*sides, *also):
                 stack.enter_context(side.holding(revision))
             check_imports(first)
             facts.natives, facts.compiled_for = build.natives(first), rig.python.series if rig.python else ""
-            facts.suites = checks.prove(sides)
+            watched = reach.Reach(first, commands)
+            with watched.watching() as by_tests:
+                facts.suites = checks.prove(sides)
             rig.transcript.step("measuring")
             with pairs.machine_lock(rig):
-                facts.survey = kind.survey(first)
+                with watched.watching() as by_measure:
+                    facts.survey = kind.survey(first)
+                if is_new:
+                    doubts = [
+                        *compiling.remarks(rig),
+                        *watched.check_measure(by_measure),
+                        *watched.check_tests(by_tests),
+                    ]
             unchecked = examiner.prove(first)
             facts.rewritten = first.checkout.tampered(new_files=False)
             for side in sides:
                 side.checkout.remember_bytecode()
     except SideError as error:
-        raise UsageError(error.message + advice.on_failure(rig)) from None
+        raise UsageError(error.message + reach.advice(rig, commands) + advice.on_failure(rig)) from None
     finally:
         first.writable = []
     facts.seconds = dict(rig.seconds)
     _check_config(rig)
-    return [*_warnings(rig), *facts.survey.warnings, *unchecked, *pairs.slow_warning(rig)]
+    return [*doubts, *_warnings(rig), *facts.survey.warnings, *unchecked, *pairs.slow_warning(rig)]
 
 
 def check_imports(side: Side) -> None:
