@@ -10,7 +10,7 @@ from upnotch import build
 from upnotch.config import DRAFT, FROM_TESTS, Config
 from upnotch.errors import UsageError
 from upnotch.measure.kinds import asv, pytest
-from upnotch.project import drafts, ecosystems, from_tests, interpreter, layout, takeover
+from upnotch.project import builds, drafts, ecosystems, from_tests, interpreter, layout, takeover
 from upnotch.project.costs import Costs
 from upnotch.repo.git import Git
 from upnotch.repo.patterns import TESTS, Paths, Patterns
@@ -62,6 +62,9 @@ class Found:
     quick_test_commands: list[str] = field(default_factory=list)
     # For `--from-tests`: the files to build benchmarks from.
     test_files: list[str] = field(default_factory=list)
+    # The user's untracked files that hold secrets, and those of them that the project loads.
+    secret_files: list[str] = field(default_factory=list)
+    dotenv_files: list[str] = field(default_factory=list)
     # From the trial.
     draft: str = ""
     natives: list[str] = field(default_factory=list)
@@ -110,7 +113,7 @@ def detect(git: Git, wishes: Wishes) -> Found:
     sources = list(filter(Paths(config, benchmarks).editable, tracked))
     found = Found(config, layout.language(sources), benchmarks, layout.project_prefix(sources, everything), notes=notes)
     found.test_files = test_files
-    config.gates.build = layout.build(git, tracked, command)
+    config.gates.build = builds.for_command(git, config, tracked, sources) if command else ""
     if wishes.python or any(path.endswith((".py", ".pyx")) for path in tracked):
         wished = wishes.python or (config.measure.python if config.measure.python != "python" else None)
         _python(git, found, wished, [path for path in tracked if path.startswith(found.prefix)])

@@ -11,10 +11,12 @@ from tomlkit.items import Array
 from upnotch import config as configs
 from upnotch.config import CONFIG_FILE, Config
 from upnotch.errors import UsageError
-from upnotch.project import drafts, trial
+from upnotch.project import dotenv, drafts, trial
 from upnotch.project.detect import Found, Wishes, detect
 from upnotch.repo.git import Git
+from upnotch.repo.patterns import Patterns
 from upnotch.repo.user_tree import UserTree
+from upnotch.text import some
 
 _WIDTH = 100
 
@@ -65,9 +67,18 @@ def init(git: Git, wishes: Wishes, force: bool, announce: Callable[[str], None] 
     if wishes.new_file:
         drafts.check_place(git.root, wishes.new_file, force)
     found = detect(git, wishes)
+    found.secret_files = dotenv.secret_files(git)
+    found.dotenv_files = dotenv.loaded(git, found.config, found.secret_files)
+    used = [path for path in found.dotenv_files if dotenv.is_used(git, found.config, path)]
+    found.config.carry = dotenv.carry(found.config.carry, found.secret_files, used)
     found.config = configs.parse(_toml(found.config).encode())[1]
     if announce:
         trial.try_out(git, found, wishes.author, announce)
+    if carried := [path for path in found.dotenv_files if path in Patterns(found.config.carry)]:
+        found.notes.append(
+            f"The project loads {some(carried)}, so `carry` gives that to the tests and the measure. "
+            "The agent's clone does not get it."
+        )
     files = {CONFIG_FILE: _toml(found.config)}
     if force or not os.path.lexists(git.root / found.config.program):
         files[found.config.program] = render("program.md.jinja", **vars(found))

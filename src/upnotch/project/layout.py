@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from pathlib import PurePosixPath
 
+from upnotch import build
 from upnotch.repo.git import Git
 from upnotch.repo.patterns import CACHES, Patterns, literal
 from upnotch.repo.store import COMPILED, environments, is_program
@@ -116,23 +117,19 @@ def scripts(command: str, tracked: Collection[str]) -> list[str]:
     return found
 
 
-def build(git: Git, tracked: Collection[str], command: str) -> str:
-    """The build gate, for a command that runs a program which git does not have."""
-    paths = [
-        word.removeprefix("./") for word in re.findall(r"[\w.-]+(?:/[\w.-]+)+", command) if f"/{word}" not in command
-    ]
-    if "Cargo.toml" in tracked and (built := [path for path in paths if path.startswith("target/")]):
-        return "cargo build" + " --release" * ("/release/" in built[0])
-    absent = [
-        path
-        for path in paths
-        if path not in tracked and (is_program(git.root / path) or not (git.root / path).exists())
-    ]
-    return "make" if absent and "Makefile" in tracked and language(tracked) == "native" else ""
+def _is_made(git: Git, path: str) -> bool:
+    """Whether it is a program, a bundle, or what TypeScript's compiler has put beside its source."""
+    file = git.root / path
+    if file.suffix in LANGUAGES["JavaScript"]:
+        return path in build.FOLDERS or (file.suffix == ".js" and file.with_suffix(".ts").exists())
+    return file.suffix == ".class" or is_program(file)
 
 
 def carry(git: Git, wanted: Patterns, commands: str) -> list[str]:
-    """Patterns for the ignored files in the scope, among the tests or named by a command, and for node_modules."""
+    """Patterns for the ignored files in the scope, among the tests or named by a command, and for node_modules.
+
+    What a build has made is left out, as a copy would never show an edit of its source.
+    """
     skipped = tuple(f"{folder.name}/" for folder in environments(git.root))
     groups: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
     whole = set()
@@ -145,7 +142,7 @@ def carry(git: Git, wanted: Patterns, commands: str) -> list[str]:
             continue
         elif parts.suffix in (".c", ".cpp", ".html") and (git.root / parts.with_suffix(".pyx")).exists():
             continue  # Cython's output, which each side has to make from its own source
-        elif (path in wanted or named & {path, *map(str, parts.parents[:-1])}) and not is_program(git.root / path):
+        elif (path in wanted or named & {path, *map(str, parts.parents[:-1])}) and not _is_made(git, path):
             groups[parts.parts[0], parts.suffix].append(path)
     patterns = sorted(whole)
     for (_, suffix), paths in groups.items():

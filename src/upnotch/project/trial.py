@@ -2,39 +2,45 @@
 
 import contextlib
 import copy
+import re
 from collections.abc import Callable, Iterator
 
 from upnotch import advice, build, proof
-from upnotch.config import DRAFT
+from upnotch.config import DRAFT, Config
 from upnotch.errors import UsageError
 from upnotch.home import replace_file, state_folder
 from upnotch.job import Facts, Revision
 from upnotch.measure import command, pairs
 from upnotch.measure.selection import fresh_seed
-from upnotch.project import drafts, foreign, from_tests, layout, proposals
+from upnotch.project import builds, dotenv, drafts, foreign, from_tests, layout, proposals
 from upnotch.project.costs import Costs
 from upnotch.project.detect import Author, Found
+from upnotch.proof import compiling, reach
+from upnotch.proof.compiling import Commands
 from upnotch.repo import manifest, trees
 from upnotch.repo.git import Git
 from upnotch.repo.store import compiled_in_place
 from upnotch.rig import Rig, Side, SideError, Transcript
 from upnotch.text import quote
 
-_ATTEMPTS = 3
+_ATTEMPTS = 4
 _COMMAND_SECONDS = 20
 _MOST_CARRIED_BYTES = 500 * 2**20
+_MISSES_PRODUCT = re.compile(r"(?:Cannot find|No such file).*/(?:dist|build|lib|out)/[\w./-]+\.[cm]?js")
 
 
 def try_out(git: Git, found: Found, author: Author | None, announce: Callable[[str], None]) -> None:
     """Complete `found`. A fault that an edit of the config may mend is only a warning, so that there is one to edit."""
     state, detected, warnings, notes = state_folder(git.root), found.config, found.warnings, list(found.notes)
+    revision = Revision(git.head(), trees.with_files(git, "HEAD", drafts.present(git.root)))
     for _ in range(_ATTEMPTS):
         # What an earlier attempt dropped or noted may only have been for want of the files that are now carried.
         found.config, found.warnings, found.notes = copy.deepcopy(detected), list(warnings), list(notes)
-        found.costs, failure = None, None
+        found.costs, failure, is_unreached = None, None, False
         rig = Rig(state / "init", git, found.config, Facts(), Transcript(state / "init.log", announce))
+        commands = Commands(rig, revision)
         try:
-            with _scratch(rig, found) as side:
+            with _scratch(rig, revision, found) as side:
                 if author and found.draft:  # a further attempt needs no new draft
                     replace_file(side.path / DRAFT, found.draft.encode())
                 elif author:
@@ -44,18 +50,21 @@ def try_out(git: Git, found: Found, author: Author | None, announce: Callable[[s
                 elif found.test_files:
                     found.draft, remarks = from_tests.draft(side, found.test_files)
                     found.notes += remarks
-                found.costs = _run_once(side, found)
+                found.costs = _run_once(side, commands, found)
         except SideError as error:
             failure = error.message.removeprefix(f"On the {rig.base.label}: ")
         except UsageError as error:
-            failure = error.message
+            failure, is_unreached = error.message, isinstance(error, reach.NotReachedError)
         finally:
-            absent = [path for path in advice.absent_files(rig) if _may_carry(git, path)]
-            remedy = advice.on_failure(rig) if failure else ""
+            absent = advice.absent_files(rig)
+            remedy = "" if is_unreached or not failure else reach.advice(rig, commands) + advice.on_failure(rig)
             manifest.remove_folder(state / "init")
-        if not (new := [pattern for pattern in map(layout.pattern, absent) if pattern not in found.config.carry]):
+        # A project that commits its products runs the old ones, and one that was never built has none to miss.
+        needs_build = is_unreached or bool(failure and _MISSES_PRODUCT.search(rig.transcript.text))
+        if _add_build(git, detected, commands, absent, needs_build):
+            continue
+        if not _carry_more(git, detected, found, absent, bool(failure)):
             break
-        found.config.carry = detected.carry = [*detected.carry, *new]
     missing = advice.missing_packages(rig)
     if failure and missing and found.config.measure.is_live:
         raise UsageError(f"{failure}\n{missing} Then run `upnotch init` again.")
@@ -67,6 +76,27 @@ def try_out(git: Git, found: Found, author: Author | None, announce: Callable[[s
         found.warnings.append(f"Some tests or benchmarks cannot run. {missing}")
 
 
+def _add_build(git: Git, config: Config, commands: Commands, absent: list[str], needs_build: bool) -> bool:
+    """Give the config the project's usual build, if the trial has missed its products. Return whether it did."""
+    if config.gates.build or config.measure.is_live or not builds.can_be_built(commands.editable):
+        return False
+    products = [path for path in absent if builds.is_product(git, path)]
+    if needs_build:
+        products.append("")
+    config.gates.build = next(filter(None, (builds.recipe(git, commands.files, path) for path in products)), "")
+    return bool(config.gates.build)
+
+
+def _carry_more(git: Git, config: Config, found: Found, absent: list[str], has_failed: bool) -> bool:
+    """Add to `carry` what the trial has missed. Return whether there was any."""
+    before = config.carry
+    patterns = dict.fromkeys([*before, *(layout.pattern(path) for path in absent if _may_carry(git, path))])
+    # A library may read a variable that the project's own code never names.
+    needed = [path for path in found.dotenv_files if has_failed or layout.pattern(path) in before]
+    config.carry = dotenv.carry(list(patterns), found.secret_files, needed)
+    return set(config.carry) != set(before)
+
+
 def _may_carry(git: Git, path: str) -> bool:
     """Not settings, which may hold keys, nor what is too large to copy unasked."""
     place = git.root / path
@@ -76,11 +106,9 @@ def _may_carry(git: Git, path: str) -> bool:
 
 
 @contextlib.contextmanager
-def _scratch(rig: Rig, found: Found) -> Iterator[Side]:
+def _scratch(rig: Rig, revision: Revision, found: Found) -> Iterator[Side]:
     """HEAD, built. A guess that there is something to compile is withdrawn where that proves wrong."""
     side, gates = rig.base, rig.config.gates
-    loose = drafts.present(rig.source.root)
-    revision = Revision(rig.source.head(), trees.with_files(rig.source, "HEAD", loose))
     manifest.remove_folder(side.path.parent)
     proof.prepare(rig, revision, side)
     with contextlib.ExitStack() as stack:
@@ -100,27 +128,42 @@ def _scratch(rig: Rig, found: Found) -> Iterator[Side]:
         yield side
 
 
-def _run_once(side: Side, found: Found) -> Costs | None:
+def _run_once(side: Side, commands: Commands, found: Found) -> Costs | None:
     config = found.config
     costs = Costs(build=0 if config.gates.build == build.AUTO else side.rig.seconds.get("build", 0))
-    with pairs.machine_lock(side.rig):
-        if config.measure.is_live:
-            proposals.time_benchmarks(side, found, costs)
-        elif not config.measure.is_command:
-            foreign.time_benchmarks(side, found, costs)
-        else:
-            side.limits["measure"] = _COMMAND_SECONDS
-            done = command.run(side, fresh_seed())
-            if done.timed_out:
-                proposals.allow_longer(found)
-                found.warnings.append(
-                    f"The command takes over {_COMMAND_SECONDS} s, so it was not run to its end. "
-                    "`baseline` will say what a verdict costs."
-                )
-            elif not done.ok:
-                raise side.failed("measurement_failed", "The measured command", done)
-            costs.focus = 2 * done.seconds * (not done.timed_out)
-    if not config.measure.is_live:
-        foreign.try_static_gates(side, found, costs)
-    proposals.time_tests(side, found, costs)
+    if config.measure.is_command:
+        _run_command(side, commands, found, costs)
+    else:
+        with pairs.machine_lock(side.rig):
+            time_benchmarks = proposals.time_benchmarks if config.measure.is_live else foreign.time_benchmarks
+            time_benchmarks(side, found, costs)
+        if not config.measure.is_live:
+            foreign.try_static_gates(side, found, costs)
+        proposals.time_tests(side, found, costs)
     return costs if costs.focus else None
+
+
+def _run_command(side: Side, commands: Commands, found: Found, costs: Costs) -> None:
+    """Run the command and the gates, and prove as `baseline` will that they run the checkout's code."""
+    compiling.check_steps(commands)
+    watched = reach.Reach(side, commands)
+    side.limits["measure"] = _COMMAND_SECONDS
+    with pairs.machine_lock(side.rig), watched.watching() as by_measure:
+        done = command.run(side, fresh_seed())
+    if done.timed_out:
+        proposals.allow_longer(found)
+        found.warnings.append(
+            f"The command takes over {_COMMAND_SECONDS} s, so it was not run to its end. "
+            "`baseline` will say what a verdict costs."
+        )
+    elif done.ok:
+        costs.focus = 2 * done.seconds
+        found.warnings += watched.check_measure(by_measure, done)
+    else:
+        raise side.failed("measurement_failed", "The measured command", done)
+    found.notes += compiling.remarks(side.rig)
+    foreign.try_static_gates(side, found, costs)
+    with watched.watching() as by_tests:
+        proposals.time_tests(side, found, costs)
+    if not costs.test_is_longer:
+        found.warnings += watched.check_tests(by_tests)
