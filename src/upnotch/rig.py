@@ -180,6 +180,11 @@ class Side:
         relayed = services.running() if self._reach is Reach.SERVICES else wanted
         if config.sandbox_network:
             relayed = [service for service in relayed if isinstance(service, str)]
+        if low := [port for port in relayed if isinstance(port, int) and port < services.FIRST_FREE_PORT]:
+            raise UsageError(
+                f"`sandbox_connect` names port {low[0]}, but the sandbox can pass on ports from "
+                f"{services.FIRST_FREE_PORT} only. Move the service to one of those, or set `sandbox_network = true`."
+            )
         return services.Relay(relayed, self.tmp) if relayed else None
 
     @contextlib.contextmanager

@@ -109,7 +109,8 @@ OWN_SERVERS = """
         user = ["unshare", "--user"] if os.geteuid() == 0 else []
         subprocess.run([*user, "{programs}/initdb", "--no-sync", "--username=app", tmp_path], check=True)
         with subprocess.Popen([*user, "{programs}/postgres", "-D", tmp_path]) as server:
-            found = answer(["{programs}/psql", "-XAt", "-U", "app", "postgres", "-c", "select " + open("src/answer").read()])
+            query = "select " + open("src/answer").read()
+            found = answer(["{programs}/psql", "-XAt", "-U", "app", "postgres", "-c", query])
             server.terminate()
         assert found == "42"
 """

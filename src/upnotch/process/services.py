@@ -21,7 +21,8 @@ _LOCAL_LISTENER = re.compile(r"(?m)^ *\d+: (?:0+|0*(?:FFFF0000)?0100007F|0{24}01
 _BOUND_SOCKET = re.compile(r"(?m)^\S+ \S+ \S+ \S+ (?:\S+ 01|0002 03) +\d+ (/.*)$")
 # The C library asks these by itself, and does without them.
 _OF_THE_SYSTEM = re.compile(r"(/var)?/run/(nscd|systemd|dbus|udev)/|/var/lib/sss/|/dev/")
-_FIRST_FREE_PORT = 1024
+# Lower ports take a privilege that nothing in the sandbox has.
+FIRST_FREE_PORT = 1024
 
 
 def _table(name: str) -> str:
@@ -41,7 +42,7 @@ def sockets() -> list[str]:
 def running() -> list[Service]:
     """Return those that a project may depend on. A proxy is the way to other machines, and so is left out."""
     proxies = " ".join(value for name, value in os.environ.items() if name.lower().endswith("_proxy"))
-    usable = [port for port in sorted(ports()) if port >= _FIRST_FREE_PORT and f":{port}" not in proxies]
+    usable = [port for port in sorted(ports()) if port >= FIRST_FREE_PORT and f":{port}" not in proxies]
     return [*usable, *(path for path in sockets() if not _OF_THE_SYSTEM.match(path))]
 
 
