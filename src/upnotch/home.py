@@ -5,6 +5,8 @@ import sys
 import zlib
 from pathlib import Path
 
+# Ends the name of a file that upnotch is still writing. A kill may leave one behind.
+DRAFT_SUFFIX = ".upnotch-new"
 _FREE_BYTES, _FREE_SHARE = 200 * 2**20, 0.1
 
 
@@ -44,7 +46,7 @@ def fullness(folder: Path) -> str:
 def replace_file(path: Path, content: bytes) -> None:
     """Write all or nothing. A link in the file's place is replaced, never followed."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.upnotch-new")
+    draft = path.with_name(f".{path.name}{DRAFT_SUFFIX}")
     draft.unlink(missing_ok=True)
     with draft.open("xb") as file:
         file.write(content)

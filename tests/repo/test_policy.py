@@ -25,9 +25,9 @@ def test_files_outside_the_scope(started):
 
 
 def test_locked_files_whatever_the_scope_says(project):
-    project.write("program.md", "Go.\n")
+    project.write("Go.\n")
     project.metric(scope=["*"]).baseline()
-    for name in ("program.md", "requirements.txt", "src/sitecustomize.py", "src/.gitattributes"):
+    for name in ("requirements.txt", "src/sitecustomize.py", "src/.gitattributes"):
         project.write(name, "# new\n")
         refuses(project, "scope_violation", name)
     project.write("upnotch.toml", "not even TOML")

@@ -1,6 +1,5 @@
 """All printing."""
 
-import contextlib
 import functools
 import json
 import os
@@ -13,6 +12,9 @@ from upnotch.text import plain
 
 if TYPE_CHECKING:
     from upnotch.cli.screen import Live
+
+# Those whose reader has gone away.
+closed_streams: set[TextIO] = set()
 
 
 class Output(NamedTuple):
@@ -49,8 +51,11 @@ def progress(step: str) -> None:
 
 def _write(stream: TextIO, text: str) -> None:
     # A reader that has gone away is no reason to end a night's work, or to change an exit code.
-    with contextlib.suppress(BrokenPipeError), open(stream.fileno(), "wb", closefd=False) as raw:
-        raw.write(text.encode(stream.encoding, errors="replace"))
+    try:
+        with open(stream.fileno(), "wb", closefd=False) as raw:
+            raw.write(text.encode(stream.encoding, errors="replace"))
+    except BrokenPipeError:
+        closed_streams.add(stream)
 
 
 def say(text: str, to_stderr: bool = False) -> None:

@@ -24,12 +24,12 @@ def _conduct(args: Namespace, command: str, make: Callable[[Session], candidate.
     verdict.warnings += notices
     verdict.stop_requested = repo.stop_requested
     lines = [terminal.verdict(verdict)]
-    if made.tree != repo.git.tree(session.run.measure_commit) and verdict.status not in ("KEEP", "ABORTED"):
-        lines.append(
-            f"Rolled back. `upnotch show {experiment.iteration}` has the change."
-            if made.moves_branch
-            else f"The branch has not moved. `git reset --keep {session.run.measure_commit[:7]}` goes back."
-        )
+    if verdict.status not in ("KEEP", "ABORTED"):
+        if made.moves_branch and made.tree != repo.git.tree(made.head):
+            state = "The rollback is not finished" if experiment.row.move else "Rolled back"
+            lines.append(f"{state}. `upnotch show {experiment.iteration}` has the change.")
+        elif not made.moves_branch and made.tree != repo.git.tree(session.run.measure_commit):
+            lines.append(f"The branch has not moved. `git reset --keep {session.run.measure_commit[:7]}` goes back.")
     if verdict.stop_requested:
         lines.append("A stop is requested: start no further experiment.")
     data = msgspec.to_builtins(verdict) | {"run": repo.describe(session.run)}

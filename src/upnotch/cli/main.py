@@ -12,6 +12,7 @@ from upnotch.cli import console
 from upnotch.cli.console import Output
 from upnotch.errors import ReasonError, UsageError
 from upnotch.home import home
+from upnotch.repo import notices
 
 
 def _dispatch(argv: list[str]) -> Output:
@@ -62,6 +63,8 @@ def main() -> NoReturn:
         output = _bug(error)
     try:
         console.finish(output, "--json" in flags or "-json" in flags)
+        if not output.is_error and not console.closed_streams:
+            notices.forget_printed()
     except BaseException:
         # Python would exit with 1, which an agent reads as a verdict.
         os._exit(2)

@@ -104,7 +104,6 @@ def report(args: Namespace) -> Output:
     if file:
         data["html"] = str(file)
         parts.append(f"Wrote {file}.")
-    repo.notices.forget_at_exit()
     return Output(data, "\n\n".join(parts))
 
 

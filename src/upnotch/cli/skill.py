@@ -24,7 +24,6 @@ def init(args: Namespace) -> Output:
     written, warnings = skill.install(repo, args.force)
     if is_alone and warnings and not written:
         raise UsageError(" ".join(warnings))
-    repo.notices.forget_at_exit()
     lines = [before.text, *(f"warning: {warning}" for warning in warnings)]
     if written:
         lines.append(f"Wrote the skill to {' and '.join(written)}. Ask your agent to use upnotch.")

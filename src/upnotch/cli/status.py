@@ -8,6 +8,7 @@ from argparse import Namespace
 from typing import Any
 
 from upnotch.cli.console import Output, progress
+from upnotch.repo import detached
 from upnotch.runs.repository import Repository
 
 _FORCE_WAIT_SECONDS = 15
@@ -38,7 +39,11 @@ def status(args: Namespace) -> Output:
     stop = " A stop is requested; `upnotch stop --clear` withdraws it." * repo.stop_requested
     stop += " So does the next `run`, as it has ended one." * repo.stop_is_honoured
     text = f"Run {run['tag']}, from baseline commit {run['baseline_commit']}.\n{now}{stop}{each}\n{line}"
-    return Output(data | {"run": run, "line": line}, text)
+    detached.save_commits(repo.git)
+    # They stay for the next command that changes the run, since it may be only an agent that polls here.
+    notices = [] if running else repo.notices.pending()
+    text = "".join(f"warning: {notice}\n" for notice in notices) + text
+    return Output(data | {"run": run, "line": line, "warnings": notices}, text)
 
 
 def stop(args: Namespace) -> Output:

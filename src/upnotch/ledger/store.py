@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import json
 import operator
 import sqlite3
 import sys
@@ -10,6 +11,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from upnotch import keys
 from upnotch.errors import Refusal, UsageError
 
 VERSION = 1
@@ -135,6 +137,8 @@ class Ledger:
             raise _tampered(str(error)) from None
 
     def _open(self) -> sqlite3.Connection:
+        if not self._path.exists():
+            self._path.touch(mode=0o600)
         connection = sqlite3.connect(self._path, isolation_level=None, timeout=30)
         (version,) = connection.execute("PRAGMA user_version").fetchone()
         # The system keeps the file's pages anyway.
@@ -186,6 +190,7 @@ class Ledger:
         return int(self._query(f"SELECT iteration FROM attempts WHERE {condition} ORDER BY 1 DESC LIMIT 1", key)[0][0])
 
     def insert(self, table: str, **columns: Any) -> int:
+        columns = _without_secrets(columns)
         marks = ", ".join("?" * len(columns))
         self._write(f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({marks})", *columns.values())
         row = int(self._query("SELECT last_insert_rowid()")[0][0])
@@ -196,6 +201,7 @@ class Ledger:
         return self.attempts("id = ?", self.insert("attempts", **{"lane": 0, "started": time.time()} | columns))[0]
 
     def update(self, table: str, row: int, **columns: Any) -> None:
+        columns = _without_secrets(columns)
         self._reseal(table, row)
         settings = ", ".join(f"{name} = ?" for name in columns)
         self._write(f"UPDATE {table} SET {settings} WHERE id = ?", *columns.values(), row)
@@ -261,6 +267,7 @@ class Ledger:
             for leftover in (draft, Path(f"{self._copy}-journal")):
                 leftover.unlink(missing_ok=True)
             self._query("VACUUM INTO ?", str(draft))
+            draft.chmod(0o600)
             draft.replace(self._copy)
         self._known = self._state()
 
@@ -298,6 +305,24 @@ class Ledger:
         if self._connection:
             self._connection.close()
         self._connection = self._known = None
+
+
+def _without_secrets(columns: dict[str, Any]) -> dict[str, Any]:
+    """The columns, with secrets hidden in those that hold prose or a program's output."""
+    hidden = dict(columns)
+    if columns.get("description"):
+        hidden["description"] = keys.hide(columns["description"])
+    if columns.get("verdict"):
+        hidden["verdict"] = json.dumps(_hide_texts(json.loads(columns["verdict"])), separators=(",", ":"))
+    return hidden
+
+
+def _hide_texts(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _hide_texts(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_hide_texts(item) for item in value]
+    return keys.hide(value) if isinstance(value, str) else value
 
 
 def _decided(run: Run, whole_series: bool) -> tuple[str, int]:

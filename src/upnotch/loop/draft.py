@@ -37,7 +37,7 @@ def draft(hire: Hire, side: Side, found: Found) -> tuple[str, list[str]]:
     """Return the file's text, and notes. `side` holds the commit, built, and afterwards the file too."""
     rig, folder = side.rig, side.path.parent
     # A clone of its own, so that nothing else that it changes can help the benchmark to run.
-    workspace = Checkout(folder / "agent", rig.source, rig.store)
+    workspace = Checkout(folder / "agent", rig.source, rig.store, with_secrets=False)
     workspace.update(head := rig.source.head(), head)
     file, problem, cost = workspace.path / DRAFT, "", 0.0
     task = _BRIEF.format(file=DRAFT, scope=some(found.config.scope, 10), goal=found.config.goal)

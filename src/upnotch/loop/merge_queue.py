@@ -88,9 +88,10 @@ class MergeQueue:
     def left_on_branch(self) -> Candidate | None:
         """Commits made by hand get a verdict of their own, so that no agent's change carries them in."""
         session, tip = self._session, self.tip()
-        if self._by_hand or self._same(tip, session.run.measure_commit):
+        git, base = session.git, session.run.measure_commit
+        if self._by_hand or all(map(session.policy.is_out_of_bounds, git.changes(base, tip))):
             return None
-        self._by_hand = Candidate(session.git.subject(tip), tip, session.git.tree(tip), session.checkouts / "a")
+        self._by_hand = Candidate(git.subject(tip), tip, git.tree(tip), session.checkouts / "a", is_committed=True)
         return self._by_hand
 
     def judge(self, candidate: Candidate, ticket: Ticket) -> Steps[Attempt]:

@@ -57,7 +57,7 @@ class NearMisses:
                 and not any(map(with_it.issuperset, lost))
             ):
                 with contextlib.suppress(merge.ConflictError):
-                    change = session.policy.overlay(row.candidate_commit)
+                    change = session.policy.judged(row.candidate_commit)
                     # The same change found twice adds nothing, and counts once.
                     if (merged := merge.merge(session.git, row.base_commit, tree, change)) != tree:
                         tree, score, chosen[row.iteration] = merged, score * row.score, row

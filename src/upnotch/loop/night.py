@@ -22,6 +22,7 @@ from upnotch.loop.steps import Condition
 from upnotch.loop.workspace import Workspace
 from upnotch.project.detect import Wishes
 from upnotch.project.init import init
+from upnotch.repo import detached
 from upnotch.report import signs, terminal
 from upnotch.runs import baseline, branch, lessons, views
 from upnotch.runs.repository import Repository
@@ -56,7 +57,7 @@ def open_run(repo: Repository, tag: str | None, target: str | None, say: Say) ->
         say(f"Started {run.branch}. Baseline: {terminal.quantity(started.metric, started.facts.survey.unit)}.")
         for warning in started.warnings:
             say(f"warning: {warning}")
-    for notice in branch.detach(repo.git, run.branch):
+    for notice in detached.detach(repo.git, run.branch):
         say(notice)
     return Session(repo, run)
 

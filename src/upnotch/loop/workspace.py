@@ -7,7 +7,7 @@ from upnotch import keys
 from upnotch.home import replace_file
 from upnotch.repo import trees
 from upnotch.repo.checkout import Checkout
-from upnotch.repo.git import Entry, Git
+from upnotch.repo.git import Entry
 from upnotch.repo.patterns import CACHES
 from upnotch.runs import branch
 from upnotch.runs.candidate import Candidate
@@ -20,7 +20,7 @@ class Workspace:
     def __init__(self, session: Session, lane: int) -> None:
         self._session, self._lane = session, lane
         self.path = session.checkouts / ("agent" if lane == 1 else f"agent{lane}")
-        self._checkout = Checkout(self.path, session.git, session.store)
+        self._checkout = Checkout(self.path, session.git, session.store, with_secrets=False)
         # Names the commit and the files that a turn began on, for as long as its edits are saved nowhere else.
         self._open_turn = self.path.with_suffix(".turn")
 
@@ -35,11 +35,9 @@ class Workspace:
         if not self._open_turn.exists() or not self.path.is_dir():
             return None
         session, (commit, files) = self._session, self._open_turn.read_text().split()
-        # Through the user's git folder: the objects belong there, and the agent may have done anything to its own.
-        git = Git(
-            self.path, {"GIT_DIR": session.git("rev-parse", "--absolute-git-dir"), "GIT_WORK_TREE": str(self.path)}
-        )
-        tree, others = trees.snapshot(git, session.takes, commit)
+        git, touched = self._checkout.users_git, set(self._checkout.touched())
+        unread = [path for path in git.files(files) if path not in touched or keys.is_secret_file(path)]
+        tree, others = trees.snapshot(git, session.takes, files, unread)
         if tree in (git.tree(commit), git.tree(files)):
             return None
         if leaks := [path for path, (before, _) in git.changes(commit, tree).items() if self._scrub(path, before)]:
@@ -48,7 +46,9 @@ class Workspace:
         if leaks:
             candidate.warnings.append(f"The agent wrote one of your keys into {some(leaks)}. It was taken out.")
         carried = session.store.files()
-        if others := [path for path in others if path not in CACHES and path not in carried]:
+        if secret := sorted(filter(keys.is_secret_file, touched)):
+            candidate.warnings.append(f"Files that may hold secrets were left out: {some(secret)}.")
+        if others := [path for path in others if path not in CACHES and path not in carried and path not in secret]:
             candidate.warnings.append(f"New files outside the scope were left out: {some(others)}.")
         return candidate
 
@@ -77,6 +77,7 @@ class Workspace:
                 experiment = Experiment(self._session, candidate, iteration)
                 experiment.abandon("stop_forced")
                 notices.append(f"The edits of an unfinished turn are kept at {experiment.ref}.")
+                self._session.repo.notices.post_taken(notices[-1])
             self.end()
         return notices
 

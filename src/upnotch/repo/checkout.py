@@ -1,12 +1,17 @@
 """A clone that upnotch owns. It is kept between experiments, so that builds stay incremental."""
 
+import functools
 import glob
+import hashlib
 import os
+import shutil
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
-from upnotch.repo import manifest, packages
-from upnotch.repo.git import Git
+from upnotch import keys
+from upnotch.errors import UsageError
+from upnotch.repo import conversion, manifest, packages
+from upnotch.repo.git import FilterError, Git
 from upnotch.repo.patterns import CACHES
 from upnotch.repo.store import Store
 
@@ -14,10 +19,20 @@ _BYTECODE = (".pyc", "__pycache__/")
 
 
 class Checkout:
-    def __init__(self, path: Path, source: Git, store: Store, with_mounts: bool = False) -> None:
-        """`with_mounts` is for one that is only used in a sandbox, which shows the store's `mounts` in it."""
+    def __init__(
+        self, path: Path, source: Git, store: Store, with_mounts: bool = False, with_secrets: bool = True
+    ) -> None:
+        """`with_mounts` is for one that is only used in a sandbox, which shows the store's `mounts` in it.
+
+        One that an agent works in is not `with_secrets`.
+        """
         self.path = path
-        self._git = Git(path)
+        # Named outright, or git would take a repository further up for a damaged one.
+        self._git = Git(path, {"GIT_DIR": str(path / ".git")})
+        self._conversion = conversion.of(source)
+        self._with_secrets = with_secrets
+        # Is there once the clone is whole, and holds a digest of the conversion that its files were made with.
+        self._ready = path / ".git/upnotch-ready"
         self._source = source
         self._store = store
         self._with_mounts = with_mounts
@@ -32,12 +47,12 @@ class Checkout:
 
     def tampered(self, excused: Collection[str] = (), new_files: bool = True) -> list[str]:
         """Files that differ from the state after the build."""
-        changed = manifest.differences(self._files, manifest.take(self.path, self._files))
+        changed = self.touched()
         return [p for p in changed if p not in CACHES and p not in excused and (new_files or p in self._files)]
 
     def holds(self, tree: str) -> bool:
         """Whether the tree is here and built. If so, the checkout counts as in use until `seal`."""
-        held = self.sealed_tree == tree and self.path.is_dir() and self.purge()
+        held = self.sealed_tree == tree and self._is_ready and self.purge()
         self._seal.unlink(missing_ok=True)
         return held
 
@@ -70,12 +85,13 @@ class Checkout:
         A build and `remember` come next.
         """
         self._seal.unlink(missing_ok=True)
-        if not (self.path / ".git/upnotch-ready").exists():
-            self._clone()
-        self.purge()
-        (self.path / ".git/index.lock").unlink(missing_ok=True)
-        self._git("read-tree", "--reset", "-u", tree)
-        self._git("update-ref", "--no-deref", "HEAD", commit)
+        try:
+            self._check_out(commit, tree)
+        except FilterError:
+            raise
+        except UsageError:
+            # The clone may have been damaged. Any other cause shows again in a new one.
+            self._check_out(commit, tree)
         present = manifest.take(self.path, self._files)
         # Python tells an edit by size and whole seconds, which is not enough here.
         for path in (changed := manifest.differences(self._files, present)):
@@ -83,19 +99,74 @@ class Checkout:
                 for stale in Path(self.path, path).parent.glob(f"__pycache__/{glob.escape(Path(path).stem)}.*"):
                     stale.unlink()
         self._store.lay_over(self.path, present, self._with_mounts)
+        if not self._with_secrets:
+            self._remove_secrets()
         return changed
+
+    def _check_out(self, commit: str, tree: str) -> None:
+        try:
+            if not self._is_ready:
+                self._clone()
+            self.purge()
+            (self.path / ".git/index.lock").unlink(missing_ok=True)
+            self.users_git.using(GIT_INDEX_FILE=str(self.path / ".git/index"))("read-tree", "--reset", "-u", tree)
+            self._git("update-ref", "--no-deref", "HEAD", commit)
+        except UsageError:
+            # After a filter has failed, for one, git would take the unfiltered file for current.
+            self.remove()
+            raise
+
+    def _remove_secrets(self) -> None:
+        """Remove the secret files that git's history does not give away: carried ones, and decrypted ones."""
+        decrypted = []
+        if tracked := list(filter(keys.is_secret_file, self.tracked())):
+            fields = self._git.paths("check-attr", "filter", "--", *tracked)
+            decrypted = [path for path, name in zip(fields[::3], fields[2::3], strict=True) if name != "unspecified"]
+        if decrypted:
+            self._git("update-index", "--assume-unchanged", "--", *decrypted)
+        self._remove([*decrypted, *filter(keys.is_secret_file, self._store.files())])
+
+    @functools.cached_property
+    def users_git(self) -> Git:
+        """The user's git on these files. It has the objects and the filters, and no agent has been at it."""
+        return self._conversion.git_in(self.path)
+
+    def touched(self) -> list[str]:
+        """The paths that are not as `remember` found them."""
+        return manifest.differences(self._files, manifest.take(self.path, self._files))
+
+    @property
+    def _digest(self) -> str:
+        recipe = self._conversion.recipe
+        return hashlib.sha256(recipe).hexdigest() if recipe else ""
+
+    @property
+    def _is_ready(self) -> bool:
+        return self._ready.is_file() and self._ready.read_bytes() == self._digest.encode()
+
+    @property
+    def is_damaged(self) -> bool:
+        """Whether git can no longer read the clone's config, HEAD or index."""
+        return self.path.exists() and not (self._git.resolve("HEAD") and self._git.ok("ls-files"))
 
     def tracked(self) -> list[str]:
         return self._git.paths("ls-files")
 
     def _clone(self) -> None:
         self.remove()
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        # A clone, since a linked worktree could write the user's refs. It borrows their objects.
-        self._source("clone", "--quiet", "--shared", "--no-checkout", "--template=", "--", ".", str(self.path))
-        (self.path / ".git/objects/info/alternates").write_bytes(os.fsencode(self._source.path("objects")) + b"\n")
-        self._git("remote", "remove", self._git("remote"))
-        (self.path / ".git/upnotch-ready").touch()
+        self.path.mkdir(parents=True, exist_ok=True)
+        # A repository of its own, since a linked worktree could write the user's refs. It borrows their objects.
+        # `git clone` would ask for objects that a partial clone does not have.
+        source = self._source
+        self._git("init", "--quiet", "--template=", f"--object-format={source('rev-parse', '--show-object-format')}")
+        (self.path / ".git/objects/info/alternates").write_bytes(os.fsencode(source.path("objects")) + b"\n")
+        if source.path("shallow").exists():
+            shutil.copyfile(source.path("shallow"), self.path / ".git/shallow")
+        # Builds read their version from the tags.
+        if tags := source("for-each-ref", "--format=create %(refname) %(objectname)", "refs/tags"):
+            self._git("update-ref", "--stdin", stdin=tags + "\n")
+        self._conversion.configure(self._git)
+        self._ready.write_text(self._digest)
 
     def remember(self) -> None:
         """Take the files as they are now for the state after the build."""

@@ -7,15 +7,25 @@ import subprocess
 from pathlib import Path
 from typing import NamedTuple
 
+from upnotch import keys
 from upnotch.errors import UsageError
 
 LINK = "120000"
 SUBMODULE = "160000"
 ABSENT = "000000"
+EXECUTABLE = "100755"
+# Goes before a filter's command where the working tree is not the user's.
+IN_USERS_TREE = 'cd "$UPNOTCH_USERS_TREE" || exit; unset GIT_WORK_TREE GIT_INDEX_FILE; '
 
 _SETTINGS = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "commit.gpgSign=false", "gc.auto=0", "color.ui=false")
 # Set inside git hooks, where they would point every command at the hook's repository.
 _LOCATORS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR", "GIT_PREFIX")
+# Unless a filter is `required`, git only prints this, and goes on with the unfiltered file.
+_FILTER_FAILED = re.compile(r"(?m)^(error|fatal): .*(external filter|filter '?.+ failed|initialization for subprocess)")
+
+
+class FilterError(UsageError):
+    """One of the user's clean or smudge filters does not work."""
 
 
 class Entry(NamedTuple):
@@ -28,8 +38,9 @@ def environment() -> dict[str, str]:
 
 
 class Git:
-    def __init__(self, root: Path, env: dict[str, str] | None = None) -> None:
+    def __init__(self, root: Path, env: dict[str, str] | None = None, settings: dict[str, str] | None = None) -> None:
         self.root = root
+        self._settings = settings or {}
         self._env = env or {}
         self._paths: dict[str, Path] = {}
 
@@ -46,10 +57,11 @@ class Git:
             ) from None
 
     def using(self, **env: str) -> "Git":
-        return Git(self.root, self._env | env)
+        return Git(self.root, self._env | env, self._settings)
 
     def run(self, *args: str, stdin: str = "") -> subprocess.CompletedProcess[bytes]:
-        settings = [word for setting in _SETTINGS for word in ("-c", setting)]
+        own = [f"{name}={value}" for name, value in self._settings.items()]
+        settings = [word for setting in (*_SETTINGS, *own) for word in ("-c", setting)]
         env = environment() | {"LC_ALL": "C", "GIT_LITERAL_PATHSPECS": "1", "GIT_OPTIONAL_LOCKS": "0"} | self._env
         try:
             # In a session of its own, git finishes and frees its lock files even if upnotch's group is killed.
@@ -65,8 +77,14 @@ class Git:
 
     def read(self, *args: str, stdin: str = "") -> bytes:
         done = self.run(*args, stdin=stdin)
+        complaint = done.stderr.decode(errors="replace").strip().replace(IN_USERS_TREE, "")
+        if _FILTER_FAILED.search(complaint):
+            raise FilterError(
+                f"A git filter failed in {self.root}. Nothing was lost. Install or mend the filter, which "
+                f"`git config --get-regexp ^filter` shows, and run the command again. git said:\n{complaint}"
+            )
         if done.returncode:
-            raise UsageError(f"`git {args[0]}` failed in {self.root}: {done.stderr.decode(errors='replace').strip()}")
+            raise UsageError(f"`git {args[0]}` failed in {self.root}: {complaint}")
         return done.stdout
 
     def __call__(self, *args: str, stdin: str = "") -> str:
@@ -122,11 +140,6 @@ class Git:
         absent = entry.mode in (ABSENT, SUBMODULE)
         return "" if absent else self.read("cat-file", "blob", entry.oid).decode(errors="replace")
 
-    def edited(self) -> list[str]:
-        """Tracked files with uncommitted changes, staged or not."""
-        rows = self.paths("status", "--porcelain", "--no-renames", "--untracked-files=no", "--ignore-submodules=dirty")
-        return [row[3:] for row in rows]
-
     def untracked(self) -> list[str]:
         """Less virtual environments and node_modules, which people forget to ignore."""
         paths = self.paths("ls-files", "--others", "--exclude-standard", "--exclude=node_modules/")
@@ -135,6 +148,7 @@ class Git:
         return [path for path in paths if not path.startswith(environments)]
 
     def commit(self, tree: str, message: str, *parents: str) -> str:
+        message = keys.hide(message)
         args = ("commit-tree", tree, *(word for parent in parents for word in ("-p", parent)))
         try:
             return self(*args, stdin=message + "\n")

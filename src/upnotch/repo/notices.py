@@ -1,8 +1,6 @@
 """Notices of where the user's work has gone. Each is on disk until a command has printed it."""
 
-import atexit
 import contextlib
-import functools
 import os
 import zlib
 from pathlib import Path
@@ -42,17 +40,20 @@ class Notices:
         self._taken.update(texts)
         return texts
 
-    def forget_at_exit(self) -> None:
-        """Call this once the taken notices are in the command's output. They stay if that cannot be printed."""
-        # `main` then leaves without running these handlers.
-        atexit.register(self._forget_taken)
-
-    def _forget_taken(self) -> None:
+    def forget_taken(self) -> None:
         for text in self._taken:
             self._file(text).unlink(missing_ok=True)
 
 
-@functools.cache
+_opened: dict[Path, Notices] = {}
+
+
 def of(repository: Path) -> Notices:
     """All parts of a command share one, so that it prints each notice once."""
-    return Notices(state_folder(repository) / "notices")
+    return _opened.setdefault(repository, Notices(state_folder(repository) / "notices"))
+
+
+def forget_printed() -> None:
+    """Call this once a command's output, which holds the notices that it took, has reached its reader."""
+    for notices in _opened.values():
+        notices.forget_taken()

@@ -5,7 +5,9 @@ from collections.abc import Iterable
 
 import pathspec
 
+from upnotch import keys
 from upnotch.config import Config
+from upnotch.home import DRAFT_SUFFIX
 
 TESTS = (
     *("tests/", "test/", "__tests__/", "__snapshots__/", "testdata/", "test_data/", "/testing/", "/spec/"),
@@ -64,7 +66,7 @@ class Patterns:
         return self._spec.match_file(path)
 
 
-CACHES = Patterns(_CACHES)
+CACHES = Patterns([*_CACHES, f"*{DRAFT_SUFFIX}"])
 
 
 def literal(path: str) -> str:
@@ -78,6 +80,7 @@ class Paths:
         self._frozen = Patterns([*TESTS, *map(literal, benchmark_files), *config.frozen])
         self._unfrozen = Patterns(config.unfreeze)
         self._locked = Patterns([*_LOCKED_FOR.get(config.measure.kind, ()), *LOCKED])
+        self._instructions = set(config.all_instructions)
         self._own = {*config.all_instructions, *config.own_files, *SKILL_FILES}
 
     def frozen(self, path: str) -> bool:
@@ -98,4 +101,9 @@ class Paths:
 
     def taken(self, path: str) -> bool:
         """Whether a new file is part of an experiment."""
-        return (self.in_scope(path) or self.frozen(path)) and path not in CACHES and path not in self._own
+        is_wanted = (self.in_scope(path) or self.frozen(path)) and path not in CACHES and path not in self._own
+        return is_wanted and not keys.is_secret_file(path)
+
+    def is_personal(self, path: str) -> bool:
+        """Whether a change to this file is the user's own business, and never part of a candidate."""
+        return path in self._instructions or keys.is_secret_file(path)

@@ -23,11 +23,31 @@ class Policy:
         self._inline = inline_tests.InlineTests(git, self.paths.guards_inside)
         self.frozen_folders = {str(parent) for path in self.frozen for parent in PurePosixPath(path).parents[:-1]}
 
-    def overlay(self, commit: str) -> str:
-        """The tree that runs: the commit's, with the baseline commit's frozen files and inline tests."""
+    def overlay(self, commit: str, left_out: Collection[str] = ()) -> str:
+        """The tree that runs: the commit's, with the baseline commit's frozen files, inline tests and `left_out`."""
         changes = self._git.changes(self._baseline, commit)
         restored = {path: was for path, (was, _) in changes.items() if path in self.frozen or self._is_new_test(path)}
-        return trees.with_entries(self._git, commit, restored | self._inline.restored(changes))
+        restored |= self._inline.restored(changes)
+        restored |= {path: was for path, (was, _) in changes.items() if path in left_out}
+        return trees.with_entries(self._git, commit, restored)
+
+    def judged(self, commit: str) -> str:
+        """The tree that runs for a commit of the run branch."""
+        return self.overlay(commit, self.out_of_bounds(commit))
+
+    def out_of_bounds(self, commit: str) -> set[str]:
+        return set(filter(self.is_out_of_bounds, self._git.changes(self._baseline, commit)))
+
+    def is_out_of_bounds(self, path: str) -> bool:
+        """Whether a commit that changes this file is the user's own work, which stays on the branch and never runs.
+
+        A changed config is not: to go on under the old one without a word would mislead.
+        """
+        if path == CONFIG_FILE:
+            return False
+        if self.paths.locked(path) or self.paths.is_personal(path) or path in self.frozen:
+            return True
+        return not (self._config.allow_new_tests if self.paths.frozen(path) else self.paths.in_scope(path))
 
     def _is_new_test(self, path: str) -> bool:
         return self.paths.frozen(path) and path not in self.frozen and not self._config.allow_new_tests

@@ -5,15 +5,14 @@ import filecmp
 import hashlib
 import os
 import shutil
+import stat
 import tempfile
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 
-from upnotch.repo.git import LINK, Entry, Git
+from upnotch.repo.git import EXECUTABLE, LINK, Entry, Git
 
-# Ends the name of a file that upnotch is still writing. A kill may leave one behind.
-DRAFT_SUFFIX = ".upnotch-new"
 _LOCK_SECONDS = 2
 _SHA1_DIGITS = 40
 
@@ -61,13 +60,52 @@ def staged(git: Git) -> str:
         return scratch("write-tree")
 
 
-def snapshot(git: Git, takes: Callable[[str], bool], start: str | None = None) -> tuple[str, list[str]]:
-    """A tree of every edit to a tracked file and the new files that `takes` accepts; and the new files left out."""
+def snapshot(
+    git: Git, takes: Callable[[str], bool], start: str | None = None, unread: Iterable[str] = ()
+) -> tuple[str, list[str]]:
+    """Return a tree of the edits to tracked files and the new files that `takes` accepts, and the new files left out.
+
+    The edits are laid over tree `start`, or over the index. The tracked files in `unread` stay as they are there.
+    """
     with _scratch_index(git, start) as scratch:
+        before = git.tree(start) if start else scratch("write-tree")
+        if lines := _lines(unread):
+            scratch("update-index", "--assume-unchanged", "-z", "--stdin", stdin=lines)
         scratch("add", "--update")
         new = [path for path in scratch.untracked() if not path.endswith("/")]
         scratch("update-index", "--add", "--replace", "-z", "--stdin", stdin=_lines(filter(takes, new)))
-        return scratch("write-tree"), [path for path in new if not takes(path)]
+        tree = scratch("write-tree")
+    # A filter or a rule on line ends may turn a file that nobody has touched into something else than git has.
+    converted = {
+        path: old
+        for path, (old, new) in git.changes(before, tree).items()
+        if old.mode == new.mode and _is_file(git.root, path) and not _is_blob(git.root / path, new.oid)
+    }
+    if untouched := exact_files(git, before, converted):
+        tree = with_entries(git, tree, {path: converted[path] for path in untouched})
+    return tree, [path for path in new if not takes(path)]
+
+
+def edited(git: Git) -> list[str]:
+    """Tracked files with uncommitted changes, staged or not. A file that is as git checked it out has none."""
+    rows = git.paths("status", "--porcelain", "--no-renames", "--untracked-files=no", "--ignore-submodules=dirty")
+    unstaged = {row[3:] for row in rows if row.startswith(" M")}
+    untouched: set[str] = set()
+    if unstaged:
+        entries = {path: entry for path, entry in git.files("HEAD").items() if path in unstaged}
+        exact = exact_files(git, "HEAD", entries)
+        untouched = {path for path in exact if _is_executable(git.root / path) == (entries[path].mode == EXECUTABLE)}
+    return [row[3:] for row in rows if row[3:] not in untouched]
+
+
+def _is_executable(file: Path) -> bool:
+    return not file.is_symlink() and bool(file.stat().st_mode & stat.S_IXUSR)
+
+
+def without_changes(git: Git, old: str, new: str, is_left_out: Callable[[str], bool]) -> str:
+    """Tree `new`, with the paths that are left out as tree `old` has them."""
+    changes = git.changes(old, new)
+    return with_entries(git, new, {path: before for path, (before, _) in changes.items() if is_left_out(path)})
 
 
 def export(git: Git, tree: str, paths: Collection[str], folder: Path) -> None:

@@ -15,7 +15,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from upnotch.errors import UsageError
-from upnotch.home import make_private, replace_file, state_folder
+from upnotch.home import DRAFT_SUFFIX, make_private, replace_file, state_folder
 from upnotch.repo import notices, trees
 from upnotch.repo.git import ABSENT, SUBMODULE, Git
 from upnotch.repo.patterns import literal
@@ -199,7 +199,7 @@ def _draft(path: Path) -> Iterator[Path]:
     """A free name beside `path`, for its next version. No stump stays there."""
     path.parent.mkdir(parents=True, exist_ok=True)
     # Of one length, since the file's own name may be as long as a name can be.
-    draft = path.with_name(f".{_digest(os.fsencode(path.name))[:12]}{trees.DRAFT_SUFFIX}")
+    draft = path.with_name(f".{_digest(os.fsencode(path.name))[:12]}{DRAFT_SUFFIX}")
     draft.unlink(missing_ok=True)
     try:
         yield draft

@@ -21,7 +21,7 @@ from upnotch.job import Facts, Revision
 from upnotch.ledger.store import BASELINE, Run
 from upnotch.measure import pairs
 from upnotch.project import drafts, layout
-from upnotch.repo import manifest, trees
+from upnotch.repo import detached, manifest, trees
 from upnotch.repo.patterns import Paths
 from upnotch.repo.policy import Policy
 from upnotch.repo.store import is_program, stamp
@@ -71,7 +71,7 @@ def _check(repo: Repository, tag: str, config: Config) -> None:
         raise UsageError(f"The tag {tag} is in use. Choose another, such as `--tag {free_tag(repo)}`.")
     if repo.git.resolve("refs/heads/upnotch"):
         raise UsageError("A branch named `upnotch` blocks the run branches. Rename it: `git branch -m upnotch NEW`.")
-    if edited := sorted(set(repo.git.edited()) - set(set_up_files(repo, config))):
+    if edited := sorted(set(trees.edited(repo.git)) - set(set_up_files(repo, config))):
         raise UsageError(f"Tracked files have uncommitted changes: {some(edited)}. Commit or stash them first.")
     views.check_places(repo, config)
 
@@ -101,6 +101,15 @@ def preflight(repo: Repository, config: Config) -> list[str]:
     """What `start` would refuse or warn of before it runs anything."""
     _check(repo, free_tag(repo), config)
     return _check_scripts(repo, config, repo.git.files("HEAD"), Paths(config))
+
+
+def _save_staged(repo: Repository, tree: str) -> None:
+    """A set-up file that was staged and then edited again has a version that only the index holds."""
+    git, head = repo.git, repo.git.head()
+    staged = trees.staged(git)
+    if paths := sorted(git.changes(head, staged).keys() & git.changes(staged, tree).keys()):
+        ref = detached.save(git, git.commit(staged, "Staged before the baseline", head))
+        repo.notices.post(f"What you had staged of {some(paths)} is kept at {ref}.")
 
 
 def start(repo: Repository, tag: str, target: str | None, switch: bool) -> Started:
@@ -181,6 +190,7 @@ def start(repo: Repository, tag: str, target: str | None, switch: bool) -> Start
         run = repo.run(tag)
         git("update-ref", branch.ref_name(run, row.name), commit)
         if switch:
+            _save_staged(repo, tree)
             trees.move_index(git, trees.staged(git), commit)
             git("switch", "--quiet", run.branch)
         log = views.log_path(repo, run, row)

@@ -3,13 +3,12 @@
 import contextlib
 import signal
 from collections.abc import Iterator
-from pathlib import Path
 
 import msgspec
 
 from upnotch.errors import Refusal
 from upnotch.ledger.store import Attempt, Run
-from upnotch.repo import trees
+from upnotch.repo import detached, trees
 from upnotch.repo.git import Git
 from upnotch.repo.user_tree import UserTree
 from upnotch.runs import views
@@ -40,23 +39,13 @@ def uninterrupted() -> Iterator[None]:
         signal.raise_signal(caught[0])
 
 
-def detach(git: Git, branch: str) -> list[str]:
-    """Detach every checkout of the branch where it stands, so that the branch can move under no one's files."""
-    notices = []
-    for block in git("worktree", "list", "--porcelain").split("\n\n"):
-        about = dict(line.partition(" ")[::2] for line in block.splitlines())
-        if about.get("branch") == f"refs/heads/{branch}" and Path(about["worktree"]).is_dir():
-            Git(Path(about["worktree"]))("update-ref", "--no-deref", "-m", "upnotch run", "HEAD", about["HEAD"])
-            notices.append(f"Detached {about['worktree']} from {branch} where it stands; your files are as they were.")
-    return notices
-
-
 def check_descends(git: Git, run: Run, commit: str) -> None:
     if not git.ok("merge-base", "--is-ancestor", run.measure_commit, commit):
         raise Refusal(
             "baseline_tampered",
             f"{run.branch} no longer descends from the measure commit: a keep was undone or rewritten. "
-            f"On that branch, `git reset --keep {run.measure_commit[:12]}` puts it back.",
+            f"On that branch, `git reset --keep {run.measure_commit[:12]}` puts it back. "
+            f"If you have commits of your own there, use `git rebase {run.measure_commit[:12]}` instead.",
         )
 
 
@@ -66,12 +55,12 @@ def finish(repo: Repository, run: Run, attempt: Attempt) -> list[str]:
         return []
     git, move, notices = repo.git, msgspec.json.decode(attempt.move, type=Move), []
     ref = f"refs/heads/{run.branch}"
-    if git.resolve(ref) not in (move.old, move.new):
+    if (tip := git.resolve(ref) or "") not in (move.old, move.new):
         notices.append(f"{run.branch} moved during the verdict, so it was left alone. It should be at {move.new[:12]}.")
     else:
         if not move.files:
-            notices += detach(git, run.branch)
-        git("update-ref", "-m", f"upnotch experiment {attempt.iteration}", ref, move.new)
+            notices += detached.detach(git, run.branch)
+        git("update-ref", "-m", f"upnotch experiment {attempt.iteration}", ref, move.new, tip)
         if move.files and git.branch() == run.branch:
             UserTree(git).move(move.files, move.new, move.unlink)
             trees.move_index(git, move.index, move.new, move.files)
@@ -84,15 +73,15 @@ def finish(repo: Repository, run: Run, attempt: Attempt) -> list[str]:
 def recover(repo: Repository) -> list[str]:
     """Finish what a killed command left undone, and return all that the user has yet to be told."""
     notices = []
+    detached.save_commits(repo.git, also_here=True)
     runs = {run.id: run for run in repo.ledger.runs()}
     for attempt in repo.ledger.attempts("status IS NULL OR move IS NOT NULL") if runs else []:
         run = runs[attempt.run]
         if attempt.status is None:
+            ref = ref_name(run, attempt.name)
+            repo.notices.post(f"An experiment was cut off before its verdict. It is kept at {ref}.")
             with repo.ledger.writing():
                 repo.ledger.update("attempts", attempt.id, status="ABORTED", reason="stop_forced")
-            notices.append(
-                f"An experiment was cut off before its verdict. It is kept at {ref_name(run, attempt.name)}."
-            )
         elif repo.git.resolve(run.measure_commit):
             notices += finish(repo, run, attempt)
             views.publish(repo, run, views.log_path(repo, run, attempt))

@@ -1,5 +1,6 @@
 """What is put before the referee: a commit, or edits that become one."""
 
+import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -24,6 +25,8 @@ class Candidate:
     # For `try`, the tree in the user's index. Without it, their files and index are never touched.
     staged: str = ""
     again: bool = False
+    # Whether someone has committed it on the branch by hand, for `run` to judge.
+    is_committed: bool = False
     warnings: list[str] = field(default_factory=list)
     # From 1. It is 0 for a change that no agent of `run` has made.
     lane: int = 0
@@ -46,8 +49,9 @@ def of_head(session: Session, description: str | None, again: bool) -> Candidate
         moves_branch=False,
         again=again,
     )
-    if edited := [*git.edited(), *filter(session.takes_from_user, git.untracked())]:
+    if edited := [*trees.edited(git), *filter(session.takes_from_user, git.untracked())]:
         candidate.warnings.append(f"Uncommitted changes were not measured: {some(edited)}.")
+    _refuse_new_secrets(session, head, candidate.tree)
     return candidate
 
 
@@ -59,5 +63,42 @@ def of_edits(session: Session, description: str) -> Candidate:
         raise UsageError(
             f"Another git command is at work. Wait for it, or if none is, delete {git.path('index.lock')}."
         )
-    tree, _ = trees.snapshot(git, session.takes_from_user)
-    return Candidate(description, git.head(), tree, git.root, staged=trees.staged(git))
+    head, is_personal = git.head(), session.policy.paths.is_personal
+    committed, index = git.tree(head), trees.staged(git)
+    unread = filter(keys.is_secret_file, git.files(index))
+    files, others = trees.snapshot(git, session.takes_from_user, unread=unread)
+    tree, staged = (trees.without_changes(git, committed, found, is_personal) for found in (files, index))
+    candidate = Candidate(description, head, tree, git.root, staged=staged)
+    for made in dict.fromkeys((tree, staged)):
+        _refuse_new_secrets(session, head, made)
+    secret = {path for path in (*others, *git.changes(committed, index)) if keys.is_secret_file(path)}
+    if secret := set(filter(session.policy.paths.in_scope, secret)) - session.store.files():
+        candidate.warnings.append(
+            f"Files that may hold secrets were left out, and stay as they are: {some(sorted(secret))}."
+        )
+    if (base := session.run.measure_commit) != head and session.policy.judged(head) != session.policy.judged(base):
+        candidate.warnings.append(
+            f"The commits since {base[:7]} were judged along with the edits, and stay on the branch whatever the "
+            "verdict. `upnotch eval` judges them alone, and `git revert` undoes them."
+        )
+    return candidate
+
+
+def _refuse_new_secrets(session: Session, head: str, tree: str) -> None:
+    """Refuse a change that spells out a secret which the measure commit does not hold, before it gets a ref."""
+    git, base = session.git, session.run.measure_commit
+    if not (values := keys.values()) or tree == git.tree(base):
+        return
+    diff = os.fsdecode(git.read("diff-tree", "-p", "--text", "--unified=0", base, tree))
+
+    def holding(value: str, revision: str) -> set[str]:
+        found = git.run("grep", "-z", "-l", "-F", "-f", "-", revision, stdin=value).stdout
+        return {name.partition(":")[2] for name in os.fsdecode(found).split("\0")[:-1]}
+
+    paths = {path for value in values if value in diff and not holding(value, base) for path in holding(value, tree)}
+    edited = git.changes(git.tree(head), tree)
+    if paths := {path for path in paths if path in edited or not session.policy.is_out_of_bounds(path)}:
+        raise UsageError(
+            f"The change writes one of your secrets into {some(sorted(paths))}. Nothing was judged or rolled back. "
+            "Read the value from the environment instead, also in what you have staged or committed, and try again."
+        )

@@ -15,7 +15,7 @@ from upnotch.errors import ReasonError, Refusal, UsageError
 from upnotch.home import replace_file
 from upnotch.job import Evidence, Job, Revision
 from upnotch.ledger.store import Attempt
-from upnotch.repo import size
+from upnotch.repo import size, trees
 from upnotch.rig import Rig, Transcript
 from upnotch.runs import branch, jobs, lessons, views
 from upnotch.runs.candidate import Candidate
@@ -37,7 +37,11 @@ class Experiment:
         self.iteration = iteration or ledger.last_iteration(run, whole_series=True) + 1
         self._subject = f"autoresearch iter {self.iteration}: {candidate.description}"
         self._base = session.revision(run.measure_commit)
-        self._tree = session.policy.overlay(candidate.tree)
+        self._unjudged = self._users_own_changes()
+        # The candidate as the policy sees it, and as it runs.
+        self._judged = trees.without_changes(git, run.measure_commit, candidate.tree, self._unjudged.__contains__)
+        inherited = session.policy.out_of_bounds(self._judged) - git.changes(run.measure_commit, self._judged).keys()
+        self._tree = session.policy.overlay(self._judged, inherited)
         # What was staged and then edited again exists nowhere else.
         parents = [candidate.head]
         if candidate.staged not in ("", candidate.tree, git.tree(candidate.head)):
@@ -67,6 +71,15 @@ class Experiment:
         self.machine = ""
         self._rig: Rig | None = None
         self._started = time.monotonic()
+
+    def _users_own_changes(self) -> set[str]:
+        """What the user has committed since the measure commit that is none of an experiment's business."""
+        session, candidate = self._session, self._candidate
+        committed = session.git.changes(session.run.measure_commit, candidate.head).keys()
+        if not candidate.moves_branch:  # For `eval`, the commits are the candidate.
+            return set(filter(session.policy.paths.is_personal, committed))
+        edited = session.git.changes(session.git.tree(candidate.head), candidate.tree).keys()
+        return {path for path in committed - edited if session.policy.is_out_of_bounds(path)}
 
     @functools.cached_property
     def transcript(self) -> Transcript:
@@ -148,7 +161,7 @@ class Experiment:
             if self._rig:
                 self._rig.verify()
             branch.check_descends(session.git, run, candidate.head)
-            session.policy.check(run.measure_commit, candidate.tree, candidate.folder, session.facts.hard_links)
+            session.policy.check(run.measure_commit, self._judged, candidate.folder, session.facts.hard_links)
             if self._tree == self._base.tree:
                 message = "Nothing to measure: the candidate has the measure commit's content."
                 return Evidence(Verdict("DISCARD", "no_significant_improvement", 1.0, message))
@@ -166,8 +179,13 @@ class Experiment:
 
     def _warnings(self) -> list[str]:
         warnings = []
-        if ignored := self._session.policy.ignored_edits(self._base.commit, self._candidate.tree):
+        if ignored := self._session.policy.ignored_edits(self._base.commit, self._judged):
             warnings.append(f"Edits to frozen files were ignored: {some(ignored)}. They are kept at {self.ref}.")
+        if self._unjudged:
+            warnings.append(
+                f"Commits on the branch change {some(sorted(self._unjudged))}, which no experiment may. "
+                "Those changes stay there, and are neither run nor exported."
+            )
         files, lines = size.extent(self._session.git, self._base.tree, self._tree)
         if files > _MANY_FILES or lines > _MANY_LINES:
             warnings.append(
@@ -217,36 +235,48 @@ class Experiment:
         notices = []
         try:
             notices += branch.finish(self._session.repo, self._session.run, self._attempt._replace(move=move))
+            views.publish(self._session.repo, self._session.run, self._log)
         except UsageError as error:
             # The verdict is in the ledger and stands. The loop, though, cannot go on from a branch that has not moved.
             if not self._candidate.staged:
                 raise
-            notices.append(f"The next command will finish moving the branch. {error.message.splitlines()[0]}")
-        views.publish(self._session.repo, self._session.run, self._log)
+            notices.append(
+                f"The next command will finish updating the branch and your files. {error.message.splitlines()[0]}"
+            )
         return notices + self._session.repo.notices.take()
 
     def _commit(self, message: str) -> str:
         """The candidate as it goes on the branch: without its ignored edits."""
         git, head = self._session.git, self._candidate.head
-        if not self._candidate.moves_branch or self._tree == git.tree(head):
+        if not self._candidate.moves_branch:
             return head
-        return git.commit(self._tree, message, head)
+        tree = self._with_users_changes(self._tree)
+        return head if tree == git.tree(head) else git.commit(tree, message, head)
+
+    def _with_users_changes(self, tree: str) -> str:
+        """The tree, with all that no experiment may change as the branch has it."""
+        session, head = self._session, self._candidate.head
+        return trees.without_changes(session.git, session.git.tree(head), tree, session.policy.is_out_of_bounds)
 
     def _keep(self, verdict: Verdict) -> str:
         kept = self._commit(f"{self._subject} ({verdict.scored()})\n\n{verdict.reason}: {verdict.message}")
-        if not self._session.git.resolve(f"{self._saved}^2") and self._tree == self._candidate.tree:
+        if not self._session.git.resolve(f"{self._saved}^2") and self._session.git.tree(kept) == self._candidate.tree:
             self._session.git("update-ref", self.ref, kept)
         return kept
 
     def _rollback(self, reason: str = "stop_forced") -> str | None:
-        git, base = self._session.git, self._base.commit
-        if not self._candidate.moves_branch or self.is_stale:
+        """Where the branch goes when the candidate is not kept. No commit ever leaves it."""
+        git, candidate = self._session.git, self._candidate
+        if not candidate.moves_branch or self.is_stale:
             return None
-        if self._session.config.rollback == "reset" or not git.ok("merge-base", "--is-ancestor", base, self._saved):
-            return base
-        if self._tree == self._base.tree and git.tree(self._candidate.head) == git.tree(base):
-            return self._candidate.head
-        return git.commit(git.tree(base), f'Revert "{self._subject}"\n\n{reason}', self._commit(self._subject))
+        message = f'Revert "{self._subject}"\n\n{reason}'
+        if candidate.is_committed:
+            if reason == "stop_forced":
+                return None
+            return git.commit(self._with_users_changes(git.tree(self._base.commit)), message, candidate.head)
+        if self._session.config.rollback == "reset" or (loser := self._commit(self._subject)) == candidate.head:
+            return candidate.head
+        return git.commit(git.tree(candidate.head), message, loser)
 
     def _move(self, commit: str | None) -> str | None:
         candidate = self._candidate
@@ -256,4 +286,9 @@ class Experiment:
         if candidate.staged:
             links = set(self._session.policy.hard_links(candidate.folder)) - set(self._session.facts.hard_links)
             move.files, move.index, move.unlink = candidate.tree, candidate.staged, sorted(links)
+            if self._session.git.tree(commit) != candidate.tree:
+                self._session.repo.notices.post_taken(
+                    f"The edits of `try` ({candidate.description}) are kept at {self.ref}. "
+                    f"`git restore --source {self.ref} .` brings them back."
+                )
         return msgspec.json.encode(move).decode()

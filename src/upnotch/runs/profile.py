@@ -8,6 +8,7 @@ from upnotch.job import Revision
 from upnotch.measure import hotspots, kinds, pairs
 from upnotch.measure.hotspots import Hotspots
 from upnotch.project import layout
+from upnotch.repo import trees
 from upnotch.repo.patterns import Paths
 from upnotch.rig import Rig
 from upnotch.runs import scratch
@@ -48,7 +49,7 @@ def profile(repo: Repository, target: str | None, pattern: str | None) -> Profil
             with scratch.rig(repo, config, "profile") as rig:
                 proof.prepare(rig, revision, rig.base)
                 found = _take(rig, revision, pattern)
-    if any(path.endswith(layout.SOURCE) for path in repo.git.edited()):
+    if any(path.endswith(layout.SOURCE) for path in trees.edited(repo.git)):
         found.warnings.append(f"Your uncommitted changes are not in this profile: lines are those of {found.commit}.")
     return found
 

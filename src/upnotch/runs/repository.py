@@ -90,7 +90,6 @@ class Repository:
             self.announce("starting")
             try:
                 yield
-                self.notices.forget_at_exit()
             finally:
                 (self.state / "activity").unlink(missing_ok=True)
 

@@ -51,7 +51,7 @@ class Session:
         return Verdict.of_json(self.repo.ledger.verdict(experiment) or "")
 
     def revision(self, commit: str) -> Revision:
-        return Revision(commit, self.policy.overlay(commit))
+        return Revision(commit, self.policy.judged(commit))
 
     def rig(self, log: Path) -> Rig:
         return Rig(self.checkouts, self.git, self.config, self.facts, Transcript(log, self.repo.announce))
@@ -83,8 +83,11 @@ def repair(repo: Repository, tag: str | None, target: str | None) -> list[str]:
         session.store.fill(repo.git, session.config)
         done.append("Copied the carried files from your working tree again.")
     rig = session.rig(repo.state / "repair.log")
+    if rig.candidate.checkout.is_damaged:
+        rig.candidate.checkout.remove()
+        done.append("Removed the candidate's damaged checkout. The next verdict makes a new one.")
     for side, commit in ((rig.baseline, session.run.baseline_commit), (rig.base, session.run.measure_commit)):
-        if not side.checkout.sealed_tree or side.checkout.tampered():
+        if not side.checkout.sealed_tree or side.checkout.tampered() or side.checkout.is_damaged:
             side.checkout.remove()
             with side.holding(session.revision(commit)):
                 done.append(f"Checked out the {side.label} afresh.")

@@ -5,6 +5,7 @@ from importlib import resources
 from pathlib import Path
 from typing import NamedTuple
 
+from upnotch.repo import trees
 from upnotch.repo.patterns import SKILL_FILES
 from upnotch.repo.user_tree import UserTree
 from upnotch.runs.repository import Repository
@@ -33,7 +34,7 @@ def install(repo: Repository, force: bool) -> Installed:
             if not is_current:
                 tree.write(name, skill)
                 written.append(name)
-    edited = repo.git.edited()
+    edited = trees.edited(repo.git)
     warnings += [f"git tracks {name}. Commit it before the next `baseline`." for name in written if name in edited]
     return Installed(written, warnings + (tree.notices.take() if written else []))
 

@@ -145,7 +145,7 @@ def keeps_of(repo: Repository, run: Run, policy: Policy, own: Collection[str]) -
     base, old = run.baseline_commit, git.tree(run.baseline_commit)
     for row in repo.ledger.attempts("run = ? AND status = 'KEEP'", run.id):
         assert row.kept_commit
-        new = restore(policy.overlay(row.kept_commit))
+        new = restore(policy.judged(row.kept_commit))
         keeps.append(
             Keep(row.iteration, _idea(git, row.description, base, row.kept_commit), old, new, int(row.started))
         )

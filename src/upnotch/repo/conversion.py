@@ -1,0 +1,99 @@
+"""Makes the user's filters, line ends and LFS act on a working tree that is not the user's.
+
+upnotch fills and reads such a tree through the user's own git folder. So no key, login or filter command is copied.
+"""
+
+import functools
+import os
+import re
+import shlex
+from pathlib import Path
+
+from upnotch.repo.git import IN_USERS_TREE, Git
+
+_LINE_ENDS = ("core.autocrlf", "core.eol")
+_FILTER_COMMAND = re.compile(r"filter\.(.+)\.(clean|smudge|process)")
+# These describe the user's own index and working tree. Another has all files, and an index in one piece.
+_PLAIN_INDEX = {
+    "core.sparseCheckout": "false",
+    "index.sparse": "false",
+    "core.splitIndex": "false",
+    "core.untrackedCache": "false",
+    "core.ignoreStat": "false",
+    "core.safecrlf": "false",
+    "submodule.recurse": "false",
+}
+# LFS asks for the size of the file that it cleans, so it has to run where that file is.
+_RUNS_IN_PLACE = "filter.lfs."
+
+
+class Conversion:
+    """How the user's repository turns what git stores into working files, and back."""
+
+    def __init__(self, source: Git) -> None:
+        self._source = source
+
+    @functools.cached_property
+    def _git_folder(self) -> str:
+        return self._source("rev-parse", "--absolute-git-dir")
+
+    @functools.cached_property
+    def _settings(self) -> dict[str, str]:
+        rows = (row.partition("\n") for row in self._source.paths("config", "--list"))
+        return {name: value for name, _, value in rows if name in _LINE_ENDS or _FILTER_COMMAND.fullmatch(name)}
+
+    @property
+    def _attributes(self) -> bytes:
+        file = self._source.path("info/attributes")
+        return file.read_bytes() if file.is_file() else b""
+
+    @property
+    def recipe(self) -> bytes:
+        """Changes with anything outside a commit that decides what its files look like."""
+        lines = "".join(f"{name}={value}\n" for name, value in sorted(self._settings.items()))
+        return os.fsencode(lines) + self._attributes
+
+    def git_in(self, folder: Path) -> Git:
+        """The user's git, with `folder` as its working tree. The caller has to give it another index."""
+        # A filter may lie in the user's virtual environment, or be a script that a candidate must not replace.
+        filters = {
+            name: IN_USERS_TREE + command
+            for name, command in self._settings.items()
+            if _FILTER_COMMAND.fullmatch(name) and command and not name.startswith(_RUNS_IN_PLACE)
+        }
+        env = {"GIT_DIR": self._git_folder, "GIT_WORK_TREE": str(folder), "UPNOTCH_USERS_TREE": str(self._source.root)}
+        return Git(folder, env, _PLAIN_INDEX | filters)
+
+    def configure(self, clone: Git) -> None:
+        """Make the clone's own git, which an agent or a build may run, see its files as the user's git would."""
+        if self._attributes:
+            (clone.root / ".git/info").mkdir(exist_ok=True)
+            (clone.root / ".git/info/attributes").write_bytes(self._attributes)
+        for name in self._settings.keys() & _LINE_ENDS:
+            clone("config", name, self._settings[name] or "true")
+        names = {found[1] for found in map(_FILTER_COMMAND.fullmatch, self._settings) if found}
+        with (clone.root / ".git/config").open("ab") as file:
+            file.writelines(os.fsencode(self._forwarding_filter(name, clone.root)) for name in sorted(names))
+
+    def _forwarding_filter(self, name: str, folder: Path) -> str:
+        """A section of git's config, for a filter that hands each file to the user's git."""
+        variables = {"GIT_DIR": self._git_folder, "GIT_OBJECT_DIRECTORY": str(folder / ".git/objects")}
+        exports = " ".join(f"{variable}={shlex.quote(value)}" for variable, value in variables.items())
+        start = f"export {exports} GIT_WORK_TREE=. GIT_INDEX_FILE=.git/index; ".replace("%", "%%")
+        git = "git -c core.hooksPath=/dev/null"
+        commands = {
+            "clean": f"{start}oid=$({git} hash-object -w --stdin --path=%f) && git cat-file blob $oid",
+            "smudge": f"{start}oid=$(git hash-object -w --stdin) && {git} cat-file --filters --path=%f $oid",
+        }
+        lines = [f"\t{key} = {_quoted(command)}\n" for key, command in commands.items()]
+        return f"[filter {_quoted(name)}]\n{''.join(lines)}"
+
+
+@functools.cache
+def of(source: Git) -> Conversion:
+    """The checkouts of a repository share one, so that git is asked once."""
+    return Conversion(source)
+
+
+def _quoted(text: str) -> str:
+    return '"' + re.sub(r'["\\]', r"\\\g<0>", text).replace("\n", "\\n") + '"'
