@@ -30,7 +30,7 @@ class Benchmark:
         self._sources: list[Any] = []
         self.function: Any = None
         self.args: tuple[Any, ...] = ()
-        # How many calls one set-up is good for, where the benchmark says so.
+        # How many calls one set-up is good for. 0 stands for any number.
         self.number = 0
 
     def set_up(self) -> None:
@@ -38,19 +38,34 @@ class Benchmark:
         if not self._sources:
             self._sources = _sources(self._module, self._owner, self._name)
             self.function, self.args = self._sources[0], self._params
-            self.number = next(iter(_attributes(self._sources, "number")), 0)
+            # Whatever its `number` says, asv runs `setup` before every call.
+            self.number = 1 if self._setups() else next(iter(_attributes(self._sources, "number")), 0)
             for make in _attributes(self._sources, "setup_cache")[:1]:
                 key = getattr(make, "__func__", make)
                 if key not in _caches:
+                    for setup in filter(_needs_no_arguments, self._setups()):
+                        setup()
                     _caches[key] = make()
                 if _caches[key] is not None:
                     self.args = (copy.deepcopy(_caches[key]), *self._params)
-        for setup in reversed(_attributes(self._sources, "setup")):
+        for setup in self._setups():
             setup(*self.args)
+
+    def _setups(self) -> list[Any]:
+        return _attributes(self._sources, "setup")[::-1]
 
     def tear_down(self) -> None:
         for teardown in _attributes(self._sources, "teardown"):
             teardown(*self.args)
+
+
+def _needs_no_arguments(setup: Any) -> bool:
+    """asv runs these before `setup_cache` too, as a module's `setup` may set a seed. It leaves out methods."""
+    try:
+        inspect.signature(setup).bind()
+    except TypeError:
+        return False
+    return not inspect.ismethod(setup)
 
 
 def _sources(module: Any, owner: type | None, name: str) -> list[Any]:

@@ -14,7 +14,7 @@ from .integrity import Integrity
 
 
 class _Work:
-    """Sets up again after `number` calls. A benchmark that cannot be called twice gets that after each."""
+    """Times calls of one benchmark, and sets it up again after `number` of them."""
 
     def __init__(self, benchmark: asv_suite.Benchmark) -> None:
         self._benchmark = benchmark
@@ -29,13 +29,8 @@ class _Work:
                 benchmark.set_up()
                 self._made = 0
             now = min(left, benchmark.number - self._made) if benchmark.number else left
-            try:
-                ns += self._timed(now)
-                left -= now
-            except Exception:
-                if benchmark.number or not self._made:
-                    raise
-                benchmark.number = 1
+            ns += self._timed(now)
+            left -= now
             self._made += now
         return ns
 
@@ -61,7 +56,7 @@ def _work(channel: Channel, integrity: Integrity, request: Any) -> None:
         try:
             with slices.limited(chosen["limit"]):
                 benchmark.set_up()
-                slices.serve(channel, test, _Work(benchmark))
+                slices.serve(channel, test, slices.without_collector(_Work(benchmark)))
             benchmark.tear_down()
         except (Exception, slices.TooSlow) as error:
             _report(channel, test, error)

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import contextlib
-import gc
 import importlib
+import importlib.util
 import inspect
 import os
 import pkgutil
@@ -110,6 +110,8 @@ class Session:
         self._request = request
         self._measured: set[str] = set()
         self._limit = 0.0
+        # Whether the `benchmark` fixture would be pytest-codspeed's.
+        self._is_codspeed = _is_installed("pytest_codspeed") and not _is_installed("pytest_benchmark")
 
     def timing(self, item: pytest.Item) -> contextlib.AbstractContextManager[None]:
         return slices.watcher
@@ -118,14 +120,15 @@ class Session:
         if item.nodeid in self._measured:
             raise RuntimeError("The benchmark fixture can be used only once in a test")
         self._measured.add(item.nodeid)
-        marker, collecting = item.get_closest_marker("benchmark"), gc.isenabled()
-        if marker and marker.kwargs.get("disable_gc"):
-            gc.disable()
-        try:
-            slices.serve(self._channel, item.nodeid, work)
-        finally:
-            if collecting:
-                gc.enable()
+        slices.serve(self._channel, item.nodeid, work if self._collects(item) else slices.without_collector(work))
+
+    def _collects(self, item: pytest.Item) -> bool:
+        """Whether its own tool would time it with the garbage collector on. pytest-codspeed never does."""
+        if self._is_codspeed or "benchmark" not in getattr(item, "fixturenames", ()):
+            return False
+        marker = item.get_closest_marker("benchmark")
+        usual = item.config.getoption("benchmark_disable_gc", False)
+        return not (marker.kwargs.get("disable_gc", usual) if marker else usual)
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_load_initial_conftests(self, early_config: pytest.Config) -> Iterator[None]:
@@ -135,6 +138,7 @@ class Session:
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> Iterator[None]:
+        self._is_codspeed |= bool(config.getoption("codspeed", False))
         vars(config.option).update({key: value for key, value in _NEUTRAL.items() if key in vars(config.option)})
         yield
 
@@ -206,6 +210,10 @@ class Fixtures:
     @pytest.fixture
     def codspeed_benchmark(self, request: pytest.FixtureRequest) -> Fixture:
         return Fixture(self._session, request.node)
+
+
+def _is_installed(package: str) -> bool:
+    return importlib.util.find_spec(package) is not None
 
 
 def _has_fixture(item: pytest.Item) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import _thread
 import contextlib
+import gc
 import os
 import re
 import signal
@@ -61,6 +62,21 @@ def looped(function: Callable[..., Any], args: Any, kwargs: Any) -> Work:
             return perf_counter_ns() - started
 
     return work
+
+
+def without_collector(work: Work) -> Work:
+    """The garbage collector is on again between slices, so that cycles do not fill the memory."""
+
+    def timed(calls: int) -> int:
+        was_on = gc.isenabled()
+        gc.disable()
+        try:
+            return work(calls)
+        finally:
+            if was_on:
+                gc.enable()
+
+    return timed
 
 
 def _cpu_elsewhere() -> float:

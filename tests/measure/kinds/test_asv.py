@@ -42,6 +42,8 @@ def test_an_asv_suite_goes_through_the_same_gates_and_oracle(project):
 
 def test_every_style_of_benchmark_is_set_up_as_asv_would(project):
     benchmarks = """
+        import gc
+
         import shop
 
         ready = []
@@ -69,6 +71,18 @@ def test_every_style_of_benchmark_is_set_up_as_asv_would(project):
 
             def mem_it(self, n, thing):
                 raise AssertionError
+
+        class Fresh:
+            number = 5
+
+            def setup(self):
+                self.calls = 0
+
+            def time_it(self):
+                self.calls += 1
+                # An error that no runner would take for the sign of a set-up that is used up.
+                if self.calls > 1 or gc.isenabled():
+                    raise SystemExit
 
         class Cached:
             params = ["a", "b"]
@@ -102,12 +116,26 @@ def test_every_style_of_benchmark_is_set_up_as_asv_would(project):
             pass
     """
     suite(project, benchmarks)
+    seeded = """
+        seeds = []
+
+        def setup(*_):
+            seeds.append(1)
+
+        def setup_cache():
+            return len(seeds)
+
+        def time_seeded(seeds_before_the_cache):
+            assert seeds_before_the_cache
+    """
+    project.write("perf/suite/with_seed.py", seeded)
     project.write("perf/suite/offline.py", "import a_package_nobody_has\ndef time_it(): pass\n")
     project.configure(scope=["shop/"], measure={"kind": "asv", "benchmarks": ["!time_unwanted"]})
     started = project.baseline()
     assert [row["name"] for row in started["benchmarks"]] == [
         *("time_plain", "time_one_list[1]", "time_one_list[2]"),
         *("Product.time_it[1-<object object>]", "Product.time_it[1-<object object>-2]"),
-        *("Cached.time_it[a]", "Cached.time_it[b]", "UsedUp.time_pop", "Once.time_pop"),
+        *("Fresh.time_it", "Cached.time_it[a]", "Cached.time_it[b]", "UsedUp.time_pop", "Once.time_pop"),
+        "time_seeded",
     ]
     assert started.warns("time_broken") and started.warns("a-package-nobody-has")

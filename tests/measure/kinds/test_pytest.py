@@ -131,3 +131,33 @@ def test_a_benchmark_outside_the_focus_still_guards(project):
     project.write("src/shop.py", FAST + other("len([i for i in range(n)])"))
     verdict = project.run("try", "trade").expect("DISCARD", "guard_regression")
     assert verdict["score"] < 1 and [row["name"] for row in verdict["regressions"]] == ["test_other"]
+
+
+@pytest.mark.parametrize(
+    ("options", "is_on"),
+    [("", True), ("--benchmark-disable-gc", False), ("-p pytest_codspeed.plugin --codspeed", False)],
+)
+def test_the_garbage_collector_is_as_the_benchmarks_own_tool_would_have_it(project, options, is_on):
+    project.env |= FAST_START
+    project.write("pytest.ini", f"[pytest]\naddopts = {options}\n")
+    project.write("shop.py", "import gc\ndef expect(is_on): assert gc.isenabled() is is_on\n")
+    benchmarks = f"""
+        import pytest, shop
+
+        def test_fixture(benchmark):
+            benchmark(shop.expect, {is_on})
+
+        @pytest.mark.benchmark(disable_gc=True)
+        def test_told(benchmark):
+            benchmark(shop.expect, False)
+
+        def test_codspeeds_fixture(codspeed_benchmark):
+            codspeed_benchmark(shop.expect, False)
+
+        @pytest.mark.benchmark
+        def test_codspeeds_marker():
+            shop.expect(False)
+    """
+    project.write("bench.py", benchmarks)
+    project.configure(scope=["shop.py"], measure={"kind": "pytest"}, oracle={"enabled": False})
+    assert len(project.baseline()["benchmarks"]) == 4
