@@ -8,6 +8,7 @@ from support import FAST_START, PYTEST, agent
 VARIABLES = {
     **dict.fromkeys(["DB_PASSWORD", "PGPASSWORD", "SECRET_KEY_BASE", "GITHUB_PAT", "OPENAI_API_KEY_2"], "{}"),
     **dict.fromkeys(["MYSQL_PWD", "SMTP_PASS", "JWT_SIGNING_KEY_OLD", "npm_config__authToken", "GPG_PASSPHRASE"], "{}"),
+    "SENTRY_DSN": "https://public:{}@errors.invalid/1",
     "DATABASE_URL": "postgres://app:{}@db.invalid/app",
     "BROKER": "amqp://guest:{}@mq.invalid:5672//",
     "REDIS_URL": "redis://:{}@cache.invalid",
@@ -56,9 +57,7 @@ def test_no_secret_is_stored_shown_or_sent(project):
     project.write(".env", fill(CARRIED))
     project.write(".gitignore", ".env\n__pycache__/\n")
     project.write("tests/test_login.py", TESTS)
-    env = FAST_START | {"SERVICE_PASSWORD": fill("{}")}
-    project.metric(cost=99999999, measure={"env": env}, gates={"test": PYTEST}, carry=[".env"])
-    project.write(".git/info/exclude", "upnotch.toml\n")
+    project.metric(cost=99999999, measure={"env": FAST_START}, gates={"test": PYTEST}, carry=[".env"])
     project.commit()
     assert next(unused, None) is None
 
@@ -76,10 +75,10 @@ def test_no_secret_is_stored_shown_or_sent(project):
     assert project.column("metric")[-1] == "87654321.0"
     assert "test_password_and_token_are_accepted" in (project.folder / "brief-2").read_text()
     files = [*project.home.rglob("*"), *project.root.rglob("*"), *project.folder.glob("brief-*"), page]
-    # The project's code needs the dotenv file, and the config is the user's own.
-    files = [file for file in files if file.is_file() and file.name not in (".env", "upnotch.toml")]
+    # The project's code needs the dotenv file.
+    files = [file for file in files if file.is_file() and file.name != ".env"]
     objects = subprocess.check_output(["git", "cat-file", "--batch-all-objects", "--batch"], cwd=project.root)
     texts = {str(file): file.read_bytes() for file in files} | {"git": objects, "output": repr(shown).encode()}
     assert {(place, dummy) for place, text in texts.items() for dummy in dummies if dummy.encode() in text} == set()
     assert b"[key hidden]" in texts[str(project.folder / "brief-2")]
-    assert not [folder for folder in project.home.iterdir() if folder.stat().st_mode & 0o077]
+    assert not [folder for folder in project.home.glob("*/") if folder.stat().st_mode & 0o077]

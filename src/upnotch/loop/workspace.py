@@ -37,11 +37,13 @@ class Workspace:
         session, (commit, files) = self._session, self._open_turn.read_text().split()
         git, touched = self._checkout.users_git, set(self._checkout.touched())
         unread = [path for path in git.files(files) if path not in touched or keys.is_secret_file(path)]
+        # This comes first, since git keeps whatever it has once been given.
+        tracked = git.files(commit)
+        taken = [path for path in touched if (path in tracked or session.takes(path)) and not keys.is_secret_file(path)]
+        leaks = [path for path in sorted(taken) if self._scrub(path, tracked.get(path))]
         tree, others = trees.snapshot(git, session.takes, files, unread)
         if tree in (git.tree(commit), git.tree(files)):
             return None
-        if leaks := [path for path, (before, _) in git.changes(commit, tree).items() if self._scrub(path, before)]:
-            tree = trees.with_files(git, tree, leaks)
         candidate = Candidate(description, commit, tree, self.path, lane=self._lane)
         if leaks:
             candidate.warnings.append(f"The agent wrote one of your keys into {some(leaks)}. It was taken out.")
@@ -52,12 +54,12 @@ class Workspace:
             candidate.warnings.append(f"New files outside the scope were left out: {some(others)}.")
         return candidate
 
-    def _scrub(self, path: str, before: Entry) -> bool:
+    def _scrub(self, path: str, before: Entry | None) -> bool:
         """Take the user's keys out of a file. A value that it has held all along is no secret."""
         file = self.path / path
         content = clean = file.read_bytes() if file.is_file() and not file.is_symlink() else b""
         for key in keys.values():
-            if os.fsencode(key) in clean and key not in self._session.git.text(before):
+            if os.fsencode(key) in clean and not (before and key in self._session.git.text(before)):
                 clean = clean.replace(os.fsencode(key), keys.HIDDEN.encode())
         if clean != content:
             file.write_bytes(clean)
