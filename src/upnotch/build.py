@@ -80,24 +80,38 @@ def looks_built(root: Path, path: str) -> bool:
 
 
 def _build_and_check(side: "Side", changed: Collection[str]) -> None:
-    """Build on top of the last build, and from nothing if that overlooks an edit, as make does with most headers."""
+    """Build on top of the last build, and from nothing where that could leave something stale."""
     edited = [side.path / path for path in changed if path.endswith((*COMPILED_SOURCE, *WEB_SOURCE))]
-    edited = [file for file in edited if file.is_file()]
-    makefile = side.path / "Makefile"
-    ignores_headers = makefile.is_file() and not re.search(rb"\.h|-M", makefile.read_bytes())
-    if not (ignores_headers and any(file.suffix in _HEADERS for file in edited)):
+    if not _needs_clean_build(side, changed, edited):
         with opens.Watch(edited) as watch:
             watch.start()
             _build_all(side, changed)
         if not watch.is_complete or watch.opened().issuperset(edited):
             return
-    given = side.rig.store.files().union(side.checkout.tracked())
-    made = [path for path, _ in manifest.walk(side.path) if not (path.endswith("/") or path in given)]
-    for path in made:
+    for path in _made(side):
         if not packages.top(path):
             (side.path / path).unlink()
     _set_up(side)
     _build_all(side, changed)
+
+
+def _needs_clean_build(side: "Side", changed: Collection[str], edited: Collection[Path]) -> bool:
+    """A deleted file's product would stay. make overlooks new flags, and headers unless the compiler lists them."""
+    if not all(file.is_file() for file in edited) or any(path.endswith(("akefile", ".mk")) for path in changed):
+        return True
+    makefile = side.path / "Makefile"
+    lists_headers = makefile.is_file() and re.search(rb"-M[MD]", makefile.read_bytes())
+    return not lists_headers and any(file.suffix in _HEADERS for file in edited)
+
+
+def _given(side: "Side") -> set[str]:
+    return side.rig.store.files().union(side.checkout.tracked())
+
+
+def _made(side: "Side") -> list[str]:
+    """Return the files in the checkout that are neither tracked nor carried."""
+    given = _given(side)
+    return [path for path, _ in manifest.walk(side.path) if not (path.endswith("/") or path in given)]
 
 
 def _build_all(side: "Side", changed: Collection[str]) -> None:
@@ -112,18 +126,17 @@ def _build_all(side: "Side", changed: Collection[str]) -> None:
 
 def _build_by_running(side: "Side", command: str) -> None:
     """Run the measured command for what it compiles. Nothing else may stay, or the run could store its answer."""
-    given = side.rig.store.files().union(side.checkout.tracked())
-    for path, entry in list(manifest.walk(side.path)):
+    for path in _made(side):
         # A script may shrug off a failed compilation, and would then run the last candidate's program.
-        if path not in given and not path.startswith("target/") and is_program(side.path / path):
-            os.unlink(entry)
+        if not path.startswith("target/") and is_program(side.path / path):
+            (side.path / path).unlink()
     side.rig.transcript.step(f"build of the {side.label}, by a run of the measured command")
     done = side.shell("build", command, {"UPNOTCH_SEED": "0"})
     if not done.ok:
         raise side.failed("measurement_failed", "The measured command", done, trouble(done.output))
-    made = [path for path, _ in manifest.walk(side.path) if not (path.endswith("/") or path in given)]
+    made = _made(side)
     compiled = {path for path in made if path.endswith(".d") or is_compiled(side.path / path)}
-    folders = tuple({f"{path.partition('/')[0]}/" for path in compiled if "/" in path} - _top_folders(given))
+    folders = _top_folders(compiled) - _top_folders(_given(side))
     for path in made:
         if not (path in compiled or path.startswith((*folders, "dist/", "build/", ".gradle/"))):
             (side.path / path).unlink()

@@ -30,6 +30,8 @@ def split(command, sources=SOURCES):
         ("npx tsc && node dist/x.js", "npx tsc", "node dist/x.js"),
         ("npm run bench", f"{compilers.WITH_PACKAGES} && tsc", f"{compilers.WITH_PACKAGES} && node dist/bench.js"),
         ("mvn -q package && java -jar target/x.jar", "mvn -q package", "java -jar target/x.jar"),
+        ("cc main.c && for n in 1 2; do ./a.out $n; done", "cc main.c", "for n in 1 2; do ./a.out $n; done"),
+        ("cd app && make && (./prog || true)", "cd app && make", "cd app && (./prog || true)"),
         ("javac Main.java && java Main", "javac Main.java", "java Main"),
     ],
 )
@@ -92,6 +94,21 @@ def test_a_header_that_the_makefile_overlooks_is_built_in(project):
     assert project.run("init", "--verify", "./prog").ok()["config"]["gates"]["build"] == "make"
     project.baseline()
     project.write("cost.h", "#define COST 50")
+    assert project.run("try", "halve").kept()["score"] == pytest.approx(0.5)
+
+
+@needs("cc", "make")
+def test_new_flags_are_built_in_and_a_deleted_source_leaves_no_product(project):
+    project.write("main.c", '#include <stdio.h>\nint main() { printf("%d\\n", COST); }')
+    project.write("other.c", "int other;")
+    project.write("Makefile", "CFLAGS = -DCOST=100\nprog: main.o other.o\n\tcc $^ -o prog\n")
+    project.configure(
+        scope=["*.c", "Makefile"], gates={"build": "make"}, measure={"kind": "metric", "command": "./prog"}
+    )
+    project.baseline()
+    (project.root / "other.c").unlink()
+    project.run("try", "drop a file").expect("CRASH", "typecheck_failed")
+    project.edit("Makefile", "100", "50")
     assert project.run("try", "halve").kept()["score"] == pytest.approx(0.5)
 
 

@@ -15,6 +15,8 @@ Read = Callable[[str], str]
 
 WITH_PACKAGES = 'export PATH="$PWD/node_modules/.bin:$PATH"'
 _GO_PROGRAM = "./.go-program"
+# Stands for the part of a line that cannot be taken apart.
+_REST = "rest-of-the-line"
 _DEEPEST = 4
 
 
@@ -170,8 +172,10 @@ def split(command: str, read: Read, sources: Collection[str]) -> Split | None:
     if len(steps) == 1 and steps[0].words and (inner := _package_script(steps[0], read)) and not steps[0].leading:
         redirected = " ".join([inner, *steps[0].redirections])
         return split(f"{WITH_PACKAGES} && {redirected}", read, sources)
-    if not (shell.is_sequence(command) and compiles_for_work(steps, sources)):
+    if not compiles_for_work(steps, sources):
         return None
+    if not shell.is_sequence(command):
+        return _split_before_compound(command, read, sources)
     pipelines = list(_pipelines(steps))
     roles = [max(role(step, sources) for step in pipeline) for pipeline in pipelines]
     first_work = next(n for n, found in enumerate(roles) if found >= Role.WORKS)
@@ -189,6 +193,15 @@ def split(command: str, read: Read, sources: Collection[str]) -> Split | None:
         if number >= moved or roles[number] is Role.CONTEXT:
             kept += _line(pipeline) + (" && " if pipeline[-1].ending == "&&" else "; ")
     return Split(" && ".join(build), kept.removesuffix("; ")) if build else None
+
+
+def _split_before_compound(command: str, read: Read, sources: Collection[str]) -> Split | None:
+    """Split a line whose build comes before a loop, a subshell or the like. That part is left as it is."""
+    for joint in reversed(shell.joints(command)):
+        head, rest = command[:joint], command[joint:]
+        if shell.is_sequence(head) and (found := split(f"{head} {_REST}", read, sources)):
+            return Split(found.build, found.command.replace(_REST, rest.strip()))
+    return None
 
 
 def _pipelines(steps: Sequence[Step]) -> Iterator[list[Step]]:

@@ -72,6 +72,11 @@ def steps(text: str) -> list[Step]:
     return found
 
 
+def joints(line: str) -> list[int]:
+    """Return where each command starts that follows `&&`, `;` or a new line."""
+    return [token.end() for token in _TOKEN.finditer(line) if token["end"] in ("&&", ";", "\n")]
+
+
 def is_sequence(line: str) -> bool:
     """Whether the line is only simple commands and pipes, one after the other, so that its steps can be moved."""
     bare = re.sub(_QUOTED, "_", line)
