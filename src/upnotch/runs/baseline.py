@@ -14,7 +14,7 @@ from statistics import geometric_mean
 import msgspec
 
 from upnotch import config as configs
-from upnotch import proof
+from upnotch import keys, proof
 from upnotch.config import CONFIG_FILE, Config
 from upnotch.errors import UsageError
 from upnotch.job import Facts, Revision
@@ -126,6 +126,11 @@ def start(repo: Repository, tag: str, target: str | None, switch: bool) -> Start
     commit = head if tree == git.tree(head) else git.commit(tree, SET_UP + tag, head)
 
     warnings = _check_scripts(repo, config, git.files(tree), Paths(config))
+    if (text := git.text(git.files(tree)[CONFIG_FILE])) != keys.hide(text):
+        warnings.append(
+            f"{CONFIG_FILE} holds a secret, and is committed on the branch upnotch/{tag}. Do not push that branch; "
+            "`upnotch export` makes one without the file. Better, put the secret in a variable or a carried `.env`."
+        )
     if others := [name for name in kernels if not name.startswith(f"{PurePosixPath(config.program).parent}/")]:
         warnings.append(
             f"Other targets' files, such as {others[0]}, are now committed on this run's branch alone. "
