@@ -96,7 +96,7 @@ class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         model = self.server
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        model.requests.append(request | {"path": self.path})
+        model.requests.append(request | {"path": self.path, "headers": str(self.headers)})
         maker = 0 if "/messages" in self.path else 2 if "/models/" in self.path else 1
         if model.fault == "hang":
             model.closing.wait()

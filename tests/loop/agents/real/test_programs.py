@@ -179,7 +179,7 @@ def test_hang(bench):
         assert bench.turn.usage.cost == 0
 
 
-def test_a_whole_iteration(bench, project):
+def one_iteration(bench, project, *flags):
     project.metric(sandbox="off").cost("$(test -e src/b.py && echo 90 || echo 100)")
     file = Path(project.baseline()["run"]["worktree"]).with_name("agent") / "src/b.py"
     if bench.name == "aider":
@@ -189,7 +189,33 @@ def test_a_whole_iteration(bench, project):
     if bench.name == "mini":
         bench.model.calls.append(("bash", {"command": "echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT"}))
     project.env |= bench.turn.env
-    night = project.run("run", "--agent", bench.name, "--model", MODELS[bench.name], "--iterations", 1).ok()
+    night = project.run("run", "--agent", bench.name, "--model", MODELS[bench.name], "--iterations", 1, *flags).ok()
     assert [(row["status"], row["description"]) for row in night["experiments"]] == [("KEEP", "Set x to 2")]
+    return night
+
+
+def test_a_whole_iteration(bench, project):
+    night = one_iteration(bench, project)
     assert project.git("diff", "--name-only", "main", "upnotch/t") == "src/b.py"
     assert night["usage"]["output_tokens"] or bench.name.startswith("acp")
+
+
+@pytest.mark.parametrize("bench", ["claude"], indirect=True)
+@pytest.mark.parametrize(("flags", "sent"), [([], "Bearer dummy-login"), (["--use-api-key"], "x-api-key: dummy")])
+def test_a_login_pays_unless_the_key_is_asked_for(bench, project, flags, sent):
+    login = {"accessToken": "dummy-login", "expiresAt": 4102444800000, "scopes": ["user:inference"]}
+    project.write(bench.home / ".claude/.credentials.json", json.dumps({"claudeAiOauth": login}))
+    one_iteration(bench, project, *flags)
+    assert all(sent.lower() in request["headers"].lower() for request in bench.model.requests)
+
+
+@pytest.mark.parametrize(
+    ("bench", "key"), [("aider", "OPENAI_API_KEY"), ("gemini", "GEMINI_API_KEY")], indirect=["bench"]
+)
+def test_a_key_in_the_repositorys_dotenv_pays(bench, project, key):
+    del bench.turn.env[key]
+    project.env.pop(key, None)
+    project.write(".gitignore", ".env\n")
+    project.write(".env", f"{key}=dummy-from-dotenv\n")
+    one_iteration(bench, project)
+    assert all("dummy-from-dotenv" in request["headers"] for request in bench.model.requests)
