@@ -363,6 +363,13 @@ def _service(entry: int | str) -> int | str:
     )
 
 
+def learn_secrets(config: Config) -> None:
+    keys.learn(config.measure.env)
+    # A command line may set a variable, or name a URL with a password.
+    for command in (config.measure.command, config.oracle.command, *msgspec.structs.astuple(config.gates)):
+        keys.learn({"command": command})
+
+
 def _convert(table: dict[str, Any]) -> Config:
     try:
         config = msgspec.convert(table, Config)
@@ -372,10 +379,7 @@ def _convert(table: dict[str, Any]) -> Config:
         choices = ", ".join(sorted(_CHOICES.get(key.rpartition(".")[2], ())))
         advice = f"Use one of: {choices}" if choices else "docs/config.md lists what each key takes"
         raise _invalid(f"`{key}`: {problem}. {advice}") from None
-    keys.learn(config.measure.env)
-    # A command line may set a variable, or name a URL with a password.
-    for command in (config.measure.command, config.oracle.command, *msgspec.structs.astuple(config.gates)):
-        keys.learn({"command": command})
+    learn_secrets(config)
     config.sandbox_connect = [_service(entry) for entry in config.sandbox_connect]
     seconds(config.timeout)
     _check_guards(config)

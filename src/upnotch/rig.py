@@ -240,6 +240,9 @@ class Side:
             build.run(self, changed)
             self.checkout.remember()
             built_by.write_text(made_with)
+        else:
+            # A node that proves itself again has its checkouts already, and would otherwise be left with no list.
+            self.rig.look_at(self.path)
         try:
             self._held = True
             yield self

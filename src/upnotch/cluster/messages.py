@@ -1,9 +1,14 @@
 """What travels between upnotch, its relay and the nodes, as MessagePack."""
 
+from typing import Any
+
+import msgspec
 from msgspec import Struct
 
+from upnotch import keys
 from upnotch.config import Config
 from upnotch.job import Evidence, Facts, Job, Revision
+from upnotch.verdict.result import Verdict
 
 
 class Place(Struct):
@@ -70,3 +75,17 @@ class Reply(Struct, tag=True):
 
 class Members(Struct, tag=True):
     live: list[Member]
+
+
+def hidden(evidence: Evidence) -> Evidence:
+    """Hide this machine's secrets in all of a verdict's text. Both ends do so, as neither knows the other's."""
+    verdict = msgspec.convert(_hide(msgspec.to_builtins(evidence.verdict)), Verdict)
+    return msgspec.structs.replace(evidence, verdict=verdict)
+
+
+def _hide(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _hide(item) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_hide(item) for item in value]
+    return keys.hide(value) if isinstance(value, str) else value

@@ -9,10 +9,10 @@ from pathlib import Path
 import msgspec
 from msgspec import msgpack
 
-from upnotch import __version__, control, proof
+from upnotch import __version__, control, keys, proof
 from upnotch.cluster import bundles
-from upnotch.cluster.messages import Cargo, Judged, Order, Place, Proof
-from upnotch.config import Config
+from upnotch.cluster.messages import Cargo, Judged, Order, Place, Proof, hidden
+from upnotch.config import Config, learn_secrets
 from upnotch.errors import UsageError
 from upnotch.home import fullness, home, make_private, replace_file, state_folder
 from upnotch.job import Facts
@@ -68,7 +68,7 @@ def judge(payload: bytes) -> bytes:
         # What was changed before this candidate came is the node's failure, and no verdict.
         rig.verify()
         evidence = control.judge(order.job, rig)
-        return msgpack.encode(Judged(evidence, rig.transcript.text))
+        return msgpack.encode(Judged(hidden(evidence), rig.transcript.text))
 
 
 def clean(run: str) -> None:
@@ -92,6 +92,8 @@ def _at(place: Place) -> Iterator[Git]:
 def _rig(place: Place, git: Git, config: Config, facts: Facts) -> Rig:
     """Where the node sees the user's tree, project code is kept from it and from its secrets, as it is at home."""
     root = Path(place.origin) if os.access(place.origin, os.R_OK | os.X_OK) else git.root
+    learn_secrets(config)
+    keys.learn_repository(str(root))
     folder = state_folder(root) / place.run / "checkouts" / f"node{place.slot}"
     rig = Rig(folder, git, config, facts, Transcript(folder / "latest.log", lambda _: None))
     rig.source = Git(root, {"GIT_DIR": str(git.root / ".git")})

@@ -9,10 +9,10 @@ from pathlib import Path
 from msgspec import msgpack
 from msgspec.structs import replace
 
-from upnotch import __version__
+from upnotch import __version__, keys
 from upnotch.cluster import bundles
 from upnotch.cluster.link import Link
-from upnotch.cluster.messages import Cargo, Judged, Members, Order, Place, Proof, Reply, Request
+from upnotch.cluster.messages import Cargo, Judged, Members, Order, Place, Proof, Reply, Request, hidden
 from upnotch.errors import UsageError
 from upnotch.job import Job
 from upnotch.rig import SideError
@@ -177,16 +177,17 @@ class Pool:
         # A task that was given up may still answer.
         if not (task := self._tasks.pop(reply.task, None)):
             return
-        node, task.error = task.node, reply.error
+        node, task.error = task.node, keys.hide(reply.error)
         if task.function == "prove":
             if not reply.error:
                 node.proof = msgpack.decode(reply.payload, type=Proof)
                 self._say("\n    warning: ".join([f"Node {node} has run the baseline.", *node.proof.warnings]))
             elif not node.trouble:
-                node.trouble = reply.error
-                self._say(f"Node {node} is set aside. {reply.error}")
+                node.trouble = task.error
+                self._say(f"Node {node} is set aside. {task.error}")
         elif task.function == "judge" and not reply.error:
-            task.judged = msgpack.decode(reply.payload, type=Judged)
+            judged = msgpack.decode(reply.payload, type=Judged)
+            task.judged = Judged(hidden(judged.evidence), keys.hide(judged.log))
             # A node that is going down kills the candidate's processes first, and that looks like their failure.
             if task.judged.evidence.verdict.status in ("FAIL", "CRASH"):
                 task.function = "ping"

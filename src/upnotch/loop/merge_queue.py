@@ -7,7 +7,6 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from upnotch import keys
 from upnotch.cluster.pool import Node, NodeError, Pool
 from upnotch.errors import EnvironmentChangedError, Refusal
 from upnotch.job import Evidence
@@ -203,8 +202,6 @@ class MergeQueue:
             ticket.failed_on.append(node)
             raise
         experiment.transcript.write(judged.log.rstrip("\n"))
-        # The node has not had the user's keys to hide.
-        judged.evidence.verdict.message = keys.hide(judged.evidence.verdict.message)
         return judged.evidence
 
     def _start_afresh(self, experiment: Experiment, evidence: Evidence) -> None:
