@@ -92,6 +92,8 @@ class Facts(Struct):
     compiled_for: str = ""
     # The user's untracked files that an experiment would take: the size and time of each.
     untracked: dict[str, tuple[int, int]] = {}
+    # Whether the checkouts share large carried files, read-only. The baseline has then not tried to write to them.
+    shares_data: bool = False
     # Frozen files that were hard links from the start.
     hard_links: list[str] = []
     # The private files and folders that the project needs in the sandbox. A run without this list sees them all,

@@ -198,8 +198,9 @@ class Side:
             self._reach = Reach.CONFIGURED
 
     def _mounts(self) -> list[str]:
-        """Installed packages are read-only, and their caches start empty for each command."""
-        words = []
+        """Shared data and installed packages are read-only. The packages' caches start empty for each command."""
+        shared = (str(self.path / place) for place in self.rig.store.shared_places)
+        words = [word for path in shared for word in ("--ro-bind-try", path, path)]
         for folder, stored in self.rig.store.mounts.items():
             words += ["--ro-bind", str(stored), str(self.path / folder)]
             words += [word for name in packages.SCRATCH for word in ("--tmpfs", str(self.path / folder / name))]

@@ -25,7 +25,6 @@ def test_files_outside_the_scope(started):
 
 
 def test_locked_files_whatever_the_scope_says(project):
-    project.write("Go.\n")
     project.metric(scope=["*"]).baseline()
     for name in ("requirements.txt", "src/sitecustomize.py", "src/.gitattributes"):
         project.write(name, "# new\n")

@@ -27,7 +27,7 @@ def _conduct(args: Namespace, command: str, make: Callable[[Session], candidate.
     if verdict.status not in ("KEEP", "ABORTED"):
         if made.moves_branch and made.tree != repo.git.tree(made.head):
             state = "The rollback is not finished" if experiment.row.move else "Rolled back"
-            lines.append(f"{state}. `upnotch show {experiment.iteration}` has the change.")
+            lines.append(f"{state}. `upnotch show {experiment.iteration}` has the change, kept at {experiment.ref}.")
         elif not made.moves_branch and made.tree != repo.git.tree(session.run.measure_commit):
             lines.append(f"The branch has not moved. `git reset --keep {session.run.measure_commit[:7]}` goes back.")
     if verdict.stop_requested:

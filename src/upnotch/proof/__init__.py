@@ -1,13 +1,15 @@
 """Proves that the gates and the measure work in a clean checkout, and records what later verdicts rest on."""
 
 import contextlib
+import copy
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
 
 from upnotch import advice, build
-from upnotch.errors import UsageError
+from upnotch.errors import Refusal, UsageError
 from upnotch.gates import checks, suite
 from upnotch.job import Revision
 from upnotch.measure import kinds, pairs
@@ -20,6 +22,7 @@ from upnotch.repo.store import compiled_in_place
 from upnotch.rig import Rig, Side, SideError
 from upnotch.text import some
 
+_WRITE_REFUSED = re.compile(r"(?i)read-?only|permission denied|resource busy|EROFS|EACCES|EBUSY")
 _LOCATE = """
 import sys
 from importlib.util import find_spec
@@ -33,7 +36,7 @@ def prepare(rig: Rig, revision: Revision, first: Side) -> Commands:
     """Make the checkouts fit to run the user's own code."""
     commands = Commands(rig, revision)
     sources = [path for path in commands.editable if path.endswith((".py", ".pyx"))]
-    rig.store.fill(rig.source, rig.config)
+    rig.store.fill(rig.source, rig.config, rig.facts.shares_data)
     if rig.python:
         rig.facts.import_roots = python.import_roots(rig.python, rig.source.root, commands.files, sources)
         rig.facts.packages = python.packages(rig.facts.import_roots, sources)
@@ -48,6 +51,34 @@ def prove(rig: Rig, revision: Revision, sides: list[Side], also: Sequence[Side] 
 
     Unless the config `is_new`, its run has begun, and what its commands reach is not called into question again.
     """
+    unproved = copy.deepcopy(rig.facts)
+    rig.facts.shares_data = True
+    try:
+        warnings = _prove(rig, revision, sides, also, is_new)
+        if not _writes_to_shared_data(rig):
+            return warnings
+    except UsageError:
+        if not _writes_to_shared_data(rig):
+            raise
+    rig.transcript.cut(0)
+    rig.transcript.step("starting again with a copy of the carried data for each checkout, as the project writes to it")
+    rig.facts = msgspec.structs.replace(unproved, shares_data=False)
+    for side in (*sides, *also):
+        side.checkout.remove()
+    return _prove(rig, revision, sides, also, is_new)
+
+
+def _writes_to_shared_data(rig: Rig) -> bool:
+    if not rig.store.shared:
+        return False
+    try:
+        rig.store.verify()
+    except Refusal:
+        return True
+    return bool(_WRITE_REFUSED.search(rig.transcript.text))
+
+
+def _prove(rig: Rig, revision: Revision, sides: list[Side], also: Sequence[Side], is_new: bool) -> list[str]:
     facts, config, first = rig.facts, rig.config, sides[0]
     kind = kinds.named(config.measure.kind)
     commands, doubts = prepare(rig, revision, first), []

@@ -58,7 +58,7 @@ class Checkout:
 
     def purge(self) -> bool:
         """Remove all that is not as the build left it, and say whether the rest is whole."""
-        present = manifest.take(self.path, self._files)
+        present = self._take()
         changed = manifest.differences(self._files, present)
         # A path that is gone may now lead, through a link in its folder's place, to a file outside the checkout.
         self._remove(path for path in changed if path in present)
@@ -92,7 +92,7 @@ class Checkout:
         except UsageError:
             # The clone may have been damaged. Any other cause shows again in a new one.
             self._check_out(commit, tree)
-        present = manifest.take(self.path, self._files)
+        present = self._take()
         # Python tells an edit by size and whole seconds, which is not enough here.
         for path in (changed := manifest.differences(self._files, present)):
             if path.endswith(".py"):
@@ -131,9 +131,12 @@ class Checkout:
         """The user's git on these files. It has the objects and the filters, and no agent has been at it."""
         return self._conversion.git_in(self.path)
 
+    def _take(self) -> manifest.Manifest:
+        return manifest.take(self.path, self._files | self._store.shared)
+
     def touched(self) -> list[str]:
         """The paths that are not as `remember` found them."""
-        return manifest.differences(self._files, manifest.take(self.path, self._files))
+        return manifest.differences(self._files, self._take())
 
     @property
     def _digest(self) -> str:
@@ -170,13 +173,13 @@ class Checkout:
 
     def remember(self) -> None:
         """Take the files as they are now for the state after the build."""
-        found = manifest.take(self.path, self._files)
+        found = self._take()
         self._files = {path: seen for path, seen in found.items() if not packages.is_scratch(path)}
         manifest.save(self._manifest, self._files)
 
     def remember_bytecode(self) -> None:
         """Keep what Python compiled, so that later verdicts start warm. Only for code that is trusted."""
-        self._files |= {p: seen for p, seen in manifest.take(self.path, self._files).items() if p.endswith(_BYTECODE)}
+        self._files |= {p: seen for p, seen in self._take().items() if p.endswith(_BYTECODE)}
         manifest.save(self._manifest, self._files)
 
     def seal(self, tree: str) -> None:

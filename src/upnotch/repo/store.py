@@ -3,18 +3,19 @@
 import functools
 import io
 import os
-import shutil
+import stat
 from pathlib import Path
 
 from upnotch.config import Config
 from upnotch.errors import Refusal
-from upnotch.repo import manifest, packages
+from upnotch.repo import bulk, manifest, packages
 from upnotch.repo.git import SUBMODULE, Git
 from upnotch.repo.patterns import CACHES, Patterns
 from upnotch.text import some
 
 # Built from the user's source, so in a checkout these would hide what a candidate did to it.
 COMPILED = Patterns(["*.so", "*.pyd", "*.dylib", "*.o"])
+_WRITABLE = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
 
 
 def environments(root: Path) -> list[Path]:
@@ -46,10 +47,14 @@ class Store:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._manifest = folder.with_suffix(".files")
+        self._shared_manifest = folder.with_suffix(".shared")
         self._is_unpacked = False
 
-    def fill(self, git: Git, config: Config) -> None:
-        """Copy what `carry` names and the files of submodules, and link to virtual environments."""
+    def fill(self, git: Git, config: Config, share_data: bool) -> None:
+        """Copy what `carry` names and the files of submodules, and link to virtual environments.
+
+        With `share_data`, large data is made read-only, and checkouts get hard links to it in place of copies.
+        """
         if self._is_unpacked:  # on a node, which has no working tree to copy from
             return
         manifest.remove_folder(self._folder)
@@ -71,6 +76,7 @@ class Store:
             if path in carry and path not in CACHES and not (path in COMPILED and path in scope)
             if not path.startswith(linked) and not path.endswith("/") and path not in config.own_files
         ]
+        shared = bulk.choose(git.root, paths) if share_data else []
         if submodules := [path for path, entry in git.files("HEAD").items() if entry.mode == SUBMODULE]:
             paths += git.paths("ls-files", "--recurse-submodules", "--", *submodules)
         for path in paths:
@@ -82,8 +88,23 @@ class Store:
         for folder in {*packages.large(paths)} & {*whole} - {*map(packages.top, git.paths("ls-files"))}:
             for name in packages.SCRATCH:
                 (self._folder / folder / name).mkdir(exist_ok=True)
-        manifest.save(self._manifest, manifest.take(self._folder, {}))
-        vars(self).pop("mounts", None)
+        for path in shared:
+            (self._folder / path).chmod((self._folder / path).stat().st_mode & ~_WRITABLE)
+        sealed = manifest.take(self._folder, {})
+        manifest.save(self._shared_manifest, {path: sealed[path] for path in shared})
+        manifest.save(self._manifest, sealed)
+        for remembered in ("mounts", "shared_places"):
+            vars(self).pop(remembered, None)
+
+    @property
+    def shared(self) -> manifest.Manifest:
+        """The shared files as they were last seen. A new link changes a file's ctime, so this is kept up to date."""
+        return manifest.load(self._shared_manifest)
+
+    @functools.cached_property
+    def shared_places(self) -> list[str]:
+        """The files and folders of a checkout that a sandbox makes read-only, since their owner could `chmod` them."""
+        return bulk.places(self.shared)
 
     @functools.cached_property
     def mounts(self) -> dict[str, Path]:
@@ -113,24 +134,48 @@ class Store:
         return {path for path in manifest.load(self._manifest) if not path.endswith("/")}
 
     def verify(self) -> None:
-        sealed = manifest.load(self._manifest)
-        if changed := manifest.differences(sealed, manifest.take(self._folder, sealed)):
+        sealed, shared = manifest.load(self._manifest), self.shared
+        present = manifest.take(self._folder, sealed | shared)
+        if changed := manifest.differences(sealed, present):
             raise Refusal(
                 "frozen_store_tampered",
                 f"upnotch's copy of carried files was changed: {some(changed)}. Run `upnotch repair`.",
             )
+        if shared != (seen := {path: present[path] for path in shared}):
+            manifest.save(self._shared_manifest, seen)
 
     def lay_over(self, checkout: Path, present: manifest.Manifest, with_mounts: bool = False) -> None:
         mounted = tuple(self.mounts) if with_mounts else ()
         for folder in mounted:
             _clear_way(checkout, f"{folder}x")
             (checkout / folder).mkdir(parents=True, exist_ok=True)
+        shared = self.shared
         for path, stored in manifest.load(self._manifest).items():
-            if path.endswith("/") or path.startswith(mounted):
+            if path.endswith("/") or path.startswith(mounted) or path in shared:
                 continue
             if path not in present or present[path].digest != stored.digest:
                 _clear_way(checkout, path)
                 _copy(self._folder / path, checkout / path)
+        if unlinked := [path for path in shared if not _is_same_file(self._folder / path, checkout / path)]:
+            for path in unlinked:
+                _clear_way(checkout, path)
+                shared[path] = self._link(path, checkout, shared[path])
+            manifest.save(self._shared_manifest, shared)
+
+    def _link(self, path: str, checkout: Path, seen: manifest.Print) -> manifest.Print:
+        """Return the file's print with its new ctime, which spares every manifest reading all of it again."""
+        source = self._folder / path
+        was_current = source.stat().st_ctime_ns == seen.changed_ns
+        _make_room(checkout / path)
+        try:
+            os.link(source, checkout / path)
+        except OSError:  # Some file systems have no hard links.
+            bulk.copy(source, checkout / path)
+        return manifest.Print(seen.digest, seen.size, source.stat().st_ctime_ns) if was_current else seen
+
+
+def _is_same_file(one: Path, other: Path) -> bool:
+    return os.path.lexists(other) and os.path.samestat(one.lstat(), other.lstat())
 
 
 def _clear_way(checkout: Path, path: str) -> None:
@@ -140,9 +185,13 @@ def _clear_way(checkout: Path, path: str) -> None:
             (checkout / parent).unlink()
 
 
-def _copy(source: Path, destination: Path) -> None:
+def _make_room(destination: Path) -> None:
     destination.parent.mkdir(parents=True, exist_ok=True)
     if destination.is_dir() and not destination.is_symlink():
         manifest.remove_folder(destination)
     destination.unlink(missing_ok=True)
-    shutil.copy2(source, destination, follow_symlinks=False)
+
+
+def _copy(source: Path, destination: Path) -> None:
+    _make_room(destination)
+    bulk.copy(source, destination)

@@ -289,6 +289,6 @@ class Experiment:
             if self._session.git.tree(commit) != candidate.tree:
                 self._session.repo.notices.post_taken(
                     f"The edits of `try` ({candidate.description}) are kept at {self.ref}. "
-                    f"`git restore --source {self.ref} .` brings them back."
+                    f"`git cherry-pick -n -m 1 {self.ref}` brings them back."
                 )
         return msgspec.json.encode(move).decode()

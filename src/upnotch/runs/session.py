@@ -36,7 +36,7 @@ class Session:
         self.checkouts = repo.folder(run) / "checkouts"
         self.store = Store(self.checkouts / "carried")
         if not self.checkouts.exists():  # freed by `clean`
-            self.store.fill(repo.git, self.config)
+            self.store.fill(repo.git, self.config, self.facts.shares_data)
         self._carried = self.store.files()
 
     def takes(self, path: str) -> bool:
@@ -80,7 +80,7 @@ def repair(repo: Repository, tag: str | None, target: str | None) -> list[str]:
     try:
         session.store.verify()
     except Refusal:
-        session.store.fill(repo.git, session.config)
+        session.store.fill(repo.git, session.config, session.facts.shares_data)
         done.append("Copied the carried files from your working tree again.")
     rig = session.rig(repo.state / "repair.log")
     if rig.candidate.checkout.is_damaged:

@@ -1,0 +1,60 @@
+"""Large carried data: which files checkouts share, and copies that stay sparse."""
+
+import os
+import shutil
+import stat
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path, PurePosixPath
+
+from upnotch.repo import packages
+
+# A file of this size is shared. So are the smaller files of a top folder, where together they are as large.
+_LARGE_BYTES = 16 * 2**20
+# Each mount costs every command a little.
+_MOST_MOUNTS = 64
+_BLOCK_BYTES = 512
+_CHUNK_BYTES = 2**16
+
+
+def choose(root: Path, paths: Iterable[str]) -> list[str]:
+    """Return those of the carried files that are worth sharing. Installed packages are shared in another way."""
+    stats = {path: (root / path).lstat() for path in paths if not packages.top(path)}
+    sizes = {path: info.st_size for path, info in stats.items() if stat.S_ISREG(info.st_mode)}
+    large = [path for path, size in sizes.items() if size >= _LARGE_BYTES]
+    small = sizes.keys() - large
+    totals = Counter[str]()
+    for path in small:
+        totals[_top(path)] += sizes[path]
+    return [*large, *(path for path in small if totals[_top(path)] >= _LARGE_BYTES)]
+
+
+def _top(path: str) -> str:
+    return path.partition("/")[0]
+
+
+def places(files: Iterable[str]) -> list[str]:
+    """Return the files, or where they are many, the deepest few folders that hold them."""
+    found = {PurePosixPath(file).parts for file in files}
+    depth = max(map(len, found), default=0)
+    while len(found) > _MOST_MOUNTS and depth > 1:
+        depth -= 1
+        found = {parts[:depth] for parts in found}
+    return sorted("/".join(parts) for parts in found)
+
+
+def copy(source: Path, destination: Path) -> None:
+    """Copy a file or a link with its mode and times. A sparse file keeps its holes."""
+    info = source.lstat()
+    if not stat.S_ISREG(info.st_mode) or info.st_blocks * _BLOCK_BYTES >= info.st_size:
+        shutil.copy2(source, destination, follow_symlinks=False)
+        return
+    zeros = bytes(_CHUNK_BYTES)
+    with source.open("rb") as reader, destination.open("wb") as writer:
+        while chunk := reader.read(_CHUNK_BYTES):
+            if chunk == zeros:
+                writer.seek(len(chunk), os.SEEK_CUR)
+            else:
+                writer.write(chunk)
+        writer.truncate()
+    shutil.copystat(source, destination)
