@@ -64,6 +64,8 @@ with zipfile.ZipFile('out.zip', 'w') as z: z.writestr(zipfile.ZipInfo('a.txt', (
 TAR = """import tarfile
 Path('part.tmp').write_text(@); os.utime('part.tmp', (0, random.getrandbits(30)))
 with tarfile.open('out.tgz', 'w:gz') as t: t.add('part.tmp', 'a.txt')"""
+LOG = "Path('job.log').write_text(f'{time.time_ns()} start\\n{time.time_ns()} end'); Path('out.txt').write_text('a')"
+GZIP = "import gzip; Path('out.gz').write_bytes(gzip.compress(b'a', mtime=random.getrandbits(30)))"
 SQLITE = """import sqlite3
 db = sqlite3.connect('out.db'); db.execute('pragma synchronous=off'); db.execute('create table t (n)')
 for n in range(5):
@@ -118,6 +120,9 @@ def test_another_answer_is_refused(compare, script, old, new, phrase):
         ("if @: (tmp / str(random.random())).write_text('a')", "1", "0", None),
         ("Path('out.txt').write_text(str(random.random()))", "", "", "unchecked"),
         ("Path(f'{random.random()}.txt').write_text('a')", "", "", "unchecked"),
+        ("Path('stats.json').write_text(str({'rows': 40, 'elapsed_s': @}))", "0.4", "0.1", "passed"),
+        (LOG, "", "", "passed"),
+        (GZIP, "", "", "passed"),
         (ZIP, "'a'", "'a'", "passed"),
         (TAR, "'a'", "'a'", "passed"),
         (SQLITE, "db.commit()", "pass", "passed"),

@@ -8,12 +8,15 @@ from upnotch.config import Config
 from upnotch.ledger.results import WORDS, signed
 from upnotch.ledger.store import Attempt
 from upnotch.report import summary
-from upnotch.runs import course
 from upnotch.text import clip, figure, one_line
 
 
 def _best(config: Config, rows: Sequence[Attempt]) -> float:
-    return course.total(config.measure, rows).after
+    if config.measure.kind == "metric":
+        # Not the last by iteration: a repair may be kept after another lane's later experiment.
+        return max((row for row in rows if row.kept_commit), key=lambda row: row.id).metric
+    # The machine's speed drifts by more than most gains, so a time is worked out from the paired scores.
+    return rows[0].metric * summary.total_score(rows)
 
 
 def _sign(config: Config) -> int:

@@ -22,6 +22,10 @@ _STDOUT = ""
 _ELAPSED = re.compile(
     r"(?i)\b(elapsed|took|time|duration|runtime|in)\b[ \t:=]*\d+(?:\.\d+)?(?:e-?\d+)? ?(?:[nµum]?s|sec|seconds)\b"
 )
+# As a key or a field it needs no unit, as in `"elapsed_ms": 412`.
+_ELAPSED_FIELD = re.compile(
+    r"""(?i)\b(elapsed\w*|wall_?(?:time|seconds)\w*)["']?[ \t]*[:=,][ \t]*\d[\d.]*(?:e-?\d+)?"""
+)
 _CRASHED = re.compile(r"^Traceback \(most recent|panicked at|^panic: |^\s+at .*:\d+:\d+\)?$", re.MULTILINE)
 _WRITES_OUTSIDE = re.compile(r"""(?:>|\s-o|\s--out[\w-]*)[ =]*["']?(/(?!dev/)[^\s"';|&]+)""")
 # Runs of the baseline before a refusal. Where some lines vary, it takes more to rule out that others agree by chance.
@@ -37,7 +41,7 @@ def crashed(done: Finished) -> bool:
 
 def _lines(name: str, content: bytes) -> list[str]:
     text = content.decode() if name == _STDOUT else contents.text(content)
-    return _ELAPSED.sub(r"\1 …", text).split("\n")
+    return _ELAPSED_FIELD.sub(r"\1 …", _ELAPSED.sub(r"\1 …", text)).split("\n")
 
 
 class Comparison:
