@@ -192,6 +192,15 @@ def test_any_values_get_a_scale(values):
     assert all(0 <= mark.y <= 100 and math.isfinite(mark.x) for mark in found.marks)
 
 
+def test_a_noisy_metric_is_drawn_from_its_paired_changes():
+    # Each verdict had kinder seeds than the one before, and the fresh measurement the kindest.
+    rows = [row(0, "BASELINE", 100, 100), row(1, "KEEP", 81, 90), row(2, "KEEP", 63, 70)]
+    points = course.points(Measure("metric"), rows)
+    assert [point.best for point in points] == pytest.approx([100, 90, 81])
+    found = chart.Staircase(points, False, Shown(50, 40.5))
+    assert found.verified == [found.marks[-1].y]
+
+
 def test_a_wild_discard_does_not_flatten_the_stairs_and_a_late_keep_does_not_turn_them_back():
     rows = [
         row(0, "BASELINE", 100, 100),

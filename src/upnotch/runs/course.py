@@ -31,8 +31,11 @@ def change_of(measure: Measure, row: Attempt) -> Change:
     return Change(before, row.metric)
 
 
-def points(measure: Measure, rows: Sequence[Attempt]) -> list[Point]:
-    """`rows` start with the baseline. The points are in the order of the verdicts, which lanes may take out of turn."""
+def points(measure: Measure, rows: Sequence[Attempt], is_exact: bool = False) -> list[Point]:
+    """`rows` start with the baseline. The points are in the order of the verdicts, which lanes may take out of turn.
+
+    An exact metric depends on no seed, so its values stand as they were printed.
+    """
     start, *later = sorted(rows, key=lambda row: row.id)
     best, tree = start.metric, start.tree
     found = [Point(start, best, best)]
@@ -41,7 +44,7 @@ def points(measure: Measure, rows: Sequence[Attempt]) -> list[Point]:
         if row.status == BASELINE:  # Of a later run in the series, which may go on from the last keep.
             value = best if row.tree == tree else row.metric
         elif is_measured(row) or (not best and row.score == 1):
-            value = change_of(measure, row).applied_to(best)
+            value = row.metric if is_exact else change_of(measure, row).applied_to(best)
         if value is not None and row.status in ("KEEP", BASELINE):
             best, tree = value, row.tree
         found.append(Point(row, value, best))

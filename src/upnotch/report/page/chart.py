@@ -73,11 +73,15 @@ class Staircase:
     def __init__(self, found: Sequence[Point], is_time: bool, verified: Change | None) -> None:
         """A time is drawn as a share of the baseline's, since each measurement finds the machine at another speed."""
         self.is_share = is_time and found[0].best > 0
-        ends = [verified.after, *(verified.bounds or ())] if verified else []
+        ends = []
+        if verified:
+            # The fresh pairs had seeds of their own, so it is their change that is drawn, from the baseline's value.
+            fresh = (verified.after, *(verified.bounds or ()))
+            ends = [Change(verified.before, end).applied_to(found[0].best) for end in fresh]
         if self.is_share:
             part = 100 / found[0].best
             found = [Point(row, value and value * part, best * part) for row, value, best in found]
-            ends = [100 * end / verified.before for end in ends] if verified else []
+            ends = [end * part for end in ends]
         start, first, last = found[0].best, found[0].row.iteration, max(point.row.iteration for point in found)
         scale = _scale(found, ends)
 

@@ -62,7 +62,8 @@ class Story:
         self.verified = self.change(self.verification.verdict) if self.verification else None
         self.is_verifiable = caveats.is_verifiable(self.config, self.facts)
         self.caveats = caveats.of_run(self.config, self.facts)
-        points = course.points(self.config.measure, [start, *self.rows])
+        is_exact = self.terms.focus[0] in self.terms.exact
+        points = course.points(self.config.measure, [start, *self.rows], is_exact)
         self.estimate = self._shown(points[0].best, points[-1].best)
         self.staircase = chart.Staircase(points, self.config.measure.kind != "metric", self.verified)
 
