@@ -30,6 +30,7 @@ REASONS = {
 }
 STATUS = {reason: status for status, reasons in REASONS.items() for reason in reasons}
 EXIT_CODE = {"KEEP": 0, "DISCARD": 1, "FAIL": 2, "CRASH": 3, "ABORTED": 2}
+DISK_IS_FULL = "Nothing was lost. Free some space on that disk, and run the command again."
 
 
 class ReasonError(Exception):

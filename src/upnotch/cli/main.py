@@ -1,5 +1,6 @@
 """The entry point, and the one error handler."""
 
+import errno
 import gc
 import importlib
 import os
@@ -10,7 +11,7 @@ from typing import NoReturn
 from upnotch import __version__, keys
 from upnotch.cli import console
 from upnotch.cli.console import Output
-from upnotch.errors import ReasonError, UsageError
+from upnotch.errors import DISK_IS_FULL, ReasonError, UsageError
 from upnotch.home import home
 from upnotch.repo import notices
 
@@ -60,7 +61,10 @@ def main() -> NoReturn:
     except KeyboardInterrupt:
         output = console.failure("stop_forced", "Interrupted.")
     except Exception as error:
-        output = _bug(error)
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+            output = console.failure("usage_error", f"{error.filename or home()}: {error.strerror}. {DISK_IS_FULL}")
+        else:
+            output = _bug(error)
     try:
         console.finish(output, "--json" in flags or "-json" in flags)
         if not output.is_error and not console.closed_streams:

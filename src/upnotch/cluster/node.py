@@ -86,7 +86,8 @@ def _at(place: Place) -> Iterator[Git]:
         raise UsageError(f"There, {full}.")
     with (folder / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)  # a task of an earlier night may still be ending
-        yield Git(folder)
+        # LFS has no server here. Its files come with the carried ones.
+        yield Git(folder, {"GIT_LFS_SKIP_SMUDGE": "1"})
 
 
 def _rig(place: Place, git: Git, config: Config, facts: Facts) -> Rig:

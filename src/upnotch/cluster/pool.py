@@ -92,6 +92,7 @@ class Pool:
         session, git = self._session, self._session.git
         session.store.verify()
         baseline, shallow = session.revision(session.run.baseline_commit), git.path("shallow")
+        fixed = [path for path in git.files(baseline.tree) if not session.policy.paths.editable(path)]
         return Cargo(
             __version__,
             self._config,
@@ -100,7 +101,7 @@ class Pool:
             bundles.pack(git, [baseline], None),
             git("rev-parse", "--show-object-format"),
             shallow.read_bytes() if shallow.exists() else b"",
-            session.store.pack(),
+            session.store.pack(git, baseline.tree, fixed),
         )
 
     def _usable(self) -> list[Node]:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from upnotch import keys
 from upnotch.errors import UsageError
-from upnotch.repo import conversion, manifest, packages
+from upnotch.repo import conversion, manifest, packages, trees
 from upnotch.repo.git import FilterError, Git
 from upnotch.repo.patterns import CACHES
 from upnotch.repo.store import Store
@@ -118,11 +118,7 @@ class Checkout:
 
     def _remove_secrets(self) -> None:
         """Remove the secret files that git's history does not give away: carried ones, and decrypted ones."""
-        decrypted = []
-        if tracked := list(filter(keys.is_secret_file, self.tracked())):
-            fields = self._git.paths("check-attr", "filter", "--", *tracked)
-            decrypted = [path for path, name in zip(fields[::3], fields[2::3], strict=True) if name != "unspecified"]
-        if decrypted:
+        if decrypted := trees.with_a_filter(self._git, list(filter(keys.is_secret_file, self.tracked()))):
             self._git("update-index", "--assume-unchanged", "--", *decrypted)
         self._remove([*decrypted, *filter(keys.is_secret_file, self._store.files())])
 

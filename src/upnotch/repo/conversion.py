@@ -62,7 +62,7 @@ class Conversion:
             if _FILTER_COMMAND.fullmatch(name) and command and not name.startswith(_RUNS_IN_PLACE)
         }
         env = {"GIT_DIR": self._git_folder, "GIT_WORK_TREE": str(folder), "UPNOTCH_USERS_TREE": str(self._source.root)}
-        return Git(folder, env, _PLAIN_INDEX | filters)
+        return self._source.using(**env).at(folder, _PLAIN_INDEX | filters)
 
     def configure(self, clone: Git) -> None:
         """Make the clone's own git, which an agent or a build may run, see its files as the user's git would."""

@@ -1,5 +1,6 @@
 """The git program, with hooks and signing off."""
 
+import errno
 import functools
 import os
 import re
@@ -8,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from upnotch import keys
-from upnotch.errors import UsageError
+from upnotch.errors import DISK_IS_FULL, UsageError
 
 LINK = "120000"
 SUBMODULE = "160000"
@@ -59,6 +60,9 @@ class Git:
     def using(self, **env: str) -> "Git":
         return Git(self.root, self._env | env, self._settings)
 
+    def at(self, root: Path, settings: dict[str, str]) -> "Git":
+        return Git(root, self._env, settings)
+
     def run(self, *args: str, stdin: str = "") -> subprocess.CompletedProcess[bytes]:
         own = [f"{name}={value}" for name, value in self._settings.items()]
         settings = [word for setting in (*_SETTINGS, *own) for word in ("-c", setting)]
@@ -84,6 +88,8 @@ class Git:
                 f"`git config --get-regexp ^filter` shows, and run the command again. git said:\n{complaint}"
             )
         if done.returncode:
+            if os.strerror(errno.ENOSPC) in complaint:
+                complaint += f"\n{DISK_IS_FULL}"
             raise UsageError(f"`git {args[0]}` failed in {self.root}: {complaint}")
         return done.stdout
 
@@ -160,6 +166,6 @@ class Git:
         return git(*args, stdin=message + "\n")
 
 
-@functools.lru_cache(maxsize=16)
+@functools.lru_cache(maxsize=32)
 def _remembered(root: Path, env: tuple[tuple[str, str], ...], *args: str) -> str:
     return Git(root, dict(env))(*args)

@@ -21,11 +21,14 @@ def merge(git: Git, base: str, ours: str, theirs: str) -> str:
     with tempfile.TemporaryDirectory(prefix="upnotch-") as folder:
         kind = git("rev-parse", "--show-object-format")
         Git(Path(folder))("init", "--quiet", "--template=", f"--object-format={kind}")
-        scratch = Git(Path(folder), {"GIT_OBJECT_DIRECTORY": str(git.path("objects"))})
+        # This makes a partial clone fetch the files to be merged, which the scratch repository cannot.
+        for side in (ours, theirs):
+            git("diff-tree", "-r", "--shortstat", base, side)
+        scratch = Git(Path(folder), {"GIT_OBJECT_DIRECTORY": str(git.path("objects")), "GIT_LFS_SKIP_SMUDGE": "1"})
         scratch("read-tree", ours)
         done = scratch.run("-c", "merge.directoryRenames=true", "merge-recursive", base, "--", ours, theirs)
         if done.returncode == 1:
             raise ConflictError(sorted({row.partition("\t")[2] for row in scratch.paths("ls-files", "--unmerged")}))
         if done.returncode:
             raise UsageError(f"git could not merge: {done.stderr.decode(errors='replace').strip()}")
-        return scratch("write-tree")
+        return scratch("write-tree", "--missing-ok")

@@ -4,11 +4,13 @@ import functools
 import io
 import os
 import stat
+import tempfile
+from collections.abc import Collection
 from pathlib import Path
 
 from upnotch.config import Config
 from upnotch.errors import Refusal
-from upnotch.repo import bulk, manifest, packages
+from upnotch.repo import bulk, manifest, packages, trees
 from upnotch.repo.git import SUBMODULE, Git
 from upnotch.repo.patterns import CACHES, Patterns
 from upnotch.text import some
@@ -112,11 +114,16 @@ class Store:
         marks = (path for path in manifest.load(self._manifest) if path.endswith("/") and packages.is_scratch(path))
         return {folder: self._folder / folder for folder in map(packages.top, marks)}
 
-    def pack(self) -> bytes:
+    def pack(self, git: Git, tree: str, fixed: Collection[str]) -> bytes:
+        """A node has none of the user's filters, so it also gets what they make of the tree's `fixed` files."""
         import tarfile  # only `--ray` needs it
 
         with tarfile.open(fileobj=(packed := io.BytesIO()), mode="w") as archive:
             archive.add(self._folder, ".")
+            with tempfile.TemporaryDirectory(prefix="upnotch-") as folder:
+                trees.export(git, tree, filtered := trees.with_a_filter(git, fixed), Path(folder))
+                for path in filtered:
+                    archive.add(Path(folder, path), path)
         return packed.getvalue()
 
     def unpack(self, packed: bytes) -> None:

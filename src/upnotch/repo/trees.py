@@ -115,6 +115,14 @@ def export(git: Git, tree: str, paths: Collection[str], folder: Path) -> None:
             scratch("checkout-index", f"--prefix={folder}/", "-z", "--stdin", stdin=_lines(paths))
 
 
+def with_a_filter(git: Git, paths: Collection[str]) -> list[str]:
+    """Return those of the paths whose attributes name a filter."""
+    if not paths:
+        return []
+    fields = git("check-attr", "-z", "--stdin", "filter", stdin=_lines(paths)).split("\0")[:-1]
+    return [path for path, name in zip(fields[::3], fields[2::3], strict=True) if name not in ("unspecified", "unset")]
+
+
 def is_blocked(root: Path, path: str) -> bool:
     """Whether a link or a file stands in the place of one of the path's folders."""
     return any((root / parent).is_symlink() or (root / parent).is_file() for parent in Path(path).parents[:-1])

@@ -65,23 +65,30 @@ def of_edits(session: Session, description: str) -> Candidate:
         )
     head, is_personal = git.head(), session.policy.paths.is_personal
     committed, index = git.tree(head), trees.staged(git)
-    unread = filter(keys.is_secret_file, git.files(index))
+    unread = list(filter(keys.is_secret_file, git.files(index)))
     files, others = trees.snapshot(git, session.takes_from_user, unread=unread)
     tree, staged = (trees.without_changes(git, committed, found, is_personal) for found in (files, index))
     candidate = Candidate(description, head, tree, git.root, staged=staged)
     for made in dict.fromkeys((tree, staged)):
         _refuse_new_secrets(session, head, made)
-    secret = {path for path in (*others, *git.changes(committed, index)) if keys.is_secret_file(path)}
-    if secret := set(filter(session.policy.paths.in_scope, secret)) - session.store.files():
-        candidate.warnings.append(
-            f"Files that may hold secrets were left out, and stay as they are: {some(sorted(secret))}."
-        )
+    if secret := _edited_secret_files(session, unread, others):
+        candidate.warnings.append(f"Files that may hold secrets were left out, and stay as they are: {some(secret)}.")
     if (base := session.run.measure_commit) != head and session.policy.judged(head) != session.policy.judged(base):
         candidate.warnings.append(
             f"The commits since {base[:7]} were judged along with the edits, and stay on the branch whatever the "
             "verdict. `upnotch eval` judges them alone, and `git revert` undoes them."
         )
     return candidate
+
+
+def _edited_secret_files(session: Session, tracked: list[str], untracked: list[str]) -> list[str]:
+    """Those in scope that someone may have meant as part of the change."""
+    git, in_scope = session.git, session.policy.paths.in_scope
+    new = [path for path in filter(keys.is_secret_file, untracked) if in_scope(path)]
+    found = [path for path in new if (git.root / path).lstat().st_mtime > session.run.started]
+    if tracked := list(filter(in_scope, tracked)):
+        found += [path for path in trees.edited(git) if path in tracked]
+    return found
 
 
 def _refuse_new_secrets(session: Session, head: str, tree: str) -> None:
