@@ -322,8 +322,8 @@ def _check_guards(config: Config) -> None:
             raise _invalid(f"`guards.{name}` has a `min` above its `max`. Correct one of them")
     if WALL_SECONDS in config.guards and not config.measure.is_command:
         raise _invalid(
-            f"`guards.{WALL_SECONDS}` is the time of a command, and {config.measure.kind} benchmarks run for as long "
-            "as upnotch asks. Remove it: `decide.max_regress_pct` guards each benchmark's time"
+            f"`guards.{WALL_SECONDS}` needs the kind time, metric or kernel, and `measure.kind` is "
+            f"{config.measure.kind!r}. Correct that, or remove the guard: `decide.max_regress_pct` guards benchmarks"
         )
 
 

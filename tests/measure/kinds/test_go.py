@@ -4,6 +4,7 @@ import re
 import subprocess
 
 import pytest
+from outcomes import unchecked
 from support import Project, needs
 
 pytestmark = needs("go")
@@ -164,4 +165,4 @@ def test_the_example_keeps_a_true_gain_and_its_oracle_refuses_a_wrong_one(projec
     project.edit("spelling.go", "closest = other", "closest, best = other, d")
     verdict = project.run("try", "remember the best distance").kept()
     assert verdict["oracle"] == {"checked": 2, "of": 2}
-    assert verdict.warns("whether the gain is general went unchecked")
+    assert "whether a gain is general goes unchecked" in unchecked(verdict)["unseen_inputs"]

@@ -3,6 +3,7 @@
 import os
 
 import pytest
+from outcomes import unchecked
 from subjects import jmh as subject
 from support import Project, needs
 
@@ -76,7 +77,7 @@ def test_a_bad_result_has_its_reason(run, line, verdict):
 def test_a_gain_in_another_unit_is_kept_and_the_benchmark_is_frozen(run):
     assert attempt(run, "class B {}", "src/jmh/java/p/B.java").warns("frozen")
     verdict = attempt(run, "score=1.0 unit=us/op").kept()
-    assert verdict["score"] == pytest.approx(0.5, rel=0.1) and verdict.warns("oracle.command")
+    assert verdict["score"] == pytest.approx(0.5, rel=0.1) and "oracle.command" in unchecked(verdict)["answers"]
 
 
 def test_only_threads_at_work_in_the_benchmark_are_in_a_profile():
