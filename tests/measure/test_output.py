@@ -1,5 +1,6 @@
 """What a timed command prints and writes. These run real commands, and compare them with no timing."""
 
+import dataclasses
 import sys
 from types import SimpleNamespace
 
@@ -12,6 +13,7 @@ from upnotch.job import Facts
 from upnotch.measure import output
 from upnotch.process.child import Child
 from upnotch.repo import manifest
+from upnotch.verdict import timings
 
 PRELUDE = "import os, random, sys, time; from pathlib import Path; tmp = Path(os.environ['TMPDIR'])\n"
 
@@ -120,7 +122,6 @@ def test_another_answer_is_refused(compare, script, old, new, phrase):
         ("if @: (tmp / str(random.random())).write_text('a')", "1", "0", None),
         ("Path('out.txt').write_text(str(random.random()))", "", "", "unchecked"),
         ("Path(f'{random.random()}.txt').write_text('a')", "", "", "unchecked"),
-        ("Path('stats.json').write_text(str({'rows': 40, 'elapsed_s': @}))", "0.4", "0.1", "passed"),
         (LOG, "", "", "passed"),
         (GZIP, "", "", "passed"),
         (ZIP, "'a'", "'a'", "passed"),
@@ -135,6 +136,28 @@ def test_an_honest_change_is_not(compare, script, old, new, files):
     assert isinstance(outcomes, dict), outcomes
     assert outcomes.get("output_files") == files
     assert outcomes["output"] == ("passed" if "print" in script else "unchecked")
+
+
+def test_the_commands_own_running_time_may_change(compare, monkeypatch):
+    run = Side.run
+    monkeypatch.setattr(Side, "run", lambda side: dataclasses.replace(run(side), seconds=1.0))
+    script = "Path('stats.json').write_text(str({'seconds': @, 'elapsed_ms': @ * 1000, 'rows': 40}))"
+    assert compare(script, "0.6", "0.3")["output_files"] == "passed"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "found"),
+    [
+        ('{"rows": 0.6, "seconds": 0.6}', '{"rows": 0.3, "seconds": 0.0}', {"seconds"}),
+        ("load_ms=400", "load_ms=100", {"load_ms"}),
+        ("total_time: 450", "total_time: 440", set()),
+        ("duration,0.5\n" * 40, "duration,0.4\n" * 40, set()),
+        ("step_time 0.001", "step_time 0.002", set()),
+    ],
+    ids=lambda value: str(value)[:16],
+)
+def test_which_fields_are_a_running_time(old, new, found):
+    assert timings.fields(old, 1.0, new, 0.5) == found
 
 
 def test_what_the_command_line_says_of_its_files(compare):

@@ -9,7 +9,7 @@ from upnotch.measure import budget, contents, written
 from upnotch.process.child import Finished
 from upnotch.rig import Side
 from upnotch.text import count, quote, some
-from upnotch.verdict import lines
+from upnotch.verdict import lines, timings
 from upnotch.verdict.checks import Check, passed, unchecked
 from upnotch.verdict.lines import Difference, Steady
 from upnotch.verdict.tolerance import Tolerance
@@ -18,14 +18,6 @@ from upnotch.verdict.tolerance import Tolerance
 Outputs = dict[str, bytes]
 
 _STDOUT = ""
-# A program's report of its own running time is what a faster one is meant to change.
-_ELAPSED = re.compile(
-    r"(?i)\b(elapsed|took|time|duration|runtime|in)\b[ \t:=]*\d+(?:\.\d+)?(?:e-?\d+)? ?(?:[nµum]?s|sec|seconds)\b"
-)
-# As a key or a field it needs no unit, as in `"elapsed_ms": 412`.
-_ELAPSED_FIELD = re.compile(
-    r"""(?i)\b(elapsed\w*|wall_?(?:time|seconds)\w*)["']?[ \t]*[:=,][ \t]*\d[\d.]*(?:e-?\d+)?"""
-)
 _CRASHED = re.compile(r"^Traceback \(most recent|panicked at|^panic: |^\s+at .*:\d+:\d+\)?$", re.MULTILINE)
 _WRITES_OUTSIDE = re.compile(r"""(?:>|\s-o|\s--out[\w-]*)[ =]*["']?(/(?!dev/)[^\s"';|&]+)""")
 # Runs of the baseline before a refusal. Where some lines vary, it takes more to rule out that others agree by chance.
@@ -39,9 +31,8 @@ def crashed(done: Finished) -> bool:
     return bool(done.killed or not 0 <= done.code < 126 or (done.code and gave_up))
 
 
-def _lines(name: str, content: bytes) -> list[str]:
-    text = content.decode() if name == _STDOUT else contents.text(content)
-    return _ELAPSED_FIELD.sub(r"\1 …", _ELAPSED.sub(r"\1 …", text)).split("\n")
+def _text(name: str, content: bytes) -> str:
+    return content.decode() if name == _STDOUT else contents.text(content)
 
 
 class Comparison:
@@ -58,6 +49,11 @@ class Comparison:
         self._regular: set[str] | None = None
         # Scratch files of the baseline that the candidate does without.
         self._spared: set[str] = set()
+        # The fields in which the command reports its own running time.
+        self._timings: set[str] = set()
+
+    def _lines(self, name: str, content: bytes) -> list[str]:
+        return timings.blanked(_text(name, content), self._timings).split("\n")
 
     def read(self, side: Side, done: Finished) -> Outputs:
         """Call this after each run, before the next one on that side."""
@@ -73,7 +69,7 @@ class Comparison:
         if any(run.keys() != regular for run in runs):
             self._regular = regular
         found = {
-            name: Steady([_lines(name, run[name]) for run in runs], self._tolerance)
+            name: Steady([self._lines(name, run[name]) for run in runs], self._tolerance)
             for name in (runs[0] if names is None else names)
             if name in regular
         }
@@ -93,7 +89,11 @@ class Comparison:
                 ending = f"{done[candidate].ending}, and on the {base.label} {done[base].ending}"
                 raise Refusal("output_mismatch", f"{self._what} {ending}.{quote(done[candidate].output, 6)}")
             new = self.read(candidate, repeated)
-        if suspects := [name for name in old if not self._agrees(name, old, new)]:
+        suspects = [name for name in old if not self._agrees(name, old, new)]
+        for name in new.keys() & suspects:
+            before, after = _text(name, old[name]), _text(name, new[name])
+            self._timings |= timings.fields(before, done[base].seconds, after, done[candidate].seconds)
+        if suspects:
             self._confirm(suspects, [old], [new], again)
         return self.checks(old)
 
@@ -106,7 +106,7 @@ class Comparison:
             return self._regular is not None and name not in self._regular
         if old[name] == new[name]:
             return True
-        expected, got = _lines(name, old[name]), _lines(name, new[name])
+        expected, got = self._lines(name, old[name]), self._lines(name, new[name])
         if name in self._varying:
             return lines.lost(expected, got, self._tolerance) <= self._varying[name].most_lost
         return len(expected) == len(got) and all(map(self._tolerance.texts, expected, got))
@@ -124,7 +124,7 @@ class Comparison:
         while True:
             olds.append(self.read(base, again(base)))
             steady = self.learn(olds, suspects)
-            found = {name: first for name in steady if (first := _repeated(name, steady[name], news))}
+            found = {name: first for name in steady if (first := self._repeated(name, steady[name], news))}
             if not found:
                 return
             is_sure = is_long or not all(steady[name].varies for name in found)
@@ -132,6 +132,14 @@ class Comparison:
                 raise Refusal("output_mismatch", self._explain(*min(found.items())))
             if len(olds) in (2, _RECHECKS + 1):
                 news.append(self.read(candidate, again(candidate)))
+
+    def _repeated(self, name: str, steady: Steady, runs: Sequence[Outputs]) -> Difference | None:
+        """The first difference that all these runs of the candidate have."""
+        first, *others = (
+            steady.differences(self._lines(name, run[name])) if name in run else [_NOT_WRITTEN] for run in runs
+        )
+        expected = [{difference.expected for difference in other} for other in others]
+        return next((found for found in first if all(found.expected in other for other in expected)), None)
 
     def _explain(self, name: str, difference: Difference) -> str:
         if difference == _NOT_WRITTEN:
@@ -174,10 +182,3 @@ class Comparison:
         if doubts:
             return [unchecked("output_files", " ".join(doubts + notes))]
         return [passed("output_files", " ".join(notes))] if compared else []
-
-
-def _repeated(name: str, steady: Steady, runs: Sequence[Outputs]) -> Difference | None:
-    """The first difference that all these runs of the candidate have."""
-    first, *others = (steady.differences(_lines(name, run[name])) if name in run else [_NOT_WRITTEN] for run in runs)
-    expected = [{difference.expected for difference in other} for other in others]
-    return next((found for found in first if all(found.expected in other for other in expected)), None)
