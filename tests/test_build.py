@@ -2,9 +2,18 @@
 
 import subprocess
 import sys
+import sysconfig
 import tomllib
+from pathlib import Path
 
-from support import FAST_START
+import pytest
+from support import FAST_START, needs
+
+HAS_HEADERS = Path(sysconfig.get_path("include"), "Python.h").exists()
+pytestmark = [
+    needs("cc", sysconfig.get_config_var("CC").split()[0]),
+    pytest.mark.skipif(not HAS_HEADERS, reason="needs Python.h (`apt install python3-dev`)"),
+]
 
 MODULE = """
 #include <Python.h>

@@ -3,10 +3,11 @@
 import time
 
 import psutil
-from support import either_sandbox, needs_sandbox
+from support import either_sandbox, needs, needs_sandbox
 
 
 @either_sandbox
+@needs("setsid")
 def test_a_hang_is_ended_though_it_ignores_signals(project, sandbox):
     project.metric(sandbox=sandbox, timeout="3s").baseline()
     project.attempt(50, "trap '' TERM INT HUP; setsid sleep 601 & sleep 602").expect("CRASH", "timeout", "3 s")
@@ -15,6 +16,7 @@ def test_a_hang_is_ended_though_it_ignores_signals(project, sandbox):
 
 
 @either_sandbox
+@needs("setsid")
 def test_children_that_hold_the_output_open_are_ended(project, sandbox):
     project.metric(sandbox=sandbox).baseline()
     project.attempt(90, "sleep 601 & (setsid sh -c 'sleep 602 & sleep 603' &)").kept()

@@ -124,7 +124,7 @@ def test_a_redirection_of_bash_is_waited_for(project):
     [
         "cat src/* | wc -c",
         "ls src | wc -l",
-        "find src -type f -size +0 | wc -l",
+        pytest.param("find src -type f -size +0 | wc -l", marks=needs("find")),
         "git grep -c TODO -- src/lazy.py | cut -d: -f2",
         'python -c \'import sys; sys.path.append("src"); print(__import__("lazy").COST)\'',
     ],

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from markdown_it import MarkdownIt
+from support import needs
 
 from upnotch.config import Config, Decide, Gates
 from upnotch.ledger.store import Run
@@ -129,6 +130,7 @@ def test_the_files_of_every_target_are_upnotchs(project):
 @pytest.mark.parametrize(
     ("cost", "code", "phrase"), [(101, 0, "no regression"), (120, 1, "Past the guard: `cost` +20.00%")]
 )
+@needs("bash")
 def test_the_documented_workflow_gates_a_shallow_clone(project, cost, code, phrase):
     page = (Path(__file__).parents[2] / "docs/export.md").read_text()
     step = textwrap.dedent(re.search(r"shell: bash\n +run: \|\n(.*?)```", page, re.DOTALL)[1])
