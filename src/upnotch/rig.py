@@ -97,6 +97,7 @@ class Side:
         self.limits: dict[str, float] = {}
         # Is called just before each command starts.
         self.on_start: Callable[[], None] | None = None
+        self.last_finished: Finished | None = None
         self._held = False
 
     @property
@@ -213,7 +214,7 @@ class Side:
         return done
 
     def finish(self, step: str, child: Child) -> Finished:
-        done = child.wait()
+        done = self.last_finished = child.wait()
         self.rig.transcript.finished(done)
         self.rig.seconds[step] = max(self.rig.seconds.get(step, 0), done.seconds)
         return done

@@ -32,6 +32,8 @@ def split(command, sources=SOURCES):
         ("mvn -q package && java -jar target/x.jar", "mvn -q package", "java -jar target/x.jar"),
         ("cc main.c && for n in 1 2; do ./a.out $n; done", "cc main.c", "for n in 1 2; do ./a.out $n; done"),
         ("cd app && make && (./prog || true)", "cd app && make", "cd app && (./prog || true)"),
+        ("mvn -q compile exec:java -Dexec.mainClass=Main", "mvn -q compile", None),
+        ("./gradlew -q run --args 'a b'", "./gradlew -q classes", None),
         ("javac Main.java && java Main", "javac Main.java", "java Main"),
     ],
 )

@@ -50,6 +50,14 @@ def test_a_link_into_the_working_tree_is_refused(project, sandbox):
     refusal(project, "The link more leads there")
 
 
+def test_a_way_into_the_working_tree_that_nothing_spells_out_is_refused(project):
+    project.write("src/a.txt", "1")
+    project.write("src/b.txt", "2")
+    project.env["PROJECT"] = str(project.root)
+    configure(project, 'cat src/a.txt "$PROJECT/src/b.txt" | wc -c', sandbox="off")
+    refusal(project, "src/b.txt in your working tree and not in the checkout")
+
+
 @either_sandbox
 def test_a_python_path_to_the_working_tree_is_made_to_work(project, sandbox):
     project.write("src/lib/__init__.py", "COST = 100")

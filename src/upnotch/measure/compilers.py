@@ -1,6 +1,7 @@
 """Tells the steps of a measured command that compile from those that do the work."""
 
 import enum
+import itertools
 import json
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -64,6 +65,7 @@ _CHORES = (
 )
 _SHELLS = ("sh", "bash", "dash", "zsh", ".", "source")
 _PACKAGE_SCRIPT = re.compile(r"(?:npm|pnpm|yarn|bun)(?: run| run-script| -s| --silent)* ([\w:.-]+)(?: -s| --silent)?")
+_JVM_FLAGS_WITH_VALUE = ("-x", "-p", "-pl", "-P", "-f")
 _GO_FLAGS_WITH_VALUE = ("-tags", "-ldflags", "-gcflags", "-mod", "-pgo", "-p")
 
 
@@ -221,6 +223,8 @@ def _take_out_build(step: Step) -> list[str]:
     """Return the words that only build what this step runs. A `go run` is changed to run the program so built."""
     if step.program == "cargo":
         return _cargo_build(step.words)
+    if step.program in ("mvn", "mvnw", "gradle", "gradlew"):
+        return _jvm_build(step)
     if not _starts_with("go run", step):
         return []
     words, end = step.words, 2
@@ -231,6 +235,20 @@ def _take_out_build(step: Step) -> list[str]:
         end += 1
     step.words = [_GO_PROGRAM, *words[end:]]
     return [words[0], "build", "-o", _GO_PROGRAM, *words[2:end]]
+
+
+def _jvm_build(step: Step) -> list[str]:
+    """Put the goal that compiles in the place of each that runs a program or tests."""
+    program, tests = ("compile", "test-compile") if step.program.startswith("mvn") else ("classes", "testClasses")
+    words = step.words[:1]
+    for before, word in itertools.pairwise(step.words):
+        if {before, word} & {"--args", "--tests"} or word.startswith(("--args=", "--tests=", "-Dexec.", "-Dtest=")):
+            continue
+        if word.startswith("-") or before in _JVM_FLAGS_WITH_VALUE or not re.fullmatch(_RUNS, word):
+            words.append(word)
+        elif (goal := tests if "test" in word else program) not in words:
+            words.append(goal)
+    return words
 
 
 def _cargo_build(words: list[str]) -> list[str]:

@@ -29,8 +29,6 @@ from upnotch.text import some
 
 # A command that misses its code fails at once, so a long one need not be waited for.
 _CANARY_SECONDS = 20
-# A command that is this quick is run once more, to see how it ends.
-_QUICK_SECONDS = 3
 # These run a program that the build gate makes. upnotch itself reads their source, to name the benchmarks.
 _PREBUILT_KINDS = ("gbench", "jmh")
 _RELATIVE = "Commands start at the root of upnotch's own checkout, so write the path from there."
@@ -54,6 +52,7 @@ class Opened:
     # When the watch began, and what was logged meanwhile.
     began_ns: int = field(default_factory=time.time_ns)
     log: str = ""
+    last_run: Finished | None = None
 
 
 class Reach:
@@ -82,6 +81,7 @@ class Reach:
         there = {theirs[file] for file in watch.opened() if file in theirs}
         found.own, found.carried, found.theirs = here & self._own, here & self._carried, there - here
         found.is_complete, found.log = watch.is_complete, self._rig.transcript.text[logged:]
+        found.last_run = self._side.last_finished
 
     def check_tests(self, opened: Opened) -> list[str]:
         """Refuse the test gate, or return warnings."""
@@ -104,8 +104,8 @@ class Reach:
         if not self._commands.editable:
             return []
         warnings = compiling.check_runs(self._side, self._commands, opened.began_ns, opened.log)
-        if measure.kind == "time":
-            warnings += self._check_waits(done)
+        if measure.kind == "time" and opened.last_run:
+            warnings += self._check_waits(opened.last_run)
         launchers = self._launchers(measure.command)
         evidence = opened.own & self._built if measure.kind in _PREBUILT_KINDS else opened.own - launchers
         is_reached = bool(evidence)
@@ -114,6 +114,8 @@ class Reach:
             is_reached = self._notices(self._own - launchers, done)
         if cause := self._cause(measure.command, opened, is_reached or not opened.is_complete):
             raise NotReachedError(f"The measure does not run the checkout's code, so no change would show. {cause}")
+        if opened.theirs:
+            warnings += self._check_strays(opened.theirs)
         if is_reached or not (opened.is_complete or measure.is_command):
             return warnings
         unread = f"The measure makes no use of the files in {self._scope()}, nor of anything built from them"
@@ -129,18 +131,34 @@ class Reach:
         but_for = f", but for {some(sorted(opened.own))}" if opened.own else ""
         return [*warnings, f"{unread}{but_for}. {fix}"]
 
-    def _check_waits(self, done: Finished | None) -> list[str]:
+    def _check_strays(self, paths: set[str]) -> list[str]:
+        """These files of the user's were opened, perhaps by an editor. If a second run opens them too, it was not."""
+        if self._rig.config.measure.is_command and self._is_quick():
+            with self._unrecorded(), self.watching() as again:
+                command.run(self._side, fresh_seed())
+            if paths := paths & again.theirs:
+                raise NotReachedError(
+                    f"The measure reads {some(sorted(paths), 3)} in your working tree and not in the checkout, so no "
+                    f"change to that would show. {_RELATIVE}"
+                )
+            return []
+        return [
+            f"While the measure ran, something read {some(sorted(paths), 3)} in your working tree and not in the "
+            "checkout. If that was the measure and not your editor, no change to that will show."
+        ]
+
+    def _check_waits(self, done: Finished) -> list[str]:
         line = command.line(self._side)
         steps = self._commands.steps(line)
         has_background = any(step.ending == "&" for step in steps)
-        if not done and (has_background or self._rig.seconds["measure"] < _QUICK_SECONDS):
-            with self._unrecorded():
-                done = command.run(self._side, fresh_seed())
         ends_in_background = bool(steps) and steps[-1].ending == "&"
-        if not (ends_in_background or (done and done.left_running)):
+        # A server that has just been told to stop may well outlive the script.
+        stops_server = any(re.search(r"\bp?kill\b", str(step)) for step in steps)
+        if not ends_in_background and (stops_server or not done.left_running):
             return []
         # An honest command may leave a server or a build daemon behind. It then fails or says so without the code.
-        if ends_in_background or not self._notices(self._own - self._launchers(line), done, not has_background):
+        code = self._own - self._launchers(line)
+        if ends_in_background or (self._is_quick() and not self._notices(code, done, not has_background)):
             raise UsageError(
                 "The measured command ends while its work is still running, so the work is not timed. Take out the "
                 "`&` or add `wait`. In a script that sh runs, `&> FILE` means `&` too: write `> FILE 2>&1`."
@@ -156,6 +174,9 @@ class Reach:
         scripts = set(self._commands.scripts(line))
         others = (path for path in self._own - scripts if path.endswith((*PROGRAM_SOURCE, ".sh")))
         return scripts if any(others) else set()
+
+    def _is_quick(self) -> bool:
+        return self._rig.seconds["measure"] < _CANARY_SECONDS / 2
 
     def _has_programs(self) -> bool:
         return any(path.endswith(PROGRAM_SOURCE) for path in self._commands.editable)
@@ -214,7 +235,7 @@ class Reach:
     def _notices(self, paths: Collection[str], usual: Finished | None, on_stderr: bool = False) -> bool:
         """Whether the measured command fails without these files, or gives another answer."""
         side, survey = self._side, self._rig.facts.survey
-        is_quick = self._rig.seconds["measure"] < _CANARY_SECONDS / 2
+        is_quick = self._is_quick()
         with self._unrecorded(), _taken_away(side, paths):
             self._rig.transcript.step("checking that the command needs the checkout's code")
             side.limits["measure"] = min(_CANARY_SECONDS, 3 + 5 * self._rig.seconds["measure"])
