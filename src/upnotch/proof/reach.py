@@ -107,7 +107,9 @@ class Reach:
         if measure.kind == "time" and opened.last_run:
             warnings += self._check_waits(opened.last_run)
         launchers = self._launchers(measure.command)
-        evidence = opened.own & self._built if measure.kind in _PREBUILT_KINDS else opened.own - launchers
+        evidence = opened.own - launchers
+        if measure.kind in _PREBUILT_KINDS:
+            evidence = {path for path in evidence if not path.endswith(build.COMPILED_SOURCE)}
         is_reached = bool(evidence)
         # A size or a count of files needs none of them opened.
         if not is_reached and measure.is_command:
