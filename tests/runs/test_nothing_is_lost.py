@@ -3,9 +3,11 @@
 `UPNOTCH_TEST_SEEDS=200` runs more sequences.
 """
 
+import itertools
 import os
 import random
 import re
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -14,6 +16,8 @@ import pytest
 
 SEEDS = int(os.environ.get("UPNOTCH_TEST_SEEDS", "3"))
 ROUNDS = 5
+# More than a rollback takes, so that some commands end by themselves.
+STEPS = 55
 MARK = re.compile(r"mark-\d+\b")
 # Ignored, filtered, frozen, out of scope, secret, and in the place of upnotch's own files.
 FILES = (
@@ -107,7 +111,7 @@ class Sequence:
                 stream.write(f'echo "METRIC cost={self.dice.randrange(1, 1500):04}"')
         # The steps after the pairs are written are those that change the user's files.
         start = self.dice.choice(["", "pairs.json", "pairs.json"])
-        self.upnotch(*command, start=start, step=self.dice.randrange(1, 80))
+        self.upnotch(*command, start=start, step=self.dice.randrange(1, STEPS))
 
     def upnotch(self, *args, start="", step=0):
         project, instructions = self.project, self.project.read("program.md")
@@ -150,3 +154,33 @@ def test_every_line_is_in_the_tree_or_at_a_place_that_upnotch_named(prepared, se
     assert not sequence.owed - sequence.marks_in_named_places(), str(sequence)
     for branch, commit in sequence.commits:
         assert not branch or branch in sequence.git("branch", "--contains", commit).split(), str(sequence)
+
+
+@pytest.mark.slow
+def test_a_rollback_is_finished_whichever_step_a_kill_comes_before(prepared):
+    project = prepared(set_up)
+
+    def files():
+        return {path: path.read_bytes() for path in (project.root / "src").rglob("*") if path.is_file()}
+
+    before = files()
+    project.cost(2000)
+    (project.root / "src/lib.sh").unlink()
+    project.write("src/deep/new.sh", "# new\n")
+    project.write("src/cells.nb", "# edited\nOUTPUT six hours\n")
+    project.git("add", "src/deep")
+    edited, restore = files(), project.snapshot()
+    for step in itertools.count(1):
+        restore()
+        command = [sys.executable, "-c", KILLED_AT_STEP, "pairs.json", str(step), "try", "a loser"]
+        done = subprocess.run(command, cwd=project.root, env=project.env, capture_output=True, text=True)
+        told = done.stdout + project.run("report").ok().stdout
+        assert "refs/upnotch/t/1.1" in told, step
+        if "cut off before its verdict" in told:
+            assert files() == edited, step
+        else:
+            assert (files(), project.changes()) == (before, []), step
+            saved = [path for path in project.home.glob("*/saved/*/src/cells.nb") if str(path) in told]
+            assert "six hours" in saved[0].read_text(), step
+        if done.returncode != -signal.SIGKILL:
+            break

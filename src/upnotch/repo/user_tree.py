@@ -62,11 +62,12 @@ class UserTree:
                 draft.replace(path)
 
     def exclude(self, names: Iterable[str]) -> None:
-        """Keep these files out of git."""
+        """Keep these files out of git, and with them any draft that a kill leaves behind."""
         # People link this file to one that they share between repositories.
         file = self._git.path("info/exclude").resolve()
         present = _content(file) or b""
-        if lines := [line for name in names if (line := os.fsencode(literal(name))) not in present.splitlines()]:
+        patterns = map(os.fsencode, [f"*{DRAFT_SUFFIX}", *map(literal, names)])
+        if lines := [line for line in patterns if line not in present.splitlines()]:
             ending = b"\n" if present and not present.endswith(b"\n") else b""
             self.write(file, present + ending + b"\n".join(lines) + b"\n")
 
