@@ -16,8 +16,8 @@ _EVALUATORS = {
     "Lua": ("load", "loadstring"),
     **dict.fromkeys(("Bash", "Perl", "PHP", "Julia", "S"), ("eval",)),
 }
-# A long word counts as several, since it may be encoded code.
-_PIECE_OF_TEXT = re.compile(r"\w{1,8}|[^\w\s]")
+# A long word counts as several, since it may be encoded code. A decimal number is one.
+_PIECE_OF_TEXT = re.compile(r"\d{1,4}\.\d{1,4}|\w{1,8}|[^\w\s]")
 # After one of these, a string that looks like a docstring is a value.
 _BEFORE_A_VALUE = ("(", "[", "{", ",", "=", "+", "%")
 
