@@ -485,3 +485,26 @@ def test_recorded_calls_are_stored_without_secrets(project, argument):
     assert "DUMMY" not in stored and ("no secret" in stored) == (argument == '"plain"')
     wrong = append(project, "\ndef length(login):\n    n = len(getattr(login, 'password', login))\n    return n or 1\n")
     wrong.expect("FAIL", "output_mismatch")
+
+
+def test_nothing_runs_beside_tests_that_reach_outside(project):
+    shared = project.folder / "database"
+    shared.mkdir()
+    project.write(
+        "lib.py",
+        f"""
+        import os
+        if os.path.exists("{shared}/busy") and "IN_GATE" not in os.environ:
+            open("{shared}/met", "w").close()
+
+        def double(n):
+            return 2 * n
+        """,
+    )
+    project.write("tests/test_lib.py", "import lib\n\ndef test_double(benchmark):\n    benchmark(lib.double, 1)\n")
+    gate = f"touch {shared}/busy; sleep 2; IN_GATE=1 {PYTEST} --benchmark-disable && rm {shared}/busy"
+    settings = {"sandbox_write": [str(shared)], "measure": {"env": FAST_START}, "decide": {"max_pairs": 2}}
+    project.configure(scope=["lib.py"], gates={"test": gate}, **settings)
+    project.baseline()
+    assert append(project, "\nUNUSED = 1\n")["status"] == "DISCARD"
+    assert list(shared.iterdir()) == []
