@@ -26,7 +26,7 @@ THINK, VERDICT, HOURS = 120, 12, 8
 COSTS = """
 import json, sys, time
 from pathlib import Path
-from upnotch.cluster import bundles
+from upnotch.loop.cluster import bundles
 from upnotch.ledger import results
 from upnotch.runs.repository import Repository
 from upnotch.runs.session import Session

@@ -4,7 +4,7 @@ import math
 import random
 from statistics import fmean
 
-from upnotch.config import Decide
+from upnotch.core.config import Decide
 from upnotch.verdict import rules
 from upnotch.verdict.plan import Plan
 from upnotch.verdict.series import Pair

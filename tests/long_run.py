@@ -10,12 +10,12 @@ from pathlib import Path
 
 import msgspec
 
-from upnotch.errors import ReasonError
-from upnotch.job import Facts
-from upnotch.measure.pairs import terms_of
+from upnotch.core.errors import ReasonError
+from upnotch.judge.pairs import terms_of
 from upnotch.runs import views
 from upnotch.runs.repository import Repository
 from upnotch.runs.session import config_of
+from upnotch.verdict.facts import Facts
 from upnotch.verdict.result import Verdict
 from upnotch.verdict.rules import Decision, Tally
 from upnotch.verdict.series import Pair

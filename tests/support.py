@@ -17,7 +17,7 @@ import pytest
 import schema
 import tomlkit
 
-from upnotch.process import sandbox
+from upnotch.execution import sandbox
 
 # The contract's exit codes, spelled out so that a change to upnotch's own table shows.
 EXIT_CODES = {"KEEP": 0, "DISCARD": 1, "FAIL": 2, "CRASH": 3, "ABORTED": 2}

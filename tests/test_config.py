@@ -6,8 +6,8 @@ import tomlkit
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from upnotch import config
-from upnotch.errors import UsageError
+from upnotch.core import config
+from upnotch.core.errors import UsageError
 
 SAMPLE = 'goal = "Café"\nscope = ["lib/"]\nrollback = "revert"\n\n[decide]\nmax_pairs = 12\n'
 

@@ -5,8 +5,8 @@ from types import SimpleNamespace
 import pytest
 from support import agent
 
-from upnotch import control
-from upnotch.rig import SideError
+from upnotch.execution.errors import SideError
+from upnotch.judge import control
 
 
 def start(project, step):

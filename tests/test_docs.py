@@ -11,9 +11,9 @@ import pytest
 from schema import SCHEMA
 from support import FAST_START
 
-from upnotch import config
 from upnotch.cli import arguments
-from upnotch.errors import STATUS
+from upnotch.core import config
+from upnotch.core.errors import STATUS
 
 ROOT = Path(__file__).parent.parent
 PAGES = {

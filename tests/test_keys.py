@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from upnotch import keys
-from upnotch.keys.finding import Secrets
+from upnotch.core import secrets
+from upnotch.core.secrets.finding import Secrets
 
 SECRET = "Zq7-dummy-41xK"
 
@@ -14,9 +14,9 @@ SECRET = "Zq7-dummy-41xK"
 def fresh(monkeypatch, tmp_path):
     monkeypatch.setenv("HOME", str(tmp_path))
     for name, empty in (("_secrets", Secrets()), ("_variables", set()), ("_files", set()), ("_repositories", set())):
-        monkeypatch.setattr(keys, name, empty)
+        monkeypatch.setattr(secrets, name, empty)
     yield
-    keys.learn({})
+    secrets.learn({})
 
 
 @pytest.mark.parametrize(
@@ -34,8 +34,8 @@ def fresh(monkeypatch, tmp_path):
     ],
 )
 def test_a_secret_is_found_in_a_variable(name, value):
-    keys.learn({name: value})
-    assert keys.hide(f"got {SECRET}.") == "got [key hidden]."
+    secrets.learn({name: value})
+    assert secrets.hide(f"got {SECRET}.") == "got [key hidden]."
 
 
 @pytest.mark.parametrize(
@@ -57,22 +57,22 @@ def test_a_secret_is_found_in_a_variable(name, value):
 def test_a_secret_is_found_in_a_file(tmp_path, path, text):
     (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
     (tmp_path / path).write_text(text, encoding="utf-8")
-    keys.learn_repository(str(tmp_path))
-    assert keys.hide(f"got {SECRET}.") == "got [key hidden]."
+    secrets.learn_repository(str(tmp_path))
+    assert secrets.hide(f"got {SECRET}.") == "got [key hidden]."
 
 
 def test_it_is_hidden_however_it_is_escaped_or_cut_short():
     awkward = 'pä"ss\\w0rd/41@x'
-    keys.learn({"DB_PASSWORD": awkward, "OTHER_PASSWORD": SECRET})
-    assert json.loads(keys.hide(json.dumps({"said": f"<{awkward}>"}))) == {"said": "<[key hidden]>"}
-    assert keys.hide(repr(awkward)) == "'[key hidden]'"
-    assert keys.hide("p%C3%A4%22ss%5Cw0rd%2F41%40x") == "[key hidden]"
-    assert keys.hide(f"'app:{SECRET[:7]}...{SECRET[-6:]}@db'") == "'app:[key hidden]...[key hidden]@db'"
-    assert keys.hide(f"{SECRET[:9]}…") == "[key hidden]…"
+    secrets.learn({"DB_PASSWORD": awkward, "OTHER_PASSWORD": SECRET})
+    assert json.loads(secrets.hide(json.dumps({"said": f"<{awkward}>"}))) == {"said": "<[key hidden]>"}
+    assert secrets.hide(repr(awkward)) == "'[key hidden]'"
+    assert secrets.hide("p%C3%A4%22ss%5Cw0rd%2F41%40x") == "[key hidden]"
+    assert secrets.hide(f"'app:{SECRET[:7]}...{SECRET[-6:]}@db'") == "'app:[key hidden]...[key hidden]@db'"
+    assert secrets.hide(f"{SECRET[:9]}…") == "[key hidden]…"
 
 
 def test_numbers_names_and_paths_are_not_hidden_by_mistake(tmp_path):
-    keys.learn(
+    secrets.learn(
         {
             "DB_PASSWORD": "12345678",
             "PGPASSWORD": "postgres",
@@ -92,12 +92,14 @@ def test_numbers_names_and_paths_are_not_hidden_by_mistake(tmp_path):
         "tests/sunshine/test_postgres.py::test_sunshine[sunshine] failed; use postgres COPY for abc",
         f"gpt2-medium deploy-2.txt {tmp_path}/key a1b2 test_parse[https://user:password@host]",
     ):
-        assert keys.hide(innocent) == innocent
-    assert keys.hide("login('sunshine')") == "login('[key hidden]')"
-    assert keys.hide("{'DB_PASSWORD': '12345678'}") == "{'DB_PASSWORD': '[key hidden]'}"
-    assert keys.hide("postgres://app:abc@localhost/app") == "postgres://app:[key hidden]@localhost/app"
+        assert secrets.hide(innocent) == innocent
+    assert secrets.hide("login('sunshine')") == "login('[key hidden]')"
+    assert secrets.hide("{'DB_PASSWORD': '12345678'}") == "{'DB_PASSWORD': '[key hidden]'}"
+    assert secrets.hide("postgres://app:abc@localhost/app") == "postgres://app:[key hidden]@localhost/app"
 
 
 def test_secret_files_are_told_from_their_templates():
-    assert all(map(keys.is_secret_file, [".env", "src/.ENV", ".env.local", "prod.env", "deploy/id_rsa"]))
-    assert not any(map(keys.is_secret_file, [".env.example", ".env.sample", "env.py", "id_rsa.pub", "src/vite.env.ts"]))
+    assert all(map(secrets.is_secret_file, [".env", "src/.ENV", ".env.local", "prod.env", "deploy/id_rsa"]))
+    assert not any(
+        map(secrets.is_secret_file, [".env.example", ".env.sample", "env.py", "id_rsa.pub", "src/vite.env.ts"])
+    )

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from upnotch.process.child import PROBES
+from upnotch.languages.python.toolchain import PROBES
 
 # A version manager keeps its interpreters side by side.
 OLDEST = next(Path(sys.base_prefix).parent.glob("*3.9*/bin/python3"), None) or shutil.which("python3.9")

@@ -10,10 +10,11 @@ import tomlkit
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from upnotch import config
-from upnotch.config import Config, Decide
+from upnotch import languages
+from upnotch.core import config
+from upnotch.core.config import Config, Decide
 from upnotch.measure import reader
-from upnotch.repo.patterns import Paths, Patterns, literal
+from upnotch.repo.patterns import Patterns, literal
 from upnotch.verdict import rules
 from upnotch.verdict.series import Pair
 
@@ -60,7 +61,7 @@ def test_a_literal_pattern_matches_its_path_and_no_other(path, other):
 @seeded
 @given(st.lists(st.sampled_from(["*", "**", "a/", "!a/", "*.*"])), PATHS, st.sampled_from(["go.mod", "Setup.py"]))
 def test_no_scope_opens_a_manifest_or_a_test(scope, folder, manifest):
-    paths = Paths(Config(scope=scope))
+    paths = languages.paths(Config(scope=scope))
     assert not paths.editable(f"{folder}/{manifest}") and not paths.editable(f"{folder}/tests/a.py")
 
 

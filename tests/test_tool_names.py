@@ -7,12 +7,12 @@ import sys
 
 import pytest
 
+from upnotch.languages.python.probes import integrity
 from upnotch.loop.agents import rules
-from upnotch.probes import integrity
 
 PATCH = """
 import sys, pytest
-from upnotch.probes import integrity, pytest_worker
+from upnotch.languages.python.probes import integrity, pytest_worker
 
 pytest_worker.preload()
 assert not (unloaded := set(integrity.MODULES) - set(sys.modules)), unloaded

@@ -7,7 +7,7 @@ from support import agent
 from terminal import Terminal
 
 from upnotch.cli.live import View
-from upnotch.config import Measure
+from upnotch.core.config import Measure
 from upnotch.loop.budget import Budget
 from upnotch.report import terminal
 from upnotch.verdict.result import Benchmark, Verdict

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ray.cluster_utils import Cluster
 
-from upnotch.cluster.relay import without_dashboard
+from upnotch.loop.cluster.relay import without_dashboard
 
 with without_dashboard():
     cluster = Cluster(True, head_node_args={"num_cpus": 0, "include_dashboard": False, "no_monitor": True})

@@ -8,10 +8,10 @@ import pytest
 from msgspec import msgpack
 from support import needs_sandbox
 
-from upnotch import keys
-from upnotch.cluster import task
-from upnotch.cluster.messages import Cargo, Member, Members, Reply
-from upnotch.cluster.pool import Pool
+from upnotch.core import secrets
+from upnotch.loop.cluster import task
+from upnotch.loop.cluster.messages import Cargo, Member, Members, Reply
+from upnotch.loop.cluster.pool import Pool
 from upnotch.runs import jobs
 from upnotch.runs.repository import Repository
 from upnotch.runs.session import Session
@@ -61,10 +61,13 @@ def judge(project, monkeypatch):
 def test_neither_the_nodes_secrets_nor_the_users_come_back(project, judge):
     theirs, configured, ours = (f"{whose}-Secret-0123456789" for whose in ("node", "config", "driver"))
     project.metric(measure={"env": {"APP_PASSWORD": configured}}, sandbox="off").baseline()
-    keys.learn({"DB_PASSWORD": ours})
+    secrets.learn({"DB_PASSWORD": ours})
     line = 'echo "saw $DATABASE_URL $APP_PASSWORD $HARMLESS" >&2; exit 1'
     link, judged = judge(line, DATABASE_URL=f"postgres://app:{theirs}@db/shop", HARMLESS=ours)
-    assert f"saw postgres://app:{keys.HIDDEN}@db/shop {keys.HIDDEN} {keys.HIDDEN}" in judged.evidence.verdict.message
+    assert (
+        f"saw postgres://app:{secrets.HIDDEN}@db/shop {secrets.HIDDEN} {secrets.HIDDEN}"
+        in judged.evidence.verdict.message
+    )
     assert theirs.encode() not in link.received and configured.encode() not in link.received
     assert ours.encode() in link.received and ours.encode() not in msgpack.encode(judged)
 

@@ -18,10 +18,10 @@ from lanes import agents, outcomes, parts, saved
 from msgspec import msgpack
 from support import needs_sandbox, wait_until
 
-from upnotch.cluster import link, node
-from upnotch.cluster.messages import Place, Proof
-from upnotch.cluster.pool import Pool
-from upnotch.errors import UsageError
+from upnotch.core.errors import UsageError
+from upnotch.loop.cluster import link, node
+from upnotch.loop.cluster.messages import Place, Proof
+from upnotch.loop.cluster.pool import Pool
 from upnotch.runs.repository import Repository
 from upnotch.runs.session import Session
 
@@ -52,7 +52,7 @@ def measuring(folder, command_line):
 @pytest.fixture
 def no_dashboard():
     """Fails before a cluster starts if Ray has renamed the method, since its dashboard asks which cloud it is in."""
-    from upnotch.cluster.relay import DASHBOARD_STARTER
+    from upnotch.loop.cluster.relay import DASHBOARD_STARTER
 
     assert callable(pkgutil.resolve_name(DASHBOARD_STARTER))
 

@@ -5,9 +5,9 @@ from types import SimpleNamespace
 import pytest
 from support import needs
 
-from upnotch.gates import runners
-from upnotch.gates.outcome import FAILED, SKIPPED, Outcome
-from upnotch.gates.runners import cargo
+from upnotch import languages
+from upnotch.languages.outcome import FAILED, SKIPPED, Outcome
+from upnotch.languages.rust import cargo_test
 
 LIBRARY = """\
 /// ```
@@ -62,7 +62,7 @@ test result: ok. 3 passed; 0 failed; 0 ignored; 0 measured; 0 filtered out; fini
 
 def test_each_test_is_named_by_its_program_and_never_by_a_line():
     outcome = Outcome(SimpleNamespace(stdout=OUTPUT, truncated=False))
-    cargo.read(None, outcome)
+    cargo_test.read(None, outcome)
     docs = {f"sums (doc)::src/lib.rs - Sum::add {end}" for end in ("#1", "#2", "- compile #1")}
     assert outcome.passed == {"sums::panics", "sums::spawns", "sums (bin)::spawns", "tests/own.rs::main", *docs}
     hows = {name: how for name, (how, _) in outcome.others.items()}
@@ -78,8 +78,9 @@ def test_each_test_is_named_by_its_program_and_never_by_a_line():
     ],
 )
 def test_the_command_is_made_to_name_every_test(command, asked):
-    assert cargo.ask(None, command).endswith(f"; {asked}")
-    assert cargo not in runners.of("cargo tarpaulin && cargo test-all")
+    assert cargo_test.ask(None, command).endswith(f"; {asked}")
+    runners = languages.test_runners("cargo tarpaulin && cargo test-all")
+    assert cargo_test.ask not in [runner.ask for runner in runners]
 
 
 @needs("cargo")

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from support import agent, brief
 
-from upnotch.home import state_folder
+from upnotch.core.home import state_folder
 
 STORED = Path(__file__).with_name("release-0.1.0")
 FILES = ("results.tsv", "run.log", "autoresearch-lessons.md")

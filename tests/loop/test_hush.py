@@ -7,9 +7,9 @@ import time
 import psutil
 from support import wait_until
 
-from upnotch.home import measure_lock
+from upnotch.core.home import measure_lock
+from upnotch.execution.child import Child
 from upnotch.loop.hush import Hush, Leash
-from upnotch.process.child import Child
 
 
 def test_only_a_busy_agent_is_paused_while_the_machine_measures_and_its_timeout_waits(tmp_path, monkeypatch):

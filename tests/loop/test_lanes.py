@@ -8,7 +8,7 @@ from support import brief, wait_until
 
 from upnotch.cli import run
 from upnotch.cli.arguments import parse
-from upnotch.errors import UsageError
+from upnotch.core.errors import UsageError
 from upnotch.loop.agents.base import Usage
 from upnotch.loop.budget import Budget
 

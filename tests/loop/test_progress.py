@@ -1,4 +1,4 @@
-from upnotch.config import Config
+from upnotch.core.config import Config
 from upnotch.ledger.store import BASELINE, Attempt
 from upnotch.loop import progress
 

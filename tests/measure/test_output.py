@@ -7,13 +7,13 @@ from types import SimpleNamespace
 import pytest
 from outcomes import passed, unchecked
 
-from upnotch.config import Config
-from upnotch.errors import Refusal
-from upnotch.job import Facts
+from upnotch.core.config import Config
+from upnotch.core.errors import Refusal
+from upnotch.execution.child import Child
 from upnotch.measure import output
-from upnotch.process.child import Child
 from upnotch.repo import manifest
 from upnotch.verdict import timings
+from upnotch.verdict.facts import Facts
 
 PRELUDE = "import os, random, sys, time; from pathlib import Path; tmp = Path(os.environ['TMPDIR'])\n"
 

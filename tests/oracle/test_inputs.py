@@ -10,11 +10,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from upnotch.config import Oracle
+from upnotch.core.config import Oracle
+from upnotch.languages.python.probes import values, variation
+from upnotch.languages.python.probes.encoder import Encoder
+from upnotch.languages.python.probes.views import Viewer
 from upnotch.oracle import compare, edges, shrink
-from upnotch.probes import values, variation
-from upnotch.probes.encoder import Encoder
-from upnotch.probes.views import Viewer
 from upnotch.verdict import general
 
 LEAVES = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text() | st.binary()

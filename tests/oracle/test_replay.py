@@ -4,7 +4,7 @@ import sys
 
 SCRIPT = """
 import signal
-from upnotch.probes.replay import _Patience
+from upnotch.languages.python.probes.replay import _Patience
 
 patience = _Patience()
 patience.start(0.05, risky=True)

@@ -1,8 +1,8 @@
 import pytest
 
 from upnotch.measure.selection import matching
-from upnotch.project import costs
-from upnotch.project.costs import Timing
+from upnotch.setup import costs
+from upnotch.setup.costs import Timing
 
 IDS = {
     "test_a[1]": "one.py::test_a[1]",

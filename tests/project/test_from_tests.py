@@ -6,10 +6,10 @@ import runpy
 
 import pytest
 
-from upnotch.config import FROM_TESTS
-from upnotch.probes.encoder import Encoder
-from upnotch.project.from_tests import page, source
-from upnotch.project.from_tests.uses import Use
+from upnotch.core.config import FROM_TESTS
+from upnotch.languages.python.from_tests import page, source
+from upnotch.languages.python.from_tests.uses import Use
+from upnotch.languages.python.probes.encoder import Encoder
 
 LIBRARY = """
     import itertools, random, time

@@ -4,7 +4,7 @@ import tomllib
 
 from support import FAST_START
 
-from upnotch.project import layout
+from upnotch.setup import layout
 
 BENCHMARK = "import shop\n\ndef test_total(benchmark):\n    benchmark(shop.total)\n"
 

@@ -5,11 +5,11 @@ import os
 
 import pytest
 
-from upnotch.config import Config
-from upnotch.project.ecosystems import vitest
-from upnotch.project.ecosystems.scripts import Package
+from upnotch.core.config import Config
 from upnotch.repo.git import Git
 from upnotch.repo.store import Store
+from upnotch.setup.ecosystems import vitest
+from upnotch.setup.ecosystems.scripts import Package
 
 _BENCHMARK = 'import { bench } from "vitest";\nimport { f } from "%s";\nbench("f", f);\n'
 

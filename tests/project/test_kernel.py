@@ -4,11 +4,11 @@ from pathlib import Path
 
 import pytest
 
-from upnotch import config
-from upnotch.errors import UsageError
-from upnotch.project import targets
-from upnotch.repo import size
+from upnotch.core import config
+from upnotch.core.errors import UsageError
+from upnotch.languages import size
 from upnotch.repo.git import Git
+from upnotch.setup import targets
 
 needs_cargo = pytest.mark.skipif(not shutil.which("cargo"), reason="cargo is not installed")
 EXAMPLE = Path(__file__).parents[2] / "examples/vector-distance"

@@ -1,11 +1,11 @@
 import pytest
 from support import FAST_START
 
-from upnotch.config import Config
-from upnotch.errors import UsageError
+from upnotch.core.config import Config
+from upnotch.core.errors import UsageError
 from upnotch.measure.selection import matching
-from upnotch.project import takeover
 from upnotch.repo.patterns import Patterns
+from upnotch.setup import takeover
 
 FILES = ["top.py", "src/a.py", "src/pkg/b.py", "src/pkg/deep/c.py", "lib/src/d.py"]
 

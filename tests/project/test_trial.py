@@ -7,11 +7,11 @@ import tomllib
 import pytest
 from support import FAST_START
 
-from upnotch.process import dependencies, python
-from upnotch.project import costs
-from upnotch.project.detect import Wishes
-from upnotch.project.init import init
+from upnotch.languages.python import dependencies, interpreter
 from upnotch.repo.git import Git
+from upnotch.setup import costs
+from upnotch.setup.detect import Wishes
+from upnotch.setup.init import init
 
 LIBRARY = "def total(n):\n    return sum(range(n))\n"
 BENCHMARK = "import shop\n\ndef test_total(benchmark):\n    benchmark(shop.total, 9)\n"
@@ -86,7 +86,7 @@ def test_a_missing_dependency_is_named_and_nothing_is_written(shop):
 )
 def test_what_a_log_shows_to_be_missing(tmp_path, log, phrase):
     (tmp_path / "shop").mkdir()
-    advice = dependencies.advice(python.Python("/env/bin/python", "", [], ["pip"]), tmp_path, ["."], log)
+    advice = dependencies.advice(interpreter.Python("/env/bin/python", "", [], ["pip"]), tmp_path, ["."], log)
     assert phrase in advice if phrase else not advice
 
 

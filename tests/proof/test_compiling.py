@@ -6,7 +6,7 @@ import pytest
 from npm import needs_node
 from support import needs
 
-from upnotch.measure import compilers
+from upnotch.languages import compilers
 
 SOURCES = ["main.c", "main.go", "src/main.rs", "src/index.ts", "Main.java"]
 FILES = {"package.json": json.dumps({"scripts": {"bench": "tsc && node dist/bench.js", "build": "tsc"}})}

@@ -2,12 +2,12 @@
 
 import pytest
 
-from upnotch.config import Config
-from upnotch.errors import Refusal
-from upnotch.repo import inline_tests
+from upnotch import languages
+from upnotch.core.config import Config
+from upnotch.core.errors import Refusal
+from upnotch.languages.rust import inline_tests
+from upnotch.languages.rust.overlay import Comparison
 from upnotch.repo.git import Git
-from upnotch.repo.policy import Policy
-from upnotch.repo.rust_overlay import Comparison
 
 SOURCE = """\
 //! Sums.
@@ -225,8 +225,8 @@ def test_the_files_that_only_tests_use_are_frozen(project):
     for path in (*frozen, "src/util.rs"):
         project.write(path, "")
     commit, git = project.commit(), Git(project.root)
-    assert set(Policy(git, Config(scope=["src/"]), commit, []).frozen) == frozen
-    assert not Policy(git, Config(scope=["src/"], unfreeze=["src/"]), commit, []).frozen
+    assert set(languages.policy(git, Config(scope=["src/"]), commit, []).frozen) == frozen
+    assert not languages.policy(git, Config(scope=["src/"], unfreeze=["src/"]), commit, []).frozen
 
 
 def test_any_kind_of_measure_runs_and_keeps_the_baselines_tests(project):

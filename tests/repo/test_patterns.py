@@ -3,8 +3,9 @@ import subprocess
 
 import pytest
 
-from upnotch.config import Config
-from upnotch.repo.patterns import Paths, Patterns, literal
+from upnotch import languages
+from upnotch.core.config import Config
+from upnotch.repo.patterns import Patterns, literal
 
 
 @pytest.mark.parametrize(
@@ -19,16 +20,16 @@ from upnotch.repo.patterns import Paths, Patterns, literal
 )
 def test_what_may_be_edited(path, editable):
     config = Config(scope=["src/", "!src/gen/*", "src/gen/keep.py"], frozen=["oracle.py"])
-    assert Paths(config, ["src/speed.py"]).editable(path) is editable
+    assert languages.paths(config, ["src/speed.py"]).editable(path) is editable
 
 
 def test_unfreezing_the_tests_leaves_the_runners_set_up_locked():
-    paths = Paths(Config(scope=["tests/"], unfreeze=["tests/"]))
+    paths = languages.paths(Config(scope=["tests/"], unfreeze=["tests/"]))
     assert paths.editable("tests/test_a.py") and not paths.editable("tests/conftest.py")
 
 
 def test_caches_and_upnotchs_own_files_are_never_part_of_an_experiment():
-    paths = Paths(Config(scope=["*"]))
+    paths = languages.paths(Config(scope=["*"]))
     candidates = ["a.py", "tests/new.py", "__pycache__/a.pyc", "tests/.pytest_cache/x", "results.tsv", "run.log"]
     assert list(filter(paths.taken, candidates)) == ["a.py", "tests/new.py"]
 

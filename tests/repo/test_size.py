@@ -1,6 +1,6 @@
 import pytest
 
-from upnotch.repo import size
+from upnotch.languages import size
 from upnotch.repo.git import Git
 
 PYTHON = 'def f(x):\n    """Double."""\n    # twice\n    result = x * 2\n    return result\n'

@@ -1,6 +1,6 @@
 import pytest
 
-from upnotch.errors import UsageError
+from upnotch.core.errors import UsageError
 from upnotch.repo import trees
 from upnotch.repo.git import Git
 from upnotch.repo.user_tree import UserTree

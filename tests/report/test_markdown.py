@@ -9,7 +9,7 @@ import pytest
 from markdown_it import MarkdownIt
 from support import needs
 
-from upnotch.config import Config, Decide, Gates
+from upnotch.core.config import Config, Decide, Gates
 from upnotch.ledger.store import Run
 from upnotch.repo.git import Git
 from upnotch.report import customs, markdown, pull_request

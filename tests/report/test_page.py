@@ -10,13 +10,13 @@ import long_run
 import msgspec
 import pytest
 
-from upnotch.config import Decide, Measure
-from upnotch.job import Facts, Survey
+from upnotch.core.config import Decide, Measure
 from upnotch.ledger.store import Attempt, Ledger
 from upnotch.report.page import Page, chart, diffs
 from upnotch.report.page.change import Shown
 from upnotch.runs import course
 from upnotch.runs.repository import Repository
+from upnotch.verdict.facts import Facts, Survey
 from upnotch.verdict.result import Verdict
 from upnotch.verdict.rules import Decision, Tally, Terms
 from upnotch.verdict.series import Pair

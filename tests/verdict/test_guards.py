@@ -5,9 +5,9 @@ import random
 import pytest
 from outcomes import passed
 
-from upnotch import config
-from upnotch.config import Decide, Guard
-from upnotch.errors import UsageError
+from upnotch.core import config
+from upnotch.core.config import Decide, Guard
+from upnotch.core.errors import UsageError
 from upnotch.verdict import rules
 from upnotch.verdict.series import Pair
 

@@ -6,10 +6,10 @@ from collections import Counter
 
 import pytest
 
-from upnotch.config import Config, Decide, Measure
-from upnotch.job import Facts, Survey
-from upnotch.measure import pairs as measuring
+from upnotch.core.config import Config, Decide, Measure
+from upnotch.judge import pairs as measuring
 from upnotch.verdict import rules, stats
+from upnotch.verdict.facts import Facts, Survey
 from upnotch.verdict.forecast import forecast
 from upnotch.verdict.result import Verdict
 from upnotch.verdict.series import Pair

@@ -8,7 +8,7 @@ from collections import Counter
 import msgspec
 import pytest
 
-from upnotch.config import Decide, Guard
+from upnotch.core.config import Decide, Guard
 from upnotch.verdict import rules
 from upnotch.verdict.result import Verdict
 from upnotch.verdict.series import Pair

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from upnotch import __version__
-from upnotch.errors import UsageError
+from upnotch.core.errors import UsageError
 
 # With a width, argparse does not import shutil to ask for one.
 _FORMATTER = functools.partial(argparse.HelpFormatter, width=100)

@@ -3,12 +3,12 @@ from argparse import Namespace
 import msgspec
 
 from upnotch.cli.console import Output, progress
+from upnotch.core.text import count
 from upnotch.report import outlook
 from upnotch.report.terminal import quantity
 from upnotch.runs import baseline as runs
 from upnotch.runs import branch
 from upnotch.runs.repository import Repository
-from upnotch.text import count
 from upnotch.verdict.forecast import forecast
 
 

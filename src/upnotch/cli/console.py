@@ -6,9 +6,9 @@ import os
 import sys
 from typing import TYPE_CHECKING, Any, NamedTuple, TextIO
 
-from upnotch import keys
-from upnotch.errors import EXIT_CODE, STATUS
-from upnotch.text import plain
+from upnotch.core import secrets
+from upnotch.core.errors import EXIT_CODE, STATUS
+from upnotch.core.text import plain
 
 if TYPE_CHECKING:
     from upnotch.cli.screen import Live
@@ -59,7 +59,7 @@ def _write(stream: TextIO, text: str) -> None:
 
 
 def say(text: str, to_stderr: bool = False) -> None:
-    stream, text = sys.stderr if to_stderr else sys.stdout, keys.hide(plain(text))
+    stream, text = sys.stderr if to_stderr else sys.stdout, secrets.hide(plain(text))
     if is_terminal(stream):
         from upnotch.cli.screen import coloured
 

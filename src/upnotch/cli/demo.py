@@ -6,7 +6,7 @@ from upnotch.cli.console import Output
 from upnotch.loop import agents
 from upnotch.loop.budget import Budget
 from upnotch.loop.proposer import Hire
-from upnotch.project import example
+from upnotch.setup import example
 
 
 def demo(args: Namespace) -> Output:

@@ -3,10 +3,10 @@ from argparse import Namespace
 import msgspec
 
 from upnotch.cli.console import Output, progress
-from upnotch.errors import EXIT_CODE
+from upnotch.core.errors import EXIT_CODE
+from upnotch.core.text import count, duration
 from upnotch.report.outlook import smallest_gain
 from upnotch.runs.doctor import diagnose
-from upnotch.text import count, duration
 
 
 def doctor(args: Namespace) -> Output:

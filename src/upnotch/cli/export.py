@@ -8,15 +8,15 @@ from typing import Any
 import msgspec
 
 from upnotch.cli.console import Output, progress
-from upnotch.errors import UsageError
-from upnotch.home import replace_file
+from upnotch.core.errors import UsageError
+from upnotch.core.home import replace_file
+from upnotch.core.text import clip, count
 from upnotch.report import customs, pull_request, terminal
 from upnotch.runs.branch import uninterrupted
 from upnotch.runs.export import Branch, Export, prepare, refs
 from upnotch.runs.export.choice import STAYS
 from upnotch.runs.export.history import Keep
 from upnotch.runs.repository import Repository
-from upnotch.text import clip, count
 
 
 def _publish(repo: Repository, made: Export, asked: customs.Customs) -> list[Path]:

@@ -7,14 +7,14 @@ import msgspec
 
 from upnotch.cli.console import Output, progress, say
 from upnotch.cli.run import hire
-from upnotch.errors import UsageError
+from upnotch.core.errors import UsageError
+from upnotch.core.text import count, some
 from upnotch.loop.draft import draft
-from upnotch.project import init as files
-from upnotch.project import kernel
-from upnotch.project.costs import Costs
-from upnotch.project.detect import Found, Wishes
 from upnotch.runs.repository import Repository
-from upnotch.text import count, some
+from upnotch.setup import init as files
+from upnotch.setup import kernel
+from upnotch.setup.costs import Costs
+from upnotch.setup.detect import Found, Wishes
 
 
 def init(args: Namespace) -> Output:

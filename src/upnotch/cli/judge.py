@@ -6,7 +6,7 @@ from collections.abc import Callable
 import msgspec
 
 from upnotch.cli.console import Output, progress
-from upnotch.errors import EXIT_CODE, UsageError
+from upnotch.core.errors import EXIT_CODE, UsageError
 from upnotch.report import markdown, terminal
 from upnotch.runs import candidate
 from upnotch.runs import compare as revisions

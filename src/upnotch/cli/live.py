@@ -5,7 +5,7 @@ import time
 from typing import Any
 
 from upnotch.cli import console, screen
-from upnotch.config import Measure
+from upnotch.core.config import Measure
 from upnotch.ledger.store import Run
 from upnotch.loop.budget import Budget
 from upnotch.loop.night import Say

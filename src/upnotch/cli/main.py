@@ -8,11 +8,12 @@ import signal
 import sys
 from typing import NoReturn
 
-from upnotch import __version__, keys
+from upnotch import __version__
 from upnotch.cli import console
 from upnotch.cli.console import Output
-from upnotch.errors import DISK_IS_FULL, ReasonError, UsageError
-from upnotch.home import home
+from upnotch.core import secrets
+from upnotch.core.errors import DISK_IS_FULL, ReasonError, UsageError
+from upnotch.core.home import home
 from upnotch.repo import notices
 
 
@@ -44,7 +45,7 @@ def _bug(error: Exception) -> Output:
         log.parent.mkdir(parents=True, exist_ok=True)
         log.touch(mode=0o600)
         report = f"upnotch {__version__}, Python {sys.version}\n{traceback.format_exc()}"
-        log.write_text(keys.hide(report), errors="replace")
+        log.write_text(secrets.hide(report), errors="replace")
         advice = f"If that does not name something you can mend, please report it with {log}."
     except OSError:
         advice = f"Check that {log.parent} can be written, or point UPNOTCH_HOME at a folder that can."

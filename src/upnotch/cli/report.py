@@ -8,14 +8,14 @@ from pathlib import Path
 import msgspec
 
 from upnotch.cli.console import Output, progress
-from upnotch.errors import ReasonError, UsageError
-from upnotch.job import Facts
+from upnotch.core.errors import ReasonError, UsageError
 from upnotch.ledger.store import Run
 from upnotch.repo.user_tree import UserTree
 from upnotch.report import caveats, summary, terminal
 from upnotch.runs import branch, verification, views
 from upnotch.runs.repository import Repository
 from upnotch.runs.session import config_of
+from upnotch.verdict.facts import Facts
 from upnotch.verdict.result import Verdict
 
 

@@ -5,15 +5,15 @@ import shlex
 from argparse import Namespace
 from pathlib import Path
 
-from upnotch import config
 from upnotch.cli import console, live
 from upnotch.cli.console import Output
-from upnotch.cluster import link
-from upnotch.cluster.pool import Pool
-from upnotch.errors import UsageError
+from upnotch.core import config
+from upnotch.core.errors import UsageError
 from upnotch.loop import agents, night
 from upnotch.loop.awake import kept_awake
 from upnotch.loop.budget import Budget
+from upnotch.loop.cluster import link
+from upnotch.loop.cluster.pool import Pool
 from upnotch.loop.proposer import Hire
 from upnotch.repo import trees
 from upnotch.report import summary

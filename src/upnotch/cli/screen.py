@@ -7,8 +7,8 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 
-from upnotch import keys
-from upnotch.text import clip, one_line
+from upnotch.core import secrets
+from upnotch.core.text import clip, one_line
 
 _GOOD, _BAD, _DOUBT, _DIM, _BOLD = "1;32", "1;31", "33", "2", "1"
 # Each only where upnotch itself puts the word: at the start of a verdict, or after a row's number.
@@ -79,7 +79,7 @@ class Live:
             width, height = os.get_terminal_size(2)
             own = [f"{clock(time.monotonic() - self._started)} {step_line(self.step)} …"]
             lines = (self.panel() if self.panel else own)[: max((height or 24) - 1, 1)]
-            text = "\n".join(clip(keys.hide(one_line(line)), max((width or 80) - 1, 2)) for line in lines)
+            text = "\n".join(clip(secrets.hide(one_line(line)), max((width or 80) - 1, 2)) for line in lines)
             self._is_drawn = True
             # With wrapping off, since wide letters would make a line longer than it was counted.
             self._write(f"\r\x1b[J\x1b[?7l{coloured(text)}\x1b[?7h\r" + "\x1b[A" * (len(lines) - 1))

@@ -6,8 +6,8 @@ from argparse import Namespace
 from upnotch.cli import init as plain
 from upnotch.cli.arguments import parse
 from upnotch.cli.console import Output, progress
-from upnotch.config import CONFIG_FILE
-from upnotch.errors import UsageError
+from upnotch.core.config import CONFIG_FILE
+from upnotch.core.errors import UsageError
 from upnotch.runs import skill
 from upnotch.runs.repository import Repository
 

@@ -2,9 +2,9 @@
 
 from argparse import Namespace
 
-from upnotch.build import SEED
 from upnotch.cli.console import Output, progress
-from upnotch.cluster import node
+from upnotch.judge.build import SEED
+from upnotch.loop.cluster import node
 from upnotch.loop.workspace import Workspace
 from upnotch.repo import manifest
 from upnotch.runs import branch, session, views

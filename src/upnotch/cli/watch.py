@@ -10,7 +10,7 @@ import uvicorn
 
 from upnotch.cli import console
 from upnotch.cli.console import Output
-from upnotch.errors import UsageError
+from upnotch.core.errors import UsageError
 from upnotch.report.dashboard import Dashboard
 from upnotch.runs.repository import Repository
 

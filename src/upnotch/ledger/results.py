@@ -4,8 +4,8 @@ import functools
 import json
 from collections.abc import Sequence
 
+from upnotch.core.text import figure, one_line
 from upnotch.ledger.store import BASELINE, Attempt
-from upnotch.text import figure, one_line
 
 _HEADER = ("iteration", "commit", "metric", "delta", "status", "description")
 WORDS = {BASELINE: "baseline", "KEEP": "keep", "DISCARD": "discard", "FAIL": "discard", "CRASH": "crash"}

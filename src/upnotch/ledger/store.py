@@ -11,8 +11,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from upnotch import keys
-from upnotch.errors import Refusal, UsageError
+from upnotch.core import secrets
+from upnotch.core.errors import Refusal, UsageError
 
 VERSION = 1
 _SCHEMA = f"""
@@ -311,7 +311,7 @@ def _without_secrets(columns: dict[str, Any]) -> dict[str, Any]:
     """The columns, with secrets hidden in those that hold prose or a program's output."""
     hidden = dict(columns)
     if columns.get("description"):
-        hidden["description"] = keys.hide(columns["description"])
+        hidden["description"] = secrets.hide(columns["description"])
     if columns.get("verdict"):
         hidden["verdict"] = json.dumps(_hide_texts(json.loads(columns["verdict"])), separators=(",", ":"))
     return hidden
@@ -322,7 +322,7 @@ def _hide_texts(value: Any) -> Any:
         return {name: _hide_texts(item) for name, item in value.items()}
     if isinstance(value, list):
         return [_hide_texts(item) for item in value]
-    return keys.hide(value) if isinstance(value, str) else value
+    return secrets.hide(value) if isinstance(value, str) else value
 
 
 def _decided(run: Run, whole_series: bool) -> tuple[str, int]:

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from upnotch import keys
+from upnotch.core import secrets
+from upnotch.core.text import clip, plain, some
 from upnotch.ledger.store import Attempt
 from upnotch.report import signs
 from upnotch.runs import course, lessons
 from upnotch.runs.candidate import Candidate
 from upnotch.runs.session import Session
-from upnotch.text import clip, plain, some
 
 _LATEST, _NEAR_MISSES, _KEEPS, _REFUSED, _OTHERS = 10, 5, 8, 3, 15
 _REGRESSIONS, _STUCK = 2, 5
@@ -77,7 +77,7 @@ def _gain(session: Session, row: Attempt) -> str:
 def _diff(session: Session, old: str, new: str, limit: int) -> str:
     diff = session.git.run("diff-tree", "-p", "-U1", old, new).stdout[: 8 * limit]
     # Secrets are hidden before a text is cut short, since half of one might not be recognised.
-    lines = keys.hide(plain(diff.decode(errors="replace"))).splitlines()
+    lines = secrets.hide(plain(diff.decode(errors="replace"))).splitlines()
     shown = "\n".join(
         f"  | {line}" for line in lines if not line.startswith(("diff --git", "index ", "--- a/", "--- /"))
     )
@@ -96,7 +96,7 @@ def _document(session: Session, name: str, limit: int) -> str:
             content = file.read(4 * limit)
     else:
         content = session.git.run("show", f"{session.run.baseline_commit}:{name}").stdout
-    text = keys.hide(plain(content.decode("utf-8-sig", errors="replace"))).strip()
+    text = secrets.hide(plain(content.decode("utf-8-sig", errors="replace"))).strip()
     return text if len(text) <= limit else f"{text[:limit]}\n\n(Cut here. {live} has the rest.)"
 
 

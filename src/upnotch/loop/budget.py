@@ -9,9 +9,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from upnotch.home import fullness
+from upnotch.core.home import fullness
+from upnotch.core.text import count
 from upnotch.loop.agents.base import Usage
-from upnotch.text import count
 
 _MOST_GRACE_SECONDS = 60
 _UNPRICED_TURNS = 2

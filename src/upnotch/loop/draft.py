@@ -1,17 +1,17 @@
 """`init --draft`: the agent writes a benchmark, and upnotch proves that it runs and reaches the scope."""
 
-from upnotch import keys
-from upnotch.config import DRAFT
-from upnotch.errors import UsageError
-from upnotch.home import replace_file
+from upnotch.core import secrets
+from upnotch.core.config import DRAFT
+from upnotch.core.errors import UsageError
+from upnotch.core.home import replace_file
+from upnotch.core.text import count, quote, some
+from upnotch.execution.side import Side
 from upnotch.loop.agents.base import AgentError, Turn
 from upnotch.loop.proposer import Hire, agent_environment, new_scratch
-from upnotch.project import proposals
-from upnotch.project.detect import Found
 from upnotch.repo import manifest
 from upnotch.repo.checkout import Checkout
-from upnotch.rig import Side
-from upnotch.text import count, quote, some
+from upnotch.setup import proposals
+from upnotch.setup.detect import Found
 
 _TURNS = 4
 _MOST_BYTES = 200_000
@@ -35,18 +35,20 @@ Do not commit, and do not run it: that is done for you. End your output with one
 
 def draft(hire: Hire, side: Side, found: Found) -> tuple[str, list[str]]:
     """Return the file's text, and notes. `side` holds the commit, built, and afterwards the file too."""
-    rig, folder = side.rig, side.path.parent
+    context, folder = side.context, side.path.parent
     # A clone of its own, so that nothing else that it changes can help the benchmark to run.
-    workspace = Checkout(folder / "agent", rig.source, rig.store, with_secrets=False)
-    workspace.update(head := rig.source.head(), head)
+    workspace = Checkout(folder / "agent", context.source, context.store, with_secrets=False)
+    workspace.update(head := context.source.head(), head)
     file, problem, cost = workspace.path / DRAFT, "", 0.0
     task = _BRIEF.format(file=DRAFT, scope=some(found.config.scope, 10), goal=found.config.goal)
     for number in range(1, _TURNS + 1):
-        rig.transcript.step(f"the agent writes {DRAFT}, turn {number}")
+        context.transcript.step(f"the agent writes {DRAFT}, turn {number}")
         mend = f"\n# Your last turn\n\nMend this in the file, which is as you left it. {problem}\n" * bool(problem)
-        replace_file(folder / "brief.md", keys.hide(task + mend).encode())
-        scratch, env = new_scratch(workspace.path), agent_environment(rig, workspace.path, hire.account)
-        turn = Turn(workspace.path, folder / "brief.md", scratch, env, hire.turn_seconds, rig.transcript.write, [DRAFT])
+        replace_file(folder / "brief.md", secrets.hide(task + mend).encode())
+        scratch, env = new_scratch(workspace.path), agent_environment(context, workspace.path, hire.account)
+        turn = Turn(
+            workspace.path, folder / "brief.md", scratch, env, hire.turn_seconds, context.transcript.write, [DRAFT]
+        )
         turn.model, turn.allow_web, turn.is_on_login = hire.model, hire.allow_web, hire.is_on_login
         try:
             hire.agent.take(turn)
@@ -56,7 +58,7 @@ def draft(hire: Hire, side: Side, found: Found) -> tuple[str, list[str]]:
             manifest.remove_folder(scratch)
         cost += turn.usage.cost or 0
         is_there = file.is_file() and not file.is_symlink() and file.stat().st_size < _MOST_BYTES
-        text = keys.hide(file.read_text(encoding="utf-8-sig", errors="replace")) if is_there else ""
+        text = secrets.hide(file.read_text(encoding="utf-8-sig", errors="replace")) if is_there else ""
         if not (problem := _problem(side, found, text)):
             spent = f"{count(number, 'turn')}{f' and ${cost:.2f}' * bool(cost)}"
             return text, [

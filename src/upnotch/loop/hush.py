@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 
 import psutil
 
-from upnotch.home import measure_lock
+from upnotch.core.home import measure_lock
 from upnotch.loop.agents.base import AgentError
 
 _TICK_SECONDS = 0.05

@@ -4,19 +4,19 @@ import time
 from collections import Counter
 from typing import TYPE_CHECKING, Any
 
-from upnotch import control
-from upnotch.cluster.pool import NodeError
+from upnotch.core.text import clip, duration, one_line
+from upnotch.execution.errors import NoVerdictError
+from upnotch.judge import control
 from upnotch.ledger.store import Attempt
 from upnotch.loop import brief
 from upnotch.loop.agents.base import AgentError, UnusableError, UsageLimitError
 from upnotch.loop.budget import Ending
+from upnotch.loop.cluster.pool import NodeError
 from upnotch.loop.merge_queue import TAMPERED, ConflictError, Ticket
 from upnotch.loop.proposer import Hire, NoEditError, Proposer
 from upnotch.loop.steering import Focus
 from upnotch.loop.steps import Condition, Steps
-from upnotch.rig import SideError
 from upnotch.runs.candidate import Candidate
-from upnotch.text import clip, duration, one_line
 
 if TYPE_CHECKING:
     from upnotch.loop.night import Night
@@ -117,7 +117,7 @@ class Lane:
         except (AgentError, NodeError) as error:
             yield from self._waste(error)
             return
-        except SideError as error:
+        except NoVerdictError as error:
             self._lose_verdict(error)
             return
         self._wasted.clear()
@@ -125,7 +125,7 @@ class Lane:
         try:
             if may_repair:
                 yield from self._repair(row)
-        except (AgentError, SideError) as error:
+        except (AgentError, NoVerdictError) as error:
             self.say(f"    No repair. {error}", *self.unfinished())
         finally:
             self._night.conclude(row.iteration)
@@ -155,7 +155,7 @@ class Lane:
             made[row.status] += 1
             row = yield from self._attempt(brief.Repair(row, made[row.status], most))
 
-    def _lose_verdict(self, error: SideError) -> None:
+    def _lose_verdict(self, error: NoVerdictError) -> None:
         """Unchanged code works now and then, but not for a whole verdict. The agent is not told: it did no wrong."""
         self._lost_verdicts += 1
         if self._lost_verdicts >= _LOST_VERDICTS:

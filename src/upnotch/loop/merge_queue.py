@@ -7,22 +7,22 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from upnotch.cluster.pool import Node, NodeError, Pool
-from upnotch.errors import EnvironmentChangedError, Refusal
-from upnotch.job import Evidence
+from upnotch.core.errors import EnvironmentChangedError, Refusal
+from upnotch.core.text import some
+from upnotch.execution.errors import NoVerdictError
+from upnotch.judge.job import Evidence
 from upnotch.ledger.store import Attempt
 from upnotch.loop.budget import Ending
+from upnotch.loop.cluster.pool import Node, NodeError, Pool
 from upnotch.loop.hush import Hush
 from upnotch.loop.steps import Steps
 from upnotch.loop.workspace import Workspace
 from upnotch.repo import merge
 from upnotch.report import summary, terminal
-from upnotch.rig import SideError
 from upnotch.runs import branch
 from upnotch.runs.candidate import Candidate
 from upnotch.runs.experiment import Experiment
 from upnotch.runs.session import Session, repair
-from upnotch.text import some
 
 TAMPERED = ("frozen_store_tampered", "baseline_tampered")
 # A timeout may be the fault of agents that have used this share of a core meanwhile.
@@ -112,8 +112,9 @@ class MergeQueue:
                         raise NodeError(f"{error.message} There is no verdict; it is kept at {saved.ref}.") from None
                     self._say(f"[{saved.iteration}] It is tried again. {error.message}")
                     continue
-                except (EnvironmentChangedError, SideError) as error:
-                    raise type(error)(f"{error.message}\nThe candidate is kept at {saved.ref}.") from None
+                except (EnvironmentChangedError, NoVerdictError) as error:
+                    same_sort = NoVerdictError if isinstance(error, NoVerdictError) else EnvironmentChangedError
+                    raise same_sort(f"{error.message}\nThe candidate is kept at {saved.ref}.") from None
                 if is_in_doubt:
                     alone = True
                     self._start_afresh(saved, evidence)

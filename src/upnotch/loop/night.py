@@ -7,11 +7,12 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from upnotch.cluster.pool import Pool
-from upnotch.config import CONFIG_FILE
-from upnotch.errors import EnvironmentChangedError, UsageError
+from upnotch.core.config import CONFIG_FILE
+from upnotch.core.errors import EnvironmentChangedError, UsageError
+from upnotch.core.text import duration
 from upnotch.loop import progress
 from upnotch.loop.budget import Budget, Ending, check_disks
+from upnotch.loop.cluster.pool import Pool
 from upnotch.loop.hush import Hush
 from upnotch.loop.lane import Lane
 from upnotch.loop.merge_queue import MergeQueue
@@ -20,14 +21,13 @@ from upnotch.loop.proposer import Hire, Profile
 from upnotch.loop.steering import Steering
 from upnotch.loop.steps import Condition
 from upnotch.loop.workspace import Workspace
-from upnotch.project.detect import Wishes
-from upnotch.project.init import init
 from upnotch.repo import detached
 from upnotch.report import signs, terminal
 from upnotch.runs import baseline, branch, lessons, views
 from upnotch.runs.repository import Repository
 from upnotch.runs.session import Session
-from upnotch.text import duration
+from upnotch.setup.detect import Wishes
+from upnotch.setup.init import init
 
 # These end one lane, and the night only if it was the last.
 _OF_A_LANE = ("exhausted", "agent_unusable", "usage_limit", "no_verdicts")

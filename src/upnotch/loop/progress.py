@@ -4,15 +4,16 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 
-from upnotch.config import Config
+from upnotch import languages
+from upnotch.core.config import Config
+from upnotch.core.text import clip, figure, one_line
 from upnotch.ledger.results import WORDS, signed
 from upnotch.ledger.store import Attempt
 from upnotch.report import summary
-from upnotch.text import clip, figure, one_line
 
 
 def _best(config: Config, rows: Sequence[Attempt]) -> float:
-    if config.measure.kind == "metric":
+    if not languages.kind_of(config).is_time:
         # Not the last by iteration: a repair may be kept after another lane's later experiment.
         return max((row for row in rows if row.kept_commit), key=lambda row: row.id).metric
     # The machine's speed drifts by more than most gains, so a time is worked out from the paired scores.
@@ -20,7 +21,7 @@ def _best(config: Config, rows: Sequence[Attempt]) -> float:
 
 
 def _sign(config: Config) -> int:
-    return 1 if config.measure.higher else -1
+    return 1 if languages.higher_is_better(config.measure) else -1
 
 
 def left_to_goal(config: Config, rows: Sequence[Attempt]) -> float:

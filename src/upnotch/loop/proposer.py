@@ -2,7 +2,6 @@
 
 import contextlib
 import math
-import os
 import time
 from collections.abc import Callable, Sequence
 from concurrent import futures
@@ -10,17 +9,20 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from upnotch import keys
-from upnotch.errors import ReasonError
+from upnotch import languages
+from upnotch.core import secrets
+from upnotch.core.errors import ReasonError
+from upnotch.execution import temporary
+from upnotch.execution.context import Context
+from upnotch.execution.toolchains import Site
+from upnotch.languages.python.toolchain import python_of
 from upnotch.loop import brief
 from upnotch.loop.agents.base import Account, Agent, AgentError, Setup, Turn
 from upnotch.loop.budget import Budget, Ending
 from upnotch.loop.hush import Hush, Leash
 from upnotch.loop.workspace import Workspace
-from upnotch.process import caches, temporary
 from upnotch.repo import git, manifest
 from upnotch.report import profile as profile_text
-from upnotch.rig import Rig
 from upnotch.runs import branch, profile
 from upnotch.runs.candidate import Candidate, tidy
 from upnotch.runs.session import Session
@@ -56,13 +58,13 @@ class Hire:
         return self.name == "rules"
 
 
-def agent_environment(rig: Rig, workspace: Path, account: Account) -> dict[str, str]:
-    """The user's, keys included. What the agent runs to check its work imports its own edits."""
-    ours = rig.environment(workspace)
-    env = git.environment() | {name: ours[name] for name in ("PYTHONPATH", "PWD", "UPNOTCH_PACKAGES") if name in ours}
-    # Its workspace links to the user's virtual environment, as the other checkouts do.
-    env["PATH"] = os.pathsep.join([*map(str, rig.shims), env.get("PATH", os.defpath)])
-    return account.environment(env | caches.NO_SYNC)
+def agent_environment(context: Context, workspace: Path, account: Account) -> dict[str, str]:
+    """Return the user's variables, keys included. What the agent runs to check its work uses its own edits."""
+    env = git.environment() | {"PWD": str(workspace)}
+    site = Site(context.config, context.facts, context.source.root, workspace)
+    for toolchain in context.toolchains:
+        env |= toolchain.agent_variables(env, site)
+    return account.environment(env)
 
 
 def new_scratch(workspace: Path) -> Path:
@@ -92,9 +94,9 @@ class Profile:
 
     def current(self, wanted: bool) -> Hot:
         session, commit = self._session, self._session.run.measure_commit
-        measure, seconds = session.config.measure, session.facts.seconds.get("measure", 0)
-        is_quick_python = measure.kind == "time" and session.facts.import_roots and seconds < _PROFILED_UNDER_SECONDS
-        if self._commit != commit and (is_quick_python or not measure.is_command) and wanted:
+        kind, seconds = languages.kind_of(session.config), session.facts.seconds.get("measure", 0)
+        is_quick_python = kind.times_command and session.facts.import_roots and seconds < _PROFILED_UNDER_SECONDS
+        if self._commit != commit and (is_quick_python or not kind.is_command) and wanted:
             self._commit, self._hot = commit, Hot()
             with contextlib.suppress(ReasonError):
                 found = profile.of_run(session)
@@ -131,9 +133,9 @@ class Proposer:
     def start(self, tip: str, now: brief.Situation, hot_files: Sequence[str], queued: list[str], idle: int) -> None:
         """`queued` describes the changes that other lanes have in hand. `idle` lanes share the money that is left."""
         session, hire, folder = self._session, self._hire, self.workspace.path
-        rig = session.rig(session.repo.folder(session.run) / "logs" / f"{folder.name}.log")
+        context = session.sides(session.repo.folder(session.run) / "logs" / f"{folder.name}.log").context
         file = folder.with_name(f"{folder.name.replace('agent', 'brief')}.md")
-        file.write_text(keys.hide(brief.write(session, now)), encoding="utf-8", errors="replace")
+        file.write_text(secrets.hide(brief.write(session, now)), encoding="utf-8", errors="replace")
         if isinstance(now.mend, brief.Repair):
             # On the commit that it failed on. On a newer one, its files would undo the keeps since.
             failed = now.mend.failed
@@ -146,12 +148,12 @@ class Proposer:
             folder,
             file,
             new_scratch(folder),
-            env=agent_environment(rig, folder, hire.account) | {"UPNOTCH_LANE": str(self._lane)},
+            env=agent_environment(context, folder, hire.account) | {"UPNOTCH_LANE": str(self._lane)},
             timeout=min(hire.turn_seconds, max(1, self._budget.seconds_left)),
-            log=rig.transcript.write,
+            log=context.transcript.write,
             editable=self.editable(tip, hot_files),
             tried=[row.description for row in now.rows] + queued,
-            python_version=rig.python.version if rig.python else None,
+            python_version=python.version if (python := python_of(context)) else None,
             model=hire.model,
             allow_web=hire.allow_web,
             is_on_login=hire.is_on_login,

@@ -3,8 +3,9 @@
 import os
 import re
 
-from upnotch import keys
-from upnotch.home import replace_file
+from upnotch.core import secrets
+from upnotch.core.home import replace_file
+from upnotch.core.text import some
 from upnotch.repo import trees
 from upnotch.repo.checkout import Checkout
 from upnotch.repo.git import Entry
@@ -13,7 +14,6 @@ from upnotch.runs import branch
 from upnotch.runs.candidate import Candidate
 from upnotch.runs.experiment import Experiment
 from upnotch.runs.session import Session
-from upnotch.text import some
 
 
 class Workspace:
@@ -36,10 +36,12 @@ class Workspace:
             return None
         session, (commit, files) = self._session, self._open_turn.read_text().split()
         git, touched = self._checkout.users_git, set(self._checkout.touched())
-        unread = [path for path in git.files(files) if path not in touched or keys.is_secret_file(path)]
+        unread = [path for path in git.files(files) if path not in touched or secrets.is_secret_file(path)]
         # This comes first, since git keeps whatever it has once been given.
         tracked = git.files(commit)
-        taken = [path for path in touched if (path in tracked or session.takes(path)) and not keys.is_secret_file(path)]
+        taken = [
+            path for path in touched if (path in tracked or session.takes(path)) and not secrets.is_secret_file(path)
+        ]
         leaks = [path for path in sorted(taken) if self._scrub(path, tracked.get(path))]
         tree, others = trees.snapshot(git, session.takes, files, unread)
         if tree in (git.tree(commit), git.tree(files)):
@@ -48,7 +50,7 @@ class Workspace:
         if leaks:
             candidate.warnings.append(f"The agent wrote one of your keys into {some(leaks)}. It was taken out.")
         carried = session.store.files()
-        if secret := sorted(filter(keys.is_secret_file, touched)):
+        if secret := sorted(filter(secrets.is_secret_file, touched)):
             candidate.warnings.append(f"Files that may hold secrets were left out: {some(secret)}.")
         if others := [path for path in others if path not in CACHES and path not in carried and path not in secret]:
             candidate.warnings.append(f"New files outside the scope were left out: {some(others)}.")
@@ -58,9 +60,9 @@ class Workspace:
         """Take the user's keys out of a file. A value that it has held all along is no secret."""
         file = self.path / path
         content = clean = file.read_bytes() if file.is_file() and not file.is_symlink() else b""
-        for key in keys.values():
+        for key in secrets.values():
             if os.fsencode(key) in clean and not (before and key in self._session.git.text(before)):
-                clean = clean.replace(os.fsencode(key), keys.HIDDEN.encode())
+                clean = clean.replace(os.fsencode(key), secrets.HIDDEN.encode())
         if clean != content:
             file.write_bytes(clean)
         return clean != content

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from upnotch.config import Config, seconds
-from upnotch.job import Facts
+from upnotch.core.config import Config, seconds
+from upnotch.verdict.facts import Facts
 from upnotch.verdict.plan import FEWEST_PAIRS, Plan
 
 LONG_SECONDS = 30
@@ -11,9 +11,9 @@ _USUAL_LIMIT = "1h"
 
 
 def plan(config: Config, facts: Facts, history: Sequence[Sequence[float]] = ()) -> Plan | None:
-    """None for a quick measure. `history` has the values of each measure commit in this run's earlier pairs."""
+    """Plan a command's pairs, unless it is quick. `history` has each measure commit's values in earlier pairs."""
     decide, run = config.decide, facts.seconds.get("measure", 0)
-    if not config.measure.is_command or not run:
+    if not run:
         return None
     limit = seconds(decide.max_time or _USUAL_LIMIT)
     fitting = int(limit / (2 * run))

@@ -1,20 +1,20 @@
 """What the kinds that run a whole command have in common."""
 
 import contextlib
-import secrets
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from secrets import randbits
 from statistics import fmean, median, pstdev
 
-from upnotch.config import WALL_SECONDS
-from upnotch.errors import UsageError
-from upnotch.job import Survey
+from upnotch.core.config import WALL_SECONDS
+from upnotch.core.errors import UsageError
+from upnotch.core.text import quote
+from upnotch.execution.child import Finished
+from upnotch.execution.side import Side
 from upnotch.measure import reader
 from upnotch.measure.worker import layout
-from upnotch.process.child import Finished
-from upnotch.rig import Side
-from upnotch.text import quote
 from upnotch.verdict.checks import Check
+from upnotch.verdict.facts import Survey
 from upnotch.verdict.series import Pair, TakePair
 
 PEAK_MEMORY = "peak_mem_mb"
@@ -32,7 +32,7 @@ class Sample:
     ranks: dict[str, int] = field(default_factory=dict)
 
     def add(self, side: Side, name: str, matches: Sequence[reader.Match], alone: bool = False) -> None:
-        survey = side.rig.facts.survey
+        survey = side.facts.survey
         if len(matches) > 1 and name in survey.single:
             lines = quote("\n".join(match.line for match in matches[-4:]))
             raise side.failure("measurement_tampered", f"`{name}` was printed once at the baseline, and now:{lines}")
@@ -52,10 +52,10 @@ Read = Callable[[Side, Sample], None]
 
 
 def line(side: Side) -> str:
-    measure = side.rig.config.measure
+    measure = side.config.measure
     if not measure.command:
         raise UsageError(f'upnotch.toml: kind = "{measure.kind}" needs a `command` under [measure].')
-    return side.rig.facts.implied_command or measure.command
+    return side.facts.implied_command or measure.command
 
 
 def run(side: Side, seed: int) -> Finished:
@@ -70,11 +70,11 @@ def take(side: Side, done: Finished, read: Read) -> Sample:
     output = f"{done.stderr}\n{done.stdout}"
     try:
         read(side, sample)
-        for name in side.rig.config.guards:
+        for name in side.config.guards:
             if name not in sample.values:
                 _read_guarded(side, sample, name, output)
     except reader.UnreadableError as error:
-        raise side.failure("measurement_failed", str(error)) from None
+        raise side.failure("measurement_failed", str(error), done.output) from None
     known = {name.lower() for name in sample.values}
     for name, matches in reader.metric_lines(output).items():
         if name.lower() not in known:
@@ -84,7 +84,7 @@ def take(side: Side, done: Finished, read: Read) -> Sample:
 
 
 def _read_guarded(side: Side, sample: Sample, name: str, output: str) -> None:
-    survey, matches = side.rig.facts.survey, reader.by_name(output, name)
+    survey, matches = side.facts.survey, reader.by_name(output, name)
     measured = {PEAK_MEMORY: sample.done.peak_mem_mb, WALL_SECONDS: sample.done.seconds}
     # A script may know of memory that upnotch cannot see, such as a GPU's. The baseline settles whose figure counts.
     is_printed = name in survey.units if survey.values else bool(matches) and name == PEAK_MEMORY
@@ -111,23 +111,24 @@ def survey(samples: Sequence[Sample], can_be_exact: bool) -> Survey:
         if all(name in sample.values for sample in samples)
     }
     printed = samples[0].units
-    found = Survey(
+    exact = [name for name in printed if len(set(columns.get(name, ()))) == 1 and (can_be_exact or name != main)]
+    warnings = _spread_warning(columns[main])
+    if main in exact:
+        warnings.append(
+            f"`{main}` is exact: it had one value under {len(samples)} seeds, so it is compared with no statistics. If "
+            "the command fixes a seed of its own, make it use UPNOTCH_SEED, or a lucky seed will count as a gain."
+        )
+    return Survey(
         unit=printed.get(main, "ns"),
         values={main: median(columns[main])},
         runs=columns[main],
         metrics={name: median(columns[name]) for name in others},
-        exact=[name for name in printed if len(set(columns.get(name, ()))) == 1 and (can_be_exact or name != main)],
+        exact=exact,
         single=sorted(set.intersection(*(sample.single for sample in samples))),
         units=printed,
         ranks={name: max(sample.ranks.get(name, 0) for sample in samples) for name in printed},
+        warnings=warnings,
     )
-    found.warnings += _spread_warning(columns[main])
-    if main in found.exact:
-        found.warnings.append(
-            f"`{main}` is exact: it had one value under {len(samples)} seeds, so it is compared with no statistics. If "
-            "the command fixes a seed of its own, make it use UPNOTCH_SEED, or a lucky seed will count as a gain."
-        )
-    return found
 
 
 def _spread_warning(values: Sequence[float]) -> list[str]:
@@ -140,12 +141,12 @@ def _spread_warning(values: Sequence[float]) -> list[str]:
 def _orders() -> Iterator[bool]:
     """Whether the candidate goes first: by lot, but once in every two pairs, so that a steady drift cancels."""
     while True:
-        first = bool(secrets.randbits(1))
+        first = bool(randbits(1))
         yield from (first, not first)
 
 
 def pairs(
-    base: Side,
+    parent: Side,
     candidate: Side,
     read: Read,
     inspect: Callable[[dict[Side, Finished], int], list[Check]] | None = None,
@@ -156,7 +157,7 @@ def pairs(
 
     def apart(seed: int) -> dict[Side, Finished]:
         done: dict[Side, Finished] = {}
-        for side in (candidate, base) if next(orders) else (base, candidate):
+        for side in (candidate, parent) if next(orders) else (parent, candidate):
             done[side] = run(side, seed)
             if done[side].killed:
                 raise side.failed("measurement_failed", "The measured command", done[side])
@@ -165,7 +166,7 @@ def pairs(
     def pair(names: Sequence[str], seed: int) -> Pair:
         done = (run_both or apart)(seed)
         checks = inspect(done, seed) if inspect else []
-        old, new = (take(side, done[side], read).values for side in (base, candidate))
+        old, new = (take(side, done[side], read).values for side in (parent, candidate))
         both = {name: (old[name], new[name]) for name in old if name in new}
         return Pair({names[0]: both.pop(names[0])}, metrics=both, checks=checks)
 

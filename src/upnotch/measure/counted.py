@@ -3,11 +3,13 @@
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 
-from upnotch.job import Survey
+from msgspec.structs import replace
+
+from upnotch.execution.side import Side
 from upnotch.measure import runner
 from upnotch.measure.runner import Batch, Tried
 from upnotch.measure.selection import fresh_seed
-from upnotch.rig import Side
+from upnotch.verdict.facts import Survey
 from upnotch.verdict.series import Pair
 
 _PAIR_NS, _SHORTEST_NS, _LONGEST_NS = 3e8, 3e7, 1.2e8
@@ -50,17 +52,19 @@ def survey(side: Side, ids: Mapping[str, str], command: Command, problems: dict[
             if (spent := timed + untimed[name] * number) < _CALIBRATED_NS and number < _MOST_CALLS:
                 calls[name] = min(_MOST_CALLS, int(number * min(1000, 2 * _CALIBRATED_NS / spent)))
     found = runner.survey(side, ids, list(tried.values()), problems, none_found)
-    found.untimed = {name: untimed[name] for name in found.values if untimed[name]}
-    # Runners make one call of their own ahead of those that they time.
-    found.seconds = {name: (set_up[name] + max(_SHORTEST_NS, 2 * ns)) / 1e9 for name, ns in found.values.items()}
-    return found
+    return replace(
+        found,
+        untimed={name: untimed[name] for name in found.values if untimed[name]},
+        # Runners make one call of their own ahead of those that they time.
+        seconds={name: (set_up[name] + max(_SHORTEST_NS, 2 * ns)) / 1e9 for name, ns in found.values.items()},
+    )
 
 
 class Sampler:
-    def __init__(self, base: Side, candidate: Side, command: Command) -> None:
-        self._sides, self._command = (base, candidate), command
-        self._survey = base.rig.facts.survey
-        self._sample = runner.Sampler(base, candidate, self._plan)
+    def __init__(self, parent: Side, candidate: Side, command: Command) -> None:
+        self._sides, self._command = (parent, candidate), command
+        self._survey = parent.facts.survey
+        self._sample = runner.Sampler(parent, candidate, self._plan)
         self._calls: dict[tuple[Side, str], int] = {}
         self._stretch = 1
         self._strikes: Counter[str] = Counter()

@@ -10,8 +10,8 @@ from typing import TypeVar
 
 from msgspec import Struct
 
+from upnotch.core.text import clip, one_line
 from upnotch.measure.sampled import Sampled
-from upnotch.text import clip, one_line
 
 Key = TypeVar("Key")
 _SHOWN, _LEAST_PCT = 15, 0.5

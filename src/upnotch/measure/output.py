@@ -4,11 +4,11 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from itertools import zip_longest
 
-from upnotch.errors import Refusal
+from upnotch.core.errors import Refusal
+from upnotch.core.text import count, quote, some
+from upnotch.execution.child import Finished
+from upnotch.execution.side import Side
 from upnotch.measure import budget, contents, written
-from upnotch.process.child import Finished
-from upnotch.rig import Side
-from upnotch.text import count, quote, some
 from upnotch.verdict import lines, timings
 from upnotch.verdict.checks import Check, passed, unchecked
 from upnotch.verdict.lines import Difference, Steady
@@ -40,8 +40,7 @@ class Comparison:
 
     def __init__(self, what: str, command: str, sides: Sequence[Side], with_files: bool = False) -> None:
         self._what, self._command, self._sides = what, command, sides
-        self._rig = sides[0].rig
-        self._tolerance = Tolerance(self._rig.config.oracle)
+        self._tolerance = Tolerance(sides[0].config.oracle)
         self._watchers = {side: written.Watcher(side) for side in sides} if with_files else {}
         # The outputs that differ between runs of the baseline with one seed.
         self._varying: dict[str, Steady] = {}
@@ -81,18 +80,18 @@ class Comparison:
 
         `again` runs the command once more with the same seed.
         """
-        base, candidate = self._sides
+        parent, candidate = self._sides
         old, new = (self.read(side, done[side]) for side in self._sides)
-        if done[base].code != done[candidate].code:
+        if done[parent].code != done[candidate].code:
             repeated = again(candidate)
             if repeated.code == done[candidate].code:
-                ending = f"{done[candidate].ending}, and on the {base.label} {done[base].ending}"
+                ending = f"{done[candidate].ending}, and on the {parent.label} {done[parent].ending}"
                 raise Refusal("output_mismatch", f"{self._what} {ending}.{quote(done[candidate].output, 6)}")
             new = self.read(candidate, repeated)
         suspects = [name for name in old if not self._agrees(name, old, new)]
         for name in new.keys() & suspects:
             before, after = _text(name, old[name]), _text(name, new[name])
-            self._timings |= timings.fields(before, done[base].seconds, after, done[candidate].seconds)
+            self._timings |= timings.fields(before, done[parent].seconds, after, done[candidate].seconds)
         if suspects:
             self._confirm(suspects, [old], [new], again)
         return self.checks(old)
@@ -119,10 +118,10 @@ class Comparison:
         self, suspects: list[str], olds: list[Outputs], news: list[Outputs], again: Callable[[Side], Finished]
     ) -> None:
         """The baseline runs before, between and after the candidate, so a clock that ticks shows in it too."""
-        base, candidate = self._sides
-        is_long = self._rig.facts.seconds.get("measure", 0) > budget.LONG_SECONDS
+        parent, candidate = self._sides
+        is_long = self._sides[0].facts.seconds.get("measure", 0) > budget.LONG_SECONDS
         while True:
-            olds.append(self.read(base, again(base)))
+            olds.append(self.read(parent, again(parent)))
             steady = self.learn(olds, suspects)
             found = {name: first for name in steady if (first := self._repeated(name, steady[name], news))}
             if not found:

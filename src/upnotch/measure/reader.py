@@ -4,7 +4,7 @@ import math
 import re
 from typing import NamedTuple
 
-from upnotch.text import plain, quote
+from upnotch.core.text import plain, quote
 
 _NUMBER = re.compile(
     r"""(?P<sign>[-+\u2212]?) [$€£]?

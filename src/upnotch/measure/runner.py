@@ -7,8 +7,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from upnotch.errors import ReasonError, UsageError
-from upnotch.job import Survey
+from upnotch.core.errors import ReasonError, UsageError
+from upnotch.core.text import quote, some, trouble
+from upnotch.execution import tree
+from upnotch.execution.side import Side
 from upnotch.measure import pace, turns
 from upnotch.measure.command import PEAK_MEMORY
 from upnotch.measure.pace import Habits, Pace
@@ -17,9 +19,7 @@ from upnotch.measure.sampled import Profiled, Sampled
 from upnotch.measure.selection import fresh_seed, matching
 from upnotch.measure.turns import Ran
 from upnotch.measure.worker import layout
-from upnotch.process import tree
-from upnotch.rig import Side
-from upnotch.text import quote, some, trouble
+from upnotch.verdict.facts import Survey, error_texts
 from upnotch.verdict.series import Pair
 
 # A collector or a compiler in the background is no reason to give up the one core.
@@ -52,7 +52,7 @@ def results(side: Side, batch: Batch, ran: Ran) -> dict[str, float]:
     """Exactly one for each benchmark."""
     what, shown = some(batch.names, 3), trouble(ran.text)
     if ran.code:
-        side.rig.transcript.write(f"[{side.label}] $ {batch.command}{quote(ran.text, 200)}")
+        side.transcript.write(f"[{side.label}] $ {batch.command}{quote(ran.text, 200)}")
         raise side.failure("measurement_failed", f"{what} failed when measured, with exit code {ran.code}.{shown}")
     try:
         found = list(batch.read(ran))
@@ -87,14 +87,14 @@ def alone(side: Side, batches: Sequence[Batch]) -> list[Tried]:
         try:
             with turns.players({side: [batch.command for batch in left]}, layout(seed)) as (player,):
                 for batch in left:
-                    side.rig.transcript.step(f"benchmark {len(found) + len(done) + 1} of {len(batches)}")
-                    side.rig.transcript.write(f"[{side.label}] $ {batch.command}")
+                    side.transcript.step(f"benchmark {len(found) + len(done) + 1} of {len(batches)}")
+                    side.transcript.write(f"[{side.label}] $ {batch.command}")
                     done += turns.play([player], Pace.APART, [Habits()], seed)
             peak = player.child.end().peak_mem_mb
         except ReasonError as error:
             hung, peak = [Tried(Ran(), {}, without_side(error))], 0.0
         for batch, ran in zip(left, done, strict=False):
-            side.rig.seconds["measure"] = max(side.rig.seconds.get("measure", 0), ran.seconds)
+            side.transcript.took("measure", ran.seconds)
             try:
                 found.append(Tried(ran, results(side, batch, ran), peak_mem_mb=peak))
             except ReasonError as error:
@@ -116,7 +116,7 @@ def without_side(error: ReasonError) -> str:
 
 def chosen(side: Side, ids: Mapping[str, str]) -> dict[str, str]:
     """Of all benchmarks, by name, those that `measure.benchmarks` matches. An id is `file::name`."""
-    names = matching(ids, side.rig.config.measure.benchmarks)
+    names = matching(ids, side.config.measure.benchmarks)
     if ids and not names:
         raise UsageError(f"`measure.benchmarks` matches none of {some(ids)}. Correct it in upnotch.toml.")
     return {name: ids[name] for name in names}
@@ -129,25 +129,30 @@ def survey(
     values = {name: value for one in tried for name, value in one.values.items() if name not in problems}
     if not values:
         if problems:
-            raise side.failure("measurement_failed", next(iter(problems.values())))
+            raise side.failure("measurement_failed", next(iter(problems.values())), "\n".join(problems.values()))
         raise UsageError(none_found)
-    found = Survey("ns", {name: values[name] for name in ids if name in values})
-    found.ids = {name: ids[name] for name in found.values}
-    found.seconds = {name: one.ran.seconds / len(one.values) for one in tried for name in one.values}
-    if PEAK_MEMORY in side.rig.config.guards:
-        found.metrics = {PEAK_MEMORY: max(one.peak_mem_mb for one in tried)}
+    names = [name for name in ids if name in values]
+    warnings = []
     if problems:
-        found.left_out = list(problems)
         first = next(iter(problems.values()))
-        found.warnings.append(f"Left out, as they fail or are skipped at the baseline: {some(problems)}. {first}")
-    return found
+        warnings.append(f"Left out, as they fail or are skipped at the baseline: {some(problems)}. {first}")
+    return Survey(
+        unit="ns",
+        values={name: values[name] for name in names},
+        ids={name: ids[name] for name in names},
+        seconds={name: one.ran.seconds / len(one.values) for one in tried for name in one.values},
+        metrics={PEAK_MEMORY: max(one.peak_mem_mb for one in tried)} if PEAK_MEMORY in side.config.guards else {},
+        left_out=list(problems),
+        warnings=warnings,
+        errors=error_texts(problems.values()),
+    )
 
 
 class Sampler:
-    def __init__(self, base: Side, candidate: Side, plan: Plan, apart: bool = False) -> None:
+    def __init__(self, parent: Side, candidate: Side, plan: Plan, apart: bool = False) -> None:
         """Unless the sides always run `apart`, each benchmark first runs once on each, to see which pace is fair."""
-        self._sides, self._plan, self._apart = (base, candidate), plan, apart
-        self._can_take_turns = not apart and tree.IS_VISIBLE and base.rig.config.measure.turns
+        self._sides, self._plan, self._apart = (parent, candidate), plan, apart
+        self._can_take_turns = not apart and tree.IS_VISIBLE and parent.config.measure.turns
         self._habits = defaultdict[str, tuple[Habits, Habits]](lambda: (Habits(), Habits()))
         # For each benchmark, on each side: its latest value, and the latest run of its command.
         self.latest: dict[str, list[tuple[float, Ran]]] = {}
@@ -174,7 +179,7 @@ class Sampler:
             for number, batch in enumerate(plans[self._sides[0]]):
                 used = self._pace(first := batch.names[0])
                 played.append(turns.play(players, used, self._habits[first], seed + number))
-                self._sides[0].rig.transcript.write(f"{some(batch.names, 3)}: {used.value}")
+                self._sides[0].transcript.write(f"{some(batch.names, 3)}: {used.value}")
                 if used is not Pace.APART and self._pace(first) is Pace.APART:
                     unfair += batch.names
                 for side, ran in zip(self._sides, played[-1], strict=True):
@@ -185,6 +190,6 @@ class Sampler:
             old, new = (results(s, plans[s][number], ran) for s, ran in zip(self._sides, runs, strict=True))
             pair.benchmarks |= {name: (old[name], new[name]) for name in old}
             self.latest |= {name: [(old[name], runs[0]), (new[name], runs[1])] for name in old}
-        if PEAK_MEMORY in self._sides[0].rig.facts.survey.metrics:
+        if PEAK_MEMORY in self._sides[0].facts.survey.metrics:
             pair.metrics[PEAK_MEMORY] = (players[0].child.end().peak_mem_mb, players[1].child.end().peak_mem_mb)
         return pair, unfair

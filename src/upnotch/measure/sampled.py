@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from upnotch.errors import UsageError
+from upnotch.core.errors import UsageError
+from upnotch.core.text import some
+from upnotch.execution.side import Side
 from upnotch.measure.selection import matching
 from upnotch.measure.worker import Stacks
-from upnotch.rig import Side
-from upnotch.text import some
 
 _SECONDS, _LEAST_SECONDS, _MOST_SECONDS = 4.0, 0.05, 2.0
 
@@ -32,7 +32,7 @@ Profiled = tuple[list[Sampled], list[str]]
 
 def pick(side: Side, ids: Mapping[str, str], pattern: str | None) -> list[str]:
     """The benchmarks in the score, or those that match."""
-    names = matching(ids, [pattern] if pattern else side.rig.config.measure.focus)
+    names = matching(ids, [pattern] if pattern else side.config.measure.focus)
     if not (names := names or [name for name in ids if pattern and pattern in name]):
         what = f"`{pattern}`" if pattern else "`measure.benchmarks` with `measure.focus`"
         raise UsageError(f"{what} matches none of the benchmarks: {some(ids, 10)}. Name one of those.")

@@ -1,11 +1,14 @@
 """Seeds, and the choice of benchmarks by pattern."""
 
 import re
-import secrets
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
+from secrets import randbelow
+
+from upnotch.core.config import Config
+from upnotch.verdict.facts import Survey
 
 
 def by_name(ids: Sequence[str]) -> dict[str, str]:
@@ -16,7 +19,7 @@ def by_name(ids: Sequence[str]) -> dict[str, str]:
 
 def fresh_seed() -> int:
     # Always ten digits, and small enough for any language's 32-bit generator.
-    return 10**9 + secrets.randbelow(2**31 - 10**9)
+    return 10**9 + randbelow(2**31 - 10**9)
 
 
 def family(name: str) -> str:
@@ -51,3 +54,8 @@ def is_left_out(test: str, patterns: Sequence[str]) -> bool:
     decision = _decision(name, test, patterns)
     may_name_one = any(not p.startswith("!") and p != "*" and (name in p or set("*?[") & set(p)) for p in patterns)
     return not may_name_one and decision is not True and (decision is False or not "".join(patterns).startswith("!"))
+
+
+def in_focus(config: Config, survey: Survey) -> list[str]:
+    """Return the names of the benchmarks in the score. The others only guard."""
+    return matching(survey.ids, config.measure.focus) if survey.ids else list(survey.values)

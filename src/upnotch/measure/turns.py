@@ -15,12 +15,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
-from upnotch.errors import ReasonError
+from upnotch.core.errors import ReasonError
+from upnotch.core.text import quote
+from upnotch.execution import shell, tree
+from upnotch.execution.child import KEPT_BYTES
+from upnotch.execution.side import Side
 from upnotch.measure.pace import Habits, Pace
-from upnotch.process import shell, tree
-from upnotch.process.child import KEPT_BYTES
-from upnotch.rig import Side
-from upnotch.text import quote
 
 _SLICE = 0.001
 _LOOK_EVERY = 16
@@ -89,7 +89,7 @@ class Player:
         self._checked = 0.0
         with stdin, stdout:
             argv = ["/bin/sh", "-c", _SHELL, "sh", *map(shell.for_sh, commands)]
-            self.child = side.start("measure", argv, env, steady=True, stdin=stdin, stdout=stdout if listens else None)
+            self.child = side.start("measure", argv, env, stdin, stdout if listens else None)
         self.tree = self.child.tree()
 
     def __enter__(self) -> Self:
@@ -177,7 +177,7 @@ class Player:
 
     def _ended(self) -> ReasonError:
         done = self.child.end()
-        self.side.rig.transcript.finished(done)
+        self.side.transcript.finished(done)
         shown = quote(f"{self.ran.text}\n{done.output}")
         return self.side.failed("measurement_failed", "The measured command", done, shown)
 

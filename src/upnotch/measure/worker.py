@@ -2,14 +2,14 @@
 
 import select
 import socket
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import msgspec
 
-from upnotch.errors import ReasonError
-from upnotch.rig import Side
-from upnotch.text import quote
+from upnotch.core.errors import ReasonError
+from upnotch.core.text import quote
+from upnotch.execution.side import Side
 
 # Forks of one process share its hash seed, so a verdict must not rest on a single one.
 PAIRS_PER_WORKER = 3
@@ -58,14 +58,12 @@ def layout(seed: int) -> dict[str, str]:
 
 
 class Worker:
-    def __init__(self, side: Side, probe: str | list[str], env: Mapping[str, str], step: str = "measure") -> None:
-        """`probe` names a Python probe, or is a whole command."""
-        argv = side.rig.probe(*probe.split()) if isinstance(probe, str) else probe
+    def __init__(self, side: Side, argv: Sequence[str], env: Mapping[str, str], step: str = "measure") -> None:
         self.side = side
         self._socket, theirs = socket.socketpair()
         self._buffer = bytearray()
         with theirs:
-            self.child = side.start(step, argv, env, steady=True, stdin=theirs)
+            self.child = side.start(step, argv, env, theirs)
 
     def __enter__(self) -> Self:
         return self
@@ -108,7 +106,7 @@ class Worker:
 
     def expect(self, event: str) -> Message:
         message = self.receive()
-        if message.event in ("failed", "skipped") and not self.side.rig.facts.survey.values:
+        if message.event in ("failed", "skipped") and not self.side.facts.survey.values:
             raise BenchmarkError(message)
         if message.event != event:
             raise self.unexpected(message)
@@ -116,18 +114,23 @@ class Worker:
 
     def unexpected(self, message: Message) -> ReasonError:
         done = self.child.end()
-        self.side.rig.transcript.finished(done)
+        self.side.transcript.finished(done)
         if message.event in ("failed", "skipped"):
             how = "failed" if message.event == "failed" else "was skipped"
-            return self.side.failure("measurement_failed", f"{message.id} {how} when measured.{quote(message.text)}")
+            return self.side.failure(
+                "measurement_failed",
+                f"{message.id} {how} when measured.{quote(message.text)}",
+                f"{message.text}\n{done.output}",
+            )
         if message.event in ("exit", "done"):
             return self.side.failure(
                 "measurement_failed",
                 f"The measuring process ended early, with code {message.code}.{quote(done.output)}",
+                done.output,
             )
         return self.side.failure("measurement_tampered", "The probe answered out of turn.")
 
     def _ended(self) -> ReasonError:
         done = self.child.end()
-        self.side.rig.transcript.finished(done)
+        self.side.transcript.finished(done)
         return self.side.failed("measurement_failed", "The measuring process", done)

@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
+from upnotch.execution.side import Side
 from upnotch.measure import contents
 from upnotch.repo import manifest
-from upnotch.repo.patterns import CACHES, Paths, Patterns
-from upnotch.rig import Side
+from upnotch.repo.patterns import CACHES, Patterns
 
 TMPDIR = "$TMPDIR/"
 # Past this many bytes in one run, files are known by their checksums alone.
@@ -105,7 +105,7 @@ class Watcher:
 
     @cached_property
     def _source_stems(self) -> set[str]:
-        editable = filter(Paths(self._side.rig.config).editable, self._side.checkout.tracked())
+        editable = filter(self._side.context.paths().editable, self._side.checkout.tracked())
         return {PurePosixPath(path.lower()).name.partition(".")[0] for path in editable if _CODE.search(path)}
 
 

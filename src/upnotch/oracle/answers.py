@@ -7,15 +7,15 @@ import json
 from collections import Counter
 from collections.abc import Callable, Sequence
 
-from upnotch.errors import Refusal
+from upnotch.core.errors import Refusal
+from upnotch.core.text import some
+from upnotch.execution.side import Role, Side
+from upnotch.languages.python.probes.values import Step
 from upnotch.measure.selection import fresh_seed
 from upnotch.oracle import compare, render, shrink
 from upnotch.oracle.compare import Difference
 from upnotch.oracle.recording import Recording
 from upnotch.oracle.replayer import Answer, Case, Replayer, parse
-from upnotch.probes.values import Step
-from upnotch.rig import Side
-from upnotch.text import some
 
 _BUDGET_SECONDS = 2
 _PATIENT_SECONDS = 3
@@ -41,7 +41,7 @@ class Answers(contextlib.ExitStack):
         self._sides = (reference, candidate)
         self._twin = twin
         self._recording = recording
-        self._settings = candidate.rig.config.oracle
+        self._settings = candidate.config.oracle
         self._replayers: list[Replayer] = []
         self._cases: Sequence[Case] = ()
         self._seed, self._budget = fresh_seed(), 0.0
@@ -83,7 +83,7 @@ class Answers(contextlib.ExitStack):
                     suspects.append((index, found))
                 else:
                     remarks.setdefault(found.what, []).append((case, found))
-        self._sides[1].rig.transcript.write(
+        self._sides[1].transcript.write(
             f"answers: {len(asked)} of {len(self._cases)} inputs asked, {len(suspects)} to confirm"
         )
         self.confirm(cases, suspects)
@@ -102,7 +102,7 @@ class Answers(contextlib.ExitStack):
 
     def _own(self, remarks: list[tuple[Case, Difference]]) -> list[tuple[Case, Difference]]:
         """Less those that an earlier keep has had its warning for."""
-        if self._sides[0] is self._sides[0].rig.base:
+        if self._sides[0].role is Role.PARENT:
             return remarks
         cases = [_patient(case) for case, _ in remarks]
         with Replayer(self._twin(), self._recording.path, self._seed) as twin:

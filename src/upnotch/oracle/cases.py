@@ -4,11 +4,11 @@ import itertools
 import random
 from collections.abc import Iterator
 
+from upnotch.languages.python.probes import values
+from upnotch.languages.python.probes.values import Step
 from upnotch.oracle import edges, specs
 from upnotch.oracle.recording import Recording
 from upnotch.oracle.replayer import QUICK_SECONDS, Case
-from upnotch.probes import values
-from upnotch.probes.values import Step
 
 # In units of one number to build: about 4 microseconds, over deriving, building, viewing and comparing.
 _BUDGET = 70_000

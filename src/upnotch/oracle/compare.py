@@ -4,10 +4,10 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from upnotch.config import Oracle
+from upnotch.core.config import Oracle
+from upnotch.languages.python.probes import values
+from upnotch.languages.python.probes.views import CUT, OPAQUE
 from upnotch.oracle.replayer import Answer
-from upnotch.probes import values
-from upnotch.probes.views import CUT, OPAQUE
 from upnotch.verdict.tolerance import Tolerance
 
 # A few units in the last place: what reordering a sum costs, relative to its terms.

@@ -7,10 +7,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from upnotch.languages.python.probes import values
+from upnotch.languages.python.probes.values import Spec, Step
+from upnotch.languages.python.probes.variation import TOKEN, is_sorted
 from upnotch.oracle.specs import SMALL, is_free, only_steps, replace, resizes, with_child
-from upnotch.probes import values
-from upnotch.probes.values import Spec, Step
-from upnotch.probes.variation import TOKEN, is_sorted
 
 _INTS = (0, 1, -1, 2, 3, 10, 11, -7, 100, 255, 256, 999, 1000, -1000, 1024)
 _HUGE = (999_999, 10**6, 10**9 - 1, 2**31, 2**53 + 1, 10**18 + 7, -(2**63) - 5, 10**24)

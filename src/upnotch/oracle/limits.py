@@ -2,11 +2,12 @@
 
 from collections.abc import Collection, Iterable, Mapping
 
-from upnotch.config import Config
-from upnotch.job import Survey
+from upnotch import languages
+from upnotch.core.config import Config
+from upnotch.core.text import some
 from upnotch.oracle.recording import Recording
-from upnotch.text import some
 from upnotch.verdict.checks import Check, passed, unchecked
+from upnotch.verdict.facts import Survey
 
 SWITCHED_OFF = "the oracle is switched off"
 
@@ -14,17 +15,17 @@ SWITCHED_OFF = "the oracle is switched off"
 def unchecked_answers(config: Config, survey: Survey, recording: Recording, outputs: Iterable[Check]) -> dict[str, str]:
     """For each benchmark whose answers cannot be compared: why. `outputs` are the checks on what a command gives."""
     outcomes = {check.name: check.has_passed for check in outputs}
-    if config.measure.kind == "kernel":  # Its harness checks them in every run.
+    if languages.kind_of(config).checks_answers:
         return {}
     if not config.oracle.enabled:
         return dict.fromkeys(survey.values, SWITCHED_OFF)
     if outcomes.get("oracle_command"):
         return {}
-    if config.measure.is_live:
+    if languages.kind_of(config).records_calls:
         return dict(recording.unchecked)
     if survey.ids:
         why = "calls are recorded only in Python"
-    elif config.measure.kind != "time":
+    elif not languages.kind_of(config).times_command:
         why = "it is a number, not a call"
     elif outcomes.get("output_files") is False:
         why = "not all of the files that it writes can be compared"
@@ -52,14 +53,14 @@ def unseen_inputs(config: Config, survey: Survey, recording: Recording, names: C
     """Why a gain in these benchmarks may not be general. Empty where that can be checked."""
     if not config.oracle.enabled:
         return f"Whether a gain is general goes unchecked, as {SWITCHED_OFF}."
-    if config.measure.is_live:
+    if languages.kind_of(config).records_calls:
         return " ".join(_of_recorded(recording, names))
     if survey.ids:
         return (
             "upnotch cannot vary these benchmarks' inputs, so whether a gain is general goes unchecked. "
             "Read the diffs for a cache or a special case."
         )
-    if config.measure.kind != "time":
+    if not languages.kind_of(config).times_command:
         return "upnotch cannot tell which inputs the command uses, so whether a gain is general goes unchecked."
     if survey.follows_seed:
         return ""

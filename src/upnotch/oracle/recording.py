@@ -10,18 +10,18 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from upnotch import __version__, keys
-from upnotch.errors import EnvironmentChangedError, ReasonError
-from upnotch.home import replace_file
-from upnotch.measure import pairs
-from upnotch.measure.selection import fresh_seed
+from upnotch import __version__
+from upnotch.core import secrets
+from upnotch.core.errors import EnvironmentChangedError, ReasonError
+from upnotch.core.home import replace_file
+from upnotch.execution.side import Side
+from upnotch.languages.python.probes.values import Step
+from upnotch.languages.python.probes.variation import TOKEN
+from upnotch.languages.python.toolchain import probe, python_of
+from upnotch.measure.selection import fresh_seed, in_focus
 from upnotch.measure.worker import Worker, layout
 from upnotch.oracle import compare
 from upnotch.oracle.replayer import Answer, Case, Replayer, parse, read_text
-from upnotch.probes.values import Step
-from upnotch.probes.variation import TOKEN
-from upnotch.repo.patterns import Paths
-from upnotch.rig import Side
 
 _TEST_SECONDS = 10
 _CALIBRATION_SECONDS = 5
@@ -86,7 +86,7 @@ def load(side: Side) -> Recording:
 def _holds_secret(recorded: object) -> bool:
     text = json.dumps(recorded, default=vars)
     text = "\n".join([text, *(base64.b64decode(packed).decode(errors="replace") for packed in _PACKED.findall(text))])
-    return keys.hide(text) != text
+    return secrets.hide(text) != text
 
 
 def _without_secret_tests(recorded: Recording) -> Recording:
@@ -96,17 +96,17 @@ def _without_secret_tests(recorded: Recording) -> Recording:
             recorded.tests[name] = [steps for steps in cases if not _holds_secret(steps)]
             if not recorded.tests[name]:
                 del recorded.tests[name]
-    recorded.unchecked = {name: keys.hide(why) for name, why in recorded.unchecked.items()}
+    recorded.unchecked = {name: secrets.hide(why) for name, why in recorded.unchecked.items()}
     return recorded
 
 
 def _digest(side: Side, content: bytes) -> bytes:
-    return hashlib.sha256(f"{__version__} {side.rig.machine}".encode() + content).hexdigest().encode()
+    return hashlib.sha256(f"{__version__} {side.context.machine}".encode() + content).hexdigest().encode()
 
 
 def scope_files(side: Side) -> list[str]:
     sources = [path for path in side.checkout.tracked() if path.endswith((".py", ".pyx", ".c"))]
-    return list(filter(Paths(side.rig.config, side.rig.facts.survey.files).editable, sources))
+    return list(filter(side.context.paths(side.facts.survey.files).editable, sources))
 
 
 def calls(
@@ -119,12 +119,12 @@ def calls(
     each: float,
 ) -> Answer:
     """What the recorder saw, in so many seconds for all tests and for each. With None for `tests`, any will do."""
-    rig, out, seed = side.rig, side.tmp / "recording", fresh_seed()
-    kind = "asv" if rig.config.measure.kind == "asv" else "pytest"
-    with Worker(side, f"{kind}_recorder", layout(seed), "record") as worker:
+    out, seed = side.tmp / "recording", fresh_seed()
+    kind = "asv" if side.config.measure.kind == "asv" else "pytest"
+    with Worker(side, probe(side, f"{kind}_recorder"), layout(seed), "record") as worker:
         worker.expect("ready")
         worker.send(
-            args=rig.config.measure.args,
+            args=side.config.measure.args,
             files=[file for file in files if (side.path / file).is_file()],
             seed=seed,
             env={},
@@ -136,19 +136,20 @@ def calls(
             out=str(out),
         )
         worker.expect("exit")
-        rig.transcript.finished(worker.child.end())
-    return parse(read_text(out))
+        done = worker.child.end()
+        side.transcript.finished(done)
+    return parse(read_text(out)) | {"output": done.output}
 
 
 def _record(side: Side) -> Recording:
-    rig = side.rig
-    ids = rig.facts.survey.ids
-    tests = [test for suite in rig.facts.suites.values() for test in suite.passing]
+    python = python_of(side.context)
+    ids = side.facts.survey.ids
+    tests = [test for suite in side.facts.suites.values() for test in suite.passing]
     files = dict.fromkeys(test.partition("::")[0] for test in (*ids.values(), *tests))
     sources = scope_files(side)
-    if not (sources and files and rig.python and (ids or "pytest" in rig.python.has)):
+    if not (sources and files and python and (ids or "pytest" in python.has)):
         return Recording(unchecked=dict.fromkeys(ids, "the scope holds no Python code"))
-    rig.transcript.step("recording calls")
+    side.transcript.step("recording calls")
     try:
         raw = calls(side, files, sources, list(ids.values()), tests, _TEST_SECONDS, _TEST_SECONDS / 5)
         if "benchmarks" not in raw:
@@ -164,7 +165,7 @@ def _record(side: Side) -> Recording:
     except EnvironmentChangedError:
         raise
     except ReasonError as error:
-        rig.transcript.write(error.message)
+        side.transcript.write(error.message)
         return Recording(unchecked=dict.fromkeys(ids, "recording its calls failed"))
     finally:
         side.sweep()
@@ -182,16 +183,16 @@ def _vocabulary(side: Side, sources: Sequence[str]) -> list[str]:
             for node in nodes:
                 if isinstance(node, ast.Constant) and isinstance(node.value, str) and id(node) not in prose:
                     literals.append(node.value)
-    text = keys.hide("\n".join(literals)).replace(keys.HIDDEN, " ")
+    text = secrets.hide("\n".join(literals)).replace(secrets.HIDDEN, " ")
     return sorted({word for word in TOKEN.findall(text.lower()) if not word.isdigit()})
 
 
 def _calibrate(side: Side, found: Recording, recorded: dict[str, list[Step]]) -> None:
     if not recorded:
         return
-    side.rig.transcript.step("deriving inputs")
+    side.transcript.step("deriving inputs")
     # Only a benchmark in the score is ever timed on unseen inputs.
-    focus = pairs.terms(side.rig).focus
+    focus = in_focus(side.config, side.facts.survey)
     budgets = dict.fromkeys(focus, min(_MOST_VARYING_SECONDS, max(2, _VARYING_SECONDS / max(len(focus), 1))))
     cases = [
         Case(
@@ -220,6 +221,6 @@ def _calibrate(side: Side, found: Recording, recorded: dict[str, list[Step]]) ->
 
 def _why_unchecked(side: Side, case: Case, answer: Answer) -> str:
     first, second = ({"outcomes": answer[key]} for key in ("first", "second"))
-    if compare.difference(case.steps, first, second, side.rig.config.oracle):
+    if compare.difference(case.steps, first, second, side.config.oracle):
         return "its answer differs from call to call"
     return "" if compare.shows_something(answer["first"]) else "its result shows nothing in public"

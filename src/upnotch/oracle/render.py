@@ -3,10 +3,10 @@
 import datetime
 from typing import Any
 
+from upnotch.core.text import clip, count, quote
+from upnotch.languages.python.probes import values
+from upnotch.languages.python.probes.values import Spec, Step
 from upnotch.oracle.compare import Difference
-from upnotch.probes import values
-from upnotch.probes.values import Spec, Step
-from upnotch.text import clip, count, quote
 
 _BRACKETS = {"list": "[{}]", "tuple": "({})", "set": "{{{}}}", "dict": "{{{}}}", "iterator": "iter([{}])"}
 _SHOWN_ITEMS = 20

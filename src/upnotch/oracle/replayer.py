@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from upnotch.home import replace_file
+from upnotch.core.home import replace_file
+from upnotch.execution.side import Side
+from upnotch.languages.python.probes.values import Step
+from upnotch.languages.python.toolchain import probe
 from upnotch.measure.selection import fresh_seed
 from upnotch.measure.worker import Worker, layout
-from upnotch.probes.values import Step
-from upnotch.rig import Side
 
 Answer = dict[str, Any]
 _MOST_BYTES = 24 * 2**20
@@ -29,7 +30,7 @@ class Case:
 
 class Replayer(Worker):
     def __init__(self, side: Side, path: Sequence[str], seed: int, step: str = "replay") -> None:
-        super().__init__(side, "replay", layout(seed), step)
+        super().__init__(side, probe(side, "replay"), layout(seed), step)
         self._path = path
         self._ready = False
         self._out = side.tmp / "answers"
@@ -40,7 +41,7 @@ class Replayer(Worker):
         replace_file(file, json.dumps(jobs, default=vars).encode())
         self._out.unlink(missing_ok=True)
         self.child.restart_clock()
-        shared = {"path": self._path, "sandboxed": self.side.rig.sandboxed, "env": {}, "nice": 0, "budget": 1e9}
+        shared = {"path": self._path, "sandboxed": self.side.context.is_sandboxed, "env": {}, "nice": 0, "budget": 1e9}
         self.send(**shared | options, mode=mode, seed=seed, jobs=str(file), out=str(self._out))
 
     def started(self) -> None:

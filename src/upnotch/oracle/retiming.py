@@ -11,6 +11,9 @@ from dataclasses import dataclass
 from statistics import median
 from typing import Any
 
+from upnotch.execution.side import Sides
+from upnotch.languages.python.probes import values, variation
+from upnotch.languages.python.probes.values import Step
 from upnotch.measure import lockstep
 from upnotch.measure.selection import fresh_seed
 from upnotch.measure.worker import PAIRS_PER_WORKER
@@ -18,9 +21,6 @@ from upnotch.oracle import compare
 from upnotch.oracle.answers import Answers
 from upnotch.oracle.recording import Benchmark, Recording
 from upnotch.oracle.replayer import Case, Replayer
-from upnotch.probes import values, variation
-from upnotch.probes.values import Step
-from upnotch.rig import Rig
 from upnotch.verdict.change import Change
 from upnotch.verdict.series import Values
 
@@ -70,9 +70,9 @@ class _Inputs:
 
 
 class Retimer(contextlib.ExitStack):
-    def __init__(self, rig: Rig, recording: Recording, names: Sequence[str], answers: Answers) -> None:
+    def __init__(self, sides: Sides, recording: Recording, names: Sequence[str], answers: Answers) -> None:
         super().__init__()
-        self._rig, self._recording, self._answers = rig, recording, answers
+        self._sides, self._recording, self._answers = sides, recording, answers
         vocabulary = set(recording.vocabulary)
         self._inputs = {n: _Inputs(recording.benchmarks[n], vocabulary, _MOST_NODES // len(names)) for n in names}
         self._replayers: list[Replayer] = []
@@ -82,13 +82,13 @@ class Retimer(contextlib.ExitStack):
 
     def pair(self, seconds: float, repeated: bool) -> Retimed:
         """With `repeated`, each input has been through the process before it is timed, so a cache counts."""
-        rig, seed = self._rig, fresh_seed()
+        transcript, seed = self._sides.context.transcript, fresh_seed()
         if self._taken % PAIRS_PER_WORKER == 0:
             self.close()
-            sides = (rig.base, rig.candidate)
+            sides = (self._sides.parent, self._sides.candidate)
             self._replayers = [self.enter_context(Replayer(s, self._recording.path, seed, "measure")) for s in sides]
         self._taken += 1
-        rig.transcript.step(f"unseen inputs, {'each repeated, ' * repeated}pair {self._taken}")
+        transcript.step(f"unseen inputs, {'each repeated, ' * repeated}pair {self._taken}")
         cases = {name: inputs.take(seconds / len(self._inputs)) for name, inputs in self._inputs.items()}
         jobs = [
             {
@@ -115,7 +115,7 @@ class Retimer(contextlib.ExitStack):
             replayer.expect("exit")
         effects = {name: _effect(*timers) for name, timers in raced.items()}
         changes = (f"{name}: {Change.of_time(math.exp(effect))}" for name, effect in effects.items())
-        rig.transcript.write(", ".join(changes))
+        transcript.write(", ".join(changes))
         for name, timers in raced.items():
             self._check_answers(name, cases[name], timers)
         lazy = {name: effect for name, timers in raced.items() if (effect := _lazy_effect(*timers)) is not None}
@@ -144,7 +144,7 @@ class Retimer(contextlib.ExitStack):
             return
         expected, got = ([{"outcomes": case} for text in side for case in _outcomes(text)] for side in (old, new))
         rows = enumerate(zip(cases, expected, [*got, *[{}] * len(expected)], strict=False), start=1)
-        settings, found = self._rig.config.oracle, self._recording.benchmarks[name]
+        settings, found = self._sides.context.config.oracle, self._recording.benchmarks[name]
         if suspects := [(n, d) for n, row in rows if (d := compare.difference(*row, settings)) and d.is_wrong]:
             self._confirmations += 1
             self._answers.confirm([Case(name, steps, 2 * found.seconds) for steps in (found.steps, *cases)], suspects)

@@ -3,9 +3,9 @@
 import math
 from collections.abc import Iterator
 
+from upnotch.languages.python.probes import values
+from upnotch.languages.python.probes.values import Spec, Step
 from upnotch.oracle.specs import SMALL, is_free, only_steps, replace, resizes, with_child
-from upnotch.probes import values
-from upnotch.probes.values import Spec, Step
 
 
 def smaller(steps: list[Step], last: int) -> Iterator[list[Step]]:

@@ -1,8 +1,8 @@
 """Which parts of a case may change, and copies of it with a part changed."""
 
-from upnotch.probes import values
-from upnotch.probes.values import MAPPINGS, SEQUENCES, Spec, Step
-from upnotch.probes.variation import FIXED
+from upnotch.languages.python.probes import values
+from upnotch.languages.python.probes.values import MAPPINGS, SEQUENCES, Spec, Step
+from upnotch.languages.python.probes.variation import FIXED
 
 SMALL = 12
 

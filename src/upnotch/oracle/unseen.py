@@ -4,15 +4,15 @@ import math
 from collections.abc import Collection, Sequence
 from statistics import fmean
 
-from upnotch.measure import pairs
+from upnotch.core.text import some
+from upnotch.execution.side import Side, Sides
+from upnotch.measure.lock import machine_lock
 from upnotch.measure.selection import fresh_seed
 from upnotch.oracle import limits
 from upnotch.oracle.answers import Answers
 from upnotch.oracle.recording import Recording
 from upnotch.oracle.replayer import Case, Replayer, parse
 from upnotch.oracle.retiming import Retimed, Retimer
-from upnotch.rig import Rig, Side
-from upnotch.text import some
 from upnotch.verdict import general, stats
 from upnotch.verdict.change import Change
 from upnotch.verdict.checks import passed, unchecked
@@ -30,12 +30,12 @@ _FREE_START_NS, _FREE_START_SHARE, _BREAK_EVEN_CALLS = 30e6, 0.4, 3
 _CACHE = " A cache explains it. If real use does repeat its inputs, the user can set `allow_caching` under [oracle]."
 
 
-def check(rig: Rig, recording: Recording, answers: Answers, tally: Tally, found: Findings) -> None:
+def check(sides: Sides, recording: Recording, answers: Answers, tally: Tally, found: Findings) -> None:
     """Add to the findings a refusal, or the check, with a lower score where most of the gain is gone."""
-    k, alpha, allowed = len(tally.focus), rig.config.decide.alpha, rig.config.oracle.allow_caching
+    k, alpha, allowed = len(tally.focus), sides.context.config.decide.alpha, sides.context.config.oracle.allow_caching
     gaining = sorted((series for series in tally.focus if series.mean < tally.score.mean / 3), key=lambda s: s.mean)
     proven = [series.name for series in gaining if series.is_below(0, alpha) or k == 1]
-    doubt = limits.unseen_inputs(rig.config, rig.facts.survey, recording, proven)
+    doubt = limits.unseen_inputs(sides.context.config, sides.context.facts.survey, recording, proven)
     again = [series for series in gaining if series.name in recording.benchmarks][:_MOST_BENCHMARKS]
     if not again:
         found.add(unchecked(NAME, doubt or "No benchmark that has gained can be timed on other inputs."))
@@ -44,13 +44,13 @@ def check(rig: Rig, recording: Recording, answers: Answers, tally: Tally, found:
     claim = general.Claim(sum(series.mean for series in again) / k, credit, tally.threshold, alpha)
     fixed = [series for series in again if not recording.varies(series.name)]
     before, now = (
-        _memory(side, recording, [] if allowed else fixed, "remembers") for side in (rig.base, rig.candidate)
+        _memory(side, recording, [] if allowed else fixed, "remembers") for side in (sides.parent, sides.candidate)
     )
     remembered = now - before
     # A call that is made only once finds the CPU's caches cold, which thins and blurs a modest gain. Where the
     # candidate does the very same work the second time, its inputs are as good as new when they are repeated.
     is_modest = all(series.score > _MODEST_SCORE for series in again)
-    repeated = allowed or (is_modest and len(_memory(rig.candidate, recording, again, "forgets")) == len(again))
+    repeated = allowed or (is_modest and len(_memory(sides.candidate, recording, again, "forgets")) == len(again))
 
     def total(pair: Retimed, left_out: Collection[str] = ()) -> float:
         # One slow read is noise. Results are lazy if they are slow to read in pair after pair.
@@ -62,7 +62,10 @@ def check(rig: Rig, recording: Recording, answers: Answers, tally: Tally, found:
         return sum(effect for name, effect in (pair.effects | lazy).items() if name not in left_out) / k
 
     taken: list[Retimed] = []
-    with pairs.machine_lock(rig), Retimer(rig, recording, [series.name for series in again], answers) as retimer:
+    with (
+        machine_lock(sides.context.transcript),
+        Retimer(sides, recording, [series.name for series in again], answers) as retimer,
+    ):
         while not (left := general.left(effects := [total(pair, remembered) for pair in taken], claim)):
             taken.append(
                 retimer.pair(_FIRST_SECONDS if len(taken) < general.FEWEST_PAIRS else _LATER_SECONDS, repeated)

@@ -8,8 +8,8 @@ import shutil
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
-from upnotch import keys
-from upnotch.errors import UsageError
+from upnotch.core import secrets
+from upnotch.core.errors import UsageError
 from upnotch.repo import conversion, manifest, packages, trees
 from upnotch.repo.git import FilterError, Git
 from upnotch.repo.patterns import CACHES
@@ -40,6 +40,8 @@ class Checkout:
         # Names the sealed tree. It is absent while the checkout is in use, so a crash never reads as tampering.
         self._seal = path.with_suffix(".seal")
         self._files = manifest.load(self._manifest)
+        # Whether this process has a revision built here, and is using it.
+        self.is_held = False
 
     @property
     def sealed_tree(self) -> str | None:
@@ -118,9 +120,9 @@ class Checkout:
 
     def _remove_secrets(self) -> None:
         """Remove the secret files that git's history does not give away: carried ones, and decrypted ones."""
-        if decrypted := trees.with_a_filter(self._git, list(filter(keys.is_secret_file, self.tracked()))):
+        if decrypted := trees.with_a_filter(self._git, list(filter(secrets.is_secret_file, self.tracked()))):
             self._git("update-index", "--assume-unchanged", "--", *decrypted)
-        self._remove([*decrypted, *filter(keys.is_secret_file, self._store.files())])
+        self._remove([*decrypted, *filter(secrets.is_secret_file, self._store.files())])
 
     @functools.cached_property
     def users_git(self) -> Git:

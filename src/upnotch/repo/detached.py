@@ -4,7 +4,7 @@ import itertools
 import os
 from pathlib import Path
 
-from upnotch.home import make_private, replace_file, state_folder
+from upnotch.core.home import make_private, replace_file, state_folder
 from upnotch.repo import notices
 from upnotch.repo.git import Git
 

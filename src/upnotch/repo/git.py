@@ -8,8 +8,8 @@ import subprocess
 from pathlib import Path
 from typing import NamedTuple
 
-from upnotch import keys
-from upnotch.errors import DISK_IS_FULL, UsageError
+from upnotch.core import secrets
+from upnotch.core.errors import DISK_IS_FULL, UsageError
 
 LINK = "120000"
 SUBMODULE = "160000"
@@ -154,7 +154,7 @@ class Git:
         return [path for path in paths if not path.startswith(environments)]
 
     def commit(self, tree: str, message: str, *parents: str) -> str:
-        message = keys.hide(message)
+        message = secrets.hide(message)
         args = ("commit-tree", tree, *(word for parent in parents for word in ("-p", parent)))
         try:
             return self(*args, stdin=message + "\n")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import msgspec
 
-from upnotch.home import replace_file
+from upnotch.core.home import replace_file
 
 
 class Print(msgspec.Struct, array_like=True):

@@ -3,7 +3,7 @@
 import tempfile
 from pathlib import Path
 
-from upnotch.errors import UsageError
+from upnotch.core.errors import UsageError
 from upnotch.repo.git import Git
 
 

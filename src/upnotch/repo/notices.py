@@ -5,7 +5,7 @@ import os
 import zlib
 from pathlib import Path
 
-from upnotch.home import make_private, replace_file, state_folder
+from upnotch.core.home import make_private, replace_file, state_folder
 
 
 class Notices:

@@ -1,33 +1,44 @@
 """What an experiment may touch."""
 
 import posixpath
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path, PurePosixPath
 
-from upnotch.config import CONFIG_FILE, Config
-from upnotch.errors import Refusal
-from upnotch.repo import inline_tests, trees
+from upnotch.core.config import CONFIG_FILE, Config
+from upnotch.core.errors import Refusal
+from upnotch.core.text import some
+from upnotch.repo import trees
 from upnotch.repo.git import ABSENT, LINK, SUBMODULE, Git
-from upnotch.repo.patterns import Paths
-from upnotch.text import some
+from upnotch.repo.inline_tests import InlineTests
+from upnotch.repo.patterns import PathRules, Paths
 
 
 class Policy:
-    def __init__(self, git: Git, config: Config, baseline: str, benchmark_files: Iterable[str]) -> None:
+    def __init__(
+        self,
+        git: Git,
+        config: Config,
+        rules: PathRules,
+        inline_tests: Sequence[InlineTests],
+        baseline: str,
+        benchmark_files: Iterable[str],
+    ) -> None:
         self._git = git
         self._config = config
         self._baseline = baseline
         files = git.files(baseline)
-        self.paths = Paths(config, [*benchmark_files, *inline_tests.files(git, baseline, files)])
+        test_files = [path for tests in inline_tests for path in tests.files(baseline, files)]
+        self.paths = Paths(config, rules, [*benchmark_files, *test_files])
         self.frozen = {path: entry for path, entry in files.items() if self.paths.frozen(path)}
-        self._inline = inline_tests.InlineTests(git, self.paths.guards_inside)
+        self._inline_tests = inline_tests
         self.frozen_folders = {str(parent) for path in self.frozen for parent in PurePosixPath(path).parents[:-1]}
 
     def overlay(self, commit: str, left_out: Collection[str] = ()) -> str:
         """The tree that runs: the commit's, with the baseline commit's frozen files, inline tests and `left_out`."""
         changes = self._git.changes(self._baseline, commit)
         restored = {path: was for path, (was, _) in changes.items() if path in self.frozen or self._is_new_test(path)}
-        restored |= self._inline.restored(changes)
+        for tests in self._inline_tests:
+            restored |= tests.restored(changes, self.paths.guards_inside)
         restored |= {path: was for path, (was, _) in changes.items() if path in left_out}
         return trees.with_entries(self._git, commit, restored)
 
@@ -57,12 +68,11 @@ class Policy:
         whole = [
             path for path, after in changed.items() if after.mode != ABSENT and self.frozen.get(path, after) != after
         ]
-        inline = self._inline.restored(self._rust_changes(changed, candidate))
+        inline: list[str] = []
+        for tests in self._inline_tests:
+            if tests.may_hold_tests(changed):
+                inline += tests.restored(self._git.changes(self._baseline, candidate), self.paths.guards_inside)
         return [*whole, *(f"{path} (its tests)" for path in inline if path in changed)]
-
-    def _rust_changes(self, changed: Collection[str], candidate: str) -> inline_tests.Changes:
-        """All since the baseline commit, if the experiment itself touches any Rust."""
-        return self._git.changes(self._baseline, candidate) if any(path.endswith(".rs") for path in changed) else {}
 
     def hard_links(self, folder: Path) -> list[str]:
         files = (path for path, entry in self.frozen.items() if entry.mode != LINK and (folder / path).is_file())
@@ -111,7 +121,10 @@ class Policy:
             [path for path in links if _leaves(path, self._git.text(after[path]))],
             "Links that lead out of the repository: {}. What runs has to be in the commit.",
         )
-        self._inline.check(self._rust_changes(changes, candidate), self._config.allow_new_tests)
+        for tests in self._inline_tests:
+            if tests.may_hold_tests(changes):
+                since_baseline = self._git.changes(self._baseline, candidate)
+                tests.check(since_baseline, self.paths.guards_inside, self._config.allow_new_tests)
 
     def _soft_links(self, folder: Path, committed: set[str]) -> list[str]:
         places = self.frozen_folders | {path for path, entry in self.frozen.items() if entry.mode != LINK}

@@ -8,12 +8,12 @@ import tempfile
 from collections.abc import Collection
 from pathlib import Path
 
-from upnotch.config import Config
-from upnotch.errors import Refusal
+from upnotch.core.config import Config
+from upnotch.core.errors import Refusal
+from upnotch.core.text import some
 from upnotch.repo import bulk, manifest, packages, trees
 from upnotch.repo.git import SUBMODULE, Git
 from upnotch.repo.patterns import CACHES, Patterns
-from upnotch.text import some
 
 # Built from the user's source, so in a checkout these would hide what a candidate did to it.
 COMPILED = Patterns(["*.so", "*.pyd", "*.dylib", "*.o"])
@@ -139,6 +139,10 @@ class Store:
 
     def files(self) -> set[str]:
         return {path for path in manifest.load(self._manifest) if not path.endswith("/")}
+
+    def link_targets(self) -> list[str]:
+        """Return what each of the stored links points to."""
+        return [os.readlink(entry) for _, entry in manifest.walk(self._folder) if entry.is_symlink()]
 
     def verify(self) -> None:
         sealed, shared = manifest.load(self._manifest), self.shared

@@ -14,8 +14,8 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from upnotch.errors import UsageError
-from upnotch.home import DRAFT_SUFFIX, make_private, replace_file, state_folder
+from upnotch.core.errors import UsageError
+from upnotch.core.home import DRAFT_SUFFIX, make_private, replace_file, state_folder
 from upnotch.repo import notices, trees
 from upnotch.repo.git import ABSENT, SUBMODULE, Git
 from upnotch.repo.patterns import literal

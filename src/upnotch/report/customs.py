@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from upnotch.core.text import clip, one_line, plain
 from upnotch.repo.git import LINK, SUBMODULE, Git
-from upnotch.text import clip, one_line, plain
 
 _LONGEST_TEMPLATE, _LONGEST_POLICY, _MOST_FILES = 20_000, 500_000, 40
 _FORGES = r"(?:\.github/|\.gitlab/|\.gitea/|\.forgejo/)"

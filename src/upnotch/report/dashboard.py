@@ -1,18 +1,18 @@
 """The live page's server. It only reads the run and takes no lock, and it keeps out of a measurement's way."""
 
 import re
-import secrets
 import time
 import zlib
 from collections.abc import Awaitable, Callable
+from secrets import compare_digest, token_urlsafe
 
 from starlette.applications import Starlette
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
-from upnotch.config import LESSONS_FILE
-from upnotch.errors import ReasonError
+from upnotch.core.config import LESSONS_FILE
+from upnotch.core.errors import ReasonError
 from upnotch.ledger.store import Run
 from upnotch.report.page import Page
 from upnotch.runs import verification
@@ -42,7 +42,7 @@ class Dashboard:
         self._repo, self._tag, self._target = repo, tag, target
         self._page = Page(repo, is_live=True)
         # Every user of this machine can connect to the port. Only one has seen the printed address.
-        self.token = secrets.token_urlsafe(24)
+        self.token = token_urlsafe(24)
         self._run: Run | None = None
         self._seen: object = None
         self._html, self._version, self._rest_until = "", 0, 0.0
@@ -63,7 +63,7 @@ class Dashboard:
     def _guarded(self, answer: Callable[[], Response]) -> Callable[[Request], Awaitable[Response]]:
         # Async, so that all requests share one thread, as the ledger needs.
         async def endpoint(request: Request) -> Response:
-            has_token = secrets.compare_digest(request.query_params.get("token", "").encode(), self.token.encode())
+            has_token = compare_digest(request.query_params.get("token", "").encode(), self.token.encode())
             refusal = "Open the whole address that `upnotch watch` has printed, at 127.0.0.1 or localhost.\n"
             response = answer() if has_token and _is_own(request) else PlainTextResponse(refusal, 403)
             response.headers["Referrer-Policy"] = "same-origin"

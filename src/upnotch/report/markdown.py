@@ -7,9 +7,9 @@ the rendered text, and passes over code alone.
 import re
 from collections.abc import Iterable, Sequence
 
-from upnotch import keys
+from upnotch.core import secrets
+from upnotch.core.text import clip, count, one_line, plain
 from upnotch.report.terminal import quantity
-from upnotch.text import clip, count, one_line, plain
 from upnotch.verdict.change import Change
 from upnotch.verdict.checks import Check
 from upnotch.verdict.result import Benchmark, Verdict
@@ -30,7 +30,7 @@ def _ticks(text: str, fewest: int) -> str:
 
 
 def code(text: str, limit: int = 200) -> str:
-    text = clip(keys.hide(one_line(text)), limit) or " "
+    text = clip(secrets.hide(one_line(text)), limit) or " "
     ticks, space = _ticks(text, 1), " " if "`" in text else ""
     return f"{ticks}{space}{text}{space}{ticks}"
 

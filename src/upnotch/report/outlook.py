@@ -1,6 +1,6 @@
 """What a verdict can see and what it costs, in words."""
 
-from upnotch.text import count, duration
+from upnotch.core.text import count, duration
 from upnotch.verdict.forecast import Forecast
 from upnotch.verdict.rules import Terms
 

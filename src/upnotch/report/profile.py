@@ -1,8 +1,8 @@
 """A profile as text, short enough for a prompt."""
 
+from upnotch.core.text import clip, count, one_line
 from upnotch.report.terminal import quantity, table
 from upnotch.runs.profile import Profile
-from upnotch.text import clip, count, one_line
 
 _FUNCTIONS, _LINES, _OPERATIONS = 10, 12, 15
 

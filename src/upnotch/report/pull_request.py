@@ -9,8 +9,10 @@ from pathlib import Path
 
 from markdown_it import MarkdownIt
 
-from upnotch import __version__, keys
-from upnotch.config import CONFIG_FILE, DRAFT, FROM_TESTS
+from upnotch import __version__
+from upnotch.core import secrets
+from upnotch.core.config import CONFIG_FILE, DRAFT, FROM_TESTS
+from upnotch.core.text import clip, count, one_line
 from upnotch.repo.git import Git
 from upnotch.report import caveats, markdown
 from upnotch.report.customs import AI, Customs
@@ -18,7 +20,6 @@ from upnotch.report.markdown import block, code
 from upnotch.runs.export import Branch, Export
 from upnotch.runs.export.choice import OUTCOMES
 from upnotch.runs.export.history import Keep
-from upnotch.text import clip, count, one_line
 
 _MOST_KEEPS, _LONGEST_FILE = 50, 8_000
 # Our sections, and the headings of a template that ask for each, the best first.
@@ -37,7 +38,7 @@ def title(export: Export, branch: Branch) -> str:
     first, *others = branch.keeps
     if not others:
         return first.subject
-    return clip(keys.hide(one_line(export.config.goal)), 100) or f"{first.subject} and {len(others)} more"
+    return clip(secrets.hide(one_line(export.config.goal)), 100) or f"{first.subject} and {len(others)} more"
 
 
 def why(keep: Keep) -> str:
@@ -154,4 +155,4 @@ def text(git: Git, export: Export, branch: Branch, customs: Customs) -> str:
         "Measurement": _measurement(git, export, branch),
         "Authorship": _authorship(customs),
     }
-    return keys.hide(fill(customs.template, sections))
+    return secrets.hide(fill(customs.template, sections))

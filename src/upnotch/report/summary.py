@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from upnotch.config import Measure
+from upnotch.core.config import Measure
+from upnotch.core.text import clip, count, duration
 from upnotch.ledger.results import WORDS
 from upnotch.ledger.store import BASELINE, Attempt, Run
 from upnotch.report import signs
@@ -14,7 +15,6 @@ from upnotch.runs import course
 from upnotch.runs.branch import ref_name
 from upnotch.runs.repository import Repository
 from upnotch.runs.session import config_of
-from upnotch.text import clip, count, duration
 
 _SHOWN = 30
 

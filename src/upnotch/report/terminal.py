@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from upnotch.text import clip, count, one_line
+from upnotch.core.text import clip, count, one_line
 from upnotch.verdict.result import Benchmark, Verdict
 
 _SHOWN = 20

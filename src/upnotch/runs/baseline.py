@@ -4,33 +4,37 @@ import datetime
 import json
 import os
 import re
-import secrets
 import time
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import PurePosixPath
+from secrets import token_hex
 from statistics import geometric_mean
 
 import msgspec
 
-from upnotch import config as configs
-from upnotch import keys, proof
-from upnotch.config import CONFIG_FILE, Config
-from upnotch.errors import UsageError
-from upnotch.job import Facts, Revision
+from upnotch import languages
+from upnotch.core import config as configs
+from upnotch.core import secrets
+from upnotch.core.config import CONFIG_FILE, Config
+from upnotch.core.errors import UsageError
+from upnotch.core.text import some
+from upnotch.execution.side import Role
+from upnotch.execution.transcript import Transcript
+from upnotch.judge import pairs
+from upnotch.judge.checkouts import open_sides
+from upnotch.judge.proof.baseline import prove
 from upnotch.ledger.store import BASELINE, Run
-from upnotch.measure import pairs
-from upnotch.project import drafts, layout
 from upnotch.repo import detached, manifest, trees
 from upnotch.repo.patterns import Paths
-from upnotch.repo.policy import Policy
+from upnotch.repo.revision import Revision
 from upnotch.repo.store import is_program, stamp
 from upnotch.repo.user_tree import UserTree
-from upnotch.rig import Rig, Transcript
 from upnotch.runs import branch, views
 from upnotch.runs.repository import Repository
-from upnotch.text import some
+from upnotch.setup import drafts, layout
 from upnotch.verdict import guards
+from upnotch.verdict.facts import Facts
 from upnotch.verdict.result import unreachable
 from upnotch.verdict.rules import Terms
 
@@ -100,7 +104,7 @@ def _check_scripts(repo: Repository, config: Config, files: Collection[str], pat
 def preflight(repo: Repository, config: Config) -> list[str]:
     """What `start` would refuse or warn of before it runs anything."""
     _check(repo, free_tag(repo), config)
-    return _check_scripts(repo, config, repo.git.files("HEAD"), Paths(config))
+    return _check_scripts(repo, config, repo.git.files("HEAD"), languages.paths(config))
 
 
 def _save_staged(repo: Repository, tree: str) -> None:
@@ -125,8 +129,8 @@ def start(repo: Repository, tag: str, target: str | None, switch: bool) -> Start
     tree = trees.with_files(git, head, [name for name in set_up_files(repo, config) if (repo.root / name).is_file()])
     commit = head if tree == git.tree(head) else git.commit(tree, SET_UP + tag, head)
 
-    warnings = _check_scripts(repo, config, git.files(tree), Paths(config))
-    if (text := git.text(git.files(tree)[CONFIG_FILE])) != keys.hide(text):
+    warnings = _check_scripts(repo, config, git.files(tree), languages.paths(config))
+    if (text := git.text(git.files(tree)[CONFIG_FILE])) != secrets.hide(text):
         warnings.append(
             f"{CONFIG_FILE} holds a secret, and is committed on the branch upnotch/{tag}. Do not push that branch; "
             "`upnotch export` makes one without the file. Better, put the secret in a variable or a carried `.env`."
@@ -140,21 +144,23 @@ def start(repo: Repository, tag: str, target: str | None, switch: bool) -> Start
     for leftover in repo.state.glob("run-*"):
         if leftover.name not in known:
             manifest.remove_folder(leftover)
-    folder = repo.state / f"run-{secrets.token_hex(3)}"
-    rig = Rig(folder / "checkouts", git, config, Facts(), Transcript(repo.state / "baseline.log", repo.announce))
+    folder = repo.state / f"run-{token_hex(3)}"
+    sides = open_sides(
+        folder / "checkouts", git, config, Transcript(repo.state / "baseline.log", repo.announce), repo.executor
+    )
     try:
-        warnings += proof.prove(rig, Revision(commit, tree), [rig.base, rig.candidate], also=[rig.baseline])
-        guards.check_baseline(config, rig.facts.survey.metrics)
+        facts, remarks = prove(sides, Revision(commit, tree), list(Role))
+        guards.check_baseline(config, facts.survey.metrics)
     except BaseException:
         manifest.remove_folder(folder)
         raise
-    facts = rig.facts
-    policy = Policy(git, config, commit, facts.survey.files)
-    facts.untracked = {path: stamp(repo.root / path) for path in git.untracked() if policy.paths.taken(path)}
-    facts.hard_links = policy.hard_links(repo.root)
+    warnings += remarks
+    policy = languages.policy(git, config, commit, facts.survey.files)
+    untracked = {path: stamp(repo.root / path) for path in git.untracked() if policy.paths.taken(path)}
+    facts = msgspec.structs.replace(facts, untracked=untracked, hard_links=policy.hard_links(repo.root))
     if not any(map(policy.paths.editable, git.files(tree))):
         warnings.append(f"No file that an experiment may edit matches the scope, {some(config.scope)}. Check `scope`.")
-    terms = pairs.terms(rig)
+    terms = pairs.terms_of(config, facts)
     warnings += [] if terms.focus[0] in terms.exact else unreachable(terms)
     values = [facts.survey.values[name] for name in terms.focus]
     metric = values[0] if len(values) == 1 else geometric_mean(values)
@@ -185,7 +191,7 @@ def start(repo: Repository, tag: str, target: str | None, switch: bool) -> Start
                 attempt=1,
                 **dict.fromkeys(("base_commit", "candidate_commit", "kept_commit"), commit),
                 tree=tree,
-                machine=rig.machine,
+                machine=sides.context.machine,
                 description="baseline",
                 status=BASELINE,
                 metric=metric,
@@ -200,7 +206,7 @@ def start(repo: Repository, tag: str, target: str | None, switch: bool) -> Start
             git("switch", "--quiet", run.branch)
         log = views.log_path(repo, run, row)
         log.parent.mkdir()
-        rig.transcript.path.replace(log)
+        sides.context.transcript.path.replace(log)
         views.publish(repo, run, log)
         repo.clear_stop()
     warnings += repo.notices.take()

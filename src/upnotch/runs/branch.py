@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import msgspec
 
-from upnotch.errors import Refusal
+from upnotch.core.errors import Refusal
 from upnotch.ledger.store import Attempt, Run
 from upnotch.repo import detached, trees
 from upnotch.repo.git import Git

@@ -4,11 +4,11 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from upnotch import keys
-from upnotch.errors import UsageError
+from upnotch.core import secrets
+from upnotch.core.errors import UsageError
+from upnotch.core.text import clip, one_line, some
 from upnotch.repo import trees
 from upnotch.runs.session import Session
-from upnotch.text import clip, one_line, some
 
 _LONGEST_DESCRIPTION = 1000
 
@@ -36,7 +36,7 @@ class Candidate:
 
 
 def tidy(description: str) -> str:
-    return clip(keys.hide(one_line(description)), _LONGEST_DESCRIPTION) or "no description"
+    return clip(secrets.hide(one_line(description)), _LONGEST_DESCRIPTION) or "no description"
 
 
 def of_head(session: Session, description: str | None, again: bool) -> Candidate:
@@ -65,7 +65,7 @@ def of_edits(session: Session, description: str) -> Candidate:
         )
     head, is_personal = git.head(), session.policy.paths.is_personal
     committed, index = git.tree(head), trees.staged(git)
-    unread = list(filter(keys.is_secret_file, git.files(index)))
+    unread = list(filter(secrets.is_secret_file, git.files(index)))
     files, others = trees.snapshot(git, session.takes_from_user, unread=unread)
     tree, staged = (trees.without_changes(git, committed, found, is_personal) for found in (files, index))
     candidate = Candidate(description, head, tree, git.root, staged=staged)
@@ -84,7 +84,7 @@ def of_edits(session: Session, description: str) -> Candidate:
 def _edited_secret_files(session: Session, tracked: list[str], untracked: list[str]) -> list[str]:
     """Those in scope that someone may have meant as part of the change."""
     git, in_scope = session.git, session.policy.paths.in_scope
-    new = [path for path in filter(keys.is_secret_file, untracked) if in_scope(path)]
+    new = [path for path in filter(secrets.is_secret_file, untracked) if in_scope(path)]
     found = [path for path in new if (git.root / path).lstat().st_mtime > session.run.started]
     if tracked := list(filter(in_scope, tracked)):
         found += [path for path in trees.edited(git) if path in tracked]
@@ -94,7 +94,7 @@ def _edited_secret_files(session: Session, tracked: list[str], untracked: list[s
 def _refuse_new_secrets(session: Session, head: str, tree: str) -> None:
     """Refuse a change that spells out a secret which the measure commit does not hold, before it gets a ref."""
     git, base = session.git, session.run.measure_commit
-    if not (values := keys.values()) or tree == git.tree(base):
+    if not (values := secrets.values()) or tree == git.tree(base):
         return
     diff = os.fsdecode(git.read("diff-tree", "-p", "--text", "--unified=0", base, tree))
 

@@ -2,11 +2,14 @@
 
 import time
 
-from upnotch import config as configs
-from upnotch import proof, referee
-from upnotch.errors import UsageError
-from upnotch.job import Job, Revision
-from upnotch.repo.policy import Policy
+from upnotch import languages
+from upnotch.core import config as configs
+from upnotch.core.errors import UsageError
+from upnotch.execution.side import Role
+from upnotch.judge import referee
+from upnotch.judge.job import Job
+from upnotch.judge.proof.baseline import prove
+from upnotch.repo.revision import Revision
 from upnotch.runs import scratch
 from upnotch.runs.repository import Repository
 from upnotch.verdict.result import Verdict
@@ -27,11 +30,11 @@ def compare(repo: Repository, old: str, new: str, target: str | None) -> Verdict
     config = configs.load(repo.root, target, repo.current_target())[1]
     a, b = commit_of(repo, old), commit_of(repo, new)
     base = scratch.revision(repo, a, config)
-    with repo.locked("compare"), scratch.rig(repo, config, "compare") as rig:
-        warnings = proof.prove(rig, base, [rig.base])
-        policy = Policy(repo.git, config, base.tree, rig.facts.survey.files)
+    with repo.locked("compare"), scratch.sides(repo, config, "compare") as sides:
+        facts, warnings = prove(sides, base, [Role.PARENT])
+        policy = languages.policy(repo.git, config, base.tree, facts.survey.files)
         candidate = Revision(b, policy.overlay(scratch.revision(repo, b, config).tree))
-        verdict = referee.judge(Job(config, rig.facts, base, base, candidate), rig).verdict
+        verdict = referee.judge(Job(config, facts, base, base, candidate), sides.for_judging(facts)).verdict
     verdict.warnings = list(dict.fromkeys([*verdict.warnings, *warnings]))
     verdict.seconds = round(time.monotonic() - started, 2)
     return verdict

@@ -7,7 +7,8 @@ from each verdict's paired change, starting at the baseline's value.
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from upnotch.config import Measure
+from upnotch import languages
+from upnotch.core.config import Measure
 from upnotch.ledger.store import BASELINE, Attempt
 from upnotch.verdict.change import Change
 
@@ -25,9 +26,9 @@ def is_measured(row: Attempt) -> bool:
 
 def change_of(measure: Measure, row: Attempt) -> Change:
     """For an experiment that was measured: the candidate against the measure commit, in the same pairs."""
-    if measure.kind != "metric":
+    if languages.kind_named(measure.kind).is_time:
         return Change.of_time(row.score)
-    before = row.metric - row.delta if measure.higher else row.metric + row.delta
+    before = row.metric - row.delta if languages.higher_is_better(measure) else row.metric + row.delta
     return Change(before, row.metric)
 
 

@@ -10,21 +10,23 @@ from typing import Literal
 
 import msgspec
 
-from upnotch import __version__, noise, proof
-from upnotch import config as configs
-from upnotch.config import CONFIG_FILE, Config
-from upnotch.errors import ReasonError, UsageError
-from upnotch.gates import checks
-from upnotch.home import home
-from upnotch.job import Revision
-from upnotch.measure import kinds
-from upnotch.noise import Outlook
-from upnotch.process import python, sandbox
-from upnotch.rig import Rig
+from upnotch import __version__, languages
+from upnotch.core import config as configs
+from upnotch.core.config import CONFIG_FILE, Config
+from upnotch.core.errors import ReasonError, UsageError
+from upnotch.core.home import home
+from upnotch.core.text import count
+from upnotch.execution import sandbox
+from upnotch.execution.side import Role, Sides
+from upnotch.judge import noise
+from upnotch.judge.checkouts import holding
+from upnotch.judge.gates import checks
+from upnotch.judge.noise import Outlook
+from upnotch.judge.proof.baseline import prove
+from upnotch.repo.revision import Revision
 from upnotch.runs import baseline, history, scratch
 from upnotch.runs.repository import Repository
 from upnotch.runs.session import Session
-from upnotch.text import count
 
 _GATES = ("typecheck", "lint", "quick_test", "test")
 # A run has passed its gates already. They are tried again only where that is quick.
@@ -76,7 +78,7 @@ def diagnose(folder: Path, target: str | None, progress: Callable[[str], None]) 
     if repo:
         with found.checking("config"):
             name, config = configs.load(repo.root, target, _running_target(repo))
-            kinds.named(config.measure.kind)
+            languages.kind_of(config)
             found.ok("config", f"{CONFIG_FILE}, kind {config.measure.kind}" + f", target {name}" * bool(name))
     can_run = found.is_healthy
     can_run &= _check_tools(found, repo.root if repo else folder, config)
@@ -116,18 +118,11 @@ def _check_state() -> None:
 def _check_tools(found: Diagnosis, root: Path, config: Config | None) -> bool:
     """Whether the project's code can be started."""
     before = len(found.findings)
-    if config and (config.measure.is_live or config.measure.python != "python"):
-        with found.checking("python"):
-            its = python.describe(config.measure.python, root)
-            version = its.version.split()[0]
-            advice = "`python` under [measure] to the project's interpreter."
-            if config.measure.is_live and tuple(map(int, version.split(".")[:2])) < (3, 9):
-                raise UsageError(
-                    f"{its.executable} is Python {version}, and benchmarks need 3.9 or later. Set {advice}"
-                )
-            if config.measure.kind == "pytest" and "pytest" not in (*its.has, *config.measure.borrow):
-                raise UsageError(f"{its.executable} has no pytest. Install it there, or set {advice}")
-            found.ok("python", f"{version}, at {its.executable}")
+    if config and config.measure.kind in languages.kinds():
+        for language in languages.every():
+            with found.checking(language.name.lower()):
+                if runs_on := language.diagnose(config, root):
+                    found.ok(language.name.lower(), runs_on)
     with found.checking("sandbox"):
         if sandbox.is_used(config or Config()):
             found.ok("sandbox", "bubblewrap works")
@@ -155,20 +150,20 @@ def _session(found: Diagnosis, repo: Repository, target: str, config: Config) ->
 
 def _try_run(found: Diagnosis, session: Session) -> None:
     session.repo.ledger.verify()
-    rig, revision = session.rig(session.repo.state / "doctor.log"), session.revision(session.run.measure_commit)
-    rig.verify()
-    with rig.base.holding(revision), rig.candidate.holding(revision):
-        if (gates := _names(rig.config)) and noise.gate_seconds(rig)[0] < _RECHECK_UNDER_SECONDS:
+    sides, revision = session.sides(session.repo.state / "doctor.log"), session.revision(session.run.measure_commit)
+    sides.verify()
+    with holding(sides.parent, revision), holding(sides.candidate, revision):
+        if (gates := _names(sides.context.config)) and noise.gate_seconds(sides)[0] < _RECHECK_UNDER_SECONDS:
             with found.checking("gates"):
                 try:
-                    checks.before_measuring(rig)
+                    list(checks.before_measuring(sides))
                 except ReasonError as error:
                     raise UsageError(
                         f"On unchanged code: {error.message}\nThis passed at the baseline, so something outside the "
                         "repository has changed. Mend that, or start a new run with `upnotch baseline`."
                     ) from None
                 found.ok("gates", gates)
-        _measure(found, rig, revision, history.unchanged_values(session, rig.machine))
+        _measure(found, sides, revision, history.unchanged_values(session, sides.context.machine))
 
 
 def _try_commit(found: Diagnosis, repo: Repository, config: Config, revision: Revision) -> None:
@@ -179,14 +174,16 @@ def _try_commit(found: Diagnosis, repo: Repository, config: Config, revision: Re
         steps.append(step.split()[0])
         repo.announce(step)
 
-    with scratch.rig(repo, config, "doctor", announce) as rig:
+    with scratch.sides(repo, config, "doctor", announce) as sides:
         try:
-            warnings = proof.prove(rig, revision, [rig.base, rig.candidate])
+            facts, warnings = prove(sides, revision, [Role.PARENT, Role.CANDIDATE])
         except UsageError as error:
             red = steps[-1] if steps and steps[-1] in (*_GATES, "build") else "measure"
             # The next attempt writes its own log.
-            kept = rig.transcript.path.replace(rig.transcript.path.with_stem(f"doctor-{red}"))
-            found.findings.append(Finding(red, "problem", error.message.replace(str(rig.transcript.path), str(kept))))
+            kept = sides.context.transcript.path.replace(sides.context.transcript.path.with_stem(f"doctor-{red}"))
+            found.findings.append(
+                Finding(red, "problem", error.message.replace(str(sides.context.transcript.path), str(kept)))
+            )
         else:
             if gates := _names(config):
                 found.ok("gates", gates)
@@ -196,7 +193,7 @@ def _try_commit(found: Diagnosis, repo: Repository, config: Config, revision: Re
                 *["There is no test gate"] * any(f.check == "test" for f in found.findings),
             )
             found.advise("baseline", *(warning for warning in warnings if not warning.startswith(said)))
-            return _measure(found, rig, revision, [])
+            return _measure(found, sides.for_judging(facts), revision, [])
     if red in _GATES and getattr(config.gates, red):
         others = msgspec.structs.replace(config.gates, **{red: ""})
         _try_commit(found, repo, msgspec.structs.replace(config, gates=others), revision)
@@ -207,11 +204,11 @@ def _names(config: Config) -> str:
     return ", ".join(gate for gate in ("build", *_GATES) if getattr(config.gates, gate))
 
 
-def _measure(found: Diagnosis, rig: Rig, revision: Revision, earlier: list[list[float]]) -> None:
+def _measure(found: Diagnosis, sides: Sides, revision: Revision, earlier: list[list[float]]) -> None:
     with found.checking("measure"):
         try:
-            found.outlook, advice = noise.outlook(rig, revision, earlier)
+            found.outlook, advice = noise.outlook(sides, revision, earlier)
         except ReasonError as error:
-            how = f"Mend the measure, so that it works every time. The log is {rig.transcript.path}."
+            how = f"Mend the measure, so that it works every time. The log is {sides.context.transcript.path}."
             raise UsageError(f"Unchanged code against itself: {error.message}\n{how}") from None
         found.advise("noise", *advice)

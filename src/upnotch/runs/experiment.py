@@ -10,17 +10,21 @@ from collections.abc import Iterator
 
 import msgspec
 
-from upnotch import control
-from upnotch.errors import ReasonError, Refusal, UsageError
-from upnotch.home import replace_file
-from upnotch.job import Evidence, Job, Revision
+from upnotch.core.errors import ReasonError, Refusal, UsageError
+from upnotch.core.home import replace_file
+from upnotch.core.text import count, some
+from upnotch.execution.side import Sides
+from upnotch.execution.transcript import Transcript
+from upnotch.judge import control
+from upnotch.judge.checkouts import holding
+from upnotch.judge.job import Evidence, Job
+from upnotch.languages import size
 from upnotch.ledger.store import Attempt
-from upnotch.repo import size, trees
-from upnotch.rig import Rig, Transcript
+from upnotch.repo import trees
+from upnotch.repo.revision import Revision
 from upnotch.runs import branch, jobs, lessons, views
 from upnotch.runs.candidate import Candidate
 from upnotch.runs.session import Session
-from upnotch.text import count, some
 from upnotch.verdict.result import Verdict
 
 _MANY_FILES, _MANY_LINES = 3, 50
@@ -67,9 +71,9 @@ class Experiment:
                 description=candidate.description,
             )
         self._log = views.log_path(session.repo, run, self._attempt)
-        # The machine that judges, and the rig if that is this one.
+        # The machine that judges, and the sides if that is this one.
         self.machine = ""
-        self._rig: Rig | None = None
+        self._sides: Sides | None = None
         self._started = time.monotonic()
 
     def _users_own_changes(self) -> set[str]:
@@ -83,7 +87,7 @@ class Experiment:
 
     @functools.cached_property
     def transcript(self) -> Transcript:
-        return self._rig.transcript if self._rig else Transcript(self._log, self._session.repo.announce)
+        return self._sides.context.transcript if self._sides else Transcript(self._log, self._session.repo.announce)
 
     @property
     def row(self) -> Attempt:
@@ -117,9 +121,9 @@ class Experiment:
 
     def gather(self) -> Evidence:
         """Judge on this machine."""
-        self._rig = rig = self._session.rig(self._log)
-        job = self.prepare(rig.machine)
-        return control.judge(job, rig) if isinstance(job, Job) else job
+        self._sides = sides = self._session.sides(self._log)
+        job = self.prepare(sides.context.machine)
+        return control.judge(job, sides) if isinstance(job, Job) else job
 
     def conclude(self, evidence: Evidence) -> None:
         verdict = evidence.verdict
@@ -129,9 +133,9 @@ class Experiment:
             lines = [f"== {verdict.status} {verdict.reason}: {verdict.message}", *verdict.warnings]
             self.transcript.write("\n".join(lines))
             self._record(evidence)
-        if verdict.status == "KEEP" and self._rig:
+        if verdict.status == "KEEP" and self._sides:
             kept = Revision(self._session.run.measure_commit, self._tree)
-            with contextlib.suppress(ReasonError), self._rig.base.holding(kept):
+            with contextlib.suppress(ReasonError), holding(self._sides.parent, kept):
                 pass
 
     def abort(self) -> Verdict:
@@ -158,8 +162,8 @@ class Experiment:
         session.repo.announce("checking", iteration=self.iteration, description=candidate.description)
         self.transcript.write(f"{self._subject}\ncandidate {self._saved}, measure commit {self._base.commit}")
         try:
-            if self._rig:
-                self._rig.verify()
+            if self._sides:
+                self._sides.verify()
             branch.check_descends(session.git, run, candidate.head)
             session.policy.check(run.measure_commit, self._judged, candidate.folder, session.facts.hard_links)
             if self._tree == self._base.tree:

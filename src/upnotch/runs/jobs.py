@@ -3,9 +3,11 @@
 import math
 from collections import defaultdict
 
-from upnotch.job import Job, Revision
+from upnotch import languages
+from upnotch.judge.job import Job
+from upnotch.languages import size
 from upnotch.ledger.store import Attempt
-from upnotch.repo import size
+from upnotch.repo.revision import Revision
 from upnotch.runs import history
 from upnotch.runs.session import Session
 
@@ -33,6 +35,6 @@ def _tie_pct(session: Session, base: Revision, candidate: Revision, keeps: list[
     if not allowed or not size.is_simpler(session.git, base.tree, candidate.tree):
         return None
     spent = max(1.0, math.prod(keep.score for keep in keeps if keep.reason == "simpler"))
-    if session.config.measure.higher:
+    if languages.higher_is_better(session.config.measure):
         return (1 - (1 - allowed / 100) * spent) * 100
     return ((1 + allowed / 100) / spent - 1) * 100

@@ -4,15 +4,15 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from upnotch import keys
-from upnotch.config import LESSONS_FILE, Measure
-from upnotch.errors import UsageError
+from upnotch.core import secrets
+from upnotch.core.config import LESSONS_FILE, Measure
+from upnotch.core.errors import UsageError
+from upnotch.core.text import clip, count, one_line, plain, some
 from upnotch.ledger.store import Attempt
 from upnotch.repo.user_tree import UserTree
 from upnotch.runs import course
 from upnotch.runs.repository import Repository
 from upnotch.runs.session import Session, config_of
-from upnotch.text import clip, count, one_line, plain, some
 from upnotch.verdict.change import Change
 
 EVERY_KEEPS = 5
@@ -30,7 +30,7 @@ def read(repo: Repository) -> bytes:
 
 def parts(repo: Repository, most: int) -> tuple[str, list[str]]:
     """What stands before the first entry, where people put their own notes, and so many of the last entries."""
-    text = keys.hide(plain(read(repo).decode("utf-8-sig", errors="replace")))
+    text = secrets.hide(plain(read(repo).decode("utf-8-sig", errors="replace")))
     notes, *entries = re.split(r"^(?=## )", text, flags=re.MULTILINE)
     notes = notes.removeprefix(TITLE.decode()).removeprefix("# Lessons\n").strip()
     return notes, [_reworded(repo, entry) for entry in entries[-most:]]
@@ -87,7 +87,7 @@ def add(session: Session, at_the_end: bool) -> list[str]:
 
 def _idea(row: Attempt, remark: str) -> str:
     """As code, so that no description becomes a link or a tag."""
-    return f"`{clip(keys.hide(one_line(row.description)), 120).replace('`', chr(39))}` ({remark})"
+    return f"`{clip(secrets.hide(one_line(row.description)), 120).replace('`', chr(39))}` ({remark})"
 
 
 def _gain(measure: Measure, keeps: Sequence[Attempt]) -> Change:
@@ -106,7 +106,7 @@ def _entry(session: Session, rows: Sequence[Attempt], keeps: Sequence[Attempt]) 
     worst = sorted(lost, key=lambda row: (row.reason in _PLAIN_MISSES, -row.iteration))
     reasons = ", ".join(f"{n} {reason}" for reason, n in Counter(row.reason for row in lost).most_common(_SHOWN))
     config = session.config
-    goal = clip(keys.hide(one_line(config.goal)), 150) or "No stated goal"
+    goal = clip(secrets.hide(one_line(config.goal)), 150) or "No stated goal"
     patterns = (_idea(row, str(course.change_of(config.measure, row))) for row in best)
     fields = {
         "Pattern": "; ".join(patterns) or "None: nothing was kept.",
@@ -117,7 +117,7 @@ def _entry(session: Session, rows: Sequence[Attempt], keeps: Sequence[Attempt]) 
         else "None seen.",
         "Metric delta": f"{_gain(config.measure, keeps)}, from {count(len(keeps), 'keep')} in {len(rows)}.",
     }
-    return "\n" + "".join(f"- **{name}:** {keys.hide(text)}\n" for name, text in fields.items())
+    return "\n" + "".join(f"- **{name}:** {secrets.hide(text)}\n" for name, text in fields.items())
 
 
 def _why(session: Session, keep: Attempt) -> str:

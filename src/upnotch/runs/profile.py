@@ -2,18 +2,22 @@
 
 from msgspec import Struct
 
-from upnotch import config as configs
-from upnotch import proof
-from upnotch.job import Revision
-from upnotch.measure import hotspots, kinds, pairs
+from upnotch import languages
+from upnotch.core import config as configs
+from upnotch.execution.side import Side
+from upnotch.judge.checkouts import holding
+from upnotch.judge.proof.baseline import prepare
+from upnotch.judge.proof.compiling import Commands
+from upnotch.measure import hotspots
 from upnotch.measure.hotspots import Hotspots
-from upnotch.project import layout
+from upnotch.measure.lock import machine_lock
+from upnotch.measure.sampled import Profiled
 from upnotch.repo import trees
-from upnotch.repo.patterns import Paths
-from upnotch.rig import Rig
+from upnotch.repo.revision import Revision
 from upnotch.runs import scratch
 from upnotch.runs.repository import Repository
 from upnotch.runs.session import Session
+from upnotch.setup import layout
 
 
 class Operation(Struct):
@@ -34,9 +38,9 @@ class Profile(Hotspots):
 
 def of_run(session: Session, pattern: str | None = None) -> Profile:
     """Of the measure commit. The caller holds the lock."""
-    rig = session.rig(session.repo.state / "profile.log")
-    rig.verify()
-    return _take(rig, session.revision(session.run.measure_commit), pattern)
+    sides = session.sides(session.repo.state / "profile.log")
+    sides.verify()
+    return _take(sides.parent, session.revision(session.run.measure_commit), pattern)
 
 
 def profile(repo: Repository, target: str | None, pattern: str | None) -> Profile:
@@ -46,21 +50,28 @@ def profile(repo: Repository, target: str | None, pattern: str | None) -> Profil
         else:
             config = configs.load(repo.root, target)[1]
             revision = scratch.revision(repo, repo.git.head(), config)
-            with scratch.rig(repo, config, "profile") as rig:
-                proof.prepare(rig, revision, rig.base)
-                found = _take(rig, revision, pattern)
+            with scratch.sides(repo, config, "profile") as sides:
+                side = prepare(sides.parent, Commands(sides.context, revision))
+                found = _take(side, revision, pattern)
     if any(path.endswith(layout.SOURCE) for path in trees.edited(repo.git)):
         found.warnings.append(f"Your uncommitted changes are not in this profile: lines are those of {found.commit}.")
     return found
 
 
-def _take(rig: Rig, revision: Revision, pattern: str | None) -> Profile:
-    kind = kinds.named(rig.config.measure.kind)
-    with rig.base.holding(revision) as side, pairs.machine_lock(rig):
-        sampled, warnings = kind.profile(side, pattern)
+def _sample(side: Side, pattern: str | None) -> Profiled:
+    """Ask the kind for a profile. Where it has none, ask each language to profile the measured command."""
+    kind = languages.kind_of(side.config)
+    if kind.profile and (profiled := kind.profile(side, pattern)):
+        return profiled
+    return next(filter(None, (language.profile_command(side, pattern) for language in languages.every())))
+
+
+def _take(side: Side, revision: Revision, pattern: str | None) -> Profile:
+    with holding(side, revision), machine_lock(side.transcript):
+        sampled, warnings = _sample(side, pattern)
         tracked = set(side.checkout.tracked())
-        files = rig.facts.survey.files or [one.file for one in sampled if one.file]
-        paths = Paths(rig.config, files)
+        files = side.facts.survey.files or [one.file for one in sampled if one.file]
+        paths = side.context.paths(files)
 
         def read(path: str) -> bytes:
             # The paths come from the project's process, so only the checkout's own files are read.

@@ -7,23 +7,28 @@ import os
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from upnotch import keys
-from upnotch.errors import UsageError
-from upnotch.home import make_private, replace_file, state_folder
+from upnotch.core import secrets
+from upnotch.core.errors import UsageError
+from upnotch.core.home import make_private, replace_file, state_folder
 from upnotch.ledger.store import Ledger, Run
 from upnotch.repo import notices
 from upnotch.repo.git import Git
+
+if TYPE_CHECKING:
+    from upnotch.execution.executor import Executor
 
 _HONOURED = b"honoured"
 
 
 class Repository:
-    def __init__(self, folder: Path, progress: Callable[[str], None]) -> None:
+    def __init__(self, folder: Path, progress: Callable[[str], None], executor: "Executor | None" = None) -> None:
+        """`executor` starts the project's code. By default, that runs on this machine."""
+        self.executor = executor
         self.git = Git.find(folder)
         self.root = self.git.root
-        keys.learn_repository(str(self.root))
+        secrets.learn_repository(str(self.root))
         self.state = state_folder(self.root)
         self.ledger = Ledger(self.state)
         self.notices = notices.of(self.root)

@@ -3,12 +3,14 @@
 import contextlib
 from collections.abc import Callable, Iterator
 
-from upnotch.config import Config
-from upnotch.job import Facts, Revision
-from upnotch.project import drafts
+from upnotch.core.config import Config
+from upnotch.execution.side import Sides
+from upnotch.execution.transcript import Transcript
+from upnotch.judge.checkouts import open_sides
 from upnotch.repo import manifest, trees
-from upnotch.rig import Rig, Transcript
+from upnotch.repo.revision import Revision
 from upnotch.runs.repository import Repository
+from upnotch.setup import drafts
 
 
 def revision(repo: Repository, commit: str, config: Config) -> Revision:
@@ -19,11 +21,13 @@ def revision(repo: Repository, commit: str, config: Config) -> Revision:
 
 
 @contextlib.contextmanager
-def rig(repo: Repository, config: Config, command: str, announce: Callable[[str], None] | None = None) -> Iterator[Rig]:
+def sides(
+    repo: Repository, config: Config, command: str, announce: Callable[[str], None] | None = None
+) -> Iterator[Sides]:
     """The caller holds the lock. The transcript stays."""
     folder, log = repo.state / command, repo.state / f"{command}.log"
     manifest.remove_folder(folder)
     try:
-        yield Rig(folder, repo.git, config, Facts(), Transcript(log, announce or repo.announce))
+        yield open_sides(folder, repo.git, config, Transcript(log, announce or repo.announce), repo.executor)
     finally:
         manifest.remove_folder(folder)

@@ -6,15 +6,18 @@ from pathlib import Path
 
 import msgspec
 
-from upnotch import config as configs
-from upnotch.errors import Refusal, UsageError
-from upnotch.job import Facts, Revision
+from upnotch import languages
+from upnotch.core import config as configs
+from upnotch.core.errors import Refusal, UsageError
+from upnotch.execution.side import Sides
+from upnotch.execution.transcript import Transcript
+from upnotch.judge.checkouts import holding, open_sides
 from upnotch.ledger.store import Attempt, Run
-from upnotch.repo.policy import Policy
+from upnotch.repo.revision import Revision
 from upnotch.repo.store import Store, stamp
-from upnotch.rig import Rig, Transcript
 from upnotch.runs import branch, views
 from upnotch.runs.repository import Repository
+from upnotch.verdict.facts import Facts
 from upnotch.verdict.result import Verdict
 
 
@@ -32,7 +35,7 @@ class Session:
         self.run = run
         self.config = config_of(repo, run)
         self.facts = msgspec.json.decode(repo.ledger.facts(run), type=Facts)
-        self.policy = Policy(repo.git, self.config, run.baseline_commit, self.facts.survey.files)
+        self.policy = languages.policy(repo.git, self.config, run.baseline_commit, self.facts.survey.files)
         self.checkouts = repo.folder(run) / "checkouts"
         self.store = Store(self.checkouts / "carried")
         if not self.checkouts.exists():  # freed by `clean`
@@ -53,8 +56,10 @@ class Session:
     def revision(self, commit: str) -> Revision:
         return Revision(commit, self.policy.judged(commit))
 
-    def rig(self, log: Path) -> Rig:
-        return Rig(self.checkouts, self.git, self.config, self.facts, Transcript(log, self.repo.announce))
+    def sides(self, log: Path) -> Sides:
+        return open_sides(
+            self.checkouts, self.git, self.config, Transcript(log, self.repo.announce), self.repo.executor
+        ).for_judging(self.facts)
 
 
 @contextlib.contextmanager
@@ -82,13 +87,13 @@ def repair(repo: Repository, tag: str | None, target: str | None) -> list[str]:
     except Refusal:
         session.store.fill(repo.git, session.config, session.facts.shares_data)
         done.append("Copied the carried files from your working tree again.")
-    rig = session.rig(repo.state / "repair.log")
-    if rig.candidate.checkout.is_damaged:
-        rig.candidate.checkout.remove()
+    sides = session.sides(repo.state / "repair.log")
+    if sides.candidate.checkout.is_damaged:
+        sides.candidate.checkout.remove()
         done.append("Removed the candidate's damaged checkout. The next verdict makes a new one.")
-    for side, commit in ((rig.baseline, session.run.baseline_commit), (rig.base, session.run.measure_commit)):
+    for side, commit in ((sides.baseline, session.run.baseline_commit), (sides.parent, session.run.measure_commit)):
         if not side.checkout.sealed_tree or side.checkout.tampered() or side.checkout.is_damaged:
             side.checkout.remove()
-            with side.holding(session.revision(commit)):
+            with holding(side, session.revision(commit)):
                 done.append(f"Checked out the {side.label} afresh.")
     return done

@@ -17,7 +17,7 @@ class Installed(NamedTuple):
 
 
 def install(repo: Repository, force: bool) -> Installed:
-    skill = resources.files("upnotch.project").joinpath("templates/SKILL.md").read_bytes()
+    skill = resources.files("upnotch.setup").joinpath("templates/SKILL.md").read_bytes()
     tree = UserTree(repo.git)
     written, warnings = [], []
     for name in SKILL_FILES:

@@ -8,12 +8,12 @@ from pathlib import Path
 
 import msgspec
 
-from upnotch import referee
-from upnotch.home import replace_file
+from upnotch.core.home import replace_file
+from upnotch.core.text import count
+from upnotch.judge import referee
 from upnotch.ledger.store import Run
 from upnotch.runs.repository import Repository
 from upnotch.runs.session import Session
-from upnotch.text import count
 from upnotch.verdict.result import Verdict
 
 
@@ -31,9 +31,9 @@ def path(repo: Repository, run: Run) -> Path:
 def make(repo: Repository, run: Run) -> None:
     """For the command that holds the lock."""
     session = Session(repo, run)
-    rig = session.rig(repo.folder(run) / "logs" / "verify.log")
-    rig.verify()
-    verdict = referee.verify(rig, session.revision(run.baseline_commit), session.revision(run.measure_commit))
+    sides = session.sides(repo.folder(run) / "logs" / "verify.log")
+    sides.verify()
+    verdict = referee.verify(sides, session.revision(run.baseline_commit), session.revision(run.measure_commit))
     machine = f"{platform.system()} {platform.machine()}, {count(os.cpu_count() or 1, 'core')}"
     replace_file(path(repo, run), msgspec.json.encode(Verification(run.measure_commit, verdict, time.time(), machine)))
 

@@ -3,8 +3,8 @@
 import os
 from pathlib import Path
 
-from upnotch.config import LOG_FILE, Config
-from upnotch.errors import UsageError
+from upnotch.core.config import LOG_FILE, Config
+from upnotch.core.errors import UsageError
 from upnotch.ledger import results
 from upnotch.ledger.store import Attempt, Run
 from upnotch.repo.user_tree import UserTree

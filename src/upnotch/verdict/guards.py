@@ -6,8 +6,8 @@ from collections.abc import Mapping
 
 import msgspec
 
-from upnotch.config import CONFIG_FILE, Config, Guard
-from upnotch.errors import UsageError
+from upnotch.core.config import CONFIG_FILE, Config, Guard
+from upnotch.core.errors import UsageError
 from upnotch.verdict.rules import Tally, Terms
 from upnotch.verdict.series import Series
 

@@ -18,10 +18,8 @@ _TIME = re.compile(
 _SIZE = re.compile(r"[kmg]i?b|bytes?|size")
 
 
-def infer(kind: str, name: str, unit: str, value: float, is_exact: bool) -> Nature:
+def infer(name: str, unit: str, value: float, is_exact: bool) -> Nature:
     """Go by the metric's name, unit and baseline value. What is not plainly a time or a count is an estimate."""
-    if kind != "metric":
-        return "time"
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
     words = re.findall(r"[^\W_]+", f"{spaced} {unit}".lower())
     if any(_TIME.fullmatch(word) for word in words):

@@ -8,9 +8,9 @@ from statistics import geometric_mean
 
 import msgspec
 
-from upnotch import keys
-from upnotch.errors import STATUS, ReasonError
-from upnotch.text import some
+from upnotch.core import secrets
+from upnotch.core.errors import STATUS, ReasonError
+from upnotch.core.text import some
 from upnotch.verdict.change import Change
 from upnotch.verdict.checks import Check
 from upnotch.verdict.rules import Decision, Tally, Terms, pairs_for_keep
@@ -155,10 +155,10 @@ class Findings:
 def conclude(found: Findings) -> Verdict:
     """Build the verdict. A check that refuses outweighs whatever was measured."""
     measured, refused = found.measured, found.refused
-    checks = [Check(check.name, check.outcome, keys.hide(check.why)) for check in found.checks.values()]
+    checks = [Check(check.name, check.outcome, secrets.hide(check.why)) for check in found.checks.values()]
     if not measured:
         assert refused
-        return Verdict(STATUS[refused.reason], refused.reason, 0.0, keys.hide(refused.why), checks=checks)
+        return Verdict(STATUS[refused.reason], refused.reason, 0.0, secrets.hide(refused.why), checks=checks)
     decision, tally = measured.decision, measured.tally
     interval = tally.score.interval(tally.terms.decide.alpha)
     score, interval = found.unseen or (tally.score.score, interval)
@@ -169,7 +169,7 @@ def conclude(found: Findings) -> Verdict:
         score,
         "",
         regressions=refused.regressions if refused else measured.rows(decision.regressions),
-        warnings=[keys.hide(text) for text in (*decision.warnings, *_warnings(tally, interval), *found.warnings)],
+        warnings=[secrets.hide(text) for text in (*decision.warnings, *_warnings(tally, interval), *found.warnings)],
         interval=interval,
         pairs=measured.pairs,
         oracle=found.oracle,
@@ -182,7 +182,7 @@ def conclude(found: Findings) -> Verdict:
     if tally.terms.higher or not verdict.scored().is_relative:
         parts.append(f"{tally.score.name} from {tally.score.base:.6g} to {tally.score.candidate:.6g}")
     parts.append(refused.why if refused else _explain(measured))
-    verdict.message = keys.hide("; ".join(filter(None, parts)))
+    verdict.message = secrets.hide("; ".join(filter(None, parts)))
     return verdict
 
 

@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from upnotch.config import Decide, Guard
-from upnotch.text import count, some
+from upnotch.core.config import Decide, Guard
+from upnotch.core.text import count, some
 from upnotch.verdict import plan as plans
 from upnotch.verdict import stats
 from upnotch.verdict.series import Bound, Pair, Planned, Series
@@ -22,7 +22,7 @@ _BLATANT_EFFECT, _BLATANT_PAIRS = 0.25, 6
 _ROUNDING = 1e-12
 
 
-@dataclass
+@dataclass(frozen=True)
 class Terms:
     decide: Decide
     focus: Sequence[str]

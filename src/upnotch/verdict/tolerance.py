@@ -3,7 +3,7 @@
 import math
 import re
 
-from upnotch.config import Oracle
+from upnotch.core.config import Oracle
 
 _DECIMAL = re.compile(r"(-?\d+\.\d+(?:[eE][-+]?\d+)?|-?\b\de[-+]\d+\b)")
 

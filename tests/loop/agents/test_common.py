@@ -5,7 +5,7 @@ from datetime import datetime
 
 import pytest
 
-from upnotch.errors import UsageError
+from upnotch.core.errors import UsageError
 from upnotch.loop import agents
 from upnotch.loop.agents import failures
 from upnotch.loop.agents.answer import describe

@@ -5,8 +5,8 @@ import pytest
 from subjects import criterion as subject
 from support import Project, needs
 
-from upnotch.project.ecosystems import criterion
 from upnotch.repo.git import Git
+from upnotch.setup.ecosystems import criterion
 
 needs_criterion = pytest.mark.skipif(
     not any(Path(subject.REGISTRY).glob("criterion-0*")), reason="Debian's librust-criterion-dev is not installed"

@@ -6,14 +6,14 @@ import pytest
 from subjects import gbench as subject
 from support import Project
 
-from upnotch.config import Config, Measure
-from upnotch.measure.kinds import gbench
+from upnotch import languages
+from upnotch.core.config import Config, Measure
+from upnotch.languages.cpp import gbench
 from upnotch.measure.reader import UnreadableError
 from upnotch.measure.turns import Ran
-from upnotch.project import ecosystems
-from upnotch.project.ecosystems.gbench import switches
 from upnotch.repo.git import Git
-from upnotch.repo.patterns import Paths
+from upnotch.setup import ecosystems
+from upnotch.setup.ecosystems.gbench import switches
 
 ODD = """
 template <class A, class B> static void Odd(benchmark::State& state) {
@@ -158,7 +158,7 @@ def test_a_project_in_a_subfolder_with_asserts_and_downloads(project):
     }
     setup = detected(project, **files)
     gates = setup.config.gates
-    assert list(filter(Paths(setup.config).editable, files)) == ["my lib/sum.h"]
+    assert list(filter(languages.paths(setup.config).editable, files)) == ["my lib/sum.h"]
     assert gates.build.startswith("cmake -S 'my lib' ") and "--target all speed" in gates.build
     assert "upnotch-build-asserts" in gates.test and "=Debug" in gates.build
     assert any("sandbox_network" in note for note in setup.notes)
@@ -172,6 +172,8 @@ def test_a_makefile_rule_that_runs_the_benchmarks_is_not_the_build(project):
 
 @pytest.mark.parametrize("path", ["CMakeLists.txt", "cmake/Flags.cmake", "Makefile", "meson.build", "src/BUILD"])
 def test_build_files_are_locked_for_this_kind_alone(path):
-    kinds = {kind: Paths(Config(scope=["*"], measure=Measure(kind=kind))) for kind in ("gbench", "time", "metric")}
+    kinds = {
+        kind: languages.paths(Config(scope=["*"], measure=Measure(kind=kind))) for kind in ("gbench", "time", "metric")
+    }
     assert [kind for kind, paths in kinds.items() if paths.locked(path)] == ["gbench"]
     assert not kinds["gbench"].locked("src/build/graph.cc")

@@ -7,10 +7,10 @@ from outcomes import unchecked
 from subjects import jmh as subject
 from support import Project, needs
 
-from upnotch.measure.kinds import jmh
-from upnotch.project import ecosystems
+from upnotch import languages
+from upnotch.languages.java import jmh
 from upnotch.repo.git import Git
-from upnotch.repo.patterns import Paths
+from upnotch.setup import ecosystems
 
 BENCHMARK = "package p;\nimport org.openjdk.jmh.annotations.*;\nclass B { @Benchmark void sum() {} }\n"
 # `src/main.sh` sets what it reports.
@@ -91,7 +91,7 @@ def detected(project, files):
         project.write(path, text)
     project.commit()
     config = ecosystems.KINDS["jmh"](Git(project.root), set(files), "").config
-    return config, list(filter(Paths(config).editable, files))
+    return config, list(filter(languages.paths(config).editable, files))
 
 
 def test_init_finds_a_maven_module_behind_a_profile(project):

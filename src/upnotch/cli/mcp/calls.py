@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from upnotch.cli.console import progress
-from upnotch.errors import ReasonError, UsageError
+from upnotch.core.errors import ReasonError, UsageError
 from upnotch.runs.repository import Repository
 
 _PROGRESS_SECONDS = 1

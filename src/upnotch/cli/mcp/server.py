@@ -13,11 +13,11 @@ from mcp.server import Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
 
 from upnotch import __version__
-from upnotch import config as configs
 from upnotch.cli import console
 from upnotch.cli.mcp import tools
 from upnotch.cli.mcp.calls import Calls
-from upnotch.errors import ReasonError, UsageError
+from upnotch.core import config as configs
+from upnotch.core.errors import ReasonError, UsageError
 from upnotch.runs.repository import Repository
 
 _PROGRAM = "upnotch://program.md"

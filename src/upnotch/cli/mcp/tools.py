@@ -7,7 +7,7 @@ import msgspec
 from mcp import types
 from msgspec import Meta
 
-from upnotch.errors import UsageError
+from upnotch.core.errors import UsageError
 
 _RunTag = Annotated[str, Meta(description="The run. By default the one checked out, else the latest.")]
 

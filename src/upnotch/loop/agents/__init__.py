@@ -2,7 +2,7 @@
 
 import shutil
 
-from upnotch.errors import UsageError
+from upnotch.core.errors import UsageError
 from upnotch.loop.agents import aider, claude, codex, gemini, mini, opencode, rules
 from upnotch.loop.agents.base import Agent
 from upnotch.loop.agents.command import CommandAgent

@@ -5,10 +5,10 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from upnotch import keys
+from upnotch.core import secrets
+from upnotch.core.text import some
+from upnotch.execution.child import Child, Finished
 from upnotch.loop.agents.base import Account, Setup
-from upnotch.process.child import Child, Finished
-from upnotch.text import some
 
 _STATUS_SECONDS = 20
 # Each starts the names of a provider's variables, as in OPENAI_API_KEY and OPENAI_API_BASE.
@@ -32,8 +32,8 @@ def read(path: Path) -> str:
 def from_dotenv(path: Path, prefixes: Sequence[str]) -> dict[str, str]:
     """Return the agent's own variables from a dotenv file. The project's passwords are none of its business."""
     wanted = tuple(f"{prefix}_" for prefix in prefixes)
-    found = {name: value for name, value in keys.parse_dotenv(read(path)) if name.startswith(wanted) and value}
-    keys.learn(found)
+    found = {name: value for name, value in secrets.parse_dotenv(read(path)) if name.startswith(wanted) and value}
+    secrets.learn(found)
     return found
 
 

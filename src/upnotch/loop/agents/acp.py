@@ -15,12 +15,12 @@ import msgspec
 from acp import schema
 from acp.connection import StreamEvent
 
+from upnotch.core.text import quote
+from upnotch.execution.child import KEPT_BYTES, Child
 from upnotch.loop.agents import accounts, failures
 from upnotch.loop.agents.answer import describe
 from upnotch.loop.agents.base import Account, AgentError, Setup, Turn, UnusableError
 from upnotch.loop.agents.program import environment, read
-from upnotch.process.child import KEPT_BYTES, Child
-from upnotch.text import quote
 
 _NAME = "The ACP agent"
 _LOGIN = "Log in with the agent's own program, or set its key."

@@ -4,10 +4,10 @@ import dataclasses
 import re
 import shutil
 
+from upnotch.core.text import quote
 from upnotch.loop.agents import accounts
 from upnotch.loop.agents.base import Account, AgentError, Setup, Turn
 from upnotch.loop.agents.program import Program, decode, option, read
-from upnotch.text import quote
 
 gives_cost = True
 

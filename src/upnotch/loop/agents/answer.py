@@ -2,7 +2,7 @@
 
 import re
 
-from upnotch.text import one_line, plain
+from upnotch.core.text import one_line, plain
 
 # A code block, with the file name that aider's edit formats put above it.
 _BLOCK = re.compile(r"^(?:[\w./-]*[\w/]\n)? *(`{3,}).*\n((?:.*\n)*?) *\1 *$", re.MULTILINE)

@@ -6,10 +6,10 @@ import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
+from upnotch.core.text import plain, quote
+from upnotch.execution.child import Child
 from upnotch.loop.agents import accounts, failures
 from upnotch.loop.agents.base import Account, AgentError, Setup, Turn, UsageLimitError
-from upnotch.process.child import Child
-from upnotch.text import plain, quote
 
 _SCRIPT = re.compile(r"\s*(?:(?:python[\d.]*|sh|bash|node)\s+|(?=\S*/))([\w./-]+)(?!\S)")
 

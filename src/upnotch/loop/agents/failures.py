@@ -8,9 +8,9 @@ import re
 import time
 from datetime import datetime, timedelta
 
+from upnotch.core.text import quote
+from upnotch.execution.child import Finished
 from upnotch.loop.agents.base import AgentError, UnusableError, UsageLimitError
-from upnotch.process.child import Finished
-from upnotch.text import quote
 
 _STATUS = r"(?:status|code|error|HTTP)\W{0,4}"
 # OpenAI says "no credit" with status 429, and in almost the words that Google uses for a limit.

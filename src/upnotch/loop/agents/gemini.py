@@ -6,11 +6,11 @@ from collections.abc import Mapping
 
 import tomlkit
 
+from upnotch.core.text import one_line
+from upnotch.execution.child import Finished
 from upnotch.loop.agents import accounts
 from upnotch.loop.agents.base import Account, AgentError, Setup, Turn, UnusableError
 from upnotch.loop.agents.program import Event, Program, option
-from upnotch.process.child import Finished
-from upnotch.text import one_line
 
 gives_cost = False
 

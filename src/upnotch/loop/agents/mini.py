@@ -5,10 +5,10 @@ import os
 import sys
 from pathlib import Path
 
+from upnotch.core.text import plain, quote
 from upnotch.loop.agents import accounts
 from upnotch.loop.agents.base import Account, AgentError, Setup, Turn, UnusableError
 from upnotch.loop.agents.program import Program, decode, dollars, option, read
-from upnotch.text import plain, quote
 
 gives_cost = True
 

@@ -4,10 +4,10 @@ import json
 import re
 from pathlib import Path
 
+from upnotch.core.text import some
 from upnotch.loop.agents import accounts
 from upnotch.loop.agents.base import Account, Setup, Turn
 from upnotch.loop.agents.program import Event, Program, decode, option
-from upnotch.text import some
 
 gives_cost = True
 

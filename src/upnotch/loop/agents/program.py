@@ -8,10 +8,10 @@ from typing import Any
 
 import msgspec
 
+from upnotch.execution.child import Child, Finished
 from upnotch.loop.agents import failures
 from upnotch.loop.agents.answer import describe
 from upnotch.loop.agents.base import AgentError, Turn, UnusableError, UsageLimitError
-from upnotch.process.child import Child, Finished
 
 # The seconds for which an agent may retry. A limit by the minute passes in that time, and the turn can go on.
 LIMIT_PATIENCE = 90.0

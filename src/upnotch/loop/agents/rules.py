@@ -7,9 +7,9 @@ from pathlib import Path
 
 import msgspec
 
+from upnotch.core.text import quote
 from upnotch.loop.agents.base import Account, AgentError, Setup, Turn
 from upnotch.runs.candidate import tidy
-from upnotch.text import quote
 
 # Fixes that remove work at run time, the likeliest wins first. ruff calls many of them unsafe: the gates decide.
 RULES = (

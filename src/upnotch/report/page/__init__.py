@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 import jinja2
 from markupsafe import Markup
 
-from upnotch import __version__, keys, text
+from upnotch import __version__
+from upnotch.core import secrets, text
 from upnotch.ledger.store import Attempt, Run
 from upnotch.report.page import chart, diffs, reasons
 from upnotch.report.page.story import Story
@@ -57,7 +58,7 @@ class Page:
             self.policy += f"; script-src {_digest(script)}; connect-src 'self'"
 
         def clean(value: Any) -> Any:
-            return keys.hide(text.plain(value)) if type(value) is str else value
+            return secrets.hide(text.plain(value)) if type(value) is str else value
 
         self._templates = jinja2.Environment(
             loader=jinja2.FileSystemLoader(_TEMPLATES),

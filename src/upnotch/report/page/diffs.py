@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from upnotch import keys
+from upnotch.core import secrets
+from upnotch.core.text import clip
 from upnotch.ledger.store import Attempt
 from upnotch.repo.git import Git
-from upnotch.text import clip
 
 _LINES, _CHARACTERS, _WIDTH = 600, 40_000, 500
 # git takes a larger file for binary, and never reads it into a diff.
@@ -30,7 +30,7 @@ def of(git: Git, keeps: Sequence[Attempt]) -> list[Diff]:
     request = "".join(f"{keep.kept_commit} {keep.base_commit}\n" for keep in keeps)
     settings = ("-c", f"core.bigFileThreshold={_LARGEST_FILE}", "-c", "core.quotePath=false")
     output = git.read(*settings, "diff-tree", "--stdin", "--always", "-p", "-M", stdin=request)
-    _, *parts = re.split(r"(?m)^([0-9a-f]{40,64})\n", keys.hide(output.decode(errors="replace")))
+    _, *parts = re.split(r"(?m)^([0-9a-f]{40,64})\n", secrets.hide(output.decode(errors="replace")))
     texts = dict(zip(parts[::2], parts[1::2], strict=True))
     return [parse(texts.get(keep.kept_commit or "", "")) for keep in keeps]
 

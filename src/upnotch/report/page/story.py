@@ -11,15 +11,16 @@ from typing import NamedTuple
 
 import msgspec
 
-from upnotch.job import Facts
+from upnotch import languages
+from upnotch.judge import pairs
 from upnotch.ledger.store import Attempt, Run
-from upnotch.measure import pairs
 from upnotch.report import caveats, signs, summary
 from upnotch.report.page import chart
 from upnotch.report.page.change import Shown
 from upnotch.runs import course, lessons, verification, views
 from upnotch.runs.repository import Repository
 from upnotch.runs.session import config_of
+from upnotch.verdict.facts import Facts
 from upnotch.verdict.result import Benchmark, Verdict
 from upnotch.verdict.rules import Tally
 from upnotch.verdict.series import Pair
@@ -65,7 +66,7 @@ class Story:
         is_exact = self.terms.focus[0] in self.terms.exact
         points = course.points(self.config.measure, [start, *self.rows], is_exact)
         self.estimate = self._shown(points[0].best, points[-1].best)
-        self.staircase = chart.Staircase(points, self.config.measure.kind != "metric", self.verified)
+        self.staircase = chart.Staircase(points, languages.kind_of(self.config).is_time, self.verified)
 
     @property
     def subject(self) -> str:
@@ -73,7 +74,7 @@ class Story:
         focus = self.terms.focus
         if len(focus) > 1:
             return f"time, geometric mean of {len(focus)} benchmarks"
-        return focus[0] if self.config.measure.is_command else f"time of {focus[0]}"
+        return focus[0] if languages.kind_of(self.config).is_command else f"time of {focus[0]}"
 
     @property
     def money(self) -> str:
@@ -138,7 +139,7 @@ class Story:
             focus, found = self.terms.focus, []
             for pair, effect in zip(taken, Tally(taken, self.terms).score.effects, strict=False):
                 before, after = pair.benchmarks[focus[0]]
-                if not self.config.measure.is_command:
+                if not languages.kind_of(self.config).is_command:
                     before = geometric_mean(pair.benchmarks[name][0] for name in focus)
                     after = before * math.exp(effect)
                 found.append(self._shown(before, after))

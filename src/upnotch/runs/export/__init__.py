@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 
 import msgspec
 
-from upnotch.config import Config
-from upnotch.errors import Refusal, UsageError
-from upnotch.job import Facts
+from upnotch import languages
+from upnotch.core.config import Config
+from upnotch.core.errors import Refusal, UsageError
+from upnotch.core.text import some
+from upnotch.languages.python.toolchain import python_of
 from upnotch.ledger.store import Run
-from upnotch.repo.policy import Policy
 from upnotch.runs import scratch
 from upnotch.runs.compare import commit_of
 from upnotch.runs.export import choice, refs
@@ -18,7 +19,7 @@ from upnotch.runs.export.scales import Scales
 from upnotch.runs.export.stack import Stack
 from upnotch.runs.repository import Repository
 from upnotch.runs.session import config_of
-from upnotch.text import some
+from upnotch.verdict.facts import Facts
 from upnotch.verdict.result import Verdict
 
 
@@ -50,18 +51,18 @@ def prepare(repo: Repository, run: Run, onto: str | None, split: bool, without: 
     own = own_files(git, run)
     start = start_at(git, run.baseline_commit if onto is None else commit_of(repo, onto), run, own)
     benchmark_files = msgspec.json.decode(repo.ledger.facts(run), type=Facts).survey.files
-    keeps = keeps_of(repo, run, Policy(git, config, run.baseline_commit, benchmark_files), own)
+    keeps = keeps_of(repo, run, languages.policy(git, config, run.baseline_commit, benchmark_files), own)
     if unknown := sorted(set(without) - {keep.iteration for keep in keeps}):
         known = some((str(keep.iteration) for keep in keeps), 50) or "none"
         raise UsageError(f"Experiment {unknown[0]} is no keep of run {run.tag}. `--without` takes one of: {known}.")
     export = Export(run, config, start, keeps)
-    stack = Stack(git, start.commit, Policy(git, config, start.commit, benchmark_files))
+    stack = Stack(git, start.commit, languages.policy(git, config, start.commit, benchmark_files))
     if not (chosen := choice.applicable(stack, keeps, without, run, onto)):
         return export
-    with scratch.rig(repo, config, "export") as rig:
-        scales = Scales(rig, start)
-        export.warnings, export.facts = scales.prove(), rig.facts
-        export.python_version = rig.python.version.split()[0] if rig.python else ""
+    with scratch.sides(repo, config, "export") as sides:
+        scales = Scales(sides, start)
+        export.facts, export.warnings = scales.prove()
+        export.python_version = python.version.split()[0] if (python := python_of(sides.context)) else ""
         choice.check_gates(stack, scales, chosen, onto)
         chosen = choice.prune(stack, scales, chosen)
         for group in choice.split(stack, scales, chosen) if split else [chosen] * bool(chosen):

@@ -4,13 +4,13 @@ import bisect
 import contextlib
 from collections.abc import Collection, Sequence
 
-from upnotch.errors import Refusal, UsageError
+from upnotch.core.errors import Refusal, UsageError
+from upnotch.core.text import some
 from upnotch.ledger.store import Run
 from upnotch.repo.merge import ConflictError, merge
 from upnotch.runs.export.history import Keep
 from upnotch.runs.export.scales import Scales
 from upnotch.runs.export.stack import Stack
-from upnotch.text import some
 
 STAYS = {
     "earns_its_place": "the measure is worse without it",

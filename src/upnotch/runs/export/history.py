@@ -5,7 +5,8 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from upnotch import config as configs
+from upnotch.core import config as configs
+from upnotch.core.text import clip, one_line
 from upnotch.ledger.store import Run
 from upnotch.repo import trees
 from upnotch.repo.git import Entry, Git
@@ -13,7 +14,6 @@ from upnotch.repo.patterns import SKILL_FILES
 from upnotch.repo.policy import Policy
 from upnotch.runs.baseline import SET_UP
 from upnotch.runs.repository import Repository
-from upnotch.text import clip, one_line
 from upnotch.verdict.result import Verdict
 
 _PREFIX = re.compile(r"\bautoresearch iter(?:ation)? \d+: *", re.IGNORECASE)

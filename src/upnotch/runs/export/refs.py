@@ -4,7 +4,7 @@ import itertools
 import re
 from collections.abc import Mapping
 
-from upnotch.errors import UsageError
+from upnotch.core.errors import UsageError
 from upnotch.ledger.store import Run
 from upnotch.repo.git import Git
 from upnotch.runs.export.history import Keep

@@ -4,11 +4,15 @@ import dataclasses
 import functools
 from collections.abc import Callable, Sequence
 
-from upnotch import proof, referee
-from upnotch.errors import UsageError
-from upnotch.job import Job, Revision
-from upnotch.repo import size, trees
-from upnotch.rig import Rig
+from upnotch.core.errors import UsageError
+from upnotch.execution.side import Role, Sides
+from upnotch.judge import referee
+from upnotch.judge.job import Job
+from upnotch.judge.pairs import Rule
+from upnotch.judge.proof.baseline import Proof, prove
+from upnotch.languages import size
+from upnotch.repo import trees
+from upnotch.repo.revision import Revision
 from upnotch.runs.export.history import Start
 from upnotch.verdict import rules
 from upnotch.verdict.result import Verdict
@@ -54,34 +58,34 @@ def can_spare(taken: Sequence[Pair], terms: Terms, tie_pct: float | None = None)
 
 
 class Scales:
-    def __init__(self, rig: Rig, start: Start) -> None:
-        self._rig, self._start = rig, start
-        self._bottom = rig.source.tree(start.commit)
+    def __init__(self, sides: Sides, start: Start) -> None:
+        self._sides, self._start = sides, start
+        self._bottom = sides.context.source.tree(start.commit)
         self._gated: dict[str, Verdict] = {}
-        self.log = rig.transcript.path
+        self.log = sides.context.transcript.path
 
     def _revision(self, tree: str) -> Revision:
-        return Revision(self._start.commit, trees.with_entries(self._rig.source, tree, self._start.laid_over))
+        return Revision(self._start.commit, trees.with_entries(self._sides.context.source, tree, self._start.laid_over))
 
-    def _judge(self, step: str, base: str, candidate: str, rule: referee.Rule, thorough: bool = False) -> Verdict:
-        rig = self._rig
-        rig.transcript.step(step)
+    def _judge(self, step: str, base: str, candidate: str, rule: Rule, thorough: bool = False) -> Verdict:
+        sides = self._sides
+        sides.context.transcript.step(step)
         start, old, new = map(self._revision, (self._bottom, base, candidate))
         # Each keep has passed the policy, and the stack lays the frozen files over what it makes of them.
-        job = Job(rig.config, rig.facts, start, old, new, is_in_policy=True)
-        verdict = referee.judge(job, rig, rule, thorough).verdict
+        job = Job(sides.context.config, sides.context.facts, start, old, new, is_in_policy=True)
+        verdict = referee.judge(job, sides, rule, thorough).verdict
         if verdict.status in ("FAIL", "CRASH"):
-            rig.transcript.write(f"== {verdict.reason}: {verdict.message}")
+            sides.context.transcript.write(f"== {verdict.reason}: {verdict.message}")
         return verdict
 
-    def prove(self) -> list[str]:
-        """Find out which tests pass and which benchmarks there are where the branches start. Returns warnings."""
+    def prove(self) -> Proof:
+        """Find out which tests pass and which benchmarks there are where the branches start."""
         try:
-            return proof.prove(
-                self._rig, self._revision(self._bottom), [self._rig.base, self._rig.candidate], is_new=False
-            )
+            proof = prove(self._sides, self._revision(self._bottom), [Role.PARENT, Role.CANDIDATE], is_new=False)
         except UsageError as error:
             raise UsageError(f"The export cannot start from {self._start.commit[:7]}. {error.message}") from None
+        self._sides = self._sides.for_judging(proof.facts)
+        return proof
 
     def gate(self, tree: str) -> Verdict:
         if tree not in self._gated:
@@ -89,11 +93,11 @@ class Scales:
         return self._gated[tree]
 
     def is_simpler(self, old: str, new: str) -> bool:
-        return bool(self._rig.config.decide.tie_pct) and size.is_simpler(self._rig.source, old, new)
+        return bool(self._sides.context.config.decide.tie_pct) and size.is_simpler(self._sides.context.source, old, new)
 
     def leave_out(self, iteration: int, whole: str, rest: str) -> Verdict:
         """KEEP if the rest will do."""
-        tie_pct = self._rig.config.decide.tie_pct if self.is_simpler(rest, whole) else None
+        tie_pct = self._sides.context.config.decide.tie_pct if self.is_simpler(rest, whole) else None
         return self._judge(f"leaving out keep {iteration}", whole, rest, functools.partial(can_spare, tie_pct=tie_pct))
 
     def verify(self, tree: str) -> Verdict:

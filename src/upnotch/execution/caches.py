@@ -1,0 +1,77 @@
+"""Gives the tools that cannot work without writing to a cache one of upnotch's own. The user's are never changed."""
+
+import os
+import re
+import shutil
+from collections.abc import Collection
+from pathlib import Path
+from typing import NamedTuple
+
+from upnotch.core.config import Config
+from upnotch.core.secrets import names
+
+
+class Cache(NamedTuple):
+    variable: str
+    # Its folder in ~/.cache.
+    name: str
+    # What shows, in a project's files or commands, that it needs the downloads in the user's cache.
+    sign: str = ""
+    # The tool writes lock files down to this depth, and only reads what lies deeper.
+    depth: int = 0
+
+
+_CACHES = (
+    Cache("UV_CACHE_DIR", "uv", r"uvx |uv tool run|uv run .*--(with|script)|^# /// script", 4),
+    Cache("HF_HOME", "huggingface", r"huggingface|transformers|from_pretrained|load_dataset|diffusers|timm", 5),
+    Cache("TRITON_CACHE_DIR", "triton"),
+    Cache("TORCHINDUCTOR_CACHE_DIR", "torchinductor"),
+    Cache("TORCH_EXTENSIONS_DIR", "torch_extensions"),
+    Cache("CUDA_CACHE_PATH", "cuda"),
+    Cache("MPLCONFIGDIR", "matplotlib"),
+)
+SIGNS = "|".join(cache.sign for cache in _CACHES if cache.sign)
+OFFLINE = {"UV_OFFLINE": "1", "HF_HUB_OFFLINE": "1"}
+_LOCKS = re.compile(r"\.locks?$")
+
+
+def _users(cache: Cache) -> Path:
+    usual = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", cache.name)
+    return Path(os.environ.get(cache.variable) or usual).expanduser()
+
+
+def needed(text: str) -> list[Path]:
+    """Return the user's caches whose downloads a project with this text needs."""
+    wanted = [_users(cache) for cache in _CACHES if cache.sign and re.search(cache.sign, text, re.MULTILINE)]
+    return list(filter(Path.is_dir, wanted))
+
+
+def variables(folder: Path, config: Config, needed: Collection[str] | None) -> dict[str, str]:
+    """Point each tool at its cache in `folder`. One that the project may read starts with the user's downloads."""
+    readable = [Path(path).expanduser() for path in (*config.sandbox_read, *(["/"] if needed is None else needed))]
+    writable = [Path(path).expanduser() for path in config.sandbox_write]
+    found = {}
+    for cache in _CACHES:
+        users, ours = _users(cache), folder / cache.name
+        if cache.variable in config.measure.env or any(map(users.is_relative_to, writable)):
+            continue
+        if cache.sign and not ours.exists() and users.is_dir() and any(map(users.is_relative_to, readable)):
+            shutil.rmtree(draft := ours.with_suffix(".new"), ignore_errors=True)
+            _mirror(users, draft, cache.depth)
+            draft.rename(ours)
+        found[cache.variable] = str(ours)
+    return found
+
+
+def _mirror(source: Path, destination: Path, depth: int) -> None:
+    """Make real folders, in which a tool can take its locks, with links in place of the files."""
+    destination.mkdir(parents=True)
+    for entry in source.iterdir():
+        if _LOCKS.search(entry.name) or (entry.is_file() and names.is_password(entry.name.removesuffix("s"))):
+            continue
+        # uv's archives hold whole unpacked packages, which it never changes.
+        is_whole = depth == 1 or source.name.startswith("archive-v")
+        if entry.is_dir() and not entry.is_symlink() and not is_whole:
+            _mirror(entry, destination / entry.name, depth - 1)
+        else:
+            (destination / entry.name).symlink_to(entry)

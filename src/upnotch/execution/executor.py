@@ -1,0 +1,116 @@
+"""The one interface through which project code is started, and its implementation on this machine."""
+
+import enum
+import socket
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from upnotch.core.config import Config
+from upnotch.core.errors import EnvironmentChangedError, UsageError
+from upnotch.execution import sandbox, services
+from upnotch.execution.child import Child, Finished
+from upnotch.execution.sandbox import Sandbox
+
+
+class Access(enum.Enum):
+    """What a sandboxed command can get at."""
+
+    CONFIGURED = enum.auto()
+    # It also gets every service of this machine, through a relay that notes which ones are used.
+    SERVICES = enum.auto()
+    EVERYTHING = enum.auto()
+
+
+@dataclass(frozen=True)
+class Confinement:
+    """The sandbox of a project, and what one command is given besides."""
+
+    sandbox: Sandbox
+    access: Access
+    readable: Sequence[Path]
+    writable: Sequence[Path]
+    # These are further options of bubblewrap.
+    mounts: Sequence[str]
+    # The command's temporary folder, where a relay can put its sockets.
+    tmp: Path
+
+
+@dataclass(frozen=True)
+class Launch:
+    """All that is needed to start one command."""
+
+    # The step that the command belongs to, such as "build", "test" or "measure".
+    step: str
+    argv: Sequence[str]
+    folder: Path
+    env: Mapping[str, str]
+    timeout: float
+    confinement: Confinement | None
+    # A steady command runs with address randomisation off, so that its timings repeat.
+    steady: bool = False
+
+
+class Executor(Protocol):
+    def run(self, launch: Launch) -> Finished:
+        """Run a command to its end."""
+
+    def start(self, launch: Launch, stdin: socket.socket | None, stdout: socket.socket | None) -> Child:
+        """Start a command that the caller talks to while it runs."""
+
+
+class LocalExecutor:
+    """Starts real processes."""
+
+    def run(self, launch: Launch) -> Finished:
+        return self.start(launch, None, None).wait()
+
+    def start(self, launch: Launch, stdin: socket.socket | None, stdout: socket.socket | None) -> Child:
+        prefix, relay = _confine(launch.folder, launch.confinement)
+        return Child(
+            launch.argv,
+            launch.folder,
+            launch.env,
+            launch.timeout,
+            sandbox=prefix,
+            relay=relay,
+            steady=launch.steady,
+            stdin=stdin,
+            stdout=stdout,
+        )
+
+
+def _confine(folder: Path, confinement: Confinement | None) -> tuple[list[str], services.Relay | None]:
+    """Return the words to put before the command, and the relay that lets services in."""
+    if confinement is None:
+        return [], None
+    if confinement.access is Access.EVERYTHING:
+        return sandbox.unconfined(folder, confinement.mounts), None
+    relayed = _relayed_services(confinement.sandbox.config, confinement.access)
+    relay = services.Relay(relayed, confinement.tmp) if relayed else None
+    mounts = [*confinement.mounts, *(relay.mounts if relay else [])]
+    return confinement.sandbox.command(folder, confinement.writable, confinement.readable, mounts), relay
+
+
+def _relayed_services(config: Config, access: Access) -> list[services.Service]:
+    """Return the ports and sockets that have to be passed into the sandbox."""
+    if down := services.down(config.sandbox_connect):
+        raise EnvironmentChangedError(
+            f"Nothing listens at {services.describe(down)}, which `sandbox_connect` names. "
+            "Start that service, and run the command again."
+        )
+    # A socket that the config names is mounted as it is, and so needs no relay.
+    relayed: list[services.Service] = [entry for entry in config.sandbox_connect if isinstance(entry, int)]
+    if access is Access.SERVICES:
+        relayed = services.running()
+    # With the network, every port is in reach already.
+    if config.sandbox_network:
+        relayed = [service for service in relayed if isinstance(service, str)]
+    for port in relayed:
+        if isinstance(port, int) and port < services.FIRST_FREE_PORT:
+            raise UsageError(
+                f"`sandbox_connect` names port {port}, but the sandbox can pass on ports from "
+                f"{services.FIRST_FREE_PORT} only. Move the service to one of those, or set `sandbox_network = true`."
+            )
+    return relayed

@@ -1,0 +1,27 @@
+"""The temporary folders of project code. They are short, as the path of a Unix socket may have only 104 bytes."""
+
+import os
+import zlib
+from pathlib import Path
+
+from upnotch.core.errors import UsageError
+
+_LONGEST_TMPDIR = 20
+
+
+def short_folders() -> Path:
+    usual = os.environ.get("TMPDIR", "")
+    is_short = usual.startswith("/") and len(usual) <= _LONGEST_TMPDIR and os.path.isdir(usual)
+    return Path(usual if is_short else "/tmp").resolve() / f"upnotch-{os.getuid()}"
+
+
+def folder_for(checkout: Path) -> Path:
+    """Return the temporary folder of the programs that work in this checkout."""
+    return short_folders() / f"{zlib.crc32(os.fsencode(checkout.parent)):08x}{checkout.name}"
+
+
+def make_short_folders() -> None:
+    folder = short_folders()
+    folder.mkdir(mode=0o700, exist_ok=True)
+    if folder.is_symlink() or folder.stat().st_uid != os.getuid():
+        raise UsageError(f"{folder} belongs to someone else. Have it removed, or point TMPDIR at a folder of your own.")

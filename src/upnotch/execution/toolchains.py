@@ -1,0 +1,156 @@
+"""What a language needs in order to run in a checkout: its program, its variables, and its files."""
+
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from subprocess import PIPE, STDOUT
+from typing import NamedTuple
+
+import msgspec
+
+from upnotch.core import secrets
+from upnotch.core.config import Config
+from upnotch.core.errors import UsageError
+from upnotch.core.text import quote
+from upnotch.repo import git
+from upnotch.verdict.facts import Facts
+
+_DROPPED_VARIABLES = ("UPNOTCH_HOME", "OLDPWD")
+
+
+@dataclass(frozen=True)
+class Program:
+    """A compiler or a runtime on the PATH."""
+
+    name: str
+    version_option: str
+    # The file that marks a project, and the arguments that download its dependencies without running any of them.
+    manifest: str = ""
+    fetch_arguments: str = ""
+    # The variable that names its build cache, and those that keep it off the network.
+    cache_variable: str = ""
+    offline_variables: Mapping[str, str] = field(default_factory=dict)
+
+    def is_installed(self, env: Mapping[str, str]) -> bool:
+        return bool(shutil.which(self.name, path=env.get("PATH", os.defpath)))
+
+    def is_run_by(self, script: str) -> bool:
+        """Whether the program's name stands where a shell script starts a command."""
+        return bool(re.search(rf"(?m)(^|[;&|(@]|=\S*\s|exec|time)\s*{re.escape(self.name)} ", script))
+
+    def version(self, folder: Path, env: Mapping[str, str]) -> str:
+        done = self._run(self.version_option, folder, env)
+        if done.returncode:
+            raise UsageError(f"`{self.name} {self.version_option}` fails. Mend its installation.{quote(done.stdout)}")
+        # Notices of downloads and of options that were picked up come first, and not every time.
+        lines = re.findall(r"(?m)^(?!Picked up).*\d\.\d.*", done.stdout)
+        return lines[-1] if lines else ""
+
+    def fetch(self, folder: Path, env: Mapping[str, str]) -> str:
+        """Download the dependencies, outside the sandbox. Return what went wrong; the build shows if that matters."""
+        done = self._run(self.fetch_arguments, folder, env)
+        return done.stdout if done.returncode else ""
+
+    def _run(self, arguments: str, folder: Path, env: Mapping[str, str]) -> subprocess.CompletedProcess[str]:
+        argv = [self.name, *arguments.split()]
+        return subprocess.run(argv, cwd=folder, env=env, input="", stdout=PIPE, stderr=STDOUT, errors="replace")
+
+
+class Installation(NamedTuple):
+    """Where people keep a language's tools. The sandbox shows these places, and hides the rest of the home folder."""
+
+    # These are below the home folder. A file of settings is shown only if it holds no secret.
+    folders: Sequence[str] = ()
+    settings_files: Sequence[str] = ()
+    # The variables whose values name further folders.
+    variables: Sequence[str] = ()
+
+
+class Site(NamedTuple):
+    """Where project code is about to run."""
+
+    config: Config
+    facts: Facts
+    # The user's working tree, and the checkout whose code has to be used in its place.
+    root: Path
+    checkout: Path
+
+
+@dataclass(frozen=True)
+class Toolchain:
+    """One language as it is found on this machine. A language with needs of its own overrides the methods."""
+
+    installation: Installation
+    # There is no program where the config makes no use of it.
+    program: Program | None = None
+    version: str = ""
+    # The folders of a checkout, such as `target`, that are links into the side's build cache.
+    cached_folders: Sequence[str] = ()
+
+    def adjust(self, env: dict[str, str], site: Site) -> dict[str, str]:
+        """Return the variables, changed so that commands use the checkout's code and no other."""
+        return env
+
+    def agent_variables(self, env: Mapping[str, str], site: Site) -> dict[str, str]:
+        """Return what to add to an agent's variables, so that what it runs uses its own edits."""
+        return {}
+
+    def identity(self) -> list[str]:
+        """Return what tells this installation from another, besides the version of `program`."""
+        return []
+
+    def executables(self) -> list[str]:
+        """Return the programs that upnotch starts by their path. The sandbox shows where they are installed."""
+        return []
+
+    def library_folders(self) -> list[Path]:
+        """Return the folders of the user's that libraries are loaded from."""
+        return []
+
+    def supplied_folders(self) -> list[Path]:
+        """Return the folders of upnotch's own that commands have to read."""
+        return []
+
+    def warmable_folders(self) -> list[Path]:
+        """Return the folders where the user's own code may leave compiled libraries, for later runs to start warm."""
+        return []
+
+    def installed_packages(self) -> list[str]:
+        return []
+
+
+def environment(toolchains: Iterable[Toolchain], site: Site) -> dict[str, str]:
+    """Return the user's variables less their keys, with the config's own and each toolchain's changes."""
+    env = {
+        name: value
+        for name, value in git.environment().items()
+        if name not in _DROPPED_VARIABLES and (name in site.config.pass_env or not secrets.is_key(name))
+    }
+    env["PWD"] = str(site.checkout)
+    env |= {name: str(value) for name, value in site.config.measure.env.items()}
+    for toolchain in toolchains:
+        env = toolchain.adjust(env, site)
+    return env
+
+
+def commands(config: Config) -> str:
+    """Return every command that the config names, one to a line."""
+    return "\n".join([*msgspec.structs.astuple(config.gates), config.measure.command, config.oracle.command])
+
+
+def with_scripts(config: Config, root: Path) -> str:
+    """Return the commands, and the text of the shell scripts and the Makefile that they call."""
+    text = commands(config)
+    names = re.findall(r"[\w./-]+\.sh\b", text)
+    if re.search(r"\bmake\b", text):
+        names.append("Makefile")
+    files = (root / name for name in dict.fromkeys(names))
+    return "\n".join([text, *(file.read_text(errors="replace") for file in files if file.is_file())])
+
+
+def missing(program: str) -> UsageError:
+    return UsageError(f"`{program}` is not on the PATH. Install it, or add its folder to the PATH, and try again.")

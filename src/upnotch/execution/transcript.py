@@ -1,0 +1,60 @@
+"""The log of one experiment or one command."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Self
+
+from upnotch.core import secrets
+from upnotch.core.text import plain, quote
+from upnotch.execution.child import Finished
+
+_LOGGED_LINES = 20_000
+
+
+class Transcript:
+    """It is written for people to read. No decision and no advice is drawn from its text."""
+
+    def __init__(self, path: Path | None, announce: Callable[[str], None]) -> None:
+        """`announce` hears of each step as it starts. With no `path`, nothing is stored."""
+        self._path = path
+        self._announce = announce
+        self._started = time.monotonic()
+        self._longest: dict[str, float] = {}
+        if path:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.touch(mode=0o600)
+            path.write_bytes(b"")
+
+    @property
+    def path(self) -> Path:
+        assert self._path
+        return self._path
+
+    def scratch(self) -> Self:
+        """Return a transcript for runs that are meant to fail, whose output and times would mislead."""
+        return type(self)(None, self._announce)
+
+    def write(self, text: str) -> None:
+        if self._path:
+            with self._path.open("a", encoding="utf-8") as file:
+                file.write(secrets.hide(plain(text)) + "\n")
+
+    def step(self, text: str) -> None:
+        self.write(f"== {text} (at {time.monotonic() - self._started:.1f} s)")
+        self._announce(text)
+
+    def finished(self, done: Finished) -> None:
+        """Log what a command has printed, and how it ended."""
+        for stream in (done.stdout, done.stderr):
+            if stream.strip():
+                self.write(quote(stream, _LOGGED_LINES).removeprefix("\n"))
+        self.write(f"{done.ending} after {done.seconds:.2f} s")
+
+    def took(self, step: str, seconds: float) -> None:
+        """Note the time of one run of a step, such as "build" or "measure"."""
+        self._longest[step] = max(self._longest.get(step, 0), seconds)
+
+    def longest_seconds(self) -> dict[str, float]:
+        """Return the longest that each step has taken so far."""
+        return dict(self._longest)

@@ -1,0 +1,1 @@
+"""Decides whether a candidate is better than its parent. It knows nothing of runs, branches or the ledger."""

@@ -1,0 +1,1 @@
+"""What `baseline` proves before any candidate is judged."""

@@ -1,0 +1,176 @@
+"""Proves that the gates and the measure work in a clean checkout, and returns the facts that verdicts rest on."""
+
+import contextlib
+import dataclasses
+import re
+from collections.abc import Collection
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from upnotch import languages
+from upnotch.core.errors import Refusal, UsageError
+from upnotch.core.text import some
+from upnotch.execution import confinement, sandbox
+from upnotch.execution.context import Context
+from upnotch.execution.errors import SideError
+from upnotch.execution.side import Role, Side, Sides
+from upnotch.judge import advice, examiner, pairs
+from upnotch.judge.checkouts import holding
+from upnotch.judge.gates import checks, suite
+from upnotch.judge.proof import compiling, reach
+from upnotch.judge.proof.compiling import Commands
+from upnotch.measure.lock import machine_lock
+from upnotch.measure.selection import in_focus
+from upnotch.repo.revision import Revision
+from upnotch.verdict.facts import Facts
+
+_WRITE_REFUSED = re.compile(r"(?i)read-?only|permission denied|resource busy|EROFS|EACCES|EBUSY")
+
+
+class Proof(NamedTuple):
+    facts: Facts
+    warnings: list[str]
+
+
+class _SharedDataWrittenError(Exception):
+    """The project writes to carried data that the checkouts share, so each needs a copy."""
+
+
+def prove(sides: Sides, revision: Revision, roles: Collection[Role], is_new: bool = True) -> Proof:
+    """Prove the revision in the parent's checkout, and build it in those of the other `roles`.
+
+    With the candidate among them, the tests run there too, which finds flaky ones. Unless the config `is_new`, its run
+    has begun, and what its commands reach is not called into question again.
+    """
+    try:
+        return _Prover(sides, revision, roles, is_new, shares_data=True).prove()
+    except _SharedDataWrittenError:
+        why = "starting again with a copy of the carried data for each checkout, as the project writes to it"
+        sides.context.transcript.step(why)
+        for side in sides:
+            side.checkout.remove()
+        return _Prover(sides, revision, roles, is_new, shares_data=False).prove()
+
+
+def prepare(side: Side, commands: Commands, shares_data: bool = False) -> Side:
+    """Fill the store, and return the side with all that is known before any of the user's code has run."""
+    context = side.context
+    context.store.fill(context.source, context.config, shares_data)
+    readable = confinement.find_needs(context.config, context.toolchains, context.source, commands.tree, context.store)
+    implied = compiling.plan(commands)
+    side = side.with_facts(
+        Facts(shares_data=shares_data, readable=readable, implied_build=implied.build, implied_command=implied.command)
+    )
+    for language in languages.every():
+        side = side.with_facts(language.read_layout(side.context, commands.files, commands.editable))
+    # The code is the user's own, so it may warm the caches of their libraries.
+    warmable = [folder for toolchain in context.toolchains for folder in toolchain.warmable_folders()]
+    return dataclasses.replace(side, writable=warmable)
+
+
+def prove_build(side: Side) -> Side:
+    """Let each language prove that it loads the code that the side has just built. Return the side with those facts."""
+    for language in languages.every():
+        side = side.with_facts(language.prove_build(side))
+    return side
+
+
+class _Prover:
+    """One attempt at the proof. Each stage takes a side, and returns it with more facts."""
+
+    def __init__(
+        self, sides: Sides, revision: Revision, roles: Collection[Role], is_new: bool, shares_data: bool
+    ) -> None:
+        self._revision, self._is_new = revision, is_new
+        self._commands = Commands(sides.context, revision)
+        self._first = prepare(sides.parent, self._commands, shares_data)
+        prepared = sides.with_context(self._first.context)
+        self._others = [side for side in (prepared.candidate, prepared.baseline) if side.role in roles]
+        # What the tests and the measure have printed so far. It may show what the project misses.
+        self._outputs: list[str] = []
+
+    def prove(self) -> Proof:
+        if self._is_new:
+            compiling.check_steps(self._first, self._commands)
+        try:
+            side, doubts = self._run()
+        except SideError as error:
+            self._outputs += [error.problem, error.output]
+            self._check_shared_data()
+            remedy = advice.on_failure(self._first, "\n".join(self._outputs), error.command)
+            raise UsageError(error.message + reach.advice(self._first.context, self._commands) + remedy) from None
+        except UsageError as error:
+            self._outputs.append(error.message)
+            self._check_shared_data()
+            raise
+        self._check_shared_data()
+        _check_config(side.context)
+        return Proof(side.facts, [*doubts, *_warnings(side, "\n".join(self._outputs))])
+
+    def _run(self) -> tuple[Side, list[str]]:
+        """Return the first side with all the facts, and warnings about what the commands reach."""
+        testing = [side for side in self._others if side.role is Role.CANDIDATE]
+        with contextlib.ExitStack() as stack:
+            for side in (self._first, *self._others):
+                stack.enter_context(holding(side, self._revision))
+            side = prove_build(self._first)
+            files = reach.find_files(side, self._commands)
+            with reach.watching(side, files) as (watched, by_tests):
+                recorded = checks.prove([watched, *(other.with_facts(side.facts) for other in testing)])
+            self._outputs += [one.output for one in recorded.values()]
+            side = side.with_facts(replace(side.facts, suites={step: one.suite for step, one in recorded.items()}))
+            side, doubts = self._survey(side, files, by_tests)
+            facts = examiner.prove(side)
+            facts = replace(facts, rewritten=side.checkout.tampered(new_files=False))
+            for trusted in (side, *testing):
+                trusted.checkout.remember_bytecode()
+        return side.with_facts(replace(facts, seconds=side.transcript.longest_seconds())), doubts
+
+    def _survey(self, side: Side, files: reach.Files, by_tests: reach.Opened) -> tuple[Side, list[str]]:
+        side.transcript.step("measuring")
+        with machine_lock(side.transcript):
+            with reach.watching(side, files) as (watched, by_measure):
+                survey = languages.kind_of(side.config).survey(watched)
+            self._outputs += [by_measure.output, *survey.errors]
+            side = side.with_facts(replace(side.facts, survey=survey))
+            if not self._is_new:
+                return side, []
+            proof = reach.Reach(side, self._commands, files)
+            return side, [*compiling.remarks(side), *proof.check_measure(by_measure), *proof.check_tests(by_tests)]
+
+    def _check_shared_data(self) -> None:
+        store = self._first.context.store
+        if not store.shared:
+            return
+        try:
+            store.verify()
+        except Refusal:
+            raise _SharedDataWrittenError from None
+        if any(map(_WRITE_REFUSED.search, self._outputs)):
+            raise _SharedDataWrittenError
+
+
+def _check_config(context: Context) -> None:
+    survey = context.facts.survey
+    if not in_focus(context.config, survey):
+        raise UsageError(f"`measure.focus` matches none of {some(survey.values)}. Correct it in upnotch.toml.")
+    if unknown := context.config.guards.keys() - survey.metrics.keys():
+        raise UsageError(f"[guards] names {some(sorted(unknown))}, but the measure has no such number. Correct it.")
+
+
+def _warnings(side: Side, output: str) -> list[str]:
+    config, facts = side.config, side.facts
+    warnings = [warning for language in languages.every() for warning in language.baseline_warnings(side)]
+    if config.sandbox == "auto" and not side.context.is_sandboxed:
+        warnings.append(f"Candidates run without a sandbox: {sandbox.problem()}.")
+    if not facts.suites and not languages.kind_of(config).checks_answers:
+        warnings.append("There is no test gate, so little stops a wrong change. Set `test` under [gates].")
+    warnings += suite.warnings(facts)
+    has_failures = any(recorded.failing for recorded in facts.suites.values()) or facts.survey.warnings
+    if has_failures and (missing := advice.missing_packages(side.context, output)):
+        warnings.append(missing)
+    warnings += advice.on_sandbox(side.context, output)
+    warnings += facts.survey.warnings
+    warnings += [check.why for check in facts.oracle_limits or ()]
+    return warnings + pairs.slow_warning(facts)

@@ -1,0 +1,128 @@
+"""Keeps the compiler off the clock: what the measured command would build on first use is built beforehand."""
+
+import functools
+import re
+from collections.abc import Collection
+from pathlib import Path
+
+from upnotch import languages
+from upnotch.core.errors import UsageError
+from upnotch.core.text import clip, some
+from upnotch.execution import shell
+from upnotch.execution.context import Context
+from upnotch.execution.side import Side
+from upnotch.languages import compilers, source_files
+from upnotch.repo import manifest
+from upnotch.repo.git import LINK, SUBMODULE
+from upnotch.repo.revision import Revision
+
+_FIX = (
+    "Take the compiling out of the measured command and its scripts, and set it as `build` under [gates]. "
+    "If the build's time is meant to count, set `times_build = true` under [measure]."
+)
+
+
+class Commands:
+    """A commit's files, as far as they show what a command does."""
+
+    def __init__(self, context: Context, revision: Revision) -> None:
+        self.config, self._source = context.config, context.source
+        self.tree = revision.tree
+        self.files = context.source.files(revision.tree)
+        self.editable = list(filter(context.paths().editable, self.files))
+        self.read = functools.cache(self._read)
+
+    def _read(self, path: str) -> str:
+        if path not in self.files or self.files[path].mode in (LINK, SUBMODULE):
+            return ""
+        return self._source.text(self.files[path])
+
+    def steps(self, command: str) -> list[shell.Step]:
+        return compilers.all_steps(command, self.read)
+
+    def scripts(self, command: str) -> list[str]:
+        """Return the shell scripts that the command itself names."""
+        return [path for step in shell.steps(command) if (path := compilers.script(step, self.read))]
+
+    def timed_steps(self, implied_command: str = "") -> list[shell.Step]:
+        """Return the steps of the measured command that are on the clock, upnotch's or a script's own."""
+        kind = languages.kind_of(self.config)
+        command = implied_command or self.config.measure.command
+        if self.config.measure.times_build:
+            return []
+        if kind.times_command:
+            return self.steps(command)
+        # Benchmarks and harnesses time their own work, and never the compiler.
+        if kind.is_time:
+            return []
+        return compilers.on_the_clock(self.steps(command), "\n".join([command, *map(self.read, self.scripts(command))]))
+
+
+def plan(commands: Commands) -> compilers.Split:
+    """Return what has to run after the build gate, and what is then left of the measured command.
+
+    Each is empty where the config needs no such addition.
+    """
+    gates, command = commands.config.gates, commands.config.measure.command
+    if not compilers.compiles_for_work(commands.timed_steps(), commands.editable):
+        return compilers.Split("", "")
+    split = compilers.split(command, commands.read, commands.editable)
+    if split and languages.kind_of(commands.config).times_command:
+        return compilers.Split(
+            build="" if split.build == gates.build else split.build,
+            command="" if split.command == command else split.command,
+        )
+    # Without a build gate, nothing says how to build but the command itself.
+    return compilers.Split("" if gates.build else command, "")
+
+
+def remarks(side: Side) -> list[str]:
+    facts = side.facts
+    if facts.implied_build == side.config.measure.command != "":
+        return [
+            "The command compiles on first use, so it is run once more for each candidate, off the clock. A `build` "
+            "under [gates] saves that run. If the build's time is meant to count, set `times_build = true` under "
+            "[measure]."
+        ]
+    if not (facts.implied_build or facts.implied_command):
+        return []
+    return [
+        f"The compiler is kept off the clock: `{facts.implied_build or side.config.gates.build}` is the build, and "
+        f"`{facts.implied_command or side.config.measure.command}` is timed. If the build's time is meant to count, "
+        "set `times_build = true` under [measure]."
+    ]
+
+
+def check_steps(side: Side, commands: Commands) -> None:
+    """Refuse a script that compiles each time that it runs."""
+    steps = commands.timed_steps(side.facts.implied_command)
+    if compilers.compiles_for_work(steps, commands.editable) and (
+        step := compilers.always_compiling(steps, commands.editable)
+    ):
+        raise UsageError(
+            f"The measure runs `{clip(str(step), 100)}` on the clock, so a slower program that compiles sooner "
+            f"would be kept. {_FIX}"
+        )
+
+
+def check_runs(side: Side, commands: Commands, since_ns: int, output: str) -> list[str]:
+    """Refuse a command that has compiled again since the build. `output` has what it printed in that time."""
+    steps = commands.timed_steps(side.facts.implied_command)
+    if steps and re.search(r"\bok\s+\S+\s+\(cached\)", output):
+        raise UsageError("`go test` answers from its cache, so no test is timed. Add `-count=1` to the command.")
+    if not compilers.compiles_for_work(steps, commands.editable):
+        return []
+    if not (compiled := _compiled_since(side.path, since_ns)):
+        return []
+    what = f"The measured command compiles {some(compiled, 3)} again each time that it runs"
+    roles = [compilers.role(step, commands.editable) for step in steps]
+    if next(role for role in roles if role >= compilers.Role.BUILDS) is compilers.Role.WORKS:
+        # It may be the work that writes the source, and then compiling is a part of it.
+        return [f"{what}, and that is timed too. {_FIX}"]
+    raise UsageError(f"{what}, so a slower program that compiles sooner would be kept. {_FIX}")
+
+
+def _compiled_since(checkout: Path, since_ns: int) -> Collection[str]:
+    files = (path for path, entry in manifest.walk(checkout) if entry.is_file(follow_symlinks=False))
+    recent = (path for path in files if (checkout / path).stat().st_mtime_ns > since_ns)
+    return [path for path in recent if source_files.is_compiled(checkout / path)]

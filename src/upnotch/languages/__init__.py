@@ -1,0 +1,99 @@
+"""The table of languages. The rest of upnotch reaches a language or a kind through the functions here."""
+
+import functools
+import importlib
+from collections.abc import Iterable
+
+from upnotch.core.config import CONFIG_FILE, WALL_SECONDS, Config, Measure
+from upnotch.core.errors import UsageError
+from upnotch.languages.base import Kind, Language
+from upnotch.languages.outcome import Runner
+from upnotch.repo.git import Git
+from upnotch.repo.patterns import PathRules, Paths
+from upnotch.repo.policy import Policy
+from upnotch.verdict import nature
+from upnotch.verdict.facts import Survey
+
+# Each name is a package here, whose module `language` has a `LANGUAGE`.
+_NAMES = (
+    "python",
+    "generic",
+    "rust",
+    "java",
+    "javascript",
+    "cpp",
+    "go",
+)
+
+
+@functools.cache
+def every() -> tuple[Language, ...]:
+    return tuple(importlib.import_module(f"{__name__}.{name}.language").LANGUAGE for name in _NAMES)
+
+
+@functools.cache
+def kinds() -> dict[str, Kind]:
+    return {kind.name: kind for language in every() for kind in language.kinds}
+
+
+def kind_named(name: str) -> Kind:
+    if name not in kinds():
+        known = ", ".join(kinds())
+        raise UsageError(f"{CONFIG_FILE}: there is no `measure.kind` {name!r} in this release. Use {known}.")
+    return kinds()[name]
+
+
+def kind_of(config: Config) -> Kind:
+    """Return the config's kind. Refuse one that does not fit the other settings."""
+    name = config.measure.kind
+    if kind_named(name).is_command:
+        return kind_named(name)
+    if WALL_SECONDS in config.guards:
+        *others, last = (kind.name for kind in kinds().values() if kind.is_command)
+        raise UsageError(
+            f"{CONFIG_FILE}: `guards.{WALL_SECONDS}` needs the kind {', '.join(others)} or {last}, and `measure.kind` "
+            f"is {name!r}. Correct that, or remove the guard: `decide.max_regress_pct` guards benchmarks."
+        )
+    if config.decide.max_time is not None:
+        raise UsageError(f"{CONFIG_FILE}: `decide.max_time` bounds commands, not {name} benchmarks. Use `max_pairs`.")
+    return kind_named(name)
+
+
+def higher_is_better(measure: Measure) -> bool:
+    """For a time it never is, whatever `direction` says."""
+    return measure.direction == "higher" and not kind_named(measure.kind).is_time
+
+
+def nature_of(config: Config, survey: Survey) -> nature.Nature:
+    """Return what sort of number the run improves."""
+    if kind_of(config).is_time:
+        return "time"
+    name, value = next(iter(survey.values.items()), ("", 0.0))
+    return nature.infer(name, survey.unit, value, name in survey.exact)
+
+
+def test_runners(command: str) -> list[Runner]:
+    """Return the runners that a test gate's command may start, in the order in which their reports are read."""
+    runners = (runner for language in every() for runner in language.test_runners)
+    return sorted((runner for runner in runners if runner.command.search(command)), key=lambda runner: runner.is_last)
+
+
+def test_patterns() -> list[str]:
+    return [pattern for language in every() for pattern in language.test_patterns]
+
+
+def path_rules(config: Config) -> PathRules:
+    # The kind's patterns come first, so that one which starts with `!` unlocks nothing that a language locks.
+    locked = [*kind_of(config).locked, *(pattern for language in every() for pattern in language.locked_patterns)]
+    return PathRules(test_patterns(), locked)
+
+
+def paths(config: Config, benchmark_files: Iterable[str] = ()) -> Paths:
+    """Return which paths are frozen, locked or in scope under this config."""
+    return Paths(config, path_rules(config), benchmark_files)
+
+
+def policy(git: Git, config: Config, baseline: str, benchmark_files: Iterable[str]) -> Policy:
+    """Return the rules on what an experiment may touch, in a run that starts from this commit."""
+    inline_tests = [tests for language in every() if (tests := language.inline_tests(git))]
+    return Policy(git, config, path_rules(config), inline_tests, baseline, benchmark_files)

@@ -1,0 +1,1 @@
+"""C and C++: Google Benchmark, GoogleTest and ctest."""

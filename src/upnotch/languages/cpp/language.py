@@ -1,0 +1,34 @@
+"""What upnotch knows of C and C++."""
+
+from upnotch.execution.toolchains import Installation, Program
+from upnotch.languages.base import Kind, Language
+from upnotch.languages.cpp import ctest, gbench, googletest
+from upnotch.languages.outcome import Runner
+
+# The build decides what a benchmark measures. A timed command's build may well be what is to improve.
+_BUILD_FILES = (
+    *("build", "!build/", "workspace", "!workspace/", "*.bazel", "*.bzl", ".bazelrc", "meson.build", "meson*.txt"),
+    *("cmakelists.txt", "*.cmake", "*.cmake.in", "cmake*presets.json", "makefile", "gnumakefile", "*.mk"),
+    *("meson.options", "*.wrap", "makefile.am", "makefile.in", "configure.ac"),
+)
+
+
+class Cpp(Language):
+    name = "C++"
+    kinds = (Kind("gbench", gbench.survey, gbench.sampler, gbench.profile, locked=_BUILD_FILES, is_prebuilt=True),)
+    test_runners = (
+        Runner(ctest.COMMAND, ctest.ask, ctest.read),
+        Runner(googletest.COMMAND, googletest.ask, googletest.read, is_last=True),
+    )
+    locked_patterns = ("conanfile.*", "vcpkg.json")
+    program = Program("c++", "--version", cache_variable="CCACHE_DIR")
+    installation = Installation(
+        folders=(".conan2/p",),
+        variables=(
+            *("LIBRARY_PATH", "CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "CC", "CXX", "PKG_CONFIG_PATH"),
+            *("CMAKE_PREFIX_PATH", "CUDA_HOME", "CUDA_PATH", "VCPKG_ROOT"),
+        ),
+    )
+
+
+LANGUAGE = Cpp()

@@ -1,0 +1,25 @@
+"""What upnotch knows of Go."""
+
+from upnotch.execution.toolchains import Installation, Program
+from upnotch.languages.base import Kind, Language
+from upnotch.languages.go import benchmarks, go_test
+from upnotch.languages.outcome import Runner
+
+
+class Go(Language):
+    name = "Go"
+    kinds = (Kind("go", benchmarks.survey, benchmarks.sampler, benchmarks.profile),)
+    test_runners = (Runner(go_test.COMMAND, go_test.ask, go_test.read),)
+    test_patterns = ("*_test.go",)
+    locked_patterns = ("go.mod", "go.sum", "go.work", "go.work.sum", "**/vendor/modules.txt", ".golangci.*")
+    program = Program("go", "version", "go.mod", "mod download", "GOCACHE", {"GOPROXY": "off"})
+    installation = Installation(
+        folders=("go/pkg", "go/bin", "sdk", ".goenv"),
+        settings_files=(".config/go/env",),
+        variables=("GOROOT", "GOPATH", "GOMODCACHE"),
+    )
+    # `go vet` is the first to compile the tests, and marks a compiler's error so.
+    compile_error = r"(?m)^vet: "
+
+
+LANGUAGE = Go()

@@ -1,0 +1,1 @@
+"""Java: JMH, and the JUnit reports of Maven and Gradle."""

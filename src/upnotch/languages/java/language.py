@@ -1,0 +1,28 @@
+"""What upnotch knows of Java."""
+
+from upnotch.execution.toolchains import Installation, Program
+from upnotch.languages.base import Kind, Language
+from upnotch.languages.java import jmh, junit
+from upnotch.languages.outcome import Runner
+
+# The build decides what a benchmark measures. A timed command's build may well be what is to improve.
+_BUILD_FILES = (
+    *(".mvn/", "mvnw*", "gradlew*", "gradle.properties", "gradle.lockfile", "*.versions.toml", "buildsrc/"),
+    *("gradle-wrapper.*", "junit-platform.properties", "benchmarklist", "compilerhints", "**/org/openjdk/jmh/"),
+)
+
+
+class Java(Language):
+    name = "Java"
+    kinds = (Kind("jmh", jmh.survey, jmh.sampler, jmh.profile, locked=_BUILD_FILES, is_prebuilt=True),)
+    test_runners = (Runner(junit.COMMAND, junit.ask, junit.read),)
+    locked_patterns = ("pom.xml", "*.gradle", "*.gradle.kts")
+    program = Program("java", "-version", cache_variable="GRADLE_USER_HOME")
+    installation = Installation(
+        folders=(".m2/repository", ".m2/wrapper", ".sdkman", ".jdks", ".jenv"),
+        settings_files=(".m2/settings.xml", ".m2/toolchains.xml"),
+        variables=("JAVA_HOME", "CLASSPATH", "MAVEN_HOME", "GRADLE_HOME", "ANDROID_HOME"),
+    )
+
+
+LANGUAGE = Java()

@@ -1,0 +1,48 @@
+"""What upnotch knows of JavaScript and TypeScript."""
+
+import os
+from dataclasses import dataclass
+
+from upnotch.execution.toolchains import Installation, Program, Site, Toolchain
+from upnotch.languages.base import Kind, Language, Search
+from upnotch.languages.javascript import vitest, vitest_run
+from upnotch.languages.outcome import Runner
+
+
+@dataclass(frozen=True)
+class _Node(Toolchain):
+    def adjust(self, env: dict[str, str], site: Site) -> dict[str, str]:
+        """Put the packages' programs on the PATH, as a package's scripts have them, in whichever folder."""
+        folders = ["node_modules/.bin", f"{site.checkout}/node_modules/.bin", env.get("PATH", os.defpath)]
+        return env | {"PATH": os.pathsep.join(folders)}
+
+
+class JavaScript(Language):
+    name = "JavaScript"
+    kinds = (Kind("vitest", vitest.survey, vitest.sampler, vitest.profile),)
+    test_runners = (Runner(vitest_run.COMMAND, vitest_run.ask, vitest_run.read),)
+    test_patterns = (
+        *("__tests__/", "__snapshots__/", "__mocks__/", "__fixtures__/", "*.test-d.*", "*.spec-d.*", "vitest.setup.*"),
+    )
+    locked_patterns = (
+        *("package.json", "package-lock.json", "npm-shrinkwrap.json", "pnpm-*.yaml", "*.lockb", "node_modules/"),
+        *(".npmrc", ".yarnrc*", ".pnpmfile.*", ".node-version", ".nvmrc", "tsconfig*.json", "jsconfig.json"),
+        *("vite.config.*", "vitest.config.*", "vitest.*.config.*", "vitest.workspace.*", "vitest.projects.*"),
+        *("jest.config.*", ".mocharc*", "eslint.config.*", ".eslintrc*", ".eslintignore", "biome.json*"),
+        *(".oxlintrc*", ".prettierrc*", "prettier.config.*", ".prettierignore"),
+    )
+    program = Program("node", "--version")
+    installation = Installation(
+        folders=(
+            *(".nvm", ".volta", ".fnm", ".local/share/fnm", ".nodenv", ".bun", ".deno/bin", ".local/share/pnpm"),
+            *(".cache/node/corepack", ".yarn/berry/cache", ".cache/puppeteer"),
+        ),
+        variables=("NODE_PATH", "NVM_DIR", "PNPM_HOME", "NODE_EXTRA_CA_CERTS"),
+    )
+
+    def find_toolchain(self, search: Search) -> Toolchain:
+        found = super().find_toolchain(search)
+        return _Node(found.installation, found.program, found.version) if found.program else found
+
+
+LANGUAGE = JavaScript()

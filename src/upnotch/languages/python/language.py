@@ -1,0 +1,117 @@
+"""What upnotch knows of Python."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+import msgspec
+
+from upnotch.core.config import AUTO_BUILD, Config
+from upnotch.core.errors import UsageError
+from upnotch.execution.context import Context
+from upnotch.execution.side import Side
+from upnotch.execution.toolchains import Installation, Toolchain
+from upnotch.languages.base import Kind, Language, Search
+from upnotch.languages.python import (
+    asv,
+    dependencies,
+    extensions,
+    imports,
+    interpreter,
+    live,
+    patterns,
+    profiling,
+    pytest_benchmark,
+    pytest_gate,
+    toolchain,
+)
+from upnotch.languages.python.toolchain import python_of
+from upnotch.measure.sampled import Profiled
+from upnotch.verdict.facts import Facts
+
+_OLDEST_FOR_PROBES = (3, 9)
+_PYTEST = Kind(
+    "pytest", pytest_benchmark.survey, live.Sampler, pytest_benchmark.profile, live.started_early, records_calls=True
+)
+_ASV = Kind("asv", asv.survey, live.Sampler, asv.profile, live.started_early, records_calls=True)
+
+
+class Python(Language):
+    name = "Python"
+    kinds = (_PYTEST, _ASV)
+    test_runners = (pytest_gate.RUNNER,)
+    test_patterns = patterns.TESTS
+    locked_patterns = (
+        # Dependencies
+        *("pyproject.toml", "setup.py", "setup.cfg", "requirements*.txt", "requirements*.in", "*-requirements.txt"),
+        *("**/requirements/*.txt", "constraints*.txt", "pipfile", "environment.yml", "environment.yaml"),
+        *("pylock*.toml", "uv.toml", "*.dist-info/", "*.egg-info/"),
+        # The test runner and the other gates
+        *("conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "tox.ini", "tox.toml"),
+        *("noxfile.py", ".coveragerc", "asv.conf.json", "ruff.toml", ".ruff.toml", "mypy.ini", ".mypy.ini", ".flake8"),
+        # The interpreter
+        *("sitecustomize*", "usercustomize*", "*.pth", "*.pyc", "pyvenv.cfg", ".python-version"),
+    )
+    installation = Installation(
+        folders=(
+            *(".pyenv", ".rye", ".pixi/envs", ".local/pipx", ".local/share/pipx", ".local/share/uv/python"),
+            *(".local/share/uv/tools", ".local/share/virtualenvs", ".cache/pypoetry/virtualenvs"),
+            *(".local/share/pypoetry/venv", ".local/share/hatch/env"),
+            # Public models and data sets that libraries download.
+            *(".cache/torch", ".keras", "nltk_data", "scikit_learn_data", "tensorflow_datasets"),
+        ),
+        settings_files=(".config/uv/uv.toml", ".condarc"),
+        variables=(
+            *("PYTHONPATH", "PYTHONHOME", "VIRTUAL_ENV", "CONDA_PREFIX", "PYENV_ROOT", "UV_PYTHON_INSTALL_DIR"),
+            *("UV_TOOL_DIR", "REQUESTS_CA_BUNDLE", "TORCH_HOME", "NLTK_DATA", "TIKTOKEN_CACHE_DIR", "HF_HUB_CACHE"),
+        ),
+    )
+
+    def find_toolchain(self, search: Search) -> Toolchain:
+        return toolchain.find(search, self.installation, is_required=bool(self.own_kind(search.config)))
+
+    def diagnose(self, config: Config, root: Path) -> str | None:
+        kind = self.own_kind(config)
+        if not kind and config.measure.python == "python":
+            return None
+        python = interpreter.describe(config.measure.python, root)
+        version = python.version.split()[0]
+        advice = "`python` under [measure] to the project's interpreter."
+        if kind and tuple(map(int, python.series.split("."))) < _OLDEST_FOR_PROBES:
+            raise UsageError(f"{python.executable} is Python {version}, and benchmarks need 3.9 or later. Set {advice}")
+        if kind is _PYTEST and "pytest" not in (*python.has, *config.measure.borrow):
+            raise UsageError(f"{python.executable} has no pytest. Install it there, or set {advice}")
+        return f"{version}, at {python.executable}"
+
+    def read_layout(self, context: Context, tracked: Collection[str], editable: Collection[str]) -> Facts:
+        python = python_of(context)
+        if not python:
+            return context.facts
+        sources = [path for path in editable if path.endswith((".py", ".pyx"))]
+        roots = interpreter.import_roots(python, context.source.root, tracked, sources)
+        return msgspec.structs.replace(context.facts, import_roots=roots, packages=interpreter.packages(roots, sources))
+
+    def build(self, side: Side, command: str, changed: Collection[str]) -> bool:
+        if command != AUTO_BUILD and not side.facts.natives:
+            return False
+        extensions.build(side, command, changed)
+        return True
+
+    def prove_build(self, side: Side) -> Facts:
+        python = python_of(side.context)
+        if not python:
+            return side.facts
+        imports.check(side, python)
+        return msgspec.structs.replace(side.facts, natives=extensions.natives(side), compiled_for=python.series)
+
+    def baseline_warnings(self, side: Side) -> list[str]:
+        return extensions.unbuilt_warning(side)
+
+    def missing_packages(self, context: Context, output: str) -> str:
+        python = python_of(context)
+        return dependencies.advice(python, context.source.root, context.facts.import_roots, output) if python else ""
+
+    def profile_command(self, side: Side, pattern: str | None) -> Profiled:
+        return profiling.command(side, pattern)
+
+
+LANGUAGE = Python()

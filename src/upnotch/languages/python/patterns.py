@@ -1,0 +1,3 @@
+"""The names of Python's test and benchmark files."""
+
+TESTS = ("conftest.py", "test_*.py", "*_test.py", "tests.py", "bench_*.py", "*_bench.py", "bench.py", "asv_bench/")

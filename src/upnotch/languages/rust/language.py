@@ -1,0 +1,53 @@
+"""What upnotch knows of Rust."""
+
+from dataclasses import dataclass
+
+from upnotch.execution.toolchains import Installation, Program, Site, Toolchain
+from upnotch.languages.base import Kind, Language, Search
+from upnotch.languages.outcome import Runner
+from upnotch.languages.rust import cargo_test, criterion, kernel
+from upnotch.languages.rust.inline_tests import RustInlineTests
+from upnotch.repo.git import Git
+
+CARGO = Program("cargo", "--version", "Cargo.toml", "fetch", offline_variables={"CARGO_NET_OFFLINE": "true"})
+_CRITERION = Kind("criterion", criterion.survey, criterion.sampler, criterion.profile)
+_KERNEL = Kind(
+    "kernel", kernel.survey, kernel.sampler, kernel.profile, guards=kernel.guards, is_command=True, checks_answers=True
+)
+
+
+@dataclass(frozen=True)
+class _Cargo(Toolchain):
+    def adjust(self, env: dict[str, str], site: Site) -> dict[str, str]:
+        """Give each checkout a target folder of its own. In a shared one, both sides would run the same build."""
+        if "CARGO_TARGET_DIR" in env or site.config.measure.kind == _CRITERION.name:
+            return env | {"CARGO_TARGET_DIR": str(site.checkout / "target")}
+        return env
+
+
+class Rust(Language):
+    name = "Rust"
+    kinds = (_KERNEL, _CRITERION)
+    test_runners = (Runner(cargo_test.COMMAND, cargo_test.ask, cargo_test.read),)
+    test_patterns = ("benches/",)
+    locked_patterns = (
+        *("cargo.toml", ".cargo/", ".cargo-checksum.json", "rust-toolchain", "rust-toolchain.toml"),
+        *("clippy.toml", ".clippy.toml", "rustfmt.toml", ".rustfmt.toml", "**/.config/nextest.toml"),
+    )
+    program = CARGO
+    installation = Installation(
+        folders=(".cargo/bin", ".cargo/registry", ".cargo/git", ".cargo/env", ".rustup"),
+        settings_files=(".cargo/config.toml", ".cargo/config"),
+        variables=("RUSTUP_HOME", "CARGO_HOME"),
+    )
+
+    def find_toolchain(self, search: Search) -> Toolchain:
+        found = super().find_toolchain(search)
+        cached_folders = ["target"] if found.program and self.own_kind(search.config) else []
+        return _Cargo(found.installation, found.program, found.version, cached_folders)
+
+    def inline_tests(self, git: Git) -> RustInlineTests:
+        return RustInlineTests(git)
+
+
+LANGUAGE = Rust()

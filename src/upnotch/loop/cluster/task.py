@@ -1,0 +1,63 @@
+"""Runs a function of `node` in a process of its own, which ends when the Ray worker does.
+
+Ray cancels a task by killing its worker and the worker's children. Were the worker to start project code itself, those
+children would be the supervisors, and what they watch would live on. From here they are out of Ray's reach: this
+process notices that the worker has gone and exits, and each supervisor then ends all that it started.
+"""
+
+import os
+import socket
+import sys
+import threading
+from multiprocessing.connection import Connection
+from pathlib import Path
+
+from msgspec import msgpack
+
+from upnotch.core import secrets
+from upnotch.core.errors import ReasonError
+from upnotch.core.text import quote
+from upnotch.execution.child import Child
+
+
+def run(function: str, *payloads: bytes) -> tuple[bytes, str]:
+    """Return the function's result and an error message, of which one is empty."""
+    # Ray's variables would lead project code to the cluster.
+    env = {name: value for name, value in os.environ.items() if not name.startswith("RAY_")}
+    ours, theirs = socket.socketpair()
+    with theirs:
+        # The pool keeps the deadline, so this timeout is never looked at.
+        child = Child([sys.executable, "-P", "-m", __name__], Path.cwd(), env, timeout=0, stdin=theirs)
+    with child, Connection(ours.detach()) as channel:
+        try:
+            channel.send_bytes(msgpack.encode((function, payloads)))
+            return msgpack.decode(channel.recv_bytes(), type=tuple[bytes, str])
+        except (EOFError, OSError):
+            done = child.end()
+            return b"", secrets.hide(f"upnotch {done.ending} there.{quote(done.stderr, 3)}")
+
+
+def _exit_with_worker(channel: Connection) -> None:
+    # The worker sends nothing after its request, so the channel becomes readable only when it closes.
+    channel.poll(None)
+    os._exit(1)
+
+
+def _main() -> None:
+    from upnotch.loop.cluster import node
+
+    channel = Connection(os.dup(0))
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    function, payloads = msgpack.decode(channel.recv_bytes(), type=tuple[str, list[bytes]])
+    threading.Thread(target=_exit_with_worker, args=[channel], daemon=True).start()
+    try:
+        answer = getattr(node, function)(*payloads), ""
+    except ReasonError as error:
+        answer = b"", secrets.hide(error.message)
+    except Exception as error:
+        answer = b"", secrets.hide(f"{type(error).__name__}: {error}")
+    channel.send_bytes(msgpack.encode(answer))
+
+
+if __name__ == "__main__":
+    _main()

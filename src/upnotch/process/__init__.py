@@ -1,1 +1,0 @@
-"""The one way to start project code."""
