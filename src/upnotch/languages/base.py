@@ -14,6 +14,7 @@ from upnotch.execution.toolchains import Installation, Program, Toolchain
 from upnotch.execution.transcript import Transcript
 from upnotch.languages.outcome import Runner
 from upnotch.measure.sampled import Profiled
+from upnotch.oracle.recorder import Recorder
 from upnotch.repo.git import Git
 from upnotch.repo.inline_tests import InlineTests
 from upnotch.verdict.facts import Facts, Survey
@@ -116,6 +117,10 @@ class Language(Protocol):
     def prove_build(self, side: Side) -> Facts:
         """Prove that the baseline commit's code is loaded from its checkout. Return the facts, with what was built."""
         return side.facts
+
+    def recorder(self, context: Context) -> Recorder | None:
+        """Return what records and replays the project's calls for the oracle, if the language can do that here."""
+        return None
 
     def baseline_warnings(self, side: Side) -> list[str]:
         """Return what the user should know about a baseline that has passed."""

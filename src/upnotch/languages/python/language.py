@@ -13,6 +13,7 @@ from upnotch.execution.toolchains import Installation, Toolchain
 from upnotch.languages.base import Kind, Language, Search
 from upnotch.languages.python import (
     asv,
+    calls,
     dependencies,
     extensions,
     imports,
@@ -26,6 +27,7 @@ from upnotch.languages.python import (
 )
 from upnotch.languages.python.toolchain import python_of
 from upnotch.measure.sampled import Profiled
+from upnotch.oracle.recorder import Recorder
 from upnotch.verdict.facts import Facts
 
 _OLDEST_FOR_PROBES = (3, 9)
@@ -102,6 +104,9 @@ class Python(Language):
             return side.facts
         imports.check(side, python)
         return msgspec.structs.replace(side.facts, natives=extensions.natives(side), compiled_for=python.series)
+
+    def recorder(self, context: Context) -> Recorder | None:
+        return calls.find_recorder(context)
 
     def baseline_warnings(self, side: Side) -> list[str]:
         return extensions.unbuilt_warning(side)
