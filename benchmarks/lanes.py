@@ -29,7 +29,7 @@ from pathlib import Path
 from upnotch.loop.cluster import bundles
 from upnotch.ledger import results
 from upnotch.runs.repository import Repository
-from upnotch.runs.session import Session
+from upnotch.runs.session import RunSession
 
 def seconds(work):
     times = []
@@ -48,7 +48,7 @@ repo = Repository(Path.cwd(), print)
 ledger, run, numbers = repo.ledger, repo.run(), iter(range(10**6, 10**7))
 row = ledger.rows(run)[-1]._asdict()
 del row["id"]
-base = Session(repo, run).revision(run.measure_commit)
+base = RunSession(repo, run).revision(run.measure_commit)
 add(10_000)
 print(json.dumps({
     "write": seconds(lambda: add(1)),

@@ -12,7 +12,6 @@ import msgspec
 
 from upnotch.core.errors import ReasonError
 from upnotch.judge.pairs import terms_of
-from upnotch.runs import views
 from upnotch.runs.repository import Repository
 from upnotch.runs.session import config_of
 from upnotch.verdict.facts import Facts
@@ -79,7 +78,7 @@ def extend(root, experiments, keep_rate=0.2, words=10):
             )
             if commit:
                 base, values = commit, {found.name: found.candidate for found in verdict.benchmarks}
-                views.log_path(repo, run, row).with_suffix(".pairs.json").write_bytes(msgspec.json.encode(pairs))
+                repo.pairs_path(run, row).write_bytes(msgspec.json.encode(pairs))
         ledger.update("runs", run.id, measure_commit=base, lessons_upto=ledger.last_iteration(run))
     repo.git("merge", "--quiet", "--ff-only", base)
     ledger.close()

@@ -4,7 +4,7 @@ import json
 import random
 
 from upnotch.ledger import results
-from upnotch.ledger.store import Attempt
+from upnotch.ledger.records import Attempt
 
 
 def row(description="idea", metric=1.0, delta=0.0, **metrics):

@@ -1,5 +1,5 @@
 from upnotch.core.config import Config
-from upnotch.ledger.store import BASELINE, Attempt
+from upnotch.ledger.records import BASELINE, Attempt
 from upnotch.loop import progress
 
 

@@ -10,10 +10,10 @@ from markdown_it import MarkdownIt
 from support import needs
 
 from upnotch.core.config import Config, Decide, Gates
-from upnotch.ledger.store import Run
+from upnotch.ledger.records import Run
 from upnotch.repo.git import Git
 from upnotch.report import customs, markdown, pull_request
-from upnotch.runs.export import Branch, Export
+from upnotch.runs.export.branches import Branch, Export
 from upnotch.runs.export.history import Keep, Start, own_files
 from upnotch.verdict.result import Verdict
 from upnotch.verdict.rules import Decision, Tally, Terms

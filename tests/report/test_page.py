@@ -11,10 +11,11 @@ import msgspec
 import pytest
 
 from upnotch.core.config import Decide, Measure
-from upnotch.ledger.store import Attempt, Ledger
+from upnotch.ledger.records import Attempt
+from upnotch.ledger.store import Ledger
 from upnotch.report.page import Page, chart, diffs
 from upnotch.report.page.change import Shown
-from upnotch.runs import course
+from upnotch.runs import trajectory
 from upnotch.runs.repository import Repository
 from upnotch.verdict.facts import Facts, Survey
 from upnotch.verdict.result import Verdict
@@ -187,7 +188,7 @@ def row(number, status, metric, before, iteration=None):
 )
 def test_any_values_get_a_scale(values):
     rows = [row(n, "KEEP", value, values[max(n - 1, 0)]) for n, value in enumerate(values)]
-    found = chart.Staircase(course.points(Measure("metric"), rows), False, None)
+    found = chart.Staircase(trajectory.points(Measure("metric"), rows), False, None)
     assert len({label for _, label in found.y_ticks}) == len(found.y_ticks) >= 1
     assert all(0 <= mark.y <= 100 and math.isfinite(mark.x) for mark in found.marks)
 
@@ -195,7 +196,7 @@ def test_any_values_get_a_scale(values):
 def test_a_noisy_metric_is_drawn_from_its_paired_changes():
     # Each verdict had kinder seeds than the one before, and the fresh measurement the kindest.
     rows = [row(0, "BASELINE", 100, 100), row(1, "KEEP", 81, 90), row(2, "KEEP", 63, 70)]
-    points = course.points(Measure("metric"), rows)
+    points = trajectory.points(Measure("metric"), rows)
     assert [point.best for point in points] == pytest.approx([100, 90, 81])
     found = chart.Staircase(points, False, Shown(50, 40.5))
     assert found.verified == [found.marks[-1].y]
@@ -208,7 +209,7 @@ def test_a_wild_discard_does_not_flatten_the_stairs_and_a_late_keep_does_not_tur
         row(2, "KEEP", 90, 100),
         row(3, "DISCARD", 1e6, 90),
     ]
-    points = course.points(Measure("metric"), rows)
+    points = trajectory.points(Measure("metric"), rows)
     found = chart.Staircase(points, False, None)
     places = [float(x) for x in re.findall(r"H([\d.]+)", found.path)]
     assert points[-1].best == 80 and places == sorted(places)

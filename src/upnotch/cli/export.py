@@ -12,10 +12,11 @@ from upnotch.core.errors import UsageError
 from upnotch.core.home import replace_file
 from upnotch.core.text import clip, count
 from upnotch.report import customs, pull_request, terminal
-from upnotch.runs.branch import uninterrupted
-from upnotch.runs.export import Branch, Export, prepare, refs
+from upnotch.runs.export import refs
+from upnotch.runs.export.branches import Branch, Export, prepare
 from upnotch.runs.export.choice import STAYS
 from upnotch.runs.export.history import Keep
+from upnotch.runs.interrupts import uninterrupted
 from upnotch.runs.repository import Repository
 
 

@@ -12,10 +12,10 @@ from upnotch.runs import candidate
 from upnotch.runs import compare as revisions
 from upnotch.runs.experiment import Experiment
 from upnotch.runs.repository import Repository
-from upnotch.runs.session import Session, on_run_branch
+from upnotch.runs.session import RunSession, on_run_branch
 
 
-def _conduct(args: Namespace, command: str, make: Callable[[Session], candidate.Candidate]) -> Output:
+def _conduct(args: Namespace, command: str, make: Callable[[RunSession], candidate.Candidate]) -> Output:
     repo = Repository(args.folder, progress)
     with on_run_branch(repo, command, args.target) as (session, notices):
         made = make(session)

@@ -6,13 +6,13 @@ from typing import Any
 
 from upnotch.cli import console, screen
 from upnotch.core.config import Measure
-from upnotch.ledger.store import Run
+from upnotch.ledger.records import Run
 from upnotch.loop.budget import Budget
 from upnotch.loop.night import Say
 from upnotch.report import summary
-from upnotch.runs import course
+from upnotch.runs import trajectory
 from upnotch.runs.repository import Repository
-from upnotch.runs.session import Session
+from upnotch.runs.session import RunSession
 
 _MARKS = {"KEEP": "●", "DISCARD": "·", "FAIL": "!", "CRASH": "x"}
 _LATEST = 20
@@ -40,7 +40,7 @@ class View:
         self._over = _work(self._repo.running() or {})
         kept = summary.counts(rows)["keep"]
         marks = "".join(_MARKS[row.status or ""] for row in rows[-_LATEST:])
-        score = f", score about {course.total(self._measure, [start, *rows])} (not verified)" if kept else ""
+        score = f", score about {trajectory.total(self._measure, [start, *rows])} (not verified)" if kept else ""
         self._tally = f"{marks} {kept} of {len(rows)} kept{score}" if rows else "No verdict yet"
 
     def lines(self) -> list[str]:
@@ -55,7 +55,7 @@ class View:
         return ["─" * 60, self._tally, " | ".join(used), *work]
 
 
-def shown(session: Session, budget: Budget, say: Say, as_json: bool) -> Say:
+def shown(session: RunSession, budget: Budget, say: Say, as_json: bool) -> Say:
     """On a terminal, put the view under all that is said. Each verdict is said, so that is when it counts again."""
     if not (console.is_terminal(sys.stderr) and (as_json or console.is_terminal(sys.stdout))):
         return say

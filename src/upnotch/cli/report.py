@@ -9,10 +9,10 @@ import msgspec
 
 from upnotch.cli.console import Output, progress
 from upnotch.core.errors import ReasonError, UsageError
-from upnotch.ledger.store import Run
+from upnotch.ledger.records import Run
 from upnotch.repo.user_tree import UserTree
 from upnotch.report import caveats, summary, terminal
-from upnotch.runs import branch, verification, views
+from upnotch.runs import branch, publishing, verification
 from upnotch.runs.repository import Repository
 from upnotch.runs.session import config_of
 from upnotch.verdict.facts import Facts
@@ -69,7 +69,7 @@ def report(args: Namespace) -> Output:
         if writes:
             repo.ledger.verify()
             warnings += branch.recover(repo)
-            views.rebuild(repo, run)
+            publishing.rebuild(repo, run)
         if args.verify:
             verification.make(repo, run)
         elif file and writes and not args.no_verify:
@@ -120,7 +120,7 @@ def show(args: Namespace) -> Output:
     if row.kept_commit and not repo.git.resolve(row.candidate_commit):
         commits = (row.base_commit, row.kept_commit)
     diff = repo.git.read("diff-tree", "-p", *commits).decode(errors="replace")
-    path = views.log_path(repo, run, row)
+    path = repo.log_path(run, row)
     log = path.read_text(encoding="utf-8") if path.exists() else ""
     verdict = Verdict.of_json(stored) if (stored := repo.ledger.verdict(row)) else None
     data = summary.describe(run, row) | {"diff": diff, "verdict": msgspec.to_builtins(verdict), "log": log}

@@ -19,7 +19,7 @@ from upnotch.repo import trees
 from upnotch.report import summary
 from upnotch.runs.baseline import set_up_files
 from upnotch.runs.repository import Repository
-from upnotch.runs.session import Session
+from upnotch.runs.session import RunSession
 
 _MOST_LANES = 128
 
@@ -69,7 +69,7 @@ def run(args: Namespace) -> Output:
     return loop(args.folder, hires, budget, args.json, args.tag, args.target, args.stop_on_plateau, args.ray)
 
 
-def _switch_command(session: Session) -> str:
+def _switch_command(session: RunSession) -> str:
     """git will not overwrite an untracked file, even with the same content."""
     git, tip = session.repo.git, session.run.measure_commit
     untracked = set(git.untracked())

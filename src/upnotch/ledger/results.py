@@ -5,7 +5,7 @@ import json
 from collections.abc import Sequence
 
 from upnotch.core.text import figure, one_line
-from upnotch.ledger.store import BASELINE, Attempt
+from upnotch.ledger.records import BASELINE, Attempt
 
 _HEADER = ("iteration", "commit", "metric", "delta", "status", "description")
 WORDS = {BASELINE: "baseline", "KEEP": "keep", "DISCARD": "discard", "FAIL": "discard", "CRASH": "crash"}

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from upnotch.core import secrets
 from upnotch.core.text import clip, plain, some
-from upnotch.ledger.store import Attempt
+from upnotch.ledger.records import Attempt
 from upnotch.report import signs
-from upnotch.runs import course, lessons
+from upnotch.runs import lessons, trajectory
 from upnotch.runs.candidate import Candidate
-from upnotch.runs.session import Session
+from upnotch.runs.session import RunSession
 
 _LATEST, _NEAR_MISSES, _KEEPS, _REFUSED, _OTHERS = 10, 5, 8, 3, 15
 _REGRESSIONS, _STUCK = 2, 5
@@ -65,16 +65,16 @@ class Situation:
     others: Sequence[str] = ()
 
 
-def _result(session: Session, row: Attempt, limit: int = 600) -> str:
+def _result(session: RunSession, row: Attempt, limit: int = 600) -> str:
     message = clip(session.verdict(row).message, limit)
     return f"- {row.iteration}. {clip(row.description, 200)}\n  {row.status} {row.reason}: {message}"
 
 
-def _gain(session: Session, row: Attempt) -> str:
-    return f"- {row.iteration}. {clip(row.description, 200)} ({course.change_of(session.config.measure, row)})"
+def _gain(session: RunSession, row: Attempt) -> str:
+    return f"- {row.iteration}. {clip(row.description, 200)} ({trajectory.change_of(session.config.measure, row)})"
 
 
-def _diff(session: Session, old: str, new: str, limit: int) -> str:
+def _diff(session: RunSession, old: str, new: str, limit: int) -> str:
     diff = session.git.run("diff-tree", "-p", "-U1", old, new).stdout[: 8 * limit]
     # Secrets are hidden before a text is cut short, since half of one might not be recognised.
     lines = secrets.hide(plain(diff.decode(errors="replace"))).splitlines()
@@ -84,11 +84,11 @@ def _diff(session: Session, old: str, new: str, limit: int) -> str:
     return clip(shown, limit)
 
 
-def _refused(session: Session, row: Attempt) -> str:
+def _refused(session: RunSession, row: Attempt) -> str:
     return f"- {row.iteration}. {row.reason}\n{_diff(session, row.base_commit, row.candidate_commit, _DIFF)}"
 
 
-def _document(session: Session, name: str, limit: int) -> str:
+def _document(session: RunSession, name: str, limit: int) -> str:
     """The live copy, which the human may edit during the run."""
     live = session.repo.root / name
     if live.is_file():
@@ -119,7 +119,7 @@ def _direction(now: Situation) -> list[str]:
     return advice
 
 
-def write(session: Session, now: Situation) -> str:
+def write(session: RunSession, now: Situation) -> str:
     config, rows = session.config, now.rows
     keeps = sorted((row for row in rows if row.status == "KEEP"), key=lambda row: row.score)
     near = [row for row in rows if row.reason == "improvement_below_min_effect"]

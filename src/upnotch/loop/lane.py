@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from upnotch.core.text import clip, duration, one_line
 from upnotch.execution.errors import NoVerdictError
 from upnotch.judge import control
-from upnotch.ledger.store import Attempt
+from upnotch.ledger.records import Attempt
 from upnotch.loop import brief
 from upnotch.loop.agents.base import AgentError, UnusableError, UsageLimitError
 from upnotch.loop.budget import Ending

@@ -11,7 +11,7 @@ from upnotch.core.errors import EnvironmentChangedError, Refusal
 from upnotch.core.text import some
 from upnotch.execution.errors import NoVerdictError
 from upnotch.judge.job import Evidence
-from upnotch.ledger.store import Attempt
+from upnotch.ledger.records import Attempt
 from upnotch.loop.budget import Ending
 from upnotch.loop.cluster.pool import Node, NodeError, Pool
 from upnotch.loop.hush import Hush
@@ -22,7 +22,9 @@ from upnotch.report import summary, terminal
 from upnotch.runs import branch
 from upnotch.runs.candidate import Candidate
 from upnotch.runs.experiment import Experiment
-from upnotch.runs.session import Session, repair
+from upnotch.runs.interrupts import uninterrupted
+from upnotch.runs.repair import repair_run
+from upnotch.runs.session import RunSession
 
 TAMPERED = ("frozen_store_tampered", "baseline_tampered")
 # A timeout may be the fault of agents that have used this share of a core meanwhile.
@@ -52,7 +54,7 @@ class ConflictError(Exception):
 
 
 class MergeQueue:
-    def __init__(self, session: Session, say: Callable[[str], None], hush: Hush | None, pool: Pool | None) -> None:
+    def __init__(self, session: RunSession, say: Callable[[str], None], hush: Hush | None, pool: Pool | None) -> None:
         """There is a `hush` where agents work during verdicts."""
         self._session, self._say, self._hush, self._pool = session, say, hush, pool
         self.rows = summary.experiments(session.repo, session.run)
@@ -145,7 +147,7 @@ class MergeQueue:
                 self.leave(first)
 
     def _save(self, candidate: Candidate, ticket: Ticket) -> Experiment:
-        with branch.uninterrupted():
+        with uninterrupted():
             experiment = Experiment(self._session, candidate, ticket.iteration or self.next_iteration)
             if ticket.workspace:
                 ticket.workspace.end()
@@ -216,7 +218,7 @@ class MergeQueue:
     def _repair(self, evidence: Evidence) -> None:
         # A node restores its own checkouts.
         if evidence.verdict.reason in TAMPERED and not self._pool:
-            for step in repair(self._session.repo, self._session.run.tag, None):
+            for step in repair_run(self._session.repo, self._session.run.tag, None):
                 self._say(f"    {step}")
 
     def _record(self, experiment: Experiment, evidence: Evidence, candidate: Candidate, ticket: Ticket) -> Attempt:

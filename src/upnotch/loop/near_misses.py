@@ -5,10 +5,10 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from upnotch.ledger.store import Attempt
+from upnotch.ledger.records import Attempt
 from upnotch.repo import merge
 from upnotch.runs.candidate import Candidate
-from upnotch.runs.session import Session
+from upnotch.runs.session import RunSession
 
 _NEAR = "improvement_below_min_effect"
 _LATEST = 20
@@ -24,7 +24,7 @@ def _parts(row: Attempt) -> frozenset[int]:
 
 
 class NearMisses:
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: RunSession) -> None:
         self._session = session
         # Those that nothing can be added to at present, and tonight's combinations, with a verdict or still without.
         self._settled: set[int] = set()

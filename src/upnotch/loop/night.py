@@ -23,9 +23,10 @@ from upnotch.loop.steps import Condition
 from upnotch.loop.workspace import Workspace
 from upnotch.repo import detached
 from upnotch.report import signs, terminal
-from upnotch.runs import baseline, branch, lessons, views
+from upnotch.runs import baseline, branch, lessons, publishing
+from upnotch.runs.interrupts import uninterrupted
 from upnotch.runs.repository import Repository
-from upnotch.runs.session import Session
+from upnotch.runs.session import RunSession
 from upnotch.setup.detect import Wishes
 from upnotch.setup.init import init
 
@@ -40,13 +41,13 @@ _USUAL_PAIRS = 5
 Say = Callable[[str], None]
 
 
-def open_run(repo: Repository, tag: str | None, target: str | None, say: Say) -> Session:
+def open_run(repo: Repository, tag: str | None, target: str | None, say: Say) -> RunSession:
     """Resume the run, or do what is missing to start one."""
     for notice in branch.recover(repo):
         say(notice)
     run = repo.find_run(tag, target)
     if run and repo.git.resolve(f"refs/heads/{run.branch}"):
-        views.check_writable(repo, run.results)
+        publishing.check_writable(repo, run.results)
         say(f"Resuming {run.branch} after iteration {repo.ledger.last_iteration(run)}.")
     else:
         if not os.path.lexists(repo.root / CONFIG_FILE):
@@ -59,13 +60,13 @@ def open_run(repo: Repository, tag: str | None, target: str | None, say: Say) ->
             say(f"warning: {warning}")
     for notice in detached.detach(repo.git, run.branch):
         say(notice)
-    return Session(repo, run)
+    return RunSession(repo, run)
 
 
 class Night:
     def __init__(
         self,
-        session: Session,
+        session: RunSession,
         hires: Sequence[Hire],
         budget: Budget,
         say: Say,
@@ -93,7 +94,7 @@ class Night:
         self._repo.lanes = self._describe_lanes
         try:
             ending = self._loop()
-            with branch.uninterrupted():
+            with uninterrupted():
                 for notice in [*branch.recover(self._repo), *self._unfinished(), *lessons.add(self.session, True)]:
                     self.say(notice)
                 if self._repo.stop_requested:
@@ -163,7 +164,7 @@ class Night:
 
     def _cut_off(self) -> None:
         """End every turn and verdict that is still under way. The edits stay in the workspaces."""
-        with branch.uninterrupted(), contextlib.ExitStack() as stack:
+        with uninterrupted(), contextlib.ExitStack() as stack:
             for lane in self.lanes:
                 lane.proposer.cancel()
                 stack.callback(lane.proposer.settle, self.queue.next_iteration)

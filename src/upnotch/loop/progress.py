@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from upnotch import languages
 from upnotch.core.config import Config
 from upnotch.core.text import clip, figure, one_line
+from upnotch.ledger.records import Attempt
 from upnotch.ledger.results import WORDS, signed
-from upnotch.ledger.store import Attempt
 from upnotch.report import summary
 
 

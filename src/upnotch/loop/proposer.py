@@ -23,9 +23,10 @@ from upnotch.loop.hush import Hush, Leash
 from upnotch.loop.workspace import Workspace
 from upnotch.repo import git, manifest
 from upnotch.report import profile as profile_text
-from upnotch.runs import branch, profile
+from upnotch.runs import profile
 from upnotch.runs.candidate import Candidate, tidy
-from upnotch.runs.session import Session
+from upnotch.runs.interrupts import uninterrupted
+from upnotch.runs.session import RunSession
 
 _PROFILED_UNDER_SECONDS = 10
 
@@ -89,7 +90,7 @@ class Hot(NamedTuple):
 class Profile:
     """Taken once for each measure commit, for all lanes. A night can do without one."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: RunSession) -> None:
         self._session, self._commit, self._hot = session, "", Hot()
 
     def current(self, wanted: bool) -> Hot:
@@ -118,7 +119,7 @@ class Proposer:
     """For one lane. Only the agent itself works in another thread."""
 
     def __init__(
-        self, session: Session, hire: Hire, lane: int, budget: Budget, hush: Hush | None, wake: Callable[[], None]
+        self, session: RunSession, hire: Hire, lane: int, budget: Budget, hush: Hush | None, wake: Callable[[], None]
     ) -> None:
         self._session, self._hire, self._lane, self._budget = session, hire, lane, budget
         self._leashes, self._wake = hush.leashes if hush else set(), wake
@@ -161,7 +162,7 @@ class Proposer:
             watch=leash.watch,
         )
         self._leashes.add(leash)
-        with branch.uninterrupted():
+        with uninterrupted():
             self._open = opened = _Open(turn, leash, self._thread.submit(hire.agent.take, turn), time.time())
 
         def ended(_: object) -> None:
@@ -212,7 +213,7 @@ class Proposer:
         futures.wait([opened.future])
         manifest.remove_folder(opened.turn.scratch)
         ledger, seconds, usage = self._session.repo.ledger, self.seconds, opened.turn.usage
-        with branch.uninterrupted():
+        with uninterrupted():
             self._open = None
             self._leashes.discard(opened.leash)
             self._budget.spend(self._lane, usage)

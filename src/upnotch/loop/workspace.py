@@ -10,14 +10,14 @@ from upnotch.repo import trees
 from upnotch.repo.checkout import Checkout
 from upnotch.repo.git import Entry
 from upnotch.repo.patterns import CACHES
-from upnotch.runs import branch
 from upnotch.runs.candidate import Candidate
 from upnotch.runs.experiment import Experiment
-from upnotch.runs.session import Session
+from upnotch.runs.interrupts import uninterrupted
+from upnotch.runs.session import RunSession
 
 
 class Workspace:
-    def __init__(self, session: Session, lane: int) -> None:
+    def __init__(self, session: RunSession, lane: int) -> None:
         self._session, self._lane = session, lane
         self.path = session.checkouts / ("agent" if lane == 1 else f"agent{lane}")
         self._checkout = Checkout(self.path, session.git, session.store, with_secrets=False)
@@ -68,7 +68,7 @@ class Workspace:
         return clean != content
 
     @classmethod
-    def save_all_unfinished(cls, session: Session) -> list[str]:
+    def save_all_unfinished(cls, session: RunSession) -> list[str]:
         marks = (re.fullmatch(r"agent(\d*)", mark.stem) for mark in session.checkouts.glob("agent*.turn"))
         lanes = sorted(int(found[1] or 1) for found in marks if found)
         return [notice for lane in lanes for notice in cls(session, lane).save_unfinished()]
@@ -76,7 +76,7 @@ class Workspace:
     def save_unfinished(self, iteration: int | None = None) -> list[str]:
         """Edits of a turn that failed or was cut off get no verdict, and are not lost."""
         notices = []
-        with branch.uninterrupted():
+        with uninterrupted():
             if candidate := self.candidate("an unfinished turn"):
                 experiment = Experiment(self._session, candidate, iteration)
                 experiment.abandon("stop_forced")

@@ -17,7 +17,7 @@ from upnotch.repo.git import Git
 from upnotch.report import caveats, markdown
 from upnotch.report.customs import AI, Customs
 from upnotch.report.markdown import block, code
-from upnotch.runs.export import Branch, Export
+from upnotch.runs.export.branches import Branch, Export
 from upnotch.runs.export.choice import OUTCOMES
 from upnotch.runs.export.history import Keep
 

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from upnotch.ledger.store import Attempt
+from upnotch.ledger.records import Attempt
 
 _FEWEST, _WINDOW = 10, 20
 _CRASHES, _GAINS, _SWINGS = 5, 4, 6

@@ -7,11 +7,11 @@ from typing import Any
 
 from upnotch.core.config import Measure
 from upnotch.core.text import clip, count, duration
+from upnotch.ledger.records import BASELINE, Attempt, Run
 from upnotch.ledger.results import WORDS
-from upnotch.ledger.store import BASELINE, Attempt, Run
 from upnotch.report import signs
 from upnotch.report.terminal import table
-from upnotch.runs import course
+from upnotch.runs import trajectory
 from upnotch.runs.branch import ref_name
 from upnotch.runs.repository import Repository
 from upnotch.runs.session import config_of
@@ -69,7 +69,7 @@ def headline(run: Run, rows: Sequence[Attempt]) -> str:
 def remarks(repo: Repository, run: Run, rows: Sequence[Attempt], offer_verify: bool = True) -> list[str]:
     """What the keeps have gained, what the agents have used, and the warning signs."""
     if counts(rows)["keep"]:
-        gain = course.total(config_of(repo, run).measure, repo.ledger.rows(run))
+        gain = trajectory.total(config_of(repo, run).measure, repo.ledger.rows(run))
         offer = " `upnotch report --verify` measures it afresh." if offer_verify else ""
         lines = [f"Total score {total_score(rows):.4f} ({gain}), an estimate that may flatter.{offer}"]
     else:
@@ -90,7 +90,7 @@ def listing(rows: Sequence[Attempt], measure: Measure) -> str:
             str(row.iteration),
             row.status or "",
             row.reason,
-            str(course.change_of(measure, row)) if course.is_measured(row) else "",
+            str(trajectory.change_of(measure, row)) if trajectory.is_measured(row) else "",
             clip(row.description, 70),
         )
         for row in shown

@@ -24,13 +24,14 @@ from upnotch.execution.transcript import Transcript
 from upnotch.judge import pairs
 from upnotch.judge.checkouts import open_sides
 from upnotch.judge.proof.baseline import prove
-from upnotch.ledger.store import BASELINE, Run
+from upnotch.ledger.records import BASELINE, Run
 from upnotch.repo import detached, manifest, trees
 from upnotch.repo.patterns import Paths
 from upnotch.repo.revision import Revision
 from upnotch.repo.store import is_program, stamp
 from upnotch.repo.user_tree import UserTree
-from upnotch.runs import branch, views
+from upnotch.runs import branch, publishing
+from upnotch.runs.interrupts import uninterrupted
 from upnotch.runs.repository import Repository
 from upnotch.setup import drafts, layout
 from upnotch.verdict import guards
@@ -77,7 +78,7 @@ def _check(repo: Repository, tag: str, config: Config) -> None:
         raise UsageError("A branch named `upnotch` blocks the run branches. Rename it: `git branch -m upnotch NEW`.")
     if edited := sorted(set(trees.edited(repo.git)) - set(set_up_files(repo, config))):
         raise UsageError(f"Tracked files have uncommitted changes: {some(edited)}. Commit or stash them first.")
-    views.check_places(repo, config)
+    publishing.check_places(repo, config)
 
 
 def _is_built(repo: Repository, path: str) -> bool:
@@ -165,7 +166,7 @@ def start(repo: Repository, tag: str, target: str | None, switch: bool) -> Start
     values = [facts.survey.values[name] for name in terms.focus]
     metric = values[0] if len(values) == 1 else geometric_mean(values)
 
-    with branch.uninterrupted():
+    with uninterrupted():
         earlier = [run for run in repo.ledger.runs() if run.results == config.results]
         last = earlier[-1] if earlier and os.path.lexists(repo.root / config.results) else None
         UserTree(git).exclude(config.own_files)
@@ -204,10 +205,10 @@ def start(repo: Repository, tag: str, target: str | None, switch: bool) -> Start
             _save_staged(repo, tree)
             trees.move_index(git, trees.staged(git), commit)
             git("switch", "--quiet", run.branch)
-        log = views.log_path(repo, run, row)
+        log = repo.log_path(run, row)
         log.parent.mkdir()
         sides.context.transcript.path.replace(log)
-        views.publish(repo, run, log)
+        publishing.publish(repo, run, log)
         repo.clear_stop()
     warnings += repo.notices.take()
     return Started(

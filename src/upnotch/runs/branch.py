@@ -1,17 +1,13 @@
 """Moves the run branch. Each move is in the ledger before it starts, so any later command can finish it."""
 
-import contextlib
-import signal
-from collections.abc import Iterator
-
 import msgspec
 
 from upnotch.core.errors import Refusal
-from upnotch.ledger.store import Attempt, Run
+from upnotch.ledger.records import Attempt, Run
 from upnotch.repo import detached, trees
 from upnotch.repo.git import Git
 from upnotch.repo.user_tree import UserTree
-from upnotch.runs import views
+from upnotch.runs import publishing
 from upnotch.runs.repository import Repository
 
 
@@ -22,21 +18,6 @@ class Move(msgspec.Struct):
     files: str = ""
     index: str = ""
     unlink: list[str] = []
-
-
-@contextlib.contextmanager
-def uninterrupted() -> Iterator[None]:
-    """Ctrl+C and `stop --force` wait until the block is over."""
-    caught: list[int] = []
-    stops = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-    before = [signal.signal(stop, lambda number, _: caught.append(number)) for stop in stops]
-    try:
-        yield
-    finally:
-        for stop, handler in zip(stops, before, strict=True):
-            signal.signal(stop, handler)
-    if caught:
-        signal.raise_signal(caught[0])
 
 
 def check_descends(git: Git, run: Run, commit: str) -> None:
@@ -84,7 +65,7 @@ def recover(repo: Repository) -> list[str]:
                 repo.ledger.update("attempts", attempt.id, status="ABORTED", reason="stop_forced")
         elif repo.git.resolve(run.measure_commit):
             notices += finish(repo, run, attempt)
-            views.publish(repo, run, views.log_path(repo, run, attempt))
+            publishing.publish(repo, run, repo.log_path(run, attempt))
     return notices + repo.notices.take()
 
 

@@ -8,7 +8,7 @@ from upnotch.core import secrets
 from upnotch.core.errors import UsageError
 from upnotch.core.text import clip, one_line, some
 from upnotch.repo import trees
-from upnotch.runs.session import Session
+from upnotch.runs.session import RunSession
 
 _LONGEST_DESCRIPTION = 1000
 
@@ -39,7 +39,7 @@ def tidy(description: str) -> str:
     return clip(secrets.hide(one_line(description)), _LONGEST_DESCRIPTION) or "no description"
 
 
-def of_head(session: Session, description: str | None, again: bool) -> Candidate:
+def of_head(session: RunSession, description: str | None, again: bool) -> Candidate:
     git, head = session.git, session.git.head()
     candidate = Candidate(
         description or git.subject(head),
@@ -55,7 +55,7 @@ def of_head(session: Session, description: str | None, again: bool) -> Candidate
     return candidate
 
 
-def of_edits(session: Session, description: str) -> Candidate:
+def of_edits(session: RunSession, description: str) -> Candidate:
     git = session.git
     if git.resolve("MERGE_HEAD") or git.paths("ls-files", "--unmerged"):
         raise UsageError("A merge is under way. Finish it, or run `git merge --abort`.")
@@ -81,7 +81,7 @@ def of_edits(session: Session, description: str) -> Candidate:
     return candidate
 
 
-def _edited_secret_files(session: Session, tracked: list[str], untracked: list[str]) -> list[str]:
+def _edited_secret_files(session: RunSession, tracked: list[str], untracked: list[str]) -> list[str]:
     """Those in scope that someone may have meant as part of the change."""
     git, in_scope = session.git, session.policy.paths.in_scope
     new = [path for path in filter(secrets.is_secret_file, untracked) if in_scope(path)]
@@ -91,7 +91,7 @@ def _edited_secret_files(session: Session, tracked: list[str], untracked: list[s
     return found
 
 
-def _refuse_new_secrets(session: Session, head: str, tree: str) -> None:
+def _refuse_new_secrets(session: RunSession, head: str, tree: str) -> None:
     """Refuse a change that spells out a secret which the measure commit does not hold, before it gets a ref."""
     git, base = session.git, session.run.measure_commit
     if not (values := secrets.values()) or tree == git.tree(base):

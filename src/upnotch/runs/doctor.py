@@ -24,9 +24,9 @@ from upnotch.judge.gates import checks
 from upnotch.judge.noise import Outlook
 from upnotch.judge.proof.baseline import prove
 from upnotch.repo.revision import Revision
-from upnotch.runs import baseline, history, scratch
+from upnotch.runs import baseline, noise_history, scratch
 from upnotch.runs.repository import Repository
-from upnotch.runs.session import Session
+from upnotch.runs.session import RunSession
 
 _GATES = ("typecheck", "lint", "quick_test", "test")
 # A run has passed its gates already. They are tried again only where that is quick.
@@ -136,11 +136,11 @@ def _check_tools(found: Diagnosis, root: Path, config: Config | None) -> bool:
     return all(finding.level != "problem" for finding in found.findings[before:])
 
 
-def _session(found: Diagnosis, repo: Repository, target: str, config: Config) -> Session | None:
+def _session(found: Diagnosis, repo: Repository, target: str, config: Config) -> RunSession | None:
     """The current run, if it has this config."""
     if not (run := repo.find_run(target=target)):
         return None
-    if (session := Session(repo, run)).config == config:
+    if (session := RunSession(repo, run)).config == config:
         found.ok("run", f"{run.tag}, at the measure commit {run.measure_commit[:7]}")
         return session
     other = f"Run {run.tag} has another {CONFIG_FILE}, which it keeps."
@@ -148,7 +148,7 @@ def _session(found: Diagnosis, repo: Repository, target: str, config: Config) ->
     return None
 
 
-def _try_run(found: Diagnosis, session: Session) -> None:
+def _try_run(found: Diagnosis, session: RunSession) -> None:
     session.repo.ledger.verify()
     sides, revision = session.sides(session.repo.state / "doctor.log"), session.revision(session.run.measure_commit)
     sides.verify()
@@ -163,7 +163,7 @@ def _try_run(found: Diagnosis, session: Session) -> None:
                         "repository has changed. Mend that, or start a new run with `upnotch baseline`."
                     ) from None
                 found.ok("gates", gates)
-        _measure(found, sides, revision, history.unchanged_values(session, sides.context.machine))
+        _measure(found, sides, revision, noise_history.unchanged_values(session, sides.context.machine))
 
 
 def _try_commit(found: Diagnosis, repo: Repository, config: Config, revision: Revision) -> None:

@@ -19,19 +19,20 @@ from upnotch.judge import control
 from upnotch.judge.checkouts import holding
 from upnotch.judge.job import Evidence, Job
 from upnotch.languages import size
-from upnotch.ledger.store import Attempt
+from upnotch.ledger.records import Attempt
 from upnotch.repo import trees
 from upnotch.repo.revision import Revision
-from upnotch.runs import branch, jobs, lessons, views
+from upnotch.runs import branch, jobs, lessons, publishing
 from upnotch.runs.candidate import Candidate
-from upnotch.runs.session import Session
+from upnotch.runs.interrupts import uninterrupted
+from upnotch.runs.session import RunSession
 from upnotch.verdict.result import Verdict
 
 _MANY_FILES, _MANY_LINES = 3, 50
 
 
 class Experiment:
-    def __init__(self, session: Session, candidate: Candidate, iteration: int | None = None) -> None:
+    def __init__(self, session: RunSession, candidate: Candidate, iteration: int | None = None) -> None:
         """Save the candidate under its ref and open its attempt, before anything can go wrong.
 
         `iteration` is by default the one after the last verdict.
@@ -57,7 +58,7 @@ class Experiment:
         numbers = itertools.count(max((attempt.attempt for attempt in earlier), default=0) + 1)
         number = next(n for n in numbers if not git.resolve(branch.ref_name(run, f"{self.iteration}.{n}")))
         self.ref = branch.ref_name(run, f"{self.iteration}.{number}")
-        with branch.uninterrupted(), ledger.writing():
+        with uninterrupted(), ledger.writing():
             git("update-ref", self.ref, self._saved)
             self._attempt = ledger.add_attempt(
                 run=run.id,
@@ -70,7 +71,7 @@ class Experiment:
                 machine="",
                 description=candidate.description,
             )
-        self._log = views.log_path(session.repo, run, self._attempt)
+        self._log = session.repo.log_path(run, self._attempt)
         # The machine that judges, and the sides if that is this one.
         self.machine = ""
         self._sides: Sides | None = None
@@ -127,7 +128,7 @@ class Experiment:
 
     def conclude(self, evidence: Evidence) -> None:
         verdict = evidence.verdict
-        with branch.uninterrupted():
+        with uninterrupted():
             verdict.warnings += [*self._candidate.warnings, *self._warnings()]
             verdict.seconds = round(time.monotonic() - self._started, 2)
             lines = [f"== {verdict.status} {verdict.reason}: {verdict.message}", *verdict.warnings]
@@ -146,7 +147,7 @@ class Experiment:
 
     def abandon(self, reason: str, roll_back: bool = False) -> list[str]:
         """End the attempt with no verdict and no row."""
-        with branch.uninterrupted():
+        with uninterrupted():
             self._follow_branch()
             move = self._move(self._rollback() if roll_back else None)
             with self._session.repo.ledger.writing():
@@ -239,7 +240,7 @@ class Experiment:
         notices = []
         try:
             notices += branch.finish(self._session.repo, self._session.run, self._attempt._replace(move=move))
-            views.publish(self._session.repo, self._session.run, self._log)
+            publishing.publish(self._session.repo, self._session.run, self._log)
         except UsageError as error:
             # The verdict is in the ledger and stands. The loop, though, cannot go on from a branch that has not moved.
             if not self._candidate.staged:

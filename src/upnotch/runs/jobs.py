@@ -6,13 +6,13 @@ from collections import defaultdict
 from upnotch import languages
 from upnotch.judge.job import Job
 from upnotch.languages import size
-from upnotch.ledger.store import Attempt
+from upnotch.ledger.records import Attempt
 from upnotch.repo.revision import Revision
-from upnotch.runs import history
-from upnotch.runs.session import Session
+from upnotch.runs import noise_history
+from upnotch.runs.session import RunSession
 
 
-def make(session: Session, base: Revision, candidate: Revision, machine: str) -> Job:
+def make(session: RunSession, base: Revision, candidate: Revision, machine: str) -> Job:
     """The job for a candidate that has passed the policy."""
     config, survey = session.config, session.facts.survey
     # A lone number has gained with every keep but a tie, so its losses cannot add up.
@@ -25,11 +25,11 @@ def make(session: Session, base: Revision, candidate: Revision, machine: str) ->
             if row.base > 0 and row.candidate > 0:
                 drift[row.name] *= row.score
     baseline = session.revision(session.run.baseline_commit)
-    tie_pct, earlier = _tie_pct(session, base, candidate, keeps), history.unchanged_values(session, machine)
+    tie_pct, earlier = _tie_pct(session, base, candidate, keeps), noise_history.unchanged_values(session, machine)
     return Job(config, session.facts, baseline, base, candidate, tie_pct, dict(drift), earlier, is_in_policy=True)
 
 
-def _tie_pct(session: Session, base: Revision, candidate: Revision, keeps: list[Attempt]) -> float | None:
+def _tie_pct(session: RunSession, base: Revision, candidate: Revision, keeps: list[Attempt]) -> float | None:
     """What earlier ties have left of the allowance, for a candidate with less code."""
     allowed = session.config.decide.tie_pct
     if not allowed or not size.is_simpler(session.git, base.tree, candidate.tree):

@@ -8,11 +8,11 @@ from upnotch.core import secrets
 from upnotch.core.config import LESSONS_FILE, Measure
 from upnotch.core.errors import UsageError
 from upnotch.core.text import clip, count, one_line, plain, some
-from upnotch.ledger.store import Attempt
+from upnotch.ledger.records import Attempt
 from upnotch.repo.user_tree import UserTree
-from upnotch.runs import course
+from upnotch.runs import trajectory
 from upnotch.runs.repository import Repository
-from upnotch.runs.session import Session, config_of
+from upnotch.runs.session import RunSession, config_of
 from upnotch.verdict.change import Change
 
 EVERY_KEEPS = 5
@@ -49,11 +49,11 @@ def _reworded(repo: Repository, entry: str) -> str:
     keeps = [row for row in rows if row.status == "KEEP" and row.iteration <= int(heading[3])]
     for row in keeps:
         as_written = f"{(row.score - 1) * 100:+.2f}%"
-        entry = entry.replace(_idea(row, as_written), _idea(row, str(course.change_of(measure, row))))
+        entry = entry.replace(_idea(row, as_written), _idea(row, str(trajectory.change_of(measure, row))))
     return _SCORE_AS_DELTA.sub(f"{_gain(measure, keeps)},", entry)
 
 
-def latest(session: Session, limit: int) -> str:
+def latest(session: RunSession, limit: int) -> str:
     """People's own notes, and the last entries that fit."""
     notes, entries = parts(session.repo, _MOST_ENTRIES)
     kept = [clip(notes, limit), ""]
@@ -64,7 +64,7 @@ def latest(session: Session, limit: int) -> str:
     return "\n\n".join(filter(None, kept)).replace("\n## ", "\n### ")
 
 
-def add(session: Session, at_the_end: bool) -> list[str]:
+def add(session: RunSession, at_the_end: bool) -> list[str]:
     """Add an entry on the experiments since the last one, if it is due, and return notices."""
     repo, run = session.repo, session.run
     rows = repo.ledger.rows(run, after=run.lessons_upto)
@@ -92,14 +92,14 @@ def _idea(row: Attempt, remark: str) -> str:
 
 def _gain(measure: Measure, keeps: Sequence[Attempt]) -> Change:
     """What these keeps have gained together."""
-    changes = [course.change_of(measure, row) for row in sorted(keeps, key=lambda row: row.id)]
+    changes = [trajectory.change_of(measure, row) for row in sorted(keeps, key=lambda row: row.id)]
     before = after = changes[0].before if changes else 1.0
     for change in changes:
         after = change.applied_to(after)
     return Change(before, after)
 
 
-def _entry(session: Session, rows: Sequence[Attempt], keeps: Sequence[Attempt]) -> str:
+def _entry(session: RunSession, rows: Sequence[Attempt], keeps: Sequence[Attempt]) -> str:
     best = sorted(keeps, key=lambda row: row.score)[:_SHOWN]
     lost = [row for row in rows if row.status != "KEEP"]
     # A plain miss teaches less than harm or a broken rule.
@@ -107,7 +107,7 @@ def _entry(session: Session, rows: Sequence[Attempt], keeps: Sequence[Attempt]) 
     reasons = ", ".join(f"{n} {reason}" for reason, n in Counter(row.reason for row in lost).most_common(_SHOWN))
     config = session.config
     goal = clip(secrets.hide(one_line(config.goal)), 150) or "No stated goal"
-    patterns = (_idea(row, str(course.change_of(config.measure, row))) for row in best)
+    patterns = (_idea(row, str(trajectory.change_of(config.measure, row))) for row in best)
     fields = {
         "Pattern": "; ".join(patterns) or "None: nothing was kept.",
         "Why it worked": _why(session, best[0]) if best else "It did not.",
@@ -120,7 +120,7 @@ def _entry(session: Session, rows: Sequence[Attempt], keeps: Sequence[Attempt]) 
     return "\n" + "".join(f"- **{name}:** {secrets.hide(text)}\n" for name, text in fields.items())
 
 
-def _why(session: Session, keep: Attempt) -> str:
+def _why(session: RunSession, keep: Attempt) -> str:
     """What was measured. upnotch does not guess at causes."""
     verdict = session.verdict(keep)
     moved = sorted((row for row in verdict.benchmarks if row.score < 1), key=lambda row: row.score)[:_SHOWN]

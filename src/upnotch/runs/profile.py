@@ -16,7 +16,7 @@ from upnotch.repo import trees
 from upnotch.repo.revision import Revision
 from upnotch.runs import scratch
 from upnotch.runs.repository import Repository
-from upnotch.runs.session import Session
+from upnotch.runs.session import RunSession
 from upnotch.setup import layout
 
 
@@ -36,7 +36,7 @@ class Profile(Hotspots):
     warnings: list[str]
 
 
-def of_run(session: Session, pattern: str | None = None) -> Profile:
+def of_run(session: RunSession, pattern: str | None = None) -> Profile:
     """Of the measure commit. The caller holds the lock."""
     sides = session.sides(session.repo.state / "profile.log")
     sides.verify()
@@ -46,7 +46,7 @@ def of_run(session: Session, pattern: str | None = None) -> Profile:
 def profile(repo: Repository, target: str | None, pattern: str | None) -> Profile:
     with repo.locked("profile"):
         if run := repo.find_run(target=target):
-            found = of_run(Session(repo, run), pattern)
+            found = of_run(RunSession(repo, run), pattern)
         else:
             config = configs.load(repo.root, target)[1]
             revision = scratch.revision(repo, repo.git.head(), config)

@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, Any
 from upnotch.core import secrets
 from upnotch.core.errors import UsageError
 from upnotch.core.home import make_private, replace_file, state_folder
-from upnotch.ledger.store import Ledger, Run
+from upnotch.ledger.records import Attempt, Run
+from upnotch.ledger.store import Ledger
 from upnotch.repo import notices
 from upnotch.repo.git import Git
 
@@ -62,6 +63,12 @@ class Repository:
 
     def folder(self, run: Run) -> Path:
         return self.state / run.folder
+
+    def log_path(self, run: Run, attempt: Attempt) -> Path:
+        return self.folder(run) / "logs" / f"{attempt.name}.log"
+
+    def pairs_path(self, run: Run, attempt: Attempt) -> Path:
+        return self.log_path(run, attempt).with_suffix(".pairs.json")
 
     def describe(self, run: Run) -> dict[str, Any]:
         """The `run` object of the JSON."""

@@ -8,14 +8,14 @@ import msgspec
 
 from upnotch import languages
 from upnotch.core import config as configs
-from upnotch.core.errors import Refusal, UsageError
+from upnotch.core.errors import UsageError
 from upnotch.execution.side import Sides
 from upnotch.execution.transcript import Transcript
-from upnotch.judge.checkouts import holding, open_sides
-from upnotch.ledger.store import Attempt, Run
+from upnotch.judge.checkouts import open_sides
+from upnotch.ledger.records import Attempt, Run
 from upnotch.repo.revision import Revision
 from upnotch.repo.store import Store, stamp
-from upnotch.runs import branch, views
+from upnotch.runs import branch, publishing
 from upnotch.runs.repository import Repository
 from upnotch.verdict.facts import Facts
 from upnotch.verdict.result import Verdict
@@ -28,7 +28,7 @@ def config_of(repo: Repository, run: Run) -> configs.Config:
     return configs.parse(content, run.target)[1]
 
 
-class Session:
+class RunSession:
     def __init__(self, repo: Repository, run: Run) -> None:
         self.repo = repo
         self.git = repo.git
@@ -63,7 +63,7 @@ class Session:
 
 
 @contextlib.contextmanager
-def on_run_branch(repo: Repository, command: str, target: str | None) -> Iterator[tuple[Session, list[str]]]:
+def on_run_branch(repo: Repository, command: str, target: str | None) -> Iterator[tuple[RunSession, list[str]]]:
     """For `eval` and `try`: the run whose branch is checked out, and notices of what had to be recovered."""
     with repo.locked(command):
         notices = branch.recover(repo)
@@ -71,29 +71,5 @@ def on_run_branch(repo: Repository, command: str, target: str | None) -> Iterato
         if current != run.branch:
             where = f"You are on {current}" if current else "HEAD is detached"
             raise UsageError(f"{where}, and `{command}` works on a run branch. Run `git switch {run.branch}` first.")
-        views.check_writable(repo, run.results)
-        yield Session(repo, run), notices
-
-
-def repair(repo: Repository, tag: str | None, target: str | None) -> list[str]:
-    """Restore whatever has been changed, and say what was done."""
-    done = []
-    if repo.ledger.exists and (damaged := repo.ledger.repair()):
-        done.append(f"Restored the ledger from its copy. The damaged one is {damaged}.")
-    done += branch.recover(repo)
-    session = Session(repo, repo.run(tag, target))
-    try:
-        session.store.verify()
-    except Refusal:
-        session.store.fill(repo.git, session.config, session.facts.shares_data)
-        done.append("Copied the carried files from your working tree again.")
-    sides = session.sides(repo.state / "repair.log")
-    if sides.candidate.checkout.is_damaged:
-        sides.candidate.checkout.remove()
-        done.append("Removed the candidate's damaged checkout. The next verdict makes a new one.")
-    for side, commit in ((sides.baseline, session.run.baseline_commit), (sides.parent, session.run.measure_commit)):
-        if not side.checkout.sealed_tree or side.checkout.tampered() or side.checkout.is_damaged:
-            side.checkout.remove()
-            with holding(side, session.revision(commit)):
-                done.append(f"Checked out the {side.label} afresh.")
-    return done
+        publishing.check_writable(repo, run.results)
+        yield RunSession(repo, run), notices

@@ -11,9 +11,9 @@ import msgspec
 from upnotch.core.home import replace_file
 from upnotch.core.text import count
 from upnotch.judge import referee
-from upnotch.ledger.store import Run
+from upnotch.ledger.records import Run
 from upnotch.runs.repository import Repository
-from upnotch.runs.session import Session
+from upnotch.runs.session import RunSession
 from upnotch.verdict.result import Verdict
 
 
@@ -30,7 +30,7 @@ def path(repo: Repository, run: Run) -> Path:
 
 def make(repo: Repository, run: Run) -> None:
     """For the command that holds the lock."""
-    session = Session(repo, run)
+    session = RunSession(repo, run)
     sides = session.sides(repo.folder(run) / "logs" / "verify.log")
     sides.verify()
     verdict = referee.verify(sides, session.revision(run.baseline_commit), session.revision(run.measure_commit))

@@ -14,7 +14,7 @@ from upnotch.loop.cluster.messages import Cargo, Member, Members, Reply
 from upnotch.loop.cluster.pool import Pool
 from upnotch.runs import jobs
 from upnotch.runs.repository import Repository
-from upnotch.runs.session import Session
+from upnotch.runs.session import RunSession
 
 
 class DirectLink:
@@ -46,7 +46,7 @@ def judge(project, monkeypatch):
         project.cost(90, line)
         commit = project.commit()
         repo = Repository(project.root, print)
-        session = Session(repo, repo.run())
+        session = RunSession(repo, repo.run())
         link = DirectLink(project.env | {"UPNOTCH_HOME": str(project.folder / "node")} | variables)
         (pool := Pool(link, session, print)).start(lambda: None)
         node, base = pool.free(), session.revision(session.run.measure_commit)

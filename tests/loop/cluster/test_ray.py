@@ -23,7 +23,7 @@ from upnotch.loop.cluster import link, node
 from upnotch.loop.cluster.messages import Place, Proof
 from upnotch.loop.cluster.pool import Pool
 from upnotch.runs.repository import Repository
-from upnotch.runs.session import Session
+from upnotch.runs.session import RunSession
 
 needs_ray = pytest.mark.skipif(not importlib.util.find_spec("ray"), reason="the `ray` extra is not installed")
 KEY = "dummy-key-0123456789"
@@ -169,7 +169,7 @@ def test_a_node_needs_nothing_from_the_users_disk_even_for_a_shallow_clone(proje
     project.baseline()
     monkeypatch.setenv("UPNOTCH_HOME", str(project.home))
     repo = Repository(project.root, print)
-    session = Session(repo, repo.run())
+    session = RunSession(repo, repo.run())
     cargo = msgpack.encode(Pool(None, session, print)._cargo())
     repo.ledger.close()
     for folder in (project.root, project.home):

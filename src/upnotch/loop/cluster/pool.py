@@ -18,7 +18,7 @@ from upnotch.judge.job import Job
 from upnotch.loop.cluster import bundles
 from upnotch.loop.cluster.link import Link
 from upnotch.loop.cluster.messages import Cargo, Judged, Members, Order, Place, Proof, Reply, Request, hidden
-from upnotch.runs.session import Session
+from upnotch.runs.session import RunSession
 
 _JOIN_SECONDS = 120
 # With no node left, a new one has so long to turn up.
@@ -56,7 +56,7 @@ class Task:
 
 
 class Pool:
-    def __init__(self, link: Link, session: Session, say: Callable[[str], None]) -> None:
+    def __init__(self, link: Link, session: RunSession, say: Callable[[str], None]) -> None:
         self._link, self._session, self._say = link, session, say
         self._nodes: dict[str, Node] = {}
         self._tasks: dict[int, Task] = {}

@@ -13,7 +13,7 @@ from markupsafe import Markup
 
 from upnotch import __version__
 from upnotch.core import secrets, text
-from upnotch.ledger.store import Attempt, Run
+from upnotch.ledger.records import Attempt, Run
 from upnotch.report.page import chart, diffs, reasons
 from upnotch.report.page.story import Story
 from upnotch.runs.repository import Repository

@@ -5,9 +5,9 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from upnotch.ledger.store import Attempt
+from upnotch.ledger.records import Attempt
 from upnotch.report.page.change import number
-from upnotch.runs.course import Point
+from upnotch.runs.trajectory import Point
 from upnotch.verdict.change import Change
 
 _FEW = 300

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from upnotch.core import secrets
 from upnotch.core.text import clip
-from upnotch.ledger.store import Attempt
+from upnotch.ledger.records import Attempt
 from upnotch.repo.git import Git
 
 _LINES, _CHARACTERS, _WIDTH = 600, 40_000, 500

@@ -13,11 +13,11 @@ import msgspec
 
 from upnotch import languages
 from upnotch.judge import pairs
-from upnotch.ledger.store import Attempt, Run
+from upnotch.ledger.records import Attempt, Run
 from upnotch.report import caveats, signs, summary
 from upnotch.report.page import chart
 from upnotch.report.page.change import Shown
-from upnotch.runs import course, lessons, verification, views
+from upnotch.runs import lessons, trajectory, verification
 from upnotch.runs.repository import Repository
 from upnotch.runs.session import config_of
 from upnotch.verdict.facts import Facts
@@ -64,7 +64,7 @@ class Story:
         self.is_verifiable = caveats.is_verifiable(self.config, self.facts)
         self.caveats = caveats.of_run(self.config, self.facts)
         is_exact = self.terms.focus[0] in self.terms.exact
-        points = course.points(self.config.measure, [start, *self.rows], is_exact)
+        points = trajectory.points(self.config.measure, [start, *self.rows], is_exact)
         self.estimate = self._shown(points[0].best, points[-1].best)
         self.staircase = chart.Staircase(points, languages.kind_of(self.config).is_time, self.verified)
 
@@ -133,7 +133,7 @@ class Story:
 
     def pairs(self, keep: Attempt) -> list[Shown]:
         """Empty where the logs have been deleted."""
-        file = views.log_path(self._repo, self.run, keep).with_suffix(".pairs.json")
+        file = self._repo.pairs_path(self.run, keep)
         with contextlib.suppress(OSError, msgspec.DecodeError, KeyError):
             taken = msgspec.json.decode(file.read_bytes(), type=list[Pair])
             focus, found = self.terms.focus, []

@@ -6,10 +6,10 @@ from collections.abc import Collection, Sequence
 
 from upnotch.core.errors import Refusal, UsageError
 from upnotch.core.text import some
-from upnotch.ledger.store import Run
+from upnotch.ledger.records import Run
 from upnotch.repo.merge import ConflictError, merge
 from upnotch.runs.export.history import Keep
-from upnotch.runs.export.scales import Scales
+from upnotch.runs.export.judging import ExportJudge
 from upnotch.runs.export.stack import Stack
 
 STAYS = {
@@ -77,23 +77,23 @@ def _conflict(keep: Keep, paths: list[str], so_far: list[Keep], onto: str | None
     )
 
 
-def check_gates(stack: Stack, scales: Scales, keeps: list[Keep], onto: str | None) -> None:
+def check_gates(stack: Stack, judge: ExportJudge, keeps: list[Keep], onto: str | None) -> None:
     """Refuse keeps that fail together, naming the one with which they begin to."""
 
     def fails(last: int) -> bool:
-        return not scales.works(scales.gate(stack.tree(keeps[: last + 1])))
+        return not judge.works(judge.gate(stack.tree(keeps[: last + 1])))
 
     if fails(len(keeps) - 1):
         first = bisect.bisect_left(range(len(keeps) - 1), True, key=fails)
-        verdict = scales.gate(stack.tree(keeps[: first + 1]))
+        verdict = judge.gate(stack.tree(keeps[: first + 1]))
         raise Refusal(
             verdict.reason,
             f"No branch was made: {f'on {onto}, ' * bool(onto)}{named([keeps[first]])} fails. {verdict.message}\n"
-            f"Add `--without {keeps[first].iteration}` to leave it out. The log is {scales.log}.",
+            f"Add `--without {keeps[first].iteration}` to leave it out. The log is {judge.log}.",
         )
 
 
-def prune(stack: Stack, scales: Scales, keeps: list[Keep]) -> list[Keep]:
+def prune(stack: Stack, judge: ExportJudge, keeps: list[Keep]) -> list[Keep]:
     """Leave out each in turn, from what is left by then, so that of two that do the same job one stays.
 
     The latest goes first, since dropping it may free those that it builds on.
@@ -104,12 +104,12 @@ def prune(stack: Stack, scales: Scales, keeps: list[Keep]) -> list[Keep]:
         if rest is None or rest == whole:
             keep.outcome = "no_change" if rest else "built_on"
         else:
-            keep.left_out = verdict = scales.leave_out(keep.iteration, whole, rest)
+            keep.left_out = verdict = judge.leave_out(keep.iteration, whole, rest)
             if verdict.status == "KEEP":
                 keep.outcome = "no_longer_gains"
-            elif not scales.works(verdict):
+            elif not judge.works(verdict):
                 keep.outcome = "gates_need_it"
-            elif scales.is_simpler(rest, whole):
+            elif judge.is_simpler(rest, whole):
                 keep.outcome = "simpler"
             else:
                 keep.outcome = "earns_its_place" if verdict.reason == "guard_regression" else "inconclusive"
@@ -122,27 +122,27 @@ def prune(stack: Stack, scales: Scales, keeps: list[Keep]) -> list[Keep]:
     return [keep for keep in keeps if keep.outcome in STAYS]
 
 
-def _stands_alone(stack: Stack, scales: Scales, part: Collection[Keep], keeps: list[Keep]) -> bool:
+def _stands_alone(stack: Stack, judge: ExportJudge, part: Collection[Keep], keeps: list[Keep]) -> bool:
     """Whether the part passes the gates, and merging it with the others gives just what all of them give."""
     ours = stack.tree_if_any([keep for keep in keeps if keep in part])
     theirs = stack.tree_if_any([keep for keep in keeps if keep not in part])
     with contextlib.suppress(ConflictError):
         if ours and theirs and merge(stack.git, stack.bottom, ours, theirs) == stack.tree(keeps):
-            return scales.passes(scales.gate(ours))
+            return judge.passes(judge.gate(ours))
     return False
 
 
-def split(stack: Stack, scales: Scales, keeps: list[Keep]) -> list[list[Keep]]:
+def split(stack: Stack, judge: ExportJudge, keeps: list[Keep]) -> list[list[Keep]]:
     """Each keep joins the earlier groups that it cannot do without, and those that still fail the gates."""
     groups: list[list[Keep]] = []
     for number, keep in enumerate(keeps, 1):
         so_far = keeps[:number]
-        sound = [group for group in groups if scales.passes(scales.gate(stack.tree(group)))]
+        sound = [group for group in groups if judge.passes(judge.gate(stack.tree(group)))]
         part = {keep, *(other for group in groups if group not in sound for other in group)}
-        if not _stands_alone(stack, scales, part, so_far):
+        if not _stands_alone(stack, judge, part, so_far):
             part = set(so_far)
             for group in sound:
-                if _stands_alone(stack, scales, part.difference(group), so_far):
+                if _stands_alone(stack, judge, part.difference(group), so_far):
                     part.difference_update(group)
         groups = [group for group in groups if group[0] not in part] + [[other for other in so_far if other in part]]
     return sorted(groups, key=lambda group: keeps.index(group[0]))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from upnotch.core import config as configs
 from upnotch.core.text import clip, one_line
-from upnotch.ledger.store import Run
+from upnotch.ledger.records import Run
 from upnotch.repo import trees
 from upnotch.repo.git import Entry, Git
 from upnotch.repo.patterns import SKILL_FILES

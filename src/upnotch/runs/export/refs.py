@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 
 from upnotch.core.errors import UsageError
-from upnotch.ledger.store import Run
+from upnotch.ledger.records import Run
 from upnotch.repo.git import Git
 from upnotch.runs.export.history import Keep
 

@@ -57,7 +57,7 @@ def can_spare(taken: Sequence[Pair], terms: Terms, tie_pct: float | None = None)
     return More(terms.focus) if len(score) < most else Decision("no_significant_improvement")
 
 
-class Scales:
+class ExportJudge:
     def __init__(self, sides: Sides, start: Start) -> None:
         self._sides, self._start = sides, start
         self._bottom = sides.context.source.tree(start.commit)

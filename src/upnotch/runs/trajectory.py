@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from upnotch import languages
 from upnotch.core.config import Measure
-from upnotch.ledger.store import BASELINE, Attempt
+from upnotch.ledger.records import BASELINE, Attempt
 from upnotch.verdict.change import Change
 
 

@@ -6,21 +6,20 @@ from collections import defaultdict
 import msgspec
 
 from upnotch.measure import budget
-from upnotch.runs import views
-from upnotch.runs.session import Session
+from upnotch.runs.session import RunSession
 from upnotch.verdict.series import Pair
 
 _LATEST = 50
 
 
-def unchanged_values(session: Session, machine: str) -> list[list[float]]:
+def unchanged_values(session: RunSession, machine: str) -> list[list[float]]:
     """For a long measure: what each measure commit gave. A candidate's values would bring in its own noise."""
     if not budget.plan(session.config, session.facts):
         return []
     found = defaultdict[str, list[float]](list)
     measured = "run = ? AND machine = ? AND status IN ('KEEP', 'DISCARD')"
     for attempt in session.repo.ledger.attempts(measured, session.run.id, machine)[-_LATEST:]:
-        file = views.log_path(session.repo, session.run, attempt).with_suffix(".pairs.json")
+        file = session.repo.pairs_path(session.run, attempt)
         # Logs may be deleted, and a verdict is sound without them.
         with contextlib.suppress(OSError, msgspec.DecodeError):
             pairs = msgspec.json.decode(file.read_bytes(), type=list[Pair])

@@ -3,7 +3,7 @@ import random
 import pytest
 
 from upnotch.core.config import Decide, Guard
-from upnotch.runs.export.scales import can_spare
+from upnotch.runs.export.judging import can_spare
 from upnotch.verdict.rules import More, Terms
 from upnotch.verdict.series import Pair
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from upnotch.core.config import LOG_FILE, Config
 from upnotch.core.errors import UsageError
 from upnotch.ledger import results
-from upnotch.ledger.store import Attempt, Run
+from upnotch.ledger.records import Run
 from upnotch.repo.user_tree import UserTree
 from upnotch.runs.repository import Repository
 
@@ -31,10 +31,6 @@ def _place(repo: Repository, name: str) -> Path:
     if path.parent.resolve() != path.parent or (path.is_dir() and not path.is_symlink()):
         raise UsageError(f"upnotch cannot write {name}: a folder or a linked folder is in the way. Move it.")
     return path
-
-
-def log_path(repo: Repository, run: Run, attempt: Attempt) -> Path:
-    return repo.folder(run) / "logs" / f"{attempt.name}.log"
 
 
 def rebuild(repo: Repository, run: Run) -> None:
