@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from upnotch.cli.console import Output, progress, say
-from upnotch.cli.run import hire
+from upnotch.cli.run import configure_agent
 from upnotch.core.errors import UsageError
 from upnotch.core.text import count, some
 from upnotch.loop.draft import draft
@@ -33,8 +33,8 @@ def init(args: Namespace) -> Output:
     if args.draft:
         if args.agent == "rules":
             raise UsageError("The built-in agent cannot write a benchmark. Name another, or use --from-tests.")
-        author = hire(args)
-        say(author.find_account(repo.root), args.json)
+        author = configure_agent(args).with_account(repo.root)
+        say(author.who_pays, args.json)
         wishes.author = functools.partial(draft, author)
     elif args.agent or args.agent_command:
         raise UsageError("At `init`, an agent only writes a benchmark. Add --draft, or give the agent to `run`.")

@@ -7,7 +7,8 @@ from upnotch.core.home import replace_file
 from upnotch.core.text import count, quote, some
 from upnotch.execution.side import Side
 from upnotch.loop.agents.base import AgentError, Turn
-from upnotch.loop.proposer import Hire, agent_environment, new_scratch
+from upnotch.loop.agents.configured import ConfiguredAgent
+from upnotch.loop.agents.environment import agent_environment, new_scratch
 from upnotch.repo import manifest
 from upnotch.repo.checkout import Checkout
 from upnotch.setup import proposals
@@ -33,7 +34,7 @@ Do not commit, and do not run it: that is done for you. End your output with one
 """
 
 
-def draft(hire: Hire, side: Side, found: Found) -> tuple[str, list[str]]:
+def draft(author: ConfiguredAgent, side: Side, found: Found) -> tuple[str, list[str]]:
     """Return the file's text, and notes. `side` holds the commit, built, and afterwards the file too."""
     context, folder = side.context, side.path.parent
     # A clone of its own, so that nothing else that it changes can help the benchmark to run.
@@ -45,13 +46,13 @@ def draft(hire: Hire, side: Side, found: Found) -> tuple[str, list[str]]:
         context.transcript.step(f"the agent writes {DRAFT}, turn {number}")
         mend = f"\n# Your last turn\n\nMend this in the file, which is as you left it. {problem}\n" * bool(problem)
         replace_file(folder / "brief.md", secrets.hide(task + mend).encode())
-        scratch, env = new_scratch(workspace.path), agent_environment(context, workspace.path, hire.account)
+        scratch, env = new_scratch(workspace.path), agent_environment(context, workspace.path, author.account)
         turn = Turn(
-            workspace.path, folder / "brief.md", scratch, env, hire.turn_seconds, context.transcript.write, [DRAFT]
+            workspace.path, folder / "brief.md", scratch, env, author.turn_seconds, context.transcript.write, [DRAFT]
         )
-        turn.model, turn.allow_web, turn.is_on_login = hire.model, hire.allow_web, hire.is_on_login
+        turn.model, turn.allow_web, turn.is_on_login = author.model, author.allow_web, author.is_on_login
         try:
-            hire.agent.take(turn)
+            author.agent.take(turn)
         except AgentError as error:
             raise UsageError(f"The agent wrote no benchmark. {error}") from None
         finally:

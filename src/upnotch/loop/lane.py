@@ -10,10 +10,11 @@ from upnotch.judge import control
 from upnotch.ledger.records import Attempt
 from upnotch.loop import brief
 from upnotch.loop.agents.base import AgentError, UnusableError, UsageLimitError
+from upnotch.loop.agents.configured import ConfiguredAgent
 from upnotch.loop.budget import Ending
 from upnotch.loop.cluster.pool import NodeError
 from upnotch.loop.merge_queue import TAMPERED, ConflictError, Ticket
-from upnotch.loop.proposer import Hire, NoEditError, Proposer
+from upnotch.loop.proposer import NoEditError, Proposer
 from upnotch.loop.steering import Focus
 from upnotch.loop.steps import Condition, Steps
 from upnotch.runs.candidate import Candidate
@@ -38,7 +39,7 @@ class _DroppedError(AgentError):
 
 
 class Lane:
-    def __init__(self, night: "Night", number: int, hire: Hire) -> None:
+    def __init__(self, night: "Night", number: int, hire: ConfiguredAgent) -> None:
         self._night, self.number, self._hire = night, number, hire
         self._repo, self._queue, self._budget = night.session.repo, night.queue, night.budget
         self.proposer = Proposer(night.session, hire, number, night.budget, night.hush, night.wake.set)

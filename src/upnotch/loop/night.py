@@ -2,33 +2,28 @@
 
 import contextlib
 import itertools
-import os
 import threading
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from upnotch.core.config import CONFIG_FILE
 from upnotch.core.errors import EnvironmentChangedError, UsageError
 from upnotch.core.text import duration
 from upnotch.loop import progress
+from upnotch.loop.agents.configured import ConfiguredAgent
 from upnotch.loop.budget import Budget, Ending, check_disks
 from upnotch.loop.cluster.pool import Pool
 from upnotch.loop.hush import Hush
 from upnotch.loop.lane import Lane
 from upnotch.loop.merge_queue import MergeQueue
 from upnotch.loop.near_misses import NearMisses
-from upnotch.loop.proposer import Hire, Profile
+from upnotch.loop.proposer import Profile
 from upnotch.loop.steering import Steering
 from upnotch.loop.steps import Condition
 from upnotch.loop.workspace import Workspace
-from upnotch.repo import detached
-from upnotch.report import signs, terminal
-from upnotch.runs import baseline, branch, lessons, publishing
+from upnotch.report import signs
+from upnotch.runs import branch, lessons
 from upnotch.runs.interrupts import uninterrupted
-from upnotch.runs.repository import Repository
 from upnotch.runs.session import RunSession
-from upnotch.setup.detect import Wishes
-from upnotch.setup.init import init
 
 # These end one lane, and the night only if it was the last.
 _OF_A_LANE = ("exhausted", "agent_unusable", "usage_limit", "no_verdicts")
@@ -41,33 +36,11 @@ _USUAL_PAIRS = 5
 Say = Callable[[str], None]
 
 
-def open_run(repo: Repository, tag: str | None, target: str | None, say: Say) -> RunSession:
-    """Resume the run, or do what is missing to start one."""
-    for notice in branch.recover(repo):
-        say(notice)
-    run = repo.find_run(tag, target)
-    if run and repo.git.resolve(f"refs/heads/{run.branch}"):
-        publishing.check_writable(repo, run.results)
-        say(f"Resuming {run.branch} after iteration {repo.ledger.last_iteration(run)}.")
-    else:
-        if not os.path.lexists(repo.root / CONFIG_FILE):
-            found, written = init(repo.git, Wishes(), force=False, announce=repo.announce)
-            say("\n".join([f"Wrote {' and '.join(written)}.", *found.notes, *found.warnings]))
-        started = baseline.start(repo, tag or baseline.free_tag(repo), target, switch=False)
-        run = started.run
-        say(f"Started {run.branch}. Baseline: {terminal.quantity(started.metric, started.facts.survey.unit)}.")
-        for warning in started.warnings:
-            say(f"warning: {warning}")
-    for notice in detached.detach(repo.git, run.branch):
-        say(notice)
-    return RunSession(repo, run)
-
-
 class Night:
     def __init__(
         self,
         session: RunSession,
-        hires: Sequence[Hire],
+        hires: Sequence[ConfiguredAgent],
         budget: Budget,
         say: Say,
         stop_on_plateau: bool = False,

@@ -5,23 +5,21 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from concurrent import futures
-from dataclasses import dataclass, field
-from pathlib import Path
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from upnotch import languages
 from upnotch.core import secrets
 from upnotch.core.errors import ReasonError
-from upnotch.execution import temporary
-from upnotch.execution.context import Context
-from upnotch.execution.toolchains import Site
 from upnotch.languages.python.toolchain import python_of
 from upnotch.loop import brief
-from upnotch.loop.agents.base import Account, Agent, AgentError, Setup, Turn
+from upnotch.loop.agents.base import AgentError, Turn
+from upnotch.loop.agents.configured import ConfiguredAgent
+from upnotch.loop.agents.environment import agent_environment, new_scratch
 from upnotch.loop.budget import Budget, Ending
 from upnotch.loop.hush import Hush, Leash
 from upnotch.loop.workspace import Workspace
-from upnotch.repo import git, manifest
+from upnotch.repo import manifest
 from upnotch.report import profile as profile_text
 from upnotch.runs import profile
 from upnotch.runs.candidate import Candidate, tidy
@@ -29,51 +27,6 @@ from upnotch.runs.interrupts import uninterrupted
 from upnotch.runs.session import RunSession
 
 _PROFILED_UNDER_SECONDS = 10
-
-
-@dataclass
-class Hire:
-    """An agent, and the terms on which it works."""
-
-    agent: Agent
-    # As the ledger has it.
-    name: str
-    model: str | None = None
-    allow_web: bool = False
-    turn_seconds: float = 1800
-    use_api_key: bool = False
-    account: Account = field(default_factory=Account)
-
-    def find_account(self, root: Path) -> str:
-        """Settle who pays for the turns in this repository, and return that in a sentence, if anyone does."""
-        self.account = self.agent.account(Setup(root, git.environment(), self.model, self.use_api_key))
-        label = " ".join(filter(None, ["the agent" if self.name == "command" else self.name, self.model]))
-        return f"Who pays for {label}: {self.account.payer}." if self.account.payer else ""
-
-    @property
-    def is_on_login(self) -> bool:
-        return self.account.is_login and not self.use_api_key
-
-    @property
-    def is_built_in(self) -> bool:
-        return self.name == "rules"
-
-
-def agent_environment(context: Context, workspace: Path, account: Account) -> dict[str, str]:
-    """Return the user's variables, keys included. What the agent runs to check its work uses its own edits."""
-    env = git.environment() | {"PWD": str(workspace)}
-    site = Site(context.config, context.facts, context.source.root, workspace)
-    for toolchain in context.toolchains:
-        env |= toolchain.agent_variables(env, site)
-    return account.environment(env)
-
-
-def new_scratch(workspace: Path) -> Path:
-    """Make an empty folder for one turn. Some agents get it as TMPDIR, so it has to leave room for a socket's name."""
-    temporary.make_short_folders()
-    manifest.remove_folder(scratch := temporary.folder_for(workspace))
-    scratch.mkdir()
-    return scratch
 
 
 class NoEditError(AgentError):
@@ -119,7 +72,13 @@ class Proposer:
     """For one lane. Only the agent itself works in another thread."""
 
     def __init__(
-        self, session: RunSession, hire: Hire, lane: int, budget: Budget, hush: Hush | None, wake: Callable[[], None]
+        self,
+        session: RunSession,
+        hire: ConfiguredAgent,
+        lane: int,
+        budget: Budget,
+        hush: Hush | None,
+        wake: Callable[[], None],
     ) -> None:
         self._session, self._hire, self._lane, self._budget = session, hire, lane, budget
         self._leashes, self._wake = hush.leashes if hush else set(), wake

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from upnotch.loop import agents
-from upnotch.loop.agents.base import Setup, UnusableError
+from upnotch.loop.agents.base import AccountQuery, UnusableError
 
 KEY, PASSWORD = "dummy-key-0123456789", "dummy-password-0123456789"
 CLAUDE_LOGIN = {".claude/.credentials.json": {"claudeAiOauth": {"accessToken": "dummy"}}}
@@ -27,7 +27,7 @@ def account(fake, turn, tmp_path):
             (home / path).parent.mkdir(parents=True, exist_ok=True)
             (home / path).write_text(content if isinstance(content, str) else json.dumps(content))
         env = {**turn.env, "HOME": str(home), **env}
-        found = agents.choose(name, None).account(Setup(home / "repo", env, **setup))
+        found = agents.choose(name, None).account(AccountQuery(home / "repo", env, **setup))
         assert KEY not in found.payer
         return found.payer, found.environment(env)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from upnotch.core import secrets
 from upnotch.core.text import some
 from upnotch.execution.child import Child, Finished
-from upnotch.loop.agents.base import Account, Setup
+from upnotch.loop.agents.base import Account, AccountQuery
 
 _STATUS_SECONDS = 20
 # Each starts the names of a provider's variables, as in OPENAI_API_KEY and OPENAI_API_BASE.
@@ -43,7 +43,7 @@ def ask(argv: Sequence[str], env: Mapping[str, str]) -> Finished:
         return Child(argv, Path(folder), env, _STATUS_SECONDS).wait()
 
 
-def login_over_key(login: str, variable: str, setup: Setup) -> Account:
+def login_over_key(login: str, variable: str, setup: AccountQuery) -> Account:
     """Choose between a subscription and a key in `variable`, which the agent's program would prefer."""
     if not setup.env.get(variable):
         return Account(login, is_login=True)
@@ -76,7 +76,7 @@ def by_provider_key(model: str | None, sources: Mapping[str, Mapping[str, str]])
     return by_key(places[0] if len(places) == 1 else f"one of {some(places)}, as the model requires")
 
 
-def unknown(setup: Setup) -> Account:
+def unknown(setup: AccountQuery) -> Account:
     """This is for a program that upnotch has no driver for."""
     names = [name for provider in PROVIDERS if setup.env.get(name := f"{provider}_API_KEY")]
     risk = f". It gets {some(names)}, and may prefer a key to its login" if names else ""

@@ -19,7 +19,7 @@ from upnotch.core.text import quote
 from upnotch.execution.child import KEPT_BYTES, Child
 from upnotch.loop.agents import accounts, failures
 from upnotch.loop.agents.answer import describe
-from upnotch.loop.agents.base import Account, AgentError, Setup, Turn, UnusableError
+from upnotch.loop.agents.base import Account, AccountQuery, AgentError, Turn, UnusableError
 from upnotch.loop.agents.program import environment, read
 
 _NAME = "The ACP agent"
@@ -106,7 +106,7 @@ class AcpAgent:
     # The protocol lets an agent give a cost, and does not make it.
     gives_cost = False
 
-    def account(self, setup: Setup) -> Account:
+    def account(self, setup: AccountQuery) -> Account:
         return accounts.unknown(setup)
 
     def take(self, turn: Turn) -> str:

@@ -6,7 +6,7 @@ import shutil
 
 from upnotch.core.text import quote
 from upnotch.loop.agents import accounts
-from upnotch.loop.agents.base import Account, AgentError, Setup, Turn
+from upnotch.loop.agents.base import Account, AccountQuery, AgentError, Turn
 from upnotch.loop.agents.program import Program, decode, option, read
 
 gives_cost = True
@@ -48,7 +48,7 @@ class _Aider(Program):
             self.failure = self.error(errors[-1])
 
 
-def account(setup: Setup) -> Account:
+def account(setup: AccountQuery) -> Account:
     """It reads the repository's `.env`, which the clone lacks. That file wins over the environment."""
     ours, at_home = setup.root / ".env", setup.home / ".env"
     named = accounts.from_dotenv(ours, ["AIDER"]).get("AIDER_MODEL")

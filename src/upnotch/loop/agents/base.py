@@ -15,7 +15,7 @@ class Usage:
 
 
 @dataclass
-class Setup:
+class AccountQuery:
     """What an agent would find if the user started it in their repository."""
 
     root: Path
@@ -102,7 +102,7 @@ class Agent(Protocol):
     @property
     def gives_cost(self) -> bool: ...
 
-    def account(self, setup: Setup) -> Account:
+    def account(self, setup: AccountQuery) -> Account:
         """Find out who will pay, with no call to a model."""
 
     def take(self, turn: Turn) -> str | None:

@@ -6,7 +6,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from upnotch.loop.agents import accounts
-from upnotch.loop.agents.base import Account, AgentError, Setup, Turn, UnusableError, UsageLimitError
+from upnotch.loop.agents.base import Account, AccountQuery, AgentError, Turn, UnusableError, UsageLimitError
 from upnotch.loop.agents.program import Event, Program, decode, dollars, option
 
 gives_cost = True
@@ -90,7 +90,7 @@ class _Claude(Program):
         return error
 
 
-def account(setup: Setup) -> Account:
+def account(setup: AccountQuery) -> Account:
     """Follow Claude Code's own order: a cloud, a gateway's token, a key, a helper that prints one, and the login."""
     folder = Path(setup.env.get("CLAUDE_CONFIG_DIR") or setup.home / ".claude")
     settings = [decode(accounts.read(place / "settings.json")) for place in (folder, setup.root / ".claude")]
@@ -125,7 +125,7 @@ def _host(url: str) -> str | None:
         return url
 
 
-def _has_subscription(folder: Path, setup: Setup) -> bool:
+def _has_subscription(folder: Path, setup: AccountQuery) -> bool:
     if "claudeAiOauth" in decode(accounts.read(folder / ".credentials.json")):
         return True
     # On macOS the login is in the keychain. Elsewhere the program is asked only where a key is at stake.

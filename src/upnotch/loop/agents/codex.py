@@ -4,7 +4,7 @@ import tomllib
 from pathlib import Path
 
 from upnotch.loop.agents import accounts
-from upnotch.loop.agents.base import Account, Setup, Turn
+from upnotch.loop.agents.base import Account, AccountQuery, Turn
 from upnotch.loop.agents.program import Event, Program, decode, option
 
 gives_cost = False
@@ -31,7 +31,7 @@ class _Codex(Program):
                 self.turn.usage.output_tokens += usage["output_tokens"]
 
 
-def account(setup: Setup) -> Account:
+def account(setup: AccountQuery) -> Account:
     """`codex exec` prefers CODEX_API_KEY to a login. It does not read OPENAI_API_KEY, unless its config says so."""
     folder = Path(setup.env.get("CODEX_HOME") or setup.home / ".codex")
     try:

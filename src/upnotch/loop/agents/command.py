@@ -9,7 +9,7 @@ from pathlib import Path
 from upnotch.core.text import plain, quote
 from upnotch.execution.child import Child
 from upnotch.loop.agents import accounts, failures
-from upnotch.loop.agents.base import Account, AgentError, Setup, Turn, UsageLimitError
+from upnotch.loop.agents.base import Account, AccountQuery, AgentError, Turn, UsageLimitError
 
 _SCRIPT = re.compile(r"\s*(?:(?:python[\d.]*|sh|bash|node)\s+|(?=\S*/))([\w./-]+)(?!\S)")
 
@@ -27,7 +27,7 @@ class CommandAgent:
     command: str
     gives_cost = False
 
-    def account(self, setup: Setup) -> Account:
+    def account(self, setup: AccountQuery) -> Account:
         return accounts.unknown(setup)
 
     def take(self, turn: Turn) -> str:

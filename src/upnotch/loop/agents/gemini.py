@@ -9,7 +9,7 @@ import tomlkit
 from upnotch.core.text import one_line
 from upnotch.execution.child import Finished
 from upnotch.loop.agents import accounts
-from upnotch.loop.agents.base import Account, AgentError, Setup, Turn, UnusableError
+from upnotch.loop.agents.base import Account, AccountQuery, AgentError, Turn, UnusableError
 from upnotch.loop.agents.program import Event, Program, option
 
 gives_cost = False
@@ -52,7 +52,7 @@ class _Gemini(Program):
         return self.error(done.stderr, 401) if done.code == _EXIT_NO_LOGIN else super().explain(done)
 
 
-def account(setup: Setup) -> Account:
+def account(setup: AccountQuery) -> Account:
     """It reads the nearest dotenv file, which the clone lacks. The environment wins over that file."""
     folders = [setup.root, *setup.root.parents, setup.home]
     files = (folder / name for folder in folders for name in (".gemini/.env", ".env"))
@@ -72,7 +72,7 @@ def account(setup: Setup) -> Account:
     return dataclasses.replace(found, added=added)
 
 
-def _chosen_method(setup: Setup) -> str | None:
+def _chosen_method(setup: AccountQuery) -> str | None:
     """The way to log in that its settings name wins over any key. Those are JSON with comments."""
     for folder in (setup.root, setup.home):
         if found := re.search(r'"selectedType"\s*:\s*"([\w-]+)"', accounts.read(folder / ".gemini/settings.json")):

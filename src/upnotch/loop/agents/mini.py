@@ -7,7 +7,7 @@ from pathlib import Path
 
 from upnotch.core.text import plain, quote
 from upnotch.loop.agents import accounts
-from upnotch.loop.agents.base import Account, AgentError, Setup, Turn, UnusableError
+from upnotch.loop.agents.base import Account, AccountQuery, AgentError, Turn, UnusableError
 from upnotch.loop.agents.program import Program, decode, dollars, option, read
 
 gives_cost = True
@@ -45,7 +45,7 @@ class _Mini(Program):
         self.answer = info["submission"].strip() or self.answer
 
 
-def account(setup: Setup) -> Account:
+def account(setup: AccountQuery) -> Account:
     """It has a dotenv file of its own, and the environment wins over that."""
     usual = "Library/Application Support" if sys.platform == "darwin" else setup.env.get("XDG_CONFIG_HOME") or ".config"
     file = Path(setup.env.get("MSWEA_GLOBAL_CONFIG_DIR") or setup.home / usual / "mini-swe-agent", ".env")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from upnotch.core.text import some
 from upnotch.loop.agents import accounts
-from upnotch.loop.agents.base import Account, Setup, Turn
+from upnotch.loop.agents.base import Account, AccountQuery, Turn
 from upnotch.loop.agents.program import Event, Program, decode, option
 
 gives_cost = True
@@ -40,7 +40,7 @@ class _Opencode(Program):
         self.check_patience()
 
 
-def account(setup: Setup) -> Account:
+def account(setup: AccountQuery) -> Account:
     """What `opencode auth login` has stored for a provider wins over a key in the environment."""
     data = Path(setup.env.get("XDG_DATA_HOME") or setup.home / ".local/share")
     stored = decode(accounts.read(data / "opencode/auth.json"))

@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from upnotch.core.text import quote
-from upnotch.loop.agents.base import Account, AgentError, Setup, Turn
+from upnotch.loop.agents.base import Account, AccountQuery, AgentError, Turn
 from upnotch.runs.candidate import tidy
 
 # Fixes that remove work at run time, the likeliest wins first. ruff calls many of them unsafe: the gates decide.
@@ -58,7 +58,7 @@ def _run(*args: str, folder: Path | None = None) -> bytes:
     return done.stdout
 
 
-def account(setup: Setup) -> Account:
+def account(setup: AccountQuery) -> Account:
     return Account()
 
 

@@ -1,0 +1,35 @@
+"""Finds the run that a night works on, or starts one."""
+
+import os
+from collections.abc import Callable
+
+from upnotch.core.config import CONFIG_FILE
+from upnotch.repo import detached
+from upnotch.report import terminal
+from upnotch.runs import baseline, branch, publishing
+from upnotch.runs.repository import Repository
+from upnotch.runs.session import RunSession
+from upnotch.setup.detect import Wishes
+from upnotch.setup.init import init
+
+
+def open_run(repo: Repository, tag: str | None, target: str | None, say: Callable[[str], None]) -> RunSession:
+    """Resume the run, or do what is missing to start one."""
+    for notice in branch.recover(repo):
+        say(notice)
+    run = repo.find_run(tag, target)
+    if run and repo.git.resolve(f"refs/heads/{run.branch}"):
+        publishing.check_writable(repo, run.results)
+        say(f"Resuming {run.branch} after iteration {repo.ledger.last_iteration(run)}.")
+    else:
+        if not os.path.lexists(repo.root / CONFIG_FILE):
+            found, written = init(repo.git, Wishes(), force=False, announce=repo.announce)
+            say("\n".join([f"Wrote {' and '.join(written)}.", *found.notes, *found.warnings]))
+        started = baseline.start(repo, tag or baseline.free_tag(repo), target, switch=False)
+        run = started.run
+        say(f"Started {run.branch}. Baseline: {terminal.quantity(started.metric, started.facts.survey.unit)}.")
+        for warning in started.warnings:
+            say(f"warning: {warning}")
+    for notice in detached.detach(repo.git, run.branch):
+        say(notice)
+    return RunSession(repo, run)
