@@ -14,7 +14,7 @@ from upnotch.core.text import count, quote, some
 from upnotch.execution.side import Side
 from upnotch.judge.gates import suite
 from upnotch.languages.outcome import Outcome
-from upnotch.languages.python import live
+from upnotch.languages.python import visits
 from upnotch.languages.python.toolchain import probe
 from upnotch.measure import lockstep
 from upnotch.measure.selection import fresh_seed, matching
@@ -55,7 +55,7 @@ def is_foreign(found: Found, reach: Collection[str]) -> bool:
     return not may_hide and not _in_scope(found, reach)
 
 
-def trace(side: Side, files: Sequence[str], patterns: Sequence[str]) -> tuple[live.Tour, dict[str, Timing]]:
+def trace(side: Side, files: Sequence[str], patterns: Sequence[str]) -> tuple[visits.VisitReport, dict[str, Timing]]:
     """Time each benchmark roughly, and see what it runs."""
     seen: dict[str, tuple[float, set[str]]] = {}
 
@@ -65,11 +65,11 @@ def trace(side: Side, files: Sequence[str], patterns: Sequence[str]) -> tuple[li
             worker.send(do="reach")
             reach.update(worker.expect("reached").ids)
 
-    tour = live.tour(side, files, patterns, visit, _TOUR_SECONDS)
+    tour = visits.visit_benchmarks(side, files, patterns, visit, _TOUR_SECONDS)
     if not tour.ids:
         raise UsageError(f"pytest collects no benchmark from {some(files)}.")
     return tour, {
-        name: Timing(test, seen[name][0], tour.set_up[name], seen[name][1]) for name, test in tour.ids.items()
+        name: Timing(test, seen[name][0], tour.set_up_seconds[name], seen[name][1]) for name, test in tour.ids.items()
     }
 
 
@@ -80,18 +80,18 @@ def time_benchmarks(side: Side, found: Found, costs: Costs) -> None:
     slow = {test for test, problem in tour.problems.items() if _TOO_SLOW in problem.text}
     if failing := [test for test, problem in tour.problems.items() if test not in slow and problem.event == "failed"]:
         found.warnings.append(f"Left out, as they fail: {some(failing)}.{quote(tour.problems[failing[0]].text, 3)}")
-    dropped = [name for name, test in tour.every.items() if test in slow]
+    dropped = [name for name, test in tour.collected.items() if test in slow]
     outside = [name for name, timing in timings.items() if is_foreign(found, timing.reach)]
     # One that runs no other library either may well be a hit in a cache of the project's.
     foreign = [name for name in outside if "<library>::" in timings[name].reach]
     if len(outside) == len(timings):
         found.warnings.append(f"No benchmark was seen to run code in {some(found.config.scope)}. Check `scope`.")
     elif foreign:
-        measure.benchmarks += [f"!{pattern}" for pattern in budget.patterns(foreign, tour.every)]
+        measure.benchmarks += [f"!{pattern}" for pattern in budget.patterns(foreign, tour.collected)]
         timings = {name: timing for name, timing in timings.items() if name not in foreign}
         found.notes.append(f"`benchmarks` leaves out those that time another library: {some(foreign)}.")
-    costs.starting = tour.starting
-    narrow(found, costs, timings, tour.every, dropped, functools.partial(_loading, side))
+    costs.starting = tour.start_seconds
+    narrow(found, costs, timings, tour.collected, dropped, functools.partial(_loading, side))
 
 
 def narrow(
@@ -135,7 +135,9 @@ def _loading(side: Side, timings: Collection[Timing]) -> float:
     if not timings:
         return 0
     files = dict.fromkeys(timing.id.partition("::")[0] for timing in timings)
-    return live.tour(side, files, [min(timings, key=lambda timing: timing.seconds).id], lambda *_: None).loading
+    return visits.visit_benchmarks(
+        side, files, [min(timings, key=lambda timing: timing.seconds).id], lambda *_: None
+    ).load_seconds
 
 
 def time_tests(side: Side, found: Found, costs: Costs) -> None:

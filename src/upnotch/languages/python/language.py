@@ -32,9 +32,14 @@ from upnotch.verdict.facts import Facts
 
 _OLDEST_FOR_PROBES = (3, 9)
 _PYTEST = Kind(
-    "pytest", pytest_benchmark.survey, live.Sampler, pytest_benchmark.profile, live.started_early, records_calls=True
+    "pytest",
+    pytest_benchmark.survey,
+    live.LiveSampler,
+    pytest_benchmark.profile,
+    live.started_early,
+    records_calls=True,
 )
-_ASV = Kind("asv", asv.survey, live.Sampler, asv.profile, live.started_early, records_calls=True)
+_ASV = Kind("asv", asv.survey, live.LiveSampler, asv.profile, live.started_early, records_calls=True)
 
 
 class Python(Language):

@@ -7,7 +7,7 @@ import msgspec
 from upnotch.core.errors import UsageError
 from upnotch.core.text import some
 from upnotch.execution.side import Side
-from upnotch.languages.python import live
+from upnotch.languages.python import visits
 from upnotch.languages.python.toolchain import PROBES
 from upnotch.measure import command as measured
 from upnotch.measure.sampled import Profiled, Sampled, pick, seconds_each
@@ -50,7 +50,7 @@ def benchmarks(side: Side, files: Sequence[str], pattern: str | None) -> Profile
         ns = max(0, sum(ns for ns, _ in done.stacks)) / max(done.calls, 1)
         found.append(Sampled(name, done.stacks, ns, done.allocated, file=chosen[name].partition("::")[0]))
 
-    if not files or not (seen := live.tour(side, files, choose, sample, through="profiler")).ids:
+    if not files or not (seen := visits.visit_benchmarks(side, files, choose, sample, profiled=True)).ids:
         raise UsageError("No benchmarks were found in the commit. Commit them, or correct [measure] in upnotch.toml.")
     left_out = [f"Left out, as they fail or are skipped: {some(seen.problems)}."] * bool(seen.problems)
     return [one for one in found if one.name in seen.ids], left_out

@@ -9,7 +9,7 @@ from upnotch.core.errors import UsageError
 from upnotch.core.home import replace_file
 from upnotch.core.text import count, quote, some
 from upnotch.execution.side import Side
-from upnotch.languages.python import live
+from upnotch.languages.python import visits
 from upnotch.languages.python.from_tests import choice, page, source, uses
 from upnotch.languages.python.from_tests.uses import Use
 from upnotch.measure import lockstep
@@ -52,7 +52,7 @@ def _working(side: Side, benchmarks: dict[str, list[Use]]) -> dict[str, list[Use
         lockstep.alone(worker)
 
     replace_file(side.path / FROM_TESTS, page.file(benchmarks).encode())
-    seen = live.tour(side, [FROM_TESTS], ["*"], repeat, _LIMIT_SECONDS)
+    seen = visits.visit_benchmarks(side, [FROM_TESTS], ["*"], repeat, _LIMIT_SECONDS)
     return {name: group for name, group in benchmarks.items() if name in seen.ids}
 
 

@@ -29,7 +29,7 @@ def _spread(items: list[pytest.Item]) -> list[pytest.Item]:
     return sorted(items, key=places.__getitem__)
 
 
-class Session(pytest_worker.Session):
+class Session(pytest_worker.BenchmarkPlugin):
     def __init__(self, channel: Channel, request: Any, integrity: Integrity, recorder: Recorder | None = None) -> None:
         super().__init__(channel, request, integrity)
         self._recorder = recorder or Recorder(request["scope"])

@@ -19,7 +19,7 @@ def _now() -> float:
     return os.times().elapsed
 
 
-class Session(pytest_worker.Session):
+class Session(pytest_worker.BenchmarkPlugin):
     # The project's own `-m` says which tests its gate runs.
     options = ()
 

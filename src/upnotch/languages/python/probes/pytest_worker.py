@@ -52,7 +52,7 @@ class Fixture:
 
     enabled, disabled, stats, group = True, False, None, None
 
-    def __init__(self, session: Session, item: pytest.Item) -> None:
+    def __init__(self, session: BenchmarkPlugin, item: pytest.Item) -> None:
         self._session = session
         self._item = item
         self.name, self.fullname = item.name, item.nodeid
@@ -100,7 +100,7 @@ class Fixture:
         return results[0] if results else once()[1]
 
 
-class Session:
+class BenchmarkPlugin:
     # Projects often deselect their benchmarks by default. A session that is for the tests alone has none of these.
     options: tuple[str, ...] = ("-m", "", "-k", "")
 
@@ -200,7 +200,7 @@ class Session:
 
 
 class Fixtures:
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: BenchmarkPlugin) -> None:
         self._session = session
 
     @pytest.fixture
@@ -233,7 +233,7 @@ def _test_as_call(item: Any, whole: Callable[[], None]) -> tuple[Callable[..., A
     return whole, (), {}
 
 
-def run(request: Any, session: Session) -> NoReturn:
+def run(request: Any, session: BenchmarkPlugin) -> NoReturn:
     options = [*_OPTIONS, "-o", "filterwarnings=", "-o", f"cache_dir={os.environ['TMPDIR']}/cache", "--rootdir=."]
     files = [f"./{file}" for file in request["files"]]
     raise SystemExit(pytest.main([*options, *session.options, *request["args"], *files], plugins=[session]))
@@ -249,7 +249,7 @@ def preload() -> None:
             importlib.import_module(module)
 
 
-def main(session: type[Session] = Session) -> None:
+def main(session: type[BenchmarkPlugin] = BenchmarkPlugin) -> None:
     channel = Channel()
     sys.path.insert(0, os.getcwd())  # as `python -m pytest` does
     preload()
