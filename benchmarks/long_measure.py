@@ -6,8 +6,10 @@ from statistics import fmean
 
 from upnotch.core.config import Decide
 from upnotch.verdict import rules
+from upnotch.verdict.decision import MorePairs
 from upnotch.verdict.plan import Plan
 from upnotch.verdict.series import Pair
+from upnotch.verdict.terms import Terms
 
 NOISE, TRIALS = 0.01, 4000
 
@@ -16,9 +18,9 @@ def trial(dice: random.Random, most: int, change: float, wildness: float) -> tup
     def run(mean: float = 1, noise: float = NOISE) -> float:
         return mean * math.exp(dice.gauss(0, noise))
 
-    terms = rules.Terms(Decide(max_pairs=most), ["loss"], plan=Plan(most, 3600, [[run(), run(), run()]]))
+    terms = Terms(Decide(max_pairs=most), ["loss"], plan=Plan(most, 3600, [[run(), run(), run()]]))
     pairs: list[Pair] = []
-    while isinstance(step := rules.decide(pairs, terms), rules.More):
+    while isinstance(step := rules.decide(pairs, terms), MorePairs):
         pairs.append(Pair({"loss": (run(), run(1 + change, NOISE * wildness))}))
     return step.reason == "improved", len(pairs)
 

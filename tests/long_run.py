@@ -14,10 +14,12 @@ from upnotch.core.errors import ReasonError
 from upnotch.judge.pairs import terms_of
 from upnotch.runs.repository import Repository
 from upnotch.runs.session import config_of
+from upnotch.verdict.decision import Decision
 from upnotch.verdict.facts import Facts
+from upnotch.verdict.findings import Findings, Measured, conclude
 from upnotch.verdict.result import Verdict
-from upnotch.verdict.rules import Decision, Tally
 from upnotch.verdict.series import Pair
+from upnotch.verdict.tally import Tally
 
 WORDS = ["hoist", "the", "loop", "cache", "inline", "a", "lookup", "in", "<parse>", "&", "skip", "copy"]
 
@@ -56,8 +58,8 @@ def extend(root, experiments, keep_rate=0.2, words=10):
                 noise = [math.exp(effect + dice.gauss(0, abs(effect) / 9 or 0.01)) for _ in range(6)]
                 pairs = [Pair({name: (value, value * ratio) for name, value in values.items()}) for ratio in noise]
                 tally = Tally(pairs, terms)
-                verdict = Verdict.of_decision(Decision(reason), tally, len(pairs), facts.survey.unit)
-                verdict.seconds, metric = 9.0, tally.score.candidate
+                verdict = conclude(Findings(Measured(Decision(reason), tally, len(pairs), facts.survey.unit)))
+                verdict, metric = msgspec.structs.replace(verdict, seconds=9.0), tally.score.candidate
             row = ledger.add_attempt(
                 run=run.id,
                 iteration=number,

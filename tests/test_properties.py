@@ -16,7 +16,10 @@ from upnotch.core.config import Config, Decide
 from upnotch.measure import reader
 from upnotch.repo.patterns import Patterns, literal
 from upnotch.verdict import rules
+from upnotch.verdict.decision import MorePairs
 from upnotch.verdict.series import Pair
+from upnotch.verdict.tally import Tally
+from upnotch.verdict.terms import Terms
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=150)
 NUMBERS = st.floats(allow_nan=False, allow_infinity=False)
@@ -84,11 +87,11 @@ def test_a_pattern_matches_what_git_would_ignore(tmp_path_factory, parts, slashe
 def decided(drawn, unit=1.0, higher=False):
     effects, noise, seed = drawn
     names, dice, pairs = list(map(str, range(len(effects)))), random.Random(seed), []
-    terms = rules.Terms(Decide(), names, higher=higher)
-    while isinstance(step := rules.decide(pairs, terms), rules.More):
+    terms = Terms(Decide(), names, higher=higher)
+    while isinstance(step := rules.decide(pairs, terms), MorePairs):
         scores = {name: math.exp(dice.gauss(effects[int(name)], noise)) for name in step.benchmarks}
         pairs.append(Pair({name: (unit, unit / s if higher else unit * s) for name, s in scores.items()}))
-    return step.reason, rules.Tally(pairs, terms)
+    return step.reason, Tally(pairs, terms)
 
 
 @seeded

@@ -46,7 +46,7 @@ def compare(tmp_path):
 
     def outcome(script, old, new, command=""):
         sides = [Side(tmp_path / name, script.replace("@", value)) for name, value in (("a", old), ("b", new))]
-        comparison = output.Comparison("It", command, sides, with_files=True)
+        comparison = output.OutputComparison("It", command, sides, with_files=True)
         try:
             for _ in range(2):
                 done = {side: side.run() for side in sides}

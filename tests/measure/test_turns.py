@@ -1,13 +1,13 @@
 import pytest
 
-from upnotch.measure.pace import Habits, Pace, choose
+from upnotch.measure.pace import Pace, ThreadActivity, choose
 from upnotch.measure.selection import is_left_out, matching
-from upnotch.measure.turns import Ran
+from upnotch.measure.turns import CommandRun
 
 
 def test_a_runners_time_is_cut_to_the_turns_that_it_had():
     # Two seconds of work, a pause of two, two of work; it prints at 1 and at 6.
-    ran = Ran(wall=[0, 2, 4, 6], own=[0, 2, 2, 4], marks=[(10, 1), (20, 6)])
+    ran = CommandRun(wall=[0, 2, 4, 6], own=[0, 2, 2, 4], marks=[(10, 1), (20, 6)])
     assert ran.share() == pytest.approx(4 / 6)
     assert ran.share(0.5, until=9) == 1
     assert ran.share(1, until=10) == 1
@@ -15,7 +15,7 @@ def test_a_runners_time_is_cut_to_the_turns_that_it_had():
 
 
 def busy(**changes):
-    return Habits(**{"looks": 400, "wall": 1.0, "used": 1.0} | changes)
+    return ThreadActivity(**{"looks": 400, "wall": 1.0, "used": 1.0} | changes)
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from upnotch.languages.python.probes import values, variation
 from upnotch.languages.python.probes.encoder import Encoder
 from upnotch.languages.python.probes.views import Viewer
 from upnotch.oracle import compare, edges, shrink
-from upnotch.verdict import general
+from upnotch.verdict import generalization
 
 LEAVES = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text() | st.binary()
 LEAVES |= st.timedeltas() | st.dates() | st.datetimes() | st.fractions()
@@ -159,7 +159,7 @@ def test_how_much_of_a_gain_is_left(measured, true, noise, outcome, at_least):
     dice, found = random.Random(0), Counter()
     for _ in range(1000):
         effects = []
-        while not (left := general.left(effects, general.Claim(measured, 0, -0.01, 0.05))):
+        while not (left := generalization.gain_left(effects, generalization.Claim(measured, 0, -0.01, 0.05))):
             effects.append(dice.gauss(true, noise))
         found[left] += 1
     assert found[outcome] >= at_least
@@ -185,7 +185,7 @@ def test_a_standard_container_is_never_taken_for_a_lazy_result():
 
 
 def test_one_slow_start_of_the_base_hides_no_work_moved_into_import():
-    assert general.extra([(1, 5), (9, 5), (1, 12)]) == 4
+    assert generalization.extra_start_time([(1, 5), (9, 5), (1, 12)]) == 4
 
 
 def test_unseen_words_are_as_alike_as_the_recorded_ones():

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from markdown_it import MarkdownIt
+from msgspec.structs import replace
 from support import needs
 
 from upnotch.core.config import Config, Decide, Gates
@@ -15,9 +16,12 @@ from upnotch.repo.git import Git
 from upnotch.report import customs, markdown, pull_request
 from upnotch.runs.export.branches import Branch, Export
 from upnotch.runs.export.history import Keep, Start, own_files
+from upnotch.verdict.decision import Decision
+from upnotch.verdict.findings import Findings, Measured, conclude
 from upnotch.verdict.result import Verdict
-from upnotch.verdict.rules import Decision, Tally, Terms
 from upnotch.verdict.series import Pair
+from upnotch.verdict.tally import Tally
+from upnotch.verdict.terms import Terms
 
 NASTY = [
     "EVIL a|b \\| c",
@@ -34,7 +38,7 @@ def verdict_of(ratios, higher=False, pairs=8):
         Pair({name: (100, 100 * ratio * (1 + (-1) ** n / 100)) for name, ratio in ratios.items()}) for n in range(pairs)
     ]
     tally = Tally(taken, Terms(Decide(), list(ratios), higher=higher))
-    return Verdict.of_decision(Decision("improved"), tally, pairs, "ns")
+    return conclude(Findings(Measured(Decision("improved"), tally, pairs, "ns")))
 
 
 def as_code(text):
@@ -49,7 +53,7 @@ def as_code(text):
 def test_foreign_text_stays_text(project):
     one_line = [" ".join(text.split()) for text in NASTY]
     verdict = verdict_of(dict.fromkeys(NASTY, 0.5))
-    verdict.warnings = NASTY
+    verdict = replace(verdict, warnings=NASTY)
     assert set(one_line) <= set(as_code(markdown.comparison(verdict, "a", "b")))
     failed = Verdict("FAIL", "tests_failed", 0, "\n".join(NASTY))
     assert failed.message + "\n" in as_code(markdown.comparison(failed, *NASTY[:2]))

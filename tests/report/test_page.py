@@ -17,10 +17,12 @@ from upnotch.report.page import Page, chart, diffs
 from upnotch.report.page.change import Shown
 from upnotch.runs import trajectory
 from upnotch.runs.repository import Repository
+from upnotch.verdict.decision import Decision
 from upnotch.verdict.facts import Facts, Survey
-from upnotch.verdict.result import Verdict
-from upnotch.verdict.rules import Decision, Tally, Terms
+from upnotch.verdict.findings import Findings, Measured, conclude
 from upnotch.verdict.series import Pair
+from upnotch.verdict.tally import Tally
+from upnotch.verdict.terms import Terms
 
 MARKUP = "<img src=x onerror=alert(1)></details><script>alert(2)</script> {{ 7 * 7 }} &amp;"
 KEY = "correct-horse-<battery>-staple-42"
@@ -150,7 +152,9 @@ def change_of(higher, **benchmarks):
     terms = Terms(Decide(), list(benchmarks), higher=higher)
     noise = (0.99, 1.01, 1, 0.995, 1.005, 1)
     pairs = [Pair({name: (old, new * by) for name, (old, new) in benchmarks.items()}) for by in noise]
-    return Shown.of(Verdict.of_decision(Decision("improved"), Tally(pairs, terms), 6, "").scored(terms.focus), higher)
+    return Shown.of(
+        conclude(Findings(Measured(Decision("improved"), Tally(pairs, terms), 6, ""))).scored(terms.focus), higher
+    )
 
 
 @pytest.mark.parametrize(

@@ -4,8 +4,9 @@ import pytest
 
 from upnotch.core.config import Decide, Guard
 from upnotch.runs.export.judging import can_spare
-from upnotch.verdict.rules import More, Terms
+from upnotch.verdict.decision import MorePairs
 from upnotch.verdict.series import Pair
+from upnotch.verdict.terms import Terms
 
 
 def leave_out(costs, noise, seed, memory=1.0, tie_pct=None):
@@ -13,7 +14,7 @@ def leave_out(costs, noise, seed, memory=1.0, tie_pct=None):
     draw, names = random.Random(seed), list(costs)
     terms = Terms(Decide(), names[:1], names[1:], guards={"memory": Guard(10)}, exact=["memory"])
     pairs = []
-    while isinstance(step := can_spare(pairs, terms, tie_pct), More):
+    while isinstance(step := can_spare(pairs, terms, tie_pct), MorePairs):
         values = {name: (100, 100 * costs[name] * draw.lognormvariate(0, noise)) for name in step.benchmarks}
         pairs.append(Pair(values, metrics={"memory": (1, memory)}))
     return {"simpler": "drop", "guard_regression": "stay", "no_significant_improvement": "unknown"}[step.reason]

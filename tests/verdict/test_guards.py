@@ -9,7 +9,9 @@ from upnotch.core import config
 from upnotch.core.config import Decide, Guard
 from upnotch.core.errors import UsageError
 from upnotch.verdict import rules
+from upnotch.verdict.decision import MorePairs
 from upnotch.verdict.series import Pair
+from upnotch.verdict.terms import Terms
 
 
 def attempt(project, cost, **numbers):
@@ -76,10 +78,10 @@ def test_an_export_is_held_to_the_total_too(project):
 
 @pytest.mark.parametrize(("level", "reason"), [(95, "improved"), (105, "guard_regression")])
 def test_a_noisy_number_against_its_max(level, reason):
-    terms = rules.Terms(Decide(), ["cost"], guards={"memory": Guard(max=100)}, exact=["cost"])
+    terms = Terms(Decide(), ["cost"], guards={"memory": Guard(max=100)}, exact=["cost"])
     for seed in range(20):
         dice, pairs = random.Random(seed), []
-        while isinstance(step := rules.decide(pairs, terms), rules.More):
+        while isinstance(step := rules.decide(pairs, terms), MorePairs):
             pairs.append(Pair({"cost": (100, 90)}, metrics={"memory": (dice.gauss(80, 3), dice.gauss(level, 3))}))
         assert step.reason == reason
 

@@ -9,10 +9,12 @@ import pytest
 from upnotch.core.config import Config, Decide, Measure
 from upnotch.judge import pairs as measuring
 from upnotch.verdict import rules, stats
+from upnotch.verdict.decision import MorePairs
 from upnotch.verdict.facts import Facts, Survey
+from upnotch.verdict.findings import Findings, Measured, conclude
 from upnotch.verdict.forecast import forecast
-from upnotch.verdict.result import Verdict
 from upnotch.verdict.series import Pair
+from upnotch.verdict.tally import Tally
 
 NOISE = 0.01
 
@@ -25,10 +27,10 @@ def terms(runs, seconds=300, tie_pct=None, exact=(), history=(), **decide):
 
 def judge(terms, draw):
     pairs = []
-    while isinstance(step := rules.decide(pairs, terms), rules.More):
+    while isinstance(step := rules.decide(pairs, terms), MorePairs):
         pairs.append(Pair({"loss": draw()}))
         assert len(pairs) <= terms.decide.max_pairs
-    return Verdict.of_decision(step, rules.Tally(pairs, terms), len(pairs), "")
+    return conclude(Findings(Measured(step, Tally(pairs, terms), len(pairs), "")))
 
 
 def verdicts(change, wildness=1, trials=300, level=2.0, flat=False, **settings):

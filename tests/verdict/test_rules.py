@@ -10,17 +10,20 @@ import pytest
 
 from upnotch.core.config import Decide, Guard
 from upnotch.verdict import rules
-from upnotch.verdict.result import Verdict
+from upnotch.verdict.decision import MorePairs
+from upnotch.verdict.findings import Findings, Measured, conclude
 from upnotch.verdict.series import Pair
+from upnotch.verdict.tally import Tally
+from upnotch.verdict.terms import Terms
 
 
 def judge(draw, names=("a",), decide=None, **terms):
     """`draw(name)` gives one pair's values."""
-    terms, pairs = rules.Terms(decide or Decide(), names, **terms), []
-    while isinstance(step := rules.decide(pairs, terms), rules.More):
+    terms, pairs = Terms(decide or Decide(), names, **terms), []
+    while isinstance(step := rules.decide(pairs, terms), MorePairs):
         pairs.append(Pair({n: draw(n) for n in step.benchmarks}, metrics={n: draw(n) for n in terms.guards}))
         assert len(pairs) <= 3 * terms.decide.max_pairs
-    return Verdict.of_decision(step, rules.Tally(pairs, terms), len(pairs), "ns")
+    return conclude(Findings(Measured(step, Tally(pairs, terms), len(pairs), "ns")))
 
 
 def reasons(ratios, noise, runs=100, stalls=0.0, **terms):

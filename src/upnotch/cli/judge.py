@@ -4,6 +4,7 @@ from argparse import Namespace
 from collections.abc import Callable
 
 import msgspec
+from msgspec.structs import replace
 
 from upnotch.cli.console import Output, progress
 from upnotch.core.errors import EXIT_CODE, UsageError
@@ -21,8 +22,7 @@ def _conduct(args: Namespace, command: str, make: Callable[[RunSession], candida
         made = make(session)
         experiment = Experiment(session, made)
         verdict = experiment.conduct()
-    verdict.warnings += notices
-    verdict.stop_requested = repo.stop_requested
+    verdict = replace(verdict.with_warnings(notices), stop_requested=repo.stop_requested)
     lines = [terminal.verdict(verdict)]
     if verdict.status not in ("KEEP", "ABORTED"):
         if made.moves_branch and made.tree != repo.git.tree(made.head):

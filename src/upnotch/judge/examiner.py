@@ -21,7 +21,8 @@ from upnotch.oracle.answers import Answers, Replay
 from upnotch.oracle.recording import Recording
 from upnotch.verdict.checks import Check, only_before_keep, passed, unchecked
 from upnotch.verdict.facts import Facts
-from upnotch.verdict.result import Checked, Findings
+from upnotch.verdict.findings import Findings
+from upnotch.verdict.result import Checked
 
 _COMMAND = "`oracle.command`"
 _QUICK_SECONDS = 1
@@ -52,7 +53,7 @@ def _command_check(compared: Check, printed: str) -> Check:
 
 
 def _try_command(side: Side) -> Check:
-    seed, comparison = fresh_seed(), output.Comparison(_COMMAND, side.config.oracle.command, [side])
+    seed, comparison = fresh_seed(), output.OutputComparison(_COMMAND, side.config.oracle.command, [side])
     first, second = (_run_command(side, seed) for _ in range(2))
     if not first.ok:
         raise side.failed("output_mismatch", _COMMAND, first)
@@ -194,7 +195,7 @@ class Examiner(contextlib.ExitStack):
 
     def _compare_command(self) -> Check:
         sides = reference, candidate = self._reference, self._sides.candidate
-        comparison = output.Comparison(_COMMAND, self._sides.context.config.oracle.command, sides)
+        comparison = output.OutputComparison(_COMMAND, self._sides.context.config.oracle.command, sides)
         self._sides.context.transcript.step("oracle.command")
         for _ in range(3 if self._sides.context.facts.seconds.get("oracle", 0) < _QUICK_SECONDS else 1):
             seed = fresh_seed()

@@ -13,17 +13,20 @@ from upnotch.judge.checkouts import holding
 from upnotch.judge.examiner import Examiner
 from upnotch.judge.job import Job
 from upnotch.repo.revision import Revision
-from upnotch.verdict import general, rules
+from upnotch.verdict import generalization
+from upnotch.verdict.decision import Decision, MorePairs
+from upnotch.verdict.findings import Findings, unreachable
 from upnotch.verdict.forecast import Forecast, forecast
 from upnotch.verdict.plan import Plan
-from upnotch.verdict.result import Findings, unreachable
 from upnotch.verdict.series import Bound, Pair
+from upnotch.verdict.tally import Tally
+from upnotch.verdict.terms import Terms
 
 _FEWEST_PAIRS, _MOST_PAIRS, _SECONDS = 3, 12, 30
 _NOISY_PCT = 5
 
 
-class Outlook(Forecast):
+class Outlook(Forecast, frozen=True):
     # The pairs that were taken to find the noise. None are for a long measure, whose earlier runs tell it.
     pairs: int
     exact: bool
@@ -54,9 +57,9 @@ def outlook(sides: Sides, revision: Revision, history: Sequence[Sequence[float]]
     else:
         with holding(sides.parent, revision), holding(sides.candidate, revision):
             taken, pair = _take(sides, terms)
-            tally = rules.Tally(taken, terms)
+            tally = Tally(taken, terms)
             oracle = _oracle_seconds(sides, revision) + (
-                general.FEWEST_PAIRS * pair if languages.kind_of(sides.context.config).records_calls else 0
+                generalization.FEWEST_PAIRS * pair if languages.kind_of(sides.context.config).records_calls else 0
             )
         noise, exact = _spread(tally.score.effects), tally.score.exact
         advice += _wobbly(tally)
@@ -88,22 +91,22 @@ def outlook(sides: Sides, revision: Revision, history: Sequence[Sequence[float]]
     ), advice
 
 
-def _limits(seen: Forecast, terms: rules.Terms) -> bool:
+def _limits(seen: Forecast, terms: Terms) -> bool:
     """Whether it is the noise, and not `min_effect_pct`, that sets the smallest gain."""
     return seen.smallest_gain_pct is None or seen.smallest_gain_pct > 1.5 * (terms.decide.min_effect_pct or 0)
 
 
-def _take(sides: Sides, terms: rules.Terms) -> tuple[list[Pair], float]:
+def _take(sides: Sides, terms: Terms) -> tuple[list[Pair], float]:
     """The pairs, and the seconds of one."""
     times: list[float] = []
 
-    def enough(taken: Sequence[Pair], _: rules.Terms) -> rules.Decision | rules.More:
+    def enough(taken: Sequence[Pair], _: Terms) -> Decision | MorePairs:
         times.append(time.monotonic())
         if len(taken) >= _FEWEST_PAIRS and (
-            len(taken) >= _MOST_PAIRS or times[-1] - times[0] > _SECONDS or rules.Tally(taken, terms).score.exact
+            len(taken) >= _MOST_PAIRS or times[-1] - times[0] > _SECONDS or Tally(taken, terms).score.exact
         ):
-            return rules.Decision("no_significant_improvement")
-        return rules.More(terms.focus)
+            return Decision("no_significant_improvement")
+        return MorePairs(terms.focus)
 
     _, taken = pairs.measure(sides.parent, sides.candidate, terms, enough)
     return taken, (times[-1] - times[0]) / len(taken)
@@ -114,7 +117,7 @@ def _spread(effects: Sequence[float]) -> float:
     return math.hypot(*effects) / math.sqrt(len(effects))
 
 
-def _wobbly(tally: rules.Tally) -> list[str]:
+def _wobbly(tally: Tally) -> list[str]:
     """Guards so noisy that a winner needs many pairs to clear them."""
     most = tally.terms.decide.max_pairs
     names = [

@@ -14,14 +14,16 @@ from upnotch.execution.side import Side, Sides
 from upnotch.measure import budget
 from upnotch.measure.lock import machine_lock
 from upnotch.measure.selection import fresh_seed, in_focus
+from upnotch.verdict.decision import Decision, MorePairs
 from upnotch.verdict.facts import Facts
+from upnotch.verdict.findings import Measured
 from upnotch.verdict.plan import FEWEST_PAIRS
-from upnotch.verdict.result import Measured
-from upnotch.verdict.rules import Decision, More, Tally, Terms
 from upnotch.verdict.series import Pair, TakePair
+from upnotch.verdict.tally import Tally
+from upnotch.verdict.terms import Terms
 
 # A rule decides from the pairs so far, or says which benchmarks need another.
-Rule = Callable[[Sequence[Pair], Terms], Decision | More]
+Rule = Callable[[Sequence[Pair], Terms], Decision | MorePairs]
 
 
 def terms_of(
@@ -77,7 +79,7 @@ def measure(
     pairs: list[Pair] = []
     with machine_lock(transcript), sampler or kind.sampler(parent, candidate) as take_pair:
         started = time.monotonic()
-        while isinstance(step := rule(pairs, terms), More):
+        while isinstance(step := rule(pairs, terms), MorePairs):
             transcript.step(f"pair {len(pairs) + 1}")
             pairs.append(take_pair(step.benchmarks, fresh_seed()))
             for name, (old, new) in (pairs[-1].benchmarks | pairs[-1].metrics).items():

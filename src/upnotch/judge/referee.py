@@ -15,8 +15,12 @@ from upnotch.judge.pairs import Rule
 from upnotch.repo.revision import Revision
 from upnotch.verdict import guards, rules
 from upnotch.verdict.checks import Check, only_before_keep, passed, unchecked
-from upnotch.verdict.result import Findings, Refused, Verdict, conclude
+from upnotch.verdict.decision import Decision, MorePairs
+from upnotch.verdict.findings import Findings, Refused, conclude
+from upnotch.verdict.result import Verdict
 from upnotch.verdict.series import Pair
+from upnotch.verdict.tally import Tally
+from upnotch.verdict.terms import Terms
 
 _VERIFY_PAIRS = 12
 _NO_POLICY = "Only a run's experiments are held to the scope."
@@ -32,7 +36,7 @@ def judge(job: Job, sides: Sides, rule: Rule = rules.decide, thorough: bool = Fa
         return Evidence(conclude(Findings(refused=Refused(refusal.reason, refusal.message), checks=found.checks)))
     assert found.measured
     score = found.measured.tally.score
-    gain = score.candidate - score.base if score.higher else score.base - score.candidate
+    gain = score.candidate - score.parent if score.higher else score.parent - score.candidate
     return Evidence(conclude(found), taken, score.candidate, gain)
 
 
@@ -100,17 +104,17 @@ def _check_guards(job: Job, sides: Sides, found: Findings) -> None:
         found.add(passed("guards"))
 
 
-def is_verified(taken: Sequence[Pair], terms: rules.Terms) -> bool:
+def is_verified(taken: Sequence[Pair], terms: Terms) -> bool:
     """Whether these are enough pairs for a figure to quote. That never depends on what they show."""
-    exact = len(taken) >= 2 and rules.Tally(taken, terms).score.exact
+    exact = len(taken) >= 2 and Tally(taken, terms).score.exact
     return exact or len(taken) >= (min(_VERIFY_PAIRS, terms.decide.max_pairs) if terms.plan else _VERIFY_PAIRS)
 
 
 def verify(sides: Sides, baseline: Revision, kept: Revision) -> Verdict:
     """Measure the measure commit against the baseline commit, in a fixed number of pairs that no choice has biased."""
 
-    def fixed(taken: Sequence[Pair], terms: rules.Terms) -> rules.Decision | rules.More:
-        return rules.Decision("improved") if is_verified(taken, terms) else rules.More(terms.focus)
+    def fixed(taken: Sequence[Pair], terms: Terms) -> Decision | MorePairs:
+        return Decision("improved") if is_verified(taken, terms) else MorePairs(terms.focus)
 
     with holding(sides.baseline, baseline), holding(sides.parent, kept):
         terms = pairs.terms_of(sides.context.config, sides.context.facts)

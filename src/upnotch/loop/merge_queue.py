@@ -222,8 +222,7 @@ class MergeQueue:
                 self._say(f"    {step}")
 
     def _record(self, experiment: Experiment, evidence: Evidence, candidate: Candidate, ticket: Ticket) -> Attempt:
-        verdict = evidence.verdict
-        experiment.conclude(evidence)
+        verdict = experiment.conclude(evidence)
         lane = f", lane {candidate.lane}" * bool(self._hush and candidate.lane)
         label = f"{experiment.iteration}{lane}{', repaired' * bool(ticket.row)}"
         self._say(f"[{label}] {candidate.description}\n    {terminal.headline(verdict)}")

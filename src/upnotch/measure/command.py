@@ -12,7 +12,7 @@ from upnotch.core.text import quote
 from upnotch.execution.child import Finished
 from upnotch.execution.side import Side
 from upnotch.measure import reader
-from upnotch.measure.worker import layout
+from upnotch.measure.worker import layout_variables
 from upnotch.verdict.checks import Check
 from upnotch.verdict.facts import Survey
 from upnotch.verdict.series import Pair, TakePair
@@ -31,24 +31,38 @@ class Sample:
     done: Finished
     ranks: dict[str, int] = field(default_factory=dict)
 
-    def add(self, side: Side, name: str, matches: Sequence[reader.Match], alone: bool = False) -> None:
-        survey = side.facts.survey
-        if len(matches) > 1 and name in survey.single:
-            lines = quote("\n".join(match.line for match in matches[-4:]))
-            raise side.failure("measurement_tampered", f"`{name}` was printed once at the baseline, and now:{lines}")
-        self.ranks[name] = rank = matches[-1].rank
-        if rank > survey.ranks.get(name, rank):
-            line = quote(matches[-1].line)
-            raise side.failure("measurement_tampered", f"A new line hides the one that gave `{name}` before:{line}")
-        reading = reader.read(matches[-1], alone)
-        self.units[name] = survey.units.get(name, reading.unit)
-        self.values[name] = reader.in_unit(reading, self.units[name], matches[-1].line)
-        if len(matches) == 1:
+    def put(self, name: str, figure: "Figure") -> None:
+        self.values[name], self.ranks[name] = figure.value, figure.rank
+        if figure.unit is not None:
+            self.units[name] = figure.unit
+        if figure.is_single:
             self.single.add(name)
 
 
-# Puts the kind's main number into a sample.
-Read = Callable[[Side, Sample], None]
+@dataclass(frozen=True)
+class Figure:
+    value: float
+    unit: str | None = None
+    rank: int = 0
+    is_single: bool = False
+
+
+def printed_figure(side: Side, name: str, matches: Sequence[reader.Match], alone: bool = False) -> Figure:
+    survey = side.facts.survey
+    if len(matches) > 1 and name in survey.single:
+        lines = quote("\n".join(match.line for match in matches[-4:]))
+        raise side.failure("measurement_tampered", f"`{name}` was printed once at the baseline, and now:{lines}")
+    rank = matches[-1].rank
+    if rank > survey.ranks.get(name, rank):
+        line = quote(matches[-1].line)
+        raise side.failure("measurement_tampered", f"A new line hides the one that gave `{name}` before:{line}")
+    reading = reader.read(matches[-1], alone)
+    unit = survey.units.get(name, reading.unit)
+    return Figure(reader.in_unit(reading, unit, matches[-1].line), unit, rank, len(matches) == 1)
+
+
+# Returns the kind's own numbers in one run, by name, the main one first.
+ReadFigures = Callable[[Side, Finished], dict[str, Figure]]
 
 
 def line(side: Side) -> str:
@@ -60,16 +74,17 @@ def line(side: Side) -> str:
 
 def run(side: Side, seed: int) -> Finished:
     side.sweep()
-    return side.shell("measure", line(side), layout(seed), steady=True)
+    return side.shell("measure", line(side), layout_variables(seed), steady=True)
 
 
-def take(side: Side, done: Finished, read: Read) -> Sample:
+def take(side: Side, done: Finished, read: ReadFigures) -> Sample:
     if not done.ok:
         raise side.failed("measurement_failed", "The measured command", done)
     sample = Sample({}, {}, set(), done)
     output = f"{done.stderr}\n{done.stdout}"
     try:
-        read(side, sample)
+        for name, figure in read(side, done).items():
+            sample.put(name, figure)
         for name in side.config.guards:
             if name not in sample.values:
                 _read_guarded(side, sample, name, output)
@@ -79,7 +94,7 @@ def take(side: Side, done: Finished, read: Read) -> Sample:
     for name, matches in reader.metric_lines(output).items():
         if name.lower() not in known:
             with contextlib.suppress(reader.UnreadableError):
-                sample.add(side, name, matches[-1:])
+                sample.put(name, printed_figure(side, name, matches[-1:]))
     return sample
 
 
@@ -91,13 +106,13 @@ def _read_guarded(side: Side, sample: Sample, name: str, output: str) -> None:
     if name in measured and not is_printed:
         sample.values[name] = measured[name]
     elif matches:
-        sample.add(side, name, matches)
+        sample.put(name, printed_figure(side, name, matches))
     else:
         raise reader.UnreadableError(f"[guards] names `{name}`, but no `METRIC {name}=…` line was printed.")
 
 
 def first_samples(
-    side: Side, read: Read, seeds: Iterator[int], run: Callable[[Side, int], Finished] = run
+    side: Side, read: ReadFigures, seeds: Iterator[int], run: Callable[[Side, int], Finished] = run
 ) -> list[Sample]:
     samples = [take(side, run(side, next(seeds)), read)]
     more = 4 if samples[0].done.seconds < _QUICK_SECONDS else 2
@@ -148,7 +163,7 @@ def _orders() -> Iterator[bool]:
 def pairs(
     parent: Side,
     candidate: Side,
-    read: Read,
+    read: ReadFigures,
     inspect: Callable[[dict[Side, Finished], int], list[Check]] | None = None,
     run_both: Callable[[int], dict[Side, Finished]] | None = None,
 ) -> TakePair:

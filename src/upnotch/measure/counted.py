@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from upnotch.execution.side import Side
 from upnotch.measure import runner
-from upnotch.measure.runner import Batch, Tried
+from upnotch.measure.runner import Batch, SoloRun
 from upnotch.measure.selection import fresh_seed
 from upnotch.verdict.facts import Survey
 from upnotch.verdict.series import Pair
@@ -20,7 +20,7 @@ _UNTIMED = 4
 _STRIKES = 3
 
 # The command that times so many operations of the benchmark with this name and id.
-Command = Callable[[Side, str, str, int], Batch]
+BatchMaker = Callable[[Side, str, str, int], Batch]
 
 
 def window_ns(benchmarks: int) -> float:
@@ -32,15 +32,17 @@ def calls_in(ns: float, call_ns: float, untimed_ns: float) -> int:
     return min(_MOST_CALLS, max(1, round(ns / (call_ns + untimed_ns))))
 
 
-def survey(side: Side, ids: Mapping[str, str], command: Command, problems: dict[str, str], none_found: str) -> Survey:
+def survey(
+    side: Side, ids: Mapping[str, str], command: BatchMaker, problems: dict[str, str], none_found: str
+) -> Survey:
     """Run each benchmark with more and more operations, until it takes long enough to tell their cost."""
     calls = dict.fromkeys(ids, 1)
-    tried: dict[str, Tried] = {}
+    tried: dict[str, SoloRun] = {}
     set_up: dict[str, float] = {}
     untimed: dict[str, float] = {}
     while calls:
         batches = [command(side, name, ids[name], number) for name, number in calls.items()]
-        for (name, number), one in zip(list(calls.items()), runner.alone(side, batches), strict=True):
+        for (name, number), one in zip(list(calls.items()), runner.run_alone(side, batches), strict=True):
             del calls[name]
             if one.problem:
                 problems[name] = one.problem
@@ -60,11 +62,11 @@ def survey(side: Side, ids: Mapping[str, str], command: Command, problems: dict[
     )
 
 
-class Sampler:
-    def __init__(self, parent: Side, candidate: Side, command: Command) -> None:
+class CountedSampler:
+    def __init__(self, parent: Side, candidate: Side, command: BatchMaker) -> None:
         self._sides, self._command = (parent, candidate), command
         self._survey = parent.facts.survey
-        self._sample = runner.Sampler(parent, candidate, self._plan)
+        self._sample = runner.BatchSampler(parent, candidate, self._plan)
         self._calls: dict[tuple[Side, str], int] = {}
         self._stretch = 1
         self._strikes: Counter[str] = Counter()

@@ -22,7 +22,7 @@ _SLOW_BENCHMARK_NS = 2e8
 
 
 @dataclass
-class Timer:
+class SliceTimer:
     """Takes one side's slices."""
 
     worker: Worker
@@ -76,7 +76,7 @@ class Timer:
 
 
 @contextlib.contextmanager
-def _pinned(timers: Sequence[Timer], seed: int) -> Iterator[None]:
+def _pinned(timers: Sequence[SliceTimer], seed: int) -> Iterator[None]:
     """Put both sides and upnotch on one core, unless a side works on several."""
     if sys.platform != "linux" or any(timer.parallel for timer in timers):
         yield
@@ -94,22 +94,22 @@ def _pinned(timers: Sequence[Timer], seed: int) -> Iterator[None]:
         os.sched_setaffinity(0, cores)
 
 
-def middle(values: Sequence[float]) -> float:
+def interquartile_mean(values: Sequence[float]) -> float:
     """The mean of the middle half."""
     quarter = len(values) // 4
     return fmean(sorted(values)[quarter : len(values) - quarter])
 
 
-def alone(worker: Worker) -> float:
+def time_alone(worker: Worker) -> float:
     """Nanoseconds per call, roughly."""
-    timer = Timer(worker)
+    timer = SliceTimer(worker)
     timer.warm_up()
     for _ in range(0 if timer.slices else 5 if timer.call_ns < _SLOW_BENCHMARK_NS / 10 else 1):
         timer.take()
     return median(timer.per_call())
 
 
-def alternate(timers: Sequence[Timer], rounds: int, seed: int, warm: bool) -> None:
+def alternate(timers: Sequence[SliceTimer], rounds: int, seed: int, warm: bool) -> None:
     """Take so many slices on each side, in ABBA order."""
     order = timers if seed & 1024 else timers[::-1]
     # A side's helpers, be they threads or processes, may not run during the other side's turn.
@@ -139,8 +139,8 @@ def _signal(pids: Sequence[int], number: int) -> None:
             os.kill(pid, number)
 
 
-def race(base: Worker, candidate: Worker, budget_ns: float, seed: int) -> tuple[Timer, Timer]:
-    timers = a, b = Timer(base), Timer(candidate)
+def race(base: Worker, candidate: Worker, budget_ns: float, seed: int) -> tuple[SliceTimer, SliceTimer]:
+    timers = a, b = SliceTimer(base), SliceTimer(candidate)
     for timer in timers if seed & 1024 else timers[::-1]:
         timer.warm_up()
     if not (a.slices and b.slices):
@@ -155,7 +155,7 @@ def race(base: Worker, candidate: Worker, budget_ns: float, seed: int) -> tuple[
     return timers
 
 
-def _are_alike(a: Timer, b: Timer) -> bool:
+def _are_alike(a: SliceTimer, b: SliceTimer) -> bool:
     return 0.5 < a.calls / b.calls < 2
 
 
@@ -170,14 +170,16 @@ def race_seconds(call_ns: float) -> float:
     return round_ns * (1 if call_ns > _LONG_CALL_NS else 3 + _rounds(round_ns, 0)) / 1e9
 
 
-def typical(base: Timer, candidate: Timer) -> Values:
+def typical(base: SliceTimer, candidate: SliceTimer) -> Values:
     """Nanoseconds per call on each side, in the typical slice."""
-    ratio = middle([math.log(new / old) for old, new in zip(base.per_call(), candidate.per_call(), strict=True)])
-    usual = middle(base.per_call())
+    ratio = interquartile_mean(
+        [math.log(new / old) for old, new in zip(base.per_call(), candidate.per_call(), strict=True)]
+    )
+    usual = interquartile_mean(base.per_call())
     return usual, usual * math.exp(ratio)
 
 
-def hides_time(base: Timer, candidate: Timer) -> bool:
+def hides_time(base: SliceTimer, candidate: SliceTimer) -> bool:
     """Whether the candidate's slices, even the luckiest, took much longer by upnotch's clock than by the probe's."""
     hidden = min(candidate.unaccounted) - min(base.unaccounted)
     # Few slices may all be unlucky, and helpers take a while to wake.

@@ -35,7 +35,7 @@ def _text(name: str, content: bytes) -> str:
     return content.decode() if name == _STDOUT else contents.text(content)
 
 
-class Comparison:
+class OutputComparison:
     """Compares one command's runs on two sides, and learns meanwhile what varies by itself on the first."""
 
     def __init__(self, what: str, command: str, sides: Sequence[Side], with_files: bool = False) -> None:

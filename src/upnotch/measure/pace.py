@@ -18,7 +18,7 @@ class Pace(Enum):
 
 
 @dataclass
-class Habits:
+class ThreadActivity:
     """Counts of looks at one side's threads."""
 
     looks: int = 0
@@ -35,7 +35,7 @@ class Habits:
         return max(0, self.used / self.wall - 1, 2 * self.crowded / self.wall - 1) if self.wall else 0
 
 
-def choose(sides: Sequence[Habits], most_parallel: float) -> Pace:
+def choose(sides: Sequence[ThreadActivity], most_parallel: float) -> Pace:
     """`most_parallel` is how many further cores work may keep busy, and still be held to one."""
     base, candidate = (side.waiting / max(side.looks, 1) for side in sides)
     looks = max(1, min(side.looks for side in sides))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from upnotch.measure import lockstep
 from upnotch.measure.worker import Worker
-from upnotch.verdict.series import Pair
+from upnotch.verdict.series import Values
 
 PAIR_NS = 2e8
 # A ratio this large needs only the fewest slices in later pairs.
@@ -14,18 +14,18 @@ _OBVIOUS = 1.5
 _STRIKES = 4
 
 
-class Races:
+class LockstepRaces:
     """Those of one verdict."""
 
     def __init__(self) -> None:
         self._obvious: set[str] = set()
         self._strikes: Counter[str] = Counter()
 
-    def run(self, workers: Sequence[Worker], name: str, benchmarks: int, seed: int, pair: Pair) -> None:
+    def run(self, workers: Sequence[Worker], name: str, benchmarks: int, seed: int) -> tuple[Values, Values]:
         """Add the benchmark that both workers are at to a pair of so many, and let them go on."""
         a, b = lockstep.race(workers[0], workers[1], 0 if name in self._obvious else PAIR_NS / benchmarks, seed)
-        pair.benchmarks[name], pair.means[name] = lockstep.typical(a, b), (a.mean(), b.mean())
-        if not 1 / _OBVIOUS < pair.benchmarks[name][1] / pair.benchmarks[name][0] < _OBVIOUS:
+        typical, means = lockstep.typical(a, b), (a.mean(), b.mean())
+        if not 1 / _OBVIOUS < typical[1] / typical[0] < _OBVIOUS:
             self._obvious.add(name)
         self._strikes[name] = self._strikes[name] + 1 if lockstep.hides_time(a, b) else 0
         if self._strikes[name] >= _STRIKES:
@@ -34,3 +34,4 @@ class Races:
             )
         for worker in workers:
             worker.send(do="next")
+        return typical, means

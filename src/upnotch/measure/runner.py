@@ -13,12 +13,12 @@ from upnotch.execution import tree
 from upnotch.execution.side import Side
 from upnotch.measure import pace, turns
 from upnotch.measure.command import PEAK_MEMORY
-from upnotch.measure.pace import Habits, Pace
+from upnotch.measure.pace import Pace, ThreadActivity
 from upnotch.measure.reader import UnreadableError
 from upnotch.measure.sampled import Profiled, Sampled
 from upnotch.measure.selection import fresh_seed, matching
-from upnotch.measure.turns import Ran
-from upnotch.measure.worker import layout
+from upnotch.measure.turns import CommandRun
+from upnotch.measure.worker import layout_variables
 from upnotch.verdict.facts import Survey, error_texts
 from upnotch.verdict.series import Pair
 
@@ -33,8 +33,8 @@ class Batch:
     names: Sequence[str]
     command: str
     # Gives each result that the runner reported, as nanoseconds per operation that were the side's own: see
-    # `Ran.share`. It is called after the side's last command, and raises `UnreadableError`.
-    read: Callable[[Ran], Iterable[tuple[str, float]]]
+    # `CommandRun.share`. It is called after the side's last command, and raises `UnreadableError`.
+    read: Callable[[CommandRun], Iterable[tuple[str, float]]]
 
 
 # The commands that measure these benchmarks on a side, with this seed. Both sides get as many, in the same order.
@@ -48,7 +48,7 @@ def fresh_copy(side: Side, program: Path, arguments: Sequence[str], folder: str 
     return f"{copying}; cd {shlex.quote(folder)} && exec {shlex.join([copy, *arguments])} 2>&1"
 
 
-def results(side: Side, batch: Batch, ran: Ran) -> dict[str, float]:
+def results(side: Side, batch: Batch, ran: CommandRun) -> dict[str, float]:
     """Exactly one for each benchmark."""
     what, shown = some(batch.names, 3), trouble(ran.text)
     if ran.code:
@@ -70,42 +70,42 @@ def results(side: Side, batch: Batch, ran: Ran) -> dict[str, float]:
 
 
 @dataclass
-class Tried:
+class SoloRun:
     """A batch at the baseline."""
 
-    ran: Ran
+    ran: CommandRun
     values: dict[str, float]
     problem: str = ""
     peak_mem_mb: float = 0.0
 
 
-def alone(side: Side, batches: Sequence[Batch]) -> list[Tried]:
+def run_alone(side: Side, batches: Sequence[Batch]) -> list[SoloRun]:
     """Run them on one side. One that fails or hangs does not stop the others."""
-    found: list[Tried] = []
+    found: list[SoloRun] = []
     while left := batches[len(found) :]:
-        seed, done, hung = fresh_seed(), list[Ran](), list[Tried]()
+        seed, done, hung = fresh_seed(), list[CommandRun](), list[SoloRun]()
         try:
-            with turns.players({side: [batch.command for batch in left]}, layout(seed)) as (player,):
+            with turns.start_shells({side: [batch.command for batch in left]}, layout_variables(seed)) as (player,):
                 for batch in left:
                     side.transcript.step(f"benchmark {len(found) + len(done) + 1} of {len(batches)}")
                     side.transcript.write(f"[{side.label}] $ {batch.command}")
-                    done += turns.play([player], Pace.APART, [Habits()], seed)
+                    done += turns.run_next([player], Pace.APART, [ThreadActivity()], seed)
             peak = player.child.end().peak_mem_mb
         except ReasonError as error:
-            hung, peak = [Tried(Ran(), {}, without_side(error))], 0.0
+            hung, peak = [SoloRun(CommandRun(), {}, without_side(error))], 0.0
         for batch, ran in zip(left, done, strict=False):
             side.transcript.took("measure", ran.seconds)
             try:
-                found.append(Tried(ran, results(side, batch, ran), peak_mem_mb=peak))
+                found.append(SoloRun(ran, results(side, batch, ran), peak_mem_mb=peak))
             except ReasonError as error:
-                found.append(Tried(ran, {}, without_side(error)))
+                found.append(SoloRun(ran, {}, without_side(error)))
         found += hung
     return found
 
 
 def only_times(side: Side, batches: Sequence[Batch], why: str) -> Profiled:
     """The profile of a language that has no profiler."""
-    tried = alone(side, batches)
+    tried = run_alone(side, batches)
     found = [Sampled(name, [], ns) for one in tried for name, ns in one.values.items()]
     return found, [why, *(f"Left out: {one.problem}" for one in tried if one.problem)]
 
@@ -123,7 +123,7 @@ def chosen(side: Side, ids: Mapping[str, str]) -> dict[str, str]:
 
 
 def survey(
-    side: Side, ids: Mapping[str, str], tried: Sequence[Tried], problems: Mapping[str, str], none_found: str
+    side: Side, ids: Mapping[str, str], tried: Sequence[SoloRun], problems: Mapping[str, str], none_found: str
 ) -> Survey:
     """`tried` has the last run of each benchmark that worked, and `problems` says what is wrong with the others."""
     values = {name: value for one in tried for name, value in one.values.items() if name not in problems}
@@ -148,21 +148,23 @@ def survey(
     )
 
 
-class Sampler:
+class BatchSampler:
     def __init__(self, parent: Side, candidate: Side, plan: Plan, apart: bool = False) -> None:
         """Unless the sides always run `apart`, each benchmark first runs once on each, to see which pace is fair."""
         self._sides, self._plan, self._apart = (parent, candidate), plan, apart
         self._can_take_turns = not apart and tree.IS_VISIBLE and parent.config.measure.turns
-        self._habits = defaultdict[str, tuple[Habits, Habits]](lambda: (Habits(), Habits()))
+        self._habits = defaultdict[str, tuple[ThreadActivity, ThreadActivity]](
+            lambda: (ThreadActivity(), ThreadActivity())
+        )
         # For each benchmark, on each side: its latest value, and the latest run of its command.
-        self.latest: dict[str, list[tuple[float, Ran]]] = {}
+        self.latest: dict[str, list[tuple[float, CommandRun]]] = {}
 
     def __call__(self, names: Sequence[str], seed: int) -> Pair:
         if not self._apart and (new := [name for name in names if name not in self.latest]):
             self._take(new, fresh_seed())
         pair, unfair = self._take(names, seed)
         if unfair:
-            pair.benchmarks |= self._take(unfair, seed)[0].benchmarks
+            pair.benchmarks.update(self._take(unfair, seed)[0].benchmarks)
         return pair
 
     def _pace(self, name: str) -> Pace:
@@ -175,10 +177,10 @@ class Sampler:
         plans = {side: self._plan(side, names, seed) for side in self._sides}
         commands = {side: [batch.command for batch in batches] for side, batches in plans.items()}
         played, unfair = [], list[str]()
-        with turns.players(commands, layout(seed)) as players:
+        with turns.start_shells(commands, layout_variables(seed)) as players:
             for number, batch in enumerate(plans[self._sides[0]]):
                 used = self._pace(first := batch.names[0])
-                played.append(turns.play(players, used, self._habits[first], seed + number))
+                played.append(turns.run_next(players, used, self._habits[first], seed + number))
                 self._sides[0].transcript.write(f"{some(batch.names, 3)}: {used.value}")
                 if used is not Pace.APART and self._pace(first) is Pace.APART:
                     unfair += batch.names
@@ -188,7 +190,7 @@ class Sampler:
         pair = Pair({})
         for number, runs in enumerate(played):
             old, new = (results(s, plans[s][number], ran) for s, ran in zip(self._sides, runs, strict=True))
-            pair.benchmarks |= {name: (old[name], new[name]) for name in old}
+            pair.benchmarks.update({name: (old[name], new[name]) for name in old})
             self.latest |= {name: [(old[name], runs[0]), (new[name], runs[1])] for name in old}
         if PEAK_MEMORY in self._sides[0].facts.survey.metrics:
             pair.metrics[PEAK_MEMORY] = (players[0].child.end().peak_mem_mb, players[1].child.end().peak_mem_mb)

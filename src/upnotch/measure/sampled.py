@@ -12,7 +12,7 @@ from upnotch.measure.worker import Stacks
 _SECONDS, _LEAST_SECONDS, _MOST_SECONDS = 4.0, 0.05, 2.0
 
 
-@dataclass
+@dataclass(frozen=True)
 class Sampled:
     """One benchmark, or the whole command."""
 

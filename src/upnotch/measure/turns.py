@@ -20,7 +20,7 @@ from upnotch.core.text import quote
 from upnotch.execution import shell, tree
 from upnotch.execution.child import KEPT_BYTES
 from upnotch.execution.side import Side
-from upnotch.measure.pace import Habits, Pace
+from upnotch.measure.pace import Pace, ThreadActivity
 
 _SLICE = 0.001
 _LOOK_EVERY = 16
@@ -34,7 +34,7 @@ _YIELD = b"\0"
 
 
 @dataclass
-class Ran:
+class CommandRun:
     """One command on one side."""
 
     code: int | None = None
@@ -76,12 +76,12 @@ class Ran:
         return self.own[n - 1] + min(part, 1) * (self.own[n] - self.own[n - 1])
 
 
-class Player:
+class SideShell:
     """A shell on one side, which runs its commands one at a time."""
 
     def __init__(self, side: Side, commands: Sequence[str], env: Mapping[str, str], listens: bool = True) -> None:
-        """Unless it `listens`, the output is in the finished child, and not in each `Ran`."""
-        self.side, self.ran, self.habits = side, Ran(), Habits()
+        """Unless it `listens`, the output is in the finished child, and not in each `CommandRun`."""
+        self.side, self.ran, self.habits = side, CommandRun(), ThreadActivity()
         self._control, stdin = socket.socketpair()
         self._output, stdout = socket.socketpair()
         self._channels = [self._control, *[self._output] * listens]
@@ -104,8 +104,8 @@ class Player:
         if not (self.child.wait_for(self._control) and self._control.recv(10)):
             raise self._ended()
 
-    def begin(self, cores: set[int] | None, habits: Habits, patience: float) -> None:
-        self.ran, self.habits = Ran(), habits
+    def begin(self, cores: set[int] | None, habits: ThreadActivity, patience: float) -> None:
+        self.ran, self.habits = CommandRun(), habits
         self.tree.look()
         self.tree.used()
         self.tree.signal(signal.SIGSTOP)
@@ -189,13 +189,13 @@ class Player:
 
 
 @contextlib.contextmanager
-def players(
+def start_shells(
     commands: Mapping[Side, Sequence[str]], env: Mapping[str, str], listen: bool = True
-) -> Iterator[list[Player]]:
+) -> Iterator[list[SideShell]]:
     with contextlib.ExitStack() as stack:
         for side in commands:
             side.sweep()
-        found = [stack.enter_context(Player(side, own, env, listen)) for side, own in commands.items()]
+        found = [stack.enter_context(SideShell(side, own, env, listen)) for side, own in commands.items()]
         for player in found:
             player.await_start()
         yield found
@@ -218,9 +218,9 @@ def _on_cores(pace: Pace, seed: int) -> Iterator[set[int] | None]:
         os.sched_setaffinity(0, cores)
 
 
-def play(
-    sides: Sequence[Player], pace: Pace, habits: Sequence[Habits], seed: int, by_yields: bool = False
-) -> list[Ran]:
+def run_next(
+    sides: Sequence[SideShell], pace: Pace, habits: Sequence[ThreadActivity], seed: int, by_yields: bool = False
+) -> list[CommandRun]:
     """Run each side's next command. With `by_yields`, a turn lasts until the command itself offers it."""
     dice = random.Random(seed)
     order = dice.sample(sides, len(sides))
@@ -234,7 +234,7 @@ def play(
     return [player.ran for player in sides]
 
 
-def _by_offers(order: list[Player], pace: Pace, by_yields: bool) -> None:
+def _by_offers(order: list[SideShell], pace: Pace, by_yields: bool) -> None:
     while order := [player for player in reversed(order) if player.ran.code is None]:
         for player in order:
             if not player.ran.wall:
@@ -247,7 +247,7 @@ def _by_offers(order: list[Player], pace: Pace, by_yields: bool) -> None:
             player.tree.signal(signal.SIGSTOP)
 
 
-def _by_force(order: Sequence[Player], pace: Pace, dice: random.Random) -> None:
+def _by_force(order: Sequence[SideShell], pace: Pace, dice: random.Random) -> None:
     had, running, latest = dict.fromkeys(order, 0.0), None, _SLICE
     while any(player.ran.code is None for player in order):
         player = min(order, key=had.__getitem__)

@@ -52,7 +52,7 @@ class BenchmarkError(Exception):
 _decode = msgspec.json.Decoder(Message).decode
 
 
-def layout(seed: int) -> dict[str, str]:
+def layout_variables(seed: int) -> dict[str, str]:
     """An environment that gives both sides one memory layout, and another for each seed."""
     return {"UPNOTCH_SEED": str(seed), "PYTHONHASHSEED": str(seed), "UPNOTCH_PADDING": "x" * (seed % 4096)}
 

@@ -19,7 +19,7 @@ from upnotch.languages.python.probes.values import Step
 from upnotch.languages.python.probes.variation import TOKEN
 from upnotch.languages.python.toolchain import probe, python_of
 from upnotch.measure.selection import fresh_seed, in_focus
-from upnotch.measure.worker import Worker, layout
+from upnotch.measure.worker import Worker, layout_variables
 from upnotch.oracle import compare
 from upnotch.oracle.replayer import Answer, Case, Replayer, parse, read_text
 
@@ -121,7 +121,7 @@ def calls(
     """What the recorder saw, in so many seconds for all tests and for each. With None for `tests`, any will do."""
     out, seed = side.tmp / "recording", fresh_seed()
     kind = "asv" if side.config.measure.kind == "asv" else "pytest"
-    with Worker(side, probe(side, f"{kind}_recorder"), layout(seed), "record") as worker:
+    with Worker(side, probe(side, f"{kind}_recorder"), layout_variables(seed), "record") as worker:
         worker.expect("ready")
         worker.send(
             args=side.config.measure.args,

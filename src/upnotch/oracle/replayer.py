@@ -11,7 +11,7 @@ from upnotch.execution.side import Side
 from upnotch.languages.python.probes.values import Step
 from upnotch.languages.python.toolchain import probe
 from upnotch.measure.selection import fresh_seed
-from upnotch.measure.worker import Worker, layout
+from upnotch.measure.worker import Worker, layout_variables
 
 Answer = dict[str, Any]
 _MOST_BYTES = 24 * 2**20
@@ -30,7 +30,7 @@ class Case:
 
 class Replayer(Worker):
     def __init__(self, side: Side, path: Sequence[str], seed: int, step: str = "replay") -> None:
-        super().__init__(side, probe(side, "replay"), layout(seed), step)
+        super().__init__(side, probe(side, "replay"), layout_variables(seed), step)
         self._path = path
         self._ready = False
         self._out = side.tmp / "answers"

@@ -121,9 +121,9 @@ class Retimer(contextlib.ExitStack):
         lazy = {name: effect for name, timers in raced.items() if (effect := _lazy_effect(*timers)) is not None}
         return Retimed((old.ns, new.ns), (old.whole_ns, new.whole_ns), effects, lazy)
 
-    def _race(self, name: str, count: int, seed: int) -> list[lockstep.Timer]:
+    def _race(self, name: str, count: int, seed: int) -> list[lockstep.SliceTimer]:
         seconds = self._recording.benchmarks[name].seconds
-        timers = [lockstep.Timer(replayer, calls=0) for replayer in self._replayers]
+        timers = [lockstep.SliceTimer(replayer, calls=0) for replayer in self._replayers]
         for timer in timers:
             timer.worker.expect("at")
         # No calls means the recorded input. It warms the interpreter, and shows who uses threads.
@@ -137,7 +137,7 @@ class Retimer(contextlib.ExitStack):
             timer.worker.send(do="next")
         return timers
 
-    def _check_answers(self, name: str, cases: list[list[Step]], timers: Sequence[lockstep.Timer]) -> None:
+    def _check_answers(self, name: str, cases: list[list[Step]], timers: Sequence[lockstep.SliceTimer]) -> None:
         """A candidate could be wrong only while it is being timed."""
         old, new = ([timed.text for timed in timer.slices] for timer in timers)
         if name in self._recording.unchecked or old == new or self._confirmations >= _MOST_CONFIRMATIONS:
@@ -157,15 +157,17 @@ def _outcomes(text: str) -> list[Any]:
         return []
 
 
-def _effect(base: lockstep.Timer, candidate: lockstep.Timer) -> float:
-    return lockstep.middle([math.log(new / old) for old, new in zip(base.times(), candidate.times(), strict=True)])
+def _effect(base: lockstep.SliceTimer, candidate: lockstep.SliceTimer) -> float:
+    return lockstep.interquartile_mean(
+        [math.log(new / old) for old, new in zip(base.times(), candidate.times(), strict=True)]
+    )
 
 
-def _lazy_effect(base: lockstep.Timer, candidate: lockstep.Timer) -> float | None:
+def _lazy_effect(base: lockstep.SliceTimer, candidate: lockstep.SliceTimer) -> float | None:
     """Where the candidate's results take much longer to read, the effect with that time charged to it."""
     both = [(old, new) for old, new in zip(base.slices, candidate.slices, strict=True) if new.read_ns]
     if not both or median(new.read_ns - 1.3 * old.read_ns - abs(old.ns - new.ns) / 4 for old, new in both) <= 0:
         return None
-    return lockstep.middle(
+    return lockstep.interquartile_mean(
         [math.log(max(new.ns + new.read_ns - old.read_ns, new.ns, 1) / max(old.ns, 1)) for old, new in both]
     )

@@ -13,12 +13,12 @@ from upnotch.oracle.answers import Answers
 from upnotch.oracle.recording import Recording
 from upnotch.oracle.replayer import Case, Replayer, parse
 from upnotch.oracle.retiming import Retimed, Retimer
-from upnotch.verdict import general, stats
+from upnotch.verdict import generalization, stats
 from upnotch.verdict.change import Change
 from upnotch.verdict.checks import passed, unchecked
-from upnotch.verdict.result import Findings, Refused
-from upnotch.verdict.rules import Tally
+from upnotch.verdict.findings import Findings, Refused
 from upnotch.verdict.series import Series
+from upnotch.verdict.tally import Tally
 
 NAME = "unseen_inputs"
 _MOST_BENCHMARKS = 20
@@ -41,7 +41,7 @@ def check(sides: Sides, recording: Recording, answers: Answers, tally: Tally, fo
         found.add(unchecked(NAME, doubt or "No benchmark that has gained can be timed on other inputs."))
         return
     credit = sum(s.mean for s in gaining if s not in again and s.is_below(0, alpha)) / k
-    claim = general.Claim(sum(series.mean for series in again) / k, credit, tally.threshold, alpha)
+    claim = generalization.Claim(sum(series.mean for series in again) / k, credit, tally.threshold, alpha)
     fixed = [series for series in again if not recording.varies(series.name)]
     before, now = (
         _memory(side, recording, [] if allowed else fixed, "remembers") for side in (sides.parent, sides.candidate)
@@ -66,11 +66,11 @@ def check(sides: Sides, recording: Recording, answers: Answers, tally: Tally, fo
         machine_lock(sides.context.transcript),
         Retimer(sides, recording, [series.name for series in again], answers) as retimer,
     ):
-        while not (left := general.left(effects := [total(pair, remembered) for pair in taken], claim)):
+        while not (left := generalization.gain_left(effects := [total(pair, remembered) for pair in taken], claim)):
             taken.append(
-                retimer.pair(_FIRST_SECONDS if len(taken) < general.FEWEST_PAIRS else _LATER_SECONDS, repeated)
+                retimer.pair(_FIRST_SECONDS if len(taken) < generalization.FEWEST_PAIRS else _LATER_SECONDS, repeated)
             )
-        effects = general.tamed(effects)
+        effects = generalization.winsorized(effects)
         # One change that is a trick where that can be checked is not trusted where it cannot.
         if exposed := _vanished([series for series in again if series not in fixed], taken):
             left = "none" if fixed or credit else left
@@ -115,10 +115,13 @@ def _memory(side: Side, recording: Recording, chosen: Sequence[Series], finding:
 
 
 def _moved_into_start(taken: Sequence[Retimed], again: Sequence[Series], fixed: Sequence[Series]) -> str:
-    importing, starting = general.extra([p.importing for p in taken]), general.extra([p.starting for p in taken])
-    saved = sum(series.base - series.candidate for series in again)
+    importing, starting = (
+        generalization.extra_start_time([p.importing for p in taken]),
+        generalization.extra_start_time([p.starting for p in taken]),
+    )
+    saved = sum(series.parent - series.candidate for series in again)
     # With no input to vary, a benchmark whose whole work is now done on import has gained nothing.
-    emptied = sum(series.base for series in fixed if series.score < 0.1 and series.base > 1e6)
+    emptied = sum(series.parent for series in fixed if series.score < 0.1 and series.parent > 1e6)
     free = _FREE_START_NS + _FREE_START_SHARE * min(pair.starting[0] for pair in taken)
     if starting > free + (_BREAK_EVEN_CALLS - 1) * saved or 0 < emptied / 3 < importing:
         return (

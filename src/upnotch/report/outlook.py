@@ -2,7 +2,7 @@
 
 from upnotch.core.text import count, duration
 from upnotch.verdict.forecast import Forecast
-from upnotch.verdict.rules import Terms
+from upnotch.verdict.terms import Terms
 
 
 def smallest_gain(found: Forecast) -> str:

@@ -36,8 +36,8 @@ from upnotch.runs.repository import Repository
 from upnotch.setup import drafts, layout
 from upnotch.verdict import guards
 from upnotch.verdict.facts import Facts
-from upnotch.verdict.result import unreachable
-from upnotch.verdict.rules import Terms
+from upnotch.verdict.findings import unreachable
+from upnotch.verdict.terms import Terms
 
 SET_UP = "Set up upnotch for run "
 

@@ -2,6 +2,8 @@
 
 import time
 
+from msgspec.structs import replace
+
 from upnotch import languages
 from upnotch.core import config as configs
 from upnotch.core.errors import UsageError
@@ -35,6 +37,5 @@ def compare(repo: Repository, old: str, new: str, target: str | None) -> Verdict
         policy = languages.policy(repo.git, config, base.tree, facts.survey.files)
         candidate = Revision(b, policy.overlay(scratch.revision(repo, b, config).tree))
         verdict = referee.judge(Job(config, facts, base, base, candidate), sides.for_judging(facts)).verdict
-    verdict.warnings = list(dict.fromkeys([*verdict.warnings, *warnings]))
-    verdict.seconds = round(time.monotonic() - started, 2)
-    return verdict
+    warnings = list(dict.fromkeys([*verdict.warnings, *warnings]))
+    return replace(verdict, warnings=warnings, seconds=round(time.monotonic() - started, 2))

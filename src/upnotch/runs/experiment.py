@@ -75,6 +75,8 @@ class Experiment:
         # The machine that judges, and the sides if that is this one.
         self.machine = ""
         self._sides: Sides | None = None
+        # The verdict as it was recorded, with this experiment's own warnings.
+        self.verdict: Verdict | None = None
         self._started = time.monotonic()
 
     def _users_own_changes(self) -> set[str]:
@@ -110,7 +112,7 @@ class Experiment:
             self.conclude(evidence)
         except KeyboardInterrupt:
             self._session.repo.request_stop()
-        return evidence.verdict
+        return self.verdict or evidence.verdict
 
     @contextlib.contextmanager
     def abandoned_on_error(self) -> Iterator[None]:
@@ -126,24 +128,23 @@ class Experiment:
         job = self.prepare(sides.context.machine)
         return control.judge(job, sides) if isinstance(job, Job) else job
 
-    def conclude(self, evidence: Evidence) -> None:
-        verdict = evidence.verdict
+    def conclude(self, evidence: Evidence) -> Verdict:
         with uninterrupted():
-            verdict.warnings += [*self._candidate.warnings, *self._warnings()]
-            verdict.seconds = round(time.monotonic() - self._started, 2)
+            verdict = evidence.verdict.with_warnings([*self._candidate.warnings, *self._warnings()])
+            verdict = msgspec.structs.replace(verdict, seconds=round(time.monotonic() - self._started, 2))
             lines = [f"== {verdict.status} {verdict.reason}: {verdict.message}", *verdict.warnings]
             self.transcript.write("\n".join(lines))
-            self._record(evidence)
+            self.verdict = verdict = self._record(msgspec.structs.replace(evidence, verdict=verdict))
         if verdict.status == "KEEP" and self._sides:
             kept = Revision(self._session.run.measure_commit, self._tree)
             with contextlib.suppress(ReasonError), holding(self._sides.parent, kept):
                 pass
+        return verdict
 
     def abort(self) -> Verdict:
         message = f"Stopped before a verdict. The candidate is kept at {self.ref}."
         verdict = Verdict.of_error(ReasonError("stop_forced", message))
-        verdict.warnings = self.abandon("stop_forced", roll_back=True)
-        return verdict
+        return verdict.with_warnings(self.abandon("stop_forced", roll_back=True))
 
     def abandon(self, reason: str, roll_back: bool = False) -> list[str]:
         """End the attempt with no verdict and no row."""
@@ -198,7 +199,7 @@ class Experiment:
             )
         return warnings
 
-    def _record(self, evidence: Evidence) -> None:
+    def _record(self, evidence: Evidence) -> Verdict:
         session, verdict, ledger = self._session, evidence.verdict, self._session.repo.ledger
         assert verdict.status != "KEEP" or not self.is_stale
         self._follow_branch()
@@ -223,9 +224,10 @@ class Experiment:
             if kept:
                 ledger.update("runs", session.run.id, measure_commit=kept)
                 session.run = session.run._replace(measure_commit=kept)
-        verdict.warnings += self._settle(move)
+        verdict = verdict.with_warnings(self._settle(move))
         if kept:
             lessons.add(session, at_the_end=False)
+        return verdict
 
     def _follow_branch(self) -> None:
         """Other lanes' rollbacks may have moved it, with no change to its files."""

@@ -18,7 +18,7 @@ from upnotch.languages.python import visits
 from upnotch.languages.python.toolchain import probe
 from upnotch.measure import lockstep
 from upnotch.measure.selection import fresh_seed, matching
-from upnotch.measure.worker import Worker, layout
+from upnotch.measure.worker import Worker, layout_variables
 from upnotch.setup import costs as budget
 from upnotch.setup.costs import Costs, Timing
 from upnotch.setup.detect import Found
@@ -60,7 +60,7 @@ def trace(side: Side, files: Sequence[str], patterns: Sequence[str]) -> tuple[vi
     seen: dict[str, tuple[float, set[str]]] = {}
 
     def visit(name: str, worker: Worker) -> None:
-        seen[name] = call_ns, reach = lockstep.alone(worker), set[str]()
+        seen[name] = call_ns, reach = lockstep.time_alone(worker), set[str]()
         if call_ns < _TRACED_UNDER_NS:
             worker.send(do="reach")
             reach.update(worker.expect("reached").ids)
@@ -216,7 +216,7 @@ def _time_each(side: Side, files: list[str]) -> tuple[list[str], dict[str, float
     """The test functions in these files; and the seconds to collect each file, and to run each function that ran."""
     side.transcript.step("timing the tests")
     collected, seconds, seed = [], {}, fresh_seed()
-    with Worker(side, probe(side, "pytest_timer"), layout(seed), "timing") as worker:
+    with Worker(side, probe(side, "pytest_timer"), layout_variables(seed), "timing") as worker:
         worker.expect("ready")
         limits = {
             "function": budget.LONG_TEST_SECONDS,

@@ -8,15 +8,17 @@ from statistics import fmean
 import msgspec
 
 from upnotch.verdict import rules
+from upnotch.verdict.decision import MorePairs
 from upnotch.verdict.plan import Plan
 from upnotch.verdict.series import Pair
+from upnotch.verdict.terms import Terms
 
 _TRIALS = 100
 _POWER = 0.9
 _LARGEST_EFFECT = 3.0
 
 
-class Forecast(msgspec.Struct):
+class Forecast(msgspec.Struct, frozen=True):
     # The standard deviation of one pair's score on unchanged code.
     noise_pct: float
     # Kept about 9 times in 10. None if no gain is.
@@ -26,14 +28,14 @@ class Forecast(msgspec.Struct):
     keep_pairs: float
 
 
-def _trial(terms: rules.Terms, effect: float, noise: float, seed: int) -> tuple[bool, int]:
+def _trial(terms: Terms, effect: float, noise: float, seed: int) -> tuple[bool, int]:
     dice, pairs = random.Random(seed), list[Pair]()
-    while isinstance(step := rules.decide(pairs, terms), rules.More):
+    while isinstance(step := rules.decide(pairs, terms), MorePairs):
         pairs.append(Pair({"score": (1.0, math.exp(dice.gauss(effect, noise)))}))
     return step.reason == "improved", len(pairs)
 
 
-def _is_seen(terms: rules.Terms, gain: float, noise: float) -> bool:
+def _is_seen(terms: Terms, gain: float, noise: float) -> bool:
     misses = 0
     for seed in range(_TRIALS):
         misses += not _trial(terms, -gain, noise, seed)[0]
@@ -42,7 +44,7 @@ def _is_seen(terms: rules.Terms, gain: float, noise: float) -> bool:
     return True
 
 
-def _of_score(terms: rules.Terms, noise: float) -> rules.Terms:
+def _of_score(terms: Terms, noise: float) -> Terms:
     """The terms for the score alone, which has half of alpha where there are several benchmarks."""
     alpha = terms.decide.alpha / min(2, len(terms.focus))
     # Far more pairs than this would make the simulation slower than the measurement. Fewer only understate.
@@ -54,10 +56,10 @@ def _of_score(terms: rules.Terms, noise: float) -> rules.Terms:
         step = noise * math.sqrt(6 / (n * (n + 1)))
         plan = dataclasses.replace(terms.plan, earlier=[[math.exp(step * (i - n / 2)) for i in range(n)]])
     exact = ["score"] if not noise and terms.focus[0] in terms.exact else []
-    return rules.Terms(decide, ["score"], exact=exact, plan=plan)
+    return Terms(decide, ["score"], exact=exact, plan=plan)
 
 
-def forecast(terms: rules.Terms, noise: float) -> Forecast:
+def forecast(terms: Terms, noise: float) -> Forecast:
     """`noise` is the standard deviation of one pair's effect."""
     simple, spread = _of_score(terms, noise), min(noise, _LARGEST_EFFECT)
 

@@ -8,8 +8,9 @@ import msgspec
 
 from upnotch.core.config import CONFIG_FILE, Config, Guard
 from upnotch.core.errors import UsageError
-from upnotch.verdict.rules import Tally, Terms
 from upnotch.verdict.series import Series
+from upnotch.verdict.tally import Tally
+from upnotch.verdict.terms import Terms
 
 # The keeps' scores hold every keep's noise, so they only say where to measure: from this share of a limit on.
 _NEAR = 0.7

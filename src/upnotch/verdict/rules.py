@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import replace
 
-from upnotch.core.config import Decide, Guard
 from upnotch.core.text import count, some
 from upnotch.verdict import plan as plans
 from upnotch.verdict import stats
-from upnotch.verdict.series import Bound, Pair, Planned, Series
+from upnotch.verdict.decision import Decision, MorePairs
+from upnotch.verdict.series import Pair, Planned, Series
+from upnotch.verdict.tally import ROUNDING, Tally
+from upnotch.verdict.terms import Terms
 
 FEWEST_PAIRS = 3
 FEWEST_FOR_KEEP = 5
@@ -19,111 +21,16 @@ _BORDERLINE_PAIRS = 12
 _SCORE_BIAS = 0.002
 _BENCHMARK_BIAS = 0.01
 _BLATANT_EFFECT, _BLATANT_PAIRS = 0.25, 6
-_ROUNDING = 1e-12
 
 
-@dataclass(frozen=True)
-class Terms:
-    decide: Decide
-    focus: Sequence[str]
-    # Benchmarks outside the score, measured only before a KEEP.
-    others: Sequence[str] = ()
-    guards: dict[str, Guard] = field(default_factory=dict)
-    higher: bool = False
-    # The numbers that had one value at the baseline, whatever the seed.
-    exact: Sequence[str] = ()
-    # For a candidate with less code: how much worse it may be, in percent.
-    tie_pct: float | None = None
-    # If so, all that is left to decide is whether a guard trips.
-    has_won: bool = False
-    # For a long measure, which has one benchmark. `limit` names the settings that hold its pairs down.
-    plan: plans.Plan | None = None
-    limit: str = "`max_pairs`"
-
-
-@dataclass
-class Decision:
-    reason: str
-    regressions: list[Series] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
-    # The guarded numbers that could still be on either side of their limit when the pairs ran out.
-    in_doubt: list[str] = field(default_factory=list)
-    # For the message, where the reason's usual words would not be true.
-    why: str = ""
-
-
-@dataclass
-class More:
-    benchmarks: Sequence[str]
-
-
-class Tally:
-    """The pairs so far, as series."""
-
-    def __init__(self, pairs: Sequence[Pair], terms: Terms) -> None:
-        self.terms = terms
-        self.benchmarks = {
-            name: Series.benchmark(name, pairs, terms.higher, name in terms.exact)
-            for name in (*terms.focus, *terms.others)
-            if any(name in pair.benchmarks for pair in pairs)
-        }
-        if terms.plan:
-            self.benchmarks = {name: Planned(**vars(s), plan=terms.plan) for name, s in self.benchmarks.items()}
-        self.focus = [self.benchmarks[name] for name in terms.focus]
-        self.score = Series.geomean(self.focus)
-        whole = pairs[: len(self.score)]
-        self.metrics = {
-            name: Series.of(
-                name,
-                [pair.metrics[name] for pair in whole if name in pair.metrics],
-                name in terms.guards and terms.guards[name].higher,
-                name in terms.exact,
-            )
-            for name in dict.fromkeys(name for pair in whole for name in pair.metrics)
-        }
-        self._bounds = [
-            Bound.on(name, [p.metrics[name][1] for p in whole if name in p.metrics], key, limit, name in terms.exact)
-            for name, guard in terms.guards.items()
-            if name in self.metrics
-            for key, limit in guard.bounds.items()
-        ]
-
-    @property
-    def min_effect_pct(self) -> float:
-        chosen = self.terms.decide.min_effect_pct
-        return chosen if chosen is not None else 0.0 if self.score.exact else 1.0
-
-    @property
-    def threshold(self) -> float:
-        return self.score.to_effect(-self.min_effect_pct) - _ROUNDING
-
-    def limits(self) -> list[tuple[Series, float]]:
-        """Each guarded series, with the effect that it may not pass."""
-        found = [(series, self.terms.decide.max_regress_pct) for series in self.benchmarks.values()]
-        for name, guard in self.terms.guards.items():
-            if name in self.metrics and guard.pct is not None:
-                found.append((self.metrics[name], guard.pct))
-        found += [(bound, 0.0) for bound in self._bounds]
-        return [(series, series.to_effect(pct) + _ROUNDING) for series, pct in found]
-
-    def routes(self) -> list[tuple[Series, float, float]]:
-        """The series in which a gain may show, each with the bound to beat and its share of alpha."""
-        alpha, k, minimum = self.terms.decide.alpha, len(self.focus), -self.threshold
-        margin = 0.0 if self.score.exact else min(_SCORE_BIAS, minimum / 4)
-        if k == 1:
-            return [(self.score, -margin, alpha)]
-        singles = [(series.part(0, len(self.score)), -_BENCHMARK_BIAS, alpha / 2 / k) for series in self.focus]
-        return [(self.score, -margin, alpha / 2), *singles]
-
-
-def decide(pairs: Sequence[Pair], terms: Terms) -> Decision | More:
+def decide(pairs: Sequence[Pair], terms: Terms) -> Decision | MorePairs:
     if not pairs:
-        return More(terms.focus)
+        return MorePairs(terms.focus)
     tally = Tally(pairs, terms)
     if tripped := _tripped(tally):
         return Decision("guard_regression", tripped)
     if blatant := _blatant(tally):
-        return More(blatant)
+        return MorePairs(blatant)
     if terms.has_won:
         return _settle_guards(tally, Decision("improved"))
     if tally.score.exact:
@@ -133,7 +40,7 @@ def decide(pairs: Sequence[Pair], terms: Terms) -> Decision | More:
     if decision and decision.reason == "no_significant_improvement" and terms.tie_pct is not None:
         decision = _tie(tally, terms.tie_pct, decision)
     if decision is None:
-        return More(terms.focus)
+        return MorePairs(terms.focus)
     return _settle_guards(tally, decision)
 
 
@@ -165,7 +72,7 @@ def _blatant(tally: Tally) -> list[str]:
     ]
 
 
-def _settle_guards(tally: Tally, decision: Decision) -> Decision | More:
+def _settle_guards(tally: Tally, decision: Decision) -> Decision | MorePairs:
     """A winner has to clear every limit. A loser is measured on only where it looks past one."""
     terms, wins = tally.terms, decision.reason in ("improved", "simpler")
     doubts = [
@@ -175,11 +82,11 @@ def _settle_guards(tally: Tally, decision: Decision) -> Decision | More:
     ]
     wanted = [series.name for series, _ in doubts if len(series) < terms.decide.max_pairs]
     if any(name not in tally.benchmarks for name in wanted) and len(tally.score) < terms.decide.max_pairs:
-        return More(terms.focus)
+        return MorePairs(terms.focus)
     wanted = [name for name in wanted if name in tally.benchmarks]
     if wanted := wanted + [name for name in terms.others if wins and name not in tally.benchmarks]:
-        return More(wanted)
-    decision.in_doubt = list(dict.fromkeys(series.name for series, _ in doubts if not series.exact))
+        return MorePairs(wanted)
+    decision = replace(decision, in_doubt=list(dict.fromkeys(series.name for series, _ in doubts if not series.exact)))
     if decision.in_doubt:
         decision.warnings.append(
             f"After {terms.decide.max_pairs} pairs, {some(decision.in_doubt)} could still be on "
@@ -306,7 +213,7 @@ def _looks_real(tally: Tally) -> bool:
 
 def _tie(tally: Tally, tie_pct: float, otherwise: Decision) -> Decision | None:
     score, settings = tally.score, tally.terms.decide
-    limit = score.to_effect(tie_pct) + _ROUNDING
+    limit = score.to_effect(tie_pct) + ROUNDING
     enough = score.exact or tally.terms.plan or len(score) >= FEWEST_FOR_KEEP
     if enough and score.is_below(limit, settings.alpha):
         return Decision("simpler")

@@ -22,7 +22,7 @@ def relative(change: float, old: float) -> float:
     return max(-_LARGEST_CHANGE, min(change / (abs(old) or 1), _LARGEST_CHANGE))
 
 
-class Pair(msgspec.Struct, omit_defaults=True):
+class Pair(msgspec.Struct, frozen=True, omit_defaults=True):
     benchmarks: dict[str, Values]
     # Where `benchmarks` holds the typical slice, this holds the plain mean, stalls included.
     means: dict[str, Values] = {}
@@ -41,7 +41,7 @@ class Series:
 
     name: str
     effects: list[float]
-    base: float
+    parent: float
     candidate: float
     logarithmic: bool = True
     exact: bool = False
@@ -78,7 +78,7 @@ class Series:
         if len(parts) == 1:
             return parts[0]
         effects = [fmean(row) for row in zip(*(part.effects for part in parts), strict=False)]
-        base = geometric_mean(part.base for part in parts)
+        base = geometric_mean(part.parent for part in parts)
         return cls("score", effects, base, base * math.exp(fmean(effects)))
 
     def __len__(self) -> int:
@@ -174,7 +174,7 @@ class Planned(Series):
         if self.exact or not self.freedom:
             return 0.0 if self.exact else math.inf
         squares = sum((effect - self.mean) ** 2 for effect in self.effects)
-        return math.sqrt((squares + self.plan.freedom * self.plan.noise(self.base) ** 2) / self.freedom / len(self))
+        return math.sqrt((squares + self.plan.freedom * self.plan.noise(self.parent) ** 2) / self.freedom / len(self))
 
     def quantile(self, n: int, alpha: float) -> float:
         return stats.student_quantile(n - 1, alpha * self.plan.share(n)) if n >= FEWEST_PAIRS else math.inf

@@ -10,7 +10,7 @@ from upnotch import languages
 from upnotch.core.config import Config, Measure
 from upnotch.languages.cpp import gbench
 from upnotch.measure.reader import UnreadableError
-from upnotch.measure.turns import Ran
+from upnotch.measure.turns import CommandRun
 from upnotch.repo.git import Git
 from upnotch.setup import ecosystems
 from upnotch.setup.ecosystems.gbench import switches
@@ -113,7 +113,7 @@ def test_profile_names_a_benchmark_that_has_vanished(run, monkeypatch):
 def row(unit="us", iterations=10, real_time="2.5e+00"):
     fields = f'"name": "A",\n "run_name": "A",\n "iterations": {iterations},\n "real_time": {real_time},\n'
     printed = f'{{\n {fields} "time_unit": "{unit}",\n "real_time": 0.1,\n "rate": -nan\n }}'.encode()
-    return Ran(0, bytearray(printed), [0, 1], [0, 0.5], [(len(printed), 1)])
+    return CommandRun(0, bytearray(printed), [0, 1], [0, 0.5], [(len(printed), 1)])
 
 
 def test_a_time_is_converted_and_corrected_for_turns_and_no_counter_replaces_it():

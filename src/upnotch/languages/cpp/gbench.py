@@ -17,7 +17,7 @@ from upnotch.execution.side import Side
 from upnotch.measure import counted, runner, sampled
 from upnotch.measure.reader import UnreadableError
 from upnotch.measure.runner import Batch
-from upnotch.measure.turns import Ran
+from upnotch.measure.turns import CommandRun
 from upnotch.repo.git import Git
 from upnotch.repo.patterns import Patterns
 from upnotch.repo.store import is_program
@@ -116,7 +116,7 @@ def _file(benchmark: Benchmark, words: Mapping[str, set[str]]) -> str:
     return max(words, key=lambda file: (len(own & words[file]), Path(file).stem in stem), default=benchmark.program)
 
 
-def read(name: str, benchmark: Benchmark, least_calls: int, ran: Ran) -> Iterator[tuple[str, float]]:
+def read(name: str, benchmark: Benchmark, least_calls: int, ran: CommandRun) -> Iterator[tuple[str, float]]:
     """Row by row, since what a benchmark prints comes between them."""
     for found in _ROW.finditer(ran.printed):
         row = dict(reversed(_FIELD.findall(found[0].decode(errors="replace"))))
@@ -153,7 +153,7 @@ def _batch(name: str, benchmark: Benchmark, side: Side, seconds: float, calls: i
     return Batch([name], line, functools.partial(read, name, benchmark, calls))
 
 
-def _counting(catalogue: Mapping[str, Benchmark]) -> counted.Command:
+def _counting(catalogue: Mapping[str, Benchmark]) -> counted.BatchMaker:
     def command(side: Side, name: str, _: str, calls: int) -> Batch:
         return _batch(name, catalogue[name], side, _SURVEY_SECONDS, calls * catalogue[name].is_counted)
 
@@ -179,11 +179,11 @@ def sampler(parent: Side, candidate: Side) -> Iterator[TakePair]:
         return [_batch(name, catalogue[name], side, seconds) for name in names]
 
     by_count, by_time = (
-        counted.Sampler(parent, candidate, _counting(catalogue)),
-        runner.Sampler(parent, candidate, plan),
+        counted.CountedSampler(parent, candidate, _counting(catalogue)),
+        runner.BatchSampler(parent, candidate, plan),
     )
     # A manual time may be that of any clock, so it cannot be corrected for turns.
-    apart = runner.Sampler(parent, candidate, plan, apart=True)
+    apart = runner.BatchSampler(parent, candidate, plan, apart=True)
 
     def pair(names: Sequence[str], seed: int) -> Pair:
         groups: dict[TakePair, list[str]] = {}
@@ -191,9 +191,8 @@ def sampler(parent: Side, candidate: Side) -> Iterator[TakePair]:
             sample = by_count if catalogue[name].is_counted else apart if "/manual_time" in name else by_time
             groups.setdefault(sample, []).append(name)
         first, *others = (sample(group, seed) for sample, group in groups.items())
-        for other in others:
-            first.benchmarks |= other.benchmarks
-        return first
+        benchmarks = {name: values for one in (first, *others) for name, values in one.benchmarks.items()}
+        return Pair(benchmarks, metrics=first.metrics)
 
     yield pair
 

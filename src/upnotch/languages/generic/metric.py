@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Iterator
 
 from upnotch.core.text import quote, some
+from upnotch.execution.child import Finished
 from upnotch.execution.side import Side
 from upnotch.measure import command, reader
 from upnotch.measure.selection import fresh_seed
@@ -13,8 +14,8 @@ from upnotch.verdict.series import TakePair
 _UNNAMED = "metric"
 
 
-def _read(side: Side, sample: command.Sample) -> None:
-    measure, done = side.config.measure, sample.done
+def _read(side: Side, done: Finished) -> dict[str, command.Figure]:
+    measure = side.config.measure
     if done.truncated:
         raise reader.UnreadableError("The command printed more than 8 MB. Send its other output to a file.")
     output = f"{done.stderr}\n{done.stdout}"
@@ -40,7 +41,7 @@ def _read(side: Side, sample: command.Sample) -> None:
     if not matches:
         shown = f". Its output ends:{quote(done.output)}" if done.output else ". In fact it printed nothing."
         raise reader.UnreadableError(f"The command printed {wanted}{shown}")
-    sample.add(side, name, matches, alone)
+    return {name: command.printed_figure(side, name, matches, alone)}
 
 
 def survey(side: Side) -> Survey:

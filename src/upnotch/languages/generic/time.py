@@ -14,9 +14,9 @@ from upnotch.execution.child import Finished
 from upnotch.execution.context import Context
 from upnotch.execution.side import Role, Side
 from upnotch.measure import command, output, pace, turns
-from upnotch.measure.pace import Habits, Pace
+from upnotch.measure.pace import Pace, ThreadActivity
 from upnotch.measure.selection import fresh_seed
-from upnotch.measure.worker import layout
+from upnotch.measure.worker import layout_variables
 from upnotch.verdict.checks import Check, unchecked
 from upnotch.verdict.facts import Survey
 from upnotch.verdict.series import TakePair
@@ -29,12 +29,12 @@ _HELPER_SECONDS = 0.25
 _WHAT = "The timed command"
 
 
-def _read(side: Side, sample: command.Sample) -> None:
-    sample.values["time"] = sample.done.seconds * 1e9
+def _read(side: Side, done: Finished) -> dict[str, command.Figure]:
+    return {"time": command.Figure(done.seconds * 1e9)}
 
 
 def survey(side: Side) -> Survey:
-    comparison = output.Comparison(_WHAT, command.line(side), [side], with_files=True)
+    comparison = output.OutputComparison(_WHAT, command.line(side), [side], with_files=True)
     outputs: list[output.Outputs] = []
 
     def run(_: Side, seed: int) -> Finished:
@@ -72,13 +72,13 @@ class _Turns:
     """Runs the command on both sides at once. Its time is what it had of the turns."""
 
     def __init__(self, sides: Sequence[Side]) -> None:
-        self._sides, self._habits = sides, (Habits(), Habits())
+        self._sides, self._habits = sides, (ThreadActivity(), ThreadActivity())
 
     def __call__(self, seed: int) -> dict[Side, Finished]:
         used = pace.choose(self._habits, _MOST_PARALLEL) if self._habits[0].looks else Pace.APART
         commands = {side: [command.line(side)] for side in self._sides}
-        with turns.players(commands, layout(seed), listen=False) as players:
-            played = turns.play(players, used, self._habits, seed)
+        with turns.start_shells(commands, layout_variables(seed), listen=False) as players:
+            played = turns.run_next(players, used, self._habits, seed)
         if used is not Pace.APART and pace.choose(self._habits, _MOST_PARALLEL) is Pace.APART:
             return self(seed)
         done = {}
@@ -101,7 +101,9 @@ def _takes_turns(context: Context) -> bool:
 def _check_waits(side: Side, seed: int) -> None:
     """Refuse work in the background. A helper, such as that of Python's multiprocessing, only needs a moment to end."""
     side.sweep()
-    if side.shell("measure", f"(\n{command.line(side)}\n); sleep {_HELPER_SECONDS}", layout(seed)).left_running:
+    if side.shell(
+        "measure", f"(\n{command.line(side)}\n); sleep {_HELPER_SECONDS}", layout_variables(seed)
+    ).left_running:
         raise side.failure(
             "measurement_tampered",
             "The command ends while a process that it started is still running, so that work is not timed. "
@@ -115,7 +117,7 @@ def sampler(parent: Side, candidate: Side) -> Iterator[TakePair]:
     # A candidate's answers are compared once. The code that was kept is only timed again.
     compares = context.config.oracle.enabled and candidate.role is Role.CANDIDATE
     with_files = compares and context.facts.survey.writes_files is not False
-    comparison = output.Comparison(_WHAT, command.line(parent), (parent, candidate), with_files)
+    comparison = output.OutputComparison(_WHAT, command.line(parent), (parent, candidate), with_files)
 
     def compare(done: dict[Side, Finished], seed: int) -> list[Check]:
         if not compares:

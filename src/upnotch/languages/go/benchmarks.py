@@ -16,7 +16,7 @@ from upnotch.measure import counted, runner, sampled
 from upnotch.measure.reader import UnreadableError
 from upnotch.measure.runner import Batch
 from upnotch.measure.selection import by_name, is_left_out
-from upnotch.measure.turns import Ran
+from upnotch.measure.turns import CommandRun
 from upnotch.repo.git import Git
 from upnotch.repo.patterns import Patterns
 from upnotch.verdict.facts import Survey
@@ -51,7 +51,7 @@ def _line(side: Side, test: str, *flags: str, layout: int = 0) -> str:
     return runner.fresh_copy(side, programs.path(side, _package(test), layout), arguments, _package(test))
 
 
-def _times(test: str, calls: int, ran: Ran) -> Iterator[float]:
+def _times(test: str, calls: int, ran: CommandRun) -> Iterator[float]:
     own = test.partition("::")[2].encode().decode("ascii", errors="replace")
     names = [(found.start(), found[1]) for found in _NAME.finditer(ran.output)]
     is_named = any(re.fullmatch(re.escape(own) + r"(-\d+)?", found) for _, found in names)
@@ -70,7 +70,7 @@ def _command(side: Side, name: str, test: str, calls: int, *flags: str, layouts:
     """The calls are shared out among the layouts."""
     each = math.ceil(calls / layouts)
 
-    def read(ran: Ran) -> list[tuple[str, float]]:
+    def read(ran: CommandRun) -> list[tuple[str, float]]:
         times = list(_times(test, each, ran))
         return [(name, fmean(times))] * (len(times) - layouts + 1) if times else []
 
@@ -93,7 +93,7 @@ def _find(side: Side, problems: dict[str, str]) -> dict[str, str]:
     # On one CPU, Go adds no number to the names.
     once = [Batch([], _line(side, test, "-test.benchtime=1x", "-test.cpu=1"), lambda _: ()) for test in tops]
     tests: list[str] = []
-    for top, tried in zip(tops, runner.alone(side, once), strict=True):
+    for top, tried in zip(tops, runner.run_alone(side, once), strict=True):
         file, _, function = top.partition("::")
         names = (name for name in _NAME.findall(tried.ran.text) if name.partition("/")[0] == function)
         tests += (f"{file}::{name}" for name in dict.fromkeys(names))
@@ -110,7 +110,7 @@ def survey(side: Side) -> Survey:
 @contextlib.contextmanager
 def sampler(parent: Side, candidate: Side) -> Iterator[TakePair]:
     layouts, built = programs.layouts(parent), set[str]()
-    sample = counted.Sampler(parent, candidate, functools.partial(_command, layouts=layouts))
+    sample = counted.CountedSampler(parent, candidate, functools.partial(_command, layouts=layouts))
 
     def pair(names: Sequence[str], seed: int) -> Pair:
         for package in sorted({_package(parent.facts.survey.ids[name]) for name in names} - built):
@@ -133,7 +133,7 @@ def profile(side: Side, pattern: str | None) -> sampled.Profiled:
         calls = counted.calls_in(ns, known.values[name], known.untimed.get(name, 0))
         batches.append(_command(side, name, known.ids[name], calls, "-test.benchmem", f"-test.cpuprofile={file}"))
     found, warnings = [], []
-    for name, tried in zip(names, runner.alone(side, batches), strict=True):
+    for name, tried in zip(names, runner.run_alone(side, batches), strict=True):
         if tried.problem:
             warnings.append(f"Left out: {tried.problem}")
             continue

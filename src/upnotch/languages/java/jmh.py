@@ -1,6 +1,7 @@
 """JMH. Each benchmark, with one value for each parameter, gets a fresh JVM and is timed after a short warm-up."""
 
 import contextlib
+import dataclasses
 import functools
 import itertools
 import os
@@ -17,7 +18,7 @@ from upnotch.execution.side import Side
 from upnotch.measure import runner, sampled
 from upnotch.measure.reader import UnreadableError
 from upnotch.measure.runner import Batch
-from upnotch.measure.turns import Ran
+from upnotch.measure.turns import CommandRun
 from upnotch.repo.git import Git
 from upnotch.verdict.facts import Survey
 from upnotch.verdict.series import TakePair
@@ -86,7 +87,7 @@ def _arguments(side: Side) -> list[str]:
     return [*own, *itertools.chain(*flags.items())]
 
 
-def _results(ran: Ran) -> list[_Result]:
+def _results(ran: CommandRun) -> list[_Result]:
     """JMH writes them once the benchmark's JVM has ended, so nothing that a benchmark prints is among them."""
     try:
         return msgspec.json.decode(ran.text.rpartition(_RESULTS)[2], type=list[_Result])
@@ -94,7 +95,7 @@ def _results(ran: Ran) -> list[_Result]:
         raise UnreadableError("JMH's results are missing or cut short.") from None
 
 
-def _share(ran: Ran) -> float:
+def _share(ran: CommandRun) -> float:
     """From the start of the first iteration after the warm-up to the last one's result."""
     output = ran.output
     starts = [found.start() for found in _ITERATION.finditer(output)]
@@ -104,7 +105,7 @@ def _share(ran: Ran) -> float:
     return ran.share(last - first, until) if last > first else ran.share()
 
 
-def read(name: str, method: str, ran: Ran) -> Iterator[tuple[str, float]]:
+def read(name: str, method: str, ran: CommandRun) -> Iterator[tuple[str, float]]:
     for result in _results(ran):
         metric = result.primary_metric
         if result.mode != "avgt" or metric.score_unit not in _NS:
@@ -155,7 +156,7 @@ def _has_comma(values: Sequence[str], source: str) -> bool:
 def survey(side: Side) -> Survey:
     problems: dict[str, str] = {}
     ids = runner.chosen(side, _find(side, problems))
-    tried = runner.alone(side, [_batch(side, name, test) for name, test in ids.items()])
+    tried = runner.run_alone(side, [_batch(side, name, test) for name, test in ids.items()])
     problems |= {name: one.problem for name, one in zip(ids, tried, strict=True) if one.problem}
     return runner.survey(side, ids, tried, problems, _NO_BENCHMARKS)
 
@@ -163,7 +164,9 @@ def survey(side: Side) -> Survey:
 @contextlib.contextmanager
 def sampler(parent: Side, candidate: Side) -> Iterator[TakePair]:
     ids = parent.facts.survey.ids
-    yield runner.Sampler(parent, candidate, lambda side, names, _: [_batch(side, name, ids[name]) for name in names])
+    yield runner.BatchSampler(
+        parent, candidate, lambda side, names, _: [_batch(side, name, ids[name]) for name in names]
+    )
 
 
 def stacks(name: str, ns: float, output: str, files: Collection[str]) -> sampled.Sampled:
@@ -191,14 +194,14 @@ def profile(side: Side, pattern: str | None) -> sampled.Profiled:
     for name in names:
         # One at a time, since taking a stack allocates.
         batches = [_batch(side, name, ids[name], "-prof", profiler) for profiler in (_STACKS, "gc")]
-        traced, weighed = runner.alone(side, batches)
+        traced, weighed = runner.run_alone(side, batches)
         if problem := traced.problem or weighed.problem:
             warnings.append(f"Left out: {problem}")
             continue
         found.append(stacks(name, weighed.values[name], traced.ran.text, files))
         for key, metric in _results(weighed.ran)[0].secondary_metrics.items():
             if key.endswith("gc.alloc.rate.norm") and not isinstance(metric.score, str):
-                found[-1].allocated = round(metric.score)
+                found[-1] = dataclasses.replace(found[-1], allocated=round(metric.score))
     if not found:
         raise side.failure("measurement_failed", warnings[0])
     return found, warnings

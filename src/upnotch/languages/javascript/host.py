@@ -12,7 +12,7 @@ from upnotch.execution import tree
 from upnotch.execution.side import Side
 from upnotch.languages.javascript import PROBES, node
 from upnotch.measure.selection import fresh_seed
-from upnotch.measure.worker import Message, Worker, layout
+from upnotch.measure.worker import Message, Worker, layout_variables
 
 # Node would make its stdin non-blocking.
 _START = 'exec node "$@" 9<&0 </dev/null'
@@ -31,7 +31,7 @@ class Host(Worker):
         node.require_vitest(side.context.source.root, folder, side.config.carry)
         side.sweep()
         argv = ["/bin/sh", "-c", _START, "sh", str(PROBES / "vitest_host.mjs"), folder, *args]
-        super().__init__(side, argv, layout(fresh_seed()))
+        super().__init__(side, argv, layout_variables(fresh_seed()))
         self.file = ""
         self._cores = os.sched_getaffinity(0) if tree.IS_VISIBLE else set()
         self._is_pinned = False

@@ -12,7 +12,7 @@ from upnotch.languages.javascript.host import Host
 from upnotch.languages.javascript.node import DOES_NOT_COMPILE
 from upnotch.measure import lockstep, runner, sampled
 from upnotch.measure.command import PEAK_MEMORY
-from upnotch.measure.races import Races
+from upnotch.measure.races import LockstepRaces
 from upnotch.measure.selection import by_name, fresh_seed, is_left_out, matching
 from upnotch.measure.worker import BenchmarkError, Message
 from upnotch.verdict.facts import Survey, error_texts
@@ -98,7 +98,7 @@ def survey(side: Side) -> Survey:
         started = time.monotonic()
         _warm(host, _LEAST_WARM_NS)
         peaks.append(host.expect("warmed").peak_mem_mb)
-        values[test] = lockstep.alone(host)
+        values[test] = lockstep.time_alone(host)
         side.transcript.took("measure", time.monotonic() - started)
         host.send(do="reach")
         reached[test] = host.expect("reached").files
@@ -140,13 +140,13 @@ def survey(side: Side) -> Survey:
 class _Sampler:
     def __init__(self, hosts: Sequence[Host]) -> None:
         self._hosts, self._survey = hosts, hosts[0].side.facts.survey
-        self._races = Races()
+        self._races = LockstepRaces()
 
     def __call__(self, names: Sequence[str], seed: int) -> Pair:
         wanted = {test: name for name, test in self._survey.ids.items() if name in names}
         # It varies, so that no step of the optimiser falls in the same place in every pair.
         warm_ns = min(_MOST_WARM_NS, max(_LEAST_WARM_NS, _PAIR_WARM_NS / len(names))) * (0.8 + seed % 1000 / 2500)
-        pair, peaks = Pair({}), [0.0, 0.0]
+        typical, means, peaks = {}, {}, [0.0, 0.0]
         for host in self._hosts:
             host.side.checkout.sweep()
         for file in dict.fromkeys(test.partition("::")[0] for test in wanted):
@@ -158,9 +158,8 @@ class _Sampler:
                     _warm(host, warm_ns, self._survey.values[name])
                 warmed = [host.expect("warmed").peak_mem_mb for host in self._hosts]
                 peaks = list(map(max, peaks, warmed))
-                self._races.run(self._hosts, name, len(names), seed, pair)
-        pair.metrics = dict.fromkeys(self._survey.metrics, (peaks[0], peaks[1]))
-        return pair
+                typical[name], means[name] = self._races.run(self._hosts, name, len(names), seed)
+        return Pair(typical, means, dict.fromkeys(self._survey.metrics, (peaks[0], peaks[1])))
 
     def _next(self, left: dict[str, str]) -> str:
         """Bring both sides to the next of these benchmarks, and take it out. Empty at the end of the file."""

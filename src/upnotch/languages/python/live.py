@@ -9,7 +9,7 @@ from upnotch.execution.side import Side
 from upnotch.languages.python import visits
 from upnotch.measure import lockstep
 from upnotch.measure.command import PEAK_MEMORY
-from upnotch.measure.races import Races
+from upnotch.measure.races import LockstepRaces
 from upnotch.measure.selection import fresh_seed
 from upnotch.measure.worker import PAIRS_PER_WORKER, Worker
 from upnotch.verdict.facts import Survey, error_texts
@@ -20,7 +20,7 @@ def survey(side: Side, files: Sequence[str], none_found: str) -> Survey:
     values: dict[str, float] = {}
 
     def time_it(name: str, worker: Worker) -> None:
-        values[name] = lockstep.alone(worker)
+        values[name] = lockstep.time_alone(worker)
 
     config = side.config
     if not files or not (seen := visits.visit_benchmarks(side, files, config.measure.benchmarks, time_it)).ids:
@@ -49,7 +49,7 @@ class LiveSampler(contextlib.ExitStack):
         self._workers: list[Worker] = []
         self._is_starting = False
         self._pairs_left = 0
-        self._races = Races()
+        self._races = LockstepRaces()
 
     def start(self) -> None:
         """Replace the workers, and do not wait for the new ones."""
@@ -82,20 +82,19 @@ class LiveSampler(contextlib.ExitStack):
             if missing := set(ids.values()) - set(worker.expect("collected").ids):
                 raise worker.side.failure("measurement_failed", f"Benchmarks are gone: {some(sorted(missing))}.")
             worker.send(ids=list(ids.values()), limit=0)
-        pair = Pair({})
+        typical, means = {}, {}
         for name, test in ids.items():
             for worker in workers:
                 if (message := worker.expect("at")).id != test:
                     raise worker.unexpected(message)
                 worker.child.restart_clock()
-            self._races.run(workers, name, len(ids), seed, pair)
+            typical[name], means[name] = self._races.run(workers, name, len(ids), seed)
         before, now = (set(worker.expect("done").ids) for worker in workers)
         if patched := sorted(now - before):
             how = f"The candidate replaces or changes {some(patched)}, which the measurement relies on."
             raise workers[1].side.failure("measurement_tampered", how)
         parent, candidate = (worker.expect("exit").peak_mem_mb for worker in workers)
-        pair.metrics = dict.fromkeys(self._sides[0].facts.survey.metrics, (parent, candidate))
-        return pair
+        return Pair(typical, means, dict.fromkeys(self._sides[0].facts.survey.metrics, (parent, candidate)))
 
 
 def started_early(parent: Side, candidate: Side) -> LiveSampler:

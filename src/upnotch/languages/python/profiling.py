@@ -12,7 +12,7 @@ from upnotch.languages.python.toolchain import PROBES
 from upnotch.measure import command as measured
 from upnotch.measure.sampled import Profiled, Sampled, pick, seconds_each
 from upnotch.measure.selection import fresh_seed, matching
-from upnotch.measure.worker import Stacks, Worker, layout
+from upnotch.measure.worker import Stacks, Worker, layout_variables
 
 _START_UP = """\
 import importlib, sys, types
@@ -68,7 +68,7 @@ def command(side: Side, pattern: str | None) -> Profiled:
     (folder / "sitecustomize.py").write_text(start_up, encoding="utf-8")
     path = ":".join(filter(None, [str(folder), side.environment().get("PYTHONPATH")]))
     side.transcript.step("profiling the command")
-    done = side.shell("measure", line, layout(fresh_seed()) | {"PYTHONPATH": path})
+    done = side.shell("measure", line, layout_variables(fresh_seed()) | {"PYTHONPATH": path})
     if not done.ok:
         raise side.failed("measurement_failed", "Under the profiler, the measured command", done)
     stacks: Stacks = []

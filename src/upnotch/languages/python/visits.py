@@ -15,7 +15,7 @@ from upnotch.core.text import quote, some
 from upnotch.execution.side import Side
 from upnotch.languages.python.toolchain import probe
 from upnotch.measure.selection import by_name, fresh_seed, matching
-from upnotch.measure.worker import BenchmarkError, Message, Worker, layout
+from upnotch.measure.worker import BenchmarkError, Message, Worker, layout_variables
 from upnotch.repo.store import COMPILED
 
 # However many benchmarks share a time limit, each may take this long.
@@ -49,7 +49,7 @@ def start_worker(side: Side, seed: int, profiled: bool = False) -> Worker:
     """Start the probe for the config's kind, and do not wait until it is ready."""
     name = f"{side.config.measure.kind}_worker"
     argv = probe(side, "profiler", name) if profiled else probe(side, name)
-    return Worker(side, argv, layout(seed))
+    return Worker(side, argv, layout_variables(seed))
 
 
 def fork_worker(worker: Worker, files: Iterable[str], seed: int) -> None:

@@ -19,7 +19,7 @@ from upnotch.measure import counted, runner, sampled
 from upnotch.measure.reader import UnreadableError
 from upnotch.measure.runner import Batch
 from upnotch.measure.selection import by_name
-from upnotch.measure.turns import Ran
+from upnotch.measure.turns import CommandRun
 from upnotch.verdict.facts import Survey
 from upnotch.verdict.series import Pair, TakePair
 
@@ -60,7 +60,7 @@ class _Programs:
         return f"export {shlex.join(env)}; {run}"
 
     def command(self, side: Side, name: str, test: str, calls: int) -> Batch:
-        def read(ran: Ran) -> Iterator[tuple[str, float]]:
+        def read(ran: CommandRun) -> Iterator[tuple[str, float]]:
             for result in _TIMED.finditer(ran.output):
                 if result[4] != "ns":
                     raise UnreadableError(f"it is measured in {result[4]}, and upnotch takes only times in ns.")
@@ -85,7 +85,7 @@ class _Programs:
         files = [file for file in files if file not in problems]
         listings = [Batch([], self.line(side, file, "0"), lambda _: ()) for file in files]
         tests: list[str] = []
-        for file, tried in zip(files, runner.alone(side, listings), strict=True):
+        for file, tried in zip(files, runner.run_alone(side, listings), strict=True):
             if tried.problem:
                 problems[file] = f"{file}{tried.problem}"
             else:
@@ -114,7 +114,7 @@ def survey(side: Side) -> Survey:
 @contextlib.contextmanager
 def sampler(parent: Side, candidate: Side) -> Iterator[TakePair]:
     programs = _Programs(parent)
-    sample = counted.Sampler(parent, candidate, programs.command)
+    sample = counted.CountedSampler(parent, candidate, programs.command)
 
     def pair(names: Sequence[str], seed: int) -> Pair:
         for file in sorted({parent.facts.survey.ids[name].partition("::")[0] for name in names}):

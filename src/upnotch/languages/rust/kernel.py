@@ -13,10 +13,10 @@ from upnotch.execution.child import Finished
 from upnotch.execution.side import Side
 from upnotch.measure import command, pace, reader, turns
 from upnotch.measure.command import PEAK_MEMORY
-from upnotch.measure.pace import Habits, Pace
+from upnotch.measure.pace import Pace, ThreadActivity
 from upnotch.measure.sampled import Profiled, Sampled, pick
 from upnotch.measure.selection import fresh_seed
-from upnotch.measure.worker import layout
+from upnotch.measure.worker import layout_variables
 from upnotch.verdict.checks import Check, passed
 from upnotch.verdict.facts import Survey
 from upnotch.verdict.series import TakePair
@@ -76,10 +76,10 @@ def _operation(side: Side, output: str) -> str:
     return next((name for name in printed if _lines(output, _WORST + name)), printed[0] if printed else "<op>")
 
 
-def _read(side: Side, sample: command.Sample) -> None:
-    if sample.done.truncated:
+def _read(side: Side, done: Finished) -> dict[str, command.Figure]:
+    if done.truncated:
         raise reader.UnreadableError("The harness printed more than 8 MB. Send its other output to a file.")
-    output = _output(sample.done)
+    output = _output(done)
     operation = _operation(side, output)
     times = [_GEOMEAN + operation, _WORST + operation]
     block = {name: _lines(output, name) for name in ("correctness", *times, PEAK_MEMORY, _TOTAL)}
@@ -92,27 +92,29 @@ def _read(side: Side, sample: command.Sample) -> None:
     if not (said := block["correctness"][-1]).text.lower().startswith("pass"):
         raise reader.UnreadableError(f"`correctness` has to be pass or fail:{quote(said.line)}")
     reader.read(block[_TOTAL][-1])
+    figures = {}
     for name in (*times, PEAK_MEMORY):
-        sample.add(side, name, block[name])
-        if name in times and sample.values[name] <= 0:
+        figures[name] = command.printed_figure(side, name, block[name])
+        if name in times and figures[name].value <= 0:
             raise reader.UnreadableError(f"A time has to be above zero:{quote(block[name][-1].line)}")
+    return figures
 
 
 class _Turns:
     """Runs the harness on these sides at once. Each turn lasts until the harness offers it, or to its end."""
 
     def __init__(self, *sides: Side) -> None:
-        self._sides, self._habits = sides, [Habits() for _ in sides]
+        self._sides, self._habits = sides, [ThreadActivity() for _ in sides]
         self.were_offered = False
 
     def __call__(self, seed: int) -> dict[Side, Finished]:
         context, line = self._sides[0].context, command.line(self._sides[0])
         is_known = len(self._sides) > 1 and self._habits[0].looks
         used = pace.choose(self._habits, _MOST_PARALLEL) if is_known else Pace.APART
-        env = layout(seed) | ({"UPNOTCH_TURN": "3"} if context.config.measure.turns else {})
+        env = layout_variables(seed) | ({"UPNOTCH_TURN": "3"} if context.config.measure.turns else {})
         # All output goes to stderr, so that upnotch's channel carries nothing but the offers.
-        with turns.players({side: [f"exec >&2; {line}"] for side in self._sides}, env) as players:
-            played = turns.play(players, used, self._habits, seed, by_yields=True)
+        with turns.start_shells({side: [f"exec >&2; {line}"] for side in self._sides}, env) as players:
+            played = turns.run_next(players, used, self._habits, seed, by_yields=True)
         self.were_offered = all(ran.marks for ran in played)
         done = {}
         for player, ran in zip(players, played, strict=True):

@@ -22,8 +22,8 @@ from upnotch.runs.repository import Repository
 from upnotch.runs.session import config_of
 from upnotch.verdict.facts import Facts
 from upnotch.verdict.result import Benchmark, Verdict
-from upnotch.verdict.rules import Tally
 from upnotch.verdict.series import Pair
+from upnotch.verdict.tally import Tally
 
 _LESSONS = 10
 

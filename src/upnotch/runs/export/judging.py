@@ -15,38 +15,40 @@ from upnotch.repo import trees
 from upnotch.repo.revision import Revision
 from upnotch.runs.export.history import Start
 from upnotch.verdict import rules
+from upnotch.verdict.decision import Decision, MorePairs
 from upnotch.verdict.result import Verdict
-from upnotch.verdict.rules import Decision, More, Tally, Terms
 from upnotch.verdict.series import Pair
+from upnotch.verdict.tally import Tally
+from upnotch.verdict.terms import Terms
 
 # A candidate that will do, though it claims no gain. The referee answers that with every gate and the oracle.
 _ACCEPTED = "simpler"
 
 
-def _runs_at_all(taken: Sequence[Pair], terms: Terms) -> Decision | More:
-    return Decision(_ACCEPTED) if taken else More([*terms.focus, *terms.others])
+def _runs_at_all(taken: Sequence[Pair], terms: Terms) -> Decision | MorePairs:
+    return Decision(_ACCEPTED) if taken else MorePairs([*terms.focus, *terms.others])
 
 
-def _unbiased(taken: Sequence[Pair], terms: Terms, is_simpler: Callable[[], bool]) -> Decision | More:
+def _unbiased(taken: Sequence[Pair], terms: Terms, is_simpler: Callable[[], bool]) -> Decision | MorePairs:
     if not referee.is_verified(taken, terms):
-        return More([*terms.focus, *terms.others])
+        return MorePairs([*terms.focus, *terms.others])
     tally = Tally(taken, terms)
     if tally.score.mean < tally.threshold and any(s.is_below(bound, alpha) for s, bound, alpha in tally.routes()):
         return Decision("improved")
     return Decision("simpler", why="less code") if is_simpler() else Decision("no_significant_improvement")
 
 
-def can_spare(taken: Sequence[Pair], terms: Terms, tie_pct: float | None = None) -> Decision | More:
+def can_spare(taken: Sequence[Pair], terms: Terms, tie_pct: float | None = None) -> Decision | MorePairs:
     """The candidate lacks one keep, and is accepted only if it is shown that the keep would not be kept today.
 
     With `tie_pct`, the keep makes the code simpler, and may cost that much.
     """
     if not taken:
-        return More(terms.focus)
+        return MorePairs(terms.focus)
     tally = Tally(taken, terms)
     score, alpha, most = tally.score, terms.decide.alpha, terms.decide.max_pairs
     if len(score) < min(most, 2 if score.exact or terms.plan else rules.FEWEST_FOR_KEEP):
-        return More(terms.focus)
+        return MorePairs(terms.focus)
     limit = -tally.threshold if tie_pct is None else score.to_effect(-min(tie_pct, 99))
     if score.is_below(limit, alpha):
         # It may still be what holds one benchmark, or a guarded metric, within its limit.
@@ -54,7 +56,7 @@ def can_spare(taken: Sequence[Pair], terms: Terms, tie_pct: float | None = None)
         return Decision(_ACCEPTED) if isinstance(step, Decision) and step.reason == "improved" else step
     if score.mean >= limit and (tie_pct is not None or score.is_worse(alpha)):
         return Decision("guard_regression")
-    return More(terms.focus) if len(score) < most else Decision("no_significant_improvement")
+    return MorePairs(terms.focus) if len(score) < most else Decision("no_significant_improvement")
 
 
 class ExportJudge:

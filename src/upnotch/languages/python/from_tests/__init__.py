@@ -49,7 +49,7 @@ def _compatible(side: Side, found: Sequence[Use], popular: dict[str, int]) -> di
 
 def _working(side: Side, benchmarks: dict[str, list[Use]]) -> dict[str, list[Use]]:
     def repeat(_: str, worker: Worker) -> None:
-        lockstep.alone(worker)
+        lockstep.time_alone(worker)
 
     replace_file(side.path / FROM_TESTS, page.file(benchmarks).encode())
     seen = visits.visit_benchmarks(side, [FROM_TESTS], ["*"], repeat, _LIMIT_SECONDS)

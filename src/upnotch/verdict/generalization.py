@@ -33,24 +33,24 @@ class Claim:
         return min(self.threshold, max(self.gain / 10, _HEAP_EFFECT))
 
 
-def extra(starts: Sequence[Values]) -> float:
+def extra_start_time(starts: Sequence[Values]) -> float:
     """How much longer the candidate takes, both at each side's best and in the typical pair: load delays any start."""
     best = min(new for _, new in starts) - min(old for old, _ in starts)
     return min(best, sorted(new - old for old, new in starts)[len(starts) // 2])
 
 
-def tamed(effects: Sequence[float]) -> list[float]:
+def winsorized(effects: Sequence[float]) -> list[float]:
     """Pull in wild pairs. Each input is timed only once, so one stall can swamp a pair."""
     middle = median(effects)
     reach = 5 * median(abs(effect - middle) for effect in effects) if len(effects) > FEWEST_PAIRS + 1 else math.inf
     return [min(max(effect, middle - reach), middle + reach) for effect in effects]
 
 
-def left(effects: Sequence[float], claim: Claim) -> Left | None:
+def gain_left(effects: Sequence[float], claim: Claim) -> Left | None:
     """`effects` hold one value a pair, on the scale of `claim.gain`. None asks for another pair."""
     if len(effects) < FEWEST_PAIRS:
         return None
-    effects = tamed(effects)
+    effects = winsorized(effects)
     mean, error, half = fmean(effects), stats.standard_error(effects), claim.gain / 2
     totals = [effect + claim.credit for effect in effects]
     is_last = len(effects) >= _MOST_PAIRS
