@@ -1,82 +1,141 @@
 """How a test runner is asked to name its tests, and what became of each in one run of a test gate."""
 
+import enum
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 from xml.etree import ElementTree
 
 from upnotch.core import secrets
 from upnotch.execution.child import Finished
 from upnotch.execution.side import Side
 
-FAILED, SKIPPED = "failed", "was skipped"
-_MAX_REPORT_BYTES = 200 * 2**20
-_KEPT_CHARACTERS = 4000
-# As XML spells a colour code.
-_COLOUR = re.compile(r"#x1B\[[\d;]*m")
+# A runner's report that is larger than this is not read.
+MAX_REPORT_BYTES = 200 * 2**20
+# Of a longer output of one test, only the start and the end are kept.
+_KEPT_OUTPUT_CHARACTERS = 4000
+# A terminal's colour code as XML spells it, such as `#x1B[1;31m`.
+_XML_COLOUR_CODE = re.compile(r"#x1B\[[\d;]*m")
 
 
-@dataclass
+class CaseStatus(enum.Enum):
+    """What became of one test. The values are the words that users read after its name."""
+
+    PASSED = "passed"
+    FAILED = "failed"
+    SKIPPED = "was skipped"
+
+
+class CaseResult(NamedTuple):
+    """What became of one test, and what it printed."""
+
+    status: CaseStatus
+    output: str = ""
+
+
+@dataclass(frozen=True)
 class Outcome:
+    """What one run of a test gate has shown."""
+
     done: Finished
-    passed: set[str] = field(default_factory=set)
-    # For each other test: FAILED or SKIPPED, and what it said.
-    others: dict[str, tuple[str, str]] = field(default_factory=dict)
+    passed: set[str]
+    # The tests that failed or were skipped, by name.
+    not_passed: Mapping[str, CaseResult]
     # Whether some tests could not be compiled.
-    did_not_build: bool = False
+    did_not_build: bool
     # Whether a candidate may add tests inside its source files.
-    may_grow: bool = False
+    may_grow: bool
     # Whether the runner that was at work can be told which tests to run.
-    can_select: bool = False
-    # Whether it stopped early, after so many failures.
-    was_cut_short: bool = False
+    can_select: bool
+    # Whether the runner stopped early, because it had seen enough failures.
+    was_cut_short: bool
     # The line in which the runner has refused options that it does not know.
-    unknown_options: str = ""
+    unknown_options: str
 
     @property
     def failed(self) -> set[str]:
-        return {name for name, (how, _) in self.others.items() if how == FAILED}
+        return {name for name, result in self.not_passed.items() if result.status is CaseStatus.FAILED}
 
     @property
     def is_red(self) -> bool:
-        """With no failed test to explain it, a red exit is the command's own verdict."""
-        return not self.done.ok and not (self.passed and self.failed)
+        """Whether the command failed as a whole, and not merely because some tests failed while others passed."""
+        is_explained_by_tests = bool(self.passed and self.failed)
+        return not self.done.ok and not is_explained_by_tests
 
-    def names(self, test: str) -> bool:
-        return test in self.passed or test in self.others
+    def mentions(self, test: str) -> bool:
+        """Whether a runner has reported on this test at all."""
+        return test in self.passed or test in self.not_passed
 
-    def add(self, name: str, how: str | None, said: str = "") -> None:
-        """`how` is None for a pass. Of tests that share a name, all have to pass."""
+
+@dataclass
+class OutcomeBuilder:
+    """Collects an `Outcome`, whose fields it has. A command may start several runners, and each adds what it knows."""
+
+    done: Finished
+    passed: set[str] = field(default_factory=set)
+    not_passed: dict[str, CaseResult] = field(default_factory=dict)
+    did_not_build: bool = False
+    may_grow: bool = False
+    can_select: bool = False
+    was_cut_short: bool = False
+    unknown_options: str = ""
+
+    @property
+    def whole_stdout(self) -> str:
+        """What the command printed, or nothing if a part is missing, since a part would misreport the tests."""
+        return "" if self.done.truncated else self.done.stdout
+
+    def add(self, name: str, status: CaseStatus, output: str = "") -> None:
+        """Note what became of one test. Of tests that share a name, all have to pass."""
         # A test's parameter may be an address with its password, and the names are stored.
         name = secrets.hide(name)
-        if how:
-            half = _KEPT_CHARACTERS // 2
-            self.others[name] = how, said if len(said) <= _KEPT_CHARACTERS else f"{said[:half]}\n{said[-half:]}"
+        if status is not CaseStatus.PASSED:
+            self.not_passed[name] = CaseResult(status, _without_middle(output))
             self.passed.discard(name)
-        elif name not in self.others:
+        elif name not in self.not_passed:
             self.passed.add(name)
 
-    def add_junit(self, report: Path, name: Callable[[dict[str, str]], str]) -> None:
-        """`name` makes a test's name from the attributes of its `testcase`."""
-        if not report.is_file() or report.stat().st_size > _MAX_REPORT_BYTES:
+    def add_junit(self, report: Path, name_of: Callable[[dict[str, str]], str]) -> None:
+        """Note the tests in a JUnit report. `name_of` makes a test's name from the attributes of its `testcase`."""
+        if not report.is_file() or report.stat().st_size > MAX_REPORT_BYTES:
             return
         try:
-            for _, case in ElementTree.iterparse(report):
-                if case.tag == "testcase":
-                    if problems := [child for child in case if child.tag in ("failure", "error", "skipped")]:
-                        said = _COLOUR.sub("", problems[0].text or problems[0].get("message", ""))
-                        self.add(name(case.attrib), SKIPPED if problems[0].tag == "skipped" else FAILED, said)
-                    elif "name" in case.attrib:
-                        self.add(name(case.attrib), None)
-                    case.clear()
+            for _, element in ElementTree.iterparse(report):
+                if element.tag == "testcase":
+                    result = _junit_result(element)
+                    if result:
+                        self.add(name_of(element.attrib), result.status, result.output)
+                    element.clear()
         except ElementTree.ParseError:
+            # A broken report vouches for no test.
             self.passed.clear()
+
+    def build(self) -> Outcome:
+        return Outcome(**vars(self))
+
+
+def _junit_result(case: ElementTree.Element) -> CaseResult | None:
+    """Return the result in a `testcase` element, or None if it has neither a problem nor a name."""
+    for child in case:
+        if child.tag in ("failure", "error", "skipped"):
+            status = CaseStatus.SKIPPED if child.tag == "skipped" else CaseStatus.FAILED
+            return CaseResult(status, _XML_COLOUR_CODE.sub("", child.text or child.get("message", "")))
+    return CaseResult(CaseStatus.PASSED) if "name" in case.attrib else None
+
+
+def _without_middle(output: str) -> str:
+    """Shorten a long output to its start and its end."""
+    if len(output) <= _KEPT_OUTPUT_CHARACTERS:
+        return output
+    half = _KEPT_OUTPUT_CHARACTERS // 2
+    return f"{output[:half]}\n{output[-half:]}"
 
 
 @dataclass(frozen=True)
 class Request:
-    """What upnotch wishes of one run of a test gate. A runner that cannot do a thing passes over it."""
+    """What upnotch asks of one run of a test gate. A runner that cannot do a thing passes over it."""
 
     # The options with which the tests draw the same random numbers every time.
     seeds: Sequence[str] = ()
@@ -97,7 +156,7 @@ class Runner:
     # Returns the command, changed so that it runs every test and names each.
     ask: Callable[[Side, str], str]
     # Adds the tests that ran to the outcome.
-    read: Callable[[Side, Outcome], None]
+    read: Callable[[Side, OutcomeBuilder], None]
     # Returns the variables that pass a request on to the runner.
     variables: Callable[[Side, Request], dict[str, str]] | None = None
     # Returns the options for `Request.seeds`.

@@ -6,7 +6,7 @@ import pytest
 from support import needs
 
 from upnotch import languages
-from upnotch.languages.outcome import FAILED, SKIPPED, Outcome
+from upnotch.languages.outcome import CaseStatus, OutcomeBuilder
 from upnotch.languages.rust import cargo_test
 
 LIBRARY = """\
@@ -61,13 +61,17 @@ test result: ok. 3 passed; 0 failed; 0 ignored; 0 measured; 0 filtered out; fini
 
 
 def test_each_test_is_named_by_its_program_and_never_by_a_line():
-    outcome = Outcome(SimpleNamespace(stdout=OUTPUT, truncated=False))
+    outcome = OutcomeBuilder(SimpleNamespace(stdout=OUTPUT, truncated=False))
     cargo_test.read(None, outcome)
     docs = {f"sums (doc)::src/lib.rs - Sum::add {end}" for end in ("#1", "#2", "- compile #1")}
     assert outcome.passed == {"sums::panics", "sums::spawns", "sums (bin)::spawns", "tests/own.rs::main", *docs}
-    hows = {name: how for name, (how, _) in outcome.others.items()}
-    assert hows == {"sums::ignored": SKIPPED, "sums::fails": FAILED, "sums (bin)::main": FAILED}
-    assert "left: 1" in outcome.others["sums::fails"][1]
+    hows = {name: how for name, (how, _) in outcome.not_passed.items()}
+    assert hows == {
+        "sums::ignored": CaseStatus.SKIPPED,
+        "sums::fails": CaseStatus.FAILED,
+        "sums (bin)::main": CaseStatus.FAILED,
+    }
+    assert "left: 1" in outcome.not_passed["sums::fails"].output
 
 
 @pytest.mark.parametrize(

@@ -21,11 +21,11 @@ def find(side: Side, inside: Outcome, run: Run) -> list[str]:
     """Return the tests that pass only outside the sandbox. Stop if some need a service of this machine."""
     if not side.context.is_sandboxed or side.config.sandbox == "required":
         return []
-    if not (inside.others or inside.is_red or _skips(inside)):
+    if not (inside.not_passed or inside.is_red or _skips(inside)):
         return []
     gained: list[str] = []
     # The tests that pass inside have no business outside, so the runner has to be able to leave them out.
-    if inside.can_select and inside.others:
+    if inside.can_select and inside.not_passed:
         gained = sorted(run(side.with_access(Access.EVERYTHING)).passed - inside.passed)
         if not gained:
             return []

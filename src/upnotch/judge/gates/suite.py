@@ -10,7 +10,7 @@ from upnotch.core.errors import EnvironmentChangedError
 from upnotch.core.text import count, quote, some, trouble
 from upnotch.execution.side import Side, Sides
 from upnotch.judge.gates import outside
-from upnotch.languages.outcome import FAILED, Outcome, Request
+from upnotch.languages.outcome import CaseStatus, Outcome, OutcomeBuilder, Request
 from upnotch.verdict.checks import Check, passed, unchecked
 from upnotch.verdict.facts import Facts, Suite
 
@@ -28,10 +28,10 @@ def run(side: Side, step: str, request: Request | None = None) -> Outcome:
         command = runner.ask(side, command)
         if runner.variables:
             env |= runner.variables(side, request or Request())
-    outcome = Outcome(side.shell(step, command, env))
+    outcome = OutcomeBuilder(side.shell(step, command, env))
     for runner in runners:
         runner.read(side, outcome)
-    return outcome
+    return outcome.build()
 
 
 def _run(side: Side, step: str, request: Request) -> Outcome:
@@ -55,7 +55,7 @@ def record(sides: Sequence[Side], step: str) -> Recorded:
     if any(option in first.unknown_options for option in seeds):
         seeds = [option for option in seeds if option not in first.unknown_options]
         first = _run(sides[0], step, Request(seeds))
-    only_failing = Request(seeds, only=first.others, without=first.passed)
+    only_failing = Request(seeds, only=first.not_passed, without=first.passed)
     needing_more = outside.find(sides[0], first, lambda side: run(side, step, only_failing))
     if first.is_red:
         raise sides[0].failed("tests_failed", f"The {step} gate is red: it", first.done)
@@ -75,7 +75,7 @@ def record(sides: Sequence[Side], step: str) -> Recorded:
     passing = set.intersection(*(outcome.passed for outcome in outcomes))
     failing = set.intersection(*(outcome.failed for outcome in outcomes))
     flaky = set.union(*(outcome.passed | outcome.failed for outcome in outcomes)) - passing - failing
-    skipped = first.others.keys() - first.failed - flaky
+    skipped = first.not_passed.keys() - first.failed - flaky
     # A module that is skipped as a whole has one name inside, and outside a name for each of its tests.
     explained = {*needing_more, *(name.partition("::")[0] for name in needing_more)}
     only_outside = sorted(set(needing_more) - flaky)
@@ -119,7 +119,7 @@ def check(sides: Sides, step: str, is_repeat: bool = False) -> list[Check]:
         if not is_repeat:
             return check(sides, step, is_repeat=True)
     # A test whose name holds the date, say, stops existing on both sides.
-    renamed = {name for name in lost if not control.names(name) and not outcome.names(name)}
+    renamed = {name for name in lost if not control.mentions(name) and not outcome.mentions(name)}
     if lost - renamed:
         raise sides.candidate.failure("tests_failed", _explain(sorted(lost - renamed), outcome))
     if is_red:
@@ -137,7 +137,7 @@ def _fault(step: str, control: Outcome, recorded: set[str], excused: set[str]) -
     """Say how a run of the gate on the measure commit falls short of the baseline's, if it does."""
     lost = sorted(recorded - control.passed)
     # Tests that have vanished may only have new names, if as many others have come and pass.
-    is_renamed = not control.others.keys() & lost and len(control.passed - excused) >= len(recorded)
+    is_renamed = not control.not_passed.keys() & lost and len(control.passed - excused) >= len(recorded)
     if lost and not is_renamed:
         return _explain(lost, control)
     return f"The {step} gate {control.done.ending}.{trouble(control.done.output)}" if control.is_red else ""
@@ -181,9 +181,12 @@ def warnings(facts: Facts) -> list[str]:
 
 
 def _explain(lost: list[str], outcome: Outcome) -> str:
-    first = next((name for name in lost if name in outcome.others), lost[0])
-    errors = (text for how, text in outcome.others.values() if how == FAILED)
-    how, text = outcome.others.get(first) or ("no longer runs", next(errors, outcome.done.output))
+    first = next((name for name in lost if name in outcome.not_passed), lost[0])
+    errors = (result.output for result in outcome.not_passed.values() if result.status is CaseStatus.FAILED)
+    if result := outcome.not_passed.get(first):
+        how, text = result.status.value, result.output
+    else:
+        how, text = "no longer runs", next(errors, outcome.done.output)
     marked = "\n".join([line for line in text.splitlines() if line.startswith(("E ", "> "))][:8])
     more = f" (and at least {count(len(lost) - 1, 'other test')})" if len(lost) > 1 else ""
     return f"{some([first])} {how}{more}.{quote(marked) if marked else trouble(text, 8)}"

@@ -1,4 +1,4 @@
-"""CMake's `ctest`, and the GoogleTest cases inside each of its tests."""
+"""CMake's `ctest` as a test gate: reads what became of each of its tests, and of the GoogleTest cases inside them."""
 
 import re
 from collections import defaultdict
@@ -6,28 +6,48 @@ from collections import defaultdict
 from upnotch.core.text import plain
 from upnotch.execution.side import Side
 from upnotch.languages.cpp import googletest
-from upnotch.languages.outcome import FAILED, SKIPPED, Outcome
+from upnotch.languages.outcome import CaseStatus, OutcomeBuilder
 
+# `ctest` as a shell word of its own.
 COMMAND = re.compile(r"(?<![^\s;&|(])ctest(?![^\s;&|)])")
-_SAYS = re.compile(r"(\d+): (?!Test command: |Working Directory: |Test timeout computed)(.*)")
-_ENDS = re.compile(r" *\d+/\d+ Test +#(\d+): (.*?) \.*(?: +(Passed)|\*\*\*(.*?)) +[\d.]+ sec$")
+# `3: some text` is a line that test number 3 has printed. ctest's own remarks on a test look alike, and are left out.
+_TEST_PRINTS = re.compile(r"(?P<number>\d+): (?!Test command: |Working Directory: |Test timeout computed)(?P<text>.*)")
+# Such as `1/4 Test #3: sums .....   Passed    0.01 sec`, or with `***Failed` in place of `Passed`.
+_TEST_ENDS = re.compile(
+    r" *\d+/\d+ Test +#(?P<number>\d+): (?P<name>.*?) \.*(?: +(?P<passed>Passed)|\*\*\*(?P<problem>.*?)) +[\d.]+ sec$"
+)
 
 
 def ask(side: Side, command: str) -> str:
+    """Return the command, changed so that it shows what each test prints."""
     return COMMAND.sub("ctest --verbose", command)
 
 
-def read(side: Side, outcome: Outcome) -> None:
-    said = defaultdict[str, list[str]](list)
-    for line in [] if outcome.done.truncated else plain(outcome.done.stdout).splitlines():
-        if says := _SAYS.match(line):
-            said[says[1]].append(says[2])
-        elif ends := _ENDS.match(line):
-            number, name, passed, ending = ends.groups("")
-            lines = said.pop(number, [])
-            how = None if passed else SKIPPED if "Skipped" in ending or "Disabled" in ending else FAILED
-            cases = list(googletest.cases(lines))
-            failures = [text for _, own, text in cases if own == FAILED]
-            outcome.add(name, how, "\n".join([*(failures[:1] or lines), ending]))
-            for case, own, text in cases:
-                outcome.add(name if case == name else f"{name}::{case}", own, f"{text}\n{ending}")
+def read(side: Side, outcome: OutcomeBuilder) -> None:
+    """Add each test to the outcome, and each GoogleTest case as `test::Suite.Case`."""
+    lines_by_number = defaultdict[str, list[str]](list)
+    for line in plain(outcome.whole_stdout).splitlines():
+        if prints := _TEST_PRINTS.match(line):
+            lines_by_number[prints["number"]].append(prints["text"])
+        elif ends := _TEST_ENDS.match(line):
+            _add_test(outcome, ends, lines_by_number.pop(ends["number"], []))
+
+
+def _add_test(outcome: OutcomeBuilder, ends: re.Match[str], lines: list[str]) -> None:
+    """Add the test whose last line is `ends`, and the GoogleTest cases in the lines that it printed."""
+    test = ends["name"]
+    problem = ends["problem"] or ""
+    if ends["passed"]:
+        status = CaseStatus.PASSED
+    elif "Skipped" in problem or "Disabled" in problem:
+        status = CaseStatus.SKIPPED
+    else:
+        status = CaseStatus.FAILED
+    cases = list(googletest.cases(lines))
+    failures = [case.output for case in cases if case.status is CaseStatus.FAILED]
+    # The first failed case explains a failure better than all of the output does.
+    explanation = failures[:1] or lines
+    outcome.add(test, status, "\n".join([*explanation, problem]))
+    for case in cases:
+        name = test if case.name == test else f"{test}::{case.name}"
+        outcome.add(name, case.status, f"{case.output}\n{problem}")

@@ -1,42 +1,59 @@
-"""A GoogleTest program, however it is started."""
+"""A GoogleTest program as a test gate, however it is started: reads from its output what became of each test."""
 
 import re
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from upnotch.core.text import plain
 from upnotch.execution.side import Side
-from upnotch.languages.outcome import FAILED, SKIPPED, Outcome
+from upnotch.languages.outcome import CaseStatus, OutcomeBuilder
 
-# Only its output gives it away.
+# This matches every command, since only its output gives such a program away.
 COMMAND = re.compile("")
-_STARTS = re.compile(r"\[ RUN      \] (\S+)")
-_ENDS = re.compile(r"\[ +(OK|FAILED|SKIPPED) +\] ([^\s,]+)")
-_HOW = {"FAILED": FAILED, "SKIPPED": SKIPPED}
+# Such as `[ RUN      ] Sum.Empty`.
+_CASE_STARTS = re.compile(r"\[ RUN      \] (?P<name>\S+)")
+# Such as `[       OK ] Sum.Empty (0 ms)`.
+_CASE_ENDS = re.compile(r"\[ +(?P<word>OK|FAILED|SKIPPED) +\] (?P<name>[^\s,]+)")
+_STATUS_BY_WORD = {"OK": CaseStatus.PASSED, "FAILED": CaseStatus.FAILED, "SKIPPED": CaseStatus.SKIPPED}
 
 
-def cases(lines: Iterable[str]) -> Iterator[tuple[str, str | None, str]]:
-    """As `Outcome.add` takes them. One that starts and never ends has crashed, or has ended the program."""
-    current, said = "", list[str]()
+class GoogleTestCase(NamedTuple):
+    """One test in a program's output, and what it printed."""
+
+    name: str
+    status: CaseStatus
+    output: str
+
+
+def cases(lines: Iterable[str]) -> Iterator[GoogleTestCase]:
+    """Yield the tests in a program's output. One that starts and never ends has crashed, or has ended the program."""
+    running = ""
+    output: list[str] = []
     for line in lines:
-        if starts := _STARTS.search(line):
-            if current:
-                yield current, FAILED, "\n".join(said)
-            current, said = starts[1], []
-        elif (ends := _ENDS.search(line)) and ends[2] == current:
-            yield current, _HOW.get(ends[1]), "\n".join(said)
-            current = ""
+        starts = _CASE_STARTS.search(line)
+        ends = _CASE_ENDS.search(line)
+        if starts:
+            if running:
+                yield GoogleTestCase(running, CaseStatus.FAILED, "\n".join(output))
+            running = starts["name"]
+            output = []
+        elif ends and ends["name"] == running:
+            yield GoogleTestCase(running, _STATUS_BY_WORD[ends["word"]], "\n".join(output))
+            running = ""
         else:
-            said.append(line)
-    if current:
-        yield current, FAILED, "\n".join(said)
+            output.append(line)
+    if running:
+        yield GoogleTestCase(running, CaseStatus.FAILED, "\n".join(output))
 
 
 def ask(side: Side, command: str) -> str:
+    """Return the command as it is, since GoogleTest names its tests unasked."""
     return command
 
 
-def read(side: Side, outcome: Outcome) -> None:
-    # Where another runner has named tests, this is output that it quotes.
-    if not (outcome.passed or outcome.others or outcome.done.truncated):
-        for case in cases(plain(outcome.done.stdout).splitlines()):
-            outcome.add(*case)
+def read(side: Side, outcome: OutcomeBuilder) -> None:
+    """Add each test to the outcome, unless another runner has named tests: then this is output that it quotes."""
+    if outcome.passed or outcome.not_passed:
+        return
+    for case in cases(plain(outcome.whole_stdout).splitlines()):
+        outcome.add(case.name, case.status, case.output)

@@ -1,40 +1,74 @@
-"""`go test`."""
+"""`go test` as a test gate: asks it to name every test, and reads from its output what became of each."""
 
 import re
 from collections import defaultdict
 
 from upnotch.execution.side import Side
-from upnotch.languages.outcome import FAILED, SKIPPED, Outcome
+from upnotch.languages.outcome import CaseStatus, OutcomeBuilder
 
 COMMAND = re.compile(r"\bgo test\b")
-_STARTS = re.compile(r"=== (?:RUN|CONT|NAME|PAUSE) +(\S*)")
-_ENDS = re.compile(r"--- (PASS|FAIL|SKIP): (\S+) \([\d.]+s\)$")
-_PACKAGE = re.compile(r"(?:ok  |FAIL)\t(\S+)")
-_HOW = {"FAIL": FAILED, "SKIP": SKIPPED}
+# `=== RUN   TestSum/empty` says which test the next lines come from.
+_TEST_IS_ACTIVE = re.compile(r"=== (?:RUN|CONT|NAME|PAUSE) +(?P<test>\S*)")
+# Such as `--- FAIL: TestSum/empty (0.01s)`.
+_TEST_ENDS = re.compile(r"--- (?P<word>PASS|FAIL|SKIP): (?P<test>\S+) \([\d.]+s\)$")
+# Such as `ok  <tab>example.com/sums<tab>0.2s`. A package is named only after its tests.
+_PACKAGE_ENDS = re.compile(r"(?:ok  |FAIL)\t(?P<package>\S+)")
+_STATUS_BY_WORD = {"PASS": CaseStatus.PASSED, "FAIL": CaseStatus.FAILED, "SKIP": CaseStatus.SKIPPED}
+_KEPT_OUTPUT_LINES = 500
 
 
 def ask(side: Side, command: str) -> str:
+    """Return the command, changed so that it names each test."""
     # Go's cache spares a candidate the packages that it left alone. It would hide a flaky test on the other sides.
-    return COMMAND.sub("go test -v" + " -count=1" * (not side.is_on_trial), command)
+    return COMMAND.sub("go test -v" if side.is_on_trial else "go test -v -count=1", command)
 
 
-def read(side: Side, outcome: Outcome) -> None:
-    outcome.did_not_build |= "[build failed]" in outcome.done.stdout
-    ended: dict[str, str] = {}
-    # By top-level test, which is also the first of its failures to be named.
-    said, current = defaultdict[str, list[str]](list), ""
-    for line in [] if outcome.done.truncated else outcome.done.stdout.splitlines():
-        if starts := _STARTS.search(line):
-            current = starts[1]
-        elif ends := _ENDS.search(line):
-            ended[current := ends[2]] = ends[1]
-        elif package := _PACKAGE.match(line):
-            # A package that fails with no failed test has crashed, in the one that started last if any.
-            if line.startswith("FAIL") and "FAIL" not in ended.values():
-                ended.setdefault(current or "TestMain", "FAIL")
-            for name, how in ended.items():
-                lines = said[name.partition("/")[0]] or said[""] if how in _HOW else []
-                outcome.add(f"{package[1]}::{name}", _HOW.get(how), "\n".join(lines[-500:]))
-            ended, said, current = {}, defaultdict(list), ""
+def read(side: Side, outcome: OutcomeBuilder) -> None:
+    """Add each test to the outcome, as `package::TestName`."""
+    if "[build failed]" in outcome.done.stdout:
+        outcome.did_not_build = True
+    log = _PackageLog()
+    for line in outcome.whole_stdout.splitlines():
+        if active := _TEST_IS_ACTIVE.search(line):
+            log.active_test = active["test"]
+        elif ends := _TEST_ENDS.search(line):
+            log.active_test = ends["test"]
+            log.statuses[ends["test"]] = _STATUS_BY_WORD[ends["word"]]
+        elif package_ends := _PACKAGE_ENDS.match(line):
+            if line.startswith("FAIL"):
+                log.note_failed_package()
+            for test, status in log.statuses.items():
+                output = "" if status is CaseStatus.PASSED else log.output_of(test)
+                outcome.add(f"{package_ends['package']}::{test}", status, output)
+            log = _PackageLog()
         elif line != "FAIL":
-            said[current.partition("/")[0]].append(line)
+            log.note_output(line)
+
+
+class _PackageLog:
+    """What the output has said so far of one package's tests."""
+
+    def __init__(self) -> None:
+        # It is empty until the first test starts.
+        self.active_test = ""
+        self.statuses: dict[str, CaseStatus] = {}
+        # The lines are kept by top-level test, which is also the first of its failures to be named.
+        self._lines = defaultdict[str, list[str]](list)
+
+    def note_output(self, line: str) -> None:
+        self._lines[_top_level(self.active_test)].append(line)
+
+    def note_failed_package(self) -> None:
+        """A package that fails with no failed test has crashed. Blame the test that started last, if there is one."""
+        if CaseStatus.FAILED not in self.statuses.values():
+            self.statuses.setdefault(self.active_test or "TestMain", CaseStatus.FAILED)
+
+    def output_of(self, test: str) -> str:
+        """Return the end of what the test printed, or else of what was printed outside any test."""
+        lines = self._lines[_top_level(test)] or self._lines[""]
+        return "\n".join(lines[-_KEPT_OUTPUT_LINES:])
+
+
+def _top_level(test: str) -> str:
+    """Return `TestSum` for the subtest `TestSum/empty`."""
+    return test.partition("/")[0]

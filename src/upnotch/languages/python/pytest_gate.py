@@ -6,7 +6,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from upnotch.execution.side import Side
-from upnotch.languages.outcome import Outcome, Request, Runner
+from upnotch.languages.outcome import OutcomeBuilder, Request, Runner
 from upnotch.languages.python.toolchain import python_of
 
 # The keys are the modules of the plugins.
@@ -41,7 +41,7 @@ def _seeds(side: Side) -> list[str]:
     return [option for plugin, option in _SEEDS.items() if python and plugin in python.has]
 
 
-def _read(side: Side, outcome: Outcome) -> None:
+def _read(side: Side, outcome: OutcomeBuilder) -> None:
     outcome.add_junit(_report(side), lambda case: _test_id(case).replace(str(side.path), "."))
     outcome.can_select = _report(side).exists()
     outcome.was_cut_short = bool(_CUT_SHORT.search(outcome.done.output))

@@ -1,71 +1,139 @@
-"""`cargo test`."""
+"""`cargo test` as a test gate: asks it to name every test, and reads from its output what became of each."""
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 
 from upnotch.core.text import plain
 from upnotch.execution.side import Side
-from upnotch.languages.outcome import FAILED, SKIPPED, Outcome
+from upnotch.languages.outcome import CaseResult, CaseStatus, OutcomeBuilder
 
-COMMAND = re.compile(r"""\b(cargo(?: +[+-]\S+)* +t(?:est)?)(?![\w-])((?:'[^'\n]*'|"[^"\n]*"|[^;&|\n'"])*)""")
-# Options that hide the names, or mix other words in with them.
-_UNWANTED = re.compile(
+# Such as `cargo +nightly test`, and then its arguments up to the end of that shell command.
+COMMAND = re.compile(
+    r"""\b(?P<program>cargo(?: +[+-]\S+)* +t(?:est)?)(?![\w-])(?P<arguments>(?:'[^'\n]*'|"[^"\n]*"|[^;&|\n'"])*)"""
+)
+# These options hide the names, or mix other words in with them. `--no-fail-fast` may be given only once.
+_UNWANTED_OPTION = re.compile(
     r" +(?:-q|--quiet|-v+|--verbose|--no-?capture|--show-output|--no-fail-fast|--format[ =]terse)(?![^\s)])"
 )
-_PROGRAM = re.compile(r"^ +(?:Running (?:unittests )?(.+?\.rs) \(.*?([^/]+)-[0-9a-f]{16}\)|Doc-tests (\S+))$", re.M)
-_TEST = re.compile(r"\btest (\S.*?)(?: - should panic)? \.\.\. (ok|ignored|FAILED|)")
-_LINE = re.compile(r" ?\(line (\d+)\)")
-# From the first failure's output to the list of all failures.
-_FAILURES = re.compile(r"^failures:\n\n.*?^failures:\n((?:    [^\n]+\n)+)\n(?=test result: )", re.M | re.S)
+# Such as `Running unittests src/lib.rs (target/debug/deps/sums-0123456789abcdef)`, or `Doc-tests sums`.
+_PROGRAM_STARTS = re.compile(
+    r"^ +(?:Running (?:unittests )?(?P<file>.+?\.rs) \(.*?(?P<crate>[^/]+)-[0-9a-f]{16}\)|Doc-tests (?P<library>\S+))$",
+    re.MULTILINE,
+)
+# Such as `test sums::empty ... ok`. What a test's own child prints may land between its name and the last word.
+_TEST_LINE = re.compile(r"\btest (\S.*?)(?: - should panic)? \.\.\. (ok|ignored|FAILED|)")
+# A doc test's name ends like `Sum::add (line 12)`.
+_DOC_TEST_LINE_NUMBER = re.compile(r" ?\(line (\d+)\)")
+_GENERIC_PARAMETERS = re.compile(r"<.*>")
+# This reaches from the first failure's output to the indented list of all failures.
+_FAILURE_SECTION = re.compile(
+    r"^failures:\n\n.*?^failures:\n(?P<names>(?:    [^\n]+\n)+)\n(?=test result: )", re.MULTILINE | re.DOTALL
+)
+_FAILURE_HEADING = re.compile(r"^---- (.+) stdout ----\n", re.MULTILINE)
+_COULD_NOT_COMPILE = re.compile(r"^error: could not compile ", re.MULTILINE)
+_PROGRAM_FAILED = re.compile(r"^error: (?:doc)?test failed", re.MULTILINE)
+_USUAL_HARNESS_STARTS = re.compile(r"^running \d+ tests?$", re.MULTILINE)
+# A program that crashed, or has a harness of its own, counts as one test of this name.
+_WHOLE_PROGRAM = "main"
 
 
 def ask(side: Side, command: str) -> str:
-    command = COMMAND.sub(lambda run: f"{_UNWANTED.sub('', run[1])} --no-fail-fast{_UNWANTED.sub('', run[2])}", command)
+    """Return the command, changed so that it runs every test program and names each test."""
     # Cargo names each program on stderr, and the program names its tests on stdout.
-    return f"exec 2>&1; export CARGO_TERM_QUIET=false CARGO_TERM_VERBOSE=false RUST_TEST_NOCAPTURE=0; {command}"
+    settings = "exec 2>&1; export CARGO_TERM_QUIET=false CARGO_TERM_VERBOSE=false RUST_TEST_NOCAPTURE=0"
+    return f"{settings}; {COMMAND.sub(_with_wanted_options, command)}"
 
 
-def read(side: Side, outcome: Outcome) -> None:
+def _with_wanted_options(command: re.Match[str]) -> str:
+    program = _UNWANTED_OPTION.sub("", command["program"])
+    arguments = _UNWANTED_OPTION.sub("", command["arguments"])
+    return f"{program} --no-fail-fast{arguments}"
+
+
+def read(side: Side, outcome: OutcomeBuilder) -> None:
+    """Add each test to the outcome, as `program::test`."""
     output = plain(outcome.done.stdout)
-    outcome.did_not_build |= bool(re.search(r"^error: could not compile ", output, re.M))
+    if _COULD_NOT_COMPILE.search(output):
+        outcome.did_not_build = True
     outcome.may_grow = True
-    parts = [""] if outcome.done.truncated else _PROGRAM.split(output)
-    for file, program, library, text in zip(parts[1::4], parts[2::4], parts[3::4], parts[4::4], strict=True):
-        # Every package of a workspace has a `src/lib.rs`.
-        place = library or (program if file.startswith("src/") else file)
-        place += " (doc)" if library else " (bin)" * (place == program and file != "src/lib.rs")
-        for name, (how, said) in _steady(_tests(text)).items():
-            outcome.add(f"{place}::{name}", how, said)
+    if outcome.done.truncated:
+        return
+    for program, program_output in _programs(output):
+        for name, result in _with_doc_tests_numbered(_results(program_output)).items():
+            outcome.add(f"{program}::{name}", result.status, result.output)
 
 
-def _tests(text: str) -> dict[str, tuple[str | None, str]]:
-    """Those of one program. What a test's own child prints may land between its name and its `ok`."""
-    has_ended = "\ntest result: " in text
-    found: dict[str, tuple[str | None, str]] = {}
-    for name, word in _TEST.findall(_FAILURES.sub("", text)):
-        has_failed = word == "FAILED" or not (word or has_ended)
-        found[name] = (FAILED, text) if has_failed else (SKIPPED if word == "ignored" else None, "")
-    for failures in _FAILURES.finditer(text):
-        said = re.split(r"^---- (.+) stdout ----\n", text[failures.start() : failures.start(1)], flags=re.M)
-        outputs = dict(zip(said[1::2], said[2::2], strict=True))
-        for name in map(str.strip, failures[1].splitlines()):
-            shown = name if name in found else next((test for test in found if test.startswith(f"{name} - ")), name)
-            found[shown] = FAILED, outputs.get(name, "").removesuffix("failures:\n")
-    # A program that crashed, or has a harness of its own, counts as one test.
-    if re.search(r"^error: (?:doc)?test failed", text, re.M):
-        if not any(how == FAILED for how, _ in found.values()):
-            found["main"] = FAILED, text
-    elif not re.search(r"^running \d+ tests?$", text, re.M):
-        found["main"] = None, ""
-    return found
+def _programs(output: str) -> Iterator[tuple[str, str]]:
+    """Yield the name of each test program that ran, with its part of the output."""
+    headings = list(_PROGRAM_STARTS.finditer(output))
+    ends = [*(heading.start() for heading in headings[1:]), len(output)]
+    for heading, end in zip(headings, ends, strict=False):
+        yield _program_name(heading), output[heading.end() : end]
 
 
-def _steady(tests: dict[str, tuple[str | None, str]]) -> dict[str, tuple[str | None, str]]:
+def _program_name(heading: re.Match[str]) -> str:
+    if heading["library"]:
+        return f"{heading['library']} (doc)"
+    # Every package of a workspace has a `src/lib.rs`, so the file alone would not tell them apart.
+    if heading["file"] == "src/lib.rs":
+        return heading["crate"]
+    if heading["file"].startswith("src/"):
+        return f"{heading['crate']} (bin)"
+    return heading["file"]
+
+
+def _results(output: str) -> dict[str, CaseResult]:
+    """Return what became of the tests of one program, by name."""
+    has_ended = "\ntest result: " in output
+    results = {}
+    for name, word in _TEST_LINE.findall(_FAILURE_SECTION.sub("", output)):
+        has_crashed = not word and not has_ended
+        if word == "FAILED" or has_crashed:
+            results[name] = CaseResult(CaseStatus.FAILED, output)
+        else:
+            results[name] = CaseResult(CaseStatus.SKIPPED if word == "ignored" else CaseStatus.PASSED)
+    for name, test_output in _listed_failures(output):
+        results[_full_name(name, results)] = CaseResult(CaseStatus.FAILED, test_output)
+    if _PROGRAM_FAILED.search(output):
+        if not any(result.status is CaseStatus.FAILED for result in results.values()):
+            results[_WHOLE_PROGRAM] = CaseResult(CaseStatus.FAILED, output)
+    elif not _USUAL_HARNESS_STARTS.search(output):
+        results[_WHOLE_PROGRAM] = CaseResult(CaseStatus.PASSED)
+    return results
+
+
+def _listed_failures(output: str) -> Iterator[tuple[str, str]]:
+    """Yield the name of each test in the closing list of failures, with what it printed."""
+    for section in _FAILURE_SECTION.finditer(output):
+        # After the first piece, a test's name and its output take turns.
+        pieces = _FAILURE_HEADING.split(output[section.start() : section.start("names")])
+        output_by_name = dict(zip(pieces[1::2], pieces[2::2], strict=True))
+        for name in map(str.strip, section["names"].splitlines()):
+            yield name, output_by_name.get(name, "").removesuffix("failures:\n")
+
+
+def _full_name(listed_name: str, results: dict[str, CaseResult]) -> str:
+    """Return the name that a failed test ran under. The list of failures drops an ending such as ` - compile`."""
+    if listed_name in results:
+        return listed_name
+    return next((name for name in results if name.startswith(f"{listed_name} - ")), listed_name)
+
+
+def _with_doc_tests_numbered(results: dict[str, CaseResult]) -> dict[str, CaseResult]:
     """A doc test is named by its line, which any edit above it moves. Number those of each item instead."""
-    lines = {name: int(line[1]) for name in tests if (line := _LINE.search(name))}
-    renamed, seen = {name: result for name, result in tests.items() if name not in lines}, Counter[str]()
-    for name in sorted(lines, key=lines.__getitem__):
-        item = re.sub(r"<.*>", "", _LINE.sub("", name)).removesuffix(" -") + " (ignored)" * (tests[name][0] == SKIPPED)
-        seen[item] += 1
-        renamed[f"{item} #{seen[item]}"] = tests[name]
+    renamed = {}
+    line_numbers = {}
+    for name, result in results.items():
+        if line_number := _DOC_TEST_LINE_NUMBER.search(name):
+            line_numbers[name] = int(line_number[1])
+        else:
+            renamed[name] = result
+    counts = Counter[str]()
+    for name in sorted(line_numbers, key=lambda name: line_numbers[name]):
+        item = _GENERIC_PARAMETERS.sub("", _DOC_TEST_LINE_NUMBER.sub("", name)).removesuffix(" -")
+        if results[name].status is CaseStatus.SKIPPED:
+            item += " (ignored)"
+        counts[item] += 1
+        renamed[f"{item} #{counts[item]}"] = results[name]
     return renamed
