@@ -70,7 +70,7 @@ def test_carried_packages_lead_to_the_checkout(project, tmp_path):
     (project.root / "node_modules/lib").symlink_to(project.root / "lib")
     (project.root / "node_modules/sibling").symlink_to("../../sibling")
     store, checkout = Store(tmp_path / "store"), tmp_path / "deep/checkout"
-    store.fill(Git(project.root), Config(carry=["node_modules/"]))
+    store.fill(Git(project.root), Config(carry=["node_modules/"]), share_data=True)
     store.lay_over(checkout, {})
     assert sorted(os.listdir(checkout / "node_modules")) == [".bin", "lib", "sibling"]
     assert (checkout / "node_modules/lib").resolve() == checkout / "lib"
