@@ -83,7 +83,9 @@ def test_a_pattern_matches_what_git_would_ignore(tmp_path_factory, parts, slashe
 def decided(drawn, unit=1.0, higher=False):
     effects, noise, seed = drawn
     names, dice, pairs = list(map(str, range(len(effects)))), random.Random(seed), []
-    terms = rules.Terms(Decide(), names, higher=higher)
+    # A limit is a share of the old value, so these are the same limits: a time that rises 25% is a rate that falls 20%.
+    limits = Decide(min_effect_pct=100 / 0.99 - 100, max_regress_pct=100 - 100 / 1.05) if higher else Decide()
+    terms = rules.Terms(limits, names, higher=higher)
     while isinstance(step := rules.decide(pairs, terms), rules.More):
         scores = {name: math.exp(dice.gauss(effects[int(name)], noise)) for name in step.benchmarks}
         pairs.append(Pair({name: (unit, unit / s if higher else unit * s) for name, s in scores.items()}))
