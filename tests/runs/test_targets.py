@@ -26,11 +26,12 @@ def test_two_targets_run_side_by_side(project):
     assert sorted(project.git("diff", "--name-only", start).split()) == sorted([*pages, "upnotch.toml"])
     for path in pages:
         project.write(path, "Anything goes.")
-    project.run("try", "new rules").expect("FAIL", "scope_violation", *pages)
+    project.run("try", "new rules").expect("DISCARD", "no_significant_improvement", "Nothing to measure")
     # Without git's help, and with everything in scope, the other target's results still stay out.
     (project.root / ".git/info/exclude").write_text("")
     assert project.attempt(50).kept()["run"]["target"] == "cost"
     assert project.git("diff", "--name-only", "HEAD~1", "HEAD") == "src/main.sh"
+    assert [project.read(path) for path in pages] == ["Anything goes."] * 3
     assert project.column("status", "results-size.tsv") == ["baseline", "keep"]
     assert project.column("status", "results-cost.tsv") == ["baseline", "discard", "keep"]
 
@@ -39,3 +40,16 @@ def test_two_targets_run_side_by_side(project):
     assert "target cost" in project.run("doctor").stdout
     assert project.run("baseline").ok()["run"]["target"] == "cost"
     assert project.run("status", "--target", "size")["run"]["tag"] == first["tag"]
+
+
+def test_an_agent_may_edit_the_instructions_of_no_target(project):
+    project.metric(scope=["*"], targets={"cost": {"program": "src/program.md"}, "size": {"program": "size.md"}})
+    pages = ["HARNESS.md", "src/program.md", "size.md"]
+    for path in pages:
+        project.write(path, "The rules.")
+    project.commit()
+    turn = f"echo Anything goes. | tee {' '.join(pages)}; cost 50; echo new rules"
+    project.run(*agent(project, turn, "true"), "--target", "cost", "--iterations", 1).ok()
+    assert project.column("status", "results-cost.tsv") == ["baseline", "discard"]
+    refusal = project.run("show", 1, as_json=False).ok().stdout.partition("scope_violation")[2].splitlines()[0]
+    assert all(path in refusal for path in pages)
