@@ -12,10 +12,12 @@ from upnotch.core.secrets import names
 
 
 class Cache(NamedTuple):
+    """One tool's cache, and the variable that moves it."""
+
     variable: str
-    # Its folder in ~/.cache.
+    # This is the name of its folder in ~/.cache.
     name: str
-    # What shows, in a project's files or commands, that it needs the downloads in the user's cache.
+    # Where this matches a project's files or commands, the project needs the downloads in the user's cache.
     sign: str = ""
     # The tool writes lock files down to this depth, and only reads what lies deeper.
     depth: int = 0
@@ -31,43 +33,50 @@ _CACHES = (
     Cache("MPLCONFIGDIR", "matplotlib"),
 )
 SIGNS = "|".join(cache.sign for cache in _CACHES if cache.sign)
+# These keep the tools from waiting for a network that the sandbox does not have.
 OFFLINE = {"UV_OFFLINE": "1", "HF_HUB_OFFLINE": "1"}
 _LOCKS = re.compile(r"\.locks?$")
 
 
-def _users(cache: Cache) -> Path:
+def _users_cache(cache: Cache) -> Path:
+    """Return where the user's own cache of this tool is."""
     usual = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", cache.name)
     return Path(os.environ.get(cache.variable) or usual).expanduser()
 
 
 def needed(text: str) -> list[Path]:
     """Return the user's caches whose downloads a project with this text needs."""
-    wanted = [_users(cache) for cache in _CACHES if cache.sign and re.search(cache.sign, text, re.MULTILINE)]
+    wanted = [_users_cache(cache) for cache in _CACHES if cache.sign and re.search(cache.sign, text, re.MULTILINE)]
     return list(filter(Path.is_dir, wanted))
 
 
 def variables(folder: Path, config: Config, needed: Collection[str] | None) -> dict[str, str]:
     """Point each tool at its cache in `folder`. One that the project may read starts with the user's downloads."""
-    readable = [Path(path).expanduser() for path in (*config.sandbox_read, *(["/"] if needed is None else needed))]
+    # A run that began before there was a list of needs can read everything.
+    needed = ["/"] if needed is None else needed
+    readable = [Path(path).expanduser() for path in (*config.sandbox_read, *needed)]
     writable = [Path(path).expanduser() for path in config.sandbox_write]
-    found = {}
+    redirected = {}
     for cache in _CACHES:
-        users, ours = _users(cache), folder / cache.name
+        users, ours = _users_cache(cache), folder / cache.name
         if cache.variable in config.measure.env or any(map(users.is_relative_to, writable)):
             continue
         if cache.sign and not ours.exists() and users.is_dir() and any(map(users.is_relative_to, readable)):
-            shutil.rmtree(draft := ours.with_suffix(".new"), ignore_errors=True)
+            draft = ours.with_suffix(".new")
+            shutil.rmtree(draft, ignore_errors=True)
             _mirror(users, draft, cache.depth)
             draft.rename(ours)
-        found[cache.variable] = str(ours)
-    return found
+        redirected[cache.variable] = str(ours)
+    return redirected
 
 
 def _mirror(source: Path, destination: Path, depth: int) -> None:
     """Make real folders, in which a tool can take its locks, with links in place of the files."""
     destination.mkdir(parents=True)
     for entry in source.iterdir():
-        if _LOCKS.search(entry.name) or (entry.is_file() and names.is_password(entry.name.removesuffix("s"))):
+        # Hugging Face keeps its login in the files `token` and `stored_tokens`.
+        is_login = entry.is_file() and names.is_password(entry.name.removesuffix("s"))
+        if is_login or _LOCKS.search(entry.name):
             continue
         # uv's archives hold whole unpacked packages, which it never changes.
         is_whole = depth == 1 or source.name.startswith("archive-v")

@@ -1,42 +1,63 @@
 """A child process with a deadline, bounded output, and no survivors."""
 
 import contextlib
-import hashlib
-import os
 import select
 import signal
 import socket
 import subprocess
 import sys
-import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Self
+from typing import IO, NamedTuple, Self
 
 import psutil
 
 from upnotch.execution import tree
-from upnotch.execution.services import Relay, Service
+from upnotch.execution.relay import Relay
+from upnotch.execution.services import Service
+from upnotch.execution.tail import KEPT_BYTES, Tail
 
 _SUPERVISOR = Path(__file__).parent / "programs" / "supervisor.py"
-KEPT_BYTES = 8 * 2**20
+# A command that prints more than this is ended.
 FLOOD_BYTES = 2**30
-_MEMORY_FLOOR = 0.05
+# A command is ended when less than the first share of the machine's memory is free, and it holds more than the second.
+_LEAST_FREE_MEMORY_SHARE = 0.05
+_GREEDY_MEMORY_SHARE = 0.25
+_POLL_SECONDS = 0.1
+# The supervisor has this long to end the command and report, before it is killed too.
+_SUPERVISOR_SECONDS = 5
+_REPORT_BYTES = 100
+_QUOTABLE_CHARACTERS = 100_000
+# A probe's fork server and its one fork have a thread each.
+_THREADS_OF_A_PLAIN_PROBE = 2
+
+
+class _Report(NamedTuple):
+    """What the supervisor says of a command that has ended."""
+
+    code: int
+    wall_ns: int = 0
+    peak_bytes: int = 0
+    cpu_ns: int = 0
+    left_running: int = 0
 
 
 @dataclass(frozen=True)
 class Finished:
+    """A command that has ended."""
+
     code: int
     stdout: str
     stderr: str
     seconds: float
     peak_mem_mb: float
+    # The digest covers all of stdout. Where the output is `truncated`, the texts above are only its end.
     stdout_digest: str
     truncated: bool
     timed_out: bool
-    # Why upnotch ended the process, if it did.
+    # This says why upnotch ended the process. It is empty if the process ended by itself.
     killed: str
     cpu_seconds: float = 0.0
     # Whether some process that the command started was still running when it ended. Only Linux can tell.
@@ -52,50 +73,21 @@ class Finished:
 
     @property
     def output(self) -> str:
-        return "\n".join(stream[-100_000:].rstrip() for stream in (self.stdout, self.stderr) if stream.strip())
+        """The end of stdout, and then the end of stderr."""
+        streams = (stream for stream in (self.stdout, self.stderr) if stream.strip())
+        return "\n".join(stream[-_QUOTABLE_CHARACTERS:].rstrip() for stream in streams)
 
     @property
     def ending(self) -> str:
-        return self.killed or (f"was killed by signal {-self.code}" if self.code < 0 else f"exited with {self.code}")
-
-
-class _Tail(threading.Thread):
-    """Drains a pipe and keeps its end."""
-
-    def __init__(self, pipe: IO[bytes] | None) -> None:
-        super().__init__(daemon=True)
-        self._pipe = pipe
-        self._kept = bytearray()
-        self._lock = threading.Lock()
-        self._handed_out = 0
-        self.total = 0
-        self.digest = hashlib.sha256()
-        self.start()
-
-    def run(self) -> None:
-        if not self._pipe:
-            return
-        with self._pipe:
-            while chunk := os.read(self._pipe.fileno(), 2**18):
-                self.digest.update(chunk)
-                with self._lock:
-                    self.total += len(chunk)
-                    self._kept += chunk
-                    del self._kept[:-KEPT_BYTES]
-
-    def new_lines(self) -> list[str]:
-        with self._lock:
-            new = self._kept[max(0, len(self._kept) - (self.total - self._handed_out)) :]
-            lines = new.split(b"\n")
-            self._handed_out = self.total - (len(lines.pop()) if self.is_alive() else 0)
-        return [line.decode(errors="replace") for line in lines if line]
-
-    def text(self) -> str:
-        self.join(1)
-        return self._kept.decode("utf-8-sig", errors="replace")
+        """How the command ended, in words that follow its name, such as "exited with 1"."""
+        if self.killed:
+            return self.killed
+        return f"was killed by signal {-self.code}" if self.code < 0 else f"exited with {self.code}"
 
 
 class Child:
+    """A running command. It is started through programs/supervisor.py, which times it and ends all that it starts."""
+
     def __init__(
         self,
         argv: Sequence[str],
@@ -109,23 +101,33 @@ class Child:
         stdin: IO[bytes] | socket.socket | None = None,
         stdout: socket.socket | None = None,
     ) -> None:
-        """`steady` turns address randomisation off. The `relay` is closed when the command has ended."""
-        self._lifeline, theirs = socket.socketpair()
-        supervisor = [sys.executable, "-I", "-S", str(_SUPERVISOR), str(theirs.fileno()), str(int(steady))]
+        """Start the command, behind the words in `sandbox`.
+
+        `steady` turns address randomisation off. The `relay` is closed when the command has ended.
+        """
+        # The supervisor ends the command when this socket closes, as it does if upnotch is killed.
+        self._lifeline, supervisors_end = socket.socketpair()
         self._relay = relay
-        with theirs, relay.inner if relay else contextlib.nullcontext():
+        descriptors = [supervisors_end.fileno()]
+        words = [sys.executable, "-I", "-S", str(_SUPERVISOR), str(supervisors_end.fileno()), str(int(steady)), *argv]
+        if relay:
+            descriptors.append(relay.inner.fileno())
+            words = [*relay.words, *words]
+        with supervisors_end, relay.inner if relay else contextlib.nullcontext():
             self._process = subprocess.Popen(
-                [*sandbox, *(relay.words if relay else ()), *supervisor, *argv],
+                [*sandbox, *words],
                 cwd=cwd,
                 env=env,
                 stdin=stdin.fileno() if stdin else subprocess.DEVNULL,
                 stdout=stdout.fileno() if stdout else subprocess.PIPE,
                 stderr=subprocess.PIPE,
-                pass_fds=[theirs.fileno(), *([relay.inner.fileno()] if relay else [])],
+                pass_fds=descriptors,
                 start_new_session=True,
             )
-        self._stdout, self._stderr = _Tail(self._process.stdout), _Tail(self._process.stderr)
-        self._depth = 2 if sandbox else 1  # bubblewrap and the supervisor
+        self._stdout = Tail(self._process.stdout)
+        self._stderr = Tail(self._process.stderr)
+        # The first processes are upnotch's own: bubblewrap if there is a sandbox, and the supervisor.
+        self._own_processes = 2 if sandbox else 1
         self._timeout = timeout
         self._killed = ""
         self._timed_out = False
@@ -139,12 +141,14 @@ class Child:
         self.end()
 
     def restart_clock(self, times: float = 1) -> None:
+        """Give the command its whole timeout again, or so many times that."""
         self._deadline = time.monotonic() + self._timeout * times
 
     def tree(self) -> tree.Tree:
-        return tree.Tree(self._process.pid, self._depth)
+        return tree.Tree(self._process.pid, self._own_processes)
 
     def postpone(self, seconds: float) -> None:
+        """Move the deadline, as for time in which the command was suspended."""
         self._deadline += seconds
 
     @property
@@ -158,28 +162,34 @@ class Child:
             return []
 
     def crowd(self) -> list[int]:
-        """The processes under a probe's supervisor, if there is more to them than a fork server and its one fork."""
-        found = list(tree.walk(self._process.pid).items())[self._depth :] if tree.IS_VISIBLE else []
-        return [pid for pid, _ in found] if sum(len(threads) for _, threads in found) > 2 else []
+        """Return a probe's processes if it has started threads or processes of its own, and otherwise nothing."""
+        if not tree.IS_VISIBLE:
+            return []
+        processes = list(tree.walk(self._process.pid).items())[self._own_processes :]
+        if sum(len(threads) for _, threads in processes) <= _THREADS_OF_A_PLAIN_PROBE:
+            return []
+        return [pid for pid, _ in processes]
 
     def new_lines(self) -> tuple[list[str], list[str]]:
-        """The whole lines of stdout and of stderr that have come since the last call."""
+        """Return the whole lines of stdout and of stderr that have come since the last call."""
         return self._stdout.new_lines(), self._stderr.new_lines()
 
     def wait_for(self, channel: socket.socket, meanwhile: Callable[[], None] = lambda: None) -> bool:
-        """Wait until `channel` can be read. False if the process has ended or gone past a limit."""
+        """Wait until `channel` can be read. Return False if the process has ended or gone past a limit first."""
         while True:
             meanwhile()
             if self.is_past_a_limit(memory=False):
                 return False
-            if ready := select.select([channel, self._lifeline], [], [], 0.1)[0]:
+            if ready := _readable([channel, self._lifeline], _POLL_SECONDS):
                 return channel in ready
             if self.is_past_a_limit():
                 return False
 
     def is_past_a_limit(self, memory: bool = True) -> bool:
+        """Whether the command has to be ended, for its time, its output or its memory. The last is slow to check."""
         if time.monotonic() > self._deadline:
-            self._killed, self._timed_out = f"did not end within {self._timeout:g} s", True
+            self._killed = f"did not end within {self._timeout:g} s"
+            self._timed_out = True
         elif self._stdout.total + self._stderr.total > FLOOD_BYTES:
             self._killed = "printed more than 1 GB"
         elif memory and self._exhausts_memory():
@@ -188,16 +198,19 @@ class Child:
 
     def _exhausts_memory(self) -> bool:
         memory = psutil.virtual_memory()
-        if memory.available > memory.total * _MEMORY_FLOOR:
+        if memory.available > memory.total * _LEAST_FREE_MEMORY_SHARE:
             return False
         with contextlib.suppress(psutil.Error):
-            return bool(sum(process.memory_info().rss for process in self.descendants()) > memory.total / 4)
+            return bool(
+                sum(process.memory_info().rss for process in self.descendants()) > memory.total * _GREEDY_MEMORY_SHARE
+            )
         return False
 
     def wait(self, meanwhile: Callable[[], None] = lambda: None, grace: float = 0) -> Finished:
-        """`meanwhile` is called ten times a second, and ends the process by raising.
+        """Wait for the command to end.
 
-        With `grace`, a process that has to be ended first gets Ctrl+C, and that many seconds to act on it.
+        `meanwhile` is called ten times a second, and ends the process by raising. With `grace`, a process that has to
+        be ended first gets Ctrl+C, and that many seconds to act on it.
         """
         if self._finished:
             return self._finished
@@ -210,41 +223,52 @@ class Child:
         return self.end()
 
     def _interrupt(self, grace: float) -> None:
-        for process in self.descendants()[self._depth - 1 :]:
+        """Send Ctrl+C to the command's processes, and wait so many seconds for it to end."""
+        for process in self.descendants()[self._own_processes - 1 :]:
             with contextlib.suppress(psutil.Error):
                 process.send_signal(signal.SIGINT)
-        select.select([self._lifeline], [], [], grace)
+        _readable([self._lifeline], grace)
 
     def end(self) -> Finished:
+        """End the command if it still runs, with all that it has started, and return how it went."""
         if self._finished:
             return self._finished
-        with contextlib.suppress(OSError):
-            self._lifeline.shutdown(socket.SHUT_WR)
-        if select.select([self._lifeline], [], [], 5)[0]:
-            report = self._lifeline.recv(100).split()
-        else:
-            report = []
-            for process in self.descendants():
-                with contextlib.suppress(psutil.Error):
-                    process.kill()
-            self._process.kill()
-        self._lifeline.close()
+        numbers = self._stop_supervisor()
         status = self._process.wait()
         if self._relay:
             self._relay.close()
-        code, nanoseconds, peak, cpu_ns, left_running = map(int, report) if report else (status or 1, 0, 0, 0, 0)
+        report = _Report(*numbers) if numbers else _Report(code=status or 1)
         self._finished = Finished(
-            code=code,
+            code=report.code,
             stdout=self._stdout.text(),
             stderr=self._stderr.text(),
-            seconds=nanoseconds / 1e9,
-            peak_mem_mb=peak / 2**20,
+            seconds=report.wall_ns / 1e9,
+            peak_mem_mb=report.peak_bytes / 2**20,
             stdout_digest=self._stdout.digest.hexdigest(),
             truncated=max(self._stdout.total, self._stderr.total) > KEPT_BYTES,
             timed_out=self._timed_out,
             killed=self._killed,
-            cpu_seconds=cpu_ns / 1e9,
-            left_running=bool(left_running),
+            cpu_seconds=report.cpu_ns / 1e9,
+            left_running=bool(report.left_running),
             services=sorted(self._relay.used, key=str) if self._relay else (),
         )
         return self._finished
+
+    def _stop_supervisor(self) -> list[int]:
+        """Tell the supervisor to end the command, and return the numbers of its report. One that hangs is killed."""
+        with self._lifeline:
+            with contextlib.suppress(OSError):
+                self._lifeline.shutdown(socket.SHUT_WR)
+            if _readable([self._lifeline], _SUPERVISOR_SECONDS):
+                return [int(word) for word in self._lifeline.recv(_REPORT_BYTES).split()]
+            for process in self.descendants():
+                with contextlib.suppress(psutil.Error):
+                    process.kill()
+            self._process.kill()
+            return []
+
+
+def _readable(channels: list[socket.socket], seconds: float) -> list[socket.socket]:
+    """Wait up to so many seconds for any of the channels to become readable, and return those that are."""
+    readable, _, _ = select.select(channels, [], [], seconds)
+    return readable

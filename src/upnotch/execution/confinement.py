@@ -15,18 +15,34 @@ from upnotch.repo.store import Store
 
 # Prose names all sorts of places that the code never opens.
 _CODE = (".", ":!*.md", ":!*.rst", ":!*.txt", ":!*.lock", ":!docs/", ":!.github/")
+# A longer line is minified code or data.
 _LONGEST_LINE = 1000
+_SHELLS_OWN_VARIABLES = {"PATH", "PWD", "OLDPWD", "_"}
 
 
 def _settings(config: Config) -> str:
-    """All that the config gives to a command."""
+    """Return all that the config gives to a command, as one text."""
     measure = config.measure
     return "\n".join([toolchains.commands(config), *measure.args, *map(str, measure.env.values())])
 
 
 def _variable_paths() -> dict[str, list[Path]]:
-    values = {name: value for name, value in os.environ.items() if "/" in value and not names.is_secret(name)}
-    return {name: [Path(value), *needs.named_in(value)] for name, value in values.items() if name.isidentifier()}
+    """Return, for each of the user's variables, the paths that its value may name."""
+    paths = {}
+    for name, value in os.environ.items():
+        if "/" in value and name.isidentifier() and not names.is_secret(name):
+            paths[name] = [Path(value), *needs.named_in(value)]
+    return paths
+
+
+def _variables_with_hidden_paths(bare: Sandbox) -> dict[str, list[Path]]:
+    """Return the variables that name data which a sandbox with nothing on its list would hide."""
+    variables = {}
+    for name, paths in _variable_paths().items():
+        data = needs.plain_data(filter(Path.is_absolute, paths))
+        if hidden := list(filter(bare.hides, data)):
+            variables[name] = hidden
+    return variables
 
 
 def _lines(source: git.Git, tree: str, pattern: str) -> str:
@@ -41,11 +57,7 @@ def find_needs(config: Config, tools: Sequence[Toolchain], source: git.Git, tree
     """Return the private files and folders that the user's own commit names, in its code or through a variable."""
     root = source.root
     bare = Sandbox(config, root)
-    variables = {
-        name: hidden
-        for name, paths in _variable_paths().items()
-        if (hidden := [path for path in needs.plain_data(filter(Path.is_absolute, paths)) if bare.hides(path)])
-    }
+    variables = _variables_with_hidden_paths(bare)
     signs = [
         needs.MAY_NAME_A_PATH,
         caches.SIGNS,
@@ -53,13 +65,13 @@ def find_needs(config: Config, tools: Sequence[Toolchain], source: git.Git, tree
         *(re.escape(str(path)) for path in (*needs.homes(), root)),
     ]
     text = f"{_settings(config)}\n{_lines(source, tree, '|'.join(signs))}"
-    words = set(re.findall(r"\w+", text)) - {"PATH", "PWD", "OLDPWD", "_"}
-    found = needs.plain_data(needs.named_in(text))
-    found += [path for name, paths in variables.items() if name in words for path in paths]
-    found += _link_targets(source, tree, store)
-    found = [path for path in found if bare.hides(path) and not bare.is_too_wide(path)]
+    words = set(re.findall(r"\w+", text)) - _SHELLS_OWN_VARIABLES
+    paths = needs.plain_data(needs.named_in(text))
+    paths += [path for name, named in variables.items() if name in words for path in named]
+    paths += _link_targets(source, tree, store)
+    hidden = [path for path in paths if bare.hides(path) and not bare.is_too_wide(path)]
     installed = " ".join(name for toolchain in tools for name in toolchain.installed_packages())
-    return sorted({str(path) for path in (*found, *caches.needed(f"{text}\n{installed}"))})
+    return sorted({str(path) for path in (*hidden, *caches.needed(f"{text}\n{installed}"))})
 
 
 def _link_targets(source: git.Git, tree: str, store: Store) -> list[Path]:
@@ -70,24 +82,27 @@ def _link_targets(source: git.Git, tree: str, store: Store) -> list[Path]:
 
 
 def sandbox(config: Config, tools: Sequence[Toolchain], source: git.Git, needed: Iterable[str] | None) -> Sandbox:
-    """With None for `needed`, the run began before there was a list, and keeps what it could read."""
-    made = Sandbox(config, source.root)
+    """Return the project's sandbox, given what `find_needs` has found.
+
+    With None for `needed`, the run began before there was such a list, and keeps what it could read.
+    """
+    built = Sandbox(config, source.root)
     env = {**os.environ, **{name: str(value) for name, value in config.measure.env.items()}}
-    made.allow(needs.of_toolchains(tools, env, toolchains.with_scripts(config, source.root)))
+    built.allow(needs.of_toolchains(tools, env, toolchains.with_scripts(config, source.root)))
     objects = source.path("objects")
-    made.allow([objects, *_borrowed_objects(objects)])
-    made.allow_named(needs.named_in(_settings(config)))
+    built.allow([objects, *_borrowed_objects(objects)])
+    built.allow_named(needs.named_in(_settings(config)))
     if needed is None:
-        made.allow_named(path for paths in _variable_paths().values() for path in needs.plain_data(paths))
-        made.allow_all()
+        built.allow_named(path for paths in _variable_paths().values() for path in needs.plain_data(paths))
+        built.allow_all()
     else:
-        made.allow_named(map(Path, needed))
-    made.complete(name for toolchain in tools for name in toolchain.installation.settings_files)
-    return made
+        built.allow_named(map(Path, needed))
+    built.complete(name for toolchain in tools for name in toolchain.installation.settings_files)
+    return built
 
 
 def _borrowed_objects(objects: Path) -> list[Path]:
-    """A checkout borrows git's objects from the user's repository, which may borrow from another."""
+    """Return the folders that this one borrows git's objects from, and those that they borrow from in turn."""
     file = objects / "info/alternates"
     lenders = [objects / line for line in os.fsdecode(file.read_bytes()).splitlines()] if file.exists() else []
     return [*lenders, *(further for lender in lenders for further in _borrowed_objects(lender))]

@@ -11,6 +11,7 @@ from upnotch.core.config import Config
 from upnotch.core.errors import EnvironmentChangedError, UsageError
 from upnotch.execution import sandbox, services
 from upnotch.execution.child import Child, Finished
+from upnotch.execution.relay import Relay
 from upnotch.execution.sandbox import Sandbox
 
 
@@ -81,14 +82,14 @@ class LocalExecutor:
         )
 
 
-def _confine(folder: Path, confinement: Confinement | None) -> tuple[list[str], services.Relay | None]:
+def _confine(folder: Path, confinement: Confinement | None) -> tuple[list[str], Relay | None]:
     """Return the words to put before the command, and the relay that lets services in."""
     if confinement is None:
         return [], None
     if confinement.access is Access.EVERYTHING:
         return sandbox.unconfined(folder, confinement.mounts), None
     relayed = _relayed_services(confinement.sandbox.config, confinement.access)
-    relay = services.Relay(relayed, confinement.tmp) if relayed else None
+    relay = Relay(relayed, confinement.tmp) if relayed else None
     mounts = [*confinement.mounts, *(relay.mounts if relay else [])]
     return confinement.sandbox.command(folder, confinement.writable, confinement.readable, mounts), relay
 

@@ -1,5 +1,6 @@
-"""The list of private files that the sandbox lets in: those of the toolchain, and those that the project names."""
+"""Finds the private files that the sandbox lets in: those of the toolchains, and those that the project names."""
 
+import contextlib
 import os
 import pwd
 import re
@@ -14,30 +15,29 @@ from upnotch.execution.toolchains import Toolchain
 
 # The supervisor and the probes are files of this package.
 _UPNOTCH = Path(__file__).parent.parent
-# What stands beside a `bin` folder and belongs to its programs. The rest there may be a login.
+# These stand beside a `bin` folder and belong to its programs. The rest there may be a login.
 _BESIDE_BIN = ("lib", "lib64", "libexec", "include", "share", "conf", "pkg", "src", "pyvenv.cfg", "conda-meta")
 # Code that names one of these as a whole means a default place, not its own data.
 _PERSONAL = ("Desktop", "Documents", "Downloads", "Library", "Pictures", "snap")
 
+# This matches the ways in which shells and code spell the home folder.
 _HOME = r"""~|\$HOME|\$\{HOME\}|[hH]ome(?:[dD]ir)?\(\)|\bHOME(?=["'][\])])"""
-# What joins two parts of a path in code, as in `home() / "data"` or `join(expanduser("~"), ".cache", "data")`.
+# This matches the joint of two parts of a path, as in `home() / "data"` or `join(expanduser("~"), "data")`.
 _JOINT = re.compile(r"""["']?[\])]*\s*[,/+]\s*f?["']/?""")
-_NAMED = re.compile(rf"(?:({_HOME})|(?<![\w./}}~)-]))(/[\w.@+/-]*)([{{$%*]?)")
-# For `git grep`: the lines that may name a private path.
+# This matches a path from the root or from the home folder, and a placeholder such as `{` or `*` that cuts it short.
+_NAMED = re.compile(rf"(?:(?P<home>{_HOME})|(?<![\w./}}~)-]))(?P<path>/[\w.@+/-]*)(?P<placeholder>[{{$%*]?)")
+_PROGRAM_NAME = re.compile(r"(?<![\w./-])[a-z][\w+.-]*")
+# This pattern is for `git grep`, and finds the lines that may name a private path.
 MAY_NAME_A_PATH = r"~[/\"']|HOME|[hH]ome([dD]ir)?\(\)|/tmp/|/run/"
 
 
 def homes() -> list[Path]:
-    """The home folder, and the account's own where HOME points elsewhere."""
-    found = [Path.home(), *(Path(user.pw_dir) for user in _account())]
-    return [home for home in dict.fromkeys(found) if home.name and home.is_dir()]
-
-
-def _account() -> list[pwd.struct_passwd]:
-    try:
-        return [pwd.getpwuid(os.getuid())]
-    except KeyError:  # A container may run as a user that has no name.
-        return []
+    """Return the home folder, and the account's own where HOME points elsewhere."""
+    folders = [Path.home()]
+    # A container may run as a user that has no account.
+    with contextlib.suppress(KeyError):
+        folders.append(Path(pwd.getpwuid(os.getuid()).pw_dir))
+    return [home for home in dict.fromkeys(folders) if home.name and home.is_dir()]
 
 
 def of_toolchains(toolchains: Sequence[Toolchain], env: Mapping[str, str], commands: str) -> Iterator[Path]:
@@ -48,14 +48,17 @@ def of_toolchains(toolchains: Sequence[Toolchain], env: Mapping[str, str], comma
         yield from (home / name for home in homes() for name in toolchain.installation.folders)
         for name in toolchain.installation.variables:
             yield from (Path(entry) for entry in env.get(name, "").split(os.pathsep) if entry.startswith("/"))
-    search_path = env.get("PATH", os.defpath)
+    executables = [program for toolchain in toolchains for program in toolchain.executables()]
+    yield from _of_programs(env.get("PATH", os.defpath), commands, executables)
+
+
+def _of_programs(search_path: str, commands: str, executables: Sequence[str]) -> Iterator[Path]:
+    """Yield the folders on the PATH and those of the programs that the commands name, with what belongs to them."""
     folders = [Path(entry) for entry in search_path.split(os.pathsep) if entry.startswith("/")]
-    # A program on the PATH may be a link to where it is installed.
-    words = set(re.findall(r"(?<![\w./-])[a-z][\w+.-]*", commands))
-    programs = [shutil.which(word, path=search_path) for word in words]
-    programs += [program for toolchain in toolchains for program in toolchain.executables()]
-    for program in map(Path, filter(None, programs)):
+    named = (shutil.which(word, path=search_path) for word in set(_PROGRAM_NAME.findall(commands)))
+    for program in map(Path, filter(None, [*named, *executables])):
         yield program
+        # A program on the PATH may be a link to where it is installed.
         folders += [program.parent, program.resolve().parent]
     for folder in dict.fromkeys(folders):
         yield folder
@@ -64,32 +67,34 @@ def of_toolchains(toolchains: Sequence[Toolchain], env: Mapping[str, str], comma
 
 
 def harmless_settings(files: Iterable[str]) -> Iterator[Path]:
+    """Yield those of these files below the home folder that exist and hold no secret."""
     for file in (home / name for name in files for home in homes()):
         if file.is_file():
-            found = Secrets()
-            found.add_file(str(file))
-            if not (found.anywhere or found.words or found.in_urls):
+            held = Secrets()
+            held.add_file(str(file))
+            if not (held.anywhere or held.words or held.in_urls):
                 yield file
 
 
 def named_in(text: str) -> list[Path]:
     """Return the existing files and folders that commands or code name by a whole path."""
-    found = []
+    paths: list[Path] = []
     for line in text.splitlines():
-        for home, path, placeholder in _NAMED.findall(line) + _joined(line):
-            whole = path.rpartition("/")[0] if placeholder else path.rstrip(".")
-            found.append(Path.home() / whole.lstrip("/") if home else Path(whole))
-    return [path for path in dict.fromkeys(found) if path.is_absolute() and _is_file_or_folder(path)]
+        # Code may put a path below the home folder together from parts.
+        joined = _JOINT.sub("/", re.sub(r"""\bHOME["'][\])]""", "~", line))
+        matches = [*_NAMED.finditer(line), *(match for match in _NAMED.finditer(joined) if match["home"])]
+        paths += map(_named_path, matches)
+    return [path for path in dict.fromkeys(paths) if path.is_absolute() and _is_file_or_folder(path)]
 
 
-def _joined(line: str) -> list[tuple[str, str, str]]:
-    """The paths below the home folder that a line of code puts together from parts."""
-    line = re.sub(r"""\bHOME["'][\])]""", "~", line)
-    return [found for found in _NAMED.findall(_JOINT.sub("/", line)) if found[0]]
+def _named_path(match: re.Match[str]) -> Path:
+    """Return the path that a match of `_NAMED` stands for. For `/data/part-{n}`, that is its folder."""
+    path = match["path"].rpartition("/")[0] if match["placeholder"] else match["path"].rstrip(".")
+    return Path.home() / path.lstrip("/") if match["home"] else Path(path)
 
 
 def _is_file_or_folder(path: Path) -> bool:
-    """A socket is neither."""
+    """Whether the path exists, and is no socket or device."""
     return os.path.isfile(path) or os.path.isdir(path)
 
 
@@ -99,12 +104,14 @@ def plain_data(paths: Iterable[Path]) -> list[Path]:
 
 
 def _is_plain(path: Path) -> bool:
+    """Whether the path is neither a key nor a place in the home folder where people keep logins or personal files."""
     if names.is_secret_file(path.name) or names.is_password(path.stem) or path.suffix in (".pem", ".key"):
         return False
     for home in filter(path.is_relative_to, homes()):
         parts = path.relative_to(home).parts
         if not parts or (len(parts) == 1 and parts[0] in _PERSONAL):
             return False
-        if parts[0].startswith(".") and not (parts[0] == ".cache" and len(parts) > 1):
+        is_one_tools_cache = parts[0] == ".cache" and len(parts) > 1
+        if parts[0].startswith(".") and not is_one_tools_cache:
             return False
     return True

@@ -10,21 +10,26 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Self
 
-_IN_OPEN, _IN_OVERFLOW, _IN_ONESHOT = 0x20, 0x4000, 0x80000000
-# The watch, the mask, a cookie and the length of a name, which the watch of a file never has.
+# These flags are from <sys/inotify.h>.
+_IN_OPEN = 0x20
+_IN_OVERFLOW = 0x4000
+_IN_ONESHOT = 0x80000000
+_EVENTS_PER_READ = 4096
+# An event is the watch's number, the mask, a cookie and the length of a name. A file's event has no name.
 _EVENT = struct.Struct("iIII")
 
 
 class Watch:
-    """Running a program counts as opening it. Looking at a file's size or time does not."""
+    """Watches some files from `start` on. Running a program counts as opening it; asking for a size does not."""
 
     def __init__(self, files: Iterable[Path]) -> None:
         # A folder's events, as those of a submodule, would carry names and so have another size.
         self._files = [file for file in files if not file.is_dir()]
+        # The keys are inotify's numbers. Hard links to one file share a number.
         self._watched: dict[int, list[Path]] = {}
         self._opened: set[Path] = set()
         self._descriptor = -1
-        # False where the system has no inotify, or will not watch so many files.
+        # This stays false where the system has no inotify, or will not watch so many files.
         self.is_complete = False
 
     def start(self) -> None:
@@ -48,7 +53,7 @@ class Watch:
         """Return the files that have been opened so far."""
         with contextlib.suppress(BlockingIOError):
             while self._descriptor >= 0:
-                for number, mask, _, _ in _EVENT.iter_unpack(os.read(self._descriptor, 4096 * _EVENT.size)):
+                for number, mask, _, _ in _EVENT.iter_unpack(os.read(self._descriptor, _EVENTS_PER_READ * _EVENT.size)):
                     if mask & _IN_OPEN:
                         self._opened.update(self._watched[number])
                     if mask & _IN_OVERFLOW:

@@ -16,7 +16,7 @@ from upnotch.core.home import home
 from upnotch.core.secrets import names
 from upnotch.execution import needs, services
 from upnotch.execution.temporary import short_folders
-from upnotch.execution.view import Access, View
+from upnotch.execution.view import View, Visibility
 
 HINT = (
     "It ran in a sandbox, which these keys in upnotch.toml open: `sandbox_read` and `sandbox_write` for a folder "
@@ -25,11 +25,12 @@ HINT = (
 # The supervisor is process 1, which nothing inside can signal, and whose end ends all the others.
 _ISOLATE = ("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--cap-drop", "ALL")
 _ISOLATE_PROCESSES = ("--unshare-pid", "--unshare-ipc", "--as-pid-1", "--die-with-parent")
-# For the supervisor, which gives it up.
+# Under root, the supervisor needs this capability in order to give up all the others.
 _AS_ROOT = ("--cap-add", "CAP_SETPCAP")
 _ACCELERATORS = ("/dev/nvidia*", "/dev/dri", "/dev/kfd")
-# People and their programs keep files and sockets in these, besides the home folder. The last is that of WSL.
+# People and their programs keep files and sockets in these, besides the home folder. The last holds WSL's homes.
 _PRIVATE = ("/tmp", "/var/tmp", "/run", "/mnt/c/Users")
+# These variables move a private place elsewhere.
 _PRIVATE_VARIABLES = (
     "TMPDIR",
     "XDG_RUNTIME_DIR",
@@ -38,7 +39,7 @@ _PRIVATE_VARIABLES = (
     "XDG_STATE_HOME",
     "XDG_CACHE_HOME",
 )
-# What the system itself keeps in those: NixOS's programs, mounted disks, and the address of the name server.
+# The system keeps these in the private places: NixOS's programs, mounted disks, and the name server's address.
 _OF_THE_SYSTEM = ("/run/current-system", "/run/opengl-driver", "/run/media", "/etc/resolv.conf")
 # A server that a test starts for itself expects to find its folder.
 _FOR_SERVERS = ("/run/postgresql", "/run/mysqld", "/run/redis", "/run/lock")
@@ -46,22 +47,26 @@ _FOR_SERVERS = ("/run/postgresql", "/run/mysqld", "/run/redis", "/run/lock")
 
 @functools.cache
 def problem() -> str | None:
-    """Why there is no sandbox on this machine, if there is none."""
+    """Return why there is no sandbox on this machine, or None if there is one."""
     if sys.platform != "linux":
         return "upnotch has a sandbox on Linux only"
     if not shutil.which("bwrap"):
         return "bubblewrap is not installed (`apt install bubblewrap`)"
     trial = subprocess.run(["bwrap", *_ISOLATE, *_ISOLATE_PROCESSES, "--unshare-net", "true"], capture_output=True)
-    return f"bubblewrap cannot start ({trial.stderr.decode(errors='replace').strip()})" if trial.returncode else None
+    if trial.returncode:
+        return f"bubblewrap cannot start ({trial.stderr.decode(errors='replace').strip()})"
+    return None
 
 
 def is_used(config: Config) -> bool:
+    """Whether project code runs in the sandbox. Refuse a config that requires one where there is none."""
     if config.sandbox == "required" and problem():
         raise UsageError(f'`sandbox = "required"`, but {problem()}. Mend that, or set `sandbox = "auto"`.')
     return config.sandbox != "off" and not problem()
 
 
 def accelerators() -> list[str]:
+    """Return the device files of this machine's GPUs."""
     return [path for pattern in _ACCELERATORS for path in glob.glob(pattern)]
 
 
@@ -69,63 +74,71 @@ class Sandbox:
     """Project code can read the system. Of the private places, it sees only what is on a list."""
 
     def __init__(self, config: Config, repository: Path) -> None:
-        self.config, self._repository = config, repository
+        self.config = config
+        self._repository = repository
         self._view = View()
         moved = [os.environ[name] for name in _PRIVATE_VARIABLES if os.environ.get(name)]
         self._private = [*map(Path, (*_PRIVATE, *moved)), *needs.homes()]
         for place in (*self._private, *map(Path, _FOR_SERVERS)):
-            self._view.set(place, Access.SCRATCH)
+            self._view.set(place, Visibility.SCRATCH)
         for place in map(Path, _OF_THE_SYSTEM):
-            self._view.set(place, Access.READ)
+            self._view.set(place, Visibility.READ)
         self._closed = [place.resolve() for place in (*self._private, repository, home())]
         # Below /tmp, the folder that holds the project is the project's own.
         self.allow([_temporary_folder(repository)])
-        self._view.set(repository, Access.HIDDEN)
-        self._view.set(home(), Access.HIDDEN)
+        self._view.set(repository, Visibility.HIDDEN)
+        self._view.set(home(), Visibility.HIDDEN)
 
     def hides(self, path: Path) -> bool:
         return not self._view.shows(path)
 
     def is_too_wide(self, path: Path) -> bool:
-        """Whether to show this would open a whole private place, such as the home folder."""
+        """Whether showing this path would open a whole private place, such as the home folder."""
         return path.resolve() in self._closed or path.is_relative_to(short_folders())
 
     def allow(self, paths: Iterable[Path]) -> None:
+        """Let commands read these paths, but for any that is too wide."""
         for path in dict.fromkeys(paths):
             if os.path.exists(path) and not self.is_too_wide(path):
-                self._view.set(path, Access.READ)
+                self._view.set(path, Visibility.READ)
 
     def allow_named(self, paths: Iterable[Path]) -> None:
-        """A file that is named below /tmp brings the folder that was made for it there."""
+        """Allow paths that the project names. One below /tmp brings the whole folder that was made for it there."""
         self.allow(place for path in paths for place in (path, _temporary_folder(path)))
 
     def allow_all(self) -> None:
+        """Show the home folder and the repository, for a run that began before there was a list of needs."""
         at_home = [place for place in self._private if any(map(place.is_relative_to, needs.homes()))]
         for place in (*at_home, self._repository):
-            self._view.set(place, Access.READ)
+            self._view.set(place, Visibility.READ)
 
     def complete(self, settings_files: Iterable[str]) -> None:
-        """Add what the config names. Logins stay hidden inside all that is shown, unless it names them outright."""
-        view, config = self._view, self.config
-        readable, writable = (list(map(self._whole, paths)) for paths in (config.sandbox_read, config.sandbox_write))
-        if absent := [path for path in readable if not path.exists()]:
-            raise UsageError(f"`sandbox_read` names {absent[0]}, which does not exist. Correct it in upnotch.toml.")
-        for folder in writable:
-            if not folder.exists():
-                folder.mkdir(parents=True)
-        for paths, access in ((readable, Access.READ), (writable, Access.WRITE)):
-            for path in paths:
-                view.set(path, access)
-        secret = [place for folder in needs.homes() for place in names.login_places(str(folder))]
-        secret += [file for folder in view.shown() for file in names.secret_files(str(folder))]
-        secret += [str(self._repository / name) for name in (".aider.conf.yml", ".git/config")]
-        for place in filter(os.path.exists, secret):
-            if view.shows(place) and not any(Path(place).samefile(path) for path in (*readable, *writable)):
-                view.set(place, Access.HIDDEN)
+        """Add what the config names, and hide the user's logins. This has to be the last change to the list."""
+        readable = [self._absolute(path) for path in self.config.sandbox_read]
+        writable = [self._absolute(path) for path in self.config.sandbox_write]
+        for path in readable:
+            if not path.exists():
+                raise UsageError(f"`sandbox_read` names {path}, which does not exist. Correct it in upnotch.toml.")
+            self._view.set(path, Visibility.READ)
+        for path in writable:
+            if not path.exists():
+                path.mkdir(parents=True)
+            self._view.set(path, Visibility.WRITE)
+        self._hide_logins(but=[*readable, *writable])
         for file in needs.harmless_settings(settings_files):
-            view.set(file, Access.READ)
+            self._view.set(file, Visibility.READ)
 
-    def _whole(self, path: str) -> Path:
+    def _hide_logins(self, but: Sequence[Path]) -> None:
+        """Hide the files with secrets inside all that is shown, but for those that the config names outright."""
+        places = [place for folder in needs.homes() for place in names.login_places(str(folder))]
+        places += [file for folder in self._view.shown() for file in names.secret_files(str(folder))]
+        places += [str(self._repository / name) for name in (".aider.conf.yml", ".git/config")]
+        for place in filter(os.path.exists, places):
+            if self._view.shows(place) and not any(Path(place).samefile(path) for path in but):
+                self._view.set(place, Visibility.HIDDEN)
+
+    def _absolute(self, path: str) -> Path:
+        """Return the place that a path in the config stands for."""
         return self._repository / Path(path).expanduser()
 
     def command(
@@ -135,15 +148,15 @@ class Sandbox:
         view = self._view.copy()
         # A read-only mount does not keep a program from connecting to a socket in it.
         for path in map(Path, services.sockets()):
-            if view.access(path.resolve()) is Access.READ:
-                view.set(path, Access.HIDDEN)
-        sockets = [self._whole(entry) for entry in self.config.sandbox_connect if isinstance(entry, str)]
+            if view.visibility(path.resolve()) is Visibility.READ:
+                view.set(path, Visibility.HIDDEN)
+        sockets = [self._absolute(entry) for entry in self.config.sandbox_connect if isinstance(entry, str)]
         for path in (*readable, *sockets):
-            view.set(path, Access.READ)
+            view.set(path, Visibility.READ)
         for path in (*writable, checkout):
-            view.set(path, Access.WRITE)
+            view.set(path, Visibility.WRITE)
         # upnotch runs git there later, outside the sandbox, so git's config has to stay as it is.
-        view.set(checkout / ".git", Access.READ)
+        view.set(checkout / ".git", Visibility.READ)
         words = [str(shutil.which("bwrap")), *_ISOLATE, *_ISOLATE_PROCESSES]
         if os.geteuid() == 0:
             words += _AS_ROOT
@@ -160,10 +173,14 @@ def unconfined(checkout: Path, mounts: Sequence[str]) -> list[str]:
 
 
 def _temporary_folder(path: Path) -> Path:
-    return Path(*path.parts[:3]) if path.is_relative_to("/tmp") else path
+    """Return the entry of /tmp that holds this path. A path elsewhere is returned as it is."""
+    if not path.is_relative_to("/tmp"):
+        return path
+    return Path("/tmp", *path.relative_to("/tmp").parts[:1])
 
 
 def may_explain(output: str) -> bool:
+    """Whether a command's output has a sign of a failure that the sandbox can cause."""
     signs = (
         r"read-only file|EROFS|network is unreachable|name resolution|resolve host|connection refused|ECONNREFUSED"
         r"|EAI_AGAIN|ENETUNREACH|dns error|network (connectivity|access) is disabled|offline mode"

@@ -6,40 +6,51 @@ import shutil
 from dataclasses import dataclass
 
 _QUOTED = r"""'[^']*'|"(?:\\.|[^"\\])*"|\\."""
-# dash refuses most of these. It takes `cmd &> file` for `cmd &`, and so neither waits nor sees a failure.
+# This matches syntax that only bash has, such as `&>`, `<(…)` and `[[`.
+# dash refuses most of it. It takes `cmd &> file` for `cmd &`, and so neither waits nor sees a failure.
 _BASH_ONLY = re.compile(r"&>|\|&|[<>]\(|<<<|(?:^|[\s;&|(])(?:\[\[|source|set -\w*o pipefail)(?=[\s;]|$)")
+# A token is a comment, an operator that ends a command, or a word with its quotes and `$(…)` substitutions.
 _TOKEN = re.compile(
     rf"(?P<comment>#[^\n]*)|(?P<end>&&|\|\||\|&?|&(?!>)|[;\n()])"
     rf"|(?P<word>(?:{_QUOTED}|\$\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)|`[^`]*`|[<>]&|&>|[^\s;&|()])+)",
     re.DOTALL,
 )
+# This matches a subshell, a group, a here-document, `||`, a condition or a loop.
+_COMPOUND = re.compile(r"[(){}`]|<<|\|\||(?:^|[;&|\n])\s*(?:if|for|while|until|case)\s")
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 _REDIRECTION = re.compile(r"[\d&]?[<>]+&?")
-# Words that only lead up to the program. Their own options and numbers are skipped with them.
+# These words only lead up to the program. Their own options and numbers are skipped with them.
 _LEADING = ("if", "then", "else", "elif", "do", "!", "{", "exec", "env", "time", "nice", "timeout", "taskset", "npx")
 
 
 def for_sh(line: str) -> str:
     """Return what to give /bin/sh. People try their commands in bash, so a line with bash's own syntax goes there."""
-    if _BASH_ONLY.search(re.sub(_QUOTED, "_", line)) and (bash := shutil.which("bash")):
-        return f"exec {shlex.join([bash, '-c', line])}"
-    return line
+    if not _BASH_ONLY.search(_without_quotes(line)):
+        return line
+    bash = shutil.which("bash")
+    return f"exec {shlex.join([bash, '-c', line])}" if bash else line
+
+
+def _without_quotes(line: str) -> str:
+    """Put a plain word in the place of all that is quoted, so that it is not taken for syntax."""
+    return re.sub(_QUOTED, "_", line)
 
 
 @dataclass
 class Step:
     """One simple command. Words are as they were written, with their quotes."""
 
-    # Assignments, and words such as `exec` or `time`.
+    # These are assignments, and words such as `exec` or `time`.
     leading: list[str]
-    # The program and its arguments.
+    # These are the program and its arguments.
     words: list[str]
     redirections: list[str]
-    # The operator that follows, such as `&&`. Empty at the end of the text.
+    # This is the operator that follows, such as `&&`. It is empty at the end of the text.
     ending: str
 
     @property
     def program(self) -> str:
+        """The program's name, without its folder."""
         return unquoted(self.words[0]).rpartition("/")[2] if self.words else ""
 
     @property
@@ -51,6 +62,7 @@ class Step:
 
 
 def unquoted(word: str) -> str:
+    """Return a word as the shell would pass it on. One whose quotes do not match stays as it is."""
     try:
         return " ".join(shlex.split(word))
     except ValueError:
@@ -59,17 +71,17 @@ def unquoted(word: str) -> str:
 
 def steps(text: str) -> list[Step]:
     """Split a line or a script into its simple commands."""
-    found: list[Step] = []
+    parsed: list[Step] = []
     words: list[str] = []
     for token in _TOKEN.finditer(text.replace("\\\n", " ")):
         if token["word"]:
             words.append(token["word"])
         elif token["end"] and words:
-            found.append(_step(words, token["end"]))
+            parsed.append(_step(words, token["end"]))
             words = []
     if words:
-        found.append(_step(words, ""))
-    return found
+        parsed.append(_step(words, ""))
+    return parsed
 
 
 def joints(line: str) -> list[int]:
@@ -79,20 +91,22 @@ def joints(line: str) -> list[int]:
 
 def is_sequence(line: str) -> bool:
     """Whether the line is only simple commands and pipes, one after the other, so that its steps can be moved."""
-    bare = re.sub(_QUOTED, "_", line)
-    is_compound = re.search(r"[(){}`]|<<|\|\||(?:^|[;&|\n])\s*(?:if|for|while|until|case)\s", bare)
+    is_compound = _COMPOUND.search(_without_quotes(line))
     return not is_compound and all(step.ending != "&" for step in steps(line))
 
 
 def _step(words: list[str], ending: str) -> Step:
+    """Sort the words of one simple command into those that lead up to it, its own, and its redirections."""
     step = Step([], [], [], ending)
     needs_target = False
     for word in words:
         leads = _ASSIGNMENT.match(word) or word in _LEADING or word == "/usr/bin/time"
+        is_leaders_option = step.leading and re.match(r"[-\d]", word)
         if needs_target or _REDIRECTION.match(word):
             step.redirections.append(word)
+            # In `> file`, the target is the next word.
             needs_target = bool(_REDIRECTION.fullmatch(word))
-        elif not step.words and (leads or (step.leading and re.match(r"[-\d]", word))):
+        elif not step.words and (leads or is_leaders_option):
             step.leading.append(word)
         else:
             step.words.append(word)

@@ -6,10 +6,12 @@ from pathlib import Path
 
 from upnotch.core.errors import UsageError
 
+# A longer TMPDIR would leave too little of a socket's path to the project.
 _LONGEST_TMPDIR = 20
 
 
 def short_folders() -> Path:
+    """Return the folder that holds this user's temporary folders for project code."""
     usual = os.environ.get("TMPDIR", "")
     is_short = usual.startswith("/") and len(usual) <= _LONGEST_TMPDIR and os.path.isdir(usual)
     return Path(usual if is_short else "/tmp").resolve() / f"upnotch-{os.getuid()}"
@@ -21,6 +23,7 @@ def folder_for(checkout: Path) -> Path:
 
 
 def make_short_folders() -> None:
+    """Make that folder. Refuse one that another user has put in its place, since they could read what goes there."""
     folder = short_folders()
     folder.mkdir(mode=0o700, exist_ok=True)
     if folder.is_symlink() or folder.stat().st_uid != os.getuid():

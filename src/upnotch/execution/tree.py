@@ -7,55 +7,72 @@ import time
 from pathlib import Path
 
 IS_VISIBLE = os.path.exists("/proc/thread-self/children")
-_LONG_NS = 500_000
+# A thread that runs for less than this each time that it wakes is a timer or the like, and no worker.
+_WORKERS_RUN_NS = 500_000
+# A thread's state is among the first bytes of its `stat` file.
+_STAT_BYTES = 200
 
 
 def walk(root: int) -> dict[int, list[str]]:
-    """Each process from `root` down, parents first, with the folders of its threads."""
-    pids, found = [root], {}
+    """Return each process from `root` down, parents first, with the /proc folders of its threads."""
+    pids = [root]
+    processes = {}
+    # The list grows as the loop finds children.
     for pid in pids:
         with contextlib.suppress(OSError):
-            found[pid] = [f"/proc/{pid}/task/{task}" for task in os.listdir(f"/proc/{pid}/task")]
-            for thread in found[pid]:
+            processes[pid] = [f"/proc/{pid}/task/{task}" for task in os.listdir(f"/proc/{pid}/task")]
+            for thread in processes[pid]:
                 pids += map(int, Path(thread, "children").read_bytes().split())
-    return found
+    return processes
 
 
 def _is_runnable(thread: str) -> bool:
     try:
         with open(f"{thread}/stat", "rb", buffering=0) as file:
-            return file.read(200).rpartition(b")")[2][1:2] == b"R"
+            # The state follows the name, which is in brackets and may hold any character.
+            return file.read(_STAT_BYTES).rpartition(b")")[2].startswith(b" R")
     except OSError:
         return False
 
 
 def _works_long(thread: str) -> bool:
     try:
-        used_ns, _, times = map(int, Path(thread, "schedstat").read_bytes().split())
+        used_ns, _waited_ns, wakings = map(int, Path(thread, "schedstat").read_bytes().split())
     except OSError:
         return False
-    return used_ns > times * _LONG_NS
+    return used_ns > wakings * _WORKERS_RUN_NS
+
+
+def _cpu_clock(pid: int) -> int:
+    """Return the id of a process's CPU clock, as C's `clock_getcpuclockid` encodes it on Linux."""
+    return ~pid << 3 | 2
 
 
 class Tree:
+    """The processes of one command, as they were at the last `look`."""
+
     def __init__(self, root: int, depth: int) -> None:
         """The first `depth` processes from `root` down are upnotch's own."""
-        self._root, self._depth = root, depth
+        self._root = root
+        self._depth = depth
         self._threads: list[str] = []
+        # This holds the CPU seconds of each process when it was last asked.
         self._cpu: dict[int, float] = {}
-        # As `kill` takes them. A group also covers the processes that it starts before the next look.
+        # These are ids as `kill` takes them. A group, which is negative, also covers what starts before the next look.
         self._targets: set[int] = set()
 
     def look(self) -> bool:
         """Find the processes and threads afresh, and say whether a process has come or gone."""
-        found = dict(list(walk(self._root).items())[self._depth :])
-        has_changed = found.keys() != self._cpu.keys()
-        self._threads = [thread for threads in reversed(found.values()) for thread in threads]
-        self._cpu = {pid: self._cpu.get(pid, 0.0) for pid in found}
+        processes = dict(list(walk(self._root).items())[self._depth :])
+        has_changed = processes.keys() != self._cpu.keys()
+        self._threads = [thread for threads in reversed(processes.values()) for thread in threads]
+        self._cpu = {pid: self._cpu.get(pid, 0.0) for pid in processes}
         self._targets = set()
-        for pid in found:
+        for pid in processes:
             with contextlib.suppress(OSError):
-                self._targets.add(pid if (group := os.getpgid(pid)) == self._root else -group)
+                group = os.getpgid(pid)
+                # The root's own group has the supervisor in it, which has to stay awake.
+                self._targets.add(pid if group == self._root else -group)
         return has_changed
 
     def is_busy(self) -> bool:
@@ -73,15 +90,16 @@ class Tree:
         return len(list(itertools.islice(workers, 2))) == 2
 
     def used(self) -> float:
-        """The CPU seconds since the last call, of the processes that are still there."""
+        """Return the CPU seconds that the processes have used since the last call. Those that have ended are missed."""
         seconds = 0.0
         for pid, before in self._cpu.items():
             with contextlib.suppress(OSError):
-                self._cpu[pid] = time.clock_gettime(~pid << 3 | 2)  # as clock_getcpuclockid gives it
+                self._cpu[pid] = time.clock_gettime(_cpu_clock(pid))
                 seconds += self._cpu[pid] - before
         return seconds
 
     def pin(self, cores: set[int]) -> None:
+        """Hold every thread to these cores."""
         for thread in self._threads:
             with contextlib.suppress(OSError):
                 os.sched_setaffinity(int(thread.rpartition("/")[2]), cores)

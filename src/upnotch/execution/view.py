@@ -4,10 +4,13 @@ import enum
 import os
 from pathlib import Path
 
+# Linux gives up on a path after this many links.
 _MOST_LINKS = 40
 
 
-class Access(enum.Enum):
+class Visibility(enum.Enum):
+    """What a command in the sandbox sees at a path."""
+
     # An empty folder that cannot be written, or an empty file.
     HIDDEN = enum.auto()
     # An empty folder that can be written, and is gone when the command ends.
@@ -17,10 +20,13 @@ class Access(enum.Enum):
 
 
 class View:
-    """A rule holds for a path and all below it, until a deeper rule takes over. With no rule, a file can be read."""
+    """The rules on what a sandbox shows.
+
+    A rule holds for a path and all below it, until a deeper rule takes over. With no rule, a file can be read.
+    """
 
     def __init__(self) -> None:
-        self._rules: dict[Path, Access] = {Path("/"): Access.READ}
+        self._rules: dict[Path, Visibility] = {Path("/"): Visibility.READ}
         # The links on the way to a shown path, each with its target. Those in a hidden folder have to be made again.
         self._links: dict[Path, str] = {}
 
@@ -29,20 +35,25 @@ class View:
         other._rules, other._links = dict(self._rules), dict(self._links)
         return other
 
-    def set(self, path: str | Path, access: Access) -> None:
-        """A path that does not exist is passed over."""
-        if os.path.exists(path) and (real := self._follow(Path(path).absolute())).name:
-            self._rules[real] = access
+    def set(self, path: str | Path, visibility: Visibility) -> None:
+        """Add a rule, unless the path does not exist."""
+        if not os.path.exists(path):
+            return
+        real = self._follow(Path(path).absolute())
+        if real != Path("/"):
+            self._rules[real] = visibility
 
-    def access(self, real: Path) -> Access:
-        """`real` has no link in it."""
+    def visibility(self, real: Path) -> Visibility:
+        """Return the rule that holds for a path which has no link in it."""
         return next(self._rules[place] for place in (real, *real.parents) if place in self._rules)
 
     def shows(self, path: str | Path) -> bool:
-        return self.access(Path(os.path.realpath(path))) in (Access.READ, Access.WRITE)
+        """Whether a command can read this path."""
+        return self.visibility(Path(os.path.realpath(path))) in (Visibility.READ, Visibility.WRITE)
 
     def shown(self) -> list[Path]:
-        return [path for path, access in self._rules.items() if access in (Access.READ, Access.WRITE)]
+        """Return the paths that have a rule of their own, and can be read."""
+        return [path for path, visibility in self._rules.items() if visibility in (Visibility.READ, Visibility.WRITE)]
 
     def _follow(self, path: Path, depth: int = 0) -> Path:
         """Resolve the path, and note each link on the way."""
@@ -56,24 +67,29 @@ class View:
 
     def mounts(self) -> list[str]:
         """Return bubblewrap's options, parents first. `seal` has to follow once every other mount is made."""
-        words = []
-        for path, access in sorted(self._rules.items())[1:]:
-            above = self.access(path.parent)
-            if access is Access.WRITE:
-                words += ["--bind", str(path), str(path)]
-            elif access is Access.READ and above is not Access.READ:
-                words += ["--ro-bind-try", str(path), str(path)]
+        options = []
+        _root, *rules = sorted(self._rules.items())
+        for path, visibility in rules:
+            above = self.visibility(path.parent)
+            if visibility is Visibility.WRITE:
+                options += ["--bind", str(path), str(path)]
+            elif visibility is Visibility.READ and above is not Visibility.READ:
+                options += ["--ro-bind-try", str(path), str(path)]
             elif self._needs_cover(path):
-                words += ["--tmpfs", str(path)] if path.is_dir() else ["--ro-bind", os.devnull, str(path)]
+                options += ["--tmpfs", str(path)] if path.is_dir() else ["--ro-bind", os.devnull, str(path)]
         for link, target in self._links.items():
-            if self.access(link.parent) in (Access.HIDDEN, Access.SCRATCH):
-                words += ["--symlink", target, str(link)]
-        return words
+            if self.visibility(link.parent) in (Visibility.HIDDEN, Visibility.SCRATCH):
+                options += ["--symlink", target, str(link)]
+        return options
 
     def seal(self) -> list[str]:
-        hidden = [path for path, access in self._rules.items() if access is Access.HIDDEN and path.is_dir()]
+        """Return the options that make the hidden folders read-only, which stops any further mount inside them."""
+        hidden = [path for path, visibility in self._rules.items() if visibility is Visibility.HIDDEN and path.is_dir()]
         return [word for path in hidden if self._needs_cover(path) for word in ("--remount-ro", str(path))]
 
     def _needs_cover(self, path: Path) -> bool:
-        access = self._rules[path]
-        return access is Access.SCRATCH or (access is Access.HIDDEN and self.access(path.parent) is not Access.HIDDEN)
+        """Whether something empty has to be mounted over this path. Inside a hidden folder it is gone already."""
+        visibility = self._rules[path]
+        if visibility is Visibility.SCRATCH:
+            return True
+        return visibility is Visibility.HIDDEN and self.visibility(path.parent) is not Visibility.HIDDEN

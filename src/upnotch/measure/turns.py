@@ -18,8 +18,8 @@ from typing import Self
 from upnotch.core.errors import ReasonError
 from upnotch.core.text import quote
 from upnotch.execution import shell, tree
-from upnotch.execution.child import KEPT_BYTES
 from upnotch.execution.side import Side
+from upnotch.execution.tail import KEPT_BYTES
 from upnotch.measure.pace import Pace, ThreadActivity
 
 _SLICE = 0.001

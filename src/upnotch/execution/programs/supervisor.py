@@ -11,31 +11,44 @@ import os
 import sys
 import time
 
-_PR_SET_DUMPABLE, _PR_SET_CHILD_SUBREAPER, _ADDR_NO_RANDOMIZE = 4, 36, 0x40000
-_PR_SET_SECUREBITS, _NO_ROOT_FOR_GOOD, _PR_CAP_AMBIENT, _CLEAR_ALL = 28, 3, 47, 4
+# These are from <linux/prctl.h>, <linux/securebits.h> and <linux/personality.h>.
+_PR_SET_DUMPABLE = 4
+_PR_SET_SECUREBITS = 28
+_PR_SET_CHILD_SUBREAPER = 36
+_PR_CAP_AMBIENT = 47
+_PR_CAP_AMBIENT_CLEAR_ALL = 4
+_SECBIT_NOROOT_AND_LOCKED = 3
+_ADDR_NO_RANDOMIZE = 0x40000
+# With this score, the kernel picks the command first when memory runs out.
+_HIGHEST_OOM_SCORE = "1000"
+_REAP_SECONDS = 0.002
+# The report on a command that could not be started has the shell's exit code for that.
+_NOT_STARTED = b"127 0 0 0 0"
 
 
 def _prepare_linux(steady: bool) -> None:
+    """Set up this process, and so the command, which inherits from it."""
     import ctypes
 
     libc = ctypes.CDLL(None)
     libc.prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-    # Root in the sandbox. Each `exec` would reach for capabilities that it lacks, which turns randomisation back on.
+    # For root in the sandbox, each `exec` would ask for capabilities that it lacks, and turn randomisation back on.
     if os.getpid() == 1 and os.geteuid() == 0:
-        libc.prctl(_PR_SET_SECUREBITS, _NO_ROOT_FOR_GOOD, 0, 0, 0)
-        libc.prctl(_PR_CAP_AMBIENT, _CLEAR_ALL, 0, 0, 0)
+        libc.prctl(_PR_SET_SECUREBITS, _SECBIT_NOROOT_AND_LOCKED, 0, 0, 0)
+        libc.prctl(_PR_CAP_AMBIENT, _PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0)
     if steady:
         libc.personality(_ADDR_NO_RANDOMIZE)
     try:
         with open("/proc/self/oom_score_adj", "w") as file:
-            file.write("1000")
+            file.write(_HIGHEST_OOM_SCORE)
     except OSError:
         pass
-    # So that the command cannot reach the socket through /proc.
+    # This keeps the command from reaching the socket through /proc.
     libc.prctl(_PR_SET_DUMPABLE, 0, 0, 0, 0)
 
 
 def _kill(pid: int) -> None:
+    """Kill a process, or for a negative id a whole group. One that is gone already is no error."""
     try:  # noqa: SIM105  (contextlib is slow to import)
         os.kill(pid, _signal.SIGKILL)
     except OSError:
@@ -53,21 +66,24 @@ def _has_children() -> bool:
 
 
 def _end_orphans() -> None:
-    """As the subreaper, this process inherits every descendant, whatever session it has moved to."""
+    """Kill all that the command has left. As the subreaper, this process inherits it, whatever its session."""
     while _has_children():
         for pid in filter(str.isdigit, os.listdir("/proc")):
             try:
                 with open(f"/proc/{pid}/stat", "rb") as file:
-                    parent, group = map(int, file.read().rpartition(b")")[2].split()[1:3])
+                    _state, *numbers = file.read().rpartition(b")")[2].split()
+                parent, group = map(int, numbers[:2])
             except (OSError, ValueError):
                 continue
             if parent == os.getpid():
                 _kill(int(pid) if group == os.getpgrp() else -group)
-        time.sleep(0.002)
+        time.sleep(_REAP_SECONDS)
 
 
 def main() -> None:
-    socket, steady, command = int(sys.argv[1]), sys.argv[2] == "1", sys.argv[3:]
+    socket = int(sys.argv[1])
+    steady = sys.argv[2] == "1"
+    command = sys.argv[3:]
     os.set_inheritable(socket, False)
     if sys.platform == "linux":
         _prepare_linux(steady)
@@ -77,22 +93,23 @@ def main() -> None:
         pid = os.posix_spawnp(command[0], command, os.environ, setpgroup=0, setsigdef=restored, setsigmask=())
     except OSError as error:
         print(f"{command[0]}: {error.strerror}", file=sys.stderr)
-        os.write(socket, b"127 0 0 0 0")
+        os.write(socket, _NOT_STARTED)
         return
 
-    def watch() -> None:
+    def end_when_socket_closes() -> None:
         try:
             os.read(socket, 1)
         finally:
             _kill(-pid)
             _kill(pid)
 
-    _thread.start_new_thread(watch, ())
+    _thread.start_new_thread(end_when_socket_closes, ())
     _, status, usage = os.wait4(pid, 0)
     elapsed = time.perf_counter_ns() - started
     left_running = _has_children()
     _kill(-pid)
     _end_orphans()
+    # macOS counts in bytes, and Linux in kilobytes.
     peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     cpu = int((usage.ru_utime + usage.ru_stime) * 1e9)
     os.write(socket, f"{os.waitstatus_to_exitcode(status)} {elapsed} {peak} {cpu} {int(left_running)}".encode())

@@ -16,7 +16,8 @@ from acp import schema
 from acp.connection import StreamEvent
 
 from upnotch.core.text import quote
-from upnotch.execution.child import KEPT_BYTES, Child
+from upnotch.execution.child import Child
+from upnotch.execution.tail import KEPT_BYTES
 from upnotch.loop.agents import accounts, failures
 from upnotch.loop.agents.answer import describe
 from upnotch.loop.agents.base import Account, AccountQuery, AgentError, Turn, UnusableError
