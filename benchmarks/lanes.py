@@ -28,6 +28,7 @@ import json, sys, time
 from pathlib import Path
 from upnotch.loop.cluster import bundles
 from upnotch.ledger import results
+from upnotch.ledger.records import Conclusion, NewAttempt
 from upnotch.runs.repository import Repository
 from upnotch.runs.session import RunSession
 
@@ -42,12 +43,12 @@ def seconds(work):
 def add(rows):
     with ledger.writing():
         for _ in range(rows):
-            ledger.add_attempt(**row | {"iteration": next(numbers)})
+            ledger.add_attempt(attempt._replace(iteration=next(numbers)), conclusion)
 
 repo = Repository(Path.cwd(), print)
 ledger, run, numbers = repo.ledger, repo.run(), iter(range(10**6, 10**7))
 row = ledger.rows(run)[-1]._asdict()
-del row["id"]
+attempt, conclusion = (record(*map(row.get, record._fields)) for record in (NewAttempt, Conclusion))
 base = RunSession(repo, run).revision(run.measure_commit)
 add(10_000)
 print(json.dumps({

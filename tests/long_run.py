@@ -12,6 +12,7 @@ import msgspec
 
 from upnotch.core.errors import ReasonError
 from upnotch.judge.pairs import terms_of
+from upnotch.ledger.records import Conclusion, NewAttempt
 from upnotch.runs.repository import Repository
 from upnotch.runs.session import config_of
 from upnotch.verdict.decision import Decision
@@ -60,16 +61,18 @@ def extend(root, experiments, keep_rate=0.2, words=10):
                 tally = Tally(pairs, terms)
                 verdict = conclude(Findings(Measured(Decision(reason), tally, len(pairs), facts.survey.unit)))
                 verdict, metric = msgspec.structs.replace(verdict, seconds=9.0), tally.score.candidate
-            row = ledger.add_attempt(
+            attempt = NewAttempt(
                 run=run.id,
                 iteration=number,
                 attempt=1,
                 base_commit=base,
                 candidate_commit=commit or base,
-                kept_commit=commit,
                 tree="",
-                machine="",
                 description=" ".join([f"idea {number}:", *dice.choices(WORDS, k=words)])[:1000],
+            )
+            conclusion = Conclusion(
+                machine="",
+                kept_commit=commit,
                 status=verdict.status,
                 reason=reason,
                 score=verdict.score,
@@ -78,10 +81,12 @@ def extend(root, experiments, keep_rate=0.2, words=10):
                 metrics="{}",
                 verdict=msgspec.json.encode(verdict).decode(),
             )
+            row = ledger.add_attempt(attempt, conclusion)
             if commit:
                 base, values = commit, {found.name: found.candidate for found in verdict.benchmarks}
                 repo.pairs_path(run, row).write_bytes(msgspec.json.encode(pairs))
-        ledger.update("runs", run.id, measure_commit=base, lessons_upto=ledger.last_iteration(run))
+        ledger.set_measure_commit(run, base)
+        ledger.set_lessons_upto(run, ledger.last_iteration(run))
     repo.git("merge", "--quiet", "--ff-only", base)
     ledger.close()
 

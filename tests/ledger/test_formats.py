@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from upnotch.core.home import state_folder
-from upnotch.ledger.store import VERSION
+from upnotch.ledger.schema import VERSION
 
 FORMATS = [Path(__file__).with_name(f"format-{number}") for number in range(1, VERSION + 1)]
 

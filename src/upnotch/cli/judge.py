@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from upnotch.cli.console import Output, progress
 from upnotch.core.errors import EXIT_CODE, UsageError
 from upnotch.report import markdown, terminal
-from upnotch.runs import candidate
+from upnotch.runs import candidate, promotion
 from upnotch.runs import compare as revisions
 from upnotch.runs.experiment import Experiment
 from upnotch.runs.repository import Repository
@@ -20,8 +20,8 @@ def _conduct(args: Namespace, command: str, make: Callable[[RunSession], candida
     repo = Repository(args.folder, progress)
     with on_run_branch(repo, command, args.target) as (session, notices):
         made = make(session)
-        experiment = Experiment(session, made)
-        verdict = experiment.conduct()
+        experiment = Experiment.save(session, made)
+        verdict = promotion.judge_and_conclude(experiment)
     verdict = replace(verdict.with_warnings(notices), stop_requested=repo.stop_requested)
     lines = [terminal.verdict(verdict)]
     if verdict.status not in ("KEEP", "ABORTED"):

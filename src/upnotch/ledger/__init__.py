@@ -1,1 +1,1 @@
-"""The record of every run, and its views."""
+"""The record of every run: one SQLite file for each repository. No other package writes SQL."""

@@ -1,22 +1,31 @@
-"""The rows of the ledger."""
+"""The values that go into the ledger and come out of it.
+
+The fields of a row have the names of its columns. They are named tuples, since `status` has no time to import more.
+"""
 
 from typing import NamedTuple
 
+# The status of a run's first attempt. Every other status is a verdict's, or `ABORTED`.
 BASELINE = "BASELINE"
 
 
 class Run(NamedTuple):
+    """A baseline and the experiments that follow it, on a branch of their own."""
+
     id: int
     tag: str
+    # The target in upnotch.toml that the run measures. It is empty for a config without targets.
     target: str
+    # The name of the run's folder in the repository's state, and the path of its results file.
     folder: str
     results: str
     # Runs of one series share a results file and count their iterations together.
     series: int
     baseline_commit: str
+    # The commit of the last keep, or else the baseline.
     measure_commit: str
     started: float
-    # The last iteration that the lessons file has an entry on, or the baseline's.
+    # The last iteration that the lessons file has an entry on, or else the baseline's.
     lessons_upto: int
 
     @property
@@ -24,21 +33,40 @@ class Run(NamedTuple):
         return f"upnotch/{self.tag}"
 
 
+class NewRun(NamedTuple):
+    """What it takes to add a `Run`."""
+
+    tag: str
+    target: str
+    folder: str
+    results: str
+    series: int
+    baseline_commit: str
+    # The baseline's iteration. It is 0 unless the run continues a series.
+    first_iteration: int
+
+
 class Attempt(NamedTuple):
-    """Less its verdict, which is most of a row and is seldom needed."""
+    """One judging of a candidate. An experiment has several where it was rebased, repaired or cut off.
+
+    The verdict itself is most of a row and is seldom needed, so `Ledger.verdict` reads it apart.
+    """
 
     id: int
     run: int
+    # The experiment's number in its series, and the attempt's number in that experiment, from 1.
     iteration: int
     attempt: int
     lane: int
+    # The parent, which the candidate is compared with.
     base_commit: str
     candidate_commit: str
+    # The candidate's files as they were run.
     tree: str
     machine: str
     description: str
     started: float
-    # None until the verdict is in.
+    # This is None until the verdict is in. `Conclusion` describes the fields from here on.
     status: str | None
     reason: str
     score: float
@@ -46,7 +74,6 @@ class Attempt(NamedTuple):
     delta: float
     metrics: str
     kept_commit: str | None
-    # What is still to be done to the branch, so that the next command can finish it after a crash.
     move: str | None
 
     @property
@@ -54,12 +81,67 @@ class Attempt(NamedTuple):
         return f"{self.iteration}.{self.attempt}"
 
 
+class NewAttempt(NamedTuple):
+    """What it takes to open an `Attempt`."""
+
+    run: int
+    iteration: int
+    attempt: int
+    base_commit: str
+    candidate_commit: str
+    tree: str
+    description: str
+    lane: int = 0
+
+
+class Conclusion(NamedTuple):
+    """How an attempt has ended. A baseline has no reason, score or verdict."""
+
+    machine: str
+    status: str
+    # The candidate's value, and its gain over the parent in the same pairs.
+    metric: float
+    delta: float
+    # The other metrics' values by name, as JSON.
+    metrics: str
+    kept_commit: str | None
+    reason: str | None = None
+    score: float | None = None
+    # The whole verdict, as JSON.
+    verdict: str | None = None
+    # What is still to be done to the branch, as JSON, so that the next command can finish it after a crash.
+    move: str | None = None
+
+
+class TurnRecord(NamedTuple):
+    """What one turn of an agent has used."""
+
+    run: int
+    iteration: int
+    agent: str
+    model: str | None
+    started: float
+    seconds: float
+    input_tokens: int
+    output_tokens: int
+    # This is in US dollars, or None where the agent gives no cost.
+    cost: float | None
+
+
 class Spent(NamedTuple):
-    """By a run's agents."""
+    """What all the turns of a run's agents have used together."""
 
     turns: int
     seconds: float
     input_tokens: int
     output_tokens: int
-    # None where no agent has given one.
+    # This is in US dollars, or None where no agent has given a cost.
+    cost: float | None
+
+
+class AgentCost(NamedTuple):
+    """What one agent has cost in a run, with one model."""
+
+    agent: str
+    model: str | None
     cost: float | None

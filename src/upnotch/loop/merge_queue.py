@@ -19,7 +19,7 @@ from upnotch.loop.steps import Steps
 from upnotch.loop.workspace import Workspace
 from upnotch.repo import merge
 from upnotch.report import summary, terminal
-from upnotch.runs import branch
+from upnotch.runs import branch, promotion
 from upnotch.runs.candidate import Candidate
 from upnotch.runs.experiment import Experiment
 from upnotch.runs.interrupts import uninterrupted
@@ -121,7 +121,7 @@ class MergeQueue:
                     alone = True
                     self._start_afresh(saved, evidence)
                 elif evidence.verdict.status == "KEEP" and not is_by_hand and self._is_outdated(saved, candidate):
-                    saved.abandon("rebased")
+                    promotion.abandon(saved, "rebased")
                 else:
                     return self._record(saved, evidence, candidate, ticket)
         finally:
@@ -148,7 +148,7 @@ class MergeQueue:
 
     def _save(self, candidate: Candidate, ticket: Ticket) -> Experiment:
         with uninterrupted():
-            experiment = Experiment(self._session, candidate, ticket.iteration or self.next_iteration)
+            experiment = Experiment.save(self._session, candidate, ticket.iteration or self.next_iteration)
             if ticket.workspace:
                 ticket.workspace.end()
         return experiment
@@ -159,7 +159,7 @@ class MergeQueue:
             return dataclasses.replace(candidate, head=tip)
         if not saved:
             saved = self._save(candidate, ticket)
-            saved.abandon("rebased")
+            promotion.abandon(saved, "rebased")
         try:
             tree = merge.merge(git, candidate.head, tip, candidate.tree)
         except merge.ConflictError as error:
@@ -170,20 +170,23 @@ class MergeQueue:
     def _is_outdated(self, experiment: Experiment, candidate: Candidate) -> bool:
         """Evidence against another commit than the branch has now is no ground for a keep."""
         tip = self._session.git.resolve(f"refs/heads/{self._session.run.branch}")
-        return experiment.is_stale or not self._same(tip or candidate.head, candidate.head)
+        return promotion.is_stale(experiment) or not self._same(tip or candidate.head, candidate.head)
 
     def _gather(self, experiment: Experiment, ticket: Ticket, alone: bool) -> Steps[tuple[Evidence, bool]]:
         """And whether an agent at work may be to blame for it. `alone` pauses them all."""
         hush, started = self._hush, time.monotonic()
         used = hush.used if hush else 0
         try:
-            with hush.silence() if hush and alone else contextlib.nullcontext(), experiment.abandoned_on_error():
+            with (
+                hush.silence() if hush and alone else contextlib.nullcontext(),
+                promotion.abandoned_on_error(experiment),
+            ):
                 if self._pool:
                     evidence = yield from self._on_node(self._pool, experiment, ticket)
                 else:
-                    evidence = experiment.gather()
+                    evidence = experiment.judge()
         except (KeyboardInterrupt, GeneratorExit):
-            verdict = experiment.abort()
+            verdict = promotion.abort(experiment)
             self._say("\n    ".join([f"[{experiment.iteration}] {terminal.headline(verdict)}", *verdict.warnings]))
             raise
         if not hush or alone:
@@ -208,7 +211,7 @@ class MergeQueue:
         return judged.evidence
 
     def _start_afresh(self, experiment: Experiment, evidence: Evidence) -> None:
-        experiment.abandon("disturbed")
+        promotion.abandon(experiment, "disturbed")
         self._say(
             f"[{experiment.iteration}] An agent at work may have caused this, so it is judged again with all of them "
             f"paused: {evidence.verdict.message.splitlines()[0]}"
@@ -222,7 +225,7 @@ class MergeQueue:
                 self._say(f"    {step}")
 
     def _record(self, experiment: Experiment, evidence: Evidence, candidate: Candidate, ticket: Ticket) -> Attempt:
-        verdict = experiment.conclude(evidence)
+        verdict = promotion.conclude(experiment, evidence)
         lane = f", lane {candidate.lane}" * bool(self._hush and candidate.lane)
         label = f"{experiment.iteration}{lane}{', repaired' * bool(ticket.row)}"
         self._say(f"[{label}] {candidate.description}\n    {terminal.headline(verdict)}")

@@ -12,6 +12,7 @@ from upnotch import languages
 from upnotch.core import secrets
 from upnotch.core.errors import ReasonError
 from upnotch.languages.python.toolchain import python_of
+from upnotch.ledger.records import TurnRecord
 from upnotch.loop import brief
 from upnotch.loop.agents.base import AgentError, Turn
 from upnotch.loop.agents.configured import ConfiguredAgent
@@ -177,13 +178,16 @@ class Proposer:
             self._leashes.discard(opened.leash)
             self._budget.spend(self._lane, usage)
             with ledger.writing():
-                ledger.insert(
-                    "turns",
-                    run=self._session.run.id,
-                    iteration=iteration,
-                    agent=self._hire.name,
-                    model=self._hire.model,
-                    started=opened.started,
-                    seconds=seconds,
-                    **vars(usage),
+                ledger.add_turn(
+                    TurnRecord(
+                        run=self._session.run.id,
+                        iteration=iteration,
+                        agent=self._hire.name,
+                        model=self._hire.model,
+                        started=opened.started,
+                        seconds=seconds,
+                        input_tokens=usage.input_tokens,
+                        output_tokens=usage.output_tokens,
+                        cost=usage.cost,
+                    )
                 )

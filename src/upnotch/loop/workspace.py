@@ -10,6 +10,7 @@ from upnotch.repo import trees
 from upnotch.repo.checkout import Checkout
 from upnotch.repo.git import Entry
 from upnotch.repo.patterns import CACHES
+from upnotch.runs import promotion
 from upnotch.runs.candidate import Candidate
 from upnotch.runs.experiment import Experiment
 from upnotch.runs.interrupts import uninterrupted
@@ -78,8 +79,8 @@ class Workspace:
         notices = []
         with uninterrupted():
             if candidate := self.candidate("an unfinished turn"):
-                experiment = Experiment(self._session, candidate, iteration)
-                experiment.abandon("stop_forced")
+                experiment = Experiment.save(self._session, candidate, iteration)
+                promotion.abandon(experiment, "stop_forced")
                 notices.append(f"The edits of an unfinished turn are kept at {experiment.ref}.")
                 self._session.repo.notices.post_taken(notices[-1])
             self.end()

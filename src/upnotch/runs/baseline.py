@@ -4,7 +4,6 @@ import datetime
 import json
 import os
 import re
-import time
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import PurePosixPath
@@ -24,7 +23,7 @@ from upnotch.execution.transcript import Transcript
 from upnotch.judge import pairs
 from upnotch.judge.checkouts import open_sides
 from upnotch.judge.proof.baseline import prove
-from upnotch.ledger.records import BASELINE, Run
+from upnotch.ledger.records import BASELINE, Conclusion, NewAttempt, NewRun, Run
 from upnotch.repo import detached, manifest, trees
 from upnotch.repo.patterns import Paths
 from upnotch.repo.revision import Revision
@@ -173,31 +172,12 @@ def start(repo: Repository, tag: str, target: str | None, switch: bool) -> Start
         git("update-ref", "-m", "upnotch baseline", f"refs/heads/upnotch/{tag}", commit, "")
         first = repo.ledger.last_iteration(last, whole_series=True) + 1 if last else 0
         with repo.ledger.writing():
-            number = repo.ledger.insert(
-                "runs",
-                tag=tag,
-                target=target,
-                folder=folder.name,
-                results=config.results,
-                series=last.series if last else len(known) + 1,
-                baseline_commit=commit,
-                measure_commit=commit,
-                started=time.time(),
-                lessons_upto=first,
-            )
-            repo.ledger.insert("facts", run=number, json=msgspec.json.encode(facts).decode())
+            series = last.series if last else len(known) + 1
+            new_run = NewRun(tag, target, folder.name, config.results, series, commit, first)
+            number = repo.ledger.add_run(new_run, msgspec.json.encode(facts).decode())
             row = repo.ledger.add_attempt(
-                run=number,
-                iteration=first,
-                attempt=1,
-                **dict.fromkeys(("base_commit", "candidate_commit", "kept_commit"), commit),
-                tree=tree,
-                machine=sides.context.machine,
-                description="baseline",
-                status=BASELINE,
-                metric=metric,
-                delta=0.0,
-                metrics=json.dumps(facts.survey.metrics),
+                NewAttempt(number, first, 1, commit, commit, tree, "baseline"),
+                Conclusion(sides.context.machine, BASELINE, metric, 0.0, json.dumps(facts.survey.metrics), commit),
             )
         run = repo.run(tag)
         git("update-ref", branch.ref_name(run, row.name), commit)

@@ -19,6 +19,9 @@ class Move(msgspec.Struct):
     index: str = ""
     unlink: list[str] = []
 
+    def to_json(self) -> str:
+        return msgspec.json.encode(self).decode()
+
 
 def check_descends(git: Git, run: Run, commit: str) -> None:
     if not git.ok("merge-base", "--is-ancestor", run.measure_commit, commit):
@@ -47,7 +50,7 @@ def finish(repo: Repository, run: Run, attempt: Attempt) -> list[str]:
             trees.move_index(git, move.index, move.new, move.files)
             git.run("update-index", "-q", "--refresh")
     with repo.ledger.writing():
-        repo.ledger.update("attempts", attempt.id, move=None)
+        repo.ledger.clear_move(attempt)
     return notices
 
 
@@ -56,13 +59,13 @@ def recover(repo: Repository) -> list[str]:
     notices = []
     detached.save_commits(repo.git, also_here=True)
     runs = {run.id: run for run in repo.ledger.runs()}
-    for attempt in repo.ledger.attempts("status IS NULL OR move IS NOT NULL") if runs else []:
+    for attempt in repo.ledger.unfinished() if runs else []:
         run = runs[attempt.run]
         if attempt.status is None:
             ref = ref_name(run, attempt.name)
             repo.notices.post(f"An experiment was cut off before its verdict. It is kept at {ref}.")
             with repo.ledger.writing():
-                repo.ledger.update("attempts", attempt.id, status="ABORTED", reason="stop_forced")
+                repo.ledger.abort(attempt, "stop_forced")
         elif repo.git.resolve(run.measure_commit):
             notices += finish(repo, run, attempt)
             publishing.publish(repo, run, repo.log_path(run, attempt))

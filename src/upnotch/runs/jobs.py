@@ -17,7 +17,7 @@ def make(session: RunSession, base: Revision, candidate: Revision, machine: str)
     config, survey = session.config, session.facts.survey
     # A lone number has gained with every keep but a tie, so its losses cannot add up.
     can_drift = len(survey.values) > 1 or survey.metrics or config.decide.tie_pct
-    keeps = session.repo.ledger.attempts("run = ? AND status = 'KEEP'", session.run.id) if can_drift else []
+    keeps = session.repo.ledger.keeps(session.run) if can_drift else []
     drift: defaultdict[str, float] = defaultdict(lambda: 1.0)
     for verdict in map(session.verdict, keeps):
         for row in (*verdict.benchmarks, *verdict.metrics):

@@ -80,7 +80,7 @@ def add(session: RunSession, at_the_end: bool) -> list[str]:
         entry = heading + _entry(session, rows, keeps).encode()
         UserTree(repo.git).write(LESSONS_FILE, (stored or TITLE) + entry)
     with repo.ledger.writing():
-        repo.ledger.update("runs", run.id, lessons_upto=rows[-1].iteration)
+        repo.ledger.set_lessons_upto(run, rows[-1].iteration)
     session.run = run._replace(lessons_upto=rows[-1].iteration)
     return []
 

@@ -17,8 +17,7 @@ def unchanged_values(session: RunSession, machine: str) -> list[list[float]]:
     if not budget.plan(session.config, session.facts):
         return []
     found = defaultdict[str, list[float]](list)
-    measured = "run = ? AND machine = ? AND status IN ('KEEP', 'DISCARD')"
-    for attempt in session.repo.ledger.attempts(measured, session.run.id, machine)[-_LATEST:]:
+    for attempt in session.repo.ledger.measured_on(session.run, machine)[-_LATEST:]:
         file = session.repo.pairs_path(session.run, attempt)
         # Logs may be deleted, and a verdict is sound without them.
         with contextlib.suppress(OSError, msgspec.DecodeError):

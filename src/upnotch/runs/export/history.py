@@ -143,7 +143,7 @@ def keeps_of(repo: Repository, run: Run, policy: Policy, own: Collection[str]) -
     git, keeps = repo.git, []
     restore = _restoring(git, run.baseline_commit, own)
     base, old = run.baseline_commit, git.tree(run.baseline_commit)
-    for row in repo.ledger.attempts("run = ? AND status = 'KEEP'", run.id):
+    for row in repo.ledger.keeps(run):
         assert row.kept_commit
         new = restore(policy.judged(row.kept_commit))
         keeps.append(

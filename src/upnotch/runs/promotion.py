@@ -1,0 +1,234 @@
+"""Ends an experiment: records its verdict, and keeps the candidate or rolls it back by moving the run's branch.
+
+This is the only writer of verdicts. The order is what makes a kill harmless. The commits are made first. Then one
+transaction stores the verdict together with the planned move. The branch moves last, and if it has not, the next
+command finishes the move from the ledger.
+"""
+
+import contextlib
+import json
+from collections.abc import Iterator
+
+import msgspec
+
+from upnotch.core.errors import ReasonError, UsageError
+from upnotch.core.home import replace_file
+from upnotch.judge.checkouts import holding
+from upnotch.judge.job import Evidence
+from upnotch.ledger.records import Conclusion
+from upnotch.repo import trees
+from upnotch.repo.revision import Revision
+from upnotch.runs import branch, lessons, publishing
+from upnotch.runs.experiment import Experiment
+from upnotch.runs.interrupts import uninterrupted
+from upnotch.verdict.result import Verdict
+
+
+class StaleKeepError(Exception):
+    """A caller has asked to keep a candidate that was not judged against the current measure commit."""
+
+
+def is_stale(experiment: Experiment) -> bool:
+    """Whether the experiment's parent is not the measure commit, as when another candidate has been kept meanwhile."""
+    return experiment.parent.commit != experiment.session.run.measure_commit
+
+
+def judge_and_conclude(experiment: Experiment) -> Verdict:
+    """Judge a saved candidate on this machine, and act on the verdict. Ctrl+C before the verdict aborts it."""
+    try:
+        with abandoned_on_error(experiment):
+            evidence = experiment.judge()
+    except KeyboardInterrupt:
+        return abort(experiment)
+    verdict = evidence.verdict
+    try:
+        with uninterrupted():
+            verdict = _record_and_move(experiment, evidence)
+        _check_out_next_parent(experiment, verdict)
+    except KeyboardInterrupt:
+        # The stop has come too late for this verdict. The agent sees the request before the next.
+        experiment.session.repo.request_stop()
+    return verdict
+
+
+def conclude(experiment: Experiment, evidence: Evidence) -> Verdict:
+    """Record the verdict and move the branch. Return the verdict with its time and all its warnings."""
+    with uninterrupted():
+        verdict = _record_and_move(experiment, evidence)
+    _check_out_next_parent(experiment, verdict)
+    return verdict
+
+
+def abort(experiment: Experiment) -> Verdict:
+    """Roll back an experiment that the user has stopped, and return the verdict that says so."""
+    message = f"Stopped before a verdict. The candidate is kept at {experiment.ref}."
+    notices = abandon(experiment, "stop_forced", roll_back=True)
+    return Verdict.of_error(ReasonError("stop_forced", message)).with_warnings(notices)
+
+
+def abandon(experiment: Experiment, reason: str, roll_back: bool = False) -> list[str]:
+    """End the attempt with no verdict and no row in the results, and return notices."""
+    ledger = experiment.session.repo.ledger
+    with uninterrupted():
+        head = _current_head(experiment)
+        destination = _rollback_commit(experiment, head, "stop_forced") if roll_back else None
+        move = _plan_move(experiment, head, destination)
+        with ledger.writing():
+            ledger.abort(experiment.attempt, reason, move)
+        return _move_and_publish(experiment, move)
+
+
+@contextlib.contextmanager
+def abandoned_on_error(experiment: Experiment) -> Iterator[None]:
+    """Abandon the attempt if the block raises an error, and let the error pass."""
+    try:
+        yield
+    except Exception as error:
+        abandon(experiment, error.reason if isinstance(error, ReasonError) else "internal_error")
+        raise
+
+
+def _record_and_move(experiment: Experiment, evidence: Evidence) -> Verdict:
+    """Do all of `conclude` that no signal may interrupt."""
+    is_keep = evidence.verdict.status == "KEEP"
+    if is_keep and is_stale(experiment):
+        raise StaleKeepError(f"{experiment.ref} was judged against {experiment.parent.commit}, not the measure commit.")
+    verdict = evidence.verdict.with_warnings(experiment.warnings())
+    verdict = msgspec.structs.replace(verdict, seconds=round(experiment.seconds, 2))
+    headline = f"== {verdict.status} {verdict.reason}: {verdict.message}"
+    experiment.transcript.write("\n".join([headline, *verdict.warnings]))
+
+    head = _current_head(experiment)
+    kept_commit = _keep(experiment, head, verdict) if is_keep else None
+    move = _plan_move(experiment, head, kept_commit or _rollback_commit(experiment, head, verdict.reason))
+    _store(experiment, msgspec.structs.replace(evidence, verdict=verdict), kept_commit, move)
+    notices = _move_and_publish(experiment, move)
+    if is_keep:
+        lessons.add(experiment.session, at_the_end=False)
+    return verdict.with_warnings(notices)
+
+
+def _store(experiment: Experiment, evidence: Evidence, kept_commit: str | None, move: str | None) -> None:
+    """Write the pairs to their file, and then the verdict, the move and the new measure commit in one transaction."""
+    session, verdict = experiment.session, evidence.verdict
+    ledger = session.repo.ledger
+    replace_file(session.repo.pairs_path(session.run, experiment.attempt), msgspec.json.encode(evidence.pairs))
+    conclusion = Conclusion(
+        machine=experiment.machine,
+        status=verdict.status,
+        reason=verdict.reason,
+        score=verdict.score,
+        metric=evidence.metric,
+        delta=evidence.delta,
+        metrics=json.dumps({row.name: row.candidate for row in verdict.metrics}),
+        kept_commit=kept_commit,
+        verdict=msgspec.json.encode(verdict).decode(),
+        move=move,
+    )
+    with ledger.writing():
+        ledger.conclude(experiment.attempt, conclusion)
+        if kept_commit:
+            ledger.set_measure_commit(session.run, kept_commit)
+            session.run = session.run._replace(measure_commit=kept_commit)
+
+
+def _move_and_publish(experiment: Experiment, move: str | None) -> list[str]:
+    """Carry out the stored move, write the results file and the log, and return notices."""
+    repo, run = experiment.session.repo, experiment.session.run
+    notices = []
+    try:
+        notices += branch.finish(repo, run, experiment.attempt._replace(move=move))
+        publishing.publish(repo, run, experiment.log)
+    except UsageError as error:
+        # The verdict is in the ledger and stands. The loop, though, cannot go on from a branch that has not moved.
+        if not experiment.candidate.staged:
+            raise
+        notices.append(
+            f"The next command will finish updating the branch and your files. {error.message.splitlines()[0]}"
+        )
+    return notices + repo.notices.take()
+
+
+def _check_out_next_parent(experiment: Experiment, verdict: Verdict) -> None:
+    """After a keep on this machine, build it in the parent's checkout. A failure is left to the next verdict."""
+    if verdict.status == "KEEP" and experiment.sides:
+        kept = Revision(experiment.session.run.measure_commit, experiment.revision.tree)
+        with contextlib.suppress(ReasonError), holding(experiment.sides.parent, kept):
+            pass
+
+
+def _current_head(experiment: Experiment) -> str:
+    """Return the commit that the branch is to move from.
+
+    That is the one that the candidate was made on, unless other lanes' rollbacks have moved the branch since, with no
+    change to its files.
+    """
+    git, candidate = experiment.session.git, experiment.candidate
+    if not candidate.moves_branch or candidate.staged:
+        return candidate.head
+    tip = git.resolve(f"refs/heads/{experiment.session.run.branch}") or candidate.head
+    if tip == candidate.head or git.tree(tip) != git.tree(candidate.head):
+        return candidate.head
+    return tip if git.ok("merge-base", "--is-ancestor", experiment.parent.commit, tip) else candidate.head
+
+
+def _keep(experiment: Experiment, head: str, verdict: Verdict) -> str:
+    """Return the commit that becomes the measure commit."""
+    git = experiment.session.git
+    message = f"{experiment.subject} ({verdict.scored()})\n\n{verdict.reason}: {verdict.message}"
+    kept_commit = _commit_for_branch(experiment, head, message)
+    # The ref may name the kept commit only where the saved one holds nothing more: no staged work, no ignored edit.
+    has_staged_work = git.resolve(f"{experiment.revision.commit}^2")
+    if not has_staged_work and git.tree(kept_commit) == experiment.candidate.tree:
+        git("update-ref", experiment.ref, kept_commit)
+    return kept_commit
+
+
+def _rollback_commit(experiment: Experiment, head: str, reason: str) -> str | None:
+    """Return where the branch goes when the candidate is not kept, or None to leave it. No commit ever leaves it."""
+    session, candidate = experiment.session, experiment.candidate
+    git = session.git
+    if not candidate.moves_branch or is_stale(experiment):
+        return None
+    message = f'Revert "{experiment.subject}"\n\n{reason}'
+    if candidate.is_committed:
+        if reason == "stop_forced":
+            return None
+        return git.commit(_with_users_changes(experiment, head, git.tree(experiment.parent.commit)), message, head)
+    if session.config.rollback == "reset":
+        return head
+    # The user wants the loser in the branch's history, followed by its revert.
+    loser = _commit_for_branch(experiment, head, experiment.subject)
+    return head if loser == head else git.commit(git.tree(head), message, loser)
+
+
+def _commit_for_branch(experiment: Experiment, head: str, message: str) -> str:
+    """Return the candidate as it goes on the branch, which is without its ignored edits."""
+    git = experiment.session.git
+    if not experiment.candidate.moves_branch:
+        return head
+    tree = _with_users_changes(experiment, head, experiment.revision.tree)
+    return head if tree == git.tree(head) else git.commit(tree, message, head)
+
+
+def _with_users_changes(experiment: Experiment, head: str, tree: str) -> str:
+    """Return the tree, with every path that no experiment may change as `head` has it."""
+    session = experiment.session
+    return trees.without_changes(session.git, session.git.tree(head), tree, session.policy.is_out_of_bounds)
+
+
+def _plan_move(experiment: Experiment, head: str, destination: str | None) -> str | None:
+    """Return the move of the branch as the ledger stores it, or None where the branch stays."""
+    session, candidate = experiment.session, experiment.candidate
+    if not destination or not candidate.moves_branch:
+        return None
+    if not candidate.staged:
+        return branch.Move(head, destination).to_json()
+    new_links = set(session.policy.hard_links(candidate.folder)) - set(session.facts.hard_links)
+    if session.git.tree(destination) != candidate.tree:
+        session.repo.notices.post_taken(
+            f"The edits of `try` ({candidate.description}) are kept at {experiment.ref}. "
+            f"`git cherry-pick -n -m 1 {experiment.ref}` brings them back."
+        )
+    move = branch.Move(head, destination, files=candidate.tree, index=candidate.staged, unlink=sorted(new_links))
+    return move.to_json()
