@@ -15,8 +15,8 @@ from upnotch.execution.context import Context
 from upnotch.execution.executor import Access
 from upnotch.execution.side import Side
 from upnotch.repo import manifest
+from upnotch.repo.artifacts import COMPILED
 from upnotch.repo.patterns import CACHES
-from upnotch.repo.store import COMPILED
 
 _NOT_THERE = re.compile(r"no such|not ?found|no module|cannot (import|open|find)|can't open|not exist", re.IGNORECASE)
 _NO_CONNECTION = re.compile(r"connect|refused|sock", re.IGNORECASE)

@@ -14,8 +14,8 @@ from upnotch.execution.context import Phase
 from upnotch.execution.side import Role, Side
 from upnotch.languages.source_files import COMPILED_SOURCE, HEADERS, WEB_SOURCE, is_compiled
 from upnotch.repo import manifest, packages
+from upnotch.repo.artifacts import is_program
 from upnotch.repo.patterns import CACHES
-from upnotch.repo.store import is_program
 
 SEED = "build-cache"
 

@@ -12,37 +12,16 @@ from upnotch.core.config import Config
 from upnotch.core.errors import Refusal
 from upnotch.core.text import some
 from upnotch.repo import bulk, manifest, packages, trees
+from upnotch.repo.artifacts import COMPILED, environments
 from upnotch.repo.git import SUBMODULE, Git
 from upnotch.repo.patterns import CACHES, Patterns
 
-# Built from the user's source, so in a checkout these would hide what a candidate did to it.
-COMPILED = Patterns(["*.so", "*.pyd", "*.dylib", "*.o"])
 _WRITABLE = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
-
-
-def environments(root: Path) -> list[Path]:
-    """The virtual and conda environments at the top of a repository."""
-    return sorted({mark.parent for name in ("pyvenv.cfg", "conda-meta") for mark in root.glob(f"*/{name}")})
-
-
-def compiled_in_place(git: Git, config: Config) -> list[str]:
-    """The compiled modules in scope that the user's own build has left in the working tree."""
-    found = git.using(GIT_LITERAL_PATHSPECS="0").paths("ls-files", "--others", "--", "*.so", ":!*/site-packages/*")
-    scope = Patterns(config.scope)
-    return [path for path in found if path in scope]
 
 
 def stamp(path: Path) -> tuple[int, int]:
     info = path.lstat()
     return info.st_size, info.st_mtime_ns
-
-
-def is_program(path: Path) -> bool:
-    """Whether the file is compiled: ELF or Mach-O."""
-    if not path.is_file() or not os.access(path, os.X_OK | os.R_OK):
-        return False
-    with path.open("rb") as file:
-        return file.read(4) in (b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
 
 
 class Store:

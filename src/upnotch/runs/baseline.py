@@ -25,9 +25,10 @@ from upnotch.judge.checkouts import open_sides
 from upnotch.judge.proof.baseline import prove
 from upnotch.ledger.records import BASELINE, Conclusion, NewAttempt, NewRun, Run
 from upnotch.repo import detached, manifest, trees
+from upnotch.repo.artifacts import is_program
 from upnotch.repo.patterns import Paths
 from upnotch.repo.revision import Revision
-from upnotch.repo.store import is_program, stamp
+from upnotch.repo.store import stamp
 from upnotch.repo.user_tree import UserTree
 from upnotch.runs import branch, publishing
 from upnotch.runs.interrupts import uninterrupted

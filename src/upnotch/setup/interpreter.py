@@ -10,7 +10,7 @@ from pathlib import Path
 
 from upnotch.core.errors import UsageError
 from upnotch.languages.python import interpreter
-from upnotch.repo.store import environments
+from upnotch.repo.artifacts import environments
 
 # Tools that keep their environment outside the project: the file that shows their use, and how to ask where.
 _MANAGERS = {"poetry.lock": ("poetry", "env", "info", "--path"), "Pipfile": ("pipenv", "--venv")}

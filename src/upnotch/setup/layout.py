@@ -8,9 +8,9 @@ from collections.abc import Collection, Sequence
 from pathlib import PurePosixPath
 
 from upnotch.languages import source_files
+from upnotch.repo.artifacts import COMPILED, environments, is_program
 from upnotch.repo.git import Git
 from upnotch.repo.patterns import CACHES, Patterns, literal
-from upnotch.repo.store import COMPILED, environments, is_program
 
 LANGUAGES = {
     "Python": (".py", ".pyx"),

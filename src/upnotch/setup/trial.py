@@ -23,9 +23,9 @@ from upnotch.measure import command
 from upnotch.measure.lock import machine_lock
 from upnotch.measure.selection import fresh_seed
 from upnotch.repo import manifest, trees
+from upnotch.repo.artifacts import compiled_in_place
 from upnotch.repo.git import Git
 from upnotch.repo.revision import Revision
-from upnotch.repo.store import compiled_in_place
 from upnotch.setup import builds, dotenv, drafts, foreign, layout, proposals
 from upnotch.setup.costs import Costs
 from upnotch.setup.detect import Author, Found

@@ -29,7 +29,7 @@ from upnotch.languages.source_files import PROGRAM_SOURCE
 from upnotch.measure import command
 from upnotch.measure.selection import fresh_seed
 from upnotch.repo import manifest, packages
-from upnotch.repo.store import environments
+from upnotch.repo.artifacts import environments
 
 # A command that misses its code fails at once, so a long one need not be waited for.
 _CANARY_SECONDS = 20

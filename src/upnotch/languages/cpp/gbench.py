@@ -18,9 +18,9 @@ from upnotch.measure import counted, runner, sampled
 from upnotch.measure.reader import UnreadableError
 from upnotch.measure.runner import Batch
 from upnotch.measure.turns import CommandRun
+from upnotch.repo.artifacts import is_program
 from upnotch.repo.git import Git
 from upnotch.repo.patterns import Patterns
-from upnotch.repo.store import is_program
 from upnotch.verdict.facts import Survey
 from upnotch.verdict.series import Pair, TakePair
 

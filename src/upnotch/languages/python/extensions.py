@@ -15,8 +15,8 @@ from upnotch.execution.side import Side
 from upnotch.languages.python import backend, tools
 from upnotch.languages.python.toolchain import probe, python_of
 from upnotch.repo import manifest
+from upnotch.repo.artifacts import compiled_in_place
 from upnotch.repo.patterns import CACHES
-from upnotch.repo.store import compiled_in_place
 
 
 def build(side: Side, command: str, changed: Collection[str]) -> None:

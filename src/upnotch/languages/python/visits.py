@@ -16,7 +16,7 @@ from upnotch.execution.side import Side
 from upnotch.languages.python.toolchain import probe
 from upnotch.measure.selection import by_name, fresh_seed, matching
 from upnotch.measure.worker import BenchmarkError, Message, Worker, layout_variables
-from upnotch.repo.store import COMPILED
+from upnotch.repo.artifacts import COMPILED
 
 # However many benchmarks share a time limit, each may take this long.
 _LEAST_SHARE_SECONDS = 1.5
