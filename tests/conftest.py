@@ -1,7 +1,11 @@
 import os
 import shutil
+from types import SimpleNamespace
 
 import pytest
+from fakes import FakeRun
+
+from upnotch.judge import control, noise, pairs
 
 pytest.register_assert_rewrite("support")
 
@@ -49,3 +53,19 @@ def _start(project):
 def started(prepared):
     """The metric project, on the branch of a run tagged `t` whose baseline costs 100."""
     return prepared(_start)
+
+
+@pytest.fixture
+def fake_run(project, monkeypatch):
+    """Gives a function that proves a baseline with a fake executor. The judge's clock is the executor's."""
+    for name in ("UPNOTCH_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_NOSYSTEM"):
+        monkeypatch.setenv(name, project.env[name])
+
+    def start(script, **settings):
+        run = FakeRun(project, script, **settings)
+        clock = SimpleNamespace(monotonic=lambda: run.executor.now)
+        for module in (control, noise, pairs):
+            monkeypatch.setattr(module, "time", clock)
+        return run
+
+    return start

@@ -1,12 +1,10 @@
 """A failure that unchanged code shares is the environment's, and never the candidate's."""
 
-from types import SimpleNamespace
-
 import pytest
 from support import agent
 
-from upnotch.execution.errors import SideError
-from upnotch.judge import control
+from upnotch.core.config import Gates
+from upnotch.core.errors import EnvironmentChangedError
 
 
 def start(project, step):
@@ -72,15 +70,24 @@ def test_a_measure_commit_that_fails_in_every_verdict_ends_the_night(project):
     assert not (project.folder / "brief-3").exists()
 
 
-def test_a_long_measurement_is_not_run_to_its_end_as_a_control(monkeypatch):
-    now = [0.0]
-    monkeypatch.setattr(control.time, "monotonic", lambda: now[0])
-    sides = {name: SimpleNamespace(limits={}) for name in ("baseline", "base")}
-    rig = SimpleNamespace(facts=SimpleNamespace(seconds={"measure": 300}), **sides)
-    with pytest.raises(SideError), control._cut_short(rig, 12):
-        raise SideError("It failed at once.")
-    with control._cut_short(rig, 12):
-        assert rig.base.limits == rig.baseline.limits == {"measure": 12}
-        now[0] += 12
-        raise SideError("It ran out of time.")
-    assert not rig.base.limits
+def test_the_control_after_a_slow_failure_runs_to_its_end(fake_run):
+    run = fake_run({"measure": {"seconds": 300, "stdout": "METRIC loss=2"}}, kind="metric")
+    verdict = run.judge(measure={"seconds": 1, "code": 1})
+    assert (verdict.status, verdict.reason) == ("CRASH", "measurement_failed")
+    # The failed pair took 301 s, so the control may take the whole 300 s.
+    assert [launch.timeout for launch in run.executor.launches] == [600] * 4
+
+
+def test_a_long_measurement_is_not_run_to_its_end_as_a_control(fake_run):
+    """The verdict fails after 1.5 s, so 13 s of unchanged code show that the fault is the candidate's."""
+    run = fake_run({"measure": {"seconds": 300, "stdout": "METRIC loss=3"}}, kind="metric", gates=Gates(typecheck="t"))
+    verdict = run.judge(typecheck={"seconds": 0.5, "code": 1})
+    assert (verdict.status, verdict.reason) == ("CRASH", "typecheck_failed")
+    assert [launch.timeout for launch in run.executor.launches if launch.step == "measure"] == [13]
+
+
+def test_a_control_that_fails_before_its_time_is_up_means_a_changed_environment(fake_run):
+    run = fake_run({"measure": {"seconds": 300, "stdout": "METRIC loss=2"}}, kind="metric")
+    run.executor.overrides = {"measure": {"seconds": 1, "code": 1}}
+    with pytest.raises(EnvironmentChangedError):
+        run.judge(measure={"stdout": "METRIC loss=1"})

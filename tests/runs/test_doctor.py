@@ -37,3 +37,10 @@ def test_noise_sets_the_smallest_gain_and_nothing_changes(project):
     assert 2 < seen["noise_pct"] < 20 and seen["noise_pct"] / 2 < seen["smallest_gain_pct"] < 50
     assert seen["keep_seconds"] > seen["discard_seconds"]
     assert (state(), project.run("report").json) == before
+
+
+def test_a_gate_that_has_stopped_passing_during_a_run_is_found(project):
+    flag = project.folder / "broken"
+    project.metric(gates={"test": f"test ! -e {flag}"}, sandbox="off").baseline()
+    flag.touch()
+    assert "On unchanged code" in problems(project.run("doctor"))["gates"]

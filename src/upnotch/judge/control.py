@@ -28,6 +28,7 @@ def judge(job: Job, sides: Sides) -> Evidence:
         evidence = referee.judge(job, sides)
     except SideError:
         seconds = time.monotonic() - started
+        # This raises if the environment has changed. Otherwise the parent's failure has passed.
         _has_faltered(lambda: _measure(job, sides, seconds))
         return referee.judge(job, sides)
     if evidence.verdict.status != "CRASH":
@@ -40,7 +41,10 @@ def judge(job: Job, sides: Sides) -> Evidence:
 
 
 def _has_faltered(control: Callable[[], str | None]) -> bool:
-    """Whether the control failed once and then worked. Two failures in a row mean that the environment has changed."""
+    """Whether the control failed once and then worked. It returns what went wrong, or None.
+
+    Two failures in a row mean that the environment has changed, and raise that error.
+    """
     if not control():
         return False
     if fault := control():
@@ -57,7 +61,7 @@ def environment_changed(fault: str) -> EnvironmentChangedError:
 
 
 def _build(job: Job, sides: Sides) -> str | None:
-    """Build the measure commit in the candidate's checkout. In its own, a build would find nothing to do."""
+    """Build the parent in the candidate's checkout, since in its own there is nothing to do. Return what went wrong."""
     sides.context.transcript.step("control: building unchanged code")
     try:
         with holding(sides.candidate, job.parent):

@@ -10,25 +10,29 @@ from upnotch.verdict.series import Pair
 
 
 class Job(Struct, frozen=True):
+    """One candidate to judge, with all that the referee has to know of the run's past."""
+
     config: Config
     facts: Facts
     baseline: Revision
     # The commit that the candidate has to beat. Whoever makes the job chooses it.
     parent: Revision
     candidate: Revision
-    # For a candidate with less code: how much worse it may be, in percent.
+    # A candidate with less code may be worse by this many percent.
     tie_pct: float | None = None
-    # Each benchmark's and each metric's score over the run's keeps so far.
+    # This is each benchmark's and each metric's score over the run's keeps so far.
     drift: dict[str, float] = {}
-    # For a long measure: the values of each measure commit in the run's earlier pairs.
+    # A long measure learns its noise from these values, which each measure commit had in the run's earlier pairs.
     history: list[list[float]] = []
     # Whether the candidate has passed the run's policy on what it may touch.
     is_in_policy: bool = False
 
 
 class Evidence(Struct, frozen=True):
+    """A verdict, with the measurements that it rests on."""
+
     verdict: Verdict
     pairs: list[Pair] = []
-    # The candidate's value, and its gain over the measure commit in the same pairs.
+    # These are the candidate's value, and its gain over the parent in the same pairs.
     metric: float = 0.0
     delta: float = 0.0

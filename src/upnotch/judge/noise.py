@@ -3,10 +3,12 @@
 import math
 import time
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from upnotch import languages
 from upnotch.core.config import AUTO_BUILD
 from upnotch.core.text import some
+from upnotch.execution.context import Context
 from upnotch.execution.side import Sides
 from upnotch.judge import pairs
 from upnotch.judge.checkouts import holding
@@ -22,110 +24,155 @@ from upnotch.verdict.series import Bound, Pair
 from upnotch.verdict.tally import Tally
 from upnotch.verdict.terms import Terms
 
-_FEWEST_PAIRS, _MOST_PAIRS, _SECONDS = 3, 12, 30
+# The noise is found from this many pairs, or from as many as fit in so many seconds.
+_FEWEST_PAIRS = 3
+_MOST_PAIRS = 12
+_MOST_SECONDS = 30
+# The user is told when gains of this size go unseen, and the noise is the cause.
 _NOISY_PCT = 5
+# The noise is the cause where the smallest visible gain is this many times `min_effect_pct`.
+_TIMES_THE_MINIMUM = 1.5
+_ONE_SEED_ADVICE = (
+    "With one seed both sides give one value. A change may not share the seed's luck, so the figures go "
+    "by the spread between seeds."
+)
 
 
 class Outlook(Forecast, frozen=True):
-    # The pairs that were taken to find the noise. None are for a long measure, whose earlier runs tell it.
+    """The forecast for this machine, with what a verdict will cost. `doctor` prints it."""
+
+    # This many pairs were taken to find the noise. A long measure takes none, since its earlier runs tell it.
     pairs: int
     exact: bool
     discard_seconds: float
     keep_seconds: float
 
 
-def gate_seconds(sides: Sides) -> tuple[float, float]:
-    """For every candidate, and on top of that for a KEEP, which also builds the next measure commit."""
-    seconds, is_split = sides.context.facts.seconds, bool(sides.context.config.gates.quick_test)
+class GateSeconds(NamedTuple):
+    every_candidate: float
+    # A KEEP costs this on top. It runs the whole suite, and builds the next measure commit.
+    more_for_keep: float
+
+
+class _Noise(NamedTuple):
+    """How much a pair of unchanged code varies, and what was learned along the way."""
+
+    spread: float
+    is_exact: bool
+    pairs: int
+    pair_seconds: float
+    oracle_seconds: float
+    advice: list[str]
+
+
+def gate_seconds(context: Context) -> GateSeconds:
+    """Return what the gates cost, going by their times at the baseline."""
+    gates, seconds = context.config.gates, context.facts.seconds
     # The automatic build runs only for a change to compiled source.
-    building = 0 if sides.context.config.gates.build == AUTO_BUILD else seconds.get("build", 0)
-    checking = sum(seconds.get(step, 0) for step in ("typecheck", "lint", "quick_test" if is_split else "test"))
-    return building + checking, building + (seconds.get("test", 0) if is_split else 0)
+    building = 0 if gates.build == AUTO_BUILD else seconds.get("build", 0)
+    static = seconds.get("typecheck", 0) + seconds.get("lint", 0)
+    if gates.quick_test:
+        return GateSeconds(building + static + seconds.get("quick_test", 0), building + seconds.get("test", 0))
+    return GateSeconds(building + static + seconds.get("test", 0), building)
 
 
 def outlook(sides: Sides, revision: Revision, history: Sequence[Sequence[float]]) -> tuple[Outlook, list[str]]:
-    """And advice."""
-    terms, survey = (
-        pairs.terms_of(sides.context.config, sides.context.facts, history=history),
-        sides.context.facts.survey,
+    """Return what a verdict on this revision can see and will cost, and advice on how to see more."""
+    context = sides.context
+    terms = pairs.terms_of(context.config, context.facts, history=history)
+    noise = _of_earlier_runs(context, terms, terms.plan) if terms.plan else _measured(sides, revision, terms)
+    expected = forecast(terms, noise.spread)
+    gates = gate_seconds(context)
+    guarding_seconds = _FEWEST_PAIRS * noise.pair_seconds * len(terms.others) / len(terms.focus)
+    discard_seconds = gates.every_candidate + expected.discard_pairs * noise.pair_seconds
+    keep_seconds = gates.every_candidate + expected.keep_pairs * noise.pair_seconds
+    keep_seconds += guarding_seconds + gates.more_for_keep + noise.oracle_seconds
+    result = Outlook(
+        round(expected.noise_pct, 3),
+        expected.smallest_gain_pct,
+        expected.discard_pairs,
+        expected.keep_pairs,
+        noise.pairs,
+        noise.is_exact,
+        round(discard_seconds, 2),
+        round(keep_seconds, 2),
     )
-    level, exact, advice = survey.values[terms.focus[0]], terms.focus[0] in terms.exact, list[str]()
-    taken: list[Pair] = []
-    if terms.plan:
-        noise, pair = terms.plan.noise(level), 2 * sides.context.facts.seconds["measure"]
-        oracle = 2 * sides.context.facts.seconds.get("oracle", 0)
-    else:
-        with holding(sides.parent, revision), holding(sides.candidate, revision):
-            taken, pair = _take(sides, terms)
-            tally = Tally(taken, terms)
-            oracle = _oracle_seconds(sides, revision) + (
-                generalization.FEWEST_PAIRS * pair if languages.kind_of(sides.context.config).records_calls else 0
-            )
-        noise, exact = _spread(tally.score.effects), tally.score.exact
-        advice += _wobbly(tally)
-        if not noise and not exact:
-            noise = Plan(0, 0, [survey.runs]).noise(level)
-            advice.append(
-                "With one seed both sides give one value. A change may not share the seed's luck, so the figures go "
-                "by the spread between seeds."
-            )
-    seen = forecast(terms, noise)
-    advice += [] if exact else unreachable(terms)
-    if not exact and not unreachable(terms) and (seen.smallest_gain_pct or 100) > _NOISY_PCT and _limits(seen, terms):
-        advice.append(
-            f"Noise hides small gains. Raise {terms.limit} under [decide], end other work on the machine, or make the "
-            "measure steadier: the same work for the same UPNOTCH_SEED, and no network."
-        )
-    always, more = gate_seconds(sides)
-    others = _FEWEST_PAIRS * pair * len(terms.others) / len(terms.focus)
-    discard, keep = always + seen.discard_pairs * pair, always + seen.keep_pairs * pair + others + more + oracle
-    return Outlook(
-        round(seen.noise_pct, 3),
-        seen.smallest_gain_pct,
-        seen.discard_pairs,
-        seen.keep_pairs,
-        len(taken),
-        exact,
-        round(discard, 2),
-        round(keep, 2),
-    ), advice
+    return result, noise.advice if noise.is_exact else noise.advice + _advice_on_gains(expected, terms)
 
 
-def _limits(seen: Forecast, terms: Terms) -> bool:
-    """Whether it is the noise, and not `min_effect_pct`, that sets the smallest gain."""
-    return seen.smallest_gain_pct is None or seen.smallest_gain_pct > 1.5 * (terms.decide.min_effect_pct or 0)
+def _of_earlier_runs(context: Context, terms: Terms, plan: Plan) -> _Noise:
+    """Take the noise of a long measure from the runs that it has had already."""
+    facts, name = context.facts, terms.focus[0]
+    return _Noise(
+        spread=plan.noise(facts.survey.values[name]),
+        is_exact=name in terms.exact,
+        pairs=0,
+        pair_seconds=2 * facts.seconds["measure"],
+        oracle_seconds=2 * facts.seconds.get("oracle", 0),
+        advice=[],
+    )
 
 
-def _take(sides: Sides, terms: Terms) -> tuple[list[Pair], float]:
-    """The pairs, and the seconds of one."""
-    times: list[float] = []
+def _measured(sides: Sides, revision: Revision, terms: Terms) -> _Noise:
+    """Measure the noise, with the same revision on both sides."""
+    with holding(sides.parent, revision), holding(sides.candidate, revision):
+        tally, pair_count, pair_seconds = _take_pairs(sides, terms)
+        oracle_seconds = _oracle_seconds(sides, revision)
+    if languages.kind_of(sides.context.config).records_calls:
+        # A gain is then timed again on unseen inputs.
+        oracle_seconds += generalization.FEWEST_PAIRS * pair_seconds
+    spread, advice = _spread(tally.score.effects), _advice_on_guards(tally)
+    if not spread and not tally.score.exact:
+        survey = sides.context.facts.survey
+        spread = Plan(0, 0, [survey.runs]).noise(survey.values[terms.focus[0]])
+        advice.append(_ONE_SEED_ADVICE)
+    return _Noise(spread, tally.score.exact, pair_count, pair_seconds, oracle_seconds, advice)
 
-    def enough(taken: Sequence[Pair], _: Terms) -> Decision | MorePairs:
-        times.append(time.monotonic())
-        if len(taken) >= _FEWEST_PAIRS and (
-            len(taken) >= _MOST_PAIRS or times[-1] - times[0] > _SECONDS or Tally(taken, terms).score.exact
-        ):
+
+def _take_pairs(sides: Sides, terms: Terms) -> tuple[Tally, int, float]:
+    """Return the tally of the pairs, their number, and the seconds of one."""
+    asked_at: list[float] = []
+
+    def until_enough(taken: Sequence[Pair], _: Terms) -> Decision | MorePairs:
+        asked_at.append(time.monotonic())
+        if len(taken) < _FEWEST_PAIRS:
+            return MorePairs(terms.focus)
+        is_out_of_time = asked_at[-1] - asked_at[0] > _MOST_SECONDS
+        if len(taken) >= _MOST_PAIRS or is_out_of_time or Tally(taken, terms).score.exact:
             return Decision("no_significant_improvement")
         return MorePairs(terms.focus)
 
-    _, taken = pairs.measure(sides.parent, sides.candidate, terms, enough)
-    return taken, (times[-1] - times[0]) / len(taken)
+    _, taken = pairs.measure(sides.parent, sides.candidate, terms, until_enough)
+    return Tally(taken, terms), len(taken), (asked_at[-1] - asked_at[0]) / len(taken)
 
 
 def _spread(effects: Sequence[float]) -> float:
-    """About zero, the true effect, so that a bias between the two checkouts counts as noise."""
+    """Return the spread about zero, the true effect, so that a bias between the two checkouts counts as noise."""
     return math.hypot(*effects) / math.sqrt(len(effects))
 
 
-def _wobbly(tally: Tally) -> list[str]:
-    """Guards so noisy that a winner needs many pairs to clear them."""
-    most = tally.terms.decide.max_pairs
-    names = [
-        series.name
-        for series, limit in tally.limits()
-        if series is not tally.score and not isinstance(series, Bound)
-        if 2 * _spread(series.effects) > limit * most**0.5
+def _advice_on_gains(expected: Forecast, terms: Terms) -> list[str]:
+    """Say so if the config allows no KEEP at all, or if the noise hides all but large gains."""
+    if warnings := unreachable(terms):
+        return warnings
+    smallest = expected.smallest_gain_pct
+    if smallest is not None and smallest <= max(_NOISY_PCT, _TIMES_THE_MINIMUM * (terms.decide.min_effect_pct or 0)):
+        return []
+    return [
+        f"Noise hides small gains. Raise {terms.limit} under [decide], end other work on the machine, or make the "
+        "measure steadier: the same work for the same UPNOTCH_SEED, and no network."
     ]
+
+
+def _advice_on_guards(tally: Tally) -> list[str]:
+    """Name the guards that are so noisy that even all the allowed pairs may not clear a winner."""
+    names = []
+    for series, limit in tally.limits():
+        if series is tally.score or isinstance(series, Bound):
+            continue
+        standard_error = _spread(series.effects) / math.sqrt(tally.terms.decide.max_pairs)
+        if 2 * standard_error > limit:
+            names.append(series.name)
     if not names:
         return []
     return [
@@ -135,7 +182,7 @@ def _wobbly(tally: Tally) -> list[str]:
 
 
 def _oracle_seconds(sides: Sides, revision: Revision) -> float:
-    """Compare the answers, as for a KEEP."""
+    """Return how long it takes to compare the answers, as for a KEEP."""
     started = time.monotonic()
     with Examiner(Job(sides.context.config, sides.context.facts, revision, revision, revision), sides) as oracle:
         oracle.compare_answers(Findings())

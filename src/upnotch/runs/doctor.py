@@ -153,7 +153,9 @@ def _try_run(found: Diagnosis, session: RunSession) -> None:
     sides, revision = session.sides(session.repo.state / "doctor.log"), session.revision(session.run.measure_commit)
     sides.verify()
     with holding(sides.parent, revision), holding(sides.candidate, revision):
-        if (gates := _names(sides.context.config)) and noise.gate_seconds(sides)[0] < _RECHECK_UNDER_SECONDS:
+        if (gates := _names(sides.context.config)) and noise.gate_seconds(
+            sides.context
+        ).every_candidate < _RECHECK_UNDER_SECONDS:
             with found.checking("gates"):
                 try:
                     list(checks.before_measuring(sides))

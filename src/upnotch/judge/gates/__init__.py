@@ -1,1 +1,1 @@
-"""What a candidate must pass before it is measured."""
+"""The gates are what a candidate has to pass besides the measure: the typecheck, the lint and the tests."""

@@ -10,10 +10,10 @@ from upnotch.execution.executor import Access
 from upnotch.execution.side import Side
 from upnotch.languages.outcome import Outcome
 
-# Runs the gate on a side: only the tests that did not pass, if its runner can be told so.
+# This runs the gate on a side: only the tests that did not pass, if its runner can be told so.
 Run = Callable[[Side], Outcome]
 
-# How a runner that names no tests counts those that it has left out.
+# A runner that names no tests may still count those that it has left out, as in "3 skipped" or "skipped=3".
 _SKIPS = re.compile(r"(?i)[1-9]\d* (?:skipped|pending|ignored)|skip(?:ped|s)?[=: ]+[1-9]\d*|# SKIP\b")
 
 
@@ -35,9 +35,12 @@ def find(side: Side, inside: Outcome, run: Run) -> list[str]:
 
 
 def _stop_for_services(side: Side, inside: Outcome, served: Outcome) -> None:
+    """Stop the baseline if the gate did better once it could reach this machine's services."""
     gained = sorted(served.passed - inside.passed)
     does_better = served.done.ok and (inside.is_red or _skips(served) != _skips(inside))
-    if served.done.services and (gained or (does_better and not inside.passed)):
+    # Where the runner names no tests, its exit code and its count of skips are all that can be compared.
+    needs_them = gained or (does_better and not inside.passed)
+    if served.done.services and needs_them:
         raise UsageError(
             f"Some tests need {services.describe(served.done.services)} of this machine, which the sandbox keeps from "
             f"them, so no candidate would have to pass {some(gained) or 'them'}.\n"

@@ -17,7 +17,7 @@ from upnotch.execution.errors import SideError
 from upnotch.execution.side import Role, Side, Sides
 from upnotch.judge import advice, examiner, pairs
 from upnotch.judge.checkouts import holding
-from upnotch.judge.gates import checks, suite
+from upnotch.judge.gates import checks, recording
 from upnotch.judge.proof import compiling, reach
 from upnotch.judge.proof.compiling import Commands
 from upnotch.measure.lock import machine_lock
@@ -118,8 +118,8 @@ class _Prover:
             files = reach.find_files(side, self._commands)
             with reach.watching(side, files) as (watched, by_tests):
                 recorded = checks.prove([watched, *(other.with_facts(side.facts) for other in testing)])
-            self._outputs += [one.output for one in recorded.values()]
-            side = side.with_facts(replace(side.facts, suites={step: one.suite for step, one in recorded.items()}))
+            self._outputs += [gate.output for gate in recorded.values()]
+            side = side.with_facts(replace(side.facts, suites={step: gate.suite for step, gate in recorded.items()}))
             side, doubts = self._survey(side, files, by_tests)
             facts = examiner.prove(side)
             facts = replace(facts, rewritten=side.checkout.tampered(new_files=False))
@@ -166,7 +166,7 @@ def _warnings(side: Side, output: str) -> list[str]:
         warnings.append(f"Candidates run without a sandbox: {sandbox.problem()}.")
     if not facts.suites and not languages.kind_of(config).checks_answers:
         warnings.append("There is no test gate, so little stops a wrong change. Set `test` under [gates].")
-    warnings += suite.warnings(facts)
+    warnings += recording.warnings(facts)
     has_failures = any(recorded.failing for recorded in facts.suites.values()) or facts.survey.warnings
     if has_failures and (missing := advice.missing_packages(side.context, output)):
         warnings.append(missing)
