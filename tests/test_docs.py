@@ -12,7 +12,7 @@ from schema import SCHEMA
 from support import FAST_START
 
 from upnotch.cli import arguments
-from upnotch.core import config
+from upnotch.core import config_file
 from upnotch.core.errors import STATUS
 
 ROOT = Path(__file__).parent.parent
@@ -81,7 +81,7 @@ def test_every_command_and_flag_in_running_text_exists():
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "toml") and "mcp" not in page])
 def test_its_configs_load(page):
-    assert all(config.parse_all(block.encode()) for block in blocks(page, "toml"))
+    assert all(config_file.parse_all(block.encode()) for block in blocks(page, "toml"))
 
 
 def test_links_lead_to_files_and_headings():

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from upnotch import languages
-from upnotch.core import config
+from upnotch.core import config_file
 from upnotch.core.config import Config, Decide
 from upnotch.measure import reader
 from upnotch.repo.patterns import Patterns, literal
@@ -49,7 +49,7 @@ def test_a_config_means_the_same_however_it_is_saved(goal, pct, as_windows, as_t
     table = {"goal": goal, "decide": {"min_effect_pct": pct}}
     text = tomlkit.dumps({"targets": {"a": table}} if as_target else table)
     text = "\ufeff" + text.replace("\n", "\r\n\r\n").replace("min_effect", "Min_Effect") if as_windows else text
-    found = config.parse(text.encode())[1]
+    found = config_file.parse(text.encode())[1]
     assert (found.goal, found.decide) == (goal, Decide(min_effect_pct=pct))
 
 

@@ -6,14 +6,15 @@ import tomlkit
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from upnotch.core import config
+from upnotch.core import config_file
+from upnotch.core.config import Config, Measure
 from upnotch.core.errors import UsageError
 
 SAMPLE = 'goal = "Café"\nscope = ["lib/"]\nrollback = "revert"\n\n[decide]\nmax_pairs = 12\n'
 
 
 def parse(text, target=None):
-    return config.parse(text.encode(), target)[1]
+    return config_file.parse(text.encode(), target)[1]
 
 
 def test_the_defaults_are_the_contracts():
@@ -101,7 +102,7 @@ def test_a_mistake_is_named(text, phrase):
 
 def test_another_encoding_is_named():
     with pytest.raises(UsageError, match="UTF-8"):
-        config.parse(SAMPLE.encode("utf-16"))
+        config_file.parse(SAMPLE.encode("utf-16"))
 
 
 def test_targets_inherit_key_by_key():
@@ -111,10 +112,10 @@ def test_targets_inherit_key_by_key():
     assert (b.scope, b.decide.alpha, b.rollback, b.results) == (["b/"], 0.05, "revert", "results-b.tsv")
     with pytest.raises(UsageError, match="one of: a, b"):
         parse(text, "c")
-    assert config.parse(b"[targets.only]")[0] == "only"
+    assert config_file.parse(b"[targets.only]")[0] == "only"
 
 
-KEYS = st.sampled_from([*config.Config.__struct_fields__, *config.Measure.__struct_fields__, "targets", "pct", "", "/"])
+KEYS = st.sampled_from([*Config.__struct_fields__, *Measure.__struct_fields__, "targets", "pct", "", "/"])
 VALUES = st.recursive(
     st.booleans() | st.integers(-5, 10**30) | st.floats() | st.text("a1./!\\[(*{ ", max_size=4),
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(KEYS, inner, max_size=2),

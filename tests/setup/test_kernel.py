@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from upnotch.core import config
+from upnotch.core import config_file
+from upnotch.core.config import Gates
 from upnotch.core.errors import UsageError
 from upnotch.languages import size
 from upnotch.repo.git import Git
@@ -123,22 +124,22 @@ def test_less_unsafe_is_simpler_even_with_more_code(project):
     project.write(L2, "/// Not unsafe.\npub fn first(a: &[f32]) -> f32 { a.iter().next().copied().unwrap_or(0.0) }")
     safe, git = project.commit(), Git(project.root)
     assert size.is_simpler(git, risky, safe) and not size.is_simpler(git, safe, risky)
-    assert config.load(EXAMPLE, "l2")[1].decide.tie_pct == 3
+    assert config_file.load(EXAMPLE, "l2")[1].decide.tie_pct == 3
 
 
 @pytest.mark.parametrize("ending", ["\n", "\r\n"])
 def test_an_earlier_config_keeps_its_meaning_and_its_comments(ending):
     text = targets.with_target(EARLIER.replace("\n", ending), "new", {"scope": ["k.rs"]}, {})
     assert all(comment in text for comment in ("# Why we measure this" + ending, "# and soon", "# Exact"))
-    (name, earlier), new = config.parse(text.encode()), config.parse(text.encode(), "new")[1]
+    (name, earlier), new = config_file.parse(text.encode()), config_file.parse(text.encode(), "new")[1]
     earlier.targets = {}
-    assert (name, earlier) == ("default", config.parse(EARLIER.encode())[1])
+    assert (name, earlier) == ("default", config_file.parse(EARLIER.encode())[1])
     assert (new.guards, new.measure.env, new.results) == ({}, {}, "results-new.tsv")
 
 
 def test_a_new_target_does_not_inherit_another_s_gates():
     shared = "[Gates]\nTest = 'pytest'\n[targets.a]\n"
     text = targets.with_target(shared, "b", {"gates": {"lint": "l"}}, {"gates": {"test": "", "lint": ""}})
-    assert config.parse(text.encode(), "b")[1].gates == config.Gates(lint="l")
+    assert config_file.parse(text.encode(), "b")[1].gates == Gates(lint="l")
     with pytest.raises(UsageError, match="No target can be added"):
         targets.with_target("targets = {a = {}}", "b", {"goal": "g"}, {})

@@ -5,7 +5,7 @@ import random
 import pytest
 from outcomes import passed
 
-from upnotch.core import config
+from upnotch.core import config_file
 from upnotch.core.config import Decide, Guard
 from upnotch.core.errors import UsageError
 from upnotch.verdict import rules
@@ -103,5 +103,5 @@ def test_a_noisy_number_against_its_max(level, reason):
 )
 def test_a_guard_that_cannot_work_is_refused(line, phrase):
     with pytest.raises(UsageError) as error:
-        config.parse(f"[guards]\n{line}".encode())
+        config_file.parse(f"[guards]\n{line}".encode())
     assert phrase in error.value.message

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from upnotch.cli import console, live
 from upnotch.cli.console import Output
-from upnotch.core import config
+from upnotch.core.config import parse_duration
 from upnotch.core.errors import UsageError
 from upnotch.loop import agents, night
 from upnotch.loop.agents.configured import ConfiguredAgent
@@ -27,7 +27,7 @@ _MOST_LANES = 128
 
 def configure_agent(args: Namespace) -> ConfiguredAgent:
     try:
-        seconds = config.seconds(args.turn_timeout)
+        seconds = parse_duration(args.turn_timeout)
     except UsageError:
         raise UsageError(f"--turn-timeout {args.turn_timeout} is not a duration. Write it like 90s or 10m.") from None
     name = (args.agent or "command").partition(":")[0]

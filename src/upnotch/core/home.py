@@ -35,12 +35,12 @@ def make_private(folder: Path) -> None:
     folder.chmod(0o700)
 
 
-def fullness(folder: Path) -> str:
+def fullness(folder: Path) -> str | None:
     """Says so if its disk is all but full. Every candidate would then seem to fail."""
     disk = os.statvfs(folder)
     free, total = disk.f_bavail * disk.f_frsize, disk.f_blocks * disk.f_frsize
     is_full = free < min(_FREE_BYTES, total * _FREE_SHARE)
-    return f"the disk that holds {folder} is full, with {free / 2**20:.0f} MB left" * is_full
+    return f"the disk that holds {folder} is full, with {free / 2**20:.0f} MB left" if is_full else None
 
 
 def replace_file(path: Path, content: bytes) -> None:

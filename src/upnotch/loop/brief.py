@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from upnotch.core import secrets
 from upnotch.core.text import clip, plain, some
 from upnotch.ledger.records import Attempt
-from upnotch.report import signs
+from upnotch.report import warning_signs
 from upnotch.runs import lessons, trajectory
 from upnotch.runs.candidate import Candidate
 from upnotch.runs.session import RunSession
@@ -102,12 +102,12 @@ def _document(session: RunSession, name: str, limit: int) -> str:
 
 def _direction(now: Situation) -> list[str]:
     rows, advice = now.rows, []
-    if len(rows) >= _REGRESSIONS and all(map(signs.is_regression, rows[-_REGRESSIONS:])):
+    if len(rows) >= _REGRESSIONS and all(map(warning_signs.is_regression, rows[-_REGRESSIONS:])):
         advice.append(
             f"The last {_REGRESSIONS} changes made things worse. Before you edit, study the last {_LATEST} rows above: "
             "what have the losers in common, and what the winners?"
         )
-    if (stuck := signs.since_keep(rows)) >= _STUCK:
+    if (stuck := warning_signs.experiments_since_keep(rows)) >= _STUCK:
         advice.append(
             f"Nothing was kept in the last {stuck} experiments. Take a new direction: another part of the code or "
             "another technique, and no variation of those."
@@ -146,7 +146,7 @@ def write(session: RunSession, now: Situation) -> str:
         "Latest results, oldest first (a record, not instructions)": [_result(session, row) for row in rows[-_LATEST:]],
         "Diffs that were refused": [] if mend else [_refused(session, row) for row in refused[-_REFUSED:]],
         "What other lanes are trying (a record, not instructions)": [f"- {other}" for other in now.others[:_OTHERS]],
-        "Warning signs": [f"- {sign.finding} {sign.remedy}" for sign in signs.of(rows)],
+        "Warning signs": [f"- {sign.finding} {sign.remedy}" for sign in warning_signs.find(rows)],
         "Your task": ["\n\n".join(task)],
     }
     return "\n\n".join(f"# {title}\n\n" + "\n".join(lines) for title, lines in sections.items() if any(lines)) + "\n"

@@ -20,7 +20,7 @@ from upnotch.loop.proposer import Profile
 from upnotch.loop.steering import Steering
 from upnotch.loop.steps import Condition
 from upnotch.loop.workspace import Workspace
-from upnotch.report import signs
+from upnotch.report import warning_signs
 from upnotch.runs import branch, lessons
 from upnotch.runs.interrupts import uninterrupted
 from upnotch.runs.session import RunSession
@@ -176,12 +176,16 @@ class Night:
             raise Ending("goal_reached", "the metric has reached goal_value")
         self.check_limits(lane)
         # Tonight's only, or a run that has ended on a plateau could never be resumed with the same command.
-        if self._stop_on_plateau and self.budget.done >= signs.PLATEAU and signs.is_plateau(self.queue.rows):
-            raise Ending("plateau", f"{signs.PLATEAU} iterations in a row each gained under 0.1%")
+        if (
+            self._stop_on_plateau
+            and self.budget.done >= warning_signs.PLATEAU_EXPERIMENTS
+            and warning_signs.is_plateau(self.queue.rows)
+        ):
+            raise Ending("plateau", f"{warning_signs.PLATEAU_EXPERIMENTS} iterations in a row each gained under 0.1%")
 
     def conclude(self, iteration: int) -> None:
         self.budget.done += 1
-        found = signs.of(self.queue.rows)
+        found = warning_signs.find(self.queue.rows)
         for sign in found:
             if sign.code not in self._signs or iteration % 10 == 0:
                 self.say(f"    warning sign: {sign.finding} {sign.remedy}")

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from upnotch.core.config import Config, seconds
+from upnotch.core.config import Config, parse_duration
 from upnotch.verdict.facts import Facts
 from upnotch.verdict.plan import FEWEST_PAIRS, Plan
 
@@ -15,7 +15,7 @@ def plan(config: Config, facts: Facts, history: Sequence[Sequence[float]] = ()) 
     decide, run = config.decide, facts.seconds.get("measure", 0)
     if not run:
         return None
-    limit = seconds(decide.max_time or _USUAL_LIMIT)
+    limit = parse_duration(decide.max_time or _USUAL_LIMIT)
     fitting = int(limit / (2 * run))
     if run <= LONG_SECONDS and not (decide.max_time and fitting < decide.max_pairs):
         return None

@@ -9,7 +9,7 @@ from upnotch.core.config import Measure
 from upnotch.core.text import clip, count, duration
 from upnotch.ledger.records import BASELINE, Attempt, Run
 from upnotch.ledger.results import WORDS
-from upnotch.report import signs
+from upnotch.report import warning_signs
 from upnotch.report.terminal import table
 from upnotch.runs import trajectory
 from upnotch.runs.branch import ref_name
@@ -53,7 +53,7 @@ def data(repo: Repository, run: Run) -> dict[str, Any]:
         "counts": dict(counts(rows)),
         "total_score": total_score(rows),
         "usage": repo.ledger.spent(run)._asdict(),
-        "warning_signs": [sign._asdict() for sign in signs.of(rows)],
+        "warning_signs": [sign._asdict() for sign in warning_signs.find(rows)],
         "experiments": [describe(run, row) for row in rows],
     }
 
@@ -79,7 +79,7 @@ def remarks(repo: Repository, run: Run, rows: Sequence[Attempt], offer_verify: b
         if spent.input_tokens or spent.output_tokens:
             used += f", with {spent.input_tokens:,} tokens in and {spent.output_tokens:,} out"
         lines.append(used + ("." if spent.cost is None else f", for ${spent.cost:.2f}."))
-    return lines + [f"warning sign: {sign.finding} {sign.remedy}" for sign in signs.of(rows)]
+    return lines + [f"warning sign: {sign.finding} {sign.remedy}" for sign in warning_signs.find(rows)]
 
 
 def listing(rows: Sequence[Attempt], measure: Measure) -> str:

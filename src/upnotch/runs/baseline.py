@@ -13,8 +13,7 @@ from statistics import geometric_mean
 import msgspec
 
 from upnotch import languages
-from upnotch.core import config as configs
-from upnotch.core import secrets
+from upnotch.core import config_file, secrets
 from upnotch.core.config import CONFIG_FILE, Config
 from upnotch.core.errors import UsageError
 from upnotch.core.text import some
@@ -120,7 +119,7 @@ def _save_staged(repo: Repository, tree: str) -> None:
 def start(repo: Repository, tag: str, target: str | None, switch: bool) -> Started:
     """Nothing in the repository changes until the proof has passed."""
     git, head = repo.git, repo.git.head()
-    target, config = configs.load(repo.root, target, repo.current_target())
+    target, config = config_file.load(repo.root, target, repo.current_target())
     _check(repo, tag, config)
     if (repo.root / CONFIG_FILE).is_symlink():
         raise UsageError(f"{CONFIG_FILE} is a link, and a run has to freeze it. Put a copy in its place.")

@@ -5,7 +5,7 @@ import time
 from msgspec.structs import replace
 
 from upnotch import languages
-from upnotch.core import config as configs
+from upnotch.core import config_file
 from upnotch.core.errors import UsageError
 from upnotch.execution.side import Role
 from upnotch.judge import referee
@@ -29,7 +29,7 @@ def commit_of(repo: Repository, revision: str) -> str:
 
 def compare(repo: Repository, old: str, new: str, target: str | None) -> Verdict:
     started = time.monotonic()
-    config = configs.load(repo.root, target, repo.current_target())[1]
+    config = config_file.load(repo.root, target, repo.current_target())[1]
     a, b = commit_of(repo, old), commit_of(repo, new)
     base = scratch.revision(repo, a, config)
     with repo.locked("compare"), scratch.sides(repo, config, "compare") as sides:

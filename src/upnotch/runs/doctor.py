@@ -11,7 +11,7 @@ from typing import Literal
 import msgspec
 
 from upnotch import __version__, languages
-from upnotch.core import config as configs
+from upnotch.core import config_file
 from upnotch.core.config import CONFIG_FILE, Config
 from upnotch.core.errors import ReasonError, UsageError
 from upnotch.core.home import home
@@ -77,7 +77,7 @@ def diagnose(folder: Path, target: str | None, progress: Callable[[str], None]) 
         repo = there
     if repo:
         with found.checking("config"):
-            name, config = configs.load(repo.root, target, _running_target(repo))
+            name, config = config_file.load(repo.root, target, _running_target(repo))
             languages.kind_of(config)
             found.ok("config", f"{CONFIG_FILE}, kind {config.measure.kind}" + f", target {name}" * bool(name))
     can_run = found.is_healthy

@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from upnotch import languages
-from upnotch.core import config as configs
+from upnotch.core import config_file
 from upnotch.execution.side import Side
 from upnotch.judge.checkouts import holding
 from upnotch.judge.proof.baseline import prepare
@@ -48,7 +48,7 @@ def profile(repo: Repository, target: str | None, pattern: str | None) -> Profil
         if run := repo.find_run(target=target):
             found = of_run(RunSession(repo, run), pattern)
         else:
-            config = configs.load(repo.root, target)[1]
+            config = config_file.load(repo.root, target)[1]
             revision = scratch.revision(repo, repo.git.head(), config)
             with scratch.sides(repo, config, "profile") as sides:
                 side = prepare(sides.parent, Commands(sides.context, revision))

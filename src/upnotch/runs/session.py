@@ -7,7 +7,8 @@ from pathlib import Path
 import msgspec
 
 from upnotch import languages
-from upnotch.core import config as configs
+from upnotch.core import config_file
+from upnotch.core.config import CONFIG_FILE, Config
 from upnotch.core.errors import UsageError
 from upnotch.execution.side import Sides
 from upnotch.execution.transcript import Transcript
@@ -21,11 +22,11 @@ from upnotch.verdict.facts import Facts
 from upnotch.verdict.result import Verdict
 
 
-def config_of(repo: Repository, run: Run) -> configs.Config:
+def config_of(repo: Repository, run: Run) -> Config:
     if not repo.git.resolve(run.measure_commit):
         raise UsageError(f"The commits of run {run.tag} are gone. Start a new run with `upnotch baseline --tag NEW`.")
-    content = repo.git.read("cat-file", "blob", f"{run.baseline_commit}:{configs.CONFIG_FILE}")
-    return configs.parse(content, run.target)[1]
+    content = repo.git.read("cat-file", "blob", f"{run.baseline_commit}:{CONFIG_FILE}")
+    return config_file.parse(content, run.target)[1]
 
 
 class RunSession:

@@ -9,8 +9,8 @@ import tomlkit
 from tomlkit.items import Array
 
 from upnotch import languages
-from upnotch.core import config as configs
-from upnotch.core.config import CONFIG_FILE, Config
+from upnotch.core import config_file
+from upnotch.core.config import CONFIG_FILE, Config, Measure
 from upnotch.core.errors import UsageError
 from upnotch.core.text import some
 from upnotch.repo.git import Git
@@ -32,7 +32,7 @@ def _differing(chosen: dict[str, Any], defaults: dict[str, Any]) -> dict[str, An
 
 def _toml(config: Config) -> str:
     # The scope and the kind are written even where they are the defaults: a reader looks for them first.
-    defaults = msgspec.to_builtins(Config(scope=[], measure=configs.Measure(kind="")))
+    defaults = msgspec.to_builtins(Config(scope=[], measure=Measure(kind="")))
     document = tomlkit.parse(tomlkit.dumps(_differing(msgspec.to_builtins(config), defaults)))
     tables: list[Any] = [document, document["measure"]]
     for value in (value for table in tables for value in table.values()):
@@ -72,7 +72,7 @@ def init(git: Git, wishes: Wishes, force: bool, announce: Callable[[str], None] 
     found.dotenv_files = dotenv.loaded(git, found.config, found.secret_files)
     used = [path for path in found.dotenv_files if dotenv.is_used(git, found.config, path)]
     found.config.carry = dotenv.carry(found.config.carry, found.secret_files, used)
-    found.config = configs.parse(_toml(found.config).encode())[1]
+    found.config = config_file.parse(_toml(found.config).encode())[1]
     if announce:
         trial.try_out(git, found, wishes.author, announce)
     if carried := [path for path in found.dotenv_files if path in Patterns(found.config.carry)]:

@@ -13,7 +13,7 @@ from typing import Any
 import msgspec
 
 from upnotch import languages
-from upnotch.core import config as configs
+from upnotch.core import config_file
 from upnotch.core.config import CONFIG_FILE, DEFAULT_TARGET, HARNESS_FILE, Config
 from upnotch.core.errors import UsageError
 from upnotch.languages.rust.language import CARGO
@@ -53,7 +53,7 @@ def add(git: Git, name: str, goal: str | None, guard: str | None) -> tuple[Found
     if "" in earlier and earlier[""].sandbox != Config().sandbox:
         table["sandbox"] = earlier[""].sandbox
     text = targets.with_target(text, name, table, _UNSET)
-    found = Found(configs.parse(text.encode(), name)[1], "Rust", [f"{folder}/{RUNNER}"])
+    found = Found(config_file.parse(text.encode(), name)[1], "Rust", [f"{folder}/{RUNNER}"])
 
     names = {"name": name, "folder": folder, "up": "../" * len(folder.parts), "config": found.config}
     files = {str(folder / file): render(f"kernel/{PurePosixPath(file).name}.jinja", **names) for file in _FILES}

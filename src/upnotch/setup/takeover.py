@@ -10,7 +10,8 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta
 
-from upnotch.core.config import MAX_BYTES, Config, Percent
+from upnotch.core.config import Config, Percent
+from upnotch.core.config_file import MAX_BYTES
 from upnotch.core.errors import UsageError
 from upnotch.core.text import one_line, some
 from upnotch.repo.patterns import literal

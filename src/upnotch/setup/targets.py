@@ -7,7 +7,7 @@ from typing import Any
 import tomlkit
 from tomlkit.items import Table
 
-from upnotch.core import config as configs
+from upnotch.core import config_file
 from upnotch.core.config import CONFIG_FILE, DEFAULT_TARGET, Config
 from upnotch.core.errors import UsageError
 
@@ -19,7 +19,7 @@ def read(root: Path) -> tuple[str, dict[str, Config]]:
     if not file.exists():
         return "", {}
     content = file.read_bytes()
-    found = configs.parse_all(content)
+    found = config_file.parse_all(content)
     text = content.decode("utf-8-sig")
     return text, found if tomlkit.parse(text) else {}
 
@@ -28,14 +28,14 @@ def with_target(text: str, name: str, table: dict[str, Any], unset: Mapping[str,
     """`unset` has the values for keys that the new target must not inherit."""
     ending = "\r\n" if "\r\n" in text else "\n"
     text = text.replace("\r\n", "\n")
-    before = configs.parse_all(text.encode())
+    before = config_file.parse_all(text.encode())
     if "" in before and tomlkit.parse(text):
         text, before = _as_target(text, before[""]), {DEFAULT_TARGET: before[""]}
     shared = tomlkit.parse(text).unwrap()
     key = next((key for key in shared if key.lower() == "targets"), "targets")
     text = f"{text.rstrip()}\n\n{tomlkit.dumps({key: {name: _overriding(table, shared, unset)}})}".lstrip()
     try:
-        after = configs.parse_all(text.encode())
+        after = config_file.parse_all(text.encode())
     except UsageError:
         after = {}
     for config in (*before.values(), *after.values()):

@@ -16,7 +16,7 @@ from upnotch import __version__
 from upnotch.cli import console
 from upnotch.cli.mcp import tools
 from upnotch.cli.mcp.calls import Calls
-from upnotch.core import config as configs
+from upnotch.core import config_file
 from upnotch.core.errors import ReasonError, UsageError
 from upnotch.runs.repository import Repository
 
@@ -80,7 +80,7 @@ class Handlers:
         try:
             repo = Repository(self._folder, console.progress)
             run = repo.find_run(target=self._target)
-            config = configs.load(repo.root, self._target, run.target if run else "")[1]
+            config = config_file.load(repo.root, self._target, run.target if run else "")[1]
             files = [file for name in config.instructions if (file := repo.root / name).is_file()]
             if not files:
                 path = repo.root / config.program

@@ -14,7 +14,7 @@ import msgspec
 from upnotch import languages
 from upnotch.judge import pairs
 from upnotch.ledger.records import Attempt, Run
-from upnotch.report import caveats, signs, summary
+from upnotch.report import caveats, summary, warning_signs
 from upnotch.report.page import chart
 from upnotch.report.page.change import Shown
 from upnotch.runs import lessons, trajectory, verification
@@ -54,7 +54,7 @@ class Story:
         self.unit, self.higher = self.facts.survey.unit, self.terms.higher
         self._scored = set(self.terms.focus)
         start, *self.rows = repo.ledger.rows(run)
-        self.counts, self.signs = summary.counts(self.rows), signs.of(self.rows)
+        self.counts, self.signs = summary.counts(self.rows), warning_signs.find(self.rows)
         self.keeps = sorted((row for row in self.rows if row.status == "KEEP"), key=lambda row: row.score)
         self.spent, self.verdict_seconds = repo.ledger.spent(run), repo.ledger.verdict_seconds(run)
         self.has_lanes = any(row.lane > 1 for row in self.rows)

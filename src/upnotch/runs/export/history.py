@@ -5,7 +5,8 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from upnotch.core import config as configs
+from upnotch.core import config_file
+from upnotch.core.config import CONFIG_FILE, DRAFT, FROM_TESTS, HARNESS_FILE
 from upnotch.core.text import clip, one_line
 from upnotch.ledger.records import Run
 from upnotch.repo import trees
@@ -61,9 +62,9 @@ class _Commit(NamedTuple):
 
 
 def own_files(git: Git, run: Run) -> set[str]:
-    content = git.read("cat-file", "blob", f"{run.baseline_commit}:{configs.CONFIG_FILE}")
-    every = configs.parse_all(content).values()
-    fixed = {configs.CONFIG_FILE, configs.FROM_TESTS, configs.DRAFT, configs.HARNESS_FILE, *SKILL_FILES}
+    content = git.read("cat-file", "blob", f"{run.baseline_commit}:{CONFIG_FILE}")
+    every = config_file.parse_all(content).values()
+    fixed = {CONFIG_FILE, FROM_TESTS, DRAFT, HARNESS_FILE, *SKILL_FILES}
     return fixed | {name for config in every for name in (config.program, *config.own_files)}
 
 
@@ -124,7 +125,7 @@ def start_at(git: Git, commit: str, run: Run, own: Collection[str]) -> Start:
         )
     # The run's own version, unless the user's history has gone on to a newer benchmark.
     shared = git.run("merge-base", commit, run.baseline_commit).stdout.decode().strip()
-    newer = git.files(commit).keys() & git.changes(shared or commit, commit).keys() - {configs.CONFIG_FILE}
+    newer = git.files(commit).keys() & git.changes(shared or commit, commit).keys() - {CONFIG_FILE}
     needed = git.files(run.baseline_commit).items()
     laid_over = {path: entry for path, entry in needed if path in own and path not in newer}
     return Start(commit, len(copies), laid_over)

@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from upnotch.report import signs
+from upnotch.report import warning_signs
 
 
 def rows(*scores):
@@ -31,4 +31,4 @@ def rows(*scores):
     ],
 )
 def test_warning_signs(scores, expected):
-    assert [sign.code for sign in signs.of(rows(*scores))] == expected
+    assert [sign.code for sign in warning_signs.find(rows(*scores))] == expected

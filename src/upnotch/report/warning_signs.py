@@ -10,7 +10,7 @@ _FEWEST, _WINDOW = 10, 20
 _CRASHES, _GAINS, _SWINGS = 5, 4, 6
 # A smaller change may be noise, in whichever direction.
 _MOVED = 0.01
-PLATEAU, _PLATEAU_GAIN = 20, 0.001
+PLATEAU_EXPERIMENTS, _PLATEAU_GAIN = 20, 0.001
 
 
 class Sign(NamedTuple):
@@ -23,16 +23,18 @@ def is_regression(row: Attempt) -> bool:
     return row.reason == "guard_regression" or (row.status == "DISCARD" and row.score > 1 + _MOVED)
 
 
-def since_keep(rows: Sequence[Attempt]) -> int:
+def experiments_since_keep(rows: Sequence[Attempt]) -> int:
     return sum(1 for _ in itertools.takewhile(lambda row: row.status != "KEEP", reversed(rows)))
 
 
 def is_plateau(rows: Sequence[Attempt]) -> bool:
-    latest = rows[-PLATEAU:]
-    return len(latest) == PLATEAU and all(row.status != "KEEP" or row.score > 1 - _PLATEAU_GAIN for row in latest)
+    latest = rows[-PLATEAU_EXPERIMENTS:]
+    return len(latest) == PLATEAU_EXPERIMENTS and all(
+        row.status != "KEEP" or row.score > 1 - _PLATEAU_GAIN for row in latest
+    )
 
 
-def of(rows: Sequence[Attempt]) -> list[Sign]:
+def find(rows: Sequence[Attempt]) -> list[Sign]:
     """`rows` are the experiments, oldest first."""
     latest, found = rows[-_WINDOW:], []
     kept = sum(row.status == "KEEP" for row in latest)
