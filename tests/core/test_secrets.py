@@ -5,6 +5,7 @@ import json
 import pytest
 
 from upnotch.core import secrets
+from upnotch.core.secrets import known
 from upnotch.core.secrets.finding import Secrets
 
 SECRET = "Zq7-dummy-41xK"
@@ -14,7 +15,7 @@ SECRET = "Zq7-dummy-41xK"
 def fresh(monkeypatch, tmp_path):
     monkeypatch.setenv("HOME", str(tmp_path))
     for name, empty in (("_secrets", Secrets()), ("_variables", set()), ("_files", set()), ("_repositories", set())):
-        monkeypatch.setattr(secrets, name, empty)
+        monkeypatch.setattr(known, name, empty)
     yield
     secrets.learn({})
 

@@ -1,4 +1,7 @@
-"""upnotch.toml as typed structs."""
+"""The settings of upnotch.toml as typed structs, with their defaults, and the names of upnotch's own files.
+
+Each field is a key of the file, and docs/config.md explains them all. `config_file` reads and checks the file.
+"""
 
 import re
 from typing import Annotated, Literal
@@ -10,8 +13,10 @@ from upnotch.core import secrets
 from upnotch.core.errors import UsageError
 
 CONFIG_FILE = "upnotch.toml"
+# The benchmarks that `init --from-tests` and `init --draft` write.
 FROM_TESTS = "benchmarks/bench_from_tests.py"
 DRAFT = "benchmarks/bench_draft.py"
+# The instructions that all targets share, where there are several.
 HARNESS_FILE = "HARNESS.md"
 DEFAULT_TARGET = "default"
 LOG_FILE = "run.log"
@@ -21,6 +26,12 @@ WALL_SECONDS = "wall_seconds"
 # As the build gate, this word asks the project's language to find out how to build.
 AUTO_BUILD = "auto"
 
+_UNIT_SECONDS = {"ms": 0.001, "s": 1, "sec": 1, "": 1, "m": 60, "min": 60, "h": 3600}
+# A number and its unit, such as "1.5h" or "30 min". Only the last part of a duration may lack the unit.
+_DURATION_PART = r"(\d+(?:\.\d+)?)\s*(ms|sec|min|s|m|h|$)\s*"
+# A guard with no `total_pct` allows the whole run this many times what it allows one keep.
+_TOTAL_PER_KEEP_LIMIT = 2
+
 Percent = Annotated[float, Meta(ge=0, le=1e9)]
 Port = Annotated[int, Meta(ge=1, le=65535)]
 Direction = Literal["lower", "higher"]
@@ -29,6 +40,8 @@ Sandbox = Literal["auto", "required", "off"]
 
 
 class Gates(Struct):
+    """The `[gates]` table: shell commands that a candidate has to pass. An empty one is skipped."""
+
     build: str = ""
     typecheck: str = ""
     lint: str = ""
@@ -37,6 +50,8 @@ class Gates(Struct):
 
 
 class Measure(Struct):
+    """The `[measure]` table: what is measured, and how."""
+
     kind: str = "pytest"
     benchmarks: list[str] = field(default_factory=lambda: ["*"])
     focus: list[str] = field(default_factory=lambda: ["*"])
@@ -54,6 +69,8 @@ class Measure(Struct):
 
 
 class Decide(Struct):
+    """The `[decide]` table: how much evidence a verdict needs, and how long it may look for it."""
+
     min_effect_pct: Annotated[float, Meta(ge=0, lt=100)] | None = None
     max_regress_pct: Percent = 5.0
     max_total_regress_pct: Percent = 10.0
@@ -64,7 +81,10 @@ class Decide(Struct):
 
 
 class Guard(Struct, forbid_unknown_fields=True):
-    """The limits of a further number. Percentages are in the number's own direction."""
+    """An entry of `[guards]`: the limits of a number beside the score.
+
+    Percentages are in the number's own direction.
+    """
 
     # How much worse one keep may make it.
     pct: Percent | None = None
@@ -77,12 +97,15 @@ class Guard(Struct, forbid_unknown_fields=True):
     @property
     def higher(self) -> bool:
         """Whether higher is better. A number that has only a floor is taken to be such a one."""
-        return self.direction == "higher" if self.direction else self.min is not None and self.max is None
+        if self.direction:
+            return self.direction == "higher"
+        return self.min is not None and self.max is None
 
     @property
     def limit_in_all(self) -> float | None:
+        """The percentage by which the number may get worse than at the baseline commit, if there is such a limit."""
         if self.total_pct is None and self.pct is not None:
-            return 2 * self.pct
+            return _TOTAL_PER_KEEP_LIMIT * self.pct
         return self.total_pct
 
     @property
@@ -91,13 +114,17 @@ class Guard(Struct, forbid_unknown_fields=True):
         return {key: limit for key, limit in (("max", self.max), ("min", self.min)) if limit is not None}
 
     def broken_by(self, value: float) -> str | None:
-        """The key of the absolute limit that this value is outside of."""
+        """Return the key of the absolute limit that this value is outside of, if any."""
         if self.max is not None and value > self.max:
             return "max"
-        return "min" if self.min is not None and value < self.min else None
+        if self.min is not None and value < self.min:
+            return "min"
+        return None
 
 
 class Oracle(Struct):
+    """The `[oracle]` table: how a candidate's answers are compared with those of the old code."""
+
     enabled: bool = True
     allow_caching: bool = False
     abs_tol: Annotated[float, Meta(ge=0)] = 0.0
@@ -106,11 +133,15 @@ class Oracle(Struct):
 
 
 class Target(Struct):
+    """The paths of one target's instructions and of its results file."""
+
     program: str
     results: str
 
 
 class Config(Struct):
+    """All settings of one target, or of a file that has no targets."""
+
     goal: str = ""
     goal_value: float | None = None
     scope: list[str] = field(default_factory=lambda: ["src/"])
@@ -148,7 +179,8 @@ class Config(Struct):
 
     @property
     def guard_limits(self) -> dict[str, Guard]:
-        return {name: limit if isinstance(limit, Guard) else Guard(limit) for name, limit in self.guards.items()}
+        """Every guard as a table. In the file, a plain number is short for `{ pct = NUMBER }`."""
+        return {name: limit if isinstance(limit, Guard) else Guard(pct=limit) for name, limit in self.guards.items()}
 
     @property
     def own_files(self) -> list[str]:
@@ -158,31 +190,34 @@ class Config(Struct):
 
     @property
     def instructions(self) -> list[str]:
-        """What an agent on this target reads, the shared part first."""
-        return [HARNESS_FILE, self.program] if self.targets and self.program != HARNESS_FILE else [self.program]
+        """The files that an agent on this target reads, the shared one first."""
+        if self.targets and self.program != HARNESS_FILE:
+            return [HARNESS_FILE, self.program]
+        return [self.program]
 
     @property
     def all_instructions(self) -> list[str]:
-        """Those of every target. They are upnotch's files and the human's, and no part of the project."""
-        return list(dict.fromkeys([*self.instructions, *(target.program for target in self.targets.values())]))
+        """The instruction files of every target. They are upnotch's and the human's, and no part of the project."""
+        programs = [target.program for target in self.targets.values()]
+        return list(dict.fromkeys([*self.instructions, *programs]))
 
 
-def parse_duration(duration: str | float, key: str = "timeout") -> float:
-    """Read `90`, `"90s"` or `"1h 30m"`."""
-    units = {"ms": 0.001, "s": 1, "sec": 1, "": 1, "m": 60, "min": 60, "h": 3600}
-    text = str(duration).lower().strip()
-    part = r"(\d+(?:\.\d+)?)\s*(ms|sec|min|s|m|h|$)\s*"
-    total = sum(float(number) * units[unit] for number, unit in re.findall(part, text))
-    if not re.fullmatch(f"(?:{part})+", text) or total <= 0:
-        raise invalid(f'{key} = {duration!r} is not a duration. Write it like "90s" or "10m"')
-    return total
-
-
-def invalid(problem: str) -> UsageError:
+def config_error(problem: str) -> UsageError:
+    """Return the error for a mistake in upnotch.toml. `problem` has no full stop at its end."""
     return UsageError(f"{CONFIG_FILE}: {problem}.")
 
 
+def parse_duration(duration: str | float, key: str = "timeout") -> float:
+    """Return the seconds that `90`, `"90s"` or `"1h 30m"` stand for. An error names the setting as `key`."""
+    text = str(duration).lower().strip()
+    seconds = sum(float(number) * _UNIT_SECONDS[unit] for number, unit in re.findall(_DURATION_PART, text))
+    if not re.fullmatch(f"(?:{_DURATION_PART})+", text) or seconds <= 0:
+        raise config_error(f'{key} = {duration!r} is not a duration. Write it like "90s" or "10m"')
+    return seconds
+
+
 def learn_secrets(config: Config) -> None:
+    """Have the secrets in this config hidden from all further output."""
     secrets.learn(config.measure.env)
     # A command line may set a variable, or name a URL with a password.
     for command in (config.measure.command, config.oracle.command, *msgspec.structs.astuple(config.gates)):

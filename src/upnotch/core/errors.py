@@ -1,5 +1,6 @@
-"""Reason codes, and the exception that carries one."""
+"""The reason codes of verdicts and failures, their statuses and exit codes, and the exceptions that carry one."""
 
+# The reason codes of each status.
 REASONS = {
     "KEEP": ("improved", "simpler"),
     "DISCARD": (
@@ -28,13 +29,15 @@ REASONS = {
     "CRASH": ("typecheck_failed", "measurement_failed", "timeout"),
     "ABORTED": ("stop_forced",),
 }
+# The status of each reason code.
 STATUS = {reason: status for status, reasons in REASONS.items() for reason in reasons}
 EXIT_CODE = {"KEEP": 0, "DISCARD": 1, "FAIL": 2, "CRASH": 3, "ABORTED": 2}
+# The advice that ends every message about a full disk.
 DISK_IS_FULL = "Nothing was lost. Free some space on that disk, and run the command again."
 
 
 class ReasonError(Exception):
-    """Ends a command with a reason code and a message for the user."""
+    """An error that ends a command with a reason code and a message for the user."""
 
     def __init__(self, reason: str, message: str) -> None:
         super().__init__(message)

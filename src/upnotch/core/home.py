@@ -1,17 +1,25 @@
-"""Where upnotch keeps its state, outside every repository."""
+"""Where upnotch keeps its state, outside every repository, and how it writes files safely."""
 
 import os
 import sys
 import zlib
 from pathlib import Path
 
-# Ends the name of a file that upnotch is still writing. A kill may leave one behind.
+# This ends the name of a file that upnotch is still writing. A kill may leave one behind.
 DRAFT_SUFFIX = ".upnotch-new"
-_FREE_BYTES, _FREE_SHARE = 200 * 2**20, 0.1
+
+_MEGABYTE = 2**20
+# A disk counts as full once it has less free space than both of these.
+_LEAST_FREE_BYTES = 200 * _MEGABYTE
+_LEAST_FREE_SHARE = 0.1
+# So many characters of a repository's name start the name of its state folder.
+_NAME_LENGTH = 16
+_OWNER_ONLY = 0o700
 
 
 def home() -> Path:
-    # Not platformdirs: importing it takes a quarter of the time that `status` may take.
+    """Return the folder that holds the state of all repositories."""
+    # platformdirs would know the place, but importing it takes a quarter of the time that `status` may take.
     if chosen := os.environ.get("UPNOTCH_HOME"):
         return Path(chosen).expanduser().resolve()
     default = "~/Library/Application Support" if sys.platform == "darwin" else "~/.local/state"
@@ -19,28 +27,32 @@ def home() -> Path:
 
 
 def measure_lock() -> Path:
+    """Return the lock file by which the measurements of all repositories take turns."""
     return home() / "measure.lock"
 
 
 def state_folder(repository: Path) -> Path:
+    """Return the folder for one repository's state. Two checksums of its path set it apart from others of its name."""
     path = os.fsencode(repository)
-    name = "".join(c if c.isascii() and c.isalnum() else "_" for c in repository.name[:16])
+    name = "".join(char if char.isascii() and char.isalnum() else "_" for char in repository.name[:_NAME_LENGTH])
     return home() / f"{name}-{zlib.crc32(path):08x}{zlib.crc32(path[::-1]):08x}"
 
 
 def make_private(folder: Path) -> None:
     """Make a folder of state that only its user can enter. Logs and carried files may hold what others must not see."""
-    home().mkdir(mode=0o700, parents=True, exist_ok=True)
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    folder.chmod(0o700)
+    home().mkdir(mode=_OWNER_ONLY, parents=True, exist_ok=True)
+    folder.mkdir(mode=_OWNER_ONLY, parents=True, exist_ok=True)
+    folder.chmod(_OWNER_ONLY)
 
 
 def fullness(folder: Path) -> str | None:
-    """Says so if its disk is all but full. Every candidate would then seem to fail."""
+    """Return a message if the folder's disk is all but full, else None. There, every candidate would seem to fail."""
     disk = os.statvfs(folder)
-    free, total = disk.f_bavail * disk.f_frsize, disk.f_blocks * disk.f_frsize
-    is_full = free < min(_FREE_BYTES, total * _FREE_SHARE)
-    return f"the disk that holds {folder} is full, with {free / 2**20:.0f} MB left" if is_full else None
+    free_bytes = disk.f_bavail * disk.f_frsize
+    total_bytes = disk.f_blocks * disk.f_frsize
+    if free_bytes >= min(_LEAST_FREE_BYTES, total_bytes * _LEAST_FREE_SHARE):
+        return None
+    return f"the disk that holds {folder} is full, with {free_bytes / _MEGABYTE:.0f} MB left"
 
 
 def replace_file(path: Path, content: bytes) -> None:

@@ -1,58 +1,106 @@
-"""Makes text from users, agents and candidates safe and short enough to show."""
+"""Makes text from users, agents and candidates safe and short enough to show, and words numbers for people."""
 
 import re
 from collections.abc import Iterable
 
+# A terminal's escape sequences: for colour and the cursor, for titles and links, and for the character set.
 _ESCAPES = r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)|\([A-Z])"
+# Control characters but tab and line feed, the marks that turn the direction of text, and lone surrogates.
 _CONTROLS = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
-_ERROR = re.compile(
-    r": (?:fatal )?error\b|^error(?:\[|:)|^\S+\.go:\d+:\d+: |^vet: |^panic: |^fatal error: |panicked at |^\[ERROR\] "
-    r"|^terminate called|^Exception in thread |^(?:[a-z]\w*\.)+\w*(?:Exception|Error)\b|^\s*--- (?:FAIL|SKIP): "
-    r"|^\w*Error: (?:Transform failed|Failed to parse|Parse fail)"
+
+# The lines with which compilers and runtimes begin to report an error.
+_ERROR_LINES = (
+    r": (?:fatal )?error\b",  # gcc, clang and javac: "main.c:3:1: error: ..."
+    r"^error(?:\[|:)",  # rustc and cargo: "error[E0308]: ..."
+    r"^\S+\.go:\d+:\d+: ",  # Go's compiler: "main.go:3:1: ..."
+    r"^vet: ",  # go vet
+    r"^panic: ",  # Go's runtime
+    r"^fatal error: ",  # Go's runtime
+    r"^\s*--- (?:FAIL|SKIP): ",  # go test
+    r"panicked at ",  # Rust's runtime
+    r"^terminate called",  # C++, for an exception that nothing catches
+    r"^\[ERROR\] ",  # Maven
+    r"^Exception in thread ",  # Java's runtime
+    r"^(?:[a-z]\w*\.)+\w*(?:Exception|Error)\b",  # an exception by its full name: "java.io.IOException"
+    r"^\w*Error: (?:Transform failed|Failed to parse|Parse fail)",  # JavaScript's bundlers
 )
+_ERROR_LINE = "|".join(_ERROR_LINES)
+
+# Output may be huge, so only this many characters of its end are quoted from, or searched for an error.
+_QUOTED_TAIL = 20_000
+_SEARCHED_TAIL = 200_000
+_QUOTED_LINES = 12
+# A quoted line, or a name in a list, is cut to this many characters.
+_LONGEST_ITEM = 200
+# A duration is given in the next larger unit once it would need three digits.
+_NEXT_UNIT_FROM = 100
 
 
 def plain(text: str) -> str:
     """Drop colour codes and control characters, and end every line with a line feed."""
-    return re.sub(_CONTROLS, "", re.sub(r"\r\n?", "\n", re.sub(_ESCAPES, "", text)))
+    text = re.sub(_ESCAPES, "", text)
+    text = re.sub(r"\r\n?", "\n", text)
+    return re.sub(_CONTROLS, "", text)
 
 
 def clip(text: str, limit: int) -> str:
+    """Cut a text to `limit` characters, of which the last is then an ellipsis."""
     return text if len(text) <= limit else text[: limit - 1] + "…"
 
 
 def one_line(text: str) -> str:
+    """Return the plain text, with one space for each stretch of white space."""
     return " ".join(plain(text).split())
 
 
-def quote(output: str, lines: int = 12) -> str:
-    """The last lines of some output, marked as quoted so that no reader takes them for upnotch's words."""
-    kept = [line.rstrip() for line in plain(output[-20_000:]).splitlines() if line.strip()][-lines:]
-    return "".join(f"\n  | {clip(line, 200)}" for line in kept)
+def quote(output: str, lines: int = _QUOTED_LINES) -> str:
+    """Return the last lines of some output, to be appended to a message.
+
+    Each starts on a new line with a bar, so that no reader takes it for upnotch's words.
+    """
+    filled = [line.rstrip() for line in plain(output[-_QUOTED_TAIL:]).splitlines() if line.strip()]
+    return "".join(f"\n  | {clip(line, _LONGEST_ITEM)}" for line in filled[-lines:])
 
 
-def trouble(output: str, most: int = 12) -> str:
-    """From the first error of a compiler or a crash, which a stack trace or a build tool's own words would push out."""
-    lines = plain(output[-200_000:]).splitlines()
-    first = next((n for n, line in enumerate(lines) if _ERROR.search(line)), None)
-    return quote(output if first is None else "\n".join(lines[first : first + most]), most)
+def trouble(output: str, most: int = _QUOTED_LINES) -> str:
+    """Quote up to `most` lines from the first error of a compiler or a crash on, or else the last lines.
+
+    The last lines alone would often hold only a stack trace, or a build tool's own words.
+    """
+    lines = plain(output[-_SEARCHED_TAIL:]).splitlines()
+    error_line = re.compile(_ERROR_LINE)
+    for number, line in enumerate(lines):
+        if error_line.search(line):
+            return quote("\n".join(lines[number : number + most]), most)
+    return quote(output, most)
 
 
 def some(names: Iterable[str], limit: int = 5) -> str:
-    listed = [clip(one_line(name), 200) for name in names]
+    """List the first few names and count the rest, as in "a, b and 3 more"."""
+    listed = [clip(one_line(name), _LONGEST_ITEM) for name in names]
     more = f" and {len(listed) - limit} more" if len(listed) > limit else ""
     return ", ".join(listed[:limit]) + more
 
 
 def count(number: int, noun: str) -> str:
+    """Return a number with its noun, as in "1 pair" or "2 pairs"."""
     return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
 def figure(value: float) -> str:
-    return repr(float(f"{value:.12g}") + 0.0)
+    """Write a value to 12 digits, which hides the rounding of floats."""
+    rounded = float(f"{value:.12g}")
+    return repr(rounded + 0.0)  # Adding zero turns -0.0 into 0.0.
 
 
 def duration(seconds: float) -> str:
-    if seconds < 100:
-        return f"{seconds:.{2 if seconds < 1 else 1 if seconds < 10 else 0}f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"
+    """Word a duration roughly, as in "0.25 s", "42 s", "3 min" or "1.7 h"."""
+    if seconds < 1:
+        return f"{seconds:.2f} s"
+    if seconds < 10:
+        return f"{seconds:.1f} s"
+    if seconds < _NEXT_UNIT_FROM:
+        return f"{seconds:.0f} s"
+    if seconds < _NEXT_UNIT_FROM * 60:
+        return f"{seconds / 60:.0f} min"
+    return f"{seconds / 3600:.1f} h"
