@@ -14,9 +14,12 @@ from upnotch.repo.patterns import CACHES, Patterns, literal
 
 LANGUAGES = {
     "Python": (".py", ".pyx"),
-    "JavaScript": (".js", ".mjs", ".cjs", ".jsx", ".ts", ".tsx"),
-    "native": (".rs", ".c", ".cc", ".cpp", ".h", ".hpp", ".cu", ".zig"),
-    "other": (".go", ".java", ".kt", ".cs", ".rb", ".pl", ".php", ".lua", ".swift", ".jl", ".sh", ".awk", ".sql"),
+    "JavaScript": (".js", ".mjs", ".cjs", ".jsx", ".ts", ".tsx", ".mts", ".cts"),
+    "native": (".rs", ".c", ".cc", ".cpp", ".cxx", ".h", ".hh", ".hpp", ".cu", ".cuh", ".zig"),
+    "other": (
+        *(".go", ".java", ".kt", ".scala", ".cs", ".rb", ".pl", ".php", ".lua", ".swift", ".jl", ".f", ".f90", ".hs"),
+        *(".sh", ".awk", ".sql"),
+    ),
 }
 SOURCE = tuple(ending for endings in LANGUAGES.values() for ending in endings)
 _ASIDE = Patterns(["/.*", "/doc/", "/docs/", "/examples/", "/scripts/", "/tools/", "/README*", "/LICEN[CS]E*"])
