@@ -12,15 +12,13 @@ from upnotch.core.text import trouble
 from upnotch.execution import opens, toolchains
 from upnotch.execution.context import Phase
 from upnotch.execution.side import Role, Side
-from upnotch.languages.source_files import COMPILED_SOURCE, HEADERS, WEB_SOURCE, is_compiled
+from upnotch.languages import compilers
+from upnotch.languages.source_files import Trait, is_compiled
 from upnotch.repo import manifest, packages
 from upnotch.repo.artifacts import is_program
 from upnotch.repo.patterns import CACHES
 
 SEED = "build-cache"
-
-# These work out for themselves what an edit affects. A Makefile or a script knows only what its author wrote down.
-_TRACKS_DEPENDENCIES = re.compile(r"\b(cargo|go|cmake|meson|ninja|bazel|gradlew?|mvnw?|dotnet) ")
 
 
 def run(side: Side, changed: Collection[str]) -> None:
@@ -29,7 +27,7 @@ def run(side: Side, changed: Collection[str]) -> None:
     if commands := "\n".join(filter(None, [side.config.gates.build, side.facts.implied_build])):
         is_incremental = _began(side).exists()
         _began(side).touch()
-        if is_incremental and not (side.facts.natives or _TRACKS_DEPENDENCIES.search(commands)):
+        if is_incremental and not (side.facts.natives or compilers.tracks_dependencies(commands)):
             _build_and_check(side, changed)
         else:
             _build_all(side, changed)
@@ -53,7 +51,7 @@ def products(side: Side, tracked: Collection[str]) -> set[str]:
 
 def _build_and_check(side: Side, changed: Collection[str]) -> None:
     """Build on top of the last build, and from nothing where that could leave something stale."""
-    edited = [side.path / path for path in changed if path.endswith((*COMPILED_SOURCE, *WEB_SOURCE))]
+    edited = [side.path / path for path in changed if path.endswith(languages.suffixes(Trait.COMPILED, Trait.BUNDLED))]
     if not _needs_clean_build(side, changed, edited):
         with opens.Watch(edited) as watch:
             watch.start()
@@ -73,7 +71,7 @@ def _needs_clean_build(side: Side, changed: Collection[str], edited: Collection[
         return True
     makefile = side.path / "Makefile"
     lists_headers = makefile.is_file() and re.search(rb"-M[MD]", makefile.read_bytes())
-    return not lists_headers and any(file.suffix in HEADERS for file in edited)
+    return not lists_headers and any(file.suffix in languages.suffixes(Trait.HEADER) for file in edited)
 
 
 def _given(side: Side) -> set[str]:

@@ -2,12 +2,16 @@
 
 import functools
 import importlib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from upnotch.core.config import CONFIG_FILE, WALL_SECONDS, Config, Measure
 from upnotch.core.errors import UsageError
+from upnotch.execution.context import Context
+from upnotch.languages import layout
 from upnotch.languages.base import Kind, Language
+from upnotch.languages.build_tools import BuildTools
 from upnotch.languages.outcome import Runner
+from upnotch.languages.source_files import Trait
 from upnotch.repo.git import Git
 from upnotch.repo.patterns import PathRules, Paths
 from upnotch.repo.policy import Policy
@@ -97,3 +101,35 @@ def policy(git: Git, config: Config, baseline: str, benchmark_files: Iterable[st
     """Return the rules on what an experiment may touch, in a run that starts from this commit."""
     inline_tests = [tests for language in every() if (tests := language.inline_tests(git))]
     return Policy(git, config, path_rules(config), inline_tests, baseline, benchmark_files)
+
+
+@functools.cache
+def suffixes(*traits: Trait, without: Trait | None = None) -> tuple[str, ...]:
+    """Return the suffixes of the source files that have one of these traits, or of all if none is given."""
+    chosen: list[str] = []
+    for language in every():
+        for sources in language.sources:
+            is_wanted = not traits or any(trait in sources.traits for trait in traits)
+            if is_wanted and without not in sources.traits:
+                chosen += sources.suffixes
+    return tuple(chosen)
+
+
+def program_suffixes() -> tuple[str, ...]:
+    """Return the suffixes of the source files that do work of their own, which a shell script does not as a rule."""
+    return suffixes(without=Trait.GLUE)
+
+
+def all_build_tools() -> list[BuildTools]:
+    return [language.build_tools for language in every()]
+
+
+def scripts(command: str, tracked: Collection[str]) -> list[str]:
+    """Return the tracked files that a shell line runs, as opposed to those that it only reads."""
+    return layout.scripts(command, tracked, [pattern for language in every() for pattern in language.interpreters])
+
+
+def version(context: Context, language_name: str) -> str:
+    """Return the version of this language's interpreter or compiler. It is empty where the project uses none."""
+    names = [language.name for language in every()]
+    return context.toolchains[names.index(language_name)].version

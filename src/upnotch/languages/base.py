@@ -12,7 +12,9 @@ from upnotch.execution.context import Context
 from upnotch.execution.side import Side
 from upnotch.execution.toolchains import Installation, Program, Toolchain
 from upnotch.execution.transcript import Transcript
+from upnotch.languages.build_tools import BuildTools
 from upnotch.languages.outcome import Runner
+from upnotch.languages.source_files import Sources
 from upnotch.measure.sampled import Profiled
 from upnotch.oracle.recorder import Recorder
 from upnotch.repo.git import Git
@@ -69,6 +71,10 @@ class Search(NamedTuple):
 
 class Language(Protocol):
     name: str
+    sources: Sequence[Sources] = ()
+    interpreters: Sequence[str] = ()
+    evaluators: Mapping[str, Sequence[str]] = {}
+    build_tools: BuildTools = BuildTools()
     kinds: Sequence[Kind] = ()
     test_runners: Sequence[Runner] = ()
     # The patterns of test and benchmark files. They are frozen in every project.

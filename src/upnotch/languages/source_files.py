@@ -1,42 +1,63 @@
-"""Tells source files, and what a build has made of them, by their names and contents."""
+"""How a language describes its source files, and how a compiled file is told from any other."""
 
+import enum
 import os
+from collections.abc import Collection
 from pathlib import Path
+from typing import NamedTuple
 
 from upnotch.repo.patterns import Patterns
 
-HEADERS = (".h", ".hh", ".hpp", ".cuh")
-NATIVE_SOURCE = (".c", ".cc", ".cpp", ".cxx", ".cu", ".f", ".f90", ".pyx", ".zig", ".hs", ".swift", *HEADERS)
-JVM_SOURCE = (".java", ".kt", ".scala")
-WEB_SOURCE = (".js", ".mjs", ".cjs", ".jsx", ".ts", ".tsx", ".mts", ".cts")
-COMPILED_SOURCE = (*NATIVE_SOURCE, *JVM_SOURCE, ".rs", ".go", ".cs", ".ts", ".tsx")
-PROGRAM_SOURCE = (*COMPILED_SOURCE, *WEB_SOURCE, ".py", ".rb", ".pl", ".php", ".lua", ".jl")
-# Where projects in any language keep their tests and benchmarks.
+# These hints for program.md serve source files that have none of their own.
+GENERAL_IDEAS = Path(__file__).with_name("general_ideas.md")
+NATIVE_IDEAS = Path(__file__).with_name("native_ideas.md")
+
+# Projects in any language keep their tests and benchmarks in these folders.
 TEST_FOLDERS = (
-    "tests/",
-    "test/",
-    "testdata/",
-    "test_data/",
-    "/testing/",
-    "/spec/",
-    "benchmarks/",
-    "benchmark/",
-    "bench/",
+    *("tests/", "test/", "testdata/", "test_data/", "/testing/", "/spec/"),
+    *("benchmarks/", "benchmark/", "bench/"),
 )
-# Where builds put their products, as a rule.
-FOLDERS = Patterns(["dist/", "build/", "target/", "out/", "lib/", "bin/", "obj/", "esm/", "cjs/", ".gradle/"])
-# ELF, Mach-O (two kinds), a Java class, an archive of objects and WebAssembly.
-_MAGIC = (b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe", b"!<arch>", b"\0asm")
+# Builds put their products in these folders, as a rule.
+PRODUCT_FOLDERS = Patterns(["dist/", "build/", "target/", "out/", "lib/", "bin/", "obj/", "esm/", "cjs/", ".gradle/"])
+
+# These are the first bytes of ELF, of Mach-O, of a Java class or a universal Mach-O, of an archive and of WebAssembly.
+_MAGIC_NUMBERS = (b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe", b"!<arch>", b"\0asm")
+_MAGIC_BYTES = max(map(len, _MAGIC_NUMBERS))
+
+
+class Trait(enum.Enum):
+    """What sets some source files apart from those that an interpreter simply runs."""
+
+    # A compiler has to translate the file before it can run.
+    COMPILED = enum.auto()
+    # A build may join or rewrite such files, and its products have the same suffixes.
+    BUNDLED = enum.auto()
+    # The file is in a systems language. It becomes a program that stands alone, or a module for an interpreter.
+    NATIVE = enum.auto()
+    # The build systems of C, such as CMake and Meson, can compile the file.
+    BUILT_LIKE_C = enum.auto()
+    # Other files include this one, and a Makefile may not know which.
+    HEADER = enum.auto()
+    # The file only starts or feeds other programs, as a shell script or a query does.
+    GLUE = enum.auto()
+    # The keyword `unsafe` lifts the language's checks on memory.
+    HAS_UNSAFE = enum.auto()
+
+
+class Sources(NamedTuple):
+    """One sort of source file."""
+
+    suffixes: tuple[str, ...]
+    traits: Collection[Trait] = ()
+    # This Markdown list of hints goes into program.md where most of the scope is such files.
+    ideas: Path = GENERAL_IDEAS
 
 
 def is_compiled(file: Path) -> bool:
+    """Whether the file holds machine code or a virtual machine's bytecode."""
     if not file.is_file() or not os.access(file, os.R_OK):
         return False
+    if file.suffix == ".jar":
+        return True
     with file.open("rb") as opened:
-        return file.suffix == ".jar" or opened.read(8).startswith(_MAGIC)
-
-
-def looks_built(root: Path, path: str) -> bool:
-    """Whether an untracked file is code that a build has made."""
-    is_code = path.endswith((*WEB_SOURCE, ".wasm")) and path in FOLDERS
-    return is_code or is_compiled(root / path)
+        return opened.read(_MAGIC_BYTES).startswith(_MAGIC_NUMBERS)

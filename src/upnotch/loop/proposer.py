@@ -11,7 +11,6 @@ from typing import NamedTuple
 from upnotch import languages
 from upnotch.core import secrets
 from upnotch.core.errors import ReasonError
-from upnotch.languages.python.toolchain import python_of
 from upnotch.ledger.records import TurnRecord
 from upnotch.loop import brief
 from upnotch.loop.agents.base import AgentError, Turn
@@ -114,7 +113,7 @@ class Proposer:
             log=context.transcript.write,
             editable=self.editable(tip, hot_files),
             tried=[row.description for row in now.rows] + queued,
-            python_version=python.version if (python := python_of(context)) else None,
+            python_version=languages.version(context, "Python") or None,
             model=hire.model,
             allow_web=hire.allow_web,
             is_on_login=hire.is_on_login,

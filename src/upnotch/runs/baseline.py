@@ -22,6 +22,7 @@ from upnotch.execution.transcript import Transcript
 from upnotch.judge import pairs
 from upnotch.judge.checkouts import open_sides
 from upnotch.judge.proof.baseline import prove
+from upnotch.languages.source_files import Trait
 from upnotch.ledger.records import BASELINE, Conclusion, NewAttempt, NewRun, Run
 from upnotch.repo import detached, manifest, trees
 from upnotch.repo.artifacts import is_program
@@ -32,7 +33,7 @@ from upnotch.repo.user_tree import UserTree
 from upnotch.runs import branch, publishing
 from upnotch.runs.interrupts import uninterrupted
 from upnotch.runs.repository import Repository
-from upnotch.setup import drafts, layout
+from upnotch.setup import drafts
 from upnotch.verdict import guards
 from upnotch.verdict.facts import Facts
 from upnotch.verdict.findings import unreachable
@@ -88,7 +89,7 @@ def _is_built(repo: Repository, path: str) -> bool:
 def _check_scripts(repo: Repository, config: Config, files: Collection[str], paths: Paths) -> list[str]:
     """Refuse a run that would measure one stale program against itself, and warn of a judge that may be edited."""
     editable = list(filter(paths.editable, files))
-    if not config.gates.build and any(path.endswith(layout.LANGUAGES["native"]) for path in editable):
+    if not config.gates.build and any(path.endswith(languages.suffixes(Trait.NATIVE)) for path in editable):
         first = config.measure.command.split()[:1]
         if stale := [word for word in first if "/" in word and word[0] != "/" and _is_built(repo, word)]:
             raise UsageError(
@@ -97,7 +98,7 @@ def _check_scripts(repo: Repository, config: Config, files: Collection[str], pat
             )
     return [
         f"`oracle.command` runs {script}, which experiments may edit. Unless it is the work itself, add it to `frozen`."
-        for script in layout.scripts(config.oracle.command, editable)
+        for script in languages.scripts(config.oracle.command, editable)
     ]
 
 

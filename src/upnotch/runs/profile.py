@@ -17,7 +17,6 @@ from upnotch.repo.revision import Revision
 from upnotch.runs import scratch
 from upnotch.runs.repository import Repository
 from upnotch.runs.session import RunSession
-from upnotch.setup import layout
 
 
 class Operation(Struct):
@@ -53,7 +52,7 @@ def profile(repo: Repository, target: str | None, pattern: str | None) -> Profil
             with scratch.sides(repo, config, "profile") as sides:
                 side = prepare(sides.parent, Commands(sides.context, revision))
                 found = _take(side, revision, pattern)
-    if any(path.endswith(layout.SOURCE) for path in trees.edited(repo.git)):
+    if any(path.endswith(languages.suffixes()) for path in trees.edited(repo.git)):
         found.warnings.append(f"Your uncommitted changes are not in this profile: lines are those of {found.commit}.")
     return found
 

@@ -115,7 +115,7 @@ def detect(git: Git, wishes: Wishes) -> Found:
     sources = list(filter(languages.paths(config, benchmarks).editable, tracked))
     found = Found(config, layout.language(sources), benchmarks, layout.project_prefix(sources, everything), notes=notes)
     found.test_files = test_files
-    config.gates.build = builds.for_command(git, config, tracked, sources) if command else ""
+    config.gates.build = builds.for_command(git.root, config, tracked, sources) if command else ""
     if wishes.python or any(path.endswith((".py", ".pyx")) for path in tracked):
         wished = wishes.python or (config.measure.python if config.measure.python != "python" else None)
         _python(git, found, wished, [path for path in tracked if path.startswith(found.prefix)])

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -53,6 +54,11 @@ def render(template: str, **names: Any) -> str:
     return templates.get_template(template).render(names)
 
 
+def _ideas(language: str) -> str:
+    names = {"C++": "cpp/ideas.md", "native": "native_ideas.md", "other": "general_ideas.md"}
+    return (Path(languages.__file__).parent / names.get(language, f"{language.lower()}/ideas.md")).read_text()
+
+
 def write_files(git: Git, files: dict[str, str], found: Found) -> None:
     """What the user had in their places is kept, and `found` gets a warning that says where."""
     tree = UserTree(git)
@@ -82,7 +88,9 @@ def init(git: Git, wishes: Wishes, force: bool, announce: Callable[[str], None] 
         )
     files = {CONFIG_FILE: _toml(found.config)}
     if force or not os.path.lexists(git.root / found.config.program):
-        files[found.config.program] = render("program.md.jinja", **vars(found), kind=languages.kind_of(found.config))
+        files[found.config.program] = render(
+            "program.md.jinja", **vars(found), ideas=_ideas(found.language), kind=languages.kind_of(found.config)
+        )
     if found.draft:
         files[wishes.new_file] = found.draft
         if git.using(GIT_LITERAL_PATHSPECS="0").ok("check-ignore", "--quiet", wishes.new_file):

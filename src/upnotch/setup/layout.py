@@ -124,7 +124,7 @@ def _is_made(git: Git, path: str) -> bool:
     """Whether it is a program, a bundle, or what TypeScript's compiler has put beside its source."""
     file = git.root / path
     if file.suffix in LANGUAGES["JavaScript"]:
-        return path in source_files.FOLDERS or (file.suffix == ".js" and file.with_suffix(".ts").exists())
+        return path in source_files.PRODUCT_FOLDERS or (file.suffix == ".js" and file.with_suffix(".ts").exists())
     return file.suffix == ".class" or is_program(file)
 
 

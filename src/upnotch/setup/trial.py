@@ -18,6 +18,7 @@ from upnotch.judge.checkouts import holding, open_sides
 from upnotch.judge.proof import compiling, reach
 from upnotch.judge.proof.baseline import prepare, prove_build
 from upnotch.judge.proof.compiling import Commands
+from upnotch.languages import products as made
 from upnotch.languages.python import from_tests
 from upnotch.measure import command
 from upnotch.measure.lock import machine_lock
@@ -93,12 +94,12 @@ def try_out(git: Git, found: Found, author: Author | None, announce: Callable[[s
 
 def _add_build(git: Git, config: Config, commands: Commands, absent: list[str], needs_build: bool) -> bool:
     """Give the config the project's usual build, if the trial has missed its products. Return whether it did."""
-    if config.gates.build or languages.kind_of(config).records_calls or not builds.can_be_built(commands.editable):
+    if config.gates.build or languages.kind_of(config).records_calls or not made.can_be_built(commands.editable):
         return False
-    products = [path for path in absent if builds.is_product(git, path)]
+    products = [path for path in absent if made.holds_product(git.root, path)]
     if needs_build:
         products.append("")
-    config.gates.build = next(filter(None, (builds.recipe(git, commands.files, path) for path in products)), "")
+    config.gates.build = builds.first_recipe(git.root, commands.files, products)
     return bool(config.gates.build)
 
 

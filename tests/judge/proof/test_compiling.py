@@ -7,6 +7,7 @@ from npm import needs_node
 from support import needs
 
 from upnotch.languages import compilers
+from upnotch.languages.javascript.builds import WITH_PACKAGES
 
 SOURCES = ["main.c", "main.go", "src/main.rs", "src/index.ts", "Main.java"]
 FILES = {"package.json": json.dumps({"scripts": {"bench": "tsc && node dist/bench.js", "build": "tsc"}})}
@@ -28,7 +29,7 @@ def split(command, sources=SOURCES):
         ("go run -tags fast ./cmd/x -n 5", "go build -o ./.go-program -tags fast ./cmd/x", "./.go-program -n 5"),
         ("npm run build && node dist/x.js", "npm run build", "node dist/x.js"),
         ("npx tsc && node dist/x.js", "npx tsc", "node dist/x.js"),
-        ("npm run bench", f"{compilers.WITH_PACKAGES} && tsc", f"{compilers.WITH_PACKAGES} && node dist/bench.js"),
+        ("npm run bench", f"{WITH_PACKAGES} && tsc", f"{WITH_PACKAGES} && node dist/bench.js"),
         ("mvn -q package && java -jar target/x.jar", "mvn -q package", "java -jar target/x.jar"),
         ("cc main.c && for n in 1 2; do ./a.out $n; done", "cc main.c", "for n in 1 2; do ./a.out $n; done"),
         ("cd app && make && (./prog || true)", "cd app && make", "cd app && (./prog || true)"),

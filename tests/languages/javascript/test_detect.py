@@ -6,10 +6,10 @@ import os
 import pytest
 
 from upnotch.core.config import Config
+from upnotch.languages.javascript.package import Package
 from upnotch.repo.git import Git
 from upnotch.repo.store import Store
 from upnotch.setup.ecosystems import vitest
-from upnotch.setup.ecosystems.scripts import Package
 
 _BENCHMARK = 'import { bench } from "vitest";\nimport { f } from "%s";\nbench("f", f);\n'
 

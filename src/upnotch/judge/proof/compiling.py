@@ -1,7 +1,6 @@
 """Keeps the compiler off the clock: what the measured command would build on first use is built beforehand."""
 
 import functools
-import re
 from collections.abc import Collection
 from pathlib import Path
 
@@ -11,7 +10,7 @@ from upnotch.core.text import clip, some
 from upnotch.execution import shell
 from upnotch.execution.context import Context
 from upnotch.execution.side import Side
-from upnotch.languages import compilers, source_files
+from upnotch.languages import compilers, source_files, step_roles
 from upnotch.repo import manifest
 from upnotch.repo.git import LINK, SUBMODULE
 from upnotch.repo.revision import Revision
@@ -38,11 +37,11 @@ class Commands:
         return self._source.text(self.files[path])
 
     def steps(self, command: str) -> list[shell.Step]:
-        return compilers.all_steps(command, self.read)
+        return step_roles.all_steps(command, self.read)
 
     def scripts(self, command: str) -> list[str]:
         """Return the shell scripts that the command itself names."""
-        return [path for step in shell.steps(command) if (path := compilers.script(step, self.read))]
+        return [path for step in shell.steps(command) if (path := step_roles.script(step, self.read))]
 
     def timed_steps(self, implied_command: str = "") -> list[shell.Step]:
         """Return the steps of the measured command that are on the clock, upnotch's or a script's own."""
@@ -108,15 +107,15 @@ def check_steps(side: Side, commands: Commands) -> None:
 def check_runs(side: Side, commands: Commands, since_ns: int, output: str) -> list[str]:
     """Refuse a command that has compiled again since the build. `output` has what it printed in that time."""
     steps = commands.timed_steps(side.facts.implied_command)
-    if steps and re.search(r"\bok\s+\S+\s+\(cached\)", output):
-        raise UsageError("`go test` answers from its cache, so no test is timed. Add `-count=1` to the command.")
+    if steps and (message := compilers.cached_answer(output)):
+        raise UsageError(message)
     if not compilers.compiles_for_work(steps, commands.editable):
         return []
     if not (compiled := _compiled_since(side.path, since_ns)):
         return []
     what = f"The measured command compiles {some(compiled, 3)} again each time that it runs"
-    roles = [compilers.role(step, commands.editable) for step in steps]
-    if next(role for role in roles if role >= compilers.Role.BUILDS) is compilers.Role.WORKS:
+    roles = [step_roles.role(step, commands.editable) for step in steps]
+    if next(role for role in roles if role >= step_roles.StepRole.BUILDS) is step_roles.StepRole.WORKS:
         # It may be the work that writes the source, and then compiling is a part of it.
         return [f"{what}, and that is timed too. {_FIX}"]
     raise UsageError(f"{what}, so a slower program that compiles sooner would be kept. {_FIX}")

@@ -24,8 +24,8 @@ from upnotch.execution.side import Observer, Side
 from upnotch.judge import build
 from upnotch.judge.proof import compiling
 from upnotch.judge.proof.compiling import Commands
-from upnotch.languages import source_files
-from upnotch.languages.source_files import PROGRAM_SOURCE
+from upnotch.languages import products
+from upnotch.languages.source_files import Trait
 from upnotch.measure import command
 from upnotch.measure.selection import fresh_seed
 from upnotch.repo import manifest, packages
@@ -73,7 +73,7 @@ def find_files(side: Side, commands: Commands) -> Files:
     """The side has just been built."""
     own = {*commands.editable, *build.products(side, commands.files)}
     carried = (path for path in side.context.store.files() - own if not packages.top(path))
-    return Files(own, {path for path in carried if source_files.looks_built(side.path, path)})
+    return Files(own, {path for path in carried if products.looks_built(side.path, path)})
 
 
 @contextlib.contextmanager
@@ -126,7 +126,7 @@ class Reach:
         launchers = self._launchers(measure.command)
         evidence = opened.own - launchers
         if self._kind.is_prebuilt:
-            evidence = {path for path in evidence if not path.endswith(source_files.COMPILED_SOURCE)}
+            evidence = {path for path in evidence if not path.endswith(languages.suffixes(Trait.COMPILED))}
         is_reached = bool(evidence)
         # A size or a count of files needs none of them opened.
         if not is_reached and self._kind.is_command:
@@ -191,14 +191,14 @@ class Reach:
     def _launchers(self, line: str) -> set[str]:
         """Return the command's own scripts, where they may only be there to start the code in scope."""
         scripts = set(self._commands.scripts(line))
-        others = (path for path in self._own - scripts if path.endswith((*PROGRAM_SOURCE, ".sh")))
+        others = (path for path in self._own - scripts if path.endswith((*languages.program_suffixes(), ".sh")))
         return scripts if any(others) else set()
 
     def _is_quick(self) -> bool:
         return self._measure_seconds < _CANARY_SECONDS / 2
 
     def _has_programs(self) -> bool:
-        return any(path.endswith(PROGRAM_SOURCE) for path in self._commands.editable)
+        return any(path.endswith(languages.program_suffixes()) for path in self._commands.editable)
 
     def _scope(self) -> str:
         return some(self._side.config.scope, 3)
@@ -212,7 +212,9 @@ class Reach:
                 return f"It reads {some(sorted(opened.theirs), 3)} in your working tree. {naming or _RELATIVE}"
             if naming and not opened.own:
                 return naming
-        unread = {PurePosixPath(path).stem for path in self._commands.editable if path.endswith(PROGRAM_SOURCE)}
+        unread = {
+            PurePosixPath(path).stem for path in self._commands.editable if path.endswith(languages.program_suffixes())
+        }
         unread -= {PurePosixPath(path).stem for path in opened.own}
         stale = [path for path in opened.carried if not is_reached or PurePosixPath(path).stem in unread]
         if stale and self._has_programs():
@@ -284,7 +286,9 @@ def names_working_tree(context: Context, commands: Commands, line: str) -> str:
     patterns = [word for spelling in spellings for word in ("-e", spelling)]
     listed = os.fsdecode(context.source.run("grep", "-lzIF", *patterns, commands.tree).stdout).split("\0")[:-1]
     for file in (name.partition(":")[2] for name in listed):
-        if file.endswith((*PROGRAM_SOURCE, ".sh", "akefile", "package.json")) or file in commands.scripts(line):
+        if file.endswith((*languages.program_suffixes(), ".sh", "akefile", "package.json")) or file in commands.scripts(
+            line
+        ):
             texts[file] = commands.read(file)
     if place := next((place for place, text in texts.items() if path.search(text)), ""):
         return f"{place} names your working tree, {root}, by its absolute path. {_RELATIVE}"

@@ -2,9 +2,11 @@
 
 from upnotch.execution.toolchains import Installation, Program
 from upnotch.languages.base import Kind, Language
-from upnotch.languages.cpp import ctest, gbench, googletest
+from upnotch.languages.cpp import builds, ctest, gbench, googletest
 from upnotch.languages.outcome import Runner
+from upnotch.languages.source_files import NATIVE_IDEAS, Sources, Trait
 
+_TRAITS = (Trait.COMPILED, Trait.NATIVE, Trait.BUILT_LIKE_C)
 # The build decides what a benchmark measures. A timed command's build may well be what is to improve.
 _BUILD_FILES = (
     *("build", "!build/", "workspace", "!workspace/", "*.bazel", "*.bzl", ".bazelrc", "meson.build", "meson*.txt"),
@@ -15,6 +17,11 @@ _BUILD_FILES = (
 
 class Cpp(Language):
     name = "C++"
+    sources = (
+        Sources((".c", ".cc", ".cpp", ".cxx", ".cu"), _TRAITS, NATIVE_IDEAS),
+        Sources((".h", ".hh", ".hpp", ".cuh"), (*_TRAITS, Trait.HEADER), NATIVE_IDEAS),
+    )
+    build_tools = builds.BUILD_TOOLS
     kinds = (Kind("gbench", gbench.survey, gbench.sampler, gbench.profile, locked=_BUILD_FILES, is_prebuilt=True),)
     test_runners = (
         Runner(ctest.COMMAND, ctest.ask, ctest.read),

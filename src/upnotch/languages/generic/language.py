@@ -2,12 +2,36 @@
 
 from upnotch.execution.toolchains import Installation
 from upnotch.languages.base import Kind, Language
+from upnotch.languages.build_tools import BuildTools, Compiler
 from upnotch.languages.generic import metric, time
-from upnotch.languages.source_files import TEST_FOLDERS
+from upnotch.languages.source_files import NATIVE_IDEAS, TEST_FOLDERS, Sources, Trait
 
 
 class Generic(Language):
     name = "other"
+    sources = (
+        Sources((".pl", ".php", ".lua", ".jl")),
+        Sources((".sh", ".awk", ".sql"), (Trait.GLUE,)),
+        Sources((".cs",), (Trait.COMPILED, Trait.HAS_UNSAFE)),
+        Sources((".f", ".f90", ".hs", ".swift"), (Trait.COMPILED, Trait.BUILT_LIKE_C)),
+        Sources((".zig",), (Trait.COMPILED, Trait.BUILT_LIKE_C, Trait.NATIVE), NATIVE_IDEAS),
+    )
+    # `run` stands before a script in `uv run`, `go run` and their like.
+    interpreters = ("(ba|z|da)?sh", "perl", "php", "lua", "julia", "Rscript", "run")
+    # Pygments calls R's lexer "S".
+    evaluators = dict.fromkeys(("Bash", "Perl", "PHP", "Julia", "S"), ("eval",)) | {"Lua": ("load", "loadstring")}
+    build_tools = BuildTools(
+        compilers=(
+            Compiler(
+                Trait.COMPILED,
+                is_incremental=True,
+                builds="(dotnet|swift|bazel|zig|cabal) build",
+                builds_and_runs="(dotnet|swift|bazel|zig build|cabal) run",
+            ),
+            Compiler(Trait.COMPILED, is_incremental=False, builds="gfortran|ghc"),
+        ),
+        dependency_trackers=("bazel", "dotnet"),
+    )
     kinds = (
         Kind("time", time.survey, time.sampler, is_command=True, times_command=True),
         Kind("metric", metric.survey, metric.sampler, is_command=True, is_time=False),

@@ -2,12 +2,15 @@
 
 from upnotch.execution.toolchains import Installation, Program
 from upnotch.languages.base import Kind, Language
-from upnotch.languages.go import benchmarks, go_test
+from upnotch.languages.go import benchmarks, builds, go_test
 from upnotch.languages.outcome import Runner
+from upnotch.languages.source_files import Sources, Trait
 
 
 class Go(Language):
     name = "Go"
+    sources = (Sources((".go",), (Trait.COMPILED, Trait.HAS_UNSAFE)),)
+    build_tools = builds.BUILD_TOOLS
     kinds = (Kind("go", benchmarks.survey, benchmarks.sampler, benchmarks.profile),)
     test_runners = (Runner(go_test.COMMAND, go_test.ask, go_test.read),)
     test_patterns = ("*_test.go",)

@@ -2,8 +2,9 @@
 
 from upnotch.execution.toolchains import Installation, Program
 from upnotch.languages.base import Kind, Language
-from upnotch.languages.java import jmh, junit
+from upnotch.languages.java import builds, jmh, junit
 from upnotch.languages.outcome import Runner
+from upnotch.languages.source_files import Sources, Trait
 
 # The build decides what a benchmark measures. A timed command's build may well be what is to improve.
 _BUILD_FILES = (
@@ -14,6 +15,8 @@ _BUILD_FILES = (
 
 class Java(Language):
     name = "Java"
+    sources = (Sources(builds.SUFFIXES, (Trait.COMPILED,)),)
+    build_tools = builds.BUILD_TOOLS
     kinds = (Kind("jmh", jmh.survey, jmh.sampler, jmh.profile, locked=_BUILD_FILES, is_prebuilt=True),)
     test_runners = (Runner(junit.COMMAND, junit.ask, junit.read),)
     locked_patterns = ("pom.xml", "*.gradle", "*.gradle.kts")

@@ -2,11 +2,15 @@
 
 import os
 from dataclasses import dataclass
+from pathlib import Path
 
 from upnotch.execution.toolchains import Installation, Program, Site, Toolchain
 from upnotch.languages.base import Kind, Language, Search
-from upnotch.languages.javascript import vitest, vitest_run
+from upnotch.languages.javascript import builds, vitest, vitest_run
 from upnotch.languages.outcome import Runner
+from upnotch.languages.source_files import Sources, Trait
+
+_IDEAS = Path(__file__).with_name("ideas.md")
 
 
 @dataclass(frozen=True)
@@ -19,6 +23,13 @@ class _Node(Toolchain):
 
 class JavaScript(Language):
     name = "JavaScript"
+    sources = (
+        Sources((".js", ".mjs", ".cjs", ".jsx", ".mts", ".cts"), (Trait.BUNDLED,), _IDEAS),
+        Sources((".ts", ".tsx"), (Trait.BUNDLED, Trait.COMPILED), _IDEAS),
+    )
+    interpreters = ("node", "deno", "bun", "tsx")
+    evaluators = dict.fromkeys(("JavaScript", "TypeScript", "JSX", "TSX"), ("eval", "Function"))
+    build_tools = builds.BUILD_TOOLS
     kinds = (Kind("vitest", vitest.survey, vitest.sampler, vitest.profile),)
     test_runners = (Runner(vitest_run.COMMAND, vitest_run.ask, vitest_run.read),)
     test_patterns = (

@@ -11,6 +11,7 @@ from upnotch.execution.context import Context
 from upnotch.execution.side import Side
 from upnotch.execution.toolchains import Installation, Toolchain
 from upnotch.languages.base import Kind, Language, Search
+from upnotch.languages.build_tools import BuildTools, Compiler
 from upnotch.languages.python import (
     asv,
     calls,
@@ -26,10 +27,12 @@ from upnotch.languages.python import (
     toolchain,
 )
 from upnotch.languages.python.toolchain import python_of
+from upnotch.languages.source_files import Sources, Trait
 from upnotch.measure.sampled import Profiled
 from upnotch.oracle.recorder import Recorder
 from upnotch.verdict.facts import Facts
 
+_IDEAS = Path(__file__).with_name("ideas.md")
 _OLDEST_FOR_PROBES = (3, 9)
 _PYTEST = Kind(
     "pytest",
@@ -44,6 +47,12 @@ _ASV = Kind("asv", asv.survey, live.LiveSampler, asv.profile, live.started_early
 
 class Python(Language):
     name = "Python"
+    sources = (Sources((".py",), ideas=_IDEAS), Sources((".pyx",), (Trait.COMPILED, Trait.BUILT_LIKE_C), _IDEAS))
+    interpreters = (r"(python|pypy)[\d.]*",)
+    evaluators = dict.fromkeys(("Python", "Cython"), ("exec", "eval", "compile"))
+    build_tools = BuildTools(
+        [Compiler(Trait.BUILT_LIKE_C, is_incremental=True, builds=r"python[\d.]* setup.py build\w*")]
+    )
     kinds = (_PYTEST, _ASV)
     test_runners = (pytest_gate.RUNNER,)
     test_patterns = patterns.TESTS

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from upnotch.execution.toolchains import Installation, Program, Site, Toolchain
 from upnotch.languages.base import Kind, Language, Search
 from upnotch.languages.outcome import Runner
-from upnotch.languages.rust import cargo_test, criterion, kernel
+from upnotch.languages.rust import builds, cargo_test, criterion, kernel
 from upnotch.languages.rust.inline_tests import RustInlineTests
+from upnotch.languages.source_files import NATIVE_IDEAS, Sources, Trait
 from upnotch.repo.git import Git
 
 CARGO = Program("cargo", "--version", "Cargo.toml", "fetch", offline_variables={"CARGO_NET_OFFLINE": "true"})
@@ -27,6 +28,8 @@ class _Cargo(Toolchain):
 
 class Rust(Language):
     name = "Rust"
+    sources = (Sources((".rs",), (Trait.COMPILED, Trait.NATIVE, Trait.HAS_UNSAFE), NATIVE_IDEAS),)
+    build_tools = builds.BUILD_TOOLS
     kinds = (_KERNEL, _CRITERION)
     test_runners = (Runner(cargo_test.COMMAND, cargo_test.ask, cargo_test.read),)
     test_patterns = ("benches/",)

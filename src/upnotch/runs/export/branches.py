@@ -9,7 +9,6 @@ from upnotch import languages
 from upnotch.core.config import Config
 from upnotch.core.errors import Refusal, UsageError
 from upnotch.core.text import some
-from upnotch.languages.python.toolchain import python_of
 from upnotch.ledger.records import Run
 from upnotch.runs import scratch
 from upnotch.runs.compare import commit_of
@@ -62,7 +61,7 @@ def prepare(repo: Repository, run: Run, onto: str | None, split: bool, without: 
     with scratch.sides(repo, config, "export") as sides:
         judge = ExportJudge(sides, start)
         export.facts, export.warnings = judge.prove()
-        export.python_version = python.version.split()[0] if (python := python_of(sides.context)) else ""
+        export.python_version = languages.version(sides.context, "Python").partition(" ")[0]
         choice.check_gates(stack, judge, chosen, onto)
         chosen = choice.prune(stack, judge, chosen)
         for group in choice.split(stack, judge, chosen) if split else [chosen] * bool(chosen):

@@ -13,10 +13,10 @@ from upnotch import languages
 from upnotch.core.config import Config, Gates, Measure
 from upnotch.core.errors import UsageError
 from upnotch.languages.javascript import node
+from upnotch.languages.javascript.package import Package
 from upnotch.repo.git import Git
 from upnotch.repo.patterns import Patterns
 from upnotch.setup import layout
-from upnotch.setup.ecosystems.scripts import Package
 from upnotch.setup.ecosystems.setup import Setup, inside, nearest
 
 _CODE = (".ts", ".tsx", ".mts", ".cts", ".js", ".jsx", ".mjs", ".cjs", ".vue", ".svelte")

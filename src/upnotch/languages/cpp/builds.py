@@ -1,0 +1,43 @@
+"""The compilers and build systems of C and C++, and the usual commands for CMake and make."""
+
+import shlex
+
+from upnotch.languages.build_tools import RUNNING_GOAL, BuildTools, Compiler, Product
+from upnotch.languages.source_files import Trait
+
+_MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
+
+
+def _recipe(product: Product) -> str:
+    """Return the command that makes the product. With both, CMake makes only what is in a build folder."""
+    has_makefile = product.has_manifest(*_MAKEFILES)
+    if product.has_manifest("CMakeLists.txt") and ("build" in product.top or not has_makefile):
+        folder = shlex.quote(_cmake_folder(product))
+        return f"cmake -S . -B {folder} -DCMAKE_BUILD_TYPE=Release && cmake --build {folder}"
+    return "make" if has_makefile else ""
+
+
+def _cmake_folder(product: Product) -> str:
+    """Return the folder in which CMake has to build for the product to appear at its path."""
+    if "build" in product.top:
+        return product.top
+    is_beside_the_source = len(product.path.parts) == 1
+    return "." if is_beside_the_source else "build"
+
+
+BUILD_TOOLS = BuildTools(
+    compilers=(
+        Compiler(
+            Trait.COMPILED,
+            is_incremental=True,
+            builds="g?make|ninja",
+            # This matches `make -s run`, and not `make -C bench`, where the word names a folder.
+            builds_and_runs=rf"(g?make|ninja)( \S+)*(?<! -[Cf]) (?!-){RUNNING_GOAL}",
+        ),
+        Compiler(Trait.BUILT_LIKE_C, is_incremental=True, builds="cmake|configure|meson (setup|compile)"),
+        Compiler(Trait.COMPILED, is_incremental=False, builds=r"(gcc|g\+\+|cc|c\+\+|clang(\+\+)?)(-\d+)?|nvcc"),
+    ),
+    dependency_trackers=("cmake", "meson", "ninja"),
+    wrapper_scripts=("configure",),
+    recipe=_recipe,
+)

@@ -1,0 +1,52 @@
+"""The compilers and bundlers of JavaScript and TypeScript, and the package scripts that may hide them."""
+
+import json
+import re
+
+from upnotch.execution.shell import Step
+from upnotch.languages.build_tools import BuildTools, Compiler, PackageScript, Product, ReadTracked
+from upnotch.languages.source_files import Trait
+
+WITH_PACKAGES = 'export PATH="$PWD/node_modules/.bin:$PATH"'
+_PRODUCT_SUFFIXES = (".js", ".mjs", ".cjs", ".wasm")
+# This matches a call of a script with no arguments, such as `npm run -s bench` or `yarn bench`.
+_SCRIPT_CALL = re.compile(r"(?:npm|pnpm|yarn|bun)(?: run| run-script| -s| --silent)* ([\w:.-]+)(?: -s| --silent)?")
+
+
+def _expand_script(step: Step, read: ReadTracked) -> PackageScript | None:
+    """Return the line that `npm run NAME` stands for. A script that is named as a build counts as a compiler."""
+    call = _SCRIPT_CALL.fullmatch(" ".join([step.program, *step.words[1:]]))
+    if not call or call[1].startswith(("build", "compile")):
+        return None
+    try:
+        scripts = json.loads(read("package.json"))["scripts"]
+        line = " && ".join(scripts[name] for name in (f"pre{call[1]}", call[1]) if name in scripts)
+    except (ValueError, KeyError, TypeError):
+        return None
+    return PackageScript(line, WITH_PACKAGES) if line else None
+
+
+def _recipe(product: Product) -> str:
+    """Return the package's build, unless the product is a file of a sort that no such build makes."""
+    from upnotch.languages.javascript.package import Package
+
+    if product.path.suffix not in _PRODUCT_SUFFIXES and product.in_folder(product.path).is_file():
+        return ""
+    if product.has_manifest("package.json") and "build" in Package.read(product.root, product.folder).table("scripts"):
+        return "npm run build"
+    return "npx tsc" if product.has_manifest("tsconfig.json") else ""
+
+
+BUILD_TOOLS = BuildTools(
+    compilers=(
+        Compiler(
+            Trait.BUNDLED,
+            is_incremental=False,
+            builds=r"tsc|tsup|webpack|rollup|esbuild|vite build|(npm|pnpm|yarn|bun)( run| -\S+)* (build|compile)\S*",
+            check_only_option="--noEmit",
+        ),
+    ),
+    product_suffixes=_PRODUCT_SUFFIXES,
+    recipe=_recipe,
+    expand_script=_expand_script,
+)

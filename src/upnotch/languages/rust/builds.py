@@ -1,0 +1,63 @@
+"""How cargo builds: which of its commands compile, and how to have one do nothing else."""
+
+import re
+import shlex
+
+from upnotch.execution.shell import Step
+from upnotch.languages.build_tools import BuildAndRun, BuildTools, Compiler, Product
+from upnotch.languages.source_files import Trait
+
+_OPTION_WITH_VALUE = re.compile(r"--(bin|example|package|features|profile|target|target-dir|manifest-path|jobs)|-[pFj]")
+
+
+def _separate(step: Step) -> BuildAndRun:
+    """Return the command that builds what `cargo run`, `test` or `bench` would. The step then finds it built."""
+    words = step.words
+    # A toolchain may come before the verb, as in `cargo +nightly run`.
+    verb_index = 2 if words[1].startswith("+") else 1
+    cargo, verb = words[:verb_index], words[verb_index]
+    end = words.index("--") if "--" in words else len(words)
+    arguments = words[verb_index + 1 : end]
+    if verb in ("test", "bench"):
+        return BuildAndRun([*cargo, verb, "--no-run", *arguments], words)
+    return BuildAndRun([*cargo, "build", *_cargo_options(arguments)], words)
+
+
+def _cargo_options(arguments: list[str]) -> list[str]:
+    """Return the arguments before the program's own, which start at the first word that is no option or value."""
+    options: list[str] = []
+    for word in arguments:
+        is_value = bool(options and _OPTION_WITH_VALUE.fullmatch(options[-1]))
+        if not word.startswith("-") and not is_value:
+            break
+        options.append(word)
+    return options
+
+
+def _recipe(product: Product) -> str:
+    """Return the cargo command that makes a file below `target`."""
+    if product.top != "target" or not product.has_manifest("Cargo.toml"):
+        return ""
+    words = ["cargo", "build"]
+    if "debug" not in product.path.parts:
+        words.append("--release")
+    if product.path.parent.name == "examples":
+        words += ["--example", product.path.name]
+    return shlex.join(words)
+
+
+BUILD_TOOLS = BuildTools(
+    compilers=(
+        Compiler(
+            (".rs",),
+            is_incremental=True,
+            builds=r"cargo (\+\S+ )?(build|b|clean)",
+            builds_and_runs=r"cargo (\+\S+ )?(run|r|test|bench)",
+            build_only_option="--no-run",
+            separate=_separate,
+        ),
+        Compiler(Trait.COMPILED, is_incremental=False, builds="rustc"),
+    ),
+    dependency_trackers=("cargo",),
+    recipe=_recipe,
+)
