@@ -141,7 +141,7 @@ def test_opencode_fails_with_exit_code_0(fake):
 
 
 def test_opencode_is_not_left_to_sleep_on_a_limit(fake, monkeypatch):
-    monkeypatch.setattr(program, "LIMIT_PATIENCE", 0.2)
+    monkeypatch.setattr(program, "LIMIT_PATIENCE_SECONDS", 0.2)
     line = 'level=ERROR message="stream error" modelID=m small=false agent=upnotch error.error="Usage limit reached"\n'
     started = time.monotonic()
     with pytest.raises(UsageLimitError):

@@ -1,154 +1,101 @@
-"""Any agent that speaks the Agent Client Protocol on stdio."""
+"""The driver for any agent that speaks the Agent Client Protocol (ACP) on stdio."""
 
 import asyncio
-import contextlib
 import json
 import logging
 import socket
 import time
 from collections.abc import Coroutine
 from dataclasses import dataclass
-from typing import Any, cast
+from http import HTTPStatus
+from typing import cast
 
 import acp
-import msgspec
 from acp import schema
-from acp.connection import StreamEvent
 
 from upnotch.core.text import quote
-from upnotch.execution.child import Child
+from upnotch.execution.child import Child, Finished
 from upnotch.execution.tail import KEPT_BYTES
 from upnotch.loop.agents import accounts, failures
+from upnotch.loop.agents.acp_client import AcpClient
 from upnotch.loop.agents.answer import describe
-from upnotch.loop.agents.base import Account, AccountQuery, AgentError, Turn, UnusableError
-from upnotch.loop.agents.program import environment, read
+from upnotch.loop.agents.base import QUOTED_LINES, Account, AccountQuery, AgentError, Turn, UnusableError
+from upnotch.loop.agents.program import read_if_there, unattended_environment
 
 _NAME = "The ACP agent"
-_LOGIN = "Log in with the agent's own program, or set its key."
-_FILE_TOOLS = ("read", "search", "edit", "delete", "move", "think")
+_LOGIN_ADVICE = "Log in with the agent's own program, or set its key."
+# This is the protocol's error code for "log in first".
+_AUTH_REQUIRED = -32000
+_TICK_SECONDS = 0.1
 
-# Or Python would print the package's tracebacks. What went wrong is raised as well.
+# Without a handler, Python would print the package's tracebacks. What went wrong is raised as well.
 logging.getLogger("acp").addHandler(logging.NullHandler())
 
 
-class _Tokens(msgspec.Struct, rename="camel"):
-    """What some agents add to the end of a turn. It is no part of the stable protocol, so the package may drop it."""
-
-    input_tokens: int
-    output_tokens: int
-    thought_tokens: int | None = None
-    cached_read_tokens: int | None = None
-    cached_write_tokens: int | None = None
-
-
-class _Client:
-    """Hears what the agent says, and decides what it may do where it asks."""
-
-    def __init__(self, turn: Turn) -> None:
-        self._turn = turn
-        # A request for permission may leave out what earlier updates of the call have said.
-        self._calls: dict[str, dict[str, Any]] = {}
-        self.answer = ""
-
-    def _remember(self, call: Any) -> dict[str, Any]:
-        known = self._calls.setdefault(call.tool_call_id, {})
-        known |= call.model_dump(include={"kind", "title", "locations"}, exclude_none=True)
-        if paths := [part.path for part in call.content or [] if part.type == "diff"]:
-            known["edits"] = paths
-        return known
-
-    def count_tokens(self, event: StreamEvent) -> None:
-        match event.message:
-            case {"result": {"stopReason": _, "usage": sent}}:
-                with contextlib.suppress(msgspec.ValidationError):
-                    used, usage = msgspec.convert(sent, _Tokens), self._turn.usage
-                    cached = (used.cached_read_tokens or 0) + (used.cached_write_tokens or 0)
-                    usage.input_tokens = used.input_tokens + cached
-                    usage.output_tokens = used.output_tokens + (used.thought_tokens or 0)
-
-    async def session_update(self, session_id: str, update: Any, **_: Any) -> None:
-        match update:
-            case schema.AgentMessageChunk(content=schema.TextContentBlock(text=text)):
-                self.answer += text
-            case schema.ToolCallStart():
-                self._turn.log(f"{self.answer}\ntool: {self._remember(update)['title']}".lstrip())
-                self.answer = ""
-            case schema.ToolCallProgress():
-                self._remember(update)
-            case schema.UsageUpdate(cost=schema.Cost(amount=amount, currency="USD")):
-                self._turn.usage.cost = amount
-
-    async def request_permission(
-        self, session_id: str, tool_call: schema.ToolCallUpdate, options: list[schema.PermissionOption], **_: Any
-    ) -> schema.RequestPermissionResponse:
-        call = self._remember(tool_call)
-        # Never "always", which an agent would save in the user's settings.
-        wanted = "allow_once" if self._allows(call) else "reject_once"
-        self._turn.log(f"{wanted}: {call.get('title', tool_call.tool_call_id)}")
-        for option in options:
-            if option.kind == wanted:
-                chosen = schema.AllowedOutcome(outcome="selected", option_id=option.option_id)
-                return schema.RequestPermissionResponse(outcome=chosen)
-        return schema.RequestPermissionResponse(outcome=schema.DeniedOutcome(outcome="cancelled"))
-
-    def _allows(self, call: dict[str, Any]) -> bool:
-        if call.get("kind") == "fetch":
-            return self._turn.allow_web
-        root = self._turn.workspace.resolve()
-        names = [place["path"] for place in call.get("locations", [])] + call.get("edits", [])
-        paths = [(root / name).resolve() for name in names]
-        inside = all(path.is_relative_to(root) and not path.is_relative_to(root / ".git") for path in paths)
-        return call.get("kind") in _FILE_TOOLS and inside
-
-
-@dataclass
+@dataclass(frozen=True)
 class AcpAgent:
+    # This shell command starts the agent.
     command: str
-    # The protocol lets an agent give a cost, and does not make it.
+    # The protocol lets an agent give a cost, but does not require one.
     gives_cost = False
 
-    def account(self, setup: AccountQuery) -> Account:
-        return accounts.unknown(setup)
+    def account(self, query: AccountQuery) -> Account:
+        return accounts.unknown(query)
 
     def take(self, turn: Turn) -> str:
-        client = _Client(turn)
+        """Start the agent, give it the brief as one prompt, and return its description of the change."""
+        client = AcpClient(turn)
         ours, theirs = socket.socketpair()
         with theirs:
             # One socket is both its stdin and its stdout.
             argv = ["/bin/sh", "-c", f"exec >&0\n{self.command}"]
-            child = Child(argv, turn.workspace, environment(turn), turn.timeout, stdin=theirs)
+            child = Child(argv, turn.workspace, unattended_environment(turn), turn.timeout, stdin=theirs)
         try:
             with ours, child:
-                asyncio.run(_watched(turn, child, _converse(turn, client, ours)))
+                asyncio.run(_within_timeout(turn, child, _converse(turn, client, ours)))
         except acp.RequestError as error:
-            text = f"{error} {json.dumps(error.data) if error.data else ''}"
-            # -32000 is the protocol's "log in first". Some agents pass on an HTTP status instead.
-            raise failures.classify(_NAME, text, _LOGIN, 401 if error.code == -32000 else error.code) from None
+            raise _error_of_request(error) from None
         except TimeoutError:
-            raise AgentError(f"{_NAME} did not end within {turn.timeout:g} s.{quote(child.end().stderr, 5)}") from None
+            quoted = quote(child.end().stderr, QUOTED_LINES)
+            raise AgentError(f"{_NAME} did not end within {turn.timeout:g} s.{quoted}") from None
         except ConnectionError:
-            done = child.end()
-            if done.code == 127:
-                raise UnusableError(f"{_NAME} was not found. Check its command.{quote(done.stderr, 5)}") from None
-            raise failures.of_exit(_NAME, done, done.stderr, _LOGIN) from None
+            raise _error_of_exit(child.end()) from None
         except ValueError as error:
-            raise AgentError(f"{_NAME} broke the protocol.{quote(str(error), 5)}") from None
+            raise AgentError(f"{_NAME} broke the protocol.{quote(str(error), QUOTED_LINES)}") from None
         finally:
             turn.log(f"{client.answer}\n{child.end().output}")
         return describe(client.answer)
 
 
-async def _watched(turn: Turn, child: Child, conversation: Coroutine[None, None, None]) -> None:
-    task, deadline = asyncio.create_task(conversation), time.monotonic() + turn.timeout
+def _error_of_request(error: acp.RequestError) -> AgentError:
+    """Return the error for a request that the agent has answered with an error."""
+    details = json.dumps(error.data) if error.data else ""
+    # Some agents pass on an HTTP status as the code.
+    status = HTTPStatus.UNAUTHORIZED if error.code == _AUTH_REQUIRED else error.code
+    return failures.classify(_NAME, f"{error} {details}", _LOGIN_ADVICE, status)
+
+
+def _error_of_exit(finished: Finished) -> AgentError:
+    """Return the error for an agent that has closed the connection in the middle of the turn."""
+    if finished.code == failures.EXIT_NOT_FOUND:
+        return UnusableError(f"{_NAME} was not found. Check its command.{quote(finished.stderr, QUOTED_LINES)}")
+    return failures.of_exit(_NAME, finished, finished.stderr, _LOGIN_ADVICE)
+
+
+async def _within_timeout(turn: Turn, child: Child, conversation: Coroutine[None, None, None]) -> None:
+    """Await the conversation, or raise TimeoutError. Time for which upnotch keeps the agent paused does not count."""
+    task = asyncio.create_task(conversation)
+    deadline = time.monotonic() + turn.timeout
     while not task.done():
         deadline += turn.watch(child.pid)
         if time.monotonic() > deadline:
             raise TimeoutError
-        await asyncio.wait([task], timeout=0.1)
+        await asyncio.wait([task], timeout=_TICK_SECONDS)
     await task
 
 
-async def _converse(turn: Turn, client: _Client, channel: socket.socket) -> None:
+async def _converse(turn: Turn, client: AcpClient, channel: socket.socket) -> None:
+    """Open a session, choose the model, send the brief, and wait until the agent has ended its turn."""
     reader, writer = await asyncio.open_connection(sock=channel, limit=KEPT_BYTES)
     # The package wants every method of a client, though an agent may call only those that were offered to it.
     agent = acp.connect_to_agent(cast(acp.Client, client), writer, reader, observers=[client.count_tokens])
@@ -156,14 +103,20 @@ async def _converse(turn: Turn, client: _Client, channel: socket.socket) -> None
         await agent.initialize(protocol_version=acp.PROTOCOL_VERSION)
         session = await agent.new_session(cwd=str(turn.workspace), mcp_servers=[])
         if turn.model:
-            setting = next((item for item in session.config_options or [] if item.category == "model"), None)
-            if not setting:
-                raise UnusableError(f"{_NAME} offers no choice of model. Drop `--model`, and name it in the command.")
-            await agent.set_config_option(config_id=setting.id, session_id=session.session_id, value=turn.model)
-        brief = schema.TextContentBlock(type="text", text=read(turn.brief))
+            option_id = _model_option_id(session)
+            await agent.set_config_option(config_id=option_id, session_id=session.session_id, value=turn.model)
+        brief = schema.TextContentBlock(type="text", text=read_if_there(turn.brief))
         reply = await agent.prompt(session_id=session.session_id, prompt=[brief])
     finally:
         await agent.close()
         writer.close()
     if reply.stop_reason != "end_turn":
         raise AgentError(f"{_NAME} stopped before it was done, with {reply.stop_reason}.")
+
+
+def _model_option_id(session: schema.NewSessionResponse) -> str:
+    """Return the id of the session's option that chooses the model."""
+    for option in session.config_options or []:
+        if option.category == "model":
+            return option.id
+    raise UnusableError(f"{_NAME} offers no choice of model. Drop `--model`, and name it in the command.")

@@ -3,23 +3,44 @@
 import re
 
 from upnotch.core.text import one_line, plain
+from upnotch.loop.agents.base import TAIL_CHARACTERS
 
-# A code block, with the file name that aider's edit formats put above it.
-_BLOCK = re.compile(r"^(?:[\w./-]*[\w/]\n)? *(`{3,}).*\n((?:.*\n)*?) *\1 *$", re.MULTILINE)
-_MARKER = re.compile(r"^(?:(?:#+|>|[-*+•]|\d+[.)]) )+")
+# This matches a fenced code block, with the file name that aider's edit formats put on the line above it.
+_CODE_BLOCK = re.compile(
+    r"^(?:[\w./-]*[\w/]\n)? *(?P<fence>`{3,}).*\n(?P<body>(?:.*\n)*?) *(?P=fence) *$", re.MULTILINE
+)
+# This matches what starts a heading, a quotation or a list item: "## ", "> ", "- " or "1. ".
+_LINE_MARKERS = re.compile(r"^(?:(?:#+|>|[-*+•]|\d+[.)]) )+")
+# This matches a label such as "Summary: " or "One-line description of the change: ".
 _LABEL = re.compile(r"^(?:one-line |final |change )?(?:description|summary|change)(?: of the change)?: *", re.I)
-_CODE = re.compile(r"`+([^`]+)`+")
+_INLINE_CODE = re.compile(r"`+([^`]+)`+")
+# This matches "**bold**", but not the powers in "a**2 + b**2".
 _BOLD = re.compile(r"(?<![\w*])\*\*(?=\S)(.+?)(?<=\S)\*\*(?![\w*])")
-_WRAPPED = re.compile(r"([*_\"'])((?:(?!\1).)+)\1")
+# This matches a text inside one pair of quotation marks, asterisks or underscores.
+_WRAPPED = re.compile(r"(?P<mark>[*_\"'])(?P<inside>(?:(?!(?P=mark)).)+)(?P=mark)")
+_LETTER_OR_DIGIT = re.compile(r"[^\W_]")
 
 
 def describe(text: str) -> str:
-    """The last line of prose, less its markdown. A code block counts only if it has a single line."""
-    prose = _BLOCK.sub(lambda block: block[2] if block[2].count("\n") == 1 else "", plain(text[-20_000:]))
+    """Return the last line of prose in a model's answer, without its Markdown."""
+    prose = _CODE_BLOCK.sub(_body_if_one_line, plain(text[-TAIL_CHARACTERS:]))
     for line in reversed(prose.splitlines()):
-        line = _LABEL.sub("", _CODE.sub(r"\1", _BOLD.sub(r"\1", _MARKER.sub("", one_line(line)))))
-        if wrapped := _WRAPPED.fullmatch(line):
-            line = wrapped[2]
-        if re.search(r"[^\W_]", line):
-            return line
+        description = _without_markdown(line)
+        if _LETTER_OR_DIGIT.search(description):
+            return description
     return "a change that the agent did not describe"
+
+
+def _body_if_one_line(block: re.Match[str]) -> str:
+    """Return what stands in for a code block. One of a single line may be the description, and a longer one is code."""
+    body = block["body"]
+    return body if body.count("\n") == 1 else ""
+
+
+def _without_markdown(line: str) -> str:
+    line = _LINE_MARKERS.sub("", one_line(line))
+    line = _BOLD.sub(r"\1", line)
+    line = _INLINE_CODE.sub(r"\1", line)
+    line = _LABEL.sub("", line)
+    wrapped = _WRAPPED.fullmatch(line)
+    return wrapped["inside"] if wrapped else line

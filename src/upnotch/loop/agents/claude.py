@@ -1,4 +1,4 @@
-"""Claude Code, with its file tools and no shell."""
+"""The driver for Claude Code, which gets its file tools and no shell."""
 
 import sys
 import time
@@ -7,144 +7,176 @@ from urllib.parse import urlsplit
 
 from upnotch.loop.agents import accounts
 from upnotch.loop.agents.base import Account, AccountQuery, AgentError, Turn, UnusableError, UsageLimitError
-from upnotch.loop.agents.program import Event, Program, decode, dollars, option
+from upnotch.loop.agents.program import AgentProgram, JsonObject, dollar_limit, option, parse_object
 
 gives_cost = True
 
-_KEY = "ANTHROPIC_API_KEY"
-_CLOUDS = {
+_KEY_VARIABLE = "ANTHROPIC_API_KEY"
+_CLOUD_OF_VARIABLE = {
     "CLAUDE_CODE_USE_BEDROCK": "Amazon Bedrock",
     "CLAUDE_CODE_USE_VERTEX": "Google Vertex AI",
     "CLAUDE_CODE_USE_FOUNDRY": "Microsoft Foundry",
 }
 # A subscription's token may go to Anthropic, also through a proxy on this machine, and to no other host.
+# None is the host where no URL is set.
 _LOGIN_HOSTS = (None, "api.anthropic.com", "localhost", "127.0.0.1", "::1")
+# A message and the final result name the same three counts of input tokens differently.
+_MESSAGE_INPUT_FIELDS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+_RESULT_INPUT_FIELDS = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
 
 
-class _Claude(Program):
+def take(turn: Turn) -> str:
+    """Have Claude Code edit the workspace, and return its description of the change."""
+    web_tools = "WebSearch,WebFetch" if turn.allow_web else None
+    tools = "Read,Edit,Write,Glob,Grep"
+    if web_tools:
+        tools += f",{web_tools}"
+    argv = [
+        *("claude", "--print", "--output-format=stream-json", "--verbose", "--no-session-persistence"),
+        # This mode allows reads and edits under the working directory only. Naming a tool as allowed would lift that.
+        "--permission-mode=acceptEdits",
+        f"--tools={tools}",
+        *option("--allowedTools", web_tools),
+        *("--strict-mcp-config", "--no-chrome"),
+        *option("--model", turn.model),
+        *option("--max-budget-usd", dollar_limit(turn)),
+    ]
+    return _Claude(turn).run(argv, {"CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1", "DISABLE_AUTOUPDATER": "1"})
+
+
+class _Claude(AgentProgram):
+    """Follows the JSON events that Claude Code prints."""
+
     name = "Claude Code"
-    login = "Run `claude auth login`, or set ANTHROPIC_API_KEY."
-    grace = 3.0
+    login_advice = "Run `claude auth login`, or set ANTHROPIC_API_KEY."
+    grace_seconds = 3.0
 
     def __init__(self, turn: Turn) -> None:
         super().__init__(turn)
-        self._counted: set[str] = set()
-        self._resets_at: float | None = None
-        self._error_kind = ""
+        self._counted_message_ids: set[str] = set()
+        self._limit_resets_at: float | None = None
+        # An earlier event may name the error that the result only describes, as in "authentication_failed".
+        self._error_name = ""
 
-    def on_event(self, event: Event) -> None:
+    def on_event(self, event: JsonObject) -> None:
         match event:
             case {"type": "system", "subtype": "init", "apiKeySource": str(source)}:
                 self._check_payer(source)
-            case {"type": "assistant", "error": str(kind)}:
-                self._error_kind = kind
+            case {"type": "assistant", "error": str(error_name)}:
+                self._error_name = error_name
             case {"type": "assistant", "message": message}:
-                self.recovered()
-                self._resets_at = None
-                self._count(message)
+                self.note_recovery()
+                self._limit_resets_at = None
+                self._count_tokens(message)
             case {"type": "rate_limit_event", "rate_limit_info": {"status": "rejected"} as limit}:
-                # No failure yet: the account may go on with paid extra usage.
-                self._resets_at = limit.get("resetsAt")
+                # This is no failure yet, since the account may go on with paid extra usage.
+                self._limit_resets_at = limit.get("resetsAt")
             case {"type": "system", "subtype": "api_retry"}:
-                self._resets_at = (event.get("usage_limit") or {}).get("resets_at") or self._resets_at
-                error = self._dated(self.error(str(event["error"]), event.get("error_status")))
-                if isinstance(error, UsageLimitError) and not error.resets_at:
-                    error.resets_at = time.time() + event["retry_delay_ms"] / 1000
-                self.retrying(error)
+                self._on_retry(event)
             case {"type": "result"}:
-                self._finish(event)
+                self._on_result(event)
 
     def _check_payer(self, key_source: str) -> None:
-        """A key may come from a place that `account` does not know, such as an administrator's settings."""
+        """End the turn if a key would be billed although the user was told that their subscription pays.
+
+        A key may come from a place that `account` does not know, such as an administrator's settings.
+        """
         if self.turn.is_on_login and key_source not in ("none", "oauth"):
-            self.forbid(
-                UnusableError(
-                    f"{self.name} would bill an API key (from {key_source}), and not your subscription. "
-                    "Take the key out of its settings, or pass `--use-api-key`."
-                )
+            message = (
+                f"{self.name} would bill an API key (from {key_source}), and not your subscription. "
+                "Take the key out of its settings, or pass `--use-api-key`."
             )
+            self.forbid(UnusableError(message))
 
-    def _count(self, message: Event) -> None:
-        """For a turn that is cut off before its totals. A message comes once for each of its blocks."""
-        if message["id"] not in self._counted:
-            self._counted.add(message["id"])
-            inputs = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
-            self.turn.usage.input_tokens += sum(message["usage"].get(key) or 0 for key in inputs)
-            self.turn.usage.output_tokens += message["usage"]["output_tokens"]
+    def _count_tokens(self, message: JsonObject) -> None:
+        """Keep a running count of tokens, for a turn that is cut off before its totals come."""
+        # A message comes once for each of its blocks.
+        if message["id"] in self._counted_message_ids:
+            return
+        self._counted_message_ids.add(message["id"])
+        self.turn.usage.input_tokens += sum(message["usage"].get(name) or 0 for name in _MESSAGE_INPUT_FIELDS)
+        self.turn.usage.output_tokens += message["usage"]["output_tokens"]
 
-    def _finish(self, result: Event) -> None:
+    def _on_retry(self, event: JsonObject) -> None:
+        limit = event.get("usage_limit") or {}
+        self._limit_resets_at = limit.get("resets_at") or self._limit_resets_at
+        error = self.classify(str(event["error"]), event.get("error_status"))
+        if isinstance(error, UsageLimitError) and not error.resets_at:
+            next_try = time.time() + event["retry_delay_ms"] / 1000
+            error = UsageLimitError(str(error), next_try)
+        self.note_retry(error)
+
+    def _on_result(self, result: JsonObject) -> None:
+        """Take the answer or the failure from the last event, whose totals replace the running count of tokens."""
         self.answer = result.get("result") or ""
         if result.get("is_error"):
-            text = "\n".join([self._error_kind, self.answer, *(result.get("errors") or [])]).strip()
-            self.failure = self._dated(self.error(text or result["subtype"], result.get("api_error_status")))
+            text = "\n".join([self._error_name, self.answer, *(result.get("errors") or [])]).strip()
+            self.failure = self.classify(text or result["subtype"], result.get("api_error_status"))
         usage = self.turn.usage
         usage.cost = result["total_cost_usd"]
         if models := result["modelUsage"].values():
-            inputs = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
-            usage.input_tokens = sum(model[key] for model in models for key in inputs)
+            usage.input_tokens = sum(model[name] for model in models for name in _RESULT_INPUT_FIELDS)
             usage.output_tokens = sum(model["outputTokens"] for model in models)
 
-    def _dated(self, error: AgentError) -> AgentError:
-        if isinstance(error, UsageLimitError):
-            error.resets_at = self._resets_at or error.resets_at
+    def classify(self, text: str, status: int | None = None) -> AgentError:
+        """Return the error for this text. For the end of a usage limit, an event's time wins over the text's."""
+        error = super().classify(text, status)
+        if isinstance(error, UsageLimitError) and self._limit_resets_at:
+            return UsageLimitError(str(error), self._limit_resets_at)
         return error
 
 
-def account(setup: AccountQuery) -> Account:
-    """Follow Claude Code's own order: a cloud, a gateway's token, a key, a helper that prints one, and the login."""
-    folder = Path(setup.env.get("CLAUDE_CONFIG_DIR") or setup.home / ".claude")
-    settings = [decode(accounts.read(place / "settings.json")) for place in (folder, setup.root / ".claude")]
-    configured = {name: str(value) for found in settings for name, value in _variables(found).items()}
-    env = {**setup.env, **configured}
-    for variable, cloud in _CLOUDS.items():
+def account(query: AccountQuery) -> Account:
+    """Find who pays, in Claude Code's own order: a cloud, a gateway's token, a key, a key helper, and the login."""
+    config_folder = Path(query.env.get("CLAUDE_CONFIG_DIR") or query.home / ".claude")
+    all_settings = [_read_json(folder / "settings.json") for folder in (config_folder, query.root / ".claude")]
+    configured = _configured_variables(all_settings)
+    env = {**query.env, **configured}
+    for variable, cloud in _CLOUD_OF_VARIABLE.items():
         if env.get(variable, "").lower() in ("1", "true", "yes", "on"):
             return Account(f"your {cloud} account, by the token", is_metered=True)
     if env.get("ANTHROPIC_AUTH_TOKEN"):
         return accounts.by_key("ANTHROPIC_AUTH_TOKEN")
-    if configured.get(_KEY) or any(found.get("apiKeyHelper") for found in settings):
+    if configured.get(_KEY_VARIABLE) or any(settings.get("apiKeyHelper") for settings in all_settings):
         return accounts.by_key("Claude Code's settings")
-    is_elsewhere = _host(env.get("ANTHROPIC_BASE_URL", "")) not in _LOGIN_HOSTS
-    if env.get(_KEY) and is_elsewhere:
-        return accounts.by_key(_KEY)
-    if env.get("CLAUDE_CODE_OAUTH_TOKEN") or _has_subscription(folder, setup):
-        return accounts.login_over_key("your Claude subscription", _KEY, setup)
-    if env.get(_KEY):
-        return accounts.by_key(_KEY)
+    calls_another_host = _host(env.get("ANTHROPIC_BASE_URL", "")) not in _LOGIN_HOSTS
+    if env.get(_KEY_VARIABLE) and calls_another_host:
+        return accounts.by_key(_KEY_VARIABLE)
+    if env.get("CLAUDE_CODE_OAUTH_TOKEN") or _has_subscription(config_folder, query):
+        return accounts.login_over_key("your Claude subscription", _KEY_VARIABLE, query)
+    if env.get(_KEY_VARIABLE):
+        return accounts.by_key(_KEY_VARIABLE)
     return Account("the account that it is set up with. No subscription was found, so expect a bill by the token")
 
 
-def _variables(settings: Event) -> Event:
-    variables = settings.get("env")
-    return variables if isinstance(variables, dict) else {}
+def _read_json(path: Path) -> JsonObject:
+    return parse_object(accounts.read_settings(path))
+
+
+def _configured_variables(all_settings: list[JsonObject]) -> dict[str, str]:
+    """Return the variables that these settings files set. A later file wins."""
+    configured: dict[str, str] = {}
+    for settings in all_settings:
+        variables = settings.get("env")
+        if isinstance(variables, dict):
+            configured |= {name: str(value) for name, value in variables.items()}
+    return configured
 
 
 def _host(url: str) -> str | None:
+    """Return the URL's host. A URL that cannot be parsed is returned whole, and so is no host that is trusted."""
     try:
         return urlsplit(url).hostname
     except ValueError:
         return url
 
 
-def _has_subscription(folder: Path, setup: AccountQuery) -> bool:
-    if "claudeAiOauth" in decode(accounts.read(folder / ".credentials.json")):
+def _has_subscription(config_folder: Path, query: AccountQuery) -> bool:
+    if "claudeAiOauth" in _read_json(config_folder / ".credentials.json"):
         return True
     # On macOS the login is in the keychain. Elsewhere the program is asked only where a key is at stake.
-    if sys.platform != "darwin" and not setup.env.get(_KEY):
+    if sys.platform != "darwin" and not query.env.get(_KEY_VARIABLE):
         return False
-    status = accounts.ask(["claude", "auth", "status"], Account(withheld=[_KEY]).environment(setup.env))
-    return decode(status.stdout).get("authMethod") == "claude.ai"
-
-
-def take(turn: Turn) -> str:
-    web = "WebSearch,WebFetch" if turn.allow_web else None
-    argv = [
-        *("claude", "--print", "--output-format=stream-json", "--verbose", "--no-session-persistence"),
-        # This mode allows reads and edits under the working directory only. Naming a tool as allowed would lift that.
-        "--permission-mode=acceptEdits",
-        "--tools=Read,Edit,Write,Glob,Grep" + (f",{web}" if web else ""),
-        *option("--allowedTools", web),
-        *("--strict-mcp-config", "--no-chrome"),
-        *option("--model", turn.model),
-        *option("--max-budget-usd", dollars(turn)),
-    ]
-    return _Claude(turn).run(argv, {"CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1", "DISABLE_AUTOUPDATER": "1"})
+    without_key = {name: value for name, value in query.env.items() if name != _KEY_VARIABLE}
+    status = accounts.ask_login_status(["claude", "auth", "status"], without_key)
+    return parse_object(status.stdout).get("authMethod") == "claude.ai"

@@ -1,4 +1,4 @@
-"""Any program as the agent: it reads the brief, edits files, and describes the change in its last line."""
+"""Any shell command as the agent: it reads the brief, edits files, and describes the change in its last line."""
 
 import os
 import re
@@ -7,42 +7,69 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from upnotch.core.text import plain, quote
-from upnotch.execution.child import Child
+from upnotch.execution.child import Child, Finished
 from upnotch.loop.agents import accounts, failures
-from upnotch.loop.agents.base import Account, AccountQuery, AgentError, Turn, UsageLimitError
+from upnotch.loop.agents.base import (
+    QUOTED_LINES,
+    TAIL_CHARACTERS,
+    Account,
+    AccountQuery,
+    AgentError,
+    Turn,
+    UsageLimitError,
+)
 
-_SCRIPT = re.compile(r"\s*(?:(?:python[\d.]*|sh|bash|node)\s+|(?=\S*/))([\w./-]+)(?!\S)")
+# This finds the script that a command starts with: "agent.py" in "python3 agent.py", or "./agent" in "./agent -v".
+_SCRIPT = re.compile(r"\s*(?:(?:python[\d.]*|sh|bash|node)\s+|(?=\S*/))(?P<path>[\w./-]+)(?!\S)")
+# A command that asks for a wait may say how long in this many characters at the end of its output.
+_WAIT_REQUEST_CHARACTERS = 2000
 
 
-def _located(command: str, workspace: Path) -> str:
-    """The agent's clone lacks a script that git does not track."""
-    found = _SCRIPT.match(command)
-    if not found or (workspace / found[1]).exists() or not Path(found[1]).is_file():
-        return command
-    return command[: found.start(1)] + shlex.quote(os.path.abspath(found[1])) + command[found.end(1) :]
-
-
-@dataclass
+@dataclass(frozen=True)
 class CommandAgent:
     command: str
     gives_cost = False
 
-    def account(self, setup: AccountQuery) -> Account:
-        return accounts.unknown(setup)
+    def account(self, query: AccountQuery) -> Account:
+        return accounts.unknown(query)
 
     def take(self, turn: Turn) -> str:
+        """Run the command in the workspace with the brief on stdin, and return the last line of its stdout."""
+        argv = ["/bin/sh", "-c", _with_script_located(self.command, turn.workspace)]
         env = {**turn.env, "UPNOTCH_BRIEF": str(turn.brief)}
         with turn.brief.open("rb") as brief:
-            argv = ["/bin/sh", "-c", _located(self.command, turn.workspace)]
             child = Child(argv, turn.workspace, env, turn.timeout, stdin=brief)
-        done = child.wait(lambda: child.postpone(turn.watch(child.pid)))
-        turn.log(done.output)
-        if done.code == os.EX_TEMPFAIL:
-            said = done.output[-2000:]
-            raise UsageLimitError(f"The agent asks for a wait.{quote(said, 5)}", failures.reset_time(said))
-        if done.code == 127:
-            where = "It runs in a clone of its own, so name an untracked script by its absolute path."
-            raise AgentError(f"The agent {done.ending}. {where}{quote(done.output, 5)}")
-        if not done.ok:
-            raise failures.of_exit("The agent", done, done.output, "Check the key or login that its command uses.")
-        return plain(done.stdout[-20_000:]).strip().rpartition("\n")[2]
+        # The time for which upnotch keeps the command paused is added to its deadline.
+        finished = child.wait(lambda: child.postpone(turn.watch(child.pid)))
+        turn.log(finished.output)
+        if not finished.ok:
+            raise _error_of(finished)
+        lines = plain(finished.stdout[-TAIL_CHARACTERS:]).strip().split("\n")
+        return lines[-1]
+
+
+def _with_script_located(command: str, workspace: Path) -> str:
+    """Return the command, with an absolute path for a script that is in the current folder and not in the workspace.
+
+    The agent's clone lacks a script that git does not track.
+    """
+    match = _SCRIPT.match(command)
+    if not match:
+        return command
+    script = match["path"]
+    if (workspace / script).exists() or not Path(script).is_file():
+        return command
+    start, end = match.span("path")
+    return command[:start] + shlex.quote(os.path.abspath(script)) + command[end:]
+
+
+def _error_of(finished: Finished) -> AgentError:
+    """Return the error for a command that has failed. With exit code 75, it asks to be run again after a wait."""
+    if finished.code == os.EX_TEMPFAIL:
+        request = finished.output[-_WAIT_REQUEST_CHARACTERS:]
+        message = f"The agent asks for a wait.{quote(request, QUOTED_LINES)}"
+        return UsageLimitError(message, failures.reset_time(request))
+    if finished.code == failures.EXIT_NOT_FOUND:
+        advice = "It runs in a clone of its own, so name an untracked script by its absolute path."
+        return AgentError(f"The agent {finished.ending}. {advice}{quote(finished.output, QUOTED_LINES)}")
+    return failures.of_exit("The agent", finished, finished.output, "Check the key or login that its command uses.")

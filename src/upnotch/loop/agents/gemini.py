@@ -1,8 +1,10 @@
-"""Gemini CLI, with its file tools and no shell."""
+"""The driver for Gemini CLI, which gets its file tools and no shell."""
 
 import dataclasses
 import re
 from collections.abc import Mapping
+from http import HTTPStatus
+from pathlib import Path
 
 import tomlkit
 
@@ -10,94 +12,123 @@ from upnotch.core.text import one_line
 from upnotch.execution.child import Finished
 from upnotch.loop.agents import accounts
 from upnotch.loop.agents.base import Account, AccountQuery, AgentError, Turn, UnusableError
-from upnotch.loop.agents.program import Event, Program, option
+from upnotch.loop.agents.program import AgentProgram, JsonObject, option
 
 gives_cost = False
 
+_KEY_VARIABLE = "GEMINI_API_KEY"
 _EXIT_NO_LOGIN = 41
 _NO_PERSONAL_LOGIN = "no longer supported for Gemini Code Assist for individuals"
+# A rule of its policy engine wins over those with a lower number.
+_DENIAL_PRIORITY = 999
+# Its settings are JSON with comments, so this finds `"selectedType": "vertex-ai"` in the text.
+_SELECTED_LOGIN_METHOD = re.compile(r'"selectedType"\s*:\s*"([\w-]+)"')
 
 
-class _Gemini(Program):
+def take(turn: Turn) -> str:
+    """Have Gemini CLI edit the workspace, and return its description of the change."""
+    # Left alone, `auto_edit` allows the web; and in plan mode, which the model may enter, nothing can be edited.
+    denied_tools = ["run_shell_command", "enter_plan_mode", "mcp_*"]
+    if not turn.allow_web:
+        denied_tools += ["google_web_search", "web_fetch"]
+    denial = {"toolName": denied_tools, "decision": "deny", "priority": _DENIAL_PRIORITY}
+    policy_file = turn.scratch / "policy.toml"
+    policy_file.write_text(tomlkit.dumps({"rule": [denial]}))
+    argv = [
+        *("gemini", "--output-format=stream-json", "--approval-mode=auto_edit", "--skip-trust"),
+        # `--policy` would replace the user's own policies.
+        f"--admin-policy={policy_file}",
+        *option("--model", turn.model),
+    ]
+    # It writes a report of each API error, with the whole conversation, to the temporary folder.
+    return _Gemini(turn).run(argv, {"TMPDIR": str(turn.scratch)})
+
+
+class _Gemini(AgentProgram):
+    """Follows the JSON events that Gemini CLI prints, and the retries that it logs to stderr."""
+
     name = "Gemini CLI"
-    login = "Set GEMINI_API_KEY, or run `gemini` once to log in with a Gemini Code Assist licence."
+    login_advice = "Set GEMINI_API_KEY, or run `gemini` once to log in with a Gemini Code Assist licence."
 
-    def on_event(self, event: Event) -> None:
+    def on_event(self, event: JsonObject) -> None:
         match event:
             case {"type": "message", "role": "assistant", "content": str(text)}:
-                self.recovered()
+                self.note_recovery()
                 self.answer += text
             case {"type": "tool_use"}:
-                self.recovered()
+                self.note_recovery()
+                # The answer is only what comes after the last use of a tool.
                 self.answer = ""
             case {"type": "result"}:
-                if event["status"] != "success":
-                    self.failure = self.error(event.get("error", {}).get("message", ""))
-                usage, stats = self.turn.usage, event["stats"]
-                usage.input_tokens = stats["input_tokens"]
-                # Thoughts are billed as output, and show only in the total.
-                usage.output_tokens = stats["total_tokens"] - stats["input_tokens"]
+                self._on_result(event)
+
+    def _on_result(self, result: JsonObject) -> None:
+        if result["status"] != "success":
+            self.failure = self.classify(result.get("error", {}).get("message", ""))
+        stats = result["stats"]
+        self.turn.usage.input_tokens = stats["input_tokens"]
+        # Thoughts are billed as output, and show only in the total.
+        self.turn.usage.output_tokens = stats["total_tokens"] - stats["input_tokens"]
 
     def on_stderr(self, line: str) -> None:
         if re.match(r"Attempt \d+ failed", line):
-            self.retrying(self.error(line))
+            self.note_retry(self.classify(line))
 
-    def explain(self, done: Finished) -> AgentError:
-        if _NO_PERSONAL_LOGIN in one_line(done.stderr):
+    def explain_exit(self, finished: Finished) -> AgentError:
+        if _NO_PERSONAL_LOGIN in one_line(finished.stderr):
             return UnusableError(
                 f"{self.name} no longer takes a personal Google login: Google has moved those to Antigravity CLI. "
                 "Set GEMINI_API_KEY and choose the key with `/auth` in `gemini`, or pass another program with "
                 "`--agent-command`."
             )
-        return self.error(done.stderr, 401) if done.code == _EXIT_NO_LOGIN else super().explain(done)
+        if finished.code == _EXIT_NO_LOGIN:
+            return self.classify(finished.stderr, HTTPStatus.UNAUTHORIZED)
+        return super().explain_exit(finished)
 
 
-def account(setup: AccountQuery) -> Account:
-    """It reads the nearest dotenv file, which the clone lacks. The environment wins over that file."""
-    folders = [setup.root, *setup.root.parents, setup.home]
-    files = (folder / name for folder in folders for name in (".gemini/.env", ".env"))
-    file = next((file for file in files if file.is_file()), None)
-    stored = accounts.from_dotenv(file, ["GEMINI", "GOOGLE"]) if file else {}
-    added = {name: value for name, value in stored.items() if name not in setup.env}
-    env = {**setup.env, **added}
-    method = _chosen_method(setup) or _implied_method(env)
+def account(query: AccountQuery) -> Account:
+    """Find who pays.
+
+    Gemini CLI reads the nearest dotenv file, and the environment wins over that. The agent's clone lacks the file, so
+    its variables are added to the environment.
+    """
+    dotenv = _nearest_dotenv(query)
+    stored = accounts.from_dotenv(dotenv, ["GEMINI", "GOOGLE"]) if dotenv else {}
+    added = {name: value for name, value in stored.items() if name not in query.env}
+    env = {**query.env, **added}
+    method = _login_method_in_settings(query) or _login_method_in_variables(env)
     if method == "oauth-personal":
-        found = Account("the Gemini Code Assist licence of your Google login. A personal login no longer works")
+        paying = Account("the Gemini Code Assist licence of your Google login. A personal login no longer works")
     elif method in ("vertex-ai", "compute-default-credentials"):
-        found = Account("your Google Cloud project, by the token", is_metered=True)
-    elif env.get("GEMINI_API_KEY"):
-        found = accounts.by_key(f"GEMINI_API_KEY (from {file if 'GEMINI_API_KEY' in added else 'the environment'})")
+        paying = Account("your Google Cloud project, by the token", is_metered=True)
+    elif env.get(_KEY_VARIABLE):
+        source = dotenv if _KEY_VARIABLE in added else "the environment"
+        paying = accounts.by_key(f"{_KEY_VARIABLE} (from {source})")
     else:
-        found = Account("the account that it is set up with")
-    return dataclasses.replace(found, added=added)
+        paying = Account("the account that it is set up with")
+    return dataclasses.replace(paying, added=added)
 
 
-def _chosen_method(setup: AccountQuery) -> str | None:
-    """The way to log in that its settings name wins over any key. Those are JSON with comments."""
-    for folder in (setup.root, setup.home):
-        if found := re.search(r'"selectedType"\s*:\s*"([\w-]+)"', accounts.read(folder / ".gemini/settings.json")):
-            return found[1]
+def _nearest_dotenv(query: AccountQuery) -> Path | None:
+    for folder in (query.root, *query.root.parents, query.home):
+        for file in (folder / ".gemini/.env", folder / ".env"):
+            if file.is_file():
+                return file
     return None
 
 
-def _implied_method(env: Mapping[str, str]) -> str | None:
+def _login_method_in_settings(query: AccountQuery) -> str | None:
+    """Return the way to log in that the project's or the user's settings name. That wins over any key."""
+    for folder in (query.root, query.home):
+        settings = accounts.read_settings(folder / ".gemini/settings.json")
+        if selected := _SELECTED_LOGIN_METHOD.search(settings):
+            return selected[1]
+    return None
+
+
+def _login_method_in_variables(env: Mapping[str, str]) -> str | None:
     if env.get("GOOGLE_GENAI_USE_GCA") == "true":
         return "oauth-personal"
-    return "vertex-ai" if env.get("GOOGLE_GENAI_USE_VERTEXAI") == "true" else None
-
-
-def take(turn: Turn) -> str:
-    # Left alone, `auto_edit` allows the web; and in plan mode, which the model may enter, nothing can be edited.
-    denied = ["run_shell_command", "enter_plan_mode", "mcp_*"]
-    if not turn.allow_web:
-        denied += ["google_web_search", "web_fetch"]
-    policy = turn.scratch / "policy.toml"
-    policy.write_text(tomlkit.dumps({"rule": [{"toolName": denied, "decision": "deny", "priority": 999}]}))
-    argv = [
-        *("gemini", "--output-format=stream-json", "--approval-mode=auto_edit", "--skip-trust"),
-        # `--policy` would replace the user's own policies.
-        f"--admin-policy={policy}",
-        *option("--model", turn.model),
-    ]
-    # It writes a report of each API error, with the whole conversation, to the temporary folder.
-    return _Gemini(turn).run(argv, {"TMPDIR": str(turn.scratch)})
+    if env.get("GOOGLE_GENAI_USE_VERTEXAI") == "true":
+        return "vertex-ai"
+    return None

@@ -1,4 +1,4 @@
-"""opencode, with its file tools and no shell."""
+"""The driver for opencode, which gets its file tools and no shell."""
 
 import json
 import re
@@ -7,19 +7,49 @@ from pathlib import Path
 from upnotch.core.text import some
 from upnotch.loop.agents import accounts
 from upnotch.loop.agents.base import Account, AccountQuery, Turn
-from upnotch.loop.agents.program import Event, Program, decode, option
+from upnotch.loop.agents.program import AgentProgram, JsonObject, option, parse_object
 
 gives_cost = True
 
+_CONFIG_VARIABLE = "OPENCODE_CONFIG_CONTENT"
+# This matches a line of the log such as `message="stream error" small=false agent=x error.error="Rate limit"`.
+# `small=true` would mark a side job, which the turn can do without.
+_FAILED_REQUEST = re.compile(r'message="stream error".* small=false .* error\.error="(.*)"')
 
-class _Opencode(Program):
+
+def take(turn: Turn) -> str:
+    """Have opencode edit the workspace, and return its description of the change."""
+    argv = [
+        *("opencode", "run", "--format=json", "--print-logs", "--log-level=ERROR", "--agent=upnotch"),
+        # With no title it would pay a model for one.
+        "--title=upnotch",
+        *option("--model", turn.model),
+    ]
+    return _Opencode(turn).run(argv, {_CONFIG_VARIABLE: json.dumps(_config(turn))})
+
+
+def _config(turn: Turn) -> JsonObject:
+    """Return the user's inline config, with an opencode agent named "upnotch" that has only the allowed tools."""
+    allowed_tools = ["read", "edit", "glob", "grep", "list"]
+    if turn.allow_web:
+        allowed_tools += ["webfetch", "websearch"]
+    # An agent's rules come after all of the user's, and the last match wins.
+    permissions = {"*": "deny"} | dict.fromkeys(allowed_tools, "allow")
+    config = parse_object(turn.env.get(_CONFIG_VARIABLE, ""))
+    agents = config.get("agent", {}) | {"upnotch": {"mode": "primary", "permission": permissions}}
+    return config | {"agent": agents, "share": "disabled", "snapshot": False, "autoupdate": False}
+
+
+class _Opencode(AgentProgram):
+    """Follows the JSON events that opencode prints, and the log that it writes to stderr."""
+
     name = "opencode"
-    login = "Run `opencode auth login`, or set the key of the model's provider."
+    login_advice = "Run `opencode auth login`, or set the key of the model's provider."
 
-    def on_event(self, event: Event) -> None:
+    def on_event(self, event: JsonObject) -> None:
         match event:
             case {"type": "step_start"}:
-                self.recovered()
+                self.note_recovery()
             case {"type": "text", "part": {"text": str(text)}}:
                 self.answer = text
             case {"type": "step_finish", "part": {"tokens": tokens, "cost": cost}}:
@@ -28,46 +58,30 @@ class _Opencode(Program):
                 usage.input_tokens += tokens["input"] + tokens["cache"]["read"] + tokens["cache"]["write"]
                 usage.output_tokens += tokens["output"] + tokens["reasoning"]
             case {"type": "error", "error": {"name": name, "data": data}}:
-                self.failure = self.error(f"{name}: {data.get('message', '')}", data.get("statusCode"))
+                self.failure = self.classify(f"{name}: {data.get('message', '')}", data.get("statusCode"))
 
     def on_stderr(self, line: str) -> None:
-        # A retry shows in the log alone. `small` marks a side job, which the turn can do without.
-        if found := re.search(r'message="stream error".* small=false .* error\.error="(.*)"', line):
-            self.retrying(self.error(found[1]))
+        # A retry shows in the log alone.
+        if failed_request := _FAILED_REQUEST.search(line):
+            self.note_retry(self.classify(failed_request[1]))
 
     def on_tick(self) -> None:
         # It sleeps in silence for as long as the provider asks, which may be days.
         self.check_patience()
 
 
-def account(setup: AccountQuery) -> Account:
-    """What `opencode auth login` has stored for a provider wins over a key in the environment."""
-    data = Path(setup.env.get("XDG_DATA_HOME") or setup.home / ".local/share")
-    stored = decode(accounts.read(data / "opencode/auth.json"))
-    provider = (setup.model or "").partition("/")[0]
-    match stored.get(provider):
+def account(query: AccountQuery) -> Account:
+    """Find who pays. What `opencode auth login` has stored for a provider wins over a key in the environment."""
+    data_folder = Path(query.env.get("XDG_DATA_HOME") or query.home / ".local/share")
+    logins = parse_object(accounts.read_settings(data_folder / "opencode/auth.json"))
+    provider = (query.model or "").partition("/")[0]
+    match logins.get(provider):
         case {"type": "oauth"}:
             return Account(f"your `{provider}` login in opencode", is_login=True)
         case {"type": "api"}:
             return accounts.by_key(f"opencode's login for `{provider}`")
-    if stored and not provider:
+    if logins and not provider:
         return Account(
-            f"the provider of its default model, which `--model` would show. It has logins for {some(stored)}"
+            f"the provider of its default model, which `--model` would show. It has logins for {some(logins)}"
         )
-    return accounts.by_provider_key(setup.model, {"the environment": setup.env})
-
-
-def take(turn: Turn) -> str:
-    allowed = ["read", "edit", "glob", "grep", "list", *(["webfetch", "websearch"] if turn.allow_web else [])]
-    # An agent's rules come after all of the user's, and the last match wins.
-    agent = {"mode": "primary", "permission": {"*": "deny"} | dict.fromkeys(allowed, "allow")}
-    config = decode(turn.env.get("OPENCODE_CONFIG_CONTENT", ""))
-    config |= {"agent": config.get("agent", {}) | {"upnotch": agent}}
-    config |= {"share": "disabled", "snapshot": False, "autoupdate": False}
-    argv = [
-        *("opencode", "run", "--format=json", "--print-logs", "--log-level=ERROR", "--agent=upnotch"),
-        # With no title it would pay a model for one.
-        "--title=upnotch",
-        *option("--model", turn.model),
-    ]
-    return _Opencode(turn).run(argv, {"OPENCODE_CONFIG_CONTENT": json.dumps(config)})
+    return accounts.by_provider_key(query.model, {"the environment": query.env})

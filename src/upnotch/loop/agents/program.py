@@ -1,10 +1,10 @@
-"""Runs an agent's program for one turn, and reads its output as it comes."""
+"""Runs an agent's program for one turn, and reads its output as it comes. The drivers build on this."""
 
 import contextlib
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -13,139 +13,173 @@ from upnotch.loop.agents import failures
 from upnotch.loop.agents.answer import describe
 from upnotch.loop.agents.base import AgentError, Turn, UnusableError, UsageLimitError
 
-# The seconds for which an agent may retry. A limit by the minute passes in that time, and the turn can go on.
-LIMIT_PATIENCE = 90.0
-# Time to refresh a login.
-KEY_PATIENCE = 5.0
+# An agent may retry a usage limit for this long. A limit by the minute passes in that time, and the turn can go on.
+LIMIT_PATIENCE_SECONDS = 90.0
+# An agent may retry a refused key for this long, which gives it time to refresh a login.
+KEY_PATIENCE_SECONDS = 5.0
+# A limit of 0 means no limit to one agent, and is an error to another.
+_LOWEST_LIMIT_DOLLARS = 0.0001
+# A driver raises these where a program's JSON does not have the form that it expects.
+_UNEXPECTED_FORM = (KeyError, TypeError, AttributeError)
 
-Event = dict[str, Any]
+JsonObject = dict[str, Any]
 
 
-def decode(text: str | bytes) -> Event:
-    """A JSON object. Anything else, such as a warning between the events, gives an empty one."""
+def parse_object(text: str | bytes) -> JsonObject:
+    """Return the JSON object in the text. Anything else, such as a warning between events, gives an empty one."""
     try:
-        return msgspec.json.decode(text, type=Event)
+        return msgspec.json.decode(text, type=JsonObject)
     except (msgspec.DecodeError, ValueError):
         return {}
 
 
-def read(path: Path) -> str:
-    """A file that the agent writes, unless it fails first."""
+def read_if_there(path: Path) -> str:
+    """Return a file's text, or nothing if it is missing, since an agent may fail before it writes its files."""
     return path.read_text(encoding="utf-8", errors="replace") if path.exists() else ""
 
 
-def environment(turn: Turn) -> dict[str, str]:
+def unattended_environment(turn: Turn) -> dict[str, str]:
+    """Return the turn's variables, with those that keep a program from opening a browser or printing colours."""
     # `true` stands in for the browser, which some agents open to log in or to explain an error.
     return {**turn.env, "PWD": str(turn.workspace), "BROWSER": "true", "NO_BROWSER": "true", "NO_COLOR": "1"}
 
 
 def option(flag: str, value: object) -> list[str]:
+    """Return the argument `flag=value` in a list, or no argument where the value is None."""
     return [] if value is None else [f"{flag}={value}"]
 
 
-def dollars(turn: Turn) -> str | None:
-    # Never 0, which means no limit to one agent and is an error to another.
-    return None if turn.money is None else f"{max(turn.money, 0.0001):.4f}"
+def dollar_limit(turn: Turn) -> str | None:
+    """Return what the turn may spend, as the value for a program's flag, or None where there is no limit."""
+    if turn.money is None:
+        return None
+    return f"{max(turn.money, _LOWEST_LIMIT_DOLLARS):.4f}"
 
 
-class Program:
-    """A driver overrides the hooks, which set `answer` and `failure` and fill in the turn's usage."""
+class _Retry(NamedTuple):
+    """The latest error that the program is retrying, and the monotonic time of the first in that series."""
 
+    error: AgentError
+    since: float
+
+
+class AgentProgram:
+    """One run of an agent's program.
+
+    A driver overrides the `on_` hooks. They set `answer` and `failure`, fill in the turn's usage, and report the
+    program's retries, so that one that would retry for hours is ended early.
+    """
+
+    # These are the program's name in messages, and a sentence that says how to log it in.
     name: str
-    login: str
-    # Seconds between Ctrl+C and the kill, for a program that uses them to tell what it has spent.
-    grace = 0.0
+    login_advice: str
+    # A program may get some time between Ctrl+C and the kill, if it uses that to tell what it has spent.
+    grace_seconds = 0.0
 
     def __init__(self, turn: Turn) -> None:
         self.turn = turn
+        # This is what the model said last.
         self.answer = ""
+        # This is the failure that the program has reported as its result.
         self.failure: AgentError | None = None
-        # The error that the agent is retrying, and since when.
-        self._setback: tuple[AgentError, float] | None = None
-        self._hopeless: AgentError | None = None
+        self._retry: _Retry | None = None
+        # Either of these ends the program at the next tick. Only the first is forgotten if the program recovers.
+        self._given_up_on: AgentError | None = None
         self._forbidden: AgentError | None = None
 
-    def on_event(self, event: Event) -> None:
-        """A JSON object on stdout."""
+    def run(self, argv: Sequence[str], env: Mapping[str, str] | None = None) -> str:
+        """Run the program with the brief on stdin. Return the description of its change, or raise an AgentError."""
+        turn = self.turn
+        variables = {**unattended_environment(turn), **(env or {})}
+        with turn.brief.open("rb") as brief:
+            child = Child(argv, turn.workspace, variables, turn.timeout, stdin=brief)
+        try:
+            finished = child.wait(lambda: self._tick(child), self.grace_seconds)
+        finally:
+            turn.log(child.end().output)
+            self._read_new_lines(child)
+            with contextlib.suppress(*_UNEXPECTED_FORM):
+                self.on_end()
+        if self._forbidden:
+            raise self._forbidden
+        if self.failure and not finished.killed:
+            raise self.failure
+        if not finished.ok:
+            raise self.explain_exit(finished)
+        return describe(self.answer)
+
+    def on_event(self, event: JsonObject) -> None:
+        """Handle a line of stdout that is a JSON object."""
 
     def on_stdout(self, line: str) -> None:
-        if event := decode(line):
+        """Handle a line of stdout. Unless this is overridden, JSON objects go to `on_event`."""
+        if event := parse_object(line):
             # One event in a form that is new should not cost the turn.
-            with contextlib.suppress(KeyError, TypeError, AttributeError):
+            with contextlib.suppress(*_UNEXPECTED_FORM):
                 self.on_event(event)
 
     def on_stderr(self, line: str) -> None:
-        pass
+        """Handle a line of stderr."""
 
     def on_tick(self) -> None:
-        pass
+        """Do what has to be done ten times a second while the program runs."""
 
     def on_end(self) -> None:
-        """The program is gone, however that came about."""
+        """Collect what the program has left behind, however it came to end."""
 
-    def error(self, text: str, status: int | None = None) -> AgentError:
-        return failures.classify(self.name, text, self.login, status)
+    def explain_exit(self, finished: Finished) -> AgentError:
+        """Return the error for a program that has failed without reporting why."""
+        if self._retry and failures.has_known_cause(self._retry.error):
+            return self._retry.error
+        return failures.of_exit(self.name, finished, finished.stderr, self.login_advice)
 
-    def retrying(self, error: AgentError) -> None:
-        self._setback = error, self._setback[1] if self._setback else time.monotonic()
+    def classify(self, text: str, status: int | None = None) -> AgentError:
+        """Return the error that the program's error text, or else the HTTP status, stands for."""
+        return failures.classify(self.name, text, self.login_advice, status)
+
+    def note_retry(self, error: AgentError) -> None:
+        """Note that the program is trying a request again after this error."""
+        since = self._retry.since if self._retry else time.monotonic()
+        self._retry = _Retry(error, since)
         self.check_patience()
 
-    def recovered(self) -> None:
-        self._setback = self._hopeless = None
+    def note_recovery(self) -> None:
+        """Note that the model has answered, so that earlier retries no longer count."""
+        self._retry = None
+        self._given_up_on = None
 
     def give_up(self, error: AgentError) -> None:
-        self._hopeless = error
+        """End the turn with this error, unless the program recovers first."""
+        self._given_up_on = error
 
     def forbid(self, error: AgentError) -> None:
         """End the turn with this error, however well it goes from here."""
         self._forbidden = error
 
     def check_patience(self) -> None:
-        if not self._setback:
+        """Give up on a program that has retried for too long, or whose usage limit will last too long."""
+        if not self._retry:
             return
-        error, since = self._setback
-        waited = time.monotonic() - since
-        if isinstance(error, UnusableError) and waited > KEY_PATIENCE:
+        error = self._retry.error
+        waited = time.monotonic() - self._retry.since
+        if isinstance(error, UnusableError) and waited > KEY_PATIENCE_SECONDS:
             self.give_up(error)
-        if isinstance(error, UsageLimitError) and max(waited, (error.resets_at or 0) - time.time()) > LIMIT_PATIENCE:
-            self.give_up(error)
+        if isinstance(error, UsageLimitError):
+            still_to_wait = (error.resets_at or 0) - time.time()
+            if max(waited, still_to_wait) > LIMIT_PATIENCE_SECONDS:
+                self.give_up(error)
 
-    def run(self, argv: Sequence[str], env: Mapping[str, str] | None = None) -> str:
-        """Run with the brief on stdin, and describe the change."""
-        turn = self.turn
-        with turn.brief.open("rb") as brief:
-            child = Child(argv, turn.workspace, {**environment(turn), **(env or {})}, turn.timeout, stdin=brief)
-        try:
-            done = child.wait(lambda: self._watch(child), self.grace)
-        finally:
-            turn.log(child.end().output)
-            self._hear(child)
-            with contextlib.suppress(KeyError, TypeError, AttributeError):
-                self.on_end()
-        if self._forbidden:
-            raise self._forbidden
-        if self.failure and not done.killed:
-            raise self.failure
-        if not done.ok:
-            raise self.explain(done)
-        return describe(self.answer)
-
-    def _watch(self, child: Child) -> None:
-        child.postpone(self.turn.watch(child.pid))
-        self._hear(child)
+    def _tick(self, child: Child) -> None:
+        paused_seconds = self.turn.watch(child.pid)
+        child.postpone(paused_seconds)
+        self._read_new_lines(child)
         self.on_tick()
-        if error := self._forbidden or self._hopeless:
+        if error := self._forbidden or self._given_up_on:
             raise error
 
-    def _hear(self, child: Child) -> None:
+    def _read_new_lines(self, child: Child) -> None:
         stdout, stderr = child.new_lines()
         for line in stderr:
             self.on_stderr(line)
         for line in stdout:
             self.on_stdout(line)
-
-    def explain(self, done: Finished) -> AgentError:
-        """Why the program failed, where no event has said."""
-        if self._setback and type(self._setback[0]) is not AgentError:
-            return self._setback[0]
-        return failures.of_exit(self.name, done, done.stderr, self.login)

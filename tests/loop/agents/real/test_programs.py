@@ -98,8 +98,8 @@ class Bench:
 @pytest.fixture(params=MODELS)
 def bench(request, tmp_path, monkeypatch):
     assert [name for _, name in socket.if_nameindex()] == ["lo"], "Run these tests with `./do agents`."
-    monkeypatch.setattr(program, "LIMIT_PATIENCE", 2)
-    monkeypatch.setattr(program, "KEY_PATIENCE", 1)
+    monkeypatch.setattr(program, "LIMIT_PATIENCE_SECONDS", 2)
+    monkeypatch.setattr(program, "KEY_PATIENCE_SECONDS", 1)
     made = Bench(request.param, tmp_path)
     yield made
     made.model.close()
