@@ -132,7 +132,9 @@ class MergeQueue:
         """Until there is a machine to judge on, and the branch holds nothing undecided."""
 
         def is_next() -> bool:
-            return (is_by_hand or not self._by_hand) and (not self._pool or bool(self._pool.free(ticket.failed_on)))
+            return (is_by_hand or not self._by_hand) and (
+                not self._pool or bool(self._pool.free_node(ticket.failed_on))
+            )
 
         while True:
             if not is_next():
@@ -195,9 +197,9 @@ class MergeQueue:
         return evidence, reason in (*TAMPERED, "measurement_tampered") or (reason == "timeout" and was_busy)
 
     def _on_node(self, pool: Pool, experiment: Experiment, ticket: Ticket) -> Steps[Evidence]:
-        node = pool.free(ticket.failed_on)
-        assert node and node.proof
-        if isinstance(job := experiment.prepare(node.proof.machine), Evidence):
+        node = pool.free_node(ticket.failed_on)
+        assert node and node.baseline
+        if isinstance(job := experiment.prepare(node.baseline.machine), Evidence):
             return job
         task = pool.submit(node, job)
         experiment.transcript.step(f"on node {node}")

@@ -10,7 +10,7 @@ from support import needs_sandbox
 
 from upnotch.core import secrets
 from upnotch.loop.cluster import task
-from upnotch.loop.cluster.messages import Cargo, Member, Members, Reply
+from upnotch.loop.cluster.messages import Member, Members, RunInputs, TaskReply
 from upnotch.loop.cluster.pool import Pool
 from upnotch.runs import jobs
 from upnotch.runs.repository import Repository
@@ -24,17 +24,17 @@ class DirectLink:
         self.env, self.inbox, self.received = env, queue.SimpleQueue(), b""
 
     def send(self, message):
-        if isinstance(message, Cargo):
-            self.cargo = msgpack.encode(message)
+        if isinstance(message, RunInputs):
+            self.inputs = msgpack.encode(message)
             self.inbox.put(Members([Member("id", "host")]))
         elif message.function == "ping":
-            self.inbox.put(Reply(message.task))
+            self.inbox.put(TaskReply(message.task))
         else:
-            payloads = [message.payload, self.cargo] if message.function == "prove" else [message.payload]
+            payloads = [message.payload, self.inputs] if message.function == "prove" else [message.payload]
             with mock.patch.dict(os.environ, self.env, clear=True):
                 payload, error = task.run(message.function, *payloads)
             self.received += payload + error.encode()
-            self.inbox.put(Reply(message.task, payload, error))
+            self.inbox.put(TaskReply(message.task, payload, error))
 
 
 @pytest.fixture
@@ -49,8 +49,8 @@ def judge(project, monkeypatch):
         session = RunSession(repo, repo.run())
         link = DirectLink(project.env | {"UPNOTCH_HOME": str(project.folder / "node")} | variables)
         (pool := Pool(link, session, print)).start(lambda: None)
-        node, base = pool.free(), session.revision(session.run.measure_commit)
-        sent = pool.submit(node, jobs.make(session, base, session.revision(commit), node.proof.machine))
+        node, base = pool.free_node(), session.revision(session.run.measure_commit)
+        sent = pool.submit(node, jobs.make(session, base, session.revision(commit), node.baseline.machine))
         pool.poll()
         repo.ledger.close()
         return link, pool.collect(sent)

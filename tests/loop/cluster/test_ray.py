@@ -20,8 +20,8 @@ from support import needs_sandbox, wait_until
 
 from upnotch.core.errors import UsageError
 from upnotch.loop.cluster import link, node
-from upnotch.loop.cluster.messages import Place, Proof
-from upnotch.loop.cluster.pool import Pool
+from upnotch.loop.cluster.inputs import run_inputs
+from upnotch.loop.cluster.messages import NodeBaseline, NodeSlot
 from upnotch.runs.repository import Repository
 from upnotch.runs.session import RunSession
 
@@ -170,12 +170,14 @@ def test_a_node_needs_nothing_from_the_users_disk_even_for_a_shallow_clone(proje
     monkeypatch.setenv("UPNOTCH_HOME", str(project.home))
     repo = Repository(project.root, print)
     session = RunSession(repo, repo.run())
-    cargo = msgpack.encode(Pool(None, session, print)._cargo())
+    inputs = msgpack.encode(run_inputs(session))
     repo.ledger.close()
     for folder in (project.root, project.home):
         shutil.rmtree(folder)
     monkeypatch.setenv("UPNOTCH_HOME", str(project.folder / "node"))
-    proof = msgpack.decode(node.prove(msgpack.encode(Place(str(project.root), "run-1", 0)), cargo), type=Proof)
+    proof = msgpack.decode(
+        node.prove(msgpack.encode(NodeSlot(str(project.root), "run-1", 0)), inputs), type=NodeBaseline
+    )
     assert proof.facts.survey.values == {"cost": 100}
 
 

@@ -1,4 +1,4 @@
-"""What travels between upnotch, its relay and the nodes, as MessagePack."""
+"""What travels between upnotch, its relay process and the cluster's nodes, as MessagePack."""
 
 from typing import Any
 
@@ -13,81 +13,97 @@ from upnotch.verdict.facts import Facts
 from upnotch.verdict.result import Verdict
 
 
-class Place(Struct):
+class NodeSlot(Struct, frozen=True):
     """Says where a node keeps a run's files."""
 
-    # The repository's path on the user's machine, and the name of the run's folder.
+    # These are the repository's path on the user's machine, and the name of the run's folder.
     origin: str
     run: str
-    # Tells apart the nodes on one machine.
+    # This number tells apart the nodes on one machine.
     slot: int
 
 
-class Cargo(Struct):
-    """What every node needs once."""
+class RunInputs(Struct, frozen=True):
+    """What every node needs once, to run the baseline."""
 
+    # This is upnotch's release, which has to be the same on the node.
     version: str
     config: Config
     facts: Facts
     baseline: Revision
+    # This is a git bundle of the baseline's history, in a repository whose hashes are of `object_format`.
     bundle: bytes
     object_format: str
-    # git's list of the commits whose parents a shallow clone lacks.
+    # This is git's list of the commits whose parents a shallow clone lacks.
     shallow: bytes
+    # This is an archive of the files that checkouts need and git does not have.
     carried: bytes
 
 
-class Proof(Struct):
+class NodeBaseline(Struct, frozen=True):
+    """What a node has found by running the baseline. It judges candidates with these facts."""
+
     machine: str
     facts: Facts
     warnings: list[str]
 
 
-class Order(Struct):
-    place: Place
+class JudgeRequest(Struct, frozen=True):
+    """Asks a node to judge a candidate. The bundle has the commits that the node lacks."""
+
+    place: NodeSlot
     job: Job
     bundle: bytes
 
 
-class Judged(Struct):
+class JudgeResult(Struct, frozen=True):
     evidence: Evidence
     log: str
 
 
-class Member(Struct):
+class TaskRequest(Struct, frozen=True):
+    """Asks the relay to start a task on a node, or to cancel one."""
+
+    # The reply has the same number.
+    task: int
+    node: str
+    # This is "prove" or "judge", which are functions of the module `node`, or else "ping" or "cancel".
+    function: str
+    payload: bytes = b""
+
+
+class TaskReply(Struct, frozen=True, tag=True):
+    """The relay's word that a task has ended, with its result or else an error message."""
+
+    task: int
+    payload: bytes = b""
+    error: str = ""
+
+
+class Member(Struct, frozen=True):
     """A live node with a CPU."""
 
     id: str
     host: str
 
 
-class Request(Struct):
-    task: int
-    node: str
-    # A function of `node`, "ping" or "cancel".
-    function: str
-    payload: bytes = b""
+class Members(Struct, frozen=True, tag=True):
+    """The cluster's live nodes. The relay sends this at the start, and whenever they change."""
 
-
-class Reply(Struct, tag=True):
-    task: int
-    payload: bytes = b""
-    error: str = ""
-
-
-class Members(Struct, tag=True):
     live: list[Member]
 
 
-def hidden(evidence: Evidence) -> Evidence:
+def without_secrets(evidence: Evidence) -> Evidence:
     """Hide this machine's secrets in all of a verdict's text. Both ends do so, as neither knows the other's."""
-    verdict = msgspec.convert(_hide(msgspec.to_builtins(evidence.verdict)), Verdict)
-    return msgspec.structs.replace(evidence, verdict=verdict)
+    fields = _hide_in_strings(msgspec.to_builtins(evidence.verdict))
+    return msgspec.structs.replace(evidence, verdict=msgspec.convert(fields, Verdict))
 
 
-def _hide(value: Any) -> Any:
+def _hide_in_strings(value: Any) -> Any:
     if isinstance(value, dict):
-        return {name: _hide(item) for name, item in value.items()}
+        return {name: _hide_in_strings(item) for name, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_hide(item) for item in value]
-    return secrets.hide(value) if isinstance(value, str) else value
+        return [_hide_in_strings(item) for item in value]
+    if isinstance(value, str):
+        return secrets.hide(value)
+    return value

@@ -1,10 +1,13 @@
-"""What runs on a node, in a Ray task. Its checkouts stay there, so that builds are incremental."""
+"""What runs on a cluster's node, in a Ray task: it proves the baseline once, and then judges candidates.
+
+Arguments and results are MessagePack. The node's checkouts stay there between tasks, so that builds are incremental.
+"""
 
 import contextlib
 import dataclasses
 import fcntl
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 import msgspec
@@ -23,85 +26,104 @@ from upnotch.judge import control
 from upnotch.judge.checkouts import open_sides
 from upnotch.judge.proof.baseline import prove as prove_baseline
 from upnotch.loop.cluster import bundles
-from upnotch.loop.cluster.messages import Cargo, Judged, Order, Place, Proof, hidden
+from upnotch.loop.cluster.messages import JudgeRequest, JudgeResult, NodeBaseline, NodeSlot, RunInputs, without_secrets
 from upnotch.repo import manifest
 from upnotch.repo.git import Git
 from upnotch.verdict.facts import Facts
 
 
-def prove(payload: bytes, shipped: bytes) -> bytes:
-    """Run the baseline, and refuse unless all works that did on the user's machine."""
-    place, cargo = msgpack.decode(payload, type=Place), msgpack.decode(shipped, type=Cargo)
-    if cargo.version != __version__:
-        raise UsageError(f"It has upnotch {__version__}. Install {cargo.version} there.")
-    with _at(place) as git:
-        git("init", "--quiet", "--template=", f"--object-format={cargo.object_format}")
-        if cargo.shallow:
-            replace_file(git.path("shallow"), cargo.shallow)
-        bundles.unpack(git, cargo.bundle)
-        git("update-ref", "--no-deref", "HEAD", cargo.baseline.commit)
-        sides = _open(place, git, cargo.config)
-        sides.context.store.unpack(cargo.carried)
-        proved = prove_baseline(sides, cargo.baseline, list(Role), is_new=False).facts
-    if lack := _lack(cargo.facts, proved):
-        raise UsageError(f"{lack}. Its log is {sides.context.transcript.path}.")
+def prove(encoded_slot: bytes, encoded_inputs: bytes) -> bytes:
+    """Run the baseline, and return a `NodeBaseline`. Refuse unless all works that did on the user's machine."""
+    slot = msgpack.decode(encoded_slot, type=NodeSlot)
+    inputs = msgpack.decode(encoded_inputs, type=RunInputs)
+    if inputs.version != __version__:
+        raise UsageError(f"It has upnotch {__version__}. Install {inputs.version} there.")
+    with _locked_repository(slot) as git:
+        _create_repository(git, inputs)
+        sides = _open_sides_on_node(slot, git, inputs.config)
+        sides.context.store.unpack(inputs.carried)
+        proved = prove_baseline(sides, inputs.baseline, list(Role), is_new=False).facts
+    if shortfall := _shortfall(inputs.facts, proved):
+        raise UsageError(f"{shortfall}. Its log is {sides.context.transcript.path}.")
     # Times and compiled files are this node's own. Which tests have to pass is the run's to say.
-    facts = msgspec.structs.replace(proved, suites=cargo.facts.suites)
-    is_bare = cargo.config.sandbox == "auto" and not sides.context.is_sandboxed
-    warnings = [f"Candidates run without a sandbox: {sandbox.problem()}."] if is_bare else []
-    return msgpack.encode(Proof(sides.context.machine, facts, warnings))
+    facts = msgspec.structs.replace(proved, suites=inputs.facts.suites)
+    warnings = []
+    if inputs.config.sandbox == "auto" and not sides.context.is_sandboxed:
+        warnings.append(f"Candidates run without a sandbox: {sandbox.problem()}.")
+    return msgpack.encode(NodeBaseline(sides.context.machine, facts, warnings))
 
 
-def _lack(run: Facts, here: Facts) -> str:
-    passing = {(step, test) for step, suite in here.suites.items() for test in suite.passing}
-    tests = [test for step, suite in run.suites.items() for test in suite.passing if (step, test) not in passing]
-    for names, problem in (
-        (tests, "These tests of the baseline do not pass there"),
-        (run.survey.values.keys() ^ here.survey.values.keys(), "These benchmarks run on one of the two machines only"),
-        (run.natives.keys() - here.natives.keys(), "These modules are not compiled there"),
-        (set(here.unchecked) - set(run.unchecked), "The answers of these cannot be checked there"),
-    ):
+def judge(encoded_request: bytes) -> bytes:
+    """Judge the candidate of a `JudgeRequest`, and return a `JudgeResult`."""
+    request = msgpack.decode(encoded_request, type=JudgeRequest)
+    with _locked_repository(request.place) as git:
+        bundles.unpack(git, request.bundle)
+        sides = _open_sides_on_node(request.place, git, request.job.config).for_judging(request.job.facts)
+        # What was changed before this candidate came is the node's failure, and no verdict.
+        sides.verify()
+        evidence = without_secrets(control.judge(request.job, sides))
+        log = sides.context.transcript.path.read_text(encoding="utf-8")
+        return msgpack.encode(JudgeResult(evidence, log))
+
+
+def clean(run: str) -> None:
+    """Remove the git repositories that nodes on this machine have for a run. Their checkouts are among the run's."""
+    for folder in (home() / "nodes").glob(f"{run}-*"):
+        manifest.remove_folder(folder)
+
+
+def _create_repository(git: Git, inputs: RunInputs) -> None:
+    """Give the node's repository the baseline's history, with the baseline as its HEAD."""
+    git("init", "--quiet", "--template=", f"--object-format={inputs.object_format}")
+    if inputs.shallow:
+        replace_file(git.path("shallow"), inputs.shallow)
+    bundles.unpack(git, inputs.bundle)
+    git("update-ref", "--no-deref", "HEAD", inputs.baseline.commit)
+
+
+def _shortfall(of_run: Facts, of_node: Facts) -> str:
+    """Return a sentence on the first thing that works for the run's baseline and not on this node, if any does."""
+    passing = {(step, test) for step, suite in of_node.suites.items() for test in suite.passing}
+    failing = [test for step, suite in of_run.suites.items() for test in suite.passing if (step, test) not in passing]
+    unshared_benchmarks = set(of_run.survey.values).symmetric_difference(of_node.survey.values)
+    names_by_problem: dict[str, Collection[str]] = {
+        "These tests of the baseline do not pass there": failing,
+        "These benchmarks run on one of the two machines only": unshared_benchmarks,
+        "These modules are not compiled there": set(of_run.natives) - set(of_node.natives),
+        "The answers of these cannot be checked there": set(of_node.unchecked) - set(of_run.unchecked),
+    }
+    for problem, names in names_by_problem.items():
         if names:
             return f"{problem}: {some(sorted(names))}"
     return ""
 
 
-def judge(payload: bytes) -> bytes:
-    order = msgpack.decode(payload, type=Order)
-    with _at(order.place) as git:
-        bundles.unpack(git, order.bundle)
-        sides = _open(order.place, git, order.job.config).for_judging(order.job.facts)
-        # What was changed before this candidate came is the node's failure, and no verdict.
-        sides.verify()
-        evidence = control.judge(order.job, sides)
-        return msgpack.encode(Judged(hidden(evidence), sides.context.transcript.path.read_text(encoding="utf-8")))
-
-
-def clean(run: str) -> None:
-    """Free the commits of nodes on this machine. Their checkouts are among the run's."""
-    for folder in (home() / "nodes").glob(f"{run}-*"):
-        manifest.remove_folder(folder)
-
-
 @contextlib.contextmanager
-def _at(place: Place) -> Iterator[Git]:
-    folder = home() / "nodes" / f"{place.run}-{place.slot}"
+def _locked_repository(slot: NodeSlot) -> Iterator[Git]:
+    """Hold the lock on the folder where this node keeps the run's commits, and give its git."""
+    folder = home() / "nodes" / f"{slot.run}-{slot.slot}"
     make_private(home())
     folder.mkdir(parents=True, exist_ok=True)
     if full := fullness(folder):
         raise UsageError(f"There, {full}.")
     with (folder / "lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)  # a task of an earlier night may still be ending
+        # A task of an earlier night may still be ending.
+        fcntl.flock(lock, fcntl.LOCK_EX)
         # LFS has no server here. Its files come with the carried ones.
         yield Git(folder, {"GIT_LFS_SKIP_SMUDGE": "1"})
 
 
-def _open(place: Place, git: Git, config: Config) -> Sides:
-    """Where the node sees the user's tree, project code is kept from it and from its secrets, as it is at home."""
-    root = Path(place.origin) if os.access(place.origin, os.R_OK | os.X_OK) else git.root
+def _open_sides_on_node(slot: NodeSlot, git: Git, config: Config) -> Sides:
+    """Open this node's three checkouts.
+
+    Where the node can see the user's working tree, project code is kept from that tree and from its secrets, as it is
+    on the user's machine.
+    """
+    sees_users_tree = os.access(slot.origin, os.R_OK | os.X_OK)
+    root = Path(slot.origin) if sees_users_tree else git.root
     learn_secrets(config)
     secrets.learn_repository(str(root))
-    folder = state_folder(root) / place.run / "checkouts" / f"node{place.slot}"
+    folder = state_folder(root) / slot.run / "checkouts" / f"node{slot.slot}"
     sides = open_sides(folder, git, config, Transcript(folder / "latest.log", lambda _: None))
     source = Git(root, {"GIT_DIR": str(git.root / ".git")})
     return sides.with_context(dataclasses.replace(sides.context, source=source))

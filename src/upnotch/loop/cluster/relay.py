@@ -1,7 +1,7 @@
-"""The Ray driver, in a process of its own. Usage: relay.py ADDRESS, with upnotch's socket for stdin.
+"""The Ray driver, which turns upnotch's requests into Ray tasks. Usage: relay.py ADDRESS, with a socket for stdin.
 
-Apart from upnotch, it has none of the user's keys, Ray's signal handlers and output disturb nothing, a lost head ends
-only this process, and its supervisor ends a local cluster even after `kill -9`.
+It is a process apart from upnotch, so that it has none of the user's keys, Ray's signal handlers and output disturb
+nothing, a lost head node ends only this process, and its supervisor ends a local cluster even after `kill -9`.
 """
 
 import contextlib
@@ -21,14 +21,19 @@ from msgspec import msgpack
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from upnotch.core.text import plain
-from upnotch.loop.cluster.messages import Member, Members, Reply, Request
+from upnotch.loop.cluster.messages import Member, Members, TaskReply, TaskRequest
+from upnotch.loop.cluster.task import take_channel_from_stdin
 
 _CANCEL_SECONDS = 4
+_MEMBERS_POLL_SECONDS = 1
 DASHBOARD_STARTER = "ray._private.node.Node.start_api_server"
 
 
-def _task(function: str, *payloads: bytes) -> tuple[bytes, str]:
-    """Ray sends this function itself, so it works on a node that lacks upnotch too."""
+def _run_on_node(function: str, *payloads: bytes) -> tuple[bytes, str]:
+    """Return a task's result and an error message, of which one is empty.
+
+    Ray sends this function itself, so it works on a node that lacks upnotch too.
+    """
     try:
         from upnotch.loop.cluster import task
     except ImportError as error:
@@ -38,10 +43,15 @@ def _task(function: str, *payloads: bytes) -> tuple[bytes, str]:
     return task.run(function, *payloads)
 
 
-def without_dashboard() -> contextlib.AbstractContextManager[object]:
-    """With the dashboard and usage statistics both off, a head still starts it, to ask which cloud it is in.
+# Ray's own retries would run a candidate again behind upnotch's back.
+_remote_task: Any = ray.remote(max_retries=0)(_run_on_node)
 
-    Ray has no setting for that. A release that lacks the method starts as it sees fit, and a test of ours fails.
+
+def without_dashboard() -> contextlib.AbstractContextManager[object]:
+    """Keep a head node that starts during the block from starting Ray's dashboard.
+
+    With the dashboard and usage statistics both off, a head still starts it, to ask which cloud it is in. Ray has no
+    setting for that. A release that lacks the method starts as it sees fit, and a test of ours fails.
     """
     try:
         pkgutil.resolve_name(DASHBOARD_STARTER)
@@ -50,69 +60,91 @@ def without_dashboard() -> contextlib.AbstractContextManager[object]:
     return mock.patch(DASHBOARD_STARTER)
 
 
-class _Relay:
+class _RayDriver:
+    """Starts and cancels tasks as upnotch asks, and sends back their results and the list of live nodes."""
+
     def __init__(self, channel: Connection) -> None:
-        self._channel, self._lock = channel, threading.Lock()
-        self._resources: dict[str, dict[str, float]] = {}
-        self._open: dict[int, Any] = {}
-
-    def _send(self, message: Reply | Members) -> None:
-        with self._lock, contextlib.suppress(OSError):
-            self._channel.send_bytes(msgpack.encode(message))
-
-    def _watch_members(self) -> None:
-        known = None
-        while True:
-            nodes = [node for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]  # type: ignore[no-untyped-call]
-            self._resources |= {node["NodeID"]: node["Resources"] for node in nodes}
-            if (live := sorted((node["NodeID"], node["NodeManagerHostname"]) for node in nodes)) != known:
-                self._send(Members([Member(*node) for node in live]))
-            known = live
-            time.sleep(1)
+        self._channel = channel
+        self._send_lock = threading.Lock()
+        self._resources_of_node: dict[str, dict[str, float]] = {}
+        # This has Ray's reference to each task that has not ended, by upnotch's number for it.
+        self._running: dict[int, Any] = {}
 
     def serve(self) -> None:
-        cargo = ray.put(self._channel.recv_bytes())
+        """Handle requests until upnotch closes the socket, and then cancel what is still running."""
+        # The first message is the run's inputs, which Ray stores once for all nodes.
+        run_inputs = ray.put(self._channel.recv_bytes())
         threading.Thread(target=self._watch_members, daemon=True).start()
         with contextlib.suppress(EOFError, OSError):
             while True:
-                request = msgpack.decode(self._channel.recv_bytes(), type=Request)
-                if request.function != "cancel":
-                    self._start(request, [cargo] if request.function == "prove" else [])
-                elif task := self._open.get(request.task):
-                    ray.cancel(task, force=True)
-        if tasks := list(self._open.values()):
-            for task in tasks:
-                ray.cancel(task, force=True)
-            ray.wait(tasks, num_returns=len(tasks), timeout=_CANCEL_SECONDS)
+                request = msgpack.decode(self._channel.recv_bytes(), type=TaskRequest)
+                if request.function == "cancel":
+                    self._cancel(request.task)
+                elif request.function == "prove":
+                    self._start(request, run_inputs)
+                else:
+                    self._start(request)
+        self._cancel_all()
 
-    def _start(self, request: Request, more: list[Any]) -> None:
+    def _start(self, request: TaskRequest, *more_arguments: Any) -> None:
         # A task takes the whole node, so that Ray puts no other work beside a measurement. A ping takes nothing, and
         # so needs a new lease, which only a live node gives.
-        whole = {} if request.function == "ping" else self._resources[request.node]
-        self._open[request.task] = task = _remote.options(
-            num_cpus=whole.get("CPU", 0),
-            num_gpus=whole.get("GPU", 0),
+        resources = {} if request.function == "ping" else self._resources_of_node[request.node]
+        on_node = _remote_task.options(
+            num_cpus=resources.get("CPU", 0),
+            num_gpus=resources.get("GPU", 0),
             scheduling_strategy=NodeAffinitySchedulingStrategy(request.node, soft=False),
-        ).remote(request.function, request.payload, *more)
-        task.future().add_done_callback(functools.partial(self._answer, request.task))
+        )
+        task = on_node.remote(request.function, request.payload, *more_arguments)
+        self._running[request.task] = task
+        task.future().add_done_callback(functools.partial(self._reply, request.task))
 
-    def _answer(self, number: int, future: Any) -> None:
-        del self._open[number]
+    def _cancel(self, number: int) -> None:
+        if task := self._running.get(number):
+            ray.cancel(task, force=True)
+
+    def _cancel_all(self) -> None:
+        tasks = list(self._running.values())
+        for task in tasks:
+            ray.cancel(task, force=True)
+        if tasks:
+            ray.wait(tasks, num_returns=len(tasks), timeout=_CANCEL_SECONDS)
+
+    def _reply(self, number: int, future: Any) -> None:
+        """Send the result of a task that has ended, or the first line of what Ray says has gone wrong."""
+        del self._running[number]
         try:
             payload, error = future.result()
         except BaseException as failure:
             cause = getattr(failure, "cause", None) or failure
-            payload, error = b"", f"{type(cause).__name__}: {str(cause).strip().partition(chr(10))[0]}"
-        self._send(Reply(number, payload, plain(error)))
+            first_line = str(cause).strip().partition("\n")[0]
+            payload = b""
+            error = f"{type(cause).__name__}: {first_line}"
+        self._send(TaskReply(number, payload, plain(error)))
 
+    def _watch_members(self) -> None:
+        """Tell upnotch the live nodes that have a CPU, at once and whenever they change."""
+        last_sent = None
+        while True:
+            members = []
+            for node in ray.nodes():  # type: ignore[no-untyped-call]
+                if node["Alive"] and node["Resources"].get("CPU"):
+                    self._resources_of_node[node["NodeID"]] = node["Resources"]
+                    members.append(Member(node["NodeID"], node["NodeManagerHostname"]))
+            members.sort(key=lambda member: member.id)
+            if members != last_sent:
+                self._send(Members(members))
+                last_sent = members
+            time.sleep(_MEMBERS_POLL_SECONDS)
 
-# Ray's own retries would run a candidate again behind upnotch's back.
-_remote: Any = ray.remote(max_retries=0)(_task)
+    def _send(self, message: TaskReply | Members) -> None:
+        with self._send_lock, contextlib.suppress(OSError):
+            self._channel.send_bytes(msgpack.encode(message))
 
 
 def main(address: str) -> None:
-    channel = Connection(os.dup(0))
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    """Join the cluster, or start one where the address is "local", and serve upnotch until it is done."""
+    channel = take_channel_from_stdin()
     if address == "local":
         os.environ["RAY_TMPDIR"] = os.getcwd()
     try:
@@ -120,7 +152,7 @@ def main(address: str) -> None:
             ray.init(address, log_to_driver=False, logging_level=logging.ERROR, include_dashboard=False)
     except Exception as error:
         sys.exit(f"{type(error).__name__}: {error}")
-    _Relay(channel).serve()
+    _RayDriver(channel).serve()
     ray.shutdown()
 
 
