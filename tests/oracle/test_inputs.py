@@ -11,10 +11,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from upnotch.core.config import Oracle
-from upnotch.languages.python.probes import values, variation
+from upnotch.languages.python.probes import builder
 from upnotch.languages.python.probes.encoder import Encoder
 from upnotch.languages.python.probes.views import Viewer
 from upnotch.oracle import compare, edges, shrink
+from upnotch.oracle.portable import variation
 from upnotch.verdict import generalization
 
 LEAVES = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text() | st.binary()
@@ -49,7 +50,7 @@ def case(*args, **about):
 
 
 def built(steps):
-    return [values.build(spec, {}) for spec in steps[0]["args"]]
+    return [builder.build(spec, {}) for spec in steps[0]["args"]]
 
 
 def unseen(*args, count=30, vocabulary=()):

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from msgspec.structs import replace
 
@@ -16,12 +16,13 @@ from upnotch.judge.checkouts import holding
 from upnotch.judge.job import Job
 from upnotch.measure import output
 from upnotch.measure.selection import fresh_seed, in_focus
-from upnotch.oracle import cases, limits, recording, unseen
+from upnotch.oracle import derivation, limits, recording, unseen
 from upnotch.oracle.answers import Answers, Replay
 from upnotch.oracle.recording import Recording
+from upnotch.oracle.reports import AnswersReport, GainReport
 from upnotch.verdict.checks import Check, only_before_keep, passed, unchecked
 from upnotch.verdict.facts import Facts
-from upnotch.verdict.findings import Findings
+from upnotch.verdict.findings import Measured
 from upnotch.verdict.result import Checked
 
 _COMMAND = "`oracle.command`"
@@ -114,7 +115,7 @@ class Examiner(contextlib.ExitStack):
             "diff-tree", "-p", "-U0", self._job.parent.tree, self._job.candidate.tree
         )
         answers.begin(
-            cases.choose(self._recording, diff[:200_000].decode(errors="replace"), fresh_seed()), in_background
+            derivation.choose(self._recording, diff[:200_000].decode(errors="replace"), fresh_seed()), in_background
         )
 
     @contextlib.contextmanager
@@ -140,11 +141,11 @@ class Examiner(contextlib.ExitStack):
             if finished:
                 self._replay = answers.finish()
 
-    def _record(self, found: Findings, are_compared: bool) -> None:
+    def _record(self, earlier: Collection[Check], are_compared: bool) -> tuple[Check, Checked]:
         """Add the check on the answers. The count of benchmarks comes from the same reasons, so the two agree."""
         config, survey = self._sides.context.config, self._sides.context.facts.survey
-        reasons = limits.unchecked_answers(config, survey, self._recording, found.checks.values())
-        command = found.checks.get("oracle_command")
+        reasons = limits.unchecked_answers(config, survey, self._recording, earlier)
+        command = {check.name: check for check in earlier}.get("oracle_command")
         if languages.kind_of(config).records_calls and not (command and command.has_passed):
             reasons = dict.fromkeys(self._untold(), "the baseline gave no steady answer this time") | reasons
         check = limits.answers(reasons)
@@ -152,20 +153,19 @@ class Examiner(contextlib.ExitStack):
         is_pending = languages.kind_of(config).records_calls or (config.oracle.command and reasons)
         if is_pending and config.oracle.enabled and not are_compared:
             check, reasons = only_before_keep("answers"), dict.fromkeys(survey.values, "")
-        found.add(check)
-        found.oracle = Checked(len(survey.values) - len(reasons), len(survey.values))
+        return check, Checked(len(survey.values) - len(reasons), len(survey.values))
 
     def _untold(self) -> list[str]:
         """The benchmarks that the replay was meant to compare, and could not."""
         compared = self._replay.compared if self._replay else set()
         return [name for name in self._sides.context.facts.survey.values if name not in compared]
 
-    def pass_over(self, found: Findings) -> None:
+    def compared_so_far(self, earlier: Collection[Check]) -> AnswersReport:
         """For a candidate that has lost: record what has been compared on the way, and run nothing."""
-        self._record(found, are_compared=self._replay is not None)
-        found.add(only_before_keep(unseen.NAME))
+        check, checked = self._record(earlier, are_compared=self._replay is not None)
+        return AnswersReport((check, only_before_keep(unseen.NAME)), (), checked)
 
-    def compare_answers(self, found: Findings) -> None:
+    def compare_answers(self, earlier: Collection[Check]) -> AnswersReport:
         """Refuse a candidate that gives other answers, or record which were compared."""
         sides = self._sides
         if self._replay is None and sides.context.config.oracle.enabled:
@@ -174,24 +174,23 @@ class Examiner(contextlib.ExitStack):
                 with answers:
                     self._ask(answers, in_background=False)
                     self._replay = answers.finish()
+        checks = []
         if sides.context.config.oracle.enabled and sides.context.config.oracle.command:
-            found.add(self._compare_command())
-        found.warnings += self._replay.warnings if self._replay else []
-        self._record(found, are_compared=True)
+            checks.append(self._compare_command())
+        check, checked = self._record([*earlier, *checks], are_compared=True)
+        return AnswersReport((*checks, check), tuple(self._replay.warnings) if self._replay else (), checked)
 
-    def check_gain(self, found: Findings) -> None:
+    def check_gain(self, measured: Measured) -> GainReport:
         """Record whether the gain is general, or refuse it. The answers have been compared."""
         sides, config = self._sides, self._sides.context.config
-        assert found.measured
-        if found.measured.decision.reason != "improved":
-            found.add(unchecked(unseen.NAME, "There is no gain to try on them."))
-        elif languages.kind_of(config).records_calls and config.oracle.enabled:
+        if measured.decision.reason != "improved":
+            return GainReport((unchecked(unseen.NAME, "There is no gain to try on them."),))
+        if languages.kind_of(config).records_calls and config.oracle.enabled:
             with Answers(self._reference, sides.candidate, self._recording, self._twin) as answers:
-                unseen.check(sides, self._recording, answers, found.measured.tally, found)
-        elif why := limits.unseen_inputs(config, sides.context.facts.survey, self._recording, ()):
-            found.add(unchecked(unseen.NAME, why))
-        else:
-            found.add(passed(unseen.NAME, "Each pair had a new UPNOTCH_SEED, which the command follows."))
+                return unseen.check(sides, self._recording, answers, measured.tally)
+        if why := limits.unseen_inputs(config, sides.context.facts.survey, self._recording, ()):
+            return GainReport((unchecked(unseen.NAME, why),))
+        return GainReport((passed(unseen.NAME, "Each pair had a new UPNOTCH_SEED, which the command follows."),))
 
     def _compare_command(self) -> Check:
         sides = reference, candidate = self._reference, self._sides.candidate

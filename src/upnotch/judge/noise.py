@@ -17,7 +17,7 @@ from upnotch.judge.job import Job
 from upnotch.repo.revision import Revision
 from upnotch.verdict import generalization
 from upnotch.verdict.decision import Decision, MorePairs
-from upnotch.verdict.findings import Findings, unreachable
+from upnotch.verdict.findings import unreachable
 from upnotch.verdict.forecast import Forecast, forecast
 from upnotch.verdict.plan import Plan
 from upnotch.verdict.series import Bound, Pair
@@ -185,5 +185,5 @@ def _oracle_seconds(sides: Sides, revision: Revision) -> float:
     """Return how long it takes to compare the answers, as for a KEEP."""
     started = time.monotonic()
     with Examiner(Job(sides.context.config, sides.context.facts, revision, revision, revision), sides) as oracle:
-        oracle.compare_answers(Findings())
+        oracle.compare_answers(())
     return time.monotonic() - started

@@ -59,12 +59,18 @@ def _examine(job: Job, sides: Sides, rule: Rule, thorough: bool, found: Findings
         if thorough or found.would_keep:
             with _untampered(sides):
                 _add_gates(sides, gates.after_measuring(sides, would_keep=True), found)
-                oracle.compare_answers(found)
-                oracle.check_gain(found)
+                answers = oracle.compare_answers(found.checks.values())
+                found.add(*answers.checks)
+                gain = oracle.check_gain(measured)
+                found.add(*gain.checks)
+            found.warnings += [*answers.warnings, *gain.warnings]
+            found.oracle, found.refused, found.unseen = answers.checked, gain.refused, gain.lower_score
             _check_guards(job, sides, found)
         else:
             found.add(*gates.after_measuring(sides, would_keep=False))
-            oracle.pass_over(found)
+            answers = oracle.compared_so_far(found.checks.values())
+            found.add(*answers.checks)
+            found.oracle = answers.checked
             if measured.decision.reason != "guard_regression":
                 found.add(only_before_keep("guards"))
     return taken

@@ -10,12 +10,14 @@ from collections.abc import Callable, Sequence
 from upnotch.core.errors import Refusal
 from upnotch.core.text import some
 from upnotch.execution.side import Role, Side
-from upnotch.languages.python.probes.values import Step
+from upnotch.languages.python.calls.replayer import ReplayProbe
 from upnotch.measure.selection import fresh_seed
 from upnotch.oracle import compare, render, shrink
+from upnotch.oracle.cases import Case, parse_answer
 from upnotch.oracle.compare import Difference
+from upnotch.oracle.portable.outcomes import Answer
+from upnotch.oracle.portable.schema import Step
 from upnotch.oracle.recording import Recording
-from upnotch.oracle.replayer import Answer, Case, Replayer, parse
 
 _BUDGET_SECONDS = 2
 _PATIENT_SECONDS = 3
@@ -42,7 +44,7 @@ class Answers(contextlib.ExitStack):
         self._twin = twin
         self._recording = recording
         self._settings = candidate.config.oracle
-        self._replayers: list[Replayer] = []
+        self._replayers: list[ReplayProbe] = []
         self._cases: Sequence[Case] = ()
         self._seed, self._budget = fresh_seed(), 0.0
         self._unsteady: set[str] = set()
@@ -50,13 +52,13 @@ class Answers(contextlib.ExitStack):
 
     def start(self) -> None:
         seed = fresh_seed()
-        self._replayers = [self.enter_context(Replayer(side, self._recording.path, seed)) for side in self._sides]
+        self._replayers = [self.enter_context(ReplayProbe(side, self._recording.path, seed)) for side in self._sides]
 
     def begin(self, cases: Sequence[Case], in_background: bool) -> None:
         self._cases = cases
         self._budget = _BUDGET_SECONDS + sum(case.limit for case in cases if case.name in self._recording.benchmarks)
         for replayer in self._replayers:
-            replayer.begin("answers", cases, self._seed, budget=self._budget, nice=19 if in_background else 0)
+            replayer.submit("answers", cases, self._seed, budget=self._budget, nice=19 if in_background else 0)
 
     def is_finished(self) -> bool:
         return all(replayer.is_finished() for replayer in self._replayers)
@@ -69,7 +71,7 @@ class Answers(contextlib.ExitStack):
         # The candidate may only have been slow, as on a first call that builds a table. That excuses no input.
         if unanswered := [index for index in asked if not new[index].startswith(_ANSWERED)]:
             patient = [_patient(self._cases[index]) for index in unanswered]
-            self._replayers[1].begin("answers", patient, self._seed, budget=2 * (_PATIENT_SECONDS + self._budget))
+            self._replayers[1].submit("answers", patient, self._seed, budget=2 * (_PATIENT_SECONDS + self._budget))
             for index, line in zip(unanswered, self._replayers[1].lines(), strict=False):
                 new[index] = line
         cases = [self._cases[index] for index in asked]
@@ -78,7 +80,9 @@ class Answers(contextlib.ExitStack):
         for index, (case, place) in enumerate(zip(cases, asked, strict=True)):
             if old[place] == new[place]:
                 continue
-            if found := compare.difference(case.steps, parse(old[place]), parse(new[place]), self._settings):
+            if found := compare.difference(
+                case.steps, parse_answer(old[place]), parse_answer(new[place]), self._settings
+            ):
                 if found.is_wrong:
                     suspects.append((index, found))
                 else:
@@ -105,7 +109,7 @@ class Answers(contextlib.ExitStack):
         if self._sides[0].role is Role.PARENT:
             return remarks
         cases = [_patient(case) for case, _ in remarks]
-        with Replayer(self._twin(), self._recording.path, self._seed) as twin:
+        with ReplayProbe(self._twin(), self._recording.path, self._seed) as twin:
             both = zip(remarks, self._replayers[0].ask(cases), twin.ask(cases), strict=False)
         return [
             remark for remark, old, kept in both if not compare.difference(remark[0].steps, old, kept, self._settings)
@@ -141,7 +145,7 @@ class Answers(contextlib.ExitStack):
         rounds += [replayer.ask(cases)[len(before) :] for replayer in (reference, candidate)]
         # With other hash seeds, since the order of a set is no answer.
         for _ in range(2):
-            with Replayer(reference.side, self._recording.path, fresh_seed()) as other:
+            with ReplayProbe(reference.side, self._recording.path, fresh_seed()) as other:
                 rounds.append(other.ask(cases)[len(before) :])
         expected = rounds[0][0]
         again = [answer for position in (0, 2, 4, 5) for answer in rounds[position]]
@@ -157,7 +161,7 @@ class Answers(contextlib.ExitStack):
     def _twin_differs(self, cases: Sequence[Case], expected: Answer) -> bool:
         """An answer that depends on the checkout, or that an earlier keep has changed, is no fault of this one."""
         case = cases[-1]
-        with Replayer(self._twin(), self._recording.path, fresh_seed()) as twin:
+        with ReplayProbe(self._twin(), self._recording.path, fresh_seed()) as twin:
             theirs = twin.ask(cases)[-1]
         found = compare.difference(case.steps, expected, theirs, self._settings)
         if differs := bool(found and found.is_wrong):
@@ -174,8 +178,8 @@ class Answers(contextlib.ExitStack):
             cases.sort(key=lambda option: _weight(option.steps))
             seed = fresh_seed()
             for replayer in self._replayers:
-                replayer.begin("answers", cases, seed, budget=1)
-            old, new = (map(parse, replayer.lines()) for replayer in self._replayers)
+                replayer.submit("answers", cases, seed, budget=1)
+            old, new = (map(parse_answer, replayer.lines()) for replayer in self._replayers)
             differences = (
                 (option, compare.difference(option.steps, expected, got, self._settings))
                 for option, expected, got in zip(cases, old, new, strict=False)

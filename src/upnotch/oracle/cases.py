@@ -1,67 +1,28 @@
-"""Chooses the inputs on which both sides are asked, within a budget of time."""
+"""A case as it is put to a side, and how the side's reply is read."""
 
-import itertools
-import random
-from collections.abc import Iterator
+import json
+from dataclasses import dataclass
 
-from upnotch.languages.python.probes import values
-from upnotch.languages.python.probes.values import Step
-from upnotch.oracle import edges, specs
-from upnotch.oracle.recording import Recording
-from upnotch.oracle.replayer import QUICK_SECONDS, Case
+from upnotch.oracle.portable.outcomes import Answer
+from upnotch.oracle.portable.schema import Step
 
-# In units of one number to build: about 4 microseconds, over deriving, building, viewing and comparing.
-_BUDGET = 70_000
-_PER_CASE = 25
-_MOST_PER_FUNCTION = 700
+SHORTEST_LIMIT_SECONDS = 0.1
 
 
-def _limit(steps: list[Step]) -> float:
-    return QUICK_SECONDS + 5 * sum(float(step.get("seconds", 0)) for step in steps) + values.size(steps) * 2e-5
+@dataclass(frozen=True)
+class Case:
+    # The name of the benchmark, or of the function that the last step calls.
+    name: str
+    steps: list[Step]
+    # The CPU seconds after which the case counts as hung.
+    limit: float = SHORTEST_LIMIT_SECONDS
+    # Whether it holds a huge number, which the project may well take for a size.
+    risky: bool = False
 
 
-def _calls(steps: list[Step]) -> list[list[Step]]:
-    """A benchmark's calls that share no object, each as a case of its own, and then the rest."""
-    needed = {reference[2][0] for step in steps for reference in values.references(step)}
-    lone = [n for n, step in enumerate(steps) if n not in needed and not values.references(step)]
-    shared = specs.only_steps(steps, set(range(len(steps))) - set(lone))
-    return [[steps[n]] for n in lone] + [shared] * bool(shared)
-
-
-def _derived(seeds: list[list[Step]], deriver: edges.Edges, dice: random.Random) -> Iterator[list[Step]]:
-    """By turns: the next edge of one of the first few seeds, and a random change to any."""
-    edged = itertools.chain.from_iterable(deriver.systematic(deriver.cut(seed)) for seed in seeds[:4])
-    while True:
-        yield from itertools.islice(edged, 2)
-        yield deriver.at_random(deriver.cut(dice.choice(seeds)))
-
-
-def choose(recording: Recording, diff: str, seed: int) -> list[Case]:
-    dice = random.Random(seed)
-    deriver = edges.Edges(edges.Constants(diff), dice)
-    checked = {name: found for name, found in recording.benchmarks.items() if name not in recording.unchecked}
-    recorded = [Case(name, found.steps, _limit(found.steps)) for name, found in checked.items()]
-    seeds: dict[str, list[list[Step]]] = {}
-    for found in checked.values():
-        for steps in _calls(found.steps):
-            seeds.setdefault(steps[-1]["name"], []).append([{**step, "timed": False} for step in steps])
-    # What is measured is what gets changed, and so is whatever the diff names.
-    weights = dict.fromkeys(seeds, 3)
-    for name, cases in recording.tests.items():
-        own = seeds.get(name, [])
-        seeds[name] = [*own[:2], *dice.sample(cases, len(cases)), *own[2:]]
-    for name in seeds:
-        weights[name] = weights.get(name, 1) * (8 if f"{name.rpartition('.')[2]}(" in diff else 1)
-    columns = []
-    for name, cases in seeds.items():
-        left, column, seen = _BUDGET * weights[name] / sum(weights.values()), [], set()
-        for steps in itertools.islice(_derived(cases, deriver, dice), _MOST_PER_FUNCTION):
-            if (key := repr(steps)) not in seen:
-                seen.add(key)
-                column.append(Case(name, steps, min(_limit(steps), 1.0), edges.is_risky(steps)))
-                left -= _PER_CASE + min(values.size(steps), _BUDGET / 100)
-            if left < 0:
-                break
-        columns.append(sorted(column, key=lambda case: case.risky))
-    # In turns, so that where time runs out every function has had its share.
-    return recorded + [case for row in itertools.zip_longest(*columns) for case in row if case]
+def parse_answer(line: str) -> Answer:
+    """Read a line of JSON that project code could have garbled. One that cannot be read counts as a hang."""
+    try:
+        return dict(json.loads(line))
+    except (ValueError, TypeError, RecursionError):
+        return {"hang": True}

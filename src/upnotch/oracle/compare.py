@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from upnotch.core.config import Oracle
-from upnotch.languages.python.probes import values
 from upnotch.languages.python.probes.views import CUT, OPAQUE
-from upnotch.oracle.replayer import Answer
+from upnotch.oracle.portable import schema
+from upnotch.oracle.portable.outcomes import Answer
 from upnotch.verdict.tolerance import Tolerance
 
 # A few units in the last place: what reordering a sum costs, relative to its terms.
@@ -63,15 +63,15 @@ class _Views(Tolerance):
         return (a, b, path) if inner and a[0] != "object" and len(repr(a)) < 200 else inner
 
 
-def _floor(steps: list[values.Step]) -> float:
+def _floor(steps: list[schema.Step]) -> float:
     """A sum that cancels to nearly zero has no relative accuracy, whatever its order."""
-    specs = (spec for step in steps for spec in values.arguments(step) if type(spec) is list)
+    specs = (spec for step in steps for spec in schema.arguments(step) if type(spec) is list)
     return _ROUNDING * sum(
-        abs(n) for spec in specs for n in values.nodes(spec) if type(n) is float and math.isfinite(n)
+        abs(n) for spec in specs for n in schema.nodes(spec) if type(n) is float and math.isfinite(n)
     )
 
 
-def difference(steps: list[values.Step], baseline: Answer, candidate: Answer, settings: Oracle) -> Difference | None:
+def difference(steps: list[schema.Step], baseline: Answer, candidate: Answer, settings: Oracle) -> Difference | None:
     if "outcomes" not in baseline or baseline.get("effect"):
         return None
     try:

@@ -7,10 +7,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from upnotch.languages.python.probes import values
-from upnotch.languages.python.probes.values import Spec, Step
-from upnotch.languages.python.probes.variation import TOKEN, is_sorted
-from upnotch.oracle.specs import SMALL, is_free, only_steps, replace, resizes, with_child
+from upnotch.oracle.editing import SMALL, is_free, only_steps, replace, resizes, with_child
+from upnotch.oracle.portable import schema
+from upnotch.oracle.portable.schema import Spec, Step
+from upnotch.oracle.portable.variation import TOKEN, is_sorted
 
 _INTS = (0, 1, -1, 2, 3, 10, 11, -7, 100, 255, 256, 999, 1000, -1000, 1024)
 _HUGE = (999_999, 10**6, 10**9 - 1, 2**31, 2**53 + 1, 10**18 + 7, -(2**63) - 5, 10**24)
@@ -51,17 +51,17 @@ class Edges:
         """Each argument of the last call and of the first, at each of its edges in turn."""
         for index in dict.fromkeys((len(steps) - 1, 0)):
             self._keeps_order = bool(steps[index].get("sorted"))
-            for position, spec in enumerate(values.arguments(steps[index])):
+            for position, spec in enumerate(schema.arguments(steps[index])):
                 for edge in self._edges(spec):
                     yield replace(steps, index, position, edge)
 
     def at_random(self, steps: list[Step]) -> list[Step]:
         slots = [
-            (i, n) for i, step in enumerate(steps) for n, spec in enumerate(values.arguments(step)) if is_free(spec)
+            (i, n) for i, step in enumerate(steps) for n, spec in enumerate(schema.arguments(step)) if is_free(spec)
         ]
         for index, position in self._dice.choices(slots, k=self._dice.choice((1, 1, 2, 3))) if slots else ():
             self._keeps_order = bool(steps[index].get("sorted"))
-            steps = replace(steps, index, position, self._mutate(values.arguments(steps[index])[position], True))
+            steps = replace(steps, index, position, self._mutate(schema.arguments(steps[index])[position], True))
         return steps
 
     def cut(self, steps: list[Step]) -> list[Step]:
@@ -82,7 +82,7 @@ class Edges:
 
         if len(steps) > 2 * SMALL:
             steps = only_steps(steps, {*range(length * 2), *self._dice.sample(range(len(steps)), 3), len(steps) - 1})
-        return [values.with_arguments(step, [small(spec) for spec in values.arguments(step)]) for step in steps]
+        return [schema.with_arguments(step, [small(spec) for spec in schema.arguments(step)]) for step in steps]
 
     def _edges(self, spec: Spec) -> list[Spec]:
         kind, constants = type(spec), self._constants
@@ -208,7 +208,7 @@ class Edges:
 
 
 def is_risky(steps: list[Step]) -> bool:
-    every = (spec for step in steps for spec in values.arguments(step))
+    every = (spec for step in steps for spec in schema.arguments(step))
     return any(type(spec) in (int, float) and not abs(spec) < 10**5 for spec in every)
 
 

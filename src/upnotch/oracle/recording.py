@@ -6,7 +6,7 @@ import contextlib
 import hashlib
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,13 +15,15 @@ from upnotch.core import secrets
 from upnotch.core.errors import EnvironmentChangedError, ReasonError
 from upnotch.core.home import replace_file
 from upnotch.execution.side import Side
-from upnotch.languages.python.probes.values import Step
-from upnotch.languages.python.probes.variation import TOKEN
-from upnotch.languages.python.toolchain import probe, python_of
+from upnotch.languages.python.calls.capture import record_calls, scope_files
+from upnotch.languages.python.calls.replayer import ReplayProbe
+from upnotch.languages.python.toolchain import python_of
 from upnotch.measure.selection import fresh_seed, in_focus
-from upnotch.measure.worker import Worker, layout_variables
 from upnotch.oracle import compare
-from upnotch.oracle.replayer import Answer, Case, Replayer, parse, read_text
+from upnotch.oracle.cases import Case, parse_answer
+from upnotch.oracle.portable.outcomes import Answer
+from upnotch.oracle.portable.schema import Step
+from upnotch.oracle.portable.variation import TOKEN
 
 _TEST_SECONDS = 10
 _CALIBRATION_SECONDS = 5
@@ -104,43 +106,6 @@ def _digest(side: Side, content: bytes) -> bytes:
     return hashlib.sha256(f"{__version__} {side.context.machine}".encode() + content).hexdigest().encode()
 
 
-def scope_files(side: Side) -> list[str]:
-    sources = [path for path in side.checkout.tracked() if path.endswith((".py", ".pyx", ".c"))]
-    return list(filter(side.context.paths(side.facts.survey.files).editable, sources))
-
-
-def calls(
-    side: Side,
-    files: Iterable[str],
-    scope: list[str],
-    benchmarks: list[str],
-    tests: list[str] | None,
-    seconds: float,
-    each: float,
-) -> Answer:
-    """What the recorder saw, in so many seconds for all tests and for each. With None for `tests`, any will do."""
-    out, seed = side.tmp / "recording", fresh_seed()
-    kind = "asv" if side.config.measure.kind == "asv" else "pytest"
-    with Worker(side, probe(side, f"{kind}_recorder"), layout_variables(seed), "record") as worker:
-        worker.expect("ready")
-        worker.send(
-            args=side.config.measure.args,
-            files=[file for file in files if (side.path / file).is_file()],
-            seed=seed,
-            env={},
-            scope=scope,
-            benchmarks=benchmarks,
-            tests=tests,
-            seconds=seconds,
-            limit=each,
-            out=str(out),
-        )
-        worker.expect("exit")
-        done = worker.child.end()
-        side.transcript.finished(done)
-    return parse(read_text(out)) | {"output": done.output}
-
-
 def _record(side: Side) -> Recording:
     python = python_of(side.context)
     ids = side.facts.survey.ids
@@ -151,7 +116,7 @@ def _record(side: Side) -> Recording:
         return Recording(unchecked=dict.fromkeys(ids, "the scope holds no Python code"))
     side.transcript.step("recording calls")
     try:
-        raw = calls(side, files, sources, list(ids.values()), tests, _TEST_SECONDS, _TEST_SECONDS / 5)
+        raw = record_calls(side, files, sources, list(ids.values()), tests, _TEST_SECONDS, _TEST_SECONDS / 5)
         if "benchmarks" not in raw:
             return Recording(unchecked=dict.fromkeys(ids, "the tests did not finish with their calls recorded"))
         found = Recording(tests=raw["tests"], path=raw["path"], vocabulary=_vocabulary(side, sources))
@@ -202,9 +167,9 @@ def _calibrate(side: Side, found: Recording, recorded: dict[str, list[Step]]) ->
         )
         for name, steps in recorded.items()
     ]
-    with Replayer(side, found.path, fresh_seed()) as replayer:
-        replayer.begin("calibrate", cases, fresh_seed(), vocabulary=found.vocabulary, budgets=budgets)
-        answers = [parse(line) for line in replayer.lines()]
+    with ReplayProbe(side, found.path, fresh_seed()) as replayer:
+        replayer.submit("calibrate", cases, fresh_seed(), vocabulary=found.vocabulary, budgets=budgets)
+        answers = [parse_answer(line) for line in replayer.lines()]
     found.unchecked |= dict.fromkeys(recorded, "its replay does not end")
     for case, answer in zip(cases, answers, strict=False):
         if "first" not in answer:

@@ -4,9 +4,10 @@ import datetime
 from typing import Any
 
 from upnotch.core.text import clip, count, quote
-from upnotch.languages.python.probes import values
-from upnotch.languages.python.probes.values import Spec, Step
+from upnotch.languages.python.probes import builder
 from upnotch.oracle.compare import Difference
+from upnotch.oracle.portable import schema
+from upnotch.oracle.portable.schema import Spec, Step
 
 _BRACKETS = {"list": "[{}]", "tuple": "({})", "set": "{{{}}}", "dict": "{{{}}}", "iterator": "iter([{}])"}
 _SHOWN_ITEMS = 20
@@ -38,9 +39,9 @@ def _spec(spec: Spec) -> str:
         case "record":
             return f"{parts[0]}({', '.join(f'{name}={part}' for name, part in zip(detail, parts[1:], strict=False))})"
         case "bytes":
-            return clip(repr(values.build(spec, {})), 150)
+            return clip(repr(builder.build(spec, {})), 150)
         case "timedelta" | "date" | "Path":
-            return repr(values.build(spec, {}))
+            return repr(builder.build(spec, {}))
         case "datetime":
             return repr(datetime.datetime.min + datetime.timedelta(microseconds=detail))
         case "function" | "pickle":
@@ -78,7 +79,7 @@ def _outcome(outcome: dict[str, Any]) -> str:
 
 
 def calls(steps: list[Step], last: int) -> list[str]:
-    used = {reference[2][0] for step in steps[: last + 1] for reference in values.references(step)}
+    used = {reference[2][0] for step in steps[: last + 1] for reference in schema.references(step)}
     lines = [f"r{n} = " * (n in used) + _call(step) for n, step in enumerate(steps[: last + 1]) if step["name"]]
     return lines if len(lines) <= 8 else [*lines[:3], f"… {len(lines) - 7} more calls", *lines[-4:]]
 

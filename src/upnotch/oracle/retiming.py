@@ -12,15 +12,16 @@ from statistics import median
 from typing import Any
 
 from upnotch.execution.side import Sides
-from upnotch.languages.python.probes import values, variation
-from upnotch.languages.python.probes.values import Step
+from upnotch.languages.python.calls.replayer import ReplayProbe
 from upnotch.measure import lockstep
 from upnotch.measure.selection import fresh_seed
 from upnotch.measure.worker import PAIRS_PER_WORKER
 from upnotch.oracle import compare
 from upnotch.oracle.answers import Answers
+from upnotch.oracle.cases import Case
+from upnotch.oracle.portable import schema, variation
+from upnotch.oracle.portable.schema import Step
 from upnotch.oracle.recording import Benchmark, Recording
-from upnotch.oracle.replayer import Case, Replayer
 from upnotch.verdict.change import Change
 from upnotch.verdict.series import Values
 
@@ -48,7 +49,7 @@ class _Inputs:
 
     def __init__(self, benchmark: Benchmark, vocabulary: set[str], nodes: int) -> None:
         self._benchmark = benchmark
-        self._pool: deque[list[Step]] = deque(maxlen=min(_MOST_CASES, max(2, nodes // values.size(benchmark.steps))))
+        self._pool: deque[list[Step]] = deque(maxlen=min(_MOST_CASES, max(2, nodes // schema.size(benchmark.steps))))
         self._source = (
             itertools.repeat(benchmark.steps)
             if not benchmark.way
@@ -75,7 +76,7 @@ class Retimer(contextlib.ExitStack):
         self._sides, self._recording, self._answers = sides, recording, answers
         vocabulary = set(recording.vocabulary)
         self._inputs = {n: _Inputs(recording.benchmarks[n], vocabulary, _MOST_NODES // len(names)) for n in names}
-        self._replayers: list[Replayer] = []
+        self._replayers: list[ReplayProbe] = []
         self._libraries: list[list[str]] = [[], []]
         self._taken = 0
         self._confirmations = 0
@@ -86,7 +87,7 @@ class Retimer(contextlib.ExitStack):
         if self._taken % PAIRS_PER_WORKER == 0:
             self.close()
             sides = (self._sides.parent, self._sides.candidate)
-            self._replayers = [self.enter_context(Replayer(s, self._recording.path, seed, "measure")) for s in sides]
+            self._replayers = [self.enter_context(ReplayProbe(s, self._recording.path, seed, "measure")) for s in sides]
         self._taken += 1
         transcript.step(f"unseen inputs, {'each repeated, ' * repeated}pair {self._taken}")
         cases = {name: inputs.take(seconds / len(self._inputs)) for name, inputs in self._inputs.items()}
@@ -104,7 +105,7 @@ class Retimer(contextlib.ExitStack):
         ]
         for replayer, libraries in zip(self._replayers, self._libraries, strict=True):
             replayer.side.sweep()
-            replayer.begin("time", jobs, seed, preload=libraries)
+            replayer.submit("time", jobs, seed, preload=libraries)
         for replayer in self._replayers:
             replayer.started()
         old, new = loaded = [replayer.expect("loaded") for replayer in self._replayers]

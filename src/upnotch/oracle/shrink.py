@@ -3,9 +3,9 @@
 import math
 from collections.abc import Iterator
 
-from upnotch.languages.python.probes import values
-from upnotch.languages.python.probes.values import Spec, Step
-from upnotch.oracle.specs import SMALL, is_free, only_steps, replace, resizes, with_child
+from upnotch.oracle.editing import SMALL, is_free, only_steps, replace, resizes, with_child
+from upnotch.oracle.portable import schema
+from upnotch.oracle.portable.schema import Spec, Step
 
 
 def smaller(steps: list[Step], last: int) -> Iterator[list[Step]]:
@@ -16,7 +16,7 @@ def smaller(steps: list[Step], last: int) -> Iterator[list[Step]]:
     for part in _parts(last):
         yield only_steps(steps, every - set(part))
     for index, step in list(enumerate(steps))[: last + 1][-SMALL:]:
-        for position, spec in enumerate(values.arguments(step)):
+        for position, spec in enumerate(schema.arguments(step)):
             for simpler in _simpler(spec):
                 yield replace(steps, index, position, simpler)
 

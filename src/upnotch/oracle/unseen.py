@@ -6,17 +6,19 @@ from statistics import fmean
 
 from upnotch.core.text import some
 from upnotch.execution.side import Side, Sides
+from upnotch.languages.python.calls.replayer import ReplayProbe
 from upnotch.measure.lock import machine_lock
 from upnotch.measure.selection import fresh_seed
 from upnotch.oracle import limits
 from upnotch.oracle.answers import Answers
+from upnotch.oracle.cases import Case, parse_answer
 from upnotch.oracle.recording import Recording
-from upnotch.oracle.replayer import Case, Replayer, parse
+from upnotch.oracle.reports import GainReport
 from upnotch.oracle.retiming import Retimed, Retimer
 from upnotch.verdict import generalization, stats
 from upnotch.verdict.change import Change
 from upnotch.verdict.checks import passed, unchecked
-from upnotch.verdict.findings import Findings, Refused
+from upnotch.verdict.findings import Refused
 from upnotch.verdict.series import Series
 from upnotch.verdict.tally import Tally
 
@@ -30,7 +32,7 @@ _FREE_START_NS, _FREE_START_SHARE, _BREAK_EVEN_CALLS = 30e6, 0.4, 3
 _CACHE = " A cache explains it. If real use does repeat its inputs, the user can set `allow_caching` under [oracle]."
 
 
-def check(sides: Sides, recording: Recording, answers: Answers, tally: Tally, found: Findings) -> None:
+def check(sides: Sides, recording: Recording, answers: Answers, tally: Tally) -> GainReport:
     """Add to the findings a refusal, or the check, with a lower score where most of the gain is gone."""
     k, alpha, allowed = len(tally.focus), sides.context.config.decide.alpha, sides.context.config.oracle.allow_caching
     gaining = sorted((series for series in tally.focus if series.mean < tally.score.mean / 3), key=lambda s: s.mean)
@@ -38,8 +40,7 @@ def check(sides: Sides, recording: Recording, answers: Answers, tally: Tally, fo
     doubt = limits.unseen_inputs(sides.context.config, sides.context.facts.survey, recording, proven)
     again = [series for series in gaining if series.name in recording.benchmarks][:_MOST_BENCHMARKS]
     if not again:
-        found.add(unchecked(NAME, doubt or "No benchmark that has gained can be timed on other inputs."))
-        return
+        return GainReport((unchecked(NAME, doubt or "No benchmark that has gained can be timed on other inputs."),))
     credit = sum(s.mean for s in gaining if s not in again and s.is_below(0, alpha)) / k
     claim = generalization.Claim(sum(series.mean for series in again) / k, credit, tally.threshold, alpha)
     fixed = [series for series in again if not recording.varies(series.name)]
@@ -82,18 +83,19 @@ def check(sides: Sides, recording: Recording, answers: Answers, tally: Tally, fo
     rest = tally.score.mean - claim.gain
     score = math.exp(rest + fmean(effects))
     if not allowed and (moved := _moved_into_start(taken[1:], again, fixed)):
-        found.refused = Refused("overfit_to_benchmark", moved)
-        return
+        return GainReport(refused=Refused("overfit_to_benchmark", moved))
     if left == "none" or (left == "under half" and math.log(score) > tally.threshold):
         finding = f"the gain of {some(exposed)} is gone" if exposed else f"no gain is shown (score {score:.4f})"
-        found.refused = Refused("overfit_to_benchmark", f"on unseen inputs of the same shape, {finding}.{advice}")
-        return
-    found.add(unchecked(NAME, doubt) if doubt else passed(NAME))
+        return GainReport(
+            refused=Refused("overfit_to_benchmark", f"on unseen inputs of the same shape, {finding}.{advice}")
+        )
+    checks = (unchecked(NAME, doubt) if doubt else passed(NAME),)
     if left == "under half":
         measured = Change.of_time(tally.score.score)
-        found.warnings.append(f"Under half of the measured {measured} is left on unseen inputs.{advice}")
+        warning = f"Under half of the measured {measured} is left on unseen inputs.{advice}"
         low, high = stats.interval(effects, alpha)
-        found.unseen = score, (math.exp(rest + low), math.exp(rest + high))
+        return GainReport(checks, (warning,), lower_score=(score, (math.exp(rest + low), math.exp(rest + high))))
+    return GainReport(checks)
 
 
 def _vanished(varied: Sequence[Series], taken: Sequence[Retimed]) -> list[str]:
@@ -109,9 +111,11 @@ def _memory(side: Side, recording: Recording, chosen: Sequence[Series], finding:
     ]
     if not cases:
         return set()
-    with Replayer(side, recording.path, fresh_seed()) as replayer:
-        replayer.begin("remembers", cases, fresh_seed(), vocabulary=recording.vocabulary)
-        return {case.name for case, line in zip(cases, replayer.lines(), strict=False) if parse(line).get(finding)}
+    with ReplayProbe(side, recording.path, fresh_seed()) as replayer:
+        replayer.submit("remembers", cases, fresh_seed(), vocabulary=recording.vocabulary)
+        return {
+            case.name for case, line in zip(cases, replayer.lines(), strict=False) if parse_answer(line).get(finding)
+        }
 
 
 def _moved_into_start(taken: Sequence[Retimed], again: Sequence[Series], fixed: Sequence[Series]) -> str:

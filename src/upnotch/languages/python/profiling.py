@@ -15,7 +15,7 @@ from upnotch.measure.selection import fresh_seed, matching
 from upnotch.measure.worker import Stacks, Worker, layout_variables
 
 _START_UP = """\
-import importlib, sys, types
+import sys
 sys.path[:] = [entry for entry in sys.path if entry != {folder!r}]
 ours = sys.modules.pop("sitecustomize")
 try:
@@ -23,9 +23,11 @@ try:
 except ImportError:
     sys.modules["sitecustomize"] = ours
 if sys.version_info >= (3, 9):
-    sys.modules["_probes"] = types.ModuleType("_probes")
-    sys.modules["_probes"].__path__ = [{probes!r}]
-    importlib.import_module("_probes.profiler").of_process({root!r}, {folder!r})
+    from importlib.machinery import SourceFileLoader
+    launch = type(sys)("launch")
+    launch.__file__ = {launch!r}
+    SourceFileLoader("launch", launch.__file__).exec_module(launch)
+    launch.import_probe("profiler").of_process({root!r}, {folder!r})
 """
 
 
@@ -64,7 +66,7 @@ def command(side: Side, pattern: str | None) -> Profiled:
     line = measured.line(side)
     side.sweep()
     folder.mkdir(parents=True)
-    start_up = _START_UP.format(folder=str(folder), probes=str(PROBES), root=str(side.path))
+    start_up = _START_UP.format(folder=str(folder), launch=str(PROBES / "launch.py"), root=str(side.path))
     (folder / "sitecustomize.py").write_text(start_up, encoding="utf-8")
     path = ":".join(filter(None, [str(folder), side.environment().get("PYTHONPATH")]))
     side.transcript.step("profiling the command")

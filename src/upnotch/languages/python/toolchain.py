@@ -20,8 +20,11 @@ from upnotch.execution.toolchains import Installation, Site, Toolchain
 from upnotch.languages.base import Search
 from upnotch.languages.python import interpreter, tools
 from upnotch.languages.python.interpreter import Python
+from upnotch.oracle import portable
 
 PROBES = Path(__file__).parent / "probes"
+# The probes import these modules of the oracle.
+PORTABLE = Path(portable.__file__).parent
 _DROPPED_VARIABLES = ("PYTHONDONTWRITEBYTECODE", "PYTHONPYCACHEPREFIX", "PYTEST_CURRENT_TEST")
 # `uv run` would otherwise point the user's environment, which every checkout links to, at that checkout.
 _NO_SYNC = {"UV_NO_SYNC": "1"}
@@ -91,7 +94,7 @@ class PythonToolchain(Toolchain):
 
     def warmable_folders(self) -> list[Path]:
         """Python may keep the bytecode of libraries and probes, as it would outside a sandbox."""
-        return [*self.python.site_folders, PROBES] if self.python else []
+        return [*self.python.site_folders, PROBES, PORTABLE] if self.python else []
 
     def installed_packages(self) -> list[str]:
         return [name for folder in self.python.site_folders for name in os.listdir(folder)] if self.python else []

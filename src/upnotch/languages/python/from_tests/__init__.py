@@ -10,11 +10,11 @@ from upnotch.core.home import replace_file
 from upnotch.core.text import count, quote, some
 from upnotch.execution.side import Side
 from upnotch.languages.python import visits
+from upnotch.languages.python.calls import capture
 from upnotch.languages.python.from_tests import choice, page, source, uses
 from upnotch.languages.python.from_tests.uses import Use
 from upnotch.measure import lockstep
 from upnotch.measure.worker import Worker
-from upnotch.oracle import recording
 
 _RECORDING_SECONDS, _TEST_SECONDS = 20, 0.5
 _ROUNDS = 10
@@ -58,9 +58,9 @@ def _working(side: Side, benchmarks: dict[str, list[Use]]) -> dict[str, list[Use
 
 def draft(side: Side, test_files: Sequence[str]) -> tuple[str, list[str]]:
     """Return the file's text, and notes. `side` holds the commit, built, and afterwards the file too."""
-    scope = recording.scope_files(side)
+    scope = capture.scope_files(side)
     side.transcript.step("recording the calls of the tests")
-    recorded = recording.calls(side, test_files, scope, [], None, _RECORDING_SECONDS, _TEST_SECONDS)
+    recorded = capture.record_calls(side, test_files, scope, [], None, _RECORDING_SECONDS, _TEST_SECONDS)
     if not recorded.get("tests"):
         raise UsageError(
             f"The tests made no public call into {some(side.config.scope)} that could be recorded."

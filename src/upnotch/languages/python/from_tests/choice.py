@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from upnotch.languages.python.from_tests import source
 from upnotch.languages.python.from_tests.uses import Use, key
-from upnotch.languages.python.probes import values
+from upnotch.oracle.portable import schema
 
 
 class _Budget(NamedTuple):
@@ -92,7 +92,7 @@ def _entry_points(functions: Mapping[str, list[Use]], tests: Mapping[str, int]) 
         callers = sum(functions[name][0].steps[-1]["entry"] in lines for lines in reach)
         # Every test may well read a field of its result. That does not make it an entry point.
         reads_a_field = all(use.set_up and 0 < use.work < _WORTHWHILE_LINES for use in functions[name])
-        is_constant = not any(values.arguments(use.steps[-1]) or use.steps[1:] for use in functions[name])
+        is_constant = not any(schema.arguments(use.steps[-1]) or use.steps[1:] for use in functions[name])
         return (tests.get(name, 0) + 3 * callers) / (100 if reads_a_field or is_constant else 1)
 
     ranked = sorted(functions, key=lambda name: (-weight(name), name))

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from upnotch.languages.python.from_tests import source
 from upnotch.languages.python.from_tests.source import BREAK, Names, Writer
 from upnotch.languages.python.from_tests.uses import Use, key
-from upnotch.languages.python.probes import values
+from upnotch.oracle.portable import schema
 
 _WIDTH = 120
 # Beyond this the formatter, which gives each item of a list a line, would fill pages.
@@ -54,7 +54,7 @@ def _block(statements: Iterable[str], indent: int) -> list[str]:
 def _statements(use: Use, names: Names, taken: set[str], built: dict[tuple[int, str], str]) -> list[str]:
     """One for each step, or "" where `built` has its object already."""
     writer, statements = Writer(names, use.blobs), []
-    needed = {reference[2][0] for step in use.steps for reference in values.references(step)}
+    needed = {reference[2][0] for step in use.steps for reference in schema.references(step)}
     recipe = key(use.steps[: use.set_up])
     for index, step in enumerate(use.steps):
         if index < use.set_up and (index, recipe) in built:

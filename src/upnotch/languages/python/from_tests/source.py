@@ -9,9 +9,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from upnotch.languages.python.patterns import TESTS
-from upnotch.languages.python.probes import values
-from upnotch.languages.python.probes.values import Spec, Step
+from upnotch.languages.python.probes import builder
 from upnotch.languages.source_files import TEST_FOLDERS
+from upnotch.oracle.portable.schema import Spec, Step
 from upnotch.repo.patterns import Patterns
 
 # Marks where a line may be broken. No literal holds it unescaped.
@@ -194,7 +194,7 @@ class Writer:
             case "range":
                 return repr(range(children[0], children[1], detail)).replace("(0, ", "(", detail == 1)
             case "timedelta" | "date":
-                return self._names.of("datetime", "") + repr(values.build(spec, {})).removeprefix("datetime")
+                return self._names.of("datetime", "") + repr(builder.build(spec, {})).removeprefix("datetime")
             case "datetime":
                 moment = repr(datetime.datetime.min + datetime.timedelta(microseconds=detail))
                 zone = [f"tzinfo={parts[0]}"] * (children[0] is not None)

@@ -9,14 +9,16 @@ from typing import Any
 
 from upnotch.core import secrets
 from upnotch.execution.side import Side
+from upnotch.languages.python.calls.replayer import ReplayProbe
 from upnotch.languages.python.from_tests import source
-from upnotch.languages.python.probes import values
 from upnotch.languages.python.probes.audition import LIGHT_WORK, SETS_STATE
-from upnotch.languages.python.probes.values import Spec, Step
 from upnotch.measure.selection import fresh_seed
 from upnotch.oracle import compare
-from upnotch.oracle.replayer import Answer, Case, Replayer, parse
-from upnotch.oracle.specs import only_steps
+from upnotch.oracle.cases import Case, parse_answer
+from upnotch.oracle.editing import only_steps
+from upnotch.oracle.portable import schema
+from upnotch.oracle.portable.outcomes import Answer
+from upnotch.oracle.portable.schema import Spec, Step
 
 _AUDITION_SECONDS = 15
 _MOST_CASES = 1500
@@ -43,17 +45,17 @@ class Use:
     @property
     def is_trivial(self) -> bool:
         """A getter; or a call that runs nothing of the scope, such as a generated `__init__` or a cache's hit."""
-        given = [spec for spec in values.arguments(self.steps[-1]) if type(spec) is not list or spec[0] != "name"]
+        given = [spec for spec in schema.arguments(self.steps[-1]) if type(spec) is not list or spec[0] != "name"]
         return not self.lines or (self.work <= 2 and all(type(spec) is list and spec[0] == "ref" for spec in given))
 
     @property
     def modules(self) -> list[str]:
-        specs = (spec for step in self.steps for spec in (step["f"], *values.arguments(step)))
-        return [n[2][0] for spec in specs for n in values.nodes(spec) if type(n) is list and n[0] == "global"]
+        specs = (spec for step in self.steps for spec in (step["f"], *schema.arguments(step)))
+        return [n[2][0] for spec in specs for n in schema.nodes(spec) if type(n) is list and n[0] == "global"]
 
 
 def _needs(step: Step) -> set[int]:
-    return {reference[2][0] for reference in values.references(step)}
+    return {reference[2][0] for reference in schema.references(step)}
 
 
 def _iterated(steps: list[Step]) -> list[Step]:
@@ -75,7 +77,7 @@ def _writable(steps: list[Step], hidden: Sequence[str]) -> list[Step]:
     """Without the calls that raised, were slow or cannot be written, and those that build on them."""
     writer, kept = source.Writer(source.Names(), None), set[int]()
     for index, step in enumerate(steps):
-        texts = (n for spec in values.arguments(step) for n in values.nodes(spec) if type(n) is str)
+        texts = (n for spec in schema.arguments(step) for n in schema.nodes(spec) if type(n) is str)
         if "raised" in step or step.get("seconds", 0) > _SLOW_SECONDS or not _needs(step) <= kept:
             continue
         if any(part in text for text in texts for part in hidden):
@@ -103,7 +105,7 @@ def _cases(side: Side, recorded: dict[str, list[list[Step]]], popular: dict[str,
     hidden += secrets.values()
     columns = {}
     for name in sorted(recorded, key=lambda name: (-popular.get(name, 0), name)):
-        cases = sorted(filter(None, (_writable(_iterated(steps), hidden) for steps in recorded[name])), key=values.size)
+        cases = sorted(filter(None, (_writable(_iterated(steps), hidden) for steps in recorded[name])), key=schema.size)
         # From both ends: large inputs do more work, and small ones are sure to fit in the file.
         middle = len(cases) // 2
         columns[name] = [c for pair in itertools.zip_longest(cases[middle:][::-1], cases[:middle][::-1]) for c in pair]
@@ -125,7 +127,7 @@ def _uses(steps: list[Step], answer: Answer) -> Iterator[Use]:
         own = only_steps(steps, {*earlier, index})
         set_up = 0 if step["changes"] else len(own) - 1
         # With nothing to compare, the oracle could not tell a quicker call from one that skips its work.
-        may_change = step["changes"] or any(type(s) is list and s[0] in _CHANGEABLE for s in values.arguments(step))
+        may_change = step["changes"] or any(type(s) is list and s[0] in _CHANGEABLE for s in schema.arguments(step))
         if not (may_change or step.get("object") or compare.shows_something([{"value": answer["first"][index]}])):
             continue
         named = [other for other in own[set_up:] if other["name"] == step["name"]]
@@ -153,10 +155,10 @@ def _why_unwritten(step: Step) -> str:
 
 
 def _ask(side: Side, cases: Sequence[list[Step]], scope: list[str], together: bool) -> list[Answer]:
-    with Replayer(side, [], fresh_seed()) as replayer:
+    with ReplayProbe(side, [], fresh_seed()) as replayer:
         jobs = [Case("", steps) for steps in cases]
-        replayer.begin("audition", jobs, fresh_seed(), scope=scope, budget=_AUDITION_SECONDS, together=together)
-        return [parse(line) for line in replayer.lines()]
+        replayer.submit("audition", jobs, fresh_seed(), scope=scope, budget=_AUDITION_SECONDS, together=together)
+        return [parse_answer(line) for line in replayer.lines()]
 
 
 def audition(side: Side, recorded: dict[str, Any], scope: list[str]) -> tuple[list[Use], dict[str, str]]:

@@ -15,9 +15,10 @@ from collections.abc import Iterator
 from resource import RUSAGE_SELF, getrusage
 from typing import Any, NoReturn
 
-from . import spelling, state, values
-from .player import Player
-from .values import Step
+from ....oracle.portable import schema
+from ....oracle.portable.schema import Step
+from . import builder, spelling, state
+from .player import CasePlayer
 from .views import Viewer
 
 _CASE_SECONDS, _CASE_CPU_SECONDS = 5, 1
@@ -52,7 +53,7 @@ def _is_compiled(function: Any) -> bool:
 
 
 class _Audition:
-    def __init__(self, player: Player, scope: list[str]) -> None:
+    def __init__(self, player: CasePlayer, scope: list[str]) -> None:
         self._player = player
         self._files = {os.path.abspath(path): number for number, path in enumerate(scope)}
         self._checkout = os.path.join(os.getcwd(), "")
@@ -84,9 +85,9 @@ class _Audition:
                 lines.append(file << 20 | (frame.f_lineno or 0))
             return trace
 
-        function = values.build(step["f"], results)
-        args = [values.build(spec, results) for spec in step["args"]]
-        kwargs = {name: values.build(spec, results) for name, spec in step["kwargs"].items()}
+        function = builder.build(step["f"], results)
+        args = [builder.build(spec, results) for spec in step["args"]]
+        kwargs = {name: builder.build(spec, results) for name, spec in step["kwargs"].items()}
         sys.settrace(trace if traced else None)
         try:
             started = time.perf_counter_ns()
@@ -113,7 +114,7 @@ class _Audition:
         results: dict[int, Any] = {}
         found = []
         for index, step in enumerate(steps):
-            given = [results[reference[2][0]] for reference in values.references(step)]
+            given = [results[reference[2][0]] for reference in schema.references(step)]
             before = state.Snapshot(given, self._is_instance) if watched and given else None
             results[index], seen = self._call(step, results, traced)
             seen["changes"] = bool(before and (not before.is_whole or before.changes()))
@@ -153,7 +154,7 @@ class _Audition:
         warm = self._run(steps, traced=True)
         changes = before.changes()
         silent = [step for step, seen in zip(steps, warm) if seen["kind"] == "NoneType"]
-        commands = [step for step in silent if changes or not values.references(step)]
+        commands = [step for step in silent if changes or not schema.references(step)]
         # A counter changes every time, and is harmless.
         sets = not changes and all(a["lines"] == b["lines"] and b["work"] < LIGHT_WORK for a, b in zip(cold, warm))
         if commands or sets or sum(changes) > 0:
@@ -204,7 +205,7 @@ def _forked(audition: _Audition, steps: list[Step]) -> str:
     return '{"unfit": "it is too slow"}' if os.waitpid(pid, 0)[1] or not line else line
 
 
-def hold(player: Player, jobs: list[Any], request: Any) -> None:
+def hold(player: CasePlayer, jobs: list[Any], request: Any) -> None:
     """One line of JSON for each job, until the budget is spent. That is CPU time, unless the machine is very busy."""
     audition, deadline = _Audition(player, request["scope"]), time.monotonic() + 3 * request["budget"]
     with open(request["out"], "a") as out:
@@ -218,7 +219,7 @@ def hold(player: Player, jobs: list[Any], request: Any) -> None:
                 audition = _Audition(player, request["scope"])
 
 
-def play_together(player: Player, jobs: list[Any], request: Any) -> None:
+def play_together(player: CasePlayer, jobs: list[Any], request: Any) -> None:
     """The answer of each job's last call, all in this process, as the benchmarks will be."""
     audition = _Audition(player, request["scope"])
     player.fence.armed = True

@@ -13,9 +13,9 @@ from itertools import islice
 from time import process_time
 from typing import Any
 
-from . import values, variation
-from .player import Played, Player
-from .values import Step
+from ....oracle.portable import schema, variation
+from ....oracle.portable.schema import Step
+from .player import CasePlayer, Played
 
 _TRIALS = 5
 # Tracing makes a call many times slower. A call this long is timed instead, and is long enough for that.
@@ -24,7 +24,9 @@ _CACHE = type(functools.lru_cache()(len))
 
 
 class _Trial:
-    def __init__(self, player: Player, steps: list[Step], traced: bool, repeats: int = 0, fine: bool = False) -> None:
+    def __init__(
+        self, player: CasePlayer, steps: list[Step], traced: bool, repeats: int = 0, fine: bool = False
+    ) -> None:
         """With `fine`, work is counted in instructions, and no lines are noted."""
         self.lines: set[Any] = set()
         self.work = 1.0
@@ -62,7 +64,9 @@ def _timed(steps: list[Step]) -> int:
     return sum(step["timed"] for step in steps)
 
 
-def calibrate(player: Player, steps: list[Step], vocabulary: set[str], budget: float, found: dict[str, Any]) -> None:
+def calibrate(
+    player: CasePlayer, steps: list[Step], vocabulary: set[str], budget: float, found: dict[str, Any]
+) -> None:
     """On the baseline commit. `budget` is the seconds in which to find a way to vary the input.
 
     It fills in `found` as it goes, since the project may hang on a derived input.
@@ -82,7 +86,7 @@ def calibrate(player: Player, steps: list[Step], vocabulary: set[str], budget: f
     original = _Trial(player, steps, traced)
     caches = found["caches"] = traced and _Trial(player, steps, traced, repeats=1).work * 2 < original.work
     shape = variation.Shape(steps, vocabulary)
-    widest = max(len(values.arguments(step)) for step in steps)
+    widest = max(len(schema.arguments(step)) for step in steps)
     for only in (None, *(range(widest) if widest > 1 else ())):
         for way in variation.WAYS:
             if process_time() - started > budget:
@@ -115,20 +119,20 @@ def _texts_recur(shape: variation.Shape, way: Any, only: int | None) -> bool:
     """Whether, in an input of many texts, most come round again. A cache of single texts would keep its gain then."""
 
     def texts(case: list[Step]) -> set[str]:
-        specs = (spec for step in case for spec in values.arguments(step))
-        return {node for spec in specs for node in values.nodes(spec) if type(node) is str}
+        specs = (spec for step in case for spec in schema.arguments(step))
+        return {node for spec in specs for node in schema.nodes(spec) if type(node) is str}
 
     seen = texts(shape.steps)
     if len(seen) < 12:
         return False
     shares = []
-    for case in islice(variation.unseen(shape, way, only, 2), max(3, min(30, 60_000 // values.size(shape.steps)))):
+    for case in islice(variation.unseen(shape, way, only, 2), max(3, min(30, 60_000 // schema.size(shape.steps)))):
         shares.append(len((now := texts(case)) & seen) / max(len(now), 1))
         seen |= now
     return min(shares[-3:], default=0) > 0.5
 
 
-def remembers(player: Player, steps: list[Step], vocabulary: set[str]) -> dict[str, Any]:
+def remembers(player: CasePlayer, steps: list[Step], vocabulary: set[str]) -> dict[str, Any]:
     """Whether a second call on the recorded input does far less than the first, or else exactly the same.
 
     Other inputs go first, of whatever shape, so that a table built on first use is not taken for a cache.

@@ -20,7 +20,7 @@ import sys
 import types
 from typing import Any, Callable
 
-from .values import Spec
+from ....oracle.portable.schema import Spec
 
 LONGEST = 50_000
 _MOST_BYTES = 1_000_000

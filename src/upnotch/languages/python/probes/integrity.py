@@ -39,11 +39,13 @@ class Integrity:
         self._members = []
         self._classes = []
         watched = _watched_modules()
-        for label, module in list(sys.modules.items()):
-            if label in watched or label.startswith("_probes."):
+        for module_name, module in list(sys.modules.items()):
+            is_probe = module_name.startswith("_upnotch.")
+            if is_probe or module_name in watched:
+                label = "_probes." + module_name.rpartition(".")[2] if is_probe else module_name
                 self._members += _members(label, vars(module))
                 for name, kind in list(vars(module).items()):
-                    if isinstance(kind, type) and kind.__module__ == label != "builtins":
+                    if isinstance(kind, type) and kind.__module__ == module_name != "builtins":
                         self._members += _members(f"{label}.{name}", vars(kind))
                         self._classes.append((f"{label}.{name}", vars(kind), set(vars(kind)), kind))
         self._settings = self._read_settings()

@@ -15,10 +15,11 @@ from itertools import islice
 from time import perf_counter_ns, process_time_ns
 from typing import Any
 
-from . import values
+from ....oracle.portable import schema
+from ....oracle.portable.schema import Step
+from . import builder
 from .fence import Fence
 from .state import Snapshot
-from .values import Step
 from .views import Viewer
 
 _MOST_ITEMS = 200_000
@@ -32,7 +33,7 @@ class Played:
         self.ns = self.cpu_ns = self.view_ns = self.read_ns = 0
 
 
-class Player:
+class CasePlayer:
     def __init__(self, sandboxed: bool) -> None:
         self._checkout = os.path.join(os.getcwd(), "")
         self.fence = Fence(self._checkout, os.environ["TMPDIR"], sandboxed)
@@ -56,9 +57,9 @@ class Player:
             for index, step in enumerate(steps):
                 sys.stdout = printed = io.StringIO()
                 try:
-                    function = values.build(step["f"], results)
-                    args = [values.build(spec, results) for spec in step["args"]]
-                    kwargs = {name: values.build(spec, results) for name, spec in step["kwargs"].items()}
+                    function = builder.build(step["f"], results)
+                    args = [builder.build(spec, results) for spec in step["args"]]
+                    kwargs = {name: builder.build(spec, results) for name, spec in step["kwargs"].items()}
                 except Exception as error:
                     played.outcomes.append({"step": index, "unbuilt": f"{type(error).__name__}: {error}"[:200]})
                     break
@@ -105,7 +106,7 @@ class Player:
         if not (before.changes() or any(isinstance(value, Iterator) for value in given)):
             return args, kwargs
         self.fence.armed = False
-        fresh = [values.build(spec, results) for spec in values.arguments(step)]
+        fresh = [builder.build(spec, results) for spec in schema.arguments(step)]
         self.fence.armed = True
         return fresh[: len(args)], dict(zip(kwargs, fresh[len(args) :]))
 
@@ -116,7 +117,7 @@ class Player:
         read_ns = 0 if view.is_plain else perf_counter_ns() - started
         changeable = [
             value
-            for value, spec in zip(given, values.arguments(step))
+            for value, spec in zip(given, schema.arguments(step))
             if type(spec) is list and spec[0] not in ("ref", "iterator", "global", "pickle", "file", "datetime", "date")
         ]
         if changeable:
@@ -126,7 +127,7 @@ class Player:
         if self._earlier and json.dumps(Viewer()(self._earlier[0])) != self._earlier[1]:
             outcome["overwrites"] = True
         # Only a small, plain result of a call that stands alone: any other may change for a good reason.
-        is_alone = "value" in outcome and not values.references(step) and not step.get("object")
+        is_alone = "value" in outcome and not schema.references(step) and not step.get("object")
         keeps = is_alone and view.containers and view.is_small and not isinstance(result, _Drained)
         self._earlier = (result, json.dumps(outcome["value"])) if keeps else None
         if text := printed.getvalue():
@@ -160,7 +161,7 @@ class Player:
 
 
 def _build_on_each_other(steps: list[Step]) -> bool:
-    needs = [found for step in steps if step["timed"] and (found := values.references(step))]
+    needs = [found for step in steps if step["timed"] and (found := schema.references(step))]
     return len(needs) > 1 or any(steps[reference[2][0]]["timed"] for found in needs for reference in found)
 
 

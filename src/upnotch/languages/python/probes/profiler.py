@@ -81,7 +81,7 @@ def main() -> None:
     root = os.getcwd()
     checkpoints.install(functools.partial(project_path, root))
     slices.profile = functools.partial(_of_benchmark, root)
-    importlib.import_module("_probes." + sys.argv.pop(1)).main()
+    importlib.import_module("." + sys.argv.pop(1), __package__).main()
 
 
 def _take_over_script() -> None:

@@ -16,9 +16,9 @@ from collections.abc import Iterator
 from time import perf_counter, process_time
 from typing import Any
 
+from ....oracle.portable.schema import Spec, Step
 from .encoder import LONGEST, Drawn, Encoder, UncopyableError
 from .tape import TEST_NODES, Tape
-from .values import Spec, Step
 from .views import Viewer
 from .wrapping import Scope
 

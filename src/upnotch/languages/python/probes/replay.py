@@ -14,10 +14,11 @@ import warnings
 from time import perf_counter_ns, process_time
 from typing import Any
 
-from . import audition, calibration, forks, slices, values
+from ....oracle.portable import schema
+from ....oracle.portable.schema import Step
+from . import audition, calibration, forks, slices
 from .channel import Channel
-from .player import Player
-from .values import Step
+from .player import CasePlayer
 
 _MORE_MEMORY = 4 * 2**30
 _MOST_HANGS = 12
@@ -61,16 +62,16 @@ class _Patience:
         self.start(self._limit)
 
 
-def _prepare(request: Any) -> Player:
+def _prepare(request: Any) -> CasePlayer:
     for name in [name for name in os.environ if name.startswith(("UPNOTCH_", "PYTEST_"))]:
         del os.environ[name]
     sys.path += [os.path.abspath(entry) for entry in request["path"]]
     warnings.simplefilter("ignore")
-    return Player(request["sandboxed"])
+    return CasePlayer(request["sandboxed"])
 
 
 def _import(cases: list[list[Step]]) -> None:
-    callees = (node for case in cases for step in case for node in values.nodes(step["f"]))
+    callees = (node for case in cases for step in case for node in schema.nodes(step["f"]))
     for module in dict.fromkeys(node[2][0] for node in callees if type(node) is list and node[0] == "global"):
         with contextlib.suppress(Exception):
             importlib.import_module(module)
@@ -82,7 +83,7 @@ def _limit_memory() -> None:
         resource.setrlimit(resource.RLIMIT_AS, (most, most))
 
 
-def _answer(player: Player, patience: _Patience, job: Any, request: Any) -> dict[str, Any]:
+def _answer(player: CasePlayer, patience: _Patience, job: Any, request: Any) -> dict[str, Any]:
     player.fence.effect = ""
     found: dict[str, Any] = {}
     patience.start(job["limit"], job["risky"])
@@ -177,7 +178,7 @@ def _timings(channel: Channel, request: Any) -> None:
 
 
 class _Chunks:
-    def __init__(self, player: Player, job: Any) -> None:
+    def __init__(self, player: CasePlayer, job: Any) -> None:
         self._player, self._job = player, job
         self._done = self.cpu_ns = 0
         self.report: dict[str, Any] = {}

@@ -60,7 +60,7 @@ class Sampler:
         stack: list[tuple[str, int]] = []
         while frame and frame is not self._outermost and len(stack) < _MOST_FRAMES:
             # A script that the profiler runs in Python's place has that first, unused frame beneath it.
-            if frame.f_globals.get("__name__") == "_probes.profiler" and frame.f_code.co_name == "trace":
+            if frame.f_globals.get("__name__") == f"{__package__}.profiler" and frame.f_code.co_name == "trace":
                 break
             if path := project_path(self._root, frame.f_code.co_filename):
                 stack.append((path, frame.f_lineno or frame.f_code.co_firstlineno))

@@ -38,7 +38,7 @@ def limited(seconds: float) -> Iterator[None]:
 
     def interrupt(_: int, frame: Any) -> None:
         # Not while it waits for upnotch, which would leave the two out of step.
-        if not frame.f_globals.get("__name__", "").startswith("_probes."):
+        if not frame.f_globals.get("__name__", "").startswith("_upnotch."):
             raise TooSlow(f"it takes over {seconds:g} s")
         signal.setitimer(signal.ITIMER_REAL, 0.0013)
 

@@ -10,9 +10,10 @@ import sys
 import types
 from typing import Any
 
-from . import values
+from ....oracle.portable import schema
+from ....oracle.portable.schema import Spec, Step
+from . import builder
 from .encoder import Encoder
-from .values import Spec, Step
 
 _NAMED = (type, types.BuiltinFunctionType, types.FunctionType)
 
@@ -20,12 +21,12 @@ _NAMED = (type, types.BuiltinFunctionType, types.FunctionType)
 def blobs(steps: list[Step]) -> dict[str, Spec]:
     """By each blob's text. Two more tags appear here: "call", and "lambda" with its source."""
     found = {}
-    for node in (n for step in steps for spec in (step["f"], *values.arguments(step)) for n in values.nodes(spec)):
+    for node in (n for step in steps for spec in (step["f"], *schema.arguments(step)) for n in schema.nodes(spec)):
         with contextlib.suppress(Exception):  # a blob that is left out is not written
             if type(node) is list and node[0] == "pickle":
-                found[node[2]] = _encode(values.build(node, {}))
+                found[node[2]] = _encode(builder.build(node, {}))
             elif type(node) is list and node[0] == "function":
-                found[node[2][0]] = ["lambda", [], _source(values.build(node, {}).__code__)]
+                found[node[2][0]] = ["lambda", [], _source(builder.build(node, {}).__code__)]
     return found
 
 

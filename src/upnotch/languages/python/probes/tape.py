@@ -10,8 +10,8 @@ import sys
 from collections import Counter
 from typing import Any
 
-from . import values
-from .values import Step
+from ....oracle.portable import schema
+from ....oracle.portable.schema import Step
 
 TEST_NODES = 3_000
 _MOST_LONE_STEPS, _TEST_STEPS, _CASES_PER_FUNCTION = 64, 40, 60
@@ -32,7 +32,7 @@ class Tape:
         index = len(self.steps)
         self.steps.append(step)
         self._parents.append(index)
-        for reference in values.references(step):
+        for reference in schema.references(step):
             self._parents[self._root(index)] = self._root(reference[2][0])
         return index
 
@@ -46,7 +46,7 @@ class Tape:
         places = {old: new for new, old in enumerate(indexes)}
         steps = json.loads(json.dumps([{**self.steps[index], "timed": index in timed} for index in indexes]))
         for step in steps:
-            for reference in values.references(step):
+            for reference in schema.references(step):
                 reference[2][0] = places[reference[2][0]]
         return list(steps)
 
@@ -58,11 +58,11 @@ class Tape:
         chosen = [index for index in timed if len(groups[self._root(index)]) > 1]
         shared = sorted({i for root in set(map(self._root, chosen)) for i in groups[root] if i <= chosen[-1]})
         # A call that was made before the timing too, or timed by another benchmark, would warm what it leaves behind.
-        needed = {reference[2][0] for index in shared for reference in values.references(self.steps[index])}
+        needed = {reference[2][0] for index in shared for reference in schema.references(self.steps[index])}
         repeats = set(map(call, chosen))
         needed.update(chosen)
         shared = [i for i in shared if i in needed or not (i in all_timed or call(i) in repeats)]
-        each = values.size([self.steps[index] for index in lone.values()]) / max(len(lone), 1)
+        each = schema.size([self.steps[index] for index in lone.values()]) / max(len(lone), 1)
         sample = random.Random(0).sample(
             list(lone.values()), min(len(lone), _MOST_LONE_STEPS, 1 + int(20_000 / (each + 1)))
         )
@@ -80,7 +80,7 @@ class Tape:
         for group in groups.values():
             case = self._case(group[:_TEST_STEPS], set())
             public = not any(re.search(r"(^|\.)_(?!_)", step["name"]) for step in case)
-            if public and values.size(case) <= TEST_NODES:
+            if public and schema.size(case) <= TEST_NODES:
                 key = json.dumps([[step[part] for part in ("f", "args", "kwargs")] for step in case])
                 tests.setdefault(case[-1]["name"], {})[key] = case
         recorded = {name: timed for name, timed in self.benchmarks.items() if isinstance(timed, list)}

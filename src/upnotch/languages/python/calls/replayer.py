@@ -2,40 +2,28 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from upnotch.core.home import replace_file
 from upnotch.execution.side import Side
-from upnotch.languages.python.probes.values import Step
 from upnotch.languages.python.toolchain import probe
 from upnotch.measure.selection import fresh_seed
 from upnotch.measure.worker import Worker, layout_variables
+from upnotch.oracle.cases import Case, parse_answer
+from upnotch.oracle.portable.outcomes import Answer
 
-Answer = dict[str, Any]
 _MOST_BYTES = 24 * 2**20
-QUICK_SECONDS = 0.1
 
 
-@dataclass
-class Case:
-    name: str
-    steps: list[Step]
-    # The CPU seconds after which it counts as hung.
-    limit: float = QUICK_SECONDS
-    # Whether it holds a huge number, which may well be taken for a size.
-    risky: bool = False
-
-
-class Replayer(Worker):
+class ReplayProbe(Worker):
     def __init__(self, side: Side, path: Sequence[str], seed: int, step: str = "replay") -> None:
         super().__init__(side, probe(side, "replay"), layout_variables(seed), step)
         self._path = path
         self._ready = False
         self._out = side.tmp / "answers"
 
-    def begin(self, mode: str, jobs: Sequence[Any], seed: int, **options: Any) -> None:
+    def submit(self, mode: str, jobs: Sequence[Any], seed: int, **options: Any) -> None:
         """Start a fresh process on the jobs, and do not wait for it."""
         file = self.side.tmp / "cases"
         replace_file(file, json.dumps(jobs, default=vars).encode())
@@ -61,8 +49,8 @@ class Replayer(Worker):
         return read_text(self._out).splitlines()
 
     def ask(self, cases: Sequence[Case]) -> list[Answer]:
-        self.begin("answers", cases, fresh_seed())
-        answers = [parse(line) for line in self.lines()]
+        self.submit("answers", cases, fresh_seed())
+        answers = [parse_answer(line) for line in self.lines()]
         return answers + [{"hang": True}] * (len(cases) - len(answers))
 
 
@@ -72,10 +60,3 @@ def read_text(path: Path) -> str:
         return ""
     with path.open(errors="replace") as file:
         return file.read(_MOST_BYTES).rpartition("\n")[0]
-
-
-def parse(line: str) -> Answer:
-    try:
-        return dict(json.loads(line))
-    except (ValueError, TypeError, RecursionError):
-        return {"hang": True}

@@ -1,8 +1,8 @@
 """Which parts of a case may change, and copies of it with a part changed."""
 
-from upnotch.languages.python.probes import values
-from upnotch.languages.python.probes.values import MAPPINGS, SEQUENCES, Spec, Step
-from upnotch.languages.python.probes.variation import FIXED
+from upnotch.oracle.portable import schema
+from upnotch.oracle.portable.schema import MAPPINGS, SEQUENCES, Spec, Step
+from upnotch.oracle.portable.variation import FIXED
 
 SMALL = 12
 
@@ -12,7 +12,7 @@ def only_steps(steps: list[Step], wanted: set[int]) -> list[Step]:
     keep = {index for index in wanted if index < len(steps)}
     for index in reversed(range(len(steps))):
         if index in keep:
-            keep.update(reference[2][0] for reference in values.references(steps[index]))
+            keep.update(reference[2][0] for reference in schema.references(steps[index]))
     places = {old: new for new, old in enumerate(sorted(keep))}
 
     def moved(spec: Spec) -> Spec:
@@ -26,7 +26,7 @@ def only_steps(steps: list[Step], wanted: set[int]) -> list[Step]:
 
     return [
         {
-            **values.with_arguments(steps[i], [moved(spec) for spec in values.arguments(steps[i])]),
+            **schema.with_arguments(steps[i], [moved(spec) for spec in schema.arguments(steps[i])]),
             "f": moved(steps[i]["f"]),
         }
         for i in places
@@ -52,6 +52,6 @@ def with_child(spec: Spec, place: int, child: Spec) -> Spec:
 
 
 def replace(steps: list[Step], index: int, position: int, spec: Spec) -> list[Step]:
-    given = values.arguments(steps[index])
+    given = schema.arguments(steps[index])
     given[position] = spec
-    return [*steps[:index], values.with_arguments(steps[index], given), *steps[index + 1 :]]
+    return [*steps[:index], schema.with_arguments(steps[index], given), *steps[index + 1 :]]

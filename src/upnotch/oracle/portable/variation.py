@@ -13,8 +13,8 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from . import values
-from .values import MAPPINGS, SEQUENCES, Spec, Step
+from . import schema
+from .schema import MAPPINGS, SEQUENCES, Spec, Step
 
 # From the boldest to the most careful. Each names what may change. "shift" adds to the numbers inside texts.
 WAYS = (
@@ -39,16 +39,16 @@ class Shape:
 
     def __init__(self, steps: list[Step], vocabulary: set[str]) -> None:
         self.steps = steps
-        needed = {reference[2][0] for step in steps for reference in values.references(step)}
-        self.lone = [step["timed"] and i not in needed and not values.references(step) for i, step in enumerate(steps)]
+        needed = {reference[2][0] for step in steps for reference in schema.references(step)}
+        self.lone = [step["timed"] and i not in needed and not schema.references(step) for i, step in enumerate(steps)]
         self.lengths: set[int] = set()
         # The keys of records stay as they are, and so does an argument that names one.
         self.fields: set[str] = set()
         pooled: dict[type, set[Any]] = {int: set(), float: set()}
         words: Counter[str] = Counter()
         for step, lone in zip(steps, self.lone):
-            for spec in values.arguments(step):
-                for node in values.nodes(spec):
+            for spec in schema.arguments(step):
+                for node in schema.nodes(spec):
                     if type(node) is str:
                         words.update(TOKEN.findall(node))
                     elif type(node) is list and _is_record(node):
@@ -84,11 +84,11 @@ class Variation:
 
     def steps(self) -> list[Step]:
         return [
-            values.with_arguments(
+            schema.with_arguments(
                 step,
                 [
                     self._vary(spec, True) if self._only in (None, n) else spec
-                    for n, spec in enumerate(values.arguments(step))
+                    for n, spec in enumerate(schema.arguments(step))
                 ],
             )
             for step in self._shape.steps

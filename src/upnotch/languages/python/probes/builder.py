@@ -1,8 +1,4 @@
-"""Arguments as plain data, so that they can be stored, varied, and built afresh on either side.
-
-A spec is None, a bool, a number, a string, or [tag, children, detail]. A step is a call: {"f", "args", "kwargs"}.
-A case is a list of steps, in which ["ref", [], [step, path]] stands for an earlier step's result or a part of it.
-"""
+"""Builds live Python objects from specs."""
 
 from __future__ import annotations
 
@@ -22,41 +18,9 @@ import pickle
 import sys
 import types
 import zlib
-from collections.abc import Iterator
 from typing import Any, Callable
 
-Spec = Any
-Step = dict[str, Any]
-
-SEQUENCES = ("list", "tuple", "set", "frozenset", "deque", "iterator")
-MAPPINGS = ("dict", "OrderedDict", "Counter", "defaultdict")
-
-
-def nodes(spec: Spec) -> Iterator[Spec]:
-    stack = [spec]
-    while stack:
-        yield (node := stack.pop())
-        if type(node) is list:
-            stack += node[1]
-
-
-def arguments(step: Step) -> list[Spec]:
-    return [*step["args"], *step["kwargs"].values()]
-
-
-def with_arguments(step: Step, specs: list[Spec]) -> Step:
-    count = len(step["args"])
-    return {**step, "args": specs[:count], "kwargs": dict(zip(step["kwargs"], specs[count:]))}
-
-
-def references(step: Step) -> list[Spec]:
-    return [n for spec in (step["f"], *arguments(step)) for n in nodes(spec) if type(n) is list and n[0] == "ref"]
-
-
-def size(steps: list[Step]) -> int:
-    """Roughly the work of building the arguments."""
-    every = (node for step in steps for spec in (None, *arguments(step)) for node in nodes(spec))
-    return sum(1 + len(node) // 6 if type(node) is str else 1 for node in every)
+from ....oracle.portable.schema import Spec
 
 
 def _function(children: list[Any], detail: Any) -> Any:

@@ -1,0 +1,141 @@
+"""The format of recorded calls: plain JSON data that can be stored, varied, and built afresh on either side.
+
+A *spec* describes one value. None, a bool, a number or a string describes itself. Any other value is a *compound*
+spec, the list `[tag, children, detail]`. The tag says what to build, the children are the specs of its parts, and the
+detail is whatever else that takes:
+
+    ["list", [1, 2], None]                          [1, 2]
+    ["dict", [["pair", ["a", 1], None]], ""]        {"a": 1}
+    ["timedelta", [], 1500]                         a span of 1,500 microseconds
+    ["global", [], ["shop.cart", "total"]]          `total` in the module `shop.cart`
+    ["ref", [], [0, [[True, "rows"], [False, 2]]]]  `.rows[2]` of what step 0 returned
+
+A language may add tags of its own. A *step* is one call, and a *case* is a list of steps that are played in order.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+Spec = Any
+
+# Every step has these keys:
+#   "f"        The spec of the function to call.
+#   "args"     The specs of the positional arguments.
+#   "kwargs"   The specs of the named arguments, by name.
+#   "name"     The function's name, such as "Cart.total". It is empty in a step that only keeps a place.
+#   "timed"    Whether a benchmark times the call. If it does not, the call is set-up or comes from a test.
+# The recording may add these:
+#   "seconds"  How long the call took.
+#   "raised"   The name of the error that it raised.
+#   "object"   Whether it made an object of the project's.
+#   "take"     How many items were read from its result, if that is a generator that was not read to its end.
+#   "sorted"   Whether the function speaks of order, and so may count on sorted input.
+Step = dict[str, Any]
+
+SEQUENCES = ("list", "tuple", "set", "frozenset", "deque", "iterator")
+# The children of a mapping are compound specs with the tag "pair".
+MAPPINGS = ("dict", "OrderedDict", "Counter", "defaultdict")
+# The detail of a "date" counts days. That of the other two counts microseconds.
+TIMES = ("timedelta", "date", "datetime")
+# These tags name code or hold something opaque, so a derived input leaves them as they are.
+FIXED = ("ref", "global", "attribute", "function", "partial", "pickle", "name", "Path")
+
+# In a measure of size, this many characters count as much as one value.
+CHARACTERS_PER_NODE = 6
+
+
+def tag(spec: Spec) -> str:
+    """Return the tag of a compound spec, and "" for any other spec."""
+    return spec[0] if type(spec) is list else ""
+
+
+def children(compound: Spec) -> Any:
+    """Return the list of the specs of a compound's parts. A "pair" has two: the key and the value."""
+    return compound[1]
+
+
+def detail(compound: Spec) -> Any:
+    return compound[2]
+
+
+def with_children(compound: Spec, new_children: list[Spec]) -> Spec:
+    """Return a copy of a compound spec that has other parts."""
+    return [compound[0], new_children, compound[2]]
+
+
+def named_global(module: str, name: str) -> Spec:
+    """Return the spec of what a module holds under a name, which may have dots. An empty name is the module itself."""
+    return ["global", [], [module, name]]
+
+
+def module_of(global_spec: Spec) -> str:
+    module, _name = detail(global_spec)
+    return str(module)
+
+
+def reference(step_index: int, path: list[Any]) -> Spec:
+    """Return the spec of an earlier step's result, or of a part of it. `path` holds `[is_attribute, key]` pairs."""
+    return ["ref", [], [step_index, path]]
+
+
+def referred_step(ref: Spec) -> int:
+    """Return the index of the step whose result a "ref" spec stands for."""
+    step_index, _path = detail(ref)
+    return int(step_index)
+
+
+def nodes(spec: Spec) -> Iterator[Spec]:
+    """Yield the spec and every spec inside it."""
+    stack = [spec]
+    while stack:
+        node = stack.pop()
+        yield node
+        if type(node) is list:
+            stack += node[1]  # These are the children. A call of `children` would slow this hot loop.
+
+
+def arguments(step: Step) -> list[Spec]:
+    """Return the specs of a step's positional arguments, and then those of its named ones."""
+    return [*step["args"], *step["kwargs"].values()]
+
+
+def with_arguments(step: Step, specs: list[Spec]) -> Step:
+    """Return a copy of a step with other arguments, which are given in the order of `arguments`."""
+    positional = len(step["args"])
+    return {**step, "args": specs[:positional], "kwargs": dict(zip(step["kwargs"], specs[positional:]))}
+
+
+def call_of(step: Step) -> list[Any]:
+    """Return the function and the arguments, which are all that tells one call from another."""
+    return [step["f"], step["args"], step["kwargs"]]
+
+
+def references(step: Step) -> list[Spec]:
+    """Return the "ref" specs anywhere in a step."""
+    every_node = (node for spec in (step["f"], *arguments(step)) for node in nodes(spec))
+    return [node for node in every_node if type(node) is list and tag(node) == "ref"]
+
+
+def needed_steps(step: Step) -> set[int]:
+    """Return the indexes of the earlier steps whose results this step uses."""
+    return {referred_step(ref) for ref in references(step)}
+
+
+def standing_alone(steps: list[Step]) -> list[bool]:
+    """Say for each step whether it stands alone: it uses no other step's result, and no other step uses its own."""
+    needs = [needed_steps(step) for step in steps]
+    used = {index for needed in needs for index in needed}
+    return [not needed and index not in used for index, needed in enumerate(needs)]
+
+
+def recorded_seconds(steps: list[Step]) -> float:
+    """Return how long the calls took when they were recorded."""
+    return sum(float(step.get("seconds", 0)) for step in steps)
+
+
+def size(steps: list[Step]) -> int:
+    """Return roughly the work of building the arguments. Each step and each value counts one, and a long text more."""
+    every_node = (node for step in steps for spec in arguments(step) for node in nodes(spec))
+    return len(steps) + sum(1 + len(node) // CHARACTERS_PER_NODE if type(node) is str else 1 for node in every_node)
