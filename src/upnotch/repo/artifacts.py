@@ -1,4 +1,4 @@
-"""Recognises what the user's own tools have left in a working tree: environments and compiled files."""
+"""Recognises what the user's own tools have left in a working tree: environments, compiled files and the like."""
 
 import os
 from pathlib import Path
@@ -25,6 +25,12 @@ def compiled_in_place(git: Git, config: Config) -> list[str]:
     modules = with_globs.paths("ls-files", "--others", "--", "*.so", ":!*/site-packages/*")
     scope = Patterns(config.scope)
     return [path for path in modules if path in scope]
+
+
+def stamp(path: Path) -> tuple[int, int]:
+    """Return the file's size and mtime, by which a later edit shows."""
+    info = path.lstat()
+    return info.st_size, info.st_mtime_ns
 
 
 def is_program(path: Path) -> bool:

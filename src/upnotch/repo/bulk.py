@@ -1,4 +1,4 @@
-"""Large carried data: which files checkouts share, and copies that stay sparse."""
+"""Handles large carried data: chooses the files that checkouts share, and copies a sparse file without filling it."""
 
 import os
 import shutil
@@ -13,6 +13,7 @@ from upnotch.repo import packages
 _LARGE_BYTES = 16 * 2**20
 # Each mount costs every command a little.
 _MOST_MOUNTS = 64
+# This is the unit of `st_blocks`.
 _BLOCK_BYTES = 512
 _CHUNK_BYTES = 2**16
 
@@ -23,32 +24,38 @@ def choose(root: Path, paths: Iterable[str]) -> list[str]:
     sizes = {path: info.st_size for path, info in stats.items() if stat.S_ISREG(info.st_mode)}
     large = [path for path, size in sizes.items() if size >= _LARGE_BYTES]
     small = sizes.keys() - large
-    totals = Counter[str]()
+    bytes_by_folder = Counter[str]()
     for path in small:
-        totals[_top(path)] += sizes[path]
-    return [*large, *(path for path in small if totals[_top(path)] >= _LARGE_BYTES)]
+        bytes_by_folder[_top_folder(path)] += sizes[path]
+    return [*large, *(path for path in small if bytes_by_folder[_top_folder(path)] >= _LARGE_BYTES)]
 
 
-def _top(path: str) -> str:
+def _top_folder(path: str) -> str:
     return path.partition("/")[0]
 
 
 def places(files: Iterable[str]) -> list[str]:
-    """Return the files, or where they are many, the deepest few folders that hold them."""
-    found = {PurePosixPath(file).parts for file in files}
-    depth = max(map(len, found), default=0)
-    while len(found) > _MOST_MOUNTS and depth > 1:
+    """Return the paths to mount for these files: the files, or where they are many, the deepest few folders."""
+    paths = {PurePosixPath(file).parts for file in files}
+    depth = max(map(len, paths), default=0)
+    while len(paths) > _MOST_MOUNTS and depth > 1:
         depth -= 1
-        found = {parts[:depth] for parts in found}
-    return sorted("/".join(parts) for parts in found)
+        paths = {parts[:depth] for parts in paths}
+    return sorted("/".join(parts) for parts in paths)
 
 
 def copy(source: Path, destination: Path) -> None:
     """Copy a file or a link with its mode and times. A sparse file keeps its holes."""
     info = source.lstat()
-    if not stat.S_ISREG(info.st_mode) or info.st_blocks * _BLOCK_BYTES >= info.st_size:
+    is_sparse = stat.S_ISREG(info.st_mode) and info.st_blocks * _BLOCK_BYTES < info.st_size
+    if is_sparse:
+        _copy_with_holes(source, destination)
+        shutil.copystat(source, destination)
+    else:
         shutil.copy2(source, destination, follow_symlinks=False)
-        return
+
+
+def _copy_with_holes(source: Path, destination: Path) -> None:
     zeros = bytes(_CHUNK_BYTES)
     with source.open("rb") as reader, destination.open("wb") as writer:
         while chunk := reader.read(_CHUNK_BYTES):
@@ -56,5 +63,5 @@ def copy(source: Path, destination: Path) -> None:
                 writer.seek(len(chunk), os.SEEK_CUR)
             else:
                 writer.write(chunk)
+        # A seek alone does not make the file longer, so a hole at the end would be lost.
         writer.truncate()
-    shutil.copystat(source, destination)

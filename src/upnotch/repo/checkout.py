@@ -1,4 +1,8 @@
-"""A clone that upnotch owns. It is kept between experiments, so that builds stay incremental."""
+"""A clone that upnotch owns. It is kept between experiments, so that builds stay incremental.
+
+Its cycle is `update`, a build, `remember`, any use, and `seal`. `remember` notes every file as the build left it, in a
+manifest. That shows later what a run has added or changed, and `purge` and `sweep` remove such files again.
+"""
 
 import functools
 import glob
@@ -15,95 +19,137 @@ from upnotch.repo.git import FilterError, Git
 from upnotch.repo.patterns import CACHES
 from upnotch.repo.store import Store
 
-_BYTECODE = (".pyc", "__pycache__/")
+# Python's bytecode is the one cache that may outlive a run, so these endings are handled apart from other files.
+_BYTECODE_ENDINGS = (".pyc", "__pycache__/")
 
 
 class Checkout:
+    """The working files of one revision, with the store's files laid over them."""
+
     def __init__(
         self, path: Path, source: Git, store: Store, with_mounts: bool = False, with_secrets: bool = True
     ) -> None:
-        """`with_mounts` is for one that is only used in a sandbox, which shows the store's `mounts` in it.
+        """`source` is the user's repository.
 
-        One that an agent works in is not `with_secrets`.
+        `with_mounts` is for a checkout that is only used in a sandbox, which shows the store's `mounts` in it. One
+        that an agent works in is made without secrets.
         """
         self.path = path
-        # Named outright, or git would take a repository further up for a damaged one.
+        # The git folder is named outright, or git would take a repository further up for a damaged one.
         self._git = Git(path, {"GIT_DIR": str(path / ".git")})
-        self._conversion = conversion.of(source)
-        self._with_secrets = with_secrets
-        # Is there once the clone is whole, and holds a digest of the conversion that its files were made with.
-        self._ready = path / ".git/upnotch-ready"
         self._source = source
+        self._conversion = conversion.of(source)
         self._store = store
         self._with_mounts = with_mounts
-        self._manifest = path.with_suffix(".files")
-        # Names the sealed tree. It is absent while the checkout is in use, so a crash never reads as tampering.
-        self._seal = path.with_suffix(".seal")
-        self._files = manifest.load(self._manifest)
+        self._with_secrets = with_secrets
+        # This file is there once the clone is whole. It holds a digest of the conversion that the files were made with.
+        self._ready_file = path / ".git/upnotch-ready"
+        # This file names the sealed tree. It is absent during use, so a crash never reads as tampering.
+        self._seal_file = path.with_suffix(".seal")
+        self._manifest_file = path.with_suffix(".files")
+        self._remembered = manifest.load(self._manifest_file)
         # Whether this process has a revision built here, and is using it.
         self.is_held = False
 
     @property
     def sealed_tree(self) -> str | None:
-        return self._seal.read_text() if self._seal.exists() and self._files else None
+        """The tree that is built here. It is None while the checkout is in use, and if its files were left changed."""
+        if self._seal_file.exists() and self._remembered:
+            return self._seal_file.read_text()
+        return None
+
+    @property
+    def is_damaged(self) -> bool:
+        """Whether git can no longer read the clone's config, HEAD or index."""
+        return self.path.exists() and not (self._git.resolve("HEAD") and self._git.ok("ls-files"))
+
+    @functools.cached_property
+    def users_git(self) -> Git:
+        """The user's git, acting on these files. It has the objects and the filters, and no agent has been at it."""
+        return self._conversion.git_in(self.path)
+
+    def tracked(self) -> list[str]:
+        return self._git.paths("ls-files")
+
+    def touched(self) -> list[str]:
+        """Return the paths that are not as `remember` found them."""
+        return manifest.differences(self._remembered, self._scan())
 
     def tampered(self, excused: Collection[str] = (), new_files: bool = True) -> list[str]:
-        """Files that differ from the state after the build."""
-        changed = self.touched()
-        return [p for p in changed if p not in CACHES and p not in excused and (new_files or p in self._files)]
+        """Return the touched paths that are no caches and not excused. Without `new_files`, only old ones count."""
+        paths = [path for path in self.touched() if path not in CACHES and path not in excused]
+        return paths if new_files else [path for path in paths if path in self._remembered]
 
     def holds(self, tree: str) -> bool:
-        """Whether the tree is here and built. If so, the checkout counts as in use until `seal`."""
-        held = self.sealed_tree == tree and self._is_ready and self.purge()
-        self._seal.unlink(missing_ok=True)
-        return held
-
-    def purge(self) -> bool:
-        """Remove all that is not as the build left it, and say whether the rest is whole."""
-        present = self._take()
-        changed = manifest.differences(self._files, present)
-        # A path that is gone may now lead, through a link in its folder's place, to a file outside the checkout.
-        self._remove(path for path in changed if path in present)
-        return not any(path in self._files and path not in CACHES for path in changed)
-
-    def sweep(self) -> None:
-        """Remove new files, so that one measurement leaves nothing for the next. Bytecode may stay."""
-        self._remove([p for p, _ in manifest.walk(self.path) if p not in self._files and not p.endswith(_BYTECODE)])
-
-    def _remove(self, paths: Iterable[str]) -> None:
-        for path in paths:
-            file = self.path / path
-            if os.path.lexists(file):
-                file.parent.chmod(0o755)
-                if path.endswith("/"):
-                    file.chmod(0o700)
-                    manifest.remove_folder(file)
-                else:
-                    file.unlink()
+        """Whether the tree is here and built. In either case, the checkout counts as in use until `seal`."""
+        is_built = self.sealed_tree == tree and self._is_ready and self.purge()
+        self._seal_file.unlink(missing_ok=True)
+        return is_built
 
     def update(self, commit: str, tree: str) -> list[str]:
-        """Put `tree` in the working files, with HEAD at `commit`, and return what differs since the last build.
-
-        A build and `remember` come next.
-        """
-        self._seal.unlink(missing_ok=True)
+        """Put `tree` in the working files, with HEAD at `commit`. Return the paths that differ since the last build."""
+        self._seal_file.unlink(missing_ok=True)
         try:
             self._check_out(commit, tree)
         except FilterError:
             raise
         except UsageError:
-            # The clone may have been damaged. Any other cause shows again in a new one.
+            # The clone may have been damaged, and has been removed. Any other cause shows again in a new one.
             self._check_out(commit, tree)
-        present = self._take()
-        # Python tells an edit by size and whole seconds, which is not enough here.
-        for path in (changed := manifest.differences(self._files, present)):
-            if path.endswith(".py"):
-                for stale in Path(self.path, path).parent.glob(f"__pycache__/{glob.escape(Path(path).stem)}.*"):
-                    stale.unlink()
+        present = self._scan()
+        changed = manifest.differences(self._remembered, present)
+        self._remove_stale_bytecode(changed)
         self._store.lay_over(self.path, present, self._with_mounts)
         if not self._with_secrets:
             self._remove_secrets()
         return changed
+
+    def remember(self) -> None:
+        """Take the present files for the state after the build."""
+        self._remembered = {path: state for path, state in self._scan().items() if not packages.is_scratch(path)}
+        manifest.save(self._manifest_file, self._remembered)
+
+    def remember_bytecode(self) -> None:
+        """Keep what Python has compiled, so that later verdicts start warm. This is only for code that is trusted."""
+        self._remembered |= {path: state for path, state in self._scan().items() if path.endswith(_BYTECODE_ENDINGS)}
+        manifest.save(self._manifest_file, self._remembered)
+
+    def sweep(self) -> None:
+        """Remove new files, so that one measurement leaves nothing for the next. Bytecode may stay."""
+        new_paths = [path for path, _ in manifest.walk(self.path) if path not in self._remembered]
+        self._remove_paths(path for path in new_paths if not path.endswith(_BYTECODE_ENDINGS))
+
+    def purge(self) -> bool:
+        """Remove all that is not as the build left it, and return whether the rest is whole."""
+        present = self._scan()
+        changed = manifest.differences(self._remembered, present)
+        # A path that is gone may lead, through a link in its folder's place, to a file outside the checkout.
+        self._remove_paths(path for path in changed if path in present)
+        return not any(path in self._remembered and path not in CACHES for path in changed)
+
+    def seal(self, tree: str) -> None:
+        """End the use of the checkout. If its files are still whole, note that it holds this tree."""
+        if self.purge():
+            self._seal_file.write_text(tree)
+
+    def remove(self) -> None:
+        self._seal_file.unlink(missing_ok=True)
+        self._manifest_file.unlink(missing_ok=True)
+        self._remembered = {}
+        manifest.remove_folder(self.path)
+
+    def _scan(self) -> manifest.Manifest:
+        return manifest.scan(self.path, self._remembered | self._store.shared)
+
+    @property
+    def _conversion_digest(self) -> str:
+        recipe = self._conversion.recipe
+        return hashlib.sha256(recipe).hexdigest() if recipe else ""
+
+    @property
+    def _is_ready(self) -> bool:
+        """Whether the clone is whole, and was made with the filters and line ends that the user has set today."""
+        return self._ready_file.is_file() and self._ready_file.read_bytes() == self._conversion_digest.encode()
 
     def _check_out(self, commit: str, tree: str) -> None:
         try:
@@ -111,81 +157,56 @@ class Checkout:
                 self._clone()
             self.purge()
             (self.path / ".git/index.lock").unlink(missing_ok=True)
-            self.users_git.using(GIT_INDEX_FILE=str(self.path / ".git/index"))("read-tree", "--reset", "-u", tree)
+            with_own_index = self.users_git.using(GIT_INDEX_FILE=str(self.path / ".git/index"))
+            with_own_index("read-tree", "--reset", "-u", tree)
             self._git("update-ref", "--no-deref", "HEAD", commit)
         except UsageError:
             # After a filter has failed, for one, git would take the unfiltered file for current.
             self.remove()
             raise
 
-    def _remove_secrets(self) -> None:
-        """Remove the secret files that git's history does not give away: carried ones, and decrypted ones."""
-        if decrypted := trees.with_a_filter(self._git, list(filter(secrets.is_secret_file, self.tracked()))):
-            self._git("update-index", "--assume-unchanged", "--", *decrypted)
-        self._remove([*decrypted, *filter(secrets.is_secret_file, self._store.files())])
-
-    @functools.cached_property
-    def users_git(self) -> Git:
-        """The user's git on these files. It has the objects and the filters, and no agent has been at it."""
-        return self._conversion.git_in(self.path)
-
-    def _take(self) -> manifest.Manifest:
-        return manifest.take(self.path, self._files | self._store.shared)
-
-    def touched(self) -> list[str]:
-        """The paths that are not as `remember` found them."""
-        return manifest.differences(self._files, self._take())
-
-    @property
-    def _digest(self) -> str:
-        recipe = self._conversion.recipe
-        return hashlib.sha256(recipe).hexdigest() if recipe else ""
-
-    @property
-    def _is_ready(self) -> bool:
-        return self._ready.is_file() and self._ready.read_bytes() == self._digest.encode()
-
-    @property
-    def is_damaged(self) -> bool:
-        """Whether git can no longer read the clone's config, HEAD or index."""
-        return self.path.exists() and not (self._git.resolve("HEAD") and self._git.ok("ls-files"))
-
-    def tracked(self) -> list[str]:
-        return self._git.paths("ls-files")
-
     def _clone(self) -> None:
+        """Make an empty repository that borrows the user's objects.
+
+        A linked worktree could write the user's refs, and `git clone` would ask for objects that a partial clone lacks.
+        """
         self.remove()
         self.path.mkdir(parents=True, exist_ok=True)
-        # A repository of its own, since a linked worktree could write the user's refs. It borrows their objects.
-        # `git clone` would ask for objects that a partial clone does not have.
         source = self._source
-        self._git("init", "--quiet", "--template=", f"--object-format={source('rev-parse', '--show-object-format')}")
+        self._git.init_like(source)
         (self.path / ".git/objects/info/alternates").write_bytes(os.fsencode(source.path("objects")) + b"\n")
         if source.path("shallow").exists():
             shutil.copyfile(source.path("shallow"), self.path / ".git/shallow")
         # Builds read their version from the tags.
-        if tags := source("for-each-ref", "--format=create %(refname) %(objectname)", "refs/tags"):
-            self._git("update-ref", "--stdin", stdin=tags + "\n")
+        if create_tags := source("for-each-ref", "--format=create %(refname) %(objectname)", "refs/tags"):
+            self._git("update-ref", "--stdin", stdin=create_tags + "\n")
         self._conversion.configure(self._git)
-        self._ready.write_text(self._digest)
+        self._ready_file.write_text(self._conversion_digest)
 
-    def remember(self) -> None:
-        """Take the files as they are now for the state after the build."""
-        found = self._take()
-        self._files = {path: seen for path, seen in found.items() if not packages.is_scratch(path)}
-        manifest.save(self._manifest, self._files)
+    def _remove_stale_bytecode(self, changed: Iterable[str]) -> None:
+        """Remove the bytecode of changed files. Python tells an edit by size and whole seconds, which is too coarse."""
+        for source in (self.path / path for path in changed if path.endswith(".py")):
+            for bytecode in source.parent.glob(f"__pycache__/{glob.escape(source.stem)}.*"):
+                bytecode.unlink()
 
-    def remember_bytecode(self) -> None:
-        """Keep what Python compiled, so that later verdicts start warm. Only for code that is trusted."""
-        self._files |= {p: seen for p, seen in self._take().items() if p.endswith(_BYTECODE)}
-        manifest.save(self._manifest, self._files)
+    def _remove_secrets(self) -> None:
+        """Remove the secret files that git's history does not give away: carried ones, and decrypted ones."""
+        tracked_secrets = [path for path in self.tracked() if secrets.is_secret_file(path)]
+        decrypted = trees.with_a_filter(self._git, tracked_secrets)
+        if decrypted:
+            self._git("update-index", "--assume-unchanged", "--", *decrypted)
+        carried = [path for path in self._store.files() if secrets.is_secret_file(path)]
+        self._remove_paths([*decrypted, *carried])
 
-    def seal(self, tree: str) -> None:
-        if self.purge():
-            self._seal.write_text(tree)
-
-    def remove(self) -> None:
-        self._seal.unlink(missing_ok=True)
-        self._manifest.unlink(missing_ok=True)
-        self._files = {}
-        manifest.remove_folder(self.path)
+    def _remove_paths(self, paths: Iterable[str]) -> None:
+        """Remove these files and folders, even where a run has made them read-only."""
+        for path in paths:
+            file = self.path / path
+            if not os.path.lexists(file):
+                continue
+            file.parent.chmod(0o755)
+            if path.endswith("/"):
+                file.chmod(0o700)
+                manifest.remove_folder(file)
+            else:
+                file.unlink()

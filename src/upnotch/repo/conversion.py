@@ -11,9 +11,10 @@ from pathlib import Path
 
 from upnotch.repo.git import IN_USERS_TREE, Git
 
-_LINE_ENDS = ("core.autocrlf", "core.eol")
+_LINE_END_SETTINGS = ("core.autocrlf", "core.eol")
+# This matches the name of a setting such as "filter.lfs.smudge". The first group is the filter's name.
 _FILTER_COMMAND = re.compile(r"filter\.(.+)\.(clean|smudge|process)")
-# These describe the user's own index and working tree. Another has all files, and an index in one piece.
+# The user's settings describe their own index and working tree. Another has all files, and an index in one piece.
 _PLAIN_INDEX = {
     "core.sparseCheckout": "false",
     "index.sparse": "false",
@@ -39,23 +40,30 @@ class Conversion:
 
     @functools.cached_property
     def _settings(self) -> dict[str, str]:
-        rows = (row.partition("\n") for row in self._source.paths("config", "--list"))
-        return {name: value for name, _, value in rows if name in _LINE_ENDS or _FILTER_COMMAND.fullmatch(name)}
+        """The user's settings for line ends and filters, by name."""
+        settings = {}
+        for row in self._source.paths("config", "--list"):
+            name, _, value = row.partition("\n")
+            if name in _LINE_END_SETTINGS or _FILTER_COMMAND.fullmatch(name):
+                settings[name] = value
+        return settings
 
     @property
     def _attributes(self) -> bytes:
+        """The attributes that the user has set outside any commit."""
         file = self._source.path("info/attributes")
         return file.read_bytes() if file.is_file() else b""
 
     @property
     def recipe(self) -> bytes:
-        """Changes with anything outside a commit that decides what its files look like."""
+        """All that decides, from outside a commit, what its files look like."""
         lines = "".join(f"{name}={value}\n" for name, value in sorted(self._settings.items()))
         return os.fsencode(lines) + self._attributes
 
     def git_in(self, folder: Path) -> Git:
-        """The user's git, with `folder` as its working tree. The caller has to give it another index."""
-        # A filter may lie in the user's virtual environment, or be a script that a candidate must not replace.
+        """Return the user's git, with `folder` as its working tree. The caller has to give it another index."""
+        # Filters run in the user's tree. One may lie in their virtual environment, or be a script that a candidate
+        # must not replace.
         filters = {
             name: IN_USERS_TREE + command
             for name, command in self._settings.items()
@@ -69,21 +77,23 @@ class Conversion:
         if self._attributes:
             (clone.root / ".git/info").mkdir(exist_ok=True)
             (clone.root / ".git/info/attributes").write_bytes(self._attributes)
-        for name in self._settings.keys() & _LINE_ENDS:
+        for name in self._settings.keys() & _LINE_END_SETTINGS:
+            # git reads a setting with no value as true.
             clone("config", name, self._settings[name] or "true")
-        names = {found[1] for found in map(_FILTER_COMMAND.fullmatch, self._settings) if found}
+        filter_names = {match[1] for match in map(_FILTER_COMMAND.fullmatch, self._settings) if match}
         with (clone.root / ".git/config").open("ab") as file:
-            file.writelines(os.fsencode(self._forwarding_filter(name, clone.root)) for name in sorted(names))
+            file.writelines(os.fsencode(self._forwarding_filter(name, clone.root)) for name in sorted(filter_names))
 
     def _forwarding_filter(self, name: str, folder: Path) -> str:
-        """A section of git's config, for a filter that hands each file to the user's git."""
+        """Return a section of git's config, for a filter that has the user's git convert each file."""
         variables = {"GIT_DIR": self._git_folder, "GIT_OBJECT_DIRECTORY": str(folder / ".git/objects")}
         exports = " ".join(f"{variable}={shlex.quote(value)}" for variable, value in variables.items())
-        start = f"export {exports} GIT_WORK_TREE=. GIT_INDEX_FILE=.git/index; ".replace("%", "%%")
+        # In a filter's command, git replaces %f with the file's path, and %% with a percent sign.
+        prelude = f"export {exports} GIT_WORK_TREE=. GIT_INDEX_FILE=.git/index; ".replace("%", "%%")
         git = "git -c core.hooksPath=/dev/null"
         commands = {
-            "clean": f"{start}oid=$({git} hash-object -w --stdin --path=%f) && git cat-file blob $oid",
-            "smudge": f"{start}oid=$(git hash-object -w --stdin) && {git} cat-file --filters --path=%f $oid",
+            "clean": f"{prelude}oid=$({git} hash-object -w --stdin --path=%f) && git cat-file blob $oid",
+            "smudge": f"{prelude}oid=$(git hash-object -w --stdin) && {git} cat-file --filters --path=%f $oid",
         }
         lines = [f"\t{key} = {_quoted(command)}\n" for key, command in commands.items()]
         return f"[filter {_quoted(name)}]\n{''.join(lines)}"
@@ -91,9 +101,11 @@ class Conversion:
 
 @functools.cache
 def of(source: Git) -> Conversion:
-    """The checkouts of a repository share one, so that git is asked once."""
+    """Return the repository's conversion. Its checkouts share it, so that git is asked once."""
     return Conversion(source)
 
 
 def _quoted(text: str) -> str:
-    return '"' + re.sub(r'["\\]', r"\\\g<0>", text).replace("\n", "\\n") + '"'
+    """Return the text as a quoted string of git's config."""
+    escaped = text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
+    return f'"{escaped}"'

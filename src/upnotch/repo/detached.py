@@ -1,29 +1,41 @@
-"""Detaches the user's checkout from the run branch, and sees that no commit made there is left without a ref."""
+"""Detaches the user's checkout from the run branch, and sees that no commit made there is left without a ref.
+
+`run` moves the branch while the user may have it checked out. Their HEAD is detached first, so their files stay as
+they are. A commit that they make there is on no branch, so such checkouts are recorded and looked at again later.
+"""
 
 import itertools
 import os
 from pathlib import Path
+from typing import NamedTuple
 
 from upnotch.core.home import make_private, replace_file, state_folder
 from upnotch.repo import notices
 from upnotch.repo.git import Git
 
-# In the reflog of the checkout's HEAD.
-_MESSAGE = "upnotch run"
+# This marks the moment of detaching in the reflog of the checkout's HEAD.
+_REFLOG_MESSAGE = "upnotch run"
 _LASTING_REFS = ("--branches", "--remotes", "--tags", "--glob=refs/upnotch/*", "--glob=refs/upnotch-saved/*")
 
 
+class _ReflogEntry(NamedTuple):
+    commit: str
+    message: str
+
+
 def detach(git: Git, branch: str) -> list[str]:
-    """Detach every checkout of the branch where it stands, so that the branch can move under no one's files."""
-    told = []
-    for block in git("worktree", "list", "--porcelain").split("\n\n"):
-        about = dict(line.partition(" ")[::2] for line in block.splitlines())
-        if about.get("branch") == f"refs/heads/{branch}" and (folder := Path(about["worktree"])).is_dir():
+    """Detach every checkout of the branch where it stands, and return a notice for each."""
+    messages = []
+    for worktree in _worktrees(git):
+        if worktree.get("branch") != f"refs/heads/{branch}":
+            continue
+        folder = Path(worktree["worktree"])
+        if folder.is_dir():
             save_commits(git)
-            _watch(git, {*_watched(git), folder})
-            Git(folder)("update-ref", "--create-reflog", "--no-deref", "-m", _MESSAGE, "HEAD", about["HEAD"])
-            told.append(f"Detached {folder} from {branch} where it stands; your files are as they were.")
-    return told
+            _record_watched(git, {*_watched(git), folder})
+            Git(folder)("update-ref", "--create-reflog", "--no-deref", "-m", _REFLOG_MESSAGE, "HEAD", worktree["HEAD"])
+            messages.append(f"Detached {folder} from {branch} where it stands; your files are as they were.")
+    return messages
 
 
 def save(git: Git, commit: str) -> str:
@@ -44,23 +56,34 @@ def save_commits(git: Git, also_here: bool = False) -> None:
     for folder in filter(Path.is_dir, watched | unrecorded):
         entries = _reflog_since_detaching(Git(folder))
         # After a `git switch`, what HEAD points at is the user's own choice.
-        unswitched = list(
-            itertools.takewhile(lambda entry: not entry.partition(" ")[2].startswith("checkout: "), entries)
-        )
-        if len(unswitched) == len(entries):
+        before_switch = list(itertools.takewhile(lambda entry: not entry.message.startswith("checkout: "), entries))
+        if len(before_switch) == len(entries):
             still_detached.add(folder)
-        if unswitched:
-            _save_if_orphaned(git, unswitched[-1].partition(" ")[0])
+        if before_switch:
+            _save_if_orphaned(git, before_switch[-1].commit)
     if not watched <= still_detached:
-        _watch(git, watched & still_detached)
+        _record_watched(git, watched & still_detached)
 
 
-def _reflog_since_detaching(git: Git) -> list[str]:
-    """Each entry is a commit and a message, oldest first."""
+def _worktrees(git: Git) -> list[dict[str, str]]:
+    """Return each working tree's attributes as git lists them, such as "worktree", "HEAD" and "branch"."""
+    worktrees = []
+    for block in git("worktree", "list", "--porcelain").split("\n\n"):
+        lines = (line.partition(" ") for line in block.splitlines())
+        worktrees.append({name: value for name, _, value in lines})
+    return worktrees
+
+
+def _reflog_since_detaching(git: Git) -> list[_ReflogEntry]:
+    """Return the moves of HEAD since upnotch last detached it, oldest first. There are none if it never has."""
     log = git.run("log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", "HEAD", "--").stdout
-    entries = os.fsdecode(log).splitlines()
-    later = list(itertools.takewhile(lambda entry: entry.partition(" ")[2] != _MESSAGE, entries))
-    return later[::-1] if len(later) < len(entries) else []
+    newest_first: list[_ReflogEntry] = []
+    for line in os.fsdecode(log).splitlines():
+        commit, _, message = line.partition(" ")
+        if message == _REFLOG_MESSAGE:
+            return newest_first[::-1]
+        newest_first.append(_ReflogEntry(commit, message))
+    return []
 
 
 def _save_if_orphaned(git: Git, commit: str) -> None:
@@ -72,15 +95,18 @@ def _save_if_orphaned(git: Git, commit: str) -> None:
         )
 
 
-def _record(git: Git) -> Path:
+def _watch_file(git: Git) -> Path:
     return state_folder(git.root) / "detached"
 
 
 def _watched(git: Git) -> set[Path]:
-    content = _record(git).read_bytes() if _record(git).exists() else b""
+    """Return the checkouts that upnotch has detached, and has not yet seen switched to something else."""
+    file = _watch_file(git)
+    content = file.read_bytes() if file.exists() else b""
     return {Path(os.fsdecode(name)) for name in content.split(b"\0") if name}
 
 
-def _watch(git: Git, folders: set[Path]) -> None:
-    make_private(_record(git).parent)
-    replace_file(_record(git), b"\0".join(map(os.fsencode, folders)))
+def _record_watched(git: Git, folders: set[Path]) -> None:
+    file = _watch_file(git)
+    make_private(file.parent)
+    replace_file(file, b"\0".join(map(os.fsencode, folders)))

@@ -1,25 +1,28 @@
-"""Tests that stand inside source files, as in Rust. They are as frozen as a test file."""
+"""What the policy asks of a language whose tests stand inside source files, as Rust's do.
+
+Such tests are as frozen as a test file, while the code around them may change.
+"""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Protocol
 
 from upnotch.repo.git import Entry
 
-# For each path that differs: its entry at the baseline commit, and at the candidate.
+# Each path that differs has its entry at the baseline commit, and then its entry at the candidate.
 Changes = Mapping[str, tuple[Entry, Entry]]
 
 
 class InlineTests(Protocol):
-    """One language's way to guard them in one repository. `is_guarded` says which files to look into."""
+    """One language's way to guard its inline tests in one repository. `is_guarded` says which files to look into."""
 
     def may_hold_tests(self, paths: Collection[str]) -> bool:
         """Whether any of these files is of the language."""
 
     def files(self, commit: str, tracked: Mapping[str, Entry]) -> Iterable[str]:
-        """Return the files and folders that only such tests use."""
+        """Return the files and folders that only inline tests use. They are frozen as a whole."""
 
     def restored(self, changes: Changes, is_guarded: Callable[[str], bool]) -> dict[str, Entry]:
         """Return the files in which tests were edited, without those edits."""
 
     def check(self, changes: Changes, is_guarded: Callable[[str], bool], allow_new_files: bool) -> None:
-        """Refuse what `restored` cannot undo."""
+        """Refuse the changes to tests that `restored` cannot undo."""

@@ -1,4 +1,4 @@
-"""Lists what a folder holds, so that any later change shows."""
+"""Lists what a folder holds, so that any later change shows. It also removes folders that tools have locked."""
 
 import hashlib
 import os
@@ -11,49 +11,66 @@ import msgspec
 
 from upnotch.core.home import replace_file
 
+_DIGEST_DIGITS = 32
 
-class Print(msgspec.Struct, array_like=True):
+
+class FileState(msgspec.Struct, frozen=True):
+    # This stands for the file's mode and content.
     digest: str
-    # Size and ctime, which no program can set back: while they hold, the file need not be read again.
+    # No program can set the ctime back. While it and the size hold, the file need not be read again.
     size: int
     changed_ns: int
 
 
-Manifest = dict[str, Print]
+# The keys are paths below the folder, and a folder's path ends with a slash.
+Manifest = dict[str, FileState]
+
+_FOLDER = FileState("folder", 0, 0)
 
 
 def walk(root: Path, prefix: str = "") -> Iterator[tuple[str, os.DirEntry[str]]]:
-    """Every file, link and folder below `root`, less git's own. A folder's path ends with a slash."""
+    """Yield every file, link and folder below `root` but its `.git`. A folder's path ends with a slash.
+
+    A folder that cannot be read is made readable on the way.
+    """
     with os.scandir(root / prefix) as listing:
         entries = [entry for entry in listing if prefix or entry.name != ".git"]
     for entry in entries:
         if entry.is_dir(follow_symlinks=False):
             if not os.access(entry, os.R_OK | os.X_OK):
-                os.chmod(entry, 0o700)
-            yield f"{prefix}{entry.name}/", entry
-            yield from walk(root, f"{prefix}{entry.name}/")
+                os.chmod(entry, stat.S_IRWXU)
+            folder = f"{prefix}{entry.name}/"
+            yield folder, entry
+            yield from walk(root, folder)
         else:
             yield prefix + entry.name, entry
 
 
-def take(root: Path, known: Manifest) -> Manifest:
-    return {path: _print(entry, known.get(path)) for path, entry in walk(root)} if root.is_dir() else {}
+def scan(root: Path, known: Manifest) -> Manifest:
+    """Return the folder's manifest. Files that are still as `known` has them are not read."""
+    if not root.is_dir():
+        return {}
+    return {path: _state_of(entry, known.get(path)) for path, entry in walk(root)}
 
 
-def _print(entry: os.DirEntry[str], known: Print | None) -> Print:
+def _state_of(entry: os.DirEntry[str], known: FileState | None) -> FileState:
     if entry.is_dir(follow_symlinks=False):
-        return Print("folder", 0, 0)
+        return _FOLDER
     info = entry.stat(follow_symlinks=False)
-    if known and (known.size, known.changed_ns) == (info.st_size, info.st_ctime_ns):
+    if known and known.size == info.st_size and known.changed_ns == info.st_ctime_ns:
         return known
-    digest = os.readlink(entry) if entry.is_symlink() else "unreadable"
     if stat.S_ISREG(info.st_mode) and os.access(entry, os.R_OK):
         with open(entry, "rb") as file:
-            digest = hashlib.file_digest(file, "sha256").hexdigest()[:32]
-    return Print(f"{info.st_mode:o}:{digest}", info.st_size, info.st_ctime_ns)
+            content = hashlib.file_digest(file, "sha256").hexdigest()[:_DIGEST_DIGITS]
+    elif entry.is_symlink():
+        content = os.readlink(entry)
+    else:
+        content = "unreadable"
+    return FileState(f"{info.st_mode:o}:{content}", info.st_size, info.st_ctime_ns)
 
 
 def differences(old: Manifest, new: Manifest) -> list[str]:
+    """Return the paths that were added, removed or changed, in order."""
     return sorted(
         path
         for path in old.keys() | new.keys()
@@ -62,33 +79,40 @@ def differences(old: Manifest, new: Manifest) -> list[str]:
 
 
 def save(file: Path, manifest: Manifest) -> None:
-    # As bytes, since a file's name need not be valid text.
-    rows = [(os.fsencode(path), os.fsencode(p.digest), p.size, p.changed_ns) for path, p in manifest.items()]
+    # Texts are stored as bytes, since a file's name need not be valid text.
+    rows = [
+        (os.fsencode(path), os.fsencode(state.digest), state.size, state.changed_ns) for path, state in manifest.items()
+    ]
     replace_file(file, msgspec.msgpack.encode(rows))
 
 
 def load(file: Path) -> Manifest:
+    """Return the saved manifest, or an empty one where the file is missing or damaged."""
     try:
         rows = msgspec.msgpack.decode(file.read_bytes(), type=list[tuple[bytes, bytes, int, int]])
     except (FileNotFoundError, msgspec.DecodeError):
         return {}
-    return {os.fsdecode(path): Print(os.fsdecode(digest), size, changed) for path, digest, size, changed in rows}
+    return {
+        os.fsdecode(path): FileState(os.fsdecode(digest), size, changed_ns) for path, digest, size, changed_ns in rows
+    }
 
 
 def remove_folder(folder: Path) -> None:
-    """Remove a folder even where a tool has made parts of it read-only."""
-    for parent, names, _ in os.walk(folder):
-        for path in (Path(parent, name) for name in names):
+    """Remove a folder, even where a tool has made parts of it read-only."""
+    for parent, subfolders, _ in os.walk(folder):
+        for path in (Path(parent, name) for name in subfolders):
             if not path.is_symlink():
-                path.chmod(0o700)
+                path.chmod(stat.S_IRWXU)
     shutil.rmtree(folder, ignore_errors=True)
 
 
 def empty_folder(folder: Path) -> None:
-    """The folder itself stays, since a live sandbox may have it mounted."""
-    for path in folder.iterdir() if folder.is_dir() else ():
+    """Remove all that a folder holds. The folder itself stays, since a live sandbox may have it mounted."""
+    if not folder.is_dir():
+        return
+    for path in folder.iterdir():
         if path.is_dir() and not path.is_symlink():
-            path.chmod(0o700)
+            path.chmod(stat.S_IRWXU)
             remove_folder(path)
         else:
             path.unlink()

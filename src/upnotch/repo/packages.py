@@ -1,4 +1,8 @@
-"""Installed JavaScript packages: a node_modules folder has to work in any checkout, and is too large to copy often."""
+"""How `node_modules` folders are stored.
+
+Such a folder has to work in any checkout, and is too large to copy often. This module knows its layout as files, and
+the names of the caches that tools keep in it. It knows nothing else of JavaScript.
+"""
 
 import os
 import re
@@ -6,25 +10,38 @@ from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
-# What vite, vitest, TypeScript and others write there. It is never carried, and never lasts.
+# Vite, vitest, TypeScript and others write to these folders in node_modules. They are never carried, and never last.
 SCRATCH = (".cache", ".tmp", ".vite", ".vite-temp", ".vitest", ".vitest-cache", ".experimental-vitest-cache")
-_SCRATCH = re.compile(rf"(?:^|/)node_modules/(?:{'|'.join(map(re.escape, SCRATCH))})/")
-_TOP = re.compile(r"(?:.*?/)??node_modules/")
-# Each mount costs every command a little, and a workspace has many folders that hold only a few links.
-_LARGE = 200
+# This finds "/node_modules/.vite/" in "app/node_modules/.vite/deps.json".
+_SCRATCH_FOLDER = re.compile(rf"(?:^|/)node_modules/(?:{'|'.join(map(re.escape, SCRATCH))})/")
+# This matches "app/node_modules/" in "app/node_modules/a/node_modules/b/index.js".
+_OUTERMOST_FOLDER = re.compile(r"(?:.*?/)??node_modules/")
+# A folder with more files than this is worth a mount. Each mount costs every command a little, and a workspace has
+# many folders that hold only a few links.
+_MOST_FILES_TO_COPY = 200
 
 
 def top(path: str) -> str:
-    """The outermost node_modules folder that a path is in, with its slash. Empty if there is none."""
-    return found[0] if "node_modules/" in path and (found := _TOP.match(path)) else ""
+    """Return the outermost node_modules folder that a path is in, with its slash. It is empty if there is none."""
+    # Most paths are ruled out by this, which is quicker than the pattern.
+    if "node_modules/" not in path:
+        return ""
+    match = _OUTERMOST_FOLDER.match(path)
+    return match[0] if match else ""
 
 
 def is_scratch(path: str) -> bool:
-    return "node_modules/." in path and bool((found := _SCRATCH.search(path)) and found.start() < len(top(path)))
+    """Whether the path is in a tool's cache, right inside the outermost node_modules folder."""
+    if "node_modules/." not in path:
+        return False
+    match = _SCRATCH_FOLDER.search(path)
+    return match is not None and match.start() < len(top(path))
 
 
 def large(paths: Iterable[str]) -> list[str]:
-    return [folder for folder, files in Counter(map(top, paths)).items() if folder and files > _LARGE]
+    """Return the node_modules folders that hold many of these files."""
+    file_counts = Counter(map(top, paths))
+    return [folder for folder, files in file_counts.items() if folder and files > _MOST_FILES_TO_COPY]
 
 
 def relocate(root: Path, path: str, copy: Path) -> None:
@@ -34,7 +51,9 @@ def relocate(root: Path, path: str, copy: Path) -> None:
         target = Path(os.path.realpath(source))
         copy.unlink()
         copy.symlink_to(os.path.relpath(target, source.parent) if target.is_relative_to(root) else target)
-    elif source.parent.name == ".bin" and b"\nbasedir=" in (script := copy.read_bytes()):
-        # pnpm's launchers spell out NODE_PATH.
-        up = os.path.relpath(root, source.parent)
-        copy.write_bytes(script.replace(os.fsencode(f"{root}/"), f"$basedir/{up}/".encode()))
+    elif source.parent.name == ".bin":
+        script = copy.read_bytes()
+        # pnpm's launchers spell out NODE_PATH. They also set `basedir` to the folder that they are in.
+        if b"\nbasedir=" in script:
+            way_to_root = os.path.relpath(root, source.parent)
+            copy.write_bytes(script.replace(os.fsencode(f"{root}/"), f"$basedir/{way_to_root}/".encode()))

@@ -1,4 +1,4 @@
-"""Which paths are frozen, locked or in scope."""
+"""Matches paths against gitignore patterns, and says which paths of a project are frozen, locked or in scope."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -12,47 +12,52 @@ from upnotch.core.home import DRAFT_SUFFIX
 
 # Claude Code reads the first; Codex, Gemini CLI and opencode read the second.
 SKILL_FILES = (".claude/skills/upnotch/SKILL.md", ".agents/skills/upnotch/SKILL.md")
-_CACHES = ("__pycache__/", ".pytest_cache/", ".mypy_cache/", ".ruff_cache/", ".hypothesis/", ".DS_Store")
+# Common tools leave these behind. They are only names to overlook: no such file is carried, or counts as a change.
+_CACHE_NAMES = ("__pycache__/", ".pytest_cache/", ".mypy_cache/", ".ruff_cache/", ".hypothesis/", ".DS_Store")
+_SPECIAL_CHARACTER = re.compile(r"([\\*?\[\] ])")
 
 
 class Patterns:
-    """A list of gitignore patterns, asked with `in`."""
+    """A list of gitignore patterns. `path in patterns` asks whether they match a path."""
 
     def __init__(self, patterns: Iterable[str]) -> None:
-        # Unlike git, pathspec takes `a/**/` to match the files of `a` too.
+        # Unlike git, pathspec takes `a/**/` to match the files of `a` too, so that is rewritten as `a/*/`.
         self._spec = pathspec.GitIgnoreSpec.from_lines(re.sub(r"\*\*/$", "*/", pattern) for pattern in patterns)
 
     def __contains__(self, path: str) -> bool:
         return self._spec.match_file(path)
 
 
-CACHES = Patterns([*_CACHES, f"*{DRAFT_SUFFIX}"])
+CACHES = Patterns([*_CACHE_NAMES, f"*{DRAFT_SUFFIX}"])
 
 
 def literal(path: str) -> str:
-    """The pattern that matches this path alone."""
-    return "/" + re.sub(r"([\\*?\[\] ])", r"\\\1", path)
+    """Return the pattern that matches this path alone."""
+    return "/" + _SPECIAL_CHARACTER.sub(r"\\\1", path)
 
 
 class PathRules(NamedTuple):
     """The patterns that hold in every project, whatever its config says. The languages supply them."""
 
-    # Tests and benchmarks are frozen: an edit to one is ignored.
+    # Tests and benchmarks are frozen.
     tests: Sequence[str]
-    # No experiment may change a locked file. These patterns are in small letters, and match any letter case.
+    # These patterns are in small letters, and match any letter case.
     locked: Sequence[str]
 
 
 class Paths:
+    """Sorts a project's paths by what an experiment may do to them. Only the name counts: a file need not exist."""
+
     def __init__(self, config: Config, rules: PathRules, benchmark_files: Iterable[str] = ()) -> None:
         self._scope = Patterns(config.scope)
         self._frozen = Patterns([*rules.tests, *map(literal, benchmark_files), *config.frozen])
         self._unfrozen = Patterns(config.unfreeze)
         self._locked = Patterns(rules.locked)
         self._instructions = set(config.all_instructions)
-        self._own = {*config.all_instructions, *config.own_files, *SKILL_FILES}
+        self._upnotch_files = {*config.all_instructions, *config.own_files, *SKILL_FILES}
 
     def frozen(self, path: str) -> bool:
+        """Whether an edit to this file is ignored, so that the baseline commit's version runs."""
         return path in self._frozen and path not in self._unfrozen
 
     def guards_inside(self, path: str) -> bool:
@@ -60,7 +65,8 @@ class Paths:
         return path not in self._frozen and path not in self._unfrozen
 
     def locked(self, path: str) -> bool:
-        return path in self._own or path.lower() in self._locked
+        """Whether an experiment that changes this file is refused."""
+        return path in self._upnotch_files or path.lower() in self._locked
 
     def in_scope(self, path: str) -> bool:
         return path in self._scope
@@ -69,9 +75,10 @@ class Paths:
         return self.in_scope(path) and not self.frozen(path) and not self.locked(path)
 
     def taken(self, path: str) -> bool:
-        """Whether a new file is part of an experiment."""
-        is_wanted = (self.in_scope(path) or self.frozen(path)) and path not in CACHES and path not in self._own
-        return is_wanted and not secrets.is_secret_file(path)
+        """Whether a new file at this path is taken into the candidate."""
+        if not (self.in_scope(path) or self.frozen(path)):
+            return False
+        return path not in CACHES and path not in self._upnotch_files and not secrets.is_secret_file(path)
 
     def is_personal(self, path: str) -> bool:
         """Whether a change to this file is the user's own business, and never part of a candidate."""

@@ -1,19 +1,27 @@
-"""What an experiment may touch."""
+"""Holds a run's candidates to what an experiment may touch.
+
+An edit to a frozen file is ignored: `overlay` lays the baseline commit's version over it. Any other change that no
+experiment may make is refused by `check`.
+"""
 
 import posixpath
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
 from upnotch.core.config import CONFIG_FILE, Config
 from upnotch.core.errors import Refusal
 from upnotch.core.text import some
 from upnotch.repo import trees
-from upnotch.repo.git import ABSENT, LINK, SUBMODULE, Git
+from upnotch.repo.git import ABSENT, LINK, SUBMODULE, Entry, Git
 from upnotch.repo.inline_tests import InlineTests
 from upnotch.repo.patterns import PathRules, Paths
 
+_SCOPE_PATTERNS_SHOWN = 10
+
 
 class Policy:
+    """The rules of one run. Wherever a method takes a commit, a tree will do."""
+
     def __init__(
         self,
         git: Git,
@@ -26,28 +34,32 @@ class Policy:
         self._git = git
         self._config = config
         self._baseline = baseline
+        self._inline_tests = inline_tests
         files = git.files(baseline)
         test_files = [path for tests in inline_tests for path in tests.files(baseline, files)]
         self.paths = Paths(config, rules, [*benchmark_files, *test_files])
+        # These are the frozen files that the baseline commit has, and the folders that hold them.
         self.frozen = {path: entry for path, entry in files.items() if self.paths.frozen(path)}
-        self._inline_tests = inline_tests
         self.frozen_folders = {str(parent) for path in self.frozen for parent in PurePosixPath(path).parents[:-1]}
 
     def overlay(self, commit: str, left_out: Collection[str] = ()) -> str:
-        """The tree that runs: the commit's, with the baseline commit's frozen files, inline tests and `left_out`."""
+        """Return the commit's tree, with frozen files, inline tests and `left_out` as the baseline commit has them."""
         changes = self._git.changes(self._baseline, commit)
-        restored = {path: was for path, (was, _) in changes.items() if path in self.frozen or self._is_new_test(path)}
+        restored = {
+            path: change.before for path, change in changes.items() if path in self.frozen or self._is_new_test(path)
+        }
         for tests in self._inline_tests:
             restored |= tests.restored(changes, self.paths.guards_inside)
-        restored |= {path: was for path, (was, _) in changes.items() if path in left_out}
+        restored |= {path: change.before for path, change in changes.items() if path in left_out}
         return trees.with_entries(self._git, commit, restored)
 
     def judged(self, commit: str) -> str:
-        """The tree that runs for a commit of the run branch."""
+        """Return the tree that runs for a commit of the run branch, where the user may have committed too."""
         return self.overlay(commit, self.out_of_bounds(commit))
 
     def out_of_bounds(self, commit: str) -> set[str]:
-        return set(filter(self.is_out_of_bounds, self._git.changes(self._baseline, commit)))
+        """Return the paths that differ from the baseline commit, though no experiment may change them."""
+        return {path for path in self._git.changes(self._baseline, commit) if self.is_out_of_bounds(path)}
 
     def is_out_of_bounds(self, path: str) -> bool:
         """Whether a commit that changes this file is the user's own work, which stays on the branch and never runs.
@@ -58,83 +70,111 @@ class Policy:
             return False
         if self.paths.locked(path) or self.paths.is_personal(path) or path in self.frozen:
             return True
-        return not (self._config.allow_new_tests if self.paths.frozen(path) else self.paths.in_scope(path))
+        if self.paths.frozen(path):
+            return not self._config.allow_new_tests
+        return not self.paths.in_scope(path)
 
     def _is_new_test(self, path: str) -> bool:
+        """Whether this is a test or a benchmark that the baseline commit lacks, in a run that allows none."""
         return self.paths.frozen(path) and path not in self.frozen and not self._config.allow_new_tests
 
-    def ignored_edits(self, base: str, candidate: str) -> list[str]:
-        changed = {path: after for path, (_, after) in self._git.changes(base, candidate).items()}
-        whole = [
-            path for path, after in changed.items() if after.mode != ABSENT and self.frozen.get(path, after) != after
+    def ignored_edits(self, parent: str, candidate: str) -> list[str]:
+        """Name the frozen files and the inline tests that the candidate has edited."""
+        changed = self._changed_entries(parent, candidate)
+        whole_files = [
+            path
+            for path, entry in changed.items()
+            if entry.mode != ABSENT and path in self.frozen and entry != self.frozen[path]
         ]
-        inline: list[str] = []
+        with_tests: list[str] = []
         for tests in self._inline_tests:
             if tests.may_hold_tests(changed):
-                inline += tests.restored(self._git.changes(self._baseline, candidate), self.paths.guards_inside)
-        return [*whole, *(f"{path} (its tests)" for path in inline if path in changed)]
+                with_tests += tests.restored(self._git.changes(self._baseline, candidate), self.paths.guards_inside)
+        return [*whole_files, *(f"{path} (its tests)" for path in with_tests if path in changed)]
 
     def hard_links(self, folder: Path) -> list[str]:
+        """Return the frozen files in this working tree that have another name too."""
         files = (path for path, entry in self.frozen.items() if entry.mode != LINK and (folder / path).is_file())
         return [path for path in files if (folder / path).lstat().st_nlink > 1]
 
-    def check(self, base: str, candidate: str, folder: Path, linked_before: Collection[str]) -> None:
-        """Refuse a candidate, made in the working tree `folder`, for the first rule that it breaks."""
-        changes = self._git.changes(base, candidate)
-        after = {path: entry for path, (_, entry) in changes.items()}
-        links = {path for path, entry in after.items() if entry.mode == LINK}
-        _refuse(
+    def check(self, parent: str, candidate: str, folder: Path, linked_before: Collection[str]) -> None:
+        """Refuse a candidate for the first rule that it breaks.
+
+        `folder` is the working tree that it was made in. `linked_before` had hard links at the baseline already.
+        """
+        changed = self._changed_entries(parent, candidate)
+        _refuse_any(
             "config_changed",
-            after.keys() & {CONFIG_FILE},
+            changed.keys() & {CONFIG_FILE},
             "{} changed. A run keeps its config: undo the edit, or start a new run with `upnotch baseline --tag NEW`.",
         )
-        _refuse("symlink_swap", self._soft_links(folder, links), "A link stands in for frozen files: {}. Undo that.")
-        _refuse(
+        self._check_links_for_frozen_files(changed, folder, linked_before)
+        self._check_test_files(changed)
+        self._check_scope(changed)
+        for tests in self._inline_tests:
+            if tests.may_hold_tests(changed):
+                since_baseline = self._git.changes(self._baseline, candidate)
+                tests.check(since_baseline, self.paths.guards_inside, self._config.allow_new_tests)
+
+    def _changed_entries(self, parent: str, candidate: str) -> dict[str, Entry]:
+        """Return the candidate's entry for each path that it changes."""
+        return {path: change.after for path, change in self._git.changes(parent, candidate).items()}
+
+    def _check_links_for_frozen_files(
+        self, changed: Mapping[str, Entry], folder: Path, linked_before: Collection[str]
+    ) -> None:
+        committed_links = {path for path, entry in changed.items() if entry.mode == LINK}
+        frozen_places = self.frozen_folders | {path for path, entry in self.frozen.items() if entry.mode != LINK}
+        _refuse_any(
+            "symlink_swap",
+            [path for path in frozen_places if path in committed_links or (folder / path).is_symlink()],
+            "A link stands in for frozen files: {}. Undo that.",
+        )
+        _refuse_any(
             "hardlink_swap",
             set(self.hard_links(folder)) - set(linked_before),
             "Frozen files are now hard links: {}. Delete them and bring them back with `git restore`.",
         )
-        _refuse(
+
+    def _check_test_files(self, changed: Mapping[str, Entry]) -> None:
+        _refuse_any(
             "missing_test_file",
-            [path for path, entry in after.items() if entry.mode == ABSENT and path in self.frozen],
+            [path for path, entry in changed.items() if entry.mode == ABSENT and path in self.frozen],
             "Frozen files were deleted: {}. Bring them back.",
         )
-        present = [path for path, entry in after.items() if entry.mode != ABSENT]
-        _refuse(
+        _refuse_any(
             "new_test_file",
-            filter(self._is_new_test, present),
+            [path for path, entry in changed.items() if entry.mode != ABSENT and self._is_new_test(path)],
             "New test or benchmark files: {}. Leave them out; only `allow_new_tests` in a new run permits them.",
         )
-        others = [path for path in after if path not in self.frozen]
-        _refuse(
+
+    def _check_scope(self, changed: Mapping[str, Entry]) -> None:
+        not_frozen = [path for path in changed if path not in self.frozen]
+        _refuse_any(
             "scope_violation",
-            [path for path in others if self.paths.locked(path) or after[path].mode == SUBMODULE],
+            [path for path in not_frozen if self.paths.locked(path) or changed[path].mode == SUBMODULE],
             "No experiment may change {}: dependencies, the instructions and the set-up of tools stay as they are.",
         )
-        _refuse(
+        _refuse_any(
             "scope_violation",
-            [path for path in others if not self.paths.in_scope(path) and not self.paths.frozen(path)],
-            "Outside the scope: {}. Change only " + some(self._config.scope, 10) + ".",
+            [path for path in not_frozen if not self.paths.in_scope(path) and not self.paths.frozen(path)],
+            "Outside the scope: {}. Change only " + some(self._config.scope, _SCOPE_PATTERNS_SHOWN) + ".",
         )
-        _refuse(
+        links = {path: self._git.text(entry) for path, entry in changed.items() if entry.mode == LINK}
+        _refuse_any(
             "scope_violation",
-            [path for path in links if _leaves(path, self._git.text(after[path]))],
+            [path for path, target in links.items() if _leads_outside(path, target)],
             "Links that lead out of the repository: {}. What runs has to be in the commit.",
         )
-        for tests in self._inline_tests:
-            if tests.may_hold_tests(changes):
-                since_baseline = self._git.changes(self._baseline, candidate)
-                tests.check(since_baseline, self.paths.guards_inside, self._config.allow_new_tests)
-
-    def _soft_links(self, folder: Path, committed: set[str]) -> list[str]:
-        places = self.frozen_folders | {path for path, entry in self.frozen.items() if entry.mode != LINK}
-        return [path for path in places if path in committed or (folder / path).is_symlink()]
 
 
-def _leaves(link: str, destination: str) -> bool:
-    return posixpath.normpath(posixpath.join(posixpath.dirname(link), destination)).split("/")[0] in ("", "..")
+def _leads_outside(link: str, target: str) -> bool:
+    """Whether a link at this path of the repository has an absolute target, or one that climbs above the top."""
+    resolved = posixpath.normpath(posixpath.join(posixpath.dirname(link), target))
+    return resolved.split("/")[0] in ("", "..")
 
 
-def _refuse(reason: str, paths: Iterable[str], message: str) -> None:
-    if found := sorted(paths):
-        raise Refusal(reason, message.replace("{}", some(found), 1))
+def _refuse_any(reason: str, paths: Iterable[str], message: str) -> None:
+    """Refuse if there are any paths. They take the place of `{}` in the message."""
+    if offenders := sorted(paths):
+        raise Refusal(reason, message.replace("{}", some(offenders), 1))

@@ -1,4 +1,8 @@
-"""upnotch's copy of the files that checkouts need and git does not have."""
+"""upnotch's copy of the files that checkouts need and git does not have.
+
+These are the files that `carry` names, those of submodules, and links to virtual environments. Most are copied into
+each checkout. Large data is *shared* through hard links, and a large node_modules folder is *mounted* by the sandbox.
+"""
 
 import functools
 import io
@@ -7,6 +11,7 @@ import stat
 import tempfile
 from collections.abc import Collection
 from pathlib import Path
+from typing import NamedTuple
 
 from upnotch.core.config import Config
 from upnotch.core.errors import Refusal
@@ -14,73 +19,82 @@ from upnotch.core.text import some
 from upnotch.repo import bulk, manifest, packages, trees
 from upnotch.repo.artifacts import COMPILED, environments
 from upnotch.repo.git import SUBMODULE, Git
+from upnotch.repo.manifest import FileState, Manifest
 from upnotch.repo.patterns import CACHES, Patterns
 
-_WRITABLE = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
+_WRITE_BITS = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
 
 
-def stamp(path: Path) -> tuple[int, int]:
-    info = path.lstat()
-    return info.st_size, info.st_mtime_ns
+class _Carried(NamedTuple):
+    """The untracked files that the config's `carry` selects."""
+
+    paths: list[str]
+    # The node_modules folders that it names as a whole. Their files are among the paths.
+    package_folders: tuple[str, ...]
 
 
 class Store:
+    """The stored files of one run, with a manifest by which any change to them shows."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._manifest = folder.with_suffix(".files")
-        self._shared_manifest = folder.with_suffix(".shared")
+        self._manifest_file = folder.with_suffix(".files")
+        self._shared_manifest_file = folder.with_suffix(".shared")
         self._is_unpacked = False
 
     def fill(self, git: Git, config: Config, share_data: bool) -> None:
-        """Copy what `carry` names and the files of submodules, and link to virtual environments.
+        """Fill the store afresh from the user's working tree.
 
         With `share_data`, large data is made read-only, and checkouts get hard links to it in place of copies.
         """
-        if self._is_unpacked:  # on a node, which has no working tree to copy from
+        if self._is_unpacked:  # This is a node, which has no working tree to copy from.
             return
+        self._empty()
+        linked = environments(git.root)
+        for environment in linked:
+            (self._folder / environment.name).symlink_to(environment)
+        carried = _find_carried(git, config, tuple(f"{environment.name}/" for environment in linked))
+        shared = bulk.choose(git.root, carried.paths) if share_data else []
+        paths = [*carried.paths, *_files_of_submodules(git)]
+        for path in paths:
+            self._add(git.root, path)
+        # A mount would hide the files that git has in such a folder.
+        with_tracked_files = {packages.top(path) for path in git.paths("ls-files")}
+        for folder in set(packages.large(paths)).intersection(carried.package_folders) - with_tracked_files:
+            self._mark_as_mount(folder)
+        for file in (self._folder / path for path in shared):
+            file.chmod(file.stat().st_mode & ~_WRITE_BITS)
+        self._save_manifests(shared)
+
+    def _empty(self) -> None:
         manifest.remove_folder(self._folder)
         self._folder.mkdir(parents=True)
-        links = environments(git.root)
-        for link in links:
-            (self._folder / link.name).symlink_to(link)
-        linked = tuple(f"{link.name}/" for link in links)
-        carry, scope = Patterns(config.carry), Patterns(config.scope)
-        others = git.paths("ls-files", "--others") if config.carry else []
-        # Patterns are slow, so a folder of packages that is named as a whole is taken as a whole.
-        folders = set() if "!" in "".join(config.carry) else set(filter(None, map(packages.top, others)))
-        whole = tuple(folder for folder in folders if folder in carry and not folder.startswith(linked))
-        paths = [path for path in others if path.startswith(whole) and not path.endswith("/")]
-        paths += [
-            path
-            for path in others
-            if not path.startswith(whole)
-            if path in carry and path not in CACHES and not (path in COMPILED and path in scope)
-            if not path.startswith(linked) and not path.endswith("/") and path not in config.own_files
-        ]
-        shared = bulk.choose(git.root, paths) if share_data else []
-        if submodules := [path for path, entry in git.files("HEAD").items() if entry.mode == SUBMODULE]:
-            paths += git.paths("ls-files", "--recurse-submodules", "--", *submodules)
-        for path in paths:
-            if (not (git.root / path).is_dir() or (git.root / path).is_symlink()) and not packages.is_scratch(path):
-                _copy(git.root / path, self._folder / path)
-                if packages.top(path):
-                    packages.relocate(git.root, path, self._folder / path)
-        # A mount would hide files that git has there.
-        for folder in {*packages.large(paths)} & {*whole} - {*map(packages.top, git.paths("ls-files"))}:
-            for name in packages.SCRATCH:
-                (self._folder / folder / name).mkdir(exist_ok=True)
-        for path in shared:
-            (self._folder / path).chmod((self._folder / path).stat().st_mode & ~_WRITABLE)
-        sealed = manifest.take(self._folder, {})
-        manifest.save(self._shared_manifest, {path: sealed[path] for path in shared})
-        manifest.save(self._manifest, sealed)
-        for remembered in ("mounts", "shared_places"):
-            vars(self).pop(remembered, None)
+
+    def _add(self, root: Path, path: str) -> None:
+        source = root / path
+        is_folder = source.is_dir() and not source.is_symlink()
+        if is_folder or packages.is_scratch(path):
+            return
+        _copy(source, self._folder / path)
+        if packages.top(path):
+            packages.relocate(root, path, self._folder / path)
+
+    def _mark_as_mount(self, package_folder: str) -> None:
+        """Make the empty cache folders that a sandbox mounts over. `mounts` knows a package folder by them."""
+        for name in packages.SCRATCH:
+            (self._folder / package_folder / name).mkdir(exist_ok=True)
+
+    def _save_manifests(self, shared: Collection[str]) -> None:
+        stored = manifest.scan(self._folder, {})
+        manifest.save(self._shared_manifest_file, {path: stored[path] for path in shared})
+        manifest.save(self._manifest_file, stored)
+        for cached_property in ("mounts", "shared_places"):
+            vars(self).pop(cached_property, None)
 
     @property
-    def shared(self) -> manifest.Manifest:
+    def shared(self) -> Manifest:
         """The shared files as they were last seen. A new link changes a file's ctime, so this is kept up to date."""
-        return manifest.load(self._shared_manifest)
+        return manifest.load(self._shared_manifest_file)
 
     @functools.cached_property
     def shared_places(self) -> list[str]:
@@ -90,92 +104,135 @@ class Store:
     @functools.cached_property
     def mounts(self) -> dict[str, Path]:
         """The folders of packages that a sandbox shows in place of a copy, by their path in a checkout."""
-        marks = (path for path in manifest.load(self._manifest) if path.endswith("/") and packages.is_scratch(path))
-        return {folder: self._folder / folder for folder in map(packages.top, marks)}
-
-    def pack(self, git: Git, tree: str, fixed: Collection[str]) -> bytes:
-        """A node has none of the user's filters, so it also gets what they make of the tree's `fixed` files."""
-        import tarfile  # only `--ray` needs it
-
-        with tarfile.open(fileobj=(packed := io.BytesIO()), mode="w") as archive:
-            archive.add(self._folder, ".")
-            with tempfile.TemporaryDirectory(prefix="upnotch-") as folder:
-                trees.export(git, tree, filtered := trees.with_a_filter(git, fixed), Path(folder))
-                for path in filtered:
-                    archive.add(Path(folder, path), path)
-        return packed.getvalue()
-
-    def unpack(self, packed: bytes) -> None:
-        import tarfile
-
-        manifest.remove_folder(self._folder)
-        self._folder.mkdir(parents=True)
-        with tarfile.open(fileobj=io.BytesIO(packed)) as archive:
-            archive.extraction_filter = getattr(tarfile, "tar_filter", None)  # not in Debian 12's Python
-            archive.extractall(self._folder)
-        manifest.save(self._manifest, manifest.take(self._folder, {}))
-        self._is_unpacked = True
+        stored = manifest.load(self._manifest_file)
+        cache_folders = (path for path in stored if path.endswith("/") and packages.is_scratch(path))
+        return {folder: self._folder / folder for folder in map(packages.top, cache_folders)}
 
     def files(self) -> set[str]:
-        return {path for path in manifest.load(self._manifest) if not path.endswith("/")}
+        return {path for path in manifest.load(self._manifest_file) if not path.endswith("/")}
 
     def link_targets(self) -> list[str]:
         """Return what each of the stored links points to."""
         return [os.readlink(entry) for _, entry in manifest.walk(self._folder) if entry.is_symlink()]
 
     def verify(self) -> None:
-        sealed, shared = manifest.load(self._manifest), self.shared
-        present = manifest.take(self._folder, sealed | shared)
-        if changed := manifest.differences(sealed, present):
+        """Refuse a store that has changed since it was filled."""
+        stored = manifest.load(self._manifest_file)
+        shared = self.shared
+        present = manifest.scan(self._folder, stored | shared)
+        if changed := manifest.differences(stored, present):
             raise Refusal(
                 "frozen_store_tampered",
                 f"upnotch's copy of carried files was changed: {some(changed)}. Run `upnotch repair`.",
             )
-        if shared != (seen := {path: present[path] for path in shared}):
-            manifest.save(self._shared_manifest, seen)
+        shared_at_present = {path: present[path] for path in shared}
+        if shared_at_present != shared:
+            manifest.save(self._shared_manifest_file, shared_at_present)
 
-    def lay_over(self, checkout: Path, present: manifest.Manifest, with_mounts: bool = False) -> None:
+    def pack(self, git: Git, tree: str, fixed: Collection[str]) -> bytes:
+        """Return the store as an archive for another machine.
+
+        That machine has none of the user's filters, so it also gets what they make of the tree's `fixed` files.
+        """
+        import tarfile  # Only `--ray` needs it.
+
+        packed = io.BytesIO()
+        with tarfile.open(fileobj=packed, mode="w") as archive:
+            archive.add(self._folder, ".")
+            with tempfile.TemporaryDirectory(prefix="upnotch-") as folder:
+                filtered = trees.with_a_filter(git, fixed)
+                trees.export(git, tree, filtered, Path(folder))
+                for path in filtered:
+                    archive.add(Path(folder, path), path)
+        return packed.getvalue()
+
+    def unpack(self, packed: bytes) -> None:
+        """Fill the store from what `pack` has made. After this, `fill` does nothing."""
+        import tarfile
+
+        self._empty()
+        with tarfile.open(fileobj=io.BytesIO(packed)) as archive:
+            archive.extraction_filter = getattr(tarfile, "tar_filter", None)  # Debian 12's Python has none.
+            archive.extractall(self._folder)
+        manifest.save(self._manifest_file, manifest.scan(self._folder, {}))
+        self._is_unpacked = True
+
+    def lay_over(self, checkout: Path, present: Manifest, with_mounts: bool = False) -> None:
+        """Put the stored files in a checkout, but for those that it has already, going by its manifest `present`.
+
+        `with_mounts` makes only an empty folder for each of the `mounts`.
+        """
         mounted = tuple(self.mounts) if with_mounts else ()
         for folder in mounted:
-            _clear_way(checkout, f"{folder}x")
+            _clear_way(checkout, Path(folder))
             (checkout / folder).mkdir(parents=True, exist_ok=True)
         shared = self.shared
-        for path, stored in manifest.load(self._manifest).items():
+        for path, stored in manifest.load(self._manifest_file).items():
             if path.endswith("/") or path.startswith(mounted) or path in shared:
                 continue
             if path not in present or present[path].digest != stored.digest:
-                _clear_way(checkout, path)
+                _clear_way(checkout, Path(path).parent)
                 _copy(self._folder / path, checkout / path)
         if unlinked := [path for path in shared if not _is_same_file(self._folder / path, checkout / path)]:
-            for path in unlinked:
-                _clear_way(checkout, path)
-                shared[path] = self._link(path, checkout, shared[path])
-            manifest.save(self._shared_manifest, shared)
+            linked = {path: self._link(path, checkout, shared[path]) for path in unlinked}
+            manifest.save(self._shared_manifest_file, shared | linked)
 
-    def _link(self, path: str, checkout: Path, seen: manifest.Print) -> manifest.Print:
-        """Return the file's print with its new ctime, which spares every manifest reading all of it again."""
+    def _link(self, path: str, checkout: Path, last_seen: FileState) -> FileState:
+        """Link a shared file into a checkout, and return its state with the new ctime, so no scan reads it again."""
+        _clear_way(checkout, Path(path).parent)
         source = self._folder / path
-        was_current = source.stat().st_ctime_ns == seen.changed_ns
+        was_unchanged = source.stat().st_ctime_ns == last_seen.changed_ns
         _make_room(checkout / path)
         try:
             os.link(source, checkout / path)
         except OSError:  # Some file systems have no hard links.
             bulk.copy(source, checkout / path)
-        return manifest.Print(seen.digest, seen.size, source.stat().st_ctime_ns) if was_current else seen
+        if not was_unchanged:
+            return last_seen
+        return FileState(last_seen.digest, last_seen.size, source.stat().st_ctime_ns)
 
 
-def _is_same_file(one: Path, other: Path) -> bool:
-    return os.path.lexists(other) and os.path.samestat(one.lstat(), other.lstat())
+def _find_carried(git: Git, config: Config, linked_folders: tuple[str, ...]) -> _Carried:
+    """Select from the untracked files. Those in `linked_folders` are reached through a link, and need no copy."""
+    carry, scope = Patterns(config.carry), Patterns(config.scope)
+    untracked = git.paths("ls-files", "--others") if config.carry else []
+    # Patterns are slow, so a package folder that is named as a whole is taken as a whole, unless `!` makes exceptions.
+    has_exceptions = any("!" in pattern for pattern in config.carry)
+    package_folders = set() if has_exceptions else {packages.top(path) for path in untracked} - {""}
+    whole = tuple(folder for folder in package_folders if folder in carry and not folder.startswith(linked_folders))
+
+    def is_carried(path: str) -> bool:
+        if path not in carry or path in CACHES or path in config.own_files or path.startswith(linked_folders):
+            return False
+        return not (path in COMPILED and path in scope)
+
+    # git lists a nested repository as a folder.
+    files = [path for path in untracked if not path.endswith("/")]
+    installed = [path for path in files if path.startswith(whole)]
+    others = [path for path in files if not path.startswith(whole) and is_carried(path)]
+    return _Carried([*installed, *others], whole)
 
 
-def _clear_way(checkout: Path, path: str) -> None:
-    """A candidate may have committed a link where a carried file's folder was."""
-    for parent in reversed(Path(path).parents[:-1]):
-        if (checkout / parent).is_symlink() or (checkout / parent).is_file():
-            (checkout / parent).unlink()
+def _files_of_submodules(git: Git) -> list[str]:
+    submodules = [path for path, entry in git.files("HEAD").items() if entry.mode == SUBMODULE]
+    return git.paths("ls-files", "--recurse-submodules", "--", *submodules) if submodules else []
+
+
+def _is_same_file(stored: Path, in_checkout: Path) -> bool:
+    return os.path.lexists(in_checkout) and os.path.samestat(stored.lstat(), in_checkout.lstat())
+
+
+def _clear_way(checkout: Path, folder: Path) -> None:
+    """Remove a link or a file that a candidate has committed in the place of this folder, or of one above it."""
+    place = checkout
+    for name in folder.parts:
+        place /= name
+        if place.is_symlink() or place.is_file():
+            place.unlink()
 
 
 def _make_room(destination: Path) -> None:
+    """Make the destination's folder, and remove whatever is at the destination."""
     destination.parent.mkdir(parents=True, exist_ok=True)
     if destination.is_dir() and not destination.is_symlink():
         manifest.remove_folder(destination)

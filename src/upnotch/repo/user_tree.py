@@ -6,31 +6,45 @@ place that a notice names. Each file changes in one step, so a kill or a full di
 
 import contextlib
 import hashlib
-import itertools
 import os
 import shutil
 import stat
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from upnotch.core.errors import UsageError
 from upnotch.core.home import DRAFT_SUFFIX, make_private, replace_file, state_folder
 from upnotch.repo import notices, trees
-from upnotch.repo.git import ABSENT, SUBMODULE, Git
+from upnotch.repo.git import ABSENT, SUBMODULE, EntryChange, Git
 from upnotch.repo.patterns import literal
+
+_DRAFT_NAME_DIGITS = 12
+
+
+class _WriteStamp(NamedTuple):
+    """This changes with any write to a file."""
+
+    inode: int
+    size: int
+    modified_ns: int
 
 
 class UserTree:
+    """The user's working tree. A record in the state folder has the digests of what upnotch wrote to each file."""
+
     def __init__(self, git: Git) -> None:
-        self._git, self._root = git, git.root
+        self._git = git
+        self._root = git.root
         self._state = state_folder(git.root)
         self.notices = notices.of(git.root)
 
     def is_ours(self, name: str | Path) -> bool:
         """Whether the file is as `write` left it."""
-        content = _content(self._root / name)
-        return content is not None and _digest(content) in self._digests(self._root / name)
+        path = self._root / name
+        content = _content(path)
+        return content is not None and self._has_written(path, content)
 
     def write(self, name: str | Path, content: bytes, recognise: Callable[[bytes], bool] | None = None) -> None:
         """Write a file. One that is in the way and is not upnotch's is renamed first, and a link is never followed.
@@ -38,26 +52,29 @@ class UserTree:
         `recognise` tells whether other content is upnotch's all the same, such as what an earlier release wrote.
         """
         path = self._root / name
-        with _explained(path):
+        with _explaining_errors(path):
             if path.is_dir() and not path.is_symlink():
                 raise UsageError(f"upnotch cannot write {name}: a folder is in the way. Move it.")
-            before = _stamp(path)
+            stamp_when_read = _stamp(path)
             old = _content(path)
             if old == content:
                 return
-            was_ours = old is not None and (_digest(old) in self._digests(path) or bool(recognise and recognise(old)))
+            was_ours = old is not None and (self._has_written(path, old) or bool(recognise and recognise(old)))
             # Nothing is lost where the new content only adds to the old.
-            is_extended = old is not None and content.startswith(old)
+            only_adds = old is not None and content.startswith(old)
             with _draft(path) as draft:
                 draft.write_bytes(content)
                 if old is not None:
                     shutil.copymode(path, draft)
-                # Both versions count as upnotch's, since a kill may leave either. What the user began stays theirs.
+                # A file that the user began stays theirs, however much upnotch adds to it.
+                adds_to_users_text = bool(old) and only_adds
                 if was_ours:
-                    self._remember(path, content, old or b"")
-                elif not (old and is_extended):
-                    self._remember(path, content)
-                if os.path.lexists(path) and (not (was_ours or is_extended) or _stamp(path) != before):
+                    # Both versions count as upnotch's, since a kill may leave either.
+                    self._record_written(path, content, old or b"")
+                elif not adds_to_users_text:
+                    self._record_written(path, content)
+                may_replace = (was_ours or only_adds) and _stamp(path) == stamp_when_read
+                if not may_replace and os.path.lexists(path):
                     self._set_aside(path)
                 draft.replace(path)
 
@@ -67,29 +84,9 @@ class UserTree:
         file = self._git.path("info/exclude").resolve()
         present = _content(file) or b""
         patterns = map(os.fsencode, [f"*{DRAFT_SUFFIX}", *map(literal, names)])
-        if lines := [line for line in patterns if line not in present.splitlines()]:
-            ending = b"\n" if present and not present.endswith(b"\n") else b""
-            self.write(file, present + ending + b"\n".join(lines) + b"\n")
-
-    def _record(self, path: Path) -> Path:
-        return self._state / "written" / _digest(os.fsencode(path))
-
-    def _digests(self, path: Path) -> list[str]:
-        return (_content(self._record(path)) or b"").decode(errors="replace").split()
-
-    def _remember(self, path: Path, *contents: bytes) -> None:
-        make_private(self._state)
-        replace_file(self._record(path), " ".join(map(_digest, contents)).encode())
-
-    def _set_aside(self, path: Path) -> None:
-        spare = _free(lambda number: path.with_name(f"{path.name}.{number}"))
-        shown = spare
-        if spare.is_relative_to(self._root) and ".git" not in spare.relative_to(self._root).parts:
-            shown = spare.relative_to(self._root)
-            # Or the next experiment might take it for a new file.
-            self.exclude([str(shown)])
-        self.notices.post(f"Your {shown.with_name(path.name)} was in the way, and is now {shown}.")
-        path.rename(spare)
+        if missing := [pattern for pattern in patterns if pattern not in present.splitlines()]:
+            separator = b"\n" if present and not present.endswith(b"\n") else b""
+            self.write(file, present + separator + b"\n".join(missing) + b"\n")
 
     def move(self, old: str, new: str, unlink: Iterable[str] = ()) -> None:
         """Take the working files from tree `old`, which is saved at a ref, to tree `new`. It is safe to repeat.
@@ -97,64 +94,99 @@ class UserTree:
         A file that has been edited since `old` stays. Files in `unlink` are written afresh even where the trees
         agree, which undoes a hard link.
         """
-        changes = {
-            path: (before, after)
-            for path, (before, after) in self._git.changes(old, new).items()
-            if SUBMODULE not in (before.mode, after.mode)
-        }
-        if unlink := set(unlink) - changes.keys():
-            changes |= {path: (entry, entry) for path, entry in self._git.files(old).items() if path in unlink}
+        changes = self._changes_to_make(old, new, unlink)
         if not changes:
             return
+        # A file that is edited from here on is known by its stamp, and is left alone.
         stamps = {path: _stamp(self._root / path) for path in changes}
-        present = {path: before for path, (before, _) in changes.items() if before.mode != ABSENT}
-        exact = trees.exact_files(self._git, old, present)
+        old_files = {path: change.before for path, change in changes.items() if change.before.mode != ABSENT}
+        new_files = [path for path, change in changes.items() if change.after.mode != ABSENT]
+        exact = trees.exact_files(self._git, old, old_files)
         # These hold more than git has of them: a filter strips it, or their line ends differ.
-        filtered = trees.unmodified_files(self._git, old, present.keys() - exact)
-        replaceable = exact | filtered
-        wanted = [path for path, (_, after) in changes.items() if after.mode != ABSENT]
+        filtered = trees.unmodified_files(self._git, old, old_files.keys() - exact)
+        unedited = exact | filtered
 
-        with _explained(self._root), tempfile.TemporaryDirectory(prefix="upnotch-") as folder:
+        with _explaining_errors(self._root), tempfile.TemporaryDirectory(prefix="upnotch-") as folder:
             # Whatever may fail in git or in a filter fails here, before any file has changed.
-            trees.export(self._git, new, wanted, Path(folder))
+            trees.export(self._git, new, new_files, Path(folder))
             for path in sorted(filtered):
                 self._save(path, "git has only the filtered form of", _copy)
-            for path, (_, after) in changes.items():
-                if after.mode == ABSENT and path in replaceable and _stamp(self._root / path) == stamps[path]:
+            for path, change in changes.items():
+                if change.after.mode == ABSENT and path in unedited and _stamp(self._root / path) == stamps[path]:
                     self._remove(path)
-            for path in wanted:
-                if path in replaceable:
+            for path in new_files:
+                if path in unedited:
                     self._replace(path, Path(folder, path), stamps[path])
-                elif path not in present and self._clear_way(path, present):
+                elif path not in old_files and self._clear_way(path, old_files):
                     self._replace(path, Path(folder, path), None)
 
-    def _remove(self, name: str) -> None:
-        (self._root / name).unlink()
-        with contextlib.suppress(OSError):
-            os.removedirs((self._root / name).parent)
+    def _changes_to_make(self, old: str, new: str, unlink: Iterable[str]) -> dict[str, EntryChange]:
+        changes = {
+            path: change
+            for path, change in self._git.changes(old, new).items()
+            if SUBMODULE not in (change.before.mode, change.after.mode)
+        }
+        if rewritten := set(unlink) - changes.keys():
+            old_files = self._git.files(old)
+            changes |= {path: EntryChange(entry, entry) for path, entry in old_files.items() if path in rewritten}
+        return changes
 
-    def _replace(self, name: str, source: Path, expected: tuple[int, ...] | None) -> None:
+    def _record_file(self, path: Path) -> Path:
+        return self._state / "written" / _digest(os.fsencode(path))
+
+    def _has_written(self, path: Path, content: bytes) -> bool:
+        """Whether the record says that upnotch has written this content to the path."""
+        record = _content(self._record_file(path)) or b""
+        return _digest(content) in record.decode(errors="replace").split()
+
+    def _record_written(self, path: Path, *contents: bytes) -> None:
+        make_private(self._state)
+        replace_file(self._record_file(path), " ".join(map(_digest, contents)).encode())
+
+    def _set_aside(self, path: Path) -> None:
+        """Give the user's file a numbered name beside its own, and tell them."""
+        spare = _first_free(lambda number: path.with_name(f"{path.name}.{number}"))
+        shown = spare
+        if spare.is_relative_to(self._root) and ".git" not in spare.relative_to(self._root).parts:
+            shown = spare.relative_to(self._root)
+            # Otherwise the next experiment might take it for a new file.
+            self.exclude([str(shown)])
+        self.notices.post(f"Your {shown.with_name(path.name)} was in the way, and is now {shown}.")
+        path.rename(spare)
+
+    def _remove(self, name: str) -> None:
+        """Remove a file, and the folders that this leaves empty."""
         path = self._root / name
-        with _explained(path), _draft(path) as draft:
+        path.unlink()
+        with contextlib.suppress(OSError):
+            os.removedirs(path.parent)
+
+    def _replace(self, name: str, source: Path, expected: _WriteStamp | None) -> None:
+        """Put a copy of `source` in the file's place, if the file still has the expected stamp. None means absent."""
+        path = self._root / name
+        with _explaining_errors(path), _draft(path) as draft:
             shutil.copy(source, draft, follow_symlinks=False)
-            if path.is_file() and not path.is_symlink() and _kind(path) == _kind(draft):
+            if path.is_file() and not path.is_symlink() and _mode_for_git(path) == _mode_for_git(draft):
                 shutil.copymode(path, draft)
             if _stamp(path) == expected:
                 draft.replace(path)
 
-    def _clear_way(self, name: str, former: Iterable[str]) -> bool:
-        """Make room for a file that comes back. False where the user has put something else there meanwhile."""
+    def _clear_way(self, name: str, old_files: Iterable[str]) -> bool:
+        """Make room for a file that comes back. Return False where the user has put something else there meanwhile."""
         if trees.is_blocked(self._root, name):
             return False
         path = self._root / name
-        if path.is_dir() and not path.is_symlink() and any(other.startswith(f"{name}/") for other in former):
+        if path.is_dir() and not path.is_symlink() and any(other.startswith(f"{name}/") for other in old_files):
             # The change had made a folder of it, and files that git ignores have kept that from going.
             self._save(name, "A file had to come back in the place of the folder", shutil.move)
         return not os.path.lexists(path)
 
     def _save(self, name: str, why: str, transfer: Callable[[Path, Path], object]) -> None:
-        """Into the state folder, which is private: git's objects must not hold what a filter encrypts or strips."""
-        saved = _free(lambda number: self._state / "saved" / str(number) / name)
+        """Copy or move something of the user's to the state folder, and tell them.
+
+        That folder is private. git's objects must not hold what a filter encrypts or strips.
+        """
+        saved = _first_free(lambda number: self._state / "saved" / str(number) / name)
         self.notices.post(f"{why} {name}. What you had there is kept at {saved}.")
         saved.parent.mkdir(parents=True, exist_ok=True)
         transfer(self._root / name, saved)
@@ -165,28 +197,32 @@ def _digest(content: bytes) -> str:
 
 
 def _content(path: Path) -> bytes | None:
-    """None for a link, and for anything else that is not a plain file."""
+    """Return the bytes of a plain file, and None for a link or anything else."""
     return path.read_bytes() if path.is_file() and not path.is_symlink() else None
 
 
-def _stamp(path: Path) -> tuple[int, ...] | None:
-    """Changes with any write to the file."""
+def _stamp(path: Path) -> _WriteStamp | None:
     try:
         info = path.lstat()
     except (FileNotFoundError, NotADirectoryError):
         return None
-    return info.st_ino, info.st_size, info.st_mtime_ns
+    return _WriteStamp(info.st_ino, info.st_size, info.st_mtime_ns)
 
 
-def _kind(path: Path) -> tuple[int, int]:
-    """What git records of a file's mode."""
+def _mode_for_git(path: Path) -> tuple[int, bool]:
+    """Return all that git records of a file's mode: its type, and whether its owner may execute it."""
     mode = path.lstat().st_mode
-    return stat.S_IFMT(mode), mode & stat.S_IXUSR
+    return stat.S_IFMT(mode), bool(mode & stat.S_IXUSR)
 
 
-def _free(place: Callable[[int], Path]) -> Path:
-    places = map(place, itertools.count(1))
-    return next(path for path in places if not os.path.lexists(path) and not any(map(Path.is_file, path.parents)))
+def _first_free(numbered_path: Callable[[int], Path]) -> Path:
+    """Return the path with the lowest number, from 1, at which nothing is and a file can be made."""
+    number = 1
+    while True:
+        path = numbered_path(number)
+        if not os.path.lexists(path) and not any(parent.is_file() for parent in path.parents):
+            return path
+        number += 1
 
 
 def _copy(source: Path, destination: Path) -> None:
@@ -197,10 +233,10 @@ def _copy(source: Path, destination: Path) -> None:
 
 @contextlib.contextmanager
 def _draft(path: Path) -> Iterator[Path]:
-    """A free name beside `path`, for its next version. No stump stays there."""
+    """Yield a free name beside `path` for its next version, and leave no stump there."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    # Of one length, since the file's own name may be as long as a name can be.
-    draft = path.with_name(f".{_digest(os.fsencode(path.name))[:12]}{DRAFT_SUFFIX}")
+    # The name has a fixed length, since the file's own may be as long as a name can be.
+    draft = path.with_name(f".{_digest(os.fsencode(path.name))[:_DRAFT_NAME_DIGITS]}{DRAFT_SUFFIX}")
     draft.unlink(missing_ok=True)
     try:
         yield draft
@@ -209,7 +245,8 @@ def _draft(path: Path) -> Iterator[Path]:
 
 
 @contextlib.contextmanager
-def _explained(path: Path) -> Iterator[None]:
+def _explaining_errors(path: Path) -> Iterator[None]:
+    """Turn an error of the system into one that tells the user what to check."""
     try:
         yield
     except OSError as error:

@@ -25,10 +25,9 @@ from upnotch.judge.proof.baseline import prove
 from upnotch.languages.source_files import Trait
 from upnotch.ledger.records import BASELINE, Conclusion, NewAttempt, NewRun, Run
 from upnotch.repo import detached, manifest, trees
-from upnotch.repo.artifacts import is_program
+from upnotch.repo.artifacts import is_program, stamp
 from upnotch.repo.patterns import Paths
 from upnotch.repo.revision import Revision
-from upnotch.repo.store import stamp
 from upnotch.repo.user_tree import UserTree
 from upnotch.runs import branch, publishing
 from upnotch.runs.interrupts import uninterrupted

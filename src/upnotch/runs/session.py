@@ -14,8 +14,9 @@ from upnotch.execution.side import Sides
 from upnotch.execution.transcript import Transcript
 from upnotch.judge.checkouts import open_sides
 from upnotch.ledger.records import Attempt, Run
+from upnotch.repo.artifacts import stamp
 from upnotch.repo.revision import Revision
-from upnotch.repo.store import Store, stamp
+from upnotch.repo.store import Store
 from upnotch.runs import branch, publishing
 from upnotch.runs.repository import Repository
 from upnotch.verdict.facts import Facts
