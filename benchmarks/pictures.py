@@ -11,7 +11,7 @@ from html import escape
 
 from common import CHECKOUT, ENV, WORK, sh
 
-from upnotch.report.page import Page
+from upnotch.report.page.render import Page
 from upnotch.runs.repository import Repository
 
 sys.path.append(str(CHECKOUT / "tests"))

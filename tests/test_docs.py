@@ -12,6 +12,7 @@ from schema import SCHEMA
 from support import FAST_START
 
 from upnotch.cli import arguments
+from upnotch.cli.parser import Parser
 from upnotch.core import config_file
 from upnotch.core.errors import STATUS
 
@@ -73,9 +74,9 @@ def test_the_commands_of_a_page_run_in_order(project, page):
 def test_every_command_and_flag_in_running_text_exists():
     for page, text in PAGES.items():
         for name, rest in re.findall(r"`upnotch ([a-z]+)([^`]*)`", text):
-            parser = arguments._Parser()
-            (arguments._COMMANDS[name][1] or id)(parser)
-            arguments._shared(parser)
+            parser = Parser()
+            (arguments._COMMANDS[name].add_flags or id)(parser)
+            arguments._add_shared_flags(parser)
             assert set(re.findall(r"--[a-z-]+", rest)) <= set(parser._option_string_actions), (page, name, rest)
 
 

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 from support import agent
 from terminal import Terminal
 
-from upnotch.cli.live import View
+from upnotch.cli.run_view import RunView
 from upnotch.core.config import Measure
 from upnotch.loop.budget import Budget
 from upnotch.report import terminal
@@ -55,7 +55,7 @@ def test_each_lane_has_a_line():
         {"lane": 2, "agent": "codex", "step": "the agent is at work", "iteration": None, "description": None},
     ]
     repo = SimpleNamespace(running=lambda: {"lanes": lanes}, stop_requested=False, ledger=SimpleNamespace(stamp=1))
-    assert View(repo, Measure(), Budget()).lines()[-2:] == [
+    assert RunView(repo, Measure(), Budget()).lines()[-2:] == [
         "lane 1 (claude) [7] measuring ■■□ pair 3 … hoist",
         "lane 2 (codex) the agent is at work …",
     ]

@@ -6,7 +6,7 @@ import pytest
 from lanes import agents, outcomes, parts, saved
 from support import brief, wait_until
 
-from upnotch.cli import run
+from upnotch.cli.agent_flags import agents_for_lanes
 from upnotch.cli.arguments import parse
 from upnotch.core.errors import UsageError
 from upnotch.loop.agents.base import Usage
@@ -140,6 +140,6 @@ def test_agents_and_models_are_dealt_out_to_the_lanes(flags, lanes):
     args = parse(["run", *flags.split()])
     if isinstance(lanes, str):
         with pytest.raises(UsageError, match=lanes):
-            run.staff(args)
+            agents_for_lanes(args)
     else:
-        assert [f"{getattr(hire.agent, 'command', hire.name)} {hire.model}" for hire in run.staff(args)] == lanes
+        assert [f"{getattr(hire.agent, 'command', hire.name)} {hire.model}" for hire in agents_for_lanes(args)] == lanes

@@ -11,7 +11,7 @@ import long_run
 import psutil
 from support import agent
 
-from upnotch.report.page import Page
+from upnotch.report.page.render import Page
 from upnotch.runs.repository import Repository
 
 

@@ -13,7 +13,7 @@ from support import needs
 from upnotch.core.config import Config, Decide, Gates
 from upnotch.ledger.records import Run
 from upnotch.repo.git import Git
-from upnotch.report import customs, markdown, pull_request
+from upnotch.report import contribution_rules, markdown, pull_request
 from upnotch.runs.export.branches import Branch, Export
 from upnotch.runs.export.history import Keep, Start, own_files
 from upnotch.verdict.decision import Decision
@@ -64,7 +64,7 @@ def test_foreign_text_stays_text(project):
     project.git("rm", "upnotch.toml")
     keeps = [Keep(n, text, "", "", 0, "built_on") for n, text in enumerate(one_line)]
     export = Export(Run(1, "t", "", "", "", 1, head, head, 0, 0), Config(gates=Gates(test=NASTY[1])), start, keeps)
-    asked = customs.Customs(None, "", [customs.Mention(NASTY[2], 1, "")], [])
+    asked = contribution_rules.ContributionRules(None, "", [contribution_rules.PolicyMention(NASTY[2], 1, "")], [])
     found = as_code(pull_request.text(git, export, Branch("b", project.commit(), keeps, verdict), asked))
     assert all(found.count(text) >= 2 for text in one_line) and "# EVIL </details>\n````\nEVIL\n" in found
 
@@ -108,7 +108,7 @@ def test_sections_go_where_the_template_asks(template, expected):
 
 def test_the_template_and_the_policy_are_found(project):
     def read():
-        return customs.read(Git(project.root), project.commit())
+        return contribution_rules.read(Git(project.root), project.commit())
 
     project.write("README.md", "An AI library: serve any LLM with one tool.\n")
     project.write("CONTRIBUTING.md", "Send a pull request, as said in the main guide.\n")

@@ -13,8 +13,9 @@ import pytest
 from upnotch.core.config import Decide, Measure
 from upnotch.ledger.records import Attempt
 from upnotch.ledger.store import Ledger
-from upnotch.report.page import Page, chart, diffs
+from upnotch.report.page import chart, diffs
 from upnotch.report.page.change import Shown
+from upnotch.report.page.render import Page
 from upnotch.runs import trajectory
 from upnotch.runs.repository import Repository
 from upnotch.verdict.decision import Decision

@@ -1,77 +1,54 @@
-"""The commands and their flags. With argparse, because importing typer would take longer than `status` may."""
+"""The commands, their flags, and the parsing of a command line.
+
+This uses argparse, because importing typer would take longer than `status` may. Each `_add_..._flags` function declares
+the flags of one command, or a group that several share.
+"""
 
 import argparse
-import functools
 import math
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NamedTuple
 
 from upnotch import __version__
-from upnotch.core.errors import UsageError
-
-# With a width, argparse does not import shutil to ask for one.
-_FORMATTER = functools.partial(argparse.HelpFormatter, width=100)
-# Older Pythons drop a `--` even where it is a value, as in `--tag=--`. So argparse gets this in its place, which no
-# command line can hold.
-_DASHES = "\0--"
+from upnotch.cli.parser import Parser, mask_dashes, unmask_dashes
+from upnotch.core.errors import EXIT_CODE
 
 
-class _Parser(argparse.ArgumentParser):
-    def __init__(self, **settings: Any) -> None:
-        super().__init__(formatter_class=_FORMATTER, allow_abbrev=False, **settings)
-
-    def error(self, message: str) -> NoReturn:
-        message = message.replace(repr(_DASHES), "'--'").replace(_DASHES, "--")
-        raise UsageError(f"{message[0].upper()}{message[1:]}. See `{self.prog} --help`.")
-
-
-def _mask_dashes(argv: list[str]) -> list[str]:
-    """Mask every `--` that is a value, and leave the one that ends the flags."""
-    end = argv.index("--") + 1 if "--" in argv else len(argv)
-    masked = []
-    for word in argv[:end]:
-        flag, _, value = word.partition("=")
-        masked.append(f"{flag}={_DASHES}" if flag.startswith("-") and value == "--" else word)
-    return masked + [_DASHES if word == "--" else word for word in argv[end:]]
-
-
-def _unmask_dashes(value: Any) -> Any:
-    if isinstance(value, list | tuple):
-        return type(value)(map(_unmask_dashes, value))
-    return value.replace(_DASHES, "--") if isinstance(value, str) else value
-
-
-class _InOrder(argparse.Action):
-    """Also lists the flag in `staff`, since a `--model` belongs to the agent before it."""
+class _RecordInOrder(argparse.Action):
+    """Stores a flag's value, and also lists it in `agent_flags`, since a `--model` belongs to the agent before it."""
 
     def __call__(self, _: object, args: argparse.Namespace, value: object, flag: str | None = None) -> None:
         setattr(args, self.dest, value)
-        args.staff = [*args.staff, (self.dest, value)]
+        args.agent_flags = [*args.agent_flags, (self.dest, value)]
 
 
 def _folder(text: str) -> Path:
-    text = _unmask_dashes(text)
+    text = unmask_dashes(text)
     if not Path(text).is_dir():
         raise argparse.ArgumentTypeError(f"{text} is not a folder")
     return Path(text).resolve()
 
 
-def _amount(kind: Callable[[str], float]) -> Callable[[str], float]:
+def _amount(convert: Callable[[str], float]) -> Callable[[str], float]:
+    """Return an argparse type that takes a finite number from 0 up."""
+
+    # argparse shows this function's name to the user: "invalid number value".
     def number(text: str) -> float:
-        if not 0 <= kind(text) < math.inf:
+        value = convert(text)
+        if not 0 <= value < math.inf:
             raise ValueError
-        return kind(text)
+        return value
 
     return number
 
 
-def _tag(parser: _Parser) -> None:
+def _add_tag_flags(parser: Parser) -> None:
     parser.add_argument("--tag", "-tag", help="the run (default: the one checked out, else the latest)")
 
 
-def _init(parser: _Parser) -> None:
+def _add_init_flags(parser: Parser) -> None:
     kind = parser.add_mutually_exclusive_group()
     kind.add_argument("--time", metavar="CMD", help="make this command faster")
     kind.add_argument("--verify", metavar="CMD", help="improve the number that this command prints")
@@ -80,7 +57,7 @@ def _init(parser: _Parser) -> None:
     kind.add_argument("--kernel", metavar="NAME", help="add a Rust kernel with its harness, as the target NAME")
     kinds = ("pytest", "asv", "go", "vitest", "criterion", "gbench", "jmh")
     kind.add_argument("--kind", type=str.lower, choices=kinds, help="which benchmarks, where there are several sorts")
-    _agent(parser)
+    _add_agent_flags(parser)
     parser.add_argument("--metric", metavar="NAME", help="with --verify: the number's name in the output")
     parser.add_argument("--higher", action="store_true", help="with --verify: higher is better")
     parser.add_argument("--guard", metavar="CMD", help="a command that has to go on passing")
@@ -91,28 +68,31 @@ def _init(parser: _Parser) -> None:
     parser.add_argument("--force", action="store_true", help="overwrite the files that it writes")
 
 
-def _baseline(parser: _Parser) -> None:
+def _add_baseline_flags(parser: Parser) -> None:
     parser.add_argument("--tag", "-tag", help="names the run and its branch, upnotch/TAG (default: the date)")
 
 
-def _eval(parser: _Parser) -> None:
+def _add_eval_flags(parser: Parser) -> None:
     parser.add_argument("--desc", "-desc", metavar="TEXT", help="the change (default: the commit's subject)")
     parser.add_argument("--again", action="store_true", help="measure even a change that was discarded before")
 
 
-def _try(parser: _Parser) -> None:
+def _add_try_flags(parser: Parser) -> None:
     parser.add_argument("text", metavar="TEXT", nargs="?", help="what the change is")
     parser.add_argument("--desc", "-desc", metavar="TEXT", help=argparse.SUPPRESS)
 
 
-def _agent(parser: _Parser) -> None:
+def _add_agent_flags(parser: Parser) -> None:
     names = "claude, codex, gemini, opencode, aider, mini, acp:COMMAND, or rules, which needs no model"
-    parser.add_argument("--agent", metavar="NAME", action=_InOrder, help=names)
+    parser.add_argument("--agent", metavar="NAME", action=_RecordInOrder, help=names)
     parser.add_argument(
-        "--agent-command", metavar="CMD", action=_InOrder, help="a shell line that reads the brief and edits files"
+        "--agent-command",
+        metavar="CMD",
+        action=_RecordInOrder,
+        help="a shell line that reads the brief and edits files",
     )
-    parser.add_argument("--model", metavar="NAME", action=_InOrder, help="passed on to the agent named before it")
-    parser.set_defaults(staff=[])
+    parser.add_argument("--model", metavar="NAME", action=_RecordInOrder, help="passed on to the agent named before it")
+    parser.set_defaults(agent_flags=[])
     parser.add_argument(
         "--use-api-key", action="store_true", help="bill the API key in the environment, even if the agent has a login"
     )
@@ -122,8 +102,8 @@ def _agent(parser: _Parser) -> None:
     )
 
 
-def _run(parser: _Parser) -> None:
-    _agent(parser)
+def _add_run_flags(parser: Parser) -> None:
+    _add_agent_flags(parser)
     parser.add_argument(
         "--lanes", metavar="N", type=int, help="agents at work at once (default: one for each that is named)"
     )
@@ -139,79 +119,98 @@ def _run(parser: _Parser) -> None:
     parser.add_argument("--tag", "-tag", help="the run to resume or start (default: the latest, else the date)")
 
 
-def _compare(parser: _Parser) -> None:
+def _add_compare_flags(parser: Parser) -> None:
     parser.add_argument("old", metavar="A", help="the revision to compare with")
     parser.add_argument("new", metavar="B", help="the revision to judge")
     parser.add_argument("--fail-on-regression", action="store_true", help="exit 1 when a guard trips")
     parser.add_argument("--markdown", action="store_true", help="print Markdown, for a CI summary or a comment")
 
 
-def _export(parser: _Parser) -> None:
+def _add_export_flags(parser: Parser) -> None:
     parser.add_argument("--onto", metavar="REV", help="start from this commit (default: the baseline commit)")
     parser.add_argument("--split", action="store_true", help="give independent changes a branch each")
     parser.add_argument("--without", metavar="N", type=int, action="append", default=[], help="omit a keep; repeats")
-    _tag(parser)
+    _add_tag_flags(parser)
 
 
-def _profile(parser: _Parser) -> None:
+def _add_profile_flags(parser: Parser) -> None:
     parser.add_argument(
         "pattern", metavar="BENCHMARK", nargs="?", help="a name or pattern (default: those in the score)"
     )
 
 
-def _stop(parser: _Parser) -> None:
-    how = parser.add_mutually_exclusive_group()
-    how.add_argument("--force", "-force", action="store_true", help="abort the current experiment now")
-    how.add_argument("--clear", "-clear", action="store_true", help="withdraw the request")
+def _add_stop_flags(parser: Parser) -> None:
+    either = parser.add_mutually_exclusive_group()
+    either.add_argument("--force", "-force", action="store_true", help="abort the current experiment now")
+    either.add_argument("--clear", "-clear", action="store_true", help="withdraw the request")
 
 
-def _report(parser: _Parser) -> None:
+def _add_report_flags(parser: Parser) -> None:
     verify = parser.add_mutually_exclusive_group()
     verify.add_argument("--verify", action="store_true", help="measure the total gain afresh")
     verify.add_argument("--no-verify", action="store_true", help="with --html: never measure")
     parser.add_argument("--html", metavar="FILE", help="write one self-contained page")
-    _tag(parser)
+    _add_tag_flags(parser)
 
 
-def _watch(parser: _Parser) -> None:
+def _add_watch_flags(parser: Parser) -> None:
     parser.add_argument("--port", metavar="N", type=int, help="on 127.0.0.1 (default: 8642, or any that is free)")
-    _tag(parser)
+    _add_tag_flags(parser)
 
 
-def _show(parser: _Parser) -> None:
+def _add_show_flags(parser: Parser) -> None:
     parser.add_argument("iteration", metavar="N", type=int, help="the experiment's iteration")
-    _tag(parser)
+    _add_tag_flags(parser)
 
 
-def _demo(parser: _Parser) -> None:
+def _add_demo_flags(parser: Parser) -> None:
     parser.add_argument("destination", metavar="FOLDER", nargs="?", help="a new folder (default: upnotch-demo)")
     parser.add_argument("--iterations", metavar="N", type=_amount(int), default=math.inf, help="end after N")
 
 
-_COMMANDS: dict[str, tuple[str, Callable[[_Parser], None] | None, str]] = {
-    "demo": ("demo:demo", _demo, "run the loop on a bundled example"),
-    "init": ("init:init", _init, "look at the repository, and write upnotch.toml and program.md"),
-    "doctor": ("doctor:doctor", None, "check tools, config, sandbox and noise, and say what a verdict can see"),
-    "baseline": ("baseline:baseline", _baseline, "start a run: freeze, and prove that gates and measure work"),
-    "try": ("judge:try_edits", _try, "commit the edits, judge them, and roll back unless they are kept"),
-    "eval": ("judge:evaluate", _eval, "judge HEAD, and never move the branch"),
-    "run": ("run:run", _run, "the whole loop, unattended"),
-    "compare": ("judge:compare", _compare, "measure two revisions, with no run and no log"),
-    "profile": ("profile:profile", _profile, "hot functions and lines of the measured work"),
-    "status": ("status:status", _tag, "where the run is, and what is running"),
-    "stop": ("status:stop", _stop, "ask for a stop after the current verdict"),
-    "report": ("report:report", _report, "the run so far"),
-    "watch": ("watch:watch", _watch, "the report as a live page, with a stop button"),
-    "show": ("report:show", _show, "one experiment: diff, verdict and log"),
-    "export": ("export:export", _export, "kept work as clean, re-verified branches, with pull-request text"),
-    "mcp": ("mcp.server:serve", None, "the agent's commands as an MCP server on stdio"),
-    "repair": ("upkeep:repair", _tag, "restore upnotch's ledger, checkouts and stored files after tampering"),
-    "clean": ("upkeep:clean", _tag, "free a run's checkouts, keeping its record"),
-    "version": ("version:version", None, "print the version"),
+class _Subcommand(NamedTuple):
+    # This is "module:function" within `upnotch.cli`. Only the module of the chosen command is imported.
+    handler: str
+    add_flags: Callable[[Parser], None] | None
+    summary: str
+
+
+_COMMANDS = {
+    "demo": _Subcommand("demo:demo", _add_demo_flags, "run the loop on a bundled example"),
+    "init": _Subcommand("init:init", _add_init_flags, "look at the repository, and write upnotch.toml and program.md"),
+    "doctor": _Subcommand(
+        "doctor:doctor", None, "check tools, config, sandbox and noise, and say what a verdict can see"
+    ),
+    "baseline": _Subcommand(
+        "baseline:baseline", _add_baseline_flags, "start a run: freeze, and prove that gates and measure work"
+    ),
+    "try": _Subcommand(
+        "judge:try_edits", _add_try_flags, "commit the edits, judge them, and roll back unless they are kept"
+    ),
+    "eval": _Subcommand("judge:evaluate", _add_eval_flags, "judge HEAD, and never move the branch"),
+    "run": _Subcommand("run:run", _add_run_flags, "the whole loop, unattended"),
+    "compare": _Subcommand("judge:compare", _add_compare_flags, "measure two revisions, with no run and no log"),
+    "profile": _Subcommand("profile:profile", _add_profile_flags, "hot functions and lines of the measured work"),
+    "status": _Subcommand("status:status", _add_tag_flags, "where the run is, and what is running"),
+    "stop": _Subcommand("status:stop", _add_stop_flags, "ask for a stop after the current verdict"),
+    "report": _Subcommand("report:report", _add_report_flags, "the run so far"),
+    "watch": _Subcommand("watch:watch", _add_watch_flags, "the report as a live page, with a stop button"),
+    "show": _Subcommand("show:show", _add_show_flags, "one experiment: diff, verdict and log"),
+    "export": _Subcommand(
+        "export:export", _add_export_flags, "kept work as clean, re-verified branches, with pull-request text"
+    ),
+    "mcp": _Subcommand("mcp.server:serve", None, "the agent's commands as an MCP server on stdio"),
+    "repair": _Subcommand(
+        "maintenance:repair", _add_tag_flags, "restore upnotch's ledger, checkouts and stored files after tampering"
+    ),
+    "clean": _Subcommand("maintenance:clean", _add_tag_flags, "free a run's checkouts, keeping its record"),
+    "version": _Subcommand("version:version", None, "print the version"),
 }
 
 
-def _shared(parser: _Parser) -> None:
+def _add_shared_flags(parser: Parser) -> None:
+    """Add the flags that may stand before the command's name or after it."""
+    # With a default, the command's parser would overwrite a value that was given before the name.
     unset = argparse.SUPPRESS
     parser.add_argument(
         "-C", dest="folder", metavar="DIR", type=_folder, default=unset, help="run as if started in DIR"
@@ -220,22 +219,31 @@ def _shared(parser: _Parser) -> None:
     parser.add_argument("--json", "-json", action="store_true", default=unset, help="print one JSON object")
 
 
-def parse(argv: list[str]) -> argparse.Namespace:
+def _build_parser(names: list[str]) -> Parser:
+    """Return a parser that knows these commands."""
     about = "Judges a coding agent's changes: gates, measures, decides, logs and rolls back."
-    parser = _Parser(prog="upnotch", description=about)
+    parser = Parser(prog="upnotch", description=about)
     parser.add_argument("--version", action="version", version=f"upnotch {__version__}")
-    _shared(parser)
-    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+    _add_shared_flags(parser)
+    subparsers = parser.add_subparsers(metavar="COMMAND", required=True)
+    for name in names:
+        handler, add_flags, summary = _COMMANDS[name]
+        subparser = subparsers.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+        subparser.set_defaults(handler=handler)
+        if add_flags:
+            add_flags(subparser)
+        _add_shared_flags(subparser)
+    return parser
+
+
+def parse(argv: list[str]) -> argparse.Namespace:
+    """Return the values of a command line's flags, with `handler` naming the function that runs its command."""
     # Building every command's parser would cost `status` a tenth of its time.
-    for name in [name for name in _COMMANDS if argv[:1] == [name]] or _COMMANDS:
-        handler, flags, text = _COMMANDS[name]
-        command = commands.add_parser(name, help=text, description=f"{text[0].upper()}{text[1:]}.")
-        command.set_defaults(handler=handler)
-        if flags:
-            flags(command)
-        _shared(command)
+    starts_with_command = bool(argv) and argv[0] in _COMMANDS
+    parser = _build_parser([argv[0]] if starts_with_command else list(_COMMANDS))
     if not argv:
         parser.print_help()
-        sys.exit(2)
-    args = parser.parse_args(_mask_dashes(argv), argparse.Namespace(folder=Path.cwd(), target=None, json=False))
-    return argparse.Namespace(**{name: _unmask_dashes(value) for name, value in vars(args).items()})
+        sys.exit(EXIT_CODE["FAIL"])
+    defaults = argparse.Namespace(folder=Path.cwd(), target=None, json=False)
+    args = parser.parse_args(mask_dashes(argv), defaults)
+    return argparse.Namespace(**{name: unmask_dashes(value) for name, value in vars(args).items()})

@@ -1,46 +1,66 @@
+"""`baseline`: starts a run, and says what its first measurement has found."""
+
 from argparse import Namespace
+from typing import Any
 
 import msgspec
 
 from upnotch.cli.console import Output, progress
 from upnotch.core.text import count
-from upnotch.report import outlook
+from upnotch.report.forecast import long_measure_lines
 from upnotch.report.terminal import quantity
-from upnotch.runs import baseline as runs
 from upnotch.runs import branch
+from upnotch.runs.baseline import Started, free_tag, start
 from upnotch.runs.repository import Repository
-from upnotch.verdict.forecast import forecast
+from upnotch.verdict.forecast import Forecast, forecast
 
 
 def baseline(args: Namespace) -> Output:
     repo = Repository(args.folder, progress)
     with repo.locked("baseline"):
         notices = branch.recover(repo)
-        started = runs.start(repo, runs.free_tag(repo) if args.tag is None else args.tag, args.target, switch=True)
-    survey, suite = started.facts.survey, started.facts.suites.get("test")
-    warnings = notices + started.warnings
-    terms = started.terms
-    what = f"geometric mean of {len(terms.focus)} benchmarks" if len(terms.focus) > 1 else terms.focus[0]
-    ahead = terms.plan and forecast(terms, terms.plan.noise(started.metric))
-    target = f", for the target {started.run.target}" if started.run.target else ""
-    program = " and ".join(started.instructions)
+        tag = free_tag(repo) if args.tag is None else args.tag
+        started = start(repo, tag, args.target, switch=True)
+    warnings = [*notices, *started.warnings]
+    # Only a measure that takes long has a plan, and only that gets a forecast of its verdicts.
+    plan = started.terms.plan
+    expected = forecast(started.terms, plan.noise(started.metric)) if plan else None
+    return Output(_data(repo, started, expected, warnings), _text(started, expected, warnings))
+
+
+def _text(started: Started, expected: Forecast | None, warnings: list[str]) -> str:
+    run = started.run
+    target = f", for the target {run.target}" if run.target else ""
+    scored = started.terms.focus
+    subject = f"geometric mean of {len(scored)} benchmarks" if len(scored) > 1 else scored[0]
     lines = [
-        f"On {started.run.branch}, from {started.run.baseline_commit[:7]}{target}.",
-        f"Baseline: {quantity(started.metric, survey.unit)} ({what}).",
-        *([f"Recorded {count(len(suite.passing), 'passing test')}."] if suite and suite.passing else []),
-        *(outlook.of_long_measure(terms, ahead, started.facts.seconds["measure"]) if ahead else []),
-        *(f"warning: {warning}" for warning in warnings),
-        f'Next: edit, then `upnotch try "what you changed"`; or tell your agent to follow {program}.',
+        f"On {run.branch}, from {run.baseline_commit[:7]}{target}.",
+        f"Baseline: {quantity(started.metric, started.facts.survey.unit)} ({subject}).",
     ]
-    data = {
+    suite = started.facts.suites.get("test")
+    if suite and suite.passing:
+        lines.append(f"Recorded {count(len(suite.passing), 'passing test')}.")
+    if expected:
+        lines += long_measure_lines(started.terms, expected, started.facts.seconds["measure"])
+    lines += [f"warning: {warning}" for warning in warnings]
+    instructions = " and ".join(started.instructions)
+    lines.append(f'Next: edit, then `upnotch try "what you changed"`; or tell your agent to follow {instructions}.')
+    return "\n".join(lines)
+
+
+def _data(repo: Repository, started: Started, expected: Forecast | None, warnings: list[str]) -> dict[str, Any]:
+    survey = started.facts.survey
+    suite = started.facts.suites.get("test")
+    tests = {"passing": len(suite.passing), "failing": suite.failing, "flaky": suite.flaky} if suite else None
+    max_pairs = started.terms.decide.max_pairs
+    return {
         "run": repo.describe(started.run),
         "metric": started.metric,
-        "exact": survey.values.keys() <= set(survey.exact),
+        "exact": all(name in survey.exact for name in survey.values),
         "benchmarks": [{"name": name, "unit": survey.unit, "value": value} for name, value in survey.values.items()],
-        "focus": terms.focus,
+        "focus": started.terms.focus,
         "oracle": {"checked": len(survey.values) - len(started.facts.unchecked), "of": len(survey.values)},
-        "tests": suite and {"passing": len(suite.passing), "failing": suite.failing, "flaky": suite.flaky},
-        "forecast": ahead and msgspec.to_builtins(ahead) | {"max_pairs": terms.decide.max_pairs},
+        "tests": tests,
+        "forecast": msgspec.to_builtins(expected) | {"max_pairs": max_pairs} if expected else None,
         "warnings": warnings,
     }
-    return Output(data, "\n".join(lines))

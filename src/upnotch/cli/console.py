@@ -1,4 +1,7 @@
-"""All printing."""
+"""All of upnotch's printing: a command's output, the lines that it says on the way, and its progress on a terminal.
+
+Whatever is printed is first cleared of control characters and secrets.
+"""
 
 import functools
 import json
@@ -11,73 +14,87 @@ from upnotch.core.errors import EXIT_CODE, STATUS
 from upnotch.core.text import plain
 
 if TYPE_CHECKING:
-    from upnotch.cli.screen import Live
+    from upnotch.cli.screen import LiveLines
 
-# Those whose reader has gone away.
+# The streams whose reader has gone away.
 closed_streams: set[TextIO] = set()
 
 
 class Output(NamedTuple):
+    """The result of a command: `data` is printed with `--json`, and `text` without it. `code` is the exit code."""
+
     data: dict[str, Any]
     text: str
     code: int = 0
+    # Whether the text belongs on stderr.
     is_error: bool = False
 
 
 def failure(reason: str, message: str) -> Output:
-    data = {"status": STATUS[reason], "reason": reason, "score": 0.0, "message": message}
-    data |= {"regressions": [], "warnings": [], "stop_requested": reason == "stop_forced"}
-    return Output(data, f"upnotch: {message} [{reason}]", EXIT_CODE[STATUS[reason]], is_error=True)
+    """Return the output of a command that has failed. Its JSON has a verdict's fields, so one reader serves both."""
+    status = STATUS[reason]
+    data = {
+        "status": status,
+        "reason": reason,
+        "score": 0.0,
+        "message": message,
+        "regressions": [],
+        "warnings": [],
+        "stop_requested": reason == "stop_forced",
+    }
+    return Output(data, f"upnotch: {message} [{reason}]", EXIT_CODE[status], is_error=True)
 
 
 def is_terminal(stream: TextIO) -> bool:
+    """Whether a stream leads to a terminal that understands colour and cursor codes."""
     return stream.isatty() and os.environ.get("TERM") != "dumb"
 
 
 @functools.cache
-def live() -> "Live":
-    from upnotch.cli.screen import Live
+def live_lines() -> "LiveLines":
+    """Return the one set of live lines on stderr, which has to be a terminal."""
+    from upnotch.cli.screen import LiveLines
 
-    return Live(functools.partial(_write, sys.stderr))
+    return LiveLines(functools.partial(_write, sys.stderr))
 
 
 def progress(step: str) -> None:
-    """Live lines on stderr that each step draws over, on a terminal only. No step ends them."""
+    """Show the current step in the live lines, if stderr is a terminal. An empty step erases them."""
     if is_terminal(sys.stderr):
-        with live().lock:
-            live().step = step
-            live().draw()
-
-
-def _write(stream: TextIO, text: str) -> None:
-    # A reader that has gone away is no reason to end a night's work, or to change an exit code.
-    try:
-        with open(stream.fileno(), "wb", closefd=False) as raw:
-            raw.write(text.encode(stream.encoding, errors="replace"))
-    except BrokenPipeError:
-        closed_streams.add(stream)
+        live_lines().show_step(step)
 
 
 def say(text: str, to_stderr: bool = False) -> None:
-    stream, text = sys.stderr if to_stderr else sys.stdout, secrets.hide(plain(text))
+    """Print a text that stays, above any live lines."""
+    stream = sys.stderr if to_stderr else sys.stdout
+    text = secrets.hide(plain(text))
     if is_terminal(stream):
-        from upnotch.cli.screen import coloured
+        from upnotch.cli.colours import coloured
 
         text = coloured(text)
     else:
-        progress("")  # a reader such as `tee` may write to the same terminal
-    if not is_terminal(sys.stderr):
+        progress("")  # A reader such as `tee` may write to the same terminal.
+    if is_terminal(sys.stderr):
+        with live_lines().set_aside():
+            _write(stream, text + "\n")
+    else:
         _write(stream, text + "\n")
-        return
-    with live().lock:
-        live().erase()
-        _write(stream, text + "\n")
-        live().draw()
 
 
 def finish(output: Output, as_json: bool) -> None:
+    """Erase the live lines, and print a command's result."""
     progress("")
     if as_json:
         say(json.dumps(output.data))
     else:
-        say(output.text, output.is_error)
+        say(output.text, to_stderr=output.is_error)
+
+
+def _write(stream: TextIO, text: str) -> None:
+    """Write at once, past the stream's buffer. A character that its encoding lacks becomes a question mark."""
+    try:
+        with open(stream.fileno(), "wb", closefd=False) as raw:
+            raw.write(text.encode(stream.encoding, errors="replace"))
+    except BrokenPipeError:
+        # A reader that has gone away is no reason to end a night's work, or to change an exit code.
+        closed_streams.add(stream)

@@ -1,3 +1,5 @@
+"""`demo`: copies the bundled example to a new folder, and runs the loop on it with the built-in agent."""
+
 import shlex
 from argparse import Namespace
 
@@ -11,9 +13,9 @@ from upnotch.setup import example
 
 def demo(args: Namespace) -> Output:
     folder = example.create(args.folder, args.destination)
-    console.say(f"Copied the example to {folder}. The built-in agent now tries ruff's speed fixes on it.", args.json)
-    output = run.loop(
-        folder, [ConfiguredAgent(agents.choose("rules", None), "rules")], Budget(args.iterations), args.json, "demo"
-    )
+    intro = f"Copied the example to {folder}. The built-in agent now tries ruff's speed fixes on it."
+    console.say(intro, to_stderr=args.json)
+    agent = ConfiguredAgent(agents.choose("rules", None), "rules")
+    output = run.loop(folder, [agent], Budget(args.iterations), args.json, tag="demo")
     text = f"{output.text}\nLook around: `cd {shlex.quote(str(folder))}`, then `upnotch report` or `upnotch show 1`."
     return Output(output.data | {"folder": str(folder)}, text, output.code)

@@ -1,3 +1,5 @@
+"""`doctor`: lists what each check of the set-up has found, and what a verdict can see on this machine."""
+
 from argparse import Namespace
 
 import msgspec
@@ -5,30 +7,46 @@ import msgspec
 from upnotch.cli.console import Output, progress
 from upnotch.core.errors import EXIT_CODE
 from upnotch.core.text import count, duration
-from upnotch.report.outlook import smallest_gain
-from upnotch.runs.doctor import diagnose
+from upnotch.report.forecast import smallest_gain
+from upnotch.runs.doctor import Diagnosis, Finding, diagnose
+
+# The widths of the two columns before a finding's message, each with the space after it.
+_LEVEL_WIDTH = 9
+_CHECK_WIDTH = 11
 
 
 def doctor(args: Namespace) -> Output:
-    found = diagnose(args.folder, args.target, progress)
-    lines = [f"{f.level:<8} {f.check:<10} " + f.message.replace("\n", "\n" + " " * 20) for f in found.findings]
-    problems = sum(finding.level == "problem" for finding in found.findings)
-    if seen := found.outlook:
-        source = f"over {count(seen.pairs, 'pair')}" if seen.pairs else "going by its earlier runs"
-        noise = (
-            "none, the metric is exact" if seen.exact else f"{seen.noise_pct:.2g}% a pair on unchanged code, {source}"
-        )
-        keep = "" if seen.smallest_gain_pct is None else f", {duration(seen.keep_seconds)} for a KEEP of that gain"
-        lines += [
-            "",
-            f"Noise:          {noise}",
-            f"Smallest gain:  {smallest_gain(seen)}",
-            f"A verdict:      about {duration(seen.discard_seconds)} for a DISCARD{keep}",
-        ]
-    unmeasured = "" if seen else " The noise is measured once the measure can run."
-    lines += [
-        "",
-        f"{count(problems, 'problem')} to mend before a run.{unmeasured}" if problems else "Nothing blocks a run.",
-    ]
-    data = {"healthy": found.is_healthy} | msgspec.to_builtins(found)
-    return Output(data, "\n".join(lines), 0 if found.is_healthy else EXIT_CODE["FAIL"])
+    diagnosis = diagnose(args.folder, args.target, progress)
+    lines = [*map(_finding_line, diagnosis.findings), *_noise_lines(diagnosis), "", _conclusion(diagnosis)]
+    data = {"healthy": diagnosis.is_healthy} | msgspec.to_builtins(diagnosis)
+    return Output(data, "\n".join(lines), 0 if diagnosis.is_healthy else EXIT_CODE["FAIL"])
+
+
+def _finding_line(finding: Finding) -> str:
+    """Return a finding as a row. Any further lines of its message are indented to the message's column."""
+    message = finding.message.replace("\n", "\n" + " " * (_LEVEL_WIDTH + _CHECK_WIDTH))
+    return f"{finding.level} ".ljust(_LEVEL_WIDTH) + f"{finding.check} ".ljust(_CHECK_WIDTH) + message
+
+
+def _noise_lines(diagnosis: Diagnosis) -> list[str]:
+    """Say how noisy the measure is, which gains that lets through, and how long verdicts take, if that is known."""
+    outlook = diagnosis.outlook
+    if not outlook:
+        return []
+    if outlook.exact:
+        noise = "none, the metric is exact"
+    else:
+        source = f"over {count(outlook.pairs, 'pair')}" if outlook.pairs else "going by its earlier runs"
+        noise = f"{outlook.noise_pct:.2g}% a pair on unchanged code, {source}"
+    cost = f"about {duration(outlook.discard_seconds)} for a DISCARD"
+    if outlook.smallest_gain_pct is not None:
+        cost += f", {duration(outlook.keep_seconds)} for a KEEP of that gain"
+    return ["", f"Noise:          {noise}", f"Smallest gain:  {smallest_gain(outlook)}", f"A verdict:      {cost}"]
+
+
+def _conclusion(diagnosis: Diagnosis) -> str:
+    problems = [finding for finding in diagnosis.findings if finding.level == "problem"]
+    if not problems:
+        return "Nothing blocks a run."
+    unmeasured = "" if diagnosis.outlook else " The noise is measured once the measure can run."
+    return f"{count(len(problems), 'problem')} to mend before a run.{unmeasured}"

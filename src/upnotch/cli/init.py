@@ -5,8 +5,8 @@ from typing import Any
 
 import msgspec
 
+from upnotch.cli.agent_flags import configure_agent
 from upnotch.cli.console import Output, progress, say
-from upnotch.cli.run import configure_agent
 from upnotch.core.errors import UsageError
 from upnotch.core.text import count, some
 from upnotch.loop.draft import draft

@@ -1,4 +1,4 @@
-"""`try`, `eval` and `compare`."""
+"""The commands that end in a verdict: `try` and `eval`, which are experiments of a run, and `compare`, which is not."""
 
 from argparse import Namespace
 from collections.abc import Callable
@@ -9,48 +9,66 @@ from msgspec.structs import replace
 from upnotch.cli.console import Output, progress
 from upnotch.core.errors import EXIT_CODE, UsageError
 from upnotch.report import markdown, terminal
-from upnotch.runs import candidate, promotion
+from upnotch.runs import candidate as candidates
 from upnotch.runs import compare as revisions
+from upnotch.runs import promotion
+from upnotch.runs.candidate import Candidate
 from upnotch.runs.experiment import Experiment
 from upnotch.runs.repository import Repository
 from upnotch.runs.session import RunSession, on_run_branch
 
 
-def _conduct(args: Namespace, command: str, make: Callable[[RunSession], candidate.Candidate]) -> Output:
+def try_edits(args: Namespace) -> Output:
+    """Commit the edits in the working tree, judge them, and roll them back unless they are kept."""
+    if args.text is None and args.desc is None:
+        raise UsageError('Say what the change is: `upnotch try "what you changed"`.')
+    description = args.text or args.desc or ""
+    return _run_experiment(args, "try", lambda session: candidates.of_edits(session, description))
+
+
+def evaluate(args: Namespace) -> Output:
+    """Judge the commit at HEAD, and leave the branch where it is."""
+    return _run_experiment(args, "eval", lambda session: candidates.of_head(session, args.desc, args.again))
+
+
+def compare(args: Namespace) -> Output:
+    """Judge one revision against another. A DISCARD exits with 0, unless a guard trips under --fail-on-regression."""
+    verdict = revisions.compare(Repository(args.folder, progress), args.old, args.new, args.target)
+    fails_on_guard = args.fail_on_regression and verdict.reason == "guard_regression"
+    code = 0 if verdict.status == "DISCARD" and not fails_on_guard else EXIT_CODE[verdict.status]
+    data = msgspec.to_builtins(verdict)
+    if args.markdown:
+        text = markdown.comparison(verdict, args.old, args.new)
+        return Output(data | {"markdown": text}, text, code)
+    return Output(data, terminal.verdict(verdict), code)
+
+
+def _run_experiment(args: Namespace, command: str, make_candidate: Callable[[RunSession], Candidate]) -> Output:
+    """Judge a candidate in the run whose branch is checked out, and word the verdict."""
     repo = Repository(args.folder, progress)
     with on_run_branch(repo, command, args.target) as (session, notices):
-        made = make(session)
-        experiment = Experiment.save(session, made)
+        candidate = make_candidate(session)
+        experiment = Experiment.save(session, candidate)
         verdict = promotion.judge_and_conclude(experiment)
     verdict = replace(verdict.with_warnings(notices), stop_requested=repo.stop_requested)
     lines = [terminal.verdict(verdict)]
     if verdict.status not in ("KEEP", "ABORTED"):
-        if made.moves_branch and made.tree != repo.git.tree(made.head):
-            state = "The rollback is not finished" if experiment.row.move else "Rolled back"
-            lines.append(f"{state}. `upnotch show {experiment.iteration}` has the change, kept at {experiment.ref}.")
-        elif not made.moves_branch and made.tree != repo.git.tree(session.run.measure_commit):
-            lines.append(f"The branch has not moved. `git reset --keep {session.run.measure_commit[:7]}` goes back.")
+        lines += _whereabouts(session, candidate, experiment)
     if verdict.stop_requested:
         lines.append("A stop is requested: start no further experiment.")
     data = msgspec.to_builtins(verdict) | {"run": repo.describe(session.run)}
     return Output(data, "\n".join(lines), EXIT_CODE[verdict.status])
 
 
-def evaluate(args: Namespace) -> Output:
-    return _conduct(args, "eval", lambda session: candidate.of_head(session, args.desc, args.again))
-
-
-def try_edits(args: Namespace) -> Output:
-    if args.text is None and args.desc is None:
-        raise UsageError('Say what the change is: `upnotch try "what you changed"`.')
-    return _conduct(args, "try", lambda session: candidate.of_edits(session, args.text or args.desc or ""))
-
-
-def compare(args: Namespace) -> Output:
-    verdict = revisions.compare(Repository(args.folder, progress), args.old, args.new, args.target)
-    tripped = args.fail_on_regression and verdict.reason == "guard_regression"
-    code = int(tripped) if verdict.status == "DISCARD" else EXIT_CODE[verdict.status]
-    if args.markdown:
-        text = markdown.comparison(verdict, args.old, args.new)
-        return Output(msgspec.to_builtins(verdict) | {"markdown": text}, text, code)
-    return Output(msgspec.to_builtins(verdict), terminal.verdict(verdict), code)
+def _whereabouts(session: RunSession, candidate: Candidate, experiment: Experiment) -> list[str]:
+    """Say where a change that was not kept has gone, or how to be rid of it. An empty change gets no line."""
+    git = session.repo.git
+    if candidate.moves_branch:
+        if candidate.tree == git.tree(candidate.head):
+            return []
+        state = "The rollback is not finished" if experiment.row.move else "Rolled back"
+        return [f"{state}. `upnotch show {experiment.iteration}` has the change, kept at {experiment.ref}."]
+    parent = session.run.measure_commit
+    if candidate.tree == git.tree(parent):
+        return []
+    return [f"The branch has not moved. `git reset --keep {parent[:7]}` goes back."]

@@ -1,85 +1,104 @@
-"""What only a terminal gets: colour, and a few live lines under the output. Plain codes, which cost no import."""
+"""The live lines on a terminal: a few lines below all other output, which show what is going on and are drawn over."""
 
 import contextlib
 import os
 import re
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING
 
+from upnotch.cli.colours import coloured
 from upnotch.core import secrets
-from upnotch.core.text import clip, one_line
+from upnotch.core.text import one_line
 
-_GOOD, _BAD, _DOUBT, _DIM, _BOLD = "1;32", "1;31", "33", "2", "1"
-# Each only where upnotch itself puts the word: at the start of a verdict, or after a row's number.
-_COLOURS = (
-    (r"^( *(?:\d+  )?)(KEEP)\b", _GOOD),
-    (r"^( *(?:\d+  )?)(FAIL|CRASH|ABORTED)\b", _BAD),
-    (r"^( *(?:\d+  )?)(DISCARD)\b", _DOUBT),
-    (r"^( *)(warning(?: sign)?:)", _DOUBT),
-    (r"^()(\[\d+[^\]\n]*\]|Verified score \S+)", _BOLD),
-    (r"^()(─+)", _DIM),
-    (r"( )(~)$", _DIM),
-    (r"( )(■+)", _GOOD),
-)
+if TYPE_CHECKING:
+    from upnotch.cli.drawing import Drawing
+
+_STDERR = 2
+_REDRAW_SECONDS = 1
+_MOST_PAIR_MARKS = 30
 
 
-def coloured(text: str) -> str:
-    for pattern, code in () if os.environ.get("NO_COLOR") else _COLOURS:
-        text = re.sub(pattern, f"\\1\x1b[{code}m\\2\x1b[0m", text, flags=re.MULTILINE)
-    return text
+class LiveLines:
+    """Shows the current step on stderr. A thread redraws it every second, so that its clock moves."""
+
+    def __init__(self, write: Callable[[str], None]) -> None:
+        self._write = write
+        self._started = time.monotonic()
+        self._lock = threading.RLock()
+        self._step = ""
+        self._panel: Callable[[], Sequence[str]] | None = None
+        # What is on the screen, if anything is.
+        self._drawing: Drawing | None = None
+        threading.Thread(target=self._redraw_for_ever, daemon=True).start()
+
+    def show_step(self, step: str) -> None:
+        """Show this step in place of the last. An empty step takes the lines off the screen."""
+        with self._lock:
+            self._step = step
+            self._draw()
+
+    def use_panel(self, panel: Callable[[], Sequence[str]]) -> None:
+        """From now on, show the lines that `panel` returns in place of the step's line. Any thread may call it."""
+        self._panel = panel
+
+    @contextlib.contextmanager
+    def set_aside(self) -> Iterator[None]:
+        """Take the lines off the screen while the block prints, and draw them again below its output."""
+        with self._lock:
+            self._erase()
+            yield
+            self._draw()
+
+    def _redraw_for_ever(self) -> None:
+        while True:
+            time.sleep(_REDRAW_SECONDS)
+            self._draw()
+
+    def _draw(self) -> None:
+        # An OSError means that the terminal has gone.
+        with self._lock, contextlib.suppress(OSError):
+            if not self._step or _is_in_background():
+                self._erase()
+                return
+            if not self._drawing:
+                # Importing rich takes longer than `status` may, so it waits until there is something to draw.
+                from upnotch.cli.drawing import Drawing
+
+                self._drawing = Drawing(self._write)
+            safe_lines = [coloured(secrets.hide(one_line(line))) for line in self._lines()]
+            self._drawing.update(safe_lines, os.get_terminal_size(_STDERR))
+
+    def _lines(self) -> Sequence[str]:
+        if self._panel:
+            return self._panel()
+        return [f"{clock(time.monotonic() - self._started)} {step_line(self._step)} …"]
+
+    def _erase(self) -> None:
+        drawing = self._drawing
+        self._drawing = None
+        if drawing and not _is_in_background():
+            drawing.erase()
 
 
 def step_line(step: str) -> str:
-    """A mark for each pair. How many it will take is not known, so there is no bar to fill."""
+    """Word a step. "pair 3" gets a mark for each pair, and no bar to fill, since the number of pairs is not known."""
     if pair := re.fullmatch(r"pair (\d+)", step):
-        return f"measuring {'■' * min(int(pair[1]) - 1, 30)}□ {step}"
+        finished = min(int(pair[1]) - 1, _MOST_PAIR_MARKS)
+        return f"measuring {'■' * finished}□ {step}"
     return step
 
 
 def clock(seconds: float) -> str:
-    minutes, rest = divmod(int(seconds), 60)
-    return f"{minutes // 60}:{minutes % 60:02}:{rest:02}" if minutes >= 60 else f"{minutes}:{rest:02}"
+    """Write a duration as "1:05", or from an hour on as "2:01:05"."""
+    minutes, seconds = divmod(int(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    return f"{hours}:{minutes:02}:{seconds:02}" if hours else f"{minutes}:{seconds:02}"
 
 
-def _in_background() -> bool:
-    """There, each drawing would wipe out what the user is typing."""
+def _is_in_background() -> bool:
+    """Whether this is a background job of a shell, where each drawing would wipe out what the user is typing."""
     with contextlib.suppress(OSError):
-        return os.tcgetpgrp(2) != os.getpgrp()
+        return os.tcgetpgrp(_STDERR) != os.getpgrp()
     return False
-
-
-class Live:
-    """The cursor rests at the start of the lines, so one code erases them, even after a resize or a Ctrl+C."""
-
-    def __init__(self, write: Callable[[str], None]) -> None:
-        self._write, self._started = write, time.monotonic()
-        self.lock = threading.RLock()
-        self.step, self._is_drawn = "", False
-        # Takes the place of the step's line.
-        self.panel: Callable[[], Sequence[str]] | None = None
-        threading.Thread(target=self._tick, daemon=True).start()
-
-    def _tick(self) -> None:
-        while True:
-            time.sleep(1)
-            self.draw()
-
-    def erase(self) -> None:
-        if self._is_drawn and not _in_background():
-            self._write("\r\x1b[J")
-        self._is_drawn = False
-
-    def draw(self) -> None:
-        # An OSError means that the terminal has gone.
-        with self.lock, contextlib.suppress(OSError):
-            if not self.step or _in_background():
-                self.erase()
-                return
-            width, height = os.get_terminal_size(2)
-            own = [f"{clock(time.monotonic() - self._started)} {step_line(self.step)} …"]
-            lines = (self.panel() if self.panel else own)[: max((height or 24) - 1, 1)]
-            text = "\n".join(clip(secrets.hide(one_line(line)), max((width or 80) - 1, 2)) for line in lines)
-            self._is_drawn = True
-            # With wrapping off, since wide letters would make a line longer than it was counted.
-            self._write(f"\r\x1b[J\x1b[?7l{coloured(text)}\x1b[?7h\r" + "\x1b[A" * (len(lines) - 1))

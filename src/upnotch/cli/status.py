@@ -1,4 +1,4 @@
-"""`status` and `stop`. An agent asks hundreds of times a night, so this imports little."""
+"""`status` and `stop`. An agent asks for the status hundreds of times a night, so this module imports little."""
 
 import contextlib
 import os
@@ -11,58 +11,90 @@ from upnotch.cli.console import Output, progress
 from upnotch.repo import detached
 from upnotch.runs.repository import Repository
 
+# How long `stop --force` waits for the running command to tidy up, and how often it looks.
 _FORCE_WAIT_SECONDS = 15
-
-
-def _lane(lane: dict[str, Any]) -> str:
-    agent = " ".join(filter(None, [lane["agent"], lane["model"]]))
-    experiment = f", iteration {lane['iteration']}" * bool(lane["iteration"])
-    change = f": {lane['description'][:80]}" if lane["description"] else ""
-    return f"\n  lane {lane['lane']} ({agent}), {lane['step']}{experiment}{change}"
+_POLL_SECONDS = 0.05
+_LONGEST_DESCRIPTION = 80
 
 
 def status(args: Namespace) -> Output:
+    """Say where the run stands and what is running. This takes no lock, so it answers during a verdict too."""
     repo = Repository(args.folder, progress)
     running = repo.running()
-    now = (
-        f"Running: upnotch {running['command']} (process {running['pid']}), {running['step']}."
-        if running
-        else "Nothing is running."
-    )
-    lanes = running.get("lanes", []) if running else []
-    each = "".join(map(_lane, lanes)) * (len(lanes) > 1)
     data = {"run": None, "stop_requested": repo.stop_requested, "running": running, "line": None}
     if running and not repo.ledger.runs():
-        return Output(data, now)
+        # The first baseline is still being measured.
+        return Output(data, _running_line(running))
     run = repo.describe(repo.run(args.tag, args.target))
-    line = f"[exp {run['experiment']} | {run['branch']} | vs {run['measure_commit']} | stop: upnotch stop]"
-    stop = " A stop is requested; `upnotch stop --clear` withdraws it." * repo.stop_requested
-    stop += " So does the next `run`, as it has ended one." * repo.stop_is_honoured
-    text = f"Run {run['tag']}, from baseline commit {run['baseline_commit']}.\n{now}{stop}{each}\n{line}"
+    status_line = f"[exp {run['experiment']} | {run['branch']} | vs {run['measure_commit']} | stop: upnotch stop]"
     detached.save_commits(repo.git)
-    # They stay for the next command that changes the run, since it may be only an agent that polls here.
+    # Notices stay for the next command that changes the run, since it may be only an agent that polls here.
     notices = [] if running else repo.notices.pending()
-    text = "".join(f"warning: {notice}\n" for notice in notices) + text
-    return Output(data | {"run": run, "line": line, "warnings": notices}, text)
+    lines = [
+        *(f"warning: {notice}" for notice in notices),
+        f"Run {run['tag']}, from baseline commit {run['baseline_commit']}.",
+        _running_line(running) + _stop_remark(repo),
+    ]
+    lanes = running.get("lanes", []) if running else []
+    if len(lanes) > 1:
+        lines += map(_lane_line, lanes)
+    lines.append(status_line)
+    return Output(data | {"run": run, "line": status_line, "warnings": notices}, "\n".join(lines))
+
+
+def _running_line(running: dict[str, Any] | None) -> str:
+    if not running:
+        return "Nothing is running."
+    return f"Running: upnotch {running['command']} (process {running['pid']}), {running['step']}."
+
+
+def _stop_remark(repo: Repository) -> str:
+    """Return what to append to a line about any request to stop."""
+    if not repo.stop_requested:
+        return ""
+    remark = " A stop is requested; `upnotch stop --clear` withdraws it."
+    if repo.stop_is_honoured:
+        remark += " So does the next `run`, as it has ended one."
+    return remark
+
+
+def _lane_line(lane: dict[str, Any]) -> str:
+    agent = f"{lane['agent']} {lane['model']}" if lane["model"] else lane["agent"]
+    line = f"  lane {lane['lane']} ({agent}), {lane['step']}"
+    if lane["iteration"]:
+        line += f", iteration {lane['iteration']}"
+    if lane["description"]:
+        line += f": {lane['description'][:_LONGEST_DESCRIPTION]}"
+    return line
 
 
 def stop(args: Namespace) -> Output:
+    """Ask for a stop after the current verdict. `--force` also aborts that verdict; `--clear` withdraws the request."""
     repo = Repository(args.folder, progress)
     running = repo.running()
     if not running:
-        repo.run(target=args.target)
+        repo.run(target=args.target)  # This refuses a repository that has no run to stop.
     if args.clear:
         repo.clear_stop()
         return Output({"stop_requested": False, "running": running}, "No stop is requested now.")
     repo.request_stop()
-    text = "Stop requested: the loop ends after the current verdict."
     if not running:
         text = "Stop requested. Nothing is running now; `upnotch stop --clear` withdraws the request."
     elif args.force:
-        with contextlib.suppress(ProcessLookupError):
-            os.kill(running["pid"], signal.SIGTERM)
-        deadline = time.monotonic() + _FORCE_WAIT_SECONDS
-        while (running := repo.running()) and time.monotonic() < deadline:
-            time.sleep(0.05)
+        running = _abort(repo, running["pid"])
         text = f"Asked process {running['pid']} to abort. It is still tidying up." if running else "Stopped."
+    else:
+        text = "Stop requested: the loop ends after the current verdict."
     return Output({"stop_requested": True, "running": running}, text)
+
+
+def _abort(repo: Repository, pid: int) -> dict[str, Any] | None:
+    """Signal the running command, wait a while for it to end, and return whatever is running after that."""
+    with contextlib.suppress(ProcessLookupError):
+        os.kill(pid, signal.SIGTERM)
+    deadline = time.monotonic() + _FORCE_WAIT_SECONDS
+    running = repo.running()
+    while running and time.monotonic() < deadline:
+        time.sleep(_POLL_SECONDS)
+        running = repo.running()
+    return running

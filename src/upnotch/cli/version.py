@@ -1,3 +1,5 @@
+"""`version`: prints upnotch's version."""
+
 from argparse import Namespace
 
 from upnotch import __version__

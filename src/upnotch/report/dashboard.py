@@ -14,7 +14,7 @@ from starlette.routing import Route
 from upnotch.core.config import LESSONS_FILE
 from upnotch.core.errors import ReasonError
 from upnotch.ledger.records import Run
-from upnotch.report.page import Page
+from upnotch.report.page.render import Page
 from upnotch.runs import verification
 from upnotch.runs.repository import Repository
 

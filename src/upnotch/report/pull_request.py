@@ -15,7 +15,7 @@ from upnotch.core.config import CONFIG_FILE, DRAFT, FROM_TESTS
 from upnotch.core.text import clip, count, one_line
 from upnotch.repo.git import Git
 from upnotch.report import caveats, markdown
-from upnotch.report.customs import AI, Customs
+from upnotch.report.contribution_rules import AI, ContributionRules
 from upnotch.report.markdown import block, code
 from upnotch.runs.export.branches import Branch, Export
 from upnotch.runs.export.choice import OUTCOMES
@@ -41,11 +41,11 @@ def title(export: Export, branch: Branch) -> str:
     return clip(secrets.hide(one_line(export.config.goal)), 100) or f"{first.subject} and {len(others)} more"
 
 
-def why(keep: Keep) -> str:
+def explain_outcome(keep: Keep) -> str:
     return OUTCOMES[keep.outcome]
 
 
-def repeat(export: Export, branch: Branch) -> str:
+def repeat_command(export: Export, branch: Branch) -> str:
     target = ["--target", export.run.target] if export.run.target else []
     return shlex.join(["upnotch", "compare", export.start.commit[:12], branch.commit[:12], *target])
 
@@ -56,7 +56,9 @@ def _summary(export: Export, branch: Branch) -> list[str]:
         parts += ["**Measured afresh, this branch shows no general gain.**", block(branch.verdict.message)]
     elif not caveats.is_verifiable(export.config, export.facts):
         parts.append(f"The gain {caveats.TUNED}. It has not been tried on other data.")
-    lines = [f"{n}. {code(keep.subject)}: {why(keep)}." for n, keep in enumerate(branch.keeps[:_MOST_KEEPS], 1)]
+    lines = [
+        f"{n}. {code(keep.subject)}: {explain_outcome(keep)}." for n, keep in enumerate(branch.keeps[:_MOST_KEEPS], 1)
+    ]
     several = "One commit for each idea. Each was tested by leaving it out:"
     parts += [several if lines[1:] else "One commit, tested by leaving it out:", "\n".join(lines)]
     if len(lines) < len(branch.keeps):
@@ -101,7 +103,7 @@ def _measurement(git: Git, export: Export, branch: Branch) -> list[str]:
         _checks(export, branch),
         *markdown.warnings(branch.verdict.warnings),
         "To repeat the measurement:",
-        block(repeat(export, branch), "sh"),
+        block(repeat_command(export, branch), "sh"),
     ]
     present = git.files(branch.commit)
     for path, language in ((CONFIG_FILE, "toml"), (FROM_TESTS, "python"), (DRAFT, "python")):
@@ -112,7 +114,7 @@ def _measurement(git: Git, export: Export, branch: Branch) -> list[str]:
     return parts
 
 
-def _authorship(customs: Customs) -> list[str]:
+def _authorship(customs: ContributionRules) -> list[str]:
     parts = ["A coding agent wrote this change. The checks and the figures are upnotch's, not the agent's."]
     if customs.ai_policy:
         places = ", ".join(f"{code(found.path)} (line {found.line})" for found in customs.ai_policy)
@@ -149,7 +151,7 @@ def fill(template: str, sections: dict[str, list[str]]) -> str:
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
-def text(git: Git, export: Export, branch: Branch, customs: Customs) -> str:
+def text(git: Git, export: Export, branch: Branch, customs: ContributionRules) -> str:
     sections = {
         "Summary": _summary(export, branch),
         "Measurement": _measurement(git, export, branch),

@@ -1,4 +1,8 @@
-"""The tools. A class is one command: its docstring is what the agent reads, and its fields are the command's flags."""
+"""The tools of the MCP server.
+
+Each class stands for the command of its name. Its docstring is the description that the agent reads, and its fields are
+the tool's arguments, which become the command's flags.
+"""
 
 import inspect
 from typing import Annotated, Any, ClassVar
@@ -13,25 +17,39 @@ _RunTag = Annotated[str, Meta(description="The run. By default the one checked o
 
 
 class Command(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
+    """A call of a tool, with its arguments."""
+
+    # The fields that the command line takes by position, in their order.
     positional: ClassVar[tuple[str, ...]] = ()
+    # These two are hints to the client, which may ask its user before a destructive call.
     read_only: ClassVar[bool] = False
     destructive: ClassVar[bool] = False
     # Whether it answers without waiting for a cancelled command to roll back.
     urgent: ClassVar[bool] = False
 
     def argv(self) -> list[str]:
-        """Values follow `=` or `--`, so that none can be read as a flag."""
+        """Return the command line for this call. Values follow `=` or `--`, so that none can be read as a flag."""
         words = [type(self).__name__.lower(), "--json"]
-        for name, value in msgspec.structs.asdict(self).items():
+        arguments = msgspec.structs.asdict(self)
+        for name, value in arguments.items():
             if value and name not in self.positional:
-                flag = "--desc" if name == "description" else "--" + name.replace("_", "-")
-                values = value if isinstance(value, tuple) else [value]
-                words += [flag] if value is True else [f"{flag}={each}" for each in values]
-        rest = [str(value) for name in self.positional if (value := getattr(self, name)) != ""]
-        return [*words, "--", *rest] if rest else words
+                words += _as_flags(name, value)
+        positional = [str(arguments[name]) for name in self.positional if arguments[name] != ""]
+        return [*words, "--", *positional] if positional else words
+
+
+def _as_flags(name: str, value: object) -> list[str]:
+    """Return an argument as a switch, as a flag with its value, or as one flag for each of its values."""
+    flag = "--desc" if name == "description" else "--" + name.replace("_", "-")
+    if value is True:
+        return [flag]
+    values = value if isinstance(value, tuple) else (value,)
+    return [f"{flag}={each}" for each in values]
 
 
 class Targeted(Command, kw_only=True):
+    """A call that may name a target."""
+
     target: Annotated[str, Meta(description="Only where upnotch.toml has several targets: which one.")] = ""
 
 
@@ -111,14 +129,16 @@ class Status(Targeted):
     It answers at once, even during a verdict. Where there is no run yet, its error says what to call.
     """
 
-    read_only = urgent = True
+    read_only = True
+    urgent = True
     tag: _RunTag = ""
 
 
 class Stop(Targeted):
     """Ask the run to end after the current verdict. For when the human asks. It answers even during a verdict."""
 
-    destructive = urgent = True
+    destructive = True
+    urgent = True
     force: Annotated[bool, Meta(description="Abort the current experiment now. Its edits are kept at a ref.")] = False
     clear: Annotated[bool, Meta(description="Withdraw the request. Only if the human asks to go on.")] = False
 
@@ -173,22 +193,23 @@ _COMMANDS: dict[str, type[Command]] = {
 
 
 def listing() -> list[types.Tool]:
-    tools = []
-    for name, command in _COMMANDS.items():
-        schema = msgspec.json.schema(command)["$defs"][command.__name__]
-        del schema["title"], schema["description"]
-        hints = types.ToolAnnotations(
-            read_only_hint=command.read_only, destructive_hint=command.destructive, open_world_hint=False
-        )
-        about = inspect.getdoc(command)
-        tools.append(
-            types.Tool(name=name, title=f"upnotch {name}", description=about, input_schema=schema, annotations=hints)
-        )
-    return tools
+    """Describe every tool to the client."""
+    return [_describe(name, command) for name, command in _COMMANDS.items()]
+
+
+def _describe(name: str, command: type[Command]) -> types.Tool:
+    schema = msgspec.json.schema(command)["$defs"][command.__name__]
+    # The tool has fields of its own for these.
+    del schema["title"], schema["description"]
+    hints = types.ToolAnnotations(
+        read_only_hint=command.read_only, destructive_hint=command.destructive, open_world_hint=False
+    )
+    about = inspect.getdoc(command)
+    return types.Tool(name=name, title=f"upnotch {name}", description=about, input_schema=schema, annotations=hints)
 
 
 def parse(name: str, arguments: dict[str, Any], target: str | None) -> Command:
-    """`target` is the server's own, for calls that name none."""
+    """Check a call's arguments, and return the call. `target` is the server's own, for a call that names none."""
     if not (command := _COMMANDS.get(name)):
         raise UsageError(f"There is no tool {name!r}. Call one of: {', '.join(_COMMANDS)}.")
     # Some models send null for an argument that they mean to leave out, and numbers as text.
@@ -197,6 +218,6 @@ def parse(name: str, arguments: dict[str, Any], target: str | None) -> Command:
         call = msgspec.convert(given, command, strict=False)
     except msgspec.ValidationError as error:
         raise UsageError(f"{error}. Call `{name}` with: {', '.join(command.__struct_fields__)}.") from None
-    if target and isinstance(call, Targeted):
-        call.target = call.target or target
+    if target and isinstance(call, Targeted) and not call.target:
+        return msgspec.structs.replace(call, target=target)
     return call

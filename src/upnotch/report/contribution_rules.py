@@ -33,20 +33,20 @@ _RULE_IN_A_GUIDE = re.compile(
 )
 
 
-class Mention(NamedTuple):
+class PolicyMention(NamedTuple):
     path: str
     line: int
     text: str
 
 
-class Customs(NamedTuple):
+class ContributionRules(NamedTuple):
     template_path: str | None
     template: str
-    ai_policy: list[Mention]
+    ai_policy: list[PolicyMention]
     warnings: list[str]
 
 
-def read(git: Git, commit: str) -> Customs:
+def read(git: Git, commit: str) -> ContributionRules:
     files = {path: entry for path, entry in git.files(commit).items() if entry.mode not in (LINK, SUBMODULE)}
     template = min(filter(_TEMPLATE.fullmatch, files), key=_preference, default=None)
     named = [path for path in files if _POLICY_FILE.fullmatch(path)]
@@ -55,8 +55,8 @@ def read(git: Git, commit: str) -> Customs:
     texts = {path: plain(git.text(files[path])[:_LONGEST_POLICY]).lstrip("\ufeff") for path in chosen}
     if template and len(texts[template]) > _LONGEST_TEMPLATE:
         warning = f"{template} has over {_LONGEST_TEMPLATE:,} characters, so the pull-request text does not follow it."
-        return Customs(None, "", _mentions(texts), [warning])
-    return Customs(template, texts[template] if template else "", _mentions(texts), [])
+        return ContributionRules(None, "", _mentions(texts), [warning])
+    return ContributionRules(template, texts[template] if template else "", _mentions(texts), [])
 
 
 def _preference(path: str) -> tuple[bool, bool, bool, str]:
@@ -65,7 +65,7 @@ def _preference(path: str) -> tuple[bool, bool, bool, str]:
     return "request_template" not in name, not re.search("perf|optimi", name), "default" not in name, path
 
 
-def _mentions(texts: Mapping[str, str]) -> list[Mention]:
+def _mentions(texts: Mapping[str, str]) -> list[PolicyMention]:
     found = []
     for path, text in sorted(texts.items(), key=lambda item: not _POLICY_FILE.fullmatch(item[0])):
         is_guide = "contribut" in path.lower() or _TEMPLATE.fullmatch(path)
@@ -75,6 +75,6 @@ def _mentions(texts: Mapping[str, str]) -> list[Mention]:
             if _POLICY_FILE.fullmatch(path) or (has_rule and AI.search(words)):
                 at = word.start() if (word := AI.search(paragraph[0])) else 0
                 number = text.count("\n", 0, paragraph.start() + at)
-                found.append(Mention(path, number + 1, clip(one_line(text.split("\n")[number]), 200)))
+                found.append(PolicyMention(path, number + 1, clip(one_line(text.split("\n")[number]), 200)))
                 break
     return found

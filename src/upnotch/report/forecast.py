@@ -13,7 +13,7 @@ def smallest_gain(found: Forecast) -> str:
     return f"a gain of {found.smallest_gain_pct:g}% is kept about 9 times in 10"
 
 
-def of_long_measure(terms: Terms, found: Forecast, run_seconds: float) -> list[str]:
+def long_measure_lines(terms: Terms, found: Forecast, run_seconds: float) -> list[str]:
     assert terms.plan
     most, pair = terms.plan.pairs, 2 * run_seconds
     lines = [

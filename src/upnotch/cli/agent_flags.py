@@ -1,0 +1,69 @@
+"""Turns `--agent`, `--agent-command`, `--model` and `--lanes` into one configured agent for each lane."""
+
+from argparse import Namespace
+
+from upnotch.core.config import parse_duration
+from upnotch.core.errors import UsageError
+from upnotch.loop import agents
+from upnotch.loop.agents.configured import ConfiguredAgent
+
+_MOST_LANES = 128
+
+# The flags that describe one agent. The keys are "agent", "agent_command" and "model".
+_AgentFlags = dict[str, str]
+
+
+def configure_agent(args: Namespace) -> ConfiguredAgent:
+    """Return the one agent that the flags describe."""
+    try:
+        turn_seconds = parse_duration(args.turn_timeout)
+    except UsageError:
+        raise UsageError(f"--turn-timeout {args.turn_timeout} is not a duration. Write it like 90s or 10m.") from None
+    name = (args.agent or "command").partition(":")[0]
+    agent = agents.choose(args.agent, args.agent_command)
+    return ConfiguredAgent(agent, name, args.model, args.allow_web, turn_seconds, args.use_api_key)
+
+
+def agents_for_lanes(args: Namespace) -> list[ConfiguredAgent]:
+    """Return the agent of each lane. The agents are dealt out in the order in which they were named."""
+    default_model, groups = _group_by_agent(args.agent_flags)
+    shared = vars(args) | {"agent": None, "agent_command": None, "model": default_model}
+    # With no agent named, `configure_agent` says how to name one.
+    named = [configure_agent(Namespace(**shared | group)) for group in groups or [{}]]
+    lanes = len(named) if args.lanes is None else args.lanes
+    if not 1 <= lanes <= _MOST_LANES:
+        raise UsageError(f"--lanes takes a number from 1 to {_MOST_LANES}.")
+    if lanes < len(named):
+        raise UsageError(f"{len(named)} agents are named, so pass `--lanes {len(named)}` or more, or leave it out.")
+    return [named[lane % len(named)] for lane in range(lanes)]
+
+
+def _group_by_agent(flags: list[tuple[str, str]]) -> tuple[str | None, list[_AgentFlags]]:
+    """Return the model that stands before every agent and so is the default for all, and the flags of each agent."""
+    default_model = None
+    groups: list[_AgentFlags] = []
+    for flag, value in flags:
+        if flag == "model" and not groups:
+            default_model = value
+        elif groups and _completes(groups[-1], flag, value):
+            groups[-1][flag] = value
+        elif flag == "model":
+            groups.append(_with_another_model(groups, value))
+        else:
+            groups.append({flag: value})
+    return default_model, groups
+
+
+def _completes(group: _AgentFlags, flag: str, value: str) -> bool:
+    """Whether a flag belongs to the agent before it. A first model does, and `--agent acp` pairs with a command."""
+    if flag in group:
+        return False
+    return flag == "model" or (group | {flag: value}).get("agent") == "acp"
+
+
+def _with_another_model(groups: list[_AgentFlags], model: str) -> _AgentFlags:
+    """Return the last agent once more, with this model. That is refused where it is unclear which agent is meant."""
+    again = groups[-1] | {"model": model}
+    if any(group | {"model": model} != again for group in groups):
+        raise UsageError(f"`--model {model}` follows another model. Put each one right after its own `--agent`.")
+    return again

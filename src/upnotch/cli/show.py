@@ -1,0 +1,49 @@
+"""`show`: prints one experiment's verdict, diff and log."""
+
+from argparse import Namespace
+
+import msgspec
+
+from upnotch.cli.console import Output, progress
+from upnotch.core.errors import UsageError
+from upnotch.ledger.records import Attempt, Run
+from upnotch.repo.git import Git
+from upnotch.report import summary, terminal
+from upnotch.runs.repository import Repository
+from upnotch.verdict.result import Verdict
+
+
+def show(args: Namespace) -> Output:
+    repo = Repository(args.folder, progress)
+    row = _find_experiment(repo, repo.run(args.tag, args.target), args.iteration)
+    run = next(run for run in repo.ledger.runs() if run.id == row.run)
+    diff = _diff(repo.git, row)
+    log_path = repo.log_path(run, row)
+    log = log_path.read_text(encoding="utf-8") if log_path.exists() else ""
+    stored = repo.ledger.verdict(row)
+    verdict = Verdict.of_json(stored) if stored else None
+    data = summary.describe(run, row) | {"diff": diff, "verdict": msgspec.to_builtins(verdict), "log": log}
+    paragraphs = [
+        f"Experiment {row.iteration}: {row.description}\n{data['ref']}",
+        terminal.verdict(verdict, in_full=True) if verdict else "",
+        diff,
+        log,
+    ]
+    return Output(data, "\n\n".join(paragraph.rstrip("\n") for paragraph in paragraphs if paragraph))
+
+
+def _find_experiment(repo: Repository, run: Run, iteration: int) -> Attempt:
+    """Look in this run, and in the earlier runs whose numbering it continues."""
+    rows = repo.ledger.rows(run, whole_series=True)
+    for row in rows:
+        if row.iteration == iteration:
+            return row
+    raise UsageError(f"There is no experiment {iteration}. Choose one from 0 to {rows[-1].iteration}.")
+
+
+def _diff(git: Git, row: Attempt) -> str:
+    commit = row.candidate_commit
+    # A kept candidate's first commit is replaced by one with the figure in its message, and git may have pruned it.
+    if row.kept_commit and not git.resolve(commit):
+        commit = row.kept_commit
+    return git.read("diff-tree", "-p", row.base_commit, commit).decode(errors="replace")
