@@ -86,7 +86,7 @@ def test_a_missing_dependency_is_named_and_nothing_is_written(shop):
 )
 def test_what_a_log_shows_to_be_missing(tmp_path, log, phrase):
     (tmp_path / "shop").mkdir()
-    advice = dependencies.advice(interpreter.Python("/env/bin/python", "", [], ["pip"]), tmp_path, ["."], log)
+    advice = dependencies.advice(interpreter.Interpreter("/env/bin/python", "", [], ["pip"]), tmp_path, ["."], log)
     assert phrase in advice if phrase else not advice
 
 

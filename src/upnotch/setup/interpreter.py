@@ -16,7 +16,7 @@ from upnotch.repo.artifacts import environments
 _MANAGERS = {"poetry.lock": ("poetry", "env", "info", "--path"), "Pipfile": ("pipenv", "--venv")}
 
 
-def choose(root: Path, home: str, wished: str | None, needs_pytest: bool) -> tuple[str, interpreter.Python | None]:
+def choose(root: Path, home: str, wished: str | None, needs_pytest: bool) -> tuple[str, interpreter.Interpreter | None]:
     """`home` is the project's folder in the repository. Returns what to write in the config, and what that is."""
     if wished:
         return wished, interpreter.describe(wished, root)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from upnotch.core.text import some
-from upnotch.languages.python.interpreter import Python
+from upnotch.languages.python.interpreter import Interpreter
 
 _MODULE = re.compile(r"(?:ModuleNotFoundError|python[\d.]*|importing plugin \S+): No module named '?([\w.]+)")
 _METADATA = re.compile(r"No package metadata was found for ([\w.-]+)")
@@ -49,7 +49,7 @@ _PACKAGES = {
 _DECLARATIONS = ("pyproject.toml", "setup.cfg", "setup.py", "tox.ini", "*requirements*.txt", "requirements/*")
 
 
-def advice(python: Python, root: Path, import_roots: Sequence[str], log: str) -> str:
+def advice(python: Interpreter, root: Path, import_roots: Sequence[str], log: str) -> str:
     """Empty where nothing is missing."""
     modules = set(_MODULE.findall(log))
     tops = {name.partition(".")[0] for name in modules}

@@ -6,7 +6,7 @@ import msgspec
 
 from upnotch.core.errors import UsageError
 from upnotch.execution.side import Side
-from upnotch.languages.python.interpreter import Python
+from upnotch.languages.python.interpreter import Interpreter
 
 _LOCATE = """
 import sys
@@ -17,7 +17,7 @@ print(); print(json.dumps({spec.name: spec.origin for spec in specs if spec and 
 """
 
 
-def check(side: Side, python: Python) -> None:
+def check(side: Side, python: Interpreter) -> None:
     roots = [side.path / root for root in side.facts.import_roots]
     # A lone script may well have the name of a library that it has nothing to do with.
     packages = [name for name in side.facts.packages if any((root / name / "__init__.py").exists() for root in roots)]

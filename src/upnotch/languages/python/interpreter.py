@@ -27,7 +27,7 @@ _OF_INTEREST = (
 )
 
 
-class Python(msgspec.Struct):
+class Interpreter(msgspec.Struct):
     executable: str
     version: str
     path: list[str]
@@ -61,7 +61,7 @@ class Python(msgspec.Struct):
         return [Path(entry) for entry in self.path if entry.endswith("site-packages") and Path(entry).is_dir()]
 
 
-def describe(name: str, root: Path) -> Python:
+def describe(name: str, root: Path) -> Interpreter:
     """`name` is a program on the PATH, or a path from the repository's root."""
     program = shutil.which(root / Path(name).expanduser() if "/" in name else name)
     program = program or (shutil.which("python3") if name == "python" else None)
@@ -72,13 +72,13 @@ def describe(name: str, root: Path) -> Python:
         [program, "-B", "-c", _DESCRIBE, *_OF_INTEREST], cwd=root, capture_output=True, stdin=subprocess.DEVNULL
     )
     try:
-        return msgspec.convert(ast.literal_eval(done.stdout.strip().rpartition(b"\n")[2].decode()), Python)
+        return msgspec.convert(ast.literal_eval(done.stdout.strip().rpartition(b"\n")[2].decode()), Interpreter)
     except (SyntaxError, ValueError, TypeError, msgspec.ValidationError):
         said = quote(done.stderr.decode(errors="replace"), 3)
         raise UsageError(f"`{name}` does not work as Python 3. {advice}{said}") from None
 
 
-def import_roots(python: Python, root: Path, files: Collection[str], sources: Collection[str]) -> list[str]:
+def import_roots(python: Interpreter, root: Path, files: Collection[str], sources: Collection[str]) -> list[str]:
     """The folders that go first on the import path, so that a checkout wins over whatever is installed."""
     folders = {str(parent) for file in files for parent in PurePosixPath(file).parents}
     installed = [Path(entry).resolve() for entry in python.path]

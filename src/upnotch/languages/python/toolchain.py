@@ -19,7 +19,7 @@ from upnotch.execution.side import Side
 from upnotch.execution.toolchains import Installation, Site, Toolchain
 from upnotch.languages.base import Search
 from upnotch.languages.python import interpreter, tools
-from upnotch.languages.python.interpreter import Python
+from upnotch.languages.python.interpreter import Interpreter
 from upnotch.oracle import portable
 
 PROBES = Path(__file__).parent / "probes"
@@ -38,7 +38,7 @@ _UV_WITHOUT_SYNC = """\
 @dataclass(frozen=True)
 class PythonToolchain(Toolchain):
     # A project in another language may have no interpreter.
-    python: Python | None = None
+    python: Interpreter | None = None
     # The folder with the packages that upnotch lends to the project, and the one with its stand-in for uv.
     borrowed: Sequence[Path] = ()
     shims: Sequence[Path] = ()
@@ -100,7 +100,7 @@ class PythonToolchain(Toolchain):
         return [name for folder in self.python.site_folders for name in os.listdir(folder)] if self.python else []
 
 
-def python_of(context: Context) -> Python | None:
+def python_of(context: Context) -> Interpreter | None:
     """Return the project's interpreter, if it has one."""
     return context.toolchain(PythonToolchain).python
 
@@ -128,7 +128,7 @@ def find(search: Search, installation: Installation, is_required: bool) -> Pytho
     return PythonToolchain(installation, version=python.version, python=python, borrowed=borrowed, shims=shims)
 
 
-def _borrow(search: Search, python: Python) -> Path:
+def _borrow(search: Search, python: Interpreter) -> Path:
     wanted = search.config.measure.borrow
     folder = tools.place(state_folder(search.root), python, wanted)
     if not folder.exists():

@@ -10,10 +10,10 @@ from pathlib import Path
 
 from upnotch.core.errors import UsageError
 from upnotch.core.text import quote, some
-from upnotch.languages.python.interpreter import Python
+from upnotch.languages.python.interpreter import Interpreter
 
 
-def place(state: Path, python: Python, requirements: Sequence[str]) -> Path:
+def place(state: Path, python: Interpreter, requirements: Sequence[str]) -> Path:
     key = repr((python.executable, python.version, requirements))
     return state / f"tools-{hashlib.sha256(key.encode()).hexdigest()[:12]}"
 
@@ -26,7 +26,7 @@ def filling(folder: Path) -> Iterator[Path]:
     draft.rename(folder)
 
 
-def fetch(python: Python, requirements: Sequence[str], folder: Path) -> None:
+def fetch(python: Interpreter, requirements: Sequence[str], folder: Path) -> None:
     """Add them to the folder."""
     folder.mkdir(parents=True, exist_ok=True)
     pip = [sys.executable, "-m", "pip", "--python", python.executable, "--disable-pip-version-check"]
