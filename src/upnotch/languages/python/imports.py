@@ -8,7 +8,8 @@ from upnotch.core.errors import UsageError
 from upnotch.execution.side import Side
 from upnotch.languages.python.interpreter import Interpreter
 
-_LOCATE = """
+# This script prints, as JSON on its last line, the file from which each named package would be imported.
+_LOCATE_SCRIPT = """
 import sys
 from importlib.util import find_spec
 import json
@@ -18,17 +19,22 @@ print(); print(json.dumps({spec.name: spec.origin for spec in specs if spec and 
 
 
 def check(side: Side, python: Interpreter) -> None:
-    roots = [side.path / root for root in side.facts.import_roots]
-    # A lone script may well have the name of a library that it has nothing to do with.
-    packages = [name for name in side.facts.packages if any((root / name / "__init__.py").exists() for root in roots)]
+    """Raise `UsageError` if the interpreter finds one of the project's packages outside this side's checkout."""
+    # A lone script may well have the name of a library that it has nothing to do with, so only packages count.
+    packages = sorted(name for name in side.facts.packages if _is_package(side, name))
     if not packages:
         return
-    done = side.run("imports", [python.executable, "-c", _LOCATE, *sorted(packages)])
-    if not done.ok:
-        raise side.failed("measurement_failed", "The interpreter", done)
-    for name, origin in msgspec.json.decode(done.stdout.splitlines()[-1], type=dict[str, str]).items():
+    finished = side.run("imports", [python.executable, "-c", _LOCATE_SCRIPT, *packages])
+    if not finished.ok:
+        raise side.failed("measurement_failed", "The interpreter", finished)
+    origins = msgspec.json.decode(finished.stdout.splitlines()[-1], type=dict[str, str])
+    for name, origin in origins.items():
         if not Path(origin).resolve().is_relative_to(side.path):
             raise UsageError(
                 f"`import {name}` loads {origin}, not the checkout under test, so no change would be measured. "
                 "Something changes the import path at start-up: uninstall the package, or remove that."
             )
+
+
+def _is_package(side: Side, name: str) -> bool:
+    return any((side.path / root / name / "__init__.py").exists() for root in side.facts.import_roots)

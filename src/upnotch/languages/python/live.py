@@ -1,7 +1,11 @@
-"""Benchmarks that live probes run, whichever runner they were written for. They are measured in lockstep."""
+"""Surveys and measures Python benchmarks, whether they were written for pytest or for asv.
+
+Each side has a live probe, and the two time the same benchmark in lockstep: in short slices that take turns.
+`visits` describes the messages that pass between upnotch and such a probe.
+"""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from upnotch.core.errors import UsageError
 from upnotch.core.text import quote, some
@@ -11,43 +15,55 @@ from upnotch.measure import lockstep
 from upnotch.measure.command import PEAK_MEMORY
 from upnotch.measure.races import LockstepRaces
 from upnotch.measure.selection import fresh_seed
-from upnotch.measure.worker import PAIRS_PER_WORKER, Worker
+from upnotch.measure.worker import PAIRS_PER_WORKER, Message, Worker
 from upnotch.verdict.facts import Survey, error_texts
 from upnotch.verdict.series import Pair
 
 
 def survey(side: Side, files: Sequence[str], none_found: str) -> Survey:
-    values: dict[str, float] = {}
-
-    def time_it(name: str, worker: Worker) -> None:
-        values[name] = lockstep.time_alone(worker)
-
-    config = side.config
-    if not files or not (seen := visits.visit_benchmarks(side, files, config.measure.benchmarks, time_it)).ids:
+    """Time each benchmark in these files once, at the baseline. `none_found` is the error for a project with none."""
+    if not files:
         raise UsageError(none_found)
-    # The clock starts afresh at each benchmark.
-    side.transcript.took("measure", seen.longest_step_seconds)
-    warnings = []
-    if seen.problems:
-        first = quote(next(iter(seen.problems.values())).text, 3)
-        warnings.append(f"Left out, as they fail or are skipped at the baseline: {some(seen.problems)}.{first}")
+    ns_per_call: dict[str, float] = {}
+
+    def time_benchmark(name: str, worker: Worker) -> None:
+        ns_per_call[name] = lockstep.time_alone(worker)
+
+    report = visits.visit_benchmarks(side, files, side.config.measure.benchmarks, time_benchmark)
+    if not report.ids:
+        raise UsageError(none_found)
+    # The timeout's clock starts afresh at each benchmark, so the longest step sets the limit for later runs.
+    side.transcript.took("measure", report.longest_step_seconds)
     return Survey(
         unit="ns",
-        values={name: values[name] for name in seen.ids},
-        ids=seen.ids,
-        metrics={PEAK_MEMORY: seen.peak_mem_mb} if PEAK_MEMORY in config.guards else {},
-        warnings=warnings,
-        errors=error_texts(problem.text for problem in seen.problems.values()),
+        values={name: ns_per_call[name] for name in report.ids},
+        ids=report.ids,
+        metrics={PEAK_MEMORY: report.peak_mem_mb} if PEAK_MEMORY in side.config.guards else {},
+        warnings=_left_out_warnings(report.problems),
+        errors=error_texts(problem.text for problem in report.problems.values()),
     )
 
 
+def _left_out_warnings(problems: Mapping[str, Message]) -> list[str]:
+    if not problems:
+        return []
+    first = next(iter(problems.values()))
+    return [f"Left out, as they fail or are skipped at the baseline: {some(problems)}.{quote(first.text, 3)}"]
+
+
 class LiveSampler(contextlib.ExitStack):
+    """Takes the pairs of one verdict, one for each call. Leaving its `with` block ends the probes.
+
+    Starting a runner is slow, so a probe forks for each pair, and serves a few pairs before it is replaced.
+    """
+
     def __init__(self, parent: Side, candidate: Side) -> None:
         super().__init__()
         self._sides = (parent, candidate)
-        self._ids = parent.facts.survey.ids
+        self._survey = parent.facts.survey
+        # The parent's worker comes first, and then the candidate's.
         self._workers: list[Worker] = []
-        self._is_starting = False
+        self._are_workers_starting = False
         self._pairs_left = 0
         self._races = LockstepRaces()
 
@@ -55,46 +71,65 @@ class LiveSampler(contextlib.ExitStack):
         """Replace the workers, and do not wait for the new ones."""
         self.close()
         seed = fresh_seed()
-        self._workers, self._is_starting = (
-            [self.enter_context(visits.start_worker(side, seed)) for side in self._sides],
-            True,
-        )
-
-    def _renew(self) -> None:
-        if not self._is_starting:
-            self.start()
-        self._is_starting = False
-        for worker in self._workers:
-            worker.child.restart_clock()
-        ready = [worker.expect("ready") for worker in self._workers]
-        self._pairs_left = PAIRS_PER_WORKER if all(message.reusable for message in ready) else 1
+        self._workers = [self.enter_context(visits.start_worker(side, seed)) for side in self._sides]
+        self._are_workers_starting = True
 
     def __call__(self, names: Sequence[str], seed: int) -> Pair:
+        """Measure the named benchmarks on both sides, in a fresh fork of each worker."""
         if not self._pairs_left:
-            self._renew()
+            self._renew_workers()
         self._pairs_left -= 1
-        workers = self._workers
-        ids = {name: test for name, test in self._ids.items() if name in names}
-        for worker in workers:
-            worker.side.sweep()
-            visits.fork_worker(worker, dict.fromkeys(test.partition("::")[0] for test in ids.values()), seed)
-        for worker in workers:
-            if missing := set(ids.values()) - set(worker.expect("collected").ids):
-                raise worker.side.failure("measurement_failed", f"Benchmarks are gone: {some(sorted(missing))}.")
-            worker.send(ids=list(ids.values()), limit=0)
-        typical, means = {}, {}
+        ids = {name: test for name, test in self._survey.ids.items() if name in names}
+        self._load_benchmarks(list(ids.values()), seed)
+
+        typical = {}
+        means = {}
         for name, test in ids.items():
-            for worker in workers:
-                if (message := worker.expect("at")).id != test:
-                    raise worker.unexpected(message)
-                worker.child.restart_clock()
-            typical[name], means[name] = self._races.run(workers, name, len(ids), seed)
-        before, now = (set(worker.expect("done").ids) for worker in workers)
-        if patched := sorted(now - before):
-            how = f"The candidate replaces or changes {some(patched)}, which the measurement relies on."
-            raise workers[1].side.failure("measurement_tampered", how)
-        parent, candidate = (worker.expect("exit").peak_mem_mb for worker in workers)
-        return Pair(typical, means, dict.fromkeys(self._sides[0].facts.survey.metrics, (parent, candidate)))
+            self._wait_at(test)
+            typical[name], means[name] = self._races.run(self._workers, name, len(ids), seed)
+
+        self._refuse_patches()
+        parent_mb, candidate_mb = (worker.expect("exit").peak_mem_mb for worker in self._workers)
+        # Peak memory is the only metric that a survey of benchmarks can have.
+        return Pair(typical, means, dict.fromkeys(self._survey.metrics, (parent_mb, candidate_mb)))
+
+    def _renew_workers(self) -> None:
+        """Start new workers unless some have had a head start, and wait until they are ready."""
+        if not self._are_workers_starting:
+            self.start()
+        self._are_workers_starting = False
+        for worker in self._workers:
+            worker.child.restart_clock()
+        greetings = [worker.expect("ready") for worker in self._workers]
+        self._pairs_left = PAIRS_PER_WORKER if all(greeting.reusable for greeting in greetings) else 1
+
+    def _load_benchmarks(self, ids: list[str], seed: int) -> None:
+        """Have each worker fork and collect these benchmarks, and tell it to run them without a time limit."""
+        files = dict.fromkeys(test.partition("::")[0] for test in ids)
+        for worker in self._workers:
+            worker.side.sweep()
+            visits.fork_worker(worker, files, seed)
+        for worker in self._workers:
+            if missing := set(ids) - set(worker.expect("collected").ids):
+                raise worker.side.failure("measurement_failed", f"Benchmarks are gone: {some(sorted(missing))}.")
+            worker.send(ids=ids, limit=0)
+
+    def _wait_at(self, test: str) -> None:
+        """Wait until both workers have set up this benchmark."""
+        for worker in self._workers:
+            message = worker.expect("at")
+            if message.id != test:
+                raise worker.unexpected(message)
+            worker.child.restart_clock()
+
+    def _refuse_patches(self) -> None:
+        """Refuse a candidate that has patched the clock, the runner or the like, unless the parent does so too."""
+        parent, candidate = self._workers
+        patched_by_parent = set(parent.expect("done").ids)
+        patched_by_candidate = set(candidate.expect("done").ids)
+        if patched := sorted(patched_by_candidate - patched_by_parent):
+            message = f"The candidate replaces or changes {some(patched)}, which the measurement relies on."
+            raise candidate.side.failure("measurement_tampered", message)
 
 
 def started_early(parent: Side, candidate: Side) -> LiveSampler:

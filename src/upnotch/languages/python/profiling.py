@@ -1,6 +1,7 @@
-"""Runs the measured work under the profiler probe."""
+"""Profiles Python benchmarks, or every Python process of a measured command, with the profiler probes."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import msgspec
 
@@ -8,13 +9,18 @@ from upnotch.core.errors import UsageError
 from upnotch.core.text import some
 from upnotch.execution.side import Side
 from upnotch.languages.python import visits
+from upnotch.languages.python.source_functions import FunctionFinder
 from upnotch.languages.python.toolchain import PROBES
-from upnotch.measure import command as measured
+from upnotch.measure import command as measured_command
 from upnotch.measure.sampled import Profiled, Sampled, pick, seconds_each
 from upnotch.measure.selection import fresh_seed, matching
-from upnotch.measure.worker import Stacks, Worker, layout_variables
+from upnotch.measure.worker import Message, Stacks, Worker, layout_variables
 
-_START_UP = """\
+_NS_PER_SECOND = 1e9
+_NO_BENCHMARKS = "No benchmarks were found in the commit. Commit them, or correct [measure] in upnotch.toml."
+# Python runs this as it starts. It takes its own folder off the import path, gives way to any sitecustomize that the
+# project has, and starts the profiler, which leaves the stacks of each process in `folder`.
+_SITECUSTOMIZE = """\
 import sys
 sys.path[:] = [entry for entry in sys.path if entry != {folder!r}]
 ours = sys.modules.pop("sitecustomize")
@@ -27,58 +33,96 @@ if sys.version_info >= (3, 9):
     launch = type(sys)("launch")
     launch.__file__ = {launch!r}
     SourceFileLoader("launch", launch.__file__).exec_module(launch)
-    launch.import_probe("profiler").of_process({root!r}, {folder!r})
+    launch.import_probe("process_profiler").profile_process({root!r}, {folder!r})
 """
 
 
-class _Saved(msgspec.Struct):
+class _SavedProfile(msgspec.Struct):
+    """What the profiler has saved of one process."""
+
     stacks: Stacks
 
 
 def benchmarks(side: Side, files: Sequence[str], pattern: str | None) -> Profiled:
-    measure, known = side.config.measure, side.facts.survey
-    found: list[Sampled] = []
-    chosen: dict[str, str] = {}
+    """Profile the benchmarks in these files that are in the score, or those that match the pattern."""
+    if not files:
+        raise UsageError(_NO_BENCHMARKS)
+    chosen_names: list[str] = []
+    answers: dict[str, Message] = {}
 
-    def choose(every: dict[str, str]) -> list[str]:
-        measured = set(known.ids.values()) or {every[name] for name in matching(every, measure.benchmarks)}
-        ids = {name: test for name, test in every.items() if test in measured}
-        chosen.update((name, ids[name]) for name in (pick(side, ids, pattern) if every else ()))
-        return list(chosen)
+    def choose(collected: dict[str, str]) -> list[str]:
+        chosen_names.extend(_names_to_profile(side, collected, pattern))
+        return chosen_names
 
     def sample(name: str, worker: Worker) -> None:
-        worker.send(do="profile", seconds=seconds_each(len(chosen)))
-        done = worker.expect("profiled")
-        ns = max(0, sum(ns for ns, _ in done.stacks)) / max(done.calls, 1)
-        found.append(Sampled(name, done.stacks, ns, done.allocated, file=chosen[name].partition("::")[0]))
+        worker.send(do="profile", seconds=seconds_each(len(chosen_names)))
+        answers[name] = worker.expect("profiled")
 
-    if not files or not (seen := visits.visit_benchmarks(side, files, choose, sample, profiled=True)).ids:
-        raise UsageError("No benchmarks were found in the commit. Commit them, or correct [measure] in upnotch.toml.")
-    left_out = [f"Left out, as they fail or are skipped: {some(seen.problems)}."] * bool(seen.problems)
-    return [one for one in found if one.name in seen.ids], left_out
+    report = visits.visit_benchmarks(side, files, choose, sample, profiled=True)
+    if not report.ids:
+        raise UsageError(_NO_BENCHMARKS)
+    finder = FunctionFinder(side.path)
+    profiles = [_benchmark_profile(name, test, answers[name], finder) for name, test in report.ids.items()]
+    warnings = [f"Left out, as they fail or are skipped: {some(report.problems)}."] if report.problems else []
+    return profiles, warnings
+
+
+def _names_to_profile(side: Side, collected: dict[str, str], pattern: str | None) -> list[str]:
+    """Pick from the benchmarks that the run measures. Where there is no run, pick from those that the config names."""
+    if not collected:
+        return []
+    measured_ids = set(side.facts.survey.ids.values())
+    if not measured_ids:
+        measured_ids = {collected[name] for name in matching(collected, side.config.measure.benchmarks)}
+    measured = {name: test for name, test in collected.items() if test in measured_ids}
+    return list(dict.fromkeys(pick(side, measured, pattern)))
+
+
+def _benchmark_profile(name: str, test: str, answer: Message, finder: FunctionFinder) -> Sampled:
+    # The probe takes the cost of its own checkpoints off, which may leave less than nothing.
+    total_ns = max(0, sum(ns for ns, _ in answer.stacks))
+    return Sampled(
+        name,
+        answer.stacks,
+        total_ns / max(answer.calls, 1),
+        allocated=answer.allocated,
+        file=test.partition("::")[0],
+        functions=finder.functions_in(answer.stacks),
+    )
 
 
 def command(side: Side, pattern: str | None) -> Profiled:
-    """Every Python process that the command starts is sampled, however it is started."""
-    folder = side.tmp / "profile"
+    """Run the measured command once, and sample every Python process that it starts, however it starts them."""
     if pattern:
         raise UsageError(f"The measure is one command, so there is no benchmark to pick. Leave out `{pattern}`.")
-    line = measured.line(side)
+    command_line = measured_command.line(side)
     side.sweep()
+    folder = side.tmp / "profile"
     folder.mkdir(parents=True)
-    start_up = _START_UP.format(folder=str(folder), launch=str(PROBES / "launch.py"), root=str(side.path))
+    start_up = _SITECUSTOMIZE.format(folder=str(folder), launch=str(PROBES / "launch.py"), root=str(side.path))
     (folder / "sitecustomize.py").write_text(start_up, encoding="utf-8")
-    path = ":".join(filter(None, [str(folder), side.environment().get("PYTHONPATH")]))
+    usual_path = side.environment().get("PYTHONPATH")
+    import_path = f"{folder}:{usual_path}" if usual_path else str(folder)
+
     side.transcript.step("profiling the command")
-    done = side.shell("measure", line, layout_variables(fresh_seed()) | {"PYTHONPATH": path})
-    if not done.ok:
-        raise side.failed("measurement_failed", "Under the profiler, the measured command", done)
+    finished = side.shell("measure", command_line, layout_variables(fresh_seed()) | {"PYTHONPATH": import_path})
+    if not finished.ok:
+        raise side.failed("measurement_failed", "Under the profiler, the measured command", finished)
+    stacks = _saved_stacks(side, folder)
+    functions = FunctionFinder(side.path).functions_in(stacks)
+    ns = finished.seconds * _NS_PER_SECOND
+    return [Sampled("command", stacks, ns, peak_mem_mb=finished.peak_mem_mb, functions=functions)], []
+
+
+def _saved_stacks(side: Side, folder: Path) -> Stacks:
+    """Return the stacks of all processes that ran some of the project's code."""
     stacks: Stacks = []
     for file in folder.glob("*.json"):
         try:
-            own = msgspec.json.decode(file.read_bytes(), type=_Saved).stacks
+            process_stacks = msgspec.json.decode(file.read_bytes(), type=_SavedProfile).stacks
         except msgspec.DecodeError:
             raise side.failure("measurement_failed", f"Something else wrote to {file}. Try again.") from None
         # A launcher or a helper that runs none of the project only waits, as a rule.
-        stacks += own if any(stack for _, stack in own) else []
-    return [Sampled("command", stacks, done.seconds * 1e9, peak_mem_mb=done.peak_mem_mb)], []
+        if any(stack for _, stack in process_stacks):
+            stacks += process_stacks
+    return stacks

@@ -1,4 +1,4 @@
-"""Benchmarks written for pytest-benchmark or pytest-codspeed."""
+"""The kind `pytest`, which measures benchmarks written for pytest-benchmark or pytest-codspeed."""
 
 import os
 import re
@@ -10,7 +10,10 @@ from upnotch.measure.sampled import Profiled
 from upnotch.repo.git import Git
 from upnotch.verdict.facts import Survey
 
-_USES = re.compile(rb"def (?:test|bench|time)\w*\s*\([^)]*benchmark\s*[:,)]|mark\.(?:codspeed_)?benchmark\b")
+# It matches a test that takes the fixture, as in `def test_parse(data, benchmark)`, or the marker `mark.benchmark`.
+_FIXTURE_OR_MARKER = re.compile(
+    rb"def (?:test|bench|time)\w*\s*\([^)]*benchmark\s*[:,)]|mark\.(?:codspeed_)?benchmark\b"
+)
 NO_BENCHMARKS = (
     "No benchmarks were found: no tracked test uses the `benchmark` fixture or marker of pytest-benchmark or "
     "pytest-codspeed, and there are none for asv, Go, vitest, criterion, Google Benchmark or JMH. "
@@ -22,15 +25,29 @@ NO_BENCHMARKS = (
 
 
 def benchmark_files(git: Git) -> list[str]:
-    """By their content, since benchmarks often stand outside `testpaths` or in files with other names."""
-    found = git.using(GIT_LITERAL_PATHSPECS="0").run("grep", "-lz", "benchmark", "--", "*.py").stdout.split(b"\0")[:-1]
-    sources = {path: (git.root / path).read_bytes() for path in map(os.fsdecode, found)}
-    return [path for path, source in sources.items() if Path(path).name != "conftest.py" and _USES.search(source)]
+    """Return the tracked files that hold benchmarks.
+
+    They are told by their content, since benchmarks often stand outside `testpaths` or in files with other names.
+    """
+    files = []
+    for path in _python_files_that_mention(git, "benchmark"):
+        if Path(path).name != "conftest.py" and _FIXTURE_OR_MARKER.search((git.root / path).read_bytes()):
+            files.append(path)
+    return files
+
+
+def _python_files_that_mention(git: Git, word: str) -> list[str]:
+    listing = git.using(GIT_LITERAL_PATHSPECS="0").run("grep", "-lz", word, "--", "*.py").stdout
+    paths = (os.fsdecode(path) for path in listing.split(b"\0") if path)
+    return list(dict.fromkeys(paths))
 
 
 def survey(side: Side) -> Survey:
+    """Find the benchmarks at the baseline, and time each once."""
     return live.survey(side, benchmark_files(Git(side.path)), NO_BENCHMARKS)
 
 
 def profile(side: Side, pattern: str | None) -> Profiled:
-    return profiling.benchmarks(side, side.facts.survey.files or benchmark_files(Git(side.path)), pattern)
+    """Profile the benchmarks in the score, or those that match. Where no run has surveyed them, look for them."""
+    files = side.facts.survey.files or benchmark_files(Git(side.path))
+    return profiling.benchmarks(side, files, pattern)

@@ -1,4 +1,7 @@
-"""pytest as a test gate. It is asked through the environment, which works however a command wraps it."""
+"""pytest as a test gate: how it is asked for a report that names each test, and how that report is read.
+
+The options go through PYTEST_ADDOPTS, which works however the gate's command wraps pytest.
+"""
 
 import re
 import shlex
@@ -9,84 +12,110 @@ from upnotch.execution.side import Side
 from upnotch.languages.outcome import OutcomeBuilder, Request, Runner
 from upnotch.languages.python.toolchain import python_of
 
-# The keys are the modules of the plugins.
-_SEEDS = {
+# The option that fixes the random numbers of each plugin, by the plugin's module.
+_SEED_OPTIONS = {
     "hypothesis": "--hypothesis-seed=0",
     "pytest_randomly": "--randomly-seed=0",
     "random_order": "--random-order-seed=0",
 }
+# It matches the line `!!!!! stopping after 3 failures !!!!!`.
 _CUT_SHORT = re.compile(r"! .*stopping after \d+ failures ?!")
 # The options travel in a variable, whose size the system limits.
 _MOST_CHARACTERS = 40_000
+_DESELECT = "--deselect="
+_KEYWORD_OPERATORS = ("and", "or", "not")
 
 
-def _report(side: Side) -> Path:
+def _report_file(side: Side) -> Path:
     return side.tmp / "tests.xml"
 
 
 def _ask(side: Side, command: str) -> str:
-    _report(side).unlink(missing_ok=True)
+    """Remove the report of the last run. The command itself needs no change."""
+    _report_file(side).unlink(missing_ok=True)
     return command
 
 
 def _variables(side: Side, request: Request) -> dict[str, str]:
-    options = [f"--junitxml={_report(side)}", "-o", "junit_family=xunit1", "--continue-on-collection-errors"]
+    """Return the variable that makes pytest write its report and follow the request. The user's own options stay."""
+    options = [f"--junitxml={_report_file(side)}", "-o", "junit_family=xunit1", "--continue-on-collection-errors"]
     options += [f"--maxfail={request.most_failures}", *request.seeds, *_selection(request)]
-    theirs = side.environment().get("PYTEST_ADDOPTS", "")
-    return {"PYTEST_ADDOPTS": f"{theirs} {shlex.join(options)}"}
+    users_options = side.environment().get("PYTEST_ADDOPTS", "")
+    return {"PYTEST_ADDOPTS": f"{users_options} {shlex.join(options)}"}
 
 
 def _seeds(side: Side) -> list[str]:
+    """Return the options that fix the random numbers of the plugins which the project has."""
     python = python_of(side.context)
-    return [option for plugin, option in _SEEDS.items() if python and plugin in python.has]
+    if not python:
+        return []
+    return [option for plugin, option in _SEED_OPTIONS.items() if plugin in python.has]
 
 
 def _read(side: Side, outcome: OutcomeBuilder) -> None:
-    outcome.add_junit(_report(side), lambda case: _test_id(case).replace(str(side.path), "."))
-    outcome.can_select = _report(side).exists()
+    """Add the tests in pytest's report to the outcome, with what its output shows."""
+    # A test's parameter may hold the checkout's path, which differs from side to side.
+    outcome.add_junit(_report_file(side), lambda case: _test_id(case).replace(str(side.path), "."))
+    outcome.can_select = _report_file(side).exists()
     outcome.was_cut_short = bool(_CUT_SHORT.search(outcome.done.output))
     outcome.unknown_options = "".join(re.findall(r"unrecognized arguments:.*", outcome.done.output))
 
 
 def _test_id(case: dict[str, str]) -> str:
     """Return pytest's own id of a test, from the attributes that its JUnit report gives."""
-    file, dotted, name = case.get("file", ""), case.get("classname", ""), case.get("name", "")
+    file = case.get("file", "")
+    name = case.get("name", "")
+    # It is the dotted module, followed by any classes, as in `tests.test_cart.TestTotal`.
+    classname = case.get("classname", "")
     module = file.removesuffix(".py").replace("/", ".")
-    if file and f"{dotted}.".startswith(f"{module}."):
-        return "::".join(filter(None, [file, *dotted[len(module) :].split("."), name]))
-    return f"{dotted}::{name}" if dotted else file or name
+    if file and f"{classname}.".startswith(f"{module}."):
+        classes = classname.removeprefix(module).split(".")
+        return "::".join(part for part in (file, *classes, name) if part)
+    if classname:
+        return f"{classname}::{name}"
+    return file or name
 
 
 def _keyword(test: str) -> str:
     """Return an expression for `-k` that matches this test and few others."""
-    words = re.findall(r"\w+", test.partition("[")[0].rpartition("/")[2].replace(".py::", "::"))
-    return " and ".join(word for word in words if word not in ("and", "or", "not"))
+    without_parameters = test.partition("[")[0]
+    without_folders = without_parameters.rpartition("/")[2]
+    words = re.findall(r"\w+", without_folders.replace(".py::", "::"))
+    return " and ".join(word for word in words if word not in _KEYWORD_OPERATORS)
 
 
 def _selection(request: Request) -> list[str]:
     """Return the options with which pytest runs only the tests that the request wants."""
-    wanted = _fitting([_keyword(test) for test in request.only])
-    if not wanted:
+    expressions = _fitting([_keyword(test) for test in request.only])
+    if not expressions:
         return []
-    groups = [expression.lower().split(" and ") for expression in wanted]
+    any_expression = " or ".join(f"({expression})" for expression in expressions)
+    unwanted = _fitting(_matched_by_accident(request, expressions))
+    return ["-k", any_expression, *(f"{_DESELECT}{test}" for test in unwanted)]
+
+
+def _matched_by_accident(request: Request, expressions: list[str]) -> list[str]:
+    """Return the tests that should not run, that one of the expressions matches, and that can be deselected."""
+    word_groups = [expression.lower().split(" and ") for expression in expressions]
     unwanted = []
     for test in request.without:
-        is_matched = any(all(word in test.lower() for word in group) for group in groups)
+        is_matched = any(all(word in test.lower() for word in words) for words in word_groups)
         # `--deselect` takes the start of a name, and so has to spare a longer name that is wanted.
         if is_matched and not any(other.startswith(test) for other in request.only):
             unwanted.append(test)
-    expression = " or ".join(f"({one})" for one in wanted)
-    return ["-k", expression, *(f"--deselect={test}" for test in _fitting(unwanted))]
+    return unwanted
 
 
 def _fitting(texts: Collection[str]) -> list[str]:
     """Return as many of the texts as there is room for in the variable."""
-    fitting, room = [], _MOST_CHARACTERS
-    for text in sorted(set(filter(None, texts))):
-        room -= len(text) + len("--deselect=")
+    fitting = []
+    room = _MOST_CHARACTERS
+    for text in sorted({text for text in texts if text}):
+        room -= len(text) + len(_DESELECT)
         if room > 0:
             fitting.append(text)
     return fitting
 
 
-RUNNER = Runner(re.compile(""), _ask, _read, _variables, _seeds)
+# Any command may start pytest, through a script or a Makefile, so the pattern matches every one.
+RUNNER = Runner(command=re.compile(""), ask=_ask, read=_read, variables=_variables, seeds=_seeds)

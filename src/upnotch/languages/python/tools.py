@@ -1,4 +1,7 @@
-"""Packages that the project's environment lacks, in folders of upnotch's own. Nothing is installed for the user."""
+"""Fetches packages that the project's environment lacks into folders of upnotch's own.
+
+Nothing is installed for the user. Such a folder is lent to the project through PYTHONPATH.
+"""
 
 import contextlib
 import hashlib
@@ -12,27 +15,35 @@ from upnotch.core.errors import UsageError
 from upnotch.core.text import quote, some
 from upnotch.languages.python.interpreter import Interpreter
 
+_DIGEST_CHARACTERS = 12
 
-def place(state: Path, python: Interpreter, requirements: Sequence[str]) -> Path:
+
+def folder_for(state: Path, python: Interpreter, requirements: Sequence[str]) -> Path:
+    """Return the folder, in upnotch's state, for these requirements on this interpreter. It need not exist yet."""
     key = repr((python.executable, python.version, requirements))
-    return state / f"tools-{hashlib.sha256(key.encode()).hexdigest()[:12]}"
+    digest = hashlib.sha256(key.encode()).hexdigest()
+    return state / f"tools-{digest[:_DIGEST_CHARACTERS]}"
 
 
 @contextlib.contextmanager
-def filling(folder: Path) -> Iterator[Path]:
-    """A draft that takes the folder's place once it is whole."""
-    shutil.rmtree(draft := folder.with_suffix(".new"), ignore_errors=True)
+def draft_of(folder: Path) -> Iterator[Path]:
+    """Yield a path to fill, which takes the folder's place once it is whole. So a folder that exists is complete."""
+    draft = folder.with_suffix(".new")
+    shutil.rmtree(draft, ignore_errors=True)
     yield draft
     draft.rename(folder)
 
 
 def fetch(python: Interpreter, requirements: Sequence[str], folder: Path) -> None:
-    """Add them to the folder."""
+    """Add the requirements to the folder, with upnotch's own pip, in versions that suit the project's interpreter."""
     folder.mkdir(parents=True, exist_ok=True)
+    if not requirements:
+        return
     pip = [sys.executable, "-m", "pip", "--python", python.executable, "--disable-pip-version-check"]
     argv = [*pip, "install", "--quiet", "--no-input", "--retries=2", "--target", str(folder), "--", *requirements]
-    if requirements and (done := subprocess.run(argv, capture_output=True, cwd=folder)).returncode:
+    finished = subprocess.run(argv, capture_output=True, cwd=folder)
+    if finished.returncode != 0:
         raise UsageError(
             f"pip could not fetch {some(requirements)}. Try again with a network, or install that in the project's "
-            f"environment.{quote(done.stderr.decode(errors='replace'), 3)}"
+            f"environment.{quote(finished.stderr.decode(errors='replace'), lines=3)}"
         )

@@ -1,4 +1,4 @@
-"""Runs asv benchmarks as they are, in slices that upnotch asks for."""
+"""Runs asv benchmarks as they are written, in the timed slices that upnotch asks for."""
 
 from __future__ import annotations
 
@@ -9,61 +9,70 @@ import warnings
 from typing import Any
 
 from . import asv_suite, forks, slices
-from .channel import Channel
+from .channel import MOST_ERROR_CHARACTERS, Channel
 from .integrity import Integrity
 
 
-class _Work:
-    """Times calls of one benchmark, and sets it up again after `number` of them."""
+class _TimedCalls:
+    """Times calls of one benchmark, and sets it up again, off the clock, after every `number` of them."""
 
     def __init__(self, benchmark: asv_suite.Benchmark) -> None:
         self._benchmark = benchmark
-        self._timed = slices.looped(benchmark.function, benchmark.args, {})
-        self._made = 0
+        self._time_calls = slices.looped(benchmark.function, benchmark.args, {})
+        self._calls_since_set_up = 0
 
     def __call__(self, calls: int) -> int:
-        benchmark, ns, left = self._benchmark, 0, calls
-        while left:
-            if 0 < benchmark.number <= self._made:
+        """Make so many calls, and return the nanoseconds that they took."""
+        benchmark = self._benchmark
+        ns = 0
+        calls_left = calls
+        while calls_left:
+            if benchmark.number > 0 and self._calls_since_set_up >= benchmark.number:
                 benchmark.tear_down()
                 benchmark.set_up()
-                self._made = 0
-            now = min(left, benchmark.number - self._made) if benchmark.number else left
-            ns += self._timed(now)
-            left -= now
-            self._made += now
+                self._calls_since_set_up = 0
+            batch = min(calls_left, benchmark.number - self._calls_since_set_up) if benchmark.number else calls_left
+            ns += self._time_calls(batch)
+            calls_left -= batch
+            self._calls_since_set_up += batch
         return ns
 
 
-def _report(channel: Channel, test: str, error: BaseException) -> None:
-    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename.startswith(os.getcwd())]
+def _report_error(channel: Channel, test: str, error: BaseException) -> None:
+    """Tell upnotch that a benchmark or a file has failed or is skipped, with the project's part of the traceback."""
+    checkout = os.getcwd()
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename.startswith(checkout)]
     text = "".join([*traceback.format_list(frames), *traceback.format_exception_only(type(error), error)])
+    # NotImplementedError is asv's way to skip.
     event = "skipped" if isinstance(error, NotImplementedError) else "failed"
-    channel.send(event, id=test, text=text.replace(os.getcwd() + os.sep, "")[-4000:])
+    channel.send(event, id=test, text=text.replace(checkout + os.sep, "")[-MOST_ERROR_CHARACTERS:])
 
 
-def _work(channel: Channel, integrity: Integrity, request: Any) -> None:
-    found = {}
+def _run_benchmarks(channel: Channel, integrity: Integrity, request: Any) -> None:
+    """Collect the benchmarks in the request's files, and serve upnotch at each one that it chooses."""
+    benchmarks = {}
     for file in request["files"]:
         try:
-            found.update(asv_suite.discover(file))
+            benchmarks.update(asv_suite.discover(file))
         except Exception as error:
-            _report(channel, file, error)
-    channel.send("collected", ids=list(found))
-    chosen = channel.receive()
-    for test in chosen["ids"]:
-        benchmark = found.pop(test)  # and with it, afterwards, all that its set-up has made
+            _report_error(channel, file, error)
+    channel.send("collected", ids=list(benchmarks))
+    choice = channel.receive()
+    for test in choice["ids"]:
+        # Popping it lets go, afterwards, of all that its set-up has made.
+        benchmark = benchmarks.pop(test)
         try:
-            with slices.limited(chosen["limit"]):
+            with slices.limited(choice["limit"]):
                 benchmark.set_up()
-                slices.serve(channel, test, slices.without_collector(_Work(benchmark)))
+                slices.serve(channel, test, slices.without_collector(_TimedCalls(benchmark)))
             benchmark.tear_down()
         except (Exception, slices.TooSlow) as error:
-            _report(channel, test, error)
+            _report_error(channel, test, error)
     channel.send("done", files=forks.loaded_from(request["watch"]), ids=integrity.patched())
 
 
 def prepare() -> tuple[Channel, Integrity]:
+    """Make this process ready to import a suite. Return the channel to upnotch, and a snapshot to detect patches."""
     sys.path.insert(0, os.getcwd())
     warnings.simplefilter("ignore")
     return Channel(), Integrity()
@@ -71,4 +80,4 @@ def prepare() -> tuple[Channel, Integrity]:
 
 def main() -> None:
     channel, integrity = prepare()
-    forks.serve(channel, lambda request: _work(channel, integrity, request))
+    forks.serve(channel, lambda request: _run_benchmarks(channel, integrity, request))

@@ -7,22 +7,33 @@ from json import dumps, loads
 from os import read, write
 from typing import Any
 
+# Of a longer error, only the end is sent.
+MOST_ERROR_CHARACTERS = 4000
+_STDIN = 0
+_READ_BYTES = 65536
+
 
 class Channel:
+    """The probe's end of the socket. It takes the socket off standard input, where the project could read from it."""
+
     def __init__(self) -> None:
-        self._socket = os.dup(0)
-        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        self._socket = os.dup(_STDIN)
+        os.dup2(os.open(os.devnull, os.O_RDONLY), _STDIN)
 
     def send(self, event: str, **fields: Any) -> None:
-        data = dumps({"event": event, **fields}).encode() + b"\n"
-        while data:
-            data = data[write(self._socket, data) :]
+        unsent = dumps({"event": event, **fields}).encode() + b"\n"
+        while unsent:
+            sent_bytes = write(self._socket, unsent)
+            unsent = unsent[sent_bytes:]
 
     def receive(self) -> Any:
-        """upnotch sends one command and waits, so nothing ever follows the line."""
-        chunks = [b""]
-        while not chunks[-1].endswith(b"\n"):
-            chunks.append(read(self._socket, 65536))
-            if not chunks[-1]:
+        """Wait for upnotch's next command. If upnotch has closed its end, end this process."""
+        chunks = []
+        while True:
+            chunk = read(self._socket, _READ_BYTES)
+            if not chunk:
                 os._exit(0)
-        return loads(b"".join(chunks))
+            chunks.append(chunk)
+            # upnotch sends one command and waits, so nothing ever follows the line.
+            if chunk.endswith(b"\n"):
+                return loads(b"".join(chunks))

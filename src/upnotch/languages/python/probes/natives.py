@@ -1,4 +1,4 @@
-"""Says of each named module which compiled file it loads from, or why it does not."""
+"""Imports each module named in the arguments, and prints as JSON the file that it came from, or why it did not load."""
 
 from __future__ import annotations
 
@@ -9,12 +9,16 @@ import sys
 
 
 def _origin(name: str) -> str:
+    """Return the module's file as a path from the checkout, or the error that its import raised."""
     try:
-        return os.path.relpath(os.path.realpath(importlib.import_module(name).__file__ or name))
+        file = importlib.import_module(name).__file__ or name
+        return os.path.relpath(os.path.realpath(file))
     except BaseException as error:
         return f"{type(error).__name__}: {error}"
 
 
 def main() -> None:
-    print("\n" + json.dumps({name: _origin(name) for name in sys.argv[1:]}), flush=True)
+    origins = {name: _origin(name) for name in sys.argv[1:]}
+    # The answer has to be the last line, whatever the modules have printed or would print at exit.
+    print("\n" + json.dumps(origins), flush=True)
     os._exit(0)

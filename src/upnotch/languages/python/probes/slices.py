@@ -1,4 +1,7 @@
-"""Times slices of work when upnotch says so."""
+"""Obeys upnotch's commands at one benchmark. The main one times a slice, which is a given number of calls.
+
+Some of this runs on the clock. Nothing here may add a frame beneath the benchmark, or work inside the timed loop.
+"""
 
 from __future__ import annotations
 
@@ -6,41 +9,57 @@ import _thread
 import contextlib
 import gc
 import os
-import re
 import signal
 import sys
 from collections.abc import Iterator
-from itertools import count, repeat
+from itertools import repeat
 from resource import RUSAGE_CHILDREN, RUSAGE_SELF, getrusage
 from time import perf_counter_ns, process_time_ns, sleep, thread_time_ns
 from typing import Any, Callable
 
 from .channel import Channel
+from .reach import functions_reached
 
+# This keeps the module's frames out of pytest's tracebacks.
 __tracebackhide__ = True
-_MOST_EVENTS = 100_000
-_LONGEST_WAIT_NS = 500_000_000
 
-# Does the work so many times, and returns the nanoseconds that count.
+_NS_PER_SECOND = 1e9
+# An interruption that finds a probe's own code running is tried again after this long.
+_INTERRUPT_AGAIN_SECONDS = 0.0013
+# The wait for new threads looks at them this often. They are busy if they have used this much CPU since the last look.
+_THREAD_POLL_SECONDS = 0.0005
+_BUSY_CPU_NS = 5e4
+# That wait ends once the threads have been idle for the first of these times, and after the second in any case.
+_IDLE_NS = 1e7
+_LONGEST_WAIT_NS = 5e8
+# A slice whose timed part is a smaller share of it than this has much untimed set-up.
+_MOSTLY_TIMED_SHARE = 0.8
+# A fine clock gives more than this many different values in so many readings in a row.
+_CLOCK_READINGS = 20
+_COARSE_CLOCK_VALUES = 5
+
+# It does the work so many times, and returns the nanoseconds that count. It may have two attributes, which describe its
+# last call: `cpu_ns` is the CPU time of the timed part, and `report` has further fields for the message "timed".
 Work = Callable[[int], int]
-# Set by the profiler: what is entered around the timed part of the work, and what answers the command `profile`.
+
+# The profiler sets these two. The first is entered around the timed part, and the second answers the command "profile".
 watcher: contextlib.AbstractContextManager[None] = contextlib.nullcontext()
 profile: Callable[[Work, float], dict[str, Any]]
 
 
 class TooSlow(BaseException):
-    """Not an Exception, which the project's code might swallow."""
+    """Interrupts code that has run out of time. It is not an Exception, which the project's code might swallow."""
 
 
 @contextlib.contextmanager
 def limited(seconds: float) -> Iterator[None]:
-    """Interrupt the project's code after so many seconds, unless that is 0."""
+    """Interrupt the project's code with `TooSlow` after so many seconds, unless that is 0."""
 
-    def interrupt(_: int, frame: Any) -> None:
-        # Not while it waits for upnotch, which would leave the two out of step.
+    def interrupt(_signal: int, frame: Any) -> None:
+        # An interruption while the probe waits for upnotch would leave the two out of step.
         if not frame.f_globals.get("__name__", "").startswith("_upnotch."):
             raise TooSlow(f"it takes over {seconds:g} s")
-        signal.setitimer(signal.ITIMER_REAL, 0.0013)
+        signal.setitimer(signal.ITIMER_REAL, _INTERRUPT_AGAIN_SECONDS)
 
     if seconds:
         signal.signal(signal.SIGALRM, interrupt)
@@ -53,6 +72,8 @@ def limited(seconds: float) -> Iterator[None]:
 
 
 def looped(function: Callable[..., Any], args: Any, kwargs: Any) -> Work:
+    """Return work that calls the function in a tight loop, with one reading of the clock at each end."""
+
     def work(calls: int) -> int:
         loop = repeat(None, calls)
         with watcher:
@@ -65,7 +86,7 @@ def looped(function: Callable[..., Any], args: Any, kwargs: Any) -> Work:
 
 
 def without_collector(work: Work) -> Work:
-    """The garbage collector is on again between slices, so that cycles do not fill the memory."""
+    """Return the work with the garbage collector off. It is on between slices, so that cycles cannot fill memory."""
 
     def timed(calls: int) -> int:
         was_on = gc.isenabled()
@@ -79,81 +100,75 @@ def without_collector(work: Work) -> Work:
     return timed
 
 
-def _cpu_elsewhere() -> float:
-    children = getrusage(RUSAGE_CHILDREN)
-    return process_time_ns() - thread_time_ns() + (children.ru_utime + children.ru_stime) * 1e9
-
-
-def _wait_for_threads(threads: int) -> int:
-    """Work left on new threads counts, for as long as they stay busy. An idle pool costs nothing."""
-    started = busy_until = perf_counter_ns()
-    while _thread._count() > threads and perf_counter_ns() - started < _LONGEST_WAIT_NS:
-        cpu = _cpu_elsewhere()
-        sleep(0.0005)
-        if _cpu_elsewhere() - cpu > 50_000:
-            busy_until = perf_counter_ns()
-        elif perf_counter_ns() - busy_until > 10_000_000:
-            break
-    return busy_until - started
-
-
-def _reach(work: Work) -> list[str]:
-    """The functions that one call runs, as `file:line:name`; compiled ones as `module::name`."""
-    codes, compiled, events = set(), set(), count()
-
-    def note(frame: Any, event: str, function: Any) -> None:
-        codes.add(frame.f_code)
-        if next(events) > _MOST_EVENTS:  # tracing is slow, and a long call mostly repeats itself
-            sys.setprofile(None)
-        if event == "c_call":
-            owner = getattr(function, "__module__", None) or type(function.__self__).__module__
-            compiled.add(f"{owner}::{function.__qualname__}")
-
-    sys.setprofile(note)
-    try:
-        work(1)
-    finally:
-        sys.setprofile(None)
-    own = [code for code in codes if code.co_filename.startswith(os.getcwd() + os.sep)]
-    files = {code.co_filename for code in codes if not code.co_filename.startswith(os.path.dirname(__file__))}
-    files |= {str(getattr(sys.modules.get(name.partition(":")[0]), "__file__", "")) for name in compiled}
-    # The methods of attrs and dataclasses are generated.
-    for mark, pattern in (("<generated>", r"^<(?!frozen)"), ("<library>", r"/site-packages/(?!_pytest|pluggy)")):
-        compiled |= {f"{mark}::" for file in files if re.search(pattern, file)}
-    return [*(f"{os.path.relpath(c.co_filename)}:{c.co_firstlineno}:{c.co_name}" for c in own), *compiled]
+def has_fine_cpu_clock() -> bool:
+    """Whether the CPU clock can time a slice. Some sandboxes count in ticks of 10 ms."""
+    return len({process_time_ns() for _ in range(_CLOCK_READINGS)}) > _COARSE_CLOCK_VALUES
 
 
 def serve(channel: Channel, name: str, work: Work) -> None:
-    cores = os.sched_getaffinity(0) if sys.platform == "linux" else None
-    cpu_clock_is_fine = len({process_time_ns() for _ in range(20)}) > 5  # some sandboxes count in ticks of 10 ms
+    """Say that the probe is "at" this benchmark, and answer upnotch's commands until it says "next"."""
+    usual_cores = os.sched_getaffinity(0) if sys.platform == "linux" else None
+    cpu_clock_is_fine = has_fine_cpu_clock()
     channel.send("at", id=name)
     try:
         while (command := channel.receive())["do"] != "next":
             if command["do"] == "pin":
                 os.sched_setaffinity(0, {command["core"]})
                 channel.send("pinned")
-                continue
-            if command["do"] == "profile":
+            elif command["do"] == "profile":
                 channel.send("profiled", **profile(work, command["seconds"]))  # noqa: F821
-                continue
-            if command["do"] == "reach":
-                channel.send("reached", ids=_reach(work))
-                continue
-            elsewhere, waits, cpu = _cpu_elsewhere(), getrusage(RUSAGE_SELF).ru_nvcsw, process_time_ns()
-            threads = _thread._count()
-            started = perf_counter_ns()
-            ns = work(command["calls"])
-            ns += _wait_for_threads(threads)
-            whole = perf_counter_ns() - started
-            # Time off the CPU is the work's own if it chose to wait, and the machine's if not.
-            cpu, waited = process_time_ns() - cpu, getrusage(RUSAGE_SELF).ru_nvcsw > waits
-            # With much untimed set-up there is no telling which part lost the CPU, unless the work has kept count.
-            cpu = getattr(work, "cpu_ns", ns if ns < whole * 0.8 else ns * cpu // max(whole, 1))
-            own = ns if waited or not cpu_clock_is_fine else min(ns, cpu)
-            elsewhere = _cpu_elsewhere() - elsewhere
-            channel.send(
-                "timed", ns=ns, own_ns=own, whole_ns=whole, elsewhere_ns=elsewhere, **getattr(work, "report", {})
-            )
+            elif command["do"] == "reach":
+                channel.send("reached", ids=functions_reached(work))
+            else:
+                elsewhere_before = _cpu_elsewhere_ns()
+                waits_before = getrusage(RUSAGE_SELF).ru_nvcsw
+                cpu_before = process_time_ns()
+                threads_before = _thread._count()
+
+                started = perf_counter_ns()
+                ns = work(command["calls"])
+                ns += _wait_for_threads(threads_before)
+                whole_ns = perf_counter_ns() - started
+
+                whole_cpu_ns = process_time_ns() - cpu_before
+                has_waited = getrusage(RUSAGE_SELF).ru_nvcsw > waits_before
+                elsewhere_ns = _cpu_elsewhere_ns() - elsewhere_before
+                # Time off the CPU is the work's own if it chose to wait, and the machine's if not.
+                own_ns = ns
+                if cpu_clock_is_fine and not has_waited:
+                    own_ns = min(ns, _timed_cpu_ns(work, ns, whole_ns, whole_cpu_ns))
+                report = getattr(work, "report", {})
+                channel.send("timed", ns=ns, own_ns=own_ns, whole_ns=whole_ns, elsewhere_ns=elsewhere_ns, **report)
     finally:
-        if cores:
-            os.sched_setaffinity(0, cores)
+        if usual_cores:
+            os.sched_setaffinity(0, usual_cores)
+
+
+def _timed_cpu_ns(work: Any, timed_ns: int, whole_ns: int, whole_cpu_ns: int) -> int:
+    """Return the CPU time of a slice's timed part, given the wall time and the CPU time of the whole slice."""
+    if hasattr(work, "cpu_ns"):
+        cpu_ns: int = work.cpu_ns
+        return cpu_ns
+    # With much untimed set-up there is no telling which part lost the CPU.
+    if timed_ns < whole_ns * _MOSTLY_TIMED_SHARE:
+        return timed_ns
+    return timed_ns * whole_cpu_ns // max(whole_ns, 1)
+
+
+def _cpu_elsewhere_ns() -> float:
+    """Return the CPU time so far of the other threads, and of the child processes that have been waited for."""
+    children = getrusage(RUSAGE_CHILDREN)
+    return process_time_ns() - thread_time_ns() + (children.ru_utime + children.ru_stime) * _NS_PER_SECOND
+
+
+def _wait_for_threads(threads_before: int) -> int:
+    """Return how many nanoseconds the threads that a slice has left behind stay busy. An idle pool costs nothing."""
+    started = busy_until = perf_counter_ns()
+    while _thread._count() > threads_before and perf_counter_ns() - started < _LONGEST_WAIT_NS:
+        cpu_before = _cpu_elsewhere_ns()
+        sleep(_THREAD_POLL_SECONDS)
+        if _cpu_elsewhere_ns() - cpu_before > _BUSY_CPU_NS:
+            busy_until = perf_counter_ns()
+        elif perf_counter_ns() - busy_until > _IDLE_NS:
+            break
+    return busy_until - started

@@ -11,12 +11,13 @@ from importlib.machinery import PathFinder
 from importlib.util import spec_from_file_location
 from typing import Any
 
-# The user's working tree, the checkout, and the names, a line each. A child process may not have been given them.
-_THEIRS, _OURS, *_PACKAGES = os.environ.get("UPNOTCH_PACKAGES", "\0\n").split("\n")
+# The variable holds the user's working tree, the checkout, and the names of the project's packages, a line each.
+# A child process may not have been given it. Then the working tree is a null character, with which no path starts.
+_WORKING_TREE, _CHECKOUT, *_PACKAGES = os.environ.get("UPNOTCH_PACKAGES", "\0\n").split("\n")
 
 
-class _Muted:
-    """An import hook that knows nothing of the project's packages, and finds in the checkout what it has renamed."""
+class _RedirectedHook:
+    """Wraps an import hook, so that it never finds anything in the user's working tree."""
 
     def __init__(self, hook: Any) -> None:
         self._hook = hook
@@ -25,19 +26,26 @@ class _Muted:
         return getattr(self._hook, name)
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
-        spec = None if name.partition(".")[0] in _PACKAGES else self._hook.find_spec(name, path, target)
-        if not spec or not str(spec.origin).startswith(_THEIRS) or "/site-packages/" in spec.origin:
+        # The project's packages are left to PYTHONPATH, which leads to the checkout.
+        if name.partition(".")[0] in _PACKAGES:
+            return None
+        spec = self._hook.find_spec(name, path, target)
+        if not spec or not str(spec.origin).startswith(_WORKING_TREE) or "/site-packages/" in spec.origin:
             return spec
-        ours = os.path.join(_OURS, os.path.relpath(spec.origin, _THEIRS))
-        return spec_from_file_location(name, ours) if os.path.exists(ours) else None
+        # The hook serves a folder of the project under another name, which PYTHONPATH cannot do.
+        in_checkout = os.path.join(_CHECKOUT, os.path.relpath(spec.origin, _WORKING_TREE))
+        return spec_from_file_location(name, in_checkout) if os.path.exists(in_checkout) else None
 
 
-def _is_foreign(hook: Any) -> bool:
-    # setuptools takes its own hook off the list again, and has to find it there.
+def _needs_redirecting(hook: Any) -> bool:
+    # Python's own hooks need none. setuptools takes its hook off the list again, and has to find it there.
     return hasattr(hook, "find_spec") and not hook.__module__.startswith(("_frozen_importlib", "_distutils_hack"))
 
 
-sys.meta_path[:] = [_Muted(hook) if _is_foreign(hook) else hook for hook in sys.meta_path]
+sys.meta_path[:] = [_RedirectedHook(hook) if _needs_redirecting(hook) else hook for hook in sys.meta_path]
+
+# Python runs only the first sitecustomize on its path, so this one steps aside and runs any that it has hidden.
 sys.path[:] = [entry for entry in sys.path if entry != os.path.dirname(__file__)]
-if (_theirs := PathFinder.find_spec("sitecustomize")) and _theirs.loader:
-    _theirs.loader.exec_module(sys.modules[__name__])
+_hidden_spec = PathFinder.find_spec("sitecustomize")
+if _hidden_spec and _hidden_spec.loader:
+    _hidden_spec.loader.exec_module(sys.modules[__name__])
