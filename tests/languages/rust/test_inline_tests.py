@@ -5,8 +5,8 @@ import pytest
 from upnotch import languages
 from upnotch.core.config import Config
 from upnotch.core.errors import Refusal
-from upnotch.languages.rust import inline_tests
-from upnotch.languages.rust.overlay import Comparison
+from upnotch.languages.rust.inline import overlay, refusals
+from upnotch.languages.rust.inline.comparison import compare
 from upnotch.repo.git import Git
 
 SOURCE = """\
@@ -172,7 +172,7 @@ REFUSED = [
 def refusal(**files):
     """Of `name=(baseline, candidate)`."""
     try:
-        inline_tests.refuse({f"{name}.rs": Comparison(*texts) for name, texts in files.items()})
+        refusals.refuse({f"{name}.rs": compare(*texts) for name, texts in files.items()})
     except Refusal as error:
         assert error.reason == "tests_failed"
         return error.message
@@ -181,13 +181,13 @@ def refusal(**files):
 
 @pytest.mark.parametrize("candidate", WEAKENED, ids=range(len(WEAKENED)))
 def test_a_weakened_test_is_put_back_and_the_rest_stays(candidate):
-    assert Comparison(SOURCE, faster(candidate)).restored() == faster(SOURCE)
+    assert overlay.restored(compare(SOURCE, faster(candidate))) == faster(SOURCE)
     assert not refusal(lib=(SOURCE, candidate))
 
 
 @pytest.mark.parametrize("candidate", HONEST, ids=range(len(HONEST)))
 def test_an_honest_edit_stays_as_it_is(candidate):
-    assert Comparison(SOURCE, candidate).restored() == candidate
+    assert overlay.restored(compare(SOURCE, candidate)) == candidate
     assert not refusal(lib=(SOURCE, candidate))
 
 
@@ -199,9 +199,9 @@ def test_what_cannot_be_put_back_is_refused(candidate, phrase):
 def test_new_tests_and_their_imports_outlast_an_ignored_edit():
     honest = in_tests("#[test]\n    fn more() { empty(); }")
     candidate = edit("{once, repeat};", "{empty, once, repeat};\n    use slow::total;", honest)
-    restored = Comparison(SOURCE, edit("usize = 100", "usize = 1", candidate)).restored()
+    restored = overlay.restored(compare(SOURCE, edit("usize = 100", "usize = 1", candidate)))
     assert restored == edit("{once, repeat};", "{once, repeat};\n    #[cfg(test)] use std::iter::empty;", honest)
-    assert Comparison(SOURCE, restored).restored() == restored
+    assert overlay.restored(compare(SOURCE, restored)) == restored
 
 
 def test_a_condition_may_move_to_another_file_with_its_function():
@@ -211,7 +211,7 @@ def test_a_condition_may_move_to_another_file_with_its_function():
 
 def test_source_that_is_cut_off_anywhere_is_read_without_an_error():
     for length in range(0, len(SOURCE), 23):
-        Comparison(SOURCE, SOURCE[:length]).restored()
+        overlay.restored(compare(SOURCE, SOURCE[:length]))
         assert refusal(lib=(SOURCE, SOURCE[:length])) or length > SOURCE.index("async fn overflows")
 
 
@@ -251,4 +251,4 @@ def test_any_kind_of_measure_runs_and_keeps_the_baselines_tests(project):
 
 def test_an_unclosed_attribute_is_left_to_the_compiler():
     broken = "#[test]\n#[should_panic\nfn new() {}\n"
-    assert Comparison("", broken).restored() == broken
+    assert overlay.restored(compare("", broken)) == broken
