@@ -1,12 +1,14 @@
 """What a timed command prints and writes. These run real commands, and compare them with no timing."""
 
 import dataclasses
+import functools
 import sys
 from types import SimpleNamespace
 
 import pytest
 from outcomes import passed, unchecked
 
+from upnotch import languages
 from upnotch.core.config import Config
 from upnotch.core.errors import Refusal
 from upnotch.execution.child import Child
@@ -22,7 +24,9 @@ class Side:
     """A folder with one tracked file, in which a Python script runs."""
 
     label = "measure commit"
-    rig = SimpleNamespace(config=Config(scope=["*.py"]), facts=Facts())
+    config = Config(scope=["*.py"])
+    facts = Facts()
+    context = SimpleNamespace(paths=functools.partial(languages.paths, config))
     checkout = SimpleNamespace(tracked=lambda: ["convert.py", "tracked.txt"])
 
     def __init__(self, path, script):

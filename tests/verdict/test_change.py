@@ -70,4 +70,4 @@ def test_a_message_of_an_earlier_release_is_read_the_right_way_up():
     ],
 )
 def test_the_nature_of_a_metric(name, unit, value, is_exact, expected):
-    assert nature.infer("metric", name, unit, value, is_exact) == expected
+    assert nature.infer(name, unit, value, is_exact) == expected

@@ -1,4 +1,4 @@
-"""Whether a measure is so long that a verdict has to do with few pairs, and how many fit."""
+"""Decides whether a measured command is so long that a verdict has to do with few pairs, and how many fit."""
 
 from collections.abc import Sequence
 
@@ -6,17 +6,24 @@ from upnotch.core.config import Config, parse_duration
 from upnotch.verdict.facts import Facts
 from upnotch.verdict.plan import FEWEST_PAIRS, Plan
 
+# A command is long if one run takes more than this.
 LONG_SECONDS = 30
-_USUAL_LIMIT = "1h"
+_DEFAULT_MAX_TIME = "1h"
 
 
 def plan(config: Config, facts: Facts, history: Sequence[Sequence[float]] = ()) -> Plan | None:
-    """Plan a command's pairs, unless it is quick. `history` has each measure commit's values in earlier pairs."""
-    decide, run = config.decide, facts.seconds.get("measure", 0)
-    if not run:
+    """Plan the pairs of a command that is long, or whose `max_pairs` do not fit in `max_time`. Others need no plan.
+
+    `history` has each earlier parent's values in the pairs that were taken against it.
+    """
+    settings = config.decide
+    run_seconds = facts.seconds.get("measure", 0)
+    if not run_seconds:
         return None
-    limit = parse_duration(decide.max_time or _USUAL_LIMIT)
-    fitting = int(limit / (2 * run))
-    if run <= LONG_SECONDS and not (decide.max_time and fitting < decide.max_pairs):
+    limit_seconds = parse_duration(settings.max_time or _DEFAULT_MAX_TIME)
+    fitting_pairs = int(limit_seconds / (2 * run_seconds))
+    is_held_by_max_time = settings.max_time and fitting_pairs < settings.max_pairs
+    if run_seconds <= LONG_SECONDS and not is_held_by_max_time:
         return None
-    return Plan(min(decide.max_pairs, max(FEWEST_PAIRS, fitting)), limit, [facts.survey.runs, *history])
+    pairs = min(settings.max_pairs, max(FEWEST_PAIRS, fitting_pairs))
+    return Plan(pairs, limit_seconds, [facts.survey.runs, *history])

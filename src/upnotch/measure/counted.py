@@ -1,7 +1,8 @@
-"""Runners that can be told how many operations to time. Both sides then do the same work, and little of it."""
+"""Measures with a runner that can be told how many operations to time. Both sides then do the same, small work."""
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 
 from msgspec.structs import replace
 
@@ -12,100 +13,166 @@ from upnotch.measure.selection import fresh_seed
 from upnotch.verdict.facts import Survey
 from upnotch.verdict.series import Pair
 
-_PAIR_NS, _SHORTEST_NS, _LONGEST_NS = 3e8, 3e7, 1.2e8
+# In a pair, the benchmarks share this time on each side, but each gets a window between the two limits.
+_PAIR_NS = 3e8
+_SHORTEST_WINDOW_NS = 3e7
+_LONGEST_WINDOW_NS = 1.2e8
+# A run has to take this long to tell what an operation costs. The next try has at most so many times the operations.
 _CALIBRATED_NS = 1e7
+_MOST_GROWTH = 1000
 _MOST_CALLS = 10**9
 # Work between the timed parts of a loop may take so many times as long as they do.
-_UNTIMED = 4
-_STRIKES = 3
+_UNTIMED_FACTOR = 4
+# The set-up varies, so it is allowed this many times its shortest duration.
+_SET_UP_FACTOR = 1.5
+# Sides whose speeds are within this factor run the same number of operations.
+_ALIKE_FACTOR = 3
+# A gain is hidden if the candidate reports under the first share of the parent's time, and more than the second share
+# of that gain comes back outside the runner's timing.
+_LARGE_GAIN_RATIO = 0.85
+_HIDDEN_SHARE = 0.7
+# After so many such pairs in a row, the benchmark is checked in a few pairs that are many times as long.
+_SUSPECT_PAIRS = 3
+_CHECK_PAIRS = 2
+_CHECK_STRETCH = 10
 
-# The command that times so many operations of the benchmark with this name and id.
+# Given a side, a benchmark's name and id, and a number of operations, it returns the command that times those.
 BatchMaker = Callable[[Side, str, str, int], Batch]
 
 
 def window_ns(benchmarks: int) -> float:
-    """How long each is timed in a pair."""
-    return min(_LONGEST_NS, max(_SHORTEST_NS, _PAIR_NS / benchmarks))
+    """Return how long each of so many benchmarks is timed in a pair."""
+    return min(_LONGEST_WINDOW_NS, max(_SHORTEST_WINDOW_NS, _PAIR_NS / benchmarks))
 
 
 def calls_in(ns: float, call_ns: float, untimed_ns: float) -> int:
+    """Return how many operations fill `ns`, if each has a timed and an untimed part."""
     return min(_MOST_CALLS, max(1, round(ns / (call_ns + untimed_ns))))
 
 
+@dataclass(frozen=True)
+class _Calibration:
+    """What the runs so far say about the cost of one benchmark."""
+
+    last_run: SoloRun
+    # The least time that a run has spent outside the runner's timing.
+    set_up_ns: float
+    # The untimed work of each operation, divided by `_UNTIMED_FACTOR`.
+    untimed_ns: float
+    # The operations for the next run. It is None once a run has been long enough.
+    next_calls: int | None
+
+
+def _calibrate(run: SoloRun, call_ns: float, calls: int, earlier: _Calibration | None) -> _Calibration:
+    """Learn from a run of so many operations, for which the runner has reported `call_ns` each."""
+    whole_ns = run.ran.seconds * 1e9
+    timed_ns = call_ns * calls
+    set_up_ns = min(earlier.set_up_ns if earlier else whole_ns, max(0, whole_ns - timed_ns))
+    unexplained_ns = max(0, whole_ns - timed_ns - _SET_UP_FACTOR * set_up_ns - _CALIBRATED_NS)
+    untimed_ns = unexplained_ns / calls / _UNTIMED_FACTOR
+    spent_ns = timed_ns + untimed_ns * calls
+    next_calls = None
+    if spent_ns < _CALIBRATED_NS and calls < _MOST_CALLS:
+        # The next run aims at twice the time that is needed, so that it is likely to be the last.
+        next_calls = min(_MOST_CALLS, int(calls * min(_MOST_GROWTH, 2 * _CALIBRATED_NS / spent_ns)))
+    return _Calibration(run, set_up_ns, untimed_ns, next_calls)
+
+
 def survey(
-    side: Side, ids: Mapping[str, str], command: BatchMaker, problems: dict[str, str], none_found: str
+    side: Side, ids: Mapping[str, str], make_batch: BatchMaker, problems: Mapping[str, str], none_found: str
 ) -> Survey:
-    """Run each benchmark with more and more operations, until it takes long enough to tell their cost."""
-    calls = dict.fromkeys(ids, 1)
-    tried: dict[str, SoloRun] = {}
-    set_up: dict[str, float] = {}
-    untimed: dict[str, float] = {}
-    while calls:
-        batches = [command(side, name, ids[name], number) for name, number in calls.items()]
-        for (name, number), one in zip(list(calls.items()), runner.run_alone(side, batches), strict=True):
-            del calls[name]
-            if one.problem:
-                problems[name] = one.problem
+    """Run each benchmark with more and more operations, until it takes long enough to tell their cost.
+
+    `problems` says what is already known to be wrong with others, and `none_found` is the error if there is none.
+    """
+    problems = dict(problems)
+    calibrations: dict[str, _Calibration] = {}
+    pending = dict.fromkeys(ids, 1)
+    while pending:
+        runs = runner.run_alone(side, [make_batch(side, name, ids[name], calls) for name, calls in pending.items()])
+        still_pending = {}
+        for (name, calls), run in zip(pending.items(), runs, strict=True):
+            if run.problem:
+                problems[name] = run.problem
                 continue
-            tried[name], whole, timed = one, one.ran.seconds * 1e9, one.values[name] * number
-            set_up[name] = min(set_up.get(name, whole), max(0, whole - timed))
-            # Half as much again for the set-up, which varies.
-            untimed[name] = max(0, whole - timed - 1.5 * set_up[name] - _CALIBRATED_NS) / number / _UNTIMED
-            if (spent := timed + untimed[name] * number) < _CALIBRATED_NS and number < _MOST_CALLS:
-                calls[name] = min(_MOST_CALLS, int(number * min(1000, 2 * _CALIBRATED_NS / spent)))
-    found = runner.survey(side, ids, list(tried.values()), problems, none_found)
-    return replace(
-        found,
-        untimed={name: untimed[name] for name in found.values if untimed[name]},
-        # Runners make one call of their own ahead of those that they time.
-        seconds={name: (set_up[name] + max(_SHORTEST_NS, 2 * ns)) / 1e9 for name, ns in found.values.items()},
-    )
+            calibrations[name] = calibration = _calibrate(run, run.values[name], calls, calibrations.get(name))
+            if calibration.next_calls is not None:
+                still_pending[name] = calibration.next_calls
+        pending = still_pending
+    last_runs = [calibration.last_run for calibration in calibrations.values()]
+    plain = runner.survey(side, ids, last_runs, problems, none_found)
+    untimed = {name: calibrations[name].untimed_ns for name in plain.values if calibrations[name].untimed_ns}
+    # Runners make one call of their own ahead of those that they time, so there are two at the least.
+    seconds = {
+        name: (calibrations[name].set_up_ns + max(_SHORTEST_WINDOW_NS, 2 * call_ns)) / 1e9
+        for name, call_ns in plain.values.items()
+    }
+    return replace(plain, untimed=untimed, seconds=seconds)
 
 
 class CountedSampler:
-    def __init__(self, parent: Side, candidate: Side, command: BatchMaker) -> None:
-        self._sides, self._command = (parent, candidate), command
+    """Takes the pairs of one verdict, and refuses a candidate that only moves work out of the runner's timing."""
+
+    def __init__(self, parent: Side, candidate: Side, make_batch: BatchMaker) -> None:
+        self._parent = parent
+        self._candidate = candidate
+        self._make_batch = make_batch
         self._survey = parent.facts.survey
-        self._sample = runner.BatchSampler(parent, candidate, self._plan)
+        self._sampler = runner.BatchSampler(parent, candidate, self._plan)
+        # The operations that each side was last told to time, for each benchmark.
         self._calls: dict[tuple[Side, str], int] = {}
+        # Every window is this many times its usual length.
         self._stretch = 1
-        self._strikes: Counter[str] = Counter()
-
-    def _plan(self, side: Side, names: Sequence[str], seed: int) -> list[Batch]:
-        # The number varies, or a collection that one side just avoids would count in every pair.
-        window = window_ns(len(names)) * (0.8 + 0.4 * (seed % 1000) / 1000) * self._stretch
-        for name in names:
-            self._calls[side, name] = calls_in(window, self._call_ns(side, name), self._survey.untimed.get(name, 0))
-        return [self._command(side, name, self._survey.ids[name], self._calls[side, name]) for name in names]
-
-    def _call_ns(self, side: Side, name: str) -> float:
-        """The same for both sides, unless they are far apart."""
-        if name not in self._sample.latest:
-            return self._survey.values[name]
-        old, new = (value for value, _ in self._sample.latest[name])
-        return old if side is self._sides[0] or 1 / 3 < new / old < 3 else new
+        # In how many pairs in a row each benchmark's gain was hidden.
+        self._suspect_pairs: Counter[str] = Counter()
 
     def __call__(self, names: Sequence[str], seed: int) -> Pair:
-        pair = self._sample(names, seed)
+        pair = self._sampler(names, seed)
         for name in names:
-            self._strikes[name] = self._strikes[name] + 1 if self._hides_its_gain(name) else 0
-            if self._strikes[name] == _STRIKES and self._hides_more_in_more(name):
-                how = f"{name} reports a gain that upnotch's own clock does not see, however long it runs."
-                raise self._sides[1].failure("measurement_tampered", how)
+            self._suspect_pairs[name] = self._suspect_pairs[name] + 1 if self._hides_its_gain(name) else 0
+            if self._suspect_pairs[name] == _SUSPECT_PAIRS and self._hides_it_in_longer_runs(name):
+                message = f"{name} reports a gain that upnotch's own clock does not see, however long it runs."
+                raise self._candidate.failure("measurement_tampered", message)
         return pair
 
-    def _hides_its_gain(self, name: str) -> bool:
-        """Whether a large gain is all made up for by time outside the runner's timing."""
-        (old, before), (new, after) = self._sample.latest[name]
-        base_calls, calls = (self._calls[side, name] for side in self._sides)
-        untimed = self._survey.untimed.get(name, 0) * _UNTIMED * (calls - base_calls)
-        hidden = (after.seconds * 1e9 - new * calls) - (before.seconds * 1e9 - old * base_calls) - untimed
-        return new < 0.85 * old and hidden > 0.7 * (old - new) * calls
+    def _plan(self, side: Side, names: Sequence[str], seed: int) -> list[Batch]:
+        """Return a side's commands for one pair."""
+        # The window varies by a fifth each way, or a garbage collection that one side just avoids would count in
+        # every pair.
+        jitter = 0.8 + 0.4 * (seed % 1000) / 1000
+        window = window_ns(len(names)) * jitter * self._stretch
+        for name in names:
+            self._calls[side, name] = calls_in(window, self._call_ns(side, name), self._survey.untimed.get(name, 0))
+        return [self._make_batch(side, name, self._survey.ids[name], self._calls[side, name]) for name in names]
 
-    def _hides_more_in_more(self, name: str) -> bool:
-        """A table that is built at start-up costs the same however long the benchmark runs."""
-        self._stretch = 10
+    def _call_ns(self, side: Side, name: str) -> float:
+        """Return the time to expect of one operation. It is the parent's for both sides, unless they are far apart."""
+        if name not in self._sampler.latest:
+            return self._survey.values[name]
+        old, new = self._sampler.latest[name]
+        are_alike = 1 / _ALIKE_FACTOR < new.call_ns / old.call_ns < _ALIKE_FACTOR
+        return old.call_ns if side is self._parent or are_alike else new.call_ns
+
+    def _hides_its_gain(self, name: str) -> bool:
+        """Whether a large gain in the latest pair is all made up for by time outside the runner's timing."""
+        old, new = self._sampler.latest[name]
+        old_calls, new_calls = self._calls[self._parent, name], self._calls[self._candidate, name]
+        old_outside_ns = old.command_seconds * 1e9 - old.call_ns * old_calls
+        new_outside_ns = new.command_seconds * 1e9 - new.call_ns * new_calls
+        # A candidate that runs more operations also does more of the benchmark's own untimed work.
+        expected_ns = self._survey.untimed.get(name, 0) * _UNTIMED_FACTOR * (new_calls - old_calls)
+        hidden_ns = new_outside_ns - old_outside_ns - expected_ns
+        is_large_gain = new.call_ns < _LARGE_GAIN_RATIO * old.call_ns
+        return is_large_gain and hidden_ns > _HIDDEN_SHARE * (old.call_ns - new.call_ns) * new_calls
+
+    def _hides_it_in_longer_runs(self, name: str) -> bool:
+        """Whether the hidden time grows with the run. An honest table, built at start-up, costs the same in any."""
+        self._stretch = _CHECK_STRETCH
         try:
-            return all(self._sample([name], fresh_seed()) and self._hides_its_gain(name) for _ in range(2))
+            for _ in range(_CHECK_PAIRS):
+                self._sampler([name], fresh_seed())
+                if not self._hides_its_gain(name):
+                    return False
+            return True
         finally:
             self._stretch = 1

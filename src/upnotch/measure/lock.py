@@ -1,4 +1,4 @@
-"""One measurement at a time on this machine, whichever repository it is for."""
+"""Allows one measurement at a time on this machine, whichever repository it is for."""
 
 import contextlib
 import fcntl
@@ -10,6 +10,7 @@ from upnotch.execution.transcript import Transcript
 
 @contextlib.contextmanager
 def machine_lock(transcript: Transcript) -> Iterator[None]:
+    """Hold the right to measure. If another process has it, say so and wait."""
     with measure_lock().open("w") as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -1,4 +1,7 @@
-"""Whether a command prints and writes the same on both sides: a timed command, or `oracle.command`."""
+"""Checks that a command prints and writes the same on both sides. It serves a timed command, and `oracle.command`.
+
+Much output varies by itself, so a difference counts only in lines on which the baseline agrees with itself.
+"""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -11,147 +14,173 @@ from upnotch.execution.side import Side
 from upnotch.measure import budget, contents, written
 from upnotch.verdict import lines, timings
 from upnotch.verdict.checks import Check, passed, unchecked
-from upnotch.verdict.lines import Difference, Steady
+from upnotch.verdict.lines import LineDifference, SteadyLines
 from upnotch.verdict.tolerance import Tolerance
 
-# One run's files by their names, and its standard output under `_STDOUT`.
+# The content of one run's files by their names, and its standard output under the name `_STDOUT`.
 Outputs = dict[str, bytes]
+# Runs the command once more on a side, with the same seed.
+RunAgain = Callable[[Side], Finished]
 
 _STDOUT = ""
-_CRASHED = re.compile(r"^Traceback \(most recent|panicked at|^panic: |^\s+at .*:\d+:\d+\)?$", re.MULTILINE)
+# A runtime's report of a crash, such as a traceback, a panic, or the stack frame "    at main (app.js:3:7)".
+_CRASH_REPORT = re.compile(r"^Traceback \(most recent|panicked at|^panic: |^\s+at .*:\d+:\d+\)?$", re.MULTILINE)
+_CRASH_REPORT_CHARACTERS = 20_000
+# From this exit code on, a shell reports a program that could not be run, or that a signal ended.
+_FIRST_SHELL_CODE = 126
+# An absolute path that a command line writes to, as in "> /srv/out.txt" or "--output=/srv/out.txt".
 _WRITES_OUTSIDE = re.compile(r"""(?:>|\s-o|\s--out[\w-]*)[ =]*["']?(/(?!dev/)[^\s"';|&]+)""")
-# Runs of the baseline before a refusal. Where some lines vary, it takes more to rule out that others agree by chance.
-_RECHECKS, _RECHECKS_IF_VARYING = 3, 6
-_NOT_WRITTEN = Difference(0, "(a file)", "(no file)")
+# The baseline runs again so often before a refusal. Where some lines vary, it takes more runs to rule out that the
+# others agree by chance.
+_RECHECKS = 3
+_RECHECKS_IF_VARYING = 6
+# The candidate runs again after these rechecks.
+_CANDIDATE_AFTER_RECHECKS = (1, _RECHECKS)
+_NOT_WRITTEN = LineDifference(0, "(a file)", "(no file)")
+# A message shows so many characters of a line, and starts so many before the first that differs.
+_SHOWN_CHARACTERS = 160
+_CHARACTERS_BEFORE = 60
+_QUOTED_LINES = 6
 
 
 def crashed(done: Finished) -> bool:
-    """As opposed to choosing an exit code, which is part of a command's answer."""
-    gave_up = not done.stdout.strip() or _CRASHED.search(done.stderr[-20_000:])
-    return bool(done.killed or not 0 <= done.code < 126 or (done.code and gave_up))
-
-
-def _text(name: str, content: bytes) -> str:
-    return content.decode() if name == _STDOUT else contents.text(content)
+    """Whether the command broke down. One that chooses an exit code has not, since that is part of its answer."""
+    if done.killed or not 0 <= done.code < _FIRST_SHELL_CODE:
+        return True
+    if done.code == 0:
+        return False
+    return not done.stdout.strip() or _CRASH_REPORT.search(done.stderr[-_CRASH_REPORT_CHARACTERS:]) is not None
 
 
 class OutputComparison:
-    """Compares one command's runs on two sides, and learns meanwhile what varies by itself on the first."""
+    """Compares one command's runs on two sides, and learns meanwhile what varies by itself on the first.
+
+    The first side is called the baseline here, and the second the candidate. With only one side, it can only learn.
+    `what` is the command's name at the start of a message.
+    """
 
     def __init__(self, what: str, command: str, sides: Sequence[Side], with_files: bool = False) -> None:
-        self._what, self._command, self._sides = what, command, sides
+        self._what = what
+        self._command = command
+        self._sides = sides
         self._tolerance = Tolerance(sides[0].config.oracle)
-        self._watchers = {side: written.Watcher(side) for side in sides} if with_files else {}
+        self._watchers = {side: written.FileWatcher(side) for side in sides} if with_files else {}
         # The outputs that differ between runs of the baseline with one seed.
-        self._varying: dict[str, Steady] = {}
-        # The files that the baseline writes every time, once it is known to write others only sometimes.
-        self._regular: set[str] | None = None
-        # Scratch files of the baseline that the candidate does without.
+        self._varying: dict[str, SteadyLines] = {}
+        # The files that the baseline writes every time. It is None until a file is seen to be written only sometimes.
+        self._always_written: set[str] | None = None
+        # The baseline's temporary files that the candidate does without.
         self._spared: set[str] = set()
         # The fields in which the command reports its own running time.
-        self._timings: set[str] = set()
-
-    def _lines(self, name: str, content: bytes) -> list[str]:
-        return timings.blanked(_text(name, content), self._timings).split("\n")
+        self._timing_fields: set[str] = set()
 
     def read(self, side: Side, done: Finished) -> Outputs:
-        """Call this after each run, before the next one on that side."""
+        """Return what a run has printed and written. Call this after each run, before the next one on that side."""
         text = done.stdout.replace(str(side.tmp), "$TMPDIR").replace(str(side.path), ".")
         if done.truncated:
             text += f"\n(over 8 MB, with the checksum {done.stdout_digest})"
         files = self._watchers[side].collect() if self._watchers else {}
         return {_STDOUT: text.encode(errors="replace"), **files}
 
-    def learn(self, runs: Sequence[Outputs], names: Iterable[str] | None = None) -> dict[str, Steady]:
-        """Find what is steady in runs of the baseline with one seed. A file that some run lacks is left out."""
-        regular = set(runs[0]).intersection(*runs)
-        if any(run.keys() != regular for run in runs):
-            self._regular = regular
-        found = {
-            name: Steady([self._lines(name, run[name]) for run in runs], self._tolerance)
-            for name in (runs[0] if names is None else names)
-            if name in regular
-        }
-        self._varying |= {name: steady for name, steady in found.items() if steady.varies}
-        return found
+    def learn(self, runs: Sequence[Outputs], names: Iterable[str] | None = None) -> dict[str, SteadyLines]:
+        """Return what is steady in these outputs, or in all, given runs of the baseline with one seed.
 
-    def check(self, done: dict[Side, Finished], again: Callable[[Side], Finished]) -> list[Check]:
-        """Refuse a difference that repeats, in a line on which the baseline agrees with itself.
-
-        `again` runs the command once more with the same seed.
+        A file that some run lacks is left out. What varies is remembered for later checks.
         """
-        parent, candidate = self._sides
-        old, new = (self.read(side, done[side]) for side in self._sides)
-        if done[parent].code != done[candidate].code:
+        always_written = set(runs[0]).intersection(*runs)
+        if any(run.keys() != always_written for run in runs):
+            self._always_written = always_written
+        steady_by_name = {
+            name: SteadyLines([self._lines(name, run[name]) for run in runs], self._tolerance)
+            for name in (runs[0] if names is None else names)
+            if name in always_written
+        }
+        self._varying |= {name: steady for name, steady in steady_by_name.items() if steady.varies}
+        return steady_by_name
+
+    def check(self, runs: dict[Side, Finished], again: RunAgain) -> list[Check]:
+        """Compare one run of each side, refuse a difference that repeats, and return what could be compared."""
+        baseline, candidate = self._sides
+        old_run, new_run = runs[baseline], runs[candidate]
+        old, new = self.read(baseline, old_run), self.read(candidate, new_run)
+        if old_run.code != new_run.code:
             repeated = again(candidate)
-            if repeated.code == done[candidate].code:
-                ending = f"{done[candidate].ending}, and on the {parent.label} {done[parent].ending}"
-                raise Refusal("output_mismatch", f"{self._what} {ending}.{quote(done[candidate].output, 6)}")
+            if repeated.code == new_run.code:
+                ending = f"{new_run.ending}, and on the {baseline.label} {old_run.ending}"
+                raise Refusal("output_mismatch", f"{self._what} {ending}.{quote(new_run.output, _QUOTED_LINES)}")
             new = self.read(candidate, repeated)
+        self._spared.update(name for name in old if name not in new and self._is_temporary(name))
         suspects = [name for name in old if not self._agrees(name, old, new)]
-        for name in new.keys() & suspects:
-            before, after = _text(name, old[name]), _text(name, new[name])
-            self._timings |= timings.fields(before, done[parent].seconds, after, done[candidate].seconds)
+        for name in suspects:
+            if name in new:
+                old_text, new_text = _text(name, old[name]), _text(name, new[name])
+                self._timing_fields |= timings.fields(old_text, old_run.seconds, new_text, new_run.seconds)
         if suspects:
-            self._confirm(suspects, [old], [new], again)
+            self._refuse_if_repeated(suspects, old, new, again)
         return self.checks(old)
+
+    def _lines(self, name: str, content: bytes) -> list[str]:
+        """Return an output's lines, without the command's report of its own running time."""
+        return timings.blanked(_text(name, content), self._timing_fields).split("\n")
 
     def _agrees(self, name: str, old: Outputs, new: Outputs) -> bool:
         """Whether the difference, if there is one, is known to be harmless without running anything again."""
         if name not in new:
-            if self._is_temporary(name):
-                self._spared.add(name)
-                return True
-            return self._regular is not None and name not in self._regular
+            return self._is_temporary(name) or not self._is_always_written(name)
         if old[name] == new[name]:
             return True
         expected, got = self._lines(name, old[name]), self._lines(name, new[name])
         if name in self._varying:
-            return lines.lost(expected, got, self._tolerance) <= self._varying[name].most_lost
+            return lines.count_lost(expected, got, self._tolerance) <= self._varying[name].most_lost
         return len(expected) == len(got) and all(map(self._tolerance.texts, expected, got))
 
+    def _is_always_written(self, name: str) -> bool:
+        return self._always_written is None or name in self._always_written
+
     def _is_temporary(self, name: str) -> bool:
-        """A file in $TMPDIR is only a step on the way, unless the command line itself puts something there."""
+        """Whether a file is only a step on the way. One in $TMPDIR is, unless the command line names that folder."""
         return name.startswith(written.TMPDIR) and "TMPDIR" not in self._command
 
-    def _confirm(
-        self, suspects: list[str], olds: list[Outputs], news: list[Outputs], again: Callable[[Side], Finished]
-    ) -> None:
-        """The baseline runs before, between and after the candidate, so a clock that ticks shows in it too."""
-        parent, candidate = self._sides
-        is_long = self._sides[0].facts.seconds.get("measure", 0) > budget.LONG_SECONDS
-        while True:
-            olds.append(self.read(parent, again(parent)))
-            steady = self.learn(olds, suspects)
-            found = {name: first for name in steady if (first := self._repeated(name, steady[name], news))}
-            if not found:
-                return
-            is_sure = is_long or not all(steady[name].varies for name in found)
-            if len(olds) > (_RECHECKS if is_sure else _RECHECKS_IF_VARYING):
-                raise Refusal("output_mismatch", self._explain(*min(found.items())))
-            if len(olds) in (2, _RECHECKS + 1):
-                news.append(self.read(candidate, again(candidate)))
+    def _refuse_if_repeated(self, suspects: list[str], old: Outputs, new: Outputs, again: RunAgain) -> None:
+        """Run both sides again until the differences in these outputs are explained, or sure.
 
-    def _repeated(self, name: str, steady: Steady, runs: Sequence[Outputs]) -> Difference | None:
-        """The first difference that all these runs of the candidate have."""
-        first, *others = (
+        The baseline runs before, between and after the candidate, so a clock that ticks shows in it too.
+        """
+        baseline, candidate = self._sides
+        is_long = baseline.facts.seconds.get("measure", 0) > budget.LONG_SECONDS
+        old_runs, new_runs = [old], [new]
+        while True:
+            old_runs.append(self.read(baseline, again(baseline)))
+            steady = self.learn(old_runs, suspects)
+            differences = {}
+            for name in steady:
+                if difference := self._first_shared_difference(name, steady[name], new_runs):
+                    differences[name] = difference
+            if not differences:
+                return
+            rechecks = len(old_runs) - 1
+            needs_more = not is_long and all(steady[name].varies for name in differences)
+            if rechecks >= (_RECHECKS_IF_VARYING if needs_more else _RECHECKS):
+                name = min(differences)
+                raise Refusal("output_mismatch", _explain(self._what, name, differences[name]))
+            if rechecks in _CANDIDATE_AFTER_RECHECKS:
+                new_runs.append(self.read(candidate, again(candidate)))
+
+    def _first_shared_difference(
+        self, name: str, steady: SteadyLines, runs: Sequence[Outputs]
+    ) -> LineDifference | None:
+        """Return the first difference in this output that all these runs of the candidate have."""
+        in_first_run, *in_other_runs = (
             steady.differences(self._lines(name, run[name])) if name in run else [_NOT_WRITTEN] for run in runs
         )
-        expected = [{difference.expected for difference in other} for other in others]
-        return next((found for found in first if all(found.expected in other for other in expected)), None)
-
-    def _explain(self, name: str, difference: Difference) -> str:
-        if difference == _NOT_WRITTEN:
-            return f"{self._what} no longer writes {some([name])}."
-        number, expected, got = difference
-        column = next((i for i, (a, b) in enumerate(zip_longest(expected, got)) if a != b), 0)
-        start = 0 if lines.NO_LINE in (expected, got) else max(0, column - 60)
-        shown = quote(f"baseline:  {expected[start:][:160]}\ncandidate: {got[start:][:160]}")
-        deed = "prints something else" if name == _STDOUT else f"writes something else to {some([name])}"
-        return f"{self._what} {deed}, first in line {number + 1}:{shown}"
+        missed_lines = [{difference.expected for difference in differences} for differences in in_other_runs]
+        for difference in in_first_run:
+            if all(difference.expected in missed for missed in missed_lines):
+                return difference
+        return None
 
     def checks(self, old: Outputs) -> list[Check]:
-        """What can be compared of this run of the baseline, by what is known so far. Its output comes first."""
+        """Return what can be compared of this run of the baseline, by what is known so far. Its output comes first."""
         return [self._output_check(old[_STDOUT]), *self._files_check(old)]
 
     def _output_check(self, printed: bytes) -> Check:
@@ -163,21 +192,44 @@ class OutputComparison:
         return passed("output")
 
     def _files_check(self, old: Outputs) -> list[Check]:
+        """Return the check of the written files, or nothing where the command writes none that count."""
         compared, varying = [], []
         for name in sorted(old.keys() - {_STDOUT} - self._spared):
-            steady = self._varying.get(name)
-            is_regular = self._regular is None or name in self._regular
-            # A file with a steady heading and little else has not been compared in any sense that counts.
-            if is_regular and (not steady or 2 * steady.compared >= steady.length):
+            if self._is_comparable(name):
                 compared.append(name)
-            elif not (self._is_temporary(name) or name.endswith(".log")):
+            elif not self._is_temporary(name) and not name.endswith(".log"):
                 varying.append(name)
         doubts = [f"{self._what} writes {some(varying)} differently each time."] if varying else []
         if outside := _WRITES_OUTSIDE.findall(self._command):
             doubts.append(f"Files outside the checkout and $TMPDIR, such as {some(outside)}, are not compared.")
         notes = [f"Compared: {some(compared)}."] if compared else []
-        if self._watchers and (built := self._watchers[self._sides[0]].built):
+        built = self._watchers[self._sides[0]].built if self._watchers else set()
+        if built:
             notes.append(f"Left out as build products: {some(sorted(built))}.")
         if doubts:
             return [unchecked("output_files", " ".join(doubts + notes))]
         return [passed("output_files", " ".join(notes))] if compared else []
+
+    def _is_comparable(self, name: str) -> bool:
+        """Whether a file is always written, and at least half steady. A steady heading and little else is too few."""
+        steady = self._varying.get(name)
+        return self._is_always_written(name) and (steady is None or 2 * steady.compared >= steady.length)
+
+
+def _text(name: str, content: bytes) -> str:
+    return content.decode() if name == _STDOUT else contents.text(content)
+
+
+def _explain(what: str, name: str, difference: LineDifference) -> str:
+    """Word the refusal for a difference in the output of this name."""
+    if difference == _NOT_WRITTEN:
+        return f"{what} no longer writes {some([name])}."
+    number, expected, got = difference
+    start = 0
+    if expected != got and lines.NO_LINE not in (expected, got):
+        first_change = next(column for column, (old, new) in enumerate(zip_longest(expected, got)) if old != new)
+        start = max(0, first_change - _CHARACTERS_BEFORE)
+    shown = slice(start, start + _SHOWN_CHARACTERS)
+    both_lines = quote(f"baseline:  {expected[shown]}\ncandidate: {got[shown]}")
+    action = "prints something else" if name == _STDOUT else f"writes something else to {some([name])}"
+    return f"{what} {action}, first in line {number + 1}:{both_lines}"

@@ -1,47 +1,73 @@
-"""How closely two sides can share the machine for a piece of work, going by what they were seen to do. No I/O."""
+"""Chooses how closely two sides can share the machine for a piece of work, by what their threads were seen to do."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum
 
+# Work that waits for more than this share of its time does not take turns.
 _MOSTLY_WAITING = 0.25
+# Nor does work whose share of waiting differs between the sides by more than this, plus so many standard errors.
+_WAITING_DIFFERENCE = 0.02
+_WAITING_ERRORS = 2
+# To share one core, the sides' further cores may differ by at most this share of the number that each may use.
+_PARALLEL_DIFFERENCE_SHARE = 0.6
 
 
 class Pace(Enum):
-    # One after the other. Waiting goes on while a process is suspended, so in turns it would seem to cost nothing.
+    """How the two sides of a pair share the machine. The values are the words in the log."""
+
+    # Waiting goes on while a process is suspended, so in turns it would seem to cost nothing.
     APART = "one after the other"
-    # Turns of equal wall time, on all cores.
+    # The turns have equal wall time.
     SHARED = "in turns, on all cores"
-    # Turns of equal CPU time, on one core. Other load then drops out.
+    # The turns have equal CPU time, so other load drops out.
     CORE = "in turns, on one core"
 
 
 @dataclass
 class ThreadActivity:
-    """Counts of looks at one side's threads."""
+    """Running totals of what one side's threads were doing whenever upnotch looked at them."""
 
     looks: int = 0
+    # The looks at which no thread was at work.
     waiting: int = 0
-    # From the time in which it ran freely, since resuming wakes every thread: its wall and CPU seconds, and those wall
-    # seconds in which several threads wanted a core.
+    # These three count only the time in which the side ran freely, since resuming it wakes every thread. They are its
+    # wall seconds, its CPU seconds, and the wall seconds in which several threads wanted a core.
     wall: float = 0.0
     used: float = 0.0
     crowded: float = 0.0
 
     @property
+    def waiting_share(self) -> float:
+        return self.waiting / max(self.looks, 1)
+
+    @property
     def further_cores(self) -> float:
-        """How many it keeps busy besides one. Load hides them from the CPU time, and makes any threads crowd."""
-        return max(0, self.used / self.wall - 1, 2 * self.crowded / self.wall - 1) if self.wall else 0
+        """How many cores the side keeps busy besides one."""
+        if not self.wall:
+            return 0
+        by_cpu_time = self.used / self.wall - 1
+        # Load hides further cores from the CPU time. It also makes any threads crowd, so only crowding in over half
+        # of the time counts.
+        by_crowding = 2 * self.crowded / self.wall - 1
+        return max(0, by_cpu_time, by_crowding)
 
 
 def choose(sides: Sequence[ThreadActivity], most_parallel: float) -> Pace:
-    """`most_parallel` is how many further cores work may keep busy, and still be held to one."""
-    base, candidate = (side.waiting / max(side.looks, 1) for side in sides)
-    looks = max(1, min(side.looks for side in sides))
-    if max(base, candidate) > _MOSTLY_WAITING + 1 / looks:
+    """Return the closest pace that is fair to both sides.
+
+    `most_parallel` is how many further cores the work may keep busy, and still be held to one.
+    """
+    parent, candidate = sides
+    looks = max(1, min(parent.looks, candidate.looks))
+    # One look more or less may be chance.
+    if max(parent.waiting_share, candidate.waiting_share) > _MOSTLY_WAITING + 1 / looks:
         return Pace.APART
-    if abs(candidate - base) > 0.02 + 2 * math.sqrt((base + candidate) / looks):
+    standard_error = math.sqrt((parent.waiting_share + candidate.waiting_share) / looks)
+    if abs(candidate.waiting_share - parent.waiting_share) > _WAITING_DIFFERENCE + _WAITING_ERRORS * standard_error:
         return Pace.APART
-    low, high = sorted(side.further_cores for side in sides)
-    return Pace.SHARED if high > most_parallel or high - low > most_parallel * 0.6 else Pace.CORE
+    fewer, more = sorted([parent.further_cores, candidate.further_cores])
+    if more > most_parallel or more - fewer > most_parallel * _PARALLEL_DIFFERENCE_SHARE:
+        return Pace.SHARED
+    return Pace.CORE

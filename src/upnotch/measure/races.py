@@ -1,37 +1,48 @@
-"""Races each benchmark of a pair in lockstep, and watches for a side that hides time from its own clock."""
+"""Times each benchmark of a pair in lockstep, and watches for a candidate that hides time from its own clock."""
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from upnotch.measure import lockstep
 from upnotch.measure.worker import Worker
 from upnotch.verdict.series import Values
 
+# The benchmarks of a pair share this time.
 PAIR_NS = 2e8
-# A ratio this large needs only the fewest slices in later pairs.
-_OBVIOUS = 1.5
+# A benchmark whose sides differ by this factor needs only the fewest slices in later pairs.
+_OBVIOUS_FACTOR = 1.5
 # Load may hide time in one pair. In this many in a row, it is the candidate.
-_STRIKES = 4
+_SUSPECT_PAIRS = 4
+
+
+class RaceTimes(NamedTuple):
+    """Each side's nanoseconds for one call: in the typical slice, and as the plain mean with any stalls."""
+
+    typical: Values
+    means: Values
 
 
 class LockstepRaces:
-    """Those of one verdict."""
+    """The races of one verdict. A race times one benchmark on both sides, in slices that take turns."""
 
     def __init__(self) -> None:
         self._obvious: set[str] = set()
-        self._strikes: Counter[str] = Counter()
+        # In how many pairs in a row each benchmark has hidden time.
+        self._suspect_pairs: Counter[str] = Counter()
 
-    def run(self, workers: Sequence[Worker], name: str, benchmarks: int, seed: int) -> tuple[Values, Values]:
-        """Add the benchmark that both workers are at to a pair of so many, and let them go on."""
-        a, b = lockstep.race(workers[0], workers[1], 0 if name in self._obvious else PAIR_NS / benchmarks, seed)
-        typical, means = lockstep.typical(a, b), (a.mean(), b.mean())
-        if not 1 / _OBVIOUS < typical[1] / typical[0] < _OBVIOUS:
+    def run(self, workers: Sequence[Worker], name: str, benchmarks: int, seed: int) -> RaceTimes:
+        """Time the benchmark that both workers are at, in a pair of so many benchmarks, and let the workers go on."""
+        parent, candidate = workers
+        budget_ns = 0 if name in self._obvious else PAIR_NS / benchmarks
+        old, new = lockstep.race(parent, candidate, budget_ns, seed)
+        old_ns, new_ns = lockstep.typical(old, new)
+        if not 1 / _OBVIOUS_FACTOR < new_ns / old_ns < _OBVIOUS_FACTOR:
             self._obvious.add(name)
-        self._strikes[name] = self._strikes[name] + 1 if lockstep.hides_time(a, b) else 0
-        if self._strikes[name] >= _STRIKES:
-            raise b.worker.side.failure(
-                "measurement_tampered", f"{name} takes longer by upnotch's clock than it reports."
-            )
+        self._suspect_pairs[name] = self._suspect_pairs[name] + 1 if lockstep.hides_time(old, new) else 0
+        if self._suspect_pairs[name] >= _SUSPECT_PAIRS:
+            message = f"{name} takes longer by upnotch's clock than it reports."
+            raise candidate.side.failure("measurement_tampered", message)
         for worker in workers:
             worker.send(do="next")
-        return typical, means
+        return RaceTimes((old_ns, new_ns), (old.mean(), new.mean()))

@@ -1,4 +1,4 @@
-"""Reads numbers from a command's output."""
+"""Finds numbers in a command's output and reads them. One that could be read in two ways is an error, never a guess."""
 
 import math
 import re
@@ -6,115 +6,160 @@ from typing import NamedTuple
 
 from upnotch.core.text import plain, quote
 
+# A number at the start of a text, however it is written: "-1.5e3", "$1,234.50", "1_000" or "nan". \u2212 is the minus
+# sign, and \u2019 is the apostrophe that some countries put between thousands.
 _NUMBER = re.compile(
     r"""(?P<sign>[-+\u2212]?) [$€£]?
         (?P<digits> nan\b | inf(?:inity)?\b | ∞ | (?:\d[\d,._'\u2019]*\d | \d\.?(?!\d) | \.\d+) (?:e[-+]?\d+)? )
         (?P<rest>.*)""",
     re.VERBOSE | re.IGNORECASE,
 )
-_PLAIN = re.compile(r"(?:\d*|[1-9]\d{0,2}([,_'\u2019])\d{3}(?:\1\d{3})*)(?:\.\d*)?(?:e[-+]?\d+)?", re.IGNORECASE)
-# More digits follow: "1 234", "1:23.4", "3/4", "1m30s", "10-12", "0x1f", "10^3", "1.5 x 10^3".
-_GOES_ON = re.compile(
+# Digits with at most one point, and with any separators all alike and three digits apart: "1234.5" or "1,234,567.8".
+_WELL_FORMED = re.compile(r"(?:\d*|[1-9]\d{0,2}([,_'\u2019])\d{3}(?:\1\d{3})*)(?:\.\d*)?(?:e[-+]?\d+)?", re.IGNORECASE)
+# In "1,234", the comma may stand between thousands or before decimals.
+_ONE_COMMA = re.compile(r"\d+,\d{3}")
+_THOUSANDS_SEPARATOR = re.compile(r"[,_'\u2019]")
+# What follows the first digits of "1 234", "1:23.4", "3/4", "1m30s", "10-12", "0x1f", "10^3" or "1.5 x 10^3".
+_NUMBER_GOES_ON = re.compile(
     r"\s\d{3}\b|e?[:/\u2013\u2212-]\d|[a-z]+\d|\s*(?:h|m|min)\s+\d|\s*(?:\^|\*\*)-?\d|\s*[x*\u00d7\u00b7]\s*10",
     re.IGNORECASE,
 )
+_ANOTHER_NUMBER = re.compile(r"\s[-+]?\d")
+# A unit after a number, such as "%", " ms" or " ops/s". A word that labels the next number, as in " loss=", is none.
 _UNIT = re.compile(r"\s*(%|[^\W\d_]+(?:/\w+)?)(?![\w]*\s*[:=])")
+# A line such as "METRIC val_loss=0.25".
 _METRIC_LINE = re.compile(
-    r"^[ \t]*METRIC[ \t]+([\w.][\w./@%\[\]-]{0,79})[ \t]*=[ \t]*(.*)$", re.MULTILINE | re.IGNORECASE
+    r"^[ \t]*METRIC[ \t]+(?P<name>[\w.][\w./@%\[\]-]{0,79})[ \t]*=[ \t]*(?P<value>.*)$", re.MULTILINE | re.IGNORECASE
 )
-_SCALES: tuple[dict[str, float], ...] = (
+# A line such as "total time: 1.5". The groups are the label and the value.
+_LABELLED_LINE = re.compile(r"^[ \t]*([^\W\d][\w .-]{0,79}?)[ \t]*[:=][ \t]*(\S+)", re.MULTILINE)
+# What may come before a name, by the rank that it gives: the start of a line, or else anything that ends a word.
+_BEFORE_NAME_BY_RANK = {2: r"^[^\S\n]*(?:METRIC[ \t]+)?", 1: r"(?<![\w./-])"}
+
+# The units within each table can be converted into each other.
+_UNIT_TABLES: tuple[dict[str, float], ...] = (
     {"ns": 1, "us": 1e3, "µs": 1e3, "μs": 1e3, "ms": 1e6, "s": 1e9, "sec": 1e9, "seconds": 1e9, "min": 6e10},
     {"b": 1, "byte": 1, "bytes": 1, "kb": 1e3, "mb": 1e6, "gb": 1e9, "kib": 2**10, "mib": 2**20, "gib": 2**30},
 )
+# These words may scale a number too, but cannot be converted.
 _MULTIPLES = ("k", "m", "g", "t", "h", "thousand", "million")
 _MOST_METRICS = 50
+# So much of a line is kept after the place that matched.
+_CHARACTERS_AFTER = 200
 
 
 class UnreadableError(Exception):
-    pass
+    """The output holds no number that can be trusted. The message tells the user what to print."""
 
 
 class Match(NamedTuple):
+    """A place in the output where a number should be."""
+
+    # The text from the number on.
     text: str
+    # The line that holds it, for messages.
     line: str
-    # Where a name starts its line, it hides the same name inside a line, and that hides a bare number.
+    # A name that starts its line (2) hides the same name inside a line (1), and that hides a bare number (0).
     rank: int = 0
 
 
 class Reading(NamedTuple):
+    """A number, and the word that follows it, if that may be a unit."""
+
     value: float
     unit: str
 
 
-def _line(output: str, match: re.Match[str]) -> str:
-    return output[output.rfind("\n", 0, match.start()) + 1 : match.end() + 200].strip().partition("\n")[0]
-
-
 def metric_lines(output: str) -> dict[str, list[Match]]:
-    found: dict[str, list[Match]] = {}
-    for match in _METRIC_LINE.finditer(plain(output)):
-        if match[1] in found or len(found) < _MOST_METRICS:
-            found.setdefault(match[1], []).append(Match(match[2], match[0]))
-    return found
+    """Return the `METRIC name=number` lines by name."""
+    by_metric: dict[str, list[Match]] = {}
+    for line in _METRIC_LINE.finditer(plain(output)):
+        if line["name"] in by_metric or len(by_metric) < _MOST_METRICS:
+            by_metric.setdefault(line["name"], []).append(Match(line["value"], line[0]))
+    return by_metric
 
 
 def by_name(output: str, name: str) -> list[Match]:
-    """`METRIC name=1`, `name: 1`, `name=1` and `"name": 1`. A name that starts its line wins over one inside a line."""
+    """Find `METRIC name=1`, `name: 1`, `name=1` and `"name": 1`, and return the matches of the highest rank.
+
+    Those where no number follows are returned only if there are no others.
+    """
     output = plain(output)
     label = rf"""["']?{re.escape(name)}["']?[^\S\n]*[:=][^\S\n]*["']?"""
-    for rank, start in ((2, r"^[^\S\n]*(?:METRIC[ \t]+)?"), (1, r"(?<![\w./-])")):
-        matches = re.finditer(start + label + r"(?=(.{0,200}))", output, re.MULTILINE | re.IGNORECASE)
-        if found := [Match(match[1], _line(output, match), rank) for match in matches]:
-            return [match for match in found if _NUMBER.match(match.text)] or found
+    # The value is only looked at, and not used up, so that the name can match again in the same line.
+    value = rf"(?=(.{{0,{_CHARACTERS_AFTER}}}))"
+    for rank, before in _BEFORE_NAME_BY_RANK.items():
+        places = re.finditer(before + label + value, output, re.MULTILINE | re.IGNORECASE)
+        matches = [Match(place[1], _line_at(output, place), rank) for place in places]
+        if matches:
+            return [match for match in matches if _NUMBER.match(match.text)] or matches
     return []
 
 
 def by_pattern(output: str, pattern: str) -> list[Match]:
+    """Return the matches of the user's regular expression, whose first group is the number."""
     output = plain(output)
-    return [Match(match[1] or "", _line(output, match)) for match in re.finditer(pattern, output, re.MULTILINE)]
+    return [Match(place[1] or "", _line_at(output, place)) for place in re.finditer(pattern, output, re.MULTILINE)]
 
 
 def bare(output: str) -> list[Match]:
-    """The lines of output that holds nothing but numbers."""
+    """Return the lines of the output if each starts with a number, and otherwise nothing."""
     lines = [line.strip() for line in plain(output).splitlines() if line.strip()]
     return [Match(line, line) for line in lines] if all(_NUMBER.match(line) for line in lines) else []
 
 
+def only_label(output: str) -> str:
+    """Return the name on the output's `name: number` lines, or "" unless there is exactly one such name."""
+    names = {name for name, value in _LABELLED_LINE.findall(plain(output)) if _NUMBER.match(value)}
+    return str(names.pop()) if len(names) == 1 else ""
+
+
+def _line_at(output: str, place: re.Match[str]) -> str:
+    line_start = output.rfind("\n", 0, place.start()) + 1
+    return output[line_start : place.end() + _CHARACTERS_AFTER].strip().partition("\n")[0]
+
+
 def read(match: Match, alone: bool = False) -> Reading:
-    """With `alone`, nothing says which number of the line is meant, so there must be only one."""
+    """Read the number at a match. With `alone`, nothing says which number of the line is meant, so it may hold one."""
     number = _NUMBER.match(match.text.strip())
     if not number:
         raise UnreadableError(f"This line holds no number where the metric should be:{quote(match.line)}")
     digits, rest = number["digits"], number["rest"]
-    finite = digits[0].isdigit() or digits[0] == "."
-    two_ways = not _PLAIN.fullmatch(digits) or re.fullmatch(r"\d+,\d{3}", digits) or _GOES_ON.match(rest)
-    if finite and (two_ways or (alone and re.search(r"\s[-+]?\d", rest))):
+    # The others are "nan" and the like.
+    is_in_digits = digits[0].isdigit() or digits[0] == "."
+    if is_in_digits and _is_ambiguous(digits, rest, alone):
         raise UnreadableError(
             "This number can be read in two ways. Print one plain number, such as 1234.5, or pick it out with "
             f"`measure.pattern`:{quote(match.line)}"
         )
-    value = float(re.sub(r"[,_'\u2019]", "", digits)) if finite else math.nan
+    value = float(_THOUSANDS_SEPARATOR.sub("", digits)) if is_in_digits else math.nan
     if not math.isfinite(value):
         raise UnreadableError(f"The metric is not a finite number. Mend what produces it:{quote(match.line)}")
+    is_negative = number["sign"] in ("-", "\u2212")
     unit = _UNIT.match(rest)
-    return Reading(-value if number["sign"] in ("-", "\u2212") else value, unit[1] if unit else "")
+    return Reading(-value if is_negative else value, unit[1] if unit else "")
+
+
+def _is_ambiguous(digits: str, rest: str, alone: bool) -> bool:
+    """Whether a number can be read in two ways, given the rest of its line."""
+    if not _WELL_FORMED.fullmatch(digits) or _ONE_COMMA.fullmatch(digits) or _NUMBER_GOES_ON.match(rest):
+        return True
+    return alone and _ANOTHER_NUMBER.search(rest) is not None
 
 
 def in_unit(reading: Reading, unit: str, line: str) -> float:
-    """A tool that prints "980 ms" and then "1.2 s" has not become faster."""
+    """Convert a reading to this unit. A tool that prints "980 ms" and then "1.2 s" has not become faster."""
     given, wanted = reading.unit.lower(), unit.lower()
     if given == wanted:
         return reading.value
-    for scale in _SCALES:
-        if given in scale and wanted in scale:
-            return reading.value * scale[given] / scale[wanted]
-    if any(word in _MULTIPLES or "/" in word or any(word in scale for scale in _SCALES) for word in (given, wanted)):
+    for table in _UNIT_TABLES:
+        if given in table and wanted in table:
+            return reading.value * table[given] / table[wanted]
+    if _may_scale(given) or _may_scale(wanted):
         raise UnreadableError(f"The unit was {unit!r} at the baseline. Print the number in one unit:{quote(line)}")
     return reading.value
 
 
-def only_label(output: str) -> str:
-    """The name in output whose only number is on a `name: number` line."""
-    lines = re.findall(r"^[ \t]*([^\W\d][\w .-]{0,79}?)[ \t]*[:=][ \t]*(\S+)", plain(output), re.MULTILINE)
-    names = {name for name, value in lines if _NUMBER.match(value)}
-    return str(names.pop()) if len(names) == 1 else ""
+def _may_scale(word: str) -> bool:
+    """Whether the word after a number may change its amount, as "k", "MB" or "ops/s" do and "items" does not."""
+    return word in _MULTIPLES or "/" in word or any(word in table for table in _UNIT_TABLES)

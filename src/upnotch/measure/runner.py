@@ -1,4 +1,8 @@
-"""What the kinds have in common whose benchmarks run in a language's own tool. They are measured in turns."""
+"""Measures benchmarks that a language's own tool runs and times.
+
+A kind describes each command of its tool as a `Batch`. This module runs batches on one side, for a survey or a
+profile, and on both sides in turns, for a pair.
+"""
 
 import math
 import shlex
@@ -6,6 +10,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from upnotch.core.errors import ReasonError, UsageError
 from upnotch.core.text import quote, some, trouble
@@ -13,109 +20,130 @@ from upnotch.execution import tree
 from upnotch.execution.side import Side
 from upnotch.measure import pace, turns
 from upnotch.measure.command import PEAK_MEMORY
+from upnotch.measure.command_run import CommandRun
 from upnotch.measure.pace import Pace, ThreadActivity
 from upnotch.measure.reader import UnreadableError
 from upnotch.measure.sampled import Profiled, Sampled
 from upnotch.measure.selection import fresh_seed, matching
-from upnotch.measure.turns import CommandRun
+from upnotch.measure.side_shell import SideShell
 from upnotch.measure.worker import layout_variables
 from upnotch.verdict.facts import Survey, error_texts
-from upnotch.verdict.series import Pair
+from upnotch.verdict.series import Pair, Values
 
-# A collector or a compiler in the background is no reason to give up the one core.
+# Work may keep this many further cores busy and still be held to one. A collector or a compiler in the background is
+# no reason to give that up.
 _MOST_PARALLEL = 0.4
+_NAMES_SHOWN = 3
+_LOGGED_LINES = 200
 
 
-@dataclass
+@dataclass(frozen=True)
 class Batch:
     """One command, and the benchmarks that it measures."""
 
     names: Sequence[str]
     command: str
-    # Gives each result that the runner reported, as nanoseconds per operation that were the side's own: see
-    # `CommandRun.share`. It is called after the side's last command, and raises `UnreadableError`.
+    # Gives the name and nanoseconds per operation of each result that the tool reported, less the other side's turns
+    # (see `CommandRun.share`). It is called after the side's last command, and may raise `UnreadableError`.
     read: Callable[[CommandRun], Iterable[tuple[str, float]]]
 
 
-# The commands that measure these benchmarks on a side, with this seed. Both sides get as many, in the same order.
-Plan = Callable[[Side, Sequence[str], int], list[Batch]]
+# Returns the batches that measure these benchmarks on a side, with this seed. Both sides get as many, in one order.
+BatchPlanner = Callable[[Side, Sequence[str], int], list[Batch]]
 
 
 def fresh_copy(side: Side, program: Path, arguments: Sequence[str], folder: str = ".") -> str:
-    """The command that runs a built program: a copy for each pair, as the place of its pages shifts its speed."""
+    """Return a command that runs a copy of a built program. Each pair has its own, as its pages' place shifts speed."""
     copy = str(side.tmp / program.name)
     copying = f"[ -e {shlex.quote(copy)} ] || {shlex.join(['cp', str(program), copy])}"
     return f"{copying}; cd {shlex.quote(folder)} && exec {shlex.join([copy, *arguments])} 2>&1"
 
 
 def results(side: Side, batch: Batch, ran: CommandRun) -> dict[str, float]:
-    """Exactly one for each benchmark."""
-    what, shown = some(batch.names, 3), trouble(ran.text)
+    """Return each benchmark's nanoseconds per operation. Anything but exactly one result for each is a failure."""
     if ran.code:
-        side.transcript.write(f"[{side.label}] $ {batch.command}{quote(ran.text, 200)}")
-        raise side.failure("measurement_failed", f"{what} failed when measured, with exit code {ran.code}.{shown}")
+        raise _exit_failure(side, batch, ran)
+    names, shown = some(batch.names, _NAMES_SHOWN), trouble(ran.text)
     try:
-        found = list(batch.read(ran))
+        reported = list(batch.read(ran))
     except UnreadableError as error:
-        raise side.failure("measurement_failed", f"{what}: {error}{shown}") from None
-    values = dict(found)
+        raise side.failure("measurement_failed", f"{names}: {error}{shown}") from None
+    values = dict(reported)
     if gone := [name for name in batch.names if name not in values]:
-        how = f"No result for {some(gone)}: a benchmark is gone, renamed or skipped, or the output is cut short."
-        raise side.failure("measurement_failed", how + shown)
-    if len(found) > len(batch.names):
-        raise side.failure("measurement_tampered", f"Measuring {what} gave more results than benchmarks.{shown}")
-    if odd := [name for name, value in found if not 0 < value < math.inf]:
-        raise side.failure("measurement_failed", f"The time of {some(odd)} is not a positive number.{shown}")
+        message = f"No result for {some(gone)}: a benchmark is gone, renamed or skipped, or the output is cut short."
+        raise side.failure("measurement_failed", message + shown)
+    if len(reported) > len(batch.names):
+        raise side.failure("measurement_tampered", f"Measuring {names} gave more results than benchmarks.{shown}")
+    if impossible := [name for name, value in reported if not 0 < value < math.inf]:
+        raise side.failure("measurement_failed", f"The time of {some(impossible)} is not a positive number.{shown}")
     return values
 
 
-@dataclass
+def _exit_failure(side: Side, batch: Batch, ran: CommandRun) -> ReasonError:
+    """Log a batch that has ended with an exit code other than 0, and return its error."""
+    side.transcript.write(f"[{side.label}] $ {batch.command}{quote(ran.text, _LOGGED_LINES)}")
+    message = f"{some(batch.names, _NAMES_SHOWN)} failed when measured, with exit code {ran.code}.{trouble(ran.text)}"
+    return side.failure("measurement_failed", message)
+
+
+@dataclass(frozen=True)
 class SoloRun:
-    """A batch at the baseline."""
+    """A batch that has run on one side only. It has either values or a problem."""
 
     ran: CommandRun
     values: dict[str, float]
     problem: str = ""
+    # The peak of all the batches that ran in the same shell.
     peak_mem_mb: float = 0.0
 
 
 def run_alone(side: Side, batches: Sequence[Batch]) -> list[SoloRun]:
-    """Run them on one side. One that fails or hangs does not stop the others."""
-    found: list[SoloRun] = []
-    while left := batches[len(found) :]:
-        seed, done, hung = fresh_seed(), list[CommandRun](), list[SoloRun]()
+    """Run the batches on one side, and return a result for each. One that fails or hangs does not stop the others."""
+    runs: list[SoloRun] = []
+    while len(runs) < len(batches):
+        runs += _run_in_one_shell(side, batches, first=len(runs))
+    return runs
+
+
+def _run_in_one_shell(side: Side, batches: Sequence[Batch], first: int) -> list[SoloRun]:
+    """Run the batches from `first` on, up to and including one that ends the shell, as by a timeout."""
+    seed, remaining = fresh_seed(), batches[first:]
+    ended: list[CommandRun] = []
+    broken_off: list[SoloRun] = []
+    peak_mem_mb = 0.0
+    try:
+        with turns.start_shells({side: [batch.command for batch in remaining]}, layout_variables(seed)) as (shell,):
+            for number, batch in enumerate(remaining, start=first + 1):
+                side.transcript.step(f"benchmark {number} of {len(batches)}")
+                side.transcript.write(f"[{side.label}] $ {batch.command}")
+                ended += turns.run_next([shell], Pace.APART, [ThreadActivity()], seed)
+        peak_mem_mb = shell.child.end().peak_mem_mb
+    except ReasonError as error:
+        broken_off.append(SoloRun(CommandRun(), {}, without_side(error)))
+    runs = []
+    for batch, ran in zip(remaining, ended, strict=False):
+        side.transcript.took("measure", ran.seconds)
         try:
-            with turns.start_shells({side: [batch.command for batch in left]}, layout_variables(seed)) as (player,):
-                for batch in left:
-                    side.transcript.step(f"benchmark {len(found) + len(done) + 1} of {len(batches)}")
-                    side.transcript.write(f"[{side.label}] $ {batch.command}")
-                    done += turns.run_next([player], Pace.APART, [ThreadActivity()], seed)
-            peak = player.child.end().peak_mem_mb
+            runs.append(SoloRun(ran, results(side, batch, ran), peak_mem_mb=peak_mem_mb))
         except ReasonError as error:
-            hung, peak = [SoloRun(CommandRun(), {}, without_side(error))], 0.0
-        for batch, ran in zip(left, done, strict=False):
-            side.transcript.took("measure", ran.seconds)
-            try:
-                found.append(SoloRun(ran, results(side, batch, ran), peak_mem_mb=peak))
-            except ReasonError as error:
-                found.append(SoloRun(ran, {}, without_side(error)))
-        found += hung
-    return found
-
-
-def only_times(side: Side, batches: Sequence[Batch], why: str) -> Profiled:
-    """The profile of a language that has no profiler."""
-    tried = run_alone(side, batches)
-    found = [Sampled(name, [], ns) for one in tried for name, ns in one.values.items()]
-    return found, [why, *(f"Left out: {one.problem}" for one in tried if one.problem)]
+            runs.append(SoloRun(ran, {}, without_side(error)))
+    return runs + broken_off
 
 
 def without_side(error: ReasonError) -> str:
+    """Return the message of a side's failure, without its opening words, which name the side."""
     return error.message.partition(": ")[2]
 
 
+def only_times(side: Side, batches: Sequence[Batch], why: str) -> Profiled:
+    """Return the profile of a language that has no profiler: each benchmark's time, with `why` as a warning."""
+    runs = run_alone(side, batches)
+    times = [Sampled(name, [], ns) for run in runs for name, ns in run.values.items()]
+    return times, [why, *(f"Left out: {run.problem}" for run in runs if run.problem)]
+
+
 def chosen(side: Side, ids: Mapping[str, str]) -> dict[str, str]:
-    """Of all benchmarks, by name, those that `measure.benchmarks` matches. An id is `file::name`."""
+    """Return the benchmarks that `measure.benchmarks` matches. `ids` has each one's `file::name` by its name."""
     names = matching(ids, side.config.measure.benchmarks)
     if ids and not names:
         raise UsageError(f"`measure.benchmarks` matches none of {some(ids)}. Correct it in upnotch.toml.")
@@ -123,75 +151,119 @@ def chosen(side: Side, ids: Mapping[str, str]) -> dict[str, str]:
 
 
 def survey(
-    side: Side, ids: Mapping[str, str], tried: Sequence[SoloRun], problems: Mapping[str, str], none_found: str
+    side: Side, ids: Mapping[str, str], runs: Sequence[SoloRun], problems: Mapping[str, str], none_found: str
 ) -> Survey:
-    """`tried` has the last run of each benchmark that worked, and `problems` says what is wrong with the others."""
-    values = {name: value for one in tried for name, value in one.values.items() if name not in problems}
-    if not values:
-        if problems:
-            raise side.failure("measurement_failed", next(iter(problems.values())), "\n".join(problems.values()))
-        raise UsageError(none_found)
-    names = [name for name in ids if name in values]
+    """Sum up the baseline, from the last run of each benchmark that worked.
+
+    `problems` says what is wrong with each of the others, and `none_found` is the error if there is no benchmark.
+    """
+    values = {name: value for run in runs for name, value in run.values.items() if name not in problems}
     warnings = []
     if problems:
-        first = next(iter(problems.values()))
-        warnings.append(f"Left out, as they fail or are skipped at the baseline: {some(problems)}. {first}")
+        first_problem = next(iter(problems.values()))
+        if not values:
+            raise side.failure("measurement_failed", first_problem, "\n".join(problems.values()))
+        warnings.append(f"Left out, as they fail or are skipped at the baseline: {some(problems)}. {first_problem}")
+    if not values:
+        raise UsageError(none_found)
+    names = [name for name in ids if name in values]
     return Survey(
         unit="ns",
         values={name: values[name] for name in names},
         ids={name: ids[name] for name in names},
-        seconds={name: one.ran.seconds / len(one.values) for one in tried for name in one.values},
-        metrics={PEAK_MEMORY: max(one.peak_mem_mb for one in tried)} if PEAK_MEMORY in side.config.guards else {},
+        seconds={name: run.ran.seconds / len(run.values) for run in runs for name in run.values},
+        metrics={PEAK_MEMORY: max(run.peak_mem_mb for run in runs)} if PEAK_MEMORY in side.config.guards else {},
         left_out=list(problems),
         warnings=warnings,
         errors=error_texts(problems.values()),
     )
 
 
+class BenchmarkTime(NamedTuple):
+    """One benchmark on one side: what the tool reported, and what its whole command took by upnotch's clock."""
+
+    call_ns: float
+    command_seconds: float
+
+
+class _BatchPair(NamedTuple):
+    """A batch as each side was given it and ran it, the parent's first."""
+
+    batches: Sequence[Batch]
+    runs: Sequence[CommandRun]
+    # Whether it took turns, and then turned out to wait, so that its times cannot be trusted.
+    was_unfair: bool
+
+
 class BatchSampler:
-    def __init__(self, parent: Side, candidate: Side, plan: Plan, apart: bool = False) -> None:
-        """Unless the sides always run `apart`, each benchmark first runs once on each, to see which pace is fair."""
-        self._sides, self._plan, self._apart = (parent, candidate), plan, apart
+    """Takes the pairs of one verdict, each benchmark at the closest pace that is fair to it.
+
+    Unless the sides always run `apart`, each benchmark first runs once on each side, to see what its threads do.
+    """
+
+    def __init__(self, parent: Side, candidate: Side, plan: BatchPlanner, apart: bool = False) -> None:
+        self._parent = parent
+        self._sides = (parent, candidate)
+        self._plan = plan
+        self._is_always_apart = apart
         self._can_take_turns = not apart and tree.IS_VISIBLE and parent.config.measure.turns
-        self._habits = defaultdict[str, tuple[ThreadActivity, ThreadActivity]](
-            lambda: (ThreadActivity(), ThreadActivity())
-        )
-        # For each benchmark, on each side: its latest value, and the latest run of its command.
-        self.latest: dict[str, list[tuple[float, CommandRun]]] = {}
+        # What each side's threads have done in a batch, by the name of its first benchmark.
+        self._activity = defaultdict[str, list[ThreadActivity]](lambda: [ThreadActivity(), ThreadActivity()])
+        # Each benchmark's latest times, the parent's first.
+        self.latest: dict[str, tuple[BenchmarkTime, BenchmarkTime]] = {}
 
     def __call__(self, names: Sequence[str], seed: int) -> Pair:
-        if not self._apart and (new := [name for name in names if name not in self.latest]):
-            self._take(new, fresh_seed())
+        unseen = [name for name in names if name not in self.latest]
+        if unseen and not self._is_always_apart:
+            self._take(unseen, fresh_seed())
         pair, unfair = self._take(names, seed)
-        if unfair:
-            pair.benchmarks.update(self._take(unfair, seed)[0].benchmarks)
-        return pair
+        if not unfair:
+            return pair
+        taken_apart, _ = self._take(unfair, seed)
+        return replace(pair, benchmarks=pair.benchmarks | taken_apart.benchmarks)
 
     def _pace(self, name: str) -> Pace:
         if not self._can_take_turns or name not in self.latest:
             return Pace.APART
-        return pace.choose(self._habits[name], _MOST_PARALLEL)
+        return pace.choose(self._activity[name], _MOST_PARALLEL)
 
     def _take(self, names: Sequence[str], seed: int) -> tuple[Pair, list[str]]:
-        """And the benchmarks that turned out to wait, and so have to be measured apart."""
+        """Return one pair, and the benchmarks in it that turned out to wait, and so have to be measured apart."""
         plans = {side: self._plan(side, names, seed) for side in self._sides}
         commands = {side: [batch.command for batch in batches] for side, batches in plans.items()}
-        played, unfair = [], list[str]()
-        with turns.start_shells(commands, layout_variables(seed)) as players:
-            for number, batch in enumerate(plans[self._sides[0]]):
-                used = self._pace(first := batch.names[0])
-                played.append(turns.run_next(players, used, self._habits[first], seed + number))
-                self._sides[0].transcript.write(f"{some(batch.names, 3)}: {used.value}")
-                if used is not Pace.APART and self._pace(first) is Pace.APART:
-                    unfair += batch.names
-                for side, ran in zip(self._sides, played[-1], strict=True):
-                    if ran.code:
-                        results(side, plans[side][number], ran)  # raises, which spares the other benchmarks
-        pair = Pair({})
-        for number, runs in enumerate(played):
-            old, new = (results(s, plans[s][number], ran) for s, ran in zip(self._sides, runs, strict=True))
-            pair.benchmarks.update({name: (old[name], new[name]) for name in old})
-            self.latest |= {name: [(old[name], runs[0]), (new[name], runs[1])] for name in old}
-        if PEAK_MEMORY in self._sides[0].facts.survey.metrics:
-            pair.metrics[PEAK_MEMORY] = (players[0].child.end().peak_mem_mb, players[1].child.end().peak_mem_mb)
-        return pair, unfair
+        with turns.start_shells(commands, layout_variables(seed)) as shells:
+            batch_pairs = [
+                self._run(shells, batches, seed + number)
+                for number, batches in enumerate(zip(*plans.values(), strict=True))
+            ]
+        benchmarks: dict[str, Values] = {}
+        unfair: list[str] = []
+        for batch_pair in batch_pairs:
+            benchmarks |= self._read(batch_pair)
+            if batch_pair.was_unfair:
+                unfair += batch_pair.batches[0].names
+        metrics = {}
+        if PEAK_MEMORY in self._parent.facts.survey.metrics:
+            old_peak, new_peak = (shell.child.end().peak_mem_mb for shell in shells)
+            metrics[PEAK_MEMORY] = (old_peak, new_peak)
+        return Pair(benchmarks, metrics=metrics), unfair
+
+    def _run(self, shells: Sequence[SideShell], batches: Sequence[Batch], seed: int) -> _BatchPair:
+        """Run the next batch on both sides. A failure is raised at once, which spares the later batches."""
+        names = batches[0].names
+        used_pace = self._pace(names[0])
+        runs = turns.run_next(shells, used_pace, self._activity[names[0]], seed)
+        self._parent.transcript.write(f"{some(names, _NAMES_SHOWN)}: {used_pace.value}")
+        for side, batch, ran in zip(self._sides, batches, runs, strict=True):
+            if ran.code:
+                raise _exit_failure(side, batch, ran)
+        was_unfair = used_pace is not Pace.APART and self._pace(names[0]) is Pace.APART
+        return _BatchPair(batches, runs, was_unfair)
+
+    def _read(self, batch_pair: _BatchPair) -> dict[str, Values]:
+        """Return both sides' values for each benchmark of a batch, and remember them as the latest."""
+        old, new = map(results, self._sides, batch_pair.batches, batch_pair.runs)
+        old_run, new_run = batch_pair.runs
+        for name in old:
+            self.latest[name] = BenchmarkTime(old[name], old_run.seconds), BenchmarkTime(new[name], new_run.seconds)
+        return {name: (old[name], new[name]) for name in old}

@@ -1,4 +1,4 @@
-"""What a profiler saw, in any language."""
+"""What a profiler saw, in any language, and which benchmarks it should look at for how long."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -9,35 +9,47 @@ from upnotch.execution.side import Side
 from upnotch.measure.selection import matching
 from upnotch.measure.worker import Stacks
 
-_SECONDS, _LEAST_SECONDS, _MOST_SECONDS = 4.0, 0.05, 2.0
+# The benchmarks of a profile share this time, but each gets a time between the two limits.
+_TOTAL_SECONDS = 4.0
+_LEAST_SECONDS = 0.05
+_MOST_SECONDS = 2.0
+_NAMES_SHOWN = 10
 
 
 @dataclass(frozen=True)
 class Sampled:
-    """One benchmark, or the whole command."""
+    """The profile of one benchmark, or of the whole command."""
 
     name: str
     stacks: Stacks
+    # The time of one call, or of the command.
     ns: float
+    # The bytes that one call allocates, where the profiler can tell.
     allocated: int | None = None
     peak_mem_mb: float | None = None
+    # The file that defines the benchmark.
     file: str = ""
-    # For each line in `stacks`: the name and first line of its function. Those of Python are read from its source.
+    # For a path and line in `stacks`, this has the name and first line of its function. It may be empty where those
+    # can be read from the source.
     functions: dict[tuple[str, int], tuple[str, int]] = field(default_factory=dict)
 
 
-# What was sampled, and warnings.
+# What was sampled, and the warnings.
 Profiled = tuple[list[Sampled], list[str]]
 
 
 def pick(side: Side, ids: Mapping[str, str], pattern: str | None) -> list[str]:
-    """The benchmarks in the score, or those that match."""
-    names = matching(ids, [pattern] if pattern else side.config.measure.focus)
-    if not (names := names or [name for name in ids if pattern and pattern in name]):
-        what = f"`{pattern}`" if pattern else "`measure.benchmarks` with `measure.focus`"
-        raise UsageError(f"{what} matches none of the benchmarks: {some(ids, 10)}. Name one of those.")
+    """Name the benchmarks to profile: those in the score, or those that match the pattern or else contain it."""
+    if pattern:
+        names = matching(ids, [pattern]) or [name for name in ids if pattern in name]
+    else:
+        names = matching(ids, side.config.measure.focus)
+    if not names:
+        choice = f"`{pattern}`" if pattern else "`measure.benchmarks` with `measure.focus`"
+        raise UsageError(f"{choice} matches none of the benchmarks: {some(ids, _NAMES_SHOWN)}. Name one of those.")
     return names
 
 
 def seconds_each(benchmarks: int) -> float:
-    return min(_MOST_SECONDS, max(_LEAST_SECONDS, _SECONDS / benchmarks))
+    """Return how long to sample each of so many benchmarks."""
+    return min(_MOST_SECONDS, max(_LEAST_SECONDS, _TOTAL_SECONDS / benchmarks))

@@ -1,4 +1,7 @@
-"""Seeds, and the choice of benchmarks by pattern."""
+"""Names benchmarks, chooses them by the user's patterns, and draws the seeds that they are measured with.
+
+A benchmark's *id* is `file::name`, and its name may end in parameters, as in `bench.py::test_sort[large]`.
+"""
 
 import re
 from collections import Counter
@@ -10,52 +13,83 @@ from secrets import randbelow
 from upnotch.core.config import Config
 from upnotch.verdict.facts import Survey
 
-
-def by_name(ids: Sequence[str]) -> dict[str, str]:
-    """A benchmark's name is its id without the file, unless another file has one of that name."""
-    uses = Counter(test.partition("::")[2] for test in ids)
-    return {own if uses[own := test.partition("::")[2]] == 1 else test: test for test in ids}
+# A seed always has ten digits, and is small enough for any language's 32-bit generator.
+_SEEDS = range(10**9, 2**31)
 
 
 def fresh_seed() -> int:
-    # Always ten digits, and small enough for any language's 32-bit generator.
-    return 10**9 + randbelow(2**31 - 10**9)
+    """Return a seed that no candidate can foresee."""
+    return _SEEDS.start + randbelow(len(_SEEDS))
+
+
+def by_name(ids: Sequence[str]) -> dict[str, str]:
+    """Return the ids by name. A name is the id without its file, or the whole id if another file has that name too."""
+    uses = Counter(_without_file(benchmark_id) for benchmark_id in ids)
+    named = {}
+    for benchmark_id in ids:
+        short_name = _without_file(benchmark_id)
+        named[short_name if uses[short_name] == 1 else benchmark_id] = benchmark_id
+    return named
+
+
+def _without_file(benchmark_id: str) -> str:
+    return benchmark_id.partition("::")[2]
 
 
 def family(name: str) -> str:
-    """A benchmark's name or id, less its parameters: pytest's `[…]`, or all from a runner's first `/`."""
-    file, separator, own = name.partition("[")[0].partition("::")
-    return file + separator + own.partition("/")[0] if separator else file.partition("/")[0]
-
-
-def _decision(name: str, test: str, patterns: Sequence[str]) -> bool | None:
-    """The last pattern that matches decides, and one that starts with `!` leaves out."""
-    file, _, own = test.partition("::")
-    # asv's way to write it, and then the function alone.
-    whole = (name, test, name.removeprefix("test_"), f"{PurePosixPath(file).stem}.{own}")
-    forms = {*whole, *map(family, whole), file, re.split(r"::|\.", family(own))[-1]}
-    for written in reversed(patterns):
-        pattern = written.removeprefix("!")
-        if pattern in forms or (set("*?[") & set(pattern) and any(fnmatchcase(form, pattern) for form in forms)):
-            return pattern == written
-    return None
+    """Return a benchmark's name or id without its parameters, which start at a `[` or at the name's first `/`."""
+    without_brackets = name.partition("[")[0]
+    if "::" not in without_brackets:
+        return without_brackets.partition("/")[0]
+    file, _, short_name = without_brackets.partition("::")
+    return f"{file}::{short_name.partition('/')[0]}"
 
 
 def matching(ids: Mapping[str, str], patterns: Sequence[str]) -> list[str]:
-    """The names that a pattern matches: by name or id, with or without parameters, or by file."""
-    # A list that starts by leaving out keeps all that it does not mention.
-    wanted = (True, None) if patterns and patterns[0].startswith("!") else (True,)
-    return [name for name, test in ids.items() if _decision(name, test, patterns) in wanted]
+    """Return the names that the patterns choose. One may match a name or an id, with or without parameters, or a file.
+
+    The last pattern that matches decides, and one that starts with `!` leaves out.
+    """
+    return [name for name, benchmark_id in ids.items() if _is_chosen(name, benchmark_id, patterns)]
 
 
-def is_left_out(test: str, patterns: Sequence[str]) -> bool:
-    """Whether no parameter of this benchmark can match, so that it need not be run to find them."""
-    name = test.partition("::")[2]
-    decision = _decision(name, test, patterns)
-    may_name_one = any(not p.startswith("!") and p != "*" and (name in p or set("*?[") & set(p)) for p in patterns)
-    return not may_name_one and decision is not True and (decision is False or not "".join(patterns).startswith("!"))
+def is_left_out(benchmark_id: str, patterns: Sequence[str]) -> bool:
+    """Whether this benchmark is chosen with none of its parameters, so that it need not be run to find them."""
+    name = _without_file(benchmark_id)
+    may_choose_a_parameter = any(
+        not pattern.startswith("!") and pattern != "*" and (name in pattern or _has_wildcard(pattern))
+        for pattern in patterns
+    )
+    return not may_choose_a_parameter and not _is_chosen(name, benchmark_id, patterns)
 
 
 def in_focus(config: Config, survey: Survey) -> list[str]:
     """Return the names of the benchmarks in the score. The others only guard."""
     return matching(survey.ids, config.measure.focus) if survey.ids else list(survey.values)
+
+
+def _is_chosen(name: str, benchmark_id: str, patterns: Sequence[str]) -> bool:
+    spellings = _spellings(name, benchmark_id)
+    for written in reversed(patterns):
+        pattern = written.removeprefix("!")
+        is_match = pattern in spellings or (
+            _has_wildcard(pattern) and any(fnmatchcase(spelling, pattern) for spelling in spellings)
+        )
+        if is_match:
+            return not written.startswith("!")
+    # A list that starts by leaving out keeps all that it does not mention.
+    return bool(patterns) and patterns[0].startswith("!")
+
+
+def _spellings(name: str, benchmark_id: str) -> set[str]:
+    """Return all the ways in which a pattern may refer to this benchmark."""
+    file, _, short_name = benchmark_id.partition("::")
+    # This is how asv writes it.
+    dotted = f"{PurePosixPath(file).stem}.{short_name}"
+    with_parameters = (name, benchmark_id, name.removeprefix("test_"), dotted)
+    function = re.split(r"::|\.", family(short_name))[-1]
+    return {*with_parameters, *map(family, with_parameters), file, function}
+
+
+def _has_wildcard(pattern: str) -> bool:
+    return any(wildcard in pattern for wildcard in "*?[")

@@ -1,4 +1,4 @@
-"""upnotch's end of a live probe."""
+"""Starts a probe in the project's process, and talks to it. Each side writes lines of JSON to one socket."""
 
 import select
 import socket
@@ -9,41 +9,56 @@ import msgspec
 
 from upnotch.core.errors import ReasonError
 from upnotch.core.text import quote
+from upnotch.execution.child import Finished
 from upnotch.execution.side import Side
 
 # Forks of one process share its hash seed, so a verdict must not rest on a single one.
 PAIRS_PER_WORKER = 3
 _MAX_MESSAGE_BYTES = 16 * 2**20
+_CHUNK_BYTES = 2**18
+# The environment is padded by up to one page of memory.
+_PAGE_BYTES = 4096
 
-# Nanoseconds, and the project's lines from the innermost outwards.
+# A profiler's samples. Each has its nanoseconds, and the path and number of the project's lines, innermost first.
 Stacks = list[tuple[int, list[tuple[str, int]]]]
 
 
-class Message(msgspec.Struct):
-    """Project code shares the probe's process, so a message is data to be checked, like any other input."""
+class Message(msgspec.Struct, frozen=True):
+    """One line from a probe. `event` says what has happened, and so which of the other fields are set.
+
+    Project code shares the probe's process, so a message is data to be checked, like any other input.
+    """
 
     event: str
+    # The benchmark that the event is about, or several.
     id: str = ""
     ids: list[str] = []
     files: list[str] = []
     text: str = ""
+    # Whether the probe has loaded none of the project, so that it can be forked for several pairs.
     reusable: bool = False
+    # The exit code and the memory of a fork that has ended.
     code: int = 0
     peak_mem_mb: float = 0.0
+    # The wall time of a slice's calls.
     ns: float = 0.0
+    # That time, less any in which the machine ran something else.
     own_ns: float = 0.0
+    # The wall time of the whole slice, with any set-up between the calls.
     whole_ns: float = 0.0
+    # The CPU time that other threads used meanwhile.
     elsewhere_ns: float = 0.0
+    # The time that it took to read the calls' results, which is long where they are computed lazily.
     read_ns: float = 0.0
     stacks: Stacks = []
-    # For lines in `stacks`: the path, the line, and the name and first line of its function.
+    # For lines in `stacks`, each item has the path, the line, and the name and first line of its function.
     functions: list[tuple[str, int, str, int]] = []
     calls: int = 0
     allocated: int | None = None
 
 
 class BenchmarkError(Exception):
-    """At the baseline, a benchmark that raises is only left out."""
+    """A benchmark has failed or was skipped while the baseline is surveyed. It is then only left out."""
 
     def __init__(self, report: Message) -> None:
         self.report = report
@@ -53,17 +68,19 @@ _decode = msgspec.json.Decoder(Message).decode
 
 
 def layout_variables(seed: int) -> dict[str, str]:
-    """An environment that gives both sides one memory layout, and another for each seed."""
-    return {"UPNOTCH_SEED": str(seed), "PYTHONHASHSEED": str(seed), "UPNOTCH_PADDING": "x" * (seed % 4096)}
+    """Return the variables that give both sides one seed and one memory layout, and another for each seed."""
+    return {"UPNOTCH_SEED": str(seed), "PYTHONHASHSEED": str(seed), "UPNOTCH_PADDING": "x" * (seed % _PAGE_BYTES)}
 
 
 class Worker:
+    """A running probe on one side. Leaving its `with` block ends the process."""
+
     def __init__(self, side: Side, argv: Sequence[str], env: Mapping[str, str], step: str = "measure") -> None:
         self.side = side
-        self._socket, theirs = socket.socketpair()
+        self._socket, probes_end = socket.socketpair()
         self._buffer = bytearray()
-        with theirs:
-            self.child = side.start(step, argv, env, theirs)
+        with probes_end:
+            self.child = side.start(step, argv, env, probes_end)
 
     def __enter__(self) -> Self:
         return self
@@ -73,30 +90,39 @@ class Worker:
         self._socket.close()
 
     def send(self, **command: Any) -> None:
+        """Send the probe these fields, as one line."""
         try:
             self._socket.sendall(msgspec.json.encode(command) + b"\n")
         except OSError:
             raise self._ended() from None
 
     def pin(self, core: int) -> None:
+        """Have the probe hold itself to this core."""
         self.send(do="pin", core=core)
         self.expect("pinned")
 
     def crowd(self) -> list[int]:
+        """Return the ids of the probe's processes if it has started helper threads or processes, and else nothing."""
         return self.child.crowd()
 
     def has_message(self) -> bool:
-        return bool(self._buffer or select.select([self._socket], [], [], 0)[0])
+        """Whether the probe has sent something that is not yet received. This does not wait."""
+        if self._buffer:
+            return True
+        readable, _, _ = select.select([self._socket], [], [], 0)
+        return bool(readable)
 
     def receive(self) -> Message:
+        """Wait for the next message. It is a failure if the process ends or passes a limit first."""
         while (end := self._buffer.find(b"\n")) < 0 and len(self._buffer) < _MAX_MESSAGE_BYTES:
             try:
-                chunk = self._socket.recv(2**18) if self.child.wait_for(self._socket) else b""
+                chunk = self._socket.recv(_CHUNK_BYTES) if self.child.wait_for(self._socket) else b""
             except OSError:
                 chunk = b""
             if not chunk:
                 raise self._ended()
             self._buffer += chunk
+        # A line that is too long has no end, and so is read as an empty one, which cannot be decoded.
         line = self._buffer[: max(end, 0)]
         del self._buffer[: end + 1]
         try:
@@ -105,7 +131,9 @@ class Worker:
             raise self.side.failure("measurement_tampered", "Something else wrote to the probe's channel.") from None
 
     def expect(self, event: str) -> Message:
+        """Return the next message, which has to be of this event."""
         message = self.receive()
+        # Until the baseline's survey is made, it has no values.
         if message.event in ("failed", "skipped") and not self.side.facts.survey.values:
             raise BenchmarkError(message)
         if message.event != event:
@@ -113,24 +141,22 @@ class Worker:
         return message
 
     def unexpected(self, message: Message) -> ReasonError:
-        done = self.child.end()
-        self.side.transcript.finished(done)
+        """End the probe, and return the error for a message that should not have come."""
+        output = self._end().output
         if message.event in ("failed", "skipped"):
-            how = "failed" if message.event == "failed" else "was skipped"
-            return self.side.failure(
-                "measurement_failed",
-                f"{message.id} {how} when measured.{quote(message.text)}",
-                f"{message.text}\n{done.output}",
-            )
+            outcome = "failed" if message.event == "failed" else "was skipped"
+            text = f"{message.id} {outcome} when measured.{quote(message.text)}"
+            return self.side.failure("measurement_failed", text, f"{message.text}\n{output}")
         if message.event in ("exit", "done"):
-            return self.side.failure(
-                "measurement_failed",
-                f"The measuring process ended early, with code {message.code}.{quote(done.output)}",
-                done.output,
-            )
+            text = f"The measuring process ended early, with code {message.code}.{quote(output)}"
+            return self.side.failure("measurement_failed", text, output)
         return self.side.failure("measurement_tampered", "The probe answered out of turn.")
 
     def _ended(self) -> ReasonError:
+        """Return the error for a probe that no longer answers."""
+        return self.side.failed("measurement_failed", "The measuring process", self._end())
+
+    def _end(self) -> Finished:
         done = self.child.end()
         self.side.transcript.finished(done)
-        return self.side.failed("measurement_failed", "The measuring process", done)
+        return done

@@ -1,21 +1,24 @@
-"""The files that a timed command writes, less caches and build products."""
+"""Collects the files that a timed command writes, so that they can be compared. Caches and build products are not."""
 
 import hashlib
 import os
 import re
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
 from upnotch.execution.side import Side
 from upnotch.measure import contents
 from upnotch.repo import manifest
 from upnotch.repo.patterns import CACHES, Patterns
 
+# The name of a file in the side's temporary folder starts with this.
 TMPDIR = "$TMPDIR/"
 # Past this many bytes in one run, files are known by their checksums alone.
-_ROOM = 4 * contents.LARGEST
+_MOST_BYTES_PER_RUN = 4 * contents.LARGEST_BYTES
+# These two lists are matched against names in small letters.
 _SCRATCH = Patterns(
     (
         *("*cache*/", "*cache", "*cache.*", "*.memo", "node_modules/", ".gradle/", ".git/", ".coverage*", "*.prof"),
@@ -23,91 +26,132 @@ _SCRATCH = Patterns(
         *("*.pyc", "*.pyo", "*.nbi", "*.nbc", "*.tsbuildinfo", "*.gcda", "*.gcno", "*.profraw", "gmon.out"),
     )
 )
-_BUILT = Patterns(
+_BUILD_PRODUCTS = Patterns(
     (
         *("*.o", "*.a", "*.so", "*.dylib", "*.d", "!*.d/", "*.gch", "*.pch", "*.rlib", "*.rmeta"),
         *("*.class", "*.jar", "*.whl", "*.egg-info/", "*.dsym/", "*.js.map", "cmakefiles/", "**/target/maven-*/"),
     )
 )
-# A folder with one of these in it belongs to a build tool or a cache.
-_MARKERS = ("CACHEDIR.TAG", "CMakeCache.txt", "build.ninja", "pyvenv.cfg")
-# ELF, Mach-O, a Java class and WebAssembly.
-_PROGRAMS = (b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe", b"\0asm")
-_CODE = re.compile(r"\.(?:[cm]?[jt]sx?|pyx?|c|cc|cpp|cxx|h|hpp|s|rs|go|java|sh|rb|lua)$")
+# A folder with one of these files in it belongs to a build tool or a cache.
+_TOOL_FOLDER_MARKERS = ("CACHEDIR.TAG", "CMakeCache.txt", "build.ninja", "pyvenv.cfg")
+# The first bytes of an ELF program, a Mach-O program, a Java class and a WebAssembly module.
+_PROGRAM_MARKS = (b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe", b"\0asm")
+_PROGRAM_MARK_BYTES = 4
+# The ending of a source file, such as ".tsx" or ".py".
+_CODE_ENDING = re.compile(r"\.(?:[cm]?[jt]sx?|pyx?|c|cc|cpp|cxx|h|hpp|s|rs|go|java|sh|rb|lua)$")
 _BUILD_FOLDERS = {"build", "_build", "dist", "lib", "bin", "obj", "target", ".next"}
 
 
-class Watcher:
-    """Tells what has been written on one side since the last look."""
+class _ListedFile(NamedTuple):
+    # It is relative to the checkout, or starts with `TMPDIR`.
+    name: str
+    path: str
+    status: os.stat_result
+
+
+class FileWatcher:
+    """Tells what has been written in one side's checkout and temporary folder since the last look."""
 
     def __init__(self, side: Side) -> None:
         self._side = side
-        self._stamps = {name: info.st_ctime_ns for name, _, info in self._files()}
-        # The build products that have been seen, for the record.
+        self._change_times = _change_times(self._list_files())
+        # The names of the build products that have been left out, so that a check can say so.
         self.built: set[str] = set()
 
-    def _files(self) -> Iterator[tuple[str, str, os.stat_result]]:
-        """Each file's name, its path and its status."""
-        for prefix, folder in (("", self._side.path), (TMPDIR, self._side.tmp)):
-            for name, entry in manifest.walk(folder) if folder.is_dir() else ():
-                if not name.endswith("/"):
-                    yield prefix + name, entry.path, entry.stat(follow_symlinks=False)
-
     def collect(self) -> dict[str, bytes]:
-        """The content of each file that is new or was written again, even with the same bytes."""
-        files = sorted(self._files())
-        before, self._stamps = self._stamps, {name: info.st_ctime_ns for name, _, info in files}
-        marked = [name.rpartition("/") for name in self._stamps if name.endswith(_MARKERS)]
-        tools_folders = tuple(f"{folder}/" for folder, _, _ in marked if folder)
-        found: dict[str, bytes] = {}
-        room = _ROOM
-        for name, path, info in files:
-            if before.get(name) == info.st_ctime_ns or name.startswith(tools_folders) or _is_scratch(name):
-                continue
-            content = self._read(Path(path), info, min(room, contents.LARGEST))
-            for part, inside in contents.unpacked(name, content).items():
-                if self._is_built(part, inside):
-                    self.built.add(part)
-                elif not _is_scratch(part):
-                    found[part] = self._without_paths(inside)
-                    room -= len(inside)
-        return found
+        """Return the content of each file that is new or was written again, even with the same bytes.
 
-    def _read(self, path: Path, info: os.stat_result, most: int) -> bytes:
-        if stat.S_ISLNK(info.st_mode):
-            return b"(a link to %s)" % os.fsencode(os.readlink(path))
-        if not (stat.S_ISREG(info.st_mode) and os.access(path, os.R_OK)):
-            return b"(not a readable file)"
-        with path.open("rb") as file:
-            if info.st_size <= most:
-                return file.read()
-            start = file.read(len(_PROGRAMS[0]))
-            if start in _PROGRAMS:
-                return start
-            file.seek(0)
-            return contents.summary(info.st_size, hashlib.file_digest(file, "sha256").hexdigest()).encode()
+        Archives are unpacked, and the side's own folders are taken out of any path in the content.
+        """
+        files = sorted(self._list_files())
+        earlier_times = self._change_times
+        self._change_times = _change_times(files)
+        tool_folders = _tool_folders(file.name for file in files)
+        collected: dict[str, bytes] = {}
+        bytes_left = _MOST_BYTES_PER_RUN
+        for file in files:
+            is_untouched = earlier_times.get(file.name) == file.status.st_ctime_ns
+            if is_untouched or file.name.startswith(tool_folders) or _is_scratch(file.name):
+                continue
+            stored = _read(file, min(bytes_left, contents.LARGEST_BYTES))
+            for name, content in contents.unpacked(file.name, stored).items():
+                if self._is_built(name, content):
+                    self.built.add(name)
+                elif not _is_scratch(name):
+                    collected[name] = self._without_paths(content)
+                    bytes_left -= len(content)
+        return collected
+
+    def _list_files(self) -> list[_ListedFile]:
+        files = []
+        for prefix, folder in (("", self._side.path), (TMPDIR, self._side.tmp)):
+            if not folder.is_dir():
+                continue
+            for name, entry in manifest.walk(folder):
+                if not name.endswith("/"):
+                    files.append(_ListedFile(prefix + name, entry.path, entry.stat(follow_symlinks=False)))
+        return files
 
     def _without_paths(self, content: bytes) -> bytes:
-        # In binary data a path has to keep its length. The sides' paths are equally long.
+        """Replace the side's folders in the content with words that are the same on both sides."""
         for folder, word in ((self._side.tmp, b"$TMPDIR"), (self._side.path, b".")):
             path = os.fsencode(folder)
-            content = content.replace(path, word.ljust(len(path)) if b"\0" in content else word)
+            # In binary data a path has to keep its length. The sides' paths are equally long.
+            is_binary = b"\0" in content
+            content = content.replace(path, word.ljust(len(path)) if is_binary else word)
         return content
 
     def _is_built(self, name: str, content: bytes) -> bool:
         """Whether the file is made from the source that an experiment edits, and so is meant to change."""
         path = PurePosixPath(name.lower())
-        if str(path) in _BUILT or content.startswith(_PROGRAMS):
+        if str(path) in _BUILD_PRODUCTS or content.startswith(_PROGRAM_MARKS):
             return True
-        if not _CODE.search(path.name):
+        if not _CODE_ENDING.search(path.name):
             return False
-        return bool(_BUILD_FOLDERS.intersection(path.parts[:-1])) or path.name.partition(".")[0] in self._source_stems
+        # Generated code lies in a build folder, or is named after its source, as app.min.js is after app.ts.
+        is_in_build_folder = any(folder in _BUILD_FOLDERS for folder in path.parent.parts)
+        return is_in_build_folder or _stem(path) in self._source_stems
 
     @cached_property
     def _source_stems(self) -> set[str]:
-        editable = filter(self._side.context.paths().editable, self._side.checkout.tracked())
-        return {PurePosixPath(path.lower()).name.partition(".")[0] for path in editable if _CODE.search(path)}
+        """The stems, in small letters, of the source files that an experiment may edit."""
+        paths = self._side.context.paths()
+        sources = [path for path in self._side.checkout.tracked() if paths.editable(path) and _CODE_ENDING.search(path)]
+        return {_stem(PurePosixPath(path.lower())) for path in sources}
+
+
+def _stem(path: PurePosixPath) -> str:
+    """Return a file's name up to its first dot."""
+    return path.name.partition(".")[0]
+
+
+def _change_times(files: Iterable[_ListedFile]) -> dict[str, int]:
+    return {file.name: file.status.st_ctime_ns for file in files}
+
+
+def _tool_folders(names: Iterable[str]) -> tuple[str, ...]:
+    """Return the folders, each with a final slash, that a marker file shows to be a tool's. The root never is."""
+    folders = (name.rpartition("/")[0] for name in names if name.endswith(_TOOL_FOLDER_MARKERS))
+    return tuple(f"{folder}/" for folder in folders if folder)
 
 
 def _is_scratch(name: str) -> bool:
     return name in CACHES or name.lower() in _SCRATCH
+
+
+def _read(file: _ListedFile, most_bytes: int) -> bytes:
+    """Return a file's content, or a line that stands in for it if it is too large or is no plain file."""
+    path, status = Path(file.path), file.status
+    if stat.S_ISLNK(status.st_mode):
+        return b"(a link to %s)" % os.fsencode(os.readlink(path))
+    if not (stat.S_ISREG(status.st_mode) and os.access(path, os.R_OK)):
+        return b"(not a readable file)"
+    with path.open("rb") as stream:
+        if status.st_size <= most_bytes:
+            return stream.read()
+        # A program's first bytes are enough for it to be left out as a build product.
+        start = stream.read(_PROGRAM_MARK_BYTES)
+        if start in _PROGRAM_MARKS:
+            return start
+        stream.seek(0)
+        return contents.summary(status.st_size, hashlib.file_digest(stream, "sha256").hexdigest()).encode()

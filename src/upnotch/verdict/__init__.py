@@ -1,1 +1,1 @@
-"""Statistics and rules: samples in, decision out, no I/O."""
+"""The statistics and the rules that turn measured pairs into a verdict. Nothing in this package does any I/O."""

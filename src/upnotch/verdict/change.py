@@ -6,45 +6,64 @@ A score is below 1 for better whichever way the number goes, so a score is never
 import math
 from dataclasses import dataclass
 
+# From these percentages on, a change is written with no decimals, and then with an exponent.
+_WHOLE_FROM_PCT = 1000
+_EXPONENT_FROM_PCT = 1e9
+# All that is left under this is the rounding of floats.
+_NOTHING_UNDER_PCT = 1e-10
+# A larger fall needs more digits, or it would read as -100%.
+_NEARLY_ALL_PCT = -99.9
+# Two values this close, relative to their size, differ only by the rounding of floats.
+_ROUNDING = 1e-12
+
 
 def percent(share: float, decimals: int = 2) -> str:
     """Word a share of the old value, with enough digits that a small change never reads as none, or a large as all."""
     pct = 100 * share
-    if abs(pct) >= 1e9:
+    if abs(pct) >= _EXPONENT_FROM_PCT:
         return f"{pct:+.2g}%"
-    if pct >= 1000:
+    if pct >= _WHOLE_FROM_PCT:
         return f"{pct:+,.0f}%"
-    if abs(pct) < 1e-10:  # All that is left is the rounding of floats.
+    if abs(pct) < _NOTHING_UNDER_PCT:
         return f"{0:+.{decimals}f}%"
-    if -100 < pct < -99.9:
+    if -100 < pct < _NEARLY_ALL_PCT:
         return f"{pct:+.6g}%"
     if abs(pct) < 10.0 ** (1 - decimals):
-        two_digits = f"{pct:+.{1 - math.floor(math.log10(abs(pct)))}f}".rstrip("0")
-        if len(two_digits.partition(".")[2]) > decimals:
-            return f"{two_digits}%"
+        # The usual decimals would show fewer than two significant digits.
+        decimals_for_two_digits = 1 - math.floor(math.log10(abs(pct)))
+        longer = f"{pct:+.{decimals_for_two_digits}f}".rstrip("0")
+        if len(longer.partition(".")[2]) > decimals:
+            return f"{longer}%"
     return f"{pct:+.{decimals}f}%"
 
 
 @dataclass(frozen=True)
 class Change:
+    """A number's move from one value to another. As text it reads like "-12.50%", or like "+3 MB"."""
+
     before: float
     after: float
     unit: str = ""
-    # The interval of `after`, lowest first.
+    # The confidence interval of `after`, lowest first.
     bounds: tuple[float, float] | None = None
 
     @classmethod
     def of_time(cls, score: float) -> "Change":
-        """For a time, and only for a time, the score is the ratio of the new value to the old."""
+        """Return the change that a score stands for. Only for a time is the score the new value over the old."""
         return cls(1.0, score)
 
     @property
     def is_exact(self) -> bool:
+        """Whether the number has no noise."""
         return self.bounds == (self.after, self.after)
 
     @property
     def is_proven(self) -> bool:
-        return bool(self.bounds and not self.bounds[0] <= self.before <= self.bounds[1])
+        """Whether there is an interval, and the old value lies outside it."""
+        if self.bounds is None:
+            return False
+        low, high = self.bounds
+        return not low <= self.before <= high
 
     @property
     def is_relative(self) -> bool:
@@ -56,6 +75,7 @@ class Change:
         if self.is_relative:
             return percent(value / self.before - 1, decimals)
         difference = float(f"{value - self.before:.4g}")
+        # Adding zero turns -0.0 into 0.0.
         return f"{difference + 0.0:+,.12g} {self.unit}".rstrip()
 
     def __str__(self) -> str:
@@ -63,12 +83,15 @@ class Change:
 
     @property
     def interval(self) -> str:
-        """Empty where there were too few pairs for one."""
+        """The interval in words, such as "-14.00% to -11.00%". It is empty where there were too few pairs for one."""
         return " to ".join(self.to(end) for end in self.bounds or ())
 
     def applied_to(self, value: float) -> float:
-        """Move another value of the same number as far. Pairs share a seed and a machine, and other values do not."""
-        if math.isclose(value, self.before, rel_tol=1e-12, abs_tol=1e-12 * abs(self.after)):
+        """Return another value of the same number, moved as far as this change moves `before`.
+
+        Only the two sides of a pair share a seed and a machine, so `after` itself cannot be set beside other values.
+        """
+        if math.isclose(value, self.before, rel_tol=_ROUNDING, abs_tol=_ROUNDING * abs(self.after)):
             return self.after
         if self.is_relative and value > 0:
             return value * (self.after / self.before)

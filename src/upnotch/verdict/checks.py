@@ -1,4 +1,4 @@
-"""How one check on a candidate has ended: passed, refused, or unchecked with the reason."""
+"""How a check on a candidate has ended, if it did not refuse it: passed, or unchecked with the reason."""
 
 from typing import Literal
 
@@ -6,10 +6,11 @@ import msgspec
 
 
 class Check(msgspec.Struct, frozen=True):
-    """A check that did not refuse the candidate. One that did not run, or could not tell, is unchecked."""
+    """The outcome of one check, such as "lint" or "output". One that did not run, or could not tell, is unchecked."""
 
     name: str
     outcome: Literal["passed", "unchecked"]
+    # Why it is unchecked, or a note on what has passed.
     why: str = ""
 
     @property
@@ -18,6 +19,7 @@ class Check(msgspec.Struct, frozen=True):
 
     @property
     def label(self) -> str:
+        """The name as people read it."""
         return self.name.replace("_", " ")
 
 
@@ -30,4 +32,5 @@ def unchecked(name: str, why: str) -> Check:
 
 
 def only_before_keep(name: str) -> Check:
+    """Return the outcome of a costly check that was skipped, since the candidate will not be kept anyway."""
     return unchecked(name, "This is checked only for a change that would be kept.")

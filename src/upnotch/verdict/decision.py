@@ -1,22 +1,32 @@
-"""What a rule answers."""
+"""The two answers that a rule can give to the pairs so far: a decision, or a request for another pair."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from upnotch.verdict.series import Series
 
+# With fewer pairs than this, their own standard error is too rough to rule out a gain or a regression.
+FEWEST_TO_RULE_OUT = 3
+# A noisy gain takes at least this many pairs, whatever alpha is.
+FEWEST_FOR_KEEP = 5
+
 
 @dataclass(frozen=True)
 class Decision:
+    """The pairs are enough. `reason` is the verdict's, such as "improved" or "guard_regression"."""
+
     reason: str
+    # The guarded numbers that are past their limit.
     regressions: list[Series] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
-    # The guarded numbers that could still be on either side of their limit when the pairs ran out.
+    # The names of the guarded numbers that could still be on either side of their limit when the pairs ran out.
     in_doubt: list[str] = field(default_factory=list)
-    # For the message, where the reason's usual words would not be true.
+    # This goes into the verdict's message where the usual words for the reason would not be true.
     why: str = ""
 
 
 @dataclass(frozen=True)
 class MorePairs:
+    """The rule needs another pair of these benchmarks."""
+
     benchmarks: Sequence[str]

@@ -12,12 +12,12 @@ _ERROR_CHARACTERS = 2000
 
 
 class Suite(Struct, frozen=True):
-    """A test gate at the baseline. With nothing in `passing`, the gate is its exit code."""
+    """The names of a test gate's tests, by how they did at the baseline. With none `passing`, the exit code decides."""
 
     passing: list[str] = []
     failing: list[str] = []
     flaky: list[str] = []
-    # What pytest is told, so that its plugins draw the same random numbers every time.
+    # The options that make the test runner's plugins draw the same random numbers every time.
     seeds: list[str] = []
     # The tests that pass only outside the sandbox, and those that are skipped everywhere. Neither are in the gate.
     outside: list[str] = []
@@ -25,37 +25,43 @@ class Suite(Struct, frozen=True):
 
 
 class Survey(Struct, frozen=True):
-    """The measure at the baseline."""
+    """What the measure gave at the baseline, and how it behaved. Each kind fills in the fields that apply to it."""
 
+    # The unit of `values`.
     unit: str = ""
-    # Each benchmark's value, and for a runner that has them, its id there.
+    # Each benchmark's value by its name. A measured command has one benchmark, which is its main number.
     values: dict[str, float] = {}
+    # Each benchmark's id in its runner, as `file::name`. A measured command has none.
     ids: dict[str, str] = {}
+    # The values of further numbers, such as peak memory.
     metrics: dict[str, float] = {}
-    # For a command: the main number in each of its runs.
+    # A measured command's main number in each of its runs.
     runs: list[float] = []
-    # Of benchmarks and metrics alike: those that had one value, those printed once, and their units.
+    # The benchmarks and metrics that had one value, whatever the seed.
     exact: list[str] = []
+    # The numbers that a command printed only once in each run.
     single: list[str] = []
+    # The unit of each number that a command printed.
     units: dict[str, str] = {}
-    # For a timed command: whether what it prints or writes changes with the seed.
+    # Whether what a timed command prints or writes changes with the seed.
     follows_seed: bool = False
-    # And whether it writes files. None in the runs of releases that did not look.
+    # Whether a timed command writes files. It is None in the runs of releases that did not look.
     writes_files: bool | None = None
-    # What can be compared of its output and its files.
+    # What can be compared of a timed command's output and files.
     checks: list[Check] = []
-    # How each was labelled in the output: the rank of its match.
+    # How plainly each printed number was labelled. A later line with a higher rank would hide it.
     ranks: dict[str, int] = {}
-    # For a timed command: whether two may run at once, since it only computes and needs little memory.
+    # Whether a command may run on both sides at once, as one does that only computes and needs little memory.
     takes_turns: bool = False
-    # For a language's own tool: the seconds of each benchmark's command, the nanoseconds of each operation that count
-    # as untimed work, and what does not run.
+    # The seconds that each benchmark's command takes, where a language's own tool runs it.
     seconds: dict[str, float] = {}
+    # For each such benchmark, the nanoseconds of each operation that count as untimed work.
     untimed: dict[str, float] = {}
+    # The benchmarks that fail or are skipped.
     left_out: list[str] = []
-    # Those that were seen to run none of the project's source.
+    # The benchmarks that were seen to run none of the project's source.
     foreign: list[str] = []
-    # And the seconds that its process takes to start, where one runs several benchmarks.
+    # The seconds that the tool's process takes to start, where one process runs several benchmarks.
     starting: float = 0.0
     warnings: list[str] = []
     # What the benchmarks that are left out have printed as they failed.
@@ -63,39 +69,43 @@ class Survey(Struct, frozen=True):
 
     @property
     def files(self) -> list[str]:
-        return list(dict.fromkeys(test.partition("::")[0] for test in self.ids.values()))
+        """The files that hold the benchmarks."""
+        return list(dict.fromkeys(benchmark_id.partition("::")[0] for benchmark_id in self.ids.values()))
 
 
 class Facts(Struct, frozen=True):
     """What `baseline` proved. It is stored in the ledger, so a new field needs a default."""
 
+    # The folders of a checkout from which the project's code is imported.
     import_roots: list[str] = []
     # The top-level packages and modules in scope.
     packages: list[str] = []
+    # The tests of each test gate, by the gate's name.
     suites: dict[str, Suite] = {}
     survey: Survey = field(default_factory=Survey)
+    # How long each step took, such as "build" or "measure".
     seconds: dict[str, float] = {}
-    # Files that the baseline's own gates or measure write to.
+    # The tracked files that the baseline's own gates or measure write to.
     rewritten: list[str] = []
     # The benchmarks whose answers cannot be compared.
     unchecked: list[str] = []
-    # What the oracle cannot check in this run, and why. None in the runs of releases that did not store it.
+    # What the oracle cannot check in this run, and why. It is None in the runs of releases that did not store it.
     oracle_limits: list[Check] | None = None
-    # The modules that the build compiles: the file of each.
+    # The file of each module that the build compiles, and the version of the interpreter that they are compiled for.
     natives: dict[str, str] = {}
     compiled_for: str = ""
-    # The user's untracked files that an experiment would take: the size and time of each.
+    # The size and time of each of the user's untracked files that an experiment would take.
     untracked: dict[str, tuple[int, int]] = {}
     # Whether the checkouts share large carried files, read-only. The baseline has then not tried to write to them.
     shares_data: bool = False
-    # Frozen files that were hard links from the start.
+    # The frozen files that were hard links from the start.
     hard_links: list[str] = []
     # The private files and folders that the project needs in the sandbox. A run without this list sees them all,
-    # less the user's secrets.
+    # but for the user's secrets.
     readable: list[str] | None = None
-    # What runs after the build gate, since the measured command would otherwise compile on the clock.
+    # This runs after the build gate, since the measured command would otherwise compile on the clock.
     implied_build: str = ""
-    # What is left of the measured command without that build. Empty where the command stays as it is.
+    # What is left of the measured command without that build. It is empty where the command stays as it is.
     implied_command: str = ""
 
 

@@ -1,10 +1,10 @@
-"""What the checks have found, and the one function that builds a verdict from it."""
+"""What the checks and the measurement have found about a candidate, and the one function that builds its verdict."""
 
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-import msgspec
+from msgspec.structs import replace
 
 from upnotch.core import secrets
 from upnotch.core.errors import STATUS
@@ -25,26 +25,31 @@ class Measured:
     decision: Decision
     tally: Tally
     pairs: int
+    # The unit of the benchmarks' values.
     unit: str
 
-    def rows(self, found: Iterable[Series]) -> list[Benchmark]:
+    def rows(self, numbers: Iterable[Series]) -> list[Benchmark]:
+        """Return the verdict's row for each of these numbers, once for each name."""
         metrics, alpha = self.tally.metrics, self.tally.terms.decide.alpha
-        # A metric may be past two of its limits, and a `Bound` has the limit in place of the old value.
-        whole = {series.name: metrics[series.name] if isinstance(series, Bound) else series for series in found}
-        return [_row(series, "" if name in metrics else self.unit, alpha) for name, series in whole.items()]
+        # A metric may be past two of its limits, and a `Bound` has the limit in place of the parent's value.
+        by_name = {series.name: metrics[series.name] if isinstance(series, Bound) else series for series in numbers}
+        return [_row(series, "" if name in metrics else self.unit, alpha) for name, series in by_name.items()]
 
     @property
     def past_limits(self) -> str:
-        return some(
-            f"{series.name} {series.excess}" if isinstance(series, Bound) else f"{series.name} {row.change}"
-            for series in self.decision.regressions
-            for row in self.rows([series])
-        )
+        """The words for the regressions, such as "parse +12.00%, peak_mem_mb is 120, over its max of 100"."""
+        return some(self._describe(series) for series in self.decision.regressions)
+
+    def _describe(self, regression: Series) -> str:
+        if isinstance(regression, Bound):
+            return f"{regression.name} {regression.excess}"
+        (row,) = self.rows([regression])
+        return f"{regression.name} {row.change}"
 
 
 @dataclass(frozen=True)
 class Refused:
-    """The check that has refused the candidate."""
+    """A check's refusal of the candidate. `reason` becomes the verdict's, and `why` goes into its message."""
 
     reason: str
     why: str
@@ -53,14 +58,14 @@ class Refused:
 
 @dataclass
 class Findings:
-    """All that is known of one candidate. Each stage adds to it, and none of them writes to a verdict."""
+    """All that is known of one candidate. Each stage of judging adds to it, and none of them writes to a verdict."""
 
-    # None where the candidate was refused for what it did, so that its numbers mean nothing.
+    # It is None where the candidate was refused for what it did, so that its numbers mean nothing.
     measured: Measured | None = None
     refused: Refused | None = None
-    # By name, in the order in which they ran.
+    # The checks by name, in the order in which they ran.
     checks: dict[str, Check] = field(default_factory=dict)
-    # Only about this candidate. What holds for the whole run is said at the baseline and in the report.
+    # These are only about this candidate. What holds for the whole run is said at the baseline and in the report.
     warnings: list[str] = field(default_factory=list)
     oracle: Checked = field(default_factory=Checked)
     # The score and its interval on unseen inputs, where most of the measured gain was gone there.
@@ -74,83 +79,102 @@ class Findings:
 
     @property
     def would_keep(self) -> bool:
-        return bool(self.measured and not self.refused and STATUS[self.measured.decision.reason] == "KEEP")
+        """Whether the verdict would be a KEEP if nothing more were found."""
+        if not self.measured or self.refused:
+            return False
+        return STATUS[self.measured.decision.reason] == "KEEP"
 
 
-def conclude(found: Findings) -> Verdict:
-    """Build the verdict. A check that refuses outweighs whatever was measured."""
-    measured, refused = found.measured, found.refused
-    checks = [Check(check.name, check.outcome, secrets.hide(check.why)) for check in found.checks.values()]
+def conclude(findings: Findings) -> Verdict:
+    """Build the verdict, with the user's secrets hidden. A check that refuses outweighs whatever was measured."""
+    measured, refused = findings.measured, findings.refused
+    checks = [Check(check.name, check.outcome, secrets.hide(check.why)) for check in findings.checks.values()]
     if not measured:
         assert refused
         return Verdict(STATUS[refused.reason], refused.reason, 0.0, secrets.hide(refused.why), checks=checks)
     decision, tally = measured.decision, measured.tally
-    interval = tally.score.interval(tally.terms.decide.alpha)
-    score, interval = found.unseen or (tally.score.score, interval)
+    score, interval = findings.unseen or (tally.score.score, tally.score.interval(tally.terms.decide.alpha))
     reason = refused.reason if refused else decision.reason
+    warnings = [*decision.warnings, *_few_pairs_warnings(tally, interval), *findings.warnings]
     verdict = Verdict(
         STATUS[reason],
         reason,
         score,
-        "",
+        message="",
         regressions=refused.regressions if refused else measured.rows(decision.regressions),
-        warnings=[secrets.hide(text) for text in (*decision.warnings, *_warnings(tally, interval), *found.warnings)],
+        warnings=[secrets.hide(warning) for warning in warnings],
         interval=interval,
         pairs=measured.pairs,
-        oracle=found.oracle,
+        oracle=findings.oracle,
         benchmarks=measured.rows(tally.benchmarks.values()),
         metrics=measured.rows(tally.metrics.values()),
         checks=checks,
     )
-    parts = [headline(verdict) + (", on unseen inputs" if found.unseen else "")]
-    # The score alone would read as a fall, and a plain difference says little without the values.
-    if tally.terms.higher or not verdict.scored().is_relative:
-        parts.append(f"{tally.score.name} from {tally.score.parent:.6g} to {tally.score.candidate:.6g}")
-    parts.append(refused.why if refused else _explain(measured))
-    return msgspec.structs.replace(verdict, message=secrets.hide("; ".join(filter(None, parts))))
+    return replace(verdict, message=secrets.hide(_message(verdict, findings, measured)))
 
 
-def _row(series: Series, unit: str, alpha: float) -> Benchmark:
-    change = relative(series.candidate - series.parent, series.parent) * 100
-    p = None if series.exact else series.p
-    span = (change, change) if series.exact else _around(change, series, alpha)
-    return Benchmark(series.name, unit, series.parent, series.candidate, change, p, series.score, span)
-
-
-def _around(change: float, series: Series, alpha: float) -> Interval:
-    """The interval reaches equally far both ways, so it does not matter which way is better."""
-    reach = series.bounds(alpha)[1] - series.mean
-    if series.logarithmic:
-        low, high = ((100 + change) * series.to_score(way * reach) - 100 for way in (-1, 1))
-    else:
-        low, high = change - 100 * reach, change + 100 * reach
-    return (low, high) if math.isfinite(reach + high) else (None, None)
+def _message(verdict: Verdict, findings: Findings, measured: Measured) -> str:
+    """Word the score, and then why the verdict is what it is."""
+    score = measured.tally.score
+    parts = [f"{headline(verdict)}, on unseen inputs" if findings.unseen else headline(verdict)]
+    # Where higher is better, the score alone would read as a fall. A plain difference says little without the values.
+    if measured.tally.terms.higher or not verdict.scored().is_relative:
+        parts.append(f"{score.name} from {score.parent:.6g} to {score.candidate:.6g}")
+    explanation = findings.refused.why if findings.refused else _explain(measured)
+    if explanation:
+        parts.append(explanation)
+    return "; ".join(parts)
 
 
 def _explain(measured: Measured) -> str:
+    """Word the rule's decision. A plain gain needs no words."""
     decision = measured.decision
     if decision.regressions:
         return f"past the guard: {measured.past_limits}"
-    return decision.why or {
+    usual_words = {
         "improvement_below_min_effect": f"a real gain, but under the minimum of {measured.tally.min_effect_pct:g}%",
         "no_significant_improvement": "no gain shown",
         "simpler": "no worse, with less code",
-    }.get(decision.reason, "")
+    }
+    return decision.why or usual_words.get(decision.reason, "")
 
 
-def _warnings(tally: Tally, interval: Interval) -> list[str]:
+def _row(series: Series, unit: str, alpha: float) -> Benchmark:
+    pct = relative(series.candidate - series.parent, series.parent) * 100
+    p = None if series.exact else series.p
+    pct_interval = (pct, pct) if series.exact else _pct_interval(pct, series, alpha)
+    return Benchmark(series.name, unit, series.parent, series.candidate, pct, p, series.score, pct_interval)
+
+
+def _pct_interval(pct: float, series: Series, alpha: float) -> Interval:
+    """Return the confidence interval around the series' change of `pct` percent."""
+    # The effect's interval reaches equally far both ways, so it does not matter which way is better.
+    _, upper_end = series.bounds(alpha)
+    reach = upper_end - series.mean
+    if series.logarithmic:
+        low = (100 + pct) * series.to_score(-reach) - 100
+        high = (100 + pct) * series.to_score(reach) - 100
+    else:
+        low, high = pct - 100 * reach, pct + 100 * reach
+    return (low, high) if math.isfinite(reach) and math.isfinite(high) else (None, None)
+
+
+def _few_pairs_warnings(tally: Tally, interval: Interval) -> list[str]:
     warnings = []
     if interval[0] is None:
         warnings.append("Too few pairs for an interval, so take the score as rough.")
-    return warnings if tally.score.exact else warnings + unreachable(tally.terms, "was")
+    if not tally.score.exact:
+        warnings += unreachable(tally.terms, "was")
+    return warnings
 
 
 def unreachable(terms: Terms, verb: str = "is") -> list[str]:
-    """For a metric that is not exact: a warning if `max_pairs` allows no KEEP."""
-    most, (clear, narrow) = terms.decide.max_pairs, pairs_for_keep(terms)
-    if most >= clear:
+    """Return a warning if `max_pairs` is too small for any KEEP. This holds only for a score that is not exact."""
+    most_pairs = terms.decide.max_pairs
+    for_clear_win, for_narrow_win = pairs_for_keep(terms)
+    if most_pairs >= for_clear_win:
         return []
     return [
-        f"No KEEP {verb} reachable with max_pairs = {most}. A clear win needs max_pairs = {clear}, "
-        f"and a narrow one {narrow} or more."
+        f"No KEEP {verb} reachable with max_pairs = {most_pairs}. A clear win needs max_pairs = {for_clear_win}, "
+        f"and a narrow one {for_narrow_win} or more."
     ]

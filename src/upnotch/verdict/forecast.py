@@ -1,9 +1,13 @@
-"""What the rules can see at a given noise, and in how many pairs, found by running them on simulated pairs."""
+"""Forecasts which gain the rules can see at a given noise, and in how many pairs, by running them on simulated pairs.
+
+Gains and noise are effects here, which are the logarithms of scores.
+"""
 
 import dataclasses
 import math
 import random
 from statistics import fmean
+from typing import NamedTuple
 
 import msgspec
 
@@ -13,65 +17,97 @@ from upnotch.verdict.plan import Plan
 from upnotch.verdict.series import Pair
 from upnotch.verdict.terms import Terms
 
+# A gain counts as visible if it is kept in all but so many of the simulated verdicts.
 _TRIALS = 100
-_POWER = 0.9
+_MOST_MISSES = 10
+# The smallest visible gain is sought between these effects, until the ends are within this factor of each other.
+_SMALLEST_EFFECT = 1e-6
 _LARGEST_EFFECT = 3.0
+_ACCURACY_FACTOR = 1.03
+# Far more pairs than this would make the simulation slower than the measurement. Fewer only understate.
+_MOST_PAIRS = 100
 
 
 class Forecast(msgspec.Struct, frozen=True):
+    """What a user can expect of verdicts in this run."""
+
     # The standard deviation of one pair's score on unchanged code.
     noise_pct: float
-    # Kept about 9 times in 10. None if no gain is.
+    # This gain is kept about 9 times in 10. It is None if no gain is.
     smallest_gain_pct: float | None
-    # On average: for a change that does nothing, and for that gain.
+    # The pairs that a verdict takes on average: for a change that does nothing, and for that gain.
     discard_pairs: float
     keep_pairs: float
 
 
-def _trial(terms: Terms, effect: float, noise: float, seed: int) -> tuple[bool, int]:
-    dice, pairs = random.Random(seed), list[Pair]()
-    while isinstance(step := rules.decide(pairs, terms), MorePairs):
-        pairs.append(Pair({"score": (1.0, math.exp(dice.gauss(effect, noise)))}))
-    return step.reason == "improved", len(pairs)
-
-
-def _is_seen(terms: Terms, gain: float, noise: float) -> bool:
-    misses = 0
-    for seed in range(_TRIALS):
-        misses += not _trial(terms, -gain, noise, seed)[0]
-        if misses > round(_TRIALS * (1 - _POWER)):
-            return False
-    return True
-
-
-def _of_score(terms: Terms, noise: float) -> Terms:
-    """The terms for the score alone, which has half of alpha where there are several benchmarks."""
-    alpha = terms.decide.alpha / min(2, len(terms.focus))
-    # Far more pairs than this would make the simulation slower than the measurement. Fewer only understate.
-    decide = msgspec.structs.replace(terms.decide, alpha=alpha, max_pairs=min(terms.decide.max_pairs, 100))
-    plan: Plan | None = None
-    if terms.plan:
-        # As many values as are known, spread so as to give this noise.
-        n = terms.plan.freedom + 1
-        step = noise * math.sqrt(6 / (n * (n + 1)))
-        plan = dataclasses.replace(terms.plan, earlier=[[math.exp(step * (i - n / 2)) for i in range(n)]])
-    exact = ["score"] if not noise and terms.focus[0] in terms.exact else []
-    return Terms(decide, ["score"], exact=exact, plan=plan)
+class _SimulatedVerdict(NamedTuple):
+    is_kept: bool
+    pairs: int
 
 
 def forecast(terms: Terms, noise: float) -> Forecast:
-    """`noise` is the standard deviation of one pair's effect."""
-    simple, spread = _of_score(terms, noise), min(noise, _LARGEST_EFFECT)
-
-    def pairs(gain: float) -> float:
-        return fmean(_trial(simple, -gain, spread, seed)[1] for seed in range(_TRIALS))
-
-    if not _is_seen(simple, _LARGEST_EFFECT, spread):
-        return Forecast(noise * 100, None, pairs(0), simple.decide.max_pairs)
-    low, high = 1e-6, _LARGEST_EFFECT
-    while high > low * 1.03:
-        middle = math.sqrt(low * high)
-        low, high = (low, middle) if _is_seen(simple, middle, spread) else (middle, high)
+    """Return the forecast under these terms, where `noise` is the standard deviation of one pair's effect."""
+    score_terms = _terms_of_score(terms, noise)
+    bounded_noise = min(noise, _LARGEST_EFFECT)
+    discard_pairs = _mean_pairs(score_terms, 0, bounded_noise)
+    gain = _smallest_visible_gain(score_terms, bounded_noise)
+    if gain is None:
+        return Forecast(noise * 100, None, discard_pairs, score_terms.decide.max_pairs)
     # The score is turned over where higher is better, and users think of the metric's own change.
-    pct = math.expm1(high) if terms.higher else -math.expm1(-high)
-    return Forecast(noise * 100, float(f"{round(pct * 100, 3):.2g}"), pairs(0), pairs(high))
+    share = math.expm1(gain) if terms.higher else -math.expm1(-gain)
+    pct_in_two_digits = float(f"{round(share * 100, 3):.2g}")
+    return Forecast(noise * 100, pct_in_two_digits, discard_pairs, _mean_pairs(score_terms, gain, bounded_noise))
+
+
+def _terms_of_score(terms: Terms, noise: float) -> Terms:
+    """Return the terms for the score alone, as one benchmark with no guarded metrics."""
+    most_pairs = min(terms.decide.max_pairs, _MOST_PAIRS)
+    decide = msgspec.structs.replace(terms.decide, alpha=terms.score_alpha, max_pairs=most_pairs)
+    plan = _with_known_noise(terms.plan, noise) if terms.plan else None
+    is_exact = noise == 0 and terms.focus[0] in terms.exact
+    return Terms(decide, ["score"], exact=["score"] if is_exact else [], plan=plan)
+
+
+def _with_known_noise(plan: Plan, noise: float) -> Plan:
+    """Return the plan with made-up earlier values. They have as many degrees of freedom, and exactly this noise."""
+    n = plan.freedom + 1
+    # Evenly spaced values have the variance step² · n(n + 1) / 12, and a pair has twice that.
+    step = noise * math.sqrt(6 / (n * (n + 1)))
+    return dataclasses.replace(plan, earlier=[[math.exp(step * (index - n / 2)) for index in range(n)]])
+
+
+def _smallest_visible_gain(terms: Terms, noise: float) -> float | None:
+    """Find the gain by bisection. Return None if even the largest is not visible."""
+    if not _is_visible(terms, _LARGEST_EFFECT, noise):
+        return None
+    low, high = _SMALLEST_EFFECT, _LARGEST_EFFECT
+    while high > low * _ACCURACY_FACTOR:
+        middle = math.sqrt(low * high)
+        if _is_visible(terms, middle, noise):
+            high = middle
+        else:
+            low = middle
+    return high
+
+
+def _is_visible(terms: Terms, gain: float, noise: float) -> bool:
+    misses = 0
+    for seed in range(_TRIALS):
+        if not _simulate(terms, gain, noise, seed).is_kept:
+            misses += 1
+            if misses > _MOST_MISSES:
+                return False
+    return True
+
+
+def _mean_pairs(terms: Terms, gain: float, noise: float) -> float:
+    return fmean(_simulate(terms, gain, noise, seed).pairs for seed in range(_TRIALS))
+
+
+def _simulate(terms: Terms, gain: float, noise: float, seed: int) -> _SimulatedVerdict:
+    """Feed the rules random pairs of a candidate with this true gain, until they decide."""
+    generator = random.Random(seed)
+    pairs: list[Pair] = []
+    while isinstance(answer := rules.decide(pairs, terms), MorePairs):
+        pairs.append(Pair({"score": (1.0, math.exp(generator.gauss(-gain, noise)))}))
+    return _SimulatedVerdict(answer.reason == "improved", len(pairs))

@@ -1,69 +1,101 @@
-"""Decides how much of a measured gain is left on inputs that the candidate has not seen."""
+"""Decides how much of a measured gain is left on inputs that the candidate has not seen.
 
-import math
+A cache or a special case loses its whole gain there, and an honest change keeps most of it. All values are effects,
+which are the logarithms of scores, so below zero is a gain.
+"""
+
 from collections.abc import Sequence
 from dataclasses import dataclass
-from statistics import fmean, median
+from statistics import fmean, median, median_high
 from typing import Literal
 
 from upnotch.verdict import stats
 from upnotch.verdict.series import Values
 
-FEWEST_PAIRS, _MOST_PAIRS = 4, 24
-_MODEST = -0.2
+FEWEST_PAIRS = 4
+_MOST_PAIRS = 24
+# From this many pairs on, a mean that falls short of `Claim.least` ends the measuring.
+_GIVE_UP_FROM_PAIRS = 8
+# From this many pairs on, a rough test will do, since the gain has been proven once already.
+_ROUGH_TEST_FROM_PAIRS = 12
+# A rough test asks for this many standard errors. After the last pair, fewer are enough to believe a gain.
+_ROUGH_ERRORS = 2.5
+_LAST_PAIR_ERRORS = 1.3
+# A gain smaller than this is modest. Calls that are each made once, with cold caches, may thin it out.
+_MODEST_EFFECT = -0.2
+# Of a gain that has mostly gone, one part in so many has to be left. This effect is always enough.
+_PARTS_OF_GAIN = 10
 _HEAP_EFFECT = -0.12
+# With enough pairs to tell, one that lies this many median deviations from the median is wild.
+_WINSORIZE_FROM_PAIRS = 6
+_WILD_DEVIATIONS = 5
 
-Left = Literal["most", "under half", "none"]
+GainLeft = Literal["most", "under half", "none"]
 
 
-@dataclass
+@dataclass(frozen=True)
 class Claim:
-    """In log scores, so below zero is a gain."""
+    """The gain that the benchmarks have shown on their own inputs, and the terms under which it was shown."""
 
     # What the benchmarks that are timed again gave to the score.
     gain: float
-    # What the others gave, as far as that is proven.
+    # What the other benchmarks gave, as far as that is proven.
     credit: float
+    # The smallest gain that is kept.
     threshold: float
     alpha: float
 
     @property
     def least(self) -> float:
         """What has to be left of a gain that has mostly gone. A cache fills the heap, and that alone moves times."""
-        return min(self.threshold, max(self.gain / 10, _HEAP_EFFECT))
+        return min(self.threshold, max(self.gain / _PARTS_OF_GAIN, _HEAP_EFFECT))
 
 
 def extra_start_time(starts: Sequence[Values]) -> float:
-    """How much longer the candidate takes, both at each side's best and in the typical pair: load delays any start."""
-    best = min(new for _, new in starts) - min(old for old, _ in starts)
-    return min(best, sorted(new - old for old, new in starts)[len(starts) // 2])
+    """Return how much longer the candidate takes to start, given both sides' times in each pair.
+
+    Load delays any start, so the excess has to show both between each side's best times and in the typical pair.
+    """
+    at_best = min(new for _, new in starts) - min(old for old, _ in starts)
+    return min(at_best, median_high(new - old for old, new in starts))
 
 
 def winsorized(effects: Sequence[float]) -> list[float]:
-    """Pull in wild pairs. Each input is timed only once, so one stall can swamp a pair."""
+    """Pull wild pairs in toward the median. Each input is timed only once, so one stall can swamp a pair."""
+    if len(effects) < _WINSORIZE_FROM_PAIRS:
+        return list(effects)
     middle = median(effects)
-    reach = 5 * median(abs(effect - middle) for effect in effects) if len(effects) > FEWEST_PAIRS + 1 else math.inf
+    reach = _WILD_DEVIATIONS * median(abs(effect - middle) for effect in effects)
     return [min(max(effect, middle - reach), middle + reach) for effect in effects]
 
 
-def gain_left(effects: Sequence[float], claim: Claim) -> Left | None:
-    """`effects` hold one value a pair, on the scale of `claim.gain`. None asks for another pair."""
+def gain_left(effects: Sequence[float], claim: Claim) -> GainLeft | None:
+    """Return how much of the claimed gain is left, or None to ask for another pair.
+
+    `effects` has one value for each pair on unseen inputs, on the scale of `claim.gain`.
+    """
     if len(effects) < FEWEST_PAIRS:
         return None
     effects = winsorized(effects)
-    mean, error, half = fmean(effects), stats.standard_error(effects), claim.gain / 2
+    error = stats.standard_error(effects)
+    margin = _ROUGH_ERRORS * error
+    # These stand for the whole score, with the benchmarks that are not timed again.
     totals = [effect + claim.credit for effect in effects]
+    total = fmean(totals)
+
     is_last = len(effects) >= _MOST_PAIRS
-    # The gain is proven already. Once a dozen pairs put it here too, a weaker test will do.
-    likely = len(effects) >= _MOST_PAIRS // 2 and fmean(totals) + (1.3 if is_last else 2.5) * error < 0
-    if mean <= half and (likely or stats.is_below(totals, 0, claim.alpha)):
-        return "most"
-    clearly_under_half = mean - 2.5 * error > half
-    # A modest gain is thinned by calls that are each made once, and with cold caches.
-    thinned = likely and claim.gain > _MODEST and fmean(totals) < claim.least
-    if mean > half and (thinned or stats.is_below(totals, claim.least, claim.alpha)):
-        return "under half" if clearly_under_half else "most"
+    errors_needed = _LAST_PAIR_ERRORS if is_last else _ROUGH_ERRORS
+    is_likely_gain = len(effects) >= _ROUGH_TEST_FROM_PAIRS and total + errors_needed * error < 0
+    is_clearly_under_half = fmean(effects) - margin > claim.gain / 2
+
+    if fmean(effects) <= claim.gain / 2:
+        if is_likely_gain or stats.is_below(totals, 0, claim.alpha):
+            return "most"
+    else:
+        is_only_thinned = is_likely_gain and claim.gain > _MODEST_EFFECT and total < claim.least
+        if is_only_thinned or stats.is_below(totals, claim.least, claim.alpha):
+            return "under half" if is_clearly_under_half else "most"
     if is_last:
-        return "most" if fmean(totals) + 2.5 * error < claim.least / 2 and not clearly_under_half else "none"
-    hopeless = fmean(totals) - 2.5 * error > claim.least or (len(effects) >= 8 and fmean(totals) > claim.least)
-    return "none" if clearly_under_half and hopeless else None
+        return "most" if total + margin < claim.least / 2 and not is_clearly_under_half else "none"
+    is_hopeless = total - margin > claim.least or (len(effects) >= _GIVE_UP_FROM_PAIRS and total > claim.least)
+    return "none" if is_clearly_under_half and is_hopeless else None

@@ -1,4 +1,7 @@
-"""Holds the guards over the whole run, so that small losses cannot add up."""
+"""Holds the guards over the whole run, so that small losses in many keeps cannot add up.
+
+A number's *drift* is the product of its scores in the keeps so far. Above 1, it has become worse since the baseline.
+"""
 
 import dataclasses
 import math
@@ -12,8 +15,8 @@ from upnotch.verdict.series import Series
 from upnotch.verdict.tally import Tally
 from upnotch.verdict.terms import Terms
 
-# The keeps' scores hold every keep's noise, so they only say where to measure: from this share of a limit on.
-_NEAR = 0.7
+# A drift holds every keep's noise, so it only says where to measure: from this share of a limit on.
+_NEAR_SHARE = 0.7
 
 
 def check_baseline(config: Config, metrics: Mapping[str, float]) -> None:
@@ -28,36 +31,41 @@ def check_baseline(config: Config, metrics: Mapping[str, float]) -> None:
 
 
 def to_measure(tally: Tally, drift: Mapping[str, float], at_baseline: Mapping[str, float]) -> list[Terms]:
-    """The terms on which to measure a would-be KEEP against the baseline commit. As a rule there are none.
+    """Return the terms of each measurement of a would-be KEEP against the baseline commit. As a rule there is none.
 
-    `drift` has each number's score over the keeps so far, and `at_baseline` has the value of each metric.
+    One covers the benchmarks that come near their limit for the run, and one the metrics that do. `tally` has the
+    candidate's pairs against its parent, and `at_baseline` has each metric's value at the baseline.
     """
-    terms, found = tally.terms, []
+    terms = tally.terms
+    measurements = []
     total_pct = terms.decide.max_total_regress_pct
-
-    def with_limit(pct: float) -> Terms:
-        decide = msgspec.structs.replace(terms.decide, max_regress_pct=pct)
-        return dataclasses.replace(terms, decide=decide, others=(), guards={}, tie_pct=None, has_won=True)
-
     benchmarks = [name for name, series in tally.benchmarks.items() if _is_near(series, total_pct, drift)]
     if benchmarks:
-        found.append(dataclasses.replace(with_limit(total_pct), focus=benchmarks))
+        measurements.append(dataclasses.replace(_only_guarding(terms, total_pct), focus=benchmarks))
     guards = {
         name: Guard(guard.limit_in_all, guard.direction, max=guard.max, min=guard.min)
         for name, guard in terms.guards.items()
         if name in tally.metrics and _may_break(tally.metrics[name], guard, drift, at_baseline.get(name))
     }
     if guards:
-        found.append(dataclasses.replace(with_limit(math.inf), guards=guards))
-    return found
+        measurements.append(dataclasses.replace(_only_guarding(terms, math.inf), guards=guards))
+    return measurements
+
+
+def _only_guarding(terms: Terms, limit_pct: float) -> Terms:
+    """Return terms that ask for no gain and guard no metric, with this limit on each benchmark in the score."""
+    decide = msgspec.structs.replace(terms.decide, max_regress_pct=limit_pct)
+    return dataclasses.replace(terms, decide=decide, others=(), guards={}, tie_pct=None, has_won=True)
 
 
 def _is_near(series: Series, limit_pct: float, drift: Mapping[str, float]) -> bool:
-    """Whether this candidate makes the number worse, and the keeps together come near the limit."""
-    return series.score > 1 and series.score * drift.get(series.name, 1) > 1 + _NEAR * limit_pct / 100
+    """Whether this candidate makes the number worse, and together with the keeps comes near the limit."""
+    since_baseline = series.score * drift.get(series.name, 1)
+    return series.score > 1 and since_baseline > 1 + _NEAR_SHARE * limit_pct / 100
 
 
 def _may_break(series: Series, guard: Guard, drift: Mapping[str, float], at_baseline: float | None) -> bool:
+    """Whether a metric may be past its `max` or `min`, or past its limit for the whole run."""
     # The rules of an export take a fixed number of pairs, and have not looked at the guards.
     if guard.broken_by(series.candidate):
         return True
@@ -67,7 +75,6 @@ def _may_break(series: Series, guard: Guard, drift: Mapping[str, float], at_base
         return True
     if at_baseline is None or series.score <= 1:
         return False
-    # Scores do not multiply where a value is zero or negative, and an export has no keeps' scores.
-    return _is_near(
-        Series.of(series.name, [(at_baseline, series.candidate)], series.higher, True), guard.limit_in_all, {}
-    )
+    # Scores do not multiply where a value is zero or negative, and an export knows no drift.
+    against_baseline = Series.of(series.name, [(at_baseline, series.candidate)], series.higher, exact=True)
+    return _is_near(against_baseline, guard.limit_in_all, drift={})

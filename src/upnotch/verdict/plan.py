@@ -1,4 +1,4 @@
-"""What stands in for many pairs where one run of the measure takes minutes."""
+"""The plan for a long measure. Where one run takes minutes, noise known from earlier runs stands in for many pairs."""
 
 import math
 from collections.abc import Sequence
@@ -7,6 +7,8 @@ from statistics import fmean
 
 # One pair cannot tell a better candidate from one that only varies more.
 FEWEST_PAIRS = 2
+# No relative change counts as larger. A loss that has diverged would overflow the statistics, and JSON has no infinity.
+LARGEST_CHANGE = 1e100
 
 
 @dataclass(frozen=True)
@@ -14,23 +16,38 @@ class Plan:
     """The most pairs that a verdict may take, fixed before the first, and the noise that is known by then."""
 
     pairs: int
-    # The time that they may take.
+    # The time that all the pairs together may take.
     seconds: float
     # Earlier values of unchanged code, in one list for each commit.
     earlier: Sequence[Sequence[float]] = ()
 
-    def share(self, n: int) -> float:
-        """The part of alpha that the look after n pairs may spend. Early looks get most, and the parts sum to 1."""
-        return 1 / (n - 1) / sum(1 / look for look in range(1, max(self.pairs, n)))
+    def share(self, pairs: int) -> float:
+        """Return the share of alpha that the test after so many pairs may spend.
+
+        There is a test after each pair from the second on. The nth test has the weight 1/n, and the shares sum to 1.
+        """
+        weight = 1 / (pairs - 1)
+        return weight / sum(1 / test for test in range(1, max(self.pairs, pairs)))
 
     @property
     def freedom(self) -> int:
+        """The degrees of freedom of the known noise."""
         return sum(len(values) - 1 for values in self.earlier if values)
 
     def noise(self, level: float) -> float:
-        """The standard deviation of one pair's effect, at this value of the metric, if its sides share no luck."""
+        """Return the standard deviation of one pair's effect, if its sides share no luck.
+
+        An effect is a relative change, so this depends on `level`, the metric's present value.
+        """
         groups = [values for values in self.earlier if values]
         if level > 0 and all(min(values) > 0 for values in groups):
-            groups, level = [[math.log(value) for value in values] for values in groups], 1
-        deviations = (value - mean for values in groups for mean in [fmean(values)] for value in values)
-        return min(1e100, math.hypot(*deviations) * math.sqrt(2 / max(self.freedom, 1)) / (abs(level) or 1))
+            # Deviations of logarithms are relative already.
+            groups = [[math.log(value) for value in values] for values in groups]
+            level = 1
+        deviations = []
+        for values in groups:
+            mean = fmean(values)
+            deviations += [value - mean for value in values]
+        # A pair is the difference of two runs, so it has twice the variance of one.
+        of_pair = math.hypot(*deviations) * math.sqrt(2 / max(self.freedom, 1))
+        return min(LARGEST_CHANGE, of_pair / (abs(level) or 1))

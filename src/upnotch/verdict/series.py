@@ -1,8 +1,8 @@
-"""One number as both sides measured it, pair after pair."""
+"""A pair is one measurement of both sides. A series is one number of it, followed from pair to pair."""
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from statistics import fmean, geometric_mean, median
 from typing import Self
@@ -11,21 +11,33 @@ import msgspec
 
 from upnotch.verdict import stats
 from upnotch.verdict.checks import Check
-from upnotch.verdict.plan import FEWEST_PAIRS, Plan
+from upnotch.verdict.plan import FEWEST_PAIRS, LARGEST_CHANGE, Plan
 
-Values = tuple[float, float]  # the measure commit's, then the candidate's
-_LARGEST_CHANGE = 1e100
+# The parent's value, and then the candidate's.
+Values = tuple[float, float]
+
+# A true mean is likely to lie within this many standard errors of the measured one.
+LIKELY_ERRORS = 2
+# `math.exp` overflows a little above this.
+_LARGEST_EXPONENT = 700
+# Stalls are the candidate's own if there are enough pairs to tell, and all but one in six have this effect or more.
+_FEWEST_PAIRS_FOR_STALLS = 5
+_PAIRS_PER_STALL_FREE = 6
+_OWN_STALL_EFFECT = 0.03
 
 
 def relative(change: float, old: float) -> float:
-    """Bounded, since a loss that has diverged would overflow the statistics, and JSON has no infinity."""
-    return max(-_LARGEST_CHANGE, min(change / (abs(old) or 1), _LARGEST_CHANGE))
+    """Return a change as a share of the old value's size, which counts as 1 where it is zero. The share is bounded."""
+    return max(-LARGEST_CHANGE, min(change / (abs(old) or 1), LARGEST_CHANGE))
 
 
 class Pair(msgspec.Struct, frozen=True, omit_defaults=True):
+    """One measurement of the parent and the candidate, each in a fresh process. It is the unit of evidence."""
+
     benchmarks: dict[str, Values]
-    # Where `benchmarks` holds the typical slice, this holds the plain mean, stalls included.
+    # Where `benchmarks` holds the time in the typical slice, this holds the plain mean, stalls included.
     means: dict[str, Values] = {}
+    # Further numbers, such as peak memory. They are not in the score.
     metrics: dict[str, Values] = {}
     # What has been compared of the two sides' output, in this pair and those before it.
     checks: list[Check] = []
@@ -35,56 +47,72 @@ class Pair(msgspec.Struct, frozen=True, omit_defaults=True):
 TakePair = Callable[[Sequence[str], int], Pair]
 
 
-@dataclass
+@dataclass(frozen=True)
 class Series:
-    """`effects` are below zero where the candidate is better: log scores, or score - 1 if a value is not positive."""
+    """One number in all the pairs that measured it. Its length is the number of those pairs.
+
+    A pair's *score* is candidate / parent, turned over where higher is better. Its *effect* is the logarithm of that,
+    or the score less 1 where some value is not positive. Either way, an effect below zero is a gain.
+    """
 
     name: str
     effects: list[float]
+    # The average value on each side.
     parent: float
     candidate: float
     logarithmic: bool = True
+    # Whether the number had one value at the baseline, and every pair has the same values. It then needs no statistics.
     exact: bool = False
     # Whether higher is better.
     higher: bool = False
 
     @classmethod
     def of(cls, name: str, values: Sequence[Values], higher: bool, exact: bool) -> "Series":
-        sign = -1 if higher else 1
-        base, candidate = zip(*values, strict=True)
-        if len(set(values)) == 1:
-            old, new = values[0]
+        """Make the series of these values. `exact` says that the number was so at the baseline."""
+        parents, candidates = zip(*values, strict=True)
+        is_positive = min(parents + candidates) > 0
+        is_constant = len(set(values)) == 1
+        if is_constant:
+            parent, candidate = values[0]
         else:
-            average = geometric_mean if min(base + candidate) > 0 else fmean
-            old, new, exact = average(base), average(candidate), False
-        if min(base + candidate) > 0:
-            return cls(name, [sign * (math.log(b) - math.log(a)) for a, b in values], old, new, True, exact, higher)
-        return cls(name, [sign * relative(b - a, old) for a, b in values], old, new, False, exact, higher)
+            average = geometric_mean if is_positive else fmean
+            parent, candidate = average(parents), average(candidates)
+        sign = -1 if higher else 1
+        if is_positive:
+            effects = [sign * (math.log(new) - math.log(old)) for old, new in values]
+        else:
+            effects = [sign * relative(new - old, parent) for old, new in values]
+        return cls(name, effects, parent, candidate, is_positive, exact and is_constant, higher)
 
     @classmethod
     def benchmark(cls, name: str, pairs: Sequence[Pair], higher: bool, exact: bool) -> "Series":
-        """Typical slices shut out the machine's stalls. Stalls that the candidate has pair after pair are its own."""
+        """Make a benchmark's series from its typical slices, which shut out the machine's stalls.
+
+        Stalls that the candidate has in pair after pair are its own, and the plain means are then used.
+        """
         typical = cls.of(name, [pair.benchmarks[name] for pair in pairs if name in pair.benchmarks], higher, exact)
-        if means := [pair.means[name] for pair in pairs if name in pair.means]:
-            whole = cls.of(name, means, higher, exact)
-            stalls = sorted(mean - usual for mean, usual in zip(whole.effects, typical.effects, strict=True))
-            if len(stalls) >= 5 and stalls[len(stalls) // 6] > 0.03:
-                return whole
-        return typical
+        means = [pair.means[name] for pair in pairs if name in pair.means]
+        if len(means) < _FEWEST_PAIRS_FOR_STALLS:
+            return typical
+        with_stalls = cls.of(name, means, higher, exact)
+        stalls = sorted(mean - usual for mean, usual in zip(with_stalls.effects, typical.effects, strict=True))
+        has_own_stalls = stalls[len(stalls) // _PAIRS_PER_STALL_FREE] > _OWN_STALL_EFFECT
+        return with_stalls if has_own_stalls else typical
 
     @classmethod
     def geomean(cls, parts: Sequence["Series"]) -> "Series":
-        """Over the pairs that measured all the parts, which come first."""
+        """Return the geometric mean of the parts, over the first pairs, which measured all of them."""
         if len(parts) == 1:
             return parts[0]
-        effects = [fmean(row) for row in zip(*(part.effects for part in parts), strict=False)]
-        base = geometric_mean(part.parent for part in parts)
-        return cls("score", effects, base, base * math.exp(fmean(effects)))
+        effects = [fmean(in_pair) for in_pair in zip(*(part.effects for part in parts), strict=False)]
+        parent = geometric_mean(part.parent for part in parts)
+        return cls("score", effects, parent, parent * math.exp(fmean(effects)))
 
     def __len__(self) -> int:
         return len(self.effects)
 
     def part(self, start: int, stop: int | None = None) -> Self:
+        """Return the series with a slice of its effects. The average values stay those of the whole."""
         return replace(self, effects=self.effects[start:stop])
 
     @cached_property
@@ -97,17 +125,33 @@ class Series:
 
     @cached_property
     def error(self) -> float:
+        """The standard error of the mean effect."""
         return 0.0 if self.exact else stats.standard_error(self.effects)
 
     @property
+    def best_case(self) -> float:
+        """The lowest effect that is likely to be the true one. This is a rough guide, and no test of significance."""
+        return self.mean - LIKELY_ERRORS * self.error
+
+    @property
+    def worst_case(self) -> float:
+        """The highest effect that is likely to be the true one."""
+        return self.mean + LIKELY_ERRORS * self.error
+
+    def worst_effect(self, ignoring: int) -> float:
+        """Return the highest effect of a pair, after so many of the highest are left out."""
+        return sorted(self.effects, reverse=True)[ignoring]
+
+    @property
     def score(self) -> float:
+        """The score of all pairs together. Below 1, the candidate is better."""
         return self.to_score(self.mean)
 
     def to_score(self, effect: float) -> float:
-        return math.exp(min(effect, 700)) if self.logarithmic else 1 + effect
+        return math.exp(min(effect, _LARGEST_EXPONENT)) if self.logarithmic else 1 + effect
 
     def to_effect(self, pct: float) -> float:
-        """The effect of a number that gets worse by this many percent of its old value."""
+        """Return the effect of this number getting worse by so many percent of its old value."""
         if not self.logarithmic:
             return pct / 100
         if self.higher:
@@ -115,84 +159,116 @@ class Series:
         return math.log1p(pct / 100)
 
     def is_below(self, bound: float, alpha: float) -> bool:
+        """Whether the effect is significantly below `bound`."""
         return self.mean < bound if self.exact else stats.is_below(self.effects, bound, alpha)
 
     def is_worse(self, alpha: float) -> bool:
+        """Whether the effect is significantly above zero."""
         return self.mean > 0 if self.exact else stats.is_below([-effect for effect in self.effects], 0, alpha)
 
     def bounds(self, alpha: float) -> tuple[float, float]:
+        """Return the confidence interval of the effect. It is infinite while there are too few pairs."""
         return stats.interval(self.effects, alpha)
 
     def interval(self, alpha: float) -> tuple[float | None, float | None]:
+        """Return the confidence interval of the score. Both ends are None while there are too few pairs."""
         low, high = (self.mean, self.mean) if self.exact else self.bounds(alpha)
         return (self.to_score(low), self.to_score(high)) if math.isfinite(high) else (None, None)
 
     @property
     def p(self) -> float:
+        """The two-sided p-value against an effect of zero."""
         return stats.p_value(self.effects)
 
 
-@dataclass(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Bound(Series):
-    """A metric against its `max` or `min`, which stands in for the measure commit. Past it, effects are positive."""
+    """A metric against its `max` or `min`, which stands in for the parent. Past that limit, effects are positive."""
 
+    # It is "max" or "min", as in the config.
     key: str
     limit: float
 
     @classmethod
     def on(cls, name: str, values: Sequence[float], key: str, limit: float, exact: bool) -> "Bound":
-        # Differences, since a limit holds for the plain mean, and may be zero.
+        """Make the series of the candidate's values against this limit."""
+        # The effects are not logarithms, since a limit holds for the plain mean, and may be zero.
         sign = 1 if key == "max" else -1
         effects = [sign * relative(value - limit, limit) for value in values]
         is_exact = exact and len(set(values)) == 1
-        return cls(name, effects, limit, fmean(values), False, is_exact, key=key, limit=limit)
+        return cls(name, effects, limit, fmean(values), logarithmic=False, exact=is_exact, key=key, limit=limit)
 
     @property
     def excess(self) -> str:
-        return f"is {self.candidate:.8g}, {'over' if self.key == 'max' else 'under'} its {self.key} of {self.limit:.8g}"
+        """The words for a metric that is past this limit, such as "is 12, over its max of 10"."""
+        side = "over" if self.key == "max" else "under"
+        return f"is {self.candidate:.8g}, {side} its {self.key} of {self.limit:.8g}"
 
 
-@dataclass(kw_only=True)
-class Planned(Series):
-    """A long measure. A gain rests on its own pairs alone, so it is sound however much noisier the candidate is.
+@dataclass(frozen=True, kw_only=True)
+class PlannedSeries(Series):
+    """The series of a long measure, which has few pairs. It uses Student's t, with alpha shared among the looks.
 
-    Harm and hopelessness also go by the noise known from earlier runs, and can show in the first pair.
+    A gain rests on its own pairs alone, so it is sound however much noisier the candidate is. Harm and hopelessness
+    also go by the noise that is known from earlier runs, and so can show in the first pair.
     """
 
     plan: Plan
 
+    @classmethod
+    def under(cls, plan: Plan, series: Series) -> "PlannedSeries":
+        """Return the same measurements, to be tested under this plan."""
+        return cls(**{field.name: getattr(series, field.name) for field in fields(series)}, plan=plan)
+
     @property
     def freedom(self) -> int:
+        """The degrees of freedom of `error`."""
         return self.plan.freedom + len(self) - 1
 
     @cached_property
     def own_error(self) -> float:
+        """The standard error of the mean effect, by these pairs alone."""
         return stats.standard_error(self.effects)
 
     @cached_property
     def error(self) -> float:
-        if self.exact or not self.freedom:
-            return 0.0 if self.exact else math.inf
-        squares = sum((effect - self.mean) ** 2 for effect in self.effects)
-        return math.sqrt((squares + self.plan.freedom * self.plan.noise(self.parent) ** 2) / self.freedom / len(self))
+        """The standard error of the mean effect, by the variance of these pairs pooled with that of earlier runs."""
+        if self.exact:
+            return 0.0
+        if not self.freedom:
+            return math.inf
+        own_squares = sum((effect - self.mean) ** 2 for effect in self.effects)
+        earlier_squares = self.plan.freedom * self.plan.noise(self.parent) ** 2
+        return math.sqrt((own_squares + earlier_squares) / self.freedom / len(self))
 
-    def quantile(self, n: int, alpha: float) -> float:
-        return stats.student_quantile(n - 1, alpha * self.plan.share(n)) if n >= FEWEST_PAIRS else math.inf
+    def quantile(self, pairs: int, alpha: float) -> float:
+        """Return how many of its own standard errors the interval reaches after so many pairs."""
+        if pairs < FEWEST_PAIRS:
+            return math.inf
+        return stats.student_quantile(pairs - 1, alpha * self.plan.share(pairs))
 
     def bounds(self, alpha: float) -> tuple[float, float]:
         reach = self.quantile(len(self), alpha) * self.own_error
         return self.mean - reach, self.mean + reach
 
     def is_below(self, bound: float, alpha: float) -> bool:
-        return (self.mean if self.exact else self.bounds(alpha)[1]) < bound
+        if self.exact:
+            return self.mean < bound
+        _, upper_end = self.bounds(alpha)
+        return upper_end < bound
 
     def is_worse(self, alpha: float) -> bool:
         return self.mean > 0 and (self.exact or self.p <= alpha)
 
     @property
     def p(self) -> float:
-        def of(error: float, freedom: int) -> float:
-            return stats.student_p(self.mean / error if error else math.inf, freedom) if freedom and self.mean else 1.0
+        """The p-value by these pairs alone, corrected for the looks. A loss may also go by the pooled noise."""
+        own_p = 1.0
+        if len(self) > 1:
+            own_p = min(1.0, self._student_p(self.own_error, len(self) - 1) / self.plan.share(len(self)))
+        return min(own_p, self._student_p(self.error, self.freedom)) if self.mean > 0 else own_p
 
-        own = min(1.0, of(self.own_error, len(self) - 1) / self.plan.share(len(self))) if len(self) > 1 else 1.0
-        return min(own, of(self.error, self.freedom)) if self.mean > 0 else own
+    def _student_p(self, error: float, freedom: int) -> float:
+        if freedom == 0 or self.mean == 0:
+            return 1.0
+        return stats.student_p(self.mean / error if error else math.inf, freedom)

@@ -1,69 +1,113 @@
-"""The pairs so far, as series."""
+"""Sorts the measured pairs into one series for each number, and says what each series is tested against.
+
+An *effect* is how much worse the candidate is in one pair, as a rule in logarithms. Below zero, it is a gain.
+"""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
-from upnotch.verdict.series import Bound, Pair, Planned, Series
+from upnotch.verdict.series import Bound, Pair, PlannedSeries, Series
 from upnotch.verdict.terms import Terms
 
+# Added to a limit, so that the rounding of floats cannot put a value that is exactly at the limit past it.
+ROUNDING = 1e-12
+# An edit that changes nothing still moves the memory layout, and so reads a little off in every pair. A gain has to
+# clear that bias. These are effects, so 0.2% in the score and 1% in one benchmark of several.
 _SCORE_BIAS = 0.002
 _BENCHMARK_BIAS = 0.01
-ROUNDING = 1e-12
+# The allowance for the score's bias is at most this share of the smallest gain that counts.
+_MOST_BIAS_SHARE = 0.25
+_DEFAULT_MIN_EFFECT_PCT = 1.0
+
+
+class GuardedSeries(NamedTuple):
+    """A series, with the effect that it may not pass."""
+
+    series: Series
+    limit: float
+
+
+class Route(NamedTuple):
+    """One way for a gain to show: the series lies below `bound`, at the significance level `alpha`."""
+
+    series: Series
+    bound: float
+    alpha: float
 
 
 class Tally:
-    """The pairs so far, as series."""
+    """The pairs so far, as series. There has to be at least one pair."""
 
     def __init__(self, pairs: Sequence[Pair], terms: Terms) -> None:
         self.terms = terms
-        self.benchmarks = {
-            name: Series.benchmark(name, pairs, terms.higher, name in terms.exact)
-            for name in (*terms.focus, *terms.others)
-            if any(name in pair.benchmarks for pair in pairs)
-        }
-        if terms.plan:
-            self.benchmarks = {name: Planned(**vars(s), plan=terms.plan) for name, s in self.benchmarks.items()}
+        # A benchmark that no pair has measured yet is missing here.
+        self.benchmarks = _benchmark_series(pairs, terms)
         self.focus = [self.benchmarks[name] for name in terms.focus]
         self.score = Series.geomean(self.focus)
-        whole = pairs[: len(self.score)]
-        self.metrics = {
-            name: Series.of(
-                name,
-                [pair.metrics[name] for pair in whole if name in pair.metrics],
-                name in terms.guards and terms.guards[name].higher,
-                name in terms.exact,
-            )
-            for name in dict.fromkeys(name for pair in whole for name in pair.metrics)
-        }
-        self._bounds = [
-            Bound.on(name, [p.metrics[name][1] for p in whole if name in p.metrics], key, limit, name in terms.exact)
-            for name, guard in terms.guards.items()
-            if name in self.metrics
-            for key, limit in guard.bounds.items()
-        ]
+        # Later pairs ran only some of the benchmarks, so their metrics describe other work.
+        whole_pairs = pairs[: len(self.score)]
+        self.metrics = _metric_series(whole_pairs, terms)
+        self._bounds = _bound_series(whole_pairs, terms)
 
     @property
     def min_effect_pct(self) -> float:
-        chosen = self.terms.decide.min_effect_pct
-        return chosen if chosen is not None else 0.0 if self.score.exact else 1.0
+        """The smallest gain that is kept, in percent. Unless the config sets it, any gain in an exact score counts."""
+        if self.terms.decide.min_effect_pct is not None:
+            return self.terms.decide.min_effect_pct
+        return 0.0 if self.score.exact else _DEFAULT_MIN_EFFECT_PCT
 
     @property
     def threshold(self) -> float:
+        """The smallest gain that is kept, as an effect. The score's mean has to lie below it."""
         return self.score.to_effect(-self.min_effect_pct) - ROUNDING
 
-    def limits(self) -> list[tuple[Series, float]]:
-        """Each guarded series, with the effect that it may not pass."""
-        found = [(series, self.terms.decide.max_regress_pct) for series in self.benchmarks.values()]
+    def limits(self) -> list[GuardedSeries]:
+        """Return all that is guarded: each benchmark, each metric with a limit in percent, and each `max` or `min`."""
+        limits_in_pct = [(series, self.terms.decide.max_regress_pct) for series in self.benchmarks.values()]
         for name, guard in self.terms.guards.items():
             if name in self.metrics and guard.pct is not None:
-                found.append((self.metrics[name], guard.pct))
-        found += [(bound, 0.0) for bound in self._bounds]
-        return [(series, series.to_effect(pct) + ROUNDING) for series, pct in found]
+                limits_in_pct.append((self.metrics[name], guard.pct))
+        limits_in_pct += [(bound, 0.0) for bound in self._bounds]
+        return [GuardedSeries(series, series.to_effect(pct) + ROUNDING) for series, pct in limits_in_pct]
 
-    def routes(self) -> list[tuple[Series, float, float]]:
-        """The series in which a gain may show, each with the bound to beat and its share of alpha."""
-        alpha, k, minimum = self.terms.decide.alpha, len(self.focus), -self.threshold
-        margin = 0.0 if self.score.exact else min(_SCORE_BIAS, minimum / 4)
-        if k == 1:
-            return [(self.score, -margin, alpha)]
-        singles = [(series.part(0, len(self.score)), -_BENCHMARK_BIAS, alpha / 2 / k) for series in self.focus]
-        return [(self.score, -margin, alpha / 2), *singles]
+    def routes(self) -> list[Route]:
+        """Return the ways in which a gain may show. The score's route comes first.
+
+        With several benchmarks, the score gets half of alpha, and the single benchmarks share the other half.
+        """
+        alpha = self.terms.decide.alpha
+        margin = 0.0 if self.score.exact else min(_SCORE_BIAS, -self.threshold * _MOST_BIAS_SHARE)
+        if len(self.focus) == 1:
+            return [Route(self.score, -margin, alpha)]
+        alpha_each = alpha / 2 / len(self.focus)
+        singles = [Route(series.part(0, len(self.score)), -_BENCHMARK_BIAS, alpha_each) for series in self.focus]
+        return [Route(self.score, -margin, alpha / 2), *singles]
+
+
+def _benchmark_series(pairs: Sequence[Pair], terms: Terms) -> dict[str, Series]:
+    by_name = {}
+    for name in (*terms.focus, *terms.others):
+        if any(name in pair.benchmarks for pair in pairs):
+            series = Series.benchmark(name, pairs, terms.higher, name in terms.exact)
+            by_name[name] = PlannedSeries.under(terms.plan, series) if terms.plan else series
+    return by_name
+
+
+def _metric_series(pairs: Sequence[Pair], terms: Terms) -> dict[str, Series]:
+    by_name = {}
+    for name in dict.fromkeys(name for pair in pairs for name in pair.metrics):
+        values = [pair.metrics[name] for pair in pairs if name in pair.metrics]
+        is_higher_better = name in terms.guards and terms.guards[name].higher
+        by_name[name] = Series.of(name, values, is_higher_better, name in terms.exact)
+    return by_name
+
+
+def _bound_series(pairs: Sequence[Pair], terms: Terms) -> list[Bound]:
+    """Return a series for each `max` and each `min` on a metric that was measured."""
+    bounds = []
+    for name, guard in terms.guards.items():
+        values = [pair.metrics[name] for pair in pairs if name in pair.metrics]
+        candidates = [candidate for _, candidate in values]
+        if candidates:
+            bounds += [Bound.on(name, candidates, key, at, name in terms.exact) for key, at in guard.bounds.items()]
+    return bounds

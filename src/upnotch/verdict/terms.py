@@ -1,26 +1,38 @@
-"""What a verdict is decided by."""
+"""The terms of a verdict: everything that the rules need to know besides the measured pairs."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from upnotch.core.config import Decide, Guard
-from upnotch.verdict import plan as plans
+from upnotch.verdict.plan import Plan
 
 
 @dataclass(frozen=True)
 class Terms:
+    """What a candidate is measured on, and what it has to show in order to be kept."""
+
+    # The config's [decide] section: alpha, the most pairs, and the limits in percent.
     decide: Decide
+    # The names of the benchmarks in the score.
     focus: Sequence[str]
-    # Benchmarks outside the score, measured only before a KEEP.
+    # The benchmarks outside the score. They are measured only before a KEEP.
     others: Sequence[str] = ()
+    # The limits on further metrics, such as peak memory, by the metric's name.
     guards: dict[str, Guard] = field(default_factory=dict)
+    # Whether a higher value of the benchmarks is better.
     higher: bool = False
-    # The numbers that had one value at the baseline, whatever the seed.
+    # The names of the numbers that had one value at the baseline, whatever the seed.
     exact: Sequence[str] = ()
-    # For a candidate with less code: how much worse it may be, in percent.
+    # A candidate with less code may be this many percent worse. It is None for any other candidate.
     tie_pct: float | None = None
-    # If so, all that is left to decide is whether a guard trips.
+    # Whether the gain is settled, so that all that is left to decide is whether a guard trips.
     has_won: bool = False
-    # For a long measure, which has one benchmark. `limit` names the settings that hold its pairs down.
-    plan: plans.Plan | None = None
+    # Only a long measure has a plan, and it then has one benchmark.
+    plan: Plan | None = None
+    # The setting that holds the number of pairs down, as a warning names it.
     limit: str = "`max_pairs`"
+
+    @property
+    def score_alpha(self) -> float:
+        """The score's share of alpha. With several benchmarks, the other half goes to a gain in a single one."""
+        return self.decide.alpha / 2 if len(self.focus) > 1 else self.decide.alpha

@@ -1,31 +1,27 @@
-"""A program's report of its own running time, which a faster one is meant to change."""
+"""Finds and blanks a program's report of its own running time, which a faster candidate is meant to change."""
 
 import re
 from collections import defaultdict
 from collections.abc import Collection
 
 _NUMBER = r"\d+(?:\.\d+)?(?:e-?\d+)?"
+# A word for time, a number and a unit, as in "took 1.2 s". The group is the word.
 _PHRASE = re.compile(rf"(?i)\b(elapsed|took|time|duration|runtime|in)\b[ \t:=]*{_NUMBER} ?(?:[nµum]?s|sec|seconds)\b")
 # A name and a number with no unit after it, as in `"elapsed_ms": 412`.
-_FIELD = re.compile(rf"""\b([A-Za-z]\w{{0,40}})["']?[ \t]*[:=, \t][ \t]*({_NUMBER})(?![\d:])""")
+_FIELD = re.compile(rf"""\b(?P<name>[A-Za-z]\w{{0,40}})["']?[ \t]*[:=, \t][ \t]*(?P<number>{_NUMBER})(?![\d:])""")
 _TIME_NAME = re.compile(r"(?i)time|sec(?:s|onds)?$|duration|elapsed|took|millis|_m?s$")
-_MILLISECONDS = re.compile(r"(?i)millis|ms$")
-# The shares of a run's time that its own report may give. One that takes turns also counts those of the other side.
-_LEAST_SHARE, _MOST_SHARE = 0.1, 2.5
-
-
-def _seconds(text: str) -> dict[str, float]:
-    """The sum of each field that is named like a time."""
-    sums = defaultdict[str, float](float)
-    for name, number in _FIELD.findall(text):
-        if _TIME_NAME.search(name):
-            sums[name] += float(number) / (1000 if _MILLISECONDS.search(name) else 1)
-    return sums
+_MILLISECONDS_NAME = re.compile(r"(?i)millis|ms$")
+# A run's own report may give these shares of its time. A run that takes turns also counts those of the other side.
+_LEAST_SHARE = 0.1
+_MOST_SHARE = 2.5
 
 
 def fields(old: str, old_seconds: float, new: str, new_seconds: float) -> set[str]:
-    """The fields that differ between two runs' texts and fit how long each run took. Data about time seldom does."""
-    before, after = _seconds(old), _seconds(new)
+    """Name the fields that report the running time, given the text and the true time of two runs.
+
+    Such a field differs between the runs, and fits how long each took. Data about time seldom does.
+    """
+    before, after = _seconds_by_field(old), _seconds_by_field(new)
     return {
         name
         for name in before.keys() & after.keys()
@@ -35,7 +31,21 @@ def fields(old: str, old_seconds: float, new: str, new_seconds: float) -> set[st
     }
 
 
+def _seconds_by_field(text: str) -> dict[str, float]:
+    """Return the sum of each field that is named like a time."""
+    seconds = defaultdict[str, float](float)
+    for name, number in _FIELD.findall(text):
+        if _TIME_NAME.search(name):
+            per_second = 1000 if _MILLISECONDS_NAME.search(name) else 1
+            seconds[name] += float(number) / per_second
+    return seconds
+
+
 def blanked(text: str, names: Collection[str]) -> str:
-    """The text without the numbers of these fields, and of phrases such as "took 1.2 s"."""
+    """Return the text with "…" for the numbers of these fields, and of phrases such as "took 1.2 s"."""
+
+    def blank(field: re.Match[str]) -> str:
+        return f"{field['name']} …" if field["name"] in names else field[0]
+
     text = _PHRASE.sub(r"\1 …", text)
-    return _FIELD.sub(lambda field: f"{field[1]} …" if field[1] in names else field[0], text) if names else text
+    return _FIELD.sub(blank, text) if names else text

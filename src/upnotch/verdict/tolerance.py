@@ -1,35 +1,58 @@
-"""When two numbers, or two texts that hold numbers, count as the same."""
+"""Decides when two numbers, or two texts that hold numbers, count as the same."""
 
 import math
 import re
 
 from upnotch.core.config import Oracle
 
-_DECIMAL = re.compile(r"(-?\d+\.\d+(?:[eE][-+]?\d+)?|-?\b\de[-+]\d+\b)")
+# A float in a text, such as "-0.25", "1.5e-7" or "1e-07". The group makes `split` keep it.
+_FLOAT = re.compile(r"(-?\d+\.\d+(?:[eE][-+]?\d+)?|-?\b\de[-+]\d+\b)")
+# A float counts as printed in full if it has this many characters, and this many after the point.
+_FULL_CHARACTERS = 16
+_FULL_DECIMALS = 6
 
 
 class Tolerance:
+    """The config's `rel_tol` and `abs_tol`. `floor` raises `abs_tol`, unless a `rel_tol` of 0 asks for exactness."""
+
     def __init__(self, settings: Oracle, floor: float = 0.0) -> None:
         self._relative = settings.rel_tol
-        self._is_loose = settings.abs_tol > 0 or settings.rel_tol > Oracle().rel_tol
         self._absolute = max(settings.abs_tol, floor if settings.rel_tol else 0)
+        self._is_looser_than_default = settings.abs_tol > 0 or settings.rel_tol > Oracle().rel_tol
 
-    def numbers(self, a: float, b: float) -> bool:
-        if a == b or (a != a and b != b):
+    def numbers(self, old: float, new: float) -> bool:
+        """Whether two numbers count as the same. Two NaNs do, and two integers only if they are equal."""
+        # Only NaN differs from itself. `math.isnan` would overflow on a huge integer.
+        are_both_nan = old != old and new != new
+        if old == new or are_both_nan:
             return True
-        return float in (type(a), type(b)) and math.isclose(a, b, rel_tol=self._relative, abs_tol=self._absolute)
+        if float not in (type(old), type(new)):
+            return False
+        return math.isclose(old, new, rel_tol=self._relative, abs_tol=self._absolute)
 
-    def texts(self, a: str, b: str) -> bool:
-        """Equal, but for the last digits of floats that are printed in full."""
-        if a == b:
+    def texts(self, old: str, new: str) -> bool:
+        """Whether two texts are equal, but for the last digits of floats that are printed in full."""
+        if old == new:
             return True
-        old, new = _DECIMAL.split(a), _DECIMAL.split(b)
-        floats = zip(old[1::2], new[1::2], strict=False)
-        return old[::2] == new[::2] and all(
-            x == y or (float(x) != float(y) and self._is_rounding(x, y)) for x, y in floats
-        )
+        # The pieces alternate between other text and a float.
+        old_pieces, new_pieces = _FLOAT.split(old), _FLOAT.split(new)
+        if old_pieces[::2] != new_pieces[::2]:
+            return False
+        return all(map(self._printed_floats, old_pieces[1::2], new_pieces[1::2]))
 
-    def _is_rounding(self, a: str, b: str) -> bool:
-        """Text that is rounded to a few decimals is meant to be exact, however many digits come before the point."""
-        in_full = self._is_loose or (max(len(a), len(b)) >= 16 and max(len(x.partition(".")[2]) for x in (a, b)) >= 6)
-        return in_full and self.numbers(float(a), float(b))
+    def _printed_floats(self, old: str, new: str) -> bool:
+        """Whether two floats in a text count as the same."""
+        if old == new:
+            return True
+        # One value in two spellings, such as "1.0" and "1.00", is a change of format and not of rounding.
+        if float(old) == float(new):
+            return False
+        may_differ = self._is_looser_than_default or _is_printed_in_full(old, new)
+        return may_differ and self.numbers(float(old), float(new))
+
+
+def _is_printed_in_full(*floats: str) -> bool:
+    """Whether these have all their digits. One that is rounded to a few decimals is meant to be exact, however long."""
+    characters = max(len(text) for text in floats)
+    decimals = max(len(text.partition(".")[2]) for text in floats)
+    return characters >= _FULL_CHARACTERS and decimals >= _FULL_DECIMALS

@@ -9,8 +9,8 @@ from support import Project
 from upnotch import languages
 from upnotch.core.config import Config, Measure
 from upnotch.languages.cpp import gbench
+from upnotch.measure.command_run import CommandRun
 from upnotch.measure.reader import UnreadableError
-from upnotch.measure.turns import CommandRun
 from upnotch.repo.git import Git
 from upnotch.setup import ecosystems
 from upnotch.setup.ecosystems.gbench import switches

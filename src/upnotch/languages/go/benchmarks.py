@@ -13,10 +13,10 @@ from upnotch.core.errors import ReasonError
 from upnotch.execution.side import Side
 from upnotch.languages.go import pprof, programs
 from upnotch.measure import counted, runner, sampled
+from upnotch.measure.command_run import CommandRun
 from upnotch.measure.reader import UnreadableError
 from upnotch.measure.runner import Batch
 from upnotch.measure.selection import by_name, is_left_out
-from upnotch.measure.turns import CommandRun
 from upnotch.repo.git import Git
 from upnotch.repo.patterns import Patterns
 from upnotch.verdict.facts import Survey

@@ -16,9 +16,9 @@ from upnotch.core.errors import UsageError
 from upnotch.core.text import one_line, trouble
 from upnotch.execution.side import Side
 from upnotch.measure import runner, sampled
+from upnotch.measure.command_run import CommandRun
 from upnotch.measure.reader import UnreadableError
 from upnotch.measure.runner import Batch
-from upnotch.measure.turns import CommandRun
 from upnotch.repo.git import Git
 from upnotch.verdict.facts import Survey
 from upnotch.verdict.series import TakePair

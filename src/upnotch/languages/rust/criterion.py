@@ -16,10 +16,10 @@ from upnotch.execution.side import Side
 from upnotch.languages.rust import PROBES, crates
 from upnotch.languages.rust.crates import Bench
 from upnotch.measure import counted, runner, sampled
+from upnotch.measure.command_run import CommandRun
 from upnotch.measure.reader import UnreadableError
 from upnotch.measure.runner import Batch
 from upnotch.measure.selection import by_name
-from upnotch.measure.turns import CommandRun
 from upnotch.verdict.facts import Survey
 from upnotch.verdict.series import Pair, TakePair
 

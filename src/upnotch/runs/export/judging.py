@@ -15,7 +15,7 @@ from upnotch.repo import trees
 from upnotch.repo.revision import Revision
 from upnotch.runs.export.history import Start
 from upnotch.verdict import rules
-from upnotch.verdict.decision import Decision, MorePairs
+from upnotch.verdict.decision import FEWEST_FOR_KEEP, Decision, MorePairs
 from upnotch.verdict.result import Verdict
 from upnotch.verdict.series import Pair
 from upnotch.verdict.tally import Tally
@@ -47,7 +47,7 @@ def can_spare(taken: Sequence[Pair], terms: Terms, tie_pct: float | None = None)
         return MorePairs(terms.focus)
     tally = Tally(taken, terms)
     score, alpha, most = tally.score, terms.decide.alpha, terms.decide.max_pairs
-    if len(score) < min(most, 2 if score.exact or terms.plan else rules.FEWEST_FOR_KEEP):
+    if len(score) < min(most, 2 if score.exact or terms.plan else FEWEST_FOR_KEEP):
         return MorePairs(terms.focus)
     limit = -tally.threshold if tie_pct is None else score.to_effect(-min(tie_pct, 99))
     if score.is_below(limit, alpha):

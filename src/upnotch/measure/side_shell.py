@@ -1,0 +1,186 @@
+"""A shell on one side that runs a list of commands, each when it is told to, and accounts for the time of each turn.
+
+The code that runs during a turn or between two is part of every measurement, so it does as little as it can.
+"""
+
+import select
+import signal
+import socket
+import time
+from collections.abc import Mapping, Sequence
+from typing import Self
+
+from upnotch.core.errors import ReasonError
+from upnotch.core.text import quote
+from upnotch.execution import shell, tree
+from upnotch.execution.side import Side
+from upnotch.execution.tail import KEPT_BYTES
+from upnotch.measure.command_run import CommandRun
+from upnotch.measure.pace import Pace, ThreadActivity
+
+# The usual length of a turn.
+TURN_SECONDS = 0.001
+# Finding a side's processes and threads afresh is slow, so for a side that is busy it is done only every so many turns.
+_LOOK_EVERY = 16
+_LIMITS_CHECK_SECONDS = 0.1
+# The shell says that it has started, runs each argument when a line arrives, and answers with its exit code. Its
+# channel to upnotch is its stdin, which no command gets. Descriptor 3 is the one that `UPNOTCH_TURN` names.
+_SHELL_SCRIPT = """
+echo 0 >&0
+for step; do read -r _; /bin/sh -c "$step" </dev/null 3>&1; code=$?; echo $code >&0; done
+read -r _; exit $code
+"""
+_CODE_BYTES = 10
+_CHUNK_BYTES = 2**18
+# A command may end its turn itself. It yields by printing this byte, and then waits for one to come back.
+_YIELD = b"\0"
+
+
+class SideShell:
+    """The shell of one side. Leaving its `with` block ends it, with all that it has started.
+
+    If it `listens`, each command's output goes into its `CommandRun`. Otherwise all of it is in the finished child.
+    """
+
+    def __init__(self, side: Side, commands: Sequence[str], env: Mapping[str, str], listens: bool = True) -> None:
+        self.side = side
+        # The record of the present command.
+        self.ran = CommandRun()
+        self._activity = ThreadActivity()
+        self._control, stdin = socket.socketpair()
+        self._output, stdout = socket.socketpair()
+        self._channels = [self._control, self._output] if listens else [self._control]
+        self._has_yielded = False
+        self._limits_checked_at = 0.0
+        with stdin, stdout:
+            argv = ["/bin/sh", "-c", _SHELL_SCRIPT, "sh", *map(shell.for_sh, commands)]
+            self.child = side.start("measure", argv, env, stdin, stdout if listens else None)
+        self.tree = self.child.tree()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.child.end()
+        self._control.close()
+        self._output.close()
+
+    def await_start(self) -> None:
+        """Wait until the shell is ready for its first command."""
+        if not (self.child.wait_for(self._control) and self._control.recv(_CODE_BYTES)):
+            raise self._ended()
+
+    def prepare(self, cores: set[int] | None, activity: ThreadActivity, timeouts: float) -> None:
+        """Suspend the shell ahead of its next command, which gets these cores and so many times the usual timeout.
+
+        What the command's threads do is added to `activity`.
+        """
+        self.ran = CommandRun()
+        self._activity = activity
+        self.tree.look()
+        # This reading is dropped, so that the next one counts from here.
+        self.tree.used()
+        self.tree.signal(signal.SIGSTOP)
+        if cores:
+            self.tree.pin(cores)
+        self.child.restart_clock(timeouts)
+
+    def take_turn(self, pace: Pace, seconds: float, by_yields: bool) -> bool:
+        """Watch the command for up to so long, and return whether it has yielded or ended.
+
+        The caller resumes the side before, and suspends it after. The first turn starts the command.
+        """
+        ran = self.ran
+        started = time.perf_counter()
+        had_yielded = self._has_yielded
+        try:
+            if not ran.wall:
+                self._control.send(b"\n")
+            elif had_yielded:
+                self._output.send(b"\n")
+        except OSError:
+            raise self._ended() from None
+        self._has_yielded = False
+        while ran.code is None and not self._has_yielded:
+            seconds_left = started + seconds - time.perf_counter()
+            if seconds_left <= 0:
+                break
+            self._listen(seconds_left, by_yields)
+        ended = time.perf_counter()
+        if pace is Pace.APART and ran.wall and not had_yielded:
+            # The command ran on while upnotch looked at it, so this turn began where the last one ended.
+            started = ran.wall[-1]
+        charged = self._charge(pace, ended - started) if tree.IS_VISIBLE else ended - started
+        own_before = ran.own[-1] if ran.own else 0.0
+        ran.wall += started, ended
+        ran.own += own_before, own_before + charged
+        if ended > self._limits_checked_at + _LIMITS_CHECK_SECONDS:
+            self._limits_checked_at = ended
+            if self.child.is_past_a_limit():
+                raise self._ended()
+        return ran.code is not None or self._has_yielded
+
+    def _listen(self, seconds: float, by_yields: bool) -> None:
+        """Wait for up to so long, and take in one piece of output or else the exit code."""
+        ran = self.ran
+        ready, _, _ = select.select(self._channels, [], [], seconds)
+        if self._output in ready:
+            now = time.perf_counter()
+            chunk = self._output.recv(_CHUNK_BYTES)
+            if not chunk:
+                raise self._ended()
+            self._has_yielded = by_yields and chunk.endswith(_YIELD)
+            ran.printed += chunk.removesuffix(_YIELD) if self._has_yielded else chunk
+            ran.marks.append((len(ran.printed), now))
+            if len(ran.printed) > KEPT_BYTES:
+                raise self.side.failure("measurement_failed", f"It printed over 8 MB when measured.{quote(ran.text)}")
+        elif ready:
+            code = self._control.recv(_CODE_BYTES).strip()
+            if not code.isdigit():
+                raise self._ended()
+            ran.code = int(code)
+
+    def _charge(self, pace: Pace, wall: float) -> float:
+        """Note what the side's threads did in a turn of `wall` seconds, and return the seconds that it counts for."""
+        activity = self._activity
+        used = self.tree.used()
+        is_busy = self.tree.is_busy()
+        has_other_processes = False
+        # A side that seems idle may be at work in a process that is not known yet.
+        if not is_busy or used < wall / 2 or pace is Pace.APART or activity.looks % _LOOK_EVERY == 0:
+            has_other_processes = self.tree.look()
+            is_busy = is_busy or self.tree.is_busy()
+            used += self.tree.used()
+        is_over = self.ran.code is not None or self._has_yielded
+        is_waiting = not (is_busy or has_other_processes or is_over)
+
+        activity.looks += 1
+        self.ran.used += used
+        if is_waiting:
+            activity.waiting += 1
+            self.ran.waited += wall
+        if pace is Pace.APART:
+            activity.wall += wall
+            activity.used += used
+            if self.tree.is_crowded():
+                activity.crowded += wall
+
+        if pace is not Pace.CORE:
+            return wall
+        if has_other_processes or is_over:
+            # What a process used just before its end cannot be read any more.
+            return max(used, min(wall, 2 * TURN_SECONDS))
+        return used + wall if is_waiting else used
+
+    def _ended(self) -> ReasonError:
+        """End the shell, and return the error for one that has died or passed a limit."""
+        done = self.child.end()
+        self.side.transcript.finished(done)
+        shown = quote(f"{self.ran.text}\n{done.output}")
+        return self.side.failed("measurement_failed", "The measured command", done, shown)
+
+    def finish(self) -> None:
+        """Let the shell exit by itself after its last command, and wait for that."""
+        self.tree.signal(signal.SIGCONT)
+        self._control.shutdown(socket.SHUT_WR)
+        self.child.wait()

@@ -1,0 +1,106 @@
+"""Decides whether a candidate makes a benchmark or a guarded metric worse than its limit allows.
+
+All values are effects: above zero the candidate is worse. Harm is tested at the full alpha for every number, with no
+correction for their count, so that it is believed sooner than a gain.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from upnotch.core.text import some
+from upnotch.verdict.decision import FEWEST_TO_RULE_OUT, Decision, MorePairs
+from upnotch.verdict.series import PlannedSeries, Series
+from upnotch.verdict.tally import GuardedSeries, Tally
+
+# A benchmark this far past its limit in every pair is measured alone, for up to this many pairs.
+_BLATANT_EFFECT = 0.25
+_BLATANT_PAIRS = 6
+# One wild pair in so many is no reason to go on measuring.
+_PAIRS_PER_STRAY = 8
+
+
+def proven(tally: Tally) -> list[Series]:
+    """Return the numbers that are significantly worse, and past their limit even in the best case."""
+    return [
+        series
+        for series, limit in tally.limits()
+        # One pair is enough only where the noise is known from earlier runs.
+        if (len(series) > 1 or isinstance(series, PlannedSeries))
+        and series.best_case > limit
+        and series.is_worse(tally.terms.decide.alpha)
+    ]
+
+
+def blatant(tally: Tally) -> list[str]:
+    """Name the benchmarks that were far past their limit in every pair. They will decide, so the others can wait."""
+    if len(tally.focus) <= 1:
+        return []
+    most_pairs = min(_BLATANT_PAIRS, tally.terms.decide.max_pairs)
+    return [
+        series.name
+        for series, limit in tally.limits()
+        if series.name in tally.benchmarks
+        and len(series) < most_pairs
+        and min(series.effects) > limit + _BLATANT_EFFECT
+    ]
+
+
+def settle(tally: Tally, decision: Decision) -> Decision | MorePairs:
+    """Hold a decision on the score against the guards: ask for more pairs, overturn it, or let it stand.
+
+    A winner has to clear every limit. A loser is measured on only where it looks past one.
+    """
+    alpha = tally.terms.decide.alpha
+    wins = decision.reason in ("improved", "simpler")
+    if wins:
+        doubts = [guarded for guarded in tally.limits() if _may_be_past(guarded, alpha)]
+    else:
+        doubts = [guarded for guarded in tally.limits() if _looks_past(guarded)]
+    if wanted := _benchmarks_to_measure(tally, doubts, wins):
+        return MorePairs(wanted)
+
+    # The pairs have run out, so the median decides.
+    in_doubt = list(dict.fromkeys(series.name for series, _ in doubts if not series.exact))
+    warnings = list(decision.warnings)
+    if in_doubt:
+        warnings.append(
+            f"After {tally.terms.decide.max_pairs} pairs, {some(in_doubt)} could still be on "
+            "either side of the guard's limit, so the median decided."
+        )
+    past = [series for series, limit in doubts if series.median > limit and (wins or series.is_worse(alpha))]
+    if past:
+        return Decision("guard_regression", past, warnings)
+    return replace(decision, warnings=warnings, in_doubt=in_doubt)
+
+
+def _benchmarks_to_measure(tally: Tally, doubts: Sequence[GuardedSeries], wins: bool) -> Sequence[str]:
+    """Return the benchmarks for another pair, or none where no pair is needed or allowed."""
+    terms = tally.terms
+    unsettled = [series.name for series, _ in doubts if len(series) < terms.decide.max_pairs]
+    # A metric counts only in pairs that measure the whole score.
+    has_unsettled_metric = any(name not in tally.benchmarks for name in unsettled)
+    if has_unsettled_metric and len(tally.score) < terms.decide.max_pairs:
+        return terms.focus
+    wanted = [name for name in unsettled if name in tally.benchmarks]
+    if wins:
+        wanted += [name for name in terms.others if name not in tally.benchmarks]
+    return wanted
+
+
+def _looks_past(guarded: GuardedSeries) -> bool:
+    return min(guarded.series.mean, guarded.series.median) > guarded.limit
+
+
+def _may_be_past(guarded: GuardedSeries, alpha: float) -> bool:
+    """Whether the pairs so far have not yet cleared this limit."""
+    series, limit = guarded
+    if series.exact:
+        return series.mean > limit
+    if isinstance(series, PlannedSeries):
+        return not series.is_below(limit, alpha)
+    if len(series) < FEWEST_TO_RULE_OUT:
+        return True
+    if not series.worst_case > limit:
+        return False
+    strays = len(series) // _PAIRS_PER_STRAY
+    return strays == 0 or max(series.worst_effect(ignoring=strays), series.mean) > limit
