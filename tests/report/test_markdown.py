@@ -15,7 +15,8 @@ from upnotch.ledger.records import Run
 from upnotch.repo.git import Git
 from upnotch.report import contribution_rules, markdown, pull_request
 from upnotch.runs.export.branches import Branch, Export
-from upnotch.runs.export.history import Keep, Start, own_files
+from upnotch.runs.export.history import Keep, own_files
+from upnotch.runs.export.start import Start
 from upnotch.verdict.decision import Decision
 from upnotch.verdict.findings import Findings, Measured, conclude
 from upnotch.verdict.result import Verdict

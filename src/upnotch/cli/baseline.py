@@ -10,7 +10,8 @@ from upnotch.core.text import count
 from upnotch.report.forecast import long_measure_lines
 from upnotch.report.terminal import quantity
 from upnotch.runs import branch
-from upnotch.runs.baseline import Started, free_tag, start
+from upnotch.runs.baseline import Started, start
+from upnotch.runs.preflight import free_tag
 from upnotch.runs.repository import Repository
 from upnotch.verdict.forecast import Forecast, forecast
 

@@ -20,7 +20,7 @@ from upnotch.loop.cluster.pool import Pool
 from upnotch.loop.start import open_run
 from upnotch.repo import trees
 from upnotch.report import summary
-from upnotch.runs.baseline import set_up_files
+from upnotch.runs.preflight import set_up_files
 from upnotch.runs.repository import Repository
 from upnotch.runs.session import RunSession
 

@@ -7,6 +7,7 @@ from upnotch.core.config import CONFIG_FILE
 from upnotch.repo import detached
 from upnotch.report import terminal
 from upnotch.runs import baseline, branch, publishing
+from upnotch.runs.preflight import free_tag
 from upnotch.runs.repository import Repository
 from upnotch.runs.session import RunSession
 from upnotch.setup.detect import Wishes
@@ -25,7 +26,7 @@ def open_run(repo: Repository, tag: str | None, target: str | None, say: Callabl
         if not os.path.lexists(repo.root / CONFIG_FILE):
             found, written = init(repo.git, Wishes(), force=False, announce=repo.announce)
             say("\n".join([f"Wrote {' and '.join(written)}.", *found.notes, *found.warnings]))
-        started = baseline.start(repo, tag or baseline.free_tag(repo), target, switch=False)
+        started = baseline.start(repo, tag or free_tag(repo), target, switch=False)
         run = started.run
         say(f"Started {run.branch}. Baseline: {terminal.quantity(started.metric, started.facts.survey.unit)}.")
         for warning in started.warnings:

@@ -1,1 +1,5 @@
-"""What changes a run: its start, its experiments, its lock."""
+"""Everything that changes a run, and the commands that judge without one.
+
+`baseline` starts a run. `experiment` saves a candidate and has it judged, and `promotion` acts on the verdict. `branch`
+makes the moves of the run's branch survive a crash. `repository` has the lock that all of them need.
+"""

@@ -1,14 +1,11 @@
-"""Starts a run."""
+"""Starts a run: commits its set-up, proves that commit, and only then gives the run a branch and a ledger entry."""
 
-import datetime
 import json
 import os
-import re
-from collections.abc import Collection
-from dataclasses import dataclass
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from secrets import token_hex
 from statistics import geometric_mean
+from typing import NamedTuple
 
 import msgspec
 
@@ -22,14 +19,12 @@ from upnotch.execution.transcript import Transcript
 from upnotch.judge import pairs
 from upnotch.judge.checkouts import open_sides
 from upnotch.judge.proof.baseline import prove
-from upnotch.languages.source_files import Trait
-from upnotch.ledger.records import BASELINE, Conclusion, NewAttempt, NewRun, Run
+from upnotch.ledger.records import BASELINE, Attempt, Conclusion, NewAttempt, NewRun, Run
 from upnotch.repo import detached, manifest, trees
-from upnotch.repo.artifacts import is_program, stamp
-from upnotch.repo.patterns import Paths
+from upnotch.repo.artifacts import stamp
 from upnotch.repo.revision import Revision
 from upnotch.repo.user_tree import UserTree
-from upnotch.runs import branch, publishing
+from upnotch.runs import branch, preflight, publishing
 from upnotch.runs.interrupts import uninterrupted
 from upnotch.runs.repository import Repository
 from upnotch.setup import drafts
@@ -38,164 +33,196 @@ from upnotch.verdict.facts import Facts
 from upnotch.verdict.findings import unreachable
 from upnotch.verdict.terms import Terms
 
+# The subject of the commit that holds upnotch's own files is this and the run's tag.
 SET_UP = "Set up upnotch for run "
 
 
-@dataclass
-class Started:
+class Started(NamedTuple):
+    """A new run, with what the user is told about it."""
+
     run: Run
     facts: Facts
+    # The baseline's value, over the benchmarks in focus.
     metric: float
     terms: Terms
+    # The files that an agent should read first.
     instructions: list[str]
     warnings: list[str]
 
 
-def free_tag(repo: Repository) -> str:
-    today = datetime.date.today().strftime("%b%d").lower()
-    return next(tag for n in range(1, 10_000) if not _in_use(repo, tag := today + (f"-{n}" if n > 1 else "")))
+class _Proved(NamedTuple):
+    """A baseline that has passed its proof, and is not yet a run."""
 
+    config: Config
+    revision: Revision
+    facts: Facts
+    terms: Terms
+    # The run's folder, which holds the checkouts of the proof.
+    folder: Path
+    machine: str
+    log: Path
+    warnings: list[str]
 
-def _in_use(repo: Repository, tag: str) -> bool:
-    refs = repo.git("for-each-ref", "--count=1", f"refs/heads/upnotch/{tag}", f"refs/upnotch/{tag}")
-    return bool(refs or repo.find_run(tag))
-
-
-def set_up_files(repo: Repository, config: Config) -> list[str]:
-    """What `init` writes. A run starts with these as they are in the working tree."""
-    return [CONFIG_FILE, *config.all_instructions, *drafts.present(repo.root), *drafts.kernels(repo.git, config)]
-
-
-def _check(repo: Repository, tag: str, config: Config) -> None:
-    if not re.fullmatch(r"\w[\w.-]{0,63}", tag) or not repo.git.ok("check-ref-format", f"refs/heads/{tag}"):
-        raise UsageError(
-            f"{tag!r} cannot be a tag. Use up to 64 letters, digits, dots and dashes, like `{free_tag(repo)}`."
-        )
-    if _in_use(repo, tag):
-        raise UsageError(f"The tag {tag} is in use. Choose another, such as `--tag {free_tag(repo)}`.")
-    if repo.git.resolve("refs/heads/upnotch"):
-        raise UsageError("A branch named `upnotch` blocks the run branches. Rename it: `git branch -m upnotch NEW`.")
-    if edited := sorted(set(trees.edited(repo.git)) - set(set_up_files(repo, config))):
-        raise UsageError(f"Tracked files have uncommitted changes: {some(edited)}. Commit or stash them first.")
-    publishing.check_places(repo, config)
-
-
-def _is_built(repo: Repository, path: str) -> bool:
-    # An interpreter in a virtual environment is a link.
-    return is_program(repo.root / path) and not (repo.root / path).is_symlink()
-
-
-def _check_scripts(repo: Repository, config: Config, files: Collection[str], paths: Paths) -> list[str]:
-    """Refuse a run that would measure one stale program against itself, and warn of a judge that may be edited."""
-    editable = list(filter(paths.editable, files))
-    if not config.gates.build and any(path.endswith(languages.suffixes(Trait.NATIVE)) for path in editable):
-        first = config.measure.command.split()[:1]
-        if stale := [word for word in first if "/" in word and word[0] != "/" and _is_built(repo, word)]:
-            raise UsageError(
-                f"The measure runs the compiled program {stale[0]}, and nothing builds it from the candidate's source. "
-                "Set `build` under [gates] in upnotch.toml."
-            )
-    return [
-        f"`oracle.command` runs {script}, which experiments may edit. Unless it is the work itself, add it to `frozen`."
-        for script in languages.scripts(config.oracle.command, editable)
-    ]
-
-
-def preflight(repo: Repository, config: Config) -> list[str]:
-    """What `start` would refuse or warn of before it runs anything."""
-    _check(repo, free_tag(repo), config)
-    return _check_scripts(repo, config, repo.git.files("HEAD"), languages.paths(config))
-
-
-def _save_staged(repo: Repository, tree: str) -> None:
-    """A set-up file that was staged and then edited again has a version that only the index holds."""
-    git, head = repo.git, repo.git.head()
-    staged = trees.staged(git)
-    if paths := sorted(git.changes(head, staged).keys() & git.changes(staged, tree).keys()):
-        ref = detached.save(git, git.commit(staged, "Staged before the baseline", head))
-        repo.notices.post(f"What you had staged of {some(paths)} is kept at {ref}.")
+    @property
+    def metric(self) -> float:
+        values = [self.facts.survey.values[name] for name in self.terms.focus]
+        return values[0] if len(values) == 1 else geometric_mean(values)
 
 
 def start(repo: Repository, tag: str, target: str | None, switch: bool) -> Started:
-    """Nothing in the repository changes until the proof has passed."""
-    git, head = repo.git, repo.git.head()
+    """Start a run from HEAD, and with `switch` check out its branch. The caller holds the lock.
+
+    Nothing in the repository changes until the proof has passed.
+    """
+    head = repo.git.head()
     target, config = config_file.load(repo.root, target, repo.current_target())
-    _check(repo, tag, config)
+    preflight.check_repository(repo, tag, config)
     if (repo.root / CONFIG_FILE).is_symlink():
         raise UsageError(f"{CONFIG_FILE} is a link, and a run has to freeze it. Put a copy in its place.")
-    if kernels := drafts.kernels(git, config):
-        # A commit of its own: a kernel is the project's code, which `export` keeps when it drops upnotch's set-up.
-        head = git.commit(trees.with_files(git, head, kernels), "Add kernels and their harnesses", head)
-    tree = trees.with_files(git, head, [name for name in set_up_files(repo, config) if (repo.root / name).is_file()])
-    commit = head if tree == git.tree(head) else git.commit(tree, SET_UP + tag, head)
+    kernels = drafts.kernels(repo.git, config)
+    revision = _commit_set_up(repo, head, tag, config, kernels)
+    files = repo.git.files(revision.tree)
+    warnings = preflight.check_commands(repo, config, files)
+    warnings += _set_up_warnings(tag, config, repo.git.text(files[CONFIG_FILE]), kernels)
 
-    warnings = _check_scripts(repo, config, git.files(tree), languages.paths(config))
-    if (text := git.text(git.files(tree)[CONFIG_FILE])) != secrets.hide(text):
+    proved = _prove(repo, config, revision)
+    with uninterrupted():
+        run = _open_run(repo, tag, target, proved, switch)
+    instructions = [name for name in config.instructions if name in files] or [config.program]
+    warnings += [*proved.warnings, *repo.notices.take()]
+    return Started(run, proved.facts, proved.metric, proved.terms, instructions, warnings)
+
+
+def _commit_set_up(repo: Repository, head: str, tag: str, config: Config, kernels: list[str]) -> Revision:
+    """Return the baseline: `head` with the set-up files as the working tree has them. No ref points to it yet."""
+    git = repo.git
+    if kernels:
+        # Kernels get a commit of their own. They are the project's code, which `export` keeps when it drops the set-up.
+        head = git.commit(trees.with_files(git, head, kernels), "Add kernels and their harnesses", head)
+    set_up_files = [name for name in preflight.set_up_files(repo, config) if (repo.root / name).is_file()]
+    tree = trees.with_files(git, head, set_up_files)
+    commit = head if tree == git.tree(head) else git.commit(tree, SET_UP + tag, head)
+    return Revision(commit, tree)
+
+
+def _set_up_warnings(tag: str, config: Config, config_text: str, kernels: list[str]) -> list[str]:
+    """Warn of what the set-up commits put on the run's branch."""
+    warnings = []
+    if config_text != secrets.hide(config_text):
         warnings.append(
             f"{CONFIG_FILE} holds a secret, and is committed on the branch upnotch/{tag}. Do not push that branch; "
             "`upnotch export` makes one without the file. Better, put the secret in a variable or a carried `.env`."
         )
-    if others := [name for name in kernels if not name.startswith(f"{PurePosixPath(config.program).parent}/")]:
+    own_folder = f"{PurePosixPath(config.program).parent}/"
+    if others := [name for name in kernels if not name.startswith(own_folder)]:
         warnings.append(
             f"Other targets' files, such as {others[0]}, are now committed on this run's branch alone. "
             "To start their runs without this one's keeps, branch from its baseline commit."
         )
-    known = {run.folder for run in repo.ledger.runs()}
-    for leftover in repo.state.glob("run-*"):
-        if leftover.name not in known:
-            manifest.remove_folder(leftover)
+    return warnings
+
+
+def _prove(repo: Repository, config: Config, revision: Revision) -> _Proved:
+    """Prove the baseline in a new folder, which becomes the run's if the proof passes."""
+    git = repo.git
+    _remove_orphaned_folders(repo)
     folder = repo.state / f"run-{token_hex(3)}"
-    sides = open_sides(
-        folder / "checkouts", git, config, Transcript(repo.state / "baseline.log", repo.announce), repo.executor
-    )
+    transcript = Transcript(repo.state / "baseline.log", repo.announce)
+    sides = open_sides(folder / "checkouts", git, config, transcript, repo.executor)
     try:
-        facts, remarks = prove(sides, Revision(commit, tree), list(Role))
-        guards.check_baseline(config, facts.survey.metrics)
+        proof = prove(sides, revision, list(Role))
+        guards.check_baseline(config, proof.facts.survey.metrics)
     except BaseException:
         manifest.remove_folder(folder)
         raise
-    warnings += remarks
-    policy = languages.policy(git, config, commit, facts.survey.files)
+    # What lies in the user's tree at this point must not later count as a candidate's doing.
+    policy = languages.policy(git, config, revision.commit, proof.facts.survey.files)
     untracked = {path: stamp(repo.root / path) for path in git.untracked() if policy.paths.taken(path)}
-    facts = msgspec.structs.replace(facts, untracked=untracked, hard_links=policy.hard_links(repo.root))
-    if not any(map(policy.paths.editable, git.files(tree))):
+    facts = msgspec.structs.replace(proof.facts, untracked=untracked, hard_links=policy.hard_links(repo.root))
+
+    warnings = list(proof.warnings)
+    if not any(map(policy.paths.editable, git.files(revision.tree))):
         warnings.append(f"No file that an experiment may edit matches the scope, {some(config.scope)}. Check `scope`.")
     terms = pairs.terms_of(config, facts)
-    warnings += [] if terms.focus[0] in terms.exact else unreachable(terms)
-    values = [facts.survey.values[name] for name in terms.focus]
-    metric = values[0] if len(values) == 1 else geometric_mean(values)
+    if terms.focus[0] not in terms.exact:
+        warnings += unreachable(terms)
+    return _Proved(config, revision, facts, terms, folder, sides.context.machine, transcript.path, warnings)
 
-    with uninterrupted():
-        earlier = [run for run in repo.ledger.runs() if run.results == config.results]
-        last = earlier[-1] if earlier and os.path.lexists(repo.root / config.results) else None
-        UserTree(git).exclude(config.own_files)
-        git("update-ref", "-m", "upnotch baseline", f"refs/heads/upnotch/{tag}", commit, "")
-        first = repo.ledger.last_iteration(last, whole_series=True) + 1 if last else 0
-        with repo.ledger.writing():
-            series = last.series if last else len(known) + 1
-            new_run = NewRun(tag, target, folder.name, config.results, series, commit, first)
-            number = repo.ledger.add_run(new_run, msgspec.json.encode(facts).decode())
-            row = repo.ledger.add_attempt(
-                NewAttempt(number, first, 1, commit, commit, tree, "baseline"),
-                Conclusion(sides.context.machine, BASELINE, metric, 0.0, json.dumps(facts.survey.metrics), commit),
-            )
-        run = repo.run(tag)
-        git("update-ref", branch.ref_name(run, row.name), commit)
-        if switch:
-            _save_staged(repo, tree)
-            trees.move_index(git, trees.staged(git), commit)
-            git("switch", "--quiet", run.branch)
-        log = repo.log_path(run, row)
-        log.parent.mkdir()
-        sides.context.transcript.path.replace(log)
-        publishing.publish(repo, run, log)
-        repo.clear_stop()
-    warnings += repo.notices.take()
-    return Started(
-        run,
-        facts,
-        metric,
-        terms,
-        [name for name in config.instructions if name in git.files(tree)] or [config.program],
-        warnings,
+
+def _remove_orphaned_folders(repo: Repository) -> None:
+    """Remove the folders of baselines that were killed before they became runs."""
+    known = {run.folder for run in repo.ledger.runs()}
+    for folder in repo.state.glob("run-*"):
+        if folder.name not in known:
+            manifest.remove_folder(folder)
+
+
+def _open_run(repo: Repository, tag: str, target: str, proved: _Proved, switch: bool) -> Run:
+    """Make the run's branch, its rows in the ledger, and its files in the user's tree."""
+    git, commit = repo.git, proved.revision.commit
+    new_run = _new_run(repo, tag, target, proved)
+    UserTree(git).exclude(proved.config.own_files)
+    git("update-ref", "-m", "upnotch baseline", f"refs/heads/upnotch/{tag}", commit, "")
+    attempt = _add_to_ledger(repo, new_run, proved)
+    run = repo.run(tag)
+    git("update-ref", branch.ref_name(run, attempt.name), commit)
+    if switch:
+        _save_staged(repo, proved.revision.tree)
+        trees.move_index(git, trees.staged(git), commit)
+        git("switch", "--quiet", run.branch)
+    log = repo.log_path(run, attempt)
+    log.parent.mkdir()
+    proved.log.replace(log)
+    publishing.publish(repo, run, log)
+    repo.clear_stop()
+    return run
+
+
+def _new_run(repo: Repository, tag: str, target: str, proved: _Proved) -> NewRun:
+    """Return the run's row. It continues the series that last wrote its results file, if that is still there."""
+    results = proved.config.results
+    runs = repo.ledger.runs()
+    with_same_file = [run for run in runs if run.results == results]
+    if with_same_file and os.path.lexists(repo.root / results):
+        previous = with_same_file[-1]
+        series = previous.series
+        first_iteration = repo.ledger.last_iteration(previous, whole_series=True) + 1
+    else:
+        series = len(runs) + 1
+        first_iteration = 0
+    return NewRun(tag, target, proved.folder.name, results, series, proved.revision.commit, first_iteration)
+
+
+def _add_to_ledger(repo: Repository, new_run: NewRun, proved: _Proved) -> Attempt:
+    """Add the run and its baseline's attempt in one transaction, and return that attempt."""
+    commit = proved.revision.commit
+    conclusion = Conclusion(
+        machine=proved.machine,
+        status=BASELINE,
+        metric=proved.metric,
+        delta=0.0,
+        metrics=json.dumps(proved.facts.survey.metrics),
+        kept_commit=commit,
     )
+    with repo.ledger.writing():
+        run_id = repo.ledger.add_run(new_run, msgspec.json.encode(proved.facts).decode())
+        attempt = NewAttempt(
+            run=run_id,
+            iteration=new_run.first_iteration,
+            attempt=1,
+            base_commit=commit,
+            candidate_commit=commit,
+            tree=proved.revision.tree,
+            description="baseline",
+        )
+        return repo.ledger.add_attempt(attempt, conclusion)
+
+
+def _save_staged(repo: Repository, tree: str) -> None:
+    """Save any set-up file that was staged and then edited again, since only the index holds that version."""
+    git = repo.git
+    head = git.head()
+    staged = trees.staged(git)
+    if paths := sorted(git.changes(head, staged).keys() & git.changes(staged, tree).keys()):
+        ref = detached.save(git, git.commit(staged, "Staged before the baseline", head))
+        repo.notices.post(f"What you had staged of {some(paths)} is kept at {ref}.")

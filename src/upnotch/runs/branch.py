@@ -11,20 +11,29 @@ from upnotch.runs import publishing
 from upnotch.runs.repository import Repository
 
 
-class Move(msgspec.Struct):
+class Move(msgspec.Struct, frozen=True):
+    """A move of the run branch from one commit to another, as the ledger stores it."""
+
     old: str
     new: str
-    # For `try`, the trees that the user's files and index had. Without them, neither is touched.
+    # For `try`, these are the trees that the user's files and index had. Without them, neither is touched.
     files: str = ""
     index: str = ""
+    # These frozen files have become hard links, and are written afresh.
     unlink: list[str] = []
 
     def to_json(self) -> str:
         return msgspec.json.encode(self).decode()
 
 
+def ref_name(run: Run, attempt_name: str) -> str:
+    """Return the ref that keeps an attempt's candidate, whatever its verdict."""
+    return f"refs/upnotch/{run.tag}/{attempt_name}"
+
+
 def check_descends(git: Git, run: Run, commit: str) -> None:
-    if not git.ok("merge-base", "--is-ancestor", run.measure_commit, commit):
+    """Refuse a commit of the run branch that does not have the measure commit in its history."""
+    if not git.is_ancestor(run.measure_commit, commit):
         raise Refusal(
             "baseline_tampered",
             f"{run.branch} no longer descends from the measure commit: a keep was undone or rewritten. "
@@ -34,32 +43,38 @@ def check_descends(git: Git, run: Run, commit: str) -> None:
 
 
 def finish(repo: Repository, run: Run, attempt: Attempt) -> list[str]:
-    """Carry out the attempt's move, if it has one left, and return notices."""
+    """Carry out the attempt's move, if it has one left, and return notices. It is safe to repeat."""
     if not attempt.move:
         return []
-    git, move, notices = repo.git, msgspec.json.decode(attempt.move, type=Move), []
-    ref = f"refs/heads/{run.branch}"
-    if (tip := git.resolve(ref) or "") not in (move.old, move.new):
-        notices.append(f"{run.branch} moved during the verdict, so it was left alone. It should be at {move.new[:12]}.")
-    else:
-        if not move.files:
-            notices += detached.detach(git, run.branch)
-        git("update-ref", "-m", f"upnotch experiment {attempt.iteration}", ref, move.new, tip)
-        if move.files and git.branch() == run.branch:
-            UserTree(git).move(move.files, move.new, move.unlink)
-            trees.move_index(git, move.index, move.new, move.files)
-            git.run("update-index", "-q", "--refresh")
+    notices = _apply(repo.git, run, msgspec.json.decode(attempt.move, type=Move), attempt.iteration)
     with repo.ledger.writing():
         repo.ledger.clear_move(attempt)
     return notices
 
 
+def _apply(git: Git, run: Run, move: Move, iteration: int) -> list[str]:
+    ref = f"refs/heads/{run.branch}"
+    tip = git.resolve(ref) or ""
+    if tip not in (move.old, move.new):
+        return [f"{run.branch} moved during the verdict, so it was left alone. It should be at {move.new[:12]}."]
+    # Where the user's files are not to follow the branch, their checkout has to let go of it.
+    notices = [] if move.files else detached.detach(git, run.branch)
+    git("update-ref", "-m", f"upnotch experiment {iteration}", ref, move.new, tip)
+    if move.files and git.branch() == run.branch:
+        UserTree(git).move(move.files, move.new, move.unlink)
+        trees.move_index(git, move.index, move.new, move.files)
+        git.run("update-index", "-q", "--refresh")
+    return notices
+
+
 def recover(repo: Repository) -> list[str]:
     """Finish what a killed command left undone, and return all that the user has yet to be told."""
-    notices = []
     detached.save_commits(repo.git, also_here=True)
     runs = {run.id: run for run in repo.ledger.runs()}
-    for attempt in repo.ledger.unfinished() if runs else []:
+    # A query would create the ledger where there is none yet.
+    unfinished = repo.ledger.unfinished() if runs else []
+    notices = []
+    for attempt in unfinished:
         run = runs[attempt.run]
         if attempt.status is None:
             ref = ref_name(run, attempt.name)
@@ -70,7 +85,3 @@ def recover(repo: Repository) -> list[str]:
             notices += finish(repo, run, attempt)
             publishing.publish(repo, run, repo.log_path(run, attempt))
     return notices + repo.notices.take()
-
-
-def ref_name(run: Run, attempt: str) -> str:
-    return f"refs/upnotch/{run.tag}/{attempt}"

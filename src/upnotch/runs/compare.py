@@ -1,4 +1,4 @@
-"""Judges one revision against another, with no run and no log."""
+"""Judges one commit against another, with no run and no entry in the ledger."""
 
 import time
 
@@ -18,24 +18,26 @@ from upnotch.verdict.result import Verdict
 
 
 def commit_of(repo: Repository, revision: str) -> str:
+    """Return the hash of a commit that the user has named, or tell them why there is none."""
     if commit := repo.git.resolve(revision):
         return commit
-    is_shallow = repo.git("rev-parse", "--is-shallow-repository") == "true"
-    raise UsageError(
-        f"git knows no commit {revision!r}. Pass a branch, a tag or a hash; `git log --oneline` lists them."
-        + " This clone is shallow: fetch that commit first, or in CI raise `fetch-depth`." * is_shallow
-    )
+    message = f"git knows no commit {revision!r}. Pass a branch, a tag or a hash; `git log --oneline` lists them."
+    if repo.git("rev-parse", "--is-shallow-repository") == "true":
+        message += " This clone is shallow: fetch that commit first, or in CI raise `fetch-depth`."
+    raise UsageError(message)
 
 
 def compare(repo: Repository, old: str, new: str, target: str | None) -> Verdict:
+    """Prove `old` as a baseline, and judge `new` against it, under the config in the working tree."""
     started = time.monotonic()
-    config = config_file.load(repo.root, target, repo.current_target())[1]
-    a, b = commit_of(repo, old), commit_of(repo, new)
-    base = scratch.revision(repo, a, config)
+    _, config = config_file.load(repo.root, target, repo.current_target())
+    old_commit, new_commit = commit_of(repo, old), commit_of(repo, new)
+    parent = scratch.revision(repo, old_commit, config)
     with repo.locked("compare"), scratch.sides(repo, config, "compare") as sides:
-        facts, warnings = prove(sides, base, [Role.PARENT])
-        policy = languages.policy(repo.git, config, base.tree, facts.survey.files)
-        candidate = Revision(b, policy.overlay(scratch.revision(repo, b, config).tree))
-        verdict = referee.judge(Job(config, facts, base, base, candidate), sides.for_judging(facts)).verdict
-    warnings = list(dict.fromkeys([*verdict.warnings, *warnings]))
-    return replace(verdict, warnings=warnings, seconds=round(time.monotonic() - started, 2))
+        proof = prove(sides, parent, [Role.PARENT])
+        policy = languages.policy(repo.git, config, parent.tree, proof.facts.survey.files)
+        candidate = Revision(new_commit, policy.overlay(scratch.revision(repo, new_commit, config).tree))
+        job = Job(config, proof.facts, baseline=parent, parent=parent, candidate=candidate)
+        verdict = referee.judge(job, sides.for_judging(proof.facts)).verdict
+    distinct_warnings = list(dict.fromkeys([*verdict.warnings, *proof.warnings]))
+    return replace(verdict, warnings=distinct_warnings, seconds=round(time.monotonic() - started, 2))

@@ -1,7 +1,8 @@
-"""Gathers what the referee has to know of a run's past."""
+"""Makes the referee's job for a candidate, with all that the referee has to know of the run's past."""
 
 import math
 from collections import defaultdict
+from collections.abc import Sequence
 
 from upnotch import languages
 from upnotch.judge.job import Job
@@ -12,29 +13,51 @@ from upnotch.runs import noise_history
 from upnotch.runs.session import RunSession
 
 
-def make(session: RunSession, base: Revision, candidate: Revision, machine: str) -> Job:
-    """The job for a candidate that has passed the policy."""
-    config, survey = session.config, session.facts.survey
-    # A lone number has gained with every keep but a tie, so its losses cannot add up.
-    can_drift = len(survey.values) > 1 or survey.metrics or config.decide.tie_pct
-    keeps = session.repo.ledger.keeps(session.run) if can_drift else []
+def make(session: RunSession, parent: Revision, candidate: Revision, machine: str) -> Job:
+    """Return the job for a candidate that has passed the policy, to be judged on this machine."""
+    keeps = session.repo.ledger.keeps(session.run) if _can_drift(session) else []
+    return Job(
+        config=session.config,
+        facts=session.facts,
+        baseline=session.revision(session.run.baseline_commit),
+        parent=parent,
+        candidate=candidate,
+        tie_pct=_tie_pct(session, parent, candidate, keeps),
+        drift=_drift(session, keeps),
+        history=noise_history.unchanged_values(session, machine),
+        is_in_policy=True,
+    )
+
+
+def _can_drift(session: RunSession) -> bool:
+    """Whether small losses can add up over the keeps. A lone number has gained with every keep but a tie."""
+    survey = session.facts.survey
+    return len(survey.values) > 1 or bool(survey.metrics) or bool(session.config.decide.tie_pct)
+
+
+def _drift(session: RunSession, keeps: Sequence[Attempt]) -> dict[str, float]:
+    """Return the product of each benchmark's and each metric's scores in these keeps."""
     drift: defaultdict[str, float] = defaultdict(lambda: 1.0)
     for verdict in map(session.verdict, keeps):
         for row in (*verdict.benchmarks, *verdict.metrics):
             # The score of a number that is not positive is no ratio.
             if row.base > 0 and row.candidate > 0:
                 drift[row.name] *= row.score
-    baseline = session.revision(session.run.baseline_commit)
-    tie_pct, earlier = _tie_pct(session, base, candidate, keeps), noise_history.unchanged_values(session, machine)
-    return Job(config, session.facts, baseline, base, candidate, tie_pct, dict(drift), earlier, is_in_policy=True)
+    return dict(drift)
 
 
-def _tie_pct(session: RunSession, base: Revision, candidate: Revision, keeps: list[Attempt]) -> float | None:
-    """What earlier ties have left of the allowance, for a candidate with less code."""
-    allowed = session.config.decide.tie_pct
-    if not allowed or not size.is_simpler(session.git, base.tree, candidate.tree):
+def _tie_pct(session: RunSession, parent: Revision, candidate: Revision, keeps: Sequence[Attempt]) -> float | None:
+    """Return how much worse a candidate with less code may be, in percent, and None for any other candidate.
+
+    The config's allowance is for the whole run, so what earlier ties have lost comes off it.
+    """
+    allowed_pct = session.config.decide.tie_pct
+    if not allowed_pct or not size.is_simpler(session.git, parent.tree, candidate.tree):
         return None
-    spent = max(1.0, math.prod(keep.score for keep in keeps if keep.reason == "simpler"))
+    # A score above 1 is a loss, whichever way the metric points.
+    lost_factor = max(1.0, math.prod(keep.score for keep in keeps if keep.reason == "simpler"))
     if languages.higher_is_better(session.config.measure):
-        return (1 - (1 - allowed / 100) * spent) * 100
-    return ((1 + allowed / 100) / spent - 1) * 100
+        lowest_ratio = (1 - allowed_pct / 100) * lost_factor
+        return (1 - lowest_ratio) * 100
+    highest_ratio = (1 + allowed_pct / 100) / lost_factor
+    return (highest_ratio - 1) * 100

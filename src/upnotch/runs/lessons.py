@@ -1,4 +1,7 @@
-"""The lessons file: what runs have shown, written from their verdicts. People may edit it, so it is only added to."""
+"""The lessons file, which sums up what runs have shown, for the agents of later ones.
+
+Its entries are written from the verdicts. People may edit the file, so upnotch only ever adds to it.
+"""
 
 import re
 from collections import Counter
@@ -14,121 +17,153 @@ from upnotch.runs import trajectory
 from upnotch.runs.repository import Repository
 from upnotch.runs.session import RunSession, config_of
 from upnotch.verdict.change import Change
+from upnotch.verdict.result import Benchmark
 
-EVERY_KEEPS = 5
-TITLE = b"# Lessons\n\nupnotch adds to this file, and later runs read the end of it. Edit it as you like.\n"
-_SHOWN, _MOST_ENTRIES = 3, 20
-_HEADING = re.compile(r"## Run (\S+), iterations (\d+) to (\d+)\n")
+_TITLE = "# Lessons\n\nupnotch adds to this file, and later runs read the end of it. Edit it as you like.\n"
+_KEEPS_PER_ENTRY = 5
+# An entry names at most this many ideas, reasons, files or benchmarks in one place.
+_ITEMS_SHOWN = 3
+_MOST_ENTRIES_READ = 20
+_LONGEST_IDEA = 120
+_LONGEST_GOAL = 150
+_BEFORE_ENTRY = re.compile(r"^(?=## )", re.MULTILINE)
+_HEADING = re.compile(r"## Run (?P<tag>\S+), iterations (?P<first>\d+) to (?P<last>\d+)\n")
+# This finds "-4.20% in the score," after "**Metric delta:** ", as earlier releases wrote it.
 _SCORE_AS_DELTA = re.compile(r"(?<=\*\*Metric delta:\*\* )[+-][\d.]+% in the score,")
+# These teach less than harm or a broken rule does.
 _PLAIN_MISSES = ("no_significant_improvement", "repeat_experiment")
 
 
-def read(repo: Repository) -> bytes:
+def _read(repo: Repository) -> bytes:
     file = repo.root / LESSONS_FILE
     return file.read_bytes() if file.is_file() and not file.is_symlink() else b""
 
 
 def parts(repo: Repository, most: int) -> tuple[str, list[str]]:
-    """What stands before the first entry, where people put their own notes, and so many of the last entries."""
-    text = secrets.hide(plain(read(repo).decode("utf-8-sig", errors="replace")))
-    notes, *entries = re.split(r"^(?=## )", text, flags=re.MULTILINE)
-    notes = notes.removeprefix(TITLE.decode()).removeprefix("# Lessons\n").strip()
-    return notes, [_reworded(repo, entry) for entry in entries[-most:]]
+    """Return people's own notes, which stand before the first entry, and at most so many of the last entries."""
+    text = secrets.hide(plain(_read(repo).decode("utf-8-sig", errors="replace")))
+    preface, *entries = _BEFORE_ENTRY.split(text)
+    notes = preface.removeprefix(_TITLE).removeprefix("# Lessons\n").strip()
+    return notes, [_in_current_wording(repo, entry) for entry in entries[-most:]]
 
 
-def _reworded(repo: Repository, entry: str) -> str:
-    """Earlier releases wrote each score as a percentage, which has the wrong sign where higher is better."""
+def latest(session: RunSession, limit: int) -> str:
+    """Return people's own notes and the last entries, for an agent. Each of the two gets about `limit` characters."""
+    notes, entries = parts(session.repo, _MOST_ENTRIES_READ)
+    newest_first: list[str] = []
+    for entry in reversed(entries):
+        if newest_first and sum(map(len, newest_first)) + len(entry) > limit:
+            break
+        newest_first.append(clip(entry.strip(), limit))
+    sections = [clip(notes, limit), *reversed(newest_first)]
+    # The headings go one level down, since the text becomes a section of another.
+    return "\n\n".join(section for section in sections if section).replace("\n## ", "\n### ")
+
+
+def _in_current_wording(repo: Repository, entry: str) -> str:
+    """Reword an entry of an earlier release, whose percentages have the wrong sign where higher is better."""
     heading = _HEADING.match(entry)
-    if not (heading and _SCORE_AS_DELTA.search(entry) and (run := repo.find_run(heading[1]))):
+    if not heading or not _SCORE_AS_DELTA.search(entry):
+        return entry
+    run = repo.find_run(heading["tag"])
+    if not run:
         return entry
     try:
         measure = config_of(repo, run).measure
     except UsageError:  # The run's commits are gone.
         return entry
-    rows = repo.ledger.rows(run, after=int(heading[2]) - 1)
-    keeps = [row for row in rows if row.status == "KEEP" and row.iteration <= int(heading[3])]
-    for row in keeps:
-        as_written = f"{(row.score - 1) * 100:+.2f}%"
-        entry = entry.replace(_idea(row, as_written), _idea(row, str(trajectory.change_of(measure, row))))
-    return _SCORE_AS_DELTA.sub(f"{_gain(measure, keeps)},", entry)
-
-
-def latest(session: RunSession, limit: int) -> str:
-    """People's own notes, and the last entries that fit."""
-    notes, entries = parts(session.repo, _MOST_ENTRIES)
-    kept = [clip(notes, limit), ""]
-    for entry in reversed(entries):
-        if len(kept) > 2 and sum(map(len, kept[1:])) + len(entry) > limit:
-            break
-        kept.insert(1, clip(entry.strip(), limit))
-    return "\n\n".join(filter(None, kept)).replace("\n## ", "\n### ")
+    rows = repo.ledger.rows(run, after=int(heading["first"]) - 1)
+    keeps = [row for row in rows if row.status == "KEEP" and row.iteration <= int(heading["last"])]
+    for keep in keeps:
+        as_written = f"{(keep.score - 1) * 100:+.2f}%"
+        entry = entry.replace(_idea(keep, as_written), _idea_with_gain(measure, keep))
+    return _SCORE_AS_DELTA.sub(f"{_total_gain(measure, keeps)},", entry)
 
 
 def add(session: RunSession, at_the_end: bool) -> list[str]:
-    """Add an entry on the experiments since the last one, if it is due, and return notices."""
+    """Add an entry on the experiments since the last one, if one is due, and return notices.
+
+    One is due after several keeps, and `at_the_end` of the `run` command.
+    """
     repo, run = session.repo, session.run
     rows = repo.ledger.rows(run, after=run.lessons_upto)
     keeps = [row for row in rows if row.status == "KEEP"]
-    if not rows or not (at_the_end or len(keeps) >= EVERY_KEEPS):
+    is_due = at_the_end or len(keeps) >= _KEEPS_PER_ENTRY
+    if not rows or not is_due:
         return []
     if repo.git.paths("ls-files", "--", LESSONS_FILE) or (repo.root / LESSONS_FILE).is_dir():
         why = f"No lesson was written, as git tracks {LESSONS_FILE} or a folder has its name."
         return [f"{why} `git rm --cached` it, or move it."] if at_the_end else []
-    heading = f"\n## Run {run.tag}, iterations {rows[0].iteration} to {rows[-1].iteration}\n".encode()
+    last_iteration = rows[-1].iteration
+    heading = f"\n## Run {run.tag}, iterations {rows[0].iteration} to {last_iteration}\n".encode()
+    stored = _read(repo)
     # After a crash the entry may be there already.
-    if heading not in (stored := read(repo)):
+    if heading not in stored:
         entry = heading + _entry(session, rows, keeps).encode()
-        UserTree(repo.git).write(LESSONS_FILE, (stored or TITLE) + entry)
+        UserTree(repo.git).write(LESSONS_FILE, (stored or _TITLE.encode()) + entry)
     with repo.ledger.writing():
-        repo.ledger.set_lessons_upto(run, rows[-1].iteration)
-    session.run = run._replace(lessons_upto=rows[-1].iteration)
+        repo.ledger.set_lessons_upto(run, last_iteration)
+    session.run = run._replace(lessons_upto=last_iteration)
     return []
 
 
-def _idea(row: Attempt, remark: str) -> str:
-    """As code, so that no description becomes a link or a tag."""
-    return f"`{clip(secrets.hide(one_line(row.description)), 120).replace('`', chr(39))}` ({remark})"
-
-
-def _gain(measure: Measure, keeps: Sequence[Attempt]) -> Change:
-    """What these keeps have gained together."""
-    changes = [trajectory.change_of(measure, row) for row in sorted(keeps, key=lambda row: row.id)]
-    before = after = changes[0].before if changes else 1.0
-    for change in changes:
-        after = change.applied_to(after)
-    return Change(before, after)
-
-
 def _entry(session: RunSession, rows: Sequence[Attempt], keeps: Sequence[Attempt]) -> str:
-    best = sorted(keeps, key=lambda row: row.score)[:_SHOWN]
-    lost = [row for row in rows if row.status != "KEEP"]
-    # A plain miss teaches less than harm or a broken rule.
-    worst = sorted(lost, key=lambda row: (row.reason in _PLAIN_MISSES, -row.iteration))
-    reasons = ", ".join(f"{n} {reason}" for reason, n in Counter(row.reason for row in lost).most_common(_SHOWN))
+    """Return the body of the entry on these experiments, of which `keeps` were kept."""
     config = session.config
-    goal = clip(secrets.hide(one_line(config.goal)), 150) or "No stated goal"
-    patterns = (_idea(row, str(trajectory.change_of(config.measure, row))) for row in best)
+    best = sorted(keeps, key=lambda keep: keep.score)[:_ITEMS_SHOWN]
+    goal = clip(secrets.hide(one_line(config.goal)), _LONGEST_GOAL) or "No stated goal"
     fields = {
-        "Pattern": "; ".join(patterns) or "None: nothing was kept.",
-        "Why it worked": _why(session, best[0]) if best else "It did not.",
+        "Pattern": "; ".join(_idea_with_gain(config.measure, keep) for keep in best) or "None: nothing was kept.",
+        "Why it worked": _what_it_did(session, best[0]) if best else "It did not.",
         "Conditions": f"{goal}; kind `{config.measure.kind}`; from commit {rows[0].base_commit[:7]}.",
-        "Anti-pattern": "; ".join(_idea(row, row.reason) for row in worst[:_SHOWN]) + f". In all: {reasons}."
-        if lost
-        else "None seen.",
-        "Metric delta": f"{_gain(config.measure, keeps)}, from {count(len(keeps), 'keep')} in {len(rows)}.",
+        "Anti-pattern": _anti_patterns([row for row in rows if row.status != "KEEP"]),
+        "Metric delta": f"{_total_gain(config.measure, keeps)}, from {count(len(keeps), 'keep')} in {len(rows)}.",
     }
     return "\n" + "".join(f"- **{name}:** {secrets.hide(text)}\n" for name, text in fields.items())
 
 
-def _why(session: RunSession, keep: Attempt) -> str:
-    """What was measured. upnotch does not guess at causes."""
-    verdict = session.verdict(keep)
-    moved = sorted((row for row in verdict.benchmarks if row.score < 1), key=lambda row: row.score)[:_SHOWN]
-    files = some(session.git.changes(keep.base_commit, keep.tree), _SHOWN)
-    effect = some(
-        f"{row.name} down {row.change.to(row.candidate, 1).removeprefix('-')}"
-        if row.unit == "ns"
-        else f"{row.name} from {row.base:,.6g} to {row.candidate:,.6g} {row.unit}".rstrip()
-        for row in moved
-    )
-    return f"The best change, in {files}, " + (f"took {effect}." if moved else "was no worse with less code.")
+def _anti_patterns(losers: Sequence[Attempt]) -> str:
+    """Name the latest ideas that have lost, plain misses last, and count the commonest reasons."""
+    if not losers:
+        return "None seen."
+    most_telling = sorted(losers, key=lambda row: (row.reason in _PLAIN_MISSES, -row.iteration))[:_ITEMS_SHOWN]
+    ideas = "; ".join(_idea(row, row.reason) for row in most_telling)
+    commonest = Counter(row.reason for row in losers).most_common(_ITEMS_SHOWN)
+    reasons = ", ".join(f"{times} {reason}" for reason, times in commonest)
+    return f"{ideas}. In all: {reasons}."
+
+
+def _what_it_did(session: RunSession, keep: Attempt) -> str:
+    """Say what was measured for a keep. upnotch does not guess at causes."""
+    improved = [benchmark for benchmark in session.verdict(keep).benchmarks if benchmark.score < 1]
+    most_improved = sorted(improved, key=lambda benchmark: benchmark.score)[:_ITEMS_SHOWN]
+    files = some(session.git.changes(keep.base_commit, keep.tree), _ITEMS_SHOWN)
+    if not most_improved:
+        return f"The best change, in {files}, was no worse with less code."
+    return f"The best change, in {files}, took {some(map(_improvement, most_improved))}."
+
+
+def _improvement(benchmark: Benchmark) -> str:
+    if benchmark.unit == "ns":
+        return f"{benchmark.name} down {benchmark.change.to(benchmark.candidate, 1).removeprefix('-')}"
+    return f"{benchmark.name} from {benchmark.base:,.6g} to {benchmark.candidate:,.6g} {benchmark.unit}".rstrip()
+
+
+def _idea(row: Attempt, remark: str) -> str:
+    """Quote the description as code, so that it cannot become a link or a tag."""
+    description = clip(secrets.hide(one_line(row.description)), _LONGEST_IDEA).replace("`", "'")
+    return f"`{description}` ({remark})"
+
+
+def _idea_with_gain(measure: Measure, keep: Attempt) -> str:
+    return _idea(keep, str(trajectory.change_of(measure, keep)))
+
+
+def _total_gain(measure: Measure, keeps: Sequence[Attempt]) -> Change:
+    """Return what these keeps have gained together."""
+    changes = [trajectory.change_of(measure, keep) for keep in sorted(keeps, key=lambda keep: keep.id)]
+    before = changes[0].before if changes else 1.0
+    after = before
+    for change in changes:
+        after = change.applied_to(after)
+    return Change(before, after)

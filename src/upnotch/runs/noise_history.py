@@ -1,4 +1,4 @@
-"""What a run's earlier pairs say about the noise of its measure."""
+"""Reads what a run's earlier pairs say about the noise of its measure."""
 
 import contextlib
 from collections import defaultdict
@@ -9,18 +9,23 @@ from upnotch.measure import budget
 from upnotch.runs.session import RunSession
 from upnotch.verdict.series import Pair
 
-_LATEST = 50
+_LATEST_ATTEMPTS = 50
 
 
 def unchanged_values(session: RunSession, machine: str) -> list[list[float]]:
-    """For a long measure: what each measure commit gave. A candidate's values would bring in its own noise."""
-    if not budget.plan(session.config, session.facts):
+    """Return, for each commit that has been a parent lately, the values that it gave on this machine.
+
+    Only a long measure, which can afford few pairs, needs them. Candidates' values would bring in their own noise.
+    """
+    is_long_measure = bool(budget.plan(session.config, session.facts))
+    if not is_long_measure:
         return []
-    found = defaultdict[str, list[float]](list)
-    for attempt in session.repo.ledger.measured_on(session.run, machine)[-_LATEST:]:
-        file = session.repo.pairs_path(session.run, attempt)
+    values_by_parent = defaultdict[str, list[float]](list)
+    for attempt in session.repo.ledger.measured_on(session.run, machine)[-_LATEST_ATTEMPTS:]:
         # Logs may be deleted, and a verdict is sound without them.
         with contextlib.suppress(OSError, msgspec.DecodeError):
-            pairs = msgspec.json.decode(file.read_bytes(), type=list[Pair])
-            found[attempt.base_commit] += [old for pair in pairs for old, _ in pair.benchmarks.values()]
-    return list(found.values())
+            pairs = msgspec.json.decode(session.repo.pairs_path(session.run, attempt).read_bytes(), type=list[Pair])
+            values_by_parent[attempt.base_commit] += [
+                parent_value for pair in pairs for parent_value, _ in pair.benchmarks.values()
+            ]
+    return list(values_by_parent.values())

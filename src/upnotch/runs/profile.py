@@ -1,6 +1,8 @@
-"""Where the measured work spends its time, in a commit."""
+"""Profiles the measured work in a clean checkout, to show where it spends its time."""
 
-from msgspec import Struct
+import functools
+
+from msgspec import Struct, structs
 
 from upnotch import languages
 from upnotch.core import config_file
@@ -19,66 +21,79 @@ from upnotch.runs.repository import Repository
 from upnotch.runs.session import RunSession
 
 
-class Operation(Struct):
+class Operation(Struct, frozen=True):
+    """What one benchmark or command has cost."""
+
     name: str
-    # Under the profiler, so only roughly.
+    # This was timed under the profiler, so it is only rough.
     ns: float
-    # In Python, the most that one call had allocated at a time. Elsewhere, all that it allocates.
+    # In Python, this is the most that one call had allocated at a time. Elsewhere, it is all that a call allocates.
     allocated_bytes: int | None
-    # For a command.
+    # Only a command has this.
     peak_mem_mb: float | None
 
 
 class Profile(Hotspots):
+    """The hot spots of one commit. The fields are those of the JSON output."""
+
     commit: str
     operations: list[Operation]
     warnings: list[str]
 
 
 def of_run(session: RunSession, pattern: str | None = None) -> Profile:
-    """Of the measure commit. The caller holds the lock."""
+    """Profile the run's measure commit. `pattern` selects benchmarks. The caller holds the lock."""
     sides = session.sides(session.repo.state / "profile.log")
     sides.verify()
     return _take(sides.parent, session.revision(session.run.measure_commit), pattern)
 
 
 def profile(repo: Repository, target: str | None, pattern: str | None) -> Profile:
+    """Take the lock, and profile the current run's measure commit, or HEAD where there is no run."""
     with repo.locked("profile"):
-        if run := repo.find_run(target=target):
-            found = of_run(RunSession(repo, run), pattern)
-        else:
-            config = config_file.load(repo.root, target)[1]
-            revision = scratch.revision(repo, repo.git.head(), config)
-            with scratch.sides(repo, config, "profile") as sides:
-                side = prepare(sides.parent, Commands(sides.context, revision))
-                found = _take(side, revision, pattern)
+        run = repo.find_run(target=target)
+        result = of_run(RunSession(repo, run), pattern) if run else _of_head(repo, target, pattern)
     if any(path.endswith(languages.suffixes()) for path in trees.edited(repo.git)):
-        found.warnings.append(f"Your uncommitted changes are not in this profile: lines are those of {found.commit}.")
-    return found
+        warning = f"Your uncommitted changes are not in this profile: lines are those of {result.commit}."
+        return structs.replace(result, warnings=[*result.warnings, warning])
+    return result
 
 
-def _sample(side: Side, pattern: str | None) -> Profiled:
-    """Ask the kind for a profile. Where it has none, ask each language to profile the measured command."""
-    kind = languages.kind_of(side.config)
-    if kind.profile and (profiled := kind.profile(side, pattern)):
-        return profiled
-    return next(filter(None, (language.profile_command(side, pattern) for language in languages.every())))
+def _of_head(repo: Repository, target: str | None, pattern: str | None) -> Profile:
+    _, config = config_file.load(repo.root, target)
+    revision = scratch.revision(repo, repo.git.head(), config)
+    with scratch.sides(repo, config, "profile") as sides:
+        side = prepare(sides.parent, Commands(sides.context, revision))
+        return _take(side, revision, pattern)
 
 
 def _take(side: Side, revision: Revision, pattern: str | None) -> Profile:
     with holding(side, revision), machine_lock(side.transcript):
-        sampled, warnings = _sample(side, pattern)
+        operations, warnings = _run_profiler(side, pattern)
         tracked = set(side.checkout.tracked())
-        files = side.facts.survey.files or [one.file for one in sampled if one.file]
-        paths = side.context.paths(files)
+        benchmark_files = side.facts.survey.files or [operation.file for operation in operations if operation.file]
+        paths = side.context.paths(benchmark_files)
+        read = functools.partial(_read_source, side)
+        spots = hotspots.of(operations, read, lambda path: path in tracked and paths.editable(path))
+    costs = [
+        Operation(operation.name, round(operation.ns), operation.allocated, operation.peak_mem_mb)
+        for operation in operations
+    ]
+    return Profile(**structs.asdict(spots), commit=revision.commit[:7], operations=costs, warnings=warnings)
 
-        def read(path: str) -> bytes:
-            # The paths come from the project's process, so only the checkout's own files are read.
-            file = (side.path / path).resolve()
-            return file.read_bytes() if file.is_relative_to(side.path) and file.is_file() else b""
 
-        hot = hotspots.of(sampled, read, lambda path: path in tracked and paths.editable(path))
-    operations = [Operation(one.name, round(one.ns), one.allocated, one.peak_mem_mb) for one in sampled]
-    return Profile(
-        hot.functions, hot.lines, hot.elsewhere_pct, hot.out_of_scope_pct, revision.commit[:7], operations, warnings
-    )
+def _run_profiler(side: Side, pattern: str | None) -> Profiled:
+    """Ask the kind for a profile. Where it has none, ask each language to profile the measured command."""
+    kind = languages.kind_of(side.config)
+    if kind.profile and (profiled := kind.profile(side, pattern)):
+        return profiled
+    for language in languages.every():
+        if profiled := language.profile_command(side, pattern):
+            return profiled
+    raise AssertionError("One language has to be able to profile any command.")
+
+
+def _read_source(side: Side, path: str) -> bytes:
+    # The path comes from the project's process, so only the checkout's own files are read.
+    file = (side.path / path).resolve()
+    return file.read_bytes() if file.is_relative_to(side.path) and file.is_file() else b""

@@ -169,7 +169,7 @@ def _current_head(experiment: Experiment) -> str:
     tip = git.resolve(f"refs/heads/{experiment.session.run.branch}") or candidate.head
     if tip == candidate.head or git.tree(tip) != git.tree(candidate.head):
         return candidate.head
-    return tip if git.ok("merge-base", "--is-ancestor", experiment.parent.commit, tip) else candidate.head
+    return tip if git.is_ancestor(experiment.parent.commit, tip) else candidate.head
 
 
 def _keep(experiment: Experiment, head: str, verdict: Verdict) -> str:

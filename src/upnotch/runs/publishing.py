@@ -1,4 +1,4 @@
-"""The files that upnotch writes in the user's repository."""
+"""Writes the results file and `run.log` in the user's repository. Both can be made again from upnotch's state."""
 
 import os
 from pathlib import Path
@@ -12,53 +12,60 @@ from upnotch.runs.repository import Repository
 
 
 def check_places(repo: Repository, config: Config) -> None:
+    """Refuse to start a run whose files git tracks, or which cannot be written."""
     if tracked := repo.git.paths("ls-files", "--", config.results, LOG_FILE):
+        name = tracked[0]
+        alternative = "" if name == LOG_FILE else ", or set `results` in upnotch.toml"
         raise UsageError(
-            f"upnotch writes {tracked[0]}, but git tracks a file of that name. Rename it with `git mv` and commit"
-            + (", or set `results` in upnotch.toml." if tracked[0] != LOG_FILE else ".")
+            f"upnotch writes {name}, but git tracks a file of that name. "
+            f"Rename it with `git mv` and commit{alternative}."
         )
     check_writable(repo, config.results)
 
 
-def check_writable(repo: Repository, results: str) -> None:
-    """Ahead of an experiment, since afterwards its row would be logged and the command would still fail."""
-    for name in (results, LOG_FILE):
-        _place(repo, name)
+def check_writable(repo: Repository, results_name: str) -> None:
+    """Check this ahead of an experiment, since afterwards its row would be logged and the command would still fail."""
+    for name in (results_name, LOG_FILE):
+        _writable_path(repo, name)
 
 
-def _place(repo: Repository, name: str) -> Path:
+def _writable_path(repo: Repository, name: str) -> Path:
     path = repo.root / name
-    if path.parent.resolve() != path.parent or (path.is_dir() and not path.is_symlink()):
+    is_behind_link = path.parent.resolve() != path.parent
+    if is_behind_link or (path.is_dir() and not path.is_symlink()):
         raise UsageError(f"upnotch cannot write {name}: a folder or a linked folder is in the way. Move it.")
     return path
 
 
 def rebuild(repo: Repository, run: Run) -> None:
-    """Mend the results file, unless it belongs to a later series now."""
-    if [other for other in repo.ledger.runs() if other.results == run.results][-1].series == run.series:
-        path = _place(repo, run.results)
-        if os.path.lexists(path):  # a file that is absent may have been moved away, to start afresh
-            publish(repo, run)
+    """Write the results file again, unless a later series of runs has taken it over."""
+    with_same_file = [other for other in repo.ledger.runs() if other.results == run.results]
+    if with_same_file[-1].series != run.series:
+        return
+    # A file that is absent may have been moved away, to start afresh.
+    if os.path.lexists(_writable_path(repo, run.results)):
+        publish(repo, run)
 
 
 def publish(repo: Repository, run: Run, log: Path | None = None) -> None:
-    """Write the results file and `run.log`. A file of that name that git tracks here is the user's, and stays."""
-    tree = UserTree(repo.git)
+    """Write the results file, and copy `log` to `run.log`. A file that git tracks here is the user's, and stays."""
+    user_tree = UserTree(repo.git)
     tracked = repo.git.paths("ls-files", "--", run.results, LOG_FILE)
     if run.results in tracked:
         repo.notices.post(f"git tracks a {run.results} here, so it was left alone. `upnotch report` has the results.")
     else:
         table = results.render(repo.ledger.rows(run, whole_series=True)).encode()
-        tree.write(_place(repo, run.results), table, lambda old: _is_results_file(repo, run.results, old))
+        user_tree.write(_writable_path(repo, run.results), table, lambda old: _is_results_file(repo, run.results, old))
     if log and log.exists() and LOG_FILE not in tracked:
-        tree.write(_place(repo, LOG_FILE), log.read_bytes(), lambda old: _is_log(repo, old))
+        user_tree.write(_writable_path(repo, LOG_FILE), log.read_bytes(), lambda old: _is_log(repo, old))
 
 
 def _is_results_file(repo: Repository, name: str, content: bytes) -> bool:
     """Whether the ledger can give this content again. Earlier releases kept no record of what they wrote."""
     iterations = {line.partition(b"\t")[0] for line in content.splitlines()}
-    for run in {run.series: run for run in repo.ledger.runs() if run.results == name}.values():
-        rows = [row for row in repo.ledger.rows(run, whole_series=True) if b"%d" % row.iteration in iterations]
+    run_of_each_series = {run.series: run for run in repo.ledger.runs() if run.results == name}
+    for run in run_of_each_series.values():
+        rows = [row for row in repo.ledger.rows(run, whole_series=True) if str(row.iteration).encode() in iterations]
         if results.render(rows).encode() == content:
             return True
     return False

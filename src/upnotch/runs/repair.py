@@ -1,4 +1,4 @@
-"""Restores what was changed in a run's state."""
+"""Restores what something else has changed in a run's state: the ledger, the carried files and the checkouts."""
 
 from upnotch.core.errors import Refusal
 from upnotch.judge.checkouts import holding
@@ -8,24 +8,30 @@ from upnotch.runs.session import RunSession
 
 
 def repair_run(repo: Repository, tag: str | None, target: str | None) -> list[str]:
-    """Restore whatever has been changed, and say what was done."""
-    done = []
+    """Restore whatever has been changed, and return a sentence for each repair. The caller holds the lock."""
+    repairs = []
     if repo.ledger.exists and (damaged := repo.ledger.repair()):
-        done.append(f"Restored the ledger from its copy. The damaged one is {damaged}.")
-    done += branch.recover(repo)
+        repairs.append(f"Restored the ledger from its copy. The damaged one is {damaged}.")
+    repairs += branch.recover(repo)
     session = RunSession(repo, repo.run(tag, target))
     try:
         session.store.verify()
     except Refusal:
-        session.store.fill(repo.git, session.config, session.facts.shares_data)
-        done.append("Copied the carried files from your working tree again.")
-    sides = session.sides(repo.state / "repair.log")
+        session.fill_store()
+        repairs.append("Copied the carried files from your working tree again.")
+    return repairs + _repair_checkouts(session)
+
+
+def _repair_checkouts(session: RunSession) -> list[str]:
+    repairs = []
+    sides = session.sides(session.repo.state / "repair.log")
     if sides.candidate.checkout.is_damaged:
         sides.candidate.checkout.remove()
-        done.append("Removed the candidate's damaged checkout. The next verdict makes a new one.")
+        repairs.append("Removed the candidate's damaged checkout. The next verdict makes a new one.")
     for side, commit in ((sides.baseline, session.run.baseline_commit), (sides.parent, session.run.measure_commit)):
-        if not side.checkout.sealed_tree or side.checkout.tampered() or side.checkout.is_damaged:
-            side.checkout.remove()
+        checkout = side.checkout
+        if not checkout.sealed_tree or checkout.tampered() or checkout.is_damaged:
+            checkout.remove()
             with holding(side, session.revision(commit)):
-                done.append(f"Checked out the {side.label} afresh.")
-    return done
+                repairs.append(f"Checked out the {side.label} afresh.")
+    return repairs

@@ -1,4 +1,7 @@
-"""A user's repository with its state: its runs, the lock, and the request to stop. Quick to import, for `status`."""
+"""A user's repository together with upnotch's state for it: its runs, its lock, and the request to stop.
+
+`status` imports this module, so it has to stay quick to import.
+"""
 
 import contextlib
 import fcntl
@@ -7,7 +10,7 @@ import os
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any
 
 from upnotch.core import secrets
 from upnotch.core.errors import UsageError
@@ -20,12 +23,19 @@ from upnotch.repo.git import Git
 if TYPE_CHECKING:
     from upnotch.execution.executor import Executor
 
+# The stop file holds this once a `run` has ended because of it. Until then it is empty.
 _HONOURED = b"honoured"
+# `status` takes the lock for an instant, to see whether it is free, so one refusal proves nothing.
+_LOCK_TRIES = 10
+_LOCK_RETRY_SECONDS = 0.05
+_RUNS_LISTED = 10
 
 
 class Repository:
+    """The repository that a command works on. Making one takes no lock and writes nothing."""
+
     def __init__(self, folder: Path, progress: Callable[[str], None], executor: "Executor | None" = None) -> None:
-        """`executor` starts the project's code. By default, that runs on this machine."""
+        """`progress` hears of each step. `executor` starts the project's code, by default on this machine."""
         self.executor = executor
         self.git = Git.find(folder)
         self.root = self.git.root
@@ -34,44 +44,54 @@ class Repository:
         self.ledger = Ledger(self.state)
         self.notices = notices.of(self.root)
         self._progress = progress
-        self._stop = self.state / "stop"
+        self._lock_file = self.state / "lock"
+        self._stop_file = self.state / "stop"
+        # The command that holds the lock says here what it is doing, for other processes to read.
+        self._activity_file = self.state / "activity"
         self._activity: dict[str, Any] = {}
-        # Set by `run`. It is given the step that is announced, and says what each lane is doing.
+        # The `run` command sets this. It is given the step that is announced, and says what each lane is doing.
         self.lanes: Callable[[str], list[dict[str, Any]]] = lambda _: []
 
     def find_run(self, tag: str | None = None, target: str | None = None) -> Run | None:
-        """The run with this tag, else the one whose branch is checked out, else the latest."""
+        """Return a run with this tag and target: the one whose branch is checked out, or else the latest."""
         runs = [run for run in self.ledger.runs() if tag in (None, run.tag) and target in (None, run.target)]
-        branch = self.git.branch() if len(runs) > 1 else None
-        return next((run for run in runs if run.branch == branch), runs[-1] if runs else None)
-
-    def current_target(self) -> str:
-        """That of the run whose branch is checked out."""
-        run = self.find_run()
-        return run.target if run and run.branch == self.git.branch() else ""
+        if not runs:
+            return None
+        if len(runs) == 1:
+            return runs[0]
+        current_branch = self.git.branch()
+        return next((run for run in runs if run.branch == current_branch), runs[-1])
 
     def run(self, tag: str | None = None, target: str | None = None) -> Run:
+        """Return what `find_run` finds, or tell the user which runs there are and how to start one."""
         if run := self.find_run(tag, target):
             return run
         if runs := self.ledger.runs():
-            how = f" `upnotch baseline --target {target}` starts one." if target and not tag else ""
-            known = ", ".join(run.tag + (f" (target {run.target})" if run.target else "") for run in runs[-10:])
-            raise UsageError(f"There is no such run here. The runs are: {known}.{how}")
-        first = "" if (self.root / "upnotch.toml").exists() else "`upnotch init`, then "
+            known = ", ".join(map(_label, runs[-_RUNS_LISTED:]))
+            advice = f" `upnotch baseline --target {target}` starts one." if target and not tag else ""
+            raise UsageError(f"There is no such run here. The runs are: {known}.{advice}")
+        init_first = "" if (self.root / "upnotch.toml").exists() else "`upnotch init`, then "
         flag = f"--target {target}" if target else "--tag NAME"
-        raise UsageError(f"There is no run here yet. Start one with {first}`upnotch baseline {flag}`.")
+        raise UsageError(f"There is no run here yet. Start one with {init_first}`upnotch baseline {flag}`.")
+
+    def current_target(self) -> str:
+        """Return the target of the run whose branch is checked out. It is empty on any other branch."""
+        run = self.find_run()
+        return run.target if run and run.branch == self.git.branch() else ""
 
     def folder(self, run: Run) -> Path:
+        """Return the folder that holds the run's checkouts and logs."""
         return self.state / run.folder
 
     def log_path(self, run: Run, attempt: Attempt) -> Path:
         return self.folder(run) / "logs" / f"{attempt.name}.log"
 
     def pairs_path(self, run: Run, attempt: Attempt) -> Path:
+        """Return the file that holds the attempt's measurements, pair by pair."""
         return self.log_path(run, attempt).with_suffix(".pairs.json")
 
     def describe(self, run: Run) -> dict[str, Any]:
-        """The `run` object of the JSON."""
+        """Return the `run` object of the commands' JSON output."""
         return {
             "tag": run.tag,
             "branch": run.branch,
@@ -84,15 +104,10 @@ class Repository:
 
     @contextlib.contextmanager
     def locked(self, command: str) -> Iterator[None]:
-        """Only one command at a time may change a repository's runs. The lock ends with its process."""
+        """Hold the lock that a command needs to change the repository's runs. The lock ends with its process."""
         make_private(self.state)
-        with (self.state / "lock").open("w") as lock:
-            for _ in range(10):  # `status` takes the lock for an instant, to see whether it is free
-                with contextlib.suppress(BlockingIOError):
-                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                    break
-                time.sleep(0.05)
-            else:
+        with self._lock_file.open("w") as lock:
+            if not _acquire(lock):
                 other = self.running() or {}
                 raise UsageError(
                     f"`upnotch {other.get('command')}` is running here as process {other.get('pid')}. "
@@ -103,33 +118,51 @@ class Repository:
             try:
                 yield
             finally:
-                (self.state / "activity").unlink(missing_ok=True)
+                self._activity_file.unlink(missing_ok=True)
 
-    def announce(self, step: str, **about: Any) -> None:
-        self._activity |= {"step": step, "lanes": self.lanes(step), **about}
-        replace_file(self.state / "activity", json.dumps(self._activity).encode())
+    def announce(self, step: str, **details: Any) -> None:
+        """Say what this command is doing, to its user and to other processes. A detail stays until it is replaced."""
+        self._activity |= {"step": step, "lanes": self.lanes(step), **details}
+        replace_file(self._activity_file, json.dumps(self._activity).encode())
         self._progress(step)
 
     def running(self) -> dict[str, Any] | None:
-        with contextlib.suppress(FileNotFoundError), (self.state / "lock").open() as lock:
+        """Return what the command that holds the lock has last announced, or None if the lock is free."""
+        with contextlib.suppress(FileNotFoundError), self._lock_file.open() as lock:
             try:
                 fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
             except BlockingIOError:
-                return dict(json.loads((self.state / "activity").read_bytes()))
+                return dict(json.loads(self._activity_file.read_bytes()))
         return None
 
     @property
     def stop_requested(self) -> bool:
-        return self._stop.exists()
+        return self._stop_file.exists()
 
     @property
     def stop_is_honoured(self) -> bool:
-        """A request that has ended one `run` does not hold up the next."""
-        return self.stop_requested and self._stop.read_bytes() == _HONOURED
+        """Whether the request has ended one `run` already. Such a request does not hold up the next."""
+        return self.stop_requested and self._stop_file.read_bytes() == _HONOURED
 
     def request_stop(self, honoured: bool = False) -> None:
-        replace_file(self._stop, _HONOURED if honoured else b"")
+        replace_file(self._stop_file, _HONOURED if honoured else b"")
 
     def clear_stop(self, only_honoured: bool = False) -> None:
         if not only_honoured or self.stop_is_honoured:
-            self._stop.unlink(missing_ok=True)
+            self._stop_file.unlink(missing_ok=True)
+
+
+def _label(run: Run) -> str:
+    return f"{run.tag} (target {run.target})" if run.target else run.tag
+
+
+def _acquire(lock: IO[str]) -> bool:
+    """Try for a short while to lock the file, and return whether that has worked."""
+    for _ in range(_LOCK_TRIES):
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            time.sleep(_LOCK_RETRY_SECONDS)
+        else:
+            return True
+    return False

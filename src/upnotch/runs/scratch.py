@@ -1,4 +1,4 @@
-"""Checkouts for one command that belongs to no run."""
+"""Temporary checkouts, for a command that runs the project's code outside any run."""
 
 import contextlib
 from collections.abc import Callable, Iterator
@@ -14,20 +14,21 @@ from upnotch.setup import drafts
 
 
 def revision(repo: Repository, commit: str, config: Config) -> Revision:
-    """With the benchmarks and kernels that `init` has written, as `baseline` would commit them."""
-    written = [*drafts.present(repo.root), *drafts.kernels(repo.git, config)]
-    loose = [name for name in written if name not in repo.git.files(commit)]
-    return Revision(commit, trees.with_files(repo.git, commit, loose))
+    """Return the commit with the benchmarks and kernels that `init` has written, as `baseline` would commit them."""
+    written_by_init = [*drafts.present(repo.root), *drafts.kernels(repo.git, config)]
+    uncommitted = [name for name in written_by_init if name not in repo.git.files(commit)]
+    return Revision(commit, trees.with_files(repo.git, commit, uncommitted))
 
 
 @contextlib.contextmanager
 def sides(
     repo: Repository, config: Config, command: str, announce: Callable[[str], None] | None = None
 ) -> Iterator[Sides]:
-    """The caller holds the lock. The transcript stays."""
-    folder, log = repo.state / command, repo.state / f"{command}.log"
+    """Yield checkouts that are removed afterwards. Their transcript stays. The caller holds the lock."""
+    folder = repo.state / command
     manifest.remove_folder(folder)
     try:
-        yield open_sides(folder, repo.git, config, Transcript(log, announce or repo.announce), repo.executor)
+        transcript = Transcript(repo.state / f"{command}.log", announce or repo.announce)
+        yield open_sides(folder, repo.git, config, transcript, repo.executor)
     finally:
         manifest.remove_folder(folder)

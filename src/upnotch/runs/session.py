@@ -1,4 +1,4 @@
-"""A run, opened by the command that holds the lock."""
+"""Opens a run for the command that holds the repository's lock."""
 
 import contextlib
 from collections.abc import Iterator
@@ -24,54 +24,67 @@ from upnotch.verdict.result import Verdict
 
 
 def config_of(repo: Repository, run: Run) -> Config:
+    """Return the run's config, which is the one in its baseline commit, whatever the working tree has."""
     if not repo.git.resolve(run.measure_commit):
         raise UsageError(f"The commits of run {run.tag} are gone. Start a new run with `upnotch baseline --tag NEW`.")
     content = repo.git.read("cat-file", "blob", f"{run.baseline_commit}:{CONFIG_FILE}")
-    return config_file.parse(content, run.target)[1]
+    _, config = config_file.parse(content, run.target)
+    return config
 
 
 class RunSession:
+    """A run with all that it takes to judge in it: its config, its facts, its policy and its checkouts."""
+
     def __init__(self, repo: Repository, run: Run) -> None:
         self.repo = repo
         self.git = repo.git
+        # Whoever changes the run's row in the ledger replaces this too.
         self.run = run
         self.config = config_of(repo, run)
         self.facts = msgspec.json.decode(repo.ledger.facts(run), type=Facts)
         self.policy = languages.policy(repo.git, self.config, run.baseline_commit, self.facts.survey.files)
         self.checkouts = repo.folder(run) / "checkouts"
         self.store = Store(self.checkouts / "carried")
-        if not self.checkouts.exists():  # freed by `clean`
-            self.store.fill(repo.git, self.config, self.facts.shares_data)
+        if not self.checkouts.exists():  # `clean` has freed them.
+            self.fill_store()
         self._carried = self.store.files()
 
+    def fill_store(self) -> None:
+        """Copy the carried files from the user's working tree afresh."""
+        self.store.fill(self.git, self.config, self.facts.shares_data)
+
     def takes(self, path: str) -> bool:
+        """Whether a new file at this path is taken into a candidate."""
         # A new file in the place of a frozen folder is a link, as a rule, and a rollback has to remove it.
-        return (self.policy.paths.taken(path) or path in self.policy.frozen_folders) and path not in self._carried
+        is_wanted = self.policy.paths.taken(path) or path in self.policy.frozen_folders
+        return is_wanted and path not in self._carried
 
     def takes_from_user(self, path: str) -> bool:
-        """What lay untracked in the user's tree before the run began, and has not changed, is no part of an edit."""
+        """Whether a new file in the user's tree is taken. One that has lain unchanged since the baseline is not."""
         return self.takes(path) and self.facts.untracked.get(path) != stamp(self.repo.root / path)
 
-    def verdict(self, experiment: Attempt) -> Verdict:
-        return Verdict.of_json(self.repo.ledger.verdict(experiment) or "")
+    def verdict(self, attempt: Attempt) -> Verdict:
+        return Verdict.of_json(self.repo.ledger.verdict(attempt) or "")
 
     def revision(self, commit: str) -> Revision:
+        """Return a commit of the run branch together with the files that are run for it."""
         return Revision(commit, self.policy.judged(commit))
 
     def sides(self, log: Path) -> Sides:
-        return open_sides(
-            self.checkouts, self.git, self.config, Transcript(log, self.repo.announce), self.repo.executor
-        ).for_judging(self.facts)
+        """Return the run's checkouts, ready for judging, with a new transcript in this file."""
+        transcript = Transcript(log, self.repo.announce)
+        return open_sides(self.checkouts, self.git, self.config, transcript, self.repo.executor).for_judging(self.facts)
 
 
 @contextlib.contextmanager
 def on_run_branch(repo: Repository, command: str, target: str | None) -> Iterator[tuple[RunSession, list[str]]]:
-    """For `eval` and `try`: the run whose branch is checked out, and notices of what had to be recovered."""
+    """Hold the lock, and yield the run whose branch is checked out, with notices of what had to be recovered."""
     with repo.locked(command):
         notices = branch.recover(repo)
-        run, current = repo.run(target=target), repo.git.branch()
-        if current != run.branch:
-            where = f"You are on {current}" if current else "HEAD is detached"
+        run = repo.run(target=target)
+        current_branch = repo.git.branch()
+        if current_branch != run.branch:
+            where = f"You are on {current_branch}" if current_branch else "HEAD is detached"
             raise UsageError(f"{where}, and `{command}` works on a run branch. Run `git switch {run.branch}` first.")
         publishing.check_writable(repo, run.results)
         yield RunSession(repo, run), notices

@@ -1,7 +1,7 @@
-"""How a run's number has moved, experiment by experiment.
+"""Works out how a run's number has moved, experiment by experiment.
 
-Values from different verdicts had different seeds, or found the machine at another speed. So the course is worked out
-from each verdict's paired change, starting at the baseline's value.
+Values from different verdicts had different seeds, or found the machine at another speed. So they are not compared
+with each other. Each verdict's paired change is applied to the best value so far, starting at the baseline's.
 """
 
 from collections.abc import Sequence
@@ -14,45 +14,53 @@ from upnotch.verdict.change import Change
 
 
 class Point(NamedTuple):
+    """Where the run stood after one verdict."""
+
     row: Attempt
-    # None where nothing was measured.
+    # The candidate's value. It is None where nothing was measured.
     value: float | None
+    # The value of the last keep, this one included.
     best: float
 
 
 def is_measured(row: Attempt) -> bool:
+    """Whether the row has a measurement. One that was refused or has crashed stores zeros."""
     return bool(row.metric or row.delta)
 
 
 def change_of(measure: Measure, row: Attempt) -> Change:
-    """For an experiment that was measured: the candidate against the measure commit, in the same pairs."""
+    """Return how a measured candidate differs from its parent, in the same pairs."""
     if languages.kind_named(measure.kind).is_time:
         return Change.of_time(row.score)
+    # The delta is a gain, whichever way the metric points.
     before = row.metric - row.delta if languages.higher_is_better(measure) else row.metric + row.delta
     return Change(before, row.metric)
 
 
 def points(measure: Measure, rows: Sequence[Attempt], is_exact: bool = False) -> list[Point]:
-    """`rows` start with the baseline. The points are in the order of the verdicts, which lanes may take out of turn.
+    """Return a point for each row, in the order of the verdicts, which lanes may take out of turn.
 
-    An exact metric depends on no seed, so its values stand as they were printed.
+    The rows start with the baseline. An exact metric depends on no seed, so its values stand as they were printed.
     """
-    start, *later = sorted(rows, key=lambda row: row.id)
-    best, tree = start.metric, start.tree
-    found = [Point(start, best, best)]
+    baseline, *later = sorted(rows, key=lambda row: row.id)
+    best, best_tree = baseline.metric, baseline.tree
+    trajectory = [Point(baseline, best, best)]
     for row in later:
         value = None
-        if row.status == BASELINE:  # Of a later run in the series, which may go on from the last keep.
-            value = best if row.tree == tree else row.metric
-        elif is_measured(row) or (not best and row.score == 1):
+        # A metric that is zero on both sides is stored like no measurement, but for its score.
+        stays_at_zero = best == 0 and row.score == 1
+        if row.status == BASELINE:
+            # This starts a later run of the series, which may go on from the last keep.
+            value = best if row.tree == best_tree else row.metric
+        elif is_measured(row) or stays_at_zero:
             value = row.metric if is_exact else change_of(measure, row).applied_to(best)
         if value is not None and row.status in ("KEEP", BASELINE):
-            best, tree = value, row.tree
-        found.append(Point(row, value, best))
-    return found
+            best, best_tree = value, row.tree
+        trajectory.append(Point(row, value, best))
+    return trajectory
 
 
 def total(measure: Measure, rows: Sequence[Attempt]) -> Change:
-    """From the baseline, with which `rows` start, to the last keep."""
-    found = points(measure, rows)
-    return Change(found[0].best, found[-1].best)
+    """Return the change from the baseline, with which the rows start, to the last keep."""
+    trajectory = points(measure, rows)
+    return Change(trajectory[0].best, trajectory[-1].best)

@@ -1,6 +1,5 @@
-"""The fresh measurement of a run's whole gain. It is stored, and holds until the next keep."""
+"""Measures a run's whole gain afresh, from its baseline to its last keep. The result holds until the next keep."""
 
-import contextlib
 import os
 import platform
 import time
@@ -17,9 +16,12 @@ from upnotch.runs.session import RunSession
 from upnotch.verdict.result import Verdict
 
 
-class Verification(msgspec.Struct):
+class Verification(msgspec.Struct, frozen=True):
+    """The verdict on a measure commit against the baseline commit, as it is stored in the run's folder."""
+
     measure_commit: str
     verdict: Verdict
+    # When it was measured, in Unix time, and on what sort of machine, in words.
     made: float
     machine: str
 
@@ -29,17 +31,20 @@ def path(repo: Repository, run: Run) -> Path:
 
 
 def make(repo: Repository, run: Run) -> None:
-    """For the command that holds the lock."""
+    """Measure the gain, and store the result. The caller holds the lock."""
     session = RunSession(repo, run)
     sides = session.sides(repo.folder(run) / "logs" / "verify.log")
     sides.verify()
     verdict = referee.verify(sides, session.revision(run.baseline_commit), session.revision(run.measure_commit))
     machine = f"{platform.system()} {platform.machine()}, {count(os.cpu_count() or 1, 'core')}"
-    replace_file(path(repo, run), msgspec.json.encode(Verification(run.measure_commit, verdict, time.time(), machine)))
+    verification = Verification(run.measure_commit, verdict, time.time(), machine)
+    replace_file(path(repo, run), msgspec.json.encode(verification))
 
 
 def stored(repo: Repository, run: Run) -> Verification | None:
-    with contextlib.suppress(OSError, msgspec.DecodeError):
-        found = msgspec.json.decode(path(repo, run).read_bytes(), type=Verification)
-        return found if found.measure_commit == run.measure_commit else None
-    return None
+    """Return the stored result, unless there is none, or there has been a keep since."""
+    try:
+        verification = msgspec.json.decode(path(repo, run).read_bytes(), type=Verification)
+    except (OSError, msgspec.DecodeError):
+        return None
+    return verification if verification.measure_commit == run.measure_commit else None

@@ -1,6 +1,6 @@
-"""Turns a run's keeps into clean branches, each gated and measured afresh."""
+"""Prepares an export: chooses among a run's keeps, commits them afresh, and measures each branch that results."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 import msgspec
@@ -12,67 +12,100 @@ from upnotch.core.text import some
 from upnotch.ledger.records import Run
 from upnotch.runs import scratch
 from upnotch.runs.compare import commit_of
-from upnotch.runs.export import choice, refs
-from upnotch.runs.export.history import Keep, Start, keeps_of, own_files, start_at
-from upnotch.runs.export.judging import ExportJudge
+from upnotch.runs.export import choice, grouping, refs
+from upnotch.runs.export.history import Keep, keeps_of, own_files
+from upnotch.runs.export.judging import ExportJudge, passes, prove_start
 from upnotch.runs.export.stack import Stack
+from upnotch.runs.export.start import Start, start_at
 from upnotch.runs.repository import Repository
 from upnotch.runs.session import config_of
 from upnotch.verdict.facts import Facts
 from upnotch.verdict.result import Verdict
 
+_KEEPS_LISTED = 50
 
-@dataclass
+
+@dataclass(frozen=True)
 class Branch:
+    """A branch that is ready to be made, with one commit for each of its keeps."""
+
     name: str
     commit: str
     keeps: list[Keep]
-    # Against the commit that it starts from.
+    # This is the verdict on the branch against the commit that it starts from.
     verdict: Verdict
 
 
-@dataclass
+@dataclass(frozen=True)
 class Export:
+    """All that an export has found. Where no keep changes anything, nothing is run, and the defaults stand."""
+
     run: Run
     config: Config
     start: Start
+    # These are all of the run's keeps, each with its outcome.
     keeps: list[Keep]
     branches: list[Branch] = field(default_factory=list)
+    # These were proved at the start, which may be a newer commit than the run's baseline.
     facts: Facts = field(default_factory=Facts)
     python_version: str = ""
     warnings: list[str] = field(default_factory=list)
 
 
 def prepare(repo: Repository, run: Run, onto: str | None, split: bool, without: Collection[int]) -> Export:
-    """The caller holds the lock. This makes commits, and no branch points at them until `refs.create`."""
-    git, config = repo.git, config_of(repo, run)
+    """Make the commits of an export. No branch points at them until `refs.create`. The caller holds the lock.
+
+    They start from `onto`, by default from where the run did, and leave out the iterations in `without`. With `split`,
+    keeps that do not need each other go on different branches.
+    """
+    git = repo.git
+    config = config_of(repo, run)
     refs.check_room(git, run)
     own = own_files(git, run)
     start = start_at(git, run.baseline_commit if onto is None else commit_of(repo, onto), run, own)
     benchmark_files = msgspec.json.decode(repo.ledger.facts(run), type=Facts).survey.files
     keeps = keeps_of(repo, run, languages.policy(git, config, run.baseline_commit, benchmark_files), own)
-    if unknown := sorted(set(without) - {keep.iteration for keep in keeps}):
-        known = some((str(keep.iteration) for keep in keeps), 50) or "none"
-        raise UsageError(f"Experiment {unknown[0]} is no keep of run {run.tag}. `--without` takes one of: {known}.")
-    export = Export(run, config, start, keeps)
+    _check_are_keeps(without, keeps, run)
     stack = Stack(git, start.commit, languages.policy(git, config, start.commit, benchmark_files))
-    if not (chosen := choice.applicable(stack, keeps, without, run, onto)):
-        return export
+    keeps = choice.screen(stack, keeps, without, run, onto)
+    undecided = [keep for keep in keeps if not keep.outcome]
+    if not undecided:
+        return Export(run, config, start, keeps)
     with scratch.sides(repo, config, "export") as sides:
-        judge = ExportJudge(sides, start)
-        export.facts, export.warnings = judge.prove()
-        export.python_version = languages.version(sides.context, "Python").partition(" ")[0]
-        choice.check_gates(stack, judge, chosen, onto)
-        chosen = choice.prune(stack, judge, chosen)
-        for group in choice.split(stack, judge, chosen) if split else [chosen] * bool(chosen):
-            verdict = judge.verify(stack.tree(group))
-            if not judge.passes(verdict):
-                raise Refusal(
-                    verdict.reason,
-                    f"No branch was made. Measured afresh, {choice.named(group)} did not pass: {verdict.message}\n"
-                    f"`--without N` leaves a keep out. The log is {judge.log}.",
-                )
-            commit = stack.commit(group)
-            name = refs.free_name(git, run, refs.slug(group[0]) if split else "all", commit)
-            export.branches.append(Branch(name, commit, group, verdict))
-    return export
+        proof = prove_start(sides, start)
+        judge = ExportJudge(sides.for_judging(proof.facts), start)
+        python_version = languages.version(sides.context, "Python").partition(" ")[0]
+        choice.check_gates(stack, judge, undecided, onto)
+        decided = {keep.iteration: keep for keep in choice.prune(stack, judge, undecided)}
+        keeps = [decided.get(keep.iteration, keep) for keep in keeps]
+        staying = [keep for keep in keeps if keep.outcome in choice.STAYS]
+        branches = _branches(stack, judge, run, staying, split)
+    return Export(run, config, start, keeps, branches, proof.facts, python_version, proof.warnings)
+
+
+def _check_are_keeps(iterations: Collection[int], keeps: Sequence[Keep], run: Run) -> None:
+    if unknown := set(iterations) - {keep.iteration for keep in keeps}:
+        known = some((str(keep.iteration) for keep in keeps), _KEEPS_LISTED) or "none"
+        raise UsageError(f"Experiment {min(unknown)} is no keep of run {run.tag}. `--without` takes one of: {known}.")
+
+
+def _branches(stack: Stack, judge: ExportJudge, run: Run, keeps: list[Keep], split: bool) -> list[Branch]:
+    if not keeps:
+        return []
+    if not split:
+        return [_measured_branch(stack, judge, run, keeps, "all")]
+    groups = grouping.split(stack, judge, keeps)
+    return [_measured_branch(stack, judge, run, group, refs.slug(group[0])) for group in groups]
+
+
+def _measured_branch(stack: Stack, judge: ExportJudge, run: Run, keeps: list[Keep], short_name: str) -> Branch:
+    """Measure the keeps together and commit them, or refuse the whole export if they do not pass."""
+    verdict = judge.verify(stack.tree(keeps))
+    if not passes(verdict):
+        raise Refusal(
+            verdict.reason,
+            f"No branch was made. Measured afresh, {choice.named(keeps)} did not pass: {verdict.message}\n"
+            f"`--without N` leaves a keep out. The log is {judge.log}.",
+        )
+    commit = stack.commit(keeps)
+    return Branch(refs.free_name(stack.git, run, short_name, commit), commit, keeps, verdict)

@@ -1,4 +1,8 @@
-"""The three questions that an export puts to the referee. Each has its own rule for when the pairs are enough."""
+"""Puts an export's three questions to the referee.
+
+They are whether a tree passes the gates, whether a keep can be spared, and what a branch gains. Each has its own rule,
+which looks at the pairs so far, and either decides or asks for more.
+"""
 
 import dataclasses
 import functools
@@ -12,8 +16,9 @@ from upnotch.judge.pairs import Rule
 from upnotch.judge.proof.baseline import Proof, prove
 from upnotch.languages import size
 from upnotch.repo import trees
+from upnotch.repo.git import Git
 from upnotch.repo.revision import Revision
-from upnotch.runs.export.history import Start
+from upnotch.runs.export.start import Start
 from upnotch.verdict import rules
 from upnotch.verdict.decision import FEWEST_FOR_KEEP, Decision, MorePairs
 from upnotch.verdict.result import Verdict
@@ -21,95 +26,122 @@ from upnotch.verdict.series import Pair
 from upnotch.verdict.tally import Tally
 from upnotch.verdict.terms import Terms
 
-# A candidate that will do, though it claims no gain. The referee answers that with every gate and the oracle.
+# This reason accepts a candidate that claims no gain. The referee answers it with every gate and the oracle.
 _ACCEPTED = "simpler"
+# An exact metric or a long measure is decided on so few pairs.
+_FEWEST_PAIRS = 2
+# A change of -100% has no logarithm.
+_LARGEST_TIE_PCT = 99
 
 
-def _runs_at_all(taken: Sequence[Pair], terms: Terms) -> Decision | MorePairs:
-    return Decision(_ACCEPTED) if taken else MorePairs([*terms.focus, *terms.others])
+def works(verdict: Verdict) -> bool:
+    """Whether the candidate has passed the gates and could be measured, whatever the measurement said."""
+    return verdict.status in ("KEEP", "DISCARD")
 
 
-def _unbiased(taken: Sequence[Pair], terms: Terms, is_simpler: Callable[[], bool]) -> Decision | MorePairs:
-    if not referee.is_verified(taken, terms):
+def passes(verdict: Verdict) -> bool:
+    """Whether the candidate works, and was not shown to be worse than is allowed."""
+    return works(verdict) and verdict.reason != "guard_regression"
+
+
+def prove_start(sides: Sides, start: Start) -> Proof:
+    """Find out which tests pass and which benchmarks there are where the branches start."""
+    git = sides.context.source
+    try:
+        return prove(sides, _revision(git, start, git.tree(start.commit)), [Role.PARENT, Role.CANDIDATE], is_new=False)
+    except UsageError as error:
+        raise UsageError(f"The export cannot start from {start.commit[:7]}. {error.message}") from None
+
+
+class ExportJudge:
+    """Judges trees that were built on the start. Its sides have the facts that `prove_start` has found."""
+
+    def __init__(self, sides: Sides, start: Start) -> None:
+        self._sides = sides
+        self._context = sides.context
+        self._start = start
+        self._start_tree = sides.context.source.tree(start.commit)
+        self._gate_verdicts: dict[str, Verdict] = {}
+        self.log = sides.context.transcript.path
+
+    def gate(self, tree: str) -> Verdict:
+        """Run the gates, the oracle and one pair on the tree. A tree is asked about only once."""
+        if tree not in self._gate_verdicts:
+            self._gate_verdicts[tree] = self._judge("gating", self._start_tree, tree, _accept_after_one_pair)
+        return self._gate_verdicts[tree]
+
+    def leave_out(self, iteration: int, whole: str, rest: str) -> Verdict:
+        """Judge the tree without one keep against the whole. KEEP means that the rest will do."""
+        tie_pct = self._context.config.decide.tie_pct if self.is_simpler(rest, whole) else None
+        return self._judge(f"leaving out keep {iteration}", whole, rest, functools.partial(can_spare, tie_pct=tie_pct))
+
+    def verify(self, tree: str) -> Verdict:
+        """Measure what the tree gains over the start."""
+        rule = functools.partial(_decide_once_verified, is_simpler=lambda: self.is_simpler(self._start_tree, tree))
+        return self._judge("measuring a branch", self._start_tree, tree, rule, thorough=True)
+
+    def is_simpler(self, old: str, new: str) -> bool:
+        """Whether tree `new` has less code than `old`, in a run that keeps changes for that."""
+        return bool(self._context.config.decide.tie_pct) and size.is_simpler(self._context.source, old, new)
+
+    def _judge(self, step: str, parent: str, candidate: str, rule: Rule, thorough: bool = False) -> Verdict:
+        context = self._context
+        context.transcript.step(step)
+        revision = functools.partial(_revision, context.source, self._start)
+        job = Job(
+            config=context.config,
+            facts=context.facts,
+            baseline=revision(self._start_tree),
+            parent=revision(parent),
+            candidate=revision(candidate),
+            # Each keep has passed the policy, and the stack lays the frozen files over what it makes of them.
+            is_in_policy=True,
+        )
+        verdict = referee.judge(job, self._sides, rule, thorough).verdict
+        if verdict.status in ("FAIL", "CRASH"):
+            context.transcript.write(f"== {verdict.reason}: {verdict.message}")
+        return verdict
+
+
+def _revision(git: Git, start: Start, tree: str) -> Revision:
+    """Return the tree as it is run, which is with upnotch's files."""
+    return Revision(start.commit, trees.with_entries(git, tree, start.laid_over))
+
+
+def _accept_after_one_pair(pairs: Sequence[Pair], terms: Terms) -> Decision | MorePairs:
+    return Decision(_ACCEPTED) if pairs else MorePairs([*terms.focus, *terms.others])
+
+
+def _decide_once_verified(pairs: Sequence[Pair], terms: Terms, is_simpler: Callable[[], bool]) -> Decision | MorePairs:
+    """Decide only once the measurement is complete. Stopping as soon as it looks good would inflate the gain."""
+    if not referee.is_verified(pairs, terms):
         return MorePairs([*terms.focus, *terms.others])
-    tally = Tally(taken, terms)
-    if tally.score.mean < tally.threshold and any(s.is_below(bound, alpha) for s, bound, alpha in tally.routes()):
+    tally = Tally(pairs, terms)
+    is_large_enough = tally.score.mean < tally.threshold
+    if is_large_enough and any(series.is_below(bound, alpha) for series, bound, alpha in tally.routes()):
         return Decision("improved")
     return Decision("simpler", why="less code") if is_simpler() else Decision("no_significant_improvement")
 
 
-def can_spare(taken: Sequence[Pair], terms: Terms, tie_pct: float | None = None) -> Decision | MorePairs:
-    """The candidate lacks one keep, and is accepted only if it is shown that the keep would not be kept today.
+def can_spare(pairs: Sequence[Pair], terms: Terms, tie_pct: float | None = None) -> Decision | MorePairs:
+    """Accept a candidate that lacks one keep, but only once it is shown that the keep would not be kept today.
 
     With `tie_pct`, the keep makes the code simpler, and may cost that much.
     """
-    if not taken:
+    if not pairs:
         return MorePairs(terms.focus)
-    tally = Tally(taken, terms)
-    score, alpha, most = tally.score, terms.decide.alpha, terms.decide.max_pairs
-    if len(score) < min(most, 2 if score.exact or terms.plan else FEWEST_FOR_KEEP):
+    tally = Tally(pairs, terms)
+    score, alpha, max_pairs = tally.score, terms.decide.alpha, terms.decide.max_pairs
+    fewest_pairs = _FEWEST_PAIRS if score.exact or terms.plan else FEWEST_FOR_KEEP
+    if len(score) < min(max_pairs, fewest_pairs):
         return MorePairs(terms.focus)
-    limit = -tally.threshold if tie_pct is None else score.to_effect(-min(tie_pct, 99))
+    # Lower is better. Without the keep, the rest has to lose less than a keep has to gain, or to gain more than a
+    # simpler change may cost.
+    limit = -tally.threshold if tie_pct is None else score.to_effect(-min(tie_pct, _LARGEST_TIE_PCT))
     if score.is_below(limit, alpha):
-        # It may still be what holds one benchmark, or a guarded metric, within its limit.
-        step = rules.decide(taken, dataclasses.replace(terms, has_won=True))
+        # The keep may still be what holds one benchmark, or a guarded metric, within its limit.
+        step = rules.decide(pairs, dataclasses.replace(terms, has_won=True))
         return Decision(_ACCEPTED) if isinstance(step, Decision) and step.reason == "improved" else step
     if score.mean >= limit and (tie_pct is not None or score.is_worse(alpha)):
         return Decision("guard_regression")
-    return MorePairs(terms.focus) if len(score) < most else Decision("no_significant_improvement")
-
-
-class ExportJudge:
-    def __init__(self, sides: Sides, start: Start) -> None:
-        self._sides, self._start = sides, start
-        self._bottom = sides.context.source.tree(start.commit)
-        self._gated: dict[str, Verdict] = {}
-        self.log = sides.context.transcript.path
-
-    def _revision(self, tree: str) -> Revision:
-        return Revision(self._start.commit, trees.with_entries(self._sides.context.source, tree, self._start.laid_over))
-
-    def _judge(self, step: str, base: str, candidate: str, rule: Rule, thorough: bool = False) -> Verdict:
-        sides = self._sides
-        sides.context.transcript.step(step)
-        start, old, new = map(self._revision, (self._bottom, base, candidate))
-        # Each keep has passed the policy, and the stack lays the frozen files over what it makes of them.
-        job = Job(sides.context.config, sides.context.facts, start, old, new, is_in_policy=True)
-        verdict = referee.judge(job, sides, rule, thorough).verdict
-        if verdict.status in ("FAIL", "CRASH"):
-            sides.context.transcript.write(f"== {verdict.reason}: {verdict.message}")
-        return verdict
-
-    def prove(self) -> Proof:
-        """Find out which tests pass and which benchmarks there are where the branches start."""
-        try:
-            proof = prove(self._sides, self._revision(self._bottom), [Role.PARENT, Role.CANDIDATE], is_new=False)
-        except UsageError as error:
-            raise UsageError(f"The export cannot start from {self._start.commit[:7]}. {error.message}") from None
-        self._sides = self._sides.for_judging(proof.facts)
-        return proof
-
-    def gate(self, tree: str) -> Verdict:
-        if tree not in self._gated:
-            self._gated[tree] = self._judge("gating", self._bottom, tree, _runs_at_all)
-        return self._gated[tree]
-
-    def is_simpler(self, old: str, new: str) -> bool:
-        return bool(self._sides.context.config.decide.tie_pct) and size.is_simpler(self._sides.context.source, old, new)
-
-    def leave_out(self, iteration: int, whole: str, rest: str) -> Verdict:
-        """KEEP if the rest will do."""
-        tie_pct = self._sides.context.config.decide.tie_pct if self.is_simpler(rest, whole) else None
-        return self._judge(f"leaving out keep {iteration}", whole, rest, functools.partial(can_spare, tie_pct=tie_pct))
-
-    def verify(self, tree: str) -> Verdict:
-        rule = functools.partial(_unbiased, is_simpler=lambda: self.is_simpler(self._bottom, tree))
-        return self._judge("measuring a branch", self._bottom, tree, rule, thorough=True)
-
-    @staticmethod
-    def works(verdict: Verdict) -> bool:
-        return verdict.status in ("KEEP", "DISCARD")
-
-    @classmethod
-    def passes(cls, verdict: Verdict) -> bool:
-        return cls.works(verdict) and verdict.reason != "guard_regression"
+    return MorePairs(terms.focus) if len(score) < max_pairs else Decision("no_significant_improvement")

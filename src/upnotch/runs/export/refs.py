@@ -1,6 +1,5 @@
-"""Names and makes the branches. One that exists is never moved or deleted: the user may have added to it."""
+"""Names and makes the exported branches. One that exists is never moved or deleted: the user may have added to it."""
 
-import itertools
 import re
 from collections.abc import Mapping
 
@@ -9,11 +8,14 @@ from upnotch.ledger.records import Run
 from upnotch.repo.git import Git
 from upnotch.runs.export.history import Keep
 
-_FOLDER = "upnotch-export"
+_PREFIX = "upnotch-export"
+_WORDS_IN_SLUG = 4
+_LONGEST_SLUG = 50
 
 
 def check_room(git: Git, run: Run) -> None:
-    for name in (_FOLDER, f"{_FOLDER}/{run.tag}"):
+    """Refuse to export where a branch has the name of the folder that the new ones go in, which git forbids."""
+    for name in (_PREFIX, f"{_PREFIX}/{run.tag}"):
         if git.resolve(f"refs/heads/{name}"):
             raise UsageError(
                 f"A branch named `{name}` blocks the exported ones. Rename it: `git branch -m {name} NEW`."
@@ -21,19 +23,23 @@ def check_room(git: Git, run: Run) -> None:
 
 
 def slug(keep: Keep) -> str:
-    return "-".join([str(keep.iteration), *re.findall(r"[a-z0-9]+", keep.subject.lower())[:4]])[:50].rstrip("-")
+    """Return a short name for the keep's branch, such as "12-cache-the-parsed-pattern"."""
+    words = re.findall(r"[a-z0-9]+", keep.subject.lower())[:_WORDS_IN_SLUG]
+    return "-".join([str(keep.iteration), *words])[:_LONGEST_SLUG].rstrip("-")
 
 
-def free_name(git: Git, run: Run, wish: str, commit: str) -> str:
-    """One that is not in use, or that an earlier export has given to this very commit."""
-    names = (f"{_FOLDER}/{run.tag}/{wish}{f'-{n}' * (n > 1)}" for n in itertools.count(1))
-    return next(
-        name for name in names if git("for-each-ref", "--format=%(objectname)", f"refs/heads/{name}") in ("", commit)
-    )
+def free_name(git: Git, run: Run, short_name: str, commit: str) -> str:
+    """Return a branch name that is not in use, or that an earlier export has given to this very commit."""
+    plain_name = f"{_PREFIX}/{run.tag}/{short_name}"
+    name, number = plain_name, 1
+    while git("for-each-ref", "--format=%(objectname)", f"refs/heads/{name}") not in ("", commit):
+        number += 1
+        name = f"{plain_name}-{number}"
+    return name
 
 
 def create(git: Git, commits: Mapping[str, str]) -> None:
-    """All or none."""
-    new = {f"refs/heads/{name}": commit for name, commit in commits.items()}
-    lines = "".join(f"create {ref} {commit}\n" for ref, commit in new.items() if git.resolve(ref) != commit)
-    git("update-ref", "-m", "upnotch export", "--stdin", stdin=lines)
+    """Make a branch of each name at its commit, unless it is there already. Either all are made, or none."""
+    refs = {f"refs/heads/{name}": commit for name, commit in commits.items()}
+    commands = "".join(f"create {ref} {commit}\n" for ref, commit in refs.items() if git.resolve(ref) != commit)
+    git("update-ref", "-m", "upnotch export", "--stdin", stdin=commands)

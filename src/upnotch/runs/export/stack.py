@@ -1,39 +1,51 @@
-"""Any choice of keeps, laid on the commit that the export starts from."""
+"""Lays any choice of keeps on the commit that the export starts from."""
 
-import functools
 from collections.abc import Sequence
 
 from upnotch.repo.git import Git
 from upnotch.repo.merge import ConflictError, merge
 from upnotch.repo.policy import Policy
-from upnotch.runs.export.history import Keep, commit_on
+from upnotch.runs.export.commits import commit_on
+from upnotch.runs.export.history import Keep
 
 
 class Stack:
+    """Applies keeps one on top of another, as cherry-picks would. Each merge is made only once."""
+
     def __init__(self, git: Git, start: str, policy: Policy) -> None:
         self.git = git
         self.start = start
+        # This is the tree with no keep applied.
         self.bottom = git.tree(start)
         self._policy = policy
-        self._applied: dict[tuple[str, Keep], str] = {}
+        # The keys are a tree and the iteration of the keep that was applied to it.
+        self._applied: dict[tuple[str, int], str] = {}
 
     def apply(self, tree: str, keep: Keep) -> str:
-        if (tree, keep) not in self._applied:
-            self._applied[tree, keep] = self._policy.overlay(merge(self.git, keep.old, tree, keep.new))
-        return self._applied[tree, keep]
+        """Return the tree with the keep's change, and with the start's frozen files. This may raise `ConflictError`."""
+        key = (tree, keep.iteration)
+        if key not in self._applied:
+            self._applied[key] = self._policy.overlay(merge(self.git, keep.old, tree, keep.new))
+        return self._applied[key]
 
     def tree(self, keeps: Sequence[Keep]) -> str:
-        return functools.reduce(self.apply, keeps, self.bottom)
+        """Return the tree with all these keeps applied, in order."""
+        tree = self.bottom
+        for keep in keeps:
+            tree = self.apply(tree, keep)
+        return tree
 
     def tree_if_any(self, keeps: Sequence[Keep]) -> str | None:
-        """None where one of them builds on lines of a keep that is not among them."""
+        """Return that tree, or None where one of the keeps builds on lines of a keep that is not among them."""
         try:
             return self.tree(keeps)
         except ConflictError:
             return None
 
     def commit(self, keeps: Sequence[Keep]) -> str:
-        commit = self.start
-        for number, keep in enumerate(keeps, 1):
-            commit = commit_on(self.git, commit, self.tree(keeps[:number]), keep.message, keep.time)
+        """Make a commit for each keep, on top of the start, and return the last."""
+        commit, tree = self.start, self.bottom
+        for keep in keeps:
+            tree = self.apply(tree, keep)
+            commit = commit_on(self.git, commit, tree, keep.message, keep.time)
         return commit

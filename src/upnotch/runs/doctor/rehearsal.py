@@ -1,0 +1,133 @@
+"""The part of `doctor` that runs the project: it tries the gates, and measures unchanged code against itself."""
+
+from collections.abc import Collection, Iterator, Sequence
+
+from msgspec.structs import replace
+
+from upnotch.core.config import Config
+from upnotch.core.errors import ReasonError, UsageError
+from upnotch.execution.side import Role, Sides
+from upnotch.judge import noise
+from upnotch.judge.checkouts import holding
+from upnotch.judge.gates import checks
+from upnotch.judge.proof.baseline import prove
+from upnotch.repo.revision import Revision
+from upnotch.runs import noise_history, scratch
+from upnotch.runs.doctor.diagnosis import Diagnosis, Finding, advice, ok, problem
+from upnotch.runs.repository import Repository
+from upnotch.runs.session import RunSession
+
+# The rest can be proved without any of these, though not without the build.
+_OPTIONAL_GATES = ("typecheck", "lint", "quick_test", "test")
+_GATES = ("build", *_OPTIONAL_GATES)
+# A run has passed its gates already. They are tried again only where that is quick.
+_RECHECK_UNDER_SECONDS = 60
+# Two of the proof's warnings begin with these words.
+_NO_SANDBOX = "Candidates run without"
+_NO_TEST_GATE = "There is no test gate"
+
+
+def of_run(session: RunSession) -> Diagnosis:
+    """Try the measure commit of a run, in the run's own checkouts. The caller holds the lock."""
+    return _collect(_try_run(session))
+
+
+def of_commit(repo: Repository, config: Config, revision: Revision) -> Diagnosis:
+    """Prove a revision as `baseline` would. The caller holds the lock."""
+    return _collect(_try_commit(repo, config, revision, failed_gates=[]))
+
+
+def _collect(parts: Iterator[Diagnosis]) -> Diagnosis:
+    """Join the parts. An error that ends them becomes one more finding, so that the earlier ones are not lost."""
+    findings: list[Finding] = []
+    outlook = None
+    try:
+        for part in parts:
+            findings += part.findings
+            outlook = part.outlook or outlook
+    except ReasonError as error:
+        findings.append(problem("run", error.message))
+    return Diagnosis(findings, outlook)
+
+
+def _try_run(session: RunSession) -> Iterator[Diagnosis]:
+    session.repo.ledger.verify()
+    sides = session.sides(session.repo.state / "doctor.log")
+    revision = session.revision(session.run.measure_commit)
+    sides.verify()
+    with holding(sides.parent, revision), holding(sides.candidate, revision):
+        if _gate_names(session.config) and noise.gate_seconds(sides.context).every_candidate < _RECHECK_UNDER_SECONDS:
+            yield Diagnosis([_recheck_gates(sides)])
+        yield _measure_noise(sides, revision, noise_history.unchanged_values(session, sides.context.machine))
+
+
+def _recheck_gates(sides: Sides) -> Finding:
+    try:
+        list(checks.before_measuring(sides))
+    except ReasonError as error:
+        return problem(
+            "gates",
+            f"On unchanged code: {error.message}\nThis passed at the baseline, so something outside the "
+            "repository has changed. Mend that, or start a new run with `upnotch baseline`.",
+        )
+    return ok("gates", _gate_names(sides.context.config))
+
+
+def _try_commit(repo: Repository, config: Config, revision: Revision, failed_gates: list[str]) -> Iterator[Diagnosis]:
+    """Prove the revision. After a gate has failed, prove the rest without that one, so that every failure shows."""
+    steps: list[str] = []
+
+    def announce(step: str) -> None:
+        steps.append(step)
+        repo.announce(step)
+
+    with scratch.sides(repo, config, "doctor", announce) as sides:
+        try:
+            proof = prove(sides, revision, [Role.PARENT, Role.CANDIDATE])
+        except UsageError as error:
+            failed = _failed_check(steps)
+            yield Diagnosis([_failure_with_own_log(sides, failed, error)])
+        else:
+            if gates := _gate_names(config):
+                yield Diagnosis([ok("gates", gates)])
+            yield Diagnosis(_new_advice(proof.warnings, failed_gates))
+            yield _measure_noise(sides.for_judging(proof.facts), revision, [])
+            return
+    if failed in _OPTIONAL_GATES and getattr(config.gates, failed):
+        without_gate = replace(config, gates=replace(config.gates, **{failed: ""}))
+        yield from _try_commit(repo, without_gate, revision, [*failed_gates, failed])
+
+
+def _failed_check(steps: Sequence[str]) -> str:
+    """Return the gate at which the proof has stopped, or else "measure".
+
+    The proof's error does not name it. But each gate announces itself with its name as the first word.
+    """
+    last_step = steps[-1].split()[0] if steps else ""
+    return last_step if last_step in _GATES else "measure"
+
+
+def _failure_with_own_log(sides: Sides, check: str, error: UsageError) -> Finding:
+    """Report the failure, and move its log aside, since the next attempt writes a new one."""
+    log = sides.context.transcript.path
+    kept_log = log.replace(log.with_stem(f"doctor-{check}"))
+    return problem(check, error.message.replace(str(log), str(kept_log)))
+
+
+def _new_advice(warnings: Sequence[str], failed_gates: Collection[str]) -> list[Finding]:
+    """Pass on the proof's warnings. The sandbox has its own check, and a gate that was taken out is not missing."""
+    omitted = (_NO_SANDBOX, _NO_TEST_GATE) if "test" in failed_gates else (_NO_SANDBOX,)
+    return [advice("baseline", warning) for warning in warnings if not warning.startswith(omitted)]
+
+
+def _gate_names(config: Config) -> str:
+    return ", ".join(gate for gate in _GATES if getattr(config.gates, gate))
+
+
+def _measure_noise(sides: Sides, revision: Revision, earlier_values: list[list[float]]) -> Diagnosis:
+    try:
+        outlook, remarks = noise.outlook(sides, revision, earlier_values)
+    except ReasonError as error:
+        remedy = f"Mend the measure, so that it works every time. The log is {sides.context.transcript.path}."
+        return Diagnosis([problem("measure", f"Unchanged code against itself: {error.message}\n{remedy}")])
+    return Diagnosis([advice("noise", remark) for remark in remarks], outlook)

@@ -1,0 +1,84 @@
+"""Finds the commit that exported branches start from. It has none of upnotch's set-up in its history."""
+
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
+
+from upnotch.core.config import CONFIG_FILE
+from upnotch.ledger.records import Run
+from upnotch.repo import trees
+from upnotch.repo.git import Entry, Git
+from upnotch.runs.baseline import SET_UP
+from upnotch.runs.export import commits
+from upnotch.runs.export.commits import EXPERIMENT_PREFIX, LoggedCommit
+
+# These arguments of `git log` name all branches, remote branches and tags but upnotch's.
+_USERS_REFS = ("--exclude=upnotch/*", "--branches", "--exclude=*/upnotch/*", "--remotes", "--tags")
+
+
+class Start(NamedTuple):
+    """Where the exported branches begin."""
+
+    commit: str
+    # So many of the commits up to it are copies of an earlier run's, and so are on none of the user's branches.
+    copied: int
+    # These are upnotch's files, such as its benchmarks. Only the checkouts get them.
+    laid_over: Mapping[str, Entry]
+
+
+def start_at(git: Git, commit: str, run: Run, own: Collection[str]) -> Start:
+    """Return the start for this commit, without what `baseline` has committed and without the paths in `own`.
+
+    A run may have begun on the branch of an earlier one. Then the commits that have lasted there are copied.
+    """
+    to_copy: list[LoggedCommit] = []
+    rewritten = _since_first_of_upnotch(git, commit, run)
+    if rewritten and (parent := git.resolve(f"{rewritten[0].oid}^")):
+        commit = parent
+        to_copy = _without_set_up(git, parent, rewritten, own)
+    for original in to_copy:
+        commit = _copy_onto(git, commit, original)
+    return Start(commit, len(to_copy), _files_to_lay_over(git, commit, run, own))
+
+
+def _since_first_of_upnotch(git: Git, commit: str, run: Run) -> list[LoggedCommit]:
+    """Return the commits up to `commit` that no ref of the user's has, from the first that upnotch made."""
+    unshared = commits.log(git, commit, "--not", *_USERS_REFS)
+    # The run's own set-up is dropped even if the user has put a ref on it.
+    if not unshared and git.subject(commit) == SET_UP + run.tag:
+        unshared = commits.log(git, "-1", commit)
+    for index, logged in enumerate(unshared):
+        if logged.subject.startswith(SET_UP) or EXPERIMENT_PREFIX.match(logged.subject):
+            return unshared[index:]
+    return []
+
+
+def _without_set_up(git: Git, parent: str, originals: list[LoggedCommit], own: Collection[str]) -> list[LoggedCommit]:
+    """Return the commits that have lasted, with upnotch's files taken out of their trees."""
+    set_up_paths = set(own)
+    for original in originals:
+        if original.subject.startswith(SET_UP):
+            set_up_paths.update(git.changes(f"{original.oid}^", original.oid))
+    stripped = [
+        original._replace(tree=trees.without_changes(git, parent, original.tree, lambda path: path in set_up_paths))
+        for original in commits.lasting(originals, git.tree(parent))
+    ]
+    # Some of them change nothing once they are stripped.
+    return commits.lasting(stripped, git.tree(parent))
+
+
+def _copy_onto(git: Git, parent: str, original: LoggedCommit) -> str:
+    """Commit the original's tree on this parent, with its author, its date and its message."""
+    fields = git("log", "-1", "--no-show-signature", "--format=%at%n%an%n%ae%n%B", original.oid)
+    time, name, email, message = fields.split("\n", 3)
+    is_experiment = EXPERIMENT_PREFIX.match(original.subject)
+    message = commits.clean_subject(original.subject) if is_experiment else message.strip()
+    as_author = git.using(GIT_AUTHOR_NAME=name, GIT_AUTHOR_EMAIL=email)
+    return commits.commit_on(as_author, parent, original.tree, message, int(time))
+
+
+def _files_to_lay_over(git: Git, commit: str, run: Run, own: Collection[str]) -> dict[str, Entry]:
+    """Return the run's version of upnotch's files, unless the user's history has gone on to a newer benchmark."""
+    merge_base = git.run("merge-base", commit, run.baseline_commit).stdout.decode().strip()
+    changed_since = git.changes(merge_base or commit, commit).keys() - {CONFIG_FILE}
+    newer = git.files(commit).keys() & changed_since
+    return {path: entry for path, entry in git.files(run.baseline_commit).items() if path in own and path not in newer}

@@ -1,0 +1,79 @@
+"""The checks on a new run that need none of the project's code to be run."""
+
+import datetime
+import re
+from collections.abc import Collection
+
+from upnotch import languages
+from upnotch.core.config import CONFIG_FILE, Config
+from upnotch.core.errors import UsageError
+from upnotch.core.text import some
+from upnotch.languages.source_files import Trait
+from upnotch.repo import trees
+from upnotch.repo.artifacts import is_program
+from upnotch.runs import publishing
+from upnotch.runs.repository import Repository
+from upnotch.setup import drafts
+
+_TAG = re.compile(r"\w[\w.-]{0,63}")
+
+
+def free_tag(repo: Repository) -> str:
+    """Return a tag that is not in use, from today's date: "mar05", or else "mar05-2" and so on."""
+    today = datetime.date.today().strftime("%b%d").lower()
+    tag, number = today, 1
+    while _is_in_use(repo, tag):
+        number += 1
+        tag = f"{today}-{number}"
+    return tag
+
+
+def _is_in_use(repo: Repository, tag: str) -> bool:
+    refs = repo.git("for-each-ref", "--count=1", f"refs/heads/upnotch/{tag}", f"refs/upnotch/{tag}")
+    return bool(refs or repo.find_run(tag))
+
+
+def set_up_files(repo: Repository, config: Config) -> list[str]:
+    """Return the files that `init` writes. A run starts with these as they are in the working tree."""
+    return [CONFIG_FILE, *config.all_instructions, *drafts.present(repo.root), *drafts.kernels(repo.git, config)]
+
+
+def check_repository(repo: Repository, tag: str, config: Config) -> None:
+    """Refuse a tag that cannot be used, and a working tree in which no run can start."""
+    if not _TAG.fullmatch(tag) or not repo.git.ok("check-ref-format", f"refs/heads/{tag}"):
+        raise UsageError(
+            f"{tag!r} cannot be a tag. Use up to 64 letters, digits, dots and dashes, like `{free_tag(repo)}`."
+        )
+    if _is_in_use(repo, tag):
+        raise UsageError(f"The tag {tag} is in use. Choose another, such as `--tag {free_tag(repo)}`.")
+    if repo.git.resolve("refs/heads/upnotch"):
+        raise UsageError("A branch named `upnotch` blocks the run branches. Rename it: `git branch -m upnotch NEW`.")
+    if edited := sorted(set(trees.edited(repo.git)) - set(set_up_files(repo, config))):
+        raise UsageError(f"Tracked files have uncommitted changes: {some(edited)}. Commit or stash them first.")
+    publishing.check_places(repo, config)
+
+
+def check_commands(repo: Repository, config: Config, files: Collection[str]) -> list[str]:
+    """Refuse a run that would measure one stale program against itself. Warn of an oracle that may be edited."""
+    editable = list(filter(languages.paths(config).editable, files))
+    native_suffixes = languages.suffixes(Trait.NATIVE)
+    has_unbuilt_source = not config.gates.build and any(path.endswith(native_suffixes) for path in editable)
+    if has_unbuilt_source and (program := _compiled_program(repo, config.measure.command)):
+        raise UsageError(
+            f"The measure runs the compiled program {program}, and nothing builds it from the candidate's source. "
+            "Set `build` under [gates] in upnotch.toml."
+        )
+    return [
+        f"`oracle.command` runs {script}, which experiments may edit. Unless it is the work itself, add it to `frozen`."
+        for script in languages.scripts(config.oracle.command, editable)
+    ]
+
+
+def _compiled_program(repo: Repository, command: str) -> str | None:
+    """Return the command's first word, if that is a relative path to a compiled program."""
+    words = command.split()
+    if not words or "/" not in words[0] or words[0].startswith("/"):
+        return None
+    path = repo.root / words[0]
+    # An interpreter in a virtual environment is a link.
+    return words[0] if is_program(path) and not path.is_symlink() else None
