@@ -144,3 +144,13 @@ def test_uv_runs_the_checkout_and_changes_nothing_of_the_users(project, home, sa
 def contents(*folders):
     files = [file for folder in folders for file in Path(folder).rglob("*") if file.is_file()]
     return {file: file.read_bytes() for file in files if file.suffix != ".pyc" and not file.is_symlink()}
+
+
+@needs_sandbox
+def test_a_file_that_a_command_names_can_be_written_inside_a_folder_that_is_opened_for_writing(project):
+    log = project.folder / "logs" / "gate.log"
+    log.parent.mkdir()
+    log.write_text("")
+    project.metric(gates={"test": f"echo ran >> '{log}'"}, sandbox_write=[str(log.parent)]).baseline()
+    project.attempt(50).kept()
+    assert log.read_text() == "ran\n" * 3

@@ -116,6 +116,9 @@ class Sandbox:
         """Add what the config names, and hide the user's logins. This has to be the last change to the list."""
         readable = [self._absolute(path) for path in self.config.sandbox_read]
         writable = [self._absolute(path) for path in self.config.sandbox_write]
+        # A file that the project names is on the list as readable, which must not keep it from being written.
+        for path in writable:
+            self._view.forget_readable_below(path)
         for path in readable:
             if not path.exists():
                 raise UsageError(f"`sandbox_read` names {path}, which does not exist. Correct it in upnotch.toml.")

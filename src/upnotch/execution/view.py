@@ -43,6 +43,15 @@ class View:
         if real != Path("/"):
             self._rules[real] = visibility
 
+    def forget_readable_below(self, folder: Path) -> None:
+        """Drop the rules that make something in this folder readable, so that the folder's own rule holds there."""
+        real = self._follow(folder.absolute())
+        self._rules = {
+            path: visibility
+            for path, visibility in self._rules.items()
+            if visibility is not Visibility.READ or real not in path.parents
+        }
+
     def visibility(self, real: Path) -> Visibility:
         """Return the rule that holds for a path which has no link in it."""
         return next(self._rules[place] for place in (real, *real.parents) if place in self._rules)
