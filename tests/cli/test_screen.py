@@ -1,11 +1,14 @@
 """What a terminal shows, and that a pipe gets none of it."""
 
+import os
 import re
 from types import SimpleNamespace
 
+import pyte
 from support import agent
 from terminal import Terminal
 
+from upnotch.cli.drawing import Drawing
 from upnotch.cli.run_view import RunView
 from upnotch.core.config import Measure
 from upnotch.loop.budget import Budget
@@ -67,3 +70,24 @@ def test_the_table_gives_no_number_for_what_is_unproven_and_never_drops_a_proven
     text = terminal.verdict(Verdict("KEEP", "improved", 0.98, "", pairs=5, benchmarks=rows))
     assert re.search(r"steady .* -2.00%", text) and text.count(" ~\n") == 19
     assert "30.00%" not in text and "and 6 more" in text
+
+
+def test_live_lines_are_plain_text_cut_to_the_screen_and_leave_nothing_behind():
+    screen = pyte.Screen(30, 4)
+    stream = pyte.Stream(screen)
+    stream.feed("said\r\n")
+    drawing = Drawing(lambda text: stream.feed(text.replace("\n", "\r\n")))
+    size = os.terminal_size((30, 4))
+    drawing.update(["[bold]1[/bold] :smile: 'a'", "宽" * 40, "x" * 40, "one line too many"], size)
+    assert [line.rstrip() for line in screen.display[:2]] == ["said", "[bold]1[/bold] :smile: 'a'"]
+    assert screen.display[2].rstrip().endswith("宽…") and screen.display[3].rstrip() == "x" * 28 + "…"
+    assert {char.fg for char in screen.buffer[1].values()} == {"default"} and not screen.cursor.hidden
+    stream.feed("^C")
+    drawing.erase()
+    stream.feed("next")
+    assert "\n".join(line.rstrip() for line in screen.display).rstrip() == "said\nnext"
+
+
+def test_status_on_a_terminal_does_not_import_rich(started):
+    shown = on_terminal(started, "status", PYTHONPROFILEIMPORTTIME="1")
+    assert shown.finish() == 0 and b"upnotch.cli.screen" in shown.raw and not re.search(rb"\brich\b", shown.raw)

@@ -13,7 +13,7 @@ from support import needs
 from upnotch.core.config import Config, Decide, Gates
 from upnotch.ledger.records import Run
 from upnotch.repo.git import Git
-from upnotch.report import contribution_rules, markdown, pull_request
+from upnotch.report import contribution_rules, markdown, pull_request, pull_request_template
 from upnotch.runs.export.branches import Branch, Export
 from upnotch.runs.export.history import Keep, own_files
 from upnotch.runs.export.start import Start
@@ -104,7 +104,7 @@ SECTIONS = {"Summary": ["SUMMARY"], "Measurement": ["TABLE"], "Authorship": ["AG
     ],
 )
 def test_sections_go_where_the_template_asks(template, expected):
-    assert " ".join(pull_request.fill(template, SECTIONS).split()) == expected
+    assert " ".join(pull_request_template.fill(template, SECTIONS).split()) == expected
 
 
 def test_the_template_and_the_policy_are_found(project):

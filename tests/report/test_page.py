@@ -14,7 +14,7 @@ from upnotch.core.config import Decide, Measure
 from upnotch.ledger.records import Attempt
 from upnotch.ledger.store import Ledger
 from upnotch.report.page import chart, diffs
-from upnotch.report.page.change import Shown
+from upnotch.report.page.change import PageChange
 from upnotch.report.page.render import Page
 from upnotch.runs import trajectory
 from upnotch.runs.repository import Repository
@@ -153,7 +153,7 @@ def change_of(higher, **benchmarks):
     terms = Terms(Decide(), list(benchmarks), higher=higher)
     noise = (0.99, 1.01, 1, 0.995, 1.005, 1)
     pairs = [Pair({name: (old, new * by) for name, (old, new) in benchmarks.items()}) for by in noise]
-    return Shown.of(
+    return PageChange.of(
         conclude(Findings(Measured(Decision("improved"), Tally(pairs, terms), 6, ""))).scored(terms.focus), higher
     )
 
@@ -193,7 +193,7 @@ def row(number, status, metric, before, iteration=None):
 )
 def test_any_values_get_a_scale(values):
     rows = [row(n, "KEEP", value, values[max(n - 1, 0)]) for n, value in enumerate(values)]
-    found = chart.Staircase(trajectory.points(Measure("metric"), rows), False, None)
+    found = chart.staircase(trajectory.points(Measure("metric"), rows), False, None)
     assert len({label for _, label in found.y_ticks}) == len(found.y_ticks) >= 1
     assert all(0 <= mark.y <= 100 and math.isfinite(mark.x) for mark in found.marks)
 
@@ -203,7 +203,7 @@ def test_a_noisy_metric_is_drawn_from_its_paired_changes():
     rows = [row(0, "BASELINE", 100, 100), row(1, "KEEP", 81, 90), row(2, "KEEP", 63, 70)]
     points = trajectory.points(Measure("metric"), rows)
     assert [point.best for point in points] == pytest.approx([100, 90, 81])
-    found = chart.Staircase(points, False, Shown(50, 40.5))
+    found = chart.staircase(points, False, PageChange(50, 40.5))
     assert found.verified == [found.marks[-1].y]
 
 
@@ -215,7 +215,7 @@ def test_a_wild_discard_does_not_flatten_the_stairs_and_a_late_keep_does_not_tur
         row(3, "DISCARD", 1e6, 90),
     ]
     points = trajectory.points(Measure("metric"), rows)
-    found = chart.Staircase(points, False, None)
+    found = chart.staircase(points, False, None)
     places = [float(x) for x in re.findall(r"H([\d.]+)", found.path)]
     assert points[-1].best == 80 and places == sorted(places)
     assert "above" in found.shapes and max(mark.y for mark in found.marks) - found.baseline > 50

@@ -1,4 +1,4 @@
-"""What holds for a whole run, and so is said once in its report and not on every keep."""
+"""The limits of a run's evidence. They hold for the whole run, so its report says them once, and not on every keep."""
 
 from upnotch import languages
 from upnotch.core.config import Config
@@ -7,6 +7,7 @@ from upnotch.judge import pairs
 from upnotch.judge.gates import recording
 from upnotch.verdict.facts import Facts
 
+# This completes "The gain ..." where a fresh measurement cannot verify it.
 TUNED = "repeats on the data that it was tuned on"
 
 
@@ -16,10 +17,12 @@ def is_verifiable(config: Config, facts: Facts) -> bool:
 
 
 def of_run(config: Config, facts: Facts) -> list[str]:
-    found = []
+    """Return a sentence for each check that the run goes without, and the warnings about its measure."""
+    caveats = []
     if not facts.suites and not languages.kind_of(config).checks_answers:
-        found.append("There is no test gate, so little stops a wrong change.")
-    found += [check.why for check in (*recording.left_out(facts), *(facts.oracle_limits or ()))]
+        caveats.append("There is no test gate, so little stops a wrong change.")
+    caveats += [check.why for check in (*recording.left_out(facts), *(facts.oracle_limits or ()))]
+    # The facts of a run from an earlier release lack the oracle's limits, and only name what it left unchecked.
     if facts.oracle_limits is None and facts.unchecked:
-        found.append(f"Beyond the tests, answers are not checked for {some(facts.unchecked)}.")
-    return found + facts.survey.warnings + pairs.slow_warning(facts)
+        caveats.append(f"Beyond the tests, answers are not checked for {some(facts.unchecked)}.")
+    return caveats + facts.survey.warnings + pairs.slow_warning(facts)

@@ -1,27 +1,34 @@
-"""What a verdict can see and what it costs, in words."""
+"""Puts a forecast into words: how small a gain a verdict can see, and how long it takes."""
 
 from upnotch.core.text import count, duration
 from upnotch.verdict.forecast import Forecast
 from upnotch.verdict.terms import Terms
 
 
-def smallest_gain(found: Forecast) -> str:
-    if found.smallest_gain_pct is None:
+def smallest_gain(forecast: Forecast) -> str:
+    """Return a clause on the smallest gain that would be kept reliably."""
+    if forecast.smallest_gain_pct is None:
         return "no gain would be kept reliably"
-    if not found.smallest_gain_pct:
+    if forecast.smallest_gain_pct == 0:
         return "any gain is kept"
-    return f"a gain of {found.smallest_gain_pct:g}% is kept about 9 times in 10"
+    return f"a gain of {forecast.smallest_gain_pct:g}% is kept about 9 times in 10"
 
 
-def long_measure_lines(terms: Terms, found: Forecast, run_seconds: float) -> list[str]:
+def long_measure_lines(terms: Terms, forecast: Forecast, run_seconds: float) -> list[str]:
+    """Say what to expect of a measure that takes so long that the terms hold a plan, which limits its pairs."""
     assert terms.plan
-    most, pair = terms.plan.pairs, 2 * run_seconds
-    lines = [
-        f"One run takes {duration(run_seconds)}, so a verdict measures for at most {count(most, 'pair')} "
-        f"({duration(most * pair)}), and for about {duration(found.discard_pairs * pair)} where nothing is gained."
-    ]
-    noise = f"Going by {terms.plan.freedom + 1} runs, a pair varies by roughly {found.noise_pct:.2g}%"
-    lines.append(f"{noise if found.noise_pct else 'The runs agreed'}: {smallest_gain(found)}.")
-    if found.noise_pct:
-        lines[-1] += f" To see less, raise {terms.limit} under [decide], or make the command steadier."
-    return lines
+    most_pairs = terms.plan.pairs
+    pair_seconds = 2 * run_seconds
+    cost = (
+        f"One run takes {duration(run_seconds)}, so a verdict measures for at most {count(most_pairs, 'pair')} "
+        f"({duration(most_pairs * pair_seconds)}), and for about {duration(forecast.discard_pairs * pair_seconds)} "
+        "where nothing is gained."
+    )
+    if not forecast.noise_pct:
+        return [cost, f"The runs agreed: {smallest_gain(forecast)}."]
+    runs = terms.plan.freedom + 1  # The noise has one degree of freedom less than there were runs.
+    sensitivity = (
+        f"Going by {runs} runs, a pair varies by roughly {forecast.noise_pct:.2g}%: {smallest_gain(forecast)}. "
+        f"To see less, raise {terms.limit} under [decide], or make the command steadier."
+    )
+    return [cost, sensitivity]

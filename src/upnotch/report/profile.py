@@ -1,33 +1,72 @@
-"""A profile as text, short enough for a prompt."""
+"""Words a profile as text that is short enough for an agent's prompt."""
 
 from upnotch.core.text import clip, count, one_line
 from upnotch.report.terminal import quantity, table
-from upnotch.runs.profile import Profile
+from upnotch.runs.profile import Operation, Profile
 
-_FUNCTIONS, _LINES, _OPERATIONS = 10, 12, 15
-
-
-def _size(size: int | None) -> str:
-    if size is None:
-        return "-"
-    return f"{size} B" if size < 10_000 else f"{size / 1e3:.0f} kB" if size < 1e7 else f"{size / 1e6:.0f} MB"
-
-
-def _place(path: str, line: int, in_scope: bool) -> str:
-    return f"{clip(one_line(path), 100)}:{line}{'' if in_scope else ' *'}"
+_MOST_FUNCTIONS = 10
+_MOST_LINES = 12
+_MOST_BENCHMARKS = 15
+_LONGEST_FUNCTION_NAME = 50
+_LONGEST_BENCHMARK_NAME = 80
+_LONGEST_PATH = 100
+# Time outside the project's code is mentioned from this share on.
+_NOTABLE_PCT = 1
 
 
-def _hot(found: Profile) -> list[str]:
-    functions = [
-        (f"{f.self_pct:.1f}%", f"{f.total_pct:.1f}%", clip(f.name, 50), _place(f.path, f.line, f.in_scope))
-        for f in found.functions[:_FUNCTIONS]
+def text(profile: Profile) -> str:
+    """Return the hot functions and lines, with the cost of the command or of each benchmark, and any warnings."""
+    # Only the profile of a whole command has a peak of memory, and that has one operation.
+    is_command = profile.operations[0].peak_mem_mb is not None
+    paragraphs = _of_command(profile) if is_command else _of_benchmarks(profile)
+    return "\n\n".join(paragraphs + [f"warning: {warning}" for warning in profile.warnings])
+
+
+def _of_command(profile: Profile) -> list[str]:
+    command = profile.operations[0]
+    time = quantity(command.ns, "ns")
+    if profile.lines:
+        time += " under the profiler"
+    title = f"Profile of the command at {profile.commit}: {time}, {command.peak_mem_mb:.1f} MB of memory at its peak."
+    if profile.lines:
+        return [title, *_hotspots(profile)]
+    return [
+        title,
+        "That is all, as none of the project's Python was seen to run. For another language, use its own profiler. "
+        "Python's -I, -E and -S keep upnotch's out.",
     ]
-    lines = [(f"{n.pct:.1f}%", _place(n.path, n.line, n.in_scope), n.source) for n in found.lines[:_LINES]]
+
+
+def _of_benchmarks(profile: Profile) -> list[str]:
+    weights = ", each weighing the same" if len(profile.operations) > 1 else ""
+    paragraphs = [f"Profile of {count(len(profile.operations), 'benchmark')} at {profile.commit}{weights}."]
+    if profile.lines:
+        paragraphs += _hotspots(profile)
+    else:
+        paragraphs.append("All the time is in compiled code or libraries, with no lines to show.")
+    return [*paragraphs, _cost_table(profile.operations)]
+
+
+def _hotspots(profile: Profile) -> list[str]:
+    """Return the table of hot functions, the table of hot lines, and the notes on both."""
+    functions = [
+        (
+            f"{function.self_pct:.1f}%",
+            f"{function.total_pct:.1f}%",
+            clip(function.name, _LONGEST_FUNCTION_NAME),
+            _place(function.path, function.line, function.in_scope),
+        )
+        for function in profile.functions[:_MOST_FUNCTIONS]
+    ]
+    lines = [
+        (f"{line.pct:.1f}%", _place(line.path, line.line, line.in_scope), line.source)
+        for line in profile.lines[:_MOST_LINES]
+    ]
     notes = ["Time in builtins and libraries is charged to the line that called them."]
-    if not all(f.in_scope for f in found.functions) or not all(n.in_scope for n in found.lines):
-        notes.append(f"* is outside the scope or frozen: {found.out_of_scope_pct:.0f}% of the time.")
-    if found.elsewhere_pct >= 1:
-        notes.append(f"{found.elsewhere_pct:.0f}% has no line of the project above it: compiled code or a library.")
+    if not all(function.in_scope for function in profile.functions) or not all(line.in_scope for line in profile.lines):
+        notes.append(f"* is outside the scope or frozen: {profile.out_of_scope_pct:.0f}% of the time.")
+    if profile.elsewhere_pct >= _NOTABLE_PCT:
+        notes.append(f"{profile.elsewhere_pct:.0f}% has no line of the project above it: compiled code or a library.")
     return [
         table(("self", "total", "function", ""), functions, right=(0, 1)),
         table(("time", "line", ""), lines, right=(0,)),
@@ -35,25 +74,30 @@ def _hot(found: Profile) -> list[str]:
     ]
 
 
-def text(found: Profile) -> str:
-    first, shown = found.operations[0], sorted(found.operations, key=lambda one: -(one.allocated_bytes or 0))
-    if first.peak_mem_mb is not None:
-        cost = f"{quantity(first.ns, 'ns')}{' under the profiler' * bool(found.lines)}, {first.peak_mem_mb:.1f} MB"
-        parts = [f"Profile of the command at {found.commit}: {cost} of memory at its peak."]
-        nothing = (
-            "That is all, as none of the project's Python was seen to run. For another language, use its own profiler. "
-            "Python's -I, -E and -S keep upnotch's out."
-        )
-        parts += _hot(found) if found.lines else [nothing]
-    else:
-        weights = ", each weighing the same" * (len(shown) > 1)
-        parts = [f"Profile of {count(len(shown), 'benchmark')} at {found.commit}{weights}."]
-        parts += (
-            _hot(found) if found.lines else ["All the time is in compiled code or libraries, with no lines to show."]
-        )
-        rows = [
-            (quantity(float(f"{o.ns:.2g}"), "ns"), _size(o.allocated_bytes), clip(one_line(o.name), 80)) for o in shown
-        ]
-        more = [("", "", f"and {len(rows) - _OPERATIONS} more")] * (len(rows) > _OPERATIONS)
-        parts.append(table(("about", "allocated", "per call"), rows[:_OPERATIONS] + more, right=(0, 1)))
-    return "\n\n".join(parts + [f"warning: {warning}" for warning in found.warnings])
+def _place(path: str, line: int, in_scope: bool) -> str:
+    """Return "path:line", with a star where the agent may not edit the file."""
+    return f"{clip(one_line(path), _LONGEST_PATH)}:{line}{'' if in_scope else ' *'}"
+
+
+def _cost_table(benchmarks: list[Operation]) -> str:
+    """Return the rough time and the allocations of one call of each benchmark, those that allocate most first."""
+    ranked = sorted(benchmarks, key=lambda benchmark: -(benchmark.allocated_bytes or 0))
+    rows = []
+    for benchmark in ranked[:_MOST_BENCHMARKS]:
+        rough_ns = float(f"{benchmark.ns:.2g}")
+        name = clip(one_line(benchmark.name), _LONGEST_BENCHMARK_NAME)
+        rows.append((quantity(rough_ns, "ns"), _size(benchmark.allocated_bytes), name))
+    if len(ranked) > _MOST_BENCHMARKS:
+        rows.append(("", "", f"and {len(ranked) - _MOST_BENCHMARKS} more"))
+    return table(("about", "allocated", "per call"), rows, right=(0, 1))
+
+
+def _size(size_bytes: int | None) -> str:
+    """Write a size in the largest unit that leaves it two digits or more."""
+    if size_bytes is None:
+        return "-"
+    if size_bytes < 10e3:
+        return f"{size_bytes} B"
+    if size_bytes < 10e6:
+        return f"{size_bytes / 1e3:.0f} kB"
+    return f"{size_bytes / 1e6:.0f} MB"

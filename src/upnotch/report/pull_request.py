@@ -1,13 +1,10 @@
-"""The text of the pull request for an exported branch."""
+"""Writes the pull request for an exported branch: what it gains, how it was measured, and who wrote it."""
 
-import itertools
 import os
 import platform
 import re
 import shlex
 from pathlib import Path
-
-from markdown_it import MarkdownIt
 
 from upnotch import __version__
 from upnotch.core import secrets
@@ -15,87 +12,74 @@ from upnotch.core.config import CONFIG_FILE, DRAFT, FROM_TESTS
 from upnotch.core.text import clip, count, one_line
 from upnotch.repo.git import Git
 from upnotch.report import caveats, markdown
-from upnotch.report.contribution_rules import AI, ContributionRules
+from upnotch.report.contribution_rules import ContributionRules
 from upnotch.report.markdown import block, code
+from upnotch.report.pull_request_template import fill
 from upnotch.runs.export.branches import Branch, Export
 from upnotch.runs.export.choice import OUTCOMES
 from upnotch.runs.export.history import Keep
 
-_MOST_KEEPS, _LONGEST_FILE = 50, 8_000
-# Our sections, and the headings of a template that ask for each, the best first.
-_HEADINGS = {
-    "Authorship": (AI.pattern, "disclos|authorship"),
-    "Measurement": (r"benchmark|performance|measure", r"\btest(s|ed|ing)?\b(?!.*check ?list)|verif|validat|evidence"),
-    "Summary": (
-        r"summary|descri|overview",
-        r"^\W*what\b(?! (type|kind))|^\W*(proposed )?changes?\b",
-        "motivation|purpose",
-    ),
-}
+_MOST_KEEPS = 50
+_LONGEST_TITLE = 100
+# A longer file of upnotch's is not printed in the text.
+_LONGEST_FILE = 8_000
+# The files of upnotch's that a reader needs to repeat the measurement, each with the language of its code block.
+_MEASURE_FILES = {CONFIG_FILE: "toml", FROM_TESTS: "python", DRAFT: "python"}
+
+
+def text(git: Git, export: Export, branch: Branch, rules: ContributionRules) -> str:
+    """Return the pull request's body as Markdown, within the project's template if it has one."""
+    sections = {
+        "Summary": _summary(export, branch),
+        "Measurement": _measurement(git, export, branch),
+        "Authorship": _authorship(rules),
+    }
+    return secrets.hide(fill(rules.template, sections))
 
 
 def title(export: Export, branch: Branch) -> str:
+    """Return the subject of the branch's one keep. For several, return the run's goal, if it has one."""
     first, *others = branch.keeps
     if not others:
         return first.subject
-    return clip(secrets.hide(one_line(export.config.goal)), 100) or f"{first.subject} and {len(others)} more"
+    goal = clip(secrets.hide(one_line(export.config.goal)), _LONGEST_TITLE)
+    return goal or f"{first.subject} and {len(others)} more"
 
 
 def explain_outcome(keep: Keep) -> str:
+    """Say why a keep stays in the export, or why it is dropped."""
     return OUTCOMES[keep.outcome]
 
 
 def repeat_command(export: Export, branch: Branch) -> str:
+    """Return the shell line with which a reviewer can measure the branch again."""
     target = ["--target", export.run.target] if export.run.target else []
     return shlex.join(["upnotch", "compare", export.start.commit[:12], branch.commit[:12], *target])
 
 
 def _summary(export: Export, branch: Branch) -> list[str]:
-    parts = [markdown.headline(branch.verdict)]
+    """Return the paragraphs on the gain, and on the commits that make it."""
+    paragraphs = [markdown.headline(branch.verdict)]
     if branch.verdict.status != "KEEP":
-        parts += ["**Measured afresh, this branch shows no general gain.**", block(branch.verdict.message)]
+        paragraphs += ["**Measured afresh, this branch shows no general gain.**", block(branch.verdict.message)]
     elif not caveats.is_verifiable(export.config, export.facts):
-        parts.append(f"The gain {caveats.TUNED}. It has not been tried on other data.")
-    lines = [
-        f"{n}. {code(keep.subject)}: {explain_outcome(keep)}." for n, keep in enumerate(branch.keeps[:_MOST_KEEPS], 1)
-    ]
-    several = "One commit for each idea. Each was tested by leaving it out:"
-    parts += [several if lines[1:] else "One commit, tested by leaving it out:", "\n".join(lines)]
-    if len(lines) < len(branch.keeps):
-        parts.append(f"And {len(branch.keeps) - len(lines)} more.")
+        paragraphs.append(f"The gain {caveats.TUNED}. It has not been tried on other data.")
+    if len(branch.keeps) > 1:
+        paragraphs.append("One commit for each idea. Each was tested by leaving it out:")
+    else:
+        paragraphs.append("One commit, tested by leaving it out:")
+    listed = enumerate(branch.keeps[:_MOST_KEEPS], start=1)
+    paragraphs.append("\n".join(f"{number}. {code(keep.subject)}: {explain_outcome(keep)}." for number, keep in listed))
+    if len(branch.keeps) > _MOST_KEEPS:
+        paragraphs.append(f"And {len(branch.keeps) - _MOST_KEEPS} more.")
     if copied := export.start.copied:
-        parts.append(f"Below these, the branch has {count(copied, 'commit')} of earlier work, not measured here.")
-    return parts
-
-
-def _machine(export: Export) -> str:
-    about = Path("/proc/cpuinfo")
-    model = re.search(r"^model name\s*: (.+)", about.read_text() if about.exists() else "", re.MULTILINE)
-    words = [model and model[1], platform.machine(), count(os.cpu_count() or 1, "core")]
-    words += [f"{platform.system()} {platform.release()}", export.python_version and f"Python {export.python_version}"]
-    return ", ".join(filter(None, words))
-
-
-def _checks(export: Export, branch: Branch) -> str:
-    """The verdict's checks, with the command of each gate that has passed."""
-    gates, verdict = export.config.gates, branch.verdict
-    lines, others = [], []
-    for check in verdict.checks:
-        if check.has_passed and check.name in gates.__struct_fields__:
-            suite = export.facts.suites.get(check.name)
-            tests = f" ({count(len(suite.passing), 'test')})" if suite and suite.passing else ""
-            lines.append(f"- The {check.label} gate passes: {code(getattr(gates, check.name))}{tests}.")
-        else:
-            others.append(check)
-    if not export.facts.suites:
-        lines.append("- No tests were run.")
-    compared = f"{verdict.oracle.checked} of {count(verdict.oracle.of, 'benchmark')}"
-    lines.append(f"- Answers were compared with the old code's for {compared}.")
-    return "\n".join(filter(None, [*lines, markdown.checks(others)]))
+        paragraphs.append(f"Below these, the branch has {count(copied, 'commit')} of earlier work, not measured here.")
+    return paragraphs
 
 
 def _measurement(git: Git, export: Export, branch: Branch) -> list[str]:
-    parts = [
+    """Return the paragraphs with the figures, the checks, and all that it takes to repeat them."""
+    return [
         markdown.benchmarks(branch.verdict),
         f"Each pair is a fresh process of {code(export.start.commit[:12])} and of {code(branch.commit[:12])}. "
         f"Intervals are at {100 * (1 - export.config.decide.alpha):g}%. "
@@ -104,57 +88,64 @@ def _measurement(git: Git, export: Export, branch: Branch) -> list[str]:
         *markdown.warnings(branch.verdict.warnings),
         "To repeat the measurement:",
         block(repeat_command(export, branch), "sh"),
+        *_files_to_save(git, export, branch),
     ]
-    present = git.files(branch.commit)
-    for path, language in ((CONFIG_FILE, "toml"), (FROM_TESTS, "python"), (DRAFT, "python")):
-        if (entry := export.start.laid_over.get(path)) and entry != present.get(path):
-            text = git.text(entry).lstrip("\ufeff")
-            shown = block(text, language) if len(text) <= _LONGEST_FILE else "It is too long for this page. Ask for it."
-            parts += [f"<details><summary>Save this as <code>{path}</code> first</summary>", shown, "</details>"]
-    return parts
 
 
-def _authorship(customs: ContributionRules) -> list[str]:
-    parts = ["A coding agent wrote this change. The checks and the figures are upnotch's, not the agent's."]
-    if customs.ai_policy:
-        places = ", ".join(f"{code(found.path)} (line {found.line})" for found in customs.ai_policy)
-        parts.append(f"This project's policy on AI contributions applies to it: see {places}.")
-    return parts
+def _machine(export: Export) -> str:
+    """Describe this machine: its processor, its system, and the project's Python if it has one."""
+    cpuinfo = Path("/proc/cpuinfo")
+    model = re.search(r"^model name\s*: (.+)", cpuinfo.read_text() if cpuinfo.exists() else "", re.MULTILINE)
+    details = [
+        model[1] if model else "",
+        platform.machine(),
+        count(os.cpu_count() or 1, "core"),
+        f"{platform.system()} {platform.release()}",
+        f"Python {export.python_version}" if export.python_version else "",
+    ]
+    return ", ".join(detail for detail in details if detail)
 
 
-def _headings(template: str) -> dict[int, str]:
-    """By line. Many templates use a line in bold for one."""
-    tokens = MarkdownIt().parse(template)
-    return {
-        token.map[0]: inside.content
-        for token, inside in itertools.pairwise(tokens)
-        if token.map and not token.level
-        if token.type == "heading_open"
-        or (token.type == "paragraph_open" and re.fullmatch(r"\*\*[^*]+\*\*:?", inside.content.split("\n")[0]))
-    }
+def _checks(export: Export, branch: Branch) -> str:
+    """List the verdict's checks, with the command of each gate that has passed."""
+    gates = export.config.gates
+    verdict = branch.verdict
+    lines = []
+    other_checks = []
+    for check in verdict.checks:
+        if check.has_passed and check.name in gates.__struct_fields__:
+            suite = export.facts.suites.get(check.name)
+            tests = f" ({count(len(suite.passing), 'test')})" if suite and suite.passing else ""
+            lines.append(f"- The {check.label} gate passes: {code(getattr(gates, check.name))}{tests}.")
+        else:
+            other_checks.append(check)
+    if not export.facts.suites:
+        lines.append("- No tests were run.")
+    compared = f"{verdict.oracle.checked} of {count(verdict.oracle.of, 'benchmark')}"
+    lines.append(f"- Answers were compared with the old code's for {compared}.")
+    if other_checks:
+        lines.append(markdown.checks(other_checks))
+    return "\n".join(lines)
 
 
-def fill(template: str, sections: dict[str, list[str]]) -> str:
-    """Put each section at the end of the template's own, where it has one. No box is ticked."""
-    template = re.sub(r"\A---\n(?:\w+:.*\n|[ -].*\n)+?---\n", "", template)
-    lines, headings = template.split("\n"), _headings(template)
-    free, added = {line: text.split("\n")[0] for line, text in headings.items()}, {}
-    for name, patterns in _HEADINGS.items():
-        fitting = (line for pattern in patterns for line in free if re.search(pattern, free[line], re.IGNORECASE))
-        if (line := next(fitting, None)) is not None:
-            del free[line]
-            added[name] = min((other for other in headings if other > line), default=len(lines))
-    for name, end in sorted(added.items(), key=lambda item: -item[1]):
-        lines[end:end] = ["", "\n\n".join(sections[name]), ""]
-    own = {name: [f"## {name}", *parts] for name, parts in sections.items() if name not in added}
-    parts = [*own.pop("Summary", []), "\n".join(lines).strip("\n"), *(part for rest in own.values() for part in rest)]
-    return "\n\n".join(filter(None, parts)) + "\n"
+def _files_to_save(git: Git, export: Export, branch: Branch) -> list[str]:
+    """Return a folded block for each file of upnotch's that the measurement used, and that the branch does not hold."""
+    on_branch = git.files(branch.commit)
+    paragraphs = []
+    for path, language in _MEASURE_FILES.items():
+        used = export.start.laid_over.get(path)
+        if not used or used == on_branch.get(path):
+            continue
+        content = git.text(used).lstrip("\ufeff")
+        fits = len(content) <= _LONGEST_FILE
+        body = block(content, language) if fits else "It is too long for this page. Ask for it."
+        paragraphs += [f"<details><summary>Save this as <code>{path}</code> first</summary>", body, "</details>"]
+    return paragraphs
 
 
-def text(git: Git, export: Export, branch: Branch, customs: ContributionRules) -> str:
-    sections = {
-        "Summary": _summary(export, branch),
-        "Measurement": _measurement(git, export, branch),
-        "Authorship": _authorship(customs),
-    }
-    return secrets.hide(fill(customs.template, sections))
+def _authorship(rules: ContributionRules) -> list[str]:
+    paragraphs = ["A coding agent wrote this change. The checks and the figures are upnotch's, not the agent's."]
+    if rules.ai_policy:
+        places = ", ".join(f"{code(mention.path)} (line {mention.line})" for mention in rules.ai_policy)
+        paragraphs.append(f"This project's policy on AI contributions applies to it: see {places}.")
+    return paragraphs

@@ -1,4 +1,4 @@
-"""A run so far, as data and as text."""
+"""Sums up a run so far, as JSON and as text. Throughout, `rows` are the run's experiments, the oldest first."""
 
 import math
 from collections import Counter
@@ -16,22 +16,30 @@ from upnotch.runs.branch import ref_name
 from upnotch.runs.repository import Repository
 from upnotch.runs.session import config_of
 
-_SHOWN = 30
+# The listing has every keep, and so many of the latest experiments.
+_LATEST_LISTED = 30
+_LONGEST_DESCRIPTION = 70
 
 
 def experiments(repo: Repository, run: Run) -> list[Attempt]:
+    """Return the run's rows in the ledger, without that of its baseline."""
     return [row for row in repo.ledger.rows(run) if row.status != BASELINE]
 
 
 def counts(rows: Sequence[Attempt]) -> Counter[str]:
-    return Counter({"keep": 0, "discard": 0, "crash": 0, **Counter(WORDS[row.status or ""] for row in rows)})
+    """Count the experiments by the results file's words, in which a FAIL is a discard too."""
+    tally = Counter(keep=0, discard=0, crash=0)
+    tally.update(WORDS[row.status or ""] for row in rows)
+    return tally
 
 
 def total_score(rows: Sequence[Attempt]) -> float:
+    """Return the product of the keeps' scores, which estimates the last keep's score against the baseline."""
     return math.prod((row.score for row in rows if row.status == "KEEP"), start=1.0)
 
 
 def describe(run: Run, row: Attempt) -> dict[str, Any]:
+    """Return one experiment as JSON."""
     return {
         "iteration": row.iteration,
         "lane": row.lane,
@@ -47,6 +55,7 @@ def describe(run: Run, row: Attempt) -> dict[str, Any]:
 
 
 def data(repo: Repository, run: Run) -> dict[str, Any]:
+    """Return the whole run as JSON."""
     rows = experiments(repo, run)
     return {
         "run": repo.describe(run),
@@ -67,35 +76,41 @@ def headline(run: Run, rows: Sequence[Attempt]) -> str:
 
 
 def remarks(repo: Repository, run: Run, rows: Sequence[Attempt], offer_verify: bool = True) -> list[str]:
-    """What the keeps have gained, what the agents have used, and the warning signs."""
+    """Return lines on what the keeps have gained, on what the agents have used, and on any warning signs."""
     if counts(rows)["keep"]:
         gain = trajectory.total(config_of(repo, run).measure, repo.ledger.rows(run))
         offer = " `upnotch report --verify` measures it afresh." if offer_verify else ""
         lines = [f"Total score {total_score(rows):.4f} ({gain}), an estimate that may flatter.{offer}"]
     else:
         lines = ["Nothing was kept: the code is no better than at the baseline."]
-    if (spent := repo.ledger.spent(run)).turns:
-        used = f"Agents have had {count(spent.turns, 'turn')}, in {duration(spent.seconds)}"
-        if spent.input_tokens or spent.output_tokens:
-            used += f", with {spent.input_tokens:,} tokens in and {spent.output_tokens:,} out"
-        lines.append(used + ("." if spent.cost is None else f", for ${spent.cost:.2f}."))
+    lines += _usage_lines(repo, run)
     return lines + [f"warning sign: {sign.finding} {sign.remedy}" for sign in warning_signs.find(rows)]
 
 
+def _usage_lines(repo: Repository, run: Run) -> list[str]:
+    """Return a line on the turns, time, tokens and money of the agents, or none if upnotch has run no agent."""
+    spent = repo.ledger.spent(run)
+    if not spent.turns:
+        return []
+    line = f"Agents have had {count(spent.turns, 'turn')}, in {duration(spent.seconds)}"
+    if spent.input_tokens or spent.output_tokens:
+        line += f", with {spent.input_tokens:,} tokens in and {spent.output_tokens:,} out"
+    if spent.cost is not None:
+        line += f", for ${spent.cost:.2f}"
+    return [f"{line}."]
+
+
 def listing(rows: Sequence[Attempt], measure: Measure) -> str:
-    """Every keep, and the latest of the rest."""
-    shown = [row for number, row in enumerate(rows) if row.status == "KEEP" or number >= len(rows) - _SHOWN]
-    lines = [
-        (
-            str(row.iteration),
-            row.status or "",
-            row.reason,
-            str(trajectory.change_of(measure, row)) if trajectory.is_measured(row) else "",
-            clip(row.description, 70),
-        )
-        for row in shown
-    ]
-    text = table(("#", "status", "reason", "change", "description"), lines, right=(0, 3))
-    if hidden := len(rows) - len(shown):
+    """Return a table of every keep, and of the latest of the other experiments."""
+    earlier_keeps = [row for row in rows[:-_LATEST_LISTED] if row.status == "KEEP"]
+    listed = [*earlier_keeps, *rows[-_LATEST_LISTED:]]
+    cells = [_cells(row, measure) for row in listed]
+    text = table(("#", "status", "reason", "change", "description"), cells, right=(0, 3))
+    if hidden := len(rows) - len(listed):
         text += f"\n{count(hidden, 'earlier loser')} not shown; --json has them."
     return text
+
+
+def _cells(row: Attempt, measure: Measure) -> tuple[str, ...]:
+    change = str(trajectory.change_of(measure, row)) if trajectory.is_measured(row) else ""
+    return str(row.iteration), row.status or "", row.reason, change, clip(row.description, _LONGEST_DESCRIPTION)

@@ -1,39 +1,40 @@
-"""Verdicts and tables as plain text."""
+"""Verdicts and tables as plain text, for a terminal or for an agent to read."""
 
 from collections.abc import Collection, Sequence
 
 from upnotch.core.text import clip, count, one_line
 from upnotch.verdict.result import Benchmark, Verdict
 
-_SHOWN = 20
+# This stands in a table in place of a change that is not proven.
+UNPROVEN = "~"
+
+_MOST_BENCHMARKS = 20
+_LONGEST_NAME = 60
+# The larger units of time, each with its size in nanoseconds.
+_TIME_UNITS = {"s": 1e9, "ms": 1e6, "µs": 1e3}
+# A change that has no interval counts as proven at this p-value or below.
+_USUAL_ALPHA = 0.05
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[str]], right: Collection[int]) -> str:
+    """Lay out cells in columns. `right` has the indexes of the columns that are aligned to the right."""
     widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
-    return "\n".join(
-        "  ".join(cell.rjust(widths[n]) if n in right else cell.ljust(widths[n]) for n, cell in enumerate(row)).rstrip()
-        for row in (header, *rows)
-    )
+
+    def line(row: Sequence[str]) -> str:
+        cells = [cell.rjust(widths[n]) if n in right else cell.ljust(widths[n]) for n, cell in enumerate(row)]
+        return "  ".join(cells).rstrip()
+
+    return "\n".join(line(row) for row in (header, *rows))
 
 
 def quantity(value: float, unit: str) -> str:
-    if unit == "ns":
-        for size, name in ((1e9, "s"), (1e6, "ms"), (1e3, "µs")):
-            if value >= size:
-                return f"{value / size:.4g} {name}"
-    return f"{value:.{4 if unit == 'ns' else 8}g} {unit}".rstrip()
-
-
-def _is_proven(row: Benchmark) -> bool:
-    low, high = row.pct_interval
-    if row.p is None or low is None or high is None:
-        return row.p is None or row.p <= 0.05
-    return not low <= 0 <= high
-
-
-def _row(row: Benchmark) -> tuple[str, ...]:
-    change = str(row.change) if _is_proven(row) else "~"
-    return clip(row.name, 60), quantity(row.base, row.unit), quantity(row.candidate, row.unit), change
+    """Write a value with its unit. A time gets four digits in a unit that suits it, and any other number eight."""
+    if unit != "ns":
+        return f"{value:.8g} {unit}".rstrip()
+    for name, nanoseconds in _TIME_UNITS.items():
+        if value >= nanoseconds:
+            return f"{value / nanoseconds:.4g} {name}"
+    return f"{value:.4g} ns"
 
 
 def headline(verdict: Verdict) -> str:
@@ -41,36 +42,72 @@ def headline(verdict: Verdict) -> str:
 
 
 def precision(verdict: Verdict) -> str:
+    """Say how sure the score is, as in "-3.10% to -2.40%, 6 pairs" or "exact, 2 pairs"."""
     change = verdict.scored()
-    span = "exact" if change.is_exact else change.interval
-    return ", ".join(filter(None, [span, count(verdict.pairs, "pair")]))
-
-
-def checks(verdict: Verdict, in_full: bool = False) -> list[str]:
-    """Most reasons hold for the whole run, so as a rule the unchecked are only named."""
-    if not verdict.checks:
-        return ["This verdict has no record of its checks."] if in_full and verdict.pairs else []
-    names = ", ".join(check.label for check in verdict.checks if check.has_passed)
-    lines = [f"Passed: {names}."] if names else []
-    others = [check for check in verdict.checks if not check.has_passed]
-    if in_full:
-        return lines + [f"Unchecked, {check.label}: {one_line(check.why)}" for check in others]
-    if others:
-        lines.append(f"Unchecked: {', '.join(check.label for check in others)}.")
-    return [" ".join(lines)]
+    interval = "exact" if change.is_exact else change.interval
+    pairs = count(verdict.pairs, "pair")
+    return f"{interval}, {pairs}" if interval else pairs
 
 
 def verdict(verdict: Verdict, in_full: bool = False) -> str:
+    """Return a whole verdict. Only a keep lists its checks, unless `in_full` asks for them, with all their reasons."""
     lines = [headline(verdict)]
     if verdict.pairs:
-        largest = sorted(verdict.benchmarks, key=lambda row: (not _is_proven(row), -abs(row.pct_change)))[:_SHOWN]
-        rows = [_row(row) for row in verdict.benchmarks if row in largest] + [_row(row) for row in verdict.metrics]
-        lines += ["", table(("", "before", "after", "change"), rows, right=(1, 2, 3))]
-        if hidden := len(verdict.benchmarks) - len(largest):
-            lines.append(f"and {hidden} more, which moved less or not provably")
-        unproven = " ~ marks a difference that is not proven." if any(row[3] == "~" for row in rows) else ""
-        how = precision(verdict)
-        lines += ["", f"{how[0].upper()}{how[1:]}, {verdict.seconds:.1f} s.{unproven}"]
-    if in_full or verdict.status == "KEEP":
-        lines += checks(verdict, in_full)
+        lines += _measurement_lines(verdict)
+    if in_full:
+        lines += _checks_in_full(verdict)
+    elif verdict.status == "KEEP" and verdict.checks:
+        lines.append(_checks_in_brief(verdict))
     return "\n".join(lines + [f"warning: {warning}" for warning in verdict.warnings])
+
+
+def _measurement_lines(verdict: Verdict) -> list[str]:
+    """Return the table of benchmarks and further metrics, and a line on its precision.
+
+    Of too many benchmarks, those with the largest proven changes are shown, in their own order.
+    """
+    ranked = sorted(verdict.benchmarks, key=lambda row: (not _is_proven(row), -abs(row.pct_change)))
+    largest = ranked[:_MOST_BENCHMARKS]
+    shown = [*(row for row in verdict.benchmarks if row in largest), *verdict.metrics]
+    lines = ["", table(("", "before", "after", "change"), [_cells(row) for row in shown], right=(1, 2, 3))]
+    if hidden := len(ranked) - len(largest):
+        lines.append(f"and {hidden} more, which moved less or not provably")
+    footer = f"{precision(verdict)}, {verdict.seconds:.1f} s."
+    if not all(_is_proven(row) for row in shown):
+        footer += f" {UNPROVEN} marks a difference that is not proven."
+    return [*lines, "", footer[0].upper() + footer[1:]]
+
+
+def _is_proven(row: Benchmark) -> bool:
+    """Whether a row's change is exact, or has an interval that leaves out zero, or else has a small p-value."""
+    if row.p is None:
+        return True
+    low, high = row.pct_interval
+    if low is None or high is None:
+        return row.p <= _USUAL_ALPHA
+    return not low <= 0 <= high
+
+
+def _cells(row: Benchmark) -> tuple[str, ...]:
+    change = str(row.change) if _is_proven(row) else UNPROVEN
+    return clip(row.name, _LONGEST_NAME), quantity(row.base, row.unit), quantity(row.candidate, row.unit), change
+
+
+def _passed_lines(verdict: Verdict) -> list[str]:
+    labels = [check.label for check in verdict.checks if check.has_passed]
+    return [f"Passed: {', '.join(labels)}."] if labels else []
+
+
+def _checks_in_brief(verdict: Verdict) -> str:
+    """Name the checks on one line. Most reasons for leaving one out hold for the whole run, so they are not given."""
+    sentences = _passed_lines(verdict)
+    if unchecked := [check.label for check in verdict.checks if not check.has_passed]:
+        sentences.append(f"Unchecked: {', '.join(unchecked)}.")
+    return " ".join(sentences)
+
+
+def _checks_in_full(verdict: Verdict) -> list[str]:
+    if verdict.pairs and not verdict.checks:
+        return ["This verdict has no record of its checks."]
+    unchecked = [check for check in verdict.checks if not check.has_passed]
+    return _passed_lines(verdict) + [f"Unchecked, {check.label}: {one_line(check.why)}" for check in unchecked]

@@ -1,4 +1,7 @@
-"""What a run's latest verdicts say about how it is going."""
+"""Finds patterns in a run's latest verdicts which suggest that it is going badly, each with a remedy.
+
+Every function here takes a run's experiments, the oldest first. A score below 1 is a gain.
+"""
 
 import itertools
 from collections.abc import Sequence
@@ -6,59 +9,99 @@ from typing import NamedTuple
 
 from upnotch.ledger.records import Attempt
 
-_FEWEST, _WINDOW = 10, 20
-_CRASHES, _GAINS, _SWINGS = 5, 4, 6
-# A smaller change may be noise, in whichever direction.
-_MOVED = 0.01
-PLATEAU_EXPERIMENTS, _PLATEAU_GAIN = 20, 0.001
+# A run is on a plateau once so many experiments in a row have each gained less than this share.
+PLATEAU_EXPERIMENTS = 20
+_PLATEAU_GAIN = 0.001
+
+# The signs look at this many of the latest experiments.
+_WINDOW = 20
+# The share of keeps is judged only from this many experiments on.
+_FEWEST_FOR_KEEP_RATE = 10
+_LOW_KEEP_RATE = 0.2
+_HIGH_KEEP_RATE = 0.8
+# How many crashes, shrinking gains, or turns up and down make a sign.
+_CRASHES_IN_A_ROW = 5
+_SHRINKING_GAINS = 4
+_SWINGS_IN_A_ROW = 6
+# A change of a smaller share may be noise, in whichever direction.
+_LEAST_CHANGE = 0.01
 
 
 class Sign(NamedTuple):
+    """A warning sign: its name in the JSON, what was seen, and what to do about it."""
+
     code: str
     finding: str
     remedy: str
 
 
+def find(rows: Sequence[Attempt]) -> list[Sign]:
+    """Return the signs that the latest experiments show."""
+    latest = rows[-_WINDOW:]
+    signs = (_odd_keep_rate(latest), _crashes(latest), _shrinking_gains(latest), _oscillation(latest))
+    return [sign for sign in signs if sign]
+
+
 def is_regression(row: Attempt) -> bool:
-    return row.reason == "guard_regression" or (row.status == "DISCARD" and row.score > 1 + _MOVED)
+    """Whether an experiment made things worse, as against only failing to gain."""
+    return row.reason == "guard_regression" or (row.status == "DISCARD" and row.score > 1 + _LEAST_CHANGE)
 
 
 def experiments_since_keep(rows: Sequence[Attempt]) -> int:
-    return sum(1 for _ in itertools.takewhile(lambda row: row.status != "KEEP", reversed(rows)))
+    """Count the experiments after the last keep, or all of them if there is none."""
+    return len(list(itertools.takewhile(lambda row: row.status != "KEEP", reversed(rows))))
 
 
 def is_plateau(rows: Sequence[Attempt]) -> bool:
+    """Whether a long stretch of experiments has brought no keep, or only keeps with next to no gain."""
     latest = rows[-PLATEAU_EXPERIMENTS:]
-    return len(latest) == PLATEAU_EXPERIMENTS and all(
-        row.status != "KEEP" or row.score > 1 - _PLATEAU_GAIN for row in latest
-    )
+    has_gain = any(row.status == "KEEP" and row.score <= 1 - _PLATEAU_GAIN for row in latest)
+    return len(latest) == PLATEAU_EXPERIMENTS and not has_gain
 
 
-def find(rows: Sequence[Attempt]) -> list[Sign]:
-    """`rows` are the experiments, oldest first."""
-    latest, found = rows[-_WINDOW:], []
-    kept = sum(row.status == "KEEP" for row in latest)
-    rate = f"{kept} of the last {len(latest)} experiments were kept"
-    if len(latest) >= _FEWEST and kept < 0.2 * len(latest):
+def _odd_keep_rate(latest: Sequence[Attempt]) -> Sign | None:
+    if len(latest) < _FEWEST_FOR_KEEP_RATE:
+        return None
+    keeps = [row for row in latest if row.status == "KEEP"]
+    rate = f"{len(keeps)} of the last {len(latest)} experiments were kept"
+    if len(keeps) < _LOW_KEEP_RATE * len(latest):
         remedy = "Work on what contributes most, in bolder steps, and read why the last changes lost."
-        found.append(Sign("low_keep_rate", f"Only {rate}.", remedy))
-    if len(latest) >= _FEWEST and kept > 0.8 * len(latest):
+        return Sign("low_keep_rate", f"Only {rate}.", remedy)
+    if len(keeps) > _HIGH_KEEP_RATE * len(latest):
         remedy = "Check in the kept diffs that the measure is not being gamed. If it is not, take larger steps."
-        found.append(Sign("high_keep_rate", f"{rate}, which is suspiciously many.", remedy))
-    if len(rows) >= _CRASHES and all(row.status == "CRASH" for row in rows[-_CRASHES:]):
-        remedy = "Make a very small change next. If that crashes too, the set-up is at fault: see `upnotch doctor`."
-        found.append(Sign("crashes", f"The last {_CRASHES} experiments crashed.", remedy))
-    gains = [1 - row.score for row in latest if row.reason == "improved"][-_GAINS:]
-    if len(gains) == _GAINS and gains == sorted(gains, reverse=True) and gains[-1] < gains[0] / 3:
-        finding = f"The last {_GAINS} keeps gained less and less, the latest under a third as much as the first."
-        found.append(Sign("shrinking_gains", finding, "This seam is nearly worked out. Move to another part."))
-    swings = [row.score - 1 for row in latest if row.metric or row.delta][-_SWINGS:]
-    if len(swings) == _SWINGS and all(
-        a * b < 0 and min(abs(a), abs(b)) > _MOVED for a, b in itertools.pairwise(swings)
-    ):
-        remedy = (
-            "Changes may be pulling against each other, or the measure is noisy. Vary one thing at a time; "
-            "`upnotch doctor` measures the noise."
-        )
-        found.append(Sign("oscillating", f"The metric went up and down by turns, {_SWINGS} times in a row.", remedy))
-    return found
+        return Sign("high_keep_rate", f"{rate}, which is suspiciously many.", remedy)
+    return None
+
+
+def _crashes(latest: Sequence[Attempt]) -> Sign | None:
+    last = latest[-_CRASHES_IN_A_ROW:]
+    if len(last) < _CRASHES_IN_A_ROW or any(row.status != "CRASH" for row in last):
+        return None
+    remedy = "Make a very small change next. If that crashes too, the set-up is at fault: see `upnotch doctor`."
+    return Sign("crashes", f"The last {_CRASHES_IN_A_ROW} experiments crashed.", remedy)
+
+
+def _shrinking_gains(latest: Sequence[Attempt]) -> Sign | None:
+    gains = [1 - row.score for row in latest if row.reason == "improved"][-_SHRINKING_GAINS:]
+    if len(gains) < _SHRINKING_GAINS:
+        return None
+    never_rise = gains == sorted(gains, reverse=True)
+    end_under_a_third = gains[-1] < gains[0] / 3
+    if not (never_rise and end_under_a_third):
+        return None
+    finding = f"The last {_SHRINKING_GAINS} keeps gained less and less, the latest under a third as much as the first."
+    return Sign("shrinking_gains", finding, "This seam is nearly worked out. Move to another part.")
+
+
+def _oscillation(latest: Sequence[Attempt]) -> Sign | None:
+    # An experiment that was not measured has zero for both its metric and its delta.
+    changes = [row.score - 1 for row in latest if row.metric or row.delta][-_SWINGS_IN_A_ROW:]
+    are_clear = all(abs(change) > _LEAST_CHANGE for change in changes)
+    alternate = all(earlier * later < 0 for earlier, later in itertools.pairwise(changes))
+    if len(changes) < _SWINGS_IN_A_ROW or not (are_clear and alternate):
+        return None
+    remedy = (
+        "Changes may be pulling against each other, or the measure is noisy. Vary one thing at a time; "
+        "`upnotch doctor` measures the noise."
+    )
+    return Sign("oscillating", f"The metric went up and down by turns, {_SWINGS_IN_A_ROW} times in a row.", remedy)

@@ -1,21 +1,28 @@
-"""A change as the page sets it: with fewer digits, a true minus sign, and a colour for better or worse."""
+"""A change as the page shows it: with fewer digits, a true minus sign, and a sense of better or worse."""
 
 from dataclasses import dataclass
 
 from upnotch.report.terminal import quantity
 from upnotch.verdict.change import Change
 
+# A noisy value is cut to five digits, but only where the change is over one part in so many, so that it still shows.
+_ROUNDED_FROM_ONE_PART_IN = 1000
+
 
 def number(value: float) -> str:
-    return f"{value + 0.0:,.12g}"
+    """Write a number with commas between its thousands, and without the rounding errors of floats."""
+    return f"{value + 0.0:,.12g}"  # Adding zero turns -0.0 into 0.0.
 
 
 @dataclass(frozen=True)
-class Shown(Change):
+class PageChange(Change):
+    """A change that knows which way is better, so that the page can colour it."""
+
+    # Whether higher is better.
     higher: bool = False
 
     @classmethod
-    def of(cls, change: Change, higher: bool) -> "Shown":
+    def of(cls, change: Change, higher: bool) -> "PageChange":
         return cls(change.before, change.after, change.unit, change.bounds, higher)
 
     @property
@@ -23,12 +30,16 @@ class Shown(Change):
         return self.after > self.before if self.higher else self.after < self.before
 
     def to(self, value: float, decimals: int = 1) -> str:
+        """Word the way from `before` to this value, with a true minus sign."""
         text = super().to(value, decimals)
         return "\N{MINUS SIGN}" + text[1:] if text.startswith("-") else text
 
     def show(self, value: float) -> str:
-        """A mean of noisy values has no eight digits to show."""
-        is_rough = not self.is_exact and value % 1 and abs(self.after - self.before) > abs(self.before) / 1000
-        if self.unit == "ns" and not self.is_exact:
-            return quantity(value, self.unit)
-        return f"{number(float(f'{value:.5g}') if is_rough else value)} {self.unit}".rstrip()
+        """Write a value of this number with its unit. A mean of noisy values gets fewer digits than an exact one."""
+        if not self.is_exact:
+            if self.unit == "ns":
+                return quantity(value, self.unit)
+            has_fraction = value % 1 != 0
+            if has_fraction and abs(self.after - self.before) > abs(self.before) / _ROUNDED_FROM_ONE_PART_IN:
+                value = float(f"{value:.5g}")
+        return f"{number(value)} {self.unit}".rstrip()

@@ -1,115 +1,187 @@
-"""Where the marks go, in percent of the plot, so that a chart fits any width and its text keeps its size."""
+"""Lays out a run's chart: a staircase of the best value after each experiment, with a mark for each experiment.
+
+All positions are in percent of the plot, from its top left corner, so that the chart fits any width and its text keeps
+its size. The template plot.html draws them.
+"""
 
 import itertools
-import math
+import statistics
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from upnotch.ledger.records import Attempt
 from upnotch.report.page.change import number
+from upnotch.report.page.scale import Scale, round_numbers
 from upnotch.runs.trajectory import Point
 from upnotch.verdict.change import Change
 
-_FEW = 300
-# In a long run, one mark stands for all of its kind in a cell of so many percent.
-_CELL = (0.6, 2.0)
-_LOG_FROM = 20
-# How far the scale reaches past the staircase for the sake of discards, as a share of its height.
-_REACH = 0.35
-_LARGEST = 1e300
+# The experiments start at this margin and take this width, or the lesser one where a fresh measurement stands beside.
+_LEFT_PCT = 2
+_WIDTH_PCT = 96
+_WIDTH_BESIDE_VERIFIED_PCT = 91
+_TOP_PCT = 0.0
+_BOTTOM_PCT = 100.0
+# A chart of more points is dense. There, one mark stands for all of its shape in a cell of this size.
+_MOST_SPARSE_POINTS = 300
+_CELL_WIDTH_PCT = 0.6
+_CELL_HEIGHT_PCT = 2.0
+# The scale is logarithmic once the highest step is so many times the lowest.
+_LOG_FROM_RATIO = 20
+# For the sake of discards, the scale reaches past the staircase by this share of its height, or by so many times the
+# usual distance between an experiment and the staircase if that is more.
+_REACH_SHARE = 0.35
+_REACH_DISTANCES = 3
 
 
 class Mark(NamedTuple):
+    """An experiment on the chart."""
+
+    # This is "keep" or "discard"; "above" or "below" off the scale; or "crash" or "refused" with no measurement.
     shape: str
     x: float
     y: float
     row: Attempt
 
 
-def _round_numbers(low: float, high: float, least_step: float = 0) -> list[float]:
-    rough = max((high - low) / 6, least_step)
-    size = 10.0 ** math.floor(math.log10(rough))
-    step = next(size * factor for factor in (1, 2, 5, 10) if size * factor >= rough)
-    return [times * step for times in range(math.ceil(low / step), math.floor(high / step) + 1)]
+class Tick(NamedTuple):
+    position: float
+    label: str
 
 
-class Scale:
-    """From values to 0 to 100, with a margin at each end."""
+class Staircase(NamedTuple):
+    """All that the template needs to draw the chart."""
 
-    def __init__(self, values: Sequence[float], is_log: bool = False) -> None:
-        self.is_log = is_log
-        low, high = self._turn(min(values)), self._turn(max(values))
-        margin = max((high - low) * 0.06, abs(high) * 1e-9, 1e-300) if high > low else abs(high) * 0.05 or 1
-        self._low, self._high = low - margin, high + margin
+    # Whether the values are percentages of the baseline's.
+    is_share: bool
+    is_log: bool
+    is_dense: bool
+    # The height of the baseline's value.
+    baseline: float
+    # The heights of the fresh measurement and then of the ends of its interval, as far as there are any.
+    verified: list[float]
+    x_ticks: list[Tick]
+    y_ticks: list[Tick]
+    # The stairs, as an SVG path.
+    path: str
+    marks: list[Mark]
 
-    def _turn(self, value: float) -> float:
-        return math.log10(max(value, 1 / _LARGEST)) if self.is_log else max(-_LARGEST, min(value, _LARGEST))
+    @property
+    def shapes(self) -> set[str]:
+        return {mark.shape for mark in self.marks}
 
-    def __call__(self, value: float) -> float:
-        return round(max(0, min(100, 100 * (self._turn(value) - self._low) / (self._high - self._low))), 2)
-
-    def ticks(self) -> list[float]:
-        if not self.is_log or self._high - self._low > 4:
-            found = _round_numbers(self._low, self._high, self.is_log)
-            return [10 ** min(power, 308) for power in found] if self.is_log else found
-        factors = (1, 2, 5) if self._high - self._low < 2.5 else (1, 3)
-        powers = range(math.floor(self._low), math.ceil(self._high))
-        return [tick for power in powers for factor in factors if 0 < self(tick := factor * 10.0**power) < 100]
-
-
-def _scale(found: Sequence[Point], verified: Sequence[float]) -> Scale:
-    """The staircase fills the plot. One wild discard may not flatten it."""
-    steps = [point.best for point in found]
-    low, high = min(steps), max(steps)
-    is_log = low > 0 and high / low > _LOG_FROM
-    values = [point.value for point in found if point.value is not None]
-    usual = sorted(abs(point.value - point.best) for point in found[1:] if point.value is not None)
-    reach = max((high - low) * _REACH, 3 * usual[(len(usual) - 1) // 2] if usual else 0)
-    floor = low / 2 if is_log else low - reach
-    return Scale([value for value in (*values, *verified) if floor <= value <= high + reach] + [*verified[:1]], is_log)
+    @property
+    def has_unmeasured(self) -> bool:
+        return "crash" in self.shapes or "refused" in self.shapes
 
 
-class Staircase:
-    def __init__(self, found: Sequence[Point], is_time: bool, verified: Change | None) -> None:
-        """A time is drawn as a share of the baseline's, since each measurement finds the machine at another speed."""
-        self.is_share = is_time and found[0].best > 0
-        ends = []
-        if verified:
-            # The fresh pairs had seeds of their own, so it is their change that is drawn, from the baseline's value.
-            fresh = (verified.after, *(verified.bounds or ()))
-            ends = [Change(verified.before, end).applied_to(found[0].best) for end in fresh]
-        if self.is_share:
-            part = 100 / found[0].best
-            found = [Point(row, value and value * part, best * part) for row, value, best in found]
-            ends = [end * part for end in ends]
-        start, first, last = found[0].best, found[0].row.iteration, max(point.row.iteration for point in found)
-        scale = _scale(found, ends)
+class _Axes(NamedTuple):
+    """Turns iterations and values into positions."""
 
-        def x(iteration: float) -> float:
-            return round(2 + (91 if verified else 96) * (iteration - first) / max(last - first, 1), 2)
+    first_iteration: int
+    last_iteration: int
+    width: float
+    scale: Scale
 
-        def y(value: float) -> float:
-            return round(100 - scale(value), 2)
+    def x(self, iteration: float) -> float:
+        span = max(self.last_iteration - self.first_iteration, 1)
+        return round(_LEFT_PCT + self.width * (iteration - self.first_iteration) / span, 2)
 
-        self.is_log, self.is_dense = scale.is_log, len(found) > _FEW
-        self.baseline, self.verified = y(start), [y(value) for value in ends]
-        self.y_ticks = [(y(tick), f"{number(tick)}%" if self.is_share else number(tick)) for tick in scale.ticks()]
-        self.x_ticks = [(x(tick), f"{tick:,.0f}") for tick in _round_numbers(first, last, 1)]
-        steps = [point for earlier, point in itertools.pairwise(found) if point.best != earlier.best]
-        # One lane's repair may be kept after another's later experiment, and the stairs never go back.
-        places = itertools.accumulate((point.row.iteration for point in steps), max)
-        corners = {x(place): y(point.best) for place, point in zip(places, steps, strict=True)}
-        self.path = f"M2 {self.baseline}{''.join(f'H{a}V{b}' for a, b in corners.items())}H{x(max(last, first + 1))}"
-        marks = {}
-        for row, value, _ in found[1:]:
-            across, down = x(row.iteration), 0.0 if value is None else y(value)
-            if value is None:
-                shape = "crash" if row.status == "CRASH" else "refused"
-            else:
-                shape = "keep" if row.status == "KEEP" else {0.0: "above", 100.0: "below"}.get(down, "discard")
-            cell = (shape, across // _CELL[0], down // _CELL[1]) if self.is_dense else row.iteration
-            marks[cell] = Mark(shape, across, down, row)
-        # Keeps last, so that they lie on top.
-        self.marks = sorted(marks.values(), key=lambda mark: mark.shape == "keep")
-        self.shapes = {mark.shape for mark in self.marks}
-        self.has_unmeasured = bool(self.shapes & {"crash", "refused"})
+    def y(self, value: float) -> float:
+        return round(100 - self.scale(value), 2)
+
+
+def staircase(points: Sequence[Point], is_time: bool, verified: Change | None) -> Staircase:
+    """Lay out the chart of these points, of which the first is the baseline. `verified` is the fresh measurement."""
+    fresh_values = _fresh_values(verified, points[0].best) if verified else []
+    # A time is drawn as a share of the baseline's, since each measurement finds the machine at another speed.
+    is_share = is_time and points[0].best > 0
+    if is_share:
+        factor = 100 / points[0].best
+        points = [_multiplied(point, factor) for point in points]
+        fresh_values = [value * factor for value in fresh_values]
+    axes = _Axes(
+        first_iteration=points[0].row.iteration,
+        last_iteration=max(point.row.iteration for point in points),
+        width=_WIDTH_BESIDE_VERIFIED_PCT if verified else _WIDTH_PCT,
+        scale=_scale(points, fresh_values),
+    )
+    is_dense = len(points) > _MOST_SPARSE_POINTS
+    iterations = round_numbers(axes.first_iteration, axes.last_iteration, least_step=1)
+    unit = "%" if is_share else ""
+    return Staircase(
+        is_share=is_share,
+        is_log=axes.scale.is_log,
+        is_dense=is_dense,
+        baseline=axes.y(points[0].best),
+        verified=[axes.y(value) for value in fresh_values],
+        x_ticks=[Tick(axes.x(iteration), f"{iteration:,.0f}") for iteration in iterations],
+        y_ticks=[Tick(axes.y(value), f"{number(value)}{unit}") for value in axes.scale.ticks()],
+        path=_stairs_path(points, axes),
+        marks=_marks(points[1:], axes, is_dense),
+    )
+
+
+def _fresh_values(verified: Change, baseline_value: float) -> list[float]:
+    """Return where the fresh measurement lies, and then the ends of its interval if it has one."""
+    # The fresh pairs had seeds of their own, so it is their change that is drawn, from the baseline's value.
+    measured = (verified.after, *(verified.bounds or ()))
+    return [Change(verified.before, value).applied_to(baseline_value) for value in measured]
+
+
+def _multiplied(point: Point, factor: float) -> Point:
+    return Point(point.row, None if point.value is None else point.value * factor, point.best * factor)
+
+
+def _scale(points: Sequence[Point], fresh_values: Sequence[float]) -> Scale:
+    """Return a scale that the staircase fills. Values far from it are left off, so that they cannot flatten it."""
+    lowest = min(point.best for point in points)
+    highest = max(point.best for point in points)
+    is_log = lowest > 0 and highest / lowest > _LOG_FROM_RATIO
+    distances = [abs(point.value - point.best) for point in points[1:] if point.value is not None]
+    usual_distance = statistics.median_low(distances) if distances else 0
+    reach = max((highest - lowest) * _REACH_SHARE, _REACH_DISTANCES * usual_distance)
+    floor = lowest / 2 if is_log else lowest - reach
+    values = [point.value for point in points if point.value is not None]
+    near = [value for value in (*values, *fresh_values) if floor <= value <= highest + reach]
+    # The fresh measurement itself is always on the scale.
+    return Scale([*near, *fresh_values[:1]], is_log)
+
+
+def _stairs_path(points: Sequence[Point], axes: _Axes) -> str:
+    """Return an SVG path that runs level from the baseline, and steps up or down wherever the best value changes."""
+    corners = {}
+    iteration = 0
+    for earlier, point in itertools.pairwise(points):
+        if point.best != earlier.best:
+            # One lane's repair may be kept after another's later experiment, and the stairs never go back.
+            iteration = max(iteration, point.row.iteration)
+            corners[axes.x(iteration)] = axes.y(point.best)
+    steps = "".join(f"H{x}V{y}" for x, y in corners.items())
+    end = axes.x(max(axes.last_iteration, axes.first_iteration + 1))
+    return f"M{_LEFT_PCT} {axes.y(points[0].best)}{steps}H{end}"
+
+
+def _marks(experiments: Sequence[Point], axes: _Axes, is_dense: bool) -> list[Mark]:
+    """Return the marks in the order of drawing, with the keeps last so that they lie on top."""
+    by_place: dict[object, Mark] = {}
+    for point in experiments:
+        mark = _mark(point, axes)
+        cell = (mark.shape, mark.x // _CELL_WIDTH_PCT, mark.y // _CELL_HEIGHT_PCT)
+        by_place[cell if is_dense else point.row.iteration] = mark
+    return sorted(by_place.values(), key=lambda mark: mark.shape == "keep")
+
+
+def _mark(point: Point, axes: _Axes) -> Mark:
+    row = point.row
+    x = axes.x(row.iteration)
+    if point.value is None:
+        # The template puts these on a shelf below the plot, whatever their height.
+        return Mark("crash" if row.status == "CRASH" else "refused", x, 0.0, row)
+    y = axes.y(point.value)
+    if row.status == "KEEP":
+        return Mark("keep", x, y, row)
+    if y == _TOP_PCT:
+        return Mark("above", x, y, row)
+    if y == _BOTTOM_PCT:
+        return Mark("below", x, y, row)
+    return Mark("discard", x, y, row)

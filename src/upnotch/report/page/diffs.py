@@ -1,7 +1,7 @@
-"""The diffs of keeps, cut to what a page can hold."""
+"""Reads the diffs of keeps from git, and cuts them to what a page can hold."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from upnotch.core import secrets
@@ -9,51 +9,80 @@ from upnotch.core.text import clip
 from upnotch.ledger.records import Attempt
 from upnotch.repo.git import Git
 
-_LINES, _CHARACTERS, _WIDTH = 600, 40_000, 500
+# The limits of one diff on the page.
+_MOST_LINES = 600
+_MOST_CHARACTERS = 40_000
+_LONGEST_LINE = 500
 # git takes a larger file for binary, and never reads it into a diff.
 _LARGEST_FILE = "2m"
-# Shown by their codes: a reviewer has to see what could disguise a line.
+# `git diff-tree --stdin` starts each diff with a line that holds only the commit's name.
+_COMMIT_LINE = re.compile(r"(?m)^([0-9a-f]{40,64})\n")
+# Control characters, and those that have no width or turn the direction of text. They are shown by their codes, since a
+# reviewer has to see what could disguise a line.
 _INVISIBLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b\u2028-\u202e\u2066-\u2069]")
-_KINDS = {"+": "add", "-": "del", "@": "hunk", "\\": "hunk"}
+_STYLE_BY_FIRST_CHARACTER = {"+": "add", "-": "del", "@": "hunk", "\\": "hunk"}
+
+
+class DiffLine(NamedTuple):
+    # The line's CSS class: file, note, hunk, add, del or same.
+    style: str
+    text: str
 
 
 class Diff(NamedTuple):
-    # Each with its kind: file, note, hunk, add, del or same.
-    lines: list[tuple[str, str]]
+    """The lines to show of a diff. The counts of added and removed lines include those that are left out."""
+
+    lines: list[DiffLine]
     added: int
     removed: int
     left_out: int
 
 
-def of(git: Git, keeps: Sequence[Attempt]) -> list[Diff]:
-    """From one process, since a long run has thousands."""
+def of_keeps(git: Git, keeps: Sequence[Attempt]) -> list[Diff]:
+    """Return each keep's diff against its parent. All come from one git process, since a long run has thousands."""
     request = "".join(f"{keep.kept_commit} {keep.base_commit}\n" for keep in keeps)
     settings = ("-c", f"core.bigFileThreshold={_LARGEST_FILE}", "-c", "core.quotePath=false")
     output = git.read(*settings, "diff-tree", "--stdin", "--always", "-p", "-M", stdin=request)
-    _, *parts = re.split(r"(?m)^([0-9a-f]{40,64})\n", secrets.hide(output.decode(errors="replace")))
-    texts = dict(zip(parts[::2], parts[1::2], strict=True))
-    return [parse(texts.get(keep.kept_commit or "", "")) for keep in keeps]
+    # After what precedes the first commit, the split gives commits and their diffs by turns.
+    _, *parts = _COMMIT_LINE.split(secrets.hide(output.decode(errors="replace")))
+    text_by_commit = dict(zip(parts[::2], parts[1::2], strict=True))
+    return [parse(text_by_commit.get(keep.kept_commit or "", "")) for keep in keeps]
 
 
 def parse(text: str) -> Diff:
-    found, in_header = [], False
+    """Turn the text of a git diff into the lines to show."""
+    lines = list(_styled_lines(text))
+    shown = []
+    room = _MOST_CHARACTERS
+    for line in lines[:_MOST_LINES]:
+        visible = _INVISIBLE.sub(lambda match: f"<U+{ord(match[0]):04X}>", clip(line.text, _LONGEST_LINE))
+        shown.append(DiffLine(line.style, visible))
+        room -= len(visible)
+        if room < 0:
+            break
+    styles = [line.style for line in lines]
+    return Diff(shown, added=styles.count("add"), removed=styles.count("del"), left_out=len(lines) - len(shown))
+
+
+def _styled_lines(text: str) -> Iterator[DiffLine]:
+    """Yield a diff's lines with their styles. Of each file's header, only the name and any notes are kept."""
+    in_header = False
     for line in text.split("\n")[:-1]:
         if line.startswith("diff --git "):
             in_header = True
-            both = line.removeprefix("diff --git ")
-            half = both[len(both) // 2 + 1 :]
-            found.append(("file", half[2:] if both == f"a{half[1:]} {half}" else both))
+            yield DiffLine("file", _file_name(line.removeprefix("diff --git ")))
         elif not in_header or line.startswith("@@"):
             in_header = False
-            found.append((_KINDS.get(line[:1], "same"), line.removesuffix("\r")))
+            yield DiffLine(_STYLE_BY_FIRST_CHARACTER.get(line[:1], "same"), line.removesuffix("\r"))
         elif line.startswith("Binary files"):
-            found.append(("note", "A binary file, or one of over 2 MB. Its content is not shown."))
+            yield DiffLine("note", "A binary file, or one of over 2 MB. Its content is not shown.")
         elif not line.startswith(("index ", "--- ", "+++ ")):
-            found.append(("note", line))
-    shown, room = [], _CHARACTERS
-    for kind, line in found[:_LINES]:
-        shown.append((kind, _INVISIBLE.sub(lambda hit: f"<U+{ord(hit[0]):04X}>", clip(line, _WIDTH))))
-        if (room := room - len(shown[-1][1])) < 0:
-            break
-    added, removed = (sum(kind == wanted for kind, _ in found) for wanted in ("add", "del"))
-    return Diff(shown, added, removed, len(found) - len(shown))
+            yield DiffLine("note", line)
+
+
+def _file_name(both_paths: str) -> str:
+    """Shorten "a/NAME b/NAME" to NAME, and leave the paths of a renamed file as they are."""
+    # A name may hold spaces, so the second path is found from the middle.
+    second_path = both_paths[len(both_paths) // 2 + 1 :]
+    name = second_path.removeprefix("b/")
+    return name if both_paths == f"a/{name} b/{name}" else both_paths

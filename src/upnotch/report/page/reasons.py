@@ -1,6 +1,6 @@
-"""Each reason for a refusal, in words for a reader who does not know upnotch."""
+"""The heading under which the page lists the refusals of each reason code, for a reader who does not know upnotch."""
 
-WORDS = {
+HEADINGS = {
     "no_significant_improvement": "No gain could be shown",
     "improvement_below_min_effect": "A real gain, but too small to keep",
     "guard_regression": "Made something worse",

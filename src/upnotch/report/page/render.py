@@ -1,124 +1,110 @@
-"""A run as one HTML page. Its charts are SVG made here, so the file needs no script, and its size has a bound."""
+"""Renders a run as one HTML page. Its charts are SVG, so the file needs no script, and its size has a bound.
 
-import base64
-import hashlib
+Each keep and each refusal is rendered by itself, as a fragment. The page takes fragments until their room is used up.
+"""
+
 import itertools
 import time
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-import jinja2
 from markupsafe import Markup
 
-from upnotch import __version__
-from upnotch.core import secrets, text
 from upnotch.ledger.records import Attempt, Run
-from upnotch.report.page import chart, diffs, reasons
-from upnotch.report.page.story import Story
+from upnotch.report.page import diffs, environment
+from upnotch.report.page.content import PageContent
 from upnotch.runs.repository import Repository
 
-_TEMPLATES = Path(__file__).with_name("templates")
-# Bytes for keeps in full, for keeps in one line, and for refusals. With the rest, that is under 10 MB.
-_ROOM = (4_000_000, 800_000, 2_800_000)
-# The dashboard is sent again after each verdict, beside a measurement.
-_LIVE_SHARE = 5
+# The room for keeps in full, for keeps in one line, and for refusals. With the rest, the page stays under 10 MB.
+_FULL_KEEPS_BYTES = 4_000_000
+_BRIEF_KEEPS_BYTES = 800_000
+_REFUSALS_BYTES = 2_800_000
+# The live page has so many times less room, since it is sent again after each verdict, beside a measurement.
+_LIVE_ROOM_DIVISOR = 5
+# Diffs are read in batches, so that few are read in vain once the room is used up.
 _DIFFS_AT_ONCE = 40
 
 
-class Piece(NamedTuple):
+class _Fragment(NamedTuple):
     row: Attempt
     html: Markup
 
 
-def _within(room: int, pieces: Iterator[Piece]) -> list[Piece]:
-    found = []
-    for piece in pieces:
-        if (room := room - len(piece.html.encode())) < 0:
-            break
-        found.append(piece)
-    return found
-
-
-def _digest(source: str) -> str:
-    return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"
-
-
 class Page:
+    """Renders the runs of one repository. `is_live` makes the dashboard's page, which has a script."""
+
     def __init__(self, repo: Repository, is_live: bool = False) -> None:
         self._repo = repo
-        self._room = [room // (_LIVE_SHARE if is_live else 1) for room in _ROOM]
-        # A verdict never changes, so the dashboard draws each only once.
-        self._drawn: dict[tuple[str, Attempt], Piece] = {}
-        style, script = (Markup((_TEMPLATES / name).read_text("utf-8")) for name in ("page.css", "live.js"))
-        self.policy = (
-            f"default-src 'none'; style-src {_digest(style)}; img-src data:; base-uri 'none'; form-action 'none'"
-        )
-        if is_live:
-            self.policy += f"; script-src {_digest(script)}; connect-src 'self'"
-
-        def clean(value: Any) -> Any:
-            return secrets.hide(text.plain(value)) if type(value) is str else value
-
-        self._templates = jinja2.Environment(
-            loader=jinja2.FileSystemLoader(_TEMPLATES),
-            autoescape=True,
-            finalize=clean,
-            undefined=jinja2.StrictUndefined,
-            trim_blocks=True,
-            lstrip_blocks=True,
-            auto_reload=False,
-        )
-        self._templates.filters |= {
-            "clean": clean,
-            # Keys go first, since half a key would not be recognised.
-            "clip": lambda value, limit: text.clip(clean(value), limit),
-            "count": lambda number, noun: f"{number:,} {noun}{'' if number == 1 else 's'}",
-            "duration": text.duration,
-            "date": lambda seconds: time.strftime("%Y-%m-%d %H:%M %Z", time.localtime(seconds)),
-        }
-        self._templates.globals |= {"style": style, "script": script if is_live else "", "policy": self.policy}
-        self._templates.globals |= {"reasons": reasons.WORDS, "Scale": chart.Scale, "release": __version__}
-        self._parts: Any = self._templates.get_template("parts.html").module
-        self._whole = self._templates.get_template("page.html")
+        self._room_divisor = _LIVE_ROOM_DIVISOR if is_live else 1
+        # A verdict never changes, so the dashboard renders each only once. The key is the macro's name and the row.
+        self._rendered: dict[tuple[str, Attempt], _Fragment] = {}
+        self._templates = environment.create(is_live)
+        # The page's content security policy, which the dashboard also sends as a header.
+        self.policy = str(self._templates.globals["policy"])
+        self._experiment_macros: Any = self._templates.get_template("experiments.html").module
+        self._activity_macros: Any = self._templates.get_template("activity.html").module
 
     def render(self, run: Run | None, problem: str = "") -> str:
-        """Within `Ledger.reading`. With no run, the page holds only the problem."""
-        about: dict[str, Any] = {"story": None, "problem": problem, "running": self._repo.running()}
+        """Return the page. Call it within `Ledger.reading`. With no run, the page holds only the problem."""
+        variables: dict[str, Any] = {"content": None, "problem": problem, "running": self._repo.running()}
         if run:
-            story = Story(self._repo, run)
-            full = _within(self._room[0], self._keeps(story))
-            brief = _within(self._room[1], self._rows("brief_keep", story, story.keeps[len(full) :]))
-            groups = story.refusals()
-            # In turns, so that thousands of plain misses leave room for the one cheat.
-            turns = filter(None, itertools.chain.from_iterable(itertools.zip_longest(*groups.values())))
-            shown: dict[str, list[Markup]] = {reason: [] for reason in groups}
-            for row, html in _within(self._room[2], self._rows("refusal", story, list(turns))):
-                shown[row.reason].append(html)
-            about |= {"story": story, "keeps": [piece.html for piece in full + brief], "groups": groups, "shown": shown}
-            about["linked"] = {piece.row.iteration for piece in full}
-        return self._whole.render(about)
+            content = PageContent(self._repo, run)
+            variables |= {"content": content, **self._keep_variables(content), **self._refusal_variables(content)}
+        return self._templates.get_template("page.html").render(variables)
 
     def now(self, has_run: bool) -> str:
-        """The dashboard's panel of what is running."""
+        """Return the dashboard's panel of what is running, with its stop button."""
         running = self._repo.running()
         seconds = time.time() - running["started"] if running else 0
-        return str(self._parts.now(running, seconds, self._repo.stop_requested, has_run))
+        return str(self._activity_macros.now(running, seconds, self._repo.stop_requested, has_run))
 
     def chart(self, run: Run) -> str:
-        """The staircase as a file of its own."""
-        return self._templates.get_template("chart.svg").render(story=Story(self._repo, run))
+        """Return the run's chart as an SVG file of its own."""
+        return self._templates.get_template("chart.svg").render(content=PageContent(self._repo, run))
 
-    def _rows(self, part: str, story: Story, rows: Sequence[Attempt]) -> Iterator[Piece]:
+    def _keep_variables(self, content: PageContent) -> dict[str, Any]:
+        """Render the largest keeps in full, and as many of the rest as there is room for in one line each."""
+        in_full = self._within(_FULL_KEEPS_BYTES, self._full_keeps(content))
+        rest = content.keeps[len(in_full) :]
+        in_brief = self._within(_BRIEF_KEEPS_BYTES, self._fragments("brief_keep", content, rest))
+        return {
+            "keep_fragments": [fragment.html for fragment in in_full + in_brief],
+            "iterations_in_full": {fragment.row.iteration for fragment in in_full},
+        }
+
+    def _refusal_variables(self, content: PageContent) -> dict[str, Any]:
+        """Render the latest refusals of each reason."""
+        refusals = content.refusals()
+        # The reasons take turns, so that thousands of plain misses leave room for the one cheat.
+        in_turns = [row for turn in itertools.zip_longest(*refusals.values()) for row in turn if row]
+        by_reason: dict[str, list[Markup]] = {reason: [] for reason in refusals}
+        for row, html in self._within(_REFUSALS_BYTES, self._fragments("refusal", content, in_turns)):
+            by_reason[row.reason].append(html)
+        return {"refusals": refusals, "refusal_fragments": by_reason}
+
+    def _within(self, room_bytes: int, fragments: Iterable[_Fragment]) -> list[_Fragment]:
+        """Take fragments until one does not fit. Those after it are never rendered."""
+        room_bytes //= self._room_divisor
+        taken = []
+        for fragment in fragments:
+            room_bytes -= len(fragment.html.encode())
+            if room_bytes < 0:
+                break
+            taken.append(fragment)
+        return taken
+
+    def _fragments(self, macro: str, content: PageContent, rows: Sequence[Attempt]) -> Iterator[_Fragment]:
+        """Yield each row as this macro of experiments.html renders it."""
         for row in rows:
-            if (part, row) not in self._drawn:
-                self._drawn[part, row] = Piece(row, getattr(self._parts, part)(story, row))
-            yield self._drawn[part, row]
+            if (macro, row) not in self._rendered:
+                self._rendered[macro, row] = _Fragment(row, getattr(self._experiment_macros, macro)(content, row))
+            yield self._rendered[macro, row]
 
-    def _keeps(self, story: Story) -> Iterator[Piece]:
-        for start in range(0, len(story.keeps), _DIFFS_AT_ONCE):
-            batch = story.keeps[start : start + _DIFFS_AT_ONCE]
-            if new := [row for row in batch if ("keep", row) not in self._drawn]:
-                for row, diff in zip(new, diffs.of(self._repo.git, new), strict=True):
-                    self._drawn["keep", row] = Piece(row, self._parts.keep(story, row, diff))
-            yield from (self._drawn["keep", row] for row in batch)
+    def _full_keeps(self, content: PageContent) -> Iterator[_Fragment]:
+        """Yield each keep with its diff and its pairs, the largest gain first."""
+        for start in range(0, len(content.keeps), _DIFFS_AT_ONCE):
+            batch = content.keeps[start : start + _DIFFS_AT_ONCE]
+            if new := [row for row in batch if ("keep", row) not in self._rendered]:
+                for row, diff in zip(new, diffs.of_keeps(self._repo.git, new), strict=True):
+                    self._rendered["keep", row] = _Fragment(row, self._experiment_macros.keep(content, row, diff))
+            yield from (self._rendered["keep", row] for row in batch)
