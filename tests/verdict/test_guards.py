@@ -5,6 +5,7 @@ import random
 import pytest
 from outcomes import passed
 
+from upnotch import languages
 from upnotch.core import config_file
 from upnotch.core.config import Decide, Guard
 from upnotch.core.errors import UsageError
@@ -103,5 +104,6 @@ def test_a_noisy_number_against_its_max(level, reason):
 )
 def test_a_guard_that_cannot_work_is_refused(line, phrase):
     with pytest.raises(UsageError) as error:
-        config_file.parse(f"[guards]\n{line}".encode())
+        _, config = config_file.parse(f"[guards]\n{line}".encode())
+        languages.kind_of(config)
     assert phrase in error.value.message
