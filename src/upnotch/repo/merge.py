@@ -24,7 +24,7 @@ def merge(git: Git, base: str, ours: str, theirs: str) -> str:
     if theirs == base:
         return ours
     # `git merge-tree` could do this without a scratch repository, but only from git 2.40.
-    with tempfile.TemporaryDirectory(prefix="upnotch-") as folder:
+    with tempfile.TemporaryDirectory(prefix="upnotch-", ignore_cleanup_errors=True) as folder:
         Git(Path(folder)).init_like(git)
         # This makes a partial clone fetch the files to be merged, which the scratch repository cannot.
         for side in (ours, theirs):

@@ -139,7 +139,7 @@ class Store:
         packed = io.BytesIO()
         with tarfile.open(fileobj=packed, mode="w") as archive:
             archive.add(self._folder, ".")
-            with tempfile.TemporaryDirectory(prefix="upnotch-") as folder:
+            with tempfile.TemporaryDirectory(prefix="upnotch-", ignore_cleanup_errors=True) as folder:
                 filtered = trees.with_a_filter(git, fixed)
                 trees.export(git, tree, filtered, Path(folder))
                 for path in filtered:

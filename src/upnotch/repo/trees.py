@@ -35,7 +35,8 @@ class Snapshot(NamedTuple):
 @contextlib.contextmanager
 def _scratch_index(git: Git, tree: str | None) -> Iterator[Git]:
     """Yield git with a temporary index, which starts as `tree`, or else as a copy of the real one."""
-    with tempfile.TemporaryDirectory(prefix="upnotch-") as folder:
+    # After Ctrl+C, git may still be writing there, and an error in the clean-up would hide the interruption.
+    with tempfile.TemporaryDirectory(prefix="upnotch-", ignore_cleanup_errors=True) as folder:
         index = Path(folder, "index")
         scratch = git.using(GIT_INDEX_FILE=str(index))
         if tree:
@@ -178,7 +179,7 @@ def exact_files(git: Git, tree: str, entries: Mapping[str, Entry]) -> set[str]:
     others = [path for path in files - as_stored if entries[path].mode != LINK and not (git.root / path).is_symlink()]
     if not others:
         return as_stored
-    with tempfile.TemporaryDirectory(prefix="upnotch-") as folder:
+    with tempfile.TemporaryDirectory(prefix="upnotch-", ignore_cleanup_errors=True) as folder:
         export(git, tree, others, Path(folder))
         as_checked_out = {path for path in others if filecmp.cmp(git.root / path, Path(folder, path), shallow=False)}
     return as_stored | as_checked_out

@@ -106,7 +106,10 @@ class UserTree:
         filtered = trees.unmodified_files(self._git, old, old_files.keys() - exact)
         unedited = exact | filtered
 
-        with _explaining_errors(self._root), tempfile.TemporaryDirectory(prefix="upnotch-") as folder:
+        with (
+            _explaining_errors(self._root),
+            tempfile.TemporaryDirectory(prefix="upnotch-", ignore_cleanup_errors=True) as folder,
+        ):
             # Whatever may fail in git or in a filter fails here, before any file has changed.
             trees.export(self._git, new, new_files, Path(folder))
             for path in sorted(filtered):
