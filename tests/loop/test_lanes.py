@@ -107,9 +107,9 @@ def test_iterations_count_for_all_lanes_and_one_that_hangs_gives_its_own_up(proj
 
 def test_the_turns_that_are_open_cannot_overspend_together():
     budget = Budget(dollars=8)
-    assert [budget.allow(lane, 5 - lane) for lane in (1, 2, 3, 4)] == [2, 2, 2, 2]
+    assert [budget.reserve(lane, 5 - lane) for lane in (1, 2, 3, 4)] == [2, 2, 2, 2]
     budget.spend(1, Usage(cost=0.5))
-    assert budget.can_spare_money() and budget.allow(1, 1) == 1.5
+    assert budget.can_spare_money() and budget.reserve(1, 1) == 1.5
     budget.spend(1, Usage(cost=1))
     assert not budget.can_spare_money()
 
@@ -142,4 +142,7 @@ def test_agents_and_models_are_dealt_out_to_the_lanes(flags, lanes):
         with pytest.raises(UsageError, match=lanes):
             agents_for_lanes(args)
     else:
-        assert [f"{getattr(hire.agent, 'command', hire.name)} {hire.model}" for hire in agents_for_lanes(args)] == lanes
+        assert [
+            f"{getattr(configured.agent, 'command', configured.name)} {configured.model}"
+            for configured in agents_for_lanes(args)
+        ] == lanes

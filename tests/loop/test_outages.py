@@ -8,7 +8,7 @@ import pytest
 from support import agent
 
 from upnotch.cli import arguments, run
-from upnotch.loop import lane
+from upnotch.loop import lost_turns
 
 REFRESH = (
     "Failed to refresh OAuth token: another Claude Code process is refreshing it or exited mid-refresh. This is "
@@ -39,7 +39,7 @@ def night(started, monkeypatch):
             monkeypatch.setenv(variable, value)
         for variable in ("ANTHROPIC_API_KEY", "CODEX_API_KEY"):
             monkeypatch.delenv(variable, raising=False)
-        monkeypatch.setattr(lane, "_FIRST_WAIT", 0)
+        monkeypatch.setattr(lost_turns, "_FIRST_WAIT_SECONDS", 0)
         data = run.run(arguments.parse(["-C", str(started.root), "run", "--agent", name, "--iterations", "2"])).data
         return data["ended"], data["counts"]["keep"], data["usage"]["turns"]
 

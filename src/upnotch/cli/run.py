@@ -14,9 +14,10 @@ from upnotch.core.errors import EXIT_CODE, UsageError
 from upnotch.loop import night
 from upnotch.loop.agents.configured import ConfiguredAgent
 from upnotch.loop.awake import kept_awake
-from upnotch.loop.budget import Budget, Ending
+from upnotch.loop.budget import Budget
 from upnotch.loop.cluster import link
 from upnotch.loop.cluster.pool import Pool
+from upnotch.loop.ending import Ending
 from upnotch.loop.start import open_run
 from upnotch.repo import trees
 from upnotch.report import summary

@@ -6,66 +6,82 @@ import signal
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from upnotch.core.home import fullness
 from upnotch.core.text import count
 from upnotch.loop.agents.base import Usage
+from upnotch.loop.ending import Ending
 
+_SECONDS_PER_HOUR = 3600
+# A verdict that is under way when the time is up gets this share of the budget more, up to a limit.
+_GRACE_SHARE = 0.1
 _MOST_GRACE_SECONDS = 60
+# No timer is set for a budget of years or without end. One of 0 seconds would never go off.
+_LONGEST_TIMER_SECONDS = 1e8
+_SHORTEST_TIMER_SECONDS = 0.001
+# After this many turns in a row that used tokens and cost nothing, the agent is taken not to know its model's price.
 _UNPRICED_TURNS = 2
 
 
-class Ending(Exception):
-    def __init__(self, code: str, why: str, failed: bool = False) -> None:
-        self.code, self.why, self.failed = code, why, failed
-
-
-@dataclass
 class Budget:
-    """Each counts from now."""
+    """The limits of one night, and what all its lanes have used of them. The hours count from when it is made."""
 
-    iterations: float = math.inf
-    hours: float = math.inf
-    dollars: float = math.inf
-    done: int = 0
-    spent: float = 0.0
-    # In seconds, of those that made an edit.
-    longest_turn: float = 0.0
-    _dearest_turn: float = 0.0
-    # By lane: the dollars that its open turn may spend, and its turns in a row that used tokens and cost nothing.
-    _allowed: dict[int, float] = field(default_factory=dict)
-    _unpriced: Counter[int] = field(default_factory=Counter)
-    _started: float = field(default_factory=time.monotonic)
+    def __init__(self, iterations: float = math.inf, hours: float = math.inf, dollars: float = math.inf) -> None:
+        self.iterations = iterations
+        self.hours = hours
+        self.dollars = dollars
+        # These are the iterations that have a verdict, and the dollars of the turns that have ended.
+        self.done = 0
+        self.spent = 0.0
+        self._dearest_turn_dollars = 0.0
+        # Both of these go by lane. The first has the dollars that the lane's open turn may spend.
+        self._reserved_dollars: dict[int, float] = {}
+        self._unpriced_turns: Counter[int] = Counter()
+        self._started = time.monotonic()
 
     @property
     def seconds_left(self) -> float:
-        return self._started + self.hours * 3600 - time.monotonic()
+        return self._started + self.hours * _SECONDS_PER_HOUR - time.monotonic()
 
     @property
-    def _spare(self) -> float:
-        return self.dollars - self.spent - sum(self._allowed.values())
+    def cost_is_only_limit(self) -> bool:
+        return self.dollars < math.inf and self.iterations == math.inf and self.hours == math.inf
+
+    @property
+    def _unreserved_dollars(self) -> float:
+        return self.dollars - self.spent - sum(self._reserved_dollars.values())
 
     def can_spare_money(self) -> bool:
-        """Whether what the open turns leave is enough for another."""
-        return not self._allowed or self._spare > self._dearest_turn
+        """Whether what the open turns leave is enough for another turn."""
+        return not self._reserved_dollars or self._unreserved_dollars > self._dearest_turn_dollars
 
-    def allow(self, lane: int, idle: int) -> float:
-        """The dollars for a turn: one of `idle` shares, so that all lanes together keep to the budget."""
+    def reserve(self, lane: int, idle_lanes: int) -> float:
+        """Set aside the dollars that the lane's next turn may spend, and return them.
+
+        The idle lanes share what is left, so that all lanes together keep to the budget. While the money lasts, a
+        share is no smaller than the dearest turn so far.
+        """
         if self.dollars == math.inf:
             return math.inf
-        self._allowed[lane] = min(self._spare, max(self._spare / idle, self._dearest_turn))
-        return self._allowed[lane]
+        available = self._unreserved_dollars
+        share = max(available / idle_lanes, self._dearest_turn_dollars)
+        self._reserved_dollars[lane] = min(available, share)
+        return self._reserved_dollars[lane]
 
     def spend(self, lane: int, usage: Usage) -> None:
-        self._allowed.pop(lane, None)
-        self.spent += usage.cost or 0
-        self._dearest_turn = max(self._dearest_turn, usage.cost or 0)
-        self._unpriced[lane] = 0 if usage.cost else self._unpriced[lane] + bool(usage.output_tokens)
+        """Count what the lane's turn has cost, and release what was set aside for it."""
+        self._reserved_dollars.pop(lane, None)
+        if usage.cost:
+            self.spent += usage.cost
+            self._dearest_turn_dollars = max(self._dearest_turn_dollars, usage.cost)
+            self._unpriced_turns[lane] = 0
+        elif usage.output_tokens:
+            self._unpriced_turns[lane] += 1
 
     def check(self, lane: int) -> None:
-        if self._unpriced[lane] >= _UNPRICED_TURNS and self.dollars < math.inf == min(self.iterations, self.hours):
+        """Raise an Ending if a limit is reached, or if this lane could never reach the only limit that there is."""
+        if self._unpriced_turns[lane] >= _UNPRICED_TURNS and self.cost_is_only_limit:
             why = "the agent knows no price for this model, so --max-cost would never be reached. Use --hours"
             raise Ending("agent_unusable", why, failed=True)
         if self.done >= self.iterations:
@@ -76,12 +92,12 @@ class Budget:
             raise Ending("cost", f"${self.spent:.2f} of the budget of ${self.dollars:.2f} is spent")
 
     @contextlib.contextmanager
-    def enforced(self) -> Iterator[None]:
-        """A verdict gets a little longer than the budget. Then it is aborted, as by Ctrl+C."""
-        if self.seconds_left < 1e8:
-            grace = min(_MOST_GRACE_SECONDS, self.hours * 3600 / 10)
+    def deadline_enforced(self) -> Iterator[None]:
+        """Interrupt the block, as Ctrl+C does, a little after the time is up. Until then a verdict may finish."""
+        if self.seconds_left < _LONGEST_TIMER_SECONDS:
+            grace = min(_MOST_GRACE_SECONDS, self.hours * _SECONDS_PER_HOUR * _GRACE_SHARE)
             signal.signal(signal.SIGALRM, lambda *_: signal.raise_signal(signal.SIGINT))
-            signal.setitimer(signal.ITIMER_REAL, max(self.seconds_left + grace, 0.001))
+            signal.setitimer(signal.ITIMER_REAL, max(self.seconds_left + grace, _SHORTEST_TIMER_SECONDS))
         try:
             yield
         finally:
@@ -89,5 +105,7 @@ class Budget:
 
 
 def check_disks(folders: Iterable[Path]) -> None:
-    for full in filter(None, map(fullness, folders)):
-        raise Ending("disk_full", f"{full}. Free some, and run again", failed=True)
+    """Raise an Ending if the disk of one of these folders is all but full."""
+    for folder in folders:
+        if message := fullness(folder):
+            raise Ending("disk_full", f"{message}. Free some, and run again", failed=True)

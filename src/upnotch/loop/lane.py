@@ -1,253 +1,284 @@
-"""One agent's night: brief, edit, verdict, repair or rollback, again."""
+"""One agent's work for a night: it takes a turn, gets a verdict on its change, repairs it if need be, and starts again.
+
+A lane is a generator, so that several can share the main thread. A method that returns `Steps` may have to wait. It
+then yields the condition that it waits for, and the scheduler runs other lanes until that holds.
+"""
 
 import time
 from collections import Counter
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import Any
 
 from upnotch.core.text import clip, duration, one_line
 from upnotch.execution.errors import NoVerdictError
 from upnotch.judge import control
 from upnotch.ledger.records import Attempt
-from upnotch.loop import brief
+from upnotch.loop import brief, lost_turns
 from upnotch.loop.agents.base import AgentError, UnusableError, UsageLimitError
 from upnotch.loop.agents.configured import ConfiguredAgent
-from upnotch.loop.budget import Ending
 from upnotch.loop.cluster.pool import NodeError
-from upnotch.loop.merge_queue import TAMPERED, ConflictError, Ticket
+from upnotch.loop.coordinator import Coordinator, LaneState
+from upnotch.loop.gathering import STORE_TAMPERED
+from upnotch.loop.merge_queue import QueueEntry, RebaseConflictError
 from upnotch.loop.proposer import NoEditError, Proposer
 from upnotch.loop.steering import Focus
-from upnotch.loop.steps import Condition, Steps
+from upnotch.loop.steps import Steps, after
 from upnotch.runs.candidate import Candidate
 
-if TYPE_CHECKING:
-    from upnotch.loop.night import Night
-
-_REPAIRS = {"CRASH": 3, "FAIL": 2}
-_WASTED_TURNS = 5
-_LOST_VERDICTS = 2
-# A model's service that has worked tonight is given so many more turns, with longer and longer waits, to come back.
-_OUTAGE_TURNS = 5
-# Lanes that start together may get in each other's way as they refresh one login, before any of them has worked.
-_TRANSIENT_TURNS = 3
-_FIRST_WAIT, _LONGEST_WAIT, _LIMIT_PATIENCE = 5, 900, 24 * 3600
-# A turn may have hung once it has taken so many times the night's longest, and so many seconds more.
-_OVERDUE_TIMES, _OVERDUE_SECONDS = 3, 10
+# The agent gets this many turns to repair one change, by the status of its verdict.
+_MOST_REPAIRS: dict[str | None, int] = {"CRASH": 3, "FAIL": 2}
+# The night ends after this many experiments in a row in which the measure commit itself has failed.
+_MOST_LOST_VERDICTS = 2
+# During a wait, the night's limits are checked this often.
+_WAIT_STEP_SECONDS = 0.2
 
 
 class _DroppedError(AgentError):
-    """A change that a newer keep has overtaken. It is not the agent's fault."""
+    """The agent has given up a change that a newer keep has overtaken. That is not its fault."""
 
 
 class Lane:
-    def __init__(self, night: "Night", number: int, hire: ConfiguredAgent) -> None:
-        self._night, self.number, self._hire = night, number, hire
-        self._repo, self._queue, self._budget = night.session.repo, night.queue, night.budget
-        self.proposer = Proposer(night.session, hire, number, night.budget, night.hush, night.wake.set)
-        self._ticket = Ticket()
-        self._has_claim = self._has_worked = False
-        # Why each of the latest turns in a row led to no verdict.
-        self._wasted: list[str] = []
-        # The latest verdicts in a row in which the measure commit failed.
-        self._lost_verdicts = 0
+    def __init__(self, coordinator: Coordinator, number: int, agent: ConfiguredAgent) -> None:
+        self.number = number
+        self.proposer = Proposer(coordinator, agent, number)
+        # This is what the lane is doing, in words for the user.
         self.step = "starting"
+        self._coordinator = coordinator
+        self._agent = agent
+        self._repo = coordinator.session.repo
+        self._queue = coordinator.queue
+        self._budget = coordinator.budget
+        self._lost_turns = lost_turns.LostTurns(agent)
+        self._lost_verdicts = 0
+        # These four belong to the current iteration.
         self.focus: Focus | None = None
-        self._description: str | None = None
+        self._entry = QueueEntry()
+        self._has_claimed = False
+        self._queued_description: str | None = None
 
     @property
     def description(self) -> str | None:
-        """Of the change that it has in hand."""
-        return self.proposer.answer or self._description
+        """The description of the change that the lane has in hand, if it has one."""
+        return self.proposer.answer or self._queued_description
 
     @property
     def has_claim(self) -> bool:
-        """On one of the iterations in the budget. A turn that hangs gives its iteration up to another lane."""
-        longest = self._budget.longest_turn
-        is_overdue = longest and self.proposer.seconds > _OVERDUE_TIMES * longest + _OVERDUE_SECONDS
-        return self._has_claim and not (is_overdue and not self._ticket.row)
+        """Whether the lane holds one of the budget's iterations.
+
+        A turn that hangs gives its iteration up to another lane, unless that iteration has a verdict already.
+        """
+        has_hung = self._coordinator.is_overdue(self.proposer.turn_seconds) and not self._entry.row
+        return self._has_claimed and not has_hung
+
+    @property
+    def has_open_turn(self) -> bool:
+        return self.proposer.has_open_turn
 
     def describe(self) -> dict[str, Any]:
+        """Return the lane's entry in the JSON of `upnotch status`."""
         return {
             "lane": self.number,
-            "agent": self._hire.name,
-            "model": self._hire.model,
+            "agent": self._agent.name,
+            "model": self._agent.model,
             "step": "waiting for its verdict" if self.proposer.answer else self.step,
-            "iteration": self._ticket.iteration,
+            "iteration": self._entry.iteration,
             "description": self.description,
         }
 
-    def live(self) -> Steps[None]:
-        # A stop that is withdrawn starts the lane afresh.
-        self.say(*self.unfinished())
+    def say(self, *lines: str) -> None:
+        """Show these lines to the user, with the lane's number where there are several lanes."""
+        if lines:
+            prefix = f"Lane {self.number}: " if len(self._coordinator.lanes) > 1 else ""
+            self._coordinator.say(prefix + "\n".join(lines))
+
+    def run(self) -> Steps[None]:
+        """Do one iteration after another. This never returns, and ends by raising an Ending."""
+        # There are edits here when a stop is withdrawn, which starts the lane afresh.
+        self.say(*self._save_unfinished())
         while True:
-            self._night.check_endings(self.number)
+            self._coordinator.check_endings(self.number)
             try:
-                yield from self._claim()
+                yield from self._claim_iteration()
                 yield from self._iterate()
             finally:
-                self._queue.leave(self._ticket)
-                self._ticket, self._has_claim, self._description, self.focus = Ticket(), False, None, None
+                self._queue.leave(self._entry)
+                self.focus = None
+                self._entry = QueueEntry()
+                self._has_claimed = False
+                self._queued_description = None
 
-    def say(self, *lines: str) -> None:
-        if lines:
-            self._night.say(f"Lane {self.number}: " * (len(self._night.lanes) > 1) + "\n".join(lines))
-
-    def unfinished(self) -> list[str]:
-        return self.proposer.workspace.save_unfinished(self._queue.next_iteration)
-
-    def _claim(self) -> Steps[None]:
-        if not self.has_claim:
-            self._has_claim = False
-            if not self._night.has_room():
-                self._repo.announce("waiting, as other lanes have the budget's last iterations")
-                yield lambda: self._night.has_room() or self._budget.done >= self._budget.iterations
-                self._night.check_endings(self.number)
-            self._has_claim = True
+    def _claim_iteration(self) -> Steps[None]:
+        """Take one of the budget's iterations, and wait for one if other lanes hold all that are left."""
+        if self.has_claim:
+            return
+        coordinator = self._coordinator
+        self._has_claimed = False
+        if not coordinator.has_unclaimed_iteration():
+            self._repo.announce("waiting, as other lanes have the budget's last iterations")
+            yield lambda: coordinator.has_unclaimed_iteration() or self._budget.done >= self._budget.iterations
+            coordinator.check_endings(self.number)
+        self._has_claimed = True
 
     def _iterate(self) -> Steps[None]:
-        queue, may_repair = self._queue, not self._hire.is_built_in
+        """Judge one change: commits made by hand, or else a combination of near misses, or else the agent's own."""
+        may_repair = not self._agent.is_built_in
         try:
-            if by_hand := queue.left_on_branch():
+            if by_hand := self._queue.take_commits_made_by_hand():
                 row = yield from self._judge(by_hand)
-            elif combination := self._night.near_misses.combination(queue.rows):
-                row, may_repair = (yield from self._judge(combination)), False
+            elif combination := self._coordinator.near_misses.next_combination(self._queue.rows):
+                may_repair = False
+                row = yield from self._judge(combination)
             else:
-                row = yield from self._attempt(None)
-        except (_DroppedError, ConflictError) as error:
+                row = yield from self._propose_and_judge(None)
+        except (_DroppedError, RebaseConflictError) as error:
             self.say(str(error))
-            return
         except (AgentError, NodeError) as error:
-            yield from self._waste(error)
-            return
+            yield from self._on_lost_turn(error)
         except NoVerdictError as error:
-            self._lose_verdict(error)
-            return
-        self._wasted.clear()
+            self._on_lost_verdict(error)
+        else:
+            yield from self._on_verdict(row, may_repair)
+
+    def _on_verdict(self, row: Attempt, may_repair: bool) -> Steps[None]:
+        """Have the change repaired if it needs that, and count the iteration whatever comes of the repair."""
+        self._lost_turns.note_verdict()
         self._lost_verdicts = 0
         try:
             if may_repair:
                 yield from self._repair(row)
         except (AgentError, NoVerdictError) as error:
-            self.say(f"    No repair. {error}", *self.unfinished())
+            self.say(f"    No repair. {error}", *self._save_unfinished())
         finally:
-            self._night.conclude(row.iteration)
+            self._coordinator.conclude_iteration(row.iteration)
 
-    def _judge(self, candidate: Candidate) -> Steps[Attempt]:
-        self._description, self._ticket.workspace = candidate.description, self.proposer.workspace
-        return (yield from self._queue.judge(candidate, self._ticket))
+    def _on_lost_turn(self, error: Exception) -> Steps[None]:
+        """Go on after the agent or a node has failed, with a wait if it looks like an outage. Too many end the lane."""
+        self.say(str(error), *self._save_unfinished())
+        self._lost_turns.add(error, has_night_a_verdict=self._budget.done > 0)
+        if self._lost_turns.is_outage(error):
+            yield from self._wait(self._lost_turns.outage_wait_seconds, "before the next turn")
 
-    def _attempt(self, mend: brief.Repair | brief.Redo | None) -> Steps[Attempt]:
-        """A change that conflicts with a newer keep goes back to its agent."""
-        while True:
-            try:
-                return (yield from self._judge((yield from self._ask(mend))))
-            except ConflictError as conflict:
-                self.say(f"{conflict.candidate.description}\n    {conflict}")
-                self._night.check_endings(self.number)
-                mend = brief.Redo(conflict.candidate, conflict.paths)
-            except NoEditError:
-                if isinstance(mend, brief.Redo):
-                    raise _DroppedError("The agent has dropped the change that conflicted.") from None
-                raise
-
-    def _repair(self, row: Attempt) -> Steps[None]:
-        made: Counter[str | None] = Counter()
-        while made[row.status] < (most := _REPAIRS.get(row.status or "", 0)) and row.reason not in TAMPERED:
-            self._night.check_limits(self.number)
-            made[row.status] += 1
-            row = yield from self._attempt(brief.Repair(row, made[row.status], most))
-
-    def _lose_verdict(self, error: NoVerdictError) -> None:
-        """Unchanged code works now and then, but not for a whole verdict. The agent is not told: it did no wrong."""
+    def _on_lost_verdict(self, error: NoVerdictError) -> None:
+        """Go on after unchanged code has worked only now and then. The agent is not told, since it did no wrong."""
         self._lost_verdicts += 1
-        if self._lost_verdicts >= _LOST_VERDICTS:
+        if self._lost_verdicts >= _MOST_LOST_VERDICTS:
             raise control.environment_changed(error.message) from None
         self.say(f"No verdict. {error.message}")
 
-    def _waste(self, error: Exception) -> Steps[None]:
-        self.say(str(error), *self.unfinished())
-        self._wasted.append(str(error).partition("\n")[0])
-        is_outage = self._is_outage(error)
-        most = _WASTED_TURNS + _OUTAGE_TURNS if is_outage else _WASTED_TURNS
-        if isinstance(error, UnusableError) and len(self._wasted) >= (most if self._has_worked else _TRANSIENT_TURNS):
-            raise _unusable(error) from None
-        if len(self._wasted) >= most:
-            why = f"{len(self._wasted)} turns in a row led to no verdict"
-            raise Ending("no_verdicts", why, failed=not self._budget.done) from None
-        if is_outage:
-            yield from self._wait(
-                min(_LONGEST_WAIT, _FIRST_WAIT * 3 ** (len(self._wasted) - 1)), "before the next turn"
-            )
+    def _repair(self, row: Attempt) -> Steps[None]:
+        """Give a change that has failed or crashed back to the agent, until it works or has had all its repairs."""
+        repairs: Counter[str | None] = Counter()
+        while row.reason not in STORE_TAMPERED:
+            most = _MOST_REPAIRS.get(row.status, 0)
+            if repairs[row.status] >= most:
+                return
+            self._coordinator.check_limits(self.number)
+            repairs[row.status] += 1
+            row = yield from self._propose_and_judge(brief.Repair(row, repairs[row.status], most))
 
-    def _is_outage(self, error: Exception) -> bool:
-        """Whether the model's service may be down for a while, so that a wait could mend the error."""
-        if isinstance(error, UnusableError):
-            return error.is_transient or (error.may_pass and self._has_worked)
-        has_service = self._hire.name not in ("command", "rules")
-        return has_service and self._has_worked and isinstance(error, AgentError) and not isinstance(error, NoEditError)
-
-    def _ask(self, mend: brief.Repair | brief.Redo | None) -> Steps[Candidate]:
-        """A usage limit is waited out."""
-        waited, wait = 0.0, float(_FIRST_WAIT)
+    def _propose_and_judge(self, follow_up: brief.FollowUp | None) -> Steps[Attempt]:
+        """Get a change from the agent, and return its verdict. One that conflicts with a newer keep goes back to it."""
         while True:
             try:
-                return (yield from self._turn(mend))
-            except UnusableError as error:
-                if self._is_outage(error):
-                    raise
-                raise _unusable(error) from None
-            except UsageLimitError as limit:
-                self.say(str(limit), *self.unfinished())
-                seconds = max(wait, (limit.resets_at or 0) - time.time() + _FIRST_WAIT)
-                if waited + seconds > _LIMIT_PATIENCE:
-                    raise Ending("usage_limit", "the agent's usage limit lasts for over a day") from None
-                yield from self._wait(seconds, "for the usage limit to end")
-                yield from self._claim()
-                waited, wait = waited + seconds, min(_LONGEST_WAIT, 3 * wait)
+                candidate = yield from self._propose(follow_up)
+                return (yield from self._judge(candidate))
+            except RebaseConflictError as conflict:
+                self.say(f"{conflict.candidate.description}\n    {conflict}")
+                self._coordinator.check_endings(self.number)
+                follow_up = brief.Redo(conflict.candidate, conflict.paths)
+            except NoEditError:
+                if isinstance(follow_up, brief.Redo):
+                    raise _DroppedError("The agent has dropped the change that conflicted.") from None
+                raise
 
-    def _turn(self, mend: brief.Repair | brief.Redo | None) -> Steps[Candidate]:
-        night, proposer = self._night, self.proposer
+    def _judge(self, candidate: Candidate) -> Steps[Attempt]:
+        self._queued_description = candidate.description
+        self._entry.workspace = self.proposer.workspace
+        return (yield from self._queue.judge(candidate, self._entry))
+
+    def _propose(self, follow_up: brief.FollowUp | None) -> Steps[Candidate]:
+        """Return the agent's next change. After a usage limit, wait and give it another turn."""
+        waits: list[float] = []
+        while True:
+            try:
+                return (yield from self._take_turn(follow_up))
+            except UnusableError as error:
+                if self._lost_turns.is_outage(error):
+                    raise
+                raise lost_turns.ending_for_unusable(error) from None
+            except UsageLimitError as limit:
+                self.say(str(limit), *self._save_unfinished())
+                seconds = lost_turns.usage_limit_wait_seconds(limit, waits)
+                yield from self._wait(seconds, "for the usage limit to end")
+                yield from self._claim_iteration()
+                waits.append(seconds)
+
+    def _take_turn(self, follow_up: brief.FollowUp | None) -> Steps[Candidate]:
+        """Give the agent one turn, once there is money for it, and return its edits."""
         if not self._budget.can_spare_money():
             self._repo.announce("waiting, as other lanes have the rest of the money")
             yield self._budget.can_spare_money
-            night.check_limits(self.number)
-        tip, others = self._queue.tip(), [lane for lane in night.lanes if lane is not self]
-        hot = night.profile.current(wanted=not self._hire.is_built_in)
-        now = brief.Situation(self._queue.rows, hot.text, self._hire.allow_web, mend, "".join(self._wasted[-1:]))
-        if others and not mend:
-            places = hot.places or proposer.editable(tip, hot.files)
-            self.focus = night.steering.focus(places, [lane.focus for lane in others if lane.focus])
-            now.focus = str(self.focus)
-        now.others = [
-            f"Lane {lane.number}: {clip(one_line(doing), 200)}"
-            for lane in others
-            if (doing := lane.description or (lane.focus and f"still at work on {lane.focus}"))
-        ]
-        iteration = self._ticket.iteration or (None if others else self._queue.next_iteration)
-        self._repo.announce("the agent is at work", iteration=iteration, description=None)
-        idle = sum(not lane.proposer.seconds for lane in night.lanes)
-        proposer.start(tip, now, hot.files, [lane.description for lane in others if lane.description], idle)
-        yield proposer.is_done
-        self._has_claim = self.has_claim
-        candidate = proposer.finish(self._ticket.iteration or self._queue.next_iteration)
-        self._has_worked = True
-        yield from self._claim()
+            self._coordinator.check_limits(self.number)
+        self._start_turn(follow_up)
+        yield self.proposer.is_done
+        # A turn that hung has lost its iteration for good, and its change has to wait for another.
+        self._has_claimed = self.has_claim
+        candidate = self.proposer.finish(self._entry.iteration or self._queue.next_iteration)
+        self._lost_turns.note_edit()
+        yield from self._claim_iteration()
         return candidate
 
+    def _start_turn(self, follow_up: brief.FollowUp | None) -> None:
+        """Tell the agent how the run stands and what the other lanes are doing, and set it to work."""
+        coordinator = self._coordinator
+        tip = self._queue.tip()
+        others = [lane for lane in coordinator.lanes if lane is not self]
+        if not self._agent.is_built_in:
+            coordinator.hot_code.refresh()
+        hot = coordinator.hot_code.latest
+        focus = ""
+        if others and not follow_up:
+            places = hot.places or self.proposer.editable_files(tip, hot.files)
+            self.focus = coordinator.steering.next_focus(places, [lane.focus for lane in others if lane.focus])
+            focus = str(self.focus)
+        situation = brief.Situation(
+            rows=self._queue.rows,
+            profile=hot.text,
+            allow_web=self._agent.allow_web,
+            follow_up=follow_up,
+            why_last_turn_was_lost=self._lost_turns.latest_reason,
+            focus=focus,
+            other_lanes=_activities(others),
+        )
+        iteration = self._entry.iteration
+        # Only a single lane knows the number of an iteration before it is judged.
+        if not iteration and not others:
+            iteration = self._queue.next_iteration
+        self._repo.announce("the agent is at work", iteration=iteration, description=None)
+        self.proposer.start(tip, situation, hot.files, [lane.description for lane in others if lane.description])
+
     def _wait(self, seconds: float, why: str) -> Steps[None]:
+        """Wait, and meanwhile leave the iteration to other lanes, unless it has a verdict already."""
         self.say(f"Waiting {duration(seconds)} {why}.")
         self._repo.announce(f"waiting {why}")
-        self._has_claim = bool(self._ticket.row)
-        # By the wall clock, which goes on while a machine sleeps.
+        self._has_claimed = self._entry.row is not None
+        # This goes by the wall clock, which runs on while a machine sleeps.
         end = time.time() + seconds
         while time.time() < end:
-            self._night.check_limits(self.number)
-            yield _after(0.2)
+            self._coordinator.check_limits(self.number)
+            yield after(_WAIT_STEP_SECONDS)
+
+    def _save_unfinished(self) -> list[str]:
+        return self.proposer.workspace.save_unfinished(self._queue.next_iteration)
 
 
-def _unusable(error: UnusableError) -> Ending:
-    return Ending("agent_unusable", f"the agent cannot work. {error}".rstrip("."), failed=True)
-
-
-def _after(seconds: float) -> Condition:
-    end = time.monotonic() + seconds
-    return lambda: time.monotonic() >= end
+def _activities(lanes: Sequence[LaneState]) -> list[str]:
+    """Return a line for each lane that has a change in hand or a focus."""
+    lines = []
+    for lane in lanes:
+        activity = lane.description
+        if not activity and lane.focus:
+            activity = f"still at work on {lane.focus}"
+        if activity:
+            lines.append(f"Lane {lane.number}: {clip(one_line(activity), brief.DESCRIPTION_CHARACTERS)}")
+    return lines

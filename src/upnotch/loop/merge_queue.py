@@ -1,9 +1,12 @@
-"""One branch of wins for all lanes: each candidate is judged against the measure commit as it is now."""
+"""Keeps one branch of wins for all lanes.
 
-import bisect
-import contextlib
+While an agent works, another lane's change may be kept. So each candidate is rebased on the branch's tip before it is
+judged, and is judged again if the branch has gained a keep by the time its own would be made.
+
+A method that returns `Steps` is a generator, which yields to other lanes while it waits.
+"""
+
 import dataclasses
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -12,9 +15,10 @@ from upnotch.core.text import some
 from upnotch.execution.errors import NoVerdictError
 from upnotch.judge.job import Evidence
 from upnotch.ledger.records import Attempt
-from upnotch.loop.budget import Ending
 from upnotch.loop.cluster.pool import Node, NodeError, Pool
-from upnotch.loop.hush import Hush
+from upnotch.loop.ending import Ending
+from upnotch.loop.gathering import STORE_TAMPERED, EvidenceGatherer, Gathered
+from upnotch.loop.pausing import AgentPauser
 from upnotch.loop.steps import Steps
 from upnotch.loop.workspace import Workspace
 from upnotch.repo import merge
@@ -26,216 +30,224 @@ from upnotch.runs.interrupts import uninterrupted
 from upnotch.runs.repair import repair_run
 from upnotch.runs.session import RunSession
 
-TAMPERED = ("frozen_store_tampered", "baseline_tampered")
-# A timeout may be the fault of agents that have used this share of a core meanwhile.
-_BUSY = 0.5
-_NODE_FAILURES = 3
+# A candidate gets no verdict once nodes have failed on it this many times.
+_MOST_NODE_FAILURES = 3
 
 
 @dataclass(eq=False)
-class Ticket:
-    """One experiment's place in the queue, through all its attempts."""
+class QueueEntry:
+    """One experiment's place in the queue, through all its attempts and repairs. The queue keeps it up to date."""
 
+    # The edits are in this workspace until they are saved.
     workspace: Workspace | None = None
-    # Given at the first attempt that may get a verdict, so that the results file has no gaps.
+    # This is given at the first attempt that may get a verdict, so that the results file has no gaps.
     iteration: int | None = None
-    # Its last verdict.
+    # This is its latest verdict.
     row: Attempt | None = None
-    # The nodes that have failed on it.
-    failed_on: list[Node] = field(default_factory=list)
+    failed_nodes: list[Node] = field(default_factory=list)
 
 
-class ConflictError(Exception):
+class RebaseConflictError(Exception):
     """The candidate does not fit on the measure commit. It is saved, and has no verdict."""
 
     def __init__(self, candidate: Candidate, paths: list[str], ref: str) -> None:
         super().__init__(f"It conflicts with a newer keep in {some(paths)}, and is saved at {ref}.")
-        self.candidate, self.paths = candidate, paths
+        self.candidate = candidate
+        self.paths = paths
 
 
 class MergeQueue:
-    def __init__(self, session: RunSession, say: Callable[[str], None], hush: Hush | None, pool: Pool | None) -> None:
-        """There is a `hush` where agents work during verdicts."""
-        self._session, self._say, self._hush, self._pool = session, say, hush, pool
+    def __init__(
+        self, session: RunSession, say: Callable[[str], None], pauser: AgentPauser | None, pool: Pool | None
+    ) -> None:
+        """There is a `pauser` only where there are several lanes. With a `pool`, its nodes judge."""
+        self._session = session
+        self._say = say
+        self._has_several_lanes = pauser is not None
+        self._gatherer = EvidenceGatherer(say, pauser, pool)
+        # These are the run's experiments, each with its latest verdict, in the order of their iterations.
         self.rows = summary.experiments(session.repo, session.run)
-        self._tickets: set[Ticket] = set()
-        # The commit made by hand that is being judged.
+        self._entries: set[QueueEntry] = set()
+        # While commits made by hand are being judged, this is their candidate, and all others wait.
         self._by_hand: Candidate | None = None
 
     @property
     def next_iteration(self) -> int:
-        last = self._session.repo.ledger.last_iteration(self._session.run, whole_series=True)
-        return max([last, *(ticket.iteration or 0 for ticket in self._tickets)]) + 1
+        """The number after all that have a verdict or are in the queue."""
+        last_decided = self._session.repo.ledger.last_iteration(self._session.run, whole_series=True)
+        in_queue = [entry.iteration for entry in self._entries if entry.iteration]
+        return max([last_decided, *in_queue]) + 1
 
-    def leave(self, ticket: Ticket) -> None:
-        self._tickets.discard(ticket)
+    def leave(self, entry: QueueEntry) -> None:
+        """Take an entry out of the queue, once its experiment will have no further attempt."""
+        self._entries.discard(entry)
 
     def tip(self) -> str:
+        """Return the newest commit on the run's branch. Raise an Ending if the branch is gone or has lost its keeps."""
         run, git = self._session.run, self._session.git
         tip = git.resolve(f"refs/heads/{run.branch}")
         if not tip:
             why = f"`git branch {run.branch} {run.measure_commit[:12]}` restores its deleted branch"
             raise Ending("branch_deleted", why, failed=True)
-        try:
-            if tip != run.measure_commit:
+        if tip != run.measure_commit:
+            try:
                 branch.check_descends(git, run, tip)
-        except Refusal as refusal:
-            raise Ending(refusal.reason, refusal.message.rstrip("."), failed=True) from None
+            except Refusal as refusal:
+                raise Ending(refusal.reason, refusal.message.rstrip("."), failed=True) from None
         return tip
 
-    def _same(self, one: str, other: str) -> bool:
-        return one == other or self._session.git.tree(one) == self._session.git.tree(other)
+    def take_commits_made_by_hand(self) -> Candidate | None:
+        """Return the undecided commits on the branch as a candidate, which the caller has to pass to `judge`.
 
-    def left_on_branch(self) -> Candidate | None:
-        """Commits made by hand get a verdict of their own, so that no agent's change carries them in."""
-        session, tip = self._session, self.tip()
-        git, base = session.git, session.run.measure_commit
-        if self._by_hand or all(map(session.policy.is_out_of_bounds, git.changes(base, tip))):
+        They get a verdict of their own, so that no agent's change carries them in.
+        """
+        session, git = self._session, self._session.git
+        tip = self.tip()
+        if self._by_hand:
+            return None
+        changed_paths = git.changes(session.run.measure_commit, tip)
+        if all(session.policy.is_out_of_bounds(path) for path in changed_paths):
             return None
         self._by_hand = Candidate(git.subject(tip), tip, git.tree(tip), session.checkouts / "a", is_committed=True)
         return self._by_hand
 
-    def judge(self, candidate: Candidate, ticket: Ticket) -> Steps[Attempt]:
-        self._tickets.add(ticket)
-        is_by_hand, alone = candidate is self._by_hand, False
-        # The attempt that holds the candidate as it is now, if there is one.
-        saved: Experiment | None = None
+    def judge(self, candidate: Candidate, entry: QueueEntry) -> Steps[Attempt]:
+        """Judge the candidate, keep it or roll it back, and return its row in the ledger."""
+        self._entries.add(entry)
+        is_by_hand = candidate is self._by_hand
         try:
-            while True:
-                yield from self._wait(ticket, is_by_hand)
-                if not is_by_hand:
-                    candidate = self._rebased(candidate, ticket, saved)
-                ticket.iteration = ticket.iteration or self.next_iteration
-                saved = self._save(candidate, ticket)
-                try:
-                    evidence, is_in_doubt = yield from self._gather(saved, ticket, alone)
-                except NodeError as error:
-                    if len(ticket.failed_on) >= _NODE_FAILURES:
-                        raise NodeError(f"{error.message} There is no verdict; it is kept at {saved.ref}.") from None
-                    self._say(f"[{saved.iteration}] It is tried again. {error.message}")
-                    continue
-                except (EnvironmentChangedError, NoVerdictError) as error:
-                    same_sort = NoVerdictError if isinstance(error, NoVerdictError) else EnvironmentChangedError
-                    raise same_sort(f"{error.message}\nThe candidate is kept at {saved.ref}.") from None
-                if is_in_doubt:
-                    alone = True
-                    self._start_afresh(saved, evidence)
-                elif evidence.verdict.status == "KEEP" and not is_by_hand and self._is_outdated(saved, candidate):
-                    promotion.abandon(saved, "rebased")
-                else:
-                    return self._record(saved, evidence, candidate, ticket)
+            return (yield from self._attempt_until_decided(candidate, entry, is_by_hand))
         finally:
             if is_by_hand:
                 self._by_hand = None
 
-    def _wait(self, ticket: Ticket, is_by_hand: bool) -> Steps[None]:
-        """Until there is a machine to judge on, and the branch holds nothing undecided."""
+    def _attempt_until_decided(self, candidate: Candidate, entry: QueueEntry, is_by_hand: bool) -> Steps[Attempt]:
+        """Make attempts until one has a verdict that counts.
+
+        It does not if its node has failed, if an agent may have disturbed it, or if it is a keep that is outdated.
+        """
+        pause_agents = False
+        experiment: Experiment | None = None
+        while True:
+            yield from self._wait_until_next(entry, is_by_hand)
+            if not is_by_hand:
+                candidate = self._rebased(candidate, entry, experiment)
+            entry.iteration = entry.iteration or self.next_iteration
+            experiment = self._save(candidate, entry)
+            gathered = yield from self._gather(experiment, entry, pause_agents)
+            if gathered is None:
+                continue
+            evidence = gathered.evidence
+            if gathered.is_in_doubt:
+                pause_agents = True
+                self._abandon_disturbed(experiment, evidence)
+            elif evidence.verdict.status == "KEEP" and not is_by_hand and self._is_outdated(experiment):
+                promotion.abandon(experiment, "rebased")
+            else:
+                return self._conclude(experiment, evidence, entry)
+
+    def _wait_until_next(self, entry: QueueEntry, is_by_hand: bool) -> Steps[None]:
+        """Wait until there is a machine to judge on. Commits that were made by hand meanwhile are judged first."""
 
         def is_next() -> bool:
-            return (is_by_hand or not self._by_hand) and (
-                not self._pool or bool(self._pool.free_node(ticket.failed_on))
-            )
+            if self._by_hand and not is_by_hand:
+                return False
+            return self._gatherer.has_free_machine(entry.failed_nodes)
 
         while True:
             if not is_next():
                 self._session.repo.announce("waiting for its verdict")
                 yield is_next
-            if not (by_hand := self.left_on_branch()):
+            by_hand = self.take_commits_made_by_hand()
+            if not by_hand:
                 return
-            first = Ticket()
+            entry_by_hand = QueueEntry()
             try:
-                yield from self.judge(by_hand, first)
+                yield from self.judge(by_hand, entry_by_hand)
             finally:
-                self.leave(first)
+                self.leave(entry_by_hand)
 
-    def _save(self, candidate: Candidate, ticket: Ticket) -> Experiment:
-        with uninterrupted():
-            experiment = Experiment.save(self._session, candidate, ticket.iteration or self.next_iteration)
-            if ticket.workspace:
-                ticket.workspace.end()
-        return experiment
-
-    def _rebased(self, candidate: Candidate, ticket: Ticket, saved: Experiment | None) -> Candidate:
-        git, tip = self._session.git, self.tip()
-        if self._same(tip, candidate.head):
+    def _rebased(self, candidate: Candidate, entry: QueueEntry, saved: Experiment | None) -> Candidate:
+        """Return the candidate on top of the branch's tip. `saved` is the attempt that holds it as it is, if any."""
+        git = self._session.git
+        tip = self.tip()
+        if self._have_same_files(tip, candidate.head):
             return dataclasses.replace(candidate, head=tip)
         if not saved:
-            saved = self._save(candidate, ticket)
+            saved = self._save(candidate, entry)
             promotion.abandon(saved, "rebased")
         try:
             tree = merge.merge(git, candidate.head, tip, candidate.tree)
         except merge.ConflictError as error:
-            raise ConflictError(candidate, error.paths, saved.ref) from None
-        twice = ["A newer keep has made the same change, and has the credit."] * (tree == git.tree(tip))
-        return dataclasses.replace(candidate, head=tip, tree=tree, warnings=candidate.warnings + twice)
+            raise RebaseConflictError(candidate, error.paths, saved.ref) from None
+        warnings = list(candidate.warnings)
+        if tree == git.tree(tip):
+            warnings.append("A newer keep has made the same change, and has the credit.")
+        return dataclasses.replace(candidate, head=tip, tree=tree, warnings=warnings)
 
-    def _is_outdated(self, experiment: Experiment, candidate: Candidate) -> bool:
-        """Evidence against another commit than the branch has now is no ground for a keep."""
+    def _save(self, candidate: Candidate, entry: QueueEntry) -> Experiment:
+        """Save the candidate as a new attempt, after which its workspace is free for the next turn."""
+        with uninterrupted():
+            experiment = Experiment.save(self._session, candidate, entry.iteration or self.next_iteration)
+            if entry.workspace:
+                entry.workspace.end_turn()
+        return experiment
+
+    def _gather(self, experiment: Experiment, entry: QueueEntry, pause_agents: bool) -> Steps[Gathered | None]:
+        """Return the evidence, or None to try again after a node's failure. An error says where the candidate is."""
+        try:
+            return (yield from self._gatherer.gather(experiment, entry.failed_nodes, pause_agents))
+        except NodeError as error:
+            entry.failed_nodes.append(error.node)
+            if len(entry.failed_nodes) >= _MOST_NODE_FAILURES:
+                message = f"{error.message} There is no verdict; it is kept at {experiment.ref}."
+                raise NodeError(message, error.node) from None
+            self._say(f"[{experiment.iteration}] It is tried again. {error.message}")
+            return None
+        except NoVerdictError as error:
+            raise NoVerdictError(f"{error.message}\nThe candidate is kept at {experiment.ref}.") from None
+        except EnvironmentChangedError as error:
+            raise EnvironmentChangedError(f"{error.message}\nThe candidate is kept at {experiment.ref}.") from None
+
+    def _is_outdated(self, experiment: Experiment) -> bool:
+        """Whether the branch has changed during the verdict. Evidence against older code is no ground for a keep."""
+        head = experiment.candidate.head
         tip = self._session.git.resolve(f"refs/heads/{self._session.run.branch}")
-        return promotion.is_stale(experiment) or not self._same(tip or candidate.head, candidate.head)
+        return promotion.is_stale(experiment) or not self._have_same_files(tip or head, head)
 
-    def _gather(self, experiment: Experiment, ticket: Ticket, alone: bool) -> Steps[tuple[Evidence, bool]]:
-        """And whether an agent at work may be to blame for it. `alone` pauses them all."""
-        hush, started = self._hush, time.monotonic()
-        used = hush.used if hush else 0
-        try:
-            with (
-                hush.silence() if hush and alone else contextlib.nullcontext(),
-                promotion.abandoned_on_error(experiment),
-            ):
-                if self._pool:
-                    evidence = yield from self._on_node(self._pool, experiment, ticket)
-                else:
-                    evidence = experiment.judge()
-        except (KeyboardInterrupt, GeneratorExit):
-            verdict = promotion.abort(experiment)
-            self._say("\n    ".join([f"[{experiment.iteration}] {terminal.headline(verdict)}", *verdict.warnings]))
-            raise
-        if not hush or alone:
-            return evidence, False
-        was_busy, reason = hush.used - used > _BUSY * (time.monotonic() - started), evidence.verdict.reason
-        return evidence, reason in (*TAMPERED, "measurement_tampered") or (reason == "timeout" and was_busy)
+    def _have_same_files(self, commit: str, other: str) -> bool:
+        return commit == other or self._session.git.tree(commit) == self._session.git.tree(other)
 
-    def _on_node(self, pool: Pool, experiment: Experiment, ticket: Ticket) -> Steps[Evidence]:
-        node = pool.free_node(ticket.failed_on)
-        assert node and node.baseline
-        if isinstance(job := experiment.prepare(node.baseline.machine), Evidence):
-            return job
-        task = pool.submit(node, job)
-        experiment.transcript.step(f"on node {node}")
-        yield lambda: task.is_done
-        try:
-            judged = pool.collect(task)
-        except NodeError:
-            ticket.failed_on.append(node)
-            raise
-        experiment.transcript.write(judged.log.rstrip("\n"))
-        return judged.evidence
-
-    def _start_afresh(self, experiment: Experiment, evidence: Evidence) -> None:
+    def _abandon_disturbed(self, experiment: Experiment, evidence: Evidence) -> None:
         promotion.abandon(experiment, "disturbed")
         self._say(
             f"[{experiment.iteration}] An agent at work may have caused this, so it is judged again with all of them "
             f"paused: {evidence.verdict.message.splitlines()[0]}"
         )
-        self._repair(evidence)
+        self._restore_if_tampered(evidence)
 
-    def _repair(self, evidence: Evidence) -> None:
-        # A node restores its own checkouts.
-        if evidence.verdict.reason in TAMPERED and not self._pool:
+    def _restore_if_tampered(self, evidence: Evidence) -> None:
+        """Do what `upnotch repair` does, if the verdict calls for it. A node restores its own checkouts."""
+        if evidence.verdict.reason in STORE_TAMPERED and self._gatherer.is_local:
             for step in repair_run(self._session.repo, self._session.run.tag, None):
                 self._say(f"    {step}")
 
-    def _record(self, experiment: Experiment, evidence: Evidence, candidate: Candidate, ticket: Ticket) -> Attempt:
+    def _conclude(self, experiment: Experiment, evidence: Evidence, entry: QueueEntry) -> Attempt:
+        """Record the verdict, move the branch, tell the user, and return the experiment's row."""
         verdict = promotion.conclude(experiment, evidence)
-        lane = f", lane {candidate.lane}" * bool(self._hush and candidate.lane)
-        label = f"{experiment.iteration}{lane}{', repaired' * bool(ticket.row)}"
+        candidate = experiment.candidate
+        label = str(experiment.iteration)
+        if self._has_several_lanes and candidate.lane:
+            label += f", lane {candidate.lane}"
+        if entry.row:
+            label += ", repaired"
         self._say(f"[{label}] {candidate.description}\n    {terminal.headline(verdict)}")
         for warning in verdict.warnings:
             self._say(f"    warning: {warning}")
-        self._repair(evidence)
+        self._restore_if_tampered(evidence)
         row = experiment.row
-        place = bisect.bisect_left(self.rows, row.iteration, key=lambda other: other.iteration)
-        self.rows[place : place + bool(ticket.row)] = [row]
-        ticket.row = row
+        entry.row = row
+        # The verdict on a repair replaces the earlier one of its iteration.
+        others = [other for other in self.rows if other.iteration != row.iteration]
+        self.rows = sorted([*others, row], key=lambda other: other.iteration)
         return row

@@ -1,73 +1,146 @@
-"""Tries changes together that were each real but too small. No model is asked."""
+"""Combines near misses, which are changes that each had a real gain but too small a one to keep. No model is asked.
 
-import contextlib
+A score is the candidate's cost as a share of its parent's. A lower one is better, and scores multiply.
+"""
+
 import re
 from collections import Counter
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from upnotch.ledger.records import Attempt
 from upnotch.repo import merge
 from upnotch.runs.candidate import Candidate
 from upnotch.runs.session import RunSession
 
-_NEAR = "improvement_below_min_effect"
-_LATEST = 20
-# A change that was in so many combinations that lost is taken for the cause.
-_STRIKES = 2
-# The ledger has no other record of what was combined.
-_TITLE = re.compile(r"Near misses ((?:\d+, )+\d+) combined: ")
+_LATEST_NEAR_MISSES = 20
+# A change that was in this many combinations that lost is taken for the cause.
+_MOST_LOSSES = 2
+# Changes are added until together they should gain this many times what a keep needs.
+_WANTED_GAIN_FACTOR = 2
+# This stands in for a `min_effect_pct` that is not set.
+_DEFAULT_MIN_EFFECT_PCT = 1
+# A combination's description starts like "Near misses 3, 7 combined: ". The ledger has no other record of its parts.
+_TITLE = re.compile(r"Near misses (?P<iterations>(?:\d+, )+\d+) combined: ")
+
+# A combination is known by the iterations of the near misses in it.
+_Parts = frozenset[int]
 
 
-def _parts(row: Attempt) -> frozenset[int]:
-    found = None if row.lane else _TITLE.match(row.description)
-    return frozenset(map(int, found[1].split(", ")) if found else ())
+def is_near_miss(row: Attempt) -> bool:
+    return row.reason == "improvement_below_min_effect"
+
+
+def _parts_of(row: Attempt) -> _Parts:
+    """Return the iterations that this row combines. There are none for an agent's change, whatever it is called."""
+    title = _TITLE.match(row.description)
+    if row.lane or not title:
+        return frozenset()
+    return frozenset(int(number) for number in title["iterations"].split(", "))
+
+
+class _PastCombinations:
+    """What the combinations that have a verdict say about their parts."""
+
+    def __init__(self, rows: Sequence[Attempt]) -> None:
+        latest_verdicts = {_parts_of(row): row for row in rows if _parts_of(row)}
+        self.judged = set(latest_verdicts)
+        self._kept: set[int] = set()
+        self._lost: list[_Parts] = []
+        for parts, row in latest_verdicts.items():
+            if row.status == "KEEP":
+                self._kept |= parts
+            elif not is_near_miss(row):
+                self._lost.append(parts)
+        self._losses = Counter(iteration for parts in self._lost for iteration in parts)
+
+    def allows(self, parts: _Parts, addition: int) -> bool:
+        """Whether the addition is neither kept already nor blamed for losses, and completes no losing combination."""
+        if addition in self._kept or self._losses[addition] >= _MOST_LOSSES:
+            return False
+        extended = parts | {addition}
+        return not any(extended.issuperset(lost) for lost in self._lost)
+
+
+class _Combination(NamedTuple):
+    """The measure commit's tree with some near misses merged in, and the score that they should have together."""
+
+    tree: str
+    score: float = 1.0
+    rows: tuple[Attempt, ...] = ()
+
+    @property
+    def parts(self) -> _Parts:
+        return frozenset(row.iteration for row in self.rows)
+
+    @property
+    def description(self) -> str:
+        rows = sorted(self.rows, key=lambda row: row.iteration)
+        numbers = ", ".join(str(row.iteration) for row in rows)
+        return f"Near misses {numbers} combined: " + "; ".join(row.description for row in rows)
 
 
 class NearMisses:
+    """Offers a night's lanes the combinations that are worth a verdict, each once."""
+
     def __init__(self, session: RunSession) -> None:
         self._session = session
-        # Those that nothing can be added to at present, and tonight's combinations, with a verdict or still without.
-        self._settled: set[int] = set()
-        self._offered: set[frozenset[int]] = set()
+        # These are the near misses around which no combination could be built.
+        self._exhausted: set[int] = set()
+        # These are tonight's combinations, with a verdict or still without.
+        self._offered: set[_Parts] = set()
 
-    def combination(self, rows: Sequence[Attempt]) -> Candidate | None:
-        near = [row for row in rows if row.reason == _NEAR and not _parts(row)][-_LATEST:]
-        for row in reversed(near):
-            if row.iteration not in self._settled:
-                if len(near) > 1 and (found := self._around(row, near, rows)):
-                    return found
-                self._settled.add(row.iteration)
+    def next_combination(self, rows: Sequence[Attempt]) -> Candidate | None:
+        """Return a new combination of the latest near misses among these experiments, if one could be kept."""
+        near_misses = [row for row in rows if is_near_miss(row) and not _parts_of(row)][-_LATEST_NEAR_MISSES:]
+        for row in reversed(near_misses):
+            if row.iteration in self._exhausted:
+                continue
+            others = [other for other in near_misses if other is not row]
+            if others and (candidate := self._offer_around(row, others, _PastCombinations(rows))):
+                return candidate
+            self._exhausted.add(row.iteration)
         return None
 
-    def _around(self, first: Attempt, near: Sequence[Attempt], rows: Sequence[Attempt]) -> Candidate | None:
-        """Add the largest gains that fit, until the whole should be twice what a keep needs."""
-        session = self._session
-        tried = {parts: row for row in rows if (parts := _parts(row))}
-        lost = [parts for parts, row in tried.items() if row.status != "KEEP" and row.reason != _NEAR]
-        strikes = Counter(part for parts in lost for part in parts)
-        kept = {part for parts, row in tried.items() if row.status == "KEEP" for part in parts}
-        others = sorted((row for row in near if row is not first), key=lambda row: row.score)
-        needed = (session.config.decide.min_effect_pct or 1) / 100
-        tree, score, chosen = session.git.tree(session.run.measure_commit), 1.0, dict[int, Attempt]()
-        for row in (first, *others):
-            with_it = {*chosen, row.iteration}
-            if (
-                row.iteration not in kept
-                and strikes[row.iteration] < _STRIKES
-                and not any(map(with_it.issuperset, lost))
-            ):
-                with contextlib.suppress(merge.ConflictError):
-                    change = session.policy.judged(row.candidate_commit)
-                    # The same change found twice adds nothing, and counts once.
-                    if (merged := merge.merge(session.git, row.base_commit, tree, change)) != tree:
-                        tree, score, chosen[row.iteration] = merged, score * row.score, row
-            if not chosen or (len(chosen) > 1 and score < 1 - 2 * needed and frozenset(chosen) not in tried):
-                break
-        parts = frozenset(chosen)
-        if len(parts) < 2 or score >= 1 - needed or parts in tried or parts in self._offered:
+    @property
+    def _needed_gain(self) -> float:
+        """The share by which a keep has to be better than its parent."""
+        return (self._session.config.decide.min_effect_pct or _DEFAULT_MIN_EFFECT_PCT) / 100
+
+    def _offer_around(self, first: Attempt, others: Sequence[Attempt], past: _PastCombinations) -> Candidate | None:
+        """Return a candidate that combines `first` with others, unless it would gain too little or is not new."""
+        combination = self._build_around(first, others, past)
+        parts = combination.parts
+        gains_enough = combination.score < 1 - self._needed_gain
+        if len(parts) < 2 or not gains_enough or parts in past.judged or parts in self._offered:
             return None
         self._offered.add(parts)
-        numbers = sorted(parts)
-        title = f"Near misses {', '.join(map(str, numbers))} combined: "
-        description = title + "; ".join(chosen[number].description for number in numbers)
-        return Candidate(description, session.run.measure_commit, tree, session.checkouts / "a")
+        session = self._session
+        return Candidate(combination.description, session.run.measure_commit, combination.tree, session.checkouts / "a")
+
+    def _build_around(self, first: Attempt, others: Sequence[Attempt], past: _PastCombinations) -> _Combination:
+        """Start with `first`, and add the largest gains that fit, until the whole is new and should gain amply."""
+        session = self._session
+        combination = self._extended(_Combination(session.git.tree(session.run.measure_commit)), first, past)
+        if not combination.rows:
+            return combination
+        ample_score = 1 - _WANTED_GAIN_FACTOR * self._needed_gain
+        for row in sorted(others, key=lambda row: row.score):
+            combination = self._extended(combination, row, past)
+            if len(combination.rows) > 1 and combination.score < ample_score and combination.parts not in past.judged:
+                break
+        return combination
+
+    def _extended(self, combination: _Combination, row: Attempt, past: _PastCombinations) -> _Combination:
+        """Return the combination with this near miss merged in, or as it is where that does not fit."""
+        if not past.allows(combination.parts, row.iteration):
+            return combination
+        change = self._session.policy.judged(row.candidate_commit)
+        try:
+            tree = merge.merge(self._session.git, row.base_commit, combination.tree, change)
+        except merge.ConflictError:
+            return combination
+        # The same change found twice adds nothing, and counts once.
+        if tree == combination.tree:
+            return combination
+        return _Combination(tree, combination.score * row.score, (*combination.rows, row))

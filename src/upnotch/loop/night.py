@@ -1,38 +1,30 @@
-"""Runs the lanes until one of the night's endings."""
+"""A night is one `upnotch run`. This sets up its lanes, runs them to an ending, and leaves nothing unsaved."""
 
 import contextlib
-import itertools
-import threading
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from upnotch.core.errors import EnvironmentChangedError, UsageError
 from upnotch.core.text import duration
-from upnotch.loop import progress
 from upnotch.loop.agents.configured import ConfiguredAgent
-from upnotch.loop.budget import Budget, Ending, check_disks
+from upnotch.loop.budget import Budget
 from upnotch.loop.cluster.pool import Pool
-from upnotch.loop.hush import Hush
+from upnotch.loop.coordinator import Coordinator
+from upnotch.loop.ending import Ending
 from upnotch.loop.lane import Lane
-from upnotch.loop.merge_queue import MergeQueue
-from upnotch.loop.near_misses import NearMisses
-from upnotch.loop.proposer import Profile
-from upnotch.loop.steering import Steering
-from upnotch.loop.steps import Condition
+from upnotch.loop.scheduler import Scheduler
 from upnotch.loop.workspace import Workspace
-from upnotch.report import warning_signs
 from upnotch.runs import branch, lessons
 from upnotch.runs.interrupts import uninterrupted
 from upnotch.runs.session import RunSession
 
-# These end one lane, and the night only if it was the last.
-_OF_A_LANE = ("exhausted", "agent_unusable", "usage_limit", "no_verdicts")
-# At these, other lanes still finish their turn and get its verdict. Any other ending cuts them off.
-_PATIENT = ("stop_requested", "hours", "cost", "plateau")
-_POLL_SECONDS = 0.1
-# A verdict runs the gates once and each side's measure about so many times.
+# A verdict runs the gates once, and takes about this many pairs of measurements.
 _USUAL_PAIRS = 5
+# The user is warned of a budget that is shorter than this many verdicts and this many seconds more.
+_FEWEST_VERDICTS = 2
+_SPARE_SECONDS = 10
 
+# Such a function shows a message to the user.
 Say = Callable[[str], None]
 
 
@@ -40,161 +32,107 @@ class Night:
     def __init__(
         self,
         session: RunSession,
-        hires: Sequence[ConfiguredAgent],
+        agents: Sequence[ConfiguredAgent],
         budget: Budget,
         say: Say,
         stop_on_plateau: bool = False,
         pool: Pool | None = None,
     ) -> None:
-        """There is a lane for each of `hires`. With a `pool`, its nodes judge."""
-        self.session, self.budget, self.say = session, budget, say
-        self._stop_on_plateau, self._pool = stop_on_plateau, pool
+        """There is a lane for each of the `agents`. With a `pool`, its nodes judge in place of this machine."""
+        self._session = session
         self._repo = session.repo
-        self.hush = Hush() if len(hires) > 1 else None
-        # Set by another thread when a lane may be able to go on.
-        self.wake = threading.Event()
-        self.queue = MergeQueue(session, say, self.hush, pool)
-        self.near_misses, self.profile, self.steering = NearMisses(session), Profile(session), Steering(len(hires))
-        self.lanes = [Lane(self, number, hire) for number, hire in enumerate(hires, 1)]
-        self._current: Lane | None = None
-        self._lives = {lane: lane.live() for lane in self.lanes}
-        self._signs: set[str] = set()
+        self._budget = budget
+        self._say = say
+        self._pool = pool
+        self._coordinator = Coordinator(session, budget, say, len(agents), stop_on_plateau, pool)
+        self._lanes = [Lane(self._coordinator, number, agent) for number, agent in enumerate(agents, start=1)]
+        self._coordinator.lanes.extend(self._lanes)
+        self._scheduler = Scheduler(self._repo, self._lanes, self._coordinator.wake, pool)
 
     def run(self) -> Ending:
+        """Run the whole night, and return why it has ended."""
         self._repo.clear_stop(only_honoured=True)
         if self._repo.stop_requested:
             return Ending("stop_requested", "a stop is requested; `upnotch stop --clear` withdraws it")
         self._repo.lanes = self._describe_lanes
         try:
-            ending = self._loop()
-            with uninterrupted():
-                for notice in [*branch.recover(self._repo), *self._unfinished(), *lessons.add(self.session, True)]:
-                    self.say(notice)
-                if self._repo.stop_requested:
-                    self._repo.request_stop(honoured=True)
+            ending = self._run_to_ending()
+            self._wrap_up()
         except (OSError, UsageError):
+            # A full disk explains such an error better than its own message does.
             try:
-                self._check_disks()
-            except Ending as full:
-                return full
+                self._coordinator.check_disks()
+            except Ending as disk_full:
+                return disk_full
             raise
         return ending
 
-    def _loop(self) -> Ending:
+    def _run_to_ending(self) -> Ending:
         try:
-            self._check_disks()
+            self._coordinator.check_disks()
             self._warn_of_little_time()
-            for notice in self._unfinished():
-                self.say(notice)
-            with contextlib.ExitStack() as stack:
-                stack.callback(self._cut_off)
-                stack.enter_context(self.budget.enforced())
-                if self.hush:
-                    stack.enter_context(self.hush.keeping())
-                if self._pool:
-                    self._pool.start(self.wake.set)
-                return self._take_turns()
+            # An earlier night may have been killed, and may have had lanes that this one has not.
+            for notice in Workspace.save_all_unfinished(self._session):
+                self._say(notice)
+            return self._run_lanes()
         except KeyboardInterrupt:
-            if self.budget.seconds_left <= 0 and not self._repo.stop_requested:
+            # The budget's timer interrupts in the same way as Ctrl+C.
+            if self._budget.seconds_left <= 0 and not self._repo.stop_requested:
                 return Ending("hours", "the time is up")
             return Ending("stop_forced", "it was interrupted", failed=True)
         except EnvironmentChangedError as error:
             return Ending("environment_changed", error.message.rstrip("."), failed=True)
-        except Ending as reached:
-            return reached
+        except Ending as ending:
+            return ending
 
-    def _take_turns(self) -> Ending:
-        waiting: dict[Lane, Condition] = dict.fromkeys(self.lanes, lambda: True)
-        endings: dict[Lane, Ending] = {}
-        while waiting:
-            self.wake.clear()
+    def _run_lanes(self) -> Ending:
+        """Run the scheduler under the budget's timer. However that ends, no agent or verdict is left running."""
+        with contextlib.ExitStack() as stack:
+            stack.callback(self._cut_off_lanes)
+            stack.enter_context(self._budget.deadline_enforced())
+            if pauser := self._coordinator.pauser:
+                stack.enter_context(pauser.running())
             if self._pool:
-                self._pool.poll()
-                if self._pool.is_lost:
-                    raise Ending("no_nodes", "the Ray cluster has no node left that can judge", failed=True)
-            for lane in [lane for lane in endings if endings[lane].code == "stop_requested"]:
-                if not self._repo.stop_requested:  # withdrawn while other lanes were finishing
-                    del endings[lane]
-                    self._lives[lane], waiting[lane] = lane.live(), lambda: True
-            for lane in list(waiting):
-                if waiting[lane]():
-                    self.wake.set()
-                    self._current = lane
-                    # It goes to the back, so the lane that has waited longest comes first.
-                    del waiting[lane]
-                    try:
-                        waiting[lane] = next(self._lives[lane])
-                    except Ending as ending:
-                        if ending.code not in (*_OF_A_LANE, *_PATIENT):
-                            raise
-                        endings[lane] = ending
-                        self._repo.announce(f"ended: {ending.code}")
-                        if waiting and ending.code in _OF_A_LANE:
-                            lane.say(f"It has ended, and the other lanes go on: {ending.why}.")
-            self._current = None
-            self.wake.wait(_POLL_SECONDS)
-        return min(reversed(endings.values()), key=lambda ending: (ending.code in _OF_A_LANE, ending.failed))
+                self._pool.start(self._coordinator.wake.set)
+            return self._scheduler.run()
 
-    def _cut_off(self) -> None:
+    def _cut_off_lanes(self) -> None:
         """End every turn and verdict that is still under way. The edits stay in the workspaces."""
+        # All turns are cancelled before any is waited for. The stack runs each callback even if another has raised.
         with uninterrupted(), contextlib.ExitStack() as stack:
-            for lane in self.lanes:
+            for lane in self._lanes:
                 lane.proposer.cancel()
-                stack.callback(lane.proposer.settle, self.queue.next_iteration)
-                stack.callback(self._lives[lane].close)
+                stack.callback(lane.proposer.close_turn, self._coordinator.queue.next_iteration)
+                stack.callback(self._scheduler.close, lane)
+
+    def _wrap_up(self) -> None:
+        """Finish an interrupted move of the branch, save unfinished edits, write the lessons, and honour a stop."""
+        with uninterrupted():
+            notices = [
+                *branch.recover(self._repo),
+                *Workspace.save_all_unfinished(self._session),
+                *lessons.add(self._session, at_the_end=True),
+            ]
+            for notice in notices:
+                self._say(notice)
+            if self._repo.stop_requested:
+                self._repo.request_stop(honoured=True)
 
     def _describe_lanes(self, step: str) -> list[dict[str, Any]]:
-        if self._current:
-            self._current.step = step
-        return [lane.describe() for lane in self.lanes]
+        """Note a step that has just been announced as the running lane's, and return what `status` shows of each."""
+        if lane := self._scheduler.running_lane:
+            lane.step = step
+        return [lane.describe() for lane in self._lanes]
 
     def _warn_of_little_time(self) -> None:
-        seconds, left = self.session.facts.seconds, self.budget.seconds_left
-        verdict = seconds.get("quick_test", seconds.get("test", 0)) + 2 * _USUAL_PAIRS * seconds.get("measure", 0)
-        if left < 2 * verdict + 10:
-            self.say(
-                f"warning: {duration(max(left, 0))} of the budget is left; a verdict takes about {duration(verdict)}. "
+        seconds = self._session.facts.seconds
+        gate_seconds = seconds.get("quick_test", seconds.get("test", 0))
+        pair_seconds = 2 * seconds.get("measure", 0)
+        verdict_seconds = gate_seconds + _USUAL_PAIRS * pair_seconds
+        left = self._budget.seconds_left
+        if left < _FEWEST_VERDICTS * verdict_seconds + _SPARE_SECONDS:
+            self._say(
+                f"warning: {duration(max(left, 0))} of the budget is left; a verdict takes about "
+                f"{duration(verdict_seconds)}. "
                 "An experiment that it cuts short is saved, and gets no verdict. Raise --hours."
             )
-
-    def _check_disks(self) -> None:
-        check_disks([self._repo.state, self._repo.root])
-
-    def has_room(self) -> bool:
-        """For one more iteration, beside those under way."""
-        return self.budget.done + sum(lane.has_claim for lane in self.lanes) < self.budget.iterations
-
-    def check_limits(self, lane: int) -> None:
-        if self._repo.stop_requested:
-            raise Ending("stop_requested", "a stop was requested")
-        self.budget.check(lane)
-        self._check_disks()
-
-    def check_endings(self, lane: int) -> None:
-        config, ledger = self.session.config, self._repo.ledger
-        if config.goal_value is not None and progress.left_to_goal(config, ledger.rows(self.session.run)) <= 0:
-            raise Ending("goal_reached", "the metric has reached goal_value")
-        self.check_limits(lane)
-        # Tonight's only, or a run that has ended on a plateau could never be resumed with the same command.
-        if (
-            self._stop_on_plateau
-            and self.budget.done >= warning_signs.PLATEAU_EXPERIMENTS
-            and warning_signs.is_plateau(self.queue.rows)
-        ):
-            raise Ending("plateau", f"{warning_signs.PLATEAU_EXPERIMENTS} iterations in a row each gained under 0.1%")
-
-    def conclude(self, iteration: int) -> None:
-        self.budget.done += 1
-        found = warning_signs.find(self.queue.rows)
-        for sign in found:
-            if sign.code not in self._signs or iteration % 10 == 0:
-                self.say(f"    warning sign: {sign.finding} {sign.remedy}")
-        self._signs = {sign.code for sign in found}
-        if iteration % 10 == 0:
-            rows = self._repo.ledger.rows(self.session.run, True)
-            upto = list(itertools.takewhile(lambda row: row.iteration <= iteration, rows))
-            self.say(progress.block(self.session.config, upto))
-
-    def _unfinished(self) -> list[str]:
-        """Also of lanes that an earlier night had, and this one has not."""
-        return Workspace.save_all_unfinished(self.session)

@@ -1,4 +1,7 @@
-"""The progress block, and the distance to the goal."""
+"""Writes the block that sums up a night's progress, and works out the distance to the goal.
+
+In every function here, `rows` are the ledger's rows in order, and start with the baseline's.
+"""
 
 import math
 from collections import Counter
@@ -11,53 +14,86 @@ from upnotch.ledger.records import Attempt
 from upnotch.ledger.results import WORDS, signed
 from upnotch.report import summary
 
-
-def _best(config: Config, rows: Sequence[Attempt]) -> float:
-    if not languages.kind_of(config).is_time:
-        # Not the last by iteration: a repair may be kept after another lane's later experiment.
-        return max((row for row in rows if row.kept_commit), key=lambda row: row.id).metric
-    # The machine's speed drifts by more than most gains, so a time is worked out from the paired scores.
-    return rows[0].metric * summary.total_score(rows)
-
-
-def _sign(config: Config) -> int:
-    return 1 if languages.higher_is_better(config.measure) else -1
-
-
-def left_to_goal(config: Config, rows: Sequence[Attempt]) -> float:
-    return math.inf if config.goal_value is None else (config.goal_value - _best(config, rows)) * _sign(config)
-
-
-def _top_pattern(rows: Sequence[Attempt]) -> str:
-    """Changes are of one kind where their descriptions agree up to where they say the place."""
-    gains: Counter[str] = Counter()
-    for row in rows:
-        if row.status == "KEEP":
-            gains[row.description.partition(" in ")[0]] += round((1 - row.score) * 1e9)
-    return clip(gains.most_common(1)[0][0], 100) if gains else "none yet"
+_LATEST_OUTCOMES = 5
+_PATTERN_CHARACTERS = 100
+# A Counter adds whole numbers, so gains are counted in billionths.
+_GAIN_UNITS = 1e9
 
 
 def block(config: Config, rows: Sequence[Attempt]) -> str:
-    """`rows` start with iteration 0."""
-    tried = [row for row in rows if WORDS[row.status or ""] != "baseline"]
-    counts, best = summary.counts(tried), _best(config, rows)
-    gained, left = (best - rows[0].metric) * _sign(config), left_to_goal(config, rows)
+    """Return the lines that the user gets every few iterations."""
+    experiments = [row for row in rows if _outcome(row) != "baseline"]
+    counts = summary.counts(experiments)
+    baseline = rows[0].metric
+    best = _best_value(config, rows)
+    gained = _gain(config, baseline, best)
+    latest_outcomes = ", ".join(_outcome(row) for row in experiments[-_LATEST_OUTCOMES:])
+    lines = [
+        f"=== Autoresearch progress — iteration {rows[-1].iteration} ===",
+        f"Goal: {one_line(config.goal)}",
+        f"Baseline: {figure(baseline)}",
+        f"Current best: {figure(best)} ({signed(gained)} from baseline)",
+        f"Keeps: {counts['keep']} ({counts['keep'] / len(experiments):.0%})",
+        f"Discards: {counts['discard']}",
+        f"Crashes: {counts['crash']}",
+        f"Top pattern: {_top_pattern(experiments)}",
+        f"Last {_LATEST_OUTCOMES}: {latest_outcomes}",
+        f"Est. to goal: {_iterations_to_goal(config, rows, gained, len(experiments))}",
+        "===",
+    ]
+    return "\n".join(lines)
+
+
+def left_to_goal(config: Config, rows: Sequence[Attempt]) -> float:
+    """Return how much the metric still has to gain. That is 0 or less at the goal, and infinite without one."""
     if config.goal_value is None:
-        estimate = "no goal_value is set"
-    else:
-        estimate = "0" if left <= 0 else str(math.ceil(left / gained * len(tried))) if gained > 0 else "unknown"
-    return "\n".join(
-        [
-            f"=== Autoresearch progress — iteration {rows[-1].iteration} ===",
-            f"Goal: {one_line(config.goal)}",
-            f"Baseline: {figure(rows[0].metric)}",
-            f"Current best: {figure(best)} ({signed(gained)} from baseline)",
-            f"Keeps: {counts['keep']} ({counts['keep'] / len(tried):.0%})",
-            f"Discards: {counts['discard']}",
-            f"Crashes: {counts['crash']}",
-            f"Top pattern: {_top_pattern(tried)}",
-            f"Last 5: {', '.join(WORDS[row.status or ''] for row in tried[-5:])}",
-            f"Est. to goal: {estimate}",
-            "===",
-        ]
-    )
+        return math.inf
+    return _gain(config, _best_value(config, rows), config.goal_value)
+
+
+def _outcome(row: Attempt) -> str:
+    """Return the results file's word for the row: "baseline", "keep", "discard" or "crash"."""
+    return WORDS[row.status or ""]
+
+
+def _best_value(config: Config, rows: Sequence[Attempt]) -> float:
+    """Return the metric's value after all the keeps."""
+    if languages.kind_of(config).is_time:
+        # The machine's speed drifts by more than most gains, so a time is worked out from the paired scores.
+        return rows[0].metric * summary.total_score(rows)
+    # The last keep goes by id and not by iteration, since a repair may be kept after another lane's later experiment.
+    last_kept = max((row for row in rows if row.kept_commit), key=lambda row: row.id)
+    return last_kept.metric
+
+
+def _gain(config: Config, old: float, new: float) -> float:
+    """Return how much better the new value is than the old one."""
+    direction = 1 if languages.higher_is_better(config.measure) else -1
+    return (new - old) * direction
+
+
+def _iterations_to_goal(config: Config, rows: Sequence[Attempt], gained: float, experiments: int) -> str:
+    """Return, as text, how many more iterations the goal would take at the average gain so far."""
+    if config.goal_value is None:
+        return "no goal_value is set"
+    left = left_to_goal(config, rows)
+    if left <= 0:
+        return "0"
+    if gained > 0:
+        return str(math.ceil(left / gained * experiments))
+    return "unknown"
+
+
+def _top_pattern(experiments: Sequence[Attempt]) -> str:
+    """Return the sort of change that has gained most.
+
+    Changes are of one sort where their descriptions agree up to the place, as "cache in a.py" and "cache in b.py" do.
+    """
+    gains: Counter[str] = Counter()
+    for row in experiments:
+        if row.status == "KEEP":
+            pattern = row.description.partition(" in ")[0]
+            gains[pattern] += round((1 - row.score) * _GAIN_UNITS)
+    if not gains:
+        return "none yet"
+    return clip(max(gains, key=lambda pattern: gains[pattern]), _PATTERN_CHARACTERS)

@@ -1,192 +1,194 @@
-"""Gives the agent its turns: the brief, the workspace, the account of what it used."""
+"""Runs the turns of one lane's agent: it prepares the brief and the workspace, and records what each turn has used."""
 
-import contextlib
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent import futures
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from upnotch import languages
 from upnotch.core import secrets
-from upnotch.core.errors import ReasonError
+from upnotch.execution.context import Context
 from upnotch.ledger.records import TurnRecord
 from upnotch.loop import brief
 from upnotch.loop.agents.base import AgentError, Turn
 from upnotch.loop.agents.configured import ConfiguredAgent
 from upnotch.loop.agents.environment import agent_environment, new_scratch
-from upnotch.loop.budget import Budget, Ending
-from upnotch.loop.hush import Hush, Leash
+from upnotch.loop.coordinator import Coordinator
+from upnotch.loop.ending import Ending
+from upnotch.loop.pausing import TurnControl
 from upnotch.loop.workspace import Workspace
 from upnotch.repo import manifest
-from upnotch.report import profile as profile_text
-from upnotch.runs import profile
 from upnotch.runs.candidate import Candidate, tidy
 from upnotch.runs.interrupts import uninterrupted
-from upnotch.runs.session import RunSession
 
-_PROFILED_UNDER_SECONDS = 10
+_SHORTEST_TIMEOUT_SECONDS = 1
 
 
 class NoEditError(AgentError):
-    pass
-
-
-class Hot(NamedTuple):
-    text: str = ""
-    # From the hottest down: the files, and the functions that may be edited.
-    files: Sequence[str] = ()
-    places: Sequence[str] = ()
-
-
-class Profile:
-    """Taken once for each measure commit, for all lanes. A night can do without one."""
-
-    def __init__(self, session: RunSession) -> None:
-        self._session, self._commit, self._hot = session, "", Hot()
-
-    def current(self, wanted: bool) -> Hot:
-        session, commit = self._session, self._session.run.measure_commit
-        kind, seconds = languages.kind_of(session.config), session.facts.seconds.get("measure", 0)
-        is_quick_python = kind.times_command and session.facts.import_roots and seconds < _PROFILED_UNDER_SECONDS
-        if self._commit != commit and (is_quick_python or not kind.is_command) and wanted:
-            self._commit, self._hot = commit, Hot()
-            with contextlib.suppress(ReasonError):
-                found = profile.of_run(session)
-                places = [f"{function.name} in {function.path}" for function in found.functions if function.in_scope]
-                self._hot = Hot(profile_text.text(found), [function.path for function in found.functions], places)
-        return self._hot
+    """The agent has ended its turn without changing anything."""
 
 
 @dataclass
-class _Open:
+class _OpenTurn:
+    """A turn that has started, and whose usage is not in the ledger yet."""
+
     turn: Turn
-    leash: Leash
+    control: TurnControl
+    # This gives what the agent's `take` returns or raises.
     future: "futures.Future[str | None]"
+    # Both are Unix times.
     started: float
     ended: float | None = None
 
 
 class Proposer:
-    """For one lane. Only the agent itself works in another thread."""
+    """Gets candidates from one agent. Call `start`, wait until `is_done`, and call `finish`.
 
-    def __init__(
-        self,
-        session: RunSession,
-        hire: ConfiguredAgent,
-        lane: int,
-        budget: Budget,
-        hush: Hush | None,
-        wake: Callable[[], None],
-    ) -> None:
-        self._session, self._hire, self._lane, self._budget = session, hire, lane, budget
-        self._leashes, self._wake = hush.leashes if hush else set(), wake
-        self.workspace = Workspace(session, lane)
+    Only the agent itself works in another thread.
+    """
+
+    def __init__(self, coordinator: Coordinator, agent: ConfiguredAgent, lane: int) -> None:
+        self._coordinator = coordinator
+        self._session = coordinator.session
+        self._agent = agent
+        self._lane = lane
+        self.workspace = Workspace(self._session, lane)
         self._thread = futures.ThreadPoolExecutor(1)
-        self._open: _Open | None = None
-
-    def editable(self, tip: str, hot_files: Sequence[str]) -> list[str]:
-        files = list(filter(self._session.policy.paths.editable, self._session.git.files(tip)))
-        return list(dict.fromkeys([*(path for path in hot_files if path in files), *files]))
-
-    def start(self, tip: str, now: brief.Situation, hot_files: Sequence[str], queued: list[str], idle: int) -> None:
-        """`queued` describes the changes that other lanes have in hand. `idle` lanes share the money that is left."""
-        session, hire, folder = self._session, self._hire, self.workspace.path
-        context = session.sides(session.repo.folder(session.run) / "logs" / f"{folder.name}.log").context
-        file = folder.with_name(f"{folder.name.replace('agent', 'brief')}.md")
-        file.write_text(secrets.hide(brief.write(session, now)), encoding="utf-8", errors="replace")
-        if isinstance(now.mend, brief.Repair):
-            # On the commit that it failed on. On a newer one, its files would undo the keeps since.
-            failed = now.mend.failed
-            start = tip if session.git.tree(tip) == session.git.tree(failed.base_commit) else failed.base_commit
-            self.workspace.begin(start, failed.candidate_commit)
-        else:
-            self.workspace.begin(tip)
-        leash, money = Leash(), self._budget.allow(self._lane, idle)
-        turn = Turn(
-            folder,
-            file,
-            new_scratch(folder),
-            env=agent_environment(context, folder, hire.account) | {"UPNOTCH_LANE": str(self._lane)},
-            timeout=min(hire.turn_seconds, max(1, self._budget.seconds_left)),
-            log=context.transcript.write,
-            editable=self.editable(tip, hot_files),
-            tried=[row.description for row in now.rows] + queued,
-            python_version=languages.version(context, "Python") or None,
-            model=hire.model,
-            allow_web=hire.allow_web,
-            is_on_login=hire.is_on_login,
-            money=money if money < math.inf else None,
-            watch=leash.watch,
-        )
-        self._leashes.add(leash)
-        with uninterrupted():
-            self._open = opened = _Open(turn, leash, self._thread.submit(hire.agent.take, turn), time.time())
-
-        def ended(_: object) -> None:
-            opened.ended = time.time()
-            self._wake()
-
-        opened.future.add_done_callback(ended)
-        # It takes a moment, and the next lane has to know what it chose, or would choose the same.
-        if hire.is_built_in:
-            futures.wait([opened.future])
+        self._open: _OpenTurn | None = None
 
     @property
-    def seconds(self) -> float:
-        """That the open turn has taken. 0 where there is none."""
-        opened = self._open
-        return max((opened.ended or time.time()) - opened.started, 1e-9) if opened else 0
+    def has_open_turn(self) -> bool:
+        return self._open is not None
+
+    @property
+    def turn_seconds(self) -> float:
+        """The seconds that the open turn has taken so far, or 0 where there is none."""
+        if not self._open:
+            return 0
+        return max((self._open.ended or time.time()) - self._open.started, 0)
 
     @property
     def answer(self) -> str | None:
-        """The description from a turn that has ended, until `finish` is called."""
-        if not (self._open and self._open.future.done()) or self._open.future.exception():
+        """The agent's description of its change, from when its turn has ended well until `finish` is called."""
+        if not self._open or not self._open.future.done() or self._open.future.exception():
             return None
         return tidy(self._open.future.result() or "")
+
+    def editable_files(self, commit: str, hot_files: Sequence[str]) -> list[str]:
+        """Return the commit's files that the agent may edit, with the hot ones first."""
+        files = [path for path in self._session.git.files(commit) if self._session.policy.paths.editable(path)]
+        hot = [path for path in hot_files if path in files]
+        return list(dict.fromkeys([*hot, *files]))
+
+    def start(self, tip: str, situation: brief.Situation, hot_files: Sequence[str], in_hand: Sequence[str]) -> None:
+        """Start a turn on the tip of the run's branch. `in_hand` describes the other lanes' undecided changes."""
+        session, workspace = self._session, self.workspace
+        log = session.repo.folder(session.run) / "logs" / f"{workspace.path.name}.log"
+        context = session.sides(log).context
+        text = secrets.hide(brief.write(session, situation))
+        workspace.brief_file.write_text(text, encoding="utf-8", errors="replace")
+        self._prepare_workspace(tip, situation.follow_up)
+        control = TurnControl()
+        tried = [*(row.description for row in situation.rows), *in_hand]
+        self._launch(self._new_turn(context, control, self.editable_files(tip, hot_files), tried), control)
 
     def is_done(self) -> bool:
         return not self._open or self._open.future.done()
 
     def finish(self, iteration: int) -> Candidate:
+        """Close the turn, and return its edits. This raises the agent's error where the turn has failed."""
         assert self._open
-        future, seconds = self._open.future, self.seconds
-        self.settle(iteration)
-        if (description := future.result()) is None:
+        future = self._open.future
+        seconds = self.turn_seconds
+        self.close_turn(iteration)
+        description = future.result()
+        if description is None:
             raise Ending("exhausted", "the agent has nothing left to try")
-        if not (candidate := self.workspace.candidate(description)):
+        candidate = self.workspace.candidate(description)
+        if not candidate:
             raise NoEditError("The agent made no edit.")
-        if not self._hire.is_built_in:
-            self._budget.longest_turn = max(self._budget.longest_turn, seconds)
+        if not self._agent.is_built_in:
+            self._coordinator.note_turn_seconds(seconds)
         return candidate
 
     def cancel(self) -> None:
+        """Have the agent's thread end the open turn, without waiting for that."""
         if self._open:
-            self._open.leash.is_cancelled = True
+            self._open.control.is_cancelled = True
 
-    def settle(self, iteration: int) -> None:
-        """Wait for the open turn to end, and note what it has used."""
-        if not (opened := self._open):
+    def close_turn(self, iteration: int) -> None:
+        """Wait for the open turn to end, if there is one, and note what it has used in the budget and the ledger."""
+        open_turn = self._open
+        if not open_turn:
             return
-        futures.wait([opened.future])
-        manifest.remove_folder(opened.turn.scratch)
-        ledger, seconds, usage = self._session.repo.ledger, self.seconds, opened.turn.usage
+        futures.wait([open_turn.future])
+        manifest.remove_folder(open_turn.turn.scratch)
+        usage = open_turn.turn.usage
+        record = TurnRecord(
+            run=self._session.run.id,
+            iteration=iteration,
+            agent=self._agent.name,
+            model=self._agent.model,
+            started=open_turn.started,
+            seconds=self.turn_seconds,
+            input_tokens=usage.input_tokens,
+            output_tokens=usage.output_tokens,
+            cost=usage.cost,
+        )
+        ledger = self._session.repo.ledger
         with uninterrupted():
             self._open = None
-            self._leashes.discard(opened.leash)
-            self._budget.spend(self._lane, usage)
+            if pauser := self._coordinator.pauser:
+                pauser.turns.discard(open_turn.control)
+            self._coordinator.budget.spend(self._lane, usage)
             with ledger.writing():
-                ledger.add_turn(
-                    TurnRecord(
-                        run=self._session.run.id,
-                        iteration=iteration,
-                        agent=self._hire.name,
-                        model=self._hire.model,
-                        started=opened.started,
-                        seconds=seconds,
-                        input_tokens=usage.input_tokens,
-                        output_tokens=usage.output_tokens,
-                        cost=usage.cost,
-                    )
-                )
+                ledger.add_turn(record)
+
+    def _prepare_workspace(self, tip: str, follow_up: brief.FollowUp | None) -> None:
+        if not isinstance(follow_up, brief.Repair):
+            self.workspace.begin_turn(tip)
+            return
+        # A repair starts on the content that it failed on. On a newer commit, its files would undo the keeps since.
+        git, failed = self._session.git, follow_up.failed
+        is_tip_unchanged = git.tree(tip) == git.tree(failed.base_commit)
+        self.workspace.begin_turn(tip if is_tip_unchanged else failed.base_commit, failed.candidate_commit)
+
+    def _new_turn(self, context: Context, control: TurnControl, editable: list[str], tried: list[str]) -> Turn:
+        """Return what the agent gets for a turn. This makes its scratch folder, and reserves its money."""
+        agent, folder, budget = self._agent, self.workspace.path, self._coordinator.budget
+        dollars = budget.reserve(self._lane, self._coordinator.idle_lanes)
+        return Turn(
+            workspace=folder,
+            brief=self.workspace.brief_file,
+            scratch=new_scratch(folder),
+            env=agent_environment(context, folder, agent.account) | {"UPNOTCH_LANE": str(self._lane)},
+            timeout=min(agent.turn_seconds, max(_SHORTEST_TIMEOUT_SECONDS, budget.seconds_left)),
+            log=context.transcript.write,
+            editable=editable,
+            tried=tried,
+            python_version=languages.version(context, "Python") or None,
+            model=agent.model,
+            allow_web=agent.allow_web,
+            is_on_login=agent.is_on_login,
+            money=dollars if dollars < math.inf else None,
+            watch=control.watch,
+        )
+
+    def _launch(self, turn: Turn, control: TurnControl) -> None:
+        """Have the agent take the turn in its thread, and wake the scheduler when it has."""
+        if pauser := self._coordinator.pauser:
+            pauser.turns.add(control)
+        with uninterrupted():
+            future = self._thread.submit(self._agent.agent.take, turn)
+            open_turn = _OpenTurn(turn, control, future, time.time())
+            self._open = open_turn
+
+        def on_end(_: object) -> None:
+            open_turn.ended = time.time()
+            self._coordinator.wake.set()
+
+        future.add_done_callback(on_end)
+        # The built-in agent takes only a moment. The next lane has to know what it chose, or would choose the same.
+        if self._agent.is_built_in:
+            futures.wait([future])

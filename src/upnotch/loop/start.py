@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable
 
 from upnotch.core.config import CONFIG_FILE
+from upnotch.ledger.records import Run
 from upnotch.repo import detached
 from upnotch.report import terminal
 from upnotch.runs import baseline, branch, publishing
@@ -23,14 +24,20 @@ def open_run(repo: Repository, tag: str | None, target: str | None, say: Callabl
         publishing.check_writable(repo, run.results)
         say(f"Resuming {run.branch} after iteration {repo.ledger.last_iteration(run)}.")
     else:
-        if not os.path.lexists(repo.root / CONFIG_FILE):
-            found, written = init(repo.git, Wishes(), force=False, announce=repo.announce)
-            say("\n".join([f"Wrote {' and '.join(written)}.", *found.notes, *found.warnings]))
-        started = baseline.start(repo, tag or free_tag(repo), target, switch=False)
-        run = started.run
-        say(f"Started {run.branch}. Baseline: {terminal.quantity(started.metric, started.facts.survey.unit)}.")
-        for warning in started.warnings:
-            say(f"warning: {warning}")
+        run = _start_run(repo, tag, target, say)
+    # The night moves the branch, so the user's working tree may not stay on it.
     for notice in detached.detach(repo.git, run.branch):
         say(notice)
     return RunSession(repo, run)
+
+
+def _start_run(repo: Repository, tag: str | None, target: str | None, say: Callable[[str], None]) -> Run:
+    """Do what `upnotch init` does if there is no config yet, and then what `upnotch baseline` does."""
+    if not os.path.lexists(repo.root / CONFIG_FILE):
+        detected, written = init(repo.git, Wishes(), force=False, announce=repo.announce)
+        say("\n".join([f"Wrote {' and '.join(written)}.", *detected.notes, *detected.warnings]))
+    started = baseline.start(repo, tag or free_tag(repo), target, switch=False)
+    say(f"Started {started.run.branch}. Baseline: {terminal.quantity(started.metric, started.facts.survey.unit)}.")
+    for warning in started.warnings:
+        say(f"warning: {warning}")
+    return started.run

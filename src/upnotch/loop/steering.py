@@ -1,7 +1,7 @@
-"""Sends lanes to different places and ideas, so that they do not all make the same change."""
+"""Sends lanes to different places in the code and different ideas, so that they do not all make the same change."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 _IDEAS = (
@@ -13,10 +13,13 @@ _IDEAS = (
     "other constants, sizes or orders of work",
     "something that no experiment so far has come near",
 )
+# The lanes share out the hottest places: one more than there are lanes, and at least this many.
 _FEWEST_PLACES = 3
 
 
 class Focus(NamedTuple):
+    """Where a lane's agent is asked to look first in a turn, and for what."""
+
     place: str
     idea: str
 
@@ -26,17 +29,18 @@ class Focus(NamedTuple):
 
 class Steering:
     def __init__(self, lanes: int) -> None:
-        self._lanes = lanes
-        self._given: Counter[str] = Counter()
+        self._place_count = max(lanes + 1, _FEWEST_PLACES)
+        self._times_given: Counter[str] = Counter()
 
-    def focus(self, places: Sequence[str], others: Sequence[Focus]) -> Focus:
-        """`places` has the hottest first."""
-        hottest = places[: max(self._lanes + 1, _FEWEST_PLACES)] or ["any file in scope"]
-        place = self._pick(hottest, (other.place for other in others))
-        return Focus(place, self._pick(_IDEAS, (other.idea for other in others)))
+    def next_focus(self, places: Sequence[str], of_other_lanes: Sequence[Focus]) -> Focus:
+        """Choose a focus that differs from the other lanes' as far as possible. `places` has the hottest first."""
+        hottest = places[: self._place_count] or ["any file in scope"]
+        place = self._least_used(hottest, [focus.place for focus in of_other_lanes])
+        idea = self._least_used(_IDEAS, [focus.idea for focus in of_other_lanes])
+        return Focus(place, idea)
 
-    def _pick(self, choices: Sequence[str], held: Iterable[str]) -> str:
-        holders = Counter(held)
-        chosen = min(choices, key=lambda choice: (holders[choice], self._given[choice]))
-        self._given[chosen] += 1
+    def _least_used(self, choices: Sequence[str], in_use: list[str]) -> str:
+        """Give out the choice that the fewest lanes have at present, and among those the one given least often."""
+        chosen = min(choices, key=lambda choice: (in_use.count(choice), self._times_given[choice]))
+        self._times_given[chosen] += 1
         return chosen

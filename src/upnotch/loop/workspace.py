@@ -1,7 +1,8 @@
-"""The agent's private clone, so that the user can go on working in theirs."""
+"""The agent's private clone, which lets the user go on working in theirs. Edits there become a candidate."""
 
 import os
 import re
+from collections.abc import Collection, Mapping
 
 from upnotch.core import secrets
 from upnotch.core.home import replace_file
@@ -16,75 +17,111 @@ from upnotch.runs.experiment import Experiment
 from upnotch.runs.interrupts import uninterrupted
 from upnotch.runs.session import RunSession
 
+# Lane 1 has the folder "agent", lane 2 has "agent2", and so on.
+_FOLDER_NAME = re.compile(r"agent(?P<lane>\d*)")
+
 
 class Workspace:
+    """One lane's clone."""
+
     def __init__(self, session: RunSession, lane: int) -> None:
-        self._session, self._lane = session, lane
-        self.path = session.checkouts / ("agent" if lane == 1 else f"agent{lane}")
+        self._session = session
+        self._lane = lane
+        suffix = "" if lane == 1 else str(lane)
+        self.path = session.checkouts / f"agent{suffix}"
+        self.brief_file = session.checkouts / f"brief{suffix}.md"
         self._checkout = Checkout(self.path, session.git, session.store, with_secrets=False)
-        # Names the commit and the files that a turn began on, for as long as its edits are saved nowhere else.
-        self._open_turn = self.path.with_suffix(".turn")
-
-    def begin(self, commit: str, files: str | None = None) -> None:
-        """For a repair, `files` is the commit that failed. Its change is then there, uncommitted."""
-        self._checkout.update(commit, files or commit)
-        self._checkout.remember()
-        replace_file(self._open_turn, f"{commit} {files or commit}".encode())
-
-    def candidate(self, description: str) -> Candidate | None:
-        """The open turn's edits, whether or not the agent committed them."""
-        if not self._open_turn.exists() or not self.path.is_dir():
-            return None
-        session, (commit, files) = self._session, self._open_turn.read_text().split()
-        git, touched = self._checkout.users_git, set(self._checkout.touched())
-        unread = [path for path in git.files(files) if path not in touched or secrets.is_secret_file(path)]
-        # This comes first, since git keeps whatever it has once been given.
-        tracked = git.files(commit)
-        taken = [
-            path for path in touched if (path in tracked or session.takes(path)) and not secrets.is_secret_file(path)
-        ]
-        leaks = [path for path in sorted(taken) if self._scrub(path, tracked.get(path))]
-        tree, others = trees.snapshot(git, session.takes, files, unread)
-        if tree in (git.tree(commit), git.tree(files)):
-            return None
-        candidate = Candidate(description, commit, tree, self.path, lane=self._lane)
-        if leaks:
-            candidate.warnings.append(f"The agent wrote one of your keys into {some(leaks)}. It was taken out.")
-        carried = session.store.files()
-        if secret := sorted(filter(secrets.is_secret_file, touched)):
-            candidate.warnings.append(f"Files that may hold secrets were left out: {some(secret)}.")
-        if others := [path for path in others if path not in CACHES and path not in carried and path not in secret]:
-            candidate.warnings.append(f"New files outside the scope were left out: {some(others)}.")
-        return candidate
-
-    def _scrub(self, path: str, before: Entry | None) -> bool:
-        """Take the user's keys out of a file. A value that it has held all along is no secret."""
-        file = self.path / path
-        content = clean = file.read_bytes() if file.is_file() and not file.is_symlink() else b""
-        for key in secrets.values():
-            if os.fsencode(key) in clean and not (before and key in self._session.git.text(before)):
-                clean = clean.replace(os.fsencode(key), secrets.HIDDEN.encode())
-        if clean != content:
-            file.write_bytes(clean)
-        return clean != content
+        # This file exists for as long as a turn's edits are saved nowhere else, so they are found even after a kill.
+        # It names the commit that the turn began on, and the commit whose files it began with.
+        self._turn_marker = self.path.with_suffix(".turn")
 
     @classmethod
     def save_all_unfinished(cls, session: RunSession) -> list[str]:
-        marks = (re.fullmatch(r"agent(\d*)", mark.stem) for mark in session.checkouts.glob("agent*.turn"))
-        lanes = sorted(int(found[1] or 1) for found in marks if found)
-        return [notice for lane in lanes for notice in cls(session, lane).save_unfinished()]
+        """Save the unfinished edits of every lane that the run has ever had, and return notices."""
+        lanes = []
+        for marker in session.checkouts.glob("agent*.turn"):
+            if name := _FOLDER_NAME.fullmatch(marker.stem):
+                lanes.append(int(name["lane"] or 1))
+        return [notice for lane in sorted(lanes) for notice in cls(session, lane).save_unfinished()]
+
+    def begin_turn(self, commit: str, files_from: str | None = None) -> None:
+        """Check out the commit. For a repair, `files_from` is the one that failed, whose change is left uncommitted."""
+        files_from = files_from or commit
+        self._checkout.update(commit, files_from)
+        self._checkout.remember()
+        replace_file(self._turn_marker, f"{commit} {files_from}".encode())
+
+    def end_turn(self) -> None:
+        """Note that the turn's edits are saved, or that there are none."""
+        self._turn_marker.unlink(missing_ok=True)
+
+    def candidate(self, description: str) -> Candidate | None:
+        """Return the open turn's edits, whether or not the agent has committed them, or None if there are none."""
+        if not self._turn_marker.exists() or not self.path.is_dir():
+            return None
+        commit, files_from = self._turn_marker.read_text().split()
+        git = self._checkout.users_git
+        touched = set(self._checkout.touched())
+        unread = [path for path in git.files(files_from) if path not in touched or secrets.is_secret_file(path)]
+        # This comes before the snapshot, since git keeps whatever it has once been given.
+        scrubbed = self._scrub_keys(touched, git.files(commit))
+        tree, left_out = trees.snapshot(git, self._session.takes, files_from, unread)
+        if tree in (git.tree(commit), git.tree(files_from)):
+            return None
+        warnings = self._warnings(scrubbed, touched, left_out)
+        return Candidate(description, commit, tree, self.path, warnings=warnings, lane=self._lane)
 
     def save_unfinished(self, iteration: int | None = None) -> list[str]:
-        """Edits of a turn that failed or was cut off get no verdict, and are not lost."""
+        """Save the edits of a turn that has failed or was cut off under a ref, with no verdict. Return notices."""
         notices = []
         with uninterrupted():
             if candidate := self.candidate("an unfinished turn"):
                 experiment = Experiment.save(self._session, candidate, iteration)
                 promotion.abandon(experiment, "stop_forced")
-                notices.append(f"The edits of an unfinished turn are kept at {experiment.ref}.")
-                self._session.repo.notices.post_taken(notices[-1])
-            self.end()
+                notice = f"The edits of an unfinished turn are kept at {experiment.ref}."
+                self._session.repo.notices.post_taken(notice)
+                notices.append(notice)
+            self.end_turn()
         return notices
 
-    def end(self) -> None:
-        self._open_turn.unlink(missing_ok=True)
+    def _scrub_keys(self, touched: Collection[str], tracked: Mapping[str, Entry]) -> list[str]:
+        """Take the user's keys out of the touched files that will be in the candidate. Return those that had one."""
+        scrubbed = []
+        for path in sorted(touched):
+            is_in_candidate = (path in tracked or self._session.takes(path)) and not secrets.is_secret_file(path)
+            if is_in_candidate and self._scrub_file(path, tracked.get(path)):
+                scrubbed.append(path)
+        return scrubbed
+
+    def _scrub_file(self, path: str, committed: Entry | None) -> bool:
+        """Take the user's keys out of a file, and return whether it had any."""
+        file = self.path / path
+        if not file.is_file() or file.is_symlink():
+            return False
+        content = file.read_bytes()
+        clean = content
+        for key in secrets.values():
+            if os.fsencode(key) not in clean:
+                continue
+            # A value that the file has held all along is no secret.
+            was_there_before = committed and key in self._session.git.text(committed)
+            if not was_there_before:
+                clean = clean.replace(os.fsencode(key), secrets.HIDDEN.encode())
+        if clean == content:
+            return False
+        file.write_bytes(clean)
+        return True
+
+    def _warnings(self, scrubbed: list[str], touched: Collection[str], left_out: Collection[str]) -> list[str]:
+        """Return warnings on the parts of the agent's edits that are not in the candidate."""
+        warnings = []
+        if scrubbed:
+            warnings.append(f"The agent wrote one of your keys into {some(scrubbed)}. It was taken out.")
+        secret_files = sorted(path for path in touched if secrets.is_secret_file(path))
+        if secret_files:
+            warnings.append(f"Files that may hold secrets were left out: {some(secret_files)}.")
+        carried = self._session.store.files()
+        strays = [path for path in left_out if path not in CACHES and path not in carried and path not in secret_files]
+        if strays:
+            warnings.append(f"New files outside the scope were left out: {some(strays)}.")
+        return warnings

@@ -43,6 +43,10 @@ _TASK_TIMEOUT_FACTOR = 10
 class NodeError(NoVerdictError):
     """The node failed, which says nothing about the candidate."""
 
+    def __init__(self, message: str, node: "Node") -> None:
+        super().__init__(message)
+        self.node = node
+
 
 @dataclass(eq=False)
 class Node:
@@ -146,7 +150,7 @@ class Pool:
             return task.result
         if not node.trouble:
             self._prove(node)
-        raise NodeError(f"Node {node} failed: {task.error}")
+        raise NodeError(f"Node {node} failed: {task.error}", node)
 
     def poll(self) -> None:
         """Take in what the relay has sent, and give up the tasks that will get no answer."""

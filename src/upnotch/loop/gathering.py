@@ -1,0 +1,89 @@
+"""Gathers the evidence on a saved experiment, on this machine or on a cluster's node.
+
+With several lanes, other agents work meanwhile, so this also tells whether one of them may have spoilt the result.
+"""
+
+import contextlib
+import time
+from collections.abc import Callable, Collection
+from typing import NamedTuple
+
+from upnotch.judge.job import Evidence
+from upnotch.loop.cluster.pool import Node, Pool
+from upnotch.loop.pausing import AgentPauser
+from upnotch.loop.steps import Steps
+from upnotch.report import terminal
+from upnotch.runs import promotion
+from upnotch.runs.experiment import Experiment
+
+# These reasons say that upnotch's own stored files or checkouts have been changed.
+STORE_TAMPERED = ("frozen_store_tampered", "baseline_tampered")
+# A timeout may be the fault of agents that have used this share of a core meanwhile.
+_BUSY_CORE_SHARE = 0.5
+
+
+class Gathered(NamedTuple):
+    evidence: Evidence
+    # This is true where an agent at work may be to blame for the verdict.
+    is_in_doubt: bool
+
+
+class EvidenceGatherer:
+    def __init__(self, say: Callable[[str], None], pauser: AgentPauser | None, pool: Pool | None) -> None:
+        """There is a `pauser` where agents work during verdicts, and a `pool` where a cluster judges."""
+        self._say = say
+        self._pauser = pauser
+        self._pool = pool
+
+    @property
+    def is_local(self) -> bool:
+        return self._pool is None
+
+    def has_free_machine(self, failed_nodes: Collection[Node]) -> bool:
+        """Whether an experiment could start at once. This machine is always free, since its verdicts never yield."""
+        return self._pool is None or self._pool.free_node(failed_nodes) is not None
+
+    def gather(self, experiment: Experiment, failed_nodes: Collection[Node], pause_agents: bool) -> Steps[Gathered]:
+        """Have the experiment judged on a free machine, if possible none of the nodes that have failed on it."""
+        pauser = self._pauser
+        started = time.monotonic()
+        cpu_seconds_before = pauser.cpu_seconds if pauser else 0
+        evidence = yield from self._judge_or_abandon(experiment, failed_nodes, pause_agents)
+        if not pauser or pause_agents:
+            return Gathered(evidence, is_in_doubt=False)
+        were_agents_busy = pauser.cpu_seconds - cpu_seconds_before > _BUSY_CORE_SHARE * (time.monotonic() - started)
+        reason = evidence.verdict.reason
+        is_tampering = reason in (*STORE_TAMPERED, "measurement_tampered")
+        return Gathered(evidence, is_in_doubt=is_tampering or (reason == "timeout" and were_agents_busy))
+
+    def _judge_or_abandon(
+        self, experiment: Experiment, failed_nodes: Collection[Node], pause_agents: bool
+    ) -> Steps[Evidence]:
+        """Return the evidence. After an error or an interruption, end the attempt in the ledger and let that pass."""
+        pausing = self._pauser.all_paused() if self._pauser and pause_agents else contextlib.nullcontext()
+        try:
+            with pausing, promotion.abandoned_on_error(experiment):
+                if self._pool:
+                    return (yield from _judge_on_node(self._pool, experiment, failed_nodes))
+                return experiment.judge()
+        # GeneratorExit comes when the night cuts off a lane that is waiting for a node.
+        except (KeyboardInterrupt, GeneratorExit):
+            verdict = promotion.abort(experiment)
+            self._say("\n    ".join([f"[{experiment.iteration}] {terminal.headline(verdict)}", *verdict.warnings]))
+            raise
+
+
+def _judge_on_node(pool: Pool, experiment: Experiment, failed_nodes: Collection[Node]) -> Steps[Evidence]:
+    """Send the experiment to a free node, and let other lanes run until it answers. A failure is a NodeError."""
+    node = pool.free_node(failed_nodes)
+    assert node and node.baseline
+    job = experiment.prepare(node.baseline.machine)
+    if isinstance(job, Evidence):
+        # The verdict needs no run, as for an edit that is out of scope.
+        return job
+    task = pool.submit(node, job)
+    experiment.transcript.step(f"on node {node}")
+    yield lambda: task.is_done
+    result = pool.collect(task)
+    experiment.transcript.write(result.log.rstrip("\n"))
+    return result.evidence
