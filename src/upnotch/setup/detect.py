@@ -11,7 +11,8 @@ from upnotch.core.config import AUTO_BUILD, DRAFT, FROM_TESTS, Config
 from upnotch.core.errors import UsageError
 from upnotch.core.text import some
 from upnotch.execution.side import Side
-from upnotch.languages.python import asv, from_tests, pytest_benchmark
+from upnotch.languages.python import asv, pytest_benchmark
+from upnotch.languages.python.from_tests import drafting
 from upnotch.repo.git import Git
 from upnotch.repo.patterns import Patterns
 from upnotch.setup import builds, drafts, ecosystems, interpreter, layout, takeover
@@ -87,7 +88,7 @@ def detect(git: Git, wishes: Wishes) -> Found:
         return found
     test_files = [path for path in tracked if path in layout.PYTHON_TESTS and wishes.from_tests]
     if wishes.from_tests and not test_files:
-        raise UsageError(from_tests.NO_TESTS)
+        raise UsageError(drafting.NO_TESTS)
     if command:
         config.measure.kind, config.measure.command = "time" if wishes.time else "metric", command
     elif not benchmarks:

@@ -19,7 +19,7 @@ from upnotch.judge.proof import compiling, reach
 from upnotch.judge.proof.baseline import prepare, prove_build
 from upnotch.judge.proof.compiling import Commands
 from upnotch.languages import products as made
-from upnotch.languages.python import from_tests
+from upnotch.languages.python.from_tests import drafting
 from upnotch.measure import command
 from upnotch.measure.lock import machine_lock
 from upnotch.measure.selection import fresh_seed
@@ -58,7 +58,7 @@ def try_out(git: Git, found: Found, author: Author | None, announce: Callable[[s
                     notes += remarks
                     found.notes += remarks
                 elif found.test_files:
-                    found.draft, remarks = from_tests.draft(side, found.test_files)
+                    found.draft, remarks = drafting.draft(side, found.test_files)
                     found.notes += remarks
                 found.costs = _run_once(side, commands, found)
         except SideError as error:

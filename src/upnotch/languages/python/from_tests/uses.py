@@ -11,7 +11,7 @@ from upnotch.core import secrets
 from upnotch.execution.side import Side
 from upnotch.languages.python.calls.replayer import ReplayProbe
 from upnotch.languages.python.from_tests import source
-from upnotch.languages.python.probes.audition import LIGHT_WORK, SETS_STATE
+from upnotch.languages.python.probes.screening import LIGHT_WORK, SETS_STATE
 from upnotch.measure.selection import fresh_seed
 from upnotch.oracle import compare
 from upnotch.oracle.cases import Case, parse_answer
@@ -157,7 +157,7 @@ def _why_unwritten(step: Step) -> str:
 def _ask(side: Side, cases: Sequence[list[Step]], scope: list[str], together: bool) -> list[Answer]:
     with ReplayProbe(side, [], fresh_seed()) as replayer:
         jobs = [Case("", steps) for steps in cases]
-        replayer.submit("audition", jobs, fresh_seed(), scope=scope, budget=_AUDITION_SECONDS, together=together)
+        replayer.submit("screening", jobs, fresh_seed(), scope=scope, budget=_AUDITION_SECONDS, together=together)
         return [parse_answer(line) for line in replayer.lines()]
 
 

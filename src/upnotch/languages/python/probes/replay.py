@@ -16,7 +16,7 @@ from typing import Any
 
 from ....oracle.portable import schema
 from ....oracle.portable.schema import Step
-from . import audition, calibration, forks, slices
+from . import calibration, forks, screening, slices
 from .channel import Channel
 from .player import CasePlayer
 
@@ -199,19 +199,19 @@ class _Chunks:
         return sum(p.ns for p in played)
 
 
-def _auditions(request: Any) -> None:
+def _screen(request: Any) -> None:
     with open(request["jobs"]) as file:
         jobs = json.load(file)
     player = _prepare(request)
-    audition.forbid_sleep()
+    screening.forbid_sleep()
     _import([job["steps"] for job in jobs])
     _limit_memory()
     gc.freeze()
-    (audition.play_together if request["together"] else audition.hold)(player, jobs, request)
+    (screening.play_together if request["together"] else screening.screen_each)(player, jobs, request)
 
 
 def main() -> None:
     channel = Channel()
     sys.path.insert(0, os.getcwd())
-    modes = {"time": lambda request: _timings(channel, request), "audition": _auditions}
+    modes = {"time": lambda request: _timings(channel, request), "screening": _screen}
     forks.serve(channel, lambda request: modes.get(request["mode"], _answers)(request))

@@ -17,7 +17,7 @@ from typing import Any, NoReturn
 
 from ....oracle.portable import schema
 from ....oracle.portable.schema import Step
-from . import builder, spelling, state
+from . import blob_specs, builder, state
 from .player import CasePlayer
 from .views import Viewer
 
@@ -173,7 +173,7 @@ class _Audition:
         for seen, times in zip(calls, zip(*timings)):
             seen["ns"] = min(times)
         first, second = self.answers(steps), self.answers(steps)
-        return {"warms": warms, "calls": calls, "first": first, "second": second, "blobs": spelling.blobs(steps)}
+        return {"warms": warms, "calls": calls, "first": first, "second": second, "blobs": blob_specs.blobs(steps)}
 
     def answers(self, steps: list[Step]) -> list[Any]:
         """A glimpse of each result. The oracle's whole view of a large one would take most of the time."""
@@ -205,7 +205,7 @@ def _forked(audition: _Audition, steps: list[Step]) -> str:
     return '{"unfit": "it is too slow"}' if os.waitpid(pid, 0)[1] or not line else line
 
 
-def hold(player: CasePlayer, jobs: list[Any], request: Any) -> None:
+def screen_each(player: CasePlayer, jobs: list[Any], request: Any) -> None:
     """One line of JSON for each job, until the budget is spent. That is CPU time, unless the machine is very busy."""
     audition, deadline = _Audition(player, request["scope"]), time.monotonic() + 3 * request["budget"]
     with open(request["out"], "a") as out:
