@@ -42,6 +42,8 @@ class LaneState(Protocol):
 
 
 class Coordinator:
+    """A lane's only way to the budget, the merge queue and the other lanes."""
+
     def __init__(
         self,
         session: RunSession,

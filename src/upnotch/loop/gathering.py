@@ -29,6 +29,8 @@ class Gathered(NamedTuple):
 
 
 class EvidenceGatherer:
+    """Runs the judge for the merge queue. It records no verdict and keeps no candidate."""
+
     def __init__(self, say: Callable[[str], None], pauser: AgentPauser | None, pool: Pool | None) -> None:
         """There is a `pauser` where agents work during verdicts, and a `pool` where a cluster judges."""
         self._say = say

@@ -38,6 +38,8 @@ class _DroppedError(AgentError):
 
 
 class Lane:
+    """One agent, with its workspace and the iteration that it is working on. Lanes are numbered from 1."""
+
     def __init__(self, coordinator: Coordinator, number: int, agent: ConfiguredAgent) -> None:
         self.number = number
         self.proposer = Proposer(coordinator, agent, number)

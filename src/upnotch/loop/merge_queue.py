@@ -57,6 +57,8 @@ class RebaseConflictError(Exception):
 
 
 class MergeQueue:
+    """Numbers the experiments of all lanes, and takes each from its candidate to a recorded verdict."""
+
     def __init__(
         self, session: RunSession, say: Callable[[str], None], pauser: AgentPauser | None, pool: Pool | None
     ) -> None:

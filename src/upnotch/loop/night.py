@@ -29,6 +29,8 @@ Say = Callable[[str], None]
 
 
 class Night:
+    """Owns the lanes, their coordinator and their scheduler. It is run once."""
+
     def __init__(
         self,
         session: RunSession,

@@ -22,6 +22,8 @@ def _at_once() -> bool:
 
 
 class Scheduler:
+    """Holds each lane's generator, and the condition that it waits for or the ending that it has reached."""
+
     def __init__(self, repo: Repository, lanes: Sequence[Lane], wake: threading.Event, pool: Pool | None) -> None:
         """Other threads set `wake` when a lane may be able to go on."""
         self._repo = repo

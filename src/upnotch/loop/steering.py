@@ -28,6 +28,8 @@ class Focus(NamedTuple):
 
 
 class Steering:
+    """Gives out a focus for each turn, and remembers how often it has given each place and idea."""
+
     def __init__(self, lanes: int) -> None:
         self._place_count = max(lanes + 1, _FEWEST_PLACES)
         self._times_given: Counter[str] = Counter()

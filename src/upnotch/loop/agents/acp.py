@@ -34,6 +34,8 @@ logging.getLogger("acp").addHandler(logging.NullHandler())
 
 @dataclass(frozen=True)
 class AcpAgent:
+    """An agent that is started anew for each turn, and gets one session with one prompt."""
+
     # This shell command starts the agent.
     command: str
     # The protocol lets an agent give a cost, but does not require one.

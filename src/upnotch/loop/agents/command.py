@@ -27,6 +27,8 @@ _WAIT_REQUEST_CHARACTERS = 2000
 
 @dataclass(frozen=True)
 class CommandAgent:
+    """The agent of `--agent-command`."""
+
     command: str
     gives_cost = False
 

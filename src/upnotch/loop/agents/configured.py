@@ -10,6 +10,8 @@ from upnotch.repo import git
 
 @dataclass(frozen=True)
 class ConfiguredAgent:
+    """The agent of a lane or of a draft, with its model, its limits and the account that pays."""
+
     agent: Agent
     # The name is the one in the ledger: that of a driver, or "command", "acp" or "rules".
     name: str

@@ -57,6 +57,8 @@ class JudgeRequest(Struct, frozen=True):
 
 
 class JudgeResult(Struct, frozen=True):
+    """A node's answer to a `JudgeRequest`, with the log that it has written."""
+
     evidence: Evidence
     log: str
 

@@ -82,6 +82,8 @@ class NodeTask:
 
 
 class Pool:
+    """Hands out free nodes, sends them jobs, and collects their results."""
+
     def __init__(self, link: Link, session: RunSession, say: Callable[[str], None]) -> None:
         self._link = link
         self._session = session
