@@ -7,8 +7,9 @@ import runpy
 import pytest
 
 from upnotch.core.config import FROM_TESTS
-from upnotch.languages.python.from_tests import page, source
-from upnotch.languages.python.from_tests.uses import Use
+from upnotch.languages.python.from_tests import benchmark_file
+from upnotch.languages.python.from_tests.names import UnwritableError
+from upnotch.languages.python.from_tests.usable_call import UsableCall
 from upnotch.languages.python.probes.encoder import Encoder
 
 LIBRARY = """
@@ -179,8 +180,8 @@ def test_refusals_before_anything_runs(project):
 def written(callee, *args, **kwargs):
     encode = Encoder(lambda _: None, lambda _: False, 10**6)
     step = {"f": callee, "args": list(map(encode, args)), "kwargs": {k: encode(v) for k, v in kwargs.items()}}
-    use = Use("f", [step | {"lazy": ""}], 0, {}, None, frozenset(), 1, 0)
-    return page.file({"test_it": [use]})
+    use = UsableCall("f", [step | {"lazy": ""}], 0, {}, None, frozenset(), 1, 0)
+    return benchmark_file.render({"test_it": [use]})
 
 
 def test_values_stay_data(tmp_path, monkeypatch):
@@ -201,5 +202,5 @@ def test_values_stay_data(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("place", [["os", "a; b"], ["os\nimport x", "a"], ["os", "_exit"], ["tests.helpers", "make"]])
 def test_names_that_are_not_written(place):
-    with pytest.raises(source.UnwritableError):
+    with pytest.raises(UnwritableError):
         written(["global", [], place])

@@ -1,1 +1,5 @@
-"""`init --from-tests`, which builds benchmarks from the calls that the tests make. `drafting` leads the work."""
+"""`init --from-tests`, which builds a file of benchmarks from the calls that the tests make into the scope.
+
+`drafting` leads the work. `cases` prepares the recorded calls, `screen` has a probe try them, `choice` picks some and
+groups them, and `benchmark_file` writes them out, with the help of `expressions`, `literals` and `names`.
+"""

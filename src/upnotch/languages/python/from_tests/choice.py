@@ -1,125 +1,195 @@
-"""Chooses the uses that reach the most of the scope in a short file, and groups them into benchmarks."""
+"""Chooses the calls that reach the most of the scope in a short file, and groups them into benchmarks.
+
+The project's entry points get a benchmark each. Then come other functions, and then the remaining methods of classes,
+for as long as they reach new lines. Whatever still reaches a new line after that goes into benchmarks of "others".
+"""
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-from upnotch.languages.python.from_tests import source
-from upnotch.languages.python.from_tests.uses import Use, key
+from upnotch.languages.python.from_tests.names import numbered, snake_case
+from upnotch.languages.python.from_tests.usable_call import UsableCall, steps_key
 from upnotch.oracle.portable import schema
 
 
-class _Budget(NamedTuple):
-    """Of one benchmark. Its first call may go past the lines and seconds."""
+class _Allowance(NamedTuple):
+    """What one benchmark may hold. Its first call may go past the lines and the seconds."""
 
-    fewest: int
-    most: int
-    lines: int
+    # Up to this number, calls are taken even if they reach no new line.
+    fewest_calls: int
+    most_calls: int
+    file_lines: int
     seconds: float
 
 
-_ENTRY_POINT, _FUNCTION, _CLASS = _Budget(5, 12, 24, 0.006), _Budget(3, 8, 10, 0.001), _Budget(0, 10, 14, 0.001)
-_REST, _REST_CALLS = _Budget(0, 72, 80, 0.006), 12
-# Benchmarks: of the most called functions, of any one function, and with those of a class's other methods.
-_POPULAR, _SINGLE, _GROUPED = 6, 14, 18
+_FOR_ENTRY_POINT = _Allowance(fewest_calls=5, most_calls=12, file_lines=24, seconds=0.006)
+_FOR_FUNCTION = _Allowance(fewest_calls=3, most_calls=8, file_lines=10, seconds=0.001)
+_FOR_CLASS = _Allowance(fewest_calls=0, most_calls=10, file_lines=14, seconds=0.001)
+# This is for all the "others" together. They are then split into benchmarks of at most so many calls.
+_FOR_OTHERS = _Allowance(fewest_calls=0, most_calls=72, file_lines=80, seconds=0.006)
+_MOST_CALLS_IN_OTHERS = 12
+
+# Each is the most benchmarks that there may be after a stage: entry points, then functions, and then classes.
+_MOST_ENTRY_POINTS = 6
+_MOST_WITH_FUNCTIONS = 14
+_MOST_WITH_CLASSES = 18
 # Every benchmark weighs the same in the score, so beyond the first few, one has to reach some lines of its own.
-_FEW, _WORTHWHILE_LINES = 8, 8
-_LONGEST_LINES, _LONGEST_SECONDS = 60, 0.1
-# The rest come on top.
-_FILE_LINES, _FRAME_LINES = 220, 6
+_FIRST_FEW_BENCHMARKS = 8
+_WORTHWHILE_LINES = 8
+
+# No call is chosen that takes more lines of the file, or more time, than this.
+_MOST_CALL_LINES = 60
+_MOST_CALL_SECONDS = 0.1
+# No benchmark of a function or a class is begun once the file has this many lines. The "others" come on top.
+_MOST_FILE_LINES = 220
+_LINES_PER_BENCHMARK = 6
+
+# Running this many lines is worth as much as reaching one new line, so work matters mostly where reach is equal.
+_WORK_PER_NEW_LINE = 10**6
+# As a sign of an entry point, a function that calls it counts as much as this many tests that do.
+_TESTS_PER_CALLER = 3
+# The weight of a function that only reads a field, or that is given nothing, is divided by this.
+_ACCESSOR_DISCOUNT = 100
+
+
+def choose(file_lines: Mapping[UsableCall, int], test_counts: Mapping[str, int]) -> dict[str, list[UsableCall]]:
+    """Return the calls of each benchmark, by its name.
+
+    `file_lines` has every call on offer, with the lines that it would take. `test_counts` has how many tests call each
+    function.
+    """
+    calls_by_function = _grouped(_candidates(file_lines), lambda call: call.name)
+    chooser = _Chooser(file_lines)
+    for entry_point in _entry_points(calls_by_function, test_counts):
+        chooser.add(_title(entry_point), chooser.pick(calls_by_function.pop(entry_point), _FOR_ENTRY_POINT))
+    while function := chooser.most_promising(calls_by_function, _MOST_WITH_FUNCTIONS):
+        chooser.add(_title(function), chooser.pick(calls_by_function.pop(function), _FOR_FUNCTION))
+
+    remaining = [call for calls in calls_by_function.values() for call in calls]
+    methods = [call for call in remaining if "." in call.name]
+    calls_by_class = _grouped(methods, lambda call: call.name.partition(".")[0])
+    while class_name := chooser.most_promising(calls_by_class, _MOST_WITH_CLASSES):
+        chooser.add(f"{class_name} methods", chooser.pick(calls_by_class.pop(class_name), _FOR_CLASS))
+
+    for calls in _split_by_cost(chooser.pick(remaining, _FOR_OTHERS)):
+        chooser.add("others", calls)
+    return chooser.benchmarks
 
 
 class _Chooser:
-    def __init__(self, lengths: Mapping[Use, int]) -> None:
-        self._lengths = lengths
-        self._room = _FILE_LINES
+    """Builds up the benchmarks, and keeps count of the lines of the scope that they reach and of the file's length."""
+
+    def __init__(self, file_lines: Mapping[UsableCall, int]) -> None:
+        self._file_lines = file_lines
+        self._file_lines_left = _MOST_FILE_LINES
         self._reached: set[int | str] = set()
-        self.benchmarks: dict[str, list[Use]] = {}
+        self.benchmarks: dict[str, list[UsableCall]] = {}
 
-    def fill(self, uses: Sequence[Use], budget: _Budget) -> list[Use]:
-        """Those that add the most lines for their cost, and up to the fewest wanted, those that do the most work."""
-        chosen: list[Use] = []
-        lines, seconds = budget.lines, budget.seconds
-
-        def worth(use: Use) -> float:
-            cost = 1 / budget.most + self._lengths[use] / budget.lines + use.seconds / budget.seconds
-            return (len(use.lines - self._reached) + use.work / 10**6) / cost
-
-        while len(chosen) < budget.most:
-            fitting = [u for u in uses if u not in chosen and self._lengths[u] <= lines and u.seconds <= seconds]
-            if not (best := max(fitting if fitting or chosen else uses, key=worth, default=None)):
+    def pick(self, calls: Sequence[UsableCall], allowance: _Allowance) -> list[UsableCall]:
+        """Pick the calls for one benchmark, the most worthwhile first. Their lines count as reached from here on."""
+        picked: list[UsableCall] = []
+        lines_left = allowance.file_lines
+        seconds_left = allowance.seconds
+        while len(picked) < allowance.most_calls:
+            options: Sequence[UsableCall] = [
+                call
+                for call in calls
+                if call not in picked and self._file_lines[call] <= lines_left and call.seconds <= seconds_left
+            ]
+            if not options and not picked:
+                options = calls
+            if not options:
                 break
-            if best.lines <= self._reached and len(chosen) >= budget.fewest:
+            best = max(options, key=lambda call: self._worth(call, allowance))
+            if best.lines <= self._reached and len(picked) >= allowance.fewest_calls:
                 break
-            chosen.append(best)
+            picked.append(best)
             self._reached |= best.lines
-            lines, seconds = lines - self._lengths[best], seconds - best.seconds
-        return [use for use in chosen if not any(_repeats(other, use) for other in chosen)]
+            lines_left -= self._file_lines[best]
+            seconds_left -= best.seconds
+        return [call for call in picked if not any(_includes(other, call) for other in picked)]
 
-    def add(self, name: str, chosen: list[Use]) -> None:
-        self.benchmarks[source.numbered(f"test_{source.snake_case(name) or 'calls'}", self.benchmarks)] = chosen
-        self._room -= _FRAME_LINES + sum(self._lengths[use] for use in chosen)
+    def _worth(self, call: UsableCall, allowance: _Allowance) -> float:
+        """Return the new lines that a call reaches, over the shares that it takes of the three allowances."""
+        gain = len(call.lines - self._reached) + call.work / _WORK_PER_NEW_LINE
+        share_of_calls = 1 / allowance.most_calls
+        share_of_lines = self._file_lines[call] / allowance.file_lines
+        share_of_time = call.seconds / allowance.seconds
+        return gain / (share_of_calls + share_of_lines + share_of_time)
 
-    def best(self, groups: Mapping[str, list[Use]], most: int) -> str | None:
-        """The group that reaches the most new lines, while there is room."""
-        gains = Counter(
-            {name: len({n for u in uses for n in u.lines} - self._reached) for name, uses in groups.items()}
-        )
-        least = 1 if len(self.benchmarks) < _FEW else _WORTHWHILE_LINES
-        has_room = len(self.benchmarks) < most and self._room > 0
-        return next((name for name, gain in gains.most_common(1) if gain >= least and has_room), None)
+    def add(self, title: str, calls: list[UsableCall]) -> None:
+        """Add a benchmark, under a fresh name that is made from the title."""
+        name = numbered(f"test_{snake_case(title) or 'calls'}", self.benchmarks)
+        self.benchmarks[name] = calls
+        self._file_lines_left -= _LINES_PER_BENCHMARK + sum(self._file_lines[call] for call in calls)
+
+    def most_promising(self, groups: Mapping[str, list[UsableCall]], most_benchmarks: int) -> str | None:
+        """Return the group that reaches the most new lines, if there is room and it is worth a benchmark."""
+        if not groups or len(self.benchmarks) >= most_benchmarks or self._file_lines_left <= 0:
+            return None
+        new_lines = {name: len(_lines_of(calls) - self._reached) for name, calls in groups.items()}
+        best = max(new_lines, key=new_lines.__getitem__)
+        least_new_lines = 1 if len(self.benchmarks) < _FIRST_FEW_BENCHMARKS else _WORTHWHILE_LINES
+        return best if new_lines[best] >= least_new_lines else None
 
 
-def _repeats(longer: Use, use: Use) -> bool:
-    """Whether it times all that `use` does, and more."""
-    begins = len(longer.steps) > len(use.steps) and key(longer.steps[: len(use.steps)]) == key(use.steps)
-    return begins and not longer.set_up
+def _candidates(file_lines: Mapping[UsableCall, int]) -> list[UsableCall]:
+    """Return the calls that are short and quick enough. Private and trivial ones stay only if there are no others."""
+    small = [
+        call for call, lines in file_lines.items() if lines <= _MOST_CALL_LINES and call.seconds <= _MOST_CALL_SECONDS
+    ]
+    public = [call for call in small if not call.uses_private_module] or small
+    return [call for call in public if not call.is_trivial] or public
 
 
-def _grouped(uses: Sequence[Use], name: Callable[[Use], str]) -> dict[str, list[Use]]:
+def _grouped(calls: Sequence[UsableCall], key: Callable[[UsableCall], str]) -> dict[str, list[UsableCall]]:
     groups = defaultdict(list)
-    for use in uses:
-        groups[name(use)].append(use)
+    for call in calls:
+        groups[key(call)].append(call)
     return dict(groups)
 
 
-def _entry_points(functions: Mapping[str, list[Use]], tests: Mapping[str, int]) -> list[str]:
-    """The functions that the most tests call, or that the most other functions do."""
-    reach = [{line for use in uses for line in use.lines} for uses in functions.values()]
-
-    def weight(name: str) -> float:
-        callers = sum(functions[name][0].steps[-1]["entry"] in lines for lines in reach)
-        # Every test may well read a field of its result. That does not make it an entry point.
-        reads_a_field = all(use.set_up and 0 < use.work < _WORTHWHILE_LINES for use in functions[name])
-        is_constant = not any(schema.arguments(use.steps[-1]) or use.steps[1:] for use in functions[name])
-        return (tests.get(name, 0) + 3 * callers) / (100 if reads_a_field or is_constant else 1)
-
-    ranked = sorted(functions, key=lambda name: (-weight(name), name))
-    return [name for name in ranked[:_POPULAR] if weight(name) >= 1]
+def _lines_of(calls: Sequence[UsableCall]) -> set[int | str]:
+    return {line for call in calls for line in call.lines}
 
 
-def _title(name: str) -> str:
-    return name.removesuffix(".__init__").removesuffix(".__new__")
+def _includes(longer: UsableCall, call: UsableCall) -> bool:
+    """Whether the longer one times all that `call` does, and more."""
+    if longer.set_up_steps or len(longer.steps) <= len(call.steps):
+        return False
+    return steps_key(longer.steps[: len(call.steps)]) == steps_key(call.steps)
 
 
-def choose(lengths: Mapping[Use, int], tests: Mapping[str, int]) -> dict[str, list[Use]]:
-    """By the name of each benchmark. `lengths` has each use's lines in the file, and `tests` each function's tests."""
-    uses = [use for use in lengths if lengths[use] <= _LONGEST_LINES and use.seconds <= _LONGEST_SECONDS]
-    uses = [use for use in uses if not any("._" in f".{module}" for module in use.modules)] or uses
-    functions = _grouped([use for use in uses if not use.is_trivial] or uses, lambda use: use.name)
-    chooser = _Chooser(lengths)
-    for called in _entry_points(functions, tests):
-        chooser.add(_title(called), chooser.fill(functions.pop(called), _ENTRY_POINT))
-    while name := chooser.best(functions, _SINGLE):
-        chooser.add(_title(name), chooser.fill(functions.pop(name), _FUNCTION))
-    rest = [use for group in functions.values() for use in group]
-    classes = _grouped([use for use in rest if "." in use.name], lambda use: use.name.partition(".")[0])
-    while name := chooser.best(classes, _GROUPED):
-        chooser.add(f"{name} methods", chooser.fill(classes.pop(name), _CLASS))
-    # With those of like cost together, a slow call cannot hide what happens to a quick one.
-    others = sorted(chooser.fill(rest, _REST), key=lambda use: -use.seconds)
-    parts = math.ceil(len(others) / _REST_CALLS)
-    for part in range(parts):
-        chooser.add("others", others[part * len(others) // parts : (part + 1) * len(others) // parts])
-    return chooser.benchmarks
+def _entry_points(calls_by_function: Mapping[str, list[UsableCall]], test_counts: Mapping[str, int]) -> list[str]:
+    """Return the functions that the most tests call, or that the most other functions do."""
+    reaches = [_lines_of(calls) for calls in calls_by_function.values()]
+    weights = {}
+    for name, calls in calls_by_function.items():
+        # A function calls this one if it reaches this one's first line. Each function counts as its own caller.
+        first_line = calls[0].steps[-1]["entry"]
+        callers = [reach for reach in reaches if first_line in reach]
+        weight: float = test_counts.get(name, 0) + _TESTS_PER_CALLER * len(callers)
+        weights[name] = weight / _ACCESSOR_DISCOUNT if _is_accessor(calls) else weight
+    ranked = sorted(weights, key=lambda name: (-weights[name], name))
+    return [name for name in ranked[:_MOST_ENTRY_POINTS] if weights[name] >= 1]
+
+
+def _is_accessor(calls: Sequence[UsableCall]) -> bool:
+    """Whether a function only reads a field, or is given nothing. Every test may call it, and it is no entry point."""
+    reads_a_field = all(call.set_up_steps and 0 < call.work < _WORTHWHILE_LINES for call in calls)
+    is_given_nothing = all(len(call.steps) == 1 and not schema.arguments(call.steps[0]) for call in calls)
+    return reads_a_field or is_given_nothing
+
+
+def _title(function: str) -> str:
+    """Return what a function's benchmark is named after. That of a constructor is named after its class."""
+    return function.removesuffix(".__init__").removesuffix(".__new__")
+
+
+def _split_by_cost(calls: Sequence[UsableCall]) -> list[list[UsableCall]]:
+    """Split calls into groups of even size and like cost, so that a slow call cannot hide a change in a quick one."""
+    slowest_first = sorted(calls, key=lambda call: -call.seconds)
+    groups = math.ceil(len(calls) / _MOST_CALLS_IN_OTHERS)
+    return [slowest_first[n * len(calls) // groups : (n + 1) * len(calls) // groups] for n in range(groups)]

@@ -1,8 +1,11 @@
-"""Builds a file of benchmarks from the calls that the tests make into the scope."""
+"""Builds a file of benchmarks from the calls that the tests make into the scope.
+
+The calls are recorded, screened and chosen. The file is then written, and run once to drop any benchmark that fails.
+"""
 
 import contextlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from upnotch.core.config import FROM_TESTS
 from upnotch.core.errors import UsageError
@@ -11,75 +14,126 @@ from upnotch.core.text import count, quote, some
 from upnotch.execution.side import Side
 from upnotch.languages.python import visits
 from upnotch.languages.python.calls import capture
-from upnotch.languages.python.from_tests import choice, page, source, uses
-from upnotch.languages.python.from_tests.uses import Use
+from upnotch.languages.python.from_tests import benchmark_file, choice, screen
+from upnotch.languages.python.from_tests.names import UnwritableError
+from upnotch.languages.python.from_tests.screen import ScreenedCalls
+from upnotch.languages.python.from_tests.usable_call import UsableCall
 from upnotch.measure import lockstep
 from upnotch.measure.worker import Worker
+from upnotch.oracle.portable.outcomes import Answer
 
-_RECORDING_SECONDS, _TEST_SECONDS = 20, 0.5
-_ROUNDS = 10
-_LIMIT_SECONDS = 120
+# The calls of each benchmark, by its name.
+Benchmarks = dict[str, list[UsableCall]]
+
+# Recording takes at most this long for all tests, and for each.
+_RECORDING_SECONDS = 20
+_SECONDS_PER_TEST = 0.5
+# Calls are chosen again, without those that disturb each other, at most this many times.
+_MOST_ROUNDS = 10
+# Once calls of a function have been dropped in this many rounds, the fault is the function's and not its input's.
+_STRIKES_TO_DROP_FUNCTION = 2
+# All the written benchmarks together may take this long to run once.
+_TRIAL_RUN_SECONDS = 120
 _INSTEAD = "Write a benchmark that uses the `benchmark` fixture, or time a command with `upnotch init --time CMD`."
 NO_TESTS = (
     f"No tests that pytest can run are tracked, such as tests/test_*.py, so there are no calls to time. {_INSTEAD}"
 )
 
 
-def _reasons(unfit: dict[str, str]) -> str:
-    reasons = Counter(unfit.values()).most_common()
-    return "; ".join(f"{some((name for name in unfit if unfit[name] == why), 3)} ({why})" for why, _ in reasons)
-
-
-def _compatible(side: Side, found: Sequence[Use], popular: dict[str, int]) -> dict[str, list[Use]]:
-    lengths = {}
-    for use in found:
-        with contextlib.suppress(source.UnwritableError, SyntaxError, ValueError, RecursionError):
-            lengths[use] = page.length(use)
-    strikes: Counter[str] = Counter()
-    for _ in range(_ROUNDS):
-        benchmarks = choice.choose(lengths, popular)
-        if not (spoilers := uses.spoilers(side, [use for group in benchmarks.values() for use in group])):
-            return benchmarks
-        # After two rounds of that, it is the function and not the input.
-        strikes.update({use.name for use in spoilers})
-        lengths = {use: n for use, n in lengths.items() if use not in spoilers and strikes[use.name] < 2}
-    kept = {name: [use for use in group if use in lengths] for name, group in benchmarks.items()}
-    return {name: group for name, group in kept.items() if group}
-
-
-def _working(side: Side, benchmarks: dict[str, list[Use]]) -> dict[str, list[Use]]:
-    def repeat(_: str, worker: Worker) -> None:
-        lockstep.time_alone(worker)
-
-    replace_file(side.path / FROM_TESTS, page.file(benchmarks).encode())
-    seen = visits.visit_benchmarks(side, [FROM_TESTS], ["*"], repeat, _LIMIT_SECONDS)
-    return {name: group for name, group in benchmarks.items() if name in seen.ids}
-
-
 def draft(side: Side, test_files: Sequence[str]) -> tuple[str, list[str]]:
-    """Return the file's text, and notes. `side` holds the commit, built, and afterwards the file too."""
+    """Return the file's text, and notes for the user. `side` holds the commit, built, and afterwards the file too."""
     scope = capture.scope_files(side)
-    side.transcript.step("recording the calls of the tests")
-    recorded = capture.record_calls(side, test_files, scope, [], None, _RECORDING_SECONDS, _TEST_SECONDS)
-    if not recorded.get("tests"):
-        raise UsageError(
-            f"The tests made no public call into {some(side.config.scope)} that could be recorded."
-            f"{quote(recorded['output'], 8)}\nIf they do not run in a clean checkout, "
-            f"mend that. If the code is elsewhere, name it with `--scope`. {_INSTEAD}"
-        )
+    recording = _record(side, test_files, scope)
+    test_counts = recording["popular"]
     side.sweep()
     side.transcript.step("trying the calls")
-    found, unfit = uses.audition(side, recorded, scope)
-    benchmarks = _compatible(side, found, recorded["popular"])
-    if not (benchmarks := benchmarks and _working(side, benchmarks)):
-        why = _reasons(unfit) or "they are too slow, too large to write out, or disturb each other"
+    screened = screen.screen_recording(side, recording["tests"], test_counts, scope)
+    benchmarks = _choose_compatible(side, screened.usable, test_counts)
+    if benchmarks:
+        benchmarks = _those_that_run(side, benchmarks)
+    if not benchmarks:
+        why = _list_reasons(screened.unfit) or "they are too slow, too large to write out, or disturb each other"
         raise UsageError(f"None of the calls that the tests make is fit for a benchmark: {why}. {_INSTEAD}")
-    text = page.file(benchmarks)
+    text = benchmark_file.render(benchmarks)
     replace_file(side.path / FROM_TESTS, text.encode())
-    chosen = [use for group in benchmarks.values() for use in group]
-    called, usable = (len({use.name for use in group}) for group in (chosen, found))
+    return text, _notes(benchmarks, screened)
+
+
+def _record(side: Side, test_files: Sequence[str], scope: list[str]) -> Answer:
+    """Run the tests. In the result, "tests" has each function's cases, and "popular" how many tests call it."""
+    side.transcript.step("recording the calls of the tests")
+    recording = capture.record_calls(side, test_files, scope, [], None, _RECORDING_SECONDS, _SECONDS_PER_TEST)
+    if not recording.get("tests"):
+        raise UsageError(
+            f"The tests made no public call into {some(side.config.scope)} that could be recorded."
+            f"{quote(recording['output'], 8)}\nIf they do not run in a clean checkout, "
+            f"mend that. If the code is elsewhere, name it with `--scope`. {_INSTEAD}"
+        )
+    return recording
+
+
+def _choose_compatible(side: Side, usable: Sequence[UsableCall], test_counts: Mapping[str, int]) -> Benchmarks:
+    """Choose benchmarks whose calls give the same answers in one process as they do alone."""
+    on_offer = _lines_in_file(usable)
+    strikes: Counter[str] = Counter()
+    for _ in range(_MOST_ROUNDS):
+        benchmarks = choice.choose(on_offer, test_counts)
+        incompatible = screen.incompatible_calls(side, _all_calls(benchmarks))
+        if not incompatible:
+            return benchmarks
+        strikes.update({call.name for call in incompatible})
+        on_offer = {
+            call: lines
+            for call, lines in on_offer.items()
+            if call not in incompatible and strikes[call.name] < _STRIKES_TO_DROP_FUNCTION
+        }
+    # The rounds are used up, so the last choice stands, without the calls that it has shown to be incompatible.
+    remaining = {name: [call for call in calls if call in on_offer] for name, calls in benchmarks.items()}
+    return {name: calls for name, calls in remaining.items() if calls}
+
+
+def _lines_in_file(calls: Sequence[UsableCall]) -> dict[UsableCall, int]:
+    """Return how many lines each call would take. One that cannot be written is left out."""
+    lines = {}
+    for call in calls:
+        with contextlib.suppress(UnwritableError, SyntaxError, ValueError, RecursionError):
+            lines[call] = benchmark_file.estimate_lines(call)
+    return lines
+
+
+def _those_that_run(side: Side, benchmarks: Benchmarks) -> Benchmarks:
+    """Write the file, time each benchmark as the baseline will, and return those that work."""
+
+    def time_benchmark(_name: str, worker: Worker) -> None:
+        lockstep.time_alone(worker)
+
+    replace_file(side.path / FROM_TESTS, benchmark_file.render(benchmarks).encode())
+    report = visits.visit_benchmarks(side, [FROM_TESTS], ["*"], time_benchmark, _TRIAL_RUN_SECONDS)
+    return {name: calls for name, calls in benchmarks.items() if name in report.ids}
+
+
+def _all_calls(benchmarks: Benchmarks) -> list[UsableCall]:
+    return [call for calls in benchmarks.values() for call in calls]
+
+
+def _notes(benchmarks: Benchmarks, screened: ScreenedCalls) -> list[str]:
+    chosen = _all_calls(benchmarks)
+    chosen_functions = {call.name for call in chosen}
+    usable_functions = {call.name for call in screened.usable}
     notes = [
-        f"The benchmarks make {count(len(chosen), 'call')} from the tests, to {called} of {count(usable, 'function')} "
-        f"that would do. Read {FROM_TESTS}, and edit it if you like, before `baseline` freezes it."
+        f"The benchmarks make {count(len(chosen), 'call')} from the tests, to {len(chosen_functions)} of "
+        f"{count(len(usable_functions), 'function')} that would do. "
+        f"Read {FROM_TESTS}, and edit it if you like, before `baseline` freezes it."
     ]
-    return text, notes + [f"Not fit for a benchmark: {_reasons(unfit)}."] * bool(unfit)
+    if screened.unfit:
+        notes.append(f"Not fit for a benchmark: {_list_reasons(screened.unfit)}.")
+    return notes
+
+
+def _list_reasons(unfit: Mapping[str, str]) -> str:
+    """Return a text such as "save, dump (it writes files); shout (it prints)", with the commonest reason first."""
+    groups = []
+    for reason, _ in Counter(unfit.values()).most_common():
+        names = [name for name in unfit if unfit[name] == reason]
+        groups.append(f"{some(names, 3)} ({reason})")
+    return "; ".join(groups)

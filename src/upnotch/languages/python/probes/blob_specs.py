@@ -1,4 +1,8 @@
-"""Plain specs for the arguments that were recorded as blobs, so that `init --from-tests` can write them as source."""
+"""Turns the arguments that were recorded as opaque blobs into plain specs, which `init --from-tests` can write out.
+
+A blob is a pickled value, or the marshalled code of a function. The specs here may have two more tags: the children
+of a "call" are a function and its arguments, and the detail of a "lambda" is its source.
+"""
 
 from __future__ import annotations
 
@@ -15,58 +19,81 @@ from ....oracle.portable.schema import Spec, Step
 from . import builder
 from .encoder import Encoder
 
-_NAMED = (type, types.BuiltinFunctionType, types.FunctionType)
+_NAMED_TYPES = (type, types.BuiltinFunctionType, types.FunctionType)
+_MOST_NODES = 1000
 
 
-def blobs(steps: list[Step]) -> dict[str, Spec]:
-    """By each blob's text. Two more tags appear here: "call", and "lambda" with its source."""
-    found = {}
-    for node in (n for step in steps for spec in (step["f"], *schema.arguments(step)) for n in schema.nodes(spec)):
-        with contextlib.suppress(Exception):  # a blob that is left out is not written
-            if type(node) is list and node[0] == "pickle":
-                found[node[2]] = _encode(builder.build(node, {}))
-            elif type(node) is list and node[0] == "function":
-                found[node[2][0]] = ["lambda", [], _source(builder.build(node, {}).__code__)]
-    return found
+def by_blob(steps: list[Step]) -> dict[str, Spec]:
+    """Return a plain spec for each blob in the steps that can have one, by the blob's text."""
+    specs = {}
+    for step in steps:
+        for spec in (step["f"], *schema.arguments(step)):
+            for node in schema.nodes(spec):
+                # A call with a blob that is left out here is simply not written.
+                with contextlib.suppress(Exception):
+                    specs.update(_plain_form(node))
+    return specs
+
+
+def _plain_form(node: Spec) -> dict[str, Spec]:
+    """Return the plain spec of a blob under the blob's text. Return nothing for any other node."""
+    if schema.tag(node) == "pickle":
+        return {schema.detail(node): _encode(builder.build(node, {}))}
+    if schema.tag(node) == "function":
+        marshalled_code = schema.detail(node)[0]
+        function = builder.build(node, {})
+        return {marshalled_code: ["lambda", [], _lambda_source(function.__code__)]}
+    return {}
 
 
 def _encode(value: Any) -> Spec:
-    return Encoder(_standard, lambda _: False, 1000)(value)
+    return Encoder(_encode_special, lambda _: False, _MOST_NODES)(value)
 
 
-def _standard(value: Any) -> Spec:
+def _encode_special(value: Any) -> Spec:
+    """Return a spec for a value that the encoder would pickle. Raise LookupError if it has no plain one."""
     if type(value) is types.MethodDescriptorType:
-        return ["attribute", [_standard(value.__objclass__)], value.__name__]
-    if isinstance(value, _NAMED):
-        name = value.__name__
-        for module in (value.__module__.lstrip("_"), value.__module__):  # `operator.add` says `_operator`
-            if getattr(sys.modules.get(module), name, None) is value:
-                return ["global", [], [module, name]]
-        raise LookupError
+        return ["attribute", [_encode_special(value.__objclass__)], value.__name__]
+    if isinstance(value, _NAMED_TYPES):
+        return _by_name(value)
     if value is datetime.timezone.utc:
-        return ["global", [], ["datetime", "timezone.utc"]]
+        return schema.named_global("datetime", "timezone.utc")
     if type(value) is re.Pattern:
-        return _call(re.compile, value.pattern, value.flags & ~re.UNICODE.value)
+        # Every pattern of text has the flag UNICODE, without being asked.
+        flags_asked_for = value.flags & ~re.UNICODE.value
+        return _call(re.compile, value.pattern, flags_asked_for)
     if type(value) is datetime.time:
-        fields = (value.hour, value.minute, value.second, value.microsecond)
-        return _call(datetime.time, *fields, *[value.tzinfo] * bool(value.tzinfo))
+        zone = [value.tzinfo] if value.tzinfo else []
+        return _call(datetime.time, value.hour, value.minute, value.second, value.microsecond, *zone)
+    # Any other value has to be one that its own class, or `iter`, makes in a single call.
     maker, args, *state = value.__reduce__()
     if any(state) or not (maker is type(value) or maker is iter):
         raise LookupError
     return _call(maker, *args)
 
 
-def _call(*parts: Any) -> Spec:
-    return ["call", [_encode(part) for part in parts], None]
+def _by_name(value: Any) -> Spec:
+    """Return the spec that imports a class or a function."""
+    name = value.__name__
+    # The public module is tried first. `operator.add`, for one, says that it is from `_operator`.
+    for module in (value.__module__.lstrip("_"), value.__module__):
+        if getattr(sys.modules.get(module), name, None) is value:
+            return schema.named_global(module, name)
+    raise LookupError
 
 
-def _source(code: types.CodeType) -> str:
-    """Of a lambda that uses nothing from around it: alone, it then compiles to the same."""
+def _call(function: Any, *args: Any) -> Spec:
+    return ["call", [_encode(part) for part in (function, *args)], None]
+
+
+def _lambda_source(code: types.CodeType) -> str:
+    """Return the source of a lambda that uses nothing from around it. Raise LookupError for any other function."""
     with open(code.co_filename, "rb") as file:
-        nodes = ast.walk(ast.parse(file.read()))
-    for node in nodes:
+        tree = ast.parse(file.read())
+    for node in ast.walk(tree):
         if isinstance(node, ast.Lambda) and node.lineno == code.co_firstlineno:
+            # Such a lambda compiles to the same code when it stands alone.
             alone = compile(ast.Expression(node), "", "eval").co_consts[0]
-            if all(getattr(alone, part) == getattr(code, part) for part in ("co_code", "co_consts", "co_names")):
+            if (alone.co_code, alone.co_consts, alone.co_names) == (code.co_code, code.co_consts, code.co_names):
                 return ast.unparse(node)
     raise LookupError

@@ -1,0 +1,186 @@
+"""Lays out chosen calls as a file of pytest benchmarks.
+
+Each benchmark has this form:
+
+    def test_wrap(benchmark):
+        tag = lib.Tag(" em ")
+
+        def calls():
+            tag.wrap("hello")
+
+        benchmark(calls)
+"""
+
+import itertools
+import re
+import subprocess
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+
+from upnotch.languages.python.from_tests.expressions import CallWriter
+from upnotch.languages.python.from_tests.literals import BREAK
+from upnotch.languages.python.from_tests.names import FileNamespace, numbered, snake_case
+from upnotch.languages.python.from_tests.usable_call import UsableCall, steps_key
+from upnotch.oracle.portable import schema
+from upnotch.oracle.portable.schema import Step
+
+_WIDTH = 120
+_INDENT = "    "
+# With this many commas the formatter, which gives each item of a list a line, would fill pages.
+_MANY_COMMAS = 8
+# A statement that stands this many times in a row becomes a loop.
+_LEAST_LOOP_REPEATS = 3
+# It splits `rows = list(parse(a, b))` into `rows = list(parse(`, `a, b` and `))`.
+_CALL_STATEMENT = re.compile(r"((?:\w+ = )?(?:[\w.]+\()+)(.*?)(\)+)")
+# Every benchmark has these lines besides its calls: the two that start with `def`, and `benchmark(calls)`.
+_FRAME_LINES = 3
+# The formatter is guessed to turn a line that is too long into the first number of lines, and one more for each stretch
+# of the second number of characters.
+_WRAPPING_LINES = 3
+_WRAPPED_CHARACTERS = 80
+_HEADER = '''"""Benchmarks that `upnotch init --from-tests` built from the calls that the tests make.
+
+Edit them as you like before `upnotch baseline`, which freezes this file. Test inputs tend to be small, so the best
+edit is an input of the size that you really have. Each `calls` is timed, and has to do the same work every time.
+"""
+
+# ruff: noqa
+# mypy: ignore-errors
+'''
+
+
+def render(benchmarks: Mapping[str, Sequence[UsableCall]]) -> str:
+    """Return the formatted text of a file with these benchmarks, each of which makes its calls in order."""
+    namespace = FileNamespace()
+    namespace.reserved.update(benchmarks)
+    functions = [_BenchmarkWriter(namespace, calls).function(name) for name, calls in benchmarks.items()]
+    imports = _ruff("\n".join(namespace.import_statements()), "check", "--select=I", "--fix-only")
+    return _ruff("\n".join([_HEADER, imports, "", *functions]), "format")
+
+
+def estimate_lines(call: UsableCall) -> int:
+    """Return about how many lines the call takes in the file. Raise if it cannot be written, or does not compile."""
+    source = _BenchmarkWriter(FileNamespace(), [call]).function("test")
+    compile(source, "", "exec")
+    total = 0
+    for line in source.split("\n"):
+        if len(line) > _WIDTH:
+            total += _WRAPPING_LINES + len(line) // _WRAPPED_CHARACTERS
+        elif line:
+            total += 1
+    return total - _FRAME_LINES
+
+
+class _BenchmarkWriter:
+    """Writes one benchmark. Calls that have the same set-up share it."""
+
+    def __init__(self, namespace: FileNamespace, calls: Sequence[UsableCall]) -> None:
+        self._namespace = namespace
+        self._calls = calls
+        self._local_variables: set[str] = set()
+        self._set_up_statements: list[str] = []
+        self._timed_statements: list[str] = []
+        # For each set-up that has been written, by its key: the variables that hold the results of its steps.
+        self._variables_by_set_up: dict[str, dict[int, str]] = {}
+
+    def function(self, name: str) -> str:
+        """Return the source of the benchmark, which is not yet formatted."""
+        for call in self._calls:
+            self._add_call(call)
+        lines = [f"def {name}(benchmark):"]
+        if self._set_up_statements:
+            lines += [*_block(self._set_up_statements, _INDENT), ""]
+        lines += [f"{_INDENT}def calls():", *_block(self._timed_statements, 2 * _INDENT), ""]
+        lines += [f"{_INDENT}benchmark(calls)", ""]
+        return "\n".join(lines)
+
+    def _add_call(self, call: UsableCall) -> None:
+        writer = CallWriter(self._namespace, call.blobs)
+        needed = _needed_steps(call)
+        set_up_key = _set_up_key(call)
+        if set_up_key in self._variables_by_set_up:
+            writer.variables.update(self._variables_by_set_up[set_up_key])
+        else:
+            for index in range(call.set_up_steps):
+                self._set_up_statements.append(self._statement(writer, index, call.steps[index], index in needed))
+            self._variables_by_set_up[set_up_key] = dict(writer.variables)
+        for index in range(call.set_up_steps, len(call.steps)):
+            self._timed_statements.append(self._statement(writer, index, call.steps[index], index in needed))
+
+    def _statement(self, writer: CallWriter, index: int, step: Step, is_needed_later: bool) -> str:
+        """Return the statement for one step. If a later step needs its result, tell the writer of its variable."""
+        expression = self._with_lazy_work_done(writer.call(step), step)
+        if not is_needed_later:
+            return expression
+        variable = self._new_variable(step)
+        writer.variables[index] = variable
+        return f"{variable} = {expression}"
+
+    def _with_lazy_work_done(self, expression: str, step: Step) -> str:
+        """Wrap a call whose result has to be awaited or read before the work is done."""
+        if not step["lazy"]:
+            return expression
+        if step["lazy"] == "coroutine":
+            return f"{self._namespace.refer_to('asyncio', 'run')}({expression})"
+        if "take" in step:
+            expression = f"{self._namespace.refer_to('itertools', 'islice')}({expression}, {step['take']:d})"
+        return f"list({expression})"
+
+    def _new_variable(self, step: Step) -> str:
+        """Return a fresh name for a step's result. An object of the project's is named after its class."""
+        reserved = self._namespace.reserved
+        word = snake_case(step["kind"]).lstrip("0123456789_")
+        if not word or not step.get("object") or word in reserved:
+            word = "result"
+        variable = numbered(word, self._local_variables, reserved)
+        self._local_variables.add(variable)
+        self._namespace.variables.add(variable)
+        return variable
+
+
+def _set_up_key(call: UsableCall) -> str:
+    return steps_key(call.steps[: call.set_up_steps])
+
+
+def _needed_steps(call: UsableCall) -> set[int]:
+    """Return the indexes of the steps whose results a later step uses."""
+    return {index for step in call.steps for index in schema.needed_steps(step)}
+
+
+def _block(statements: Iterable[str], margin: str) -> list[str]:
+    """Return the indented lines of some statements. One that is repeated many times in a row becomes a loop."""
+    lines = []
+    for statement, run in itertools.groupby(statements):
+        repeats = len(list(run))
+        if repeats >= _LEAST_LOOP_REPEATS:
+            lines += [f"{margin}for _ in range({repeats}):", *_lines_of(statement, margin + _INDENT)]
+        else:
+            lines += _lines_of(statement, margin) * repeats
+    return lines
+
+
+def _lines_of(statement: str, margin: str) -> list[str]:
+    """Return a statement as one line, for the formatter to break. A long call with many items is broken here."""
+    call = _CALL_STATEMENT.fullmatch(statement)
+    is_long = len(margin) + len(statement) > _WIDTH
+    if not call or not is_long or statement.count(f",{BREAK}") < _MANY_COMMAS:
+        return [margin + statement.replace(BREAK, " ")]
+
+    opening, arguments, closing = call.groups()
+    # The last line closes what the first has opened. Brackets that were opened further in are closed before it.
+    depth = opening.count("(")
+    arguments += closing[depth:]
+    filled: list[str] = []
+    for piece in arguments.split(BREAK):
+        if filled and len(filled[-1]) + len(piece) < _WIDTH - len(_INDENT):
+            filled[-1] += f" {piece}"
+        else:
+            filled.append(margin + _INDENT + piece)
+    return [margin + opening, *filled, f"{margin}{closing[:depth]}  # fmt: skip"]
+
+
+def _ruff(source: str, *args: str) -> str:
+    """Pass source through upnotch's own ruff, with none of the project's settings."""
+    options = ["--isolated", "--no-cache", "--quiet", "--target-version=py39", f"--line-length={_WIDTH}"]
+    argv = [sys.executable, "-I", "-m", "ruff", *args, *options, "-"]
+    return subprocess.run(argv, input=source, capture_output=True, check=True, encoding="utf-8").stdout

@@ -1,0 +1,170 @@
+"""Has a probe try the calls that the tests have made, to find those that are fit for a benchmark."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from upnotch.execution.side import Side
+from upnotch.languages.python.calls.replayer import ReplayProbe
+from upnotch.languages.python.from_tests import cases
+from upnotch.languages.python.from_tests.usable_call import UsableCall, steps_key
+from upnotch.languages.python.probes.screening import LIGHT_WORK_LINES, SETS_STATE
+from upnotch.measure.selection import fresh_seed
+from upnotch.oracle import compare
+from upnotch.oracle.cases import Case, parse_answer
+from upnotch.oracle.editing import only_steps
+from upnotch.oracle.portable import schema
+from upnotch.oracle.portable.outcomes import Answer
+from upnotch.oracle.portable.schema import Step
+
+_BUDGET_CPU_SECONDS = 15
+_NS_PER_SECOND = 1e9
+_MUTABLE_TAGS = ("list", "dict", "set", "deque", "bytearray", "ndarray", "StringIO", "BytesIO")
+
+
+class ScreenedCalls(NamedTuple):
+    """What the screening of a recording has found."""
+
+    usable: list[UsableCall]
+    # For each function that has no usable call, this says why.
+    unfit: dict[str, str]
+
+
+def screen_recording(
+    side: Side, recorded: Mapping[str, list[list[Step]]], test_counts: Mapping[str, int], scope: list[str]
+) -> ScreenedCalls:
+    """Try as many of the cases as there is time for, each in a process of its own. `recorded` has them by function."""
+    prepared = cases.prepare(side, recorded, test_counts)
+    answers = _ask_probe(side, prepared, scope, together=False)
+    side.transcript.write(f"{len(answers)} of {len(prepared)} cases were tried")
+    calls_by_key: dict[str, UsableCall] = {}
+    unfit: dict[str, str] = {}
+    for steps, answer in zip(prepared, answers, strict=False):
+        if reason := _why_unfit(side, answer):
+            unfit.setdefault(steps[-1]["name"], reason)
+        else:
+            calls_by_key |= {steps_key(call.steps): call for call in _usable_calls(steps, answer)}
+    unfit |= _never_prepared(recorded, prepared)
+
+    # A setter that was given the value which it had already changed nothing, and is a setter all the same.
+    setters = {name for name, reason in unfit.items() if reason == SETS_STATE}
+    usable = [call for call in calls_by_key.values() if call.name not in setters or call.work >= LIGHT_WORK_LINES]
+    usable_names = {call.name for call in usable}
+    return ScreenedCalls(usable, {name: reason for name, reason in unfit.items() if name not in usable_names})
+
+
+def incompatible_calls(side: Side, chosen: Sequence[UsableCall]) -> list[UsableCall]:
+    """Return the calls to drop, so that the rest can share a process.
+
+    That is one call which changes another's answer, if it can be found. Otherwise it is all whose answers change.
+    """
+    # The second round shows what a later call does to an earlier one.
+    twice = [*chosen, *chosen]
+    disturbed = [call for call, differs in zip(twice, _answers_differ(side, twice), strict=True) if differs]
+    if not disturbed:
+        return []
+
+    # One of the disturbed calls is made first, and again after each of the others.
+    witness = disturbed[0]
+    sequence = [witness]
+    for suspect in chosen:
+        sequence += [suspect, witness]
+    differs_alone, *differs_after = _answers_differ(side, sequence)[::2]
+    if differs_alone or not any(differs_after):
+        return disturbed
+    return [chosen[differs_after.index(True)]]
+
+
+def _answers_differ(side: Side, calls: Sequence[UsableCall]) -> list[bool]:
+    """Make the calls in one process. Say for each whether it fails, or gives another answer than it did alone."""
+    answers = _ask_probe(side, [call.steps for call in calls], scope=[], together=True)
+    differs = []
+    for index, call in enumerate(calls):
+        # Answers are missing if the process has ended early.
+        answer = answers[index] if index < len(answers) else {}
+        differs.append("value" not in answer or _views_differ(side, call.view, answer["value"]))
+    return differs
+
+
+def _ask_probe(side: Side, step_lists: Sequence[list[Step]], scope: list[str], together: bool) -> list[Answer]:
+    """Return the answers of the probe `screening`, in order. There are fewer than cases if its time has run out."""
+    with ReplayProbe(side, [], fresh_seed()) as probe:
+        jobs = [Case("", steps) for steps in step_lists]
+        probe.submit("screening", jobs, fresh_seed(), scope=scope, budget=_BUDGET_CPU_SECONDS, together=together)
+        return [parse_answer(line) for line in probe.lines()]
+
+
+def _why_unfit(side: Side, answer: Answer) -> str:
+    """Return the reason why a screened case is unfit, or "" if it is fit."""
+    if "calls" not in answer:
+        return str(answer.get("unfit", "it is too slow"))
+    if _views_differ(side, ["list", answer["first"]], ["list", answer["second"]]):
+        return "its answer differs from call to call"
+    return ""
+
+
+def _views_differ(side: Side, first: Any, second: Any) -> bool:
+    """Whether the oracle would take these two views of a result for different answers."""
+
+    def as_answer(view: Any) -> Answer:
+        return {"outcomes": [{"step": 0, "value": view}]}
+
+    return bool(compare.difference([], as_answer(first), as_answer(second), side.config.oracle))
+
+
+def _never_prepared(recorded: Mapping[str, list[list[Step]]], prepared: list[list[Step]]) -> dict[str, str]:
+    """Say why, for each function of which no call was offered to the probe. An iterator's own methods do not count."""
+    offered = {step["name"] for steps in prepared for step in steps}
+    reasons = {}
+    for name, its_cases in recorded.items():
+        if name not in offered and not name.endswith(("__next__", "__iter__")):
+            first_case = its_cases[0]
+            reasons[name] = cases.why_left_out(first_case[-1])
+    return reasons
+
+
+def _usable_calls(steps: list[Step], answer: Answer) -> Iterator[UsableCall]:
+    """Yield a call for each step of a fit case that is worth timing."""
+    observed_steps = [step | observation for step, observation in zip(steps, answer["calls"], strict=True)]
+    for index, step in enumerate(observed_steps):
+        if step["name"] == "setattr" or step["kind"] == "NotImplementedType":
+            continue
+        view = answer["first"][index]
+        if _can_be_checked(step, view):
+            yield _usable_call(_steps_leading_to(observed_steps, index), view, answer["blobs"])
+
+
+def _can_be_checked(step: Step, view: Any) -> bool:
+    """Whether the oracle has anything to compare. If not, it cannot tell a quick call from one that skips work."""
+    has_mutable_argument = any(schema.tag(spec) in _MUTABLE_TAGS for spec in schema.arguments(step))
+    if step["changes"] or has_mutable_argument or step.get("object"):
+        return True
+    return compare.shows_something([{"value": view}])
+
+
+def _steps_leading_to(steps: list[Step], index: int) -> list[Step]:
+    """Return one step, after all that it depends on. If it uses earlier results, every earlier change may matter."""
+    wanted = {index}
+    if schema.needed_steps(steps[index]):
+        wanted |= {earlier for earlier in range(index) if steps[earlier]["changes"]}
+    return only_steps(steps, wanted)
+
+
+def _usable_call(steps: list[Step], view: Any, blobs: dict[str, schema.Spec]) -> UsableCall:
+    """Describe the last of these steps. A call that changes its objects needs fresh ones, so then all are timed."""
+    call = steps[-1]
+    set_up_steps = 0 if call["changes"] else len(steps) - 1
+    timed = steps[set_up_steps:]
+    of_same_function = [step for step in timed if step["name"] == call["name"]]
+    lines: set[int | str] = {line for step in of_same_function for line in step["lines"]}
+    if call["compiled"]:
+        lines.add(call["name"])
+    return UsableCall(
+        name=call["name"],
+        steps=steps,
+        set_up_steps=set_up_steps,
+        blobs=blobs,
+        view=view,
+        lines=frozenset(lines),
+        work=sum(step["work"] for step in of_same_function),
+        seconds=sum(step["ns"] for step in timed) / _NS_PER_SECOND,
+    )

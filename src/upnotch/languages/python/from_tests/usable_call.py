@@ -1,0 +1,56 @@
+"""A call from the tests that is fit for a benchmark, with the steps that lead up to it."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from upnotch.oracle.portable import schema
+from upnotch.oracle.portable.schema import Spec, Step
+
+# A getter runs no more lines than this.
+_GETTER_LINES = 2
+
+
+@dataclass(frozen=True, eq=False)
+class UsableCall:
+    """One call, and what screening has seen of it. Two of these are equal only if they are the same object."""
+
+    # The name of the function, such as "Cart.total".
+    name: str
+    # The last step is the call itself. Each also has what the probe observed of it, such as "lazy" and "kind".
+    steps: list[Step]
+    # How many of the steps come before the timing: all the others if the call only reads their objects, else none.
+    set_up_steps: int
+    # A plain spec for each argument that was recorded as an opaque blob, by the blob's text.
+    blobs: dict[str, Spec]
+    # A glimpse of the result.
+    view: Any
+    # The different lines of the scope that the call reaches. For compiled code, the function's name stands in.
+    lines: frozenset[int | str]
+    # How many lines of the scope it runs, with every repeat counted.
+    work: int
+    seconds: float
+
+    @property
+    def is_trivial(self) -> bool:
+        """Whether it is a getter, or runs nothing of the scope, like a generated `__init__` or a hit in a cache."""
+        if not self.lines:
+            return True
+        # A getter is given only objects from earlier steps, and perhaps the name of a field.
+        has_no_data = all(schema.tag(spec) in ("ref", "name") for spec in schema.arguments(self.steps[-1]))
+        return self.work <= _GETTER_LINES and has_no_data
+
+    @property
+    def uses_private_module(self) -> bool:
+        """Whether a step names something in a module such as `shop._cart`."""
+        for step in self.steps:
+            for spec in (step["f"], *schema.arguments(step)):
+                modules = (schema.module_of(node) for node in schema.nodes(spec) if schema.tag(node) == "global")
+                if any(part.startswith("_") for module in modules for part in module.split(".")):
+                    return True
+        return False
+
+
+def steps_key(steps: list[Step]) -> str:
+    """Return a text that is the same for steps which make the same calls with the same arguments."""
+    return json.dumps([schema.call_of(step) for step in steps])
