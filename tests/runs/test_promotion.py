@@ -6,11 +6,12 @@ from upnotch.runs.repository import Repository
 from upnotch.runs.session import on_run_branch
 
 
-def test_a_win_over_another_parent_than_the_measure_commit_is_not_kept(started):
+def test_a_win_over_another_parent_than_the_measure_commit_is_not_kept(started, monkeypatch):
     started.cost(50)
     started.run("try", "halve it").kept()
     tip = started.git("rev-parse", "HEAD")
     started.cost(80)
+    monkeypatch.setenv("UPNOTCH_HOME", str(started.home))
     repo = Repository(started.root, lambda step: None)
     with on_run_branch(repo, "try", None) as (session, _):
         baseline = session.revision(session.run.baseline_commit)

@@ -26,7 +26,7 @@ _SHA1_DIGITS = 40
 _UNSTAGED_EDIT = " M "
 
 
-class Snapshot(NamedTuple):
+class TreeSnapshot(NamedTuple):
     tree: str
     # These new files are not in the tree.
     left_out: list[str]
@@ -85,7 +85,9 @@ def staged(git: Git) -> str:
         return scratch("write-tree")
 
 
-def snapshot(git: Git, takes: Callable[[str], bool], start: str | None = None, unread: Iterable[str] = ()) -> Snapshot:
+def snapshot(
+    git: Git, takes: Callable[[str], bool], start: str | None = None, unread: Iterable[str] = ()
+) -> TreeSnapshot:
     """Make a tree of the edits to tracked files, and of the new files that `takes` accepts.
 
     The edits are laid over tree `start`, or over the index. The tracked files in `unread` stay as they are there.
@@ -98,7 +100,7 @@ def snapshot(git: Git, takes: Callable[[str], bool], start: str | None = None, u
         new_files = [path for path in scratch.untracked() if not path.endswith("/")]
         scratch("update-index", "--add", "--replace", "-z", "--stdin", stdin=_join_nul(filter(takes, new_files)))
         tree = scratch("write-tree")
-    return Snapshot(_without_false_edits(git, before, tree), [path for path in new_files if not takes(path)])
+    return TreeSnapshot(_without_false_edits(git, before, tree), [path for path in new_files if not takes(path)])
 
 
 def _without_false_edits(git: Git, before: str, tree: str) -> str:
