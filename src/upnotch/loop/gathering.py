@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 from upnotch.judge.job import Evidence
-from upnotch.loop.cluster.pool import Node, Pool
+from upnotch.loop.cluster.pool import ClusterNode, Pool
 from upnotch.loop.pausing import AgentPauser
 from upnotch.loop.steps import Steps
 from upnotch.report import terminal
@@ -41,11 +41,13 @@ class EvidenceGatherer:
     def is_local(self) -> bool:
         return self._pool is None
 
-    def has_free_machine(self, failed_nodes: Collection[Node]) -> bool:
+    def has_free_machine(self, failed_nodes: Collection[ClusterNode]) -> bool:
         """Whether an experiment could start at once. This machine is always free, since its verdicts never yield."""
         return self._pool is None or self._pool.free_node(failed_nodes) is not None
 
-    def gather(self, experiment: Experiment, failed_nodes: Collection[Node], pause_agents: bool) -> Steps[Gathered]:
+    def gather(
+        self, experiment: Experiment, failed_nodes: Collection[ClusterNode], pause_agents: bool
+    ) -> Steps[Gathered]:
         """Have the experiment judged on a free machine, if possible none of the nodes that have failed on it."""
         pauser = self._pauser
         started = time.monotonic()
@@ -59,7 +61,7 @@ class EvidenceGatherer:
         return Gathered(evidence, is_in_doubt=is_tampering or (reason == "timeout" and were_agents_busy))
 
     def _judge_or_abandon(
-        self, experiment: Experiment, failed_nodes: Collection[Node], pause_agents: bool
+        self, experiment: Experiment, failed_nodes: Collection[ClusterNode], pause_agents: bool
     ) -> Steps[Evidence]:
         """Return the evidence. After an error or an interruption, end the attempt in the ledger and let that pass."""
         pausing = self._pauser.all_paused() if self._pauser and pause_agents else contextlib.nullcontext()
@@ -75,7 +77,7 @@ class EvidenceGatherer:
             raise
 
 
-def _judge_on_node(pool: Pool, experiment: Experiment, failed_nodes: Collection[Node]) -> Steps[Evidence]:
+def _judge_on_node(pool: Pool, experiment: Experiment, failed_nodes: Collection[ClusterNode]) -> Steps[Evidence]:
     """Send the experiment to a free node, and let other lanes run until it answers. A failure is a NodeError."""
     node = pool.free_node(failed_nodes)
     assert node and node.baseline

@@ -15,7 +15,7 @@ from upnotch.core.text import some
 from upnotch.execution.errors import NoVerdictError
 from upnotch.judge.job import Evidence
 from upnotch.ledger.records import Attempt
-from upnotch.loop.cluster.pool import Node, NodeError, Pool
+from upnotch.loop.cluster.pool import ClusterNode, NodeError, Pool
 from upnotch.loop.ending import Ending
 from upnotch.loop.gathering import STORE_TAMPERED, EvidenceGatherer, Gathered
 from upnotch.loop.pausing import AgentPauser
@@ -44,7 +44,7 @@ class QueueEntry:
     iteration: int | None = None
     # This is its latest verdict.
     row: Attempt | None = None
-    failed_nodes: list[Node] = field(default_factory=list)
+    failed_nodes: list[ClusterNode] = field(default_factory=list)
 
 
 class RebaseConflictError(Exception):

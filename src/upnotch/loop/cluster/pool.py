@@ -43,13 +43,13 @@ _TASK_TIMEOUT_FACTOR = 10
 class NodeError(NoVerdictError):
     """The node failed, which says nothing about the candidate."""
 
-    def __init__(self, message: str, node: "Node") -> None:
+    def __init__(self, message: str, node: "ClusterNode") -> None:
         super().__init__(message)
         self.node = node
 
 
 @dataclass(eq=False)
-class Node:
+class ClusterNode:
     """What the pool knows of one node."""
 
     id: str
@@ -71,7 +71,7 @@ class Node:
 class NodeTask:
     """A request that a node is working on. The pool fills in the outcome."""
 
-    node: Node
+    node: ClusterNode
     # This is "prove", "judge" or "ping".
     function: str
     # The pool gives it up at this monotonic time.
@@ -90,7 +90,7 @@ class Pool:
         self._say = say
         self._config = inputs.config_for_nodes(session)
         self._task_seconds = _task_timeout_seconds(session)
-        self._nodes_by_id: dict[str, Node] = {}
+        self._nodes_by_id: dict[str, ClusterNode] = {}
         self._open_tasks: dict[int, NodeTask] = {}
         self._task_numbers = itertools.count()
         self._has_joined = False
@@ -124,7 +124,7 @@ class Pool:
         """Whether the relay has ended, or the cluster has had no usable node for too long."""
         return self._has_relay_ended or time.monotonic() > self._last_had_usable_node + _EMPTY_SECONDS
 
-    def free_node(self, avoid: Collection[Node] = ()) -> Node | None:
+    def free_node(self, avoid: Collection[ClusterNode] = ()) -> ClusterNode | None:
         """Return a node that can judge at once. It is one in `avoid` only where no other has proved the baseline."""
         proved = [node for node in self._usable_nodes() if node.baseline]
         preferred = [node for node in proved if node not in avoid]
@@ -133,7 +133,7 @@ class Pool:
                 return node
         return None
 
-    def submit(self, node: Node, job: Job) -> NodeTask:
+    def submit(self, node: ClusterNode, job: Job) -> NodeTask:
         """Have a free node judge the job. Poll until the task is done, and then collect it."""
         assert node.baseline
         job = replace(job, config=self._config, facts=node.baseline.facts)
@@ -170,16 +170,16 @@ class Pool:
         if self._usable_nodes():
             self._last_had_usable_node = time.monotonic()
 
-    def _usable_nodes(self) -> list[Node]:
+    def _usable_nodes(self) -> list[ClusterNode]:
         return [node for node in self._nodes_by_id.values() if not node.trouble]
 
-    def _prove(self, node: Node) -> None:
+    def _prove(self, node: ClusterNode) -> None:
         """Have the node run the baseline. It gets no candidate until it has."""
         node.baseline = None
         node.known_commit = self._session.run.baseline_commit
         self._send(self._new_task(node, "prove"), node.slot)
 
-    def _new_task(self, node: Node, function: str) -> NodeTask:
+    def _new_task(self, node: ClusterNode, function: str) -> NodeTask:
         return NodeTask(node, function, time.monotonic() + self._task_seconds)
 
     def _send(self, task: NodeTask, payload: object) -> None:
@@ -211,7 +211,7 @@ class Pool:
         run = self._session.run
         on_same_host = [node for node in self._nodes_by_id.values() if node.host == member.host]
         slot = NodeSlot(str(self._session.repo.root), run.folder, len(on_same_host))
-        node = Node(member.id, member.host, slot, run.baseline_commit)
+        node = ClusterNode(member.id, member.host, slot, run.baseline_commit)
         self._nodes_by_id[node.id] = node
         self._prove(node)
 
