@@ -204,3 +204,15 @@ def test_values_stay_data(tmp_path, monkeypatch):
 def test_names_that_are_not_written(place):
     with pytest.raises(UnwritableError):
         written(["global", [], place])
+
+
+def test_a_shared_set_up_keeps_a_result_that_only_a_later_call_needs():
+    def method(step, name):
+        return {"f": ["attribute", [["ref", [], [step, []]]], name], "args": [], "kwargs": {}, "lazy": ""}
+
+    root = {"f": ["global", [], ["tree", "Node"]], "args": [], "kwargs": {}, "lazy": ""}
+    set_up = [step | {"kind": "Node", "object": True} for step in (root, method(0, "add_child"))]
+    calls = [UsableCall("Node.depth", [*set_up, method(n, "depth")], 2, {}, None, frozenset(), 1, 0) for n in (0, 1)]
+    text = benchmark_file.render({"test_depth": calls})
+    assert "    node = tree.Node()\n    node_2 = node.add_child()\n" in text
+    assert "        node.depth()\n        node_2.depth()\n" in text

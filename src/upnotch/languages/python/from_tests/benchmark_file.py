@@ -96,14 +96,17 @@ class _BenchmarkWriter:
 
     def _add_call(self, call: UsableCall) -> None:
         writer = CallWriter(self._namespace, call.blobs)
-        needed = _needed_steps(call)
         set_up_key = _set_up_key(call)
         if set_up_key in self._variables_by_set_up:
             writer.variables.update(self._variables_by_set_up[set_up_key])
         else:
+            # The set-up is written once, so it has to keep every result that any of the calls which share it needs.
+            sharing = [other for other in self._calls if _set_up_key(other) == set_up_key]
+            needed = {index for other in sharing for index in _needed_steps(other)}
             for index in range(call.set_up_steps):
                 self._set_up_statements.append(self._statement(writer, index, call.steps[index], index in needed))
             self._variables_by_set_up[set_up_key] = dict(writer.variables)
+        needed = _needed_steps(call)
         for index in range(call.set_up_steps, len(call.steps)):
             self._timed_statements.append(self._statement(writer, index, call.steps[index], index in needed))
 
