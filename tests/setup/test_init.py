@@ -5,7 +5,8 @@ import tomllib
 import pytest
 from support import FAST_START
 
-from upnotch.setup import layout
+from upnotch import languages
+from upnotch.languages import layout
 
 BENCHMARK = "import shop\n\ndef test_total(benchmark):\n    benchmark(shop.total)\n"
 
@@ -116,9 +117,12 @@ def test_without_benchmarks_it_says_what_to_do(project):
 
 def test_a_script_is_found_whatever_its_name_holds():
     scripts = ["測定.py", "c++/score.sh", "count.sh"]
-    assert layout.scripts("python 測定.py&&PATH=a:b ./c++/score.sh `sh count.sh`", scripts) == scripts
+    assert languages.scripts("python 測定.py&&PATH=a:b ./c++/score.sh `sh count.sh`", scripts) == scripts
 
 
 @pytest.mark.parametrize("source", ["sum.cxx", "sum.f90", "Sum.hs", "Sum.scala", "sum.mts"])
 def test_the_scope_of_a_command_takes_in_every_source_that_is_compiled_or_bundled(source):
-    assert layout.source_scope(["include/sum.h", f"src/{source}", "data/rows.csv"]) == ["include/", "src/"]
+    assert layout.source_scope(["include/sum.h", f"src/{source}", "data/rows.csv"], languages.suffixes()) == [
+        "include/",
+        "src/",
+    ]

@@ -7,11 +7,11 @@ import tomllib
 import pytest
 from support import FAST_START
 
+from upnotch.languages.detection import InitOptions
 from upnotch.languages.python import dependencies, interpreter
 from upnotch.repo.git import Git
-from upnotch.setup import costs
-from upnotch.setup.detect import Wishes
 from upnotch.setup.init import init
+from upnotch.setup.trial import gates
 
 LIBRARY = "def total(n):\n    return sum(range(n))\n"
 BENCHMARK = "import shop\n\ndef test_total(benchmark):\n    benchmark(shop.total, 9)\n"
@@ -47,10 +47,10 @@ def test_a_slow_suite_gets_a_quick_test(shop, monkeypatch):
     shop.commit()
     for name, value in shop.env.items():
         monkeypatch.setenv(name, value)
-    monkeypatch.setattr(costs, "SLOW_TEST_SECONDS", 3)
-    found, _ = init(Git(shop.root), Wishes(python=sys.executable), force=False, announce=print)
-    assert found.config.timeout == "2h"
-    assert found.config.gates.quick_test.endswith("tests/test_shop.py --deselect=tests/test_shop.py::test_endless")
+    monkeypatch.setattr(gates, "TEST_LIMIT_SECONDS", 3)
+    result = init(Git(shop.root), InitOptions(python=sys.executable), force=False, announce=print)
+    assert result.config.timeout == "2h"
+    assert result.config.gates.quick_test.endswith("tests/test_shop.py --deselect=tests/test_shop.py::test_endless")
 
 
 def test_untracked_data_that_a_benchmark_reads_is_carried(shop):

@@ -1,23 +1,36 @@
+"""The command `upnotch init`: checks its flags, has the repository set up, and shows what was found."""
+
 import functools
 import os
 from argparse import Namespace
+from pathlib import Path
 from typing import Any
 
 import msgspec
 
+from upnotch import languages
 from upnotch.cli.agent_flags import configure_agent
 from upnotch.cli.console import Output, progress, say
 from upnotch.core.errors import UsageError
 from upnotch.core.text import count, some
+from upnotch.languages.detection import InitOptions
 from upnotch.loop.draft import draft
 from upnotch.runs.repository import Repository
-from upnotch.setup import init as files
+from upnotch.setup import init as setup_init
 from upnotch.setup import kernel
 from upnotch.setup.costs import Costs
-from upnotch.setup.detect import Found, Wishes
+from upnotch.setup.init import InitResult
+from upnotch.setup.trial.retries import Author
+
+_FLAGS_WITHOUT_USE_FOR_A_KERNEL = ("scope", "python", "agent", "agent_command", "target")
+# Longer lists are cut short in the text. The JSON has them whole.
+_SHOWN_BENCHMARK_FILES = 3
+_SHOWN_SCOPE_PATTERNS = 10
+_SHOWN_KERNEL_FILES = 20
 
 
 def init(args: Namespace) -> Output:
+    _check_kind(args.kind)
     if (args.metric or args.higher) and not args.verify:
         raise UsageError("--metric and --higher describe what --verify prints. Add `--verify CMD`.")
     if args.kernel is not None:
@@ -27,76 +40,131 @@ def init(args: Namespace) -> Output:
             "`init` writes a config with one target. Leave out --target, and add [targets.NAME] tables to it."
         )
     repo = Repository(args.folder, progress)
-    wishes = Wishes(args.time, args.verify, args.metric, args.higher, args.guard, args.goal, args.scope, args.python)
-    wishes.folder, wishes.from_tests = os.path.relpath(args.folder, repo.root), args.from_tests
-    wishes.kind = args.kind
-    if args.draft:
-        if args.agent == "rules":
-            raise UsageError("The built-in agent cannot write a benchmark. Name another, or use --from-tests.")
-        author = configure_agent(args).with_account(repo.root)
-        say(author.who_pays, args.json)
-        wishes.author = functools.partial(draft, author)
-    elif args.agent or args.agent_command:
-        raise UsageError("At `init`, an agent only writes a benchmark. Add --draft, or give the agent to `run`.")
+    author = _author(args, repo.root)
     with repo.locked("init"):
-        found, written = files.init(repo.git, wishes, args.force, repo.announce)
-    config = found.config
-    lines = [f"{name:>10}  {fact}" for name, fact in _facts(found).items() if fact]
-    lines += ["", *found.notes, *(f"warning: {warning}" for warning in found.warnings)]
-    lines += [
-        f"Wrote {some(written[:-1]) + ' and ' * bool(written[1:]) + written[-1]}."
-        + ("" if config.program in written else f" Kept your {config.program}."),
+        result = setup_init.init(repo.git, _options(args, repo.root), args.force, repo.announce, author)
+    lines = [
+        *(f"{label:>10}  {text}" for label, text in _summary(result).items() if text),
+        "",
+        *_remarks(result),
+        _written_files(result),
         "Next: `upnotch run --agent-command CMD` for the whole loop, or `upnotch baseline`, then `upnotch try TEXT`.",
     ]
-    return Output(_data(found, written), "\n".join(lines))
+    return Output(_json(result), "\n".join(lines))
 
 
-def _data(found: Found, written: list[str]) -> dict[str, Any]:
-    config, costs = found.config, found.costs
-    return {
-        "written": written,
-        "config": msgspec.to_builtins(config),
-        "benchmark_files": found.benchmark_files,
-        "benchmarks": list(costs.benchmarks) if costs else [],
-        "seconds": costs and {"discard": round(costs.discard, 1), "keep": round(costs.keep, 1)},
-        "notes": found.notes,
-        "warnings": found.warnings,
-    }
+def _check_kind(name: str | None) -> None:
+    """Refuse a --kind that no language has benchmarks of, in the words that any other flag with choices would."""
+    choices = [kind.name for kind in languages.kinds().values() if not kind.is_command]
+    if name is not None and name not in choices:
+        raise UsageError(
+            f"Argument --kind: invalid choice: {name!r} (choose from {', '.join(map(repr, choices))}). "
+            "See `upnotch init --help`."
+        )
+
+
+def _options(args: Namespace, root: Path) -> InitOptions:
+    return InitOptions(
+        time=args.time,
+        verify=args.verify,
+        kind=args.kind,
+        from_tests=args.from_tests,
+        draft=args.draft,
+        metric=args.metric,
+        higher=args.higher,
+        guard=args.guard,
+        goal=args.goal,
+        scope=args.scope,
+        python=args.python,
+        folder=os.path.relpath(args.folder, root),
+    )
+
+
+def _author(args: Namespace, root: Path) -> Author | None:
+    """Return what has the agent write a benchmark for --draft, and tell the user who pays for that."""
+    if not args.draft:
+        if args.agent or args.agent_command:
+            raise UsageError("At `init`, an agent only writes a benchmark. Add --draft, or give the agent to `run`.")
+        return None
+    if args.agent == "rules":
+        raise UsageError("The built-in agent cannot write a benchmark. Name another, or use --from-tests.")
+    agent = configure_agent(args).with_account(root)
+    say(agent.who_pays, args.json)
+    return functools.partial(draft, agent)
 
 
 def _add_kernel(args: Namespace) -> Output:
-    if unused := [flag for flag in ("scope", "python", "agent", "agent_command", "target") if getattr(args, flag)]:
-        raise UsageError(f"--kernel writes a whole target of its own. Leave out --{unused[0].replace('_', '-')}.")
+    for flag in _FLAGS_WITHOUT_USE_FOR_A_KERNEL:
+        if getattr(args, flag):
+            raise UsageError(f"--kernel writes a whole target of its own. Leave out --{flag.replace('_', '-')}.")
     repo = Repository(args.folder, progress)
     with repo.locked("init"):
-        found, written = kernel.add(repo.git, args.kernel, args.goal, args.guard)
-    config = found.config
-    lines = [f"Wrote {some(written, 20)}.", *found.notes, *(f"warning: {warning}" for warning in found.warnings)]
-    lines.append(f"Next: `upnotch baseline{f' --target {args.kernel}' * (len(config.targets) > 1)}`.")
-    return Output(_data(found, written) | {"target": args.kernel}, "\n".join(lines))
+        result = kernel.add(repo.git, args.kernel, args.goal, args.guard)
+    next_command = "upnotch baseline"
+    if len(result.config.targets) > 1:
+        next_command += f" --target {args.kernel}"
+    lines = [f"Wrote {some(result.written, _SHOWN_KERNEL_FILES)}.", *_remarks(result), f"Next: `{next_command}`."]
+    return Output(_json(result) | {"target": args.kernel}, "\n".join(lines))
 
 
-def _facts(found: Found) -> dict[str, str]:
-    config, measure = found.config, found.config.measure
-    number = count(len(found.costs.benchmarks), f"{measure.kind} benchmark") if found.costs else "the benchmarks"
+def _json(result: InitResult) -> dict[str, Any]:
+    costs = result.costs
     return {
-        "measure": {
-            "time": f"the time of `{measure.command}`",
-            "metric": f"the number from `{measure.command}`; {measure.direction} is better",
-        }.get(measure.kind, f"{number} in {some(found.benchmark_files, 3)}"),
-        "scope": some(config.scope, 10),
-        "frozen": some([*["tests and benchmarks"] * (not config.unfreeze), *config.frozen]),
-        "python": measure.python if measure.python != "python" else "",
-        "build": config.gates.build + f", which compiles {some(found.natives)}" * bool(found.natives),
+        "written": result.written,
+        "config": msgspec.to_builtins(result.config),
+        "benchmark_files": result.benchmark_files,
+        "benchmarks": list(costs.benchmarks) if costs else [],
+        "seconds": {"discard": round(costs.discard, 1), "keep": round(costs.keep, 1)} if costs else None,
+        "notes": result.notes,
+        "warnings": result.warnings,
+    }
+
+
+def _remarks(result: InitResult) -> list[str]:
+    return [*result.notes, *(f"warning: {warning}" for warning in result.warnings)]
+
+
+def _written_files(result: InitResult) -> str:
+    *others, last = result.written
+    sentence = f"Wrote {some(others)} and {last}." if others else f"Wrote {last}."
+    if result.config.program not in result.written:
+        sentence += f" Kept your {result.config.program}."
+    return sentence
+
+
+def _summary(result: InitResult) -> dict[str, str]:
+    """Return the rows of the table that describes the config, by their labels. A row with no text is not shown."""
+    config = result.config
+    frozen = config.frozen if config.unfreeze else ["tests and benchmarks", *config.frozen]
+    build = config.gates.build
+    if result.natives:
+        build += f", which compiles {some(result.natives)}"
+    return {
+        "measure": _describe_measure(result),
+        "scope": some(config.scope, _SHOWN_SCOPE_PATTERNS),
+        "frozen": some(frozen),
+        "python": config.measure.python if config.measure.python != "python" else "",
+        "build": build,
         "typecheck": config.gates.typecheck,
         "lint": config.gates.lint,
         "test gate": config.gates.test or "none found; set `test` under [gates]",
         "carried": some(config.carry),
-        "a verdict": _cost(found.costs) if found.costs else "",
+        "a verdict": _describe_costs(result.costs) if result.costs else "",
     }
 
 
-def _cost(costs: Costs) -> str:
-    discard = "over" if costs.test_is_longer and costs.quick_test is None else "about"
-    keep = "over" if costs.test_is_longer else "about"
+def _describe_measure(result: InitResult) -> str:
+    kind, measure = languages.kind_of(result.config), result.config.measure
+    if kind.times_command:
+        return f"the time of `{measure.command}`"
+    if kind.is_command:
+        return f"the number from `{measure.command}`; {measure.direction} is better"
+    benchmarks = count(len(result.costs.benchmarks), f"{kind.name} benchmark") if result.costs else "the benchmarks"
+    return f"{benchmarks} in {some(result.benchmark_files, _SHOWN_BENCHMARK_FILES)}"
+
+
+def _describe_costs(costs: Costs) -> str:
+    """Say how long verdicts take. Where `init` has not seen the end of the tests, the estimate is a lower bound."""
+    discard = "over" if costs.test_was_cut_short and costs.quick_test is None else "about"
+    keep = "over" if costs.test_was_cut_short else "about"
     return f"{discard} {max(costs.discard, 1):.0f} s to discard, {keep} {max(costs.keep, 1):.0f} s to keep"

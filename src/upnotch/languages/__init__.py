@@ -7,11 +7,13 @@ from collections.abc import Collection, Iterable
 from upnotch.core.config import CONFIG_FILE, WALL_SECONDS, Config, Measure
 from upnotch.core.errors import UsageError
 from upnotch.execution.context import Context
-from upnotch.languages import layout
-from upnotch.languages.base import Kind, Language
+from upnotch.languages import layout, source_files
+from upnotch.languages.base import Language
 from upnotch.languages.build_tools import BuildTools
+from upnotch.languages.kind import Kind
 from upnotch.languages.outcome import Runner
-from upnotch.languages.source_files import Trait
+from upnotch.languages.scaffolding import Scaffolding
+from upnotch.languages.source_files import Sources, Trait
 from upnotch.repo.git import Git
 from upnotch.repo.patterns import PathRules, Paths
 from upnotch.repo.policy import Policy
@@ -32,11 +34,13 @@ _NAMES = (
 
 @functools.cache
 def every() -> tuple[Language, ...]:
+    """Return the languages, in the order of the table."""
     return tuple(importlib.import_module(f"{__name__}.{name}.language").LANGUAGE for name in _NAMES)
 
 
 @functools.cache
 def kinds() -> dict[str, Kind]:
+    """Return the kinds of all the languages, by name."""
     return {kind.name: kind for language in every() for kind in language.kinds}
 
 
@@ -50,21 +54,34 @@ def kind_named(name: str) -> Kind:
 def kind_of(config: Config) -> Kind:
     """Return the config's kind. Refuse one that does not fit the other settings."""
     name = config.measure.kind
-    if kind_named(name).is_command:
-        return kind_named(name)
+    kind = kind_named(name)
+    if kind.is_command:
+        return kind
     if WALL_SECONDS in config.guards:
-        *others, last = (kind.name for kind in kinds().values() if kind.is_command)
+        *others, last = (other.name for other in kinds().values() if other.is_command)
         raise UsageError(
             f"{CONFIG_FILE}: `guards.{WALL_SECONDS}` needs the kind {', '.join(others)} or {last}, and `measure.kind` "
             f"is {name!r}. Correct that, or remove the guard: `decide.max_regress_pct` guards benchmarks."
         )
     if config.decide.max_time is not None:
         raise UsageError(f"{CONFIG_FILE}: `decide.max_time` bounds commands, not {name} benchmarks. Use `max_pairs`.")
-    return kind_named(name)
+    return kind
+
+
+def command_kind(is_timed: bool) -> Kind:
+    """Return the kind that times any command, or else the one that reads any number from a command's output."""
+    if is_timed:
+        return next(kind for kind in kinds().values() if kind.times_command)
+    return next(kind for kind in kinds().values() if kind.is_command and not kind.is_time)
+
+
+def kernel_scaffolding() -> Scaffolding:
+    """Return the means by which `init --kernel` starts a kernel."""
+    return next(kind.scaffolding() for kind in kinds().values() if kind.scaffolding)
 
 
 def higher_is_better(measure: Measure) -> bool:
-    """For a time it never is, whatever `direction` says."""
+    """Whether the measure is to rise. A time never is, whatever `direction` says."""
     return measure.direction == "higher" and not kind_named(measure.kind).is_time
 
 
@@ -72,6 +89,7 @@ def nature_of(config: Config, survey: Survey) -> nature.Nature:
     """Return what sort of number the run improves."""
     if kind_of(config).is_time:
         return "time"
+    # A command has one main number.
     name, value = next(iter(survey.values.items()), ("", 0.0))
     return nature.infer(name, survey.unit, value, name in survey.exact)
 
@@ -87,6 +105,7 @@ def test_patterns() -> list[str]:
 
 
 def path_rules(config: Config) -> PathRules:
+    """Return the patterns of the files that are frozen or locked in every project of this config's kind."""
     # The kind's patterns come first, so that one which starts with `!` unlocks nothing that a language locks.
     locked = [*kind_of(config).locked, *(pattern for language in every() for pattern in language.locked_patterns)]
     return PathRules(test_patterns(), locked)
@@ -103,30 +122,33 @@ def policy(git: Git, config: Config, baseline: str, benchmark_files: Iterable[st
     return Policy(git, config, path_rules(config), inline_tests, baseline, benchmark_files)
 
 
+def sources() -> list[Sources]:
+    return [sort for language in every() for sort in language.sources]
+
+
 @functools.cache
-def suffixes(*traits: Trait, without: Trait | None = None) -> tuple[str, ...]:
+def suffixes(*traits: Trait) -> tuple[str, ...]:
     """Return the suffixes of the source files that have one of these traits, or of all if none is given."""
-    chosen: list[str] = []
-    for language in every():
-        for sources in language.sources:
-            is_wanted = not traits or any(trait in sources.traits for trait in traits)
-            if is_wanted and without not in sources.traits:
-                chosen += sources.suffixes
-    return tuple(chosen)
+    return source_files.suffixes(sources(), traits)
 
 
+@functools.cache
 def program_suffixes() -> tuple[str, ...]:
     """Return the suffixes of the source files that do work of their own, which a shell script does not as a rule."""
-    return suffixes(without=Trait.GLUE)
+    return tuple(suffix for suffix in suffixes() if suffix not in suffixes(Trait.GLUE))
 
 
 def all_build_tools() -> list[BuildTools]:
     return [language.build_tools for language in every()]
 
 
+def interpreters() -> list[str]:
+    return [pattern for language in every() for pattern in language.interpreters]
+
+
 def scripts(command: str, tracked: Collection[str]) -> list[str]:
     """Return the tracked files that a shell line runs, as opposed to those that it only reads."""
-    return layout.scripts(command, tracked, [pattern for language in every() for pattern in language.interpreters])
+    return layout.scripts(command, tracked, interpreters())
 
 
 def version(context: Context, language_name: str) -> str:

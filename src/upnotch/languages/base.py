@@ -1,68 +1,32 @@
 """What upnotch asks of a language. Each member has a default, so a language writes only those that it needs."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
-from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from upnotch.core.config import Config, Guard
+from upnotch.core.config import Config
 from upnotch.execution import toolchains
 from upnotch.execution.context import Context
 from upnotch.execution.side import Side
 from upnotch.execution.toolchains import Installation, Program, Toolchain
 from upnotch.execution.transcript import Transcript
 from upnotch.languages.build_tools import BuildTools
+from upnotch.languages.detection import Detection, Project
+from upnotch.languages.kind import Kind
 from upnotch.languages.outcome import Runner
 from upnotch.languages.source_files import Sources
 from upnotch.measure.sampled import Profiled
 from upnotch.oracle.recorder import Recorder
 from upnotch.repo.git import Git
 from upnotch.repo.inline_tests import InlineTests
-from upnotch.verdict.facts import Facts, Survey
-from upnotch.verdict.series import TakePair
-
-# It is given the parent's side and the candidate's, and keeps what the pairs of one verdict share.
-Sampler = Callable[[Side, Side], AbstractContextManager[TakePair]]
-
-
-@dataclass(frozen=True)
-class Kind:
-    """One value of `measure.kind`: a way to measure, and what it can do."""
-
-    name: str
-    # Proves that the measure works at the baseline, and finds what it measures.
-    survey: Callable[[Side], Survey]
-    sampler: Sampler
-    # Runs the benchmarks in the score, or those that match a pattern, under a profiler if the language has one.
-    # Where there is no function, or it returns None, the measured command is profiled as a whole.
-    profile: Callable[[Side, str | None], Profiled | None] | None = None
-    # Stands in for `sampler` where the runner is slow to load. It starts to load at once, beside the gates.
-    early_sampler: Sampler | None = None
-    # Returns the guards that hold without being asked for.
-    guards: Callable[[Config, Survey], dict[str, Guard]] | None = None
-    # The patterns of further files that no experiment may change, since they decide what is measured.
-    locked: Sequence[str] = ()
-
-    # Whether the measure is one command with one number, and not a set of benchmarks.
-    is_command: bool = False
-    # Whether that number is the command's own running time, by upnotch's clock.
-    times_command: bool = False
-    # Whether the number is sure to be a time. Any other has a direction, and may be a count or a quality score.
-    is_time: bool = True
-    # Whether the measure checks its own answers in every run, and so needs no tests and no oracle.
-    checks_answers: bool = False
-    # Whether the oracle can record the benchmarks' calls, replay them, and time them on unseen inputs.
-    records_calls: bool = False
-    # Whether it runs a program that the build gate makes. upnotch reads its source only to name the benchmarks.
-    is_prebuilt: bool = False
+from upnotch.verdict.facts import Facts
 
 
 class Search(NamedTuple):
     """What a language is given to find its toolchain by."""
 
     config: Config
-    # The user's working tree, and a folder of upnotch's state that belongs to the checkouts.
+    # The root is the user's working tree. The folder is in upnotch's state, and belongs to the checkouts.
     root: Path
     folder: Path
     env: Mapping[str, str]
@@ -70,31 +34,59 @@ class Search(NamedTuple):
 
 
 class Language(Protocol):
+    """All that is particular to one language. Its package's `language.py` subclasses this, and makes one `LANGUAGE`."""
+
     name: str
-    sources: Sequence[Sources] = ()
-    interpreters: Sequence[str] = ()
-    evaluators: Mapping[str, Sequence[str]] = {}
-    build_tools: BuildTools = BuildTools()
     kinds: Sequence[Kind] = ()
     test_runners: Sequence[Runner] = ()
-    # The patterns of test and benchmark files. They are frozen in every project.
+
+    sources: Sequence[Sources] = ()
+    # Files that match these patterns are tests and benchmarks, and are frozen in every project.
     test_patterns: Sequence[str] = ()
-    # The patterns, in small letters, of the files that set up dependencies and tools. No experiment may change one.
+    # These patterns, in small letters, match the files that set up dependencies and tools. No experiment may edit one.
     locked_patterns: Sequence[str] = ()
+
+    # This is the compiler or runtime that has to be on the PATH, and these are the places that the sandbox shows.
     program: Program | None = None
     installation: Installation = Installation()
-    # Matches the output of a lint gate that has failed because the code does not compile.
+    build_tools: BuildTools = BuildTools()
+    # These regular expressions match the names of the programs that take a script to run.
+    interpreters: Sequence[str] = ()
+    # These functions run a string as code. Each key is the name of a lexer of Pygments.
+    evaluators: Mapping[str, Sequence[str]] = {}
+    # This matches the output of a lint gate that has failed because the code does not compile.
     compile_error: str = ""
+    # Whether `init` takes this language's benchmarks even where another language has more.
+    is_asked_first: bool = False
+
+    def detect(self, project: Project) -> Detection | None:
+        """For `init`: return a config for the benchmarks below `project.start`, or None if the language has none there.
+
+        Import the code for this inside the method, so that a verdict does not load it.
+        """
+        return None
+
+    def complete_command(self, project: Project, detection: Detection) -> Detection:
+        """For `init --time` and `--verify`: add what the language's sources call for, such as a test gate.
+
+        Every language is asked in turn. It leaves a gate alone that the user or another language has set.
+        """
+        return detection
 
     def own_kind(self, config: Config) -> Kind | None:
         """Return the config's kind, if it is one of this language's."""
         return next((kind for kind in self.kinds if kind.name == config.measure.kind), None)
 
     def find_toolchain(self, search: Search) -> Toolchain:
-        """The program counts where the benchmarks need it, or where a command runs it and it has things to set up."""
-        program, kind = self.program, self.own_kind(search.config)
+        """Return the language as it is found on this machine.
+
+        The toolchain has the program where the benchmarks need it, and where a command runs it and it has dependencies
+        to fetch. Refuse benchmarks whose program is missing.
+        """
+        program = self.program
         if program is None:
             return Toolchain(self.installation)
+        kind = self.own_kind(search.config)
         if kind and not kind.is_command:
             if not program.is_installed(search.env):
                 raise toolchains.missing(program.name)

@@ -2,7 +2,8 @@
 
 import enum
 import os
-from collections.abc import Collection
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -61,3 +62,17 @@ def is_compiled(file: Path) -> bool:
         return True
     with file.open("rb") as opened:
         return opened.read(_MAGIC_BYTES).startswith(_MAGIC_NUMBERS)
+
+
+def suffixes(sources: Iterable[Sources], traits: Collection[Trait] = ()) -> tuple[str, ...]:
+    """Return the suffixes of the sources that have one of these traits, or of all if none is given."""
+    chosen = (sort for sort in sources if not traits or any(trait in sort.traits for trait in traits))
+    return tuple(suffix for sort in chosen for suffix in sort.suffixes)
+
+
+def ideas_for(sources: Sequence[Sources], paths: Collection[str]) -> Path:
+    """Return the hints that fit most of these files. In a tie, the more general hints win."""
+    counts = Counter({GENERAL_IDEAS: 0, NATIVE_IDEAS: 0})
+    for sort in reversed(sources):
+        counts[sort.ideas] += sum(1 for path in paths if path.endswith(sort.suffixes))
+    return max(counts, key=counts.__getitem__)

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable
 
 from upnotch.core.config import CONFIG_FILE
+from upnotch.languages.detection import InitOptions
 from upnotch.ledger.records import Run
 from upnotch.repo import detached
 from upnotch.report import terminal
@@ -11,7 +12,6 @@ from upnotch.runs import baseline, branch, publishing
 from upnotch.runs.preflight import free_tag
 from upnotch.runs.repository import Repository
 from upnotch.runs.session import RunSession
-from upnotch.setup.detect import Wishes
 from upnotch.setup.init import init
 
 
@@ -34,8 +34,8 @@ def open_run(repo: Repository, tag: str | None, target: str | None, say: Callabl
 def _start_run(repo: Repository, tag: str | None, target: str | None, say: Callable[[str], None]) -> Run:
     """Do what `upnotch init` does if there is no config yet, and then what `upnotch baseline` does."""
     if not os.path.lexists(repo.root / CONFIG_FILE):
-        detected, written = init(repo.git, Wishes(), force=False, announce=repo.announce)
-        say("\n".join([f"Wrote {' and '.join(written)}.", *detected.notes, *detected.warnings]))
+        result = init(repo.git, InitOptions(), force=False, announce=repo.announce)
+        say("\n".join([f"Wrote {' and '.join(result.written)}.", *result.notes, *result.warnings]))
     started = baseline.start(repo, tag or free_tag(repo), target, switch=False)
     say(f"Started {started.run.branch}. Baseline: {terminal.quantity(started.metric, started.facts.survey.unit)}.")
     for warning in started.warnings:

@@ -1,16 +1,13 @@
-"""The benchmark files that `init` writes, for the user to read before `baseline` commits them."""
+"""Finds the benchmarks and kernels that `init` has written, for the user to read before `baseline` commits them."""
 
 from pathlib import Path, PurePosixPath
 
+from upnotch import languages
 from upnotch.core.config import DRAFT, FROM_TESTS, Config
 from upnotch.core.errors import UsageError
 from upnotch.repo.git import Git
 
-FLAGS = {FROM_TESTS: "--from-tests", DRAFT: "--draft"}
-# In a kernel's folder, beside its program.
-RUNNER = "harness/runner.rs"
-# A kernel needs these, though the project may well tell git to ignore them.
-_OFTEN_IGNORED = ("Cargo.lock", ".cargo/config.toml")
+_FLAG_BY_FILE = {FROM_TESTS: "--from-tests", DRAFT: "--draft"}
 
 
 def _is_linked(file: Path) -> bool:
@@ -18,27 +15,32 @@ def _is_linked(file: Path) -> bool:
 
 
 def present(root: Path) -> list[str]:
-    return [name for name in FLAGS if (root / name).is_file() and not _is_linked(root / name)]
+    """Return the benchmark files of `init` that are in the working tree."""
+    return [name for name in _FLAG_BY_FILE if (root / name).is_file() and not _is_linked(root / name)]
 
 
 def kernels(git: Git, config: Config) -> list[str]:
-    """The files of the kernels that `init --kernel` has written and nobody has committed, less their programs."""
-    folders = {PurePosixPath(target.program).parent for target in config.targets.values()}
-    found: set[str] = set()
-    for folder in (folder for folder in folders if folder.name and (git.root / folder / RUNNER).is_file()):
-        if str(folder / RUNNER) not in git.files("HEAD"):
-            found.update(git.paths("ls-files", "--cached", "--others", "--exclude-standard", "--", str(folder)))
-            found.update(str(folder / name) for name in _OFTEN_IGNORED)
-    return sorted(
-        name for name in found.difference(config.all_instructions, config.own_files) if (git.root / name).is_file()
-    )
+    """Return the files of the kernels that `init --kernel` has written and nobody has committed.
+
+    A kernel is in the folder of its target's program. The programs and the results are not counted among its files.
+    """
+    scaffolding = languages.kernel_scaffolding()
+    names: set[str] = set()
+    for folder in {PurePosixPath(target.program).parent for target in config.targets.values()}:
+        marker = str(folder / scaffolding.marker_file)
+        if folder.name and (git.root / marker).is_file() and marker not in git.files("HEAD"):
+            names.update(git.paths("ls-files", "--cached", "--others", "--exclude-standard", "--", str(folder)))
+            names.update(str(folder / name) for name in scaffolding.often_ignored)
+    names.difference_update(config.all_instructions, config.own_files)
+    return sorted(name for name in names if (git.root / name).is_file())
 
 
 def check_place(root: Path, name: str, force: bool) -> None:
+    """Refuse to write a benchmark file where something is in the way. With `force`, an earlier one is not."""
     file = root / name
     if _is_linked(file) or file.is_dir() or file.parent.is_file():
         raise UsageError(f"A link or another file is in the way of {name}. Move that aside first.")
     if file.exists() and not force:
         raise UsageError(
-            f"{name} exists already. Leave out {FLAGS[name]} to use it, or pass --force to write it again."
+            f"{name} exists already. Leave out {_FLAG_BY_FILE[name]} to use it, or pass --force to write it again."
         )

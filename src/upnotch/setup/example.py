@@ -1,20 +1,22 @@
-"""Makes a repository of the bundled example."""
+"""Makes a repository of the bundled example, for `upnotch demo`."""
 
+import itertools
 import shutil
 import sys
 from pathlib import Path
 
 from upnotch.core.errors import UsageError
+from upnotch.languages.detection import InitOptions
 from upnotch.repo.git import Git
-from upnotch.setup.detect import Wishes
 from upnotch.setup.init import init
 
 _EXAMPLE = Path(__file__).parent.parent / "example"
+_USUAL_NAME = "upnotch-demo"
 
 
 def create(parent: Path, name: str | None) -> Path:
-    free = (path for n in range(1, 10_000) if not (path := parent / f"upnotch-demo{f'-{n}' * (n > 1)}").exists())
-    folder = (parent / name if name else next(free)).resolve()
+    """Copy the example into a folder below `parent`, commit it with a config, and return that folder."""
+    folder = (parent / (name or _free_name(parent))).resolve()
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise UsageError(f"{folder} is not empty. Name a new folder.")
     shutil.copytree(
@@ -27,12 +29,17 @@ def create(parent: Path, name: str | None) -> Path:
     (folder / ".gitignore").write_text("__pycache__/\n")
     git = Git(folder)
     git("init", "--quiet", "--initial-branch=main")
-
-    def commit(message: str, *parents: str) -> None:
-        git("add", "--all")
-        git("update-ref", "HEAD", git.commit(git("write-tree"), message, *parents))
-
-    commit("Add weblog")
-    init(git, Wishes(python=sys.executable), force=False, announce=None)
-    commit("Set up upnotch", git.head())
+    _commit_all(git, "Add weblog")
+    init(git, InitOptions(python=sys.executable), force=False, announce=None)
+    _commit_all(git, "Set up upnotch", git.head())
     return folder
+
+
+def _free_name(parent: Path) -> str:
+    numbered = (f"{_USUAL_NAME}-{number}" for number in itertools.count(2))
+    return next(name for name in itertools.chain([_USUAL_NAME], numbered) if not (parent / name).exists())
+
+
+def _commit_all(git: Git, message: str, *parents: str) -> None:
+    git("add", "--all")
+    git("update-ref", "HEAD", git.commit(git("write-tree"), message, *parents))

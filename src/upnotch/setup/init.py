@@ -1,99 +1,86 @@
-"""Writes upnotch.toml and program.md."""
+"""The course of `upnotch init`: detect a config, try it out, and write upnotch.toml and program.md."""
 
+import dataclasses
 import os
-from collections.abc import Callable
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable, Sequence
 
-import msgspec
-import tomlkit
-from tomlkit.items import Array
+from msgspec.structs import replace
 
-from upnotch import languages
 from upnotch.core import config_file
-from upnotch.core.config import CONFIG_FILE, Config, Measure
+from upnotch.core.config import CONFIG_FILE, Config
 from upnotch.core.errors import UsageError
 from upnotch.core.text import some
+from upnotch.languages.detection import Detection, InitOptions
+from upnotch.languages.source_files import GENERAL_IDEAS
 from upnotch.repo.git import Git
 from upnotch.repo.patterns import Patterns
-from upnotch.repo.user_tree import UserTree
-from upnotch.setup import dotenv, drafts, trial
-from upnotch.setup.detect import Found, Wishes, detect
-
-_WIDTH = 100
-
-
-def _differing(chosen: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
-    return {
-        key: _differing(value, defaults[key]) if isinstance(value, dict) else value
-        for key, value in chosen.items()
-        if value != defaults.get(key)
-    }
+from upnotch.setup import dotenv, drafts, files
+from upnotch.setup.costs import Costs
+from upnotch.setup.detect import detect
+from upnotch.setup.trial.retries import Author, TrialResult, try_out
 
 
-def _toml(config: Config) -> str:
-    # The scope and the kind are written even where they are the defaults: a reader looks for them first.
-    defaults = msgspec.to_builtins(Config(scope=[], measure=Measure(kind="")))
-    document = tomlkit.parse(tomlkit.dumps(_differing(msgspec.to_builtins(config), defaults)))
-    tables: list[Any] = [document, document["measure"]]
-    for value in (value for table in tables for value in table.values()):
-        if isinstance(value, Array) and len(value.as_string()) > _WIDTH:
-            value.multiline(True)
-    return document.as_string()
+@dataclasses.dataclass(frozen=True)
+class InitResult:
+    """What `init` has written, and what it has to tell the user."""
+
+    config: Config
+    written: Sequence[str]
+    benchmark_files: Sequence[str]
+    notes: Sequence[str]
+    warnings: Sequence[str]
+    # Only a trial shows what a verdict costs, and which compiled modules the build makes.
+    costs: Costs | None = None
+    natives: Sequence[str] = ()
 
 
-def render(template: str, **names: Any) -> str:
-    import jinja2
-
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("upnotch.setup"),
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        keep_trailing_newline=True,
-    )
-    return templates.get_template(template).render(names)
-
-
-def _ideas(language: str) -> str:
-    names = {"C++": "cpp/ideas.md", "native": "native_ideas.md", "other": "general_ideas.md"}
-    return (Path(languages.__file__).parent / names.get(language, f"{language.lower()}/ideas.md")).read_text()
-
-
-def write_files(git: Git, files: dict[str, str], found: Found) -> None:
-    """What the user had in their places is kept, and `found` gets a warning that says where."""
-    tree = UserTree(git)
-    for name, text in files.items():
-        tree.write(name, text.encode())
-    found.warnings += tree.notices.take()
-
-
-def init(git: Git, wishes: Wishes, force: bool, announce: Callable[[str], None] | None) -> tuple[Found, list[str]]:
-    """Return what was found, and the files written. With no `announce` to hear of its steps, there is no trial."""
+def init(
+    git: Git, options: InitOptions, force: bool, announce: Callable[[str], None] | None, author: Author | None = None
+) -> InitResult:
+    """Set the repository up. With no `announce` to hear of its steps, there is no trial. --draft needs an `author`."""
     if os.path.lexists(git.root / CONFIG_FILE) and not force:
         raise UsageError(f"{CONFIG_FILE} exists already. Edit it, or pass --force to write it again.")
-    if wishes.new_file:
-        drafts.check_place(git.root, wishes.new_file, force)
-    found = detect(git, wishes)
-    found.secret_files = dotenv.secret_files(git)
-    found.dotenv_files = dotenv.loaded(git, found.config, found.secret_files)
-    used = [path for path in found.dotenv_files if dotenv.is_used(git, found.config, path)]
-    found.config.carry = dotenv.carry(found.config.carry, found.secret_files, used)
-    found.config = config_file.parse(_toml(found.config).encode())[1]
+    if options.new_file:
+        drafts.check_place(git.root, options.new_file, force)
+    detection = detect(git, options)
+    secret_files = dotenv.find(git, detection.config)
+    carry = dotenv.carry(detection.config.carry, secret_files.paths, secret_files.used)
+    detection = dataclasses.replace(detection, config=_as_read_back(replace(detection.config, carry=carry)))
     if announce:
-        trial.try_out(git, found, wishes.author, announce)
-    if carried := [path for path in found.dotenv_files if path in Patterns(found.config.carry)]:
-        found.notes.append(
-            f"The project loads {some(carried)}, so `carry` gives that to the tests and the measure. "
-            "The agent's clone does not get it."
-        )
-    files = {CONFIG_FILE: _toml(found.config)}
-    if force or not os.path.lexists(git.root / found.config.program):
-        files[found.config.program] = render(
-            "program.md.jinja", **vars(found), ideas=_ideas(found.language), kind=languages.kind_of(found.config)
-        )
-    if found.draft:
-        files[wishes.new_file] = found.draft
-        if git.using(GIT_LITERAL_PATHSPECS="0").ok("check-ignore", "--quiet", wishes.new_file):
-            found.notes.append(f"git ignores {wishes.new_file}. `baseline` commits it all the same.")
-    write_files(git, files, found)
-    return found, list(files)
+        trial = try_out(git, detection, options, secret_files, author, announce)
+    else:
+        trial = TrialResult(detection.config)
+
+    notes = [*detection.notes, *trial.notes, *_notes_on_dotenv(trial.config, secret_files.loaded)]
+    texts = _texts(git, detection, trial.config, force)
+    if trial.draft:
+        texts[options.new_file] = trial.draft
+        if git.using(GIT_LITERAL_PATHSPECS="0").ok("check-ignore", "--quiet", options.new_file):
+            notes.append(f"git ignores {options.new_file}. `baseline` commits it all the same.")
+    warnings = [*trial.warnings, *files.write(git, texts)]
+    return InitResult(trial.config, list(texts), detection.benchmark_files, notes, warnings, trial.costs, trial.natives)
+
+
+def _as_read_back(config: Config) -> Config:
+    """Return the config as `baseline` will read it from its file, checked and with its patterns in their usual form."""
+    _, parsed = config_file.parse(files.config_text(config).encode())
+    return parsed
+
+
+def _notes_on_dotenv(config: Config, loaded_files: Sequence[str]) -> list[str]:
+    carry = Patterns(config.carry)
+    carried = [path for path in loaded_files if path in carry]
+    if not carried:
+        return []
+    return [
+        f"The project loads {some(carried)}, so `carry` gives that to the tests and the measure. "
+        "The agent's clone does not get it."
+    ]
+
+
+def _texts(git: Git, detection: Detection, config: Config, force: bool) -> dict[str, str]:
+    """Return the config's text by its path, and the program's unless the user's own is to stay."""
+    texts = {CONFIG_FILE: files.config_text(config)}
+    if force or not os.path.lexists(git.root / config.program):
+        texts[config.program] = files.program_text(config, detection.benchmark_files, detection.ideas or GENERAL_IDEAS)
+    return texts

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import tomlkit
+from msgspec.structs import replace
 from tomlkit.items import Table
 
 from upnotch.core import config_file
@@ -13,61 +14,82 @@ from upnotch.core.errors import UsageError
 
 
 def read(root: Path) -> tuple[str, dict[str, Config]]:
-    """The file's text and its configs, if there is one."""
-    if (file := root / CONFIG_FILE).is_symlink():
+    """Return the file's text, and its configs by target. A missing file has none, nor has one with no keys."""
+    file = root / CONFIG_FILE
+    if file.is_symlink():
         raise UsageError(f"{CONFIG_FILE} is a link. Put a copy in its place.")
     if not file.exists():
         return "", {}
     content = file.read_bytes()
-    found = config_file.parse_all(content)
+    configs = config_file.parse_all(content)
     text = content.decode("utf-8-sig")
-    return text, found if tomlkit.parse(text) else {}
+    return text, configs if tomlkit.parse(text) else {}
 
 
-def with_target(text: str, name: str, table: dict[str, Any], unset: Mapping[str, Any]) -> str:
-    """`unset` has the values for keys that the new target must not inherit."""
-    ending = "\r\n" if "\r\n" in text else "\n"
+def with_target(text: str, name: str, table: dict[str, Any], not_inherited: Mapping[str, Any]) -> str:
+    """Return the file's text with a new target that has the settings in `table`.
+
+    Where the top of the file sets a key of `not_inherited`, the target gets the value given there instead.
+    """
+    line_ending = "\r\n" if "\r\n" in text else "\n"
     text = text.replace("\r\n", "\n")
-    before = config_file.parse_all(text.encode())
-    if "" in before and tomlkit.parse(text):
-        text, before = _as_target(text, before[""]), {DEFAULT_TARGET: before[""]}
+    earlier = config_file.parse_all(text.encode())
+    # A file without targets has one config, which has no name.
+    sole_config = earlier.pop("", None)
+    if sole_config and tomlkit.parse(text):
+        text = _as_default_target(text, sole_config)
+        earlier = {DEFAULT_TARGET: sole_config}
     shared = tomlkit.parse(text).unwrap()
-    key = next((key for key in shared if key.lower() == "targets"), "targets")
-    text = f"{text.rstrip()}\n\n{tomlkit.dumps({key: {name: _overriding(table, shared, unset)}})}".lstrip()
-    try:
-        after = config_file.parse_all(text.encode())
-    except UsageError:
-        after = {}
-    for config in (*before.values(), *after.values()):
-        config.targets = {}
-    if name not in after or any(after.get(known) != config for known, config in before.items() if known):
+    # The user's spelling of the key is kept, since TOML would take another for a second table.
+    targets_key = next((key for key in shared if key.lower() == "targets"), "targets")
+    addition = tomlkit.dumps({targets_key: {name: _overriding(table, shared, not_inherited)}})
+    text = f"{text.rstrip()}\n\n{addition}".lstrip()
+    if not _only_adds(text, name, earlier):
         raise UsageError(f"No target can be added to {CONFIG_FILE} as it is. Write each of its own as [targets.NAME].")
-    return text.replace("\n", ending)
+    return text.replace("\n", line_ending)
 
 
-def _as_target(text: str, config: Config) -> str:
-    """All that the file says, moved into one target, so that no other inherits it."""
+def _only_adds(text: str, name: str, earlier: Mapping[str, Config]) -> bool:
+    """Whether the text is valid, has the new target, and means for each earlier one what the file meant before."""
+    try:
+        configs = config_file.parse_all(text.encode())
+    except UsageError:
+        return False
+    # Each config lists all the targets of its file, and that list is bound to differ.
+    return name in configs and all(
+        target in configs and replace(configs[target], targets={}) == replace(config, targets={})
+        for target, config in earlier.items()
+    )
+
+
+def _as_default_target(text: str, config: Config) -> str:
+    """Move all that the file says into one target, so that no other inherits it."""
     document = tomlkit.parse(text)
-    own = Table(document, tomlkit.table().trivia, is_aot_element=False, is_super_table=False)
+    target = Table(document, tomlkit.table().trivia, is_aot_element=False, is_super_table=False)
+    # A target's results file would otherwise get the target's name.
     if "results" not in map(str.lower, document):
-        own["results"] = config.results
-    _forget_headers(own)
-    return tomlkit.dumps({"targets": {DEFAULT_TARGET: own}})
+        target["results"] = config.results
+    _forget_headers(target)
+    return tomlkit.dumps({"targets": {DEFAULT_TARGET: target}})
 
 
 def _forget_headers(table: Table) -> None:
-    """tomlkit would print each as it was written."""
+    """Have tomlkit write the headers of this table and its subtables afresh, and not as they were first written."""
     table.display_name = None
     for _, item in table.value.body:
         if isinstance(item, Table):
             _forget_headers(item)
 
 
-def _overriding(table: dict[str, Any], shared: Mapping[str, Any], unset: Mapping[str, Any]) -> dict[str, Any]:
+def _overriding(table: dict[str, Any], shared: Mapping[str, Any], not_inherited: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the table with a value of its own for each key that is both shared and not to be inherited."""
     table = dict(table)
-    for key, value in ((key.lower(), value) for key, value in shared.items() if key.lower() in unset):
+    for written_key, value in shared.items():
+        key = written_key.lower()
+        if key not in not_inherited:
+            continue
         if isinstance(value, dict):
-            table[key] = _overriding(table.get(key, {}), value, unset[key])
+            table[key] = _overriding(table.get(key, {}), value, not_inherited[key])
         else:
-            table.setdefault(key, unset[key])
+            table.setdefault(key, not_inherited[key])
     return table

@@ -9,11 +9,13 @@ from support import Project
 from upnotch import languages
 from upnotch.core.config import Config, Measure
 from upnotch.languages.cpp import gbench
+from upnotch.languages.cpp.build_plans import switches
+from upnotch.languages.cpp.language import LANGUAGE
+from upnotch.languages.detection import InitOptions
 from upnotch.measure.command_run import CommandRun
 from upnotch.measure.reader import UnreadableError
 from upnotch.repo.git import Git
-from upnotch.setup import ecosystems
-from upnotch.setup.ecosystems.gbench import switches
+from upnotch.setup.detect import describe_project
 
 ODD = """
 template <class A, class B> static void Odd(benchmark::State& state) {
@@ -141,7 +143,7 @@ def detected(project, **files):
     for path, text in files.items():
         project.write(path, textwrap.dedent(text))
     project.commit()
-    return ecosystems.KINDS["gbench"](Git(project.root), set(project.git("ls-files").splitlines()), "")
+    return LANGUAGE.detect(describe_project(Git(project.root), InitOptions()))
 
 
 SPEED = "#include <benchmark/benchmark.h>\nBENCHMARK(Sum);\n"

@@ -8,9 +8,11 @@ from subjects import jmh as subject
 from support import Project, needs
 
 from upnotch import languages
+from upnotch.languages.detection import InitOptions
 from upnotch.languages.java import jmh
+from upnotch.languages.java.language import LANGUAGE
 from upnotch.repo.git import Git
-from upnotch.setup import ecosystems
+from upnotch.setup.detect import describe_project
 
 BENCHMARK = "package p;\nimport org.openjdk.jmh.annotations.*;\nclass B { @Benchmark void sum() {} }\n"
 # `src/main.sh` sets what it reports.
@@ -90,7 +92,7 @@ def detected(project, files):
     for path, text in files.items():
         project.write(path, text)
     project.commit()
-    config = ecosystems.KINDS["jmh"](Git(project.root), set(files), "").config
+    config = LANGUAGE.detect(describe_project(Git(project.root), InitOptions())).config
     return config, list(filter(languages.paths(config).editable, files))
 
 

@@ -6,10 +6,12 @@ import os
 import pytest
 
 from upnotch.core.config import Config
+from upnotch.languages.detection import InitOptions
+from upnotch.languages.javascript.language import LANGUAGE
 from upnotch.languages.javascript.package import Package
 from upnotch.repo.git import Git
 from upnotch.repo.store import Store
-from upnotch.setup.ecosystems import vitest
+from upnotch.setup.detect import describe_project
 
 _BENCHMARK = 'import { bench } from "vitest";\nimport { f } from "%s";\nbench("f", f);\n'
 
@@ -18,7 +20,7 @@ def _detect(project):
     project.write(".gitignore", "node_modules/\ndist/\n")
     project.write("node_modules/vitest/package.json", "{}")
     project.commit()
-    return vitest.detect(git := Git(project.root), set(git.files("HEAD")), "")
+    return LANGUAGE.detect(describe_project(Git(project.root), InitOptions()))
 
 
 @pytest.mark.parametrize("call", ["pnpm types", "npm run -s types", "yarn run types", "node --run types"])

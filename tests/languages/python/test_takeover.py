@@ -3,9 +3,9 @@ from support import FAST_START
 
 from upnotch.core.config import Config
 from upnotch.core.errors import UsageError
+from upnotch.languages.python import takeover
 from upnotch.measure.selection import matching
 from upnotch.repo.patterns import Patterns
-from upnotch.setup import takeover
 
 FILES = ["top.py", "src/a.py", "src/pkg/b.py", "src/pkg/deep/c.py", "lib/src/d.py"]
 
@@ -13,8 +13,8 @@ FILES = ["top.py", "src/a.py", "src/pkg/b.py", "src/pkg/deep/c.py", "lib/src/d.p
 def take(root, content):
     (root / ".autor3search").mkdir()
     (root / takeover.THEIR_FILE).write_bytes(content if isinstance(content, bytes) else content.encode())
-    config = Config()
-    return config, "\n".join(takeover.apply(root, config))
+    config, notes = takeover.apply(root, Config())
+    return config, "\n".join(notes)
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,10 @@ import pytest
 from subjects import criterion as subject
 from support import Project, needs
 
+from upnotch.languages.detection import InitOptions
+from upnotch.languages.rust.language import LANGUAGE
 from upnotch.repo.git import Git
-from upnotch.setup.ecosystems import criterion
+from upnotch.setup.detect import describe_project
 
 needs_criterion = pytest.mark.skipif(
     not any(Path(subject.REGISTRY).glob("criterion-0*")), reason="Debian's librust-criterion-dev is not installed"
@@ -73,10 +75,10 @@ def test_from_init_to_verdicts(tmp_path):
     assert [operation["name"] for operation in profile["operations"]] == [ODD] and profile.warns("Only times")
 
 
-def detect(project, start=""):
+def detect(project, folder="."):
     project.commit()
     git = Git(project.root)
-    return criterion.detect(git, set(git.paths("ls-files")), start)
+    return LANGUAGE.detect(describe_project(git, InitOptions(folder=folder)))
 
 
 def package(project, folder, more=""):
@@ -103,7 +105,7 @@ def test_init_follows_a_workspace_in_a_subfolder(project):
     assert setup.config.carry == [r"my\ rust/Cargo.lock"]
     assert setup.config.gates.build == "cd 'my rust' && cargo build -p app -p core"
     assert setup.config.gates.test == "cd 'my rust' && cargo test --workspace"
-    assert detect(project, "my rust/other/") is None
+    assert detect(project, "my rust/other") is None
 
 
 def test_init_leaves_the_build_script_outside_the_scope(project):

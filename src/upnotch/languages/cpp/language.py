@@ -1,8 +1,10 @@
 """What upnotch knows of C and C++."""
 
 from upnotch.execution.toolchains import Installation, Program
-from upnotch.languages.base import Kind, Language
+from upnotch.languages.base import Language
 from upnotch.languages.cpp import builds, ctest, gbench, googletest
+from upnotch.languages.detection import Detection, Project
+from upnotch.languages.kind import Kind
 from upnotch.languages.outcome import Runner
 from upnotch.languages.source_files import NATIVE_IDEAS, Sources, Trait
 
@@ -22,7 +24,17 @@ class Cpp(Language):
         Sources((".h", ".hh", ".hpp", ".cuh"), (*_TRAITS, Trait.HEADER), NATIVE_IDEAS),
     )
     build_tools = builds.BUILD_TOOLS
-    kinds = (Kind("gbench", gbench.survey, gbench.sampler, gbench.profile, locked=_BUILD_FILES, is_prebuilt=True),)
+    kinds = (
+        Kind(
+            "gbench",
+            gbench.survey,
+            gbench.sampler,
+            gbench.profile,
+            locked=_BUILD_FILES,
+            list_programs=gbench.programs,
+            is_prebuilt=True,
+        ),
+    )
     test_runners = (
         Runner(ctest.COMMAND, ctest.ask, ctest.read),
         Runner(googletest.COMMAND, googletest.ask, googletest.read, is_last=True),
@@ -36,6 +48,11 @@ class Cpp(Language):
             *("CMAKE_PREFIX_PATH", "CUDA_HOME", "CUDA_PATH", "VCPKG_ROOT"),
         ),
     )
+
+    def detect(self, project: Project) -> Detection | None:
+        from upnotch.languages.cpp import detect
+
+        return detect.detect(project)
 
 
 LANGUAGE = Cpp()

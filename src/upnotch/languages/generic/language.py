@@ -1,9 +1,10 @@
 """What upnotch knows of any project, whatever its language."""
 
 from upnotch.execution.toolchains import Installation
-from upnotch.languages.base import Kind, Language
+from upnotch.languages.base import Language
 from upnotch.languages.build_tools import BuildTools, Compiler
 from upnotch.languages.generic import metric, time
+from upnotch.languages.kind import Kind
 from upnotch.languages.source_files import NATIVE_IDEAS, TEST_FOLDERS, Sources, Trait
 
 

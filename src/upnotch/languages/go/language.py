@@ -1,8 +1,10 @@
 """What upnotch knows of Go."""
 
 from upnotch.execution.toolchains import Installation, Program
-from upnotch.languages.base import Kind, Language
+from upnotch.languages.base import Language
+from upnotch.languages.detection import Detection, Project
 from upnotch.languages.go import benchmarks, builds, go_test
+from upnotch.languages.kind import Kind
 from upnotch.languages.outcome import Runner
 from upnotch.languages.source_files import Sources, Trait
 
@@ -23,6 +25,11 @@ class Go(Language):
     )
     # `go vet` is the first to compile the tests, and marks a compiler's error so.
     compile_error = r"(?m)^vet: "
+
+    def detect(self, project: Project) -> Detection | None:
+        from upnotch.languages.go import detect
+
+        return detect.detect(project)
 
 
 LANGUAGE = Go()

@@ -1,8 +1,10 @@
 """What upnotch knows of Java."""
 
 from upnotch.execution.toolchains import Installation, Program
-from upnotch.languages.base import Kind, Language
+from upnotch.languages.base import Language
+from upnotch.languages.detection import Detection, Project
 from upnotch.languages.java import builds, jmh, junit
+from upnotch.languages.kind import Kind
 from upnotch.languages.outcome import Runner
 from upnotch.languages.source_files import Sources, Trait
 
@@ -26,6 +28,11 @@ class Java(Language):
         settings_files=(".m2/settings.xml", ".m2/toolchains.xml"),
         variables=("JAVA_HOME", "CLASSPATH", "MAVEN_HOME", "GRADLE_HOME", "ANDROID_HOME"),
     )
+
+    def detect(self, project: Project) -> Detection | None:
+        from upnotch.languages.java import detect
+
+        return detect.detect(project)
 
 
 LANGUAGE = Java()

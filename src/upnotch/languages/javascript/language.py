@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from upnotch.execution.toolchains import Installation, Program, Site, Toolchain
-from upnotch.languages.base import Kind, Language, Search
+from upnotch.languages.base import Language, Search
+from upnotch.languages.detection import Detection, Project
 from upnotch.languages.javascript import builds, vitest, vitest_run
+from upnotch.languages.kind import Kind
 from upnotch.languages.outcome import Runner
 from upnotch.languages.source_files import Sources, Trait
 
@@ -50,6 +52,11 @@ class JavaScript(Language):
         ),
         variables=("NODE_PATH", "NVM_DIR", "PNPM_HOME", "NODE_EXTRA_CA_CERTS"),
     )
+
+    def detect(self, project: Project) -> Detection | None:
+        from upnotch.languages.javascript import detect
+
+        return detect.detect(project)
 
     def find_toolchain(self, search: Search) -> Toolchain:
         found = super().find_toolchain(search)

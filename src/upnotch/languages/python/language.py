@@ -10,8 +10,10 @@ from upnotch.core.errors import UsageError
 from upnotch.execution.context import Context
 from upnotch.execution.side import Side
 from upnotch.execution.toolchains import Installation, Toolchain
-from upnotch.languages.base import Kind, Language, Search
+from upnotch.languages.base import Language, Search
 from upnotch.languages.build_tools import BuildTools, Compiler
+from upnotch.languages.detection import Detection, Project
+from upnotch.languages.kind import Kind
 from upnotch.languages.python import (
     asv,
     calls,
@@ -81,6 +83,17 @@ class Python(Language):
             *("UV_TOOL_DIR", "REQUESTS_CA_BUNDLE", "TORCH_HOME", "NLTK_DATA", "TIKTOKEN_CACHE_DIR", "HF_HUB_CACHE"),
         ),
     )
+    is_asked_first = True
+
+    def detect(self, project: Project) -> Detection | None:
+        from upnotch.languages.python import detect
+
+        return detect.detect(project)
+
+    def complete_command(self, project: Project, detection: Detection) -> Detection:
+        from upnotch.languages.python import detect
+
+        return detect.complete(project, detection)
 
     def find_toolchain(self, search: Search) -> Toolchain:
         return toolchain.find(search, self.installation, is_required=bool(self.own_kind(search.config)))

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from upnotch.execution.side import Side
+from upnotch.languages.detection import NO_BENCHMARKS
 from upnotch.languages.python import live, profiling
 from upnotch.measure.sampled import Profiled
 from upnotch.repo.git import Git
@@ -13,14 +14,6 @@ from upnotch.verdict.facts import Survey
 # It matches a test that takes the fixture, as in `def test_parse(data, benchmark)`, or the marker `mark.benchmark`.
 _FIXTURE_OR_MARKER = re.compile(
     rb"def (?:test|bench|time)\w*\s*\([^)]*benchmark\s*[:,)]|mark\.(?:codspeed_)?benchmark\b"
-)
-NO_BENCHMARKS = (
-    "No benchmarks were found: no tracked test uses the `benchmark` fixture or marker of pytest-benchmark or "
-    "pytest-codspeed, and there are none for asv, Go, vitest, criterion, Google Benchmark or JMH. "
-    "Build them from the calls that your Python tests make with "
-    "`upnotch init --from-tests`, have an agent write some with `upnotch init --draft --agent NAME`, "
-    "time a command with `upnotch init --time CMD`, or improve any number with "
-    "`upnotch init --verify CMD`."
 )
 
 

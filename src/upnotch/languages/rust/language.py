@@ -2,18 +2,34 @@
 
 from dataclasses import dataclass
 
-from upnotch.execution.toolchains import Installation, Program, Site, Toolchain
-from upnotch.languages.base import Kind, Language, Search
+from upnotch.execution.toolchains import Installation, Site, Toolchain
+from upnotch.languages.base import Language, Search
+from upnotch.languages.detection import Detection, Project
+from upnotch.languages.kind import Kind
 from upnotch.languages.outcome import Runner
 from upnotch.languages.rust import builds, cargo_test, criterion, kernel
 from upnotch.languages.rust.inline_tests import RustInlineTests
+from upnotch.languages.scaffolding import Scaffolding
 from upnotch.languages.source_files import NATIVE_IDEAS, Sources, Trait
 from upnotch.repo.git import Git
 
-CARGO = Program("cargo", "--version", "Cargo.toml", "fetch", offline_variables={"CARGO_NET_OFFLINE": "true"})
+
+def _kernel_scaffolding() -> Scaffolding:
+    from upnotch.languages.rust import scaffold
+
+    return scaffold.SCAFFOLDING
+
+
 _CRITERION = Kind("criterion", criterion.survey, criterion.sampler, criterion.profile)
 _KERNEL = Kind(
-    "kernel", kernel.survey, kernel.sampler, kernel.profile, guards=kernel.guards, is_command=True, checks_answers=True
+    "kernel",
+    kernel.survey,
+    kernel.sampler,
+    kernel.profile,
+    guards=kernel.guards,
+    scaffolding=_kernel_scaffolding,
+    is_command=True,
+    checks_answers=True,
 )
 
 
@@ -37,12 +53,17 @@ class Rust(Language):
         *("cargo.toml", ".cargo/", ".cargo-checksum.json", "rust-toolchain", "rust-toolchain.toml"),
         *("clippy.toml", ".clippy.toml", "rustfmt.toml", ".rustfmt.toml", "**/.config/nextest.toml"),
     )
-    program = CARGO
+    program = builds.CARGO
     installation = Installation(
         folders=(".cargo/bin", ".cargo/registry", ".cargo/git", ".cargo/env", ".rustup"),
         settings_files=(".cargo/config.toml", ".cargo/config"),
         variables=("RUSTUP_HOME", "CARGO_HOME"),
     )
+
+    def detect(self, project: Project) -> Detection | None:
+        from upnotch.languages.rust import detect
+
+        return detect.detect(project)
 
     def find_toolchain(self, search: Search) -> Toolchain:
         found = super().find_toolchain(search)

@@ -1,8 +1,8 @@
 import pytest
 
+from upnotch.languages.timing import BenchmarkTiming
 from upnotch.measure.selection import matching
-from upnotch.setup import costs
-from upnotch.setup.costs import Timing
+from upnotch.setup import focus
 
 IDS = {
     "test_a[1]": "one.py::test_a[1]",
@@ -14,40 +14,29 @@ IDS = {
 
 
 def timing(name, call_ns, *reach):
-    return name, Timing(f"bench.py::{name}", call_ns, 0, set(reach))
+    return name, BenchmarkTiming(f"bench.py::{name}", call_ns, 0, set(reach))
 
 
 def test_the_focus_runs_all_the_code_that_cheap_benchmarks_reach():
     timings = dict(timing(f"same[{n}]", 1000, "parse") for n in range(200))
     timings |= dict([timing("rare", 1e6, "parse", "render"), timing("dear", 1e9, "parse", "render"), timing("c", 50)])
-    chosen = costs.focus(timings)
+    chosen = focus.choose(timings)
     assert {"rare", "c"} <= set(chosen) and "dear" not in chosen and len(chosen) <= 3
 
 
 def test_a_lone_slow_benchmark_is_still_the_focus():
-    assert costs.focus(dict([timing("dear", 9e9)])) == ["dear"]
+    assert focus.choose(dict([timing("dear", 9e9)])) == ["dear"]
 
 
 def test_the_cheapest_of_each_sort_goes_on_guarding():
     timings = dict(timing(f"many[{n}]", 1e7) for n in range(100)) | dict([timing("one", 1e8)])
-    dropped = costs.too_dear(timings)
+    dropped = focus.too_slow_to_guard(timings)
     assert "one" not in dropped and 50 < len(dropped) < 100
 
 
 @pytest.mark.parametrize("bits", range(1, 32))
 def test_patterns_match_the_names_that_they_were_made_from(bits):
     names = [name for place, name in enumerate(IDS) if bits >> place & 1]
-    written = costs.patterns(names, IDS)
+    written = focus.patterns(names, IDS)
     assert matching(IDS, written) == names
     assert matching(IDS, ["*", *(f"!{pattern}" for pattern in written)]) == [name for name in IDS if name not in names]
-
-
-def test_tests_named_after_measured_code_come_first():
-    texts = {"test_other.py": "x", "test_api.py": "parse(1)", "test_lexer.py": "y"}
-    reach = ["pkg/_lexer.py:3:parse", "builtins::len"]
-    assert costs.by_relevance(texts, reach) == ["test_lexer.py", "test_api.py", "test_other.py"]
-
-
-def test_a_quick_test_leaves_out_slow_tests_and_files_that_were_not_timed():
-    seconds = {"a.py::fast": 0.1, "a.py::slow": 1.0, "b.py::slow": 1.0, "c.py::one": 0.1}
-    assert costs.quick([*seconds, "c.py::untimed"], seconds) == (["a.py"], ["a.py::slow"])

@@ -1,0 +1,57 @@
+"""Works out the config of a C++ project that uses Google Benchmark, and is built by CMake or else by make."""
+
+import posixpath
+import re
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from upnotch.core.config import Config, Measure
+from upnotch.languages import layout
+from upnotch.languages.cpp import build_plans, gbench
+from upnotch.languages.detection import Detection, Project, with_measure
+from upnotch.repo.patterns import Patterns
+
+_IDEAS = Path(__file__).with_name("ideas.md")
+_TEST_NAMES = Patterns(["test[-_.]*", "tests.*", "*[-_]test.*", "*[-_]tests.*", "*unittest*", "*Test.*", "*Tests.*"])
+_TEST_FOLDERS = Patterns(["*tests/", "Test/", "Tests/"])
+_INCLUDES_TEST_FRAMEWORK = re.compile(r'#\s*include\s*[<"](gtest/gtest\.h|gmock/|catch2?[/.]|doctest|boost/test/)')
+
+
+def detect(project: Project) -> Detection | None:
+    """Take the benchmarks below the start folder, with the build of the first of them."""
+    all_files = list(gbench.benchmark_files(project.git))
+    files = [file for file in all_files if file.startswith(project.start)]
+    if not files:
+        return None
+    sources = [path for path in project.tracked if path.endswith(gbench.SOURCE) and path not in gbench.VENDORED]
+    config = Config(scope=["*"], measure=Measure(kind="gbench"))
+    is_frozen_anyway = project.paths(config).frozen
+    judges = sorted({*all_files, *(path for path in sources if _is_test(project, path))})
+    config = replace(config, frozen=[layout.pattern(path) for path in judges if not is_frozen_anyway(path)])
+
+    is_frozen = project.paths(config).frozen
+    tests = [path for path in sources if is_frozen(path) and path not in all_files]
+    plan = build_plans.find(project, files[0], tests)
+    config = replace(with_measure(config, command=plan.programs), gates=plan.gates)
+    return Detection(replace(config, scope=_scope(project, config, sources)), files, plan.notes, _IDEAS)
+
+
+def _is_test(project: Project, path: str) -> bool:
+    return path in _TEST_NAMES or path in _TEST_FOLDERS or bool(_INCLUDES_TEST_FRAMEWORK.search(project.read(path)))
+
+
+def _scope(project: Project, config: Config, sources: list[str]) -> list[str]:
+    """Return the patterns of the editable sources, without the copies of other projects that lie among them."""
+    editable = sorted(filter(project.paths(config).editable, sources))
+    scope = layout.source_scope(editable, project.suffixes())
+    if scope == ["*"]:
+        scope = sorted({f"*{posixpath.splitext(path)[1]}" for path in sources})
+    in_scope = Patterns(scope)
+    vendored = {_vendor_folder(path) for path in project.tracked if path in gbench.VENDORED and path in in_scope}
+    return scope + sorted(f"!{layout.pattern(folder)}**" for folder in vendored)
+
+
+def _vendor_folder(path: str) -> str:
+    """Return the topmost folder above a vendored file that marks it as such."""
+    return next(folder for folder in reversed(layout.folders_above(path)) if folder and folder in gbench.VENDORED)

@@ -1,0 +1,162 @@
+"""What `init` gives a language to work out a config from, and what the language gives back."""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from upnotch.core.config import DRAFT, FROM_TESTS, Config
+from upnotch.execution.side import Side
+from upnotch.languages import layout, source_files
+from upnotch.languages.source_files import Sources, Trait
+from upnotch.languages.timing import BenchmarkTimings
+from upnotch.repo.git import Git
+from upnotch.repo.patterns import PathRules, Paths
+
+NO_BENCHMARKS = (
+    "No benchmarks were found: no tracked test uses the `benchmark` fixture or marker of pytest-benchmark or "
+    "pytest-codspeed, and there are none for asv, Go, vitest, criterion, Google Benchmark or JMH. "
+    "Build them from the calls that your Python tests make with "
+    "`upnotch init --from-tests`, have an agent write some with `upnotch init --draft --agent NAME`, "
+    "time a command with `upnotch init --time CMD`, or improve any number with "
+    "`upnotch init --verify CMD`."
+)
+
+
+@dataclass(frozen=True)
+class InitOptions:
+    """The flags of `upnotch init`. Each field has its flag's name."""
+
+    # These choose the measure: a command to time, one that prints a number, or which benchmarks to take or write.
+    time: str | None = None
+    verify: str | None = None
+    kind: str | None = None
+    from_tests: bool = False
+    draft: bool = False
+    # These describe the number that the `verify` command prints.
+    metric: str | None = None
+    higher: bool = False
+    # This command becomes the test gate.
+    guard: str | None = None
+    goal: str | None = None
+    scope: Sequence[str] = ()
+    python: str | None = None
+    # This is where `init` was started, from the repository's root.
+    folder: str = "."
+
+    @property
+    def command(self) -> str:
+        """The command to measure. It is empty where benchmarks are to be measured."""
+        return self.time or self.verify or ""
+
+    @property
+    def new_file(self) -> str:
+        """The benchmark file that is to be written, or an empty string."""
+        if self.draft:
+            return DRAFT
+        return FROM_TESTS if self.from_tests else ""
+
+
+@dataclass(frozen=True)
+class Project:
+    """The user's repository as a language sees it during `init`. Nothing in it may be run yet."""
+
+    git: Git
+    tracked: Collection[str]
+    # Benchmarks are looked for below this folder. It has a final slash, and is empty for the root.
+    start: str
+    options: InitOptions
+    # These are the benchmark files that an earlier `init` has written. They may not be committed yet.
+    drafts: Sequence[str]
+    # The rest is what all the languages together have declared, since one language cannot ask the table of them.
+    test_patterns: Sequence[str]
+    path_rules: Callable[[Config], PathRules]
+    sources: Sequence[Sources]
+    interpreters: Sequence[str]
+
+    @property
+    def root(self) -> Path:
+        return self.git.root
+
+    def read(self, path: str) -> str:
+        """Return the text of a file in the working tree."""
+        return (self.root / path).read_text("utf-8-sig", "replace")
+
+    def paths(self, config: Config, benchmark_files: Iterable[str] = ()) -> Paths:
+        """Return which paths are frozen, locked or in scope under this config."""
+        return Paths(config, self.path_rules(config), benchmark_files)
+
+    def editable(self, config: Config, benchmark_files: Iterable[str] = ()) -> list[str]:
+        """Return the tracked files that an experiment could edit under this config."""
+        return list(filter(self.paths(config, benchmark_files).editable, self.tracked))
+
+    def suffixes(self, *traits: Trait) -> tuple[str, ...]:
+        """Return the suffixes of any language's source files that have one of these traits, or of all with none."""
+        return source_files.suffixes(self.sources, traits)
+
+    def scripts(self, command: str) -> list[str]:
+        """Return the tracked files that a shell line runs, as opposed to those that it only reads."""
+        return layout.scripts(command, self.tracked, self.interpreters)
+
+
+class Draft(NamedTuple):
+    """A benchmark file that `init` has come up with, and what to tell the user about it."""
+
+    text: str
+    notes: Sequence[str]
+
+
+class DraftRules(NamedTuple):
+    """How an agent is to write a benchmark file in some language."""
+
+    # This is the item of the agent's brief that says what a benchmark looks like.
+    style: str
+    # Runs the file in the side's checkout, and returns what is wrong with it, or an empty string.
+    find_problem: Callable[[Side], str]
+
+
+@dataclass(frozen=True)
+class Detection:
+    """A config that fits the project, with what `init` may need when it tries that config out."""
+
+    # It has the kind, the gates, the scope, and the frozen and carried files.
+    config: Config
+    benchmark_files: Sequence[str] = ()
+    notes: Sequence[str] = ()
+    # This Markdown list of hints goes into program.md. Without it, the commonest sources in scope decide.
+    ideas: Path | None = None
+    # Whether the config follows the options already. If not, `init` applies --scope and --guard, and adds the goal
+    # and the ignored files that need carrying.
+    is_complete: bool = False
+
+    # These commands are tried in turn as the test gate, where that is red as a whole.
+    fallback_tests: Sequence[str] = ()
+    # These are tried in turn as `quick_test`, where the test gate is slow.
+    quick_tests: Sequence[str] = ()
+    # Stands in for `quick_tests`. It is given the functions that the score's benchmarks run, and may time the tests.
+    find_quick_tests: Callable[[Side, Collection[str]], Sequence[str]] | None = None
+    # Each of these options, with its leading space, is taken out of a gate whose runner does not know it.
+    optional_test_options: Sequence[str] = ()
+
+    # Runs each benchmark once. Without it, the kind's survey is used.
+    time_benchmarks: Callable[[Side], BenchmarkTimings] | None = None
+    # The first serves --from-tests, and leaves the file in the side's checkout too. The second serves --draft.
+    draft_from_tests: Callable[[Side], Draft] | None = None
+    draft_rules: DraftRules | None = None
+
+
+def with_gates(config: Config, **commands: str) -> Config:
+    """Return a copy of the config with these keys of [gates] changed."""
+    return replace(config, gates=replace(config.gates, **commands))
+
+
+def with_measure(config: Config, **settings: Any) -> Config:
+    """Return a copy of the config with these keys of [measure] changed."""
+    return replace(config, measure=replace(config.measure, **settings))
+
+
+def leaving_out(config: Config, patterns: Iterable[str]) -> Config:
+    """Return a copy of the config that does not measure the benchmarks which match these patterns."""
+    return with_measure(config, benchmarks=[*config.measure.benchmarks, *(f"!{pattern}" for pattern in patterns)])

@@ -1,0 +1,226 @@
+"""Works out the config of a JavaScript or TypeScript package that has vitest benchmarks."""
+
+import functools
+import posixpath
+import re
+import shlex
+from collections import Counter
+from collections.abc import Collection, Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from upnotch.core.config import Config, Gates, Measure
+from upnotch.languages import layout
+from upnotch.languages.carrying import NODE_MODULES
+from upnotch.languages.detection import Detection, Project
+from upnotch.languages.javascript import node, script_gates
+from upnotch.languages.javascript.modules import CODE_SUFFIXES, Imports, Modules, beside
+from upnotch.languages.javascript.package import Package
+from upnotch.languages.javascript.script_gates import in_each
+from upnotch.repo.patterns import Patterns
+
+_IDEAS = Path(__file__).with_name("ideas.md")
+_CALLS_BENCH = re.compile(r"\bbench(\.\w+)*\s*\(")
+_BENCHMARK_FILE_NAME = re.compile(r"\.bench(mark)?\.[cm]?[jt]sx?$")
+# This matches `import { bench } from "mitata"`, in a text whose statements all end in a semicolon.
+_IMPORTS_OTHER_BENCH = re.compile(r"""import\b[^;]*?\bbench\b[^;]*?from\s*["'](?!vitest)""", re.IGNORECASE)
+# This finds the value in a config's `setupFiles: ["./a.ts"]` or `globalSetup: "./b.ts"`.
+_SETUP_FILES = re.compile(r"(?:setupFiles|globalSetup)\s*:\s*(\[[^\]]*\]|.*)")
+_IN_PRODUCT_FOLDER = re.compile(r"(^|/)(dist|lib|build|out)(/|$)")
+# These parts of a package are not the code that is to get faster.
+_SIDELINES = Patterns(["/.*", "/doc*/", "/example*/", "/scripts/", "/playground*/", "/dist/", "/*.config.*", "*.d.ts"])
+# A longer list of files would make the config hard to read.
+_MOST_RELATED_CHARACTERS = 399
+_MOST_OTHER_FOLDERS_NAMED = 3
+
+
+class _Benchmarks(NamedTuple):
+    """The benchmarks that one `vitest bench` runs."""
+
+    # vitest runs in this package, with these files as its config.
+    package: Package
+    configs: list[str]
+    files: list[str]
+    imports: Imports
+    # These are the repository's packages that the benchmarks use, each after those that it needs.
+    measured: list[Package]
+
+
+def detect(project: Project) -> Detection | None:
+    """Take the folder whose `vitest bench` runs the most benchmark files below the start folder."""
+    modules = Modules(project)
+    folder_of = {file: _vitest_folder(modules, file) for file in _benchmark_files(modules)}
+    if not folder_of:
+        return None
+    [(folder, _)] = Counter(folder_of.values()).most_common(1)
+    package = modules.package(folder)
+    args = ["--root", folder.removesuffix("/")] if folder else []
+    args += script_gates.bench_arguments(package)
+    config = Config(scope=["*"], carry=[NODE_MODULES], measure=Measure(kind="vitest", args=args))
+    node.require_vitest(project.root, folder, config.carry)
+
+    files = [file for file in folder_of if folder_of[file] == folder]
+    configs = [*modules.vitest_configs(folder), *(folder + word for word in args if folder + word in project.tracked)]
+    imports = modules.imports(files)
+    benchmarks = _Benchmarks(package, configs, files, imports, _measured_packages(modules, files, imports))
+    config = replace(config, scope=_scope(modules, benchmarks))
+    config = replace(config, frozen=_helpers(modules, benchmarks, config), gates=_gates(modules, benchmarks, config))
+    has_test_script = _has_own_tests(modules, benchmarks) and "test" in package.table("scripts")
+    notes = [
+        f"There are benchmarks in {other or './'} too. Run `upnotch init --force` in that folder to take those."
+        for other in sorted(set(folder_of.values()) - {folder})[:_MOST_OTHER_FOLDERS_NAMED]
+    ]
+    return Detection(
+        config,
+        files,
+        notes,
+        _IDEAS,
+        fallback_tests=[layout.inside(folder, "npm test")] if has_test_script else [],
+        quick_tests=_related_tests(modules, benchmarks, config),
+    )
+
+
+def _benchmark_files(modules: Modules) -> list[str]:
+    project = modules.project
+    named = (path for path in modules.code if path.startswith(project.start) and re.search("(?i)bench|perf", path))
+    in_packages = (path for path in named if modules.package_folder(path) is not None)
+    return [path for path in in_packages if _is_benchmark(path, project.read(path))]
+
+
+def _is_benchmark(path: str, text: str) -> bool:
+    """Whether the file has benchmarks for vitest, and not for mitata or tinybench, which have a `bench` too."""
+    if not _CALLS_BENCH.search(text):
+        return False
+    if re.search(r"""["']vitest["']""", text):
+        return True
+    with_semicolons = re.sub(r"""(["'])\s*\n""", r"\1;", text)
+    return bool(_BENCHMARK_FILE_NAME.search(path)) and not _IMPORTS_OTHER_BENCH.search(with_semicolons)
+
+
+def _vitest_folder(modules: Modules, file: str) -> str:
+    """Return the folder in which the project runs this file's `vitest bench`."""
+    folders = list(filter(modules.is_package, layout.folders_above(file)))
+    for folder in folders:
+        if modules.vitest_configs(folder) or "vitest" in " ".join(modules.package(folder).table("scripts").values()):
+            return folder
+    return folders[0]
+
+
+def _measured_packages(modules: Modules, files: list[str], imports: Imports) -> list[Package]:
+    """Return the repository's packages that the benchmarks use, each after those that it needs.
+
+    The benchmarks may be a package of their own, which measures others.
+    """
+    by_name = modules.packages_by_name()
+    by_folder: dict[str, Package] = {}
+
+    def add(package: Package, needs: Iterable[str], names_above: set[str]) -> None:
+        for name in sorted(set(needs) - names_above):
+            if name and name in by_name and by_name[name].folder not in by_folder:
+                add(by_name[name], by_name[name].table("dependencies"), names_above | {name})
+        by_folder.setdefault(package.folder, package)
+
+    own_folders = {modules.package_folder(file) or "" for file in files}
+    imported_folders = {modules.package_folder(path) or "" for path in imports.files} - own_folders
+    for folder in filter(modules.is_package, sorted(imported_folders)):
+        package = modules.package(folder)
+        add(package, package.table("dependencies"), set())
+    for folder in sorted(own_folders):
+        add(modules.package(folder), imports.package_names, set())
+    return list(by_folder.values())
+
+
+def _scope(modules: Modules, benchmarks: _Benchmarks) -> list[str]:
+    """Return the parts of each package that the benchmarks or its entries lead to, or else its src, or all its code."""
+    is_editable = modules.project.paths(Config(scope=["*"]), benchmarks.files).editable
+    scope = []
+    for package in benchmarks.measured:
+        code = [path for path in modules.code if modules.package_folder(path) == package.folder and is_editable(path)]
+        code = [path for path in code if path.removeprefix(package.folder) not in _SIDELINES]
+        entry_files = filter(None, map(modules.resolve, package.entries))
+        imported = benchmarks.imports.files | modules.imports(entry_files).files
+        in_use = [path for path in code if path in imported]
+        in_src = [path for path in code if path.startswith(f"{package.folder}src/")]
+        for pattern in layout.top_patterns(in_use or in_src or code, package.folder):
+            # With no slash before its end, a pattern would match at any depth.
+            scope.append(pattern if "/" in pattern[:-1] else f"/{pattern}")
+    return scope
+
+
+def _helpers(modules: Modules, benchmarks: _Benchmarks, config: Config) -> list[str]:
+    """Return patterns for what judges besides the tests: setup files, helpers that import vitest, and data."""
+    read = modules.project.read
+    is_editable = modules.project.paths(config, benchmarks.files).editable
+    sources = list(filter(is_editable, modules.code))
+    helpers = {path for path in sources if re.search(r"""from\s*["']vitest["']""", read(path))}
+    for file in benchmarks.configs:
+        for value in _SETUP_FILES.findall(read(file)):
+            paths = (beside(file, name) for name in re.findall(r"""["']([^"']+)["']""", value))
+            helpers.update(filter(None, map(modules.resolve, paths)))
+    benchmark_data = {path for path in benchmarks.imports.files if not path.endswith(CODE_SUFFIXES)}
+    helpers |= benchmark_data - modules.imports(sources).files
+    return [layout.pattern(path) for path in sorted(helpers) if is_editable(path)]
+
+
+def _tests(modules: Modules, benchmarks: _Benchmarks) -> list[str]:
+    """Return the frozen code of the measured packages."""
+    folders = {package.folder for package in benchmarks.measured}
+    return [path for path in modules.code if modules.is_test(path) and modules.package_folder(path) in folders]
+
+
+def _has_own_tests(modules: Modules, benchmarks: _Benchmarks) -> bool:
+    """Whether there are tests below the folder in which the benchmarks run."""
+    own = (path for path in _tests(modules, benchmarks) if path.startswith(benchmarks.package.folder))
+    return any(re.search(r"\.(test|spec)\.", path) for path in own)
+
+
+def _gates(modules: Modules, benchmarks: _Benchmarks, config: Config) -> Gates:
+    scope = Patterns(config.scope)
+    folders_in_scope = {modules.package_folder(path) for path in modules.code if path in scope}
+    in_scope = [package for package in benchmarks.measured if package.folder in folders_in_scope]
+    tested = [benchmarks.package] if _has_own_tests(modules, benchmarks) else in_scope
+    typecheck = functools.partial(script_gates.typecheck, modules.project)
+    return Gates(
+        build=in_each(_packages_to_build(modules, benchmarks), script_gates.build),
+        typecheck=in_each(in_scope, typecheck) or in_each([benchmarks.package], typecheck),
+        lint=in_each(tested, script_gates.lint),
+        test=in_each(tested, script_gates.test),
+    )
+
+
+def _packages_to_build(modules: Modules, benchmarks: _Benchmarks) -> list[Package]:
+    """Return the measured packages whose products are imported, by a path or by the package's name."""
+    by_tests = modules.imports(_tests(modules, benchmarks))
+    absent_paths = benchmarks.imports.absent_paths | by_tests.absent_paths
+    with_absent_products = {modules.package_folder(path) for path in absent_paths if _IN_PRODUCT_FOLDER.search(path)}
+    names = _without_aliases(modules, benchmarks.configs, benchmarks.imports.package_names | by_tests.package_names)
+    for package in benchmarks.measured:
+        names.update(package.table("dependencies"))
+
+    def has_untracked_entry(package: Package) -> bool:
+        return any("*" not in entry and entry not in modules.project.tracked for entry in package.entries)
+
+    return [
+        package
+        for package in benchmarks.measured
+        if package.folder in with_absent_products or (package.name in names and has_untracked_entry(package))
+    ]
+
+
+def _without_aliases(modules: Modules, configs: list[str], names: Collection[str]) -> set[str]:
+    """Drop the names that a config quotes. Such a one is taken for an alias, which leads to the source."""
+    text = "".join(map(modules.project.read, configs))
+    return {name for name in names if not re.search(rf"[\"'^]{re.escape(name)}[\"'/$]", text)}
+
+
+def _related_tests(modules: Modules, benchmarks: _Benchmarks, config: Config) -> list[str]:
+    """Return the command that runs only the tests of the source which the benchmarks import, if it is short enough."""
+    folder = benchmarks.package.folder
+    scope = Patterns(config.scope)
+    sources = [path for path in sorted(benchmarks.imports.files) if path in scope and not modules.is_test(path)]
+    arguments = shlex.join(posixpath.relpath(path, folder or ".") for path in sources)
+    if not arguments or len(arguments) > _MOST_RELATED_CHARACTERS:
+        return []
+    return [layout.inside(folder, f"vitest related --run {arguments}")]

@@ -1,0 +1,52 @@
+"""A kind is a way to measure. This is what a language declares for each of its kinds."""
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+
+from upnotch.core.config import Config, Guard
+from upnotch.execution.side import Side
+from upnotch.languages.scaffolding import Scaffolding
+from upnotch.measure.sampled import Profiled
+from upnotch.verdict.facts import Survey
+from upnotch.verdict.series import TakePair
+
+# A sampler is given the parent's side and the candidate's. It holds what the pairs of one verdict share, and yields
+# the function that takes one pair.
+Sampler = Callable[[Side, Side], AbstractContextManager[TakePair]]
+
+
+@dataclass(frozen=True)
+class Kind:
+    """One value of `measure.kind`: a way to measure, and what it can do."""
+
+    name: str
+    # Proves that the measure works at the baseline, and finds what it measures.
+    survey: Callable[[Side], Survey]
+    sampler: Sampler
+    # Runs the benchmarks in the score, or those that match a pattern, under a profiler if the language has one.
+    # Where there is no function, or it returns None, the measured command is profiled as a whole.
+    profile: Callable[[Side, str | None], Profiled | None] | None = None
+    # Stands in for `sampler` where the runner is slow to load. It starts to load at once, beside the gates.
+    early_sampler: Sampler | None = None
+    # Returns the guards that hold without being asked for.
+    guards: Callable[[Config, Survey], dict[str, Guard]] | None = None
+    # No experiment may change a file that matches one of these patterns, since it decides what is measured.
+    locked: Sequence[str] = ()
+    # Returns the benchmark programs that the build has made, for `init` to write into `measure.command`.
+    list_programs: Callable[[Side], list[str]] | None = None
+    # Returns the means to start a kernel of this kind. It is a function, so that a verdict does not load them.
+    scaffolding: Callable[[], Scaffolding] | None = None
+
+    # Whether the measure is one command with one number, and not a set of benchmarks.
+    is_command: bool = False
+    # Whether that number is the command's own running time, by upnotch's clock.
+    times_command: bool = False
+    # Whether the number is sure to be a time. Any other has a direction, and may be a count or a quality score.
+    is_time: bool = True
+    # Whether the measure checks its own answers in every run, and so needs no tests and no oracle.
+    checks_answers: bool = False
+    # Whether the oracle can record the benchmarks' calls, replay them, and time them on unseen inputs.
+    records_calls: bool = False
+    # Whether it runs a program that the build gate makes. upnotch reads its source only to name the benchmarks.
+    is_prebuilt: bool = False

@@ -1,0 +1,88 @@
+"""Finds a Python project's folder, its tests, the source that its benchmarks import, and its compiled modules.
+
+A project's folder is given from the repository's root. It has a final slash, and is empty for the root itself.
+"""
+
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from pathlib import PurePosixPath
+
+from upnotch.languages import layout
+from upnotch.languages.detection import Project
+from upnotch.languages.layout import SIDELINES
+from upnotch.languages.source_files import Trait
+from upnotch.repo.patterns import Patterns
+
+TEST_FILES = Patterns(["test_*.py", "*_test.py", "tests.py", "test.py"])
+_PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
+_CYTHON_SUFFIXES = (".pyx", ".pxd", ".pxi")
+# One of these words in setup.py or pyproject.toml shows that the build compiles something.
+_COMPILES = re.compile(
+    r"Extension|ext[-_]modules|ythonize|mypyc|cffi_modules|maturin|mesonpy|scikit.build|setuptools.rust|backend-path"
+)
+# This finds `a` in `from a.b import c`, and all the names in `import a.b, c`.
+_IMPORT = re.compile(r"^[ \t]*(?:from[ \t]+(\w+)|import[ \t]+([\w., \t]+))", re.MULTILINE)
+_MOST_TEST_ARGUMENTS = 9
+
+
+def project_folder(paths: Collection[str], tracked: Collection[str]) -> str:
+    """Return the deepest folder that holds all the paths, and is a project and no package."""
+    shared = PurePosixPath(posixpath.commonpath([posixpath.dirname(path) for path in paths] or [""]))
+    for folder in (shared, *shared.parents):
+        is_project = any(f"{folder}/{name}" in tracked for name in _PROJECT_FILES)
+        if folder.name and is_project and f"{folder}/__init__.py" not in tracked:
+            return f"{folder}/"
+    return ""
+
+
+def test_arguments(tests: Collection[str], folder: str) -> list[list[str]]:
+    """Return ever narrower lists of paths to give pytest, where it fails on the whole project or finds nothing."""
+    relative = [path.removeprefix(folder) for path in tests]
+    with_tests = sorted({path.partition("/")[0] for path in relative if path not in SIDELINES})
+    named_as_tests = [entry for entry in with_tests if entry.startswith("test")]
+    choices = [with_tests] if named_as_tests == with_tests else [with_tests, named_as_tests]
+    return [paths for paths in choices if paths and len(paths) <= _MOST_TEST_ARGUMENTS]
+
+
+def extension_sources(project: Project, folder: str, editable: Collection[str]) -> list[str]:
+    """Return the files that the project's build compiles into modules, if it compiles any."""
+    build_files = [folder + name for name in ("setup.py", "pyproject.toml")]
+    build_text = "".join(project.read(path) for path in build_files if (project.root / path).is_file())
+    own = [path for path in editable if path.startswith(folder) and path.removeprefix(folder) not in SIDELINES]
+    suffixes = (*_CYTHON_SUFFIXES, *project.suffixes(Trait.NATIVE))
+    compiled = [path for path in own if path.endswith(suffixes)]
+    if not compiled and "ythonize" in build_text:
+        # Cython then compiles plain Python, and the first package stands for that.
+        return [path for path in own if path.endswith("__init__.py")][:1]
+    return compiled if _COMPILES.search(build_text) else []
+
+
+def imported_scope(project: Project, importers: Sequence[str], editable: Collection[str]) -> list[str]:
+    """Return patterns for the packages and modules that these files import, directly or not, or else for all."""
+    files_by_unit = _import_units(project, editable)
+    reached: list[str] = []
+    unread = [path for path in importers if (project.root / path).is_file()]
+    while unread:
+        names = _imported_names(project.read(unread.pop()))
+        for unit, files in files_by_unit.items():
+            if unit not in reached and not names.isdisjoint(unit.removesuffix(".py").split("/")):
+                reached.append(unit)
+                unread += files
+    return [layout.pattern(unit) for unit in sorted(reached or files_by_unit)]
+
+
+def _import_units(project: Project, editable: Collection[str]) -> dict[str, list[str]]:
+    """Group the source files by their topmost package's folder. A module outside any package is a group by itself."""
+    files_by_unit: defaultdict[str, list[str]] = defaultdict(list)
+    for path in editable:
+        if path.endswith(".py") and path not in SIDELINES:
+            folders = filter(None, layout.folders_above(path))
+            packages = [folder for folder in folders if (project.root / folder / "__init__.py").exists()]
+            files_by_unit[packages[-1] if packages else path].append(path)
+    return files_by_unit
+
+
+def _imported_names(source: str) -> set[str]:
+    return {name for groups in _IMPORT.findall(source) for name in re.findall(r"\w+", " ".join(groups))}

@@ -1,0 +1,78 @@
+"""Decides from the flags of `init` what experiments may edit, which scripts judge them, and what is carried."""
+
+from collections.abc import Callable, Sequence
+
+from msgspec.structs import replace
+
+from upnotch.core.config import DRAFT, FROM_TESTS, Config
+from upnotch.core.errors import UsageError
+from upnotch.languages import carrying, layout
+from upnotch.languages.detection import Project, with_gates
+from upnotch.repo.patterns import Patterns
+
+NO_SOURCE = "No source files were found among the tracked files. Name them with `--scope GLOB`."
+# A timed script with such a name is there to time something else.
+_HARNESS_NAMES = Patterns(["*bench*", "*perf*", "*tim[ei]*.*", "*measure*", "*workload*"])
+
+
+def with_scope(
+    project: Project, config: Config, benchmark_files: Sequence[str], propose: Callable[[list[str]], list[str]]
+) -> Config:
+    """Return the config with the user's --guard and --scope, and with the scripts that judge frozen.
+
+    The given config has everything in scope. Without --scope, `propose` gets the editable files and returns one.
+    """
+    options = project.options
+    harness = _harness(project)
+    tests = Patterns(project.test_patterns)
+    frozen = [*config.frozen, *(layout.pattern(path) for path in harness if path not in tests)]
+    config = replace(with_gates(config, test=options.guard or ""), frozen=frozen)
+
+    scope = list(options.scope) or propose(project.editable(config, benchmark_files))
+    if not scope:
+        raise UsageError(NO_SOURCE)
+    config = replace(config, scope=scope)
+    if named_tests := [glob for glob in options.scope if _names_tests(project, glob)]:
+        still_frozen = [f"!{layout.pattern(path)}" for path in harness]
+        return replace(config, unfreeze=[*named_tests, *still_frozen], allow_new_tests=True)
+    return config
+
+
+def _harness(project: Project) -> list[str]:
+    """Return the scripts that judge, which no experiment may edit. A script that is itself the work is not one."""
+    options = project.options
+    editable = project.editable(Config(scope=list(options.scope) or ["*"]))
+    measured_scripts = project.scripts(options.command)
+    other_files = [path for path in editable if path not in measured_scripts]
+    if not options.scope:
+        other_files = [path for path in other_files if not path.lower().endswith(".md") and not path.startswith(".")]
+    named_in_scope = {glob.removeprefix("./").removeprefix("/") for glob in options.scope}
+
+    def is_the_work(script: str) -> bool:
+        is_timed_program = bool(options.time) and script not in _HARNESS_NAMES
+        return script in editable and (is_timed_program or not other_files)
+
+    judges = [script for script in measured_scripts if not is_the_work(script)]
+    judges += project.scripts(options.guard or "")
+    return [path for path in dict.fromkeys(judges) if path not in named_in_scope]
+
+
+def _names_tests(project: Project, glob: str) -> bool:
+    """Whether the pattern is about the tests, and does not merely take them in along with the source."""
+    scope = Patterns([glob.removeprefix("./")])
+    tests = Patterns(project.test_patterns)
+    matched = [path for path in project.tracked if path in scope] or [_example_path(glob)]
+    return all(path in tests for path in matched)
+
+
+def _example_path(glob: str) -> str:
+    """Make up the path of a file that the pattern would match."""
+    path = glob.replace("*", "x")
+    return f"{path}x" if path.endswith("/") else path
+
+
+def with_carried_files(project: Project, config: Config) -> Config:
+    """Return the config with `carry` set to the ignored files in its scope, among its tests, or in its commands."""
+    # `baseline` commits the benchmark files that `init` writes, even where git ignores them.
+    wanted = Patterns([*config.scope, *project.test_patterns, f"!/{FROM_TESTS}", f"!/{DRAFT}"])
+    return replace(config, carry=carrying.patterns(project, wanted, f"{project.options.command} {config.gates.test}"))

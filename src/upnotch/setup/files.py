@@ -1,0 +1,65 @@
+"""Makes the text of upnotch.toml, program.md and HARNESS.md, and puts files into the user's working tree."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import tomlkit
+from tomlkit.items import Array
+
+from upnotch import languages
+from upnotch.core.config import Config, Measure
+from upnotch.languages.scaffolding import render
+from upnotch.repo.git import Git
+from upnotch.repo.user_tree import UserTree
+
+_TEMPLATES = Path(__file__).with_name("templates")
+# A longer list gets a line for each of its items.
+_LONGEST_LIST_CHARACTERS = 100
+
+
+def config_text(config: Config) -> str:
+    """Return the config as TOML, without the keys that have their default values."""
+    # The scope and the kind are written even where they are the defaults, since a reader looks for them first.
+    defaults = msgspec.to_builtins(Config(scope=[], measure=Measure(kind="")))
+    document = tomlkit.parse(tomlkit.dumps(_differing(msgspec.to_builtins(config), defaults)))
+    tables: list[Any] = [document, document["measure"]]
+    for table in tables:
+        for value in table.values():
+            if isinstance(value, Array) and len(value.as_string()) > _LONGEST_LIST_CHARACTERS:
+                value.multiline(True)
+    return document.as_string()
+
+
+def _differing(table: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
+    """Return the table without the values, at any depth, that the defaults have too."""
+    return {
+        key: _differing(value, defaults[key]) if isinstance(value, dict) else value
+        for key, value in table.items()
+        if value != defaults.get(key)
+    }
+
+
+def program_text(config: Config, benchmark_files: Sequence[str], ideas: Path) -> str:
+    """Return the agent's instructions for this config. `ideas` is a Markdown list of hints for its language."""
+    return render(
+        _TEMPLATES / "program.md.jinja",
+        config=config,
+        kind=languages.kind_of(config),
+        benchmark_files=benchmark_files,
+        ideas=ideas.read_text(encoding="utf-8"),
+    )
+
+
+def harness_text() -> str:
+    """Return the instructions that all the targets of a config share."""
+    return render(_TEMPLATES / "HARNESS.md.jinja")
+
+
+def write(git: Git, texts: Mapping[str, str]) -> list[str]:
+    """Write each text to its path. What the user had there is kept, and the returned warnings say where."""
+    tree = UserTree(git)
+    for path, text in texts.items():
+        tree.write(path, text.encode())
+    return list(tree.notices.take())

@@ -1,0 +1,218 @@
+"""One attempt of the trial: builds the project in a scratch checkout, and runs its measure and its gates once."""
+
+import contextlib
+import dataclasses
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+from upnotch import languages
+from upnotch.core.config import AUTO_BUILD, Config
+from upnotch.core.errors import UsageError
+from upnotch.core.home import state_folder
+from upnotch.core.text import quote
+from upnotch.execution.errors import SideError
+from upnotch.execution.side import Side
+from upnotch.execution.transcript import Transcript
+from upnotch.judge import advice
+from upnotch.judge.checkouts import holding, open_sides
+from upnotch.judge.proof import compiling, reach
+from upnotch.judge.proof.baseline import prepare, prove_build
+from upnotch.judge.proof.compiling import Commands
+from upnotch.languages.detection import Detection, Draft, with_gates
+from upnotch.measure import command
+from upnotch.measure.lock import machine_lock
+from upnotch.measure.selection import fresh_seed
+from upnotch.repo import manifest
+from upnotch.repo.artifacts import compiled_in_place
+from upnotch.repo.git import Git
+from upnotch.repo.revision import Revision
+from upnotch.setup.costs import Costs
+from upnotch.setup.trial import benchmarks, gates
+from upnotch.setup.trial.step import StepResult, allowing_longer, with_config
+
+# `init` waits this long for a measured command.
+_COMMAND_LIMIT_SECONDS = 20
+_QUOTED_LINES = 3
+
+# Such a function is given the built project, and adds a new benchmark file to its checkout.
+WriteDraft = Callable[[Side], Draft]
+
+
+@dataclasses.dataclass(frozen=True)
+class AttemptReport:
+    """What one attempt has shown. After a failure, it has what was found up to there."""
+
+    config: Config
+    # There are no costs where the attempt has failed, or where the measure was not run to its end.
+    costs: Costs | None
+    draft: Draft | None
+    # These are the compiled modules that the build makes.
+    natives: Sequence[str]
+    notes: Sequence[str]
+    warnings: Sequence[str]
+    # The failure is empty if all went well. The remedy is the advice to print after it.
+    failure: str
+    remedy: str
+    # Whether the failure is that a command does not run the checkout's code.
+    is_unreached: bool
+    # This is all that the project has printed, and the untracked files and the packages that it shows to be missing.
+    output: str
+    absent_files: Sequence[str]
+    missing_packages: str
+    # This tells which files the commit has, and which of them are editable.
+    commands: Commands
+
+
+def run(
+    git: Git, revision: Revision, detection: Detection, write_draft: WriteDraft | None, announce: Callable[[str], None]
+) -> AttemptReport:
+    """Try the detection's config on the revision. `announce` hears of each step."""
+    state = state_folder(git.root)
+    with _scratch_folder(state / "init") as folder:
+        side = open_sides(folder, git, detection.config, Transcript(state / "init.log", announce)).parent
+        return _Attempt(side, revision, detection).run(write_draft)
+
+
+@contextlib.contextmanager
+def _scratch_folder(folder: Path) -> Iterator[Path]:
+    manifest.remove_folder(folder)
+    try:
+        yield folder
+    finally:
+        manifest.remove_folder(folder)
+
+
+class _Attempt:
+    """Takes the steps in turn, each on a side that has the config which the step before has returned."""
+
+    def __init__(self, side: Side, revision: Revision, detection: Detection) -> None:
+        self._revision = revision
+        self._detection = detection
+        self._commands = Commands(side.context, revision)
+        self._side = prepare(side, self._commands)
+        self._costs = Costs()
+        self._draft: Draft | None = None
+        self._results: list[StepResult] = []
+
+    def run(self, write_draft: WriteDraft | None) -> AttemptReport:
+        try:
+            with contextlib.ExitStack() as stack:
+                self._build(stack)
+                if write_draft:
+                    self._draft = write_draft(self._side)
+                if languages.kind_of(self._side.config).is_command:
+                    self._try_command()
+                else:
+                    self._try_benchmarks()
+        except UsageError as error:
+            return self._report(error)
+        return self._report(None)
+
+    def _take(self, result: StepResult) -> None:
+        """Go on from a step's result."""
+        self._results.append(result)
+        self._side = with_config(self._side, result.config)
+        self._costs = result.costs
+        if result.error:
+            raise result.error
+
+    def _remark(self, notes: Sequence[str] = (), warnings: Sequence[str] = ()) -> None:
+        self._take(StepResult(self._side.config, self._costs, notes, warnings))
+
+    def _build(self, stack: contextlib.ExitStack) -> None:
+        """Hold the revision, built, until the stack closes. Withdraw a wrong guess that there is code to compile."""
+        config = self._side.config
+        is_a_guess = config.gates.build == AUTO_BUILD
+        without_build = with_gates(config, build="")
+        try:
+            stack.enter_context(holding(self._side, self._revision))
+        except SideError as error:
+            if not is_a_guess or compiled_in_place(self._side.context.source, config):
+                raise
+            # Below its first line, the message has the build's output, which is quoted already.
+            output = quote(error.message.partition("\n")[2].replace("  | ", ""), _QUOTED_LINES)
+            warning = f"The compiled parts do not build here, so what is measured runs without them.{output}"
+            self._take(StepResult(without_build, self._costs, warnings=[warning]))
+            stack.enter_context(holding(self._side, self._revision))
+        self._side = prove_build(self._side)
+        if is_a_guess and not self._side.facts.natives:
+            self._take(StepResult(without_build, self._costs))
+        if self._side.config.gates.build != AUTO_BUILD:
+            self._costs = Costs(build=self._side.transcript.longest_seconds().get("build", 0))
+
+    def _try_benchmarks(self) -> None:
+        with machine_lock(self._side.transcript):
+            self._take(benchmarks.name_programs(self._side, self._costs))
+            timings = benchmarks.run_once(self._side, self._detection)
+            self._take(benchmarks.leave_out_useless(self._side, self._costs, timings))
+            self._take(benchmarks.narrow(self._side, self._costs, timings))
+        self._try_static_gates()
+        self._try_tests(self._side)
+
+    def _try_command(self) -> None:
+        """Run the command and the gates, and prove as `baseline` will that they run the checkout's code."""
+        compiling.check_steps(self._side, self._commands)
+        files = reach.find_files(self._side, self._commands)
+        self._measure_command(files)
+        self._remark(notes=compiling.remarks(self._side))
+        self._try_static_gates()
+        with reach.watching(self._side, files) as (watched, opened):
+            self._try_tests(watched)
+        if not self._costs.test_was_cut_short:
+            self._remark(warnings=reach.Reach(self._side, self._commands, files).check_tests(opened))
+
+    def _measure_command(self, files: reach.Files) -> None:
+        side = self._side.with_timeout("measure", _COMMAND_LIMIT_SECONDS)
+        with machine_lock(side.transcript), reach.watching(side, files) as (watched, opened):
+            done = command.run(watched, fresh_seed())
+        if done.timed_out:
+            warning = (
+                f"The command takes over {_COMMAND_LIMIT_SECONDS} s, so it was not run to its end. "
+                "`baseline` will say what a verdict costs."
+            )
+            self._take(StepResult(allowing_longer(side.config), self._costs, warnings=[warning], outputs=[done.output]))
+            return
+        error = None if done.ok else side.failed("measurement_failed", "The measured command", done)
+        costs = dataclasses.replace(self._costs, score_pair=2 * done.seconds)
+        self._take(StepResult(side.config, costs, outputs=[done.output], error=error))
+        self._remark(warnings=reach.Reach(side, self._commands, files).check_measure(opened, done))
+
+    def _try_static_gates(self) -> None:
+        for gate in ("typecheck", "lint"):
+            self._take(gates.try_static_gate(self._side, self._costs, gate))
+
+    def _try_tests(self, side: Side) -> None:
+        """Run the tests on this side, which may be a watched one."""
+        self._take(gates.try_tests(side, self._costs, self._detection))
+        self._take(gates.add_quick_test(with_config(side, self._side.config), self._costs, self._detection))
+
+    def _report(self, error: UsageError | None) -> AttemptReport:
+        """Sum the attempt up. The checkout has to be there still, as the advice looks at what it lacks."""
+        side = self._side
+        outputs = [output for result in self._results for output in result.outputs]
+        failure = error.message if error else ""
+        failed_command = ""
+        if isinstance(error, SideError):
+            failure = error.problem
+            failed_command = error.command
+            outputs.append(error.output)
+        output = "\n".join([*outputs, failure])
+        is_unreached = isinstance(error, reach.NotReachedError)
+        remedy = ""
+        if failure and not is_unreached:
+            remedy = reach.advice(side.context, self._commands) + advice.on_failure(side, output, failed_command)
+        return AttemptReport(
+            config=side.config,
+            costs=self._costs if self._costs.score_pair and not error else None,
+            draft=self._draft,
+            natives=list(side.facts.natives),
+            notes=[note for result in self._results for note in result.notes],
+            warnings=[warning for result in self._results for warning in result.warnings],
+            failure=failure,
+            remedy=remedy,
+            is_unreached=is_unreached,
+            output=output,
+            absent_files=advice.absent_files(side, output),
+            missing_packages=advice.missing_packages(side.context, output),
+            commands=self._commands,
+        )

@@ -1,0 +1,101 @@
+"""The steps of the trial that run the benchmarks once, and narrow a config whose verdicts would take too long."""
+
+import dataclasses
+import shlex
+from collections.abc import Collection, Mapping
+
+from upnotch import languages
+from upnotch.core.text import some
+from upnotch.execution.side import Side
+from upnotch.languages.detection import Detection, leaving_out, with_measure
+from upnotch.languages.timing import BenchmarkTiming, BenchmarkTimings
+from upnotch.setup import focus
+from upnotch.setup.costs import Costs, pair_seconds
+from upnotch.setup.trial.step import StepResult
+
+# One command of a language's own benchmark tool may take this long.
+_COMMAND_LIMIT_SECONDS = 30
+# A verdict should take about a minute. The gates are not timed yet, so the rest may take only a share of that.
+_VERDICT_SECONDS = 60
+_SHARE_FOR_TRACED_BENCHMARKS = 0.7
+_SHARE_FOR_OTHER_BENCHMARKS = 0.4
+# More benchmarks than this get a focus, however quick they are.
+_MOST_WITHOUT_FOCUS = 100
+
+
+def name_programs(side: Side, costs: Costs) -> StepResult:
+    """Write the benchmark programs into the config, for a kind whose build has to show where they are."""
+    list_programs = languages.kind_of(side.config).list_programs
+    programs = list_programs(side) if list_programs else []
+    return StepResult(with_measure(side.config, command=shlex.join(programs)) if programs else side.config, costs)
+
+
+def run_once(side: Side, detection: Detection) -> BenchmarkTimings:
+    """Time every benchmark, in the language's own way if it has one, and else by the kind's survey."""
+    if detection.time_benchmarks:
+        return detection.time_benchmarks(side)
+    survey = languages.kind_of(side.config).survey(side.with_timeout("measure", _COMMAND_LIMIT_SECONDS))
+    working = {
+        name: BenchmarkTiming(survey.ids[name], call_ns, command_seconds=survey.seconds[name])
+        for name, call_ns in survey.values.items()
+    }
+    return BenchmarkTimings(
+        working,
+        survey.ids,
+        load_seconds=lambda _: survey.starting,
+        unusable=survey.left_out,
+        # If none is seen to run the source, there would be nothing left to measure.
+        unrelated=survey.foreign if len(survey.foreign) < len(working) else [],
+        unrelated_phrase="run none of the source",
+        warnings=survey.warnings,
+        outputs=survey.errors,
+    )
+
+
+def leave_out_useless(side: Side, costs: Costs, timings: BenchmarkTimings) -> StepResult:
+    """Leave out the benchmarks that cannot run, and those that do not measure the scope."""
+    config = leaving_out(side.config, [*timings.unusable, *focus.patterns(timings.unrelated, timings.ids)])
+    notes = []
+    if timings.unrelated:
+        notes.append(f"`benchmarks` leaves out those that {timings.unrelated_phrase}: {some(timings.unrelated)}.")
+    useful = _without(timings.working, timings.unrelated)
+    costs = dataclasses.replace(costs, benchmarks=useful, worker_start=timings.start_seconds)
+    return StepResult(config, costs, notes, timings.warnings, timings.outputs)
+
+
+def narrow(side: Side, costs: Costs, timings: BenchmarkTimings) -> StepResult:
+    """Choose a focus where measuring all of `costs.benchmarks` would take too long, and drop the slowest others."""
+    config, benchmarks = side.config, costs.benchmarks
+    costs = dataclasses.replace(costs, score_pair=_pair_seconds(timings, benchmarks.values()))
+    dropped = list(timings.too_slow)
+    notes = []
+    share = _SHARE_FOR_TRACED_BENCHMARKS if timings.is_traced else _SHARE_FOR_OTHER_BENCHMARKS
+    if len(benchmarks) > _MOST_WITHOUT_FOCUS or costs.keep > share * _VERDICT_SECONDS:
+        chosen = focus.choose(benchmarks)
+        others = _without(benchmarks, chosen)
+        dropped += focus.too_slow_to_guard(others)
+        if others:
+            config = with_measure(config, focus=focus.patterns(chosen, timings.ids))
+            criterion = "to run the most code" if timings.is_traced else "from every file"
+            notes.append(
+                f"With all {len(benchmarks)} benchmarks in the score, measuring a win would take {costs.keep:.0f} s. "
+                f"`focus` puts {len(chosen)} in it, chosen {criterion}; the others guard before a KEEP."
+            )
+        costs = dataclasses.replace(
+            costs,
+            guard_pair=_pair_seconds(timings, _without(others, dropped).values()),
+            score_pair=_pair_seconds(timings, [benchmarks[name] for name in chosen]),
+        )
+    if dropped:
+        config = leaving_out(config, focus.patterns(dropped, timings.ids))
+        costs = dataclasses.replace(costs, benchmarks=_without(benchmarks, dropped))
+        notes.append(f"`benchmarks` leaves out {len(dropped)} that are too slow to measure for every KEEP.")
+    return StepResult(config, costs, notes)
+
+
+def _without(benchmarks: Mapping[str, BenchmarkTiming], names: Collection[str]) -> dict[str, BenchmarkTiming]:
+    return {name: timing for name, timing in benchmarks.items() if name not in names}
+
+
+def _pair_seconds(timings: BenchmarkTimings, benchmarks: Collection[BenchmarkTiming]) -> float:
+    return pair_seconds(benchmarks, timings.load_seconds(benchmarks))

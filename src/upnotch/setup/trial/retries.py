@@ -1,0 +1,138 @@
+"""Repeats the trial for as long as a build gate or more carried files may mend what it has missed."""
+
+import dataclasses
+import functools
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from upnotch import languages
+from upnotch.core.config import DRAFT, Config
+from upnotch.core.errors import UsageError
+from upnotch.core.home import replace_file
+from upnotch.execution.side import Side
+from upnotch.languages import carrying, layout, products
+from upnotch.languages.detection import Detection, Draft, DraftRules, InitOptions, with_gates
+from upnotch.repo import trees
+from upnotch.repo.git import Git
+from upnotch.repo.revision import Revision
+from upnotch.setup import builds, dotenv, drafts
+from upnotch.setup.costs import Costs
+from upnotch.setup.dotenv import SecretFiles
+from upnotch.setup.trial import attempt
+from upnotch.setup.trial.attempt import AttemptReport, WriteDraft
+
+_MOST_ATTEMPTS = 4
+# More than this is not copied into every checkout unasked.
+_MOST_CARRIED_BYTES = 500 * 2**20
+# This matches an error such as "Cannot find module '/repo/dist/index.js'".
+_MISSES_PRODUCT = re.compile(r"(?:Cannot find|No such file).*/(?:dist|build|lib|out)/[\w./-]+\.[cm]?js")
+
+# Such a function has an agent write a benchmark file for the commit that the side holds, and leaves it there too.
+Author = Callable[[Side, DraftRules], Draft]
+
+
+@dataclasses.dataclass(frozen=True)
+class TrialResult:
+    """The config after the trial, and what the trial has found."""
+
+    config: Config
+    costs: Costs | None = None
+    # This is the text of the new benchmark file, if one was asked for.
+    draft: str = ""
+    # These are the compiled modules that the build makes.
+    natives: Sequence[str] = ()
+    notes: Sequence[str] = ()
+    warnings: Sequence[str] = ()
+
+
+def try_out(
+    git: Git,
+    detection: Detection,
+    options: InitOptions,
+    secret_files: SecretFiles,
+    author: Author | None,
+    announce: Callable[[str], None],
+) -> TrialResult:
+    """Try the detection's config on HEAD, with any benchmark file that an earlier `init` has left uncommitted."""
+    revision = Revision(git.head(), trees.with_files(git, "HEAD", drafts.present(git.root)))
+    draft = None
+    for _ in range(_MOST_ATTEMPTS):
+        report = attempt.run(git, revision, detection, _drafter(detection, options, author, draft), announce)
+        draft = report.draft or draft
+        # The next attempt starts from the detected config again. What this one has dropped or noted may only have
+        # been for want of the build or the files.
+        config = detection.config
+        mended = _with_build(git.root, config, report) or _with_more_carried(git.root, config, report, secret_files)
+        if mended is None:
+            break
+        detection = dataclasses.replace(detection, config=mended)
+    return _conclude(report, draft, needs_draft=bool(options.new_file))
+
+
+def _drafter(
+    detection: Detection, options: InitOptions, author: Author | None, earlier: Draft | None
+) -> WriteDraft | None:
+    """Return what writes the new benchmark file, if one is asked for. An agent writes it only once."""
+    rules = detection.draft_rules
+    if not (author and rules):
+        return detection.draft_from_tests if options.from_tests else None
+    if earlier:
+        return functools.partial(_restore_draft, earlier)
+    return lambda side: author(side, rules)
+
+
+def _restore_draft(draft: Draft, side: Side) -> Draft:
+    replace_file(side.path / DRAFT, draft.text.encode())
+    return draft
+
+
+def _conclude(report: AttemptReport, draft: Draft | None, needs_draft: bool) -> TrialResult:
+    """Sum up the last attempt. A fault that an edit of the config may mend only warns, so that there is one to edit."""
+    failure, missing = report.failure, report.missing_packages
+    if failure and missing and languages.kind_of(report.config).records_calls:
+        raise UsageError(f"{failure}\n{missing} Then run `upnotch init` again.")
+    if failure and needs_draft and not draft:
+        raise UsageError(failure)
+    warnings = list(report.warnings)
+    if failure:
+        warnings.append(f"`baseline` will refuse this as it is. {failure}{report.remedy}")
+    elif missing:
+        warnings.append(f"Some tests or benchmarks cannot run. {missing}")
+    text, draft_notes = draft or Draft("", [])
+    return TrialResult(report.config, report.costs, text, report.natives, [*draft_notes, *report.notes], warnings)
+
+
+def _with_build(root: Path, config: Config, report: AttemptReport) -> Config | None:
+    """Return the config with the project's usual build, if the attempt has missed what that build makes."""
+    if config.gates.build or languages.kind_of(config).records_calls:
+        return None
+    if not products.can_be_built(report.commands.editable):
+        return None
+    missed = [path for path in report.absent_files if products.holds_product(root, path)]
+    # A project that commits its products runs the old ones, and one that was never built has none to miss.
+    # For those, the empty path asks for the build of the repository's root.
+    if report.is_unreached or (report.failure and _MISSES_PRODUCT.search(report.output)):
+        missed.append("")
+    recipe = builds.first_recipe(root, report.commands.files, missed)
+    return with_gates(config, build=recipe) if recipe else None
+
+
+def _with_more_carried(root: Path, config: Config, report: AttemptReport, secret_files: SecretFiles) -> Config | None:
+    """Return the config with the files that the attempt has missed under `carry`, if there are any."""
+    missed = [layout.pattern(path) for path in report.absent_files if _may_carry(root, path)]
+    # After a failure all the loaded files go along, as a library may read a variable that the project never names.
+    needed = [path for path in secret_files.loaded if report.failure or layout.pattern(path) in config.carry]
+    carry = dotenv.carry(list(dict.fromkeys([*config.carry, *missed])), secret_files.paths, needed)
+    return replace(config, carry=carry) if set(carry) != set(config.carry) else None
+
+
+def _may_carry(root: Path, path: str) -> bool:
+    """Whether a file or a folder may be carried unasked. Hidden ones are settings, which may hold keys."""
+    place = root / path
+    if place.name.startswith(".") or carrying.is_by_product(path):
+        return False
+    files = (file for file in (place, *place.rglob("*")) if file.is_file())
+    return sum(file.stat().st_size for file in files) < _MOST_CARRIED_BYTES
