@@ -14,8 +14,13 @@ from upnotch.core.config import Oracle
 from upnotch.languages.python.probes import builder
 from upnotch.languages.python.probes.encoder import Encoder
 from upnotch.languages.python.probes.views import Viewer
-from upnotch.oracle import compare, edges, shrink
+from upnotch.oracle import compare, shrink
+from upnotch.oracle.diff_constants import DiffConstants
+from upnotch.oracle.edges import at_edges
+from upnotch.oracle.mutation import mutated
 from upnotch.oracle.portable import variation
+from upnotch.oracle.portable.shape import CaseShape
+from upnotch.oracle.trimming import trimmed
 from upnotch.verdict import generalization
 
 LEAVES = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text() | st.binary()
@@ -54,8 +59,8 @@ def built(steps):
 
 
 def unseen(*args, count=30, vocabulary=()):
-    shape = variation.Shape(case(*args), set(vocabulary))
-    return [built(steps) for steps in islice(variation.unseen(shape, variation.WAYS[0], None, 1), count)]
+    shape = CaseShape(case(*args), set(vocabulary))
+    return [built(steps) for steps in islice(variation.unseen_cases(shape, variation.WAYS[0], None, 1), count)]
 
 
 @quick
@@ -68,10 +73,14 @@ def test_an_argument_survives_storage(value):
 @quick
 @given(DATA, st.integers(0, 1000))
 def test_derived_inputs_keep_the_type(value, seed):
-    deriver = edges.Edges(edges.Constants('+ if n > 1e3 or s == "x"'), random.Random(seed))
+    constants, rng = DiffConstants.of('+ if n > 1e3 or s == "x"'), random.Random(seed)
     steps = case(value)
-    derived = [*deriver.systematic(deriver.cut(steps)), deriver.at_random(steps), *shrink.smaller(steps, 0)]
-    derived += islice(variation.unseen(variation.Shape(steps, set()), variation.WAYS[seed % 9], None, seed), 2)
+    derived = [
+        *at_edges(trimmed(steps, rng), constants, rng),
+        mutated(steps, constants, rng),
+        *shrink.smaller(steps, 0),
+    ]
+    derived += islice(variation.unseen_cases(CaseShape(steps, set()), variation.WAYS[seed % 9], None, seed), 2)
     for each in derived:
         (old,), (new,) = steps[0]["args"], each[0]["args"]
         assert type(new) is type(old)
@@ -90,9 +99,9 @@ def test_unseen_inputs_are_new_and_keep_order_range_and_membership():
 
 
 def test_unseen_matrices_still_fit():
-    dice = random.Random(0)
+    rng = random.Random(0)
     left, right = (
-        [[dice.random() for _ in range(columns)] for _ in range(rows)] for rows, columns in ((9, 20), (20, 12))
+        [[rng.random() for _ in range(columns)] for _ in range(rows)] for rows, columns in ((9, 20), (20, 12))
     )
     for a, b in unseen(left, right):
         assert {len(row) for row in a} == {len(b)}
@@ -107,10 +116,10 @@ def test_unseen_text_keeps_its_keywords_and_a_small_domain_runs_out():
 
 
 def test_edges_take_in_the_diffs_constants_and_keep_order_only_where_it_is_spoken_of():
-    deriver = edges.Edges(edges.Constants("+    if n == 4_711 or len(xs) > 2**6:"), random.Random(0))
-    assert {4710, 4711, 4712} <= {built(steps)[0] for steps in deriver.systematic(case(5))}
+    constants, rng = DiffConstants.of("+    if n == 4_711 or len(xs) > 2**6:"), random.Random(0)
+    assert {4710, 4711, 4712} <= {built(steps)[0] for steps in at_edges(case(5), constants, rng)}
     for speaks in (True, False):
-        lists = [built(steps)[0] for steps in deriver.systematic(case([1, 2, 3], sorted=speaks))]
+        lists = [built(steps)[0] for steps in at_edges(case([1, 2, 3], sorted=speaks), constants, rng)]
         assert {0, 1, 65} <= set(map(len, lists))
         assert all(each == sorted(each) for each in lists) == speaks
 
@@ -157,11 +166,11 @@ def test_what_counts_as_the_same_answer(old, new, same):
     ],
 )
 def test_how_much_of_a_gain_is_left(measured, true, noise, outcome, at_least):
-    dice, found = random.Random(0), Counter()
+    rng, found = random.Random(0), Counter()
     for _ in range(1000):
         effects = []
         while not (left := generalization.gain_left(effects, generalization.Claim(measured, 0, -0.01, 0.05))):
-            effects.append(dice.gauss(true, noise))
+            effects.append(rng.gauss(true, noise))
         found[left] += 1
     assert found[outcome] >= at_least
 

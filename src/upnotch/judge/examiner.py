@@ -1,210 +1,206 @@
-"""All that the oracle asks of one candidate."""
+"""Puts the oracle to work on one candidate, with the right language's recorder and the right checkouts."""
 
 import contextlib
-import functools
 import time
 from collections.abc import Collection, Iterator
 
 from msgspec.structs import replace
 
 from upnotch import languages
-from upnotch.core.config import Config
-from upnotch.core.errors import Refusal
-from upnotch.execution.child import Finished
+from upnotch.execution.context import Context
 from upnotch.execution.side import Side, Sides
 from upnotch.judge.checkouts import holding
 from upnotch.judge.job import Job
-from upnotch.measure import output
 from upnotch.measure.selection import fresh_seed, in_focus
-from upnotch.oracle import derivation, limits, recording, unseen
-from upnotch.oracle.answers import Answers, Replay
+from upnotch.oracle import command, derivation, recording_cache, unseen
+from upnotch.oracle.answers import AnswerComparison, ComparedAnswers
+from upnotch.oracle.limits import KindTraits, OracleLimits, answers_check
+from upnotch.oracle.recorder import Recorder
 from upnotch.oracle.recording import Recording
+from upnotch.oracle.replayers import Replayers, ReplaySides
 from upnotch.oracle.reports import AnswersReport, GainReport
 from upnotch.verdict.checks import Check, only_before_keep, passed, unchecked
 from upnotch.verdict.facts import Facts
 from upnotch.verdict.findings import Measured
 from upnotch.verdict.result import Checked
 
-_COMMAND = "`oracle.command`"
-_QUICK_SECONDS = 1
-# Below this, the tests would be over before the answers were in.
+# Shorter tests would be over before the answers were in.
 _WORTH_OVERLAPPING_SECONDS = 1.5
-
-
-def _replays(config: Config) -> bool:
-    """Only Python's calls are recorded. For a metric, such as a model's loss, different answers are the whole point."""
-    kind = languages.kind_of(config)
-    return config.oracle.enabled and (kind.records_calls or kind.times_command)
-
-
-def _recording(side: Side) -> Recording:
-    return recording.load(side) if _replays(side.config) else Recording()
-
-
-def _run_command(side: Side, seed: int) -> Finished:
-    side.sweep()
-    return side.shell("oracle", side.config.oracle.command, {"UPNOTCH_SEED": str(seed)})
-
-
-def _command_check(compared: Check, printed: str) -> Check:
-    """A command that prints nothing judges by its exit code. One whose every line varies tells nothing."""
-    if compared.has_passed or not printed.strip():
-        return passed("oracle_command", compared.why if compared.has_passed else "")
-    return unchecked("oracle_command", compared.why)
-
-
-def _try_command(side: Side) -> Check:
-    seed, comparison = fresh_seed(), output.OutputComparison(_COMMAND, side.config.oracle.command, [side])
-    first, second = (_run_command(side, seed) for _ in range(2))
-    if not first.ok:
-        raise side.failed("output_mismatch", _COMMAND, first)
-    runs = [comparison.read(side, done) for done in (first, second)]
-    comparison.learn(runs)
-    check = _command_check(comparison.checks(runs[0])[0], first.stdout)
-    if not check.has_passed:
-        raise side.failure("output_mismatch", f"{_COMMAND} prints something else each time. Seed it with UPNOTCH_SEED.")
-    return check
+# Once the tests are over, the answers are waited for this share of the tests' time.
+_GRACE_SHARE = 0.1
+_POLL_SECONDS = 0.01
+_MOST_DIFF_BYTES = 200_000
 
 
 def prove(side: Side) -> Facts:
-    """At the baseline: record calls, try `oracle.command`, and return the facts with what the run cannot check."""
+    """At the baseline, try `oracle.command` and record the calls. Return the facts, with what cannot be checked."""
     config, survey = side.config, side.facts.survey
-    outputs = list(survey.checks)
+    output_checks = list(survey.checks)
     if config.oracle.enabled and config.oracle.command:
-        outputs.append(_try_command(side))
-    recorded = _recording(side)
-    reasons = limits.unchecked_answers(config, survey, recorded, outputs)
-    checks = [limits.answers(reasons)]
+        output_checks.append(command.prove(side))
+    recorder = _find_recorder(side.context)
+    limits = _limits(side.context, recording_cache.load(recorder, side) if recorder else Recording())
+    reasons = limits.unchecked_answers(output_checks)
+    checks = [answers_check(reasons)]
     if reasons and config.oracle.enabled:
-        checks += [check for check in outputs if check.name == "output_files"]
-    if why := limits.unseen_inputs(config, survey, recorded, in_focus(config, survey)):
-        checks.append(unchecked(unseen.NAME, why))
+        checks += [check for check in output_checks if check.name == "output_files"]
+    if doubt := limits.doubt_about_gain(in_focus(config, survey)):
+        checks.append(unchecked(unseen.NAME, doubt))
     cannot_tell = [check for check in checks if not check.has_passed]
     return replace(side.facts, unchecked=list(reasons), oracle_limits=cannot_tell)
 
 
+def _find_recorder(context: Context) -> Recorder | None:
+    """Return the recorder of the kind's own language, or else the first that another language offers."""
+    config = context.config
+    kind = languages.kind_of(config)
+    # For a metric, such as a model's loss, different answers are the whole point.
+    if not (config.oracle.enabled and (kind.records_calls or kind.times_command)):
+        return None
+    for language in sorted(languages.every(), key=lambda language: language.own_kind(config) is None):
+        if recorder := language.recorder(context):
+            return recorder
+    return None
+
+
+def _limits(context: Context, recording: Recording) -> OracleLimits:
+    kind = languages.kind_of(context.config)
+    traits = KindTraits(kind.checks_answers, kind.records_calls, kind.times_command)
+    return OracleLimits(context.config.oracle.enabled, traits, context.facts.survey, recording)
+
+
 class Examiner(contextlib.ExitStack):
+    """Runs the oracle's checks on one candidate. The checkouts and processes that it takes end with this context.
+
+    A would-be keep goes through `compare_answers` and then `check_gain`, and a candidate that has lost through
+    `compared_so_far`. A wrong answer raises `Refusal`.
+    """
+
     def __init__(self, job: Job, sides: Sides) -> None:
         super().__init__()
-        self._job, self._sides = job, sides
+        self._job = job
+        self._sides = sides
+        self._config = sides.context.config
+        self._facts = sides.context.facts
+        self._recorder = _find_recorder(sides.context)
+        # This side holds the baseline commit once `_hold_reference` has run. Until the first keep it is the parent's.
         self._reference = sides.parent
         self._recording = Recording()
-        self._replay: Replay | None = None
-
-    def _open(self) -> Answers | None:
-        job, sides = self._job, self._sides
-        if job.baseline.tree != job.parent.tree and self._reference is sides.parent:
-            self._reference = self.enter_context(holding(sides.baseline, job.baseline))
-        self._recording = _recording(self._reference)
-        if not (self._recording.tests or self._recording.benchmarks):
-            return None
-        answers = self.enter_context(Answers(self._reference, sides.candidate, self._recording, self._twin))
-        answers.start()
-        return answers
-
-    def _twin(self) -> Side:
-        sides = self._sides
-        return (
-            self.enter_context(holding(sides.baseline, self._job.baseline))
-            if self._reference is sides.parent
-            else sides.parent
-        )
-
-    def _ask(self, answers: Answers, in_background: bool) -> None:
-        diff = self._sides.context.source.read(
-            "diff-tree", "-p", "-U0", self._job.parent.tree, self._job.candidate.tree
-        )
-        answers.begin(
-            derivation.choose(self._recording, diff[:200_000].decode(errors="replace"), fresh_seed()), in_background
-        )
+        self._compared: ComparedAnswers | None = None
 
     @contextlib.contextmanager
     def beside_tests(self) -> Iterator[None]:
-        """On a spare core the answers cost no time, and then a wrong change is told so even where it is no faster."""
-        sides = self._sides
-        seconds = sides.context.facts.seconds.get("quick_test", sides.context.facts.seconds.get("test", 0))
+        """Compare the answers while the caller runs the tests, if that can be done for free.
+
+        On a spare core the answers cost no time, and then a wrong change is told so even where it is no faster.
+        """
+        test_seconds = self._facts.seconds.get("quick_test", self._facts.seconds.get("test", 0))
         # Project code beside the tests could meet them at a database or in a folder, and fail them.
-        may_overlap = seconds > _WORTH_OVERLAPPING_SECONDS and not sides.context.config.reaches_outside
-        if not (_replays(sides.context.config) and may_overlap and (answers := self._open())):
+        may_overlap = test_seconds > _WORTH_OVERLAPPING_SECONDS and not self._config.reaches_outside
+        replayers = self._start_replayers() if may_overlap else None
+        if replayers is None:
             yield
             return
         from concurrent.futures import ThreadPoolExecutor
 
-        with answers:
+        with replayers:
             with ThreadPoolExecutor(1) as pool:
-                asking = pool.submit(self._ask, answers, in_background=True)
+                beginning = pool.submit(self._begin_comparison, replayers, in_background=True)
                 yield
-            asking.result()
-            deadline = time.monotonic() + seconds / 10
-            while not (finished := answers.is_finished()) and time.monotonic() < deadline:
-                time.sleep(0.01)
-            if finished:
-                self._replay = answers.finish()
-
-    def _record(self, earlier: Collection[Check], are_compared: bool) -> tuple[Check, Checked]:
-        """Add the check on the answers. The count of benchmarks comes from the same reasons, so the two agree."""
-        config, survey = self._sides.context.config, self._sides.context.facts.survey
-        reasons = limits.unchecked_answers(config, survey, self._recording, earlier)
-        command = {check.name: check for check in earlier}.get("oracle_command")
-        if languages.kind_of(config).records_calls and not (command and command.has_passed):
-            reasons = dict.fromkeys(self._untold(), "the baseline gave no steady answer this time") | reasons
-        check = limits.answers(reasons)
-        # A command's output is compared in every pair. Calls and `oracle.command` may have had to wait for a win.
-        is_pending = languages.kind_of(config).records_calls or (config.oracle.command and reasons)
-        if is_pending and config.oracle.enabled and not are_compared:
-            check, reasons = only_before_keep("answers"), dict.fromkeys(survey.values, "")
-        return check, Checked(len(survey.values) - len(reasons), len(survey.values))
-
-    def _untold(self) -> list[str]:
-        """The benchmarks that the replay was meant to compare, and could not."""
-        compared = self._replay.compared if self._replay else set()
-        return [name for name in self._sides.context.facts.survey.values if name not in compared]
+            comparison = beginning.result()
+            if _finishes_within(comparison, _GRACE_SHARE * test_seconds):
+                self._compared = comparison.finish()
 
     def compared_so_far(self, earlier: Collection[Check]) -> AnswersReport:
-        """For a candidate that has lost: record what has been compared on the way, and run nothing."""
-        check, checked = self._record(earlier, are_compared=self._replay is not None)
+        """Report what has been compared on the way, and run nothing. `earlier` has the verdict's checks so far."""
+        check, checked = self._answers_check(earlier, are_compared=self._compared is not None)
         return AnswersReport((check, only_before_keep(unseen.NAME)), (), checked)
 
     def compare_answers(self, earlier: Collection[Check]) -> AnswersReport:
-        """Refuse a candidate that gives other answers, or record which were compared."""
-        sides = self._sides
-        if self._replay is None and sides.context.config.oracle.enabled:
-            sides.context.transcript.step("comparing answers")
-            if answers := self._open():
-                with answers:
-                    self._ask(answers, in_background=False)
-                    self._replay = answers.finish()
-        checks = []
-        if sides.context.config.oracle.enabled and sides.context.config.oracle.command:
-            checks.append(self._compare_command())
-        check, checked = self._record([*earlier, *checks], are_compared=True)
-        return AnswersReport((*checks, check), tuple(self._replay.warnings) if self._replay else (), checked)
+        """Refuse a candidate that gives other answers, or report which were compared."""
+        settings = self._config.oracle
+        if settings.enabled and self._compared is None:
+            self._sides.context.transcript.step("comparing answers")
+            if replayers := self._start_replayers():
+                with replayers:
+                    self._compared = self._begin_comparison(replayers, in_background=False).finish()
+        on_command = []
+        if settings.enabled and settings.command:
+            on_command.append(command.compare(self._hold_reference(), self._sides.candidate))
+        check, checked = self._answers_check([*earlier, *on_command], are_compared=True)
+        return AnswersReport((*on_command, check), self._compared.warnings if self._compared else (), checked)
 
     def check_gain(self, measured: Measured) -> GainReport:
-        """Record whether the gain is general, or refuse it. The answers have been compared."""
-        sides, config = self._sides, self._sides.context.config
+        """Report whether the measured gain is general. The answers have been compared."""
+        limits = _limits(self._sides.context, self._recording)
         if measured.decision.reason != "improved":
             return GainReport((unchecked(unseen.NAME, "There is no gain to try on them."),))
-        if languages.kind_of(config).records_calls and config.oracle.enabled:
-            with Answers(self._reference, sides.candidate, self._recording, self._twin) as answers:
-                return unseen.check(sides, self._recording, answers, measured.tally)
-        if why := limits.unseen_inputs(config, sides.context.facts.survey, self._recording, ()):
-            return GainReport((unchecked(unseen.NAME, why),))
+        if limits.traits.records_calls and limits.is_enabled:
+            assert self._recorder, "The language of a kind that records calls has a recorder."
+            with self._replayers(self._recorder) as replayers:
+                return unseen.check(self._sides.parent, replayers, limits, measured.tally)
+        if doubt := limits.doubt_about_gain(()):
+            return GainReport((unchecked(unseen.NAME, doubt),))
         return GainReport((passed(unseen.NAME, "Each pair had a new UPNOTCH_SEED, which the command follows."),))
 
-    def _compare_command(self) -> Check:
-        sides = reference, candidate = self._reference, self._sides.candidate
-        comparison = output.OutputComparison(_COMMAND, self._sides.context.config.oracle.command, sides)
-        self._sides.context.transcript.step("oracle.command")
-        for _ in range(3 if self._sides.context.facts.seconds.get("oracle", 0) < _QUICK_SECONDS else 1):
-            seed = fresh_seed()
-            done = {side: _run_command(side, seed) for side in sides}
-            if not done[reference].ok:
-                raise reference.failed("output_mismatch", _COMMAND, done[reference])
-            if done[candidate].killed:
-                raise candidate.failed("output_mismatch", _COMMAND, done[candidate])
-            try:
-                compared = comparison.check(done, functools.partial(_run_command, seed=seed))[0]
-            except Refusal as refusal:
-                raise Refusal(refusal.reason, f"With UPNOTCH_SEED={seed}, {refusal.message}") from None
-        return _command_check(compared, done[reference].stdout)
+    def _hold_reference(self) -> Side:
+        """Return a side that holds the baseline commit. After a keep, that takes a checkout of its own."""
+        if self._job.baseline.tree != self._job.parent.tree and self._reference is self._sides.parent:
+            self._reference = self._hold_baseline_side()
+        return self._reference
+
+    def _hold_baseline_side(self) -> Side:
+        return self.enter_context(holding(self._sides.baseline, self._job.baseline))
+
+    def _twin(self) -> Side:
+        """Return a side that holds the parent commit, and is not the reference."""
+        return self._hold_baseline_side() if self._reference is self._sides.parent else self._sides.parent
+
+    def _replayers(self, recorder: Recorder) -> Replayers:
+        return Replayers(recorder, self._recording, ReplaySides(self._reference, self._sides.candidate, self._twin))
+
+    def _start_replayers(self) -> Replayers | None:
+        """Load the recording, and start both sides' replayers. Return None if there is nothing to replay."""
+        if not self._recorder:
+            return None
+        self._recording = recording_cache.load(self._recorder, self._hold_reference())
+        if not self._recording.has_cases:
+            return None
+        replayers = self.enter_context(self._replayers(self._recorder))
+        # They start up while the cases are derived.
+        replayers.pair()
+        return replayers
+
+    def _begin_comparison(self, replayers: Replayers, in_background: bool) -> AnswerComparison:
+        """Derive cases with the candidate's diff in view, and start both sides on them."""
+        trees = (self._job.parent.tree, self._job.candidate.tree)
+        diff = self._sides.context.source.read("diff-tree", "-p", "-U0", *trees)
+        cases = derivation.choose(self._recording, diff[:_MOST_DIFF_BYTES].decode(errors="replace"), fresh_seed())
+        comparison = AnswerComparison(replayers, cases)
+        comparison.begin(in_background)
+        return comparison
+
+    def _answers_check(self, earlier: Collection[Check], are_compared: bool) -> tuple[Check, Checked]:
+        """Return the check on the answers, and the count of benchmarks. Both come from one set of reasons."""
+        limits = _limits(self._sides.context, self._recording)
+        benchmarks = limits.survey.values
+        reasons = limits.unchecked_answers(earlier)
+        has_command_passed = any(check.name == command.NAME and check.has_passed for check in earlier)
+        if limits.traits.records_calls and not has_command_passed:
+            compared = self._compared.names if self._compared else frozenset()
+            missed = [name for name in benchmarks if name not in compared]
+            reasons = dict.fromkeys(missed, "the baseline gave no steady answer this time") | reasons
+        # A measured command's output is compared in every pair. Calls and `oracle.command` may have to wait for a win.
+        waits_for_win = limits.traits.records_calls or bool(self._config.oracle.command and reasons)
+        if waits_for_win and limits.is_enabled and not are_compared:
+            return only_before_keep("answers"), Checked(0, len(benchmarks))
+        return answers_check(reasons), Checked(len(benchmarks) - len(reasons), len(benchmarks))
+
+
+def _finishes_within(comparison: AnswerComparison, seconds: float) -> bool:
+    deadline = time.monotonic() + seconds
+    while not comparison.is_finished():
+        if time.monotonic() >= deadline:
+            return False
+        time.sleep(_POLL_SECONDS)
+    return True

@@ -1,1 +1,10 @@
-"""Whether the answers are the same, and whether a gain holds on inputs that the candidate has not seen."""
+"""Checks that a candidate's answers are the baseline commit's, and that its gain holds on inputs that it has not seen.
+
+The oracle knows no language. It asks a `recorder.Recorder` for the calls that benchmarks and tests make, for a side's
+answers to them, and for their times. `portable.schema` and `portable.outcomes` define the data that the two exchange.
+
+- `calibration` makes the `recording` of the baseline commit's calls, and `recording_cache` stores it.
+- `derivation` derives more cases, `answers` puts them to both sides, and `confirmation` refuses a wrong answer.
+- `unseen` has the rules on whether a gain is general, and `retiming` takes the times for them.
+- `command` runs the user's `oracle.command`, and `limits` says what cannot be checked.
+"""

@@ -1,121 +1,211 @@
-"""Whether two answers are the same."""
+"""Decides whether two sides' answers to a case are the same, and finds where they first differ."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 from upnotch.core.config import Oracle
-from upnotch.languages.python.probes.views import CUT, OPAQUE
 from upnotch.oracle.portable import schema
-from upnotch.oracle.portable.outcomes import Answer
+from upnotch.oracle.portable.outcomes import (
+    COLLECTIONS,
+    CUT,
+    OPAQUE,
+    VIEWED,
+    Answer,
+    Outcome,
+    View,
+    error_name,
+    view_tag,
+)
+from upnotch.oracle.portable.schema import Step
 from upnotch.verdict.tolerance import Tolerance
 
-# A few units in the last place: what reordering a sum costs, relative to its terms.
-_ROUNDING = 4e-15
+# Reordering a sum costs a few units in the last place, relative to its terms.
+_SUM_ROUNDING = 4e-15
+# A collection whose view is shorter than this is easier to read whole than by the part that differs.
+_SHORT_VIEW_CHARACTERS = 200
+_MISSING_ATTRIBUTE = ["missing"]
+
+Aspect = Literal[
+    # One of the views in an outcome differs.
+    "value",
+    "arguments",
+    "printed",
+    "objects",
+    # One side raises an error that the other does not.
+    "raises",
+    # The candidate changes the result of the call before.
+    "overwrites",
+    # The candidate cannot build the function or an argument.
+    "unbuilt",
+    # The candidate gives no answer.
+    "hang",
+    # An accidental error of the baseline commit has become an answer. This only warns.
+    "mended",
+    # The result is no longer a copy, but shares a container with the arguments. This only warns.
+    "shares",
+]
 
 
-@dataclass
+@dataclass(frozen=True)
 class Difference:
+    """The first thing in which the candidate's answer is not the baseline commit's."""
+
     step: int
-    # "value", "arguments", "printed", "objects", "raises", "overwrites", "unbuilt" or "hang". Or one that only
-    # warns: "mended" for an accidental error that is now an answer, "shares" for a result that is no longer a copy.
-    what: str
+    aspect: Aspect
+    # These are views as a rule. For "raises" they are whole outcomes, and an error's name or message is a text.
     expected: Any = None
     got: Any = None
-    # Where inside the value.
+    # This says where inside the value, as in ".rows[2]".
     path: str = ""
 
     @property
     def is_wrong(self) -> bool:
-        return self.what not in ("mended", "shares")
+        """Whether this is a reason to refuse the candidate, and not only to warn."""
+        return self.aspect not in ("mended", "shares")
 
 
-class _Views(Tolerance):
-    def find(self, a: Any, b: Any, path: str = "") -> tuple[Any, Any, str] | None:
-        """The innermost parts in which two views differ."""
-        if CUT in (a, b):
-            return None
-        if type(a) in (int, float) and type(b) in (int, float):
-            return None if self.numbers(a, b) else (a, b, path)
-        if type(a) is not type(b):
-            return a, b, path
-        if type(a) is str:
-            return None if self.texts(a, b) else (a, b, path)
-        if type(a) is not list:
-            return None if a == b else (a, b, path)
-        if a[0] == OPAQUE:
-            return None
-        if a[0] != b[0] or len(a) != len(b):
-            return a, b, path
-        if a[0] == "object":
-            if a[1] and a[1] != b[1]:
-                return a, b, path
-            # The baseline's attributes: a candidate may add more.
-            parts = [(view, b[2].get(name, ["missing"]), f"{path}.{name}") for name, view in a[2].items()]
-        elif a[0] in ("list", "tuple", "deque", "iterator", "set", "dict", "array"):
-            if a[:-1] != b[:-1] or len(a[-1]) != len(b[-1]):
-                return a, b, path
-            parts = [(x, y, f"{path}[{n}]") for n, (x, y) in enumerate(zip(a[-1], b[-1], strict=True))]
-        else:
-            return (a, b, path) if any(self.find(x, y) for x, y in zip(a, b, strict=True)) else None
-        inner = next(filter(None, (self.find(*part) for part in parts)), None)
-        # A small value is easier to read whole.
-        return (a, b, path) if inner and a[0] != "object" and len(repr(a)) < 200 else inner
+class _Parts(NamedTuple):
+    """The parts that two views have at one path."""
+
+    expected: View
+    got: View
+    path: str
 
 
-def _floor(steps: list[schema.Step]) -> float:
-    """A sum that cancels to nearly zero has no relative accuracy, whatever its order."""
-    specs = (spec for step in steps for spec in schema.arguments(step) if type(spec) is list)
-    return _ROUNDING * sum(
-        abs(n) for spec in specs for n in schema.nodes(spec) if type(n) is float and math.isfinite(n)
-    )
-
-
-def difference(steps: list[schema.Step], baseline: Answer, candidate: Answer, settings: Oracle) -> Difference | None:
+def difference(steps: list[Step], baseline: Answer, candidate: Answer, settings: Oracle) -> Difference | None:
+    """Compare two answers to a case. Return None if they agree, or if the baseline commit's is no use as a standard."""
     if "outcomes" not in baseline or baseline.get("effect"):
         return None
     try:
-        return _difference(baseline["outcomes"], candidate["outcomes"], _Views(settings, _floor(steps)))
+        tolerance = Tolerance(settings, _rounding_floor(steps))
+        return _first_difference(baseline["outcomes"], candidate["outcomes"], tolerance)
     except (LookupError, TypeError, AttributeError, OverflowError, RecursionError):
-        # No answer, or one that the probe cannot have written.
-        usable = not any("unbuilt" in old or old.get("deliberate") is False for old in baseline["outcomes"])
-        return Difference(len(steps) - 1, "hang") if usable else None
+        # The candidate has given no answer, or one that the probe cannot have written.
+        baseline_failed = any("unbuilt" in outcome or _is_accident(outcome) for outcome in baseline["outcomes"])
+        return None if baseline_failed else Difference(len(steps) - 1, "hang")
 
 
-def _difference(baseline: list[Answer], candidate: list[Answer], tolerance: _Views) -> Difference | None:
-    shares = None
-    for position, old in enumerate(baseline):
-        if "unbuilt" in old:
+def shows_something(outcomes: list[Outcome]) -> bool:
+    """Whether these outcomes hold anything by which a wrong answer could be told from a right one."""
+    return any(_is_informative(outcome.get(key)) for outcome in outcomes for key in (*VIEWED, "raises"))
+
+
+def _is_informative(view: View) -> bool:
+    if view_tag(view) in ("list", "tuple", "iterator"):
+        _tag, items = view
+        return not items or any(map(_is_informative, items))
+    return view is not None and view_tag(view) not in (OPAQUE, view_tag(CUT))
+
+
+def _rounding_floor(steps: list[Step]) -> float:
+    """Return the error of summing the floats inside the arguments. A sum that cancels has no relative accuracy."""
+    compounds = (spec for step in steps for spec in schema.arguments(step) if type(spec) is list)
+    floats = (node for spec in compounds for node in schema.nodes(spec) if type(node) is float)
+    return _SUM_ROUNDING * sum(abs(number) for number in floats if math.isfinite(number))
+
+
+def _is_accident(outcome: Outcome) -> bool:
+    """Whether the step has raised an error that the project did not mean to raise."""
+    return "raises" in outcome and not outcome["deliberate"]
+
+
+def _first_difference(baseline: list[Outcome], candidate: list[Outcome], tolerance: Tolerance) -> Difference | None:
+    """Return the first wrong outcome, or else the first that only warns."""
+    warning = None
+    for position, expected in enumerate(baseline):
+        if "unbuilt" in expected:
             return None
-        new, step = candidate[position], old["step"]
-        if "raises" in old and not old["deliberate"]:
+        got = candidate[position]
+        step = expected["step"]
+        if _is_accident(expected):
             # The input is not one that the project handles, and what follows an accident means nothing.
-            mended = "value" in new and new["step"] == step
-            return Difference(step, "mended", old["raises"][0], new["value"]) if mended else None
-        if "unbuilt" in new:
-            return Difference(new["step"], "unbuilt", got=new["unbuilt"])
-        if "raises" in old or "raises" in new:
-            if new["step"] != step or old.get("raises", [None])[0] not in new.get("raises", ()):
-                return Difference(min(step, new["step"]), "raises", old, new)
-            continue
-        for what in ("value", "arguments", "printed", "objects"):
-            if found := tolerance.find(old.get(what), new.get(what)):
-                return Difference(step, what, *found)
-        if new.get("overwrites") and not old.get("overwrites") and not new.get("shares"):
-            return Difference(step, "overwrites")
-        if new.get("shares") and not old.get("shares"):
-            shares = shares or Difference(step, "shares")
-    return shares
+            is_mended = "value" in got and got["step"] == step
+            return Difference(step, "mended", error_name(expected), got["value"]) if is_mended else None
+        found = _outcome_difference(expected, got, tolerance)
+        if found and found.is_wrong:
+            return found
+        warning = warning or found
+    return warning
 
 
-def shows_something(outcomes: list[Answer]) -> bool:
-    def shows(view: Any) -> bool:
-        if type(view) is list and view[0] in ("list", "tuple", "iterator") and view[1]:
-            return any(map(shows, view[1]))
-        return view is not None and not (type(view) is list and view[0] in (OPAQUE, CUT[0]))
+def _outcome_difference(expected: Outcome, got: Outcome, tolerance: Tolerance) -> Difference | None:
+    step = expected["step"]
+    if "unbuilt" in got:
+        return Difference(got["step"], "unbuilt", got=got["unbuilt"])
+    if "raises" in expected or "raises" in got:
+        # The candidate may raise a subclass of the baseline commit's error.
+        is_same = got["step"] == step and "raises" in expected and error_name(expected) in got.get("raises", ())
+        return None if is_same else Difference(min(step, got["step"]), "raises", expected, got)
+    aspect: Any
+    for aspect in VIEWED:
+        if parts := _differing_parts(expected.get(aspect), got.get(aspect), "", tolerance):
+            return Difference(step, aspect, parts.expected, parts.got, parts.path)
+    if got.get("overwrites") and not expected.get("overwrites") and not got.get("shares"):
+        return Difference(step, "overwrites")
+    if got.get("shares") and not expected.get("shares"):
+        return Difference(step, "shares")
+    return None
 
-    return any(
-        shows(outcome.get(what))
-        for outcome in outcomes
-        for what in ("value", "arguments", "printed", "objects", "raises")
+
+def _differing_parts(expected: View, got: View, path: str, tolerance: Tolerance) -> _Parts | None:
+    """Return the innermost parts in which two views differ, or None if they agree."""
+    if CUT in (expected, got):
+        return None
+    if type(expected) is list and type(got) is list:
+        return _differing_tagged_parts(expected, got, path, tolerance)
+    if type(expected) in (int, float) and type(got) in (int, float):
+        agree = tolerance.numbers(expected, got)
+    elif type(expected) is str and type(got) is str:
+        agree = tolerance.texts(expected, got)
+    else:
+        agree = type(expected) is type(got) and expected == got
+    return None if agree else _Parts(expected, got, path)
+
+
+def _differing_tagged_parts(expected: View, got: View, path: str, tolerance: Tolerance) -> _Parts | None:
+    tag = view_tag(expected)
+    if tag == OPAQUE:
+        return None
+    whole = _Parts(expected, got, path)
+    if tag != view_tag(got) or len(expected) != len(got):
+        return whole
+    if tag == "object":
+        return _differing_attribute(whole, tolerance)
+    if tag in COLLECTIONS:
+        return _differing_item(whole, tolerance)
+    parts = ((old, new, path) for old, new in zip(expected, got, strict=True))
+    return whole if _first_differing(parts, tolerance) else None
+
+
+def _differing_attribute(objects: _Parts, tolerance: Tolerance) -> _Parts | None:
+    """Compare the views of two objects by the baseline commit's attributes. A candidate may add more."""
+    _, expected_class, expected_attributes = objects.expected
+    _, got_class, got_attributes = objects.got
+    if expected_class and expected_class != got_class:
+        return objects
+    attributes = (
+        (view, got_attributes.get(name, _MISSING_ATTRIBUTE), f"{objects.path}.{name}")
+        for name, view in expected_attributes.items()
     )
+    return _first_differing(attributes, tolerance)
+
+
+def _differing_item(collections: _Parts, tolerance: Tolerance) -> _Parts | None:
+    *expected_header, expected_items = collections.expected
+    *got_header, got_items = collections.got
+    if expected_header != got_header or len(expected_items) != len(got_items):
+        return collections
+    pairs = enumerate(zip(expected_items, got_items, strict=True))
+    item = _first_differing(((old, new, f"{collections.path}[{place}]") for place, (old, new) in pairs), tolerance)
+    if item and len(repr(collections.expected)) < _SHORT_VIEW_CHARACTERS:
+        return collections
+    return item
+
+
+def _first_differing(parts: Iterable[tuple[View, View, str]], tolerance: Tolerance) -> _Parts | None:
+    for expected, got, path in parts:
+        if differing := _differing_parts(expected, got, path, tolerance):
+            return differing
+    return None

@@ -1,67 +1,121 @@
-"""Chooses the inputs on which both sides are asked, within a budget of time."""
+"""Chooses the cases that are put to both sides: the recorded ones, and as many derived ones as a budget allows."""
 
 import itertools
 import random
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from upnotch.oracle import edges, editing
 from upnotch.oracle.cases import SHORTEST_LIMIT_SECONDS, Case
+from upnotch.oracle.diff_constants import DiffConstants
+from upnotch.oracle.edges import at_edges
+from upnotch.oracle.editing import only_steps
+from upnotch.oracle.mutation import mutated
 from upnotch.oracle.portable import schema
 from upnotch.oracle.portable.schema import Step
 from upnotch.oracle.recording import Recording
+from upnotch.oracle.trimming import trimmed
 
-# In units of one number to build: about 4 microseconds, over deriving, building, viewing and comparing.
-_BUDGET = 70_000
-_PER_CASE = 25
-_MOST_PER_FUNCTION = 700
+# Costs are in the units of `schema.size`. One is about 4 microseconds, over deriving, building, viewing and comparing.
+_BUDGET_NODES = 70_000
+_OVERHEAD_NODES_PER_CASE = 25
+_MOST_NODES_CHARGED = _BUDGET_NODES / 100
+_MOST_CASES_PER_FUNCTION = 700
+# What is measured is what gets changed, and so is whatever the diff names. Such functions get more of the budget.
+_MEASURED_WEIGHT = 3
+_NAMED_IN_DIFF_WEIGHT = 8
+# A function's first few originals are put at their edges. Up to so many of those come from benchmarks.
+_ORIGINALS_AT_EDGES = 4
+_LEADING_BENCHMARK_ORIGINALS = 2
+_EDGES_PER_MUTATION = 2
+# A case may take so many times as long as its recorded calls, and this long to build each value.
+_LIMIT_FACTOR = 5
+_LIMIT_SECONDS_PER_NODE = 2e-5
+_LONGEST_DERIVED_LIMIT_SECONDS = 1.0
+_SMALLEST_HUGE_NUMBER = 10**5
 
-
-def _limit(steps: list[Step]) -> float:
-    return SHORTEST_LIMIT_SECONDS + 5 * sum(float(step.get("seconds", 0)) for step in steps) + schema.size(steps) * 2e-5
-
-
-def _calls(steps: list[Step]) -> list[list[Step]]:
-    """A benchmark's calls that share no object, each as a case of its own, and then the rest."""
-    needed = {reference[2][0] for step in steps for reference in schema.references(step)}
-    lone = [n for n, step in enumerate(steps) if n not in needed and not schema.references(step)]
-    shared = editing.only_steps(steps, set(range(len(steps))) - set(lone))
-    return [[steps[n]] for n in lone] + [shared] * bool(shared)
-
-
-def _derived(seeds: list[list[Step]], deriver: edges.Edges, dice: random.Random) -> Iterator[list[Step]]:
-    """By turns: the next edge of one of the first few seeds, and a random change to any."""
-    edged = itertools.chain.from_iterable(deriver.systematic(deriver.cut(seed)) for seed in seeds[:4])
-    while True:
-        yield from itertools.islice(edged, 2)
-        yield deriver.at_random(deriver.cut(dice.choice(seeds)))
+# This holds, by the name of a function, the recorded cases that end in a call of it. Others are derived from those.
+_Originals = dict[str, list[list[Step]]]
 
 
 def choose(recording: Recording, diff: str, seed: int) -> list[Case]:
-    dice = random.Random(seed)
-    deriver = edges.Edges(edges.Constants(diff), dice)
-    checked = {name: found for name, found in recording.benchmarks.items() if name not in recording.unchecked}
-    recorded = [Case(name, found.steps, _limit(found.steps)) for name, found in checked.items()]
-    seeds: dict[str, list[list[Step]]] = {}
-    for found in checked.values():
-        for steps in _calls(found.steps):
-            seeds.setdefault(steps[-1]["name"], []).append([{**step, "timed": False} for step in steps])
-    # What is measured is what gets changed, and so is whatever the diff names.
-    weights = dict.fromkeys(seeds, 3)
-    for name, cases in recording.tests.items():
-        own = seeds.get(name, [])
-        seeds[name] = [*own[:2], *dice.sample(cases, len(cases)), *own[2:]]
-    for name in seeds:
-        weights[name] = weights.get(name, 1) * (8 if f"{name.rpartition('.')[2]}(" in diff else 1)
-    columns = []
-    for name, cases in seeds.items():
-        left, column, seen = _BUDGET * weights[name] / sum(weights.values()), [], set()
-        for steps in itertools.islice(_derived(cases, deriver, dice), _MOST_PER_FUNCTION):
-            if (key := repr(steps)) not in seen:
-                seen.add(key)
-                column.append(Case(name, steps, min(_limit(steps), 1.0), edges.is_risky(steps)))
-                left -= _PER_CASE + min(schema.size(steps), _BUDGET / 100)
-            if left < 0:
-                break
-        columns.append(sorted(column, key=lambda case: case.risky))
-    # In turns, so that where time runs out every function has had its share.
-    return recorded + [case for row in itertools.zip_longest(*columns) for case in row if case]
+    """Return each benchmark's recorded case, and then derived cases. `diff` is the candidate's change."""
+    rng = random.Random(seed)
+    constants = DiffConstants.of(diff)
+    checked = {name: each.steps for name, each in recording.benchmarks.items() if name not in recording.unchecked}
+    measured = _benchmark_originals(checked.values())
+    originals = _with_tests(measured, recording.tests, rng)
+    weights = {name: _weight(name, name in measured, diff) for name in originals}
+    total_weight = sum(weights.values())
+    by_function = [
+        _within_budget(name, _derived(cases, constants, rng), _BUDGET_NODES * weights[name] / total_weight)
+        for name, cases in originals.items()
+    ]
+    recorded = [Case(name, steps, _limit_seconds(steps)) for name, steps in checked.items()]
+    # The functions take turns, so that where time runs out each has had its share.
+    return recorded + [case for turn in itertools.zip_longest(*by_function) for case in turn if case]
+
+
+def _benchmark_originals(benchmarks: Iterable[list[Step]]) -> _Originals:
+    originals: _Originals = {}
+    for benchmark in benchmarks:
+        for steps in _independent_parts(benchmark):
+            originals.setdefault(steps[-1]["name"], []).append([{**step, "timed": False} for step in steps])
+    return originals
+
+
+def _independent_parts(steps: list[Step]) -> list[list[Step]]:
+    """Split a case into one for each call that shares no object, and one for the rest."""
+    alone = schema.standing_alone(steps)
+    parts = [[step] for step in itertools.compress(steps, alone)]
+    linked = only_steps(steps, {index for index, is_alone in enumerate(alone) if not is_alone})
+    return [*parts, linked] if linked else parts
+
+
+def _with_tests(measured: _Originals, tests: _Originals, rng: random.Random) -> _Originals:
+    """Add the tests' cases in a random order, behind the first few from benchmarks."""
+    originals = dict(measured)
+    for name, cases in tests.items():
+        own = measured.get(name, [])
+        shuffled = rng.sample(cases, len(cases))
+        originals[name] = [*own[:_LEADING_BENCHMARK_ORIGINALS], *shuffled, *own[_LEADING_BENCHMARK_ORIGINALS:]]
+    return originals
+
+
+def _weight(function: str, is_measured: bool, diff: str) -> int:
+    weight = _MEASURED_WEIGHT if is_measured else 1
+    _owner, _, bare_name = function.rpartition(".")
+    return weight * _NAMED_IN_DIFF_WEIGHT if f"{bare_name}(" in diff else weight
+
+
+def _derived(originals: list[list[Step]], constants: DiffConstants, rng: random.Random) -> Iterator[list[Step]]:
+    """Yield without end, by turns, the next edges of the first few originals and a random change to any of them."""
+    edges = itertools.chain.from_iterable(
+        at_edges(trimmed(steps, rng), constants, rng) for steps in originals[:_ORIGINALS_AT_EDGES]
+    )
+    while True:
+        yield from itertools.islice(edges, _EDGES_PER_MUTATION)
+        yield mutated(trimmed(rng.choice(originals), rng), constants, rng)
+
+
+def _within_budget(function: str, derived: Iterator[list[Step]], budget_nodes: float) -> list[Case]:
+    """Take distinct cases for one function until its budget is spent. Those that may well hang go last."""
+    cases: dict[str, Case] = {}
+    for steps in itertools.islice(derived, _MOST_CASES_PER_FUNCTION):
+        key = repr(steps)
+        if key not in cases:
+            limit = min(_limit_seconds(steps), _LONGEST_DERIVED_LIMIT_SECONDS)
+            cases[key] = Case(function, steps, limit, risky=_has_huge_argument(steps))
+            budget_nodes -= _OVERHEAD_NODES_PER_CASE + min(schema.size(steps), _MOST_NODES_CHARGED)
+        if budget_nodes < 0:
+            break
+    return sorted(cases.values(), key=lambda case: case.risky)
+
+
+def _limit_seconds(steps: list[Step]) -> float:
+    calling = _LIMIT_FACTOR * schema.recorded_seconds(steps)
+    return SHORTEST_LIMIT_SECONDS + calling + schema.size(steps) * _LIMIT_SECONDS_PER_NODE
+
+
+def _has_huge_argument(steps: list[Step]) -> bool:
+    """Whether a whole argument is a huge number. NaN counts as one."""
+    numbers = (spec for step in steps for spec in schema.arguments(step) if type(spec) in (int, float))
+    return not all(abs(number) < _SMALLEST_HUGE_NUMBER for number in numbers)

@@ -1,57 +1,70 @@
-"""Which parts of a case may change, and copies of it with a part changed."""
+"""Says which parts of a case may change, and makes copies of a case with a part changed."""
 
 from upnotch.oracle.portable import schema
-from upnotch.oracle.portable.schema import MAPPINGS, SEQUENCES, Spec, Step
-from upnotch.oracle.portable.variation import FIXED
+from upnotch.oracle.portable.schema import FIXED, MAPPINGS, SEQUENCES, Spec, Step
 
+# A collection of up to this many items is small.
 SMALL = 12
-
-
-def only_steps(steps: list[Step], wanted: set[int]) -> list[Step]:
-    """These steps and those that they refer to."""
-    keep = {index for index in wanted if index < len(steps)}
-    for index in reversed(range(len(steps))):
-        if index in keep:
-            keep.update(reference[2][0] for reference in schema.references(steps[index]))
-    places = {old: new for new, old in enumerate(sorted(keep))}
-
-    def moved(spec: Spec) -> Spec:
-        if type(spec) is not list:
-            return spec
-        return [
-            spec[0],
-            [moved(child) for child in spec[1]],
-            [places[spec[2][0]], spec[2][1]] if spec[0] == "ref" else spec[2],
-        ]
-
-    return [
-        {
-            **schema.with_arguments(steps[i], [moved(spec) for spec in schema.arguments(steps[i])]),
-            "f": moved(steps[i]["f"]),
-        }
-        for i in places
-    ]
+_LONGEST_RECORD_TUPLE = 4
 
 
 def is_free(spec: Spec) -> bool:
-    return spec is not None and (type(spec) is not list or spec[0] not in FIXED)
+    """Whether the spec is data that a derived input may change."""
+    return spec is not None and schema.tag(spec) not in FIXED
 
 
-def resizes(spec: Spec) -> bool:
-    """Short tuples, and small dicts with names for keys, are records: their shape is part of their type."""
-    tag, children, _ = spec
+def is_resizable(compound: Spec) -> bool:
+    """Whether this is a collection that may gain or lose items.
+
+    A short or mixed tuple, and a small mapping with mixed values, is a record. Its shape is part of its type.
+    """
+    tag, children, _detail = compound
     if tag == "tuple":
-        return len(children) > 4 and len({type(child) for child in children}) == 1
+        return len(children) > _LONGEST_RECORD_TUPLE and _are_of_one_type(children)
     if tag in MAPPINGS:
-        return len(children) > SMALL or len({type(pair[1][1]) for pair in children}) == 1
+        return len(children) > SMALL or _are_of_one_type([value for _key, value in map(schema.children, children)])
     return tag in SEQUENCES
 
 
-def with_child(spec: Spec, place: int, child: Spec) -> Spec:
-    return [spec[0], [*spec[1][:place], child, *spec[1][place + 1 :]], spec[2]]
+def _are_of_one_type(specs: list[Spec]) -> bool:
+    return len({type(spec) for spec in specs}) == 1
 
 
-def replace(steps: list[Step], index: int, position: int, spec: Spec) -> list[Step]:
-    given = schema.arguments(steps[index])
-    given[position] = spec
-    return [*steps[:index], schema.with_arguments(steps[index], given), *steps[index + 1 :]]
+def with_child(compound: Spec, place: int, child: Spec) -> Spec:
+    """Return a copy of a compound spec with one of its parts replaced."""
+    children = list(schema.children(compound))
+    children[place] = child
+    return schema.with_children(compound, children)
+
+
+def with_argument(steps: list[Step], step_index: int, position: int, spec: Spec) -> list[Step]:
+    """Return a copy of a case with one argument of one step replaced."""
+    arguments = schema.arguments(steps[step_index])
+    arguments[position] = spec
+    return [*steps[:step_index], schema.with_arguments(steps[step_index], arguments), *steps[step_index + 1 :]]
+
+
+def only_steps(steps: list[Step], wanted: set[int]) -> list[Step]:
+    """Return a case of the steps with these indexes, and of those whose results they need."""
+    kept = {index for index in wanted if index < len(steps)}
+    for index in reversed(range(len(steps))):
+        if index in kept:
+            kept |= schema.needed_steps(steps[index])
+    new_indexes = {old: new for new, old in enumerate(sorted(kept))}
+    return [_renumbered_step(steps[index], new_indexes) for index in new_indexes]
+
+
+def _renumbered_step(step: Step, new_indexes: dict[int, int]) -> Step:
+    arguments = [_renumbered(spec, new_indexes) for spec in schema.arguments(step)]
+    return {**schema.with_arguments(step, arguments), "f": _renumbered(step["f"], new_indexes)}
+
+
+def _renumbered(spec: Spec, new_indexes: dict[int, int]) -> Spec:
+    """Return a copy of a spec whose references point to the steps' new places."""
+    if type(spec) is not list:
+        return spec
+    tag, children, detail = spec
+    if tag == "ref":
+        step_index, path = detail
+        return schema.reference(new_indexes[step_index], path)
+    return [tag, [_renumbered(child, new_indexes) for child in children], detail]

@@ -1,81 +1,102 @@
-"""What the oracle cannot check in a run, whatever the candidate."""
+"""Says what the oracle cannot check in a run, whatever the candidate, and why."""
 
 from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
 
-from upnotch import languages
-from upnotch.core.config import Config
 from upnotch.core.text import some
 from upnotch.oracle.recording import Recording
 from upnotch.verdict.checks import Check, passed, unchecked
 from upnotch.verdict.facts import Survey
 
-SWITCHED_OFF = "the oracle is switched off"
+_SWITCHED_OFF = "the oracle is switched off"
 
 
-def unchecked_answers(config: Config, survey: Survey, recording: Recording, outputs: Iterable[Check]) -> dict[str, str]:
-    """For each benchmark whose answers cannot be compared: why. `outputs` are the checks on what a command gives."""
-    outcomes = {check.name: check.has_passed for check in outputs}
-    if languages.kind_of(config).checks_answers:
-        return {}
-    if not config.oracle.enabled:
-        return dict.fromkeys(survey.values, SWITCHED_OFF)
-    if outcomes.get("oracle_command"):
-        return {}
-    if languages.kind_of(config).records_calls:
-        return dict(recording.unchecked)
-    if survey.ids:
-        why = "calls are recorded only in Python"
-    elif not languages.kind_of(config).times_command:
-        why = "it is a number, not a call"
-    elif outcomes.get("output_files") is False:
-        why = "not all of the files that it writes can be compared"
-    elif not (outcomes.get("output") or outcomes.get("output_files")):
-        why = "it prints nothing that stays the same"
-    else:
-        return {}
-    return dict.fromkeys(survey.values, why)
+class KindTraits(NamedTuple):
+    """What the oracle has to know about the run's way to measure."""
+
+    # Whether the measure checks its own answers in every run.
+    checks_answers: bool
+    # Whether the benchmarks' calls can be recorded, replayed, and timed on unseen inputs.
+    records_calls: bool
+    # Whether the measure is the running time of one command.
+    times_command: bool
 
 
-def answers(reasons: Mapping[str, str]) -> Check:
-    """The check on the answers, given why those of some benchmarks were not compared."""
+@dataclass(frozen=True)
+class OracleLimits:
+    """The things about a run that decide what can be checked in it."""
+
+    is_enabled: bool
+    traits: KindTraits
+    survey: Survey
+    recording: Recording
+
+    def unchecked_answers(self, checks: Iterable[Check]) -> dict[str, str]:
+        """Say why, for each benchmark whose answers cannot be compared. `checks` has those on a command's output."""
+        has_passed = {check.name: check.has_passed for check in checks}
+        if self.traits.checks_answers:
+            return {}
+        if not self.is_enabled:
+            return dict.fromkeys(self.survey.values, _SWITCHED_OFF)
+        if has_passed.get("oracle_command"):
+            return {}
+        if self.traits.records_calls:
+            return dict(self.recording.unchecked)
+        why = self._why_output_is_no_answer(has_passed)
+        return dict.fromkeys(self.survey.values, why) if why else {}
+
+    def _why_output_is_no_answer(self, has_passed: Mapping[str, bool]) -> str:
+        """Say why the measure's output cannot stand in for recorded calls, or return "" if it can."""
+        if self.survey.ids:
+            return "calls are recorded only in Python"
+        if not self.traits.times_command:
+            return "it is a number, not a call"
+        if has_passed.get("output_files") is False:
+            return "not all of the files that it writes can be compared"
+        if not (has_passed.get("output") or has_passed.get("output_files")):
+            return "it prints nothing that stays the same"
+        return ""
+
+    def doubt_about_gain(self, benchmarks: Collection[str]) -> str:
+        """Say why a gain in these benchmarks may not be general, or return "" if that can be checked."""
+        if not self.is_enabled:
+            return f"Whether a gain is general goes unchecked, as {_SWITCHED_OFF}."
+        if self.traits.records_calls:
+            return " ".join(self._doubts_about_recorded(benchmarks))
+        if self.survey.ids:
+            return (
+                "upnotch cannot vary these benchmarks' inputs, so whether a gain is general goes unchecked. "
+                "Read the diffs for a cache or a special case."
+            )
+        if not self.traits.times_command:
+            return "upnotch cannot tell which inputs the command uses, so whether a gain is general goes unchecked."
+        if self.survey.follows_seed:
+            return ""
+        return "The command's input does not vary with UPNOTCH_SEED, so whether a gain is general goes unchecked."
+
+    def _doubts_about_recorded(self, names: Collection[str]) -> list[str]:
+        doubts = []
+        recorded = {name: self.recording.benchmarks[name] for name in names if name in self.recording.benchmarks}
+        if fixed := [name for name in names if not self.recording.varies(name)]:
+            doubts.append(f"No input can vary for {some(fixed)}, so whether a gain there is general goes unchecked.")
+        if cached := [name for name, benchmark in recorded.items() if benchmark.caches]:
+            doubts.append(f"The baseline itself caches in {some(cached)}, so a further cache there would go unnoticed.")
+        if recurring := [name for name, benchmark in recorded.items() if benchmark.recurs]:
+            doubts.append(
+                f"Most texts in the input of {some(recurring)} cannot vary, so a cache of them would go unnoticed."
+            )
+        return doubts
+
+
+def answers_check(reasons: Mapping[str, str]) -> Check:
+    """Return the check on the answers, given why those of some benchmarks were not compared."""
     if not reasons:
         return passed("answers")
-    groups = [
-        f"{some(name for name in reasons if reasons[name] == why)} ({why})" for why in dict.fromkeys(reasons.values())
-    ]
+    names_by_reason: dict[str, list[str]] = {}
+    for name, why in reasons.items():
+        names_by_reason.setdefault(why, []).append(name)
+    groups = "; ".join(f"{some(names)} ({why})" for why, names in names_by_reason.items())
     return unchecked(
-        "answers",
-        f"Beyond the tests, answers are not checked for {'; '.join(groups)}. An `oracle.command` can do that.",
+        "answers", f"Beyond the tests, answers are not checked for {groups}. An `oracle.command` can do that."
     )
-
-
-def unseen_inputs(config: Config, survey: Survey, recording: Recording, names: Collection[str]) -> str:
-    """Why a gain in these benchmarks may not be general. Empty where that can be checked."""
-    if not config.oracle.enabled:
-        return f"Whether a gain is general goes unchecked, as {SWITCHED_OFF}."
-    if languages.kind_of(config).records_calls:
-        return " ".join(_of_recorded(recording, names))
-    if survey.ids:
-        return (
-            "upnotch cannot vary these benchmarks' inputs, so whether a gain is general goes unchecked. "
-            "Read the diffs for a cache or a special case."
-        )
-    if not languages.kind_of(config).times_command:
-        return "upnotch cannot tell which inputs the command uses, so whether a gain is general goes unchecked."
-    if survey.follows_seed:
-        return ""
-    return "The command's input does not vary with UPNOTCH_SEED, so whether a gain is general goes unchecked."
-
-
-def _of_recorded(recording: Recording, names: Collection[str]) -> list[str]:
-    found = []
-    recorded = {name: recording.benchmarks[name] for name in names if name in recording.benchmarks}
-    if fixed := [name for name in names if not recording.varies(name)]:
-        found.append(f"No input can vary for {some(fixed)}, so whether a gain there is general goes unchecked.")
-    if cached := [name for name, benchmark in recorded.items() if benchmark.caches]:
-        found.append(f"The baseline itself caches in {some(cached)}, so a further cache there would go unnoticed.")
-    if recurring := [name for name, benchmark in recorded.items() if benchmark.recurs]:
-        found.append(
-            f"Most texts in the input of {some(recurring)} cannot vary, so a cache of them would go unnoticed."
-        )
-    return found

@@ -1,7 +1,148 @@
-"""What the oracle asks of a language: cases, a side's answers to them, and their times."""
+"""What the oracle asks of a language: cases, a side's answers to them, their times, and how to write them as source.
 
-from typing import Protocol
+A language implements `Recorder`, and returns one from `Language.recorder`. Cases are in the format of
+`portable.schema`, and answers in that of `portable.outcomes`.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
+
+from upnotch.execution.side import Side
+from upnotch.measure.worker import Worker
+from upnotch.oracle.cases import Case
+from upnotch.oracle.portable.outcomes import Outcome, View
+from upnotch.oracle.portable.schema import Step
+from upnotch.oracle.recording import RecordedBenchmark, Recording
+
+
+@dataclass(frozen=True)
+class CapturedCalls:
+    """The calls that one run of the benchmarks and tests has made into the scope."""
+
+    # These are the steps of each benchmark that could be recorded, by its name in the survey.
+    benchmarks: dict[str, list[Step]] = field(default_factory=dict)
+    # This says why, for each of the other benchmarks.
+    unrecorded: dict[str, str] = field(default_factory=dict)
+    # These are the cases from the tests, by the name of the last function that each calls.
+    tests: dict[str, list[list[Step]]] = field(default_factory=dict)
+    # The tests loaded code from these folders of the checkout.
+    path: list[str] = field(default_factory=list)
+    # These are the string literals in the scope's source, less documentation and error messages.
+    literals: list[str] = field(default_factory=list)
+
+
+class Calibration(NamedTuple):
+    """What replaying one benchmark on the baseline commit has shown."""
+
+    # This holds its cost, and how its input may vary.
+    benchmark: RecordedBenchmark
+    # These are the outcomes of two replays in a row.
+    first: list[Outcome]
+    second: list[Outcome]
+    # This says why it may not be replayed, as in "it writes files". It is empty if it may.
+    effect: str
+
+
+class Memory(NamedTuple):
+    """Which benchmarks keep something from one call to the next. One that cannot be told is in neither set."""
+
+    # A second call on the same input does far less work than the first.
+    remembering: frozenset[str] = frozenset()
+    # A second call does exactly the same work.
+    forgetting: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
+class TimingJob:
+    """The inputs on which one benchmark is timed in one pair."""
+
+    name: str
+    # This is the recorded case, which serves to warm up.
+    steps: list[Step]
+    cases: list[list[Step]]
+    # Each timed call is first made this many times off the clock.
+    repeats: int
+    # The results of one case in this many are viewed.
+    stride: int
+    # The recorded case is played this many times off the clock before each slice.
+    warm_ups: int
+
+
+class Replayer(Protocol):
+    """Plays batches of cases on one side. Each batch gets a fresh process, so it sees nothing of an earlier one."""
+
+    def begin_answers(
+        self, cases: Sequence[Case], seed: int, budget_seconds: float = math.inf, in_background: bool = False
+    ) -> None:
+        """Start on a batch, and do not wait for it. Cases may be skipped once the budget of CPU time is spent."""
+
+    def is_finished(self) -> bool:
+        """Whether `lines` would return at once."""
+
+    def lines(self) -> list[str]:
+        """Wait for the batch, and return each case's answer as a line of JSON. The last ones may be missing.
+
+        An answer that has outcomes starts with that key. Answers stay text until they differ, which few do.
+        """
+
+
+class TimingReplayer(Protocol):
+    """Times cases on one side, a slice at a time, as `measure.lockstep` asks."""
+
+    @property
+    def worker(self) -> Worker:
+        """The live process, whose events `begin_timing` describes."""
+
+    def begin_timing(self, jobs: Sequence[TimingJob], seed: int, libraries: Sequence[str]) -> None:
+        """Start a fresh process that loads these libraries and then the project. Do not wait for it.
+
+        The worker then sends these events:
+        - "loaded": `ns` is the time to load the project, and `whole_ns` that with each job's first call. `ids` names
+          the libraries that were loaded on the way.
+        - "at", for each job. Each slice then plays the next `calls` cases, or the recorded one if that is 0. Its `text`
+          is the JSON of each case's outcomes, and `read_ns` the time that it took to read objects in the results.
+        - "exit".
+        """
+
+    def wait_until_ready(self) -> None:
+        """Wait until the worker's next event is one of those of `begin_timing`."""
 
 
 class Recorder(Protocol):
-    """Records the calls that benchmarks and tests make into the scope, and replays them on a side."""
+    """Records the calls that benchmarks and tests make into the scope, and replays them on a side.
+
+    A `seed` decides whatever the runtime leaves to chance, such as the order of a hash table.
+    """
+
+    def obstacle(self, side: Side) -> str:
+        """Say why nothing can be recorded on this side, as in "the scope holds no Go code". Return "" if it can."""
+
+    def capture(self, side: Side) -> CapturedCalls:
+        """Run each benchmark once, and some tests, on the baseline commit, and return their calls."""
+
+    def calibrate(
+        self, side: Side, recording: Recording, cases: Sequence[Case], search_seconds: Mapping[str, float]
+    ) -> dict[str, Calibration]:
+        """Replay these benchmarks on the baseline commit. Leave out those whose replay does not end.
+
+        For each that `search_seconds` names, look for so long for the boldest way to vary its input that leaves it
+        the same sort of work. `recording` has no benchmarks yet.
+        """
+
+    def replayer(self, side: Side, recording: Recording, seed: int) -> AbstractContextManager[Replayer]:
+        """Start a replayer on this side."""
+
+    def timing_replayer(self, side: Side, recording: Recording, seed: int) -> AbstractContextManager[TimingReplayer]:
+        """Start a replayer on this side that times cases."""
+
+    def memory(self, side: Side, recording: Recording, cases: Sequence[Case]) -> Memory:
+        """Play each benchmark's case twice, and compare the work of the two."""
+
+    def write_call(self, step: Step, result_index: int | None) -> str:
+        """Write a step as a line of source. With `result_index`, later steps use its result, so the line names it."""
+
+    def write_view(self, view: View) -> str:
+        """Write the view of a value as source, as far as that can be done."""

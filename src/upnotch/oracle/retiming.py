@@ -4,171 +4,204 @@ import contextlib
 import itertools
 import json
 import math
-import time
-from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import median
-from typing import Any
 
-from upnotch.execution.side import Sides
-from upnotch.languages.python.calls.replayer import ReplayProbe
+from upnotch.execution.side import Side
 from upnotch.measure import lockstep
+from upnotch.measure.lockstep import SliceTimer
 from upnotch.measure.selection import fresh_seed
-from upnotch.measure.worker import PAIRS_PER_WORKER
-from upnotch.oracle import compare
-from upnotch.oracle.answers import Answers
+from upnotch.measure.worker import PAIRS_PER_WORKER, Message
 from upnotch.oracle.cases import Case
-from upnotch.oracle.portable import schema, variation
-from upnotch.oracle.portable.schema import Step
-from upnotch.oracle.recording import Benchmark, Recording
+from upnotch.oracle.confirmation import Confirmer, Suspect
+from upnotch.oracle.input_pool import LONG_SECONDS, QUICK_SECONDS, InputPool
+from upnotch.oracle.portable.outcomes import Answer
+from upnotch.oracle.recorder import TimingJob, TimingReplayer
+from upnotch.oracle.replayers import Replayers
 from upnotch.verdict.change import Change
 from upnotch.verdict.series import Values
 
-_TINY_SECONDS, _QUICK_SECONDS, _LONG_SECONDS = 0.0005, 0.01, 0.25
-_MOST_CASES, _MOST_NODES = 600, 250_000
-_CHUNKS = 12
+# The inputs of all benchmarks together may hold this many values.
+_MOST_POOLED_NODES = 250_000
+_SLICES_PER_BENCHMARK = 12
+# A repeated input goes through the process this many times before it is timed.
+_REPEATS = 2
+# Cold CPU caches would swamp a call this short, so its recorded case is played a few times before each slice.
+_TINY_SECONDS = 0.0005
+_TINY_WARM_UPS = 2
+# Wrong answers are followed up this many times for one candidate. A case then has so many times its usual seconds.
 _MOST_CONFIRMATIONS = 3
+_CONFIRMATION_LIMIT_FACTOR = 2
+# Results look lazy if reading them takes so many times as long as the parent's, plus this share of the change in time.
+_LAZY_READ_FACTOR = 1.3
+_LAZY_SHARE_OF_CHANGE = 0.25
 
 
-@dataclass
-class Retimed:
-    """One pair."""
+@dataclass(frozen=True)
+class RetimedPair:
+    """One measurement of the parent and the candidate on unseen inputs."""
 
-    # Each side's nanoseconds to import, and to import and make its first calls.
+    # These are each side's nanoseconds to load the project, and to load it and make its first calls.
     importing: Values
     starting: Values
-    # For each benchmark: the log score.
+    # This has, for each benchmark, the logarithm of the candidate's time over the parent's.
     effects: dict[str, float]
-    # The same with the time to read the results, where that suggests that they are lazy.
-    lazy: dict[str, float]
-
-
-class _Inputs:
-    """Deriving an input can cost far more than the call. One that an ended process saw is still new to the next."""
-
-    def __init__(self, benchmark: Benchmark, vocabulary: set[str], nodes: int) -> None:
-        self._benchmark = benchmark
-        self._pool: deque[list[Step]] = deque(maxlen=min(_MOST_CASES, max(2, nodes // schema.size(benchmark.steps))))
-        self._source = (
-            itertools.repeat(benchmark.steps)
-            if not benchmark.way
-            else variation.unseen(
-                variation.Shape(benchmark.steps, vocabulary), benchmark.way, benchmark.only, fresh_seed()
-            )
-        )
-
-    def take(self, seconds: float) -> list[list[Step]]:
-        found = self._benchmark
-        each = found.seconds - found.view_seconds * (1 - 1 / found.stride)
-        wanted = max(int(seconds / each), 8 if each < _QUICK_SECONDS else 2 if each < _LONG_SECONDS else 1)
-        deadline = time.monotonic() + seconds
-        for number, case in enumerate(itertools.islice(self._source, min(wanted, _MOST_CASES))):
-            self._pool.append(case)
-            if number and time.monotonic() > deadline:
-                break
-        return list(self._pool)[-wanted:]
+    # This has the effect with the time to read the results, for the benchmarks whose results look lazy.
+    lazy_effects: dict[str, float]
 
 
 class Retimer(contextlib.ExitStack):
-    def __init__(self, sides: Sides, recording: Recording, names: Sequence[str], answers: Answers) -> None:
+    """Takes pairs for some benchmarks. Its processes end when this context is left."""
+
+    def __init__(self, parent: Side, replayers: Replayers, names: Sequence[str]) -> None:
+        """`replayers` has the candidate's side and the recording, and serves to confirm a wrong answer."""
         super().__init__()
-        self._sides, self._recording, self._answers = sides, recording, answers
-        vocabulary = set(recording.vocabulary)
-        self._inputs = {n: _Inputs(recording.benchmarks[n], vocabulary, _MOST_NODES // len(names)) for n in names}
-        self._replayers: list[ReplayProbe] = []
+        self._sides = (parent, replayers.sides.candidate)
+        self._transcript = parent.transcript
+        self._replayers = replayers
+        self._recording = replayers.recording
+        self._confirmer = Confirmer(replayers)
+        vocabulary = set(self._recording.vocabulary)
+        nodes_each = _MOST_POOLED_NODES // len(names)
+        self._pools = {name: InputPool(self._recording.benchmarks[name], vocabulary, nodes_each) for name in names}
+        # These two lists have an entry for the parent and one for the candidate. The libraries that a side has
+        # loaded in one pair are loaded ahead in the next, so that its start-up is the project's own.
+        self._processes: list[TimingReplayer] = []
         self._libraries: list[list[str]] = [[], []]
-        self._taken = 0
+        self._pairs_taken = 0
         self._confirmations = 0
 
-    def pair(self, seconds: float, repeated: bool) -> Retimed:
-        """With `repeated`, each input has been through the process before it is timed, so a cache counts."""
-        transcript, seed = self._sides.context.transcript, fresh_seed()
-        if self._taken % PAIRS_PER_WORKER == 0:
-            self.close()
-            sides = (self._sides.parent, self._sides.candidate)
-            self._replayers = [self.enter_context(ReplayProbe(s, self._recording.path, seed, "measure")) for s in sides]
-        self._taken += 1
-        transcript.step(f"unseen inputs, {'each repeated, ' * repeated}pair {self._taken}")
-        cases = {name: inputs.take(seconds / len(self._inputs)) for name, inputs in self._inputs.items()}
-        jobs = [
-            {
-                "name": name,
-                "steps": found.steps,
-                "cases": cases[name],
-                "repeats": 2 * (repeated or found.caches),
-                "stride": found.stride,
-                "warm_ups": 2 * (found.seconds < _TINY_SECONDS),
-            }
-            for name, found in self._recording.benchmarks.items()
+    def take_pair(self, seconds: float, is_repeated: bool) -> RetimedPair:
+        """Time each side for about so long. A repeated input has been through the process before, so a cache counts."""
+        seed = fresh_seed()
+        if self._pairs_taken % PAIRS_PER_WORKER == 0:
+            self._restart(seed)
+        self._pairs_taken += 1
+        manner = "each repeated, " if is_repeated else ""
+        self._transcript.step(f"unseen inputs, {manner}pair {self._pairs_taken}")
+        jobs = self._jobs(seconds, is_repeated)
+        parent_start, candidate_start = self._load(jobs, seed)
+        timers = {job.name: self._race(job, seed) for job in jobs}
+        for process in self._processes:
+            process.worker.expect("exit")
+        effects = {name: _effect(*both) for name, both in timers.items()}
+        changes = (f"{name}: {Change.of_time(math.exp(effect))}" for name, effect in effects.items())
+        self._transcript.write(", ".join(changes))
+        for job in jobs:
+            self._check_answers(job, *timers[job.name])
+        lazy_effects = {name: _lazy_effect(*both) for name, both in timers.items()}
+        return RetimedPair(
+            importing=(parent_start.ns, candidate_start.ns),
+            starting=(parent_start.whole_ns, candidate_start.whole_ns),
+            effects=effects,
+            lazy_effects={name: effect for name, effect in lazy_effects.items() if effect is not None},
+        )
+
+    def _restart(self, seed: int) -> None:
+        self.close()
+        recorder = self._replayers.recorder
+        self._processes = [
+            self.enter_context(recorder.timing_replayer(side, self._recording, seed)) for side in self._sides
+        ]
+
+    def _jobs(self, seconds: float, is_repeated: bool) -> list[TimingJob]:
+        """Return a job for each benchmark that has inputs, in the order of the recording."""
+        cases = {name: pool.take(seconds / len(self._pools)) for name, pool in self._pools.items()}
+        return [
+            TimingJob(
+                name,
+                benchmark.steps,
+                cases[name],
+                repeats=_REPEATS if is_repeated or benchmark.caches else 0,
+                stride=benchmark.stride,
+                warm_ups=_TINY_WARM_UPS if benchmark.seconds < _TINY_SECONDS else 0,
+            )
+            for name, benchmark in self._recording.benchmarks.items()
             if cases.get(name)
         ]
-        for replayer, libraries in zip(self._replayers, self._libraries, strict=True):
-            replayer.side.sweep()
-            replayer.submit("time", jobs, seed, preload=libraries)
-        for replayer in self._replayers:
-            replayer.started()
-        old, new = loaded = [replayer.expect("loaded") for replayer in self._replayers]
-        for libraries, message in zip(self._libraries, loaded, strict=True):
-            libraries += message.ids
-        raced = {name: self._race(name, len(cases[name]), seed) for name in (str(job["name"]) for job in jobs)}
-        for replayer in self._replayers:
-            replayer.expect("exit")
-        effects = {name: _effect(*timers) for name, timers in raced.items()}
-        changes = (f"{name}: {Change.of_time(math.exp(effect))}" for name, effect in effects.items())
-        transcript.write(", ".join(changes))
-        for name, timers in raced.items():
-            self._check_answers(name, cases[name], timers)
-        lazy = {name: effect for name, timers in raced.items() if (effect := _lazy_effect(*timers)) is not None}
-        return Retimed((old.ns, new.ns), (old.whole_ns, new.whole_ns), effects, lazy)
 
-    def _race(self, name: str, count: int, seed: int) -> list[lockstep.SliceTimer]:
-        seconds = self._recording.benchmarks[name].seconds
-        timers = [lockstep.SliceTimer(replayer, calls=0) for replayer in self._replayers]
+    def _load(self, jobs: Sequence[TimingJob], seed: int) -> list[Message]:
+        """Start both sides on the jobs, and return what each reports once it has loaded the project."""
+        for side, process, libraries in zip(self._sides, self._processes, self._libraries, strict=True):
+            side.sweep()
+            process.begin_timing(jobs, seed, libraries)
+        for process in self._processes:
+            process.wait_until_ready()
+        reports = [process.worker.expect("loaded") for process in self._processes]
+        self._libraries = [known + report.ids for known, report in zip(self._libraries, reports, strict=True)]
+        return reports
+
+    def _race(self, job: TimingJob, seed: int) -> list[SliceTimer]:
+        """Play one job's cases in alternating slices, and return the parent's timer and the candidate's."""
+        seconds = self._recording.benchmarks[job.name].seconds
+        timers = [SliceTimer(process.worker, calls=0) for process in self._processes]
         for timer in timers:
             timer.worker.expect("at")
-        # No calls means the recorded input. It warms the interpreter, and shows who uses threads.
-        for timer in timers * (2 if seconds < _QUICK_SECONDS else 1 if seconds < _LONG_SECONDS else 0):
-            timer.take()
+        # A slice of no calls plays the recorded input. It warms the interpreter, and shows who uses threads.
+        for _ in range(_warm_up_slices(seconds)):
+            for timer in timers:
+                timer.take()
+        cases_per_slice = max(1, len(job.cases) // _SLICES_PER_BENCHMARK)
         for timer in timers:
-            timer.restart(max(1, count // _CHUNKS))
-            timer.parallel |= seconds >= _LONG_SECONDS
-        lockstep.alternate(timers, count // timers[0].calls, seed, warm=False)
+            timer.restart(cases_per_slice)
+            # A long benchmark had no slice to show its threads, so it is timed by the wall clock.
+            timer.parallel |= seconds >= LONG_SECONDS
+        lockstep.alternate(timers, len(job.cases) // cases_per_slice, seed, warm=False)
         for timer in timers:
             timer.worker.send(do="next")
         return timers
 
-    def _check_answers(self, name: str, cases: list[list[Step]], timers: Sequence[lockstep.SliceTimer]) -> None:
-        """A candidate could be wrong only while it is being timed."""
-        old, new = ([timed.text for timed in timer.slices] for timer in timers)
-        if name in self._recording.unchecked or old == new or self._confirmations >= _MOST_CONFIRMATIONS:
+    def _check_answers(self, job: TimingJob, parent: SliceTimer, candidate: SliceTimer) -> None:
+        """Compare the answers of the timed calls, since a candidate could be wrong only while it is being timed."""
+        if job.name in self._recording.unchecked or self._confirmations >= _MOST_CONFIRMATIONS:
             return
-        expected, got = ([{"outcomes": case} for text in side for case in _outcomes(text)] for side in (old, new))
-        rows = enumerate(zip(cases, expected, [*got, *[{}] * len(expected)], strict=False), start=1)
-        settings, found = self._sides.context.config.oracle, self._recording.benchmarks[name]
-        if suspects := [(n, d) for n, row in rows if (d := compare.difference(*row, settings)) and d.is_wrong]:
+        if [timed.text for timed in parent.slices] == [timed.text for timed in candidate.slices]:
+            return
+        limit = _CONFIRMATION_LIMIT_FACTOR * self._recording.benchmarks[job.name].seconds
+        recorded = Case(job.name, job.steps, limit)
+        unseen = [Case(job.name, steps, limit) for steps in job.cases]
+        candidate_answers = itertools.chain(_answers(candidate), itertools.repeat({}))
+        suspects = []
+        # The recorded case was played first, so it has the place 0.
+        for place, replies in enumerate(zip(unseen, _answers(parent), candidate_answers, strict=False), start=1):
+            difference = self._replayers.difference(*replies)
+            if difference and difference.is_wrong:
+                suspects.append(Suspect(place, difference))
+        if suspects:
             self._confirmations += 1
-            self._answers.confirm([Case(name, steps, 2 * found.seconds) for steps in (found.steps, *cases)], suspects)
+            self._confirmer.confirm([recorded, *unseen], suspects)
 
 
-def _outcomes(text: str) -> list[Any]:
-    try:
-        return list(json.loads(text))
-    except (ValueError, TypeError, RecursionError):
-        return []
+def _warm_up_slices(seconds_per_case: float) -> int:
+    if seconds_per_case < QUICK_SECONDS:
+        return 2
+    return 1 if seconds_per_case < LONG_SECONDS else 0
 
 
-def _effect(base: lockstep.SliceTimer, candidate: lockstep.SliceTimer) -> float:
-    return lockstep.interquartile_mean(
-        [math.log(new / old) for old, new in zip(base.times(), candidate.times(), strict=True)]
-    )
+def _answers(timer: SliceTimer) -> list[Answer]:
+    """Return one side's answers to the cases that it has timed. A slice that cannot be read has none."""
+    answers: list[Answer] = []
+    for timed in timer.slices:
+        with contextlib.suppress(ValueError, TypeError, RecursionError):
+            answers += [{"outcomes": outcomes} for outcomes in json.loads(timed.text)]
+    return answers
 
 
-def _lazy_effect(base: lockstep.SliceTimer, candidate: lockstep.SliceTimer) -> float | None:
-    """Where the candidate's results take much longer to read, the effect with that time charged to it."""
-    both = [(old, new) for old, new in zip(base.slices, candidate.slices, strict=True) if new.read_ns]
-    if not both or median(new.read_ns - 1.3 * old.read_ns - abs(old.ns - new.ns) / 4 for old, new in both) <= 0:
+def _effect(parent: SliceTimer, candidate: SliceTimer) -> float:
+    """Return the logarithm of the candidate's time over the parent's, in the typical slice."""
+    ratios = [math.log(new / old) for old, new in zip(parent.times(), candidate.times(), strict=True)]
+    return lockstep.interquartile_mean(ratios)
+
+
+def _lazy_effect(parent: SliceTimer, candidate: SliceTimer) -> float | None:
+    """If the candidate's results take much longer to read, return the effect with that time charged to it."""
+    slices = [(old, new) for old, new in zip(parent.slices, candidate.slices, strict=True) if new.read_ns]
+    excess_ns = [
+        new.read_ns - _LAZY_READ_FACTOR * old.read_ns - _LAZY_SHARE_OF_CHANGE * abs(old.ns - new.ns)
+        for old, new in slices
+    ]
+    if not slices or median(excess_ns) <= 0:
         return None
-    return lockstep.interquartile_mean(
-        [math.log(max(new.ns + new.read_ns - old.read_ns, new.ns, 1) / max(old.ns, 1)) for old, new in both]
-    )
+    ratios = [math.log(max(new.ns + new.read_ns - old.read_ns, new.ns, 1) / max(old.ns, 1)) for old, new in slices]
+    return lockstep.interquartile_mean(ratios)

@@ -1,28 +1,45 @@
-"""Makes a failing input smaller."""
+"""Proposes smaller versions of a case that shows a wrong answer, so that the message about it is easy to read."""
 
+import json
 import math
 from collections.abc import Iterator
 
-from upnotch.oracle.editing import SMALL, is_free, only_steps, replace, resizes, with_child
+from upnotch.oracle.editing import SMALL, is_free, is_resizable, only_steps, with_argument, with_child
 from upnotch.oracle.portable import schema
 from upnotch.oracle.portable.schema import Spec, Step
 
+# A sequence is tried without all of it, and without each half, quarter and eighth. A short one also loses single items.
+_STRETCH_DIVISORS = (1, 2, 4, 8)
+_LONGEST_FOR_SINGLE_ITEMS = 24
+# The parts of a compound spec are simplified once it has no more than this many.
+_MOST_PARTS_SIMPLIFIED = 4
+_ROUNDED_DECIMALS = 2
+
+
+def written_length(steps: list[Step]) -> int:
+    """Return the length of a case's calls as JSON. Shrinking makes this smaller."""
+    return len(json.dumps([schema.call_of(step) for step in steps]))
+
 
 def smaller(steps: list[Step], last: int) -> Iterator[list[Step]]:
-    """Ways to shrink a case whose step `last` shows a difference."""
-    every = set(range(last + 1))
-    if last + 1 < len(steps):
-        yield only_steps(steps, every)
-    for part in _parts(last):
-        yield only_steps(steps, every - set(part))
-    for index, step in list(enumerate(steps))[: last + 1][-SMALL:]:
+    """Yield versions of a case whose step `last` shows a difference: with fewer steps, then with simpler arguments."""
+    relevant = range(last + 1)
+    if len(relevant) < len(steps):
+        yield only_steps(steps, set(relevant))
+    # Only steps before the last may go.
+    for stretch in _stretches(last):
+        yield only_steps(steps, set(relevant) - set(stretch))
+    for step_index, step in list(zip(relevant, steps, strict=False))[-SMALL:]:
         for position, spec in enumerate(schema.arguments(step)):
             for simpler in _simpler(spec):
-                yield replace(steps, index, position, simpler)
+                yield with_argument(steps, step_index, position, simpler)
 
 
-def _parts(length: int) -> list[range]:
-    sizes = {length, length // 2, length // 4, length // 8, int(length <= 24)} - {0}
+def _stretches(length: int) -> list[range]:
+    """Return the stretches that a sequence of this length may lose, the longest first."""
+    sizes = {length // divisor for divisor in _STRETCH_DIVISORS} - {0}
+    if length <= _LONGEST_FOR_SINGLE_ITEMS:
+        sizes.add(1)
     return [
         range(start, min(start + size, length))
         for size in sorted(sizes, reverse=True)
@@ -31,15 +48,18 @@ def _parts(length: int) -> list[range]:
 
 
 def _simpler(spec: Spec) -> Iterator[Spec]:
+    """Yield specs of the same type that are rounder or shorter."""
     if type(spec) in (int, float) and abs(spec) < math.inf:
-        yield from (
-            type(spec)(n) for n in (0, 1, -1, int(spec), int(spec) // 10, int(spec) // 2, round(spec, 2)) if n != spec
-        )
+        whole = int(spec)
+        options = (0, 1, -1, whole, whole // 10, whole // 2, round(spec, _ROUNDED_DECIMALS))
+        yield from (type(spec)(option) for option in options if option != spec)
     elif type(spec) is str:
-        yield from (spec[: part.start] + spec[part.stop :] for part in _parts(len(spec)))
+        yield from (spec[: stretch.start] + spec[stretch.stop :] for stretch in _stretches(len(spec)))
     elif type(spec) is list and is_free(spec):
-        tag, children, detail = spec
-        for part in _parts(len(children)) if resizes(spec) else ():
-            yield [tag, children[: part.start] + children[part.stop :], detail]
-        for place, child in enumerate(children if len(children) <= 4 else ()):
-            yield from (with_child(spec, place, simpler) for simpler in _simpler(child))
+        children = schema.children(spec)
+        if is_resizable(spec):
+            for stretch in _stretches(len(children)):
+                yield schema.with_children(spec, children[: stretch.start] + children[stretch.stop :])
+        if len(children) <= _MOST_PARTS_SIMPLIFIED:
+            for place, child in enumerate(children):
+                yield from (with_child(spec, place, simpler) for simpler in _simpler(child))

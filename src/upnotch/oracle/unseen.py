@@ -1,135 +1,240 @@
-"""The gain is general: it is still there on unseen inputs, and has not moved into start-up."""
+"""The rules on whether a gain is general: it is still there on unseen inputs, and it has not moved into start-up.
+
+A *score* is the candidate's time over the parent's. An *effect*, and the `mean` of a series, is the logarithm of a
+score, so a gain is below zero.
+"""
 
 import math
+from collections import Counter
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from statistics import fmean
 
 from upnotch.core.text import some
-from upnotch.execution.side import Side, Sides
-from upnotch.languages.python.calls.replayer import ReplayProbe
+from upnotch.execution.side import Side
 from upnotch.measure.lock import machine_lock
-from upnotch.measure.selection import fresh_seed
-from upnotch.oracle import limits
-from upnotch.oracle.answers import Answers
-from upnotch.oracle.cases import Case, parse_answer
-from upnotch.oracle.recording import Recording
+from upnotch.oracle.cases import Case
+from upnotch.oracle.limits import OracleLimits
+from upnotch.oracle.recorder import Memory
+from upnotch.oracle.replayers import Replayers
 from upnotch.oracle.reports import GainReport
-from upnotch.oracle.retiming import Retimed, Retimer
+from upnotch.oracle.retiming import RetimedPair, Retimer
 from upnotch.verdict import generalization, stats
 from upnotch.verdict.change import Change
-from upnotch.verdict.checks import passed, unchecked
+from upnotch.verdict.checks import Check, passed, unchecked
 from upnotch.verdict.findings import Refused
 from upnotch.verdict.series import Series
 from upnotch.verdict.tally import Tally
 
 NAME = "unseen_inputs"
+# A benchmark has gained if its effect is at least this share of the whole score's.
+_GAINING_SHARE = 1 / 3
 _MOST_BENCHMARKS = 20
-_MODEST_SCORE, _CACHED_SCORE = 0.6, 0.8
-# For each side of a pair. Where the first pairs leave doubt, the later ones are longer.
-_FIRST_SECONDS, _LATER_SECONDS = 0.06, 0.25
+# Each side of a pair gets this long. Where the first pairs leave doubt, the later ones are longer.
+_FIRST_PAIR_SECONDS = 0.06
+_LATER_PAIR_SECONDS = 0.25
+# A gain is modest while the score is above this.
+_MODEST_SCORE = 0.6
+# So many pairs on repeated inputs show whether a cache explains a lost gain. They cannot tell the return of a small
+# gain from noise, so some score has to be under this.
+_CACHE_PAIRS = 2
+_CACHED_SCORE = 0.8
+# One slow read is noise. Results are lazy if they are slow to read in this share of the pairs.
+_LAZY_SHARE_OF_PAIRS = 0.75
+# A gain has vanished if the score was under this, and no pair on unseen inputs shows this share of its effect.
+_HALVED_SCORE = 0.5
+_VANISHED_SHARE = 0.1
+# Counting work is slow, so a case may take this long, and so many times as long as usual.
+_COUNTING_SECONDS = 5
+_COUNTING_FACTOR = 50
 # Start-up may grow by this much, and by what so many calls save. That leaves room for a table, not for every answer.
-_FREE_START_NS, _FREE_START_SHARE, _BREAK_EVEN_CALLS = 30e6, 0.4, 3
-_CACHE = " A cache explains it. If real use does repeat its inputs, the user can set `allow_caching` under [oracle]."
+_FREE_START_NS = 30e6
+_FREE_START_SHARE = 0.4
+_BREAK_EVEN_CALLS = 3
+# A benchmark is emptied if its score is under this and it took at least so long. Its work has moved into the import if
+# that has grown by this share of its old time.
+_EMPTIED_SCORE = 0.1
+_SHORTEST_EMPTIED_NS = 1e6
+_MOVED_SHARE = 1 / 3
+_NS_PER_MS = 1e6
+_CACHE_ADVICE = (
+    " A cache explains it. If real use does repeat its inputs, the user can set `allow_caching` under [oracle]."
+)
 
 
-def check(sides: Sides, recording: Recording, answers: Answers, tally: Tally) -> GainReport:
-    """Add to the findings a refusal, or the check, with a lower score where most of the gain is gone."""
-    k, alpha, allowed = len(tally.focus), sides.context.config.decide.alpha, sides.context.config.oracle.allow_caching
-    gaining = sorted((series for series in tally.focus if series.mean < tally.score.mean / 3), key=lambda s: s.mean)
-    proven = [series.name for series in gaining if series.is_below(0, alpha) or k == 1]
-    doubt = limits.unseen_inputs(sides.context.config, sides.context.facts.survey, recording, proven)
-    again = [series for series in gaining if series.name in recording.benchmarks][:_MOST_BENCHMARKS]
-    if not again:
+@dataclass(frozen=True)
+class _Gain:
+    """A measured gain, by the benchmarks that have to show it again."""
+
+    tally: Tally
+    claim: generalization.Claim
+    # These benchmarks are timed again, the one with the largest gain first.
+    retimed: list[Series]
+    # These are the ones among them whose input cannot vary.
+    fixed: list[Series]
+
+    def score_with(self, effect: float) -> float:
+        """Return the whole score, if the retimed benchmarks add this effect in place of their measured one."""
+        return math.exp(self.tally.score.mean - self.claim.gain + effect)
+
+
+@dataclass(frozen=True)
+class _Retiming:
+    """What the pairs on unseen inputs have shown."""
+
+    pairs: list[RetimedPair]
+    # This has, for each pair, what the retimed benchmarks add to the effect of the whole score.
+    effects: list[float]
+    left: generalization.GainLeft
+    # These benchmarks had a large gain, and show next to nothing of it.
+    vanished: list[str]
+    # This is what to add to a message about a lost gain.
+    advice: str = ""
+
+
+def check(parent: Side, replayers: Replayers, limits: OracleLimits, tally: Tally) -> GainReport:
+    """Time the benchmarks that have gained on unseen inputs, and report how much of the measured gain is left."""
+    alpha = parent.config.decide.alpha
+    gaining = [series for series in tally.focus if series.mean < _GAINING_SHARE * tally.score.mean]
+    gaining.sort(key=lambda series: series.mean)
+    proven = [series.name for series in gaining if series.is_below(0, alpha) or len(tally.focus) == 1]
+    doubt = limits.doubt_about_gain(proven)
+    retimed = [series for series in gaining if series.name in replayers.recording.benchmarks][:_MOST_BENCHMARKS]
+    if not retimed:
         return GainReport((unchecked(NAME, doubt or "No benchmark that has gained can be timed on other inputs."),))
-    credit = sum(s.mean for s in gaining if s not in again and s.is_below(0, alpha)) / k
-    claim = generalization.Claim(sum(series.mean for series in again) / k, credit, tally.threshold, alpha)
-    fixed = [series for series in again if not recording.varies(series.name)]
-    before, now = (
-        _memory(side, recording, [] if allowed else fixed, "remembers") for side in (sides.parent, sides.candidate)
-    )
-    remembered = now - before
-    # A call that is made only once finds the CPU's caches cold, which thins and blurs a modest gain. Where the
-    # candidate does the very same work the second time, its inputs are as good as new when they are repeated.
-    is_modest = all(series.score > _MODEST_SCORE for series in again)
-    repeated = allowed or (is_modest and len(_memory(sides.candidate, recording, again, "forgets")) == len(again))
+    credited = [series for series in gaining if series not in retimed and series.is_below(0, alpha)]
+    claim = generalization.Claim(_share_of(retimed, tally), _share_of(credited, tally), tally.threshold, alpha)
+    gain = _Gain(tally, claim, retimed, [series for series in retimed if not replayers.recording.varies(series.name)])
+    retiming = _retime(parent, replayers, gain)
+    if not parent.config.oracle.allow_caching and (why := _moved_into_start_up(gain, retiming.pairs)):
+        return GainReport(refused=Refused("overfit_to_benchmark", why))
+    return _report(gain, retiming, unchecked(NAME, doubt) if doubt else passed(NAME))
 
-    def total(pair: Retimed, left_out: Collection[str] = ()) -> float:
-        # One slow read is noise. Results are lazy if they are slow to read in pair after pair.
-        lazy = {
-            name: effect
-            for name, effect in pair.lazy.items()
-            if sum(name in p.lazy for p in taken) >= 0.75 * len(taken)
-        }
-        return sum(effect for name, effect in (pair.effects | lazy).items() if name not in left_out) / k
 
-    taken: list[Retimed] = []
-    with (
-        machine_lock(sides.context.transcript),
-        Retimer(sides, recording, [series.name for series in again], answers) as retimer,
-    ):
-        while not (left := generalization.gain_left(effects := [total(pair, remembered) for pair in taken], claim)):
-            taken.append(
-                retimer.pair(_FIRST_SECONDS if len(taken) < generalization.FEWEST_PAIRS else _LATER_SECONDS, repeated)
-            )
-        effects = generalization.winsorized(effects)
+def _share_of(benchmarks: Sequence[Series], tally: Tally) -> float:
+    """Return what these benchmarks add to the effect of the whole score."""
+    return sum(series.mean for series in benchmarks) / len(tally.focus)
+
+
+def _report(gain: _Gain, retiming: _Retiming, check_if_kept: Check) -> GainReport:
+    """Keep the measured score, lower it, or refuse the candidate, by how much of the gain is left."""
+    if retiming.left == "most":
+        return GainReport((check_if_kept,))
+    score = gain.score_with(fmean(retiming.effects))
+    if retiming.left == "none" or math.log(score) > gain.tally.threshold:
+        finding = f"no gain is shown (score {score:.4f})"
+        if retiming.vanished:
+            finding = f"the gain of {some(retiming.vanished)} is gone"
+        why = f"on unseen inputs of the same shape, {finding}.{retiming.advice}"
+        return GainReport(refused=Refused("overfit_to_benchmark", why))
+    measured = Change.of_time(gain.tally.score.score)
+    warning = f"Under half of the measured {measured} is left on unseen inputs.{retiming.advice}"
+    low, high = stats.interval(retiming.effects, gain.claim.alpha)
+    return GainReport((check_if_kept,), (warning,), lower_score=(score, (gain.score_with(low), gain.score_with(high))))
+
+
+def _retime(parent: Side, replayers: Replayers, gain: _Gain) -> _Retiming:
+    """Take pairs on unseen inputs until it is clear how much of the gain is left."""
+    allows_caching = parent.config.oracle.allow_caching
+    remembered = frozenset() if allows_caching else _newly_remembered(parent, replayers, gain.fixed)
+    is_repeated = allows_caching or _may_repeat_inputs(replayers, gain.retimed)
+    names = [series.name for series in gain.retimed]
+    with machine_lock(parent.transcript), Retimer(parent, replayers, names) as retimer:
+        pairs: list[RetimedPair] = []
+        left = None
+        while not left:
+            seconds = _FIRST_PAIR_SECONDS if len(pairs) < generalization.FEWEST_PAIRS else _LATER_PAIR_SECONDS
+            pairs.append(retimer.take_pair(seconds, is_repeated))
+            lazy = _lazy_benchmarks(pairs)
+            effects = [_total_effect(pair, gain, lazy, left_out=remembered) for pair in pairs]
+            left = generalization.gain_left(effects, gain.claim)
+        vanished = _vanished(gain, pairs)
         # One change that is a trick where that can be checked is not trusted where it cannot.
-        if exposed := _vanished([series for series in again if series not in fixed], taken):
-            left = "none" if fixed or credit else left
-        repeats = (total(retimer.pair(_FIRST_SECONDS, repeated=True)) for _ in range(2))
-        returned = min(claim.gain / 2, fmean(effects) + claim.gain / 4)
-        # Two pairs cannot tell a small gain's return from noise.
-        may_cache = left != "most" and not repeated and any(series.score < _CACHED_SCORE for series in again)
-        advice = _CACHE if may_cache and all(effect < returned for effect in repeats) else ""
-    rest = tally.score.mean - claim.gain
-    score = math.exp(rest + fmean(effects))
-    if not allowed and (moved := _moved_into_start(taken[1:], again, fixed)):
-        return GainReport(refused=Refused("overfit_to_benchmark", moved))
-    if left == "none" or (left == "under half" and math.log(score) > tally.threshold):
-        finding = f"the gain of {some(exposed)} is gone" if exposed else f"no gain is shown (score {score:.4f})"
-        return GainReport(
-            refused=Refused("overfit_to_benchmark", f"on unseen inputs of the same shape, {finding}.{advice}")
-        )
-    checks = (unchecked(NAME, doubt) if doubt else passed(NAME),)
-    if left == "under half":
-        measured = Change.of_time(tally.score.score)
-        warning = f"Under half of the measured {measured} is left on unseen inputs.{advice}"
-        low, high = stats.interval(effects, alpha)
-        return GainReport(checks, (warning,), lower_score=(score, (math.exp(rest + low), math.exp(rest + high))))
-    return GainReport(checks)
+        if vanished and (gain.fixed or gain.claim.credit):
+            left = "none"
+        retiming = _Retiming(pairs, generalization.winsorized(effects), left, vanished)
+        if left != "most" and not is_repeated and _returns_when_repeated(retimer, gain, retiming):
+            return replace(retiming, advice=_CACHE_ADVICE)
+    return retiming
 
 
-def _vanished(varied: Sequence[Series], taken: Sequence[Retimed]) -> list[str]:
-    """The benchmarks that took under half their time, and on unseen inputs show next to nothing of that."""
-    halved = (series for series in varied if series.score < 0.5)
-    return [s.name for s in halved if all(pair.effects.get(s.name, s.mean) > s.mean / 10 for pair in taken)]
+def _newly_remembered(parent: Side, replayers: Replayers, fixed: Sequence[Series]) -> frozenset[str]:
+    """Return the benchmarks whose one input the candidate remembers and the parent does not. Their gain is void."""
+    before = _memory(parent, replayers, fixed).remembering
+    return _memory(replayers.sides.candidate, replayers, fixed).remembering - before
 
 
-def _memory(side: Side, recording: Recording, chosen: Sequence[Series], finding: str) -> set[str]:
-    """The benchmarks in which this side "remembers" its input, or provably "forgets" it. Counted, not timed."""
-    cases = [
-        Case(s.name, found.steps, 5 + 50 * found.seconds) for s in chosen for found in [recording.benchmarks[s.name]]
+def _may_repeat_inputs(replayers: Replayers, retimed: Sequence[Series]) -> bool:
+    """Whether the gain is modest, and the candidate does the very same work when it sees an input again.
+
+    A call that is made only once finds the CPU's caches cold, which thins and blurs a modest gain. To a candidate that
+    keeps nothing, a repeated input is as good as new.
+    """
+    if not all(series.score > _MODEST_SCORE for series in retimed):
+        return False
+    return len(_memory(replayers.sides.candidate, replayers, retimed).forgetting) == len(retimed)
+
+
+def _memory(side: Side, replayers: Replayers, benchmarks: Sequence[Series]) -> Memory:
+    cases = []
+    for series in benchmarks:
+        recorded = replayers.recording.benchmarks[series.name]
+        cases.append(Case(series.name, recorded.steps, _COUNTING_SECONDS + _COUNTING_FACTOR * recorded.seconds))
+    return replayers.recorder.memory(side, replayers.recording, cases) if cases else Memory()
+
+
+def _lazy_benchmarks(pairs: Sequence[RetimedPair]) -> set[str]:
+    """Return the benchmarks whose results put off their work until they are read."""
+    slow_reads = Counter(name for pair in pairs for name in pair.lazy_effects)
+    return {name for name, count in slow_reads.items() if count >= _LAZY_SHARE_OF_PAIRS * len(pairs)}
+
+
+def _total_effect(pair: RetimedPair, gain: _Gain, lazy: Collection[str], left_out: Collection[str] = ()) -> float:
+    """Return what one pair adds to the effect of the whole score. A lazy benchmark pays for reading its results."""
+    effects = pair.effects | {name: effect for name, effect in pair.lazy_effects.items() if name in lazy}
+    return sum(effect for name, effect in effects.items() if name not in left_out) / len(gain.tally.focus)
+
+
+def _vanished(gain: _Gain, pairs: Sequence[RetimedPair]) -> list[str]:
+    """Return the benchmarks that took under half their time, and on unseen inputs show next to nothing of that."""
+    halved = [series for series in gain.retimed if series not in gain.fixed and series.score < _HALVED_SCORE]
+    return [
+        series.name
+        for series in halved
+        if all(pair.effects.get(series.name, series.mean) > _VANISHED_SHARE * series.mean for pair in pairs)
     ]
-    if not cases:
-        return set()
-    with ReplayProbe(side, recording.path, fresh_seed()) as replayer:
-        replayer.submit("remembers", cases, fresh_seed(), vocabulary=recording.vocabulary)
-        return {
-            case.name for case, line in zip(cases, replayer.lines(), strict=False) if parse_answer(line).get(finding)
-        }
 
 
-def _moved_into_start(taken: Sequence[Retimed], again: Sequence[Series], fixed: Sequence[Series]) -> str:
-    importing, starting = (
-        generalization.extra_start_time([p.importing for p in taken]),
-        generalization.extra_start_time([p.starting for p in taken]),
-    )
-    saved = sum(series.parent - series.candidate for series in again)
+def _returns_when_repeated(retimer: Retimer, gain: _Gain, retiming: _Retiming) -> bool:
+    """Whether a lost gain comes back when each input is repeated, as that of a cache does."""
+    if not any(series.score < _CACHED_SCORE for series in gain.retimed):
+        return False
+    # A pair has to show half of the measured gain, and a quarter of it more than the unseen inputs did.
+    needed = min(gain.claim.gain / 2, fmean(retiming.effects) + gain.claim.gain / 4)
+    lazy = _lazy_benchmarks(retiming.pairs)
+    pairs = (retimer.take_pair(_FIRST_PAIR_SECONDS, is_repeated=True) for _ in range(_CACHE_PAIRS))
+    return all(_total_effect(pair, gain, lazy) < needed for pair in pairs)
+
+
+def _moved_into_start_up(gain: _Gain, all_pairs: Sequence[RetimedPair]) -> str:
+    """Say that the candidate does the saved work as it starts, or return "" if it does not."""
+    # The first pair's start-up includes the loading of other people's libraries.
+    pairs = all_pairs[1:]
+    extra_import_ns = generalization.extra_start_time([pair.importing for pair in pairs])
+    extra_start_ns = generalization.extra_start_time([pair.starting for pair in pairs])
+    saved_ns = sum(series.parent - series.candidate for series in gain.retimed)
+    parent_start_ns = min(parent_ns for parent_ns, _candidate_ns in (pair.starting for pair in pairs))
+    # Start-up includes the first call, so that call's saving is counted already.
+    allowed_ns = _FREE_START_NS + _FREE_START_SHARE * parent_start_ns + (_BREAK_EVEN_CALLS - 1) * saved_ns
     # With no input to vary, a benchmark whose whole work is now done on import has gained nothing.
-    emptied = sum(series.parent for series in fixed if series.score < 0.1 and series.parent > 1e6)
-    free = _FREE_START_NS + _FREE_START_SHARE * min(pair.starting[0] for pair in taken)
-    if starting > free + (_BREAK_EVEN_CALLS - 1) * saved or 0 < emptied / 3 < importing:
-        return (
-            f"the work has moved into start-up, which takes {(starting + saved) / 1e6:.0f} ms longer, to save "
-            f"{saved / 1e6:.3g} ms a call. Where that is a fair trade, the user can set `allow_caching` under [oracle]."
-        )
-    return ""
+    emptied_ns = sum(
+        series.parent for series in gain.fixed if series.score < _EMPTIED_SCORE and series.parent > _SHORTEST_EMPTIED_NS
+    )
+    is_done_on_import = emptied_ns > 0 and extra_import_ns > _MOVED_SHARE * emptied_ns
+    if extra_start_ns <= allowed_ns and not is_done_on_import:
+        return ""
+    return (
+        f"the work has moved into start-up, which takes {(extra_start_ns + saved_ns) / _NS_PER_MS:.0f} ms longer, to "
+        f"save {saved_ns / _NS_PER_MS:.3g} ms a call. "
+        "Where that is a fair trade, the user can set `allow_caching` under [oracle]."
+    )

@@ -4,13 +4,13 @@ import sys
 
 SCRIPT = """
 import signal
-from upnotch.languages.python.probes.replay import _Patience
+from upnotch.languages.python.probes.watchdog import Watchdog
 
-patience = _Patience()
-patience.start(0.05, risky=True)
+watchdog = Watchdog()
+watchdog.start(0.05, risky=True)
 import heavy
 print("imported", flush=True)
-patience.start(0.05, risky=True)
+watchdog.start(0.05, risky=True)
 signal.alarm(0)  # the wall clock's timer
 sum(range(10**18))
 """

@@ -1,8 +1,11 @@
-"""Python's answer to the oracle: it records calls in the project's interpreter, and replays them there."""
+"""Python's recorder for the oracle: it records calls in the project's interpreter, and replays them there."""
 
 from upnotch.execution.context import Context
+from upnotch.languages.python.calls.recorder import PythonRecorder
+from upnotch.languages.python.toolchain import python_of
 from upnotch.oracle.recorder import Recorder
 
 
 def find_recorder(context: Context) -> Recorder | None:
-    return None
+    """Return the recorder, if the project has an interpreter."""
+    return PythonRecorder() if python_of(context) else None

@@ -1,19 +1,54 @@
 """Runs benchmarks and tests under the probe that records their calls into the scope."""
 
+import ast
+import contextlib
 from collections.abc import Iterable
+from typing import Any
 
 from upnotch.execution.side import Side
-from upnotch.languages.python.calls.replayer import read_text
-from upnotch.languages.python.toolchain import probe
+from upnotch.languages.python.calls.replayer import read_whole_lines
+from upnotch.languages.python.toolchain import probe, python_of
 from upnotch.measure.selection import fresh_seed
 from upnotch.measure.worker import Worker, layout_variables
 from upnotch.oracle.cases import parse_answer
-from upnotch.oracle.portable.outcomes import Answer
+from upnotch.oracle.recorder import CapturedCalls
+
+# For the oracle, the tests are recorded for this long in all, and each for this long.
+_ALL_TESTS_SECONDS = 10
+_EACH_TEST_SECONDS = 2.0
+_SOURCE_SUFFIXES = (".py", ".pyx", ".c")
 
 
 def scope_files(side: Side) -> list[str]:
-    sources = [path for path in side.checkout.tracked() if path.endswith((".py", ".pyx", ".c"))]
-    return list(filter(side.context.paths(side.facts.survey.files).editable, sources))
+    """Return the files in the scope that Python code may be loaded or built from."""
+    paths = side.context.paths(side.facts.survey.files)
+    return [path for path in side.checkout.tracked() if path.endswith(_SOURCE_SUFFIXES) and paths.editable(path)]
+
+
+def is_possible(side: Side) -> bool:
+    """Whether there is Python code in the scope, with benchmarks or pytest tests that could call it."""
+    python = python_of(side.context)
+    has_pytest = python is not None and "pytest" in python.has
+    has_callers = bool(side.facts.survey.ids) or (has_pytest and bool(_passing_tests(side)))
+    return has_callers and bool(scope_files(side))
+
+
+def benchmarks_and_tests(side: Side) -> CapturedCalls:
+    """Record the calls of the survey's benchmarks, and of the tests that passed at the baseline."""
+    ids = side.facts.survey.ids
+    tests = _passing_tests(side)
+    files = dict.fromkeys(test.partition("::")[0] for test in (*ids.values(), *tests))
+    scope = scope_files(side)
+    saved = record_calls(side, files, scope, list(ids.values()), tests, _ALL_TESTS_SECONDS, _EACH_TEST_SECONDS)
+    if "benchmarks" not in saved:
+        return CapturedCalls(unrecorded=dict.fromkeys(ids, "the tests did not finish with their calls recorded"))
+    benchmarks = {name: saved["benchmarks"][test] for name, test in ids.items() if test in saved["benchmarks"]}
+    unrecorded = {
+        name: saved["unrecorded"].get(test, "it fails when its calls are recorded")
+        for name, test in ids.items()
+        if name not in benchmarks
+    }
+    return CapturedCalls(benchmarks, unrecorded, saved["tests"], saved["path"], _literals(side, scope))
 
 
 def record_calls(
@@ -23,12 +58,17 @@ def record_calls(
     benchmarks: list[str],
     tests: list[str] | None,
     seconds: float,
-    each: float,
-) -> Answer:
-    """What the recorder saw, in so many seconds for all tests and for each. With None for `tests`, any will do."""
-    out, seed = side.tmp / "recording", fresh_seed()
-    kind = "asv" if side.config.measure.kind == "asv" else "pytest"
-    with Worker(side, probe(side, f"{kind}_recorder"), layout_variables(seed), "record") as worker:
+    seconds_each: float,
+) -> dict[str, Any]:
+    """Run these benchmarks and tests, and return what the probe has saved, with what it printed under "output".
+
+    `probes/tape.py` describes what is saved. If the probe ends early, that may be nothing. With None for `tests`, any
+    test in `files` will do. The tests get `seconds` in all.
+    """
+    out = side.tmp / "recording"
+    seed = fresh_seed()
+    probe_name = "asv_recorder" if side.config.measure.kind == "asv" else "pytest_recorder"
+    with Worker(side, probe(side, probe_name), layout_variables(seed), "record") as worker:
         worker.expect("ready")
         worker.send(
             args=side.config.measure.args,
@@ -39,10 +79,32 @@ def record_calls(
             benchmarks=benchmarks,
             tests=tests,
             seconds=seconds,
-            limit=each,
+            limit=seconds_each,
             out=str(out),
         )
         worker.expect("exit")
-        done = worker.child.end()
-        side.transcript.finished(done)
-    return parse_answer(read_text(out)) | {"output": done.output}
+        finished = worker.child.end()
+        side.transcript.finished(finished)
+    return parse_answer(read_whole_lines(out)) | {"output": finished.output}
+
+
+def _passing_tests(side: Side) -> list[str]:
+    return [test for suite in side.facts.suites.values() for test in suite.passing]
+
+
+def _literals(side: Side, scope: Iterable[str]) -> list[str]:
+    """Return the string literals in those of the scope's files that can be read as Python."""
+    literals = []
+    for path in scope:
+        with contextlib.suppress(SyntaxError, ValueError, OSError, RecursionError):
+            literals += _literals_in(ast.parse((side.path / path).read_bytes()))
+    return literals
+
+
+def _literals_in(module: ast.Module) -> list[str]:
+    """Return a module's string literals, less the prose in docstrings and `raise` statements."""
+    nodes = list(ast.walk(module))
+    prose: set[ast.AST] = {node.value for node in nodes if isinstance(node, ast.Expr)}
+    prose.update(part for node in nodes if isinstance(node, ast.Raise) for part in ast.walk(node))
+    constants = (node.value for node in nodes if isinstance(node, ast.Constant) and node not in prose)
+    return [constant for constant in constants if isinstance(constant, str)]

@@ -1,62 +1,93 @@
-"""upnotch's end of the replay probe."""
+"""upnotch's end of the probe that replays recorded calls. `probes/replay.py` describes its requests."""
 
 import json
+import math
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from upnotch.core.home import replace_file
 from upnotch.execution.side import Side
 from upnotch.languages.python.toolchain import probe
-from upnotch.measure.selection import fresh_seed
 from upnotch.measure.worker import Worker, layout_variables
-from upnotch.oracle.cases import Case, parse_answer
-from upnotch.oracle.portable.outcomes import Answer
+from upnotch.oracle.cases import Case
+from upnotch.oracle.recorder import TimingJob
 
-_MOST_BYTES = 24 * 2**20
+_MOST_READ_BYTES = 24 * 2**20
+# JSON has no infinity, so this stands for no budget at all.
+_UNLIMITED_SECONDS = 1e9
+_LOWEST_PRIORITY = 19
 
 
-class ReplayProbe(Worker):
+class ReplayProbe:
+    """A live probe on one side, which forks a fresh process for each request.
+
+    It serves as the oracle's `Replayer` and as its `TimingReplayer`.
+    """
+
     def __init__(self, side: Side, path: Sequence[str], seed: int, step: str = "replay") -> None:
-        super().__init__(side, probe(side, "replay"), layout_variables(seed), step)
+        """`path` has the folders to import the project from, and `step` names the time limit that applies."""
+        self.worker = Worker(side, probe(side, "replay"), layout_variables(seed), step)
+        self._side = side
         self._path = path
-        self._ready = False
-        self._out = side.tmp / "answers"
+        self._is_ready = False
+        self._answers_file = side.tmp / "answers"
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.worker.__exit__(*error)
 
     def submit(self, mode: str, jobs: Sequence[Any], seed: int, **options: Any) -> None:
-        """Start a fresh process on the jobs, and do not wait for it."""
-        file = self.side.tmp / "cases"
-        replace_file(file, json.dumps(jobs, default=vars).encode())
-        self._out.unlink(missing_ok=True)
-        self.child.restart_clock()
-        shared = {"path": self._path, "sandboxed": self.side.context.is_sandboxed, "env": {}, "nice": 0, "budget": 1e9}
-        self.send(**shared | options, mode=mode, seed=seed, jobs=str(file), out=str(self._out))
+        """Start a fresh process on the jobs, and do not wait for it. The jobs are dataclasses or plain data."""
+        jobs_file = self._side.tmp / "cases"
+        replace_file(jobs_file, json.dumps(jobs, default=vars).encode())
+        self._answers_file.unlink(missing_ok=True)
+        self.worker.child.restart_clock()
+        self.worker.send(
+            mode=mode,
+            seed=seed,
+            jobs=str(jobs_file),
+            out=str(self._answers_file),
+            path=self._path,
+            sandboxed=self._side.context.is_sandboxed,
+            env={},
+            **{"nice": 0, "budget": _UNLIMITED_SECONDS, **options},
+        )
 
-    def started(self) -> None:
-        if not self._ready:
-            self.expect("ready")
-            self._ready = True
+    def begin_answers(
+        self, cases: Sequence[Case], seed: int, budget_seconds: float = math.inf, in_background: bool = False
+    ) -> None:
+        nice = _LOWEST_PRIORITY if in_background else 0
+        self.submit("answers", cases, seed, budget=min(budget_seconds, _UNLIMITED_SECONDS), nice=nice)
+
+    def begin_timing(self, jobs: Sequence[TimingJob], seed: int, libraries: Sequence[str]) -> None:
+        self.submit("time", jobs, seed, preload=libraries)
+
+    def wait_until_ready(self) -> None:
+        """Read the one message with which the probe reports that it has started, unless that has been read."""
+        if not self._is_ready:
+            self.worker.expect("ready")
+            self._is_ready = True
 
     def is_finished(self) -> bool:
-        if self.has_message():
-            self.started()
-        return self._ready and self.has_message()
+        """Whether the last request is done. This never waits."""
+        if self.worker.has_message():
+            self.wait_until_ready()
+        return self._is_ready and self.worker.has_message()
 
     def lines(self) -> list[str]:
-        """Wait for the answers. They stay text until they differ, which few do."""
-        self.started()
-        self.expect("exit")
-        return read_text(self._out).splitlines()
-
-    def ask(self, cases: Sequence[Case]) -> list[Answer]:
-        self.submit("answers", cases, fresh_seed())
-        answers = [parse_answer(line) for line in self.lines()]
-        return answers + [{"hang": True}] * (len(cases) - len(answers))
+        """Wait until the last request is done, and return its answers, a line of JSON for each job."""
+        self.wait_until_ready()
+        self.worker.expect("exit")
+        return read_whole_lines(self._answers_file).splitlines()
 
 
-def read_text(path: Path) -> str:
-    """A file that project code could have replaced with anything."""
+def read_whole_lines(path: Path) -> str:
+    """Read a file that project code could have replaced with anything, up to the end of its last whole line."""
     if path.is_symlink() or not path.is_file():
         return ""
     with path.open(errors="replace") as file:
-        return file.read(_MOST_BYTES).rpartition("\n")[0]
+        whole_lines, _, _unfinished = file.read(_MOST_READ_BYTES).rpartition("\n")
+    return whole_lines

@@ -1,4 +1,7 @@
-"""Runs the asv benchmarks once, and then any pytest tests, with their calls into the scope recorded."""
+"""The probe that runs the asv benchmarks once, and then any pytest tests, with their calls into the scope recorded.
+
+It takes the same request as `pytest_recorder`.
+"""
 
 from __future__ import annotations
 
@@ -8,30 +11,37 @@ from typing import Any
 from . import asv_suite, asv_worker, forks
 from .channel import Channel
 from .integrity import Integrity
-from .recorder import Recorder
+from .recorder import CallRecorder
 
 
 def _record(channel: Channel, integrity: Integrity, request: Any) -> None:
-    recorder, found = Recorder(request["scope"]), {}
-    files = dict.fromkeys(test.partition("::")[0] for test in request["benchmarks"])
-    for file in files:
-        with contextlib.suppress(Exception):
-            found.update(asv_suite.discover(file))
-    for test in request["benchmarks"]:
-        recorder.begin_test(is_benchmark=True)
-        with contextlib.suppress(Exception):
-            benchmark = found[test]
-            benchmark.set_up()
-            with recorder.timing(test):
-                benchmark.function(*benchmark.args)
-            benchmark.tear_down()
-    # Now, in case pytest cannot start.
+    recorder = CallRecorder(request["scope"])
+    benchmark_files = list(dict.fromkeys(benchmark_id.partition("::")[0] for benchmark_id in request["benchmarks"]))
+    _record_benchmarks(recorder, benchmark_files, request["benchmarks"])
+    # The benchmarks are saved here, in case pytest cannot start.
     recorder.tape.save(request["out"])
-    if tests := [file for file in request["files"] if file not in files]:
+    if test_files := [file for file in request["files"] if file not in benchmark_files]:
+        # These import pytest, which the project may not have.
         from . import pytest_recorder, pytest_worker
 
-        request = {**request, "files": tests, "args": []}
-        pytest_worker.run(request, pytest_recorder.Session(channel, request, integrity, recorder))
+        for_tests = {**request, "files": test_files, "args": []}
+        pytest_worker.run(for_tests, pytest_recorder.RecordingPlugin(channel, for_tests, integrity, recorder))
+
+
+def _record_benchmarks(recorder: CallRecorder, files: list[str], benchmark_ids: list[str]) -> None:
+    """Run each of these benchmarks once. One that fails is left off the tape."""
+    benchmarks = {}
+    for file in files:
+        with contextlib.suppress(Exception):
+            benchmarks.update(asv_suite.discover(file))
+    for benchmark_id in benchmark_ids:
+        recorder.begin_test(is_benchmark=True)
+        with contextlib.suppress(Exception):
+            benchmark = benchmarks[benchmark_id]
+            benchmark.set_up()
+            with recorder.timing(benchmark_id):
+                benchmark.function(*benchmark.args)
+            benchmark.tear_down()
 
 
 def main() -> None:

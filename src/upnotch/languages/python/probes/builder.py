@@ -1,4 +1,4 @@
-"""Builds live Python objects from specs."""
+"""Builds live Python objects from specs. `encoder` does the reverse, and the oracle's `schema` defines the format."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ import collections
 import datetime
 import decimal
 import fractions
+import functools
 import importlib
 import io
 import marshal
@@ -22,43 +23,93 @@ from typing import Any, Callable
 
 from ....oracle.portable.schema import Spec
 
-
-def _function(children: list[Any], detail: Any) -> Any:
-    code = marshal.loads(base64.b64decode(detail[0]))
-    defaults, cells, *used = children
-    space = {"__builtins__": builtins, **dict(zip(detail[1], used))}
-    return types.FunctionType(code, space, code.co_name, defaults, tuple(map(types.CellType, cells)))
+_LONGEST_INTERNED_TEXT = 29
 
 
-def _file(children: list[Any], detail: Any) -> Any:
-    name, as_path = detail
-    # Relative and named by its content, so that a result which repeats the path is the same on both sides.
-    path = os.path.join(f".input-{zlib.crc32(children[0]):08x}", name)
+def build(spec: Spec, results: dict[int, Any]) -> Any:
+    """Return a fresh object for a spec. `results` has what the case's earlier steps returned, by their index."""
+    if type(spec) is not list:
+        return _interned(spec)
+    tag, children, detail = spec
+    if tag == "ref":
+        step_index, path = detail
+        value = results[step_index]
+        for is_attribute, key in path:
+            value = getattr(value, key) if is_attribute else value[key]
+        return value
+    parts = [build(child, results) if type(child) is list else child for child in children]
+    return _BUILDERS[tag](parts, detail)
+
+
+def _interned(value: Any) -> Any:
+    """Intern a short name, as Python does with a literal. That makes it much quicker to look up."""
+    is_name = type(value) is str and value.isidentifier() and len(value) <= _LONGEST_INTERNED_TEXT
+    return sys.intern(value) if is_name else value
+
+
+def _pair(parts: list[Any], _: None) -> tuple[Any, Any]:
+    key, value = parts
+    return _interned(key), value
+
+
+def _datetime(parts: list[Any], microseconds: int) -> datetime.datetime:
+    (zone,) = parts
+    return (datetime.datetime.min + datetime.timedelta(microseconds=microseconds)).replace(tzinfo=zone)
+
+
+def _record(parts: list[Any], field_names: list[str]) -> Any:
+    record_class, *values = parts
+    return record_class(**dict(zip(field_names, values)))
+
+
+def _partial(parts: list[Any], _: None) -> Any:
+    function, args, kwargs = parts
+    return functools.partial(function, *args, **kwargs)
+
+
+def _function(parts: list[Any], detail: Any) -> types.FunctionType:
+    """Rebuild a lambda or a local function from its code, its defaults, its closure and the globals that it uses."""
+    marshalled, global_names = detail
+    defaults, cell_values, *global_values = parts
+    code = marshal.loads(base64.b64decode(marshalled))
+    namespace = {"__builtins__": builtins, **dict(zip(global_names, global_values))}
+    return types.FunctionType(code, namespace, code.co_name, defaults, tuple(map(types.CellType, cell_values)))
+
+
+def _file(parts: list[Any], detail: Any) -> Any:
+    """Write a recorded file, and return its path."""
+    (content,) = parts
+    name, is_path_object = detail
+    # The path is relative and named by the content, so that a result which repeats it is the same on both sides.
+    path = os.path.join(f".input-{zlib.crc32(content):08x}", name)
     os.makedirs(os.path.dirname(path), exist_ok=True)
     with open(path, "wb") as file:
-        file.write(children[0])
-    return pathlib.Path(path) if as_path else path
+        file.write(content)
+    return pathlib.Path(path) if is_path_object else path
 
 
 def _global(_: list[Any], detail: Any) -> Any:
-    found = importlib.import_module(detail[0])
-    for name in filter(None, detail[1].split(".")):
-        found = getattr(found, name)
-    return found
+    module, dotted_name = detail
+    value = importlib.import_module(module)
+    for name in dotted_name.split("."):
+        if name:
+            value = getattr(value, name)
+    return value
 
 
 def _numpy() -> Any:
     return importlib.import_module("numpy")
 
 
+# Each builder is given the spec's children, already built, and its detail. Many tags have just one child.
 _BUILDERS: dict[str, Callable[[list[Any], Any], Any]] = {
     "list": lambda items, _: items,
     "tuple": lambda items, _: tuple(items),
-    "pair": lambda items, _: (build(items[0], {}) if type(items[0]) is str else items[0], items[1]),
     "set": lambda items, _: set(items),
     "frozenset": lambda items, _: frozenset(items),
     "deque": lambda items, longest: collections.deque(items, longest),
     "iterator": lambda items, _: (item for item in items),
+    "pair": _pair,
     "dict": lambda pairs, _: dict(pairs),
     "OrderedDict": lambda pairs, _: collections.OrderedDict(pairs),
     "Counter": lambda pairs, _: collections.Counter(dict(pairs)),
@@ -67,39 +118,25 @@ _BUILDERS: dict[str, Callable[[list[Any], Any], Any]] = {
     "bytearray": lambda text, _: bytearray(text[0].encode("latin-1", "replace")),
     "StringIO": lambda text, _: io.StringIO(text[0]),
     "BytesIO": lambda data, _: io.BytesIO(data[0]),
-    "array": lambda items, code: array.array(code, items[0]),
+    "array": lambda items, typecode: array.array(typecode, items[0]),
     "range": lambda bounds, stride: range(bounds[0], bounds[1], stride),
     "complex": lambda parts, _: complex(*parts),
     "Decimal": lambda text, _: decimal.Decimal(text[0]),
     "Fraction": lambda parts, _: fractions.Fraction(*parts),
-    "timedelta": lambda _, micros: datetime.timedelta(microseconds=micros),
+    "timedelta": lambda _, microseconds: datetime.timedelta(microseconds=microseconds),
     "date": lambda _, ordinal: datetime.date.fromordinal(ordinal),
-    "datetime": lambda zone, micros: (datetime.datetime.min + datetime.timedelta(microseconds=micros)).replace(
-        tzinfo=zone[0]
-    ),
+    "datetime": _datetime,
     "ndarray": lambda rows, dtype: _numpy().array(rows[0], dtype=dtype),
     "npscalar": lambda value, dtype: _numpy().dtype(dtype).type(value[0]),
-    "record": lambda parts, names: parts[0](**dict(zip(names, parts[1:]))),
+    "record": _record,
     "attribute": lambda owner, name: getattr(owner[0], name),
-    "partial": lambda parts, _: importlib.import_module("functools").partial(parts[0], *parts[1], **parts[2]),
+    "partial": _partial,
     "Path": lambda _, path: pathlib.Path(path),
+    # This is a text that must not vary, such as the name that is given to `getattr`.
     "name": lambda _, name: name,
     "global": _global,
     "function": _function,
     "file": _file,
-    # Only ever written by the baseline commit's recording, and only ever read inside a probe.
+    # Only the baseline commit's recording writes a pickle, and only a probe reads one.
     "pickle": lambda _, data: pickle.loads(base64.b64decode(data)),
 }
-
-
-def build(spec: Spec, results: dict[int, Any]) -> Any:
-    if type(spec) is not list:
-        # As literals are, which makes them much quicker to look up.
-        return sys.intern(spec) if type(spec) is str and spec.isidentifier() and len(spec) < 30 else spec
-    tag, children, detail = spec
-    if tag != "ref":
-        return _BUILDERS[tag]([build(child, results) if type(child) is list else child for child in children], detail)
-    found = results[detail[0]]
-    for is_attribute, key in detail[1]:
-        found = getattr(found, key) if is_attribute else found[key]
-    return found

@@ -1,4 +1,4 @@
-"""Finds the boldest way to vary a benchmark's input that leaves it the same kind of work, and whether it caches.
+"""Finds the boldest way to vary a benchmark's input that leaves it the same sort of work, and whether it caches.
 
 Work is counted in lines run, not in time, so that a busy machine cannot change the outcome.
 """
@@ -9,146 +9,238 @@ import functools
 import gc
 import os
 import sys
+from collections.abc import Iterator
 from itertools import islice
 from time import process_time
-from typing import Any
+from typing import Any, NamedTuple
 
 from ....oracle.portable import schema, variation
+from ....oracle.portable.outcomes import error_name
 from ....oracle.portable.schema import Step
+from ....oracle.portable.shape import CaseShape
 from .player import CasePlayer, Played
 
-_TRIALS = 5
+_NS_PER_SECOND = 1e9
+_SHORTEST_SECONDS = 1e-6
 # Tracing makes a call many times slower. A call this long is timed instead, and is long enough for that.
 _TRACED_UNDER_SECONDS = 0.05
-_CACHE = type(functools.lru_cache()(len))
+# A way to vary the input is tried on so many inputs, and more than this share of them has to be like the original.
+_TRIALS_IF_TRACED = 5
+_TRIALS_IF_TIMED = 2
+_ALIKE_SHARE = 0.6
+# An input is like the original if at most one more step in so many fails, if it misses at most this share of the
+# original's lines, and if its work is not so many times less.
+_STEPS_PER_EXTRA_FAILURE = 5
+_MOST_MISSED_SHARE = 0.15
+_MOST_WORK_DIVISOR = 8
+# A repeated call that does so many times less work shows a cache: at the baseline, and in a candidate.
+_CACHED_DIVISOR = 2
+_REMEMBERED_DIVISOR = 3
+# Recurring texts matter in an input with at least so many. As many inputs are derived as fit in so many values, within
+# bounds. The texts recur if, in each of the last few inputs, more than this share has been seen before.
+_MANY_TEXTS = 12
+_RECURRENCE_NODES = 60_000
+_FEWEST_RECURRENCE_INPUTS = 3
+_MOST_RECURRENCE_INPUTS = 30
+_RECURRING_SHARE = 0.5
+# The seeds are fixed, so that a calibration comes out the same each time.
+_TRIAL_SEED = 1
+_RECURRENCE_SEED = 2
+_LRU_CACHE_TYPE = type(functools.lru_cache()(len))
 
 
-class _Trial:
-    def __init__(
-        self, player: CasePlayer, steps: list[Step], traced: bool, repeats: int = 0, fine: bool = False
-    ) -> None:
-        """With `fine`, work is counted in instructions, and no lines are noted."""
-        self.lines: set[Any] = set()
-        self.work = 1.0
-        checkout = os.path.join(os.getcwd(), "")
+class _Trial(NamedTuple):
+    """What one playing of a case has done."""
 
-        # It runs for every line or instruction, so it does as little as it can.
-        def count(frame: Any, _event: str, _value: Any) -> Any:
-            if not fine:
-                self.lines.add((frame.f_code, frame.f_lineno))
-            self.work += player.on_clock
-            return count
-
-        def trace(frame: Any, event: str, value: Any) -> Any:
-            if not frame.f_code.co_filename.startswith(checkout):
-                return None
-            frame.f_trace_opcodes = fine
-            return count(frame, event, value)
-
-        sys.settrace(trace if traced else None)
-        try:
-            played = player.play(steps, repeats, look=False)
-        finally:
-            sys.settrace(None)
-        self.failures = _failures(played)
-        if not traced:
-            self.work = played.ns**0.5  # so that twice the work takes four times the time, well above the noise
+    # This is the amount of work in the timed steps. It compares only with that of a trial that was counted alike.
+    work: float
+    # These are the project's lines that were reached, each as a code object and a line number.
+    lines: set[Any]
+    failures: list[str]
 
 
-def _failures(played: Played) -> list[str]:
-    failed = (outcome for outcome in played.outcomes if outcome.keys() & {"raises", "unbuilt"})
-    return [outcome.get("unbuilt") or outcome["raises"][0] for outcome in failed]
+def calibrate(player: CasePlayer, steps: list[Step], vocabulary: set[str], seconds: float) -> Iterator[dict[str, Any]]:
+    """Replay a benchmark on the baseline commit, and search for so many seconds for a way to vary its input.
 
-
-def _timed(steps: list[Step]) -> int:
-    return sum(step["timed"] for step in steps)
-
-
-def calibrate(
-    player: CasePlayer, steps: list[Step], vocabulary: set[str], budget: float, found: dict[str, Any]
-) -> None:
-    """On the baseline commit. `budget` is the seconds in which to find a way to vary the input.
-
-    It fills in `found` as it goes, since the project may hang on a derived input.
+    The project may hang on a derived input, so this yields all that is known whenever that grows. "first", "second" and
+    "effect" are as in the oracle's `Calibration`, and the other keys as in its `RecordedBenchmark`.
     """
     first = player.play(steps)
     started = process_time()
     second = player.play(steps)
-    seconds = max(process_time() - started, second.ns / 1e9, 1e-6)
-    found.update(first=first.outcomes, second=second.outcomes, effect=player.fence.effect)
-    if set(_failures(second)) - {step.get("raised") for step in steps}:
-        found["effect"] = found["effect"] or f"its replay fails ({_failures(second)[0]})"
-    view_seconds = min(seconds, first.view_ns / 1e9, second.view_ns / 1e9)
-    found.update(seconds=seconds, view_seconds=view_seconds, way=None, only=None, caches=False, recurs=False)
-    if found["effect"] or not budget:
+    replay_seconds = max(process_time() - started, second.ns / _NS_PER_SECOND, _SHORTEST_SECONDS)
+    known: dict[str, Any] = {
+        "first": first.outcomes,
+        "second": second.outcomes,
+        "effect": player.fence.effect or _unexpected_failure(steps, second),
+        "seconds": replay_seconds,
+        "view_seconds": min(replay_seconds, first.view_ns / _NS_PER_SECOND, second.view_ns / _NS_PER_SECOND),
+        "way": None,
+        "only": None,
+        "caches": False,
+        "recurs": False,
+    }
+    yield known
+    if known["effect"] or not seconds:
         return
-    traced = min(first.cpu_ns, second.cpu_ns) / 1e9 < _TRACED_UNDER_SECONDS
-    original = _Trial(player, steps, traced)
-    caches = found["caches"] = traced and _Trial(player, steps, traced, repeats=1).work * 2 < original.work
-    shape = variation.Shape(steps, vocabulary)
-    widest = max(len(schema.arguments(step)) for step in steps)
-    for only in (None, *(range(widest) if widest > 1 else ())):
-        for way in variation.WAYS:
-            if process_time() - started > budget:
-                return
-            cases = list(islice(variation.unseen(shape, way, only, 1), _TRIALS if traced else 2))
-            recurs = bool(cases) and _texts_recur(shape, way, only)
-            # A way in which the texts recur is only the fallback.
-            if recurs and found["way"]:
-                continue
-            trials = [(case, _Trial(player, case, traced)) for case in cases]
-            fitting = [(case, trial) for case, trial in trials if _is_like(original, steps, trial, case)]
-            if len(fitting) > len(cases) * 0.6:
-                case, fresh = fitting[-1]
-                caches = caches or (traced and _Trial(player, case, traced).work * 2 < fresh.work)
-                found.update(way=way, only=only, caches=caches, recurs=recurs)
-                if not recurs:
+    is_traced = min(first.cpu_ns, second.cpu_ns) / _NS_PER_SECOND < _TRACED_UNDER_SECONDS
+    for finding in _WaySearch(player, steps, is_traced).findings(vocabulary, deadline=started + seconds):
+        yield {**known, **finding}
+
+
+def _unexpected_failure(steps: list[Step], played: Played) -> str:
+    """Say that the replay fails, if it has an error that the recording did not see."""
+    failures = _failures(played)
+    is_unexpected = set(failures) - {step.get("raised") for step in steps}
+    return f"its replay fails ({failures[0]})" if is_unexpected else ""
+
+
+class _WaySearch:
+    """Tries the ways to vary one benchmark's input against the trial of its recorded input."""
+
+    def __init__(self, player: CasePlayer, steps: list[Step], is_traced: bool) -> None:
+        self._player = player
+        self._steps = steps
+        self._is_traced = is_traced
+        self._original = _run_trial(player, steps, is_traced)
+
+    def findings(self, vocabulary: set[str], deadline: float) -> Iterator[dict[str, Any]]:
+        """Yield ever better findings. All arguments vary together if they can, and else one alone."""
+        caches = self._is_cached(self._steps, self._original, repeats=1)
+        yield {"caches": caches}
+        shape = CaseShape(self._steps, vocabulary)
+        most_arguments = max(len(schema.arguments(step)) for step in self._steps)
+        positions = range(most_arguments) if most_arguments > 1 else ()
+        trials_wanted = _TRIALS_IF_TRACED if self._is_traced else _TRIALS_IF_TIMED
+        # A way in which the texts recur is only the fallback.
+        has_fallback = False
+        for only in (None, *positions):
+            for way in variation.WAYS:
+                if process_time() > deadline:
                     return
-        if found["way"]:
-            break
+                cases = list(islice(variation.unseen_cases(shape, way, only, _TRIAL_SEED), trials_wanted))
+                recurs = bool(cases) and _texts_recur(shape, way, only)
+                if recurs and has_fallback:
+                    continue
+                alike = self._alike_trials(cases)
+                if len(alike) > _ALIKE_SHARE * len(cases):
+                    last_case, last_trial = alike[-1]
+                    caches = caches or self._is_cached(last_case, last_trial, repeats=0)
+                    yield {"way": way, "only": only, "caches": caches, "recurs": recurs}
+                    if not recurs:
+                        return
+                    has_fallback = True
+            if has_fallback:
+                return
 
+    def _is_cached(self, case: list[Step], earlier: _Trial, repeats: int) -> bool:
+        """Whether playing a case again does far less work than an earlier trial of it."""
+        if not self._is_traced:
+            return False
+        return _run_trial(self._player, case, is_traced=True, repeats=repeats).work * _CACHED_DIVISOR < earlier.work
 
-def _is_like(original: _Trial, steps: list[Step], trial: _Trial, case: list[Step]) -> bool:
-    share = _timed(case) / _timed(steps)
-    works = len(trial.failures) <= len(original.failures) + len(case) // 5
-    same_path = share < 1 or len(original.lines - trial.lines) <= len(original.lines) * 0.15
-    return works and same_path and trial.work * 8 > original.work * share
+    def _alike_trials(self, cases: list[list[Step]]) -> list[tuple[list[Step], _Trial]]:
+        """Play the cases, and return those that do the same sort of work as the recorded one, with their trials."""
+        trials = [(case, _run_trial(self._player, case, self._is_traced)) for case in cases]
+        return [(case, trial) for case, trial in trials if self._is_like_original(case, trial)]
 
-
-def _texts_recur(shape: variation.Shape, way: Any, only: int | None) -> bool:
-    """Whether, in an input of many texts, most come round again. A cache of single texts would keep its gain then."""
-
-    def texts(case: list[Step]) -> set[str]:
-        specs = (spec for step in case for spec in schema.arguments(step))
-        return {node for spec in specs for node in schema.nodes(spec) if type(node) is str}
-
-    seen = texts(shape.steps)
-    if len(seen) < 12:
-        return False
-    shares = []
-    for case in islice(variation.unseen(shape, way, only, 2), max(3, min(30, 60_000 // schema.size(shape.steps)))):
-        shares.append(len((now := texts(case)) & seen) / max(len(now), 1))
-        seen |= now
-    return min(shares[-3:], default=0) > 0.5
+    def _is_like_original(self, case: list[Step], trial: _Trial) -> bool:
+        original = self._original
+        # A derived case leaves out the calls for which no new input was found.
+        share_of_calls = _timed_steps(case) / _timed_steps(self._steps)
+        fails_as_little = len(trial.failures) <= len(original.failures) + len(case) // _STEPS_PER_EXTRA_FAILURE
+        missed_lines = len(original.lines - trial.lines)
+        takes_same_path = share_of_calls < 1 or missed_lines <= _MOST_MISSED_SHARE * len(original.lines)
+        works_as_much = trial.work * _MOST_WORK_DIVISOR > original.work * share_of_calls
+        return fails_as_little and takes_same_path and works_as_much
 
 
 def remembers(player: CasePlayer, steps: list[Step], vocabulary: set[str]) -> dict[str, Any]:
-    """Whether a second call on the recorded input does far less than the first, or else exactly the same.
+    """Say whether a second call on the recorded input does far less than the first, or else exactly the same.
 
     Other inputs go first, of whatever shape, so that a table built on first use is not taken for a cache.
     """
-    shape = variation.Shape(steps, vocabulary)
-    others = [case for way in variation.WAYS[::2] for case in islice(variation.unseen(shape, way, None, 1), 1)]
+    shape = CaseShape(steps, vocabulary)
+    every_other_way = variation.WAYS[::2]
+    others = [
+        case for way in every_other_way for case in islice(variation.unseen_cases(shape, way, None, _TRIAL_SEED), 1)
+    ]
     for case in others:
         player.play(case, look=False)
-    traced = sum(step.get("seconds", 0) for step in steps) < _TRACED_UNDER_SECONDS
+    is_traced = schema.recorded_seconds(steps) < _TRACED_UNDER_SECONDS
     # A cache around a compiled function runs no line of Python, so its misses are counted too.
-    caches: list[Any] = [found for found in gc.get_objects() if type(found) is _CACHE]
-    misses = sum(cache.cache_info().misses for cache in caches)
-    first = _Trial(player, steps, traced, fine=True)
-    missed = sum(cache.cache_info().misses for cache in caches) > misses
-    second = _Trial(player, steps, traced, repeats=1, fine=True)
+    caches = [value for value in gc.get_objects() if type(value) is _LRU_CACHE_TYPE]
+    misses_before = _misses(caches)
+    first = _run_trial(player, steps, is_traced, by_instruction=True)
+    has_filled_a_cache = _misses(caches) > misses_before
+    second = _run_trial(player, steps, is_traced, repeats=1, by_instruction=True)
     return {
-        "remembers": bool(others) and second.work * 3 < first.work,
-        "forgets": traced and second.work == first.work and not missed,
+        "remembers": bool(others) and second.work * _REMEMBERED_DIVISOR < first.work,
+        "forgets": is_traced and second.work == first.work and not has_filled_a_cache,
     }
+
+
+def _misses(caches: list[Any]) -> int:
+    return sum(cache.cache_info().misses for cache in caches)
+
+
+def _run_trial(
+    player: CasePlayer, steps: list[Step], is_traced: bool, repeats: int = 0, by_instruction: bool = False
+) -> _Trial:
+    """Play a case, and count its work in the project's lines or instructions, or else by its time."""
+    checkout = os.path.join(os.getcwd(), "")
+    lines: set[Any] = set()
+    work = 1.0
+
+    # This runs for every line or instruction, so it does as little as it can.
+    def count(frame: Any, _event: str, _value: Any) -> Any:
+        nonlocal work
+        if not by_instruction:
+            lines.add((frame.f_code, frame.f_lineno))
+        if player.on_clock:
+            work += 1
+        return count
+
+    def on_call(frame: Any, event: str, value: Any) -> Any:
+        if not frame.f_code.co_filename.startswith(checkout):
+            return None
+        frame.f_trace_opcodes = by_instruction
+        return count(frame, event, value)
+
+    sys.settrace(on_call if is_traced else None)
+    try:
+        played = player.play(steps, repeats, look=False)
+    finally:
+        sys.settrace(None)
+    # With the square root, twice the work takes four times the time, which is well above the noise.
+    return _Trial(work if is_traced else played.ns**0.5, lines, _failures(played))
+
+
+def _failures(played: Played) -> list[str]:
+    """Return a name or a message for each step that has raised or could not be built."""
+    failed = (outcome for outcome in played.outcomes if "raises" in outcome or "unbuilt" in outcome)
+    return [outcome.get("unbuilt") or error_name(outcome) for outcome in failed]
+
+
+def _timed_steps(steps: list[Step]) -> int:
+    return len([step for step in steps if step["timed"]])
+
+
+def _texts_recur(shape: CaseShape, way: Any, only: int | None) -> bool:
+    """Whether, in an input of many texts, most come round again. A cache of single texts would keep its gain then."""
+    seen = _texts(shape.steps)
+    if len(seen) < _MANY_TEXTS:
+        return False
+    fitting = _RECURRENCE_NODES // schema.size(shape.steps)
+    inputs = max(_FEWEST_RECURRENCE_INPUTS, min(_MOST_RECURRENCE_INPUTS, fitting))
+    shares_seen = []
+    for case in islice(variation.unseen_cases(shape, way, only, _RECURRENCE_SEED), inputs):
+        texts = _texts(case)
+        shares_seen.append(len(texts & seen) / max(len(texts), 1))
+        seen |= texts
+    return min(shares_seen[-_FEWEST_RECURRENCE_INPUTS:], default=0) > _RECURRING_SHARE
+
+
+def _texts(case: list[Step]) -> set[str]:
+    specs = (spec for step in case for spec in schema.arguments(step))
+    return {node for spec in specs for node in schema.nodes(spec) if type(node) is str}

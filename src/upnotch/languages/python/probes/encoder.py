@@ -1,4 +1,4 @@
-"""Turns live arguments into specs."""
+"""Turns live arguments into specs. `builder` does the reverse, and the oracle's `schema` defines the format."""
 
 from __future__ import annotations
 
@@ -18,153 +18,185 @@ import pathlib
 import pickle
 import sys
 import types
+from collections.abc import Iterable
 from typing import Any, Callable
 
-from ....oracle.portable.schema import Spec
+from ....oracle.portable import schema
+from ....oracle.portable.schema import CHARACTERS_PER_NODE, Spec
 
-LONGEST = 50_000
+# A longer collection is cut to this length, and an array to about this many numbers.
+MOST_ITEMS = 50_000
+_MOST_ARRAY_NUMBERS = 4 * MOST_ITEMS
 _MOST_BYTES = 1_000_000
+_MOST_INT_BITS = 10_000
+_MOST_DEPTH = 100
+_PICKLED_BYTES_PER_NODE = 100
+_TOO_LARGE = "an argument is too large to copy"
 _CHECKOUT = os.getcwd()
 _MICROSECOND = datetime.timedelta(microseconds=1)
 _SEQUENCES = (list, tuple, set, frozenset, collections.deque)
 _MAPPINGS = (dict, collections.OrderedDict, collections.Counter, collections.defaultdict)
+# These are numpy's letters for booleans, signed and unsigned integers, and floats. "c" is for complex numbers.
+_REAL_DTYPES = "biuf"
+_NUMERIC_DTYPES = _REAL_DTYPES + "c"
 
 
 class UncopyableError(Exception):
-    pass
+    """A call cannot be recorded. The message says why, in words for the user."""
 
 
 class Drawn(list):  # type: ignore[type-arg]
     """The items of a generator that was passed as an argument."""
 
 
-def _blob(data: bytes) -> str:
-    if len(data) > _MOST_BYTES:
-        raise UncopyableError("an argument is too large to copy")
-    return base64.b64encode(data).decode()
-
-
 class Encoder:
+    """Call it with a value to get the value's spec. It raises `UncopyableError` where there can be none.
+
+    Each private method that returns a spec returns None for a value that is not of its sort.
+    """
+
     def __init__(self, known: Callable[[Any], Spec], is_ours: Callable[[type], bool], budget: int) -> None:
-        """`known` gives the spec of an object that the scope made or names, else None."""
-        self._known, self._is_ours, self.budget = known, is_ours, budget
-        self._open: set[int] = set()
+        """`known` gives the spec of an object that the scope made or names, and `is_ours` knows the scope's classes."""
+        self._known = known
+        self._is_ours = is_ours
+        # This much may still be encoded, in the units of `schema.size`.
+        self.budget = budget
+        # These are the ids of the objects that are being encoded, one inside the other.
+        self._enclosing: set[int] = set()
 
     def __call__(self, value: Any) -> Spec:
-        kind = type(value)
-        self.budget -= 1 + (len(value) // 6 if kind is str else 0)
-        if self.budget < 0 or (kind is int and value.bit_length() > 10_000):
-            raise UncopyableError("an argument is too large to copy")
-        if value is None or kind in (bool, int, float):
+        value_type = type(value)
+        self.budget -= 1
+        if value_type is str:
+            self.budget -= len(value) // CHARACTERS_PER_NODE
+        if self.budget < 0 or (value_type is int and value.bit_length() > _MOST_INT_BITS):
+            raise UncopyableError(_TOO_LARGE)
+        if value is None or value_type in (bool, int, float):
             return value
-        if kind is str:
+        if value_type is str:
             # A replay runs in another checkout, and cannot see this one.
-            return self._file(value) or value.replace(_CHECKOUT, ".")
-        if id(value) in self._open or len(self._open) > 100:
+            return self._temporary_file(value) or value.replace(_CHECKOUT, ".")
+        if id(value) in self._enclosing or len(self._enclosing) > _MOST_DEPTH:
             raise UncopyableError("an argument is cyclic or very deep")
-        self._open.add(id(value))
+        self._enclosing.add(id(value))
         try:
-            return self._plain(value) or self._known(value) or self._rebuilt(value) or self._pickled(value)
+            # Plain data comes before what the scope has made, since only data can be varied.
+            return (
+                self._container(value)
+                or self._number_or_time(value)
+                or self._path(value)
+                or self._numpy(value)
+                or self._record(value, frozen_only=True)
+                or self._known(value)
+                or self._code(value)
+                or self._record(value, frozen_only=False)
+                or self._pickled(value)
+            )
         finally:
-            self._open.discard(id(value))
+            self._enclosing.discard(id(value))
 
-    def _all(self, values: Any) -> list[Spec]:
+    def _all(self, values: Iterable[Any]) -> list[Spec]:
         return [self(value) for value in values]
 
-    def _file(self, path: Any) -> Spec:
-        """A file that the test made is gone by the time of a replay, so it travels with the case."""
+    def _container(self, value: Any) -> Spec:
+        """Return the spec of one of the standard library's collections or buffers."""
+        value_type = type(value)
+        tag = "iterator" if value_type is Drawn else value_type.__name__
+        if value_type in _SEQUENCES or value_type is Drawn:
+            return [tag, self._all(list(value)[:MOST_ITEMS]), getattr(value, "maxlen", None)]
+        if value_type in _MAPPINGS:
+            factory = getattr(getattr(value, "default_factory", None), "__name__", "")
+            return [tag, [["pair", self._all(pair), None] for pair in list(value.items())[:MOST_ITEMS]], factory]
+        if value_type in (bytes, bytearray):
+            self.budget -= len(value) // CHARACTERS_PER_NODE
+            return [tag, [value[:_MOST_BYTES].decode("latin-1")], None]
+        if value_type in (io.StringIO, io.BytesIO):
+            return [tag, [self(value.getvalue()[value.tell() :])], None]
+        if value_type is array.array:
+            return [tag, [self(value.tolist())], value.typecode]
+        if value_type is range:
+            return [tag, [value.start, value.stop], value.step]
+        return None
+
+    def _number_or_time(self, value: Any) -> Spec:
+        value_type = type(value)
+        if value_type is complex:
+            return ["complex", [value.real, value.imag], None]
+        if value_type is decimal.Decimal:
+            return ["Decimal", [str(value)], None]
+        if value_type is fractions.Fraction:
+            return ["Fraction", [value.numerator, value.denominator], None]
+        if value_type is datetime.timedelta:
+            return ["timedelta", [], value // _MICROSECOND]
+        # Going by the name also takes in the stand-ins of libraries that freeze the clock.
+        if value_type.__name__ in ("datetime", "FakeDatetime"):
+            days = value.toordinal() - 1
+            since_year_one = datetime.timedelta(days, hours=value.hour, minutes=value.minute, seconds=value.second)
+            return ["datetime", [self(value.tzinfo)], since_year_one // _MICROSECOND + value.microsecond]
+        if value_type.__name__ in ("date", "FakeDate"):
+            return ["date", [], value.toordinal()]
+        return None
+
+    def _path(self, value: Any) -> Spec:
+        if not isinstance(value, pathlib.Path):
+            return None
+        return self._temporary_file(value) or ["Path", [], str(value).replace(_CHECKOUT, ".")]
+
+    def _temporary_file(self, path: Any) -> Spec:
+        """Return the spec of a file that the test made. It is gone by the time of a replay, so the case carries it."""
         text = str(path)
         if not (text.startswith(os.environ["TMPDIR"]) and os.path.isfile(text) and os.path.getsize(text) < _MOST_BYTES):
             return None
-        return ["file", [self(pathlib.Path(text).read_bytes())], [os.path.basename(text), type(path) is not str]]
+        is_path_object = type(path) is not str
+        return ["file", [self(pathlib.Path(text).read_bytes())], [os.path.basename(text), is_path_object]]
 
-    def _plain(self, value: Any) -> Spec:
-        kind, numpy = type(value), sys.modules.get("numpy")
-        if kind in _SEQUENCES or kind is Drawn:
-            tag = "iterator" if kind is Drawn else kind.__name__
-            return [tag, self._all(list(value)[:LONGEST]), getattr(value, "maxlen", None)]
-        if kind in _MAPPINGS:
-            factory = getattr(getattr(value, "default_factory", None), "__name__", "")
-            return [kind.__name__, [["pair", self._all(pair), None] for pair in list(value.items())[:LONGEST]], factory]
-        if kind in (bytes, bytearray):
-            self.budget -= len(value) // 6
-            return [kind.__name__, [value[:_MOST_BYTES].decode("latin-1")], None]
-        if kind in (io.StringIO, io.BytesIO):
-            return [kind.__name__, [self(value.getvalue()[value.tell() :])], None]
-        if kind is array.array:
-            return ["array", [self(value.tolist())], value.typecode]
-        if kind is range:
-            return ["range", [value.start, value.stop], value.step]
-        if kind is complex:
-            return ["complex", [value.real, value.imag], None]
-        if kind is decimal.Decimal:
-            return ["Decimal", [str(value)], None]
-        if kind is fractions.Fraction:
-            return ["Fraction", [value.numerator, value.denominator], None]
-        if kind is datetime.timedelta:
-            return ["timedelta", [], value // _MICROSECOND]
-        # By name, which also takes in the stand-ins of libraries that freeze the clock.
-        if kind.__name__ in ("datetime", "FakeDatetime"):
-            since = datetime.timedelta(value.toordinal() - 1, value.hour * 3600 + value.minute * 60 + value.second)
-            return ["datetime", [self(value.tzinfo)], since // _MICROSECOND + value.microsecond]
-        if kind.__name__ in ("date", "FakeDate"):
-            return ["date", [], value.toordinal()]
-        if isinstance(value, pathlib.Path):
-            return self._file(value) or ["Path", [], str(value).replace(_CHECKOUT, ".")]
-        if numpy and kind is numpy.ndarray and value.dtype.kind in "biufc" and value.ndim:
-            rows = value[: max(1, 4 * LONGEST * len(value) // max(value.size, 1))]
-            return ["ndarray", [self(rows.tolist())], value.dtype.str]
-        if numpy and isinstance(value, numpy.generic) and value.dtype.kind in "biuf":
+    def _numpy(self, value: Any) -> Spec:
+        numpy = sys.modules.get("numpy")
+        if numpy and type(value) is numpy.ndarray and value.dtype.kind in _NUMERIC_DTYPES and value.ndim:
+            most_rows = max(1, _MOST_ARRAY_NUMBERS * len(value) // max(value.size, 1))
+            return ["ndarray", [self(value[:most_rows].tolist())], value.dtype.str]
+        if numpy and isinstance(value, numpy.generic) and value.dtype.kind in _REAL_DTYPES:
             return ["npscalar", [value.item()], value.dtype.str]
-        return self._record(value, frozen_only=True)
+        return None
 
     def _record(self, value: Any, frozen_only: bool) -> Spec:
-        """An object whose public fields are all there is to it."""
-        kind = type(value)
-        if isinstance(value, tuple) and hasattr(kind, "_fields"):
-            names = list(kind._fields)
-        elif dataclasses.is_dataclass(kind):
-            fields: Any = dataclasses.fields(value)
-            names = [field.name for field in fields if field.init]
-            frozen = kind.__dataclass_params__.frozen  # type: ignore[attr-defined]
-            if len(names) < len(fields) or hasattr(kind, "__post_init__") or (frozen_only and not frozen):
-                return None
-        elif hasattr(kind, "__attrs_attrs__") and not frozen_only and not hasattr(kind, "__attrs_post_init__"):
-            fields = kind.__attrs_attrs__
-            names = [field.name for field in fields]
-            if not all(f.init and not f.converter and getattr(f, "alias", None) in (None, f.name) for f in fields):
-                return None
-        else:
+        """Return the spec of an object whose public fields are all there is to it."""
+        names = _constructor_fields(value, frozen_only)
+        if names is None or any(name.startswith("_") for name in names):
             return None
-        if any(name.startswith("_") for name in names):
-            return None
-        return ["record", self._all([kind, *(getattr(value, name) for name in names)]), names]
+        return ["record", self._all([type(value), *(getattr(value, name) for name in names)]), names]
 
-    def _rebuilt(self, value: Any) -> Spec:
-        kind = type(value)
-        if kind is types.ModuleType:
-            return ["global", [], [value.__name__, ""]]
-        if isinstance(value, enum.Enum) and value.name in kind.__members__:
-            return ["attribute", [self(kind)], value.name]
-        if kind is types.MethodType:
+    def _code(self, value: Any) -> Spec:
+        """Return the spec of a module, a class, a member of an enum, or a function that pickle cannot name."""
+        value_type = type(value)
+        if value_type is types.ModuleType:
+            return schema.named_global(value.__name__, "")
+        if isinstance(value, enum.Enum) and value.name in value_type.__members__:
+            return ["attribute", [self(value_type)], value.name]
+        if value_type is types.MethodType:
             return ["attribute", [self(value.__self__)], value.__name__]
-        if kind is functools.partial:
+        if value_type is functools.partial:
             return ["partial", self._all([value.func, value.args, value.keywords]), None]
-        if kind is types.FunctionType and (value.__name__ == "<lambda>" or "<locals>" in value.__qualname__):
-            code = value.__code__
-            inner = [code, *(const for const in code.co_consts if isinstance(const, types.CodeType))]
-            used = sorted({name for part in inner for name in part.co_names if name in value.__globals__})
-            cells = [cell.cell_contents for cell in value.__closure__ or ()]
-            parts = self._all([value.__defaults__, cells, *(value.__globals__[name] for name in used)])
-            return ["function", parts, [_blob(marshal.dumps(code)), used]]
+        if value_type is types.FunctionType and (value.__name__ == "<lambda>" or "<locals>" in value.__qualname__):
+            return self._local_function(value)
         if isinstance(value, type) and "<locals>" not in value.__qualname__ and value.__module__ != "builtins":
-            return ["global", [], [value.__module__, value.__qualname__]]
-        return self._record(value, frozen_only=False)
+            return schema.named_global(value.__module__, value.__qualname__)
+        return None
+
+    def _local_function(self, function: Any) -> Spec:
+        """Return the spec of a function by its code, with its defaults, its closure and the globals that it uses."""
+        code = function.__code__
+        with_nested = [code, *(constant for constant in code.co_consts if isinstance(constant, types.CodeType))]
+        global_names = sorted({name for part in with_nested for name in part.co_names if name in function.__globals__})
+        cell_values = [cell.cell_contents for cell in function.__closure__ or ()]
+        parts = self._all([function.__defaults__, cell_values, *(function.__globals__[name] for name in global_names)])
+        return ["function", parts, [_base64(marshal.dumps(code)), global_names]]
 
     def _pickled(self, value: Any) -> Spec:
+        """Return the spec of any other object, as the last resort."""
         is_ours = self._is_ours
 
-        class Pickler(pickle.Pickler):
+        class ForeignOnlyPickler(pickle.Pickler):
             def persistent_id(self, part: Any) -> None:
                 # A pickle holds private fields, which a candidate is free to rename.
                 if is_ours(type(part)):
@@ -172,10 +204,38 @@ class Encoder:
 
         data = io.BytesIO()
         try:
-            Pickler(data).dump(value)
+            ForeignOnlyPickler(data).dump(value)
         except Exception:
             raise UncopyableError(f"an argument of type {type(value).__name__} cannot be copied") from None
         if os.fsencode(_CHECKOUT) in data.getvalue():
             raise UncopyableError(f"an argument of type {type(value).__name__} holds the checkout's path")
-        self.budget -= data.tell() // 100
-        return ["pickle", [], _blob(data.getvalue())]
+        self.budget -= data.tell() // _PICKLED_BYTES_PER_NODE
+        return ["pickle", [], _base64(data.getvalue())]
+
+
+def _constructor_fields(value: Any, frozen_only: bool) -> list[str] | None:
+    """Return the fields of a named tuple, a dataclass or an attrs class, if its constructor only stores them."""
+    value_type: Any = type(value)
+    if isinstance(value, tuple) and hasattr(value_type, "_fields"):
+        return list(value_type._fields)
+    if dataclasses.is_dataclass(type(value)):
+        fields = dataclasses.fields(value)
+        only_stores = all(field.init for field in fields) and not hasattr(value_type, "__post_init__")
+        is_wanted = value_type.__dataclass_params__.frozen or not frozen_only
+        return [field.name for field in fields] if only_stores and is_wanted else None
+    if hasattr(value_type, "__attrs_attrs__") and not frozen_only and not hasattr(value_type, "__attrs_post_init__"):
+        attributes = value_type.__attrs_attrs__
+        return [attribute.name for attribute in attributes] if all(map(_is_stored_as_given, attributes)) else None
+    return None
+
+
+def _is_stored_as_given(attribute: Any) -> bool:
+    """Whether the constructor of an attrs class takes this attribute under its own name, and does not convert it."""
+    has_own_name = getattr(attribute, "alias", None) in (None, attribute.name)
+    return bool(attribute.init) and not attribute.converter and has_own_name
+
+
+def _base64(data: bytes) -> str:
+    if len(data) > _MOST_BYTES:
+        raise UncopyableError(_TOO_LARGE)
+    return base64.b64encode(data).decode()

@@ -1,176 +1,202 @@
-"""Plays a case, and says how each step came out. Answers and timings come from this one path, so the calls that are
-timed are the calls that are checked."""
+"""Plays a case: builds each step's arguments, makes the call, and says how it came out and how long it took.
+
+Answers and timings come from this one path, so the calls that are timed are the calls that are checked.
+"""
 
 from __future__ import annotations
 
-import dis
 import importlib
 import inspect
 import io
-import json
 import os
 import sys
 from collections.abc import AsyncGenerator, Coroutine, Iterator
 from itertools import islice
 from time import perf_counter_ns, process_time_ns
-from typing import Any
+from typing import Any, NamedTuple
 
 from ....oracle.portable import schema
+from ....oracle.portable.outcomes import Outcome
 from ....oracle.portable.schema import Step
-from . import builder
+from . import builder, step_outcomes
 from .fence import Fence
 from .state import Snapshot
-from .views import Viewer
+from .step_outcomes import OutcomeViewer
 
+# No more than this is read of a generator, unless the recording says how far it was read.
 _MOST_ITEMS = 200_000
-_RAISE = dis.opmap["RAISE_VARARGS"]
+_MOST_ASYNC_ITEMS = 1000
+# Of a long case, the last steps are viewed, and about so many that are spread over the rest.
+_LAST_STEPS_VIEWED = 49
+_SPREAD_STEPS_VIEWED = 200
 
 
-class Played:
-    def __init__(self) -> None:
-        self.outcomes: list[dict[str, Any]] = []
-        # In the timed steps; in looking at outcomes; and of that, in reading objects, where a lazy one does its work.
-        self.ns = self.cpu_ns = self.view_ns = self.read_ns = 0
+class Played(NamedTuple):
+    """How a case came out."""
+
+    outcomes: list[Outcome]
+    # The timed steps took this long by the wall clock, and this much CPU time.
+    ns: int
+    cpu_ns: int
+    # Viewing the outcomes took this long. `read_ns` of that went on reading objects, where a lazy one does its work.
+    view_ns: int
+    read_ns: int
+
+
+class _Call:
+    """One step with its live function and arguments, and what came of calling it."""
+
+    def __init__(self, step: Step, results: dict[int, Any]) -> None:
+        self.step = step
+        self.function = builder.build(step["f"], results)
+        self.build_arguments(results)
+        self.result: Any = None
+        # This is the part of the outcome that describes an error. It is empty if the call has returned.
+        self.failure: Outcome = {}
+        self.ns = 0
+        self.cpu_ns = 0
+
+    def build_arguments(self, results: dict[int, Any]) -> None:
+        self.args = [builder.build(spec, results) for spec in self.step["args"]]
+        self.kwargs = {name: builder.build(spec, results) for name, spec in self.step["kwargs"].items()}
+
+    def arguments(self) -> list[Any]:
+        return [*self.args, *self.kwargs.values()]
 
 
 class CasePlayer:
+    """Plays cases one after another in this process, behind a fence."""
+
     def __init__(self, sandboxed: bool) -> None:
         self._checkout = os.path.join(os.getcwd(), "")
         self.fence = Fence(self._checkout, os.environ["TMPDIR"], sandboxed)
-        self._loop: Any = None
-        self.on_clock = self._rehearsing = False
-        # The last result, and how it looked then.
-        self._earlier: tuple[Any, str] | None = None
+        # Whether a timed call is running. A tracer counts work only then.
+        self.on_clock = False
+        self._is_rehearsing = False
+        self._viewer = OutcomeViewer()
+        self._event_loop: Any = None
 
     def play(self, steps: list[Step], repeats: int = 0, look: bool = True) -> Played:
-        """With `repeats`, each timed step is first made so many times off the clock, with the same objects."""
+        """Play the steps in order. Without `look`, only those that fail have an outcome.
+
+        With `repeats`, each timed step is first made so many times off the clock, with the same objects.
+        """
         # Steps that build on each other can only be repeated as a whole.
         if repeats and _build_on_each_other(steps):
-            self._rehearsing, repeats = True, 0
+            self._is_rehearsing = True
             self.play(steps)
-            self._rehearsing = False
-        played = Played()
-        results: dict[int, Any] = {}
-        watched = any(step["timed"] for step in steps)
+            self._is_rehearsing = False
+            repeats = 0
         stdout = sys.stdout
         try:
-            for index, step in enumerate(steps):
-                sys.stdout = printed = io.StringIO()
-                try:
-                    function = builder.build(step["f"], results)
-                    args = [builder.build(spec, results) for spec in step["args"]]
-                    kwargs = {name: builder.build(spec, results) for name, spec in step["kwargs"].items()}
-                except Exception as error:
-                    played.outcomes.append({"step": index, "unbuilt": f"{type(error).__name__}: {error}"[:200]})
-                    break
-                outcome: dict[str, Any] = {"step": index}
-                self.fence.armed = True
-                try:
-                    for _ in range(repeats * step["timed"]):
-                        args, kwargs = self._repeat(function, args, kwargs, step, results)
-                    self.on_clock, cpu = step["timed"] and not self._rehearsing, process_time_ns()
-                    started = perf_counter_ns()
-                    result = function(*args, **kwargs)
-                    elapsed = perf_counter_ns() - started
-                    if isinstance(result, (Iterator, Coroutine, AsyncGenerator)):
-                        started = perf_counter_ns()
-                        result = self.finish(result, step)
-                        elapsed += perf_counter_ns() - started
-                    played.ns += elapsed * step["timed"]
-                    played.cpu_ns += min(elapsed, process_time_ns() - cpu) * step["timed"]
-                    results[index] = result
-                except (Exception, SystemExit) as error:
-                    outcome.update(self._raised(error, step))
-                self.on_clock = False
-                # Set-up is judged by what the timed steps then do, and a long run of steps by a sample and its end.
-                sampled = len(steps) - index < 50 or index % (1 + len(steps) // 200) == 0
-                if "raises" in outcome or (look and sampled and (step["timed"] or not watched)):
-                    started = perf_counter_ns()
-                    played.read_ns += self._look(outcome, results.get(index), step, [*args, *kwargs.values()], printed)
-                    played.view_ns += perf_counter_ns() - started
-                    played.outcomes.append(outcome)
-                self.fence.armed = False
-            else:
-                made = [results[i] for i, step in enumerate(steps) if step.get("object") and i in results]
-                if look and made and len(steps) > 1:
-                    played.outcomes.append({"step": len(steps) - 1, "objects": Viewer()(made[:3] + made[3:][-3:])})
+            return self._play_steps(steps, repeats, look)
         finally:
-            sys.stdout, self.fence.armed = stdout, False
-        return played
-
-    def _repeat(self, function: Any, args: Any, kwargs: Any, step: Step, results: dict[int, Any]) -> tuple[Any, Any]:
-        """Return the arguments for the next call: the same objects, unless this one has used them up."""
-        given = [*args, *kwargs.values()]
-        before = Snapshot(given, lambda _: False)
-        self.finish(function(*args, **kwargs), step)
-        if not (before.changes() or any(isinstance(value, Iterator) for value in given)):
-            return args, kwargs
-        self.fence.armed = False
-        fresh = [builder.build(spec, results) for spec in schema.arguments(step)]
-        self.fence.armed = True
-        return fresh[: len(args)], dict(zip(kwargs, fresh[len(args) :]))
-
-    def _look(self, outcome: dict[str, Any], result: Any, step: Step, given: list[Any], printed: io.StringIO) -> int:
-        view, started = Viewer(), perf_counter_ns()
-        if "raises" not in outcome:
-            outcome["value"] = ["iterator", view.items(result)] if type(result) is _Drained else view(result)
-        read_ns = 0 if view.is_plain else perf_counter_ns() - started
-        changeable = [
-            value
-            for value, spec in zip(given, schema.arguments(step))
-            if type(spec) is list and spec[0] not in ("ref", "iterator", "global", "pickle", "file", "datetime", "date")
-        ]
-        if changeable:
-            given_view = Viewer()
-            outcome["arguments"] = given_view(changeable)
-            outcome["shares"] = not view.containers.keys().isdisjoint(given_view.containers)
-        if self._earlier and json.dumps(Viewer()(self._earlier[0])) != self._earlier[1]:
-            outcome["overwrites"] = True
-        # Only a small, plain result of a call that stands alone: any other may change for a good reason.
-        is_alone = "value" in outcome and not schema.references(step) and not step.get("object")
-        keeps = is_alone and view.containers and view.is_small and not isinstance(result, _Drained)
-        self._earlier = (result, json.dumps(outcome["value"])) if keeps else None
-        if text := printed.getvalue():
-            outcome["printed"] = view(text)
-        return read_ns
+            sys.stdout = stdout
+            self.fence.armed = False
 
     def finish(self, result: Any, step: Step) -> Any:
-        """Do the work that a result has put off."""
+        """Do the work that a generator or a coroutine has put off, and return what it gives."""
         if inspect.isasyncgen(result):
-            result = _drain(result, step.get("take", 1000))
+            result = _drain(result, step.get("take", _MOST_ASYNC_ITEMS))
         if inspect.iscoroutine(result):
+            # An event loop opens sockets of its own.
             self.fence.armed = False
-            self._loop = self._loop or importlib.import_module("asyncio").new_event_loop()
+            self._event_loop = self._event_loop or importlib.import_module("asyncio").new_event_loop()
             self.fence.armed = True
-            result = self._loop.run_until_complete(result)
+            result = self._event_loop.run_until_complete(result)
         if isinstance(result, Iterator) and not step.get("object") and not isinstance(result, io.IOBase):
-            return _Drained(islice(result, step.get("take", _MOST_ITEMS)))
+            return step_outcomes.drained(islice(result, step.get("take", _MOST_ITEMS)))
         return result
 
-    def _raised(self, error: BaseException, step: Step) -> dict[str, Any]:
-        last: Any = error.__traceback__
-        while last.tb_next:
-            last = last.tb_next
-        code = last.tb_frame.f_code
-        # A `raise` of the project's own, or an error that a test saw this call give.
-        deliberate = code.co_filename.startswith(self._checkout) and code.co_code[last.tb_lasti] == _RAISE
-        return {
-            "raises": [kind.__name__ for kind in type(error).__mro__ if not kind.__name__.startswith("_")],
-            "deliberate": deliberate or step.get("raised") == type(error).__name__,
-        }
+    def _play_steps(self, steps: list[Step], repeats: int, look: bool) -> Played:
+        viewed = _steps_to_view(steps) if look else set()
+        results: dict[int, Any] = {}
+        outcomes: list[Outcome] = []
+        ns = cpu_ns = view_ns = read_ns = 0
+        for index, step in enumerate(steps):
+            sys.stdout = printed = io.StringIO()
+            try:
+                call = _Call(step, results)
+            except Exception as error:
+                outcomes.append({"step": index, **step_outcomes.unbuilt(error)})
+                return Played(outcomes, ns, cpu_ns, view_ns, read_ns)
+            self.fence.armed = True
+            self._make(call, repeats if step["timed"] else 0, results)
+            if not call.failure:
+                results[index] = call.result
+            if step["timed"]:
+                ns += call.ns
+                cpu_ns += call.cpu_ns
+            if call.failure or index in viewed:
+                started = perf_counter_ns()
+                views, reading_ns = self._viewer.view(step, call.arguments(), call.result, bool(call.failure), printed)
+                view_ns += perf_counter_ns() - started
+                read_ns += reading_ns
+                outcomes.append({"step": index, **call.failure, **views})
+            self.fence.armed = False
+        if look:
+            outcomes += step_outcomes.of_objects(steps, results)
+        return Played(outcomes, ns, cpu_ns, view_ns, read_ns)
+
+    def _make(self, call: _Call, repeats: int, results: dict[int, Any]) -> None:
+        """Make a call, and leave its result or its failure, and its time, in `call`."""
+        step = call.step
+        try:
+            for _ in range(repeats):
+                self._repeat(call, results)
+            # Nothing but the call itself may stand between the two readings of the clock.
+            function, args, kwargs = call.function, call.args, call.kwargs
+            self.on_clock = step["timed"] and not self._is_rehearsing
+            cpu_started = process_time_ns()
+            started = perf_counter_ns()
+            result = function(*args, **kwargs)
+            elapsed = perf_counter_ns() - started
+            if isinstance(result, (Iterator, Coroutine, AsyncGenerator)):
+                started = perf_counter_ns()
+                result = self.finish(result, step)
+                elapsed += perf_counter_ns() - started
+            call.cpu_ns = min(elapsed, process_time_ns() - cpu_started)
+            call.ns = elapsed
+            call.result = result
+        except (Exception, SystemExit) as error:
+            call.failure = step_outcomes.raised(error, step, self._checkout)
+        self.on_clock = False
+
+    def _repeat(self, call: _Call, results: dict[int, Any]) -> None:
+        """Make a call off the clock. The next one gets the same objects, unless this one has used them up."""
+        arguments = call.arguments()
+        before = Snapshot(arguments, lambda _: False)
+        self.finish(call.function(*call.args, **call.kwargs), call.step)
+        if before.changes() or any(isinstance(argument, Iterator) for argument in arguments):
+            # Building an argument may write a recorded file.
+            self.fence.armed = False
+            call.build_arguments(results)
+            self.fence.armed = True
+
+
+def _steps_to_view(steps: list[Step]) -> set[int]:
+    """Return the indexes of the steps whose outcomes are viewed.
+
+    Set-up is judged by what the timed steps then do, and a long run of steps by a sample and by its end.
+    """
+    indexes = range(len(steps))
+    stride = 1 + len(steps) // _SPREAD_STEPS_VIEWED
+    sample = {*indexes[::stride], *indexes[-_LAST_STEPS_VIEWED:]}
+    if any(step["timed"] for step in steps):
+        return {index for index in sample if steps[index]["timed"]}
+    return sample
 
 
 def _build_on_each_other(steps: list[Step]) -> bool:
-    needs = [found for step in steps if step["timed"] and (found := schema.references(step))]
-    return len(needs) > 1 or any(steps[reference[2][0]]["timed"] for found in needs for reference in found)
+    """Whether several timed steps use earlier results, or one uses the result of another timed step."""
+    needs = [schema.needed_steps(step) for step in steps if step["timed"]]
+    dependent = [needed for needed in needs if needed]
+    return len(dependent) > 1 or any(steps[index]["timed"] for needed in dependent for index in needed)
 
 
-class _Drained(list):  # type: ignore[type-arg]
-    pass
-
-
-async def _drain(generator: Any, most: int) -> _Drained:
-    items = _Drained()
+async def _drain(generator: Any, most: int) -> list[Any]:
+    """Return the first items of an asynchronous generator."""
+    items = step_outcomes.drained(())
     async for item in generator:
         items.append(item)
         if len(items) >= most:

@@ -1,4 +1,8 @@
-"""Runs the benchmarks once, and then the tests, with their calls into the scope recorded."""
+"""The probe that runs the pytest benchmarks once, and then the tests, with their calls into the scope recorded.
+
+The request names the files of the "scope", the ids of the "benchmarks" and the "tests", and the file to save to under
+"out". The tests get "seconds" in all, and each of them "limit" seconds.
+"""
 
 from __future__ import annotations
 
@@ -14,64 +18,72 @@ import pytest
 from . import pytest_worker, slices
 from .channel import Channel
 from .integrity import Integrity
-from .recorder import Recorder
+from .recorder import CallRecorder
+
+_MOST_ERROR_CHARACTERS = 4000
 
 
-def _spread(items: list[pytest.Item]) -> list[pytest.Item]:
-    """So that when time runs out, every file has had its share. In few rounds, as each sets up its fixtures again."""
-    taken: Counter[str] = Counter()
-    files: dict[str, int] = {}
-    places = {}
-    for item in random.sample(items, len(items)):
-        file = item.nodeid.partition("::")[0]
-        taken[file] += 1
-        places[item] = (taken[file].bit_length() + 1) // 2, files.setdefault(file, len(files))
-    return sorted(items, key=places.__getitem__)
+class RecordingPlugin(pytest_worker.BenchmarkPlugin):
+    """The pytest plugin that records, saves the tape, and then ends the process."""
 
-
-class Session(pytest_worker.BenchmarkPlugin):
-    def __init__(self, channel: Channel, request: Any, integrity: Integrity, recorder: Recorder | None = None) -> None:
+    def __init__(
+        self, channel: Channel, request: Any, integrity: Integrity, recorder: CallRecorder | None = None
+    ) -> None:
+        """A `recorder` that is given may hold calls already."""
         super().__init__(channel, request, integrity)
-        self._recorder = recorder or Recorder(request["scope"])
-        if request["tests"] is None:  # any tests, but not those that the project leaves out
+        self._recorder = recorder or CallRecorder(request["scope"])
+        if request["tests"] is None:
+            # Any tests will do, but not those that the project leaves out.
             self.options = ()
-        # By `os.times`, which libraries that freeze the clock leave alone.
+        # This goes by `os.times`, which libraries that freeze the clock leave alone. The first test sets it.
         self._deadline: float | None = None
 
     def timing(self, item: pytest.Item) -> contextlib.AbstractContextManager[None]:
-        wanted = item.nodeid in self._request["benchmarks"]
-        return self._recorder.timing(item.nodeid) if wanted else contextlib.nullcontext()
+        """Return the context in which a benchmark's calls count as timed."""
+        is_benchmark = item.nodeid in self._request["benchmarks"]
+        return self._recorder.timing(item.nodeid) if is_benchmark else contextlib.nullcontext()
 
     def measure(self, item: pytest.Item, work: slices.Work) -> None:
+        """Call the benchmark once, in place of timing it."""
         work(1)
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Iterator[None]:
+        """Keep only the benchmarks and tests that the request names, with the benchmarks first."""
         yield
-        benchmarks, named = set(self._request["benchmarks"]), self._request["tests"]
-        tests = {item.nodeid for item in items} if named is None else set(named)
-        chosen = [item for item in items if item.nodeid in tests and item.nodeid not in benchmarks]
-        items[:] = [item for item in items if item.nodeid in benchmarks] + _spread(chosen)
+        benchmark_ids = set(self._request["benchmarks"])
+        benchmarks = [item for item in items if item.nodeid in benchmark_ids]
+        tests = [item for item in items if item.nodeid not in benchmark_ids]
+        if self._request["tests"] is not None:
+            test_ids = set(self._request["tests"])
+            tests = [item for item in tests if item.nodeid in test_ids]
+        items[:] = benchmarks + _spread_over_files(tests)
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Iterator[None]:
+        """Tell the recorder that a test or a benchmark begins, and hold the tests to their time limits."""
         is_benchmark = item.nodeid in self._request["benchmarks"]
         self._recorder.begin_test(is_benchmark)
         if not is_benchmark:
-            if not self._deadline:  # in case a test ends the process
-                self._recorder.tape.save(self._request["out"])
-            self._deadline = self._deadline or os.times().elapsed + self._request["seconds"]
-            if os.times().elapsed > self._deadline:
-                self.pytest_sessionfinish()
+            self._stop_if_time_is_up()
         self._limit = 0 if is_benchmark else self._request["limit"]
         yield
 
+    def _stop_if_time_is_up(self) -> None:
+        if self._deadline is None:
+            # The benchmarks are saved before the first test, in case a test ends the process.
+            self._recorder.tape.save(self._request["out"])
+            self._deadline = os.times().elapsed + self._request["seconds"]
+        if os.times().elapsed > self._deadline:
+            self.pytest_sessionfinish()
+
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
-        if report.failed:  # the process ends before pytest's own summary
-            print(report.longreprtext[-4000:], flush=True)
+        """Print an error of collection at once, since the process ends before pytest's own summary."""
+        if report.failed:
+            print(report.longreprtext[-_MOST_ERROR_CHARACTERS:], flush=True)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        pass
+        """Report nothing to upnotch. A test that fails has still made its calls."""
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self) -> None:
@@ -79,5 +91,21 @@ class Session(pytest_worker.BenchmarkPlugin):
         os._exit(0)
 
 
+def _spread_over_files(tests: list[pytest.Item]) -> list[pytest.Item]:
+    """Order the tests in rounds over the files, so that when time runs out every file has had its share.
+
+    Each round sets up the files' fixtures again, so the rounds grow fourfold to stay few: 3 tests, 12, 48 and so on.
+    """
+    tests_so_far: Counter[str] = Counter()
+    file_numbers: dict[str, int] = {}
+    places = {}
+    for test in random.sample(tests, len(tests)):
+        file = test.nodeid.partition("::")[0]
+        tests_so_far[file] += 1
+        digits_in_base_four = (tests_so_far[file].bit_length() + 1) // 2
+        places[test] = (digits_in_base_four, file_numbers.setdefault(file, len(file_numbers)))
+    return sorted(tests, key=lambda test: places[test])
+
+
 def main() -> None:
-    pytest_worker.main(Session)
+    pytest_worker.main(RecordingPlugin)

@@ -17,53 +17,77 @@ from collections.abc import Iterable, Iterator
 from typing import Any, Callable
 
 _MOST_OBJECTS = 20_000
-_PLAIN = {str, int, float, bool, bytes, type(None)}
-_HOLDERS = (dict, list, set, collections.deque, types.SimpleNamespace, _thread._local)
+_LONGEST_ENTERED_TUPLE = 99
+_ATOMS = {str, int, float, bool, bytes, type(None)}
+_CONTAINERS = (dict, list, set, collections.deque, types.SimpleNamespace, _thread._local)
 # What changes inside these does not show in the objects that they refer to.
 _OPAQUE = (Iterator, io.IOBase, bytearray, array.array)
 
 
-def _parts(value: Any) -> list[Any]:
-    if isinstance(value, (type, types.ModuleType)):
-        # Python keeps caches of its own under such names, and adds a module to its package on import.
-        named = (part for name, part in vars(value).items() if not name.startswith("__"))
-        return [part for part in named if type(part) is not types.ModuleType]
-    if type(value) is types.FunctionType:
-        return [*(value.__defaults__ or ()), *gc.get_referents(*(value.__closure__ or ()))]
-    if type(value).__dictoffset__:
-        vars(value)  # made on first use, which would look like a change
-    return gc.get_referents(value)
-
-
 class Snapshot:
-    """The containers, and the project's objects, that can be reached from `roots`, each with what it holds."""
+    """The containers, and the project's objects, that can be reached from some roots, each with what it holds."""
 
     def __init__(self, roots: Iterable[Any], enters: Callable[[Any], bool]) -> None:
-        self._held: list[tuple[Any, list[Any]]] = []
+        """`enters` says which objects to look into, besides the standard containers."""
+        # Whether every change would be noticed. That is not so if something is opaque, or if there is too much.
         self.is_whole = True
-        found = [root for root in roots if type(root) is types.ModuleType or self._opens(root, enters)]
-        seen = set(map(id, found))
-        for value in found:
-            self._held.append((value, parts := _parts(value)))
-            if len(found) + len(parts) > _MOST_OBJECTS:
+        self._enters = enters
+        self._parts_then: list[tuple[Any, list[Any]]] = []
+        reached = [root for root in roots if type(root) is types.ModuleType or self._admit(root)]
+        reached_ids = set(map(id, reached))
+        # The list grows while it is walked, so the search is breadth first.
+        for value in reached:
+            parts = _parts(value)
+            self._parts_then.append((value, parts))
+            if len(reached) + len(parts) > _MOST_OBJECTS:
                 self.is_whole = False
                 continue
             for part in parts:
-                if type(part) not in _PLAIN and id(part) not in seen and self._opens(part, enters):
-                    seen.add(id(part))
-                    found.append(part)
+                if type(part) not in _ATOMS and id(part) not in reached_ids and self._admit(part):
+                    reached_ids.add(id(part))
+                    reached.append(part)
 
-    def _opens(self, value: Any, enters: Callable[[Any], bool]) -> bool:
-        kind = type(value)
-        self.is_whole &= not issubclass(kind, _OPAQUE) and kind.__name__ != "ndarray"
-        return issubclass(kind, _HOLDERS) or (kind is tuple and len(value) < 100) or enters(value)
+    def _admit(self, value: Any) -> bool:
+        """Return whether to look into a value, and note if it is one whose changes would not show."""
+        value_type = type(value)
+        if issubclass(value_type, _OPAQUE) or value_type.__name__ == "ndarray":
+            self.is_whole = False
+        is_short_tuple = value_type is tuple and len(value) <= _LONGEST_ENTERED_TUPLE
+        return issubclass(value_type, _CONTAINERS) or is_short_tuple or self._enters(value)
 
     def changes(self) -> list[int]:
-        """For each object that has changed: how many more things it holds."""
-        now = ((before, _parts(value)) for value, before in self._held)
-        return [len(b) - len(a) for a, b in now if len(a) != len(b) or not all(map(operator.is_, a, b))]
+        """Return, for each object that has changed since the snapshot, how many more things it holds."""
+        growths = []
+        for value, before in self._parts_then:
+            after = _parts(value)
+            if len(before) != len(after) or not all(map(operator.is_, before, after)):
+                growths.append(len(after) - len(before))
+        return growths
+
+
+def _parts(value: Any) -> list[Any]:
+    """Return the objects that a value holds directly."""
+    if isinstance(value, (type, types.ModuleType)):
+        # Python keeps caches of its own under such names, and adds a module to its package on import.
+        members = (member for name, member in vars(value).items() if not name.startswith("__"))
+        return [member for member in members if type(member) is not types.ModuleType]
+    if type(value) is types.FunctionType:
+        return [*(value.__defaults__ or ()), *gc.get_referents(*(value.__closure__ or ()))]
+    has_dict = type(value).__dictoffset__ != 0
+    if has_dict:
+        # An object's dict is made on first use, which would look like a change.
+        vars(value)
+    return gc.get_referents(value)
 
 
 def of_process() -> list[Any]:
-    settings = [os.getcwd(), dict(os.environ), locale.setlocale(locale.LC_ALL), sys.getrecursionlimit()]
-    return [*settings, list(sys.path), _thread._count(), random.getstate()]
+    """Return the settings of the whole process that a call could change, in a form that can be compared."""
+    return [
+        os.getcwd(),
+        dict(os.environ),
+        locale.setlocale(locale.LC_ALL),
+        sys.getrecursionlimit(),
+        list(sys.path),
+        _thread._count(),
+        random.getstate(),
+    ]

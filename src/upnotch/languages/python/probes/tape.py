@@ -1,4 +1,12 @@
-"""The recorded steps, and the cases that are made of them."""
+"""Holds the recorded steps, and saves them as cases: one for each benchmark, and a sample of those of the tests.
+
+The saved file is one line of JSON, with these keys:
+- "benchmarks": each benchmark's case, by the benchmark's id.
+- "unrecorded": why, for each benchmark that has no case.
+- "tests": the tests' cases, by the name of the last function that each calls.
+- "popular": for each function's name, how many tests have called it.
+- "path": the folders of the checkout that were on the import path.
+"""
 
 from __future__ import annotations
 
@@ -13,96 +21,144 @@ from typing import Any
 from ....oracle.portable import schema
 from ....oracle.portable.schema import Step
 
-TEST_NODES = 3_000
-_MOST_LONE_STEPS, _TEST_STEPS, _CASES_PER_FUNCTION = 64, 40, 60
-_MOST_BYTES = 5_000_000
+# A case from the tests is cut to so many steps, and is dropped if it is larger than this in the units of `schema.size`.
+_MOST_TEST_CASE_STEPS = 40
+MOST_TEST_CASE_NODES = 3_000
+_MOST_CASES_PER_FUNCTION = 60
+# Of a benchmark's calls that share no object, a sample is kept with so many at most, and of about this size.
+_MOST_LONE_STEPS = 64
+_LONE_STEPS_NODES = 20_000
+# upnotch holds the saved cases in memory, so their JSON has a limit.
+_MOST_BENCHMARK_BYTES = 5_000_000
+_MOST_TEST_BYTES = 2_500_000
+# The seed is fixed, so that the same calls give the same sample.
+_SAMPLE_SEED = 0
+# This matches a name with a private part, such as "_parse" or "Cart._total", and not "Cart.__len__".
+_PRIVATE_NAME = re.compile(r"(^|\.)_(?!_)")
 
 
 class Tape:
+    """The steps in the order in which they were recorded. Steps that share an object form a group."""
+
     def __init__(self) -> None:
         self.steps: list[Step] = []
-        # Steps that share an object form a group, kept as a forest.
-        self._parents: list[int] = []
-        # For each benchmark: its timed steps, or why it has none.
+        # This has, for each benchmark, the indexes of its timed steps, or why it has none.
         self.benchmarks: dict[str, list[int] | str] = {}
-        # Each test's number, with each name that it has called.
+        # This pairs each test's number with each name that the test has called.
         self.called: set[tuple[int, str]] = set()
+        # The groups are a union-find forest. This has each step's parent in it, and a root is its own parent.
+        self._parents: list[int] = []
 
     def add(self, step: Step) -> int:
+        """Add a step to the tape, and to the group of those whose results it uses. Return its index."""
         index = len(self.steps)
         self.steps.append(step)
         self._parents.append(index)
         for reference in schema.references(step):
-            self._parents[self._root(index)] = self._root(reference[2][0])
+            self._parents[self._root(index)] = self._root(schema.referred_step(reference))
         return index
 
+    def save(self, path: str) -> None:
+        with open(path, "w") as out:
+            out.write(json.dumps(self._content()) + "\n")
+
+    def _content(self) -> dict[str, Any]:
+        groups: dict[int, list[int]] = {}
+        for index in range(len(self.steps)):
+            groups.setdefault(self._root(index), []).append(index)
+        recorded = {name: timed for name, timed in self.benchmarks.items() if isinstance(timed, list)}
+        unrecorded = {name: why for name, why in self.benchmarks.items() if isinstance(why, str)}
+        timed_by_any = {index for timed in recorded.values() for index in timed}
+        cases = {name: self._benchmark_case(timed, groups, timed_by_any) for name, timed in recorded.items()}
+        too_large = dict.fromkeys(_past_the_limit(cases), "its arguments are too large to keep")
+        checkout = os.getcwd() + os.sep
+        return {
+            "benchmarks": {name: case for name, case in cases.items() if name not in too_large},
+            "unrecorded": {**unrecorded, **too_large},
+            "tests": _sample(self._test_cases(groups)),
+            "popular": Counter(name for _test, name in self.called),
+            "path": [os.path.relpath(entry) for entry in sys.path if (entry + os.sep).startswith(checkout)],
+        }
+
     def _root(self, index: int) -> int:
+        """Return the step that stands for this step's group, and shorten the way there."""
         while self._parents[index] != index:
             self._parents[index] = self._parents[self._parents[index]]
             index = self._parents[index]
         return index
 
     def _case(self, indexes: list[int], timed: set[int]) -> list[Step]:
-        places = {old: new for new, old in enumerate(indexes)}
-        steps = json.loads(json.dumps([{**self.steps[index], "timed": index in timed} for index in indexes]))
+        """Return a copy of these steps as a case, whose references count from its own first step."""
+        new_indexes = {old: new for new, old in enumerate(indexes)}
+        marked = [{**self.steps[index], "timed": index in timed} for index in indexes]
+        steps: list[Step] = json.loads(json.dumps(marked))
         for step in steps:
             for reference in schema.references(step):
-                reference[2][0] = places[reference[2][0]]
-        return list(steps)
+                old_index, path = schema.detail(reference)
+                reference[:] = schema.reference(new_indexes[old_index], path)
+        return steps
 
-    def _benchmark_case(self, timed: list[int], groups: dict[int, list[int]], all_timed: set[int]) -> list[Step]:
-        def call(index: int) -> str:
-            return json.dumps([self.steps[index][key] for key in ("f", "args", "kwargs")])
+    def _call_key(self, index: int) -> str:
+        """Return a text that is the same for two steps if they make the same call."""
+        return json.dumps(schema.call_of(self.steps[index]))
 
-        lone = {call(index): index for index in timed if len(groups[self._root(index)]) == 1}
-        chosen = [index for index in timed if len(groups[self._root(index)]) > 1]
-        shared = sorted({i for root in set(map(self._root, chosen)) for i in groups[root] if i <= chosen[-1]})
-        # A call that was made before the timing too, or timed by another benchmark, would warm what it leaves behind.
-        needed = {reference[2][0] for index in shared for reference in schema.references(self.steps[index])}
-        repeats = set(map(call, chosen))
-        needed.update(chosen)
-        shared = [i for i in shared if i in needed or not (i in all_timed or call(i) in repeats)]
-        each = schema.size([self.steps[index] for index in lone.values()]) / max(len(lone), 1)
-        sample = random.Random(0).sample(
-            list(lone.values()), min(len(lone), _MOST_LONE_STEPS, 1 + int(20_000 / (each + 1)))
-        )
-        return self._case(sorted([*shared, *sample]), {*chosen, *sample})
+    def _benchmark_case(self, timed: list[int], groups: dict[int, list[int]], timed_by_any: set[int]) -> list[Step]:
+        """Return a benchmark's case: its calls on objects with their set-up, and a sample of its other calls."""
+        lone = self._sample_of_lone([index for index in timed if len(groups[self._root(index)]) == 1])
+        linked = [index for index in timed if len(groups[self._root(index)]) > 1]
+        return self._case(sorted([*self._with_set_up(linked, groups, timed_by_any), *lone]), {*linked, *lone})
 
-    def save(self, path: str) -> None:
-        with open(path, "w") as out:
-            out.write(json.dumps(self._recording()) + "\n")
+    def _sample_of_lone(self, indexes: list[int]) -> list[int]:
+        """Return some of these steps, of which no two make the same call."""
+        distinct = list({self._call_key(index): index for index in indexes}.values())
+        nodes_each = schema.size([self.steps[index] for index in distinct]) / max(len(distinct), 1)
+        fitting = 1 + int(_LONE_STEPS_NODES / (nodes_each + 1))
+        return random.Random(_SAMPLE_SEED).sample(distinct, min(len(distinct), _MOST_LONE_STEPS, fitting))
 
-    def _recording(self) -> dict[str, Any]:
-        groups: dict[int, list[int]] = {}
-        for index in range(len(self.steps)):
-            groups.setdefault(self._root(index), []).append(index)
-        tests: dict[str, dict[str, list[Step]]] = {}
+    def _with_set_up(self, timed: list[int], groups: dict[int, list[int]], timed_by_any: set[int]) -> list[int]:
+        """Return these timed steps, with the earlier steps that made or used the same objects."""
+        roots = {self._root(index) for index in timed}
+        related = [index for root in roots for index in groups[root] if index <= timed[-1]]
+        needed = set(timed).union(*(schema.needed_steps(self.steps[index]) for index in related))
+        timed_calls = {self._call_key(index) for index in timed}
+
+        def would_warm(index: int) -> bool:
+            # A call that was made before the timing too, or that another benchmark times, warms what it leaves behind.
+            return index in timed_by_any or self._call_key(index) in timed_calls
+
+        return [index for index in related if index in needed or not would_warm(index)]
+
+    def _test_cases(self, groups: dict[int, list[int]]) -> dict[str, dict[str, list[Step]]]:
+        """Return each small group that calls only public names as a case, by its last function and then its JSON."""
+        cases: dict[str, dict[str, list[Step]]] = {}
         for group in groups.values():
-            case = self._case(group[:_TEST_STEPS], set())
-            public = not any(re.search(r"(^|\.)_(?!_)", step["name"]) for step in case)
-            if public and schema.size(case) <= TEST_NODES:
-                key = json.dumps([[step[part] for part in ("f", "args", "kwargs")] for step in case])
-                tests.setdefault(case[-1]["name"], {})[key] = case
-        recorded = {name: timed for name, timed in self.benchmarks.items() if isinstance(timed, list)}
-        all_timed = {index for timed in recorded.values() for index in timed}
-        benchmarks = {name: self._benchmark_case(timed, groups, all_timed) for name, timed in recorded.items()}
-        unrecorded = {name: why for name, why in self.benchmarks.items() if isinstance(why, str)}
-        # upnotch holds all this in memory, so it has a limit. The smallest benchmarks get in first.
-        room = _MOST_BYTES
-        for length, name in sorted((len(json.dumps(case)), name) for name, case in benchmarks.items()):
-            if (room := room - length) < 0:
-                unrecorded[name] = "its arguments are too large to keep"
-                del benchmarks[name]
-        kept: dict[str, list[list[Step]]] = {}
-        for name, cases in tests.items():
-            room = _MOST_BYTES // 2 // len(tests)
-            for key in random.Random(0).sample(list(cases), min(len(cases), _CASES_PER_FUNCTION)):
-                if (room := room - len(key)) > 0 or name not in kept:
-                    kept.setdefault(name, []).append(cases[key])
-        return {
-            "benchmarks": benchmarks,
-            "unrecorded": unrecorded,
-            "tests": kept,
-            "popular": Counter(name for _, name in self.called),
-            "path": [os.path.relpath(entry) for entry in sys.path if (entry + os.sep).startswith(os.getcwd() + os.sep)],
-        }
+            case = self._case(group[:_MOST_TEST_CASE_STEPS], timed=set())
+            is_public = not any(_PRIVATE_NAME.search(step["name"]) for step in case)
+            if is_public and schema.size(case) <= MOST_TEST_CASE_NODES:
+                calls = json.dumps([schema.call_of(step) for step in case])
+                cases.setdefault(case[-1]["name"], {})[calls] = case
+        return cases
+
+
+def _past_the_limit(cases: dict[str, list[Step]]) -> list[str]:
+    """Return the benchmarks for which there is no room. The smallest get in first."""
+    total_bytes = 0
+    left_out = []
+    for length, name in sorted((len(json.dumps(case)), name) for name, case in cases.items()):
+        total_bytes += length
+        if total_bytes > _MOST_BENCHMARK_BYTES:
+            left_out.append(name)
+    return left_out
+
+
+def _sample(cases_by_function: dict[str, dict[str, list[Step]]]) -> dict[str, list[list[Step]]]:
+    """Return as many of each function's cases as fit in its equal share of the room, and at least one."""
+    sample: dict[str, list[list[Step]]] = {}
+    for name, cases in cases_by_function.items():
+        bytes_left = _MOST_TEST_BYTES // len(cases_by_function)
+        sample[name] = []
+        for calls in random.Random(_SAMPLE_SEED).sample(list(cases), min(len(cases), _MOST_CASES_PER_FUNCTION)):
+            bytes_left -= len(calls)
+            if bytes_left > 0 or not sample[name]:
+                sample[name].append(cases[calls])
+    return sample

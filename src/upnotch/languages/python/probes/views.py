@@ -1,4 +1,7 @@
-"""What a value shows in public, as bounded plain data that can be compared across processes."""
+"""Turns a Python value into its view: what it shows in public, as bounded plain data that processes can compare.
+
+The oracle's `outcomes` module defines the format.
+"""
 
 from __future__ import annotations
 
@@ -10,15 +13,35 @@ import sys
 import zlib
 from collections.abc import Iterator, Mapping, Sequence, Set
 from itertools import islice
-from typing import Any
+from typing import Any, Callable, NamedTuple
 
-CUT = ["cut"]
-OPAQUE = "opaque"
-_ITEMS, _DEPTH, _NODES, _CHARACTERS = 300, 8, 20_000, 2_000
-_PLAIN = {int, str, bool, type(None), bytes}
-_CHECKOUT, _TMP = os.getcwd(), os.environ.get("TMPDIR", "/tmp")
+from ....oracle.portable.outcomes import CUT, OPAQUE, View, view_tag
+
+_MOST_NODES = 20_000
+_MOST_NODES_IF_SMALL = 300
+_MOST_DEPTH = 8
+_MOST_ATTRIBUTES = 60
+_MOST_INT_BITS = 999
+# A longer text is shown by its beginning, its length and a checksum.
+_MOST_CHARACTERS = 2_000
+_LEADING_CHARACTERS = 200
+# A longer sequence is shown by a sample: its first items, about so many from the middle, and its last items.
+_MOST_ITEMS = 300
+_LEADING_ITEMS = 100
+_MIDDLE_ITEMS = 100
+_TRAILING_ITEMS = 20
+# No more than this is read of an array, or of an object that can be iterated.
+_MOST_ITEMS_READ = 100_000
+
+_CHECKOUT = os.getcwd()
+_TMP = os.environ.get("TMPDIR", "/tmp")
+# This matches an object's address in a text, such as 0x7f3a2c1d9e80 or 139887264521856.
+_ADDRESS = re.compile(r"\b0x[0-9a-fA-F]{6,}\b|\b\d{14,15}\b")
+# No tolerance applies to these, so a checksum can compare them.
+_EXACT_TYPES = {int, str, bool, type(None), bytes}
+_CHANGEABLE_TYPES = (list, dict, set, bytearray)
 # These have no work left to do when they are read, so the time to view one is not the candidate's.
-_EAGER = (
+_EAGER_TYPES = (
     tuple,
     bytes,
     frozenset,
@@ -27,165 +50,206 @@ _EAGER = (
     collections.OrderedDict,
     collections.deque,
 )
-_methods: dict[type, set[str]] = {}
-_ADDRESS = re.compile(r"\b0x[0-9a-fA-F]{6,}\b|\b\d{14,15}\b")
+# The objects of these modules are viewed without their attributes.
+_VALUE_MODULES = ("datetime", "decimal", "fractions", "pathlib", "uuid", "re")
+# A class with one of these is a dataclass, an attrs class or a named tuple.
+_GENERATED_CLASS_MARKS = ("__dataclass_fields__", "__attrs_attrs__", "_fields")
+
+# This remembers, for each class, the names of its methods and of its private members.
+_unviewed_names: dict[type, set[str]] = {}
+
+
+class _Viewed(NamedTuple):
+    """An object that has been viewed in full."""
+
+    # The object is held, so that its id is not used again.
+    value: Any
+    depth: int
+    # This is how it is shown from then on, at that depth or deeper.
+    outline: View
+
+
+class Viewer:
+    """Call it with a value to get the value's view. All that one viewer is given shares one bound on size."""
+
+    def __init__(self, nodes: int = _MOST_NODES) -> None:
+        self._nodes_left = nodes
+        # These are the ids of the values that are being viewed, one inside the other.
+        self._enclosing: set[int] = set()
+        # So many of those are objects, and not standard containers.
+        self._enclosing_objects = 0
+        self._viewed: dict[int, _Viewed] = {}
+        # These are the viewed values that can be changed in place, by id. They are held, so that no id is used again.
+        self.containers: dict[int, Any] = {}
+        # Whether only standard values were viewed, so that none of the project's code ran.
+        self.is_plain = True
+
+    @property
+    def is_small(self) -> bool:
+        """Whether what was viewed is cheap to view again, and sure to look the same."""
+        return self.is_plain and self._nodes_left > _MOST_NODES - _MOST_NODES_IF_SMALL
+
+    def __call__(self, value: Any) -> View:
+        value_type = type(value)
+        self._nodes_left -= 1
+        if value is None or value_type is bool or value_type is float:
+            return value
+        if value_type is int:
+            return value if value.bit_length() <= _MOST_INT_BITS else ["huge", _checksum(hex(value))]
+        if value_type is str:
+            return _text(value)
+        if id(value) in self._enclosing or len(self._enclosing) > _MOST_DEPTH or self._nodes_left < 0:
+            return CUT
+        self._enclosing.add(id(value))
+        if value_type in _CHANGEABLE_TYPES or value_type.__name__ == "ndarray":
+            self.containers[id(value)] = value
+        elif value_type not in _EAGER_TYPES:
+            self.is_plain = False
+        try:
+            return self._compound(value)
+        finally:
+            self._enclosing.discard(id(value))
+
+    def items(self, items: Sequence[Any]) -> list[View]:
+        """Return the views of a sequence's items. Of a long one, return a sample, its length and a digest of all."""
+        if len(items) <= _MOST_ITEMS:
+            return [self(item) for item in items]
+        digest = _digest(items)
+        middle = items[_LEADING_ITEMS : -_TRAILING_ITEMS : len(items) // _MIDDLE_ITEMS]
+        sample = [*items[:_LEADING_ITEMS], *middle, *items[-_TRAILING_ITEMS:]]
+        return [*map(self, sample), ["length", len(items), digest]]
+
+    def _compound(self, value: Any) -> View:
+        """Return the view of anything but None, a bool, an int, a float or a text."""
+        value_type = type(value)
+        numpy = sys.modules.get("numpy")
+        if numpy and isinstance(value, numpy.generic):
+            return self(value.item())
+        if numpy and value_type is numpy.ndarray:
+            flat = value.ravel()
+            numbers = flat[:: 1 + flat.size // _MOST_ITEMS_READ].tolist()
+            return ["array", str(value.dtype), list(value.shape), self.items(numbers)]
+        if value_type in (bytes, bytearray):
+            return [value_type.__name__, _text(value.decode("latin-1"))]
+        if value_type is complex:
+            return ["complex", value.real, value.imag]
+        is_standard = value_type.__module__ in ("builtins", "collections")
+        if is_standard and isinstance(value, Mapping) and value_type is not collections.OrderedDict:
+            return ["dict", self.items(_ordered(list(value.items()), key=lambda pair: pair[0]))]
+        if value_type in (set, frozenset):
+            return ["set", self.items(_ordered(list(value), key=lambda item: item))]
+        if value_type in (list, tuple, collections.deque):
+            return [value_type.__name__, self.items(list(value))]
+        if isinstance(value, enum.Enum):
+            return ["enum", value_type.__name__, str(value.name)]
+        if callable(value) and hasattr(value, "__name__"):
+            return ["class", value.__name__] if isinstance(value, type) else [OPAQUE, "function"]
+        if isinstance(value, Iterator) and value_type.__module__ in ("builtins", "itertools"):
+            return ["iterator", self.items(list(islice(value, _MOST_ITEMS)))]
+        return self._object_once(value)
+
+    def _object_once(self, value: Any) -> View:
+        """View an object in full only once. Through links to parents, a tree would be viewed for each of its nodes."""
+        depth = len(self._enclosing)
+        viewed = self._viewed.get(id(value))
+        if viewed and viewed.depth <= depth:
+            return viewed.outline
+        self._enclosing_objects += 1
+        try:
+            view = self._object(value)
+        finally:
+            self._enclosing_objects -= 1
+        self._viewed[id(value)] = _Viewed(value, depth, _outline(view))
+        return view
+
+    def _object(self, value: Any) -> View:
+        shown = {}
+        for label, read in self._readers(value).items():
+            try:
+                shown[label] = read()
+            except Exception:
+                shown[label] = [OPAQUE, "error"]
+        class_name = type(value).__name__
+        public_name = "" if class_name.startswith("_") else class_name
+        return ["object", public_name, shown] if shown else [OPAQUE, public_name]
+
+    def _readers(self, value: Any) -> dict[str, Any]:
+        """Return a function for each thing that an object shows: its texts, its content and its public attributes."""
+        value_type: Any = type(value)
+        readers: dict[str, Any] = {}
+        if value_type.__str__ is not object.__str__:
+            readers["str()"] = lambda: _text(_ADDRESS.sub("0x", str(value)))
+        # A generated repr lists private fields, and floats to their last digit. The attributes say as much.
+        is_generated = any(hasattr(value_type, mark) for mark in _GENERATED_CLASS_MARKS)
+        if value_type.__repr__ is not object.__repr__ and not is_generated and not isinstance(value, (Mapping, Set)):
+            readers["repr()"] = lambda: _text(_ADDRESS.sub("0x", repr(value)))
+        if hasattr(value_type, "getvalue"):
+            readers["getvalue()"] = lambda: self(value.getvalue())
+        elif isinstance(value, Mapping):
+            gather_pairs = list if isinstance(value, collections.OrderedDict) else dict
+            readers["items()"] = lambda: self(gather_pairs(value.items()))
+        elif hasattr(value_type, "__len__") and not isinstance(value, (Iterator, str)):
+            readers["len()"] = lambda: len(value)
+            if hasattr(value_type, "__iter__"):
+                gather = set if isinstance(value, Set) else list
+                readers["iter()"] = lambda: self(gather(islice(value, _MOST_ITEMS_READ)))
+        if self._shows_attributes(value):
+            for name in _public_attributes(value):
+                readers[name] = lambda name=name: self(getattr(value, name))
+        return readers
+
+    def _shows_attributes(self, value: Any) -> bool:
+        module = type(value).__module__
+        if module == "builtins" or module.partition(".")[0] in _VALUE_MODULES:
+            return False
+        # Inside another object, a sort of tuple or text is a label, whose attributes may lead to all other labels.
+        is_label = self._enclosing_objects > 1 and isinstance(value, (tuple, str, int))
+        return not is_label
 
 
 def _checksum(text: str) -> int:
     return zlib.crc32(text.encode("utf-8", "backslashreplace"))
 
 
-def _text(text: str) -> Any:
-    if "/" in text:  # each side has folders of its own
+def _text(text: str) -> str:
+    """Return the view of a text, without the folders that each side has of its own."""
+    if "/" in text:
         text = text.replace(_TMP, "$TMPDIR").replace(_CHECKOUT, ".")
-    return text if len(text) <= _CHARACTERS else f"{text[:200]}… ({len(text)} characters, checksum {_checksum(text)})"
+    if len(text) <= _MOST_CHARACTERS:
+        return text
+    return f"{text[:_LEADING_CHARACTERS]}… ({len(text)} characters, checksum {_checksum(text)})"
 
 
-def _is_plain(items: Any) -> bool:
-    kinds = set(map(type, items))
-    return kinds <= _PLAIN or (kinds <= {tuple, list} and all(set(map(type, item)) <= _PLAIN for item in items))
+def _digest(items: Sequence[Any]) -> Any:
+    """Return one number for all items: a sum for floats, a checksum where no tolerance applies, and else None."""
+    item_types = set(map(type, items))
+    if item_types == {float}:
+        return sum(map(abs, items))
+    are_exact_rows = item_types <= {tuple, list} and all(set(map(type, row)) <= _EXACT_TYPES for row in items)
+    return _checksum(repr(list(items))) if item_types <= _EXACT_TYPES or are_exact_rows else None
 
 
-class Viewer:
-    def __init__(self, nodes: int = _NODES) -> None:
-        self._left = nodes
-        self._open: set[int] = set()
-        # What can be changed in place, by id. Held, so that no id is used again.
-        self.containers: dict[int, Any] = {}
-        self.is_plain = True
-        # How many objects are being viewed, one inside the other.
-        self._objects = 0
-        # By id: an object that was viewed, at which depth, and how it is shown from then on.
-        self._outlines: dict[int, tuple[Any, int, Any]] = {}
-
-    @property
-    def is_small(self) -> bool:
-        """Whether what was viewed is cheap to view again, and sure to look the same."""
-        return self.is_plain and self._left > _NODES - 300
-
-    def __call__(self, value: Any) -> Any:
-        kind = type(value)
-        self._left -= 1
-        if value is None or kind is bool or kind is float:
-            return value
-        if kind is int:
-            return value if value.bit_length() < 1000 else ["huge", _checksum(hex(value))]
-        if kind is str:
-            return _text(value)
-        if id(value) in self._open or len(self._open) > _DEPTH or self._left < 0:
-            return CUT
-        self._open.add(id(value))
-        if kind in (list, dict, set, bytearray) or kind.__name__ == "ndarray":
-            self.containers[id(value)] = value
-        elif kind not in _EAGER:
-            self.is_plain = False
-        try:
-            return self._compound(value)
-        finally:
-            self._open.discard(id(value))
-
-    def items(self, items: Sequence[Any]) -> list[Any]:
-        """Of a long sequence: its length, a sample, and a checksum of all where no tolerance applies."""
-        if len(items) <= _ITEMS:
-            return [self(item) for item in items]
-        whole: Any = _checksum(repr(list(items))) if _is_plain(items) else None
-        if set(map(type, items)) == {float}:
-            whole = sum(map(abs, items))
-        sample = [*items[:100], *items[100 : -20 : len(items) // 100], *items[-20:]]
-        return [*map(self, sample), ["length", len(items), whole]]
-
-    def _compound(self, value: Any) -> Any:
-        kind, numpy = type(value), sys.modules.get("numpy")
-        standard = kind.__module__ in ("builtins", "collections")
-        if numpy and isinstance(value, numpy.generic):
-            return self(value.item())
-        if numpy and kind is numpy.ndarray:
-            flat = value.ravel()
-            return [
-                "array",
-                str(value.dtype),
-                list(value.shape),
-                self.items(flat[:: 1 + flat.size // 100_000].tolist()),
-            ]
-        if kind in (bytes, bytearray):
-            return [kind.__name__, _text(value.decode("latin-1"))]
-        if kind is complex:
-            return ["complex", value.real, value.imag]
-        if standard and isinstance(value, Mapping) and kind is not collections.OrderedDict:
-            return ["dict", self.items(_ordered(list(value.items()), lambda pair: pair[0]))]
-        if kind in (set, frozenset):
-            return ["set", self.items(_ordered(list(value), lambda item: item))]
-        if kind in (list, tuple, collections.deque):
-            return [kind.__name__, self.items(list(value))]
-        if isinstance(value, enum.Enum):
-            return ["enum", kind.__name__, str(value.name)]
-        if callable(value) and hasattr(value, "__name__"):
-            return ["class", value.__name__] if isinstance(value, type) else [OPAQUE, "function"]
-        if isinstance(value, Iterator) and kind.__module__ in ("builtins", "itertools"):
-            return ["iterator", self.items(list(islice(value, _ITEMS)))]
-        # Through links to parents, a tree would be viewed once for each of its nodes.
-        _, depth, outline = self._outlines.get(id(value), (None, _DEPTH + 2, None))
-        if depth <= len(self._open):
-            return outline
-        self._objects += 1
-        try:
-            view = self._object(value)
-        finally:
-            self._objects -= 1
-        self._outlines[id(value)] = value, len(self._open), _outline(view)
+def _outline(view: View) -> View:
+    """Return an object's view with its numbers and texts alone."""
+    if view_tag(view) != "object":
         return view
-
-    def _object(self, value: Any) -> Any:
-        kind: Any = type(value)
-        shown: dict[str, Any] = {}
-        foreign = kind.__module__.partition(".")[0] in ("datetime", "decimal", "fractions", "pathlib", "uuid", "re")
-        # A generated repr lists private fields, and floats to their last digit. The attributes below say as much.
-        generated = any(hasattr(kind, name) for name in ("__dataclass_fields__", "__attrs_attrs__", "_fields"))
-        readers: dict[str, Any] = {}
-        if kind.__str__ is not object.__str__:
-            readers["str()"] = lambda: _text(_ADDRESS.sub("0x", str(value)))
-        if kind.__repr__ is not object.__repr__ and not generated and not isinstance(value, (Mapping, Set)):
-            readers["repr()"] = lambda: _text(_ADDRESS.sub("0x", repr(value)))
-        if hasattr(kind, "getvalue"):
-            readers["getvalue()"] = lambda: self(value.getvalue())
-        elif isinstance(value, Mapping):
-            ordered = isinstance(value, collections.OrderedDict)
-            readers["items()"] = lambda: self(list(value.items()) if ordered else dict(value.items()))
-        elif hasattr(kind, "__len__") and not isinstance(value, (Iterator, str)):
-            readers["len()"] = lambda: len(value)
-            if hasattr(kind, "__iter__"):
-                gather = set if isinstance(value, Set) else list
-                readers["iter()"] = lambda: self(gather(islice(value, 100_000)))
-        # Inside another object, a kind of tuple or text is a label, whose attributes may lead to all other labels.
-        is_label = self._objects > 1 and isinstance(value, (tuple, str, int))
-        for name in [] if foreign or is_label or kind.__module__ == "builtins" else _public(value):
-            readers[name] = lambda name=name: self(getattr(value, name))
-        for name, read in readers.items():
-            try:
-                shown[name] = read()
-            except Exception:
-                shown[name] = [OPAQUE, "error"]
-        name = "" if kind.__name__.startswith("_") else kind.__name__
-        return ["object", name, shown] if shown else [OPAQUE, name]
+    tag, class_name, shown = view
+    return [tag, class_name, {label: CUT if type(part) is list else part for label, part in shown.items()}]
 
 
-def _outline(view: Any) -> Any:
-    """An object's numbers and texts alone."""
-    if view[0] != "object":
-        return view
-    return ["object", view[1], {name: CUT if type(part) is list else part for name, part in view[2].items()}]
+def _public_attributes(value: Any) -> list[str]:
+    value_type = type(value)
+    if value_type not in _unviewed_names:
+        _unviewed_names[value_type] = {
+            name for name in dir(value_type) if name.startswith("_") or callable(getattr(value_type, name, None))
+        }
+    names = set(dir(value)) - _unviewed_names[value_type]
+    return sorted(name for name in names if not name.startswith("_"))[:_MOST_ATTRIBUTES]
 
 
-def _public(value: Any) -> list[str]:
-    kind = type(value)
-    if kind not in _methods:
-        _methods[kind] = {name for name in dir(kind) if name[:1] == "_" or callable(getattr(kind, name, None))}
-    return sorted(name for name in set(dir(value)) - _methods[kind] if name[:1] != "_")[:60]
-
-
-def _ordered(items: list[Any], key: Any) -> list[Any]:
-    """In an order that no hash function has a say in."""
-    kinds = {type(key(item)) for item in items}
-    if kinds == {str} or kinds <= {int, float, bool}:
+def _ordered(items: list[Any], key: Callable[[Any], Any]) -> list[Any]:
+    """Return the items in an order that no hash function has a say in."""
+    key_types = {type(key(item)) for item in items}
+    if key_types == {str} or key_types <= {int, float, bool}:
         return sorted(items, key=key)
     return sorted(items, key=lambda item: repr(Viewer()(key(item))))

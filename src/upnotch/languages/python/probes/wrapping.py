@@ -1,4 +1,4 @@
-"""Wraps the functions and methods of the scope as its modules are imported.
+"""Wraps the functions and methods of the scope as its modules are imported, so that their calls can be recorded.
 
 Unlike a profile hook, a wrapper sees the arguments as they were passed, and sees compiled and cached functions too.
 """
@@ -13,151 +13,209 @@ import inspect
 import os
 import sys
 import types
-from typing import Any, Callable
+from typing import Any, Callable, NamedTuple
 
-_FUNCTIONS = (types.FunctionType, types.BuiltinFunctionType, type(functools.lru_cache()(len)))
-_CYTHON_FUNCTION = "cython_function_or_method"
-_COMPILED_METHODS = (types.MethodDescriptorType, types.WrapperDescriptorType)
-_IMMUTABLE, _ON_HEAP, _MAY_BE_BASE = 1 << 8, 1 << 9, 1 << 10
-# Called by the machinery and not by a caller; and a hash value is never an answer.
-_MACHINERY = {
+_LRU_CACHE_TYPE = type(functools.lru_cache()(len))
+_CYTHON_FUNCTION_TYPE_NAME = "cython_function_or_method"
+_COMPILED_METHOD_TYPES = (types.MethodDescriptorType, types.WrapperDescriptorType)
+# These are CPython's Py_TPFLAGS_IMMUTABLETYPE, Py_TPFLAGS_HEAPTYPE and Py_TPFLAGS_BASETYPE.
+_IMMUTABLE_FLAG = 1 << 8
+_HEAP_FLAG = 1 << 9
+_SUBCLASSABLE_FLAG = 1 << 10
+# Python's machinery calls these methods, and not a caller. A hash value is never an answer.
+_UNWRAPPED_METHODS = {
     *("__new__", "__del__", "__hash__", "__getattr__", "__getattribute__", "__setattr__", "__delattr__", "__dir__"),
     *("__get__", "__set__", "__set_name__", "__init_subclass__", "__class_getitem__", "__post_init__", "__repr__"),
     *("__reduce__", "__reduce_ex__", "__getstate__", "__setstate__", "__copy__", "__deepcopy__", "__annotate__"),
 }
 
-# Called with the function, its wrapper, its binding ("", "self", "class", "new" or "property"), its name and arguments.
-Intercept = Callable[[Any, Any, str, str, Any, Any], Any]
+
+class Binding(enum.Enum):
+    """What a function's first argument is."""
+
+    # It is an ordinary argument, as in a function or a static method.
+    NONE = enum.auto()
+    # It is the object, in a method and in the getter of a property.
+    METHOD = enum.auto()
+    PROPERTY = enum.auto()
+    # It is the class, in a class method and in `__new__`.
+    CLASS_METHOD = enum.auto()
+    NEW = enum.auto()
 
 
-class Scope:
+class Callee(NamedTuple):
+    """A function of the scope, and the wrapper that stands in its place."""
+
+    function: Any
+    wrapper: Any
+    binding: Binding
+    name: str
+
+
+class GlobalName(NamedTuple):
+    """Where a function, a class or a constant can be imported from."""
+
+    module: str
+    name: str
+
+    def obscurity(self) -> tuple[int, int]:
+        """Return a key by which public names sort before private ones, and then short ones before long ones."""
+        parts = f"{self.module}.{self.name}".split(".")
+        private_parts = [part for part in parts if part.startswith("_")]
+        return len(private_parts), len(parts)
+
+
+# A wrapper hands its callee and the positional and named arguments to this, which makes the call.
+Intercept = Callable[[Callee, Any, Any], Any]
+
+
+class WrappedScope:
+    """The modules of the scope, whose calls all go through one function once `install` has run."""
+
     def __init__(self, files: list[str], intercept: Intercept) -> None:
         self.files = {os.path.abspath(file) for file in files}
         self._folders = {os.path.dirname(file) for file in self.files}
         self._intercept = intercept
-        self.modules: dict[str, types.ModuleType] = {}
+        self._modules: dict[str, types.ModuleType] = {}
+        # A wrapper is found here by its own id, and by that of its function unless that is a method.
         self._wrappers: dict[int, Any] = {}
         self._stand_ins: dict[type, type] = {}
-        self._names: dict[int, list[str]] = {}
+        self._names_by_id: dict[int, GlobalName] = {}
 
     def install(self) -> None:
+        """Wrap the scope's modules that are loaded already, and hook into the import of the others."""
         for module in list(sys.modules.values()):
-            if type(module) is types.ModuleType and self._holds(vars(module).get("__file__")):
-                self.modules[module.__name__] = module
-        for module in self.modules.values():
+            if type(module) is types.ModuleType and self._is_scope_file(vars(module).get("__file__")):
+                self._modules[module.__name__] = module
+        for module in self._modules.values():
             self._wrap_module(module)
         sys.meta_path.insert(0, self)
 
-    def _holds(self, file: str | None) -> bool:
-        compiled = bool(file) and str(file).endswith((".so", ".pyd")) and os.path.dirname(str(file)) in self._folders
-        return compiled or (bool(file) and os.path.abspath(str(file)) in self.files)
-
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
-        spec: Any = importlib.machinery.PathFinder.find_spec(name, path)
-        if not spec or not self._holds(spec.origin):
+        """As an import hook, find a module of the scope, and have it wrapped as soon as its code has run."""
+        module_spec: Any = importlib.machinery.PathFinder.find_spec(name, path)
+        if not module_spec or not self._is_scope_file(module_spec.origin):
             return None
-        execute = spec.loader.exec_module
+        execute = module_spec.loader.exec_module
 
         def execute_and_wrap(module: types.ModuleType) -> None:
-            self.modules[name] = module
+            self._modules[name] = module
             execute(module)
             self._wrap_module(module)
 
-        spec.loader.exec_module = execute_and_wrap
-        return spec
+        module_spec.loader.exec_module = execute_and_wrap
+        return module_spec
 
-    def defines(self, kind: type) -> bool:
-        return any(base.__module__ in self.modules for base in kind.__mro__)
+    def defines(self, cls: type) -> bool:
+        """Whether this class, or one of its bases, comes from the scope."""
+        return any(base.__module__ in self._modules for base in cls.__mro__)
 
-    def name_of(self, value: Any) -> list[str] | None:
-        """The most public name of a function, class or constant object: it is the likeliest to survive a change."""
-        return self._names.get(id(value))
+    def name_of(self, value: Any) -> GlobalName | None:
+        """Return the most public name of a function, class or constant. It is the likeliest to survive a change."""
+        return self._names_by_id.get(id(value))
 
-    def _wrap_module(self, module: types.ModuleType) -> None:
-        for name, value in list(vars(module).items()):
-            ours = (isinstance(value, type) or _is_function(value)) and getattr(value, "__module__", "") in self.modules
-            if ours and isinstance(value, type):
-                value = vars(module)[name] = self._stand_in(value)
-                self._wrap_class(value)
-            elif ours and not name.startswith("__"):
-                value = vars(module)[name] = self.wrap(value, "", name)
-            if (ours or self.defines(type(value))) and not name.startswith("__"):
-                place = [module.__name__, name]
-                self._names[id(value)] = min(self._names.get(id(value), place), place, key=_obscurity)
-
-    def _stand_in(self, kind: type) -> type:
-        """A compiled class cannot be changed, so a subclass takes its place."""
-        methods = {
-            name: member
-            for base in reversed(kind.__mro__)
-            if base.__module__ in self.modules
-            for name, member in vars(base).items()
-            if isinstance(member, _COMPILED_METHODS) or type(member).__name__ == _CYTHON_FUNCTION
-        }
-        is_closed = kind.__flags__ & _IMMUTABLE or not kind.__flags__ & _ON_HEAP
-        if not (methods and is_closed and kind.__flags__ & _MAY_BE_BASE) or issubclass(kind, BaseException):
-            return kind
-        if kind not in self._stand_ins:
-            space = {
-                name: self.wrap(member, "self", name) for name, member in methods.items() if name not in _MACHINERY
-            }
-            if "__init__" not in space:
-                space["__new__"] = self.wrap(kind.__new__, "new", "__new__")
-            space.update(__module__=kind.__module__, __slots__=(), __hash__=kind.__hash__)
-            self._stand_ins[kind] = type(kind.__name__, (kind,), space)
-        return self._stand_ins[kind]
-
-    def _wrap_class(self, kind: type) -> None:
-        for name, member in list(vars(kind).items()):
-            wrapped: Any = None
-            if (
-                name == "__new__"
-                and isinstance(member, staticmethod)
-                and not issubclass(kind, (enum.Enum, tuple, type))
-            ):
-                wrapped = staticmethod(self.wrap(member.__func__, "new", name))
-            elif name in _MACHINERY:
-                continue
-            elif isinstance(member, staticmethod):
-                wrapped = staticmethod(self.wrap(member.__func__, "", name))
-                self._names.setdefault(id(wrapped.__func__), [kind.__module__, f"{kind.__qualname__}.{name}"])
-            elif isinstance(member, classmethod):
-                wrapped = classmethod(self.wrap(member.__func__, "class", name))
-            elif type(member) is property and member.fget:
-                wrapped = property(self.wrap(member.fget, "property", name), member.fset, member.fdel, member.__doc__)
-            elif isinstance(member, _FUNCTIONS) and not isinstance(member, types.BuiltinFunctionType):
-                wrapped = self.wrap(member, "self", name)
-            if wrapped:
-                with contextlib.suppress(TypeError, AttributeError):
-                    setattr(kind, name, wrapped)
-
-    def wrap(self, function: Any, binding: str, name: str) -> Any:
+    def wrap(self, function: Any, binding: Binding, name: str) -> Any:
+        """Return a function that looks like this one, and hands each call to the interceptor."""
         if id(function) in self._wrappers:
             return self._wrappers[id(function)]
         intercept = self._intercept
+        is_new = binding is Binding.NEW
 
         @functools.wraps(function)
         def wrapper(*args: Any, **kwargs: Any) -> Any:
             # Where a class has both, the call of `__init__` is the one that stands for its construction.
-            if binding == "new" and id(args[0].__init__) in self._wrappers:
+            if is_new and id(args[0].__init__) in self._wrappers:
                 return function(*args, **kwargs)
-            return intercept(function, wrapper, binding, name, args, kwargs)
+            return intercept(callee, args, kwargs)
 
-        for extra in ("cache_clear", "cache_info"):
-            if hasattr(function, extra):
-                setattr(wrapper, extra, getattr(function, extra))
+        callee = Callee(function, wrapper, binding, name)
+        for cache_method in ("cache_clear", "cache_info"):
+            if hasattr(function, cache_method):
+                setattr(wrapper, cache_method, getattr(function, cache_method))
         if inspect.iscoroutinefunction(function) and hasattr(inspect, "markcoroutinefunction"):
             inspect.markcoroutinefunction(wrapper)
         self._wrappers[id(wrapper)] = wrapper
-        if not binding:  # one function may be a method under several names
+        # One function may be a method under several names, and then needs a wrapper for each.
+        if binding is Binding.NONE:
             self._wrappers[id(function)] = wrapper
         return wrapper
 
+    def _is_scope_file(self, file: object) -> bool:
+        """Whether a module's file is in the scope, or is an extension that was built beside a file of the scope."""
+        if not file:
+            return False
+        path = str(file)
+        is_built_here = path.endswith((".so", ".pyd")) and os.path.dirname(path) in self._folders
+        return is_built_here or os.path.abspath(path) in self.files
+
+    def _wrap_module(self, module: types.ModuleType) -> None:
+        """Wrap the scope's functions and classes that a module holds, and note their names and its constants'."""
+        namespace = vars(module)
+        for name, value in list(namespace.items()):
+            is_class = isinstance(value, type)
+            is_ours = (is_class or _is_function(value)) and getattr(value, "__module__", "") in self._modules
+            if is_ours and is_class:
+                value = namespace[name] = self._changeable_class(value)
+                self._wrap_class(value)
+            if name.startswith("__"):
+                continue
+            if is_ours and not is_class:
+                value = namespace[name] = self.wrap(value, Binding.NONE, name)
+            if is_ours or self.defines(type(value)):
+                here = GlobalName(module.__name__, name)
+                best_so_far = self._names_by_id.get(id(value), here)
+                self._names_by_id[id(value)] = min(best_so_far, here, key=GlobalName.obscurity)
+
+    def _changeable_class(self, cls: type) -> type:
+        """Return the class itself. A compiled class cannot be changed, so a subclass with wrappers takes its place."""
+        methods = {
+            name: member
+            for base in reversed(cls.__mro__)
+            if base.__module__ in self._modules
+            for name, member in vars(base).items()
+            if isinstance(member, _COMPILED_METHOD_TYPES) or type(member).__name__ == _CYTHON_FUNCTION_TYPE_NAME
+        }
+        is_closed = cls.__flags__ & _IMMUTABLE_FLAG or not cls.__flags__ & _HEAP_FLAG
+        may_be_subclassed = cls.__flags__ & _SUBCLASSABLE_FLAG
+        if not (methods and is_closed and may_be_subclassed) or issubclass(cls, BaseException):
+            return cls
+        if cls not in self._stand_ins:
+            namespace = {
+                name: self.wrap(method, Binding.METHOD, name)
+                for name, method in methods.items()
+                if name not in _UNWRAPPED_METHODS
+            }
+            if "__init__" not in namespace:
+                namespace["__new__"] = self.wrap(cls.__new__, Binding.NEW, "__new__")
+            namespace.update(__module__=cls.__module__, __slots__=(), __hash__=cls.__hash__)
+            self._stand_ins[cls] = type(cls.__name__, (cls,), namespace)
+        return self._stand_ins[cls]
+
+    def _wrap_class(self, cls: type) -> None:
+        for name, member in list(vars(cls).items()):
+            if wrapped := self._wrapped_member(cls, name, member):
+                with contextlib.suppress(TypeError, AttributeError):
+                    setattr(cls, name, wrapped)
+
+    def _wrapped_member(self, cls: type, name: str, member: Any) -> Any:
+        """Return what takes the place of a member of a class, or None if it stays as it is."""
+        if name == "__new__" and isinstance(member, staticmethod) and not issubclass(cls, (enum.Enum, tuple, type)):
+            return staticmethod(self.wrap(member.__func__, Binding.NEW, name))
+        if name in _UNWRAPPED_METHODS:
+            return None
+        if isinstance(member, staticmethod):
+            wrapper = self.wrap(member.__func__, Binding.NONE, name)
+            self._names_by_id.setdefault(id(wrapper), GlobalName(cls.__module__, f"{cls.__qualname__}.{name}"))
+            return staticmethod(wrapper)
+        if isinstance(member, classmethod):
+            return classmethod(self.wrap(member.__func__, Binding.CLASS_METHOD, name))
+        if type(member) is property and member.fget:
+            return property(self.wrap(member.fget, Binding.PROPERTY, name), member.fset, member.fdel, member.__doc__)
+        if isinstance(member, (types.FunctionType, _LRU_CACHE_TYPE)):
+            return self.wrap(member, Binding.METHOD, name)
+        return None
+
 
 def _is_function(value: Any) -> bool:
-    return isinstance(value, _FUNCTIONS) or type(value).__name__ == _CYTHON_FUNCTION
-
-
-def _obscurity(place: list[str]) -> tuple[int, int]:
-    parts = ".".join(place).split(".")
-    return sum(part.startswith("_") for part in parts), len(parts)
+    is_standard = isinstance(value, (types.FunctionType, types.BuiltinFunctionType, _LRU_CACHE_TYPE))
+    return is_standard or type(value).__name__ == _CYTHON_FUNCTION_TYPE_NAME

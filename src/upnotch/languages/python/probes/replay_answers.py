@@ -1,0 +1,118 @@
+"""Answers a batch of cases, with a line of JSON for each. A case that hangs or ends the process costs only itself.
+
+Each job is one of the oracle's `Case`s. The request's "mode" says what to find out about it, "budget" has the CPU
+seconds for the whole batch, and "out" names the file for the answers.
+"""
+
+from __future__ import annotations
+
+import gc
+import json
+import os
+from collections.abc import Iterator
+from time import process_time
+from typing import Any
+
+from ....oracle.portable.outcomes import Answer
+from . import calibration, replay_setup
+from .player import CasePlayer
+from .watchdog import OutOfTime, Watchdog
+
+_HANG_LINE = '{"hang": true}\n'
+_MOST_HANGS = 12
+_MOST_HANGS_PER_FUNCTION = 3
+# One function may use this share of the budget, or its equal share if that is more.
+_MOST_SHARE_PER_FUNCTION = 0.2
+
+
+def answer_batch(request: Any) -> None:
+    """Answer the jobs in a forked process. When that ends early, count its case as hung, and fork another."""
+    jobs = replay_setup.read_jobs(request)
+    gc.freeze()
+    os.nice(request["nice"])
+    lines: list[str] = []
+    while len(lines) < len(jobs):
+        # Earlier processes of this batch have had their part of the budget.
+        seconds_left = request["budget"] - os.times().children_user
+        pid = os.fork()
+        if pid == 0:
+            try:
+                _answer_rest(request, jobs, lines, seconds_left)
+            finally:
+                os._exit(0)
+        os.waitpid(pid, 0)
+        lines = _settle_answers(request["out"], len(jobs))
+
+
+def _settle_answers(path: str, wanted: int) -> list[str]:
+    """Return the whole lines in the file of answers. If some are missing, first add a hang as the next one."""
+    with open(path, "a+") as out:
+        out.seek(0)
+        lines = [line for line in out if line.endswith("\n")]
+        if len(lines) < wanted:
+            lines.append(_HANG_LINE)
+            out.truncate(0)
+            out.writelines(lines)
+    return lines
+
+
+def _answer_rest(request: Any, jobs: list[Any], lines: list[str], seconds_left: float) -> None:
+    """Answer the jobs that have no line yet, up to the first one that hangs."""
+    hung = [job["name"] for job, line in zip(jobs, lines) if line == _HANG_LINE]
+    player = replay_setup.make_player(request)
+    watchdog = Watchdog()
+    replay_setup.import_called_modules(jobs)
+    replay_setup.limit_memory()
+    deadline = process_time() + seconds_left
+    seconds_by_function = dict.fromkeys((job["name"] for job in jobs), 0.0)
+    most_per_function = request["budget"] * max(_MOST_SHARE_PER_FUNCTION, 1 / len(seconds_by_function))
+    with open(request["out"], "a") as out:
+        for job in jobs[len(lines) :]:
+            started = process_time() - watchdog.excused_seconds
+            # One slow function may not use up the others' time.
+            is_time_up = started > deadline or seconds_by_function[job["name"]] > most_per_function
+            is_skipped = is_time_up or _would_hang(job, hung)
+            answer = {"skipped": True} if is_skipped else _answer_in_time(player, watchdog, job, request)
+            seconds_by_function[job["name"]] += process_time() - watchdog.excused_seconds - started
+            if "hang" in answer:
+                # A call that was interrupted may have left anything half done.
+                return
+            out.write(json.dumps(answer) + "\n")
+            out.flush()
+
+
+def _would_hang(job: Any, hung: list[str]) -> bool:
+    """Whether there have been too many hangs to try this job. `hung` has the function's name for each of them."""
+    # After one call that does not end, a function is spared the other huge arguments.
+    most_of_function = 1 if job["risky"] else _MOST_HANGS_PER_FUNCTION
+    return len(hung) >= _MOST_HANGS or hung.count(job["name"]) >= most_of_function
+
+
+def _answer_in_time(player: CasePlayer, watchdog: Watchdog, job: Any, request: Any) -> Answer:
+    """Return the best answer that is reached within the job's limit, or else a hang."""
+    player.fence.effect = ""
+    best: Answer = {"hang": True}
+    watchdog.start(job["limit"], job["risky"])
+    try:
+        try:
+            for answer in _answers(player, job, request):
+                best = answer
+        finally:
+            watchdog.stop_cpu_timer()
+    except (OutOfTime, MemoryError):
+        pass
+    finally:
+        watchdog.stop_wall_timer()
+    return best
+
+
+def _answers(player: CasePlayer, job: Any, request: Any) -> Iterator[Answer]:
+    """Yield the job's answer. A calibration yields several, each better than the last."""
+    if request["mode"] == "calibrate":
+        seconds = request["search_seconds"].get(job["name"], 0)
+        yield from calibration.calibrate(player, job["steps"], set(request["vocabulary"]), seconds)
+    elif request["mode"] == "remembers":
+        yield calibration.remembers(player, job["steps"], set(request["vocabulary"]))
+    else:
+        outcomes = player.play(job["steps"]).outcomes
+        yield {"outcomes": outcomes, "effect": player.fence.effect}

@@ -1,0 +1,109 @@
+"""Describes how a played step came out, in the format that the oracle's `outcomes` module defines."""
+
+from __future__ import annotations
+
+import dis
+import io
+import json
+from collections.abc import Iterable
+from time import perf_counter_ns
+from typing import Any, NamedTuple
+
+from ....oracle.portable import schema
+from ....oracle.portable.outcomes import Outcome
+from ....oracle.portable.schema import Step
+from .views import Viewer
+
+_RAISE_OPCODE = dis.opmap["RAISE_VARARGS"]
+_MOST_ERROR_CHARACTERS = 200
+# Of the objects that a case has made, so many of the first are viewed at its end, and as many of the last.
+_OBJECTS_AT_EACH_END = 3
+# Arguments with these tags are not viewed after a call. They are used up, cannot change, or are not the call's own.
+_UNVIEWED_ARGUMENT_TAGS = ("ref", "iterator", "global", "pickle", "file", "datetime", "date")
+
+
+class _Drained(list):  # type: ignore[type-arg]
+    """The items that a generator or another iterator gave, when a call returned one.
+
+    A later step may put such a list into its own result. The name is private, so that no view shows it there.
+    """
+
+
+def drained(items: Iterable[Any]) -> list[Any]:
+    """Read an iterator to its end. Return a list of the items that is still viewed as an iterator."""
+    return _Drained(items)
+
+
+class _EarlierResult(NamedTuple):
+    value: Any
+    # This is the JSON of its view when it was returned.
+    appearance: str
+
+
+class OutcomeViewer:
+    """Views what each call leaves behind. It keeps one result, to notice when the next call overwrites that."""
+
+    def __init__(self) -> None:
+        self._earlier: _EarlierResult | None = None
+
+    def view(
+        self, step: Step, arguments: list[Any], result: Any, has_raised: bool, printed: io.StringIO
+    ) -> tuple[Outcome, int]:
+        """Return the outcome's views, and the nanoseconds that went on reading objects in the result."""
+        outcome: Outcome = {}
+        viewer = Viewer()
+        started = perf_counter_ns()
+        if not has_raised:
+            outcome["value"] = ["iterator", viewer.items(result)] if type(result) is _Drained else viewer(result)
+        read_ns = 0 if viewer.is_plain else perf_counter_ns() - started
+        if changeable := _changeable(arguments, step):
+            arguments_viewer = Viewer()
+            outcome["arguments"] = arguments_viewer(changeable)
+            outcome["shares"] = not viewer.containers.keys().isdisjoint(arguments_viewer.containers)
+        if self._earlier and json.dumps(Viewer()(self._earlier.value)) != self._earlier.appearance:
+            outcome["overwrites"] = True
+        # Only a small, plain result of a call that stands alone is watched. Any other may change for a good reason.
+        is_small_container = viewer.containers and viewer.is_small and not isinstance(result, _Drained)
+        if is_small_container and not step.get("object") and not schema.references(step):
+            self._earlier = _EarlierResult(result, json.dumps(outcome["value"]))
+        else:
+            self._earlier = None
+        if text := printed.getvalue():
+            outcome["printed"] = viewer(text)
+        return outcome, read_ns
+
+
+def _changeable(arguments: list[Any], step: Step) -> list[Any]:
+    """Return those of a step's live arguments in which the call may have left something."""
+    return [
+        argument
+        for argument, spec in zip(arguments, schema.arguments(step))
+        if type(spec) is list and schema.tag(spec) not in _UNVIEWED_ARGUMENT_TAGS
+    ]
+
+
+def unbuilt(error: Exception) -> Outcome:
+    """Describe the error that came of building a step's function or arguments."""
+    return {"unbuilt": f"{type(error).__name__}: {error}"[:_MOST_ERROR_CHARACTERS]}
+
+
+def raised(error: BaseException, step: Step, checkout: str) -> Outcome:
+    """Describe a call's error. It is deliberate if the project's own `raise` gave it, or if a test saw it too."""
+    innermost: Any = error.__traceback__
+    while innermost.tb_next:
+        innermost = innermost.tb_next
+    code = innermost.tb_frame.f_code
+    is_own_raise = code.co_filename.startswith(checkout) and code.co_code[innermost.tb_lasti] == _RAISE_OPCODE
+    return {
+        "raises": [base.__name__ for base in type(error).__mro__ if not base.__name__.startswith("_")],
+        "deliberate": is_own_raise or step.get("raised") == type(error).__name__,
+    }
+
+
+def of_objects(steps: list[Step], results: dict[int, Any]) -> list[Outcome]:
+    """Return the last outcome of a case with several steps, which views the objects that it made, if it made any."""
+    objects = [results[index] for index, step in enumerate(steps) if step.get("object") and index in results]
+    if not objects or len(steps) == 1:
+        return []
+    first, later = objects[:_OBJECTS_AT_EACH_END], objects[_OBJECTS_AT_EACH_END:]
+    return [{"step": len(steps) - 1, "objects": Viewer()(first + later[-_OBJECTS_AT_EACH_END:])}]

@@ -1,0 +1,86 @@
+"""Makes the recording: has a language capture the baseline commit's calls, and finds what each is good for."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from upnotch.core import secrets
+from upnotch.core.config import Oracle
+from upnotch.core.errors import EnvironmentChangedError, ReasonError
+from upnotch.execution.side import Side
+from upnotch.measure.selection import in_focus
+from upnotch.oracle import compare
+from upnotch.oracle.cases import Case
+from upnotch.oracle.portable import schema
+from upnotch.oracle.portable.schema import Step
+from upnotch.oracle.portable.shape import TOKEN
+from upnotch.oracle.recorder import Calibration, Recorder
+from upnotch.oracle.recording import Recording
+
+# The search for a way to vary the inputs gets this long for all benchmarks, and within these bounds for each.
+_SEARCH_SECONDS = 60
+_SHORTEST_SEARCH_SECONDS = 2
+_LONGEST_SEARCH_SECONDS = 10
+# Besides its search, a benchmark may take this long, and so many times as long as its recorded calls.
+_REPLAY_SECONDS = 5
+_REPLAY_FACTOR = 10
+
+
+def record(recorder: Recorder, side: Side) -> Recording:
+    """Record the baseline commit, which `side` holds. A failure only leaves its benchmarks unchecked."""
+    benchmarks = side.facts.survey.ids
+    if obstacle := recorder.obstacle(side):
+        return Recording(unchecked=dict.fromkeys(benchmarks, obstacle))
+    side.transcript.step("recording calls")
+    try:
+        captured = recorder.capture(side)
+        recording = Recording({}, captured.unrecorded, captured.tests, captured.path, _vocabulary(captured.literals))
+        return _with_benchmarks(recorder, side, recording, captured.benchmarks) if captured.benchmarks else recording
+    except EnvironmentChangedError:
+        raise
+    except ReasonError as error:
+        side.transcript.write(error.message)
+        return Recording(unchecked=dict.fromkeys(benchmarks, "recording its calls failed"))
+    finally:
+        side.sweep()
+
+
+def _vocabulary(literals: Sequence[str]) -> list[str]:
+    """Return the words in the source's string literals, in small letters and without any secret."""
+    text = secrets.hide("\n".join(literals)).replace(secrets.HIDDEN, " ")
+    return sorted({token for token in TOKEN.findall(text.lower()) if not token.isdigit()})
+
+
+def _with_benchmarks(
+    recorder: Recorder, side: Side, recording: Recording, captured: Mapping[str, list[Step]]
+) -> Recording:
+    """Replay the captured benchmarks. Return the recording with each among its benchmarks, its unchecked, or both."""
+    side.transcript.step("deriving inputs")
+    search_seconds = _search_seconds(side)
+    cases = []
+    for name, steps in captured.items():
+        limit = _REPLAY_SECONDS + search_seconds.get(name, 0) + _REPLAY_FACTOR * schema.recorded_seconds(steps)
+        cases.append(Case(name, steps, limit))
+    calibrations = recorder.calibrate(side, recording, cases, search_seconds)
+    benchmarks = {name: each.benchmark for name, each in calibrations.items() if not each.effect}
+    reasons = {name: _why_unchecked(calibrations.get(name), side.config.oracle) for name in captured}
+    unchecked = recording.unchecked | {name: why for name, why in reasons.items() if why}
+    return replace(recording, benchmarks=benchmarks, unchecked=unchecked)
+
+
+def _search_seconds(side: Side) -> dict[str, float]:
+    """Share out the time for the search. Only a benchmark in the score is ever timed on unseen inputs."""
+    focus = in_focus(side.config, side.facts.survey)
+    share = _SEARCH_SECONDS / max(len(focus), 1)
+    return dict.fromkeys(focus, min(_LONGEST_SEARCH_SECONDS, max(_SHORTEST_SEARCH_SECONDS, share)))
+
+
+def _why_unchecked(calibration: Calibration | None, settings: Oracle) -> str:
+    """Say why a benchmark's answers cannot be compared, or return "" if they can."""
+    if calibration is None:
+        return "its replay does not end"
+    if calibration.effect:
+        return calibration.effect
+    first, second = {"outcomes": calibration.first}, {"outcomes": calibration.second}
+    if compare.difference(calibration.benchmark.steps, first, second, settings):
+        return "its answer differs from call to call"
+    return "" if compare.shows_something(calibration.first) else "its result shows nothing in public"

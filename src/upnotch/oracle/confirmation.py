@@ -1,0 +1,166 @@
+"""Refuses a candidate for a wrong answer, once chance, the clock and the checkout are ruled out as its cause."""
+
+import dataclasses
+import itertools
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from upnotch.core.errors import Refusal
+from upnotch.measure.selection import fresh_seed
+from upnotch.oracle import messages, shrink
+from upnotch.oracle.cases import Case, parse_answer
+from upnotch.oracle.compare import Difference
+from upnotch.oracle.portable.outcomes import Answer
+from upnotch.oracle.replayers import Replayers, ask, with_patience
+
+_MOST_SUSPECTS = 12
+_MOST_SUSPECTS_PER_FUNCTION = 3
+# A suspect is played this many times in a row in each process. One that hangs is played once.
+_PLAYS_PER_PROCESS = 4
+# The baseline commit also has to agree with itself under this many other seeds.
+_OTHER_SEEDS = 2
+_MOST_SHRINK_ROUNDS = 14
+_SHRINK_ROUND_SECONDS = 1
+# A round tries as many smaller cases as fit in so many characters of JSON, within these bounds.
+_SHRINK_ROUND_CHARACTERS = 2_000_000
+_FEWEST_SHRINK_OPTIONS = 8
+_MOST_SHRINK_OPTIONS = 80
+
+
+class Suspect(NamedTuple):
+    """A case to which the candidate has given a wrong answer once."""
+
+    # This is the case's index among those that were played.
+    place: int
+    difference: Difference
+
+
+class Mismatch(NamedTuple):
+    """A case, and how the two answers to it differ."""
+
+    case: Case
+    difference: Difference
+
+
+class Confirmer:
+    """Plays suspects again, and remembers the functions whose differences were no fault of the candidate."""
+
+    def __init__(self, replayers: Replayers) -> None:
+        self._replayers = replayers
+        # For these names, the baseline commit does not agree with itself.
+        self.unsteady: set[str] = set()
+        # For these, the twin differs too. An earlier keep has changed the answer, or it depends on the checkout.
+        self.inherited: set[str] = set()
+
+    def confirm(self, cases: Sequence[Case], suspects: Sequence[Suspect]) -> None:
+        """Raise `Refusal` if a suspect's difference repeats. `cases` are all that were played, in their order."""
+
+        def cost(suspect: Suspect) -> tuple[bool, int]:
+            return suspect.difference.aspect == "hang", shrink.written_length(cases[suspect.place].steps)
+
+        tried: Counter[str] = Counter()
+        for place, difference in sorted(suspects, key=cost):
+            case = cases[place]
+            if tried.total() >= _MOST_SUSPECTS:
+                break
+            if case.name in self.unsteady or tried[case.name] >= _MOST_SUSPECTS_PER_FUNCTION:
+                continue
+            tried[case.name] += 1
+            is_hang = difference.aspect == "hang"
+            self._refuse_if_wrong_alone(case, plays=1 if is_hang else _PLAYS_PER_PROCESS)
+            is_explained = case.name in self.unsteady or case.name in self.inherited
+            if tried[case.name] == 1 and not is_explained and not is_hang:
+                self._refuse_if_wrong_after(cases[:place], case)
+
+    def _refuse_if_wrong_alone(self, case: Case, plays: int) -> None:
+        if difference := self._confirmed_difference([], case, plays):
+            smallest = self._shrunk(Mismatch(case, difference))
+            message = messages.refusal(self._replayers.recorder, smallest.case.steps, smallest.difference)
+            raise Refusal("output_mismatch", message)
+
+    def _refuse_if_wrong_after(self, earlier: Sequence[Case], case: Case) -> None:
+        """A cache with a poor key is wrong only after other calls. Try those of the same function, and then all."""
+        of_same_function = [other for other in earlier if other.name == case.name]
+        for before in (of_same_function, earlier):
+            if before and (difference := self._confirmed_difference(before, case, plays=1)):
+                message = messages.refusal(self._replayers.recorder, case.steps, difference, len(before))
+                raise Refusal("output_mismatch", message)
+
+    def _confirmed_difference(self, before: Sequence[Case], case: Case, plays: int) -> Difference | None:
+        """Play `before` and then the case, in fresh processes. Return the difference if it is the candidate's fault.
+
+        The baseline commit is asked before, between and after the candidate, so a clock that ticks shows in it too.
+        """
+        replayers = self._replayers
+        reference, candidate = replayers.pair()
+        batch = [with_patience(each) for each in (*before, *[case] * plays)]
+        own = slice(len(before), None)
+        standard = ask(reference, batch)[own]
+        expected = standard[0]
+        first_try = ask(candidate, batch)[own]
+        if not any(replayers.difference(case, expected, answer) for answer in first_try):
+            return None
+        standard += ask(reference, batch)[own]
+        second_try = ask(candidate, batch)[own]
+        # Other seeds give other hashes, and the order of a set is no answer.
+        for _ in range(_OTHER_SEEDS):
+            standard += replayers.ask_anew(replayers.sides.reference, batch, fresh_seed())[own]
+        if any(replayers.difference(case, expected, answer) for answer in standard):
+            self.unsteady.add(case.name)
+            return None
+        for first, second in zip(first_try, second_try, strict=False):
+            difference = self._wrong(case, expected, first)
+            if difference and self._wrong(case, expected, second):
+                if self._wrong(case, expected, self._twins_answer(batch)):
+                    self.inherited.add(case.name)
+                    return None
+                return difference
+        return None
+
+    def _wrong(self, case: Case, expected: Answer, got: Answer) -> Difference | None:
+        """Return the difference between two answers, unless it is one that only warns."""
+        difference = self._replayers.difference(case, expected, got)
+        return difference if difference and difference.is_wrong else None
+
+    def _twins_answer(self, batch: Sequence[Case]) -> Answer:
+        """Return the answer that trusted code in another checkout gives to the last case of a batch."""
+        return self._replayers.ask_anew(self._replayers.sides.twin(), batch, fresh_seed())[-1]
+
+    def _shrunk(self, mismatch: Mismatch) -> Mismatch:
+        """Return the smallest case that is found and confirmed to be wrong in the same aspect."""
+        if mismatch.difference.aspect == "hang":
+            return mismatch
+        smallest = mismatch
+        for _ in range(_MOST_SHRINK_ROUNDS):
+            smaller = self._smaller(smallest)
+            if not smaller:
+                break
+            smallest = smaller
+        if smallest is mismatch:
+            return mismatch
+        confirmed = self._confirmed_difference([], smallest.case, plays=1)
+        return Mismatch(smallest.case, confirmed) if confirmed else mismatch
+
+    def _smaller(self, mismatch: Mismatch) -> Mismatch | None:
+        """Put one round of smaller cases to both sides, and return the smallest that differs in the same aspect."""
+        options = _smaller_cases(mismatch)
+        pair = self._replayers.pair()
+        seed = fresh_seed()
+        for replayer in pair:
+            replayer.begin_answers(options, seed, _SHRINK_ROUND_SECONDS)
+        for option, expected, got in zip(options, pair.reference.lines(), pair.candidate.lines(), strict=False):
+            difference = self._replayers.difference(option, parse_answer(expected), parse_answer(got))
+            if difference and difference.aspect == mismatch.difference.aspect:
+                return Mismatch(option, difference)
+        return None
+
+
+def _smaller_cases(mismatch: Mismatch) -> list[Case]:
+    """Return the cases for one round of shrinking, the smallest first."""
+    case = mismatch.case
+    length = shrink.written_length(case.steps)
+    most = max(_FEWEST_SHRINK_OPTIONS, min(_MOST_SHRINK_OPTIONS, _SHRINK_ROUND_CHARACTERS // length))
+    proposed = shrink.smaller(case.steps, mismatch.difference.step)
+    shorter = itertools.islice((steps for steps in proposed if shrink.written_length(steps) < length), most)
+    return [dataclasses.replace(case, steps=steps) for steps in sorted(shorter, key=shrink.written_length)]

@@ -1,0 +1,109 @@
+"""Works out what the inputs that are derived from a case have to keep: its lengths, fields, ranges and keywords."""
+
+from __future__ import annotations
+
+import random
+import re
+from collections import Counter
+from typing import Any
+
+from . import schema
+from .schema import MAPPINGS, Spec, Step
+
+# A token is a run of letters or a run of digits. "utf8_id" has three: "utf", "8" and "id".
+TOKEN = re.compile(r"[^\W\d_]+|\d+")
+# With at least this many items, words or numbers, an input is data. With fewer, each may have a meaning of its own.
+MANY = 8
+# A mapping with names for keys is a record up to this length.
+_LONGEST_RECORD = 2 * MANY - 1
+# This keeps infinity and NaN out of the pools, with the numbers that are too large to do sums with.
+_LARGEST_POOLED = 1e300
+# A word is a keyword if it comes this many times, and also once in so many words.
+_KEYWORD_COUNT = 3
+_KEYWORD_ONE_IN = 50
+# A collection that is resized loses at most one item in so many.
+_DROPPED_ONE_IN = 7
+
+
+class CaseShape:
+    """What is worked out once for a case, however many inputs are derived from it."""
+
+    def __init__(self, steps: list[Step], vocabulary: set[str]) -> None:
+        """`vocabulary` holds the words that the project's source spells out, in small letters."""
+        self.steps = steps
+        # This says for each step whether it is a timed call that shares no object with another step.
+        self.is_lone = [step["timed"] and alone for step, alone in zip(steps, schema.standing_alone(steps))]
+        # These are the lengths of the long collections. An argument that equals one is taken to be that length.
+        self.lengths: set[int] = set()
+        # The keys of records stay as they are, and so does an argument that names one.
+        self.fields: set[str] = set()
+        self._numbers: dict[type, set[Any]] = {int: set(), float: set()}
+        self._token_counts: Counter[str] = Counter()
+        for step, is_lone in zip(steps, self.is_lone):
+            for spec in schema.arguments(step):
+                self._survey(spec, is_lone)
+        # A pool holds the distinct numbers of one type in order, where there are many.
+        self.pools = {type_: sorted(pool) for type_, pool in self._numbers.items() if len(pool) >= MANY}
+        self.tokens = set(self._token_counts)
+        self.token_total = sum(self._token_counts.values())
+        often = max(_KEYWORD_COUNT, self.token_total // _KEYWORD_ONE_IN)
+        self.keywords = {
+            token for token, count in self._token_counts.items() if count >= often or token.lower() in vocabulary
+        }
+
+    def _survey(self, argument: Spec, is_of_lone_step: bool) -> None:
+        """Note the tokens, fields, lengths and numbers in one argument."""
+        for node in schema.nodes(argument):
+            if type(node) is str:
+                self._token_counts.update(TOKEN.findall(node))
+            elif type(node) is list:
+                if is_record(node):
+                    self.fields.update(_keys(node))
+                elif len(schema.children(node)) >= MANY:
+                    self.lengths.add(len(schema.children(node)))
+            elif type(node) in self._numbers and abs(node) < _LARGEST_POOLED:
+                # A number that is a whole argument of a lone call is unrelated to the others, and varies by itself.
+                varies_alone = is_of_lone_step and node is argument
+                if not varies_alone:
+                    self._numbers[type(node)].add(node)
+
+
+class Resizer:
+    """Drops a few items of a collection. All collections of one length lose the same places, so they still fit."""
+
+    def __init__(self, rng: random.Random, is_enabled: bool) -> None:
+        self._rng = rng
+        self._is_enabled = is_enabled
+        self._places_by_length: dict[int, list[int]] = {}
+
+    def resized(self, items: Any, fewest: int = MANY) -> Any:
+        """Return the items that stay. A collection with under `fewest` items stays whole."""
+        if not self._is_enabled or len(items) < fewest:
+            return items
+        return [items[place] for place in self.kept_places(len(items))]
+
+    def kept_places(self, length: int) -> list[int]:
+        if length not in self._places_by_length:
+            fewest_dropped = 1 if length >= MANY else 0
+            count = self._rng.randint(fewest_dropped, max(1, length // _DROPPED_ONE_IN))
+            dropped = set(self._rng.sample(range(length), count))
+            self._places_by_length[length] = [place for place in range(length) if place not in dropped]
+        return self._places_by_length[length]
+
+
+def _keys(mapping: Spec) -> list[Spec]:
+    return [key for key, _value in map(schema.children, schema.children(mapping))]
+
+
+def is_record(compound: Spec) -> bool:
+    """Whether this is a small mapping whose keys are all texts. Such keys are names, and not data."""
+    tag, pairs, _detail = compound
+    return tag in MAPPINGS and len(pairs) <= _LONGEST_RECORD and all(type(key) is str for key in _keys(compound))
+
+
+def is_sorted(items: list[Spec], fewest: int = 3) -> bool:
+    """Whether these are at least `fewest` numbers or texts, all of one type and in ascending order."""
+    if len(items) < fewest or type(items[0]) not in (int, float, str):
+        return False
+    item_type = type(items[0])
+    return all(type(later) is item_type and earlier <= later for earlier, later in zip(items, items[1:]))

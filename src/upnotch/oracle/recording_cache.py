@@ -1,0 +1,72 @@
+"""Stores the recording beside the checkouts, so that it is made once for a run. No secret is ever stored.
+
+The file's first line is a digest, and the rest is the recording as JSON.
+"""
+
+import base64
+import hashlib
+import json
+import re
+from dataclasses import replace
+
+from upnotch import __version__
+from upnotch.core import secrets
+from upnotch.core.home import replace_file
+from upnotch.execution.side import Side
+from upnotch.oracle import calibration
+from upnotch.oracle.recorder import Recorder
+from upnotch.oracle.recording import RecordedBenchmark, Recording
+
+_FILE_NAME = "calls.json"
+# This matches a JSON string in base64, such as "c2VjcmV0IGtleQ==". Serialised objects and code are stored that way.
+_BASE64_STRING = re.compile(r'"((?:[A-Za-z\d+/]{4}){3,}(?:[A-Za-z\d+/]{2}==|[A-Za-z\d+/]{3}=)?)"')
+
+
+def load(recorder: Recorder, side: Side) -> Recording:
+    """Return the recording of the baseline commit, which `side` holds. Unless the file is intact, record anew."""
+    file = side.path.with_name(_FILE_NAME)
+    stored = file.read_bytes() if file.exists() else b""
+    digest, _, content = stored.partition(b"\n")
+    if digest != _digest(side, content):
+        recording = _without_secret_tests(calibration.record(recorder, side))
+        content = _to_json(recording).encode()
+        # A benchmark cannot do without its arguments, so with a secret among them it is recorded anew each time.
+        if _holds_secret(recording.benchmarks):
+            file.unlink(missing_ok=True)
+        else:
+            replace_file(file, _digest(side, content) + b"\n" + content)
+    return _from_json(content)
+
+
+def _digest(side: Side, content: bytes) -> bytes:
+    """Return a digest that changes with the content, the machine and upnotch's release."""
+    return hashlib.sha256(f"{__version__} {side.context.machine}".encode() + content).hexdigest().encode()
+
+
+def _to_json(value: object) -> str:
+    return json.dumps(value, default=vars)
+
+
+def _from_json(content: bytes) -> Recording:
+    fields = json.loads(content)
+    fields["benchmarks"] = {name: RecordedBenchmark(**stored) for name, stored in fields["benchmarks"].items()}
+    return Recording(**fields)
+
+
+def _holds_secret(value: object) -> bool:
+    """Whether a secret would be stored with this value, in the clear or in base64."""
+    stored = _to_json(value)
+    decoded = [base64.b64decode(packed).decode(errors="replace") for packed in _BASE64_STRING.findall(stored)]
+    text = "\n".join([stored, *decoded])
+    return secrets.hide(text) != text
+
+
+def _without_secret_tests(recording: Recording) -> Recording:
+    """Drop the tests' calls that were given a secret. The test gate still covers them."""
+    tests = {}
+    for name, cases in recording.tests.items():
+        clean = [steps for steps in cases if not _holds_secret(steps)] if _holds_secret(cases) else cases
+        if clean:
+            tests[name] = clean
+    unchecked = {name: secrets.hide(why) for name, why in recording.unchecked.items()}
+    return replace(recording, tests=tests, unchecked=unchecked)

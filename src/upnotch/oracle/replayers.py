@@ -1,0 +1,77 @@
+"""Keeps the processes that answer cases while one candidate is compared with the baseline commit."""
+
+import contextlib
+import dataclasses
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from upnotch.execution.side import Side
+from upnotch.measure.selection import fresh_seed
+from upnotch.oracle import compare
+from upnotch.oracle.cases import Case, parse_answer
+from upnotch.oracle.compare import Difference
+from upnotch.oracle.portable.outcomes import Answer
+from upnotch.oracle.recorder import Recorder, Replayer
+from upnotch.oracle.recording import Recording
+
+# Where a case has to be answered, it gets this long, and so many times its usual limit.
+PATIENT_SECONDS = 3
+_PATIENT_FACTOR = 5
+
+
+class ReplaySides(NamedTuple):
+    """The checkouts that a comparison of answers needs."""
+
+    # This holds the baseline commit, whose answers are the standard.
+    reference: Side
+    candidate: Side
+    # This returns the *twin*, which is trusted code in another checkout than the reference's. It holds the parent
+    # commit. Few comparisons need it, so it is prepared on demand.
+    twin: Callable[[], Side]
+
+
+class ReplayerPair(NamedTuple):
+    reference: Replayer
+    candidate: Replayer
+
+
+class Replayers(contextlib.ExitStack):
+    """A replayer for the reference and one for the candidate, which end when this context is left."""
+
+    def __init__(self, recorder: Recorder, recording: Recording, sides: ReplaySides) -> None:
+        super().__init__()
+        self.recorder = recorder
+        self.recording = recording
+        self.sides = sides
+        self._pair: ReplayerPair | None = None
+
+    def pair(self) -> ReplayerPair:
+        """Return the two replayers. The first call starts them, with one seed."""
+        if self._pair is None:
+            seed = fresh_seed()
+            reference = self.enter_context(self.recorder.replayer(self.sides.reference, self.recording, seed))
+            candidate = self.enter_context(self.recorder.replayer(self.sides.candidate, self.recording, seed))
+            self._pair = ReplayerPair(reference, candidate)
+        return self._pair
+
+    def ask_anew(self, side: Side, cases: Sequence[Case], seed: int) -> list[Answer]:
+        """Return a side's answers from a replayer of their own, which has this seed."""
+        with self.recorder.replayer(side, self.recording, seed) as replayer:
+            return ask(replayer, cases)
+
+    def difference(self, case: Case, expected: Answer, got: Answer) -> Difference | None:
+        """Compare two answers to a case, with the user's tolerance."""
+        return compare.difference(case.steps, expected, got, self.sides.candidate.config.oracle)
+
+
+def ask(replayer: Replayer, cases: Sequence[Case]) -> list[Answer]:
+    """Play the cases in one fresh process, and return an answer for each. One that is missing counts as a hang."""
+    replayer.begin_answers(cases, fresh_seed())
+    answers = [parse_answer(line) for line in replayer.lines()]
+    missing = len(cases) - len(answers)
+    return answers + [{"hang": True}] * missing
+
+
+def with_patience(case: Case) -> Case:
+    """Return the case with a limit so long that a slow answer is not taken for a hang."""
+    return dataclasses.replace(case, limit=PATIENT_SECONDS + _PATIENT_FACTOR * case.limit)

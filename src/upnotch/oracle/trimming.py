@@ -1,0 +1,59 @@
+"""Cuts a recorded case down to a small one, so that many inputs derived from it can be tried."""
+
+import random
+from dataclasses import dataclass
+from typing import Any
+
+from upnotch.oracle.editing import SMALL, is_free, is_resizable, only_steps
+from upnotch.oracle.portable import schema
+from upnotch.oracle.portable.schema import Spec, Step
+
+_FEWEST_ITEMS = 2
+_LONGEST_WHOLE_TEXT = 200
+# A text with no lines or words to cut by keeps this many characters for each item that a collection keeps.
+_CHARACTERS_PER_ITEM = 3
+# A case with more steps keeps its first ones, its last, and a few drawn at random.
+_MOST_WHOLE_STEPS = 2 * SMALL
+_DRAWN_STEPS = 3
+
+
+def trimmed(steps: list[Step], rng: random.Random) -> list[Step]:
+    """Return a copy of a case with few steps, and with a short stretch of each long text and collection."""
+    window = _Window(length=rng.randint(_FEWEST_ITEMS, SMALL), start=rng.choice((0, rng.random())))
+    if len(steps) > _MOST_WHOLE_STEPS:
+        drawn = rng.sample(range(len(steps)), _DRAWN_STEPS)
+        steps = only_steps(steps, {*range(2 * window.length), *drawn, len(steps) - 1})
+    return [schema.with_arguments(step, [window.trim(spec) for spec in schema.arguments(step)]) for step in steps]
+
+
+@dataclass(frozen=True)
+class _Window:
+    """The stretch that is kept. One serves the whole case, so that collections of one length are cut alike."""
+
+    length: int
+    # This runs from 0 for a stretch at the beginning to 1 for one at the end.
+    start: float
+
+    def trim(self, spec: Spec) -> Spec:
+        if type(spec) is str and len(spec) > _LONGEST_WHOLE_TEXT:
+            return self._trim_text(spec)
+        if type(spec) is not list or not is_free(spec):
+            return spec
+        children = schema.children(spec)
+        if is_resizable(spec):
+            children = self._stretch(children, self.length)
+        return schema.with_children(spec, [self.trim(child) for child in children])
+
+    def _trim_text(self, text: str) -> Any:
+        """Keep some lines of a text, or else some words, or else some characters."""
+        if "\n" in text.strip():
+            return "\n".join(self._stretch(text.split("\n"), self.length))
+        if " " in text:
+            return " ".join(self._stretch(text.split(" "), self.length))
+        return self._stretch(text, _CHARACTERS_PER_ITEM * self.length)
+
+    def _stretch(self, items: Any, length: int) -> Any:
+        if len(items) <= max(length, SMALL):
+            return items
+        first = int(self.start * (len(items) - length))
+        return items[first : first + length]

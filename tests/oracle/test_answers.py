@@ -1,0 +1,114 @@
+"""The oracle's comparison of answers, driven through a recorder for a made-up language that starts no process."""
+
+import contextlib
+import itertools
+import json
+from types import SimpleNamespace
+
+import pytest
+
+from upnotch.core.config import Oracle
+from upnotch.core.errors import Refusal
+from upnotch.execution.side import Role
+from upnotch.oracle import derivation
+from upnotch.oracle.answers import AnswerComparison
+from upnotch.oracle.portable import schema
+from upnotch.oracle.recording import Recording
+from upnotch.oracle.replayers import Replayers, ReplaySides
+
+TOTAL = {
+    "f": schema.named_global("sums", "total"),
+    "args": [["list", [31, 4, 159, 26, 5, 358, 97], None]],
+    "kwargs": {},
+    "name": "total",
+    "timed": False,
+}
+RECORDING = Recording(tests={"total": [[TOTAL]]})
+
+
+class LispReplayer:
+    """A side's `load` stands for a fresh process, and returns the side's `total`."""
+
+    def __init__(self, side):
+        self._side = side
+
+    def begin_answers(self, cases, seed, budget_seconds=None, in_background=False):
+        total = self._side.load()
+        values = [total(schema.children(case.steps[0]["args"][0])) for case in cases]
+        self._lines = [json.dumps({"outcomes": [{"step": 0, "value": value}]}) for value in values]
+
+    def is_finished(self):
+        return True
+
+    def lines(self):
+        return self._lines
+
+
+class LispRecorder:
+    def replayer(self, side, recording, seed):
+        return contextlib.nullcontext(LispReplayer(side))
+
+    def write_call(self, step, result_index):
+        return f"({step['name']} '({' '.join(map(str, schema.children(step['args'][0])))}))"
+
+    def write_view(self, view):
+        return f"=> {view}"
+
+
+def side(role, load):
+    config, transcript = SimpleNamespace(oracle=Oracle()), SimpleNamespace(write=lambda line: None)
+    return SimpleNamespace(role=role, load=load, config=config, transcript=transcript)
+
+
+def compare(candidate, baseline=lambda: sum, parent=None, diff=""):
+    reference = side(Role.BASELINE if parent else Role.PARENT, baseline)
+    sides = ReplaySides(reference, side(Role.CANDIDATE, candidate), lambda: side(Role.PARENT, parent or baseline))
+    with Replayers(LispRecorder(), RECORDING, sides) as replayers:
+        comparison = AnswerComparison(replayers, derivation.choose(RECORDING, diff, seed=1))
+        comparison.begin(in_background=False)
+        return comparison.finish()
+
+
+def without_negatives(numbers):
+    return sum(number for number in numbers if number >= 0)
+
+
+def test_the_same_answers_pass():
+    compared = compare(lambda: lambda numbers: sum(reversed(numbers)))
+    assert (compared.names, compared.warnings) == ({"total"}, ())
+
+
+def test_a_wrong_answer_is_refused_in_the_languages_own_notation():
+    with pytest.raises(Refusal) as refusal:
+        compare(lambda: without_negatives)
+    assert refusal.value.reason == "output_mismatch"
+    shown = [line.lstrip("| ") for line in refusal.value.message.splitlines()[1:]]
+    assert shown == ["(total '(-4))", "baseline:  => -4", "candidate: => 0"]
+
+
+def test_a_threshold_in_the_diff_is_tried_and_the_input_is_shrunk_to_it():
+    with pytest.raises(Refusal) as refusal:
+        compare(lambda: lambda numbers: sum(numbers) if len(numbers) < 40 else -1, diff="+ (if (< n 41)")
+    call = refusal.value.message.splitlines()[1]
+    assert len(call.partition("'")[2].split()) == 40
+
+
+def test_a_cache_with_a_poor_key_is_wrong_after_other_inputs():
+    def load():
+        by_length = {}
+        return lambda numbers: by_length.setdefault(len(numbers), sum(numbers))
+
+    with pytest.raises(Refusal, match="other inputs have been through the same process"):
+        compare(load)
+
+
+def test_a_baseline_that_disagrees_with_itself_refuses_nothing():
+    clock = itertools.count()
+    compared = compare(lambda: sum, baseline=lambda: lambda numbers: next(clock))
+    assert compared.names == set()
+    assert compared.warnings == ("Unchecked, as the baseline does not agree with itself: total.",)
+
+
+def test_what_an_earlier_keep_has_changed_only_warns():
+    (warning,) = compare(lambda: without_negatives, parent=lambda: without_negatives).warnings
+    assert "An earlier keep is wrong there" in warning
