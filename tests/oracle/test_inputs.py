@@ -124,6 +124,14 @@ def test_edges_take_in_the_diffs_constants_and_keep_order_only_where_it_is_spoke
         assert all(each == sorted(each) for each in lists) == speaks
 
 
+def test_a_list_stays_sorted_though_another_step_is_changed_between_its_edges():
+    constants, rng = DiffConstants.of(""), random.Random(0)
+    for steps in at_edges(case(True, [1, 2, 3], sorted=True), constants, rng):
+        _, numbers = built(steps)
+        assert numbers == sorted(numbers)
+        mutated(case([3, 1, 2]), constants, rng)
+
+
 @dataclass
 class Box:
     size: float
