@@ -93,6 +93,7 @@ def shows_something(outcomes: list[Outcome]) -> bool:
 
 
 def _is_informative(view: View) -> bool:
+    """Whether a view holds more than None and parts that are opaque or cut. That a sequence is empty counts."""
     if view_tag(view) in ("list", "tuple", "iterator"):
         _tag, items = view
         return not items or any(map(_is_informative, items))
@@ -165,6 +166,7 @@ def _differing_parts(expected: View, got: View, path: str, tolerance: Tolerance)
 
 
 def _differing_tagged_parts(expected: View, got: View, path: str, tolerance: Tolerance) -> _Parts | None:
+    """Compare two views that are both lists, each of which starts with its tag."""
     tag = view_tag(expected)
     if tag == OPAQUE:
         return None
@@ -175,7 +177,7 @@ def _differing_tagged_parts(expected: View, got: View, path: str, tolerance: Tol
         return _differing_attribute(whole, tolerance)
     if tag in COLLECTIONS:
         return _differing_item(whole, tolerance)
-    parts = ((old, new, path) for old, new in zip(expected, got, strict=True))
+    parts = (_Parts(old, new, path) for old, new in zip(expected, got, strict=True))
     return whole if _first_differing(parts, tolerance) else None
 
 
@@ -186,25 +188,27 @@ def _differing_attribute(objects: _Parts, tolerance: Tolerance) -> _Parts | None
     if expected_class and expected_class != got_class:
         return objects
     attributes = (
-        (view, got_attributes.get(name, _MISSING_ATTRIBUTE), f"{objects.path}.{name}")
+        _Parts(view, got_attributes.get(name, _MISSING_ATTRIBUTE), f"{objects.path}.{name}")
         for name, view in expected_attributes.items()
     )
     return _first_differing(attributes, tolerance)
 
 
 def _differing_item(collections: _Parts, tolerance: Tolerance) -> _Parts | None:
+    """Compare the views of two collections: what comes before their items, their lengths, and then item by item."""
     *expected_header, expected_items = collections.expected
     *got_header, got_items = collections.got
     if expected_header != got_header or len(expected_items) != len(got_items):
         return collections
     pairs = enumerate(zip(expected_items, got_items, strict=True))
-    item = _first_differing(((old, new, f"{collections.path}[{place}]") for place, (old, new) in pairs), tolerance)
+    items = (_Parts(old, new, f"{collections.path}[{place}]") for place, (old, new) in pairs)
+    item = _first_differing(items, tolerance)
     if item and len(repr(collections.expected)) < _SHORT_VIEW_CHARACTERS:
         return collections
     return item
 
 
-def _first_differing(parts: Iterable[tuple[View, View, str]], tolerance: Tolerance) -> _Parts | None:
+def _first_differing(parts: Iterable[_Parts], tolerance: Tolerance) -> _Parts | None:
     for expected, got, path in parts:
         if differing := _differing_parts(expected, got, path, tolerance):
             return differing

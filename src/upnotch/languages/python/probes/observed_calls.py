@@ -51,9 +51,9 @@ class CallObserver:
             if type(module) is types.ModuleType and str(vars(module).get("__file__")).startswith(checkout)
         }
 
-    def global_state(self) -> state.Snapshot:
+    def global_state(self) -> state.ObjectSnapshot:
         """Return a snapshot of all that the project's modules hold."""
-        return state.Snapshot(self._project_modules.values(), self._belongs_to_project)
+        return state.ObjectSnapshot(self._project_modules.values(), self._belongs_to_project)
 
     def _belongs_to_project(self, value: Any) -> bool:
         """Whether it is a class or a function of the project's, or an instance of such a class."""
@@ -72,7 +72,7 @@ class CallObserver:
             given_objects = [results[schema.referred_step(reference)] for reference in schema.references(step)]
             before = None
             if find_changes and given_objects:
-                before = state.Snapshot(given_objects, self._is_project_instance)
+                before = state.ObjectSnapshot(given_objects, self._is_project_instance)
             results[index], observation = self._call(step, results, traced)
             if before is None:
                 observation["changes"] = False

@@ -20,7 +20,7 @@ from ....oracle.portable.outcomes import Outcome
 from ....oracle.portable.schema import Step
 from . import builder, step_outcomes
 from .fence import Fence
-from .state import Snapshot
+from .state import ObjectSnapshot
 from .step_outcomes import OutcomeViewer
 
 # No more than this is read of a generator, unless the recording says how far it was read.
@@ -165,7 +165,7 @@ class CasePlayer:
     def _repeat(self, call: _Call, results: dict[int, Any]) -> None:
         """Make a call off the clock. The next one gets the same objects, unless this one has used them up."""
         arguments = call.arguments()
-        before = Snapshot(arguments, lambda _: False)
+        before = ObjectSnapshot(arguments, lambda _: False)
         self.finish(call.function(*call.args, **call.kwargs), call.step)
         if before.changes() or any(isinstance(argument, Iterator) for argument in arguments):
             # Building an argument may write a recorded file.

@@ -16,7 +16,7 @@ import os
 import sys
 from typing import Any
 
-from . import screening, forks, replay_answers, replay_setup, replay_timing
+from . import forks, replay_answers, replay_setup, replay_timing, screening
 from .channel import Channel
 
 

@@ -24,7 +24,7 @@ _CONTAINERS = (dict, list, set, collections.deque, types.SimpleNamespace, _threa
 _OPAQUE = (Iterator, io.IOBase, bytearray, array.array)
 
 
-class Snapshot:
+class ObjectSnapshot:
     """The containers, and the project's objects, that can be reached from some roots, each with what it holds."""
 
     def __init__(self, roots: Iterable[Any], enters: Callable[[Any], bool]) -> None:
