@@ -1,5 +1,6 @@
 """What upnotch asks of a language. Each member has a default, so a language writes only those that it needs."""
 
+import sys
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple, Protocol
@@ -58,6 +59,8 @@ class Language(Protocol):
     compile_error: str = ""
     # Whether `init` takes this language's benchmarks even where another language has more.
     is_asked_first: bool = False
+    # Of two languages with as many benchmark files, `init` takes the one with the lower rank.
+    tie_rank: int = sys.maxsize
 
     def detect(self, project: Project) -> Detection | None:
         """For `init`: return a config for the benchmarks below `project.start`, or None if the language has none there.

@@ -91,7 +91,8 @@ def _find_benchmarks(project: Project) -> Detection:
 
 def _with_most_benchmarks(project: Project, asked: Sequence[Language]) -> Detection | None:
     """Return the detection with the most benchmark files, with a note on each of the others."""
-    detections = list(filter(None, (language.detect(project) for language in asked)))
+    ranked = sorted(asked, key=lambda language: language.tie_rank)
+    detections = list(filter(None, (language.detect(project) for language in ranked)))
     if not detections:
         return None
     best, *others = sorted(detections, key=lambda detection: len(detection.benchmark_files), reverse=True)

@@ -48,6 +48,7 @@ class Cpp(Language):
             *("CMAKE_PREFIX_PATH", "CUDA_HOME", "CUDA_PATH", "VCPKG_ROOT"),
         ),
     )
+    tie_rank = 3
 
     def detect(self, project: Project) -> Detection | None:
         from upnotch.languages.cpp import detect

@@ -25,6 +25,7 @@ class Go(Language):
     )
     # `go vet` is the first to compile the tests, and marks a compiler's error so.
     compile_error = r"(?m)^vet: "
+    tie_rank = 1
 
     def detect(self, project: Project) -> Detection | None:
         from upnotch.languages.go import detect

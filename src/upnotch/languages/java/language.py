@@ -28,6 +28,7 @@ class Java(Language):
         settings_files=(".m2/settings.xml", ".m2/toolchains.xml"),
         variables=("JAVA_HOME", "CLASSPATH", "MAVEN_HOME", "GRADLE_HOME", "ANDROID_HOME"),
     )
+    tie_rank = 4
 
     def detect(self, project: Project) -> Detection | None:
         from upnotch.languages.java import detect

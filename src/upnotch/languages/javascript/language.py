@@ -52,6 +52,7 @@ class JavaScript(Language):
         ),
         variables=("NODE_PATH", "NVM_DIR", "PNPM_HOME", "NODE_EXTRA_CA_CERTS"),
     )
+    tie_rank = 5
 
     def detect(self, project: Project) -> Detection | None:
         from upnotch.languages.javascript import detect

@@ -59,6 +59,7 @@ class Rust(Language):
         settings_files=(".cargo/config.toml", ".cargo/config"),
         variables=("RUSTUP_HOME", "CARGO_HOME"),
     )
+    tie_rank = 2
 
     def detect(self, project: Project) -> Detection | None:
         from upnotch.languages.rust import detect
