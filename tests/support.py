@@ -12,6 +12,7 @@ import textwrap
 import time
 from pathlib import Path
 
+import forked
 import psutil
 import pytest
 import schema
@@ -108,10 +109,18 @@ class Running:
 
     def wait(self):
         stdout, stderr = self.process.communicate(timeout=_PATIENCE_SECONDS)
-        result = Result(self.process.returncode, stdout, stderr)
-        if "--json" in self.process.args and stdout.startswith("{"):
-            schema.check(self.process.args, result.json)
-        return result
+        return _checked(self.process.args, Result(self.process.returncode, stdout, stderr))
+
+
+def _checked(args, result):
+    """Hold all JSON to the documented schema."""
+    if "--json" in args and result.stdout.startswith("{"):
+        schema.check(args, result.json)
+    return result
+
+
+def _arguments(args, as_json):
+    return [*map(str, args), "--json"] if as_json else list(map(str, args))
 
 
 class Project:
@@ -189,7 +198,7 @@ class Project:
 
     def spawn(self, *args, as_json=True):
         process = subprocess.Popen(
-            [sys.executable, "-m", "upnotch", *map(str, args), *["--json"] * as_json],
+            [sys.executable, "-m", "upnotch", *_arguments(args, as_json)],
             cwd=self.root,
             env=self.env,
             stdin=subprocess.DEVNULL,
@@ -201,7 +210,12 @@ class Project:
         return Running(process)
 
     def run(self, *args, as_json=True):
-        return self.spawn(*args, as_json=as_json).wait()
+        # An interpreter reads its own settings only as it starts, so a test that changes one needs a new interpreter.
+        settings = (name for name in self.env if name.startswith(("PYTHON", "LC_", "LANG")))
+        if any(self.env[name] != os.environ.get(name) for name in settings):
+            return self.spawn(*args, as_json=as_json).wait()
+        args = _arguments(args, as_json)
+        return _checked(args, Result(*forked.run(args, self.root, self.env, _PATIENCE_SECONDS)))
 
     def baseline(self, tag="t", *args):
         """Commit everything and start a run."""

@@ -3,7 +3,7 @@
 from argparse import Namespace
 
 from upnotch.cli.console import Output, progress
-from upnotch.judge.build import SEED
+from upnotch.judge.build_cache import SEED
 from upnotch.loop.cluster import node
 from upnotch.loop.workspace import Workspace
 from upnotch.repo import manifest

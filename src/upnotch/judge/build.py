@@ -1,42 +1,42 @@
 """The build gate. What each side runs has to come from its own source, however incremental the build is."""
 
-import os
 import re
-import shutil
 from collections.abc import Collection
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from upnotch import languages
-from upnotch.core.home import state_folder
 from upnotch.core.text import trouble
-from upnotch.execution import opens, toolchains
-from upnotch.execution.context import Phase
-from upnotch.execution.side import Role, Side
+from upnotch.execution import opens
+from upnotch.execution.side import Side
+from upnotch.judge import build_cache
 from upnotch.languages import compilers
 from upnotch.languages.source_files import Trait, is_compiled
 from upnotch.repo import manifest, packages
 from upnotch.repo.artifacts import is_program
 from upnotch.repo.patterns import CACHES
 
-SEED = "build-cache"
+# A run of the measured command may leave these folders, besides what it has compiled.
+_PRODUCT_FOLDERS = ("dist/", "build/", ".gradle/")
 
 
 def run(side: Side, changed: Collection[str]) -> None:
-    """`changed` names the files that differ since this side was last built."""
-    _set_up(side)
-    if commands := "\n".join(filter(None, [side.config.gates.build, side.facts.implied_build])):
+    """Build the side. `changed` names the files that differ since it was last built."""
+    build_cache.prepare(side)
+    commands = "\n".join(command for command in (side.config.gates.build, side.facts.implied_build) if command)
+    if commands:
         is_incremental = _began(side).exists()
         _began(side).touch()
-        if is_incremental and not (side.facts.natives or compilers.tracks_dependencies(commands)):
+        # Compiled modules are checked by their language, and some tools work out for themselves what an edit affects.
+        is_trusted = side.facts.natives or compilers.tracks_dependencies(commands)
+        if is_incremental and not is_trusted:
             _build_and_check(side, changed)
         else:
             _build_all(side, changed)
-    if not _seed(side).exists():
-        share_cache(side)
+    build_cache.share_if_first(side)
 
 
 def _began(side: Side) -> Path:
-    """A file whose time is that of the start of the last build."""
+    """Return the file whose time is that of the start of the last build."""
     return side.path.with_suffix(".began")
 
 
@@ -44,9 +44,15 @@ def products(side: Side, tracked: Collection[str]) -> set[str]:
     """Return the files that the build has made or written again. Ask before anything else runs in the checkout."""
     if not _began(side).exists():
         return set()
-    began, given = _began(side).stat().st_mtime_ns, side.context.store.files().union(tracked)
-    files = ((path, entry) for path, entry in manifest.walk(side.path) if not (path.endswith("/") or path in CACHES))
-    return {path for path, entry in files if path not in given or entry.stat(follow_symlinks=False).st_ctime_ns > began}
+    began_ns = _began(side).stat().st_mtime_ns
+    given = side.context.store.files().union(tracked)
+    made = set()
+    for path, entry in manifest.walk(side.path):
+        if path.endswith("/") or path in CACHES:
+            continue
+        if path not in given or entry.stat(follow_symlinks=False).st_ctime_ns > began_ns:
+            made.add(path)
+    return made
 
 
 def _build_and_check(side: Side, changed: Collection[str]) -> None:
@@ -56,17 +62,21 @@ def _build_and_check(side: Side, changed: Collection[str]) -> None:
         with opens.Watch(edited) as watch:
             watch.start()
             _build_all(side, changed)
+        # A build that has not even opened an edited file has left something stale.
         if not watch.is_complete or watch.opened().issuperset(edited):
             return
     for path in _made(side):
         if not packages.top(path):
             (side.path / path).unlink()
-    _set_up(side)
+    build_cache.prepare(side)
     _build_all(side, changed)
 
 
 def _needs_clean_build(side: Side, changed: Collection[str], edited: Collection[Path]) -> bool:
-    """A deleted file's product would stay. make overlooks new flags, and headers unless the compiler lists them."""
+    """Whether an incremental build is known to miss this change.
+
+    A deleted file's product would stay. make overlooks new flags, and headers unless the compiler lists them.
+    """
     if not all(file.is_file() for file in edited) or any(path.endswith(("akefile", ".mk")) for path in changed):
         return True
     makefile = side.path / "Makefile"
@@ -75,6 +85,7 @@ def _needs_clean_build(side: Side, changed: Collection[str], edited: Collection[
 
 
 def _given(side: Side) -> set[str]:
+    """Return the files that the checkout has before any build: the tracked and the carried ones."""
     return side.context.store.files().union(side.checkout.tracked())
 
 
@@ -85,7 +96,9 @@ def _made(side: Side) -> list[str]:
 
 
 def _build_all(side: Side, changed: Collection[str]) -> None:
-    config, implied = side.config, side.facts.implied_build
+    """Run the build gate, and then whatever the measured command needs built."""
+    config = side.config
+    implied = side.facts.implied_build
     if config.gates.build:
         _build(side, config.gates.build, changed)
     if implied and implied == config.measure.command:
@@ -105,10 +118,11 @@ def _build_by_running(side: Side, command: str) -> None:
     if not done.ok:
         raise side.failed("measurement_failed", "The measured command", done, trouble(done.output))
     made = _made(side)
+    # A `.d` file lists what a product depends on.
     compiled = {path for path in made if path.endswith(".d") or is_compiled(side.path / path)}
     folders = _top_folders(compiled) - _top_folders(_given(side))
     for path in made:
-        if not (path in compiled or path.startswith((*folders, "dist/", "build/", ".gradle/"))):
+        if not (path in compiled or path.startswith((*folders, *_PRODUCT_FOLDERS))):
             (side.path / path).unlink()
 
 
@@ -116,61 +130,8 @@ def _top_folders(paths: Collection[str]) -> set[str]:
     return {f"{path.partition('/')[0]}/" for path in paths if "/" in path}
 
 
-def share_cache(side: Side) -> None:
-    if _is_first(side) and side.cache.exists():
-        _copy_cache(side.cache, _seed(side))
-
-
-def _seed(side: Side) -> Path:
-    """The build cache of a baseline commit. Each side starts from a copy, so libraries are compiled only once."""
-    return state_folder(side.context.source.root) / SEED
-
-
-def _copy_cache(source: Path, destination: Path) -> None:
-    manifest.remove_folder(draft := destination.with_suffix(".new"))
-    shutil.copytree(source, draft, symlinks=True)
-    manifest.remove_folder(destination)
-    draft.rename(destination)
-
-
-def _set_up(side: Side) -> None:
-    """Give the side a build cache of its own, and the dependencies that a sandbox could not download."""
-    programs = [toolchain.program for toolchain in side.context.toolchains if toolchain.program]
-    cached_folders = [folder for toolchain in side.context.toolchains for folder in toolchain.cached_folders]
-    if not side.cache.exists() and (cached_folders or any(program.cache_variable for program in programs)):
-        if _seed(side).exists():
-            _copy_cache(_seed(side), side.cache)
-            # Some compilers go by the times of files, and the seed may be of another commit.
-            for path in filter(Path.is_file, (side.path / path for path in side.checkout.tracked())):
-                os.utime(path, follow_symlinks=False)
-        side.cache.mkdir(exist_ok=True)
-    for folder in cached_folders:
-        if not os.path.lexists(side.path / folder):
-            (side.cache / folder).mkdir(exist_ok=True)
-            (side.path / folder).symlink_to(side.cache / folder)
-    if _is_first(side):
-        for program in programs:
-            if program.fetch_arguments:
-                _fetch(side, program)
-
-
-def _is_first(side: Side) -> bool:
-    """Whether this is the first checkout of a baseline commit, which is the user's own code."""
-    return side.context.phase is Phase.PROVING and side.role is Role.PARENT
-
-
-def _fetch(side: Side, program: toolchains.Program) -> None:
-    """Download the dependencies of the project at the root, and of those that a command goes into."""
-    entered = re.findall(r"(?:\bcd|-C|--manifest-path)[ =]('[^']*'|[^\s;&|)]+)", toolchains.commands(side.config))
-    named = {PurePosixPath(word.strip("'").removesuffix(program.manifest)) for word in (".", *entered)}
-    files = map(PurePosixPath, side.checkout.tracked())
-    for folder in (file.parent for file in files if file.name == program.manifest):
-        if folder in named and not (side.path / folder / "vendor").is_dir():
-            side.transcript.step(f"{program.name} {program.fetch_arguments}")
-            side.transcript.write(program.fetch(side.path / folder, side.environment()))
-
-
 def _build(side: Side, command: str, changed: Collection[str]) -> None:
+    """Run one build command, unless a language has to do that in its own way."""
     if any(language.build(side, command, changed) for language in languages.every()):
         return
     side.transcript.step(f"build of the {side.label}")

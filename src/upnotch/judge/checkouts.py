@@ -13,7 +13,7 @@ from upnotch.execution.executor import Executor, LocalExecutor
 from upnotch.execution.side import Role, Side, Sides
 from upnotch.execution.toolchains import Site, Toolchain
 from upnotch.execution.transcript import Transcript
-from upnotch.judge import build
+from upnotch.judge import build, build_cache
 from upnotch.languages.base import Search
 from upnotch.repo import manifest
 from upnotch.repo.checkout import Checkout
@@ -75,7 +75,7 @@ def holding(side: Side, revision: Revision) -> Iterator[Side]:
     try:
         side.checkout.is_held = True
         yield side
-        build.share_cache(side)
+        build_cache.share(side)
     finally:
         side.checkout.is_held = False
         manifest.remove_folder(side.tmp)

@@ -16,104 +16,128 @@ from upnotch.repo.revision import Revision
 from upnotch.verdict import guards, rules
 from upnotch.verdict.checks import Check, only_before_keep, passed, unchecked
 from upnotch.verdict.decision import Decision, MorePairs
-from upnotch.verdict.findings import Findings, Refused, conclude
+from upnotch.verdict.findings import Findings, Measured, Refused, conclude
 from upnotch.verdict.result import Verdict
 from upnotch.verdict.series import Pair
 from upnotch.verdict.tally import Tally
 from upnotch.verdict.terms import Terms
 
+# A figure to quote rests on this many pairs, or on two where the number is exact.
 _VERIFY_PAIRS = 12
+_EXACT_PAIRS = 2
 _NO_POLICY = "Only a run's experiments are held to the scope."
 
 
 def judge(job: Job, sides: Sides, rule: Rule = rules.decide, thorough: bool = False) -> Evidence:
-    """Most candidates lose, so the dearer checks are spent on would-be keeps, unless the caller is `thorough`."""
-    found = Findings()
-    found.add(passed("policy") if job.is_in_policy else unchecked("policy", _NO_POLICY))
+    """Build, gate and measure the candidate against its parent, and return the verdict with its pairs.
+
+    Most candidates lose, so the dearer checks are spent on would-be keeps, unless the caller is `thorough`.
+    """
+    examination = _Examination(job, sides)
     try:
-        taken = _examine(job, sides, rule, thorough, found)
+        measured, taken = examination.run(rule, thorough)
     except Refusal as refusal:
-        return Evidence(conclude(Findings(refused=Refused(refusal.reason, refusal.message), checks=found.checks)))
-    assert found.measured
-    score = found.measured.tally.score
+        # The numbers of a candidate that is refused for what it did mean nothing, so only the checks are kept.
+        refused = Refused(refusal.reason, refusal.message)
+        return Evidence(conclude(Findings(refused=refused, checks=examination.findings.checks)))
+    score = measured.tally.score
     gain = score.candidate - score.parent if score.higher else score.parent - score.candidate
-    return Evidence(conclude(found), taken, score.candidate, gain)
+    return Evidence(conclude(examination.findings), taken, score.candidate, gain)
 
 
-def _examine(job: Job, sides: Sides, rule: Rule, thorough: bool, found: Findings) -> list[Pair]:
-    """Run the checks in their order, add each to `found` as it ends, and return the pairs."""
-    with (
-        holding(sides.parent, job.parent),
-        holding(sides.candidate, job.candidate),
-        Examiner(job, sides) as oracle,
-        pairs.head_start(sides) as sampler,
-    ):
-        found.add(gates.built(job.config))
-        with _untampered(sides), oracle.beside_tests():
-            _add_gates(sides, gates.before_measuring(sides), found)
-        terms = pairs.terms_of(job.config, job.facts, job.tie_pct, job.history)
-        with _untampered(sides):
-            measured, taken = pairs.measure(sides.parent, sides.candidate, terms, rule, sampler)
-        found.measured = measured
-        found.add(*taken[-1].checks)
-        if thorough or found.would_keep:
+class _Examination:
+    """Runs the stages in their order. Each returns its checks or raises `Refusal`, and `findings` gathers them."""
+
+    def __init__(self, job: Job, sides: Sides) -> None:
+        self._job = job
+        self._sides = sides
+        self.findings = Findings()
+        self.findings.add(passed("policy") if job.is_in_policy else unchecked("policy", _NO_POLICY))
+
+    def run(self, rule: Rule, thorough: bool) -> tuple[Measured, list[Pair]]:
+        job, sides = self._job, self._sides
+        with (
+            holding(sides.parent, job.parent),
+            holding(sides.candidate, job.candidate),
+            Examiner(job, sides) as oracle,
+            pairs.head_start(sides) as sampler,
+        ):
+            self.findings.add(gates.built(job.config))
+            with _untampered(sides), oracle.beside_tests():
+                self._add_gates(gates.before_measuring(sides))
+            terms = pairs.terms_of(job.config, job.facts, job.tie_pct, job.history)
             with _untampered(sides):
-                _add_gates(sides, gates.after_measuring(sides, would_keep=True), found)
-                answers = oracle.compare_answers(found.checks.values())
-                found.add(*answers.checks)
-                gain = oracle.check_gain(measured)
-                found.add(*gain.checks)
-            found.warnings += [*answers.warnings, *gain.warnings]
-            found.oracle, found.refused, found.unseen = answers.checked, gain.refused, gain.lower_score
-            _check_guards(job, sides, found)
+                measured, taken = pairs.measure(sides.parent, sides.candidate, terms, rule, sampler)
+            self.findings.measured = measured
+            self.findings.add(*taken[-1].checks)
+            if thorough or self.findings.would_keep:
+                self._check_winner(oracle, measured)
+            else:
+                self._pass_over_loser(oracle, measured)
+        return measured, taken
+
+    def _add_gates(self, checks: Iterable[Check]) -> None:
+        for check in checks:
+            self.findings.add(check)
+            # Tests that could tell at the baseline and cannot now are news.
+            if not check.has_passed and check.name in self._job.facts.suites:
+                self.findings.warnings.append(check.why)
+
+    def _check_winner(self, oracle: Examiner, measured: Measured) -> None:
+        """Run the whole suite, compare the answers, try the gain on unseen inputs, and hold the run's guards."""
+        findings = self.findings
+        with _untampered(self._sides):
+            self._add_gates(gates.after_measuring(self._sides, would_keep=True))
+            answers = oracle.compare_answers(findings.checks.values())
+            findings.add(*answers.checks)
+            gain = oracle.check_gain(measured)
+            findings.add(*gain.checks)
+        findings.warnings += [*answers.warnings, *gain.warnings]
+        findings.oracle = answers.checked
+        findings.unseen = gain.lower_score
+        findings.refused = gain.refused
+        if gain.refused:
+            findings.add(only_before_keep("guards"))
         else:
-            found.add(*gates.after_measuring(sides, would_keep=False))
-            answers = oracle.compared_so_far(found.checks.values())
-            found.add(*answers.checks)
-            found.oracle = answers.checked
-            if measured.decision.reason != "guard_regression":
-                found.add(only_before_keep("guards"))
-    return taken
+            self._check_totals(measured)
 
+    def _pass_over_loser(self, oracle: Examiner, measured: Measured) -> None:
+        """Record which checks a loser was spared, and what has been compared on the way. Nothing runs."""
+        self.findings.add(*gates.after_measuring(self._sides, would_keep=False))
+        answers = oracle.compared_so_far(self.findings.checks.values())
+        self.findings.add(*answers.checks)
+        self.findings.oracle = answers.checked
+        if measured.decision.reason != "guard_regression":
+            self.findings.add(only_before_keep("guards"))
 
-def _add_gates(sides: Sides, checks: Iterable[Check], found: Findings) -> None:
-    for check in checks:
-        found.add(check)
-        # Tests that could tell at the baseline and cannot now are news.
-        if not check.has_passed and check.name in sides.context.facts.suites:
-            found.warnings.append(check.why)
-
-
-def _check_guards(job: Job, sides: Sides, found: Findings) -> None:
-    """The measurement has held the guards for this change. Here they are held against the baseline commit."""
-    assert found.measured
-    if found.refused:
-        found.add(only_before_keep("guards"))
-        return
-    in_doubt = list(found.measured.decision.in_doubt)
-    for terms in guards.to_measure(found.measured.tally, job.drift, job.facts.survey.metrics):
-        with holding(sides.baseline, job.baseline), _untampered(sides):
-            total, _ = pairs.measure(sides.baseline, sides.candidate, terms, rules.decide)
-        decision = total.decision
-        if decision.regressions:
-            limit = "the guard's limit for the whole run" if terms.guards else "max_total_regress_pct"
-            why = f"with the earlier keeps, past {limit}: {total.past_limits}"
-            found.refused = Refused("guard_regression", why, total.rows(decision.regressions))
-            return
-        in_doubt += decision.in_doubt
-        found.warnings += decision.warnings
-    if in_doubt:
-        found.add(
-            unchecked("guards", f"Too noisy to place on either side of the limit: {some(sorted(set(in_doubt)))}.")
-        )
-    else:
-        found.add(passed("guards"))
+    def _check_totals(self, measured: Measured) -> None:
+        """Hold the guards against the baseline commit. The measurement has held them for this one change."""
+        job, sides = self._job, self._sides
+        in_doubt = set(measured.decision.in_doubt)
+        for terms in guards.to_measure(measured.tally, job.drift, job.facts.survey.metrics):
+            with holding(sides.baseline, job.baseline), _untampered(sides):
+                total, _ = pairs.measure(sides.baseline, sides.candidate, terms, rules.decide)
+            if total.decision.regressions:
+                limit = "the guard's limit for the whole run" if terms.guards else "max_total_regress_pct"
+                why = f"with the earlier keeps, past {limit}: {total.past_limits}"
+                self.findings.refused = Refused("guard_regression", why, total.rows(total.decision.regressions))
+                return
+            in_doubt.update(total.decision.in_doubt)
+            self.findings.warnings += total.decision.warnings
+        if in_doubt:
+            why = f"Too noisy to place on either side of the limit: {some(sorted(in_doubt))}."
+            self.findings.add(unchecked("guards", why))
+        else:
+            self.findings.add(passed("guards"))
 
 
 def is_verified(taken: Sequence[Pair], terms: Terms) -> bool:
     """Whether these are enough pairs for a figure to quote. That never depends on what they show."""
-    exact = len(taken) >= 2 and Tally(taken, terms).score.exact
-    return exact or len(taken) >= (min(_VERIFY_PAIRS, terms.decide.max_pairs) if terms.plan else _VERIFY_PAIRS)
+    if len(taken) >= _EXACT_PAIRS and Tally(taken, terms).score.exact:
+        return True
+    # A long measure has a plan, which may allow fewer pairs.
+    wanted = min(_VERIFY_PAIRS, terms.decide.max_pairs) if terms.plan else _VERIFY_PAIRS
+    return len(taken) >= wanted
 
 
 def verify(sides: Sides, baseline: Revision, kept: Revision) -> Verdict:
@@ -142,6 +166,7 @@ def _untampered(sides: Sides) -> Iterator[None]:
 
 
 def _check_checkouts(sides: Sides) -> None:
+    """Refuse the candidate if a file of its own checkout, or of its parent's, has changed since the build."""
     if changed := sides.parent.checkout.tampered(sides.context.facts.rewritten, new_files=False):
         raise Refusal(
             "baseline_tampered",

@@ -9,7 +9,7 @@ from upnotch.core import config_file
 from upnotch.execution.side import Side
 from upnotch.judge.checkouts import holding
 from upnotch.judge.proof.baseline import prepare
-from upnotch.judge.proof.compiling import Commands
+from upnotch.judge.proof.commands import Commands
 from upnotch.measure import hotspots
 from upnotch.measure.hotspots import Hotspots
 from upnotch.measure.lock import machine_lock

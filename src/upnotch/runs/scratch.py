@@ -1,7 +1,7 @@
 """Temporary checkouts, for a command that runs the project's code outside any run."""
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from upnotch.core.config import Config
 from upnotch.execution.side import Sides
@@ -21,14 +21,12 @@ def revision(repo: Repository, commit: str, config: Config) -> Revision:
 
 
 @contextlib.contextmanager
-def sides(
-    repo: Repository, config: Config, command: str, announce: Callable[[str], None] | None = None
-) -> Iterator[Sides]:
+def sides(repo: Repository, config: Config, command: str) -> Iterator[Sides]:
     """Yield checkouts that are removed afterwards. Their transcript stays. The caller holds the lock."""
     folder = repo.state / command
     manifest.remove_folder(folder)
     try:
-        transcript = Transcript(repo.state / f"{command}.log", announce or repo.announce)
+        transcript = Transcript(repo.state / f"{command}.log", repo.announce)
         yield open_sides(folder, repo.git, config, transcript, repo.executor)
     finally:
         manifest.remove_folder(folder)

@@ -1,31 +1,24 @@
 """Runs the gates that come after the build, in their order, and turns each into a check."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from upnotch.core.config import Config
-from upnotch.execution.side import Side, Sides
+from upnotch.execution.side import Sides
 from upnotch.judge.gates import recording, suite
 from upnotch.verdict.checks import Check, only_before_keep, passed, unchecked
 
 # These gates are judged by their exit codes. The values are the reasons for which each refuses.
-_STATIC_GATES = {"typecheck": "typecheck_failed", "lint": "lint_failed"}
+STATIC_GATES = {"typecheck": "typecheck_failed", "lint": "lint_failed"}
 
 
-def _static_checks(side: Side, parent: Side) -> Iterator[Check]:
-    """Run the typecheck and the lint on a side. `parent` holds unchanged code, as a control."""
-    for step, reason in _STATIC_GATES.items():
-        if getattr(side.config.gates, step):
-            suite.check_command(side, parent, step, reason)
+def _static_checks(sides: Sides) -> Iterator[Check]:
+    """Run the typecheck and the lint on the candidate."""
+    for step, reason in STATIC_GATES.items():
+        if getattr(sides.context.config.gates, step):
+            suite.check_command(sides.candidate, sides.parent, step, reason)
             yield passed(step)
         else:
             yield unchecked(step, f"There is no {step} gate.")
-
-
-def prove(sides: Sequence[Side]) -> dict[str, recording.RecordedGate]:
-    """Pass the gates at the baseline, and record the tests. Each further side repeats them, to find flaky ones."""
-    list(_static_checks(sides[0], sides[0]))
-    gates = sides[0].config.gates
-    return {step: recording.record(sides, step) for step in ("quick_test", "test") if getattr(gates, step)}
 
 
 def built(config: Config) -> Check:
@@ -35,7 +28,7 @@ def built(config: Config) -> Check:
 
 def before_measuring(sides: Sides) -> Iterator[Check]:
     """Yield each check as it ends, so that a refusal by a later one does not lose it."""
-    yield from _static_checks(sides.candidate, sides.parent)
+    yield from _static_checks(sides)
     yield from suite.check(sides, "quick_test" if sides.context.config.gates.quick_test else "test")
     yield from recording.left_out(sides.context.facts)
 

@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -17,20 +17,33 @@ from upnotch.execution.errors import SideError
 from upnotch.execution.side import Role, Side, Sides
 from upnotch.judge import advice, examiner, pairs
 from upnotch.judge.checkouts import holding
-from upnotch.judge.gates import checks, recording
+from upnotch.judge.gates import checks, recording, suite
+from upnotch.judge.gates.recording import RecordedGate
 from upnotch.judge.proof import compiling, reach
-from upnotch.judge.proof.compiling import Commands
+from upnotch.judge.proof.commands import Commands
+from upnotch.judge.proof.watching import Files, Opened, find_files, watching
 from upnotch.measure.lock import machine_lock
 from upnotch.measure.selection import in_focus
 from upnotch.repo.revision import Revision
 from upnotch.verdict.facts import Facts
 
+NO_TEST_GATE_WARNING = "There is no test gate, so little stops a wrong change. Set `test` under [gates]."
 _WRITE_REFUSED = re.compile(r"(?i)read-?only|permission denied|resource busy|EROFS|EACCES|EBUSY")
 
 
 class Proof(NamedTuple):
+    """What a baseline has proved, and what the user should know of it."""
+
     facts: Facts
     warnings: list[str]
+
+
+class ProofError(UsageError):
+    """The proof has failed at this step, which is "build", the name of another gate, or "measure"."""
+
+    def __init__(self, step: str, message: str) -> None:
+        super().__init__(message)
+        self.step = step
 
 
 class _SharedDataWrittenError(Exception):
@@ -82,13 +95,15 @@ class _Prover:
     def __init__(
         self, sides: Sides, revision: Revision, roles: Collection[Role], is_new: bool, shares_data: bool
     ) -> None:
-        self._revision, self._is_new = revision, is_new
+        self._revision = revision
+        self._is_new = is_new
         self._commands = Commands(sides.context, revision)
         self._first = prepare(sides.parent, self._commands, shares_data)
         prepared = sides.with_context(self._first.context)
         self._others = [side for side in (prepared.candidate, prepared.baseline) if side.role in roles]
         # What the tests and the measure have printed so far. It may show what the project misses.
         self._outputs: list[str] = []
+        self._step = "build" if sides.context.config.gates.build else "measure"
 
     def prove(self) -> Proof:
         if self._is_new:
@@ -99,11 +114,12 @@ class _Prover:
             self._outputs += [error.problem, error.output]
             self._check_shared_data()
             remedy = advice.on_failure(self._first, "\n".join(self._outputs), error.command)
-            raise UsageError(error.message + reach.advice(self._first.context, self._commands) + remedy) from None
+            message = error.message + reach.advice(self._first.context, self._commands) + remedy
+            raise ProofError(self._step, message) from None
         except UsageError as error:
             self._outputs.append(error.message)
             self._check_shared_data()
-            raise
+            raise ProofError(self._step, error.message) from None
         self._check_shared_data()
         _check_config(side.context)
         return Proof(side.facts, [*doubts, *_warnings(side, "\n".join(self._outputs))])
@@ -115,9 +131,9 @@ class _Prover:
             for side in (self._first, *self._others):
                 stack.enter_context(holding(side, self._revision))
             side = prove_build(self._first)
-            files = reach.find_files(side, self._commands)
-            with reach.watching(side, files) as (watched, by_tests):
-                recorded = checks.prove([watched, *(other.with_facts(side.facts) for other in testing)])
+            files = find_files(side, self._commands)
+            with watching(side, files) as (watched, by_tests):
+                recorded = self._prove_gates([watched, *(other.with_facts(side.facts) for other in testing)])
             self._outputs += [gate.output for gate in recorded.values()]
             side = side.with_facts(replace(side.facts, suites={step: gate.suite for step, gate in recorded.items()}))
             side, doubts = self._survey(side, files, by_tests)
@@ -127,10 +143,26 @@ class _Prover:
                 trusted.checkout.remember_bytecode()
         return side.with_facts(replace(facts, seconds=side.transcript.longest_seconds())), doubts
 
-    def _survey(self, side: Side, files: reach.Files, by_tests: reach.Opened) -> tuple[Side, list[str]]:
+    def _prove_gates(self, sides: Sequence[Side]) -> dict[str, RecordedGate]:
+        """Pass the gates on the first side, and record its tests. Each further side repeats those."""
+        gates = sides[0].config.gates
+        recorded = {}
+        for step in ("typecheck", "lint", "quick_test", "test"):
+            if not getattr(gates, step):
+                continue
+            self._step = step
+            if step in checks.STATIC_GATES:
+                suite.check_command(sides[0], sides[0], step, checks.STATIC_GATES[step])
+            else:
+                recorded[step] = recording.record(sides, step)
+        return recorded
+
+    def _survey(self, side: Side, files: Files, by_tests: Opened) -> tuple[Side, list[str]]:
+        """Try the measure. Return the side with its survey, and warnings about what the commands reach."""
+        self._step = "measure"
         side.transcript.step("measuring")
         with machine_lock(side.transcript):
-            with reach.watching(side, files) as (watched, by_measure):
+            with watching(side, files) as (watched, by_measure):
                 survey = languages.kind_of(side.config).survey(watched)
             self._outputs += [by_measure.output, *survey.errors]
             side = side.with_facts(replace(side.facts, survey=survey))
@@ -140,6 +172,7 @@ class _Prover:
             return side, [*compiling.remarks(side), *proof.check_measure(by_measure), *proof.check_tests(by_tests)]
 
     def _check_shared_data(self) -> None:
+        """Start the proof again if the project has written to the shared data, or has been refused that."""
         store = self._first.context.store
         if not store.shared:
             return
@@ -152,6 +185,7 @@ class _Prover:
 
 
 def _check_config(context: Context) -> None:
+    """Refuse a config that names benchmarks or numbers which the measure does not have."""
     survey = context.facts.survey
     if not in_focus(context.config, survey):
         raise UsageError(f"`measure.focus` matches none of {some(survey.values)}. Correct it in upnotch.toml.")
@@ -159,13 +193,18 @@ def _check_config(context: Context) -> None:
         raise UsageError(f"[guards] names {some(sorted(unknown))}, but the measure has no such number. Correct it.")
 
 
+def no_sandbox_warning() -> str:
+    return f"Candidates run without a sandbox: {sandbox.problem()}."
+
+
 def _warnings(side: Side, output: str) -> list[str]:
+    """Return what the user should know of a baseline that has passed. `output` is what the project has printed."""
     config, facts = side.config, side.facts
     warnings = [warning for language in languages.every() for warning in language.baseline_warnings(side)]
     if config.sandbox == "auto" and not side.context.is_sandboxed:
-        warnings.append(f"Candidates run without a sandbox: {sandbox.problem()}.")
+        warnings.append(no_sandbox_warning())
     if not facts.suites and not languages.kind_of(config).checks_answers:
-        warnings.append("There is no test gate, so little stops a wrong change. Set `test` under [gates].")
+        warnings.append(NO_TEST_GATE_WARNING)
     warnings += recording.warnings(facts)
     has_failures = any(recorded.failing for recorded in facts.suites.values()) or facts.survey.warnings
     if has_failures and (missing := advice.missing_packages(side.context, output)):

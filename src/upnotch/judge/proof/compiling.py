@@ -1,60 +1,20 @@
 """Keeps the compiler off the clock: what the measured command would build on first use is built beforehand."""
 
-import functools
 from collections.abc import Collection
 from pathlib import Path
 
 from upnotch import languages
 from upnotch.core.errors import UsageError
 from upnotch.core.text import clip, some
-from upnotch.execution import shell
-from upnotch.execution.context import Context
 from upnotch.execution.side import Side
+from upnotch.judge.proof.commands import Commands
 from upnotch.languages import compilers, source_files, step_roles
 from upnotch.repo import manifest
-from upnotch.repo.git import LINK, SUBMODULE
-from upnotch.repo.revision import Revision
 
 _FIX = (
     "Take the compiling out of the measured command and its scripts, and set it as `build` under [gates]. "
     "If the build's time is meant to count, set `times_build = true` under [measure]."
 )
-
-
-class Commands:
-    """A commit's files, as far as they show what a command does."""
-
-    def __init__(self, context: Context, revision: Revision) -> None:
-        self.config, self._source = context.config, context.source
-        self.tree = revision.tree
-        self.files = context.source.files(revision.tree)
-        self.editable = list(filter(context.paths().editable, self.files))
-        self.read = functools.cache(self._read)
-
-    def _read(self, path: str) -> str:
-        if path not in self.files or self.files[path].mode in (LINK, SUBMODULE):
-            return ""
-        return self._source.text(self.files[path])
-
-    def steps(self, command: str) -> list[shell.Step]:
-        return step_roles.all_steps(command, self.read)
-
-    def scripts(self, command: str) -> list[str]:
-        """Return the shell scripts that the command itself names."""
-        return [path for step in shell.steps(command) if (path := step_roles.script(step, self.read))]
-
-    def timed_steps(self, implied_command: str = "") -> list[shell.Step]:
-        """Return the steps of the measured command that are on the clock, upnotch's or a script's own."""
-        kind = languages.kind_of(self.config)
-        command = implied_command or self.config.measure.command
-        if self.config.measure.times_build:
-            return []
-        if kind.times_command:
-            return self.steps(command)
-        # Benchmarks and harnesses time their own work, and never the compiler.
-        if kind.is_time:
-            return []
-        return compilers.on_the_clock(self.steps(command), "\n".join([command, *map(self.read, self.scripts(command))]))
 
 
 def plan(commands: Commands) -> compilers.Split:
@@ -76,8 +36,9 @@ def plan(commands: Commands) -> compilers.Split:
 
 
 def remarks(side: Side) -> list[str]:
+    """Tell the user what `plan` has made of their command."""
     facts = side.facts
-    if facts.implied_build == side.config.measure.command != "":
+    if facts.implied_build and facts.implied_build == side.config.measure.command:
         return [
             "The command compiles on first use, so it is run once more for each candidate, off the clock. A `build` "
             "under [gates] saves that run. If the build's time is meant to count, set `times_build = true` under "
@@ -95,9 +56,9 @@ def remarks(side: Side) -> list[str]:
 def check_steps(side: Side, commands: Commands) -> None:
     """Refuse a script that compiles each time that it runs."""
     steps = commands.timed_steps(side.facts.implied_command)
-    if compilers.compiles_for_work(steps, commands.editable) and (
-        step := compilers.always_compiling(steps, commands.editable)
-    ):
+    if not compilers.compiles_for_work(steps, commands.editable):
+        return
+    if step := compilers.always_compiling(steps, commands.editable):
         raise UsageError(
             f"The measure runs `{clip(str(step), 100)}` on the clock, so a slower program that compiles sooner "
             f"would be kept. {_FIX}"
@@ -115,13 +76,15 @@ def check_runs(side: Side, commands: Commands, since_ns: int, output: str) -> li
         return []
     what = f"The measured command compiles {some(compiled, 3)} again each time that it runs"
     roles = [step_roles.role(step, commands.editable) for step in steps]
-    if next(role for role in roles if role >= step_roles.StepRole.BUILDS) is step_roles.StepRole.WORKS:
-        # It may be the work that writes the source, and then compiling is a part of it.
+    first_role = next(role for role in roles if role >= step_roles.StepRole.BUILDS)
+    if first_role is step_roles.StepRole.WORKS:
+        # The work comes before any build. It may write the source, and then compiling is a part of it.
         return [f"{what}, and that is timed too. {_FIX}"]
     raise UsageError(f"{what}, so a slower program that compiles sooner would be kept. {_FIX}")
 
 
 def _compiled_since(checkout: Path, since_ns: int) -> Collection[str]:
+    """Return the compiled files in the checkout that were written after this time."""
     files = (path for path, entry in manifest.walk(checkout) if entry.is_file(follow_symlinks=False))
     recent = (path for path in files if (checkout / path).stat().st_mtime_ns > since_ns)
     return [path for path in recent if source_files.is_compiled(checkout / path)]

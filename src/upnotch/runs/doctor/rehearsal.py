@@ -10,7 +10,7 @@ from upnotch.execution.side import Role, Sides
 from upnotch.judge import noise
 from upnotch.judge.checkouts import holding
 from upnotch.judge.gates import checks
-from upnotch.judge.proof.baseline import prove
+from upnotch.judge.proof.baseline import NO_TEST_GATE_WARNING, ProofError, no_sandbox_warning, prove
 from upnotch.repo.revision import Revision
 from upnotch.runs import noise_history, scratch
 from upnotch.runs.doctor.diagnosis import Diagnosis, Finding, advice, ok, problem
@@ -22,9 +22,6 @@ _OPTIONAL_GATES = ("typecheck", "lint", "quick_test", "test")
 _GATES = ("build", *_OPTIONAL_GATES)
 # A run has passed its gates already. They are tried again only where that is quick.
 _RECHECK_UNDER_SECONDS = 60
-# Two of the proof's warnings begin with these words.
-_NO_SANDBOX = "Candidates run without"
-_NO_TEST_GATE = "There is no test gate"
 
 
 def of_run(session: RunSession) -> Diagnosis:
@@ -75,17 +72,11 @@ def _recheck_gates(sides: Sides) -> Finding:
 
 def _try_commit(repo: Repository, config: Config, revision: Revision, failed_gates: list[str]) -> Iterator[Diagnosis]:
     """Prove the revision. After a gate has failed, prove the rest without that one, so that every failure shows."""
-    steps: list[str] = []
-
-    def announce(step: str) -> None:
-        steps.append(step)
-        repo.announce(step)
-
-    with scratch.sides(repo, config, "doctor", announce) as sides:
+    with scratch.sides(repo, config, "doctor") as sides:
         try:
             proof = prove(sides, revision, [Role.PARENT, Role.CANDIDATE])
         except UsageError as error:
-            failed = _failed_check(steps)
+            failed = error.step if isinstance(error, ProofError) else "measure"
             yield Diagnosis([_failure_with_own_log(sides, failed, error)])
         else:
             if gates := _gate_names(config):
@@ -98,15 +89,6 @@ def _try_commit(repo: Repository, config: Config, revision: Revision, failed_gat
         yield from _try_commit(repo, without_gate, revision, [*failed_gates, failed])
 
 
-def _failed_check(steps: Sequence[str]) -> str:
-    """Return the gate at which the proof has stopped, or else "measure".
-
-    The proof's error does not name it. But each gate announces itself with its name as the first word.
-    """
-    last_step = steps[-1].split()[0] if steps else ""
-    return last_step if last_step in _GATES else "measure"
-
-
 def _failure_with_own_log(sides: Sides, check: str, error: UsageError) -> Finding:
     """Report the failure, and move its log aside, since the next attempt writes a new one."""
     log = sides.context.transcript.path
@@ -116,8 +98,10 @@ def _failure_with_own_log(sides: Sides, check: str, error: UsageError) -> Findin
 
 def _new_advice(warnings: Sequence[str], failed_gates: Collection[str]) -> list[Finding]:
     """Pass on the proof's warnings. The sandbox has its own check, and a gate that was taken out is not missing."""
-    omitted = (_NO_SANDBOX, _NO_TEST_GATE) if "test" in failed_gates else (_NO_SANDBOX,)
-    return [advice("baseline", warning) for warning in warnings if not warning.startswith(omitted)]
+    omitted = [no_sandbox_warning()]
+    if "test" in failed_gates:
+        omitted.append(NO_TEST_GATE_WARNING)
+    return [advice("baseline", warning) for warning in warnings if warning not in omitted]
 
 
 def _gate_names(config: Config) -> str:

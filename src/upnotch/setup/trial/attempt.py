@@ -17,7 +17,8 @@ from upnotch.judge import advice
 from upnotch.judge.checkouts import holding, open_sides
 from upnotch.judge.proof import compiling, reach
 from upnotch.judge.proof.baseline import prepare, prove_build
-from upnotch.judge.proof.compiling import Commands
+from upnotch.judge.proof.commands import Commands
+from upnotch.judge.proof.watching import Files, find_files, watching
 from upnotch.languages.detection import Detection, Draft, with_gates
 from upnotch.measure import command
 from upnotch.measure.lock import machine_lock
@@ -152,18 +153,18 @@ class _Attempt:
     def _try_command(self) -> None:
         """Run the command and the gates, and prove as `baseline` will that they run the checkout's code."""
         compiling.check_steps(self._side, self._commands)
-        files = reach.find_files(self._side, self._commands)
+        files = find_files(self._side, self._commands)
         self._measure_command(files)
         self._remark(notes=compiling.remarks(self._side))
         self._try_static_gates()
-        with reach.watching(self._side, files) as (watched, opened):
+        with watching(self._side, files) as (watched, opened):
             self._try_tests(watched)
         if not self._costs.test_was_cut_short:
             self._remark(warnings=reach.Reach(self._side, self._commands, files).check_tests(opened))
 
-    def _measure_command(self, files: reach.Files) -> None:
+    def _measure_command(self, files: Files) -> None:
         side = self._side.with_timeout("measure", _COMMAND_LIMIT_SECONDS)
-        with machine_lock(side.transcript), reach.watching(side, files) as (watched, opened):
+        with machine_lock(side.transcript), watching(side, files) as (watched, opened):
             done = command.run(watched, fresh_seed())
         if done.timed_out:
             warning = (

@@ -1,0 +1,79 @@
+"""Watches which files the project's commands open, in the checkout and in the user's working tree."""
+
+import contextlib
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import NamedTuple
+
+from upnotch.execution import opens
+from upnotch.execution.child import Finished
+from upnotch.execution.side import Observer, Side
+from upnotch.judge import build
+from upnotch.judge.proof.commands import Commands
+from upnotch.languages import products
+from upnotch.repo import packages
+
+
+class Files(NamedTuple):
+    """The files of a checkout that show which code a command runs."""
+
+    # These are what an experiment may edit, and what the build has made.
+    own: set[str]
+    # These are products of the user's own build, which `carry` has copied.
+    carried: set[str]
+
+
+@dataclass
+class Opened:
+    """The files that were opened during a watch, by their paths in the repository."""
+
+    # These two are those of `Files` that were opened in the checkout.
+    own: set[str] = field(default_factory=set)
+    carried: set[str] = field(default_factory=set)
+    # These were opened in the user's working tree, and not in the checkout.
+    theirs: set[str] = field(default_factory=set)
+    # Where the system could not watch everything, more may have been opened.
+    is_complete: bool = False
+    began_ns: int = field(default_factory=time.time_ns)
+    runs: list[Finished] = field(default_factory=list)
+
+    @property
+    def output(self) -> str:
+        """All that the watched commands have printed."""
+        return "\n".join(done.output for done in self.runs)
+
+
+def find_files(side: Side, commands: Commands) -> Files:
+    """Return the files to watch on a side that has just been built."""
+    own = {*commands.editable, *build.products(side, commands.files)}
+    carried = (path for path in side.context.store.files() - own if not packages.top(path))
+    return Files(own, {path for path in carried if products.looks_built(side.path, path)})
+
+
+@contextlib.contextmanager
+def watching(side: Side, files: Files) -> Iterator[tuple[Side, Opened]]:
+    """Yield a side whose commands are watched, and what they open. That is filled in when the block ends."""
+    in_checkout = _places(side.path, files.own | files.carried)
+    in_working_tree = _places(side.context.source.root, files.own)
+    opened = Opened()
+    with opens.Watch([*in_checkout, *in_working_tree]) as watch:
+        # The watch begins with the first command. Before that, upnotch itself may search the source for benchmarks.
+        yield replace(side, observer=Observer(watch.start, opened.runs.append)), opened
+    ours = {in_checkout[file] for file in watch.opened() if file in in_checkout}
+    opened.own = ours & files.own
+    opened.carried = ours & files.carried
+    opened.theirs = {in_working_tree[file] for file in watch.opened() if file in in_working_tree} - ours
+    opened.is_complete = watch.is_complete
+
+
+def _places(root: Path, paths: Iterable[str]) -> dict[Path, str]:
+    """Return the files to watch, with the path that each stands for. Bytecode is opened in place of its source."""
+    places = {root / path: path for path in paths}
+    for folder in {file.parent for file in places if file.suffix == ".py"}:
+        for bytecode in folder.glob("__pycache__/*.pyc"):
+            source = folder / f"{bytecode.name.partition('.')[0]}.py"
+            if source in places:
+                places[bytecode] = places[source]
+    return places
