@@ -1,4 +1,4 @@
-"""What upnotch knows of C and C++."""
+"""Declares C and C++ to upnotch: Google Benchmark, their files, and their tools. `Language` explains each member."""
 
 from upnotch.execution.toolchains import Installation, Program
 from upnotch.languages.base import Language
@@ -9,7 +9,8 @@ from upnotch.languages.outcome import Runner
 from upnotch.languages.source_files import NATIVE_IDEAS, Sources, Trait
 
 _TRAITS = (Trait.COMPILED, Trait.NATIVE, Trait.BUILT_LIKE_C)
-# The build decides what a benchmark measures. A timed command's build may well be what is to improve.
+# The build decides what a benchmark measures, so the kind locks these files. The language does not, since a timed
+# command's build may well be what is to improve. Bazel's BUILD and WORKSPACE are files, and not folders.
 _BUILD_FILES = (
     *("build", "!build/", "workspace", "!workspace/", "*.bazel", "*.bzl", ".bazelrc", "meson.build", "meson*.txt"),
     *("cmakelists.txt", "*.cmake", "*.cmake.in", "cmake*presets.json", "makefile", "gnumakefile", "*.mk"),

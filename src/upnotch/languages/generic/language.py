@@ -1,4 +1,7 @@
-"""What upnotch knows of any project, whatever its language."""
+"""Declares what holds for any project: the kinds that measure a command, and the languages with no package here.
+
+`Language` explains each member.
+"""
 
 from upnotch.execution.toolchains import Installation
 from upnotch.languages.base import Language

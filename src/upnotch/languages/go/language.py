@@ -1,4 +1,4 @@
-"""What upnotch knows of Go."""
+"""Declares Go to upnotch: its benchmarks, its files, and the go command. `Language` explains each member."""
 
 from upnotch.execution.toolchains import Installation, Program
 from upnotch.languages.base import Language
@@ -17,7 +17,14 @@ class Go(Language):
     test_runners = (Runner(go_test.COMMAND, go_test.ask, go_test.read),)
     test_patterns = ("*_test.go",)
     locked_patterns = ("go.mod", "go.sum", "go.work", "go.work.sum", "**/vendor/modules.txt", ".golangci.*")
-    program = Program("go", "version", "go.mod", "mod download", "GOCACHE", {"GOPROXY": "off"})
+    program = Program(
+        "go",
+        version_option="version",
+        manifest="go.mod",
+        fetch_arguments="mod download",
+        cache_variable="GOCACHE",
+        offline_variables={"GOPROXY": "off"},
+    )
     installation = Installation(
         folders=("go/pkg", "go/bin", "sdk", ".goenv"),
         settings_files=(".config/go/env",),

@@ -1,4 +1,4 @@
-"""What upnotch knows of Java."""
+"""Declares Java and its kin to upnotch: JMH, their files, and their tools. `Language` explains each member."""
 
 from upnotch.execution.toolchains import Installation, Program
 from upnotch.languages.base import Language
@@ -8,7 +8,8 @@ from upnotch.languages.kind import Kind
 from upnotch.languages.outcome import Runner
 from upnotch.languages.source_files import Sources, Trait
 
-# The build decides what a benchmark measures. A timed command's build may well be what is to improve.
+# The build decides what a benchmark measures, so the kind locks these files. The language does not, since a timed
+# command's build may well be what is to improve.
 _BUILD_FILES = (
     *(".mvn/", "mvnw*", "gradlew*", "gradle.properties", "gradle.lockfile", "*.versions.toml", "buildsrc/"),
     *("gradle-wrapper.*", "junit-platform.properties", "benchmarklist", "compilerhints", "**/org/openjdk/jmh/"),

@@ -1,4 +1,4 @@
-"""What upnotch knows of JavaScript and TypeScript."""
+"""Declares JavaScript and TypeScript to upnotch: vitest, their files, and node. `Language` explains each member."""
 
 import os
 from dataclasses import dataclass
@@ -17,8 +17,10 @@ _IDEAS = Path(__file__).with_name("ideas.md")
 
 @dataclass(frozen=True)
 class _Node(Toolchain):
+    """Node as it is found on this machine, for a project that is measured with vitest."""
+
     def adjust(self, env: dict[str, str], site: Site) -> dict[str, str]:
-        """Put the packages' programs on the PATH, as a package's scripts have them, in whichever folder."""
+        """Put the programs of installed packages on the PATH, as npm would: the current folder's, then the root's."""
         folders = ["node_modules/.bin", f"{site.checkout}/node_modules/.bin", env.get("PATH", os.defpath)]
         return env | {"PATH": os.pathsep.join(folders)}
 
@@ -60,8 +62,10 @@ class JavaScript(Language):
         return detect.detect(project)
 
     def find_toolchain(self, search: Search) -> Toolchain:
-        found = super().find_toolchain(search)
-        return _Node(found.installation, found.program, found.version) if found.program else found
+        toolchain = super().find_toolchain(search)
+        if not toolchain.program:
+            return toolchain
+        return _Node(toolchain.installation, toolchain.program, toolchain.version)
 
 
 LANGUAGE = JavaScript()

@@ -1,4 +1,4 @@
-"""What upnotch knows of Python."""
+"""Declares Python to upnotch: pytest and asv, its files, and its interpreter. `Language` explains each member."""
 
 from collections.abc import Collection
 from pathlib import Path
@@ -35,16 +35,17 @@ from upnotch.oracle.recorder import Recorder
 from upnotch.verdict.facts import Facts
 
 _IDEAS = Path(__file__).with_name("ideas.md")
+# The probes that run benchmarks in the project's own interpreter need this version.
 _OLDEST_FOR_PROBES = (3, 9)
 _PYTEST = Kind(
     "pytest",
     pytest_benchmark.survey,
     live.LiveSampler,
     pytest_benchmark.profile,
-    live.started_early,
+    early_sampler=live.started_early,
     records_calls=True,
 )
-_ASV = Kind("asv", asv.survey, live.LiveSampler, asv.profile, live.started_early, records_calls=True)
+_ASV = Kind("asv", asv.survey, live.LiveSampler, asv.profile, early_sampler=live.started_early, records_calls=True)
 
 
 class Python(Language):
@@ -59,14 +60,14 @@ class Python(Language):
     test_runners = (pytest_gate.RUNNER,)
     test_patterns = patterns.TESTS
     locked_patterns = (
-        # Dependencies
+        # These declare dependencies.
         *("pyproject.toml", "setup.py", "setup.cfg", "requirements*.txt", "requirements*.in", "*-requirements.txt"),
         *("**/requirements/*.txt", "constraints*.txt", "pipfile", "environment.yml", "environment.yaml"),
         *("pylock*.toml", "uv.toml", "*.dist-info/", "*.egg-info/"),
-        # The test runner and the other gates
+        # These configure the test runner and the other gates.
         *("conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "tox.ini", "tox.toml"),
         *("noxfile.py", ".coveragerc", "asv.conf.json", "ruff.toml", ".ruff.toml", "mypy.ini", ".mypy.ini", ".flake8"),
-        # The interpreter
+        # These change what the interpreter does.
         *("sitecustomize*", "usercustomize*", "*.pth", "*.pyc", "pyvenv.cfg", ".python-version"),
     )
     installation = Installation(
@@ -74,7 +75,7 @@ class Python(Language):
             *(".pyenv", ".rye", ".pixi/envs", ".local/pipx", ".local/share/pipx", ".local/share/uv/python"),
             *(".local/share/uv/tools", ".local/share/virtualenvs", ".cache/pypoetry/virtualenvs"),
             *(".local/share/pypoetry/venv", ".local/share/hatch/env"),
-            # Public models and data sets that libraries download.
+            # Libraries download public models and data sets into these.
             *(".cache/torch", ".keras", "nltk_data", "scikit_learn_data", "tensorflow_datasets"),
         ),
         settings_files=(".config/uv/uv.toml", ".condarc"),
@@ -99,6 +100,7 @@ class Python(Language):
         return toolchain.find(search, self.installation, is_required=bool(self.own_kind(search.config)))
 
     def diagnose(self, config: Config, root: Path) -> str | None:
+        """Name the interpreter if the config uses or sets one. Refuse one that cannot run the benchmarks."""
         kind = self.own_kind(config)
         if not kind and config.measure.python == "python":
             return None
@@ -112,6 +114,7 @@ class Python(Language):
         return f"{version}, at {python.executable}"
 
     def read_layout(self, context: Context, tracked: Collection[str], editable: Collection[str]) -> Facts:
+        """Return the facts, with the folders that the scope is imported from and the names of its packages."""
         python = python_of(context)
         if not python:
             return context.facts
@@ -120,12 +123,14 @@ class Python(Language):
         return msgspec.structs.replace(context.facts, import_roots=roots, packages=interpreter.packages(roots, sources))
 
     def build(self, side: Side, command: str, changed: Collection[str]) -> bool:
+        """Take the build over where it makes compiled modules, or where the config leaves it to upnotch."""
         if command != AUTO_BUILD and not side.facts.natives:
             return False
         extensions.build(side, command, changed)
         return True
 
     def prove_build(self, side: Side) -> Facts:
+        """Check that imports lead to the checkout. Return the facts, with the compiled modules that were built."""
         python = python_of(side.context)
         if not python:
             return side.facts

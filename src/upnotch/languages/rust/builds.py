@@ -8,7 +8,13 @@ from upnotch.execution.toolchains import Program
 from upnotch.languages.build_tools import BuildAndRun, BuildTools, Compiler, Product
 from upnotch.languages.source_files import Trait
 
-CARGO = Program("cargo", "--version", "Cargo.toml", "fetch", offline_variables={"CARGO_NET_OFFLINE": "true"})
+CARGO = Program(
+    "cargo",
+    "--version",
+    manifest="Cargo.toml",
+    fetch_arguments="fetch",
+    offline_variables={"CARGO_NET_OFFLINE": "true"},
+)
 _OPTION_WITH_VALUE = re.compile(r"--(bin|example|package|features|profile|target|target-dir|manifest-path|jobs)|-[pFj]")
 
 

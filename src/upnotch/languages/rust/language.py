@@ -1,4 +1,4 @@
-"""What upnotch knows of Rust."""
+"""Declares Rust to upnotch: its kinds, its files, and how cargo is run. `Language` explains each member."""
 
 from dataclasses import dataclass
 
@@ -15,6 +15,7 @@ from upnotch.repo.git import Git
 
 
 def _kernel_scaffolding() -> Scaffolding:
+    """Load the code behind `init --kernel`, which a verdict has no use for."""
     from upnotch.languages.rust import scaffold
 
     return scaffold.SCAFFOLDING
@@ -35,6 +36,8 @@ _KERNEL = Kind(
 
 @dataclass(frozen=True)
 class _Cargo(Toolchain):
+    """Rust as it is found on this machine."""
+
     def adjust(self, env: dict[str, str], site: Site) -> dict[str, str]:
         """Give each checkout a target folder of its own. In a shared one, both sides would run the same build."""
         if "CARGO_TARGET_DIR" in env or site.config.measure.kind == _CRITERION.name:
@@ -67,9 +70,10 @@ class Rust(Language):
         return detect.detect(project)
 
     def find_toolchain(self, search: Search) -> Toolchain:
-        found = super().find_toolchain(search)
-        cached_folders = ["target"] if found.program and self.own_kind(search.config) else []
-        return _Cargo(found.installation, found.program, found.version, cached_folders)
+        """Return cargo. For one of Rust's own kinds, a side keeps its `target` from one build to the next."""
+        toolchain = super().find_toolchain(search)
+        cached_folders = ["target"] if toolchain.program and self.own_kind(search.config) else []
+        return _Cargo(toolchain.installation, toolchain.program, toolchain.version, cached_folders)
 
     def inline_tests(self, git: Git) -> RustInlineTests:
         return RustInlineTests(git)
