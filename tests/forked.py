@@ -10,8 +10,13 @@ from upnotch import languages
 
 _FORKS = multiprocessing.get_context("forkserver")
 _COMMANDS = ("main", "arguments", "baseline", "init", "judge", "report", "run")
-_LANGUAGES = [type(language).__module__ for language in languages.every()]
-_FORKS.set_forkserver_preload([*(f"upnotch.cli.{name}" for name in _COMMANDS), *_LANGUAGES])
+_FORKS.set_forkserver_preload(
+    [
+        *(f"upnotch.cli.{name}" for name in _COMMANDS),
+        *(type(language).__module__ for language in languages.every()),
+        *(kind.module for kind in languages.kinds().values()),
+    ]
+)
 
 
 def _main(args, cwd, env, outputs):

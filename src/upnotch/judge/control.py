@@ -83,7 +83,7 @@ def _measure(job: Job, sides: Sides, failed_after: float) -> str | None:
     try:
         with holding(baseline, job.baseline), holding(parent, job.parent), machine_lock(sides.context.transcript):
             started = time.monotonic()
-            with languages.kind_of(job.config).sampler(baseline, parent) as take_pair:
+            with languages.kind_of(job.config).measuring.sampler(baseline, parent) as take_pair:
                 take_pair(list(job.facts.survey.values), fresh_seed())
     except SideError as error:
         has_outlasted = is_cut_short and time.monotonic() - started >= patience

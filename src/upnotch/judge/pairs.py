@@ -32,7 +32,7 @@ def terms_of(
     """Return what a verdict in this run is decided by."""
     kind, survey = languages.kind_of(config), facts.survey
     focus = in_focus(config, survey)
-    own_guards = kind.guards(config, survey) if kind.guards else {}
+    own_guards = kind.measuring.guards(config, survey) if kind.measuring.guards else {}
     terms = Terms(
         config.decide,
         focus,
@@ -58,7 +58,7 @@ def _held_to(terms: Terms, most_pairs: int) -> Terms:
 def head_start(sides: Sides) -> Iterator[contextlib.AbstractContextManager[TakePair] | None]:
     """Let a slow runner load beside the gates, unless the two could meet at a service."""
     config = sides.context.config
-    start_early = languages.kind_of(config).early_sampler
+    start_early = languages.kind_of(config).measuring.early_sampler
     if not start_early or config.reaches_outside:
         yield None
         return
@@ -77,7 +77,7 @@ def measure(
     """Return what the rule has made of the pairs, and the pairs. `sampler` is one that has had a head start."""
     transcript, kind = parent.transcript, languages.kind_of(parent.config)
     pairs: list[Pair] = []
-    with machine_lock(transcript), sampler or kind.sampler(parent, candidate) as take_pair:
+    with machine_lock(transcript), sampler or kind.measuring.sampler(parent, candidate) as take_pair:
         started = time.monotonic()
         while isinstance(step := rule(pairs, terms), MorePairs):
             transcript.step(f"pair {len(pairs) + 1}")

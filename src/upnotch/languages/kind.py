@@ -1,8 +1,9 @@
 """A kind is a way to measure. This is what a language declares for each of its kinds."""
 
+import importlib
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from upnotch.core.config import Config, Guard
 from upnotch.execution.side import Side
@@ -16,26 +17,32 @@ from upnotch.verdict.series import TakePair
 Sampler = Callable[[Side, Side], AbstractContextManager[TakePair]]
 
 
-@dataclass(frozen=True)
-class Kind:
+class Measuring(NamedTuple):
+    """The functions by which a kind measures. The kind's module holds them as `MEASURING`."""
+
+    # This proves that the measure works at the baseline, and finds what it measures.
+    survey: Callable[[Side], Survey]
+    sampler: Sampler
+    # This runs the benchmarks in the score, or those that match a pattern, under a profiler if the language has one.
+    # Where there is no function, or it returns None, the measured command is profiled as a whole.
+    profile: Callable[[Side, str | None], Profiled | None] | None = None
+    # This stands in for `sampler` where the runner is slow to load. It starts to load at once, beside the gates.
+    early_sampler: Sampler | None = None
+    # This returns the guards that hold without being asked for.
+    guards: Callable[[Config, Survey], dict[str, Guard]] | None = None
+    # This returns the benchmark programs that the build has made, for `init` to write into `measure.command`.
+    list_programs: Callable[[Side], list[str]] | None = None
+
+
+class Kind(NamedTuple):
     """One value of `measure.kind`: a way to measure, and what it can do."""
 
     name: str
-    # Proves that the measure works at the baseline, and finds what it measures.
-    survey: Callable[[Side], Survey]
-    sampler: Sampler
-    # Runs the benchmarks in the score, or those that match a pattern, under a profiler if the language has one.
-    # Where there is no function, or it returns None, the measured command is profiled as a whole.
-    profile: Callable[[Side, str | None], Profiled | None] | None = None
-    # Stands in for `sampler` where the runner is slow to load. It starts to load at once, beside the gates.
-    early_sampler: Sampler | None = None
-    # Returns the guards that hold without being asked for.
-    guards: Callable[[Config, Survey], dict[str, Guard]] | None = None
+    # The module that measures is imported only when it is used, since a verdict needs one kind of many.
+    module: str
     # No experiment may change a file that matches one of these patterns, since it decides what is measured.
     locked: Sequence[str] = ()
-    # Returns the benchmark programs that the build has made, for `init` to write into `measure.command`.
-    list_programs: Callable[[Side], list[str]] | None = None
-    # Returns the means to start a kernel of this kind. It is a function, so that a verdict does not load them.
+    # This returns the means to start a kernel of this kind. It is a function, so that a verdict does not load them.
     scaffolding: Callable[[], Scaffolding] | None = None
 
     # Whether the measure is one command with one number, and not a set of benchmarks.
@@ -50,3 +57,8 @@ class Kind:
     records_calls: bool = False
     # Whether it runs a program that the build gate makes. upnotch reads its source only to name the benchmarks.
     is_prebuilt: bool = False
+
+    @property
+    def measuring(self) -> Measuring:
+        measuring: Measuring = importlib.import_module(self.module).MEASURING
+        return measuring

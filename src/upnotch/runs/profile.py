@@ -85,7 +85,7 @@ def _take(side: Side, revision: Revision, pattern: str | None) -> Profile:
 def _run_profiler(side: Side, pattern: str | None) -> Profiled:
     """Ask the kind for a profile. Where it has none, ask each language to profile the measured command."""
     kind = languages.kind_of(side.config)
-    if kind.profile and (profiled := kind.profile(side, pattern)):
+    if kind.measuring.profile and (profiled := kind.measuring.profile(side, pattern)):
         return profiled
     for language in languages.every():
         if profiled := language.profile_command(side, pattern):

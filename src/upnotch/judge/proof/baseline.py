@@ -163,7 +163,7 @@ class _Prover:
         side.transcript.step("measuring")
         with machine_lock(side.transcript):
             with watching(side, files) as (watched, by_measure):
-                survey = languages.kind_of(side.config).survey(watched)
+                survey = languages.kind_of(side.config).measuring.survey(watched)
             self._outputs += [by_measure.output, *survey.errors]
             side = side.with_facts(replace(side.facts, survey=survey))
             if not self._is_new:

@@ -51,7 +51,7 @@ def _has_another_value(side: Side) -> bool:
     if not survey.values.keys() & survey.exact:
         return False
     try:
-        return languages.kind_of(side.config).survey(side).values != survey.values
+        return languages.kind_of(side.config).measuring.survey(side).values != survey.values
     except ReasonError:
         return True
 

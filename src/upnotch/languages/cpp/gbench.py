@@ -14,6 +14,7 @@ from pathlib import Path, PurePosixPath
 from upnotch.core.errors import UsageError
 from upnotch.core.text import one_line, trouble
 from upnotch.execution.side import Side
+from upnotch.languages.kind import Measuring
 from upnotch.measure import counted, runner, sampled
 from upnotch.measure.command_run import CommandRun
 from upnotch.measure.reader import UnreadableError
@@ -202,3 +203,6 @@ def profile(side: Side, pattern: str | None) -> sampled.Profiled:
     names, catalogue = sampled.pick(side, known.ids, pattern), _catalogue(side)
     batches = [_batch(name, catalogue[name], side, sampled.seconds_each(len(names)) / 10) for name in names]
     return runner.only_times(side, batches, _NO_PROFILER)
+
+
+MEASURING = Measuring(survey, sampler, profile, list_programs=programs)

@@ -2,7 +2,7 @@
 
 from upnotch.execution.toolchains import Installation, Program
 from upnotch.languages.base import Language
-from upnotch.languages.cpp import builds, ctest, gbench, googletest
+from upnotch.languages.cpp import builds, ctest, googletest
 from upnotch.languages.detection import Detection, Project
 from upnotch.languages.kind import Kind
 from upnotch.languages.outcome import Runner
@@ -28,11 +28,8 @@ class Cpp(Language):
     kinds = (
         Kind(
             "gbench",
-            gbench.survey,
-            gbench.sampler,
-            gbench.profile,
+            f"{__package__}.gbench",
             locked=_BUILD_FILES,
-            list_programs=gbench.programs,
             is_prebuilt=True,
         ),
     )

@@ -6,7 +6,6 @@
 from upnotch.execution.toolchains import Installation
 from upnotch.languages.base import Language
 from upnotch.languages.build_tools import BuildTools, Compiler
-from upnotch.languages.generic import metric, time
 from upnotch.languages.kind import Kind
 from upnotch.languages.source_files import NATIVE_IDEAS, TEST_FOLDERS, Sources, Trait
 
@@ -37,8 +36,8 @@ class Generic(Language):
         dependency_trackers=("bazel", "dotnet"),
     )
     kinds = (
-        Kind("time", time.survey, time.sampler, is_command=True, times_command=True),
-        Kind("metric", metric.survey, metric.sampler, is_command=True, is_time=False),
+        Kind("time", f"{__package__}.time", is_command=True, times_command=True),
+        Kind("metric", f"{__package__}.metric", is_command=True, is_time=False),
     )
     test_patterns = (*TEST_FOLDERS, "*.test.*", "*.spec.*", "*.bench.*")
     locked_patterns = (

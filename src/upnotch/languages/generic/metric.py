@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from upnotch.core.text import quote, some
 from upnotch.execution.child import Finished
 from upnotch.execution.side import Side
+from upnotch.languages.kind import Measuring
 from upnotch.measure import command, reader
 from upnotch.measure.selection import fresh_seed
 from upnotch.verdict.facts import Survey
@@ -51,3 +52,6 @@ def survey(side: Side) -> Survey:
 @contextlib.contextmanager
 def sampler(parent: Side, candidate: Side) -> Iterator[TakePair]:
     yield command.pairs(parent, candidate, _read)
+
+
+MEASURING = Measuring(survey, sampler)

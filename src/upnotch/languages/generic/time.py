@@ -13,6 +13,7 @@ from upnotch.execution import sandbox, tree
 from upnotch.execution.child import Finished
 from upnotch.execution.context import Context
 from upnotch.execution.side import Role, Side
+from upnotch.languages.kind import Measuring
 from upnotch.measure import command, output, pace, turns
 from upnotch.measure.pace import Pace, ThreadActivity
 from upnotch.measure.selection import fresh_seed
@@ -138,3 +139,6 @@ def sampler(parent: Side, candidate: Side) -> Iterator[TakePair]:
     if context.facts.seconds["measure"] < _WARM_UP_UNDER_SECONDS:
         pair(["time"], fresh_seed())
     yield pair
+
+
+MEASURING = Measuring(survey, sampler)

@@ -12,6 +12,7 @@ from statistics import fmean
 from upnotch.core.errors import ReasonError
 from upnotch.execution.side import Side
 from upnotch.languages.go import pprof, programs
+from upnotch.languages.kind import Measuring
 from upnotch.measure import counted, runner, sampled
 from upnotch.measure.command_run import CommandRun
 from upnotch.measure.reader import UnreadableError
@@ -141,3 +142,6 @@ def profile(side: Side, pattern: str | None) -> sampled.Profiled:
         allocated = int(size[1]) if (size := re.search(r"(\d+) B/op", tried.ran.text)) else None
         found.append(sampled.Sampled(name, stacks, tried.values[name], allocated, functions=functions))
     return found, warnings
+
+
+MEASURING = Measuring(survey, sampler, profile)

@@ -3,7 +3,7 @@
 from upnotch.execution.toolchains import Installation, Program
 from upnotch.languages.base import Language
 from upnotch.languages.detection import Detection, Project
-from upnotch.languages.go import benchmarks, builds, go_test
+from upnotch.languages.go import builds, go_test
 from upnotch.languages.kind import Kind
 from upnotch.languages.outcome import Runner
 from upnotch.languages.source_files import Sources, Trait
@@ -13,7 +13,7 @@ class Go(Language):
     name = "Go"
     sources = (Sources((".go",), (Trait.COMPILED, Trait.HAS_UNSAFE)),)
     build_tools = builds.BUILD_TOOLS
-    kinds = (Kind("go", benchmarks.survey, benchmarks.sampler, benchmarks.profile),)
+    kinds = (Kind("go", f"{__package__}.benchmarks"),)
     test_runners = (Runner(go_test.COMMAND, go_test.ask, go_test.read),)
     test_patterns = ("*_test.go",)
     locked_patterns = ("go.mod", "go.sum", "go.work", "go.work.sum", "**/vendor/modules.txt", ".golangci.*")

@@ -15,6 +15,7 @@ import msgspec
 from upnotch.core.errors import UsageError
 from upnotch.core.text import one_line, trouble
 from upnotch.execution.side import Side
+from upnotch.languages.kind import Measuring
 from upnotch.measure import runner, sampled
 from upnotch.measure.command_run import CommandRun
 from upnotch.measure.reader import UnreadableError
@@ -205,3 +206,6 @@ def profile(side: Side, pattern: str | None) -> sampled.Profiled:
     if not found:
         raise side.failure("measurement_failed", warnings[0])
     return found, warnings
+
+
+MEASURING = Measuring(survey, sampler, profile)

@@ -3,7 +3,7 @@
 from upnotch.execution.toolchains import Installation, Program
 from upnotch.languages.base import Language
 from upnotch.languages.detection import Detection, Project
-from upnotch.languages.java import builds, jmh, junit
+from upnotch.languages.java import builds, junit
 from upnotch.languages.kind import Kind
 from upnotch.languages.outcome import Runner
 from upnotch.languages.source_files import Sources, Trait
@@ -20,7 +20,7 @@ class Java(Language):
     name = "Java"
     sources = (Sources(builds.SUFFIXES, (Trait.COMPILED,)),)
     build_tools = builds.BUILD_TOOLS
-    kinds = (Kind("jmh", jmh.survey, jmh.sampler, jmh.profile, locked=_BUILD_FILES, is_prebuilt=True),)
+    kinds = (Kind("jmh", f"{__package__}.jmh", locked=_BUILD_FILES, is_prebuilt=True),)
     test_runners = (Runner(junit.COMMAND, junit.ask, junit.read),)
     locked_patterns = ("pom.xml", "*.gradle", "*.gradle.kts")
     program = Program("java", "-version", cache_variable="GRADLE_USER_HOME")

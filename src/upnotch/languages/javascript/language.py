@@ -7,7 +7,7 @@ from pathlib import Path
 from upnotch.execution.toolchains import Installation, Program, Site, Toolchain
 from upnotch.languages.base import Language, Search
 from upnotch.languages.detection import Detection, Project
-from upnotch.languages.javascript import builds, vitest, vitest_run
+from upnotch.languages.javascript import builds, vitest_run
 from upnotch.languages.kind import Kind
 from upnotch.languages.outcome import Runner
 from upnotch.languages.source_files import Sources, Trait
@@ -34,7 +34,7 @@ class JavaScript(Language):
     interpreters = ("node", "deno", "bun", "tsx")
     evaluators = dict.fromkeys(("JavaScript", "TypeScript", "JSX", "TSX"), ("eval", "Function"))
     build_tools = builds.BUILD_TOOLS
-    kinds = (Kind("vitest", vitest.survey, vitest.sampler, vitest.profile),)
+    kinds = (Kind("vitest", f"{__package__}.vitest"),)
     test_runners = (Runner(vitest_run.COMMAND, vitest_run.ask, vitest_run.read),)
     test_patterns = (
         *("__tests__/", "__snapshots__/", "__mocks__/", "__fixtures__/", "*.test-d.*", "*.spec-d.*", "vitest.setup.*"),

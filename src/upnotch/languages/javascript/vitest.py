@@ -10,6 +10,7 @@ from upnotch.core.text import quote, some
 from upnotch.execution.side import Side
 from upnotch.languages.javascript.host import Host
 from upnotch.languages.javascript.node import DOES_NOT_COMPILE
+from upnotch.languages.kind import Measuring
 from upnotch.measure import lockstep, runner, sampled
 from upnotch.measure.command import PEAK_MEMORY
 from upnotch.measure.races import LockstepRaces
@@ -201,3 +202,6 @@ def profile(side: Side, pattern: str | None) -> sampled.Profiled:
     tour = _Tour(side, names.__contains__, visit)
     tour.run({test.partition("::")[0] for test in names}.__contains__)
     return found, [f"Left out: {problem}" for problem in tour.problems.values()]
+
+
+MEASURING = Measuring(survey, sampler, profile)

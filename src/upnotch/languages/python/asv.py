@@ -4,6 +4,7 @@ import posixpath
 import re
 
 from upnotch.execution.side import Side
+from upnotch.languages.kind import Measuring
 from upnotch.languages.python import live, profiling
 from upnotch.measure.sampled import Profiled
 from upnotch.repo.git import Git
@@ -54,3 +55,6 @@ def profile(side: Side, pattern: str | None) -> Profiled:
     """Profile the benchmarks in the score, or those that match. Where no run has surveyed them, look for them."""
     files = side.facts.survey.files or benchmark_files(Git(side.path))
     return profiling.benchmarks(side, files, pattern)
+
+
+MEASURING = Measuring(survey, live.LiveSampler, profile, live.started_early)

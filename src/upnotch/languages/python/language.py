@@ -15,16 +15,13 @@ from upnotch.languages.build_tools import BuildTools, Compiler
 from upnotch.languages.detection import Detection, Project
 from upnotch.languages.kind import Kind
 from upnotch.languages.python import (
-    asv,
     calls,
     dependencies,
     extensions,
     imports,
     interpreter,
-    live,
     patterns,
     profiling,
-    pytest_benchmark,
     pytest_gate,
     toolchain,
 )
@@ -37,15 +34,8 @@ from upnotch.verdict.facts import Facts
 _IDEAS = Path(__file__).with_name("ideas.md")
 # The probes that run benchmarks in the project's own interpreter need this version.
 _OLDEST_FOR_PROBES = (3, 9)
-_PYTEST = Kind(
-    "pytest",
-    pytest_benchmark.survey,
-    live.LiveSampler,
-    pytest_benchmark.profile,
-    early_sampler=live.started_early,
-    records_calls=True,
-)
-_ASV = Kind("asv", asv.survey, live.LiveSampler, asv.profile, early_sampler=live.started_early, records_calls=True)
+_PYTEST = Kind("pytest", f"{__package__}.pytest_benchmark", records_calls=True)
+_ASV = Kind("asv", f"{__package__}.asv", records_calls=True)
 
 
 class Python(Language):

@@ -13,6 +13,7 @@ from pathlib import Path
 from upnotch.core.errors import ReasonError
 from upnotch.core.text import trouble
 from upnotch.execution.side import Side
+from upnotch.languages.kind import Measuring
 from upnotch.languages.rust import PROBES, crates
 from upnotch.languages.rust.crates import Bench
 from upnotch.measure import counted, runner, sampled
@@ -134,3 +135,6 @@ def profile(side: Side, pattern: str | None) -> sampled.Profiled:
         calls = counted.calls_in(ns, known.values[name], known.untimed.get(name, 0))
         batches.append(programs.command(side, name, known.ids[name], calls))
     return runner.only_times(side, batches, _NO_PROFILER)
+
+
+MEASURING = Measuring(survey, sampler, profile)

@@ -11,6 +11,7 @@ from upnotch.core.config import Config, Guard
 from upnotch.core.text import plain, quote, trouble
 from upnotch.execution.child import Finished
 from upnotch.execution.side import Side
+from upnotch.languages.kind import Measuring
 from upnotch.measure import command, pace, reader, turns
 from upnotch.measure.command import PEAK_MEMORY
 from upnotch.measure.pace import Pace, ThreadActivity
@@ -160,3 +161,6 @@ def profile(side: Side, pattern: str | None) -> Profiled | None:
     if not times:
         return None
     return [Sampled(name, [], times[name]) for name in pick(side, dict.fromkeys(times, ""), pattern or "*")], []
+
+
+MEASURING = Measuring(survey, sampler, profile, guards=guards)

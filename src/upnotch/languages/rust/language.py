@@ -7,7 +7,7 @@ from upnotch.languages.base import Language, Search
 from upnotch.languages.detection import Detection, Project
 from upnotch.languages.kind import Kind
 from upnotch.languages.outcome import Runner
-from upnotch.languages.rust import builds, cargo_test, criterion, kernel
+from upnotch.languages.rust import builds, cargo_test
 from upnotch.languages.rust.inline_tests import RustInlineTests
 from upnotch.languages.scaffolding import Scaffolding
 from upnotch.languages.source_files import NATIVE_IDEAS, Sources, Trait
@@ -21,13 +21,10 @@ def _kernel_scaffolding() -> Scaffolding:
     return scaffold.SCAFFOLDING
 
 
-_CRITERION = Kind("criterion", criterion.survey, criterion.sampler, criterion.profile)
+_CRITERION = Kind("criterion", f"{__package__}.criterion")
 _KERNEL = Kind(
     "kernel",
-    kernel.survey,
-    kernel.sampler,
-    kernel.profile,
-    guards=kernel.guards,
+    f"{__package__}.kernel",
     scaffolding=_kernel_scaffolding,
     is_command=True,
     checks_answers=True,

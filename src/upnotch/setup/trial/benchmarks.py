@@ -25,7 +25,7 @@ _MOST_WITHOUT_FOCUS = 100
 
 def name_programs(side: Side, costs: Costs) -> StepResult:
     """Write the benchmark programs into the config, for a kind whose build has to show where they are."""
-    list_programs = languages.kind_of(side.config).list_programs
+    list_programs = languages.kind_of(side.config).measuring.list_programs
     programs = list_programs(side) if list_programs else []
     return StepResult(with_measure(side.config, command=shlex.join(programs)) if programs else side.config, costs)
 
@@ -34,7 +34,7 @@ def run_once(side: Side, detection: Detection) -> BenchmarkTimings:
     """Time every benchmark, in the language's own way if it has one, and else by the kind's survey."""
     if detection.time_benchmarks:
         return detection.time_benchmarks(side)
-    survey = languages.kind_of(side.config).survey(side.with_timeout("measure", _COMMAND_LIMIT_SECONDS))
+    survey = languages.kind_of(side.config).measuring.survey(side.with_timeout("measure", _COMMAND_LIMIT_SECONDS))
     working = {
         name: BenchmarkTiming(survey.ids[name], call_ns, command_seconds=survey.seconds[name])
         for name, call_ns in survey.values.items()
