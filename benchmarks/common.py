@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import platform
+import select
 import subprocess
 import sys
 import tarfile
@@ -95,10 +96,13 @@ class Project:
         with tempfile.TemporaryFile() as out:
             started = time.perf_counter()
             process = psutil.Popen([self._program, *args, "--json"], cwd=self.root, env=self._env, stdout=out)
-            while process.poll() is None:
+            # The descriptor becomes readable as the process ends, so looking at its memory does not blur its time.
+            ended = os.pidfd_open(process.pid)
+            while not select.select([ended], [], [], 0.05)[0]:
                 self.peak_mb = max(self.peak_mb, _peak_mb(process.pid))
-                time.sleep(0.05)
             wall = time.perf_counter() - started
+            os.close(ended)
+            process.wait()
             out.seek(0)
             answer = json.load(out) | {"wall": wall}
         if check and answer.get("reason") in ("usage_error", "internal_error", "stop_forced"):
