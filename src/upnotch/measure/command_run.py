@@ -44,13 +44,13 @@ class CommandRun:
         That timing took `timed` seconds by the command's clock, and ended when it printed the byte at `until`. By
         default it covers the whole run.
         """
-        end = self.wall[-1] if until is None else self._printed_at(until)
+        end = self.wall[-1] if until is None else self.printed_at(until)
         start = max(self.wall[0], end - timed)
         if end <= start:
             return 1.0
         return (self._own_at(end) - self._own_at(start)) / (end - start)
 
-    def _printed_at(self, place: int) -> float:
+    def printed_at(self, place: int) -> float:
         """Return the wall clock at which the byte at this place in the output arrived."""
         piece = bisect.bisect(self.marks, place, key=lambda mark: mark[0])
         _, moment = self.marks[piece]

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from upnotch.execution.side import Side
 from upnotch.measure import runner
 from upnotch.measure.runner import Batch, SoloRun
-from upnotch.measure.selection import fresh_seed
+from upnotch.measure.selection import fresh_seed, jitter
 from upnotch.verdict.facts import Survey
 from upnotch.verdict.series import Pair
 
@@ -139,8 +139,7 @@ class CountedSampler:
         """Return a side's commands for one pair."""
         # The window varies by a fifth each way, or a garbage collection that one side just avoids would count in
         # every pair.
-        jitter = 0.8 + 0.4 * (seed % 1000) / 1000
-        window = window_ns(len(names)) * jitter * self._stretch
+        window = window_ns(len(names)) * jitter(seed) * self._stretch
         for name in names:
             self._calls[side, name] = calls_in(window, self._call_ns(side, name), self._survey.untimed.get(name, 0))
         return [self._make_batch(side, name, self._survey.ids[name], self._calls[side, name]) for name in names]

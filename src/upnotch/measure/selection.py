@@ -22,6 +22,11 @@ def fresh_seed() -> int:
     return _SEEDS.start + randbelow(len(_SEEDS))
 
 
+def jitter(seed: int) -> float:
+    """Return a factor between 0.8 and 1.2 that a pair's seed decides, by which to vary the length of a run."""
+    return 0.8 + 0.4 * (seed % 1000) / 1000
+
+
 def by_name(ids: Sequence[str]) -> dict[str, str]:
     """Return the ids by name. A name is the id without its file, or the whole id if another file has that name too."""
     uses = Counter(_without_file(benchmark_id) for benchmark_id in ids)

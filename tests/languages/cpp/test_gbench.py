@@ -8,8 +8,9 @@ from support import Project
 
 from upnotch import languages
 from upnotch.core.config import Config, Measure
-from upnotch.languages.cpp import gbench
+from upnotch.languages.cpp import gbench_output
 from upnotch.languages.cpp.build_plans import switches
+from upnotch.languages.cpp.catalogue import ListedBenchmark
 from upnotch.languages.cpp.language import LANGUAGE
 from upnotch.languages.detection import InitOptions
 from upnotch.measure.command_run import CommandRun
@@ -119,11 +120,11 @@ def row(unit="us", iterations=10, real_time="2.5e+00"):
 
 
 def test_a_time_is_converted_and_corrected_for_turns_and_no_counter_replaces_it():
-    benchmark = gbench.Benchmark("speed", "A", is_recent=True)
-    assert dict(gbench.read("A", benchmark, 10, row())) == {"A": pytest.approx(1250)}
+    benchmark = ListedBenchmark("speed", "A", is_recent=True)
+    assert dict(gbench_output.times("A", benchmark, 10, row())) == {"A": pytest.approx(1250)}
     for ran, phrase in ((row(unit="cycles"), "cycles"), (row(iterations=9), "9 op"), (row(real_time="x"), "not as")):
         with pytest.raises(UnreadableError, match=phrase):
-            list(gbench.read("A", benchmark, 10, ran))
+            list(gbench_output.times("A", benchmark, 10, ran))
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from support import Project, needs
 
 from upnotch import languages
 from upnotch.languages.detection import InitOptions
-from upnotch.languages.java import jmh
+from upnotch.languages.java import jmh_output
 from upnotch.languages.java.language import LANGUAGE
 from upnotch.repo.git import Git
 from upnotch.setup.detect import describe_project
@@ -83,7 +83,7 @@ def test_a_gain_in_another_unit_is_kept_and_the_benchmark_is_frozen(run):
 
 
 def test_only_threads_at_work_in_the_benchmark_are_in_a_profile():
-    found = jmh.stacks("B.sum", 5, STACKS, ["src/main/java/p/Sum.java", "src/jmh/java/p/B.java"])
+    found = jmh_output.stacks("B.sum", 5, STACKS, ["src/main/java/p/Sum.java", "src/jmh/java/p/B.java"])
     assert found.stacks == [(300, [("src/main/java/p/Sum.java", 9), ("src/jmh/java/p/B.java", 3)]), (33, [])]
     assert found.functions["src/main/java/p/Sum.java", 9] == ("Sum.add", 9)
 

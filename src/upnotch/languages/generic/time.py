@@ -1,4 +1,4 @@
-"""The wall time of any command."""
+"""The kind `time`: the wall time of any command. What the command prints and writes has to stay the same."""
 
 import contextlib
 import dataclasses
@@ -22,89 +22,115 @@ from upnotch.verdict.checks import Check, unchecked
 from upnotch.verdict.facts import Survey
 from upnotch.verdict.series import TakePair
 
+_METRIC_NAME = "time"
+_NAME_IN_MESSAGES = "The timed command"
+# A first run fills the file cache and compiles bytecode, which a longer command would not notice.
 _WARM_UP_UNDER_SECONDS = 5
-# A shorter command would have too few turns.
+# The sides take turns only with a command that computes for this share of its time, and for longer than these
+# seconds. A shorter command would have too few turns.
+_BUSY_SHARE = 0.8
 _TURNS_FROM_SECONDS = 0.02
-_MOST_PARALLEL = 0.15
+# In turns two commands run at once, so each may need only this share of the machine's memory.
+_MOST_MEMORY_SHARE = 1 / 8
+_BYTES_PER_MB = 2**20
+# A command that keeps more than this many further cores busy is not held to one core.
+_MOST_FURTHER_CORES = 0.15
+# A helper process, such as that of Python's multiprocessing, needs no longer than this to end after its command.
 _HELPER_SECONDS = 0.25
-_WHAT = "The timed command"
 
 
-def _read(side: Side, done: Finished) -> dict[str, command.Figure]:
-    return {"time": command.Figure(done.seconds * 1e9)}
+def _read_time(side: Side, done: Finished) -> dict[str, command.Figure]:
+    """Return the run's own time, in nanoseconds."""
+    return {_METRIC_NAME: command.Figure(done.seconds * 1e9)}
 
 
 def survey(side: Side) -> Survey:
-    comparison = output.OutputComparison(_WHAT, command.line(side), [side], with_files=True)
+    """Time the command at the baseline. Learn how steady its output is, and whether two of it can take turns."""
+    comparison = output.OutputComparison(_NAME_IN_MESSAGES, command.line(side), [side], with_files=True)
     outputs: list[output.Outputs] = []
 
-    def run(_: Side, seed: int) -> Finished:
+    def run_and_keep_outputs(_: Side, seed: int) -> Finished:
         done = command.run(side, seed)
         outputs.append(comparison.read(side, done))
         return done
 
-    seed = fresh_seed()
-    samples = command.first_samples(side, _read, itertools.chain((seed, seed), iter(fresh_seed, None)), run)
-    found = command.survey(samples, can_be_exact=False)
-    first, second, *others = (sample.done for sample in samples)
-    comparison.learn(outputs[:2])
-    checks = comparison.checks(outputs[0])
-    writes_files = any(len(written) > 1 for written in outputs)
-    follows_seed = False
-    if _seeded(outputs):
+    # The first two runs share a seed, which shows what varies by itself.
+    shared_seed = fresh_seed()
+    seeds = itertools.chain((shared_seed, shared_seed), iter(fresh_seed, None))
+    samples = command.first_samples(side, _read_time, seeds, run_and_keep_outputs)
+    timings = command.survey(samples, can_be_exact=False)
+    first, second, *with_other_seeds = outputs
+    comparison.learn([first, second])
+    checks = comparison.checks(first)
+    # One of a run's outputs is always what it printed.
+    writes_files = any(len(run_outputs) > 1 for run_outputs in outputs)
+    follows_seed = _changes_with_seed(first, second, with_other_seeds)
+    if follows_seed:
         # A clock in the output may have ticked between the seeds. If so, it has not gone back.
-        run(side, seed)
-        follows_seed = _seeded([outputs[0], outputs[-1], *outputs[2:-1]])
-    is_busy = any(done.cpu_seconds > 0.8 * done.seconds > 0.8 * _TURNS_FROM_SECONDS for done in (second, *others))
-    takes_turns = is_busy and first.peak_mem_mb * 2**20 < psutil.virtual_memory().total / 8
-    return replace(found, checks=checks, writes_files=writes_files, follows_seed=follows_seed, takes_turns=takes_turns)
+        run_and_keep_outputs(side, shared_seed)
+        follows_seed = _changes_with_seed(first, outputs[-1], with_other_seeds)
+    takes_turns = _suits_turns([sample.done for sample in samples])
+    return replace(
+        timings, checks=checks, writes_files=writes_files, follows_seed=follows_seed, takes_turns=takes_turns
+    )
 
 
-def _seeded(outputs: list[output.Outputs]) -> bool:
-    """Whether some output seems to change with the seed. The first two runs shared theirs."""
-    first, second, *others = outputs
+def _changes_with_seed(first: output.Outputs, same_seed: output.Outputs, other_seeds: Sequence[output.Outputs]) -> bool:
+    """Whether some output of the first run is the same again under its seed, and differs under another."""
     return any(
-        content == second.get(name) and any(other.get(name) != content for other in others)
+        content == same_seed.get(name) and any(other.get(name) != content for other in other_seeds)
         for name, content in first.items()
     )
 
 
-class _Turns:
-    """Runs the command on both sides at once. Its time is what it had of the turns."""
-
-    def __init__(self, sides: Sequence[Side]) -> None:
-        self._sides, self._habits = sides, (ThreadActivity(), ThreadActivity())
-
-    def __call__(self, seed: int) -> dict[Side, Finished]:
-        used = pace.choose(self._habits, _MOST_PARALLEL) if self._habits[0].looks else Pace.APART
-        commands = {side: [command.line(side)] for side in self._sides}
-        with turns.start_shells(commands, layout_variables(seed), listen=False) as players:
-            played = turns.run_next(players, used, self._habits, seed)
-        if used is not Pace.APART and pace.choose(self._habits, _MOST_PARALLEL) is Pace.APART:
-            return self(seed)
-        done = {}
-        for player, ran in zip(players, played, strict=True):
-            ended = player.child.end()
-            # The kernel's sum misses a process that nobody waited for.
-            seconds = max(ended.cpu_seconds, ran.used) + ran.waited if used is Pace.CORE else ran.seconds
-            player.side.transcript.write(f"[{player.side.label}] $ {commands[player.side][0]}  ({used.value})")
-            done[player.side] = player.side.record("measure", dataclasses.replace(ended, seconds=seconds))
-        return done
+def _suits_turns(runs: Sequence[Finished]) -> bool:
+    """Whether the command computes for long enough, once it is warm, and leaves memory for a second one."""
+    cold, *warm = runs
+    is_busy = any(run.seconds > _TURNS_FROM_SECONDS and run.cpu_seconds > _BUSY_SHARE * run.seconds for run in warm)
+    return is_busy and cold.peak_mem_mb * _BYTES_PER_MB < psutil.virtual_memory().total * _MOST_MEMORY_SHARE
 
 
-def _takes_turns(context: Context) -> bool:
+@contextlib.contextmanager
+def sampler(parent: Side, candidate: Side) -> Iterator[TakePair]:
+    """Yield what takes a pair, and compares the outputs of its two runs."""
+    context = parent.context
+    # A candidate's answers are compared once. The code that was kept is only timed again.
+    compares = context.config.oracle.enabled and candidate.role is Role.CANDIDATE
+    with_files = compares and context.facts.survey.writes_files is not False
+    comparison = output.OutputComparison(_NAME_IN_MESSAGES, command.line(parent), (parent, candidate), with_files)
+
+    def compare_outputs(runs: dict[Side, Finished], seed: int) -> list[Check]:
+        if not compares:
+            return [unchecked("output", "The oracle is switched off.")]
+        if not runs[parent].ok or output.crashed(runs[candidate]):
+            # Reading the run's time is about to fail, and says why.
+            return []
+        checks = comparison.check(runs, functools.partial(command.run, seed=seed))
+        # What is left running is ended with the command, so its work would be missing from a compared output.
+        was_compared = bool(checks) and checks[-1].has_passed
+        if not was_compared and runs[candidate].left_running and not runs[parent].left_running:
+            _refuse_background_work(candidate, seed)
+        return checks
+
+    run_both = _CommandInTurns(parent, candidate) if _may_take_turns(context) else None
+    take_pair = command.pairs(parent, candidate, _read_time, compare_outputs, run_both)
+    if context.facts.seconds["measure"] < _WARM_UP_UNDER_SECONDS:
+        take_pair([_METRIC_NAME], fresh_seed())
+    yield take_pair
+
+
+def _may_take_turns(context: Context) -> bool:
     """Two commands at once must not meet: at a port, in a shared folder, or on a GPU, which no signal suspends."""
     config = context.config
-    is_apart = context.is_sandboxed and not (config.reaches_outside or sandbox.accelerators())
-    return config.measure.turns and context.facts.survey.takes_turns and is_apart and tree.IS_VISIBLE
+    is_isolated = context.is_sandboxed and not config.reaches_outside and not sandbox.accelerators()
+    return config.measure.turns and context.facts.survey.takes_turns and is_isolated and tree.IS_VISIBLE
 
 
-def _check_waits(side: Side, seed: int) -> None:
-    """Refuse work in the background. A helper, such as that of Python's multiprocessing, only needs a moment to end."""
+def _refuse_background_work(side: Side, seed: int) -> None:
+    """Run the command again, and refuse it if a process of its own outlives it by more than a moment."""
     side.sweep()
-    if side.shell(
-        "measure", f"(\n{command.line(side)}\n); sleep {_HELPER_SECONDS}", layout_variables(seed)
-    ).left_running:
+    with_pause = f"(\n{command.line(side)}\n); sleep {_HELPER_SECONDS}"
+    if side.shell("measure", with_pause, layout_variables(seed)).left_running:
         raise side.failure(
             "measurement_tampered",
             "The command ends while a process that it started is still running, so that work is not timed. "
@@ -112,33 +138,39 @@ def _check_waits(side: Side, seed: int) -> None:
         )
 
 
-@contextlib.contextmanager
-def sampler(parent: Side, candidate: Side) -> Iterator[TakePair]:
-    context = parent.context
-    # A candidate's answers are compared once. The code that was kept is only timed again.
-    compares = context.config.oracle.enabled and candidate.role is Role.CANDIDATE
-    with_files = compares and context.facts.survey.writes_files is not False
-    comparison = output.OutputComparison(_WHAT, command.line(parent), (parent, candidate), with_files)
+class _CommandInTurns:
+    """Runs the command on both sides at once, in turns. A side's time is what it had of the turns."""
 
-    def compare(done: dict[Side, Finished], seed: int) -> list[Check]:
-        if not compares:
-            return [unchecked("output", "The oracle is switched off.")]
-        if not done[parent].ok or output.crashed(done[candidate]):
-            return []  # Reading the run's time is about to fail, and says why.
-        checks = comparison.check(done, functools.partial(command.run, seed=seed))
-        # What is left running is ended with the command, so its work would be missing from a compared output.
-        is_compared = any(check.has_passed for check in checks) and checks[-1].has_passed
-        if not is_compared and done[candidate].left_running and not done[parent].left_running:
-            _check_waits(candidate, seed)
-        return checks
+    def __init__(self, parent: Side, candidate: Side) -> None:
+        self._sides = (parent, candidate)
+        # These gather, from run to run, what each side's threads do.
+        self._activities = (ThreadActivity(), ThreadActivity())
 
-    pair = command.pairs(
-        parent, candidate, _read, compare, _Turns((parent, candidate)) if _takes_turns(context) else None
-    )
-    # A first run fills the file cache and compiles bytecode, which a long command would not notice.
-    if context.facts.seconds["measure"] < _WARM_UP_UNDER_SECONDS:
-        pair(["time"], fresh_seed())
-    yield pair
+    def __call__(self, seed: int) -> dict[Side, Finished]:
+        used_pace = self._fair_pace()
+        lines = {side: command.line(side) for side in self._sides}
+        commands = {side: [line] for side, line in lines.items()}
+        with turns.start_shells(commands, layout_variables(seed), listen=False) as shells:
+            runs = turns.run_next(shells, used_pace, self._activities, seed)
+        if used_pace is not Pace.APART and self._fair_pace() is Pace.APART:
+            # This run has shown that turns are unfair to a side, so it is repeated without them.
+            return self(seed)
+        finished = {}
+        for shell, ran in zip(shells, runs, strict=True):
+            done = shell.child.end()
+            seconds = ran.seconds
+            if used_pace is Pace.CORE:
+                # The kernel's sum misses a process that nobody waited for.
+                seconds = max(done.cpu_seconds, ran.used) + ran.waited
+            side = shell.side
+            side.transcript.write(f"[{side.label}] $ {lines[side]}  ({used_pace.value})")
+            finished[side] = side.record("measure", dataclasses.replace(done, seconds=seconds))
+        return finished
+
+    def _fair_pace(self) -> Pace:
+        """Return the pace that the runs so far allow. The first runs are apart, to see what the threads do."""
+        has_run = self._activities[0].looks > 0
+        return pace.choose(self._activities, _MOST_FURTHER_CORES) if has_run else Pace.APART
 
 
 MEASURING = Measuring(survey, sampler)

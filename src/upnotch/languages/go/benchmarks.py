@@ -1,4 +1,4 @@
-"""Go's own benchmarks. Each package's test program is built once, and runs one benchmark in each process."""
+"""The kind `go`: Go's own benchmarks. Each package's test program is built once, and runs one benchmark a process."""
 
 import contextlib
 import functools
@@ -11,6 +11,7 @@ from statistics import fmean
 
 from upnotch.core.errors import ReasonError
 from upnotch.execution.side import Side
+from upnotch.languages.benchmark_ids import file_of, name_in_file
 from upnotch.languages.go import pprof, programs
 from upnotch.languages.kind import Measuring
 from upnotch.measure import counted, runner, sampled
@@ -23,125 +24,173 @@ from upnotch.repo.patterns import Patterns
 from upnotch.verdict.facts import Survey
 from upnotch.verdict.series import Pair, TakePair
 
+# Go does not look for packages or sources in these.
 NEVER_BUILT = Patterns(["vendor/", "testdata/", "_*", ".*"])
-_DEFINES = re.compile(r"^func (Benchmark(?![a-z])\w*)\(\s*\w*\s*\*\w*\.?B\s*\)", re.MULTILINE)
-# What a benchmark prints comes between its name and its result.
-_NAME = re.compile(r"(Benchmark\S*) *\t")
-_RESULT = re.compile(r"(\d+)\t *([\d.]+) (\S+)/op(.*)")
-_SPECIAL = re.compile(r"[][.+*?(){}|^$\\]")
-# Its profiler takes only 100 samples a second.
+# Such as `func BenchmarkSum(b *testing.B)`.
+_BENCHMARK_FUNCTION = re.compile(r"^func (Benchmark(?![a-z])\w*)\(\s*\w*\s*\*\w*\.?B\s*\)", re.MULTILINE)
+# A report reads `BenchmarkSum-8 <tab> 1000<tab> 52.1 ns/op`. What the benchmark prints comes between name and result.
+_PRINTED_NAME = re.compile(r"(Benchmark\S*) *\t")
+_PRINTED_RESULT = re.compile(r"(?P<calls>\d+)\t *(?P<time>[\d.]+) (?P<unit>\S+)/op.*")
+_PROGRAM_PASSED = re.compile(r"PASS$", re.MULTILINE)
+_ALLOCATED_BYTES = re.compile(r"(\d+) B/op")
+# These characters are special in Go's regular expressions.
+_SPECIAL_CHARACTER = re.compile(r"[][.+*?(){}|^$\\]")
+# Go's profiler takes only 100 samples a second.
 _LEAST_PROFILED_SECONDS = 0.25
 _NO_BENCHMARKS = "No Go benchmarks were found: no tracked `_test.go` file has a `func BenchmarkX(b *testing.B)`."
 
 
 def benchmark_files(git: Git) -> dict[str, list[str]]:
-    """With the benchmarks that each defines."""
-    files = (path for path in git.paths("ls-files") if path.endswith("_test.go") and path not in NEVER_BUILT)
-    texts = {path: (git.root / path).read_text(errors="replace") for path in files if (git.root / path).is_file()}
-    return {path: names for path, text in texts.items() if (names := _DEFINES.findall(text))}
+    """Return the names of the benchmark functions in each tracked file that has any."""
+    functions_by_file = {}
+    for path in git.paths("ls-files"):
+        if path.endswith("_test.go") and path not in NEVER_BUILT and (git.root / path).is_file():
+            functions = _BENCHMARK_FUNCTION.findall((git.root / path).read_text(errors="replace"))
+            if functions:
+                functions_by_file[path] = functions
+    return functions_by_file
 
 
-def _package(test: str) -> str:
-    return f"./{posixpath.dirname(test.partition('::')[0])}"
+def survey(side: Side) -> Survey:
+    """Find, build and time the benchmarks at the baseline. Those that fail are left out."""
+    function_ids = [f"{file}::{name}" for file, names in benchmark_files(Git(side.path)).items() for name in names]
+    function_ids = [each for each in function_ids if not is_left_out(each, side.config.measure.benchmarks)]
+    build_problems = _build_packages(side, function_ids)
+    ids, run_problems = _discover(side, [each for each in function_ids if file_of(each) not in build_problems])
+    return counted.survey(side, runner.chosen(side, ids), _batch, build_problems | run_problems, _NO_BENCHMARKS)
 
 
-def _line(side: Side, test: str, *flags: str, layout: int = 0) -> str:
-    parts = (_SPECIAL.sub(r"\\\g<0>", part) for part in test.partition("::")[2].split("/"))
-    pattern = "/".join(f"^{part}$" for part in parts)
-    arguments = ["-test.run=^$", f"-test.bench={pattern}", *flags, *programs.arguments(side)[1]]
-    return runner.fresh_copy(side, programs.path(side, _package(test), layout), arguments, _package(test))
-
-
-def _times(test: str, calls: int, ran: CommandRun) -> Iterator[float]:
-    own = test.partition("::")[2].encode().decode("ascii", errors="replace")
-    names = [(found.start(), found[1]) for found in _NAME.finditer(ran.output)]
-    is_named = any(re.fullmatch(re.escape(own) + r"(-\d+)?", found) for _, found in names)
-    for result in _RESULT.finditer(ran.output) if is_named and re.search(r"(?m)PASS$", ran.output) else ():
-        # No pattern picks `a/b` without `a/b/c`, where a name has slashes of its own.
-        if max((found for found in names if found[0] < result.start()), default=(0, ""))[1].startswith(f"{own}/"):
-            continue
-        if result[3] != "ns":
-            raise UnreadableError(f"its time has the unit {result[3]}/op, where Go gives ns/op.")
-        if not result[1].endswith(str(calls)):
-            raise UnreadableError(f"it ran {result[1]} operations, and not the {calls} that it was asked for.")
-        yield float(result[2]) * ran.share(float(result[2]) * calls / 1e9, result.start(2))
-
-
-def _command(side: Side, name: str, test: str, calls: int, *flags: str, layouts: int = 1) -> Batch:
-    """The calls are shared out among the layouts."""
-    each = math.ceil(calls / layouts)
-
-    def read(ran: CommandRun) -> list[tuple[str, float]]:
-        times = list(_times(test, each, ran))
-        return [(name, fmean(times))] * (len(times) - layouts + 1) if times else []
-
-    lines = [_line(side, test, f"-test.benchtime={each}x", *flags, layout=layout) for layout in range(layouts)]
-    return Batch([name], " && ".join(f"({line})" for line in lines) if lines[1:] else lines[0], read)
-
-
-def _find(side: Side, problems: dict[str, str]) -> dict[str, str]:
-    """The ids by name. Only running a benchmark shows those that it holds."""
-    tops = [f"{file}::{name}" for file, names in benchmark_files(Git(side.path)).items() for name in names]
-    tops = [test for test in tops if not is_left_out(test, side.config.measure.benchmarks)]
-    for package in dict.fromkeys(map(_package, tops)):
+def _build_packages(side: Side, ids: Sequence[str]) -> dict[str, str]:
+    """Build the packages of these benchmarks. Return the error for each file whose package does not build."""
+    problems: dict[str, str] = {}
+    for package in dict.fromkeys(map(_package, ids)):
         side.transcript.step(f"building the benchmarks in {package}")
         try:
             programs.build(side, package)
         except ReasonError as error:
-            files = (test.partition("::")[0] for test in tops if _package(test) == package)
-            problems |= dict.fromkeys(files, runner.without_side(error))
-    tops = [test for test in tops if test.partition("::")[0] not in problems]
+            problems |= {file_of(each): runner.without_side(error) for each in ids if _package(each) == package}
+    return problems
+
+
+def _discover(side: Side, function_ids: Sequence[str]) -> tuple[dict[str, str], dict[str, str]]:
+    """Run each function once, since only that shows the benchmarks inside it.
+
+    Return their ids by name, and the problem of each function that fails.
+    """
     # On one CPU, Go adds no number to the names.
-    once = [Batch([], _line(side, test, "-test.benchtime=1x", "-test.cpu=1"), lambda _: ()) for test in tops]
-    tests: list[str] = []
-    for top, tried in zip(tops, runner.run_alone(side, once), strict=True):
-        file, _, function = top.partition("::")
-        names = (name for name in _NAME.findall(tried.ran.text) if name.partition("/")[0] == function)
-        tests += (f"{file}::{name}" for name in dict.fromkeys(names))
-        if tried.problem:
-            problems[top] = f"{function}{tried.problem}"
-    return by_name(tests)
-
-
-def survey(side: Side) -> Survey:
-    problems: dict[str, str] = {}
-    return counted.survey(side, runner.chosen(side, _find(side, problems)), _command, problems, _NO_BENCHMARKS)
+    commands = [_command(side, function_id, "-test.benchtime=1x", "-test.cpu=1") for function_id in function_ids]
+    runs = runner.run_alone(side, [Batch([], command, lambda _: ()) for command in commands])
+    ids: list[str] = []
+    problems = {}
+    for function_id, run in zip(function_ids, runs, strict=True):
+        function = name_in_file(function_id)
+        for name in dict.fromkeys(_PRINTED_NAME.findall(run.ran.text)):
+            if name.partition("/")[0] == function:
+                ids.append(f"{file_of(function_id)}::{name}")
+        if run.problem:
+            # The batch names no benchmark, so its problem is a sentence that still lacks its subject.
+            problems[function_id] = f"{function}{run.problem}"
+    return by_name(ids), problems
 
 
 @contextlib.contextmanager
 def sampler(parent: Side, candidate: Side) -> Iterator[TakePair]:
-    layouts, built = programs.layouts(parent), set[str]()
-    sample = counted.CountedSampler(parent, candidate, functools.partial(_command, layouts=layouts))
+    """Yield what takes a pair. It builds a package, on both sides at once, when a pair first needs it."""
+    layouts = programs.layout_count(parent)
+    take_counted_pair = counted.CountedSampler(parent, candidate, functools.partial(_batch, layouts=layouts))
+    built_packages: set[str] = set()
 
-    def pair(names: Sequence[str], seed: int) -> Pair:
-        for package in sorted({_package(parent.facts.survey.ids[name]) for name in names} - built):
+    def take_pair(names: Sequence[str], seed: int) -> Pair:
+        packages = {_package(parent.facts.survey.ids[name]) for name in names}
+        for package in sorted(packages - built_packages):
             with ThreadPoolExecutor(2) as pool:
-                list(pool.map(programs.build, (parent, candidate), [package] * 2, [layouts] * 2))
-            built.add(package)
-        return sample(names, seed)
+                for build in [pool.submit(programs.build, side, package, layouts) for side in (parent, candidate)]:
+                    build.result()
+            built_packages.add(package)
+        return take_counted_pair(names, seed)
 
-    yield pair
+    yield take_pair
 
 
 def profile(side: Side, pattern: str | None) -> sampled.Profiled:
+    """Run the benchmarks in the score, or those that match, under Go's CPU profiler."""
     known = side.facts.survey if side.facts.survey.ids else survey(side)
     names = sampled.pick(side, known.ids, pattern)
     for package in {_package(known.ids[name]) for name in names}:
         programs.build(side, package)
     files = {name: side.tmp / f"{number}.pprof" for number, name in enumerate(names)}
-    batches, ns = [], 1e9 * max(_LEAST_PROFILED_SECONDS, sampled.seconds_each(len(names)))
+    ns_each = 1e9 * max(_LEAST_PROFILED_SECONDS, sampled.seconds_each(len(names)))
+    batches = []
     for name, file in files.items():
-        calls = counted.calls_in(ns, known.values[name], known.untimed.get(name, 0))
-        batches.append(_command(side, name, known.ids[name], calls, "-test.benchmem", f"-test.cpuprofile={file}"))
-    found, warnings = [], []
-    for name, tried in zip(names, runner.run_alone(side, batches), strict=True):
-        if tried.problem:
-            warnings.append(f"Left out: {tried.problem}")
+        calls = counted.calls_in(ns_each, known.values[name], known.untimed.get(name, 0))
+        batches.append(_batch(side, name, known.ids[name], calls, "-test.benchmem", f"-test.cpuprofile={file}"))
+    profiles = []
+    warnings = []
+    for name, run in zip(names, runner.run_alone(side, batches), strict=True):
+        if run.problem:
+            warnings.append(f"Left out: {run.problem}")
             continue
-        stacks, functions = pprof.read(files[name], side.path)
-        allocated = int(size[1]) if (size := re.search(r"(\d+) B/op", tried.ran.text)) else None
-        found.append(sampled.Sampled(name, stacks, tried.values[name], allocated, functions=functions))
-    return found, warnings
+        cpu = pprof.read(files[name], side.path)
+        size = _ALLOCATED_BYTES.search(run.ran.text)
+        allocated = int(size[1]) if size else None
+        profiles.append(sampled.Sampled(name, cpu.stacks, run.values[name], allocated, functions=cpu.functions))
+    return profiles, warnings
+
+
+def _package(benchmark_id: str) -> str:
+    """Return the folder of a benchmark's package, such as `./sums`."""
+    return f"./{posixpath.dirname(file_of(benchmark_id))}"
+
+
+def _batch(side: Side, name: str, benchmark_id: str, calls: int, *flags: str, layouts: int = 1) -> Batch:
+    """Return the batch that times so many calls of one benchmark. They are shared out among the program's layouts."""
+    calls_each = math.ceil(calls / layouts)
+
+    def read(ran: CommandRun) -> list[tuple[str, float]]:
+        times = list(_times(benchmark_id, calls_each, ran))
+        if len(times) < layouts:
+            return []
+        # The layouts' times make one result. Each surplus time is passed on as another, which the caller refuses.
+        surplus = len(times) - layouts
+        return [(name, fmean(times))] * (1 + surplus)
+
+    flags = (f"-test.benchtime={calls_each}x", *flags)
+    commands = [_command(side, benchmark_id, *flags, layout=layout) for layout in range(layouts)]
+    if layouts == 1:
+        return Batch([name], commands[0], read)
+    return Batch([name], " && ".join(f"({command})" for command in commands), read)
+
+
+def _command(side: Side, benchmark_id: str, *flags: str, layout: int = 0) -> str:
+    """Return the shell command that runs this benchmark and no test."""
+    parts = (_SPECIAL_CHARACTER.sub(r"\\\g<0>", part) for part in name_in_file(benchmark_id).split("/"))
+    pattern = "/".join(f"^{part}$" for part in parts)
+    arguments = ["-test.run=^$", f"-test.bench={pattern}", *flags, *programs.arguments(side).for_program]
+    package = _package(benchmark_id)
+    return runner.fresh_copy(side, programs.path(side, package, layout), arguments, package)
+
+
+def _times(benchmark_id: str, calls: int, ran: CommandRun) -> Iterator[float]:
+    """Yield the nanoseconds per call of each result that a run has printed, without the other side's turns."""
+    # The output has one character for each byte, so the name is spelled in the same way.
+    own_name = name_in_file(benchmark_id).encode().decode("ascii", errors="replace")
+    output = ran.output
+    printed_names = list(_PRINTED_NAME.finditer(output))
+    with_cpu_count = re.compile(re.escape(own_name) + r"(-\d+)?")
+    if not any(with_cpu_count.fullmatch(name[1]) for name in printed_names) or not _PROGRAM_PASSED.search(output):
+        return
+    for result in _PRINTED_RESULT.finditer(output):
+        earlier_names = [name[1] for name in printed_names if name.start() < result.start()]
+        # No pattern picks `a/b` without `a/b/c`, where a name has slashes of its own.
+        if earlier_names and earlier_names[-1].startswith(f"{own_name}/"):
+            continue
+        if result["unit"] != "ns":
+            raise UnreadableError(f"its time has the unit {result['unit']}/op, where Go gives ns/op.")
+        # Digits that the benchmark has printed may run into the count.
+        if not result["calls"].endswith(str(calls)):
+            raise UnreadableError(f"it ran {result['calls']} operations, and not the {calls} that it was asked for.")
+        ns = float(result["time"])
+        yield ns * ran.share(ns * calls / 1e9, result.start("time"))
 
 
 MEASURING = Measuring(survey, sampler, profile)

@@ -1,60 +1,80 @@
 """Reads Go's CPU profiles. `go tool pprof` could, but Go takes a minute to build it."""
 
 import gzip
-import io
 from collections import defaultdict
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
+from upnotch.languages.go.protobuf import ProtoMessage
 from upnotch.measure.worker import Stacks
 
-# The numbers of the fields in profile.proto.
-_SAMPLE, _LOCATION, _FUNCTION, _STRING = 2, 4, 5, 6
-_ID, _LOCATIONS, _VALUES, _LINES, _LINE, _NAME, _FILE, _FIRST_LINE = 1, 1, 2, 4, 2, 2, 4, 5
+# These are the numbers of the fields in pprof's profile.proto, each named for its message and then for itself.
+_PROFILE_SAMPLES = 2
+_PROFILE_LOCATIONS = 4
+_PROFILE_FUNCTIONS = 5
+_PROFILE_STRINGS = 6
+_SAMPLE_LOCATION_IDS = 1
+_SAMPLE_VALUES = 2
+_LOCATION_ID = 1
+_LOCATION_LINES = 4
+_LINE_FUNCTION_ID = 1
+_LINE_NUMBER = 2
+_FUNCTION_ID = 1
+_FUNCTION_NAME = 2
+_FUNCTION_FILE = 4
+_FUNCTION_FIRST_LINE = 5
+
+# A path in the checkout, and a line in that file.
+_Place = tuple[str, int]
+# The name and the first line of the function around each place.
+_FunctionByPlace = dict[_Place, tuple[str, int]]
 
 
-def _number(stream: io.BytesIO) -> int:
-    number = shift = 0
-    while (byte := stream.read(1)[0]) & 128:
-        number, shift = number | (byte & 127) << shift, shift + 7
-    return number | byte << shift
+class CpuProfile(NamedTuple):
+    """The part of a profile that lies in the project's own files."""
+
+    stacks: Stacks
+    functions: _FunctionByPlace
 
 
-def _fields(message: bytes) -> defaultdict[int, list[Any]]:
-    stream, found = io.BytesIO(message), defaultdict[int, list[Any]](list)
-    while stream.tell() < len(message):
-        key, value = _number(stream), _number(stream)
-        found[key >> 3].append(stream.read(value) if key & 7 == 2 else value)
-    return found
+def read(file: Path, root: Path) -> CpuProfile:
+    """Read a profile, and keep of each stack the lines in files below `root`."""
+    profile = ProtoMessage(gzip.decompress(file.read_bytes()))
+    # Names and paths are given as indexes into this table.
+    strings = profile.texts(_PROFILE_STRINGS)
+    function_by_id = {function.integer(_FUNCTION_ID): function for function in profile.messages(_PROFILE_FUNCTIONS)}
+    # A location has several lines where calls were inlined.
+    places_by_location = defaultdict[int, list[_Place]](list)
+    functions: _FunctionByPlace = {}
+    for location in profile.messages(_PROFILE_LOCATIONS):
+        for line in location.messages(_LOCATION_LINES):
+            function = function_by_id[line.integer(_LINE_FUNCTION_ID)]
+            path = Path(strings[function.integer(_FUNCTION_FILE)])
+            if path.is_relative_to(root):
+                place = (str(path.relative_to(root)), line.integer(_LINE_NUMBER))
+                places_by_location[location.integer(_LOCATION_ID)].append(place)
+                name = _short_name(strings[function.integer(_FUNCTION_NAME)])
+                functions[place] = (name, function.integer(_FUNCTION_FIRST_LINE))
+    stacks = []
+    for sample in profile.messages(_PROFILE_SAMPLES):
+        # The values are a count of samples, and then their nanoseconds.
+        ns = sample.integers(_SAMPLE_VALUES)[-1]
+        location_ids = sample.integers(_SAMPLE_LOCATION_IDS)
+        stacks.append((ns, [place for location_id in location_ids for place in places_by_location[location_id]]))
+    return CpuProfile(stacks, _with_first_lines(functions))
 
 
-def _numbers(values: list[Any]) -> list[int]:
-    """A list may be packed."""
-    if not values or isinstance(values[0], int):
-        return values
-    stream = io.BytesIO(values[0])
-    return [_number(stream) for byte in values[0] if byte < 128]
+def _short_name(full_name: str) -> str:
+    """Return `Sum` for `example.com/sums.Sum[go.shape.int]`."""
+    without_type_arguments = full_name.partition("[")[0]
+    package_and_name = without_type_arguments.rpartition("/")[2]
+    return package_and_name.partition(".")[2]
 
 
-def read(file: Path, root: Path) -> tuple[Stacks, dict[tuple[str, int], tuple[str, int]]]:
-    """The stacks of lines below `root`, and the function of each line."""
-    profile = _fields(gzip.decompress(file.read_bytes()))
-    texts = [text.decode(errors="replace") for text in profile[_STRING]]
-    by_id = {function[_ID][0]: function for function in map(_fields, profile[_FUNCTION])}
-    places, functions = defaultdict[int, list[tuple[str, int]]](list), {}
-    for location in map(_fields, profile[_LOCATION]):
-        for line in map(_fields, location[_LINES]):
-            function, number = by_id[line[_ID][0]], sum(line[_LINE])
-            if (path := Path(texts[sum(function[_FILE])])).is_relative_to(root):
-                places[location[_ID][0]].append(place := (str(path.relative_to(root)), number))
-                name = texts[sum(function[_NAME])].partition("[")[0].rpartition("/")[2].partition(".")[2]
-                functions[place] = name, sum(function[_FIRST_LINE])
-    # Before Go 1.20, a profile does not say where a function starts.
-    firsts: dict[tuple[str, str], int] = {}
-    for (path_name, number), (name, first) in sorted(functions.items()):
-        functions[path_name, number] = name, firsts.setdefault((path_name, name), first or number)
-    stacks = [
-        (_numbers(sample[_VALUES])[-1], [place for at in _numbers(sample[_LOCATIONS]) for place in places[at]])
-        for sample in map(_fields, profile[_SAMPLE])
-    ]
-    return stacks, functions
+def _with_first_lines(functions: _FunctionByPlace) -> _FunctionByPlace:
+    """Before Go 1.20, a profile does not say where a function starts. Take its first sampled line for that."""
+    first_lines: dict[tuple[str, str], int] = {}
+    completed = {}
+    for (path, line), (name, first_line) in sorted(functions.items()):
+        completed[path, line] = (name, first_lines.setdefault((path, name), first_line or line))
+    return completed

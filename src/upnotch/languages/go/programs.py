@@ -1,7 +1,8 @@
-"""Go's test programs, built so that an edit to one function does not shift the speed of another.
+"""Builds Go's test programs, so that an edit to one function does not shift the speed of another.
 
 A loop that straddles a 64-byte line can be several percent slower. From Go 1.25 every function can start a line. Before
-that it starts a line or half of one, so each program is built twice, the second time with its code 32 bytes further on.
+that it starts a line or half of one, so each program is built in two *layouts*: the second has its code 32 bytes
+further on.
 """
 
 import hashlib
@@ -9,59 +10,85 @@ import json
 import re
 import shlex
 from pathlib import Path
+from typing import NamedTuple
 
 from upnotch.core.text import trouble
 from upnotch.execution.side import Side
 
-_CAN_OVERLAY, _CAN_ALIGN = 16, 25
-# Its name sorts first, and so its one short function comes first.
-_SHIM, _SHIM_TEXT = "0upnotch.go", "package {}\n\nvar upnotchShim bool\n\nfunc init() {{ upnotchShim = true }}\n"
-_OWN_PACKAGES = "{{if .Module}}{{if .Module.Main}}{{.Name}} {{.Dir}}{{end}}{{end}}"
+# These are the N of the first Go 1.N that has `-overlay`, and of the first that has `-funcalign`.
+_FIRST_RELEASE_WITH_OVERLAY = 16
+_FIRST_RELEASE_WITH_ALIGNMENT = 25
+# This file shifts the code. Its name sorts first, and so its one short function comes first.
+_SHIFTING_FILE = "0upnotch.go"
+_SHIFTING_SOURCE = "package {}\n\nvar upnotchShim bool\n\nfunc init() {{ upnotchShim = true }}\n"
+# With this template, `go list` prints the name and the folder of each package that is the project's own.
+_OWN_PACKAGES_TEMPLATE = "{{if .Module}}{{if .Module.Main}}{{.Name}} {{.Dir}}{{end}}{{end}}"
 
 
-def arguments(side: Side) -> tuple[list[str], list[str]]:
-    """`measure.args`: those for `go test -c`, and after `-args` those for the program."""
+class GoArguments(NamedTuple):
+    """`measure.args`, divided at `-args` as `go test` divides them."""
+
+    for_build: list[str]
+    for_program: list[str]
+
+
+def arguments(side: Side) -> GoArguments:
     args = side.config.measure.args
     split = args.index("-args") if "-args" in args else len(args)
-    return args[:split], args[split + 1 :]
+    return GoArguments(args[:split], args[split + 1 :])
 
 
-def _release(side: Side) -> int:
-    return int(found[1]) if (found := re.search(r"go1\.(\d+)", side.context.compiler_versions)) else 0
-
-
-def _sets(side: Side, flag: str) -> bool:
-    return flag in " ".join([side.environment().get("GOFLAGS", ""), *arguments(side)[0]])
-
-
-def layouts(side: Side) -> int:
-    return 2 if _CAN_OVERLAY <= _release(side) < _CAN_ALIGN and not _sets(side, "-overlay") else 1
+def layout_count(side: Side) -> int:
+    """Return in how many layouts each program has to be built for a fair comparison."""
+    needs_shift = _FIRST_RELEASE_WITH_OVERLAY <= _release(side) < _FIRST_RELEASE_WITH_ALIGNMENT
+    return 2 if needs_shift and not _user_sets(side, "-overlay") else 1
 
 
 def path(side: Side, package: str, layout: int) -> Path:
-    return side.cache / "programs" / f"{hashlib.sha256(ascii(package).encode()).hexdigest()[:12]}-{layout}"
+    """Return where `build` puts a package's test program. The layouts are numbered from 0."""
+    package_digest = hashlib.sha256(ascii(package).encode()).hexdigest()[:12]
+    return side.cache / "programs" / f"{package_digest}-{layout}"
 
 
 def build(side: Side, package: str, layouts: int = 1) -> None:
-    flags = ["-ldflags=-funcalign=64"] * (_release(side) >= _CAN_ALIGN and not _sets(side, "-ldflags"))
+    """Build the test program of the package in this folder, in so many layouts."""
+    flags = []
+    if _release(side) >= _FIRST_RELEASE_WITH_ALIGNMENT and not _user_sets(side, "-ldflags"):
+        flags.append("-ldflags=-funcalign=64")
     for layout in range(layouts):
-        flags += [f"-overlay={_shifting(side, package)}"] if layout else []
-        _go(side, package, "test", "-c", "-vet=off", "-o", str(path(side, package, layout)), *flags)
+        if layout > 0:
+            flags.append(f"-overlay={_write_shifting_overlay(side, package)}")
+        _run_go(side, package, "test", "-c", "-vet=off", "-o", str(path(side, package, layout)), *flags)
 
 
-def _shifting(side: Side, package: str) -> Path:
-    """An overlay that adds a function to the module's first package in the program."""
-    listed = _go(side, package, "list", "-e", "-deps", "-test", "-f", _OWN_PACKAGES)
-    name, _, folder = listed.strip().partition("\n")[0].partition(" ")
-    (shim := side.tmp / _SHIM).write_text(_SHIM_TEXT.format(name), encoding="utf-8")
-    (overlay := side.tmp / "overlay.json").write_text(
-        json.dumps({"Replace": {f"{folder}/{_SHIM}": str(shim)} if name else {}})
-    )
+def _release(side: Side) -> int:
+    """Return the N of the installed Go 1.N, or 0 if it is not known."""
+    version = re.search(r"go1\.(\d+)", side.context.compiler_versions)
+    return int(version[1]) if version else 0
+
+
+def _user_sets(side: Side, flag: str) -> bool:
+    """Whether the user gives this flag to the build, in which case upnotch must not replace it."""
+    return flag in " ".join([side.environment().get("GOFLAGS", ""), *arguments(side).for_build])
+
+
+def _write_shifting_overlay(side: Side, package: str) -> Path:
+    """Write an overlay that adds a function to the module's first package in the program, and return its path."""
+    listing = _run_go(side, package, "list", "-e", "-deps", "-test", "-f", _OWN_PACKAGES_TEMPLATE)
+    first_line = listing.strip().partition("\n")[0]
+    name, _, folder = first_line.partition(" ")
+    source = side.tmp / _SHIFTING_FILE
+    source.write_text(_SHIFTING_SOURCE.format(name), encoding="utf-8")
+    replacements = {f"{folder}/{_SHIFTING_FILE}": str(source)} if name else {}
+    overlay = side.tmp / "overlay.json"
+    overlay.write_text(json.dumps({"Replace": replacements}))
     return overlay
 
 
-def _go(side: Side, package: str, *words: str) -> str:
-    line = f"cd {shlex.quote(package)} && {shlex.join(['go', *words, *arguments(side)[0]])}"
-    if not (done := side.shell("compile", line)).ok:
+def _run_go(side: Side, package: str, *words: str) -> str:
+    """Run `go` in the package's folder with the user's build flags, and return what it prints."""
+    command = shlex.join(["go", *words, *arguments(side).for_build])
+    done = side.shell("compile", f"cd {shlex.quote(package)} && {command}")
+    if not done.ok:
         raise side.failed("typecheck_failed", f"Building the benchmarks in {package}", done, trouble(done.output))
     return done.stdout

@@ -1,4 +1,7 @@
-"""JMH. Each benchmark, with one value for each parameter, gets a fresh JVM and is timed after a short warm-up."""
+"""The kind `jmh`. Each benchmark, with one value for each parameter, gets a fresh JVM and a short warm-up.
+
+A benchmark's id reads `file::package.Class.method/size=10,kind=a`.
+"""
 
 import contextlib
 import dataclasses
@@ -8,67 +11,165 @@ import os
 import re
 import shlex
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
-
-import msgspec
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from upnotch.core.errors import UsageError
-from upnotch.core.text import one_line, trouble
+from upnotch.core.text import trouble
 from upnotch.execution.side import Side
+from upnotch.languages.benchmark_ids import name_in_file
+from upnotch.languages.java import jmh_output, sources
 from upnotch.languages.kind import Measuring
 from upnotch.measure import runner, sampled
-from upnotch.measure.command_run import CommandRun
-from upnotch.measure.reader import UnreadableError
 from upnotch.measure.runner import Batch
 from upnotch.repo.git import Git
 from upnotch.verdict.facts import Survey
 from upnotch.verdict.series import TakePair
 
 SOURCE = (".java", ".kt", ".scala", ".groovy")
-# `measure.args` may replace the first, and not the second. Only in a fork does JMH's own control of the compiler work.
-_USUAL = {"-wi": "5", "-w": "150ms", "-i": "3", "-r": "150ms"}
-_FIXED = {"-f": "1", "-wf": "0", "-bm": "avgt", "-tu": "ns", "-foe": "true", "-v": "NORMAL", "-rf": "json"}
-_RESULTS = "== JMH's results"
-_LISTED = re.compile(r'^([\w$]+(?:\.[\w$]+)+)\r?\n((?:  param ".*\n)*)', re.MULTILINE)
-_PARAMETER = re.compile(r'  param "(.*?)" = \{(.*)\}')
-_ITERATION = re.compile(r"^Iteration +\d+: ", re.MULTILINE)
-_STACK = re.compile(r"^ *([\d.,]+)% +[\d.,]+% (\S+(?:\n {14}\S+)*)$", re.MULTILINE)
-_STACKS = "stack:lines=12;top=100;detailLine=true;period=2"
-_NS = {"ns/op": 1, "us/op": 1e3, "ms/op": 1e6, "s/op": 1e9}
+# Five iterations warm up and three are timed, each of 150 ms. `measure.args` may say otherwise.
+_DEFAULT_OPTIONS = {"-wi": "5", "-w": "150ms", "-i": "3", "-r": "150ms"}
+# These ask for one fork, an average time in nanoseconds, a stop at the first error, and results as JSON. Only in a fork
+# does JMH's own control of the compiler work.
+_FIXED_OPTIONS = {"-f": "1", "-wf": "0", "-bm": "avgt", "-tu": "ns", "-foe": "true", "-v": "NORMAL", "-rf": "json"}
+_RESERVED_OPTIONS = (*_FIXED_OPTIONS, "-rff", "-o")
+_STACK_PROFILER = "stack:lines=12;top=100;detailLine=true;period=2"
+_BENCHMARK_ANNOTATION = re.compile(rb"[@.]Benchmark\b")
+# `-lp` lists `package.Class.method` on one line, and below it a line such as `  param "size" = {1, 10}` for each.
+_LISTED_METHOD = re.compile(r'^([\w$]+(?:\.[\w$]+)+)\r?\n((?:  param ".*\n)*)', re.MULTILINE)
+_LISTED_PARAMETER = re.compile(r'  param "(.*?)" = \{(.*)\}')
 _NO_BENCHMARKS = "`measure.command` lists no JMH benchmark. It should be such as `java -jar target/benchmarks.jar`."
 
-
-class _Metric(msgspec.Struct, rename="camel"):
-    # JMH writes "NaN" as a string.
-    score: float | str
-    score_unit: str
+# The values of each of a method's parameters.
+_Parameters = Mapping[str, Sequence[str]]
 
 
-class _Result(msgspec.Struct, rename="camel"):
-    benchmark: str
-    mode: str
-    primary_metric: _Metric
-    secondary_metrics: dict[str, _Metric] = {}
+class _JmhListing(NamedTuple):
+    """The ids of the benchmarks by name, and why any other cannot be measured."""
+
+    ids: dict[str, str]
+    problems: dict[str, str]
 
 
 def benchmark_files(git: Git) -> list[str]:
-    files = (path for path in git.paths("ls-files") if path.endswith(SOURCE) and (git.root / path).is_file())
-    texts = {path: (git.root / path).read_bytes() for path in files}
-    return [path for path, text in texts.items() if b"org.openjdk.jmh" in text and re.search(rb"[@.]Benchmark\b", text)]
+    """Return the tracked files that define JMH benchmarks."""
+    files = []
+    for path in git.paths("ls-files"):
+        if path.endswith(SOURCE) and (git.root / path).is_file():
+            content = (git.root / path).read_bytes()
+            if b"org.openjdk.jmh" in content and _BENCHMARK_ANNOTATION.search(content):
+                files.append(path)
+    return files
 
 
-def _source(member: str, files: Collection[str]) -> str:
-    """The file of `package.Class.method`, where the class may be inside another. Empty if there is none."""
-    parts = member.partition("$")[0].split(".")
-    for count in range(len(parts), 0, -1):
-        endings = tuple(f"/{'/'.join(parts[:count])}{ending}" for ending in SOURCE)
-        if found := next((file for file in files if f"/{file}".endswith(endings)), ""):
-            return found
-    return ""
+def survey(side: Side) -> Survey:
+    """List the benchmarks at the baseline, and run each once. Those that fail are left out."""
+    listing = _list_benchmarks(side)
+    ids = runner.chosen(side, listing.ids)
+    runs = runner.run_alone(side, [_batch(side, name, benchmark_id) for name, benchmark_id in ids.items()])
+    run_problems = {name: run.problem for name, run in zip(ids, runs, strict=True) if run.problem}
+    return runner.survey(side, ids, runs, listing.problems | run_problems, _NO_BENCHMARKS)
 
 
-def _line(side: Side, *arguments: str) -> str:
-    if not (command := side.config.measure.command.strip()):
+@contextlib.contextmanager
+def sampler(parent: Side, candidate: Side) -> Iterator[TakePair]:
+    ids = parent.facts.survey.ids
+
+    def plan(side: Side, names: Sequence[str], seed: int) -> list[Batch]:
+        return [_batch(side, name, ids[name]) for name in names]
+
+    yield runner.BatchSampler(parent, candidate, plan)
+
+
+def profile(side: Side, pattern: str | None) -> sampled.Profiled:
+    """Run the benchmarks in the score, or those that match, under JMH's profilers of stacks and of allocation."""
+    ids = side.facts.survey.ids or runner.chosen(side, _list_benchmarks(side).ids)
+    names = sampled.pick(side, ids, pattern)
+    files = _source_files(side)
+    profiles = []
+    warnings = []
+    for name in names:
+        # The profilers run one at a time, since taking a stack allocates.
+        batches = [_batch(side, name, ids[name], "-prof", profiler) for profiler in (_STACK_PROFILER, "gc")]
+        stack_run, gc_run = runner.run_alone(side, batches)
+        if problem := stack_run.problem or gc_run.problem:
+            warnings.append(f"Left out: {problem}")
+            continue
+        stacks = jmh_output.stacks(name, gc_run.values[name], stack_run.ran.text, files)
+        profiles.append(dataclasses.replace(stacks, allocated=jmh_output.allocated_bytes(gc_run.ran)))
+    if not profiles:
+        raise side.failure("measurement_failed", warnings[0])
+    return profiles, warnings
+
+
+def _list_benchmarks(side: Side) -> _JmhListing:
+    """Find each combination of a method and its parameters. Its name is such as `Class.method/size=10,kind=a`."""
+    parameters_by_method = _list_methods(side)
+    files = benchmark_files(Git(side.path))
+    short_name_counts = Counter(map(sources.class_and_method, parameters_by_method))
+    ids = {}
+    problems = {}
+    for method, parameters in parameters_by_method.items():
+        short_name = sources.class_and_method(method)
+        name = short_name if short_name_counts[short_name] == 1 else method
+        file = _file_of_method(side, method, files)
+        source = (side.path / file).read_text(errors="replace") if (side.path / file).is_file() else ""
+        if any(_has_comma(values, source) for values in parameters.values()):
+            problems[name] = f"{name} has a parameter with a comma in its value, which JMH cannot be asked for."
+            continue
+        for values in itertools.product(*parameters.values()):
+            settings = ",".join(f"{key}={value}" for key, value in zip(parameters, values, strict=True))
+            ending = f"/{settings}" if settings else ""
+            ids[name + ending] = f"{file}::{method}{ending}"
+    return _JmhListing(ids, problems)
+
+
+def _list_methods(side: Side) -> dict[str, _Parameters]:
+    """Ask JMH for its benchmark methods, and return the parameters of each."""
+    _refuse_reserved_options(side)
+    done = side.shell("list", _command(side, "-lp", *side.config.measure.args))
+    if not done.ok:
+        raise side.failed("measurement_failed", "Listing the benchmarks", done, trouble(done.output))
+    listing = done.stdout.partition("Benchmarks:")[2] + "\n"
+    return {
+        method: {key: values.split(", ") for key, values in _LISTED_PARAMETER.findall(parameter_lines)}
+        for method, parameter_lines in _LISTED_METHOD.findall(listing)
+    }
+
+
+def _file_of_method(side: Side, method: str, files_with_benchmarks: Sequence[str]) -> str:
+    """Return the file for a benchmark's id. If its class has none, any file of benchmarks will do, or else its name."""
+    # A class may inherit its benchmarks, and so be in a file that defines none.
+    file = sources.source_file(method, files_with_benchmarks) or sources.source_file(method, _source_files(side))
+    return file or next(iter(files_with_benchmarks), method)
+
+
+def _source_files(side: Side) -> list[str]:
+    return [path for path in side.checkout.tracked() if path.endswith(SOURCE)]
+
+
+def _has_comma(values: Sequence[str], source: str) -> bool:
+    """Whether a parameter has a value with a comma. JMH's list does not tell "a, b" from two, but the source does."""
+    if any("," in value for value in values):
+        return True
+    return any(f'"{first}, {second}' in source for first, second in itertools.pairwise(values))
+
+
+def _batch(side: Side, name: str, benchmark_id: str, *more_options: str) -> Batch:
+    """Return the batch that runs one benchmark, and then prints JMH's results."""
+    method, _, settings = name_in_file(benchmark_id).partition("/")
+    parameters = [word for setting in settings.split(",") if setting for word in ("-p", setting)]
+    results = str(side.tmp / "jmh.json")
+    run = _command(side, f"^{re.escape(method)}$", *parameters, *_run_options(side), *more_options, "-rff", results)
+    heading = shlex.quote(jmh_output.RESULTS_HEADING)
+    command = f"rm -f {shlex.quote(results)}; {run} && echo {heading} && cat {shlex.quote(results)}"
+    return Batch([name], command, functools.partial(jmh_output.times, name, method))
+
+
+def _command(side: Side, *arguments: str) -> str:
+    """Return the shell command that starts the project's JMH with these arguments."""
+    command = side.config.measure.command.strip()
+    if not command:
         raise UsageError(_NO_BENCHMARKS)
     # Both sides run at once, which JMH's lock would forbid. A JVM that saw only one core would pick another collector.
     options = f'-Djmh.ignoreLock=true "-Djava.io.tmpdir={side.tmp}"'
@@ -78,134 +179,22 @@ def _line(side: Side, *arguments: str) -> str:
     return f"exec 2>&1; {setting}; {command} {shlex.join(arguments)}"
 
 
-def _arguments(side: Side) -> list[str]:
-    """For a run. The user's `-p` has had its effect on the list of benchmarks."""
+def _run_options(side: Side) -> list[str]:
+    """Return the user's options for a run, and then upnotch's own."""
+    _refuse_reserved_options(side)
     args = side.config.measure.args
-    if taken := [flag for flag in args if flag in (*_FIXED, "-rff", "-o")]:
-        raise UsageError(f"upnotch sets JMH's `{taken[0]}` itself. Take it out of `measure.args`.")
-    own = [word for before, word in itertools.pairwise(["", *args]) if "-p" not in (before, word)]
-    flags = {flag: value for flag, value in _USUAL.items() if flag not in args} | _FIXED
-    return [*own, *itertools.chain(*flags.items())]
+    # A `-p` and its value have had their effect on the list of benchmarks.
+    options = [word for previous, word in itertools.pairwise(["", *args]) if "-p" not in (previous, word)]
+    defaults = {flag: value for flag, value in _DEFAULT_OPTIONS.items() if flag not in args}
+    for flag, value in (defaults | _FIXED_OPTIONS).items():
+        options += [flag, value]
+    return options
 
 
-def _results(ran: CommandRun) -> list[_Result]:
-    """JMH writes them once the benchmark's JVM has ended, so nothing that a benchmark prints is among them."""
-    try:
-        return msgspec.json.decode(ran.text.rpartition(_RESULTS)[2], type=list[_Result])
-    except msgspec.DecodeError:
-        raise UnreadableError("JMH's results are missing or cut short.") from None
-
-
-def _share(ran: CommandRun) -> float:
-    """From the start of the first iteration after the warm-up to the last one's result."""
-    output = ran.output
-    starts = [found.start() for found in _ITERATION.finditer(output)]
-    if not starts or (until := output.find("/op", starts[-1])) < 0:
-        return ran.share()
-    first, last = (next(moment for size, moment in ran.marks if size > place) for place in (starts[0], until))
-    return ran.share(last - first, until) if last > first else ran.share()
-
-
-def read(name: str, method: str, ran: CommandRun) -> Iterator[tuple[str, float]]:
-    for result in _results(ran):
-        metric = result.primary_metric
-        if result.mode != "avgt" or metric.score_unit not in _NS:
-            shown = one_line(f"{metric.score_unit} ({result.mode})")[:40]
-            raise UnreadableError(f"its result has the unit {shown}, where an average time was asked for.")
-        score = float("nan") if isinstance(metric.score, str) else metric.score
-        yield name if result.benchmark == method else "", score * _NS[metric.score_unit] * _share(ran)
-
-
-def _batch(side: Side, name: str, test: str, *more: str) -> Batch:
-    method, _, values = test.partition("::")[2].partition("/")
-    parameters = [word for value in values.split(",") if value for word in ("-p", value)]
-    file = str(side.tmp / "jmh.json")
-    line = _line(side, f"^{re.escape(method)}$", *parameters, *_arguments(side), *more, "-rff", file)
-    line = f"rm -f {shlex.quote(file)}; {line} && echo {shlex.quote(_RESULTS)} && cat {shlex.quote(file)}"
-    return Batch([name], line, functools.partial(read, name, method))
-
-
-def _find(side: Side, problems: dict[str, str]) -> dict[str, str]:
-    """The ids by name, such as `Class.method/size=10,kind=a`."""
-    _arguments(side)
-    if not (done := side.shell("list", _line(side, "-lp", *side.config.measure.args))).ok:
-        raise side.failed("measurement_failed", "Listing the benchmarks", done, trouble(done.output))
-    listed = dict(_LISTED.findall(done.stdout.partition("Benchmarks:")[2] + "\n"))
-    files, ids = benchmark_files(Git(side.path)), {}
-    short = {method: ".".join(method.split(".")[-2:]) for method in listed}
-    uses = Counter(short.values())
-    for method, lines in listed.items():
-        name = short[method] if uses[short[method]] == 1 else method
-        # A class may inherit its benchmarks.
-        file = _source(method, files) or _source(method, side.checkout.tracked()) or next(iter(files), method)
-        text = (side.path / file).read_text(errors="replace") if (side.path / file).is_file() else ""
-        parameters = {key: values.split(", ") for key, values in _PARAMETER.findall(lines)}
-        if any(_has_comma(values, text) for values in parameters.values()):
-            problems[name] = f"{name} has a parameter with a comma in its value, which JMH cannot be asked for."
-            continue
-        for values in itertools.product(*parameters.values()):
-            ending = "/" * bool(values) + ",".join(map("{}={}".format, parameters, values))
-            ids[name + ending] = f"{file}::{method}{ending}"
-    return ids
-
-
-def _has_comma(values: Sequence[str], source: str) -> bool:
-    """JMH's list does not tell "a, b" from two values, but the source does."""
-    return any("," in value for value in values) or any(f'"{a}, {b}' in source for a, b in itertools.pairwise(values))
-
-
-def survey(side: Side) -> Survey:
-    problems: dict[str, str] = {}
-    ids = runner.chosen(side, _find(side, problems))
-    tried = runner.run_alone(side, [_batch(side, name, test) for name, test in ids.items()])
-    problems |= {name: one.problem for name, one in zip(ids, tried, strict=True) if one.problem}
-    return runner.survey(side, ids, tried, problems, _NO_BENCHMARKS)
-
-
-@contextlib.contextmanager
-def sampler(parent: Side, candidate: Side) -> Iterator[TakePair]:
-    ids = parent.facts.survey.ids
-    yield runner.BatchSampler(
-        parent, candidate, lambda side, names, _: [_batch(side, name, ids[name]) for name in names]
-    )
-
-
-def stacks(name: str, ns: float, output: str, files: Collection[str]) -> sampled.Sampled:
-    """From the report of `-prof stack`. Only threads at work count, and of those not the JVM's own."""
-    found = sampled.Sampled(name, [], ns)
-    working = output.partition("[Thread state: RUNNABLE]")[2].partition("[Thread state:")[0]
-    source = functools.cache(lambda member: _source(member, files))
-    members: dict[tuple[str, int], str] = {}
-    for share, frames in _STACK.findall(working):
-        lines = re.findall(r"(\S+):(\d+)", frames)
-        own = [((source(member), int(line)), member) for member, line in lines if source(member)]
-        if own or "_jmhTest" in frames:
-            found.stacks.append((round(10 * float(share.replace(",", "."))), [place for place, _ in own]))
-        members |= own
-    for place, member in members.items():
-        first = min(line for (_, line), other in members.items() if other == member)
-        found.functions[place] = ".".join(member.split(".")[-2:]), first
-    return found
-
-
-def profile(side: Side, pattern: str | None) -> sampled.Profiled:
-    ids: Mapping[str, str] = side.facts.survey.ids or runner.chosen(side, _find(side, {}))
-    names, found, warnings = sampled.pick(side, ids, pattern), [], []
-    files = [path for path in side.checkout.tracked() if path.endswith(SOURCE)]
-    for name in names:
-        # One at a time, since taking a stack allocates.
-        batches = [_batch(side, name, ids[name], "-prof", profiler) for profiler in (_STACKS, "gc")]
-        traced, weighed = runner.run_alone(side, batches)
-        if problem := traced.problem or weighed.problem:
-            warnings.append(f"Left out: {problem}")
-            continue
-        found.append(stacks(name, weighed.values[name], traced.ran.text, files))
-        for key, metric in _results(weighed.ran)[0].secondary_metrics.items():
-            if key.endswith("gc.alloc.rate.norm") and not isinstance(metric.score, str):
-                found[-1] = dataclasses.replace(found[-1], allocated=round(metric.score))
-    if not found:
-        raise side.failure("measurement_failed", warnings[0])
-    return found, warnings
+def _refuse_reserved_options(side: Side) -> None:
+    for word in side.config.measure.args:
+        if word in _RESERVED_OPTIONS:
+            raise UsageError(f"upnotch sets JMH's `{word}` itself. Take it out of `measure.args`.")
 
 
 MEASURING = Measuring(survey, sampler, profile)

@@ -1,4 +1,8 @@
-"""upnotch's end of a running vitest. Each benchmark file gets a fresh process, which answers as a live probe does."""
+"""upnotch's end of a running vitest, which `probes/vitest_host.mjs` starts.
+
+Each benchmark file gets a fresh process. That stops at each benchmark with the event `at`, and takes commands for it
+until it is told `next`. The event `done` ends the file.
+"""
 
 import contextlib
 import os
@@ -14,69 +18,97 @@ from upnotch.languages.javascript import PROBES, node
 from upnotch.measure.selection import fresh_seed
 from upnotch.measure.worker import Message, Worker, layout_variables
 
-# Node would make its stdin non-blocking.
-_START = 'exec node "$@" 9<&0 </dev/null'
+# The channel to upnotch moves from stdin to descriptor 9, since Node would make its stdin non-blocking.
+_START_NODE = 'exec node "$@" 9<&0 </dev/null'
+# Where a warm-up is for a time alone, this stands for any number of calls.
+_UNLIMITED_CALLS = 2**40
+# A warm-up by calls ends early once it has taken this many times as long as was planned.
+_WARM_UP_OVERRUN_FACTOR = 3
+_QUOTED_OUTPUT_LINES = 6
 
 
-def _arguments(args: Sequence[str]) -> tuple[str, list[str]]:
-    """The folder that `--root` names, where vitest is installed and runs, and the other arguments."""
-    words = [part for word in args for part in (word.split("=", 1) if word.startswith("--root=") else [word])]
-    at = next((n for n, word in enumerate(words[:-1]) if word in ("--root", "-r")), None)
-    return (".", words) if at is None else (words[at + 1], words[:at] + words[at + 2 :])
+class VitestHost(Worker):
+    """A vitest that runs on one side. Its first event is `ready`, with the benchmark files."""
 
-
-class Host(Worker):
     def __init__(self, side: Side) -> None:
-        folder, args = _arguments(side.config.measure.args)
+        folder, args = _split_off_root(side.config.measure.args)
         node.require_vitest(side.context.source.root, folder, side.config.carry)
         side.sweep()
-        argv = ["/bin/sh", "-c", _START, "sh", str(PROBES / "vitest_host.mjs"), folder, *args]
+        argv = ["/bin/sh", "-c", _START_NODE, "sh", str(PROBES / "vitest_host.mjs"), folder, *args]
         super().__init__(side, argv, layout_variables(fresh_seed()))
+        # This is the benchmark file that was opened last.
         self.file = ""
-        self._cores = os.sched_getaffinity(0) if tree.IS_VISIBLE else set()
+        self._all_cores = os.sched_getaffinity(0) if tree.IS_VISIBLE else set()
         self._is_pinned = False
 
     def open(self, file: str, seed: int) -> None:
+        """Start a process that runs this benchmark file."""
         self.file = file
         self.send(file=file, seed=seed)
 
-    def reach(self, is_wanted: Callable[[str], bool]) -> Message:
-        """Pass over benchmarks, up to one that is wanted (`at`) or the end of the file (`done`)."""
-        while (message := self.receive()).event == "at" and not is_wanted(message.id):
+    def advance_to(self, is_wanted: Callable[[str], bool]) -> Message:
+        """Pass over benchmarks, and return the `at` of one whose name is wanted, or else the first other event."""
+        while True:
+            message = self.receive()
+            if message.event != "at" or is_wanted(message.id):
+                return message
             self.send(do="next")
-        return message
+
+    def start_warm_up(self, ns: float, baseline_call_ns: float | None = None) -> None:
+        """Run the benchmark for so long, or for as many calls as took so long at the baseline. `warmed` follows."""
+        if baseline_call_ns:
+            self.send(do="warm", calls=round(ns / baseline_call_ns), ns=_WARM_UP_OVERRUN_FACTOR * ns)
+        else:
+            self.send(do="warm", calls=_UNLIMITED_CALLS, ns=ns)
 
     def send(self, **command: Any) -> None:
+        """Send a command, which has a time limit of its own. The next benchmark gets all cores back."""
         self.child.restart_clock()
         if command.get("do") == "next" and self._is_pinned:
-            self._move(self._cores)
+            self._move_to(self._all_cores)
         super().send(**command)
 
     def pin(self, core: int) -> None:
-        self._move({core})
+        self._move_to({core})
 
-    def _move(self, cores: set[int]) -> None:
-        """Node cannot choose its own core."""
-        self._is_pinned = cores != self._cores
+    def _move_to(self, cores: set[int]) -> None:
+        """Hold all of vitest's processes to these cores. That is done from here, since Node cannot choose its own."""
+        self._is_pinned = cores != self._all_cores
         processes = self.child.tree()
         processes.look()
         processes.pin(cores)
 
     def crowd(self) -> list[int]:
-        """Less vite's own esbuild, which would make every benchmark look like one that starts processes."""
+        """Return the ids of its processes but vite's esbuild, which would make every benchmark seem to start one."""
         pids = super().crowd()
         with contextlib.suppress(OSError):
-            pids = [pid for pid in pids if not _is_esbuild_of(pid, pids[0])]
+            pids = [pid for pid in pids if not _is_esbuild(pid, parent_pid=pids[0])]
         return pids
 
     def unexpected(self, message: Message) -> ReasonError:
+        """Return the error for an event that came out of turn. `done` means that the file's process has died."""
         if message.event != "done":
             return super().unexpected(message)
-        self.side.transcript.finished(done := self.child.end())
-        shown = quote(message.text) + trouble(done.output, 6)
-        return self.side.failure("measurement_failed", f"The process that measures {self.file} ended early.{shown}")
+        done = self.child.end()
+        self.side.transcript.finished(done)
+        details = quote(message.text) + trouble(done.output, _QUOTED_OUTPUT_LINES)
+        return self.side.failure("measurement_failed", f"The process that measures {self.file} ended early.{details}")
 
 
-def _is_esbuild_of(pid: int, parent: int) -> bool:
-    name, _, rest = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b") ")
-    return name.endswith(b"(esbuild") and int(rest.split()[1]) == parent
+def _split_off_root(args: Sequence[str]) -> tuple[str, list[str]]:
+    """Return the folder that `--root` names, where vitest is installed and runs, and the other arguments."""
+    words = []
+    for arg in args:
+        words += arg.split("=", 1) if arg.startswith("--root=") else [arg]
+    for index, word in enumerate(words[:-1]):
+        if word in ("--root", "-r"):
+            folder, *later_words = words[index + 1 :]
+            return folder, words[:index] + later_words
+    return ".", words
+
+
+def _is_esbuild(pid: int, parent_pid: int) -> bool:
+    """Whether the process is an esbuild that this parent has started."""
+    # The file reads `pid (program) state parent_pid ...`.
+    pid_and_program, _, fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b") ")
+    return pid_and_program.endswith(b"(esbuild") and int(fields.split()[1]) == parent_pid

@@ -1,207 +1,214 @@
-"""vitest's benchmarks. vitest loads them as the project's config says, and a probe times them in lockstep."""
+"""The kind `vitest`. vitest loads the benchmarks as the project's config says, and a probe times them in lockstep."""
 
 import contextlib
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from upnotch.core.errors import ReasonError, UsageError
 from upnotch.core.text import quote, some
 from upnotch.execution.side import Side
-from upnotch.languages.javascript.host import Host
+from upnotch.languages.benchmark_ids import file_of, name_in_file
+from upnotch.languages.javascript.host import VitestHost
 from upnotch.languages.javascript.node import DOES_NOT_COMPILE
+from upnotch.languages.javascript.visits import VitestVisits, visit_benchmarks
 from upnotch.languages.kind import Measuring
 from upnotch.measure import lockstep, runner, sampled
 from upnotch.measure.command import PEAK_MEMORY
 from upnotch.measure.races import LockstepRaces
-from upnotch.measure.selection import by_name, fresh_seed, is_left_out, matching
-from upnotch.measure.worker import BenchmarkError, Message
+from upnotch.measure.selection import by_name, is_left_out, jitter, matching
+from upnotch.measure.worker import Message
 from upnotch.verdict.facts import Survey, error_texts
 from upnotch.verdict.series import Pair, TakePair
 
-# V8 needs this long to optimise a benchmark. Many of them share most of their code, and so need less each.
-_PAIR_WARM_NS, _LEAST_WARM_NS, _MOST_WARM_NS = 5e8, 3e7, 1e8
+# V8 needs a warm-up to optimise a benchmark. The benchmarks of a pair divide this time among them, within the two
+# bounds: many of them share most of their code, and so need less each.
+_WARM_UP_NS_PER_PAIR = 5e8
+_SHORTEST_WARM_UP_NS = 3e7
+_LONGEST_WARM_UP_NS = 1e8
+_LONGEST_PROFILE_SECONDS = 0.5
 _NO_BENCHMARKS = "No vitest benchmarks were found: `vitest bench` runs none. Check `measure.args` in upnotch.toml."
 
 
-def _warm(host: Host, ns: float, call_ns: float | None = None) -> None:
-    """For so long, or for as many calls as took so long at the baseline."""
-    host.send(do="warm", calls=round(ns / call_ns) if call_ns else 2**40, ns=3 * ns if call_ns else ns)
+class _BaselineTiming(NamedTuple):
+    """What the survey has seen of one benchmark."""
 
-
-class _Tour:
-    """Visits each benchmark on one side. One that fails, crashes or hangs does not stop the others."""
-
-    def __init__(self, side: Side, is_wanted: Callable[[str], bool], visit: Callable[[Host, str], None]) -> None:
-        self._side, self._is_wanted, self._visit = side, is_wanted, visit
-        self._seen: set[str] = set()
-        self._current = ""
-        self.problems: dict[str, str] = {}
-        # The seconds that vitest takes to start, and that each file takes to load.
-        self.starting = 0.0
-        self.loading: dict[str, float] = {}
-
-    def run(self, is_file_wanted: Callable[[str], bool]) -> None:
-        finished: set[str] = set()
-        while True:
-            started = time.monotonic()
-            with Host(self._side) as host:
-                files = [file for file in host.expect("ready").files if is_file_wanted(file) and file not in finished]
-                self.starting = time.monotonic() - started
-                try:
-                    for file in files:
-                        self._file(host, file)
-                        finished.add(file)
-                    return
-                except ReasonError as error:
-                    # The file is tried again without that benchmark, unless none had begun.
-                    self.problems[self._current] = f"{self._current}: {runner.without_side(error)}"
-                    finished.add(self._current)
-
-    def _file(self, host: Host, file: str) -> None:
-        self._side.transcript.step(f"the benchmarks in {file}")
-        self._current, started = file, time.monotonic()
-        host.open(file, fresh_seed())
-        while True:
-            message = host.reach(lambda name: (test := f"{file}::{name}") not in self._seen and self._is_wanted(test))
-            self.loading.setdefault(file, time.monotonic() - started)
-            if message.event != "at":
-                if message.event == "failed":
-                    self._failed(file, message)
-                    continue
-                if message.text and self._current == file:
-                    self.problems[file] = f"{file} fails.{quote(message.text)}"
-                return
-            self._seen.add(test := f"{file}::{message.id}")
-            self._current = test
-            try:
-                self._visit(host, test)
-                host.send(do="next")
-            except BenchmarkError as error:
-                self._failed(file, error.report)
-
-    def _failed(self, file: str, report: Message) -> None:
-        self.problems[f"{file}::{report.id}"] = f"{report.id} failed when measured.{quote(report.text)}"
+    call_ns: float
+    # These are the project's files in which it runs a function.
+    reached_files: list[str]
+    peak_mem_mb: float
 
 
 def survey(side: Side) -> Survey:
-    config, patterns = side.config, side.config.measure.benchmarks
-    every: list[str] = []
-    values: dict[str, float] = {}
-    reached: dict[str, list[str]] = {}
-    peaks = [0.0]
+    """Find and time the benchmarks at the baseline. Those that fail are left out."""
+    patterns = side.config.measure.benchmarks
+    all_ids: list[str] = []
+    timings: dict[str, _BaselineTiming] = {}
 
-    def is_wanted(test: str) -> bool:
-        every.append(test)
-        return bool(matching({test.partition("::")[2]: test}, patterns))
+    def is_id_wanted(benchmark_id: str) -> bool:
+        all_ids.append(benchmark_id)
+        return bool(matching({name_in_file(benchmark_id): benchmark_id}, patterns))
 
-    def visit(host: Host, test: str) -> None:
-        started = time.monotonic()
-        _warm(host, _LEAST_WARM_NS)
-        peaks.append(host.expect("warmed").peak_mem_mb)
-        values[test] = lockstep.time_alone(host)
-        side.transcript.took("measure", time.monotonic() - started)
-        host.send(do="reach")
-        reached[test] = host.expect("reached").files
+    def time_benchmark(host: VitestHost, benchmark_id: str) -> None:
+        timings[benchmark_id] = _time_at_baseline(host)
 
-    tour = _Tour(side, is_wanted, visit)
-    tour.run(lambda file: not is_left_out(f"{file}::", patterns))
-    ids = by_name([test for test in values if test not in tour.problems])
+    visits = visit_benchmarks(side, lambda file: not is_left_out(f"{file}::", patterns), is_id_wanted, time_benchmark)
+    ids = by_name([benchmark_id for benchmark_id in timings if benchmark_id not in visits.problems])
     if not ids:
-        if tour.problems:
-            raise side.failure("measurement_failed", next(iter(tour.problems.values())))
-        runner.chosen(side, by_name(every))
+        if visits.problems:
+            raise side.failure("measurement_failed", next(iter(visits.problems.values())))
+        # This raises if there are benchmarks, and the config's patterns match none of them.
+        runner.chosen(side, by_name(all_ids))
         raise UsageError(_NO_BENCHMARKS)
-    side.transcript.took("measure", max(tour.starting, *tour.loading.values()))
-    sizes = Counter(test.partition("::")[0] for test in ids.values())
-    paths = side.context.paths(sizes)
-    seconds, foreign, warnings = {}, [], []
-    for name, test in ids.items():
-        loading = tour.loading[file := test.partition("::")[0]] / sizes[file]
-        seconds[name] = (loading + lockstep.race_seconds(values[test]) + _LEAST_WARM_NS / 1e9) / 2
-        if file in reached[test] and all(map(paths.frozen, reached[test])):
+    side.transcript.took("measure", max(visits.start_seconds, *visits.load_seconds_by_file.values()))
+    return _as_survey(side, ids, timings, visits)
+
+
+def _time_at_baseline(host: VitestHost) -> _BaselineTiming:
+    """Warm up and time the benchmark at which the host has stopped, and ask which files it reaches."""
+    started = time.monotonic()
+    host.start_warm_up(_SHORTEST_WARM_UP_NS)
+    peak_mem_mb = host.expect("warmed").peak_mem_mb
+    call_ns = lockstep.time_alone(host)
+    host.side.transcript.took("measure", time.monotonic() - started)
+    host.send(do="reach")
+    return _BaselineTiming(call_ns, host.expect("reached").files, peak_mem_mb)
+
+
+def _as_survey(side: Side, ids: dict[str, str], timings: Mapping[str, _BaselineTiming], visits: VitestVisits) -> Survey:
+    """Return the survey of the benchmarks that work. `ids` is by name, and `timings` is by id."""
+    counts_by_file = Counter(map(file_of, ids.values()))
+    paths = side.context.paths(counts_by_file)
+    seconds = {}
+    # These benchmarks run nothing that an experiment may change.
+    foreign = []
+    for name, benchmark_id in ids.items():
+        file = file_of(benchmark_id)
+        timing = timings[benchmark_id]
+        load_seconds = visits.load_seconds_by_file[file] / counts_by_file[file]
+        pair_seconds = load_seconds + lockstep.race_seconds(timing.call_ns) + _SHORTEST_WARM_UP_NS / 1e9
+        # A survey gives the cost of one side, which is half of a pair's.
+        seconds[name] = pair_seconds / 2
+        if file in timing.reached_files and all(map(paths.frozen, timing.reached_files)):
             foreign.append(name)
-    if tour.problems:
-        first = next(iter(tour.problems.values()))
-        warnings.append(f"Left out, as they fail at the baseline: {some(tour.problems)}. {first}")
+    warnings = []
+    if visits.problems:
+        first_problem = next(iter(visits.problems.values()))
+        warnings.append(f"Left out, as they fail at the baseline: {some(visits.problems)}. {first_problem}")
+    peak_mem_mb = max(timing.peak_mem_mb for timing in timings.values())
     return Survey(
         unit="ns",
-        values={name: values[test] for name, test in ids.items()},
+        values={name: timings[benchmark_id].call_ns for name, benchmark_id in ids.items()},
         ids=ids,
-        starting=tour.starting / 2,
-        metrics={PEAK_MEMORY: max(peaks)} if PEAK_MEMORY in config.guards else {},
+        starting=visits.start_seconds / 2,
+        metrics={PEAK_MEMORY: peak_mem_mb} if PEAK_MEMORY in side.config.guards else {},
         seconds=seconds,
         foreign=foreign,
-        left_out=list(tour.problems),
+        left_out=list(visits.problems),
         warnings=warnings,
-        errors=error_texts(tour.problems.values()),
+        errors=error_texts(visits.problems.values()),
     )
-
-
-class _Sampler:
-    def __init__(self, hosts: Sequence[Host]) -> None:
-        self._hosts, self._survey = hosts, hosts[0].side.facts.survey
-        self._races = LockstepRaces()
-
-    def __call__(self, names: Sequence[str], seed: int) -> Pair:
-        wanted = {test: name for name, test in self._survey.ids.items() if name in names}
-        # It varies, so that no step of the optimiser falls in the same place in every pair.
-        warm_ns = min(_MOST_WARM_NS, max(_LEAST_WARM_NS, _PAIR_WARM_NS / len(names))) * (0.8 + seed % 1000 / 2500)
-        typical, means, peaks = {}, {}, [0.0, 0.0]
-        for host in self._hosts:
-            host.side.checkout.sweep()
-        for file in dict.fromkeys(test.partition("::")[0] for test in wanted):
-            left = {test.partition("::")[2]: name for test, name in wanted.items() if test.startswith(f"{file}::")}
-            for host in self._hosts:
-                host.open(file, seed)
-            while name := self._next(left):
-                for host in self._hosts:
-                    _warm(host, warm_ns, self._survey.values[name])
-                warmed = [host.expect("warmed").peak_mem_mb for host in self._hosts]
-                peaks = list(map(max, peaks, warmed))
-                typical[name], means[name] = self._races.run(self._hosts, name, len(names), seed)
-        return Pair(typical, means, dict.fromkeys(self._survey.metrics, (peaks[0], peaks[1])))
-
-    def _next(self, left: dict[str, str]) -> str:
-        """Bring both sides to the next of these benchmarks, and take it out. Empty at the end of the file."""
-        first = ""
-        for host in self._hosts:
-            message = host.reach(left.__contains__)
-            if message.event not in ("at", "done"):
-                raise host.unexpected(message)
-            if left and (message.event == "done" or message.id != (first := first or message.id)):
-                reason = "typecheck_failed" if DOES_NOT_COMPILE.search(message.text) else "measurement_failed"
-                gone = some([left[first]] if first else left.values())
-                how = f"No result for {gone}: it is gone, renamed or skipped, or {host.file} fails."
-                raise host.side.failure(reason, how + quote(message.text))
-        return left.pop(first, "")
 
 
 @contextlib.contextmanager
 def sampler(parent: Side, candidate: Side) -> Iterator[TakePair]:
-    with Host(parent) as old, Host(candidate) as new:
-        for host in (old, new):
-            host.expect("ready")
-        yield _Sampler([old, new])
+    """Yield what takes a pair. One vitest on each side serves all pairs."""
+    with VitestHost(parent) as parent_host, VitestHost(candidate) as candidate_host:
+        parent_host.expect("ready")
+        candidate_host.expect("ready")
+        yield _VitestSampler(parent_host, candidate_host)
+
+
+class _VitestSampler:
+    """Takes a pair: both sides go through the benchmark files together, and race at each wanted benchmark."""
+
+    def __init__(self, parent_host: VitestHost, candidate_host: VitestHost) -> None:
+        self._hosts = [parent_host, candidate_host]
+        self._survey = parent_host.side.facts.survey
+        self._races = LockstepRaces()
+
+    def __call__(self, names: Sequence[str], seed: int) -> Pair:
+        warm_up_ns = min(_LONGEST_WARM_UP_NS, max(_SHORTEST_WARM_UP_NS, _WARM_UP_NS_PER_PAIR / len(names)))
+        # It varies, so that no step of the optimiser falls in the same place in every pair.
+        warm_up_ns *= jitter(seed)
+        typical = {}
+        means = {}
+        parent_peak_mb = candidate_peak_mb = 0.0
+        for host in self._hosts:
+            host.side.checkout.sweep()
+        for name in self._stop_at_each(names, seed):
+            for host in self._hosts:
+                host.start_warm_up(warm_up_ns, self._survey.values[name])
+            parent_warmed, candidate_warmed = [host.expect("warmed") for host in self._hosts]
+            parent_peak_mb = max(parent_peak_mb, parent_warmed.peak_mem_mb)
+            candidate_peak_mb = max(candidate_peak_mb, candidate_warmed.peak_mem_mb)
+            typical[name], means[name] = self._races.run(self._hosts, name, len(names), seed)
+        return Pair(typical, means, dict.fromkeys(self._survey.metrics, (parent_peak_mb, candidate_peak_mb)))
+
+    def _stop_at_each(self, names: Sequence[str], seed: int) -> Iterator[str]:
+        """Yield the name of each of these benchmarks, once both hosts have stopped at it."""
+        # For each file, this has upnotch's names of the benchmarks by vitest's.
+        wanted_by_file: dict[str, dict[str, str]] = {}
+        for name, benchmark_id in self._survey.ids.items():
+            if name in names:
+                wanted_by_file.setdefault(file_of(benchmark_id), {})[name_in_file(benchmark_id)] = name
+        for file, remaining in wanted_by_file.items():
+            for host in self._hosts:
+                host.open(file, seed)
+            while remaining:
+                yield remaining.pop(self._advance_to_one_of(remaining))
+            for host in self._hosts:
+                _advance(host, {})
+
+    def _advance_to_one_of(self, remaining: Mapping[str, str]) -> str:
+        """Bring both hosts to the next of these benchmarks, and return vitest's name for it."""
+        parent_host, candidate_host = self._hosts
+        at_parent = _advance(parent_host, remaining)
+        if at_parent.event == "done":
+            raise _missing_error(parent_host, list(remaining.values()), at_parent)
+        at_candidate = _advance(candidate_host, remaining)
+        if at_candidate.event == "done" or at_candidate.id != at_parent.id:
+            raise _missing_error(candidate_host, [remaining[at_parent.id]], at_candidate)
+        return at_parent.id
+
+
+def _advance(host: VitestHost, wanted: Mapping[str, str]) -> Message:
+    """Bring a host to a benchmark whose name is a key of `wanted` (`at`), or to the end of its file (`done`)."""
+    message = host.advance_to(lambda name: name in wanted)
+    if message.event not in ("at", "done"):
+        raise host.unexpected(message)
+    return message
+
+
+def _missing_error(host: VitestHost, names: Sequence[str], message: Message) -> ReasonError:
+    """Return the error for benchmarks that a host did not come to. `message` is what it sent instead."""
+    reason = "typecheck_failed" if DOES_NOT_COMPILE.search(message.text) else "measurement_failed"
+    problem = f"No result for {some(names)}: it is gone, renamed or skipped, or {host.file} fails."
+    return host.side.failure(reason, problem + quote(message.text))
 
 
 def profile(side: Side, pattern: str | None) -> sampled.Profiled:
+    """Run the benchmarks in the score, or those that match, under V8's profilers."""
     known = side.facts.survey if side.facts.survey.ids else survey(side)
-    names = {known.ids[name]: name for name in sampled.pick(side, known.ids, pattern)}
-    found = []
+    name_by_id = {known.ids[name]: name for name in sampled.pick(side, known.ids, pattern)}
+    files = set(map(file_of, name_by_id))
+    seconds_each = min(_LONGEST_PROFILE_SECONDS, sampled.seconds_each(len(name_by_id)))
+    profiles = []
 
-    def visit(host: Host, test: str) -> None:
-        call_ns = known.values[names[test]]
-        _warm(host, _MOST_WARM_NS, call_ns)
+    def profile_benchmark(host: VitestHost, benchmark_id: str) -> None:
+        name = name_by_id[benchmark_id]
+        host.start_warm_up(_LONGEST_WARM_UP_NS, known.values[name])
         host.expect("warmed")
-        host.send(do="profile", calls=max(1, round(min(0.5, sampled.seconds_each(len(names))) * 1e9 / call_ns)))
-        seen = host.expect("profiled")
-        functions = {(path, line): (name, first) for path, line, name, first in seen.functions}
-        found.append(sampled.Sampled(names[test], seen.stacks, seen.ns, seen.allocated, None, host.file, functions))
+        host.send(do="profile", calls=max(1, round(seconds_each * 1e9 / known.values[name])))
+        report = host.expect("profiled")
+        functions = {(path, line): (function, first_line) for path, line, function, first_line in report.functions}
+        profiles.append(
+            sampled.Sampled(name, report.stacks, report.ns, report.allocated, file=host.file, functions=functions)
+        )
 
-    tour = _Tour(side, names.__contains__, visit)
-    tour.run({test.partition("::")[0] for test in names}.__contains__)
-    return found, [f"Left out: {problem}" for problem in tour.problems.values()]
+    visits = visit_benchmarks(side, lambda file: file in files, lambda each: each in name_by_id, profile_benchmark)
+    return profiles, [f"Left out: {problem}" for problem in visits.problems.values()]
 
 
 MEASURING = Measuring(survey, sampler, profile)

@@ -1,4 +1,7 @@
-"""What a repository's Cargo.toml files say."""
+"""Reads a repository's Cargo.toml files, for their benchmarks, workspaces and local dependencies.
+
+A *folder* here is a path from the repository's root with a final slash. It is empty for the root itself.
+"""
 
 import posixpath
 import tomllib
@@ -7,65 +10,83 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 MANIFEST = "Cargo.toml"
+# `cargo vendor` leaves this file in each package that it copies.
+_VENDORED_MARK = ".cargo-checksum.json"
+# The content of one Cargo.toml.
 Manifest = dict[str, Any]
 
 
-class Bench(NamedTuple):
-    # Its package's, with a final slash. Empty for the root.
+class BenchTarget(NamedTuple):
+    """One `[[bench]]` table of a manifest."""
+
+    # This is the folder of its package.
     folder: str
     name: str
-    features: list[str]
+    required_features: list[str]
 
 
 def manifests(root: Path, tracked: Collection[str]) -> dict[str, Manifest]:
-    """By folder. Templates and the broken manifests among test data are left out, as is vendored code."""
-    found = {}
+    """Return the manifests by folder. Vendored code is left out, as are templates and broken ones among test data."""
+    by_folder = {}
     for path in tracked:
         folder = path.removesuffix(MANIFEST)
-        if posixpath.basename(path) == MANIFEST and f"{folder}.cargo-checksum.json" not in tracked:
+        if posixpath.basename(path) == MANIFEST and folder + _VENDORED_MARK not in tracked:
             try:
-                found[folder] = tomllib.loads((root / path).read_text(encoding="utf-8-sig"))
+                by_folder[folder] = tomllib.loads((root / path).read_text(encoding="utf-8-sig"))
             except (OSError, ValueError):
                 continue
-    return found
+    return by_folder
 
 
-def criterion_benches(root: Path, tracked: Collection[str]) -> dict[str, Bench]:
-    """By file. Each has a `[[bench]]` table, since criterion needs `harness = false`."""
-    found = {}
+def criterion_benches(root: Path, tracked: Collection[str]) -> dict[str, BenchTarget]:
+    """Return criterion's targets by source file. Each has a `[[bench]]` table, since it needs `harness = false`."""
+    by_file = {}
     for folder, manifest in manifests(root, tracked).items():
-        for table in manifest.get("bench", []) if "criterion" in str(manifest) else []:
-            name = table.get("name", "")
-            places = [table["path"]] if "path" in table else [f"benches/{name}.rs", f"benches/{name}/main.rs"]
-            for file in (posixpath.normpath(folder + place) for place in places):
-                is_there = file in tracked and (root / file).is_file()
-                if is_there and table.get("harness") is False and b"criterion" in (root / file).read_bytes().lower():
-                    found[file] = Bench(folder, name, table.get("required-features", []))
-    return found
+        if "criterion" not in str(manifest):
+            continue
+        for table in manifest.get("bench", []):
+            if table.get("harness") is not False:
+                continue
+            for file in _possible_sources(folder, table):
+                if file in tracked and (root / file).is_file() and b"criterion" in (root / file).read_bytes().lower():
+                    by_file[file] = BenchTarget(folder, table.get("name", ""), table.get("required-features", []))
+    return by_file
+
+
+def _possible_sources(folder: str, bench_table: dict[str, Any]) -> list[str]:
+    """Return the paths at which cargo looks for a bench target's source."""
+    name = bench_table.get("name", "")
+    paths = [bench_table["path"]] if "path" in bench_table else [f"benches/{name}.rs", f"benches/{name}/main.rs"]
+    return [posixpath.normpath(folder + path) for path in paths]
 
 
 def workspace(folder: str, known: dict[str, Manifest]) -> str:
-    """The folder of a package's workspace, or else its own."""
-    for above in sorted(filter(folder.startswith, known), key=len, reverse=True):
-        if "workspace" in known[above]:
-            excluded = (joined(above, path) for path in known[above]["workspace"].get("exclude", []))
-            return folder if folder.startswith(tuple(excluded)) else above
+    """Return the folder of the workspace of the package in this folder, or else its own. `known` is by folder."""
+    nearest_first = sorted((outer for outer in known if folder.startswith(outer)), key=len, reverse=True)
+    for outer in nearest_first:
+        if "workspace" in known[outer]:
+            excluded = tuple(joined(outer, path) for path in known[outer]["workspace"].get("exclude", []))
+            return folder if folder.startswith(excluded) else outer
     return folder
 
 
 def joined(folder: str, path: str) -> str:
+    """Return the folder to which a relative path leads from this one."""
     return f"{posixpath.normpath(posixpath.join(folder, path))}/".removeprefix("./")
 
 
 def local_dependencies(folder: str, known: dict[str, Manifest], section: str) -> set[str]:
-    """The folders of those that are in the repository."""
-    root = workspace(folder, known)
-    shared = known[root].get("workspace", {}).get("dependencies", {})
-    found = set()
+    """Return the folders of the repository's packages that this one names in a section such as `dev-dependencies`."""
+    workspace_folder = workspace(folder, known)
+    shared_dependencies = known[workspace_folder].get("workspace", {}).get("dependencies", {})
+    folders = set()
+    # A manifest may have the section once more for each platform.
     for table in (known[folder], *known[folder].get("target", {}).values()):
-        for name, written in table.get(section, {}).items():
-            is_shared = isinstance(written, dict) and written.get("workspace")
-            start, source = (root, shared.get(name)) if is_shared else (folder, written)
-            if isinstance(source, dict) and "path" in source:
-                found.add(joined(start, source["path"]))
-    return found & known.keys()
+        for name, dependency in table.get(section, {}).items():
+            start = folder
+            if isinstance(dependency, dict) and dependency.get("workspace"):
+                start = workspace_folder
+                dependency = shared_dependencies.get(name)
+            if isinstance(dependency, dict) and "path" in dependency:
+                folders.add(joined(start, dependency["path"]))
+    return folders & known.keys()

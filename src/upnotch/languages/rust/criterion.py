@@ -1,6 +1,11 @@
-"""Rust's criterion. Each bench target is built once, with a hook that times a given number of iterations."""
+"""The kind `criterion`. Each bench target is built once, with a hook that times a given number of iterations.
+
+The hook is `probes/criterion_hook.rs`, and a wrapper around rustc puts it into criterion. It reads the variable
+UPNOTCH_CRITERION: `0` lists the benchmarks, and `CALLS NAME` times one.
+"""
 
 import contextlib
+import functools
 import hashlib
 import json
 import re
@@ -13,9 +18,9 @@ from pathlib import Path
 from upnotch.core.errors import ReasonError
 from upnotch.core.text import trouble
 from upnotch.execution.side import Side
+from upnotch.languages.benchmark_ids import file_of, name_in_file
 from upnotch.languages.kind import Measuring
 from upnotch.languages.rust import PROBES, crates
-from upnotch.languages.rust.crates import Bench
 from upnotch.measure import counted, runner, sampled
 from upnotch.measure.command_run import CommandRun
 from upnotch.measure.reader import UnreadableError
@@ -24,116 +29,160 @@ from upnotch.measure.selection import by_name
 from upnotch.verdict.facts import Survey
 from upnotch.verdict.series import Pair, TakePair
 
-_WRAPPER, _HOOK = "criterion_rustc.sh", "criterion_hook.rs"
-_FOUND = re.compile(r"^upnotch found (.+)$", re.MULTILINE)
-_TIMED = re.compile(r"^upnotch timed (\d+) calls in (\d+) ns: ([\d.]+) (.*)\.$", re.MULTILINE)
-_EXECUTABLE = re.compile(r'^\{"reason":"compiler-artifact".*"kind":\["bench"\].*', re.MULTILINE)
+_WRAPPER = "criterion_rustc.sh"
+_HOOK = "criterion_hook.rs"
+_HOOK_VARIABLE = "UPNOTCH_CRITERION"
+_LIST_REQUEST = "0"
+# These are the hook's two answers. `span_ns` is by its own clock, and `total` is what criterion has measured.
+_LISTED_BENCHMARK = re.compile(r"^upnotch found (.+)$", re.MULTILINE)
+_TIMED_BENCHMARK = re.compile(
+    r"^upnotch timed (?P<calls>\d+) calls in (?P<span_ns>\d+) ns: (?P<total>[\d.]+) (?P<unit>.*)\.$", re.MULTILINE
+)
+# This is the line of JSON in which cargo says where it has put a bench target's program.
+_BUILT_BENCH_MESSAGE = re.compile(r'^\{"reason":"compiler-artifact".*"kind":\["bench"\].*', re.MULTILINE)
 _NO_BENCHMARKS = "No criterion benchmarks were found: each needs a `[[bench]]` with `harness = false` in Cargo.toml."
 _NO_PROFILER = "Only times are shown: Rust has no profiler of its own. Try `perf record` on `cargo bench`."
 
 
-class _Programs:
-    """The bench targets, by file. Their manifests are locked, so both sides have the same."""
+class _BenchPrograms:
+    """Builds and runs the bench targets, which go by their source files. Both sides have the same locked manifests."""
 
     def __init__(self, side: Side) -> None:
-        self.benches: dict[str, Bench] = crates.criterion_benches(side.path, set(side.checkout.tracked()))
-        self.built: dict[tuple[Side, str], Path] = {}
+        self.targets = crates.criterion_benches(side.path, set(side.checkout.tracked()))
+        self._programs: dict[tuple[Side, str], Path] = {}
 
-    def compile(self, side: Side, file: str) -> None:
-        if (side, file) in self.built:
+    def build(self, side: Side, file: str) -> None:
+        """Build a target's program on this side, unless that has been done."""
+        if (side, file) in self._programs:
             return
-        bench, folder = self.benches[file], _target_folder(side)
-        argv = ["cargo", "bench", "--no-run", "--message-format=json-render-diagnostics", "--bench", bench.name]
-        argv += [*(f"--features={feature}" for feature in bench.features), *side.config.measure.args]
-        env = {"CARGO_TARGET_DIR": folder, "RUSTC_WRAPPER": folder / _WRAPPER}
+        target = self.targets[file]
+        folder = _prepare_target_folder(side)
+        argv = ["cargo", "bench", "--no-run", "--message-format=json-render-diagnostics", "--bench", target.name]
+        argv += [f"--features={feature}" for feature in target.required_features]
+        argv += side.config.measure.args
         messages = side.tmp / "cargo.json"
-        line = f"cd {shlex.quote(f'./{bench.folder}')} && {shlex.join(argv)} > {shlex.quote(str(messages))}"
-        done = side.shell("compile", line, {name: str(path) for name, path in env.items()})
-        if not done.ok or not (made := _EXECUTABLE.findall(messages.read_text(errors="replace"))):
+        package_folder = shlex.quote(f"./{target.folder}")
+        command = f"cd {package_folder} && {shlex.join(argv)} > {shlex.quote(str(messages))}"
+        done = side.shell(
+            "compile", command, {"CARGO_TARGET_DIR": str(folder), "RUSTC_WRAPPER": str(folder / _WRAPPER)}
+        )
+        built = _BUILT_BENCH_MESSAGE.findall(messages.read_text(errors="replace")) if done.ok else []
+        if not built:
             raise side.failed("typecheck_failed", f"Building the benchmarks in {file}", done, trouble(done.output))
-        self.built[side, file] = Path(json.loads(made[-1])["executable"])
+        self._programs[side, file] = Path(json.loads(built[-1])["executable"])
 
-    def line(self, side: Side, file: str, asked: str) -> str:
-        """In the folder and with the variable that `cargo bench` gives it."""
-        folder = side.path / self.benches[file].folder
-        env = [f"UPNOTCH_CRITERION={asked}", f"CARGO_MANIFEST_DIR={folder}", f"CRITERION_HOME={side.tmp}/criterion"]
-        run = runner.fresh_copy(side, self.built[side, file], ["--bench", "--noplot"], str(folder))
+    def has_hook(self, side: Side, file: str) -> bool:
+        """Whether the wrapper has found the place for the hook in this built program's release of criterion."""
+        return _HOOK_VARIABLE.encode() in self._programs[side, file].read_bytes()
+
+    def command(self, side: Side, file: str, request: str) -> str:
+        """Return the shell command that passes a request to the hook, in the folder that `cargo bench` would use."""
+        folder = side.path / self.targets[file].folder
+        env = [f"{_HOOK_VARIABLE}={request}", f"CARGO_MANIFEST_DIR={folder}", f"CRITERION_HOME={side.tmp}/criterion"]
+        run = runner.fresh_copy(side, self._programs[side, file], ["--bench", "--noplot"], str(folder))
         return f"export {shlex.join(env)}; {run}"
 
-    def command(self, side: Side, name: str, test: str, calls: int) -> Batch:
-        def read(ran: CommandRun) -> Iterator[tuple[str, float]]:
-            for result in _TIMED.finditer(ran.output):
-                if result[4] != "ns":
-                    raise UnreadableError(f"it is measured in {result[4]}, and upnotch takes only times in ns.")
-                if int(result[1]) != calls:
-                    raise UnreadableError(f"it ran {result[1]} iterations, and not the {calls} that it was asked for.")
-                yield name, float(result[3]) / calls * ran.share(int(result[2]) / 1e9, result.start(1))
-
-        file, _, own = test.partition("::")
-        return Batch([name], self.line(side, file, f"{calls} {own}"), read)
-
-    def find(self, side: Side, problems: dict[str, str]) -> dict[str, str]:
-        """The ids by name."""
-        files = [file for file in self.benches if f"!{file}" not in side.config.measure.benchmarks]
-        for file in files:
-            side.transcript.step(f"building the benchmarks in {file}")
-            try:
-                self.compile(side, file)
-                if b"UPNOTCH_CRITERION" not in self.built[side, file].read_bytes():
-                    problems[file] = f"{file} does not run a criterion that upnotch knows: 0.3 to 0.8."
-            except ReasonError as error:
-                problems[file] = runner.without_side(error)
-        files = [file for file in files if file not in problems]
-        listings = [Batch([], self.line(side, file, "0"), lambda _: ()) for file in files]
-        tests: list[str] = []
-        for file, tried in zip(files, runner.run_alone(side, listings), strict=True):
-            if tried.problem:
-                problems[file] = f"{file}{tried.problem}"
-            else:
-                tests += (f"{file}::{name}" for name in dict.fromkeys(_FOUND.findall(tried.ran.text)))
-        return by_name(tests)
+    def batch(self, side: Side, name: str, benchmark_id: str, calls: int) -> Batch:
+        """Return the batch that times so many calls of one benchmark."""
+        command = self.command(side, file_of(benchmark_id), f"{calls} {name_in_file(benchmark_id)}")
+        return Batch([name], command, functools.partial(_times, name, calls))
 
 
-def _target_folder(side: Side) -> Path:
-    """One for each release of the wrapper: cargo cannot tell what was built with it, or with which."""
-    texts = {name: (PROBES / name).read_bytes() for name in (_WRAPPER, _HOOK)}
-    folder = side.cache / f"criterion-{hashlib.sha256(b''.join(texts.values())).hexdigest()[:8]}"
+def _prepare_target_folder(side: Side) -> Path:
+    """Return cargo's target folder for benchmarks, with fresh copies of the wrapper and the hook in it.
+
+    Each release of those two has a folder of its own: cargo cannot tell what was built with them, or with which.
+    """
+    probes = (_WRAPPER, _HOOK)
+    digest = hashlib.sha256(b"".join((PROBES / name).read_bytes() for name in probes)).hexdigest()[:8]
+    folder = side.cache / f"criterion-{digest}"
     folder.mkdir(parents=True, exist_ok=True)
-    for name in texts:
+    for name in probes:
         (folder / name).unlink(missing_ok=True)
         shutil.copy2(PROBES / name, folder / name)
         (folder / name).chmod(0o755)
     return folder
 
 
+def _times(name: str, calls: int, ran: CommandRun) -> Iterator[tuple[str, float]]:
+    """Yield the nanoseconds per call of each result that the hook has printed, without the other side's turns."""
+    for result in _TIMED_BENCHMARK.finditer(ran.output):
+        if result["unit"] != "ns":
+            raise UnreadableError(f"it is measured in {result['unit']}, and upnotch takes only times in ns.")
+        if int(result["calls"]) != calls:
+            raise UnreadableError(f"it ran {result['calls']} iterations, and not the {calls} that it was asked for.")
+        share = ran.share(int(result["span_ns"]) / 1e9, result.start("calls"))
+        yield name, float(result["total"]) / calls * share
+
+
 def survey(side: Side) -> Survey:
-    programs, problems = _Programs(side), dict[str, str]()
-    ids = runner.chosen(side, programs.find(side, problems))
-    return counted.survey(side, ids, programs.command, problems, _NO_BENCHMARKS)
+    """Build, list and time the benchmarks at the baseline. Those that fail are left out."""
+    programs = _BenchPrograms(side)
+    files = [file for file in programs.targets if f"!{file}" not in side.config.measure.benchmarks]
+    build_problems = _build_targets(side, programs, files)
+    ids, list_problems = _list_benchmarks(side, programs, [file for file in files if file not in build_problems])
+    problems = build_problems | list_problems
+    return counted.survey(side, runner.chosen(side, ids), programs.batch, problems, _NO_BENCHMARKS)
+
+
+def _build_targets(side: Side, programs: _BenchPrograms, files: Sequence[str]) -> dict[str, str]:
+    """Build the targets of these files, and return the problem of each that cannot be used."""
+    problems = {}
+    for file in files:
+        side.transcript.step(f"building the benchmarks in {file}")
+        try:
+            programs.build(side, file)
+        except ReasonError as error:
+            problems[file] = runner.without_side(error)
+            continue
+        if not programs.has_hook(side, file):
+            problems[file] = f"{file} does not run a criterion that upnotch knows: 0.3 to 0.8."
+    return problems
+
+
+def _list_benchmarks(
+    side: Side, programs: _BenchPrograms, files: Sequence[str]
+) -> tuple[dict[str, str], dict[str, str]]:
+    """Return the ids of these files' benchmarks by name, and the problem of each file whose program fails."""
+    listings = [Batch([], programs.command(side, file, _LIST_REQUEST), lambda _: ()) for file in files]
+    ids: list[str] = []
+    problems = {}
+    for file, run in zip(files, runner.run_alone(side, listings), strict=True):
+        if run.problem:
+            # The batch names no benchmark, so its problem is a sentence that still lacks its subject.
+            problems[file] = f"{file}{run.problem}"
+        else:
+            ids += (f"{file}::{name}" for name in dict.fromkeys(_LISTED_BENCHMARK.findall(run.ran.text)))
+    return by_name(ids), problems
 
 
 @contextlib.contextmanager
 def sampler(parent: Side, candidate: Side) -> Iterator[TakePair]:
-    programs = _Programs(parent)
-    sample = counted.CountedSampler(parent, candidate, programs.command)
+    """Yield what takes a pair. It builds a target, on both sides at once, when a pair first needs it."""
+    programs = _BenchPrograms(parent)
+    take_counted_pair = counted.CountedSampler(parent, candidate, programs.batch)
 
-    def pair(names: Sequence[str], seed: int) -> Pair:
-        for file in sorted({parent.facts.survey.ids[name].partition("::")[0] for name in names}):
+    def take_pair(names: Sequence[str], seed: int) -> Pair:
+        for file in sorted({file_of(parent.facts.survey.ids[name]) for name in names}):
             with ThreadPoolExecutor(2) as pool:
-                list(pool.map(programs.compile, (parent, candidate), (file, file)))
-        return sample(names, seed)
+                for build in [pool.submit(programs.build, side, file) for side in (parent, candidate)]:
+                    build.result()
+        return take_counted_pair(names, seed)
 
-    yield pair
+    yield take_pair
 
 
 def profile(side: Side, pattern: str | None) -> sampled.Profiled:
+    """Time the benchmarks in the score, or those that match. There is no profiler to run them under."""
     known = side.facts.survey if side.facts.survey.ids else survey(side)
-    names, programs = sampled.pick(side, known.ids, pattern), _Programs(side)
-    batches, ns = [], counted.window_ns(len(names))
+    names = sampled.pick(side, known.ids, pattern)
+    programs = _BenchPrograms(side)
+    ns_each = counted.window_ns(len(names))
+    batches = []
     for name in names:
-        programs.compile(side, known.ids[name].partition("::")[0])
-        calls = counted.calls_in(ns, known.values[name], known.untimed.get(name, 0))
-        batches.append(programs.command(side, name, known.ids[name], calls))
+        programs.build(side, file_of(known.ids[name]))
+        calls = counted.calls_in(ns_each, known.values[name], known.untimed.get(name, 0))
+        batches.append(programs.batch(side, name, known.ids[name], calls))
     return runner.only_times(side, batches, _NO_PROFILER)
 
 

@@ -1,19 +1,17 @@
-"""A harness that checks a kernel against its reference, times it, and prints a block of five lines."""
+"""The kind `kernel`: a harness that checks one hot function against its reference, times it, and prints the result."""
 
 import contextlib
 import dataclasses
-import re
 from collections.abc import Iterator
 
 from msgspec.structs import replace
 
 from upnotch.core.config import Config, Guard
-from upnotch.core.text import plain, quote, trouble
 from upnotch.execution.child import Finished
 from upnotch.execution.side import Side
 from upnotch.languages.kind import Measuring
-from upnotch.measure import command, pace, reader, turns
-from upnotch.measure.command import PEAK_MEMORY
+from upnotch.languages.rust.kernel_output import GEOMEAN_PREFIX, WORST_PREFIX, check_run, pairing_times, read_block
+from upnotch.measure import command, pace, turns
 from upnotch.measure.pace import Pace, ThreadActivity
 from upnotch.measure.sampled import Profiled, Sampled, pick
 from upnotch.measure.selection import fresh_seed
@@ -22,145 +20,99 @@ from upnotch.verdict.checks import Check, passed
 from upnotch.verdict.facts import Survey
 from upnotch.verdict.series import TakePair
 
-_GEOMEAN, _WORST, _TOTAL = "geomean_ns_per_", "worst_ns_per_", "total_seconds"
-_WRONG_CODE, _SLOW_CODE = 2, 3
-_MOST_SECONDS = 600
-_WORST_PCT = 5.0
-_MOST_PARALLEL = 0.15
+# Unless the config says otherwise, the slowest case may get this much slower.
+_WORST_CASE_GUARD_PCT = 5.0
+# A harness that keeps more than this many further cores busy is not held to one core.
+_MOST_FURTHER_CORES = 0.15
+# The first pair shows whether the sides may share one core, and is the noisier for not doing so. It is thrown away if
+# a run takes less than this.
 _WARM_UP_UNDER_SECONDS = 5
-_OPERATION = re.compile(rf"(?im)^[^\S\n]*{_GEOMEAN}([\w/-]{{1,80}})[^\S\n]*[:=]")
-_PAIRING = re.compile(r"(?im)^[^\S\n]*pairing ([^:\n]{1,200}):[^\S\n]*(\d+(?:\.\d+)?) ?ns\b")
+# The harness offers its turn to the other side by writing to this file descriptor.
+_TURN_DESCRIPTOR = "3"
 
 
-def guards(config: Config, found: Survey) -> dict[str, Guard]:
-    """The one that a kernel has without asking."""
-    worst = {name.replace(_GEOMEAN, _WORST, 1) for name in found.values}
-    return dict.fromkeys(worst - {name.lower() for name in config.guards}, Guard(_WORST_PCT))
-
-
-def _output(done: Finished) -> str:
-    return plain(f"{done.stderr}\n{done.stdout}")
-
-
-def _lines(output: str, name: str) -> list[reader.Match]:
-    """Those that start with the name. Inside a line it belongs to a table or a remark."""
-    return [match for match in reader.by_name(output, name) if match.rank == 2]
-
-
-def _check(side: Side, done: Finished, seed: int, waited: float = 0) -> None:
-    """Refuse for what the harness itself has found. `waited` is the time of the other side's turns."""
-    output = _output(done)
-    if done.code == _WRONG_CODE or any(m.text.lower().startswith("fail") for m in _lines(output, "correctness")):
-        why = quote(re.sub(rf"(?im)^\s*(\w+_ns_per_|{PEAK_MEMORY}|{_TOTAL}).*", "", output[-20_000:]))
-        raise side.failure("output_mismatch", f"With UPNOTCH_SEED={seed}, the harness found a wrong answer.{why}")
-    if done.code == _SLOW_CODE:
-        raise side.failure("timeout", f"The harness ran out of time, and exited with {_SLOW_CODE}.{quote(output)}")
-    if not done.ok:
-        # `cargo run` is its own build.
-        reason = "typecheck_failed" if "\nerror: could not compile " in output else "measurement_failed"
-        raise side.failed(reason, "The harness", done, trouble(output))
-    seconds = done.seconds
-    with contextlib.suppress(reader.UnreadableError, IndexError):  # `_read` says what is wrong with the line
-        seconds = max(seconds, reader.read(_lines(output, _TOTAL)[-1]).value - waited)
-    if seconds > _MOST_SECONDS:
-        raise side.failure("timeout", f"The harness took {seconds:g} s, and a kernel has {_MOST_SECONDS} s.")
-
-
-def _operation(side: Side, output: str) -> str:
-    printed = [name.lower() for name in _OPERATION.findall(output)]
-    if known := next(iter(side.facts.survey.values), "").removeprefix(_GEOMEAN):
-        if printed and known not in printed:
-            raise reader.UnreadableError(
-                f"The harness timed per {known} at the baseline, and now per {printed[0]}.{quote(output)}"
-            )
-        return known
-    return next((name for name in printed if _lines(output, _WORST + name)), printed[0] if printed else "<op>")
-
-
-def _read(side: Side, done: Finished) -> dict[str, command.Figure]:
-    if done.truncated:
-        raise reader.UnreadableError("The harness printed more than 8 MB. Send its other output to a file.")
-    output = _output(done)
-    operation = _operation(side, output)
-    times = [_GEOMEAN + operation, _WORST + operation]
-    block = {name: _lines(output, name) for name in ("correctness", *times, PEAK_MEMORY, _TOTAL)}
-    if len(block[times[0]]) > 1:
-        lines = quote("\n".join(match.line for match in block[times[0]]))
-        raise side.failure("measurement_tampered", f"The block was printed more than once:{lines}")
-    if missing := [name for name, matches in block.items() if not matches]:
-        shown = f" Its output ends:{quote(output)}" if output.strip() else " In fact it printed nothing."
-        raise reader.UnreadableError(f"The harness printed no `{missing[0]}:` line.{shown}")
-    if not (said := block["correctness"][-1]).text.lower().startswith("pass"):
-        raise reader.UnreadableError(f"`correctness` has to be pass or fail:{quote(said.line)}")
-    reader.read(block[_TOTAL][-1])
-    figures = {}
-    for name in (*times, PEAK_MEMORY):
-        figures[name] = command.printed_figure(side, name, block[name])
-        if name in times and figures[name].value <= 0:
-            raise reader.UnreadableError(f"A time has to be above zero:{quote(block[name][-1].line)}")
-    return figures
-
-
-class _Turns:
-    """Runs the harness on these sides at once. Each turn lasts until the harness offers it, or to its end."""
-
-    def __init__(self, *sides: Side) -> None:
-        self._sides, self._habits = sides, [ThreadActivity() for _ in sides]
-        self.were_offered = False
-
-    def __call__(self, seed: int) -> dict[Side, Finished]:
-        context, line = self._sides[0].context, command.line(self._sides[0])
-        is_known = len(self._sides) > 1 and self._habits[0].looks
-        used = pace.choose(self._habits, _MOST_PARALLEL) if is_known else Pace.APART
-        env = layout_variables(seed) | ({"UPNOTCH_TURN": "3"} if context.config.measure.turns else {})
-        # All output goes to stderr, so that upnotch's channel carries nothing but the offers.
-        with turns.start_shells({side: [f"exec >&2; {line}"] for side in self._sides}, env) as players:
-            played = turns.run_next(players, used, self._habits, seed, by_yields=True)
-        self.were_offered = all(ran.marks for ran in played)
-        done = {}
-        for player, ran in zip(players, played, strict=True):
-            ended = dataclasses.replace(player.child.end(), seconds=ran.seconds)
-            context.transcript.write(f"[{player.side.label}] $ {line}  (it offered {len(ran.marks)} turns)")
-            done[player.side] = player.side.record("measure", ended)
-        return done
+def guards(config: Config, survey: Survey) -> dict[str, Guard]:
+    """Return the guard on the worst time, unless the config has its own."""
+    worst_names = {name.replace(GEOMEAN_PREFIX, WORST_PREFIX, 1) for name in survey.values}
+    configured = {name.lower() for name in config.guards}
+    return dict.fromkeys(worst_names - configured, Guard(_WORST_CASE_GUARD_PCT))
 
 
 def survey(side: Side) -> Survey:
-    alone = _Turns(side)
+    """Run the harness a few times at the baseline, each time with another seed, and see whether it offers turns."""
+    harness = _HarnessInTurns(side)
 
-    def run(_: Side, seed: int) -> Finished:
-        _check(side, done := alone(seed)[side], seed)
+    def run_and_check(_: Side, seed: int) -> Finished:
+        done = harness(seed)[side]
+        check_run(side, done, seed)
         return done
 
-    found = command.survey(command.first_samples(side, _read, iter(fresh_seed, None), run), can_be_exact=True)
-    return replace(found, unit=found.unit or "ns", takes_turns=alone.were_offered)
+    samples = command.first_samples(side, read_block, iter(fresh_seed, None), run_and_check)
+    result = command.survey(samples, can_be_exact=True)
+    return replace(result, unit=result.unit or "ns", takes_turns=harness.has_offered_turns)
 
 
 @contextlib.contextmanager
 def sampler(parent: Side, candidate: Side) -> Iterator[TakePair]:
+    """Yield what takes a pair: in turns if the harness offers them, and else one side after the other."""
     facts = parent.facts
-    both = _Turns(parent, candidate) if facts.survey.takes_turns else None
+    run_in_turns = _HarnessInTurns(parent, candidate) if facts.survey.takes_turns else None
 
-    def check(done: dict[Side, Finished], seed: int) -> list[Check]:
+    def check_runs(runs: dict[Side, Finished], seed: int) -> list[Check]:
         for side, other in ((parent, candidate), (candidate, parent)):
-            _check(side, done[side], seed, waited=done[other].seconds if both else 0)
+            check_run(side, runs[side], seed, waited_seconds=runs[other].seconds if run_in_turns else 0)
         return [passed("output", "The harness found every answer right.")]
 
-    pair = command.pairs(parent, candidate, _read, check, both)
-    # The first pair shows whether the two may share one core, and is the noisier for not doing so.
-    if both and facts.seconds["measure"] < _WARM_UP_UNDER_SECONDS:
-        pair(list(facts.survey.values), fresh_seed())
-    yield pair
+    take_pair = command.pairs(parent, candidate, read_block, check_runs, run_in_turns)
+    if run_in_turns and facts.seconds["measure"] < _WARM_UP_UNDER_SECONDS:
+        take_pair(list(facts.survey.values), fresh_seed())
+    yield take_pair
 
 
 def profile(side: Side, pattern: str | None) -> Profiled | None:
-    """The time of each pairing, where the harness lists them."""
-    done = command.run(side, seed := fresh_seed())
-    _check(side, done, seed)
-    times = {name: float(ns) for name, ns in _PAIRING.findall(_output(done))}
+    """Return the time of each pairing of a shape and a distribution that matches, or None if the harness lists none."""
+    seed = fresh_seed()
+    done = command.run(side, seed)
+    check_run(side, done, seed)
+    times = pairing_times(done)
     if not times:
         return None
-    return [Sampled(name, [], times[name]) for name in pick(side, dict.fromkeys(times, ""), pattern or "*")], []
+    names = pick(side, dict.fromkeys(times, ""), pattern or "*")
+    return [Sampled(name, [], times[name]) for name in names], []
+
+
+class _HarnessInTurns:
+    """Runs the harness on one side, or on two at once. Each turn lasts until the harness offers it, or to its end."""
+
+    def __init__(self, *sides: Side) -> None:
+        self._sides = sides
+        # These gather, from run to run, what each side's threads do.
+        self._activities = [ThreadActivity() for _ in sides]
+        # Whether every side has offered a turn in the latest run.
+        self.has_offered_turns = False
+
+    def __call__(self, seed: int) -> dict[Side, Finished]:
+        context = self._sides[0].context
+        line = command.line(self._sides[0])
+        env = layout_variables(seed)
+        if context.config.measure.turns:
+            env["UPNOTCH_TURN"] = _TURN_DESCRIPTOR
+        # All output goes to stderr, so that upnotch's channel carries nothing but the offers, each of them one mark.
+        with turns.start_shells({side: [f"exec >&2; {line}"] for side in self._sides}, env) as shells:
+            runs = turns.run_next(shells, self._fair_pace(), self._activities, seed, by_yields=True)
+        self.has_offered_turns = all(ran.marks for ran in runs)
+        finished = {}
+        for shell, ran in zip(shells, runs, strict=True):
+            done = dataclasses.replace(shell.child.end(), seconds=ran.seconds)
+            context.transcript.write(f"[{shell.side.label}] $ {line}  (it offered {len(ran.marks)} turns)")
+            finished[shell.side] = shell.side.record("measure", done)
+        return finished
+
+    def _fair_pace(self) -> Pace:
+        """Return the pace that the runs so far allow. It is apart until both sides' threads have been seen."""
+        if len(self._sides) == 1 or not self._activities[0].looks:
+            return Pace.APART
+        return pace.choose(self._activities, _MOST_FURTHER_CORES)
 
 
 MEASURING = Measuring(survey, sampler, profile, guards=guards)

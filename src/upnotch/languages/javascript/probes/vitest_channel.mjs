@@ -1,24 +1,38 @@
-// One line of JSON each way. Reading blocks, so nothing runs in a process while it waits for its turn.
+// The channel between upnotch and a process of vitest's: one line of JSON each way. Reading blocks, so nothing runs in
+// a process while it waits for its turn.
 import { readSync, writeSync } from "node:fs";
 
-// Taken now, since the project's code or its mocks may replace them.
-const [read, write, { parse, stringify }] = [readSync, writeSync, JSON];
+// These are taken before the project is loaded, since its code or its mocks may replace them.
+const read = readSync;
+const write = writeSync;
+const { parse, stringify } = JSON;
 
+const LONGEST_COMMAND_BYTES = 2 ** 16;
+const NEWLINE = 0x0a;
+const MOST_MESSAGE_LINES = 8;
+const MOST_STACK_FRAMES = 3;
+// This matches a stack frame that is in a library, in Node or in the probe.
+const FOREIGN_FRAME = /node_modules|node:|vitest_(worker|timer)/;
+
+// Returns the functions that send a message to upnotch and receive a command from it, over this file descriptor.
 export function channel(descriptor) {
-  const buffer = Buffer.alloc(2 ** 16);
+  const buffer = Buffer.alloc(LONGEST_COMMAND_BYTES);
   return {
     send(message) {
+      // With no prototype, the message cannot inherit a `toJSON` from the project.
       const bytes = Buffer.from(`${stringify({ __proto__: null, ...message })}\n`);
-      for (let sent = 0; sent < bytes.length; ) sent += write(descriptor, bytes, sent);
+      let sent = 0;
+      while (sent < bytes.length) sent += write(descriptor, bytes, sent);
     },
-    // upnotch never sends a second command before the first has its answer.
+    // upnotch never sends a second command before the first has its answer, so a newline ends what there is to read.
     receive() {
       let length = 0;
-      while (buffer[length - 1] !== 10) {
+      while (buffer[length - 1] !== NEWLINE) {
         try {
-          const more = read(descriptor, buffer, length, buffer.length - length, null);
-          if (!more) process.kill(process.pid, "SIGKILL");
-          length += more;
+          const count = read(descriptor, buffer, length, buffer.length - length, null);
+          // Reading nothing means that upnotch has closed the channel.
+          if (count === 0) process.kill(process.pid, "SIGKILL");
+          length += count;
         } catch (error) {
           if (error.code !== "EINTR") throw error;
         }
@@ -28,12 +42,15 @@ export function channel(descriptor) {
   };
 }
 
-// JSON may hold half a surrogate pair, which upnotch would refuse.
-export const whole = (text) => Buffer.from(text).toString();
+// Replaces each half of a surrogate pair that stands alone. JSON may hold one, but upnotch would refuse it.
+export function wellFormed(text) {
+  return Buffer.from(text).toString();
+}
 
-export function explain(error) {
+// Returns the start of an error's message, and the first stack frames that are in the project's own code.
+export function describeError(error) {
   const frames = String(error?.stack ?? "").match(/^\s+at .*/gm) ?? [];
-  const own = frames.filter((frame) => !/node_modules|node:|vitest_worker/.test(frame)).slice(0, 3);
-  const said = error?.message ? `${error.name}: ${error.message}` : String(error);
-  return whole([...said.split("\n").slice(0, 8), ...own].join("\n"));
+  const ownFrames = frames.filter((frame) => !FOREIGN_FRAME.test(frame)).slice(0, MOST_STACK_FRAMES);
+  const message = error?.message ? `${error.name}: ${error.message}` : String(error);
+  return wellFormed([...message.split("\n").slice(0, MOST_MESSAGE_LINES), ...ownFrames].join("\n"));
 }

@@ -1,4 +1,7 @@
 // Asks V8 where a benchmark spends its time, and turns what it says into lines of the project's source.
+//
+// `runCalls` is always an async function that calls the benchmark so many times, and returns the nanoseconds. A *place*
+// is `[path, line]`: a path from the checkout's root, and a line that counts from 1.
 import { existsSync, readFileSync } from "node:fs";
 import { Session } from "node:inspector";
 import { SourceMap } from "node:module";
@@ -7,7 +10,15 @@ import { fileURLToPath, pathToFileURL } from "node:url";
 
 const checkout = process.env.UPNOTCH_CHECKOUT;
 
-async function inspecting(use) {
+const CPU_SAMPLE_INTERVAL_US = 200;
+const HEAP_SAMPLE_INTERVAL_BYTES = 4096;
+// Allocation is sampled over this many times fewer calls than time is.
+const HEAP_CALLS_DIVISOR = 10;
+// This column is past the end of any line.
+const LAST_COLUMN = 2 ** 20;
+
+// Calls `use` with a function that posts a request to V8's inspector, and with the session. Returns what `use` does.
+async function withInspector(use) {
   const session = new Session();
   session.connect();
   const post = (method, parameters) =>
@@ -22,80 +33,120 @@ async function inspecting(use) {
   }
 }
 
-const fileOf = (url) => (url.startsWith("file:") ? fileURLToPath(url) : url);
-
-// From the checkout's root. Empty for a library's file.
-function own(file) {
-  return file.startsWith(`${checkout}/`) && !file.includes("/node_modules/") ? file.slice(checkout.length + 1) : "";
+function fileOf(url) {
+  return url.startsWith("file:") ? fileURLToPath(url) : url;
 }
 
-// The files in which one call runs a function.
-export function reach(work) {
-  return inspecting(async (post) => {
+// Returns a file's path from the checkout's root. It is empty for a library's file.
+function projectPath(file) {
+  const prefix = `${checkout}/`;
+  return file.startsWith(prefix) && !file.includes("/node_modules/") ? file.slice(prefix.length) : "";
+}
+
+// Returns the project's files in which one call of the benchmark runs a function.
+export function reachedFiles(runCalls) {
+  return withInspector(async (post) => {
     await post("Profiler.startPreciseCoverage", { callCount: true, detailed: false });
-    await work(1);
-    const { result } = await post("Profiler.takePreciseCoverage");
+    await runCalls(1);
+    const { result: scripts } = await post("Profiler.takePreciseCoverage");
     await post("Profiler.stopPreciseCoverage");
-    const scripts = result.filter((script) => script.functions.some(({ ranges }) => ranges[0].count));
-    return scripts.map((script) => own(fileOf(script.url))).filter(Boolean);
+    const reached = scripts.filter((script) => script.functions.some(({ ranges }) => ranges[0].count > 0));
+    return reached.map((script) => projectPath(fileOf(script.url))).filter(Boolean);
   });
 }
 
-// vite has transformed the source, and a build may have bundled it. Lines count from 0 here, and from 1 in the answer.
-function locator({ url, sourceMapURL }) {
+// Returns a script's source map, which may be inside its URL or in a file, or null if it has none.
+function readSourceMap(file, sourceMapURL) {
+  if (!sourceMapURL) return null;
+  const url = new URL(sourceMapURL, pathToFileURL(file));
+  if (url.protocol === "data:") return new SourceMap(JSON.parse(Buffer.from(sourceMapURL.split(",")[1], "base64")));
+  if (url.protocol === "file:" && existsSync(url)) return new SourceMap(JSON.parse(readFileSync(url)));
+  return null;
+}
+
+// Returns a function that gives the place of a script's line and column, which count from 0, or null outside the
+// project. vite has transformed the source, and a build may have bundled it.
+function placeFinder({ url, sourceMapURL }) {
   const file = fileOf(url);
-  if (!own(file)) return () => null;
-  const place = sourceMapURL && new URL(sourceMapURL, pathToFileURL(file));
-  let json = place?.protocol === "data:" && Buffer.from(sourceMapURL.split(",")[1], "base64");
-  if (place?.protocol === "file:" && existsSync(place)) json = readFileSync(place);
-  const map = json && new SourceMap(JSON.parse(json));
+  if (!projectPath(file)) return () => null;
+  const sourceMap = readSourceMap(file, sourceMapURL);
+  if (!sourceMap) return (line) => [projectPath(file), line + 1];
   return (line, column) => {
-    if (!map) return [own(file), line + 1];
-    const { originalSource, originalLine } = map.findEntry(line, column);
+    const { originalSource, originalLine } = sourceMap.findEntry(line, column);
     if (originalLine === undefined) return null;
     const source = path.resolve(path.dirname(file), fileOf(originalSource ?? file));
-    const found = own(existsSync(source) ? source : file);
-    return found ? [found, originalLine + 1] : null;
+    const sourcePath = projectPath(existsSync(source) ? source : file);
+    return sourcePath ? [sourcePath, originalLine + 1] : null;
   };
 }
 
-const allocatedIn = (node) => node.children.reduce((sum, child) => sum + allocatedIn(child), node.selfSize);
+// Returns the place finder of each loaded script, by its id.
+async function placeFinders(post, session) {
+  const finders = new Map();
+  // Once it is enabled, the debugger announces every script that has been loaded.
+  session.on("Debugger.scriptParsed", ({ params }) => finders.set(params.scriptId, placeFinder(params)));
+  await post("Debugger.enable");
+  return finders;
+}
 
-export function profile(work, calls) {
-  return inspecting(async (post, session) => {
-    await post("Profiler.setSamplingInterval", { interval: 200 });
-    await post("Profiler.start");
-    const ns = await work(calls);
-    const { nodes } = (await post("Profiler.stop")).profile;
+function bytesIn(heapNode) {
+  return heapNode.children.reduce((sum, child) => sum + bytesIn(child), heapNode.selfSize);
+}
 
-    const fewer = Math.ceil(calls / 10);
-    const collected = { includeObjectsCollectedByMajorGC: true, includeObjectsCollectedByMinorGC: true };
-    await post("HeapProfiler.startSampling", { samplingInterval: 4096, ...collected });
-    await work(fewer);
-    const allocated = Math.round(allocatedIn((await post("HeapProfiler.stopSampling")).profile.head) / fewer);
+// Returns the bytes that one call allocates, with those that have been collected since.
+async function allocatedPerCall(post, runCalls, calls) {
+  await post("HeapProfiler.startSampling", {
+    samplingInterval: HEAP_SAMPLE_INTERVAL_BYTES,
+    includeObjectsCollectedByMajorGC: true,
+    includeObjectsCollectedByMinorGC: true,
+  });
+  await runCalls(calls);
+  const { head } = (await post("HeapProfiler.stopSampling")).profile;
+  return Math.round(bytesIn(head) / calls);
+}
 
-    const locators = new Map();
-    session.on("Debugger.scriptParsed", ({ params }) => locators.set(params.scriptId, locator(params)));
-    await post("Debugger.enable");
-    const byId = new Map(nodes.map((node) => [node.id, node]));
-    const [stacks, functions] = [[], []];
-    // V8 knows the line that is running, but of its callers only the functions.
-    const visit = ({ callFrame, hitCount, positionTicks, children }, callers) => {
-      if (["(idle)", "(program)"].includes(callFrame.functionName) || callFrame.url === "node:inspector") return;
-      const locate = locators.get(callFrame.scriptId);
-      const start = locate?.(callFrame.lineNumber, callFrame.columnNumber);
-      const name = callFrame.functionName || "<anonymous>";
-      if (start) functions.push([...start, name, start[1]]);
-      for (const { line, ticks } of (start && positionTicks) || []) {
-        const found = locate(line - 1, 2 ** 20) ?? start;
-        if (found[0] === start[0]) functions.push([...found, name, start[1]]);
-        stacks.push([ticks, [found, start, ...callers]]);
+// Turns V8's tree of calls into `stacks`, each `[samples, places from the innermost outwards]`, and `functions`, each
+// `[path, line, name, first line]`. V8 knows the line that is running, but of its callers only the functions.
+function readCallTree(nodes, finders) {
+  const nodeById = new Map(nodes.map((node) => [node.id, node]));
+  const stacks = [];
+  const functions = [];
+
+  function visit({ callFrame, hitCount, positionTicks, children }, callers) {
+    if (["(idle)", "(program)"].includes(callFrame.functionName) || callFrame.url === "node:inspector") return;
+    const findPlace = finders.get(callFrame.scriptId);
+    const start = findPlace?.(callFrame.lineNumber, callFrame.columnNumber);
+    // A function outside the project is left off the stack, so its time goes to its caller.
+    const stack = start ? [start, ...callers] : callers;
+    const name = callFrame.functionName || "<anonymous>";
+    const [startPath, firstLine] = start ?? [];
+    if (start) functions.push([startPath, firstLine, name, firstLine]);
+    if (start && positionTicks) {
+      for (const { line, ticks } of positionTicks) {
+        // These lines count from 1.
+        const [linePath, sourceLine] = findPlace(line - 1, LAST_COLUMN) ?? start;
+        if (linePath === startPath) functions.push([linePath, sourceLine, name, firstLine]);
+        stacks.push([ticks, [[linePath, sourceLine], ...stack]]);
       }
-      const stack = start ? [start, ...callers] : callers;
-      if (hitCount && !(start && positionTicks)) stacks.push([hitCount, stack]);
-      for (const child of children ?? []) visit(byId.get(child), stack);
-    };
-    visit(nodes[0], []);
-    return { ns: ns / calls, allocated, stacks, functions };
+    } else if (hitCount) {
+      stacks.push([hitCount, stack]);
+    }
+    for (const childId of children ?? []) visit(nodeById.get(childId), stack);
+  }
+
+  visit(nodes[0], []);
+  return { stacks, functions };
+}
+
+// Profiles so many calls. Returns the nanoseconds and the allocated bytes of one, and what `readCallTree` does.
+export function profile(runCalls, calls) {
+  return withInspector(async (post, session) => {
+    await post("Profiler.setSamplingInterval", { interval: CPU_SAMPLE_INTERVAL_US });
+    await post("Profiler.start");
+    const ns = await runCalls(calls);
+    const { nodes } = (await post("Profiler.stop")).profile;
+    const allocated = await allocatedPerCall(post, runCalls, Math.ceil(calls / HEAP_CALLS_DIVISOR));
+    const finders = await placeFinders(post, session);
+    return { ns: ns / calls, allocated, ...readCallTree(nodes, finders) };
   });
 }

@@ -1,14 +1,35 @@
-// Every Node process of a test gate loads this. vitest, however the gate wraps it, then also writes a report.
+// Every Node process of a test gate loads this. If the process is vitest, however the gate has wrapped it, this changes
+// its arguments so that it runs all tests and also writes a JSON report into the folder UPNOTCH_REPORTS.
 const { argv, env, pid } = process;
-const isVitest = /[\\/](\.bin[\\/]vitest|vitest[\\/](vitest\.mjs|dist[\\/]cli\.js))$/.test(argv[1] ?? "");
-// One that a test starts is that test's business.
-if (isVitest && !env.VITEST && !["bench", "list", "init"].includes(argv[2])) {
-  const given = (flag) => argv.findIndex((word) => word === flag || word.startsWith(`${flag}=`));
-  // Each would contradict one of ours.
-  for (const flag of ["--outputFile", "--outputFile.json", "--bail"]) {
-    if (given(flag) > 0) argv.splice(given(flag), argv.includes(flag) ? 2 : 1);
-  }
-  const ours = ["--bail=0", "--reporter=json", `--outputFile.json=${env.UPNOTCH_REPORTS}/${pid}.json`];
-  if (given("--reporter") < 0) ours.push("--reporter=dot");
-  argv.splice(argv.includes("--") ? argv.indexOf("--") : argv.length, 0, ...ours);
+
+// Such as `node_modules/.bin/vitest` or `node_modules/vitest/vitest.mjs`.
+const VITEST_SCRIPT = /[\\/](\.bin[\\/]vitest|vitest[\\/](vitest\.mjs|dist[\\/]cli\.js))$/;
+const SUBCOMMANDS_WITHOUT_TESTS = ["bench", "list", "init"];
+// Each of these would contradict one of upnotch's options.
+const CONFLICTING_OPTIONS = ["--outputFile", "--outputFile.json", "--bail"];
+
+// Returns where an option is among the arguments, as `--name` or `--name=value`, or -1.
+function indexOfOption(option) {
+  return argv.findIndex((word) => word === option || word.startsWith(`${option}=`));
 }
+
+// Takes an option and its value out of the arguments, if it is there.
+function removeOption(option) {
+  const index = indexOfOption(option);
+  const hasSeparateValue = argv.includes(option);
+  if (index > 0) argv.splice(index, hasSeparateValue ? 2 : 1);
+}
+
+function askForReport() {
+  for (const option of CONFLICTING_OPTIONS) removeOption(option);
+  const options = ["--bail=0", "--reporter=json", `--outputFile.json=${env.UPNOTCH_REPORTS}/${pid}.json`];
+  // With the JSON reporter alone, there would be no output for people to read.
+  if (indexOfOption("--reporter") < 0) options.push("--reporter=dot");
+  const endOfOptions = argv.includes("--") ? argv.indexOf("--") : argv.length;
+  argv.splice(endOfOptions, 0, ...options);
+}
+
+const [, script = "", subcommand] = argv;
+// A vitest that a test starts is that test's business.
+const isStartedByTest = Boolean(env.VITEST);
+if (VITEST_SCRIPT.test(script) && !isStartedByTest && !SUBCOMMANDS_WITHOUT_TESTS.includes(subcommand)) askForReport();

@@ -1,156 +1,108 @@
-// Stands in for tinybench in a worker of vitest's, and times slices of a benchmark when upnotch says so.
-// It is the `runner` up to vitest 4, and the `benchmark.provider` from vitest 5.
-import { existsSync, openSync, readFileSync, readSync } from "node:fs";
+// Stands in for tinybench in a worker of vitest's. It stops at each benchmark of a file, and does with it what upnotch
+// commands. It is vitest's `runner` up to version 4, and its `benchmark.provider` from version 5.
+import { channel, describeError, wellFormed } from "./vitest_channel.mjs";
+import { profile, reachedFiles } from "./vitest_profiler.mjs";
+import { callRunner, peakMemoryMb, timeSlice, warmUp } from "./vitest_timer.mjs";
 
-import { channel, explain, whole } from "./vitest_channel.mjs";
-import { profile, reach } from "./vitest_profiler.mjs";
+// vitest_host.mjs passes the channel on as this file descriptor.
+const CHANNEL_DESCRIPTOR = 4;
+const NS_PER_MS = 1e6;
+const MS_PER_SECOND = 1000;
+// vitest is told that one call takes this long, for a benchmark that was not timed.
+const NOMINAL_CALL_MS = 1e-6;
 
-const { send, receive } = channel(4);
-const [now, cpuUsage, read] = [process.hrtime.bigint, process.cpuUsage, readSync];
-const [toNumber, { max, min }, { apply }] = [Number, Math, Reflect];
+const { send, receive } = channel(CHANNEL_DESCRIPTOR);
+// The variable is set up to vitest 4. It names the module that knows each benchmark's function and options.
 const { getBenchFn, getBenchOptions } = process.env.UPNOTCH_SUITE ? await import(process.env.UPNOTCH_SUITE) : {};
 
-const SCHEDULE = "/proc/thread-self/schedstat";
-const schedule = existsSync(SCHEDULE) && openSync(SCHEDULE);
-const buffer = Buffer.alloc(100);
+const countByName = new Map();
 
-// The nanoseconds in which this thread has been waiting for a core.
-function queued() {
-  return schedule ? toNumber(buffer.latin1Slice(0, read(schedule, buffer, 0, 100, 0)).split(" ")[1]) : 0;
+// Returns a name such as `suite > benchmark`. The second benchmark of that name in a file gets ` #2`, and so on.
+function uniqueName(titles) {
+  const name = wellFormed(titles.join(" > "));
+  const count = (countByName.get(name) ?? 0) + 1;
+  countByName.set(name, count);
+  return count > 1 ? `${name} #${count}` : name;
 }
 
-function cpu() {
-  const { user, system } = cpuUsage();
-  return 1000 * (user + system);
-}
-
-function peakMemory() {
-  // On Linux, the other figure starts at that of the parent process.
-  const status = existsSync("/proc/self/status") ? readFileSync("/proc/self/status", "latin1") : "";
-  return (/VmHWM:\s*(\d+)/.exec(status)?.[1] ?? process.resourceUsage().maxRSS) / 1024;
-}
-
-function loop(fn, calls) {
-  let answer;
-  for (let left = calls; left > 0; left--) answer = fn();
-  return answer;
-}
-// V8 does not inline a call that has had several targets. It could otherwise lift a benchmark's work out of the loop.
-for (let round = 0; round < 20; round++) for (const fn of [() => 1, () => 2, () => 3]) loop(fn, 20);
-
-// Gives a function that makes so many calls, and returns the nanoseconds that count.
-function worker(task) {
-  const { beforeEach, afterEach } = task.opts;
-  const fn = /\bthis\b/.test(task.fn) ? task.fn.bind(task) : task.fn;
-  let isAsync;
-  return async (calls) => {
-    if (isAsync === false && !beforeEach && !afterEach) {
-      const started = now();
-      const answer = loop(fn, calls);
-      if (answer?.then) await answer;
-      return toNumber(now() - started);
-    }
-    let ns = 0;
-    for (let left = calls; left > 0; left--) {
-      if (beforeEach) await apply(beforeEach, task, ["run"]);
-      const started = now();
-      const answer = fn();
-      if (answer?.then) await answer;
-      ns += toNumber(now() - started);
-      isAsync ||= Boolean(answer?.then);
-      if (afterEach) await apply(afterEach, task, ["run"]);
-    }
-    return ns;
-  };
-}
-
-async function slice(work, calls) {
-  const started = now();
-  const [usedBefore, queuedBefore] = [cpu(), queued()];
-  const ns = await work(calls);
-  const [waited, used] = [queued() - queuedBefore, cpu() - usedBefore];
-  const whole_ns = toNumber(now() - started);
-  // Time in which the machine ran something else does not count, unless that was another thread of this process.
-  const own = max(whole_ns - waited, min(whole_ns, used));
-  return { ns, own_ns: ns * min(1, own / whole_ns), whole_ns, elsewhere_ns: max(0, used - whole_ns) };
-}
-
-// V8 optimises after so many calls, so both sides make as many, unless that takes too long.
-async function warm(work, calls, ns) {
-  for (let made = 0, step = 1, spent = 0; made < calls && spent < ns; step *= 2) {
-    const next = min(step, calls - made);
-    const timed = await slice(work, next);
-    spent += (timed.whole_ns * timed.own_ns) / max(timed.ns, 1);
-    made += next;
-  }
-}
-
-const uses = new Map();
-
-// Returns the milliseconds of one call, which for a benchmark that upnotch passes over are nominal.
-async function serve(names, fn, opts, { setup, teardown } = {}) {
-  const name = whole(names.join(" > "));
-  uses.set(name, (uses.get(name) ?? 0) + 1);
-  const id = uses.get(name) > 1 ? `${name} #${uses.get(name)}` : name;
-  const task = { name: names.at(-1), fn, opts: { ...opts } };
-  let milliseconds = 1e-6;
+// Announces a benchmark to upnotch, and obeys its commands until it says `next`. Returns the milliseconds of one call.
+// `hooks` are those of tinybench's task, and `setup` and `teardown` those of its bench.
+async function serveBenchmark(titles, fn, hooks, { setup, teardown } = {}) {
+  const id = uniqueName(titles);
+  const task = { name: titles.at(-1), fn, opts: { ...hooks } };
+  let callMs = NOMINAL_CALL_MS;
   send({ event: "at", id });
   let command = receive();
-  if (command.do === "next") return milliseconds;
+  if (command.do === "next") return callMs;
   try {
     await setup?.(task, "run");
     await task.opts.beforeAll?.call(task, "run");
-    for (const work = worker(task); command.do !== "next"; command = receive()) {
+    const runCalls = callRunner(task);
+    while (command.do !== "next") {
       if (command.do === "time") {
-        const timed = await slice(work, command.calls);
-        milliseconds = timed.ns / command.calls / 1e6;
+        const timed = await timeSlice(runCalls, command.calls);
+        callMs = timed.ns / command.calls / NS_PER_MS;
         send({ event: "timed", ...timed });
       } else if (command.do === "warm") {
-        await warm(work, command.calls, command.ns);
-        send({ event: "warmed", peak_mem_mb: peakMemory() });
+        await warmUp(runCalls, command.calls, command.ns);
+        send({ event: "warmed", peak_mem_mb: peakMemoryMb() });
       } else if (command.do === "reach") {
-        send({ event: "reached", files: await reach(work) });
+        send({ event: "reached", files: await reachedFiles(runCalls) });
       } else {
-        send({ event: "profiled", ...(await profile(work, command.calls)) });
+        send({ event: "profiled", ...(await profile(runCalls, command.calls)) });
       }
+      command = receive();
     }
     await task.opts.afterAll?.call(task, "run");
     await teardown?.(task, "run");
   } catch (error) {
-    send({ event: "failed", id, text: explain(error) });
+    send({ event: "failed", id, text: describeError(error) });
   }
-  return milliseconds;
+  return callMs;
 }
 
-const path = (task) => [...(task.suite ? path(task.suite) : []), task.name].filter(Boolean);
+// Returns the titles of the suites around one of vitest's tasks, and then its own.
+function titlesOf(task) {
+  const outerTitles = task.suite ? titlesOf(task.suite) : [];
+  return task.name ? [...outerTitles, task.name] : outerTitles;
+}
 
-function statistics(mean) {
-  const centres = ["mean", "min", "max", "p50", "p75", "p99", "p995", "p999"].map((name) => [name, mean]);
+// Returns statistics in tinybench's shape, for a single sample of this value.
+function statisticsOfOneSample(value) {
+  const centres = ["mean", "min", "max", "p50", "p75", "p99", "p995", "p999"].map((name) => [name, value]);
   const spreads = ["aad", "critical", "df", "mad", "moe", "rme", "sd", "sem", "variance"].map((name) => [name, 0]);
   return { ...Object.fromEntries([...centres, ...spreads]), samplesCount: 1 };
 }
 
-export default class Runner {
+// vitest calls these methods by name. An instance is the runner, and the class itself is the provider.
+export default class UpnotchBenchmarks {
   constructor(config) {
     this.config = config;
   }
 
+  // vitest puts one of these two loaders on its runner, depending on its version.
   importFile(file) {
     return this.moduleRunner?.import(file) ?? this.__vitest_executor.executeId(file);
   }
 
-  // In vitest's own order.
+  // Serves a suite in vitest's own order: first the suites inside it, and then its benchmarks.
   async runSuite(suite) {
     const tasks = suite.tasks.filter((task) => task.mode === "run" || task.mode === "queued");
-    for (const task of tasks) if (task.type === "suite") await this.runSuite(task);
-    for (const task of tasks) if (task.meta?.benchmark) await serve(path(task), getBenchFn(task), {}, getBenchOptions(task));
+    for (const task of tasks) {
+      if (task.type === "suite") await this.runSuite(task);
+    }
+    for (const task of tasks) {
+      if (task.meta?.benchmark) await serveBenchmark(titlesOf(task), getBenchFn(task), {}, getBenchOptions(task));
+    }
   }
 
+  // Serves the benchmarks that one test has registered, and returns results that the test may go on to check.
   static async run({ test, registrations, options }) {
     const results = [];
     for (const { name, fn, fnOpts } of registrations) {
-      const period = await serve([...path(test), name], fn, fnOpts, options);
-      const [latency, throughput] = [statistics(period), statistics(1000 / period)];
+      const period = await serveBenchmark([...titlesOf(test), name], fn, fnOpts, options);
+      const latency = statisticsOfOneSample(period);
+      const throughput = statisticsOfOneSample(MS_PER_SECOND / period);
       results.push({ name, state: "completed", latency, throughput, period, totalTime: period });
     }
     return results;

@@ -1,0 +1,113 @@
+// Times slices of a benchmark, each a given number of calls, inside a worker of vitest's.
+//
+// `runCalls` is always a function that `callRunner` has made.
+import { existsSync, openSync, readFileSync, readSync } from "node:fs";
+
+// These are taken before the project is loaded, since its code or its mocks may replace them.
+const now = process.hrtime.bigint;
+const cpuUsage = process.cpuUsage;
+const read = readSync;
+const toNumber = Number;
+const { max, min } = Math;
+const { apply } = Reflect;
+
+// On Linux, the second number in this file is the nanoseconds for which the thread has waited for a core.
+const SCHEDULER_STATISTICS = "/proc/thread-self/schedstat";
+const schedulerFile = existsSync(SCHEDULER_STATISTICS) ? openSync(SCHEDULER_STATISTICS) : null;
+const SCHEDULER_BYTES = 100;
+const schedulerBuffer = Buffer.alloc(SCHEDULER_BYTES);
+const NS_PER_US = 1000;
+const KB_PER_MB = 1024;
+// `callRepeatedly` meets each of its decoys this many times, and calls it as often each time.
+const DECOY_ROUNDS = 20;
+
+// Returns the nanoseconds for which this thread has waited for a core so far, or 0 if the system does not say.
+function queuedNs() {
+  if (schedulerFile === null) return 0;
+  const length = read(schedulerFile, schedulerBuffer, 0, SCHEDULER_BYTES, 0);
+  return toNumber(schedulerBuffer.latin1Slice(0, length).split(" ")[1]);
+}
+
+// Returns the CPU time of all threads of this process so far.
+function cpuNs() {
+  const { user, system } = cpuUsage();
+  return NS_PER_US * (user + system);
+}
+
+export function peakMemoryMb() {
+  // On Linux, `maxRSS` starts at the figure of the parent process.
+  const status = existsSync("/proc/self/status") ? readFileSync("/proc/self/status", "latin1") : "";
+  const kilobytes = /VmHWM:\s*(\d+)/.exec(status)?.[1] ?? process.resourceUsage().maxRSS;
+  return kilobytes / KB_PER_MB;
+}
+
+// This is the timed loop. It returns the last call's answer.
+function callRepeatedly(fn, calls) {
+  let answer;
+  for (let left = calls; left > 0; left--) answer = fn();
+  return answer;
+}
+
+// V8 does not inline a call that has had several targets, so the loop first runs three decoys. V8 could otherwise lift
+// a benchmark's work out of it.
+for (let round = 0; round < DECOY_ROUNDS; round++) {
+  for (const decoy of [() => 1, () => 2, () => 3]) callRepeatedly(decoy, DECOY_ROUNDS);
+}
+
+// Returns an async function that calls a task's benchmark so many times, and returns the nanoseconds that they took.
+// `task` is shaped like tinybench's, with `fn` and `opts`. Its hooks around each call are not timed.
+export function callRunner(task) {
+  const { beforeEach, afterEach } = task.opts;
+  // tinybench gives a benchmark its task as `this`. Only one whose source has that word is bound.
+  const fn = /\bthis\b/.test(task.fn) ? task.fn.bind(task) : task.fn;
+  // This is undefined until the first call has shown whether the benchmark returns a promise.
+  let isAsync;
+  return async (calls) => {
+    if (isAsync === false && !beforeEach && !afterEach) {
+      const started = now();
+      const answer = callRepeatedly(fn, calls);
+      if (answer?.then) await answer;
+      return toNumber(now() - started);
+    }
+    let ns = 0;
+    for (let left = calls; left > 0; left--) {
+      if (beforeEach) await apply(beforeEach, task, ["run"]);
+      const started = now();
+      const answer = fn();
+      if (answer?.then) await answer;
+      ns += toNumber(now() - started);
+      isAsync ||= Boolean(answer?.then);
+      if (afterEach) await apply(afterEach, task, ["run"]);
+    }
+    return ns;
+  };
+}
+
+// Times so many calls. `ns` is their time, and `own_ns` is that without the waits for a core. `whole_ns` takes in the
+// hooks too, and `elsewhere_ns` is the CPU time that only other threads can have used.
+export async function timeSlice(runCalls, calls) {
+  const started = now();
+  const cpuBefore = cpuNs();
+  const queuedBefore = queuedNs();
+  const ns = await runCalls(calls);
+  const queued = queuedNs() - queuedBefore;
+  const cpu = cpuNs() - cpuBefore;
+  const whole = toNumber(now() - started);
+  // Time in which the machine ran something else does not count, unless that was another thread of this process.
+  const own = max(whole - queued, min(whole, cpu));
+  return { ns, own_ns: ns * min(1, own / whole), whole_ns: whole, elsewhere_ns: max(0, cpu - whole) };
+}
+
+// Makes so many calls, in slices that double, but stops once `mostNs` are spent. V8 optimises after a number of calls,
+// so both sides should make as many.
+export async function warmUp(runCalls, calls, mostNs) {
+  let callsMade = 0;
+  let spentNs = 0;
+  for (let sliceCalls = 1; callsMade < calls && spentNs < mostNs; sliceCalls *= 2) {
+    const nextCalls = min(sliceCalls, calls - callsMade);
+    const timed = await timeSlice(runCalls, nextCalls);
+    const ownShare = timed.own_ns / max(timed.ns, 1);
+    spentNs += timed.whole_ns * ownShare;
+    callsMade += nextCalls;
+  }
+}

@@ -1,0 +1,97 @@
+"""Visits each of vitest's benchmarks on one side. One that fails, crashes or hangs does not stop the others."""
+
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+from upnotch.core.errors import ReasonError
+from upnotch.core.text import quote
+from upnotch.execution.side import Side
+from upnotch.languages.javascript.host import VitestHost
+from upnotch.measure import runner
+from upnotch.measure.selection import fresh_seed
+from upnotch.measure.worker import BenchmarkError, Message
+
+# It is given a host that has stopped at a benchmark, and that benchmark's id.
+OnBenchmark = Callable[[VitestHost, str], None]
+
+
+class VitestVisits(NamedTuple):
+    """What was learnt on the way."""
+
+    # What went wrong, by the id of a benchmark or the path of a file.
+    problems: dict[str, str]
+    start_seconds: float
+    load_seconds_by_file: dict[str, float]
+
+
+def visit_benchmarks(
+    side: Side, is_file_wanted: Callable[[str], bool], is_id_wanted: Callable[[str], bool], on_benchmark: OnBenchmark
+) -> VitestVisits:
+    """Call `on_benchmark` for each wanted benchmark in each wanted file."""
+    return _VitestVisitor(side, is_id_wanted, on_benchmark).visit_files(is_file_wanted)
+
+
+class _VitestVisitor:
+    """Remembers how far the visits have come, so that they can go on in a new vitest after a crash."""
+
+    def __init__(self, side: Side, is_id_wanted: Callable[[str], bool], on_benchmark: OnBenchmark) -> None:
+        self._side = side
+        self._is_id_wanted = is_id_wanted
+        self._on_benchmark = on_benchmark
+        self._visited_ids: set[str] = set()
+        # A crash is blamed on this: the latest benchmark's id, or its file's path until the first one is reached.
+        self._current = ""
+        self._problems: dict[str, str] = {}
+        self._load_seconds_by_file: dict[str, float] = {}
+
+    def visit_files(self, is_file_wanted: Callable[[str], bool]) -> VitestVisits:
+        finished: set[str] = set()
+        while True:
+            started = time.monotonic()
+            with VitestHost(self._side) as host:
+                files = [file for file in host.expect("ready").files if is_file_wanted(file) and file not in finished]
+                start_seconds = time.monotonic() - started
+                try:
+                    for file in files:
+                        self._visit_file(host, file)
+                        finished.add(file)
+                    return VitestVisits(self._problems, start_seconds, self._load_seconds_by_file)
+                except ReasonError as error:
+                    # The file is tried again without that benchmark, unless none had begun.
+                    self._problems[self._current] = f"{self._current}: {runner.without_side(error)}"
+                    finished.add(self._current)
+
+    def _visit_file(self, host: VitestHost, file: str) -> None:
+        def is_due(name: str) -> bool:
+            benchmark_id = f"{file}::{name}"
+            return benchmark_id not in self._visited_ids and self._is_id_wanted(benchmark_id)
+
+        self._side.transcript.step(f"the benchmarks in {file}")
+        self._current = file
+        started = time.monotonic()
+        host.open(file, fresh_seed())
+        while True:
+            message = host.advance_to(is_due)
+            self._load_seconds_by_file.setdefault(file, time.monotonic() - started)
+            if message.event == "at":
+                self._visit_benchmark(host, file, f"{file}::{message.id}")
+            elif message.event == "failed":
+                self._note_failure(file, message)
+            else:
+                break
+        # The file has ended. Its error is a problem only if it kept every benchmark from being reached.
+        if message.text and self._current == file:
+            self._problems[file] = f"{file} fails.{quote(message.text)}"
+
+    def _visit_benchmark(self, host: VitestHost, file: str, benchmark_id: str) -> None:
+        self._visited_ids.add(benchmark_id)
+        self._current = benchmark_id
+        try:
+            self._on_benchmark(host, benchmark_id)
+            host.send(do="next")
+        except BenchmarkError as error:
+            self._note_failure(file, error.report)
+
+    def _note_failure(self, file: str, report: Message) -> None:
+        self._problems[f"{file}::{report.id}"] = f"{report.id} failed when measured.{quote(report.text)}"
