@@ -1,4 +1,8 @@
-"""Writes the brief: what an agent is told at the start of a turn. Its size does not grow with the run."""
+"""Writes the brief: what an agent is told at the start of a turn. Its size does not grow with the run.
+
+In a turn, the agent makes one change, which upnotch then judges. A keep is a change that was accepted, and a near miss
+is one whose gain was real but too small. A lane is one of several agents that work at the same time.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,18 +16,19 @@ from upnotch.runs import lessons, trajectory
 from upnotch.runs.candidate import Candidate
 from upnotch.runs.session import RunSession
 
-# The brief lists at most this many of each.
+# Each of these five is the most items that the brief has in the list of that name.
 _LATEST_RESULTS = 10
 _NEAR_MISSES = 5
 _KEEPS = 8
 _REFUSED_DIFFS = 3
 _OTHER_LANES = 15
 
-# The agent is told to change course after this many regressions in a row, or this many experiments without a keep.
+# The agent is told to study its results after this many regressions in a row.
 _REGRESSIONS_IN_A_ROW = 2
+# The agent is told to change course after this many experiments without a keep.
 _STUCK_EXPERIMENTS = 5
 
-# Each text is cut short at this length.
+# Each of these is the length at which the text of that name is cut short.
 _INSTRUCTIONS_CHARACTERS = 20_000
 _AGENTS_MD_CHARACTERS = 8_000
 _LESSONS_CHARACTERS = 2_000
@@ -33,9 +38,9 @@ _MESSAGE_CHARACTERS = 600
 _REPAIR_MESSAGE_CHARACTERS = 4_000
 DESCRIPTION_CHARACTERS = 200
 
-# Only the start of a file or a diff is read: this many bytes for each character that can be shown. A character takes up
-# to four bytes, and a diff also loses its header lines.
+# Only the start of a file is read: this many bytes for each character that can be shown, the most that UTF-8 takes.
 _FILE_BYTES_PER_CHARACTER = 4
+# More is read of a diff, since it also loses its header lines.
 _DIFF_BYTES_PER_CHARACTER = 8
 _DIFF_HEADERS = ("diff --git", "index ", "--- a/", "--- /")
 
@@ -97,8 +102,9 @@ class Situation:
     follow_up: FollowUp | None = None
     # This says why the last turn led to no verdict, if it did not.
     why_last_turn_was_lost: str = ""
-    # With several lanes, these say where this one should look, and what each of the others is doing.
+    # With several lanes, this says where this lane's agent should look first.
     focus: str = ""
+    # This has a line on what each of the other lanes is doing.
     other_lanes: Sequence[str] = ()
 
 
@@ -132,6 +138,7 @@ def _history_sections(session: RunSession, situation: Situation) -> dict[str, li
     """Return the lines of the sections on the run's experiments, by title."""
     rows = situation.rows
     latest = rows[-_LATEST_RESULTS:]
+    # A score is the change's cost divided by that of the code before it, so the lowest is the best.
     best_keeps = sorted((row for row in rows if row.status == "KEEP"), key=lambda row: row.score)[:_KEEPS]
     near_misses = [row for row in rows if is_near_miss(row)][-_NEAR_MISSES:]
     refused = [] if situation.follow_up else [row for row in latest if _was_refused(row)][-_REFUSED_DIFFS:]
@@ -219,7 +226,10 @@ def _diff(session: RunSession, old: str, new: str, most_characters: int) -> str:
 
 
 def _document(session: RunSession, name: str, most_characters: int) -> str:
-    """Return the start of a file in the user's tree, which they may edit during the run, or else of the baseline's."""
+    """Return the start of the file `name`.
+
+    It is read from the user's tree, since they may edit it during the run, or else from the run's first commit.
+    """
     path = session.repo.root / name
     if path.is_file():
         with path.open("rb") as file:

@@ -1,4 +1,8 @@
-"""What a night may use up: iterations, hours, money and the disk."""
+"""What a night may use up: iterations, hours, money and the disk.
+
+A night is one `upnotch run`. Each of its lanes has an agent, which makes one change in each turn. An iteration is one
+change with its verdict. A limit that is reached raises an `Ending`, which stops the lane or the night.
+"""
 
 import contextlib
 import math
@@ -17,8 +21,9 @@ _SECONDS_PER_HOUR = 3600
 # A verdict that is under way when the time is up gets this share of the budget more, up to a limit.
 _GRACE_SHARE = 0.1
 _MOST_GRACE_SECONDS = 60
-# No timer is set for a budget of years or without end. One of 0 seconds would never go off.
+# No timer is set for a budget of years or without end.
 _LONGEST_TIMER_SECONDS = 1e8
+# A timer of 0 seconds would never go off.
 _SHORTEST_TIMER_SECONDS = 0.001
 # After this many turns in a row that used tokens and cost nothing, the agent is taken not to know its model's price.
 _UNPRICED_TURNS = 2
@@ -31,12 +36,14 @@ class Budget:
         self.iterations = iterations
         self.hours = hours
         self.dollars = dollars
-        # These are the iterations that have a verdict, and the dollars of the turns that have ended.
+        # The number of iterations that have a verdict.
         self.done = 0
+        # The dollars of the turns that have ended.
         self.spent = 0.0
         self._dearest_turn_dollars = 0.0
-        # Both of these go by lane. The first has the dollars that the lane's open turn may spend.
+        # The dollars that each lane's open turn may spend, by the lane's number.
         self._reserved_dollars: dict[int, float] = {}
+        # Each lane's number of turns in a row that used tokens and reported no cost.
         self._unpriced_turns: Counter[int] = Counter()
         self._started = time.monotonic()
 

@@ -1,4 +1,8 @@
-"""What the lanes of a night share, and the checks that depend on all of them together."""
+"""What the lanes of a night share, and the checks that depend on all of them together.
+
+A night is one `upnotch run`, and a lane is one of its agents. In a turn, the agent makes one change. The budget allows
+a number of iterations, each a change with its verdict, and a lane claims one before it starts a turn.
+"""
 
 import threading
 from collections.abc import Callable
@@ -85,7 +89,7 @@ class Coordinator:
         self._longest_turn_seconds = max(self._longest_turn_seconds, seconds)
 
     def is_overdue(self, turn_seconds: float) -> bool:
-        """Whether a turn of this length may have hung. None has, until some turn has ended to compare it with."""
+        """Whether a turn of this length may have hung. No turn is overdue until one has ended to compare it with."""
         if not self._longest_turn_seconds:
             return False
         return turn_seconds > _OVERDUE_FACTOR * self._longest_turn_seconds + _OVERDUE_EXTRA_SECONDS

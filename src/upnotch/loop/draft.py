@@ -1,4 +1,8 @@
-"""`init --draft`: the agent writes a benchmark, and upnotch proves that it runs and reaches the scope."""
+"""`init --draft`: the agent writes a benchmark, and upnotch proves that it runs and reaches the scope.
+
+This is for a project that has no benchmark yet. The scope is the files that later experiments may edit. The agent reads
+its task, the brief, and edits a clone of its own. Its file is then tried in `side`, a separate built checkout.
+"""
 
 from pathlib import Path
 

@@ -1,5 +1,8 @@
 """Gathers the evidence on a saved experiment, on this machine or on a cluster's node.
 
+The evidence is the verdict with its measurements, before anything is recorded. A lane is one agent's loop. It is a
+generator, and a method that returns `Steps` yields the condition that it waits for, so that other lanes can run.
+
 With several lanes, other agents work meanwhile, so this also tells whether one of them may have spoilt the result.
 """
 
@@ -48,7 +51,10 @@ class EvidenceGatherer:
     def gather(
         self, experiment: Experiment, failed_nodes: Collection[ClusterNode], pause_agents: bool
     ) -> Steps[Gathered]:
-        """Have the experiment judged on a free machine, if possible none of the nodes that have failed on it."""
+        """Have the experiment judged on a free machine, if possible none of the nodes that have failed on it.
+
+        With `pause_agents`, every agent is paused meanwhile, so that none can be to blame for the verdict.
+        """
         pauser = self._pauser
         started = time.monotonic()
         cpu_seconds_before = pauser.cpu_seconds if pauser else 0
@@ -63,7 +69,7 @@ class EvidenceGatherer:
     def _judge_or_abandon(
         self, experiment: Experiment, failed_nodes: Collection[ClusterNode], pause_agents: bool
     ) -> Steps[Evidence]:
-        """Return the evidence. After an error or an interruption, end the attempt in the ledger and let that pass."""
+        """Return the evidence. After an error or an interruption, end the attempt in the ledger and re-raise."""
         pausing = self._pauser.all_paused() if self._pauser and pause_agents else contextlib.nullcontext()
         try:
             with pausing, promotion.abandoned_on_error(experiment):

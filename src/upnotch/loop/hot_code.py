@@ -1,4 +1,8 @@
-"""Profiles the measure commit, so that agents can be told where the time goes."""
+"""Profiles the measure commit, so that agents can be told where the time goes.
+
+The measure commit is the last commit that the run has kept. Its profile goes into the brief, which is an agent's task.
+The agents that work at the same time (the lanes) are also sent to different hot places.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -18,8 +22,9 @@ class HotCode(NamedTuple):
 
     # This is the profile as the brief shows it.
     text: str = ""
-    # Both of these have the hottest first. A place is a function in scope, as in "parse in src/a.py".
+    # The file of each hot function, hottest first.
     files: Sequence[str] = ()
+    # The hot functions that an agent may edit, hottest first, each as in "parse in src/a.py".
     places: Sequence[str] = ()
 
 

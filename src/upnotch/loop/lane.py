@@ -1,5 +1,9 @@
 """One agent's work for a night: it takes a turn, gets a verdict on its change, repairs it if need be, and starts again.
 
+A night is one `upnotch run`, and may have several lanes. In a turn, the agent makes one change. An iteration is that
+change with its repairs and its verdict. The budget may limit the iterations, so a lane claims one before it starts. A
+keep is a change that was accepted, and the measure commit is the latest keep.
+
 A lane is a generator, so that several can share the main thread. A method that returns `Steps` may have to wait. It
 then yields the condition that it waits for, and the scheduler runs other lanes until that holds.
 """
@@ -52,7 +56,8 @@ class Lane:
         self._budget = coordinator.budget
         self._lost_turns = lost_turns.LostTurns(agent)
         self._lost_verdicts = 0
-        # These four belong to the current iteration.
+        # These four belong to the current iteration. The focus is where the agent is asked to look first, and the entry
+        # is the iteration's place in the merge queue. The entry's `row` is its latest verdict.
         self.focus: Focus | None = None
         self._entry = QueueEntry()
         self._has_claimed = False
@@ -122,7 +127,11 @@ class Lane:
         self._has_claimed = True
 
     def _iterate(self) -> Steps[None]:
-        """Judge one change: commits made by hand, or else a combination of near misses, or else the agent's own."""
+        """Judge one change: commits made by hand, or else a combination of near misses, or else the agent's own.
+
+        A near miss is an earlier change whose gain was real but too small to keep.
+        """
+        # The built-in agent only applies ruff's fixes, and cannot repair a change.
         may_repair = not self._agent.is_built_in
         try:
             if by_hand := self._queue.take_commits_made_by_hand():
@@ -179,7 +188,7 @@ class Lane:
             row = yield from self._propose_and_judge(brief.Repair(row, repairs[row.status], most))
 
     def _propose_and_judge(self, follow_up: brief.FollowUp | None) -> Steps[Attempt]:
-        """Get a change from the agent, and return its verdict. One that conflicts with a newer keep goes back to it."""
+        """Get a change from the agent, and return its verdict. The agent redoes one that conflicts with a keep."""
         while True:
             try:
                 candidate = yield from self._propose(follow_up)
@@ -223,7 +232,7 @@ class Lane:
             self._coordinator.check_limits(self.number)
         self._start_turn(follow_up)
         yield self.proposer.is_done
-        # A turn that hung has lost its iteration for good, and its change has to wait for another.
+        # A turn that hung has lost its iteration for good, and its change has to wait for another iteration.
         self._has_claimed = self.has_claim
         candidate = self.proposer.finish(self._entry.iteration or self._queue.next_iteration)
         self._lost_turns.note_edit()

@@ -1,4 +1,8 @@
-"""Decides what a lane does after a turn that led to no verdict: go on at once, wait for an outage to pass, or end."""
+"""Decides what a lane does after a turn that led to no verdict: go on at once, wait for an outage to pass, or end.
+
+A lane is one agent's loop in `upnotch run`, and a turn is the agent's try at one change. A turn is lost if the agent
+fails or makes no edit, or if a cluster's nodes fail to judge the change. Raising an `Ending` ends the lane.
+"""
 
 import time
 from collections.abc import Sequence
@@ -46,7 +50,7 @@ class LostTurns:
     def __init__(self, agent: ConfiguredAgent) -> None:
         self._agent = agent
         self._count = 0
-        # This is the first line of the latest one's error. It is empty after a turn that has led to a verdict.
+        # This is the first line of the latest turn's error. It is empty after a turn that has led to a verdict.
         self.latest_reason = ""
         self._has_agent_worked = False
 
@@ -75,6 +79,8 @@ class LostTurns:
     def is_outage(self, error: Exception) -> bool:
         """Whether the model's service may be down for a while, so that a wait could mend the error."""
         if isinstance(error, UnusableError):
+            # `is_transient` says that the agent's program calls the error temporary. `may_pass` marks an error that a
+            # service also gives in an outage, which is believed only of an agent that has worked before.
             return error.is_transient or (error.may_pass and self._has_agent_worked)
         has_agent_failed = isinstance(error, AgentError) and not isinstance(error, NoEditError)
         return has_agent_failed and self._agent.has_model_service and self._has_agent_worked

@@ -1,5 +1,8 @@
 """Keeps one branch of wins for all lanes.
 
+A lane is one agent's loop, and a candidate is a change that it proposes. A keep is a candidate that was accepted, and
+the measure commit is the latest keep. Each judging of a candidate is an attempt, with its own row in the ledger.
+
 While an agent works, another lane's change may be kept. So each candidate is rebased on the branch's tip before it is
 judged, and is judged again if the branch has gained a keep by the time its own would be made.
 
@@ -110,6 +113,7 @@ class MergeQueue:
         changed_paths = git.changes(session.run.measure_commit, tip)
         if all(session.policy.is_out_of_bounds(path) for path in changed_paths):
             return None
+        # No agent's clone has these commits, so their folder is "a", the checkout of the measure commit.
         self._by_hand = Candidate(git.subject(tip), tip, git.tree(tip), session.checkouts / "a", is_committed=True)
         return self._by_hand
 
@@ -126,7 +130,8 @@ class MergeQueue:
     def _attempt_until_decided(self, candidate: Candidate, entry: QueueEntry, is_by_hand: bool) -> Steps[Attempt]:
         """Make attempts until one has a verdict that counts.
 
-        It does not if its node has failed, if an agent may have disturbed it, or if it is a keep that is outdated.
+        A verdict does not count if its node has failed, if an agent may have disturbed it, or if it is a keep against
+        code that has since changed.
         """
         pause_agents = False
         experiment: Experiment | None = None

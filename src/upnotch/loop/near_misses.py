@@ -1,5 +1,8 @@
 """Combines near misses, which are changes that each had a real gain but too small a one to keep. No model is asked.
 
+A change is kept only if it beats its parent, the commit that it is measured against, by a least amount. Several near
+misses together may do so. They are merged onto the measure commit, which is the last that was kept.
+
 A score is the candidate's cost as a share of its parent's. A lower one is better, and scores multiply.
 """
 
@@ -34,6 +37,7 @@ def is_near_miss(row: Attempt) -> bool:
 def _parts_of(row: Attempt) -> _Parts:
     """Return the iterations that this row combines. There are none for an agent's change, whatever it is called."""
     title = _TITLE.match(row.description)
+    # `lane` is the number of the agent that has made the change, and is 0 for a combination.
     if row.lane or not title:
         return frozenset()
     return frozenset(int(number) for number in title["iterations"].split(", "))
@@ -116,6 +120,7 @@ class NearMisses:
             return None
         self._offered.add(parts)
         session = self._session
+        # No agent's clone has this change, so its folder is "a", the checkout of the measure commit.
         return Candidate(combination.description, session.run.measure_commit, combination.tree, session.checkouts / "a")
 
     def _build_around(self, first: Attempt, others: Sequence[Attempt], past: _PastCombinations) -> _Combination:
@@ -135,6 +140,7 @@ class NearMisses:
         """Return the combination with this near miss merged in, or as it is where that does not fit."""
         if not past.allows(combination.parts, row.iteration):
             return combination
+        # This is the tree that was run for the near miss, without any edits to frozen files such as tests.
         change = self._session.policy.judged(row.candidate_commit)
         try:
             tree = merge.merge(self._session.git, row.base_commit, combination.tree, change)

@@ -1,4 +1,8 @@
-"""A night is one `upnotch run`. This sets up its lanes, runs them to an ending, and leaves nothing unsaved."""
+"""A night is one `upnotch run`. This sets up its lanes, runs them to an ending, and leaves nothing unsaved.
+
+A lane is one agent's loop, in which it makes a change (a turn), gets a verdict on it, and starts again. An `Ending` is
+the reason to stop, such as a budget that is used up.
+"""
 
 import contextlib
 from collections.abc import Callable, Sequence
@@ -20,11 +24,11 @@ from upnotch.runs.session import RunSession
 
 # A verdict runs the gates once, and takes about this many pairs of measurements.
 _USUAL_PAIRS = 5
-# The user is warned of a budget that is shorter than this many verdicts and this many seconds more.
+# The user is warned of a budget that is shorter than `_FEWEST_VERDICTS` verdicts plus `_SPARE_SECONDS`.
 _FEWEST_VERDICTS = 2
 _SPARE_SECONDS = 10
 
-# Such a function shows a message to the user.
+# A function of this type shows a message to the user.
 Say = Callable[[str], None]
 
 
@@ -53,6 +57,7 @@ class Night:
 
     def run(self) -> Ending:
         """Run the whole night, and return why it has ended."""
+        # A request to stop that has ended an earlier night does not hold up this one.
         self._repo.clear_stop(only_honoured=True)
         if self._repo.stop_requested:
             return Ending("stop_requested", "a stop is requested; `upnotch stop --clear` withdraws it")
@@ -127,8 +132,10 @@ class Night:
         return [lane.describe() for lane in self._lanes]
 
     def _warn_of_little_time(self) -> None:
+        # These are the durations of the tests and of one measurement, as they were at the start of the run.
         seconds = self._session.facts.seconds
         gate_seconds = seconds.get("quick_test", seconds.get("test", 0))
+        # A pair measures both the old and the new code.
         pair_seconds = 2 * seconds.get("measure", 0)
         verdict_seconds = gate_seconds + _USUAL_PAIRS * pair_seconds
         left = self._budget.seconds_left

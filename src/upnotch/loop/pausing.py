@@ -1,4 +1,7 @@
-"""Pauses busy agents while this machine measures. One that waits for its model goes on, since it disturbs nothing.
+"""Pauses busy agents while this machine measures. An agent that only waits for its model is left running.
+
+With several agents, some make their next change (a turn) while another's change is timed, and their use of the CPU
+would disturb that timing.
 
 Each agent has a credit of CPU seconds, which grows at a fixed rate and shrinks by what the agent uses. During a
 measurement the rate is low, and an agent whose credit is below zero is stopped until it has earned that back.
@@ -167,7 +170,7 @@ class _ProcessTable:
         if not root or root not in self._known:
             return []
         pids = [root]
-        # The list grows during the loop, which so visits every generation.
+        # The list grows during the loop, so the loop visits every generation.
         for pid in pids:
             pids.extend(self._children[pid])
         return [self._known[pid].process for pid in pids]

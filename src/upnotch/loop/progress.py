@@ -1,5 +1,8 @@
 """Writes the block that sums up a night's progress, and works out the distance to the goal.
 
+A night is one `upnotch run`, and a keep is a change that was accepted. A row's score is the change's cost divided by
+that of the code before it, so `1 - score` is its gain.
+
 In every function here, `rows` are the ledger's rows in order, and start with the baseline's.
 """
 

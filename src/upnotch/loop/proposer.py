@@ -1,4 +1,8 @@
-"""Runs the turns of one lane's agent: it prepares the brief and the workspace, and records what each turn has used."""
+"""Runs the turns of one lane's agent: it prepares the brief and the workspace, and records what each turn has used.
+
+A lane is one agent's loop. In a turn, the agent reads its task (the brief) and edits its own clone (the workspace). The
+edits become a candidate, which the lane then has judged.
+"""
 
 import math
 import time
@@ -37,7 +41,7 @@ class _OpenTurn:
     control: TurnControl
     # This gives what the agent's `take` returns or raises.
     future: "futures.Future[str | None]"
-    # Both are Unix times.
+    # `started` and `ended` are Unix times.
     started: float
     ended: float | None = None
 
@@ -76,9 +80,10 @@ class Proposer:
         return tidy(self._open.future.result() or "")
 
     def editable_files(self, commit: str, hot_files: Sequence[str]) -> list[str]:
-        """Return the commit's files that the agent may edit, with the hot ones first."""
+        """Return the commit's files that the agent may edit, with those in `hot_files` first."""
         files = [path for path in self._session.git.files(commit) if self._session.policy.paths.editable(path)]
         hot = [path for path in hot_files if path in files]
+        # `dict.fromkeys` drops duplicates and keeps the order.
         return list(dict.fromkeys([*hot, *files]))
 
     def start(self, tip: str, situation: brief.Situation, hot_files: Sequence[str], in_hand: Sequence[str]) -> None:
@@ -146,6 +151,7 @@ class Proposer:
                 ledger.add_turn(record)
 
     def _prepare_workspace(self, tip: str, follow_up: brief.FollowUp | None) -> None:
+        """Check out `tip` for a new change, or for a repair the files of the change that has failed."""
         if not isinstance(follow_up, brief.Repair):
             self.workspace.begin_turn(tip)
             return

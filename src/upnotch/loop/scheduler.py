@@ -1,5 +1,7 @@
 """Runs the lanes in turn on the main thread, until they have all ended.
 
+A lane is one agent's loop in `upnotch run`, and an `Ending` is its reason to stop. The night is the whole command.
+
 Each lane is a generator that yields the condition that it waits for. The scheduler goes round the lanes, and resumes
 each whose condition holds. That lane then runs until it yields its next condition, or raises an Ending.
 """
@@ -30,13 +32,17 @@ class Scheduler:
         self._wake = wake
         self._pool = pool
         self._generators = {lane: lane.run() for lane in lanes}
-        # A lane that is not running is in one of these two. The lane that has waited longest comes first.
+        # A lane that is not running is either in `_waiting` or in `_endings`. The lane that has waited longest comes
+        # first.
         self._waiting: dict[Lane, Condition] = dict.fromkeys(lanes, _at_once)
         self._endings: dict[Lane, Ending] = {}
         self.running_lane: Lane | None = None
 
     def run(self) -> Ending:
-        """Run until all lanes have ended, and return the night's ending. One that cuts off other lanes is raised."""
+        """Run until all lanes have ended, and return the night's ending.
+
+        An ending that cuts off the other lanes is raised instead.
+        """
         while self._waiting:
             self._wake.clear()
             self._poll_cluster()
@@ -48,7 +54,8 @@ class Scheduler:
                     self._resume(lane)
             self.running_lane = None
             self._wake.wait(_POLL_SECONDS)
-        # An ending of the whole night wins over one of a lane, then one that is no failure, and then the latest.
+        # An ending of the whole night is preferred to that of a single lane, then an ending that is no failure, and
+        # then the latest. `min` does that, since False sorts first and the first of equals wins.
         latest_first = reversed(self._endings.values())
         return min(latest_first, key=lambda ending: (ending.is_of_one_lane, ending.failed))
 

@@ -1,4 +1,8 @@
-"""Finds the run that a night works on, or starts one."""
+"""Finds the run that a night works on, or starts one.
+
+A night is one `upnotch run` command. A run is a sequence of experiments on one branch, and may last several nights. Its
+tag is its name, and its target is the part of the config that it uses.
+"""
 
 import os
 from collections.abc import Callable

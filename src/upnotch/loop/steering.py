@@ -1,4 +1,8 @@
-"""Sends lanes to different places in the code and different ideas, so that they do not all make the same change."""
+"""Sends lanes to different places in the code and different ideas, so that they do not all make the same change.
+
+A lane is one of the agents that work at the same time, and in each turn it makes one change. A place is a function or a
+file, and the hottest places are those where the most time goes.
+"""
 
 from collections import Counter
 from collections.abc import Sequence

@@ -1,7 +1,8 @@
 """How lanes wait without threads.
 
-A lane is a generator. When it has to wait, for its agent or for a node, it yields a `Condition`: a function that tells
-whether the wait is over. The scheduler then runs other lanes, and resumes this one once the condition holds:
+A lane is the loop of one of the agents that `upnotch run` drives, and is written as a generator. When it has to wait,
+for its agent or for a cluster's node, it yields a `Condition`: a function that tells whether the wait is over. The
+scheduler then runs other lanes, and resumes this lane once the condition holds:
 
     def turn(self) -> Steps[Candidate]:
         proposer.start(...)

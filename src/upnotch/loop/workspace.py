@@ -1,4 +1,7 @@
-"""The agent's private clone, which lets the user go on working in theirs. Edits there become a candidate."""
+"""The agent's private clone, which lets the user go on working in theirs. Edits there become a candidate.
+
+A lane is one agent's loop, and in a turn the agent makes one change. A candidate is that change, ready to be judged.
+"""
 
 import os
 import re
@@ -45,7 +48,10 @@ class Workspace:
         return [notice for lane in sorted(lanes) for notice in cls(session, lane).save_unfinished()]
 
     def begin_turn(self, commit: str, files_from: str | None = None) -> None:
-        """Check out the commit. For a repair, `files_from` is the one that failed, whose change is left uncommitted."""
+        """Check out `commit`.
+
+        For a repair, `files_from` is the commit that has failed. Its files are checked out as uncommitted changes.
+        """
         files_from = files_from or commit
         self._checkout.update(commit, files_from)
         self._checkout.remember()
@@ -62,9 +68,11 @@ class Workspace:
         commit, files_from = self._turn_marker.read_text().split()
         git = self._checkout.users_git
         touched = set(self._checkout.touched())
+        # The snapshot need not read the files that the agent has not touched, and must not read those with secrets.
         unread = [path for path in git.files(files_from) if path not in touched or secrets.is_secret_file(path)]
         # This comes before the snapshot, since git keeps whatever it has once been given.
         scrubbed = self._scrub_keys(touched, git.files(commit))
+        # `takes` tells which new files belong in a candidate.
         tree, left_out = trees.snapshot(git, self._session.takes, files_from, unread)
         if tree in (git.tree(commit), git.tree(files_from)):
             return None
@@ -120,6 +128,7 @@ class Workspace:
         secret_files = sorted(path for path in touched if secrets.is_secret_file(path))
         if secret_files:
             warnings.append(f"Files that may hold secrets were left out: {some(secret_files)}.")
+        # Carried files are those that upnotch itself has copied into the clone, since git does not have them.
         carried = self._session.store.files()
         strays = [path for path in left_out if path not in CACHES and path not in carried and path not in secret_files]
         if strays:

@@ -1,4 +1,9 @@
-"""Starts a run: commits its set-up, proves that commit, and only then gives the run a branch and a ledger entry."""
+"""Starts a run: commits its set-up, proves that commit, and only then gives the run a branch and a ledger entry.
+
+A run is a sequence of experiments on one branch, and its baseline is the commit that they start from. The set-up is the
+files that `upnotch init` has written. To prove the baseline is to build, test and measure it, which gives the `Facts`
+that every later verdict relies on.
+"""
 
 import json
 import os
@@ -33,7 +38,7 @@ from upnotch.verdict.facts import Facts
 from upnotch.verdict.findings import unreachable
 from upnotch.verdict.terms import Terms
 
-# The subject of the commit that holds upnotch's own files is this and the run's tag.
+# The commit that holds upnotch's own files has this text, followed by the run's tag, as its subject.
 SET_UP = "Set up upnotch for run "
 
 
@@ -42,7 +47,7 @@ class Started(NamedTuple):
 
     run: Run
     facts: Facts
-    # The baseline's value, over the benchmarks in focus.
+    # The baseline's value: the geometric mean of the benchmarks that count towards the score.
     metric: float
     terms: Terms
     # The files that an agent should read first.
@@ -65,6 +70,7 @@ class _Proved(NamedTuple):
 
     @property
     def metric(self) -> float:
+        # The survey is the proof's measurement. `focus` names the benchmarks that count towards the score.
         values = [self.facts.survey.values[name] for name in self.terms.focus]
         return values[0] if len(values) == 1 else geometric_mean(values)
 
@@ -79,6 +85,7 @@ def start(repo: Repository, tag: str, target: str | None, switch: bool) -> Start
     preflight.check_repository(repo, tag, config)
     if (repo.root / CONFIG_FILE).is_symlink():
         raise UsageError(f"{CONFIG_FILE} is a link, and a run has to freeze it. Put a copy in its place.")
+    # These are the uncommitted files of the compute kernels that `init --kernel` has written.
     kernels = drafts.kernels(repo.git, config)
     revision = _commit_set_up(repo, head, tag, config, kernels)
     files = repo.git.files(revision.tree)
@@ -137,6 +144,8 @@ def _prove(repo: Repository, config: Config, revision: Revision) -> _Proved:
         raise
     # What lies in the user's tree at this point must not later count as a candidate's doing.
     policy = languages.policy(git, config, revision.commit, proof.facts.survey.files)
+    # Note the size and time of each untracked file that a candidate could take in. What lies in the user's tree at this
+    # point must not later count as a candidate's doing.
     untracked = {path: stamp(repo.root / path) for path in git.untracked() if policy.paths.taken(path)}
     facts = msgspec.structs.replace(proof.facts, untracked=untracked, hard_links=policy.hard_links(repo.root))
 
@@ -144,6 +153,7 @@ def _prove(repo: Repository, config: Config, revision: Revision) -> _Proved:
     if not any(map(policy.paths.editable, git.files(revision.tree))):
         warnings.append(f"No file that an experiment may edit matches the scope, {some(config.scope)}. Check `scope`.")
     terms = pairs.terms_of(config, facts)
+    # A noisy measure needs enough pairs to show a gain, so warn where the config allows too few.
     if terms.focus[0] not in terms.exact:
         warnings += unreachable(terms)
     return _Proved(config, revision, facts, terms, folder, sides.context.machine, transcript.path, warnings)
@@ -179,7 +189,11 @@ def _open_run(repo: Repository, tag: str, target: str, proved: _Proved, switch: 
 
 
 def _new_run(repo: Repository, tag: str, target: str, proved: _Proved) -> NewRun:
-    """Return the run's row. It continues the series that last wrote its results file, if that is still there."""
+    """Return the run's row for the ledger.
+
+    Runs that share a results file form a series, and count their iterations together. The new run continues the series
+    that last wrote its results file, if that file is still there.
+    """
     results = proved.config.results
     runs = repo.ledger.runs()
     with_same_file = [run for run in runs if run.results == results]

@@ -1,4 +1,8 @@
-"""Moves the run branch. Each move is in the ledger before it starts, so any later command can finish it."""
+"""Moves the run branch. Each move is in the ledger before it starts, so any later command can finish it.
+
+The run branch holds the changes that were kept. Its latest keep is the measure commit, which the next candidate has to
+beat. The ledger is upnotch's database, and an attempt is its row for one judging of a candidate.
+"""
 
 import msgspec
 
@@ -16,10 +20,12 @@ class Move(msgspec.Struct, frozen=True):
 
     old: str
     new: str
-    # For `try`, these are the trees that the user's files and index had. Without them, neither is touched.
+    # For `try`, this is the tree that the user's working files had. If it is empty, their files and index stay as they
+    # are.
     files: str = ""
+    # For `try`, this is the tree that the user's index had.
     index: str = ""
-    # These frozen files have become hard links, and are written afresh.
+    # These frozen files, which no experiment may change, have become hard links and are written afresh.
     unlink: list[str] = []
 
     def to_json(self) -> str:
@@ -53,6 +59,7 @@ def finish(repo: Repository, run: Run, attempt: Attempt) -> list[str]:
 
 
 def _apply(git: Git, run: Run, move: Move, iteration: int) -> list[str]:
+    """Move the branch, and for `try` the user's files and index too. Return notices for the user."""
     ref = f"refs/heads/{run.branch}"
     tip = git.resolve(ref) or ""
     if tip not in (move.old, move.new):

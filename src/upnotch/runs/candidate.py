@@ -1,4 +1,8 @@
-"""A change that is to be judged, and how `eval` and `try` make one from the user's working tree."""
+"""A change that is to be judged, and how `eval` and `try` make one from the user's working tree.
+
+`upnotch eval` judges the commit that is checked out, and `upnotch try` judges uncommitted edits. Either has to beat the
+measure commit, which is the last commit that the run has kept.
+"""
 
 import os
 from dataclasses import dataclass, field
@@ -21,7 +25,7 @@ class Candidate:
     description: str
     # The run branch's commit when the candidate was made.
     head: str
-    # The candidate's files, with the edits that will be ignored.
+    # The git tree of the candidate's files. It still has any edits to frozen files, which the judge will ignore.
     tree: str
     # The working tree that it was made in.
     folder: Path
@@ -34,10 +38,11 @@ class Candidate:
     # Whether someone has committed it on the branch by hand, for `run` to judge.
     is_committed: bool = False
     warnings: list[str] = field(default_factory=list)
-    # Lanes count from 1. It is 0 for a change that no agent of `run` has made.
+    # The number of the agent of `upnotch run` that has made it, from 1. It is 0 for any other change.
     lane: int = 0
 
     def __post_init__(self) -> None:
+        # The dataclass is frozen, so a plain assignment would fail.
         object.__setattr__(self, "description", tidy(self.description))
 
 
@@ -67,6 +72,7 @@ def of_edits(session: RunSession, description: str) -> Candidate:
     index = trees.staged(git)
     tracked_secrets = [path for path in git.files(index) if secrets.is_secret_file(path)]
     snapshot = trees.snapshot(git, session.takes_from_user, unread=tracked_secrets)
+    # Personal files are the user's instructions to agents, and files that may hold secrets.
     is_personal = session.policy.paths.is_personal
     tree = trees.without_changes(git, git.tree(head), snapshot.tree, is_personal)
     staged = trees.without_changes(git, git.tree(head), index, is_personal)
@@ -78,6 +84,7 @@ def of_edits(session: RunSession, description: str) -> Candidate:
     if secret_files := _edited_secret_files(session, tracked_secrets, snapshot.left_out):
         warnings.append(f"Files that may hold secrets were left out, and stay as they are: {some(secret_files)}.")
     measure_commit = session.run.measure_commit
+    # `judged` gives the files that would be run for a commit.
     if head != measure_commit and session.policy.judged(head) != session.policy.judged(measure_commit):
         warnings.append(
             f"The commits since {measure_commit[:7]} were judged along with the edits, and stay on the branch whatever "

@@ -1,4 +1,8 @@
-"""Judges one commit against another, with no run and no entry in the ledger."""
+"""Judges one commit against another, with no run and no entry in the ledger.
+
+This is `upnotch compare`. The old commit is first proved, that is built, tested and measured, as the baseline of a run
+would be. All of it happens in temporary checkouts.
+"""
 
 import time
 
@@ -36,8 +40,10 @@ def compare(repo: Repository, old: str, new: str, target: str | None) -> Verdict
     with repo.locked("compare"), scratch.sides(repo, config, "compare") as sides:
         proof = prove(sides, parent, [Role.PARENT])
         policy = languages.policy(repo.git, config, parent.tree, proof.facts.survey.files)
+        # `overlay` lays the old commit's tests and benchmarks over the new commit, so that both face the same ones.
         candidate = Revision(new_commit, policy.overlay(scratch.revision(repo, new_commit, config).tree))
         job = Job(config, proof.facts, baseline=parent, parent=parent, candidate=candidate)
         verdict = referee.judge(job, sides.for_judging(proof.facts)).verdict
+    # `dict.fromkeys` drops duplicates and keeps the order.
     distinct_warnings = list(dict.fromkeys([*verdict.warnings, *proof.warnings]))
     return replace(verdict, warnings=distinct_warnings, seconds=round(time.monotonic() - started, 2))

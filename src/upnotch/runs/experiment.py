@@ -1,5 +1,8 @@
 """Saves a candidate, and has it judged against a parent.
 
+A candidate is a proposed change. Its parent is the commit that it has to beat, as a rule the measure commit, which is
+the last that the run has kept. Frozen files, such as tests, always run as the run's first commit has them.
+
 Nothing here records a verdict or moves the run's branch. `promotion` does that, with the evidence from here.
 """
 
@@ -24,8 +27,9 @@ from upnotch.runs.interrupts import uninterrupted
 from upnotch.runs.session import RunSession
 from upnotch.verdict.result import Verdict
 
-# A change that touches more than this gets a warning.
+# A change that touches more files than this gets a warning.
 _MANY_FILES = 3
+# A change that touches more lines than this gets a warning.
 _MANY_LINES = 50
 
 
@@ -61,8 +65,9 @@ class Experiment:
         self.subject = _subject(attempt.iteration, candidate)
         self.ref = branch.ref_name(session.run, attempt.name)
         self.log = session.repo.log_path(session.run, attempt)
-        # The machine that judges is known from `prepare` on. There are sides only if it is this one.
+        # The name of the machine that judges. It is known from `prepare` on.
         self.machine = ""
+        # The checkouts in which the code runs. They are None where another machine judges.
         self.sides: Sides | None = None
         self._started = time.monotonic()
 
@@ -111,6 +116,7 @@ class Experiment:
 
     @functools.cached_property
     def transcript(self) -> Transcript:
+        """The writer of this attempt's log."""
         if self.sides:
             return self.sides.context.transcript
         return Transcript(self.log, self.session.repo.announce)
@@ -122,7 +128,10 @@ class Experiment:
         return control.judge(job, self.sides) if isinstance(job, Job) else job
 
     def prepare(self, machine: str) -> Job | Evidence:
-        """Return the job for that machine's referee, or the evidence itself where nothing has to be run."""
+        """Check the candidate against the run's rules, and return the job for the judge on `machine`.
+
+        Where the verdict is clear without running any code, return that verdict as `Evidence` instead.
+        """
         session, candidate, parent = self.session, self.candidate, self.parent
         self.machine = machine
         session.repo.announce("checking", iteration=self.iteration, description=candidate.description)
@@ -141,6 +150,7 @@ class Experiment:
         return jobs.make(session, parent, self.revision, machine)
 
     def _refuse_repeat(self) -> None:
+        """Refuse a change that this machine has discarded against the same parent, unless `candidate.again` is set."""
         ledger = self.session.repo.ledger
         discards = ledger.discards_of(self.session.run, self.revision.tree, self.parent.commit, self.machine)
         if discards and not self.candidate.again:
@@ -176,7 +186,8 @@ def _content_of(session: RunSession, candidate: Candidate, parent: Revision) -> 
     git, policy = session.git, session.policy
     users_paths = _users_own_paths(session, candidate, parent)
     checked_tree = trees.without_changes(git, parent.commit, candidate.tree, lambda path: path in users_paths)
-    # These paths are out of bounds, but the parent had them so already. The candidate is not to blame for them.
+    # No experiment may change these paths, but the parent had them changed already. The candidate is not to blame, and
+    # they run as the baseline has them.
     inherited = policy.out_of_bounds(checked_tree) - git.changes(parent.commit, checked_tree).keys()
     return _Content(users_paths, checked_tree, policy.overlay(checked_tree, inherited))
 

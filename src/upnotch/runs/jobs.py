@@ -1,4 +1,9 @@
-"""Makes the referee's job for a candidate, with all that the referee has to know of the run's past."""
+"""Makes the referee's job for a candidate, with all that the referee has to know of the run's past.
+
+The referee is the code that judges, and it cannot read the ledger. So the job carries what earlier keeps, the changes
+that were accepted, have gained or lost. A score is a candidate's cost divided by its parent's. A tie is a change that
+was kept for having less code, though it gained nothing.
+"""
 
 import math
 from collections import defaultdict
@@ -14,7 +19,7 @@ from upnotch.runs.session import RunSession
 
 
 def make(session: RunSession, parent: Revision, candidate: Revision, machine: str) -> Job:
-    """Return the job for a candidate that has passed the policy, to be judged on this machine."""
+    """Return the job for a candidate that has passed the policy, to be judged on `machine`."""
     keeps = session.repo.ledger.keeps(session.run) if _can_drift(session) else []
     return Job(
         config=session.config,
@@ -30,7 +35,11 @@ def make(session: RunSession, parent: Revision, candidate: Revision, machine: st
 
 
 def _can_drift(session: RunSession) -> bool:
-    """Whether small losses can add up over the keeps. A lone number has gained with every keep but a tie."""
+    """Whether small losses can add up over the keeps.
+
+    They can where several numbers are measured, or where ties are allowed. Otherwise every keep has improved the one
+    number that there is.
+    """
     survey = session.facts.survey
     return len(survey.values) > 1 or bool(survey.metrics) or bool(session.config.decide.tie_pct)
 

@@ -1,5 +1,8 @@
 """The lessons file, which sums up what runs have shown, for the agents of later ones.
 
+A run is a sequence of experiments, and a keep is an experiment whose change was accepted. A keep's score is its cost
+divided by that of the code before it, so lower is better.
+
 Its entries are written from the verdicts. People may edit the file, so upnotch only ever adds to it.
 """
 
@@ -30,7 +33,7 @@ _BEFORE_ENTRY = re.compile(r"^(?=## )", re.MULTILINE)
 _HEADING = re.compile(r"## Run (?P<tag>\S+), iterations (?P<first>\d+) to (?P<last>\d+)\n")
 # This finds "-4.20% in the score," after "**Metric delta:** ", as earlier releases wrote it.
 _SCORE_AS_DELTA = re.compile(r"(?<=\*\*Metric delta:\*\* )[+-][\d.]+% in the score,")
-# These teach less than harm or a broken rule does.
+# An idea that lost for one of these reasons teaches less than one that did harm or broke a rule.
 _PLAIN_MISSES = ("no_significant_improvement", "repeat_experiment")
 
 
@@ -40,7 +43,7 @@ def _read(repo: Repository) -> bytes:
 
 
 def parts(repo: Repository, most: int) -> tuple[str, list[str]]:
-    """Return people's own notes, which stand before the first entry, and at most so many of the last entries."""
+    """Return people's own notes, which stand before the first entry, and the last `most` entries."""
     text = secrets.hide(plain(_read(repo).decode("utf-8-sig", errors="replace")))
     preface, *entries = _BEFORE_ENTRY.split(text)
     notes = preface.removeprefix(_TITLE).removeprefix("# Lessons\n").strip()
@@ -81,11 +84,12 @@ def _in_current_wording(repo: Repository, entry: str) -> str:
 
 
 def add(session: RunSession, at_the_end: bool) -> list[str]:
-    """Add an entry on the experiments since the last one, if one is due, and return notices.
+    """Add an entry on the experiments since the last entry, if an entry is due, and return notices.
 
-    One is due after several keeps, and `at_the_end` of the `run` command.
+    An entry is due after `_KEEPS_PER_ENTRY` keeps, and also `at_the_end` of `upnotch run`.
     """
     repo, run = session.repo, session.run
+    # `lessons_upto` is the last iteration that the file covers.
     rows = repo.ledger.rows(run, after=run.lessons_upto)
     keeps = [row for row in rows if row.status == "KEEP"]
     is_due = at_the_end or len(keeps) >= _KEEPS_PER_ENTRY
@@ -144,6 +148,7 @@ def _what_it_did(session: RunSession, keep: Attempt) -> str:
 
 
 def _improvement(benchmark: Benchmark) -> str:
+    """Say how a benchmark has improved: as a change for a time, and else by its two values."""
     if benchmark.unit == "ns":
         return f"{benchmark.name} down {benchmark.change.to(benchmark.candidate, 1).removeprefix('-')}"
     return f"{benchmark.name} from {benchmark.base:,.6g} to {benchmark.candidate:,.6g} {benchmark.unit}".rstrip()

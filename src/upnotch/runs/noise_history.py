@@ -1,4 +1,8 @@
-"""Reads what a run's earlier pairs say about the noise of its measure."""
+"""Reads what a run's earlier pairs say about the noise of its measure.
+
+A pair is one measurement of a candidate and of its parent, the commit that it has to beat. One parent is measured
+against many candidates, so the spread of its values shows the noise on unchanged code.
+"""
 
 import contextlib
 from collections import defaultdict
@@ -13,9 +17,10 @@ _LATEST_ATTEMPTS = 50
 
 
 def unchanged_values(session: RunSession, machine: str) -> list[list[float]]:
-    """Return, for each commit that has been a parent lately, the values that it gave on this machine.
+    """Return, for each commit that has been a parent lately, the values that it gave on `machine`.
 
-    Only a long measure, which can afford few pairs, needs them. Candidates' values would bring in their own noise.
+    Only a long measure, which can afford few pairs, needs these values. The candidates' values are left out, since they
+    would bring in their own noise.
     """
     is_long_measure = bool(budget.plan(session.config, session.facts))
     if not is_long_measure:

@@ -1,4 +1,8 @@
-"""The checks on a new run that need none of the project's code to be run."""
+"""The checks on a new run that need none of the project's code to be run.
+
+A run is a sequence of experiments on one branch, and its tag is its name. `baseline` makes these checks before it
+starts a run, and `doctor` reports them.
+"""
 
 import datetime
 import re
@@ -54,7 +58,10 @@ def check_repository(repo: Repository, tag: str, config: Config) -> None:
 
 
 def check_commands(repo: Repository, config: Config, files: Collection[str]) -> list[str]:
-    """Refuse a run that would measure one stale program against itself. Warn of an oracle that may be edited."""
+    """Refuse a run that would measure one stale program against itself. Warn of an oracle that may be edited.
+
+    The oracle checks a candidate's answers, so a candidate that may edit the oracle's script could cheat it.
+    """
     editable = list(filter(languages.paths(config).editable, files))
     native_suffixes = languages.suffixes(Trait.NATIVE)
     has_unbuilt_source = not config.gates.build and any(path.endswith(native_suffixes) for path in editable)

@@ -1,4 +1,8 @@
-"""Profiles the measured work in a clean checkout, to show where it spends its time."""
+"""Profiles the measured work in a clean checkout, to show where it spends its time.
+
+The profile is that of the measure commit, which is the last that the run has kept, or of HEAD where there is no run. A
+side is a checkout in which project code runs, and a kind is a way to measure, such as a benchmark tool.
+"""
 
 import functools
 
@@ -29,7 +33,7 @@ class Operation(Struct, frozen=True):
     ns: float
     # In Python, this is the most that one call had allocated at a time. Elsewhere, it is all that a call allocates.
     allocated_bytes: int | None
-    # Only a command has this.
+    # The peak memory of the process. It is None unless the operation is a whole command.
     peak_mem_mb: float | None
 
 
@@ -42,7 +46,7 @@ class Profile(Hotspots):
 
 
 def of_run(session: RunSession, pattern: str | None = None) -> Profile:
-    """Profile the run's measure commit. `pattern` selects benchmarks. The caller holds the lock."""
+    """Profile the run's measure commit. `pattern` selects benchmarks. The caller holds `repo.locked`."""
     sides = session.sides(session.repo.state / "profile.log")
     sides.verify()
     return _take(sides.parent, session.revision(session.run.measure_commit), pattern)
@@ -68,6 +72,7 @@ def _of_head(repo: Repository, target: str | None, pattern: str | None) -> Profi
 
 
 def _take(side: Side, revision: Revision, pattern: str | None) -> Profile:
+    """Check out and build `revision` in `side`, and profile it while nothing else on this machine measures."""
     with holding(side, revision), machine_lock(side.transcript):
         operations, warnings = _run_profiler(side, pattern)
         tracked = set(side.checkout.tracked())

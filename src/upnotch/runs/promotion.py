@@ -1,5 +1,8 @@
 """Ends an experiment: records its verdict, and keeps the candidate or rolls it back by moving the run's branch.
 
+The measure commit is the last that was kept, and a candidate's parent is the commit that it was judged against.
+`candidate.staged` is set only by `upnotch try`, the one command whose verdict also changes the user's working files.
+
 This is the only writer of verdicts. The order is what makes a kill harmless. The commits are made first. Then one
 transaction stores the verdict together with the planned move. The branch moves last, and if it has not, the next
 command finishes the move from the ledger.
@@ -46,7 +49,7 @@ def judge_and_conclude(experiment: Experiment) -> Verdict:
             verdict = _record_and_move(experiment, evidence)
         _check_out_next_parent(experiment, verdict)
     except KeyboardInterrupt:
-        # The stop has come too late for this verdict. The agent sees the request before the next.
+        # The stop has come too late for this verdict. The agent sees the request before its next experiment.
         experiment.session.repo.request_stop()
     return verdict
 
@@ -153,6 +156,7 @@ def _check_out_next_parent(experiment: Experiment, verdict: Verdict) -> None:
     """After a keep on this machine, build it in the parent's checkout. A failure is left to the next verdict."""
     if verdict.status == "KEEP" and experiment.sides:
         kept = Revision(experiment.session.run.measure_commit, experiment.revision.tree)
+        # `holding` checks out and builds as it is entered, and nothing more is wanted here.
         with contextlib.suppress(ReasonError), holding(experiment.sides.parent, kept):
             pass
 
@@ -160,8 +164,8 @@ def _check_out_next_parent(experiment: Experiment, verdict: Verdict) -> None:
 def _current_head(experiment: Experiment) -> str:
     """Return the commit that the branch is to move from.
 
-    That is the one that the candidate was made on, unless other lanes' rollbacks have moved the branch since, with no
-    change to its files.
+    That is the commit that the candidate was made on. The exception is where the rollbacks of other agents' changes
+    have since moved the branch without changing its files: then it is the branch's tip.
     """
     git, candidate = experiment.session.git, experiment.candidate
     if not candidate.moves_branch or candidate.staged:
@@ -177,7 +181,8 @@ def _keep(experiment: Experiment, head: str, verdict: Verdict) -> str:
     git = experiment.session.git
     message = f"{experiment.subject} ({verdict.scored()})\n\n{verdict.reason}: {verdict.message}"
     kept_commit = _commit_for_branch(experiment, head, message)
-    # The ref may name the kept commit only where the saved one holds nothing more: no staged work, no ignored edit.
+    # The ref may name the kept commit only where the saved commit holds nothing more: no ignored edit, and no staged
+    # work, which is saved as its second parent.
     has_staged_work = git.resolve(f"{experiment.revision.commit}^2")
     if not has_staged_work and git.tree(kept_commit) == experiment.candidate.tree:
         git("update-ref", experiment.ref, kept_commit)
@@ -185,7 +190,10 @@ def _keep(experiment: Experiment, head: str, verdict: Verdict) -> str:
 
 
 def _rollback_commit(experiment: Experiment, head: str, reason: str) -> str | None:
-    """Return where the branch goes when the candidate is not kept, or None to leave it. No commit ever leaves it."""
+    """Return where the branch goes when the candidate is not kept, or None where it stays.
+
+    No commit is ever taken off the branch. A change that was committed by hand is undone by a revert.
+    """
     session, candidate = experiment.session, experiment.candidate
     git = session.git
     if not candidate.moves_branch or is_stale(experiment):
@@ -203,7 +211,7 @@ def _rollback_commit(experiment: Experiment, head: str, reason: str) -> str | No
 
 
 def _commit_for_branch(experiment: Experiment, head: str, message: str) -> str:
-    """Return the candidate as it goes on the branch, which is without its ignored edits."""
+    """Return the candidate as it goes on the branch, which is without its edits to frozen files such as tests."""
     git = experiment.session.git
     if not experiment.candidate.moves_branch:
         return head

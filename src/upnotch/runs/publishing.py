@@ -1,4 +1,8 @@
-"""Writes the results file and `run.log` in the user's repository. Both can be made again from upnotch's state."""
+"""Writes the results file and `run.log` in the user's repository. Both can be made again from upnotch's state.
+
+The results file is a table with a row for each experiment, made from the ledger. `run.log` is a copy of the latest
+experiment's log. Runs that share a results file form a series.
+"""
 
 import os
 from pathlib import Path
@@ -24,7 +28,10 @@ def check_places(repo: Repository, config: Config) -> None:
 
 
 def check_writable(repo: Repository, results_name: str) -> None:
-    """Check this ahead of an experiment, since afterwards its row would be logged and the command would still fail."""
+    """Refuse to go on if the results file or the log cannot be written.
+
+    Call this ahead of an experiment. Afterwards its verdict would be recorded, and the command would still fail.
+    """
     for name in (results_name, LOG_FILE):
         _writable_path(repo, name)
 
@@ -54,6 +61,7 @@ def publish(repo: Repository, run: Run, log: Path | None = None) -> None:
     if run.results in tracked:
         repo.notices.post(f"git tracks a {run.results} here, so it was left alone. `upnotch report` has the results.")
     else:
+        # `write` sets a file aside that is not upnotch's. Its last argument recognises upnotch's own content.
         table = results.render(repo.ledger.rows(run, whole_series=True)).encode()
         user_tree.write(_writable_path(repo, run.results), table, lambda old: _is_results_file(repo, run.results, old))
     if log and log.exists() and LOG_FILE not in tracked:

@@ -1,4 +1,8 @@
-"""Restores what something else has changed in a run's state: the ledger, the carried files and the checkouts."""
+"""Restores what something else has changed in a run's state: the ledger, the carried files and the checkouts.
+
+This is `upnotch repair`. Carried files are those that the project needs and git does not have, and the run's store
+holds a copy of them. A checkout is sealed once upnotch has recorded its files, so that a later change shows.
+"""
 
 from upnotch.core.errors import Refusal
 from upnotch.judge.checkouts import holding
@@ -8,7 +12,7 @@ from upnotch.runs.session import RunSession
 
 
 def repair_run(repo: Repository, tag: str | None, target: str | None) -> list[str]:
-    """Restore whatever has been changed, and return a sentence for each repair. The caller holds the lock."""
+    """Restore whatever has been changed, and return a sentence for each repair. The caller holds `repo.locked`."""
     repairs = []
     if repo.ledger.exists and (damaged := repo.ledger.repair()):
         repairs.append(f"Restored the ledger from its copy. The damaged one is {damaged}.")
@@ -23,6 +27,7 @@ def repair_run(repo: Repository, tag: str | None, target: str | None) -> list[st
 
 
 def _repair_checkouts(session: RunSession) -> list[str]:
+    """Remove each checkout that cannot be trusted, and build those of the baseline and the last keep afresh."""
     repairs = []
     sides = session.sides(session.repo.state / "repair.log")
     if sides.candidate.checkout.is_damaged:

@@ -1,5 +1,8 @@
 """A user's repository together with upnotch's state for it: its runs, its lock, and the request to stop.
 
+A run is a sequence of experiments on one branch. Its tag is its name, and its target is the part of the config that it
+uses. The ledger is the database of all runs. The lock lets only one command at a time change them.
+
 `status` imports this module, so it has to stay quick to import.
 """
 
@@ -49,7 +52,7 @@ class Repository:
         # The command that holds the lock says here what it is doing, for other processes to read.
         self._activity_file = self.state / "activity"
         self._activity: dict[str, Any] = {}
-        # The `run` command sets this. It is given the step that is announced, and says what each lane is doing.
+        # `upnotch run` sets this function. It is given the step that is announced, and says what each agent is doing.
         self.lanes: Callable[[str], list[dict[str, Any]]] = lambda _: []
 
     def find_run(self, tag: str | None = None, target: str | None = None) -> Run | None:
@@ -97,6 +100,7 @@ class Repository:
             "branch": run.branch,
             "baseline_commit": run.baseline_commit[:7],
             "measure_commit": run.measure_commit[:7],
+            # Checkout "a" is that of the measure commit, the last that was kept.
             "worktree": str(self.folder(run) / "checkouts" / "a"),
             "experiment": self.ledger.last_iteration(run),
             "target": run.target or None,
@@ -148,6 +152,7 @@ class Repository:
         replace_file(self._stop_file, _HONOURED if honoured else b"")
 
     def clear_stop(self, only_honoured: bool = False) -> None:
+        """Withdraw the request to stop. With `only_honoured`, do so only if it has ended an `upnotch run` already."""
         if not only_honoured or self.stop_is_honoured:
             self._stop_file.unlink(missing_ok=True)
 

@@ -1,4 +1,8 @@
-"""Temporary checkouts, for a command that runs the project's code outside any run."""
+"""Temporary checkouts, for the commands that execute the project's code but record no experiment.
+
+`compare`, `doctor`, `profile` and `export` use them, and so leave alone both the user's working tree and the checkouts
+in which experiments are judged.
+"""
 
 import contextlib
 from collections.abc import Iterator
@@ -14,7 +18,11 @@ from upnotch.setup import drafts
 
 
 def revision(repo: Repository, commit: str, config: Config) -> Revision:
-    """Return the commit with the benchmarks and kernels that `init` has written, as `baseline` would commit them."""
+    """Return `commit` as a `Revision`, which pairs a commit with the tree of files that is checked out for it.
+
+    That tree also has the files that `upnotch init` has written and `commit` lacks, as `upnotch baseline` would commit
+    them. They are benchmark files, and the source and harness of each compute kernel from `init --kernel`.
+    """
     written_by_init = [*drafts.present(repo.root), *drafts.kernels(repo.git, config)]
     uncommitted = [name for name in written_by_init if name not in repo.git.files(commit)]
     return Revision(commit, trees.with_files(repo.git, commit, uncommitted))
@@ -22,8 +30,13 @@ def revision(repo: Repository, commit: str, config: Config) -> Revision:
 
 @contextlib.contextmanager
 def sides(repo: Repository, config: Config, command: str) -> Iterator[Sides]:
-    """Yield checkouts that are removed afterwards. Their transcript stays. The caller holds the lock."""
+    """Yield the checkouts for the baseline, the parent and the candidate, and remove them afterwards.
+
+    `command` names their folder and their log file. The log stays. The caller has to be inside `repo.locked`, since two
+    upnotch processes would otherwise share the folder.
+    """
     folder = repo.state / command
+    # A command that was killed may have left the folder behind.
     manifest.remove_folder(folder)
     try:
         transcript = Transcript(repo.state / f"{command}.log", repo.announce)

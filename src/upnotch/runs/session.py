@@ -1,4 +1,9 @@
-"""Opens a run for the command that holds the repository's lock."""
+"""Opens a run for the command that holds the repository's lock.
+
+A run is a sequence of experiments on one branch. Its facts are what was found out about its first commit, the baseline,
+such as which tests pass. Its policy says which files an experiment may change. Frozen files, such as tests, may not be
+changed, and carried files are those that every checkout needs and git does not have.
+"""
 
 import contextlib
 from collections.abc import Iterator
@@ -38,14 +43,14 @@ class RunSession:
     def __init__(self, repo: Repository, run: Run) -> None:
         self.repo = repo
         self.git = repo.git
-        # Whoever changes the run's row in the ledger replaces this too.
+        # Whoever changes the run's row in the ledger has to replace `self.run` too.
         self.run = run
         self.config = config_of(repo, run)
         self.facts = msgspec.json.decode(repo.ledger.facts(run), type=Facts)
         self.policy = languages.policy(repo.git, self.config, run.baseline_commit, self.facts.survey.files)
         self.checkouts = repo.folder(run) / "checkouts"
         self.store = Store(self.checkouts / "carried")
-        if not self.checkouts.exists():  # `clean` has freed them.
+        if not self.checkouts.exists():  # `upnotch clean` has removed the checkouts, and the store with them.
             self.fill_store()
         self._carried = self.store.files()
 
@@ -60,7 +65,10 @@ class RunSession:
         return is_wanted and path not in self._carried
 
     def takes_from_user(self, path: str) -> bool:
-        """Whether a new file in the user's tree is taken. One that has lain unchanged since the baseline is not."""
+        """Whether a new file in the user's tree is taken into a candidate.
+
+        A file whose size and time are still those of the baseline is not taken, since no experiment has made it.
+        """
         return self.takes(path) and self.facts.untracked.get(path) != stamp(self.repo.root / path)
 
     def verdict(self, attempt: Attempt) -> Verdict:
@@ -71,7 +79,7 @@ class RunSession:
         return Revision(commit, self.policy.judged(commit))
 
     def sides(self, log: Path) -> Sides:
-        """Return the run's checkouts, ready for judging, with a new transcript in this file."""
+        """Return the checkouts of the baseline, the parent and the candidate, ready for judging. They log to `log`."""
         transcript = Transcript(log, self.repo.announce)
         return open_sides(self.checkouts, self.git, self.config, transcript, self.repo.executor).for_judging(self.facts)
 

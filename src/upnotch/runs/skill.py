@@ -12,7 +12,7 @@ from upnotch.runs.repository import Repository
 
 
 class Installed(NamedTuple):
-    # A file that was up to date already is not among these.
+    # The skill files that were written. A file that was up to date already is not among them.
     written: list[str]
     warnings: list[str]
 
@@ -30,6 +30,7 @@ def install(repo: Repository, force: bool) -> Installed:
         is_current = path.is_file() and path.read_bytes() == skill
         if obstacle := _obstacle(repo.root, name):
             warnings.append(f"{name} was not written: {obstacle}. Move that, and run `upnotch init --skill` again.")
+        # `is_ours` tells whether upnotch itself has written the file's present content.
         elif os.path.lexists(path) and not (is_current or force or user_tree.is_ours(name)):
             warnings.append(f"{name} differs, and was left as it is. `upnotch init --skill --force` replaces it.")
         else:

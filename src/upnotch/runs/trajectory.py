@@ -1,7 +1,10 @@
 """Works out how a run's number has moved, experiment by experiment.
 
-Values from different verdicts had different seeds, or found the machine at another speed. So they are not compared
-with each other. Each verdict's paired change is applied to the best value so far, starting at the baseline's.
+A row is the ledger's record of one verdict, and a keep is a row whose change was accepted. A row's score is the
+candidate's cost divided by that of its parent, the commit that it was measured against.
+
+Values from different verdicts had different seeds, or found the machine at another speed. So they are not compared with
+each other. Each verdict's paired change is applied to the best value so far, starting at the baseline's.
 """
 
 from collections.abc import Sequence
@@ -38,7 +41,7 @@ def change_of(measure: Measure, row: Attempt) -> Change:
 
 
 def points(measure: Measure, rows: Sequence[Attempt], is_exact: bool = False) -> list[Point]:
-    """Return a point for each row, in the order of the verdicts, which lanes may take out of turn.
+    """Return a point for each row, in the order of the verdicts, which need not be that of the iterations.
 
     The rows start with the baseline. An exact metric depends on no seed, so its values stand as they were printed.
     """
@@ -47,10 +50,10 @@ def points(measure: Measure, rows: Sequence[Attempt], is_exact: bool = False) ->
     trajectory = [Point(baseline, best, best)]
     for row in later:
         value = None
-        # A metric that is zero on both sides is stored like no measurement, but for its score.
+        # A metric that is zero for both parent and candidate looks like no measurement, except that its score is 1.
         stays_at_zero = best == 0 and row.score == 1
         if row.status == BASELINE:
-            # This starts a later run of the series, which may go on from the last keep.
+            # This starts a later run that shares the results file, and which may go on from the last keep.
             value = best if row.tree == best_tree else row.metric
         elif is_measured(row) or stays_at_zero:
             value = row.metric if is_exact else change_of(measure, row).applied_to(best)

@@ -1,4 +1,8 @@
-"""Measures a run's whole gain afresh, from its baseline to its last keep. The result holds until the next keep."""
+"""Measures a run's whole gain afresh, from its baseline to its last keep. The result holds until the next keep.
+
+A keep is a change that was accepted, and the measure commit is the last keep. Each keep was chosen for measuring well,
+so their gains together may overstate the whole. This measurement has no such bias.
+"""
 
 import os
 import platform
@@ -21,8 +25,9 @@ class Verification(msgspec.Struct, frozen=True):
 
     measure_commit: str
     verdict: Verdict
-    # When it was measured, in Unix time, and on what sort of machine, in words.
+    # When it was measured, in Unix time.
     made: float
+    # The sort of machine that has measured it, in words.
     machine: str
 
 
@@ -31,7 +36,7 @@ def path(repo: Repository, run: Run) -> Path:
 
 
 def make(repo: Repository, run: Run) -> None:
-    """Measure the gain, and store the result. The caller holds the lock."""
+    """Measure the gain, and store the result. The caller holds `repo.locked`."""
     session = RunSession(repo, run)
     sides = session.sides(repo.folder(run) / "logs" / "verify.log")
     sides.verify()

@@ -1,4 +1,8 @@
-"""What the agents' drivers share to find out who pays for a turn: a subscription, or an API key."""
+"""What the agents' drivers share to find out who pays for a turn: a subscription, or an API key.
+
+A driver is the module for one agent's program, and a turn is one start of that program. upnotch tells the user who pays
+before it starts, so that no key is billed by surprise.
+"""
 
 import re
 import tempfile
@@ -28,7 +32,7 @@ _MODELS_OF_PROVIDER = {
 
 
 def read_settings(path: Path) -> str:
-    """Return the text of a settings file. One that cannot be read is for the agent's own program to complain of."""
+    """Return the text of a settings file, or "" if it cannot be read. The agent's own program may complain of that."""
     try:
         return path.read_text(encoding="utf-8-sig", errors="replace") if path.is_file() else ""
     except OSError:

@@ -1,4 +1,8 @@
-"""The driver for any agent that speaks the Agent Client Protocol (ACP) on stdio."""
+"""The driver for any agent that speaks the Agent Client Protocol (ACP) on stdio.
+
+In a turn, the agent gets its task (the brief) as one prompt, and edits a clone of the project (the workspace). `acp` is
+the protocol's Python package, and `acp_client` answers what the agent sends meanwhile.
+"""
 
 import asyncio
 import json
@@ -28,7 +32,7 @@ _LOGIN_ADVICE = "Log in with the agent's own program, or set its key."
 _AUTH_REQUIRED = -32000
 _TICK_SECONDS = 0.1
 
-# Without a handler, Python would print the package's tracebacks. What went wrong is raised as well.
+# Without a handler, Python would print the tracebacks of `acp`. What went wrong is raised as well.
 logging.getLogger("acp").addHandler(logging.NullHandler())
 
 
@@ -89,6 +93,7 @@ async def _within_timeout(turn: Turn, child: Child, conversation: Coroutine[None
     task = asyncio.create_task(conversation)
     deadline = time.monotonic() + turn.timeout
     while not task.done():
+        # `watch` returns the seconds for which the agent was paused, and raises if the turn is cancelled.
         deadline += turn.watch(child.pid)
         if time.monotonic() > deadline:
             raise TimeoutError
@@ -99,7 +104,7 @@ async def _within_timeout(turn: Turn, child: Child, conversation: Coroutine[None
 async def _converse(turn: Turn, client: AcpClient, channel: socket.socket) -> None:
     """Open a session, choose the model, send the brief, and wait until the agent has ended its turn."""
     reader, writer = await asyncio.open_connection(sock=channel, limit=KEPT_BYTES)
-    # The package wants every method of a client, though an agent may call only those that were offered to it.
+    # The type `acp.Client` has every method of a client, though an agent may call only those that were offered to it.
     agent = acp.connect_to_agent(cast(acp.Client, client), writer, reader, observers=[client.count_tokens])
     try:
         await agent.initialize(protocol_version=acp.PROTOCOL_VERSION)

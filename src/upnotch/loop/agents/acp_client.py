@@ -1,4 +1,9 @@
-"""upnotch's side of the Agent Client Protocol: it hears what the agent says, and grants or refuses permissions."""
+"""upnotch's side of the Agent Client Protocol: it hears what the agent says, and grants or refuses permissions.
+
+upnotch starts a coding agent for one turn, in which it edits a clone of the project (the workspace). Nobody is there to
+answer the agent's requests. So this client allows file tools inside the workspace, allows fetches from the web only
+with `turn.allow_web`, and refuses all else. `acp` is the protocol's Python package.
+"""
 
 import contextlib
 from typing import Any
@@ -17,7 +22,11 @@ _ToolCall = dict[str, Any]
 
 
 class _TokenCounts(msgspec.Struct, rename="camel"):
-    """What some agents add to the end of a turn. It is no part of the stable protocol, so the package may drop it."""
+    """The counts of tokens that some agents add to the message that ends a turn.
+
+    They are no part of the stable protocol, so the `acp` package may leave them out of the message that it has parsed.
+    That is why `count_tokens` reads them from the raw message.
+    """
 
     input_tokens: int
     output_tokens: int
@@ -62,7 +71,7 @@ class AcpClient:
     async def request_permission(
         self, session_id: str, tool_call: schema.ToolCallUpdate, options: list[schema.PermissionOption], **_: Any
     ) -> schema.RequestPermissionResponse:
-        """Allow or reject one tool call. The request is cancelled where the agent offers no such option."""
+        """Allow or reject one tool call. The request is cancelled if `options` lacks the wanted answer."""
         call = self._merge_call(tool_call)
         # The answer is never "always", which an agent would save in the user's settings.
         wanted = "allow_once" if self._is_allowed(call) else "reject_once"

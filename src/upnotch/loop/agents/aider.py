@@ -1,4 +1,8 @@
-"""The driver for aider. It prints no events and exits 0 after an error, so its history files tell how the turn went."""
+"""The driver for aider. It prints no events and exits 0 after an error, so its history files tell how the turn went.
+
+aider is a coding agent. `take` starts it for one turn, in which it reads its task (the brief) and edits a clone of the
+project (the workspace). `take`, `account` and `gives_cost` are what the loop asks of every agent.
+"""
 
 import dataclasses
 import re
@@ -11,7 +15,7 @@ from upnotch.loop.agents.program import AgentProgram, option, parse_object, read
 
 gives_cost = True
 
-# aider cannot open a file by itself. It gets this much at the start, and asks for other files by name.
+# aider cannot open a file by itself. It gets this many bytes of files at the start, and asks for other files by name.
 _FIRST_FILES_BYTES = 60_000
 _DISABLED_FEATURES = (
     *("auto-commits", "dirty-commits", "gitignore", "suggest-shell-commands", "restore-chat-history", "watch-files"),
@@ -103,6 +107,7 @@ class _Aider(AgentProgram):
 def _last_response(llm_history: str) -> str:
     """Return the text of the model's last response, or nothing where the history ends with a request."""
     last_entry = _LLM_HEADING.split(llm_history)[-1]
+    # In a request, a line of dashes comes before each message.
     is_request = last_entry.lstrip().startswith("-------")
     return "" if is_request else "\n".join(_ASSISTANT_LINE.findall(last_entry))
 

@@ -1,4 +1,8 @@
-"""Finds the description of a change in what a model said last."""
+"""Finds the description of a change in what a model said last.
+
+An agent is asked to end its output with one line that describes its change. Models often wrap that line in Markdown or
+put code after it. The plain line becomes the experiment's description.
+"""
 
 import re
 
@@ -32,7 +36,7 @@ def describe(text: str) -> str:
 
 
 def _body_if_one_line(block: re.Match[str]) -> str:
-    """Return what stands in for a code block. One of a single line may be the description, and a longer one is code."""
+    """Return what stands in for a code block. A single line may be the description. More lines are code."""
     body = block["body"]
     return body if body.count("\n") == 1 else ""
 

@@ -1,4 +1,8 @@
-"""What the loop asks of an agent, what it hands to one for a turn, and the ways in which a turn can fail."""
+"""What the loop asks of an agent, what it hands to one for a turn, and the ways in which a turn can fail.
+
+The loop is `upnotch run`. In a turn, a coding agent makes one change to a clone of the project, and upnotch then judges
+that change, the candidate.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -80,8 +84,9 @@ class Turn:
     is_on_login: bool = False
     # The turn may spend this many dollars. None sets no limit.
     money: float | None = None
-    # The agent calls this ten times a second with the id of its process. It raises to end the turn. It returns the
-    # seconds for which upnotch has kept the agent paused since the last call, which do not count towards the timeout.
+    # The agent calls this function ten times a second with the id of its process. The function raises to end the turn.
+    # It returns the seconds for which upnotch has kept the agent paused since the last call, which do not count towards
+    # the timeout.
     watch: Callable[[int], float] = lambda _: 0
     # The agent fills this in as early as it can, since a turn that fails costs money too.
     usage: Usage = field(default_factory=Usage)

@@ -1,4 +1,8 @@
-"""The driver for Codex, which runs commands in its own sandbox."""
+"""The driver for Codex, which runs commands in its own sandbox.
+
+`take` starts it for one turn, in which it reads its task and edits a clone of the project (the workspace). `take`,
+`account` and `gives_cost` are what the loop asks of every agent.
+"""
 
 import tomllib
 from http import HTTPStatus

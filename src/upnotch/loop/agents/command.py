@@ -1,4 +1,8 @@
-"""Any shell command as the agent: it reads the brief, edits files, and describes the change in its last line."""
+"""Any shell command as the agent: it reads the brief, edits files, and describes the change in its last line.
+
+The brief is the text of the agent's task. The command is started once for each change (a turn), in a clone of the
+project (the workspace).
+"""
 
 import os
 import re

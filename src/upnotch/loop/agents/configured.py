@@ -1,4 +1,8 @@
-"""An agent together with the settings that the user has chosen for it."""
+"""An agent together with the settings that the user has chosen for it.
+
+An agent is a program that edits code, and a turn is one start of it. `upnotch run` has an agent for each of its lanes,
+which work at the same time, and `init --draft` has one write a benchmark.
+"""
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path

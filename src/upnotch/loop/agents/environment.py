@@ -1,4 +1,7 @@
-"""The variables and the scratch folder that an agent gets for a turn."""
+"""The variables and the scratch folder that an agent gets for a turn.
+
+In a turn, a coding agent makes one change in its workspace, which is a clone of the project.
+"""
 
 from pathlib import Path
 
@@ -10,7 +13,11 @@ from upnotch.repo import git, manifest
 
 
 def agent_environment(context: Context, workspace: Path, account: Account) -> dict[str, str]:
-    """Return the user's variables, keys included. What the agent runs to check its work uses its own edits."""
+    """Return the user's variables, API keys included, as changed for the `account` that pays.
+
+    Each language's toolchain adds variables, so that what the agent runs to check its work uses the code in
+    `workspace`.
+    """
     env = git.environment() | {"PWD": str(workspace)}
     site = Site(context.config, context.facts, context.source.root, workspace)
     for toolchain in context.toolchains:

@@ -1,4 +1,8 @@
-"""The driver for Gemini CLI, which gets its file tools and no shell."""
+"""The driver for Gemini CLI, which gets its file tools and no shell.
+
+`take` starts it for one turn, in which it reads its task and edits a clone of the project (the workspace). `take`,
+`account` and `gives_cost` are what the loop asks of every agent.
+"""
 
 import dataclasses
 import re
@@ -18,6 +22,7 @@ gives_cost = False
 
 _KEY_VARIABLE = "GEMINI_API_KEY"
 _EXIT_NO_LOGIN = 41
+# Gemini CLI prints this when it refuses a personal Google login.
 _NO_PERSONAL_LOGIN = "no longer supported for Gemini Code Assist for individuals"
 # A rule of its policy engine wins over those with a lower number.
 _DENIAL_PRIORITY = 999

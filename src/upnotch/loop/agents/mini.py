@@ -1,4 +1,8 @@
-"""The driver for mini-swe-agent. Its one tool is a shell, and its trajectory file tells how the turn went."""
+"""The driver for mini-swe-agent. Its one tool is a shell, and its trajectory file tells how the turn went.
+
+`take` starts it for one turn, in which it reads its task (the brief) and edits a clone of the project (the workspace).
+`take`, `account` and `gives_cost` are what the loop asks of every agent.
+"""
 
 import json
 import os
@@ -14,7 +18,7 @@ gives_cost = True
 
 _TRAJECTORY_FILE = "trajectory.json"
 _OWN_CONFIG_VARIABLE = "MSWEA_MINI_CONFIG_PATH"
-# These take about a minute. Its default of ten takes four.
+# It tries a failing request this many times, which takes about a minute. Its default of ten takes four minutes.
 _MODEL_ATTEMPTS = 6
 
 

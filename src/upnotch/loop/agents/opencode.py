@@ -1,4 +1,8 @@
-"""The driver for opencode, which gets its file tools and no shell."""
+"""The driver for opencode, which gets its file tools and no shell.
+
+`take` starts it for one turn, in which it reads its task and edits a clone of the project (the workspace). `take`,
+`account` and `gives_cost` are what the loop asks of every agent.
+"""
 
 import json
 import re

@@ -1,4 +1,8 @@
-"""Runs an agent's program for one turn, and reads its output as it comes. The drivers build on this."""
+"""Runs an agent's program for one turn, and reads its output as it comes. The drivers build on this.
+
+A driver is the module for one coding agent, such as `claude`. In a turn, the agent reads its task (the brief) and makes
+one change in a clone of the project (the workspace).
+"""
 
 import contextlib
 import time
@@ -70,8 +74,9 @@ class AgentProgram:
     program's retries, so that one that would retry for hours is ended early.
     """
 
-    # These are the program's name in messages, and a sentence that says how to log it in.
+    # The program's name in messages.
     name: str
+    # A sentence that tells the user how to log the program in.
     login_advice: str
     # A program may get some time between Ctrl+C and the kill, if it uses that to tell what it has spent.
     grace_seconds = 0.0
@@ -83,8 +88,9 @@ class AgentProgram:
         # This is the failure that the program has reported as its result.
         self.failure: AgentError | None = None
         self._retry: _Retry | None = None
-        # Either of these ends the program at the next tick. Only the first is forgotten if the program recovers.
+        # This error ends the program at the next tick, unless the program recovers first.
         self._given_up_on: AgentError | None = None
+        # This error ends the program at the next tick in any case.
         self._forbidden: AgentError | None = None
 
     def run(self, argv: Sequence[str], env: Mapping[str, str] | None = None) -> str:
@@ -170,6 +176,7 @@ class AgentProgram:
                 self.give_up(error)
 
     def _tick(self, child: Child) -> None:
+        """Extend the deadline by any pause, read the new output, and raise the error that ends the turn, if any."""
         paused_seconds = self.turn.watch(child.pid)
         child.postpone(paused_seconds)
         self._read_new_lines(child)

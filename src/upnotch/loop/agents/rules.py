@@ -1,4 +1,8 @@
-"""The built-in agent. It needs no model: each turn applies one of ruff's speed-related fixes to one file."""
+"""The built-in agent. It needs no model: each turn applies one of ruff's speed-related fixes to one file.
+
+upnotch then tests and measures the change like any other agent's. `take`, `account` and `gives_cost` are what the loop
+asks of every agent.
+"""
 
 import functools
 import subprocess
@@ -13,7 +17,7 @@ from upnotch.core.text import quote
 from upnotch.loop.agents.base import Account, AccountQuery, AgentError, Turn
 from upnotch.runs.candidate import tidy
 
-# These fixes remove work at run time, and the likeliest wins come first. ruff calls many unsafe, but the gates decide.
+# These fixes remove work at run time, and the likeliest wins come first. ruff calls many unsafe, but the tests decide.
 RULES = (
     *("RUF017", "FURB192", "RUF015", "C419", "RUF055", "PERF101", "PERF102", "PERF401", "PERF403", "PLC0207"),
     *("PIE810", "PLR6201", "PLR1714", "SIM110", "SIM118", "SIM401", "FURB113", "FURB118", "FURB122", "FURB129"),
@@ -48,6 +52,7 @@ class _RuffFinding(msgspec.Struct):
 class _RuffFix(NamedTuple):
     """One rule applied to one whole file. Fixes sort in the order in which they are tried."""
 
+    # The rule's index in `RULES`.
     rank: int
     file: str
     rule_name: str

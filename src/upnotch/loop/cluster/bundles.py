@@ -1,4 +1,8 @@
-"""Sends commits to a node as git bundles, so that no disk has to be shared."""
+"""Sends commits to a node as git bundles, so that no disk has to be shared.
+
+A node is a machine of the Ray cluster that judges changes. A `Revision` is a commit together with the tree of files
+that is run for it.
+"""
 
 from collections.abc import Sequence
 

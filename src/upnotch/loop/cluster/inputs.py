@@ -1,4 +1,8 @@
-"""Gathers what a cluster's nodes need from the user's machine to run the baseline."""
+"""Gathers what a cluster's nodes need from the user's machine to run the baseline.
+
+The baseline is the commit that the run started from. Each node of the Ray cluster builds, tests and measures it once,
+before it may judge a change.
+"""
 
 from pathlib import Path
 
@@ -23,9 +27,11 @@ def config_for_nodes(session: RunSession) -> Config:
 def run_inputs(session: RunSession) -> RunInputs:
     """Pack the baseline's commits, and the files that its checkouts need and git does not have."""
     git = session.git
+    # The store has the files that git lacks. Refuse to send them if they have been changed.
     session.store.verify()
     baseline = session.revision(session.run.baseline_commit)
     shallow_file = git.path("shallow")
+    # No experiment may edit these paths.
     fixed_paths = [path for path in git.files(baseline.tree) if not session.policy.paths.editable(path)]
     return RunInputs(
         version=__version__,

@@ -1,4 +1,7 @@
-"""Starts the relay, which is the process that talks to Ray, and exchanges messages with it over a socket."""
+"""Starts the relay, which is the process that talks to Ray, and exchanges messages with it over a socket.
+
+With `upnotch run --ray`, the nodes of a Ray cluster judge the changes. upnotch's own process never imports Ray.
+"""
 
 import contextlib
 import importlib.util
@@ -29,7 +32,7 @@ _CLOSE_SECONDS = 8
 _TOKEN_BYTES = 32
 _QUOTED_LINES = 4
 _RAY_VARIABLES = {"RAY_AUTH_MODE": "token", "RAY_USAGE_STATS_ENABLED": "0"}
-# Despite its name, the first keeps Ray on loopback on every system.
+# Despite its name, the first variable keeps Ray on loopback on every system.
 _LOCAL_CLUSTER_VARIABLES = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_worker_niceness": "0"}
 
 
@@ -98,7 +101,10 @@ class Link:
 
 @contextlib.contextmanager
 def opened(address: str, passed: Collection[str]) -> Iterator[Link]:
-    """Run a relay to the cluster at `address` during the block. `passed` names the variables of `pass_env`."""
+    """Run a relay to the cluster at `address` during the block.
+
+    `passed` names the variables that the config's `pass_env` hands on to the project's code.
+    """
     ours, theirs = socket.socketpair()
     # Ray's sockets go in this folder, and their paths have to be short.
     with ours, tempfile.TemporaryDirectory(prefix="upnotch-", dir="/tmp", ignore_cleanup_errors=True) as folder:

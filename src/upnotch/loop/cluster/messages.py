@@ -1,4 +1,8 @@
-"""What travels between upnotch, its relay process and the cluster's nodes, as MessagePack."""
+"""What travels between upnotch, its relay process and the cluster's nodes, as MessagePack.
+
+With `upnotch run --ray`, the nodes of a Ray cluster judge the changes, and the relay is the process that talks to Ray.
+A node first runs the baseline, the commit that the run started from, to find its `Facts`, such as which tests pass.
+"""
 
 from typing import Any
 
@@ -16,8 +20,9 @@ from upnotch.verdict.result import Verdict
 class NodeSlot(Struct, frozen=True):
     """Says where a node keeps a run's files."""
 
-    # These are the repository's path on the user's machine, and the name of the run's folder.
+    # The repository's path on the user's machine.
     origin: str
+    # The name of the run's folder.
     run: str
     # This number tells apart the nodes on one machine.
     slot: int

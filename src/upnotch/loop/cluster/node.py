@@ -1,5 +1,8 @@
 """What runs on a cluster's node, in a Ray task: it proves the baseline once, and then judges candidates.
 
+The baseline is the commit that the run started from. To prove it is to build, test and measure it, which gives its
+`Facts`. A candidate is a proposed change. A `NodeSlot` says where the node keeps the run's files.
+
 Arguments and results are MessagePack. The node's checkouts stay there between tasks, so that builds are incremental.
 """
 
@@ -33,7 +36,7 @@ from upnotch.verdict.facts import Facts
 
 
 def prove(encoded_slot: bytes, encoded_inputs: bytes) -> bytes:
-    """Run the baseline, and return a `NodeBaseline`. Refuse unless all works that did on the user's machine."""
+    """Run the baseline, and return a `NodeBaseline`. Refuse if less works here than on the user's machine."""
     slot = msgpack.decode(encoded_slot, type=NodeSlot)
     inputs = msgpack.decode(encoded_inputs, type=RunInputs)
     if inputs.version != __version__:
@@ -41,6 +44,7 @@ def prove(encoded_slot: bytes, encoded_inputs: bytes) -> bytes:
     with _locked_repository(slot) as git:
         _create_repository(git, inputs)
         sides = _open_sides_on_node(slot, git, inputs.config)
+        # The carried files are those that the checkouts need and git does not have.
         sides.context.store.unpack(inputs.carried)
         proved = prove_baseline(sides, inputs.baseline, list(Role), is_new=False).facts
     if shortfall := _shortfall(inputs.facts, proved):

@@ -1,5 +1,8 @@
 """Keeps track of the cluster's nodes: which have proved that they can run the baseline, and what each is doing.
 
+With `upnotch run --ray`, the nodes judge the candidates, which are the agents' changes. The baseline is the commit that
+the run started from. The relay is the process that talks to Ray, and `link` is the connection to it.
+
 Only the main thread uses the pool. Nothing in it changes until that thread calls `Pool.poll`.
 """
 
@@ -145,7 +148,10 @@ class Pool:
         return task
 
     def collect(self, task: NodeTask) -> JudgeResult:
-        """Return the result of a task that is done, and free its node. One that failed proves the baseline again."""
+        """Return the result of a task that is done, and free its node.
+
+        If the task has failed, have the node prove the baseline again, and raise a NodeError.
+        """
         node = task.node
         node.is_busy = False
         if task.result and not task.error:
@@ -251,7 +257,9 @@ def _task_timeout_seconds(session: RunSession) -> float:
 
     Each step has its own timeout. This one is for a node that hangs, and so is far above the longest verdict.
     """
+    # `facts.seconds` has the duration of each step at the baseline, and `survey.values` a value for each benchmark.
     config, facts = session.config, session.facts
+    # Each pair measures both the candidate and the commit that it has to beat.
     most_measurements = 2 * config.decide.max_pairs
     measuring_seconds = most_measurements * facts.seconds.get("measure", 0) * len(facts.survey.values)
     longest_verdict = sum(facts.seconds.values()) + measuring_seconds

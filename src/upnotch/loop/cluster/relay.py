@@ -1,7 +1,9 @@
 """The Ray driver, which turns upnotch's requests into Ray tasks. Usage: relay.py ADDRESS, with a socket for stdin.
 
-It is a process apart from upnotch, so that it has none of the user's keys, Ray's signal handlers and output disturb
-nothing, a lost head node ends only this process, and its supervisor ends a local cluster even after `kill -9`.
+The tasks judge changes on the cluster's nodes, for `upnotch run --ray`.
+
+The relay is a process apart from upnotch, so that it has none of the user's keys, Ray's signal handlers and output
+disturb nothing, a lost head node ends only this process, and its supervisor ends a local cluster even after `kill -9`.
 """
 
 import contextlib
@@ -26,6 +28,7 @@ from upnotch.loop.cluster.task import take_channel_from_stdin
 
 _CANCEL_SECONDS = 4
 _MEMBERS_POLL_SECONDS = 1
+# This is the method of Ray's that starts its dashboard.
 DASHBOARD_STARTER = "ray._private.node.Node.start_api_server"
 
 

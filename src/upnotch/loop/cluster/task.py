@@ -1,5 +1,8 @@
 """Runs a function of the module `node` in a process of its own, which ends when the Ray worker does.
 
+This runs on a node of the Ray cluster, where `node` builds, tests and measures the project's code. A supervisor is the
+helper process under which upnotch starts any command, and which ends all of the command's descendants.
+
 Ray cancels a task by killing its worker and the worker's children. Were the worker to start project code itself, those
 children would be the supervisors, and what they watch would live on. From here they are out of Ray's reach: this
 process notices that the worker has gone and exits, and each supervisor then ends all that it started.

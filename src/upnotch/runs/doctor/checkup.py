@@ -1,5 +1,8 @@
 """Finds all that would block a run, and what a verdict can see on this machine. It changes no run.
 
+This is `upnotch doctor`. A run is a sequence of experiments on one branch. Its gates are the build, the tests and the
+other checks that a change has to pass, and its measure gives the number that is to be improved.
+
 This module checks the machine and the set-up. `rehearsal` then runs the project's gates and its measure.
 """
 
@@ -63,6 +66,7 @@ def _running_target(repo: Repository) -> str:
 
 
 def _check_kind(target: str, config: Config) -> Finding:
+    """Check that upnotch knows the config's kind, which is its way to measure."""
     try:
         languages.kind_of(config)
     except ReasonError as error:
@@ -107,7 +111,10 @@ def _check_sandbox(config: Config) -> Finding:
 
 
 def _check_run(repo: Repository, target: str, config: Config, can_run: bool) -> Diagnosis:
-    """Check the current run if it has this config, and else a new one. The project's code runs only if it `can_run`."""
+    """Check the current run if it has `config`, and else check whether a new run could start.
+
+    The project's code is executed only with `can_run`, which says that no earlier check has found a problem.
+    """
     findings: list[Finding] = []
     try:
         head = repo.git.head()

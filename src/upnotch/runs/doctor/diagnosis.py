@@ -1,4 +1,7 @@
-"""What `doctor` has found. The fields are those of its JSON output."""
+"""What `doctor` has found. The fields are those of its JSON output.
+
+`upnotch doctor` checks the machine and the project before any experiment is made. Each check gives a `Finding`.
+"""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -34,7 +37,7 @@ def problem(check: str, message: str) -> Finding:
 
 class Diagnosis(msgspec.Struct, frozen=True):
     findings: list[Finding]
-    # This is what a verdict can see and will cost. It is None where a problem kept the measure from running.
+    # How small a gain a verdict can detect here, and what a verdict will cost. It is None where nothing was measured.
     outlook: Outlook | None = None
 
     @property

@@ -1,4 +1,8 @@
-"""The part of `doctor` that runs the project: it tries the gates, and measures unchanged code against itself."""
+"""The part of `doctor` that runs the project: it tries the gates, and measures unchanged code against itself.
+
+The gates are the build, the tests and the other checks that a change has to pass. Any difference between two checkouts
+(sides) of the same code is noise. To prove a commit is to build, test and measure it, as at the start of a run.
+"""
 
 from collections.abc import Collection, Iterator, Sequence
 
@@ -17,7 +21,7 @@ from upnotch.runs.doctor.diagnosis import Diagnosis, Finding, advice, ok, proble
 from upnotch.runs.repository import Repository
 from upnotch.runs.session import RunSession
 
-# The rest can be proved without any of these, though not without the build.
+# If one of these gates fails, the proof can be repeated without it. Nothing works without the build.
 _OPTIONAL_GATES = ("typecheck", "lint", "quick_test", "test")
 _GATES = ("build", *_OPTIONAL_GATES)
 # A run has passed its gates already. They are tried again only where that is quick.
@@ -25,12 +29,12 @@ _RECHECK_UNDER_SECONDS = 60
 
 
 def of_run(session: RunSession) -> Diagnosis:
-    """Try the measure commit of a run, in the run's own checkouts. The caller holds the lock."""
+    """Try the last commit that a run has kept, in the run's own checkouts. The caller holds `repo.locked`."""
     return _collect(_try_run(session))
 
 
 def of_commit(repo: Repository, config: Config, revision: Revision) -> Diagnosis:
-    """Prove a revision as `baseline` would. The caller holds the lock."""
+    """Prove a revision as `baseline` would. The caller holds `repo.locked`."""
     return _collect(_try_commit(repo, config, revision, failed_gates=[]))
 
 
@@ -48,6 +52,7 @@ def _collect(parts: Iterator[Diagnosis]) -> Diagnosis:
 
 
 def _try_run(session: RunSession) -> Iterator[Diagnosis]:
+    """Yield the findings on the gates, if those that every candidate goes through are quick, and then on the noise."""
     session.repo.ledger.verify()
     sides = session.sides(session.repo.state / "doctor.log")
     revision = session.revision(session.run.measure_commit)

@@ -1,4 +1,8 @@
-"""Prepares an export: chooses among a run's keeps, commits them afresh, and measures each branch that results."""
+"""Prepares an export: chooses among a run's keeps, commits them afresh, and measures each branch that results.
+
+A keep is a change that the run has accepted. The export gives each keep an outcome, which says why it stays or is
+dropped. The start is the commit that the exported branches begin at.
+"""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
@@ -22,6 +26,7 @@ from upnotch.runs.session import config_of
 from upnotch.verdict.facts import Facts
 from upnotch.verdict.result import Verdict
 
+# An error message lists at most this many keeps.
 _KEEPS_LISTED = 50
 
 
@@ -53,14 +58,15 @@ class Export:
 
 
 def prepare(repo: Repository, run: Run, onto: str | None, split: bool, without: Collection[int]) -> Export:
-    """Make the commits of an export. No branch points at them until `refs.create`. The caller holds the lock.
+    """Make the commits of an export. No branch points at them until `refs.create`. The caller holds `repo.locked`.
 
-    They start from `onto`, by default from where the run did, and leave out the iterations in `without`. With `split`,
-    keeps that do not need each other go on different branches.
+    The commits start from `onto`, by default from where the run did, and leave out the iterations in `without`. With
+    `split`, keeps that do not need each other go on different branches.
     """
     git = repo.git
     config = config_of(repo, run)
     refs.check_room(git, run)
+    # These paths, such as the config, are upnotch's and are not exported.
     own = own_files(git, run)
     start = start_at(git, run.baseline_commit if onto is None else commit_of(repo, onto), run, own)
     benchmark_files = msgspec.json.decode(repo.ledger.facts(run), type=Facts).survey.files

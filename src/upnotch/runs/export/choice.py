@@ -1,4 +1,9 @@
-"""Decides which keeps go into the export, and gives each an outcome that says why."""
+"""Decides which keeps go into the export, and gives each an outcome that says why.
+
+A keep is a change that the run has accepted, from tree `keep.old` to tree `keep.new`. Later keeps may have made it
+needless. The `Stack` applies any choice of keeps to the commit that the export starts from. With `--onto`, that is a
+newer commit of the user's, called upstream here.
+"""
 
 import bisect
 import contextlib
@@ -13,7 +18,7 @@ from upnotch.runs.export.history import Keep
 from upnotch.runs.export.judging import ExportJudge, works
 from upnotch.runs.export.stack import Stack
 
-# These are the outcomes, each with the words that a user reads.
+# These are the outcomes of a keep that is exported, each with the words that a user reads.
 STAYS = {
     "earns_its_place": "the measure is worse without it",
     "simpler": "the code is simpler with it",
@@ -21,6 +26,7 @@ STAYS = {
     "gates_need_it": "the gates fail without it",
     "inconclusive": "leaving it out was inconclusive",
 }
+# These are the outcomes of a keep that is left out.
 DROPPED = {
     "no_longer_gains": "it no longer earns its place",
     "no_change": "the files are the same without it",
@@ -82,6 +88,7 @@ def _was_merged(stack: Stack, tree: str, keep: Keep, later: Sequence[Keep], run:
 def _contains(git: Git, tree: str, keep: Keep, up_to: str) -> bool:
     """Whether the tree has all that happened to the keep's files, from just before the keep to the tree `up_to`."""
     with contextlib.suppress(ConflictError):
+        # Merging those changes in must add nothing to `tree`, except in files that the keep did not touch.
         lacking = git.changes(tree, merge(git, keep.old, tree, up_to)).keys()
         other_paths = git.changes(keep.old, up_to).keys() - git.changes(keep.old, keep.new).keys()
         return lacking <= other_paths
@@ -106,7 +113,7 @@ def _conflict_message(keep: Keep, paths: list[str], earlier: Sequence[Keep], ont
 
 
 def check_gates(stack: Stack, judge: ExportJudge, keeps: Sequence[Keep], onto: str | None) -> None:
-    """Refuse keeps that fail together. A bisection finds the one with which they begin to."""
+    """Refuse keeps that together fail the build or the tests. A bisection finds the first keep that breaks them."""
 
     def fails_up_to(index: int) -> bool:
         return not works(judge.gate(stack.tree(keeps[: index + 1])))
@@ -128,8 +135,8 @@ def check_gates(stack: Stack, judge: ExportJudge, keeps: Sequence[Keep], onto: s
 def prune(stack: Stack, judge: ExportJudge, keeps: Sequence[Keep]) -> list[Keep]:
     """Return all the keeps, each with the outcome of leaving it out.
 
-    Each is left out of those that remain by then, so that of two that do the same job one stays. The latest goes
-    first, since dropping it may free those that it builds on.
+    Each keep is left out of the keeps that remain by then, so that one stays of two that do the same job. The latest
+    keep goes first, since dropping it may free the keeps that it builds on.
     """
     decided: dict[int, Keep] = {}
     remaining = list(keeps)
@@ -137,7 +144,7 @@ def prune(stack: Stack, judge: ExportJudge, keeps: Sequence[Keep]) -> list[Keep]
         decided[keep.iteration] = _try_without(stack, judge, keep, remaining)
         if decided[keep.iteration].outcome in DROPPED:
             remaining.remove(keep)
-    # One that only took back a dropped keep has nothing left to do.
+    # A keep that only took back a dropped keep has nothing left to do.
     for index, keep in enumerate(remaining):
         if stack.tree(remaining[:index]) == stack.tree(remaining[: index + 1]):
             decided[keep.iteration] = decided[keep.iteration]._replace(outcome="no_change")
@@ -152,6 +159,7 @@ def _try_without(stack: Stack, judge: ExportJudge, keep: Keep, keeps: Sequence[K
         return keep._replace(outcome="built_on")
     if rest == whole:
         return keep._replace(outcome="no_change")
+    # The tree without the keep is the candidate here, so KEEP means that the keep can be spared.
     verdict = judge.leave_out(keep.iteration, whole, rest)
     if verdict.status == "KEEP":
         outcome = "no_longer_gains"

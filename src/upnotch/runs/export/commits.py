@@ -1,4 +1,8 @@
-"""Reads the commits of a run's branch, and makes the commits of an export."""
+"""Reads the commits of a run's branch, and makes the commits of an export.
+
+A run's branch has a commit for each keep, which is a change that was accepted, and may have rolled-back experiments
+too. An export copies what has lasted to a clean branch, with subjects that do not mention upnotch.
+"""
 
 import re
 from collections.abc import Iterable
@@ -9,7 +13,7 @@ from upnotch.repo.git import Git
 
 # The subject of an experiment's commit starts like "autoresearch iter 12: ".
 EXPERIMENT_PREFIX = re.compile(r"\bautoresearch iter(?:ation)? \d+: *", re.IGNORECASE)
-# That of a keep ends with a percentage or a plain difference, such as " (-4.2%)" or " (+1,200 ops)".
+# The subject of a keep ends with a percentage or a plain difference, such as " (-4.2%)" or " (+1,200 ops)".
 _GAIN_SUFFIX = re.compile(r" \([+-]\d[\d.,]*(?:e[+-]\d+)?(?:%| [^\s()]+)?\)$")
 
 
@@ -49,5 +53,6 @@ def clean_subject(description: str) -> str:
 def commit_on(git: Git, parent: str, tree: str, message: str, time: int) -> str:
     """Make a commit whose dates do not depend on today's, so that the same export gives the same commits."""
     parent_time = int(git("log", "-1", "--no-show-signature", "--format=%ct", parent))
+    # The commit date is never earlier than the parent's.
     dated = git.using(GIT_AUTHOR_DATE=f"@{time} +0000", GIT_COMMITTER_DATE=f"@{max(time, parent_time)} +0000")
     return dated.commit(tree, message, parent)

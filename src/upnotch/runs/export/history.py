@@ -1,4 +1,7 @@
-"""Reads a run's keeps as a reviewer should get them: one change for each idea, and nothing of upnotch's."""
+"""Reads a run's keeps as a reviewer should get them: one change for each idea, and nothing of upnotch's.
+
+A keep is a change that the run has accepted. `upnotch export` commits the keeps afresh on a clean branch.
+"""
 
 from collections.abc import Collection
 from typing import NamedTuple
@@ -23,8 +26,9 @@ class Keep(NamedTuple):
 
     iteration: int
     description: str
-    # These are the trees before and after it, without edits to frozen files or to upnotch's.
+    # The tree before the change, without edits to frozen files, such as tests, or to upnotch's own files.
     old: str
+    # The tree after the change, likewise without those edits.
     new: str
     # When it was tried, in Unix time.
     time: int
@@ -59,6 +63,7 @@ def keeps_of(repo: Repository, run: Run, policy: Policy, own: Collection[str]) -
     old_tree = git.tree(parent)
     for row in repo.ledger.keeps(run):
         assert row.kept_commit
+        # This is the tree that was run for the commit, with the frozen files as the baseline has them.
         judged = policy.judged(row.kept_commit)
         new_tree = trees.without_changes(git, run.baseline_commit, judged, lambda path: path in own)
         description = _describe(git, row.description, parent, row.kept_commit)

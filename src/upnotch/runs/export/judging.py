@@ -1,7 +1,11 @@
-"""Puts an export's three questions to the referee.
+"""Puts an export's three questions to the referee, which is the code that judges any candidate.
 
-They are whether a tree passes the gates, whether a keep can be spared, and what a branch gains. Each has its own rule,
+They are whether a tree passes the gates (the build and the tests), whether a keep (an accepted change) can be spared,
+and what a branch gains. A pair is one measurement of the two trees that are compared. Each question has its own rule,
 which looks at the pairs so far, and either decides or asks for more.
+
+`terms.focus` names the benchmarks in the score, and `terms.others` the rest. The score is held as an effect, which is
+below zero for a gain. `tally.threshold` is the effect of the smallest gain that is kept.
 """
 
 import dataclasses
@@ -28,7 +32,7 @@ from upnotch.verdict.terms import Terms
 
 # This reason accepts a candidate that claims no gain. The referee answers it with every gate and the oracle.
 _ACCEPTED = "simpler"
-# An exact metric or a long measure is decided on so few pairs.
+# This many pairs are enough for a metric without noise, or for a measure so long that its pairs are planned.
 _FEWEST_PAIRS = 2
 # A change of -100% has no logarithm.
 _LARGEST_TIE_PCT = 99
@@ -118,6 +122,7 @@ def _decide_once_verified(pairs: Sequence[Pair], terms: Terms, is_simpler: Calla
         return MorePairs([*terms.focus, *terms.others])
     tally = Tally(pairs, terms)
     is_large_enough = tally.score.mean < tally.threshold
+    # A route is a way in which a gain may show: in the score, or in a single benchmark.
     if is_large_enough and any(series.is_below(bound, alpha) for series, bound, alpha in tally.routes()):
         return Decision("improved")
     return Decision("simpler", why="less code") if is_simpler() else Decision("no_significant_improvement")
@@ -135,8 +140,8 @@ def can_spare(pairs: Sequence[Pair], terms: Terms, tie_pct: float | None = None)
     fewest_pairs = _FEWEST_PAIRS if score.exact or terms.plan else FEWEST_FOR_KEEP
     if len(score) < min(max_pairs, fewest_pairs):
         return MorePairs(terms.focus)
-    # Lower is better. Without the keep, the rest has to lose less than a keep has to gain, or to gain more than a
-    # simpler change may cost.
+    # Lower is better. The keep can be spared if the other keeps lose less without it than a keep has to gain. A keep
+    # that makes the code simpler can be spared only if they gain more without it than `tie_pct`.
     limit = -tally.threshold if tie_pct is None else score.to_effect(-min(tie_pct, _LARGEST_TIE_PCT))
     if score.is_below(limit, alpha):
         # The keep may still be what holds one benchmark, or a guarded metric, within its limit.

@@ -1,4 +1,7 @@
-"""Names and makes the exported branches. One that exists is never moved or deleted: the user may have added to it."""
+"""Names and makes the branches of `upnotch export`, which hold the changes that a run has accepted (its keeps).
+
+A branch that exists is never moved or deleted, since the user may have added to it.
+"""
 
 import re
 from collections.abc import Mapping

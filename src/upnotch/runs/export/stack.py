@@ -1,4 +1,8 @@
-"""Lays any choice of keeps on the commit that the export starts from."""
+"""Lays any choice of keeps on the commit that the export starts from.
+
+A keep is a change that the run has accepted, from tree `keep.old` to tree `keep.new`. The export tries many choices of
+keeps, to see which it can do without. Frozen files, such as tests, always stay as the start has them.
+"""
 
 from collections.abc import Sequence
 
@@ -36,7 +40,7 @@ class Stack:
         return tree
 
     def tree_if_any(self, keeps: Sequence[Keep]) -> str | None:
-        """Return that tree, or None where one of the keeps builds on lines of a keep that is not among them."""
+        """Return the tree with `keeps` applied, or None where one conflicts, as when it needs a missing keep."""
         try:
             return self.tree(keeps)
         except ConflictError:

@@ -1,4 +1,8 @@
-"""Finds the commit that exported branches start from. It has none of upnotch's set-up in its history."""
+"""Finds the commit that exported branches start from. It has none of upnotch's set-up in its history.
+
+A run begins with a set-up commit, which adds upnotch's config and benchmarks. An export is meant to be merged, so it
+begins before that commit. In this module, `own` holds the paths that are upnotch's and not the project's.
+"""
 
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
@@ -19,9 +23,10 @@ class Start(NamedTuple):
     """Where the exported branches begin."""
 
     commit: str
-    # So many of the commits up to it are copies of an earlier run's, and so are on none of the user's branches.
+    # The number of commits up to `commit` that are copies of an earlier run's, and so are on none of the user's
+    # branches.
     copied: int
-    # These are upnotch's files, such as its benchmarks. Only the checkouts get them.
+    # These are upnotch's files, such as its benchmarks. The export's checkouts get them, and its commits do not.
     laid_over: Mapping[str, Entry]
 
 
