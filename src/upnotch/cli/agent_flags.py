@@ -1,4 +1,8 @@
-"""Turns `--agent`, `--agent-command`, `--model` and `--lanes` into one configured agent for each lane."""
+"""Turns `--agent`, `--agent-command`, `--model` and `--lanes` into one configured agent for each lane.
+
+`run` may have several agents at work at once, and a lane is the place of one of them. The order of the flags matters,
+since a `--model` belongs to the agent before it. So `args.agent_flags` lists them in order, as (flag, value).
+"""
 
 from argparse import Namespace
 
@@ -28,7 +32,8 @@ def agents_for_lanes(args: Namespace) -> list[ConfiguredAgent]:
     """Return the agent of each lane. The agents are dealt out in the order in which they were named."""
     default_model, groups = _group_by_agent(args.agent_flags)
     shared = vars(args) | {"agent": None, "agent_command": None, "model": default_model}
-    # With no agent named, `configure_agent` says how to name one.
+    # Each agent gets the shared flags, overlaid with its own. With no agent named, the one empty group makes
+    # `configure_agent` raise the error that says how to name one.
     named = [configure_agent(Namespace(**shared | group)) for group in groups or [{}]]
     lanes = len(named) if args.lanes is None else args.lanes
     if not 1 <= lanes <= _MOST_LANES:
@@ -39,7 +44,7 @@ def agents_for_lanes(args: Namespace) -> list[ConfiguredAgent]:
 
 
 def _group_by_agent(flags: list[tuple[str, str]]) -> tuple[str | None, list[_AgentFlags]]:
-    """Return the model that stands before every agent and so is the default for all, and the flags of each agent."""
+    """Return the default model, and the flags of each agent. The default is a `--model` before the first agent."""
     default_model = None
     groups: list[_AgentFlags] = []
     for flag, value in flags:
@@ -55,14 +60,20 @@ def _group_by_agent(flags: list[tuple[str, str]]) -> tuple[str | None, list[_Age
 
 
 def _completes(group: _AgentFlags, flag: str, value: str) -> bool:
-    """Whether a flag belongs to the agent before it. A first model does, and `--agent acp` pairs with a command."""
+    """Whether `flag` belongs to the agent that `group` describes, and does not start another agent.
+
+    An agent's first `--model` belongs to it. `--agent acp` and `--agent-command` belong together, in either order.
+    """
     if flag in group:
         return False
     return flag == "model" or (group | {flag: value}).get("agent") == "acp"
 
 
 def _with_another_model(groups: list[_AgentFlags], model: str) -> _AgentFlags:
-    """Return the last agent once more, with this model. That is refused where it is unclear which agent is meant."""
+    """Return the flags of the last agent once more, with this model.
+
+    That is refused if different agents have been named, since it is then unclear which of them is meant.
+    """
     again = groups[-1] | {"model": model}
     if any(group | {"model": model} != again for group in groups):
         raise UsageError(f"`--model {model}` follows another model. Put each one right after its own `--agent`.")

@@ -1,7 +1,7 @@
 """The commands, their flags, and the parsing of a command line.
 
-This uses argparse, because importing typer would take longer than `status` may. Each `_add_..._flags` function declares
-the flags of one command, or a group that several share.
+This uses argparse, because `status` has to feel instant and importing typer would take too long. Each `_add_..._flags`
+function declares the flags of one command, or a group that several share.
 """
 
 import argparse
@@ -244,5 +244,6 @@ def parse(argv: list[str]) -> argparse.Namespace:
         parser.print_help()
         sys.exit(EXIT_CODE["FAIL"])
     defaults = argparse.Namespace(folder=Path.cwd(), target=None, json=False)
+    # Older Pythons drop a `--` that is a flag's value, so it is masked while argparse reads the line.
     args = parser.parse_args(mask_dashes(argv), defaults)
     return argparse.Namespace(**{name: unmask_dashes(value) for name, value in vars(args).items()})

@@ -1,4 +1,9 @@
-"""`baseline`: starts a run, and says what its first measurement has found."""
+"""`baseline`: starts a run, and says what its first measurement has found.
+
+A run is a series of experiments on a branch of its own, named by a tag. The baseline is the commit that it starts from.
+In `started`, `facts` are what was proved about that commit, `facts.survey` is its measurement, and `terms` are the
+settings by which verdicts will decide. `terms.focus` names the benchmarks in the score.
+"""
 
 from argparse import Namespace
 from typing import Any
@@ -19,11 +24,12 @@ from upnotch.verdict.forecast import Forecast, forecast
 def baseline(args: Namespace) -> Output:
     repo = Repository(args.folder, progress)
     with repo.locked("baseline"):
+        # This finishes whatever a killed command has left undone.
         notices = branch.recover(repo)
         tag = free_tag(repo) if args.tag is None else args.tag
         started = start(repo, tag, args.target, switch=True)
     warnings = [*notices, *started.warnings]
-    # Only a measure that takes long has a plan, and only that gets a forecast of its verdicts.
+    # Only a slow measure has a plan, which limits how often a verdict measures. Only then are verdicts forecast.
     plan = started.terms.plan
     expected = forecast(started.terms, plan.noise(started.metric)) if plan else None
     return Output(_data(repo, started, expected, warnings), _text(started, expected, warnings))
@@ -60,6 +66,7 @@ def _data(repo: Repository, started: Started, expected: Forecast | None, warning
         "exact": all(name in survey.exact for name in survey.values),
         "benchmarks": [{"name": name, "unit": survey.unit, "value": value} for name, value in survey.values.items()],
         "focus": started.terms.focus,
+        # The oracle compares a change's answers with the old code's. It cannot do so for `unchecked` benchmarks.
         "oracle": {"checked": len(survey.values) - len(started.facts.unchecked), "of": len(survey.values)},
         "tests": tests,
         "forecast": msgspec.to_builtins(expected) | {"max_pairs": max_pairs} if expected else None,

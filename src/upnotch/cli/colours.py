@@ -1,4 +1,4 @@
-"""Colours the words that matter in upnotch's output. It writes plain codes, so that `status` need not import rich."""
+"""Colours the words that matter in upnotch's output. It writes ANSI codes itself, since rich is slow to import."""
 
 import os
 import re
@@ -10,17 +10,18 @@ _DOUBT = "33"
 _DIM = "2"
 _BOLD = "1"
 
-# In each pattern, the second group is coloured and the first is what has to stand before it. A word is so coloured only
-# where upnotch itself puts it, such as at the start of a verdict or after a row's number, and not inside a description.
+# In each pattern, the second group is coloured and the first is what has to stand before it. That way a word is
+# coloured only where upnotch itself puts it, such as at the start of a verdict or after a row's number, and not inside
+# a description.
 _STYLES = (
     (r"^( *(?:\d+  )?)(KEEP)\b", _GOOD),
     (r"^( *(?:\d+  )?)(FAIL|CRASH|ABORTED)\b", _BAD),
     (r"^( *(?:\d+  )?)(DISCARD)\b", _DOUBT),
     (r"^( *)(warning(?: sign)?:)", _DOUBT),
     (r"^()(\[\d+[^\]\n]*\]|Verified score \S+)", _BOLD),  # an experiment's label, such as [12], and the final score
-    (r"^()(─+)", _DIM),  # the rule above the live lines
+    (r"^()(─+)", _DIM),  # the rule above the progress display
     (r"( )(~)$", _DIM),  # the mark of a difference that is not proven
-    (r"( )(■+)", _GOOD),  # the pairs that have been measured
+    (r"( )(■+)", _GOOD),  # the progress marks, one for each finished measurement
 )
 
 

@@ -1,5 +1,6 @@
 """All of upnotch's printing: a command's output, the lines that it says on the way, and its progress on a terminal.
 
+The live lines show the progress: they stand below all other output, and are drawn over as the work goes on.
 Whatever is printed is first cleared of control characters and secrets.
 """
 
@@ -31,7 +32,7 @@ class Output(NamedTuple):
 
 
 def failure(reason: str, message: str) -> Output:
-    """Return the output of a command that has failed. Its JSON has a verdict's fields, so one reader serves both."""
+    """Return the output of a command that has failed. Its JSON has a verdict's fields, so one parser serves both."""
     status = STATUS[reason]
     data = {
         "status": status,
@@ -73,7 +74,8 @@ def say(text: str, to_stderr: bool = False) -> None:
 
         text = coloured(text)
     else:
-        progress("")  # A reader such as `tee` may write to the same terminal.
+        # A reader such as `tee` may write to the same terminal, so the live lines are erased first.
+        progress("")
     if is_terminal(sys.stderr):
         with live_lines().set_aside():
             _write(stream, text + "\n")
@@ -96,5 +98,5 @@ def _write(stream: TextIO, text: str) -> None:
         with open(stream.fileno(), "wb", closefd=False) as raw:
             raw.write(text.encode(stream.encoding, errors="replace"))
     except BrokenPipeError:
-        # A reader that has gone away is no reason to end a night's work, or to change an exit code.
+        # A reader that has gone away is no reason to end an unattended run, or to change an exit code.
         closed_streams.add(stream)

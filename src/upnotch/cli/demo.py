@@ -1,4 +1,8 @@
-"""`demo`: copies the bundled example to a new folder, and runs the loop on it with the built-in agent."""
+"""`demo`: copies the bundled example to a new folder, and runs the loop on it with the built-in agent.
+
+The loop is what `upnotch run` does: an agent makes one change after another, and each is judged. The built-in agent,
+"rules", applies ruff's fixes and needs no model.
+"""
 
 import shlex
 from argparse import Namespace

@@ -1,4 +1,8 @@
-"""`doctor`: lists what each check of the set-up has found, and what a verdict can see on this machine."""
+"""`doctor`: lists what each check of the set-up has found, and what a verdict can see on this machine.
+
+The checks are made in `runs/doctor.py`. Its `outlook` is a forecast from the noise of the measure: the smallest gain
+that a verdict would keep, and how long verdicts take. A pair is one measurement of each of two checkouts.
+"""
 
 from argparse import Namespace
 

@@ -1,4 +1,8 @@
-"""Draws the live lines with rich, which moves the cursor and cuts each line to the terminal's width."""
+"""Draws the live lines with rich, which moves the cursor and cuts each line to the terminal's width.
+
+The live lines show a command's progress below all other output, and are drawn over as it goes on. `screen.py` decides
+what they say. This module stands apart because rich is slow to import.
+"""
 
 import io
 import os
@@ -47,7 +51,7 @@ class Drawing:
             self._console.show_cursor(True)
 
     def update(self, lines: Sequence[str], size: os.terminal_size) -> None:
-        """Draw these lines over the last. They may hold colour codes, and nothing in them is read as rich's markup."""
+        """Replace the lines on the screen with `lines`. They may hold colour codes, but are not read as markup."""
         # The last column and the last line stay free, so that the terminal neither wraps nor scrolls by itself.
         columns = max((size.columns or _USUAL_COLUMNS) - 1, 2)
         height = max((size.lines or _USUAL_LINES) - 1, 1)

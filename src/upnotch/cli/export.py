@@ -1,4 +1,9 @@
-"""`export`: turns a run's keeps into clean branches, and writes the text of a pull request for each."""
+"""`export`: turns a run's keeps into clean branches, and writes the text of a pull request for each.
+
+A keep is a change that the run has accepted. `prepare` tests each keep by leaving it out, gives it an `outcome`, and
+measures each new branch afresh. `STAYS` has the outcomes with which a keep is exported. This module creates the
+branches and words the result. It pushes nothing.
+"""
 
 from argparse import Namespace
 from pathlib import Path
@@ -87,6 +92,7 @@ def _warnings(prepared: Export, rules: ContributionRules) -> list[str]:
     warnings = [*prepared.warnings, *rules.warnings]
     warnings += [warning for branch in branches for warning in branch.verdict.warnings]
     warnings += [f"{branch.name} shows no general gain." for branch in branches if branch.verdict.status != "KEEP"]
+    # `start` is where the branches begin, and `copied` counts the commits that came along from an earlier run.
     if prepared.start.copied and branches:
         warnings.append(
             f"Run {prepared.run.tag} began on an earlier run's branch, so {count(prepared.start.copied, 'commit')} of "
@@ -96,7 +102,8 @@ def _warnings(prepared: Export, rules: ContributionRules) -> list[str]:
 
 
 def _keep_data(keep: Keep) -> dict[str, Any]:
-    # `left_out` is the verdict on the branch without this keep. It has no pairs where a gate has failed first.
+    # `left_out` is the verdict on the branch without this keep. It has no measured pairs where a gate, such as the
+    # tests, has failed first.
     without = keep.left_out if keep.left_out and keep.left_out.pairs else None
     return {
         "iteration": keep.iteration,

@@ -1,4 +1,9 @@
-"""The command `upnotch init`: checks its flags, has the repository set up, and shows what was found."""
+"""The command `upnotch init`: checks its flags, has the repository set up, and shows what was found.
+
+`setup/` does the work. In the config that it writes, the kind is the way to measure, the scope is what an agent may
+edit, and frozen files may not be edited. Gates are commands that a change has to pass, and carried files are untracked
+ones that checkouts need. A kernel is one hot function with a harness, added as a named config, a target.
+"""
 
 import functools
 import os
@@ -81,7 +86,7 @@ def _options(args: Namespace, root: Path) -> InitOptions:
 
 
 def _author(args: Namespace, root: Path) -> Author | None:
-    """Return what has the agent write a benchmark for --draft, and tell the user who pays for that."""
+    """For --draft, return the function that has an agent write a benchmark, and tell the user who pays for that."""
     if not args.draft:
         if args.agent or args.agent_command:
             raise UsageError("At `init`, an agent only writes a benchmark. Add --draft, or give the agent to `run`.")
@@ -135,8 +140,10 @@ def _written_files(result: InitResult) -> str:
 def _summary(result: InitResult) -> dict[str, str]:
     """Return the rows of the table that describes the config, by their labels. A row with no text is not shown."""
     config = result.config
+    # Tests and benchmarks are frozen without being listed, unless `unfreeze` makes exceptions.
     frozen = config.frozen if config.unfreeze else ["tests and benchmarks", *config.frozen]
     build = config.gates.build
+    # These are the compiled modules that the build makes.
     if result.natives:
         build += f", which compiles {some(result.natives)}"
     return {

@@ -1,4 +1,8 @@
-"""The commands that end in a verdict: `try` and `eval`, which are experiments of a run, and `compare`, which is not."""
+"""The commands that end in a verdict: `try` and `eval`, which are experiments of a run, and `compare`, which is not.
+
+A candidate is the change to judge, and its parent is the commit that it has to beat. In a run that is the latest kept
+change, `measure_commit`. A guard limits how much worse a benchmark or a further number may get.
+"""
 
 from argparse import Namespace
 from collections.abc import Callable
@@ -49,6 +53,7 @@ def _run_experiment(args: Namespace, command: str, make_candidate: Callable[[Run
     with on_run_branch(repo, command, args.target) as (session, notices):
         candidate = make_candidate(session)
         experiment = Experiment.save(session, candidate)
+        # This judges the candidate, stores the verdict, and moves the branch if the verdict calls for that.
         verdict = promotion.judge_and_conclude(experiment)
     verdict = replace(verdict.with_warnings(notices), stop_requested=repo.stop_requested)
     lines = [terminal.verdict(verdict)]
@@ -63,9 +68,11 @@ def _run_experiment(args: Namespace, command: str, make_candidate: Callable[[Run
 def _whereabouts(session: RunSession, candidate: Candidate, experiment: Experiment) -> list[str]:
     """Say where a change that was not kept has gone, or how to be rid of it. An empty change gets no line."""
     git = session.repo.git
+    # `try` moves the branch, and `eval` does not.
     if candidate.moves_branch:
         if candidate.tree == git.tree(candidate.head):
             return []
+        # `move` is what is still to be done to the branch.
         state = "The rollback is not finished" if experiment.row.move else "Rolled back"
         return [f"{state}. `upnotch show {experiment.iteration}` has the change, kept at {experiment.ref}."]
     parent = session.run.measure_commit

@@ -23,13 +23,14 @@ def main() -> NoReturn:
     output = _output_of(argv)
     try:
         console.finish(output, _asks_for_json(argv))
-        # Notices are kept for the next command unless they have surely reached a reader.
+        # Notices tell the user where their work has gone. They are kept for the next command unless they have surely
+        # reached a reader.
         if not output.is_error and not console.closed_streams:
             notices.forget_printed()
     except BaseException:
         # Python would exit with 1, which an agent reads as a verdict.
         os._exit(EXIT_CODE["FAIL"])
-    # This spares the interpreter a last collection, which is a tenth of the time of `status`.
+    # This spares the interpreter a last garbage collection, which is a tenth of the time of `status`.
     gc.freeze()
     sys.exit(output.code)
 
@@ -77,7 +78,7 @@ def _treat_signals_as_interrupts() -> None:
 def _import_handler(name: str) -> Callable[..., Output]:
     """Import the function that a name like "status:stop" stands for."""
     module, _, function = name.partition(":")
-    # Imports leave next to no garbage, and looking for it is a tenth of their time.
+    # Imports leave next to no garbage, and the collector's search for it would be a tenth of their time.
     gc.disable()
     handler: Callable[..., Output] = getattr(importlib.import_module(f"upnotch.cli.{module}"), function)
     gc.freeze()

@@ -1,4 +1,8 @@
-"""`repair`, which restores upnotch's own state after tampering, and `clean`, which frees a run's disk space."""
+"""`repair`, which restores upnotch's own state after tampering, and `clean`, which frees a run's disk space.
+
+That state lies outside the user's working tree. It has the ledger, which is the database of verdicts, and for each run
+the checkouts in which agents edit and code is measured.
+"""
 
 from argparse import Namespace
 
@@ -26,16 +30,20 @@ def clean(args: Namespace) -> Output:
     """Delete a run's checkouts, once any edits that an agent has left in them are saved."""
     repo = Repository(args.folder, progress)
     with repo.locked("clean"):
+        # This finishes whatever a killed command has left undone.
         notices = branch.recover(repo)
         run = repo.run(args.tag, args.target)
         checkouts = repo.folder(run) / "checkouts"
         freed_bytes = 0
+        # A run on a cluster leaves git repositories for the nodes on this machine.
         node.clean(run.folder)
         if checkouts.exists():
+            # Edits can be saved only while git still has the run's latest kept commit.
             if repo.git.resolve(run.measure_commit):
                 notices += Workspace.save_all_unfinished(session.RunSession(repo, run))
             freed_bytes = sum(entry.stat(follow_symlinks=False).st_size for _, entry in manifest.walk(checkouts))
             manifest.remove_folder(checkouts)
+        # `SEED` is the folder with the build cache of a baseline commit.
         manifest.remove_folder(repo.state / SEED)
     text = f"Freed {freed_bytes / 1e6:.1f} MB of run {run.tag}. Its branch, refs, ledger and logs are kept."
     return Output({"run": repo.describe(run), "freed_bytes": freed_bytes}, "\n".join([*notices, text]))

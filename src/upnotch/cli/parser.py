@@ -6,10 +6,10 @@ from typing import Any, NoReturn
 
 from upnotch.core.errors import UsageError
 
-# With a width, argparse does not import shutil to ask for one.
+# Given a width, argparse does not import shutil to ask for the terminal's, which saves time at every start.
 _FORMATTER = functools.partial(argparse.HelpFormatter, width=100)
-# Older Pythons drop a `--` even where it is a value, as in `--tag=--`. So argparse gets this in its place, which no
-# command line can hold.
+# Older Pythons drop a `--` even where it is a value, as in `--tag=--`. So argparse gets this mask in its place. No
+# command line can hold the mask, since it has a null character.
 _MASKED_DASHES = "\0--"
 
 

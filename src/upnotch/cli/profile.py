@@ -1,4 +1,8 @@
-"""`profile`: shows the hot functions and lines of the measured work."""
+"""`profile`: shows the hot functions and lines of the measured work.
+
+The measured work is the config's command, or its benchmarks. `args.pattern` chooses among the benchmarks, and
+`args.target` among the named configs in upnotch.toml.
+"""
 
 from argparse import Namespace
 

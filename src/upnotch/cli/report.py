@@ -1,4 +1,8 @@
-"""`report`: sums up a run so far. It can measure the total gain afresh, and write the report as an HTML page."""
+"""`report`: sums up a run so far. It can measure the total gain afresh, and write the report as an HTML page.
+
+The gain that the kept changes add up to is only an estimate, which may flatter. To verify it is to measure the latest
+kept commit, `measure_commit`, against the baseline commit afresh. The ledger is the database of the run's verdicts.
+"""
 
 import os
 from argparse import Namespace
@@ -56,7 +60,11 @@ def report(args: Namespace) -> Output:
 
 
 def _page_destination(repo: Repository, folder: Path, name: str) -> Path:
-    """Return the page's path. It is checked first, so that a slip costs neither a measurement nor a project's file."""
+    """Return the path for --html.
+
+    It is checked before any other work, so that a mistyped name neither wastes a measurement nor replaces a file of the
+    project.
+    """
     file = folder / os.path.expanduser(name)
     if os.path.islink(file) or (os.path.exists(file) and not file.is_file()):
         raise UsageError(f"{file} is not a plain file. Name one, such as `--html report.html`.")
@@ -84,7 +92,10 @@ def _update(repo: Repository, args: Namespace) -> _UpdatedRun:
 
 
 def _verify_for_page(repo: Repository, run: Run) -> str:
-    """Measure the gain unless that is done. A page is written either way, so a failure is only returned as text."""
+    """Measure the total gain, unless nothing was kept or a measurement is stored. Return why that failed, if it did.
+
+    A failure is not raised, since the page is written either way.
+    """
     try:
         if run.measure_commit != run.baseline_commit and not verification.stored(repo, run):
             verification.make(repo, run)
@@ -114,7 +125,10 @@ def _describe(repo: Repository, run: Run, fresh: Verdict | None) -> tuple[dict[s
 
 
 def _fresh_score_line(verdict: Verdict, is_verifiable: bool) -> str:
-    """State the score that was measured afresh, and whether it is fit to quote."""
+    """State the score that was measured afresh, and whether it is fit to quote. Below 1 is a gain.
+
+    `is_verifiable` is false for a quality score, such as an accuracy, which would need unseen data.
+    """
     figure = f"{verdict.score:.4f} ({verdict.scored()}; {terminal.precision(verdict)})"
     if is_verifiable:
         return f"Verified score {figure}. Quote this one."

@@ -1,4 +1,8 @@
-"""`run`: the whole loop, unattended. This checks the flags, says who will pay, starts the loop and sums it up."""
+"""`run`: the whole loop, unattended. This checks the flags, says who will pay, starts the loop and sums it up.
+
+In the loop, which `Night` runs, agents make one change after another and each change is judged. A lane is the place of
+one agent, where several work at once. The run's `measure_commit` is the latest change that it has kept.
+"""
 
 import contextlib
 import functools
@@ -53,6 +57,7 @@ def loop(
     _say_who_pays(lane_agents, budget, say)
     with repo.locked("run"), kept_awake(), contextlib.ExitStack() as stack:
         session = open_run(repo, tag, target, say)
+        # On a terminal this starts the progress display, which the new `say` keeps up to date.
         say = run_view.show(session, budget, say, as_json)
         pool = Pool(stack.enter_context(link.opened(ray, session.config.pass_env)), session, say) if ray else None
         ending = night.Night(session, lane_agents, budget, say, stop_on_plateau, pool).run()
@@ -78,10 +83,12 @@ def _with_accounts(lane_agents: list[ConfiguredAgent], root: Path) -> list[Confi
 
 
 def _say_who_pays(lane_agents: list[ConfiguredAgent], budget: Budget, say: night.Say) -> None:
-    """Name each account, and warn of an open bill. This comes before the baseline, while the user is still there."""
+    """Name each account, and warn of a bill with no limit. This comes first, while the user is still there."""
+    # `dict.fromkeys` drops the repeats of an account that several lanes share.
     for line in dict.fromkeys(configured.who_pays for configured in lane_agents):
         if line:
             say(line)
+    # A metered account is billed by use.
     metered = [configured.agent for configured in lane_agents if configured.account.is_metered]
     if metered and budget.dollars == math.inf:
         flags = "--max-cost" if all(agent.gives_cost for agent in metered) else "--hours or --iterations"
@@ -110,7 +117,8 @@ def _switch_command(session: RunSession) -> str:
     """Return a shell line that switches the user's working tree to the run's branch.
 
     The branch holds the files that `init` wrote, which may still be untracked here, and git will not overwrite an
-    untracked file even with the same content. So the line first adds each, or moves it aside if it differs.
+    untracked file even with the same content. So the line first runs `git add` on each of those files, or moves it
+    aside if it differs from the branch's.
     """
     git = session.repo.git
     tip = session.run.measure_commit

@@ -1,4 +1,8 @@
-"""What the live lines show during `run`: the verdicts so far, the budget, and what each lane is doing."""
+"""What the live lines show during `run`: the verdicts so far, the budget, and what each lane is doing.
+
+The live lines are the progress display at the bottom of the terminal. A lane is the place of one agent, where several
+work at once. `repo.running()` returns what the command has last announced, and the ledger is the database of verdicts.
+"""
 
 import sys
 import time
@@ -33,7 +37,7 @@ class RunView:
         self._verdicts_line = ""
         # The ledger's stamp changes with every write to it.
         self._counted_stamp = repo.ledger.stamp
-        # The last step of an experiment stays announced after its verdict. This is its line, which is not shown again.
+        # The last step of an experiment stays announced after its verdict. This is that step's line, to be hidden.
         self._finished_work = ""
 
     def recount(self, run: Run) -> None:
@@ -74,7 +78,7 @@ class RunView:
         return " | ".join(parts)
 
     def _work_lines(self, running: dict[str, Any]) -> list[str]:
-        """Return a line for each lane, or where there is only one, a line for the command as a whole."""
+        """Return a line for each lane if there are several, and else one line for the command as a whole."""
         lanes = running.get("lanes") or ()
         if len(lanes) > 1:
             return [f"lane {lane['lane']} ({lane['agent']}) {_work_line(lane)}" for lane in lanes]
@@ -92,7 +96,7 @@ def _work_line(activity: dict[str, Any]) -> str:
 def show(session: RunSession, budget: Budget, say: Say, as_json: bool) -> Say:
     """Put the view in the live lines, if what is said goes to a terminal. Return the function to use in place of `say`.
 
-    Every verdict is said, so that function has the view count the verdicts again each time.
+    Every verdict is printed through `say`, so the returned function first has the view count the verdicts again.
     """
     says_to_terminal = as_json or console.is_terminal(sys.stdout)
     if not (console.is_terminal(sys.stderr) and says_to_terminal):

@@ -1,4 +1,8 @@
-"""The live lines on a terminal: a few lines below all other output, which show what is going on and are drawn over."""
+"""The live lines on a terminal: a few lines below all other output, which show what is going on and are drawn over.
+
+A step is the short text by which a command announces what it is doing, such as "build" or "pair 3". A pair is one
+measurement of the old and the new code. This module decides what to show and when, and `drawing.py` draws it.
+"""
 
 import contextlib
 import os
@@ -63,7 +67,7 @@ class LiveLines:
                 self._erase()
                 return
             if not self._drawing:
-                # Importing rich takes longer than `status` may, so it waits until there is something to draw.
+                # Importing rich would slow down `status`, so it waits until there is something to draw.
                 from upnotch.cli.drawing import Drawing
 
                 self._drawing = Drawing(self._write)

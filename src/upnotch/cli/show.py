@@ -1,4 +1,8 @@
-"""`show`: prints one experiment's verdict, diff and log."""
+"""`show`: prints one experiment's verdict, diff and log.
+
+An experiment is one judged change of a run, and its iteration is its number. Its `row` comes from the ledger, the
+database of verdicts, and `base_commit` is the commit that it was compared with.
+"""
 
 from argparse import Namespace
 
@@ -16,6 +20,7 @@ from upnotch.verdict.result import Verdict
 def show(args: Namespace) -> Output:
     repo = Repository(args.folder, progress)
     row = _find_experiment(repo, repo.run(args.tag, args.target), args.iteration)
+    # The experiment may belong to an earlier run than the one that was asked for.
     run = next(run for run in repo.ledger.runs() if run.id == row.run)
     diff = _diff(repo.git, row)
     log_path = repo.log_path(run, row)

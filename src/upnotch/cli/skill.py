@@ -16,9 +16,10 @@ _GENERAL_FLAGS = {"folder", "json", "target", "force"}
 
 
 def init(args: Namespace) -> Output:
-    """Write the skill. The config is written too, unless there is one and no flag asks for another."""
+    """Write the skill. A plain `init` runs first, unless a config exists and no flag describes a new config."""
     repo = Repository(args.folder, progress)
     is_skill_only = os.path.lexists(repo.root / CONFIG_FILE) and not _describes_a_config(args)
+    # The output of the plain `init` is extended below. An empty one stands in where only the skill is written.
     of_init = Output({"written": [], "warnings": []}, "") if is_skill_only else plain_init(args)
     written, warnings = skill.install(repo, args.force)
     if is_skill_only and warnings and not written:

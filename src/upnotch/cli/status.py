@@ -1,4 +1,8 @@
-"""`status` and `stop`. An agent asks for the status hundreds of times a night, so this module imports little."""
+"""`status` and `stop`. An agent asks for the status hundreds of times a night, so this module imports little.
+
+`repo.running()` returns what the command that holds the repository's lock has last announced, or None. A lane is the
+place of one agent, where several work at once. A run's `measure_commit` is the commit that a change has to beat.
+"""
 
 import contextlib
 import os
@@ -11,8 +15,9 @@ from upnotch.cli.console import Output, progress
 from upnotch.repo import detached
 from upnotch.runs.repository import Repository
 
-# How long `stop --force` waits for the running command to tidy up, and how often it looks.
+# `stop --force` waits this long for the running command to tidy up.
 _FORCE_WAIT_SECONDS = 15
+# Meanwhile it looks this often whether the command has ended.
 _POLL_SECONDS = 0.05
 _LONGEST_DESCRIPTION = 80
 
@@ -27,8 +32,10 @@ def status(args: Namespace) -> Output:
         return Output(data, _running_line(running))
     run = repo.describe(repo.run(args.tag, args.target))
     status_line = f"[exp {run['experiment']} | {run['branch']} | vs {run['measure_commit']} | stop: upnotch stop]"
+    # upnotch may have left a checkout of the user's with a detached HEAD. Commits made there since are saved.
     detached.save_commits(repo.git)
-    # Notices stay for the next command that changes the run, since it may be only an agent that polls here.
+    # Notices tell the user where their work has gone. They are shown but stay for the next command that changes the
+    # run, since it may be only an agent that polls here.
     notices = [] if running else repo.notices.pending()
     lines = [
         *(f"warning: {notice}" for notice in notices),
@@ -53,6 +60,7 @@ def _stop_remark(repo: Repository) -> str:
     if not repo.stop_requested:
         return ""
     remark = " A stop is requested; `upnotch stop --clear` withdraws it."
+    # An honoured request is one that has ended a `run` already.
     if repo.stop_is_honoured:
         remark += " So does the next `run`, as it has ended one."
     return remark

@@ -28,7 +28,8 @@ def watch(args: Namespace) -> NoReturn:
     """Print the page's address, and serve it until Ctrl+C."""
     repo = Repository(args.folder, console.progress)
     if (args.tag or args.target) and not repo.running() and repo.ledger.runs():
-        repo.run(args.tag, args.target)  # This refuses a run that does not exist, and that no command is starting.
+        # A mistyped tag or target is refused here. That is skipped while a command may still be starting the run.
+        repo.run(args.tag, args.target)
     listener = _listen(args.port)
     dashboard = Dashboard(repo, args.tag, args.target)
     _, port = listener.getsockname()

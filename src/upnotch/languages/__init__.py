@@ -1,4 +1,9 @@
-"""The table of languages. The rest of upnotch reaches a language or a kind through the functions here."""
+"""The table of languages. The rest of upnotch reaches a language or a kind through the functions here.
+
+A kind is a way to measure, such as timing a command or running Go's benchmarks, and each language declares its own.
+Most functions here join one declaration of all the languages. No experiment may change a frozen file, such as a test,
+or a locked one, which sets up dependencies and tools.
+"""
 
 import functools
 import importlib
@@ -69,14 +74,14 @@ def kind_of(config: Config) -> Kind:
 
 
 def command_kind(is_timed: bool) -> Kind:
-    """Return the kind that times any command, or else the one that reads any number from a command's output."""
+    """Return the kind that times any command if `is_timed`, and else the one that reads a number that it prints."""
     if is_timed:
         return next(kind for kind in kinds().values() if kind.times_command)
     return next(kind for kind in kinds().values() if kind.is_command and not kind.is_time)
 
 
 def kernel_scaffolding() -> Scaffolding:
-    """Return the means by which `init --kernel` starts a kernel."""
+    """Return the means by which `init --kernel` writes a kernel, which is one hot function in a frozen harness."""
     return next(kind.scaffolding() for kind in kinds().values() if kind.scaffolding)
 
 
@@ -86,7 +91,7 @@ def higher_is_better(measure: Measure) -> bool:
 
 
 def nature_of(config: Config, survey: Survey) -> nature.Nature:
-    """Return what sort of number the run improves."""
+    """Return whether the run improves a time, a count or a quality score. `survey` is the baseline's measurement."""
     if kind_of(config).is_time:
         return "time"
     # A command has one main number.
@@ -101,6 +106,7 @@ def test_runners(command: str) -> list[Runner]:
 
 
 def test_patterns() -> list[str]:
+    """Return the patterns that match the tests and benchmarks of any language."""
     return [pattern for language in every() for pattern in language.test_patterns]
 
 
@@ -123,6 +129,7 @@ def policy(git: Git, config: Config, baseline: str, benchmark_files: Iterable[st
 
 
 def sources() -> list[Sources]:
+    """Return every sort of source file that a language has declared, each with its suffixes and traits."""
     return [sort for language in every() for sort in language.sources]
 
 
@@ -143,6 +150,7 @@ def all_build_tools() -> list[BuildTools]:
 
 
 def interpreters() -> list[str]:
+    """Return regular expressions for the names of the programs that take a script to run."""
     return [pattern for language in every() for pattern in language.interpreters]
 
 
@@ -154,4 +162,5 @@ def scripts(command: str, tracked: Collection[str]) -> list[str]:
 def version(context: Context, language_name: str) -> str:
     """Return the version of this language's interpreter or compiler. It is empty where the project uses none."""
     names = [language.name for language in every()]
+    # The context has one toolchain for each language, in the order of the table.
     return context.toolchains[names.index(language_name)].version

@@ -1,4 +1,9 @@
-"""What upnotch asks of a language. Each member has a default, so a language writes only those that it needs."""
+"""What upnotch asks of a language. Each member has a default, so a language writes only those that it needs.
+
+A kind is a way to measure, and a gate is a command that a change has to pass, such as the build or the tests. A side is
+a checkout in which the project's commands run. The facts are what `baseline` has proved about the project, on which
+every later verdict rests.
+"""
 
 import sys
 from collections.abc import Collection, Mapping, Sequence
@@ -27,10 +32,12 @@ class Search(NamedTuple):
     """What a language is given to find its toolchain by."""
 
     config: Config
-    # The root is the user's working tree. The folder is in upnotch's state, and belongs to the checkouts.
+    # This is the user's working tree.
     root: Path
+    # This folder is in upnotch's state, and belongs to the checkouts.
     folder: Path
     env: Mapping[str, str]
+    # This is the log of the commands that are run.
     transcript: Transcript
 
 
@@ -47,8 +54,9 @@ class Language(Protocol):
     # These patterns, in small letters, match the files that set up dependencies and tools. No experiment may edit one.
     locked_patterns: Sequence[str] = ()
 
-    # This is the compiler or runtime that has to be on the PATH, and these are the places that the sandbox shows.
+    # This is the compiler or runtime that has to be on the PATH.
     program: Program | None = None
+    # These are the places where the language is installed, which the sandbox has to show.
     installation: Installation = Installation()
     build_tools: BuildTools = BuildTools()
     # These regular expressions match the names of the programs that take a script to run.
@@ -83,8 +91,9 @@ class Language(Protocol):
     def find_toolchain(self, search: Search) -> Toolchain:
         """Return the language as it is found on this machine.
 
-        The toolchain has the program where the benchmarks need it, and where a command runs it and it has dependencies
-        to fetch. Refuse benchmarks whose program is missing.
+        The toolchain includes `self.program` in two cases. Either this language's benchmarks are measured, and then a
+        missing program is refused. Or a command of the config runs the program, which is installed and has a manifest
+        of dependencies to fetch.
         """
         program = self.program
         if program is None:
@@ -120,7 +129,10 @@ class Language(Protocol):
         return side.facts
 
     def recorder(self, context: Context) -> Recorder | None:
-        """Return what records and replays the project's calls for the oracle, if the language can do that here."""
+        """Return what records and replays the project's calls, if the language can do that here.
+
+        The oracle needs it to compare the new code's answers with the old code's.
+        """
         return None
 
     def baseline_warnings(self, side: Side) -> list[str]:

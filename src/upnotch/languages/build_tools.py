@@ -1,4 +1,8 @@
-"""How a language describes its compilers and its usual builds. `compilers.py` reads commands with this knowledge."""
+"""How a language describes its compilers and its usual builds. `compilers.py` reads commands with this knowledge.
+
+A step is one simple command of a shell line. A product is a file that a build makes, and a manifest is the file that
+describes a package, such as package.json.
+"""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -8,7 +12,7 @@ from typing import NamedTuple
 from upnotch.execution.shell import Step
 from upnotch.languages.source_files import Trait
 
-# Such a function returns the text of a tracked file, and an empty string for any other path.
+# A `ReadTracked` function returns the text of a tracked file, and an empty string for any other path.
 ReadTracked = Callable[[str], str]
 
 # This matches a build tool's goal that runs something, such as `run`, `bench-all` or `exec:java`.
@@ -26,16 +30,18 @@ class BuildAndRun(NamedTuple):
 class Compiler:
     """A program that compiles. Its patterns are regular expressions that match from the program's name on."""
 
-    # These are the suffixes of what it compiles, or their trait. With no such file in scope, the program may well be
-    # the work itself, as `make report` is.
+    # These are the suffixes of the files that it compiles, or a trait that those files share. If experiments may edit
+    # none of them, the program may well be the work to measure, as `make report` is.
     compiles: tuple[str, ...] | Trait
     # Whether it has nothing left to do when it is run again.
     is_incremental: bool
-    # The first matches the uses that only build, and the second those that go on to run what they have built.
+    # This matches the uses of the program that only build.
     builds: str = ""
+    # This matches the uses that go on to run what they have built.
     builds_and_runs: str = ""
-    # With the first option it stops after the build, and with the second it makes nothing that could be run.
+    # With this option the program stops after the build.
     build_only_option: str | None = None
+    # With this option the program makes nothing that could be run.
     check_only_option: str | None = None
     # Takes the build out of a step that builds and runs.
     separate: Callable[[Step], BuildAndRun] | None = None
@@ -50,8 +56,12 @@ class PackageScript(NamedTuple):
 
 
 class Product(NamedTuple):
-    """A file or a folder that git lacks, as seen from one of the folders above it, whose build may make it."""
+    """A file or a folder that git does not track, and that a build may make.
 
+    `folder` is one of the folders above it. A language's `recipe` is asked whether a build there would make it.
+    """
+
+    # These are the repository's root, and the paths that git tracks in it.
     root: Path
     tracked: Collection[str]
     # The folder is given from the repository's root, with a final slash, and is empty for the root itself.
@@ -69,6 +79,7 @@ class Product(NamedTuple):
         return any(self.folder + name in self.tracked for name in names)
 
     def in_folder(self, path: str | PurePosixPath) -> Path:
+        """Return where a path that is given from `folder` lies on disk."""
         return self.root / self.folder / path
 
 

@@ -1,4 +1,9 @@
-"""Proposes `carry`: the files that git ignores, and that a checkout needs all the same."""
+"""Proposes `carry`: the files that git ignores, and that a checkout needs all the same.
+
+upnotch runs the project in fresh checkouts, which have only what git tracks. The patterns under `carry` in the config
+name what they also get from the user's working tree, such as data or installed packages. A path is `in` a `Patterns`
+object if it matches one of its gitignore patterns.
+"""
 
 import re
 from collections import defaultdict
@@ -14,7 +19,7 @@ from upnotch.repo.patterns import CACHES, Patterns
 NODE_MODULES = "node_modules/"
 _BY_PRODUCTS = Patterns(["*.egg-info/", "*.log", "*.swp", "*~", "*.orig", "*.pyc", ".coverage*", "build/", "target/"])
 _CYTHON_OUTPUT_SUFFIXES = (".c", ".cpp", ".html")
-# More files of one sort in one folder get a pattern with a wildcard.
+# Up to this many files with one suffix are listed by name. More get a pattern with a wildcard.
 _MOST_FILES_BY_NAME = 3
 
 
@@ -24,13 +29,14 @@ def is_by_product(path: str) -> bool:
 
 
 def patterns(project: Project, wanted: Patterns, commands: str = "") -> list[str]:
-    """Return patterns for node_modules, and for the ignored files that are wanted or that the commands name."""
+    """Return patterns for node_modules, and for the ignored files that match `wanted` or that `commands` names."""
     ignored = project.git.paths("ls-files", "--others", "--ignored", "--exclude-standard")
-    own = [path for path in ignored if "node_modules" not in path.split("/")]
-    carry = [NODE_MODULES] if len(own) < len(ignored) else []
+    outside_node_modules = [path for path in ignored if "node_modules" not in path.split("/")]
+    has_node_modules = len(outside_node_modules) < len(ignored)
+    carry = [NODE_MODULES] if has_node_modules else []
 
     by_top_and_suffix: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
-    for path in _needed(project, own, wanted, commands):
+    for path in _needed(project, outside_node_modules, wanted, commands):
         file = PurePosixPath(path)
         by_top_and_suffix[file.parts[0], file.suffix].append(path)
     for paths in by_top_and_suffix.values():
@@ -45,6 +51,7 @@ def _needed(project: Project, ignored: list[str], wanted: Patterns, commands: st
     for path in ignored:
         if path.startswith(environment_folders) or is_by_product(path):
             continue
+        # The last of the parents is ".", which is left out.
         folders = map(str, PurePosixPath(path).parents[:-1])
         is_named = path in named or not named.isdisjoint(folders)
         if (is_named or path in wanted) and not _is_built(project, path):

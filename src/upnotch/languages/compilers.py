@@ -1,4 +1,9 @@
-"""Finds the compiling that a measured command would put on the clock, and takes it out into a build."""
+"""Finds the compiling that a measured command would put on the clock, and takes it out into a build.
+
+The time of `make && ./app` would include the compiler's, so the command is split into a build and the rest. A step is
+one simple command of a shell line, and the work is what the user wants measured. Throughout, `sources` are the files
+that an experiment may edit, and `read` returns the text of a tracked file.
+"""
 
 import dataclasses
 import re
@@ -43,6 +48,7 @@ def cached_answer(output: str) -> str:
 def compiles_for_work(steps: Sequence[Step], sources: Collection[str]) -> bool:
     """Whether something is built and then run. A command that ends with its build is there to time the build."""
     roles = [role(step, sources) for step in steps]
+    # The roles are ordered, so this leaves out the steps that only set up the shell or move files.
     main_roles = [step_role for step_role in roles if step_role >= StepRole.BUILDS]
     if StepRole.BUILDS_AND_WORKS in main_roles:
         return True
@@ -50,10 +56,14 @@ def compiles_for_work(steps: Sequence[Step], sources: Collection[str]) -> bool:
 
 
 def always_compiling(steps: Sequence[Step], sources: Collection[str]) -> Step | None:
-    """Return a step that compiles however often it is run. One that follows the work may be a part of the work."""
+    """Return the first step that compiles every time that it is run, with no condition before it.
+
+    The search ends at the first step of the work, since compiling after that may be a part of the work.
+    """
     follows_condition = False
     for step in steps:
         compiler = compiler_of(step, sources)
+        # `leading` has the words before the step's program, and `ending` is the operator after the step.
         is_conditional = follows_condition or "then" in step.leading or "else" in step.leading
         if compiler and not compiler.is_incremental and not is_conditional:
             return step
@@ -64,7 +74,11 @@ def always_compiling(steps: Sequence[Step], sources: Collection[str]) -> Step | 
 
 
 def on_the_clock(steps: Sequence[Step], text: str) -> list[Step]:
-    """Return the steps that a script times by itself. `text` is the command with its scripts."""
+    """Return the steps that a script times by itself. `text` is the command with its scripts.
+
+    That is every step if hyperfine is used. Otherwise it is the steps between the first and the last reading of a
+    clock, and the steps that run under `time`.
+    """
     if "hyperfine" in text:
         return list(steps)
     readings = [index for index, step in enumerate(steps) if _READS_CLOCK.search(str(step))]
@@ -76,6 +90,7 @@ def split(command: str, read: ReadTracked, sources: Collection[str]) -> Split | 
     """Take the compiling out of a command. Return None where it has none, or has it in a script."""
     steps = shell.steps(command)
     is_one_plain_step = len(steps) == 1 and steps[0].words and not steps[0].leading
+    # A step such as `npm run bench` is replaced by the line that it stands for, which is then split.
     if is_one_plain_step and (script := package_script(steps[0], read)):
         redirected = " ".join([script.line, *steps[0].redirections])
         return split(f"{script.prelude} && {redirected}", read, sources)
@@ -88,6 +103,7 @@ def split(command: str, read: ReadTracked, sources: Collection[str]) -> Split | 
 
 def _split_before_compound(command: str, read: ReadTracked, sources: Collection[str]) -> Split | None:
     """Split a line whose build comes before a loop, a subshell or the like. That part is left as it is."""
+    # A joint is where a command starts after `&&`, `;` or a new line. The longest head that can be split wins.
     for joint in reversed(shell.joints(command)):
         head, rest = command[:joint], command[joint:]
         if shell.is_sequence(head) and (parts := split(f"{head} {_PLACEHOLDER}", read, sources)):
@@ -98,11 +114,12 @@ def _split_before_compound(command: str, read: ReadTracked, sources: Collection[
 def _split_sequence(steps: Sequence[Step], sources: Collection[str]) -> Split | None:
     """Split simple commands that run one after the other. Steps such as `cd` go into both halves."""
     pipelines = list(_pipelines(steps))
+    # The roles are ordered, and a pipeline has the highest role of its steps.
     roles = [max(role(step, sources) for step in pipeline) for pipeline in pipelines]
     moved_count = _leading_build_length(roles)
     build = [_line(pipeline) for pipeline in pipelines[:moved_count]]
     kept = [pipelines[index] for index in range(moved_count) if roles[index] is StepRole.CONTEXT]
-    # The build needs these steps only if more of it follows them.
+    # These are steps such as `cd` that the build needs only if another building step follows them.
     pending_context: list[str] = []
     for pipeline, pipeline_role in zip(pipelines[moved_count:], roles[moved_count:], strict=True):
         if pipeline_role is StepRole.CONTEXT:
@@ -151,6 +168,7 @@ def _pipelines(steps: Sequence[Step]) -> Iterator[list[Step]]:
 
 
 def _line(pipeline: Sequence[Step]) -> str:
+    """Return the shell text of one pipeline, without the operator that follows it."""
     return "".join(f"{step} {step.ending} " for step in pipeline[:-1]) + str(pipeline[-1])
 
 

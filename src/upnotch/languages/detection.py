@@ -1,4 +1,9 @@
-"""What `init` gives a language to work out a config from, and what the language gives back."""
+"""What `init` gives a language to work out a config from, and what the language gives back.
+
+A language gets a `Project` and returns a `Detection`. Then `init` tries the config out in a scratch checkout, called a
+side. A gate is a command that every change has to pass, such as the tests. The scope is the files that experiments may
+edit; frozen and locked files, such as tests and lists of dependencies, are never in it.
+"""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
@@ -70,7 +75,8 @@ class Project:
     options: InitOptions
     # These are the benchmark files that an earlier `init` has written. They may not be committed yet.
     drafts: Sequence[str]
-    # The rest is what all the languages together have declared, since one language cannot ask the table of them.
+    # The fields from here on are what all the languages together have declared. They are passed in because a language
+    # may not import the table of languages.
     test_patterns: Sequence[str]
     path_rules: Callable[[Config], PathRules]
     sources: Sequence[Sources]
@@ -93,7 +99,7 @@ class Project:
         return list(filter(self.paths(config, benchmark_files).editable, self.tracked))
 
     def suffixes(self, *traits: Trait) -> tuple[str, ...]:
-        """Return the suffixes of any language's source files that have one of these traits, or of all with none."""
+        """Return the suffixes of any language's source files that have one of these traits, or all if none is given."""
         return source_files.suffixes(self.sources, traits)
 
     def scripts(self, command: str) -> list[str]:
@@ -125,25 +131,26 @@ class Detection:
     config: Config
     benchmark_files: Sequence[str] = ()
     notes: Sequence[str] = ()
-    # This Markdown list of hints goes into program.md. Without it, the commonest sources in scope decide.
+    # This Markdown list of hints goes into program.md. Without it, the commonest source files in scope choose one.
     ideas: Path | None = None
     # Whether the config follows the options already. If not, `init` applies --scope and --guard, and adds the goal
     # and the ignored files that need carrying.
     is_complete: bool = False
 
-    # These commands are tried in turn as the test gate, where that is red as a whole.
+    # These commands are tried in turn as the test gate, where the gate fails as a whole and not only in some tests.
     fallback_tests: Sequence[str] = ()
-    # These are tried in turn as `quick_test`, where the test gate is slow.
+    # Where the test gate is slow, these are tried in turn as `quick_test`, a part of the tests that runs first.
     quick_tests: Sequence[str] = ()
     # Stands in for `quick_tests`. It is given the functions that the score's benchmarks run, and may time the tests.
     find_quick_tests: Callable[[Side, Collection[str]], Sequence[str]] | None = None
     # Each of these options, with its leading space, is taken out of a gate whose runner does not know it.
     optional_test_options: Sequence[str] = ()
 
-    # Runs each benchmark once. Without it, the kind's survey is used.
+    # Runs each benchmark once. Without it, `init` measures them as `baseline` would.
     time_benchmarks: Callable[[Side], BenchmarkTimings] | None = None
-    # The first serves --from-tests, and leaves the file in the side's checkout too. The second serves --draft.
+    # For --from-tests: makes a benchmark file from the tests' calls, and leaves it in the side's checkout too.
     draft_from_tests: Callable[[Side], Draft] | None = None
+    # For --draft: tells an agent how to write a benchmark file.
     draft_rules: DraftRules | None = None
 
 

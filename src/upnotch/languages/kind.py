@@ -1,4 +1,8 @@
-"""A kind is a way to measure. This is what a language declares for each of its kinds."""
+"""A kind is a way to measure. This is what a language declares for each of its kinds.
+
+The judge compares two checkouts, called sides: the candidate, which has the proposed change, and its parent, which it
+has to beat. A pair is one measurement of both, and the judge takes pairs until it can decide.
+"""
 
 import importlib
 from collections.abc import Callable, Sequence
@@ -26,9 +30,10 @@ class Measuring(NamedTuple):
     # This runs the benchmarks in the score, or those that match a pattern, under a profiler if the language has one.
     # Where there is no function, or it returns None, the measured command is profiled as a whole.
     profile: Callable[[Side, str | None], Profiled | None] | None = None
-    # This stands in for `sampler` where the runner is slow to load. It starts to load at once, beside the gates.
+    # This stands in for `sampler` where the benchmark tool is slow to load. It starts to load at once, while the gates,
+    # such as the tests, are still running.
     early_sampler: Sampler | None = None
-    # This returns the guards that hold without being asked for.
+    # This returns the guards that hold without being asked for. A guard limits a further number, such as memory.
     guards: Callable[[Config, Survey], dict[str, Guard]] | None = None
     # This returns the benchmark programs that the build has made, for `init` to write into `measure.command`.
     list_programs: Callable[[Side], list[str]] | None = None
@@ -42,7 +47,8 @@ class Kind(NamedTuple):
     module: str
     # No experiment may change a file that matches one of these patterns, since it decides what is measured.
     locked: Sequence[str] = ()
-    # This returns the means to start a kernel of this kind. It is a function, so that a verdict does not load them.
+    # This returns the means by which `init --kernel` writes one hot function with its harness. It is a function, so
+    # that a verdict does not import that code.
     scaffolding: Callable[[], Scaffolding] | None = None
 
     # Whether the measure is one command with one number, and not a set of benchmarks.
@@ -51,7 +57,8 @@ class Kind(NamedTuple):
     times_command: bool = False
     # Whether the number is sure to be a time. Any other has a direction, and may be a count or a quality score.
     is_time: bool = True
-    # Whether the measure checks its own answers in every run, and so needs no tests and no oracle.
+    # Whether the measure checks its own answers in every run. It then needs no tests, and no oracle to compare the
+    # candidate's answers with the old code's.
     checks_answers: bool = False
     # Whether the oracle can record the benchmarks' calls, replay them, and time them on unseen inputs.
     records_calls: bool = False

@@ -1,4 +1,8 @@
-"""Reads a project's layout from the names of its files, and writes paths as the patterns and commands of a config."""
+"""Reads a project's layout from the names of its files, and writes paths as the patterns and commands of a config.
+
+`init` uses these helpers to propose a config. The patterns are those of gitignore, and a path is `in` a `Patterns`
+object if it matches. The scope is the list of patterns for the files that experiments may edit.
+"""
 
 import posixpath
 import re
@@ -15,6 +19,7 @@ _COMMAND_SEPARATORS = ("&&", "||", ";", "|")
 
 def pattern(path: str) -> str:
     """Return the pattern for a path as a person would write it, with no leading slash where it can do without."""
+    # `literal` escapes the path's special characters, and puts a slash before it.
     if path[0].isalnum() or path[0] == "_":
         return literal(path).removeprefix("/")
     return literal(path)
@@ -30,7 +35,10 @@ def top_patterns(paths: Iterable[str], folder: str = "") -> list[str]:
 
 
 def source_scope(editable: Collection[str], suffixes: tuple[str, ...]) -> list[str]:
-    """Return patterns for the top-level folders and files that hold source code, or any others where there is none."""
+    """Return patterns for the top-level folders and files that hold source code.
+
+    `SIDELINES` are left out unless nothing else is editable. Where no file has one of the `suffixes`, all count.
+    """
     main = [path for path in editable if path not in SIDELINES] or list(editable)
     sources = [path for path in main if path.endswith(suffixes)] or main
     return top_patterns(sources)
@@ -61,6 +69,7 @@ def scripts(command: str, tracked: Collection[str], interpreters: Iterable[str])
         return []
     interpreter = re.compile("|".join(interpreters))
     files = []
+    # This tells whether the next word stands where a program or an interpreter's script does.
     is_run = True
     for word in words:
         if is_run:

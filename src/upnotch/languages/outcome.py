@@ -1,4 +1,9 @@
-"""How a test runner is asked to name its tests, and what became of each in one run of a test gate."""
+"""How a test runner is asked to name its tests, and what became of each in one run of a test gate.
+
+A test gate is the config's test command, which every candidate change has to pass. An exit code cannot show that a test
+has vanished, or that it failed before too. So each language gives a `Runner`, which changes the command to report every
+test and reads that report. A side is the checkout in which the command runs.
+"""
 
 import enum
 import re
@@ -39,6 +44,7 @@ class CaseResult(NamedTuple):
 class Outcome:
     """What one run of a test gate has shown."""
 
+    # This is the ended command, with its exit code and its output.
     done: Finished
     passed: set[str]
     # The tests that failed or were skipped, by name.
@@ -88,7 +94,7 @@ class OutcomeBuilder:
         return "" if self.done.truncated else self.done.stdout
 
     def add(self, name: str, status: CaseStatus, output: str = "") -> None:
-        """Note what became of one test. Of tests that share a name, all have to pass."""
+        """Note what became of one test. A name that several tests share passes only if all of them do."""
         # A test's parameter may be an address with its password, and the names are stored.
         name = secrets.hide(name)
         if status is not CaseStatus.PASSED:
@@ -107,6 +113,7 @@ class OutcomeBuilder:
                     result = _junit_result(element)
                     if result:
                         self.add(name_of(element.attrib), result.status, result.output)
+                    # This frees the element, since a report may be large.
                     element.clear()
         except ElementTree.ParseError:
             # A broken report vouches for no test.
@@ -135,7 +142,7 @@ def _without_middle(output: str) -> str:
 
 @dataclass(frozen=True)
 class Request:
-    """What upnotch asks of one run of a test gate. A runner that cannot do a thing passes over it."""
+    """What upnotch asks of one run of a test gate. A runner ignores any field that it cannot honour."""
 
     # The options with which the tests draw the same random numbers every time.
     seeds: Sequence[str] = ()
@@ -143,7 +150,7 @@ class Request:
     most_failures: int = 0
     # If there are any, only these tests have to run.
     only: Collection[str] = ()
-    # These tests should not run along with them.
+    # These tests should not run, even if the runner's way to select `only` would match them too.
     without: Collection[str] = ()
 
 
@@ -161,5 +168,5 @@ class Runner:
     variables: Callable[[Side, Request], dict[str, str]] | None = None
     # Returns the options for `Request.seeds`.
     seeds: Callable[[Side], list[str]] | None = None
-    # Whether it reads only what no other runner has, and so has to come after them.
+    # Whether this runner reads only the tests that no other runner has reported, and so has to come last.
     is_last: bool = False

@@ -1,4 +1,9 @@
-"""Recognises what a build has made, and finds the usual command that makes it."""
+"""Recognises what a build has made, and finds the usual command that makes it.
+
+Such a file is called a product. It is not tracked as a rule, so a fresh checkout lacks it, and a copy would never show
+an edit of its source. So upnotch looks for the build that makes it. A path is `in PRODUCT_FOLDERS` if it lies below a
+folder such as dist/ or target/.
+"""
 
 import shlex
 from collections.abc import Collection
@@ -38,6 +43,7 @@ def is_product_argument(word: str) -> bool:
 def recipe(root: Path, tracked: Collection[str], path: str) -> str:
     """Return the usual command that makes this file or folder, going by the nearest manifest above it.
 
+    A manifest is a file such as Cargo.toml or package.json.
     An empty path asks for the build of the repository's root. The command is empty where no language knows one.
     """
     folders = PurePosixPath(path).parents if path else [PurePosixPath()]

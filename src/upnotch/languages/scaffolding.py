@@ -1,4 +1,8 @@
-"""How a language supplies the files of a new kernel to `init --kernel`, and how templates are filled in."""
+"""How a language supplies the files of a new kernel to `init --kernel`, and how templates are filled in.
+
+A kernel is one hot function in one file, inside a harness that checks it against a reference and times it. The harness
+is frozen, so no experiment may edit it. Each kernel is a target, which is a named config in upnotch.toml.
+"""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -13,6 +17,7 @@ class ScaffoldRequest(NamedTuple):
 
     git: Git
     name: str
+    # These are the values of --goal, and of --guard, which is a command that has to go on passing.
     goal: str | None
     guard: str | None
     # Tells whether a path is frozen in a project that has no settings of its own.
@@ -27,14 +32,16 @@ class Scaffold(NamedTuple):
     benchmark_file: str
     # Returns the text of each file, by its path from the repository's root.
     files: Callable[[Config], dict[str, str]]
-    # The note tells the user how to go on. The warnings are asked for once the files are written.
+    # This tells the user how to go on.
     note: str
+    # Returns the warnings for the user. It is called once the files are written.
     warnings: Callable[[Config], list[str]]
 
 
 class Scaffolding(NamedTuple):
-    """A kind's means to start a kernel."""
+    """What a language gives `init --kernel` to write a new kernel, and to recognise one later."""
 
+    # Works out the kernel's files and settings, and writes nothing.
     plan: Callable[[ScaffoldRequest], Scaffold]
     # A kernel's folder is known by this file.
     marker_file: str

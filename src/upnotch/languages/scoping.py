@@ -1,4 +1,9 @@
-"""Decides from the flags of `init` what experiments may edit, which scripts judge them, and what is carried."""
+"""Decides from the flags of `init` what experiments may edit, which scripts judge them, and what is carried.
+
+The scope is what experiments may edit. A script that measures or tests a change is frozen, since an agent could
+otherwise win by editing its judge. Carried files are ignored files that upnotch's checkouts need all the same. A path
+is `in` a `Patterns` object if it matches one of its gitignore patterns.
+"""
 
 from collections.abc import Callable, Sequence
 
@@ -20,7 +25,7 @@ def with_scope(
 ) -> Config:
     """Return the config with the user's --guard and --scope, and with the scripts that judge frozen.
 
-    The given config has everything in scope. Without --scope, `propose` gets the editable files and returns one.
+    The given config has everything in scope. Without --scope, `propose` turns the editable files into a scope.
     """
     options = project.options
     harness = _harness(project)
@@ -32,6 +37,7 @@ def with_scope(
     if not scope:
         raise UsageError(NO_SOURCE)
     config = replace(config, scope=scope)
+    # A --scope that names tests asks for them to be edited. The scripts that judge stay frozen even then.
     if named_tests := [glob for glob in options.scope if _names_tests(project, glob)]:
         still_frozen = [f"!{layout.pattern(path)}" for path in harness]
         return replace(config, unfreeze=[*named_tests, *still_frozen], allow_new_tests=True)
@@ -39,7 +45,11 @@ def with_scope(
 
 
 def _harness(project: Project) -> list[str]:
-    """Return the scripts that judge, which no experiment may edit. A script that is itself the work is not one."""
+    """Return the scripts that judge, which no experiment may edit.
+
+    They are the scripts of the measured command and of --guard, except any that --scope names outright. A measured
+    script is also excepted if it is itself the work: it is the timed program, or there is nothing else to edit.
+    """
     options = project.options
     editable = project.editable(Config(scope=list(options.scope) or ["*"]))
     measured_scripts = project.scripts(options.command)
@@ -54,6 +64,7 @@ def _harness(project: Project) -> list[str]:
 
     judges = [script for script in measured_scripts if not is_the_work(script)]
     judges += project.scripts(options.guard or "")
+    # `dict.fromkeys` drops duplicates and keeps the order.
     return [path for path in dict.fromkeys(judges) if path not in named_in_scope]
 
 

@@ -1,4 +1,8 @@
-"""How large a change is, and whether it leaves less code."""
+"""How large a change is, and whether it leaves less code.
+
+A change that gains nothing may still be kept for being simpler, so the count must be hard to game. It counts tokens and
+not lines, and notices code that is hidden in a string. `old` and `new` name git trees.
+"""
 
 import re
 from collections.abc import Iterable
@@ -9,9 +13,10 @@ from upnotch import languages
 from upnotch.languages.source_files import Trait
 from upnotch.repo.git import Git
 
-# A piece is a decimal number, up to eight letters, or one sign. A long word may be encoded code, so it counts as more.
+# A piece is a decimal number, up to eight letters, or one sign. A long word counts as several,
+# since it may be encoded code.
 _PIECE_OF_TEXT = re.compile(r"\d{1,4}\.\d{1,4}|\w{1,8}|[^\w\s]")
-# After one of these, a string that looks like a docstring is a value.
+# After one of these tokens, a string that looks like a docstring is a value.
 _BEFORE_A_VALUE = ("(", "[", "{", ",", "=", "+", "%")
 _LINE_CONTINUATION = "\\\n"
 
@@ -48,9 +53,10 @@ def extent(git: Git, old: str, new: str) -> Extent:
 
 
 def is_simpler(git: Git, old: str, new: str) -> bool:
-    """Whether the new tree has less `unsafe` than the old one, or as much and less code.
+    """Whether the new tree has fewer uses of `unsafe` than the old one, or as many and less code.
 
-    Code that has moved into a string is still code. So text that is added counts, and text that is cut does not.
+    Code that has moved into a string is still code. So text that is added counts, and text that is cut does not. A
+    change that adds a call such as `exec` is never simpler.
     """
     changes = git.changes(old, new).items()
     before = _total(size_of(path, git.text(old_entry)) for path, (old_entry, _) in changes)
@@ -64,6 +70,7 @@ def is_simpler(git: Git, old: str, new: str) -> bool:
 
 
 def _total(sizes: Iterable[Size]) -> Size:
+    """Add up the sizes, field by field."""
     return Size(*(sum(counts) for counts in zip(*sizes, strict=True)))
 
 
@@ -97,6 +104,7 @@ def _size_of_code(source: str, lexer: Any, has_unsafe: bool) -> Size:
     visible = [(type_, text) for type_, text in lexer.get_tokens(source) if text.strip() and text != _LINE_CONTINUATION]
     tokens = evaluations = unsafe = 0
     strings = []
+    # The empty token in front gives the first real token a predecessor.
     for (previous_type, previous_text), (type_, text) in pairwise([(Text, ""), *visible]):
         # Python's lexer takes any string with triple quotes at the start of a line for a docstring.
         is_value = lexer.name == "Python" and previous_text in _BEFORE_A_VALUE

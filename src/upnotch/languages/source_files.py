@@ -1,4 +1,8 @@
-"""How a language describes its source files, and how a compiled file is told from any other."""
+"""How a language describes its source files, and how a compiled file is told from any other.
+
+Shared code asks for files by a `Trait`, such as being compiled, and so need not know any language. The ideas are lists
+of hints on making code faster, which `init` puts into program.md, the agent's instructions.
+"""
 
 import enum
 import os
@@ -50,7 +54,7 @@ class Sources(NamedTuple):
 
     suffixes: tuple[str, ...]
     traits: Collection[Trait] = ()
-    # This Markdown list of hints goes into program.md where most of the scope is such files.
+    # This Markdown list of hints goes into program.md where most editable files are of this sort.
     ideas: Path = GENERAL_IDEAS
 
 
@@ -72,6 +76,7 @@ def suffixes(sources: Iterable[Sources], traits: Collection[Trait] = ()) -> tupl
 
 def ideas_for(sources: Sequence[Sources], paths: Collection[str]) -> Path:
     """Return the hints that fit most of these files. In a tie, the more general hints win."""
+    # `max` returns the first of equal counts, so the two general lists are entered first.
     counts = Counter({GENERAL_IDEAS: 0, NATIVE_IDEAS: 0})
     for sort in reversed(sources):
         counts[sort.ideas] += sum(1 for path in paths if path.endswith(sort.suffixes))

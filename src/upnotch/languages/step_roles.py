@@ -1,4 +1,9 @@
-"""Reads a measured command, with the scripts that it calls, and tells the steps that compile from those that work."""
+"""Reads a measured command, with the scripts that it calls, and tells the steps that compile from those that work.
+
+upnotch needs that to keep a compiler's time out of a measurement. A step is one simple command of a shell line, and the
+work is what the user wants measured. Throughout, `sources` are the files that an experiment may edit, and `read`
+returns the text of a tracked file, or an empty string for any other path.
+"""
 
 import dataclasses
 import enum
@@ -38,6 +43,7 @@ class StepRole(enum.IntEnum):
 def role(step: Step, sources: Collection[str]) -> StepRole:
     """Return what the step does, where `sources` are the files that an experiment may edit."""
     if compiler := compiler_of(step, sources):
+        # `builds_and_runs` is a regular expression for the uses of the compiler that also run what they build.
         goes_on_to_run = _starts_with(compiler.builds_and_runs, step) and compiler.build_only_option not in step.words
         return StepRole.BUILDS_AND_WORKS if goes_on_to_run else StepRole.BUILDS
     if step.program in _CONTEXT_PROGRAMS:
@@ -99,6 +105,7 @@ def all_steps(text: str, read: ReadTracked, depth: int = 0) -> list[Step]:
         if not inner_steps:
             steps.append(step)
         elif step.ending == "&":
+            # The script runs in the background, and its last step takes over the `&` that shows this.
             steps += [*inner_steps[:-1], dataclasses.replace(inner_steps[-1], ending="&")]
         else:
             steps += inner_steps

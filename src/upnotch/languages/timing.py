@@ -1,4 +1,8 @@
-"""What `init` learns from running each benchmark once. It estimates a verdict's cost from that."""
+"""What `init` learns from running each benchmark once. It estimates a verdict's cost from that.
+
+A verdict compares two checkouts, called sides, and a pair is one measurement of both. The scope is the code that
+experiments may edit.
+"""
 
 from collections.abc import Callable, Collection, Mapping, Sequence, Set
 from dataclasses import dataclass
@@ -8,7 +12,7 @@ from upnotch.measure.selection import family
 
 # A `quick_test` gate should take about this long.
 QUICK_TEST_SECONDS = 6
-# Both sides load and set up at the same time, and hinder each other.
+# Both sides load and set up at the same time and hinder each other, so that takes this many times as long as for one.
 BOTH_SIDES_FACTOR = 1.5
 
 
@@ -29,6 +33,7 @@ class BenchmarkTiming:
         """How long one pair of this benchmark takes."""
         if self.command_seconds:
             return 2 * self.command_seconds
+        # Otherwise both sides set up, and then race: they take turns at calling the benchmark.
         return BOTH_SIDES_FACTOR * self.set_up_seconds + lockstep.race_seconds(self.call_ns)
 
     @property
@@ -45,8 +50,9 @@ class BenchmarkTiming:
 class BenchmarkTimings:
     """What one run of all the benchmarks has shown. The mappings are keyed by the benchmarks' names."""
 
-    # The first has those that work, and the second the id of each one that was found.
+    # These are the benchmarks that ran without an error.
     working: Mapping[str, BenchmarkTiming]
+    # This has the id of every benchmark that was found, working or not.
     ids: Mapping[str, str]
     # Returns the seconds that one side needs to load these benchmarks, in each pair.
     load_seconds: Callable[[Collection[BenchmarkTiming]], float]
@@ -54,11 +60,13 @@ class BenchmarkTimings:
     start_seconds: float = 0.0
     # Whether the timings have their `reach`.
     is_traced: bool = False
-    # These cannot be measured at all, and these were given up for taking too long.
+    # These benchmarks cannot be measured at all.
     unusable: Sequence[str] = ()
+    # These benchmarks were given up for taking too long.
     too_slow: Sequence[str] = ()
-    # These work, and run none of the scope. The phrase says what they do instead, as in "time another library".
+    # These benchmarks work, but run none of the code in scope.
     unrelated: Sequence[str] = ()
+    # This says what the `unrelated` benchmarks do instead, as in "time another library".
     unrelated_phrase: str = ""
     warnings: Sequence[str] = ()
     # This is what the failing benchmarks have printed.

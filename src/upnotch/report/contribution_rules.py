@@ -1,4 +1,8 @@
-"""Finds what a project asks of a pull request: its template, and its policy on AI contributions."""
+"""Finds what a project asks of a pull request: its template, and its policy on AI contributions.
+
+`export` fits its pull-request text into the template, and points the user to the policy, since an agent wrote the
+change. Both are found by file names and key words.
+"""
 
 import re
 from collections.abc import Mapping
@@ -7,9 +11,11 @@ from typing import NamedTuple
 from upnotch.core.text import clip, one_line, plain
 from upnotch.repo.git import LINK, SUBMODULE, Git
 
-# In characters: the longest template that is followed, how much of a file is read, and how much of a line is quoted.
+# A template of more characters than this is not followed.
 _LONGEST_TEMPLATE = 20_000
+# Only this many characters of a file are searched.
 _LONGEST_FILE = 500_000
+# A quoted line is cut to this many characters.
 _LONGEST_QUOTE = 200
 _MOST_FILES = 40
 
@@ -23,7 +29,7 @@ _POLICY_FILE = re.compile(
     rf"|{_FORGES}?(?:ai|llm)(?:[-_](?:usage|use))?\.(?:md|rst)",
     re.IGNORECASE,
 )
-# The path of a general guide that may have a paragraph on them, such as README.md or docs/dev/contributing.rst.
+# The path of a general guide that may have a paragraph on AI, such as README.md or docs/dev/contributing.rst.
 _GUIDE = re.compile(
     rf"{_FORGES}?(?:readme|agents|code[-_]of[-_]conduct|governance){_TEXT}"
     rf"|(?:{_FORGES}|docs?/(?:.*/)?)?contribut[a-z_-]*(?:/[a-z_-]+)?{_TEXT}",
@@ -33,12 +39,12 @@ _GUIDE = re.compile(
 # The words for AI. "AI" itself counts only in capitals.
 _NAMES = r"(?-i:A\.?I)|LLMs?|GenAI|large language models?|artificial intelligence|ChatGPT|Copilot|coding agents?"
 AI = re.compile(rf"\b(?:{_NAMES})\b", re.IGNORECASE)
-# A project that is about AI has the word everywhere, so it counts only in a paragraph with one of these.
+# A project that is about AI has the word everywhere. So a mention counts only in a paragraph that also matches this.
 _RULE = re.compile(
     rf"contribution|pull request|\bPRs?\b|\bpatch|submi[st]|disclos|(?:{_NAMES})[- ](?:policy|assisted|generated code)",
     re.IGNORECASE,
 )
-# In a template, or a guide for contributors, these are enough too.
+# In a template, or a guide for contributors, a match of this pattern is enough too.
 _RULE_FOR_CONTRIBUTORS = re.compile(
     r"polic|generat|assist|\btool|\buse of|accept|allow|permit|forbid|prohibit|\bban|do not|don't", re.IGNORECASE
 )
@@ -80,15 +86,16 @@ def read(git: Git, commit: str) -> ContributionRules:
 
 
 def _template_rank(path: str) -> tuple[bool, bool, bool, str]:
-    """Sort the project's single template first, then among several the one for speed, then the default one."""
+    """Return a sort key: the project's single template first, then a template for speed, then the default one."""
     name = path.lower().rpartition("/")[2]
     is_the_single_one = "request_template" in name
     is_for_speed = "perf" in name or "optimi" in name
+    # False sorts before True, so each test is negated.
     return not is_the_single_one, not is_for_speed, "default" not in name, path
 
 
 def _mentions(texts: Mapping[str, str]) -> list[PolicyMention]:
-    """Return each file's first mention of a policy, with the files that are all about one first."""
+    """Return each file's first mention of a policy, starting with the files that hold nothing but a policy."""
     paths = sorted(texts, key=lambda path: not _POLICY_FILE.fullmatch(path))
     mentions = [_first_mention(path, texts[path]) for path in paths]
     return [mention for mention in mentions if mention]

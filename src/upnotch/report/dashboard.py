@@ -23,11 +23,12 @@ from upnotch.report.page.render import Page
 from upnotch.runs import verification
 from upnotch.runs.repository import Repository
 
-# Any port will do, since a tunnel may have changed it. Another name is a foreign site that resolves to this machine.
+# This matches the Host header of a local request. Any port will do, since a tunnel may have changed it. Any other host
+# name is a foreign site that resolves to this machine.
 _LOCAL_HOST = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d+)?", re.IGNORECASE)
 _TOKEN_BYTES = 24
 _REFUSAL = "Open the whole address that `upnotch watch` has printed, at 127.0.0.1 or localhost.\n"
-# While pairs are measured, each drawing of the page is followed by a rest of so many times its own duration.
+# During a measurement, each drawing of the page is followed by a rest of this many times the CPU time that it took.
 _REST_FACTOR = 50
 _LONGEST_REST_SECONDS = 30
 
@@ -40,7 +41,8 @@ class Dashboard:
         self._tag = tag
         self._target = target
         self._page = Page(repo, is_live=True)
-        # Every user of this machine can connect to the port. Only one has seen the printed address with this in it.
+        # Every user of this machine can connect to the port. The token admits only the user who has seen the printed
+        # address.
         self.token = token_urlsafe(_TOKEN_BYTES)
         # The page as last drawn: its run, the state of its sources then, its text, and a checksum of that.
         self._run: Run | None = None
@@ -104,7 +106,8 @@ class Dashboard:
         if time.monotonic() < self._rest_until and running and _is_measuring(running):
             return
         started = time.process_time()
-        # A ledger that another command is just creating is left to it.
+        # The ledger is the database of runs. It has no `stamp` until its first write is over, and is not opened while
+        # another command is still creating it.
         ledger = self._repo.ledger
         self._html = self._draw(has_ledger=bool(ledger.stamp or (ledger.exists and not running)))
         self._drawn_state = state
@@ -152,6 +155,6 @@ def _is_from_own_page(request: Request) -> bool:
 
 
 def _is_measuring(running: dict[str, Any]) -> bool:
-    """Whether the running command, or any of its lanes, has announced a pair."""
+    """Whether the running command, or any of its parallel agents, is measuring. Its step then reads "pair N"."""
     activities = (running, *(running.get("lanes") or ()))
     return any("pair " in (activity.get("step") or "") for activity in activities)

@@ -1,4 +1,8 @@
-"""Puts a forecast into words: how small a gain a verdict can see, and how long it takes."""
+"""Puts a forecast into words: how small a gain a verdict can see, and how long it takes.
+
+`baseline` and `doctor` print these words. A pair is one run of the old code and one of the new, and a verdict takes
+pairs until it can decide. `terms` are the settings by which it decides.
+"""
 
 from upnotch.core.text import count, duration
 from upnotch.verdict.forecast import Forecast
@@ -15,7 +19,10 @@ def smallest_gain(forecast: Forecast) -> str:
 
 
 def long_measure_lines(terms: Terms, forecast: Forecast, run_seconds: float) -> list[str]:
-    """Say what to expect of a measure that takes so long that the terms hold a plan, which limits its pairs."""
+    """Say what a verdict will cost and which gain it can see, for a slow measure whose one run takes `run_seconds`.
+
+    Only a slow measure has `terms.plan`, which fixes the most pairs that a verdict may take.
+    """
     assert terms.plan
     most_pairs = terms.plan.pairs
     pair_seconds = 2 * run_seconds
@@ -27,6 +34,7 @@ def long_measure_lines(terms: Terms, forecast: Forecast, run_seconds: float) -> 
     if not forecast.noise_pct:
         return [cost, f"The runs agreed: {smallest_gain(forecast)}."]
     runs = terms.plan.freedom + 1  # The noise has one degree of freedom less than there were runs.
+    # `terms.limit` is the name of the setting that holds the number of pairs down.
     sensitivity = (
         f"Going by {runs} runs, a pair varies by roughly {forecast.noise_pct:.2g}%: {smallest_gain(forecast)}. "
         f"To see less, raise {terms.limit} under [decide], or make the command steadier."

@@ -1,7 +1,11 @@
 """Verdicts as Markdown, for a CI summary, a comment or a pull request.
 
-Foreign text goes in code spans and blocks. Escapes would not do: GitHub finds @mentions, addresses and "Fixes #1" in
-the rendered text, and passes over code alone.
+A verdict is the judgement of a change, with a row for each benchmark and each further metric. A pair is one measurement
+of the old and the new code. A guard limits how much worse a row may get, and `verdict.regressions` has the rows that
+are past theirs.
+
+Text from a user or an agent goes in code spans and blocks. Escapes would not do: GitHub finds @mentions, addresses and
+"Fixes #1" in the rendered text, and skips only code.
 """
 
 import re
@@ -61,7 +65,10 @@ def headline(verdict: Verdict) -> str:
 
 
 def benchmarks(verdict: Verdict) -> str:
-    """Return the table of benchmarks and metrics. Of too many, those past a guard and the largest changes are shown."""
+    """Return the table of benchmarks and metrics.
+
+    If there are too many rows, it shows the rows that are past a guard, and then the largest changes.
+    """
     tripped = {row.name: row for row in verdict.regressions}
     all_rows = [tripped.get(row.name, row) for row in (*verdict.benchmarks, *verdict.metrics)]
     largest = sorted(all_rows, key=lambda row: (row.name not in tripped, -abs(row.pct_change)))[:_MOST_ROWS]
@@ -75,7 +82,7 @@ def benchmarks(verdict: Verdict) -> str:
 
 
 def checks(recorded: Sequence[Check]) -> str:
-    """Return a list with one item for all the checks that have passed, and one for each that could not be made."""
+    """Return a list with one item for all the passed checks together, and one for each check that was not made."""
     lines = []
     if passed := [check.label for check in recorded if check.has_passed]:
         lines.append(f"- Passed: {', '.join(passed)}.")
@@ -131,6 +138,7 @@ def _interval(change: Change) -> str:
 
 
 def _cells(row: Benchmark, is_past_guard: bool) -> list[str]:
+    """Return a benchmark's cells: its name, its values before and after, the change, and the change's interval."""
     change = row.change
     if is_past_guard:
         moved = f"**{change}**, past the guard"

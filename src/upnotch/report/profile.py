@@ -1,4 +1,8 @@
-"""Words a profile as text that is short enough for an agent's prompt."""
+"""Words a profile as text that is short enough for an agent's prompt.
+
+A profile says where the time of the measured work goes. Each of its `operations` is one benchmark, or the whole
+measured command. The scope is the files that the agent may edit, and a frozen file, such as a test, is never in it.
+"""
 
 from upnotch.core.text import clip, count, one_line
 from upnotch.report.terminal import quantity, table
@@ -10,13 +14,13 @@ _MOST_BENCHMARKS = 15
 _LONGEST_FUNCTION_NAME = 50
 _LONGEST_BENCHMARK_NAME = 80
 _LONGEST_PATH = 100
-# Time outside the project's code is mentioned from this share on.
+# Time outside the project's code is mentioned if it is at least this percentage.
 _NOTABLE_PCT = 1
 
 
 def text(profile: Profile) -> str:
     """Return the hot functions and lines, with the cost of the command or of each benchmark, and any warnings."""
-    # Only the profile of a whole command has a peak of memory, and that has one operation.
+    # Only the profile of a whole command has a peak of memory, and the command is its only operation.
     is_command = profile.operations[0].peak_mem_mb is not None
     paragraphs = _of_command(profile) if is_command else _of_benchmarks(profile)
     return "\n\n".join(paragraphs + [f"warning: {warning}" for warning in profile.warnings])
@@ -80,7 +84,7 @@ def _place(path: str, line: int, in_scope: bool) -> str:
 
 
 def _cost_table(benchmarks: list[Operation]) -> str:
-    """Return the rough time and the allocations of one call of each benchmark, those that allocate most first."""
+    """Return the rough time and the allocations of one call of each benchmark, sorted by allocations, largest first."""
     ranked = sorted(benchmarks, key=lambda benchmark: -(benchmark.allocated_bytes or 0))
     rows = []
     for benchmark in ranked[:_MOST_BENCHMARKS]:

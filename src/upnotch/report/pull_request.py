@@ -1,4 +1,8 @@
-"""Writes the pull request for an exported branch: what it gains, how it was measured, and who wrote it."""
+"""Writes the pull request for an exported branch: what it gains, how it was measured, and who wrote it.
+
+`upnotch export` puts a run's keeps, which are its accepted changes, on a clean branch as one commit each. It measures
+the branch afresh against `export.start`, the commit that it begins at, and `branch.verdict` is the result.
+"""
 
 import os
 import platform
@@ -21,7 +25,7 @@ from upnotch.runs.export.history import Keep
 
 _MOST_KEEPS = 50
 _LONGEST_TITLE = 100
-# A longer file of upnotch's is not printed in the text.
+# A file of `_MEASURE_FILES` with more characters than this is not printed in the text.
 _LONGEST_FILE = 8_000
 # The files of upnotch's that a reader needs to repeat the measurement, each with the language of its code block.
 _MEASURE_FILES = {CONFIG_FILE: "toml", FROM_TESTS: "python", DRAFT: "python"}
@@ -38,7 +42,7 @@ def text(git: Git, export: Export, branch: Branch, rules: ContributionRules) -> 
 
 
 def title(export: Export, branch: Branch) -> str:
-    """Return the subject of the branch's one keep. For several, return the run's goal, if it has one."""
+    """Return the subject of a lone keep. For several keeps, return the run's goal, if it has one."""
     first, *others = branch.keeps
     if not others:
         return first.subject
@@ -72,6 +76,7 @@ def _summary(export: Export, branch: Branch) -> list[str]:
     paragraphs.append("\n".join(f"{number}. {code(keep.subject)}: {explain_outcome(keep)}." for number, keep in listed))
     if len(branch.keeps) > _MOST_KEEPS:
         paragraphs.append(f"And {len(branch.keeps) - _MOST_KEEPS} more.")
+    # `copied` counts the commits that came along from an earlier run's branch.
     if copied := export.start.copied:
         paragraphs.append(f"Below these, the branch has {count(copied, 'commit')} of earlier work, not measured here.")
     return paragraphs
@@ -113,6 +118,7 @@ def _checks(export: Export, branch: Branch) -> str:
     lines = []
     other_checks = []
     for check in verdict.checks:
+        # A gate is a command that a change has to pass. Its check has the name of its key under [gates].
         if check.has_passed and check.name in gates.__struct_fields__:
             suite = export.facts.suites.get(check.name)
             tests = f" ({count(len(suite.passing), 'test')})" if suite and suite.passing else ""
@@ -133,6 +139,7 @@ def _files_to_save(git: Git, export: Export, branch: Branch) -> list[str]:
     on_branch = git.files(branch.commit)
     paragraphs = []
     for path, language in _MEASURE_FILES.items():
+        # `laid_over` has upnotch's own files, which only the measuring checkouts got, as git entries by path.
         used = export.start.laid_over.get(path)
         if not used or used == on_branch.get(path):
             continue

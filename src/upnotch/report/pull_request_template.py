@@ -1,4 +1,8 @@
-"""Fits upnotch's sections of a pull request into the project's own template."""
+"""Fits upnotch's sections of a pull request into the project's own template.
+
+The sections are Summary, Measurement and Authorship. Each goes under the template's heading that asks for it, which is
+found by key words. `AI.pattern` matches words such as "AI" and "LLM".
+"""
 
 import itertools
 import re
@@ -49,10 +53,11 @@ def fill(template: str, sections: dict[str, list[str]]) -> str:
 
 
 def _headings(template: str) -> dict[int, str]:
-    """Return the text of each heading by the index of its line, but for those in comments, code, lists or quotes."""
+    """Return the text of each heading by the index of its line, except in comments, code, lists or quotes."""
     headings = {}
     # The token after one that opens a heading or a paragraph holds its text.
     for token, inside in itertools.pairwise(MarkdownIt().parse(template)):
+        # `map` is the range of a token's lines, and a `level` above 0 means that it is nested, as in a list.
         if not token.map or token.level > 0:
             continue
         first_line = inside.content.split("\n")[0]

@@ -1,4 +1,8 @@
-"""Sums up a run so far, as JSON and as text. Throughout, `rows` are the run's experiments, the oldest first."""
+"""Sums up a run so far, as JSON and as text. Throughout, `rows` are the run's experiments, the oldest first.
+
+Each row is an entry of the ledger, the database of runs. A keep is an experiment that was accepted. Its score is a
+ratio against the keep before it, in which below 1 is better.
+"""
 
 import math
 from collections import Counter
@@ -16,7 +20,7 @@ from upnotch.runs.branch import ref_name
 from upnotch.runs.repository import Repository
 from upnotch.runs.session import config_of
 
-# The listing has every keep, and so many of the latest experiments.
+# The listing has every keep, and this many of the latest experiments.
 _LATEST_LISTED = 30
 _LONGEST_DESCRIPTION = 70
 
@@ -27,7 +31,7 @@ def experiments(repo: Repository, run: Run) -> list[Attempt]:
 
 
 def counts(rows: Sequence[Attempt]) -> Counter[str]:
-    """Count the experiments by the results file's words, in which a FAIL is a discard too."""
+    """Count the experiments as "keep", "discard" and "crash", the words of the results file. A FAIL is a discard."""
     tally = Counter(keep=0, discard=0, crash=0)
     tally.update(WORDS[row.status or ""] for row in rows)
     return tally

@@ -1,4 +1,9 @@
-"""Verdicts and tables as plain text, for a terminal or for an agent to read."""
+"""Verdicts and tables as plain text, for a terminal or for an agent to read.
+
+A verdict is the judgement of a change, with a row for each benchmark and each further metric. A pair is one measurement
+of the old and the new code, and a keep is a verdict that accepts the change. Its checks are what was verified besides
+the measurement, such as the tests, or could not be.
+"""
 
 from collections.abc import Collection, Sequence
 
@@ -64,7 +69,8 @@ def verdict(verdict: Verdict, in_full: bool = False) -> str:
 def _measurement_lines(verdict: Verdict) -> list[str]:
     """Return the table of benchmarks and further metrics, and a line on its precision.
 
-    Of too many benchmarks, those with the largest proven changes are shown, in their own order.
+    If there are too many benchmarks, only the largest changes are shown, proven ones before others, in the verdict's
+    order.
     """
     ranked = sorted(verdict.benchmarks, key=lambda row: (not _is_proven(row), -abs(row.pct_change)))
     largest = ranked[:_MOST_BENCHMARKS]
@@ -80,6 +86,7 @@ def _measurement_lines(verdict: Verdict) -> list[str]:
 
 def _is_proven(row: Benchmark) -> bool:
     """Whether a row's change is exact, or has an interval that leaves out zero, or else has a small p-value."""
+    # An exact number has no p-value.
     if row.p is None:
         return True
     low, high = row.pct_interval
@@ -99,7 +106,7 @@ def _passed_lines(verdict: Verdict) -> list[str]:
 
 
 def _checks_in_brief(verdict: Verdict) -> str:
-    """Name the checks on one line. Most reasons for leaving one out hold for the whole run, so they are not given."""
+    """Name the checks on one line. Why a check was not made is left out, as that mostly holds for the whole run."""
     sentences = _passed_lines(verdict)
     if unchecked := [check.label for check in verdict.checks if not check.has_passed]:
         sentences.append(f"Unchecked: {', '.join(unchecked)}.")

@@ -1,6 +1,7 @@
 """Finds patterns in a run's latest verdicts which suggest that it is going badly, each with a remedy.
 
-Every function here takes a run's experiments, the oldest first. A score below 1 is a gain.
+Every function here takes a run's experiments, the oldest first. A score below 1 is a gain, and a keep is an
+experiment that was accepted.
 """
 
 import itertools
@@ -9,8 +10,9 @@ from typing import NamedTuple
 
 from upnotch.ledger.records import Attempt
 
-# A run is on a plateau once so many experiments in a row have each gained less than this share.
+# A run is on a plateau once this many experiments in a row have each gained less than `_PLATEAU_GAIN`.
 PLATEAU_EXPERIMENTS = 20
+# This is a share of the score, so 0.001 is 0.1%.
 _PLATEAU_GAIN = 0.001
 
 # The signs look at this many of the latest experiments.
@@ -19,11 +21,13 @@ _WINDOW = 20
 _FEWEST_FOR_KEEP_RATE = 10
 _LOW_KEEP_RATE = 0.2
 _HIGH_KEEP_RATE = 0.8
-# How many crashes, shrinking gains, or turns up and down make a sign.
+# This many crashes in a row make a sign.
 _CRASHES_IN_A_ROW = 5
+# This many keeps with ever smaller gains make a sign.
 _SHRINKING_GAINS = 4
+# This many measured changes that are alternately better and worse make a sign.
 _SWINGS_IN_A_ROW = 6
-# A change of a smaller share may be noise, in whichever direction.
+# A change of less than this share may be noise, in whichever direction.
 _LEAST_CHANGE = 0.01
 
 
@@ -60,6 +64,7 @@ def is_plateau(rows: Sequence[Attempt]) -> bool:
 
 
 def _odd_keep_rate(latest: Sequence[Attempt]) -> Sign | None:
+    """Return a sign if very few of the latest experiments were kept, or suspiciously many."""
     if len(latest) < _FEWEST_FOR_KEEP_RATE:
         return None
     keeps = [row for row in latest if row.status == "KEEP"]
@@ -97,6 +102,7 @@ def _oscillation(latest: Sequence[Attempt]) -> Sign | None:
     # An experiment that was not measured has zero for both its metric and its delta.
     changes = [row.score - 1 for row in latest if row.metric or row.delta][-_SWINGS_IN_A_ROW:]
     are_clear = all(abs(change) > _LEAST_CHANGE for change in changes)
+    # The product of two changes is negative if they go in opposite directions.
     alternate = all(earlier * later < 0 for earlier, later in itertools.pairwise(changes))
     if len(changes) < _SWINGS_IN_A_ROW or not (are_clear and alternate):
         return None

@@ -1,4 +1,8 @@
-"""Finds the build gate of a project that is measured by a command."""
+"""Finds the build gate of a project that is measured by a command.
+
+The build gate is the command that upnotch runs in each fresh checkout before it measures there. A product is a file
+that a build makes. `tracked` are the paths that git tracks, and `sources` are the files that experiments may edit.
+"""
 
 import re
 from collections.abc import Collection, Sequence
@@ -15,14 +19,19 @@ _NO_PRODUCT = re.compile(r"^[/~]|\$|venv/|node_modules/")
 
 
 def for_command(root: Path, config: Config, tracked: Collection[str], sources: Collection[str]) -> str:
-    """Return the build that the measured command holds, or else that of a program which it runs and git lacks."""
+    """Return the build gate for the config's measured command, or an empty string if none is needed or known.
+
+    That is the compiling which the command itself contains, as `make` in `make && ./app`. Otherwise it is the usual
+    build of an untracked program that the command runs.
+    """
 
     def read(path: str) -> str:
         return (root / path).read_text("utf-8-sig", "replace") if path in tracked else ""
 
     command = config.measure.command
+    # `split.build` is the command's compiling, and `split.command` is what is left to measure.
     split = compilers.split(command, read, sources)
-    # A metric may be drawn from what the compiler prints, so that command has to stay whole.
+    # A number that is not a time may be read from what the compiler prints, so such a command has to stay whole.
     if split and (languages.kind_of(config).times_command or split.command == command):
         return split.build
     steps = step_roles.all_steps(command, read)

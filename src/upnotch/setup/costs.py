@@ -1,4 +1,9 @@
-"""Estimates how long a verdict will take, from the times that `init` has seen."""
+"""Estimates how long a verdict will take, from the times that `init` has seen.
+
+`init` shows the estimate, and measures fewer benchmarks if it is too long. A verdict runs the gates, such as the build
+and the tests, and then takes pairs: measurements of both the old and the new code. Some benchmarks make up the score.
+The others only guard against harm, and are measured only before a change is kept.
+"""
 
 import math
 from collections.abc import Collection, Mapping
@@ -8,10 +13,13 @@ from upnotch.languages.timing import BOTH_SIDES_FACTOR, BenchmarkTiming
 from upnotch.measure.races import PAIR_NS
 from upnotch.measure.worker import PAIRS_PER_WORKER
 
-# A discard and a keep take about so many pairs of the benchmarks in the score. A keep also needs some of the others.
+# A discard takes about this many pairs of the benchmarks in the score.
 _DISCARD_PAIRS = 4
+# A keep takes about this many pairs of the benchmarks in the score.
 _KEEP_PAIRS = 8
+# A keep also takes about this many pairs of the benchmarks that only guard.
 _GUARD_PAIRS = 3
+# Before a keep, the oracle takes about this long to compare the new code's answers with the old code's.
 _ORACLE_SECONDS = 5
 
 
@@ -23,6 +31,7 @@ class Costs:
     # This is the typecheck and the lint together.
     static_gates: float = 0.0
     test: float = 0.0
+    # This is a part of the tests that stands in for `test` until a keep is in sight. It is None if there is none.
     quick_test: float | None = None
     # Whether the test gate was cut short, so that `test` is only a lower bound.
     test_was_cut_short: bool = False
@@ -42,22 +51,24 @@ class Costs:
 
     @property
     def keep(self) -> float:
-        """The seconds until a candidate is kept. It is built again as the next parent."""
-        # The oracle replays only the benchmarks that run in upnotch's own probes.
+        """The seconds until a candidate is kept. The build counts twice, as a keep is built again to be beaten next."""
+        # The oracle cannot replay a benchmark that a language's own tool runs, and only those have `command_seconds`.
         has_oracle = any(not timing.command_seconds for timing in self.benchmarks.values())
         oracle = _ORACLE_SECONDS if has_oracle else 0
         gates = 2 * self.build + self.static_gates + self.test + (self.quick_test or 0) + oracle
         return gates + self._pairs(_KEEP_PAIRS, self.score_pair) + self._pairs(_GUARD_PAIRS, self.guard_pair)
 
     def _pairs(self, count: int, seconds_each: float) -> float:
+        """Return the seconds for `count` pairs, with the start of a new process after every `PAIRS_PER_WORKER`."""
         if not seconds_each:
             return 0
         return count * seconds_each + math.ceil(count / PAIRS_PER_WORKER) * self.worker_start
 
 
 def pair_seconds(timings: Collection[BenchmarkTiming], load_seconds: float) -> float:
-    """Return how long one pair of all these benchmarks takes, where one side needs so long to load them."""
+    """Return how long one pair of all these benchmarks takes, where one checkout loads them in `load_seconds`."""
     if not timings:
         return 0
+    # However quick the benchmarks of a pair are, they share `PAIR_NS` of measuring.
     measuring = max(PAIR_NS / 1e9, sum(timing.pair_seconds for timing in timings))
     return BOTH_SIDES_FACTOR * load_seconds + measuring

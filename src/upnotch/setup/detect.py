@@ -1,4 +1,9 @@
-"""Works out a config from the repository and the flags of `init`, without running any of the project."""
+"""Works out a config from the repository and the flags of `init`, without running any of the project.
+
+This is the first stage of `init`, and the languages do most of it. In the config, the kind is the way to measure, the
+scope is what experiments may edit, and the gates are commands that a change has to pass. `carry` lists the ignored
+files that upnotch's checkouts need.
+"""
 
 import dataclasses
 import functools
@@ -21,6 +26,7 @@ def describe_project(git: Git, options: InitOptions) -> Project:
     """Return the repository as the languages get to see it."""
     return Project(
         git=git,
+        # A dict serves as a set that keeps its order.
         tracked=dict.fromkeys(path for path in git.files(git.head()) if (git.root / path).is_file()),
         start=f"{options.folder}/".removeprefix("./"),
         options=options,
@@ -38,6 +44,7 @@ def detect(git: Git, options: InitOptions) -> Detection:
     if options.command:
         return _for_command(project)
     detection = _find_benchmarks(project)
+    # A complete detection is one in which the language has followed the flags itself.
     return detection if detection.is_complete else _following_options(project, detection)
 
 
@@ -81,6 +88,7 @@ def _find_benchmarks(project: Project) -> Detection:
         if language.is_asked_first and (detection := language.detect(project)):
             return detection
     others = [language for language in asked if not language.is_asked_first]
+    # The empty string is the root. `dict.fromkeys` keeps it from being searched twice.
     for start in dict.fromkeys([project.start, ""]):
         if detection := _with_most_benchmarks(dataclasses.replace(project, start=start), others):
             return detection
@@ -90,7 +98,7 @@ def _find_benchmarks(project: Project) -> Detection:
 
 
 def _with_most_benchmarks(project: Project, asked: Sequence[Language]) -> Detection | None:
-    """Return the detection with the most benchmark files, with a note on each of the others."""
+    """Return the detection with the most benchmark files, with a note on each other language that has some."""
     ranked = sorted(asked, key=lambda language: language.tie_rank)
     detections = list(filter(None, (language.detect(project) for language in ranked)))
     if not detections:
@@ -119,6 +127,7 @@ def _following_options(project: Project, detection: Detection) -> Detection:
         return dataclasses.replace(detection, config=config, ideas=ideas)
     frozen = [*config.frozen, *map(layout.pattern, project.scripts(options.guard))]
     config = replace(with_gates(config, test=options.guard), frozen=frozen)
+    # The language's other test commands are dropped, since the user has named the test gate.
     return dataclasses.replace(
         detection, config=config, ideas=ideas, fallback_tests=(), quick_tests=(), find_quick_tests=None
     )

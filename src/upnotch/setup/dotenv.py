@@ -1,4 +1,8 @@
-"""Decides which of the user's secret files go into checkouts: only the dotenv files that the project loads."""
+"""Decides which of the user's secret files go into checkouts: only the dotenv files that the project loads.
+
+upnotch runs an agent's code in checkouts of its own. They get an untracked file only if it matches a pattern under
+`carry` in the config, so `init` keeps that list as free of secrets as the project allows.
+"""
 
 import os
 import re
@@ -15,6 +19,7 @@ from upnotch.repo.git import Git
 from upnotch.repo.patterns import Patterns
 
 # Besides the source, files with these endings may load a dotenv file or read its variables.
+# "akefile" matches both Makefile and makefile.
 _SETTINGS_ENDINGS = ("akefile", "package.json", "pyproject.toml", ".ini", ".cfg")
 # These libraries and options load `.env` without being told its name.
 _LOADERS = "dotenv|decouple|read_env|loadEnv"
@@ -26,10 +31,11 @@ _COMMENT_STARTS = ("#", "//", "*")
 class SecretFiles(NamedTuple):
     """The user's untracked files that hold secrets as a rule."""
 
+    # These are all such files, by their paths from the repository's root.
     paths: list[str]
-    # These are the dotenv files among them that the project's code or commands load.
+    # These are the dotenv files among `paths` that the project's code or commands load.
     loaded: list[str]
-    # And these are the loaded ones with a variable that the project names.
+    # These are the files among `loaded` that set a variable which the project names.
     used: list[str]
 
 
@@ -41,6 +47,7 @@ def find(git: Git, config: Config) -> SecretFiles:
 
 
 def _is_loaded(git: Git, config: Config, path: str) -> bool:
+    """Whether this is a dotenv file that the project names, or `.env` in a project that uses a loader for it."""
     name = PurePosixPath(path).name
     if ".env" not in name:
         return False
@@ -49,6 +56,7 @@ def _is_loaded(git: Git, config: Config, path: str) -> bool:
 
 
 def _is_used(git: Git, config: Config, path: str) -> bool:
+    """Whether the project names any variable that this dotenv file sets."""
     names = _ASSIGNED_VARIABLE.findall((git.root / path).read_text("utf-8-sig", "replace"))
     return bool(names) and _mentions(git, config, rf"(^|[^A-Za-z0-9_])({'|'.join(names)})($|[^A-Za-z0-9_])")
 
@@ -59,6 +67,7 @@ def _mentions(git: Git, config: Config, pattern: str) -> bool:
     Letter case does not count, since settings classes spell variables in small letters.
     """
     globs = [f"*{ending}" for ending in (*languages.suffixes(), *_SETTINGS_ENDINGS)]
+    # upnotch has git take paths literally as a rule, and here they are globs.
     grep = git.using(GIT_LITERAL_PATHSPECS="0").run("grep", "-IhiE", "-e", pattern, "--", *globs)
     if any(not line.lstrip().startswith(_COMMENT_STARTS) for line in os.fsdecode(grep.stdout).splitlines()):
         return True
@@ -66,7 +75,10 @@ def _mentions(git: Git, config: Config, pattern: str) -> bool:
 
 
 def carry(patterns: list[str], secret_paths: Collection[str], needed: Collection[str]) -> list[str]:
-    """Return `carry` with the needed secret files, and with none of the others, whatever folder they are in."""
+    """Return the `patterns` for `carry`, changed to match the `needed` files and no other of the `secret_paths`.
+
+    A secret file that lies in a carried folder is taken out by a pattern that starts with `!`.
+    """
     secret_patterns = {layout.pattern(path) for path in secret_paths}
     other_patterns = [pattern for pattern in patterns if pattern.removeprefix("!") not in secret_patterns]
     carried = Patterns(other_patterns)

@@ -1,4 +1,8 @@
-"""Finds the benchmarks and kernels that `init` has written, for the user to read before `baseline` commits them."""
+"""Finds the benchmarks and kernels that `init` has written, for the user to read before `baseline` commits them.
+
+`init --from-tests` and `init --draft` each write one benchmark file. `init --kernel` writes a kernel: one hot function
+with its harness, in a folder of its own. A kernel is a target, which is a named config in upnotch.toml.
+"""
 
 from pathlib import Path, PurePosixPath
 
@@ -22,7 +26,8 @@ def present(root: Path) -> list[str]:
 def kernels(git: Git, config: Config) -> list[str]:
     """Return the files of the kernels that `init --kernel` has written and nobody has committed.
 
-    A kernel is in the folder of its target's program. The programs and the results are not counted among its files.
+    A kernel is in the same folder as its target's `program`, the file of instructions for the agent, and is known by a
+    marker file. The instructions and upnotch's own files, such as the results, are not counted among its files.
     """
     scaffolding = languages.kernel_scaffolding()
     names: set[str] = set()
@@ -36,7 +41,7 @@ def kernels(git: Git, config: Config) -> list[str]:
 
 
 def check_place(root: Path, name: str, force: bool) -> None:
-    """Refuse to write a benchmark file where something is in the way. With `force`, an earlier one is not."""
+    """Refuse to write a benchmark file where something is in the way. `force` allows overwriting a plain file."""
     file = root / name
     if _is_linked(file) or file.is_dir() or file.parent.is_file():
         raise UsageError(f"A link or another file is in the way of {name}. Move that aside first.")

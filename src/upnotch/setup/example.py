@@ -24,18 +24,21 @@ def create(parent: Path, name: str | None) -> Path:
         folder,
         ignore=shutil.ignore_patterns("__pycache__"),
         dirs_exist_ok=True,
+        # This copies no permissions of the installed files.
         copy_function=shutil.copyfile,
     )
     (folder / ".gitignore").write_text("__pycache__/\n")
     git = Git(folder)
     git("init", "--quiet", "--initial-branch=main")
     _commit_all(git, "Add weblog")
+    # With no `announce`, `init` only writes the config and does not try it out.
     init(git, InitOptions(python=sys.executable), force=False, announce=None)
     _commit_all(git, "Set up upnotch", git.head())
     return folder
 
 
 def _free_name(parent: Path) -> str:
+    """Return the first of upnotch-demo, upnotch-demo-2 and so on that `parent` does not hold yet."""
     numbered = (f"{_USUAL_NAME}-{number}" for number in itertools.count(2))
     return next(name for name in itertools.chain([_USUAL_NAME], numbered) if not (parent / name).exists())
 

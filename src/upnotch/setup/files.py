@@ -1,4 +1,8 @@
-"""Makes the text of upnotch.toml, program.md and HARNESS.md, and puts files into the user's working tree."""
+"""Makes the text of upnotch.toml, program.md and HARNESS.md, and puts files into the user's working tree.
+
+upnotch.toml is the config, and program.md has the instructions for the agent. Where a config has several targets, each
+a thing to improve, HARNESS.md has the instructions that they share.
+"""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -15,7 +19,7 @@ from upnotch.repo.git import Git
 from upnotch.repo.user_tree import UserTree
 
 _TEMPLATES = Path(__file__).with_name("templates")
-# A longer list gets a line for each of its items.
+# A list of more characters than this gets a line for each of its items.
 _LONGEST_LIST_CHARACTERS = 100
 
 
@@ -58,7 +62,7 @@ def harness_text() -> str:
 
 
 def write(git: Git, texts: Mapping[str, str]) -> list[str]:
-    """Write each text to its path. What the user had there is kept, and the returned warnings say where."""
+    """Write each text to its path. A file of the user's that is replaced is saved, and the warnings say where."""
     tree = UserTree(git)
     for path, text in texts.items():
         tree.write(path, text.encode())

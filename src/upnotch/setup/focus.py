@@ -1,4 +1,9 @@
-"""Chooses which benchmarks go into the score and which are dropped, where measuring them all would take too long."""
+"""Chooses which benchmarks go into the score and which are dropped, where measuring them all would take too long.
+
+The focus is the benchmarks in the score, which every verdict measures. The others only guard against harm before a
+change is kept. A pair is one measurement of both the old and the new code. A benchmark's `reach` is the set of
+functions that it runs, and its `family` is its name without parameters.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
@@ -6,15 +11,18 @@ from collections.abc import Collection, Mapping
 from upnotch.languages.timing import BenchmarkTiming, file_of, is_compiled_function
 from upnotch.measure.selection import family
 
-# In a score of more benchmarks, a real gain in one or two would stay under the minimum.
-# Past the usual number, a benchmark gets in only for code that no other one runs.
+# In a score of more benchmarks than this, a real gain in one or two would stay under the least gain that is kept.
 _MOST_IN_FOCUS = 30
+# Past this number, a benchmark gets in only for code that no chosen benchmark runs.
 _USUAL_IN_FOCUS = 20
-# One pair of the benchmarks in the score may take this long, and one of those that only guard this long.
+# One pair of all the benchmarks in the score may take this long.
 _FOCUS_PAIR_SECONDS = 3.0
+# One pair of all the benchmarks that only guard may take this long.
 _GUARD_PAIR_SECONDS = 8.0
-# Next to one new function, a compiled one is worth more, since it stands for all that it calls, which does not show.
+# A newly reached function is worth 1. A compiled function is worth more, since it stands for all the functions that it
+# calls, which the trace does not show.
 _COMPILED_FUNCTION_WORTH = 6.0
+# A new family is worth this much, and less with each benchmark that is chosen from its file already.
 _NEW_FAMILY_WORTH = 0.5
 
 
@@ -42,11 +50,12 @@ class _Focus:
         return not self._count_by_file[timing.file]
 
     def worth(self, timing: BenchmarkTiming) -> float:
-        """Return how much the benchmark would add, for each second that it costs. A place costs something too."""
+        """Return how much the benchmark would add, for each second that it costs."""
         new_functions = timing.reach - self._functions
         novelty = sum(_COMPILED_FUNCTION_WORTH if is_compiled_function(name) else 1.0 for name in new_functions)
         if timing.family not in self._families:
             novelty += _NEW_FAMILY_WORTH / (1 + self._count_by_file[timing.file])
+        # Even a very quick benchmark uses up one of the places, so it is charged a place's share of the time too.
         return novelty / (timing.pair_seconds + _FOCUS_PAIR_SECONDS / _MOST_IN_FOCUS)
 
 
@@ -60,7 +69,7 @@ def choose(timings: Mapping[str, BenchmarkTiming]) -> list[str]:
 
 
 def _candidates(focus: _Focus, timings: Mapping[str, BenchmarkTiming]) -> list[str]:
-    """Return the benchmarks that may be chosen next. The first one may take any time."""
+    """Return the benchmarks that may be chosen next. While none is chosen, no benchmark is too slow."""
     has_room = len(focus.names) < _USUAL_IN_FOCUS
     useful = []
     from_new_files = []
@@ -78,6 +87,7 @@ def _candidates(focus: _Focus, timings: Mapping[str, BenchmarkTiming]) -> list[s
 
 def too_slow_to_guard(timings: Mapping[str, BenchmarkTiming]) -> list[str]:
     """Return the benchmarks to drop so that guarding stays quick. The cheapest of each family is the last to go."""
+    # The nth cheapest benchmark of a family counts as n times as slow, so that the time is spread over the families.
     count_by_family: Counter[str] = Counter()
     weighted_seconds = {}
     for name in sorted(timings, key=lambda name: timings[name].pair_seconds):
@@ -96,7 +106,7 @@ def too_slow_to_guard(timings: Mapping[str, BenchmarkTiming]) -> list[str]:
 def patterns(names: Collection[str], ids: Mapping[str, str]) -> list[str]:
     """Write the names as few patterns: a whole file, a function with all its parameters, or one name.
 
-    `ids` has the id of every benchmark, by name. The patterns match none of the others.
+    `ids` has the id of every benchmark, by name. The patterns match no benchmark outside `names`.
     """
     widest_first = {name: (file_of(test), family(name), name) for name, test in ids.items()}
     matches: defaultdict[str, set[str]] = defaultdict(set)
@@ -108,4 +118,5 @@ def patterns(names: Collection[str], ids: Mapping[str, str]) -> list[str]:
     for name, forms in widest_first.items():
         if name in wanted:
             chosen.append(next((form for form in forms if matches[form] <= wanted), name))
+    # Several names may have chosen the same pattern, so duplicates are dropped.
     return list(dict.fromkeys(chosen))

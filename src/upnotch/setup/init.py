@@ -1,4 +1,8 @@
-"""The course of `upnotch init`: detect a config, try it out, and write upnotch.toml and program.md."""
+"""The course of `upnotch init`: detect a config, try it out, and write upnotch.toml and program.md.
+
+The trial runs the detected config in a scratch checkout, and mends what it can. program.md has the instructions for the
+agent. `carry` is the config's list of untracked files that checkouts get, which may include a dotenv file.
+"""
 
 import dataclasses
 import os
@@ -37,9 +41,14 @@ class InitResult:
 def init(
     git: Git, options: InitOptions, force: bool, announce: Callable[[str], None] | None, author: Author | None = None
 ) -> InitResult:
-    """Set the repository up. With no `announce` to hear of its steps, there is no trial. --draft needs an `author`."""
+    """Set the repository up.
+
+    `announce` is told each step of the trial; if it is None, the trial is skipped. `author` has an agent write the
+    benchmark file for --draft. `force` allows overwriting the files of an earlier `init`.
+    """
     if os.path.lexists(git.root / CONFIG_FILE) and not force:
         raise UsageError(f"{CONFIG_FILE} exists already. Edit it, or pass --force to write it again.")
+    # `new_file` is the path of the benchmark file that --draft or --from-tests asks for.
     if options.new_file:
         drafts.check_place(git.root, options.new_file, force)
     detection = detect(git, options)
@@ -68,6 +77,7 @@ def _as_read_back(config: Config) -> Config:
 
 
 def _notes_on_dotenv(config: Config, loaded_files: Sequence[str]) -> list[str]:
+    """Return a note that names the carried ones among the dotenv files that the project loads, if there are any."""
     carry = Patterns(config.carry)
     carried = [path for path in loaded_files if path in carry]
     if not carried:
@@ -79,7 +89,7 @@ def _notes_on_dotenv(config: Config, loaded_files: Sequence[str]) -> list[str]:
 
 
 def _texts(git: Git, detection: Detection, config: Config, force: bool) -> dict[str, str]:
-    """Return the config's text by its path, and the program's unless the user's own is to stay."""
+    """Return the files to write, by path: the config, and program.md unless the user has one and `force` is off."""
     texts = {CONFIG_FILE: files.config_text(config)}
     if force or not os.path.lexists(git.root / config.program):
         texts[config.program] = files.program_text(config, detection.benchmark_files, detection.ideas or GENERAL_IDEAS)

@@ -1,4 +1,8 @@
-"""`init --kernel`: adds a kernel with its harness to the repository, and a target for it to upnotch.toml."""
+"""`init --kernel`: adds a kernel with its harness to the repository, and a target for it to upnotch.toml.
+
+A kernel is one hot function in one file. Its harness checks it against a reference and times it, and no experiment may
+edit the harness. A target is a named config in upnotch.toml. The language supplies the files, as a scaffold.
+"""
 
 import os
 import re
@@ -14,7 +18,8 @@ from upnotch.setup import files, targets
 from upnotch.setup.init import InitResult
 
 _KERNEL_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,39}")
-# Another target's values for these keys, inherited from the top of upnotch.toml, would spoil the kernel's.
+# A target inherits what the top of upnotch.toml sets. For these keys, values that were meant for other targets would
+# spoil the kernel's config, so it gets the values here instead.
 _NOT_INHERITED: dict[str, Any] = {
     "unfreeze": [],
     "allow_new_tests": False,
@@ -24,17 +29,17 @@ _NOT_INHERITED: dict[str, Any] = {
 
 
 def add(git: Git, name: str, goal: str | None, guard: str | None) -> InitResult:
-    """Add the kernel as the target of this name. Nothing is written until all is known to fit."""
+    """Add the kernel as the target of this name. Nothing is written until the new config has been checked."""
     if not _KERNEL_NAME.fullmatch(name):
         raise UsageError(f"{name!r} cannot name a kernel. Use up to 40 letters, digits and dashes, a letter first.")
-    text, earlier = targets.read(git.root)
-    if name.lower() in (target.lower() or DEFAULT_TARGET for target in earlier):
+    text, earlier_configs = targets.read(git.root)
+    if name.lower() in (target.lower() or DEFAULT_TARGET for target in earlier_configs):
         raise UsageError(f"{CONFIG_FILE} has a target {name} already. Choose another name.")
     request = ScaffoldRequest(git, name, goal, guard, is_frozen=languages.paths(Config()).frozen)
     scaffold = languages.kernel_scaffolding().plan(request)
     table = dict(scaffold.table)
     # A file without targets has one config, which has no name. It is about to become a target of its own.
-    sole_config = earlier.get("")
+    sole_config = earlier_configs.get("")
     if sole_config and sole_config.sandbox != Config().sandbox:
         table["sandbox"] = sole_config.sandbox
     text = targets.with_target(text, name, table, _NOT_INHERITED)

@@ -1,4 +1,8 @@
-"""Adds a target to upnotch.toml, keeping the user's comments and what the file meant."""
+"""Adds a target to upnotch.toml, keeping the user's comments and what the file meant.
+
+A target is a named config, in a table [targets.NAME]. It inherits the keys at the top of the file. So a file that has
+no targets yet first gets its settings moved into a target of their own. `init --kernel` is the caller.
+"""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -14,7 +18,7 @@ from upnotch.core.errors import UsageError
 
 
 def read(root: Path) -> tuple[str, dict[str, Config]]:
-    """Return the file's text, and its configs by target. A missing file has none, nor has one with no keys."""
+    """Return the text of upnotch.toml, and its configs by target. A file that is missing or has no keys has none."""
     file = root / CONFIG_FILE
     if file.is_symlink():
         raise UsageError(f"{CONFIG_FILE} is a link. Put a copy in its place.")
@@ -29,7 +33,7 @@ def read(root: Path) -> tuple[str, dict[str, Config]]:
 def with_target(text: str, name: str, table: dict[str, Any], not_inherited: Mapping[str, Any]) -> str:
     """Return the file's text with a new target that has the settings in `table`.
 
-    Where the top of the file sets a key of `not_inherited`, the target gets the value given there instead.
+    Where the top of the file sets a key of `not_inherited`, the target gets the value from `not_inherited` instead.
     """
     line_ending = "\r\n" if "\r\n" in text else "\n"
     text = text.replace("\r\n", "\n")
@@ -40,7 +44,7 @@ def with_target(text: str, name: str, table: dict[str, Any], not_inherited: Mapp
         text = _as_default_target(text, sole_config)
         earlier = {DEFAULT_TARGET: sole_config}
     shared = tomlkit.parse(text).unwrap()
-    # The user's spelling of the key is kept, since TOML would take another for a second table.
+    # The user's spelling of the key is kept, since TOML would take another spelling for a second table.
     targets_key = next((key for key in shared if key.lower() == "targets"), "targets")
     addition = tomlkit.dumps({targets_key: {name: _overriding(table, shared, not_inherited)}})
     text = f"{text.rstrip()}\n\n{addition}".lstrip()
@@ -65,6 +69,7 @@ def _only_adds(text: str, name: str, earlier: Mapping[str, Config]) -> bool:
 def _as_default_target(text: str, config: Config) -> str:
     """Move all that the file says into one target, so that no other inherits it."""
     document = tomlkit.parse(text)
+    # This wraps the whole document, with its comments, as a plain table.
     target = Table(document, tomlkit.table().trivia, is_aot_element=False, is_super_table=False)
     # A target's results file would otherwise get the target's name.
     if "results" not in map(str.lower, document):
@@ -82,7 +87,10 @@ def _forget_headers(table: Table) -> None:
 
 
 def _overriding(table: dict[str, Any], shared: Mapping[str, Any], not_inherited: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the table with a value of its own for each key that is both shared and not to be inherited."""
+    """Return `table` with the value from `not_inherited` for each key there that `shared` sets and `table` lacks.
+
+    `shared` is the top of the file, which every target inherits. Subtables are treated in the same way.
+    """
     table = dict(table)
     for written_key, value in shared.items():
         key = written_key.lower()

@@ -1,4 +1,8 @@
-"""Runs each MCP call in a process of its own, since commands rely on signals and on a lock that ends with them."""
+"""Runs each MCP call in a process of its own, since commands rely on signals and on a lock that ends with them.
+
+The server in `server.py` turns a tool call into a command line, and this module runs it, reports its progress and
+returns its JSON. The process is `child.py`, which interrupts its command once its stdin closes.
+"""
 
 import asyncio
 import json
@@ -15,12 +19,12 @@ from upnotch.core.errors import ReasonError, UsageError
 from upnotch.runs.repository import Repository
 
 _PROGRESS_SECONDS = 1
-# Of a command that gave no answer, so many characters from the end of its stderr are passed on.
+# If a command prints no JSON, this many characters from the end of its stderr are passed on.
 _STDERR_TAIL = 1000
 
-# It is given the seconds that have gone, and the current step.
+# A `ReportProgress` function is given the seconds since the start, and the current step.
 ReportProgress = Callable[[float, str], Awaitable[None]]
-# It resolves to a process's stdout and stderr once the process has ended.
+# This future resolves to a process's stdout and stderr once the process has ended.
 _Ended = asyncio.Future[tuple[bytes, bytes]]
 
 
@@ -40,9 +44,11 @@ class Calls:
         """Run a command and return its JSON. Cancelling this closes the command's stdin, which interrupts it."""
         started = time.monotonic()
         read_end, write_end = os.pipe()
+        # Nothing is written to the pipe. Leaving this block closes it, and with it the command's stdin.
         with open(write_end, "wb"):
             process = self._start(argv, stdin=read_end)
-            # A thread waits for it: the event loop would kill a process of its own, but it waits for its threads.
+            # A thread waits for the process. On closing, the event loop would kill a subprocess of its own in the
+            # middle of a rollback, but it waits for its threads.
             ended = asyncio.get_running_loop().run_in_executor(None, process.communicate)
             try:
                 await self._report_until(ended, process.pid, started, report)
@@ -101,5 +107,6 @@ def _answer(code: int, stdout: bytes, stderr: bytes) -> dict[str, Any]:
         message = f"The command {ending} before it answered. Call it again; it first finishes what was left undone."
         last_words = stderr.decode(errors="replace")[-_STDERR_TAIL:]
         raise ReasonError("internal_error", f"{message}\n{last_words}".strip()) from None
-    # A file name that is not UTF-8 arrives with lone surrogates, on which the SDK's writer would die.
+    # A file name that is not UTF-8 arrives with lone surrogates, on which the MCP library's writer would die. The round
+    # trip through bytes replaces them.
     return dict(json.loads(json.dumps(data, ensure_ascii=False).encode(errors="replace")))

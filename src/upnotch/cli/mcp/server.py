@@ -1,4 +1,8 @@
-"""`mcp`: the server. It offers upnotch's commands as tools, and program.md as both a prompt and a resource."""
+"""`mcp`: the server. It offers upnotch's commands as tools, and program.md as both a prompt and a resource.
+
+With it an agent needs no shell to use upnotch. `tools.py` declares the tools, and `calls.py` runs each call as a
+process. program.md has the user's instructions for the agent. A target is a named config in upnotch.toml.
+"""
 
 import asyncio
 import json
@@ -35,7 +39,7 @@ _Request = ServerRequestContext[Any]
 
 
 class Handlers:
-    """Answers the protocol's requests, with one method for each. `target` serves the calls that name none."""
+    """Answers the protocol's requests, one method for each. `target` is the default for calls that name no target."""
 
     def __init__(self, folder: Path, target: str | None) -> None:
         self._folder = folder
@@ -53,6 +57,7 @@ class Handlers:
 
         try:
             command = tools.parse(params.name, params.arguments or {}, self._target)
+            # An urgent command, such as `status`, needs no lock, and so does not wait for a rollback to end.
             if not command.urgent:
                 await self._calls.wait_for_cancelled()
             data = await self._calls.run(command.argv(), report)
@@ -116,7 +121,8 @@ async def _serve(handlers: Handlers) -> None:
 
 def serve(args: Namespace) -> NoReturn:
     """Serve on stdin and stdout until the client goes away, or a signal ends the process outright."""
-    # The commands tidy up by themselves, and an exception would only wait for the thread that reads stdin.
+    # Signals get their default action back. The commands tidy up by themselves, and a KeyboardInterrupt here would only
+    # wait for the thread that reads stdin.
     for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(stop) != signal.SIG_IGN:
             signal.signal(stop, signal.SIG_DFL)

@@ -24,11 +24,11 @@ class Command(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     # These two are hints to the client, which may ask its user before a destructive call.
     read_only: ClassVar[bool] = False
     destructive: ClassVar[bool] = False
-    # Whether it answers without waiting for a cancelled command to roll back.
+    # Whether the tool answers without waiting for a cancelled command to roll back.
     urgent: ClassVar[bool] = False
 
     def argv(self) -> list[str]:
-        """Return the command line for this call. Values follow `=` or `--`, so that none can be read as a flag."""
+        """Return the command line for this call. Values follow `=` or `--`, so that none is read as a flag."""
         words = [type(self).__name__.lower(), "--json"]
         arguments = msgspec.structs.asdict(self)
         for name, value in arguments.items():
@@ -199,7 +199,7 @@ def listing() -> list[types.Tool]:
 
 def _describe(name: str, command: type[Command]) -> types.Tool:
     schema = msgspec.json.schema(command)["$defs"][command.__name__]
-    # The tool has fields of its own for these.
+    # `types.Tool` has fields of its own for the title and the description.
     del schema["title"], schema["description"]
     hints = types.ToolAnnotations(
         read_only_hint=command.read_only, destructive_hint=command.destructive, open_world_hint=False

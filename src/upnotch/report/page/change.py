@@ -1,11 +1,16 @@
-"""A change as the page shows it: with fewer digits, a true minus sign, and a sense of better or worse."""
+"""A change as the page shows it: with fewer digits, a true minus sign, and a sense of better or worse.
+
+The page is a run's HTML report. A `Change` is the move of one measured number from `before` to `after`. Its `bounds`
+are the ends of the confidence interval, and it is exact if the number has no noise.
+"""
 
 from dataclasses import dataclass
 
 from upnotch.report.terminal import quantity
 from upnotch.verdict.change import Change
 
-# A noisy value is cut to five digits, but only where the change is over one part in so many, so that it still shows.
+# A noisy value is cut to five digits only where the change is over one part in this many. A smaller change might no
+# longer show after the rounding.
 _ROUNDED_FROM_ONE_PART_IN = 1000
 
 
@@ -30,7 +35,7 @@ class PageChange(Change):
         return self.after > self.before if self.higher else self.after < self.before
 
     def to(self, value: float, decimals: int = 1) -> str:
-        """Word the way from `before` to this value, with a true minus sign."""
+        """Word the change from `before` to `value`, with a true minus sign."""
         text = super().to(value, decimals)
         return "\N{MINUS SIGN}" + text[1:] if text.startswith("-") else text
 

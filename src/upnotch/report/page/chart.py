@@ -1,5 +1,8 @@
 """Lays out a run's chart: a staircase of the best value after each experiment, with a mark for each experiment.
 
+A `Point` has an experiment's ledger `row`, its measured `value`, and `best`, the value of the last change that was
+kept. The fresh or verified measurement is a later one of the run's total gain, drawn at the right.
+
 All positions are in percent of the plot, from its top left corner, so that the chart fits any width and its text keeps
 its size. The template plot.html draws them.
 """
@@ -15,21 +18,24 @@ from upnotch.report.page.scale import Scale, round_numbers
 from upnotch.runs.trajectory import Point
 from upnotch.verdict.change import Change
 
-# The experiments start at this margin and take this width, or the lesser one where a fresh measurement stands beside.
+# The experiments start at this margin.
 _LEFT_PCT = 2
+# The experiments take this width.
 _WIDTH_PCT = 96
+# They take only this width where the fresh measurement stands beside them.
 _WIDTH_BESIDE_VERIFIED_PCT = 91
 _TOP_PCT = 0.0
 _BOTTOM_PCT = 100.0
-# A chart of more points is dense. There, one mark stands for all of its shape in a cell of this size.
+# A chart of more points than this is dense.
 _MOST_SPARSE_POINTS = 300
+# In a dense chart, one mark stands for all the marks of its shape in a cell of this width and height.
 _CELL_WIDTH_PCT = 0.6
 _CELL_HEIGHT_PCT = 2.0
-# The scale is logarithmic once the highest step is so many times the lowest.
+# The scale is logarithmic once the highest step is more than this many times the lowest.
 _LOG_FROM_RATIO = 20
-# For the sake of discards, the scale reaches past the staircase by this share of its height, or by so many times the
-# usual distance between an experiment and the staircase if that is more.
+# To show discarded experiments too, the scale reaches past the staircase by this share of the staircase's height.
 _REACH_SHARE = 0.35
+# The scale also reaches at least this many times the median distance between an experiment and the staircase.
 _REACH_DISTANCES = 3
 
 
@@ -140,6 +146,7 @@ def _scale(points: Sequence[Point], fresh_values: Sequence[float]) -> Scale:
     distances = [abs(point.value - point.best) for point in points[1:] if point.value is not None]
     usual_distance = statistics.median_low(distances) if distances else 0
     reach = max((highest - lowest) * _REACH_SHARE, _REACH_DISTANCES * usual_distance)
+    # On a logarithmic scale, `lowest - reach` could be zero or less.
     floor = lowest / 2 if is_log else lowest - reach
     values = [point.value for point in points if point.value is not None]
     near = [value for value in (*values, *fresh_values) if floor <= value <= highest + reach]
@@ -149,11 +156,13 @@ def _scale(points: Sequence[Point], fresh_values: Sequence[float]) -> Scale:
 
 def _stairs_path(points: Sequence[Point], axes: _Axes) -> str:
     """Return an SVG path that runs level from the baseline, and steps up or down wherever the best value changes."""
+    # This has the new height at each x. Of several steps at one x, the last counts.
     corners = {}
     iteration = 0
     for earlier, point in itertools.pairwise(points):
         if point.best != earlier.best:
-            # One lane's repair may be kept after another's later experiment, and the stairs never go back.
+            # With agents working in parallel, a repaired experiment may be kept after a later one. The stairs must not
+            # go back to the left then.
             iteration = max(iteration, point.row.iteration)
             corners[axes.x(iteration)] = axes.y(point.best)
     steps = "".join(f"H{x}V{y}" for x, y in corners.items())

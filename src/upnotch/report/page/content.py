@@ -1,4 +1,9 @@
-"""Gathers what the page says of a run, from the ledger, the logs and the lessons, for the templates to read."""
+"""Gathers what the page says of a run, from the ledger, the logs and the lessons, for the templates to read.
+
+The page is the run's HTML report, and the ledger is its database, with a row for each experiment. A keep is an accepted
+change, and a pair is one measurement of the old and the new code. A score is a ratio in which below 1 is better.
+`terms.focus` names the benchmarks in the score; the others only guard against harm.
+"""
 
 import math
 import re
@@ -68,6 +73,7 @@ class PageContent:
         self.facts = msgspec.json.decode(repo.ledger.facts(run), type=Facts)
         self.terms = pairs.terms_of(self.config, self.facts)
         self.unit = self.facts.survey.unit
+        # Whether a higher value is better.
         self.higher = self.terms.higher
         self._kind = languages.kind_of(self.config)
         self._scored = set(self.terms.focus)
@@ -104,7 +110,7 @@ class PageContent:
     @property
     def money(self) -> str:
         """What the agents have cost. It is only a lower bound where some of them give no cost."""
-        # The built-in agent needs no model, so its cost is known to be nothing.
+        # The built-in agent, "rules", needs no model, so its cost is known to be nothing.
         is_known = [cost is not None or agent == "rules" for agent, _, cost in self.agents]
         if not any(is_known):
             return "not known"
@@ -118,6 +124,7 @@ class PageContent:
     @property
     def compare_command(self) -> str:
         """The shell line that measures the total gain in a clone, which has none of the run's state."""
+        # The measure commit is the run's latest keep.
         commits = (self.run.baseline_commit[:12], self.run.measure_commit[:12])
         target = ["--target", self.run.target] if self.run.target else []
         return shlex.join(["upnotch", "compare", *commits, *target])
@@ -135,9 +142,10 @@ class PageContent:
         return _harm_first(benchmarks) + [self._table_row(metric, "metric") for metric in verdict.metrics]
 
     def table_of_run(self) -> list[TableRow]:
-        """Return the rows for the whole run: what was measured afresh, and then estimates of all other benchmarks."""
+        """Return the rows for the whole run: the benchmarks measured afresh, and then estimates of the others."""
         measured = self.table_of(self.verification.verdict) if self.verification else []
         names = {row.name for row in measured}
+        # The survey has each benchmark's value at the baseline.
         others = {name: value for name, value in self.facts.survey.values.items() if name not in names}
         return measured + _harm_first(self._estimates(others)) if others else measured
 
@@ -175,7 +183,7 @@ class PageContent:
         return PageChange(before, after, self.unit, higher=self.higher)
 
     def _is_proven(self, benchmark: Benchmark) -> bool:
-        """Whether a benchmark has moved, and that either exactly (it has no p-value) or significantly."""
+        """Whether a benchmark has moved, and the move is significant or exact. An exact number has no p-value."""
         is_certain = benchmark.p is None or benchmark.p <= self.config.decide.alpha
         return benchmark.base != benchmark.candidate and is_certain
 
@@ -207,6 +215,7 @@ class PageContent:
         """Return one pair's change in what the score measures. For benchmarks, `effect` is the log of its ratio."""
         if self._kind.is_command:
             return self._change_between(*pair.benchmarks[self.terms.focus[0]])
+        # Each entry has the old code's value and then the new code's.
         values = [pair.benchmarks[name] for name in self.terms.focus]
         before = geometric_mean(of_parent for of_parent, _ in values)
         return self._change_between(before, before * math.exp(effect))

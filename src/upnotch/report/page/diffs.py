@@ -1,4 +1,8 @@
-"""Reads the diffs of keeps from git, and cuts them to what a page can hold."""
+"""Reads the diffs of keeps from git, and cuts them to what a page can hold.
+
+A keep is a change that a run has accepted, and the page is the run's HTML report. A keep's parent, `base_commit`, is
+the commit that it was measured against.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -13,7 +17,7 @@ from upnotch.repo.git import Git
 _MOST_LINES = 600
 _MOST_CHARACTERS = 40_000
 _LONGEST_LINE = 500
-# git takes a larger file for binary, and never reads it into a diff.
+# git takes a file that is larger than this for binary, and never reads it into a diff.
 _LARGEST_FILE = "2m"
 # `git diff-tree --stdin` starts each diff with a line that holds only the commit's name.
 _COMMIT_LINE = re.compile(r"(?m)^([0-9a-f]{40,64})\n")
@@ -43,7 +47,7 @@ def of_keeps(git: Git, keeps: Sequence[Attempt]) -> list[Diff]:
     request = "".join(f"{keep.kept_commit} {keep.base_commit}\n" for keep in keeps)
     settings = ("-c", f"core.bigFileThreshold={_LARGEST_FILE}", "-c", "core.quotePath=false")
     output = git.read(*settings, "diff-tree", "--stdin", "--always", "-p", "-M", stdin=request)
-    # After what precedes the first commit, the split gives commits and their diffs by turns.
+    # After what precedes the first commit, the split alternates between a commit and its diff.
     _, *parts = _COMMIT_LINE.split(secrets.hide(output.decode(errors="replace")))
     text_by_commit = dict(zip(parts[::2], parts[1::2], strict=True))
     return [parse(text_by_commit.get(keep.kept_commit or "", "")) for keep in keeps]

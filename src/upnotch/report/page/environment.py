@@ -1,4 +1,8 @@
-"""Sets up Jinja for the page's templates, so that no text from a user or an agent reaches the page unescaped."""
+"""Sets up Jinja for the page's templates, so that no text from a user or an agent reaches the page unescaped.
+
+The page is a run's HTML report, as a file or as the live dashboard. Its style and script are inline, and its content
+security policy lets a browser take only those.
+"""
 
 import base64
 import hashlib
@@ -22,6 +26,7 @@ def create(is_live: bool) -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_TEMPLATES),
         autoescape=True,
+        # Jinja passes every value that a template prints through this function.
         finalize=_clean,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
@@ -66,6 +71,7 @@ def _clip(value: str, limit: int) -> str:
 
 
 def _count(number: int, noun: str) -> str:
+    """Return a number with its noun, as in "1 keep" or "1,200 keeps"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 

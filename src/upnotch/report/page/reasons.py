@@ -1,4 +1,7 @@
-"""The heading under which the page lists the refusals of each reason code, for a reader who does not know upnotch."""
+"""The heading under which the page lists the refusals of each reason code, for a reader who does not know upnotch.
+
+The page is a run's HTML report. A refusal is an experiment that was not kept, and its verdict has one of these codes.
+"""
 
 HEADINGS = {
     "no_significant_improvement": "No gain could be shown",

@@ -1,6 +1,7 @@
 """Renders a run as one HTML page. Its charts are SVG, so the file needs no script, and its size has a bound.
 
-Each keep and each refusal is rendered by itself, as a fragment. The page takes fragments until their room is used up.
+A keep is an experiment that was accepted, and a refusal is any other. Each has a row in the ledger, the run's database,
+and is rendered by itself, as a fragment. The page takes fragments until their room is used up.
 """
 
 import itertools
@@ -19,7 +20,7 @@ from upnotch.runs.repository import Repository
 _FULL_KEEPS_BYTES = 4_000_000
 _BRIEF_KEEPS_BYTES = 800_000
 _REFUSALS_BYTES = 2_800_000
-# The live page has so many times less room, since it is sent again after each verdict, beside a measurement.
+# The live page's room is divided by this, since it is sent again after each verdict, beside a measurement.
 _LIVE_ROOM_DIVISOR = 5
 # Diffs are read in batches, so that few are read in vain once the room is used up.
 _DIFFS_AT_ONCE = 40
@@ -75,7 +76,8 @@ class Page:
     def _refusal_variables(self, content: PageContent) -> dict[str, Any]:
         """Render the latest refusals of each reason."""
         refusals = content.refusals()
-        # The reasons take turns, so that thousands of plain misses leave room for the one cheat.
+        # This takes one row of each reason, then a second of each, and so on. So thousands of changes that merely
+        # gained nothing leave room for the one that cheated.
         in_turns = [row for turn in itertools.zip_longest(*refusals.values()) for row in turn if row]
         by_reason: dict[str, list[Markup]] = {reason: [] for reason in refusals}
         for row, html in self._within(_REFUSALS_BYTES, self._fragments("refusal", content, in_turns)):
@@ -83,7 +85,7 @@ class Page:
         return {"refusals": refusals, "refusal_fragments": by_reason}
 
     def _within(self, room_bytes: int, fragments: Iterable[_Fragment]) -> list[_Fragment]:
-        """Take fragments until one does not fit. Those after it are never rendered."""
+        """Take fragments until one does not fit. `fragments` is lazy, so the later ones are never rendered."""
         room_bytes //= self._room_divisor
         taken = []
         for fragment in fragments:

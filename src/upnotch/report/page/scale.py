@@ -7,16 +7,17 @@ from collections.abc import Sequence
 _LARGEST = 1e300
 _SMALLEST = 1e-300
 _LARGEST_POWER_OF_TEN = 308
-# The margin at each end is a share of the span, with a floor as a share of the values so that rounding cannot eat it.
+# The margin at each end is this share of the span of the values.
 _MARGIN_SHARE = 0.06
+# The margin is at least this share of the highest value, so that the rounding of floats cannot remove it.
 _LEAST_MARGIN_SHARE = 1e-9
 # Where all values are the same, the margin is this share of that value.
 _FLAT_MARGIN_SHARE = 0.05
-# Round numbers cut an axis into at most so many steps.
+# Round numbers cut an axis into at most this many steps.
 _MOST_STEPS = 6
-# A logarithmic axis is labelled at 1, 2 and 5 of each decade up to the first span, at 1 and 3 up to the second, and
-# only at powers of ten beyond that.
+# A logarithmic axis that spans fewer decades than this is labelled at 1, 2 and 5 of each decade.
 _DECADES_WITH_THREE_TICKS = 2.5
+# Up to this many decades it is labelled at 1 and 3, and beyond that only at powers of ten.
 _DECADES_WITH_TWO_TICKS = 4
 
 

@@ -1,4 +1,9 @@
-"""One attempt of the trial: builds the project in a scratch checkout, and runs its measure and its gates once."""
+"""One attempt of the trial: builds the project in a scratch checkout, and runs its measure and its gates once.
+
+The trial is how `init` finds out whether a detected config works, and what a verdict will cost. A gate is a command
+that every change has to pass, such as the tests. A side is the checkout together with the config that its commands run
+under. Each step may change the config, and `retries.py` decides whether another attempt follows.
+"""
 
 import contextlib
 import dataclasses
@@ -35,7 +40,7 @@ from upnotch.setup.trial.step import StepResult, allowing_longer, with_config
 _COMMAND_LIMIT_SECONDS = 20
 _QUOTED_LINES = 3
 
-# Such a function is given the built project, and adds a new benchmark file to its checkout.
+# A `WriteDraft` function is given the built project, and adds a new benchmark file to its checkout.
 WriteDraft = Callable[[Side], Draft]
 
 
@@ -51,14 +56,17 @@ class AttemptReport:
     natives: Sequence[str]
     notes: Sequence[str]
     warnings: Sequence[str]
-    # The failure is empty if all went well. The remedy is the advice to print after it.
+    # This is the message of the error that ended the attempt. It is empty if all went well.
     failure: str
+    # This is the advice to print after the failure.
     remedy: str
     # Whether the failure is that a command does not run the checkout's code.
     is_unreached: bool
-    # This is all that the project has printed, and the untracked files and the packages that it shows to be missing.
+    # This is all that the project has printed.
     output: str
+    # These are the untracked files that the output shows to be missing from the checkout.
     absent_files: Sequence[str]
+    # This names the packages that the output shows to be missing, and says how to install them.
     missing_packages: str
     # This tells which files the commit has, and which of them are editable.
     commands: Commands
@@ -70,6 +78,7 @@ def run(
     """Try the detection's config on the revision. `announce` hears of each step."""
     state = state_folder(git.root)
     with _scratch_folder(state / "init") as folder:
+        # A verdict has several checkouts. The trial needs one, and takes the parent's.
         side = open_sides(folder, git, detection.config, Transcript(state / "init.log", announce)).parent
         return _Attempt(side, revision, detection).run(write_draft)
 
@@ -110,7 +119,7 @@ class _Attempt:
         return self._report(None)
 
     def _take(self, result: StepResult) -> None:
-        """Go on from a step's result."""
+        """Record a step's result, go on with its config and its costs, and raise its error if it has one."""
         self._results.append(result)
         self._side = with_config(self._side, result.config)
         self._costs = result.costs
@@ -121,7 +130,11 @@ class _Attempt:
         self._take(StepResult(self._side.config, self._costs, notes, warnings))
 
     def _build(self, stack: contextlib.ExitStack) -> None:
-        """Hold the revision, built, until the stack closes. Withdraw a wrong guess that there is code to compile."""
+        """Check the revision out and build it. The checkout stays so until `stack` closes.
+
+        A build gate of "auto" is only a guess that there is code to compile. It is dropped if it makes no compiled
+        module, or if it fails and the user's working tree has no compiled module either.
+        """
         config = self._side.config
         is_a_guess = config.gates.build == AUTO_BUILD
         without_build = with_gates(config, build="")
@@ -157,12 +170,14 @@ class _Attempt:
         self._measure_command(files)
         self._remark(notes=compiling.remarks(self._side))
         self._try_static_gates()
+        # `opened` collects the files that the commands on the `watched` side open, which shows whose code they run.
         with watching(self._side, files) as (watched, opened):
             self._try_tests(watched)
         if not self._costs.test_was_cut_short:
             self._remark(warnings=reach.Reach(self._side, self._commands, files).check_tests(opened))
 
     def _measure_command(self, files: Files) -> None:
+        """Time the measured command once, and check from which of `files` it opens that it runs the checkout's code."""
         side = self._side.with_timeout("measure", _COMMAND_LIMIT_SECONDS)
         with machine_lock(side.transcript), watching(side, files) as (watched, opened):
             done = command.run(watched, fresh_seed())
@@ -174,6 +189,7 @@ class _Attempt:
             self._take(StepResult(allowing_longer(side.config), self._costs, warnings=[warning], outputs=[done.output]))
             return
         error = None if done.ok else side.failed("measurement_failed", "The measured command", done)
+        # A pair runs the command twice: on the old code and on the new.
         costs = dataclasses.replace(self._costs, score_pair=2 * done.seconds)
         self._take(StepResult(side.config, costs, outputs=[done.output], error=error))
         self._remark(warnings=reach.Reach(side, self._commands, files).check_measure(opened, done))
@@ -183,7 +199,7 @@ class _Attempt:
             self._take(gates.try_static_gate(self._side, self._costs, gate))
 
     def _try_tests(self, side: Side) -> None:
-        """Run the tests on this side, which may be a watched one."""
+        """Run the tests on `side`, whose opened files may be watched. Add a quick test if they are slow."""
         self._take(gates.try_tests(side, self._costs, self._detection))
         self._take(gates.add_quick_test(with_config(side, self._side.config), self._costs, self._detection))
 

@@ -1,4 +1,9 @@
-"""The steps of the trial that run the benchmarks once, and narrow a config whose verdicts would take too long."""
+"""The steps of the trial that run the benchmarks once, and narrow a config whose verdicts would take too long.
+
+The trial is `init`'s run of a detected config in a scratch checkout, the `side`. The focus is the benchmarks in the
+score, which every verdict measures; the others only guard against harm before a keep. A pair is one measurement of both
+the old and the new code, and a kind is a way to measure.
+"""
 
 import dataclasses
 import shlex
@@ -15,8 +20,10 @@ from upnotch.setup.trial.step import StepResult
 
 # One command of a language's own benchmark tool may take this long.
 _COMMAND_LIMIT_SECONDS = 30
-# A verdict should take about a minute. The gates are not timed yet, so the rest may take only a share of that.
+# A verdict should take about a minute.
 _VERDICT_SECONDS = 60
+# The tests and other gates are not timed yet, so the rest of a verdict may take only a share of that minute. This share
+# holds where it is known which functions each benchmark runs, and the next holds where it is not.
 _SHARE_FOR_TRACED_BENCHMARKS = 0.7
 _SHARE_FOR_OTHER_BENCHMARKS = 0.4
 # More benchmarks than this get a focus, however quick they are.
@@ -31,7 +38,10 @@ def name_programs(side: Side, costs: Costs) -> StepResult:
 
 
 def run_once(side: Side, detection: Detection) -> BenchmarkTimings:
-    """Time every benchmark, in the language's own way if it has one, and else by the kind's survey."""
+    """Time every benchmark, in the language's own way if it has one.
+
+    Otherwise use the kind's survey, which is the first measurement that `baseline` takes.
+    """
     if detection.time_benchmarks:
         return detection.time_benchmarks(side)
     survey = languages.kind_of(side.config).measuring.survey(side.with_timeout("measure", _COMMAND_LIMIT_SECONDS))
@@ -44,7 +54,8 @@ def run_once(side: Side, detection: Detection) -> BenchmarkTimings:
         survey.ids,
         load_seconds=lambda _: survey.starting,
         unusable=survey.left_out,
-        # If none is seen to run the source, there would be nothing left to measure.
+        # A foreign benchmark runs none of the project's source. If all seem foreign they stay, since there would be
+        # nothing left to measure.
         unrelated=survey.foreign if len(survey.foreign) < len(working) else [],
         unrelated_phrase="run none of the source",
         warnings=survey.warnings,
@@ -53,7 +64,7 @@ def run_once(side: Side, detection: Detection) -> BenchmarkTimings:
 
 
 def leave_out_useless(side: Side, costs: Costs, timings: BenchmarkTimings) -> StepResult:
-    """Leave out the benchmarks that cannot run, and those that do not measure the scope."""
+    """Leave out the benchmarks that cannot run, and those that run none of the code that experiments may edit."""
     config = leaving_out(side.config, [*timings.unusable, *focus.patterns(timings.unrelated, timings.ids)])
     notes = []
     if timings.unrelated:

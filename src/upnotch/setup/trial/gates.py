@@ -1,4 +1,9 @@
-"""The steps of the trial that run the gates: they drop or narrow a gate that fails, and add a quick one."""
+"""The steps of the trial that run the gates: they drop or narrow a gate that fails, and add a quick one.
+
+The trial is `init`'s run of a detected config in a scratch checkout, the `side`. A gate is a command that every
+candidate change has to pass. `quick_test` is a part of slow tests that runs for every candidate, while the whole of
+them runs only before a keep. A test gate is red if it fails as a whole, and not only in some of its tests.
+"""
 
 import dataclasses
 import re
@@ -16,14 +21,18 @@ from upnotch.measure.selection import matching
 from upnotch.setup.costs import Costs
 from upnotch.setup.trial.step import StepResult, allowing_longer, with_config
 
-# `init` waits this long for the typecheck or the lint, for the tests, and for a quick test.
+# `init` waits this long for the typecheck or the lint.
 _STATIC_LIMIT_SECONDS = 180
+# `init` waits this long for the tests.
 TEST_LIMIT_SECONDS = 20
+# `init` waits this long for a quick test.
 _QUICK_TEST_LIMIT_SECONDS = 10 * QUICK_TEST_SECONDS
-# A typecheck or a lint that takes longer is timed again, since the first time it had all the libraries to go through.
+# A typecheck or a lint that takes longer than this is timed again, since its first run had all the libraries to go
+# through.
 _RETIME_OVER_SECONDS = 3
-# Tests that take longer get a quick test, which may take at most this share of their time.
+# Tests that take longer than this get a quick test.
 _SLOW_TESTS_SECONDS = 2 * QUICK_TEST_SECONDS
+# A quick test may take at most this share of the time of all the tests.
 _MOST_QUICK_TEST_SHARE = 0.7
 _QUOTED_LINES = 3
 
@@ -52,7 +61,7 @@ def try_static_gate(side: Side, costs: Costs, gate: str) -> StepResult:
 
 
 def try_tests(side: Side, costs: Costs, detection: Detection) -> StepResult:
-    """Time the test gate. Where it is red as a whole, take the first of the language's fallbacks that is not."""
+    """Time the test gate. If it is red, try the language's fallback commands, and take the first that is not red."""
     if not side.config.gates.test:
         return StepResult(side.config, costs)
     outputs = []
@@ -103,6 +112,7 @@ def add_quick_test(side: Side, costs: Costs, detection: Detection) -> StepResult
 def _scored_functions(config: Config, costs: Costs) -> set[str]:
     """Return the functions in scope that the benchmarks in the score run."""
     ids = {name: timing.id for name, timing in costs.benchmarks.items()}
+    # `measure.focus` has the patterns of the benchmarks in the score, and `reach` the functions that one runs.
     return {function for name in matching(ids, config.measure.focus) for function in costs.benchmarks[name].reach}
 
 

@@ -1,4 +1,9 @@
-"""Repeats the trial for as long as a build gate or more carried files may mend what it has missed."""
+"""Repeats the trial for as long as a build gate or more carried files may mend what it has missed.
+
+The trial is `init`'s run of a detected config in a scratch checkout, called a side. A fresh checkout has only what git
+tracks. What it lacks may be a product, which a build gate can make, or an untracked file, which the config's `carry`
+can bring along. A draft is a benchmark file that `init` writes.
+"""
 
 import dataclasses
 import functools
@@ -25,12 +30,12 @@ from upnotch.setup.trial import attempt
 from upnotch.setup.trial.attempt import AttemptReport, WriteDraft
 
 _MOST_ATTEMPTS = 4
-# More than this is not copied into every checkout unasked.
+# A file or folder of this size or more is not carried into every checkout unasked.
 _MOST_CARRIED_BYTES = 500 * 2**20
 # This matches an error such as "Cannot find module '/repo/dist/index.js'".
 _MISSES_PRODUCT = re.compile(r"(?:Cannot find|No such file).*/(?:dist|build|lib|out)/[\w./-]+\.[cm]?js")
 
-# Such a function has an agent write a benchmark file for the commit that the side holds, and leaves it there too.
+# An `Author` has an agent write a benchmark file for the side's commit, and leaves the file in that checkout too.
 Author = Callable[[Side, DraftRules], Draft]
 
 
@@ -62,8 +67,8 @@ def try_out(
     for _ in range(_MOST_ATTEMPTS):
         report = attempt.run(git, revision, detection, _drafter(detection, options, author, draft), announce)
         draft = report.draft or draft
-        # The next attempt starts from the detected config again. What this one has dropped or noted may only have
-        # been for want of the build or the files.
+        # The next attempt starts from the detected config again. This attempt may have dropped a gate or a benchmark
+        # only for want of the build or the files.
         config = detection.config
         mended = _with_build(git.root, config, report) or _with_more_carried(git.root, config, report, secret_files)
         if mended is None:
@@ -75,7 +80,10 @@ def try_out(
 def _drafter(
     detection: Detection, options: InitOptions, author: Author | None, earlier: Draft | None
 ) -> WriteDraft | None:
-    """Return what writes the new benchmark file, if one is asked for. An agent writes it only once."""
+    """Return what writes the new benchmark file, if one is asked for.
+
+    An agent is asked only once. A later attempt gets the `earlier` draft back.
+    """
     rules = detection.draft_rules
     if not (author and rules):
         return detection.draft_from_tests if options.from_tests else None
@@ -90,8 +98,13 @@ def _restore_draft(draft: Draft, side: Side) -> Draft:
 
 
 def _conclude(report: AttemptReport, draft: Draft | None, needs_draft: bool) -> TrialResult:
-    """Sum up the last attempt. A fault that an edit of the config may mend only warns, so that there is one to edit."""
+    """Sum up the last attempt.
+
+    A failure is only a warning as a rule, so that the user gets a config to correct. It is raised where packages have
+    to be installed first, or where the benchmark file that was asked for could not be written.
+    """
     failure, missing = report.failure, report.missing_packages
+    # `records_calls` marks the benchmarks that upnotch runs inside the project's own interpreter.
     if failure and missing and languages.kind_of(report.config).records_calls:
         raise UsageError(f"{failure}\n{missing} Then run `upnotch init` again.")
     if failure and needs_draft and not draft:
@@ -112,8 +125,9 @@ def _with_build(root: Path, config: Config, report: AttemptReport) -> Config | N
     if not products.can_be_built(report.commands.editable):
         return None
     missed = [path for path in report.absent_files if products.holds_product(root, path)]
-    # A project that commits its products runs the old ones, and one that was never built has none to miss.
-    # For those, the empty path asks for the build of the repository's root.
+    # A project that commits its products runs the old ones, and so does not reach the checkout's code. A project that
+    # was never built has no product in the working tree to miss. In both cases the empty path asks for the build of the
+    # repository's root.
     if report.is_unreached or (report.failure and _MISSES_PRODUCT.search(report.output)):
         missed.append("")
     recipe = builds.first_recipe(root, report.commands.files, missed)
@@ -123,14 +137,15 @@ def _with_build(root: Path, config: Config, report: AttemptReport) -> Config | N
 def _with_more_carried(root: Path, config: Config, report: AttemptReport, secret_files: SecretFiles) -> Config | None:
     """Return the config with the files that the attempt has missed under `carry`, if there are any."""
     missed = [layout.pattern(path) for path in report.absent_files if _may_carry(root, path)]
-    # After a failure all the loaded files go along, as a library may read a variable that the project never names.
+    # After a failure, every dotenv file that the project loads is carried, as a library may read a variable that the
+    # project never names.
     needed = [path for path in secret_files.loaded if report.failure or layout.pattern(path) in config.carry]
     carry = dotenv.carry(list(dict.fromkeys([*config.carry, *missed])), secret_files.paths, needed)
     return replace(config, carry=carry) if set(carry) != set(config.carry) else None
 
 
 def _may_carry(root: Path, path: str) -> bool:
-    """Whether a file or a folder may be carried unasked. Hidden ones are settings, which may hold keys."""
+    """Whether a file or a folder may be carried unasked. A hidden one may not, as it may hold keys."""
     place = root / path
     if place.name.startswith(".") or carrying.is_by_product(path):
         return False

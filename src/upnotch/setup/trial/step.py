@@ -1,4 +1,9 @@
-"""What one step of the trial returns. A step changes nothing; the next one runs on a side with the new config."""
+"""What one step of the trial returns, and how the next step gets its config.
+
+The trial is `init`'s run of a detected config in a scratch checkout. A side is that checkout together with a config. A
+step, such as timing the tests, never alters the config in place. It returns a new one, and the next step runs on a side
+that has it.
+"""
 
 import dataclasses
 from collections.abc import Sequence
@@ -23,7 +28,7 @@ class StepResult:
     warnings: Sequence[str] = ()
     # This is what the project's commands have printed. It may show what the checkout lacks.
     outputs: Sequence[str] = ()
-    # With this, the attempt ends. The rest of the result still counts.
+    # An error ends this attempt of the trial. The rest of the result still counts.
     error: ReasonError | None = None
 
 
@@ -35,8 +40,8 @@ def with_config(side: Side, config: Config) -> Side:
 
 
 def allowing_longer(config: Config) -> Config:
-    """Raise the default timeout, for a command that `init` has not seen the end of.
+    """Raise the timeout, if it is still the default, for a command that `init` has not seen the end of.
 
-    After `baseline`, a multiple of the command's time there bounds it.
+    The long timeout matters only to `baseline`. Later runs are bounded by a multiple of the command's time there.
     """
     return replace(config, timeout=_LONG_TIMEOUT) if config.timeout == Config().timeout else config
