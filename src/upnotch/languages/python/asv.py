@@ -1,4 +1,8 @@
-"""The kind `asv`, which measures the `time_` benchmarks of an asv suite. asv itself need not be installed."""
+"""The kind `asv`, which measures the `time_` benchmarks of an asv suite. asv itself need not be installed.
+
+A kind is a way to measure, which `measure.kind` in the config names. `MEASURING` hands its functions to upnotch. A side
+is the checkout in which they run, and the survey is the list of benchmarks that is made at the baseline.
+"""
 
 import posixpath
 import re
@@ -52,7 +56,7 @@ def survey(side: Side) -> Survey:
 
 
 def profile(side: Side, pattern: str | None) -> Profiled:
-    """Profile the benchmarks in the score, or those that match. Where no run has surveyed them, look for them."""
+    """Profile the benchmarks in the score, or those that match `pattern`. Without a survey, look for their files."""
     files = side.facts.survey.files or benchmark_files(Git(side.path))
     return profiling.benchmarks(side, files, pattern)
 

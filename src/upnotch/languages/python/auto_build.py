@@ -1,4 +1,8 @@
-"""The build gate `build = "auto"`, which compiles a project's extension modules with the project's own backend."""
+"""The build gate `build = "auto"`, which compiles a project's extension modules with the project's own backend.
+
+A side is the checkout that is built. The backend is called by the probe `build`, a script of upnotch's that runs in the
+project's interpreter.
+"""
 
 import os
 from pathlib import Path
@@ -18,14 +22,17 @@ from upnotch.languages.python.toolchain import probe, probe_answer, python_of
 
 
 def run(side: Side) -> Finished:
-    """Build with the tools that the project's environment has. If that yields nothing, fetch those that it asks for."""
+    """Build with the tools that the project's environment has.
+
+    If that fails or yields no compiled module, fetch the tools that the project asks for, and build again.
+    """
     python = python_of(side.context)
     system = backend.read(side.path, side.facts.import_roots) if python else None
     if not python or not system:
         raise UsageError('`build = "auto"` needs Python, and a pyproject.toml or setup.py. Write the build command.')
     tools_folder = tools.folder_for(state_folder(side.context.source.root), python, system.requires)
     first_try = _run_build_probe(side, "build", system, tools_folder)
-    # Nothing is fetched twice, and nothing is fetched at a candidate's request.
+    # Nothing is fetched twice. Nor is anything fetched for a candidate that is being judged.
     if tools_folder.exists() or side.is_on_trial:
         return first_try
     if first_try.ok and built_modules(side):

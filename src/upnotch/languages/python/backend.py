@@ -1,4 +1,8 @@
-"""Reads how a Python project says that it is built: the `[build-system]` table of its pyproject.toml."""
+"""Reads how a Python project says that it is built: the `[build-system]` table of its pyproject.toml.
+
+`build = "auto"` builds the project with the backend that is named there. An import root is a folder from which the
+project's packages are imported, such as `src`.
+"""
 
 import tomllib
 from collections.abc import Sequence
@@ -15,15 +19,17 @@ _DEFAULT_BACKEND = "setuptools.build_meta:__legacy__"
 
 
 class BuildSystem(msgspec.Struct, frozen=True):
-    """How to build one project. The probe `build` is given this as JSON."""
+    """How to build one project. The script `probes/build.py` is given this as JSON."""
 
     # The folder with the project's pyproject.toml or setup.py.
     folder: str
     # The import roots, which is where the built modules may go.
     roots: list[str]
-    # These are the table's `requires`, `build-backend` and `backend-path`.
+    # The table's `requires`: the packages that the build needs.
     requires: list[str]
+    # The table's `build-backend`.
     backend: str
+    # The table's `backend-path`: the folders from which a backend of the project's own is imported.
     path: list[str]
 
 
@@ -44,7 +50,7 @@ def read(checkout: Path, import_roots: Sequence[str]) -> BuildSystem | None:
 
 
 def _project_folder(checkout: Path, roots: Sequence[Path]) -> Path | None:
-    """Return the nearest folder with a pyproject.toml or setup.py, at or above the first root that has one."""
+    """Return the nearest folder with a pyproject.toml or setup.py, at or above a root. Roots are tried in order."""
     for root in roots:
         for folder in (root, *root.parents):
             if not folder.is_relative_to(checkout):

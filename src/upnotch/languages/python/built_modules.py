@@ -1,4 +1,8 @@
-"""Finds the compiled extension modules that a build has left in a checkout."""
+"""Finds the compiled extension modules that a build has left in a checkout.
+
+upnotch notes them at the baseline, and checks after each later build that they still load. A side is the checkout, and
+its import roots are the folders from which the project's packages are imported.
+"""
 
 from collections.abc import Sequence
 from pathlib import PurePosixPath
@@ -12,6 +16,7 @@ _BUILD_FOLDERS = ("build", "target")
 
 def built_modules(side: Side) -> dict[str, str]:
     """Return the file of each compiled module that neither git nor upnotch's store has supplied, by dotted name."""
+    # The store has the files that upnotch copies into each checkout because git does not have them.
     supplied = side.context.store.files() | set(side.checkout.tracked())
     modules = {}
     for path, _ in manifest.walk(side.path):

@@ -1,4 +1,7 @@
-"""Names the Python packages that a failing command's output shows to be missing, and how to install them."""
+"""Names the Python packages that a failing command's output shows to be missing, and how to install them.
+
+The advice goes into the error that a user sees when their tests or benchmarks cannot run.
+"""
 
 import re
 import shlex
@@ -72,6 +75,7 @@ def advice(python: Interpreter, root: Path, import_roots: Sequence[str], output:
     generated = sorted(module for module in own_modules if "." in module) or _MISSING_METADATA.findall(output)
     if generated:
         command = python.installing("-e .")
+        # `dict.fromkeys` drops repeated names.
         return f"Installing the project should supply {some(dict.fromkeys(generated))}. Run `{command}`."
     return ""
 
@@ -92,7 +96,7 @@ def _belongs_to_project(module: str, folders: Sequence[Path]) -> bool:
 
 
 def _missing_plugins(output: str) -> set[str]:
-    """Return the plugins that pytest has asked for, and those that would explain something that it does not know."""
+    """Return the plugins that pytest has asked for, and those that supply an option or a fixture that it lacks."""
     unknown = "\n".join(_UNKNOWN_TO_PYTEST.findall(output))
     plugins = {plugin for plugin, sign in _PLUGIN_SIGNS.items() if re.search(sign, unknown)}
     for listing in _MISSING_PLUGINS.findall(output):

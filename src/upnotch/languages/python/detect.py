@@ -1,4 +1,9 @@
-"""Works out the config of a Python project: its benchmarks, its interpreter, its test gate and its build."""
+"""Works out the config of a Python project: its benchmarks, its interpreter, its test gate and its build.
+
+This is Python's part of `upnotch init`. The scope is the code that experiments may edit, and frozen files are those
+that they may not. A gate is a command that every candidate has to pass. The kind is the way to measure: "pytest" or
+"asv".
+"""
 
 import dataclasses
 import functools
@@ -30,7 +35,8 @@ from upnotch.languages.python.interpreter import Interpreter
 from upnotch.languages.python.project_layout import TEST_FILES
 from upnotch.repo.patterns import Patterns
 
-# Such a folder holds only benchmarks, with their helpers and data.
+# A folder with one of these names holds only benchmarks, with their helpers and data. On `Patterns`, `in` tests whether
+# a path matches.
 _BENCHMARK_FOLDERS = Patterns(["*bench*/", "perf/", "perf_*/", "performance/"])
 _USES_PYTEST = re.compile(rb"^(?:import|from) pytest\b|\(benchmark[,:)]", re.MULTILINE)
 # `init` writes these options for plugins that the project may lack or switch off.
@@ -51,8 +57,12 @@ class _Suite(NamedTuple):
 
 
 def detect(project: Project) -> Detection | None:
-    """Take the benchmarks of the Python project in which `init` was started, or the file that is to be written."""
+    """Propose a config for the Python project in which `init` was started. Return None if it has no benchmarks.
+
+    A file that `init --from-tests` or `init --draft` is about to write counts as benchmarks.
+    """
     folder = project_layout.project_folder([project.start], project.tracked)
+    # The dict serves as a set that keeps its order.
     tracked = dict.fromkeys(path for path in project.tracked if path.startswith(folder))
     project = dataclasses.replace(project, tracked=tracked)
     suite = _pytest_suite(project, folder) or _asv_suite(project, folder)
@@ -74,6 +84,7 @@ def detect(project: Project) -> Detection | None:
         draft_rules=DraftRules(_DRAFT_STYLE, functools.partial(tracing.find_draft_problem, suite.files)),
     )
     detection = complete(project, detection)
+    # Carried files are those that git does not have and that are copied into each checkout.
     config = scoping.with_carried_files(project, detection.config)
     return dataclasses.replace(detection, config=replace(config, goal=options.goal or _goal(config.scope)))
 
@@ -82,6 +93,7 @@ def _pytest_suite(project: Project, folder: str) -> _Suite | None:
     if project.options.kind == "asv":
         return None
     tracked_files = [path for path in pytest_benchmark.benchmark_files(project.git) if path.startswith(folder)]
+    # This drops repeats, and `new_file` if there is none.
     files = list(dict.fromkeys(filter(None, [*tracked_files, *project.drafts, project.options.new_file])))
     parents = map(posixpath.dirname, files)
     folders = [parent for parent in parents if f"{posixpath.basename(parent)}/" in _BENCHMARK_FOLDERS]
@@ -99,6 +111,7 @@ def _asv_suite(project: Project, folder: str) -> _Suite | None:
 
 def _scoped_config(project: Project, suite: _Suite, tests: list[str]) -> Config:
     """Return a config that freezes the suite's folders, and has what the benchmarks import as its scope."""
+    # Whatever matches the patterns of tests is frozen without being listed.
     frozen_anyway = Patterns(project.test_patterns)
     folders = [f"{folder}/" for folder in dict.fromkeys(suite.folders)]
     frozen = [layout.pattern(folder) for folder in folders if folder not in frozen_anyway]
@@ -135,9 +148,9 @@ def complete(project: Project, detection: Detection) -> Detection:
 
 
 def _with_interpreter(project: Project, detection: Detection, folder: str) -> Detection:
-    """Choose the interpreter of the project in this folder, and have it run the tests unless there is a gate."""
+    """Choose the interpreter of the project in `folder`, and add a pytest gate unless there is a test gate already."""
     measure = detection.config.measure
-    # The settings of another tool may have named one already.
+    # The settings of another tool may have named an interpreter already. "python" is only the default.
     taken_over = measure.python if measure.python != "python" else None
     wanted = project.options.python or taken_over
     choice = environment_choice.choose(project.root, folder, wanted, needs_pytest=measure.kind == "pytest")
@@ -145,6 +158,7 @@ def _with_interpreter(project: Project, detection: Detection, folder: str) -> De
         return detection
     detection = dataclasses.replace(detection, config=with_measure(detection.config, python=choice.name))
     tests = [path for path in project.tracked if path.startswith(folder) and path in TEST_FILES]
+    # `has` lists the modules that the interpreter can import.
     if "pytest" not in choice.python.has and not project.options.command:
         _refuse_if_pytest_is_needed(project, choice, [*tests, *detection.benchmark_files])
         if tests:
@@ -166,6 +180,7 @@ def _refuse_if_pytest_is_needed(project: Project, choice: environment_choice.Cho
 
 
 def _borrowing_pytest(detection: Detection) -> Detection:
+    """Have upnotch lend a pytest of its own to the project, and tell the user so."""
     note = "The environment has no pytest, so upnotch keeps one of its own to run the tests with."
     config = with_measure(detection.config, borrow=["pytest"])
     return dataclasses.replace(detection, config=config, notes=[*detection.notes, note])

@@ -26,12 +26,13 @@ class Choice(NamedTuple):
 
 
 def choose(root: Path, folder: str, wanted: str | None, needs_pytest: bool) -> Choice | None:
-    """Return the wanted interpreter, or else the best one for the project in this folder, if any works."""
+    """Return the interpreter named `wanted`, or else the best one for the project in `folder`, if any works."""
     if wanted:
         return Choice(wanted, interpreter.describe(wanted, root))
     # An environment of the project's own has its dependencies, so no other can stand in for it.
     names = [f"{prefix}/bin/python" for prefix in _environment_folders(root, root / folder)]
     if not names:
+        # upnotch's own interpreter is the last resort, in case it has pytest.
         names = ["python", sys.executable] if needs_pytest else ["python"]
     choice = _first_with_pytest(root, names)
     if choice and choice.name == "python" and choice.python.is_environment:
@@ -48,6 +49,7 @@ def _first_with_pytest(root: Path, names: list[str]) -> Choice | None:
             choice = Choice(name, interpreter.describe(name, root))
         except UsageError:
             continue
+        # `has` lists the modules that the interpreter can import.
         if "pytest" in choice.python.has:
             return choice
         first_working = first_working or choice
@@ -64,6 +66,7 @@ def _environment_folders(root: Path, project: Path) -> list[str]:
         *_named_conda_environments(project),
         os.environ.get("CONDA_PREFIX", ""),
     ]
+    # This drops the empty entries and the repeats, and keeps the order.
     return list(dict.fromkeys(filter(None, folders)))
 
 
@@ -78,7 +81,7 @@ def _managed_environments(project: Path) -> list[str]:
 
 
 def _named_conda_environments(project: Path) -> list[str]:
-    """Return those that environment.yml names, among the ones that conda, mamba and micromamba have registered."""
+    """Return the folders of the environments that environment.yml names, if conda or mamba has registered them."""
     texts = (file.read_text("utf-8-sig", "replace") for file in project.glob("environment.y*ml"))
     names = {name for text in texts for name in _CONDA_NAME.findall(text)}
     register = Path("~/.conda/environments.txt").expanduser()

@@ -1,5 +1,7 @@
 """Builds a project's compiled extension modules, and proves that each side loads those built from its own source.
 
+A side is one checkout, such as the candidate's. A stale module there would hide what a change does to compiled code.
+
 The baseline's proof stores the modules as `Facts.natives`, which maps the name of each to its file in the checkout.
 """
 
@@ -59,6 +61,7 @@ def unbuilt_warning(side: Side) -> list[str]:
 
 
 def _refuse_other_python(side: Side) -> None:
+    """Raise `UsageError` if the interpreter's minor version is not the one that the modules were compiled for."""
     python = python_of(side.context)
     if side.facts.natives and python and python.series != side.facts.compiled_for:
         raise UsageError(
@@ -77,6 +80,7 @@ def _is_up_to_date(side: Side, changed: Collection[str]) -> bool:
 
 def _may_be_compiled_into(path: str, compiled_files: Collection[str]) -> bool:
     """Whether a change to this path may change one of the compiled files."""
+    # A folder or a cache goes into no module. `in` matches the path against the patterns of caches.
     if path.endswith("/") or path in CACHES:
         return False
     if path.endswith(".py"):
@@ -87,7 +91,7 @@ def _may_be_compiled_into(path: str, compiled_files: Collection[str]) -> bool:
 
 
 def _remove_compiled_modules(side: Side) -> None:
-    """Remove every copy, since many builds shrug off a module that fails to compile, and would leave the old one."""
+    """Remove every copy of the compiled modules. Many builds shrug off a failure, and would leave the old module."""
     file_names = {PurePosixPath(file).name for file in side.facts.natives.values()}
     for path, entry in list(manifest.walk(side.path)):
         if entry.name in file_names and not path.endswith("/"):
@@ -95,6 +99,7 @@ def _remove_compiled_modules(side: Side) -> None:
 
 
 def _check_modules_load(side: Side, build_errors: str) -> None:
+    """Fail unless each compiled module of the baseline is imported from the same file as it was there."""
     expected_files = side.facts.natives
     for name, origin in _origins(side, list(expected_files)).items():
         if origin == expected_files[name]:

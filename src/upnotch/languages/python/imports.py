@@ -1,4 +1,8 @@
-"""Proves that each package in scope is imported from the checkout, whatever is installed."""
+"""Proves that each package in scope is imported from the checkout, whatever is installed.
+
+The scope is the code that experiments may edit, and a side is the checkout in which a commit is measured. If an
+installed copy were imported in its place, no change would show in the measurement.
+"""
 
 from pathlib import Path
 

@@ -1,4 +1,8 @@
-"""Asks the project's Python interpreter about itself, and works out how it has to import a checkout's code."""
+"""Asks the project's Python interpreter about itself, and works out how it has to import a checkout's code.
+
+upnotch measures each commit in a checkout of its own, with the user's interpreter. That interpreter may have the
+project installed from the working tree, and has to find the checkout's code first.
+"""
 
 import ast
 import shlex
@@ -32,7 +36,8 @@ _MODULES_OF_INTEREST = (
     "pytest_randomly",
     "random_order",
 )
-# The first is Python's own. Any virtual environment may have the other two.
+# The import hooks of these modules are no sign of an editable install. `_frozen_importlib` is Python's own, and any
+# virtual environment may have the other two.
 _USUAL_HOOK_MODULES = ("_frozen_importlib", "_distutils_hack", "_virtualenv")
 _ADVICE = "Set `python` under [measure] in upnotch.toml to the project's interpreter."
 
@@ -115,11 +120,12 @@ def _find_program(name: str, root: Path) -> str | None:
 def import_roots(python: Interpreter, root: Path, files: Collection[str], sources: Collection[str]) -> list[str]:
     """Return the folders that go first on the import path, so that a checkout wins over whatever is installed.
 
-    `files` are all tracked files, and `sources` are the Python files among them that experiments may edit. These, and
+    `files` are all tracked files, and `sources` are the Python files among them that experiments may edit. Both, and
     the folders returned, are paths from the repository's `root`.
     """
     roots = _folders_on_path(python, root, files)
     roots += [_import_root_of(PurePosixPath(source), files) for source in sources]
+    # This drops the repeats and keeps the order.
     return list(dict.fromkeys(roots))
 
 

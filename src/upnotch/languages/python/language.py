@@ -1,4 +1,8 @@
-"""Declares Python to upnotch: pytest and asv, its files, and its interpreter. `Language` explains each member."""
+"""Declares Python to upnotch: pytest and asv, its files, and its interpreter. `Language` explains each member.
+
+This class only connects upnotch to the modules beside it. A kind is a way to measure. A side is a checkout in which the
+project's code runs, and the facts are what the baseline has proved about the project.
+"""
 
 from collections.abc import Collection
 from pathlib import Path
@@ -32,7 +36,7 @@ from upnotch.oracle.recorder import Recorder
 from upnotch.verdict.facts import Facts
 
 _IDEAS = Path(__file__).with_name("ideas.md")
-# The probes that run benchmarks in the project's own interpreter need this version.
+# upnotch's scripts that run benchmarks in the project's own interpreter need at least this version.
 _OLDEST_FOR_PROBES = (3, 9)
 _PYTEST = Kind("pytest", f"{__package__}.pytest_benchmark", records_calls=True)
 _ASV = Kind("asv", f"{__package__}.asv", records_calls=True)
@@ -90,7 +94,7 @@ class Python(Language):
         return toolchain.find(search, self.installation, is_required=bool(self.own_kind(search.config)))
 
     def diagnose(self, config: Config, root: Path) -> str | None:
-        """Name the interpreter if the config uses or sets one. Refuse one that cannot run the benchmarks."""
+        """Describe the interpreter for `doctor`, if the config uses or sets one. Raise if it cannot run benchmarks."""
         kind = self.own_kind(config)
         if not kind and config.measure.python == "python":
             return None
@@ -113,7 +117,7 @@ class Python(Language):
         return msgspec.structs.replace(context.facts, import_roots=roots, packages=interpreter.packages(roots, sources))
 
     def build(self, side: Side, command: str, changed: Collection[str]) -> bool:
-        """Take the build over where it makes compiled modules, or where the config leaves it to upnotch."""
+        """Run the build if it makes compiled modules, or if the config leaves it to upnotch. Return whether it ran."""
         if command != AUTO_BUILD and not side.facts.natives:
             return False
         extensions.build(side, command, changed)

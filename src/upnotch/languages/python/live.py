@@ -1,7 +1,9 @@
 """Surveys and measures Python benchmarks, whether they were written for pytest or for asv.
 
-Each side has a live probe, and the two time the same benchmark in lockstep: in short slices that take turns.
-`visits` describes the messages that pass between upnotch and such a probe.
+The survey lists and times the benchmarks at the baseline. A pair is one measurement of two sides, which are the
+checkouts of a candidate and of the parent that it has to beat. Each side has a worker, a running probe of upnotch's in
+the project's interpreter. The two time the same benchmark in lockstep: in short slices that take turns, so that load
+hits both alike. `visits` describes the messages that pass between upnotch and a worker.
 """
 
 import contextlib
@@ -52,9 +54,9 @@ def _left_out_warnings(problems: Mapping[str, Message]) -> list[str]:
 
 
 class LiveSampler(contextlib.ExitStack):
-    """Takes the pairs of one verdict, one for each call. Leaving its `with` block ends the probes.
+    """Takes the pairs of one verdict, one pair each time it is called. Leaving its `with` block ends the workers.
 
-    Starting a runner is slow, so a probe forks for each pair, and serves a few pairs before it is replaced.
+    Starting pytest is slow, so a worker forks for each pair, and serves a few pairs before it is replaced.
     """
 
     def __init__(self, parent: Side, candidate: Side) -> None:
@@ -68,7 +70,7 @@ class LiveSampler(contextlib.ExitStack):
         self._races = LockstepRaces()
 
     def start(self) -> None:
-        """Replace the workers, and do not wait for the new ones."""
+        """Replace the workers, and do not wait until the new workers are ready."""
         self.close()
         seed = fresh_seed()
         self._workers = [self.enter_context(visits.start_worker(side, seed)) for side in self._sides]
@@ -82,6 +84,7 @@ class LiveSampler(contextlib.ExitStack):
         ids = {name: test for name, test in self._survey.ids.items() if name in names}
         self._load_benchmarks(list(ids.values()), seed)
 
+        # For each benchmark, `typical` gets both sides' times in the typical slice, and `means` their plain means.
         typical = {}
         means = {}
         for name, test in ids.items():
@@ -101,12 +104,15 @@ class LiveSampler(contextlib.ExitStack):
         for worker in self._workers:
             worker.child.restart_clock()
         greetings = [worker.expect("ready") for worker in self._workers]
+        # A worker that has imported some of the project before it forks is not reusable.
         self._pairs_left = PAIRS_PER_WORKER if all(greeting.reusable for greeting in greetings) else 1
 
     def _load_benchmarks(self, ids: list[str], seed: int) -> None:
         """Have each worker fork and collect these benchmarks, and tell it to run them without a time limit."""
+        # An id has the form `file::name`. `dict.fromkeys` drops repeated files and keeps the order.
         files = dict.fromkeys(test.partition("::")[0] for test in ids)
         for worker in self._workers:
+            # This removes the files that the last measurement has left.
             worker.side.sweep()
             visits.fork_worker(worker, files, seed)
         for worker in self._workers:
@@ -125,6 +131,7 @@ class LiveSampler(contextlib.ExitStack):
     def _refuse_patches(self) -> None:
         """Refuse a candidate that has patched the clock, the runner or the like, unless the parent does so too."""
         parent, candidate = self._workers
+        # In the message "done", `ids` has the names of what was patched.
         patched_by_parent = set(parent.expect("done").ids)
         patched_by_candidate = set(candidate.expect("done").ids)
         if patched := sorted(patched_by_candidate - patched_by_parent):

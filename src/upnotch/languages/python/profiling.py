@@ -1,4 +1,9 @@
-"""Profiles Python benchmarks, or every Python process of a measured command, with the profiler probes."""
+"""Profiles Python benchmarks, or every Python process of a measured command, with the profiler probes.
+
+This serves `upnotch profile`. A probe is a script of upnotch's that runs in the project's interpreter, and a side is
+the checkout that is profiled. `Stacks` has the samples: each is a number of nanoseconds, with the path and number of
+each of the project's lines that was running. `Profiled` is the list of profiles and the list of warnings.
+"""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -68,7 +73,10 @@ def benchmarks(side: Side, files: Sequence[str], pattern: str | None) -> Profile
 
 
 def _names_to_profile(side: Side, collected: dict[str, str], pattern: str | None) -> list[str]:
-    """Pick from the benchmarks that the run measures. Where there is no run, pick from those that the config names."""
+    """Pick from the benchmarks that the run measures, or, where there is no run, from those that the config names.
+
+    `collected` has the id of every benchmark, by its name.
+    """
     if not collected:
         return []
     measured_ids = set(side.facts.survey.ids.values())
@@ -79,7 +87,7 @@ def _names_to_profile(side: Side, collected: dict[str, str], pattern: str | None
 
 
 def _benchmark_profile(name: str, test: str, answer: Message, finder: FunctionFinder) -> Sampled:
-    # The probe takes the cost of its own checkpoints off, which may leave less than nothing.
+    # The probe subtracts the cost of the calls that it has added to the code, which may leave a sum below zero.
     total_ns = max(0, sum(ns for ns, _ in answer.stacks))
     return Sampled(
         name,

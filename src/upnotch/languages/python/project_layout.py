@@ -1,5 +1,8 @@
 """Finds a Python project's folder, its tests, the source that its benchmarks import, and its compiled modules.
 
+`init` proposes a config from these. The scope is the code that experiments may edit. `SIDELINES` matches what is hardly
+ever that code, such as docs and examples, and `in` tests whether a path matches it.
+
 A project's folder is given from the repository's root. It has a final slash, and is empty for the root itself.
 """
 
@@ -18,7 +21,8 @@ from upnotch.repo.patterns import Patterns
 TEST_FILES = Patterns(["test_*.py", "*_test.py", "tests.py", "test.py"])
 _PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 _CYTHON_SUFFIXES = (".pyx", ".pxd", ".pxi")
-# One of these words in setup.py or pyproject.toml shows that the build compiles something.
+# One of these words in setup.py or pyproject.toml shows that the build compiles something. "ythonize" matches
+# `cythonize` and `Cythonize`.
 _COMPILES = re.compile(
     r"Extension|ext[-_]modules|ythonize|mypyc|cffi_modules|maturin|mesonpy|scikit.build|setuptools.rust|backend-path"
 )
@@ -38,7 +42,10 @@ def project_folder(paths: Collection[str], tracked: Collection[str]) -> str:
 
 
 def test_arguments(tests: Collection[str], folder: str) -> list[list[str]]:
-    """Return ever narrower lists of paths to give pytest, where it fails on the whole project or finds nothing."""
+    """Return ever narrower lists of paths to give pytest, where it fails on the whole project or finds nothing.
+
+    The first list has each entry of `folder` that holds tests, and the second only those whose names start with "test".
+    """
     relative = [path.removeprefix(folder) for path in tests]
     with_tests = sorted({path.partition("/")[0] for path in relative if path not in SIDELINES})
     named_as_tests = [entry for entry in with_tests if entry.startswith("test")]
@@ -60,7 +67,10 @@ def extension_sources(project: Project, folder: str, editable: Collection[str]) 
 
 
 def imported_scope(project: Project, importers: Sequence[str], editable: Collection[str]) -> list[str]:
-    """Return patterns for the packages and modules that these files import, directly or not, or else for all."""
+    """Return patterns for the packages and modules that `importers` import, directly or not.
+
+    Only `editable` files count. If none of them is imported, return patterns for all their packages and modules.
+    """
     files_by_unit = _import_units(project, editable)
     reached: list[str] = []
     unread = [path for path in importers if (project.root / path).is_file()]
@@ -80,6 +90,7 @@ def _import_units(project: Project, editable: Collection[str]) -> dict[str, list
         if path.endswith(".py") and path not in SIDELINES:
             folders = filter(None, layout.folders_above(path))
             packages = [folder for folder in folders if (project.root / folder / "__init__.py").exists()]
+            # The folders come closest first, so the last package is the topmost.
             files_by_unit[packages[-1] if packages else path].append(path)
     return files_by_unit
 

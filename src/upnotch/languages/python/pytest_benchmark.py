@@ -1,4 +1,8 @@
-"""The kind `pytest`, which measures benchmarks written for pytest-benchmark or pytest-codspeed."""
+"""The kind `pytest`, which measures benchmarks written for pytest-benchmark or pytest-codspeed.
+
+A kind is a way to measure, which `measure.kind` in the config names. `MEASURING` hands its functions to upnotch. A side
+is the checkout in which they run, and the survey is the list of benchmarks that is made at the baseline.
+"""
 
 import os
 import re
@@ -31,8 +35,10 @@ def benchmark_files(git: Git) -> list[str]:
 
 
 def _python_files_that_mention(git: Git, word: str) -> list[str]:
+    # The variable makes git read `*.py` as a pattern.
     listing = git.using(GIT_LITERAL_PATHSPECS="0").run("grep", "-lz", word, "--", "*.py").stdout
     paths = (os.fsdecode(path) for path in listing.split(b"\0") if path)
+    # This drops any repeats and keeps the order.
     return list(dict.fromkeys(paths))
 
 
@@ -42,7 +48,7 @@ def survey(side: Side) -> Survey:
 
 
 def profile(side: Side, pattern: str | None) -> Profiled:
-    """Profile the benchmarks in the score, or those that match. Where no run has surveyed them, look for them."""
+    """Profile the benchmarks in the score, or those that match `pattern`. Without a survey, look for their files."""
     files = side.facts.survey.files or benchmark_files(Git(side.path))
     return profiling.benchmarks(side, files, pattern)
 

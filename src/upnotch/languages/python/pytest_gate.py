@@ -1,5 +1,8 @@
 """pytest as a test gate: how it is asked for a report that names each test, and how that report is read.
 
+The test gate is the command that every candidate has to pass, and a side is the checkout in which it runs. A `Request`
+may ask for only some tests (`only`), and name others that should not run with them (`without`).
+
 The options go through PYTEST_ADDOPTS, which works however the gate's command wraps pytest.
 """
 
@@ -20,7 +23,7 @@ _SEED_OPTIONS = {
 }
 # It matches the line `!!!!! stopping after 3 failures !!!!!`.
 _CUT_SHORT = re.compile(r"! .*stopping after \d+ failures ?!")
-# The options travel in a variable, whose size the system limits.
+# The options travel in an environment variable, whose size the system limits.
 _MOST_CHARACTERS = 40_000
 _DESELECT = "--deselect="
 _KEYWORD_OPERATORS = ("and", "or", "not")
@@ -56,6 +59,7 @@ def _read(side: Side, outcome: OutcomeBuilder) -> None:
     """Add the tests in pytest's report to the outcome, with what its output shows."""
     # A test's parameter may hold the checkout's path, which differs from side to side.
     outcome.add_junit(_report_file(side), lambda case: _test_id(case).replace(str(side.path), "."))
+    # A report shows that the options reach pytest, so that single tests can be selected too.
     outcome.can_select = _report_file(side).exists()
     outcome.was_cut_short = bool(_CUT_SHORT.search(outcome.done.output))
     outcome.unknown_options = "".join(re.findall(r"unrecognized arguments:.*", outcome.done.output))
@@ -117,5 +121,5 @@ def _fitting(texts: Collection[str]) -> list[str]:
     return fitting
 
 
-# Any command may start pytest, through a script or a Makefile, so the pattern matches every one.
+# Any command may start pytest, through a script or a Makefile, so the empty pattern matches every command.
 RUNNER = Runner(command=re.compile(""), ask=_ask, read=_read, variables=_variables, seeds=_seeds)

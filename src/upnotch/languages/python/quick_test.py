@@ -1,4 +1,8 @@
-"""Proposes a `quick_test` gate for a slow pytest suite: the quick tests that are closest to the measured code."""
+"""Proposes a `quick_test` gate for a slow pytest suite: the quick tests that are closest to the measured code.
+
+A gate is a command that every candidate has to pass. `init` proposes this short one, so that most broken candidates are
+found without the whole suite. A side is the checkout in which the tests are timed.
+"""
 
 import math
 import os
@@ -18,11 +22,12 @@ from upnotch.measure.worker import Worker, layout_variables
 
 # A test function that takes this long is left out.
 _SLOW_TEST_SECONDS = 0.5
-# The probe that times the tests gives up on a function, on a file, and on the whole job after so many seconds.
+# The script that times the tests gives up on a function, on a file, and on the whole job after these seconds.
 _TIMING_LIMITS = {"function": _SLOW_TEST_SECONDS, "file": 1.5 * QUICK_TEST_SECONDS, "all": 4 * QUICK_TEST_SECONDS}
 _MOST_TIMED_FILES = 30
-# The command names at most so many files, and so many tests to leave out of them.
+# The command names at most this many files.
 _MOST_FILES = 12
+# It leaves at most this many tests out of those files.
 _MOST_DESELECTED = 15
 # Longer times than this go into the log.
 _LOGGED_SECONDS = 0.2
@@ -38,8 +43,10 @@ class QuickSelection(NamedTuple):
 def propose(pytest: str, folder: str, benchmark_files: Sequence[str], side: Side, reach: Collection[str]) -> list[str]:
     """Return the one command to try, or none if no tests fit.
 
-    `pytest` is the test gate without any paths, and runs in `folder`. `reach` has the measured functions.
+    `pytest` is the test gate without any paths, and runs in `folder`. `reach` has the functions that the benchmarks
+    run, each as `file:line:name`, or as `module::name` if it is compiled.
     """
+    # `in TEST_FILES` matches the path against the patterns of test files' names.
     files = [path for path in side.checkout.tracked() if path in TEST_FILES and path not in benchmark_files]
     texts = {file: (side.path / file).read_text(errors="replace") for file in files if file.startswith(folder)}
     relevant = by_relevance(texts, reach)[:_MOST_TIMED_FILES]
@@ -56,8 +63,8 @@ def propose(pytest: str, folder: str, benchmark_files: Sequence[str], side: Side
 def by_relevance(texts: Mapping[str, str], reach: Collection[str]) -> list[str]:
     """Order test files, given with their texts, by how close they are to the functions in `reach`.
 
-    Those that are named after a measured module come first. Then it counts which measured functions a file mentions,
-    and a function that few files mention counts for more.
+    Files that are named after a measured module come first. Then a file ranks by the measured functions that it
+    mentions, and a function that few files mention counts for more.
     """
     modules = set()
     function_names = set()
@@ -77,7 +84,11 @@ def by_relevance(texts: Mapping[str, str], reach: Collection[str]) -> list[str]:
 
 
 def select(collected: Sequence[str], seconds: Mapping[str, float]) -> QuickSelection:
-    """Take files in the order of their tests for as long as they fit. A file with an untimed test never does."""
+    """Go through the files in the order of `collected`, and take each that still fits in the time, less its slow tests.
+
+    `collected` has the ids of the test functions. `seconds` has the time to run each of them, and to collect each file.
+    A file with a test that was not timed never fits.
+    """
     tests_by_file: defaultdict[str, list[str]] = defaultdict(list)
     for test in collected:
         tests_by_file[file_of(test)].append(test)

@@ -1,4 +1,8 @@
-"""Finds the function that each line of a Python file belongs to, for a profile."""
+"""Finds the function that each line of a Python file belongs to, for a profile.
+
+The profiler reports only lines, and users read a profile by function. `Stacks` has its samples: each is a number of
+nanoseconds, with the path and number of each of the project's lines that was running.
+"""
 
 import ast
 import contextlib
@@ -37,6 +41,7 @@ class FunctionFinder:
     def _innermost_function(self, path: str, line: int) -> _Span | None:
         if path not in self._spans_by_path:
             self._spans_by_path[path] = self._read_spans(path)
+        # A nested function comes after the function around it, so the last match is the innermost.
         for span in reversed(self._spans_by_path[path]):
             if span.first_line <= line <= span.last_line:
                 return span

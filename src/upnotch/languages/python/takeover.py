@@ -1,4 +1,8 @@
-"""Takes over the settings of a repository that was set up for autor3search, another tool of this sort."""
+"""Takes over the settings of a repository that was set up for autor3search, another tool of this sort.
+
+`init` calls `apply`, so that a user who switches keeps their scope, benchmarks and limits. "Their" in this file means
+autor3search's. `literal` turns a path into a pattern that matches only that path.
+"""
 
 import posixpath
 import re
@@ -22,7 +26,7 @@ THEIR_FILE = ".autor3search/config.toml"
 _OWN_PROGRAM = "program.upnotch.md"
 _OWN_RESULTS = "results.upnotch.tsv"
 _THEIR_MIN_EFFECT_PERCENT = 1.0
-# A duration is made of such parts, as `1m30s` is.
+# This matches one number with its unit. The duration `1m30s` has two parts.
 _DURATION_PART = r"(\d+(?:\.\d+)?)(ns|us|ms|s|m|h)"
 _SECONDS_PER_UNIT = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
 # This matches the end of `x/...`, `x/**` and `x/`.
@@ -52,7 +56,10 @@ class _Settings(msgspec.Struct, frozen=True):
 
 
 def apply(root: Path, config: Config, keep_scope: bool = False) -> tuple[Config, list[str]]:
-    """Return the config with autor3search's settings, if the repository has those, and notes for the user."""
+    """Return the config with autor3search's settings, if the repository has its file, and notes for the user.
+
+    With `keep_scope`, the config's own scope stays.
+    """
     if not (root / THEIR_FILE).is_file():
         return config, []
     written, theirs = _read(root / THEIR_FILE)
@@ -82,6 +89,7 @@ def _with_settings(root: Path, config: Config, theirs: _Settings) -> Config:
     if theirs.pythonpath:
         # The paths stay relative, so that each side finds its own checkout.
         env["PYTHONPATH"] = ":".join(_inner_path("pythonpath", path) for path in theirs.pythonpath)
+    # Their default is not taken over, so that upnotch's own default applies.
     min_effect = None if theirs.min_effect_pct == _THEIR_MIN_EFFECT_PERCENT else theirs.min_effect_pct
     return replace(
         config,
@@ -122,7 +130,7 @@ def _read(file: Path) -> tuple[dict[str, Any], _Settings]:
 
 
 def _inner_path(key: str, path: str) -> str:
-    """Return a path from under this key in its plainest form. Refuse one that leads out of the repository."""
+    """Return `path` in its plainest form, or raise if it leads out of the repository. `key` names its setting."""
     plain = posixpath.normpath(path.replace("\\", "/"))
     if plain.startswith("/") or plain.split("/")[0] == ".." or "\0" in plain:
         raise _invalid(f"`{key}` has {path!r}, which is not a path inside the repository")

@@ -1,4 +1,9 @@
-"""The project's interpreter as a toolchain: how it is made to import a checkout's code, and to run upnotch's probes."""
+"""The project's interpreter as a toolchain: how it is made to import a checkout's code, and to run upnotch's probes.
+
+A toolchain tells upnotch which variables and folders a language needs to run in a sandboxed checkout. A `Site` is that
+checkout, with the config and what the baseline has proved. A probe is a script in `probes/`, which runs in the
+project's interpreter.
+"""
 
 import os
 import re
@@ -53,8 +58,9 @@ class PythonToolchain(Toolchain):
 
     # A project in another language may have no interpreter.
     python: Interpreter | None = None
-    # The folder with the packages that upnotch lends to the project, and the one with its stand-in for uv.
+    # This has the folder with the packages that upnotch lends to the project, if there are any.
     borrowed: Sequence[Path] = ()
+    # This has the folder with upnotch's stand-in for uv, if the project uses uv.
     shims: Sequence[Path] = ()
 
     def adjust(self, env: dict[str, str], site: Site) -> dict[str, str]:
@@ -166,7 +172,7 @@ def find(search: Search, installation: Installation, is_required: bool) -> Pytho
 
 
 def _borrow(search: Search, python: Interpreter) -> Path:
-    """Return the folder with the packages in `measure.borrow`."""
+    """Return the folder with the packages in `measure.borrow`, and fetch them first if it does not exist."""
     wanted = search.config.measure.borrow
     folder = tools.folder_for(state_folder(search.root), python, wanted)
     if not folder.exists():
@@ -177,7 +183,7 @@ def _borrow(search: Search, python: Interpreter) -> Path:
 
 
 def _make_shims(search: Search) -> list[Path]:
-    """Return the folders that go first on the PATH. A script that begins with `uv sync` then syncs nothing."""
+    """Write a stand-in for uv that ignores `uv sync`, if the project uses uv. Return its folder, for the PATH."""
     uv = shutil.which("uv")
     if not (uv and (search.root / "uv.lock").exists()):
         return []

@@ -1,6 +1,6 @@
 """Fetches packages that the project's environment lacks into folders of upnotch's own.
 
-Nothing is installed for the user. Such a folder is lent to the project through PYTHONPATH.
+These are build tools, or pytest. Nothing is installed in the user's environment: the folder is put on PYTHONPATH.
 """
 
 import contextlib
@@ -27,7 +27,7 @@ def folder_for(state: Path, python: Interpreter, requirements: Sequence[str]) ->
 
 @contextlib.contextmanager
 def draft_of(folder: Path) -> Iterator[Path]:
-    """Yield a path to fill, which takes the folder's place once it is whole. So a folder that exists is complete."""
+    """Yield a path to fill, and rename it to `folder` if the block succeeds. So a `folder` that exists is complete."""
     draft = folder.with_suffix(".new")
     shutil.rmtree(draft, ignore_errors=True)
     yield draft

@@ -1,5 +1,8 @@
 """Runs each Python benchmark once for `init`, to time it roughly and to see which functions it runs.
 
+`init` uses that to choose benchmarks, and to check that they reach the scope, the code that experiments may edit. They
+run in a side, which is a checkout, under a probe, which is a script of upnotch's in the project's interpreter.
+
 A function is named `file:line:name`, or `module::name` if it is compiled.
 """
 
@@ -16,17 +19,19 @@ from upnotch.languages.timing import BenchmarkTiming, BenchmarkTimings, is_compi
 from upnotch.measure import lockstep
 from upnotch.measure.worker import Worker
 
-# All benchmarks share this much time. The probe gives up on one that overruns its share, with an error of this name.
+# All benchmarks share this much time.
 _LIMIT_SECONDS = 120
+# The probe gives up on a benchmark that overruns its share, with an error of this name.
 _TOO_SLOW_ERROR = "TooSlow"
 # A benchmark with longer calls is timed and not traced.
 _LONGEST_TRACED_CALL_NS = 3e9
-# Behind these, the scope may be at work unseen: in generated code, in other threads or in other processes.
+# Behind functions whose names start like this, the scope may be at work unseen: in generated code, in other threads or
+# in other processes.
 _OPAQUE_FUNCTIONS = (
     *("<generated>", "_thread::", "_posixsubprocess::"),
     *("posix::fork", "posix::posix_spawn", "posix::system"),
 )
-# The probe names every function of an installed library so.
+# The probe reports this one name for all functions of installed libraries.
 _LIBRARY_FUNCTION = "<library>::"
 _QUOTED_LINES = 3
 
@@ -46,7 +51,7 @@ class _Scope:
         self._compiled_packages = {module.partition(".")[0] for module in side.facts.natives}
 
     def own(self, functions: Collection[str]) -> set[str]:
-        """Return those that are in an editable file, or in a package that the project's build compiles."""
+        """Return the functions that are in an editable file, or in a package that the project's build compiles."""
         files = {_place(function) for function in functions if not is_compiled_function(function)}
         editable = set(filter(self._paths.editable, files))
         return {
@@ -69,7 +74,7 @@ def _place(function: str) -> str:
 
 
 def time_benchmarks(files: Sequence[str], side: Side) -> BenchmarkTimings:
-    """Run the config's benchmarks in these files. Those that fail, or that miss the scope, are reported."""
+    """Time and trace the config's benchmarks in `files`, and report those that fail or that miss the scope."""
     report, traces = _trace(side, files, side.config.measure.benchmarks)
     scope = _Scope(side, files)
     too_slow = {test for test, problem in report.problems.items() if _TOO_SLOW_ERROR in problem.text}
@@ -94,7 +99,7 @@ def time_benchmarks(files: Sequence[str], side: Side) -> BenchmarkTimings:
         start_seconds=report.start_seconds,
         is_traced=True,
         too_slow=[name for name, test in report.collected.items() if test in too_slow],
-        # One that runs no other library either may well be a hit in a cache of the project's.
+        # A benchmark that runs neither the scope nor a library may well hit a cache of the project's, so it stays.
         unrelated=[name for name in outside if _LIBRARY_FUNCTION in traces[name].functions],
         unrelated_phrase="time another library",
         warnings=warnings,
@@ -103,7 +108,10 @@ def time_benchmarks(files: Sequence[str], side: Side) -> BenchmarkTimings:
 
 
 def find_draft_problem(benchmark_files: Sequence[str], side: Side) -> str:
-    """Say why the agent's file in the checkout will not do. Every benchmark has to run, and to reach the scope."""
+    """Say why the benchmarks that an agent has written for `init --draft` will not do, or return "".
+
+    Every benchmark has to run, and to reach the scope.
+    """
     try:
         report, traces = _trace(side, [DRAFT], ["*"])
     except UsageError as error:
@@ -141,5 +149,6 @@ def _load_seconds(side: Side, timings: Collection[BenchmarkTiming]) -> float:
     if not timings:
         return 0
     files = dict.fromkeys(timing.file for timing in timings)
+    # All the files are loaded, but only the cheapest benchmark is set up, and nothing is timed there.
     cheapest = min(timings, key=lambda timing: timing.pair_seconds)
     return visits.visit_benchmarks(side, files, [cheapest.id], lambda *_: None).load_seconds

@@ -1,5 +1,8 @@
 """Starts the probe that runs Python benchmarks, and takes one such probe through the benchmarks, one at a time.
 
+The probe is a script of upnotch's in the project's interpreter, and a `Worker` is a running probe. It runs in a side,
+which is a checkout. A benchmark has an id, `file::name`, and a shorter name that users see.
+
 The probe loads the runner (pytest or asv) and says "ready". For each request it forks. The fork says which benchmarks
 it has "collected", and is told which to run. It says "at" when it has set one up, and then obeys commands until "next".
 After the last it says "done", and the probe reports the fork's "exit".
@@ -22,7 +25,7 @@ from upnotch.repo.artifacts import COMPILED
 _LEAST_SHARE_SECONDS = 1.5
 _LOGGED_LINES_PER_PROBLEM = 40
 
-# It is given a benchmark's name, and the worker that waits at that benchmark for commands.
+# A visitor is given a benchmark's name, and the worker that waits at that benchmark for commands.
 Visitor = Callable[[str, Worker], None]
 # Either patterns of names, or a function that is given the id of every benchmark by name, and returns some names.
 Selection = Sequence[str] | Callable[[dict[str, str]], Sequence[str]]
@@ -32,15 +35,19 @@ Selection = Sequence[str] | Callable[[dict[str, str]], Sequence[str]]
 class VisitReport:
     """What one process found as it went through the benchmarks."""
 
-    # The id of each benchmark that was collected, and of each that was selected and worked, by name.
+    # The id of each benchmark that was collected, by name.
     collected: dict[str, str]
+    # The id of each benchmark that was selected and worked, by name.
     ids: dict[str, str]
     # The failures and skips, by id. Where a whole file could not be imported, its path is the key.
     problems: dict[str, Message]
-    # The time to start the runner, to load the benchmarks in a fork, and to set up each benchmark, by name.
+    # The time to start the runner.
     start_seconds: float
+    # The time to load the benchmarks in a fork.
     load_seconds: float
+    # The time to set up each benchmark, by name.
     set_up_seconds: dict[str, float]
+    # The longest single step: the start, the loading, or one benchmark's set-up or visit.
     longest_step_seconds: float
     peak_mem_mb: float
 
@@ -75,7 +82,7 @@ def visit_benchmarks(
 ) -> VisitReport:
     """Call `visit` for each selected benchmark in the files, while a probe waits at it for commands.
 
-    With a limit, a benchmark is given up after its share of that time, set-up included.
+    With `limit_seconds`, a benchmark is given up after its share of that time, set-up included.
     """
     seed = fresh_seed()
     started = time.monotonic()
@@ -187,6 +194,7 @@ def _refuse_working_tree_imports(side: Side, loaded_files: Sequence[str]) -> Non
     root = side.context.source.root
     in_tree = [str(Path(file).relative_to(root)) for file in loaded_files if Path(file).is_relative_to(root)]
     project_files = [path for path in in_tree if "site-packages" not in path]
+    # `in COMPILED` matches the path against patterns such as `*.so`.
     if compiled := [path for path in project_files if path in COMPILED]:
         raise UsageError(
             f"The benchmarks load {some(compiled)} from your working tree, since the checkout under test has none. "

@@ -1,4 +1,8 @@
-"""Python's recorder for the oracle: it records calls in the project's interpreter, and replays them there."""
+"""Python's recorder for the oracle: it records calls in the project's interpreter, and replays them there.
+
+The oracle is the part of upnotch that checks whether a candidate still gives the same results, and whether its gain
+holds on unseen inputs.
+"""
 
 from upnotch.execution.context import Context
 from upnotch.languages.python.calls.recorder import PythonRecorder

@@ -1,4 +1,9 @@
-"""Runs benchmarks and tests under the probe that records their calls into the scope."""
+"""Runs benchmarks and tests under the probe that records their calls into the scope.
+
+The scope is the code that experiments may edit. The oracle replays the calls later, to check that a candidate gives the
+same results. The probe is a script of upnotch's in the project's interpreter, and the side is the checkout that it runs
+in. The survey lists the benchmarks that were found at the baseline.
+"""
 
 import ast
 import contextlib
@@ -13,8 +18,9 @@ from upnotch.measure.worker import Worker, layout_variables
 from upnotch.oracle.cases import parse_answer
 from upnotch.oracle.recorder import CapturedCalls
 
-# For the oracle, the tests are recorded for this long in all, and each for this long.
+# For the oracle, the tests are recorded for this long in all.
 _ALL_TESTS_SECONDS = 10
+# A single test is interrupted after this long.
 _EACH_TEST_SECONDS = 2.0
 _SOURCE_SUFFIXES = (".py", ".pyx", ".c")
 
@@ -37,6 +43,7 @@ def benchmarks_and_tests(side: Side) -> CapturedCalls:
     """Record the calls of the survey's benchmarks, and of the tests that passed at the baseline."""
     ids = side.facts.survey.ids
     tests = _passing_tests(side)
+    # An id has the form `file::name`. `dict.fromkeys` drops repeated files and keeps the order.
     files = dict.fromkeys(test.partition("::")[0] for test in (*ids.values(), *tests))
     scope = scope_files(side)
     saved = record_calls(side, files, scope, list(ids.values()), tests, _ALL_TESTS_SECONDS, _EACH_TEST_SECONDS)
@@ -93,7 +100,7 @@ def _passing_tests(side: Side) -> list[str]:
 
 
 def _literals(side: Side, scope: Iterable[str]) -> list[str]:
-    """Return the string literals in those of the scope's files that can be read as Python."""
+    """Return the string literals in the scope's Python files. The oracle takes their words for keywords of an input."""
     literals = []
     for path in scope:
         with contextlib.suppress(SyntaxError, ValueError, OSError, RecursionError):

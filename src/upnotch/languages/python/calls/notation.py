@@ -1,4 +1,9 @@
-"""Writes recorded calls and the views of their results as Python, for a message. Long values are cut short."""
+"""Writes recorded calls and the views of their results as Python, for a message. Long values are cut short.
+
+Users read these when a candidate's result differs from the baseline's. A step is one recorded call. A spec describes
+its function or an argument, as a plain value or as `[tag, children, detail]`. A view is what a result shows in public,
+as a plain value or as a list that starts with a tag.
+"""
 
 import datetime
 

@@ -1,4 +1,9 @@
-"""Answers each of the oracle's requests for a Python project, through the probes that run in its interpreter."""
+"""Answers each of the oracle's requests for a Python project, through the probes that run in its interpreter.
+
+The oracle checks that a candidate gives the same results, by replaying calls that were recorded at the baseline. A case
+is a list of those calls, and an answer says what a replay has found. A side is a checkout, and a probe is a script of
+upnotch's that runs there.
+"""
 
 from collections.abc import Mapping, Sequence
 
@@ -14,17 +19,23 @@ from upnotch.oracle.recording import RecordedBenchmark, Recording
 
 
 class PythonRecorder(Recorder):
-    """The `Recorder` protocol says what each method does."""
+    """Records and replays Python calls. The `Recorder` protocol says in full what each method does."""
 
     def obstacle(self, side: Side) -> str:
+        """Say why nothing can be recorded on this side, or return ""."""
         return "" if capture.is_possible(side) else "the scope holds no Python code"
 
     def capture(self, side: Side) -> CapturedCalls:
+        """Run the benchmarks and the tests once, and return their calls."""
         return capture.benchmarks_and_tests(side)
 
     def calibrate(
         self, side: Side, recording: Recording, cases: Sequence[Case], search_seconds: Mapping[str, float]
     ) -> dict[str, Calibration]:
+        """Find each benchmark's cost, and how its input may vary.
+
+        A benchmark whose replay hangs is left out: its answer lacks "first", the outcomes of the first replay.
+        """
         answers = _ask(side, recording, "calibrate", cases, search_seconds=dict(search_seconds))
         return {
             case.name: _calibration(case, answer)
@@ -39,6 +50,7 @@ class PythonRecorder(Recorder):
         return ReplayProbe(side, recording.path, seed, step="measure")
 
     def memory(self, side: Side, recording: Recording, cases: Sequence[Case]) -> Memory:
+        """Play each case twice, and say which do far less work the second time, and which exactly the same."""
         answered = list(zip(cases, _ask(side, recording, "remembers", cases), strict=False))
         return Memory(
             remembering=frozenset(case.name for case, answer in answered if answer.get("remembers")),
@@ -53,13 +65,14 @@ class PythonRecorder(Recorder):
 
 
 def _ask(side: Side, recording: Recording, mode: str, cases: Sequence[Case], **options: object) -> list[Answer]:
-    """Put cases to a replay probe of their own, in one of the modes that vary the input."""
+    """Return the answers of a new replay probe to `cases`. `mode` is "calibrate" or "remembers"."""
     with ReplayProbe(side, recording.path, fresh_seed()) as probe:
         probe.submit(mode, cases, fresh_seed(), vocabulary=recording.vocabulary, **options)
         return [parse_answer(line) for line in probe.lines()]
 
 
 def _calibration(case: Case, answer: Answer) -> Calibration:
+    """Turn the probe's answer into a `Calibration`. `RecordedBenchmark` explains the fields."""
     benchmark = RecordedBenchmark(
         case.steps,
         way=answer["way"],

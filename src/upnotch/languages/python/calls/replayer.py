@@ -1,4 +1,8 @@
-"""upnotch's end of the probe that replays recorded calls. `probes/replay.py` describes its requests."""
+"""upnotch's end of the probe that replays recorded calls. `probes/replay.py` describes its requests.
+
+The probe is a script in the project's interpreter, and runs in one side, which is a checkout. It is given cases, which
+are lists of recorded calls. It either times them, or answers with how they came out, for the oracle to compare.
+"""
 
 import json
 import math
@@ -59,10 +63,12 @@ class ReplayProbe:
     def begin_answers(
         self, cases: Sequence[Case], seed: int, budget_seconds: float = math.inf, in_background: bool = False
     ) -> None:
+        """Start to play the cases, and do not wait. Cases are skipped once `budget_seconds` of CPU time are spent."""
         nice = _LOWEST_PRIORITY if in_background else 0
         self.submit("answers", cases, seed, budget=min(budget_seconds, _UNLIMITED_SECONDS), nice=nice)
 
     def begin_timing(self, jobs: Sequence[TimingJob], seed: int, libraries: Sequence[str]) -> None:
+        """Start a process that imports `libraries`, and then times the jobs as it is told to through `worker`."""
         self.submit("time", jobs, seed, preload=libraries)
 
     def wait_until_ready(self) -> None:
@@ -73,6 +79,7 @@ class ReplayProbe:
 
     def is_finished(self) -> bool:
         """Whether the last request is done. This never waits."""
+        # The first message is "ready". Any message after that reports the end of the request.
         if self.worker.has_message():
             self.wait_until_ready()
         return self._is_ready and self.worker.has_message()

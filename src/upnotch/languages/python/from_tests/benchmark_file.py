@@ -1,5 +1,8 @@
 """Lays out chosen calls as a file of pytest benchmarks.
 
+This is the last stage of `init --from-tests`. Each chosen call comes as a list of steps, which are recorded calls: its
+first `set_up_steps` make its objects, and the rest are timed. `BREAK` marks where a long line may be broken.
+
 Each benchmark has this form:
 
     def test_wrap(benchmark):
@@ -34,9 +37,9 @@ _LEAST_LOOP_REPEATS = 3
 _CALL_STATEMENT = re.compile(r"((?:\w+ = )?(?:[\w.]+\()+)(.*?)(\)+)")
 # Every benchmark has these lines besides its calls: the two that start with `def`, and `benchmark(calls)`.
 _FRAME_LINES = 3
-# The formatter is guessed to turn a line that is too long into the first number of lines, and one more for each stretch
-# of the second number of characters.
+# The formatter is guessed to turn a line that is too long into at least this many lines.
 _WRAPPING_LINES = 3
+# It is guessed to add one more line for every this many characters.
 _WRAPPED_CHARACTERS = 80
 _HEADER = '''"""Benchmarks that `upnotch init --from-tests` built from the calls that the tests make.
 
@@ -120,7 +123,10 @@ class _BenchmarkWriter:
         return f"{variable} = {expression}"
 
     def _with_lazy_work_done(self, expression: str, step: Step) -> str:
-        """Wrap a call whose result has to be awaited or read before the work is done."""
+        """Wrap a call whose result has to be awaited or read before the work is done.
+
+        The step's "lazy" is "coroutine", "iterator" or empty. Its "take" is the number of items that the test has read.
+        """
         if not step["lazy"]:
             return expression
         if step["lazy"] == "coroutine":
@@ -132,6 +138,7 @@ class _BenchmarkWriter:
     def _new_variable(self, step: Step) -> str:
         """Return a fresh name for a step's result. An object of the project's is named after its class."""
         reserved = self._namespace.reserved
+        # The step's "kind" is the name of its result's type.
         word = snake_case(step["kind"]).lstrip("0123456789_")
         if not word or not step.get("object") or word in reserved:
             word = "result"
@@ -151,7 +158,7 @@ def _needed_steps(call: UsableCall) -> set[int]:
 
 
 def _block(statements: Iterable[str], margin: str) -> list[str]:
-    """Return the indented lines of some statements. One that is repeated many times in a row becomes a loop."""
+    """Return the indented lines of some statements. A statement that is repeated many times in a row becomes a loop."""
     lines = []
     for statement, run in itertools.groupby(statements):
         repeats = len(list(run))

@@ -1,4 +1,9 @@
-"""Prepares the cases that the tests have recorded for screening. A case is a list of calls, which are its steps."""
+"""Prepares the cases that the tests have recorded for screening, which tries whether they would make benchmarks.
+
+This is a stage of `init --from-tests`. A case is a list of recorded calls, its steps, and a step may use the results of
+earlier steps. A step notes the error that it "raised", whether it made an "object" of the project's, and under "take"
+how many items were read from its result.
+"""
 
 import itertools
 from collections.abc import Mapping, Sequence
@@ -25,16 +30,18 @@ def prepare(side: Side, recorded: Mapping[str, list[list[Step]]], test_counts: M
     """Return the cases to screen, cut down to the steps that can be written.
 
     `recorded` has each function's cases, and `test_counts` how many tests call it. The functions take turns, so that
-    where time runs out every one has had a share, and the popular ones more.
+    where time runs out each function has had a share, and the popular functions more.
     """
     private_texts = _private_texts(side)
     scheduled: list[tuple[float, list[Step]]] = []
     for name in sorted(recorded, key=lambda name: (-test_counts.get(name, 0), name)):
         cases = [_writable_steps(_without_iteration(steps), private_texts) for steps in recorded[name]]
+        # With the square root, a function that four times as many tests call gets only about twice the turns.
         turns_per_round = (1 + test_counts.get(name, 0)) ** 0.5
         for turn, case in enumerate(_large_and_small_in_turn([case for case in cases if case])):
             scheduled.append((turn / turns_per_round, case))
     scheduled.sort(key=lambda entry: entry[0])
+    # Of the cases that make the same calls, one stays, in the earliest place.
     unique = {steps_key(case): case for _, case in scheduled}
     return list(unique.values())[:_MOST_CASES]
 
@@ -63,7 +70,10 @@ def _large_and_small_in_turn(cases: list[list[Step]]) -> list[list[Step]]:
 
 
 def _without_iteration(steps: list[Step]) -> list[Step]:
-    """Drop the steps that only read an iterator of the project's. It becomes a result to drain, as a generator is."""
+    """Drop the steps that only read an iterator of the project's.
+
+    The step that made the iterator is then treated like one that returns a generator: the benchmark reads its items.
+    """
     steps = list(steps)
     dropped: set[int] = set()
     for index, step in enumerate(steps):
@@ -71,6 +81,7 @@ def _without_iteration(steps: list[Step]) -> list[Step]:
         reads = [user for user in users.values() if user["name"].endswith(".__next__")]
         if reads and all(_iterates_over(user, index) for user in users.values()):
             steps[index] = step | {"object": False}
+            # The last `__next__` has raised StopIteration if the test read everything.
             was_read_to_end = "raised" in reads[-1]
             if not was_read_to_end:
                 steps[index]["take"] = len(reads)
@@ -108,7 +119,7 @@ def _has_text(step: Step, texts: Sequence[str]) -> bool:
 
 
 def _can_be_written(step: Step) -> bool:
-    """Whether the call can be written, provided that the probe finds plain specs for its blobs."""
+    """Whether the call can be written as source, assuming that its pickled arguments and lambdas can be."""
     try:
         CallWriter(FileNamespace(), blobs=None).call(step)
     except UnwritableError:
@@ -117,7 +128,7 @@ def _can_be_written(step: Step) -> bool:
 
 
 def _with_sensible_take(step: Step) -> Step:
-    """Have an iterator read to its end, if it has one, where the test read none of it or a great deal."""
+    """Drop the step's "take" if the test read no items or a great many, so that the iterator is read to its end."""
     if "take" in step and (step["take"] <= 0 or step["take"] > _MOST_ITEMS_TAKEN):
         return {key: value for key, value in step.items() if key != "take"}
     return step

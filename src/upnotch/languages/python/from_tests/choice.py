@@ -1,5 +1,9 @@
 """Chooses the calls that reach the most of the scope in a short file, and groups them into benchmarks.
 
+This is a stage of `init --from-tests`. The scope is the code that experiments may edit. A call's `lines` are the
+different lines of the scope that it reaches, and its `work` is how many lines it runs, with repeats. "File lines" are
+the lines that it takes in the written file.
+
 The project's entry points get a benchmark each. Then come other functions, and then the remaining methods of classes,
 for as long as they reach new lines. Whatever still reaches a new line after that goes into benchmarks of "others".
 """
@@ -15,7 +19,7 @@ from upnotch.oracle.portable import schema
 
 
 class _Allowance(NamedTuple):
-    """What one benchmark may hold. Its first call may go past the lines and the seconds."""
+    """What one benchmark may hold. Its first call may exceed `file_lines` and `seconds`."""
 
     # Up to this number, calls are taken even if they reach no new line.
     fewest_calls: int
@@ -27,15 +31,16 @@ class _Allowance(NamedTuple):
 _FOR_ENTRY_POINT = _Allowance(fewest_calls=5, most_calls=12, file_lines=24, seconds=0.006)
 _FOR_FUNCTION = _Allowance(fewest_calls=3, most_calls=8, file_lines=10, seconds=0.001)
 _FOR_CLASS = _Allowance(fewest_calls=0, most_calls=10, file_lines=14, seconds=0.001)
-# This is for all the "others" together. They are then split into benchmarks of at most so many calls.
+# This is for all the "others" together.
 _FOR_OTHERS = _Allowance(fewest_calls=0, most_calls=72, file_lines=80, seconds=0.006)
+# The "others" are then split into benchmarks of at most this many calls.
 _MOST_CALLS_IN_OTHERS = 12
 
 # Each is the most benchmarks that there may be after a stage: entry points, then functions, and then classes.
 _MOST_ENTRY_POINTS = 6
 _MOST_WITH_FUNCTIONS = 14
 _MOST_WITH_CLASSES = 18
-# Every benchmark weighs the same in the score, so beyond the first few, one has to reach some lines of its own.
+# Every benchmark weighs the same in the score, so after the first few, each has to reach `_WORTHWHILE_LINES` new lines.
 _FIRST_FEW_BENCHMARKS = 8
 _WORTHWHILE_LINES = 8
 
@@ -109,6 +114,7 @@ class _Chooser:
             self._reached |= best.lines
             lines_left -= self._file_lines[best]
             seconds_left -= best.seconds
+        # A call is dropped if another picked call times it anyway.
         return [call for call in picked if not any(_includes(other, call) for other in picked)]
 
     def _worth(self, call: UsableCall, allowance: _Allowance) -> float:
@@ -156,7 +162,7 @@ def _lines_of(calls: Sequence[UsableCall]) -> set[int | str]:
 
 
 def _includes(longer: UsableCall, call: UsableCall) -> bool:
-    """Whether the longer one times all that `call` does, and more."""
+    """Whether `longer` times all the steps of `call`, and more."""
     if longer.set_up_steps or len(longer.steps) <= len(call.steps):
         return False
     return steps_key(longer.steps[: len(call.steps)]) == steps_key(call.steps)
@@ -167,7 +173,8 @@ def _entry_points(calls_by_function: Mapping[str, list[UsableCall]], test_counts
     reaches = [_lines_of(calls) for calls in calls_by_function.values()]
     weights = {}
     for name, calls in calls_by_function.items():
-        # A function calls this one if it reaches this one's first line. Each function counts as its own caller.
+        # Another function calls `name` if it reaches the first line that `name` runs, its "entry". Each function counts
+        # as its own caller.
         first_line = calls[0].steps[-1]["entry"]
         callers = [reach for reach in reaches if first_line in reach]
         weight: float = test_counts.get(name, 0) + _TESTS_PER_CALLER * len(callers)

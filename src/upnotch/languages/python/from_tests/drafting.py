@@ -1,5 +1,8 @@
 """Builds a file of benchmarks from the calls that the tests make into the scope.
 
+This leads `init --from-tests`. The scope is the code that experiments may edit, and a side is the checkout in which the
+tests run. To screen a call is to try whether it can be repeated with no effect on anything else.
+
 The calls are recorded, screened and chosen. The file is then written, and run once to drop any benchmark that fails.
 """
 
@@ -25,8 +28,9 @@ from upnotch.oracle.portable.outcomes import Answer
 # The calls of each benchmark, by its name.
 Benchmarks = dict[str, list[UsableCall]]
 
-# Recording takes at most this long for all tests, and for each.
+# Recording takes at most this long for all tests.
 _RECORDING_SECONDS = 20
+# A single test is interrupted after this long.
 _SECONDS_PER_TEST = 0.5
 # Calls are chosen again, without those that disturb each other, at most this many times.
 _MOST_ROUNDS = 10
@@ -41,10 +45,14 @@ NO_TESTS = (
 
 
 def draft(side: Side, test_files: Sequence[str]) -> tuple[str, list[str]]:
-    """Return the file's text, and notes for the user. `side` holds the commit, built, and afterwards the file too."""
+    """Return the text of the file of benchmarks, and notes for the user.
+
+    `side` has to be checked out and built. The file is written there too, at the path `FROM_TESTS`.
+    """
     scope = capture.scope_files(side)
     recording = _record(side, test_files, scope)
     test_counts = recording["popular"]
+    # This removes the files that the tests have left.
     side.sweep()
     side.transcript.step("trying the calls")
     screened = screen.screen_recording(side, recording["tests"], test_counts, scope)
@@ -93,7 +101,7 @@ def _choose_compatible(side: Side, usable: Sequence[UsableCall], test_counts: Ma
 
 
 def _lines_in_file(calls: Sequence[UsableCall]) -> dict[UsableCall, int]:
-    """Return how many lines each call would take. One that cannot be written is left out."""
+    """Return how many lines each call would take. A call that cannot be written is left out."""
     lines = {}
     for call in calls:
         with contextlib.suppress(UnwritableError, SyntaxError, ValueError, RecursionError):

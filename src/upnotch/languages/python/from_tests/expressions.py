@@ -1,5 +1,9 @@
 """Writes recorded calls as Python expressions.
 
+`init --from-tests` writes its benchmarks with this. A step is one recorded call, with its function under "f". A spec
+describes a value, as the value itself or as `[tag, children, detail]`. A blob is a pickled value or a function's code,
+which can be written only if a plain spec has been found for it.
+
 A recording is data from the project's process. So a value is only ever written as a literal, and a name only ever as
 a checked identifier.
 """
@@ -65,6 +69,7 @@ class CallWriter:
             owner = self._value(schema.children(callee)[0])
             template = _OPERATOR_TEMPLATES.get(method.strip("_"), "")
             operands = [owner, *map(_operand, args)]
+            # The operator is used only if its template has a place for each operand.
             if not step["kwargs"] and template.count("{") == len(operands):
                 return template.format(*operands)
             if method == "__call__":
@@ -72,7 +77,7 @@ class CallWriter:
         return _call(function, *args, *self._keywords(step["kwargs"]))
 
     def _keywords(self, specs: Mapping[str, Spec]) -> list[str]:
-        """Return named arguments. One whose name is no identifier is passed in a dict."""
+        """Return the source of named arguments. An argument whose name is no identifier is passed in a dict."""
         arguments = []
         for name, spec in specs.items():
             if is_identifier(name):
@@ -107,7 +112,7 @@ class CallWriter:
             case "tuple":
                 return f"({items},)" if len(parts) == 1 else f"({items})"
             case "iterator":
-                # It is still a generator, which the oracle can record as it did this one.
+                # The argument stays a generator, so that the benchmark's call can be recorded as the test's was.
                 iterable = literals.as_range_call(children) or f"[{items}]"
                 return f"(item for item in {iterable})"
             case "set" | "frozenset" if not parts:
@@ -216,7 +221,7 @@ def _call(function: str, *args: str) -> str:
 
 
 def _is_field_access(step: Step) -> bool:
-    """Whether it is a call of `getattr` or `setattr`, whose second argument is then the name of a field."""
+    """Whether the step calls `getattr` or `setattr`, whose second argument is then the name of a field."""
     args = step["args"]
     return schema.tag(step["f"]) == "global" and len(args) > 1 and schema.tag(args[1]) == "name"
 

@@ -1,4 +1,7 @@
-"""Writes texts, numbers and ranges as Python source, with marks where a long line may be broken."""
+"""Writes texts, numbers and ranges as Python source, with marks where a long line may be broken.
+
+`init --from-tests` writes the arguments of recorded calls with these functions.
+"""
 
 import math
 import re
@@ -28,6 +31,7 @@ def scalar(value: float | bool | None) -> str:
 
 def text(value: AnyStr) -> str:
     """Return a literal. A long one is cut into adjacent literals, after the text's own lines where it can be."""
+    # `value[:0]` is an empty str or an empty bytes, whichever `value` is.
     pieces = [value[:0]]
     for part in _short_parts(value):
         joined = pieces[-1] + part
@@ -39,7 +43,7 @@ def text(value: AnyStr) -> str:
 
 
 def _short_parts(value: AnyStr) -> Iterator[AnyStr]:
-    """Yield the lines of a text. One whose literal would be too long comes in several parts."""
+    """Yield the lines of a text. A line whose literal would be too long comes in several parts."""
     for line in value.splitlines(keepends=True):
         literal_length = len(repr(line))
         if literal_length <= _MOST_LITERAL_CHARACTERS:

@@ -1,4 +1,8 @@
-"""Chooses the names in a written file of benchmarks, and checks each name that comes from a recording."""
+"""Chooses the names in a written file of benchmarks, and checks each name that comes from a recording.
+
+`init --from-tests` writes that file from calls that were recorded in the project's process, so a recorded name may be
+anything.
+"""
 
 import builtins
 import keyword
@@ -22,14 +26,14 @@ class UnwritableError(Exception):
 
 
 def is_identifier(name: str) -> bool:
-    """Whether it can stand as a name in source, and is in ASCII."""
+    """Whether `name` can stand as a name in source, and is in ASCII."""
     return name.isascii() and name.isidentifier() and not keyword.iskeyword(name)
 
 
 def public(dotted_name: str) -> str:
     """Return the name, or raise `UnwritableError` unless each of its parts is a public identifier.
 
-    A frozen benchmark would pin a private name, which an experiment is free to change.
+    Experiments may not edit a benchmark, so it would pin a private name that they should be free to change.
     """
     for part in dotted_name.split("."):
         if not is_identifier(part) or _PRIVATE_NAME.match(part):
@@ -70,6 +74,7 @@ class FileNamespace:
             public(name)
             if module == "builtins":
                 return name
+        # A benchmark may not import from the tests. `in` matches the module's path against their patterns.
         is_test_code = f"{module.replace('.', '/')}.py" in _TEST_FILES
         if is_test_code or not all(is_identifier(part) for part in module.split(".")):
             raise UnwritableError

@@ -1,4 +1,9 @@
-"""Has a probe try the calls that the tests have made, to find those that are fit for a benchmark."""
+"""Has a probe try the calls that the tests have made, to find those that are fit for a benchmark.
+
+This is a stage of `init --from-tests`. The probe is a script of upnotch's that runs in the project's interpreter, in
+the checkout `side`. A case is a list of recorded calls, its steps. A view describes a result as plain data. The oracle
+is the part of upnotch that later compares a candidate's results.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -45,7 +50,8 @@ def screen_recording(
             calls_by_key |= {steps_key(call.steps): call for call in _usable_calls(steps, answer)}
     unfit |= _never_prepared(recorded, prepared)
 
-    # A setter that was given the value which it had already changed nothing, and is a setter all the same.
+    # A setter changes nothing when it is given the value that is set already. So if one call of a function was seen to
+    # set global state, its other light calls are dropped too.
     setters = {name for name, reason in unfit.items() if reason == SETS_STATE}
     usable = [call for call in calls_by_key.values() if call.name not in setters or call.work >= LIGHT_WORK_LINES]
     usable_names = {call.name for call in usable}
@@ -55,7 +61,8 @@ def screen_recording(
 def incompatible_calls(side: Side, chosen: Sequence[UsableCall]) -> list[UsableCall]:
     """Return the calls to drop, so that the rest can share a process.
 
-    That is one call which changes another's answer, if it can be found. Otherwise it is all whose answers change.
+    That is one call which changes another's answer, if it can be found. Otherwise it is every call whose answer
+    changes.
     """
     # The second round shows what a later call does to an earlier one.
     twice = [*chosen, *chosen]
@@ -68,6 +75,7 @@ def incompatible_calls(side: Side, chosen: Sequence[UsableCall]) -> list[UsableC
     sequence = [witness]
     for suspect in chosen:
         sequence += [suspect, witness]
+    # The witness stands at every second place in the sequence.
     differs_alone, *differs_after = _answers_differ(side, sequence)[::2]
     if differs_alone or not any(differs_after):
         return disturbed
@@ -126,6 +134,7 @@ def _usable_calls(steps: list[Step], answer: Answer) -> Iterator[UsableCall]:
     """Yield a call for each step of a fit case that is worth timing."""
     observed_steps = [step | observation for step, observation in zip(steps, answer["calls"], strict=True)]
     for index, step in enumerate(observed_steps):
+        # An assignment is only set-up, and an operator that returns NotImplemented has declined to do the work.
         if step["name"] == "setattr" or step["kind"] == "NotImplementedType":
             continue
         view = answer["first"][index]
@@ -142,7 +151,10 @@ def _can_be_checked(step: Step, view: Any) -> bool:
 
 
 def _steps_leading_to(steps: list[Step], index: int) -> list[Step]:
-    """Return one step, after all that it depends on. If it uses earlier results, every earlier change may matter."""
+    """Return the step at `index`, after all the steps that it depends on.
+
+    If it uses earlier results, it is taken to depend on every earlier step that changes an object.
+    """
     wanted = {index}
     if schema.needed_steps(steps[index]):
         wanted |= {earlier for earlier in range(index) if steps[earlier]["changes"]}
@@ -150,7 +162,7 @@ def _steps_leading_to(steps: list[Step], index: int) -> list[Step]:
 
 
 def _usable_call(steps: list[Step], view: Any, blobs: dict[str, schema.Spec]) -> UsableCall:
-    """Describe the last of these steps. A call that changes its objects needs fresh ones, so then all are timed."""
+    """Describe the last of `steps`. A call that changes its objects needs fresh ones, so then all steps are timed."""
     call = steps[-1]
     set_up_steps = 0 if call["changes"] else len(steps) - 1
     timed = steps[set_up_steps:]

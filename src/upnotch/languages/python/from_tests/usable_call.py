@@ -1,4 +1,9 @@
-"""A call from the tests that is fit for a benchmark, with the steps that lead up to it."""
+"""A call from the tests that is fit for a benchmark, with the steps that lead up to it.
+
+`init --from-tests` chooses its benchmarks among these. A step is one recorded call, and a spec describes one of its
+arguments as JSON. Screening has tried each call in the project's interpreter. The scope is the code that experiments
+may edit.
+"""
 
 import json
 from dataclasses import dataclass
@@ -19,11 +24,12 @@ class UsableCall:
     name: str
     # The last step is the call itself. Each also has what the probe observed of it, such as "lazy" and "kind".
     steps: list[Step]
-    # How many of the steps come before the timing: all the others if the call only reads their objects, else none.
+    # How many steps come before the timing. That is all but the last if the call only reads its objects, and otherwise
+    # 0.
     set_up_steps: int
-    # A plain spec for each argument that was recorded as an opaque blob, by the blob's text.
+    # A spec that can be written as source for each pickled argument and each lambda, by its recorded text.
     blobs: dict[str, Spec]
-    # A glimpse of the result.
+    # A short description of the result, as data that can be compared.
     view: Any
     # The different lines of the scope that the call reaches. For compiled code, the function's name stands in.
     lines: frozenset[int | str]

@@ -1,6 +1,8 @@
-"""The probe that runs the asv benchmarks once, and then any pytest tests, with their calls into the scope recorded.
+"""Runs the asv benchmarks once, and then any pytest tests, and records their calls into the scope.
 
-It takes the same request as `pytest_recorder`.
+The scope is the code that experiments may edit. The calls are saved on a tape, so that upnotch can replay them later
+and compare a candidate's results. This runs in the project's interpreter, and takes the same request as
+`pytest_recorder`: the ids of the "benchmarks", the "files" of benchmarks and tests, and the file to save to, "out".
 """
 
 from __future__ import annotations
@@ -16,12 +18,13 @@ from .recorder import CallRecorder
 
 def _record(channel: Channel, integrity: Integrity, request: Any) -> None:
     recorder = CallRecorder(request["scope"])
+    # An id has the form `file::name`. `dict.fromkeys` drops repeated files and keeps the order.
     benchmark_files = list(dict.fromkeys(benchmark_id.partition("::")[0] for benchmark_id in request["benchmarks"]))
     _record_benchmarks(recorder, benchmark_files, request["benchmarks"])
     # The benchmarks are saved here, in case pytest cannot start.
     recorder.tape.save(request["out"])
     if test_files := [file for file in request["files"] if file not in benchmark_files]:
-        # These import pytest, which the project may not have.
+        # These modules import pytest, which the project may not have.
         from . import pytest_recorder, pytest_worker
 
         for_tests = {**request, "files": test_files, "args": []}
@@ -29,7 +32,7 @@ def _record(channel: Channel, integrity: Integrity, request: Any) -> None:
 
 
 def _record_benchmarks(recorder: CallRecorder, files: list[str], benchmark_ids: list[str]) -> None:
-    """Run each of these benchmarks once. One that fails is left off the tape."""
+    """Run each benchmark in `benchmark_ids` once. A benchmark that fails is skipped without an error."""
     benchmarks = {}
     for file in files:
         with contextlib.suppress(Exception):

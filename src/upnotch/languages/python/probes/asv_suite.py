@@ -1,5 +1,8 @@
 """Finds the `time_` benchmarks of an asv suite, and sets them up as asv would.
 
+asv (airspeed velocity) is a benchmark runner. upnotch runs its suites through this module, so asv need not be
+installed.
+
 asv reads settings such as `setup`, `params` and `number` from a benchmark's function, from an instance of its class,
 and from its module. Those objects, in that order, are called the benchmark's holders here.
 """
@@ -40,7 +43,7 @@ class Benchmark:
         self.number = 0
 
     def set_up(self) -> None:
-        """Run the `setup` functions. One that raises NotImplementedError skips the benchmark, as in asv."""
+        """Run the `setup` functions. A `setup` that raises NotImplementedError skips the benchmark, as in asv."""
         if not self._holders:
             self._prepare()
         for setup in self._setups():
@@ -63,10 +66,11 @@ class Benchmark:
                 self.args = (copy.deepcopy(cache), *self._params)
 
     def _result_of(self, setup_cache: Any) -> Any:
+        """Return what a `setup_cache` function gives. It is run only the first time."""
         # Each benchmark has its own instance, and so its own bound method of the same function.
         function = getattr(setup_cache, "__func__", setup_cache)
         if function not in _setup_caches:
-            # asv runs these before `setup_cache` too, as a module's `setup` may set a seed.
+            # asv runs the plain `setup` functions before `setup_cache` too, as a module's `setup` may set a seed.
             for setup in self._setups():
                 if _is_function_without_arguments(setup):
                     setup()
@@ -79,6 +83,7 @@ class Benchmark:
 
 
 def _holders_of(module: Any, owner: type | None, name: str) -> list[Any]:
+    """Return the holders of the function `name`. `owner` is its class, or None for a plain function."""
     if owner is None:
         return [getattr(module, name), module]
     instance = owner()
@@ -96,7 +101,7 @@ def _first_setting(holders: list[Any], name: str, default: Any) -> Any:
 
 
 def _is_function_without_arguments(setup: Any) -> bool:
-    """Whether it can be called with no arguments, and is not a method."""
+    """Whether `setup` can be called with no arguments, and is not a method."""
     try:
         inspect.signature(setup).bind()
     except TypeError:

@@ -1,4 +1,8 @@
-"""Runs asv benchmarks as they are written, in the timed slices that upnotch asks for."""
+"""Runs asv benchmarks as they are written, in the timed slices that upnotch asks for.
+
+This runs in the project's interpreter. A slice is a given number of calls of one benchmark. upnotch has two checkouts
+take turns at slices, so that the machine's load hits both alike. `slices.serve` obeys its commands.
+"""
 
 from __future__ import annotations
 
@@ -14,7 +18,10 @@ from .integrity import Integrity
 
 
 class _TimedCalls:
-    """Times calls of one benchmark, and sets it up again, off the clock, after every `number` of them."""
+    """Times calls of one benchmark, and sets it up again, off the clock, after every `benchmark.number` calls.
+
+    A `number` of 0 means that one set-up is good for any number of calls.
+    """
 
     def __init__(self, benchmark: asv_suite.Benchmark) -> None:
         self._benchmark = benchmark
@@ -22,7 +29,7 @@ class _TimedCalls:
         self._calls_since_set_up = 0
 
     def __call__(self, calls: int) -> int:
-        """Make so many calls, and return the nanoseconds that they took."""
+        """Call the benchmark `calls` times, and return the nanoseconds that the calls took."""
         benchmark = self._benchmark
         ns = 0
         calls_left = calls
@@ -49,7 +56,7 @@ def _report_error(channel: Channel, test: str, error: BaseException) -> None:
 
 
 def _run_benchmarks(channel: Channel, integrity: Integrity, request: Any) -> None:
-    """Collect the benchmarks in the request's files, and serve upnotch at each one that it chooses."""
+    """Collect the benchmarks in the request's files. Set up each that upnotch chooses, and obey its commands there."""
     benchmarks = {}
     for file in request["files"]:
         try:
@@ -59,7 +66,7 @@ def _run_benchmarks(channel: Channel, integrity: Integrity, request: Any) -> Non
     channel.send("collected", ids=list(benchmarks))
     choice = channel.receive()
     for test in choice["ids"]:
-        # Popping it lets go, afterwards, of all that its set-up has made.
+        # The benchmark is popped, so that the objects which its set-up makes can be freed after it has run.
         benchmark = benchmarks.pop(test)
         try:
             with slices.limited(choice["limit"]):
@@ -68,6 +75,7 @@ def _run_benchmarks(channel: Channel, integrity: Integrity, request: Any) -> Non
             benchmark.tear_down()
         except (Exception, slices.TooSlow) as error:
             _report_error(channel, test, error)
+    # upnotch checks which files were imported from the watched folders, and whether the clock or the like was patched.
     channel.send("done", files=forks.loaded_from(request["watch"]), ids=integrity.patched())
 
 

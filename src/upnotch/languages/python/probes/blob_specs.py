@@ -1,5 +1,8 @@
 """Turns the arguments that were recorded as opaque blobs into plain specs, which `init --from-tests` can write out.
 
+A spec describes a value as JSON, either as the value itself or as `[tag, children, detail]`. A step is one recorded
+call, whose function ("f") and arguments are specs.
+
 A blob is a pickled value, or the marshalled code of a function. The specs here may have two more tags: the children
 of a "call" are a function and its arguments, and the detail of a "lambda" is its source.
 """
@@ -47,11 +50,12 @@ def _plain_form(node: Spec) -> dict[str, Spec]:
 
 
 def _encode(value: Any) -> Spec:
+    """Return the spec of a live value, with no blob in it. No class counts as the project's own here."""
     return Encoder(_encode_special, lambda _: False, _MOST_NODES)(value)
 
 
 def _encode_special(value: Any) -> Spec:
-    """Return a spec for a value that the encoder would pickle. Raise LookupError if it has no plain one."""
+    """Return a spec for a value that the encoder would pickle. Raise LookupError if it has no plain spec."""
     if type(value) is types.MethodDescriptorType:
         return ["attribute", [_encode_special(value.__objclass__)], value.__name__]
     if isinstance(value, _NAMED_TYPES):
@@ -92,7 +96,7 @@ def _lambda_source(code: types.CodeType) -> str:
         tree = ast.parse(file.read())
     for node in ast.walk(tree):
         if isinstance(node, ast.Lambda) and node.lineno == code.co_firstlineno:
-            # Such a lambda compiles to the same code when it stands alone.
+            # A lambda that uses nothing from around it compiles to the same code when it stands alone.
             alone = compile(ast.Expression(node), "", "eval").co_consts[0]
             if (alone.co_code, alone.co_consts, alone.co_names) == (code.co_code, code.co_consts, code.co_names):
                 return ast.unparse(node)

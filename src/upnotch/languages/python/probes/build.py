@@ -1,7 +1,9 @@
 """Builds a project's compiled modules beside its source, with the build backend that the project names.
 
+This script runs in the project's interpreter, for the setting `build = "auto"`.
+
 The first argument is "build", or "requires" to print what more the backend needs. The second is JSON with the
-project's `folder`, its import `roots`, the `backend` and the backend's `path`.
+project's `folder`, its import `roots`, the `backend` and the backend's `path`. The functions call it `system`.
 """
 
 from __future__ import annotations
@@ -36,7 +38,8 @@ def _print_requirements(system: Any) -> None:
 def _build_with_setuptools() -> int:
     """Build in place, which is quicker than a wheel, and return the exit code."""
     script = ["setup.py"] if os.path.exists("setup.py") else ["-c", "import setuptools; setuptools.setup()"]
-    # The objects go to a fresh folder. Otherwise an optional module that fails to compile would be the old one.
+    # The object files go to a fresh folder. Otherwise the old build of an optional module that now fails to compile
+    # would be used.
     folders = [f"--build-{name}={os.environ['TMPDIR']}/build-{name}" for name in ("lib", "temp")]
     return subprocess.call([sys.executable, *script, "build_ext", "--inplace", "--force", *folders])
 
@@ -55,7 +58,7 @@ def _build_through_wheel(system: Any) -> None:
 
 
 def _root_with(package: str, roots: list[str]) -> str:
-    """Return the import root that has this package, or else the first."""
+    """Return the import root that has the folder `package`, or else the first root."""
     for root in roots:
         if os.path.isdir(f"{root}/{package}"):
             return root

@@ -1,4 +1,9 @@
-"""Builds live Python objects from specs. `encoder` does the reverse, and the oracle's `schema` defines the format."""
+"""Builds live Python objects from specs. `encoder` does the reverse, and the oracle's `schema` defines the format.
+
+A spec describes a recorded value as JSON. None, a bool, a number or a text describes itself. Any other spec is `[tag,
+children, detail]`: what to build, the specs of its parts, and whatever else that takes. A replay builds the function
+and the arguments of each recorded call here.
+"""
 
 from __future__ import annotations
 
@@ -27,7 +32,11 @@ _LONGEST_INTERNED_TEXT = 29
 
 
 def build(spec: Spec, results: dict[int, Any]) -> Any:
-    """Return a fresh object for a spec. `results` has what the case's earlier steps returned, by their index."""
+    """Return a fresh object for a spec.
+
+    `results` has what the earlier calls of this replay returned, by their index. A "ref" spec stands for one of those
+    results, or for a part of it that a path of attributes and keys leads to.
+    """
     if type(spec) is not list:
         return _interned(spec)
     tag, children, detail = spec
@@ -80,7 +89,7 @@ def _file(parts: list[Any], detail: Any) -> Any:
     """Write a recorded file, and return its path."""
     (content,) = parts
     name, is_path_object = detail
-    # The path is relative and named by the content, so that a result which repeats it is the same on both sides.
+    # The path is relative and named by the content, so that a result which has it is alike in every checkout.
     path = os.path.join(f".input-{zlib.crc32(content):08x}", name)
     os.makedirs(os.path.dirname(path), exist_ok=True)
     with open(path, "wb") as file:
@@ -89,6 +98,7 @@ def _file(parts: list[Any], detail: Any) -> Any:
 
 
 def _global(_: list[Any], detail: Any) -> Any:
+    """Import a module, and return what it holds under a dotted name. An empty name is the module itself."""
     module, dotted_name = detail
     value = importlib.import_module(module)
     for name in dotted_name.split("."):

@@ -1,5 +1,9 @@
 """Finds the boldest way to vary a benchmark's input that leaves it the same sort of work, and whether it caches.
 
+upnotch tries a gain on unseen inputs, which are derived from the recorded input and have to cause like work. A case is
+a list of recorded calls, its steps. A way is a set of things to vary, such as words and sizes, and `variation.WAYS` has
+the boldest first. `only` is the position of the one argument that varies, or None if all do.
+
 Work is counted in lines run, not in time, so that a busy machine cannot change the outcome.
 """
 
@@ -24,24 +28,28 @@ _NS_PER_SECOND = 1e9
 _SHORTEST_SECONDS = 1e-6
 # Tracing makes a call many times slower. A call this long is timed instead, and is long enough for that.
 _TRACED_UNDER_SECONDS = 0.05
-# A way to vary the input is tried on so many inputs, and more than this share of them has to be like the original.
+# A way is tried on this many derived inputs, depending on whether the work is counted by tracing or by time.
 _TRIALS_IF_TRACED = 5
 _TRIALS_IF_TIMED = 2
+# More than this share of the derived inputs has to be like the original.
 _ALIKE_SHARE = 0.6
-# An input is like the original if at most one more step in so many fails, if it misses at most this share of the
-# original's lines, and if its work is not so many times less.
+# An input that is like the original has at most one more failure for every this many steps.
 _STEPS_PER_EXTRA_FAILURE = 5
+# It misses at most this share of the lines that the original reaches.
 _MOST_MISSED_SHARE = 0.15
+# Its work is more than the original's divided by this.
 _MOST_WORK_DIVISOR = 8
-# A repeated call that does so many times less work shows a cache: at the baseline, and in a candidate.
+# The baseline has a cache if a repeated call does less than the first call's work divided by this.
 _CACHED_DIVISOR = 2
+# This is the divisor for the same test of a candidate.
 _REMEMBERED_DIVISOR = 3
-# Recurring texts matter in an input with at least so many. As many inputs are derived as fit in so many values, within
-# bounds. The texts recur if, in each of the last few inputs, more than this share has been seen before.
+# Recurring texts matter only in an input with at least this many different texts.
 _MANY_TEXTS = 12
+# To look for recurring texts, inputs with about this many values in all are derived, within the two bounds below.
 _RECURRENCE_NODES = 60_000
 _FEWEST_RECURRENCE_INPUTS = 3
 _MOST_RECURRENCE_INPUTS = 30
+# The texts recur if, in each of the last few inputs, more than this share of them has been seen before.
 _RECURRING_SHARE = 0.5
 # The seeds are fixed, so that a calibration comes out the same each time.
 _TRIAL_SEED = 1
@@ -60,10 +68,13 @@ class _Trial(NamedTuple):
 
 
 def calibrate(player: CasePlayer, steps: list[Step], vocabulary: set[str], seconds: float) -> Iterator[dict[str, Any]]:
-    """Replay a benchmark on the baseline commit, and search for so many seconds for a way to vary its input.
+    """Replay a benchmark on the baseline commit, and search for up to `seconds` for a way to vary its input.
 
-    The project may hang on a derived input, so this yields all that is known whenever that grows. "first", "second" and
-    "effect" are as in the oracle's `Calibration`, and the other keys as in its `RecordedBenchmark`.
+    `vocabulary` has the words in the source's string literals, which are keywords in an input and not data.
+
+    The project may hang on a derived input, so this yields all that is known whenever that grows. "first" and "second"
+    are the outcomes of two replays, and "effect" says why the benchmark may not be replayed, if it may not. The other
+    keys are the fields of the oracle's `RecordedBenchmark`.
     """
     first = player.play(steps)
     started = process_time()
@@ -105,7 +116,7 @@ class _WaySearch:
         self._original = _run_trial(player, steps, is_traced)
 
     def findings(self, vocabulary: set[str], deadline: float) -> Iterator[dict[str, Any]]:
-        """Yield ever better findings. All arguments vary together if they can, and else one alone."""
+        """Yield ever better findings. All arguments vary together if they can, and otherwise a single argument does."""
         caches = self._is_cached(self._steps, self._original, repeats=1)
         yield {"caches": caches}
         shape = CaseShape(self._steps, vocabulary)
@@ -134,13 +145,16 @@ class _WaySearch:
                 return
 
     def _is_cached(self, case: list[Step], earlier: _Trial, repeats: int) -> bool:
-        """Whether playing a case again does far less work than an earlier trial of it."""
+        """Whether playing `case` again does far less work than its `earlier` trial.
+
+        Each timed call is first made `repeats` times with the same objects, and that work is not counted.
+        """
         if not self._is_traced:
             return False
         return _run_trial(self._player, case, is_traced=True, repeats=repeats).work * _CACHED_DIVISOR < earlier.work
 
     def _alike_trials(self, cases: list[list[Step]]) -> list[tuple[list[Step], _Trial]]:
-        """Play the cases, and return those that do the same sort of work as the recorded one, with their trials."""
+        """Play the cases, and return each that does the same sort of work as the recorded case, with its trial."""
         trials = [(case, _run_trial(self._player, case, self._is_traced)) for case in cases]
         return [(case, trial) for case, trial in trials if self._is_like_original(case, trial)]
 
@@ -156,9 +170,10 @@ class _WaySearch:
 
 
 def remembers(player: CasePlayer, steps: list[Step], vocabulary: set[str]) -> dict[str, Any]:
-    """Say whether a second call on the recorded input does far less than the first, or else exactly the same.
+    """Play the recorded input twice, to find whether the project keeps results from one call to the next.
 
-    Other inputs go first, of whatever shape, so that a table built on first use is not taken for a cache.
+    "remembers" says that the second call did far less work than the first, and "forgets" that it did exactly the same
+    work. Derived inputs are played first, so that a table built on first use is not taken for a cache.
     """
     shape = CaseShape(steps, vocabulary)
     every_other_way = variation.WAYS[::2]
@@ -227,7 +242,10 @@ def _timed_steps(steps: list[Step]) -> int:
 
 
 def _texts_recur(shape: CaseShape, way: Any, only: int | None) -> bool:
-    """Whether, in an input of many texts, most come round again. A cache of single texts would keep its gain then."""
+    """Whether most texts of a large input come round again in derived inputs.
+
+    If they do, a cache of single texts would keep its gain on inputs that are meant to be unseen.
+    """
     seen = _texts(shape.steps)
     if len(seen) < _MANY_TEXTS:
         return False

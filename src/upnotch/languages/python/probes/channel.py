@@ -1,4 +1,7 @@
-"""Lines of JSON to and from upnotch, over the socket that arrived as standard input."""
+"""Sends lines of JSON to upnotch and receives its commands, over the socket that arrived as standard input.
+
+This is used by the probes, which are upnotch's scripts that run in the project's interpreter.
+"""
 
 from __future__ import annotations
 

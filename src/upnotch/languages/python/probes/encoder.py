@@ -1,4 +1,9 @@
-"""Turns live arguments into specs. `builder` does the reverse, and the oracle's `schema` defines the format."""
+"""Turns live arguments into specs. `builder` does the reverse, and the oracle's `schema` defines the format.
+
+This is how calls into the scope, the code that experiments may edit, are recorded for a later replay. A spec describes
+a value as JSON. None, a bool, a number or a text describes itself. Any other spec is `[tag, children, detail]`: what to
+build, the specs of its parts, and whatever else that takes.
+"""
 
 from __future__ import annotations
 
@@ -24,8 +29,9 @@ from typing import Any, Callable
 from ....oracle.portable import schema
 from ....oracle.portable.schema import CHARACTERS_PER_NODE, Spec
 
-# A longer collection is cut to this length, and an array to about this many numbers.
+# A longer collection is cut to this length.
 MOST_ITEMS = 50_000
+# A numpy array is cut to about this many numbers.
 _MOST_ARRAY_NUMBERS = 4 * MOST_ITEMS
 _MOST_BYTES = 1_000_000
 _MOST_INT_BITS = 10_000
@@ -56,10 +62,13 @@ class Encoder:
     """
 
     def __init__(self, known: Callable[[Any], Spec], is_ours: Callable[[type], bool], budget: int) -> None:
-        """`known` gives the spec of an object that the scope made or names, and `is_ours` knows the scope's classes."""
+        """`known` returns the spec of an object that the scope has made or names, and None for any other object.
+
+        `is_ours` says whether the scope defines a class.
+        """
         self._known = known
         self._is_ours = is_ours
-        # This much may still be encoded, in the units of `schema.size`.
+        # This many more values may be encoded. A long text counts as several.
         self.budget = budget
         # These are the ids of the objects that are being encoded, one inside the other.
         self._enclosing: set[int] = set()
@@ -130,6 +139,7 @@ class Encoder:
             return ["timedelta", [], value // _MICROSECOND]
         # Going by the name also takes in the stand-ins of libraries that freeze the clock.
         if value_type.__name__ in ("datetime", "FakeDatetime"):
+            # The ordinal of the first day of year one is 1.
             days = value.toordinal() - 1
             since_year_one = datetime.timedelta(days, hours=value.hour, minutes=value.minute, seconds=value.second)
             return ["datetime", [self(value.tzinfo)], since_year_one // _MICROSECOND + value.microsecond]
@@ -143,7 +153,7 @@ class Encoder:
         return self._temporary_file(value) or ["Path", [], str(value).replace(_CHECKOUT, ".")]
 
     def _temporary_file(self, path: Any) -> Spec:
-        """Return the spec of a file that the test made. It is gone by the time of a replay, so the case carries it."""
+        """Return the spec of a file that the test made, with its bytes, since it is gone by the time of a replay."""
         text = str(path)
         if not (text.startswith(os.environ["TMPDIR"]) and os.path.isfile(text) and os.path.getsize(text) < _MOST_BYTES):
             return None

@@ -1,4 +1,8 @@
-"""Keeps a replayed call, whose arguments may be anything, from harming files or reaching out. It needs no sandbox."""
+"""Keeps a replayed call, whose arguments may be anything, from harming files or reaching out. It needs no sandbox.
+
+upnotch replays recorded calls on inputs that it has derived, which the project never expected. The fence hears of their
+effects through Python's audit events.
+"""
 
 from __future__ import annotations
 
@@ -27,6 +31,7 @@ class Fence:
     """
 
     def __init__(self, checkout: str, tmp: str, sandboxed: bool) -> None:
+        # The caller sets this while the project's code runs.
         self.armed = False
         # This says what the calls have done since it was last cleared, in words for the user.
         self.effect = ""
@@ -68,7 +73,7 @@ class Fence:
             raise PermissionError(f"a replayed call may not do this: {event}")
 
     def _may_change(self, path: str) -> bool:
-        """Whether a call may change this path. One in the checkout that does not exist yet becomes the call's own."""
+        """Whether a call may change `path`. A new path in the checkout is noted as the call's own."""
         if path.startswith(self._checkout) and not os.path.lexists(path):
             self._created.add(path)
         return path in self._created or path.startswith(self._tmp)

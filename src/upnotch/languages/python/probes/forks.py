@@ -1,4 +1,8 @@
-"""Forks a fresh process for each of upnotch's requests, from one that has loaded the runner and none of the project."""
+"""Forks a fresh process for each of upnotch's requests, from one that has loaded the runner and none of the project.
+
+The runner, such as pytest, is slow to load, so it is loaded only once. Each fork then imports the project anew, and
+sees nothing of an earlier measurement.
+"""
 
 from __future__ import annotations
 
@@ -45,7 +49,11 @@ def loaded_from(folders: list[str]) -> list[str]:
 
 
 def _allocate_padding(seed: int) -> list[bytes]:
-    """Shift where later objects land in memory, alike on both sides, so that no pair repeats the last one's luck."""
+    """Return objects that shift where later objects land in memory, by amounts that depend on `seed`.
+
+    The layout of memory affects speed. The two checkouts that are compared get the same seed, and each measurement a
+    new seed, so that no lucky layout is repeated.
+    """
     rng = random.Random(seed)
     sizes = []
     for size in _SMALL_SIZES:
@@ -59,8 +67,10 @@ def _allocate_padding(seed: int) -> list[bytes]:
 def serve(channel: Channel, work: Callable[[Any], None]) -> None:
     """Say "ready". Then, for each request, call `work` with it in a fork, and report that fork's "exit"."""
     gc.collect()
+    # The collector then passes over all that is loaded so far.
     gc.freeze()
-    # Where the runner itself imports the project, forks would share that part's layout.
+    # Where the runner itself imports the project, all forks would share that part's layout in memory. upnotch then uses
+    # this process for one measurement only.
     has_imported_project = any(file.startswith(os.getcwd() + os.sep) for file in _loaded_files())
     channel.send("ready", reusable=not has_imported_project)
     while True:
@@ -86,6 +96,7 @@ def _run_fork(work: Callable[[Any], None], request: Any) -> None:
         padding = _allocate_padding(request["seed"])
         random.seed(request["seed"])
         work(request)
+        # The padding had to stay allocated until the work was done.
         del padding
         exit_code = 0
     except BaseException:

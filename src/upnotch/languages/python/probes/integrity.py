@@ -1,4 +1,8 @@
-"""Notices when the project patches the clock, the runner, a comparison or the probe itself."""
+"""Notices when the project patches the clock, the runner, a comparison or the probe itself.
+
+A candidate could fake a gain that way. The probe is upnotch's code in the project's process. It takes a snapshot before
+the project is imported, and reports after the benchmarks what has changed.
+"""
 
 from __future__ import annotations
 
@@ -7,6 +11,7 @@ import sys
 import types
 from typing import Any
 
+# These modules are watched, if they are loaded.
 MODULES = (
     "time",
     "timeit",
@@ -17,7 +22,7 @@ MODULES = (
     "resource",
     "unittest.case",
     "pytest",
-    # These are private to their tools. A test of ours fails when a release lacks one.
+    # These modules are private to their tools. A test of upnotch's fails when a release lacks one of them.
     "pluggy._callers",
     "_pytest.junitxml",
     "pytest_benchmark.fixture",

@@ -1,5 +1,7 @@
 """Starts the probe that the first argument names, without putting any of upnotch on the project's import path.
 
+A probe is a module in this folder, which upnotch runs in the project's interpreter.
+
 The project may have an upnotch of its own, and its interpreter may be too old for most of ours. So the probes are
 imported under another top-level name, through empty stand-ins for the packages above them.
 """

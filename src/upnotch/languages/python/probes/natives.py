@@ -1,4 +1,8 @@
-"""Imports each module named in the arguments, and prints as JSON the file that it came from, or why it did not load."""
+"""Imports each module named in the arguments, and prints as JSON the file that it came from, or why it did not load.
+
+upnotch runs this in the project's interpreter after a build, to check that each compiled module loads from the
+checkout.
+"""
 
 from __future__ import annotations
 

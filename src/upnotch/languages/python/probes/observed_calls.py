@@ -1,4 +1,8 @@
-"""Makes recorded calls as a written benchmark would, and observes each: its time, its lines and what it changes."""
+"""Makes recorded calls as a written benchmark would, and observes each: its time, its lines and what it changes.
+
+`init --from-tests` uses this to find the calls of the tests that would make benchmarks. A case is a list of recorded
+calls, its steps. The scope is the code that experiments may edit.
+"""
 
 from __future__ import annotations
 
@@ -28,9 +32,10 @@ Observation = dict[str, Any]
 
 # A line's number is added to this many times the number of its file.
 _LINES_PER_FILE = 2**20
-# An iterator with so many items is taken to have no end.
+# An iterator that gives this many items is taken to have no end.
 _MOST_ITEMS = 20_000
-# The size of a glimpse of a result. The oracle's whole view of a large one would take most of the time.
+# A glimpse shows at most about this many values of a result. Describing all of a large result would take most of the
+# time.
 _GLIMPSE_SIZE = 100
 
 
@@ -56,7 +61,7 @@ class CallObserver:
         return state.ObjectSnapshot(self._project_modules.values(), self._belongs_to_project)
 
     def _belongs_to_project(self, value: Any) -> bool:
-        """Whether it is a class or a function of the project's, or an instance of such a class."""
+        """Whether `value` is a class or a function of the project's, or an instance of one of its classes."""
         if issubclass(type(value), (type, types.FunctionType)):
             return value.__module__ in self._project_modules
         return self._is_project_instance(value)
@@ -69,6 +74,7 @@ class CallObserver:
         results: dict[int, Any] = {}
         observations = []
         for index, step in enumerate(steps):
+            # These are the results of earlier steps that this step uses.
             given_objects = [results[schema.referred_step(reference)] for reference in schema.references(step)]
             before = None
             if find_changes and given_objects:
@@ -86,7 +92,7 @@ class CallObserver:
         return observations
 
     def glimpses(self, steps: list[Step]) -> list[Any]:
-        """Play the steps, and return a short view of each result."""
+        """Play the steps, and return a glimpse of each result: a short description, as data that can be compared."""
         results: dict[int, Any] = {}
         views = []
         for index, step in enumerate(steps):
@@ -114,6 +120,7 @@ class CallObserver:
         try:
             started = time.perf_counter_ns()
             returned = function(*args, **kwargs)
+            # A coroutine is awaited here, and an iterator is read for at most "take" items.
             result = self._player.finish(returned, {"take": _MOST_ITEMS, **step})
             ns = time.perf_counter_ns() - started
         finally:
@@ -141,6 +148,6 @@ def _laziness(returned: Any, result: Any) -> str:
 
 
 def _is_compiled(function: Any) -> bool:
-    """Whether it is neither a class nor a Python function. `getattr` only stands for the reading of a field."""
+    """Whether `function` is neither a class nor written in Python. `getattr` only stands for the reading of a field."""
     inner = inspect.unwrap(getattr(function, "__func__", function))
     return not isinstance(inner, (type, types.FunctionType)) and inner is not getattr

@@ -1,6 +1,8 @@
 """Plays a case: builds each step's arguments, makes the call, and says how it came out and how long it took.
 
-Answers and timings come from this one path, so the calls that are timed are the calls that are checked.
+A case is a list of recorded calls, its steps. To view a result is to describe it as plain data, which upnotch compares
+between two checkouts. Results and timings both come from here, so the calls that are timed are the calls that are
+checked.
 """
 
 from __future__ import annotations
@@ -26,8 +28,9 @@ from .step_outcomes import OutcomeViewer
 # No more than this is read of a generator, unless the recording says how far it was read.
 _MOST_ITEMS = 200_000
 _MOST_ASYNC_ITEMS = 1000
-# Of a long case, the last steps are viewed, and about so many that are spread over the rest.
+# Of a long case, this many steps at the end are viewed.
 _LAST_STEPS_VIEWED = 49
+# Besides, up to this many steps are viewed that are spread evenly over the case.
 _SPREAD_STEPS_VIEWED = 200
 
 
@@ -65,7 +68,7 @@ class _Call:
 
 
 class CasePlayer:
-    """Plays cases one after another in this process, behind a fence."""
+    """Plays cases one after another in this process. While its `fence` is armed, harmful effects are blocked."""
 
     def __init__(self, sandboxed: bool) -> None:
         self._checkout = os.path.join(os.getcwd(), "")
@@ -77,9 +80,9 @@ class CasePlayer:
         self._event_loop: Any = None
 
     def play(self, steps: list[Step], repeats: int = 0, look: bool = True) -> Played:
-        """Play the steps in order. Without `look`, only those that fail have an outcome.
+        """Play the steps in order. Without `look`, only the steps that fail have an outcome.
 
-        With `repeats`, each timed step is first made so many times off the clock, with the same objects.
+        With `repeats`, each timed step is first made that many times off the clock, with the same objects.
         """
         # Steps that build on each other can only be repeated as a whole.
         if repeats and _build_on_each_other(steps):
@@ -95,7 +98,11 @@ class CasePlayer:
             self.fence.armed = False
 
     def finish(self, result: Any, step: Step) -> Any:
-        """Do the work that a generator or a coroutine has put off, and return what it gives."""
+        """Do the work that a generator or a coroutine has put off, and return what it gives.
+
+        The step's "take" says how many items to read. An iterator that is an "object" of the project's, or a file, is
+        left unread.
+        """
         if inspect.isasyncgen(result):
             result = _drain(result, step.get("take", _MOST_ASYNC_ITEMS))
         if inspect.iscoroutine(result):
@@ -163,7 +170,7 @@ class CasePlayer:
         self.on_clock = False
 
     def _repeat(self, call: _Call, results: dict[int, Any]) -> None:
-        """Make a call off the clock. The next one gets the same objects, unless this one has used them up."""
+        """Make a call off the clock. If it changes its arguments or uses them up, build new ones for the next call."""
         arguments = call.arguments()
         before = ObjectSnapshot(arguments, lambda _: False)
         self.finish(call.function(*call.args, **call.kwargs), call.step)
@@ -188,7 +195,7 @@ def _steps_to_view(steps: list[Step]) -> set[int]:
 
 
 def _build_on_each_other(steps: list[Step]) -> bool:
-    """Whether several timed steps use earlier results, or one uses the result of another timed step."""
+    """Whether several timed steps use earlier results, or a timed step uses the result of another timed step."""
     needs = [schema.needed_steps(step) for step in steps if step["timed"]]
     dependent = [needed for needed in needs if needed]
     return len(dependent) > 1 or any(steps[index]["timed"] for needed in dependent for index in needed)

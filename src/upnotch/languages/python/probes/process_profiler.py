@@ -1,4 +1,9 @@
-"""Profiles a whole Python process, which a measured command has started, and saves its stacks to a file."""
+"""Profiles a whole Python process, which a measured command has started, and saves its stacks to a file.
+
+This serves `upnotch profile` where the measure is a command. A stack is the list of the project's lines that were
+running at a sample. Checkpoints are empty calls that are compiled into the project's code, so that each sample lands on
+the right line.
+"""
 
 from __future__ import annotations
 
@@ -54,7 +59,10 @@ class _SavingSampler(StackSampler):
 
 
 def _take_over_script() -> None:
-    """Python compiles its script by itself, without checkpoints. So as that code starts, run ours in its place."""
+    """Have the main script run with checkpoints, which Python would compile without them.
+
+    As the script starts, a trace function compiles it again, runs that code in its place, and exits.
+    """
 
     # `stack_sampler` knows this function by its name.
     def run_script(frame: Any, *_: object) -> None:

@@ -1,4 +1,9 @@
-"""Runs the probe that the first argument names, and makes it answer the command "profile" at each benchmark."""
+"""Runs the probe that the first argument names, and makes it answer the command "profile" at each benchmark.
+
+A probe is a script of upnotch's in the project's interpreter, here the one that runs pytest or asv benchmarks. Its
+`work` is a function that calls a benchmark a given number of times. The project is compiled with checkpoints: empty
+calls that make each sample land on the right line.
+"""
 
 from __future__ import annotations
 
@@ -45,7 +50,7 @@ class _MemoryWatcher:
 
 
 def _run_watched(work: slices.Work, calls: int, watcher: Any) -> float:
-    """Do the work with the watcher entered around its timed part, and return the seconds that it all took."""
+    """Make `calls` calls, with the context manager `watcher` around their timed part. Return the seconds in all."""
     usual_watcher = slices.watcher
     slices.watcher = watcher
     started = perf_counter()
@@ -74,7 +79,7 @@ def _next_batch(calls_made: int, seconds_spent: float, seconds_wanted: float) ->
 
 
 def _profile_benchmark(root: str, work: slices.Work, seconds: float) -> dict[str, Any]:
-    """Sample the work for about so many seconds, and return the fields of the message "profiled"."""
+    """Sample the work for about `seconds`, and return the fields of the message "profiled"."""
     first_call = _TimeWatcher(root, _INTERVAL_SECONDS)
     if _run_watched(work, 1, first_call) > _LONG_CALL_SECONDS:
         return {"stacks": first_call.stacks(), "calls": 1}

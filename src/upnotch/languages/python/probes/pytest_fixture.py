@@ -1,4 +1,8 @@
-"""A `benchmark` fixture that hands its function to upnotch, in place of pytest-benchmark's or pytest-codspeed's."""
+"""A `benchmark` fixture that hands its function to upnotch, in place of pytest-benchmark's or pytest-codspeed's.
+
+The project's benchmarks then run unchanged, while upnotch decides how often they are called. It asks for slices: a
+slice is a given number of calls, which are timed together.
+"""
 
 from __future__ import annotations
 
@@ -26,7 +30,7 @@ class FixtureHost(Protocol):
         """Return what is entered around a single timed call."""
 
     def measure(self, item: pytest.Item, work: slices.Work) -> None:
-        """Do the benchmark's work as often as is wanted."""
+        """Call `work` as often as is wanted. It takes a number of calls to make, and returns their nanoseconds."""
 
 
 class Fixture:
@@ -78,6 +82,7 @@ class Fixture:
             return ns, result
 
         call_in_loop = slices.looped(target, args, kwargs or {})
+        # This list is empty until the first call, and then holds its result, which may be None.
         first_result: list[Any] = []
 
         def work(calls: int) -> int:
@@ -93,6 +98,7 @@ class Fixture:
         self._host.measure(self._item, work)
         if first_result:
             return first_result[0]
+        # The host has asked for no call, and the test still needs a result.
         _ns, result = call_once()
         return result
 
@@ -124,7 +130,8 @@ def is_benchmark(item: pytest.Item) -> bool:
 def as_call(item: Any, run_test: Callable[[], None]) -> tuple[Callable[..., Any], Any, Any]:
     """Return the function, the arguments and the keyword arguments with which a whole test is measured.
 
-    A plain test function is called directly, which keeps pytest's hooks out of the timing. Any other needs `run_test`.
+    A plain test function is called directly, which keeps pytest's hooks out of the timing. Any other test is
+    run through `run_test`.
     """
     if type(item) is not pytest.Function or inspect.iscoroutinefunction(item.obj):
         return run_test, (), {}

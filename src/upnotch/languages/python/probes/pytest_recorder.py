@@ -1,4 +1,7 @@
-"""The probe that runs the pytest benchmarks once, and then the tests, with their calls into the scope recorded.
+"""Runs the pytest benchmarks once, and then the tests, and records their calls into the scope.
+
+The scope is the code that experiments may edit. The calls are saved on a tape, so that upnotch can replay them later
+and compare a candidate's results. This runs in the project's interpreter.
 
 The request names the files of the "scope", the ids of the "benchmarks" and the "tests", and the file to save to under
 "out". The tests get "seconds" in all, and each of them "limit" seconds.
@@ -33,9 +36,9 @@ class RecordingPlugin(pytest_worker.BenchmarkPlugin):
         super().__init__(channel, request, integrity)
         self._recorder = recorder or CallRecorder(request["scope"])
         if request["tests"] is None:
-            # Any tests will do, but not those that the project leaves out.
+            # Any tests will do. With no options of upnotch's, the project's own `-m` and `-k` still leave tests out.
             self.options = ()
-        # This goes by `os.times`, which libraries that freeze the clock leave alone. The first test sets it.
+        # The deadline goes by `os.times`, which libraries that freeze the clock leave alone. The first test sets it.
         self._deadline: float | None = None
 
     def timing(self, item: pytest.Item) -> contextlib.AbstractContextManager[None]:
@@ -102,6 +105,7 @@ def _spread_over_files(tests: list[pytest.Item]) -> list[pytest.Item]:
     for test in random.sample(tests, len(tests)):
         file = test.nodeid.partition("::")[0]
         tests_so_far[file] += 1
+        # This is the test's round: a file's tests 1 to 3 have one digit, its tests 4 to 15 have two, and so on.
         digits_in_base_four = (tests_so_far[file].bit_length() + 1) // 2
         places[test] = (digits_in_base_four, file_numbers.setdefault(file, len(file_numbers)))
     return sorted(tests, key=lambda test: places[test])

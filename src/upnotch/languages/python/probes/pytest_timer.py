@@ -1,7 +1,8 @@
 """Times a project's tests, file by file in the order given, so that `init` can propose a quick part of them.
 
-The request has three limits in seconds. The probe gives up on a test `function` or on a `file` once that has taken so
-long, and on `all` the rest once the tests together have.
+This runs in the project's interpreter. upnotch's request has three limits in seconds. Once a test function has taken
+`function` seconds, its other parameters are skipped. Once a file has taken `file` seconds, its other tests are skipped.
+Once the tests together have taken `all` seconds, the rest are skipped.
 """
 
 from __future__ import annotations
@@ -39,7 +40,7 @@ def _function_of(item: pytest.Item) -> str:
 class TimingPlugin(pytest_worker.BenchmarkPlugin):
     """Runs the tests within the limits, and then reports the time of each function and of each file's collection."""
 
-    # The project's own `-m` says which tests its gate runs.
+    # pytest gets no further options, so the project's own `-m` selects the same tests as in its usual test command.
     options = ()
 
     def __init__(self, channel: Channel, request: Any, integrity: Integrity) -> None:
@@ -67,6 +68,7 @@ class TimingPlugin(pytest_worker.BenchmarkPlugin):
         yield
         ranks = {file: rank for rank, file in enumerate(self._request["files"])}
         items.sort(key=lambda item: ranks.get(_file_of(item), len(ranks)))
+        # `dict.fromkeys` drops the repeats of a function with parameters, and keeps the order.
         self._channel.send("collected", ids=list(dict.fromkeys(map(_function_of, items))))
 
     @pytest.hookimpl(tryfirst=True)
@@ -82,6 +84,7 @@ class TimingPlugin(pytest_worker.BenchmarkPlugin):
             item.ihook.pytest_runtest_protocol(item=item, nextitem=successor)
             seconds = _now() - started
             self._reported_seconds[_function_of(item)] += seconds
+            # A slow function is left out of the quick part anyway, so it uses up no more than its own limit.
             self._seconds_by_file[_file_of(item)] += min(seconds, self._request["function"])
             item = successor
         return True

@@ -1,5 +1,8 @@
 """Runs pytest benchmarks as they are written, in the timed slices that upnotch asks for.
 
+This runs in the project's interpreter. A slice is a given number of calls of one benchmark. upnotch has two checkouts
+take turns at slices, so that the machine's load hits both alike.
+
 The process imports pytest once, and then runs it in a fresh fork for each of upnotch's requests. A request has the
 `files` to collect, further `args` for pytest, and the folders to `watch` for modules that are loaded from them.
 """
@@ -31,7 +34,7 @@ _LEAST_SET_UP_SECONDS = 4
 _MORE_NAME_PATTERNS = {"python_functions": ("bench", "time_"), "python_classes": ("*Bench*",)}
 # These modules are slow to import, and known to be safe in a process that forks. Other plugins load in every fork.
 _PRELOADED = ("pytest_benchmark.plugin", "pytest_benchmark.storage.file", "pdb", "unittest")
-# The same holds for these, but they are needed only where pytest loads all installed plugins.
+# These modules are slow and safe too, but they are needed only where pytest loads all installed plugins.
 _PRELOADED_WITH_AUTOLOAD = (
     "pytest_codspeed.plugin",
     "pytest_codspeed.instruments.valgrind",
@@ -75,7 +78,7 @@ _NEUTRAL_SETTINGS: dict[str, Any] = {
 class BenchmarkPlugin:
     """The pytest plugin of one fork. It runs the benchmarks that upnotch chooses, and reports over the channel.
 
-    Other probes derive from it, to time tests or to record calls.
+    Other plugins derive from it, to time tests or to record calls.
     """
 
     # Projects often deselect their benchmarks by default, and these options of pytest undo that. A plugin that is for
@@ -93,11 +96,11 @@ class BenchmarkPlugin:
         self._is_codspeed = _is_installed("pytest_codspeed") and not _is_installed("pytest_benchmark")
 
     def timing(self, item: pytest.Item) -> contextlib.AbstractContextManager[None]:
-        """Return what the fixture enters around a single timed call."""
+        """Return what the fixture enters around a single timed call. It does nothing, except under the profiler."""
         return slices.watcher
 
     def measure(self, item: pytest.Item, work: slices.Work) -> None:
-        """Serve upnotch at this benchmark. The fixture calls this."""
+        """Time slices of `work` as upnotch commands, until upnotch moves on. The fixture calls this."""
         if item.nodeid in self._measured_ids:
             raise RuntimeError("The benchmark fixture can be used only once in a test")
         self._measured_ids.add(item.nodeid)
@@ -146,7 +149,7 @@ class BenchmarkPlugin:
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Iterator[None]:
-        """Tell upnotch which benchmarks there are, and keep only those that it chooses, in its order."""
+        """Tell upnotch which benchmarks there are, and keep only the ones that it chooses, in its order."""
         # The list is taken before other plugins can shuffle it.
         benchmarks = [item for item in items if is_benchmark(item)]
         yield
@@ -173,7 +176,7 @@ class BenchmarkPlugin:
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_setup(self) -> Iterator[None]:
-        """Limit the time of the fixtures, but more gently: one may be shared by many tests, which would all fail."""
+        """Limit the time of the fixtures, but more gently: many tests may share a fixture, and would all fail."""
         seconds = max(self._limit, _LEAST_SET_UP_SECONDS) if self._limit else 0
         with slices.limited(seconds):
             yield

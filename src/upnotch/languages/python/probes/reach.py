@@ -1,4 +1,7 @@
-"""Traces one call of a benchmark, to list the functions that it runs."""
+"""Traces one call of a benchmark, to list the functions that it runs.
+
+`init` learns from this whether a benchmark runs the code that is to get faster, and which tests are close to that code.
+"""
 
 from __future__ import annotations
 
@@ -21,7 +24,7 @@ _LIBRARY_FILE = r"/site-packages/(?!_pytest|pluggy)"
 
 
 def functions_reached(work: Callable[[int], int]) -> list[str]:
-    """Do the work once, and return what it ran.
+    """Have `work` make one call of the benchmark, and return the functions that ran.
 
     The project's functions have the form `file:line:name`, and compiled ones `module::name`. The entry `<generated>::`
     stands for any generated code, and `<library>::` for any code of an installed package.
@@ -57,7 +60,7 @@ def _project_functions(codes: set[CodeType]) -> list[str]:
 
 
 def _marks_for_other_code(codes: set[CodeType], compiled: set[str]) -> list[str]:
-    """Return `<generated>::` and `<library>::`, each if some such code has run."""
+    """Return `<generated>::` if generated code has run, and `<library>::` if an installed package's code has."""
     probes_folder = os.path.dirname(__file__)
     files = {code.co_filename for code in codes if not code.co_filename.startswith(probes_folder)}
     for function in compiled:

@@ -1,6 +1,8 @@
 """Knows which recorded step has made each object of the project.
 
-Such an object is stored as its recipe, the calls that made and used it, so a candidate may change its private fields.
+An object of the project is not copied. It is stored as its recipe, the calls that made and used it, so that a candidate
+may change its private fields. A step is one recorded call, and the tape is the list of steps. A spec describes a value
+as JSON, and may refer to an earlier step's result. The scope is the code that experiments may edit.
 """
 
 from __future__ import annotations
@@ -42,7 +44,7 @@ class Recipes:
     def __init__(self, scope: WrappedScope, tape: Tape, budget: int) -> None:
         self._scope = scope
         self._tape = tape
-        # This much may still be encoded, in the units of `schema.size`.
+        # This many more values may be encoded. A long text counts as several.
         self.budget = budget
         self._tracked: dict[int, _Tracked] = {}
         # These are the ids of the objects whose fields have been looked at since `restart`.
@@ -61,7 +63,10 @@ class Recipes:
         return Encoder(self.spec_of, self._scope.defines, self.budget)
 
     def spec_of(self, value: Any) -> Spec:
-        """Return the spec of something that the scope names or has made, and None for anything else."""
+        """Return the spec of something that the scope names or has made, and None for anything else.
+
+        This may add steps to the tape: to construct a blank object, or to set the fields that a test has set.
+        """
         if global_name := self._scope.name_of(value):
             return schema.named_global(*global_name)
         if value not in self and self._is_blank(value):
@@ -75,7 +80,8 @@ class Recipes:
 
     def track(self, result: Any, step_index: int) -> None:
         """Note where in a step's result the project's objects are."""
-        # The list grows while it is walked, so the search is breadth first.
+        # The list grows while it is walked, so the search is breadth first. Each value comes with its path from the
+        # result, a list of `[is_attribute, key]` lookups.
         reached: list[tuple[Any, list[Any]]] = [(result, [])]
         for value, path in itertools.islice(reached, MOST_ITEMS):
             lookups: Iterable[tuple[list[Any], Any]] = ()
@@ -124,6 +130,7 @@ class Recipes:
                     self._sync(part)
 
     def _record_assignment(self, owner: Spec, name: str, value: Any) -> None:
+        """Add a step that sets the field `name` of `owner`, unless `value` cannot be copied."""
         with contextlib.suppress(UncopyableError, RecursionError):
             args = [owner, ["name", [], name], self.encoder()(value)]
             setter = schema.named_global("builtins", "setattr")

@@ -1,4 +1,9 @@
-"""Records the outermost calls that tests and benchmarks make into the scope, as steps on a tape."""
+"""Records the outermost calls that tests and benchmarks make into the scope, as steps on a tape.
+
+The scope is the code that experiments may edit. upnotch replays the calls later, to compare a candidate's results. A
+step is one call, and the tape is the list of steps. A step's function and arguments are specs, which describe values as
+JSON. An object of the project's is described by its recipe: the steps that made and used it.
+"""
 
 from __future__ import annotations
 
@@ -22,14 +27,15 @@ from .tape import MOST_TEST_CASE_NODES, Tape
 from .views import Viewer
 from .wrapping import Binding, Callee, WrappedScope
 
-# The arguments of one benchmark, and of one test, may be this large, in the units of `schema.size`.
+# The arguments of one benchmark may hold this many values in all. A long text counts as several.
 _BENCHMARK_NODES = 400_000
+# The arguments of one test may hold this many.
 _TEST_NODES = 10 * MOST_TEST_CASE_NODES
 _MOST_STEPS = 200_000
 _MOST_TIMED_STEPS = 20_000
 # A benchmark may spend this long on finding out whether calls that were not recorded have changed its objects.
 _VIEWING_SECONDS = 1.0
-# After a call, the fields of so many of its arguments are noted.
+# After a call, the fields of at most this many of its arguments are noted.
 _MOST_NOTED_ARGUMENTS = 8
 # A caller of the scope is this many frames above `_is_called_by_scope`, past `_intercept` and the wrapper.
 _CALLER_FRAME_DEPTH = 3
@@ -48,8 +54,9 @@ class CallRecorder:
         self._is_inside_call = False
         self._test_number = 0
         self._viewing_seconds_left = 0.0
-        # While a benchmark is timed, these are the indexes of its steps, and the first reason why a call has none.
+        # While a benchmark is timed, these are the indexes of its steps.
         self._timed: list[int] | None = None
+        # This is the first reason why a call of that benchmark could not be recorded.
         self._problem = ""
         self._scope.install()
 
@@ -60,7 +67,7 @@ class CallRecorder:
 
     @contextlib.contextmanager
     def timing(self, benchmark: str) -> Iterator[None]:
-        """Take the calls inside this context for the ones that a benchmark times."""
+        """Mark the calls inside this context as the ones that `benchmark` times."""
         timed: list[int] = []
         self._timed = timed
         self._problem = ""
@@ -104,7 +111,7 @@ class CallRecorder:
         passed, recorded = list(args), list(args)
         for position, argument in enumerate(args):
             if type(argument) in _LAZY_TYPES:
-                # It may call into the scope itself.
+                # The generator may call into the scope itself, and those calls are to be recorded.
                 self._is_inside_call = False
                 items = Drawn(itertools.islice(argument, MOST_ITEMS))
                 self._is_inside_call = True
@@ -168,7 +175,10 @@ class CallRecorder:
 
     @contextlib.contextmanager
     def _forgetting_changed(self, args: list[Any]) -> Iterator[None]:
-        """Forget the objects that a call which is in no recipe changes, or may have changed."""
+        """Wrap a call that is not recorded, and forget each object in `args` that it changes or may have changed.
+
+        The recipe of a changed object would no longer rebuild it.
+        """
         tracked = [argument for argument in args if argument in self._recipes]
         views_before = [self._view(argument) for argument in tracked]
         try:
@@ -179,7 +189,7 @@ class CallRecorder:
                     self._recipes.forget(argument)
 
     def _view(self, value: Any) -> View:
-        """Return an object's view, or None once the time for viewing is spent."""
+        """Return what an object shows in public, as data to compare. Return None once the time for that is spent."""
         if self._viewing_seconds_left <= 0:
             return None
         started = process_time()
@@ -188,7 +198,11 @@ class CallRecorder:
         return view
 
     def _adopt(self, result: Any, step_index: int) -> Any:
-        """Track what a recorded call has returned. Return what its caller gets in place of that."""
+        """Track what a recorded call has returned, and return what its caller gets.
+
+        A function of the scope is wrapped, so that its calls are recorded too. A generator is wrapped to count its
+        items.
+        """
         step = self.tape.steps[step_index]
         if type(result) is types.FunctionType and result.__code__.co_filename in self._scope.files:
             wrapper = self._scope.wrap(result, Binding.NONE, result.__name__)

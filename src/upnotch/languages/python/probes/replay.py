@@ -1,5 +1,8 @@
 """The probe that replays recorded calls with no test runner in sight. Each request gets a freshly forked process.
 
+A probe is a script of upnotch's that runs in the project's interpreter. A case is a list of calls that were recorded
+from a benchmark or a test, and each job holds a case.
+
 A request names a file of "jobs", the folders to import the project from under "path", and one of these as its "mode":
 - "answers": play each case, and say how it came out.
 - "calibrate": find each benchmark's cost, and how its input may vary.

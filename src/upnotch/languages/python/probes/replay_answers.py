@@ -1,7 +1,10 @@
 """Answers a batch of cases, with a line of JSON for each. A case that hangs or ends the process costs only itself.
 
-Each job is one of the oracle's `Case`s. The request's "mode" says what to find out about it, "budget" has the CPU
-seconds for the whole batch, and "out" names the file for the answers.
+A case is a list of recorded calls. Its answer says how they came out, so that upnotch can compare two checkouts.
+
+Each job has a case's "name", its calls under "steps", its "limit" of CPU seconds, and whether it is "risky", as a case
+with a huge number is. The request's "mode" says what to find out about each job, "budget" has the CPU seconds for the
+whole batch, and "out" names the file for the answers.
 """
 
 from __future__ import annotations
@@ -26,7 +29,7 @@ _MOST_SHARE_PER_FUNCTION = 0.2
 
 
 def answer_batch(request: Any) -> None:
-    """Answer the jobs in a forked process. When that ends early, count its case as hung, and fork another."""
+    """Answer the jobs in a forked process. If it ends early, count the case that it was at as hung, and fork again."""
     jobs = replay_setup.read_jobs(request)
     gc.freeze()
     os.nice(request["nice"])
@@ -45,7 +48,7 @@ def answer_batch(request: Any) -> None:
 
 
 def _settle_answers(path: str, wanted: int) -> list[str]:
-    """Return the whole lines in the file of answers. If some are missing, first add a hang as the next one."""
+    """Return the whole lines in the file of answers. With fewer than `wanted`, first add a hang as the next line."""
     with open(path, "a+") as out:
         out.seek(0)
         lines = [line for line in out if line.endswith("\n")]
@@ -68,6 +71,7 @@ def _answer_rest(request: Any, jobs: list[Any], lines: list[str], seconds_left: 
     most_per_function = request["budget"] * max(_MOST_SHARE_PER_FUNCTION, 1 / len(seconds_by_function))
     with open(request["out"], "a") as out:
         for job in jobs[len(lines) :]:
+            # The time that the watchdog has excused went on imports, and does not count.
             started = process_time() - watchdog.excused_seconds
             # One slow function may not use up the others' time.
             is_time_up = started > deadline or seconds_by_function[job["name"]] > most_per_function
@@ -82,7 +86,7 @@ def _answer_rest(request: Any, jobs: list[Any], lines: list[str], seconds_left: 
 
 
 def _would_hang(job: Any, hung: list[str]) -> bool:
-    """Whether there have been too many hangs to try this job. `hung` has the function's name for each of them."""
+    """Whether there have been too many hangs to try this job. `hung` has the function's name for each hang."""
     # After one call that does not end, a function is spared the other huge arguments.
     most_of_function = 1 if job["risky"] else _MOST_HANGS_PER_FUNCTION
     return len(hung) >= _MOST_HANGS or hung.count(job["name"]) >= most_of_function

@@ -1,4 +1,8 @@
-"""Gets a fresh process ready to replay recorded calls."""
+"""Gets a fresh process ready to replay recorded calls.
+
+The modes of the `replay` script share these functions. A job holds a case, which is a list of recorded calls, its
+steps. A player makes those calls.
+"""
 
 from __future__ import annotations
 
@@ -34,8 +38,10 @@ def make_player(request: Any) -> CasePlayer:
 
 
 def import_called_modules(jobs: list[Any]) -> None:
-    """Import the modules of the functions that the jobs call. One that fails will show in the step that needs it."""
+    """Import the modules of the functions that the jobs call. A failure shows later, in the step that needs it."""
+    # A step's "f" describes its function as a tree, in which a "global" node names something in a module.
     nodes = (node for job in jobs for step in job["steps"] for node in schema.nodes(step["f"]))
+    # `dict.fromkeys` drops repeated modules and keeps the order.
     for module in dict.fromkeys(schema.module_of(node) for node in nodes if schema.tag(node) == "global"):
         with contextlib.suppress(Exception):
             importlib.import_module(module)

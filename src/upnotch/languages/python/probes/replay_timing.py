@@ -1,6 +1,10 @@
 """Times the project's start-up, and then its calls on unseen inputs, a slice at a time when upnotch says so.
 
-Each job is one of the oracle's `TimingJob`s, and its `TimingReplayer` describes the events that are sent.
+This shows whether a gain holds beyond the benchmark's own input. A case is a list of calls, and a slice is a few cases
+that are timed together. Two checkouts take turns at slices.
+
+A job is one benchmark. It has the recorded case under "steps", and the unseen ones under "cases". The oracle's
+`TimingJob` explains its other keys, and `TimingReplayer` the events that are sent.
 """
 
 from __future__ import annotations
@@ -21,7 +25,7 @@ from .player import CasePlayer
 
 def time_jobs(channel: Channel, request: Any) -> None:
     jobs = replay_setup.read_jobs(request)
-    # The file goes before the project is loaded, which could read ahead in it.
+    # The file is removed before the project is loaded, which could otherwise read the unseen inputs ahead of time.
     os.remove(request["jobs"])
     gc.freeze()
     player = replay_setup.make_player(request)
@@ -40,7 +44,7 @@ def time_jobs(channel: Channel, request: Any) -> None:
 
 
 def _new_libraries(loaded_before: set[str]) -> list[str]:
-    """Return the names of the modules that have been loaded since, from files outside the checkout."""
+    """Return the names of the modules that are not in `loaded_before`, and come from files outside the checkout."""
     checkout = os.path.join(os.getcwd(), "")
     libraries = []
     for name, module in list(sys.modules.items()):
@@ -63,17 +67,19 @@ class _JobSlices:
         self.report: dict[str, Any] = {}
 
     def __call__(self, calls: int) -> int:
-        """Play so many cases, or the recorded one if that is 0. Return the nanoseconds of their timed steps."""
+        """Play the next `calls` cases, or the recorded case if `calls` is 0. Return their timed nanoseconds."""
         job = self._job
         first = self._cases_played
         cases = job["cases"][first : first + calls] if calls else [job["steps"]]
         self._cases_played += calls
-        # Building and viewing make far more garbage than the call, and collecting it would land in the call's time.
+        # Building arguments and describing results make far more garbage than the call, and collecting it would land in
+        # the call's time.
         gc.disable()
         gc.collect(0)
-        # After the other side's turn the CPU's caches are cold, which would swamp a short call.
+        # After the other checkout's turn the CPU's caches are cold, which would swamp a short call.
         for _ in range(job["warm_ups"]):
             self._player.play(job["steps"], look=False)
+        # Only one case in every "stride" has its results described, since that can cost more than the calls.
         played = [
             self._player.play(case, job["repeats"], look=number % job["stride"] == 0)
             for number, case in enumerate(cases, first)

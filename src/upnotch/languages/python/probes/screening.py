@@ -1,7 +1,8 @@
 """Tries each recorded case in a process of its own, to see whether its calls would make a benchmark.
 
-A case is fit if it can be repeated with no effect on anything else. The answer for one that is not is
-`{"unfit": reason}`, and users read the reason.
+This serves `init --from-tests`. A case is a list of calls that a test has made, its steps. It is fit if it can be
+repeated with no effect on anything else. The answer for an unfit case is `{"unfit": reason}`, and users read the
+reason. A glimpse is a short description of a result, as data that can be compared.
 """
 
 from __future__ import annotations
@@ -23,8 +24,9 @@ from . import blob_specs, state
 from .observed_calls import CallObserver, Observation, Unfit
 from .player import CasePlayer
 
-# The process is killed once one case has taken this much time on the wall clock, or this much of the CPU.
+# The process is killed once one case has taken this much time on the wall clock.
 _CASE_SECONDS = 5
+# It is also killed once the case has taken this much CPU time.
 _CASE_CPU_SECONDS = 1
 # On a very busy machine, screening ends once this many times its budget of CPU time has passed on the wall clock.
 _WALL_TIME_FACTOR = 3
@@ -33,7 +35,7 @@ _TIMED_RUNS = 3
 _WARM_UP_NS = 15e6
 _STDOUT = 1
 _STDERR = 2
-# A call that runs fewer lines than this, and leaves something behind, is there to leave it.
+# A call that runs fewer lines than this, and changes some state, is taken to be made for that change alone.
 LIGHT_WORK_LINES = 100
 SETS_STATE = "it changes global state"
 
@@ -65,7 +67,8 @@ class _Screener:
         """Return what was seen of a case, or raise `Unfit`.
 
         "calls" has an observation of each step. "first" and "second" have a glimpse of each result, from two runs.
-        "blobs" has plain specs for opaque arguments. "warms" says whether the first run set up something costly.
+        "blobs" describes pickled arguments and lambdas in a form that can be written as source. "warms" says whether
+        the first run set up something costly.
         """
         with self._forbidding_effects():
             cold = self.observer.observe(steps, traced=True)
@@ -92,6 +95,8 @@ class _Screener:
             for stream in (_STDOUT, _STDERR):
                 os.dup2(printed.fileno(), stream)
             sys.stdin = _NoInput()
+            # While it is armed, the fence notes in `effect` any writing of files, start of programs or use of the
+            # network.
             fence.armed = True
             try:
                 yield
@@ -116,11 +121,12 @@ class _Screener:
         """
         before = self.observer.global_state()
         warm = self.observer.observe(steps, traced=True)
-        # For each object that has changed again, this has how many more things it holds.
+        # For each object that has changed again, this has the number of items that it has gained. A loss is negative.
         growths = before.changes()
         keeps_growing = sum(growths) > 0
 
-        # A call that returns nothing is made for its effect. That may be one on its own object, if the globals rest.
+        # A call that returns None is made for its effect. That is harmless only if the call uses an object from an
+        # earlier step, and the globals have not changed again.
         without_result = [step for step, observation in zip(steps, warm) if observation["kind"] == "NoneType"]
         has_command = any(growths or not schema.references(step) for step in without_result)
 
@@ -136,6 +142,7 @@ class _Screener:
         runs = []
         always_waits = True
         for _ in range(_TIMED_RUNS):
+            # `ru_nvcsw` counts the times that the process has given up the CPU to wait.
             waits_before = getrusage(RUSAGE_SELF).ru_nvcsw
             runs.append([observation["ns"] for observation in self.observer.observe(steps, traced=False)])
             if getrusage(RUSAGE_SELF).ru_nvcsw == waits_before:

@@ -1,5 +1,8 @@
 """Obeys upnotch's commands at one benchmark. The main one times a slice, which is a given number of calls.
 
+upnotch has two checkouts take turns at slices, so that the machine's load hits both alike. This module is part of the
+probe, which is upnotch's code in the project's process.
+
 Some of this runs on the clock. Nothing here may add a frame beneath the benchmark, or work inside the timed loop.
 """
 
@@ -26,24 +29,29 @@ __tracebackhide__ = True
 _NS_PER_SECOND = 1e9
 # An interruption that finds a probe's own code running is tried again after this long.
 _INTERRUPT_AGAIN_SECONDS = 0.0013
-# The wait for new threads looks at them this often. They are busy if they have used this much CPU since the last look.
+# The wait for new threads looks at them this often.
 _THREAD_POLL_SECONDS = 0.0005
+# The threads are busy if they have used this much CPU time since the last look.
 _BUSY_CPU_NS = 5e4
-# That wait ends once the threads have been idle for the first of these times, and after the second in any case.
+# The wait ends once the threads have been idle for this long.
 _IDLE_NS = 1e7
+# It ends after this long in any case.
 _LONGEST_WAIT_NS = 5e8
 # A slice whose timed part is a smaller share of it than this has much untimed set-up.
 _MOSTLY_TIMED_SHARE = 0.8
-# A fine clock gives more than this many different values in so many readings in a row.
+# The CPU clock is read this many times in a row to test it.
 _CLOCK_READINGS = 20
+# A fine clock gives more than this many different values in those readings.
 _COARSE_CLOCK_VALUES = 5
 
-# It does the work so many times, and returns the nanoseconds that count. It may have two attributes, which describe its
-# last call: `cpu_ns` is the CPU time of the timed part, and `report` has further fields for the message "timed".
+# This function takes a number of calls to make, and returns the nanoseconds that count. It may have two attributes,
+# which describe its last slice: `cpu_ns` is the CPU time of the timed part, and `report` has further fields for the
+# message "timed".
 Work = Callable[[int], int]
 
-# The profiler sets these two. The first is entered around the timed part, and the second answers the command "profile".
+# This is entered around the timed part. The profiler replaces it.
 watcher: contextlib.AbstractContextManager[None] = contextlib.nullcontext()
+# This answers the command "profile". Only the profiler sets it.
 profile: Callable[[Work, float], dict[str, Any]]
 
 
@@ -53,7 +61,7 @@ class TooSlow(BaseException):
 
 @contextlib.contextmanager
 def limited(seconds: float) -> Iterator[None]:
-    """Interrupt the project's code with `TooSlow` after so many seconds, unless that is 0."""
+    """Interrupt the project's code with `TooSlow` after `seconds`. With 0 there is no limit."""
 
     def interrupt(_signal: int, frame: Any) -> None:
         # An interruption while the probe waits for upnotch would leave the two out of step.
@@ -121,6 +129,7 @@ def serve(channel: Channel, name: str, work: Work) -> None:
                 channel.send("reached", ids=functions_reached(work))
             else:
                 elsewhere_before = _cpu_elsewhere_ns()
+                # `ru_nvcsw` counts the times that the process has given up the CPU to wait.
                 waits_before = getrusage(RUSAGE_SELF).ru_nvcsw
                 cpu_before = process_time_ns()
                 threads_before = _thread._count()
@@ -152,6 +161,7 @@ def _timed_cpu_ns(work: Any, timed_ns: int, whole_ns: int, whole_cpu_ns: int) ->
     # With much untimed set-up there is no telling which part lost the CPU.
     if timed_ns < whole_ns * _MOSTLY_TIMED_SHARE:
         return timed_ns
+    # The timed part is taken to have had the same share of the CPU as the whole slice.
     return timed_ns * whole_cpu_ns // max(whole_ns, 1)
 
 

@@ -1,4 +1,9 @@
-"""Samples where the wall time goes, as stacks of the project's own lines. A timer's signal takes each sample."""
+"""Samples where the wall time goes, as stacks of the project's own lines. A timer's signal takes each sample.
+
+Both profilers build on this. They compile the project with a checkpoint after each statement: an empty call at which
+Python handles the signal. Each checkpoint has a twin, a second empty call with `TWIN_OFFSET` added to its line number,
+which shows what a checkpoint costs.
+"""
 
 from __future__ import annotations
 
@@ -37,6 +42,7 @@ def project_path(root: str, file: str) -> str:
 
 
 def _has_just_started(frame: Any) -> bool:
+    """Whether a frame has not yet run any instruction of its function's body."""
     return bool(frame.f_lasti < 0 or frame.f_code.co_code[frame.f_lasti] == _RESUME)
 
 
@@ -120,6 +126,7 @@ class StackSampler:
         return [stack for stack in stacks if stack]
 
     def _stack_from(self, frame: Any) -> Stack:
+        """Return the project's lines on the call stack, from `frame` outwards."""
         stack: list[tuple[str, int]] = []
         while frame and frame is not self._outermost_frame and len(stack) < _MOST_FRAMES:
             if _is_script_runner(frame):

@@ -1,4 +1,8 @@
-"""Describes how a played step came out, in the format that the oracle's `outcomes` module defines."""
+"""Describes how a played step came out, in the format that the oracle's `outcomes` module defines.
+
+A step is one recorded call, and a case is a list of steps. upnotch compares the outcomes from two checkouts, to find a
+candidate that behaves differently. An outcome is made of views: a view is what a value shows in public, as plain data.
+"""
 
 from __future__ import annotations
 
@@ -16,9 +20,10 @@ from .views import Viewer
 
 _RAISE_OPCODE = dis.opmap["RAISE_VARARGS"]
 _MOST_ERROR_CHARACTERS = 200
-# Of the objects that a case has made, so many of the first are viewed at its end, and as many of the last.
+# At the end of a case, this many of the first objects that it has made are viewed, and as many of the last.
 _OBJECTS_AT_EACH_END = 3
-# Arguments with these tags are not viewed after a call. They are used up, cannot change, or are not the call's own.
+# A recorded argument has a tag that says what it is. Arguments with these tags are not viewed after a call. They are
+# used up, cannot change, or are not the call's own.
 _UNVIEWED_ARGUMENT_TAGS = ("ref", "iterator", "global", "pickle", "file", "datetime", "date")
 
 
@@ -55,10 +60,12 @@ class OutcomeViewer:
         started = perf_counter_ns()
         if not has_raised:
             outcome["value"] = ["iterator", viewer.items(result)] if type(result) is _Drained else viewer(result)
+        # Reading an object may run work that the project has put off. Reading standard values runs none of its code.
         read_ns = 0 if viewer.is_plain else perf_counter_ns() - started
         if changeable := _changeable(arguments, step):
             arguments_viewer = Viewer()
             outcome["arguments"] = arguments_viewer(changeable)
+            # This says whether the result and the arguments have a changeable container in common.
             outcome["shares"] = not viewer.containers.keys().isdisjoint(arguments_viewer.containers)
         if self._earlier and json.dumps(Viewer()(self._earlier.value)) != self._earlier.appearance:
             outcome["overwrites"] = True
@@ -74,7 +81,7 @@ class OutcomeViewer:
 
 
 def _changeable(arguments: list[Any], step: Step) -> list[Any]:
-    """Return those of a step's live arguments in which the call may have left something."""
+    """Return the live arguments of a step that the call may have changed. A plain number or text cannot change."""
     return [
         argument
         for argument, spec in zip(arguments, schema.arguments(step))
@@ -101,7 +108,10 @@ def raised(error: BaseException, step: Step, checkout: str) -> Outcome:
 
 
 def of_objects(steps: list[Step], results: dict[int, Any]) -> list[Outcome]:
-    """Return the last outcome of a case with several steps, which views the objects that it made, if it made any."""
+    """Return a closing outcome that views the project's objects which a case has made, in a list.
+
+    The list is empty if the case has made no object, or has only one step.
+    """
     objects = [results[index] for index, step in enumerate(steps) if step.get("object") and index in results]
     if not objects or len(steps) == 1:
         return []

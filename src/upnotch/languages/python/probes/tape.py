@@ -1,5 +1,8 @@
 """Holds the recorded steps, and saves them as cases: one for each benchmark, and a sample of those of the tests.
 
+A step is one call that a benchmark or a test has made into the project. A case is a list of steps that can be replayed
+by itself, with which upnotch later compares a candidate's results.
+
 The saved file is one line of JSON, with these keys:
 - "benchmarks": each benchmark's case, by the benchmark's id.
 - "unrecorded": why, for each benchmark that has no case.
@@ -21,12 +24,14 @@ from typing import Any
 from ....oracle.portable import schema
 from ....oracle.portable.schema import Step
 
-# A case from the tests is cut to so many steps, and is dropped if it is larger than this in the units of `schema.size`.
+# A case from the tests is cut to this many steps.
 _MOST_TEST_CASE_STEPS = 40
+# It is dropped if its arguments hold more than about this many values.
 MOST_TEST_CASE_NODES = 3_000
 _MOST_CASES_PER_FUNCTION = 60
-# Of a benchmark's calls that share no object, a sample is kept with so many at most, and of about this size.
+# A lone step shares no object with another step. A benchmark's case has at most this many of them.
 _MOST_LONE_STEPS = 64
+# Their arguments hold about this many values in all, at most.
 _LONE_STEPS_NODES = 20_000
 # upnotch holds the saved cases in memory, so their JSON has a limit.
 _MOST_BENCHMARK_BYTES = 5_000_000
@@ -50,7 +55,7 @@ class Tape:
         self._parents: list[int] = []
 
     def add(self, step: Step) -> int:
-        """Add a step to the tape, and to the group of those whose results it uses. Return its index."""
+        """Add a step to the tape, and to the group of the steps whose results it uses. Return its index."""
         index = len(self.steps)
         self.steps.append(step)
         self._parents.append(index)
@@ -91,6 +96,7 @@ class Tape:
         """Return a copy of these steps as a case, whose references count from its own first step."""
         new_indexes = {old: new for new, old in enumerate(indexes)}
         marked = [{**self.steps[index], "timed": index in timed} for index in indexes]
+        # The round trip through JSON makes a deep copy, since the references are changed in place.
         steps: list[Step] = json.loads(json.dumps(marked))
         for step in steps:
             for reference in schema.references(step):
@@ -103,7 +109,11 @@ class Tape:
         return json.dumps(schema.call_of(self.steps[index]))
 
     def _benchmark_case(self, timed: list[int], groups: dict[int, list[int]], timed_by_any: set[int]) -> list[Step]:
-        """Return a benchmark's case: its calls on objects with their set-up, and a sample of its other calls."""
+        """Return a benchmark's case: its calls on objects with their set-up, and a sample of its other calls.
+
+        `timed` has the indexes of this benchmark's timed steps, and `timed_by_any` those of all benchmarks. `groups`
+        has the indexes in each group, by its root.
+        """
         lone = self._sample_of_lone([index for index in timed if len(groups[self._root(index)]) == 1])
         linked = [index for index in timed if len(groups[self._root(index)]) > 1]
         return self._case(sorted([*self._with_set_up(linked, groups, timed_by_any), *lone]), {*linked, *lone})
@@ -112,6 +122,7 @@ class Tape:
         """Return some of these steps, of which no two make the same call."""
         distinct = list({self._call_key(index): index for index in indexes}.values())
         nodes_each = schema.size([self.steps[index] for index in distinct]) / max(len(distinct), 1)
+        # At least one step is kept, however large. The 1 in the divisor avoids a division by zero.
         fitting = 1 + int(_LONE_STEPS_NODES / (nodes_each + 1))
         return random.Random(_SAMPLE_SEED).sample(distinct, min(len(distinct), _MOST_LONE_STEPS, fitting))
 
@@ -141,7 +152,7 @@ class Tape:
 
 
 def _past_the_limit(cases: dict[str, list[Step]]) -> list[str]:
-    """Return the benchmarks for which there is no room. The smallest get in first."""
+    """Return the names of the benchmarks whose cases do not fit in the saved file. The smallest get in first."""
     total_bytes = 0
     left_out = []
     for length, name in sorted((len(json.dumps(case)), name) for name, case in cases.items()):

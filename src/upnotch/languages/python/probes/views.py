@@ -1,6 +1,8 @@
 """Turns a Python value into its view: what it shows in public, as bounded plain data that processes can compare.
 
-The oracle's `outcomes` module defines the format.
+upnotch compares the views of results from two checkouts. Private fields are left out, since a candidate may change
+them. None, a bool, a number or a text shows itself, and any other view is a list that starts with a tag. `CUT` stands
+for a part that is too deep or too large, and `OPAQUE` tags a value that shows nothing.
 """
 
 from __future__ import annotations
@@ -25,7 +27,7 @@ _MOST_INT_BITS = 999
 # A longer text is shown by its beginning, its length and a checksum.
 _MOST_CHARACTERS = 2_000
 _LEADING_CHARACTERS = 200
-# A longer sequence is shown by a sample: its first items, about so many from the middle, and its last items.
+# A longer sequence is shown by a sample: its first items, some from the middle, and its last items.
 _MOST_ITEMS = 300
 _LEADING_ITEMS = 100
 _MIDDLE_ITEMS = 100
@@ -37,7 +39,7 @@ _CHECKOUT = os.getcwd()
 _TMP = os.environ.get("TMPDIR", "/tmp")
 # This matches an object's address in a text, such as 0x7f3a2c1d9e80 or 139887264521856.
 _ADDRESS = re.compile(r"\b0x[0-9a-fA-F]{6,}\b|\b\d{14,15}\b")
-# No tolerance applies to these, so a checksum can compare them.
+# Values of these types have to match exactly, unlike floats, so a checksum can compare them.
 _EXACT_TYPES = {int, str, bool, type(None), bytes}
 _CHANGEABLE_TYPES = (list, dict, set, bytearray)
 # These have no work left to do when they are read, so the time to view one is not the candidate's.
@@ -76,7 +78,7 @@ class Viewer:
         self._nodes_left = nodes
         # These are the ids of the values that are being viewed, one inside the other.
         self._enclosing: set[int] = set()
-        # So many of those are objects, and not standard containers.
+        # This counts the enclosing values that are objects, and not standard containers.
         self._enclosing_objects = 0
         self._viewed: dict[int, _Viewed] = {}
         # These are the viewed values that can be changed in place, by id. They are held, so that no id is used again.
@@ -212,7 +214,7 @@ def _checksum(text: str) -> int:
 
 
 def _text(text: str) -> str:
-    """Return the view of a text, without the folders that each side has of its own."""
+    """Return the view of a text, without the paths that differ from checkout to checkout."""
     if "/" in text:
         text = text.replace(_TMP, "$TMPDIR").replace(_CHECKOUT, ".")
     if len(text) <= _MOST_CHARACTERS:
@@ -221,7 +223,7 @@ def _text(text: str) -> str:
 
 
 def _digest(items: Sequence[Any]) -> Any:
-    """Return one number for all items: a sum for floats, a checksum where no tolerance applies, and else None."""
+    """Return one number for all items: a sum for floats, a checksum for values that match exactly, and else None."""
     item_types = set(map(type, items))
     if item_types == {float}:
         return sum(map(abs, items))
@@ -230,7 +232,7 @@ def _digest(items: Sequence[Any]) -> Any:
 
 
 def _outline(view: View) -> View:
-    """Return an object's view with its numbers and texts alone."""
+    """Return an object's view with its numbers and texts alone. Every nested part is cut."""
     if view_tag(view) != "object":
         return view
     tag, class_name, shown = view

@@ -1,4 +1,7 @@
-"""Ends a replayed call that does not end by itself."""
+"""Ends a replayed call that does not end by itself.
+
+upnotch replays recorded calls on inputs that it has derived, and the project may loop for ever on some of them.
+"""
 
 from __future__ import annotations
 
@@ -7,7 +10,7 @@ import signal
 import sys
 from typing import Any
 
-# By the wall clock, a call gets this long, and so many times its limit of CPU time.
+# By the wall clock, a call gets this long, plus `_WALL_FACTOR` times its limit of CPU time.
 _WALL_SECONDS = 1
 _WALL_FACTOR = 4
 # The project may swallow the interruption, so it comes again this often.
@@ -22,9 +25,9 @@ class OutOfTime(BaseException):
 class Watchdog:
     """Keeps two timers on a call.
 
-    The timer on CPU time interrupts Python code. The one on the wall clock ends the process, for a call that sleeps or
-    is stuck in C. A huge number often leaves a call stuck in C, so in a risky case the first timer ends the process
-    too, unless an import begins.
+    The timer on CPU time interrupts Python code. The timer on the wall clock ends the process, for a call that sleeps
+    or is stuck in C. A call is risky if it is given a huge number, which often leaves it stuck in C. For a risky call
+    the CPU timer ends the process too, unless an import begins.
     """
 
     def __init__(self) -> None:
@@ -40,6 +43,7 @@ class Watchdog:
             signal.signal(signal.SIGPROF, self._on_cpu_limit)
 
     def start(self, limit_seconds: float, risky: bool = False) -> None:
+        """Start both timers. A signal with no handler ends the process, and the wall clock's signal has none."""
         self._limit_seconds = limit_seconds
         signal.signal(signal.SIGPROF, signal.SIG_DFL if risky else self._on_cpu_limit)
         signal.setitimer(signal.ITIMER_REAL, _WALL_SECONDS + _WALL_FACTOR * limit_seconds)

@@ -1,5 +1,7 @@
 """Wraps the functions and methods of the scope as its modules are imported, so that their calls can be recorded.
 
+The scope is the code that experiments may edit. Each wrapper hands its call to the recorder's `intercept` function.
+
 Unlike a profile hook, a wrapper sees the arguments as they were passed, and sees compiled and cached functions too.
 """
 
@@ -79,6 +81,7 @@ class WrappedScope:
         self._modules: dict[str, types.ModuleType] = {}
         # A wrapper is found here by its own id, and by that of its function unless that is a method.
         self._wrappers: dict[int, Any] = {}
+        # This has the subclass that takes the place of each compiled class.
         self._stand_ins: dict[type, type] = {}
         self._names_by_id: dict[int, GlobalName] = {}
 
@@ -149,7 +152,7 @@ class WrappedScope:
         return is_built_here or os.path.abspath(path) in self.files
 
     def _wrap_module(self, module: types.ModuleType) -> None:
-        """Wrap the scope's functions and classes that a module holds, and note their names and its constants'."""
+        """Wrap the scope's functions and classes that a module holds, and note the names of those and of constants."""
         namespace = vars(module)
         for name, value in list(namespace.items()):
             is_class = isinstance(value, type)
@@ -167,7 +170,10 @@ class WrappedScope:
                 self._names_by_id[id(value)] = min(best_so_far, here, key=GlobalName.obscurity)
 
     def _changeable_class(self, cls: type) -> type:
-        """Return the class itself. A compiled class cannot be changed, so a subclass with wrappers takes its place."""
+        """Return a class whose methods can be wrapped: `cls` itself, or a subclass that stands in for a compiled class.
+
+        A compiled class cannot be changed, so the subclass is made with its methods wrapped already.
+        """
         methods = {
             name: member
             for base in reversed(cls.__mro__)

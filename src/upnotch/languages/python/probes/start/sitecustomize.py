@@ -1,5 +1,7 @@
 """Keeps an editable install's import hook from serving the project's modules out of the user's working tree.
 
+upnotch measures a commit in a checkout of its own. Code from the working tree would lack the change that is measured.
+
 Python runs this at start-up, after the .pth files that put such hooks in place.
 """
 
@@ -12,7 +14,7 @@ from importlib.util import spec_from_file_location
 from typing import Any
 
 # The variable holds the user's working tree, the checkout, and the names of the project's packages, a line each.
-# A child process may not have been given it. Then the working tree is a null character, with which no path starts.
+# A child process may not have the variable. Then the working tree is a null character, with which no path starts.
 _WORKING_TREE, _CHECKOUT, *_PACKAGES = os.environ.get("UPNOTCH_PACKAGES", "\0\n").split("\n")
 
 
