@@ -1,4 +1,9 @@
-"""Puts a batch of cases to the baseline commit and to the candidate, and compares their answers."""
+"""Puts a batch of cases to the baseline commit and to the candidate, and compares their answers.
+
+This is how upnotch catches a change that is faster because it is wrong. A case is a list of calls into the project, and
+an answer is how those calls came out. The baseline commit, at which the run began, sets the standard. A side is the
+checkout of one of the two commits, and a replayer is the process that plays cases there.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,8 +19,9 @@ from upnotch.oracle.replayers import PATIENT_SECONDS, Replayers, ask, with_patie
 
 # The derived cases get this much CPU time on each side. The benchmarks' own cases get their limits on top.
 _BUDGET_SECONDS = 2
-# The cases that the candidate has left unanswered are asked again with so many times the budget.
+# The cases that the candidate has left unanswered are asked again, with the budget multiplied by this.
 _RETRY_BUDGET_FACTOR = 2
+# A line starts like this unless its case has hung or was skipped.
 _ANSWERED_PREFIX = '{"outcomes"'
 
 
@@ -90,7 +96,10 @@ class AnswerComparison:
         return [_Replies(self._cases[index], line, got.get(index, "")) for index, line in expected.items()]
 
     def _not_yet_reported(self, mismatches: list[Mismatch]) -> list[Mismatch]:
-        """Drop the differences that the parent commit has too. An earlier keep has had its warning for those."""
+        """Drop the mismatches that the candidate's parent commit has too.
+
+        The earlier change that brought them in has had the warning. `sides.twin()` is a checkout of the parent commit.
+        """
         replayers = self._replayers
         is_parent_the_baseline = replayers.sides.reference.role is Role.PARENT
         if is_parent_the_baseline:

@@ -1,4 +1,8 @@
-"""Makes the recording: has a language capture the baseline commit's calls, and finds what each is good for."""
+"""Makes the recording: the calls that the baseline commit's benchmarks and tests make into the project.
+
+Every candidate change is later checked on those calls. A language's `Recorder` captures them on a side, which is a
+checkout. Each benchmark is then replayed, to learn whether its answers can be compared and how its input may vary.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -16,12 +20,14 @@ from upnotch.oracle.portable.shape import TOKEN
 from upnotch.oracle.recorder import Calibration, Recorder
 from upnotch.oracle.recording import Recording
 
-# The search for a way to vary the inputs gets this long for all benchmarks, and within these bounds for each.
+# The search for a way to vary the inputs gets this long for all benchmarks together.
 _SEARCH_SECONDS = 60
+# Each benchmark's share of that time is held between these two bounds.
 _SHORTEST_SEARCH_SECONDS = 2
 _LONGEST_SEARCH_SECONDS = 10
-# Besides its search, a benchmark may take this long, and so many times as long as its recorded calls.
+# Besides its search, a benchmark's replay may take this long.
 _REPLAY_SECONDS = 5
+# On top of that, it may take this many times as long as its recorded calls took.
 _REPLAY_FACTOR = 10
 
 
@@ -53,7 +59,11 @@ def _vocabulary(literals: Sequence[str]) -> list[str]:
 def _with_benchmarks(
     recorder: Recorder, side: Side, recording: Recording, captured: Mapping[str, list[Step]]
 ) -> Recording:
-    """Replay the captured benchmarks. Return the recording with each among its benchmarks, its unchecked, or both."""
+    """Replay the `captured` benchmarks, and return `recording` with them added.
+
+    One that can be replayed goes into `benchmarks`. One whose answers cannot be compared goes into `unchecked`. A
+    benchmark may be in both.
+    """
     side.transcript.step("deriving inputs")
     search_seconds = _search_seconds(side)
     cases = []
@@ -61,6 +71,7 @@ def _with_benchmarks(
         limit = _REPLAY_SECONDS + search_seconds.get(name, 0) + _REPLAY_FACTOR * schema.recorded_seconds(steps)
         cases.append(Case(name, steps, limit))
     calibrations = recorder.calibrate(side, recording, cases, search_seconds)
+    # `effect` names a side effect, such as writing files, that rules out a replay.
     benchmarks = {name: each.benchmark for name, each in calibrations.items() if not each.effect}
     reasons = {name: _why_unchecked(calibrations.get(name), side.config.oracle) for name in captured}
     unchecked = recording.unchecked | {name: why for name, why in reasons.items() if why}
@@ -68,7 +79,7 @@ def _with_benchmarks(
 
 
 def _search_seconds(side: Side) -> dict[str, float]:
-    """Share out the time for the search. Only a benchmark in the score is ever timed on unseen inputs."""
+    """Return the search time by benchmark. Only those in the score, the focus, are ever timed on unseen inputs."""
     focus = in_focus(side.config, side.facts.survey)
     share = _SEARCH_SECONDS / max(len(focus), 1)
     return dict.fromkeys(focus, min(_LONGEST_SEARCH_SECONDS, max(_SHORTEST_SEARCH_SECONDS, share)))

@@ -1,4 +1,7 @@
-"""A case as it is put to a side, and how the side's reply is read."""
+"""Defines a case, which is a list of calls into the project, and reads the reply of a process that has played one.
+
+The oracle plays the same cases on the original code and on a candidate change, and compares the answers.
+"""
 
 import json
 from dataclasses import dataclass
@@ -13,15 +16,16 @@ SHORTEST_LIMIT_SECONDS = 0.1
 class Case:
     # The name of the benchmark, or of the function that the last step calls.
     name: str
+    # Each step describes one call, with its arguments.
     steps: list[Step]
     # The CPU seconds after which the case counts as hung.
     limit: float = SHORTEST_LIMIT_SECONDS
-    # Whether it holds a huge number, which the project may well take for a size.
+    # Whether an argument is a huge number. The project may take that for a size, and then hang.
     risky: bool = False
 
 
 def parse_answer(line: str) -> Answer:
-    """Read a line of JSON that project code could have garbled. One that cannot be read counts as a hang."""
+    """Read a line of JSON that project code could have garbled. A line that cannot be read counts as a hang."""
     try:
         return dict(json.loads(line))
     except (ValueError, TypeError, RecursionError):

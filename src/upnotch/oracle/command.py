@@ -1,4 +1,8 @@
-"""Runs the user's `oracle.command`, which has to succeed and print the same on the baseline commit and a candidate."""
+"""Runs the user's `oracle.command`, which has to succeed and print the same on the baseline commit and a candidate.
+
+The user supplies this command so that a candidate change is held to the answers of the code at which the run began. A
+side is a checkout in which the command runs, and the reference is the side that holds the baseline commit.
+"""
 
 import functools
 
@@ -11,8 +15,9 @@ from upnotch.verdict.checks import Check, passed, unchecked
 
 NAME = "oracle_command"
 _LABEL = "`oracle.command`"
-# A command that took under this long at the baseline is compared under several seeds.
+# A command is quick if it took under this long at the baseline.
 _QUICK_SECONDS = 1
+# A quick command is compared under this many seeds, and any other under one.
 _SEEDS_IF_QUICK = 3
 
 
@@ -53,6 +58,7 @@ def compare(reference: Side, candidate: Side) -> Check:
 
 
 def _run(side: Side, seed: int) -> Finished:
+    """Run the command with this seed, after removing the files that earlier runs have left."""
     side.sweep()
     return side.shell("oracle", side.config.oracle.command, {"UPNOTCH_SEED": str(seed)})
 
@@ -61,5 +67,5 @@ def _check(on_printed: Check, printed: str) -> Check:
     """Turn the check on what was printed into the check on the command."""
     if on_printed.has_passed:
         return passed(NAME, on_printed.why)
-    # A command that prints nothing judges by its exit code. One whose every line varies tells nothing.
+    # A command that prints nothing judges by its exit code. Output in which every line varies tells nothing.
     return unchecked(NAME, on_printed.why) if printed.strip() else passed(NAME)

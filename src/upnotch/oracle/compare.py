@@ -1,4 +1,9 @@
-"""Decides whether two sides' answers to a case are the same, and finds where they first differ."""
+"""Decides whether the baseline commit and a candidate change give the same answer, and finds where they first differ.
+
+A case is a list of steps, each of which is one call. An answer has an outcome for each step: what it returned, printed
+or raised. Values in an outcome are *views*: JSON that is either a plain value or a list that starts with a tag, such as
+`["list", [1, 2]]`. Throughout, `expected` is the baseline commit's and `got` is the candidate's.
+"""
 
 import math
 from collections.abc import Iterable
@@ -76,13 +81,14 @@ class _Parts(NamedTuple):
 
 def difference(steps: list[Step], baseline: Answer, candidate: Answer, settings: Oracle) -> Difference | None:
     """Compare two answers to a case. Return None if they agree, or if the baseline commit's is no use as a standard."""
+    # "effect" names a side effect, such as writing files, that rules the case out.
     if "outcomes" not in baseline or baseline.get("effect"):
         return None
     try:
         tolerance = Tolerance(settings, _rounding_floor(steps))
         return _first_difference(baseline["outcomes"], candidate["outcomes"], tolerance)
     except (LookupError, TypeError, AttributeError, OverflowError, RecursionError):
-        # The candidate has given no answer, or one that the probe cannot have written.
+        # The candidate has given no answer, or a malformed one.
         baseline_failed = any("unbuilt" in outcome or _is_accident(outcome) for outcome in baseline["outcomes"])
         return None if baseline_failed else Difference(len(steps) - 1, "hang")
 
@@ -93,7 +99,10 @@ def shows_something(outcomes: list[Outcome]) -> bool:
 
 
 def _is_informative(view: View) -> bool:
-    """Whether a view holds more than None and parts that are opaque or cut. That a sequence is empty counts."""
+    """Whether a view holds more than None and parts that show nothing (`OPAQUE`) or were too large to show (`CUT`).
+
+    An empty sequence is informative.
+    """
     if view_tag(view) in ("list", "tuple", "iterator"):
         _tag, items = view
         return not items or any(map(_is_informative, items))
@@ -102,6 +111,7 @@ def _is_informative(view: View) -> bool:
 
 def _rounding_floor(steps: list[Step]) -> float:
     """Return the error of summing the floats inside the arguments. A sum that cancels has no relative accuracy."""
+    # A spec describes one argument. It is a list if the argument has parts, and `schema.nodes` walks those.
     compounds = (spec for step in steps for spec in schema.arguments(step) if type(spec) is list)
     floats = (node for spec in compounds for node in schema.nodes(spec) if type(node) is float)
     return _SUM_ROUNDING * sum(abs(number) for number in floats if math.isfinite(number))
@@ -116,6 +126,7 @@ def _first_difference(baseline: list[Outcome], candidate: list[Outcome], toleran
     """Return the first wrong outcome, or else the first that only warns."""
     warning = None
     for position, expected in enumerate(baseline):
+        # The baseline commit could not build the step's function or arguments, so there is no standard.
         if "unbuilt" in expected:
             return None
         got = candidate[position]
@@ -132,6 +143,7 @@ def _first_difference(baseline: list[Outcome], candidate: list[Outcome], toleran
 
 
 def _outcome_difference(expected: Outcome, got: Outcome, tolerance: Tolerance) -> Difference | None:
+    """Compare the two outcomes of one step. `Aspect` explains each sort of difference."""
     step = expected["step"]
     if "unbuilt" in got:
         return Difference(got["step"], "unbuilt", got=got["unbuilt"])
@@ -209,6 +221,7 @@ def _differing_item(collections: _Parts, tolerance: Tolerance) -> _Parts | None:
 
 
 def _first_differing(parts: Iterable[_Parts], tolerance: Tolerance) -> _Parts | None:
+    """Return the first difference within any of `parts`, or None if all agree."""
     for expected, got, path in parts:
         if differing := _differing_parts(expected, got, path, tolerance):
             return differing

@@ -1,4 +1,9 @@
-"""Refuses a candidate for a wrong answer, once chance, the clock and the checkout are ruled out as its cause."""
+"""Refuses a candidate for a wrong answer, once chance, the clock and the checkout are ruled out as its cause.
+
+A case is a list of calls into the project. When a candidate change has answered one otherwise than the baseline commit,
+the case is played again in fresh processes. If the difference repeats, the case is shrunk for the message. The
+reference is the checkout of the baseline commit, and the twin is another checkout, which holds the candidate's parent.
+"""
 
 import dataclasses
 import itertools
@@ -14,16 +19,18 @@ from upnotch.oracle.compare import Difference
 from upnotch.oracle.portable.outcomes import Answer
 from upnotch.oracle.replayers import Replayers, ask, with_patience
 
+# At most this many suspects are played again.
 _MOST_SUSPECTS = 12
 _MOST_SUSPECTS_PER_FUNCTION = 3
-# A suspect is played this many times in a row in each process. One that hangs is played once.
+# A suspect is played this many times in a row in each process. A suspect that hangs is played once.
 _PLAYS_PER_PROCESS = 4
 # The baseline commit also has to agree with itself under this many other seeds.
 _OTHER_SEEDS = 2
 _MOST_SHRINK_ROUNDS = 14
 _SHRINK_ROUND_SECONDS = 1
-# A round tries as many smaller cases as fit in so many characters of JSON, within these bounds.
+# A round of shrinking tries as many smaller cases as fit in this many characters of JSON.
 _SHRINK_ROUND_CHARACTERS = 2_000_000
+# The number of cases in a round is held between these two bounds.
 _FEWEST_SHRINK_OPTIONS = 8
 _MOST_SHRINK_OPTIONS = 80
 
@@ -50,13 +57,15 @@ class Confirmer:
         self._replayers = replayers
         # For these names, the baseline commit does not agree with itself.
         self.unsteady: set[str] = set()
-        # For these, the twin differs too. An earlier keep has changed the answer, or it depends on the checkout.
+        # For these names, the twin differs too. An earlier kept change has altered the answer, or it depends on the
+        # checkout.
         self.inherited: set[str] = set()
 
     def confirm(self, cases: Sequence[Case], suspects: Sequence[Suspect]) -> None:
         """Raise `Refusal` if a suspect's difference repeats. `cases` are all that were played, in their order."""
 
         def cost(suspect: Suspect) -> tuple[bool, int]:
+            """Sort short cases first and hangs last, since a hang uses up its whole time limit."""
             return suspect.difference.aspect == "hang", shrink.written_length(cases[suspect.place].steps)
 
         tried: Counter[str] = Counter()
@@ -74,13 +83,17 @@ class Confirmer:
                 self._refuse_if_wrong_after(cases[:place], case)
 
     def _refuse_if_wrong_alone(self, case: Case, plays: int) -> None:
+        """Raise `Refusal`, with a shrunk example, if `case` is wrong with no other case played before it."""
         if difference := self._confirmed_difference([], case, plays):
             smallest = self._shrunk(Mismatch(case, difference))
             message = messages.refusal(self._replayers.recorder, smallest.case.steps, smallest.difference)
             raise Refusal("output_mismatch", message)
 
     def _refuse_if_wrong_after(self, earlier: Sequence[Case], case: Case) -> None:
-        """A cache with a poor key is wrong only after other calls. Try those of the same function, and then all."""
+        """Raise `Refusal` if `case` is wrong after the `earlier` cases, as a cache with a poor key would be.
+
+        The earlier cases of the same function are tried first, and then all of them.
+        """
         of_same_function = [other for other in earlier if other.name == case.name]
         for before in (of_same_function, earlier):
             if before and (difference := self._confirmed_difference(before, case, plays=1)):
@@ -95,17 +108,17 @@ class Confirmer:
         replayers = self._replayers
         reference, candidate = replayers.pair()
         batch = [with_patience(each) for each in (*before, *[case] * plays)]
-        own = slice(len(before), None)
-        standard = ask(reference, batch)[own]
+        of_case = slice(len(before), None)
+        standard = ask(reference, batch)[of_case]
         expected = standard[0]
-        first_try = ask(candidate, batch)[own]
+        first_try = ask(candidate, batch)[of_case]
         if not any(replayers.difference(case, expected, answer) for answer in first_try):
             return None
-        standard += ask(reference, batch)[own]
-        second_try = ask(candidate, batch)[own]
+        standard += ask(reference, batch)[of_case]
+        second_try = ask(candidate, batch)[of_case]
         # Other seeds give other hashes, and the order of a set is no answer.
         for _ in range(_OTHER_SEEDS):
-            standard += replayers.ask_anew(replayers.sides.reference, batch, fresh_seed())[own]
+            standard += replayers.ask_anew(replayers.sides.reference, batch, fresh_seed())[of_case]
         if any(replayers.difference(case, expected, answer) for answer in standard):
             self.unsteady.add(case.name)
             return None

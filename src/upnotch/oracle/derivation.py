@@ -1,4 +1,9 @@
-"""Chooses the cases that are put to both sides: the recorded ones, and as many derived ones as a budget allows."""
+"""Chooses the cases on which a candidate's answers are compared with the baseline commit's.
+
+A case is a list of steps, each of which is one call into the project. The benchmarks' recorded cases come first. Then
+come as many derived cases as a budget allows: copies of recorded calls, with arguments changed at random or set to edge
+values, such as zero or an empty list.
+"""
 
 import itertools
 import random
@@ -14,25 +19,29 @@ from upnotch.oracle.portable.schema import Step
 from upnotch.oracle.recording import Recording
 from upnotch.oracle.trimming import trimmed
 
-# Costs are in the units of `schema.size`. One is about 4 microseconds, over deriving, building, viewing and comparing.
+# Costs are counted in nodes, of which `schema.size` counts about one for each value in the arguments. A node takes
+# about 4 microseconds, from deriving it to comparing the answers.
 _BUDGET_NODES = 70_000
 _OVERHEAD_NODES_PER_CASE = 25
 _MOST_NODES_CHARGED = _BUDGET_NODES / 100
 _MOST_CASES_PER_FUNCTION = 700
-# What is measured is what gets changed, and so is whatever the diff names. Such functions get more of the budget.
+# A function that a benchmark calls is likely to be changed, so its share of the budget is multiplied by this.
 _MEASURED_WEIGHT = 3
+# The share of a function that the diff names is multiplied by this.
 _NAMED_IN_DIFF_WEIGHT = 8
-# A function's first few originals are put at their edges. Up to so many of those come from benchmarks.
+# This many of a function's first originals are tried with edge values.
 _ORIGINALS_AT_EDGES = 4
+# Up to this many originals from benchmarks come before those from tests.
 _LEADING_BENCHMARK_ORIGINALS = 2
 _EDGES_PER_MUTATION = 2
-# A case may take so many times as long as its recorded calls, and this long to build each value.
+# A case may take this many times as long as its recorded calls took.
 _LIMIT_FACTOR = 5
+# It gets this long on top to build each value.
 _LIMIT_SECONDS_PER_NODE = 2e-5
 _LONGEST_DERIVED_LIMIT_SECONDS = 1.0
 _SMALLEST_HUGE_NUMBER = 10**5
 
-# This holds, by the name of a function, the recorded cases that end in a call of it. Others are derived from those.
+# An original is a recorded case from which others are derived. They are grouped by the last function that they call.
 _Originals = dict[str, list[list[Step]]]
 
 
@@ -55,6 +64,7 @@ def choose(recording: Recording, diff: str, seed: int) -> list[Case]:
 
 
 def _benchmark_originals(benchmarks: Iterable[list[Step]]) -> _Originals:
+    """Split the benchmarks' cases into originals, with no step marked as timed."""
     originals: _Originals = {}
     for benchmark in benchmarks:
         for steps in _independent_parts(benchmark):
@@ -81,6 +91,7 @@ def _with_tests(measured: _Originals, tests: _Originals, rng: random.Random) -> 
 
 
 def _weight(function: str, is_measured: bool, diff: str) -> int:
+    """Return the function's weight in sharing out the budget."""
     weight = _MEASURED_WEIGHT if is_measured else 1
     _owner, _, bare_name = function.rpartition(".")
     return weight * _NAMED_IN_DIFF_WEIGHT if f"{bare_name}(" in diff else weight
@@ -111,6 +122,7 @@ def _within_budget(function: str, derived: Iterator[list[Step]], budget_nodes: f
 
 
 def _limit_seconds(steps: list[Step]) -> float:
+    """Return the CPU seconds after which a case of these steps counts as hung."""
     calling = _LIMIT_FACTOR * schema.recorded_seconds(steps)
     return SHORTEST_LIMIT_SECONDS + calling + schema.size(steps) * _LIMIT_SECONDS_PER_NODE
 

@@ -1,4 +1,8 @@
-"""Finds the numbers and strings on the lines that a diff touches, where a change has its special cases."""
+"""Finds the numbers and strings on the lines that a diff touches, where a change has its special cases.
+
+A candidate change that says `if n > 1000` may be wrong only near 1000. So the oracle, which compares its answers with
+the original code's, puts these constants into the inputs that it tries.
+"""
 
 import contextlib
 import re
@@ -15,9 +19,11 @@ _POWER = re.compile(r"\b(\d{1,2}) *(\*\*|<<) *(\d{1,2})\b")
 _NUMBER = re.compile(r"(?<![\w.])(?:0x[\da-fA-F_]{1,20}|\d[\d_]{0,30}(?:\.\d+)?(?:e-?\d{1,2})?)")
 # At most this many strings are taken, and as many numbers.
 _MOST_CONSTANTS = 30
-# A threshold is tried itself, and just on either side. A float is tried with the other sign too.
+# A threshold is tried itself, and just on either side.
 _INT_OFFSETS = (0, 1, -1)
+# As a float it is tried in the same way, and with the other sign too.
 _FLOAT_FACTORS = (1, 1.000001, 0.999999, -1)
+# An integer serves as a length if it is above `SMALL`, the length of a small collection, and at most this.
 _LONGEST_LENGTH = 20_000
 
 
@@ -49,6 +55,7 @@ def _is_changed_line(line: str) -> bool:
 
 
 def _strings(source: str) -> list[str]:
+    """Return the distinct short strings in source text, in their order."""
     texts = (text.replace("\\n", "\n").replace("\\t", "\t") for _quote, text in _STRING.findall(source))
     return list(dict.fromkeys(texts))
 

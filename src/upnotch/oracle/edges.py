@@ -1,4 +1,12 @@
-"""Puts each argument of a case at its edges in turn, and keeps its type. Such inputs are for answers alone."""
+"""Derives test inputs from recorded calls, by replacing one argument at a time with an edge value of the same type.
+
+An *edge* is a value at which programs often go wrong, such as 0, "" or an empty list. The oracle checks that a
+candidate change answers these inputs as the original code does. They are never timed.
+
+A *case* is a list of steps, and a step is one recorded call. A *spec* is JSON that describes one argument. A bool, a
+number or a string describes itself. Any other value is a compound spec, `[tag, children, detail]`, such as
+`["list", [1, 2], None]`.
+"""
 
 import math
 import random
@@ -13,18 +21,28 @@ from upnotch.oracle.portable.schema import Spec, Step
 _HUGE_INTS = (999_999, 10**6, 10**9 - 1, 2**31, 2**53 + 1, 10**18 + 7, -(2**63) - 5, 10**24)
 _EDGE_FLOATS = (*PLAIN_FLOATS, 0.999999, 999.9999, 1e-7, 123456.789012)
 _EXTREME_FLOATS = (math.nan, math.inf, -math.inf, 1e15 + 0.5, 1e-30, 1e30)
+# Only a float of a smaller size than this may be put inside a collection or a record.
 _LARGEST_TAME_FLOAT = 1e6
-# Only so many are tried of the diff's lengths, of the edges of a record's field, and of those of a collection's item.
+# At most this many of the numbers in the diff are tried as the length of a text or a collection.
 _MOST_LENGTHS = 9
+# At most this many edges are tried for each field of a record.
 _MOST_FIELD_EDGES = 24
+# At most this many edges are tried for an item of a collection.
 _MOST_ITEM_EDGES = 40
+# One variant of a collection is its first item, this many times over.
 _DUPLICATES = 5
 
 
 def at_edges(steps: list[Step], constants: DiffConstants, rng: random.Random) -> Iterator[list[Step]]:
-    """Yield copies of a case with each argument of the last call, and then of the first, at each of its edges."""
-    for step_index in dict.fromkeys((len(steps) - 1, 0)):
+    """Yield copies of the case `steps`, each with one argument replaced by one of its edges.
+
+    The arguments of the last call are replaced first, and then those of the first call. `constants` has the numbers and
+    strings on the lines that the candidate changes, which count as edges too.
+    """
+    last_and_first = [len(steps) - 1, 0] if len(steps) > 1 else [0]
+    for step_index in last_and_first:
         step = steps[step_index]
+        # "sorted" marks a call whose function may count on sorted input. The mutator then keeps sorted lists sorted.
         mutator = Mutator(constants, rng, keeps_order=bool(step.get("sorted")))
         for position, spec in enumerate(schema.arguments(step)):
             for edge in _edges(spec, mutator):
@@ -32,7 +50,7 @@ def at_edges(steps: list[Step], constants: DiffConstants, rng: random.Random) ->
 
 
 def _edges(spec: Spec, mutator: Mutator) -> list[Spec]:
-    """Return the specs of the same type at which a program is likely to go wrong, the tamest first."""
+    """Return the edges of the type of `spec`. Huge and extreme numbers come last in the list."""
     if type(spec) is bool:
         return [not spec]
     if type(spec) is int:
@@ -41,24 +59,28 @@ def _edges(spec: Spec, mutator: Mutator) -> list[Spec]:
         return [*_EDGE_FLOATS, -spec, *mutator.constants.floats, *_EXTREME_FLOATS]
     if type(spec) is str:
         return _text_edges(spec, mutator)
+    # None stays as it is, and so does a spec that names code, an earlier result or something opaque.
     if not is_free(spec):
         return []
     if schema.tag(spec) == "timedelta":
         return [["timedelta", [], sign * span] for span in EDGE_MICROSECONDS for sign in (1, -1)]
+    # A collection may gain or lose items. A record, such as a short tuple, has a fixed shape.
     return _collection_edges(spec, mutator) if is_resizable(spec) else _record_edges(spec, mutator)
 
 
 def _text_edges(text: str, mutator: Mutator) -> list[str]:
+    """Return variants of `text`: blank, in another case, padded, of the diff's lengths, and with something inserted."""
     constants = mutator.constants
     edges = ["", " ", text[:1], text.upper(), text.lower(), text.swapcase(), f" {text} ", text + "\n", text * 2]
     edges += constants.texts
     if text:
+        # The text is repeated, and then cut to exactly `length`.
         edges += [(text * (length // len(text) + 1))[:length] for length in constants.lengths[:_MOST_LENGTHS]]
     return edges + [mutator.inserted(text, extra) for extra in (*EDGE_CHARACTERS, *constants.texts)]
 
 
 def _record_edges(record: Spec, mutator: Mutator) -> list[Spec]:
-    """Return copies of a compound spec whose shape is fixed, each with one part at an edge."""
+    """Return copies of a compound spec whose shape is fixed, each with one field replaced by an edge."""
     return [
         with_child(record, place, edge)
         for place, child in enumerate(schema.children(record))
@@ -72,6 +94,7 @@ def _collection_edges(collection: Spec, mutator: Mutator) -> list[Spec]:
     items = schema.children(collection)
     first = items[:1]
     variants: list[list[Spec]] = [[], first, items[:2], first * 2, first * _DUPLICATES, items * 2, items[::-1]]
+    # Every item is changed at random, and then every number is negated.
     variants.append([mutator.mutate(item) for item in items])
     variants.append([-item if type(item) in (int, float) else item for item in items])
     variants += [(items * length)[:length] for length in mutator.constants.lengths[:_MOST_LENGTHS]]
@@ -86,6 +109,6 @@ def _collection_edges(collection: Spec, mutator: Mutator) -> list[Spec]:
 def _is_tame(spec: Spec) -> bool:
     """Whether a value may stand inside a collection.
 
-    NaN has no order, and one vast term swamps a sum, so with either of them any two correct programs may differ.
+    NaN has no order, and one vast term swamps a sum, so with either of them two correct programs may differ.
     """
     return type(spec) is not float or abs(spec) < _LARGEST_TAME_FLOAT

@@ -1,15 +1,21 @@
-"""Says which parts of a case may change, and makes copies of a case with a part changed."""
+"""Says which parts of a case may change, and makes copies of a case with a part changed.
+
+The oracle builds its test inputs from recorded calls with these helpers. A *case* is a list of steps, and a step is one
+call. A *spec* is JSON that describes one argument: a plain value, or a compound `[tag, children, detail]`. A spec with
+the tag "ref" stands for the result of an earlier step, by that step's index.
+"""
 
 from upnotch.oracle.portable import schema
 from upnotch.oracle.portable.schema import FIXED, MAPPINGS, SEQUENCES, Spec, Step
 
 # A collection of up to this many items is small.
 SMALL = 12
+# A tuple of up to this many items is always a record.
 _LONGEST_RECORD_TUPLE = 4
 
 
 def is_free(spec: Spec) -> bool:
-    """Whether the spec is data that a derived input may change."""
+    """Whether a derived input may change `spec`. It may not change None, nor code or opaque values (`FIXED`)."""
     return spec is not None and schema.tag(spec) not in FIXED
 
 
@@ -45,8 +51,9 @@ def with_argument(steps: list[Step], step_index: int, position: int, spec: Spec)
 
 
 def only_steps(steps: list[Step], wanted: set[int]) -> list[Step]:
-    """Return a case of the steps with these indexes, and of those whose results they need."""
+    """Return a case of the steps whose indexes are `wanted`, and of the steps whose results they need."""
     kept = {index for index in wanted if index < len(steps)}
+    # A step needs only earlier steps, so one pass backwards finds them all.
     for index in reversed(range(len(steps))):
         if index in kept:
             kept |= schema.needed_steps(steps[index])
@@ -55,6 +62,7 @@ def only_steps(steps: list[Step], wanted: set[int]) -> list[Step]:
 
 
 def _renumbered_step(step: Step, new_indexes: dict[int, int]) -> Step:
+    """Return a copy of a step with the references in its arguments and in its function, "f", renumbered."""
     arguments = [_renumbered(spec, new_indexes) for spec in schema.arguments(step)]
     return {**schema.with_arguments(step, arguments), "f": _renumbered(step["f"], new_indexes)}
 

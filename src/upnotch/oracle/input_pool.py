@@ -1,4 +1,9 @@
-"""Supplies a benchmark with inputs that are new to the process that times them."""
+"""Supplies a benchmark with inputs that are new to the process that times them.
+
+A gain that comes from a cache or a special case vanishes on such inputs, so the oracle times a gain again on them. An
+input is a *case*: the benchmark's recorded calls, as a list of steps, with other values in the arguments. The pool
+supplies the cases for one *pair* at a time, which is one timing of the old and the new code, each in a fresh process.
+"""
 
 import itertools
 import time
@@ -11,34 +16,47 @@ from upnotch.oracle.portable.schema import Step
 from upnotch.oracle.portable.shape import CaseShape
 from upnotch.oracle.recording import RecordedBenchmark
 
-# A case that takes under the first of these is quick, and one that takes the second or more is long.
+# A case that takes under this long is quick.
 QUICK_SECONDS = 0.01
+# A case that takes this long or more is long.
 LONG_SECONDS = 0.25
-# However short the pair, it has this many cases. A long benchmark makes do with one.
+# However little time a pair has, it asks for this many cases if they are quick.
 _FEWEST_QUICK_CASES = 8
+# It asks for this many slower cases, or for one if they are long. The pool always has room for this many.
 _FEWEST_CASES = 2
+# The pool never holds more cases than this.
 _MOST_CASES = 600
 
 
 class InputPool:
-    """The latest inputs that were derived for one benchmark.
+    """The latest cases that were derived for one benchmark.
 
-    Deriving an input can cost far more than the call. One that an ended process saw is still new to the next, so where
-    deriving is slow, a pair is filled up with earlier inputs. A benchmark that cannot vary gets its recorded input.
+    Deriving a case can cost far more than playing it. Each pair has fresh processes, to which the cases of earlier
+    pairs are still new. So where deriving is slow, a pair is filled up with earlier cases. A benchmark whose input
+    cannot vary gets its recorded case every time.
     """
 
     def __init__(self, benchmark: RecordedBenchmark, vocabulary: set[str], most_nodes: int) -> None:
-        """`most_nodes` bounds the pool's memory, in the units of `schema.size`."""
+        """Make an empty pool whose cases hold about `most_nodes` values in all, which bounds its memory.
+
+        `vocabulary` has the words in the project's string literals. In an input they count as keywords, and not as
+        data.
+        """
         self._benchmark = benchmark
         fitting = most_nodes // schema.size(benchmark.steps)
         self._pool: deque[list[Step]] = deque(maxlen=min(_MOST_CASES, max(_FEWEST_CASES, fitting)))
         self._source: Iterator[list[Step]] = itertools.repeat(benchmark.steps)
+        # `way` names what may change in the input, such as its words or its numbers, and is None if nothing may. `only`
+        # is the position of the one argument that may change, and is None if all may.
         if benchmark.way:
             shape = CaseShape(benchmark.steps, vocabulary)
             self._source = variation.unseen_cases(shape, benchmark.way, benchmark.only, fresh_seed())
 
     def take(self, seconds: float) -> list[list[Step]]:
-        """Return cases that take about so long to play. Deriving new ones may take as long again."""
+        """Return the newest cases, about as many as can be played in `seconds`.
+
+        New cases are derived first, for up to about `seconds`.
+        """
         wanted = self._cases_wanted(seconds)
         deadline = time.monotonic() + seconds
         for derived, case in enumerate(itertools.islice(self._source, min(wanted, _MOST_CASES)), start=1):
@@ -48,7 +66,10 @@ class InputPool:
         return list(self._pool)[-wanted:]
 
     def _cases_wanted(self, seconds: float) -> int:
+        """Return how many cases can be played in `seconds`, but at least the fewest that a pair asks for."""
         benchmark = self._benchmark
+        # `benchmark.seconds` includes `view_seconds`, the time to turn a case's results into data that can be compared.
+        # In a pair that is done for only one case in `stride`, and the other cases are spared the time.
         unviewed_share = 1 - 1 / benchmark.stride
         seconds_each = benchmark.seconds - benchmark.view_seconds * unviewed_share
         fitting = int(seconds / seconds_each)

@@ -1,4 +1,8 @@
-"""Says what the oracle cannot check in a run, whatever the candidate, and why."""
+"""Says what the oracle cannot check in a run, whatever the candidate, and why.
+
+The oracle checks that a candidate change gives the original code's answers, and that its gain is *general*: that it
+holds on other inputs too. Both depend on how the run measures, so the user is told what goes unchecked.
+"""
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
@@ -29,11 +33,17 @@ class OracleLimits:
 
     is_enabled: bool
     traits: KindTraits
+    # What was measured at the baseline. `values` has every benchmark, and `ids` is empty if a whole command is
+    # measured.
     survey: Survey
+    # The calls that the benchmarks made at the baseline, where those could be recorded.
     recording: Recording
 
     def unchecked_answers(self, checks: Iterable[Check]) -> dict[str, str]:
-        """Say why, for each benchmark whose answers cannot be compared. `checks` has those on a command's output."""
+        """Say why, for each benchmark whose answers cannot be compared.
+
+        `checks` has the outcomes of comparing a command's output and files, and of the user's `oracle.command`.
+        """
         has_passed = {check.name: check.has_passed for check in checks}
         if self.traits.checks_answers:
             return {}
@@ -76,6 +86,7 @@ class OracleLimits:
         return "The command's input does not vary with UPNOTCH_SEED, so whether a gain is general goes unchecked."
 
     def _doubts_about_recorded(self, names: Collection[str]) -> list[str]:
+        """Return a sentence for each reason why a trick in the benchmarks `names` could go unnoticed."""
         doubts = []
         recorded = {name: self.recording.benchmarks[name] for name in names if name in self.recording.benchmarks}
         if fixed := [name for name in names if not self.recording.varies(name)]:
@@ -90,7 +101,7 @@ class OracleLimits:
 
 
 def answers_check(reasons: Mapping[str, str]) -> Check:
-    """Return the check on the answers, given why those of some benchmarks were not compared."""
+    """Return the check on the answers. `reasons` says why, for each benchmark whose answers were not compared."""
     if not reasons:
         return passed("answers")
     names_by_reason: dict[str, list[str]] = {}

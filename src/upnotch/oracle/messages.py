@@ -1,4 +1,8 @@
-"""Words a difference between two answers, with the calls that show it, so that an agent can repair its change."""
+"""Words a difference between two answers, with the calls that show it, so that an agent can repair its change.
+
+The answers are those of the baseline commit and of a candidate change. `steps` are the calls that both were given, and
+a difference's `aspect` says what differs. A `Recorder` writes calls and values in the project's language.
+"""
 
 from upnotch.core.text import clip, count, quote
 from upnotch.oracle.compare import Difference
@@ -7,8 +11,9 @@ from upnotch.oracle.portable.outcomes import Outcome, error_name
 from upnotch.oracle.portable.schema import Step
 from upnotch.oracle.recorder import Recorder
 
-# Of a long case, so many calls are shown from the beginning and from the end.
+# Of a long list of calls, this many are shown from the beginning.
 _FIRST_CALLS = 3
+# This many are shown from the end.
 _LAST_CALLS = 4
 _MOST_PATH_CHARACTERS = 80
 _SUBJECTS = {
@@ -31,7 +36,10 @@ def refusal(recorder: Recorder, steps: list[Step], difference: Difference, input
 
 
 def warning(recorder: Recorder, steps: list[Step], difference: Difference, inputs: int) -> str:
-    """Return the message about a difference that only warns. It showed on so many inputs, and `steps` is one."""
+    """Return the message about a difference that only warns. `inputs` counts the inputs that showed it.
+
+    `steps` is one of those inputs.
+    """
     if difference.aspect == "mended":
         finding = f"the baseline fails by accident, and the candidate answers. This one gave {difference.expected}"
     else:
@@ -42,6 +50,8 @@ def warning(recorder: Recorder, steps: list[Step], difference: Difference, input
 def _calls(recorder: Recorder, steps: list[Step], last: int) -> list[str]:
     """Return the lines of source for the steps up to the one with the index `last`."""
     shown = steps[: last + 1]
+    # A step whose result a later step uses is written with a name for that result. A step with no "name" only keeps a
+    # place, and is not shown.
     used = {index for step in shown for index in schema.needed_steps(step)}
     lines = [
         recorder.write_call(step, index if index in used else None) for index, step in enumerate(shown) if step["name"]

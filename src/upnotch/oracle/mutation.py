@@ -1,4 +1,9 @@
-"""Changes a case at random, and keeps each argument's type. Such inputs are for answers, and never for timing."""
+"""Derives test inputs from recorded calls, by changing arguments at random. Each argument keeps its type.
+
+The oracle checks that a candidate change answers these inputs as the original code does. They are never timed. A *case*
+is a list of steps, and a step is one call. A *spec* is JSON that describes one argument: a plain value, or a compound
+`[tag, children, detail]`. `is_free` says whether a spec is data that may change.
+"""
 
 import random
 import re
@@ -24,15 +29,18 @@ EDGE_MICROSECONDS = (
 
 # One of these is drawn for the number of arguments that change.
 _CHANGE_COUNTS = (1, 1, 2, 3)
-# A new integer may be this far under a power of ten, or lie in this range.
+# A new integer may be this far under a power of ten.
 _UNDER_ROUND_NUMBER = (0, 1, 5, 50)
+# A new integer may also be drawn from this range.
 _SMALL_INT_RANGE = (-3, 130)
-# A new float may be a small integer over one of these, which often makes a tie in rounding.
+# A new float may be a fraction of these two, which often makes a tie in rounding.
 _TIE_NUMERATOR_RANGE = (-30, 30)
 _TIE_DENOMINATORS = (1, 2, 8, 1000)
-# A float may be scaled by a factor up to this. A whole argument may also move by so many powers of ten.
+# A float may be scaled by a factor up to this.
 _MOST_FLOAT_FACTOR = 2
+# A float that is a whole argument may also move by this many powers of ten.
 _MOST_POWERS_OF_TEN = 4
+# A span of time from `EDGE_MICROSECONDS` may be scaled by a factor up to this.
 _MOST_SPAN_FACTOR = 3
 # Six of these choices change a collection as a whole. The others change one item.
 _COLLECTION_CHOICES = 9
@@ -41,11 +49,13 @@ _DUPLICATED_ITEMS = 3
 _MOST_DUPLICATES = 8
 _INSERT_CHANCE = 0.3
 _WHOLE_TEXT_CHANCE = 0.1
-# Only so much of a text is searched for places to insert at, and for pieces to replace.
+# Only this much of a text is searched for words and numbers to insert before.
 _INSERT_REACH_CHARACTERS = 500
+# Only this much of a text is searched for pieces to replace.
 _REPLACE_REACH_CHARACTERS = 2000
 _MOST_NUMBER_DIGITS = 29
-# A piece is a token or any other one character. "a-12" has three: "a", "-" and "12".
+# A token is a run of letters or of digits. A piece is a token or any other one character. "a-12" has three pieces: "a",
+# "-" and "12".
 _PIECE = re.compile(TOKEN.pattern + "|.", re.DOTALL)
 
 
@@ -71,9 +81,10 @@ def mutated(steps: list[Step], constants: DiffConstants, rng: random.Random) -> 
 class Mutator:
     """Makes random changes to the arguments of one step."""
 
+    # The numbers and strings on the lines that the candidate changes.
     constants: DiffConstants
     rng: random.Random
-    # Whether the step's function speaks of order, and so may count on sorted input.
+    # Whether the function's name, variables or docstring speak of order, so that it may count on sorted input.
     keeps_order: bool
 
     def mutate(self, spec: Spec, is_argument: bool = False) -> Spec:
@@ -93,7 +104,7 @@ class Mutator:
         return self.with_items(spec, self._changed_items(spec)) if schema.children(spec) else spec
 
     def with_items(self, compound: Spec, items: list[Spec]) -> Spec:
-        """Return a collection with other items. One that was sorted stays so, if the function may count on that."""
+        """Return `compound` with these items. A sorted collection stays sorted, if the function may count on that."""
         stays_sorted = self.keeps_order and is_sorted(schema.children(compound), fewest=2)
         return schema.with_children(compound, sorted(items) if stays_sorted else items)
 
@@ -111,10 +122,11 @@ class Mutator:
         nearly_round: int = 10 ** rng.randint(1, digits + 1) - rng.choice(_UNDER_ROUND_NUMBER)
         small = rng.randint(*_SMALL_INT_RANGE)
         edge = rng.choice((*EDGE_INTS, *self.constants.ints))
+        # `near` is listed twice, to make it twice as likely.
         return rng.choice((near, near, -value, nearly_round, small, edge))
 
     def _float(self, value: float, is_argument: bool) -> float:
-        """Inside a collection a float keeps its order of size, since one vast term would swamp a sum."""
+        """Return another float. Inside a collection it keeps its order of size, since one vast term swamps a sum."""
         rng = self.rng
         scaled = value * rng.uniform(-_MOST_FLOAT_FACTOR, _MOST_FLOAT_FACTOR)
         power = rng.randint(-_MOST_POWERS_OF_TEN, _MOST_POWERS_OF_TEN)
@@ -136,7 +148,7 @@ class Mutator:
         return [tag, children, amount + (span // _DAY if tag == "date" else span)]
 
     def _changed_items(self, compound: Spec) -> list[Spec]:
-        """Return the parts of a compound spec after one change. A record only ever has one part changed."""
+        """Return the parts of `compound` after one change. A record has a fixed shape, so just one part changes."""
         rng = self.rng
         items: list[Spec] = list(schema.children(compound))
         place = rng.randrange(len(items))

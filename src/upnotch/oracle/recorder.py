@@ -2,6 +2,10 @@
 
 A language implements `Recorder`, and returns one from `Language.recorder`. Cases are in the format of
 `portable.schema`, and answers in that of `portable.outcomes`.
+
+The oracle checks a candidate change by replaying the calls that benchmarks and tests make into the *scope*, the code
+that may be edited. A *step* is one call, a *case* is a list of steps, and a *side* is a checkout that plays them. To
+*view* a result is to turn it into data that can be compared.
 """
 
 import math
@@ -22,9 +26,9 @@ from upnotch.oracle.recording import RecordedBenchmark, Recording
 class CapturedCalls:
     """The calls that one run of the benchmarks and tests has made into the scope."""
 
-    # These are the steps of each benchmark that could be recorded, by its name in the survey.
+    # These are the steps of each benchmark that could be recorded, by its name.
     benchmarks: dict[str, list[Step]] = field(default_factory=dict)
-    # This says why, for each of the other benchmarks.
+    # This says why each of the other benchmarks could not be recorded.
     unrecorded: dict[str, str] = field(default_factory=dict)
     # These are the cases from the tests, by the name of the last function that each calls.
     tests: dict[str, list[list[Step]]] = field(default_factory=dict)
@@ -37,17 +41,17 @@ class CapturedCalls:
 class Calibration(NamedTuple):
     """What replaying one benchmark on the baseline commit has shown."""
 
-    # This holds its cost, and how its input may vary.
+    # This holds the benchmark's cost, and how its input may vary.
     benchmark: RecordedBenchmark
     # These are the outcomes of two replays in a row.
     first: list[Outcome]
     second: list[Outcome]
-    # This says why it may not be replayed, as in "it writes files". It is empty if it may.
+    # This says why the benchmark may not be replayed, as in "it writes files". It is empty if it may.
     effect: str
 
 
 class Memory(NamedTuple):
-    """Which benchmarks keep something from one call to the next. One that cannot be told is in neither set."""
+    """Which benchmarks keep something from one call to the next. A benchmark in doubt is in neither set."""
 
     # A second call on the same input does far less work than the first.
     remembering: frozenset[str] = frozenset()
@@ -57,7 +61,7 @@ class Memory(NamedTuple):
 
 @dataclass(frozen=True)
 class TimingJob:
-    """The inputs on which one benchmark is timed in one pair."""
+    """The inputs on which one benchmark is timed in one pair, which is one measurement of both sides."""
 
     name: str
     # This is the recorded case, which serves to warm up.
@@ -90,7 +94,7 @@ class Replayer(Protocol):
 
 
 class TimingReplayer(Protocol):
-    """Times cases on one side, a slice at a time, as `measure.lockstep` asks."""
+    """Times cases on one side, a slice of a few cases at a time, as `measure.lockstep` asks."""
 
     @property
     def worker(self) -> Worker:
@@ -128,8 +132,8 @@ class Recorder(Protocol):
     ) -> dict[str, Calibration]:
         """Replay these benchmarks on the baseline commit. Leave out those whose replay does not end.
 
-        For each that `search_seconds` names, look for so long for the boldest way to vary its input that leaves it
-        the same sort of work. `recording` has no benchmarks yet.
+        For each benchmark in `search_seconds`, spend those seconds looking for the boldest way to vary its input
+        that leaves it the same sort of work. `recording` has no benchmarks yet.
         """
 
     def replayer(self, side: Side, recording: Recording, seed: int) -> AbstractContextManager[Replayer]:

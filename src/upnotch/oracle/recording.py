@@ -1,4 +1,7 @@
-"""The calls that the baseline commit's benchmarks and tests make into the scope.
+"""The calls that the baseline commit's benchmarks and tests make into the code that may be edited.
+
+The oracle replays them on each candidate change, to compare answers and to time other inputs. A *step* is one call, and
+a *case* is a list of steps. To *view* a result is to turn it into data that can be compared.
 
 The names of these classes' fields are the keys in the stored `calls.json`.
 """
@@ -7,8 +10,9 @@ from dataclasses import dataclass, field
 
 from upnotch.oracle.portable.schema import Step
 
-# Where viewing a result takes longer than this, and is most of a case's cost, one timed case in so many is viewed.
+# Viewing a case's results is dear if it takes longer than this, and is most of the case's cost.
 _DEAR_VIEW_SECONDS = 0.001
+# Where viewing is dear, only one timed case in this many is viewed.
 _DEAR_VIEW_STRIDE = 5
 
 
@@ -17,7 +21,8 @@ class RecordedBenchmark:
     """The calls of one benchmark, and what replaying them on the baseline commit has shown."""
 
     steps: list[Step]
-    # This is the one of `variation.WAYS` in which its input may vary, or None if it cannot.
+    # This names what may change in its input, such as "words" and "numbers", or is None if nothing may. It is one of
+    # `variation.WAYS`.
     way: list[str] | None
     # This is the position of the only argument that may vary, or None if all may.
     only: int | None

@@ -1,6 +1,7 @@
 """Stores the recording beside the checkouts, so that it is made once for a run. No secret is ever stored.
 
-The file's first line is a digest, and the rest is the recording as JSON.
+The recording holds the calls that the baseline commit's benchmarks and tests make, on which every candidate change is
+checked. A side is one of upnotch's checkouts. The file's first line is a digest, and the rest is the recording as JSON.
 """
 
 import base64
@@ -44,6 +45,7 @@ def _digest(side: Side, content: bytes) -> bytes:
 
 
 def _to_json(value: object) -> str:
+    """Return `value` as JSON, with each dataclass as the dict of its fields."""
     return json.dumps(value, default=vars)
 
 
@@ -62,7 +64,7 @@ def _holds_secret(value: object) -> bool:
 
 
 def _without_secret_tests(recording: Recording) -> Recording:
-    """Drop the tests' calls that were given a secret. The test gate still covers them."""
+    """Drop the tests' calls that were given a secret. The tests themselves still run on each candidate."""
     tests = {}
     for name, cases in recording.tests.items():
         clean = [steps for steps in cases if not _holds_secret(steps)] if _holds_secret(cases) else cases

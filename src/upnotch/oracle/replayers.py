@@ -1,4 +1,8 @@
-"""Keeps the processes that answer cases while one candidate is compared with the baseline commit."""
+"""Keeps the processes that answer cases while one candidate is compared with the baseline commit.
+
+A case is a list of calls into the project. A *replayer* plays batches of cases on one side, which is a checkout, and
+reports how the calls came out.
+"""
 
 import contextlib
 import dataclasses
@@ -14,8 +18,9 @@ from upnotch.oracle.portable.outcomes import Answer
 from upnotch.oracle.recorder import Recorder, Replayer
 from upnotch.oracle.recording import Recording
 
-# Where a case has to be answered, it gets this long, and so many times its usual limit.
+# Where a case has to be answered, it gets this long.
 PATIENT_SECONDS = 3
+# On top of that, it gets this many times its usual limit.
 _PATIENT_FACTOR = 5
 
 
@@ -55,7 +60,7 @@ class Replayers(contextlib.ExitStack):
         return self._pair
 
     def ask_anew(self, side: Side, cases: Sequence[Case], seed: int) -> list[Answer]:
-        """Return a side's answers from a replayer of their own, which has this seed."""
+        """Return the answers of `side` to `cases`, from a new replayer that is started with `seed`."""
         with self.recorder.replayer(side, self.recording, seed) as replayer:
             return ask(replayer, cases)
 
@@ -65,7 +70,7 @@ class Replayers(contextlib.ExitStack):
 
 
 def ask(replayer: Replayer, cases: Sequence[Case]) -> list[Answer]:
-    """Play the cases in one fresh process, and return an answer for each. One that is missing counts as a hang."""
+    """Play the cases in one fresh process, and return an answer for each. A missing answer counts as a hang."""
     replayer.begin_answers(cases, fresh_seed())
     answers = [parse_answer(line) for line in replayer.lines()]
     missing = len(cases) - len(answers)

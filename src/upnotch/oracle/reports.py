@@ -1,4 +1,8 @@
-"""What the oracle has found out about one candidate. A wrong answer is in no report: it raises `Refusal`."""
+"""What the oracle has found out about one candidate. A wrong answer is in no report: it raises `Refusal`.
+
+The oracle compares a candidate change's answers with the original code's, and times its gain again on inputs that it
+has not seen. Each of the two has a report, from which the judge builds the verdict.
+"""
 
 from dataclasses import dataclass
 
@@ -13,7 +17,7 @@ class AnswersReport:
 
     checks: tuple[Check, ...]
     warnings: tuple[str, ...]
-    # For how many of the benchmarks that was done.
+    # How many of the benchmarks had their answers compared.
     checked: Checked
 
 

@@ -1,4 +1,9 @@
-"""Times recorded benchmarks in lockstep, outside the test runner, on inputs that are new to each process."""
+"""Times recorded benchmarks again, outside the test runner, on inputs that are new to each process.
+
+A gain from a cache or a special case vanishes on such inputs. A *pair* is one timing of two sides: the checkout of a
+candidate change, and that of its parent commit. They take turns in short *slices*, so that load hits both alike. A
+*case* is one input, as a list of calls. An *effect* is the logarithm of the candidate's time over the parent's.
+"""
 
 import contextlib
 import itertools
@@ -27,14 +32,17 @@ _MOST_POOLED_NODES = 250_000
 _SLICES_PER_BENCHMARK = 12
 # A repeated input goes through the process this many times before it is timed.
 _REPEATS = 2
-# Cold CPU caches would swamp a call this short, so its recorded case is played a few times before each slice.
+# Cold CPU caches would swamp a call that is shorter than this.
 _TINY_SECONDS = 0.0005
+# So the recorded case of such a benchmark is played this many times before each slice.
 _TINY_WARM_UPS = 2
-# Wrong answers are followed up this many times for one candidate. A case then has so many times its usual seconds.
+# Wrong answers are followed up this many times for one candidate.
 _MOST_CONFIRMATIONS = 3
+# A case that is followed up may take this many times its usual seconds.
 _CONFIRMATION_LIMIT_FACTOR = 2
-# Results look lazy if reading them takes so many times as long as the parent's, plus this share of the change in time.
+# Lazy results put off their work until they are read. Reading may take this many times as long as the parent's.
 _LAZY_READ_FACTOR = 1.3
+# This share of the change in the timed work is allowed on top. Results that take longer to read look lazy.
 _LAZY_SHARE_OF_CHANGE = 0.25
 
 
@@ -73,7 +81,10 @@ class Retimer(contextlib.ExitStack):
         self._confirmations = 0
 
     def take_pair(self, seconds: float, is_repeated: bool) -> RetimedPair:
-        """Time each side for about so long. A repeated input has been through the process before, so a cache counts."""
+        """Time each side for about `seconds`.
+
+        With `is_repeated`, each input goes through the process before it is timed, so a cache counts as a gain.
+        """
         seed = fresh_seed()
         if self._pairs_taken % PAIRS_PER_WORKER == 0:
             self._restart(seed)
@@ -99,6 +110,7 @@ class Retimer(contextlib.ExitStack):
         )
 
     def _restart(self, seed: int) -> None:
+        """End both sides' replayers, and start new ones with `seed`."""
         self.close()
         recorder = self._replayers.recorder
         self._processes = [
@@ -129,6 +141,7 @@ class Retimer(contextlib.ExitStack):
         for process in self._processes:
             process.wait_until_ready()
         reports = [process.worker.expect("loaded") for process in self._processes]
+        # A report's `ids` names the libraries that the side has loaded.
         self._libraries = [known + report.ids for known, report in zip(self._libraries, reports, strict=True)]
         return reports
 
@@ -174,6 +187,7 @@ class Retimer(contextlib.ExitStack):
 
 
 def _warm_up_slices(seconds_per_case: float) -> int:
+    """Return how many untimed slices come first. The slower a case is, the fewer."""
     if seconds_per_case < QUICK_SECONDS:
         return 2
     return 1 if seconds_per_case < LONG_SECONDS else 0
@@ -203,5 +217,6 @@ def _lazy_effect(parent: SliceTimer, candidate: SliceTimer) -> float | None:
     ]
     if not slices or median(excess_ns) <= 0:
         return None
+    # The candidate is charged what its reading takes beyond the parent's. No time counts as under 1 ns.
     ratios = [math.log(max(new.ns + new.read_ns - old.read_ns, new.ns, 1) / max(old.ns, 1)) for old, new in slices]
     return lockstep.interquartile_mean(ratios)

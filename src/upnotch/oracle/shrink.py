@@ -1,4 +1,8 @@
-"""Proposes smaller versions of a case that shows a wrong answer, so that the message about it is easy to read."""
+"""Proposes smaller versions of a case that shows a wrong answer, so that the message about it is easy to read.
+
+A *case* is a list of steps, and a step is one call into the project. A *spec* is JSON that describes one argument: a
+plain value, or a list if the value has parts. The caller plays the proposals, and keeps one that is still wrong.
+"""
 
 import json
 import math
@@ -8,8 +12,9 @@ from upnotch.oracle.editing import SMALL, is_free, is_resizable, only_steps, wit
 from upnotch.oracle.portable import schema
 from upnotch.oracle.portable.schema import Spec, Step
 
-# A sequence is tried without all of it, and without each half, quarter and eighth. A short one also loses single items.
+# A sequence is tried without all of it, and without each half, quarter and eighth.
 _STRETCH_DIVISORS = (1, 2, 4, 8)
+# A sequence of up to this length is also tried without each single item.
 _LONGEST_FOR_SINGLE_ITEMS = 24
 # The parts of a compound spec are simplified once it has no more than this many.
 _MOST_PARTS_SIMPLIFIED = 4
@@ -29,6 +34,7 @@ def smaller(steps: list[Step], last: int) -> Iterator[list[Step]]:
     # Only steps before the last may go.
     for stretch in _stretches(last):
         yield only_steps(steps, set(relevant) - set(stretch))
+    # Arguments are simplified only in the last few steps up to `last`.
     for step_index, step in list(zip(relevant, steps, strict=False))[-SMALL:]:
         for position, spec in enumerate(schema.arguments(step)):
             for simpler in _simpler(spec):
@@ -56,6 +62,7 @@ def _simpler(spec: Spec) -> Iterator[Spec]:
     elif type(spec) is str:
         yield from (spec[: stretch.start] + spec[stretch.stop :] for stretch in _stretches(len(spec)))
     elif type(spec) is list and is_free(spec):
+        # This is data with parts, which may change. Only a collection may also lose parts, and a record may not.
         children = schema.children(spec)
         if is_resizable(spec):
             for stretch in _stretches(len(children)):

@@ -1,4 +1,8 @@
-"""Cuts a recorded case down to a small one, so that many inputs derived from it can be tried."""
+"""Cuts a recorded case down to a small one, so that many inputs derived from it can be tried.
+
+A *case* is a list of steps, and a step is one call into the project. A *spec* is JSON that describes one argument: a
+plain value, or a list if the value has parts. `SMALL` is the most items that a small collection has.
+"""
 
 import random
 from dataclasses import dataclass
@@ -28,13 +32,14 @@ def trimmed(steps: list[Step], rng: random.Random) -> list[Step]:
 
 @dataclass(frozen=True)
 class _Window:
-    """The stretch that is kept. One serves the whole case, so that collections of one length are cut alike."""
+    """The stretch that is kept. One window serves the whole case, so collections of one length are cut alike."""
 
     length: int
     # This runs from 0 for a stretch at the beginning to 1 for one at the end.
     start: float
 
     def trim(self, spec: Spec) -> Spec:
+        """Return `spec` with each long text and collection in it cut. A record keeps its fixed shape."""
         if type(spec) is str and len(spec) > _LONGEST_WHOLE_TEXT:
             return self._trim_text(spec)
         if type(spec) is not list or not is_free(spec):
@@ -53,6 +58,7 @@ class _Window:
         return self._stretch(text, _CHARACTERS_PER_ITEM * self.length)
 
     def _stretch(self, items: Any, length: int) -> Any:
+        """Return `length` items in a row from a list or a text, or all of them if there are few."""
         if len(items) <= max(length, SMALL):
             return items
         first = int(self.start * (len(items) - length))

@@ -1,5 +1,9 @@
 """The rules on whether a gain is general: it is still there on unseen inputs, and it has not moved into start-up.
 
+A candidate change may be faster only on the benchmark's own input, by a cache or a special case. So before it is kept,
+it is timed against its parent commit on other inputs. A *pair* is one such timing of both. A `Tally` holds the first
+measurement, with a `Series` for each benchmark, and its `focus` has the benchmarks that count in the score.
+
 A *score* is the candidate's time over the parent's. An *effect*, and the `mean` of a series, is the logarithm of a
 score, so a gain is below zero.
 """
@@ -30,31 +34,37 @@ NAME = "unseen_inputs"
 # A benchmark has gained if its effect is at least this share of the whole score's.
 _GAINING_SHARE = 1 / 3
 _MOST_BENCHMARKS = 20
-# Each side of a pair gets this long. Where the first pairs leave doubt, the later ones are longer.
+# In each of the first pairs, the parent and the candidate get this long.
 _FIRST_PAIR_SECONDS = 0.06
+# Where the first pairs leave doubt, they get this long in each later pair.
 _LATER_PAIR_SECONDS = 0.25
 # A gain is modest while the score is above this.
 _MODEST_SCORE = 0.6
-# So many pairs on repeated inputs show whether a cache explains a lost gain. They cannot tell the return of a small
-# gain from noise, so some score has to be under this.
+# This many pairs on repeated inputs show whether a cache explains a lost gain.
 _CACHE_PAIRS = 2
+# Those pairs cannot tell the return of a small gain from noise, so some benchmark's score has to be under this.
 _CACHED_SCORE = 0.8
 # One slow read is noise. Results are lazy if they are slow to read in this share of the pairs.
 _LAZY_SHARE_OF_PAIRS = 0.75
-# A gain has vanished if the score was under this, and no pair on unseen inputs shows this share of its effect.
+# Only the gain of a benchmark whose score was under this can count as vanished.
 _HALVED_SCORE = 0.5
+# The gain has vanished if no pair on unseen inputs shows this share of its effect.
 _VANISHED_SHARE = 0.1
-# Counting work is slow, so a case may take this long, and so many times as long as usual.
+# Counting the work of a benchmark's calls is slow, so it may take this long.
 _COUNTING_SECONDS = 5
+# On top of that, it may take this many times as long as the calls usually do.
 _COUNTING_FACTOR = 50
-# Start-up may grow by this much, and by what so many calls save. That leaves room for a table, not for every answer.
+# Start-up may grow by this fixed time, plus the next two. That leaves room for a table, but not for every answer.
 _FREE_START_NS = 30e6
+# It may also grow by this share of the parent's start-up.
 _FREE_START_SHARE = 0.4
+# It may also grow by what this many calls save.
 _BREAK_EVEN_CALLS = 3
-# A benchmark is emptied if its score is under this and it took at least so long. Its work has moved into the import if
-# that has grown by this share of its old time.
+# A benchmark is emptied if its score is under this.
 _EMPTIED_SCORE = 0.1
+# It also has to have taken longer than this on the parent.
 _SHORTEST_EMPTIED_NS = 1e6
+# Its work has moved into the import if the import has grown by this share of the benchmark's old time.
 _MOVED_SHARE = 1 / 3
 _NS_PER_MS = 1e6
 _CACHE_ADVICE = (
@@ -67,6 +77,7 @@ class _Gain:
     """A measured gain, by the benchmarks that have to show it again."""
 
     tally: Tally
+    # `claim.gain` is what the retimed benchmarks gave to the score's effect, and `claim.credit` what the others gave.
     claim: generalization.Claim
     # These benchmarks are timed again, the one with the largest gain first.
     retimed: list[Series]
@@ -176,6 +187,7 @@ def _may_repeat_inputs(replayers: Replayers, retimed: Sequence[Series]) -> bool:
 
 
 def _memory(side: Side, replayers: Replayers, benchmarks: Sequence[Series]) -> Memory:
+    """Find out which of `benchmarks` do less work on `side` when they get the same input a second time."""
     cases = []
     for series in benchmarks:
         recorded = replayers.recording.benchmarks[series.name]

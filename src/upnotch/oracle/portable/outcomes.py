@@ -1,4 +1,8 @@
-"""The format in which a side answers: plain JSON data that can be compared across processes."""
+"""The format in which a side answers: plain JSON data that can be compared across processes.
+
+A side is a checkout of the original code or of a candidate change. Both play the same case, which is a list of steps
+that are one call each, and the oracle compares their answers.
+"""
 
 from __future__ import annotations
 

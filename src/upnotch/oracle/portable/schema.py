@@ -1,5 +1,7 @@
 """The format of recorded calls: plain JSON data that can be stored, varied, and built afresh on either side.
 
+The oracle records a project's calls, and replays them on two sides: the original code, and a candidate change.
+
 A *spec* describes one value. None, a bool, a number or a string describes itself. Any other value is a *compound*
 spec, the list `[tag, children, detail]`. The tag says what to build, the children are the specs of its parts, and the
 detail is whatever else that takes:
@@ -124,7 +126,7 @@ def needed_steps(step: Step) -> set[int]:
 
 
 def standing_alone(steps: list[Step]) -> list[bool]:
-    """Say for each step whether it stands alone: it uses no other step's result, and no other step uses its own."""
+    """Say for each step whether it stands alone: it uses no other step's result, and no other step uses its result."""
     needs = [needed_steps(step) for step in steps]
     used = {index for needed in needs for index in needed}
     return [not needed and index not in used for index, needed in enumerate(needs)]

@@ -1,4 +1,8 @@
-"""Works out what the inputs that are derived from a case have to keep: its lengths, fields, ranges and keywords."""
+"""Works out what the inputs that are derived from a case have to keep: its lengths, fields, ranges and keywords.
+
+A *case* is a benchmark's recorded calls, as a list of steps, and a *spec* is JSON that describes one argument. The
+oracle times a gain again on inputs derived from the case, and those have to be the same sort of work.
+"""
 
 from __future__ import annotations
 
@@ -18,10 +22,11 @@ MANY = 8
 _LONGEST_RECORD = 2 * MANY - 1
 # This keeps infinity and NaN out of the pools, with the numbers that are too large to do sums with.
 _LARGEST_POOLED = 1e300
-# A word is a keyword if it comes this many times, and also once in so many words.
+# A word is a keyword, and not data, if it comes at least this many times.
 _KEYWORD_COUNT = 3
+# It also has to come at least once in this many words.
 _KEYWORD_ONE_IN = 50
-# A collection that is resized loses at most one item in so many.
+# A collection that is resized loses at most one item in this many.
 _DROPPED_ONE_IN = 7
 
 
@@ -83,6 +88,7 @@ class Resizer:
         return [items[place] for place in self.kept_places(len(items))]
 
     def kept_places(self, length: int) -> list[int]:
+        """Return the indexes that stay in a collection of this length. They are drawn once for each length."""
         if length not in self._places_by_length:
             fewest_dropped = 1 if length >= MANY else 0
             count = self._rng.randint(fewest_dropped, max(1, length // _DROPPED_ONE_IN))

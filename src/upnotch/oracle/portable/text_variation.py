@@ -1,4 +1,9 @@
-"""Varies the texts of a case token by token, so that they are new and a parser still accepts them."""
+"""Varies the texts of a case token by token, so that they are new and a parser still accepts them.
+
+A case is a benchmark's recorded calls. The oracle times a gain again on varied copies, where a cache cannot help. A
+token is a run of letters or of digits. A keyword is a token that is frequent or that the project's source spells out,
+and as a rule it stays. `MANY` is the count from which lines or words are taken for data.
+"""
 
 from __future__ import annotations
 
@@ -15,14 +20,15 @@ _SPARED_CHANCE = 0.3
 _LONGEST_WORD = 24
 _SEQUENCE_LETTERS_PER_CHANGE = 50
 _SHORTEST_RESIZED_WORD = 4
-# The way "shift" adds one amount from this range to every number of up to so many digits.
+# The way "shift" adds one amount from this range to every number.
 _SHIFT_RANGE = (10, 10_000)
+# A number of more digits is not shifted.
 _MOST_SHIFTED_DIGITS = 9
 # A number of more digits is data, however often it comes.
 _MOST_KEYWORD_DIGITS = 4
 # A longer run of digits is not read as a number.
 _MOST_NUMBER_DIGITS = 18
-# A number of up to so many digits may fall to any value. A longer one at most halves.
+# A number of up to this many digits may fall to any value. A longer number at most halves.
 _MOST_FREE_DIGITS = 2
 # A cipher swaps letters within each of these classes.
 _HEX_CLASSES = ("abcdef",)
@@ -79,6 +85,7 @@ class TextVariation:
         return self._new_tokens[token]
 
     def _new_number(self, digits: str) -> str:
+        """Return what replaces a run of digits: a shifted number, another number, or the same digits."""
         if not digits.isascii():
             return digits
         if "shift" in self._way and len(digits) <= _MOST_SHIFTED_DIGITS:
@@ -105,6 +112,7 @@ class TextVariation:
         return new
 
     def _new_word(self, word: str) -> str:
+        """Return what replaces a run of letters. A word that may change is enciphered, and a hex word stays hex."""
         is_sequence = len(word) > _LONGEST_WORD
         is_data = is_sequence or word not in self._shape.keywords
         if not ("every word" in self._way or (is_data and "words" in self._way)):

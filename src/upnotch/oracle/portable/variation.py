@@ -1,5 +1,8 @@
 """Derives unseen inputs for timing. Each has the case's sizes, ranges, order and repeats, and other values.
 
+A *case* is a benchmark's recorded calls, as a list of steps, and a *spec* is JSON that describes one argument. The
+oracle times a gain again on these inputs, where a cache or a special case cannot help.
+
 A value that stands in several places changes alike in all, so a key is still in its table and matrices still fit.
 """
 
@@ -39,15 +42,16 @@ _MOST_MISSES = 12
 _SEED_BITS = 60
 # A list that is a whole argument is resized from this length on, and any other collection from `MANY`.
 _SHORTEST_RESIZED_ARGUMENT = 4
-# A number that is in no pool moves by up to a quarter.
+# A pool is a case's distinct numbers of one type, where there are many. A number in no pool moves by up to a quarter.
 _FLOAT_FACTORS = (0.75, 1.25)
 _INT_REACH_DIVISOR = 4
 # 0, 1 and 2 are more often options than data.
 _SMALLEST_VARIED_INT = 3
-# A smaller integer has too few neighbours within a quarter. It falls by up to half, or grows by up to so much.
+# A smaller integer has too few neighbours within a quarter.
 _SMALLEST_SCALED_INT = 16
+# Such an integer falls by up to half, or grows by up to this much.
 _MOST_SMALL_INT_GROWTH = 3
-# A share of the gap between two integers is counted in so many parts, since the gap may be too large for a float.
+# A share of the gap between two integers is counted in this many parts, since the gap may be too large for a float.
 _GAP_PARTS = 2**30
 _MOST_DAYS_BACK = 40
 _MOST_SECONDS_BACK = 3600
@@ -59,7 +63,7 @@ _PLACEHOLDER: Step = {"f": schema.named_global("builtins", "int"), "args": [], "
 def unseen_cases(shape: CaseShape, way: Collection[str], only: int | None, seed: int) -> Iterator[list[Step]]:
     """Yield cases in which no call is the recorded one or is made twice, until no more are found.
 
-    With `only`, just the argument in that position varies.
+    `way` is one of `WAYS`. With `only`, just the argument in that position varies.
     """
     seen = {_fingerprint([step]) for step in shape.steps}
     seen.add(_fingerprint(_linked_steps(shape.steps, shape)))
@@ -87,6 +91,7 @@ def unseen_cases(shape: CaseShape, way: Collection[str], only: int | None, seed:
 
 
 def _linked_steps(steps: list[Step], shape: CaseShape) -> list[Step]:
+    """Return the steps that are not lone. A lone step is a timed call that shares no object with another step."""
     return [step for step, is_lone in zip(steps, shape.is_lone) if not is_lone]
 
 
@@ -147,6 +152,7 @@ class _Variation:
         return [tag, varied, detail]
 
     def _number(self, value: Any, is_argument: bool) -> Any:
+        """Return the new version of a number. An argument that is a collection's length follows that collection."""
         is_a_length = is_argument and type(value) is int and value in self._shape.lengths
         if is_a_length and "sizes" in self._way:
             return len(self._resizer.kept_places(value))
