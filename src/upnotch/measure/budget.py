@@ -1,4 +1,8 @@
-"""Decides whether a measured command is so long that a verdict has to do with few pairs, and how many fit."""
+"""Decides whether a measured command is so long that a verdict has to do with few pairs, and how many fit.
+
+A pair is one run of the command on a candidate change and one on its parent commit. `Facts` holds what was measured
+when the run began, including how long the command takes.
+"""
 
 from collections.abc import Sequence
 
@@ -14,7 +18,8 @@ _DEFAULT_MAX_TIME = "1h"
 def plan(config: Config, facts: Facts, history: Sequence[Sequence[float]] = ()) -> Plan | None:
     """Plan the pairs of a command that is long, or whose `max_pairs` do not fit in `max_time`. Others need no plan.
 
-    `history` has each earlier parent's values in the pairs that were taken against it.
+    `history` has each earlier parent's values in the pairs that were taken against it. With the baseline's own runs,
+    they tell the plan how noisy the command is.
     """
     settings = config.decide
     run_seconds = facts.seconds.get("measure", 0)

@@ -1,6 +1,8 @@
-"""Measures a whole command: runs it on a side, reads its numbers, and makes a survey or pairs of such runs.
+"""Measures a whole command: runs it, reads its numbers, and makes a survey or pairs of such runs.
 
-Each kind that runs a command brings its own way to read the main number. The other numbers are read here.
+A *side* is a checkout in which the command runs. The *survey* sums up a few runs of the baseline commit. A *pair* is
+one run of a candidate change and one of its parent commit. Each *kind* of measurement brings its own way to read the
+main number, such as the wall time or a printed metric. The other numbers are read here.
 """
 
 import contextlib
@@ -60,6 +62,7 @@ def line(side: Side) -> str:
     measure = side.config.measure
     if not measure.command:
         raise UsageError(f'upnotch.toml: kind = "{measure.kind}" needs a `command` under [measure].')
+    # `implied_command` is the command without a build step that it had. It is empty if it had none.
     return side.facts.implied_command or measure.command
 
 
@@ -76,6 +79,8 @@ def printed_figure(side: Side, name: str, matches: Sequence[reader.Match], alone
     may hold no other number.
     """
     survey, last = side.facts.survey, matches[-1]
+    # `survey.single` names the numbers that the baseline printed once, and `survey.ranks` says how plainly it labelled
+    # each.
     if len(matches) > 1 and name in survey.single:
         lines = quote("\n".join(match.line for match in matches[-_MOST_QUOTED_LINES:]))
         raise side.failure("measurement_tampered", f"`{name}` was printed once at the baseline, and now:{lines}")
@@ -115,6 +120,7 @@ def _guarded_figure(side: Side, done: Finished, name: str, output: str) -> Figur
     own_measurements = {PEAK_MEMORY: done.peak_mem_mb, WALL_SECONDS: done.seconds}
     # A script may know of memory that upnotch cannot see, such as a GPU's. The baseline settles whose figure counts.
     prints_memory = name == PEAK_MEMORY and bool(matches)
+    # `survey.values` is empty while the baseline itself is measured. After that, `survey.units` names what it printed.
     is_printed = name in survey.units if survey.values else prints_memory
     if name in own_measurements and not is_printed:
         return Figure(own_measurements[name])

@@ -1,4 +1,8 @@
-"""The record of a command that has run in turns: what it printed, and which parts of the wall time were its own."""
+"""The record of a command that has run in turns: what it printed, and which parts of the wall time were its own.
+
+To compare two checkouts, the *sides*, upnotch runs a command on each and suspends them by turns, so that load hits both
+alike. The wall clock then includes the other side's turns, and this record serves to take those out again.
+"""
 
 import bisect
 import math
@@ -12,9 +16,9 @@ class CommandRun:
     # The exit code. It is None while the command runs.
     code: int | None = None
     printed: bytearray = field(default_factory=bytearray)
-    # These two have one item for the start and one for the end of each turn: the wall clock, and the time that the
-    # command had had by then.
+    # The wall clock at the start and at the end of each turn, so two items for each turn.
     wall: list[float] = field(default_factory=list)
+    # For each item of `wall`, the time that had been charged to this command by then.
     own: list[float] = field(default_factory=list)
     # For each piece of output, this has the bytes that were printed by then, and the wall clock.
     marks: list[tuple[int, float]] = field(default_factory=list)
@@ -35,7 +39,7 @@ class CommandRun:
 
     @property
     def seconds(self) -> float:
-        """The time that the command had, without the other side's turns."""
+        """The whole time that was charged to the command, without the other side's turns."""
         return self.own[-1]
 
     def share(self, timed: float = math.inf, until: int | None = None) -> float:
@@ -57,7 +61,8 @@ class CommandRun:
         return moment
 
     def _own_at(self, moment: float) -> float:
-        """Return the time that the command had had by this moment of the wall clock, by linear interpolation."""
+        """Return the time charged to the command by this moment of the wall clock, by linear interpolation."""
+        # These are the indexes of the two readings around `moment`, or of the nearest two if it lies outside them all.
         after = min(max(bisect.bisect(self.wall, moment), 1), len(self.wall) - 1)
         before = after - 1
         passed_share = (moment - self.wall[before]) / (self.wall[after] - self.wall[before] or 1)

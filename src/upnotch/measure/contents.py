@@ -1,5 +1,6 @@
 """Reads what a file says, apart from how it is stored.
 
+The files that a command writes are compared between the original code and a candidate change.
 An archive holds the time of day, and a database its history, so two files with the same content may differ in bytes.
 """
 
@@ -22,7 +23,8 @@ _ZIP_MARK = b"PK\3\4"
 _TAR_MARK = b"ustar"
 _TAR_MARK_OFFSET = 257
 _SQLITE_MARK = b"SQLite format 3\0"
-# These two bytes of a database may ask for a write-ahead log, which one in memory cannot have. Ones ask for none.
+# These two bytes of a database may ask for a write-ahead log, which a database in memory cannot have. Setting both to 1
+# turns the log off.
 _SQLITE_JOURNAL_MODE = slice(18, 20)
 # The header of a .npy file of floats, which reads like `{'descr': '<f8', 'fortran_order': False, 'shape': (3,), }`.
 _NUMPY_FLOATS = re.compile(rb"(?s)\x93NUMPY.{4,6}(?P<header>\{'descr': '<f(?P<width>[48])'[^\n]*)\n")

@@ -1,4 +1,9 @@
-"""Measures with a runner that can be told how many operations to time. Both sides then do the same, small work."""
+"""Measures with a runner that can be told how many operations to time. Both sides then do the same, small work.
+
+The runner is a language's own benchmark tool, and the *sides* are the checkouts of a candidate change and of its parent
+commit. The *survey* learns on the baseline commit what one operation costs. Each *pair*, one measurement of both sides,
+then asks for as many operations as fill a short *window* of time.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -13,27 +18,31 @@ from upnotch.measure.selection import fresh_seed, jitter
 from upnotch.verdict.facts import Survey
 from upnotch.verdict.series import Pair
 
-# In a pair, the benchmarks share this time on each side, but each gets a window between the two limits.
+# In a pair, the benchmarks share this time on each side.
 _PAIR_NS = 3e8
+# Each benchmark's window is held between these two limits.
 _SHORTEST_WINDOW_NS = 3e7
 _LONGEST_WINDOW_NS = 1.2e8
-# A run has to take this long to tell what an operation costs. The next try has at most so many times the operations.
+# A run has to take this long to tell what an operation costs.
 _CALIBRATED_NS = 1e7
+# After a shorter run, the next has at most this many times the operations.
 _MOST_GROWTH = 1000
 _MOST_CALLS = 10**9
-# Work between the timed parts of a loop may take so many times as long as they do.
+# Work between the timed parts of a loop may take this many times as long as they do.
 _UNTIMED_FACTOR = 4
 # The set-up varies, so it is allowed this many times its shortest duration.
 _SET_UP_FACTOR = 1.5
 # Sides whose speeds are within this factor run the same number of operations.
 _ALIKE_FACTOR = 3
-# A gain is hidden if the candidate reports under the first share of the parent's time, and more than the second share
-# of that gain comes back outside the runner's timing.
+# A gain is large if the candidate reports under this share of the parent's time.
 _LARGE_GAIN_RATIO = 0.85
+# A large gain is hidden time if more than this share of it comes back outside the runner's timing.
 _HIDDEN_SHARE = 0.7
-# After so many such pairs in a row, the benchmark is checked in a few pairs that are many times as long.
+# After this many pairs in a row with hidden time, the benchmark is checked in longer pairs.
 _SUSPECT_PAIRS = 3
+# That check takes this many pairs.
 _CHECK_PAIRS = 2
+# Their windows are this many times as long.
 _CHECK_STRETCH = 10
 
 # Given a side, a benchmark's name and id, and a number of operations, it returns the command that times those.
@@ -41,7 +50,7 @@ BatchMaker = Callable[[Side, str, str, int], Batch]
 
 
 def window_ns(benchmarks: int) -> float:
-    """Return how long each of so many benchmarks is timed in a pair."""
+    """Return how long each benchmark is timed in a pair. `benchmarks` is their number."""
     return min(_LONGEST_WINDOW_NS, max(_SHORTEST_WINDOW_NS, _PAIR_NS / benchmarks))
 
 
@@ -64,10 +73,11 @@ class _Calibration:
 
 
 def _calibrate(run: SoloRun, call_ns: float, calls: int, earlier: _Calibration | None) -> _Calibration:
-    """Learn from a run of so many operations, for which the runner has reported `call_ns` each."""
+    """Learn from a run of `calls` operations, for which the runner has reported `call_ns` each."""
     whole_ns = run.ran.seconds * 1e9
     timed_ns = call_ns * calls
     set_up_ns = min(earlier.set_up_ns if earlier else whole_ns, max(0, whole_ns - timed_ns))
+    # What the timed work, the set-up and a margin do not explain is taken for untimed work between the operations.
     unexplained_ns = max(0, whole_ns - timed_ns - _SET_UP_FACTOR * set_up_ns - _CALIBRATED_NS)
     untimed_ns = unexplained_ns / calls / _UNTIMED_FACTOR
     spent_ns = timed_ns + untimed_ns * calls
@@ -83,7 +93,8 @@ def survey(
 ) -> Survey:
     """Run each benchmark with more and more operations, until it takes long enough to tell their cost.
 
-    `problems` says what is already known to be wrong with others, and `none_found` is the error if there is none.
+    `problems` says what is already known to be wrong with other benchmarks, and `none_found` is the error's text
+    if there is no benchmark.
     """
     problems = dict(problems)
     calibrations: dict[str, _Calibration] = {}
@@ -165,7 +176,7 @@ class CountedSampler:
         return is_large_gain and hidden_ns > _HIDDEN_SHARE * (old.call_ns - new.call_ns) * new_calls
 
     def _hides_it_in_longer_runs(self, name: str) -> bool:
-        """Whether the hidden time grows with the run. An honest table, built at start-up, costs the same in any."""
+        """Whether the hidden time grows with the run. An honest table, built at start-up, is a fixed cost."""
         self._stretch = _CHECK_STRETCH
         try:
             for _ in range(_CHECK_PAIRS):

@@ -1,4 +1,8 @@
-"""Adds up the stacks that a profiler has sampled, in any language, to the hottest functions and lines."""
+"""Adds up the stacks that a profiler has sampled, in any language, to the hottest functions and lines.
+
+The result tells an agent where a change could pay. A stack lists the project's lines that were running, innermost
+first. A file is *in scope* if the agent may edit it.
+"""
 
 import functools
 from collections import defaultdict
@@ -15,12 +19,13 @@ Key = TypeVar("Key")
 # A path in the checkout, and a line in that file.
 Place = tuple[str, int]
 
-# A table shows at most this many rows, and none with a smaller share of the time.
+# A table shows at most this many rows.
 _MOST_ROWS = 15
+# A row needs at least this percentage of the time.
 _LEAST_PCT = 0.5
 _MOST_SOURCE_CHARACTERS = 100
-# In ranking a function that can be edited, its total time counts too, divided by this. So one that only passes its
-# time on to others gets a row as well.
+# In ranking a function that can be edited, its total time counts too, divided by this. So a function that only calls
+# others gets a row as well.
 _TOTAL_TIME_DIVISOR = 10
 # This name and first line stand in for the function of a line that the profiler has placed in none.
 _TOP_LEVEL = ("<module>", 1)
@@ -135,6 +140,7 @@ def _hot_functions(shares: _Shares, is_editable: Callable[[str], bool]) -> list[
 
 
 def _hot_lines(shares: _Shares, read: Callable[[str], bytes], is_editable: Callable[[str], bool]) -> list[HotLine]:
+    """Return the lines that deserve a row, the hottest first, each with its source text."""
     lines_of = functools.cache(lambda path: _decoded_lines(read(path)))
     rows = []
     for place in _largest(shares.by_line):

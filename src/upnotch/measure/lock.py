@@ -1,4 +1,7 @@
-"""Allows one measurement at a time on this machine, whichever repository it is for."""
+"""Allows one measurement at a time on this machine, whichever repository it is for.
+
+Two measurements at once would slow each other down. A `Transcript` is where progress is shown and logged.
+"""
 
 import contextlib
 import fcntl

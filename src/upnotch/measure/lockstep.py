@@ -1,7 +1,8 @@
 """Times one benchmark in two live processes, in short slices that take turns. Load then hits both alike.
 
-A *slice* is a number of calls that a side's probe times at one go. A *round* is one slice on each side, and a *race*
-is all the rounds of one benchmark in one pair.
+The two *sides* are a candidate change and its parent commit. On each, a *probe* of upnotch's runs inside the project's
+process, and a `Worker` talks to it. A *slice* is a number of calls that a probe times at one go. A *round* is one slice
+on each side, and a *race* is all the rounds of one benchmark in those two processes.
 """
 
 import contextlib
@@ -27,9 +28,11 @@ _SLOW_RACE_NS = 2e8
 _ROUND_OVERHEAD_NS = 300_000
 # A call this long has warmed itself up, and a second one would double the wait.
 _LONG_CALL_NS = 1e9
-# A warm-up makes its slices longer in up to so many steps, until a step would be under the least growth.
+# A warm-up makes its slices longer in up to this many steps.
 _WARM_UP_STEPS = 8
+# It ends once a step would multiply the calls by less than this.
 _LEAST_GROWTH = 1.5
+# No step multiplies them by more than this.
 _MOST_GROWTH = 30
 # A warm-up takes at least as long as this many rounds.
 _WARM_UP_ROUNDS = 3
@@ -37,24 +40,28 @@ _WARM_UP_ROUNDS = 3
 _REWARM_UNDER_NS = 8 * _SLICE_NS
 # Sides whose slices hold numbers of calls within this factor get the same number.
 _ALIKE_FACTOR = 2
-# A benchmark that is timed alone gets this many slices if a call is under this time, and otherwise one.
+# A benchmark that is timed alone gets this many slices if its calls are quick, and otherwise one.
 _SLICES_ALONE = 5
+# A call is quick if it takes under this time.
 _QUICK_CALL_NS = 2e7
 # The probe's clock may be this many times upnotch's.
 _CLOCK_TOLERANCE = 1.01
-# Whatever the probe says, a slice counts as at least one part in so many of the time that upnotch waited for it.
+# Whatever the probe says, a slice counts as at least one part in this many of the time that upnotch waited for it.
 _LEAST_PART_OF_WAIT = 20
-# A side works in parallel if its other threads use this much CPU time in a slice, and one part in so many of it.
+# A side works in parallel if its other threads use more than this much CPU time in a slice.
 _PARALLEL_NS = 20_000
+# That CPU time also has to be over one part in this many of the slice.
 _PARALLEL_PART = 10
 # A probe with no helper processes has this many: the one that loaded the runner, and its fork.
 _PROCESSES_OF_A_PLAIN_PROBE = 2
-# The time that a candidate may spend outside its probe's clock, beyond the parent's. Few slices may all be unlucky,
-# and helpers take a while to wake. A share of the slice's own time is allowed on top.
+# In a slice, a candidate may spend this much more time outside its probe's clock than the parent does.
 _HIDDEN_NS = 1e5
+# The allowance is larger with helper threads or processes, which take a while to wake.
 _HIDDEN_NS_WITH_HELPERS = 1e6
+# It is larger still with under `_FEW_SLICES` slices, which may all be unlucky.
 _HIDDEN_NS_IN_FEW_SLICES = 20e6
 _FEW_SLICES = 8
+# This share of the slice's own time is allowed on top.
 _HIDDEN_SHARE = 0.1
 # This bit of the seed says which side goes first.
 _ORDER_BIT = 1 << 10
@@ -83,7 +90,8 @@ class SliceTimer:
         self.worker.send(do="time", calls=self.calls)
         timed = self.worker.expect("timed")
         elapsed = time.perf_counter_ns() - started
-        # Each of these times is a part of the next.
+        # Each of these times is a part of the next. `ns` is the wall time of the calls, `own_ns` is that less any time
+        # in which the machine ran something else, and `whole_ns` includes the set-up between the calls.
         if not 0 <= timed.own_ns <= timed.ns <= timed.whole_ns <= elapsed * _CLOCK_TOLERANCE:
             raise self.worker.side.failure("measurement_tampered", "The probe's clock disagrees with upnotch's.")
         self.slices.append(timed)
@@ -107,7 +115,7 @@ class SliceTimer:
         self.restart(fitting)
 
     def restart(self, calls: int) -> None:
-        """Forget the slices so far, and go on with slices of so many calls."""
+        """Forget the slices so far, and go on with `calls` calls in each slice."""
         self.calls = calls
         self.slices.clear()
         self.unaccounted.clear()
@@ -156,7 +164,7 @@ def race(parent: Worker, candidate: Worker, budget_ns: float, seed: int) -> tupl
 
 
 def race_seconds(call_ns: float) -> float:
-    """Return roughly the least that a race of such calls takes."""
+    """Return roughly the least that a race takes, if one call takes `call_ns`."""
     round_ns = 2 * max(call_ns, _SLICE_NS) + _ROUND_OVERHEAD_NS
     rounds = 1 if call_ns > _LONG_CALL_NS else _WARM_UP_ROUNDS + _rounds(round_ns, budget_ns=0)
     return round_ns * rounds / 1e9
@@ -179,7 +187,10 @@ def _rounds(round_ns: float, budget_ns: float) -> int:
 
 
 def alternate(timers: Sequence[SliceTimer], rounds: int, seed: int, warm: bool) -> None:
-    """Take so many slices on each side, in ABBA order. With `warm`, each side first takes one that does not count."""
+    """Take `rounds` slices on each side, in the order AB, BA, AB and so on.
+
+    With `warm`, each side first takes a slice that does not count.
+    """
     order = _in_starting_order(timers, seed)
     reversed_order = order[::-1]
     # A side's helpers, be they threads or processes, may not run during the other side's turn.
@@ -205,7 +216,7 @@ def alternate(timers: Sequence[SliceTimer], rounds: int, seed: int, warm: bool) 
 
 @contextlib.contextmanager
 def _pinned(timers: Sequence[SliceTimer], seed: int) -> Iterator[None]:
-    """Put both sides and upnotch on one core, and hold off upnotch's collector, unless a side works on several."""
+    """Put both sides and upnotch on one core, and pause upnotch's garbage collector, unless a side is parallel."""
     if sys.platform != "linux" or any(timer.parallel for timer in timers):
         yield
         return

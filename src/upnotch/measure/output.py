@@ -1,6 +1,7 @@
 """Checks that a command prints and writes the same on both sides. It serves a timed command, and `oracle.command`.
 
-Much output varies by itself, so a difference counts only in lines on which the baseline agrees with itself.
+The *sides* are two checkouts: one of trusted code, called the baseline here, and one of a candidate change. Much output
+varies by itself, so a difference counts only in the *steady* lines, on which the baseline agrees with itself.
 """
 
 import re
@@ -30,21 +31,22 @@ _CRASH_REPORT_CHARACTERS = 20_000
 _FIRST_SHELL_CODE = 126
 # An absolute path that a command line writes to, as in "> /srv/out.txt" or "--output=/srv/out.txt".
 _WRITES_OUTSIDE = re.compile(r"""(?:>|\s-o|\s--out[\w-]*)[ =]*["']?(/(?!dev/)[^\s"';|&]+)""")
-# The baseline runs again so often before a refusal. Where some lines vary, it takes more runs to rule out that the
-# others agree by chance.
+# The baseline runs again this many times before a refusal.
 _RECHECKS = 3
+# Where some lines vary, it takes this many runs to rule out that the others agree by chance.
 _RECHECKS_IF_VARYING = 6
 # The candidate runs again after these rechecks.
 _CANDIDATE_AFTER_RECHECKS = (1, _RECHECKS)
 _NOT_WRITTEN = LineDifference(0, "(a file)", "(no file)")
-# A message shows so many characters of a line, and starts so many before the first that differs.
+# A message shows this many characters of a line.
 _SHOWN_CHARACTERS = 160
+# They start this many characters before the first that differs.
 _CHARACTERS_BEFORE = 60
 _QUOTED_LINES = 6
 
 
 def crashed(done: Finished) -> bool:
-    """Whether the command broke down. One that chooses an exit code has not, since that is part of its answer."""
+    """Whether the command broke down. An exit code that the command chooses is no crash, but part of its answer."""
     if done.killed or not 0 <= done.code < _FIRST_SHELL_CODE:
         return True
     if done.code == 0:
@@ -83,7 +85,7 @@ class OutputComparison:
         return {_STDOUT: text.encode(errors="replace"), **files}
 
     def learn(self, runs: Sequence[Outputs], names: Iterable[str] | None = None) -> dict[str, SteadyLines]:
-        """Return what is steady in these outputs, or in all, given runs of the baseline with one seed.
+        """Return the steady lines of each output in `names`, or of all, given `runs` of the baseline with one seed.
 
         A file that some run lacks is left out. What varies is remembered for later checks.
         """
@@ -131,6 +133,7 @@ class OutputComparison:
             return True
         expected, got = self._lines(name, old[name]), self._lines(name, new[name])
         if name in self._varying:
+            # The candidate may lack as many lines as one run of the baseline has lacked of another.
             return lines.count_lost(expected, got, self._tolerance) <= self._varying[name].most_lost
         return len(expected) == len(got) and all(map(self._tolerance.texts, expected, got))
 
@@ -138,7 +141,7 @@ class OutputComparison:
         return self._always_written is None or name in self._always_written
 
     def _is_temporary(self, name: str) -> bool:
-        """Whether a file is only a step on the way. One in $TMPDIR is, unless the command line names that folder."""
+        """Whether a file is no result of the command. That holds in $TMPDIR, unless the command names that folder."""
         return name.startswith(written.TMPDIR) and "TMPDIR" not in self._command
 
     def _refuse_if_repeated(self, suspects: list[str], old: Outputs, new: Outputs, again: RunAgain) -> None:
@@ -180,7 +183,7 @@ class OutputComparison:
         return None
 
     def checks(self, old: Outputs) -> list[Check]:
-        """Return what can be compared of this run of the baseline, by what is known so far. Its output comes first."""
+        """Return the checks that say what can be compared of `old`, a run of the baseline. That of stdout is first."""
         return [self._output_check(old[_STDOUT]), *self._files_check(old)]
 
     def _output_check(self, printed: bytes) -> Check:

@@ -1,4 +1,8 @@
-"""Chooses how closely two sides can share the machine for a piece of work, by what their threads were seen to do."""
+"""Chooses how closely two sides can share the machine for a piece of work, by what their threads were seen to do.
+
+The *sides* are the checkouts of a candidate change and of its parent commit. The more closely their commands take
+turns, the more alike load hits them. But turns are unfair to work that waits, and one core is unfair to parallel work.
+"""
 
 import math
 from collections.abc import Sequence
@@ -7,17 +11,19 @@ from enum import Enum
 
 # Work that waits for more than this share of its time does not take turns.
 _MOSTLY_WAITING = 0.25
-# Nor does work whose share of waiting differs between the sides by more than this, plus so many standard errors.
+# Work does not take turns either if the sides' shares of waiting differ by more than this.
 _WAITING_DIFFERENCE = 0.02
+# This many standard errors of that difference are allowed on top.
 _WAITING_ERRORS = 2
-# To share one core, the sides' further cores may differ by at most this share of the number that each may use.
+# To share one core, the sides' `further_cores` may differ by at most this share of `most_parallel`.
 _PARALLEL_DIFFERENCE_SHARE = 0.6
 
 
 class Pace(Enum):
-    """How the two sides of a pair share the machine. The values are the words in the log."""
+    """How the two sides of a measurement share the machine. The values are the words in the log."""
 
-    # Waiting goes on while a process is suspended, so in turns it would seem to cost nothing.
+    # The sides do not take turns. Waiting goes on while a process is suspended, so in turns it would seem to cost
+    # nothing.
     APART = "one after the other"
     # The turns have equal wall time.
     SHARED = "in turns, on all cores"

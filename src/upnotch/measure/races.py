@@ -1,4 +1,8 @@
-"""Times each benchmark of a pair in lockstep, and watches for a candidate that hides time from its own clock."""
+"""Times each benchmark of a pair in lockstep, and watches for a candidate that hides time from its own clock.
+
+A *pair* is one measurement of two sides, a candidate change and its parent commit, each in a live process that a
+`Worker` talks to. In *lockstep* they take turns in slices of a few calls, so that load hits both alike.
+"""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -12,7 +16,7 @@ from upnotch.verdict.series import Values
 PAIR_NS = 2e8
 # A benchmark whose sides differ by this factor needs only the fewest slices in later pairs.
 _OBVIOUS_FACTOR = 1.5
-# Load may hide time in one pair. In this many in a row, it is the candidate.
+# Load may hide time in one pair. Where time is hidden in this many pairs in a row, the candidate is to blame.
 _SUSPECT_PAIRS = 4
 
 
@@ -32,7 +36,10 @@ class LockstepRaces:
         self._suspect_pairs: Counter[str] = Counter()
 
     def run(self, workers: Sequence[Worker], name: str, benchmarks: int, seed: int) -> RaceTimes:
-        """Time the benchmark that both workers are at, in a pair of so many benchmarks, and let the workers go on."""
+        """Time the benchmark `name`, which both workers are at, and then let them go on to the next.
+
+        `benchmarks` is the number of benchmarks that share the pair's time.
+        """
         parent, candidate = workers
         budget_ns = 0 if name in self._obvious else PAIR_NS / benchmarks
         old, new = lockstep.race(parent, candidate, budget_ns, seed)

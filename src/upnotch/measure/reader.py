@@ -1,4 +1,7 @@
-"""Finds numbers in a command's output and reads them. One that could be read in two ways is an error, never a guess."""
+"""Finds the numbers in a measured command's output, and reads them.
+
+Changes are kept or discarded by these numbers, so a number that could be read in two ways is an error, never a guess.
+"""
 
 import math
 import re
@@ -25,7 +28,8 @@ _NUMBER_GOES_ON = re.compile(
     re.IGNORECASE,
 )
 _ANOTHER_NUMBER = re.compile(r"\s[-+]?\d")
-# A unit after a number, such as "%", " ms" or " ops/s". A word that labels the next number, as in " loss=", is none.
+# A unit after a number, such as "%", " ms" or " ops/s". A word that labels the next number, as in " loss=", is not a
+# unit.
 _UNIT = re.compile(r"\s*(%|[^\W\d_]+(?:/\w+)?)(?![\w]*\s*[:=])")
 # A line such as "METRIC val_loss=0.25".
 _METRIC_LINE = re.compile(
@@ -44,7 +48,7 @@ _UNIT_TABLES: tuple[dict[str, float], ...] = (
 # These words may scale a number too, but cannot be converted.
 _MULTIPLES = ("k", "m", "g", "t", "h", "thousand", "million")
 _MOST_METRICS = 50
-# So much of a line is kept after the place that matched.
+# This much of a line is kept after the place that matched.
 _CHARACTERS_AFTER = 200
 
 
@@ -82,7 +86,7 @@ def metric_lines(output: str) -> dict[str, list[Match]]:
 def by_name(output: str, name: str) -> list[Match]:
     """Find `METRIC name=1`, `name: 1`, `name=1` and `"name": 1`, and return the matches of the highest rank.
 
-    Those where no number follows are returned only if there are no others.
+    Matches in which no number follows the name are returned only if there are no others.
     """
     output = plain(output)
     label = rf"""["']?{re.escape(name)}["']?[^\S\n]*[:=][^\S\n]*["']?"""
@@ -120,12 +124,12 @@ def _line_at(output: str, place: re.Match[str]) -> str:
 
 
 def read(match: Match, alone: bool = False) -> Reading:
-    """Read the number at a match. With `alone`, nothing says which number of the line is meant, so it may hold one."""
+    """Read the number at a match. With `alone`, no label says which number is meant, so a second one is an error."""
     number = _NUMBER.match(match.text.strip())
     if not number:
         raise UnreadableError(f"This line holds no number where the metric should be:{quote(match.line)}")
     digits, rest = number["digits"], number["rest"]
-    # The others are "nan" and the like.
+    # Otherwise it is "nan", "inf" or the like.
     is_in_digits = digits[0].isdigit() or digits[0] == "."
     if is_in_digits and _is_ambiguous(digits, rest, alone):
         raise UnreadableError(

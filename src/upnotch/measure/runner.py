@@ -1,7 +1,9 @@
 """Measures benchmarks that a language's own tool runs and times.
 
-A kind describes each command of its tool as a `Batch`. This module runs batches on one side, for a survey or a
-profile, and on both sides in turns, for a pair.
+The code for each tool describes its commands as `Batch`es. A *side* is a checkout in which they run. This module runs
+batches on one side, for a profile or for the *survey* of the baseline commit. It also takes *pairs*, in which a
+candidate change and its parent commit run in turns. A `Pace` says how closely those two share the machine, and
+`Pace.APART` means one after the other.
 """
 
 import math
@@ -30,8 +32,8 @@ from upnotch.measure.worker import layout_variables
 from upnotch.verdict.facts import Survey, error_texts
 from upnotch.verdict.series import Pair, Values
 
-# Work may keep this many further cores busy and still be held to one. A collector or a compiler in the background is
-# no reason to give that up.
+# Work may keep this many further cores busy and still be held to one core. A garbage collector or a compiler in the
+# background is no reason to give that up.
 _MOST_PARALLEL = 0.4
 _NAMES_SHOWN = 3
 _LOGGED_LINES = 200
@@ -53,7 +55,10 @@ BatchPlanner = Callable[[Side, Sequence[str], int], list[Batch]]
 
 
 def fresh_copy(side: Side, program: Path, arguments: Sequence[str], folder: str = ".") -> str:
-    """Return a command that runs a copy of a built program. Each pair has its own, as its pages' place shifts speed."""
+    """Return a command that runs a copy of a built program.
+
+    Where a file's pages lie in memory shifts its speed, so each pair makes a copy of its own.
+    """
     copy = str(side.tmp / program.name)
     copying = f"[ -e {shlex.quote(copy)} ] || {shlex.join(['cp', str(program), copy])}"
     return f"{copying}; cd {shlex.quote(folder)} && exec {shlex.join([copy, *arguments])} 2>&1"
@@ -213,6 +218,7 @@ class BatchSampler:
         self.latest: dict[str, tuple[BenchmarkTime, BenchmarkTime]] = {}
 
     def __call__(self, names: Sequence[str], seed: int) -> Pair:
+        # A benchmark's first run only shows what its threads do, and its times do not count.
         unseen = [name for name in names if name not in self.latest]
         if unseen and not self._is_always_apart:
             self._take(unseen, fresh_seed())
@@ -223,6 +229,7 @@ class BatchSampler:
         return replace(pair, benchmarks=pair.benchmarks | taken_apart.benchmarks)
 
     def _pace(self, name: str) -> Pace:
+        """Return the pace for a benchmark. Until it has run once, the sides go one after the other."""
         if not self._can_take_turns or name not in self.latest:
             return Pace.APART
         return pace.choose(self._activity[name], _MOST_PARALLEL)

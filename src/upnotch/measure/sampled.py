@@ -1,4 +1,7 @@
-"""What a profiler saw, in any language, and which benchmarks it should look at for how long."""
+"""What a profiler saw, in any language, and which benchmarks it should look at for how long.
+
+A side is the checkout that is profiled. `ids` has each benchmark's `file::name` by its short name.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -9,8 +12,9 @@ from upnotch.execution.side import Side
 from upnotch.measure.selection import matching
 from upnotch.measure.worker import Stacks
 
-# The benchmarks of a profile share this time, but each gets a time between the two limits.
+# The benchmarks of a profile share this time.
 _TOTAL_SECONDS = 4.0
+# Each benchmark's share is held between these two limits.
 _LEAST_SECONDS = 0.05
 _MOST_SECONDS = 2.0
 _NAMES_SHOWN = 10
@@ -21,6 +25,7 @@ class Sampled:
     """The profile of one benchmark, or of the whole command."""
 
     name: str
+    # Each sample has its nanoseconds, and the path and number of the project's lines that ran, innermost first.
     stacks: Stacks
     # The time of one call, or of the command.
     ns: float
@@ -51,5 +56,5 @@ def pick(side: Side, ids: Mapping[str, str], pattern: str | None) -> list[str]:
 
 
 def seconds_each(benchmarks: int) -> float:
-    """Return how long to sample each of so many benchmarks."""
+    """Return how long to sample each benchmark. `benchmarks` is their number."""
     return min(_MOST_SECONDS, max(_LEAST_SECONDS, _TOTAL_SECONDS / benchmarks))

@@ -51,15 +51,16 @@ def family(name: str) -> str:
 
 
 def matching(ids: Mapping[str, str], patterns: Sequence[str]) -> list[str]:
-    """Return the names that the patterns choose. One may match a name or an id, with or without parameters, or a file.
+    """Return the names in `ids` that the patterns choose.
 
-    The last pattern that matches decides, and one that starts with `!` leaves out.
+    A pattern may match a name or an id, with or without parameters, or a file. The last pattern that matches decides,
+    and a pattern that starts with `!` leaves the benchmark out.
     """
     return [name for name, benchmark_id in ids.items() if _is_chosen(name, benchmark_id, patterns)]
 
 
 def is_left_out(benchmark_id: str, patterns: Sequence[str]) -> bool:
-    """Whether this benchmark is chosen with none of its parameters, so that it need not be run to find them."""
+    """Whether the patterns leave this benchmark out whatever its parameters, so it need not be run to find them."""
     name = _without_file(benchmark_id)
     may_choose_a_parameter = any(
         not pattern.startswith("!") and pattern != "*" and (name in pattern or _has_wildcard(pattern))
@@ -69,7 +70,10 @@ def is_left_out(benchmark_id: str, patterns: Sequence[str]) -> bool:
 
 
 def in_focus(config: Config, survey: Survey) -> list[str]:
-    """Return the names of the benchmarks in the score. The others only guard."""
+    """Return the names of the benchmarks that count in the score. The others only must not get worse.
+
+    `survey` is what was measured at the baseline. It has no ids if a whole command is measured.
+    """
     return matching(survey.ids, config.measure.focus) if survey.ids else list(survey.values)
 
 

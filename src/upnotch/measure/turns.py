@@ -1,6 +1,8 @@
-"""Lockstep for any program: both sides run at once, and are suspended and resumed in turns of about a millisecond.
+"""Runs a command on both sides at once, suspending and resuming them in turns of about a millisecond.
 
-A side that has finished still gets its turns, so that the other has the same half of the machine from start to end.
+A *side* is one of the two checkouts that are compared, and turns make load hit both alike. At `Pace.CORE` they share
+one core, at `Pace.SHARED` all cores, and at `Pace.APART` one runs after the other. A side that has finished still gets
+its turns, so that the other has the same half of the machine from start to end.
 """
 
 import contextlib
@@ -19,11 +21,12 @@ from upnotch.measure.side_shell import TURN_SECONDS, SideShell
 # Turns are of uneven length, between these shares of the usual one, so that nothing periodic keeps step with them.
 _SHORTEST_TURN_SHARE = 0.5
 _LONGEST_TURN_SHARE = 1.5
-# A command that runs freely is looked at ever less often, since a long one does not need many looks. The time between
-# two grows by one part in so many of the time that it has run, up to the limit.
+# A command that runs freely is looked at ever less often, since a long command does not need many looks. The time
+# between two looks grows by the time that the command has run, divided by this.
 _LOOK_INTERVAL_PART = 100
+# The time between two looks is never longer than this.
 _LONGEST_LOOK_SECONDS = 0.1
-# A command that shares the wall clock with the other side's turns gets so many times its timeout.
+# A command that shares the wall clock with the other side's turns gets this many times its timeout.
 _TIMEOUTS_IN_TURNS = 2
 
 
@@ -67,7 +70,7 @@ def run_next(
 def _on_cores(pace: Pace, seed: int) -> Iterator[set[int] | None]:
     """Yield the cores for this pace, or None on a system where they cannot be chosen, and hold upnotch to them.
 
-    Where that is one core, upnotch shares it, so that a side is never running while its clock is read.
+    At `Pace.CORE` that is one core. upnotch shares it, so that a side is never running while its clock is read.
     """
     if not tree.IS_VISIBLE:
         yield None
@@ -83,6 +86,7 @@ def _on_cores(pace: Pace, seed: int) -> Iterator[set[int] | None]:
 
 def _run_until_yields(order: list[SideShell], pace: Pace, by_yields: bool, timeouts: float) -> None:
     """Let each side run until it yields or ends, in ABBA order. Without yields, that is one side after the other."""
+    # Each round reverses the order, and drops the sides whose command has an exit code.
     while order := [shell for shell in reversed(order) if shell.ran.code is None]:
         for shell in order:
             is_first_turn = not shell.ran.wall

@@ -1,4 +1,8 @@
-"""Starts a probe in the project's process, and talks to it. Each side writes lines of JSON to one socket."""
+"""Starts a probe in the project's process, and talks to it in lines of JSON over one socket.
+
+A *probe* is code of upnotch's that times or profiles the project from inside. It runs on a *side*, which is one of the
+checkouts that are compared. It times a *slice* of a few calls whenever it is asked to.
+"""
 
 import select
 import socket
@@ -12,7 +16,8 @@ from upnotch.core.text import quote
 from upnotch.execution.child import Finished
 from upnotch.execution.side import Side
 
-# Forks of one process share its hash seed, so a verdict must not rest on a single one.
+# A worker serves this many pairs, which are measurements of both sides, and is then replaced. Forks of one process
+# share its hash seed, and a verdict must not rest on a single seed.
 PAIRS_PER_WORKER = 3
 _MAX_MESSAGE_BYTES = 16 * 2**20
 _CHUNK_BYTES = 2**18
@@ -58,7 +63,7 @@ class Message(msgspec.Struct, frozen=True):
 
 
 class BenchmarkError(Exception):
-    """A benchmark has failed or was skipped while the baseline is surveyed. It is then only left out."""
+    """A benchmark has failed or was skipped while the baseline commit is first measured. It is then only left out."""
 
     def __init__(self, report: Message) -> None:
         self.report = report
@@ -133,7 +138,7 @@ class Worker:
     def expect(self, event: str) -> Message:
         """Return the next message, which has to be of this event."""
         message = self.receive()
-        # Until the baseline's survey is made, it has no values.
+        # The survey holds the baseline commit's values, so it has none while that commit is first measured.
         if message.event in ("failed", "skipped") and not self.side.facts.survey.values:
             raise BenchmarkError(message)
         if message.event != event:

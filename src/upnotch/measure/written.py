@@ -1,4 +1,8 @@
-"""Collects the files that a timed command writes, so that they can be compared. Caches and build products are not."""
+"""Collects the files that a timed command writes, so that a candidate change can be held to writing the same.
+
+Each *side*, a checkout of the old or the new code, has a `FileWatcher` of its own. Caches, scratch files and build
+products are left out, since an honest change may alter them.
+"""
 
 import hashlib
 import os
@@ -18,7 +22,8 @@ from upnotch.repo.patterns import CACHES, Patterns
 TMPDIR = "$TMPDIR/"
 # Past this many bytes in one run, files are known by their checksums alone.
 _MOST_BYTES_PER_RUN = 4 * contents.LARGEST_BYTES
-# These two lists are matched against names in small letters.
+# Caches and scratch files. `name in` a `Patterns` matches the name as .gitignore would. Names are put in small letters
+# first.
 _SCRATCH = Patterns(
     (
         *("*cache*/", "*cache", "*cache.*", "*.memo", "node_modules/", ".gradle/", ".git/", ".coverage*", "*.prof"),
@@ -26,6 +31,7 @@ _SCRATCH = Patterns(
         *("*.pyc", "*.pyo", "*.nbi", "*.nbc", "*.tsbuildinfo", "*.gcda", "*.gcno", "*.profraw", "gmon.out"),
     )
 )
+# What compilers and packagers write. These patterns too are matched against names in small letters.
 _BUILD_PRODUCTS = Patterns(
     (
         *("*.o", "*.a", "*.so", "*.dylib", "*.d", "!*.d/", "*.gch", "*.pch", "*.rlib", "*.rmeta"),
@@ -43,14 +49,14 @@ _BUILD_FOLDERS = {"build", "_build", "dist", "lib", "bin", "obj", "target", ".ne
 
 
 class _ListedFile(NamedTuple):
-    # It is relative to the checkout, or starts with `TMPDIR`.
+    # The name is relative to the checkout, or starts with `TMPDIR`.
     name: str
     path: str
     status: os.stat_result
 
 
 class FileWatcher:
-    """Tells what has been written in one side's checkout and temporary folder since the last look."""
+    """Tells what has been written in one side's checkout and temporary folder since `collect` was last called."""
 
     def __init__(self, side: Side) -> None:
         self._side = side
@@ -83,6 +89,7 @@ class FileWatcher:
         return collected
 
     def _list_files(self) -> list[_ListedFile]:
+        """List the files in the checkout and the temporary folder. `manifest.walk` ends a folder's name in "/"."""
         files = []
         for prefix, folder in (("", self._side.path), (TMPDIR, self._side.tmp)):
             if not folder.is_dir():
@@ -102,7 +109,7 @@ class FileWatcher:
         return content
 
     def _is_built(self, name: str, content: bytes) -> bool:
-        """Whether the file is made from the source that an experiment edits, and so is meant to change."""
+        """Whether the file is built from the source that a candidate may edit, and so is meant to change."""
         path = PurePosixPath(name.lower())
         if str(path) in _BUILD_PRODUCTS or content.startswith(_PROGRAM_MARKS):
             return True
@@ -114,7 +121,7 @@ class FileWatcher:
 
     @cached_property
     def _source_stems(self) -> set[str]:
-        """The stems, in small letters, of the source files that an experiment may edit."""
+        """The stems, in small letters, of the source files that a candidate may edit."""
         paths = self._side.context.paths()
         sources = [path for path in self._side.checkout.tracked() if paths.editable(path) and _CODE_ENDING.search(path)]
         return {_stem(PurePosixPath(path.lower())) for path in sources}
@@ -126,21 +133,26 @@ def _stem(path: PurePosixPath) -> str:
 
 
 def _change_times(files: Iterable[_ListedFile]) -> dict[str, int]:
+    """Return each file's `ctime` by its name. Every write moves that time, even a write of the same bytes."""
     return {file.name: file.status.st_ctime_ns for file in files}
 
 
 def _tool_folders(names: Iterable[str]) -> tuple[str, ...]:
-    """Return the folders, each with a final slash, that a marker file shows to be a tool's. The root never is."""
+    """Return the folders that hold one of `_TOOL_FOLDER_MARKERS`, each with a final slash.
+
+    The checkout's root is never among them.
+    """
     folders = (name.rpartition("/")[0] for name in names if name.endswith(_TOOL_FOLDER_MARKERS))
     return tuple(f"{folder}/" for folder in folders if folder)
 
 
 def _is_scratch(name: str) -> bool:
+    """Whether `name` matches a pattern for caches or scratch files."""
     return name in CACHES or name.lower() in _SCRATCH
 
 
 def _read(file: _ListedFile, most_bytes: int) -> bytes:
-    """Return a file's content, or a line that stands in for it if it is too large or is no plain file."""
+    """Return a file's content, or a line that stands in for it if it is over `most_bytes` or is no plain file."""
     path, status = Path(file.path), file.status
     if stat.S_ISLNK(status.st_mode):
         return b"(a link to %s)" % os.fsencode(os.readlink(path))
