@@ -1,13 +1,15 @@
 """How far a number has moved, in its own direction. All that people and agents read of a change is worded here.
 
-A score is below 1 for better whichever way the number goes, so a score is never shown as a percentage.
+A verdict's score sums up a candidate change against its parent commit. It is below 1 for better whichever way the
+number goes, so a score is never shown as a percentage.
 """
 
 import math
 from dataclasses import dataclass
 
-# From these percentages on, a change is written with no decimals, and then with an exponent.
+# From this percentage on, a change is written with no decimals.
 _WHOLE_FROM_PCT = 1000
+# From this percentage on, it is written with an exponent.
 _EXPONENT_FROM_PCT = 1e9
 # All that is left under this is the rounding of floats.
 _NOTHING_UNDER_PCT = 1e-10
@@ -18,7 +20,7 @@ _ROUNDING = 1e-12
 
 
 def percent(share: float, decimals: int = 2) -> str:
-    """Word a share of the old value, with enough digits that a small change never reads as none, or a large as all."""
+    """Word `share` of the old value as a percentage. A small change never reads as 0%, nor a large fall as -100%."""
     pct = 100 * share
     if abs(pct) >= _EXPONENT_FROM_PCT:
         return f"{pct:+.2g}%"
@@ -89,7 +91,8 @@ class Change:
     def applied_to(self, value: float) -> float:
         """Return another value of the same number, moved as far as this change moves `before`.
 
-        Only the two sides of a pair share a seed and a machine, so `after` itself cannot be set beside other values.
+        `before` and `after` were measured together, with one seed on one machine. `value` was not, so `after` itself
+        cannot be set beside it.
         """
         if math.isclose(value, self.before, rel_tol=_ROUNDING, abs_tol=_ROUNDING * abs(self.after)):
             return self.after

@@ -1,4 +1,8 @@
-"""How a check on a candidate has ended, if it did not refuse it: passed, or unchecked with the reason."""
+"""The outcome of one check on a candidate change, such as its tests or the comparison of its output.
+
+A check that fails refuses the candidate, and becomes the verdict's reason. Every other check is listed in the verdict
+as a `Check`: either passed, or unchecked with the reason. So a reader can tell what was really checked.
+"""
 
 from typing import Literal
 
@@ -6,11 +10,11 @@ import msgspec
 
 
 class Check(msgspec.Struct, frozen=True):
-    """The outcome of one check, such as "lint" or "output". One that did not run, or could not tell, is unchecked."""
+    """The outcome of one check, such as "lint". A check that did not run, or could not tell, is "unchecked"."""
 
     name: str
     outcome: Literal["passed", "unchecked"]
-    # Why it is unchecked, or a note on what has passed.
+    # For an unchecked outcome this is the reason. For a passed one it is an optional note.
     why: str = ""
 
     @property

@@ -1,4 +1,8 @@
-"""The two answers that a rule can give to the pairs so far: a decision, or a request for another pair."""
+"""The two answers that a rule can give to the pairs so far: a decision, or a request for another pair.
+
+A pair is one measurement of a candidate change and of its parent commit, and a rule is asked again after each pair. A
+*guarded* number is a benchmark or a metric that may get worse only up to a limit.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -7,7 +11,7 @@ from upnotch.verdict.series import Series
 
 # With fewer pairs than this, their own standard error is too rough to rule out a gain or a regression.
 FEWEST_TO_RULE_OUT = 3
-# A noisy gain takes at least this many pairs, whatever alpha is.
+# A noisy gain takes at least this many pairs, whatever the significance level is.
 FEWEST_FOR_KEEP = 5
 
 

@@ -1,4 +1,8 @@
-"""What `baseline` has proved about a project. Every verdict of the run rests on it."""
+"""What `baseline` has proved about a project. Every verdict of the run rests on it.
+
+`upnotch baseline` starts a run by building, testing and measuring the unchanged code. A *gate* is a command that every
+candidate change has to pass, such as the build or the tests. The *measure* is what the run tries to improve.
+"""
 
 from collections.abc import Iterable
 
@@ -19,13 +23,13 @@ class Suite(Struct, frozen=True):
     flaky: list[str] = []
     # The options that make the test runner's plugins draw the same random numbers every time.
     seeds: list[str] = []
-    # The tests that pass only outside the sandbox, and those that are skipped everywhere. Neither are in the gate.
+    # The tests that pass only outside the sandbox, and those that are skipped everywhere. The gate requires neither.
     outside: list[str] = []
     skipped: list[str] = []
 
 
 class Survey(Struct, frozen=True):
-    """What the measure gave at the baseline, and how it behaved. Each kind fills in the fields that apply to it."""
+    """What the measure gave at the baseline, and how it behaved. Only the fields that apply to it are filled in."""
 
     # The unit of `values`.
     unit: str = ""
@@ -69,7 +73,7 @@ class Survey(Struct, frozen=True):
 
     @property
     def files(self) -> list[str]:
-        """The files that hold the benchmarks."""
+        """The files that hold the benchmarks, each once."""
         return list(dict.fromkeys(benchmark_id.partition("::")[0] for benchmark_id in self.ids.values()))
 
 
@@ -78,7 +82,7 @@ class Facts(Struct, frozen=True):
 
     # The folders of a checkout from which the project's code is imported.
     import_roots: list[str] = []
-    # The top-level packages and modules in scope.
+    # The top-level packages and modules that a candidate may edit.
     packages: list[str] = []
     # The tests of each test gate, by the gate's name.
     suites: dict[str, Suite] = {}
@@ -96,9 +100,10 @@ class Facts(Struct, frozen=True):
     compiled_for: str = ""
     # The size and time of each of the user's untracked files that an experiment would take.
     untracked: dict[str, tuple[int, int]] = {}
-    # Whether the checkouts share large carried files, read-only. The baseline has then not tried to write to them.
+    # Whether the checkouts share one read-only copy of large files that git does not track. The baseline has then not
+    # tried to write to them.
     shares_data: bool = False
-    # The frozen files that were hard links from the start.
+    # The files that no candidate may change, and that were hard links from the start.
     hard_links: list[str] = []
     # The private files and folders that the project needs in the sandbox. A run without this list sees them all,
     # but for the user's secrets.

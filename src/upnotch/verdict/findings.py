@@ -1,4 +1,8 @@
-"""What the checks and the measurement have found about a candidate, and the one function that builds its verdict."""
+"""What the checks and the measurement have found about a candidate, and the one function that builds its verdict.
+
+The candidate is a proposed change. It is measured against its parent commit in *pairs*, each of which measures both
+once. A `Series` follows one number through the pairs, and the `Tally` holds all series. A score below 1 is a gain.
+"""
 
 import math
 from collections.abc import Iterable
@@ -67,12 +71,13 @@ class Findings:
     checks: dict[str, Check] = field(default_factory=dict)
     # These are only about this candidate. What holds for the whole run is said at the baseline and in the report.
     warnings: list[str] = field(default_factory=list)
+    # How many benchmarks had their answers compared with the baseline commit's.
     oracle: Checked = field(default_factory=Checked)
     # The score and its interval on unseen inputs, where most of the measured gain was gone there.
     unseen: tuple[float, Interval] | None = None
 
     def add(self, *checks: Check) -> None:
-        """Record these checks. Of two outcomes under one name, the one that could not tell stays."""
+        """Record these checks. Of two outcomes under one name, "unchecked" wins over "passed"."""
         for check in checks:
             if check.name not in self.checks or self.checks[check.name].has_passed:
                 self.checks[check.name] = check
@@ -140,6 +145,7 @@ def _explain(measured: Measured) -> str:
 
 
 def _row(series: Series, unit: str, alpha: float) -> Benchmark:
+    """Return the verdict's row for one number. An exact number has no noise, and so no p-value."""
     pct = relative(series.candidate - series.parent, series.parent) * 100
     p = None if series.exact else series.p
     pct_interval = (pct, pct) if series.exact else _pct_interval(pct, series, alpha)
@@ -148,7 +154,8 @@ def _row(series: Series, unit: str, alpha: float) -> Benchmark:
 
 def _pct_interval(pct: float, series: Series, alpha: float) -> Interval:
     """Return the confidence interval around the series' change of `pct` percent."""
-    # The effect's interval reaches equally far both ways, so it does not matter which way is better.
+    # The bounds are effects, which as a rule are logarithms of scores. Their interval reaches equally far both ways, so
+    # it does not matter which way is better.
     _, upper_end = series.bounds(alpha)
     reach = upper_end - series.mean
     if series.logarithmic:
@@ -169,7 +176,10 @@ def _few_pairs_warnings(tally: Tally, interval: Interval) -> list[str]:
 
 
 def unreachable(terms: Terms, verb: str = "is") -> list[str]:
-    """Return a warning if `max_pairs` is too small for any KEEP. This holds only for a score that is not exact."""
+    """Return a warning if `max_pairs` is too small for any KEEP. This holds only for a noisy score.
+
+    `verb` is "is" or "was", for the tense of the warning.
+    """
     most_pairs = terms.decide.max_pairs
     for_clear_win, for_narrow_win = pairs_for_keep(terms)
     if most_pairs >= for_clear_win:

@@ -1,6 +1,7 @@
 """Forecasts which gain the rules can see at a given noise, and in how many pairs, by running them on simulated pairs.
 
-Gains and noise are effects here, which are the logarithms of scores.
+The user learns from this what to expect of a run. A *pair* is one measurement of a candidate change and of its parent
+commit, and its *score* is the ratio of the two. Gains and noise are *effects* here, which are the logarithms of scores.
 """
 
 import dataclasses
@@ -17,14 +18,17 @@ from upnotch.verdict.plan import Plan
 from upnotch.verdict.series import Pair
 from upnotch.verdict.terms import Terms
 
-# A gain counts as visible if it is kept in all but so many of the simulated verdicts.
+# This many verdicts are simulated for each gain.
 _TRIALS = 100
+# A gain counts as visible if at most this many of them fail to keep it.
 _MOST_MISSES = 10
-# The smallest visible gain is sought between these effects, until the ends are within this factor of each other.
+# The smallest visible gain is sought between these two effects.
 _SMALLEST_EFFECT = 1e-6
 _LARGEST_EFFECT = 3.0
+# The search stops once its two ends are within this factor of each other.
 _ACCURACY_FACTOR = 1.03
-# Far more pairs than this would make the simulation slower than the measurement. Fewer only understate.
+# Far more pairs than this would make the simulation slower than the measurement. With fewer pairs than the run allows,
+# the forecast only understates what can be seen.
 _MOST_PAIRS = 100
 
 
@@ -91,6 +95,7 @@ def _smallest_visible_gain(terms: Terms, noise: float) -> float | None:
 
 
 def _is_visible(terms: Terms, gain: float, noise: float) -> bool:
+    """Whether a true gain of `gain` is kept in nearly all simulated verdicts."""
     misses = 0
     for seed in range(_TRIALS):
         if not _simulate(terms, gain, noise, seed).is_kept:

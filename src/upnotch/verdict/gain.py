@@ -1,6 +1,9 @@
 """Decides whether a noisy score shows a gain, where pairs are cheap enough to take one after another.
 
-All values are effects: below zero the candidate is better, and a gain is kept below `tally.threshold`.
+A *pair* is one measurement of a candidate change and of its parent commit. All values are *effects*, as a rule the
+logarithms of their ratios: below zero the candidate is better, and a gain is kept below `tally.threshold`. A gain may
+show by any *route*: in the score of all benchmarks, or in a single one. `best_case` and `worst_case` lie two standard
+errors below and above a mean.
 """
 
 import math
@@ -17,8 +20,9 @@ _BORDERLINE_PAIRS = 12
 _CLEAR_WIN_FACTOR = 1.5
 # From this many pairs on, a rule may also count the pairs on each side of a bound, since one wild pair stalls the mean.
 _COUNTING_FROM_PAIRS = 6
-# Counting forgives one stray pair at first, and another for every so many pairs.
+# In giving up, counting forgives one stray pair at first, and one more each time that this many pairs are added.
 _PAIRS_PER_STRAY_IN_LOSS = 3
+# In repeating a win, it forgives one in this many of the fresh pairs beyond `FRESH_PAIRS`.
 _PAIRS_PER_STRAY_IN_REPEAT = 6
 # `1.65 + 4 / n` is close to the one-sided 95% quantile of Student's t for n values: 2.98 for 3, where t is 2.92.
 _NORMAL_QUANTILE_95 = 1.65
@@ -71,6 +75,7 @@ def _repeats(tally: Tally, route: Route) -> bool:
     counts = range(FEWEST_FOR_KEEP, len(series) + 1)
     first_shown = next(count for count in counts if series.part(0, count).is_below(bound, alpha))
     fresh = series.part(first_shown)
+    # The typical fresh pair has to show at least half of the smallest gain that is kept.
     if len(fresh) < FRESH_PAIRS or tally.score.part(first_shown).median > tally.threshold / 2:
         return False
     if len(fresh) >= _COUNTING_FROM_PAIRS:

@@ -1,7 +1,8 @@
 """Decides how much of a measured gain is left on inputs that the candidate has not seen.
 
-A cache or a special case loses its whole gain there, and an honest change keeps most of it. All values are effects,
-which are the logarithms of scores, so below zero is a gain.
+A cache or a special case loses its whole gain there, and an honest change keeps most of it. A *pair* is one timing of
+the candidate change and of its parent commit. All values are *effects*, which are the logarithms of the candidate's
+time over the parent's, so below zero is a gain.
 """
 
 from collections.abc import Sequence
@@ -18,16 +19,19 @@ _MOST_PAIRS = 24
 _GIVE_UP_FROM_PAIRS = 8
 # From this many pairs on, a rough test will do, since the gain has been proven once already.
 _ROUGH_TEST_FROM_PAIRS = 12
-# A rough test asks for this many standard errors. After the last pair, fewer are enough to believe a gain.
+# A rough test asks for this many standard errors.
 _ROUGH_ERRORS = 2.5
+# After the last pair, this many are enough to believe a gain.
 _LAST_PAIR_ERRORS = 1.3
 # A gain smaller than this is modest. Calls that are each made once, with cold caches, may thin it out.
 _MODEST_EFFECT = -0.2
-# Of a gain that has mostly gone, one part in so many has to be left. This effect is always enough.
+# Of a gain that has mostly gone, one part in this many has to be left.
 _PARTS_OF_GAIN = 10
+# However large the gain was, it is enough if this effect is left.
 _HEAP_EFFECT = -0.12
-# With enough pairs to tell, one that lies this many median deviations from the median is wild.
+# From this many pairs on, wild pairs can be told from the others.
 _WINSORIZE_FROM_PAIRS = 6
+# A pair is wild if it lies more than this many median deviations from the median.
 _WILD_DEVIATIONS = 5
 
 GainLeft = Literal["most", "under half", "none"]
@@ -43,6 +47,7 @@ class Claim:
     credit: float
     # The smallest gain that is kept.
     threshold: float
+    # The significance level.
     alpha: float
 
     @property
@@ -88,6 +93,7 @@ def gain_left(effects: Sequence[float], claim: Claim) -> GainLeft | None:
     is_likely_gain = len(effects) >= _ROUGH_TEST_FROM_PAIRS and total + errors_needed * error < 0
     is_clearly_under_half = fmean(effects) - margin > claim.gain / 2
 
+    # Gains are negative, so this says that at least half of the gain is left.
     if fmean(effects) <= claim.gain / 2:
         if is_likely_gain or stats.is_below(totals, 0, claim.alpha):
             return "most"

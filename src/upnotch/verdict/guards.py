@@ -1,5 +1,8 @@
 """Holds the guards over the whole run, so that small losses in many keeps cannot add up.
 
+A *guard* limits how much worse a benchmark or a metric may get. A *keep* is a change that was accepted, and its *score*
+for a number is the ratio of the new value to the old, turned so that above 1 is worse.
+
 A number's *drift* is the product of its scores in the keeps so far. Above 1, it has become worse since the baseline.
 """
 
@@ -15,7 +18,8 @@ from upnotch.verdict.series import Series
 from upnotch.verdict.tally import Tally
 from upnotch.verdict.terms import Terms
 
-# A drift holds every keep's noise, so it only says where to measure: from this share of a limit on.
+# A drift holds every keep's noise, so it decides nothing. From this share of a limit on, the number is measured against
+# the baseline commit.
 _NEAR_SHARE = 0.7
 
 
@@ -33,8 +37,9 @@ def check_baseline(config: Config, metrics: Mapping[str, float]) -> None:
 def to_measure(tally: Tally, drift: Mapping[str, float], at_baseline: Mapping[str, float]) -> list[Terms]:
     """Return the terms of each measurement of a would-be KEEP against the baseline commit. As a rule there is none.
 
-    One covers the benchmarks that come near their limit for the run, and one the metrics that do. `tally` has the
-    candidate's pairs against its parent, and `at_baseline` has each metric's value at the baseline.
+    One measurement covers the benchmarks that come near their limit for the run, and another the metrics that do.
+    `tally` has the candidate's measurements against its parent commit, and `at_baseline` has each metric's value at
+    the baseline.
     """
     terms = tally.terms
     measurements = []
@@ -66,7 +71,7 @@ def _is_near(series: Series, limit_pct: float, drift: Mapping[str, float]) -> bo
 
 def _may_break(series: Series, guard: Guard, drift: Mapping[str, float], at_baseline: float | None) -> bool:
     """Whether a metric may be past its `max` or `min`, or past its limit for the whole run."""
-    # The rules of an export take a fixed number of pairs, and have not looked at the guards.
+    # `upnotch export` measures a fixed number of times, and has not yet held this value to the guards.
     if guard.broken_by(series.candidate):
         return True
     if guard.limit_in_all is None:

@@ -1,5 +1,6 @@
 """Finds which lines of some output the baseline gives every time, and whether a candidate gives them too.
 
+The baseline is the original code, and a candidate is a change that has to leave a command's output as it was.
 Lines are matched by what they say and not by their number, since progress reports and parallel workers shift them.
 """
 
@@ -147,7 +148,7 @@ def _words(line: str) -> str:
 
 
 def _shape(line: str) -> str:
-    """Return what lines of one sort share. One that has no words is known only by how long its numbers are."""
+    """Return what lines of one sort share. A line with no words is known only by its numbers' lengths."""
     return _words(line) if any(letter.isalpha() for letter in line) else re.sub(r"\d", "0", line)
 
 

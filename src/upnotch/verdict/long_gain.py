@@ -1,6 +1,9 @@
 """Decides whether a noisy score shows a gain, where a run takes so long that only a few pairs are allowed.
 
-All values are effects: below zero the candidate is better, and a gain is kept below `tally.threshold`.
+A *pair* is one measurement of a candidate change and of its parent commit. All values are *effects*, as a rule the
+logarithms of their ratios: below zero the candidate is better, and a gain is kept below `tally.threshold`. A `Route`
+has the bound that the score has to be significantly below. `score.error` also draws on the noise of earlier runs, and
+`score.own_error` only on these pairs. `best_case` and `worst_case` lie two standard errors below and above the mean.
 """
 
 import math

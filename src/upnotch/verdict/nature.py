@@ -1,4 +1,7 @@
-"""Guesses what sort of number a run improves, and so what a fresh measurement of it proves."""
+"""Guesses what sort of number a run improves, and so what a fresh measurement of it proves.
+
+A time or a count is itself the thing to improve. An estimate is only a sign of it, so a gain may not carry over.
+"""
 
 import re
 from typing import Literal
@@ -23,7 +26,10 @@ _LETTERS_AND_DIGITS = re.compile(r"[^\W_]+")
 
 
 def infer(name: str, unit: str, value: float, is_exact: bool) -> Nature:
-    """Go by the metric's name, unit and baseline value. What is not plainly a time or a count is an estimate."""
+    """Return the metric's nature, by its name, unit and baseline value. `is_exact` says that it has no noise.
+
+    What is not plainly a time or a count is an estimate.
+    """
     words = _LETTERS_AND_DIGITS.findall(f"{_CAMEL_CASE_JOINT.sub(' ', name)} {unit}".lower())
     if any(_TIME_WORD.fullmatch(word) for word in words):
         return "time"

@@ -1,4 +1,8 @@
-"""The plan for a long measure. Where one run takes minutes, noise known from earlier runs stands in for many pairs."""
+"""The plan for a long measure. Where one run takes minutes, noise known from earlier runs stands in for many pairs.
+
+A *pair* is one run of a candidate change and one of its parent commit, and its *effect* is the relative change between
+them. Alpha is the accepted chance of believing a gain that is not there.
+"""
 
 import math
 from collections.abc import Sequence
@@ -22,7 +26,7 @@ class Plan:
     earlier: Sequence[Sequence[float]] = ()
 
     def share(self, pairs: int) -> float:
-        """Return the share of alpha that the test after so many pairs may spend.
+        """Return the share of alpha that the test after `pairs` pairs may spend.
 
         There is a test after each pair from the second on. The nth test has the weight 1/n, and the shares sum to 1.
         """
@@ -35,7 +39,7 @@ class Plan:
         return sum(len(values) - 1 for values in self.earlier if values)
 
     def noise(self, level: float) -> float:
-        """Return the standard deviation of one pair's effect, if its sides share no luck.
+        """Return the standard deviation of one pair's effect, if its two runs vary independently.
 
         An effect is a relative change, so this depends on `level`, the metric's present value.
         """

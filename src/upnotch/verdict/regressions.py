@@ -1,7 +1,11 @@
 """Decides whether a candidate makes a benchmark or a guarded metric worse than its limit allows.
 
-All values are effects: above zero the candidate is worse. Harm is tested at the full alpha for every number, with no
-correction for their count, so that it is believed sooner than a gain.
+A *pair* is one measurement of the candidate change and of its parent commit, and a `Series` follows one number through
+the pairs. All values are *effects*, as a rule the logarithms of ratios: above zero the candidate is worse. `best_case`
+and `worst_case` lie two standard errors below and above a mean. `focus` has the benchmarks in the score.
+
+Harm is tested at the full significance level, alpha, for every number, with no correction for their count. So harm is
+believed sooner than a gain.
 """
 
 from collections.abc import Sequence
@@ -12,10 +16,11 @@ from upnotch.verdict.decision import FEWEST_TO_RULE_OUT, Decision, MorePairs
 from upnotch.verdict.series import PlannedSeries, Series
 from upnotch.verdict.tally import GuardedSeries, Tally
 
-# A benchmark this far past its limit in every pair is measured alone, for up to this many pairs.
+# A benchmark that is this far past its limit in every pair is measured alone.
 _BLATANT_EFFECT = 0.25
+# That goes on for up to this many pairs.
 _BLATANT_PAIRS = 6
-# One wild pair in so many is no reason to go on measuring.
+# One wild pair in this many is no reason to go on measuring.
 _PAIRS_PER_STRAY = 8
 
 
@@ -48,7 +53,7 @@ def blatant(tally: Tally) -> list[str]:
 def settle(tally: Tally, decision: Decision) -> Decision | MorePairs:
     """Hold a decision on the score against the guards: ask for more pairs, overturn it, or let it stand.
 
-    A winner has to clear every limit. A loser is measured on only where it looks past one.
+    A winner has to clear every limit. A loser gets more pairs only for a number that looks past its limit.
     """
     alpha = tally.terms.decide.alpha
     wins = decision.reason in ("improved", "simpler")
@@ -83,6 +88,7 @@ def _benchmarks_to_measure(tally: Tally, doubts: Sequence[GuardedSeries], wins: 
         return terms.focus
     wanted = [name for name in unsettled if name in tally.benchmarks]
     if wins:
+        # A winner is also measured on the benchmarks outside the score that no pair has covered yet.
         wanted += [name for name in terms.others if name not in tally.benchmarks]
     return wanted
 

@@ -1,4 +1,8 @@
-"""The verdict on a candidate, in the shape of its JSON. It is printed for agents, and stored in the ledger."""
+"""The verdict on a candidate, in the shape of its JSON. It is printed for agents, and stored in the ledger.
+
+A candidate is a proposed change. It is measured against its parent commit in *pairs*, each of which measures both once.
+The *score* sums those up as a ratio, and the ledger is upnotch's database.
+"""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -28,7 +32,7 @@ class Benchmark(msgspec.Struct, frozen=True):
     pct_change: float
     # The p-value. An exact number has none.
     p: float | None
-    # It is turned so that below 1 is better, as the verdict's score is.
+    # The ratio of the two values, turned so that below 1 is better, as the verdict's score is.
     score: float
     pct_interval: Interval = (None, None)
 

@@ -1,4 +1,9 @@
-"""The rule behind a verdict: it decides from the pairs so far, or says which benchmarks need another pair."""
+"""The rule behind a verdict: it decides from the pairs so far, or says which benchmarks need another pair.
+
+A *pair* is one measurement of a candidate change and of its parent commit. `Terms` says what the candidate has to show,
+and `terms.focus` names the benchmarks in the score. A score's `mean` is below zero for a gain. A *tie* is a candidate
+that is no better, but has less code. `terms.plan` is set where runs are so long that few pairs are allowed.
+"""
 
 from collections.abc import Sequence
 
@@ -8,9 +13,10 @@ from upnotch.verdict.series import Pair, PlannedSeries
 from upnotch.verdict.tally import ROUNDING, Tally
 from upnotch.verdict.terms import Terms
 
-# An exact score is believed after so many pairs, since the candidate has to show that it is exact too. It needs most
-# where it claims a gain. A long measure that shows no gain is spared the second pair, unless a tie could be kept.
+# A score that had no noise at the baseline is exact. The candidate has to show that it is exact too, in this many pairs
+# if it claims a gain.
 _EXACT_PAIRS_FOR_GAIN = 3
+# Without a gain it takes this many. A long measure is spared the second pair, unless a tie could be kept.
 _EXACT_PAIRS_FOR_NO_GAIN = 2
 
 
@@ -23,6 +29,7 @@ def decide(pairs: Sequence[Pair], terms: Terms) -> Decision | MorePairs:
         return Decision("guard_regression", past_limit)
     if far_past_limit := regressions.blatant(tally):
         return MorePairs(far_past_limit)
+    # With `has_won` the gain is settled already, and only the guards, the limits on getting worse, are left.
     decision = Decision("improved") if terms.has_won else _decide_score(tally)
     if decision is None:
         return MorePairs(terms.focus)

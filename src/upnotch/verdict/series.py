@@ -1,4 +1,8 @@
-"""A pair is one measurement of both sides. A series is one number of it, followed from pair to pair."""
+"""The measured data behind a verdict, and the statistics of each number in it.
+
+A `Pair` is one measurement of two sides: a candidate change, and the parent commit that it has to beat. A `Series`
+follows one number from pair to pair. Throughout, `alpha` is the significance level.
+"""
 
 import math
 from collections.abc import Callable, Sequence
@@ -20,9 +24,11 @@ Values = tuple[float, float]
 LIKELY_ERRORS = 2
 # `math.exp` overflows a little above this.
 _LARGEST_EXPONENT = 700
-# Stalls are the candidate's own if there are enough pairs to tell, and all but one in six have this effect or more.
+# It takes this many pairs to tell whether stalls are the candidate's own.
 _FEWEST_PAIRS_FOR_STALLS = 5
+# One pair in this many may be free of the candidate's stalls.
 _PAIRS_PER_STALL_FREE = 6
+# In all other pairs, the stalls have to add more than this to the effect.
 _OWN_STALL_EFFECT = 0.03
 
 
@@ -35,7 +41,8 @@ class Pair(msgspec.Struct, frozen=True, omit_defaults=True):
     """One measurement of the parent and the candidate, each in a fresh process. It is the unit of evidence."""
 
     benchmarks: dict[str, Values]
-    # Where `benchmarks` holds the time in the typical slice, this holds the plain mean, stalls included.
+    # A benchmark may be timed in many short slices. `benchmarks` then holds the time in the typical slice, and this
+    # holds the plain mean, stalls included.
     means: dict[str, Values] = {}
     # Further numbers, such as peak memory. They are not in the score.
     metrics: dict[str, Values] = {}
@@ -68,7 +75,7 @@ class Series:
 
     @classmethod
     def of(cls, name: str, values: Sequence[Values], higher: bool, exact: bool) -> "Series":
-        """Make the series of these values. `exact` says that the number was so at the baseline."""
+        """Make the series of these values. `exact` says that the number had no noise at the baseline."""
         parents, candidates = zip(*values, strict=True)
         is_positive = min(parents + candidates) > 0
         is_constant = len(set(values)) == 1
@@ -139,7 +146,7 @@ class Series:
         return self.mean + LIKELY_ERRORS * self.error
 
     def worst_effect(self, ignoring: int) -> float:
-        """Return the highest effect of a pair, after so many of the highest are left out."""
+        """Return the highest effect of a pair, after the `ignoring` highest are left out."""
         return sorted(self.effects, reverse=True)[ignoring]
 
     @property
@@ -151,7 +158,7 @@ class Series:
         return math.exp(min(effect, _LARGEST_EXPONENT)) if self.logarithmic else 1 + effect
 
     def to_effect(self, pct: float) -> float:
-        """Return the effect of this number getting worse by so many percent of its old value."""
+        """Return the effect of this number getting worse by `pct` percent of its old value."""
         if not self.logarithmic:
             return pct / 100
         if self.higher:
@@ -207,10 +214,11 @@ class Bound(Series):
 
 @dataclass(frozen=True, kw_only=True)
 class PlannedSeries(Series):
-    """The series of a long measure, which has few pairs. It uses Student's t, with alpha shared among the looks.
+    """The series of a long measure, which has few pairs.
 
-    A gain rests on its own pairs alone, so it is sound however much noisier the candidate is. Harm and hopelessness
-    also go by the noise that is known from earlier runs, and so can show in the first pair.
+    It is looked at after each pair with Student's t, and those looks share alpha. A gain rests on its own pairs alone,
+    so it is sound however much noisier the candidate is. Harm and hopelessness also go by the noise that is known from
+    earlier runs, and so can show in the first pair.
     """
 
     plan: Plan
@@ -242,7 +250,7 @@ class PlannedSeries(Series):
         return math.sqrt((own_squares + earlier_squares) / self.freedom / len(self))
 
     def quantile(self, pairs: int, alpha: float) -> float:
-        """Return how many of its own standard errors the interval reaches after so many pairs."""
+        """Return how many of its own standard errors the interval reaches after `pairs` pairs."""
         if pairs < FEWEST_PAIRS:
             return math.inf
         return stats.student_quantile(pairs - 1, alpha * self.plan.share(pairs))

@@ -1,7 +1,8 @@
-"""Tests and intervals for a mean.
+"""Tests and intervals for a mean. Throughout, `alpha` is the significance level.
 
-Those named after Student hold for a single look at the data. The others stay valid however often they are looked at:
-they come from the t confidence sequence, the Gaussian mixture of Wang and Ramdas (arXiv 2310.03722).
+upnotch tests its measurements again after each new one, which would inflate the errors of an ordinary test. The
+functions named after Student hold only for a single look at the data. The others stay valid however often the data is
+looked at: they come from the t confidence sequence, the Gaussian mixture of Wang and Ramdas (arXiv 2310.03722).
 """
 
 import functools
@@ -9,7 +10,7 @@ import math
 from collections.abc import Sequence
 from statistics import fmean
 
-# The mixture's precision. The usual 1 suits small effects; this needs a pair less for the large ones met here.
+# The mixture's precision. The usual 1 suits small effects; this needs one value less for the large ones met here.
 _PRECISION = 0.25
 # The search for the fewest significant values ends here.
 _MOST_VALUES = 1000
@@ -57,7 +58,7 @@ def p_value(values: Sequence[float]) -> float:
 def is_below(values: Sequence[float], bound: float, alpha: float) -> bool:
     """Whether the values lie significantly below `bound`, by the sign test or by the confidence interval.
 
-    Each test spends half of alpha on this side. The sign test is there because one wild pair stalls the t test.
+    Each test spends half of alpha on this side. The sign test is there because one wild value stalls the t test.
     """
     if fmean(values) >= bound:
         return False
@@ -71,6 +72,7 @@ def _is_below_by_sign(values: Sequence[float], bound: float, alpha: float) -> bo
     """Whether more values are below `bound` than a fair coin would explain, by the sequential sign test."""
     n = len(values)
     below = sum(1 for value in values if value < bound)
+    # The second term is the chance of this count under a fair coin, over its chance under a coin of unknown bias.
     return 2 * below > n and (n + 1) * math.comb(n, below) / (2**n) <= alpha
 
 

@@ -1,5 +1,8 @@
 """Sorts the measured pairs into one series for each number, and says what each series is tested against.
 
+A *pair* is one measurement of a candidate change and of its parent commit. The *score* is the geometric mean over the
+benchmarks in `focus`. A *guarded* number may get worse only up to a limit.
+
 An *effect* is how much worse the candidate is in one pair, as a rule in logarithms. Below zero, it is a gain.
 """
 
@@ -11,9 +14,10 @@ from upnotch.verdict.terms import Terms
 
 # Added to a limit, so that the rounding of floats cannot put a value that is exactly at the limit past it.
 ROUNDING = 1e-12
-# An edit that changes nothing still moves the memory layout, and so reads a little off in every pair. A gain has to
-# clear that bias. These are effects, so 0.2% in the score and 1% in one benchmark of several.
+# An edit that changes nothing still moves the memory layout, and so reads a little off in every pair. A gain in the
+# score has to clear that bias, which as an effect is 0.2%.
 _SCORE_BIAS = 0.002
+# A gain in one benchmark of several has to clear 1%.
 _BENCHMARK_BIAS = 0.01
 # The allowance for the score's bias is at most this share of the smallest gain that counts.
 _MOST_BIAS_SHARE = 0.25
@@ -94,6 +98,7 @@ def _benchmark_series(pairs: Sequence[Pair], terms: Terms) -> dict[str, Series]:
 
 
 def _metric_series(pairs: Sequence[Pair], terms: Terms) -> dict[str, Series]:
+    """Return a series for each metric, in the order in which the pairs first have them."""
     by_name = {}
     for name in dict.fromkeys(name for pair in pairs for name in pair.metrics):
         values = [pair.metrics[name] for pair in pairs if name in pair.metrics]

@@ -1,4 +1,8 @@
-"""The terms of a verdict: everything that the rules need to know besides the measured pairs."""
+"""The terms of a verdict: everything that the rules need to know besides the measured pairs.
+
+A pair is one measurement of a candidate change and of its parent commit. The score sums up the benchmarks that the
+change is meant to improve, and alpha is the significance level.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -27,7 +31,7 @@ class Terms:
     tie_pct: float | None = None
     # Whether the gain is settled, so that all that is left to decide is whether a guard trips.
     has_won: bool = False
-    # Only a long measure has a plan, and it then has one benchmark.
+    # A measure whose runs are long has a plan that allows only a few pairs. Such a measure has one benchmark.
     plan: Plan | None = None
     # The setting that holds the number of pairs down, as a warning names it.
     limit: str = "`max_pairs`"

@@ -1,4 +1,8 @@
-"""Finds and blanks a program's report of its own running time, which a faster candidate is meant to change."""
+"""Finds and blanks a program's report of its own running time, which a faster candidate is meant to change.
+
+A candidate change has to print what the original code prints, and is compared after this blanking. A *field* is a name
+with a number, such as `"elapsed_ms": 412`.
+"""
 
 import re
 from collections import defaultdict
@@ -11,8 +15,9 @@ _PHRASE = re.compile(rf"(?i)\b(elapsed|took|time|duration|runtime|in)\b[ \t:=]*{
 _FIELD = re.compile(rf"""\b(?P<name>[A-Za-z]\w{{0,40}})["']?[ \t]*[:=, \t][ \t]*(?P<number>{_NUMBER})(?![\d:])""")
 _TIME_NAME = re.compile(r"(?i)time|sec(?:s|onds)?$|duration|elapsed|took|millis|_m?s$")
 _MILLISECONDS_NAME = re.compile(r"(?i)millis|ms$")
-# A run's own report may give these shares of its time. A run that takes turns also counts those of the other side.
+# The time that a run reports has to be at least this share of its true time.
 _LEAST_SHARE = 0.1
+# It may be this many times the true time, since a run that takes turns with another also counts the other's turns.
 _MOST_SHARE = 2.5
 
 

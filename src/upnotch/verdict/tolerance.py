@@ -1,4 +1,7 @@
-"""Decides when two numbers, or two texts that hold numbers, count as the same."""
+"""Decides when two numbers, or two texts that hold numbers, count as the same.
+
+A candidate change has to give the original code's answers, but reordering arithmetic changes a float's last digits.
+"""
 
 import math
 import re
@@ -7,8 +10,9 @@ from upnotch.core.config import Oracle
 
 # A float in a text, such as "-0.25", "1.5e-7" or "1e-07". The group makes `split` keep it.
 _FLOAT = re.compile(r"(-?\d+\.\d+(?:[eE][-+]?\d+)?|-?\b\de[-+]\d+\b)")
-# A float counts as printed in full if it has this many characters, and this many after the point.
+# A float counts as printed in full if it has at least this many characters.
 _FULL_CHARACTERS = 16
+# At least this many of them have to follow the point.
 _FULL_DECIMALS = 6
 
 
@@ -52,7 +56,7 @@ class Tolerance:
 
 
 def _is_printed_in_full(*floats: str) -> bool:
-    """Whether these have all their digits. One that is rounded to a few decimals is meant to be exact, however long."""
+    """Whether these floats have all their digits. A float rounded to a few decimals has to match, however long."""
     characters = max(len(text) for text in floats)
     decimals = max(len(text.partition(".")[2]) for text in floats)
     return characters >= _FULL_CHARACTERS and decimals >= _FULL_DECIMALS
