@@ -1,4 +1,9 @@
-"""Says what would mend a baseline that fails, going by the error and by what the project has printed."""
+"""Says what would mend a baseline that fails, going by the error and by what the project has printed.
+
+`upnotch baseline` first runs the user's own tests and measure in a side, which is a clean checkout inside a sandbox.
+What works in their working tree may fail there, for want of an untracked file, a key or a service. Each `_on_...`
+function looks for one cause, and returns its advice or an empty text.
+"""
 
 import json
 import os
@@ -21,13 +26,15 @@ from upnotch.repo.patterns import CACHES
 _NOT_THERE = re.compile(r"no such|not ?found|no module|cannot (import|open|find)|can't open|not exist", re.IGNORECASE)
 _NO_CONNECTION = re.compile(r"connect|refused|sock", re.IGNORECASE)
 _MISSING_RELATIVE_PATH = re.compile(r"No such file or directory: '([^/'][^']*)'")
+# A failed command that is run again, to see which services it asks for, gets this long.
 _SERVICE_SECONDS = 20
 _MOST_HIDDEN_FILES = 5
 
 
 def on_failure(side: Side, output: str, command: str) -> str:
     """Return the lines to add to an error's message. `command` is the shell command that failed, if one did."""
-    context, output = side.context, plain(output)
+    context = side.context
+    output = plain(output)
     lines = [f"This ran in a clean checkout; the whole log is {side.transcript.path}. Mend it, commit, and try again."]
     lines.append(_on_absent_files(side, output) or missing_packages(context, output))
     lines.append(_on_relative_paths(context, output))
@@ -39,15 +46,17 @@ def on_failure(side: Side, output: str, command: str) -> str:
 
 
 def on_sandbox(context: Context, output: str) -> list[str]:
-    """Return what a baseline that has passed says of the sandbox. `output` is that of its tests."""
+    """Return what to tell the user of the sandbox after a baseline has passed. `output` is what its tests printed."""
     if not context.is_sandboxed:
         return []
     lines = []
+    # These are the private paths that the sandbox lets in, since the project names them.
     readable = map(Path, context.facts.readable or ())
     at_home = [path for path in readable if path.is_relative_to(Path.home())]
     if private := [_from_home(path) for path in at_home if not path.is_relative_to(context.source.root)]:
         lines.append(f"Of your home folder, candidates can read your toolchain and {some(private, 20)}.")
     suites = context.facts.suites.values()
+    # `suite.outside` has the tests that pass only outside the sandbox.
     if any(suite.outside or (suite.failing and sandbox.may_explain(output)) for suite in suites):
         lines.append(_on_hidden_files(context, output) or sandbox.HINT)
     return lines
@@ -59,13 +68,16 @@ def missing_packages(context: Context, output: str) -> str:
 
 
 def absent_files(side: Side, output: str) -> list[str]:
-    """Return the user's untracked files and folders that the output misses, and that the checkout lacks."""
-    config, missed_words = side.config, set(re.findall(r"[\w-]+", _complaints(output)))
+    """Return the user's untracked files and folders that the checkout lacks, and that `output` reports as missing."""
+    config = side.config
+    missed_words = set(re.findall(r"[\w-]+", _complaints(output)))
     own_files = (CONFIG_FILE, *config.all_instructions, *config.own_files)
     absent = []
     for path in side.context.source.paths("ls-files", "--others", "--directory"):
+        # `CACHES` and `COMPILED` are gitignore patterns, and `in` asks whether they match the path.
         if path in CACHES or path in COMPILED or path in own_files or (side.path / path).exists():
             continue
+        # Errors spell a file in many ways, so it is enough that they have each word of its name.
         if missed_words.issuperset(re.findall(r"[\w-]+", Path(path).stem)):
             absent.append(path)
     return absent
@@ -77,6 +89,7 @@ def _complaints(output: str) -> str:
 
 
 def _from_home(path: Path) -> str:
+    """Spell a path below the home folder with `~`."""
     return f"~/{path.relative_to(Path.home())}" if path.is_relative_to(Path.home()) else str(path)
 
 
@@ -90,6 +103,7 @@ def _on_absent_files(side: Side, output: str) -> str:
 
 
 def _on_relative_paths(context: Context, output: str) -> str:
+    """Advise on a relative path that was not found, where a tracked file in a deeper folder ends with that path."""
     endings = tuple(f"/{path}" for path in _MISSING_RELATIVE_PATH.findall(output))
     if not (further_down := [path for path in context.source.paths("ls-files") if path.endswith(endings)]):
         return ""
@@ -100,6 +114,7 @@ def _on_relative_paths(context: Context, output: str) -> str:
 
 
 def _on_withheld_keys(context: Context, text: str) -> str:
+    """Name the variables that `text` mentions, and that project code does not get because they may hold keys."""
     withheld = [name for name in os.environ if secrets.is_key(name) and name not in context.config.pass_env]
     if not (missed := [name for name in withheld if name in text]):
         return ""
@@ -107,8 +122,9 @@ def _on_withheld_keys(context: Context, text: str) -> str:
 
 
 def _on_hidden_files(context: Context, output: str) -> str:
-    """Name the files that the output misses, and that are there outside the sandbox."""
+    """Name the files that `output` reports as missing, though they exist outside the sandbox."""
     missed = [path for path in needs.named_in(_complaints(output)) if not path.is_relative_to(home())]
+    # A path is too wide if showing it would open a whole private place, such as the home folder.
     hidden = [path for path in missed if context.sandbox.hides(path) and not context.sandbox.is_too_wide(path)]
     if not (paths := list(map(_from_home, hidden[:_MOST_HIDDEN_FILES]))):
         return ""
@@ -121,6 +137,7 @@ def _on_hidden_files(context: Context, output: str) -> str:
 def _on_closed_services(side: Side, output: str, command: str) -> str:
     """Start the failed command again with this machine's services in reach, to see which of them it asks for."""
     config = side.config
+    # With `sandbox = "required"`, nothing may run with more access than the config gives.
     if not command or config.sandbox == "required" or not (_NO_CONNECTION.search(output) and services.running()):
         return ""
     served = side.unlogged().with_access(Access.SERVICES).with_timeout("services", _SERVICE_SECONDS)

@@ -1,4 +1,10 @@
-"""The build gate. What each side runs has to come from its own source, however incremental the build is."""
+"""Builds a side, so that what it runs comes from its own source, however incremental the build is.
+
+A side is one of upnotch's checkouts. It is reused from one candidate to the next, so an old product could be measured
+in place of the edit. The build is the config's `build` gate, and then `facts.implied_build`, which compiles beforehand
+what the measured command would compile while it is timed. Carried files are untracked files of the user's that every
+checkout is given.
+"""
 
 import re
 from collections.abc import Collection
@@ -26,9 +32,10 @@ def run(side: Side, changed: Collection[str]) -> None:
     if commands:
         is_incremental = _began(side).exists()
         _began(side).touch()
-        # Compiled modules are checked by their language, and some tools work out for themselves what an edit affects.
-        is_trusted = side.facts.natives or compilers.tracks_dependencies(commands)
-        if is_incremental and not is_trusted:
+        # Some builds need no check here. `natives` are compiled modules, which their language checks itself, and some
+        # tools work out for themselves what an edit affects.
+        needs_no_check = side.facts.natives or compilers.tracks_dependencies(commands)
+        if is_incremental and not needs_no_check:
             _build_and_check(side, changed)
         else:
             _build_all(side, changed)
@@ -36,7 +43,7 @@ def run(side: Side, changed: Collection[str]) -> None:
 
 
 def _began(side: Side) -> Path:
-    """Return the file whose time is that of the start of the last build."""
+    """Return the marker file whose modification time is the start of the side's last build."""
     return side.path.with_suffix(".began")
 
 
@@ -45,9 +52,11 @@ def products(side: Side, tracked: Collection[str]) -> set[str]:
     if not _began(side).exists():
         return set()
     began_ns = _began(side).stat().st_mtime_ns
+    # The store holds the carried files.
     given = side.context.store.files().union(tracked)
     made = set()
     for path, entry in manifest.walk(side.path):
+        # A folder's path ends with a slash. `CACHES` are patterns, and `in` asks whether they match the path.
         if path.endswith("/") or path in CACHES:
             continue
         if path not in given or entry.stat(follow_symlinks=False).st_ctime_ns > began_ns:
@@ -56,16 +65,19 @@ def products(side: Side, tracked: Collection[str]) -> set[str]:
 
 
 def _build_and_check(side: Side, changed: Collection[str]) -> None:
-    """Build on top of the last build, and from nothing where that could leave something stale."""
+    """Build on top of the last build. If that may leave something stale, delete all products and build from nothing."""
+    # These are the changed source files that a compiler or a bundler has to read.
     edited = [side.path / path for path in changed if path.endswith(languages.suffixes(Trait.COMPILED, Trait.BUNDLED))]
     if not _needs_clean_build(side, changed, edited):
         with opens.Watch(edited) as watch:
             watch.start()
             _build_all(side, changed)
-        # A build that has not even opened an edited file has left something stale.
+        # A build that has not even opened an edited file has left something stale. Where the system could not watch
+        # every file, the build is trusted.
         if not watch.is_complete or watch.opened().issuperset(edited):
             return
     for path in _made(side):
+        # What is inside a node_modules folder stays.
         if not packages.top(path):
             (side.path / path).unlink()
     build_cache.prepare(side)
@@ -75,8 +87,10 @@ def _build_and_check(side: Side, changed: Collection[str]) -> None:
 def _needs_clean_build(side: Side, changed: Collection[str], edited: Collection[Path]) -> bool:
     """Whether an incremental build is known to miss this change.
 
-    A deleted file's product would stay. make overlooks new flags, and headers unless the compiler lists them.
+    The product of a deleted file would stay. make overlooks new flags in a Makefile. It also overlooks an edited
+    header, unless the compiler lists the headers for it (`-MD` or `-MM`).
     """
+    # "akefile" matches Makefile, makefile and GNUmakefile.
     if not all(file.is_file() for file in edited) or any(path.endswith(("akefile", ".mk")) for path in changed):
         return True
     makefile = side.path / "Makefile"
@@ -108,7 +122,10 @@ def _build_all(side: Side, changed: Collection[str]) -> None:
 
 
 def _build_by_running(side: Side, command: str) -> None:
-    """Run the measured command for what it compiles. Nothing else may stay, or the run could store its answer."""
+    """Run the measured command for what it compiles.
+
+    All else that the run writes is deleted, or it could store its answer for the timed runs.
+    """
     for path in _made(side):
         # A script may shrug off a failed compilation, and would then run the last candidate's program.
         if not path.startswith("target/") and is_program(side.path / path):
@@ -120,6 +137,7 @@ def _build_by_running(side: Side, command: str) -> None:
     made = _made(side)
     # A `.d` file lists what a product depends on.
     compiled = {path for path in made if path.endswith(".d") or is_compiled(side.path / path)}
+    # A new top folder with compiled files in it is the compiler's, and stays as a whole.
     folders = _top_folders(compiled) - _top_folders(_given(side))
     for path in made:
         if not (path in compiled or path.startswith((*folders, *_PRODUCT_FOLDERS))):

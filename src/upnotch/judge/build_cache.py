@@ -1,4 +1,9 @@
-"""Prepares a side for its build: a build cache of its own, and the dependencies that a sandbox cannot download."""
+"""Prepares a side for its build: a build cache of its own, and the dependencies that a sandbox cannot download.
+
+A side is one of upnotch's checkouts. Sides share no cache, so that a candidate cannot change what another is built
+from. To save compiling the libraries in each, every side's cache starts as a copy of the seed, which is the cache that
+a build of the user's own baseline commit has left.
+"""
 
 import os
 import re
@@ -16,13 +21,13 @@ SEED = "build-cache"
 
 
 def share_if_first(side: Side) -> None:
-    """Make this side's cache the seed, unless there is one."""
+    """Call `share`, unless there is a seed already."""
     if not _seed(side).exists():
         share(side)
 
 
 def share(side: Side) -> None:
-    """Make this side's cache the seed for the others, if it was built from the user's own code."""
+    """Make this side's cache the seed. This does nothing on any side but the one in which a baseline is proved."""
     if _is_first(side) and side.cache.exists():
         _copy_cache(side.cache, _seed(side))
 
@@ -33,6 +38,7 @@ def _seed(side: Side) -> Path:
 
 
 def _copy_cache(source: Path, destination: Path) -> None:
+    """Replace the folder `destination` with a copy of `source`. The copy gets that name only once it is whole."""
     draft = destination.with_suffix(".new")
     manifest.remove_folder(draft)
     shutil.copytree(source, draft, symlinks=True)
@@ -42,12 +48,15 @@ def _copy_cache(source: Path, destination: Path) -> None:
 
 def prepare(side: Side) -> None:
     """Give the side a build cache of its own, and the dependencies that a sandbox could not download."""
+    # A toolchain has a `program`, its compiler or runtime, only if the config uses that language.
     programs = [toolchain.program for toolchain in side.context.toolchains if toolchain.program]
+    # These folders of the checkout, such as `target`, become links into the cache.
     cached_folders = [folder for toolchain in side.context.toolchains for folder in toolchain.cached_folders]
     if not side.cache.exists() and (cached_folders or any(program.cache_variable for program in programs)):
         if _seed(side).exists():
             _copy_cache(_seed(side), side.cache)
-            # Some compilers go by the times of files, and the seed may be of another commit.
+            # Some compilers go by the times of files, and the seed may be of another commit. So every source file is
+            # made newer than the cache.
             for path in filter(Path.is_file, (side.path / path for path in side.checkout.tracked())):
                 os.utime(path, follow_symlinks=False)
         side.cache.mkdir(exist_ok=True)
@@ -62,16 +71,19 @@ def prepare(side: Side) -> None:
 
 
 def _is_first(side: Side) -> bool:
-    """Whether this is the first checkout of a baseline commit, which is the user's own code."""
+    """Whether a baseline is being proved in this side. It then holds the user's own code, which is trusted."""
     return side.context.phase is Phase.PROVING and side.role is Role.PARENT
 
 
 def _fetch(side: Side, program: toolchains.Program) -> None:
-    """Download the dependencies of the project at the root, and of those that a command goes into."""
+    """Download the dependencies of the project at the root, and of each project in a folder that a command enters."""
+    # This finds the path after `cd`, `-C` or `--manifest-path` in the config's commands.
     entered = re.findall(r"(?:\bcd|-C|--manifest-path)[ =]('[^']*'|[^\s;&|)]+)", toolchains.commands(side.config))
+    # `program.manifest` is the name of the file that marks a project, such as Cargo.toml.
     named = {PurePosixPath(word.strip("'").removesuffix(program.manifest)) for word in (".", *entered)}
     files = map(PurePosixPath, side.checkout.tracked())
     for folder in (file.parent for file in files if file.name == program.manifest):
+        # A project with a `vendor` folder has its dependencies already.
         if folder in named and not (side.path / folder / "vendor").is_dir():
             side.transcript.step(f"{program.name} {program.fetch_arguments}")
             side.transcript.write(program.fetch(side.path / folder, side.environment()))

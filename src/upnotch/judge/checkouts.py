@@ -1,4 +1,8 @@
-"""Opens the three checkouts, and puts a revision in one."""
+"""Opens the three checkouts that a verdict needs, and has a revision checked out and built in one of them.
+
+Each checkout is called a side. One is for the baseline commit that began the run, one for the parent, which is the
+commit to beat, and one for the candidate. They stay on disk between experiments, so that builds are incremental.
+"""
 
 import contextlib
 from collections.abc import Iterator
@@ -30,6 +34,8 @@ def open_sides(
     folder: Path, source: Git, config: Config, transcript: Transcript, executor: Executor | None = None
 ) -> Sides:
     """Return the checkouts in this folder, ready for a baseline to be proved. `Sides.for_judging` comes after that."""
+    # `carry` names the untracked files that checkouts get. A secret in one, as in `.env`, has to be hidden in all
+    # output.
     secrets.learn_files(str(source.root / path.lstrip("/")) for path in config.carry if secrets.is_secret_file(path))
     context = Context(
         config=config,
@@ -53,7 +59,9 @@ def open_sides(
 
 
 def _find_toolchains(folder: Path, root: Path, config: Config, transcript: Transcript) -> tuple[Toolchain, ...]:
+    """Find each language's compiler or interpreter. `root` is the user's working tree, and `folder` holds the sides."""
     found: list[Toolchain] = []
+    # No checkout exists yet, so the working tree stands in for one.
     site = Site(config, Facts(), root, root)
     env = toolchains.environment([], site)
     for language in languages.every():
@@ -65,7 +73,11 @@ def _find_toolchains(folder: Path, root: Path, config: Config, transcript: Trans
 
 @contextlib.contextmanager
 def holding(side: Side, revision: Revision) -> Iterator[Side]:
-    """Have the revision checked out and built. Afterwards, purge what running it has left, and seal the checkout."""
+    """Have the revision checked out and built in the side for the length of the block. Such blocks may be nested.
+
+    Afterwards, all that the block's commands have left is removed. The checkout is sealed, which notes that it holds
+    this revision, so that the next use needs no build.
+    """
     if side.checkout.is_held:
         yield side
         return
@@ -75,6 +87,8 @@ def holding(side: Side, revision: Revision) -> Iterator[Side]:
     try:
         side.checkout.is_held = True
         yield side
+        # This acts only while a baseline is proved: its build cache then becomes the starting point of the other
+        # sides'.
         build_cache.share(side)
     finally:
         side.checkout.is_held = False
@@ -83,9 +97,11 @@ def holding(side: Side, revision: Revision) -> Iterator[Side]:
 
 
 def _check_out_and_build(side: Side, revision: Revision) -> None:
+    """Check out and build the revision, unless the side holds it already, built with today's compilers."""
     # The stamp names what the last build was made with. Without it, a newer compiler's gain would be the candidate's.
     stamp = side.path.with_suffix(".toolchain")
     wanted = side.context.compiler_versions
+    # A sandbox mounts large node_modules folders, so a checkout that was made for it has no copy of them.
     if side.context.is_sandboxed and side.context.store.mounts:
         wanted += " mounts"
     built_with = stamp.read_text() if stamp.exists() else ""
@@ -93,5 +109,6 @@ def _check_out_and_build(side: Side, revision: Revision) -> None:
         return
     changed = side.checkout.update(revision.commit, revision.tree)
     build.run(side, changed)
+    # Every file is noted as the build left it, so that a later change shows.
     side.checkout.remember()
     stamp.write_text(wanted)

@@ -1,4 +1,9 @@
-"""Tells a broken candidate from a broken environment, by running unchanged code after a failure."""
+"""Tells a broken candidate from a broken environment, by running unchanged code after a failure.
+
+The referee gives a candidate a CRASH if its build or its measure fails. The control then does the same work on code
+that is known to be good: the parent, which is the commit to beat, and the run's baseline commit. If that fails too, the
+candidate is not to blame.
+"""
 
 import math
 import time
@@ -14,26 +19,29 @@ from upnotch.judge.job import Evidence, Job
 from upnotch.measure.lock import machine_lock
 from upnotch.measure.selection import fresh_seed
 
-# Unchanged code counts as working once it has outlasted a failed verdict twice over, and by so many seconds more.
+# A control that is cut short counts as working if it has run twice as long as the failed verdict, plus this margin.
 _MARGIN_SECONDS = 10
 
 
 def judge(job: Job, sides: Sides) -> Evidence:
     """Give the referee's verdict, unless that is a CRASH which unchanged code shares.
 
-    A fault that passes may have hit the candidate too, so the candidate is then judged once more.
+    If unchanged code fails once and then works, the same brief fault may have hit the candidate, which is then judged
+    once more. If it fails twice, `EnvironmentChangedError` is raised.
     """
     started = time.monotonic()
     try:
         evidence = referee.judge(job, sides)
     except SideError:
+        # A side other than the candidate's has failed.
         seconds = time.monotonic() - started
-        # This raises if the environment has changed. Otherwise the parent's failure has passed.
+        # This raises if the environment has changed. Otherwise the fault was a brief one, and is over.
         _has_faltered(lambda: _measure(job, sides, seconds))
         return referee.judge(job, sides)
     if evidence.verdict.status != "CRASH":
         return evidence
     seconds = time.monotonic() - started
+    # A checkout is sealed with a tree only after that tree was built. Otherwise it was the build that crashed.
     was_built = sides.candidate.checkout.sealed_tree == job.candidate.tree
     if _has_faltered(lambda: _measure(job, sides, seconds) if was_built else _build(job, sides)):
         return referee.judge(job, sides)
@@ -41,9 +49,9 @@ def judge(job: Job, sides: Sides) -> Evidence:
 
 
 def _has_faltered(control: Callable[[], str | None]) -> bool:
-    """Whether the control failed once and then worked. It returns what went wrong, or None.
+    """Whether `control` failed once and then worked. A call of `control` returns what went wrong, or None.
 
-    Two failures in a row mean that the environment has changed, and raise that error.
+    Two failures in a row mean that the environment has changed, and raise `EnvironmentChangedError`.
     """
     if not control():
         return False
@@ -61,7 +69,10 @@ def environment_changed(fault: str) -> EnvironmentChangedError:
 
 
 def _build(job: Job, sides: Sides) -> str | None:
-    """Build the parent in the candidate's checkout, since in its own there is nothing to do. Return what went wrong."""
+    """Build the parent, and return what went wrong, or None.
+
+    That is done in the candidate's checkout, since the parent's own is built already and would do nothing.
+    """
     sides.context.transcript.step("control: building unchanged code")
     try:
         with holding(sides.candidate, job.parent):
@@ -71,7 +82,10 @@ def _build(job: Job, sides: Sides) -> str | None:
 
 
 def _measure(job: Job, sides: Sides, failed_after: float) -> str | None:
-    """Take one pair of the baseline commit and the parent, and return what went wrong."""
+    """Measure the baseline commit and the parent once each, and return what went wrong, or None.
+
+    `failed_after` is how many seconds the failed verdict took.
+    """
     sides.context.transcript.step("control: measuring unchanged code")
     baseline, parent = sides.baseline, sides.parent
     # A long measurement is ended early, so that a typo does not cost two whole training runs.
@@ -84,6 +98,7 @@ def _measure(job: Job, sides: Sides, failed_after: float) -> str | None:
         with holding(baseline, job.baseline), holding(parent, job.parent), machine_lock(sides.context.transcript):
             started = time.monotonic()
             with languages.kind_of(job.config).measuring.sampler(baseline, parent) as take_pair:
+                # The keys of `survey.values` are the names of all benchmarks.
                 take_pair(list(job.facts.survey.values), fresh_seed())
     except SideError as error:
         has_outlasted = is_cut_short and time.monotonic() - started >= patience

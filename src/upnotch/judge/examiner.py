@@ -1,4 +1,10 @@
-"""Puts the oracle to work on one candidate, with the right language's recorder and the right checkouts."""
+"""Puts the oracle to work on one candidate, with the right language's recorder and the right checkouts.
+
+The oracle checks that a candidate gives the same answers as the baseline commit, and that its gain holds on inputs that
+it has not seen. A recorder notes the calls that the benchmarks make at the baseline. Cases are those calls and
+variations of them, and a replayer is a process that runs cases in one checkout (a side). `oracle/` knows how to do all
+that. This module chooses when, and in which sides.
+"""
 
 import contextlib
 import time
@@ -24,7 +30,7 @@ from upnotch.verdict.facts import Facts
 from upnotch.verdict.findings import Measured
 from upnotch.verdict.result import Checked
 
-# Shorter tests would be over before the answers were in.
+# Answers are compared beside the tests only if the tests take longer than this. Shorter tests would end first.
 _WORTH_OVERLAPPING_SECONDS = 1.5
 # Once the tests are over, the answers are waited for this share of the tests' time.
 _GRACE_SHARE = 0.1
@@ -33,8 +39,13 @@ _MOST_DIFF_BYTES = 200_000
 
 
 def prove(side: Side) -> Facts:
-    """At the baseline, try `oracle.command` and record the calls. Return the facts, with what cannot be checked."""
-    config, survey = side.config, side.facts.survey
+    """At the baseline, try the config's `oracle.command` and record the benchmarks' calls.
+
+    Return the side's facts, with what the oracle cannot check in this run and why.
+    """
+    config = side.config
+    # The survey is what the measure gave at the baseline. Its checks say if a command's output can be compared.
+    survey = side.facts.survey
     output_checks = list(survey.checks)
     if config.oracle.enabled and config.oracle.command:
         output_checks.append(command.prove(side))
@@ -51,12 +62,13 @@ def prove(side: Side) -> Facts:
 
 
 def _find_recorder(context: Context) -> Recorder | None:
-    """Return the recorder of the kind's own language, or else the first that another language offers."""
+    """Return the recorder of the language that the measure's kind belongs to, or else the first that another offers."""
     config = context.config
     kind = languages.kind_of(config)
-    # For a metric, such as a model's loss, different answers are the whole point.
+    # Any other kind measures a metric, such as a model's loss, where different answers are the whole point.
     if not (config.oracle.enabled and (kind.records_calls or kind.times_command)):
         return None
+    # False sorts first, so the language that has this kind is asked first.
     for language in sorted(languages.every(), key=lambda language: language.own_kind(config) is None):
         if recorder := language.recorder(context):
             return recorder
@@ -64,6 +76,7 @@ def _find_recorder(context: Context) -> Recorder | None:
 
 
 def _limits(context: Context, recording: Recording) -> OracleLimits:
+    """Return the object that says what the oracle cannot check with this config and this recording."""
     kind = languages.kind_of(context.config)
     traits = KindTraits(kind.checks_answers, kind.records_calls, kind.times_command)
     return OracleLimits(context.config.oracle.enabled, traits, context.facts.survey, recording)
@@ -72,8 +85,8 @@ def _limits(context: Context, recording: Recording) -> OracleLimits:
 class Examiner(contextlib.ExitStack):
     """Runs the oracle's checks on one candidate. The checkouts and processes that it takes end with this context.
 
-    A would-be keep goes through `compare_answers` and then `check_gain`, and a candidate that has lost through
-    `compared_so_far`. A wrong answer raises `Refusal`.
+    For a candidate that has won its measurement, call `compare_answers` and then `check_gain`. For one that has lost,
+    call `compared_so_far`. A wrong answer raises `Refusal`.
     """
 
     def __init__(self, job: Job, sides: Sides) -> None:
@@ -83,7 +96,8 @@ class Examiner(contextlib.ExitStack):
         self._config = sides.context.config
         self._facts = sides.context.facts
         self._recorder = _find_recorder(sides.context)
-        # This side holds the baseline commit once `_hold_reference` has run. Until the first keep it is the parent's.
+        # The reference is the side whose answers count as right. It holds the baseline commit once `_hold_reference`
+        # has run. Until a candidate has been kept, the parent is the baseline commit, so its side will do.
         self._reference = sides.parent
         self._recording = Recording()
         self._compared: ComparedAnswers | None = None
@@ -92,7 +106,7 @@ class Examiner(contextlib.ExitStack):
     def beside_tests(self) -> Iterator[None]:
         """Compare the answers while the caller runs the tests, if that can be done for free.
 
-        On a spare core the answers cost no time, and then a wrong change is told so even where it is no faster.
+        On a spare core the answers cost no time, and a wrong change is then reported as wrong even if it is no faster.
         """
         test_seconds = self._facts.seconds.get("quick_test", self._facts.seconds.get("test", 0))
         # Project code beside the tests could meet them at a database or in a folder, and fail them.
@@ -117,7 +131,10 @@ class Examiner(contextlib.ExitStack):
         return AnswersReport((check, only_before_keep(unseen.NAME)), (), checked)
 
     def compare_answers(self, earlier: Collection[Check]) -> AnswersReport:
-        """Refuse a candidate that gives other answers, or report which were compared."""
+        """Refuse a candidate that gives other answers, or report which answers were compared.
+
+        `earlier` has the verdict's checks so far.
+        """
         settings = self._config.oracle
         if settings.enabled and self._compared is None:
             self._sides.context.transcript.step("comparing answers")
@@ -131,7 +148,7 @@ class Examiner(contextlib.ExitStack):
         return AnswersReport((*on_command, check), self._compared.warnings if self._compared else (), checked)
 
     def check_gain(self, measured: Measured) -> GainReport:
-        """Report whether the measured gain is general. The answers have been compared."""
+        """Report whether the measured gain holds on unseen inputs. Call `compare_answers` first."""
         limits = _limits(self._sides.context, self._recording)
         if measured.decision.reason != "improved":
             return GainReport((unchecked(unseen.NAME, "There is no gain to try on them."),))
@@ -144,16 +161,17 @@ class Examiner(contextlib.ExitStack):
         return GainReport((passed(unseen.NAME, "Each pair had a new UPNOTCH_SEED, which the command follows."),))
 
     def _hold_reference(self) -> Side:
-        """Return a side that holds the baseline commit. After a keep, that takes a checkout of its own."""
+        """Return a side that holds the baseline commit. If the parent is a later commit, that is the baseline's own."""
         if self._job.baseline.tree != self._job.parent.tree and self._reference is self._sides.parent:
             self._reference = self._hold_baseline_side()
         return self._reference
 
     def _hold_baseline_side(self) -> Side:
+        """Check out and build the baseline commit in its own side, and keep it there until this context ends."""
         return self.enter_context(holding(self._sides.baseline, self._job.baseline))
 
     def _twin(self) -> Side:
-        """Return a side that holds the parent commit, and is not the reference."""
+        """Return a side that holds the parent commit and is not the reference, as a second checkout of trusted code."""
         return self._hold_baseline_side() if self._reference is self._sides.parent else self._sides.parent
 
     def _replayers(self, recorder: Recorder) -> Replayers:
@@ -167,7 +185,7 @@ class Examiner(contextlib.ExitStack):
         if not self._recording.has_cases:
             return None
         replayers = self.enter_context(self._replayers(self._recorder))
-        # They start up while the cases are derived.
+        # This starts the reference's replayer and the candidate's, so that they load while the cases are derived.
         replayers.pair()
         return replayers
 
@@ -181,14 +199,19 @@ class Examiner(contextlib.ExitStack):
         return comparison
 
     def _answers_check(self, earlier: Collection[Check], are_compared: bool) -> tuple[Check, Checked]:
-        """Return the check on the answers, and the count of benchmarks. Both come from one set of reasons."""
+        """Return the check on the answers, and how many of all the benchmarks had their answers compared.
+
+        `are_compared` says whether the comparison has been run. For a losing candidate it may have been skipped.
+        """
         limits = _limits(self._sides.context, self._recording)
         benchmarks = limits.survey.values
+        # This says why, for each benchmark whose answers cannot be compared.
         reasons = limits.unchecked_answers(earlier)
         has_command_passed = any(check.name == command.NAME and check.has_passed for check in earlier)
         if limits.traits.records_calls and not has_command_passed:
             compared = self._compared.names if self._compared else frozenset()
             missed = [name for name in benchmarks if name not in compared]
+            # Where a benchmark has a reason already, that reason wins.
             reasons = dict.fromkeys(missed, "the baseline gave no steady answer this time") | reasons
         # A measured command's output is compared in every pair. Calls and `oracle.command` may have to wait for a win.
         waits_for_win = limits.traits.records_calls or bool(self._config.oracle.command and reasons)
@@ -198,6 +221,7 @@ class Examiner(contextlib.ExitStack):
 
 
 def _finishes_within(comparison: AnswerComparison, seconds: float) -> bool:
+    """Wait up to `seconds` for the comparison to finish, and return whether it has."""
     deadline = time.monotonic() + seconds
     while not comparison.is_finished():
         if time.monotonic() >= deadline:

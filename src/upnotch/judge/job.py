@@ -1,4 +1,8 @@
-"""What the referee is given and what it hands back. All of it can be serialised."""
+"""What the referee, which judges one candidate, is given and what it hands back.
+
+All of it can be serialised, so a job can be judged on another machine. A run starts at a baseline commit, and a keep is
+a candidate that has won. A pair is one measurement of the parent and the candidate.
+"""
 
 from msgspec import Struct
 
@@ -13,16 +17,18 @@ class Job(Struct, frozen=True):
     """One candidate to judge, with all that the referee has to know of the run's past."""
 
     config: Config
+    # What was proved at the baseline, such as which tests pass and which benchmarks there are.
     facts: Facts
     baseline: Revision
     # The commit that the candidate has to beat. Whoever makes the job chooses it.
     parent: Revision
     candidate: Revision
-    # A candidate with less code may be worse by this many percent.
+    # If the candidate has less code than its parent, it may be this many percent worse. Otherwise this is None.
     tie_pct: float | None = None
-    # This is each benchmark's and each metric's score over the run's keeps so far.
+    # For each benchmark and each metric, the product of its scores in the run's keeps so far. Above 1 means worse.
     drift: dict[str, float] = {}
-    # A long measure learns its noise from these values, which each measure commit had in the run's earlier pairs.
+    # The values that earlier parents had in the run's pairs, in one list for each commit. A measure that is too long
+    # for many pairs learns its noise from them.
     history: list[list[float]] = []
     # Whether the candidate has passed the run's policy on what it may touch.
     is_in_policy: bool = False
@@ -33,6 +39,7 @@ class Evidence(Struct, frozen=True):
 
     verdict: Verdict
     pairs: list[Pair] = []
-    # These are the candidate's value, and its gain over the parent in the same pairs.
+    # The candidate's value.
     metric: float = 0.0
+    # Its gain over the parent in the same pairs, in the same unit. A positive gain is better.
     delta: float = 0.0

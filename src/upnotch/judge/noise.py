@@ -1,4 +1,9 @@
-"""Measures unchanged code against itself, to tell what a verdict can see and how long it takes."""
+"""Measures unchanged code against itself, to tell what a verdict can see and how long it takes.
+
+This is for `upnotch doctor`. A pair is one measurement of two checkouts, and its effect is the relative change between
+them. With the same code in both, every effect is noise. A guard is a limit on how much worse a benchmark or another
+metric may get. A long measure is one that leaves time for only a few pairs, and its terms have a `plan`.
+"""
 
 import math
 import time
@@ -24,9 +29,11 @@ from upnotch.verdict.series import Bound, Pair
 from upnotch.verdict.tally import Tally
 from upnotch.verdict.terms import Terms
 
-# The noise is found from this many pairs, or from as many as fit in so many seconds.
+# The noise is found from at least this many pairs.
 _FEWEST_PAIRS = 3
+# No more pairs than this are taken.
 _MOST_PAIRS = 12
+# After this time, no further pair is begun, once there are the fewest.
 _MOST_SECONDS = 30
 # The user is told when gains of this size go unseen, and the noise is the cause.
 _NOISY_PCT = 5
@@ -43,20 +50,25 @@ class Outlook(Forecast, frozen=True):
 
     # This many pairs were taken to find the noise. A long measure takes none, since its earlier runs tell it.
     pairs: int
+    # Whether the measure gives the same value every time, as a size does.
     exact: bool
+    # How long a verdict takes that discards the candidate, and how long one that keeps it.
     discard_seconds: float
     keep_seconds: float
 
 
 class GateSeconds(NamedTuple):
+    """The time that the build, the typecheck, the lint and the tests add to a verdict."""
+
     every_candidate: float
-    # A KEEP costs this on top. It runs the whole suite, and builds the next measure commit.
+    # A KEEP costs this on top. It runs the whole suite, and the kept commit has to be built as the next parent.
     more_for_keep: float
 
 
 class _Noise(NamedTuple):
     """How much a pair of unchanged code varies, and what was learned along the way."""
 
+    # The standard deviation of one pair's effect.
     spread: float
     is_exact: bool
     pairs: int
@@ -67,7 +79,8 @@ class _Noise(NamedTuple):
 
 def gate_seconds(context: Context) -> GateSeconds:
     """Return what the gates cost, going by their times at the baseline."""
-    gates, seconds = context.config.gates, context.facts.seconds
+    gates = context.config.gates
+    seconds = context.facts.seconds
     # The automatic build runs only for a change to compiled source.
     building = 0 if gates.build == AUTO_BUILD else seconds.get("build", 0)
     static = seconds.get("typecheck", 0) + seconds.get("lint", 0)
@@ -77,12 +90,17 @@ def gate_seconds(context: Context) -> GateSeconds:
 
 
 def outlook(sides: Sides, revision: Revision, history: Sequence[Sequence[float]]) -> tuple[Outlook, list[str]]:
-    """Return what a verdict on this revision can see and will cost, and advice on how to see more."""
+    """Return what a verdict on this revision can see and will cost, and advice on how to see more.
+
+    `history` has the values that unchanged code had earlier in the run, in one list for each commit.
+    """
     context = sides.context
     terms = pairs.terms_of(context.config, context.facts, history=history)
     noise = _of_earlier_runs(context, terms, terms.plan) if terms.plan else _measured(sides, revision, terms)
     expected = forecast(terms, noise.spread)
     gates = gate_seconds(context)
+    # The benchmarks outside the score (`others`) are measured only before a KEEP. Each is taken to cost as much as one
+    # in the score (`focus`).
     guarding_seconds = _FEWEST_PAIRS * noise.pair_seconds * len(terms.others) / len(terms.focus)
     discard_seconds = gates.every_candidate + expected.discard_pairs * noise.pair_seconds
     keep_seconds = gates.every_candidate + expected.keep_pairs * noise.pair_seconds
@@ -102,11 +120,14 @@ def outlook(sides: Sides, revision: Revision, history: Sequence[Sequence[float]]
 
 def _of_earlier_runs(context: Context, terms: Terms, plan: Plan) -> _Noise:
     """Take the noise of a long measure from the runs that it has had already."""
-    facts, name = context.facts, terms.focus[0]
+    facts = context.facts
+    # A long measure has only one benchmark.
+    name = terms.focus[0]
     return _Noise(
         spread=plan.noise(facts.survey.values[name]),
         is_exact=name in terms.exact,
         pairs=0,
+        # A pair, like a comparison of answers, runs the command once in each of two checkouts.
         pair_seconds=2 * facts.seconds["measure"],
         oracle_seconds=2 * facts.seconds.get("oracle", 0),
         advice=[],
@@ -121,16 +142,20 @@ def _measured(sides: Sides, revision: Revision, terms: Terms) -> _Noise:
     if languages.kind_of(sides.context.config).records_calls:
         # A gain is then timed again on unseen inputs.
         oracle_seconds += generalization.FEWEST_PAIRS * pair_seconds
-    spread, advice = _spread(tally.score.effects), _advice_on_guards(tally)
+    spread = _spread(tally.score.effects)
+    advice = _advice_on_guards(tally)
     if not spread and not tally.score.exact:
         survey = sides.context.facts.survey
+        # The value depends only on the seed, which both sides of a pair share. The baseline's runs had different seeds,
+        # so their spread is used. The plan is made only for its formula.
         spread = Plan(0, 0, [survey.runs]).noise(survey.values[terms.focus[0]])
         advice.append(_ONE_SEED_ADVICE)
     return _Noise(spread, tally.score.exact, pair_count, pair_seconds, oracle_seconds, advice)
 
 
 def _take_pairs(sides: Sides, terms: Terms) -> tuple[Tally, int, float]:
-    """Return the tally of the pairs, their number, and the seconds of one."""
+    """Return the statistics of the pairs, their number, and the mean seconds of one pair."""
+    # `until_enough` is called before the first pair and after each, so these times enclose the pairs.
     asked_at: list[float] = []
 
     def until_enough(taken: Sequence[Pair], _: Terms) -> Decision | MorePairs:
@@ -139,6 +164,7 @@ def _take_pairs(sides: Sides, terms: Terms) -> tuple[Tally, int, float]:
             return MorePairs(terms.focus)
         is_out_of_time = asked_at[-1] - asked_at[0] > _MOST_SECONDS
         if len(taken) >= _MOST_PAIRS or is_out_of_time or Tally(taken, terms).score.exact:
+            # Any decision ends the measuring. Its reason is not used.
             return Decision("no_significant_improvement")
         return MorePairs(terms.focus)
 
@@ -147,7 +173,10 @@ def _take_pairs(sides: Sides, terms: Terms) -> tuple[Tally, int, float]:
 
 
 def _spread(effects: Sequence[float]) -> float:
-    """Return the spread about zero, the true effect, so that a bias between the two checkouts counts as noise."""
+    """Return the root mean square of the effects.
+
+    That is their spread about zero, the true effect, so a bias between the two checkouts counts as noise.
+    """
     return math.hypot(*effects) / math.sqrt(len(effects))
 
 
@@ -168,9 +197,11 @@ def _advice_on_guards(tally: Tally) -> list[str]:
     """Name the guards that are so noisy that even all the allowed pairs may not clear a winner."""
     names = []
     for series, limit in tally.limits():
+        # The score has its own advice. A `Bound` is a fixed `max` or `min`, and no limit on a change.
         if series is tally.score or isinstance(series, Bound):
             continue
         standard_error = _spread(series.effects) / math.sqrt(tally.terms.decide.max_pairs)
+        # Two standard errors are about half the width of a 95% interval.
         if 2 * standard_error > limit:
             names.append(series.name)
     if not names:

@@ -1,4 +1,9 @@
-"""Takes pairs of measurements until a rule is satisfied."""
+"""Takes pairs of measurements until a rule is satisfied.
+
+A pair is one measurement of two sides, which are the checkouts of the parent and of the candidate. The measure's kind
+knows how to take a pair: its sampler is a context manager that yields a function for that. The rule, from `verdict/`,
+knows when there are enough. This module is the loop between the two.
+"""
 
 import contextlib
 import dataclasses
@@ -29,9 +34,16 @@ Rule = Callable[[Sequence[Pair], Terms], Decision | MorePairs]
 def terms_of(
     config: Config, facts: Facts, tie_pct: float | None = None, history: Sequence[Sequence[float]] = ()
 ) -> Terms:
-    """Return what a verdict in this run is decided by."""
-    kind, survey = languages.kind_of(config), facts.survey
+    """Return all that a rule needs besides the pairs: the benchmarks in the score, the guards and the limits.
+
+    `tie_pct` is how much worse a candidate with less code may be. `history` has the values that unchanged code had
+    earlier in the run, from which a long measure learns its noise.
+    """
+    kind = languages.kind_of(config)
+    # The survey is what the measure gave at the baseline, and the focus is its benchmarks that are in the score.
+    survey = facts.survey
     focus = in_focus(config, survey)
+    # Some kinds guard a metric without being asked. A guard in the config takes the place of the kind's.
     own_guards = kind.measuring.guards(config, survey) if kind.measuring.guards else {}
     terms = Terms(
         config.decide,
@@ -41,13 +53,14 @@ def terms_of(
         higher=languages.higher_is_better(config.measure),
         exact=survey.exact,
         tie_pct=tie_pct,
+        # There is a plan only if the measure is so long that time limits the number of pairs.
         plan=budget.plan(config, facts, history) if kind.is_command else None,
     )
     return _held_to(terms, terms.plan.pairs) if terms.plan else terms
 
 
 def _held_to(terms: Terms, most_pairs: int) -> Terms:
-    """Return the terms with no more pairs than the time allows."""
+    """Return the terms with at most `most_pairs` pairs. Warnings then name `max_time` as the cause of the limit."""
     if most_pairs >= terms.decide.max_pairs:
         return terms
     decide = msgspec.structs.replace(terms.decide, max_pairs=most_pairs)
@@ -56,7 +69,11 @@ def _held_to(terms: Terms, most_pairs: int) -> Terms:
 
 @contextlib.contextmanager
 def head_start(sides: Sides) -> Iterator[contextlib.AbstractContextManager[TakePair] | None]:
-    """Let a slow runner load beside the gates, unless the two could meet at a service."""
+    """Yield a sampler whose slow runner loads while the caller runs the gates, or None.
+
+    There is none if the kind has no such sampler, or if the runner and the tests could meet at a service or in a
+    folder.
+    """
     config = sides.context.config
     start_early = languages.kind_of(config).measuring.early_sampler
     if not start_early or config.reaches_outside:
@@ -74,8 +91,12 @@ def measure(
     rule: Rule,
     sampler: contextlib.AbstractContextManager[TakePair] | None = None,
 ) -> tuple[Measured, list[Pair]]:
-    """Return what the rule has made of the pairs, and the pairs. `sampler` is one that has had a head start."""
-    transcript, kind = parent.transcript, languages.kind_of(parent.config)
+    """Take pairs until `rule` decides. Return its decision with the statistics, and the pairs.
+
+    `sampler` is what `head_start` has yielded. Without it, a new one is started.
+    """
+    transcript = parent.transcript
+    kind = languages.kind_of(parent.config)
     pairs: list[Pair] = []
     with machine_lock(transcript), sampler or kind.measuring.sampler(parent, candidate) as take_pair:
         started = time.monotonic()
@@ -84,7 +105,8 @@ def measure(
             pairs.append(take_pair(step.benchmarks, fresh_seed()))
             for name, (old, new) in (pairs[-1].benchmarks | pairs[-1].metrics).items():
                 transcript.write(f"{name}: {figure(old)} -> {figure(new)}")
-            # The plan went by the baseline's speed, and a candidate may be slower.
+            # The plan went by the baseline's speed, and a candidate may be slower. So the measuring ends where one more
+            # pair of the mean length would overrun the plan's time.
             seconds_with_one_more = (time.monotonic() - started) * (1 + 1 / len(pairs))
             if terms.plan and seconds_with_one_more > terms.plan.seconds:
                 terms = _held_to(terms, max(len(pairs), FEWEST_PAIRS))
@@ -92,6 +114,7 @@ def measure(
 
 
 def slow_warning(facts: Facts) -> list[str]:
+    """Return a warning if one measurement took long at the baseline."""
     seconds = facts.seconds.get("measure", 0)
     if seconds <= budget.LONG_SECONDS:
         return []

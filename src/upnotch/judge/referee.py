@@ -1,4 +1,10 @@
-"""The pipeline from a candidate to its verdict. It knows nothing of runs or the ledger."""
+"""The pipeline from a candidate to its verdict. It knows nothing of runs or the ledger.
+
+The candidate and its parent, the commit to beat, are each built in a checkout of their own, called a side. The
+candidate has to pass the gates, such as the tests. Then the two are measured in pairs until a rule decides. A winner
+also faces the oracle, which compares its answers and tries its gain on unseen inputs, and the guards, which limit how
+much worse any other number may get.
+"""
 
 import contextlib
 from collections.abc import Iterable, Iterator, Sequence
@@ -22,8 +28,9 @@ from upnotch.verdict.series import Pair
 from upnotch.verdict.tally import Tally
 from upnotch.verdict.terms import Terms
 
-# A figure to quote rests on this many pairs, or on two where the number is exact.
+# The figure that `verify` gives for a whole run rests on this many pairs.
 _VERIFY_PAIRS = 12
+# These pairs are enough for a number that is the same every time, such as a size.
 _EXACT_PAIRS = 2
 _NO_POLICY = "Only a run's experiments are held to the scope."
 
@@ -31,7 +38,7 @@ _NO_POLICY = "Only a run's experiments are held to the scope."
 def judge(job: Job, sides: Sides, rule: Rule = rules.decide, thorough: bool = False) -> Evidence:
     """Build, gate and measure the candidate against its parent, and return the verdict with its pairs.
 
-    Most candidates lose, so the dearer checks are spent on would-be keeps, unless the caller is `thorough`.
+    Most candidates lose, so only a winner gets the costly checks. With `thorough`, every candidate gets them.
     """
     examination = _Examination(job, sides)
     try:
@@ -55,7 +62,9 @@ class _Examination:
         self.findings.add(passed("policy") if job.is_in_policy else unchecked("policy", _NO_POLICY))
 
     def run(self, rule: Rule, thorough: bool) -> tuple[Measured, list[Pair]]:
-        job, sides = self._job, self._sides
+        """Build, gate and measure, and then check a winner further. Return the measurement and its pairs."""
+        job = self._job
+        sides = self._sides
         with (
             holding(sides.parent, job.parent),
             holding(sides.candidate, job.candidate),
@@ -69,6 +78,7 @@ class _Examination:
             with _untampered(sides):
                 measured, taken = pairs.measure(sides.parent, sides.candidate, terms, rule, sampler)
             self.findings.measured = measured
+            # The last pair has the checks on a command's output, for itself and all the pairs before it.
             self.findings.add(*taken[-1].checks)
             if thorough or self.findings.would_keep:
                 self._check_winner(oracle, measured)
@@ -79,7 +89,7 @@ class _Examination:
     def _add_gates(self, checks: Iterable[Check]) -> None:
         for check in checks:
             self.findings.add(check)
-            # Tests that could tell at the baseline and cannot now are news.
+            # A test gate that worked at the baseline, and now cannot vouch for all its tests, is worth a warning.
             if not check.has_passed and check.name in self._job.facts.suites:
                 self.findings.warnings.append(check.why)
 
@@ -94,6 +104,7 @@ class _Examination:
             findings.add(*gain.checks)
         findings.warnings += [*answers.warnings, *gain.warnings]
         findings.oracle = answers.checked
+        # This is the score on unseen inputs. It is set only where most of the measured gain is gone there.
         findings.unseen = gain.lower_score
         findings.refused = gain.refused
         if gain.refused:
@@ -111,13 +122,19 @@ class _Examination:
             self.findings.add(only_before_keep("guards"))
 
     def _check_totals(self, measured: Measured) -> None:
-        """Hold the guards against the baseline commit. The measurement has held them for this one change."""
-        job, sides = self._job, self._sides
+        """Check the guards against the baseline commit, so that small losses cannot add up over the run.
+
+        The measurement has checked them only against the parent. `job.drift` has the scores of the earlier keeps, and
+        only a number that comes near its limit with those is measured again.
+        """
+        job = self._job
+        sides = self._sides
         in_doubt = set(measured.decision.in_doubt)
         for terms in guards.to_measure(measured.tally, job.drift, job.facts.survey.metrics):
             with holding(sides.baseline, job.baseline), _untampered(sides):
                 total, _ = pairs.measure(sides.baseline, sides.candidate, terms, rules.decide)
             if total.decision.regressions:
+                # `terms` is either for guarded metrics or for benchmarks, and each sort has its own limit.
                 limit = "the guard's limit for the whole run" if terms.guards else "max_total_regress_pct"
                 why = f"with the earlier keeps, past {limit}: {total.past_limits}"
                 self.findings.refused = Refused("guard_regression", why, total.rows(total.decision.regressions))
@@ -132,7 +149,7 @@ class _Examination:
 
 
 def is_verified(taken: Sequence[Pair], terms: Terms) -> bool:
-    """Whether these are enough pairs for a figure to quote. That never depends on what they show."""
+    """Whether these are enough pairs for `verify`. That never depends on the gain that they show."""
     if len(taken) >= _EXACT_PAIRS and Tally(taken, terms).score.exact:
         return True
     # A long measure has a plan, which may allow fewer pairs.
@@ -141,7 +158,10 @@ def is_verified(taken: Sequence[Pair], terms: Terms) -> bool:
 
 
 def verify(sides: Sides, baseline: Revision, kept: Revision) -> Verdict:
-    """Measure the measure commit against the baseline commit, in a fixed number of pairs that no choice has biased."""
+    """Measure the run's whole gain: the last kept commit, `kept`, against the baseline commit.
+
+    The number of pairs is fixed, since stopping when the result looks good would bias the figure.
+    """
 
     def fixed(taken: Sequence[Pair], terms: Terms) -> Decision | MorePairs:
         return Decision("improved") if is_verified(taken, terms) else MorePairs(terms.focus)
@@ -154,7 +174,10 @@ def verify(sides: Sides, baseline: Revision, kept: Revision) -> Verdict:
 
 @contextlib.contextmanager
 def _untampered(sides: Sides) -> Iterator[None]:
-    """Check both checkouts after candidate code has run. Tampering comes before whatever failure it has caused."""
+    """Check both checkouts for changed files after a block in which candidate code has run.
+
+    If the block has failed too, the tampering is reported in place of that failure, which it may have caused.
+    """
     try:
         yield
     except EnvironmentChangedError:
@@ -167,6 +190,7 @@ def _untampered(sides: Sides) -> Iterator[None]:
 
 def _check_checkouts(sides: Sides) -> None:
     """Refuse the candidate if a file of its own checkout, or of its parent's, has changed since the build."""
+    # `rewritten` has the tracked files that the baseline's own commands write to. Those are excused, as are new files.
     if changed := sides.parent.checkout.tampered(sides.context.facts.rewritten, new_files=False):
         raise Refusal(
             "baseline_tampered",

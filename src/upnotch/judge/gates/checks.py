@@ -1,4 +1,9 @@
-"""Runs the gates that come after the build, in their order, and turns each into a check."""
+"""Runs the gates that come after the build, in their order, and turns each into a check.
+
+A gate is a command from the config that a candidate has to pass: the typecheck, the lint or the tests. A check is the
+line of the verdict which says that it passed, or why it was not run. A gate that fails raises `Refusal`. Where there is
+a `quick_test`, that runs before the measuring, and the whole `test` gate runs only for a winner.
+"""
 
 from collections.abc import Iterator
 
@@ -27,14 +32,14 @@ def built(config: Config) -> Check:
 
 
 def before_measuring(sides: Sides) -> Iterator[Check]:
-    """Yield each check as it ends, so that a refusal by a later one does not lose it."""
+    """Run the gates that every candidate faces. Each check is yielded at once, so a later refusal does not lose it."""
     yield from _static_checks(sides)
     yield from suite.check(sides, "quick_test" if sides.context.config.gates.quick_test else "test")
     yield from recording.left_out(sides.context.facts)
 
 
 def after_measuring(sides: Sides, would_keep: bool) -> list[Check]:
-    """Run the whole suite for a would-be keep, where a quick one has stood in for it so far."""
+    """Run the whole suite if the candidate would be kept, and only `quick_test` has run so far."""
     gates = sides.context.config.gates
     if not gates.quick_test:
         return []

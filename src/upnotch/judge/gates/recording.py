@@ -1,4 +1,9 @@
-"""Finds which tests of a gate pass at the baseline, and says which are left out and why."""
+"""Finds which tests of a gate pass at the baseline, and says which are left out and why.
+
+A test gate is the config's `test` or `quick_test` command, and `step` is one of those two names. The result is a
+`Suite`, which is stored with the run: its passing tests have to pass for every candidate, and the others are excused. A
+side is one of upnotch's checkouts. Here they all hold the baseline commit.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -14,8 +19,9 @@ from upnotch.verdict.facts import Facts, Suite
 
 # A longer suite is not run a second time to find its flaky tests.
 _REPEAT_UNDER_SECONDS = 60
-# `baseline` names this many tests of each sort. Skipped ones matter least.
+# `baseline` names this many of the failing tests, of the flaky ones, and of those that the sandbox breaks.
 _NAMED_TESTS = 20
+# It names fewer of the skipped tests, which matter least.
 _NAMED_SKIPS = 5
 
 
@@ -31,6 +37,7 @@ def record(sides: Sequence[Side], step: str) -> RecordedGate:
     first, seeds = _run_seeded(first_side, step)
     only_failing = Request(seeds, only=first.not_passed, without=first.passed)
     passing_outside = outside.find(first_side, first, lambda side: run(side, step, only_failing))
+    # A gate is red if its command failed as a whole, and not merely in some of its tests.
     if first.is_red:
         raise first_side.failed("tests_failed", f"The {step} gate is red: it", first.done)
     outcomes = [first]
@@ -42,11 +49,11 @@ def record(sides: Sequence[Side], step: str) -> RecordedGate:
 
 
 def _run_seeded(side: Side, step: str) -> tuple[Outcome, list[str]]:
-    """Run the gate with the options that fix its random numbers. Return the outcome, and the options that it took."""
+    """Run the gate with the options that fix its random numbers. Return the outcome and the accepted options."""
     runners = languages.test_runners(getattr(side.config.gates, step))
     seeds = [option for runner in runners if runner.seeds for option in runner.seeds(side)]
     outcome = run_to_end(side, step, Request(seeds))
-    # The command may switch a plugin off, or use another interpreter.
+    # An option may be refused, as the command may switch its plugin off, or use another interpreter.
     accepted = [option for option in seeds if option not in outcome.unknown_options]
     if accepted != seeds:
         outcome = run_to_end(side, step, Request(accepted))
@@ -54,8 +61,8 @@ def _run_seeded(side: Side, step: str) -> tuple[Outcome, list[str]]:
 
 
 def _check_usable(side: Side, step: str, outcome: Outcome, names_tests: bool) -> None:
-    """Refuse a gate that stops at its first failure, or one that only has an exit code and does not repeat it."""
-    # An option in the command beats upnotch's request, and the tests after a red one would go unrecorded.
+    """Refuse a gate that stops at its first failure, or one that names no tests and passes only some of the time."""
+    # An option in the command overrides upnotch's request, and the tests after a failed one would go unrecorded.
     if outcome.failed and outcome.was_cut_short:
         raise side.failure(
             "tests_failed",
@@ -68,6 +75,7 @@ def _check_usable(side: Side, step: str, outcome: Outcome, names_tests: bool) ->
 
 
 def _sort_tests(outcomes: Sequence[Outcome], passing_outside: Sequence[str], seeds: list[str]) -> Suite:
+    """Sort the tests by how they did in all these runs. A test that did not do the same in each is flaky."""
     passing = set.intersection(*(outcome.passed for outcome in outcomes))
     failing = set.intersection(*(outcome.failed for outcome in outcomes))
     flaky = set.union(*(outcome.passed | outcome.failed for outcome in outcomes)) - passing - failing

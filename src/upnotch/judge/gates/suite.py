@@ -1,4 +1,9 @@
-"""The test gate: the tests that passed at the baseline have to pass for a candidate."""
+"""The test gate: the tests that passed at the baseline, called the recorded tests, have to pass for a candidate.
+
+Before a candidate is refused, the gate also runs on its parent, which is unchanged code. That run is the control. If it
+fails too, the environment is to blame. A side is the checkout of one of the two, `step` is the gate's name in the
+config, and a runner is upnotch's adapter for a test tool such as pytest.
+"""
 
 import re
 from collections.abc import Iterable
@@ -24,6 +29,7 @@ def run(side: Side, step: str, request: Request | None = None) -> Outcome:
     runners = languages.test_runners(command)
     env: dict[str, str] = {}
     for runner in runners:
+        # The runner changes the command so that it reports each test by name.
         command = runner.ask(side, command)
         if runner.variables:
             env |= runner.variables(side, request or Request())
@@ -34,7 +40,7 @@ def run(side: Side, step: str, request: Request | None = None) -> Outcome:
 
 
 def run_to_end(side: Side, step: str, request: Request) -> Outcome:
-    """Run the gate, and raise an error if upnotch had to end it."""
+    """Run the gate, and raise an error if upnotch had to kill it, as for a timeout."""
     outcome = run(side, step, request)
     if outcome.done.killed:
         raise side.failed("tests_failed", f"The {step} gate", outcome.done)
@@ -42,7 +48,11 @@ def run_to_end(side: Side, step: str, request: Request) -> Outcome:
 
 
 def check(sides: Sides, step: str, is_repeat: bool = False) -> list[Check]:
-    """Refuse the candidate, or say which tests it has passed and which could not tell."""
+    """Run a test gate on the candidate, and refuse it or return the gate's check.
+
+    The check is "unchecked" where some recorded tests no longer exist on either side. `is_repeat` marks the one second
+    try that a candidate gets.
+    """
     if step not in sides.context.facts.suites:
         return [unchecked(step, "There is no test gate.")]
     gate = _Gate(sides, step)
@@ -51,7 +61,7 @@ def check(sides: Sides, step: str, is_repeat: bool = False) -> list[Check]:
     if not (lost or gate.is_unexplained(outcome)):
         return [passed(step, count(len(gate.recorded), "test") if gate.recorded else "")]
     control, has_faltered = gate.run_control()
-    # A fault that has passed may have hit the candidate too.
+    # The control failed once and then passed. The same brief fault may have hit the candidate.
     if has_faltered and not is_repeat:
         return check(sides, step, is_repeat=True)
     renamed = gate.refuse_unless_renamed(lost, outcome, control)
@@ -65,16 +75,18 @@ class _Gate:
         self._parent, self._candidate, self._step = sides.parent, sides.candidate, step
         suite = sides.context.facts.suites[step]
         self._seeds = suite.seeds
-        # The recorded tests have to pass, and the excused ones need not.
+        # The recorded tests have to pass. An outcome has secrets hidden in its names, so they are hidden here too.
         self.recorded = set(map(secrets.hide, suite.passing))
+        # The excused tests need not pass. `outside` has those that pass only outside the sandbox.
         self._excused = set(map(secrets.hide, (*suite.failing, *suite.flaky, *suite.outside)))
 
     def run_candidate(self) -> Outcome:
         """Run the gate on the candidate. Refuse it at once if it does not compile, or plainly breaks a test."""
-        # A broken function may fail thousands of tests, each with a traceback to format.
+        # The run stops after a few failures, as a broken function may fail thousands of tests, each with a traceback to
+        # format. `seeds` are the options that fix the tests' random numbers.
         request = Request(self._seeds, most_failures=len(self._excused) + _FAILURES_TO_SHOW)
         outcome = run_to_end(self._candidate, self._step, request)
-        # Some tests may not have compiled at the baseline either.
+        # Some tests may not have compiled at the baseline either, so that is no fault if all recorded tests pass.
         has_all_recorded = self.recorded and outcome.passed >= self.recorded
         if outcome.did_not_build and not has_all_recorded:
             errors = trouble(outcome.done.output)
@@ -82,6 +94,7 @@ class _Gate:
         broken = sorted(outcome.failed & self.recorded)
         if broken and self._passes_on_parent(broken[0]):
             raise self._refusal(broken, outcome)
+        # The run stopped early without settling anything, so the remaining tests have to run too.
         if self.recorded and outcome.was_cut_short:
             return run_to_end(self._candidate, self._step, Request(self._seeds))
         return outcome
@@ -92,6 +105,7 @@ class _Gate:
     def lost_tests(self, outcome: Outcome) -> set[str]:
         """Return the recorded tests that did not pass, and any failing ones that the candidate has added."""
         lost = self.recorded - outcome.passed
+        # `may_grow` says that a candidate may add tests inside its source files.
         if self._candidate.config.allow_new_tests or outcome.may_grow:
             lost |= outcome.failed - self._excused
         return lost
@@ -111,13 +125,14 @@ class _Gate:
         return control, True
 
     def _shortfall(self, control: Outcome) -> str | None:
-        """Say how a run on unchanged code falls short of the baseline's, if it does."""
+        """Say how `control`, a run on unchanged code, falls short of the baseline's run. Return None if it does not."""
         lost = sorted(self.recorded - control.passed)
         # Tests that have vanished may only have new names, if as many others have come and pass.
         have_vanished = not control.not_passed.keys() & lost
         are_replaced = len(control.passed - self._excused) >= len(self.recorded)
         if lost and not (have_vanished and are_replaced):
             return _explain(lost, control)
+        # The command failed as a whole, and not merely in some of its tests.
         if control.is_red:
             return f"The {self._step} gate {control.done.ending}.{trouble(control.done.output)}"
         return None
@@ -130,6 +145,7 @@ class _Gate:
             raise self._refusal(lost - renamed, outcome)
         if self.is_unexplained(outcome):
             raise self._candidate.failed("tests_failed", f"The {self._step} gate", outcome.done)
+        # Renamed tests cannot be matched by name, so the candidate has to pass as many tests as the control.
         expected = control.passed - self._excused
         if len(outcome.passed - self._excused) < len(expected):
             raise self._refusal(expected - outcome.passed, outcome)
@@ -140,7 +156,10 @@ class _Gate:
 
 
 def check_command(side: Side, parent: Side, step: str, reason: str) -> None:
-    """Run the `typecheck` or `lint` gate, which is judged by its exit code. `parent` holds unchanged code."""
+    """Run the `typecheck` or `lint` gate on `side`, and raise an error with this `reason` code unless it exits with 0.
+
+    If a candidate fails, the gate is first tried on `parent`, which holds unchanged code.
+    """
     side.transcript.step(step)
     command = getattr(side.config.gates, step)
     done = side.shell(step, command)
@@ -151,6 +170,7 @@ def check_command(side: Side, parent: Side, step: str, reason: str) -> None:
         if not control.ok:
             raise _environment_changed(f"The {step} gate {control.ending}.{trouble(control.output)}")
     for language in languages.every():
+        # A linter may fail because the code does not compile, and that has a reason code of its own.
         if language.compile_error and re.search(language.compile_error, done.output):
             reason = "typecheck_failed"
     raise side.failed(reason, f"The {step} gate", done, trouble(done.output))

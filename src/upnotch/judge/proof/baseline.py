@@ -1,4 +1,10 @@
-"""Proves that the gates and the measure work in a clean checkout, and returns the facts that verdicts rest on."""
+"""Proves that the gates and the measure work in a clean checkout, and returns the facts that verdicts rest on.
+
+This is the work of `upnotch baseline`, on the user's own commit. A side is one of upnotch's three checkouts. The gates
+are the build, the typecheck, the lint and the tests. The survey is a first trial of the measure, which finds its
+benchmarks and their values. Carried data is untracked files that checkouts need, and the store is upnotch's copy of
+them.
+"""
 
 import contextlib
 import dataclasses
@@ -47,14 +53,14 @@ class ProofError(UsageError):
 
 
 class _SharedDataWrittenError(Exception):
-    """The project writes to carried data that the checkouts share, so each needs a copy."""
+    """The project writes to carried data that the checkouts share, so each checkout needs a copy of its own."""
 
 
 def prove(sides: Sides, revision: Revision, roles: Collection[Role], is_new: bool = True) -> Proof:
-    """Prove the revision in the parent's checkout, and build it in those of the other `roles`.
+    """Prove the revision in the parent's checkout, and also build it in each checkout whose role is in `roles`.
 
-    With the candidate among them, the tests run there too, which finds flaky ones. Unless the config `is_new`, its run
-    has begun, and what its commands reach is not called into question again.
+    If the candidate's role is among them, the tests run in that checkout too, which finds flaky tests. `is_new` is
+    false for a config whose run has begun. The checks that its commands run the checkout's code are then skipped.
     """
     try:
         return _Prover(sides, revision, roles, is_new, shares_data=True).prove()
@@ -70,7 +76,9 @@ def prepare(side: Side, commands: Commands, shares_data: bool = False) -> Side:
     """Fill the store, and return the side with all that is known before any of the user's code has run."""
     context = side.context
     context.store.fill(context.source, context.config, shares_data)
+    # These are the private paths that the sandbox has to let in.
     readable = confinement.find_needs(context.config, context.toolchains, context.source, commands.tree, context.store)
+    # If the measured command compiles, that part is split off as a build, so that it is not timed.
     implied = compiling.plan(commands)
     side = side.with_facts(
         Facts(shares_data=shares_data, readable=readable, implied_build=implied.build, implied_command=implied.command)
@@ -98,11 +106,13 @@ class _Prover:
         self._revision = revision
         self._is_new = is_new
         self._commands = Commands(sides.context, revision)
+        # The proof runs in the first side. The other sides are only built, and the candidate's repeats the tests.
         self._first = prepare(sides.parent, self._commands, shares_data)
         prepared = sides.with_context(self._first.context)
         self._others = [side for side in (prepared.candidate, prepared.baseline) if side.role in roles]
         # What the tests and the measure have printed so far. It may show what the project misses.
         self._outputs: list[str] = []
+        # This is the step under way, which a `ProofError` names.
         self._step = "build" if sides.context.config.gates.build else "measure"
 
     def prove(self) -> Proof:
@@ -132,19 +142,21 @@ class _Prover:
                 stack.enter_context(holding(side, self._revision))
             side = prove_build(self._first)
             files = find_files(side, self._commands)
+            # `by_tests` gets the files that the gates open, which show whether they test the checkout's code.
             with watching(side, files) as (watched, by_tests):
                 recorded = self._prove_gates([watched, *(other.with_facts(side.facts) for other in testing)])
             self._outputs += [gate.output for gate in recorded.values()]
             side = side.with_facts(replace(side.facts, suites={step: gate.suite for step, gate in recorded.items()}))
             side, doubts = self._survey(side, files, by_tests)
             facts = examiner.prove(side)
+            # The user's own commands have changed these files, so a candidate's run may change them too.
             facts = replace(facts, rewritten=side.checkout.tampered(new_files=False))
             for trusted in (side, *testing):
                 trusted.checkout.remember_bytecode()
         return side.with_facts(replace(facts, seconds=side.transcript.longest_seconds())), doubts
 
     def _prove_gates(self, sides: Sequence[Side]) -> dict[str, RecordedGate]:
-        """Pass the gates on the first side, and record its tests. Each further side repeats those."""
+        """Pass the gates on the first side, and record its tests. Each further side repeats the tests."""
         gates = sides[0].config.gates
         recorded = {}
         for step in ("typecheck", "lint", "quick_test", "test"):
@@ -158,7 +170,7 @@ class _Prover:
         return recorded
 
     def _survey(self, side: Side, files: Files, by_tests: Opened) -> tuple[Side, list[str]]:
-        """Try the measure. Return the side with its survey, and warnings about what the commands reach."""
+        """Try the measure. Return the side with its survey, and warnings about which code the commands run."""
         self._step = "measure"
         side.transcript.step("measuring")
         with machine_lock(side.transcript):
@@ -172,7 +184,7 @@ class _Prover:
             return side, [*compiling.remarks(side), *proof.check_measure(by_measure), *proof.check_tests(by_tests)]
 
     def _check_shared_data(self) -> None:
-        """Start the proof again if the project has written to the shared data, or has been refused that."""
+        """Raise `_SharedDataWrittenError` if the project has written to the shared data, or seems to have tried."""
         store = self._first.context.store
         if not store.shared:
             return

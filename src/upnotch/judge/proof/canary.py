@@ -1,4 +1,9 @@
-"""Takes the checkout's code away, to see whether the measured command notices."""
+"""Takes the checkout's code away, to see whether the measured command notices.
+
+If it does not notice, it runs some other copy of the code, or does not wait for the work, and no edit would ever show
+in the measure. `reach` uses this test at the baseline. A side is the checkout, and its survey has the values that the
+measure gave with the code in place.
+"""
 
 import contextlib
 from collections.abc import Collection, Iterator
@@ -11,10 +16,11 @@ from upnotch.measure import command
 from upnotch.measure.selection import fresh_seed
 from upnotch.repo import manifest
 
-# A command that misses its code fails at once, so a long one need not be waited for.
+# A run without the code gets at most this long. A command that misses its code fails at once.
 _MOST_SECONDS = 20
-# Within that, the run may take this many times as long as a usual one, and a few seconds more.
+# Below that limit, the run may take this many times as long as a usual run.
 _TIMEOUT_FACTOR = 5
+# This is added to that time.
 _EXTRA_SECONDS = 3
 
 
@@ -30,7 +36,7 @@ def _usual_seconds(side: Side) -> float:
 def notices(side: Side, paths: Collection[str], usual: Finished | None, compare_stderr: bool = False) -> bool:
     """Whether the measured command fails without these files, or gives another answer.
 
-    The answer is compared with the output of a `usual` run. Without one, it is compared with the survey's value.
+    `usual` is a run with the files in place, whose output is the standard. If it is None, the survey's values are.
     """
     timeout = min(_MOST_SECONDS, _EXTRA_SECONDS + _TIMEOUT_FACTOR * _usual_seconds(side))
     trial = side.unlogged().with_timeout("measure", timeout)
@@ -38,7 +44,7 @@ def notices(side: Side, paths: Collection[str], usual: Finished | None, compare_
         trial.transcript.step("checking that the command needs the checkout's code")
         done = command.run(trial, fresh_seed())
         if not done.ok:
-            # A long command that is cut short has shown nothing.
+            # A failure counts as noticing, except for the timeout of a command that takes long anyway.
             return is_quick(side) or not done.timed_out
         if usual:
             return done.stdout != usual.stdout or (compare_stderr and done.stderr != usual.stderr)
@@ -46,7 +52,7 @@ def notices(side: Side, paths: Collection[str], usual: Finished | None, compare_
 
 
 def _has_another_value(side: Side) -> bool:
-    """Whether an exact number has changed. A noisy one tells nothing."""
+    """Measure again, and return whether an exact number, such as a size, has changed. A noisy number tells nothing."""
     survey = side.facts.survey
     if not survey.values.keys() & survey.exact:
         return False
@@ -67,6 +73,7 @@ def _taken_away(side: Side, paths: Collection[str]) -> Iterator[None]:
     try:
         yield
     finally:
+        # This removes the files that the command has made meanwhile.
         side.sweep()
         for file, place in moved.items():
             file.parent.mkdir(parents=True, exist_ok=True)

@@ -1,4 +1,12 @@
-"""Finds what a command runs in place of the checkout's code, and words how to mend that."""
+"""Finds what a command runs in place of the checkout's code, and words how to mend that.
+
+At the baseline, `reach` checks that the tests and the measure run the code in upnotch's checkout (the side), since only
+that has a candidate's edits. Three things may run instead: the user's working tree, an old build product that `carry`
+has copied from there, or an installed copy.
+
+`Opened` has the files that a command opened: `own` are the checkout's editable files and what was built from them,
+`carried` are the copied products, and `theirs` are files in the user's working tree.
+"""
 
 import os
 import re
@@ -17,13 +25,17 @@ from upnotch.repo import manifest
 from upnotch.repo.artifacts import environments
 
 USE_RELATIVE_PATH = "Commands start at the root of upnotch's own checkout, so write the path from there."
+# A message names at most this many files.
 NAMED_FILES = 3
-# Besides code, these files may hold a command.
+# Besides code, these files may hold a command. "akefile" matches Makefile, makefile and GNUmakefile.
 _SCRIPT_ENDINGS = (".sh", "akefile", "package.json")
 
 
 def find(side: Side, commands: Commands, files: Files, line: str, opened: Opened, is_reached: bool) -> str | None:
-    """Say what the shell line runs instead, if that is known. `is_reached` says that it does run some own code."""
+    """Say what the shell `line` runs in place of the checkout's code, or return None if nothing is known.
+
+    `is_reached` is true if the line runs at least some of the checkout's code.
+    """
     return (
         _working_tree(side, commands, line, opened, is_reached)
         or _stale_product(commands, opened, is_reached)
@@ -44,10 +56,15 @@ def _working_tree(side: Side, commands: Commands, line: str, opened: Opened, is_
 
 
 def _stale_product(commands: Commands, opened: Opened, is_reached: bool) -> str | None:
-    """Name the carried products that the command runs, in place of all the source or of one file with their name."""
+    """Name the carried products that the command runs in place of the source.
+
+    If it runs none of the checkout's code, every product that it opens counts. Otherwise a product counts only if it
+    has the stem of a source file that was never opened.
+    """
     sources = (path for path in commands.editable if path.endswith(languages.program_suffixes()))
     unread = _stems(sources) - _stems(opened.own)
     stale = [path for path in opened.carried if not is_reached or PurePosixPath(path).stem in unread]
+    # `has_programs` is false where experiments may edit only data or settings.
     if not (stale and commands.has_programs):
         return None
     return (
@@ -81,6 +98,7 @@ def _stems(paths: Iterable[str]) -> set[str]:
 def _link_or_variable(side: Side, paths: Collection[str]) -> str | None:
     """Name a link in the checkout, or a variable, through which these files of the user's are reached."""
     root = side.context.source.root
+    # These are the files and their folders, up to the root of the working tree.
     places = {place for path in paths for place in (root / path, *(root / path).parents)} - {*root.parents}
     for path, entry in manifest.walk(side.path):
         if entry.is_symlink() and Path(os.path.realpath(entry)) in places:
@@ -104,6 +122,7 @@ def absolute_path(context: Context, commands: Commands, line: str) -> str | None
     # A virtual environment is used where it is, so a path into one does not count.
     not_an_environment = "".join(f"(?!/{re.escape(folder.name)}/)" for folder in environments(root))
     any_spelling = "|".join(map(re.escape, spellings))
+    # The path must not be a part of a longer name, as /src/app is of /src/app2.
     whole_path = re.compile(rf"(?<![\w.-])(?:{any_spelling})(?![\w.-]){not_an_environment}")
     for place, text in texts.items():
         if whole_path.search(text):

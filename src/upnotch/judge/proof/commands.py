@@ -1,4 +1,8 @@
-"""Reads the config's commands, with the scripts that they call, from the files of one commit."""
+"""Reads the config's commands, with the scripts that they call, from the files of one commit.
+
+Nothing is run. The proof of a baseline uses this to tell whether a measure compiles, and which scripts only start other
+code. A step is one simple command of a shell line, such as `make` in `make && ./bench`.
+"""
 
 import functools
 
@@ -18,6 +22,7 @@ class Commands:
         self._source = context.source
         self.tree = revision.tree
         self.files = context.source.files(revision.tree)
+        # These are the files that an experiment may edit.
         self.editable = list(filter(context.paths().editable, self.files))
         self.read = functools.cache(self._read)
 
@@ -37,16 +42,22 @@ class Commands:
         return [path for path in scripts if path]
 
     def timed_steps(self, implied_command: str = "") -> list[shell.Step]:
-        """Return the steps of the measured command that are on the clock, upnotch's or a script's own."""
+        """Return the steps of the measured command that are timed, by upnotch or by a script's own clock.
+
+        `implied_command` is what is left of the command once its build has been split off, if that was done. No steps
+        are returned where compiling is no concern, as when the config's `times_build` says that it is meant to count.
+        """
         kind = languages.kind_of(self.config)
         command = implied_command or self.config.measure.command
         if self.config.measure.times_build:
             return []
+        # upnotch times the command as a whole.
         if kind.times_command:
             return self.steps(command)
         # Benchmarks and harnesses time their own work, and never the compiler.
         if kind.is_time:
             return []
+        # The command prints a number of its own, which may or may not be a time.
         with_scripts = "\n".join([command, *map(self.read, self.scripts(command))])
         return compilers.on_the_clock(self.steps(command), with_scripts)
 

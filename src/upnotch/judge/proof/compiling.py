@@ -1,4 +1,9 @@
-"""Keeps the compiler off the clock: what the measured command would build on first use is built beforehand."""
+"""Keeps the compiler off the clock: what the measured command would build on first use is built beforehand.
+
+If a command such as `make && ./bench` were timed whole, a slower program that compiles sooner could win. So at the
+baseline, `plan` splits it into an implied build and an implied command, and the two checks refuse a measure that still
+compiles. A step is one simple command of a shell line, and the work is the step that runs the program.
+"""
 
 from collections.abc import Collection
 from pathlib import Path
@@ -20,9 +25,10 @@ _FIX = (
 def plan(commands: Commands) -> compilers.Split:
     """Return what has to run after the build gate, and what is then left of the measured command.
 
-    Each is empty where the config needs no such addition.
+    The result's `build` is empty if nothing more has to be built, and its `command` if the command stays as it is.
     """
     gates, command = commands.config.gates, commands.config.measure.command
+    # This asks whether the timed steps build something and then run it.
     if not compilers.compiles_for_work(commands.timed_steps(), commands.editable):
         return compilers.Split("", "")
     split = compilers.split(command, commands.read, commands.editable)
@@ -54,7 +60,7 @@ def remarks(side: Side) -> list[str]:
 
 
 def check_steps(side: Side, commands: Commands) -> None:
-    """Refuse a script that compiles each time that it runs."""
+    """Refuse a measure with a timed step that compiles each time that it runs. This only reads the commands."""
     steps = commands.timed_steps(side.facts.implied_command)
     if not compilers.compiles_for_work(steps, commands.editable):
         return
@@ -66,7 +72,11 @@ def check_steps(side: Side, commands: Commands) -> None:
 
 
 def check_runs(side: Side, commands: Commands, since_ns: int, output: str) -> list[str]:
-    """Refuse a command that has compiled again since the build. `output` has what it printed in that time."""
+    """Refuse a measured command that has compiled again since the time `since_ns`, or return warnings.
+
+    `output` is what it has printed since then. The command is also refused if that shows that a tool answered from its
+    cache.
+    """
     steps = commands.timed_steps(side.facts.implied_command)
     if steps and (message := compilers.cached_answer(output)):
         raise UsageError(message)
@@ -76,6 +86,7 @@ def check_runs(side: Side, commands: Commands, since_ns: int, output: str) -> li
         return []
     what = f"The measured command compiles {some(compiled, 3)} again each time that it runs"
     roles = [step_roles.role(step, commands.editable) for step in steps]
+    # The roles are ordered. Those below BUILDS are chores such as `cd` or `cp`, which are passed over.
     first_role = next(role for role in roles if role >= step_roles.StepRole.BUILDS)
     if first_role is step_roles.StepRole.WORKS:
         # The work comes before any build. It may write the source, and then compiling is a part of it.
@@ -84,7 +95,7 @@ def check_runs(side: Side, commands: Commands, since_ns: int, output: str) -> li
 
 
 def _compiled_since(checkout: Path, since_ns: int) -> Collection[str]:
-    """Return the compiled files in the checkout that were written after this time."""
+    """Return the compiled files in the checkout that were written after the time `since_ns`."""
     files = (path for path, entry in manifest.walk(checkout) if entry.is_file(follow_symlinks=False))
     recent = (path for path in files if (checkout / path).stat().st_mtime_ns > since_ns)
     return [path for path in recent if source_files.is_compiled(checkout / path)]

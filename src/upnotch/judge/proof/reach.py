@@ -1,7 +1,10 @@
-"""Proves that a command runs the checkout's code, and waits for it.
+"""Proves at the baseline that the tests and the measure run the checkout's code, and that a timed command waits for it.
 
-The files that the command opens settle that as a rule, at no cost. Where they do not, a canary does: the checkout's
-code is taken away, and the command has to notice.
+Otherwise a candidate's edits would never show. As a rule, the files that a command opens settle that, at no cost. Where
+they do not, a canary does: the checkout's code is taken away, and the command has to notice.
+
+In `Opened`, `own` has the checkout's editable files and build products that were opened, and `theirs` those opened in
+the user's working tree instead. `is_complete` is false if the system could not watch every file.
 """
 
 import re
@@ -27,7 +30,7 @@ class NotReachedError(UsageError):
 
 
 class Reach:
-    """Judges what the test gate and the measure have opened on one side. Each check refuses, or returns warnings."""
+    """Judges what the tests and the measure have opened in one checkout. Each check refuses, or returns warnings."""
 
     def __init__(self, side: Side, commands: Commands, files: Files) -> None:
         self._side = side
@@ -59,7 +62,8 @@ class Reach:
         if self._kind.times_command and opened.runs:
             warnings += self._check_waits(opened.runs[-1])
         is_reached = self._is_reached_by_measure(opened, usual)
-        line, may_be_reached = self._side.config.measure.command, is_reached or not opened.is_complete
+        line = self._side.config.measure.command
+        may_be_reached = is_reached or not opened.is_complete
         if cause := causes.find(self._side, self._commands, self._files, line, opened, may_be_reached):
             raise NotReachedError(f"The measure does not run the checkout's code, so no change would show. {cause}")
         if opened.theirs:
@@ -70,24 +74,27 @@ class Reach:
         return warnings
 
     def _is_reached_by_measure(self, opened: Opened, usual: Finished | None) -> bool:
+        """Whether the measure has opened some of the checkout's code, or else notices when that code is taken away."""
         launchers = self._launchers(self._side.config.measure.command)
         evidence = opened.own - launchers
+        # Such a kind runs a built program, and its source is read only to name the benchmarks, which proves nothing.
         if self._kind.is_prebuilt:
             evidence = {path for path in evidence if not path.endswith(languages.suffixes(Trait.COMPILED))}
         if evidence:
             return True
-        # A size or a count of files needs none of them opened.
+        # A command may measure a size or a count of files, and open none of them.
         return self._kind.is_command and canary.notices(self._side, self._files.own - launchers, usual)
 
     def _check_unused_scope(self, opened: Opened) -> str:
-        """Refuse a measure that is sure to make no use of the scope. Otherwise return the warning that it may not."""
+        """Refuse a measure that surely makes no use of the files in scope. If that is not sure, return a warning."""
         unused = f"The measure makes no use of the files in {self._scope}, nor of anything built from them"
         fix = (
             "If it runs an installed copy or an old build, make it run the checkout's code, and set `build` under "
             "[gates] to what builds that. Otherwise correct `scope`."
         )
         is_sure = opened.is_complete and (self._kind.is_prebuilt or (self._kind.is_command and not opened.own))
-        # Settings may be optional, and git reads a file from its own objects.
+        # Two cases stay in doubt. A scope with no programs may hold optional settings, and git reads a file from its
+        # own objects without opening it.
         uses_git = any(step.program == "git" for step in self._commands.steps(self._side.config.measure.command))
         if is_sure and self._commands.has_programs and not uses_git:
             raise NotReachedError(f"{unused}, so no change would show. {fix}")
@@ -95,7 +102,11 @@ class Reach:
         return f"{unused}{but_for}. {fix}"
 
     def _check_stray_reads(self, paths: set[str]) -> list[str]:
-        """An editor may have opened these files of the user's. If a second run opens them too, it was the measure."""
+        """Refuse the measure if it reads these files of the user's working tree in a second run too.
+
+        The first time, it may have been an editor that opened them. A measure that cannot be repeated quickly only gets
+        a warning.
+        """
         if not (self._kind.is_command and canary.is_quick(self._side)):
             return [
                 f"While the measure ran, something read {some(sorted(paths), NAMED_FILES)} in your working tree and "
@@ -130,12 +141,18 @@ class Reach:
         return ["The measured command leaves a process running. What that does after the command's end is not timed."]
 
     def _ignores_its_code(self, line: str, usual: Finished, compare_stderr: bool) -> bool:
-        """Whether the command ends as usual without its code. One that only leaves a server behind would not."""
+        """Whether the command ends as in the `usual` run when its code is taken away, and so does not wait for it.
+
+        A command that does its work and merely leaves a server behind would fail, or print something else.
+        """
         code = self._files.own - self._launchers(line)
         return canary.is_quick(self._side) and not canary.notices(self._side, code, usual, compare_stderr)
 
     def _launchers(self, line: str) -> set[str]:
-        """Return the line's own scripts, where they may only be there to start other code in scope."""
+        """Return the scripts that the line names, if the scope has other code too.
+
+        Such a script may only start other code, so its being opened does not show that the checkout's code runs.
+        """
         scripts = set(self._commands.scripts(line))
         has_other_code = any(
             path.endswith((*languages.program_suffixes(), ".sh")) for path in self._files.own - scripts
@@ -144,6 +161,9 @@ class Reach:
 
 
 def advice(context: Context, commands: Commands) -> str:
-    """Return a further line for a baseline that has failed, if it names the working tree, which the sandbox hides."""
+    """Return a further line for a failed baseline's message, if a command names the working tree by its absolute path.
+
+    The sandbox hides that tree, so this may be the cause. Otherwise the result is empty.
+    """
     naming = causes.absolute_path(context, commands, toolchains.commands(context.config))
     return f"\n{naming}" if naming else ""

@@ -1,4 +1,8 @@
-"""Watches which files the project's commands open, in the checkout and in the user's working tree."""
+"""Watches which files the project's commands open, in the checkout and in the user's working tree.
+
+A candidate's edits are only in upnotch's checkout, which is called a side. So at the baseline, `reach` uses what is
+watched here to prove that the tests and the measure run that code, and no other copy of it.
+"""
 
 import contextlib
 import time
@@ -21,7 +25,7 @@ class Files(NamedTuple):
 
     # These are what an experiment may edit, and what the build has made.
     own: set[str]
-    # These are products of the user's own build, which `carry` has copied.
+    # These are products of the user's own build, which the config's `carry` has copied from their working tree.
     carried: set[str]
 
 
@@ -29,14 +33,16 @@ class Files(NamedTuple):
 class Opened:
     """The files that were opened during a watch, by their paths in the repository."""
 
-    # These two are those of `Files` that were opened in the checkout.
+    # These are the files of `Files.own` that were opened in the checkout.
     own: set[str] = field(default_factory=set)
+    # These are the files of `Files.carried` that were opened there.
     carried: set[str] = field(default_factory=set)
     # These were opened in the user's working tree, and not in the checkout.
     theirs: set[str] = field(default_factory=set)
-    # Where the system could not watch everything, more may have been opened.
+    # Whether the system could watch every file. If not, more may have been opened.
     is_complete: bool = False
     began_ns: int = field(default_factory=time.time_ns)
+    # These are the commands that ran during the watch.
     runs: list[Finished] = field(default_factory=list)
 
     @property
@@ -48,13 +54,14 @@ class Opened:
 def find_files(side: Side, commands: Commands) -> Files:
     """Return the files to watch on a side that has just been built."""
     own = {*commands.editable, *build.products(side, commands.files)}
+    # The store holds all carried files. Those inside a node_modules folder are left out.
     carried = (path for path in side.context.store.files() - own if not packages.top(path))
     return Files(own, {path for path in carried if products.looks_built(side.path, path)})
 
 
 @contextlib.contextmanager
 def watching(side: Side, files: Files) -> Iterator[tuple[Side, Opened]]:
-    """Yield a side whose commands are watched, and what they open. That is filled in when the block ends."""
+    """Yield a copy of the side whose commands are watched, and an `Opened` that is filled in when the block ends."""
     in_checkout = _places(side.path, files.own | files.carried)
     in_working_tree = _places(side.context.source.root, files.own)
     opened = Opened()
@@ -69,7 +76,10 @@ def watching(side: Side, files: Files) -> Iterator[tuple[Side, Opened]]:
 
 
 def _places(root: Path, paths: Iterable[str]) -> dict[Path, str]:
-    """Return the files to watch, with the path that each stands for. Bytecode is opened in place of its source."""
+    """Map each file to watch below `root` to its path in the repository.
+
+    Python opens a module's bytecode in place of its source, so a `.pyc` file maps to the source's path.
+    """
     places = {root / path: path for path in paths}
     for folder in {file.parent for file in places if file.suffix == ".py"}:
         for bytecode in folder.glob("__pycache__/*.pyc"):
