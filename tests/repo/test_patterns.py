@@ -1,6 +1,7 @@
 import random
 import subprocess
 
+import pathspec
 import pytest
 
 from upnotch import languages
@@ -32,6 +33,18 @@ def test_caches_and_upnotchs_own_files_are_never_part_of_an_experiment():
     paths = languages.paths(Config(scope=["*"]))
     candidates = ["a.py", "tests/new.py", "__pycache__/a.pyc", "tests/.pytest_cache/x", "results.tsv", "run.log"]
     assert list(filter(paths.taken, candidates)) == ["a.py", "tests/new.py"]
+
+
+def test_the_search_for_a_required_text_changes_no_match():
+    rng = random.Random(1)
+    pieces = ["a", "b", "ab", ".", "-", "/", "*", "?", "[ab]", "[!a]", "\\a", "é"]
+    for _ in range(500):
+        lines = [rng.choice(["", "!", "**/"]) + "".join(rng.choices(pieces, k=rng.randint(1, 3))) for _ in range(2)]
+        patterns, spec = Patterns(lines), pathspec.GitIgnoreSpec.from_lines(lines)
+        if any(line.endswith("**/") for line in lines):
+            continue
+        for path in ("".join(rng.choices("ab.-/é", k=rng.randint(1, 4))) for _ in range(20)):
+            assert (path in patterns) == spec.match_file(path), (lines, path)
 
 
 def test_a_literal_pattern_matches_its_path_alone_here_and_in_git(project):

@@ -12,9 +12,8 @@ from msgspec.structs import replace
 
 from upnotch.cli.console import Output, progress
 from upnotch.core.errors import EXIT_CODE, UsageError
-from upnotch.report import markdown, terminal
+from upnotch.report import terminal
 from upnotch.runs import candidate as candidates
-from upnotch.runs import compare as revisions
 from upnotch.runs import promotion
 from upnotch.runs.candidate import Candidate
 from upnotch.runs.experiment import Experiment
@@ -37,6 +36,10 @@ def evaluate(args: Namespace) -> Output:
 
 def compare(args: Namespace) -> Output:
     """Judge one revision against another. A DISCARD exits with 0, unless a guard trips under --fail-on-regression."""
+    # These are imported here, since `try` and `eval` prove no baseline and write no Markdown.
+    from upnotch.report import markdown
+    from upnotch.runs import compare as revisions
+
     verdict = revisions.compare(Repository(args.folder, progress), args.old, args.new, args.target)
     fails_on_guard = args.fail_on_regression and verdict.reason == "guard_regression"
     code = 0 if verdict.status == "DISCARD" and not fails_on_guard else EXIT_CODE[verdict.status]

@@ -3,9 +3,10 @@
 import enum
 import socket
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
+
+from msgspec import Struct
 
 from upnotch.core.config import Config
 from upnotch.core.errors import EnvironmentChangedError, UsageError
@@ -24,8 +25,7 @@ class Access(enum.Enum):
     EVERYTHING = enum.auto()
 
 
-@dataclass(frozen=True)
-class Confinement:
+class Confinement(Struct, frozen=True):
     """The sandbox of a project, and what one command is given besides."""
 
     sandbox: Sandbox
@@ -38,8 +38,7 @@ class Confinement:
     tmp: Path
 
 
-@dataclass(frozen=True)
-class Launch:
+class Launch(Struct, frozen=True):
     """All that is needed to start one command."""
 
     # The step that the command belongs to, such as "build", "test" or "measure".

@@ -2,6 +2,7 @@
 
 import enum
 import os
+from itertools import chain
 from pathlib import Path
 
 # Linux gives up on a path after this many links.
@@ -54,7 +55,7 @@ class View:
 
     def visibility(self, real: Path) -> Visibility:
         """Return the rule that holds for a path which has no link in it."""
-        return next(self._rules[place] for place in (real, *real.parents) if place in self._rules)
+        return next(self._rules[place] for place in chain([real], real.parents) if place in self._rules)
 
     def shows(self, path: str | Path) -> bool:
         """Whether a command can read this path."""
@@ -79,10 +80,9 @@ class View:
         options = []
         _root, *rules = sorted(self._rules.items())
         for path, visibility in rules:
-            above = self.visibility(path.parent)
             if visibility is Visibility.WRITE:
                 options += ["--bind", str(path), str(path)]
-            elif visibility is Visibility.READ and above is not Visibility.READ:
+            elif visibility is Visibility.READ and self.visibility(path.parent) is not Visibility.READ:
                 options += ["--ro-bind-try", str(path), str(path)]
             elif self._needs_cover(path):
                 options += ["--tmpfs", str(path)] if path.is_dir() else ["--ro-bind", os.devnull, str(path)]

@@ -4,11 +4,15 @@ The oracle checks that a candidate gives the same answers as the baseline commit
 it has not seen. A recorder notes the calls that the benchmarks make at the baseline. Cases are those calls and
 variations of them, and a replayer is a process that runs cases in one checkout (a side). `oracle/` knows how to do all
 that. This module chooses when, and in which sides.
+
+Most candidates lose, and many runs have no calls to replay. So each of the oracle's larger parts is imported by the
+function that starts it.
 """
 
 import contextlib
 import time
 from collections.abc import Collection, Iterator
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -18,17 +22,19 @@ from upnotch.execution.side import Side, Sides
 from upnotch.judge.checkouts import holding
 from upnotch.judge.job import Job
 from upnotch.measure.selection import fresh_seed, in_focus
-from upnotch.oracle import command, derivation, recording_cache, unseen
-from upnotch.oracle.answers import AnswerComparison, ComparedAnswers
+from upnotch.oracle import recording_cache
 from upnotch.oracle.limits import KindTraits, OracleLimits, answers_check
 from upnotch.oracle.recorder import Recorder
 from upnotch.oracle.recording import Recording
 from upnotch.oracle.replayers import Replayers, ReplaySides
-from upnotch.oracle.reports import AnswersReport, GainReport
+from upnotch.oracle.reports import COMMAND_CHECK, UNSEEN_CHECK, AnswersReport, GainReport
 from upnotch.verdict.checks import Check, only_before_keep, passed, unchecked
 from upnotch.verdict.facts import Facts
 from upnotch.verdict.findings import Measured
 from upnotch.verdict.result import Checked
+
+if TYPE_CHECKING:
+    from upnotch.oracle.answers import AnswerComparison, ComparedAnswers
 
 # Answers are compared beside the tests only if the tests take longer than this. Shorter tests would end first.
 _WORTH_OVERLAPPING_SECONDS = 1.5
@@ -48,6 +54,8 @@ def prove(side: Side) -> Facts:
     survey = side.facts.survey
     output_checks = list(survey.checks)
     if config.oracle.enabled and config.oracle.command:
+        from upnotch.oracle import command
+
         output_checks.append(command.prove(side))
     recorder = _find_recorder(side.context)
     limits = _limits(side.context, recording_cache.load(recorder, side) if recorder else Recording())
@@ -56,7 +64,7 @@ def prove(side: Side) -> Facts:
     if reasons and config.oracle.enabled:
         checks += [check for check in output_checks if check.name == "output_files"]
     if doubt := limits.doubt_about_gain(in_focus(config, survey)):
-        checks.append(unchecked(unseen.NAME, doubt))
+        checks.append(unchecked(UNSEEN_CHECK, doubt))
     cannot_tell = [check for check in checks if not check.has_passed]
     return replace(side.facts, unchecked=list(reasons), oracle_limits=cannot_tell)
 
@@ -128,7 +136,7 @@ class Examiner(contextlib.ExitStack):
     def compared_so_far(self, earlier: Collection[Check]) -> AnswersReport:
         """Report what has been compared on the way, and run nothing. `earlier` has the verdict's checks so far."""
         check, checked = self._answers_check(earlier, are_compared=self._compared is not None)
-        return AnswersReport((check, only_before_keep(unseen.NAME)), (), checked)
+        return AnswersReport((check, only_before_keep(UNSEEN_CHECK)), (), checked)
 
     def compare_answers(self, earlier: Collection[Check]) -> AnswersReport:
         """Refuse a candidate that gives other answers, or report which answers were compared.
@@ -143,6 +151,8 @@ class Examiner(contextlib.ExitStack):
                     self._compared = self._begin_comparison(replayers, in_background=False).finish()
         on_command = []
         if settings.enabled and settings.command:
+            from upnotch.oracle import command
+
             on_command.append(command.compare(self._hold_reference(), self._sides.candidate))
         check, checked = self._answers_check([*earlier, *on_command], are_compared=True)
         return AnswersReport((*on_command, check), self._compared.warnings if self._compared else (), checked)
@@ -151,14 +161,16 @@ class Examiner(contextlib.ExitStack):
         """Report whether the measured gain holds on unseen inputs. Call `compare_answers` first."""
         limits = _limits(self._sides.context, self._recording)
         if measured.decision.reason != "improved":
-            return GainReport((unchecked(unseen.NAME, "There is no gain to try on them."),))
+            return GainReport((unchecked(UNSEEN_CHECK, "There is no gain to try on them."),))
         if limits.traits.records_calls and limits.is_enabled:
+            from upnotch.oracle import unseen
+
             assert self._recorder, "The language of a kind that records calls has a recorder."
             with self._replayers(self._recorder) as replayers:
                 return unseen.check(self._sides.parent, replayers, limits, measured.tally)
         if doubt := limits.doubt_about_gain(()):
-            return GainReport((unchecked(unseen.NAME, doubt),))
-        return GainReport((passed(unseen.NAME, "Each pair had a new UPNOTCH_SEED, which the command follows."),))
+            return GainReport((unchecked(UNSEEN_CHECK, doubt),))
+        return GainReport((passed(UNSEEN_CHECK, "Each pair had a new UPNOTCH_SEED, which the command follows."),))
 
     def _hold_reference(self) -> Side:
         """Return a side that holds the baseline commit. If the parent is a later commit, that is the baseline's own."""
@@ -189,12 +201,14 @@ class Examiner(contextlib.ExitStack):
         replayers.pair()
         return replayers
 
-    def _begin_comparison(self, replayers: Replayers, in_background: bool) -> AnswerComparison:
+    def _begin_comparison(self, replayers: Replayers, in_background: bool) -> "AnswerComparison":
         """Derive cases with the candidate's diff in view, and start both sides on them."""
+        from upnotch.oracle import answers, derivation
+
         trees = (self._job.parent.tree, self._job.candidate.tree)
         diff = self._sides.context.source.read("diff-tree", "-p", "-U0", *trees)
         cases = derivation.choose(self._recording, diff[:_MOST_DIFF_BYTES].decode(errors="replace"), fresh_seed())
-        comparison = AnswerComparison(replayers, cases)
+        comparison = answers.AnswerComparison(replayers, cases)
         comparison.begin(in_background)
         return comparison
 
@@ -207,7 +221,7 @@ class Examiner(contextlib.ExitStack):
         benchmarks = limits.survey.values
         # This says why, for each benchmark whose answers cannot be compared.
         reasons = limits.unchecked_answers(earlier)
-        has_command_passed = any(check.name == command.NAME and check.has_passed for check in earlier)
+        has_command_passed = any(check.name == COMMAND_CHECK and check.has_passed for check in earlier)
         if limits.traits.records_calls and not has_command_passed:
             compared = self._compared.names if self._compared else frozenset()
             missed = [name for name in benchmarks if name not in compared]
@@ -220,7 +234,7 @@ class Examiner(contextlib.ExitStack):
         return answers_check(reasons), Checked(len(benchmarks) - len(reasons), len(benchmarks))
 
 
-def _finishes_within(comparison: AnswerComparison, seconds: float) -> bool:
+def _finishes_within(comparison: "AnswerComparison", seconds: float) -> bool:
     """Wait up to `seconds` for the comparison to finish, and return whether it has."""
     deadline = time.monotonic() + seconds
     while not comparison.is_finished():

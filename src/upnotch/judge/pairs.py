@@ -6,11 +6,10 @@ knows when there are enough. This module is the loop between the two.
 """
 
 import contextlib
-import dataclasses
 import time
 from collections.abc import Callable, Iterator, Sequence
 
-import msgspec
+from msgspec.structs import replace
 
 from upnotch import languages
 from upnotch.core.config import Config
@@ -63,8 +62,8 @@ def _held_to(terms: Terms, most_pairs: int) -> Terms:
     """Return the terms with at most `most_pairs` pairs. Warnings then name `max_time` as the cause of the limit."""
     if most_pairs >= terms.decide.max_pairs:
         return terms
-    decide = msgspec.structs.replace(terms.decide, max_pairs=most_pairs)
-    return dataclasses.replace(terms, decide=decide, limit="`max_time`")
+    decide = replace(terms.decide, max_pairs=most_pairs)
+    return replace(terms, decide=decide, limit="`max_time`")
 
 
 @contextlib.contextmanager

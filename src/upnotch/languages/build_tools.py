@@ -5,9 +5,10 @@ describes a package, such as package.json.
 """
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
+
+from msgspec import Struct, field
 
 from upnotch.execution.shell import Step
 from upnotch.languages.source_files import Trait
@@ -26,8 +27,7 @@ class BuildAndRun(NamedTuple):
     run: Sequence[str]
 
 
-@dataclass(frozen=True)
-class Compiler:
+class Compiler(Struct, frozen=True):
     """A program that compiles. Its patterns are regular expressions that match from the program's name on."""
 
     # These are the suffixes of the files that it compiles, or a trait that those files share. If experiments may edit
@@ -83,8 +83,7 @@ class Product(NamedTuple):
         return self.root / self.folder / path
 
 
-@dataclass(frozen=True)
-class BuildTools:
+class BuildTools(Struct, frozen=True):
     """All that upnotch knows of how one language's code is built."""
 
     compilers: Sequence[Compiler] = ()

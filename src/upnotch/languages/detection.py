@@ -6,10 +6,10 @@ edit; frozen and locked files, such as tests and lists of dependencies, are neve
 """
 
 from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from upnotch.core.config import DRAFT, FROM_TESTS, Config
@@ -30,8 +30,7 @@ NO_BENCHMARKS = (
 )
 
 
-@dataclass(frozen=True)
-class InitOptions:
+class InitOptions(Struct, frozen=True):
     """The flags of `upnotch init`. Each field has its flag's name."""
 
     # These choose the measure: a command to time, one that prints a number, or which benchmarks to take or write.
@@ -64,8 +63,7 @@ class InitOptions:
         return FROM_TESTS if self.from_tests else ""
 
 
-@dataclass(frozen=True)
-class Project:
+class Project(Struct, frozen=True):
     """The user's repository as a language sees it during `init`. Nothing in it may be run yet."""
 
     git: Git
@@ -123,8 +121,7 @@ class DraftRules(NamedTuple):
     find_problem: Callable[[Side], str]
 
 
-@dataclass(frozen=True)
-class Detection:
+class Detection(Struct, frozen=True):
     """A config that fits the project, with what `init` may need when it tries that config out."""
 
     # It has the kind, the gates, the scope, and the frozen and carried files.

@@ -8,14 +8,18 @@ test and reads that report. A side is the checkout in which the command runs.
 import enum
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
-from xml.etree import ElementTree
+from typing import TYPE_CHECKING, NamedTuple
+
+from msgspec import Struct, field
+from msgspec.structs import asdict
 
 from upnotch.core import secrets
 from upnotch.execution.child import Finished
 from upnotch.execution.side import Side
+
+if TYPE_CHECKING:
+    from xml.etree.ElementTree import Element
 
 # A runner's report that is larger than this is not read.
 MAX_REPORT_BYTES = 200 * 2**20
@@ -40,8 +44,7 @@ class CaseResult(NamedTuple):
     output: str = ""
 
 
-@dataclass(frozen=True)
-class Outcome:
+class Outcome(Struct, frozen=True):
     """What one run of a test gate has shown."""
 
     # This is the ended command, with its exit code and its output.
@@ -75,8 +78,7 @@ class Outcome:
         return test in self.passed or test in self.not_passed
 
 
-@dataclass
-class OutcomeBuilder:
+class OutcomeBuilder(Struct):
     """Collects an `Outcome`, whose fields it has. A command may start several runners, and each adds what it knows."""
 
     done: Finished
@@ -107,6 +109,9 @@ class OutcomeBuilder:
         """Note the tests in a JUnit report. `name_of` makes a test's name from the attributes of its `testcase`."""
         if not report.is_file() or report.stat().st_size > MAX_REPORT_BYTES:
             return
+        # Every verdict loads this module, and only some read a report.
+        from xml.etree import ElementTree
+
         try:
             for _, element in ElementTree.iterparse(report):
                 if element.tag == "testcase":
@@ -120,10 +125,10 @@ class OutcomeBuilder:
             self.passed.clear()
 
     def build(self) -> Outcome:
-        return Outcome(**vars(self))
+        return Outcome(**asdict(self))
 
 
-def _junit_result(case: ElementTree.Element) -> CaseResult | None:
+def _junit_result(case: "Element") -> CaseResult | None:
     """Return the result in a `testcase` element, or None if it has neither a problem nor a name."""
     for child in case:
         if child.tag in ("failure", "error", "skipped"):
@@ -140,8 +145,7 @@ def _without_middle(output: str) -> str:
     return f"{output[:half]}\n{output[-half:]}"
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(Struct, frozen=True):
     """What upnotch asks of one run of a test gate. A runner ignores any field that it cannot honour."""
 
     # The options with which the tests draw the same random numbers every time.
@@ -154,8 +158,7 @@ class Request:
     without: Collection[str] = ()
 
 
-@dataclass(frozen=True)
-class Runner:
+class Runner(Struct, frozen=True):
     """A test runner that can name its tests."""
 
     # Finds the runner in a gate's command.

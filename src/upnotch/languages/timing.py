@@ -5,7 +5,8 @@ experiments may edit.
 """
 
 from collections.abc import Callable, Collection, Mapping, Sequence, Set
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from upnotch.measure import lockstep
 from upnotch.measure.selection import family
@@ -16,8 +17,7 @@ QUICK_TEST_SECONDS = 6
 BOTH_SIDES_FACTOR = 1.5
 
 
-@dataclass(frozen=True)
-class BenchmarkTiming:
+class BenchmarkTiming(Struct, frozen=True):
     """The rough times of one benchmark."""
 
     id: str
@@ -46,8 +46,7 @@ class BenchmarkTiming:
         return file_of(self.id)
 
 
-@dataclass(frozen=True)
-class BenchmarkTimings:
+class BenchmarkTimings(Struct, frozen=True):
     """What one run of all the benchmarks has shown. The mappings are keyed by the benchmarks' names."""
 
     # These are the benchmarks that ran without an error.

@@ -7,9 +7,10 @@ main number, such as the wall time or a printed metric. The other numbers are re
 
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from secrets import choice
 from statistics import fmean, median, pstdev
+
+from msgspec import Struct
 
 from upnotch.core.config import WALL_SECONDS
 from upnotch.core.errors import UsageError
@@ -32,8 +33,7 @@ _NOISY_SHARE = 0.05
 _MOST_QUOTED_LINES = 4
 
 
-@dataclass(frozen=True)
-class Figure:
+class Figure(Struct, frozen=True):
     """One number from one run of the command."""
 
     value: float
@@ -45,8 +45,7 @@ class Figure:
     is_single: bool = False
 
 
-@dataclass(frozen=True)
-class Sample:
+class Sample(Struct, frozen=True):
     """One run of the command, with its numbers by name. The main number comes first."""
 
     figures: dict[str, Figure]

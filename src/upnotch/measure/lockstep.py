@@ -13,8 +13,9 @@ import signal
 import sys
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from statistics import fmean, median
+
+from msgspec import Struct, field
 
 from upnotch.measure.worker import Message, Worker
 from upnotch.verdict.series import Values
@@ -67,8 +68,7 @@ _HIDDEN_SHARE = 0.1
 _ORDER_BIT = 1 << 10
 
 
-@dataclass
-class SliceTimer:
+class SliceTimer(Struct):
     """Asks one side's probe for slices, and keeps their times."""
 
     worker: Worker

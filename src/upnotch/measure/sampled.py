@@ -4,7 +4,8 @@ A side is the checkout that is profiled. `ids` has each benchmark's `file::name`
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from upnotch.core.errors import UsageError
 from upnotch.core.text import some
@@ -20,8 +21,7 @@ _MOST_SECONDS = 2.0
 _NAMES_SHOWN = 10
 
 
-@dataclass(frozen=True)
-class Sampled:
+class Sampled(Struct, frozen=True):
     """The profile of one benchmark, or of the whole command."""
 
     name: str

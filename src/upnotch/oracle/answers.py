@@ -6,8 +6,9 @@ checkout of one of the two commits, and a replayer is the process that plays cas
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from upnotch.core.text import some
 from upnotch.execution.side import Role
@@ -25,8 +26,7 @@ _RETRY_BUDGET_FACTOR = 2
 _ANSWERED_PREFIX = '{"outcomes"'
 
 
-@dataclass(frozen=True)
-class ComparedAnswers:
+class ComparedAnswers(Struct, frozen=True):
     """What came of a comparison that found no wrong answer."""
 
     # For these benchmarks and functions, the baseline commit gave a steady answer to compare with.

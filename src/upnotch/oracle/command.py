@@ -11,9 +11,9 @@ from upnotch.execution.child import Finished
 from upnotch.execution.side import Side
 from upnotch.measure.output import OutputComparison
 from upnotch.measure.selection import fresh_seed
+from upnotch.oracle.reports import COMMAND_CHECK
 from upnotch.verdict.checks import Check, passed, unchecked
 
-NAME = "oracle_command"
 _LABEL = "`oracle.command`"
 # A command is quick if it took under this long at the baseline.
 _QUICK_SECONDS = 1
@@ -66,6 +66,6 @@ def _run(side: Side, seed: int) -> Finished:
 def _check(on_printed: Check, printed: str) -> Check:
     """Turn the check on what was printed into the check on the command."""
     if on_printed.has_passed:
-        return passed(NAME, on_printed.why)
+        return passed(COMMAND_CHECK, on_printed.why)
     # A command that prints nothing judges by its exit code. Output in which every line varies tells nothing.
-    return unchecked(NAME, on_printed.why) if printed.strip() else passed(NAME)
+    return unchecked(COMMAND_CHECK, on_printed.why) if printed.strip() else passed(COMMAND_CHECK)

@@ -7,8 +7,9 @@ or raised. Values in an outcome are *views*: JSON that is either a plain value o
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
+
+from msgspec import Struct
 
 from upnotch.core.config import Oracle
 from upnotch.oracle.portable import schema
@@ -53,8 +54,7 @@ Aspect = Literal[
 ]
 
 
-@dataclass(frozen=True)
-class Difference:
+class Difference(Struct, frozen=True):
     """The first thing in which the candidate's answer is not the baseline commit's."""
 
     step: int

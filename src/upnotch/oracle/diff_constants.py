@@ -6,8 +6,9 @@ the original code's, puts these constants into the inputs that it tries.
 
 import contextlib
 import re
-from dataclasses import dataclass
 from typing import Self
+
+from msgspec import Struct
 
 from upnotch.oracle.editing import SMALL
 
@@ -27,8 +28,7 @@ _FLOAT_FACTORS = (1, 1.000001, 0.999999, -1)
 _LONGEST_LENGTH = 20_000
 
 
-@dataclass(frozen=True)
-class DiffConstants:
+class DiffConstants(Struct, frozen=True):
     """The values that are worth trying as inputs, because of a diff."""
 
     texts: list[str]

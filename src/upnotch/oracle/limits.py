@@ -5,8 +5,9 @@ holds on other inputs too. Both depend on how the run measures, so the user is t
 """
 
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from upnotch.core.text import some
 from upnotch.oracle.recording import Recording
@@ -27,8 +28,7 @@ class KindTraits(NamedTuple):
     times_command: bool
 
 
-@dataclass(frozen=True)
-class OracleLimits:
+class OracleLimits(Struct, frozen=True):
     """The things about a run that decide what can be checked in it."""
 
     is_enabled: bool

@@ -7,7 +7,8 @@ is a list of steps, and a step is one call. A *spec* is JSON that describes one 
 
 import random
 import re
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from upnotch.oracle.diff_constants import DiffConstants
 from upnotch.oracle.editing import is_free, is_resizable, with_argument
@@ -77,8 +78,7 @@ def mutated(steps: list[Step], constants: DiffConstants, rng: random.Random) -> 
     return steps
 
 
-@dataclass(frozen=True)
-class Mutator:
+class Mutator(Struct, frozen=True):
     """Makes random changes to the arguments of one step."""
 
     # The numbers and strings on the lines that the candidate changes.

@@ -4,15 +4,18 @@ The oracle compares a candidate change's answers with the original code's, and t
 has not seen. Each of the two has a report, from which the judge builds the verdict.
 """
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from upnotch.verdict.checks import Check
 from upnotch.verdict.findings import Refused
 from upnotch.verdict.result import Checked, Interval
 
+# These are the names of two of the oracle's checks.
+COMMAND_CHECK = "oracle_command"
+UNSEEN_CHECK = "unseen_inputs"
 
-@dataclass(frozen=True)
-class AnswersReport:
+
+class AnswersReport(Struct, frozen=True):
     """Which answers were compared."""
 
     checks: tuple[Check, ...]
@@ -21,8 +24,7 @@ class AnswersReport:
     checked: Checked
 
 
-@dataclass(frozen=True)
-class GainReport:
+class GainReport(Struct, frozen=True):
     """Whether the measured gain holds on unseen inputs. It has either a check or a refusal."""
 
     checks: tuple[Check, ...] = ()

@@ -10,8 +10,9 @@ import itertools
 import json
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from statistics import median
+
+from msgspec import Struct
 
 from upnotch.execution.side import Side
 from upnotch.measure import lockstep
@@ -46,8 +47,7 @@ _LAZY_READ_FACTOR = 1.3
 _LAZY_SHARE_OF_CHANGE = 0.25
 
 
-@dataclass(frozen=True)
-class RetimedPair:
+class RetimedPair(Struct, frozen=True):
     """One measurement of the parent and the candidate on unseen inputs."""
 
     # These are each side's nanoseconds to load the project, and to load it and make its first calls.

@@ -5,8 +5,9 @@ plain value, or a list if the value has parts. `SMALL` is the most items that a 
 """
 
 import random
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from upnotch.oracle.editing import SMALL, is_free, is_resizable, only_steps
 from upnotch.oracle.portable import schema
@@ -30,8 +31,7 @@ def trimmed(steps: list[Step], rng: random.Random) -> list[Step]:
     return [schema.with_arguments(step, [window.trim(spec) for spec in schema.arguments(step)]) for step in steps]
 
 
-@dataclass(frozen=True)
-class _Window:
+class _Window(Struct, frozen=True):
     """The stretch that is kept. One window serves the whole case, so collections of one length are cut alike."""
 
     length: int

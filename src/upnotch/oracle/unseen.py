@@ -11,8 +11,10 @@ score, so a gain is below zero.
 import math
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
 from statistics import fmean
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from upnotch.core.text import some
 from upnotch.execution.side import Side
@@ -21,7 +23,7 @@ from upnotch.oracle.cases import Case
 from upnotch.oracle.limits import OracleLimits
 from upnotch.oracle.recorder import Memory
 from upnotch.oracle.replayers import Replayers
-from upnotch.oracle.reports import GainReport
+from upnotch.oracle.reports import UNSEEN_CHECK, GainReport
 from upnotch.oracle.retiming import RetimedPair, Retimer
 from upnotch.verdict import generalization, stats
 from upnotch.verdict.change import Change
@@ -30,7 +32,6 @@ from upnotch.verdict.findings import Refused
 from upnotch.verdict.series import Series
 from upnotch.verdict.tally import Tally
 
-NAME = "unseen_inputs"
 # A benchmark has gained if its effect is at least this share of the whole score's.
 _GAINING_SHARE = 1 / 3
 _MOST_BENCHMARKS = 20
@@ -72,8 +73,7 @@ _CACHE_ADVICE = (
 )
 
 
-@dataclass(frozen=True)
-class _Gain:
+class _Gain(Struct, frozen=True):
     """A measured gain, by the benchmarks that have to show it again."""
 
     tally: Tally
@@ -89,8 +89,7 @@ class _Gain:
         return math.exp(self.tally.score.mean - self.claim.gain + effect)
 
 
-@dataclass(frozen=True)
-class _Retiming:
+class _Retiming(Struct, frozen=True):
     """What the pairs on unseen inputs have shown."""
 
     pairs: list[RetimedPair]
@@ -112,14 +111,16 @@ def check(parent: Side, replayers: Replayers, limits: OracleLimits, tally: Tally
     doubt = limits.doubt_about_gain(proven)
     retimed = [series for series in gaining if series.name in replayers.recording.benchmarks][:_MOST_BENCHMARKS]
     if not retimed:
-        return GainReport((unchecked(NAME, doubt or "No benchmark that has gained can be timed on other inputs."),))
+        return GainReport(
+            (unchecked(UNSEEN_CHECK, doubt or "No benchmark that has gained can be timed on other inputs."),)
+        )
     credited = [series for series in gaining if series not in retimed and series.is_below(0, alpha)]
     claim = generalization.Claim(_share_of(retimed, tally), _share_of(credited, tally), tally.threshold, alpha)
     gain = _Gain(tally, claim, retimed, [series for series in retimed if not replayers.recording.varies(series.name)])
     retiming = _retime(parent, replayers, gain)
     if not parent.config.oracle.allow_caching and (why := _moved_into_start_up(gain, retiming.pairs)):
         return GainReport(refused=Refused("overfit_to_benchmark", why))
-    return _report(gain, retiming, unchecked(NAME, doubt) if doubt else passed(NAME))
+    return _report(gain, retiming, unchecked(UNSEEN_CHECK, doubt) if doubt else passed(UNSEEN_CHECK))
 
 
 def _share_of(benchmarks: Sequence[Series], tally: Tally) -> float:

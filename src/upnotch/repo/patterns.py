@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import pathspec
@@ -15,6 +16,8 @@ SKILL_FILES = (".claude/skills/upnotch/SKILL.md", ".agents/skills/upnotch/SKILL.
 # Common tools leave these behind. They are only names to overlook: no such file is carried, or counts as a change.
 _CACHE_NAMES = ("__pycache__/", ".pytest_cache/", ".mypy_cache/", ".ruff_cache/", ".hypothesis/", ".DS_Store")
 _SPECIAL_CHARACTER = re.compile(r"([\\*?\[\] ])")
+# This matches a run of characters that stand for themselves in a pattern, such as "requirements" in "requirements*".
+_PLAIN_RUN = re.compile(r"[\w.-]+")
 
 
 class Patterns:
@@ -22,10 +25,23 @@ class Patterns:
 
     def __init__(self, patterns: Iterable[str]) -> None:
         # Unlike git, pathspec takes `a/**/` to match the files of `a` too, so that is rewritten as `a/*/`.
-        self._spec = pathspec.GitIgnoreSpec.from_lines(re.sub(r"\*\*/$", "*/", pattern) for pattern in patterns)
+        self._patterns = [re.sub(r"\*\*/$", "*/", pattern) for pattern in patterns]
+        self._required_texts = {_required_text(pattern) for pattern in self._patterns}
+
+    @cached_property
+    def _spec(self) -> pathspec.GitIgnoreSpec:
+        """The compiled patterns. Compiling is slow, and most lists are asked about no path that could match."""
+        return pathspec.GitIgnoreSpec.from_lines(self._patterns)
 
     def __contains__(self, path: str) -> bool:
-        return self._spec.match_file(path)
+        could_match = any(text in path for text in self._required_texts)
+        return could_match and self._spec.match_file(path)
+
+
+def _required_text(pattern: str) -> str:
+    """Return a text that is in every path which the pattern matches. It may be empty."""
+    before_brackets, _, _ = pattern.partition("[")
+    return max(_PLAIN_RUN.findall(before_brackets), key=len, default="")
 
 
 CACHES = Patterns([*_CACHE_NAMES, f"*{DRAFT_SUFFIX}"])

@@ -5,7 +5,6 @@ scope is what experiments may edit, and the gates are commands that a change has
 files that upnotch's checkouts need.
 """
 
-import dataclasses
 import functools
 from collections.abc import Sequence
 
@@ -58,7 +57,7 @@ def _for_command(project: Project) -> Detection:
     detection = Detection(config, ideas=source_files.ideas_for(project.sources, sources))
     for language in languages.every():
         detection = language.complete_command(project, detection)
-    return dataclasses.replace(detection, config=scoping.with_carried_files(project, detection.config))
+    return replace(detection, config=scoping.with_carried_files(project, detection.config))
 
 
 def _command_config(options: InitOptions) -> Config:
@@ -90,7 +89,7 @@ def _find_benchmarks(project: Project) -> Detection:
     others = [language for language in asked if not language.is_asked_first]
     # The empty string is the root. `dict.fromkeys` keeps it from being searched twice.
     for start in dict.fromkeys([project.start, ""]):
-        if detection := _with_most_benchmarks(dataclasses.replace(project, start=start), others):
+        if detection := _with_most_benchmarks(replace(project, start=start), others):
             return detection
     if wanted_kind:
         raise UsageError(f"No {wanted_kind} benchmarks were found. Commit them, or leave out --kind.")
@@ -108,7 +107,7 @@ def _with_most_benchmarks(project: Project, asked: Sequence[Language]) -> Detect
     notes = [
         f"There are {kind} benchmarks too: `upnotch init --force --kind {kind}` takes those." for kind in other_kinds
     ]
-    return dataclasses.replace(best, notes=[*best.notes, *notes])
+    return replace(best, notes=[*best.notes, *notes])
 
 
 def _following_options(project: Project, detection: Detection) -> Detection:
@@ -124,10 +123,8 @@ def _following_options(project: Project, detection: Detection) -> Detection:
     config = replace(config, carry=list(dict.fromkeys(carry)))
     ideas = detection.ideas or source_files.ideas_for(project.sources, project.editable(config))
     if not options.guard:
-        return dataclasses.replace(detection, config=config, ideas=ideas)
+        return replace(detection, config=config, ideas=ideas)
     frozen = [*config.frozen, *map(layout.pattern, project.scripts(options.guard))]
     config = replace(with_gates(config, test=options.guard), frozen=frozen)
     # The language's other test commands are dropped, since the user has named the test gate.
-    return dataclasses.replace(
-        detection, config=config, ideas=ideas, fallback_tests=(), quick_tests=(), find_quick_tests=None
-    )
+    return replace(detection, config=config, ideas=ideas, fallback_tests=(), quick_tests=(), find_quick_tests=None)

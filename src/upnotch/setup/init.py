@@ -54,7 +54,7 @@ def init(
     detection = detect(git, options)
     secret_files = dotenv.find(git, detection.config)
     carry = dotenv.carry(detection.config.carry, secret_files.paths, secret_files.used)
-    detection = dataclasses.replace(detection, config=_as_read_back(replace(detection.config, carry=carry)))
+    detection = replace(detection, config=_as_read_back(replace(detection.config, carry=carry)))
     if announce:
         trial = try_out(git, detection, options, secret_files, author, announce)
     else:

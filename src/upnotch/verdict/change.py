@@ -5,7 +5,8 @@ number goes, so a score is never shown as a percentage.
 """
 
 import math
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 # From this percentage on, a change is written with no decimals.
 _WHOLE_FROM_PCT = 1000
@@ -39,8 +40,7 @@ def percent(share: float, decimals: int = 2) -> str:
     return f"{pct:+.{decimals}f}%"
 
 
-@dataclass(frozen=True)
-class Change:
+class Change(Struct, frozen=True):
     """A number's move from one value to another. As text it reads like "-12.50%", or like "+3 MB"."""
 
     before: float

@@ -5,7 +5,8 @@ A pair is one measurement of a candidate change and of its parent commit, and a 
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from upnotch.verdict.series import Series
 
@@ -15,8 +16,7 @@ FEWEST_TO_RULE_OUT = 3
 FEWEST_FOR_KEEP = 5
 
 
-@dataclass(frozen=True)
-class Decision:
+class Decision(Struct, frozen=True):
     """The pairs are enough. `reason` is the verdict's, such as "improved" or "guard_regression"."""
 
     reason: str
@@ -29,8 +29,7 @@ class Decision:
     why: str = ""
 
 
-@dataclass(frozen=True)
-class MorePairs:
+class MorePairs(Struct, frozen=True):
     """The rule needs another pair of these benchmarks."""
 
     benchmarks: Sequence[str]

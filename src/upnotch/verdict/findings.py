@@ -6,8 +6,8 @@ once. A `Series` follows one number through the pairs, and the `Tally` holds all
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from upnotch.core import secrets
@@ -22,8 +22,7 @@ from upnotch.verdict.tally import Tally
 from upnotch.verdict.terms import Terms
 
 
-@dataclass(frozen=True)
-class Measured:
+class Measured(Struct, frozen=True):
     """The pairs of one measurement, and what a rule has made of them."""
 
     decision: Decision
@@ -51,8 +50,7 @@ class Measured:
         return f"{regression.name} {row.change}"
 
 
-@dataclass(frozen=True)
-class Refused:
+class Refused(Struct, frozen=True):
     """A check's refusal of the candidate. `reason` becomes the verdict's, and `why` goes into its message."""
 
     reason: str
@@ -60,8 +58,7 @@ class Refused:
     regressions: list[Benchmark] = field(default_factory=list)
 
 
-@dataclass
-class Findings:
+class Findings(Struct):
     """All that is known of one candidate. Each stage of judging adds to it, and none of them writes to a verdict."""
 
     # It is None where the candidate was refused for what it did, so that its numbers mean nothing.

@@ -4,13 +4,13 @@ The user learns from this what to expect of a run. A *pair* is one measurement o
 commit, and its *score* is the ratio of the two. Gains and noise are *effects* here, which are the logarithms of scores.
 """
 
-import dataclasses
 import math
 import random
 from statistics import fmean
 from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from upnotch.verdict import rules
 from upnotch.verdict.decision import MorePairs
@@ -66,7 +66,7 @@ def forecast(terms: Terms, noise: float) -> Forecast:
 def _terms_of_score(terms: Terms, noise: float) -> Terms:
     """Return the terms for the score alone, as one benchmark with no guarded metrics."""
     most_pairs = min(terms.decide.max_pairs, _MOST_PAIRS)
-    decide = msgspec.structs.replace(terms.decide, alpha=terms.score_alpha, max_pairs=most_pairs)
+    decide = replace(terms.decide, alpha=terms.score_alpha, max_pairs=most_pairs)
     plan = _with_known_noise(terms.plan, noise) if terms.plan else None
     is_exact = noise == 0 and terms.focus[0] in terms.exact
     return Terms(decide, ["score"], exact=["score"] if is_exact else [], plan=plan)
@@ -77,7 +77,7 @@ def _with_known_noise(plan: Plan, noise: float) -> Plan:
     n = plan.freedom + 1
     # Evenly spaced values have the variance step² · n(n + 1) / 12, and a pair has twice that.
     step = noise * math.sqrt(6 / (n * (n + 1)))
-    return dataclasses.replace(plan, earlier=[[math.exp(step * (index - n / 2)) for index in range(n)]])
+    return replace(plan, earlier=[[math.exp(step * (index - n / 2)) for index in range(n)]])
 
 
 def _smallest_visible_gain(terms: Terms, noise: float) -> float | None:

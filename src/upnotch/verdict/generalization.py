@@ -6,9 +6,10 @@ time over the parent's, so below zero is a gain.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from statistics import fmean, median, median_high
 from typing import Literal
+
+from msgspec import Struct
 
 from upnotch.verdict import stats
 from upnotch.verdict.series import Values
@@ -37,8 +38,7 @@ _WILD_DEVIATIONS = 5
 GainLeft = Literal["most", "under half", "none"]
 
 
-@dataclass(frozen=True)
-class Claim:
+class Claim(Struct, frozen=True):
     """The gain that the benchmarks have shown on their own inputs, and the terms under which it was shown."""
 
     # What the benchmarks that are timed again gave to the score.

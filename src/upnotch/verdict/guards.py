@@ -6,11 +6,10 @@ for a number is the ratio of the new value to the old, turned so that above 1 is
 A number's *drift* is the product of its scores in the keeps so far. Above 1, it has become worse since the baseline.
 """
 
-import dataclasses
 import math
 from collections.abc import Mapping
 
-import msgspec
+from msgspec.structs import replace
 
 from upnotch.core.config import CONFIG_FILE, Config, Guard
 from upnotch.core.errors import UsageError
@@ -46,21 +45,21 @@ def to_measure(tally: Tally, drift: Mapping[str, float], at_baseline: Mapping[st
     total_pct = terms.decide.max_total_regress_pct
     benchmarks = [name for name, series in tally.benchmarks.items() if _is_near(series, total_pct, drift)]
     if benchmarks:
-        measurements.append(dataclasses.replace(_only_guarding(terms, total_pct), focus=benchmarks))
+        measurements.append(replace(_only_guarding(terms, total_pct), focus=benchmarks))
     guards = {
         name: Guard(guard.limit_in_all, guard.direction, max=guard.max, min=guard.min)
         for name, guard in terms.guards.items()
         if name in tally.metrics and _may_break(tally.metrics[name], guard, drift, at_baseline.get(name))
     }
     if guards:
-        measurements.append(dataclasses.replace(_only_guarding(terms, math.inf), guards=guards))
+        measurements.append(replace(_only_guarding(terms, math.inf), guards=guards))
     return measurements
 
 
 def _only_guarding(terms: Terms, limit_pct: float) -> Terms:
     """Return terms that ask for no gain and guard no metric, with this limit on each benchmark in the score."""
-    decide = msgspec.structs.replace(terms.decide, max_regress_pct=limit_pct)
-    return dataclasses.replace(terms, decide=decide, others=(), guards={}, tie_pct=None, has_won=True)
+    decide = replace(terms.decide, max_regress_pct=limit_pct)
+    return replace(terms, decide=decide, others=(), guards={}, tie_pct=None, has_won=True)
 
 
 def _is_near(series: Series, limit_pct: float, drift: Mapping[str, float]) -> bool:

@@ -6,8 +6,9 @@ them. Alpha is the accepted chance of believing a gain that is not there.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from statistics import fmean
+
+from msgspec import Struct
 
 # One pair cannot tell a better candidate from one that only varies more.
 FEWEST_PAIRS = 2
@@ -15,8 +16,7 @@ FEWEST_PAIRS = 2
 LARGEST_CHANGE = 1e100
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(Struct, frozen=True):
     """The most pairs that a verdict may take, fixed before the first, and the noise that is known by then."""
 
     pairs: int

@@ -9,7 +9,8 @@ believed sooner than a gain.
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from upnotch.core.text import some
 from upnotch.verdict.decision import FEWEST_TO_RULE_OUT, Decision, MorePairs

@@ -5,14 +5,14 @@ change is meant to improve, and alpha is the significance level.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from upnotch.core.config import Decide, Guard
 from upnotch.verdict.plan import Plan
 
 
-@dataclass(frozen=True)
-class Terms:
+class Terms(Struct, frozen=True):
     """What a candidate is measured on, and what it has to show in order to be kept."""
 
     # The config's [decide] section: alpha, the most pairs, and the limits in percent.

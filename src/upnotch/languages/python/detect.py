@@ -5,7 +5,6 @@ that they may not. A gate is a command that every candidate has to pass. The kin
 "asv".
 """
 
-import dataclasses
 import functools
 import posixpath
 import re
@@ -64,7 +63,7 @@ def detect(project: Project) -> Detection | None:
     folder = project_layout.project_folder([project.start], project.tracked)
     # The dict serves as a set that keeps its order.
     tracked = dict.fromkeys(path for path in project.tracked if path.startswith(folder))
-    project = dataclasses.replace(project, tracked=tracked)
+    project = replace(project, tracked=tracked)
     suite = _pytest_suite(project, folder) or _asv_suite(project, folder)
     if suite is None:
         return None
@@ -86,7 +85,7 @@ def detect(project: Project) -> Detection | None:
     detection = complete(project, detection)
     # Carried files are those that git does not have and that are copied into each checkout.
     config = scoping.with_carried_files(project, detection.config)
-    return dataclasses.replace(detection, config=replace(config, goal=options.goal or _goal(config.scope)))
+    return replace(detection, config=replace(config, goal=options.goal or _goal(config.scope)))
 
 
 def _pytest_suite(project: Project, folder: str) -> _Suite | None:
@@ -144,7 +143,7 @@ def complete(project: Project, detection: Detection) -> Detection:
     folder = project_layout.project_folder(sources, project.tracked)
     detection = _with_interpreter(project, detection, folder)
     config = _with_extension_build(project, detection, folder)
-    return dataclasses.replace(detection, config=config, optional_test_options=_PLUGIN_OPTIONS)
+    return replace(detection, config=config, optional_test_options=_PLUGIN_OPTIONS)
 
 
 def _with_interpreter(project: Project, detection: Detection, folder: str) -> Detection:
@@ -156,7 +155,7 @@ def _with_interpreter(project: Project, detection: Detection, folder: str) -> De
     choice = environment_choice.choose(project.root, folder, wanted, needs_pytest=measure.kind == "pytest")
     if choice is None:
         return detection
-    detection = dataclasses.replace(detection, config=with_measure(detection.config, python=choice.name))
+    detection = replace(detection, config=with_measure(detection.config, python=choice.name))
     tests = [path for path in project.tracked if path.startswith(folder) and path in TEST_FILES]
     # `has` lists the modules that the interpreter can import.
     if "pytest" not in choice.python.has and not project.options.command:
@@ -183,7 +182,7 @@ def _borrowing_pytest(detection: Detection) -> Detection:
     """Have upnotch lend a pytest of its own to the project, and tell the user so."""
     note = "The environment has no pytest, so upnotch keeps one of its own to run the tests with."
     config = with_measure(detection.config, borrow=["pytest"])
-    return dataclasses.replace(detection, config=config, notes=[*detection.notes, note])
+    return replace(detection, config=config, notes=[*detection.notes, note])
 
 
 def _with_pytest_gate(detection: Detection, python: Interpreter, folder: str, tests: list[str]) -> Detection:
@@ -194,7 +193,7 @@ def _with_pytest_gate(detection: Detection, python: Interpreter, folder: str, te
     if folder:
         # With the repository for its root, pytest names a test as the measure does.
         command = layout.inside(folder, f"{command} --rootdir={posixpath.relpath('.', folder)}")
-    return dataclasses.replace(
+    return replace(
         detection,
         config=with_gates(detection.config, test=command),
         fallback_tests=[f"{command} {shlex.join(paths)}" for paths in project_layout.test_arguments(tests, folder)],

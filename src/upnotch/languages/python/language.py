@@ -2,6 +2,8 @@
 
 This class only connects upnotch to the modules beside it. A kind is a way to measure. A side is a checkout in which the
 project's code runs, and the facts are what the baseline has proved about the project.
+
+Every verdict loads this module, so a method imports for itself the code that most verdicts have no use for.
 """
 
 from collections.abc import Collection
@@ -19,13 +21,10 @@ from upnotch.languages.build_tools import BuildTools, Compiler
 from upnotch.languages.detection import Detection, Project
 from upnotch.languages.kind import Kind
 from upnotch.languages.python import (
-    calls,
-    dependencies,
     extensions,
     imports,
     interpreter,
     patterns,
-    profiling,
     pytest_gate,
     toolchain,
 )
@@ -132,16 +131,22 @@ class Python(Language):
         return msgspec.structs.replace(side.facts, natives=extensions.natives(side), compiled_for=python.series)
 
     def recorder(self, context: Context) -> Recorder | None:
+        from upnotch.languages.python import calls
+
         return calls.find_recorder(context)
 
     def baseline_warnings(self, side: Side) -> list[str]:
         return extensions.unbuilt_warning(side)
 
     def missing_packages(self, context: Context, output: str) -> str:
+        from upnotch.languages.python import dependencies
+
         python = python_of(context)
         return dependencies.advice(python, context.source.root, context.facts.import_roots, output) if python else ""
 
     def profile_command(self, side: Side, pattern: str | None) -> Profiled:
+        from upnotch.languages.python import profiling
+
         return profiling.command(side, pattern)
 
 

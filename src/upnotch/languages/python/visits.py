@@ -10,8 +10,9 @@ After the last it says "done", and the probe reports the fork's "exit".
 
 import time
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from upnotch.core.errors import UsageError
 from upnotch.core.text import quote, some
@@ -31,8 +32,7 @@ Visitor = Callable[[str, Worker], None]
 Selection = Sequence[str] | Callable[[dict[str, str]], Sequence[str]]
 
 
-@dataclass(frozen=True)
-class VisitReport:
+class VisitReport(Struct, frozen=True):
     """What one process found as it went through the benchmarks."""
 
     # The id of each benchmark that was collected, by name.

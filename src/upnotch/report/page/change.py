@@ -4,8 +4,6 @@ The page is a run's HTML report. A `Change` is the move of one measured number f
 are the ends of the confidence interval, and it is exact if the number has no noise.
 """
 
-from dataclasses import dataclass
-
 from upnotch.report.terminal import quantity
 from upnotch.verdict.change import Change
 
@@ -19,8 +17,7 @@ def number(value: float) -> str:
     return f"{value + 0.0:,.12g}"  # Adding zero turns -0.0 into 0.0.
 
 
-@dataclass(frozen=True)
-class PageChange(Change):
+class PageChange(Change, frozen=True):
     """A change that knows which way is better, so that the page can colour it."""
 
     # Whether higher is better.

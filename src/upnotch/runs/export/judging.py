@@ -8,9 +8,10 @@ which looks at the pairs so far, and either decides or asks for more.
 below zero for a gain. `tally.threshold` is the effect of the smallest gain that is kept.
 """
 
-import dataclasses
 import functools
 from collections.abc import Callable, Sequence
+
+from msgspec.structs import replace
 
 from upnotch.core.errors import UsageError
 from upnotch.execution.side import Role, Sides
@@ -145,7 +146,7 @@ def can_spare(pairs: Sequence[Pair], terms: Terms, tie_pct: float | None = None)
     limit = -tally.threshold if tie_pct is None else score.to_effect(-min(tie_pct, _LARGEST_TIE_PCT))
     if score.is_below(limit, alpha):
         # The keep may still be what holds one benchmark, or a guarded metric, within its limit.
-        step = rules.decide(pairs, dataclasses.replace(terms, has_won=True))
+        step = rules.decide(pairs, replace(terms, has_won=True))
         return Decision(_ACCEPTED) if isinstance(step, Decision) and step.reason == "improved" else step
     if score.mean >= limit and (tie_pct is not None or score.is_worse(alpha)):
         return Decision("guard_regression")

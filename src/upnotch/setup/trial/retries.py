@@ -73,7 +73,7 @@ def try_out(
         mended = _with_build(git.root, config, report) or _with_more_carried(git.root, config, report, secret_files)
         if mended is None:
             break
-        detection = dataclasses.replace(detection, config=mended)
+        detection = replace(detection, config=mended)
     return _conclude(report, draft, needs_draft=bool(options.new_file))
 
 
