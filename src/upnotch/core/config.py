@@ -1,6 +1,9 @@
 """The settings of upnotch.toml as typed structs, with their defaults, and the names of upnotch's own files.
 
 Each field is a key of the file, and docs/config.md explains them all. `config_file` reads and checks the file.
+
+A run tries candidates one after another, and a keep is a candidate that has won. A target is a `[targets.NAME]` table,
+by which one file holds several things to optimise.
 """
 
 import re
@@ -54,15 +57,18 @@ class Measure(Struct):
 
     kind: str = "pytest"
     benchmarks: list[str] = field(default_factory=lambda: ["*"])
+    # The benchmarks in the score. The others only must not get worse.
     focus: list[str] = field(default_factory=lambda: ["*"])
     args: list[str] = []
     env: dict[str, str | int | float] = {}
     python: str = "python"
+    # Packages that the interpreter lacks, and that upnotch fetches into a folder of its own.
     borrow: list[str] = []
     command: str = ""
     metric: str = ""
     pattern: str = ""
     direction: Direction = "lower"
+    # Whether the two commands that are compared may take short turns, or have to run one after the other.
     turns: bool = True
     # Whether a timed command's compiling is meant to count, as in `make && make test`.
     times_build: bool = False
@@ -77,6 +83,7 @@ class Decide(Struct):
     alpha: Annotated[float, Meta(ge=1e-9, lt=1)] = 0.05
     max_pairs: Annotated[int, Meta(ge=1, le=1000)] = 30
     max_time: str | float | None = None
+    # If this is set, a change with less code is kept even if it is up to this many percent worse.
     tie_pct: Percent = 0.0
 
 
@@ -96,7 +103,7 @@ class Guard(Struct, forbid_unknown_fields=True):
 
     @property
     def higher(self) -> bool:
-        """Whether higher is better. A number that has only a floor is taken to be such a one."""
+        """Whether higher is better. With no `direction`, that is so for a number that has a `min` and no `max`."""
         if self.direction:
             return self.direction == "higher"
         return self.min is not None and self.max is None
@@ -144,12 +151,16 @@ class Config(Struct):
 
     goal: str = ""
     goal_value: float | None = None
+    # Gitignore patterns for the files that an experiment may edit.
     scope: list[str] = field(default_factory=lambda: ["src/"])
+    # Edits to tests and benchmarks are ignored. `frozen` adds to those files, and `unfreeze` takes from them.
     frozen: list[str] = []
     unfreeze: list[str] = []
     allow_new_tests: bool = False
+    # The untracked files that upnotch's checkouts need.
     carry: list[str] = []
     results: str = "results.tsv"
+    # The file with the instructions for the agent.
     program: str = "program.md"
     rollback: Rollback = "reset"
     timeout: str | float = "10m"

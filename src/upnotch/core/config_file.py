@@ -33,7 +33,8 @@ def load(root: Path, target: str | None, usual: str = "") -> tuple[str, Config]:
 def parse(content: bytes, target: str | None = None, usual: str = "") -> tuple[str, Config]:
     """Return the name of the chosen target (empty where the file has none) and its config.
 
-    With no `target` that is `usual`, else the one named "default", else the only one.
+    `target` is the name that the user gave. Without it, the choice is the file's only target, or else the target named
+    `usual`, or else the target named "default".
     """
     configs = parse_all(content)
     name = target or _implied_target(list(configs), usual)
@@ -93,7 +94,7 @@ def _target_table(name: str, shared: dict[str, Any], own: dict[str, Any]) -> dic
 
 
 def _merge(below: Any, above: Any) -> Any:
-    """Merge two tables key by key. Of any other two values, the one above wins."""
+    """Merge two tables key by key. If either value is not a table, `above` wins."""
     if not (isinstance(below, dict) and isinstance(above, dict)):
         return above
     return below | {key: _merge(below.get(key), value) for key, value in above.items()}

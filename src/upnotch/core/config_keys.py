@@ -22,7 +22,8 @@ from upnotch.core.config import (
     config_error,
 )
 
-# The keys that take one of a few words, with those words. The kinds are known only to the languages, further up.
+# The keys that take one of a few words, with those words. `kind` has none here, since only the languages know its
+# values, and this package may not import them.
 CHOICES = {"rollback": get_args(Rollback), "sandbox": get_args(Sandbox), "direction": get_args(Direction), "kind": ()}
 
 _TABLES: dict[str, type[Struct]] = {"gates": Gates, "measure": Measure, "decide": Decide, "oracle": Oracle}
@@ -65,7 +66,7 @@ def _normalise_value(key: str, value: Any, takes_list: bool) -> Any:
 
 
 def _nearest_key(prefix: str, key: str) -> str:
-    """Return the known key that is spelled most like this one. Of two as near, one in the same table wins."""
+    """Return the known key that is spelled most like `key`. In a tie, a key of the table `prefix` wins."""
     import difflib
 
     def likeness(known: str) -> tuple[float, bool]:

@@ -93,7 +93,7 @@ def _check_limits(config: Config) -> None:
 
 
 def _own_file(key: str, written: str, taken: set[str]) -> str:
-    """Return the plain spelling of a path, which has to name a file in the repository that is not taken."""
+    """Return the plain spelling of the path `written`. It has to be in the repository, and not among `taken`."""
     path = PurePosixPath(written)
     is_outside = path.is_absolute() or ".." in path.parts or ".git" in path.parts
     if is_outside or not path.name or str(path) in taken:

@@ -1,4 +1,9 @@
-"""The reason codes of verdicts and failures, their statuses and exit codes, and the exceptions that carry one."""
+"""The reason codes of verdicts and failures, their statuses and exit codes, and the exceptions that carry one.
+
+A verdict is the judgement on one candidate change. KEEP means that it is better, and DISCARD that it was not shown to
+be. FAIL means that it broke a rule or a test, and CRASH that it could not be built or measured. ABORTED means that it
+was stopped before it had a verdict.
+"""
 
 # The reason codes of each status.
 REASONS = {

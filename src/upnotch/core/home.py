@@ -12,7 +12,7 @@ _MEGABYTE = 2**20
 # A disk counts as full once it has less free space than both of these.
 _LEAST_FREE_BYTES = 200 * _MEGABYTE
 _LEAST_FREE_SHARE = 0.1
-# So many characters of a repository's name start the name of its state folder.
+# The name of a repository's state folder starts with this many characters of the repository's own name.
 _NAME_LENGTH = 16
 _OWNER_ONLY = 0o700
 
@@ -46,7 +46,7 @@ def make_private(folder: Path) -> None:
 
 
 def fullness(folder: Path) -> str | None:
-    """Return a message if the folder's disk is all but full, else None. There, every candidate would seem to fail."""
+    """Return a message if the folder's disk is all but full, else None. On a full disk, every candidate would fail."""
     disk = os.statvfs(folder)
     free_bytes = disk.f_bavail * disk.f_frsize
     total_bytes = disk.f_blocks * disk.f_frsize

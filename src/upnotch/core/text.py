@@ -26,8 +26,9 @@ _ERROR_LINES = (
 )
 _ERROR_LINE = "|".join(_ERROR_LINES)
 
-# Output may be huge, so only this many characters of its end are quoted from, or searched for an error.
+# Output may be huge, so only this many characters of its end are quoted from.
 _QUOTED_TAIL = 20_000
+# Only this many characters of its end are searched for an error.
 _SEARCHED_TAIL = 200_000
 _QUOTED_LINES = 12
 # A quoted line, or a name in a list, is cut to this many characters.
@@ -63,7 +64,7 @@ def quote(output: str, lines: int = _QUOTED_LINES) -> str:
 
 
 def trouble(output: str, most: int = _QUOTED_LINES) -> str:
-    """Quote up to `most` lines from the first error of a compiler or a crash on, or else the last lines.
+    """Quote up to `most` lines, starting at the first error of a compiler or a crash. With none, quote the last lines.
 
     The last lines alone would often hold only a stack trace, or a build tool's own words.
     """

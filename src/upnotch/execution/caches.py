@@ -1,4 +1,9 @@
-"""Gives the tools that cannot work without writing to a cache one of upnotch's own. The user's are never changed."""
+"""Gives each tool that has to write to a cache a cache of upnotch's own. The user's caches are never changed.
+
+Tools such as uv and Hugging Face's write below ~/.cache, which the sandbox hides or makes read-only. So a variable
+points each tool at a folder of upnotch's. Where the project needs the user's downloads, that folder starts as a mirror
+of their cache, made of links.
+"""
 
 import os
 import re
@@ -17,7 +22,8 @@ class Cache(NamedTuple):
     variable: str
     # This is the name of its folder in ~/.cache.
     name: str
-    # Where this matches a project's files or commands, the project needs the downloads in the user's cache.
+    # A regular expression. If it matches a project's code or commands, the project needs the downloads in the user's
+    # cache.
     sign: str = ""
     # The tool writes lock files down to this depth, and only reads what lies deeper.
     depth: int = 0
@@ -32,6 +38,7 @@ _CACHES = (
     Cache("CUDA_CACHE_PATH", "cuda"),
     Cache("MPLCONFIGDIR", "matplotlib"),
 )
+# This matches any line that has the `sign` of some cache.
 SIGNS = "|".join(cache.sign for cache in _CACHES if cache.sign)
 # These keep the tools from waiting for a network that the sandbox does not have.
 OFFLINE = {"UV_OFFLINE": "1", "HF_HUB_OFFLINE": "1"}
@@ -45,20 +52,26 @@ def _users_cache(cache: Cache) -> Path:
 
 
 def needed(text: str) -> list[Path]:
-    """Return the user's caches whose downloads a project with this text needs."""
+    """Return the user's caches whose downloads a project needs. `text` is its commands and lines of its code."""
     wanted = [_users_cache(cache) for cache in _CACHES if cache.sign and re.search(cache.sign, text, re.MULTILINE)]
     return list(filter(Path.is_dir, wanted))
 
 
 def variables(folder: Path, config: Config, needed: Collection[str] | None) -> dict[str, str]:
-    """Point each tool at its cache in `folder`. One that the project may read starts with the user's downloads."""
+    """Return the variables that point each tool at its cache in `folder`.
+
+    `needed` has the private paths that the project may read. If the user's cache is among them or in `sandbox_read`,
+    the new cache starts as a mirror of it.
+    """
     # A run that began before there was a list of needs can read everything.
     needed = ["/"] if needed is None else needed
     readable = [Path(path).expanduser() for path in (*config.sandbox_read, *needed)]
     writable = [Path(path).expanduser() for path in config.sandbox_write]
     redirected = {}
     for cache in _CACHES:
-        users, ours = _users_cache(cache), folder / cache.name
+        users = _users_cache(cache)
+        ours = folder / cache.name
+        # The tool is left alone if the config sets its variable, or lets it write to the user's cache.
         if cache.variable in config.measure.env or any(map(users.is_relative_to, writable)):
             continue
         if cache.sign and not ours.exists() and users.is_dir() and any(map(users.is_relative_to, readable)):
@@ -71,7 +84,7 @@ def variables(folder: Path, config: Config, needed: Collection[str] | None) -> d
 
 
 def _mirror(source: Path, destination: Path, depth: int) -> None:
-    """Make real folders, in which a tool can take its locks, with links in place of the files."""
+    """Mirror a cache: real folders for `depth` levels, in which a tool can take its locks, and links for the rest."""
     destination.mkdir(parents=True)
     for entry in source.iterdir():
         # Hugging Face keeps its login in the files `token` and `stored_tokens`.

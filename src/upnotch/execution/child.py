@@ -1,4 +1,9 @@
-"""A child process with a deadline, bounded output, and no survivors."""
+"""A child process with a deadline, bounded output, and no survivors.
+
+Every command of the project's, and every agent, runs as a `Child`. It may hang, flood its output or leave processes
+behind, and none of that may stall a run or disturb the next measurement. A probe is a program of upnotch's own that
+runs the project's benchmarks and is talked to over a socket.
+"""
 
 import contextlib
 import select
@@ -22,15 +27,17 @@ from upnotch.execution.tail import KEPT_BYTES, Tail
 _SUPERVISOR = Path(__file__).parent / "programs" / "supervisor.py"
 # A command that prints more than this is ended.
 FLOOD_BYTES = 2**30
-# A command is ended when less than the first share of the machine's memory is free, and it holds more than the second.
+# The machine is short of memory when less than this share of it is free.
 _LEAST_FREE_MEMORY_SHARE = 0.05
+# A command is then ended if it holds more than this share.
 _GREEDY_MEMORY_SHARE = 0.25
 _POLL_SECONDS = 0.1
 # The supervisor has this long to end the command and report, before it is killed too.
 _SUPERVISOR_SECONDS = 5
 _REPORT_BYTES = 100
+# `Finished.output` has this much of the end of each stream.
 _QUOTABLE_CHARACTERS = 100_000
-# A probe's fork server and its one fork have a thread each.
+# A probe that starts nothing itself has two threads: that of its fork server, and that of the one fork.
 _THREADS_OF_A_PLAIN_PROBE = 2
 
 
@@ -101,11 +108,13 @@ class Child:
         stdin: IO[bytes] | socket.socket | None = None,
         stdout: socket.socket | None = None,
     ) -> None:
-        """Start the command, behind the words in `sandbox`.
+        """Start the command. `sandbox` is the start of a command line that confines it, or is empty.
 
-        `steady` turns address randomisation off. The `relay` is closed when the command has ended.
+        `steady` turns address randomisation off, so that timings repeat. The `relay` passes connections out of the
+        sandbox, and is closed when the command has ended.
         """
-        # The supervisor ends the command when this socket closes, as it does if upnotch is killed.
+        # The supervisor ends the command when this socket closes, as it does if upnotch is killed. The socket becomes
+        # readable when the command has ended, since the supervisor writes its report to it.
         self._lifeline, supervisors_end = socket.socketpair()
         self._relay = relay
         descriptors = [supervisors_end.fileno()]
@@ -113,6 +122,7 @@ class Child:
         if relay:
             descriptors.append(relay.inner.fileno())
             words = [*relay.words, *words]
+        # This process closes its copies of the child's ends as soon as the child has them.
         with supervisors_end, relay.inner if relay else contextlib.nullcontext():
             self._process = subprocess.Popen(
                 [*sandbox, *words],
@@ -141,10 +151,11 @@ class Child:
         self.end()
 
     def restart_clock(self, times: float = 1) -> None:
-        """Give the command its whole timeout again, or so many times that."""
+        """Set the deadline to the command's timeout from now, multiplied by `times`."""
         self._deadline = time.monotonic() + self._timeout * times
 
     def tree(self) -> tree.Tree:
+        """Return a handle by which to watch, suspend and resume the command's processes."""
         return tree.Tree(self._process.pid, self._own_processes)
 
     def postpone(self, seconds: float) -> None:
@@ -162,7 +173,8 @@ class Child:
             return []
 
     def crowd(self) -> list[int]:
-        """Return a probe's processes if it has started threads or processes of its own, and otherwise nothing."""
+        """Return the ids of a probe's processes if it has started threads or processes of its own, and else nothing."""
+        # Only Linux's /proc shows the threads.
         if not tree.IS_VISIBLE:
             return []
         processes = list(tree.walk(self._process.pid).items())[self._own_processes :]
@@ -175,7 +187,10 @@ class Child:
         return self._stdout.new_lines(), self._stderr.new_lines()
 
     def wait_for(self, channel: socket.socket, meanwhile: Callable[[], None] = lambda: None) -> bool:
-        """Wait until `channel` can be read. Return False if the process has ended or gone past a limit first."""
+        """Wait until `channel` can be read. Return False if the process has ended or gone past a limit first.
+
+        `meanwhile` is called before each short wait. Memory is checked only when a wait has brought nothing.
+        """
         while True:
             meanwhile()
             if self.is_past_a_limit(memory=False):
@@ -186,7 +201,10 @@ class Child:
                 return False
 
     def is_past_a_limit(self, memory: bool = True) -> bool:
-        """Whether the command has to be ended, for its time, its output or its memory. The last is slow to check."""
+        """Whether the command has to be ended, for its time, its output or its memory. The cause is noted for `end`.
+
+        The check of memory is slow, and `memory=False` skips it.
+        """
         if time.monotonic() > self._deadline:
             self._killed = f"did not end within {self._timeout:g} s"
             self._timed_out = True
@@ -223,7 +241,8 @@ class Child:
         return self.end()
 
     def _interrupt(self, grace: float) -> None:
-        """Send Ctrl+C to the command's processes, and wait so many seconds for it to end."""
+        """Send Ctrl+C to the command's processes, and wait up to `grace` seconds for it to end."""
+        # The first of upnotch's own processes is the root, which is not among its descendants.
         for process in self.descendants()[self._own_processes - 1 :]:
             with contextlib.suppress(psutil.Error):
                 process.send_signal(signal.SIGINT)
@@ -237,6 +256,7 @@ class Child:
         status = self._process.wait()
         if self._relay:
             self._relay.close()
+        # A supervisor that made no report has failed or was killed, which never counts as success.
         report = _Report(*numbers) if numbers else _Report(code=status or 1)
         self._finished = Finished(
             code=report.code,
@@ -255,7 +275,7 @@ class Child:
         return self._finished
 
     def _stop_supervisor(self) -> list[int]:
-        """Tell the supervisor to end the command, and return the numbers of its report. One that hangs is killed."""
+        """Tell the supervisor to end the command, and return the numbers of its report. If it hangs, kill them all."""
         with self._lifeline:
             with contextlib.suppress(OSError):
                 self._lifeline.shutdown(socket.SHUT_WR)
@@ -269,6 +289,6 @@ class Child:
 
 
 def _readable(channels: list[socket.socket], seconds: float) -> list[socket.socket]:
-    """Wait up to so many seconds for any of the channels to become readable, and return those that are."""
+    """Wait up to `seconds` for any of the channels to become readable, and return the readable ones."""
     readable, _, _ = select.select(channels, [], [], seconds)
     return readable

@@ -1,4 +1,9 @@
-"""Decides what of the user's private files a project sees in the sandbox."""
+"""Decides what of the user's private files a project sees in the sandbox.
+
+The sandbox hides the home folder, /tmp and the like, yet a project may need a data set or a library there. At the
+baseline, `find_needs` searches the user's own commit for the paths that it names. That list is stored with the run, so
+no candidate can add to it, and `sandbox` builds every later sandbox from it.
+"""
 
 import os
 import re
@@ -13,7 +18,7 @@ from upnotch.execution.toolchains import Toolchain
 from upnotch.repo import git
 from upnotch.repo.store import Store
 
-# Prose names all sorts of places that the code never opens.
+# These pathspecs of git select all files but prose, which names all sorts of places that the code never opens.
 _CODE = (".", ":!*.md", ":!*.rst", ":!*.txt", ":!*.lock", ":!docs/", ":!.github/")
 # A longer line is minified code or data.
 _LONGEST_LINE = 1000
@@ -36,7 +41,7 @@ def _variable_paths() -> dict[str, list[Path]]:
 
 
 def _variables_with_hidden_paths(bare: Sandbox) -> dict[str, list[Path]]:
-    """Return the variables that name data which a sandbox with nothing on its list would hide."""
+    """Return the variables that name data which `bare` hides, each with those paths. `bare` has nothing let in."""
     variables = {}
     for name, paths in _variable_paths().items():
         data = needs.plain_data(filter(Path.is_absolute, paths))
@@ -46,7 +51,7 @@ def _variables_with_hidden_paths(bare: Sandbox) -> dict[str, list[Path]]:
 
 
 def _lines(source: git.Git, tree: str, pattern: str) -> str:
-    """Return the lines of code in the tree that match."""
+    """Return the lines of code in the git tree that match the regular expression `pattern`."""
     found = (
         source.using(GIT_LITERAL_PATHSPECS="0").run("grep", "-I", "-h", "-E", "-e", pattern, tree, "--", *_CODE).stdout
     )
@@ -58,6 +63,7 @@ def find_needs(config: Config, tools: Sequence[Toolchain], source: git.Git, tree
     root = source.root
     bare = Sandbox(config, root)
     variables = _variables_with_hidden_paths(bare)
+    # Only the lines that match one of these patterns are read, since only they can name a private path.
     signs = [
         needs.MAY_NAME_A_PATH,
         caches.SIGNS,
@@ -68,7 +74,9 @@ def find_needs(config: Config, tools: Sequence[Toolchain], source: git.Git, tree
     words = set(re.findall(r"\w+", text)) - _SHELLS_OWN_VARIABLES
     paths = needs.plain_data(needs.named_in(text))
     paths += [path for name, named in variables.items() if name in words for path in named]
+    # The store holds the untracked files that checkouts get, and some of those are links too.
     paths += _link_targets(source, tree, store)
+    # A path is too wide if showing it would open a whole private place, such as the home folder.
     hidden = [path for path in paths if bare.hides(path) and not bare.is_too_wide(path)]
     installed = " ".join(name for toolchain in tools for name in toolchain.installed_packages())
     return sorted({str(path) for path in (*hidden, *caches.needed(f"{text}\n{installed}"))})
@@ -82,13 +90,14 @@ def _link_targets(source: git.Git, tree: str, store: Store) -> list[Path]:
 
 
 def sandbox(config: Config, tools: Sequence[Toolchain], source: git.Git, needed: Iterable[str] | None) -> Sandbox:
-    """Return the project's sandbox, given what `find_needs` has found.
+    """Return the project's sandbox. `needed` is what `find_needs` has found.
 
-    With None for `needed`, the run began before there was such a list, and keeps what it could read.
+    It is None for a run that was begun by a release without that list. Such a run can still read the home folder.
     """
     built = Sandbox(config, source.root)
     env = {**os.environ, **{name: str(value) for name, value in config.measure.env.items()}}
     built.allow(needs.of_toolchains(tools, env, toolchains.with_scripts(config, source.root)))
+    # A checkout borrows the objects of the user's repository, so git needs them in the sandbox.
     objects = source.path("objects")
     built.allow([objects, *_borrowed_objects(objects)])
     built.allow_named(needs.named_in(_settings(config)))
@@ -102,7 +111,7 @@ def sandbox(config: Config, tools: Sequence[Toolchain], source: git.Git, needed:
 
 
 def _borrowed_objects(objects: Path) -> list[Path]:
-    """Return the folders that this one borrows git's objects from, and those that they borrow from in turn."""
+    """Return the folders that git's folder `objects` borrows from, and the folders that they borrow from in turn."""
     file = objects / "info/alternates"
     lenders = [objects / line for line in os.fsdecode(file.read_bytes()).splitlines()] if file.exists() else []
     return [*lenders, *(further for lender in lenders for further in _borrowed_objects(lender))]

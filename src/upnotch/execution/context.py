@@ -1,4 +1,8 @@
-"""All that stays the same while a baseline is proved or a candidate is judged."""
+"""All that stays the same while a baseline is proved or a candidate is judged.
+
+A verdict uses three checkouts, which share one `Context`. To prove a baseline is to show that the user's own commit
+builds, passes its tests and can be measured. The facts are what that has found, such as which tests pass.
+"""
 
 import enum
 import functools
@@ -32,23 +36,31 @@ class Phase(enum.Enum):
 
 @dataclass(frozen=True)
 class Context:
+    """The settings, the facts and the tools under which project code is run."""
+
     config: Config
     # While the baseline is being proved, these are the facts that are known so far.
     facts: Facts
     phase: Phase
-    # The user's repository, and upnotch's copy of the files that checkouts need and git does not have.
+    # The user's repository.
     source: Git
+    # upnotch's copy of the files that checkouts need and git does not have.
     store: Store
+    # The languages' patterns for the files that no experiment may change.
     path_rules: PathRules
-    # There is one for each language.
+    # Each language's compiler or interpreter, as it was found on this machine.
     toolchains: tuple[Toolchain, ...]
-    # A measured command may well be `go run` or the like. A benchmark has no business in the compiler's cache.
+    # Whether the measure may write to the compiler's cache. A command such as `go run` has to, and a benchmark does
+    # not.
     measure_may_compile: bool
     is_sandboxed: bool
+    # Every command is started through this.
     executor: Executor
+    # The log of the commands and their output.
     transcript: Transcript
 
     def paths(self, benchmark_files: Iterable[str] = ()) -> Paths:
+        """Return the object that tells which paths an experiment may edit. `benchmark_files` are frozen like tests."""
         return Paths(self.config, self.path_rules, benchmark_files)
 
     def toolchain(self, wanted: type[SomeToolchain]) -> SomeToolchain:
@@ -75,4 +87,5 @@ class Context:
 
     @functools.cached_property
     def sandbox(self) -> Sandbox:
+        """The project's sandbox. `facts.readable` has the private paths that it lets in."""
         return confinement.sandbox(self.config, self.toolchains, self.source, self.facts.readable)

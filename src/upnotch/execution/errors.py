@@ -1,4 +1,8 @@
-"""The errors for project code that fails where no candidate is to blame."""
+"""The errors for project code that fails where no candidate is to blame.
+
+A failure of the candidate is a verdict. A failure of the baseline commit, or of the commit that the candidate has to
+beat, is the user's to mend. A side is the checkout of one of those commits, and its label is its name in messages.
+"""
 
 from upnotch.core.errors import UsageError
 
@@ -8,7 +12,7 @@ class NoVerdictError(UsageError):
 
 
 class SideError(NoVerdictError):
-    """The user's own code has failed in a checkout. The error carries what advice is drawn from."""
+    """The user's own code has failed in a checkout. `judge/advice.py` draws its advice from the output and command."""
 
     def __init__(self, label: str, problem: str, output: str = "", command: str = "") -> None:
         super().__init__(f"On the {label}: {problem}")

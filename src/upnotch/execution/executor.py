@@ -1,4 +1,9 @@
-"""The one interface through which project code is started, and its implementation on this machine."""
+"""The one interface through which project code is started, and its implementation on this machine.
+
+The caller describes a command as a `Launch`. `LocalExecutor` puts it in the sandbox and starts it, and the tests put a
+fake with exact timings in its place. A service is a port or a Unix socket of this machine. The sandbox has a network of
+its own, so a relay passes connections to the allowed services.
+"""
 
 import enum
 import socket
@@ -19,9 +24,11 @@ from upnotch.execution.sandbox import Sandbox
 class Access(enum.Enum):
     """What a sandboxed command can get at."""
 
+    # It gets only what the config allows.
     CONFIGURED = enum.auto()
     # It also gets every service of this machine, through a relay that notes which ones are used.
     SERVICES = enum.auto()
+    # It sees the machine as it is. This is only for the user's own code.
     EVERYTHING = enum.auto()
 
 
@@ -47,6 +54,7 @@ class Launch(Struct, frozen=True):
     folder: Path
     env: Mapping[str, str]
     timeout: float
+    # This is None where no sandbox is used.
     confinement: Confinement | None
     # A steady command runs with address randomisation off, so that its timings repeat.
     steady: bool = False
@@ -100,7 +108,7 @@ def _relayed_services(config: Config, access: Access) -> list[services.Service]:
             f"Nothing listens at {services.describe(down)}, which `sandbox_connect` names. "
             "Start that service, and run the command again."
         )
-    # A socket that the config names is mounted as it is, and so needs no relay.
+    # A number is a port, and a text is a socket's path. A socket that the config names is mounted, and needs no relay.
     relayed: list[services.Service] = [entry for entry in config.sandbox_connect if isinstance(entry, int)]
     if access is Access.SERVICES:
         relayed = services.running()

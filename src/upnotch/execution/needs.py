@@ -1,4 +1,9 @@
-"""Finds the private files that the sandbox lets in: those of the toolchains, and those that the project names."""
+"""Finds the private files that the sandbox lets in: those of the toolchains, and those that the project names.
+
+The sandbox hides the home folder, /tmp and the like. A toolchain, which is a language's compiler or interpreter with
+its libraries, may be installed there, and so may the project's data. This module finds such paths and leaves out those
+that may hold a login. `confinement` builds the sandbox from them.
+"""
 
 import contextlib
 import os
@@ -15,9 +20,9 @@ from upnotch.execution.toolchains import Toolchain
 
 # The supervisor and the probes are files of this package.
 _UPNOTCH = Path(__file__).parent.parent
-# These stand beside a `bin` folder and belong to its programs. The rest there may be a login.
+# These stand beside a `bin` folder and belong to its programs. Anything else beside it may hold a login.
 _BESIDE_BIN = ("lib", "lib64", "libexec", "include", "share", "conf", "pkg", "src", "pyvenv.cfg", "conda-meta")
-# Code that names one of these as a whole means a default place, not its own data.
+# Code that names one of these folders of the home folder means a default place, and not its own data.
 _PERSONAL = ("Desktop", "Documents", "Downloads", "Library", "Pictures", "snap")
 
 # This matches the ways in which shells and code spell the home folder.
@@ -26,6 +31,7 @@ _HOME = r"""~|\$HOME|\$\{HOME\}|[hH]ome(?:[dD]ir)?\(\)|\bHOME(?=["'][\])])"""
 _JOINT = re.compile(r"""["']?[\])]*\s*[,/+]\s*f?["']/?""")
 # This matches a path from the root or from the home folder, and a placeholder such as `{` or `*` that cuts it short.
 _NAMED = re.compile(rf"(?:(?P<home>{_HOME})|(?<![\w./}}~)-]))(?P<path>/[\w.@+/-]*)(?P<placeholder>[{{$%*]?)")
+# This matches each word of a command that could be the name of a program on the PATH.
 _PROGRAM_NAME = re.compile(r"(?<![\w./-])[a-z][\w+.-]*")
 # This pattern is for `git grep`, and finds the lines that may name a private path.
 MAY_NAME_A_PATH = r"~[/\"']|HOME|[hH]ome([dD]ir)?\(\)|/tmp/|/run/"
@@ -37,6 +43,7 @@ def homes() -> list[Path]:
     # A container may run as a user that has no account.
     with contextlib.suppress(KeyError):
         folders.append(Path(pwd.getpwuid(os.getuid()).pw_dir))
+    # `dict.fromkeys` drops duplicates and keeps the order. A home that is `/` has no name, and is left out.
     return [home for home in dict.fromkeys(folders) if home.name and home.is_dir()]
 
 
@@ -53,7 +60,10 @@ def of_toolchains(toolchains: Sequence[Toolchain], env: Mapping[str, str], comma
 
 
 def _of_programs(search_path: str, commands: str, executables: Sequence[str]) -> Iterator[Path]:
-    """Yield the folders on the PATH and those of the programs that the commands name, with what belongs to them."""
+    """Yield the folders on the PATH, the programs that `commands` names, and the `executables`.
+
+    Each program comes with its folder, and a `bin` folder with the library folders beside it.
+    """
     folders = [Path(entry) for entry in search_path.split(os.pathsep) if entry.startswith("/")]
     named = (shutil.which(word, path=search_path) for word in set(_PROGRAM_NAME.findall(commands)))
     for program in map(Path, filter(None, [*named, *executables])):
@@ -62,16 +72,18 @@ def _of_programs(search_path: str, commands: str, executables: Sequence[str]) ->
         folders += [program.parent, program.resolve().parent]
     for folder in dict.fromkeys(folders):
         yield folder
+        # Beside ~/bin and ~/.local/bin are the user's own files, and not one installation's.
         if folder.name == "bin" and folder.parent.name != ".local" and folder.parent not in homes():
             yield from (folder.parent / name for name in _BESIDE_BIN)
 
 
 def harmless_settings(files: Iterable[str]) -> Iterator[Path]:
-    """Yield those of these files below the home folder that exist and hold no secret."""
+    """Yield the settings files that exist and hold no secret. `files` are paths from the home folder."""
     for file in (home / name for name in files for home in homes()):
         if file.is_file():
             held = Secrets()
             held.add_file(str(file))
+            # These are the sets into which `Secrets` sorts the values that it finds.
             if not (held.anywhere or held.words or held.in_urls):
                 yield file
 

@@ -1,4 +1,8 @@
-"""Tells which files were opened, by any process, inside a sandbox or not. It needs Linux's inotify."""
+"""Tells which files were opened, by any process, inside a sandbox or not. It needs Linux's inotify.
+
+This is how upnotch learns, without tracing a process, whether a build has read an edited file, and whether a measure
+runs the checkout's code.
+"""
 
 import contextlib
 import ctypes
@@ -23,13 +27,13 @@ class Watch:
     """Watches some files from `start` on. Running a program counts as opening it; asking for a size does not."""
 
     def __init__(self, files: Iterable[Path]) -> None:
-        # A folder's events, as those of a submodule, would carry names and so have another size.
+        # Folders, such as a submodule's, are left out. Their events carry names, and so would not fit `_EVENT`.
         self._files = [file for file in files if not file.is_dir()]
         # The keys are inotify's numbers. Hard links to one file share a number.
         self._watched: dict[int, list[Path]] = {}
         self._opened: set[Path] = set()
         self._descriptor = -1
-        # This stays false where the system has no inotify, or will not watch so many files.
+        # This stays false where the system has no inotify, or cannot watch all the files. Some opens are then missed.
         self.is_complete = False
 
     def start(self) -> None:
@@ -40,6 +44,7 @@ class Watch:
         self._descriptor = libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)
         if self._descriptor < 0:
             return
+        # Only the first open of each file matters, so each watch fires once.
         mask = ctypes.c_uint32(_IN_OPEN | _IN_ONESHOT)
         for file in self._files:
             number = libc.inotify_add_watch(self._descriptor, os.fsencode(file), mask)
@@ -51,6 +56,7 @@ class Watch:
 
     def opened(self) -> set[Path]:
         """Return the files that have been opened so far."""
+        # The loop reads events until there are none left, which raises this error.
         with contextlib.suppress(BlockingIOError):
             while self._descriptor >= 0:
                 for number, mask, _, _ in _EVENT.iter_unpack(os.read(self._descriptor, _EVENTS_PER_READ * _EVENT.size)):

@@ -1,4 +1,8 @@
-"""Passes connections from inside a sandbox on to chosen services of this machine."""
+"""Passes connections from inside a sandbox on to chosen services of this machine.
+
+A project's tests may need a local database, while the sandbox cuts them off from every network. A service is a port on
+the loopback address (a number) or a Unix socket (a path).
+"""
 
 import contextlib
 import os
@@ -23,12 +27,15 @@ class Relay:
     """
 
     def __init__(self, services: Sequence[Service], stand_ins: Path) -> None:
-        """A Unix socket among `services` is shown through a stand-in in that folder, so that its use is seen."""
+        """Start to serve. For each Unix socket among `services`, the relay listens in the folder `stand_ins`.
+
+        The bubblewrap options in `mounts` put that listener at the socket's own path, so that its use is seen.
+        """
         self.used: set[Service] = set()
         self._ports = [service for service in services if isinstance(service, int)]
         # The program in the sandbox gets `inner`, and sends its listeners through it.
         self._channel, self.inner = socket.socketpair()
-        # Closing the first of these wakes the serving thread, which then ends.
+        # Closing `_wake` makes `_woken` readable, and the serving thread then ends.
         self._wake, self._woken = socket.socketpair()
         self._selector = selectors.DefaultSelector()
         self._selector.register(self._channel, selectors.EVENT_READ)

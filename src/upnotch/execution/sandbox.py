@@ -1,4 +1,9 @@
-"""Confines project code with bubblewrap."""
+"""Confines project code with bubblewrap.
+
+A candidate's code is written by an agent, and runs unattended. In the sandbox it can read the system and write to its
+checkout. By default it has no network. Of the private places, such as the home folder and /tmp, it sees only a list of
+allowed paths. `confinement` fills that list, and a `View` turns it into mounts.
+"""
 
 import functools
 import glob
@@ -22,13 +27,14 @@ HINT = (
     "It ran in a sandbox, which these keys in upnotch.toml open: `sandbox_read` and `sandbox_write` for a folder "
     "outside the checkout, `sandbox_connect` for a port or socket of this machine, `sandbox_network` for the network."
 )
-# The supervisor is process 1, which nothing inside can signal, and whose end ends all the others.
+# These options of bubblewrap make the whole machine read-only, and drop all capabilities.
 _ISOLATE = ("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--cap-drop", "ALL")
+# With these, upnotch's supervisor is process 1. Nothing inside can signal it, and its end ends all the others.
 _ISOLATE_PROCESSES = ("--unshare-pid", "--unshare-ipc", "--as-pid-1", "--die-with-parent")
 # Under root, the supervisor needs this capability in order to give up all the others.
 _AS_ROOT = ("--cap-add", "CAP_SETPCAP")
 _ACCELERATORS = ("/dev/nvidia*", "/dev/dri", "/dev/kfd")
-# People and their programs keep files and sockets in these, besides the home folder. The last holds WSL's homes.
+# People and their programs keep files and sockets in these places. /mnt/c/Users has Windows's home folders under WSL.
 _PRIVATE = ("/tmp", "/var/tmp", "/run", "/mnt/c/Users")
 # These variables move a private place elsewhere.
 _PRIVATE_VARIABLES = (
@@ -80,9 +86,11 @@ class Sandbox:
         moved = [os.environ[name] for name in _PRIVATE_VARIABLES if os.environ.get(name)]
         self._private = [*map(Path, (*_PRIVATE, *moved)), *needs.homes()]
         for place in (*self._private, *map(Path, _FOR_SERVERS)):
+            # A scratch folder is empty and writable, and is gone when the command ends.
             self._view.set(place, Visibility.SCRATCH)
         for place in map(Path, _OF_THE_SYSTEM):
             self._view.set(place, Visibility.READ)
+        # None of these places may be shown as a whole. `home()` is upnotch's own folder of state.
         self._closed = [place.resolve() for place in (*self._private, repository, home())]
         # Below /tmp, the folder that holds the project is the project's own.
         self.allow([_temporary_folder(repository)])
@@ -93,7 +101,7 @@ class Sandbox:
         return not self._view.shows(path)
 
     def is_too_wide(self, path: Path) -> bool:
-        """Whether showing this path would open a whole private place, such as the home folder."""
+        """Whether showing this path would open a whole private place, or upnotch's temporary folders for checkouts."""
         return path.resolve() in self._closed or path.is_relative_to(short_folders())
 
     def allow(self, paths: Iterable[Path]) -> None:
@@ -132,7 +140,7 @@ class Sandbox:
             self._view.set(file, Visibility.READ)
 
     def _hide_logins(self, but: Sequence[Path]) -> None:
-        """Hide the files with secrets inside all that is shown, but for those that the config names outright."""
+        """Hide the files with secrets inside all that is shown. The paths in `but`, which the config names, stay."""
         places = [place for folder in needs.homes() for place in names.login_places(str(folder))]
         places += [file for folder in self._view.shown() for file in names.secret_files(str(folder))]
         places += [str(self._repository / name) for name in (".aider.conf.yml", ".git/config")]
@@ -147,7 +155,10 @@ class Sandbox:
     def command(
         self, checkout: Path, writable: Iterable[Path], readable: Iterable[Path], mounts: Sequence[str]
     ) -> list[str]:
-        """Return the words to put before a command. `mounts` are further options of bubblewrap."""
+        """Return the words to put before a command that runs in `checkout`.
+
+        `writable` and `readable` are shown to this command alone. `mounts` are further options of bubblewrap.
+        """
         view = self._view.copy()
         # A read-only mount does not keep a program from connecting to a socket in it.
         for path in map(Path, services.sockets()):

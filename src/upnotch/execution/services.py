@@ -1,4 +1,8 @@
-"""Finds the services of this machine, such as a database, and words advice about them."""
+"""Finds the services of this machine, such as a database, and words advice about them.
+
+The sandbox cuts project code off from them, unless the config's `sandbox_connect` names them. When tests fail for that,
+upnotch uses this list to find out which services they need.
+"""
 
 import contextlib
 import json
@@ -14,9 +18,9 @@ Service = int | str
 _LOCAL_LISTENER = re.compile(r"(?m)^ *\d+: (?:0+|0*(?:FFFF0000)?0100007F|0{24}01000000):(\w{4}) \S+ 0A ")
 # This matches the line of /proc/net/unix for a socket that has a path and is not one end of a connection.
 _BOUND_SOCKET = re.compile(r"(?m)^\S+ \S+ \S+ \S+ (?:\S+ 01|0002 03) +\d+ (/.*)$")
-# The C library asks these by itself, and does without them.
+# The C library connects to these sockets by itself, and works without them, so no project needs them.
 _OF_THE_SYSTEM = re.compile(r"(/var)?/run/(nscd|systemd|dbus|udev)/|/var/lib/sss/|/dev/")
-# Lower ports take a privilege that nothing in the sandbox has.
+# To listen on a lower port takes a privilege that nothing in the sandbox has.
 FIRST_FREE_PORT = 1024
 
 

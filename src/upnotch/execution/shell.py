@@ -1,10 +1,15 @@
-"""Reads shell lines, as far as that can be done without running them."""
+"""Reads shell lines, as far as that can be done without running them.
+
+The config's commands are shell lines. upnotch splits them into steps, which are simple commands such as `make` in `make
+&& ./bench`, to see which programs they run and whether a build can be moved out of the timed part.
+"""
 
 import re
 import shlex
 import shutil
 from dataclasses import dataclass
 
+# This matches a text in single or double quotes, or a character behind a backslash.
 _QUOTED = r"""'[^']*'|"(?:\\.|[^"\\])*"|\\."""
 # This matches syntax that only bash has, such as `&>`, `<(…)` and `[[`.
 # dash refuses most of it. It takes `cmd &> file` for `cmd &`, and so neither waits nor sees a failure.
@@ -40,7 +45,7 @@ def _without_quotes(line: str) -> str:
 class Step:
     """One simple command. Words are as they were written, with their quotes."""
 
-    # These are assignments, and words such as `exec` or `time`.
+    # These words stand before the program: assignments, and words such as `exec` or `time`.
     leading: list[str]
     # These are the program and its arguments.
     words: list[str]
@@ -85,7 +90,7 @@ def steps(text: str) -> list[Step]:
 
 
 def joints(line: str) -> list[int]:
-    """Return where each command starts that follows `&&`, `;` or a new line."""
+    """Return the index in `line` right after each `&&`, `;` and new line. The line can be cut in two there."""
     return [token.end() for token in _TOKEN.finditer(line) if token["end"] in ("&&", ";", "\n")]
 
 

@@ -1,4 +1,9 @@
-"""The three checkouts that a verdict needs, and how project code is started in one."""
+"""The three checkouts that a verdict needs, and how project code is started in one.
+
+A side is one of them: that of the baseline commit that began the run, of the parent (the commit to beat), or of the
+candidate. `Side` gives each command its variables, its time limit and its sandbox. A step is the name of what a command
+is for, such as "build", "test" or "measure", and the time limits go by it.
+"""
 
 import enum
 import re
@@ -23,9 +28,11 @@ from upnotch.repo import manifest, packages
 from upnotch.repo.checkout import Checkout
 from upnotch.verdict.facts import Facts
 
-# A step may take this many times as long as it did at the baseline, and always this many seconds.
+# A step may take this many times as long as it did at the baseline.
 _TIMEOUT_FACTOR = 10
+# A step that was quick at the baseline still gets this long.
 _SHORTEST_TIMEOUT_SECONDS = 60
+# This matches a shell's complaint, as in "sh: 1: cargo: not found". The group is the program.
 _PROGRAM_NOT_FOUND = re.compile(r"sh: (?:line )?(?:\d+: )?([\w.+-]+): (?:command )?not found")
 
 
@@ -38,7 +45,7 @@ class Role(enum.Enum):
 
 
 class Observer(NamedTuple):
-    """Hears of each command on a side."""
+    """The functions that are called before and after each command on a side."""
 
     on_start: Callable[[], None]
     on_finish: Callable[[Finished], None]
@@ -76,15 +83,17 @@ class Side:
 
     @property
     def tmp(self) -> Path:
+        """The folder that commands get as TMPDIR."""
         return folder_for(self.path)
 
     @property
     def cache(self) -> Path:
-        """What a compiler keeps from one build to the next. It is there only where a toolchain needs it."""
+        """The folder that a compiler keeps from one build to the next. It exists only where a toolchain needs it."""
         return self.path.with_suffix(".cache")
 
     @property
     def _tool_caches(self) -> Path:
+        """The folder for the caches of other tools, such as uv, in place of the user's ~/.cache."""
         return self.path.with_suffix(".tools")
 
     @property
@@ -94,7 +103,7 @@ class Side:
 
     @property
     def is_on_trial(self) -> bool:
-        """Whether a failure on this side is a verdict."""
+        """Whether a failure on this side is a verdict on the candidate, and not an error for the user to mend."""
         return self.role is Role.CANDIDATE and self.context.phase is Phase.JUDGING
 
     def with_facts(self, facts: Facts) -> Self:
@@ -113,19 +122,28 @@ class Side:
         return replace(self, context=replace(self.context, transcript=self.transcript.scratch()))
 
     def failure(self, reason: str, message: str, output: str = "", command: str = "") -> ReasonError:
-        """Return the error for a fault on this side: a refusal of the candidate, or else the user's to mend."""
+        """Return the error for a fault on this side.
+
+        For a candidate on trial, that is a `Refusal` with this `reason` code. Otherwise it is a `SideError` for the
+        user.
+        """
         if self.is_on_trial:
             return Refusal(reason, message)
         return SideError(self.label, message, output, command)
 
     def failed(self, reason: str, what: str, done: Finished, detail: str | None = None) -> ReasonError:
-        """Return the error for a command that has failed. `detail` stands in for the end of its output."""
+        """Return the error for the failed command `done`. `what` names it in the message, as in "The build".
+
+        The message ends with `detail`, or else with the end of the output. A missing program is never the candidate's
+        fault.
+        """
         if program := self._missing_program(done):
             return SideError(self.label, toolchains.missing(program).message)
         message = f"{what} {done.ending}.{quote(done.output) if detail is None else detail}"
         return self.failure("timeout" if done.timed_out else reason, message, done.output, done.command)
 
     def _missing_program(self, done: Finished) -> str | None:
+        """Return the program that the shell could not find, if that is why the command has failed."""
         # A candidate may print such a line too, so the program has to be one that the config names.
         named = toolchains.commands(self.config).split()
         for program in _PROGRAM_NOT_FOUND.findall(done.output):
@@ -137,7 +155,7 @@ class Side:
         return self.context.environment(self.path)
 
     def shell(self, step: str, command: str, env: Mapping[str, str] | None = None, steady: bool = False) -> Finished:
-        """Run a shell command to its end, and log it."""
+        """Run a shell command to its end, and log it. `steady` turns address randomisation off, so timings repeat."""
         self.transcript.write(f"[{self.label}] $ {command}")
         done = self.run(step, ["/bin/sh", "-c", shell.for_sh(command)], env, steady)
         return self.record(step, replace(done, command=command))
@@ -150,7 +168,7 @@ class Side:
         steady: bool = False,
         readable: Sequence[Path] = (),
     ) -> Finished:
-        """Run a program to its end, and log nothing."""
+        """Run a program to its end, and log nothing. The sandbox also shows it the paths in `readable`."""
         return self.context.executor.run(self._launch(step, argv, env or {}, steady, readable))
 
     def start(
@@ -161,7 +179,7 @@ class Side:
         stdin: socket.socket,
         stdout: socket.socket | None = None,
     ) -> Child:
-        """Start a steady program that upnotch talks to through these sockets."""
+        """Start a program that upnotch talks to through these sockets. It runs with address randomisation off."""
         return self.context.executor.start(self._launch(step, argv, env, steady=True), stdin, stdout)
 
     def record(self, step: str, done: Finished) -> Finished:
@@ -193,6 +211,7 @@ class Side:
         return Launch(step, argv, self.path, variables, self._timeout(step), confinement, steady)
 
     def _timeout(self, step: str) -> float:
+        """Return the step's time limit. `facts.seconds` has how long each step took at the baseline."""
         if step in self.timeouts:
             return self.timeouts[step]
         if step not in self.facts.seconds:
@@ -224,7 +243,11 @@ class Side:
         return Confinement(self.context.sandbox, self.access, readable, writable, self._mounts(), self.tmp)
 
     def _mounts(self) -> list[str]:
-        """Shared data and installed packages are read-only. The packages' caches start empty for each command."""
+        """Return bubblewrap's options for the large files that checkouts share through upnotch's store.
+
+        Shared data and node_modules folders are read-only. The tools' caches in node_modules start empty for each
+        command.
+        """
         store = self.context.store
         options = []
         for place in store.shared_places:
@@ -261,6 +284,7 @@ class Sides(NamedTuple):
         """Refuse to judge where something has changed the stored files since the last experiment."""
         self.context.store.verify()
         for side, reason in ((self.baseline, "frozen_store_tampered"), (self.parent, "baseline_tampered")):
+            # Only a sealed checkout, whose last use ended in order, has a known state to compare with.
             if side.checkout.sealed_tree and (changed := side.checkout.tampered()):
                 message = f"upnotch's checkout of the {side.label} was changed: {some(changed)}. Run `upnotch repair`."
                 raise Refusal(reason, message)

@@ -1,4 +1,7 @@
-"""Reads a pipe to its end on a thread of its own, and keeps only the last part of what came."""
+"""Reads a pipe to its end on a thread of its own, and keeps only the last part of what came.
+
+A child process would block if nobody read its output, and it may print far more than fits in memory.
+"""
 
 import hashlib
 import os
@@ -7,12 +10,12 @@ from typing import IO
 
 KEPT_BYTES = 8 * 2**20
 _CHUNK_BYTES = 2**18
-# A process that has escaped may hold the pipe open for ever.
+# `text` waits only this long, since a process that has escaped may hold the pipe open for ever.
 _PATIENCE_SECONDS = 1
 
 
 class Tail(threading.Thread):
-    """It starts to read at once. `total` and `digest` cover all that has come, kept or not."""
+    """The reader of one pipe. It starts at once. `total` and `digest` cover all bytes that have come, kept or not."""
 
     def __init__(self, pipe: IO[bytes] | None) -> None:
         super().__init__(daemon=True)
@@ -37,7 +40,7 @@ class Tail(threading.Thread):
                     del self._kept[:-KEPT_BYTES]
 
     def new_lines(self) -> list[str]:
-        """Return the lines that have come since the last call. An unfinished one waits, unless the pipe is closed."""
+        """Return the lines that have come since the last call. A line with no end yet waits until the pipe closes."""
         with self._lock:
             new_bytes = self.total - self._handed_out
             lines = self._kept[max(0, len(self._kept) - new_bytes) :].split(b"\n")
@@ -48,4 +51,5 @@ class Tail(threading.Thread):
     def text(self) -> str:
         """Wait for the pipe to close, and return what was kept."""
         self.join(_PATIENCE_SECONDS)
+        # This encoding drops a byte order mark.
         return self._kept.decode("utf-8-sig", errors="replace")

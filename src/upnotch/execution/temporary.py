@@ -1,4 +1,8 @@
-"""The temporary folders of project code. They are short, as the path of a Unix socket may have only 104 bytes."""
+"""The temporary folders of project code. They are short, as the path of a Unix socket may have only 104 bytes.
+
+Each checkout gets a folder of its own as TMPDIR. Tests and servers make sockets there, so it cannot lie beside the
+checkout, whose path may be long.
+"""
 
 import os
 import zlib
@@ -19,11 +23,12 @@ def short_folders() -> Path:
 
 def folder_for(checkout: Path) -> Path:
     """Return the temporary folder of the programs that work in this checkout."""
+    # A checksum stands in for the long path of the folder that holds the checkout.
     return short_folders() / f"{zlib.crc32(os.fsencode(checkout.parent)):08x}{checkout.name}"
 
 
 def make_short_folders() -> None:
-    """Make that folder. Refuse one that another user has put in its place, since they could read what goes there."""
+    """Make the folder `short_folders()`. Refuse it if it is another user's, who could read what goes there."""
     folder = short_folders()
     folder.mkdir(mode=0o700, exist_ok=True)
     if folder.is_symlink() or folder.stat().st_uid != os.getuid():

@@ -1,4 +1,8 @@
-"""What a language needs in order to run in a checkout: its program, its variables, and its files."""
+"""What a language needs in order to run in a checkout: its program, its variables, and its files.
+
+This package knows no language. Each language describes itself as a `Toolchain`, which says how to make commands use the
+checkout's code and not the user's working tree, and which of the user's folders the sandbox has to show.
+"""
 
 import os
 import re
@@ -28,11 +32,13 @@ class Program:
 
     name: str
     version_option: str
-    # The file that marks a project, and the arguments that download its dependencies without running any of them.
+    # The file that marks a project, such as Cargo.toml.
     manifest: str = ""
+    # The arguments that download a project's dependencies without running any of them.
     fetch_arguments: str = ""
-    # The variable that names its build cache, and those that keep it off the network.
+    # The variable that names the program's build cache.
     cache_variable: str = ""
+    # The variables that keep the program off the network.
     offline_variables: Mapping[str, str] = field(default_factory=dict)
 
     def is_installed(self, env: Mapping[str, str]) -> bool:
@@ -43,10 +49,12 @@ class Program:
         return bool(re.search(rf"(?m)(^|[;&|(@]|=\S*\s|exec|time)\s*{re.escape(self.name)} ", script))
 
     def version(self, folder: Path, env: Mapping[str, str]) -> str:
+        """Return the line in which the program states its version, when it is run in `folder`."""
         done = self._run(self.version_option, folder, env)
         if done.returncode:
             raise UsageError(f"`{self.name} {self.version_option}` fails. Mend its installation.{quote(done.stdout)}")
-        # Notices of downloads and of options that were picked up come first, and not every time.
+        # The last line with a version number is taken. Notices of downloads, and Java's "Picked up" options, come
+        # before it.
         lines = re.findall(r"(?m)^(?!Picked up).*\d\.\d.*", done.stdout)
         return lines[-1] if lines else ""
 
@@ -75,8 +83,9 @@ class Site(NamedTuple):
 
     config: Config
     facts: Facts
-    # The user's working tree, and the checkout whose code has to be used in its place.
+    # The user's working tree.
     root: Path
+    # The checkout whose code has to be used in place of the working tree's.
     checkout: Path
 
 
@@ -85,10 +94,10 @@ class Toolchain:
     """One language as it is found on this machine. A language with needs of its own overrides the methods."""
 
     installation: Installation
-    # There is no program where the config makes no use of it.
+    # This is None if the config makes no use of the language's program.
     program: Program | None = None
     version: str = ""
-    # The folders of a checkout, such as `target`, that are links into the side's build cache.
+    # The folders of a checkout, such as `target`, that are links into that checkout's build cache.
     cached_folders: Sequence[str] = ()
 
     def adjust(self, env: dict[str, str], site: Site) -> dict[str, str]:
@@ -120,11 +129,15 @@ class Toolchain:
         return []
 
     def installed_packages(self) -> list[str]:
+        """Return the names of the installed packages. They show which caches of downloads the project needs."""
         return []
 
 
 def environment(toolchains: Iterable[Toolchain], site: Site) -> dict[str, str]:
-    """Return the user's variables less their keys, with the config's own and each toolchain's changes."""
+    """Return the variables for project code: the user's, then the config's, then each toolchain's changes.
+
+    A variable that holds an API key or a token is left out, unless the config's `pass_env` names it.
+    """
     env = {
         name: value
         for name, value in git.environment().items()

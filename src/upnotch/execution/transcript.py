@@ -1,4 +1,7 @@
-"""The log of one experiment or one command."""
+"""The log of one experiment or one command: its steps, the commands that ran, and what they printed.
+
+It also notes how long each step took. At the baseline those times are stored, and set the later time limits.
+"""
 
 import time
 from collections.abc import Callable
@@ -13,7 +16,7 @@ _LOGGED_LINES = 20_000
 
 
 class Transcript:
-    """It is written for people to read. No decision and no advice is drawn from its text."""
+    """A log file for people to read, with secrets hidden. No decision and no advice is drawn from its text."""
 
     def __init__(self, path: Path | None, announce: Callable[[str], None]) -> None:
         """`announce` hears of each step as it starts. With no `path`, nothing is stored."""
@@ -41,6 +44,7 @@ class Transcript:
                 file.write(secrets.hide(plain(text)) + "\n")
 
     def step(self, text: str) -> None:
+        """Log a heading for the work that starts now, and announce it."""
         self.write(f"== {text} (at {time.monotonic() - self._started:.1f} s)")
         self._announce(text)
 

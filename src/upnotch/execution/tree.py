@@ -1,4 +1,8 @@
-"""Watches, suspends and resumes all the processes of one child. It needs Linux's /proc."""
+"""Watches, suspends and resumes all the processes of one child. It needs Linux's /proc.
+
+Two commands that are compared can take short turns, so that load on the machine hits both alike. For that, all the
+processes of one are suspended while the other runs, and upnotch has to know whether they are at work.
+"""
 
 import contextlib
 import itertools
@@ -6,6 +10,7 @@ import os
 import time
 from pathlib import Path
 
+# Whether this system lists each thread's children. Nothing here works without that.
 IS_VISIBLE = os.path.exists("/proc/thread-self/children")
 # A thread that runs for less than this each time that it wakes is a timer or the like, and no worker.
 _WORKERS_RUN_NS = 500_000
@@ -36,6 +41,7 @@ def _is_runnable(thread: str) -> bool:
 
 
 def _works_long(thread: str) -> bool:
+    """Whether the thread runs long, on average, each time that it gets a core."""
     try:
         used_ns, _waited_ns, wakings = map(int, Path(thread, "schedstat").read_bytes().split())
     except OSError:
@@ -52,7 +58,7 @@ class Tree:
     """The processes of one command, as they were at the last `look`."""
 
     def __init__(self, root: int, depth: int) -> None:
-        """The first `depth` processes from `root` down are upnotch's own."""
+        """`root` is a process id. The first `depth` processes from there down are upnotch's own, and are left out."""
         self._root = root
         self._depth = depth
         self._threads: list[str] = []
@@ -79,7 +85,7 @@ class Tree:
         """Whether some thread is running, or waiting for a core."""
         for place, thread in enumerate(self._threads):
             if _is_runnable(thread):
-                # The same one is likely to be at work next time.
+                # This thread is likely to be at work next time too, so it is then asked first.
                 self._threads.insert(0, self._threads.pop(place))
                 return True
         return False
@@ -105,6 +111,7 @@ class Tree:
                 os.sched_setaffinity(int(thread.rpartition("/")[2]), cores)
 
     def signal(self, number: int) -> None:
+        """Send the signal to all the command's processes, as SIGSTOP suspends them and SIGCONT resumes them."""
         for target in self._targets:
             with contextlib.suppress(OSError):
                 os.kill(target, number)

@@ -1,4 +1,8 @@
-"""Works out the mounts that give a sandbox its view of the files."""
+"""Works out the mounts that give a sandbox its view of the files.
+
+A `View` is a set of rules, such as "the home folder is hidden" and "~/data can be read". `mounts` turns them into
+options of bubblewrap, which starts with the whole machine read-only.
+"""
 
 import enum
 import os
@@ -33,7 +37,8 @@ class View:
 
     def copy(self) -> "View":
         other = View()
-        other._rules, other._links = dict(self._rules), dict(self._links)
+        other._rules = dict(self._rules)
+        other._links = dict(self._links)
         return other
 
     def set(self, path: str | Path, visibility: Visibility) -> None:
@@ -78,6 +83,7 @@ class View:
     def mounts(self) -> list[str]:
         """Return bubblewrap's options, parents first. `seal` has to follow once every other mount is made."""
         options = []
+        # Sorting puts each folder before all that is in it, so the rule for `/` comes first. That needs no mount.
         _root, *rules = sorted(self._rules.items())
         for path, visibility in rules:
             if visibility is Visibility.WRITE:

@@ -18,14 +18,14 @@ from upnotch.ledger import schema
 
 _OWNER_ONLY = 0o600
 _LOCK_TIMEOUT_SECONDS = 30
-# The system keeps the file's pages in memory anyway.
+# SQLite's own cache is kept small, since the system keeps the file's pages in memory anyway.
 _CACHE_KIB = 256
 # These errors are the machine's fault. Any other means that the file is damaged.
 _DISK_ERRORS = ("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_BUSY", "SQLITE_READONLY")
 
 
 class SealedDatabase:
-    """The connection opens at the first query. `insert` and `update` belong inside `writing`."""
+    """The ledger's file. The connection opens at the first query. Call `insert` and `update` only inside `writing`."""
 
     def __init__(self, folder: Path) -> None:
         self._path = folder / "ledger.sqlite"
@@ -93,6 +93,7 @@ class SealedDatabase:
         return row_id
 
     def update(self, table: str, row_id: int, columns: Mapping[str, Any]) -> None:
+        """Change a row. Its old digest is taken out of the seal, and its new digest is put in."""
         self._toggle_in_seal(table, row_id)
         assignments = ", ".join(f"{name} = ?" for name in columns)
         self._write(f"UPDATE {table} SET {assignments} WHERE id = ?", *columns.values(), row_id)
@@ -148,7 +149,7 @@ class SealedDatabase:
     def writing(self) -> Iterator[None]:
         """Make the block one transaction, and bring the copy up to date after it.
 
-        All rows are verified and copied only if another process may have been at them since this one's last write.
+        All rows are verified and copied only if another process may have touched the files since the last write here.
         """
         self.query("BEGIN IMMEDIATE")
         self._statements = []

@@ -1,6 +1,9 @@
 """The values that go into the ledger and come out of it.
 
 The fields of a row have the names of its columns. They are named tuples, since `status` has no time to import more.
+
+The ledger is the database of all runs. A run starts at a baseline commit. In each experiment a candidate change is
+judged against its parent, and a keep is a candidate that has won and is the next parent.
 """
 
 from typing import NamedTuple
@@ -16,8 +19,9 @@ class Run(NamedTuple):
     tag: str
     # The target in upnotch.toml that the run measures. It is empty for a config without targets.
     target: str
-    # The name of the run's folder in the repository's state, and the path of its results file.
+    # The name of the run's folder in the repository's state.
     folder: str
+    # The path of the run's results file.
     results: str
     # Runs of one series share a results file and count their iterations together.
     series: int
@@ -54,15 +58,18 @@ class Attempt(NamedTuple):
 
     id: int
     run: int
-    # The experiment's number in its series, and the attempt's number in that experiment, from 1.
+    # The experiment's number in its series.
     iteration: int
+    # The attempt's number in that experiment, from 1.
     attempt: int
+    # Agents that work side by side each have a lane, and this is its number.
     lane: int
     # The parent, which the candidate is compared with.
     base_commit: str
     candidate_commit: str
     # The candidate's files as they were run.
     tree: str
+    # A digest of the machine and the compilers that judged it.
     machine: str
     description: str
     started: float
@@ -99,11 +106,13 @@ class Conclusion(NamedTuple):
 
     machine: str
     status: str
-    # The candidate's value, and its gain over the parent in the same pairs.
+    # The candidate's measured value.
     metric: float
+    # Its gain over the parent, as measured beside it.
     delta: float
     # The other metrics' values by name, as JSON.
     metrics: str
+    # The commit that the run has kept. For a baseline that is its own commit, and for a loser it is None.
     kept_commit: str | None
     reason: str | None = None
     score: float | None = None
@@ -114,7 +123,7 @@ class Conclusion(NamedTuple):
 
 
 class TurnRecord(NamedTuple):
-    """What one turn of an agent has used."""
+    """What an agent has used in one turn, which is one call of it to make an edit."""
 
     run: int
     iteration: int

@@ -1,4 +1,8 @@
-"""Renders the results file: the ledger's rows as tab-separated text, for people, agents and spreadsheets."""
+"""Renders the results file: the ledger's rows as tab-separated text, for people, agents and spreadsheets.
+
+The ledger is the database of all runs. The file, results.tsv by default, has a row for the baseline and one for each
+experiment. `metric` is the measured value, and `delta` is the gain over the commit that it had to beat.
+"""
 
 import functools
 import json
@@ -10,7 +14,7 @@ from upnotch.ledger.records import BASELINE, Attempt
 # The file has these words for the ledger's statuses.
 WORDS = {BASELINE: "baseline", "KEEP": "keep", "DISCARD": "discard", "FAIL": "discard", "CRASH": "crash"}
 _FIXED_COLUMNS = ("iteration", "commit", "metric", "delta", "status", "description")
-# A spreadsheet takes a cell that starts so for a formula, or a reader takes it for an opening quote.
+# A spreadsheet takes a cell that starts with one of these for a formula, or for the start of a quoted text.
 _UNSAFE_STARTS = ("=", "+", "-", "@", '"')
 
 
@@ -18,6 +22,7 @@ def render(rows: Sequence[Attempt]) -> str:
     """Return the whole file. After the fixed columns comes one for each other metric that any row has."""
     # Many rows have the same JSON, so each distinct text is parsed once.
     parsed = {text: json.loads(text) for text in dict.fromkeys(row.metrics for row in rows)}
+    # `dict.fromkeys` drops duplicates, and keeps the names in the order in which they first appear.
     names = list(dict.fromkeys(name for metrics in parsed.values() for name in metrics))
     lines = ["\t".join([*_FIXED_COLUMNS, *map(_text_cell, names)])]
     for row in rows:

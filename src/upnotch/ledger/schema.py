@@ -1,4 +1,9 @@
-"""The ledger's tables. A change to them needs a new `VERSION`."""
+"""The ledger's tables. A change to them needs a new `VERSION`.
+
+The ledger is the SQLite record of all runs. `facts` has what each run's baseline proved, `attempts` each judging of a
+candidate, and `turns` what each call of an agent used. `records.py` explains the columns. `seal` holds one digest of
+all those rows, by which a change from outside shows.
+"""
 
 VERSION = 1
 # The tables whose rows the seal covers.

@@ -1,4 +1,8 @@
-"""The ledger's queries and commands. The ledger is the truth about the runs, and all else derives from it."""
+"""The ledger's queries and commands. The ledger is the truth about the runs, and all else derives from it.
+
+A run is a baseline commit and the experiments that follow it, and an iteration is an experiment's number. An attempt is
+one judging of a candidate, and a keep is an attempt that has won. Runs that share a results file form a series.
+"""
 
 import json
 import sys
@@ -13,7 +17,10 @@ from upnotch.ledger.records import AgentCost, Attempt, Conclusion, NewAttempt, N
 
 
 class Ledger:
-    """Every command has to be called inside `writing`. Attempts come in the order in which they were opened."""
+    """One repository's record of runs. Call the methods that change it only inside `writing`.
+
+    Queries return attempts in the order in which they were opened.
+    """
 
     def __init__(self, folder: Path) -> None:
         self._database = SealedDatabase(folder)
@@ -85,11 +92,13 @@ class Ledger:
         return self._attempts("status IS NULL OR move IS NOT NULL")
 
     def rows(self, run: Run, whole_series: bool = False, after: int = -1) -> list[Attempt]:
-        """Return the baseline and each experiment's last verdict, by iteration, from the iteration after `after`.
+        """Return the baseline and each experiment's last verdict, by iteration, for the iterations above `after`.
 
-        The branch has the keeps in the order of their `id`, which may be another.
+        With `whole_series`, the other runs of the series count too. The run's branch has the keeps in the order of
+        their `id`, which may differ from this order.
         """
         condition, key = _decided(run, whole_series)
+        # A later attempt of an iteration overwrites an earlier one.
         last_attempts = {row.iteration: row for row in self._attempts(f"{condition} AND iteration > ?", key, after)}
         return [last_attempts[iteration] for iteration in sorted(last_attempts)]
 

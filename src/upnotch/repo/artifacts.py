@@ -1,4 +1,7 @@
-"""Recognises what the user's own tools have left in a working tree: environments, compiled files and the like."""
+"""Recognises what the user's own tools have left in a working tree: environments, compiled files and the like.
+
+These files are untracked, and upnotch has to decide for each whether its own checkouts get it.
+"""
 
 import os
 from pathlib import Path
@@ -7,7 +10,7 @@ from upnotch.core.config import Config
 from upnotch.repo.git import Git
 from upnotch.repo.patterns import Patterns
 
-# These are built from the user's source, so in a checkout they would hide what a candidate did to it.
+# These are built from the user's source, so in a checkout they would hide a candidate's edits to that source.
 COMPILED = Patterns(["*.so", "*.pyd", "*.dylib", "*.o"])
 # An ELF program, a 64-bit Mach-O one and a universal Mach-O one start with these bytes.
 _PROGRAM_MAGICS = (b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
@@ -23,6 +26,7 @@ def compiled_in_place(git: Git, config: Config) -> list[str]:
     """Return the compiled modules in scope that the user's own build has left in the working tree."""
     with_globs = git.using(GIT_LITERAL_PATHSPECS="0")
     modules = with_globs.paths("ls-files", "--others", "--", "*.so", ":!*/site-packages/*")
+    # The scope has the paths that experiments may edit. `in` asks whether its gitignore patterns match.
     scope = Patterns(config.scope)
     return [path for path in modules if path in scope]
 

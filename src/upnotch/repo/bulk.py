@@ -1,4 +1,8 @@
-"""Handles large carried data: chooses the files that checkouts share, and copies a sparse file without filling it."""
+"""Handles large carried data: chooses the files that checkouts share, and copies a sparse file without filling it.
+
+Carried files are untracked files that the config's `carry` names, such as a data set. As a rule each of upnotch's
+checkouts gets a copy. A shared file is a hard link to one stored copy instead, which the sandbox mounts read-only.
+"""
 
 import os
 import shutil
@@ -19,7 +23,7 @@ _CHUNK_BYTES = 2**16
 
 
 def choose(root: Path, paths: Iterable[str]) -> list[str]:
-    """Return those of the carried files that are worth sharing. Installed packages are shared in another way."""
+    """Return the `paths` below `root` that are worth sharing. Files in node_modules are shared in another way."""
     stats = {path: (root / path).lstat() for path in paths if not packages.top(path)}
     sizes = {path: info.st_size for path, info in stats.items() if stat.S_ISREG(info.st_mode)}
     large = [path for path, size in sizes.items() if size >= _LARGE_BYTES]
@@ -35,7 +39,10 @@ def _top_folder(path: str) -> str:
 
 
 def places(files: Iterable[str]) -> list[str]:
-    """Return the paths to mount for these files: the files, or where they are many, the deepest few folders."""
+    """Return the paths to mount for these files.
+
+    If the files are too many, their paths are cut short, one level at a time, until few enough folders are left.
+    """
     paths = {PurePosixPath(file).parts for file in files}
     depth = max(map(len, paths), default=0)
     while len(paths) > _MOST_MOUNTS and depth > 1:

@@ -2,6 +2,9 @@
 
 Its cycle is `update`, a build, `remember`, any use, and `seal`. `remember` notes every file as the build left it, in a
 manifest. That shows later what a run has added or changed, and `purge` and `sweep` remove such files again.
+
+`seal` ends a use, and notes which tree is built here, so that the next use can skip the build. The store is upnotch's
+copy of the untracked files that a checkout needs. The conversion is the user's git filters and line ends.
 """
 
 import functools
@@ -31,8 +34,8 @@ class Checkout:
     ) -> None:
         """`source` is the user's repository.
 
-        `with_mounts` is for a checkout that is only used in a sandbox, which shows the store's `mounts` in it. One
-        that an agent works in is made without secrets.
+        `with_mounts` is for a checkout that is only used in a sandbox, which mounts large node_modules folders in it.
+        `with_secrets` is false for a checkout that an agent works in, which gets no files such as `.env`.
         """
         self.path = path
         # The git folder is named outright, or git would take a repository further up for a damaged one.
@@ -65,7 +68,7 @@ class Checkout:
 
     @functools.cached_property
     def users_git(self) -> Git:
-        """The user's git, acting on these files. It has the objects and the filters, and no agent has been at it."""
+        """The user's git folder, acting on these files. It has the objects and filters, and no agent has changed it."""
         return self._conversion.git_in(self.path)
 
     def tracked(self) -> list[str]:
@@ -76,7 +79,7 @@ class Checkout:
         return manifest.differences(self._remembered, self._scan())
 
     def tampered(self, excused: Collection[str] = (), new_files: bool = True) -> list[str]:
-        """Return the touched paths that are no caches and not excused. Without `new_files`, only old ones count."""
+        """Return the touched paths, less tools' caches and `excused`. Added paths count only with `new_files`."""
         paths = [path for path in self.touched() if path not in CACHES and path not in excused]
         return paths if new_files else [path for path in paths if path in self._remembered]
 
@@ -120,10 +123,11 @@ class Checkout:
         self._remove_paths(path for path in new_paths if not path.endswith(_BYTECODE_ENDINGS))
 
     def purge(self) -> bool:
-        """Remove all that is not as the build left it, and return whether the rest is whole."""
+        """Remove every added or changed file. Return whether all that the build left is still there, caches apart."""
         present = self._scan()
         changed = manifest.differences(self._remembered, present)
-        # A path that is gone may lead, through a link in its folder's place, to a file outside the checkout.
+        # Only paths that the scan has seen are removed. If a link has replaced a folder, the old paths below it would
+        # lead out of the checkout.
         self._remove_paths(path for path in changed if path in present)
         return not any(path in self._remembered and path not in CACHES for path in changed)
 
@@ -161,7 +165,7 @@ class Checkout:
             with_own_index("read-tree", "--reset", "-u", tree)
             self._git("update-ref", "--no-deref", "HEAD", commit)
         except UsageError:
-            # After a filter has failed, for one, git would take the unfiltered file for current.
+            # The clone cannot be trusted now. If a filter has failed, git would take the unfiltered file for current.
             self.remove()
             raise
 

@@ -14,7 +14,8 @@ from upnotch.repo.git import IN_USERS_TREE, Git
 _LINE_END_SETTINGS = ("core.autocrlf", "core.eol")
 # This matches the name of a setting such as "filter.lfs.smudge". The first group is the filter's name.
 _FILTER_COMMAND = re.compile(r"filter\.(.+)\.(clean|smudge|process)")
-# The user's settings describe their own index and working tree. Another has all files, and an index in one piece.
+# These override the user's settings, which describe their own index and working tree. upnotch's working trees have all
+# files, and an index in one piece.
 _PLAIN_INDEX = {
     "core.sparseCheckout": "false",
     "index.sparse": "false",
@@ -62,8 +63,8 @@ class Conversion:
 
     def git_in(self, folder: Path) -> Git:
         """Return the user's git, with `folder` as its working tree. The caller has to give it another index."""
-        # Filters run in the user's tree. One may lie in their virtual environment, or be a script that a candidate
-        # must not replace.
+        # Each filter's command first changes to the user's working tree. Its program may lie in their virtual
+        # environment, or be a script that a candidate must not replace.
         filters = {
             name: IN_USERS_TREE + command
             for name, command in self._settings.items()

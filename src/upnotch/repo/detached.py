@@ -15,6 +15,7 @@ from upnotch.repo.git import Git
 
 # This marks the moment of detaching in the reflog of the checkout's HEAD.
 _REFLOG_MESSAGE = "upnotch run"
+# A commit that one of these refs leads to is safe from git's garbage collection.
 _LASTING_REFS = ("--branches", "--remotes", "--tags", "--glob=refs/upnotch/*", "--glob=refs/upnotch-saved/*")
 
 
@@ -48,7 +49,7 @@ def save(git: Git, commit: str) -> str:
 def save_commits(git: Git, also_here: bool = False) -> None:
     """Save what was committed in the checkouts that `detach` has left, even if they have since been switched.
 
-    `also_here` looks at this checkout whether or not it is on record, as earlier releases kept none.
+    With `also_here`, this checkout is looked at even if it is not on record, as earlier releases kept no record.
     """
     watched = _watched(git)
     unrecorded = {git.root} if also_here and not git.branch() else set()
@@ -61,6 +62,7 @@ def save_commits(git: Git, also_here: bool = False) -> None:
             still_detached.add(folder)
         if before_switch:
             _save_if_orphaned(git, before_switch[-1].commit)
+    # A checkout that has been switched or deleted comes off the record.
     if not watched <= still_detached:
         _record_watched(git, watched & still_detached)
 
@@ -87,6 +89,7 @@ def _reflog_since_detaching(git: Git) -> list[_ReflogEntry]:
 
 
 def _save_if_orphaned(git: Git, commit: str) -> None:
+    """Give the commit a ref and tell the user, if no lasting ref leads to it."""
     if git("rev-list", "--max-count=1", commit, "--not", *_LASTING_REFS):
         ref = save(git, commit)
         notices.of(git.root).post(

@@ -1,4 +1,8 @@
-"""Runs the git program, with hooks and signing off, and parses what it prints."""
+"""Runs the git program, with hooks and signing off, and parses what it prints.
+
+Every use of git in upnotch goes through the class `Git`. It fixes the language and the colours of git's output, so that
+the output can be parsed, and turns a failure into an error for the user.
+"""
 
 import errno
 import functools
@@ -16,7 +20,8 @@ LINK = "120000"
 SUBMODULE = "160000"
 ABSENT = "000000"
 EXECUTABLE = "100755"
-# This goes before a filter's command where the working tree is not the user's.
+# This goes before the command of a clean or smudge filter, so that the filter runs in the user's working tree even when
+# git is filling one of upnotch's.
 IN_USERS_TREE = 'cd "$UPNOTCH_USERS_TREE" || exit; unset GIT_WORK_TREE GIT_INDEX_FILE; '
 
 _SETTINGS = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "commit.gpgSign=false", "gc.auto=0", "color.ui=false")
@@ -181,7 +186,7 @@ class Git:
             return {}
         fields = split_nul(self._ask_about((old, new), "diff-tree", "-z", "-r", "--no-renames", old, new))
         changes = {}
-        # Headers and paths take turns.
+        # The fields alternate: a header with both modes and ids, and then its path.
         for header, path in zip(fields[::2], fields[1::2], strict=True):
             old_mode, new_mode, old_oid, new_oid, _status = header.removeprefix(":").split()
             changes[path] = EntryChange(Entry(old_mode, old_oid), Entry(new_mode, new_oid))

@@ -1,6 +1,7 @@
 """What the policy asks of a language whose tests stand inside source files, as Rust's do.
 
-Such tests are as frozen as a test file, while the code around them may change.
+The policy decides what a candidate may change. A test file is frozen: an edit to it is ignored, and the version of the
+run's baseline commit is used. Inline tests are frozen in the same way, while the code around them may change.
 """
 
 from collections.abc import Callable, Collection, Iterable, Mapping
@@ -22,7 +23,7 @@ class InlineTests(Protocol):
         """Return the files and folders that only inline tests use. They are frozen as a whole."""
 
     def restored(self, changes: Changes, is_guarded: Callable[[str], bool]) -> dict[str, Entry]:
-        """Return the files in which tests were edited, without those edits."""
+        """Return an entry for each file whose tests were edited, with the candidate's code and the old tests."""
 
     def check(self, changes: Changes, is_guarded: Callable[[str], bool], allow_new_files: bool) -> None:
         """Refuse the changes to tests that `restored` cannot undo."""

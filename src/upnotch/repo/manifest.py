@@ -1,4 +1,8 @@
-"""Lists what a folder holds, so that any later change shows. It also removes folders that tools have locked."""
+"""Lists what a folder holds, so that any later change shows. It also removes folders that tools have locked.
+
+The list is called a manifest. upnotch takes one of each checkout after its build, to see later whether a candidate's
+run has added or changed a file.
+"""
 
 import hashlib
 import os
@@ -17,7 +21,7 @@ _DIGEST_DIGITS = 32
 class FileState(msgspec.Struct, frozen=True):
     # This stands for the file's mode and content.
     digest: str
-    # No program can set the ctime back. While it and the size hold, the file need not be read again.
+    # While the size and the ctime are unchanged, the file need not be read again. No program can set the ctime back.
     size: int
     changed_ns: int
 
@@ -47,7 +51,7 @@ def walk(root: Path, prefix: str = "") -> Iterator[tuple[str, os.DirEntry[str]]]
 
 
 def scan(root: Path, known: Manifest) -> Manifest:
-    """Return the folder's manifest. Files that are still as `known` has them are not read."""
+    """Return the folder's manifest. A file is not read if its size and ctime are as in the earlier manifest `known`."""
     if not root.is_dir():
         return {}
     return {path: _state_of(entry, known.get(path)) for path, entry in walk(root)}

@@ -1,4 +1,7 @@
-"""Merges trees three ways, away from the user's files, index and refs."""
+"""Merges trees three ways, away from the user's files, index and refs.
+
+upnotch needs this to lay an experiment's edits over another commit, as when the run's branch has moved on meanwhile.
+"""
 
 import tempfile
 from pathlib import Path

@@ -1,7 +1,8 @@
-"""Notices of where the user's work has gone. Each is on disk until a command has printed it.
+"""Notices tell the user where their work has gone. Each stays on disk until a command has printed it.
 
-A notice is *posted* to a file, *taken* by the command that means to print it, and *forgotten* once that output is out.
-So a command that is killed in between leaves the notice to the next one.
+An example is "Your results.tsv was in the way, and is now results.tsv.1." upnotch *posts* that to a file before it
+renames anything. The command that means to print the notice *takes* it, and it is *forgotten* once that output is out.
+So if a command is killed in between, the next command prints the notice.
 """
 
 import contextlib
@@ -20,15 +21,19 @@ class Notices:
         self._taken: set[str] = set()
 
     def _file(self, text: str) -> Path:
+        """Return the notice's file. A checksum of the text names it, so a notice that is posted twice is one file."""
         return self._folder / f"{zlib.crc32(os.fsencode(text)):08x}.txt"
 
     def post(self, text: str) -> None:
-        """Store a notice. Do so before the step that it tells of, so that no kill or closed terminal can hide that."""
+        """Store a notice. Call this before the step that it tells of, so that no kill can leave the step untold."""
         make_private(self._folder.parent)
         replace_file(self._file(text), os.fsencode(text))
 
     def post_taken(self, text: str) -> None:
-        """Store what this command says in other words. A later one shows it only if this one never gets to print."""
+        """Store a notice that this command's own output already covers, so that `take` does not return it here.
+
+        If this command is killed before it prints, the notice stays on disk, and the next command shows it.
+        """
         self.post(text)
         self._taken.add(text)
 

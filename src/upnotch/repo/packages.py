@@ -10,7 +10,8 @@ from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
-# Vite, vitest, TypeScript and others write to these folders in node_modules. They are never carried, and never last.
+# Vite, vitest, TypeScript and others keep caches in these folders of node_modules. They are never copied from the
+# user's tree, and never outlast a use of a checkout.
 SCRATCH = (".cache", ".tmp", ".vite", ".vite-temp", ".vitest", ".vitest-cache", ".experimental-vitest-cache")
 # This finds "/node_modules/.vite/" in "app/node_modules/.vite/deps.json".
 _SCRATCH_FOLDER = re.compile(rf"(?:^|/)node_modules/(?:{'|'.join(map(re.escape, SCRATCH))})/")
@@ -39,13 +40,16 @@ def is_scratch(path: str) -> bool:
 
 
 def large(paths: Iterable[str]) -> list[str]:
-    """Return the node_modules folders that hold many of these files."""
+    """Return the node_modules folders that hold so many of these `paths` that a mount is better than a copy."""
     file_counts = Counter(map(top, paths))
     return [folder for folder, files in file_counts.items() if folder and files > _MOST_FILES_TO_COPY]
 
 
 def relocate(root: Path, path: str, copy: Path) -> None:
-    """Make the copy of an installed file lead to the checkout that it is in, where it led to the tree at `root`."""
+    """Mend `copy`, a copy of the installed file `root / path`, so that it no longer leads into the tree at `root`.
+
+    A link or a launcher script that leads there gets a relative path, which works in whichever checkout it is put in.
+    """
     source = root / path
     if copy.is_symlink():
         target = Path(os.path.realpath(source))

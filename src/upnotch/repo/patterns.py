@@ -1,4 +1,8 @@
-"""Matches paths against gitignore patterns, and says which paths of a project are frozen, locked or in scope."""
+"""Matches paths against gitignore patterns, and says which paths of a project are frozen, locked or in scope.
+
+An experiment may edit the files in scope. An edit to a frozen file, such as a test, is ignored. An edit to a locked
+file, such as a list of dependencies, has the experiment refused.
+"""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -13,7 +17,7 @@ from upnotch.core.home import DRAFT_SUFFIX
 
 # Claude Code reads the first; Codex, Gemini CLI and opencode read the second.
 SKILL_FILES = (".claude/skills/upnotch/SKILL.md", ".agents/skills/upnotch/SKILL.md")
-# Common tools leave these behind. They are only names to overlook: no such file is carried, or counts as a change.
+# Common tools leave these behind. Such a file is never copied into a checkout, and never counts as a change.
 _CACHE_NAMES = ("__pycache__/", ".pytest_cache/", ".mypy_cache/", ".ruff_cache/", ".hypothesis/", ".DS_Store")
 _SPECIAL_CHARACTER = re.compile(r"([\\*?\[\] ])")
 # This matches a run of characters that stand for themselves in a pattern, such as "requirements" in "requirements*".
@@ -77,7 +81,7 @@ class Paths:
         return path in self._frozen and path not in self._unfrozen
 
     def guards_inside(self, path: str) -> bool:
-        """Whether the tests inside this file are frozen, and the rest of it is not."""
+        """Whether any tests inside this source file, as Rust has them, are frozen while the rest of it may change."""
         return path not in self._frozen and path not in self._unfrozen
 
     def locked(self, path: str) -> bool:
@@ -91,7 +95,7 @@ class Paths:
         return self.in_scope(path) and not self.frozen(path) and not self.locked(path)
 
     def taken(self, path: str) -> bool:
-        """Whether a new file at this path is taken into the candidate."""
+        """Whether an untracked file at this path becomes a part of the candidate's commit."""
         if not (self.in_scope(path) or self.frozen(path)):
             return False
         return path not in CACHES and path not in self._upnotch_files and not secrets.is_secret_file(path)

@@ -2,6 +2,10 @@
 
 An edit to a frozen file is ignored: `overlay` lays the baseline commit's version over it. Any other change that no
 experiment may make is refused by `check`.
+
+The baseline commit is the one that began the run, and the parent is the commit that a candidate has to beat. Frozen
+files are the tests and the benchmarks. Locked files, such as lists of dependencies, may not change at all. Inline tests
+stand inside source files, as Rust's do.
 """
 
 import posixpath
@@ -38,8 +42,9 @@ class Policy:
         files = git.files(baseline)
         test_files = [path for tests in inline_tests for path in tests.files(baseline, files)]
         self.paths = Paths(config, rules, [*benchmark_files, *test_files])
-        # These are the frozen files that the baseline commit has, and the folders that hold them.
+        # These are the frozen files that the baseline commit has.
         self.frozen = {path: entry for path, entry in files.items() if self.paths.frozen(path)}
+        # These are all the folders above them, but for the root.
         self.frozen_folders = {str(parent) for path in self.frozen for parent in PurePosixPath(path).parents[:-1]}
 
     def overlay(self, commit: str, left_out: Collection[str] = ()) -> str:
@@ -64,7 +69,7 @@ class Policy:
     def is_out_of_bounds(self, path: str) -> bool:
         """Whether a commit that changes this file is the user's own work, which stays on the branch and never runs.
 
-        A changed config is not: to go on under the old one without a word would mislead.
+        The config file is the exception. To ignore its change, and go on under the old config, would mislead.
         """
         if path == CONFIG_FILE:
             return False
@@ -93,14 +98,15 @@ class Policy:
         return [*whole_files, *(f"{path} (its tests)" for path in with_tests if path in changed)]
 
     def hard_links(self, folder: Path) -> list[str]:
-        """Return the frozen files in this working tree that have another name too."""
+        """Return the frozen files in the working tree `folder` that are hard links, and so have another name too."""
         files = (path for path, entry in self.frozen.items() if entry.mode != LINK and (folder / path).is_file())
         return [path for path in files if (folder / path).lstat().st_nlink > 1]
 
     def check(self, parent: str, candidate: str, folder: Path, linked_before: Collection[str]) -> None:
         """Refuse a candidate for the first rule that it breaks.
 
-        `folder` is the working tree that it was made in. `linked_before` had hard links at the baseline already.
+        `folder` is the working tree that it was made in. `linked_before` has the frozen files that were hard links at
+        the baseline already, and are excused.
         """
         changed = self._changed_entries(parent, candidate)
         _refuse_any(
@@ -171,6 +177,7 @@ class Policy:
 def _leads_outside(link: str, target: str) -> bool:
     """Whether a link at this path of the repository has an absolute target, or one that climbs above the top."""
     resolved = posixpath.normpath(posixpath.join(posixpath.dirname(link), target))
+    # An absolute path starts with a slash, so its first part is empty.
     return resolved.split("/")[0] in ("", "..")
 
 

@@ -1,6 +1,7 @@
 """upnotch's copy of the files that checkouts need and git does not have.
 
-These are the files that `carry` names, those of submodules, and links to virtual environments. Most are copied into
+These are the *carried* files, which the config's `carry` names, the files of submodules, and links to virtual
+environments. They are stored at the baseline, so that every checkout of a run gets the same. Most are copied into
 each checkout. Large data is *shared* through hard links, and a large node_modules folder is *mounted* by the sandbox.
 """
 
@@ -47,7 +48,7 @@ class Store:
 
         With `share_data`, large data is made read-only, and checkouts get hard links to it in place of copies.
         """
-        if self._is_unpacked:  # This is a node, which has no working tree to copy from.
+        if self._is_unpacked:  # This is another machine of a cluster, with no working tree to copy from.
             return
         self._empty()
         linked = environments(git.root)
@@ -58,7 +59,8 @@ class Store:
         paths = [*carried.paths, *_files_of_submodules(git)]
         for path in paths:
             self._add(git.root, path)
-        # A mount would hide the files that git has in such a folder.
+        # A node_modules folder with tracked files is not mounted, since the mount would hide them. `packages.top` gives
+        # the node_modules folder that a path is in.
         with_tracked_files = {packages.top(path) for path in git.paths("ls-files")}
         for folder in set(packages.large(paths)).intersection(carried.package_folders) - with_tracked_files:
             self._mark_as_mount(folder)
@@ -88,6 +90,7 @@ class Store:
         stored = manifest.scan(self._folder, {})
         manifest.save(self._shared_manifest_file, {path: stored[path] for path in shared})
         manifest.save(self._manifest_file, stored)
+        # This makes both properties read the new manifests.
         for cached_property in ("mounts", "shared_places"):
             vars(self).pop(cached_property, None)
 
@@ -132,7 +135,8 @@ class Store:
     def pack(self, git: Git, tree: str, fixed: Collection[str]) -> bytes:
         """Return the store as an archive for another machine.
 
-        That machine has none of the user's filters, so it also gets what they make of the tree's `fixed` files.
+        That machine has none of the user's git filters, so it also gets the filtered form of the files in `fixed`,
+        which no experiment can change.
         """
         import tarfile  # Only `--ray` needs it.
 
@@ -194,7 +198,9 @@ class Store:
 
 def _find_carried(git: Git, config: Config, linked_folders: tuple[str, ...]) -> _Carried:
     """Select from the untracked files. Those in `linked_folders` are reached through a link, and need no copy."""
-    carry, scope = Patterns(config.carry), Patterns(config.scope)
+    # For these, `in` asks whether the gitignore patterns match a path.
+    carry = Patterns(config.carry)
+    scope = Patterns(config.scope)
     untracked = git.paths("ls-files", "--others") if config.carry else []
     # Patterns are slow, so a package folder that is named as a whole is taken as a whole, unless `!` makes exceptions.
     has_exceptions = any("!" in pattern for pattern in config.carry)
@@ -204,6 +210,7 @@ def _find_carried(git: Git, config: Config, linked_folders: tuple[str, ...]) -> 
     def is_carried(path: str) -> bool:
         if path not in carry or path in CACHES or path in config.own_files or path.startswith(linked_folders):
             return False
+        # A compiled file in scope would hide a candidate's edits to its source.
         return not (path in COMPILED and path in scope)
 
     # git lists a nested repository as a folder.

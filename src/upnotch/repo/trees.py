@@ -90,7 +90,7 @@ def snapshot(
 ) -> TreeSnapshot:
     """Make a tree of the edits to tracked files, and of the new files that `takes` accepts.
 
-    The edits are laid over tree `start`, or over the index. The tracked files in `unread` stay as they are there.
+    The edits are laid over tree `start`, or over the index. Edits to the tracked files in `unread` are left out.
     """
     with _scratch_index(git, start) as scratch:
         before = git.tree(start) if start else scratch("write-tree")
@@ -105,6 +105,7 @@ def snapshot(
 
 def _without_false_edits(git: Git, before: str, tree: str) -> str:
     """Return the tree, less the changes that a filter or a rule on line ends has made to files that nobody touched."""
+    # git would store these files otherwise than they are on disk, so a filter or a rule has been at them.
     converted = {
         path: old
         for path, (old, new) in git.changes(before, tree).items()
@@ -115,7 +116,10 @@ def _without_false_edits(git: Git, before: str, tree: str) -> str:
 
 
 def edited(git: Git) -> list[str]:
-    """Return the tracked files with uncommitted changes, staged or not. One that is as git checked it out has none."""
+    """Return the tracked files with uncommitted changes, staged or not.
+
+    git may list a file only because a filter or a rule on line ends would store it otherwise. That is no change.
+    """
     rows = git.paths("status", "--porcelain", "--no-renames", "--untracked-files=no", "--ignore-submodules=dirty")
     paths = [row[len(_UNSTAGED_EDIT) :] for row in rows]
     unstaged = {row.removeprefix(_UNSTAGED_EDIT) for row in rows if row.startswith(_UNSTAGED_EDIT)}
@@ -200,8 +204,8 @@ def unmodified_files(git: Git, tree: str, paths: Iterable[str]) -> set[str]:
 def move_index(git: Git, old: str, new: str, files: str | None = None) -> None:
     """Stage tree `new` in the user's index, where it differs from `old`. What was staged since `old` stays.
 
-    It is also staged where it differs from `files`, the tree of the working files: no tree shows a `git add -N`, or a
-    size that line endings have changed.
+    A path is also staged where `new` differs from `files`, the tree of the working files. Its entry in the index may be
+    stale in a way that no tree shows: after `git add -N`, or with a size that line endings have changed.
     """
     _wait_for_index(git)
     changes = git.changes(old, new) | git.changes(files or new, new)

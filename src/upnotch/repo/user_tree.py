@@ -2,6 +2,9 @@
 
 One rule holds here. upnotch replaces or removes only what it wrote itself, or what it has saved byte for byte at a
 place that a notice names. Each file changes in one step, so a kill or a full disk never leaves half of one.
+
+A notice is a message that stays on disk until a command has printed it. A draft is a file's next version under another
+name. A stamp is a file's inode, size and time, by which an edit since it was read shows.
 """
 
 import contextlib
@@ -101,8 +104,10 @@ class UserTree:
         stamps = {path: _stamp(self._root / path) for path in changes}
         old_files = {path: change.before for path, change in changes.items() if change.before.mode != ABSENT}
         new_files = [path for path, change in changes.items() if change.after.mode != ABSENT]
+        # git can give these files back byte for byte, so they may be replaced.
         exact = trees.exact_files(self._git, old, old_files)
-        # These hold more than git has of them: a filter strips it, or their line ends differ.
+        # These files are unedited too, but hold more than git has of them: a filter strips something, or their line
+        # ends differ. So they are saved first.
         filtered = trees.unmodified_files(self._git, old, old_files.keys() - exact)
         unedited = exact | filtered
 
@@ -124,6 +129,7 @@ class UserTree:
                     self._replace(path, Path(folder, path), None)
 
     def _changes_to_make(self, old: str, new: str, unlink: Iterable[str]) -> dict[str, EntryChange]:
+        """Return the changes from `old` to `new`, less submodules. A path in `unlink` counts as changed to itself."""
         changes = {
             path: change
             for path, change in self._git.changes(old, new).items()
@@ -165,7 +171,7 @@ class UserTree:
             os.removedirs(path.parent)
 
     def _replace(self, name: str, source: Path, expected: _WriteStamp | None) -> None:
-        """Put a copy of `source` in the file's place, if the file still has the expected stamp. None means absent."""
+        """Put a copy of `source` in the file's place, if its stamp is still `expected`. None expects no file there."""
         path = self._root / name
         with _explaining_errors(path), _draft(path) as draft:
             shutil.copy(source, draft, follow_symlinks=False)
@@ -180,14 +186,14 @@ class UserTree:
             return False
         path = self._root / name
         if path.is_dir() and not path.is_symlink() and any(other.startswith(f"{name}/") for other in old_files):
-            # The change had made a folder of it, and files that git ignores have kept that from going.
+            # The old tree had a folder here. It is still there because it holds files that git ignores.
             self._save(name, "A file had to come back in the place of the folder", shutil.move)
         return not os.path.lexists(path)
 
     def _save(self, name: str, why: str, transfer: Callable[[Path, Path], object]) -> None:
-        """Copy or move something of the user's to the state folder, and tell them.
+        """Copy or move something of the user's to the state folder with `transfer`. `why` begins their notice.
 
-        That folder is private. git's objects must not hold what a filter encrypts or strips.
+        The state folder is private. A commit would not do, as git must not hold what a filter encrypts or strips.
         """
         saved = _first_free(lambda number: self._state / "saved" / str(number) / name)
         self.notices.post(f"{why} {name}. What you had there is kept at {saved}.")
@@ -236,7 +242,7 @@ def _copy(source: Path, destination: Path) -> None:
 
 @contextlib.contextmanager
 def _draft(path: Path) -> Iterator[Path]:
-    """Yield a free name beside `path` for its next version, and leave no stump there."""
+    """Yield a free name beside `path` for its next version. Whatever still has that name afterwards is removed."""
     path.parent.mkdir(parents=True, exist_ok=True)
     # The name has a fixed length, since the file's own may be as long as a name can be.
     draft = path.with_name(f".{_digest(os.fsencode(path.name))[:_DRAFT_NAME_DIGITS]}{DRAFT_SUFFIX}")

@@ -1,4 +1,7 @@
-"""Finds the values of secrets in variables, URLs, dotenv files and tools' login files."""
+"""Finds the values of secrets in variables, URLs, dotenv files and tools' login files.
+
+upnotch hides those values in all that it stores, shows or sends to an agent. `names` tells which names mark a secret.
+"""
 
 import json
 import os
@@ -12,7 +15,7 @@ from upnotch.core.secrets import names
 _SHORTEST_SECRET = 8
 # From this length on, a value is unlikely to turn up by chance even if it has only letters.
 _LONG_SECRET = 20
-# Only so much of a file is searched.
+# Only this many characters at the start of a file are searched.
 _MOST_CHARACTERS = 200_000
 # A line of .pgpass reads host:port:database:user:password.
 _PGPASS_FIELDS = 5
@@ -38,15 +41,16 @@ _KEY_LINE = re.compile(r"(?m)^[A-Za-z\d+/=]{40,}$")
 
 
 class Secrets:
-    """Collects the values of secrets, sorted by how surely a text that holds it has leaked it."""
+    """Collects the values of secrets. They are sorted by the surroundings in which a value counts as a leak."""
 
     def __init__(self) -> None:
         # These are secrets wherever they stand.
         self.anywhere: set[str] = set()
         # These are plain words, and so count only where they are no part of a longer name.
         self.words: set[str] = set()
-        # Numbers, short values and well-known defaults count only after their name, or before the `@` of a URL.
+        # Numbers and well-known defaults count only after their name. Each entry is a name and its value.
         self.named: set[tuple[str, str]] = set()
+        # The passwords of URLs, however short, count before the `@` of a URL.
         self.in_urls: set[str] = set()
 
     def add_variable(self, name: str, value: str) -> None:

@@ -9,7 +9,7 @@ HIDDEN = "[key hidden]"
 # The keys of Anthropic, OpenAI, OpenRouter, Google and GitHub, which an agent may have read from any file.
 _KNOWN_KEY_SHAPE = re.compile(r"\b(?:sk-[\w-]{32,}|AIza[\w-]{35}|gh[oprsu]_[A-Za-z\d]{36,}|github_pat_\w{50,})")
 _ELLIPSIS = re.compile(r"(\.\.\.|…)")
-# Of a secret that a test runner has cut short, a piece of this length is hidden too.
+# A test runner may cut a secret short, as in "sk-abc12...". A piece of at least this length is hidden too.
 _SHORTEST_PIECE = 5
 # A piece that is only a number or a short word may well be a metric's value or part of a test's name.
 _INNOCENT_PIECE = re.compile(r"[\d.]+|[a-z_]{,12}")

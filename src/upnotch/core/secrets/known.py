@@ -11,7 +11,7 @@ from upnotch.core.secrets import names
 from upnotch.core.secrets.finding import Secrets
 from upnotch.core.secrets.hiding import Hider
 
-# The further sources of secrets.
+# The sources of secrets that the `learn` functions have added.
 _variables: set[tuple[str, str]] = set()
 _files: set[str] = set()
 _repositories: set[str] = set()

@@ -1,6 +1,10 @@
 """Listens on ports of the sandbox's own loopback, hands those sockets to upnotch's relay, and becomes the command.
 
 Usage: ports.py SOCKET PORT,PORT... COMMAND...
+
+The sandbox has a network of its own, so a port can be opened only from inside. The relay, outside, accepts the
+connections and passes them on to the real service, such as a database. SOCKET is the number of an inherited descriptor
+that leads to the relay.
 """
 
 import os

@@ -1,8 +1,11 @@
 """Runs one command, times it, and ends all that it started, even if upnotch is killed.
 
-Usage: supervisor.py SOCKET STEADY COMMAND... The command is ended when SOCKET closes. Otherwise its exit code,
-time, peak memory, CPU time and whether it left a process running are written there. Being small keeps upnotch's own
-memory out of that peak.
+Usage: supervisor.py SOCKET STEADY COMMAND...
+
+SOCKET is the number of an inherited descriptor, and the command is killed when upnotch's end of it closes. When the
+command has ended, five numbers are written there: its exit code, its time in ns, its peak memory in bytes, its CPU time
+in ns, and whether it left a process running. A STEADY of 1 turns address randomisation off, so that timings repeat.
+This is a small program of its own, so that upnotch's memory stays out of the command's peak.
 """
 
 import _signal  # type: ignore[import-not-found]  # `signal` would double the start-up time
@@ -66,16 +69,19 @@ def _has_children() -> bool:
 
 
 def _end_orphans() -> None:
-    """Kill all that the command has left. As the subreaper, this process inherits it, whatever its session."""
+    """Kill every process that the command has left. As the subreaper, this process has become their parent."""
     while _has_children():
         for pid in filter(str.isdigit, os.listdir("/proc")):
             try:
                 with open(f"/proc/{pid}/stat", "rb") as file:
+                    # The name is in brackets and may hold any character. After it come the state, the parent and the
+                    # group.
                     _state, *numbers = file.read().rpartition(b")")[2].split()
                 parent, group = map(int, numbers[:2])
             except (OSError, ValueError):
                 continue
             if parent == os.getpid():
+                # The orphan's whole group is killed, unless this process is in that group too.
                 _kill(int(pid) if group == os.getpgrp() else -group)
         time.sleep(_REAP_SECONDS)
 
@@ -89,6 +95,7 @@ def main() -> None:
         _prepare_linux(steady)
     started = time.perf_counter_ns()
     try:
+        # Python changes how these signals are handled, and the command has to get the defaults.
         restored = (_signal.SIGPIPE, _signal.SIGXFSZ, _signal.SIGINT)
         pid = os.posix_spawnp(command[0], command, os.environ, setpgroup=0, setsigdef=restored, setsigmask=())
     except OSError as error:

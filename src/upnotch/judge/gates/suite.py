@@ -72,7 +72,9 @@ class _Gate:
     """One test gate, with what it did at the baseline."""
 
     def __init__(self, sides: Sides, step: str) -> None:
-        self._parent, self._candidate, self._step = sides.parent, sides.candidate, step
+        self._parent = sides.parent
+        self._candidate = sides.candidate
+        self._step = step
         suite = sides.context.facts.suites[step]
         self._seeds = suite.seeds
         # The recorded tests have to pass. An outcome has secrets hidden in its names, so they are hidden here too.
@@ -188,11 +190,13 @@ def _explain(lost: list[str], outcome: Outcome) -> str:
     """Say what became of the first lost test, and quote what it printed."""
     first = next((name for name in lost if name in outcome.not_passed), lost[0])
     if result := outcome.not_passed.get(first):
-        fate, output = result.status.value, result.output
+        fate = result.status.value
+        output = result.output
     else:
+        fate = "no longer runs"
         # Another failure, such as that of its file, may say why it did not run.
         errors = (result.output for result in outcome.not_passed.values() if result.status is CaseStatus.FAILED)
-        fate, output = "no longer runs", next(errors, outcome.done.output)
+        output = next(errors, outcome.done.output)
     marked = [line for line in output.splitlines() if line.startswith(_FAILURE_MARKS)]
     quoted = quote("\n".join(marked[:_QUOTED_LINES])) if marked else trouble(output, _QUOTED_LINES)
     others = f" (and at least {count(len(lost) - 1, 'other test')})" if len(lost) > 1 else ""

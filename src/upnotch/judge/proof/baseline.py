@@ -211,7 +211,8 @@ def no_sandbox_warning() -> str:
 
 def _warnings(side: Side, output: str) -> list[str]:
     """Return what the user should know of a baseline that has passed. `output` is what the project has printed."""
-    config, facts = side.config, side.facts
+    config = side.config
+    facts = side.facts
     warnings = [warning for language in languages.every() for warning in language.baseline_warnings(side)]
     if config.sandbox == "auto" and not side.context.is_sandboxed:
         warnings.append(no_sandbox_warning())

@@ -27,7 +27,8 @@ def plan(commands: Commands) -> compilers.Split:
 
     The result's `build` is empty if nothing more has to be built, and its `command` if the command stays as it is.
     """
-    gates, command = commands.config.gates, commands.config.measure.command
+    gates = commands.config.gates
+    command = commands.config.measure.command
     # This asks whether the timed steps build something and then run it.
     if not compilers.compiles_for_work(commands.timed_steps(), commands.editable):
         return compilers.Split("", "")
