@@ -1,4 +1,8 @@
-"""Reads a project's CMake scripts or its Makefile, to find the gates that build its benchmarks and run its tests."""
+"""Reads a project's CMake scripts or its Makefile, to find the commands that build its benchmarks and run its tests.
+
+`upnotch init` writes these commands into the config as *gates*, which every change has to pass. A folder has a final
+slash here, and is empty for the repository's root.
+"""
 
 import posixpath
 import re
@@ -17,11 +21,14 @@ _BUILD_FOLDER = "upnotch-build"
 _ALIGNED = "-falign-functions=64"
 _JOBS = '-j "$(getconf _NPROCESSORS_ONLN)"'
 
-# These match the names of options such as FMT_BENCHMARKS and BUILD_TESTING, and not USE_LATEST.
+# The first matches an option for benchmarks, such as FMT_BENCHMARKS. The second matches an option for tests, such as
+# BUILD_TESTING, and not USE_LATEST.
 _SWITCH_ENDINGS = (r"(?i)(bench(mark)?(s|ing)?|perf(ormance)?_?tests?)$", r"(?i)(?<!la)test(s|ing)?$")
-# In an option's name, these words say nothing, turn its meaning around, or show that it is about something else.
+# In an option's name, these words say nothing.
 _FILLER_WORDS = {"BUILD", "ENABLE", "WITH", "UNIT"}
+# These words turn an option's meaning around.
 _NEGATING_WORDS = {"DISABLE", "SKIP", "NO", "WITHOUT"}
+# These words show that an option is about something else than building the project's own tests or benchmarks.
 _UNRELATED_WORDS = {"HAVE", "HAS", "DOWNLOAD", "FETCH", "INSTALL", "SYSTEM", "EXTERNAL", "GTEST", "GOOGLETEST", "FUZZ"}
 
 _BUILDS_GOOGLE_BENCHMARK = re.compile(r"(?i)add_subdirectory\s*\([^)]*/(google)?_?benchmark|google/benchmark")
@@ -59,6 +66,7 @@ def find(project: Project, benchmark_file: str, test_files: Collection[str]) -> 
 
 
 def _relies_on_assert(source: str) -> bool:
+    """Whether a test checks with `assert`, which does nothing in a Release build unless NDEBUG is undefined."""
     return bool(re.search(r"\bassert\(", source)) and "undef NDEBUG" not in source
 
 
@@ -72,7 +80,10 @@ def _cmake_scripts(project: Project) -> dict[str, str]:
 
 
 def _cmake_root(file: str, scripts: dict[str, str]) -> str | None:
-    """Return the folder of the topmost CMake project that takes in the file's own."""
+    """Return the folder of the topmost CMake project that the file belongs to, or None if it belongs to none.
+
+    The search upwards stops at a folder that declares a `project` and that the folder above does not add.
+    """
     root = nearest(file, _CMAKE_LISTS, scripts)
     while root:
         above = nearest(root.rstrip("/"), _CMAKE_LISTS, scripts)
@@ -88,9 +99,10 @@ def _cmake_root(file: str, scripts: dict[str, str]) -> str | None:
 
 
 def switches(script: str) -> list[str]:
-    """Return the CMake options that have the benchmarks and the tests built.
+    """Return the `-D` arguments with which CMake builds the benchmarks and the tests.
 
-    Of several, only those with the plainest names count: FMT_TEST does, and FMT_CUDA_TEST does not.
+    Of several options that fit, only those whose names have the fewest telling words are set: FMT_TEST is set, and
+    FMT_CUDA_TEST is not.
     """
     words = {name: set(name.upper().split("_")) for name in _option_names(script)}
     values = {}
@@ -116,7 +128,7 @@ def _option_names(script: str) -> list[str]:
 
 
 def _cmake_plan(root: str, script: str, tests_use_assert: bool) -> BuildPlan:
-    """Return the plan for the project in this folder. `script` is the text of all its CMake scripts."""
+    """Return the plan for the CMake project in the folder `root`. `script` is the text of all its CMake scripts."""
     build = _cmake_build(root, script, _BUILD_FOLDER, "Release", _ALIGNED)
     if left_out_of_all := _BENCHMARK_OUTSIDE_ALL.findall(script):
         build += f" --target all {' '.join(left_out_of_all)}"
@@ -163,7 +175,8 @@ def _make_plan(folder: str, name: str, script: str) -> BuildPlan:
             goals += [word for word in prerequisites.split() if re.fullmatch(r"[\w./-]+", word)]
         else:
             goals.append(target)
-    # Not every Makefile knows which headers an object needs, and a stale one would hide the candidate's edit.
+    # Make rebuilds everything, since not every Makefile knows which headers an object needs, and a stale object would
+    # hide an edit. `dict.fromkeys` drops repeated goals and keeps their order.
     build = " ".join(["make --always-make", _JOBS, *dict.fromkeys(goals)])
     test = next((f"make --always-make {goal}" for goal in ("test", "check", "tests") if goal in targets), "")
     note = f"Check that {folder}{name} optimises, and add `{_ALIGNED}` to its flags for steadier times."

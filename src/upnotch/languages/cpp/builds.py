@@ -1,4 +1,8 @@
-"""The compilers and build systems of C and C++, and the usual commands for CMake and make."""
+"""The compilers and build systems of C and C++, and the usual commands for CMake and make.
+
+upnotch uses this to tell which parts of a measured command compile, and to build what the command needs. A *product* is
+a file that git lacks and that a build may make. `product.top` is the first part of its path.
+"""
 
 import shlex
 
@@ -9,7 +13,10 @@ _MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 
 
 def _recipe(product: Product) -> str:
-    """Return the command that makes the product. With both, CMake makes only what is in a build folder."""
+    """Return the command that makes the product, or an empty string if there is no CMakeLists.txt or Makefile.
+
+    Where there are both, CMake is chosen only for a product in a folder with `build` in its name.
+    """
     has_makefile = product.has_manifest(*_MAKEFILES)
     if product.has_manifest("CMakeLists.txt") and ("build" in product.top or not has_makefile):
         folder = shlex.quote(_cmake_folder(product))

@@ -1,4 +1,7 @@
-"""Asks Google Benchmark programs which benchmarks they hold."""
+"""Asks Google Benchmark programs which benchmarks they hold.
+
+`gbench.py` measures what is listed here. A *side* is the checkout in which the programs were built.
+"""
 
 import re
 import shlex
@@ -9,7 +12,8 @@ from dataclasses import dataclass
 from upnotch.core.text import trouble
 from upnotch.execution.side import Side
 
-# What the source sets shows in the name. With these, the time that a run takes is not that of the operations asked for.
+# A benchmark's name shows the settings that its source has made, as in `Sort/repeats:3`. With any of these, a run's
+# time is not the time of the operations that upnotch has asked for.
 _PLANS_ITS_OWN_RUN = re.compile(r"/(iterations:|repeats:|threads:|min_warmup_time:|manual_time)")
 
 
@@ -30,13 +34,17 @@ class ListedBenchmark:
 
 
 def list_benchmarks(side: Side, programs: Sequence[str]) -> dict[str, ListedBenchmark]:
-    """Return the benchmarks of these programs, by upnotch's name for each. Fail if one of the baseline's is gone."""
+    """Return the benchmarks of these programs by name. Where names clash, each reads `NAME in PROGRAM`.
+
+    Raise an error if a benchmark that was measured at the start of the run is gone.
+    """
     benchmarks = [benchmark for program in programs for benchmark in _benchmarks_in(side, program)]
     name_counts = Counter(benchmark.name for benchmark in benchmarks)
     by_name = {}
     for benchmark in benchmarks:
         is_unique = name_counts[benchmark.name] == 1
         by_name[benchmark.name if is_unique else f"{benchmark.name} in {benchmark.program}"] = benchmark
+    # The survey is what was measured on the unchanged code. It is empty until then.
     for name in side.facts.survey.ids:
         if name not in by_name:
             raise side.failure("measurement_failed", f"No program lists {name} any more.")
@@ -48,7 +56,8 @@ def _benchmarks_in(side: Side, program: str) -> list[ListedBenchmark]:
     listing = side.shell("list", command)
     if not listing.ok:
         raise side.failed("measurement_failed", f"Listing what {program} holds", listing, trouble(listing.output))
-    # With no benchmark to list, what is left are the program's own prints. Only a recent library takes `1x` for a time.
+    # The trial runs the program twice. The first run lists no benchmark, so it shows what the program prints of its
+    # own. The second gives `1x` as the time, which only a recent library accepts.
     trial = side.shell("list", f"{command} '--benchmark_filter=^$'; {command} --benchmark_min_time=1x >/dev/null")
     is_recent = trial.ok and "expected to be a double" not in trial.output
     own_prints = set(trial.stdout.splitlines())

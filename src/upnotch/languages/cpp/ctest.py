@@ -1,4 +1,8 @@
-"""CMake's `ctest` as a test gate: reads what became of each of its tests, and of the GoogleTest cases inside them."""
+"""CMake's `ctest` as a test gate: reads what became of each of its tests, and of the GoogleTest cases inside them.
+
+The test gate is the command whose tests a change must keep passing. upnotch runs what `ask` returns in a checkout (a
+*side*), and then calls `read`. One ctest test is a program, which may hold many GoogleTest tests (*cases*).
+"""
 
 import re
 from collections import defaultdict

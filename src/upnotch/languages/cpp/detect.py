@@ -1,4 +1,8 @@
-"""Works out the config of a C++ project that uses Google Benchmark, and is built by CMake or else by make."""
+"""Works out, for `upnotch init`, the config of a C++ project that uses Google Benchmark with CMake or make.
+
+The config's *scope* is the files that an experiment may edit, and its *frozen* files are those that no experiment may
+change. `path in patterns` matches a path against gitignore patterns, such as those of `gbench.VENDORED`.
+"""
 
 import posixpath
 import re
@@ -19,16 +23,21 @@ _INCLUDES_TEST_FRAMEWORK = re.compile(r'#\s*include\s*[<"](gtest/gtest\.h|gmock/
 
 
 def detect(project: Project) -> Detection | None:
-    """Take the benchmarks below the start folder, with the build of the first of them."""
+    """Return a config for the benchmarks below the folder where `init` was started, or None if there are none.
+
+    The build is that of the first benchmark file.
+    """
     all_files = list(gbench.benchmark_files(project.git))
     files = [file for file in all_files if file.startswith(project.start)]
     if not files:
         return None
     sources = [path for path in project.tracked if path.endswith(gbench.SOURCE) and path not in gbench.VENDORED]
     config = Config(scope=["*"], measure=Measure(kind="gbench"))
+    # This tells whether a default pattern, such as that for test folders, freezes a path already.
     is_frozen_anyway = project.paths(config).frozen
-    judges = sorted({*all_files, *(path for path in sources if _is_test(project, path))})
-    config = replace(config, frozen=[layout.pattern(path) for path in judges if not is_frozen_anyway(path)])
+    benchmarks_and_tests = sorted({*all_files, *(path for path in sources if _is_test(project, path))})
+    frozen = [layout.pattern(path) for path in benchmarks_and_tests if not is_frozen_anyway(path)]
+    config = replace(config, frozen=frozen)
 
     is_frozen = project.paths(config).frozen
     tests = [path for path in sources if is_frozen(path) and path not in all_files]
@@ -53,5 +62,5 @@ def _scope(project: Project, config: Config, sources: list[str]) -> list[str]:
 
 
 def _vendor_folder(path: str) -> str:
-    """Return the topmost folder above a vendored file that marks it as such."""
+    """Return the topmost folder above a vendored file that has a name such as `third_party/`."""
     return next(folder for folder in reversed(layout.folders_above(path)) if folder and folder in gbench.VENDORED)

@@ -1,4 +1,11 @@
-"""The kind `gbench`: Google Benchmark. The build gate makes the programs, and each process runs one benchmark."""
+"""Measures with Google Benchmark, for `measure.kind = "gbench"`.
+
+A *side* is one checkout: the candidate change, or the parent that it has to beat. `survey` finds and times the
+benchmarks once, on the unchanged code. `sampler` takes *pairs*, each one measurement of both sides. A `Batch` is a
+shell command with the function that reads its times.
+
+The config's build command has made the programs already, and each benchmark runs in a process of its own.
+"""
 
 import contextlib
 import functools
@@ -23,12 +30,12 @@ from upnotch.verdict.facts import Survey
 from upnotch.verdict.series import Pair, TakePair
 
 SOURCE = (".c", ".cc", ".cpp", ".cxx", ".c++", ".cu", ".h", ".hh", ".hpp", ".hxx", ".cuh", ".inl", ".ipp", ".tpp")
-# The folders in which projects keep the code of others.
+# The folders in which projects keep the code of others. `path in VENDORED` matches the path against the patterns.
 VENDORED = Patterns(
     ["[Tt]hird[-_]party/", "[Tt]hird[Pp]arty/", "3rd*/", "extern/", "external/", "vendor/", "deps/", "_deps/"]
 )
 _SHARED_LIBRARY_SUFFIXES = {".so", ".dylib"}
-# The first is in a program that has the library inside it, and the second in one that loads it.
+# The first string is in a program that has Google Benchmark linked in, and the second in a program that loads it.
 _USES_THE_LIBRARY = re.compile(rb"benchmark_list_tests|RegisterBenchmarkInternal")
 # Such as `BENCHMARK(Sort)`, `BENCHMARK_F(Fixture, Sort)` or `benchmark::RegisterBenchmark(`.
 _REGISTERS_A_BENCHMARK = re.compile(
@@ -39,7 +46,8 @@ _IDENTIFIER = re.compile(r"[^\W\d]\w*")
 _SPECIAL_CHARACTER = re.compile(r"[\[.+*?(){|^$\\]")
 # The survey runs a benchmark for this long if it cannot choose the number of operations.
 _SURVEY_SECONDS = 0.005
-# The library works up to the time that it is given, and then aims at this many times as much.
+# Google Benchmark raises the number of operations until a run lasts the time that it was given. It aims at this many
+# times that time, so upnotch asks for less.
 _OVERSHOOT_FACTOR = 1.4
 # With no stacks to sample, a profile takes only this part of the usual time.
 _PROFILE_TIME_SHARE = 0.1
@@ -102,13 +110,16 @@ def survey(side: Side) -> Survey:
     words_by_file = {file: set(re.findall(r"\w+", text)) for file, text in benchmark_files(Git(side.path)).items()}
     ids = {name: f"{_likely_file(benchmark, words_by_file)}::{name}" for name, benchmark in benchmarks.items()}
     result = counted.survey(side, runner.chosen(side, ids), _batch_maker(benchmarks), {}, _NO_BENCHMARKS)
-    # The runs have left copies of the programs in the checkout.
+    # The runs have left copies of the programs in the checkout, and this removes them.
     side.checkout.sweep()
     return result
 
 
 def _likely_file(benchmark: ListedBenchmark, words_by_file: Mapping[str, set[str]]) -> str:
-    """Guess a benchmark's source file: the one with the most words of its name, and then one named like its program."""
+    """Guess the source file of a benchmark, which a program does not tell.
+
+    The file that has the most words of the benchmark's name wins. In a tie, a file that is named like the program does.
+    """
     name_words = set(_IDENTIFIER.findall(benchmark.name))
     program_name = PurePosixPath(benchmark.program).name
 
@@ -120,10 +131,15 @@ def _likely_file(benchmark: ListedBenchmark, words_by_file: Mapping[str, set[str
 
 @contextlib.contextmanager
 def sampler(parent: Side, candidate: Side) -> Iterator[TakePair]:
-    """Yield what takes a pair. A benchmark runs for a number of operations where it can, and else for a time."""
+    """Yield the function that takes one pair.
+
+    A benchmark runs for a given number of operations where it can (`is_counted`), and else for a given time.
+    """
     benchmarks = list_benchmarks(parent, programs(parent))
 
     def plan_by_time(side: Side, names: Sequence[str], seed: int) -> list[Batch]:
+        # `window_ns` is each benchmark's part of a pair's time, and `jitter` varies it by up to a fifth from pair to
+        # pair.
         seconds = counted.window_ns(len(names)) / 1e9 / _OVERSHOOT_FACTOR * jitter(seed)
         return [_batch(side, name, benchmarks[name], seconds) for name in names]
 
@@ -134,7 +150,8 @@ def sampler(parent: Side, candidate: Side) -> Iterator[TakePair]:
     def sampler_for(name: str) -> TakePair:
         if benchmarks[name].is_counted:
             return by_count
-        # A manual time may be that of any clock, so it cannot be corrected for turns.
+        # The sides usually take turns, and their times are corrected for the waits. A manual time may be that of any
+        # clock and cannot be corrected, so for it the sides run apart, one after the other.
         return by_time_apart if "/manual_time" in name else by_time
 
     def take_pair(names: Sequence[str], seed: int) -> Pair:
@@ -149,7 +166,7 @@ def sampler(parent: Side, candidate: Side) -> Iterator[TakePair]:
 
 
 def profile(side: Side, pattern: str | None) -> sampled.Profiled:
-    """Time the benchmarks in the score, or those that match. There is no profiler to run them under."""
+    """Time the benchmarks that match `pattern`, or else those of `measure.focus`. There is no profiler to run."""
     known = side.facts.survey if side.facts.survey.ids else survey(side)
     names = sampled.pick(side, known.ids, pattern)
     benchmarks = list_benchmarks(side, programs(side))
@@ -158,7 +175,10 @@ def profile(side: Side, pattern: str | None) -> sampled.Profiled:
 
 
 def _batch_maker(benchmarks: Mapping[str, ListedBenchmark]) -> counted.BatchMaker:
-    """Return what makes a batch of so many operations. A benchmark that takes no number runs briefly instead."""
+    """Return the function that makes a batch of `calls` operations of a benchmark.
+
+    A benchmark that cannot be given a number of operations runs for `_SURVEY_SECONDS` instead.
+    """
 
     def make_batch(side: Side, name: str, _id: str, calls: int) -> Batch:
         benchmark = benchmarks[name]
@@ -168,7 +188,7 @@ def _batch_maker(benchmarks: Mapping[str, ListedBenchmark]) -> counted.BatchMake
 
 
 def _batch(side: Side, name: str, benchmark: ListedBenchmark, seconds: float, calls: int = 0) -> Batch:
-    """Return the batch that runs one benchmark for so many operations, or for so many seconds if `calls` is 0."""
+    """Return the batch that runs one benchmark for `calls` operations, or for `seconds` if `calls` is 0."""
     if calls:
         length = f"{calls}x"
     elif benchmark.is_recent:

@@ -1,6 +1,6 @@
-"""Reads the times in the JSON that a Google Benchmark program prints.
+"""Reads the times in the JSON that a Google Benchmark program prints, for `gbench.py`.
 
-It is read row by row, and not as a whole, since what a benchmark prints comes between the rows.
+The JSON is read row by row, and not as a whole, since what a benchmark prints comes between the rows.
 """
 
 import json
@@ -33,7 +33,11 @@ class _TimedRow(NamedTuple):
 
 
 def times(name: str, benchmark: ListedBenchmark, least_calls: int, ran: CommandRun) -> Iterator[tuple[str, float]]:
-    """Yield the nanoseconds per call of each result: under `name` if it is this benchmark's, and else under none."""
+    """Yield a name and the nanoseconds per call for each result in the output of the command that `ran`.
+
+    The result of `benchmark` is yielded under `name`. Any other result gets an empty name, which the caller refuses. A
+    result of fewer than `least_calls` operations is an error.
+    """
     for printed_row in _ROW.finditer(ran.printed):
         try:
             row = _read_row(_fields(printed_row[0]), benchmark)
@@ -43,7 +47,9 @@ def times(name: str, benchmark: ListedBenchmark, least_calls: int, ran: CommandR
             continue
         if row.calls < least_calls:
             raise UnreadableError(f"it ran {row.calls} operations, and not the {least_calls} that it was asked for.")
-        # The share takes the other side's turns out. It is that of the whole run where the row hides the timed span.
+        # Two checkouts may run in turns, and the benchmark's clock goes on while it is suspended. `share` is the part
+        # of the timed span in which it ran. With repeats or threads a row does not tell that span, so the share of the
+        # whole run stands in.
         if _HAS_REPEATS_OR_THREADS.search(benchmark.name):
             share = ran.share()
         else:
@@ -52,7 +58,10 @@ def times(name: str, benchmark: ListedBenchmark, least_calls: int, ran: CommandR
 
 
 def _fields(row: bytes) -> dict[str, str]:
-    """Return the JSON text of each field. The first of a name counts, since a benchmark's counters come last."""
+    """Return the JSON text of each field of a row, by name.
+
+    Where a name occurs twice the first counts, since a benchmark's own counters come last and may have any name.
+    """
     return dict(reversed(_FIELD.findall(row.decode(errors="replace"))))
 
 

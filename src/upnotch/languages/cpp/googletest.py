@@ -1,4 +1,8 @@
-"""A GoogleTest program as a test gate, however it is started: reads from its output what became of each test."""
+"""A GoogleTest program as a test gate, however it is started: reads from its output what became of each test.
+
+The test gate is the command whose tests a change must keep passing. upnotch runs what `ask` returns in a checkout (a
+*side*), and then calls `read`. A *case* is one GoogleTest test.
+"""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -26,7 +30,7 @@ class GoogleTestCase(NamedTuple):
 
 
 def cases(lines: Iterable[str]) -> Iterator[GoogleTestCase]:
-    """Yield the tests in a program's output. One that starts and never ends has crashed, or has ended the program."""
+    """Yield the tests in a program's output. A test that never ends has crashed or exited, and counts as failed."""
     running = ""
     output: list[str] = []
     for line in lines:
@@ -52,7 +56,10 @@ def ask(side: Side, command: str) -> str:
 
 
 def read(side: Side, outcome: OutcomeBuilder) -> None:
-    """Add each test to the outcome, unless another runner has named tests: then this is output that it quotes."""
+    """Add each test to the outcome, unless another runner, such as ctest, has added tests already.
+
+    GoogleTest's lines are then only output which that runner has quoted.
+    """
     if outcome.passed or outcome.not_passed:
         return
     for case in cases(plain(outcome.whole_stdout).splitlines()):

@@ -9,8 +9,10 @@ from upnotch.languages.outcome import Runner
 from upnotch.languages.source_files import NATIVE_IDEAS, Sources, Trait
 
 _TRAITS = (Trait.COMPILED, Trait.NATIVE, Trait.BUILT_LIKE_C)
-# The build decides what a benchmark measures, so the kind locks these files. The language does not, since a timed
-# command's build may well be what is to improve. Bazel's BUILD and WORKSPACE are files, and not folders.
+# The build decides what a benchmark measures, so no experiment may edit these files where Google Benchmark is the
+# measure. They are not among `locked_patterns`, which always hold, since a timed command's build may well be what is to
+# improve. Paths are matched in small letters: `build` and `workspace` are Bazel's files, and the `!` patterns exempt
+# folders of those names.
 _BUILD_FILES = (
     *("build", "!build/", "workspace", "!workspace/", "*.bazel", "*.bzl", ".bazelrc", "meson.build", "meson*.txt"),
     *("cmakelists.txt", "*.cmake", "*.cmake.in", "cmake*presets.json", "makefile", "gnumakefile", "*.mk"),

@@ -1,6 +1,7 @@
-"""Declares what holds for any project: the kinds that measure a command, and the languages with no package here.
+"""Declares what holds for any project: the ways to measure a command, and the languages with no package here.
 
-`Language` explains each member.
+The kind `time` times a command, and the kind `metric` reads a number that a command prints. `Language` explains each
+member.
 """
 
 from upnotch.execution.toolchains import Installation

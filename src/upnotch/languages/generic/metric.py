@@ -1,4 +1,9 @@
-"""The kind `metric`: any number that a command prints."""
+"""Measures any number that a command prints, for `measure.kind = "metric"`.
+
+A *side* is one checkout: the candidate change, or the parent that it has to beat. `survey` runs the command on the
+unchanged code (the *baseline*), and its result is later found in `side.facts.survey`. `sampler` takes *pairs*, each one
+run on both sides.
+"""
 
 import contextlib
 from collections.abc import Iterator
@@ -25,6 +30,7 @@ def survey(side: Side) -> Survey:
 
 @contextlib.contextmanager
 def sampler(parent: Side, candidate: Side) -> Iterator[TakePair]:
+    """Yield the function that takes one pair, with one side after the other."""
     yield command.pairs(parent, candidate, _read_metric)
 
 
@@ -42,7 +48,9 @@ def _read_metric(side: Side, done: Finished) -> dict[str, command.Figure]:
     if matches := reader.by_name(output, name):
         return {name: command.printed_figure(side, name, matches)}
     bare_numbers = reader.bare(done.stdout)
-    # At the baseline, a choice among several would be a guess. Later, `printed_figure` refuses them as tampering.
+    # `bare_numbers` are the lines of an output in which every line starts with a number. At the baseline, where the
+    # survey has no values yet, a choice among several would be a guess. Later, `printed_figure` refuses a candidate
+    # that prints several.
     is_ambiguous = len(bare_numbers) > 1 and not side.facts.survey.values
     if not bare_numbers or is_ambiguous:
         raise _not_printed(f"no `METRIC {name}=number` or `{name}: number` line, and not a single number", done)
@@ -50,11 +58,12 @@ def _read_metric(side: Side, done: Finished) -> dict[str, command.Figure]:
 
 
 def _metric_name(side: Side, output: str, stdout: str) -> str:
-    """Return the metric's name in the config, at the baseline or in this output. It is empty if there is none."""
+    """Return the metric's name: the config's, or else the baseline's, or else the one in this output, or else ""."""
     measure = side.config.measure
     known_name = measure.metric or next(iter(side.facts.survey.values), "")
     if known_name or measure.pattern:
         return known_name
+    # These are the names on `METRIC name=1` lines, without those that [guards] only holds to a limit.
     printed = [name for name in reader.metric_lines(output) if name not in side.config.guards]
     if len(printed) > 1:
         raise UnreadableError(f"The command prints several metrics: {some(printed)}. Name one with `metric`.")
@@ -63,6 +72,7 @@ def _metric_name(side: Side, output: str, stdout: str) -> str:
     # Beside a number that stands alone, "warning: 3 files skipped" on stderr is only a remark.
     if len(reader.bare(stdout)) == 1:
         return ""
+    # This is the name on the `name: number` lines, if they all have the same one.
     return reader.only_label(output)
 
 

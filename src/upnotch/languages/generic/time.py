@@ -1,4 +1,9 @@
-"""The kind `time`: the wall time of any command. What the command prints and writes has to stay the same."""
+"""Measures the wall time of any command, for `measure.kind = "time"`. What it prints and writes has to stay the same.
+
+A *side* is one checkout: the candidate change, or the parent that it has to beat. `survey` runs the command on the
+unchanged code (the *baseline*), and `sampler` takes *pairs*, each one run on both sides. Where that is safe and fair,
+the sides run in *turns*: one is suspended while the other runs for a moment, so that load hits both alike.
+"""
 
 import contextlib
 import dataclasses
@@ -24,16 +29,17 @@ from upnotch.verdict.series import TakePair
 
 _METRIC_NAME = "time"
 _NAME_IN_MESSAGES = "The timed command"
-# A first run fills the file cache and compiles bytecode, which a longer command would not notice.
+# A first run fills the file cache and compiles bytecode. So a command that is shorter than this gets a pair that is
+# thrown away. A longer command would not notice the difference.
 _WARM_UP_UNDER_SECONDS = 5
-# The sides take turns only with a command that computes for this share of its time, and for longer than these
-# seconds. A shorter command would have too few turns.
+# The sides take turns only if the command computes for more than this share of its time.
 _BUSY_SHARE = 0.8
+# A command that is shorter than this would have too few turns.
 _TURNS_FROM_SECONDS = 0.02
 # In turns two commands run at once, so each may need only this share of the machine's memory.
 _MOST_MEMORY_SHARE = 1 / 8
 _BYTES_PER_MB = 2**20
-# A command that keeps more than this many further cores busy is not held to one core.
+# The sides share one core only if the command keeps at most this many cores busy besides its first.
 _MOST_FURTHER_CORES = 0.15
 # A helper process, such as that of Python's multiprocessing, needs no longer than this to end after its command.
 _HELPER_SECONDS = 0.25
@@ -45,7 +51,7 @@ def _read_time(side: Side, done: Finished) -> dict[str, command.Figure]:
 
 
 def survey(side: Side) -> Survey:
-    """Time the command at the baseline. Learn how steady its output is, and whether two of it can take turns."""
+    """Time the command at the baseline. Learn how steady its output is, and whether two runs of it can take turns."""
     comparison = output.OutputComparison(_NAME_IN_MESSAGES, command.line(side), [side], with_files=True)
     outputs: list[output.Outputs] = []
 
@@ -62,11 +68,12 @@ def survey(side: Side) -> Survey:
     first, second, *with_other_seeds = outputs
     comparison.learn([first, second])
     checks = comparison.checks(first)
-    # One of a run's outputs is always what it printed.
+    # A run's outputs are what it printed, and one more entry for each file that it wrote.
     writes_files = any(len(run_outputs) > 1 for run_outputs in outputs)
     follows_seed = _changes_with_seed(first, second, with_other_seeds)
     if follows_seed:
-        # A clock in the output may have ticked between the seeds. If so, it has not gone back.
+        # The difference may come from a clock in the output, and not from the seed. A clock does not go back, so
+        # one more run with the first seed tells the two apart.
         run_and_keep_outputs(side, shared_seed)
         follows_seed = _changes_with_seed(first, outputs[-1], with_other_seeds)
     takes_turns = _suits_turns([sample.done for sample in samples])
@@ -84,7 +91,7 @@ def _changes_with_seed(first: output.Outputs, same_seed: output.Outputs, other_s
 
 
 def _suits_turns(runs: Sequence[Finished]) -> bool:
-    """Whether the command computes for long enough, once it is warm, and leaves memory for a second one."""
+    """Whether the command computes for long enough after its first run, and leaves memory for a second copy of it."""
     cold, *warm = runs
     is_busy = any(run.seconds > _TURNS_FROM_SECONDS and run.cpu_seconds > _BUSY_SHARE * run.seconds for run in warm)
     return is_busy and cold.peak_mem_mb * _BYTES_PER_MB < psutil.virtual_memory().total * _MOST_MEMORY_SHARE
@@ -92,10 +99,12 @@ def _suits_turns(runs: Sequence[Finished]) -> bool:
 
 @contextlib.contextmanager
 def sampler(parent: Side, candidate: Side) -> Iterator[TakePair]:
-    """Yield what takes a pair, and compares the outputs of its two runs."""
+    """Yield the function that takes one pair, and that compares the outputs of the pair's two runs."""
     context = parent.context
-    # A candidate's answers are compared once. The code that was kept is only timed again.
+    # The oracle is upnotch's check that a change leaves the outputs alone. Code that was kept has passed it already.
+    # When such code is measured again, its side has another role than CANDIDATE, and it is only timed.
     compares = context.config.oracle.enabled and candidate.role is Role.CANDIDATE
+    # `writes_files` is None where an older release made the survey and did not look.
     with_files = compares and context.facts.survey.writes_files is not False
     comparison = output.OutputComparison(_NAME_IN_MESSAGES, command.line(parent), (parent, candidate), with_files)
 
@@ -106,7 +115,8 @@ def sampler(parent: Side, candidate: Side) -> Iterator[TakePair]:
             # Reading the run's time is about to fail, and says why.
             return []
         checks = comparison.check(runs, functools.partial(command.run, seed=seed))
-        # What is left running is ended with the command, so its work would be missing from a compared output.
+        # A process that is left running is ended with the command, so its work would be missing from the output. Only
+        # where the output could not be compared does such a process need a check of its own.
         was_compared = bool(checks) and checks[-1].has_passed
         if not was_compared and runs[candidate].left_running and not runs[parent].left_running:
             _refuse_background_work(candidate, seed)
@@ -120,7 +130,11 @@ def sampler(parent: Side, candidate: Side) -> Iterator[TakePair]:
 
 
 def _may_take_turns(context: Context) -> bool:
-    """Two commands at once must not meet: at a port, in a shared folder, or on a GPU, which no signal suspends."""
+    """Whether the command may run on both sides at once.
+
+    The two runs must not meet at a port, in a shared folder, or on a GPU, whose work no signal suspends. Turns also
+    need a system that shows a command's processes and threads in /proc (`tree.IS_VISIBLE`).
+    """
     config = context.config
     is_isolated = context.is_sandboxed and not config.reaches_outside and not sandbox.accelerators()
     return config.measure.turns and context.facts.survey.takes_turns and is_isolated and tree.IS_VISIBLE
@@ -160,7 +174,9 @@ class _CommandInTurns:
             done = shell.child.end()
             seconds = ran.seconds
             if used_pace is Pace.CORE:
-                # The kernel's sum misses a process that nobody waited for.
+                # The sides have shared one core, so a side's time is its CPU time plus the time in which it only
+                # waited. The operating system's sum misses a process that nobody waited for, and the CPU time that
+                # upnotch saw (`used`) misses a process's last moment, so the larger counts.
                 seconds = max(done.cpu_seconds, ran.used) + ran.waited
             side = shell.side
             side.transcript.write(f"[{side.label}] $ {lines[side]}  ({used_pace.value})")
@@ -168,7 +184,10 @@ class _CommandInTurns:
         return finished
 
     def _fair_pace(self) -> Pace:
-        """Return the pace that the runs so far allow. The first runs are apart, to see what the threads do."""
+        """Return how the sides may share the machine, going by what their threads have done in the runs so far.
+
+        The pace is `APART`, one side after the other, until upnotch has looked at the threads at least once.
+        """
         has_run = self._activities[0].looks > 0
         return pace.choose(self._activities, _MOST_FURTHER_CORES) if has_run else Pace.APART
 

@@ -1,4 +1,12 @@
-"""The kind `go`: Go's own benchmarks. Each package's test program is built once, and runs one benchmark a process."""
+"""Measures Go's own benchmarks, for `measure.kind = "go"`.
+
+A *side* is one checkout: the candidate change, or the parent that it has to beat. `survey` finds and times the
+benchmarks once, on the unchanged code. `sampler` takes *pairs*, each one measurement of both sides. A `Batch` is a
+shell command with the function that reads its times.
+
+Each package's test program is built once, and each benchmark runs in a process of its own. A program may be built in
+two *layouts*, whose code lies at different addresses, so that a lucky alignment averages out (see `programs.py`).
+"""
 
 import contextlib
 import functools
@@ -24,11 +32,12 @@ from upnotch.repo.patterns import Patterns
 from upnotch.verdict.facts import Survey
 from upnotch.verdict.series import Pair, TakePair
 
-# Go does not look for packages or sources in these.
+# Go does not look for packages or sources in these. `path in NEVER_BUILT` matches the path against the patterns.
 NEVER_BUILT = Patterns(["vendor/", "testdata/", "_*", ".*"])
 # Such as `func BenchmarkSum(b *testing.B)`.
 _BENCHMARK_FUNCTION = re.compile(r"^func (Benchmark(?![a-z])\w*)\(\s*\w*\s*\*\w*\.?B\s*\)", re.MULTILINE)
-# A report reads `BenchmarkSum-8 <tab> 1000<tab> 52.1 ns/op`. What the benchmark prints comes between name and result.
+# A report reads `BenchmarkSum-8 <tab> 1000<tab> 52.1 ns/op`. Its name and its result are matched apart, since what the
+# benchmark prints comes between them.
 _PRINTED_NAME = re.compile(r"(Benchmark\S*) *\t")
 _PRINTED_RESULT = re.compile(r"(?P<calls>\d+)\t *(?P<time>[\d.]+) (?P<unit>\S+)/op.*")
 _PROGRAM_PASSED = re.compile(r"PASS$", re.MULTILINE)
@@ -73,12 +82,13 @@ def _build_packages(side: Side, ids: Sequence[str]) -> dict[str, str]:
 
 
 def _discover(side: Side, function_ids: Sequence[str]) -> tuple[dict[str, str], dict[str, str]]:
-    """Run each function once, since only that shows the benchmarks inside it.
+    """Run each benchmark function once, since only a run shows its sub-benchmarks.
 
-    Return their ids by name, and the problem of each function that fails.
+    Return the ids (`file::name`) of the benchmarks by name, and an error message by id for each function that fails.
     """
-    # On one CPU, Go adds no number to the names.
+    # With one CPU, Go adds no ending such as `-8` to the names.
     commands = [_command(side, function_id, "-test.benchtime=1x", "-test.cpu=1") for function_id in function_ids]
+    # These batches time nothing, so they name no benchmark and read no time.
     runs = runner.run_alone(side, [Batch([], command, lambda _: ()) for command in commands])
     ids: list[str] = []
     problems = {}
@@ -88,14 +98,14 @@ def _discover(side: Side, function_ids: Sequence[str]) -> tuple[dict[str, str], 
             if name.partition("/")[0] == function:
                 ids.append(f"{file_of(function_id)}::{name}")
         if run.problem:
-            # The batch names no benchmark, so its problem is a sentence that still lacks its subject.
+            # The batch names no benchmark, so `run.problem` lacks a subject, as in " failed when measured".
             problems[function_id] = f"{function}{run.problem}"
     return by_name(ids), problems
 
 
 @contextlib.contextmanager
 def sampler(parent: Side, candidate: Side) -> Iterator[TakePair]:
-    """Yield what takes a pair. It builds a package, on both sides at once, when a pair first needs it."""
+    """Yield the function that takes one pair. It builds a package on both sides when a pair first needs it."""
     layouts = programs.layout_count(parent)
     take_counted_pair = counted.CountedSampler(parent, candidate, functools.partial(_batch, layouts=layouts))
     built_packages: set[str] = set()
@@ -113,7 +123,8 @@ def sampler(parent: Side, candidate: Side) -> Iterator[TakePair]:
 
 
 def profile(side: Side, pattern: str | None) -> sampled.Profiled:
-    """Run the benchmarks in the score, or those that match, under Go's CPU profiler."""
+    """Run the benchmarks that match `pattern`, or else those of `measure.focus`, under Go's CPU profiler."""
+    # The stored survey has each benchmark's id, its time per call (`values`) and its untimed work per call.
     known = side.facts.survey if side.facts.survey.ids else survey(side)
     names = sampled.pick(side, known.ids, pattern)
     for package in {_package(known.ids[name]) for name in names}:
@@ -143,14 +154,15 @@ def _package(benchmark_id: str) -> str:
 
 
 def _batch(side: Side, name: str, benchmark_id: str, calls: int, *flags: str, layouts: int = 1) -> Batch:
-    """Return the batch that times so many calls of one benchmark. They are shared out among the program's layouts."""
+    """Return the batch that times `calls` calls of one benchmark, divided evenly among the program's layouts."""
     calls_each = math.ceil(calls / layouts)
 
     def read(ran: CommandRun) -> list[tuple[str, float]]:
         times = list(_times(benchmark_id, calls_each, ran))
         if len(times) < layouts:
             return []
-        # The layouts' times make one result. Each surplus time is passed on as another, which the caller refuses.
+        # The mean of the layouts' times is the one result. If more times were printed than layouts ran, the result is
+        # repeated, since the caller refuses a batch with more results than benchmarks as tampering.
         surplus = len(times) - layouts
         return [(name, fmean(times))] * (1 + surplus)
 
@@ -171,8 +183,8 @@ def _command(side: Side, benchmark_id: str, *flags: str, layout: int = 0) -> str
 
 
 def _times(benchmark_id: str, calls: int, ran: CommandRun) -> Iterator[float]:
-    """Yield the nanoseconds per call of each result that a run has printed, without the other side's turns."""
-    # The output has one character for each byte, so the name is spelled in the same way.
+    """Yield the nanoseconds per call of each result that a run of this benchmark has printed."""
+    # `ran.output` has one character for each byte, so the name is spelled in the same way.
     own_name = name_in_file(benchmark_id).encode().decode("ascii", errors="replace")
     output = ran.output
     printed_names = list(_PRINTED_NAME.finditer(output))
@@ -181,7 +193,7 @@ def _times(benchmark_id: str, calls: int, ran: CommandRun) -> Iterator[float]:
         return
     for result in _PRINTED_RESULT.finditer(output):
         earlier_names = [name[1] for name in printed_names if name.start() < result.start()]
-        # No pattern picks `a/b` without `a/b/c`, where a name has slashes of its own.
+        # A name may have slashes of its own. Go's pattern for `a/b` then runs `a/b/c` too, whose result is passed over.
         if earlier_names and earlier_names[-1].startswith(f"{own_name}/"):
             continue
         if result["unit"] != "ns":
@@ -190,6 +202,8 @@ def _times(benchmark_id: str, calls: int, ran: CommandRun) -> Iterator[float]:
         if not result["calls"].endswith(str(calls)):
             raise UnreadableError(f"it ran {result['calls']} operations, and not the {calls} that it was asked for.")
         ns = float(result["time"])
+        # The two sides may run in turns, and Go's clock goes on while its side is suspended. `share` is the part of the
+        # timed span in which this side ran.
         yield ns * ran.share(ns * calls / 1e9, result.start("time"))
 
 

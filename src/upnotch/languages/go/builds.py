@@ -1,4 +1,8 @@
-"""How the go command builds: which of its verbs compile, and how to take the compiling out of `go run`."""
+"""How the go command builds: which of its verbs compile, and how to take the compiling out of `go run`.
+
+upnotch uses this to move the compiling out of a measured command, so that it is not timed. A *step* is one simple
+command of a shell line. A *product* is a file that git lacks and that a build may make.
+"""
 
 import shlex
 
@@ -28,7 +32,11 @@ def _count_build_arguments(arguments: list[str]) -> int:
 
 
 def _recipe(product: Product) -> str:
-    """Return the command that builds a module's program, from its folder under `cmd` if it has one."""
+    """Return the command that builds the product as a Go program, or an empty string if it cannot be one.
+
+    The program `NAME` is built from the package `cmd/NAME` if the module has that folder, and else from the module's
+    root.
+    """
     name = product.path.name
     if not name or not product.has_manifest("go.mod") or product.in_folder(product.path).is_dir():
         return ""

@@ -1,4 +1,9 @@
-"""Works out the config of a Go module that has benchmarks."""
+"""Works out, for `upnotch init`, the config of a Go module that has benchmarks.
+
+The config's *scope* is the files that an experiment may edit, its *frozen* files are those that no experiment may
+change, and its *gates* are the commands that a change has to pass. A module is known by its folder, which has a final
+slash and is empty for the repository's root.
+"""
 
 import itertools
 import posixpath
@@ -27,7 +32,10 @@ _IMPORT_PATH = re.compile(r'^\s*(?:import\s+)?(?:[\w.]+\s+)?"([^"\s]+)"\s*(?://.
 
 
 def detect(project: Project) -> Detection | None:
-    """Take the topmost module that has benchmarks below the start folder, and leave out those of any other."""
+    """Return a config for the topmost module with benchmarks below the folder where `init` was started, or None.
+
+    The benchmarks of any other module are left out.
+    """
     all_files = benchmarks.benchmark_files(project.git)
     module_of = {file: nearest(file, "go.mod", project.tracked) for file in all_files if file.startswith(project.start)}
     modules = [module for module in module_of.values() if module is not None]
@@ -63,7 +71,8 @@ def _with_scope(project: Project, config: Config, module: str, benchmark_files: 
     source_folders = set(map(posixpath.dirname, sources))
     benchmark_folders = set(map(posixpath.dirname, benchmark_files))
     measured = _with_imports(project, module, [*sources, *benchmark_files], benchmark_folders)
-    # A package of helpers for tests is as much the judge as they are, unless such helpers are all that is measured.
+    # A change could weaken the tests through their helpers, so such packages are frozen. The exception is a project
+    # whose benchmarks measure nothing but such packages.
     helpers = {folder for folder in source_folders if _TEST_HELPER_FOLDER.search(folder.removeprefix(module))}
     if measured <= helpers:
         helpers = set()
@@ -92,7 +101,10 @@ def _package_arguments(module: str, files: Collection[str]) -> str:
 
 
 def _with_imports(project: Project, module: str, sources: Collection[str], folders: set[str]) -> set[str]:
-    """Return these folders, and those of the module that their sources import, directly or not."""
+    """Return `folders`, and the folders of the module's packages that they import, directly or not.
+
+    Only the files in `sources` are read for imports.
+    """
     declared = _MODULE_NAME.search(project.read(f"{module}go.mod"))
     import_prefix = f"{declared[1]}/" if declared else "/"
     sources_by_folder = defaultdict(list)

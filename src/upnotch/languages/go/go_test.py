@@ -1,4 +1,8 @@
-"""`go test` as a test gate: asks it to name every test, and reads from its output what became of each."""
+"""`go test` as a test gate: asks it to name every test, and reads from its output what became of each.
+
+The test gate is the command whose tests a change must keep passing. upnotch runs what `ask` returns in a checkout (a
+*side*), and then calls `read`.
+"""
 
 import re
 from collections import defaultdict
@@ -19,7 +23,8 @@ _KEPT_OUTPUT_LINES = 500
 
 def ask(side: Side, command: str) -> str:
     """Return the command, changed so that it names each test."""
-    # Go's cache spares a candidate the packages that it left alone. It would hide a flaky test on the other sides.
+    # The side on trial holds the change that is being judged. Go's cache spares it the tests of the packages that it
+    # left alone. On any other side the cache would hide a flaky test, so `-count=1` switches it off.
     return COMMAND.sub("go test -v" if side.is_on_trial else "go test -v -count=1", command)
 
 
@@ -49,10 +54,10 @@ class _PackageLog:
     """What the output has said so far of one package's tests."""
 
     def __init__(self) -> None:
-        # It is empty until the first test starts.
+        # This is the test that the next lines come from. It is empty until the first test starts.
         self.active_test = ""
         self.statuses: dict[str, CaseStatus] = {}
-        # The lines are kept by top-level test, which is also the first of its failures to be named.
+        # A subtest's lines are kept with those of its top-level test, since Go names that test's failure first.
         self._lines = defaultdict[str, list[str]](list)
 
     def note_output(self, line: str) -> None:

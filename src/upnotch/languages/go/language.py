@@ -30,7 +30,7 @@ class Go(Language):
         settings_files=(".config/go/env",),
         variables=("GOROOT", "GOPATH", "GOMODCACHE"),
     )
-    # `go vet` is the first to compile the tests, and marks a compiler's error so.
+    # `go vet` is the first gate to compile the tests, and it starts a compiler's error with `vet: `.
     compile_error = r"(?m)^vet: "
     tie_rank = 1
 

@@ -1,4 +1,7 @@
-"""Reads Go's CPU profiles. `go tool pprof` could, but Go takes a minute to build it."""
+"""Reads the files of Go's CPU profiler, to show which of the project's lines a benchmark spends its time in.
+
+`go tool pprof` could read them, but Go takes a minute to build that tool.
+"""
 
 import gzip
 from collections import defaultdict
@@ -33,6 +36,7 @@ _FunctionByPlace = dict[_Place, tuple[str, int]]
 class CpuProfile(NamedTuple):
     """The part of a profile that lies in the project's own files."""
 
+    # Each stack is a sample's nanoseconds, with its places from the innermost call outwards.
     stacks: Stacks
     functions: _FunctionByPlace
 
@@ -72,7 +76,10 @@ def _short_name(full_name: str) -> str:
 
 
 def _with_first_lines(functions: _FunctionByPlace) -> _FunctionByPlace:
-    """Before Go 1.20, a profile does not say where a function starts. Take its first sampled line for that."""
+    """Return `functions` with a first line for each. Where that is missing, the lowest sampled line stands in.
+
+    Before Go 1.20, a profile does not say where a function starts.
+    """
     first_lines: dict[tuple[str, str], int] = {}
     completed = {}
     for (path, line), (name, first_line) in sorted(functions.items()):

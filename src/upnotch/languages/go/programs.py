@@ -3,6 +3,8 @@
 A loop that straddles a 64-byte line can be several percent slower. From Go 1.25 every function can start a line. Before
 that it starts a line or half of one, so each program is built in two *layouts*: the second has its code 32 bytes
 further on.
+
+A *side* is the checkout in which a program is built, and a package is given by its folder, such as `./sums`.
 """
 
 import hashlib
@@ -15,10 +17,11 @@ from typing import NamedTuple
 from upnotch.core.text import trouble
 from upnotch.execution.side import Side
 
-# These are the N of the first Go 1.N that has `-overlay`, and of the first that has `-funcalign`.
+# Go 1.16 is the first with `-overlay`, which adds a file to a build without writing it into the checkout.
 _FIRST_RELEASE_WITH_OVERLAY = 16
+# Go 1.25 is the first whose linker has `-funcalign`.
 _FIRST_RELEASE_WITH_ALIGNMENT = 25
-# This file shifts the code. Its name sorts first, and so its one short function comes first.
+# This file makes the second layout. Its name sorts first, so its one short function moves all the code after it.
 _SHIFTING_FILE = "0upnotch.go"
 _SHIFTING_SOURCE = "package {}\n\nvar upnotchShim bool\n\nfunc init() {{ upnotchShim = true }}\n"
 # With this template, `go list` prints the name and the folder of each package that is the project's own.
@@ -51,7 +54,7 @@ def path(side: Side, package: str, layout: int) -> Path:
 
 
 def build(side: Side, package: str, layouts: int = 1) -> None:
-    """Build the test program of the package in this folder, in so many layouts."""
+    """Build a package's test program once for each layout. `layouts` is their number."""
     flags = []
     if _release(side) >= _FIRST_RELEASE_WITH_ALIGNMENT and not _user_sets(side, "-ldflags"):
         flags.append("-ldflags=-funcalign=64")

@@ -1,4 +1,7 @@
-"""Reads as much of the wire format of Protocol Buffers as Go's profiles use: integers, and strings of bytes."""
+"""Reads as much of the wire format of Protocol Buffers as Go's profiles use: integers, and strings of bytes.
+
+`pprof.py` reads a CPU profile with this.
+"""
 
 import io
 from collections import defaultdict
@@ -9,6 +12,7 @@ _VALUE_BITS = 0x7F
 _ANOTHER_BYTE_FOLLOWS = 0x80
 # A field's key is its number times this, plus its wire type.
 _WIRE_TYPES = 8
+# This is the wire type of a string of bytes, which its length comes before.
 _LENGTH_DELIMITED = 2
 
 

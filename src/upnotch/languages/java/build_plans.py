@@ -1,6 +1,8 @@
 """Reads Maven's and Gradle's build scripts, to find the commands that build, test and start JMH benchmarks.
 
-A module is known by its folder, which has a final slash and is empty for the repository's root.
+`upnotch init` writes these commands into the config. The build and the tests become *gates*, which every change has to
+pass. They run in a sandbox with no network. A module is known by its folder, which has a final slash and is empty for
+the repository's root.
 """
 
 import posixpath
@@ -42,6 +44,7 @@ def _read(project: Project, path: str) -> str:
 
 
 def maven(project: Project, module: str, benchmark_files: Collection[str]) -> JvmPlan:
+    """Return the plan for a Maven module. JMH starts from the module's shaded jar, or else from its class path."""
     pom = _pom(project, module)
     root, profiles = _maven_root(project, module)
     profiles += _needed_profile(pom, "jmh-core")
@@ -76,7 +79,7 @@ def _relative(folder: str, above: str) -> str:
 
 
 def _maven_root(project: Project, module: str) -> tuple[str, list[str]]:
-    """Return the topmost project whose modules lead to this one, and the profiles that have to be on for that."""
+    """Return the folder of the topmost project that takes in `module`, and the Maven profiles needed for that."""
     root = module
     profiles = []
     for folder in folders_above(module):
@@ -89,7 +92,10 @@ def _maven_root(project: Project, module: str) -> tuple[str, list[str]]:
 
 
 def _needed_profile(pom: str, pattern: str) -> list[str]:
-    """Return the id of the first profile that matches. The list is empty if the project matches without any."""
+    """Return the id of the Maven profile that has to be on for the pom to hold `pattern`, as a list of one.
+
+    The list is empty if no profile holds the pattern, or if the pom also holds it outside the profiles.
+    """
     matching = [profile for profile in _MAVEN_PROFILE.findall(pom) if re.search(pattern, profile)]
     if not matching or re.search(pattern, _MAVEN_PROFILE.sub("", pom)):
         return []
@@ -97,7 +103,10 @@ def _needed_profile(pom: str, pattern: str) -> list[str]:
 
 
 def _shaded_jar(pom: str) -> str:
-    """Return the name of the module's shaded jar. It is empty if there is none, or if the file does not spell it."""
+    """Return the name of the module's shaded jar, which holds all its dependencies.
+
+    The name is empty if there is no such jar, or if the name uses a property that this pom does not define.
+    """
     declared = _SHADED_JAR_NAME.search(pom)
     if not declared:
         return ""
@@ -107,8 +116,10 @@ def _shaded_jar(pom: str) -> str:
 
 
 def gradle(project: Project, module: str) -> JvmPlan:
+    """Return the plan for a Gradle module, whose benchmarks the task `jmhJar` packs into a jar."""
     root = _gradle_root(project, module)
     wrapper_settings = _read(project, f"{root}gradle/wrapper/gradle-wrapper.properties")
+    # Each checkout has a GRADLE_USER_HOME of its own, and takes its dependencies from the user's cache, read-only.
     launcher = (
         f"GRADLE_RO_DEP_CACHE=~/.gradle/caches {_gradle_program(wrapper_settings)} --offline --no-daemon -q"
         ' --project-cache-dir "$GRADLE_USER_HOME/project"'
@@ -133,7 +144,10 @@ def _gradle_root(project: Project, module: str) -> str:
 
 
 def _gradle_program(wrapper_settings: str) -> str:
-    """Return the Gradle to run. The wrapper would download one for each side, so the copy that it has is used."""
+    """Return the Gradle to run: the copy that the project's wrapper has unpacked, or else `gradle` on the PATH.
+
+    The wrapper itself is not run, since it would download Gradle again for each checkout.
+    """
     download = _GRADLE_DOWNLOAD.search(wrapper_settings)
     if not download:
         return "gradle"

@@ -1,4 +1,8 @@
-"""How Maven and Gradle build: which of their goals run something, and which goals only compile it."""
+"""How Maven and Gradle build: which of their goals run something, and which goals only compile it.
+
+upnotch uses this to move the compiling out of a measured command, so that it is not timed. A *step* is one simple
+command of a shell line. A *product* is a file that git lacks and that a build may make.
+"""
 
 import itertools
 import re
@@ -15,7 +19,10 @@ _RUN_OPTION_PREFIXES = ("--args=", "--tests=", "-Dexec.", "-Dtest=")
 
 
 def _separate(step: Step) -> BuildAndRun:
-    """Return the command with a goal that compiles in the place of each one that runs a program or tests."""
+    """Split a step that builds and runs into a command that only builds, and the unchanged step.
+
+    In the build, a goal that compiles takes the place of each goal that runs a program or tests.
+    """
     build = step.words[:1]
     for previous, word in itertools.pairwise(step.words):
         if previous in _RUN_OPTIONS or word in _RUN_OPTIONS or word.startswith(_RUN_OPTION_PREFIXES):

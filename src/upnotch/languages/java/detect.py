@@ -1,4 +1,8 @@
-"""Works out the config of a Maven or Gradle project that has JMH benchmarks."""
+"""Works out, for `upnotch init`, the config of a Maven or Gradle project that has JMH benchmarks.
+
+The config's *scope* is the files that an experiment may edit, and its *frozen* files are those that no experiment may
+change. A *source set* is a folder such as `src/main/` or `src/jmh/`.
+"""
 
 import re
 from collections import Counter
@@ -15,8 +19,9 @@ from upnotch.languages.layout import nearest
 
 _IDEAS = Path(__file__).with_name("ideas.md")
 _BUILD_SCRIPTS = ("pom.xml", "build.gradle", "build.gradle.kts")
-# These match the start of a path up to its source set, such as `core/src/jmh/` or `core/src/main/`.
+# This matches the start of a path up to its source set, such as `core/src/jmh/`.
 _SOURCE_SET = re.compile(r"(.*/)?src/[^/]+/")
+# This matches only a start such as `core/src/main/`.
 _MAIN_SOURCE_SET = re.compile(r"(.*/)?src/main/")
 
 
@@ -28,7 +33,7 @@ class _Module(NamedTuple):
 
 
 def detect(project: Project) -> Detection | None:
-    """Take the module that has the most benchmark files below the start folder."""
+    """Return a config for the module with the most benchmark files below the folder where `init` was started."""
     all_files = jmh.benchmark_files(project.git)
     module = _main_module(project, [file for file in all_files if file.startswith(project.start)])
     if module is None:
@@ -44,7 +49,7 @@ def detect(project: Project) -> Detection | None:
 
 
 def _main_module(project: Project, benchmark_files: list[str]) -> _Module | None:
-    """Return the module that holds most of the files. Of two that hold as many, it is the deeper one."""
+    """Return the module that holds most of the files, or None if none holds any. In a tie, the deeper module wins."""
     counts: Counter[_Module] = Counter()
     for file in benchmark_files:
         for script in _BUILD_SCRIPTS:
@@ -62,6 +67,7 @@ def _with_scope(project: Project, config: Config, sources: list[str], benchmark_
     if main_sets <= benchmark_sets:
         benchmark_sets -= main_sets
     loose_files = [file for file in benchmark_files if not file.startswith(tuple(benchmark_sets))]
+    # This tells whether a default pattern, such as that for test folders, freezes a path already.
     is_frozen_anyway = project.paths(config).frozen
     frozen = [layout.pattern(path) for path in (*sorted(benchmark_sets), *loose_files) if not is_frozen_anyway(path)]
     config = replace(config, frozen=frozen)

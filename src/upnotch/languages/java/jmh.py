@@ -1,6 +1,11 @@
-"""The kind `jmh`. Each benchmark, with one value for each parameter, gets a fresh JVM and a short warm-up.
+"""Measures JMH benchmarks, for `measure.kind = "jmh"`.
 
-A benchmark's id reads `file::package.Class.method/size=10,kind=a`.
+A *side* is one checkout: the candidate change, or the parent that it has to beat. `survey` finds and times the
+benchmarks once, on the unchanged code. `sampler` takes *pairs*, each one measurement of both sides. A `Batch` is a
+shell command with the function that reads its times.
+
+Each benchmark, with one value for each parameter, gets a fresh JVM and a short warm-up. Its id reads
+`file::package.Class.method/size=10,kind=a`.
 """
 
 import contextlib
@@ -45,7 +50,7 @@ _Parameters = Mapping[str, Sequence[str]]
 
 
 class _JmhListing(NamedTuple):
-    """The ids of the benchmarks by name, and why any other cannot be measured."""
+    """The ids of the benchmarks that can be measured, and an error message for each of the others. Both are by name."""
 
     ids: dict[str, str]
     problems: dict[str, str]
@@ -73,6 +78,7 @@ def survey(side: Side) -> Survey:
 
 @contextlib.contextmanager
 def sampler(parent: Side, candidate: Side) -> Iterator[TakePair]:
+    """Yield the function that takes one pair of the named benchmarks."""
     ids = parent.facts.survey.ids
 
     def plan(side: Side, names: Sequence[str], seed: int) -> list[Batch]:
@@ -82,7 +88,10 @@ def sampler(parent: Side, candidate: Side) -> Iterator[TakePair]:
 
 
 def profile(side: Side, pattern: str | None) -> sampled.Profiled:
-    """Run the benchmarks in the score, or those that match, under JMH's profilers of stacks and of allocation."""
+    """Run the benchmarks that match `pattern`, or else those of `measure.focus`, under JMH's profilers.
+
+    One profiler samples stacks, and the other counts the allocated bytes.
+    """
     ids = side.facts.survey.ids or runner.chosen(side, _list_benchmarks(side).ids)
     names = sampled.pick(side, ids, pattern)
     files = _source_files(side)
@@ -138,7 +147,10 @@ def _list_methods(side: Side) -> dict[str, _Parameters]:
 
 
 def _file_of_method(side: Side, method: str, files_with_benchmarks: Sequence[str]) -> str:
-    """Return the file for a benchmark's id. If its class has none, any file of benchmarks will do, or else its name."""
+    """Return the source file of the method's class, for the benchmark's id.
+
+    If that file is not found, the first file with benchmarks stands in. If there is none, the method's own name does.
+    """
     # A class may inherit its benchmarks, and so be in a file that defines none.
     file = sources.source_file(method, files_with_benchmarks) or sources.source_file(method, _source_files(side))
     return file or next(iter(files_with_benchmarks), method)
@@ -149,7 +161,11 @@ def _source_files(side: Side) -> list[str]:
 
 
 def _has_comma(values: Sequence[str], source: str) -> bool:
-    """Whether a parameter has a value with a comma. JMH's list does not tell "a, b" from two, but the source does."""
+    """Whether one of a parameter's `values` has a comma in it.
+
+    JMH lists the one value "a, b" just as it lists the two values "a" and "b". So the Java `source` is searched for a
+    string that joins two neighbours in the list.
+    """
     if any("," in value for value in values):
         return True
     return any(f'"{first}, {second}' in source for first, second in itertools.pairwise(values))
@@ -171,8 +187,9 @@ def _command(side: Side, *arguments: str) -> str:
     command = side.config.measure.command.strip()
     if not command:
         raise UsageError(_NO_BENCHMARKS)
-    # Both sides run at once, which JMH's lock would forbid. A JVM that saw only one core would pick another collector.
+    # Both sides run at once, which JMH's lock would forbid.
     options = f'-Djmh.ignoreLock=true "-Djava.io.tmpdir={side.tmp}"'
+    # The sides may be held to one core. A JVM that saw only one core would pick another garbage collector.
     if hasattr(os, "sched_getaffinity"):
         options += f" -XX:ActiveProcessorCount={len(os.sched_getaffinity(0))}"
     setting = f'export JAVA_TOOL_OPTIONS={shlex.quote(options)}" $JAVA_TOOL_OPTIONS"'
@@ -183,7 +200,7 @@ def _run_options(side: Side) -> list[str]:
     """Return the user's options for a run, and then upnotch's own."""
     _refuse_reserved_options(side)
     args = side.config.measure.args
-    # A `-p` and its value have had their effect on the list of benchmarks.
+    # Each `-p` and its value are dropped. They have narrowed the list of benchmarks, and `_batch` sets the parameters.
     options = [word for previous, word in itertools.pairwise(["", *args]) if "-p" not in (previous, word)]
     defaults = {flag: value for flag, value in _DEFAULT_OPTIONS.items() if flag not in args}
     for flag, value in (defaults | _FIXED_OPTIONS).items():

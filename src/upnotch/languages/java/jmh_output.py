@@ -1,4 +1,9 @@
-"""Reads what JMH writes: the JSON results of a run, and the report of its stack profiler."""
+"""Reads what JMH writes: the JSON results of a run, and the report of its stack profiler.
+
+upnotch runs JMH in two checkouts (*sides*), which may take *turns*: one is suspended while the other runs. JMH's clock
+goes on meanwhile, so its times are scaled down to the side's own share. A `CommandRun` has one side's output and its
+turns.
+"""
 
 import functools
 import re
@@ -44,7 +49,10 @@ class _JmhResult(msgspec.Struct, rename="camel"):
 
 
 def times(name: str, method: str, ran: CommandRun) -> Iterator[tuple[str, float]]:
-    """Yield the nanoseconds per call of each result: under `name` if it is that of `method`, and else under none."""
+    """Yield a name and the nanoseconds per call for each result.
+
+    The result of `method` is yielded under `name`. Any other result gets an empty name, which the caller refuses.
+    """
     for result in _results(ran):
         metric = result.primary_metric
         if result.mode != "avgt" or metric.score_unit not in _NS_PER_UNIT:
@@ -65,7 +73,10 @@ def allocated_bytes(ran: CommandRun) -> int | None:
 
 
 def _results(ran: CommandRun) -> list[_JmhResult]:
-    """JMH writes its results once the benchmark's JVM has ended, so nothing that a benchmark prints is among them."""
+    """Return the JSON results at the end of the output.
+
+    JMH writes them once the benchmark's JVM has ended, so nothing that a benchmark prints is among them.
+    """
     try:
         return msgspec.json.decode(ran.text.rpartition(RESULTS_HEADING)[2], type=list[_JmhResult])
     except msgspec.DecodeError:
@@ -73,10 +84,10 @@ def _results(ran: CommandRun) -> list[_JmhResult]:
 
 
 def _own_share(ran: CommandRun) -> float:
-    """Return the part of JMH's timing that was not the other side's turns.
+    """Return the part of JMH's timed span in which this side ran.
 
-    That timing reaches from the start of the first iteration after the warm-up to the last one's result. Where the
-    output does not show those two, the whole run stands in for it.
+    The span reaches from the start of the first iteration after the warm-up to the result of the last iteration. Where
+    the output does not show both, the whole run stands in for the span.
     """
     output = ran.output
     iteration_starts = [iteration.start() for iteration in _ITERATION_STARTS.finditer(output)]
@@ -90,12 +101,14 @@ def _own_share(ran: CommandRun) -> float:
 
 
 def stacks(name: str, ns: float, output: str, files: Collection[str]) -> sampled.Sampled:
-    """Return a benchmark's profile in these source files, from the report of `-prof stack`.
+    """Return a benchmark's profile within the source `files`, from the `output` of `-prof stack`.
 
-    Only threads at work count, and of those not the JVM's own.
+    `ns` is the time of one call. Only running threads count. A stack with no frame of the project or of JMH's generated
+    classes belongs to the JVM itself, and is left out.
     """
     working_threads = output.partition("[Thread state: RUNNABLE]")[2].partition("[Thread state:")[0]
     file_of_method = functools.cache(lambda method: source_file(method, files))
+    # Each entry is a weight, with the stack's places (a file and a line) from the innermost call outwards.
     weighted_stacks: Stacks = []
     method_by_place: dict[tuple[str, int], str] = {}
     for stack in _PROFILED_STACK.finditer(working_threads):
@@ -112,7 +125,7 @@ def stacks(name: str, ns: float, output: str, files: Collection[str]) -> sampled
 
 
 def _functions(method_by_place: dict[tuple[str, int], str]) -> dict[tuple[str, int], tuple[str, int]]:
-    """Return the name and the first line of each place's method. Its first sampled line has to stand in for that."""
+    """Return the name and the first line of the method at each place. The lowest sampled line counts as the first."""
     first_lines: dict[str, int] = {}
     for (_, line), method in method_by_place.items():
         first_lines[method] = min(line, first_lines.get(method, line))

@@ -1,4 +1,8 @@
-"""Maven's Surefire and Gradle as a test gate. Both leave a JUnit report for each class of tests."""
+"""Maven's Surefire and Gradle as a test gate. Both leave a JUnit report for each class of tests.
+
+The test gate is the command whose tests a change must keep passing. upnotch runs what `ask` returns in a checkout (a
+*side*), and then calls `read` to learn from the reports what became of each test.
+"""
 
 import re
 from pathlib import Path
@@ -36,7 +40,7 @@ def read(side: Side, outcome: OutcomeBuilder) -> None:
 
 
 def _reports(side: Side) -> list[Path]:
-    """Return the reports that builds have left in the checkout. One that git tracks is not the work of a build."""
+    """Return the reports that builds have left in the checkout. A report that git tracks is not the work of a build."""
     paths = {path for path, entry in manifest.walk(side.path) if _REPORT_PATH.search(path) and not entry.is_symlink()}
     if not paths:
         return []

@@ -8,8 +8,8 @@ from upnotch.languages.kind import Kind
 from upnotch.languages.outcome import Runner
 from upnotch.languages.source_files import Sources, Trait
 
-# The build decides what a benchmark measures, so the kind locks these files. The language does not, since a timed
-# command's build may well be what is to improve.
+# The build decides what a benchmark measures, so no experiment may edit these files where JMH is the measure. They are
+# not among `locked_patterns`, which always hold, since a timed command's build may well be what is to improve.
 _BUILD_FILES = (
     *(".mvn/", "mvnw*", "gradlew*", "gradle.properties", "gradle.lockfile", "*.versions.toml", "buildsrc/"),
     *("gradle-wrapper.*", "junit-platform.properties", "benchmarklist", "compilerhints", "**/org/openjdk/jmh/"),

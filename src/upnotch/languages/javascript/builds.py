@@ -1,4 +1,8 @@
-"""The compilers and bundlers of JavaScript and TypeScript, and the package scripts that may hide them."""
+"""The compilers and bundlers of JavaScript and TypeScript, and the package scripts that may hide them.
+
+upnotch uses this to move the compiling out of a measured command, so that it is not timed. A *step* is one simple
+command of a shell line. A *product* is a file that git lacks and that a build may make.
+"""
 
 import json
 import re
@@ -7,6 +11,7 @@ from upnotch.execution.shell import Step
 from upnotch.languages.build_tools import BuildTools, Compiler, PackageScript, Product, ReadTracked
 from upnotch.languages.source_files import Trait
 
+# This puts the programs of the installed packages on the PATH, as npm does for a script.
 WITH_PACKAGES = 'export PATH="$PWD/node_modules/.bin:$PATH"'
 _PRODUCT_SUFFIXES = (".js", ".mjs", ".cjs", ".wasm")
 # This matches a call of a script with no arguments, such as `npm run -s bench` or `yarn bench`.
@@ -14,7 +19,10 @@ _SCRIPT_CALL = re.compile(r"(?:npm|pnpm|yarn|bun)(?: run| run-script| -s| --sile
 
 
 def _expand_script(step: Step, read: ReadTracked) -> PackageScript | None:
-    """Return the line that `npm run NAME` stands for. A script that is named as a build counts as a compiler."""
+    """Return the shell line that a step such as `npm run NAME` stands for, or None for any other step.
+
+    A script whose name starts with `build` or `compile` is not expanded, since `BUILD_TOOLS` counts it as a compiler.
+    """
     call = _SCRIPT_CALL.fullmatch(" ".join([step.program, *step.words[1:]]))
     if not call or call[1].startswith(("build", "compile")):
         return None
@@ -27,7 +35,10 @@ def _expand_script(step: Step, read: ReadTracked) -> PackageScript | None:
 
 
 def _recipe(product: Product) -> str:
-    """Return the package's build, unless the product is a file of a sort that no such build makes."""
+    """Return the command that builds the product's package: its `build` script, or else `tsc`.
+
+    The command is empty if the package has neither, or if the product is a file of a sort that such builds do not make.
+    """
     from upnotch.languages.javascript.package import Package
 
     if product.path.suffix not in _PRODUCT_SUFFIXES and product.in_folder(product.path).is_file():

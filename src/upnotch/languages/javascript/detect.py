@@ -1,4 +1,9 @@
-"""Works out the config of a JavaScript or TypeScript package that has vitest benchmarks."""
+"""Works out, for `upnotch init`, the config of a JavaScript or TypeScript package that has vitest benchmarks.
+
+The config's *scope* is the files that an experiment may edit, its *frozen* files are those that no experiment may
+change, and its *gates* are the commands that a change has to pass. `modules.code` lists the tracked source files. A
+package's *entries* are the files that an import of it loads, and its *products* are the files that its build makes.
+"""
 
 import functools
 import posixpath
@@ -29,9 +34,9 @@ _IMPORTS_OTHER_BENCH = re.compile(r"""import\b[^;]*?\bbench\b[^;]*?from\s*["'](?
 # This finds the value in a config's `setupFiles: ["./a.ts"]` or `globalSetup: "./b.ts"`.
 _SETUP_FILES = re.compile(r"(?:setupFiles|globalSetup)\s*:\s*(\[[^\]]*\]|.*)")
 _IN_PRODUCT_FOLDER = re.compile(r"(^|/)(dist|lib|build|out)(/|$)")
-# These parts of a package are not the code that is to get faster.
+# These parts of a package are not the code that is to get faster. `path in _SIDELINES` matches the patterns.
 _SIDELINES = Patterns(["/.*", "/doc*/", "/example*/", "/scripts/", "/playground*/", "/dist/", "/*.config.*", "*.d.ts"])
-# A longer list of files would make the config hard to read.
+# The files after `vitest related` may take this many characters. A longer list would make the config hard to read.
 _MOST_RELATED_CHARACTERS = 399
 _MOST_OTHER_FOLDERS_NAMED = 3
 
@@ -49,7 +54,10 @@ class _Benchmarks(NamedTuple):
 
 
 def detect(project: Project) -> Detection | None:
-    """Take the folder whose `vitest bench` runs the most benchmark files below the start folder."""
+    """Return a config for the benchmarks below the folder where `init` was started, or None if there are none.
+
+    Where several folders have a `vitest bench` of their own, the one that runs the most benchmark files is taken.
+    """
     modules = Modules(project)
     folder_of = {file: _vitest_folder(modules, file) for file in _benchmark_files(modules)}
     if not folder_of:
@@ -62,6 +70,7 @@ def detect(project: Project) -> Detection | None:
     node.require_vitest(project.root, folder, config.carry)
 
     files = [file for file in folder_of if folder_of[file] == folder]
+    # A tracked file among the arguments, as after `--config`, configures vitest too.
     configs = [*modules.vitest_configs(folder), *(folder + word for word in args if folder + word in project.tracked)]
     imports = modules.imports(files)
     benchmarks = _Benchmarks(package, configs, files, imports, _measured_packages(modules, files, imports))
@@ -117,6 +126,7 @@ def _measured_packages(modules: Modules, files: list[str], imports: Imports) -> 
     by_folder: dict[str, Package] = {}
 
     def add(package: Package, needs: Iterable[str], names_above: set[str]) -> None:
+        """Add the repository's packages that `needs` names, and then `package`. `names_above` ends a circle."""
         for name in sorted(set(needs) - names_above):
             if name and name in by_name and by_name[name].folder not in by_folder:
                 add(by_name[name], by_name[name].table("dependencies"), names_above | {name})
@@ -133,7 +143,11 @@ def _measured_packages(modules: Modules, files: list[str], imports: Imports) -> 
 
 
 def _scope(modules: Modules, benchmarks: _Benchmarks) -> list[str]:
-    """Return the parts of each package that the benchmarks or its entries lead to, or else its src, or all its code."""
+    """Return patterns for the top-level files and folders of each measured package that hold its code in use.
+
+    That code is what the benchmarks or the package's entries import. If they import none, it is the package's `src`, or
+    else all its code.
+    """
     is_editable = modules.project.paths(Config(scope=["*"]), benchmarks.files).editable
     scope = []
     for package in benchmarks.measured:
@@ -150,7 +164,10 @@ def _scope(modules: Modules, benchmarks: _Benchmarks) -> list[str]:
 
 
 def _helpers(modules: Modules, benchmarks: _Benchmarks, config: Config) -> list[str]:
-    """Return patterns for what judges besides the tests: setup files, helpers that import vitest, and data."""
+    """Return patterns for the files to freeze since tests or benchmarks rely on them.
+
+    They are vitest's setup files, helpers that import vitest, and data that only the benchmarks import.
+    """
     read = modules.project.read
     is_editable = modules.project.paths(config, benchmarks.files).editable
     sources = list(filter(is_editable, modules.code))
@@ -165,7 +182,7 @@ def _helpers(modules: Modules, benchmarks: _Benchmarks, config: Config) -> list[
 
 
 def _tests(modules: Modules, benchmarks: _Benchmarks) -> list[str]:
-    """Return the frozen code of the measured packages."""
+    """Return the source files of the measured packages that are tests or benchmarks, going by their paths."""
     folders = {package.folder for package in benchmarks.measured}
     return [path for path in modules.code if modules.is_test(path) and modules.package_folder(path) in folders]
 
@@ -177,6 +194,7 @@ def _has_own_tests(modules: Modules, benchmarks: _Benchmarks) -> bool:
 
 
 def _gates(modules: Modules, benchmarks: _Benchmarks, config: Config) -> Gates:
+    """Return the commands that build, type-check, lint and test the packages, taken from the packages' own scripts."""
     scope = Patterns(config.scope)
     folders_in_scope = {modules.package_folder(path) for path in modules.code if path in scope}
     in_scope = [package for package in benchmarks.measured if package.folder in folders_in_scope]
@@ -191,7 +209,11 @@ def _gates(modules: Modules, benchmarks: _Benchmarks, config: Config) -> Gates:
 
 
 def _packages_to_build(modules: Modules, benchmarks: _Benchmarks) -> list[Package]:
-    """Return the measured packages whose products are imported, by a path or by the package's name."""
+    """Return the measured packages that have to be built, since something imports their products.
+
+    The import may be of a path such as `../dist/a.js` that git lacks, or of the name of a package whose entry git
+    lacks.
+    """
     by_tests = modules.imports(_tests(modules, benchmarks))
     absent_paths = benchmarks.imports.absent_paths | by_tests.absent_paths
     with_absent_products = {modules.package_folder(path) for path in absent_paths if _IN_PRODUCT_FOLDER.search(path)}
@@ -210,7 +232,10 @@ def _packages_to_build(modules: Modules, benchmarks: _Benchmarks) -> list[Packag
 
 
 def _without_aliases(modules: Modules, configs: list[str], names: Collection[str]) -> set[str]:
-    """Drop the names that a config quotes. Such a one is taken for an alias, which leads to the source."""
+    """Return `names` without those that a vitest config quotes.
+
+    A quoted name is taken for an alias that leads to the package's source, so that it needs no build.
+    """
     text = "".join(map(modules.project.read, configs))
     return {name for name in names if not re.search(rf"[\"'^]{re.escape(name)}[\"'/$]", text)}
 

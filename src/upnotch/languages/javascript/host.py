@@ -1,7 +1,8 @@
-"""upnotch's end of a running vitest, which `probes/vitest_host.mjs` starts.
+"""Starts vitest in one checkout (a *side*), and sends commands to the script that times its benchmarks.
 
-Each benchmark file gets a fresh process. That stops at each benchmark with the event `at`, and takes commands for it
-until it is told `next`. The event `done` ends the file.
+`probes/vitest_host.mjs` is the other end. Commands and events are lines of JSON, which the base class `Worker` sends
+and receives. Each benchmark file gets a fresh process. That process stops at each benchmark with the event `at`, and
+takes commands for the benchmark until it is told `next`. The event `done` ends the file.
 """
 
 import contextlib
@@ -47,7 +48,7 @@ class VitestHost(Worker):
         self.send(file=file, seed=seed)
 
     def advance_to(self, is_wanted: Callable[[str], bool]) -> Message:
-        """Pass over benchmarks, and return the `at` of one whose name is wanted, or else the first other event."""
+        """Skip the benchmarks whose names are not wanted. Return the `at` of a wanted one, or any other event."""
         while True:
             message = self.receive()
             if message.event != "at" or is_wanted(message.id):
@@ -55,31 +56,40 @@ class VitestHost(Worker):
             self.send(do="next")
 
     def start_warm_up(self, ns: float, baseline_call_ns: float | None = None) -> None:
-        """Run the benchmark for so long, or for as many calls as took so long at the baseline. `warmed` follows."""
+        """Start to warm up the benchmark for about `ns` nanoseconds. The event `warmed` follows.
+
+        `baseline_call_ns` is the time of one call of the unchanged code. With it, the warm-up makes as many calls as
+        fill `ns` at that speed, so that both sides make the same number.
+        """
         if baseline_call_ns:
             self.send(do="warm", calls=round(ns / baseline_call_ns), ns=_WARM_UP_OVERRUN_FACTOR * ns)
         else:
             self.send(do="warm", calls=_UNLIMITED_CALLS, ns=ns)
 
     def send(self, **command: Any) -> None:
-        """Send a command, which has a time limit of its own. The next benchmark gets all cores back."""
+        """Send a command, and start the time limit afresh. `next` also gives a pinned vitest all its cores back."""
         self.child.restart_clock()
         if command.get("do") == "next" and self._is_pinned:
             self._move_to(self._all_cores)
         super().send(**command)
 
     def pin(self, core: int) -> None:
+        """Hold vitest to one core, until it goes on to the next benchmark."""
         self._move_to({core})
 
     def _move_to(self, cores: set[int]) -> None:
         """Hold all of vitest's processes to these cores. That is done from here, since Node cannot choose its own."""
         self._is_pinned = cores != self._all_cores
         processes = self.child.tree()
+        # `look` finds the processes and threads that are there now.
         processes.look()
         processes.pin(cores)
 
     def crowd(self) -> list[int]:
-        """Return the ids of its processes but vite's esbuild, which would make every benchmark seem to start one."""
+        """Return the ids of vitest's processes if it has helper threads or processes, and else nothing.
+
+        vite's esbuild is left out, since every benchmark would otherwise seem to start a helper.
+        """
         pids = super().crowd()
         with contextlib.suppress(OSError):
             pids = [pid for pid in pids if not _is_esbuild(pid, parent_pid=pids[0])]

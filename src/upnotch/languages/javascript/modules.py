@@ -1,4 +1,7 @@
-"""Reads a repository's JavaScript and TypeScript: which packages it has, and what its files import."""
+"""Reads a repository's JavaScript and TypeScript: which packages it has, and what its files import.
+
+`detect.py` follows the imports of the benchmarks with this, to propose which files an experiment may edit.
+"""
 
 import contextlib
 import posixpath
@@ -22,10 +25,11 @@ _IMPORTED = re.compile(r"""\b(?:from|import|require)\s*\(?\s*["']([^"'\n]+)["']"
 class Imports(NamedTuple):
     """All that some files import, directly or not."""
 
-    # These are tracked, and the importing files are among them.
+    # These are the tracked files that are imported, together with the files that the search started from.
     files: set[str]
-    # These paths lead to nothing that git has.
+    # These imported paths lead to nothing that git has, as a path into a build's output does.
     absent_paths: set[str]
+    # These packages are imported by name.
     package_names: set[str]
 
 
@@ -40,6 +44,7 @@ class Modules:
         self._tests = Patterns(project.test_patterns)
 
     def is_test(self, path: str) -> bool:
+        """Whether the path matches a pattern for tests and benchmarks."""
         return path in self._tests
 
     def package_folder(self, path: str) -> str | None:
@@ -74,6 +79,7 @@ class Modules:
         return next((candidate for candidate in candidates if candidate in self.project.tracked), None)
 
     def imports(self, files: Iterable[str]) -> Imports:
+        """Return all that `files` import. Relative imports are followed, and imports of packages are only noted."""
         unread = list(files)
         imports = Imports(set(unread), set(), set())
         while unread:

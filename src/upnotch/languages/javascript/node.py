@@ -1,4 +1,8 @@
-"""What a JavaScript project has installed, and how its tools say that code does not compile."""
+"""What a JavaScript project has installed, and how its tools say that code does not compile.
+
+upnotch measures in checkouts of its own, which lack what git ignores. The config's `carry` lists the ignored files to
+bring along, and has to name node_modules.
+"""
 
 import re
 from collections.abc import Sequence

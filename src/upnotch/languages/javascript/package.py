@@ -1,6 +1,7 @@
 """Reads a package.json, and spells its scripts out as commands that need no package manager.
 
-A package manager would check or fetch something on the network, which a sandbox does not have.
+`upnotch init` puts these commands into the config, and they later run in a sandbox with no network. A package manager
+would try to check or fetch something there.
 """
 
 import json
@@ -51,11 +52,12 @@ class Package(NamedTuple):
     @property
     def entries(self) -> list[str]:
         """The files that an import of the package may load, from the repository's root."""
+        # `exports` may be nested to any depth, so the paths are picked out of its JSON text.
         text = json.dumps([self.fields.get(key) for key in ("exports", "main", "module")])
         return [self.folder + file for file in _MODULE_VALUE.findall(text) if not _TYPE_DECLARATIONS.search(file)]
 
     def steps(self, script: str, depth: int = 0) -> list[str]:
-        """Return the commands that a script joins with `&&`, with those of the scripts that it calls in their place."""
+        """Return the commands that a script joins with `&&`. A call of another script becomes that script's steps."""
         scripts = self.table("scripts")
         steps: list[str] = []
         for part in scripts.get(script, "").split("&&"):

@@ -1,4 +1,9 @@
-"""Turns a package's scripts into gates, and into the arguments of `vitest bench`."""
+"""Turns a package's scripts into gates, and into the arguments of `vitest bench`.
+
+A *gate* is a command that every change has to pass: the build, the type check, the lint or the tests. `upnotch init`
+writes them into the config, and an empty command means no gate. A *step* is one of the commands that a script joins
+with `&&`.
+"""
 
 import contextlib
 import itertools
@@ -13,7 +18,8 @@ from upnotch.languages.layout import inside
 
 # This matches vitest in a step such as `TZ=UTC vitest run --coverage`.
 _VITEST = re.compile(r"(?:^|\s)vitest(?= |$)(?: (?:run|watch|dev)\b)?(?P<arguments>.*)")
-# Coverage only costs time, and the others would wait for a person or rewrite snapshots.
+# Coverage only costs time, `--run` is implied by `vitest run`, and the others would wait for a person or rewrite
+# snapshots.
 _UNWANTED_OPTIONS = re.compile(r" (--coverage\S*( true| false)?|--(no-)?watch\S*|--ui|--run|-w|-u|--update)(?= |$)")
 _CONFIG_OPTION = re.compile(r"--(config|project|root|dir|mode|environment)(=.*)?|-[cr]")
 _REWRITING_OPTIONS = re.compile(r" --(fix|write|apply)\S*")
@@ -39,7 +45,7 @@ def lint(package: Package) -> str:
 
 
 def typecheck(project: Project, package: Package) -> str:
-    """Return the package's own script for that, or else a run of TypeScript's compiler if it is set up."""
+    """Return the package's own script that checks types, or else a run of TypeScript's compiler if it is set up."""
     if script := package.command(*_TYPECHECK_SCRIPTS):
         return script
     is_configured = f"{package.folder}tsconfig.json" in project.tracked
@@ -47,7 +53,11 @@ def typecheck(project: Project, package: Package) -> str:
 
 
 def test(package: Package) -> str:
-    """Return vitest as the package's script runs it, without the lint and the build around it, or another runner."""
+    """Return the command that runs the package's tests.
+
+    That is the vitest step of its test script, without any lint or build around it. With no such step, it is the whole
+    script if that uses another known runner, and else a plain `vitest run`.
+    """
     for script in ("test", "test:unit", "test:run"):
         for step in package.steps(script):
             vitest = _VITEST.search(step)
@@ -58,7 +68,10 @@ def test(package: Package) -> str:
 
 
 def bench_arguments(package: Package) -> list[str]:
-    """Return the options that choose a config in the package's own `vitest bench`. The shortest script name wins."""
+    """Return the options that choose a config in the package's own `vitest bench`.
+
+    If several scripts run that, the script with the shortest name is taken.
+    """
     for script in sorted(package.table("scripts"), key=len):
         for step in package.steps(script):
             vitest = _VITEST.search(step)
@@ -70,6 +83,7 @@ def bench_arguments(package: Package) -> list[str]:
 
 
 def _config_options(arguments: list[str]) -> list[str]:
+    """Return the options among `arguments` that choose a config, each followed by its value as a word of its own."""
     words = [part for argument in arguments for part in argument.split("=", 1)]
     chosen = []
     for option, value in itertools.pairwise(words):

@@ -1,4 +1,8 @@
-"""Visits each of vitest's benchmarks on one side. One that fails, crashes or hangs does not stop the others."""
+"""Goes through vitest's benchmarks in one checkout (a *side*), and calls a function at each, to time or profile it.
+
+A benchmark that fails, crashes or hangs does not stop the others. A *host* is a running vitest. It sends the event `at`
+when it has stopped at a benchmark, and goes on when it is told `next`. A benchmark's id reads `file::name`.
+"""
 
 import time
 from collections.abc import Callable
@@ -12,12 +16,12 @@ from upnotch.measure import runner
 from upnotch.measure.selection import fresh_seed
 from upnotch.measure.worker import BenchmarkError, Message
 
-# It is given a host that has stopped at a benchmark, and that benchmark's id.
+# Such a function is given a host that has stopped at a benchmark, and that benchmark's id.
 OnBenchmark = Callable[[VitestHost, str], None]
 
 
 class VitestVisits(NamedTuple):
-    """What was learnt on the way."""
+    """What went wrong during the visits, and how long vitest took to start and to load each file."""
 
     # What went wrong, by the id of a benchmark or the path of a file.
     problems: dict[str, str]
@@ -46,6 +50,7 @@ class _VitestVisitor:
         self._load_seconds_by_file: dict[str, float] = {}
 
     def visit_files(self, is_file_wanted: Callable[[str], bool]) -> VitestVisits:
+        """Visit the wanted files, and start a new vitest after each crash."""
         finished: set[str] = set()
         while True:
             started = time.monotonic()
@@ -58,7 +63,8 @@ class _VitestVisitor:
                         finished.add(file)
                     return VitestVisits(self._problems, start_seconds, self._load_seconds_by_file)
                 except ReasonError as error:
-                    # The file is tried again without that benchmark, unless none had begun.
+                    # If `_current` is a benchmark, its file is opened again, and that benchmark is skipped as visited.
+                    # If it is a file, no benchmark had begun, and the file is given up as finished.
                     self._problems[self._current] = f"{self._current}: {runner.without_side(error)}"
                     finished.add(self._current)
 

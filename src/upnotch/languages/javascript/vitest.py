@@ -1,4 +1,11 @@
-"""The kind `vitest`. vitest loads the benchmarks as the project's config says, and a probe times them in lockstep."""
+"""Measures vitest's benchmarks, for `measure.kind = "vitest"`.
+
+A *side* is one checkout: the candidate change, or the parent that it has to beat. `survey` finds and times the
+benchmarks once, on the unchanged code (the *baseline*). `sampler` takes *pairs*, each one measurement of both sides.
+
+A *host* is a running vitest, which loads the benchmarks as the project's config says and stops at each. In a *race*,
+both hosts time a benchmark in short slices that alternate (in *lockstep*), so that load hits both alike.
+"""
 
 import contextlib
 import time
@@ -22,9 +29,10 @@ from upnotch.measure.worker import Message
 from upnotch.verdict.facts import Survey, error_texts
 from upnotch.verdict.series import Pair, TakePair
 
-# V8 needs a warm-up to optimise a benchmark. The benchmarks of a pair divide this time among them, within the two
-# bounds: many of them share most of their code, and so need less each.
+# V8 needs a warm-up to optimise a benchmark. The benchmarks of a pair divide this time among them: where there are
+# many, they share most of their code, and so each needs less.
 _WARM_UP_NS_PER_PAIR = 5e8
+# Each benchmark's part of that time stays between these two bounds.
 _SHORTEST_WARM_UP_NS = 3e7
 _LONGEST_WARM_UP_NS = 1e8
 _LONGEST_PROFILE_SECONDS = 0.5
@@ -53,6 +61,7 @@ def survey(side: Side) -> Survey:
     def time_benchmark(host: VitestHost, benchmark_id: str) -> None:
         timings[benchmark_id] = _time_at_baseline(host)
 
+    # `file::` is an id with no name, so this skips the files of which `measure.benchmarks` can choose nothing.
     visits = visit_benchmarks(side, lambda file: not is_left_out(f"{file}::", patterns), is_id_wanted, time_benchmark)
     ids = by_name([benchmark_id for benchmark_id in timings if benchmark_id not in visits.problems])
     if not ids:
@@ -61,6 +70,7 @@ def survey(side: Side) -> Survey:
         # This raises if there are benchmarks, and the config's patterns match none of them.
         runner.chosen(side, by_name(all_ids))
         raise UsageError(_NO_BENCHMARKS)
+    # Later time limits for measuring follow from the times that are noted, so they have to cover the slowest load.
     side.transcript.took("measure", max(visits.start_seconds, *visits.load_seconds_by_file.values()))
     return _as_survey(side, ids, timings, visits)
 
@@ -81,7 +91,7 @@ def _as_survey(side: Side, ids: dict[str, str], timings: Mapping[str, _BaselineT
     counts_by_file = Counter(map(file_of, ids.values()))
     paths = side.context.paths(counts_by_file)
     seconds = {}
-    # These benchmarks run nothing that an experiment may change.
+    # These benchmarks run only frozen files, which no experiment may change.
     foreign = []
     for name, benchmark_id in ids.items():
         file = file_of(benchmark_id)
@@ -113,7 +123,7 @@ def _as_survey(side: Side, ids: dict[str, str], timings: Mapping[str, _BaselineT
 
 @contextlib.contextmanager
 def sampler(parent: Side, candidate: Side) -> Iterator[TakePair]:
-    """Yield what takes a pair. One vitest on each side serves all pairs."""
+    """Yield the function that takes one pair. One vitest on each side serves all pairs."""
     with VitestHost(parent) as parent_host, VitestHost(candidate) as candidate_host:
         parent_host.expect("ready")
         candidate_host.expect("ready")
@@ -130,12 +140,15 @@ class _VitestSampler:
 
     def __call__(self, names: Sequence[str], seed: int) -> Pair:
         warm_up_ns = min(_LONGEST_WARM_UP_NS, max(_SHORTEST_WARM_UP_NS, _WARM_UP_NS_PER_PAIR / len(names)))
-        # It varies, so that no step of the optimiser falls in the same place in every pair.
+        # The warm-up varies by up to a fifth, so that no step of the optimiser falls in the same place in every pair.
         warm_up_ns *= jitter(seed)
+        # By benchmark, these have both sides' nanoseconds per call: in the typical slice, and as the mean with any
+        # stalls.
         typical = {}
         means = {}
         parent_peak_mb = candidate_peak_mb = 0.0
         for host in self._hosts:
+            # This removes the files that the last pair has left in the checkout.
             host.side.checkout.sweep()
         for name in self._stop_at_each(names, seed):
             for host in self._hosts:
@@ -144,6 +157,7 @@ class _VitestSampler:
             parent_peak_mb = max(parent_peak_mb, parent_warmed.peak_mem_mb)
             candidate_peak_mb = max(candidate_peak_mb, candidate_warmed.peak_mem_mb)
             typical[name], means[name] = self._races.run(self._hosts, name, len(names), seed)
+        # The only further metric that the survey can have is the peak memory.
         return Pair(typical, means, dict.fromkeys(self._survey.metrics, (parent_peak_mb, candidate_peak_mb)))
 
     def _stop_at_each(self, names: Sequence[str], seed: int) -> Iterator[str]:
@@ -159,10 +173,11 @@ class _VitestSampler:
             while remaining:
                 yield remaining.pop(self._advance_to_one_of(remaining))
             for host in self._hosts:
+                # With nothing wanted, the host runs to the end of the file.
                 _advance(host, {})
 
     def _advance_to_one_of(self, remaining: Mapping[str, str]) -> str:
-        """Bring both hosts to the next of these benchmarks, and return vitest's name for it."""
+        """Bring both hosts to the next benchmark whose vitest name is a key of `remaining`, and return that key."""
         parent_host, candidate_host = self._hosts
         at_parent = _advance(parent_host, remaining)
         if at_parent.event == "done":
@@ -189,7 +204,7 @@ def _missing_error(host: VitestHost, names: Sequence[str], message: Message) -> 
 
 
 def profile(side: Side, pattern: str | None) -> sampled.Profiled:
-    """Run the benchmarks in the score, or those that match, under V8's profilers."""
+    """Run the benchmarks that match `pattern`, or else those of `measure.focus`, under V8's profilers."""
     known = side.facts.survey if side.facts.survey.ids else survey(side)
     name_by_id = {known.ids[name]: name for name in sampled.pick(side, known.ids, pattern)}
     files = set(map(file_of, name_by_id))

@@ -1,7 +1,8 @@
-"""vitest as a test gate, also where a package's script runs it.
+"""vitest as a test gate, also where a package's script runs it: reads what became of each test.
 
-A probe that Node loads into every process makes each vitest write a JSON report. A script that runs no vitest leaves
-no report, and counts by its exit code.
+The test gate is the command whose tests a change must keep passing. upnotch runs what `ask` returns in a checkout (a
+*side*), and then calls `read`. Every Node process of that command loads a small script, the *probe*, which makes each
+vitest write a JSON report. A command that runs no vitest leaves no report, and counts by its exit code.
 """
 
 import re

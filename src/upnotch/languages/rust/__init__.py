@@ -2,4 +2,5 @@
 
 from pathlib import Path
 
+# This folder holds the code that upnotch puts into the project's build of criterion.
 PROBES = Path(__file__).parent / "probes"

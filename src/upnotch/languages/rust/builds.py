@@ -1,4 +1,8 @@
-"""How cargo builds: which of its commands compile, and how to have one do nothing else."""
+"""How cargo builds: which of its commands compile, and how to have one do nothing else.
+
+upnotch uses this to move the compiling out of a measured command, so that it is not timed. A *step* is one simple
+command of a shell line. A *product* is a file that git lacks and that a build may make.
+"""
 
 import re
 import shlex
@@ -19,7 +23,7 @@ _OPTION_WITH_VALUE = re.compile(r"--(bin|example|package|features|profile|target
 
 
 def _separate(step: Step) -> BuildAndRun:
-    """Return the command that builds what `cargo run`, `test` or `bench` would. The step then finds it built."""
+    """Split `cargo run`, `test` or `bench` into a command that only builds, and the unchanged step that then runs."""
     words = step.words
     # A toolchain may come before the verb, as in `cargo +nightly run`.
     verb_index = 2 if words[1].startswith("+") else 1
@@ -32,7 +36,7 @@ def _separate(step: Step) -> BuildAndRun:
 
 
 def _cargo_options(arguments: list[str]) -> list[str]:
-    """Return the arguments before the program's own, which start at the first word that is no option or value."""
+    """Return cargo's own arguments in a `cargo run`. They end before the first word that is no option or value."""
     options: list[str] = []
     for word in arguments:
         is_value = bool(options and _OPTION_WITH_VALUE.fullmatch(options[-1]))
@@ -43,7 +47,7 @@ def _cargo_options(arguments: list[str]) -> list[str]:
 
 
 def _recipe(product: Product) -> str:
-    """Return the cargo command that makes a file below `target`."""
+    """Return the cargo command that makes a product below `target`, or an empty string for any other product."""
     if product.top != "target" or not product.has_manifest("Cargo.toml"):
         return ""
     words = ["cargo", "build"]

@@ -1,4 +1,8 @@
-"""`cargo test` as a test gate: asks it to name every test, and reads from its output what became of each."""
+"""`cargo test` as a test gate: asks it to name every test, and reads from its output what became of each.
+
+The test gate is the command whose tests a change must keep passing. upnotch runs what `ask` returns in a checkout (a
+*side*), and then calls `read`. Cargo runs one *program* for each library, binary and file of tests.
+"""
 
 import re
 from collections import Counter
@@ -12,7 +16,8 @@ from upnotch.languages.outcome import CaseResult, CaseStatus, OutcomeBuilder
 COMMAND = re.compile(
     r"""\b(?P<program>cargo(?: +[+-]\S+)* +t(?:est)?)(?![\w-])(?P<arguments>(?:'[^'\n]*'|"[^"\n]*"|[^;&|\n'"])*)"""
 )
-# These options hide the names, or mix other words in with them. `--no-fail-fast` may be given only once.
+# These options hide the tests' names, or mix other words in with them. `--no-fail-fast` is removed too, since upnotch
+# adds it and cargo takes it only once.
 _UNWANTED_OPTION = re.compile(
     r" +(?:-q|--quiet|-v+|--verbose|--no-?capture|--show-output|--no-fail-fast|--format[ =]terse)(?![^\s)])"
 )
@@ -56,7 +61,9 @@ def read(side: Side, outcome: OutcomeBuilder) -> None:
     output = plain(outcome.done.stdout)
     if _COULD_NOT_COMPILE.search(output):
         outcome.did_not_build = True
+    # Rust's tests stand inside source files, so a change may add new tests.
     outcome.may_grow = True
+    # With a part of the output missing, the rest would misreport the tests.
     if outcome.done.truncated:
         return
     for program, program_output in _programs(output):
@@ -73,6 +80,7 @@ def _programs(output: str) -> Iterator[tuple[str, str]]:
 
 
 def _program_name(heading: re.Match[str]) -> str:
+    """Return the name of a test program, given the match of `_PROGRAM_STARTS` on its first line."""
     if heading["library"]:
         return f"{heading['library']} (doc)"
     # Every package of a workspace has a `src/lib.rs`, so the file alone would not tell them apart.
@@ -106,7 +114,7 @@ def _results(output: str) -> dict[str, CaseResult]:
 def _listed_failures(output: str) -> Iterator[tuple[str, str]]:
     """Yield the name of each test in the closing list of failures, with what it printed."""
     for section in _FAILURE_SECTION.finditer(output):
-        # After the first piece, a test's name and its output take turns.
+        # The split gives the text before the first heading, and then a name and an output for each test.
         pieces = _FAILURE_HEADING.split(output[section.start() : section.start("names")])
         output_by_name = dict(zip(pieces[1::2], pieces[2::2], strict=True))
         for name in map(str.strip, section["names"].splitlines()):
@@ -121,7 +129,10 @@ def _full_name(listed_name: str, results: dict[str, CaseResult]) -> str:
 
 
 def _with_doc_tests_numbered(results: dict[str, CaseResult]) -> dict[str, CaseResult]:
-    """A doc test is named by its line, which any edit above it moves. Number those of each item instead."""
+    """Rename each doc test to its item and a count, such as `Sum::add #2`.
+
+    Cargo names a doc test by its line number, which any edit above the test would change.
+    """
     renamed = {}
     line_numbers = {}
     for name, result in results.items():

@@ -26,7 +26,7 @@ class BenchTarget(NamedTuple):
 
 
 def manifests(root: Path, tracked: Collection[str]) -> dict[str, Manifest]:
-    """Return the manifests by folder. Vendored code is left out, as are templates and broken ones among test data."""
+    """Return the parsed Cargo.toml files by folder, without vendored packages and files that cannot be parsed."""
     by_folder = {}
     for path in tracked:
         folder = path.removesuffix(MANIFEST)
@@ -34,6 +34,7 @@ def manifests(root: Path, tracked: Collection[str]) -> dict[str, Manifest]:
             try:
                 by_folder[folder] = tomllib.loads((root / path).read_text(encoding="utf-8-sig"))
             except (OSError, ValueError):
+                # The file may be a template, or a test's data that is broken on purpose.
                 continue
     return by_folder
 
@@ -61,7 +62,10 @@ def _possible_sources(folder: str, bench_table: dict[str, Any]) -> list[str]:
 
 
 def workspace(folder: str, known: dict[str, Manifest]) -> str:
-    """Return the folder of the workspace of the package in this folder, or else its own. `known` is by folder."""
+    """Return the folder of the workspace that the package in `folder` belongs to, or `folder` if there is none.
+
+    `known` has the repository's manifests by folder.
+    """
     nearest_first = sorted((outer for outer in known if folder.startswith(outer)), key=len, reverse=True)
     for outer in nearest_first:
         if "workspace" in known[outer]:
@@ -71,12 +75,15 @@ def workspace(folder: str, known: dict[str, Manifest]) -> str:
 
 
 def joined(folder: str, path: str) -> str:
-    """Return the folder to which a relative path leads from this one."""
+    """Return the folder to which the relative `path` leads from `folder`."""
     return f"{posixpath.normpath(posixpath.join(folder, path))}/".removeprefix("./")
 
 
 def local_dependencies(folder: str, known: dict[str, Manifest], section: str) -> set[str]:
-    """Return the folders of the repository's packages that this one names in a section such as `dev-dependencies`."""
+    """Return the folders of the repository's own packages that the package in `folder` depends on.
+
+    `section` is the part of its manifest to read, such as `dev-dependencies`. `known` has the manifests by folder.
+    """
     workspace_folder = workspace(folder, known)
     shared_dependencies = known[workspace_folder].get("workspace", {}).get("dependencies", {})
     folders = set()

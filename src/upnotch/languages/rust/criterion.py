@@ -1,7 +1,12 @@
-"""The kind `criterion`. Each bench target is built once, with a hook that times a given number of iterations.
+"""Measures Rust's criterion benchmarks, for `measure.kind = "criterion"`.
 
-The hook is `probes/criterion_hook.rs`, and a wrapper around rustc puts it into criterion. It reads the variable
-UPNOTCH_CRITERION: `0` lists the benchmarks, and `CALLS NAME` times one.
+A *side* is one checkout: the candidate change, or the parent that it has to beat. `survey` finds and times the
+benchmarks once, on the unchanged code. `sampler` takes *pairs*, each one measurement of both sides. A `Batch` is a
+shell command with the function that reads its times.
+
+Each bench target is built with a hook that times a given number of iterations. The hook is `probes/criterion_hook.rs`,
+and a wrapper around rustc puts it into criterion. It reads the variable UPNOTCH_CRITERION: `0` lists the benchmarks,
+and `CALLS NAME` times one.
 """
 
 import contextlib
@@ -33,8 +38,9 @@ _WRAPPER = "criterion_rustc.sh"
 _HOOK = "criterion_hook.rs"
 _HOOK_VARIABLE = "UPNOTCH_CRITERION"
 _LIST_REQUEST = "0"
-# These are the hook's two answers. `span_ns` is by its own clock, and `total` is what criterion has measured.
+# The hook prints this line for each benchmark when it is asked for the list.
 _LISTED_BENCHMARK = re.compile(r"^upnotch found (.+)$", re.MULTILINE)
+# The hook prints this line after a timing. `span_ns` is by its own clock, and `total` is criterion's measurement.
 _TIMED_BENCHMARK = re.compile(
     r"^upnotch timed (?P<calls>\d+) calls in (?P<span_ns>\d+) ns: (?P<total>[\d.]+) (?P<unit>.*)\.$", re.MULTILINE
 )
@@ -45,14 +51,17 @@ _NO_PROFILER = "Only times are shown: Rust has no profiler of its own. Try `perf
 
 
 class _BenchPrograms:
-    """Builds and runs the bench targets, which go by their source files. Both sides have the same locked manifests."""
+    """Builds and runs the bench targets, each known by the path of its source file.
+
+    The targets are read from one side and serve both, since no change may edit a Cargo.toml.
+    """
 
     def __init__(self, side: Side) -> None:
         self.targets = crates.criterion_benches(side.path, set(side.checkout.tracked()))
         self._programs: dict[tuple[Side, str], Path] = {}
 
     def build(self, side: Side, file: str) -> None:
-        """Build a target's program on this side, unless that has been done."""
+        """Build the program of the bench target in `file` on this side, unless that has been done."""
         if (side, file) in self._programs:
             return
         target = self.targets[file]
@@ -83,7 +92,7 @@ class _BenchPrograms:
         return f"export {shlex.join(env)}; {run}"
 
     def batch(self, side: Side, name: str, benchmark_id: str, calls: int) -> Batch:
-        """Return the batch that times so many calls of one benchmark."""
+        """Return the batch that times `calls` calls of one benchmark. `benchmark_id` reads `file::name`."""
         command = self.command(side, file_of(benchmark_id), f"{calls} {name_in_file(benchmark_id)}")
         return Batch([name], command, functools.partial(_times, name, calls))
 
@@ -91,7 +100,7 @@ class _BenchPrograms:
 def _prepare_target_folder(side: Side) -> Path:
     """Return cargo's target folder for benchmarks, with fresh copies of the wrapper and the hook in it.
 
-    Each release of those two has a folder of its own: cargo cannot tell what was built with them, or with which.
+    The folder is named after the content of those two files, since cargo would not rebuild when they change.
     """
     probes = (_WRAPPER, _HOOK)
     digest = hashlib.sha256(b"".join((PROBES / name).read_bytes() for name in probes)).hexdigest()[:8]
@@ -105,12 +114,14 @@ def _prepare_target_folder(side: Side) -> Path:
 
 
 def _times(name: str, calls: int, ran: CommandRun) -> Iterator[tuple[str, float]]:
-    """Yield the nanoseconds per call of each result that the hook has printed, without the other side's turns."""
+    """Yield `name` and the nanoseconds per call, for each result that the hook has printed."""
     for result in _TIMED_BENCHMARK.finditer(ran.output):
         if result["unit"] != "ns":
             raise UnreadableError(f"it is measured in {result['unit']}, and upnotch takes only times in ns.")
         if int(result["calls"]) != calls:
             raise UnreadableError(f"it ran {result['calls']} iterations, and not the {calls} that it was asked for.")
+        # The two sides may run in turns, and criterion's clock goes on while its side is suspended. `share` is the part
+        # of the timed span in which this side ran.
         share = ran.share(int(result["span_ns"]) / 1e9, result.start("calls"))
         yield name, float(result["total"]) / calls * share
 
@@ -118,6 +129,7 @@ def _times(name: str, calls: int, ran: CommandRun) -> Iterator[tuple[str, float]
 def survey(side: Side) -> Survey:
     """Build, list and time the benchmarks at the baseline. Those that fail are left out."""
     programs = _BenchPrograms(side)
+    # In `measure.benchmarks`, `!path` leaves a file out. Such a file need not be built.
     files = [file for file in programs.targets if f"!{file}" not in side.config.measure.benchmarks]
     build_problems = _build_targets(side, programs, files)
     ids, list_problems = _list_benchmarks(side, programs, [file for file in files if file not in build_problems])
@@ -126,7 +138,7 @@ def survey(side: Side) -> Survey:
 
 
 def _build_targets(side: Side, programs: _BenchPrograms, files: Sequence[str]) -> dict[str, str]:
-    """Build the targets of these files, and return the problem of each that cannot be used."""
+    """Build the targets of these files. Return an error message, by file, for each target that cannot be used."""
     problems = {}
     for file in files:
         side.transcript.step(f"building the benchmarks in {file}")
@@ -144,12 +156,13 @@ def _list_benchmarks(
     side: Side, programs: _BenchPrograms, files: Sequence[str]
 ) -> tuple[dict[str, str], dict[str, str]]:
     """Return the ids of these files' benchmarks by name, and the problem of each file whose program fails."""
+    # These batches time nothing, so they name no benchmark and read no time.
     listings = [Batch([], programs.command(side, file, _LIST_REQUEST), lambda _: ()) for file in files]
     ids: list[str] = []
     problems = {}
     for file, run in zip(files, runner.run_alone(side, listings), strict=True):
         if run.problem:
-            # The batch names no benchmark, so its problem is a sentence that still lacks its subject.
+            # The batch names no benchmark, so `run.problem` lacks a subject, as in " failed when measured".
             problems[file] = f"{file}{run.problem}"
         else:
             ids += (f"{file}::{name}" for name in dict.fromkeys(_LISTED_BENCHMARK.findall(run.ran.text)))
@@ -158,7 +171,7 @@ def _list_benchmarks(
 
 @contextlib.contextmanager
 def sampler(parent: Side, candidate: Side) -> Iterator[TakePair]:
-    """Yield what takes a pair. It builds a target, on both sides at once, when a pair first needs it."""
+    """Yield the function that takes one pair. It builds a target, on both sides at once, when a pair first needs it."""
     programs = _BenchPrograms(parent)
     take_counted_pair = counted.CountedSampler(parent, candidate, programs.batch)
 
@@ -173,7 +186,8 @@ def sampler(parent: Side, candidate: Side) -> Iterator[TakePair]:
 
 
 def profile(side: Side, pattern: str | None) -> sampled.Profiled:
-    """Time the benchmarks in the score, or those that match. There is no profiler to run them under."""
+    """Time the benchmarks that match `pattern`, or else those of `measure.focus`. Rust has no profiler of its own."""
+    # The stored survey has each benchmark's id, its time per call (`values`) and its untimed work per call.
     known = side.facts.survey if side.facts.survey.ids else survey(side)
     names = sampled.pick(side, known.ids, pattern)
     programs = _BenchPrograms(side)

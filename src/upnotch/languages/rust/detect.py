@@ -1,6 +1,8 @@
-"""Works out the config of a Rust package or workspace that has criterion benchmarks.
+"""Works out, for `upnotch init`, the config of a Rust package or workspace that has criterion benchmarks.
 
-A package is known by its folder, which has a final slash and is empty for the repository's root.
+The config's *scope* is the files that an experiment may edit, and its *gates* are the commands that a change has to
+pass. `carry` lists the files that git ignores and that upnotch's checkouts need all the same. A package is known by its
+folder, which has a final slash and is empty for the repository's root.
 """
 
 import posixpath
@@ -20,7 +22,10 @@ _IDEAS = Path(__file__).with_name("ideas.md")
 
 
 def detect(project: Project) -> Detection | None:
-    """Take the benchmarks below the start folder, with the packages that they use as the scope."""
+    """Return a config for the benchmarks below the folder where `init` was started, or None if there are none.
+
+    The scope is the source of the packages that the benchmarks use.
+    """
     benches = crates.criterion_benches(project.root, project.tracked)
     files = [file for file in benches if file.startswith(project.start)]
     if not files:
@@ -79,7 +84,7 @@ def _used_packages(with_benchmarks: set[str], with_code: set[str], manifests: di
 
 
 def _scope(folder: str, manifests: dict[str, Manifest]) -> list[str]:
-    """Return the patterns of a package's source. A build script can change how all is compiled, so it stays out."""
+    """Return the patterns of a package's source, without its build script, which can change how all is compiled."""
     sources = _source_folder(folder, manifests)
     if sources == folder:
         return [f"/{folder}**/*.rs", f"!/{folder}build.rs"]
@@ -87,9 +92,10 @@ def _scope(folder: str, manifests: dict[str, Manifest]) -> list[str]:
 
 
 def _ignored_lock_files(project: Project, packages: set[str], manifests: dict[str, Manifest]) -> list[str]:
-    """Return patterns for the lock files that git ignores. Without them, each side would choose its own versions."""
+    """Return patterns for the Cargo.lock files that git ignores. Without them, each checkout picks its own versions."""
     locks = sorted({f"{crates.workspace(folder, manifests)}Cargo.lock" for folder in packages})
     untracked = [lock for lock in locks if lock not in project.tracked and (project.root / lock).is_file()]
+    # upnotch has git take paths literally, which `check-ignore` refuses to do.
     git = project.git.using(GIT_LITERAL_PATHSPECS="0")
     return [layout.pattern(lock) for lock in untracked if git.ok("check-ignore", "--", lock)]
 
@@ -97,7 +103,10 @@ def _ignored_lock_files(project: Project, packages: set[str], manifests: dict[st
 def _cargo_command(
     verb: str, packages: list[str], manifests: dict[str, Manifest], options: str = "", whole_workspaces: bool = False
 ) -> str:
-    """Return the shell line that runs a verb of cargo on these packages, once in each of their workspaces."""
+    """Return the shell line that runs a verb of cargo on these packages, once in each of their workspaces.
+
+    With `whole_workspaces`, the verb runs on every package of those workspaces.
+    """
     members: dict[str, list[str]] = {}
     for folder in packages:
         name = manifests[folder].get("package", {}).get("name", "")

@@ -1,7 +1,8 @@
-"""Guards the tests inside Rust source files, which are as frozen as a test file.
+"""Guards the tests inside Rust source files: a change may edit the code in such a file, but not its tests.
 
-Every verdict asks this module, whatever the project's language. The package `inline` does the work, and is loaded only
-where a Rust file is involved.
+upnotch asks this module about every change, whatever the project's language. The package `inline` does the work, and is
+loaded only where a Rust file is involved. `Changes` maps each changed path to its git entries (a mode and an object id)
+at the start of the run and in the change. `is_guarded` picks the files to read.
 """
 
 from collections.abc import Callable, Collection, Iterable, Mapping
@@ -31,11 +32,14 @@ class RustInlineTests:
         return any(path.endswith(".rs") for path in paths)
 
     def files(self, commit: str, tracked: Mapping[str, Entry]) -> Iterable[str]:
+        """Return the files and folders that only tests use: those of `#[cfg(test)] mod x;`, and what tests include."""
         return self._guard.files(commit, tracked) if self.may_hold_tests(tracked) else ()
 
     def restored(self, changes: Changes, is_guarded: Callable[[str], bool]) -> dict[str, Entry]:
+        """Return a new entry for each file whose tests were edited, with the changed code and the original tests."""
         return self._guard.restored(changes, is_guarded) if self.may_hold_tests(changes) else {}
 
     def check(self, changes: Changes, is_guarded: Callable[[str], bool], allow_new_files: bool) -> None:
+        """Refuse the changes to tests that `restored` cannot undo."""
         if self.may_hold_tests(changes):
             self._guard.check(changes, is_guarded, allow_new_files)

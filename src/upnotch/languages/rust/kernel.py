@@ -1,4 +1,9 @@
-"""The kind `kernel`: a harness that checks one hot function against its reference, times it, and prints the result."""
+"""Measures a *kernel*: one hot Rust function, with a harness that checks its answers, times it and prints the result.
+
+A *side* is one checkout: the candidate change, or the parent that it has to beat. `survey` runs the harness on the
+unchanged code, and `sampler` takes *pairs*, each one run on both sides. Where the harness offers to pause between its
+timings, the two sides run in *turns*, so that load hits both alike.
+"""
 
 import contextlib
 import dataclasses
@@ -20,19 +25,20 @@ from upnotch.verdict.checks import Check, passed
 from upnotch.verdict.facts import Survey
 from upnotch.verdict.series import TakePair
 
-# Unless the config says otherwise, the slowest case may get this much slower.
+# Unless the config says otherwise, the harness's worst time may get this many percent slower.
 _WORST_CASE_GUARD_PCT = 5.0
-# A harness that keeps more than this many further cores busy is not held to one core.
+# The sides share one core only if the harness keeps at most this many cores busy besides its first.
 _MOST_FURTHER_CORES = 0.15
-# The first pair shows whether the sides may share one core, and is the noisier for not doing so. It is thrown away if
-# a run takes less than this.
+# The first pair runs one side after the other, to learn whether the sides may share one core, and so it is noisier.
+# That pair is thrown away if a run takes less than this.
 _WARM_UP_UNDER_SECONDS = 5
 # The harness offers its turn to the other side by writing to this file descriptor.
 _TURN_DESCRIPTOR = "3"
 
 
 def guards(config: Config, survey: Survey) -> dict[str, Guard]:
-    """Return the guard on the worst time, unless the config has its own."""
+    """Return the guard that limits how much slower the worst time may get, unless the config has its own."""
+    # The survey has the mean time, as `geomean_ns_per_byte`, say. The worst time is then `worst_ns_per_byte`.
     worst_names = {name.replace(GEOMEAN_PREFIX, WORST_PREFIX, 1) for name in survey.values}
     configured = {name.lower() for name in config.guards}
     return dict.fromkeys(worst_names - configured, Guard(_WORST_CASE_GUARD_PCT))
@@ -47,14 +53,15 @@ def survey(side: Side) -> Survey:
         check_run(side, done, seed)
         return done
 
-    samples = command.first_samples(side, read_block, iter(fresh_seed, None), run_and_check)
+    endless_seeds = iter(fresh_seed, None)
+    samples = command.first_samples(side, read_block, endless_seeds, run_and_check)
     result = command.survey(samples, can_be_exact=True)
     return replace(result, unit=result.unit or "ns", takes_turns=harness.has_offered_turns)
 
 
 @contextlib.contextmanager
 def sampler(parent: Side, candidate: Side) -> Iterator[TakePair]:
-    """Yield what takes a pair: in turns if the harness offers them, and else one side after the other."""
+    """Yield the function that takes one pair. The sides run in turns if the harness offers to pause."""
     facts = parent.facts
     run_in_turns = _HarnessInTurns(parent, candidate) if facts.survey.takes_turns else None
 
@@ -70,19 +77,23 @@ def sampler(parent: Side, candidate: Side) -> Iterator[TakePair]:
 
 
 def profile(side: Side, pattern: str | None) -> Profiled | None:
-    """Return the time of each pairing of a shape and a distribution that matches, or None if the harness lists none."""
+    """Return the time of each pairing whose name matches `pattern`, or None if the harness lists no pairings.
+
+    A pairing is one shape of input with one distribution of values, such as `small/sorted`.
+    """
     seed = fresh_seed()
     done = command.run(side, seed)
     check_run(side, done, seed)
     times = pairing_times(done)
     if not times:
         return None
+    # `pick` takes ids by name, and a pairing has no id.
     names = pick(side, dict.fromkeys(times, ""), pattern or "*")
     return [Sampled(name, [], times[name]) for name in names], []
 
 
 class _HarnessInTurns:
-    """Runs the harness on one side, or on two at once. Each turn lasts until the harness offers it, or to its end."""
+    """Runs the harness on one side, or on two in turns. A turn lasts until the harness offers to pause, or ends."""
 
     def __init__(self, *sides: Side) -> None:
         self._sides = sides
@@ -97,7 +108,8 @@ class _HarnessInTurns:
         env = layout_variables(seed)
         if context.config.measure.turns:
             env["UPNOTCH_TURN"] = _TURN_DESCRIPTOR
-        # All output goes to stderr, so that upnotch's channel carries nothing but the offers, each of them one mark.
+        # All output goes to stderr, so that upnotch's channel carries nothing but the harness's offers to pause. Each
+        # offer becomes one entry in a run's `marks`.
         with turns.start_shells({side: [f"exec >&2; {line}"] for side in self._sides}, env) as shells:
             runs = turns.run_next(shells, self._fair_pace(), self._activities, seed, by_yields=True)
         self.has_offered_turns = all(ran.marks for ran in runs)
@@ -109,7 +121,10 @@ class _HarnessInTurns:
         return finished
 
     def _fair_pace(self) -> Pace:
-        """Return the pace that the runs so far allow. It is apart until both sides' threads have been seen."""
+        """Return how the sides may share the machine, going by what their threads have done in the runs so far.
+
+        The pace is `APART`, one side after the other, until upnotch has looked at the threads at least once.
+        """
         if len(self._sides) == 1 or not self._activities[0].looks:
             return Pace.APART
         return pace.choose(self._activities, _MOST_FURTHER_CORES)

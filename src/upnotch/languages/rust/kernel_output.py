@@ -1,10 +1,13 @@
-"""Reads what a kernel's harness reports. It prints a block of five lines, where `byte` stands for any operation:
+"""Reads and checks what a kernel's harness reports.
 
-correctness: pass
-geomean_ns_per_byte: 1.25
-worst_ns_per_byte: 3.5
-peak_mem_mb: 12
-total_seconds: 4.2
+A *kernel* is one hot function. Its *harness* is the program that checks the function's answers and times it, and it
+runs in a checkout (a *side*). It prints a *block* of five lines, where `byte` stands for any operation:
+
+    correctness: pass
+    geomean_ns_per_byte: 1.25
+    worst_ns_per_byte: 3.5
+    peak_mem_mb: 12
+    total_seconds: 4.2
 """
 
 import re
@@ -36,7 +39,10 @@ _PAIRING_LINE = re.compile(r"(?im)^[^\S\n]*pairing ([^:\n]{1,200}):[^\S\n]*(\d+(
 
 
 def check_run(side: Side, done: Finished, seed: int, waited_seconds: float = 0) -> None:
-    """Fail for a wrong answer, a crash or a run that took too long. `waited_seconds` went to the other side's turns."""
+    """Raise an error for a wrong answer, a crash or a run that took too long.
+
+    `waited_seconds` is how long the harness paused while the other side ran. Its own total time includes that wait.
+    """
     output = _output(done)
     says_fail = any(line.text.lower().startswith("fail") for line in _lines(output, _CORRECTNESS))
     if done.code == _WRONG_ANSWER_EXIT_CODE or says_fail:
@@ -47,7 +53,7 @@ def check_run(side: Side, done: Finished, seed: int, waited_seconds: float = 0) 
         message = f"The harness ran out of time, and exited with {_OUT_OF_TIME_EXIT_CODE}.{quote(output)}"
         raise side.failure("timeout", message)
     if not done.ok:
-        # `cargo run` is its own build.
+        # The command may be `cargo run`, which compiles first.
         reason = "typecheck_failed" if "\nerror: could not compile " in output else "measurement_failed"
         raise side.failed(reason, "The harness", done, trouble(output))
     seconds = max(done.seconds, _reported_seconds(output) - waited_seconds)
@@ -98,7 +104,11 @@ def _check_block(block: dict[str, list[reader.Match]], output: str) -> None:
 
 
 def _operation(side: Side, output: str) -> str:
-    """Return what the times are per. The baseline settles that, and a placeholder stands in where no line names it."""
+    """Return the operation that the times are per, such as `byte`.
+
+    Once the unchanged code (the baseline) has been measured, the operation has to stay the same. Before that, the
+    output decides, and `<op>` stands in for the error message if no line names an operation.
+    """
     printed: list[str] = [name.lower() for name in _OPERATION.findall(output)]
     at_baseline = next(iter(side.facts.survey.values), "").removeprefix(GEOMEAN_PREFIX)
     if at_baseline:

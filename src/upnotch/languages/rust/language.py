@@ -1,4 +1,8 @@
-"""Declares Rust to upnotch: its kinds, its files, and how cargo is run. `Language` explains each member."""
+"""Declares Rust to upnotch: its kinds, its files, and how cargo is run. `Language` explains each member.
+
+A *kind* is a way to measure. `criterion` runs the project's benchmarks, and `kernel` runs a harness that checks and
+times one hot function.
+"""
 
 from dataclasses import dataclass
 
@@ -36,7 +40,7 @@ class _Cargo(Toolchain):
     """Rust as it is found on this machine."""
 
     def adjust(self, env: dict[str, str], site: Site) -> dict[str, str]:
-        """Give each checkout a target folder of its own. In a shared one, both sides would run the same build."""
+        """Give each checkout a target folder of its own. In a shared folder, both would run the same build."""
         if "CARGO_TARGET_DIR" in env or site.config.measure.kind == _CRITERION.name:
             return env | {"CARGO_TARGET_DIR": str(site.checkout / "target")}
         return env
@@ -67,7 +71,7 @@ class Rust(Language):
         return detect.detect(project)
 
     def find_toolchain(self, search: Search) -> Toolchain:
-        """Return cargo. For one of Rust's own kinds, a side keeps its `target` from one build to the next."""
+        """Return cargo. Under one of Rust's own kinds, a checkout keeps its `target` from one build to the next."""
         toolchain = super().find_toolchain(search)
         cached_folders = ["target"] if toolchain.program and self.own_kind(search.config) else []
         return _Cargo(toolchain.installation, toolchain.program, toolchain.version, cached_folders)

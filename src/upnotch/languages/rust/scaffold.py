@@ -1,4 +1,9 @@
-"""Plans a new Rust kernel for `init --kernel`: its folder, its files, and the settings of its target."""
+"""Plans a new Rust kernel for `init --kernel`: its folder, its files, and the settings of its target.
+
+A *kernel* is one hot function in a package of its own, with a harness that checks its answers against a reference and
+times it. A *target* is one named set of settings in upnotch.toml. Nothing is written here: the caller writes what the
+returned `Scaffold` describes.
+"""
 
 import functools
 import os
@@ -27,7 +32,8 @@ _FILES = (
 )
 # The warnings are forbidden and not just denied, or the kernel could allow them again.
 _LINT = "cargo clippy --lib --quiet -- -F warnings -F clippy::all"
-# A change whose time is within this much of the parent's is kept if it is simpler. The kernel's program.md says so.
+# A change whose time is within this many percent of the code before it is kept if it is simpler. The kernel's
+# program.md says so.
 _TIE_PERCENT = 3.0
 
 
@@ -52,13 +58,14 @@ SCAFFOLDING = Scaffolding(_plan, marker_file=_RUNNER, often_ignored=("Cargo.lock
 
 
 def _target_table(request: ScaffoldRequest, folder: PurePosixPath) -> dict[str, Any]:
+    """Return the kernel's settings. An experiment may edit only kernel.rs, and the harness is frozen against edits."""
     source = str(folder / "kernel.rs")
     table: dict[str, Any] = {
         "goal": request.goal or f"Make the {request.name} kernel faster",
         "scope": [literal(source)],
         "frozen": [literal(f"{folder}/harness/")],
     }
-    # A folder with a name like `bench` is frozen as a whole.
+    # By default a folder with a name like `bench` is frozen as a whole, so kernel.rs then needs an exception.
     if request.is_frozen(source):
         table["unfreeze"] = [literal(source)]
     return table | {
@@ -70,6 +77,7 @@ def _target_table(request: ScaffoldRequest, folder: PurePosixPath) -> dict[str, 
 
 
 def _gates(request: ScaffoldRequest, folder: PurePosixPath) -> dict[str, str]:
+    """Return the commands that each change has to pass. `request.guard` is the test command that the user has given."""
     enter = f"cd {shlex.quote(str(folder))}"
     gates = {"build": f"{enter} && cargo build --release --quiet"}
     clippy = subprocess.run(["cargo", "clippy", "--version"], cwd=request.git.root, capture_output=True)
@@ -81,6 +89,7 @@ def _gates(request: ScaffoldRequest, folder: PurePosixPath) -> dict[str, str]:
 
 
 def _files(name: str, folder: PurePosixPath, config: Config) -> dict[str, str]:
+    """Return the text of each of the kernel's files, by its path from the repository's root."""
     variables = {"name": name, "folder": folder, "up": "../" * len(folder.parts), "config": config}
     return {
         str(folder / file): render(_TEMPLATES / f"{PurePosixPath(file).name}.jinja", **variables) for file in _FILES
@@ -106,11 +115,15 @@ def _warnings(git: Git, folder: PurePosixPath, config: Config) -> list[str]:
 
 
 def _choose_folder(git: Git, name: str) -> PurePosixPath:
-    """Return a new folder that no workspace's `members` takes for its own, which would break the project's build."""
+    """Return a new folder for the kernel that no `members` pattern of a Cargo workspace matches.
+
+    A workspace that took the folder for a member would no longer build.
+    """
     manifests = [path for path in map(PurePosixPath, git.paths("ls-files")) if path.name == "Cargo.toml"]
     members = [path.parent / pattern for path in manifests for pattern in _member_patterns(git.root / path)]
 
     def is_usable(path: PurePosixPath) -> bool:
+        """Whether the path is a real folder already, or can be made without matching a workspace's `members`."""
         if os.path.lexists(git.root / path):
             return (git.root / path).is_dir() and not (git.root / path).is_symlink()
         return not any(_matches(path.parts, member.parts) for member in members)

@@ -41,7 +41,8 @@ function passChannelToWorkers() {
     const options = rest.at(-1);
     const worker = fork(script, [], {
       ...options,
-      // With no compiler or collector in the background, both sides are optimised at the same point of their work.
+      // With no compiler or collector in the background, the two checkouts that are compared are optimised at the same
+      // point of their work.
       execArgv: [...(options.execArgv ?? []), "--single-threaded"],
       stdio: ["ignore", "pipe", "pipe", "ipc", CHANNEL_DESCRIPTOR],
     });
@@ -77,7 +78,7 @@ function useUpnotchWorker(config) {
     config.runner = WORKER;
     config.env.UPNOTCH_SUITE = vitestModule("suite.js");
   } else {
-    // As the first setup file, it takes the clock before any of the project is loaded.
+    // As the first setup file, the worker saves the clock functions before any of the project can replace them.
     config.setupFiles = [WORKER, ...config.setupFiles];
     Object.assign(config.benchmark, { provider: WORKER, suppressExportGetterWarnings: true });
   }

@@ -1,7 +1,7 @@
 // Asks V8 where a benchmark spends its time, and turns what it says into lines of the project's source.
 //
-// `runCalls` is always an async function that calls the benchmark so many times, and returns the nanoseconds. A *place*
-// is `[path, line]`: a path from the checkout's root, and a line that counts from 1.
+// `runCalls` is always an async function that makes a given number of calls of the benchmark, and returns their
+// nanoseconds. A *place* is `[path, line]`: a path from the checkout's root, and a line that counts from 1.
 import { existsSync, readFileSync } from "node:fs";
 import { Session } from "node:inspector";
 import { SourceMap } from "node:module";
@@ -17,7 +17,8 @@ const HEAP_CALLS_DIVISOR = 10;
 // This column is past the end of any line.
 const LAST_COLUMN = 2 ** 20;
 
-// Calls `use` with a function that posts a request to V8's inspector, and with the session. Returns what `use` does.
+// Calls `use` with a function that posts a request to V8's inspector, and with the session. Returns the result of
+// `use`.
 async function withInspector(use) {
   const session = new Session();
   session.connect();
@@ -138,7 +139,8 @@ function readCallTree(nodes, finders) {
   return { stacks, functions };
 }
 
-// Profiles so many calls. Returns the nanoseconds and the allocated bytes of one, and what `readCallTree` does.
+// Profiles `calls` calls. Returns the nanoseconds and the allocated bytes of one call, with the `stacks` and
+// `functions` of `readCallTree`.
 export function profile(runCalls, calls) {
   return withInspector(async (post, session) => {
     await post("Profiler.setSamplingInterval", { interval: CPU_SAMPLE_INTERVAL_US });

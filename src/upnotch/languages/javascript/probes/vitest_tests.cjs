@@ -1,5 +1,6 @@
-// Every Node process of a test gate loads this. If the process is vitest, however the gate has wrapped it, this changes
-// its arguments so that it runs all tests and also writes a JSON report into the folder UPNOTCH_REPORTS.
+// upnotch has every Node process of the project's test command load this file. If the process is vitest, however the
+// command has wrapped it, its arguments are changed so that it runs all tests and also writes a JSON report into the
+// folder UPNOTCH_REPORTS. From that report upnotch learns what became of each test.
 const { argv, env, pid } = process;
 
 // Such as `node_modules/.bin/vitest` or `node_modules/vitest/vitest.mjs`.

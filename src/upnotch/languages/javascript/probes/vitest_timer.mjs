@@ -1,5 +1,6 @@
 // Times slices of a benchmark, each a given number of calls, inside a worker of vitest's.
 //
+// upnotch compares two checkouts (*sides*) by alternating their slices, so that load hits both alike.
 // `runCalls` is always a function that `callRunner` has made.
 import { existsSync, openSync, readFileSync, readSync } from "node:fs";
 
@@ -54,11 +55,11 @@ for (let round = 0; round < DECOY_ROUNDS; round++) {
   for (const decoy of [() => 1, () => 2, () => 3]) callRepeatedly(decoy, DECOY_ROUNDS);
 }
 
-// Returns an async function that calls a task's benchmark so many times, and returns the nanoseconds that they took.
+// Returns an async function that makes `calls` calls of a task's benchmark, and returns the nanoseconds that they took.
 // `task` is shaped like tinybench's, with `fn` and `opts`. Its hooks around each call are not timed.
 export function callRunner(task) {
   const { beforeEach, afterEach } = task.opts;
-  // tinybench gives a benchmark its task as `this`. Only one whose source has that word is bound.
+  // tinybench gives a benchmark its task as `this`. A benchmark is bound to the task only if its source has that word.
   const fn = /\bthis\b/.test(task.fn) ? task.fn.bind(task) : task.fn;
   // This is undefined until the first call has shown whether the benchmark returns a promise.
   let isAsync;
@@ -83,8 +84,8 @@ export function callRunner(task) {
   };
 }
 
-// Times so many calls. `ns` is their time, and `own_ns` is that without the waits for a core. `whole_ns` takes in the
-// hooks too, and `elsewhere_ns` is the CPU time that only other threads can have used.
+// Times `calls` calls. `ns` is their time, and `own_ns` is that time without the waits for a core. `whole_ns` takes in
+// the hooks too, and `elsewhere_ns` is the CPU time that only other threads can have used.
 export async function timeSlice(runCalls, calls) {
   const started = now();
   const cpuBefore = cpuNs();
@@ -98,8 +99,8 @@ export async function timeSlice(runCalls, calls) {
   return { ns, own_ns: ns * min(1, own / whole), whole_ns: whole, elsewhere_ns: max(0, cpu - whole) };
 }
 
-// Makes so many calls, in slices that double, but stops once `mostNs` are spent. V8 optimises after a number of calls,
-// so both sides should make as many.
+// Makes `calls` calls, in slices that double, but stops once `mostNs` are spent. V8 optimises after a number of calls,
+// so both sides should make the same number.
 export async function warmUp(runCalls, calls, mostNs) {
   let callsMade = 0;
   let spentNs = 0;

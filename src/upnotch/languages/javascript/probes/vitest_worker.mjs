@@ -12,7 +12,8 @@ const MS_PER_SECOND = 1000;
 const NOMINAL_CALL_MS = 1e-6;
 
 const { send, receive } = channel(CHANNEL_DESCRIPTOR);
-// The variable is set up to vitest 4. It names the module that knows each benchmark's function and options.
+// Only under vitest 4 and earlier is UPNOTCH_SUITE set. It names the module that knows each benchmark's function and
+// options.
 const { getBenchFn, getBenchOptions } = process.env.UPNOTCH_SUITE ? await import(process.env.UPNOTCH_SUITE) : {};
 
 const countByName = new Map();

@@ -1,1 +1,5 @@
-"""Compares two versions of a Rust file, to put its tests back or to refuse the change. Nothing here does I/O."""
+"""Compares two versions of a Rust file, to undo a change's edits to the tests in it, or to refuse the change.
+
+Rust keeps tests inside source files, so a change that may edit the source could also weaken its tests. Only `guard.py`
+does I/O.
+"""

@@ -1,4 +1,9 @@
-"""Finds what each item of a Rust file at the baseline has become in the candidate."""
+"""Finds what each item of a Rust file at the baseline has become in the candidate.
+
+The *baseline* is the commit that a run starts from, and the *candidate* is a proposed change. upnotch matches their
+items so that it can undo or refuse edits to the tests inside the file. An item is a function, a module, an `impl` or
+the like. Its `address` is its own type and name, followed by those of the items around it.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -21,7 +26,7 @@ class FileComparison:
 
     @cached_property
     def old_test_items(self) -> Sequence[Item]:
-        """The baseline's tests, and all else that was compiled only for them."""
+        """The baseline's tests, and the other items that it compiles only for tests."""
         return [item for item in self.old.items if item.is_for_tests]
 
     @cached_property
@@ -40,6 +45,8 @@ class FileComparison:
 
         That includes measured code: under test, the name would take the place of one that it imports with `*`.
         """
+        # An address runs from the item out to the file, so an item is in the module if its address ends in the
+        # module's.
         depth = len(module.address)
         return [
             item for item in (*self.old_test_items, *self.measured_items) if item.address[-depth:] == module.address
@@ -47,10 +54,12 @@ class FileComparison:
 
 
 def compare(baseline_text: str, candidate_text: str) -> FileComparison:
+    """Parse both versions of a file, and pair their items."""
     old = items.parse(baseline_text)
     new = items.parse(candidate_text)
-    # Macros that write tests or make their assertions are part of them, wherever they stand.
+    # A macro that writes tests or makes their assertions is part of the tests, wherever it stands.
     macros = [item for item in old.items if item.type is ItemType.MACRO_DEFINITION]
+    # An item's `words` are the texts of its tokens, so `#[test]` is four words.
     test_writers = {macro.name for macro in macros if "# [ test ]" in " ".join(macro.words)}
     assertions = {macro.name for macro in macros if macro.name.startswith("assert")}
     old = _with_test_macros_marked(old, test_writers, assertions)
@@ -59,7 +68,7 @@ def compare(baseline_text: str, candidate_text: str) -> FileComparison:
 
 
 def _with_test_macros_marked(source: Source, test_writers: Collection[str], assertions: Collection[str]) -> Source:
-    """Mark these macros as being for tests, and each call of one that writes tests as a test."""
+    """Mark the named macros as being for tests, and mark each call of one of the `test_writers` as a test."""
 
     def marked(item: Item) -> Item:
         if item.type is ItemType.MACRO_CALL and item.name in test_writers:
@@ -72,10 +81,11 @@ def _with_test_macros_marked(source: Source, test_writers: Collection[str], asse
 
 
 def _successors(old: Source, new: Source) -> dict[Item, Item]:
-    """Pair old and new items that have the same address.
+    """Return, for each old item, the new item that has the same address.
 
-    Several may share one: under different `cfg`s, or as calls of one macro. So the most alike are paired first. A `use`
-    has no name, and is paired only with its exact copy.
+    Several items may share an address: under different `cfg`s, or as calls of one macro. So the most alike are paired
+    first: those with the same code, then those that agree in being for tests or not, and then the rest. A `use` has no
+    name, and is paired only with its exact copy.
     """
     rounds: list[Callable[[Item, Item], bool]] = [
         lambda old_item, new_item: old_item.code == new_item.code,

@@ -1,4 +1,8 @@
-"""Finds the conditions, such as `cfg!(test)`, under which a Rust file's tests run other code than is measured."""
+"""Finds the conditions, such as `cfg!(test)`, under which a Rust file's tests run other code than is measured.
+
+With such a condition, a change could give the tests correct code and the benchmarks fast but wrong code. `refusals.py`
+refuses each new one. The *measured* code is all that is compiled without tests too.
+"""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -8,7 +12,8 @@ from upnotch.languages.rust.syntax.items import Source, attribute_content
 from upnotch.languages.rust.syntax.tokens import Tokens, arguments, is_group, tree_at, unformatted, words_of
 
 _CONDITION_NAMES = ("cfg", "cfg_attr", "cfg_select", "cfg_match")
-# These differ between the build that is checked and the build that is measured. `$` is a macro's argument.
+# These settings differ between the build that is tested or linted and the build that is measured. `$` starts a macro's
+# argument, which may stand for any setting.
 _DIFFERING_SETTINGS = {"test", "doctest", "debug_assertions", "overflow_checks", "ub_checks", "clippy", "$"}
 # `cfg_attr` may set these under any condition, since they do not change what code does.
 _HARMLESS_ATTRIBUTES = (
@@ -42,7 +47,10 @@ def compact(tokens: Tokens) -> str:
 
 
 def _conditions_in(tokens: Tokens) -> Iterator[str]:
-    """Yield each condition on a differing setting, at any depth. Another name for `cfg!` would hide one, and counts."""
+    """Yield each condition on one of `_DIFFERING_SETTINGS`, at any depth in the tokens.
+
+    An import such as `use std::cfg as other` counts too, since the new name would hide a condition.
+    """
     words = words_of(tokens)
     for index, word in enumerate(words):
         if word not in _CONDITION_NAMES:
@@ -51,6 +59,7 @@ def _conditions_in(tokens: Tokens) -> Iterator[str]:
             yield "name for cfg!"
         is_macro = words[index + 1 : index + 2] == ("!",)
         name = tokens[index : index + 2] if is_macro else [tokens[index]]
+        # These are the brackets after the name, with all that they hold.
         group = tree_at(tokens, index + len(name))
         if not is_group(group) or (word == "cfg_attr" and _sets_only_harmless_attributes(group)):
             continue

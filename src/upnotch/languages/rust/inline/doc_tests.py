@@ -1,4 +1,7 @@
-"""Finds the examples in Rust's doc comments that run as tests."""
+"""Finds the examples in Rust's doc comments that run as tests.
+
+`refusals.py` compares them before and after a change, so that no change can edit or drop such a test.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -27,12 +30,13 @@ _LEADING_STAR = re.compile(r"^\s*\*(?: |$)", re.MULTILINE)
 class DocTest(NamedTuple):
     """One example that runs as a test."""
 
-    # These are its flags and its code, which formatting does not change.
+    # Two examples are the same test if these are equal: the words after the fence, and the code's tokens, unformatted.
     identity: Words
     text: str
 
 
 def doc_tests(source: Source) -> Iterator[DocTest]:
+    """Yield the examples in a parsed file that rustdoc runs: those that are Rust and are not marked `ignore`."""
     for comments in source.doc_comments:
         for flags, code in _code_blocks(_markdown(comments)):
             is_rust = "rust" in flags or all(_RUSTDOC_FLAG.fullmatch(flag) for flag in flags)
@@ -51,10 +55,10 @@ def _markdown(comments: Sequence[DocComment]) -> str:
 
 
 def _code_blocks(markdown: str) -> Iterator[tuple[set[str], str]]:
-    """Yield the flags and the code of each block."""
+    """Yield the flags and the code of each block. The flags are the words after its opening fence."""
     for block in _FENCED_BLOCK.finditer(markdown):
         yield set(re.findall(r"[\w-]+", block["flags"])), block["code"]
     for code in _INDENTED_BLOCK.findall(_FENCED_BLOCK.sub("", markdown)):
-        # A paragraph in a list is indented too.
+        # A paragraph in a list is indented too, so an indented block counts only if a line of it looks like code.
         if _LINE_ENDS_LIKE_CODE.search(code):
             yield set(), code

@@ -1,6 +1,8 @@
-"""Finds, restores and checks the tests inside a repository's Rust files.
+"""Undoes or refuses a change's edits to the tests inside Rust source files, working on git's objects.
 
-This module reads and writes git's objects. The others in the package compare the texts.
+The tests are held to the *baseline*, the commit that a run starts from. An `Entry` is a file's mode and object id in
+git, and `Changes` maps each changed path to its entries at the baseline and in the proposed change. The other modules
+of this package compare the texts.
 """
 
 import os
@@ -16,15 +18,16 @@ from upnotch.languages.rust.syntax import items
 from upnotch.repo.git import ABSENT, Entry, Git
 from upnotch.repo.inline_tests import Changes
 
-# These two searches spare most files the parsing. The first is for `git grep`.
+# `git grep` looks for this, so that a file with no tests need not be parsed.
 _MAY_HOLD_TESTS = r"cfg *\(.*test|\[test\]"
+# A file with no `mod x;` and no `include!` or the like names no other file, and need not be parsed either.
 _MAY_NAME_FILES = re.compile(r"\b(?:mod\s+(?:r#)?\w+\s*;|include(?:_str|_bytes)?\s*!)")
 # These are git's modes of a file that is neither a link nor a submodule.
 _PLAIN_FILE_MODES = ("100644", "100755")
 
 
 class InlineTestGuard:
-    """`changes` are those since the baseline commit, and `is_guarded` picks the files to read."""
+    """Guards one repository. In its methods, `is_guarded` picks which of the changed files to read."""
 
     def __init__(self, git: Git) -> None:
         self._git = git
@@ -40,7 +43,7 @@ class InlineTestGuard:
                         yield from named_files(path, item, tracked)
 
     def restored(self, changes: Changes, is_guarded: Callable[[str], bool]) -> dict[str, Entry]:
-        """Return the files in which tests were edited, without those edits."""
+        """Return a new entry for each file whose tests were edited, with the changed code and the baseline's tests."""
         entries = {}
         for path, comparison in self._comparisons(changes, is_guarded).items():
             _, candidate_entry = changes[path]
@@ -60,6 +63,7 @@ class InlineTestGuard:
             _refuse_new_test_files(comparisons, new_files)
 
     def _files_that_mention_tests(self, commit: str) -> list[str]:
+        # upnotch has git take paths literally, and here `*.rs` has to be a pattern.
         git = self._git.using(GIT_LITERAL_PATHSPECS="0")
         listing = os.fsdecode(git.run("grep", "-lzE", _MAY_HOLD_TESTS, commit, "--", "*.rs").stdout)
         # Each entry reads `commit:path`.
@@ -83,6 +87,7 @@ class InlineTestGuard:
 
 
 def _refuse_new_test_files(comparisons: Mapping[str, FileComparison], new_files: Collection[str]) -> None:
+    """Refuse a change whose added test items name one of `new_files`, by `mod x;` or by an include."""
     for path, comparison in comparisons.items():
         named = [file for item in comparison.added_test_items for file in named_files(path, item, new_files)]
         # A module's folder is named too, but is no file.

@@ -1,4 +1,8 @@
-"""Finds the files that a Rust item names: those of `mod x;`, and those that it includes."""
+"""Finds the files that a Rust item names: those of `mod x;`, and those that it includes.
+
+upnotch asks this of the items that are compiled only for tests. Their files belong to the tests, so no change may edit
+them.
+"""
 
 import posixpath
 import re
@@ -15,19 +19,26 @@ _FILES_THAT_OWN_THEIR_FOLDER = ("mod.rs", "lib.rs", "main.rs")
 
 
 def named_files(path: str, item: Item, existing: Collection[str]) -> Iterator[str]:
-    """Yield the existing files that an item of the file at `path` names. A module's folder ends in a slash."""
+    """Yield the files among `existing` that an item of the file at `path` names, and the folder of a `mod x;`.
+
+    A folder ends in a slash.
+    """
     for call in _INCLUDE_CALL.finditer(" ".join(item.words)):
         included = posixpath.normpath(posixpath.join(posixpath.dirname(path), call["path"]))
         # A test may read source code as mere text, which does not make that a file of the tests.
         is_source_as_text = call["macro"] != "include" and call["path"].endswith(".rs")
         if included in existing and not is_source_as_text:
             yield included
+    # A module with no body in braces is a `mod x;`.
     if item.type is ItemType.MODULE and item.body_start is None:
         yield from _module_files(path, item, existing)
 
 
 def _module_files(path: str, module: Item, existing: Collection[str]) -> list[str]:
-    """Return the file of a `mod x;`, and the folder of its own modules unless `#[path]` says where it is."""
+    """Return the file of a `mod x;` in the file at `path`, and the folder that holds the submodules of `x`.
+
+    A module with `#[path]` gets no folder. The list is empty if its file is not among `existing`.
+    """
     folder = posixpath.dirname(path)
     written_path = _path_attribute(module)
     has_path = written_path is not None

@@ -1,4 +1,10 @@
-"""Puts the tests inside one Rust file back as they were at the baseline, and leaves the rest of it alone."""
+"""Puts the tests inside one Rust file back as they were at the baseline, and leaves the rest of it alone.
+
+The *baseline* (`old`) is the commit that a run starts from, and the *candidate* (`new`) is a proposed change, which
+must be judged by the baseline's tests. An item is a function, a module, a `use` or the like. `comparison.successors`
+maps each old item to the new item that it has become. A new name *shadows* if it takes the place of a name that
+existing code uses.
+"""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -33,7 +39,7 @@ def restored(comparison: FileComparison) -> str:
 
 
 def _edited(text: str, edits: Iterable[_TextEdit]) -> str:
-    """Apply the edits. One that starts inside an earlier one is dropped."""
+    """Apply the edits to the text. An edit that starts inside an earlier edit is dropped."""
     parts = []
     position = 0
     for edit in sorted(edits, key=lambda edit: (edit.start, edit.end)):
@@ -49,11 +55,13 @@ def _restorations(comparison: FileComparison) -> Iterator[_TextEdit]:
     for old in comparison.old_test_items:
         new = comparison.successors.get(old)
         if new is None:
-            # A test that is gone is refused instead. Putting it back might give two of it.
+            # A deleted test is not put back, since a test that was only moved would then be there twice: `refusals.py`
+            # refuses that change. Imports are left to `_import_edits`.
             if old.type is not ItemType.USE and not _is_or_holds_test(old, comparison):
                 yield from _insertion(comparison, old)
         elif old.body_start is not None and new.body_start is not None:
-            # Only the header is put back here, since each item in the body has its own turn.
+            # Both are a module, a trait or an `impl` with a body. Only the header is put back here, since this loop
+            # comes to each item of the body by itself.
             if new.code != old.code:
                 yield _TextEdit(new.start, new.body_start, old_text[old.start : old.body_start])
         elif new.code != old.code or old.body_start is not None or new.body_start is not None:
@@ -74,7 +82,10 @@ def _insertion(comparison: FileComparison, old: Item) -> Iterator[_TextEdit]:
 
 
 def _place_for(comparison: FileComparison, old: Item) -> int | None:
-    """Return the offset in the candidate's text where a deleted item belongs: after what came before it."""
+    """Return the offset in the candidate's text where the deleted item `old` belongs, or None if its parent is gone.
+
+    That is after the nearest earlier sibling that is still there, or else at the start of the parent's body.
+    """
     parent = comparison.successors.get(old.parent) if old.parent else None
     if parent is None or parent.body_start is None:
         return None
@@ -113,6 +124,7 @@ def _import_edits(comparison: FileComparison) -> Iterator[_TextEdit]:
         old_imports = _imports_of(old_uses)
         harmless = old_imports | movable
         if _ALL_OF_SUPER in old_imports:
+            # `use super::*` bound all of the outer module's names already, so importing one by name changes nothing.
             harmless |= {Import(f"super::{name}", name) for _, name in present}
         shadowing = _shadowing_imports(comparison, module, new_uses, harmless)
         if shadowing or old_imports - present:
@@ -121,7 +133,11 @@ def _import_edits(comparison: FileComparison) -> Iterator[_TextEdit]:
 
 
 def _movable_imports(comparison: FileComparison) -> set[Import]:
-    """Return the baseline's private imports that the tests may make for themselves, once only they need them."""
+    """Return the baseline's private imports that a candidate may move or copy into its tests.
+
+    An import qualifies if it is from the standard library, or if it is no glob and the code outside the tests no longer
+    uses its name.
+    """
     private = _imports_of(item for item in comparison.old.items if not item.is_public)
     taken = used_names(comparison.measured_items) | {"*"}
     return {each for each in private if each.name not in taken or each.path.startswith(_STANDARD_LIBRARY)}
@@ -130,7 +146,7 @@ def _movable_imports(comparison: FileComparison) -> set[Import]:
 def _shadowing_imports(
     comparison: FileComparison, module: Item, new_uses: Sequence[Item], harmless: set[Import]
 ) -> set[Import]:
-    """Return the new imports for tests that bind a name which is in use, or that other files can see."""
+    """Return the imports in `new_uses` that are not `harmless`, and that bind a used name or reach other files."""
     doubtful = _imports_of(new_uses) - harmless
     if not doubtful:
         return set()
@@ -143,7 +159,7 @@ def _shadowing_imports(
 def _use_replacements(
     comparison: FileComparison, old_uses: Sequence[Item], new_uses: Sequence[Item], additions: set[Import]
 ) -> Iterator[_TextEdit]:
-    """Yield the edits that replace a module's `use` items for tests with the baseline's, and with the additions."""
+    """Yield the edits that replace `new_uses` with the baseline's `old_uses`, and with a `use` for each addition."""
     if not new_uses:
         for use in old_uses:
             yield from _insertion(comparison, use)
@@ -174,4 +190,5 @@ def _imports_of(items: Iterable[Item]) -> set[Import]:
 
 
 def _start_of_space_before(text: str, offset: int) -> int:
+    """Return the offset at which the white space before `offset` begins."""
     return len(text[:offset].rstrip())

@@ -1,4 +1,9 @@
-"""Refuses the changes to a Rust file's tests that no overlay can undo: lost tests, and code that hides from them."""
+"""Refuses the changes to a Rust file's tests that cannot be undone: lost tests, and code that hides from the tests.
+
+A proposed change has to pass the tests of the *baseline*, the commit that the run starts from. `overlay.py` undoes most
+edits to those tests, and this module refuses the rest. A `FileComparison` has a file at the baseline (`old`) and after
+the change (`new`), and `successors` maps each old item to the new item that it has become.
+"""
 
 import re
 from collections import Counter
@@ -16,6 +21,7 @@ from upnotch.languages.rust.syntax.tokens import words_of
 _STANDARD_MACRO = re.compile(r"(debug_)?assert(_eq|_ne|_matches)?|panic|unreachable|matches|vec|format|test|cfg")
 # `macro_rules ! name`, `macro name` or `as name`, in words with spaces between them.
 _NAMES_A_MACRO = re.compile(r"\b(?:macro_rules !|macro|as) (\w+)")
+# An attribute with one of these words can keep a test from running.
 _SWITCHING_WORDS = {"ignore", "cfg"}
 _QUOTED_DOC_TEST_LINES = 6
 
@@ -29,6 +35,7 @@ def refuse(comparisons: Mapping[str, FileComparison]) -> None:
 
 
 def _refuse_new_conditions(comparisons: Mapping[str, FileComparison]) -> None:
+    """Refuse a condition such as `cfg!(test)` that the baseline does not have."""
     # The baseline's conditions are counted over all files together, so that code may move.
     allowed = Counter(condition for comparison in comparisons.values() for condition in conditions(comparison.old))
     for path, comparison in comparisons.items():
@@ -67,6 +74,7 @@ def _new_switches(old: Item, new: Item) -> Iterator[str]:
 
 
 def _lost_doc_tests(comparison: FileComparison) -> Iterator[str]:
+    """Describe each doc test of the baseline that the changed file no longer has, formatting aside."""
     remaining = Counter(test.identity for test in doc_tests(comparison.new))
     for test in doc_tests(comparison.old):
         if remaining[test.identity]:
@@ -85,5 +93,6 @@ def _redefined_macros(comparison: FileComparison) -> Iterator[str]:
 
 def _macro_names(source: Source) -> Counter[str]:
     """Count the names that the file gives to macros, or may give by renaming an import."""
+    # A word is the text of a token. String literals are left out, since their text might read like a definition.
     without_strings = " ".join(word for word in source.words if '"' not in word)
     return Counter(_NAMES_A_MACRO.findall(without_strings))

@@ -1,6 +1,8 @@
-"""Finds the items that a candidate has added for tests and that would change what the baseline's tests mean.
+"""Finds the items that a change has added for tests and that would alter what the existing tests mean.
 
-A new `#[cfg(test)] fn total()` hides the real `total` from the tests, say, though no old test was edited.
+A new `#[cfg(test)] fn total()` hides the real `total` from the tests, say, though no old test was edited. Such an item
+*shadows*, and `overlay.py` deletes it. The *baseline* is the file before the change. *Measured* items are those that
+are compiled without tests too. An item's `words` are the texts of its tokens.
 """
 
 from collections.abc import Iterable, Iterator
@@ -45,6 +47,7 @@ class _ShadowFinder:
         }
 
     def is_shadowing(self, item: Item) -> bool:
+        """Whether this added item could change what existing code does under test."""
         parent = item.parent
         if parent is None or item.type in (ItemType.USE, ItemType.INNER_ATTRIBUTE):
             return False
@@ -55,6 +58,7 @@ class _ShadowFinder:
         if self._holds_shadowing_impl(item):
             return True
         if parent in self._added:
+            # The module is new too, so no existing code sees the names in it.
             return False
         return is_exported(item) or self._takes_used_name(item, parent)
 
@@ -70,7 +74,10 @@ class _ShadowFinder:
         return member.name in self._called_methods and not self._is_for_new_type(parent.name)
 
     def _holds_shadowing_impl(self, item: Item) -> bool:
-        """Whether the item has a harmful `impl` inside. An `impl` counts everywhere, even from inside a function."""
+        """Whether an `impl` inside the item hides a called method, or has one of `_IMPLICIT_TRAITS`, for an old type.
+
+        An `impl` takes effect everywhere, even from inside a function.
+        """
         for header, body in _nested_impls(item.tokens):
             name = read_header([*header, *body], self._comparison.new.text).name
             methods = names_after(("fn",), words_of(body))
@@ -97,7 +104,10 @@ class _ShadowFinder:
 
 
 def used_names(items: Iterable[Item], only_called: bool = False) -> set[str]:
-    """Return the words that the items use, apart from the names of fields, methods and the functions they define."""
+    """Return the words that the items use, apart from the names of fields, methods and the functions they define.
+
+    With `only_called`, a word counts only where `(` follows it.
+    """
     names = set()
     for item in items:
         words = ["", *words_of(item.tokens_with_attributes), ""]
@@ -108,7 +118,7 @@ def used_names(items: Iterable[Item], only_called: bool = False) -> set[str]:
 
 
 def is_exported(item: Item) -> bool:
-    """Whether other files may see the item, and so have a name of theirs shadowed."""
+    """Whether other files may see the item, so that it could shadow a name that they use."""
     for attribute in item.attributes:
         content = attribute_content(attribute)
         if content and content[0].word in _EXPORTING_ATTRIBUTES:

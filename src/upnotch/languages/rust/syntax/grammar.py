@@ -1,4 +1,7 @@
-"""Runs tree-sitter's Rust grammar. It is imported on first use, so a project with no Rust never loads it."""
+"""Runs tree-sitter's Rust grammar, for the modules of this package that split source into tokens and items.
+
+tree-sitter is imported on first use, so a project with no Rust never loads it.
+"""
 
 import functools
 import re
@@ -38,13 +41,14 @@ def _in_plain_ascii(text: str) -> bytes:
     After an error in a literal, the grammar may take code for a string or a comment, and so hide it.
     """
     text = _UNICODE_SPACE.sub(" ", text)
+    # A letter is valid in a name, a string and a comment alike.
     text = _NUL_OR_NOT_ASCII.sub("z", text)
     text = _UNICODE_ESCAPE.sub(lambda escape: escape[0].replace("_", "0"), text)
     return text.replace("~", "?").encode("ascii")
 
 
 def walk(root: "Node", opaque_types: Collection[str]) -> Iterator["Node"]:
-    """Yield a node and all below it, in the order of the text. The inside of an opaque type is left out."""
+    """Yield `root` and all nodes below it, in the order of the text, but none inside a node of `opaque_types`."""
     # Source may be nested more deeply than Python can recurse.
     pending = [root]
     while pending:

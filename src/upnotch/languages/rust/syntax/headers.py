@@ -1,4 +1,8 @@
-"""Parses one Rust item with tree-sitter, to learn what sort of item it is, its name, and what it imports."""
+"""Parses one Rust item with tree-sitter, to learn what sort of item it is, its name, and what it imports.
+
+`items.py` calls this for each item of a file. A token's *word* is its text. A *tree* is a single token, or a pair of
+brackets with all between them, which is also called a *group*.
+"""
 
 import enum
 from collections.abc import Iterator
@@ -70,7 +74,8 @@ class Header(NamedTuple):
     """What an item is, apart from its attributes and its body."""
 
     type: ItemType
-    # For an `impl` it is `Type` or `Trait for Type`, without paths and generic arguments. A call has its macro's name.
+    # For an `impl` the name is `Type` or `Trait for Type`, without paths and generic arguments. For a call of a macro
+    # it is the macro's name.
     name: str = ""
     imports: frozenset[Import] = frozenset()
 
@@ -100,7 +105,10 @@ def read_header(tokens: Tokens, file_text: str) -> Header:
 
 
 def _guess_header(tokens: Tokens) -> Header:
-    """Go by the first keyword of an item that the grammar rejects. It may be broken, or newer than the grammar."""
+    """Return the header of an item that the grammar rejects, going by its first keyword.
+
+    The item may be broken, or its syntax may be newer than the grammar.
+    """
     outermost = (tree[0].word for tree in trees(tokens))
     words = [word for word in outermost if word not in _QUALIFIERS and not word.startswith('"')]
     for index, (word, following) in enumerate(pairwise(words)):
@@ -108,10 +116,11 @@ def _guess_header(tokens: Tokens) -> Header:
         if word == "macro_rules" and len(rest) > 1:
             return Header(ItemType.MACRO_DEFINITION, rest[1])
         if word == "use":
-            # Like a glob, it may bind any name.
+            # A `use` that cannot be parsed may bind any name, so it counts as a glob.
             return Header(ItemType.USE, imports=frozenset([Import(" ".join(words_of(tokens)), "*")]))
         if word == "impl":
             return Header(ItemType.IMPL, " ".join(rest).partition(" where ")[0].removesuffix(" {"))
+        # In `const fn` and `crate::path`, the keyword does not say what sort of item this is.
         if word in _TYPE_BY_KEYWORD and following not in ("fn", "::"):
             return Header(_TYPE_BY_KEYWORD[word], following)
         if following == "!":

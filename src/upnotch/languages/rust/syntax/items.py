@@ -1,4 +1,8 @@
-"""The items of one Rust file, with which of them are tests or are compiled only for tests."""
+"""Parses one Rust file into its items, and marks those that are tests or are compiled only for tests.
+
+upnotch needs the marks to keep a change from editing the tests inside a source file. A token's *word* is its text. A
+*tree* is a single token, or a pair of brackets with all between them, which is also called a *group*.
+"""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -41,19 +45,19 @@ class Item:
     type: ItemType
     name: str
     parent: "Item | None"
-    # These offsets take in its attributes and doc comments.
+    # These two offsets in the file's text take in the item's attributes and doc comments.
     start: int
     end: int
     # For a module, a trait or an `impl`, this is the offset just after the opening brace, if there is one.
     body_start: int | None = None
-    # Each reaches from `#` to `]`.
+    # Each attribute's tokens reach from `#` to `]`.
     attributes: Sequence[Tokens] = ()
-    # These follow the attributes. They leave out a body that holds items of its own.
+    # These are the tokens after the attributes, without a body that holds items of its own.
     tokens: Tokens = ()
     imports: frozenset[Import] = frozenset()
-    # Whether it is a test or a benchmark, or a macro's call that holds some.
+    # Whether it is a test or a benchmark, or a call of a macro with tests inside.
     is_test: bool = False
-    # Whether only tests are compiled with it.
+    # Whether it is compiled only when the tests are, as a test or anything under `#[cfg(test)]` is.
     is_for_tests: bool = False
 
     @property
@@ -155,9 +159,13 @@ def _inner_attribute_at(tokens: Tokens, index: int) -> Tokens:
 
 
 def _end_of_item(tokens: Tokens, index: int) -> int:
-    """Return the index after the item that starts at this one. A stray closing bracket ends an item too."""
+    """Return the index after the item that starts at `index`.
+
+    An item ends at `;`, at a stray closing bracket, or after braces that are followed by what may start another item.
+    """
     while index < len(tokens):
         token = tokens[index]
+        # This steps over a whole group at once.
         index += token.tree_size
         if token.word == ";" or token.word in CLOSERS:
             break
@@ -215,7 +223,7 @@ class _ItemReader:
 
 
 def _body_with_items(piece: _Piece, header: Header) -> Tokens:
-    """Return the braces of a module, a trait or an `impl` with all inside them. Any other item has no such body."""
+    """Return the braces of a module, a trait or an `impl` with all inside them, or no tokens for any other item."""
     *_, last_tree = trees(piece.rest)
     return last_tree if header.type in _TYPES_THAT_HOLD_ITEMS and is_group(last_tree, "{") else []
 

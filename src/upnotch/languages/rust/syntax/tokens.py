@@ -1,6 +1,7 @@
-"""Rust source as a flat list of tokens, in which each opening bracket knows how far its group reaches.
+"""Splits Rust source into a flat list of tokens, in which each opening bracket knows how far its group reaches.
 
-A *tree* is a single token, or a pair of brackets with all between them. A *word* is the text of a token.
+`items.py` cuts a file into items with these. A *group* is a pair of brackets with all between them, a *tree* is a group
+or a single token, and a *word* is the text of a token.
 """
 
 import re
@@ -16,7 +17,8 @@ if TYPE_CHECKING:
 OPENERS = ("(", "[", "{")
 CLOSERS = (")", "]", "}")
 
-# As a macro's argument, any Rust is read as token trees, and in the same way inside and outside of macros.
+# The text is wrapped in a call of a macro. tree-sitter then reads any Rust as token trees, in the same way inside and
+# outside of the text's own macros.
 _MACRO_START = "m!["
 _MACRO_END = "\n];"
 _TEXT_OFFSET = len(_MACRO_START)
@@ -24,7 +26,7 @@ _TEXT_OFFSET = len(_MACRO_START)
 _SHEBANG = re.compile(r"#!/\w")
 # The grammar gives these nodes parts, but each is one token or one comment.
 _UNDIVIDED_TYPES = frozenset(("string_literal", "raw_string_literal", *grammar.COMMENT_TYPES))
-# Other operators are split into their characters, so that `>>` and `> >` are the same.
+# These operators stay one token. The others are split into their characters, so that `>>` and `> >` are the same.
 _WHOLE_OPERATORS = ("::", "=>", "->")
 _OPERATOR = re.compile(r"""[^\w\s'"]+""")
 
@@ -73,6 +75,7 @@ def tokenize(text: str) -> Tokenized:
         start = node.start_byte - _TEXT_OFFSET
         end = node.end_byte - _TEXT_OFFSET
         if start < 0:
+            # The node starts in the wrapping macro, and not in the text.
             continue
         if node.type in grammar.COMMENT_TYPES:
             if comment := _doc_comment(node, start, wrapped):
@@ -173,7 +176,10 @@ def arguments(group: Tokens) -> list[Tokens]:
 
 
 def unformatted(tokens: Tokens) -> Words:
-    """Return the words without the commas, and the braces around an arm or a closure, that rustfmt adds and removes."""
+    """Return the words in a form that rustfmt does not change.
+
+    Trailing commas are dropped, as are a comma after `}` and the optional braces around a match arm or a closure.
+    """
     words = _without_optional_braces(tokens)
     no_comma_before = (*CLOSERS, ",", ";", ">")
     words = [word for word, following in pairwise([*words, ""]) if word != "," or following not in no_comma_before]
