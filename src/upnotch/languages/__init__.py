@@ -34,6 +34,7 @@ _NAMES = (
     "javascript",
     "cpp",
     "go",
+    "ruby",
 )
 
 
