@@ -26,6 +26,8 @@ LOG_FILE = "run.log"
 LESSONS_FILE = "autoresearch-lessons.md"
 # A guard on this name is on the measured command's own time.
 WALL_SECONDS = "wall_seconds"
+# A guard on this name is on the peak memory of what is measured.
+PEAK_MEMORY = "peak_mem_mb"
 # As the build gate, this word asks the project's language to find out how to build.
 AUTO_BUILD = "auto"
 

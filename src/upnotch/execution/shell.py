@@ -7,7 +7,8 @@ The config's commands are shell lines. upnotch splits them into steps, which are
 import re
 import shlex
 import shutil
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 # This matches a text in single or double quotes, or a character behind a backslash.
 _QUOTED = r"""'[^']*'|"(?:\\.|[^"\\])*"|\\."""
@@ -41,8 +42,7 @@ def _without_quotes(line: str) -> str:
     return re.sub(_QUOTED, "_", line)
 
 
-@dataclass
-class Step:
+class Step(Struct):
     """One simple command. Words are as they were written, with their quotes."""
 
     # These words stand before the program: assignments, and words such as `exec` or `time`.

@@ -5,10 +5,11 @@ one simple command of a shell line, and the work is what the user wants measured
 that an experiment may edit, and `read` returns the text of a tracked file.
 """
 
-import dataclasses
 import re
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from upnotch import languages
 from upnotch.execution import shell
@@ -151,7 +152,7 @@ def _separate(pipeline: Sequence[Step], sources: Collection[str]) -> tuple[list[
         if compiler and compiler.separate and role(step, sources) is StepRole.BUILDS_AND_WORKS:
             words = compiler.separate(step)
             builds.append(" ".join([*step.assignments, *words.build]))
-            work.append(dataclasses.replace(step, words=list(words.run)))
+            work.append(replace(step, words=list(words.run)))
         else:
             work.append(step)
     return builds, work

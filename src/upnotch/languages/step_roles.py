@@ -5,10 +5,11 @@ work is what the user wants measured. Throughout, `sources` are the files that a
 returns the text of a tracked file, or an empty string for any other path.
 """
 
-import dataclasses
 import enum
 import re
 from collections.abc import Collection
+
+from msgspec.structs import replace
 
 from upnotch import languages
 from upnotch.execution import shell
@@ -106,7 +107,7 @@ def all_steps(text: str, read: ReadTracked, depth: int = 0) -> list[Step]:
             steps.append(step)
         elif step.ending == "&":
             # The script runs in the background, and its last step takes over the `&` that shows this.
-            steps += [*inner_steps[:-1], dataclasses.replace(inner_steps[-1], ending="&")]
+            steps += [*inner_steps[:-1], replace(inner_steps[-1], ending="&")]
         else:
             steps += inner_steps
     return steps

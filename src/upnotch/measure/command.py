@@ -12,7 +12,7 @@ from statistics import fmean, median, pstdev
 
 from msgspec import Struct
 
-from upnotch.core.config import WALL_SECONDS
+from upnotch.core.config import PEAK_MEMORY, WALL_SECONDS
 from upnotch.core.errors import UsageError
 from upnotch.core.text import quote
 from upnotch.execution.child import Finished
@@ -23,7 +23,6 @@ from upnotch.verdict.checks import Check
 from upnotch.verdict.facts import Survey
 from upnotch.verdict.series import Pair, TakePair
 
-PEAK_MEMORY = "peak_mem_mb"
 # A survey takes more runs of a command that ends within this time.
 _QUICK_SECONDS = 2
 _SURVEY_RUNS_IF_QUICK = 5

@@ -16,12 +16,12 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from upnotch.core.config import PEAK_MEMORY
 from upnotch.core.errors import ReasonError, UsageError
 from upnotch.core.text import quote, some, trouble
 from upnotch.execution import tree
 from upnotch.execution.side import Side
 from upnotch.measure import pace, turns
-from upnotch.measure.command import PEAK_MEMORY
 from upnotch.measure.command_run import CommandRun
 from upnotch.measure.pace import Pace, ThreadActivity
 from upnotch.measure.reader import UnreadableError

@@ -13,6 +13,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from upnotch.core.config import PEAK_MEMORY
 from upnotch.core.errors import ReasonError, UsageError
 from upnotch.core.text import quote, some
 from upnotch.execution.side import Side
@@ -22,7 +23,6 @@ from upnotch.languages.javascript.node import DOES_NOT_COMPILE
 from upnotch.languages.javascript.visits import VitestVisits, visit_benchmarks
 from upnotch.languages.kind import Measuring
 from upnotch.measure import lockstep, runner, sampled
-from upnotch.measure.command import PEAK_MEMORY
 from upnotch.measure.races import LockstepRaces
 from upnotch.measure.selection import by_name, is_left_out, jitter, matching
 from upnotch.measure.worker import Message

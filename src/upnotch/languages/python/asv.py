@@ -9,7 +9,7 @@ import re
 
 from upnotch.execution.side import Side
 from upnotch.languages.kind import Measuring
-from upnotch.languages.python import live, profiling
+from upnotch.languages.python import live
 from upnotch.measure.sampled import Profiled
 from upnotch.repo.git import Git
 from upnotch.verdict.facts import Survey
@@ -57,6 +57,9 @@ def survey(side: Side) -> Survey:
 
 def profile(side: Side, pattern: str | None) -> Profiled:
     """Profile the benchmarks in the score, or those that match `pattern`. Without a survey, look for their files."""
+    # A verdict loads this module, and has no use for the profiler.
+    from upnotch.languages.python import profiling
+
     files = side.facts.survey.files or benchmark_files(Git(side.path))
     return profiling.benchmarks(side, files, pattern)
 

@@ -9,12 +9,12 @@ hits both alike. `visits` describes the messages that pass between upnotch and a
 import contextlib
 from collections.abc import Mapping, Sequence
 
+from upnotch.core.config import PEAK_MEMORY
 from upnotch.core.errors import UsageError
 from upnotch.core.text import quote, some
 from upnotch.execution.side import Side
 from upnotch.languages.python import visits
 from upnotch.measure import lockstep
-from upnotch.measure.command import PEAK_MEMORY
 from upnotch.measure.races import LockstepRaces
 from upnotch.measure.selection import fresh_seed
 from upnotch.measure.worker import PAIRS_PER_WORKER, Message, Worker

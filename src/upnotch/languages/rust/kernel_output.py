@@ -12,11 +12,11 @@ runs in a checkout (a *side*). It prints a *block* of five lines, where `byte` s
 
 import re
 
+from upnotch.core.config import PEAK_MEMORY
 from upnotch.core.text import plain, quote, trouble
 from upnotch.execution.child import Finished
 from upnotch.execution.side import Side
 from upnotch.measure import command, reader
-from upnotch.measure.command import PEAK_MEMORY
 from upnotch.measure.reader import UnreadableError
 
 GEOMEAN_PREFIX = "geomean_ns_per_"
