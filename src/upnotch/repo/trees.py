@@ -76,7 +76,8 @@ def with_files(git: Git, tree: str, paths: Iterable[str]) -> str:
 def without_changes(git: Git, old: str, new: str, is_left_out: Callable[[str], bool]) -> str:
     """Return tree `new`, with the paths that are left out as tree `old` has them."""
     changes = git.changes(old, new)
-    return with_entries(git, new, {path: change.before for path, change in changes.items() if is_left_out(path)})
+    left_out = {path: change.before for path, change in changes.items() if is_left_out(path)}
+    return with_entries(git, new, left_out) if left_out else new
 
 
 def staged(git: Git) -> str:

@@ -39,7 +39,7 @@ def ref_name(run: Run, attempt_name: str) -> str:
 
 def check_descends(git: Git, run: Run, commit: str) -> None:
     """Refuse a commit of the run branch that does not have the measure commit in its history."""
-    if not git.is_ancestor(run.measure_commit, commit):
+    if commit != run.measure_commit and not git.is_ancestor(run.measure_commit, commit):
         raise Refusal(
             "baseline_tampered",
             f"{run.branch} no longer descends from the measure commit: a keep was undone or rewritten. "

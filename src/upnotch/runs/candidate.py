@@ -96,7 +96,7 @@ def of_edits(session: RunSession, description: str) -> Candidate:
 def _check_git_is_idle(git: Git) -> None:
     if git.resolve("MERGE_HEAD") or git.paths("ls-files", "--unmerged"):
         raise UsageError("A merge is under way. Finish it, or run `git merge --abort`.")
-    lock = git.path("index.lock")
+    lock = git.path("index").with_suffix(".lock")
     if lock.exists():
         raise UsageError(f"Another git command is at work. Wait for it, or if none is, delete {lock}.")
 
