@@ -20,14 +20,19 @@ from upnotch.languages.timing import BenchmarkTimings
 from upnotch.repo.git import Git
 from upnotch.repo.patterns import PathRules, Paths
 
-NO_BENCHMARKS = (
-    "No benchmarks were found: no tracked test uses the `benchmark` fixture or marker of pytest-benchmark or "
-    "pytest-codspeed, and there are none for asv, Go, vitest, criterion, Google Benchmark or JMH. "
-    "Build them from the calls that your Python tests make with "
-    "`upnotch init --from-tests`, have an agent write some with `upnotch init --draft --agent NAME`, "
-    "time a command with `upnotch init --time CMD`, or improve any number with "
-    "`upnotch init --verify CMD`."
-)
+
+def no_benchmarks(other_tools: Sequence[str] = ()) -> str:
+    """Return the message for a project with no pytest benchmarks, and none for these further tools."""
+    nor_others = ""
+    if other_tools:
+        nor_others = f", and there are none for {', '.join(other_tools[:-1])} or {other_tools[-1]}"
+    return (
+        "No benchmarks were found: no tracked test uses the `benchmark` fixture or marker of pytest-benchmark or "
+        f"pytest-codspeed{nor_others}. Build them from the calls that your Python tests make with "
+        "`upnotch init --from-tests`, have an agent write some with `upnotch init --draft --agent NAME`, "
+        "time a command with `upnotch init --time CMD`, or improve any number with "
+        "`upnotch init --verify CMD`."
+    )
 
 
 class InitOptions(Struct, frozen=True):

@@ -45,6 +45,8 @@ class Kind(NamedTuple):
     name: str
     # The module that measures is imported only when it is used, since a verdict needs one kind of many.
     module: str
+    # `init` names the benchmark tool by this when it has looked for its benchmarks in vain.
+    tool: str = ""
     # No experiment may change a file that matches one of these patterns, since it decides what is measured.
     locked: Sequence[str] = ()
     # This returns the means by which `init --kernel` writes one hot function with its harness. It is a function, so

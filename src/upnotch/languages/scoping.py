@@ -83,7 +83,8 @@ def _example_path(glob: str) -> str:
 
 
 def with_carried_files(project: Project, config: Config) -> Config:
-    """Return the config with `carry` set to the ignored files in its scope, among its tests, or in its commands."""
+    """Return the config with the ignored files in its scope, among its tests or in its commands added to `carry`."""
     # `baseline` commits the benchmark files that `init` writes, even where git ignores them.
     wanted = Patterns([*config.scope, *project.test_patterns, f"!/{FROM_TESTS}", f"!/{DRAFT}"])
-    return replace(config, carry=carrying.patterns(project, wanted, f"{project.options.command} {config.gates.test}"))
+    patterns = carrying.patterns(project, wanted, f"{project.options.command} {config.gates.test}")
+    return replace(config, carry=list(dict.fromkeys([*config.carry, *patterns])))

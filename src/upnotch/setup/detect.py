@@ -15,7 +15,7 @@ from upnotch.core.config import Config, Measure
 from upnotch.core.errors import UsageError
 from upnotch.languages import carrying, layout, scoping, source_files
 from upnotch.languages.base import Language
-from upnotch.languages.detection import NO_BENCHMARKS, Detection, InitOptions, Project, with_gates, with_measure
+from upnotch.languages.detection import Detection, InitOptions, Project, no_benchmarks, with_gates, with_measure
 from upnotch.repo.git import Git
 from upnotch.repo.patterns import Patterns
 from upnotch.setup import builds, drafts
@@ -93,7 +93,7 @@ def _find_benchmarks(project: Project) -> Detection:
             return detection
     if wanted_kind:
         raise UsageError(f"No {wanted_kind} benchmarks were found. Commit them, or leave out --kind.")
-    raise UsageError(NO_BENCHMARKS)
+    raise UsageError(no_benchmarks([kind.tool for kind in languages.kinds().values() if kind.tool]))
 
 
 def _with_most_benchmarks(project: Project, asked: Sequence[Language]) -> Detection | None:

@@ -47,10 +47,9 @@ def test_the_gate_of_a_timed_command(project, files, options, start):
     assert config.gates.test.startswith(start)
 
 
-def test_a_timed_command_is_told_which_of_bundlers_files_to_carry(project):
+def test_a_timed_command_carries_bundlers_files(project):
     files = {".gitignore": "Gemfile.lock\nvendor/", "lib/a.rb": "", "Gemfile.lock": "", "vendor/bundle/a": ""}
-    (note,) = detected(project, files, time="bundle exec ruby lib/a.rb").notes
-    assert 'Add ["Gemfile.lock", "vendor/bundle/"] to `carry`' in note
+    assert detected(project, files, time="bundle exec ruby lib/a.rb").config.carry == ["Gemfile.lock", "vendor/bundle/"]
 
 
 def test_only_commands_that_run_ruby_get_the_probe():

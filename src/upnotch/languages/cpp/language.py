@@ -31,6 +31,7 @@ class Cpp(Language):
         Kind(
             "gbench",
             f"{__package__}.gbench",
+            "Google Benchmark",
             locked=_BUILD_FILES,
             is_prebuilt=True,
         ),

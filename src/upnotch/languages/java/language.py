@@ -20,7 +20,7 @@ class Java(Language):
     name = "Java"
     sources = (Sources(builds.SUFFIXES, (Trait.COMPILED,)),)
     build_tools = builds.BUILD_TOOLS
-    kinds = (Kind("jmh", f"{__package__}.jmh", locked=_BUILD_FILES, is_prebuilt=True),)
+    kinds = (Kind("jmh", f"{__package__}.jmh", "JMH", locked=_BUILD_FILES, is_prebuilt=True),)
     test_runners = (Runner(junit.COMMAND, junit.ask, junit.read),)
     locked_patterns = ("pom.xml", "*.gradle", "*.gradle.kts")
     program = Program("java", "-version", cache_variable="GRADLE_USER_HOME")

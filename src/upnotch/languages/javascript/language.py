@@ -34,7 +34,7 @@ class JavaScript(Language):
     interpreters = ("node", "deno", "bun", "tsx")
     evaluators = dict.fromkeys(("JavaScript", "TypeScript", "JSX", "TSX"), ("eval", "Function"))
     build_tools = builds.BUILD_TOOLS
-    kinds = (Kind("vitest", f"{__package__}.vitest"),)
+    kinds = (Kind("vitest", f"{__package__}.vitest", "vitest"),)
     test_runners = (Runner(vitest_run.COMMAND, vitest_run.ask, vitest_run.read),)
     test_patterns = (
         *("__tests__/", "__snapshots__/", "__mocks__/", "__fixtures__/", "*.test-d.*", "*.spec-d.*", "vitest.setup.*"),

@@ -38,7 +38,7 @@ _IDEAS = Path(__file__).with_name("ideas.md")
 # upnotch's scripts that run benchmarks in the project's own interpreter need at least this version.
 _OLDEST_FOR_PROBES = (3, 9)
 _PYTEST = Kind("pytest", f"{__package__}.pytest_benchmark", records_calls=True)
-_ASV = Kind("asv", f"{__package__}.asv", records_calls=True)
+_ASV = Kind("asv", f"{__package__}.asv", "asv", records_calls=True)
 
 
 class Python(Language):

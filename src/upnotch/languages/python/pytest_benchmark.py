@@ -9,7 +9,7 @@ import re
 from pathlib import Path
 
 from upnotch.execution.side import Side
-from upnotch.languages.detection import NO_BENCHMARKS
+from upnotch.languages.detection import no_benchmarks
 from upnotch.languages.kind import Measuring
 from upnotch.languages.python import live
 from upnotch.measure.sampled import Profiled
@@ -44,7 +44,7 @@ def _python_files_that_mention(git: Git, word: str) -> list[str]:
 
 def survey(side: Side) -> Survey:
     """Find the benchmarks at the baseline, and time each once."""
-    return live.survey(side, benchmark_files(Git(side.path)), NO_BENCHMARKS)
+    return live.survey(side, benchmark_files(Git(side.path)), no_benchmarks())
 
 
 def profile(side: Side, pattern: str | None) -> Profiled:

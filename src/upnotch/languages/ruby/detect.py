@@ -1,8 +1,9 @@
 """Works out the config of a Ruby project: its benchmark-ips scripts, its scope and its test gate."""
 
 import dataclasses
-import json
 import re
+
+from msgspec.structs import replace
 
 from upnotch.core.config import Config, Measure
 from upnotch.languages import layout
@@ -39,16 +40,14 @@ def detect(project: Project) -> Detection | None:
 
 
 def complete(project: Project, detection: Detection) -> Detection:
-    """For `init --time` and `--verify`: add a test gate, if there is none yet and Ruby files are in scope."""
+    """For `init --time` and `--verify`: where Ruby files are in scope, carry Bundler's files, and find a test gate."""
     sources = [path for path in project.editable(detection.config) if path.endswith(gems.SUFFIXES)]
     if not sources:
         return detection
     topmost_source = min(sources, key=lambda path: path.count("/"))
     folder = gems.folder_of(topmost_source, project.tracked)
-    # For a command, `init` sets `carry` by itself after this, so the user has to add these.
-    if untracked := _untracked_bundler_files(project, folder):
-        note = f"A checkout lacks what Bundler keeps outside git. Add {json.dumps(untracked)} to `carry`."
-        detection = dataclasses.replace(detection, notes=[*detection.notes, note])
+    carry = [*detection.config.carry, *_untracked_bundler_files(project, folder)]
+    detection = dataclasses.replace(detection, config=replace(detection.config, carry=carry))
     return detection if detection.config.gates.test else _with_test_gate(project, detection, folder)
 
 
