@@ -62,6 +62,7 @@ def _stop_remark(repo: Repository) -> str:
     remark = " A stop is requested; `upnotch stop --clear` withdraws it."
     # An honoured request is one that has ended a `run` already.
     if repo.stop_is_honoured:
+        # The request has ended a night already, so the next `run` withdraws it by itself.
         remark += " So does the next `run`, as it has ended one."
     return remark
 

@@ -22,7 +22,7 @@ from upnotch.execution.toolchains import Toolchain
 _UPNOTCH = Path(__file__).parent.parent
 # These stand beside a `bin` folder and belong to its programs. Anything else beside it may hold a login.
 _BESIDE_BIN = ("lib", "lib64", "libexec", "include", "share", "conf", "pkg", "src", "pyvenv.cfg", "conda-meta")
-# Code that names one of these folders of the home folder means a default place, and not its own data.
+# These folders of the home folder are never let in whole. Code that names one has a default, and no data there.
 _PERSONAL = ("Desktop", "Documents", "Downloads", "Library", "Pictures", "snap")
 
 # This matches the ways in which shells and code spell the home folder.

@@ -24,6 +24,7 @@ Values = tuple[float, float]
 LIKELY_ERRORS = 2
 # `math.exp` overflows a little above this.
 _LARGEST_EXPONENT = 700
+# A stall is a rare long pause, which raises a benchmark's mean time and not its usual one.
 # It takes this many pairs to tell whether stalls are the candidate's own.
 _FEWEST_PAIRS_FOR_STALLS = 5
 # One pair in this many may be free of the candidate's stalls.
@@ -103,12 +104,13 @@ class Series:
             return typical
         with_stalls = cls.of(name, means, higher, exact)
         stalls = sorted(mean - usual for mean, usual in zip(with_stalls.effects, typical.effects, strict=True))
+        # The list is sorted, so this passes over the luckiest pairs, and asks whether all the others have stalled.
         has_own_stalls = stalls[len(stalls) // _PAIRS_PER_STALL_FREE] > _OWN_STALL_EFFECT
         return with_stalls if has_own_stalls else typical
 
     @classmethod
     def geomean(cls, parts: Sequence["Series"]) -> "Series":
-        """Return the geometric mean of the parts, over the first pairs, which measured all of them."""
+        """Return the geometric mean of the parts, over the first pairs. Later pairs measure only some of the parts."""
         if len(parts) == 1:
             return parts[0]
         effects = [fmean(in_pair) for in_pair in zip(*(part.effects for part in parts), strict=False)]
@@ -214,11 +216,12 @@ class Bound(Series):
 
 @dataclass(frozen=True, kw_only=True)
 class PlannedSeries(Series):
-    """The series of a long measure, which has few pairs.
+    """The series of a measure that takes minutes, and so has few pairs.
 
-    It is looked at after each pair with Student's t, and those looks share alpha. A gain rests on its own pairs alone,
-    so it is sound however much noisier the candidate is. Harm and hopelessness also go by the noise that is known from
-    earlier runs, and so can show in the first pair.
+    It is tested with Student's t after each pair. Each test may spend only `plan.share` of alpha, so that together they
+    spend no more than alpha. A gain is tested on these pairs alone, so it is sound however much noisier the candidate
+    is. To show that the candidate is worse, or that it cannot win, the noise of earlier runs may be used too:
+    `plan.noise`, with `plan.freedom` degrees of freedom. Those two can therefore show in the first pair.
     """
 
     plan: Plan
@@ -270,7 +273,7 @@ class PlannedSeries(Series):
 
     @property
     def p(self) -> float:
-        """The p-value by these pairs alone, corrected for the looks. A loss may also go by the pooled noise."""
+        """The p-value by these pairs alone, corrected for the repeated tests, or for a worse mean by `error`."""
         own_p = 1.0
         if len(self) > 1:
             own_p = min(1.0, self._student_p(self.own_error, len(self) - 1) / self.plan.share(len(self)))

@@ -3,7 +3,9 @@
 A *pair* is one measurement of a candidate change and of its parent commit. The *score* is the geometric mean over the
 benchmarks in `focus`. A *guarded* number may get worse only up to a limit.
 
-An *effect* is how much worse the candidate is in one pair, as a rule in logarithms. Below zero, it is a gain.
+An *effect* is how much worse the candidate is in one pair, as a rule in logarithms. Below zero, it is a gain. A
+number is *exact* if it has no noise, and so needs no statistics. `Terms` has the run's settings for a decision, and for
+a measure that takes minutes, its `plan` of few pairs.
 """
 
 from collections.abc import Sequence
@@ -14,7 +16,7 @@ from upnotch.verdict.terms import Terms
 
 # Added to a limit, so that the rounding of floats cannot put a value that is exactly at the limit past it.
 ROUNDING = 1e-12
-# An edit that changes nothing still moves the memory layout, and so reads a little off in every pair. A gain in the
+# An edit that changes nothing still moves the memory layout, and shifts the time a little in every pair. A gain in the
 # score has to clear that bias, which as an effect is 0.2%.
 _SCORE_BIAS = 0.002
 # A gain in one benchmark of several has to clear 1%.
@@ -48,6 +50,7 @@ class Tally:
         self.benchmarks = _benchmark_series(pairs, terms)
         self.focus = [self.benchmarks[name] for name in terms.focus]
         self.score = Series.geomean(self.focus)
+        # A series' length is its number of pairs, and the score has only those that ran every benchmark in focus.
         # Later pairs ran only some of the benchmarks, so their metrics describe other work.
         whole_pairs = pairs[: len(self.score)]
         self.metrics = _metric_series(whole_pairs, terms)
@@ -80,12 +83,13 @@ class Tally:
         With several benchmarks, the score gets half of alpha, and the single benchmarks share the other half.
         """
         alpha = self.terms.decide.alpha
-        margin = 0.0 if self.score.exact else min(_SCORE_BIAS, -self.threshold * _MOST_BIAS_SHARE)
+        smallest_gain = -self.threshold
+        bias = 0.0 if self.score.exact else min(_SCORE_BIAS, smallest_gain * _MOST_BIAS_SHARE)
         if len(self.focus) == 1:
-            return [Route(self.score, -margin, alpha)]
+            return [Route(self.score, -bias, alpha)]
         alpha_each = alpha / 2 / len(self.focus)
         singles = [Route(series.part(0, len(self.score)), -_BENCHMARK_BIAS, alpha_each) for series in self.focus]
-        return [Route(self.score, -margin, alpha / 2), *singles]
+        return [Route(self.score, -bias, alpha / 2), *singles]
 
 
 def _benchmark_series(pairs: Sequence[Pair], terms: Terms) -> dict[str, Series]:
@@ -114,5 +118,7 @@ def _bound_series(pairs: Sequence[Pair], terms: Terms) -> list[Bound]:
         values = [pair.metrics[name] for pair in pairs if name in pair.metrics]
         candidates = [candidate for _, candidate in values]
         if candidates:
-            bounds += [Bound.on(name, candidates, key, at, name in terms.exact) for key, at in guard.bounds.items()]
+            bounds += [
+                Bound.on(name, candidates, key, limit, name in terms.exact) for key, limit in guard.bounds.items()
+            ]
     return bounds

@@ -1,9 +1,11 @@
 """Proves that the gates and the measure work in a clean checkout, and returns the facts that verdicts rest on.
 
-This is the work of `upnotch baseline`, on the user's own commit. A side is one of upnotch's three checkouts. The gates
-are the build, the typecheck, the lint and the tests. The survey is a first trial of the measure, which finds its
-benchmarks and their values. Carried data is untracked files that checkouts need, and the store is upnotch's copy of
-them.
+This is the work of `upnotch baseline`. A side is one of three checkouts, which later hold the baseline commit, the
+parent that a candidate has to beat, and the candidate. Here all three hold the user's own commit.
+
+The gates are the build, the typecheck, the lint and the tests. The survey is a first trial of the measure, which finds
+its benchmarks and their values. The oracle is what compares a candidate's answers with the baseline's. Carried data is
+untracked files that checkouts need, and the store is upnotch's copy of them.
 """
 
 import contextlib
@@ -60,7 +62,7 @@ def prove(sides: Sides, revision: Revision, roles: Collection[Role], is_new: boo
     """Prove the revision in the parent's checkout, and also build it in each checkout whose role is in `roles`.
 
     If the candidate's role is among them, the tests run in that checkout too, which finds flaky tests. `is_new` is
-    false for a config whose run has begun. The checks that its commands run the checkout's code are then skipped.
+    false for a config whose run has begun. It is then not checked again which code the commands run.
     """
     try:
         return _Prover(sides, revision, roles, is_new, shares_data=True).prove()
@@ -83,9 +85,10 @@ def prepare(side: Side, commands: Commands, shares_data: bool = False) -> Side:
     side = side.with_facts(
         Facts(shares_data=shares_data, readable=readable, implied_build=implied.build, implied_command=implied.command)
     )
+    # `editable` lists the files that an experiment may edit.
     for language in languages.every():
         side = side.with_facts(language.read_layout(side.context, commands.files, commands.editable))
-    # The code is the user's own, so it may warm the caches of their libraries.
+    # This code is the user's own, so it may write beside the installed libraries, as Python does to cache bytecode.
     warmable = [folder for toolchain in context.toolchains for folder in toolchain.warmable_folders()]
     return dataclasses.replace(side, writable=warmable)
 
@@ -119,7 +122,7 @@ class _Prover:
         if self._is_new:
             compiling.check_steps(self._first, self._commands)
         try:
-            side, doubts = self._run()
+            side, warnings = self._run()
         except SideError as error:
             self._outputs += [error.problem, error.output]
             self._check_shared_data()
@@ -132,13 +135,14 @@ class _Prover:
             raise ProofError(self._step, error.message) from None
         self._check_shared_data()
         _check_config(side.context)
-        return Proof(side.facts, [*doubts, *_warnings(side, "\n".join(self._outputs))])
+        return Proof(side.facts, [*warnings, *_warnings(side, "\n".join(self._outputs))])
 
     def _run(self) -> tuple[Side, list[str]]:
-        """Return the first side with all the facts, and warnings about what the commands reach."""
+        """Return the first side with all the facts, and warnings about which code the commands run."""
         testing = [side for side in self._others if side.role is Role.CANDIDATE]
         with contextlib.ExitStack() as stack:
             for side in (self._first, *self._others):
+                # This checks the revision out and builds it, and keeps it there until the block ends.
                 stack.enter_context(holding(side, self._revision))
             side = prove_build(self._first)
             files = find_files(side, self._commands)
@@ -147,13 +151,15 @@ class _Prover:
                 recorded = self._prove_gates([watched, *(other.with_facts(side.facts) for other in testing)])
             self._outputs += [gate.output for gate in recorded.values()]
             side = side.with_facts(replace(side.facts, suites={step: gate.suite for step, gate in recorded.items()}))
-            side, doubts = self._survey(side, files, by_tests)
+            side, warnings = self._survey(side, files, by_tests)
+            # This records the calls that the oracle will replay, and adds what it cannot check to the facts.
             facts = examiner.prove(side)
-            # The user's own commands have changed these files, so a candidate's run may change them too.
+            # The user's own commands have changed these files since the build, so a candidate's may too.
             facts = replace(facts, rewritten=side.checkout.tampered(new_files=False))
             for trusted in (side, *testing):
+                # Bytecode that the user's own code has left may stay, so that verdicts start warm.
                 trusted.checkout.remember_bytecode()
-        return side.with_facts(replace(facts, seconds=side.transcript.longest_seconds())), doubts
+        return side.with_facts(replace(facts, seconds=side.transcript.longest_seconds())), warnings
 
     def _prove_gates(self, sides: Sequence[Side]) -> dict[str, RecordedGate]:
         """Pass the gates on the first side, and record its tests. Each further side repeats the tests."""
@@ -164,6 +170,7 @@ class _Prover:
                 continue
             self._step = step
             if step in checks.STATIC_GATES:
+                # The second side is a candidate's control, and there is no candidate yet.
                 suite.check_command(sides[0], sides[0], step, checks.STATIC_GATES[step])
             else:
                 recorded[step] = recording.record(sides, step)
@@ -180,8 +187,8 @@ class _Prover:
             side = side.with_facts(replace(side.facts, survey=survey))
             if not self._is_new:
                 return side, []
-            proof = reach.Reach(side, self._commands, files)
-            return side, [*compiling.remarks(side), *proof.check_measure(by_measure), *proof.check_tests(by_tests)]
+            checker = reach.Reach(side, self._commands, files)
+            return side, [*compiling.remarks(side), *checker.check_measure(by_measure), *checker.check_tests(by_tests)]
 
     def _check_shared_data(self) -> None:
         """Raise `_SharedDataWrittenError` if the project has written to the shared data, or seems to have tried."""

@@ -1,6 +1,5 @@
 """Works out the config of a Ruby project: its benchmark-ips scripts, its scope and its test gate."""
 
-import dataclasses
 import re
 
 from msgspec.structs import replace
@@ -47,7 +46,7 @@ def complete(project: Project, detection: Detection) -> Detection:
     topmost_source = min(sources, key=lambda path: path.count("/"))
     folder = gems.folder_of(topmost_source, project.tracked)
     carry = [*detection.config.carry, *_untracked_bundler_files(project, folder)]
-    detection = dataclasses.replace(detection, config=replace(detection.config, carry=carry))
+    detection = replace(detection, config=replace(detection.config, carry=carry))
     return detection if detection.config.gates.test else _with_test_gate(project, detection, folder)
 
 
@@ -76,7 +75,7 @@ def _with_test_gate(project: Project, detection: Detection, folder: str) -> Dete
     if not commands:
         return detection
     gate, *fallbacks = commands
-    return dataclasses.replace(detection, config=with_gates(detection.config, test=gate), fallback_tests=fallbacks)
+    return replace(detection, config=with_gates(detection.config, test=gate), fallback_tests=fallbacks)
 
 
 def _test_commands(project: Project, folder: str) -> list[str]:

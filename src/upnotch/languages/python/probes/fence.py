@@ -12,7 +12,7 @@ import sys
 from typing import Any
 
 _WRITING_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
-# These are audit events that change files. Each has the number of its first arguments that are paths.
+# These are audit events that change files. Each value says how many leading arguments are paths.
 _FILE_EVENTS = {
     **dict.fromkeys(("os.remove", "os.rmdir", "os.mkdir", "os.chmod", "os.chown", "os.truncate", "os.utime"), 1),
     **dict.fromkeys(("shutil.rmtree", "sqlite3.connect"), 1),
@@ -46,7 +46,8 @@ class Fence:
         """Add an audit hook that runs no Python code, except for a watched event.
 
         Every `id()` is an audit event, so a hook in Python would make `deepcopy` several times slower. This hook is
-        `getattr(tripwire, event, args)`, and the tripwire has a property for each watched event.
+        `getattr(tripwire, event, args)`, and the tripwire has a property for each watched event. For any other event
+        `getattr` returns its default, `args`, and nothing happens.
         """
         on_watched_event = property(lambda _: self._start_listening())
         tripwire = type("Tripwire", (), dict.fromkeys(_WATCHED_EVENTS, on_watched_event))()

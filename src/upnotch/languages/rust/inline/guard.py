@@ -55,7 +55,7 @@ class InlineTestGuard:
         return entries
 
     def check(self, changes: Changes, is_guarded: Callable[[str], bool], allow_new_files: bool) -> None:
-        """Refuse what `restored` cannot undo."""
+        """Refuse what `restored` cannot undo, such as a deleted test, code that hides from tests, or a new test file."""
         comparisons = self._comparisons(changes, is_guarded)
         refusals.refuse(comparisons)
         if not allow_new_files:
@@ -63,7 +63,7 @@ class InlineTestGuard:
             _refuse_new_test_files(comparisons, new_files)
 
     def _files_that_mention_tests(self, commit: str) -> list[str]:
-        # upnotch has git take paths literally, and here `*.rs` has to be a pattern.
+        # upnotch tells git to read paths literally as a rule, but here `*.rs` has to be a pattern.
         git = self._git.using(GIT_LITERAL_PATHSPECS="0")
         listing = os.fsdecode(git.run("grep", "-lzE", _MAY_HOLD_TESTS, commit, "--", "*.rs").stdout)
         # Each entry reads `commit:path`.
@@ -90,7 +90,7 @@ def _refuse_new_test_files(comparisons: Mapping[str, FileComparison], new_files:
     """Refuse a change whose added test items name one of `new_files`, by `mod x;` or by an include."""
     for path, comparison in comparisons.items():
         named = [file for item in comparison.added_test_items for file in named_files(path, item, new_files)]
-        # A module's folder is named too, but is no file.
+        # The names include a module's folder, which has to be left out here.
         test_files = sorted(file for file in named if file in new_files)
         if test_files:
             raise Refusal("new_test_file", f"New test files: {some(test_files)}. Put new tests in the source file.")
