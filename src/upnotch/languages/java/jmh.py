@@ -9,7 +9,6 @@ Each benchmark, with one value for each parameter, gets a fresh JVM and a short 
 """
 
 import contextlib
-import dataclasses
 import functools
 import itertools
 import os
@@ -18,6 +17,8 @@ import shlex
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
+
+import msgspec
 
 from upnotch.core.errors import UsageError
 from upnotch.core.text import trouble
@@ -105,7 +106,7 @@ def profile(side: Side, pattern: str | None) -> sampled.Profiled:
             warnings.append(f"Left out: {problem}")
             continue
         stacks = jmh_output.stacks(name, gc_run.values[name], stack_run.ran.text, files)
-        profiles.append(dataclasses.replace(stacks, allocated=jmh_output.allocated_bytes(gc_run.ran)))
+        profiles.append(msgspec.structs.replace(stacks, allocated=jmh_output.allocated_bytes(gc_run.ran)))
     if not profiles:
         raise side.failure("measurement_failed", warnings[0])
     return profiles, warnings

@@ -55,7 +55,7 @@ class InlineTestGuard:
         return entries
 
     def check(self, changes: Changes, is_guarded: Callable[[str], bool], allow_new_files: bool) -> None:
-        """Refuse what `restored` cannot undo, such as a deleted test, code that hides from tests, or a new test file."""
+        """Refuse what `restored` cannot undo, such as a lost test, code that hides from tests, or a new test file."""
         comparisons = self._comparisons(changes, is_guarded)
         refusals.refuse(comparisons)
         if not allow_new_files:
