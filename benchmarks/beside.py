@@ -1,6 +1,6 @@
-"""The time to a verdict, beside that of an earlier commit of upnotch, on the same changes in the same run.
+"""The time to a verdict, beside that of earlier commits of upnotch, on the same changes in the same run.
 
-Usage: beside.py COMMIT [ROUNDS]
+Usage: beside.py COMMIT[,COMMIT...] [ROUNDS]
 """
 
 import sys
@@ -43,9 +43,9 @@ SUBJECTS = {
 
 
 def install_earlier(commit):
-    sh("git", "clone", "--quiet", "--no-checkout", CHECKOUT, WORK / "earlier-source")
-    sh("git", "checkout", "--quiet", commit, cwd=WORK / "earlier-source")
-    return environment(WORK / "earlier", WORK / "earlier-source")
+    sh("git", "clone", "--quiet", "--no-checkout", CHECKOUT, WORK / f"source-{commit}")
+    sh("git", "checkout", "--quiet", commit, cwd=WORK / f"source-{commit}")
+    return environment(WORK / commit, WORK / f"source-{commit}")
 
 
 def compare(subject, releases, rounds):
@@ -56,7 +56,7 @@ def compare(subject, releases, rounds):
         project.commit()
     verdicts = defaultdict(list)
     for number in range(rounds):
-        # The two take turns to go first, so that a drift of the machine hits both alike.
+        # The order is turned round each time, so that a drift of the machine hits all alike.
         order = sorted(projects, reverse=number % 2 == 1)
         for name in order:
             projects[name].restart(f"round{number}")
@@ -65,15 +65,18 @@ def compare(subject, releases, rounds):
                 projects[name].edit(*edit)
                 verdicts[title, name].append(projects[name].upnotch("try", title))
     for title in changes:
-        earlier, now = verdicts[title, "earlier"], verdicts[title, "now"]
-        ratios = [new["wall"] / old["wall"] for old, new in zip(earlier, now, strict=True)]
-        print(f"{subject}, {title}: {median(ratios):.2f} times as long ({min(ratios):.2f} to {max(ratios):.2f})")
-        for name, found in (("earlier", earlier), ("now", now)):
-            print(f"  {name}:", ", ".join(f"{v['status']} in {v['wall']:.2f} s ({v['pairs']} pairs)" for v in found))
+        for commit in releases.keys() - {"now"}:
+            both = zip(verdicts[title, commit], verdicts[title, "now"], strict=True)
+            ratios = [new["wall"] / old["wall"] for old, new in both]
+            spread = f"{min(ratios):.2f} to {max(ratios):.2f}"
+            print(f"{subject}, {title}: {median(ratios):.2f} times as long as {commit} ({spread})", flush=True)
+        for name in releases:
+            shown = (f"{v['status']} in {v['wall']:.2f} s ({v['pairs']} pairs)" for v in verdicts[title, name])
+            print(f"  {name}:", ", ".join(shown))
 
 
-def main(commit, rounds="5"):
-    releases = {"now": install(), "earlier": install_earlier(commit)}
+def main(commits, rounds="5"):
+    releases = {"now": install()} | {commit: install_earlier(commit) for commit in commits.split(",")}
     for subject in SUBJECTS:
         compare(subject, releases, int(rounds))
 
