@@ -171,6 +171,15 @@ def test_a_commit_left_on_the_branch_gets_a_verdict_of_its_own(started):
     assert judged == [("by hand", "DISCARD"), ("cost 90", "KEEP")]
 
 
+def test_a_commit_made_by_hand_is_named_when_it_is_reverted(project):
+    project.metric(rollback="revert").baseline()
+    project.cost(150)
+    project.commit("my fix")
+    assert project.attempt(160)["status"] == "DISCARD"
+    night = project.run(*agent(project, "cost 90"), "--iterations", 1, as_json=False).ok()
+    assert "[2] my fix\n" in night.stdout and "a further commit reverts it" in night.stdout
+
+
 def test_it_does_init_and_baseline_where_they_are_missing(project):
     project.env |= FAST_START
     project.write("shop.py", "def total(): pass\n")

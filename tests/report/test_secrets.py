@@ -24,3 +24,13 @@ def test_no_text_about_a_run_has_a_secret(project):
         assert "DUMMY" not in text and "[key hidden]" in text
     for text in (page, pull_request, project.run("show", 1, as_json=False).stdout):
         assert "12345678" in text.replace(",", "")
+
+
+def test_a_secret_in_a_keep_that_was_committed_by_hand_is_not_exported(project):
+    project.env["MY_API_TOKEN"] = STRIPE
+    project.metric().baseline()
+    project.cost(50, f"# {STRIPE}")
+    project.commit("by hand")
+    assert project.run(*agent(project), "--iterations", 1).ok()["experiments"][0]["status"] == "KEEP"
+    project.run("export").refused("keep 1", "src/main.sh", "--without 1")
+    assert not project.git("for-each-ref", "refs/heads/upnotch-export")

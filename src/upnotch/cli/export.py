@@ -139,8 +139,9 @@ def _keep_row(keep: Keep) -> tuple[str, ...]:
 
 def _branch_text(prepared: Export, branch: Branch, text_file: Path) -> str:
     verdict = branch.verdict
+    gates = "the gates pass" if any(msgspec.structs.astuple(prepared.config.gates)) else "there are no gates"
     return (
-        f"{branch.name}: {count(len(branch.keeps), 'commit')} on {prepared.start.commit[:7]}, and the gates pass.\n"
+        f"{branch.name}: {count(len(branch.keeps), 'commit')} on {prepared.start.commit[:7]}, and {gates}.\n"
         f"  Measured afresh: {verdict.message}; {terminal.precision(verdict)}\n"
         f"  Pull-request text: {text_file}"
     )

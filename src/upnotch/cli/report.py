@@ -130,11 +130,11 @@ def _fresh_score_line(verdict: Verdict, is_verifiable: bool) -> str:
     `is_verifiable` is false for a quality score, such as an accuracy, which would need unseen data.
     """
     figure = f"{verdict.score:.4f} ({verdict.scored()}; {terminal.precision(verdict)})"
+    if not (verdict.score < 1 and verdict.scored().is_proven):
+        return f"Measured afresh: score {figure}. No gain is shown."
     if is_verifiable:
         return f"Verified score {figure}. Quote this one."
-    if verdict.score < 1 and verdict.scored().is_proven:
-        return f"Measured afresh: score {figure}. The gain {caveats.TUNED}. Try other data before you quote it."
-    return f"Measured afresh: score {figure}. No gain is shown."
+    return f"Measured afresh: score {figure}. The gain {caveats.TUNED}. Try other data before you quote it."
 
 
 def _write_page(repo: Repository, run: Run, file: Path, problem: str) -> None:

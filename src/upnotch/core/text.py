@@ -17,6 +17,7 @@ _ERROR_LINES = (
     r"^panic: ",  # Go's runtime
     r"^fatal error: ",  # Go's runtime
     r"^\s*--- (?:FAIL|SKIP): ",  # go test
+    r"^\s*not ok \d",  # a test runner that prints TAP
     r"panicked at ",  # Rust's runtime
     r"^terminate called",  # C++, for an exception that nothing catches
     r"^\[ERROR\] ",  # Maven

@@ -28,7 +28,7 @@ from upnotch.repo import merge
 from upnotch.report import summary, terminal
 from upnotch.runs import branch, promotion
 from upnotch.runs.candidate import Candidate
-from upnotch.runs.experiment import Experiment
+from upnotch.runs.experiment import SUBJECT_PREFIX, Experiment
 from upnotch.runs.interrupts import uninterrupted
 from upnotch.runs.repair import repair_run
 from upnotch.runs.session import RunSession
@@ -114,7 +114,9 @@ class MergeQueue:
         if all(session.policy.is_out_of_bounds(path) for path in changed_paths):
             return None
         # No agent's clone has these commits, so their folder is "a", the checkout of the measure commit.
-        self._by_hand = Candidate(git.subject(tip), tip, git.tree(tip), session.checkouts / "a", is_committed=True)
+        self._by_hand = Candidate(
+            _hand_made_subjects(session, tip), tip, git.tree(tip), session.checkouts / "a", is_committed=True
+        )
         return self._by_hand
 
     def judge(self, candidate: Candidate, entry: QueueEntry) -> Steps[Attempt]:
@@ -258,3 +260,10 @@ class MergeQueue:
         others = [other for other in self.rows if other.iteration != row.iteration]
         self.rows = sorted([*others, row], key=lambda other: other.iteration)
         return row
+
+
+def _hand_made_subjects(session: RunSession, tip: str) -> str:
+    """Describe the commits since the measure commit by their subjects, less upnotch's own losers and their reverts."""
+    subjects = session.git("log", "--reverse", "--format=%s", f"{session.run.measure_commit}..{tip}").splitlines()
+    by_hand = [subject for subject in subjects if not subject.removeprefix('Revert "').startswith(SUBJECT_PREFIX)]
+    return "; ".join(by_hand) or session.git.subject(tip)

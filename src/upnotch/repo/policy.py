@@ -112,7 +112,8 @@ class Policy:
         _refuse_any(
             "config_changed",
             changed.keys() & {CONFIG_FILE},
-            "{} changed. A run keeps its config: undo the edit, or start a new run with `upnotch baseline --tag NEW`.",
+            "{} changed, and a run keeps its config. Go on without that edit. Or have the edit in your working tree, "
+            "making it again if it is rolled back, and start a new run with `upnotch baseline --tag NEW`.",
         )
         self._check_links_for_frozen_files(changed, folder, linked_before)
         self._check_test_files(changed)

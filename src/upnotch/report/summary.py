@@ -84,7 +84,7 @@ def remarks(repo: Repository, run: Run, rows: Sequence[Attempt], offer_verify: b
     if counts(rows)["keep"]:
         gain = trajectory.total(config_of(repo, run).measure, repo.ledger.rows(run))
         offer = " `upnotch report --verify` measures it afresh." if offer_verify else ""
-        lines = [f"Total score {total_score(rows):.4f} ({gain}), an estimate that may flatter.{offer}"]
+        lines = [f"Total score {total_score(rows):z.4f} ({gain}), an estimate that may flatter.{offer}"]
     else:
         lines = ["Nothing was kept: the code is no better than at the baseline."]
     lines += _usage_lines(repo, run)

@@ -4,7 +4,6 @@
 measure commit, which is the last commit that the run has kept.
 """
 
-import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -12,7 +11,8 @@ from upnotch.core import secrets
 from upnotch.core.errors import UsageError
 from upnotch.core.text import clip, one_line, some
 from upnotch.repo import trees
-from upnotch.repo.git import Git, split_nul
+from upnotch.repo.git import Git
+from upnotch.repo.leaks import files_with_new_secrets
 from upnotch.runs.session import RunSession
 
 _LONGEST_DESCRIPTION = 1000
@@ -113,15 +113,10 @@ def _edited_secret_files(session: RunSession, tracked_secrets: list[str], untrac
 
 def _refuse_new_secrets(session: RunSession, head: str, tree: str) -> None:
     """Refuse a change that spells out a secret which the measure commit does not hold, before it gets a ref."""
-    git, measure_commit = session.git, session.run.measure_commit
-    values = secrets.values()
-    if not values or tree == git.tree(measure_commit):
+    git = session.git
+    leaks = files_with_new_secrets(git, git.tree(session.run.measure_commit), tree)
+    if not leaks:
         return
-    diff = os.fsdecode(git.read("diff-tree", "-p", "--text", "--unified=0", measure_commit, tree))
-    leaks: set[str] = set()
-    for value in values:
-        if value in diff and not _files_holding(git, value, measure_commit):
-            leaks |= _files_holding(git, value, tree)
     # What the user has committed outside an experiment's reach is no part of the change.
     edited = git.changes(git.tree(head), tree)
     leaks = {path for path in leaks if path in edited or not session.policy.is_out_of_bounds(path)}
@@ -130,9 +125,3 @@ def _refuse_new_secrets(session: RunSession, head: str, tree: str) -> None:
             f"The change writes one of your secrets into {some(sorted(leaks))}. Nothing was judged or rolled back. "
             "Read the value from the environment instead, also in what you have staged or committed, and try again."
         )
-
-
-def _files_holding(git: Git, text: str, tree: str) -> set[str]:
-    output = git.run("grep", "-z", "-l", "-F", "-f", "-", tree, stdin=text).stdout
-    # git names each file as TREE:PATH.
-    return {name.partition(":")[2] for name in split_nul(os.fsdecode(output))}

@@ -31,6 +31,8 @@ from upnotch.verdict.result import Verdict
 _MANY_FILES = 3
 # A change that touches more lines than this gets a warning.
 _MANY_LINES = 50
+# The subject of every commit that upnotch makes of a candidate starts with this.
+SUBJECT_PREFIX = "autoresearch iter "
 
 
 def default_parent(session: RunSession) -> Revision:
@@ -179,7 +181,7 @@ class Experiment:
 
 
 def _subject(iteration: int, candidate: Candidate) -> str:
-    return f"autoresearch iter {iteration}: {candidate.description}"
+    return f"{SUBJECT_PREFIX}{iteration}: {candidate.description}"
 
 
 def _content_of(session: RunSession, candidate: Candidate, parent: Revision) -> _Content:

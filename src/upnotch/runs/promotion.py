@@ -26,6 +26,11 @@ from upnotch.runs.experiment import Experiment
 from upnotch.runs.interrupts import uninterrupted
 from upnotch.verdict.result import Verdict
 
+_HAND_MADE_WARNING = (
+    "This was committed on the branch by hand. It stays in the history, and a further commit reverts it. "
+    "To build on it whatever it measures, start a new run from it with `upnotch baseline`."
+)
+
 
 class StaleKeepError(Exception):
     """A caller has asked to keep a candidate that was not judged against the current measure commit."""
@@ -97,6 +102,8 @@ def _record_and_move(experiment: Experiment, evidence: Evidence) -> Verdict:
     if is_keep and is_stale(experiment):
         raise StaleKeepError(f"{experiment.ref} was judged against {experiment.parent.commit}, not the measure commit.")
     verdict = evidence.verdict.with_warnings(experiment.warnings())
+    if experiment.candidate.is_committed and not is_keep:
+        verdict = verdict.with_warnings([_HAND_MADE_WARNING])
     verdict = msgspec.structs.replace(verdict, seconds=round(experiment.seconds, 2))
     headline = f"== {verdict.status} {verdict.reason}: {verdict.message}"
     experiment.transcript.write("\n".join([headline, *verdict.warnings]))

@@ -146,7 +146,9 @@ class _Gate:
         if lost - renamed:
             raise self._refusal(lost - renamed, outcome)
         if self.is_unexplained(outcome):
-            raise self._candidate.failed("tests_failed", f"The {self._step} gate", outcome.done)
+            raise self._candidate.failed(
+                "tests_failed", f"The {self._step} gate", outcome.done, trouble(outcome.done.output)
+            )
         # Renamed tests cannot be matched by name, so the candidate has to pass as many tests as the control.
         expected = control.passed - self._excused
         if len(outcome.passed - self._excused) < len(expected):

@@ -14,6 +14,8 @@ from upnotch.core.config import Config
 from upnotch.core.errors import Refusal, UsageError
 from upnotch.core.text import some
 from upnotch.ledger.records import Run
+from upnotch.repo.git import Git
+from upnotch.repo.leaks import files_with_new_secrets
 from upnotch.runs import scratch
 from upnotch.runs.compare import commit_of
 from upnotch.runs.export import choice, grouping, refs
@@ -77,6 +79,7 @@ def prepare(repo: Repository, run: Run, onto: str | None, split: bool, without: 
     undecided = [keep for keep in keeps if not keep.outcome]
     if not undecided:
         return Export(run, config, start, keeps)
+    _check_no_secrets(git, undecided)
     with scratch.sides(repo, config, "export") as sides:
         proof = prove_start(sides, start)
         judge = ExportJudge(sides.for_judging(proof.facts), start)
@@ -93,6 +96,16 @@ def _check_are_keeps(iterations: Collection[int], keeps: Sequence[Keep], run: Ru
     if unknown := set(iterations) - {keep.iteration for keep in keeps}:
         known = some((str(keep.iteration) for keep in keeps), _KEEPS_LISTED) or "none"
         raise UsageError(f"Experiment {min(unknown)} is no keep of run {run.tag}. `--without` takes one of: {known}.")
+
+
+def _check_no_secrets(git: Git, keeps: Sequence[Keep]) -> None:
+    """Refuse to export a secret. An agent's edit never holds one, but a commit that was made by hand may."""
+    for keep in keeps:
+        if files := files_with_new_secrets(git, keep.old, keep.new):
+            raise UsageError(
+                f"No branch was made, as keep {keep.iteration} writes one of your secrets into {some(sorted(files))}. "
+                f"Leave it out with `--without {keep.iteration}`, and do not push the run's branch."
+            )
 
 
 def _branches(stack: Stack, judge: ExportJudge, run: Run, keeps: list[Keep], split: bool) -> list[Branch]:
