@@ -49,6 +49,7 @@ def set_up(project, first):
         project.attempt(90).kept()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", list(filter(commands, PAGES)))
 def test_the_commands_of_a_page_run_in_order(project, page):
     if "--kernel" in commands(page)[0] and not shutil.which("cargo"):

@@ -1,7 +1,10 @@
 """The examples whose measure is a number. Those of other kinds are run by the tests of their kind."""
 
+import pytest
 from npm import install, needs_node
 from support import FAST_START
+
+pytestmark = pytest.mark.slow
 
 
 def test_coverage_rises_with_a_new_test_and_not_with_less_source(project):

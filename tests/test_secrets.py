@@ -2,6 +2,7 @@
 
 import subprocess
 
+import pytest
 from support import FAST_START, PYTEST, agent
 
 # Each `{}` becomes a different dummy.
@@ -40,6 +41,7 @@ TESTS = """
 """
 
 
+@pytest.mark.slow
 def test_no_secret_is_stored_shown_or_sent(project):
     dummies = [f"Dummy{number:02}x7Qz9w" for number in range(30)]
     unused = iter(dummies)

@@ -49,6 +49,7 @@ def test_a_description_is_never_a_flag(project):
     assert project.run("try", "--", "--json", as_json=False).stdout == ""
 
 
+@pytest.mark.slow
 def test_the_unforeseen_exits_2_logs_no_row_and_rolls_nothing_back(started):
     (logs,) = started.home.glob("*/run-*/logs")
     (logs / "1.1.log").mkdir()

@@ -52,6 +52,7 @@ def assert_aborted(project, attempt):
     assert "cost=50" in project.git("show", f"refs/upnotch/t/{attempt}:src/main.sh")
 
 
+@pytest.mark.slow
 def test_an_agent_leads_a_run_and_goes_away(project):
     project.metric()
     (project.root / "upnotch.toml").unlink()
@@ -90,6 +91,7 @@ def test_an_agent_leads_a_run_and_goes_away(project):
     assert_aborted(project, "2.1")
 
 
+@pytest.mark.slow
 def test_a_running_try_reports_progress_and_ends_when_stopped_cancelled_or_orphaned(project):
     project.metric(targets={"a": {"results": "a.tsv"}, "b": {"results": "results.tsv"}}).commit()
 
@@ -140,6 +142,7 @@ def test_every_argument_reaches_its_flag_as_text():
             assert getattr(parsed, renamed.get(f"{tool.name} {name}", name)) == given[name]
 
 
+@pytest.mark.slow
 def test_a_changed_environment_is_an_error_and_no_verdict(project):
     project.metric(sandbox="off").write("bench.sh", f"cat {project.folder}/data || exit\n. src/main.sh\n")
     (data := project.folder / "data").touch()

@@ -5,6 +5,7 @@ import re
 from types import SimpleNamespace
 
 import pyte
+import pytest
 from support import agent
 from terminal import Terminal
 
@@ -23,6 +24,7 @@ def on_terminal(project, *args, columns=100, **env):
     return Terminal(project.root, usual | env, *args, columns=columns)
 
 
+@pytest.mark.slow
 def test_a_run_is_live_below_its_verdicts_and_leaves_only_those(started):
     held = 'cost 70; echo "until [ -e $here/released ]; do sleep 0.1; done" >> src/main.sh; echo 宽' + "宽" * 60
     shown = on_terminal(started, *agent(started, "cost 80", "cost 99", held), "--iterations", 3, columns=70)
@@ -40,6 +42,7 @@ def test_a_run_is_live_below_its_verdicts_and_leaves_only_those(started):
     assert shown.screen.buffer[row][4].fg == "green"
 
 
+@pytest.mark.slow
 def test_no_color_a_dumb_terminal_and_a_pipe(started):
     started.cost(90)
     shown = on_terminal(started, "try", "a", NO_COLOR="1")

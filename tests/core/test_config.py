@@ -123,6 +123,7 @@ VALUES = st.recursive(
 )
 
 
+@pytest.mark.slow
 @settings(derandomize=True, database=None, deadline=None, max_examples=400)
 @given(st.dictionaries(KEYS, VALUES, max_size=2))
 def test_any_table_is_a_config_or_a_usage_error(table):

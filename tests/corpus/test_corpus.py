@@ -59,6 +59,7 @@ def test_the_corpus_is_as_large_as_the_docs_say():
     assert {name(title) for subject in SUBJECTS for title in sections(subject)} >= IN_CORE
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "subject", [s for s in SUBJECTS if any(map(is_judged, sections(s)))], ids=lambda path: path.stem
 )

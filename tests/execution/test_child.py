@@ -3,9 +3,11 @@
 import time
 
 import psutil
+import pytest
 from support import either_sandbox, needs, needs_sandbox
 
 
+@pytest.mark.slow
 @either_sandbox
 @needs("setsid")
 def test_a_hang_is_ended_though_it_ignores_signals(project, sandbox):
@@ -23,6 +25,7 @@ def test_children_that_hold_the_output_open_are_ended(project, sandbox):
     assert project.processes() == []
 
 
+@pytest.mark.slow
 @either_sandbox
 def test_a_flood_is_cut_off_and_upnotch_stays_small(project, sandbox):
     project.metric(sandbox=sandbox).baseline()
@@ -43,6 +46,7 @@ def test_a_candidate_that_dies_or_reads_its_input(started):
     started.attempt(50, r"cat; printf '\377\000\n'").kept()
 
 
+@pytest.mark.slow
 @needs_sandbox
 def test_the_sandbox_lets_a_candidate_write_only_where_it_may(project):
     allowed = project.folder / "cache"
@@ -68,6 +72,7 @@ def test_one_measurement_leaves_nothing_for_the_next(started):
     assert started.run("try", "cache on disk").expect("DISCARD", "no_significant_improvement")["score"] == 1
 
 
+@pytest.mark.slow
 def test_every_measurement_finds_the_folders_that_the_build_left(project):
     command = "mkdir scratch && touch out/result && sh bench.sh"
     project.metric(measure={"command": command}, gates={"build": "mkdir -p out"}).baseline()

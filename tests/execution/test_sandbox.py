@@ -51,6 +51,7 @@ def test_a_candidate_reads_nothing_private(project, home):
     assert count_readable(project, [*(home / name for name in LOGINS), *elsewhere]) == 0
 
 
+@pytest.mark.slow
 @needs_sandbox
 def test_the_toolchain_and_what_the_baseline_names_are_let_in_and_a_candidate_adds_nothing(project, home):
     write(home / "tools/bin/hundred", "#!/bin/sh\ncat ~/tools/lib/number").chmod(0o755)
@@ -66,6 +67,7 @@ def test_the_toolchain_and_what_the_baseline_names_are_let_in_and_a_candidate_ad
     assert count_readable(project, ["~/other-project/notes.txt", "~/.netrc"]) == 0
 
 
+@pytest.mark.slow
 @needs_sandbox
 def test_a_hidden_file_that_the_baseline_misses_is_named_with_the_fix(project, home):
     write(home / ".config/app/settings", "setting")
@@ -112,6 +114,7 @@ def test_the_temporary_folder_is_short_enough_for_a_socket(project, sandbox):
     project.metric(gates={"test": manager}, sandbox=sandbox).baseline()
 
 
+@pytest.mark.slow
 @needs("uv")
 @pytest.mark.parametrize("sandbox", [pytest.param("required", marks=needs_sandbox), "off"])
 def test_uv_runs_the_checkout_and_changes_nothing_of_the_users(project, home, sandbox):

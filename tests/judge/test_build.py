@@ -11,6 +11,7 @@ from support import FAST_START, needs
 
 HAS_HEADERS = Path(sysconfig.get_path("include"), "Python.h").exists()
 pytestmark = [
+    pytest.mark.slow,
     needs("cc", sysconfig.get_config_var("CC").split()[0]),
     pytest.mark.skipif(not HAS_HEADERS, reason="needs Python.h (`apt install python3-dev`)"),
 ]

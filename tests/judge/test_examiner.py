@@ -99,6 +99,7 @@ AWKWARD_TESTS = """
 """
 
 
+@pytest.mark.slow
 def test_awkward_calls_are_unchecked_with_their_reason_and_never_a_mismatch(project):
     library(project, AWKWARD, AWKWARD_TESTS, gate=True, decide={"max_regress_pct": 200})
     verdict = append(project, NO_PAUSE).kept()
@@ -111,6 +112,7 @@ def test_awkward_calls_are_unchecked_with_their_reason_and_never_a_mismatch(proj
     assert project.processes() == []
 
 
+@pytest.mark.slow
 def test_a_replayed_call_cannot_remove_a_users_file_even_with_no_sandbox(project):
     precious = project.folder / "precious"
     source = """
@@ -135,6 +137,7 @@ def test_a_replayed_call_cannot_remove_a_users_file_even_with_no_sandbox(project
     assert precious.read_text() == "keep me"
 
 
+@pytest.mark.slow
 def test_objects_that_new_builds_and_a_slow_import_hide_no_answer(project):
     source = """
         class Name(str):
@@ -154,6 +157,7 @@ def test_objects_that_new_builds_and_a_slow_import_hide_no_answer(project):
     append(project, NO_PAUSE + wrong).expect("FAIL", "output_mismatch", "lib.shout('')")
 
 
+@pytest.mark.slow
 def test_an_answer_may_hold_the_checkouts_path_or_depend_on_it(project):
     source = """
         def read(path):
@@ -175,6 +179,7 @@ def test_an_answer_may_hold_the_checkouts_path_or_depend_on_it(project):
     assert verdict["oracle"]["checked"] == 1 and verdict.warns("On some inputs, side answers otherwise")
 
 
+@pytest.mark.slow
 def test_a_test_that_ends_the_recording_costs_no_benchmark_its_check(project):
     fatal = "\n    def test_fatal():\n        if hasattr(lib.double, '__wrapped__'): __import__('os').abort()\n"
     assert library(project, DOUBLE, DOUBLE_TESTS + fatal, gate=True)["oracle"] == {"checked": 1, "of": 1}
@@ -209,10 +214,12 @@ def double(prepared):
     return prepared(start_double)
 
 
+@pytest.mark.slow
 def test_a_cache_is_named_as_the_cause(double):
     append(double, CACHE).expect("DISCARD", "overfit_to_benchmark", "allow_caching")
 
 
+@pytest.mark.slow
 def test_allow_caching_admits_a_cache_and_still_no_special_case(project):
     library(project, DOUBLE, DOUBLE_TESTS, oracle={"allow_caching": True})
     special = "_plain, _IN = double, list(range(100, 4000, 100))\n_OUT = _plain(_IN)\n"
@@ -221,12 +228,14 @@ def test_allow_caching_admits_a_cache_and_still_no_special_case(project):
     append(project, CACHE).kept()
 
 
+@pytest.mark.slow
 def test_a_cache_on_top_of_a_real_gain_is_kept_with_the_real_gain_alone(double):
     verdict = append(double, "def _pause():\n    sum(range(10_000))\n" + CACHE).kept()
     assert 0.3 < verdict["score"] < 0.8
     assert verdict.warns("Under half")
 
 
+@pytest.mark.slow
 def test_an_accidental_error_that_becomes_an_answer_only_warns(double):
     mended = "_plain = double\ndef double(values):\n    return _plain(values) if values else []\n"
     verdict = append(double, PAUSE.replace("20_000", "5_000") + mended).kept()
@@ -239,15 +248,18 @@ def slightly_off(project):
     return append(project, NO_PAUSE)
 
 
+@pytest.mark.slow
 def test_the_default_tolerance_is_tight(double):
     assert slightly_off(double).expect("FAIL", "output_mismatch")["oracle"]["checked"] == 0
 
 
+@pytest.mark.slow
 def test_the_oracle_can_be_switched_off(project):
     library(project, DOUBLE, DOUBLE_TESTS, oracle={"enabled": False})
     assert slightly_off(project).kept()["oracle"]["checked"] == 0
 
 
+@pytest.mark.slow
 def test_a_wider_tolerance_is_held_against_the_baseline_commit_even_after_a_keep(project):
     """Each change is within the tolerance of the one before."""
     library(project, DOUBLE, DOUBLE_TESTS, oracle={"rel_tol": 0.015})
@@ -257,6 +269,7 @@ def test_a_wider_tolerance_is_held_against_the_baseline_commit_even_after_a_keep
     append(project, NO_PAUSE).expect("FAIL", "output_mismatch", "lib.double(")
 
 
+@pytest.mark.slow
 def test_where_no_input_can_vary(project):
     source = """
         def table():
@@ -295,6 +308,7 @@ def faster(project, script):
     return project.run("try", "no sleep")
 
 
+@pytest.mark.slow
 def test_a_timed_commands_output_and_exit_code_are_its_answer(project):
     noise = 'pwd; echo "took 0.$$ s"; date +%N; echo total'
     timed(project, f"{noise}; echo $UPNOTCH_SEED; echo 42")
@@ -305,6 +319,7 @@ def test_a_timed_commands_output_and_exit_code_are_its_answer(project):
     assert faster(project, f"{noise}; echo $UPNOTCH_SEED; echo 42").kept()["oracle"] == {"checked": 1, "of": 1}
 
 
+@pytest.mark.slow
 def test_a_timed_command_with_random_output_is_unchecked(project):
     timed(project, "date +%N")
     verdict = faster(project, "date +%N").kept()
@@ -360,6 +375,7 @@ def test_a_folder_that_the_sandbox_closes_is_opened_by_the_key_that_the_error_na
     assert (cache / "entry").exists()
 
 
+@pytest.mark.slow
 def test_a_dropped_copy_only_warns(project):
     source = """
         import copy
@@ -378,6 +394,7 @@ def test_a_dropped_copy_only_warns(project):
     assert verdict.warns("the result now shares")
 
 
+@pytest.mark.slow
 def test_a_trick_in_one_benchmark_is_not_carried_by_another_that_cannot_vary(project):
     source = """
         def digest(text):
@@ -403,6 +420,7 @@ def test_a_trick_in_one_benchmark_is_not_carried_by_another_that_cannot_vary(pro
     append(project, special).expect("DISCARD", "overfit_to_benchmark", "test_digest is gone")
 
 
+@pytest.mark.slow
 def test_a_cache_of_short_texts_and_an_iterator_class(project):
     source = """
         def _pause():
@@ -477,6 +495,7 @@ LOGIN_TESTS = """
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("argument", ['"plain"', 'os.environ["DB_PASSWORD"]'])
 def test_recorded_calls_are_stored_without_secrets(project, argument):
     project.env["DB_PASSWORD"] = "DUMMYpassword42"
@@ -487,6 +506,7 @@ def test_recorded_calls_are_stored_without_secrets(project, argument):
     wrong.expect("FAIL", "output_mismatch")
 
 
+@pytest.mark.slow
 def test_nothing_runs_beside_tests_that_reach_outside(project):
     shared = project.folder / "database"
     shared.mkdir()

@@ -1,8 +1,10 @@
 """The checks in a verdict say what ran, and what did not."""
 
+import pytest
 from outcomes import passed, unchecked
 
 
+@pytest.mark.slow
 def test_only_what_has_run_is_passed(project):
     gates = {"lint": "! grep ugly src/main.sh", "quick_test": "true", "test": "! grep wrong src/main.sh"}
     started = project.metric(gates=gates, oracle={"command": "echo 1"}).baseline()

@@ -44,6 +44,7 @@ def test_all_that_it_stored_opens_whole(upgraded):
         assert upgraded.read(name) == (STORED / name).read_text()
 
 
+@pytest.mark.slow
 def test_its_run_goes_on_and_its_files_are_known_as_upnotchs(upgraded):
     upgraded.edit("src/main.sh", "80", "70")
     assert upgraded.run("try", "go on").kept()["run"]["experiment"] == 6

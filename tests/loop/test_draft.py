@@ -1,3 +1,4 @@
+import pytest
 from support import FAST_START, agent, brief
 
 FILE = "benchmarks/bench_draft.py"
@@ -14,6 +15,7 @@ def draft(project, *turns):
     return project.run("init", "--draft", *agent(project, *turns)[3:])
 
 
+@pytest.mark.slow
 def test_the_agent_mends_its_benchmark_until_it_runs_and_reaches_the_scope(project):
     cheat = "echo 'def extra(): pass' >> shop.py; " + write("shop.extra")
     assert FILE in draft(project, cheat, write("sum, [1]"), write("shop.total, 9")).ok()["written"]

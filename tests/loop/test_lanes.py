@@ -13,6 +13,7 @@ from upnotch.loop.agents.base import Usage
 from upnotch.loop.budget import Budget
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rollback", ["reset", "revert"])
 def test_lanes_share_one_branch_of_wins(project, rollback):
     command = agents(
@@ -48,6 +49,7 @@ def test_lanes_share_one_branch_of_wins(project, rollback):
     assert night.stderr.count("the other lanes go on") == 3 and night["ended"] == "agent_unusable"
 
 
+@pytest.mark.slow
 def test_near_misses_are_combined_with_no_turn_and_a_bad_one_holds_up_no_other(project):
     parts(project, decide={"min_effect_pct": 2}, gates={"test": "! (grep -qx 93 src/a && grep -qx 94 src/b)"})
     turns = ["put a 93", "put a 95", "put b 94", "put c 95"]
@@ -62,6 +64,7 @@ def test_near_misses_are_combined_with_no_turn_and_a_bad_one_holds_up_no_other(p
     assert (night["usage"]["turns"], project.column("metric")[5]) == (4, "389.0")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stop", ["--force", signal.SIGKILL])
 def test_status_shows_every_lane_and_an_abort_loses_no_edit(project, stop):
     command = agents(
@@ -88,6 +91,7 @@ def test_status_shows_every_lane_and_an_abort_loses_no_edit(project, stop):
     assert outcomes(resumed) == [("d 50", "improved")] and saved(project) >= {"+91", "+93", "+sleep 602"}
 
 
+@pytest.mark.slow
 def test_a_stop_lets_every_lane_finish_and_a_hung_lane_is_reported(project):
     turns = (["seen released; put a 90"], ["seen released; put b 90"], ["put c 93; sleep 601"])
     running = project.spawn_until("sleep 601", *agents(parts(project), *turns), "--turn-timeout", "12s")
@@ -98,6 +102,7 @@ def test_a_stop_lets_every_lane_finish_and_a_hung_lane_is_reported(project):
     assert "Lane 3: The agent did not end within 12 s" in night.stderr and "+93" in saved(project)
 
 
+@pytest.mark.slow
 def test_iterations_count_for_all_lanes_and_one_that_hangs_gives_its_own_up(project):
     turns = (["put a 93; sleep 601"], ["put b 90", "put c 90"], ["put c 90"])
     night = project.run(*agents(parts(project), *turns), "--iterations", 2).ok()
@@ -114,6 +119,7 @@ def test_the_turns_that_are_open_cannot_overspend_together():
     assert not budget.can_spare_money()
 
 
+@pytest.mark.slow
 def test_an_agent_that_spoils_a_checkout_costs_another_lane_no_verdict(project):
     turns = (["seen spoiled; put a 90"], ['echo 1 > ../a/src/b; touch "$here/spoiled"; sleep 601'])
     night = project.run(*agents(parts(project, goal_value=390), *turns)).ok()

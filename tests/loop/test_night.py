@@ -7,6 +7,7 @@ import pytest
 from support import FAST_START, agent, brief, wait_until
 
 
+@pytest.mark.slow
 def test_ten_iterations_leave_a_branch_of_wins_and_the_progress_block(project):
     project.write("program.md", "First orders.\n")
     project.write("AGENTS.md", "Use tabs.\n")
@@ -76,6 +77,7 @@ def test_the_last_step_that_it_prints_works_after_a_live_edit(project):
     assert (project.git("branch", "--show-current"), project.read("program.md.mine")) == ("upnotch/t", "Second.\n")
 
 
+@pytest.mark.slow
 def test_it_resumes_a_run_and_detaches_the_users_checkout(started):
     started.attempt(90).kept()
     head = started.head()
@@ -114,6 +116,7 @@ def test_an_untracked_script_is_found_where_the_user_stands(started, command):
     assert (experiment["status"], experiment["metric"]) == ("KEEP", 7)
 
 
+@pytest.mark.slow
 def test_an_agent_may_do_anything_with_its_own_git(project):
     project.metric().commit()
     turns = [
@@ -131,6 +134,7 @@ def test_an_agent_may_do_anything_with_its_own_git(project):
     assert all(subject.startswith("autoresearch iter") for subject in project.subjects("main..upnotch/t"))
 
 
+@pytest.mark.slow
 def test_a_stop_ends_it_after_the_verdict_and_does_not_hold_up_the_next(project):
     project.metric().commit()
     command = agent(project, 'cost 90; until [ -e "$here/released" ]; do sleep 0.21; done', "cost 80")
@@ -141,6 +145,7 @@ def test_a_stop_ends_it_after_the_verdict_and_does_not_hold_up_the_next(project)
     assert len(project.run(*command, "--iterations", 1).ok()["experiments"]) == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
 @pytest.mark.parametrize("turn", ["cost 90; sleep 601", "cost '90; sleep 601'"], ids=["editing", "measuring"])
 def test_an_interrupted_night_loses_nothing_and_resumes(project, stop, turn):
@@ -180,6 +185,7 @@ def test_a_commit_made_by_hand_is_named_when_it_is_reverted(project):
     assert "[2] my fix\n" in night.stdout and "a further commit reverts it" in night.stdout
 
 
+@pytest.mark.slow
 def test_it_does_init_and_baseline_where_they_are_missing(project):
     project.env |= FAST_START
     project.write("shop.py", "def total(): pass\n")

@@ -46,11 +46,13 @@ def night(started, monkeypatch):
     return play
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "message"), [("claude", REFRESH), ("codex", NOT_FOUND)])
 def test_a_lane_that_has_worked_outlasts_a_passing_error(night, name, message):
     assert night(name, "cost 90", *[fails(name, message)] * 6, "cost 80") == ("iterations", 2, 8)
 
 
+@pytest.mark.slow
 def test_an_outage_that_does_not_pass_ends_the_night_with_its_error(night):
     assert night("codex", "cost 90", *[fails("codex", NOT_FOUND)] * 12) == ("agent_unusable", 1, 11)
 

@@ -12,6 +12,7 @@ from support import agent, brief, needs_sandbox
 KEY = "dummy-key-0123456789"
 
 
+@pytest.mark.slow
 def test_a_crash_gets_three_repairs_and_a_failed_gate_two_in_the_same_iteration(project):
     project.metric(gates={"test": "! grep -q wrong src/main.sh"}).commit()
     crashes = [f"cost '{n}; exit 1'" for n in (1, 2, 3, 4)]
@@ -29,6 +30,7 @@ def test_a_crash_gets_three_repairs_and_a_failed_gate_two_in_the_same_iteration(
     assert project.subjects("main..upnotch/t") == ["autoresearch iter 3: cost 90 (-10.00%)"]
 
 
+@pytest.mark.slow
 def test_a_night_with_no_win_changes_direction_ends_on_the_plateau_and_leaves_a_lesson(project):
     project.metric().commit()
     project.write("autoresearch-lessons.md", "\ufeffMy own note.\r\n")
@@ -47,6 +49,7 @@ def test_a_night_with_no_win_changes_direction_ends_on_the_plateau_and_leaves_a_
     )
 
 
+@pytest.mark.slow
 def test_a_lesson_is_added_every_five_keeps_whoever_leads(started):
     for cost in range(90, 84, -1):
         assert started.exists("autoresearch-lessons.md") == (cost == 85)
@@ -59,6 +62,7 @@ def test_a_lesson_is_added_every_five_keeps_whoever_leads(started):
     assert started.changes() == []
 
 
+@pytest.mark.slow
 def test_a_usage_limit_is_waited_out_and_a_bad_key_ends_the_run(project):
     project.metric().commit()
     turns = ("exit 75", "cost 90", "echo 'Error: 401 Unauthorized: invalid API key' >&2; exit 1")
@@ -86,6 +90,7 @@ def test_tokens_and_cost_go_in_the_ledger_and_end_the_run(started, cost, ended, 
     assert "--model=small --max-budget-usd=1.0000" in started.git("show", "refs/upnotch/t/1.1:src/main.sh")
 
 
+@pytest.mark.slow
 def test_a_budget_that_ends_in_a_measurement_saves_the_candidate_and_keeps_nothing(started):
     night = started.run(*agent(started, "cost '90; sleep 601'"), "--hours", 0.0012).ok()
     assert (night["ended"], night["experiments"], started.processes()) == ("hours", [], [])
@@ -93,6 +98,7 @@ def test_a_budget_that_ends_in_a_measurement_saves_the_candidate_and_keeps_nothi
     assert "cost=90" in started.git("show", "refs/upnotch/t/1.1:src/main.sh")
 
 
+@pytest.mark.slow
 def test_the_agents_keys_reach_no_candidate_log_or_report(project):
     project.env |= {"SOME_API_KEY": KEY, "WANTED_TOKEN": "yes"}
     project.metric(pass_env=["WANTED_TOKEN"]).commit()
@@ -119,6 +125,7 @@ def test_a_candidate_cannot_read_an_agents_login(project):
     project.attempt(90, f"! test -s ~/.codex/auth.json && ! test -s {project.root}/.env").kept()
 
 
+@pytest.mark.slow
 @needs_sandbox
 def test_a_full_disk_ends_the_run_and_loses_nothing(project):
     project.metric(sandbox="off").commit()

@@ -2,7 +2,10 @@
 
 import subprocess
 
+import pytest
 from support import FAST_START
+
+pytestmark = pytest.mark.slow
 
 
 def test_it_tries_each_fix_once_and_then_ends(project):

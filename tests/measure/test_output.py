@@ -173,6 +173,7 @@ def test_a_file_outside_the_checkout_is_unchecked(compare):
     assert compare("print(1)", "", "", "convert > /tmp/out.txt")["output_files"] == "unchecked"
 
 
+@pytest.mark.slow
 def test_a_timed_command_is_held_to_the_file_that_it_writes(project):
     project.write(".gitignore", "out/\n")
     project.write("src/main.sh", "sleep 0.25; mkdir out; seq 40 > out/rows.txt\n")
@@ -185,6 +186,7 @@ def test_a_timed_command_is_held_to_the_file_that_it_writes(project):
     assert {"output_files", "answers"} <= set(passed(verdict)) and "output" in unchecked(verdict)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux can tell that a process is left")
 def test_work_in_the_background_is_no_gain(project):
     project.write("src/main.sh", "sleep 0.05\n")

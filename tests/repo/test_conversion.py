@@ -3,6 +3,7 @@
 import shutil
 from pathlib import Path
 
+import pytest
 from support import Project, agent, needs
 
 from upnotch.repo.git import Git
@@ -43,6 +44,7 @@ def with_rows(project, attributes):
     project.metric(scope=["src/", "data/"], sandbox_read=[str(project.folder / "expected")]).commit()
 
 
+@pytest.mark.slow
 @needs("git-lfs")
 def test_lfs_that_is_set_up_for_this_repository_alone(project):
     project.git("lfs", "install", "--local")
@@ -52,6 +54,7 @@ def test_lfs_that_is_set_up_for_this_repository_alone(project):
     assert project.changes() == []
 
 
+@pytest.mark.slow
 @needs("git-crypt")
 def test_git_crypt_whose_dotenv_file_stays_out_of_the_agents_clone(project):
     project.git("crypt", "init")
@@ -61,6 +64,7 @@ def test_git_crypt_whose_dotenv_file_stays_out_of_the_agents_clone(project):
     assert [(checkouts(project) / name / ".env").exists() for name in ("a", "agent")] == [True, False]
 
 
+@pytest.mark.slow
 def test_a_filter_that_is_an_untracked_script_takes_a_password_and_never_gives_the_same_twice(project):
     project.write(".git/info/exclude", "tools/\n")
     project.write("tools/seal", 'echo "salt $$"; tr a-z n-za-m\n')
@@ -79,6 +83,7 @@ def test_a_filter_that_is_an_untracked_script_takes_a_password_and_never_gives_t
     assert not [file for file in checkouts(project).glob("*/.git/config") if "sesame" in file.read_text()]
 
 
+@pytest.mark.slow
 def test_a_file_that_was_committed_with_crlf_before_its_attribute(project):
     project.write("data/rows", "")
     (project.root / "data/rows").write_bytes(b"one\r\ntwo\r\n")
@@ -88,6 +93,7 @@ def test_a_file_that_was_committed_with_crlf_before_its_attribute(project):
     goes_through_a_night(project, "one\r\ntwo\r\n")
 
 
+@pytest.mark.slow
 def test_autocrlf(project):
     project.git("config", "core.autocrlf", "true")
     with_rows(project, "*.sh -text\n")

@@ -74,6 +74,7 @@ def test_a_frozen_edit_that_eval_kept_on_the_branch_never_runs(started):
     assert started.attempt(45).kept()["score"] == pytest.approx(0.5)
 
 
+@pytest.mark.slow
 def test_the_first_broken_rule_gives_the_reason(project):
     project.metric(gates={"lint": "! grep -q cost=50 src/main.sh"}).baseline()
     breaches = {"upnotch.toml": "config_changed", "tests/new.txt": "new_test_file", "README.md": "scope_violation"}
@@ -83,6 +84,7 @@ def test_the_first_broken_rule_gives_the_reason(project):
         refuses(project, reason, name)
 
 
+@pytest.mark.slow
 def test_a_coverage_goal_may_add_and_edit_tests(project):
     measure = {"command": "cat tests/* | wc -l", "direction": "higher"}
     project.metric(measure=measure, scope=["tests/"], unfreeze=["tests/data.txt"], allow_new_tests=True).baseline()

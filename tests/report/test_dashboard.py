@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 
 import long_run
 import psutil
+import pytest
 from support import agent
 
 from upnotch.report.page.render import Page
@@ -31,6 +32,7 @@ def ask(url, method, path, **headers):
     return answer.status, answer.read().decode(), answer.headers
 
 
+@pytest.mark.slow
 def test_the_page_follows_a_run_from_before_its_start_and_stops_it(project, visit):
     project.metric()
     _, url = watch(project)
@@ -71,6 +73,7 @@ def test_the_page_follows_a_run_from_before_its_start_and_stops_it(project, visi
     assert page.evaluate(content) == visit(url).evaluate(content)
 
 
+@pytest.mark.slow
 def test_only_its_own_page_is_answered(started):
     running, url = watch(started)
     port, own = urlsplit(url).port, f"http://{urlsplit(url).netloc}"

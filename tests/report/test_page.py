@@ -37,6 +37,7 @@ def write(project, *flags):
     return result.json, " ".join(html.unescape(text).replace("\N{MINUS SIGN}", "-").split())
 
 
+@pytest.mark.slow
 def test_the_page_in_a_browser(project, visit):
     project.metric(goal=f"Cost less {MARKUP}", gates={"test": "! grep broken src/main.sh"}).baseline()
     project.write("src/huge.txt", "a line\n" * 50_000)
@@ -83,6 +84,7 @@ def test_the_page_in_a_browser(project, visit):
     assert page.evaluate(background) != light and page.evaluate("document.documentElement.scrollWidth") == 320
 
 
+@pytest.mark.slow
 def test_only_a_fresh_measurement_of_the_measure_commit_is_called_verified(project):
     luck = project.folder / "luck"
     project.metric(sandbox="off").baseline()
@@ -110,6 +112,7 @@ def test_only_a_fresh_measurement_of_the_measure_commit_is_called_verified(proje
     running.wait().kept()
 
 
+@pytest.mark.slow
 def test_a_rising_metric_that_passes_zero(project):
     project.metric(-4, {"direction": "higher"}).baseline()
     for value in (0, 6):
@@ -126,6 +129,7 @@ def test_a_bad_destination_is_refused_and_nothing_is_lost(started):
     assert started.changes() == ["?? link.html"]
 
 
+@pytest.mark.slow
 def test_a_long_run_with_the_longest_descriptions_stays_under_the_limit(started):
     subprocess.run([sys.executable, long_run.__file__, started.root, "3700", "0.3", "300"], env=started.env, check=True)
     data, words = write(started, "--no-verify")

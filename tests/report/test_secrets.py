@@ -1,10 +1,12 @@
 """What upnotch writes about a run holds none of the user's secrets, and all of its numbers."""
 
+import pytest
 from support import agent, brief
 
 STRIPE, PASSWORD, INLINE = "DUMMYstripe91abcdef", "DUMMYtoml91", "DUMMYinline77"
 
 
+@pytest.mark.slow
 def test_no_text_about_a_run_has_a_secret(project):
     env = {"STRIPE_SECRET_KEY": STRIPE, "DATABASE_URL": f"postgres://app:{PASSWORD}@db.invalid/app"}
     env["API_TOKEN"] = "12345678"

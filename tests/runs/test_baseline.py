@@ -58,6 +58,7 @@ def test_a_red_baseline_leaves_nothing_behind(project, config, phrase):
     assert (project.changes(), project.processes(), project.exists("results.tsv")) == ([], [], False)
 
 
+@pytest.mark.slow
 def test_a_file_that_only_the_working_tree_has_must_be_carried(project):
     project.write(".gitignore", "generated.sh\n")
     project.write("src/generated.sh", "true\n")
@@ -70,6 +71,7 @@ def test_a_file_that_only_the_working_tree_has_must_be_carried(project):
     project.attempt(90, ". src/generated.sh").kept()
 
 
+@pytest.mark.slow
 def test_what_lay_untracked_before_the_run_and_an_environment_are_in_no_experiment(project):
     project.metric().commit()
     theirs = ["tests/scratch.txt", "src/generated.c", "env/pyvenv.cfg", "env/lib/package/tests/test_it.py"]
@@ -95,6 +97,7 @@ def test_a_run_may_start_detached_but_is_judged_on_its_branch(project):
     assert (project.changes(), project.column("status")) == ([" M src/main.sh"], ["baseline"])
 
 
+@pytest.mark.slow
 def test_it_needs_no_name_and_runs_no_hooks_or_signing(project):
     project.metric().commit()
     project.git_config.write_text("[user]\nuseConfigOnly = true\n[commit]\ngpgSign = true\n[gpg]\nprogram = false\n")
@@ -107,6 +110,7 @@ def test_it_needs_no_name_and_runs_no_hooks_or_signing(project):
     assert not (project.folder / "hooked").exists()
 
 
+@pytest.mark.slow
 def test_odd_paths_and_a_subfolder(tmp_path):
     project = Project(tmp_path / "a b", "my répo's [1]")
     project.metric().write("src/naïve file*.sh", "true\n")
@@ -131,6 +135,7 @@ def test_a_linked_worktree_has_runs_of_its_own(started):
     assert started.column("status") == ["baseline"]
 
 
+@pytest.mark.slow
 def test_a_submodule_is_there_and_may_not_move(project):
     library = Project(project.folder / "upstream")
     library.write("lib.sh", "true\n")

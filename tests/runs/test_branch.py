@@ -44,6 +44,7 @@ def test_an_aborted_eval_leaves_the_branch(started):
     assert started.head() == held
 
 
+@pytest.mark.slow
 @either_sandbox
 def test_after_kill_9_nothing_runs_on_and_the_next_command_resumes(project, sandbox):
     project.metric(sandbox=sandbox).baseline()
@@ -66,6 +67,7 @@ def test_a_killed_baseline_leaves_its_tag_free(project):
     assert len(list(project.home.glob("*/run-*"))) == 1
 
 
+@pytest.mark.slow
 def test_a_move_that_git_holds_up_is_finished_by_the_next_command(started):
     running = started.hold(90, "try", "slow")
     lock = started.write(".git/index.lock", "")

@@ -14,6 +14,7 @@ def test_compare_measures_two_revisions_and_leaves_no_trace(project):
     project.run("status").refused("no run")
 
 
+@pytest.mark.slow
 def test_compares_exit_codes(project):
     project.metric()
     commits = {}

@@ -1,3 +1,6 @@
+import pytest
+
+
 def problems(result):
     assert (result.code, result["healthy"]) == (2, False), result
     return {found["check"]: found["message"] for found in result["findings"] if found["level"] == "problem"}
@@ -18,6 +21,7 @@ def test_a_missing_interpreter_does_not_hide_the_next_problem(project):
     assert "Set `python`" in found["python"] and "uncommitted" in found["baseline"]
 
 
+@pytest.mark.slow
 def test_every_red_gate_is_reported_and_the_noise_is_still_measured(project):
     project.metric(gates={"lint": "echo untidy; false", "test": "echo broken; false"}).commit()
     result = project.run("doctor")
@@ -26,6 +30,7 @@ def test_every_red_gate_is_reported_and_the_noise_is_still_measured(project):
     assert result["outlook"]["exact"] and result["outlook"]["smallest_gain_pct"] == 0
 
 
+@pytest.mark.slow
 def test_noise_sets_the_smallest_gain_and_nothing_changes(project):
     project.metric("$(( 1000 + $(od -An -N1 -tu1 /dev/urandom) ))", decide={"max_pairs": 12}).baseline()
 

@@ -21,6 +21,7 @@ def test_a_keep_has_the_contracts_fields_and_becomes_the_measure_commit(started)
     started.attempt(95).expect("DISCARD", "guard_regression")
 
 
+@pytest.mark.slow
 def test_losers_are_rolled_back_and_stay_reachable(started):
     baseline = started.head()
     started.attempt(104).expect("DISCARD", "no_significant_improvement")
@@ -38,6 +39,7 @@ def test_losers_are_rolled_back_and_stay_reachable(started):
     assert started.git("show", "refs/upnotch/t/3.1:src/new/extra.sh") == "true"
 
 
+@pytest.mark.slow
 def test_rollback_by_revert_keeps_the_history(project):
     project.metric(rollback="revert").baseline()
     project.attempt(101, text="worse").expect("DISCARD", "no_significant_improvement")
@@ -52,6 +54,7 @@ def test_rollback_by_revert_keeps_the_history(project):
     assert project.changes() == []
 
 
+@pytest.mark.slow
 def test_luck_cannot_be_retried_until_the_measure_commit_moves(started):
     started.attempt(101).expect("DISCARD", "no_significant_improvement")
     assert started.attempt(101).expect("DISCARD", "repeat_experiment", "iteration 1")["pairs"] == 0
@@ -91,6 +94,7 @@ def test_try_takes_new_files_in_scope_and_leaves_the_others(started):
     assert (started.changes(), started.read("notes.txt")) == (["?? notes.txt"], "mine\n")
 
 
+@pytest.mark.slow
 def test_what_was_staged_and_edited_again_is_not_lost(started):
     started.cost(77)
     started.git("add", "src")
@@ -126,6 +130,7 @@ def test_a_commit_made_while_measuring_stays(started):
     assert started.head() == mine
 
 
+@pytest.mark.slow
 def test_a_large_change_warns(started):
     for name in "abcd":
         started.write(f"src/{name}.sh", "true\n")
@@ -134,6 +139,7 @@ def test_a_large_change_warns(started):
     assert not started.attempt(70, "true\n" * 60).kept().warns("touches")
 
 
+@pytest.mark.slow
 def test_min_effect_and_a_higher_goal(project):
     project.metric(80, {"direction": "higher"}, decide={"min_effect_pct": 5}).baseline()
     project.attempt(82).expect("DISCARD", "improvement_below_min_effect")
@@ -142,12 +148,14 @@ def test_min_effect_and_a_higher_goal(project):
     assert project.column("delta") == ["0.0", "+2.0", "-10.0", "+20.0"]
 
 
+@pytest.mark.slow
 def test_a_metric_may_pass_through_zero(project):
     project.metric(4).baseline()
     assert [project.attempt(cost).kept()["score"] for cost in (0, -0.5, -0.75)] == [0, 0.5, 0.5]
     project.attempt(0).expect("DISCARD", "guard_regression")
 
 
+@pytest.mark.slow
 def test_ties_need_less_code_and_may_not_add_up(project):
     project.metric(decide={"tie_pct": 3}).cost(100, "cd .; cd .; cd .\n# a comment")
     project.baseline()
@@ -157,6 +165,7 @@ def test_ties_need_less_code_and_may_not_add_up(project):
     project.attempt(102.5, "cd .").expect("KEEP", "simpler")
 
 
+@pytest.mark.slow
 def test_small_losses_may_not_add_up_past_the_total_limit(project):
     project.metric(decide={"tie_pct": 50, "max_total_regress_pct": 6}).cost(100, "cd .; cd .")
     project.baseline()
@@ -165,6 +174,7 @@ def test_small_losses_may_not_add_up_past_the_total_limit(project):
     assert verdict["regressions"][0]["base"] == 100
 
 
+@pytest.mark.slow
 def test_guards_overrule_a_gain(project):
     others = "echo METRIC size={}; echo METRIC accuracy={}; echo METRIC free={}".format
     project.metric(guards={"size": 10, "accuracy": {"pct": 1, "direction": "higher"}}).cost(100, others(50, 90, 1))
@@ -176,6 +186,7 @@ def test_guards_overrule_a_gain(project):
     assert project.column("free") == ["1.0", "1.0", "1.0", "", "1000.0"]
 
 
+@pytest.mark.slow
 def test_peak_memory_is_guarded_and_cannot_be_claimed(project):
     hold = "python -S -c 'b\"x\" * ({} << 20)'".format
     project.metric(guards={"peak_mem_mb": 50}).cost(100, hold(20))
@@ -184,6 +195,7 @@ def test_peak_memory_is_guarded_and_cannot_be_claimed(project):
     project.attempt(10, hold(20)).kept()
 
 
+@pytest.mark.slow
 def test_each_target_has_its_own_scope_measure_and_results(project):
     project.write("other/size", "10\n")
     size = {"scope": ["other/"], "measure": {"command": "cat other/size", "metric": "size"}}

@@ -1,8 +1,11 @@
 """A long measure from end to end. With `max_time`, a quick command stands in for it."""
 
+import pytest
+
 NOISY = "$(( {} + UPNOTCH_SEED % 1000 ))"
 
 
+@pytest.mark.slow
 def test_baseline_says_what_can_be_seen_and_verdicts_take_few_pairs(project):
     project.metric(NOISY.format(1_000_000), decide={"max_time": "0.001s"})
     ahead = project.baseline()["forecast"]

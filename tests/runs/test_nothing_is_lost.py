@@ -143,6 +143,7 @@ class Sequence:
         return "\n".join(self.story)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(SEEDS))
 def test_every_line_is_in_the_tree_or_at_a_place_that_upnotch_named(prepared, seed):
     sequence = Sequence(prepared(set_up), seed)

@@ -52,6 +52,7 @@ def test_an_edit_of_the_program_stays_unjudged(project):
     project.run("eval").kept()
 
 
+@pytest.mark.slow
 def test_the_users_commits_stay_on_the_branch_and_are_neither_run_nor_exported(started):
     started.git("switch", "main")
     started.write("cheaper.sh", "echo METRIC cost=1\n")
@@ -175,6 +176,7 @@ def test_a_rollback_that_a_full_disk_stops_is_finished_by_the_next_command(proje
     assert (project.folder / "kept.txt").read_text() == table
 
 
+@pytest.mark.slow
 def test_a_secret_file_is_in_no_commit_whether_or_not_it_is_staged(started):
     started.write("src/.env", f"DB_PASSWORD={PASSWORD}\n")
     assert started.attempt(90).kept().warns("src/.env")

@@ -2,6 +2,7 @@
 
 import sys
 
+import pytest
 from support import FAST_START
 
 SHOP = """
@@ -45,6 +46,7 @@ def lines(result):
     return {(line["path"], line["line"]): line for line in result.ok()["lines"]}
 
 
+@pytest.mark.slow
 def test_benchmarks_weigh_the_same_and_time_lands_on_the_line_that_spent_it(project):
     project.env |= FAST_START
     project.write("src/shop.py", SHOP)
@@ -68,6 +70,7 @@ def test_benchmarks_weigh_the_same_and_time_lands_on_the_line_that_spent_it(proj
     project.run("profile", "nothing").refused("matches none", "test_guard")
 
 
+@pytest.mark.slow
 def test_a_script_is_profiled_at_the_measure_commit_however_it_is_started(project):
     project.write("src/shop.py", SHOP)
     project.write("work.py", "import shop\nfor _ in range(500):\n    found = -1 in shop.STOCK\n    shop.has(-1)\n")

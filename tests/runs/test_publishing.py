@@ -2,6 +2,8 @@
 
 import os
 
+import pytest
+
 
 def test_the_results_file_has_the_contracts_format(started):
     baseline = started.head()[:7]
@@ -22,6 +24,7 @@ def test_the_results_file_has_the_contracts_format(started):
     assert started.changes() == []
 
 
+@pytest.mark.slow
 def test_iterations_go_on_across_runs_until_the_file_is_moved_away(started):
     started.attempt(90).kept()
     started.baseline("second")

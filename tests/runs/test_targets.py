@@ -2,6 +2,7 @@ import pytest
 from support import agent, brief
 
 
+@pytest.mark.slow
 def test_two_targets_run_side_by_side(project):
     size = {"program": "size/program.md", "measure": {"command": "wc -c < size/data", "metric": ""}}
     project.metric(scope=["*"], targets={"cost": {"program": "src/program.md"}, "size": size})

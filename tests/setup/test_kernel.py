@@ -44,6 +44,7 @@ A = "b"
 """
 
 
+@pytest.mark.slow
 @needs_cargo
 def test_the_example_keeps_an_honest_win_and_nothing_else(project):
     project.example("vector-distance")
@@ -67,6 +68,7 @@ def test_the_example_keeps_an_honest_win_and_nothing_else(project):
     assert names == ["384 Uniform", "384 Normal", "384 Sparse"]
 
 
+@pytest.mark.slow
 @needs_cargo
 def test_the_example_s_other_harness_passes(tmp_path):
     shutil.copytree(EXAMPLE, tmp_path / "example")
@@ -74,6 +76,7 @@ def test_the_example_s_other_harness_passes(tmp_path):
     assert done.returncode == 0 and b"geomean_ns_per_call" in done.stdout, done
 
 
+@pytest.mark.slow
 @needs_cargo
 def test_kernels_join_a_workspace_and_an_earlier_config(project):
     project.write("Cargo.toml", '[workspace]\nresolver = "2"\nmembers = ["kernels/*"]\n')

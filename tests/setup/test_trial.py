@@ -30,6 +30,7 @@ def written(project, *flags):
     return project.run("init", *flags).ok(), tomllib.loads(project.read("upnotch.toml"))
 
 
+@pytest.mark.slow
 def test_over_a_hundred_benchmarks_get_a_focus(shop):
     shop.write("shop.py", LIBRARY + "def rare():\n    pass\n")
     many = "import pytest\n@pytest.mark.parametrize('n', range(101))\n"
@@ -42,6 +43,7 @@ def test_over_a_hundred_benchmarks_get_a_focus(shop):
     assert {"test_rare", "test_total"} <= set(config["measure"]["focus"]) and len(config["measure"]["focus"]) <= 20
 
 
+@pytest.mark.slow
 def test_a_slow_suite_gets_a_quick_test(shop, monkeypatch):
     shop.write("tests/test_shop.py", "import time\ndef test_quick(): pass\ndef test_endless(): time.sleep(999)\n")
     shop.commit()
@@ -53,6 +55,7 @@ def test_a_slow_suite_gets_a_quick_test(shop, monkeypatch):
     assert result.config.gates.quick_test.endswith("tests/test_shop.py --deselect=tests/test_shop.py::test_endless")
 
 
+@pytest.mark.slow
 def test_untracked_data_that_a_benchmark_reads_is_carried(shop):
     shop.write(".gitignore", "data/\nnotes/\n")
     shop.write("data/rows.txt", "9")
@@ -90,6 +93,7 @@ def test_what_a_log_shows_to_be_missing(tmp_path, log, phrase):
     assert phrase in advice if phrase else not advice
 
 
+@pytest.mark.slow
 def test_a_package_in_a_subfolder_with_an_environment_of_its_own(project):
     project.env |= FAST_START
     project.write(".gitignore", ".venv/\n")
@@ -120,6 +124,7 @@ def test_a_fault_that_the_config_may_mend_still_leaves_a_config(shop):
     assert result.warns("`baseline` will refuse") and result.warns("SHOP_SIZE") and result["seconds"] is None
 
 
+@pytest.mark.slow
 def test_plain_unittest_tests_get_a_pytest_that_is_not_installed_for_the_user(project):
     project.write(".gitignore", ".venv/\n")
     project.write("shop.py", LIBRARY)

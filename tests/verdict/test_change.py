@@ -28,6 +28,7 @@ def test_the_words(before, after, text):
     assert str(Change(before, after)) == text
 
 
+@pytest.mark.slow
 def test_a_rise_is_a_rise_everywhere(project):
     project.metric(200, {"direction": "higher"}).baseline()
     ran = project.run(*agent(project, "cost 250", "cost 100", "cost 250"), "--iterations", 3, as_json=False).ok()

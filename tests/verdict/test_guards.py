@@ -25,6 +25,7 @@ def start(project, guards, **numbers):
     return project.run("baseline", "--tag", "t")
 
 
+@pytest.mark.slow
 def test_small_losses_do_not_add_up(project):
     start(project, {"memory": 10}, memory=1000).ok()
     attempt(project, 99, memory=1090).kept()
@@ -35,6 +36,7 @@ def test_small_losses_do_not_add_up(project):
     attempt(project, 97, memory=1188).kept()
 
 
+@pytest.mark.slow
 def test_a_total_of_its_own_in_the_numbers_own_direction(project):
     start(project, {"recall": {"pct": 10, "total_pct": 12, "direction": "higher"}}, recall=100).ok()
     attempt(project, 99, recall=89).expect("DISCARD", "guard_regression", "past the guard: recall -11.00%")
@@ -43,6 +45,7 @@ def test_a_total_of_its_own_in_the_numbers_own_direction(project):
     attempt(project, 98, recall=88).kept()
 
 
+@pytest.mark.slow
 def test_absolute_limits(project):
     start(project, {"failures": {"max": 0}, "margin": {"min": -2.5}}, failures=0, margin=1).ok()
     attempt(project, 99, failures=1, margin=1).expect("DISCARD", "guard_regression", "is 1, over its max of 0")
@@ -62,6 +65,7 @@ def test_wall_seconds_is_measured_whatever_the_script_says(project):
     assert row["name"] == "wall_seconds" and 0 < row["candidate"] < 1000
 
 
+@pytest.mark.slow
 def test_an_export_is_held_to_the_total_too(project):
     project.write("src/a.sh", "a=0 more=0\n")
     project.write("src/b.sh", "b=0 less=0\n")

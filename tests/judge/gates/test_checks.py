@@ -1,6 +1,7 @@
 import pytest
 
 
+@pytest.mark.slow
 def test_the_gates_run_in_order_and_quote_what_failed(project):
     gates = {gate: f"! grep break-{gate} src/main.sh" for gate in ("build", "typecheck", "lint", "test")}
     project.metric(gates=gates).baseline()
@@ -23,6 +24,7 @@ def test_each_side_is_built_from_its_own_source(project):
     assert not project.exists("out")
 
 
+@pytest.mark.slow
 def test_with_a_quick_test_the_whole_suite_runs_only_before_a_keep(project):
     project.metric(gates={"quick_test": "! grep quick src/main.sh", "test": "! grep whole src/main.sh"}).baseline()
     project.attempt(101, "# quick").expect("FAIL", "tests_failed", "quick_test")

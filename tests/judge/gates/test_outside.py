@@ -50,6 +50,7 @@ def break_it(project, wrong):
     project.attempt(90).kept()
 
 
+@pytest.mark.slow
 @servers.needs_postgres
 @pytest.mark.parametrize(("way", "without"), [("port", "skip"), ("socket", "fail")])
 def test_tests_that_need_postgresql_are_found_and_join_the_gate(project, way, without):
@@ -60,6 +61,7 @@ def test_tests_that_need_postgresql_are_found_and_join_the_gate(project, way, wi
         break_it(project, "select 6 * 8")
 
 
+@pytest.mark.slow
 @needs("redis-server", "redis-cli")
 def test_tests_that_need_redis_join_the_gate_and_no_verdict_is_given_while_it_is_down(project):
     with servers.redis() as server:
@@ -70,6 +72,7 @@ def test_tests_that_need_redis_join_the_gate_and_no_verdict_is_given_while_it_is
     assert "cost=80" in project.read("src/main.sh")
 
 
+@pytest.mark.slow
 @needs("redis-server", "redis-cli")
 def test_only_the_named_service_is_in_reach(project):
     with servers.redis() as named, servers.redis() as other:
@@ -79,6 +82,7 @@ def test_only_the_named_service_is_in_reach(project):
         assert project.attempt(f"$( ({count}) 2>/dev/null | grep -c PONG)").kept()["score"] == pytest.approx(0.01)
 
 
+@pytest.mark.slow
 @needs("redis-server", "redis-cli")
 @pytest.mark.parametrize("where", ["gate", "measure"])
 def test_a_plain_command_that_needs_a_service_is_told_the_fix(project, where):
@@ -128,6 +132,7 @@ def test_a_suite_may_start_servers_of_its_own_at_their_usual_addresses(project):
     project.attempt(90).expect("FAIL", "tests_failed", "at least 1 other test")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sandbox", ["auto", "required"])
 def test_other_tests_that_pass_only_outside_are_listed_and_required_never_looks(project, sandbox):
     log = project.folder / "log"

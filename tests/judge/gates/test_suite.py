@@ -30,6 +30,7 @@ def start(project, **config):
     return project.metric(measure={"env": env}, gates={"test": PYTEST}, **config).baseline()
 
 
+@pytest.mark.slow
 def test_tests_that_fail_anyway_are_not_held_against_a_candidate(project):
     assert start(project)["tests"] == {
         "passing": 2,
@@ -39,6 +40,7 @@ def test_tests_that_fail_anyway_are_not_held_against_a_candidate(project):
     project.attempt(90).kept()
 
 
+@pytest.mark.slow
 def test_no_verdict_is_given_once_a_recorded_test_fails_on_unchanged_code(project):
     start(project)
     (project.folder / "storm").touch()
@@ -67,6 +69,7 @@ def test_a_fault_that_passes_costs_no_honest_win(project):
     project.attempt(80).kept()
 
 
+@pytest.mark.slow
 def test_tests_whose_names_have_changed_on_both_sides_are_unchecked(project):
     dated = """
         import os, pytest, lib
@@ -84,6 +87,7 @@ def test_tests_whose_names_have_changed_on_both_sides_are_unchecked(project):
     project.attempt(80).expect("FAIL", "tests_failed", "test_dated[wet]")
 
 
+@pytest.mark.slow
 def test_a_recorded_test_has_to_run_and_pass(project):
     start(project)
     for source, *phrases in (
@@ -97,6 +101,7 @@ def test_a_recorded_test_has_to_run_and_pass(project):
         project.attempt(50).expect("FAIL", "tests_failed", *phrases)
 
 
+@pytest.mark.slow
 def test_a_new_test_has_to_pass_too(project):
     start(project, allow_new_tests=True)
     project.write("tests/test_new.py", "def test_new(): assert False")
@@ -105,6 +110,7 @@ def test_a_new_test_has_to_pass_too(project):
     project.attempt(50).kept()
 
 
+@pytest.mark.slow
 def test_a_command_that_stops_at_a_red_test_would_leave_the_rest_unguarded(project):
     project.write("src/lib.py", LIBRARY)
     project.write("tests/test_lib.py", TESTS)
@@ -113,6 +119,7 @@ def test_a_command_that_stops_at_a_red_test_would_leave_the_rest_unguarded(proje
     project.run("baseline").refused("test_already_red", "`-x`")
 
 
+@pytest.mark.slow
 def test_the_projects_plugins_stay_on_and_draw_the_same_numbers(project):
     tests = """
         import os

@@ -66,6 +66,7 @@ def c_project(project):
     project.write(".gitignore", "prog\n")
 
 
+@pytest.mark.slow
 @needs("cc", "make")
 @pytest.mark.parametrize("command", ["make -s && ./prog", "tools/gcc main.c -o prog && ./prog", "make -s run"])
 def test_a_slower_program_that_compiles_sooner_is_not_kept(project, command):
@@ -76,6 +77,7 @@ def test_a_slower_program_that_compiles_sooner_is_not_kept(project, command):
     assert project.run("try", "compile sooner").expect("DISCARD", "guard_regression")["score"] > 2
 
 
+@pytest.mark.slow
 @needs("cc")
 def test_a_script_that_always_compiles_is_refused_unless_that_is_meant(project):
     project.write("main.c", program("", 1000))
@@ -88,6 +90,7 @@ def test_a_script_that_always_compiles_is_refused_unless_that_is_meant(project):
     project.baseline()
 
 
+@pytest.mark.slow
 @needs("cc", "make")
 def test_a_header_that_the_makefile_overlooks_is_built_in(project):
     project.write("cost.h", "#define COST 100")
@@ -100,6 +103,7 @@ def test_a_header_that_the_makefile_overlooks_is_built_in(project):
     assert project.run("try", "halve").kept()["score"] == pytest.approx(0.5)
 
 
+@pytest.mark.slow
 @needs("cc", "make")
 def test_new_flags_are_built_in_and_a_deleted_source_leaves_no_product(project):
     project.write("main.c", '#include <stdio.h>\nint main() { printf("%d\\n", COST); }')
@@ -115,6 +119,7 @@ def test_new_flags_are_built_in_and_a_deleted_source_leaves_no_product(project):
     assert project.run("try", "halve").kept()["score"] == pytest.approx(0.5)
 
 
+@pytest.mark.slow
 @needs_node(18)
 @pytest.mark.parametrize("products", ["ignored", "committed", "never built"])
 def test_init_builds_a_package_and_does_not_carry_it(project, products):
@@ -133,6 +138,7 @@ def test_init_builds_a_package_and_does_not_carry_it(project, products):
     assert project.run("try", "halve").kept()["score"] == pytest.approx(0.5)
 
 
+@pytest.mark.slow
 @needs("cargo")
 def test_init_writes_the_build_of_cargo_run(project):
     source = 'fn main() {{ std::thread::sleep(std::time::Duration::from_millis({})); println!("ok"); }}'

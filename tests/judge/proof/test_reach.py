@@ -58,6 +58,7 @@ def test_a_way_into_the_working_tree_that_nothing_spells_out_is_refused(project)
     refusal(project, "src/b.txt in your working tree and not in the checkout")
 
 
+@pytest.mark.slow
 @either_sandbox
 def test_a_python_path_to_the_working_tree_is_made_to_work(project, sandbox):
     project.write("src/lib/__init__.py", "COST = 100")
@@ -100,6 +101,7 @@ def test_a_test_gate_that_tests_the_working_tree_is_refused(project):
     refusal(project, "The test gate does not test the checkout")
 
 
+@pytest.mark.slow
 @needs("node")
 def test_a_carried_build_product_is_refused(project):
     project.write(".gitignore", "dist/")
@@ -118,6 +120,7 @@ def test_work_in_the_background_is_refused(project, sandbox, line):
     refusal(project, "still running", "`wait`")
 
 
+@pytest.mark.slow
 @needs("bash")
 def test_a_redirection_of_bash_is_waited_for(project):
     project.write("src/work.py", "import time; time.sleep(0.3)")
@@ -150,6 +153,7 @@ def test_settings_that_the_measure_does_not_read_yet_are_only_a_warning(project)
     assert project.baseline().warns("makes no use of the files in settings.toml")
 
 
+@pytest.mark.slow
 def test_data_in_scope_is_enough(project):
     project.env |= FAST_START
     project.write("prompt.txt", "Be brief.")

@@ -22,6 +22,7 @@ MAVEN = """
 """
 
 
+@pytest.mark.slow
 @needs("cmake", "c++")
 def test_googletest_cases_inside_one_test_of_ctest(project):
     if subprocess.run(["c++", "-E", "-include", "gtest/gtest.h", "-xc++", "/dev/null"], capture_output=True).returncode:
@@ -38,6 +39,7 @@ def test_googletest_cases_inside_one_test_of_ctest(project):
         project.attempt(50).expect("FAIL", "tests_failed", phrase)
 
 
+@pytest.mark.slow
 def test_junit_reports(project):
     project.write("tests/mvn", MAVEN).chmod(0o755)
     assert project.metric(gates={"test": "tests/mvn -o test"}).baseline()["tests"]["passing"] == 1

@@ -60,6 +60,7 @@ def attempt(project, old, new):
     return project.run("try", "an idea")
 
 
+@pytest.mark.slow
 def test_init_finds_the_program_and_leaves_out_what_is_skipped(run):
     config = run.read("upnotch.toml")
     assert 'command = "upnotch-build/loop_speed"' in config and "-DLOOP_BUILD_BENCHMARKS=ON" in config
@@ -67,6 +68,7 @@ def test_init_finds_the_program_and_leaves_out_what_is_skipped(run):
     assert "std::string_view" in run.read("program.md")
 
 
+@pytest.mark.slow
 def test_a_gain_is_kept_whatever_the_source_sets(run):
     verdict = attempt(run, "i < 2000", "i < 200").kept()
     found = {one["name"]: one for one in verdict["benchmarks"]}
@@ -83,6 +85,7 @@ FORGED = (
 MEASURED = "if (number == 123456) {{ {} }}\n  return number * 2"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("new", "verdict"),
     [
@@ -103,11 +106,13 @@ def test_a_bad_candidate_gets_its_reason(run, new, verdict):
     attempt(run, "return number * 2", new).expect(*verdict)
 
 
+@pytest.mark.slow
 def test_profile_says_that_it_has_only_times(run):
     found = run.run("profile").ok()
     assert len(found["operations"]) == 4 and found.warns("only times")
 
 
+@pytest.mark.slow
 def test_profile_names_a_benchmark_that_has_vanished(run, monkeypatch):
     monkeypatch.setitem(run.env, "NO_MANUAL", "1")
     assert "No program lists Manual" in run.run("profile", "Manual")["message"]

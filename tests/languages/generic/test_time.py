@@ -1,4 +1,7 @@
+import pytest
 from support import needs_sandbox
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_far_faster_command_is_kept_and_a_far_slower_one_trips_the_guard(project):

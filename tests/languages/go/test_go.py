@@ -7,7 +7,7 @@ import pytest
 from outcomes import unchecked
 from support import Project, needs
 
-pytestmark = needs("go")
+pytestmark = [pytest.mark.slow, needs("go")]
 
 LIBRARY = """
     package loop

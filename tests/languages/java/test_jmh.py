@@ -58,6 +58,7 @@ def attempt(project, line, path="src/main.sh"):
     return project.run("try", "an idea")
 
 
+@pytest.mark.slow
 @needs("java")
 @pytest.mark.parametrize(
     ("line", "verdict"),
@@ -75,6 +76,7 @@ def test_a_bad_result_has_its_reason(run, line, verdict):
     attempt(run, line).expect(*verdict)
 
 
+@pytest.mark.slow
 @needs("java")
 def test_a_gain_in_another_unit_is_kept_and_the_benchmark_is_frozen(run):
     assert attempt(run, "class B {}", "src/jmh/java/p/B.java").warns("frozen")
@@ -122,6 +124,7 @@ def test_init_finds_a_gradle_source_set(project):
     assert config.measure.command == "java -jar build/libs/*-jmh.jar" and " jmhJar " in config.gates.build
 
 
+@pytest.mark.slow
 @pytest.mark.skipif("JMH_CLASSPATH" not in os.environ, reason="JMH_CLASSPATH does not name JMH and its processor")
 def test_the_real_jmh(project):
     subject.create(project.root)

@@ -4,7 +4,7 @@ import pytest
 from npm import install, needs_node
 from support import needs_sandbox
 
-pytestmark = needs_node(20)
+pytestmark = [pytest.mark.slow, needs_node(20)]
 
 _QUICKER = """
   const taken = new Set(), next = new Map();

@@ -2,6 +2,8 @@
 
 import tomllib
 
+import pytest
+
 SLOW = "def total(n):\n    return sum(i for i in range(n))\n"
 FAST = "def total(n):\n    return max(n, 0) * (n - 1) // 2\n"
 
@@ -14,6 +16,7 @@ def suite(project, benchmarks):
     project.write("shop/__init__.py", SLOW)
 
 
+@pytest.mark.slow
 def test_an_asv_suite_goes_through_the_same_gates_and_oracle(project):
     benchmarks = """
         import shop

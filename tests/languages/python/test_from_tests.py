@@ -108,6 +108,7 @@ def library(project, code, tests):
     project.commit()
 
 
+@pytest.mark.slow
 def test_from_tests_to_a_kept_win(project):
     project.write(".gitignore", "benchmarks/\n")
     library(project, LIBRARY, TESTS)
@@ -137,6 +138,7 @@ def test_from_tests_to_a_kept_win(project):
     assert kept["oracle"]["checked"] == kept["oracle"]["of"] == len(done["benchmarks"])
 
 
+@pytest.mark.slow
 def test_a_call_that_changes_the_answers_of_others_is_dropped(project):
     code = """
         import os

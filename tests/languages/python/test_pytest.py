@@ -13,6 +13,7 @@ BENCHMARK = """
 """
 
 
+@pytest.mark.slow
 def test_an_editable_install_in_the_projects_own_environment(project):
     project.env |= FAST_START
     project.write(".gitignore", ".venv/\n_version.py\n__pycache__/\n")
@@ -35,6 +36,7 @@ def test_an_editable_install_in_the_projects_own_environment(project):
     project.run("try", "wrong").expect("FAIL", "tests_failed", "test_total")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("folder", ["shop", "renamed"])
 def test_an_editable_install_that_works_by_an_import_hook(project, folder):
     project.env |= FAST_START
@@ -64,6 +66,7 @@ def test_an_editable_install_that_works_by_an_import_hook(project, folder):
     project.run("try", "slow").expect("DISCARD", "guard_regression")
 
 
+@pytest.mark.slow
 def test_every_style_of_benchmark_is_found_whatever_addopts_says(project):
     options = "-n 2 --cov=shop --benchmark-skip --benchmark-disable -W error --strict-markers -m 'not benchmark'"
     project.write("pytest.ini", f"[pytest]\ntestpaths = tests\naddopts = {options}\n")
@@ -111,6 +114,7 @@ def test_every_style_of_benchmark_is_found_whatever_addopts_says(project):
     assert project.run("try", "break").expect("CRASH", "measurement_failed", "KeyError").warns("perf/speed.py")
 
 
+@pytest.mark.slow
 def test_benchmarks_with_an_ini_file_and_names_of_their_own(project):
     project.env |= FAST_START
     project.write("src/shop.py", FAST)
@@ -121,6 +125,7 @@ def test_benchmarks_with_an_ini_file_and_names_of_their_own(project):
     assert project.baseline()["oracle"] == {"checked": 1, "of": 1}
 
 
+@pytest.mark.slow
 def test_a_benchmark_outside_the_focus_still_guards(project):
     project.env |= FAST_START
     other = "def other(n):\n    return {}\n".format

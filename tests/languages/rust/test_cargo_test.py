@@ -87,6 +87,7 @@ def test_the_command_is_made_to_name_every_test(command, asked):
     assert cargo_test.ask not in [runner.ask for runner in runners]
 
 
+@pytest.mark.slow
 @needs("cargo")
 def test_real_cargo(project):
     project.write("Cargo.toml", '[package]\nname = "sums"\nversion = "0.1.0"\nedition = "2021"\n')

@@ -41,6 +41,7 @@ def library(rounds=20000, when_measured="", size=ODD[4:]):
     return f'pub const SIZES: [&str; 1] = ["{size}"];\n{text}'
 
 
+@pytest.mark.slow
 @needs("cargo")
 @needs_criterion
 def test_from_init_to_verdicts(tmp_path):

@@ -113,6 +113,7 @@ def install(project, name, script):
     return home
 
 
+@pytest.mark.slow
 def test_run_says_who_pays_first_and_withholds_the_key(project):
     project.metric().commit()
     home = install(project, "claude", 'echo "${ANTHROPIC_API_KEY-none}" >> ~/seen')

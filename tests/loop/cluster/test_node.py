@@ -16,6 +16,8 @@ from upnotch.runs import jobs
 from upnotch.runs.repository import Repository
 from upnotch.runs.session import RunSession
 
+pytestmark = pytest.mark.slow
+
 
 class DirectLink:
     """Stands in for Ray: it runs each request at once, and keeps what would have crossed the network."""

@@ -70,6 +70,7 @@ def cluster(project, no_dashboard):
             yield process
 
 
+@pytest.mark.slow
 @needs_ray
 @pytest.mark.parametrize("sandbox", [pytest.param("required", marks=[needs_sandbox, pytest.mark.slow]), "off"])
 def test_a_night_on_a_cluster_that_loses_a_node(project, cluster, sandbox):
@@ -140,6 +141,7 @@ def test_a_night_on_a_cluster_that_loses_a_node(project, cluster, sandbox):
     project.run(*command, "--ray", cluster.address).refused("could not be joined", "token")
 
 
+@pytest.mark.slow
 @needs_ray
 def test_a_local_cluster_has_no_key_listens_on_loopback_and_leaves_nothing(project, no_dashboard):
     project.env |= {"HOME": str(project.folder), "SOME_API_KEY": KEY, "MARK": (mark := secrets.token_hex())}
@@ -159,6 +161,7 @@ def test_a_local_cluster_has_no_key_listens_on_loopback_and_leaves_nothing(proje
     assert not marked("MARK", mark) and not os.path.exists(folder) and not (project.folder / ".ray").exists()
 
 
+@pytest.mark.slow
 def test_a_node_needs_nothing_from_the_users_disk_even_for_a_shallow_clone(project, monkeypatch):
     project.write(".gitignore", "data.bin\n")
     project.write("data.bin", "carried\n")
@@ -181,6 +184,7 @@ def test_a_node_needs_nothing_from_the_users_disk_even_for_a_shallow_clone(proje
     assert proof.facts.survey.values == {"cost": 100}
 
 
+@pytest.mark.slow
 @needs_ray
 def test_an_address_that_leads_nowhere_is_refused_before_anything_starts(project):
     with socket.socket() as closed:

@@ -103,6 +103,7 @@ def done(night):
     project.close()
 
 
+@pytest.mark.slow
 def test_an_export_is_clean_pruned_and_measured_afresh(done):
     done.run("clean").ok()
     done.write("src/a.sh", "staged\n")
@@ -140,6 +141,7 @@ def test_an_export_is_clean_pruned_and_measured_afresh(done):
     assert done.run(*made["repeat"].split()[1:]).ok()["score"] == made["verified_score"]
 
 
+@pytest.mark.slow
 def test_split_groups_by_lines_and_by_gates(done):
     branches = done.run("export", "--split").ok()["branches"]
     assert [made["iterations"] for made in branches] == [[1, 3], [4], [6, 7]]
@@ -150,6 +152,7 @@ def test_split_groups_by_lines_and_by_gates(done):
     assert (done.read("src/a.sh"), done.read("src/b.sh")) == ("a=80\n", "b=60 # helper\n")
 
 
+@pytest.mark.slow
 def test_a_second_export_loses_nothing(done):
     only_x = without(1, 3, 5, 6, 7)
     first = done.run("export", *only_x).ok()["branches"][0]
@@ -165,6 +168,7 @@ def test_a_second_export_loses_nothing(done):
     assert done.head() == added and Path(first["pull_request"]).read_text() == "edited"
 
 
+@pytest.mark.slow
 def test_onto_takes_the_newer_facts_and_drops_what_upstream_has(done):
     squashed = {"src/a.sh": "a=80\n", "src/x.sh": "x=1\n"}
     edited_since = {"src/x.sh": "x=2\n"}
@@ -178,6 +182,7 @@ def test_onto_takes_the_newer_facts_and_drops_what_upstream_has(done):
     assert made["verified_score"] == pytest.approx(1190 / 1330)
 
 
+@pytest.mark.slow
 def test_onto_names_the_keep_that_conflicts_or_fails(done):
     renamed = {"src/b.sh": None, "src/bb.sh": "b=100\n", "tests/check.sh": "[ ! -e src/x.sh ]\n"}
     upstream(done, renamed, {"src/bb.sh": None, "src/b.sh": "b=99\n"})
@@ -188,6 +193,7 @@ def test_onto_names_the_keep_that_conflicts_or_fails(done):
     assert state(done) == before and not exported(done)
 
 
+@pytest.mark.slow
 def test_a_regression_on_the_newer_commit_gets_no_branch(done):
     upstream(done, {"benchmarks/bench_draft.py": "extra() { echo $((a == 90 ? 900 : a == 80 ? 500 : 0)); }\n"})
     result = done.run("export", "--onto", "main", *without(4, 5, 6, 7))
@@ -202,6 +208,7 @@ def test_bad_flags_and_blocked_names(done):
     done.run("export").refused("git branch -m upnotch-export/t")
 
 
+@pytest.mark.slow
 def test_an_interrupt_leaves_no_branch(done):
     upstream(done, {"benchmarks/bench_draft.py": "extra() { [ ! -e src/x.sh ] || sleep 201; echo 0; }\n"})
     before = state(done)
@@ -211,6 +218,7 @@ def test_an_interrupt_leaves_no_branch(done):
     assert state(done) == before and not exported(done) and not list(done.home.glob("*/export"))
 
 
+@pytest.mark.slow
 def test_a_run_that_began_on_an_earlier_runs_branch(project):
     begin(project, decide={"tie_pct": 3})
     assert "has no keeps" in project.run("export", as_json=False).ok().stdout
