@@ -246,7 +246,8 @@ class Project:
         """The command lines of the live processes that work below this project's state folder."""
         found = []
         for process in psutil.process_iter():
-            with contextlib.suppress(psutil.Error):
+            # Older releases of psutil let the second error through for a process that is just ending.
+            with contextlib.suppress(psutil.Error, FileNotFoundError):
                 if Path(process.cwd()).is_relative_to(self.home):
                     found.append(" ".join(process.cmdline()))
         return found

@@ -134,3 +134,10 @@ def test_the_real_jmh(project):
     throwing = text.replace("return", 'if (number > 9) throw new Error("boom"); return')
     attempt(project, throwing, path).expect("CRASH", "measurement_failed", "boom")
     assert attempt(project, text, path).kept()["score"] < 0.5
+
+
+@pytest.mark.slow
+def test_profile_gives_each_benchmark_its_time(run):
+    operations = run.run("profile").ok()["operations"]
+    assert [operation["name"] for operation in operations] == ["B.sum/size=1", "B.sum/size=20"]
+    assert all(operation["ns"] > 0 for operation in operations)
