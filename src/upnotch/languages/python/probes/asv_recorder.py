@@ -17,6 +17,7 @@ from .recorder import CallRecorder
 
 
 def _record(channel: Channel, integrity: Integrity, request: Any) -> None:
+    """Record the benchmarks, and then any tests, on one tape. Only the pytest plugin needs the first two arguments."""
     recorder = CallRecorder(request["scope"])
     # An id has the form `file::name`. `dict.fromkeys` drops repeated files and keeps the order.
     benchmark_files = list(dict.fromkeys(benchmark_id.partition("::")[0] for benchmark_id in request["benchmarks"]))
@@ -32,7 +33,11 @@ def _record(channel: Channel, integrity: Integrity, request: Any) -> None:
 
 
 def _record_benchmarks(recorder: CallRecorder, files: list[str], benchmark_ids: list[str]) -> None:
-    """Run each benchmark in `benchmark_ids` once. A benchmark that fails is skipped without an error."""
+    """Run each benchmark in `benchmark_ids` once. A benchmark that fails is skipped without an error.
+
+    The recorder notes every call into the scope. It marks those inside `recorder.timing` as the ones that the benchmark
+    times, and the others as set-up.
+    """
     benchmarks = {}
     for file in files:
         with contextlib.suppress(Exception):
@@ -48,5 +53,6 @@ def _record_benchmarks(recorder: CallRecorder, files: list[str], benchmark_ids: 
 
 
 def main() -> None:
+    """Connect to upnotch, and make a recording in a fresh fork for each request that it sends."""
     channel, integrity = asv_worker.prepare()
     forks.serve(channel, lambda request: _record(channel, integrity, request))

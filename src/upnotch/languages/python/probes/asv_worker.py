@@ -25,6 +25,7 @@ class _TimedCalls:
 
     def __init__(self, benchmark: asv_suite.Benchmark) -> None:
         self._benchmark = benchmark
+        # This function takes a number of calls, makes them in a tight loop, and returns their nanoseconds.
         self._time_calls = slices.looped(benchmark.function, benchmark.args, {})
         self._calls_since_set_up = 0
 
@@ -69,13 +70,15 @@ def _run_benchmarks(channel: Channel, integrity: Integrity, request: Any) -> Non
         # The benchmark is popped, so that the objects which its set-up makes can be freed after it has run.
         benchmark = benchmarks.pop(test)
         try:
+            # This raises `TooSlow` after "limit" seconds. A limit of 0 means none.
             with slices.limited(choice["limit"]):
                 benchmark.set_up()
                 slices.serve(channel, test, slices.without_collector(_TimedCalls(benchmark)))
             benchmark.tear_down()
         except (Exception, slices.TooSlow) as error:
             _report_error(channel, test, error)
-    # upnotch checks which files were imported from the watched folders, and whether the clock or the like was patched.
+    # "watch" names the checkout and the user's working tree, so `files` shows which of them the code came from. `ids`
+    # names whatever the project has patched, such as the clock, with which it could fake a gain.
     channel.send("done", files=forks.loaded_from(request["watch"]), ids=integrity.patched())
 
 
@@ -87,5 +90,6 @@ def prepare() -> tuple[Channel, Integrity]:
 
 
 def main() -> None:
+    """Connect to upnotch, and run benchmarks in a fresh fork for each request that it sends."""
     channel, integrity = prepare()
     forks.serve(channel, lambda request: _run_benchmarks(channel, integrity, request))

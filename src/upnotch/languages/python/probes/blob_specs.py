@@ -39,7 +39,10 @@ def by_blob(steps: list[Step]) -> dict[str, Spec]:
 
 
 def _plain_form(node: Spec) -> dict[str, Spec]:
-    """Return the plain spec of a blob under the blob's text. Return nothing for any other node."""
+    """Return the plain spec of a blob under the blob's text. Return nothing for any other node.
+
+    The blob is first built into a live value. The `{}` there says that it needs no result of an earlier step.
+    """
     if schema.tag(node) == "pickle":
         return {schema.detail(node): _encode(builder.build(node, {}))}
     if schema.tag(node) == "function":
@@ -50,7 +53,11 @@ def _plain_form(node: Spec) -> dict[str, Spec]:
 
 
 def _encode(value: Any) -> Spec:
-    """Return the spec of a live value, with no blob in it. No class counts as the project's own here."""
+    """Return the spec of a live value, with no blob in it.
+
+    The encoder handles plain data itself, and asks `_encode_special` about any other value. Its second argument says
+    that no class is the project's own, and its third is the most values that it may encode.
+    """
     return Encoder(_encode_special, lambda _: False, _MOST_NODES)(value)
 
 

@@ -1,4 +1,4 @@
-"""Builds live Python objects from specs. `encoder` does the reverse, and the oracle's `schema` defines the format.
+"""Builds live Python objects from specs. `encoder` does the reverse, and `schema` defines the format.
 
 A spec describes a recorded value as JSON. None, a bool, a number or a text describes itself. Any other spec is `[tag,
 children, detail]`: what to build, the specs of its parts, and whatever else that takes. A replay builds the function
@@ -62,11 +62,13 @@ def _pair(parts: list[Any], _: None) -> tuple[Any, Any]:
 
 
 def _datetime(parts: list[Any], microseconds: int) -> datetime.datetime:
+    """Build a datetime from its time zone and the microseconds since the start of year one."""
     (zone,) = parts
     return (datetime.datetime.min + datetime.timedelta(microseconds=microseconds)).replace(tzinfo=zone)
 
 
 def _record(parts: list[Any], field_names: list[str]) -> Any:
+    """Build a named tuple, a dataclass or an attrs object from its class and the values of its fields."""
     record_class, *values = parts
     return record_class(**dict(zip(field_names, values)))
 
@@ -147,6 +149,7 @@ _BUILDERS: dict[str, Callable[[list[Any], Any], Any]] = {
     "global": _global,
     "function": _function,
     "file": _file,
-    # Only the baseline commit's recording writes a pickle, and only a probe reads one.
+    # Loading a pickle can run code. These pickles were recorded on the project's original commit, and are loaded only
+    # in a process that runs the project's code anyway.
     "pickle": lambda _, data: pickle.loads(base64.b64decode(data)),
 }

@@ -4,6 +4,9 @@ upnotch tries a gain on unseen inputs, which are derived from the recorded input
 a list of recorded calls, its steps. A way is a set of things to vary, such as words and sizes, and `variation.WAYS` has
 the boldest first. `only` is the position of the one argument that varies, or None if all do.
 
+A player makes a case's calls. A shape holds what is worked out once about a case, from which `variation.unseen_cases`
+derives new cases. The baseline commit is the project before any experiment.
+
 Work is counted in lines run, not in time, so that a busy machine cannot change the outcome.
 """
 
@@ -73,8 +76,9 @@ def calibrate(player: CasePlayer, steps: list[Step], vocabulary: set[str], secon
     `vocabulary` has the words in the source's string literals, which are keywords in an input and not data.
 
     The project may hang on a derived input, so this yields all that is known whenever that grows. "first" and "second"
-    are the outcomes of two replays, and "effect" says why the benchmark may not be replayed, if it may not. The other
-    keys are the fields of the oracle's `RecordedBenchmark`.
+    are the outcomes of two replays, and "effect" says why the benchmark may not be replayed, as in "it writes files".
+    "seconds" is the time of one replay, of which "view_seconds" went on describing its results. "way" and "only" say
+    how the input may vary, "caches" that the baseline remembers results, and "recurs" that most texts come round again.
     """
     first = player.play(steps)
     started = process_time()
@@ -123,7 +127,8 @@ class _WaySearch:
         most_arguments = max(len(schema.arguments(step)) for step in self._steps)
         positions = range(most_arguments) if most_arguments > 1 else ()
         trials_wanted = _TRIALS_IF_TRACED if self._is_traced else _TRIALS_IF_TIMED
-        # A way in which the texts recur is only the fallback.
+        # Where texts recur, a cache could still gain on derived inputs. The first such way that works is reported as a
+        # fallback, and the search goes on for a way in which they do not.
         has_fallback = False
         for only in (None, *positions):
             for way in variation.WAYS:
@@ -159,11 +164,13 @@ class _WaySearch:
         return [(case, trial) for case, trial in trials if self._is_like_original(case, trial)]
 
     def _is_like_original(self, case: list[Step], trial: _Trial) -> bool:
+        """Whether a derived case fails about as rarely as the recorded one, runs its lines, and does enough work."""
         original = self._original
         # A derived case leaves out the calls for which no new input was found.
         share_of_calls = _timed_steps(case) / _timed_steps(self._steps)
         fails_as_little = len(trial.failures) <= len(original.failures) + len(case) // _STEPS_PER_EXTRA_FAILURE
         missed_lines = len(original.lines - trial.lines)
+        # A case with fewer calls is bound to miss lines, so it is excused from this test.
         takes_same_path = share_of_calls < 1 or missed_lines <= _MOST_MISSED_SHARE * len(original.lines)
         works_as_much = trial.work * _MOST_WORK_DIVISOR > original.work * share_of_calls
         return fails_as_little and takes_same_path and works_as_much
@@ -181,6 +188,7 @@ def remembers(player: CasePlayer, steps: list[Step], vocabulary: set[str]) -> di
         case for way in every_other_way for case in islice(variation.unseen_cases(shape, way, None, _TRIAL_SEED), 1)
     ]
     for case in others:
+        # With `look=False` the player spends no time on describing the results.
         player.play(case, look=False)
     is_traced = schema.recorded_seconds(steps) < _TRACED_UNDER_SECONDS
     # A cache around a compiled function runs no line of Python, so its misses are counted too.
@@ -202,7 +210,11 @@ def _misses(caches: list[Any]) -> int:
 def _run_trial(
     player: CasePlayer, steps: list[Step], is_traced: bool, repeats: int = 0, by_instruction: bool = False
 ) -> _Trial:
-    """Play a case, and count its work in the project's lines or instructions, or else by its time."""
+    """Play a case, and count its work in the project's lines or instructions, or else by its time.
+
+    Each timed call is first made `repeats` times off the clock. Only work on the clock counts, which is while
+    `player.on_clock` is true.
+    """
     checkout = os.path.join(os.getcwd(), "")
     lines: set[Any] = set()
     work = 1.0
@@ -227,7 +239,8 @@ def _run_trial(
         played = player.play(steps, repeats, look=False)
     finally:
         sys.settrace(None)
-    # With the square root, twice the work takes four times the time, which is well above the noise.
+    # Time is noisy, so its square root stands for the work. A trial then has to take four times as long to count as
+    # twice the work.
     return _Trial(work if is_traced else played.ns**0.5, lines, _failures(played))
 
 

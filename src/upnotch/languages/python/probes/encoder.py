@@ -1,4 +1,4 @@
-"""Turns live arguments into specs. `builder` does the reverse, and the oracle's `schema` defines the format.
+"""Turns live arguments into specs. `builder` does the reverse, and `schema` defines the format.
 
 This is how calls into the scope, the code that experiments may edit, are recorded for a later replay. A spec describes
 a value as JSON. None, a bool, a number or a text describes itself. Any other spec is `[tag, children, detail]`: what to
@@ -89,7 +89,8 @@ class Encoder:
             raise UncopyableError("an argument is cyclic or very deep")
         self._enclosing.add(id(value))
         try:
-            # Plain data comes before what the scope has made, since only data can be varied.
+            # `_known` describes an object as the result of an earlier call, which upnotch cannot vary to derive new
+            # inputs. So plain data, such as a frozen record, is copied by value even if the scope has made it.
             return (
                 self._container(value)
                 or self._number_or_time(value)
@@ -170,7 +171,11 @@ class Encoder:
         return None
 
     def _record(self, value: Any, frozen_only: bool) -> Spec:
-        """Return the spec of an object whose public fields are all there is to it."""
+        """Return the spec of an object whose public fields are all there is to it.
+
+        That is a named tuple, a dataclass or an attrs object. With `frozen_only`, it has to be a named tuple or a
+        frozen dataclass.
+        """
         names = _constructor_fields(value, frozen_only)
         if names is None or any(name.startswith("_") for name in names):
             return None
@@ -208,7 +213,8 @@ class Encoder:
 
         class ForeignOnlyPickler(pickle.Pickler):
             def persistent_id(self, part: Any) -> None:
-                # A pickle holds private fields, which a candidate is free to rename.
+                # pickle calls this for every part. An object of the scope is refused: its pickle would hold private
+                # fields, and would no longer fit once a change has renamed them.
                 if is_ours(type(part)):
                     raise UncopyableError
 

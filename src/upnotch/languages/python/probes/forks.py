@@ -67,7 +67,7 @@ def _allocate_padding(seed: int) -> list[bytes]:
 def serve(channel: Channel, work: Callable[[Any], None]) -> None:
     """Say "ready". Then, for each request, call `work` with it in a fork, and report that fork's "exit"."""
     gc.collect()
-    # The collector then passes over all that is loaded so far.
+    # From now on, the collector skips all objects that exist so far.
     gc.freeze()
     # Where the runner itself imports the project, all forks would share that part's layout in memory. upnotch then uses
     # this process for one measurement only.
@@ -89,7 +89,8 @@ def _run_fork(work: Callable[[Any], None], request: Any) -> None:
     """Do the work under the request's variables and seed, and end the process. This never returns."""
     exit_code = 1
     try:
-        # Outside Linux, only the supervisor's process group can be ended for sure, so the fork stays in that.
+        # With a process group of its own, all that the fork starts can be killed after it. Outside Linux, upnotch can
+        # be sure to end only the group in which it started this process, so there the fork stays in that group.
         if sys.platform == "linux":
             os.setpgid(0, 0)
         os.environ.update(request["env"])

@@ -1,7 +1,8 @@
 """Makes recorded calls as a written benchmark would, and observes each: its time, its lines and what it changes.
 
 `init --from-tests` uses this to find the calls of the tests that would make benchmarks. A case is a list of recorded
-calls, its steps. The scope is the code that experiments may edit.
+calls, its steps. The scope is the code that experiments may edit. A step stores its function ("f") and its arguments as
+JSON, from which `builder.build` makes live objects, given the `results` of the earlier steps.
 """
 
 from __future__ import annotations
@@ -83,6 +84,7 @@ class CallObserver:
             if before is None:
                 observation["changes"] = False
             elif not before.is_whole or before.changes():
+                # A snapshot is not whole if it could miss a change, as in an iterator. A change is then assumed.
                 observation["changes"] = True
             else:
                 # A change that the snapshot has missed may still show in the work of a second call.
@@ -148,6 +150,9 @@ def _laziness(returned: Any, result: Any) -> str:
 
 
 def _is_compiled(function: Any) -> bool:
-    """Whether `function` is neither a class nor written in Python. `getattr` only stands for the reading of a field."""
+    """Whether `function` is neither a class nor written in Python.
+
+    `getattr` does not count, since a step calls it only to read a property of one of the project's objects.
+    """
     inner = inspect.unwrap(getattr(function, "__func__", function))
     return not isinstance(inner, (type, types.FunctionType)) and inner is not getattr

@@ -3,6 +3,9 @@
 A case is a list of recorded calls, its steps. To view a result is to describe it as plain data, which upnotch compares
 between two checkouts. Results and timings both come from here, so the calls that are timed are the calls that are
 checked.
+
+A step stores its function ("f") and its arguments as JSON, from which `builder.build` makes live objects, given the
+`results` of the earlier steps. A step is "timed" if a benchmark times it, and is otherwise set-up or a test's call.
 """
 
 from __future__ import annotations
@@ -84,7 +87,8 @@ class CasePlayer:
 
         With `repeats`, each timed step is first made that many times off the clock, with the same objects.
         """
-        # Steps that build on each other can only be repeated as a whole.
+        # Steps that build on each other cannot be repeated one by one. Instead the whole case is played once
+        # beforehand, as a rehearsal during which `on_clock` stays false.
         if repeats and _build_on_each_other(steps):
             self._is_rehearsing = True
             self.play(steps)
@@ -106,7 +110,7 @@ class CasePlayer:
         if inspect.isasyncgen(result):
             result = _drain(result, step.get("take", _MOST_ASYNC_ITEMS))
         if inspect.iscoroutine(result):
-            # An event loop opens sockets of its own.
+            # An event loop opens sockets of its own, which the fence would block, so it is off while the loop is made.
             self.fence.armed = False
             self._event_loop = self._event_loop or importlib.import_module("asyncio").new_event_loop()
             self.fence.armed = True
@@ -142,6 +146,7 @@ class CasePlayer:
                 outcomes.append({"step": index, **call.failure, **views})
             self.fence.armed = False
         if look:
+            # A closing outcome shows the project's objects that the case has made, as they are at its end.
             outcomes += step_outcomes.of_objects(steps, results)
         return Played(outcomes, ns, cpu_ns, view_ns, read_ns)
 
@@ -172,10 +177,11 @@ class CasePlayer:
     def _repeat(self, call: _Call, results: dict[int, Any]) -> None:
         """Make a call off the clock. If it changes its arguments or uses them up, build new ones for the next call."""
         arguments = call.arguments()
+        # The lambda says that the snapshot looks into standard containers alone, and into no other object.
         before = ObjectSnapshot(arguments, lambda _: False)
         self.finish(call.function(*call.args, **call.kwargs), call.step)
         if before.changes() or any(isinstance(argument, Iterator) for argument in arguments):
-            # Building an argument may write a recorded file.
+            # Building an argument may write a recorded file, which the fence must not take for the call's doing.
             self.fence.armed = False
             call.build_arguments(results)
             self.fence.armed = True

@@ -38,6 +38,7 @@ class _SavingSampler(StackSampler):
         self._saved_at = perf_counter()
 
     def after_sample(self) -> None:
+        """Save if it is time to. The base class calls this after each sample."""
         delay_seconds = _SAVE_EVERY_SECONDS + len(self._ns_by_stack) * _SAVE_DELAY_SECONDS_PER_STACK
         if perf_counter() - self._saved_at > delay_seconds:
             self._save()
@@ -64,7 +65,7 @@ def _take_over_script() -> None:
     As the script starts, a trace function compiles it again, runs that code in its place, and exits.
     """
 
-    # `stack_sampler` knows this function by its name.
+    # `stack_sampler` cuts each stack off at the frame named `run_script`, so this function has to keep its name.
     def run_script(frame: Any, *_: object) -> None:
         if frame.f_globals is vars(sys.modules["__main__"]):
             sys.settrace(None)
@@ -82,7 +83,8 @@ def profile_process(root: str, folder: str) -> None:
 
     def after_fork() -> None:
         nonlocal sampler
-        # Any fork but multiprocessing's may be about to exec, where there is no stopping the timer.
+        # Only a worker of multiprocessing is sampled. Any other fork may be about to exec another program from C, where
+        # the timer cannot be stopped first, and its signal would kill that program.
         forking_frame = sys._getframe(1)
         if forking_frame.f_globals.get("__name__") == "multiprocessing.popen_fork":
             sampler = _SavingSampler(root, folder)
@@ -103,6 +105,7 @@ def profile_process(root: str, folder: str) -> None:
         setattr(os, name, stop_before(getattr(os, name), when=lambda _: True))
     signal.signal = stop_before(signal.signal, when=lambda number: number == signal.SIGALRM)
 
+    # `project_path` returns "" for a file that is not the project's, so only the project's files get checkpoints.
     checkpoints.install(functools.partial(project_path, root))
     script = sys.argv[0]
     if project_path(root, os.path.abspath(script)) and not script.endswith(_NOT_SOURCE_SUFFIXES):

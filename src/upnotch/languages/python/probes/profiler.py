@@ -51,6 +51,7 @@ class _MemoryWatcher:
 
 def _run_watched(work: slices.Work, calls: int, watcher: Any) -> float:
     """Make `calls` calls, with the context manager `watcher` around their timed part. Return the seconds in all."""
+    # `work` enters whatever `slices.watcher` holds around its timed part.
     usual_watcher = slices.watcher
     slices.watcher = watcher
     started = perf_counter()
@@ -63,7 +64,7 @@ def _run_watched(work: slices.Work, calls: int, watcher: Any) -> float:
 
 def _allocated_bytes(work: slices.Work) -> int:
     """Return the most memory that one call holds at a time."""
-    # What a full collection takes out of the free lists has to be allocated again, and so is seen.
+    # Python reuses freed objects from its free lists, which tracemalloc would not see. A full collection empties them.
     gc.collect()
     watcher = _MemoryWatcher()
     _run_watched(work, 1, watcher)
@@ -84,7 +85,8 @@ def _profile_benchmark(root: str, work: slices.Work, seconds: float) -> dict[str
     if _run_watched(work, 1, first_call) > _LONG_CALL_SECONDS:
         return {"stacks": first_call.stacks(), "calls": 1}
 
-    # The first call imports and fills caches, which a verdict does not time either, so its samples are dropped.
+    # The first call imports and fills caches, which upnotch does not time when it judges a change, so its samples are
+    # dropped.
     later_calls = _TimeWatcher(root, _INTERVAL_SECONDS)
     calls_made = 0
     seconds_spent = 0.0
@@ -100,6 +102,7 @@ def _profile_benchmark(root: str, work: slices.Work, seconds: float) -> dict[str
 
 
 def main() -> None:
+    """Have the project's files compiled with checkpoints, set the handler of "profile", and start the named probe."""
     root = os.getcwd()
     checkpoints.install(functools.partial(project_path, root))
     slices.profile = functools.partial(_profile_benchmark, root)

@@ -81,6 +81,7 @@ class Fixture:
                 teardown(*call_args, **call_kwargs)
             return ns, result
 
+        # This function takes a number of calls, makes them in a tight loop, and returns their nanoseconds.
         call_in_loop = slices.looped(target, args, kwargs or {})
         # This list is empty until the first call, and then holds its result, which may be None.
         first_result: list[Any] = []

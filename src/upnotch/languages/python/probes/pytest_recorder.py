@@ -27,7 +27,12 @@ _MOST_ERROR_CHARACTERS = 4000
 
 
 class RecordingPlugin(pytest_worker.BenchmarkPlugin):
-    """The pytest plugin that records, saves the tape, and then ends the process."""
+    """The pytest plugin that records, saves the tape, and then ends the process.
+
+    Its base class supplies the `benchmark` fixture, which calls `timing` and `measure`. It also passes `options` to
+    pytest, and interrupts a test after `_limit` seconds unless that is 0. Only the base class uses `channel`, the
+    connection to upnotch, and `integrity`, which detects patches.
+    """
 
     def __init__(
         self, channel: Channel, request: Any, integrity: Integrity, recorder: CallRecorder | None = None

@@ -38,7 +38,11 @@ def _function_of(item: pytest.Item) -> str:
 
 
 class TimingPlugin(pytest_worker.BenchmarkPlugin):
-    """Runs the tests within the limits, and then reports the time of each function and of each file's collection."""
+    """Runs the tests within the limits, and then reports the time of each function and of each file's collection.
+
+    Its base class interrupts a test after `_limit` seconds, and supplies the `benchmark` fixture, which calls
+    `measure`. `_channel` is the connection to upnotch.
+    """
 
     # pytest gets no further options, so the project's own `-m` selects the same tests as in its usual test command.
     options = ()
@@ -52,7 +56,7 @@ class TimingPlugin(pytest_worker.BenchmarkPlugin):
         self._seconds_by_file: defaultdict[str, float] = defaultdict(float)
 
     def measure(self, item: pytest.Item, work: slices.Work) -> None:
-        """Call a benchmark once, as a test gate would."""
+        """Call a benchmark's function just once, since only the time of its test matters here."""
         work(1)
 
     @pytest.hookimpl(hookwrapper=True)

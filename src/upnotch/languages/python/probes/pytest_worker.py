@@ -5,6 +5,9 @@ take turns at slices, so that the machine's load hits both alike.
 
 The process imports pytest once, and then runs it in a fresh fork for each of upnotch's requests. A request has the
 `files` to collect, further `args` for pytest, and the folders to `watch` for modules that are loaded from them.
+
+The channel is the connection to upnotch. An `Integrity` is a snapshot that shows afterwards whether the project has
+patched the clock, pytest or the like, with which it could fake a gain.
 """
 
 from __future__ import annotations
@@ -138,6 +141,7 @@ class BenchmarkPlugin:
         """Declare the markers, widen what is collected, and put upnotch's fixture in place."""
         for name in BENCHMARK_NAMES:
             config.addinivalue_line("markers", f"{name}: measured by upnotch")
+        # A subclass that runs the ordinary tests has no `options`, and collects only what the project itself would.
         is_for_benchmarks = bool(self.options)
         if is_for_benchmarks:
             # Benchmarks often have names, and an ini file, of their own.
@@ -162,7 +166,10 @@ class BenchmarkPlugin:
 
     @pytest.hookimpl(hookwrapper=True, trylast=True)
     def pytest_runtest_call(self, item: Any) -> Iterator[None]:
-        """Measure a test as a whole if it has the marker and not the fixture."""
+        """Measure a test as a whole if it has the marker and not the fixture.
+
+        The test's own function is then handed to the fixture, as if another test had called `benchmark` on it.
+        """
         if not has_fixture(item) and is_benchmark(item):
             run_test = item.runtest
             item.runtest = lambda: Fixture(self, item).pedantic(*as_call(item, run_test))

@@ -67,10 +67,12 @@ class Recipes:
 
         This may add steps to the tape: to construct a blank object, or to set the fields that a test has set.
         """
+        # A function, a class or a constant of the scope is described by the module and the name to import it by.
         if global_name := self._scope.name_of(value):
             return schema.named_global(*global_name)
         if value not in self and self._is_blank(value):
             cls = type(value)
+            # This step calls the class ("f") with no arguments. "object" marks a step that makes a project's object.
             construction = {"f": self.spec_of(cls), "args": [], "kwargs": {}, "name": cls.__name__, "object": True}
             self.track(value, self._tape.add(construction))
         if value not in self:
@@ -99,11 +101,15 @@ class Recipes:
         self._tracked[id(function)] = _Tracked(function, schema.reference(step_index, []), {})
 
     def accept_fields(self, value: Any) -> None:
-        """Take an object's fields as they are, since its recipe accounts for them."""
+        """Note an object's fields as they are now, so that `_sync` does not take them for a test's assignments.
+
+        This is for fields that the recipe already brings about, such as those that a recorded call has just set.
+        """
         if value in self:
             self._tracked[id(value)] = self._tracked[id(value)]._replace(fields=_field_states(value))
 
     def forget(self, value: Any) -> None:
+        """Stop tracking an object whose recipe would no longer rebuild it."""
         self._tracked.pop(id(value), None)
 
     def _is_blank(self, value: Any) -> bool:
@@ -132,6 +138,7 @@ class Recipes:
     def _record_assignment(self, owner: Spec, name: str, value: Any) -> None:
         """Add a step that sets the field `name` of `owner`, unless `value` cannot be copied."""
         with contextlib.suppress(UncopyableError, RecursionError):
+            # The tag "name" marks a text that has to stay as it is when upnotch varies the inputs.
             args = [owner, ["name", [], name], self.encoder()(value)]
             setter = schema.named_global("builtins", "setattr")
             self._tape.add({"f": setter, "args": args, "kwargs": {}, "name": "setattr"})

@@ -61,6 +61,7 @@ class CallRecorder:
         self._scope.install()
 
     def begin_test(self, is_benchmark: bool) -> None:
+        """Start on the next test or benchmark, with a fresh budget for the size of its recorded arguments."""
         self._test_number += 1
         self._viewing_seconds_left = _VIEWING_SECONDS if is_benchmark else 0.0
         self._recipes.restart(_BENCHMARK_NODES if is_benchmark else _TEST_NODES)
@@ -80,7 +81,11 @@ class CallRecorder:
         self.tape.benchmarks[benchmark] = timed or why_not
 
     def _intercept(self, callee: Callee, args: Any, kwargs: Any) -> Any:
-        """Make a call into the scope, and record it if it is an outermost one."""
+        """Make a call into the scope, and record it if it is an outermost one.
+
+        Every wrapper calls this. `callee` has the real `function`, its `wrapper`, its `name`, and its `binding`, which
+        says whether its first argument is an object, a class, or neither (`Binding.NONE`).
+        """
         if self._is_inside_call or threading.get_ident() != self._thread or self._is_called_by_scope():
             return callee.function(*args, **kwargs)
         self._is_inside_call = True
@@ -92,6 +97,7 @@ class CallRecorder:
                     return callee.function(*passed, **kwargs)
             result = self._call_recorded(self.tape.steps[step_index], callee, passed, kwargs)
             if callee.name == "__init__":
+                # A replay calls the class, so the new object counts as this step's result.
                 self._recipes.track(passed[0], step_index)
                 self.tape.steps[step_index]["object"] = True
                 return result
@@ -139,7 +145,11 @@ class CallRecorder:
         return step_index
 
     def _as_replayed(self, callee: Callee, args: list[Any], encode: Encoder) -> tuple[Spec, list[Spec]]:
-        """Return the specs of the function and the positional arguments, as a caller would write the call."""
+        """Return the specs of the function and the positional arguments, as a caller would write the call.
+
+        So `Cart.__init__(cart, 3)` becomes `Cart(3)`, `Cart.add(cart, 3)` becomes `cart.add(3)`, and the getter of a
+        property becomes `getattr(cart, "total")`.
+        """
         is_init = callee.name == "__init__"
         if is_init and type(args[0]).__init__ is callee.wrapper:
             instance, *given = args
@@ -160,7 +170,11 @@ class CallRecorder:
         return function_spec, [encode(argument) for argument in given]
 
     def _call_recorded(self, step: Step, callee: Callee, args: list[Any], kwargs: Any) -> Any:
-        """Make a recorded call, note in its step how it goes, and accept what it does to the objects it is given."""
+        """Make a recorded call, and note in its step how it goes.
+
+        "sorted" tells upnotch to keep sorted lists sorted when it mutates the arguments. Afterwards the fields of the
+        arguments are noted, so that what the call has done to them is not taken for an assignment by the test.
+        """
         started = perf_counter()
         step["sorted"] = _speaks_of_order(callee.function)
         try:

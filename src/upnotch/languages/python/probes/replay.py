@@ -39,12 +39,16 @@ def _serve_request(channel: Channel, request: Any) -> None:
 
 
 def _screen(request: Any) -> None:
-    """Try each case by itself, or, where the request says "together", play them all in this one process."""
+    """Try each case by itself, or, where the request says "together", play them all in this one process.
+
+    The player is what makes a case's calls. A case that sleeps is unfit, so `forbid_sleep` makes `time.sleep` raise.
+    """
     jobs = replay_setup.read_jobs(request)
     player = replay_setup.make_player(request)
     screening.forbid_sleep()
     replay_setup.import_called_modules(jobs)
     replay_setup.limit_memory()
+    # From now on the collector skips all that is loaded so far.
     gc.freeze()
     if request["together"]:
         screening.play_together(player, jobs, request)

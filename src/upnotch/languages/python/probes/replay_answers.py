@@ -5,6 +5,9 @@ A case is a list of recorded calls. Its answer says how they came out, so that u
 Each job has a case's "name", its calls under "steps", its "limit" of CPU seconds, and whether it is "risky", as a case
 with a huge number is. The request's "mode" says what to find out about each job, "budget" has the CPU seconds for the
 whole batch, and "out" names the file for the answers.
+
+A player makes a case's calls. Its fence blocks harmful effects, and notes them in `effect`, as in "it writes files". A
+watchdog raises `OutOfTime` once a case has used up its CPU time, and ends the process if the case is stuck.
 """
 
 from __future__ import annotations
@@ -111,7 +114,12 @@ def _answer_in_time(player: CasePlayer, watchdog: Watchdog, job: Any, request: A
 
 
 def _answers(player: CasePlayer, job: Any, request: Any) -> Iterator[Answer]:
-    """Yield the job's answer. A calibration yields several, each better than the last."""
+    """Yield the job's answer. A calibration yields several, each better than the last.
+
+    The mode "calibrate" searches, for the job's "search_seconds", for a way to vary a benchmark's input. "remembers"
+    finds whether the project caches results. Both get the "vocabulary": the words in the source's string literals,
+    which are taken for keywords in an input. Any other mode simply plays the case.
+    """
     if request["mode"] == "calibrate":
         seconds = request["search_seconds"].get(job["name"], 0)
         yield from calibration.calibrate(player, job["steps"], set(request["vocabulary"]), seconds)

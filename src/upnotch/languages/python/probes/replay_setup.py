@@ -28,7 +28,10 @@ def read_jobs(request: Any) -> list[Any]:
 
 
 def make_player(request: Any) -> CasePlayer:
-    """Return a player, in a process that can import the project and shows no sign of upnotch or a test runner."""
+    """Return a player, in a process that can import the project and shows no sign of upnotch or a test runner.
+
+    The request's "path" has the folders to import from. A player lets a call start programs only if "sandboxed".
+    """
     for name in list(os.environ):
         if name.startswith(("UPNOTCH_", "PYTEST_")):
             del os.environ[name]

@@ -3,8 +3,9 @@
 This shows whether a gain holds beyond the benchmark's own input. A case is a list of calls, and a slice is a few cases
 that are timed together. Two checkouts take turns at slices.
 
-A job is one benchmark. It has the recorded case under "steps", and the unseen ones under "cases". The oracle's
-`TimingJob` explains its other keys, and `TimingReplayer` the events that are sent.
+A job is one benchmark. It has the recorded case under "steps", and the unseen ones under "cases". Each timed
+call is first made "repeats" times off the clock. A player makes a case's calls, and with `look` it also describes their
+results, which upnotch compares between the checkouts.
 """
 
 from __future__ import annotations
@@ -24,6 +25,7 @@ from .player import CasePlayer
 
 
 def time_jobs(channel: Channel, request: Any) -> None:
+    """Time the project's import and each job's first call, and send that as "loaded". Then serve each job's slices."""
     jobs = replay_setup.read_jobs(request)
     # The file is removed before the project is loaded, which could otherwise read the unseen inputs ahead of time.
     os.remove(request["jobs"])
@@ -84,6 +86,7 @@ class _JobSlices:
             self._player.play(case, job["repeats"], look=number % job["stride"] == 0)
             for number, case in enumerate(cases, first)
         ]
+        # "read_ns" is the time that it took to read the results, which shows work that a lazy result has put off.
         self.report = {
             "read_ns": sum(each.read_ns for each in played),
             "text": json.dumps([each.outcomes for each in played]),

@@ -3,6 +3,9 @@
 This serves `init --from-tests`. A case is a list of calls that a test has made, its steps. It is fit if it can be
 repeated with no effect on anything else. The answer for an unfit case is `{"unfit": reason}`, and users read the
 reason. A glimpse is a short description of a result, as data that can be compared.
+
+An observation says what one call did: the "lines" of the project that it reached, its "work" in lines run, its time in
+"ns", and the "kind", or type, of its result. A cold run is a case's first, and a warm run is a later one.
 """
 
 from __future__ import annotations
@@ -90,6 +93,7 @@ class _Screener:
     def _forbidding_effects(self) -> Iterator[None]:
         """Raise `Unfit` if the code inside fails, prints, reaches outside the process, or changes its settings."""
         fence = self._fence
+        # These are the working folder, the environment, the state of `random`, and the like.
         process_before = state.of_process()
         with tempfile.TemporaryFile() as printed:
             for stream in (_STDOUT, _STDERR):
@@ -117,7 +121,8 @@ class _Screener:
         """Run the case again, after a first run has changed the globals, and raise `Unfit` unless that was harmless.
 
         A cache is harmless: with it, the second run takes another path, and nothing grows. So is a counter, which
-        changes every time.
+        changes every time but does not grow. Three things are not: state that keeps growing, a call that is made only
+        for its effect, and a setter such as `set_precision(3)`.
         """
         before = self.observer.global_state()
         warm = self.observer.observe(steps, traced=True)

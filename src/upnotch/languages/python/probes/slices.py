@@ -44,7 +44,7 @@ _CLOCK_READINGS = 20
 # A fine clock gives more than this many different values in those readings.
 _COARSE_CLOCK_VALUES = 5
 
-# This function takes a number of calls to make, and returns the nanoseconds that count. It may have two attributes,
+# A `Work` takes a number of calls to make, and returns the nanoseconds that count. It may have two attributes,
 # which describe its last slice: `cpu_ns` is the CPU time of the timed part, and `report` has further fields for the
 # message "timed".
 Work = Callable[[int], int]
@@ -64,7 +64,8 @@ def limited(seconds: float) -> Iterator[None]:
     """Interrupt the project's code with `TooSlow` after `seconds`. With 0 there is no limit."""
 
     def interrupt(_signal: int, frame: Any) -> None:
-        # An interruption while the probe waits for upnotch would leave the two out of step.
+        # The probe's own modules are named `_upnotch.*`. To interrupt one as it waits for a command would leave the
+        # probe and upnotch out of step, so the alarm is then set again for a moment later.
         if not frame.f_globals.get("__name__", "").startswith("_upnotch."):
             raise TooSlow(f"it takes over {seconds:g} s")
         signal.setitimer(signal.ITIMER_REAL, _INTERRUPT_AGAIN_SECONDS)
@@ -114,7 +115,11 @@ def has_fine_cpu_clock() -> bool:
 
 
 def serve(channel: Channel, name: str, work: Work) -> None:
-    """Say that the probe is "at" this benchmark, and answer upnotch's commands until it says "next"."""
+    """Say that the probe is "at" this benchmark, and answer upnotch's commands until it says "next".
+
+    "pin" binds the process to one core, "reach" lists the functions that a call runs, and any other command but
+    "profile" times a slice. `own_ns` is its time less what a busy machine took, and `whole_ns` includes set-up.
+    """
     usual_cores = os.sched_getaffinity(0) if sys.platform == "linux" else None
     cpu_clock_is_fine = has_fine_cpu_clock()
     channel.send("at", id=name)

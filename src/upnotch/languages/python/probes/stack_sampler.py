@@ -47,7 +47,10 @@ def _has_just_started(frame: Any) -> bool:
 
 
 def _is_script_runner(frame: Any) -> bool:
-    """Whether this frame runs a script in Python's place. The script's first, unused frame lies beneath it."""
+    """Whether this is the frame in which `process_profiler` runs a copy of the main script, with checkpoints.
+
+    Beneath it lies the frame of the original script, which never runs. A stack ends here, so as to leave that out.
+    """
     return bool(frame.f_globals.get("__name__") == _PROCESS_PROFILER and frame.f_code.co_name == "run_script")
 
 
@@ -96,7 +99,7 @@ class StackSampler:
         if not self._is_on:
             return
         self._is_on = False
-        # As in a verdict, time off the CPU is the work's own only if it chose to wait.
+        # If the process has not chosen to wait, any time off the CPU was the busy machine's doing, and is left out.
         if self._cpu_clock_is_fine and getrusage(RUSAGE_SELF).ru_nvcsw == self._waits_before:
             ns = min(ns, process_time_ns() - self._cpu_before)
         stacks = self._stacks_at_work(frame)

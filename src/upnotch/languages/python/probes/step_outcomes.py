@@ -1,4 +1,4 @@
-"""Describes how a played step came out, in the format that the oracle's `outcomes` module defines.
+"""Describes how a played step came out, in the format that the module `outcomes` defines.
 
 A step is one recorded call, and a case is a list of steps. upnotch compares the outcomes from two checkouts, to find a
 candidate that behaves differently. An outcome is made of views: a view is what a value shows in public, as plain data.
@@ -54,7 +54,14 @@ class OutcomeViewer:
     def view(
         self, step: Step, arguments: list[Any], result: Any, has_raised: bool, printed: io.StringIO
     ) -> tuple[Outcome, int]:
-        """Return the outcome's views, and the nanoseconds that went on reading objects in the result."""
+        """Return the outcome's views, and the nanoseconds that went on reading objects in the result.
+
+        "value" is the result, "arguments" the arguments after the call, and "printed" its output. "overwrites" says
+        that the call has changed the result of the call before it, as happens where a buffer is reused.
+
+        A `Viewer` makes views, and remembers what it has met: the changeable `containers` by id, whether all was of
+        standard types (`is_plain`), and whether it was also little (`is_small`).
+        """
         outcome: Outcome = {}
         viewer = Viewer()
         started = perf_counter_ns()
@@ -69,7 +76,8 @@ class OutcomeViewer:
             outcome["shares"] = not viewer.containers.keys().isdisjoint(arguments_viewer.containers)
         if self._earlier and json.dumps(Viewer()(self._earlier.value)) != self._earlier.appearance:
             outcome["overwrites"] = True
-        # Only a small, plain result of a call that stands alone is watched. Any other may change for a good reason.
+        # Only a small, plain result of a call that uses no earlier result is watched for the next call. Any other, such
+        # as an object of the project's or a list that one holds, may change for a good reason.
         is_small_container = viewer.containers and viewer.is_small and not isinstance(result, _Drained)
         if is_small_container and not step.get("object") and not schema.references(step):
             self._earlier = _EarlierResult(result, json.dumps(outcome["value"]))

@@ -98,6 +98,7 @@ class Tape:
         marked = [{**self.steps[index], "timed": index in timed} for index in indexes]
         # The round trip through JSON makes a deep copy, since the references are changed in place.
         steps: list[Step] = json.loads(json.dumps(marked))
+        # A reference, `["ref", [], [index, path]]`, stands for a part of the result of the step at that index.
         for step in steps:
             for reference in schema.references(step):
                 old_index, path = schema.detail(reference)
@@ -134,7 +135,9 @@ class Tape:
         timed_calls = {self._call_key(index) for index in timed}
 
         def would_warm(index: int) -> bool:
-            # A call that was made before the timing too, or that another benchmark times, warms what it leaves behind.
+            # Such a call may fill a cache in the objects, and the timed steps would then find their work done. So a
+            # call that another benchmark times, or that equals a timed call, is left out unless a step needs its
+            # result.
             return index in timed_by_any or self._call_key(index) in timed_calls
 
         return [index for index in related if index in needed or not would_warm(index)]

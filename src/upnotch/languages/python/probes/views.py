@@ -42,7 +42,8 @@ _ADDRESS = re.compile(r"\b0x[0-9a-fA-F]{6,}\b|\b\d{14,15}\b")
 # Values of these types have to match exactly, unlike floats, so a checksum can compare them.
 _EXACT_TYPES = {int, str, bool, type(None), bytes}
 _CHANGEABLE_TYPES = (list, dict, set, bytearray)
-# These have no work left to do when they are read, so the time to view one is not the candidate's.
+# A candidate could look quick by returning a lazy object, which does its work only when it is read. So upnotch also
+# times the viewing of a result, unless `is_plain` stays true. These types cannot be lazy, and so leave it true.
 _EAGER_TYPES = (
     tuple,
     bytes,
@@ -136,6 +137,7 @@ class Viewer:
         if value_type is complex:
             return ["complex", value.real, value.imag]
         is_standard = value_type.__module__ in ("builtins", "collections")
+        # The order of a set or a mapping does not count, so its items are sorted. An OrderedDict keeps its order.
         if is_standard and isinstance(value, Mapping) and value_type is not collections.OrderedDict:
             return ["dict", self.items(_ordered(list(value.items()), key=lambda pair: pair[0]))]
         if value_type in (set, frozenset):
@@ -151,7 +153,10 @@ class Viewer:
         return self._object_once(value)
 
     def _object_once(self, value: Any) -> View:
-        """View an object in full only once. Through links to parents, a tree would be viewed for each of its nodes."""
+        """View an object in full the first time, and after that by its outline, unless it is met less deep than before.
+
+        Otherwise, where each node of a tree links to its parent, the whole tree would be viewed again for each node.
+        """
         depth = len(self._enclosing)
         viewed = self._viewed.get(id(value))
         if viewed and viewed.depth <= depth:
@@ -165,6 +170,7 @@ class Viewer:
         return view
 
     def _object(self, value: Any) -> View:
+        """Return `["object", class name, {label: view}]`, or an opaque view if the object shows nothing."""
         shown = {}
         for label, read in self._readers(value).items():
             try:
@@ -181,7 +187,8 @@ class Viewer:
         readers: dict[str, Any] = {}
         if value_type.__str__ is not object.__str__:
             readers["str()"] = lambda: _text(_ADDRESS.sub("0x", str(value)))
-        # A generated repr lists private fields, and floats to their last digit. The attributes say as much.
+        # The repr of a dataclass or the like is left out. It lists private fields, which may change, and floats to
+        # their last digit, which need not match exactly. Its public fields are still viewed below, as attributes.
         is_generated = any(hasattr(value_type, mark) for mark in _GENERATED_CLASS_MARKS)
         if value_type.__repr__ is not object.__repr__ and not is_generated and not isinstance(value, (Mapping, Set)):
             readers["repr()"] = lambda: _text(_ADDRESS.sub("0x", repr(value)))
@@ -201,10 +208,16 @@ class Viewer:
         return readers
 
     def _shows_attributes(self, value: Any) -> bool:
+        """Whether the view of this object includes its public attributes.
+
+        It does not for a built-in object or a simple value such as a date. Nor does it for a label inside another
+        object. A label is an instance of a subclass of tuple, str or int, such as a lexer's `Token.Keyword`. Its
+        attributes may lead to all the other labels, and viewing those would use up the bound on size.
+        """
         module = type(value).__module__
         if module == "builtins" or module.partition(".")[0] in _VALUE_MODULES:
             return False
-        # Inside another object, a sort of tuple or text is a label, whose attributes may lead to all other labels.
+        # The count includes the value itself, so more than 1 means that it is inside another object.
         is_label = self._enclosing_objects > 1 and isinstance(value, (tuple, str, int))
         return not is_label
 

@@ -56,6 +56,7 @@ class Watchdog:
         signal.setitimer(signal.ITIMER_REAL, 0)
 
     def _on_cpu_limit(self, _signal_number: int, frame: Any) -> None:
+        """Interrupt the call. If it is in an import, start both timers afresh instead, up to a limit on such time."""
         if not _is_importing(frame) or self.excused_seconds > _MOST_IMPORT_SECONDS:
             raise OutOfTime
         # A library that is loaded on first use is no hang, and a fresh process would only meet it again.

@@ -24,7 +24,7 @@ _COMPILED_METHOD_TYPES = (types.MethodDescriptorType, types.WrapperDescriptorTyp
 _IMMUTABLE_FLAG = 1 << 8
 _HEAP_FLAG = 1 << 9
 _SUBCLASSABLE_FLAG = 1 << 10
-# Python's machinery calls these methods, and not a caller. A hash value is never an answer.
+# These methods are not wrapped. Python's own machinery calls them, and a hash value is no result worth comparing.
 _UNWRAPPED_METHODS = {
     *("__new__", "__del__", "__hash__", "__getattr__", "__getattribute__", "__setattr__", "__delattr__", "__dir__"),
     *("__get__", "__set__", "__set_name__", "__init_subclass__", "__class_getitem__", "__post_init__", "__repr__"),
@@ -126,7 +126,8 @@ class WrappedScope:
 
         @functools.wraps(function)
         def wrapper(*args: Any, **kwargs: Any) -> Any:
-            # Where a class has both, the call of `__init__` is the one that stands for its construction.
+            # If a class has a wrapped `__init__` too, that call stands for the construction, and `__new__` is not
+            # recorded.
             if is_new and id(args[0].__init__) in self._wrappers:
                 return function(*args, **kwargs)
             return intercept(callee, args, kwargs)
