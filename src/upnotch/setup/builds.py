@@ -31,9 +31,11 @@ def for_command(root: Path, config: Config, tracked: Collection[str], sources: C
     command = config.measure.command
     # `split.build` is the command's compiling, and `split.command` is what is left to measure.
     split = compilers.split(command, read, sources)
-    # A number that is not a time may be read from what the compiler prints, so such a command has to stay whole.
+    # `times_command` is true where upnotch times the command. Otherwise the command prints a number, which may come
+    # from the compiler's output, so the split is taken only if it leaves the command whole.
     if split and (languages.kind_of(config).times_command or split.command == command):
         return split.build
+    # A step is one simple command, in the line itself or in a script that it runs.
     steps = step_roles.all_steps(command, read)
     builds_itself = any(step_roles.role(step, sources) is StepRole.BUILDS for step in steps)
     if builds_itself or not products.can_be_built(sources):

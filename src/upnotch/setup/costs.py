@@ -3,6 +3,9 @@
 `init` shows the estimate, and measures fewer benchmarks if it is too long. A verdict runs the gates, such as the build
 and the tests, and then takes pairs: measurements of both the old and the new code. Some benchmarks make up the score.
 The others only guard against harm, and are measured only before a change is kept.
+
+A verdict ends in a keep or a discard of the changed code, the candidate. The oracle replays recorded calls on both
+codes, and compares their answers.
 """
 
 import math
@@ -71,4 +74,5 @@ def pair_seconds(timings: Collection[BenchmarkTiming], load_seconds: float) -> f
         return 0
     # However quick the benchmarks of a pair are, they share `PAIR_NS` of measuring.
     measuring = max(PAIR_NS / 1e9, sum(timing.pair_seconds for timing in timings))
+    # The old and the new code load at the same time and hinder each other, which the factor accounts for.
     return BOTH_SIDES_FACTOR * load_seconds + measuring

@@ -22,7 +22,10 @@ from upnotch.setup import builds, drafts
 
 
 def describe_project(git: Git, options: InitOptions) -> Project:
-    """Return the repository as the languages get to see it."""
+    """Return the repository as the languages get to see it.
+
+    `start` is the folder in which `init` was started. `drafts` are the benchmark files that an earlier `init` wrote.
+    """
     return Project(
         git=git,
         # A dict serves as a set that keeps its order.
@@ -51,9 +54,11 @@ def _for_command(project: Project) -> Detection:
     """Return the config for --time or --verify. Each language may add what its own sources call for."""
     options = project.options
     propose_scope = functools.partial(layout.source_scope, suffixes=project.suffixes())
+    # The empty list says that there are no benchmark files. `propose_scope` is used unless the user gave --scope.
     config = scoping.with_scope(project, _command_config(options), [], propose_scope)
     sources = project.editable(config)
     config = with_gates(config, build=builds.for_command(project.root, config, project.tracked, sources))
+    # `ideas` is the file of hints for the agent that suits most of these sources.
     detection = Detection(config, ideas=source_files.ideas_for(project.sources, sources))
     for language in languages.every():
         detection = language.complete_command(project, detection)
@@ -61,7 +66,10 @@ def _for_command(project: Project) -> Detection:
 
 
 def _command_config(options: InitOptions) -> Config:
-    """Return a config with the measure and the goal that the options ask for, and with everything in scope."""
+    """Return a config with the measure and the goal that the options ask for, and with everything in scope.
+
+    --time names a command that upnotch times. --verify names one that prints a number, the metric.
+    """
     kind = languages.command_kind(is_timed=bool(options.time))
     config = Config(scope=["*"], measure=Measure(kind=kind.name, command=options.command))
     if options.time:
@@ -83,6 +91,7 @@ def _find_benchmarks(project: Project) -> Detection:
         for language in languages.every()
         if not wanted_kind or any(kind.name == wanted_kind for kind in language.kinds)
     ]
+    # The benchmarks of a language that `is_asked_first` are taken even where another language has more.
     for language in asked:
         if language.is_asked_first and (detection := language.detect(project)):
             return detection
@@ -98,6 +107,7 @@ def _find_benchmarks(project: Project) -> Detection:
 
 def _with_most_benchmarks(project: Project, asked: Sequence[Language]) -> Detection | None:
     """Return the detection with the most benchmark files, with a note on each other language that has some."""
+    # Of two languages with as many benchmark files, the one with the lower `tie_rank` wins.
     ranked = sorted(asked, key=lambda language: language.tie_rank)
     detections = list(filter(None, (language.detect(project) for language in ranked)))
     if not detections:
@@ -117,13 +127,15 @@ def _following_options(project: Project, detection: Detection) -> Detection:
     if not scope:
         raise UsageError(scoping.NO_SOURCE)
     config = replace(config, scope=scope, goal=options.goal or "Make the benchmarks faster")
+    # These patterns match the files that git ignores in the scope and among the tests.
     ignored = carrying.patterns(project, Patterns([*scope, *project.test_patterns]))
-    # A language that needs the installed packages has asked for them itself.
+    # node_modules is not added here. A language that needs it has put it into `config.carry` itself.
     carry = [*config.carry, *(pattern for pattern in ignored if pattern != carrying.NODE_MODULES)]
     config = replace(config, carry=list(dict.fromkeys(carry)))
     ideas = detection.ideas or source_files.ideas_for(project.sources, project.editable(config))
     if not options.guard:
         return replace(detection, config=config, ideas=ideas)
+    # --guard is the user's test command. The scripts that it runs are frozen, so that no experiment can change them.
     frozen = [*config.frozen, *map(layout.pattern, project.scripts(options.guard))]
     config = replace(with_gates(config, test=options.guard), frozen=frozen)
     # The language's other test commands are dropped, since the user has named the test gate.

@@ -40,6 +40,7 @@ class SecretFiles(NamedTuple):
 
 
 def find(git: Git, config: Config) -> SecretFiles:
+    """Return the user's untracked secret files, and which of them the project loads and uses."""
     untracked = git.paths("ls-files", "--others")
     paths = [path for path in untracked if secrets.is_secret_file(path) and not _IN_INSTALLED_PACKAGE.search(path)]
     loaded = [path for path in paths if _is_loaded(git, config, path)]
@@ -79,6 +80,7 @@ def carry(patterns: list[str], secret_paths: Collection[str], needed: Collection
 
     A secret file that lies in a carried folder is taken out by a pattern that starts with `!`.
     """
+    # `layout.pattern` makes the pattern for one path. `path in Patterns(...)` tests whether the path matches.
     secret_patterns = {layout.pattern(path) for path in secret_paths}
     other_patterns = [pattern for pattern in patterns if pattern.removeprefix("!") not in secret_patterns]
     carried = Patterns(other_patterns)

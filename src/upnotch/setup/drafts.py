@@ -29,6 +29,7 @@ def kernels(git: Git, config: Config) -> list[str]:
     A kernel is in the same folder as its target's `program`, the file of instructions for the agent, and is known by a
     marker file. The instructions and upnotch's own files, such as the results, are not counted among its files.
     """
+    # The scaffolding describes a kernel's files. `often_ignored` names those that git may ignore, such as Cargo.lock.
     scaffolding = languages.kernel_scaffolding()
     names: set[str] = set()
     for folder in {PurePosixPath(target.program).parent for target in config.targets.values()}:

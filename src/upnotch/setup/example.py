@@ -44,5 +44,6 @@ def _free_name(parent: Path) -> str:
 
 
 def _commit_all(git: Git, message: str, *parents: str) -> None:
+    """Commit the whole working tree on top of `parents`, and move HEAD to that commit."""
     git("add", "--all")
     git("update-ref", "HEAD", git.commit(git("write-tree"), message, *parents))

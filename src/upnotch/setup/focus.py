@@ -108,6 +108,7 @@ def patterns(names: Collection[str], ids: Mapping[str, str]) -> list[str]:
 
     `ids` has the id of every benchmark, by name. The patterns match no benchmark outside `names`.
     """
+    # An id is `file::name`. Each benchmark has three patterns that match it: its file, its family, and its own name.
     widest_first = {name: (file_of(test), family(name), name) for name, test in ids.items()}
     matches: defaultdict[str, set[str]] = defaultdict(set)
     for name, forms in widest_first.items():

@@ -53,6 +53,7 @@ def init(
         drafts.check_place(git.root, options.new_file, force)
     detection = detect(git, options)
     secret_files = dotenv.find(git, detection.config)
+    # Of all the secret files, only those stay in `carry` that the project loads and whose variables it names.
     carry = dotenv.carry(detection.config.carry, secret_files.paths, secret_files.used)
     detection = replace(detection, config=_as_read_back(replace(detection.config, carry=carry)))
     if announce:
@@ -62,6 +63,7 @@ def init(
 
     notes = [*detection.notes, *trial.notes, *_notes_on_dotenv(trial.config, secret_files.loaded)]
     texts = _texts(git, detection, trial.config, force)
+    # `trial.draft` is the text of the new benchmark file.
     if trial.draft:
         texts[options.new_file] = trial.draft
         if git.using(GIT_LITERAL_PATHSPECS="0").ok("check-ignore", "--quiet", options.new_file):

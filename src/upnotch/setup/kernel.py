@@ -29,7 +29,10 @@ _NOT_INHERITED: dict[str, Any] = {
 
 
 def add(git: Git, name: str, goal: str | None, guard: str | None) -> InitResult:
-    """Add the kernel as the target of this name. Nothing is written until the new config has been checked."""
+    """Add the kernel as the target of this name. Nothing is written until the new config has been checked.
+
+    `goal` is the aim to tell the agent, and `guard` is a command that has to go on passing.
+    """
     if not _KERNEL_NAME.fullmatch(name):
         raise UsageError(f"{name!r} cannot name a kernel. Use up to 40 letters, digits and dashes, a letter first.")
     text, earlier_configs = targets.read(git.root)
@@ -37,9 +40,11 @@ def add(git: Git, name: str, goal: str | None, guard: str | None) -> InitResult:
         raise UsageError(f"{CONFIG_FILE} has a target {name} already. Choose another name.")
     request = ScaffoldRequest(git, name, goal, guard, is_frozen=languages.paths(Config()).frozen)
     scaffold = languages.kernel_scaffolding().plan(request)
+    # `scaffold.table` has the settings of the new target.
     table = dict(scaffold.table)
     # A file without targets has one config, which has no name. It is about to become a target of its own.
     sole_config = earlier_configs.get("")
+    # Its settings then no longer stand at the top of the file, so the user's choice of sandbox is copied to the kernel.
     if sole_config and sole_config.sandbox != Config().sandbox:
         table["sandbox"] = sole_config.sandbox
     text = targets.with_target(text, name, table, _NOT_INHERITED)

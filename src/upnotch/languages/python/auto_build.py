@@ -32,7 +32,8 @@ def run(side: Side) -> Finished:
         raise UsageError('`build = "auto"` needs Python, and a pyproject.toml or setup.py. Write the build command.')
     tools_folder = tools.folder_for(state_folder(side.context.source.root), python, system.requires)
     first_try = _run_build_probe(side, "build", system, tools_folder)
-    # Nothing is fetched twice. Nor is anything fetched for a candidate that is being judged.
+    # A folder that exists has the tools already. And nothing is fetched for a changed commit that is being judged
+    # (`is_on_trial`).
     if tools_folder.exists() or side.is_on_trial:
         return first_try
     if first_try.ok and built_modules(side):
@@ -43,12 +44,14 @@ def run(side: Side) -> Finished:
         _fetch_build_tools(side, python, system, tools_folder)
     except UsageError as error:
         message = f"The build failed.{trouble(first_try.output)}\n{error.message}"
+        # "typecheck_failed" is the reason code for a failed build too.
         raise side.failure("typecheck_failed", message, first_try.output) from None
     return _run_build_probe(side, "build", system, tools_folder)
 
 
 def _fetch_build_tools(side: Side, python: Interpreter, system: BuildSystem, tools_folder: Path) -> None:
     """Fetch what pyproject.toml requires, and then whatever more the backend asks for once it can run."""
+    # `draft` is a temporary folder, which is renamed to `tools_folder` once the block has succeeded.
     with tools.draft_of(tools_folder) as draft:
         tools.fetch(python, system.requires, draft)
         asked = _run_build_probe(side, "requires", system, draft)
@@ -57,7 +60,11 @@ def _fetch_build_tools(side: Side, python: Interpreter, system: BuildSystem, too
 
 
 def _run_build_probe(side: Side, action: str, system: BuildSystem, tools_folder: Path) -> Finished:
-    """Run the probe's action, "build" or "requires", with the fetched tools if there are any."""
+    """Run the probe's action, "build" or "requires", with the fetched tools if there are any.
+
+    "requires" prints the further packages that the backend needs. `readable` has the folders that the sandbox has to
+    let the build read.
+    """
     env = {}
     readable = []
     if tools_folder.exists():

@@ -71,7 +71,10 @@ def detect(project: Project) -> Detection | None:
     tests = [path for path in tracked if path in TEST_FILES]
     if options.from_tests and not tests:
         raise UsageError(drafting.NO_TESTS)
+    # `takeover` adopts the settings of autor3search, another tool of this sort, if the repository has them.
     config, notes = takeover.apply(project.root, _scoped_config(project, suite, tests), keep_scope=bool(options.scope))
+    # `is_complete` says that the user's flags are followed already. The three functions are called later, when `init`
+    # tries the config out: to time the benchmarks, to write them from the tests, and to check those of an agent.
     detection = Detection(
         config,
         suite.files,
@@ -89,6 +92,7 @@ def detect(project: Project) -> Detection | None:
 
 
 def _pytest_suite(project: Project, folder: str) -> _Suite | None:
+    """Return the pytest benchmarks in `folder`, with the files that `init` has written or is about to write."""
     if project.options.kind == "asv":
         return None
     tracked_files = [path for path in pytest_benchmark.benchmark_files(project.git) if path.startswith(folder)]
@@ -100,6 +104,7 @@ def _pytest_suite(project: Project, folder: str) -> _Suite | None:
 
 
 def _asv_suite(project: Project, folder: str) -> _Suite | None:
+    """Return the asv benchmarks in `folder`, if one of their files mentions `time_`."""
     if project.options.kind == "pytest":
         return None
     files = [path for path in asv.benchmark_files(project.git) if path.startswith(folder)]
@@ -127,6 +132,7 @@ def _scoped_config(project: Project, suite: _Suite, tests: list[str]) -> Config:
 
 
 def _draft_from_tests(tests: Sequence[str], side: Side) -> Draft:
+    """Write benchmarks from the calls that the tests make in the checkout `side`."""
     return Draft(*drafting.draft(side, tests))
 
 
@@ -186,6 +192,7 @@ def _borrowing_pytest(detection: Detection) -> Detection:
 
 
 def _with_pytest_gate(detection: Detection, python: Interpreter, folder: str, tests: list[str]) -> Detection:
+    """Add pytest as the test gate, with narrower commands in case it fails, and a way to find a quick part of it."""
     program = "python" if python.is_environment else shlex.quote(python.executable)
     command = f"{program} -m pytest -q"
     if "pytest_benchmark" in python.has:

@@ -3,6 +3,9 @@
 A side is one checkout, such as the candidate's. A stale module there would hide what a change does to compiled code.
 
 The baseline's proof stores the modules as `Facts.natives`, which maps the name of each to its file in the checkout.
+
+An error's first argument is the reason code that a candidate's verdict would get. "typecheck_failed" is the code for a
+failed build too.
 """
 
 import os
@@ -27,6 +30,9 @@ def build(side: Side, command: str, changed: Collection[str]) -> None:
     """Run the build gate, and check that every compiled module of the baseline still loads from its file.
 
     `changed` has the paths that have changed in this checkout since its last build.
+
+    The command "auto" has upnotch call the project's build backend, and is skipped if the modules are up to date. A
+    command of the user's always runs.
     """
     _refuse_other_python(side)
     is_up_to_date = _is_up_to_date(side, changed)

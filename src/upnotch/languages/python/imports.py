@@ -41,4 +41,5 @@ def check(side: Side, python: Interpreter) -> None:
 
 
 def _is_package(side: Side, name: str) -> bool:
+    """Whether a folder of this name has an `__init__.py` in one of the folders that the project is imported from."""
     return any((side.path / root / name / "__init__.py").exists() for root in side.facts.import_roots)

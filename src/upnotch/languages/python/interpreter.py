@@ -138,7 +138,11 @@ def _folders_on_path(python: Interpreter, root: Path, files: Collection[str]) ->
 
 
 def _import_root_of(source: PurePosixPath, files: Collection[str]) -> str:
-    """Return the folder from which a source file is imported."""
+    """Return the folder from which a source file is imported.
+
+    That is `src` for `src/shop/cart.py`. Otherwise it is the folder above the topmost package, or a `lib` folder that
+    holds the file, or else the root.
+    """
     # The innermost package comes first. The repository's root does not count as one.
     enclosing_packages = [folder for folder in source.parents[:-1] if f"{folder}/__init__.py" in files]
     top_level = enclosing_packages[-1] if enclosing_packages else source

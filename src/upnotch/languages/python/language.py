@@ -37,6 +37,7 @@ from upnotch.verdict.facts import Facts
 _IDEAS = Path(__file__).with_name("ideas.md")
 # upnotch's scripts that run benchmarks in the project's own interpreter need at least this version.
 _OLDEST_FOR_PROBES = (3, 9)
+# Each kind names the module that measures. With `records_calls`, upnotch can record its benchmarks' calls.
 _PYTEST = Kind("pytest", f"{__package__}.pytest_benchmark", records_calls=True)
 _ASV = Kind("asv", f"{__package__}.asv", "asv", records_calls=True)
 
@@ -45,6 +46,7 @@ class Python(Language):
     name = "Python"
     sources = (Sources((".py",), ideas=_IDEAS), Sources((".pyx",), (Trait.COMPILED, Trait.BUILT_LIKE_C), _IDEAS))
     interpreters = (r"(python|pypy)[\d.]*",)
+    # These functions run a string as code.
     evaluators = dict.fromkeys(("Python", "Cython"), ("exec", "eval", "compile"))
     build_tools = BuildTools(
         [Compiler(Trait.BUILT_LIKE_C, is_incremental=True, builds=r"python[\d.]* setup.py build\w*")]
@@ -52,6 +54,7 @@ class Python(Language):
     kinds = (_PYTEST, _ASV)
     test_runners = (pytest_gate.RUNNER,)
     test_patterns = patterns.TESTS
+    # No experiment may edit a file that matches one of these.
     locked_patterns = (
         # These declare dependencies.
         *("pyproject.toml", "setup.py", "setup.cfg", "requirements*.txt", "requirements*.in", "*-requirements.txt"),
@@ -63,6 +66,7 @@ class Python(Language):
         # These change what the interpreter does.
         *("sitecustomize*", "usercustomize*", "*.pth", "*.pyc", "pyvenv.cfg", ".python-version"),
     )
+    # The sandbox has to show these folders and files of the user's home, and the places that these variables name.
     installation = Installation(
         folders=(
             *(".pyenv", ".rye", ".pixi/envs", ".local/pipx", ".local/share/pipx", ".local/share/uv/python"),
@@ -77,6 +81,7 @@ class Python(Language):
             *("UV_TOOL_DIR", "REQUESTS_CA_BUNDLE", "TORCH_HOME", "NLTK_DATA", "TIKTOKEN_CACHE_DIR", "HF_HUB_CACHE"),
         ),
     )
+    # `init` takes Python's benchmarks even where another language has more.
     is_asked_first = True
 
     def detect(self, project: Project) -> Detection | None:
@@ -85,11 +90,13 @@ class Python(Language):
         return detect.detect(project)
 
     def complete_command(self, project: Project, detection: Detection) -> Detection:
+        """Add the interpreter, a test gate and a build to a config that measures a command."""
         from upnotch.languages.python import detect
 
         return detect.complete(project, detection)
 
     def find_toolchain(self, search: Search) -> Toolchain:
+        """Find the project's interpreter. A config that measures with one of Python's own kinds has to have one."""
         return toolchain.find(search, self.installation, is_required=bool(self.own_kind(search.config)))
 
     def diagnose(self, config: Config, root: Path) -> str | None:
@@ -102,6 +109,7 @@ class Python(Language):
         advice = "`python` under [measure] to the project's interpreter."
         if kind and tuple(map(int, python.series.split("."))) < _OLDEST_FOR_PROBES:
             raise UsageError(f"{python.executable} is Python {version}, and benchmarks need 3.9 or later. Set {advice}")
+        # `has` lists the modules that it can import, and `borrow` the packages that upnotch fetches for it.
         if kind is _PYTEST and "pytest" not in (*python.has, *config.measure.borrow):
             raise UsageError(f"{python.executable} has no pytest. Install it there, or set {advice}")
         return f"{version}, at {python.executable}"
@@ -117,6 +125,7 @@ class Python(Language):
 
     def build(self, side: Side, command: str, changed: Collection[str]) -> bool:
         """Run the build if it makes compiled modules, or if the config leaves it to upnotch. Return whether it ran."""
+        # `natives` are the compiled modules that the baseline's build has made.
         if command != AUTO_BUILD and not side.facts.natives:
             return False
         extensions.build(side, command, changed)
@@ -131,14 +140,17 @@ class Python(Language):
         return msgspec.structs.replace(side.facts, natives=extensions.natives(side), compiled_for=python.series)
 
     def recorder(self, context: Context) -> Recorder | None:
+        """Return what records and replays the project's calls, so that a change's results can be compared."""
         from upnotch.languages.python import calls
 
         return calls.find_recorder(context)
 
     def baseline_warnings(self, side: Side) -> list[str]:
+        """Warn of modules that are compiled in the user's working tree, and that no checkout builds."""
         return extensions.unbuilt_warning(side)
 
     def missing_packages(self, context: Context, output: str) -> str:
+        """Say which packages a failed command's output shows to be missing, and how to install them."""
         from upnotch.languages.python import dependencies
 
         python = python_of(context)

@@ -40,6 +40,7 @@ def survey(side: Side, files: Sequence[str], none_found: str) -> Survey:
         unit="ns",
         values={name: ns_per_call[name] for name in report.ids},
         ids=report.ids,
+        # `guards` are the further numbers that the config holds a change to.
         metrics={PEAK_MEMORY: report.peak_mem_mb} if PEAK_MEMORY in side.config.guards else {},
         warnings=_left_out_warnings(report.problems),
         errors=error_texts(problem.text for problem in report.problems.values()),
@@ -77,7 +78,11 @@ class LiveSampler(contextlib.ExitStack):
         self._are_workers_starting = True
 
     def __call__(self, names: Sequence[str], seed: int) -> Pair:
-        """Measure the named benchmarks on both sides, in a fresh fork of each worker."""
+        """Measure the named benchmarks on both sides, in a fresh fork of each worker.
+
+        The result has three mappings, each to the parent's and the candidate's value: typical times, mean times, and
+        peak memory.
+        """
         if not self._pairs_left:
             self._renew_workers()
         self._pairs_left -= 1
@@ -104,7 +109,8 @@ class LiveSampler(contextlib.ExitStack):
         for worker in self._workers:
             worker.child.restart_clock()
         greetings = [worker.expect("ready") for worker in self._workers]
-        # A worker that has imported some of the project before it forks is not reusable.
+        # A worker that has imported some of the project before it forks is not `reusable`. All its forks would share
+        # that part's layout in memory, so it serves only one pair.
         self._pairs_left = PAIRS_PER_WORKER if all(greeting.reusable for greeting in greetings) else 1
 
     def _load_benchmarks(self, ids: list[str], seed: int) -> None:
@@ -121,7 +127,10 @@ class LiveSampler(contextlib.ExitStack):
             worker.send(ids=ids, limit=0)
 
     def _wait_at(self, test: str) -> None:
-        """Wait until both workers have set up this benchmark."""
+        """Wait until both workers have set up this benchmark.
+
+        Each then gets its full timeout afresh.
+        """
         for worker in self._workers:
             message = worker.expect("at")
             if message.id != test:

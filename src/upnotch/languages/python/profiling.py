@@ -60,6 +60,7 @@ def benchmarks(side: Side, files: Sequence[str], pattern: str | None) -> Profile
         return chosen_names
 
     def sample(name: str, worker: Worker) -> None:
+        # The more benchmarks there are, the shorter each is sampled.
         worker.send(do="profile", seconds=seconds_each(len(chosen_names)))
         answers[name] = worker.expect("profiled")
 
@@ -79,14 +80,17 @@ def _names_to_profile(side: Side, collected: dict[str, str], pattern: str | None
     """
     if not collected:
         return []
+    # The survey lists the benchmarks that the baseline has found. It is empty before `upnotch baseline`.
     measured_ids = set(side.facts.survey.ids.values())
     if not measured_ids:
         measured_ids = {collected[name] for name in matching(collected, side.config.measure.benchmarks)}
     measured = {name: test for name, test in collected.items() if test in measured_ids}
+    # `pick` takes those that match the pattern, or without a pattern those in the score.
     return list(dict.fromkeys(pick(side, measured, pattern)))
 
 
 def _benchmark_profile(name: str, test: str, answer: Message, finder: FunctionFinder) -> Sampled:
+    """Return one benchmark's profile, with the time of one call. `test` is its id, `file::name`."""
     # The probe subtracts the cost of the calls that it has added to the code, which may leave a sum below zero.
     total_ns = max(0, sum(ns for ns, _ in answer.stacks))
     return Sampled(
@@ -104,6 +108,7 @@ def command(side: Side, pattern: str | None) -> Profiled:
     if pattern:
         raise UsageError(f"The measure is one command, so there is no benchmark to pick. Leave out `{pattern}`.")
     command_line = measured_command.line(side)
+    # This removes the files that the last measurement has left.
     side.sweep()
     folder = side.tmp / "profile"
     folder.mkdir(parents=True)
@@ -113,6 +118,7 @@ def command(side: Side, pattern: str | None) -> Profiled:
     import_path = f"{folder}:{usual_path}" if usual_path else str(folder)
 
     side.transcript.step("profiling the command")
+    # `layout_variables` has the environment variables that fix the process's hash seed and memory layout.
     finished = side.shell("measure", command_line, layout_variables(fresh_seed()) | {"PYTHONPATH": import_path})
     if not finished.ok:
         raise side.failed("measurement_failed", "Under the profiler, the measured command", finished)

@@ -77,6 +77,7 @@ def imported_scope(project: Project, importers: Sequence[str], editable: Collect
     while unread:
         names = _imported_names(project.read(unread.pop()))
         for unit, files in files_by_unit.items():
+            # A unit such as `src/shop/` or `util.py` counts as imported if any part of its path is one of the names.
             if unit not in reached and not names.isdisjoint(unit.removesuffix(".py").split("/")):
                 reached.append(unit)
                 unread += files
@@ -96,4 +97,5 @@ def _import_units(project: Project, editable: Collection[str]) -> dict[str, list
 
 
 def _imported_names(source: str) -> set[str]:
+    """Return the words that the source's imports name: `a` for `from a.b import c`, and both for `import a.b`."""
     return {name for groups in _IMPORT.findall(source) for name in re.findall(r"\w+", " ".join(groups))}

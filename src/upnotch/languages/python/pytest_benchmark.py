@@ -44,6 +44,7 @@ def _python_files_that_mention(git: Git, word: str) -> list[str]:
 
 def survey(side: Side) -> Survey:
     """Find the benchmarks at the baseline, and time each once."""
+    # `no_benchmarks()` is the message of the error for a project that has none.
     return live.survey(side, benchmark_files(Git(side.path)), no_benchmarks())
 
 
@@ -56,4 +57,5 @@ def profile(side: Side, pattern: str | None) -> Profiled:
     return profiling.benchmarks(side, files, pattern)
 
 
+# `LiveSampler` times the old and the new code against each other. `started_early` gives its processes a head start.
 MEASURING = Measuring(survey, live.LiveSampler, profile, live.started_early)

@@ -42,6 +42,7 @@ def _ask(side: Side, command: str) -> str:
 def _variables(side: Side, request: Request) -> dict[str, str]:
     """Return the variable that makes pytest write its report and follow the request. The user's own options stay."""
     options = [f"--junitxml={_report_file(side)}", "-o", "junit_family=xunit1", "--continue-on-collection-errors"]
+    # `most_failures` is 0 where the run may not stop early. `seeds` has the options that `_seeds` has returned.
     options += [f"--maxfail={request.most_failures}", *request.seeds, *_selection(request)]
     users_options = side.environment().get("PYTEST_ADDOPTS", "")
     return {"PYTEST_ADDOPTS": f"{users_options} {shlex.join(options)}"}
@@ -81,7 +82,10 @@ def _test_id(case: dict[str, str]) -> str:
 
 
 def _keyword(test: str) -> str:
-    """Return an expression for `-k` that matches this test and few others."""
+    """Return an expression for `-k` that matches this test and few others.
+
+    `tests/test_cart.py::test_total[2]` gives `test_cart and test_total`.
+    """
     without_parameters = test.partition("[")[0]
     without_folders = without_parameters.rpartition("/")[2]
     words = re.findall(r"\w+", without_folders.replace(".py::", "::"))

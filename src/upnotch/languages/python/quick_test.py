@@ -116,6 +116,9 @@ def _time_tests(side: Side, files: list[str]) -> tuple[list[str], dict[str, floa
     collected = []
     seconds = {}
     seed = fresh_seed()
+    # The worker is upnotch's script `pytest_timer`, running in the project's interpreter. It reports the "collected"
+    # ids, and then one time after another. `layout_variables` has the environment variables that fix the process's hash
+    # seed and memory layout.
     with Worker(side, probe(side, "pytest_timer"), layout_variables(seed), "timing") as worker:
         worker.expect("ready")
         worker.send(args=[], files=files, seed=seed, env={}, **_TIMING_LIMITS)

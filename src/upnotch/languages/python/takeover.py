@@ -84,6 +84,7 @@ def apply(root: Path, config: Config, keep_scope: bool = False) -> tuple[Config,
 def _with_settings(root: Path, config: Config, theirs: _Settings) -> Config:
     """Return the config with all of their settings but the scope and the interpreter."""
     benchmarks = [_benchmark_pattern(root, entry) for entry in theirs.benchmarks] or ["*"]
+    # `unfreeze` names the tests and benchmarks that experiments may edit after all.
     unfreeze = [*config.unfreeze, *(literal(_inner_path("unfreeze", path)) for path in theirs.unfreeze)]
     env = dict(config.measure.env)
     if theirs.pythonpath:
@@ -158,8 +159,9 @@ def _scope(root: Path, entries: list[str]) -> list[str]:
     # A later pattern wins, so each exclusion of subfolders comes before all that may lie below it.
     scope = []
     for folder in sorted(shallow_folders):
+        # These two take all that is in the folder, and then exclude all that is in its subfolders.
         scope += [f"{folder}/*", f"!{folder}/*/**"]
-    # Only a pattern that names the files themselves can undo an exclusion.
+    # `a/b/` would not bring back the files that `!a/*/**` has excluded, so it is written as `a/b/**`.
     return scope + [f"{pattern}**" if pattern.endswith("/") else pattern for pattern in patterns]
 
 

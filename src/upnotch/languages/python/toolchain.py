@@ -76,11 +76,16 @@ class PythonToolchain(Toolchain):
         return env | {"PATH": _path_starting_with(program_folders, env)}
 
     def _import_variables(self, env: Mapping[str, str], site: Site) -> dict[str, str]:
-        """Return the variables that put the checkout's packages ahead of whatever is installed."""
+        """Return the variables that put the checkout's packages ahead of whatever is installed.
+
+        `import_roots` are the folders that the project is imported from, such as `src`, and `packages` are the names of
+        its top-level packages.
+        """
         variables = {}
         roots = [str(site.checkout / root) for root in site.facts.import_roots]
         if self.python and self.python.has_import_hook and site.facts.packages:
-            # The sitecustomize in this folder keeps the hook away from the packages that the variable names.
+            # An editable install's import hook would load the packages from the user's working tree. The sitecustomize
+            # in this folder keeps the hook away from the packages that the variable names.
             roots.insert(0, str(PROBES / "start"))
             variables["UPNOTCH_PACKAGES"] = "\n".join([f"{site.root}/", str(site.checkout), *site.facts.packages])
         entries = [entry for entry in (*roots, env.get("PYTHONPATH"), *map(str, self.borrowed)) if entry]
@@ -90,6 +95,7 @@ class PythonToolchain(Toolchain):
 
     def agent_variables(self, env: Mapping[str, str], site: Site) -> dict[str, str]:
         """Return the variables under which an agent's own commands import the code in its workspace."""
+        # `environment([], site)` has the variables that project code gets before any language has adjusted them.
         import_variables = self._import_variables(toolchains.environment([], site), site)
         # The agent's workspace links to the user's virtual environment, as the other checkouts do.
         return import_variables | _NO_SYNC | {"PATH": _path_starting_with(self.shims, env)}
@@ -155,6 +161,9 @@ def find(search: Search, installation: Installation, is_required: bool) -> Pytho
     """Find the interpreter, and fetch the packages that the config borrows if they are not there yet.
 
     A missing interpreter is an error only if it `is_required`, or if the config names one.
+
+    `search` has the config and the repository's root. `installation` lists the places where Python may be installed,
+    which the sandbox has to show.
     """
     measure = search.config.measure
     shims = _make_shims(search)

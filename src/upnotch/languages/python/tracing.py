@@ -48,6 +48,7 @@ class _Scope:
 
     def __init__(self, side: Side, benchmark_files: Sequence[str]) -> None:
         self._paths = side.context.paths(benchmark_files)
+        # `natives` has the dotted names of the modules that the project's build compiles.
         self._compiled_packages = {module.partition(".")[0] for module in side.facts.natives}
 
     def own(self, functions: Collection[str]) -> set[str]:
@@ -99,7 +100,8 @@ def time_benchmarks(files: Sequence[str], side: Side) -> BenchmarkTimings:
         start_seconds=report.start_seconds,
         is_traced=True,
         too_slow=[name for name, test in report.collected.items() if test in too_slow],
-        # A benchmark that runs neither the scope nor a library may well hit a cache of the project's, so it stays.
+        # `unrelated` benchmarks are dropped, and only one that runs a library counts as such. One that runs neither the
+        # scope nor a library may well be answered from a cache of the project's, so it stays.
         unrelated=[name for name in outside if _LIBRARY_FUNCTION in traces[name].functions],
         unrelated_phrase="time another library",
         warnings=warnings,
@@ -115,7 +117,7 @@ def find_draft_problem(benchmark_files: Sequence[str], side: Side) -> str:
     try:
         report, traces = _trace(side, [DRAFT], ["*"])
     except UsageError as error:
-        # The agent has no use for the name of the side.
+        # The message may start with "On the ...: ", which names the checkout. The agent has no use for that.
         return error.message.partition(": ")[2] if error.message.startswith("On the ") else error.message
     if report.problems:
         test, problem = next(iter(report.problems.items()))
@@ -134,6 +136,7 @@ def _trace(side: Side, files: Sequence[str], patterns: Sequence[str]) -> tuple[v
         call_ns = lockstep.time_alone(worker)
         functions: set[str] = set()
         if call_ns < _LONGEST_TRACED_CALL_NS:
+            # The probe now traces the benchmark, and answers with the functions that it ran.
             worker.send(do="reach")
             functions = set(worker.expect("reached").ids)
         traces[name] = _Trace(call_ns, functions)

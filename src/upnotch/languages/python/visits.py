@@ -53,14 +53,22 @@ class VisitReport(Struct, frozen=True):
 
 
 def start_worker(side: Side, seed: int, profiled: bool = False) -> Worker:
-    """Start the probe for the config's kind, and do not wait until it is ready."""
+    """Start the probe for the config's kind, and do not wait until it is ready.
+
+    The kind is "pytest" or "asv". `seed` fixes the process's hash seed and memory layout. With `profiled`, the probe
+    also obeys the command "profile".
+    """
     name = f"{side.config.measure.kind}_worker"
     argv = probe(side, "profiler", name) if profiled else probe(side, name)
     return Worker(side, argv, layout_variables(seed))
 
 
 def fork_worker(worker: Worker, files: Iterable[str], seed: int) -> None:
-    """Ask a worker that is ready to fork, and to collect the benchmarks in these files."""
+    """Ask a worker that is ready to fork, and to collect the benchmarks in these files.
+
+    The fork gets a full timeout. Its message "done" will list the files that it has loaded from the folders under
+    `watch`: the checkout and the user's working tree.
+    """
     side = worker.side
     worker.child.restart_clock()
     worker.send(
@@ -160,6 +168,7 @@ class _Visit:
         self._worker.send(ids=list(self._selected_names_by_id), limit=share)
 
     def _visit_one(self, test: str) -> None:
+        """Hand the benchmark that the worker waits at to the visitor, and note whether it worked."""
         name = self._selected_names_by_id[test]
         self._set_up_seconds[name] = self._end_step()
         progress = f"{len(self._set_up_seconds)} of {len(self._selected_names_by_id)}"

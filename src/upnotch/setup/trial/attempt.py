@@ -98,7 +98,9 @@ class _Attempt:
     def __init__(self, side: Side, revision: Revision, detection: Detection) -> None:
         self._revision = revision
         self._detection = detection
+        # `Commands` reads the revision's files, to tell what the config's commands do and what is editable.
         self._commands = Commands(side.context, revision)
+        # `prepare` copies the untracked files that checkouts need, and notes where the project's packages are.
         self._side = prepare(side, self._commands)
         self._costs = Costs()
         self._draft: Draft | None = None
@@ -148,6 +150,7 @@ class _Attempt:
             warning = f"The compiled parts do not build here, so what is measured runs without them.{output}"
             self._take(StepResult(without_build, self._costs, warnings=[warning]))
             stack.enter_context(holding(self._side, self._revision))
+        # This checks that imports lead to the checkout, and lists the compiled modules in `facts.natives`.
         self._side = prove_build(self._side)
         if is_a_guess and not self._side.facts.natives:
             self._take(StepResult(without_build, self._costs))
@@ -155,6 +158,8 @@ class _Attempt:
             self._costs = Costs(build=self._side.transcript.longest_seconds().get("build", 0))
 
     def _try_benchmarks(self) -> None:
+        """Time the benchmarks, drop the useless ones, choose those for the score, and then try the gates."""
+        # The lock keeps upnotch's other measurements on this machine from running at the same time.
         with machine_lock(self._side.transcript):
             self._take(benchmarks.name_programs(self._side, self._costs))
             timings = benchmarks.run_once(self._side, self._detection)
@@ -165,12 +170,14 @@ class _Attempt:
 
     def _try_command(self) -> None:
         """Run the command and the gates, and prove as `baseline` will that they run the checkout's code."""
+        # This refuses a command that would compile while it is being timed.
         compiling.check_steps(self._side, self._commands)
+        # These are the editable and the built files. Which of them a command opens shows whose code it runs.
         files = find_files(self._side, self._commands)
         self._measure_command(files)
         self._remark(notes=compiling.remarks(self._side))
         self._try_static_gates()
-        # `opened` collects the files that the commands on the `watched` side open, which shows whose code they run.
+        # `opened` collects those of the files that the commands on the `watched` side open.
         with watching(self._side, files) as (watched, opened):
             self._try_tests(watched)
         if not self._costs.test_was_cut_short:
@@ -220,6 +227,7 @@ class _Attempt:
             remedy = reach.advice(side.context, self._commands) + advice.on_failure(side, output, failed_command)
         return AttemptReport(
             config=side.config,
+            # `score_pair` is the time to measure the old and the new code once. It is 0 until the measure has run.
             costs=self._costs if self._costs.score_pair and not error else None,
             draft=self._draft,
             natives=list(side.facts.natives),

@@ -31,7 +31,11 @@ _MOST_WITHOUT_FOCUS = 100
 
 
 def name_programs(side: Side, costs: Costs) -> StepResult:
-    """Write the benchmark programs into the config, for a kind whose build has to show where they are."""
+    """Write the benchmark programs into the config, for a kind whose build has to show where they are.
+
+    The programs are the executables that hold the benchmarks. Any other kind has no `list_programs`, and its config
+    stays as it is.
+    """
     list_programs = languages.kind_of(side.config).measuring.list_programs
     programs = list_programs(side) if list_programs else []
     return StepResult(with_measure(side.config, command=shlex.join(programs)) if programs else side.config, costs)
@@ -65,6 +69,7 @@ def run_once(side: Side, detection: Detection) -> BenchmarkTimings:
 
 def leave_out_useless(side: Side, costs: Costs, timings: BenchmarkTimings) -> StepResult:
     """Leave out the benchmarks that cannot run, and those that run none of the code that experiments may edit."""
+    # `leaving_out` takes benchmarks out of the config. `focus.patterns` writes many names as a few patterns.
     config = leaving_out(side.config, [*timings.unusable, *focus.patterns(timings.unrelated, timings.ids)])
     notes = []
     if timings.unrelated:
@@ -75,7 +80,11 @@ def leave_out_useless(side: Side, costs: Costs, timings: BenchmarkTimings) -> St
 
 
 def narrow(side: Side, costs: Costs, timings: BenchmarkTimings) -> StepResult:
-    """Choose a focus where measuring all of `costs.benchmarks` would take too long, and drop the slowest others."""
+    """Choose a focus where measuring all of `costs.benchmarks` would take too long, and drop the slowest others.
+
+    `score_pair` and `guard_pair` are the seconds for one pair of the benchmarks in the focus and of the others.
+    `costs.keep` is the seconds for a whole verdict that keeps a change.
+    """
     config, benchmarks = side.config, costs.benchmarks
     costs = dataclasses.replace(costs, score_pair=_pair_seconds(timings, benchmarks.values()))
     dropped = list(timings.too_slow)

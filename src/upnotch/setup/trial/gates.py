@@ -61,7 +61,11 @@ def try_static_gate(side: Side, costs: Costs, gate: str) -> StepResult:
 
 
 def try_tests(side: Side, costs: Costs, detection: Detection) -> StepResult:
-    """Time the test gate. If it is red, try the language's fallback commands, and take the first that is not red."""
+    """Time the test gate. If it is red, try the language's fallback commands, and take the first that is not red.
+
+    A fallback is a narrower command, such as pytest on only the folder `tests`. Tests that outlast the limit are
+    accepted, and the config gets a longer timeout.
+    """
     if not side.config.gates.test:
         return StepResult(side.config, costs)
     outputs = []
@@ -124,6 +128,7 @@ def _run_gate(side: Side, gate: str, command: str, limit_seconds: float, optiona
         return _GateRun(config, suite.run(with_config(side, config).with_timeout(gate, limit_seconds), gate))
 
     first = run(command)
+    # An optional one belongs to a plugin that the project may lack, as ` --no-cov` does.
     unknown = [option for option in optional if option in first.outcome.unknown_options and option in command]
     if not unknown:
         return first

@@ -83,6 +83,9 @@ def _drafter(
     """Return what writes the new benchmark file, if one is asked for.
 
     An agent is asked only once. A later attempt gets the `earlier` draft back.
+
+    `rules` tell the agent how to write the file, and check it. Without an agent, --from-tests has the language build
+    the file from the calls that the tests make.
     """
     rules = detection.draft_rules
     if not (author and rules):
@@ -120,14 +123,15 @@ def _conclude(report: AttemptReport, draft: Draft | None, needs_draft: bool) -> 
 
 def _with_build(root: Path, config: Config, report: AttemptReport) -> Config | None:
     """Return the config with the project's usual build, if the attempt has missed what that build makes."""
+    # `records_calls` marks the benchmarks that upnotch runs inside the project's own interpreter.
     if config.gates.build or languages.kind_of(config).records_calls:
         return None
     if not products.can_be_built(report.commands.editable):
         return None
     missed = [path for path in report.absent_files if products.holds_product(root, path)]
-    # A project that commits its products runs the old ones, and so does not reach the checkout's code. A project that
-    # was never built has no product in the working tree to miss. In both cases the empty path asks for the build of the
-    # repository's root.
+    # Two failures call for a build although no product is absent. A project that commits its products runs the old
+    # ones, and not the checkout's code (`is_unreached`). A project that was never built lacks its product in the
+    # working tree too, so only the error shows it. The empty path asks for the build of the repository's root.
     if report.is_unreached or (report.failure and _MISSES_PRODUCT.search(report.output)):
         missed.append("")
     recipe = builds.first_recipe(root, report.commands.files, missed)
@@ -147,6 +151,7 @@ def _with_more_carried(root: Path, config: Config, report: AttemptReport, secret
 def _may_carry(root: Path, path: str) -> bool:
     """Whether a file or a folder may be carried unasked. A hidden one may not, as it may hold keys."""
     place = root / path
+    # A by-product is what tools leave behind or install, such as a cache or a compiled module.
     if place.name.startswith(".") or carrying.is_by_product(path):
         return False
     files = (file for file in (place, *place.rglob("*")) if file.is_file())

@@ -47,6 +47,8 @@ def benchmarks_and_tests(side: Side) -> CapturedCalls:
     files = dict.fromkeys(test.partition("::")[0] for test in (*ids.values(), *tests))
     scope = scope_files(side)
     saved = record_calls(side, files, scope, list(ids.values()), tests, _ALL_TESTS_SECONDS, _EACH_TEST_SECONDS)
+    # The probe saves the calls of "benchmarks" and "tests", why each of the other benchmarks is "unrecorded", and the
+    # folders that code was loaded from, as "path".
     if "benchmarks" not in saved:
         return CapturedCalls(unrecorded=dict.fromkeys(ids, "the tests did not finish with their calls recorded"))
     benchmarks = {name: saved["benchmarks"][test] for name, test in ids.items() if test in saved["benchmarks"]}
@@ -75,6 +77,7 @@ def record_calls(
     out = side.tmp / "recording"
     seed = fresh_seed()
     probe_name = "asv_recorder" if side.config.measure.kind == "asv" else "pytest_recorder"
+    # `layout_variables` has the environment variables that fix the process's hash seed and memory layout.
     with Worker(side, probe(side, probe_name), layout_variables(seed), "record") as worker:
         worker.expect("ready")
         worker.send(
@@ -96,11 +99,15 @@ def record_calls(
 
 
 def _passing_tests(side: Side) -> list[str]:
+    """Return the ids of the tests that passed at the baseline, in any of the test gates."""
     return [test for suite in side.facts.suites.values() for test in suite.passing]
 
 
 def _literals(side: Side, scope: Iterable[str]) -> list[str]:
-    """Return the string literals in the scope's Python files. The oracle takes their words for keywords of an input."""
+    """Return the string literals in the scope's Python files. The oracle takes their words for keywords of an input.
+
+    The oracle also makes new inputs by varying the recorded ones, and has to know which words the code looks for.
+    """
     literals = []
     for path in scope:
         with contextlib.suppress(SyntaxError, ValueError, OSError, RecursionError):

@@ -28,6 +28,7 @@ def write_call(step: Step, result_index: int | None) -> str:
 
 
 def write_view(view: View) -> str:
+    """Write a view as Python. `["list", [1, 2]]` gives `[1, 2]`, and an object is written as a call of its class."""
     if type(view) is not list:
         return _literal(view)
     match view:
@@ -61,6 +62,7 @@ def _spec(spec: Spec) -> str:
     parts = [_spec(child) for child in children[:_MOST_ITEMS]]
     match tag:
         case "ref":
+            # A "ref" is a part of an earlier step's result, such as `r0.rows[2]`.
             step_index, path = detail
             lookups = (f".{key}" if is_attribute else f"[{key!r}]" for is_attribute, key in path)
             return f"r{step_index}{''.join(lookups)}"
@@ -71,6 +73,7 @@ def _spec(spec: Spec) -> str:
             (owner,) = parts
             return f"{owner}.{detail}"
         case "name":
+            # A "name" is the name of a field, as `getattr` is given it.
             return repr(detail)
         case "pair":
             return ": ".join(parts)
@@ -79,6 +82,7 @@ def _spec(spec: Spec) -> str:
             fields = ", ".join(f"{name}={value}" for name, value in zip(detail, values, strict=False))
             return f"{record_class}({fields})"
         case "bytes":
+            # `builder.build` makes the value itself from its spec.
             return clip(repr(builder.build(spec, {})), _MOST_CHARACTERS)
         case "timedelta" | "date" | "Path":
             return repr(builder.build(spec, {}))

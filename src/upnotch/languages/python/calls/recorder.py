@@ -35,6 +35,8 @@ class PythonRecorder(Recorder):
         """Find each benchmark's cost, and how its input may vary.
 
         A benchmark whose replay hangs is left out: its answer lacks "first", the outcomes of the first replay.
+
+        `search_seconds` has the time that the search for ways to vary the input may take, by benchmark.
         """
         answers = _ask(side, recording, "calibrate", cases, search_seconds=dict(search_seconds))
         return {
@@ -44,9 +46,11 @@ class PythonRecorder(Recorder):
         }
 
     def replayer(self, side: Side, recording: Recording, seed: int) -> ReplayProbe:
+        """Start a probe that replays cases for their results. `recording.path` has the folders to import from."""
         return ReplayProbe(side, recording.path, seed)
 
     def timing_replayer(self, side: Side, recording: Recording, seed: int) -> ReplayProbe:
+        """Start a probe that times cases, under the time limit of a measurement."""
         return ReplayProbe(side, recording.path, seed, step="measure")
 
     def memory(self, side: Side, recording: Recording, cases: Sequence[Case]) -> Memory:
@@ -58,21 +62,29 @@ class PythonRecorder(Recorder):
         )
 
     def write_call(self, step: Step, result_index: int | None) -> str:
+        """Write one recorded call as Python, for a message. With `result_index` 2, it is assigned to `r2`."""
         return notation.write_call(step, result_index)
 
     def write_view(self, view: View) -> str:
+        """Write a view, which describes a result as plain data, as Python for a message."""
         return notation.write_view(view)
 
 
 def _ask(side: Side, recording: Recording, mode: str, cases: Sequence[Case], **options: object) -> list[Answer]:
     """Return the answers of a new replay probe to `cases`. `mode` is "calibrate" or "remembers"."""
     with ReplayProbe(side, recording.path, fresh_seed()) as probe:
+        # The vocabulary has the words of the project's source that may be keywords in an input.
         probe.submit(mode, cases, fresh_seed(), vocabulary=recording.vocabulary, **options)
         return [parse_answer(line) for line in probe.lines()]
 
 
 def _calibration(case: Case, answer: Answer) -> Calibration:
-    """Turn the probe's answer into a `Calibration`. `RecordedBenchmark` explains the fields."""
+    """Turn the probe's answer into a `Calibration`. `RecordedBenchmark` explains the fields.
+
+    "way" and "only" say what may vary in the input, and in which argument. "caches" says whether the original code
+    remembers its results, and "recurs" whether the input's texts come round again. "first" and "second" are the
+    outcomes of two replays. "effect" says why the benchmark may not be replayed, as in "it writes files".
+    """
     benchmark = RecordedBenchmark(
         case.steps,
         way=answer["way"],

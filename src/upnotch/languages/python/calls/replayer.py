@@ -31,6 +31,7 @@ class ReplayProbe:
 
     def __init__(self, side: Side, path: Sequence[str], seed: int, step: str = "replay") -> None:
         """`path` has the folders to import the project from, and `step` names the time limit that applies."""
+        # `layout_variables` has the environment variables that fix the process's hash seed and memory layout.
         self.worker = Worker(side, probe(side, "replay"), layout_variables(seed), step)
         self._side = side
         self._path = path
@@ -44,7 +45,10 @@ class ReplayProbe:
         self.worker.__exit__(*error)
 
     def submit(self, mode: str, jobs: Sequence[Any], seed: int, **options: Any) -> None:
-        """Start a fresh process on the jobs, and do not wait for it. The jobs are dataclasses or plain data."""
+        """Start a fresh process on the jobs, and do not wait for it. The jobs are dataclasses or plain data.
+
+        `mode` says what to do with them, such as "answers" or "time". The jobs and their answers travel in files.
+        """
         jobs_file = self._side.tmp / "cases"
         replace_file(jobs_file, json.dumps(jobs, default=vars).encode())
         self._answers_file.unlink(missing_ok=True)

@@ -57,6 +57,7 @@ def why_left_out(step: Step) -> str:
 
 def _private_texts(side: Side) -> list[str]:
     """Return what no argument may hold. The file is going to be committed, and local paths would not work elsewhere."""
+    # These are the folder of the checkouts, a temporary folder, the user's repository and their home.
     places = (side.path.parent, side.tmp, side.context.source.root, Path.home())
     return [*(str(path) for path in places if len(path.parts) >= _LEAST_PRIVATE_PATH_PARTS), *secrets.values()]
 
@@ -73,10 +74,13 @@ def _without_iteration(steps: list[Step]) -> list[Step]:
     """Drop the steps that only read an iterator of the project's.
 
     The step that made the iterator is then treated like one that returns a generator: the benchmark reads its items.
+
+    So `it = rows(); next(it); next(it)` becomes the one step `rows()`, with a "take" of 2.
     """
     steps = list(steps)
     dropped: set[int] = set()
     for index, step in enumerate(steps):
+        # `needed_steps` has the indexes of the steps whose results a step uses.
         users = {number: other for number, other in enumerate(steps) if index in schema.needed_steps(other)}
         reads = [user for user in users.values() if user["name"].endswith(".__next__")]
         if reads and all(_iterates_over(user, index) for user in users.values()):
@@ -93,6 +97,7 @@ def _without_iteration(steps: list[Step]) -> list[Step]:
 
 def _iterates_over(step: Step, index: int) -> bool:
     """Whether the step calls `__iter__` or `__next__` on the result of the step with this index."""
+    # A step's "f" describes the function that it calls. Here that is an attribute of the other step's whole result.
     iterator = schema.reference(index, [])
     return any(step["f"] == ["attribute", [iterator], method] for method in ("__iter__", "__next__"))
 

@@ -6,6 +6,9 @@ the lines that it takes in the written file.
 
 The project's entry points get a benchmark each. Then come other functions, and then the remaining methods of classes,
 for as long as they reach new lines. Whatever still reaches a new line after that goes into benchmarks of "others".
+
+A call has `steps`: the recorded calls that make its objects, and then itself. The first `set_up_steps` of them are not
+timed.
 """
 
 import math
@@ -108,6 +111,7 @@ class _Chooser:
             if not options:
                 break
             best = max(options, key=lambda call: self._worth(call, allowance))
+            # `<=` tests for a subset: even the best call reaches no new line.
             if best.lines <= self._reached and len(picked) >= allowance.fewest_calls:
                 break
             picked.append(best)

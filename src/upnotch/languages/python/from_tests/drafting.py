@@ -70,6 +70,7 @@ def draft(side: Side, test_files: Sequence[str]) -> tuple[str, list[str]]:
 def _record(side: Side, test_files: Sequence[str], scope: list[str]) -> Answer:
     """Run the tests. In the result, "tests" has each function's cases, and "popular" how many tests call it."""
     side.transcript.step("recording the calls of the tests")
+    # The empty list says that there are no benchmarks to record, and None that any test in the files will do.
     recording = capture.record_calls(side, test_files, scope, [], None, _RECORDING_SECONDS, _SECONDS_PER_TEST)
     if not recording.get("tests"):
         raise UsageError(
@@ -81,7 +82,10 @@ def _record(side: Side, test_files: Sequence[str], scope: list[str]) -> Answer:
 
 
 def _choose_compatible(side: Side, usable: Sequence[UsableCall], test_counts: Mapping[str, int]) -> Benchmarks:
-    """Choose benchmarks whose calls give the same answers in one process as they do alone."""
+    """Choose benchmarks whose calls give the same answers in one process as they do alone.
+
+    A call that disturbs another is taken off the offer, and the choice is made again. Its function gets a strike.
+    """
     on_offer = _lines_in_file(usable)
     strikes: Counter[str] = Counter()
     for _ in range(_MOST_ROUNDS):

@@ -137,7 +137,11 @@ class CallWriter:
         raise UnwritableError
 
     def _code(self, spec: Spec, parts: list[str]) -> str:
-        """Return something that is named or called, or the plain form of a blob."""
+        """Return something that is named or called, or the plain form of a blob.
+
+        A "ref" is an earlier step's result, and a "global" is a name in a module. A "name" is the name of a field. A
+        "record" is an object that is made by calling its class with its fields.
+        """
         tag, children, detail = spec
         match tag:
             case "ref":

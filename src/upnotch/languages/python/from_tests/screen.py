@@ -94,7 +94,12 @@ def _answers_differ(side: Side, calls: Sequence[UsableCall]) -> list[bool]:
 
 
 def _ask_probe(side: Side, step_lists: Sequence[list[Step]], scope: list[str], together: bool) -> list[Answer]:
-    """Return the answers of the probe `screening`, in order. There are fewer than cases if its time has run out."""
+    """Return the answers of the probe `screening`, in order. There are fewer than cases if its time has run out.
+
+    With `together`, all cases run in one process, and otherwise each in its own. The probe notes the lines that run in
+    the files of `scope`.
+    """
+    # The empty list adds no folders to the import path, and the cases need no names.
     with ReplayProbe(side, [], fresh_seed()) as probe:
         jobs = [Case("", steps) for steps in step_lists]
         probe.submit("screening", jobs, fresh_seed(), scope=scope, budget=_BUDGET_CPU_SECONDS, together=together)
@@ -102,7 +107,11 @@ def _ask_probe(side: Side, step_lists: Sequence[list[Step]], scope: list[str], t
 
 
 def _why_unfit(side: Side, answer: Answer) -> str:
-    """Return the reason why a screened case is unfit, or "" if it is fit."""
+    """Return the reason why a screened case is unfit, or "" if it is fit.
+
+    "first" and "second" have the views of the case's results in two runs, and "calls" has what was seen of
+    each step. An answer without "calls" is that of a case which did not get so far.
+    """
     if "calls" not in answer:
         return str(answer.get("unfit", "it is too slow"))
     if _views_differ(side, ["list", answer["first"]], ["list", answer["second"]]):
@@ -143,7 +152,11 @@ def _usable_calls(steps: list[Step], answer: Answer) -> Iterator[UsableCall]:
 
 
 def _can_be_checked(step: Step, view: Any) -> bool:
-    """Whether the oracle has anything to compare. If not, it cannot tell a quick call from one that skips work."""
+    """Whether the oracle has anything to compare. If not, it cannot tell a quick call from one that skips work.
+
+    It does if the call "changes" its objects, could change an argument, makes an "object" of the project's, or
+    returns something telling.
+    """
     has_mutable_argument = any(schema.tag(spec) in _MUTABLE_TAGS for spec in schema.arguments(step))
     if step["changes"] or has_mutable_argument or step.get("object"):
         return True
@@ -162,7 +175,11 @@ def _steps_leading_to(steps: list[Step], index: int) -> list[Step]:
 
 
 def _usable_call(steps: list[Step], view: Any, blobs: dict[str, schema.Spec]) -> UsableCall:
-    """Describe the last of `steps`. A call that changes its objects needs fresh ones, so then all steps are timed."""
+    """Describe the last of `steps`. A call that changes its objects needs fresh ones, so then all steps are timed.
+
+    A step's "lines" are the different lines of the editable code that it ran, and its "work" counts them with repeats.
+    A "compiled" function shows no lines, so its name stands in for them.
+    """
     call = steps[-1]
     set_up_steps = 0 if call["changes"] else len(steps) - 1
     timed = steps[set_up_steps:]
