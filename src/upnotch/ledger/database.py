@@ -1,5 +1,7 @@
 """The SQLite file under the ledger, guarded against crashes and against changes by anything but upnotch.
 
+The ledger is the record of all runs and their experiments.
+
 Two things guard it. The seal is the XOR of the digests of all rows, so a change from outside shows, while a write
 costs the digest of only one row. The copy is a second file that follows every write, and `repair` puts it back.
 """
@@ -132,6 +134,7 @@ class SealedDatabase:
     def _fingerprint(self) -> object:
         """Return a value that changes whenever anything else touches the ledger or its copy."""
         files = (self._path, Path(f"{self._path}-wal"), self._copy)
+        # SQLite changes this number when another connection commits. The files' times show any other write.
         data_version = self.query("PRAGMA data_version")
         return data_version, [file.stat().st_ctime_ns if file.exists() else None for file in files]
 
@@ -179,6 +182,7 @@ class SealedDatabase:
         return False
 
     def _copy_afresh(self) -> None:
+        """Write the whole database to a new file, and put that in the copy's place in one step."""
         draft = self._copy.with_suffix(".draft")
         for leftover in (draft, Path(f"{self._copy}-journal")):
             leftover.unlink(missing_ok=True)

@@ -29,7 +29,8 @@ class Run(NamedTuple):
     # The commit of the last keep, or else the baseline.
     measure_commit: str
     started: float
-    # The last iteration that the lessons file has an entry on, or else the baseline's.
+    # The lessons file sums up experiments for later agents. This is the last that it covers, or else the baseline's
+    # iteration.
     lessons_upto: int
 
     @property
@@ -114,7 +115,9 @@ class Conclusion(NamedTuple):
     metrics: str
     # The commit that the run has kept. For a baseline that is its own commit, and for a loser it is None.
     kept_commit: str | None
+    # The code for why it has this status, such as "no_significant_improvement".
     reason: str | None = None
+    # The candidate's cost divided by the parent's, so that lower is better.
     score: float | None = None
     # The whole verdict, as JSON.
     verdict: str | None = None

@@ -88,7 +88,10 @@ class Ledger:
         return self._attempts("run = ? AND machine = ? AND status IN ('KEEP', 'DISCARD')", run.id, machine)
 
     def unfinished(self) -> list[Attempt]:
-        """Return the attempts of all runs that have no verdict yet, or whose move of the branch is still to be made."""
+        """Return the attempts of all runs that have no verdict yet, or whose `move` is still to be made.
+
+        A move is the update of the run's git branch that follows a verdict. It is stored first, to survive a crash.
+        """
         return self._attempts("status IS NULL OR move IS NOT NULL")
 
     def rows(self, run: Run, whole_series: bool = False, after: int = -1) -> list[Attempt]:
@@ -110,11 +113,13 @@ class Ledger:
         )
 
     def spent(self, run: Run) -> Spent:
+        """Return the number, time, tokens and cost of the run's turns. A turn is one call of a coding agent."""
         sums = "count(*), total(seconds), coalesce(sum(input_tokens), 0), coalesce(sum(output_tokens), 0), sum(cost)"
         (row,) = self._database.query(f"SELECT {sums} FROM turns WHERE run = ?", run.id)
         return Spent(*row)
 
     def agents(self, run: Run) -> list[AgentCost]:
+        """Return the run's cost for each coding agent and model."""
         sql = "SELECT agent, model, sum(cost) FROM turns WHERE run = ? GROUP BY agent, model"
         return self._database.query(sql, run.id, convert=AgentCost._make)
 
@@ -147,9 +152,11 @@ class Ledger:
         return run_id
 
     def set_measure_commit(self, run: Run, commit: str) -> None:
+        """Record the commit that the next candidate has to beat."""
         self._database.update("runs", run.id, {"measure_commit": commit})
 
     def set_lessons_upto(self, run: Run, iteration: int) -> None:
+        """Record the last iteration that the lessons file, a summary for later agents, covers."""
         self._database.update("runs", run.id, {"lessons_upto": iteration})
 
     def add_attempt(self, attempt: NewAttempt, conclusion: Conclusion | None = None) -> Attempt:

@@ -4,7 +4,8 @@ Its cycle is `update`, a build, `remember`, any use, and `seal`. `remember` note
 manifest. That shows later what a run has added or changed, and `purge` and `sweep` remove such files again.
 
 `seal` ends a use, and notes which tree is built here, so that the next use can skip the build. The store is upnotch's
-copy of the untracked files that a checkout needs. The conversion is the user's git filters and line ends.
+copy of the untracked files that a checkout needs, which are called carried. The conversion is the user's git filters
+and line ends. `CACHES` matches what tools leave behind, such as `__pycache__`, which never counts as a change.
 """
 
 import functools
@@ -109,6 +110,7 @@ class Checkout:
 
     def remember(self) -> None:
         """Take the present files for the state after the build."""
+        # `is_scratch` matches the caches in node_modules. They are not remembered, so the next `purge` removes them.
         self._remembered = {path: state for path, state in self._scan().items() if not packages.is_scratch(path)}
         manifest.save(self._manifest_file, self._remembered)
 
@@ -143,10 +145,13 @@ class Checkout:
         manifest.remove_folder(self.path)
 
     def _scan(self) -> manifest.Manifest:
+        # The second argument has the files that need not be read again while their size and ctime stay the same.
+        # `shared` adds the store's large files, to which the checkout has hard links.
         return manifest.scan(self.path, self._remembered | self._store.shared)
 
     @property
     def _conversion_digest(self) -> str:
+        # The recipe is the user's git settings and attributes for filters and line ends, as bytes.
         recipe = self._conversion.recipe
         return hashlib.sha256(recipe).hexdigest() if recipe else ""
 
@@ -194,10 +199,14 @@ class Checkout:
                 bytecode.unlink()
 
     def _remove_secrets(self) -> None:
-        """Remove the secret files that git's history does not give away: carried ones, and decrypted ones."""
+        """Remove the secret files that an agent could not read in git's history anyway.
+
+        Those are the untracked ones from the store, and the tracked ones that a git filter may have decrypted.
+        """
         tracked_secrets = [path for path in self.tracked() if secrets.is_secret_file(path)]
         decrypted = trees.with_a_filter(self._git, tracked_secrets)
         if decrypted:
+            # This keeps git from showing them as deleted.
             self._git("update-index", "--assume-unchanged", "--", *decrypted)
         carried = [path for path in self._store.files() if secrets.is_secret_file(path)]
         self._remove_paths([*decrypted, *carried])

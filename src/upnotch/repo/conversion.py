@@ -33,6 +33,7 @@ class Conversion:
     """How the user's repository turns what git stores into working files, and back."""
 
     def __init__(self, source: Git) -> None:
+        # `source` is git in the user's own repository.
         self._source = source
 
     @functools.cached_property
@@ -92,6 +93,8 @@ class Conversion:
         # In a filter's command, git replaces %f with the file's path, and %% with a percent sign.
         prelude = f"export {exports} GIT_WORK_TREE=. GIT_INDEX_FILE=.git/index; ".replace("%", "%%")
         git = "git -c core.hooksPath=/dev/null"
+        # Both pass the content through git's object store. `hash-object --path` applies the user's clean filter on the
+        # way in, and `cat-file --filters` applies their smudge filter on the way out.
         commands = {
             "clean": f"{prelude}oid=$({git} hash-object -w --stdin --path=%f) && git cat-file blob $oid",
             "smudge": f"{prelude}oid=$(git hash-object -w --stdin) && {git} cat-file --filters --path=%f $oid",

@@ -1,7 +1,8 @@
 """Detaches the user's checkout from the run branch, and sees that no commit made there is left without a ref.
 
-`run` moves the branch while the user may have it checked out. Their HEAD is detached first, so their files stay as
-they are. A commit that they make there is on no branch, so such checkouts are recorded and looked at again later.
+`upnotch run` puts each accepted change on the run branch, while the user may have that checked out. Their HEAD is
+detached first, so their files stay as they are. A commit that they make there is on no branch, so such checkouts are
+recorded and looked at again later.
 """
 
 import itertools
@@ -32,6 +33,7 @@ def detach(git: Git, branch: str) -> list[str]:
             continue
         folder = Path(worktree["worktree"])
         if folder.is_dir():
+            # Only the reflog since the last detaching is ever read, so commits from an earlier one are saved now.
             save_commits(git)
             _record_watched(git, {*_watched(git), folder})
             Git(folder)("update-ref", "--create-reflog", "--no-deref", "-m", _REFLOG_MESSAGE, "HEAD", worktree["HEAD"])

@@ -1,7 +1,7 @@
 """Matches paths against gitignore patterns, and says which paths of a project are frozen, locked or in scope.
 
 An experiment may edit the files in scope. An edit to a frozen file, such as a test, is ignored. An edit to a locked
-file, such as a list of dependencies, has the experiment refused.
+file, such as a list of dependencies, has the experiment refused. A candidate is the change that an experiment makes.
 """
 
 import re
@@ -74,6 +74,7 @@ class Paths:
         self._unfrozen = Patterns(config.unfreeze)
         self._locked = Patterns(rules.locked)
         self._instructions = set(config.all_instructions)
+        # These are the instructions to agents, the files that upnotch writes, such as the results, and its skill files.
         self._upnotch_files = {*config.all_instructions, *config.own_files, *SKILL_FILES}
 
     def frozen(self, path: str) -> bool:
@@ -96,6 +97,7 @@ class Paths:
 
     def taken(self, path: str) -> bool:
         """Whether an untracked file at this path becomes a part of the candidate's commit."""
+        # A new frozen file, such as a test, is taken too, so that the run's rule on new tests can be applied to it.
         if not (self.in_scope(path) or self.frozen(path)):
             return False
         return path not in CACHES and path not in self._upnotch_files and not secrets.is_secret_file(path)

@@ -5,7 +5,8 @@ experiment may make is refused by `check`.
 
 The baseline commit is the one that began the run, and the parent is the commit that a candidate has to beat. Frozen
 files are the tests and the benchmarks. Locked files, such as lists of dependencies, may not change at all. Inline tests
-stand inside source files, as Rust's do.
+stand inside source files, as Rust's do. The scope is the config's patterns for the files that may be edited. Personal
+files are the user's instructions to agents, and files that may hold secrets.
 """
 
 import posixpath
@@ -40,6 +41,7 @@ class Policy:
         self._baseline = baseline
         self._inline_tests = inline_tests
         files = git.files(baseline)
+        # These are the files that only inline tests use. They are frozen as a whole, like the benchmarks' files.
         test_files = [path for tests in inline_tests for path in tests.files(baseline, files)]
         self.paths = Paths(config, rules, [*benchmark_files, *test_files])
         # These are the frozen files that the baseline commit has.
@@ -54,12 +56,17 @@ class Policy:
             path: change.before for path, change in changes.items() if path in self.frozen or self._is_new_test(path)
         }
         for tests in self._inline_tests:
+            # This gives each source file with the commit's code and the baseline's tests. `guards_inside` picks the
+            # files whose inline tests are protected.
             restored |= tests.restored(changes, self.paths.guards_inside)
         restored |= {path: change.before for path, change in changes.items() if path in left_out}
         return trees.with_entries(self._git, commit, restored)
 
     def judged(self, commit: str) -> str:
-        """Return the tree that runs for a commit of the run branch, where the user may have committed too."""
+        """Return the tree that runs for a commit of the run branch.
+
+        The user may have committed there too, say to a README outside the scope. Such changes are left out of the tree.
+        """
         return self.overlay(commit, self.out_of_bounds(commit))
 
     def out_of_bounds(self, commit: str) -> set[str]:
@@ -69,7 +76,7 @@ class Policy:
     def is_out_of_bounds(self, path: str) -> bool:
         """Whether a commit that changes this file is the user's own work, which stays on the branch and never runs.
 
-        The config file is the exception. To ignore its change, and go on under the old config, would mislead.
+        The config file is the exception: `check` refuses its change. To go on under the old config would mislead.
         """
         if path == CONFIG_FILE:
             return False
@@ -130,6 +137,7 @@ class Policy:
     def _check_links_for_frozen_files(
         self, changed: Mapping[str, Entry], folder: Path, linked_before: Collection[str]
     ) -> None:
+        """Refuse a frozen file, or a folder above one, that has been replaced by a link to something else."""
         committed_links = {path for path, entry in changed.items() if entry.mode == LINK}
         frozen_places = self.frozen_folders | {path for path, entry in self.frozen.items() if entry.mode != LINK}
         _refuse_any(

@@ -1,8 +1,10 @@
 """upnotch's copy of the files that checkouts need and git does not have.
 
 These are the *carried* files, which the config's `carry` names, the files of submodules, and links to virtual
-environments. They are stored at the baseline, so that every checkout of a run gets the same. Most are copied into
+environments. They are stored when a run starts, so that all its checkouts get the same. Most are copied into
 each checkout. Large data is *shared* through hard links, and a large node_modules folder is *mounted* by the sandbox.
+
+A manifest maps each path to a digest, a size and a ctime. A file is read again only if its size or ctime has changed.
 """
 
 import functools
@@ -51,10 +53,12 @@ class Store:
         if self._is_unpacked:  # This is another machine of a cluster, with no working tree to copy from.
             return
         self._empty()
+        # Virtual and conda environments are not copied. The store gets a link to each.
         linked = environments(git.root)
         for environment in linked:
             (self._folder / environment.name).symlink_to(environment)
         carried = _find_carried(git, config, tuple(f"{environment.name}/" for environment in linked))
+        # `choose` picks the large files, and the small files of large folders.
         shared = bulk.choose(git.root, carried.paths) if share_data else []
         paths = [*carried.paths, *_files_of_submodules(git)]
         for path in paths:
@@ -73,16 +77,21 @@ class Store:
         self._folder.mkdir(parents=True)
 
     def _add(self, root: Path, path: str) -> None:
+        """Copy one file into the store, unless it is scratch: in a tool's cache such as node_modules/.vite."""
         source = root / path
         is_folder = source.is_dir() and not source.is_symlink()
         if is_folder or packages.is_scratch(path):
             return
         _copy(source, self._folder / path)
         if packages.top(path):
+            # A link or a launcher in node_modules may point into the user's tree. This makes its path relative.
             packages.relocate(root, path, self._folder / path)
 
     def _mark_as_mount(self, package_folder: str) -> None:
-        """Make the empty cache folders that a sandbox mounts over. `mounts` knows a package folder by them."""
+        """Make empty cache folders, such as `.vite`, in a node_modules folder, for a sandbox to mount over.
+
+        `_add` stores no such folder, so they also tell `mounts` which node_modules folders are to be mounted.
+        """
         for name in packages.SCRATCH:
             (self._folder / package_folder / name).mkdir(exist_ok=True)
 
@@ -101,7 +110,10 @@ class Store:
 
     @functools.cached_property
     def shared_places(self) -> list[str]:
-        """The files and folders of a checkout that a sandbox makes read-only, since their owner could `chmod` them."""
+        """The paths that a sandbox mounts read-only in a checkout: the shared files, or if they are many, folders.
+
+        Their mode alone would not protect them, since the project's code could `chmod` them.
+        """
         return bulk.places(self.shared)
 
     @functools.cached_property
@@ -182,7 +194,10 @@ class Store:
             manifest.save(self._shared_manifest_file, shared | linked)
 
     def _link(self, path: str, checkout: Path, last_seen: FileState) -> FileState:
-        """Link a shared file into a checkout, and return its state with the new ctime, so no scan reads it again."""
+        """Link a shared file into a checkout, and return its state with the new ctime, so no scan reads it again.
+
+        If something else has touched the file since `last_seen`, the old state is returned, so that a scan does.
+        """
         _clear_way(checkout, Path(path).parent)
         source = self._folder / path
         was_unchanged = source.stat().st_ctime_ns == last_seen.changed_ns
@@ -210,7 +225,8 @@ def _find_carried(git: Git, config: Config, linked_folders: tuple[str, ...]) -> 
     def is_carried(path: str) -> bool:
         if path not in carry or path in CACHES or path in config.own_files or path.startswith(linked_folders):
             return False
-        # A compiled file in scope would hide a candidate's edits to its source.
+        # The scope is what experiments may edit. A compiled file there, such as a `.so`, was built from the old source,
+        # and would run in place of the edited one.
         return not (path in COMPILED and path in scope)
 
     # git lists a nested repository as a folder.

@@ -105,7 +105,10 @@ def snapshot(
 
 
 def _without_false_edits(git: Git, before: str, tree: str) -> str:
-    """Return the tree, less the changes that a filter or a rule on line ends has made to files that nobody touched."""
+    """Return the tree, less the changes that a filter or a rule on line ends has made to files that nobody touched.
+
+    For example, a file that was committed with CRLF differs from `before` as soon as git adds it again with LF.
+    """
     # git would store these files otherwise than they are on disk, so a filter or a rule has been at them.
     converted = {
         path: old

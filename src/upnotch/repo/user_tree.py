@@ -4,7 +4,8 @@ One rule holds here. upnotch replaces or removes only what it wrote itself, or w
 place that a notice names. Each file changes in one step, so a kill or a full disk never leaves half of one.
 
 A notice is a message that stays on disk until a command has printed it. A draft is a file's next version under another
-name. A stamp is a file's inode, size and time, by which an edit since it was read shows.
+name. A stamp is a file's inode, size and time, by which an edit since it was read shows. The state folder is where
+upnotch keeps its own data on the repository.
 """
 
 import contextlib
@@ -181,7 +182,8 @@ class UserTree:
                 draft.replace(path)
 
     def _clear_way(self, name: str, old_files: Iterable[str]) -> bool:
-        """Make room for a file that comes back. Return False where the user has put something else there meanwhile."""
+        """Make room for a file that only the new tree has. Return False where something else is in its place."""
+        # This asks whether a link or a file stands where one of the path's folders should be.
         if trees.is_blocked(self._root, name):
             return False
         path = self._root / name

@@ -2,7 +2,8 @@
 
 A run is a sequence of experiments on one branch, and its baseline is the commit that they start from. The set-up is the
 files that `upnotch init` has written. To prove the baseline is to build, test and measure it, which gives the `Facts`
-that every later verdict relies on.
+that every later verdict relies on. A run's tag is its name, and its target is the part of the config that it uses.
+The ledger is the database of all runs, and an attempt is its row for one judged commit.
 """
 
 import json
@@ -49,6 +50,7 @@ class Started(NamedTuple):
     facts: Facts
     # The baseline's value: the geometric mean of the benchmarks that count towards the score.
     metric: float
+    # The benchmarks and the limits by which candidates will be judged.
     terms: Terms
     # The files that an agent should read first.
     instructions: list[str]
@@ -95,6 +97,7 @@ def start(repo: Repository, tag: str, target: str | None, switch: bool) -> Start
     proved = _prove(repo, config, revision)
     with uninterrupted():
         run = _open_run(repo, tag, target, proved, switch)
+    # `config.program` is the path of the instructions for the agent, by default program.md.
     instructions = [name for name in config.instructions if name in files] or [config.program]
     warnings += [*proved.warnings, *repo.notices.take()]
     return Started(run, proved.facts, proved.metric, proved.terms, instructions, warnings)
@@ -120,6 +123,7 @@ def _set_up_warnings(tag: str, config: Config, config_text: str, kernels: list[s
             f"{CONFIG_FILE} holds a secret, and is committed on the branch upnotch/{tag}. Do not push that branch; "
             "`upnotch export` makes one without the file. Better, put the secret in a variable or a carried `.env`."
         )
+    # A target's kernel lies in the same folder as its instructions, `config.program`.
     own_folder = f"{PurePosixPath(config.program).parent}/"
     if others := [name for name in kernels if not name.startswith(own_folder)]:
         warnings.append(
@@ -135,17 +139,19 @@ def _prove(repo: Repository, config: Config, revision: Revision) -> _Proved:
     _remove_orphaned_folders(repo)
     folder = repo.state / f"run-{token_hex(3)}"
     transcript = Transcript(repo.state / "baseline.log", repo.announce)
+    # The sides are three checkouts, one for each `Role`: the baseline, the commit to beat, and the candidate.
     sides = open_sides(folder / "checkouts", git, config, transcript, repo.executor)
     try:
         proof = prove(sides, revision, list(Role))
+        # This refuses a baseline that already breaks a limit of the config, such as a `max` for memory.
         guards.check_baseline(config, proof.facts.survey.metrics)
     except BaseException:
         manifest.remove_folder(folder)
         raise
-    # What lies in the user's tree at this point must not later count as a candidate's doing.
+    # The policy says which files a candidate may change. `survey.files` hold the benchmarks, which it may not.
     policy = languages.policy(git, config, revision.commit, proof.facts.survey.files)
-    # Note the size and time of each untracked file that a candidate could take in. What lies in the user's tree at this
-    # point must not later count as a candidate's doing.
+    # Note the size and time of each untracked file that a candidate could take in, and which tests and benchmarks are
+    # hard links. Both were there before any experiment, so no candidate is to be blamed for them later.
     untracked = {path: stamp(repo.root / path) for path in git.untracked() if policy.paths.taken(path)}
     facts = msgspec.structs.replace(proof.facts, untracked=untracked, hard_links=policy.hard_links(repo.root))
 
@@ -153,7 +159,8 @@ def _prove(repo: Repository, config: Config, revision: Revision) -> _Proved:
     if not any(map(policy.paths.editable, git.files(revision.tree))):
         warnings.append(f"No file that an experiment may edit matches the scope, {some(config.scope)}. Check `scope`.")
     terms = pairs.terms_of(config, facts)
-    # A noisy measure needs enough pairs to show a gain, so warn where the config allows too few.
+    # `exact` names the benchmarks that have no noise. Any other has to be measured often enough to show a gain, and
+    # `unreachable` warns if the config allows too few measurements for that.
     if terms.focus[0] not in terms.exact:
         warnings += unreachable(terms)
     return _Proved(config, revision, facts, terms, folder, sides.context.machine, transcript.path, warnings)
@@ -172,18 +179,22 @@ def _open_run(repo: Repository, tag: str, target: str, proved: _Proved, switch: 
     git, commit = repo.git, proved.revision.commit
     new_run = _new_run(repo, tag, target, proved)
     UserTree(git).exclude(proved.config.own_files)
+    # The empty last argument makes git refuse a branch that exists already.
     git("update-ref", "-m", "upnotch baseline", f"refs/heads/upnotch/{tag}", commit, "")
     attempt = _add_to_ledger(repo, new_run, proved)
     run = repo.run(tag)
     git("update-ref", branch.ref_name(run, attempt.name), commit)
     if switch:
         _save_staged(repo, proved.revision.tree)
+        # With the baseline commit staged, `git switch` does not take the set-up files for changes in its way.
         trees.move_index(git, trees.staged(git), commit)
         git("switch", "--quiet", run.branch)
     log = repo.log_path(run, attempt)
     log.parent.mkdir()
     proved.log.replace(log)
+    # This writes the results file and run.log.
     publishing.publish(repo, run, log)
+    # An earlier `upnotch stop` is not meant for this run.
     repo.clear_stop()
     return run
 

@@ -2,6 +2,8 @@
 
 The run branch holds the changes that were kept. Its latest keep is the measure commit, which the next candidate has to
 beat. The ledger is upnotch's database, and an attempt is its row for one judging of a candidate.
+
+`upnotch try` judges the user's uncommitted edits. So its moves, and no others, also update their files and index.
 """
 
 import msgspec
@@ -64,10 +66,11 @@ def _apply(git: Git, run: Run, move: Move, iteration: int) -> list[str]:
     tip = git.resolve(ref) or ""
     if tip not in (move.old, move.new):
         return [f"{run.branch} moved during the verdict, so it was left alone. It should be at {move.new[:12]}."]
-    # Where the user's files are not to follow the branch, their checkout has to let go of it.
+    # If the user's files are to stay as they are, their HEAD is detached first, so that it does not move too.
     notices = [] if move.files else detached.detach(git, run.branch)
     git("update-ref", "-m", f"upnotch experiment {iteration}", ref, move.new, tip)
     if move.files and git.branch() == run.branch:
+        # These two take the working files, and then the index, from the trees that they had to the new commit.
         UserTree(git).move(move.files, move.new, move.unlink)
         trees.move_index(git, move.index, move.new, move.files)
         git.run("update-index", "-q", "--refresh")
@@ -76,9 +79,11 @@ def _apply(git: Git, run: Run, move: Move, iteration: int) -> list[str]:
 
 def recover(repo: Repository) -> list[str]:
     """Finish what a killed command left undone, and return all that the user has yet to be told."""
+    # The user may have committed on a HEAD that `_apply` has detached. This gives such commits a ref.
     detached.save_commits(repo.git, also_here=True)
     runs = {run.id: run for run in repo.ledger.runs()}
-    # A query would create the ledger where there is none yet.
+    # An unfinished attempt has no status yet, or a move left to make. With no runs the ledger is not asked, since a
+    # query would create its file.
     unfinished = repo.ledger.unfinished() if runs else []
     notices = []
     for attempt in unfinished:
@@ -90,5 +95,6 @@ def recover(repo: Repository) -> list[str]:
                 repo.ledger.abort(attempt, "stop_forced")
         elif repo.git.resolve(run.measure_commit):
             notices += finish(repo, run, attempt)
+            # This writes the results file and run.log.
             publishing.publish(repo, run, repo.log_path(run, attempt))
     return notices + repo.notices.take()

@@ -1,7 +1,8 @@
 """A change that is to be judged, and how `eval` and `try` make one from the user's working tree.
 
 `upnotch eval` judges the commit that is checked out, and `upnotch try` judges uncommitted edits. Either has to beat the
-measure commit, which is the last commit that the run has kept.
+measure commit, which is the last commit that the run has kept. A run is a sequence of experiments on one branch, and
+its scope is the files that they may edit. Frozen files, such as tests, run as they were at the run's start.
 """
 
 from dataclasses import dataclass, field
@@ -57,6 +58,7 @@ def of_head(session: RunSession, description: str | None, again: bool) -> Candid
     head = git.head()
     tree = git.tree(head)
     warnings = []
+    # `takes_from_user` picks the new files that `try` would have made a part of the change.
     if uncommitted := [*trees.edited(git), *filter(session.takes_from_user, git.untracked())]:
         warnings.append(f"Uncommitted changes were not measured: {some(uncommitted)}.")
     _refuse_new_secrets(session, head, tree)
@@ -71,8 +73,11 @@ def of_edits(session: RunSession, description: str) -> Candidate:
     head = git.head()
     index = trees.staged(git)
     tracked_secrets = [path for path in git.files(index) if secrets.is_secret_file(path)]
+    # The snapshot is a git tree of the working files. It has the new files that `takes_from_user` accepts, and lists
+    # the rest as `left_out`. Edits to the `unread` files are not in it.
     snapshot = trees.snapshot(git, session.takes_from_user, unread=tracked_secrets)
-    # Personal files are the user's instructions to agents, and files that may hold secrets.
+    # Personal files are the user's instructions to agents, and files that may hold secrets. `without_changes` puts
+    # them back as HEAD has them.
     is_personal = session.policy.paths.is_personal
     tree = trees.without_changes(git, git.tree(head), snapshot.tree, is_personal)
     staged = trees.without_changes(git, git.tree(head), index, is_personal)
@@ -84,7 +89,8 @@ def of_edits(session: RunSession, description: str) -> Candidate:
     if secret_files := _edited_secret_files(session, tracked_secrets, snapshot.left_out):
         warnings.append(f"Files that may hold secrets were left out, and stay as they are: {some(secret_files)}.")
     measure_commit = session.run.measure_commit
-    # `judged` gives the files that would be run for a commit.
+    # `judged` gives the git tree that would be run for a commit. If the two differ, the user has committed code since
+    # the measure commit, and that code is measured too.
     if head != measure_commit and session.policy.judged(head) != session.policy.judged(measure_commit):
         warnings.append(
             f"The commits since {measure_commit[:7]} were judged along with the edits, and stay on the branch whatever "
@@ -102,7 +108,10 @@ def _check_git_is_idle(git: Git) -> None:
 
 
 def _edited_secret_files(session: RunSession, tracked_secrets: list[str], untracked: list[str]) -> list[str]:
-    """Return the secret files in scope that someone may have meant as part of the change."""
+    """Return the secret files in scope that someone may have meant as part of the change.
+
+    Those are the untracked ones written since the run began, and the tracked ones with uncommitted edits.
+    """
     git, in_scope = session.git, session.policy.paths.in_scope
     new_secrets = [path for path in untracked if secrets.is_secret_file(path) and in_scope(path)]
     edited = [path for path in new_secrets if (git.root / path).lstat().st_mtime > session.run.started]
@@ -117,7 +126,8 @@ def _refuse_new_secrets(session: RunSession, head: str, tree: str) -> None:
     leaks = files_with_new_secrets(git, git.tree(session.run.measure_commit), tree)
     if not leaks:
         return
-    # What the user has committed outside an experiment's reach is no part of the change.
+    # A path is out of bounds if no experiment may change it. What the user has committed there is no part of the
+    # change, so such a file counts only if it has uncommitted edits.
     edited = git.changes(git.tree(head), tree)
     leaks = {path for path in leaks if path in edited or not session.policy.is_out_of_bounds(path)}
     if leaks:

@@ -34,10 +34,14 @@ def commit_of(repo: Repository, revision: str) -> str:
 def compare(repo: Repository, old: str, new: str, target: str | None) -> Verdict:
     """Prove `old` as a baseline, and judge `new` against it, under the config in the working tree."""
     started = time.monotonic()
+    # A target is one of the things that the config can measure. The default is that of the checked-out run, if any.
     _, config = config_file.load(repo.root, target, repo.current_target())
     old_commit, new_commit = commit_of(repo, old), commit_of(repo, new)
+    # A revision is a commit with the tree that runs for it. It also has any uncommitted files of `upnotch init`.
     parent = scratch.revision(repo, old_commit, config)
     with repo.locked("compare"), scratch.sides(repo, config, "compare") as sides:
+        # The sides are the checkouts. Only the parent's, that of the commit to beat, is needed for the proof. Its
+        # `facts` say which tests pass, and in `survey.files` which files hold the benchmarks.
         proof = prove(sides, parent, [Role.PARENT])
         policy = languages.policy(repo.git, config, parent.tree, proof.facts.survey.files)
         # `overlay` lays the old commit's tests and benchmarks over the new commit, so that both face the same ones.

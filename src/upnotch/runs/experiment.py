@@ -2,6 +2,8 @@
 
 A candidate is a proposed change. Its parent is the commit that it has to beat, as a rule the measure commit, which is
 the last that the run has kept. Frozen files, such as tests, always run as the run's first commit has them.
+That commit is the baseline, and the run's policy says which files a candidate may change. The ledger is the database of
+all runs, and an iteration is an experiment's number in it. One iteration may be judged in several attempts.
 
 Nothing here records a verdict or moves the run's branch. `promotion` does that, with the evidence from here.
 """
@@ -79,7 +81,7 @@ class Experiment:
     ) -> Self:
         """Save the candidate under a ref and open its attempt in the ledger, before anything can go wrong.
 
-        The iteration is by default the one after the last verdict.
+        The iteration is by default the one after the last verdict in the series, the runs that share a results file.
         """
         ledger = session.repo.ledger
         iteration = iteration or ledger.last_iteration(session.run, whole_series=True) + 1
@@ -127,6 +129,7 @@ class Experiment:
         """Judge the candidate on this machine."""
         self.sides = self.session.sides(self.log)
         job = self.prepare(self.sides.context.machine)
+        # `control.judge` builds, tests and measures. After a crash it tries unchanged code, to see who is to blame.
         return control.judge(job, self.sides) if isinstance(job, Job) else job
 
     def prepare(self, machine: str) -> Job | Evidence:
@@ -139,12 +142,15 @@ class Experiment:
         session.repo.announce("checking", iteration=self.iteration, description=candidate.description)
         self.transcript.write(f"{self.subject}\ncandidate {self.revision.commit}, measure commit {parent.commit}")
         try:
+            # These refuse, in turn: checkouts that were changed from outside, a branch that has lost the measure
+            # commit, and a change to files that the candidate may not touch.
             if self.sides:
                 self.sides.verify()
             branch.check_descends(session.git, session.run, candidate.head)
             session.policy.check(parent.commit, self._content.checked_tree, candidate.folder, session.facts.hard_links)
             if self.revision.tree == parent.tree:
                 message = "Nothing to measure: the candidate has the measure commit's content."
+                # The 1.0 is the score, which is the candidate's cost divided by the parent's.
                 return Evidence(Verdict("DISCARD", "no_significant_improvement", 1.0, message))
             self._refuse_repeat()
         except Refusal as refusal:
@@ -185,11 +191,12 @@ def _subject(iteration: int, candidate: Candidate) -> str:
 
 
 def _content_of(session: RunSession, candidate: Candidate, parent: Revision) -> _Content:
+    """Work out which of the candidate's files are checked against the policy, and which are run."""
     git, policy = session.git, session.policy
     users_paths = _users_own_paths(session, candidate, parent)
     checked_tree = trees.without_changes(git, parent.commit, candidate.tree, lambda path: path in users_paths)
-    # No experiment may change these paths, but the parent had them changed already. The candidate is not to blame, and
-    # they run as the baseline has them.
+    # `out_of_bounds` gives the paths that differ from the baseline, though no experiment may change them. Where the
+    # parent had them so already, the candidate is not to blame, and `overlay` puts the baseline's version back.
     inherited = policy.out_of_bounds(checked_tree) - git.changes(parent.commit, checked_tree).keys()
     return _Content(users_paths, checked_tree, policy.overlay(checked_tree, inherited))
 
@@ -198,7 +205,9 @@ def _users_own_paths(session: RunSession, candidate: Candidate, parent: Revision
     """Return the paths that the user has committed since the parent, and that are none of an experiment's business."""
     git, policy = session.git, session.policy
     committed = git.changes(parent.commit, candidate.head).keys()
-    if not candidate.moves_branch:  # For `eval`, the commits are the candidate.
+    # This is `upnotch eval`, whose candidate is those very commits. Only personal files are left out of it, which are
+    # the instructions to agents and the files that may hold secrets.
+    if not candidate.moves_branch:
         return {path for path in committed if policy.paths.is_personal(path)}
     edited = git.changes(git.tree(candidate.head), candidate.tree).keys()
     return {path for path in committed - edited if policy.is_out_of_bounds(path)}
@@ -206,6 +215,7 @@ def _users_own_paths(session: RunSession, candidate: Candidate, parent: Revision
 
 def _commit_everything(git: Git, candidate: Candidate, iteration: int) -> str:
     """Return a commit from which all of the candidate can be recovered, ignored edits included."""
+    # The candidate was made on the commit `head`. `staged` is the tree of the user's index, and is set only by `try`.
     head_tree = git.tree(candidate.head)
     subject = _subject(iteration, candidate)
     if candidate.staged not in ("", candidate.tree, head_tree):
@@ -218,6 +228,7 @@ def _commit_everything(git: Git, candidate: Candidate, iteration: int) -> str:
 
 
 def _free_attempt_number(session: RunSession, iteration: int) -> int:
+    """Return the next number for an attempt of this iteration, as the 2 in "7.2". It starts at 1."""
     earlier = session.repo.ledger.attempts_of(session.run, iteration)
     number = max((attempt.attempt for attempt in earlier), default=0) + 1
     # A crash may have left a ref that the ledger does not know.

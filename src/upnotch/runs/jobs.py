@@ -2,7 +2,8 @@
 
 The referee is the code that judges, and it cannot read the ledger. So the job carries what earlier keeps, the changes
 that were accepted, have gained or lost. A score is a candidate's cost divided by its parent's. A tie is a change that
-was kept for having less code, though it gained nothing.
+was kept for having less code, though it gained nothing. The parent is the commit to beat, and the policy is the
+run's rules on which files may change.
 """
 
 import math
@@ -29,6 +30,7 @@ def make(session: RunSession, parent: Revision, candidate: Revision, machine: st
         candidate=candidate,
         tie_pct=_tie_pct(session, parent, candidate, keeps),
         drift=_drift(session, keeps),
+        # These are earlier measurements of the parents, from which the referee learns the noise.
         history=noise_history.unchanged_values(session, machine),
         is_in_policy=True,
     )
@@ -40,6 +42,8 @@ def _can_drift(session: RunSession) -> bool:
     They can where several numbers are measured, or where ties are allowed. Otherwise every keep has improved the one
     number that there is.
     """
+    # The survey is the baseline's measurement: `values` has the benchmarks, and `metrics` has further numbers such as
+    # peak memory. `tie_pct` is how many percent the ties may lose, and without it there are none.
     survey = session.facts.survey
     return len(survey.values) > 1 or bool(survey.metrics) or bool(session.config.decide.tie_pct)
 
@@ -58,12 +62,13 @@ def _drift(session: RunSession, keeps: Sequence[Attempt]) -> dict[str, float]:
 def _tie_pct(session: RunSession, parent: Revision, candidate: Revision, keeps: Sequence[Attempt]) -> float | None:
     """Return how much worse a candidate with less code may be, in percent, and None for any other candidate.
 
-    The config's allowance is for the whole run, so what earlier ties have lost comes off it.
+    The config's allowance is for the whole run, so what earlier ties have lost comes off it. If 2% are allowed and
+    they have lost 1.5%, about 0.5% are left.
     """
     allowed_pct = session.config.decide.tie_pct
     if not allowed_pct or not size.is_simpler(session.git, parent.tree, candidate.tree):
         return None
-    # A score above 1 is a loss, whichever way the metric points.
+    # A tie is recorded with the reason "simpler". A score above 1 is a loss, whichever way the metric points.
     lost_factor = max(1.0, math.prod(keep.score for keep in keeps if keep.reason == "simpler"))
     if languages.higher_is_better(session.config.measure):
         lowest_ratio = (1 - allowed_pct / 100) * lost_factor

@@ -1,7 +1,8 @@
 """The lessons file, which sums up what runs have shown, for the agents of later ones.
 
 A run is a sequence of experiments, and a keep is an experiment whose change was accepted. A keep's score is its cost
-divided by that of the code before it, so lower is better.
+divided by that of the code before it, so lower is better. The ledger, upnotch's database, has a row for each
+experiment, and an iteration is an experiment's number.
 
 Its entries are written from the verdicts. People may edit the file, so upnotch only ever adds to it.
 """
@@ -64,7 +65,10 @@ def latest(session: RunSession, limit: int) -> str:
 
 
 def _in_current_wording(repo: Repository, entry: str) -> str:
-    """Reword an entry of an earlier release, whose percentages have the wrong sign where higher is better."""
+    """Reword an entry of an earlier release, whose percentages have the wrong sign where higher is better.
+
+    Those gave the change in the score. They are replaced by the change in the measured number, from the ledger's rows.
+    """
     heading = _HEADING.match(entry)
     if not heading or not _SCORE_AS_DELTA.search(entry):
         return entry
@@ -141,6 +145,7 @@ def _what_it_did(session: RunSession, keep: Attempt) -> str:
     """Say what was measured for a keep. upnotch does not guess at causes."""
     improved = [benchmark for benchmark in session.verdict(keep).benchmarks if benchmark.score < 1]
     most_improved = sorted(improved, key=lambda benchmark: benchmark.score)[:_ITEMS_SHOWN]
+    # These are the files in which the keep differs from the commit that it has beaten.
     files = some(session.git.changes(keep.base_commit, keep.tree), _ITEMS_SHOWN)
     if not most_improved:
         return f"The best change, in {files}, was no worse with less code."
@@ -150,6 +155,7 @@ def _what_it_did(session: RunSession, keep: Attempt) -> str:
 def _improvement(benchmark: Benchmark) -> str:
     """Say how a benchmark has improved: as a change for a time, and else by its two values."""
     if benchmark.unit == "ns":
+        # `change.to` words the step from the old value to this one as a percentage with 1 decimal, such as "-4.2%".
         return f"{benchmark.name} down {benchmark.change.to(benchmark.candidate, 1).removeprefix('-')}"
     return f"{benchmark.name} from {benchmark.base:,.6g} to {benchmark.candidate:,.6g} {benchmark.unit}".rstrip()
 
@@ -161,11 +167,12 @@ def _idea(row: Attempt, remark: str) -> str:
 
 
 def _idea_with_gain(measure: Measure, keep: Attempt) -> str:
+    """Quote a keep's description with the change that it made to the measured number, as in "`cache it` (-4.20%)"."""
     return _idea(keep, str(trajectory.change_of(measure, keep)))
 
 
 def _total_gain(measure: Measure, keeps: Sequence[Attempt]) -> Change:
-    """Return what these keeps have gained together."""
+    """Return what these keeps have gained together, by applying their changes in turn: -10% twice makes -19%."""
     changes = [trajectory.change_of(measure, keep) for keep in sorted(keeps, key=lambda keep: keep.id)]
     before = changes[0].before if changes else 1.0
     after = before

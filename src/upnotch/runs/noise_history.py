@@ -22,6 +22,7 @@ def unchanged_values(session: RunSession, machine: str) -> list[list[float]]:
     Only a long measure, which can afford few pairs, needs these values. The candidates' values are left out, since they
     would bring in their own noise.
     """
+    # There is a plan only for a measured command so slow that time limits the number of pairs.
     is_long_measure = bool(budget.plan(session.config, session.facts))
     if not is_long_measure:
         return []
@@ -30,6 +31,8 @@ def unchanged_values(session: RunSession, machine: str) -> list[list[float]]:
         # Logs may be deleted, and a verdict is sound without them.
         with contextlib.suppress(OSError, msgspec.DecodeError):
             pairs = msgspec.json.decode(session.repo.pairs_path(session.run, attempt).read_bytes(), type=list[Pair])
+            # An attempt is one judging of a candidate, and its `base_commit` is the parent. A pair has two values for
+            # each benchmark: the parent's, then the candidate's.
             values_by_parent[attempt.base_commit] += [
                 parent_value for pair in pairs for parent_value, _ in pair.benchmarks.values()
             ]

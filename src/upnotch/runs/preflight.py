@@ -39,6 +39,7 @@ def _is_in_use(repo: Repository, tag: str) -> bool:
 
 def set_up_files(repo: Repository, config: Config) -> list[str]:
     """Return the files that `init` writes. A run starts with these as they are in the working tree."""
+    # `drafts` finds the benchmark files of `init`, and the uncommitted compute kernels of `init --kernel`.
     return [CONFIG_FILE, *config.all_instructions, *drafts.present(repo.root), *drafts.kernels(repo.git, config)]
 
 
@@ -54,6 +55,7 @@ def check_repository(repo: Repository, tag: str, config: Config) -> None:
         raise UsageError("A branch named `upnotch` blocks the run branches. Rename it: `git branch -m upnotch NEW`.")
     if edited := sorted(set(trees.edited(repo.git)) - set(set_up_files(repo, config))):
         raise UsageError(f"Tracked files have uncommitted changes: {some(edited)}. Commit or stash them first.")
+    # This refuses a results file or a run.log that git tracks, or that cannot be written.
     publishing.check_places(repo, config)
 
 
@@ -63,6 +65,8 @@ def check_commands(repo: Repository, config: Config, files: Collection[str]) -> 
     The oracle checks a candidate's answers, so a candidate that may edit the oracle's script could cheat it.
     """
     editable = list(filter(languages.paths(config).editable, files))
+    # These are the suffixes of systems languages, such as ".c". Without a build command, an edit to such a file would
+    # never reach the program that is measured.
     native_suffixes = languages.suffixes(Trait.NATIVE)
     has_unbuilt_source = not config.gates.build and any(path.endswith(native_suffixes) for path in editable)
     if has_unbuilt_source and (program := _compiled_program(repo, config.measure.command)):

@@ -48,6 +48,7 @@ class Profile(Hotspots):
 def of_run(session: RunSession, pattern: str | None = None) -> Profile:
     """Profile the run's measure commit. `pattern` selects benchmarks. The caller holds `repo.locked`."""
     sides = session.sides(session.repo.state / "profile.log")
+    # This refuses checkouts that something else has changed. `sides.parent` is the measure commit's checkout.
     sides.verify()
     return _take(sides.parent, session.revision(session.run.measure_commit), pattern)
 
@@ -57,6 +58,7 @@ def profile(repo: Repository, target: str | None, pattern: str | None) -> Profil
     with repo.locked("profile"):
         run = repo.find_run(target=target)
         result = of_run(RunSession(repo, run), pattern) if run else _of_head(repo, target, pattern)
+    # `suffixes` has the endings of source files in all languages.
     if any(path.endswith(languages.suffixes()) for path in trees.edited(repo.git)):
         warning = f"Your uncommitted changes are not in this profile: lines are those of {result.commit}."
         return structs.replace(result, warnings=[*result.warnings, warning])
@@ -64,9 +66,12 @@ def profile(repo: Repository, target: str | None, pattern: str | None) -> Profil
 
 
 def _of_head(repo: Repository, target: str | None, pattern: str | None) -> Profile:
+    """Profile HEAD in a temporary checkout, under the config in the working tree."""
     _, config = config_file.load(repo.root, target)
     revision = scratch.revision(repo, repo.git.head(), config)
     with scratch.sides(repo, config, "profile") as sides:
+        # `prepare` does what a run would have done at its start: it stores the untracked files that the project needs,
+        # and works out from the config's commands what to build and what the sandbox has to let in.
         side = prepare(sides.parent, Commands(sides.context, revision))
         return _take(side, revision, pattern)
 
@@ -76,9 +81,12 @@ def _take(side: Side, revision: Revision, pattern: str | None) -> Profile:
     with holding(side, revision), machine_lock(side.transcript):
         operations, warnings = _run_profiler(side, pattern)
         tracked = set(side.checkout.tracked())
+        # The survey is a run's first measurement, which knows the benchmarks' files. Without it, the profile names
+        # them. `paths` needs them, since no experiment may edit a benchmark.
         benchmark_files = side.facts.survey.files or [operation.file for operation in operations if operation.file]
         paths = side.context.paths(benchmark_files)
         read = functools.partial(_read_source, side)
+        # This sums the samples by function and by line. The last argument says which files an experiment may edit.
         spots = hotspots.of(operations, read, lambda path: path in tracked and paths.editable(path))
     costs = [
         Operation(operation.name, round(operation.ns), operation.allocated, operation.peak_mem_mb)
@@ -88,7 +96,10 @@ def _take(side: Side, revision: Revision, pattern: str | None) -> Profile:
 
 
 def _run_profiler(side: Side, pattern: str | None) -> Profiled:
-    """Ask the kind for a profile. Where it has none, ask each language to profile the measured command."""
+    """Ask the kind for a profile. Where it has none, ask each language to profile the measured command.
+
+    The result is the samples of each benchmark or command, and warnings.
+    """
     kind = languages.kind_of(side.config)
     if kind.measuring.profile and (profiled := kind.measuring.profile(side, pattern)):
         return profiled

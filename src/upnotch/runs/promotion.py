@@ -2,6 +2,11 @@
 
 The measure commit is the last that was kept, and a candidate's parent is the commit that it was judged against.
 `candidate.staged` is set only by `upnotch try`, the one command whose verdict also changes the user's working files.
+`candidate.moves_branch` is false only for `upnotch eval`, which judges HEAD and leaves the branch alone.
+`candidate.is_committed` means that someone has committed the change on the branch by hand.
+
+The ledger is the database of all runs, and an attempt is its row for one judging. The reason "stop_forced" means that
+the user has stopped upnotch before the verdict.
 
 This is the only writer of verdicts. The order is what makes a kill harmless. The commits are made first. Then one
 transaction stores the verdict together with the planned move. The branch moves last, and if it has not, the next
@@ -114,12 +119,16 @@ def _record_and_move(experiment: Experiment, evidence: Evidence) -> Verdict:
     _store(experiment, msgspec.structs.replace(evidence, verdict=verdict), kept_commit, move)
     notices = _move_and_publish(experiment, move)
     if is_keep:
+        # After every few keeps, this sums them up in the lessons file, which the agents of later runs read.
         lessons.add(experiment.session, at_the_end=False)
     return verdict.with_warnings(notices)
 
 
 def _store(experiment: Experiment, evidence: Evidence, kept_commit: str | None, move: str | None) -> None:
-    """Write the pairs to their file, and then the verdict, the move and the new measure commit in one transaction."""
+    """Write the pairs to their file, and then the verdict, the move and the new measure commit in one transaction.
+
+    A pair is one measurement of the parent and the candidate.
+    """
     session, verdict = experiment.session, evidence.verdict
     ledger = session.repo.ledger
     replace_file(session.repo.pairs_path(session.run, experiment.attempt), msgspec.json.encode(evidence.pairs))
@@ -150,7 +159,8 @@ def _move_and_publish(experiment: Experiment, move: str | None) -> list[str]:
         notices += branch.finish(repo, run, experiment.attempt._replace(move=move))
         publishing.publish(repo, run, experiment.log)
     except UsageError as error:
-        # The verdict is in the ledger and stands. The loop, though, cannot go on from a branch that has not moved.
+        # The verdict is in the ledger and stands, so `try` only adds a notice. But `upnotch run` cannot start its next
+        # experiment from a branch that has not moved, and so gets the error.
         if not experiment.candidate.staged:
             raise
         notices.append(
@@ -188,8 +198,8 @@ def _keep(experiment: Experiment, head: str, verdict: Verdict) -> str:
     git = experiment.session.git
     message = f"{experiment.subject} ({verdict.scored()})\n\n{verdict.reason}: {verdict.message}"
     kept_commit = _commit_for_branch(experiment, head, message)
-    # The ref may name the kept commit only where the saved commit holds nothing more: no ignored edit, and no staged
-    # work, which is saved as its second parent.
+    # The experiment's ref names the commit that was saved before judging. It is moved to the kept commit only if that
+    # loses nothing: no ignored edit to a test, and no staged work, which is the saved commit's second parent.
     has_staged_work = git.resolve(f"{experiment.revision.commit}^2")
     if not has_staged_work and git.tree(kept_commit) == experiment.candidate.tree:
         git("update-ref", experiment.ref, kept_commit)
@@ -210,6 +220,7 @@ def _rollback_commit(experiment: Experiment, head: str, reason: str) -> str | No
         if reason == "stop_forced":
             return None
         return git.commit(_with_users_changes(experiment, head, git.tree(experiment.parent.commit)), message, head)
+    # A loser has not been put on the branch yet, so for a reset the branch stays at `head`.
     if session.config.rollback == "reset":
         return head
     # The user wants the loser in the branch's history, followed by its revert.
@@ -239,8 +250,12 @@ def _plan_move(experiment: Experiment, head: str, destination: str | None) -> st
         return None
     if not candidate.staged:
         return branch.Move(head, destination).to_json()
+    # These are the frozen files, such as tests, that have become hard links since the run began. The move writes them
+    # afresh, which undoes the links.
     new_links = set(session.policy.hard_links(candidate.folder)) - set(session.facts.hard_links)
     if session.git.tree(destination) != candidate.tree:
+        # The move is about to take edits out of the user's files. This notice is shown only if the command is killed
+        # before it prints its own output, and then by the next command.
         session.repo.notices.post_taken(
             f"The edits of `try` ({candidate.description}) are kept at {experiment.ref}. "
             f"`git cherry-pick -n -m 1 {experiment.ref}` brings them back."

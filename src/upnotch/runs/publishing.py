@@ -1,7 +1,7 @@
 """Writes the results file and `run.log` in the user's repository. Both can be made again from upnotch's state.
 
 The results file is a table with a row for each experiment, made from the ledger. `run.log` is a copy of the latest
-experiment's log. Runs that share a results file form a series.
+experiment's log. The ledger is the database of all runs, and runs that share a results file form a series.
 """
 
 import os
@@ -69,7 +69,10 @@ def publish(repo: Repository, run: Run, log: Path | None = None) -> None:
 
 
 def _is_results_file(repo: Repository, name: str, content: bytes) -> bool:
-    """Whether the ledger can give this content again. Earlier releases kept no record of what they wrote."""
+    """Whether this content is upnotch's own: the ledger's rows for the iterations that it lists give the same bytes.
+
+    This test is needed because earlier releases kept no record of the files that they wrote.
+    """
     iterations = {line.partition(b"\t")[0] for line in content.splitlines()}
     run_of_each_series = {run.series: run for run in repo.ledger.runs() if run.results == name}
     for run in run_of_each_series.values():
@@ -80,6 +83,9 @@ def _is_results_file(repo: Repository, name: str, content: bytes) -> bool:
 
 
 def _is_log(repo: Repository, content: bytes) -> bool:
-    """Whether an attempt's log begins with this content. After a KEEP the log goes on, with the next build."""
+    """Whether this content is a copy of one of the experiments' logs.
+
+    A match with the log's start is enough. After a change is kept, its build is added to a log that was copied already.
+    """
     logs = (log for run in reversed(repo.ledger.runs()) for log in repo.folder(run).glob("logs/*.log"))
     return any(log.stat().st_size >= len(content) and log.read_bytes().startswith(content) for log in logs)

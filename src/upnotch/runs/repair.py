@@ -16,6 +16,7 @@ def repair_run(repo: Repository, tag: str | None, target: str | None) -> list[st
     repairs = []
     if repo.ledger.exists and (damaged := repo.ledger.repair()):
         repairs.append(f"Restored the ledger from its copy. The damaged one is {damaged}.")
+    # This finishes whatever a killed command has left half done.
     repairs += branch.recover(repo)
     session = RunSession(repo, repo.run(tag, target))
     try:
@@ -29,6 +30,8 @@ def repair_run(repo: Repository, tag: str | None, target: str | None) -> list[st
 def _repair_checkouts(session: RunSession) -> list[str]:
     """Remove each checkout that cannot be trusted, and build those of the baseline and the last keep afresh."""
     repairs = []
+    # The sides are the run's three checkouts. The baseline's has the run's first commit, and the parent's has the
+    # measure commit, which is the last that was kept. A damaged checkout is one that git can no longer read.
     sides = session.sides(session.repo.state / "repair.log")
     if sides.candidate.checkout.is_damaged:
         sides.candidate.checkout.remove()
@@ -37,6 +40,7 @@ def _repair_checkouts(session: RunSession) -> list[str]:
         checkout = side.checkout
         if not checkout.sealed_tree or checkout.tampered() or checkout.is_damaged:
             checkout.remove()
+            # Entering the block checks the commit out and builds it, and leaving it seals the checkout.
             with holding(side, session.revision(commit)):
                 repairs.append(f"Checked out the {side.label} afresh.")
     return repairs

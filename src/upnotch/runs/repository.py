@@ -42,9 +42,11 @@ class Repository:
         self.executor = executor
         self.git = Git.find(folder)
         self.root = self.git.root
+        # From here on, the values in the repository's `.env` files are hidden in upnotch's output.
         secrets.learn_repository(str(self.root))
         self.state = state_folder(self.root)
         self.ledger = Ledger(self.state)
+        # Notices are messages for the user, which stay on disk until a command has printed them.
         self.notices = notices.of(self.root)
         self._progress = progress
         self._lock_file = self.state / "lock"
@@ -52,7 +54,8 @@ class Repository:
         # The command that holds the lock says here what it is doing, for other processes to read.
         self._activity_file = self.state / "activity"
         self._activity: dict[str, Any] = {}
-        # `upnotch run` sets this function. It is given the step that is announced, and says what each agent is doing.
+        # A lane is one of the agents that `upnotch run` has working side by side. That command sets this function,
+        # which is given the step that is announced, and returns what each agent is doing.
         self.lanes: Callable[[str], list[dict[str, Any]]] = lambda _: []
 
     def find_run(self, tag: str | None = None, target: str | None = None) -> Run | None:
@@ -145,10 +148,11 @@ class Repository:
 
     @property
     def stop_is_honoured(self) -> bool:
-        """Whether the request has ended one `run` already. Such a request does not hold up the next."""
+        """Whether the request has ended one `run` already. Such a request does not stop the next one."""
         return self.stop_requested and self._stop_file.read_bytes() == _HONOURED
 
     def request_stop(self, honoured: bool = False) -> None:
+        """Ask for no further experiment to be started. `honoured` notes that `upnotch run` has obeyed the request."""
         replace_file(self._stop_file, _HONOURED if honoured else b"")
 
     def clear_stop(self, only_honoured: bool = False) -> None:

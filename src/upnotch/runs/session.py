@@ -2,7 +2,10 @@
 
 A run is a sequence of experiments on one branch. Its facts are what was found out about its first commit, the baseline,
 such as which tests pass. Its policy says which files an experiment may change. Frozen files, such as tests, may not be
-changed, and carried files are those that every checkout needs and git does not have.
+changed. Carried files are those that every checkout needs and git does not have, and the store holds copies.
+
+A candidate is the change that one experiment proposes. It has to beat its parent, which as a rule is the measure
+commit: the last commit that the run has kept. The ledger is the database of all runs.
 """
 
 import contextlib
@@ -30,9 +33,11 @@ from upnotch.verdict.result import Verdict
 
 def config_of(repo: Repository, run: Run) -> Config:
     """Return the run's config, which is the one in its baseline commit, whatever the working tree has."""
+    # The measure commit descends from the baseline, so if git still has it, it has both.
     if not repo.git.resolve(run.measure_commit):
         raise UsageError(f"The commits of run {run.tag} are gone. Start a new run with `upnotch baseline --tag NEW`.")
     content = repo.git.read("cat-file", "blob", f"{run.baseline_commit}:{CONFIG_FILE}")
+    # A config file may define several targets, which are things to measure, and a run uses one of them.
     _, config = config_file.parse(content, run.target)
     return config
 
@@ -47,6 +52,7 @@ class RunSession:
         self.run = run
         self.config = config_of(repo, run)
         self.facts = msgspec.json.decode(repo.ledger.facts(run), type=Facts)
+        # `survey.files` are the files that hold the benchmarks, which the policy freezes too.
         self.policy = languages.policy(repo.git, self.config, run.baseline_commit, self.facts.survey.files)
         self.checkouts = repo.folder(run) / "checkouts"
         self.store = Store(self.checkouts / "carried")
@@ -55,12 +61,18 @@ class RunSession:
         self._carried = self.store.files()
 
     def fill_store(self) -> None:
-        """Copy the carried files from the user's working tree afresh."""
+        """Copy the carried files from the user's working tree afresh.
+
+        `shares_data` is true if the baseline did not write to them. Checkouts then share one read-only copy of the
+        large files, where otherwise each would get its own.
+        """
         self.store.fill(self.git, self.config, self.facts.shares_data)
 
     def takes(self, path: str) -> bool:
-        """Whether a new file at this path is taken into a candidate."""
-        # A new file in the place of a frozen folder is a link, as a rule, and a rollback has to remove it.
+        """Whether an untracked file at this path becomes a part of the candidate's commit."""
+        # `taken` accepts paths in the config's scope and frozen ones, but no cache, secret or file of upnotch's.
+        # `frozen_folders` hold frozen files. If an agent replaces the folder `tests` with a link, git sees a new file
+        # named `tests`. It is taken too, because undoing a candidate removes only the files that are in its commit.
         is_wanted = self.policy.paths.taken(path) or path in self.policy.frozen_folders
         return is_wanted and path not in self._carried
 
@@ -72,10 +84,15 @@ class RunSession:
         return self.takes(path) and self.facts.untracked.get(path) != stamp(self.repo.root / path)
 
     def verdict(self, attempt: Attempt) -> Verdict:
+        """Return the verdict that the ledger has for an attempt, which is one judging of a candidate."""
         return Verdict.of_json(self.repo.ledger.verdict(attempt) or "")
 
     def revision(self, commit: str) -> Revision:
-        """Return a commit of the run branch together with the files that are run for it."""
+        """Return a commit of the run branch, paired with the git tree that is built and measured for it.
+
+        `policy.judged` makes that tree. It is the commit's own, except that frozen files and all others that no
+        experiment may change are as the baseline has them.
+        """
         return Revision(commit, self.policy.judged(commit))
 
     def sides(self, log: Path) -> Sides:
@@ -88,6 +105,7 @@ class RunSession:
 def on_run_branch(repo: Repository, command: str, target: str | None) -> Iterator[tuple[RunSession, list[str]]]:
     """Hold the lock, and yield the run whose branch is checked out, with notices of what had to be recovered."""
     with repo.locked(command):
+        # This finishes whatever a killed command has left half done.
         notices = branch.recover(repo)
         run = repo.run(target=target)
         current_branch = repo.git.branch()

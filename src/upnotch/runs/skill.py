@@ -38,9 +38,11 @@ def install(repo: Repository, force: bool) -> Installed:
             if not is_current:
                 user_tree.write(name, skill)
                 written.append(name)
+    # A skill file that git tracks now has uncommitted changes, with which `upnotch baseline` would refuse to start.
     edited = trees.edited(repo.git)
     warnings += [f"git tracks {name}. Commit it before the next `baseline`." for name in written if name in edited]
     if written:
+        # `write` renames a file of the user's that is in its way, and these notices say where it has gone.
         warnings += user_tree.notices.take()
     return Installed(written, warnings)
 

@@ -1,10 +1,11 @@
 """Works out how a run's number has moved, experiment by experiment.
 
 A row is the ledger's record of one verdict, and a keep is a row whose change was accepted. A row's score is the
-candidate's cost divided by that of its parent, the commit that it was measured against.
+candidate's cost divided by that of its parent, the commit that it was measured against. Its `metric` is the
+candidate's measured value, and its `delta` is the gain over the parent. The baseline is the run's first commit.
 
 Values from different verdicts had different seeds, or found the machine at another speed. So they are not compared with
-each other. Each verdict's paired change is applied to the best value so far, starting at the baseline's.
+each other. Each verdict's change, such as -10%, is applied to the best value so far, starting at the baseline's.
 """
 
 from collections.abc import Sequence
@@ -32,7 +33,8 @@ def is_measured(row: Attempt) -> bool:
 
 
 def change_of(measure: Measure, row: Attempt) -> Change:
-    """Return how a measured candidate differs from its parent, in the same pairs."""
+    """Return how a measured candidate differs from its parent, as the two were measured side by side."""
+    # The kind is the way of measuring. For a time, the score is simply the new value over the old.
     if languages.kind_named(measure.kind).is_time:
         return Change.of_time(row.score)
     # The delta is a gain, whichever way the metric points.
@@ -53,7 +55,7 @@ def points(measure: Measure, rows: Sequence[Attempt], is_exact: bool = False) ->
         # A metric that is zero for both parent and candidate looks like no measurement, except that its score is 1.
         stays_at_zero = best == 0 and row.score == 1
         if row.status == BASELINE:
-            # This starts a later run that shares the results file, and which may go on from the last keep.
+            # A later run that shares the results file starts here. If it has the last keep's files, the value stands.
             value = best if row.tree == best_tree else row.metric
         elif is_measured(row) or stays_at_zero:
             value = row.metric if is_exact else change_of(measure, row).applied_to(best)

@@ -39,7 +39,9 @@ def make(repo: Repository, run: Run) -> None:
     """Measure the gain, and store the result. The caller holds `repo.locked`."""
     session = RunSession(repo, run)
     sides = session.sides(repo.folder(run) / "logs" / "verify.log")
+    # The sides are the run's checkouts. This refuses them if something else has changed them.
     sides.verify()
+    # A revision is a commit with the files that run for it. The referee measures the second against the first.
     verdict = referee.verify(sides, session.revision(run.baseline_commit), session.revision(run.measure_commit))
     machine = f"{platform.system()} {platform.machine()}, {count(os.cpu_count() or 1, 'core')}"
     verification = Verification(run.measure_commit, verdict, time.time(), machine)
