@@ -23,6 +23,7 @@ def configure_agent(args: Namespace) -> ConfiguredAgent:
         turn_seconds = parse_duration(args.turn_timeout)
     except UsageError:
         raise UsageError(f"--turn-timeout {args.turn_timeout} is not a duration. Write it like 90s or 10m.") from None
+    # The name is "acp" for `--agent acp:COMMAND`, and "command" where only `--agent-command` is given.
     name = (args.agent or "command").partition(":")[0]
     agent = agents.choose(args.agent, args.agent_command)
     return ConfiguredAgent(agent, name, args.model, args.allow_web, turn_seconds, args.use_api_key)
@@ -62,7 +63,8 @@ def _group_by_agent(flags: list[tuple[str, str]]) -> tuple[str | None, list[_Age
 def _completes(group: _AgentFlags, flag: str, value: str) -> bool:
     """Whether `flag` belongs to the agent that `group` describes, and does not start another agent.
 
-    An agent's first `--model` belongs to it. `--agent acp` and `--agent-command` belong together, in either order.
+    An agent's first `--model` belongs to it. `--agent acp` and `--agent-command` belong together, in either order:
+    the first names the Agent Client Protocol, and the second the program that speaks it.
     """
     if flag in group:
         return False

@@ -29,7 +29,8 @@ def baseline(args: Namespace) -> Output:
         tag = free_tag(repo) if args.tag is None else args.tag
         started = start(repo, tag, args.target, switch=True)
     warnings = [*notices, *started.warnings]
-    # Only a slow measure has a plan, which limits how often a verdict measures. Only then are verdicts forecast.
+    # Only a slow measure has a plan, which limits how often a verdict measures. The forecast then tells the user how
+    # long a verdict takes, and how small a gain it can tell from the noise at the baseline's value, `metric`.
     plan = started.terms.plan
     expected = forecast(started.terms, plan.noise(started.metric)) if plan else None
     return Output(_data(repo, started, expected, warnings), _text(started, expected, warnings))
@@ -63,6 +64,7 @@ def _data(repo: Repository, started: Started, expected: Forecast | None, warning
     return {
         "run": repo.describe(started.run),
         "metric": started.metric,
+        # A number is exact if it is the same in every measurement, as a size is.
         "exact": all(name in survey.exact for name in survey.values),
         "benchmarks": [{"name": name, "unit": survey.unit, "value": value} for name, value in survey.values.items()],
         "focus": started.terms.focus,

@@ -1,7 +1,10 @@
-"""`doctor`: lists what each check of the set-up has found, and what a verdict can see on this machine.
+"""`doctor`: lists what each check of the set-up has found, and how small a gain can be told from noise here.
 
-The checks are made in `runs/doctor.py`. Its `outlook` is a forecast from the noise of the measure: the smallest gain
-that a verdict would keep, and how long verdicts take. A pair is one measurement of each of two checkouts.
+A verdict judges one change to the code: KEEP if it measures better, DISCARD if not. The measure is the benchmarks or
+the command that it goes by, and a pair is one measurement of the old code and one of the new.
+
+`diagnose` makes the checks, and measures unchanged code against itself to find the noise. Its `outlook` is the forecast
+from that noise: the smallest gain that a verdict would reliably keep, and how long verdicts take.
 """
 
 from argparse import Namespace
@@ -40,9 +43,11 @@ def _noise_lines(diagnosis: Diagnosis) -> list[str]:
     if outlook.exact:
         noise = "none, the metric is exact"
     else:
+        # A slow measure takes no pairs here, since the runs that it has had already tell its noise.
         source = f"over {count(outlook.pairs, 'pair')}" if outlook.pairs else "going by its earlier runs"
         noise = f"{outlook.noise_pct:.2g}% a pair on unchanged code, {source}"
     cost = f"about {duration(outlook.discard_seconds)} for a DISCARD"
+    # The smallest gain is None where the noise is such that no gain would be kept reliably.
     if outlook.smallest_gain_pct is not None:
         cost += f", {duration(outlook.keep_seconds)} for a KEEP of that gain"
     return ["", f"Noise:          {noise}", f"Smallest gain:  {smallest_gain(outlook)}", f"A verdict:      {cost}"]

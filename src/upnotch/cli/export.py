@@ -43,6 +43,7 @@ def export(args: Namespace) -> Output:
         )
     with repo.locked("export"):
         run = repo.run(args.tag, args.target)
+        # This refuses a ledger, the database of verdicts, that something other than upnotch has changed.
         repo.ledger.verify()
         prepared = prepare(repo, run, args.onto, args.split, args.without)
         rules = contribution_rules.read(repo.git, prepared.start.commit)
@@ -131,6 +132,7 @@ def _branch_data(prepared: Export, branch: Branch, text_file: Path) -> dict[str,
 def _keep_row(keep: Keep) -> tuple[str, ...]:
     """Return a keep's row of the table, which says whether it stays and why."""
     why = pull_request.explain_outcome(keep)
+    # This outcome means that the measure is worse without the keep, and `left_out.scored()` says by how much.
     if keep.left_out and keep.outcome == "earns_its_place":
         why += f" ({keep.left_out.scored()})"
     fate = "stays" if keep.outcome in STAYS else "dropped"
@@ -139,6 +141,7 @@ def _keep_row(keep: Keep) -> tuple[str, ...]:
 
 def _branch_text(prepared: Export, branch: Branch, text_file: Path) -> str:
     verdict = branch.verdict
+    # Gates are the commands that a change has to pass, such as the tests. One that is not set is an empty string.
     gates = "the gates pass" if any(msgspec.structs.astuple(prepared.config.gates)) else "there are no gates"
     return (
         f"{branch.name}: {count(len(branch.keeps), 'commit')} on {prepared.start.commit[:7]}, and {gates}.\n"

@@ -60,6 +60,7 @@ def init(args: Namespace) -> Output:
 
 def _check_kind(name: str | None) -> None:
     """Refuse a --kind that no language has benchmarks of, in the words that any other flag with choices would."""
+    # A kind that `is_command` measures one command, not a set of benchmarks. Flags such as --time choose those.
     choices = [kind.name for kind in languages.kinds().values() if not kind.is_command]
     if name is not None and name not in choices:
         raise UsageError(
@@ -91,6 +92,7 @@ def _author(args: Namespace, root: Path) -> Author | None:
         if args.agent or args.agent_command:
             raise UsageError("At `init`, an agent only writes a benchmark. Add --draft, or give the agent to `run`.")
         return None
+    # "rules" is the agent that comes with upnotch. It has no model, and only applies a linter's fixes.
     if args.agent == "rules":
         raise UsageError("The built-in agent cannot write a benchmark. Name another, or use --from-tests.")
     agent = configure_agent(args).with_account(root)
@@ -132,6 +134,7 @@ def _remarks(result: InitResult) -> list[str]:
 def _written_files(result: InitResult) -> str:
     *others, last = result.written
     sentence = f"Wrote {some(others)} and {last}." if others else f"Wrote {last}."
+    # `program` is the path of the instructions for the agent. `init` has left an existing one alone.
     if result.config.program not in result.written:
         sentence += f" Kept your {result.config.program}."
     return sentence
@@ -171,7 +174,8 @@ def _describe_measure(result: InitResult) -> str:
 
 
 def _describe_costs(costs: Costs) -> str:
-    """Say how long verdicts take. Where `init` has not seen the end of the tests, the estimate is a lower bound."""
+    """Say how long it takes to discard a change and to keep one. Tests that `init` cut short make it a lower bound."""
+    # Where there is a quick test, a discard runs only that, so the time of the whole suite does not matter to it.
     discard = "over" if costs.test_was_cut_short and costs.quick_test is None else "about"
     keep = "over" if costs.test_was_cut_short else "about"
     return f"{discard} {max(costs.discard, 1):.0f} s to discard, {keep} {max(costs.keep, 1):.0f} s to keep"

@@ -55,6 +55,7 @@ def _run_experiment(args: Namespace, command: str, make_candidate: Callable[[Run
     repo = Repository(args.folder, progress)
     with on_run_branch(repo, command, args.target) as (session, notices):
         candidate = make_candidate(session)
+        # This stores the candidate under a git ref, so that no rollback can lose it.
         experiment = Experiment.save(session, candidate)
         # This judges the candidate, stores the verdict, and moves the branch if the verdict calls for that.
         verdict = promotion.judge_and_conclude(experiment)
@@ -71,11 +72,12 @@ def _run_experiment(args: Namespace, command: str, make_candidate: Callable[[Run
 def _whereabouts(session: RunSession, candidate: Candidate, experiment: Experiment) -> list[str]:
     """Say where a change that was not kept has gone, or how to be rid of it. An empty change gets no line."""
     git = session.repo.git
-    # `try` moves the branch, and `eval` does not.
+    # `try` commits on the branch and rolls it back, and `eval` leaves it alone. A change is empty if its files,
+    # `candidate.tree`, are those of the commit that it started from.
     if candidate.moves_branch:
         if candidate.tree == git.tree(candidate.head):
             return []
-        # `move` is what is still to be done to the branch.
+        # `row.move` records a move of the branch that is still to be made, for the next command to finish.
         state = "The rollback is not finished" if experiment.row.move else "Rolled back"
         return [f"{state}. `upnotch show {experiment.iteration}` has the change, kept at {experiment.ref}."]
     parent = session.run.measure_commit

@@ -23,8 +23,8 @@ def main() -> NoReturn:
     output = _output_of(argv)
     try:
         console.finish(output, _asks_for_json(argv))
-        # Notices tell the user where their work has gone. They are kept for the next command unless they have surely
-        # reached a reader.
+        # Notices are stored messages that tell the user where their work has gone. The next command prints them again,
+        # unless this one has succeeded and nobody has closed its output, so that they have surely been read.
         if not output.is_error and not console.closed_streams:
             notices.forget_printed()
     except BaseException:

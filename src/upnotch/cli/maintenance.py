@@ -38,7 +38,7 @@ def clean(args: Namespace) -> Output:
         # A run on a cluster leaves git repositories for the nodes on this machine.
         node.clean(run.folder)
         if checkouts.exists():
-            # Edits can be saved only while git still has the run's latest kept commit.
+            # Edits can be saved only while git still has `measure_commit`, the run's latest kept commit.
             if repo.git.resolve(run.measure_commit):
                 notices += Workspace.save_all_unfinished(session.RunSession(repo, run))
             freed_bytes = sum(entry.stat(follow_symlinks=False).st_size for _, entry in manifest.walk(checkouts))

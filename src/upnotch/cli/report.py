@@ -81,6 +81,7 @@ def _update(repo: Repository, args: Namespace) -> _UpdatedRun:
     """Take the lock, recover from any interrupted command, rewrite the results file, and verify if the flags ask it."""
     with repo.locked("report"):
         run = repo.run(args.tag, args.target)
+        # This refuses a ledger that something other than upnotch has changed.
         repo.ledger.verify()
         notices = branch.recover(repo)
         publishing.rebuild(repo, run)
@@ -109,6 +110,7 @@ def _describe(repo: Repository, run: Run, fresh: Verdict | None) -> tuple[dict[s
     rows = summary.experiments(repo, run)
     data = summary.data(repo, run)
     config = config_of(repo, run)
+    # The facts are what was learned of the project at the baseline. The caveats say what the run cannot check.
     facts = msgspec.json.decode(repo.ledger.facts(run), type=Facts)
     paragraphs = [summary.listing(rows, config.measure)] if rows else []
     remarks = summary.remarks(repo, run, rows, offer_verify=not fresh)
@@ -129,6 +131,7 @@ def _fresh_score_line(verdict: Verdict, is_verifiable: bool) -> str:
 
     `is_verifiable` is false for a quality score, such as an accuracy, which would need unseen data.
     """
+    # `scored()` is the same change as a percentage. It is proven if its interval leaves out "no change".
     figure = f"{verdict.score:.4f} ({verdict.scored()}; {terminal.precision(verdict)})"
     if not (verdict.score < 1 and verdict.scored().is_proven):
         return f"Measured afresh: score {figure}. No gain is shown."

@@ -59,6 +59,7 @@ def loop(
         session = open_run(repo, tag, target, say)
         # On a terminal this starts the progress display, which the new `say` keeps up to date.
         say = run_view.show(session, budget, say, as_json)
+        # The pool sends changes to the cluster's machines to be judged.
         pool = Pool(stack.enter_context(link.opened(ray, session.config.pass_env)), session, say) if ray else None
         ending = night.Night(session, lane_agents, budget, say, stop_on_plateau, pool).run()
     return _sum_up(session, ending)
@@ -66,6 +67,7 @@ def loop(
 
 def _check_cost_limit(lane_agents: list[ConfiguredAgent], budget: Budget, as_json: bool) -> None:
     """Warn of a `--max-cost` that cannot be kept, or refuse it if nothing else would end the run."""
+    # A limit that is not set is infinite. An agent `gives_cost` if it reports the dollars that it has spent.
     if budget.dollars == math.inf or all(configured.agent.gives_cost for configured in lane_agents):
         return
     problem = f"{'An' if len(lane_agents) > 1 else 'This'} agent gives no cost, so --max-cost cannot end the run."
@@ -124,6 +126,7 @@ def _switch_command(session: RunSession) -> str:
     tip = session.run.measure_commit
     untracked = set(git.untracked())
     in_the_way = [name for name in set_up_files(session.repo, session.config) if name in untracked]
+    # `with_files` is the branch's tree with these files as they are on disk, so the changes are those that differ.
     differing = git.changes(tip, trees.with_files(git, tip, in_the_way))
     steps = [["mv", name, f"{name}.mine"] if name in differing else ["git", "add", name] for name in in_the_way]
     return " && ".join([*map(shlex.join, steps), f"git switch {session.run.branch}"])

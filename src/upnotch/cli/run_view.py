@@ -28,7 +28,10 @@ _ENDLESS_ITERATIONS = 1e9
 
 
 class RunView:
-    """Words the state of a run. A timer's thread calls `lines`, so only `recount` may use the ledger."""
+    """Words the state of a run.
+
+    A timer's thread calls `lines`, and must not touch the ledger. So `recount` reads it, and stores what `lines` needs.
+    """
 
     def __init__(self, repo: Repository, measure: Measure, budget: Budget) -> None:
         self._repo = repo
@@ -68,6 +71,7 @@ class RunView:
         budget = self._budget
         now = time.time()
         parts = [screen.clock(now - running.get("started", now))]
+        # The budget has the limits from the command line, the iterations that are `done`, and the dollars `spent`.
         if budget.hours < _ENDLESS_HOURS:
             parts.append(f"{screen.clock(max(budget.seconds_left, 0))} left")
         if budget.iterations < _ENDLESS_ITERATIONS:
@@ -98,6 +102,7 @@ def show(session: RunSession, budget: Budget, say: Say, as_json: bool) -> Say:
 
     Every verdict is printed through `say`, so the returned function first has the view count the verdicts again.
     """
+    # With `--json`, `say` prints to stderr, so it does not matter where stdout leads.
     says_to_terminal = as_json or console.is_terminal(sys.stdout)
     if not (console.is_terminal(sys.stderr) and says_to_terminal):
         return say

@@ -48,7 +48,8 @@ def _find_experiment(repo: Repository, run: Run, iteration: int) -> Attempt:
 
 def _diff(git: Git, row: Attempt) -> str:
     commit = row.candidate_commit
-    # A kept candidate's first commit is replaced by one with the figure in its message, and git may have pruned it.
+    # A change that is kept is committed anew, as `kept_commit`, with its measured gain in the message. git may since
+    # have pruned the commit that was judged.
     if row.kept_commit and not git.resolve(commit):
         commit = row.kept_commit
     return git.read("diff-tree", "-p", row.base_commit, commit).decode(errors="replace")

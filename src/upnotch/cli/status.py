@@ -32,10 +32,11 @@ def status(args: Namespace) -> Output:
         return Output(data, _running_line(running))
     run = repo.describe(repo.run(args.tag, args.target))
     status_line = f"[exp {run['experiment']} | {run['branch']} | vs {run['measure_commit']} | stop: upnotch stop]"
-    # upnotch may have left a checkout of the user's with a detached HEAD. Commits made there since are saved.
+    # `run` detaches the user's HEAD from the branch that it moves. A commit that they make there is on no branch, so
+    # this gives it a ref.
     detached.save_commits(repo.git)
-    # Notices tell the user where their work has gone. They are shown but stay for the next command that changes the
-    # run, since it may be only an agent that polls here.
+    # Notices tell the user where their work has gone. `pending` shows them without using them up, since the caller may
+    # be an agent, and the user should still get them from the next command that changes the run.
     notices = [] if running else repo.notices.pending()
     lines = [
         *(f"warning: {notice}" for notice in notices),
@@ -60,9 +61,8 @@ def _stop_remark(repo: Repository) -> str:
     if not repo.stop_requested:
         return ""
     remark = " A stop is requested; `upnotch stop --clear` withdraws it."
-    # An honoured request is one that has ended a `run` already.
+    # An honoured request has ended one `run` already, so the next `run` withdraws it by itself.
     if repo.stop_is_honoured:
-        # The request has ended a night already, so the next `run` withdraws it by itself.
         remark += " So does the next `run`, as it has ended one."
     return remark
 

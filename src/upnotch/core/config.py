@@ -70,7 +70,8 @@ class Measure(Struct):
     metric: str = ""
     pattern: str = ""
     direction: Direction = "lower"
-    # Whether the two commands that are compared may take short turns, or have to run one after the other.
+    # Whether the old and the new code may run at once, suspended and resumed by turns of about a millisecond, so that
+    # the machine's drift hits both alike. Otherwise they run one after the other.
     turns: bool = True
     # Whether a timed command's compiling is meant to count, as in `make && make test`.
     times_build: bool = False
@@ -79,10 +80,13 @@ class Measure(Struct):
 class Decide(Struct):
     """The `[decide]` table: how much evidence a verdict needs, and how long it may look for it."""
 
+    # The smallest gain that is worth keeping.
     min_effect_pct: Annotated[float, Meta(ge=0, lt=100)] | None = None
+    # How much worse one benchmark may get in one experiment, and over all keeps.
     max_regress_pct: Percent = 5.0
     max_total_regress_pct: Percent = 10.0
     alpha: Annotated[float, Meta(ge=1e-9, lt=1)] = 0.05
+    # A pair is one measurement of the old code and one of the new.
     max_pairs: Annotated[int, Meta(ge=1, le=1000)] = 30
     max_time: str | float | None = None
     # If this is set, a change with less code is kept even if it is up to this many percent worse.
@@ -135,6 +139,7 @@ class Oracle(Struct):
     """The `[oracle]` table: how a candidate's answers are compared with those of the old code."""
 
     enabled: bool = True
+    # Whether a gain may come from remembering the answers to repeated inputs, or from a longer start-up.
     allow_caching: bool = False
     abs_tol: Annotated[float, Meta(ge=0)] = 0.0
     rel_tol: Annotated[float, Meta(ge=0)] = 1e-9
@@ -172,6 +177,7 @@ class Config(Struct):
     sandbox_write: list[str] = []
     # Ports and Unix sockets of this machine.
     sandbox_connect: list[Port | str] = []
+    # Variables that project code gets although they may hold keys.
     pass_env: list[str] = []
     gates: Gates = field(default_factory=Gates)
     measure: Measure = field(default_factory=Measure)
@@ -187,7 +193,7 @@ class Config(Struct):
 
     @property
     def reaches_outside(self) -> bool:
-        """Whether two sandboxed commands that run at once could meet, at a service or in a folder."""
+        """Whether two sandboxed commands that run at once could disturb each other, at a service or in a folder."""
         return bool(self.sandbox_network or self.sandbox_write or self.sandbox_connect)
 
     @property

@@ -1,5 +1,6 @@
 """Reads upnotch.toml into one `Config` for each of its targets.
 
+A target is one thing to optimise, with a `program` file of instructions for the agent and a `results` file of verdicts.
 The keys at the top of the file are shared, and each `[targets.NAME]` table lays its own over them. `config_keys` checks
 the keys, and `config_values` the values. Every mistake raises a `UsageError` that says how to mend it.
 """

@@ -56,6 +56,7 @@ def _normalise_value(key: str, value: Any, takes_list: bool) -> Any:
         return normalise(value, _TABLES[key], f"{key}.")
     if isinstance(value, dict) and key == "guards":
         return {name: _normalise_guard(name, limits) for name, limits in value.items()}
+    # This key takes a list of ports and sockets, so a lone port becomes a list of one.
     if isinstance(value, int) and key == "sandbox_connect":
         return [value]
     if isinstance(value, str) and takes_list:
@@ -77,7 +78,10 @@ def _nearest_key(prefix: str, key: str) -> str:
 
 
 def _normalise_guard(name: str, limits: Any) -> Any:
-    """Check a guard, which is a percentage or a table. Its values are checked here so that an error can name it."""
+    """Check a guard, which limits how much worse the number `name` may get, as a percentage or as a table of limits.
+
+    Its values are checked here so that an error can name it.
+    """
     if not isinstance(limits, dict):
         if not _is_percent(limits):
             raise config_error(

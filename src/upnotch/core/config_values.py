@@ -30,12 +30,14 @@ _LEADING_DOT = r"^(!?)\./(?=.)"
 def to_config(table: dict[str, Any]) -> Config:
     """Return the config for a table whose keys `config_keys.normalise` has checked, with its paths in one spelling."""
     config = _convert(table)
-    # This comes first, since an error below may quote a value.
+    # From here on, the secrets in the config are hidden in all output. An error below may quote a value.
     learn_secrets(config)
     services = [_service(entry) for entry in config.sandbox_connect]
     _check_limits(config)
     if any(not name or "=" in name for name in config.measure.env):
         raise config_error('`measure.env` has a name that no variable can have. Write it like {NAME = "value"}')
+    # `program` is the agent's instruction file, and `results` the log of verdicts. Neither may be another of upnotch's
+    # files.
     taken = {CONFIG_FILE, LOG_FILE, LESSONS_FILE}
     program = _own_file("program", config.program, taken)
     config = replace(
@@ -82,6 +84,8 @@ def _check_limits(config: Config) -> None:
     """Refuse durations that cannot be read, guards that make no sense, and a goal that cannot be reached."""
     parse_duration(config.timeout)
     for name, guard in config.guard_limits.items():
+        # A guard limits how much worse a number may get. `limit_in_all` comes from its `pct` or `total_pct`, and
+        # `bounds` from its `max` and `min`.
         if guard.limit_in_all is None and not guard.bounds:
             raise config_error(f"`guards.{name}` sets no limit. Give it `pct`, `total_pct`, `max` or `min`")
         if guard.max is not None and guard.min is not None and guard.min > guard.max:
@@ -112,6 +116,7 @@ def _gitignore_patterns(key: str, written: list[str]) -> list[str]:
 
 
 def _check_metric_pattern(pattern: str) -> None:
+    """Check the regular expression whose first group finds the number in the measured command's output."""
     try:
         if pattern and not re.compile(pattern).groups:
             raise config_error("`measure.pattern` has no group. Put brackets around the number")

@@ -39,7 +39,7 @@ def state_folder(repository: Path) -> Path:
 
 
 def make_private(folder: Path) -> None:
-    """Make a folder of state that only its user can enter. Logs and carried files may hold what others must not see."""
+    """Make a folder of state that only its user can enter. Logs and copies of untracked files may hold secrets."""
     home().mkdir(mode=_OWNER_ONLY, parents=True, exist_ok=True)
     folder.mkdir(mode=_OWNER_ONLY, parents=True, exist_ok=True)
     folder.chmod(_OWNER_ONLY)

@@ -24,6 +24,7 @@ def is_verifiable(config: Config, facts: Facts) -> bool:
 def of_run(config: Config, facts: Facts) -> list[str]:
     """Return a sentence for each check that the run goes without, and the warnings about its measure."""
     caveats = []
+    # Some ways of measuring check their own answers in every run, and so need no tests.
     if not facts.suites and not languages.kind_of(config).checks_answers:
         caveats.append("There is no test gate, so little stops a wrong change.")
     # `left_out` names the tests that verdicts are not held to. Each check's `why` is a sentence on what is missing.
@@ -31,4 +32,5 @@ def of_run(config: Config, facts: Facts) -> list[str]:
     # The facts of a run from an earlier release lack the oracle's limits, and only name what it left unchecked.
     if facts.oracle_limits is None and facts.unchecked:
         caveats.append(f"Beyond the tests, answers are not checked for {some(facts.unchecked)}.")
+    # The last is a warning that one measurement takes long, if it does.
     return caveats + facts.survey.warnings + pairs.slow_warning(facts)

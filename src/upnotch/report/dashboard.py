@@ -98,7 +98,10 @@ class Dashboard:
         return self._now()
 
     def _refresh(self) -> None:
-        """Draw the page again if its sources have changed, unless a measurement is on and the rest is not over."""
+        """Draw the page again if its sources have changed, unless that could disturb a measurement.
+
+        Each drawing is followed by a rest, until `_rest_until`. It holds only while something is being measured.
+        """
         state = self._state_of_sources()
         running = self._repo.running()
         if state == self._drawn_state:
@@ -117,6 +120,8 @@ class Dashboard:
 
     def _state_of_sources(self) -> object:
         """Return a value that changes whenever the page may have, for the price of a few system calls."""
+        # The page shows the ledger, whose stamp changes with every write, the lessons from past experiments, and the
+        # stored fresh measurement of the total gain.
         files = [self._repo.root / LESSONS_FILE]
         if self._run:
             files.append(verification.path(self._repo, self._run))
@@ -135,7 +140,7 @@ class Dashboard:
         except ReasonError as error:
             return self._page.render(None, error.message)
         finally:
-            # `repair` may put another file in its place.
+            # `upnotch repair` may replace the ledger's file, so it is opened anew for each drawing.
             repo.ledger.close()
 
 

@@ -1,7 +1,7 @@
-"""Puts a forecast into words: how small a gain a verdict can see, and how long it takes.
+"""Puts a forecast into words: how small a gain a verdict can tell from noise, and how long it takes.
 
-`baseline` and `doctor` print these words. A pair is one run of the old code and one of the new, and a verdict takes
-pairs until it can decide. `terms` are the settings by which it decides.
+`baseline` and `doctor` print these words. A verdict decides whether a change to the code is kept. It takes pairs, each
+one run of the old code and one of the new, until it can decide. `terms` are the settings by which it decides.
 """
 
 from upnotch.core.text import count, duration
@@ -31,6 +31,7 @@ def long_measure_lines(terms: Terms, forecast: Forecast, run_seconds: float) -> 
         f"({duration(most_pairs * pair_seconds)}), and for about {duration(forecast.discard_pairs * pair_seconds)} "
         "where nothing is gained."
     )
+    # With no noise, every run of the measure at the baseline gave the same value.
     if not forecast.noise_pct:
         return [cost, f"The runs agreed: {smallest_gain(forecast)}."]
     runs = terms.plan.freedom + 1  # The noise has one degree of freedom less than there were runs.

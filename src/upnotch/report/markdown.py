@@ -39,16 +39,19 @@ def comparison(verdict: Verdict, old: str, new: str) -> str:
     """Return the whole verdict on the revision `new` against the revision `old`."""
     title = _TITLES.get(verdict.reason, f"failed ({code(verdict.reason)})")
     paragraphs = [f"### upnotch: {title}", f"{code(new)} against {code(old)}."]
+    # A verdict with no pairs was reached before anything was measured.
     if verdict.pairs:
-        # Measuring ends when a guard trips, which may be before the score says anything.
+        # Measuring ends as soon as a guard trips, so the score may mean little. Those rows then replace the headline.
         worse = ", ".join(f"{code(row.name)} {row.change}" for row in verdict.regressions[:_MOST_ROWS])
         paragraphs += [f"Past the guard: {worse}." if worse else headline(verdict), benchmarks(verdict)]
-    # The table does not say which limit a guarded metric has passed.
+    # The verdict's message is added where the table does not tell the story: nothing was measured, the gain vanished on
+    # unseen inputs, or a metric has passed a limit that the table does not name.
     is_past_limit = any(row in verdict.metrics for row in verdict.regressions)
     if not verdict.pairs or verdict.reason == "overfit_to_benchmark" or is_past_limit:
         paragraphs.append(block(clip(verdict.message, _LONGEST_MESSAGE)))
     if verdict.checks:
         paragraphs.append(checks(verdict.checks))
+    # A warning that only repeats why a check was not made is left out.
     said_of_checks = {check.why for check in verdict.checks}
     paragraphs += warnings([warning for warning in verdict.warnings if warning not in said_of_checks])
     return "\n\n".join(paragraphs)
@@ -56,6 +59,7 @@ def comparison(verdict: Verdict, old: str, new: str) -> str:
 
 def headline(verdict: Verdict) -> str:
     """Return a sentence on the score. A difference that is not proven gets its interval, and no number of its own."""
+    # This is the change in the score. It is proven if its interval leaves out zero, and exact if it has no noise.
     change = verdict.scored()
     is_alone = len(verdict.benchmarks) == 1
     name = code(verdict.benchmarks[0].name) if is_alone else "The geometric mean of the scored benchmarks"

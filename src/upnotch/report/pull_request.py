@@ -67,6 +67,7 @@ def _summary(export: Export, branch: Branch) -> list[str]:
     if branch.verdict.status != "KEEP":
         paragraphs += ["**Measured afresh, this branch shows no general gain.**", block(branch.verdict.message)]
     elif not caveats.is_verifiable(export.config, export.facts):
+        # A quality score, such as an accuracy, may have been fitted to the very data that measures it.
         paragraphs.append(f"The gain {caveats.TUNED}. It has not been tried on other data.")
     if len(branch.keeps) > 1:
         paragraphs.append("One commit for each idea. Each was tested by leaving it out:")
@@ -127,6 +128,7 @@ def _checks(export: Export, branch: Branch) -> str:
             other_checks.append(check)
     if not export.facts.suites:
         lines.append("- No tests were run.")
+    # The oracle is the check that a benchmark's calls give the same answers on the new code as on the old.
     compared = f"{verdict.oracle.checked} of {count(verdict.oracle.of, 'benchmark')}"
     lines.append(f"- Answers were compared with the old code's for {compared}.")
     if other_checks:
@@ -139,7 +141,8 @@ def _files_to_save(git: Git, export: Export, branch: Branch) -> list[str]:
     on_branch = git.files(branch.commit)
     paragraphs = []
     for path, language in _MEASURE_FILES.items():
-        # `laid_over` has upnotch's own files, which only the measuring checkouts got, as git entries by path.
+        # The config and any generated benchmark were added to the checkouts that were measured, and not to the branch.
+        # `laid_over` has their git entries by path.
         used = export.start.laid_over.get(path)
         if not used or used == on_branch.get(path):
             continue

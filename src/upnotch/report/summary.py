@@ -46,12 +46,14 @@ def describe(run: Run, row: Attempt) -> dict[str, Any]:
     """Return one experiment as JSON."""
     return {
         "iteration": row.iteration,
+        # Agents that work side by side each have a lane, and this is its number.
         "lane": row.lane,
         "status": row.status,
         "reason": row.reason,
         "score": row.score,
         "commit": (row.kept_commit or row.candidate_commit)[:7],
         "description": row.description,
+        # These are the measured value, its gain over the code that it had to beat, and the git ref that has the change.
         "metric": row.metric,
         "delta": row.delta,
         "ref": ref_name(run, row.name),
@@ -92,7 +94,10 @@ def remarks(repo: Repository, run: Run, rows: Sequence[Attempt], offer_verify: b
 
 
 def _usage_lines(repo: Repository, run: Run) -> list[str]:
-    """Return a line on the turns, time, tokens and money of the agents, or none if upnotch has run no agent."""
+    """Return a line on the turns, time, tokens and money of the agents, or none if upnotch has run no agent.
+
+    A turn is one call of an agent.
+    """
     spent = repo.ledger.spent(run)
     if not spent.turns:
         return []

@@ -48,6 +48,7 @@ def headline(verdict: Verdict) -> str:
 
 def precision(verdict: Verdict) -> str:
     """Say how sure the score is, as in "-3.10% to -2.40%, 6 pairs" or "exact, 2 pairs"."""
+    # `scored()` is the change in the number that decides the verdict. An exact number has no noise, as a size has none.
     change = verdict.scored()
     interval = "exact" if change.is_exact else change.interval
     pairs = count(verdict.pairs, "pair")

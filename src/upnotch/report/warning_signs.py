@@ -48,6 +48,7 @@ def find(rows: Sequence[Attempt]) -> list[Sign]:
 
 def is_regression(row: Attempt) -> bool:
     """Whether an experiment made things worse, as against only failing to gain."""
+    # A guard regression means that a benchmark or a further number got worse by more than its limit.
     return row.reason == "guard_regression" or (row.status == "DISCARD" and row.score > 1 + _LEAST_CHANGE)
 
 
@@ -87,6 +88,7 @@ def _crashes(latest: Sequence[Attempt]) -> Sign | None:
 
 
 def _shrinking_gains(latest: Sequence[Attempt]) -> Sign | None:
+    # A keep's reason is "improved" or "simpler", and one that is only simpler has no gain to compare.
     gains = [1 - row.score for row in latest if row.reason == "improved"][-_SHRINKING_GAINS:]
     if len(gains) < _SHRINKING_GAINS:
         return None
@@ -99,7 +101,7 @@ def _shrinking_gains(latest: Sequence[Attempt]) -> Sign | None:
 
 
 def _oscillation(latest: Sequence[Attempt]) -> Sign | None:
-    # An experiment that was not measured has zero for both its metric and its delta.
+    # `metric` is the measured value and `delta` its gain. An experiment that was not measured has zero for both.
     changes = [row.score - 1 for row in latest if row.metric or row.delta][-_SWINGS_IN_A_ROW:]
     are_clear = all(abs(change) > _LEAST_CHANGE for change in changes)
     # The product of two changes is negative if they go in opposite directions.

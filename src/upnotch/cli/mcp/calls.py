@@ -1,7 +1,8 @@
 """Runs each MCP call in a process of its own, since commands rely on signals and on a lock that ends with them.
 
 The server in `server.py` turns a tool call into a command line, and this module runs it, reports its progress and
-returns its JSON. The process is `child.py`, which interrupts its command once its stdin closes.
+returns its JSON. The process is `child.py`, which interrupts its command once its stdin closes. An interrupted command
+holds the repository's lock until it has rolled back, that is, undone the change that it was judging.
 """
 
 import asyncio

@@ -92,6 +92,7 @@ class Handlers:
         """Return the target's instruction files, as the working tree has them, joined into one text."""
         try:
             repo = Repository(self._folder, console.progress)
+            # Where no target is named, that of the current run is used.
             run = repo.find_run(target=self._target)
             _, config = config_file.load(repo.root, self._target, run.target if run else "")
             files = [repo.root / name for name in config.instructions if (repo.root / name).is_file()]

@@ -124,6 +124,7 @@ class Secrets:
                 self.named.add((name, line))
             elif not is_word:
                 self.anywhere.add(line)
+            # A plain word is a secret only under a name that surely marks one, such as DB_PASSWORD and not LOOKUP_KEY.
             elif names.is_password(name):
                 self.words.add(line)
 

@@ -30,6 +30,8 @@ class Hider:
         forms = {form for value in secrets.anywhere for form in spellings(value)}
         # The longest go first, since one secret may hold another.
         self._anywhere = sorted(forms, key=len, reverse=True)
+        # These values are too common to hide everywhere: plain words, numbers or default passwords, and the passwords
+        # of URLs, however short.
         self._in_context = [
             *(_as_whole_word(word) for word in secrets.words),
             *(_after_name(name, value) for name, value in secrets.named),

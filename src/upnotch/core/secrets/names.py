@@ -3,7 +3,8 @@
 import os
 import re
 
-# The variables that an agent needs, and that project code gets only through `pass_env`.
+# The variables with a coding agent's API keys. The project's tests and benchmarks get one only if the config's
+# `pass_env` lists it.
 _KEY = re.compile(
     r"(^|_)(API)?(KEY|TOKEN|SECRET|CREDENTIALS)$|^AWS_(ACCESS_KEY_ID|BEARER_TOKEN)|^OPENCODE_CONFIG_CONTENT",
     re.IGNORECASE,

@@ -129,7 +129,8 @@ def staircase(points: Sequence[Point], is_time: bool, verified: Change | None) -
 
 def _fresh_values(verified: Change, baseline_value: float) -> list[float]:
     """Return where the fresh measurement lies, and then the ends of its interval if it has one."""
-    # The fresh pairs had seeds of their own, so it is their change that is drawn, from the baseline's value.
+    # The fresh measurement ran on other random inputs, so its values cannot be set beside the run's. Its change is
+    # applied to the baseline's value instead: 50 to 40, with a baseline of 100, is drawn at 80.
     measured = (verified.after, *(verified.bounds or ()))
     return [Change(verified.before, value).applied_to(baseline_value) for value in measured]
 

@@ -70,11 +70,14 @@ class PageContent:
         self.run = run
         self.project = repo.root.name
         self.config = config_of(repo, run)
+        # The facts are what was learned at the baseline, and their `survey` is its measurement. The terms are the
+        # settings by which verdicts decide.
         self.facts = msgspec.json.decode(repo.ledger.facts(run), type=Facts)
         self.terms = pairs.terms_of(self.config, self.facts)
         self.unit = self.facts.survey.unit
         # Whether a higher value is better.
         self.higher = self.terms.higher
+        # The kind is the way of measuring. One that `is_command` gives one number, and any other times benchmarks.
         self._kind = languages.kind_of(self.config)
         self._scored = set(self.terms.focus)
         self.is_verifiable = caveats.is_verifiable(self.config, self.facts)
@@ -83,6 +86,7 @@ class PageContent:
         baseline, *self.rows = repo.ledger.rows(run)
         self.counts = summary.counts(self.rows)
         self.signs = warning_signs.find(self.rows)
+        # Agents that work side by side each have a lane, numbered from 1.
         self.has_lanes = any(row.lane > 1 for row in self.rows)
         # The largest gain comes first.
         self.keeps = sorted((row for row in self.rows if row.status == "KEEP"), key=lambda row: row.score)
@@ -95,6 +99,7 @@ class PageContent:
         self.verification = verification.stored(repo, run) if self.keeps else None
         self.verified = self.change(self.verification.verdict) if self.verification else None
         is_exact = self.terms.focus[0] in self.terms.exact
+        # There is a point for each row, whose `best` is the value of the last keep up to there.
         points = trajectory.points(self.config.measure, [baseline, *self.rows], is_exact)
         self.estimate = self._change_between(points[0].best, points[-1].best)
         self.staircase = chart.staircase(points, self._kind.is_time, self.verified)
@@ -153,6 +158,7 @@ class PageContent:
         """Return the change that each of a keep's pairs has measured, or none where the logs have been deleted."""
         try:
             taken = msgspec.json.decode(self._repo.pairs_path(self.run, keep).read_bytes(), type=list[Pair])
+            # An effect is one pair's change in the score, as a verdict counts it.
             effects = Tally(taken, self.terms).score.effects
             return [self._change_in_pair(pair, effect) for pair, effect in zip(taken, effects, strict=False)]
         except (OSError, msgspec.DecodeError, KeyError):
@@ -172,7 +178,7 @@ class PageContent:
         return {reason: by_reason[reason] for reason in sorted(by_reason, key=rank)}
 
     def lessons(self) -> list[Lesson]:
-        """Return the latest entries of the lessons file, the newest first, and then people's own notes in it."""
+        """Return the latest entries of the file of lessons from past experiments, newest first, then people's notes."""
         notes, entries = lessons.parts(self._repo, _MOST_LESSONS)
         texts = list(reversed(entries))
         if notes:

@@ -20,7 +20,7 @@ from upnotch.runs.repository import Repository
 _FULL_KEEPS_BYTES = 4_000_000
 _BRIEF_KEEPS_BYTES = 800_000
 _REFUSALS_BYTES = 2_800_000
-# The live page's room is divided by this, since it is sent again after each verdict, beside a measurement.
+# The live page's room is divided by this. It is rendered after each verdict, and must not disturb a measurement.
 _LIVE_ROOM_DIVISOR = 5
 # Diffs are read in batches, so that few are read in vain once the room is used up.
 _DIFFS_AT_ONCE = 40
@@ -46,7 +46,10 @@ class Page:
         self._activity_macros: Any = self._templates.get_template("activity.html").module
 
     def render(self, run: Run | None, problem: str = "") -> str:
-        """Return the page. Call it within `Ledger.reading`. With no run, the page holds only the problem."""
+        """Return the page. `problem` is a message to show on it, and all that it holds if there is no run.
+
+        Call it within `Ledger.reading`, so that the whole page shows one state of the ledger.
+        """
         variables: dict[str, Any] = {"content": None, "problem": problem, "running": self._repo.running()}
         if run:
             content = PageContent(self._repo, run)
@@ -103,7 +106,7 @@ class Page:
             yield self._rendered[macro, row]
 
     def _full_keeps(self, content: PageContent) -> Iterator[_Fragment]:
-        """Yield each keep with its diff and its pairs, the largest gain first."""
+        """Yield each keep with its diff and its single measurements, the largest gain first."""
         for start in range(0, len(content.keeps), _DIFFS_AT_ONCE):
             batch = content.keeps[start : start + _DIFFS_AT_ONCE]
             if new := [row for row in batch if ("keep", row) not in self._rendered]:
