@@ -63,7 +63,7 @@ def variables(folder: Path, config: Config, needed: Collection[str] | None) -> d
     `needed` has the private paths that the project may read. If the user's cache is among them or in `sandbox_read`,
     the new cache starts as a mirror of it.
     """
-    # A run that began before there was a list of needs can read everything.
+    # It is None for a run of an old release, which stored no such list. That run can read everything.
     needed = ["/"] if needed is None else needed
     readable = [Path(path).expanduser() for path in (*config.sandbox_read, *needed)]
     writable = [Path(path).expanduser() for path in config.sandbox_write]

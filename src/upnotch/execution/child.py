@@ -37,7 +37,8 @@ _SUPERVISOR_SECONDS = 5
 _REPORT_BYTES = 100
 # `Finished.output` has this much of the end of each stream.
 _QUOTABLE_CHARACTERS = 100_000
-# A probe that starts nothing itself has two threads: that of its fork server, and that of the one fork.
+# A probe loads the project once, and forks to do the work. So if the project starts nothing, there are two threads:
+# that of the first process, and that of the fork.
 _THREADS_OF_A_PLAIN_PROBE = 2
 
 
@@ -173,7 +174,10 @@ class Child:
             return []
 
     def crowd(self) -> list[int]:
-        """Return the ids of a probe's processes if it has started threads or processes of its own, and else nothing."""
+        """Return the ids of a probe's processes if it has started threads or processes of its own, and else nothing.
+
+        The caller suspends them while the other checkout is being timed, so that they cannot slow it down.
+        """
         # Only Linux's /proc shows the threads.
         if not tree.IS_VISIBLE:
             return []

@@ -3,6 +3,9 @@
 The sandbox hides the home folder, /tmp and the like, yet a project may need a data set or a library there. At the
 baseline, `find_needs` searches the user's own commit for the paths that it names. That list is stored with the run, so
 no candidate can add to it, and `sandbox` builds every later sandbox from it.
+
+A baseline is the unchanged commit that a run starts from, and candidates are an agent's changes to it. `needs.named_in`
+finds the existing paths that a text names, and `needs.plain_data` drops those that may hold a login.
 """
 
 import os
@@ -78,6 +81,7 @@ def find_needs(config: Config, tools: Sequence[Toolchain], source: git.Git, tree
     paths += _link_targets(source, tree, store)
     # A path is too wide if showing it would open a whole private place, such as the home folder.
     hidden = [path for path in paths if bare.hides(path) and not bare.is_too_wide(path)]
+    # `caches.needed` adds the user's caches of downloads, such as Hugging Face's, that the code or a package uses.
     installed = " ".join(name for toolchain in tools for name in toolchain.installed_packages())
     return sorted({str(path) for path in (*hidden, *caches.needed(f"{text}\n{installed}"))})
 
@@ -106,6 +110,7 @@ def sandbox(config: Config, tools: Sequence[Toolchain], source: git.Git, needed:
         built.allow_all()
     else:
         built.allow_named(map(Path, needed))
+    # Last come the config's own paths and the tools' settings files, and the user's logins are hidden.
     built.complete(name for toolchain in tools for name in toolchain.installation.settings_files)
     return built
 

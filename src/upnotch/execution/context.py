@@ -60,7 +60,7 @@ class Context:
     transcript: Transcript
 
     def paths(self, benchmark_files: Iterable[str] = ()) -> Paths:
-        """Return the object that tells which paths an experiment may edit. `benchmark_files` are frozen like tests."""
+        """Return the object that tells which paths an experiment may edit. It may not edit `benchmark_files`."""
         return Paths(self.config, self.path_rules, benchmark_files)
 
     def toolchain(self, wanted: type[SomeToolchain]) -> SomeToolchain:

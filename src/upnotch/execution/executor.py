@@ -3,6 +3,8 @@
 The caller describes a command as a `Launch`. `LocalExecutor` puts it in the sandbox and starts it, and the tests put a
 fake with exact timings in its place. A service is a port or a Unix socket of this machine. The sandbox has a network of
 its own, so a relay passes connections to the allowed services.
+
+The config's `sandbox_connect` lists the allowed services, and `sandbox_network` opens the whole network.
 """
 
 import enum

@@ -18,11 +18,12 @@ from upnotch.core.secrets import names
 from upnotch.core.secrets.finding import Secrets
 from upnotch.execution.toolchains import Toolchain
 
-# The supervisor and the probes are files of this package.
+# Some of upnotch's own programs run inside the sandbox, and they are files of this package.
 _UPNOTCH = Path(__file__).parent.parent
 # These stand beside a `bin` folder and belong to its programs. Anything else beside it may hold a login.
 _BESIDE_BIN = ("lib", "lib64", "libexec", "include", "share", "conf", "pkg", "src", "pyvenv.cfg", "conda-meta")
-# These folders of the home folder are never let in whole. Code that names one has a default, and no data there.
+# These folders of the home folder are never let in whole. Code that names one uses it as a default place, as for saving
+# a file, and has no data there.
 _PERSONAL = ("Desktop", "Documents", "Downloads", "Library", "Pictures", "snap")
 
 # This matches the ways in which shells and code spell the home folder.
@@ -52,6 +53,8 @@ def of_toolchains(toolchains: Sequence[Toolchain], env: Mapping[str, str], comma
     yield from map(Path, (sys.prefix, sys.base_prefix, sys.executable, str(_UPNOTCH)))
     for toolchain in toolchains:
         yield from toolchain.library_folders()
+        # `installation` says where people keep a language's tools: in folders below the home folder, or in those that
+        # some variables name.
         yield from (home / name for home in homes() for name in toolchain.installation.folders)
         for name in toolchain.installation.variables:
             yield from (Path(entry) for entry in env.get(name, "").split(os.pathsep) if entry.startswith("/"))

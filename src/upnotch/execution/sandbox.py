@@ -29,7 +29,8 @@ HINT = (
 )
 # These options of bubblewrap make the whole machine read-only, and drop all capabilities.
 _ISOLATE = ("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--cap-drop", "ALL")
-# With these, upnotch's supervisor is process 1. Nothing inside can signal it, and its end ends all the others.
+# With these, upnotch's supervisor, which starts and times the command, is process 1. Nothing inside can signal it, and
+# its end ends all the others.
 _ISOLATE_PROCESSES = ("--unshare-pid", "--unshare-ipc", "--as-pid-1", "--die-with-parent")
 # Under root, the supervisor needs this capability in order to give up all the others.
 _AS_ROOT = ("--cap-add", "CAP_SETPCAP")
@@ -115,13 +116,16 @@ class Sandbox:
         self.allow(place for path in paths for place in (path, _temporary_folder(path)))
 
     def allow_all(self) -> None:
-        """Show the home folder and the repository, for a run that began before there was a list of needs."""
+        """Show the home folder and the repository, for a run of an old release, which stored no list of paths."""
         at_home = [place for place in self._private if any(map(place.is_relative_to, needs.homes()))]
         for place in (*at_home, self._repository):
             self._view.set(place, Visibility.READ)
 
     def complete(self, settings_files: Iterable[str]) -> None:
-        """Add what the config names, and hide the user's logins. This has to be the last change to the list."""
+        """Add what the config names, and hide the user's logins. This has to be the last change to the list.
+
+        `settings_files` are the tools' settings below the home folder. Each is shown only if it holds no secret.
+        """
         readable = [self._absolute(path) for path in self.config.sandbox_read]
         writable = [self._absolute(path) for path in self.config.sandbox_write]
         # A file that the project names is on the list as readable, which must not keep it from being written.
@@ -178,6 +182,7 @@ class Sandbox:
             words.append("--unshare-net")
         for device in accelerators():
             words += ["--dev-bind", device, device]
+        # `seal` makes the hidden folders read-only, so it has to come after every mount inside them.
         return [*words, *view.mounts(), *mounts, *view.seal(), "--chdir", str(checkout), "--"]
 
 

@@ -3,6 +3,10 @@
 A side is one of them: that of the baseline commit that began the run, of the parent (the commit to beat), or of the
 candidate. `Side` gives each command its variables, its time limit and its sandbox. A step is the name of what a command
 is for, such as "build", "test" or "measure", and the time limits go by it.
+
+A run first proves its baseline commit, by building, testing and measuring it, and the facts are what that has found.
+The store is upnotch's copy of the untracked files that checkouts need. A toolchain is one language's compiler or
+interpreter, and the transcript is the log.
 """
 
 import enum
@@ -191,7 +195,7 @@ class Side:
         return done
 
     def sweep(self) -> None:
-        """Leave nothing of one measurement for the next."""
+        """Remove the new files in the checkout and in TMPDIR, so that one measurement leaves nothing for the next."""
         self.checkout.sweep()
         manifest.empty_folder(self.tmp)
 
@@ -203,6 +207,7 @@ class Side:
     def _launch(
         self, step: str, argv: Sequence[str], env: Mapping[str, str], steady: bool, readable: Sequence[Path] = ()
     ) -> Launch:
+        """Describe a command for the executor, and tell the observer that it is about to start."""
         self.make_folders()
         variables = self.environment() | self._own_variables() | dict(env)
         confinement = self._confinement(step, readable) if self.context.is_sandboxed else None
@@ -234,8 +239,10 @@ class Side:
         return variables
 
     def _confinement(self, step: str, also_readable: Sequence[Path]) -> Confinement:
+        """Return the sandbox for one command, with the folders that it may read and write."""
         readable = [*also_readable, *(path for tool in self.context.toolchains for path in tool.supplied_folders())]
         writable = [self.tmp, self._tool_caches, *self.writable]
+        # Benchmarks only read the build cache, while a measured command such as `go run` has to write to it.
         if step == "measure" and not self.context.measure_may_compile:
             readable.append(self.cache)
         else:

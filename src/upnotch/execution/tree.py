@@ -71,6 +71,7 @@ class Tree:
         """Find the processes and threads afresh, and say whether a process has come or gone."""
         processes = dict(list(walk(self._root).items())[self._depth :])
         has_changed = processes.keys() != self._cpu.keys()
+        # `is_busy` asks the threads in this order, which has the deepest processes first.
         self._threads = [thread for threads in reversed(processes.values()) for thread in threads]
         self._cpu = {pid: self._cpu.get(pid, 0.0) for pid in processes}
         self._targets = set()

@@ -3,6 +3,9 @@
 `upnotch baseline` first runs the user's own tests and measure in a side, which is a clean checkout inside a sandbox.
 What works in their working tree may fail there, for want of an untracked file, a key or a service. Each `_on_...`
 function looks for one cause, and returns its advice or an empty text.
+
+A baseline is the unchanged commit that a run starts from, and candidates are the changes that are later judged against
+it. A service is a port or a Unix socket of this machine, such as a database's.
 """
 
 import json
@@ -55,6 +58,7 @@ def on_sandbox(context: Context, output: str) -> list[str]:
     at_home = [path for path in readable if path.is_relative_to(Path.home())]
     if private := [_from_home(path) for path in at_home if not path.is_relative_to(context.source.root)]:
         lines.append(f"Of your home folder, candidates can read your toolchain and {some(private, 20)}.")
+    # A suite has the names of one test command's tests, by how they did at the baseline.
     suites = context.facts.suites.values()
     # `suite.outside` has the tests that pass only outside the sandbox.
     if any(suite.outside or (suite.failing and sandbox.may_explain(output)) for suite in suites):
@@ -71,6 +75,7 @@ def absent_files(side: Side, output: str) -> list[str]:
     """Return the user's untracked files and folders that the checkout lacks, and that `output` reports as missing."""
     config = side.config
     missed_words = set(re.findall(r"[\w-]+", _complaints(output)))
+    # upnotch's own files, such as its config and the agent's instructions, are not what the project misses.
     own_files = (CONFIG_FILE, *config.all_instructions, *config.own_files)
     absent = []
     for path in side.context.source.paths("ls-files", "--others", "--directory"):
@@ -123,6 +128,7 @@ def _on_withheld_keys(context: Context, text: str) -> str:
 
 def _on_hidden_files(context: Context, output: str) -> str:
     """Name the files that `output` reports as missing, though they exist outside the sandbox."""
+    # `needs.named_in` finds the existing paths that a text names. `home()` is upnotch's own folder of state.
     missed = [path for path in needs.named_in(_complaints(output)) if not path.is_relative_to(home())]
     # A path is too wide if showing it would open a whole private place, such as the home folder.
     hidden = [path for path in missed if context.sandbox.hides(path) and not context.sandbox.is_too_wide(path)]
@@ -140,6 +146,7 @@ def _on_closed_services(side: Side, output: str, command: str) -> str:
     # With `sandbox = "required"`, nothing may run with more access than the config gives.
     if not command or config.sandbox == "required" or not (_NO_CONNECTION.search(output) and services.running()):
         return ""
+    # With this access, connections go through a relay, which notes each service that is used.
     served = side.unlogged().with_access(Access.SERVICES).with_timeout("services", _SERVICE_SECONDS)
     used = served.shell("services", command).services
     manifest.remove_folder(side.tmp)

@@ -39,6 +39,7 @@ def run(side: Side, changed: Collection[str]) -> None:
             _build_and_check(side, changed)
         else:
             _build_all(side, changed)
+    # The first build of a baseline leaves its cache for the other sides to start from.
     build_cache.share_if_first(side)
 
 
@@ -52,13 +53,14 @@ def products(side: Side, tracked: Collection[str]) -> set[str]:
     if not _began(side).exists():
         return set()
     began_ns = _began(side).stat().st_mtime_ns
-    # The store holds the carried files.
+    # The store is upnotch's copy of the carried files.
     given = side.context.store.files().union(tracked)
     made = set()
     for path, entry in manifest.walk(side.path):
         # A folder's path ends with a slash. `CACHES` are patterns, and `in` asks whether they match the path.
         if path.endswith("/") or path in CACHES:
             continue
+        # A tracked or carried file counts only if it has changed since the build began.
         if path not in given or entry.stat(follow_symlinks=False).st_ctime_ns > began_ns:
             made.add(path)
     return made
@@ -131,6 +133,7 @@ def _build_by_running(side: Side, command: str) -> None:
         if not path.startswith("target/") and is_program(side.path / path):
             (side.path / path).unlink()
     side.transcript.step(f"build of the {side.label}, by a run of the measured command")
+    # A measured command may choose its input by this seed. Any will do, since this run is not timed.
     done = side.shell("build", command, {"UPNOTCH_SEED": "0"})
     if not done.ok:
         raise side.failed("measurement_failed", "The measured command", done, trouble(done.output))
@@ -150,6 +153,7 @@ def _top_folders(paths: Collection[str]) -> set[str]:
 
 def _build(side: Side, command: str, changed: Collection[str]) -> None:
     """Run one build command, unless a language has to do that in its own way."""
+    # A language's `build` returns true if it has taken the command over and run it.
     if any(language.build(side, command, changed) for language in languages.every()):
         return
     side.transcript.step(f"build of the {side.label}")

@@ -3,6 +3,9 @@
 A side is one of upnotch's checkouts. Sides share no cache, so that a candidate cannot change what another is built
 from. To save compiling the libraries in each, every side's cache starts as a copy of the seed, which is the cache that
 a build of the user's own baseline commit has left.
+
+To prove a baseline is to build, test and measure the unchanged code when a run begins. That is done in the side whose
+role is PARENT.
 """
 
 import os
@@ -21,7 +24,7 @@ SEED = "build-cache"
 
 
 def share_if_first(side: Side) -> None:
-    """Call `share`, unless there is a seed already."""
+    """Make this side's cache the seed, as `share` does, unless there is a seed already."""
     if not _seed(side).exists():
         share(side)
 
@@ -52,6 +55,7 @@ def prepare(side: Side) -> None:
     programs = [toolchain.program for toolchain in side.context.toolchains if toolchain.program]
     # These folders of the checkout, such as `target`, become links into the cache.
     cached_folders = [folder for toolchain in side.context.toolchains for folder in toolchain.cached_folders]
+    # `cache_variable` is the variable, such as GOCACHE, by which a compiler is pointed at the side's cache.
     if not side.cache.exists() and (cached_folders or any(program.cache_variable for program in programs)):
         if _seed(side).exists():
             _copy_cache(_seed(side), side.cache)
@@ -64,6 +68,7 @@ def prepare(side: Side) -> None:
         if not os.path.lexists(side.path / folder):
             (side.cache / folder).mkdir(exist_ok=True)
             (side.path / folder).symlink_to(side.cache / folder)
+    # Downloads run outside the sandbox, so they are made only for trusted code.
     if _is_first(side):
         for program in programs:
             if program.fetch_arguments:

@@ -2,6 +2,9 @@
 
 Each checkout is called a side. One is for the baseline commit that began the run, one for the parent, which is the
 commit to beat, and one for the candidate. They stay on disk between experiments, so that builds are incremental.
+
+A baseline is proved by building, testing and measuring it, and the facts are what that finds. The store is upnotch's
+copy of the untracked files that checkouts need. A revision is a commit with the git tree of files to check out.
 """
 
 import contextlib
@@ -44,6 +47,7 @@ def open_sides(
         source=source,
         store=Store(folder / "carried"),
         path_rules=languages.path_rules(config),
+        # A measured command, such as `go run`, may have to write to the compiler's cache. Benchmarks do not.
         measure_may_compile=languages.kind_of(config).is_command,
         is_sandboxed=sandbox.is_used(config),
         toolchains=_find_toolchains(folder, source.root, config, transcript),

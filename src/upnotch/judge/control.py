@@ -3,6 +3,8 @@
 The referee gives a candidate a CRASH if its build or its measure fails. The control then does the same work on code
 that is known to be good: the parent, which is the commit to beat, and the run's baseline commit. If that fails too, the
 candidate is not to blame.
+
+A side is the checkout of one of those three commits, and `holding` has a commit checked out and built in a side.
 """
 
 import math
@@ -90,6 +92,7 @@ def _measure(job: Job, sides: Sides, failed_after: float) -> str | None:
     baseline, parent = sides.baseline, sides.parent
     # A long measurement is ended early, so that a typo does not cost two whole training runs.
     patience = 2 * failed_after + _MARGIN_SECONDS
+    # `facts.seconds` has how long each step took at the baseline.
     is_cut_short = job.facts.seconds.get("measure", 0) > patience
     if is_cut_short:
         baseline, parent = baseline.with_timeout("measure", patience), parent.with_timeout("measure", patience)
@@ -97,10 +100,12 @@ def _measure(job: Job, sides: Sides, failed_after: float) -> str | None:
     try:
         with holding(baseline, job.baseline), holding(parent, job.parent), machine_lock(sides.context.transcript):
             started = time.monotonic()
+            # The sampler yields a function that measures the named benchmarks once on each of the two sides.
             with languages.kind_of(job.config).measuring.sampler(baseline, parent) as take_pair:
                 # The keys of `survey.values` are the names of all benchmarks.
                 take_pair(list(job.facts.survey.values), fresh_seed())
     except SideError as error:
+        # A run that was still going when its time was up counts as working.
         has_outlasted = is_cut_short and time.monotonic() - started >= patience
         return None if has_outlasted else error.message
     return None

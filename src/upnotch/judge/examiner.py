@@ -5,6 +5,12 @@ it has not seen. A recorder notes the calls that the benchmarks make at the base
 variations of them, and a replayer is a process that runs cases in one checkout (a side). `oracle/` knows how to do all
 that. This module chooses when, and in which sides.
 
+The kind is the config's way to measure. One that `records_calls` has benchmarks whose calls can be replayed, one that
+`times_command` times a whole command, and one that `checks_answers` does that by itself in every run. The config's
+`oracle.command` is a command of the user's whose output has to stay the same. The parent is the commit that the
+candidate has to beat, and a pair is one measurement of both. A `Check` is a line of the verdict: passed, or unchecked
+with the reason.
+
 Most candidates lose, and many runs have no calls to replay. So each of the oracle's larger parts is imported by the
 function that starts it.
 """
@@ -59,10 +65,13 @@ def prove(side: Side) -> Facts:
         output_checks.append(command.prove(side))
     recorder = _find_recorder(side.context)
     limits = _limits(side.context, recording_cache.load(recorder, side) if recorder else Recording())
+    # This says why, for each benchmark whose answers cannot be compared.
     reasons = limits.unchecked_answers(output_checks)
     checks = [answers_check(reasons)]
+    # The user then also learns why the files that a command writes cannot be compared.
     if reasons and config.oracle.enabled:
         checks += [check for check in output_checks if check.name == "output_files"]
+    # This says why a gain in the scored benchmarks could not be tried on unseen inputs, or is empty.
     if doubt := limits.doubt_about_gain(in_focus(config, survey)):
         checks.append(unchecked(UNSEEN_CHECK, doubt))
     cannot_tell = [check for check in checks if not check.has_passed]
@@ -117,7 +126,8 @@ class Examiner(contextlib.ExitStack):
         On a spare core the answers cost no time, and a wrong change is then reported as wrong even if it is no faster.
         """
         test_seconds = self._facts.seconds.get("quick_test", self._facts.seconds.get("test", 0))
-        # Project code beside the tests could meet them at a database or in a folder, and fail them.
+        # Project code beside the tests could meet them at a database or in a folder, and fail them. `reaches_outside`
+        # says that the config opens the sandbox to such a place.
         may_overlap = test_seconds > _WORTH_OVERLAPPING_SECONDS and not self._config.reaches_outside
         replayers = self._start_replayers() if may_overlap else None
         if replayers is None:
@@ -168,6 +178,7 @@ class Examiner(contextlib.ExitStack):
             assert self._recorder, "The language of a kind that records calls has a recorder."
             with self._replayers(self._recorder) as replayers:
                 return unseen.check(self._sides.parent, replayers, limits, measured.tally)
+        # With no calls to time again, only a command whose input changes with each pair's seed leaves no doubt.
         if doubt := limits.doubt_about_gain(()):
             return GainReport((unchecked(UNSEEN_CHECK, doubt),))
         return GainReport((passed(UNSEEN_CHECK, "Each pair had a new UPNOTCH_SEED, which the command follows."),))
@@ -183,7 +194,11 @@ class Examiner(contextlib.ExitStack):
         return self.enter_context(holding(self._sides.baseline, self._job.baseline))
 
     def _twin(self) -> Side:
-        """Return a side that holds the parent commit and is not the reference, as a second checkout of trusted code."""
+        """Return a side that holds the parent commit and is not the reference, as a second checkout of trusted code.
+
+        The oracle asks this twin whether the parent gives a differing answer too, so that the candidate is not to
+        blame.
+        """
         return self._hold_baseline_side() if self._reference is self._sides.parent else self._sides.parent
 
     def _replayers(self, recorder: Recorder) -> Replayers:
@@ -202,7 +217,10 @@ class Examiner(contextlib.ExitStack):
         return replayers
 
     def _begin_comparison(self, replayers: Replayers, in_background: bool) -> "AnswerComparison":
-        """Derive cases with the candidate's diff in view, and start both sides on them."""
+        """Derive cases with the candidate's diff in view, and start both sides on them.
+
+        The diff gives constants to try as inputs, and shows which functions deserve the most cases.
+        """
         from upnotch.oracle import answers, derivation
 
         trees = (self._job.parent.tree, self._job.candidate.tree)

@@ -25,7 +25,8 @@ class Job(Struct, frozen=True):
     candidate: Revision
     # If the candidate has less code than its parent, it may be this many percent worse. Otherwise this is None.
     tie_pct: float | None = None
-    # For each benchmark and each metric, the product of its scores in the run's keeps so far. Above 1 means worse.
+    # For each benchmark and each metric, how far the run's keeps have moved it, as the product of their ratios of new
+    # to old. Each ratio is turned so that above 1 means worse.
     drift: dict[str, float] = {}
     # The values that earlier parents had in the run's pairs, in one list for each commit. A measure that is too long
     # for many pairs learns its noise from them.

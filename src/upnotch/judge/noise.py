@@ -3,6 +3,10 @@
 This is for `upnotch doctor`. A pair is one measurement of two checkouts, and its effect is the relative change between
 them. With the same code in both, every effect is noise. A guard is a limit on how much worse a benchmark or another
 metric may get. A long measure is one that leaves time for only a few pairs, and its terms have a `plan`.
+
+A KEEP is the verdict that accepts a candidate. `Terms` has the settings of a decision, and a `Tally` has the statistics
+of the pairs, with one series for each number. The oracle compares a winner's answers with the old code's. The survey is
+what the measure gave at the baseline, when the run began.
 """
 
 import math
@@ -139,15 +143,15 @@ def _measured(sides: Sides, revision: Revision, terms: Terms) -> _Noise:
     with holding(sides.parent, revision), holding(sides.candidate, revision):
         tally, pair_count, pair_seconds = _take_pairs(sides, terms)
         oracle_seconds = _oracle_seconds(sides, revision)
+    # Where the oracle can record the benchmarks' calls, it also times a gain again on unseen inputs.
     if languages.kind_of(sides.context.config).records_calls:
-        # A gain is then timed again on unseen inputs.
         oracle_seconds += generalization.FEWEST_PAIRS * pair_seconds
     spread = _spread(tally.score.effects)
     advice = _advice_on_guards(tally)
     if not spread and not tally.score.exact:
         survey = sides.context.facts.survey
         # The value depends only on the seed, which both sides of a pair share. The baseline's runs had different seeds,
-        # so their spread is used. The plan is made only for its formula.
+        # so their spread is used. The plan is made only for its formula, so it has 0 pairs and 0 seconds.
         spread = Plan(0, 0, [survey.runs]).noise(survey.values[terms.focus[0]])
         advice.append(_ONE_SEED_ADVICE)
     return _Noise(spread, tally.score.exact, pair_count, pair_seconds, oracle_seconds, advice)
@@ -215,6 +219,7 @@ def _advice_on_guards(tally: Tally) -> list[str]:
 def _oracle_seconds(sides: Sides, revision: Revision) -> float:
     """Return how long it takes to compare the answers, as for a KEEP."""
     started = time.monotonic()
+    # The one revision stands for the baseline commit, the parent and the candidate.
     with Examiner(Job(sides.context.config, sides.context.facts, revision, revision, revision), sides) as oracle:
         oracle.compare_answers(())
     return time.monotonic() - started

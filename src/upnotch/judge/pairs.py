@@ -3,6 +3,9 @@
 A pair is one measurement of two sides, which are the checkouts of the parent and of the candidate. The measure's kind
 knows how to take a pair: its sampler is a context manager that yields a function for that. The rule, from `verdict/`,
 knows when there are enough. This module is the loop between the two.
+
+The kind is the config's way to measure, such as by timing a command. A guard limits how much worse a number may get.
+`facts` is what was found at the baseline, the unchanged commit that the run began with.
 """
 
 import contextlib
@@ -75,6 +78,7 @@ def head_start(sides: Sides) -> Iterator[contextlib.AbstractContextManager[TakeP
     """
     config = sides.context.config
     start_early = languages.kind_of(config).measuring.early_sampler
+    # `reaches_outside` says that the config opens the sandbox to a service, the network or a writable folder.
     if not start_early or config.reaches_outside:
         yield None
         return
@@ -97,6 +101,7 @@ def measure(
     transcript = parent.transcript
     kind = languages.kind_of(parent.config)
     pairs: list[Pair] = []
+    # The lock keeps any other process of upnotch's from measuring on this machine at the same time.
     with machine_lock(transcript), sampler or kind.measuring.sampler(parent, candidate) as take_pair:
         started = time.monotonic()
         while isinstance(step := rule(pairs, terms), MorePairs):

@@ -4,6 +4,9 @@ The candidate and its parent, the commit to beat, are each built in a checkout o
 candidate has to pass the gates, such as the tests. Then the two are measured in pairs until a rule decides. A winner
 also faces the oracle, which compares its answers and tries its gain on unseen inputs, and the guards, which limit how
 much worse any other number may get.
+
+The baseline commit is where the run began, and a keep is a candidate that was accepted since. `holding` has a commit
+checked out and built in a side. A `Check` is a line of the verdict: passed, or unchecked with the reason.
 """
 
 import contextlib
@@ -59,6 +62,7 @@ class _Examination:
         self._job = job
         self._sides = sides
         self.findings = Findings()
+        # The policy says which files a candidate may touch. Whoever made the job has checked that, or had no need to.
         self.findings.add(passed("policy") if job.is_in_policy else unchecked("policy", _NO_POLICY))
 
     def run(self, rule: Rule, thorough: bool) -> tuple[Measured, list[Pair]]:
@@ -69,6 +73,7 @@ class _Examination:
             holding(sides.parent, job.parent),
             holding(sides.candidate, job.candidate),
             Examiner(job, sides) as oracle,
+            # A slow benchmark tool starts to load now, while the gates run.
             pairs.head_start(sides) as sampler,
         ):
             self.findings.add(gates.built(job.config))
@@ -118,6 +123,7 @@ class _Examination:
         answers = oracle.compared_so_far(self.findings.checks.values())
         self.findings.add(*answers.checks)
         self.findings.oracle = answers.checked
+        # A candidate that has lost by a guard has had its guards checked.
         if measured.decision.reason != "guard_regression":
             self.findings.add(only_before_keep("guards"))
 
@@ -129,6 +135,7 @@ class _Examination:
         """
         job = self._job
         sides = self._sides
+        # These numbers were too noisy to place on either side of their limit.
         in_doubt = set(measured.decision.in_doubt)
         for terms in guards.to_measure(measured.tally, job.drift, job.facts.survey.metrics):
             with holding(sides.baseline, job.baseline), _untampered(sides):
@@ -166,6 +173,8 @@ def verify(sides: Sides, baseline: Revision, kept: Revision) -> Verdict:
     def fixed(taken: Sequence[Pair], terms: Terms) -> Decision | MorePairs:
         return Decision("improved") if is_verified(taken, terms) else MorePairs(terms.focus)
 
+    # The parent's side is used for the kept commit. `fixed` always says "improved", and leaves the size of the gain to
+    # the verdict's score.
     with holding(sides.baseline, baseline), holding(sides.parent, kept):
         terms = pairs.terms_of(sides.context.config, sides.context.facts)
         measured, _ = pairs.measure(sides.baseline, sides.parent, terms, fixed)
@@ -191,6 +200,7 @@ def _untampered(sides: Sides) -> Iterator[None]:
 def _check_checkouts(sides: Sides) -> None:
     """Refuse the candidate if a file of its own checkout, or of its parent's, has changed since the build."""
     # `rewritten` has the tracked files that the baseline's own commands write to. Those are excused, as are new files.
+    # Users know the parent as the measure commit.
     if changed := sides.parent.checkout.tampered(sides.context.facts.rewritten, new_files=False):
         raise Refusal(
             "baseline_tampered",

@@ -2,6 +2,9 @@
 
 `upnotch baseline` starts a run by building, testing and measuring the unchanged code. A *gate* is a command that every
 candidate change has to pass, such as the build or the tests. The *measure* is what the run tries to improve.
+
+The *oracle* compares a candidate's answers with the unchanged code's. Each measurement gets a random *seed*, by which a
+command may choose its input.
 """
 
 from collections.abc import Iterable
@@ -43,7 +46,7 @@ class Survey(Struct, frozen=True):
     runs: list[float] = []
     # The benchmarks and metrics that had one value, whatever the seed.
     exact: list[str] = []
-    # The numbers that a command printed only once in each run.
+    # The numbers that a command printed only once in each run. A candidate may not print them twice.
     single: list[str] = []
     # The unit of each number that a command printed.
     units: dict[str, str] = {}
@@ -53,9 +56,11 @@ class Survey(Struct, frozen=True):
     writes_files: bool | None = None
     # What can be compared of a timed command's output and files.
     checks: list[Check] = []
-    # How plainly each printed number was labelled. A later line with a higher rank would hide it.
+    # How plainly each printed number was labelled. A candidate is refused if it prints the number with a higher rank,
+    # since that new line would be read in place of the true one.
     ranks: dict[str, int] = {}
-    # Whether a command may run on both sides at once, as one does that only computes and needs little memory.
+    # Whether the runs on the two checkouts may be under way together and take short turns, so that load hits both
+    # alike. That is so for a command that only computes and needs little memory.
     takes_turns: bool = False
     # The seconds that each benchmark's command takes, where a language's own tool runs it.
     seconds: dict[str, float] = {}
@@ -98,12 +103,13 @@ class Facts(Struct, frozen=True):
     # The file of each module that the build compiles, and the version of the interpreter that they are compiled for.
     natives: dict[str, str] = {}
     compiled_for: str = ""
-    # The size and time of each of the user's untracked files that an experiment would take.
+    # The size and time of each untracked file that the user had at the baseline. While those stay the same, the file is
+    # no part of a candidate.
     untracked: dict[str, tuple[int, int]] = {}
     # Whether the checkouts share one read-only copy of large files that git does not track. The baseline has then not
     # tried to write to them.
     shares_data: bool = False
-    # The files that no candidate may change, and that were hard links from the start.
+    # The files that no candidate may change, and that were hard links from the start. Only new links are refused.
     hard_links: list[str] = []
     # The private files and folders that the project needs in the sandbox. A run without this list sees them all,
     # but for the user's secrets.

@@ -2,6 +2,9 @@
 
 The candidate is a proposed change. It is measured against its parent commit in *pairs*, each of which measures both
 once. A `Series` follows one number through the pairs, and the `Tally` holds all series. A score below 1 is a gain.
+
+A KEEP is the verdict that accepts the candidate, and `STATUS` maps each reason to such a word. A *guard* limits how
+much worse a number may get. A `Bound` is the series of a metric against a fixed `max` or `min`.
 """
 
 import math
@@ -119,7 +122,8 @@ def _message(verdict: Verdict, findings: Findings, measured: Measured) -> str:
     """Word the score, and then why the verdict is what it is."""
     score = measured.tally.score
     parts = [f"{headline(verdict)}, on unseen inputs" if findings.unseen else headline(verdict)]
-    # Where higher is better, the score alone would read as a fall. A plain difference says little without the values.
+    # Where higher is better, the score alone would read as a fall. A change that is not relative, as from zero, is
+    # worded as a plain difference, which says little without the values.
     if measured.tally.terms.higher or not verdict.scored().is_relative:
         parts.append(f"{score.name} from {score.parent:.6g} to {score.candidate:.6g}")
     explanation = findings.refused.why if findings.refused else _explain(measured)
@@ -151,8 +155,8 @@ def _row(series: Series, unit: str, alpha: float) -> Benchmark:
 
 def _pct_interval(pct: float, series: Series, alpha: float) -> Interval:
     """Return the confidence interval around the series' change of `pct` percent."""
-    # The bounds are effects, which as a rule are logarithms of scores. Their interval reaches equally far both ways, so
-    # it does not matter which way is better.
+    # The bounds are effects, which as a rule are logarithms of scores, and `to_score` turns one back. Their interval
+    # reaches equally far both ways, so it does not matter which way is better.
     _, upper_end = series.bounds(alpha)
     reach = upper_end - series.mean
     if series.logarithmic:
@@ -164,6 +168,7 @@ def _pct_interval(pct: float, series: Series, alpha: float) -> Interval:
 
 
 def _few_pairs_warnings(tally: Tally, interval: Interval) -> list[str]:
+    """Warn where there were too few pairs for an interval, or too few allowed for any KEEP."""
     warnings = []
     if interval[0] is None:
         warnings.append("Too few pairs for an interval, so take the score as rough.")
@@ -178,6 +183,7 @@ def unreachable(terms: Terms, verb: str = "is") -> list[str]:
     `verb` is "is" or "was", for the tense of the warning.
     """
     most_pairs = terms.decide.max_pairs
+    # A clear win is kept as soon as it is significant. A narrow one has to show again in further pairs.
     for_clear_win, for_narrow_win = pairs_for_keep(terms)
     if most_pairs >= for_clear_win:
         return []

@@ -2,6 +2,9 @@
 
 The user learns from this what to expect of a run. A *pair* is one measurement of a candidate change and of its parent
 commit, and its *score* is the ratio of the two. Gains and noise are *effects* here, which are the logarithms of scores.
+
+`Terms` has the settings that the rules go by. A measure that takes minutes has a `Plan`, which allows few pairs and
+holds earlier values of unchanged code, by which its noise is known.
 """
 
 import math
@@ -66,8 +69,10 @@ def forecast(terms: Terms, noise: float) -> Forecast:
 def _terms_of_score(terms: Terms, noise: float) -> Terms:
     """Return the terms for the score alone, as one benchmark with no guarded metrics."""
     most_pairs = min(terms.decide.max_pairs, _MOST_PAIRS)
+    # `score_alpha` is the part of the significance level that the score gets, where single benchmarks take the rest.
     decide = replace(terms.decide, alpha=terms.score_alpha, max_pairs=most_pairs)
     plan = _with_known_noise(terms.plan, noise) if terms.plan else None
+    # `terms.exact` names the numbers that never vary. The rules decide on those without statistics.
     is_exact = noise == 0 and terms.focus[0] in terms.exact
     return Terms(decide, ["score"], exact=["score"] if is_exact else [], plan=plan)
 

@@ -4,6 +4,9 @@ A *pair* is one measurement of a candidate change and of its parent commit. All 
 logarithms of their ratios: below zero the candidate is better, and a gain is kept below `tally.threshold`. A gain may
 show by any *route*: in the score of all benchmarks, or in a single one. `best_case` and `worst_case` lie two standard
 errors below and above a mean.
+
+A route is a series of effects with the `bound` that it has to be significantly below, at the significance level
+`alpha`. A series' length is its number of pairs, `error` is its standard error, and `part` slices it by pairs.
 """
 
 import math
@@ -32,7 +35,12 @@ _SINGLE_BENCHMARK_ERRORS = 4
 
 
 def decide(tally: Tally) -> Decision | None:
-    """Return the decision on the score, or None to ask for another pair."""
+    """Return the decision on the score, or None to ask for another pair.
+
+    A significant gain past the threshold is kept if it is clear, or has shown again. A significant smaller one is
+    reported as too small, once it is unlikely to reach the threshold. Any other candidate is measured until it is
+    hopeless, or the pairs run out.
+    """
     score = tally.score
     is_last = len(score) >= tally.terms.decide.max_pairs
     significant = _significant_routes(tally)
@@ -80,6 +88,7 @@ def _repeats(tally: Tally, route: Route) -> bool:
         return False
     if len(fresh) >= _COUNTING_FROM_PAIRS:
         strays = (len(fresh) - FRESH_PAIRS) // _PAIRS_PER_STRAY_IN_REPEAT
+        # It is enough that all fresh pairs but the `strays` worst lie below the bound.
         if fresh.worst_effect(ignoring=strays) < bound:
             return True
     t_quantile = _NORMAL_QUANTILE_95 + _SMALL_SAMPLE_WIDENING / len(fresh)
@@ -103,6 +112,7 @@ def _is_hopeless(tally: Tally) -> bool:
     if pairs < _COUNTING_FROM_PAIRS or score.median < tally.threshold:
         return False
     strays = 1 + (pairs - _COUNTING_FROM_PAIRS) // _PAIRS_PER_STRAY_IN_LOSS
+    # It is hopeless if all pairs but a few strays fall short of the threshold.
     if sum(1 for effect in score.effects if effect > tally.threshold) >= pairs - strays:
         return True
     # At this noise, a smaller gain would not be significant even after the last pair.

@@ -52,7 +52,11 @@ class Claim(Struct, frozen=True):
 
     @property
     def least(self) -> float:
-        """What has to be left of a gain that has mostly gone. A cache fills the heap, and that alone moves times."""
+        """The effect that has to be left of a gain that has mostly gone, if it is to count at all.
+
+        That is a tenth of the gain, up to `_HEAP_EFFECT`, and never less than the smallest gain that is kept. A smaller
+        rest proves nothing, since a cache fills the heap, and that alone moves times.
+        """
         return min(self.threshold, max(self.gain / _PARTS_OF_GAIN, _HEAP_EFFECT))
 
 
@@ -98,9 +102,12 @@ def gain_left(effects: Sequence[float], claim: Claim) -> GainLeft | None:
         if is_likely_gain or stats.is_below(totals, 0, claim.alpha):
             return "most"
     else:
+        # Less than half is left. That rest counts if it is significantly past `claim.least`. Of a modest gain, a rest
+        # that is likely, and past that on average, will do.
         is_only_thinned = is_likely_gain and claim.gain > _MODEST_EFFECT and total < claim.least
         if is_only_thinned or stats.is_below(totals, claim.least, claim.alpha):
             return "under half" if is_clearly_under_half else "most"
+    # Nothing is proven so far. After the last pair, half of `claim.least` will do, unless most is clearly gone.
     if is_last:
         return "most" if total + margin < claim.least / 2 and not is_clearly_under_half else "none"
     is_hopeless = total - margin > claim.least or (len(effects) >= _GIVE_UP_FROM_PAIRS and total > claim.least)

@@ -4,6 +4,9 @@ A *guard* limits how much worse a benchmark or a metric may get. A *keep* is a c
 for a number is the ratio of the new value to the old, turned so that above 1 is worse.
 
 A number's *drift* is the product of its scores in the keeps so far. Above 1, it has become worse since the baseline.
+
+The baseline is the commit that the run began with. A `Series` follows one number through the measurements, and `Terms`
+has the settings of one measurement: `focus` names the benchmarks to measure, and `guards` the metrics' limits.
 """
 
 import math
@@ -46,12 +49,14 @@ def to_measure(tally: Tally, drift: Mapping[str, float], at_baseline: Mapping[st
     benchmarks = [name for name, series in tally.benchmarks.items() if _is_near(series, total_pct, drift)]
     if benchmarks:
         measurements.append(replace(_only_guarding(terms, total_pct), focus=benchmarks))
+    # The limit for the whole run, `limit_in_all`, takes the place of the guard's limit for one keep.
     guards = {
         name: Guard(guard.limit_in_all, guard.direction, max=guard.max, min=guard.min)
         for name, guard in terms.guards.items()
         if name in tally.metrics and _may_break(tally.metrics[name], guard, drift, at_baseline.get(name))
     }
     if guards:
+        # An infinite limit leaves the benchmarks unguarded, so that only these metrics decide.
         measurements.append(replace(_only_guarding(terms, math.inf), guards=guards))
     return measurements
 
@@ -70,7 +75,8 @@ def _is_near(series: Series, limit_pct: float, drift: Mapping[str, float]) -> bo
 
 def _may_break(series: Series, guard: Guard, drift: Mapping[str, float], at_baseline: float | None) -> bool:
     """Whether a metric may be past its `max` or `min`, or past its limit for the whole run."""
-    # `upnotch export` measures a fixed number of times, and has not yet held this value to the guards.
+    # As a rule, the measurement against the parent has caught this. `upnotch export`, which judges keeps again, takes a
+    # fixed number of measurements without looking at the guards.
     if guard.broken_by(series.candidate):
         return True
     if guard.limit_in_all is None:
@@ -79,6 +85,7 @@ def _may_break(series: Series, guard: Guard, drift: Mapping[str, float], at_base
         return True
     if at_baseline is None or series.score <= 1:
         return False
-    # Scores do not multiply where a value is zero or negative, and an export knows no drift.
+    # The drift may mislead: scores do not multiply where a value is zero or negative, and `upnotch export` has no
+    # drift. So the candidate's value is also set directly against the baseline's.
     against_baseline = Series.of(series.name, [(at_baseline, series.candidate)], series.higher, exact=True)
     return _is_near(against_baseline, guard.limit_in_all, drift={})

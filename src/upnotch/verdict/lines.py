@@ -2,6 +2,8 @@
 
 The baseline is the original code, and a candidate is a change that has to leave a command's output as it was.
 Lines are matched by what they say and not by their number, since progress reports and parallel workers shift them.
+
+A `Tolerance` says whether two lines differ only in the last digits of their floats.
 """
 
 import re
@@ -51,6 +53,7 @@ class SteadyLines:
         agreed = {line: times for line, times in counts[0].items() if all(in_run[line] == times for in_run in counts)}
         # A line is listed here once for each run that has it.
         varying = [line for in_run in counts for line in in_run if line not in agreed]
+        # A candidate may add lines of these sorts, such as "step # of #", since the baseline varies in them too.
         self._varying_words = {_words(line) for line in varying}
         # Each steady line, and how often a run has it.
         self._steady = _without_chance_agreements(agreed, varying) if varying else agreed

@@ -4,6 +4,9 @@ A *pair* is one measurement of a candidate change and of its parent commit. All 
 logarithms of their ratios: below zero the candidate is better, and a gain is kept below `tally.threshold`. A `Route`
 has the bound that the score has to be significantly below. `score.error` also draws on the noise of earlier runs, and
 `score.own_error` only on these pairs. `best_case` and `worst_case` lie two standard errors below and above the mean.
+
+`alpha` is the significance level, and `score.freedom` the degrees of freedom of `score.error`. `score.quantile(n,
+alpha)` is how many standard errors make a gain significant after n pairs.
 """
 
 import math
@@ -19,7 +22,10 @@ _CLEAR_WIN_ERRORS = 3
 
 
 def decide(tally: Tally, score: PlannedSeries) -> Decision | None:
-    """Return the decision on the score, or None to ask for another pair."""
+    """Return the decision on the score, or None to ask for another pair.
+
+    A significant gain past the threshold is kept if it is clear, or if the last pair repeats it.
+    """
     # A long measure has one benchmark, so the score is the only route.
     route = tally.routes()[0]
     is_last = len(score) >= tally.terms.decide.max_pairs
@@ -59,12 +65,15 @@ def _may_give_up(tally: Tally, score: PlannedSeries, route: Route, is_significan
     visible_errors = score.quantile(most_pairs, route.alpha) * math.sqrt(pairs / most_pairs)
 
     def is_out_of_reach(error: float) -> bool:
+        # Even the best case is too small to keep, or too small to be significant by the last pair.
         return score.mean - LIKELY_ERRORS * error > min(tally.threshold, -visible_errors * error)
 
     if score.mean > tally.threshold:
+        # A gain that is too small to keep gets a few more pairs if it looks real, so that it can be reported.
         small_gain_looks_real = pairs <= FEWEST_TO_RULE_OUT and score.worst_case < route.bound
         return is_out_of_reach(score.error) and not small_gain_looks_real
     if is_significant or pairs < FEWEST_TO_RULE_OUT:
         return False
-    # Where both sides share the luck of their seed, the earlier runs overstate the noise.
+    # The two runs of a pair share a random seed, and so its luck. The earlier runs did not, and may overstate the
+    # noise. So the gain has to be out of reach by these pairs' own noise too.
     return is_out_of_reach(score.error) and is_out_of_reach(score.own_error)

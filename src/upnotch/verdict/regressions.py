@@ -6,6 +6,9 @@ and `worst_case` lie two standard errors below and above a mean. `focus` has the
 
 Harm is tested at the full significance level, alpha, for every number, with no correction for their count. So harm is
 believed sooner than a gain.
+
+`tally.limits()` gives each series with the effect that it may not pass. An `exact` series has no noise. A
+`PlannedSeries` is of a measure that takes minutes, so it has few pairs, and knows its noise from earlier runs.
 """
 
 from collections.abc import Sequence
@@ -57,6 +60,7 @@ def settle(tally: Tally, decision: Decision) -> Decision | MorePairs:
     A winner has to clear every limit. A loser gets more pairs only for a number that looks past its limit.
     """
     alpha = tally.terms.decide.alpha
+    # "simpler" is the win of a candidate that is no worse, and has less code.
     wins = decision.reason in ("improved", "simpler")
     if wins:
         doubts = [guarded for guarded in tally.limits() if _may_be_past(guarded, alpha)]
@@ -109,5 +113,6 @@ def _may_be_past(guarded: GuardedSeries, alpha: float) -> bool:
         return True
     if not series.worst_case > limit:
         return False
+    # The worst case may rest on a wild pair. The limit is then cleared if the mean and all other pairs are within it.
     strays = len(series) // _PAIRS_PER_STRAY
     return strays == 0 or max(series.worst_effect(ignoring=strays), series.mean) > limit

@@ -50,7 +50,7 @@ class Benchmark(msgspec.Struct, frozen=True):
 
 
 class Checked(msgspec.Struct, frozen=True):
-    """How many benchmarks had their answers compared by the oracle, of how many in all."""
+    """How many benchmarks had their answers compared with the original code's, of how many in all."""
 
     checked: int = 0
     of: int = 0
@@ -98,6 +98,8 @@ class Verdict(msgspec.Struct, frozen=True):
 
     def scored(self, focus: Sequence[str] = ()) -> Change:
         """Return how the number in the score has moved. With several benchmarks, `focus` names those in the score."""
+        # With one benchmark the score is that row's, unless it was measured again on inputs that the candidate had not
+        # seen.
         if len(self.benchmarks) == 1 and self.benchmarks[0].score == self.score:
             return self.benchmarks[0].change
         # Only times come as several benchmarks, or are scored again on unseen inputs. So the score is a plain ratio.

@@ -3,6 +3,9 @@
 A *pair* is one measurement of a candidate change and of its parent commit. `Terms` says what the candidate has to show,
 and `terms.focus` names the benchmarks in the score. A score's `mean` is below zero for a gain. A *tie* is a candidate
 that is no better, but has less code. `terms.plan` is set where runs are so long that few pairs are allowed.
+
+A `Tally` has the statistics of the pairs, and the length of `tally.score` is their number. Changes are *effects*, as a
+rule logarithms of ratios, and a gain is kept if the mean is below `tally.threshold`.
 """
 
 from collections.abc import Sequence
@@ -27,6 +30,7 @@ def decide(pairs: Sequence[Pair], terms: Terms) -> Decision | MorePairs:
     tally = Tally(pairs, terms)
     if past_limit := regressions.proven(tally):
         return Decision("guard_regression", past_limit)
+    # Benchmarks that look far worse are measured alone, since they will probably settle the verdict.
     if far_past_limit := regressions.blatant(tally):
         return MorePairs(far_past_limit)
     # With `has_won` the gain is settled already, and only the guards, the limits on getting worse, are left.
@@ -37,7 +41,10 @@ def decide(pairs: Sequence[Pair], terms: Terms) -> Decision | MorePairs:
 
 
 def pairs_for_keep(terms: Terms) -> tuple[int, int]:
-    """Return the fewest pairs in which a clear win can be kept, and the fewest for a narrow one."""
+    """Return the fewest pairs in which a clear win can be kept, and the fewest for a narrow one.
+
+    A clear win is kept as soon as it is significant. A narrow one has to show again in further pairs.
+    """
     if terms.plan:
         return plan.FEWEST_PAIRS, plan.FEWEST_PAIRS + 1
     clear = max(FEWEST_FOR_KEEP, stats.pairs_needed(terms.score_alpha))
@@ -74,7 +81,10 @@ def _decide_exact(tally: Tally) -> Decision | None:
 
 
 def _decide_tie(tally: Tally, tie_pct: float, otherwise: Decision) -> Decision | None:
-    """Keep a candidate that has less code and no gain, if it is shown to be at most `tie_pct` worse."""
+    """Keep a candidate that has less code and no gain, if it is shown to be at most `tie_pct` worse.
+
+    If that cannot be shown, return `otherwise`, which is the decision to discard it.
+    """
     score, settings = tally.score, tally.terms.decide
     limit = score.to_effect(tie_pct) + ROUNDING
     has_enough_pairs = score.exact or tally.terms.plan is not None or len(score) >= FEWEST_FOR_KEEP

@@ -74,6 +74,7 @@ class Tally:
         for name, guard in self.terms.guards.items():
             if name in self.metrics and guard.pct is not None:
                 limits_in_pct.append((self.metrics[name], guard.pct))
+        # A `Bound` compares a metric with its `max` or `min` in place of the parent, so it may be 0% worse than that.
         limits_in_pct += [(bound, 0.0) for bound in self._bounds]
         return [GuardedSeries(series, series.to_effect(pct) + ROUNDING) for series, pct in limits_in_pct]
 

@@ -17,7 +17,8 @@ _TIME_NAME = re.compile(r"(?i)time|sec(?:s|onds)?$|duration|elapsed|took|millis|
 _MILLISECONDS_NAME = re.compile(r"(?i)millis|ms$")
 # The time that a run reports has to be at least this share of its true time.
 _LEAST_SHARE = 0.1
-# It may be this many times the true time, since a run that takes turns with another also counts the other's turns.
+# It may be this many times the true time. Two runs may be suspended in turn, and a program's own clock then also counts
+# the other's turns.
 _MOST_SHARE = 2.5
 
 

@@ -3,6 +3,9 @@
 A gate is a command from the config that a candidate has to pass: the typecheck, the lint or the tests. A check is the
 line of the verdict which says that it passed, or why it was not run. A gate that fails raises `Refusal`. Where there is
 a `quick_test`, that runs before the measuring, and the whole `test` gate runs only for a winner.
+
+`sides` has the checkouts of the candidate and of its parent, which is the commit to beat. A winner is a candidate that
+has measured better, and so would be kept.
 """
 
 from collections.abc import Iterator
@@ -20,6 +23,7 @@ def _static_checks(sides: Sides) -> Iterator[Check]:
     """Run the typecheck and the lint on the candidate."""
     for step, reason in STATIC_GATES.items():
         if getattr(sides.context.config.gates, step):
+            # If the candidate fails, the parent is tried too, to tell whether the environment is to blame.
             suite.check_command(sides.candidate, sides.parent, step, reason)
             yield passed(step)
         else:
@@ -35,6 +39,7 @@ def before_measuring(sides: Sides) -> Iterator[Check]:
     """Run the gates that every candidate faces. Each check is yielded at once, so a later refusal does not lose it."""
     yield from _static_checks(sides)
     yield from suite.check(sides, "quick_test" if sides.context.config.gates.quick_test else "test")
+    # This check names the tests that are not required, such as those that failed before any change.
     yield from recording.left_out(sides.context.facts)
 
 

@@ -27,6 +27,7 @@ def find(side: Side, inside: Outcome, run: Run) -> list[str]:
 
     Raise `UsageError` if some tests need a service of this machine, since the user can let that in.
     """
+    # With `sandbox = "required"`, nothing may run with more access than the config gives.
     if not side.context.is_sandboxed or side.config.sandbox == "required":
         return []
     # A gate is red if its command failed as a whole, and not merely in some of its tests.
@@ -49,6 +50,7 @@ def _stop_for_services(side: Side, inside: Outcome, served: Outcome) -> None:
     does_better = served.done.ok and (inside.is_red or _skips(served) != _skips(inside))
     # Where the runner names no tests, its exit code and its count of skips are all that can be compared.
     needs_them = gained or (does_better and not inside.passed)
+    # `served.done` is the finished command, and its `services` are those that it has connected to.
     if served.done.services and needs_them:
         raise UsageError(
             f"Some tests need {services.describe(served.done.services)} of this machine, which the sandbox keeps from "

@@ -35,6 +35,7 @@ def record(sides: Sequence[Side], step: str) -> RecordedGate:
     """Record the gate on the first side. Each further side runs it again, to find flaky tests."""
     first_side, *other_sides = sides
     first, seeds = _run_seeded(first_side, step)
+    # This asks the test runner for only the tests that did not pass. `outside.find` runs them without the sandbox.
     only_failing = Request(seeds, only=first.not_passed, without=first.passed)
     passing_outside = outside.find(first_side, first, lambda side: run(side, step, only_failing))
     # A gate is red if its command failed as a whole, and not merely in some of its tests.
@@ -50,6 +51,7 @@ def record(sides: Sequence[Side], step: str) -> RecordedGate:
 
 def _run_seeded(side: Side, step: str) -> tuple[Outcome, list[str]]:
     """Run the gate with the options that fix its random numbers. Return the outcome and the accepted options."""
+    # A runner is upnotch's adapter for a test tool that the command uses, such as pytest.
     runners = languages.test_runners(getattr(side.config.gates, step))
     seeds = [option for runner in runners if runner.seeds for option in runner.seeds(side)]
     outcome = run_to_end(side, step, Request(seeds))
@@ -75,7 +77,10 @@ def _check_usable(side: Side, step: str, outcome: Outcome, names_tests: bool) ->
 
 
 def _sort_tests(outcomes: Sequence[Outcome], passing_outside: Sequence[str], seeds: list[str]) -> Suite:
-    """Sort the tests by how they did in all these runs. A test that did not do the same in each is flaky."""
+    """Sort the tests by how they did in all these runs. A test that did not do the same in each is flaky.
+
+    `passing_outside` has the tests that pass only outside the sandbox. They count as neither failing nor skipped.
+    """
     passing = set.intersection(*(outcome.passed for outcome in outcomes))
     failing = set.intersection(*(outcome.failed for outcome in outcomes))
     flaky = set.union(*(outcome.passed | outcome.failed for outcome in outcomes)) - passing - failing

@@ -31,6 +31,7 @@ def run(side: Side, step: str, request: Request | None = None) -> Outcome:
     for runner in runners:
         # The runner changes the command so that it reports each test by name.
         command = runner.ask(side, command)
+        # The request, such as to run only some tests, reaches the test tool through environment variables.
         if runner.variables:
             env |= runner.variables(side, request or Request())
     outcome = OutcomeBuilder(side.shell(step, command, env))
@@ -94,6 +95,7 @@ class _Gate:
             errors = trouble(outcome.done.output)
             raise self._candidate.failed("typecheck_failed", "Building the tests", outcome.done, errors)
         broken = sorted(outcome.failed & self.recorded)
+        # One such test that still passes on unchanged code is proof enough, and saves a whole control run.
         if broken and self._passes_on_parent(broken[0]):
             raise self._refusal(broken, outcome)
         # The run stopped early without settling anything, so the remaining tests have to run too.
@@ -169,6 +171,7 @@ def check_command(side: Side, parent: Side, step: str, reason: str) -> None:
     done = side.shell(step, command)
     if done.ok:
         return
+    # A side is on trial if it holds a candidate, and not the user's own code at the baseline.
     if side.is_on_trial:
         control = parent.shell(step, command)
         if not control.ok:

@@ -75,7 +75,10 @@ def prove(sides: Sides, revision: Revision, roles: Collection[Role], is_new: boo
 
 
 def prepare(side: Side, commands: Commands, shares_data: bool = False) -> Side:
-    """Fill the store, and return the side with all that is known before any of the user's code has run."""
+    """Fill the store, and return the side with all that is known before any of the user's code has run.
+
+    With `shares_data`, the checkouts share one read-only copy of large carried files, and get none of their own.
+    """
     context = side.context
     context.store.fill(context.source, context.config, shares_data)
     # These are the private paths that the sandbox has to let in.
@@ -87,6 +90,7 @@ def prepare(side: Side, commands: Commands, shares_data: bool = False) -> Side:
     )
     # `editable` lists the files that an experiment may edit.
     for language in languages.every():
+        # A language adds what the names of the files tell it, such as the folders that Python imports from.
         side = side.with_facts(language.read_layout(side.context, commands.files, commands.editable))
     # This code is the user's own, so it may write beside the installed libraries, as Python does to cache bytecode.
     warmable = [folder for toolchain in context.toolchains for folder in toolchain.warmable_folders()]
@@ -120,6 +124,7 @@ class _Prover:
 
     def prove(self) -> Proof:
         if self._is_new:
+            # This refuses a measured command that would compile while it is timed.
             compiling.check_steps(self._first, self._commands)
         try:
             side, warnings = self._run()
@@ -154,7 +159,8 @@ class _Prover:
             side, warnings = self._survey(side, files, by_tests)
             # This records the calls that the oracle will replay, and adds what it cannot check to the facts.
             facts = examiner.prove(side)
-            # The user's own commands have changed these files since the build, so a candidate's may too.
+            # `tampered` lists the files that have changed since the build. The user's own commands did that, so a
+            # candidate's may change them too.
             facts = replace(facts, rewritten=side.checkout.tampered(new_files=False))
             for trusted in (side, *testing):
                 # Bytecode that the user's own code has left may stay, so that verdicts start warm.
@@ -170,7 +176,8 @@ class _Prover:
                 continue
             self._step = step
             if step in checks.STATIC_GATES:
-                # The second side is a candidate's control, and there is no candidate yet.
+                # The second argument is where a candidate's failure is tried on unchanged code. There is no candidate
+                # yet, so the same side is given.
                 suite.check_command(sides[0], sides[0], step, checks.STATIC_GATES[step])
             else:
                 recorded[step] = recording.record(sides, step)
@@ -187,6 +194,7 @@ class _Prover:
             side = side.with_facts(replace(side.facts, survey=survey))
             if not self._is_new:
                 return side, []
+            # By the files that they opened, this checks that the measure and the tests run the checkout's code.
             checker = reach.Reach(side, self._commands, files)
             return side, [*compiling.remarks(side), *checker.check_measure(by_measure), *checker.check_tests(by_tests)]
 
@@ -196,6 +204,7 @@ class _Prover:
         if not store.shared:
             return
         try:
+            # This raises `Refusal` if a stored file has changed.
             store.verify()
         except Refusal:
             raise _SharedDataWrittenError from None

@@ -39,6 +39,7 @@ def notices(side: Side, paths: Collection[str], usual: Finished | None, compare_
     `usual` is a run with the files in place, whose output is the standard. If it is None, the survey's values are.
     """
     timeout = min(_MOST_SECONDS, _EXTRA_SECONDS + _TIMEOUT_FACTOR * _usual_seconds(side))
+    # This run is meant to fail, so its output and its time are kept out of the log.
     trial = side.unlogged().with_timeout("measure", timeout)
     with _taken_away(trial, paths):
         trial.transcript.step("checking that the command needs the checkout's code")
@@ -54,6 +55,7 @@ def notices(side: Side, paths: Collection[str], usual: Finished | None, compare_
 def _has_another_value(side: Side) -> bool:
     """Measure again, and return whether an exact number, such as a size, has changed. A noisy number tells nothing."""
     survey = side.facts.survey
+    # `survey.exact` names the numbers that were the same in every run.
     if not survey.values.keys() & survey.exact:
         return False
     try:

@@ -6,6 +6,9 @@ has copied from there, or an installed copy.
 
 `Opened` has the files that a command opened: `own` are the checkout's editable files and what was built from them,
 `carried` are the copied products, and `theirs` are files in the user's working tree.
+
+`Commands` reads the config's shell lines and their scripts, and `commands.editable` lists the files that a candidate
+may edit. `carry` is the config's list of untracked files that each checkout is given.
 """
 
 import os
@@ -52,6 +55,7 @@ def _working_tree(side: Side, commands: Commands, line: str, opened: Opened, is_
     if opened.theirs and (way_there or not is_reached):
         read = some(sorted(opened.theirs), NAMED_FILES)
         return f"It reads {read} in your working tree. {way_there or USE_RELATIVE_PATH}"
+    # A way there counts by itself only if the command has opened nothing in the checkout.
     return None if opened.own else way_there
 
 

@@ -47,6 +47,7 @@ class Commands:
         `implied_command` is what is left of the command once its build has been split off, if that was done. No steps
         are returned where compiling is no concern, as when the config's `times_build` says that it is meant to count.
         """
+        # The kind is the config's way to measure: a timed command, benchmarks, or a command that prints a number.
         kind = languages.kind_of(self.config)
         command = implied_command or self.config.measure.command
         if self.config.measure.times_build:
@@ -57,7 +58,8 @@ class Commands:
         # Benchmarks and harnesses time their own work, and never the compiler.
         if kind.is_time:
             return []
-        # The command prints a number of its own, which may or may not be a time.
+        # The command prints a number of its own, which may or may not be a time. `on_the_clock` picks the steps that it
+        # times by itself, as under `time` or between two readings of a clock.
         with_scripts = "\n".join([command, *map(self.read, self.scripts(command))])
         return compilers.on_the_clock(self.steps(command), with_scripts)
 

@@ -3,6 +3,9 @@
 If a command such as `make && ./bench` were timed whole, a slower program that compiles sooner could win. So at the
 baseline, `plan` splits it into an implied build and an implied command, and the two checks refuse a measure that still
 compiles. A step is one simple command of a shell line, and the work is the step that runs the program.
+
+The build gate is the config's own `build` command. A side is upnotch's checkout, and its facts hold what `plan` has
+returned. `commands.editable` lists the source files that a candidate may edit.
 """
 
 from collections.abc import Collection
@@ -33,6 +36,8 @@ def plan(commands: Commands) -> compilers.Split:
     if not compilers.compiles_for_work(commands.timed_steps(), commands.editable):
         return compilers.Split("", "")
     split = compilers.split(command, commands.read, commands.editable)
+    # `split` is None if the compiling cannot be taken out, as when it is inside a script. It is used only where upnotch
+    # times the command as a whole.
     if split and languages.kind_of(commands.config).times_command:
         return compilers.Split(
             build="" if split.build == gates.build else split.build,

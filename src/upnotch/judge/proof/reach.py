@@ -5,6 +5,10 @@ they do not, a canary does: the checkout's code is taken away, and the command h
 
 In `Opened`, `own` has the checkout's editable files and build products that were opened, and `theirs` those opened in
 the user's working tree instead. `is_complete` is false if the system could not watch every file.
+
+A side is the checkout, and the scope is the files that a candidate may edit. The kind is the config's way to measure:
+one that `is_command` runs a single command, which `times_command` if its running time is the number. `causes.find`
+words what a command runs in place of the checkout's code, or returns None.
 """
 
 import re
@@ -58,6 +62,7 @@ class Reach:
         """Check that the measure runs the checkout's code. `usual` is a run of the command, if the caller has one."""
         if not self._commands.editable:
             return []
+        # This refuses a command that has compiled while it was timed.
         warnings = compiling.check_runs(self._side, self._commands, opened.began_ns, opened.output)
         if self._kind.times_command and opened.runs:
             warnings += self._check_waits(opened.runs[-1])
@@ -77,7 +82,8 @@ class Reach:
         """Whether the measure has opened some of the checkout's code, or else notices when that code is taken away."""
         launchers = self._launchers(self._side.config.measure.command)
         evidence = opened.own - launchers
-        # Such a kind runs a built program, and its source is read only to name the benchmarks, which proves nothing.
+        # A prebuilt kind runs a program that the build has made. upnotch itself opens the source to name the
+        # benchmarks, so that proves nothing.
         if self._kind.is_prebuilt:
             evidence = {path for path in evidence if not path.endswith(languages.suffixes(Trait.COMPILED))}
         if evidence:
@@ -131,6 +137,7 @@ class Reach:
         stops_server = any(re.search(r"\bp?kill\b", str(step)) for step in steps)
         if not ends_in_background and (stops_server or not done.left_running):
             return []
+        # Unless the line ends with `&`, a process that has outlived the command may be the work or a mere server.
         if ends_in_background or self._ignores_its_code(line, done, compare_stderr=not has_background):
             raise UsageError(
                 "The measured command ends while its work is still running, so the work is not timed. Take out the "

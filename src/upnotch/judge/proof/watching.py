@@ -53,6 +53,7 @@ class Opened:
 
 def find_files(side: Side, commands: Commands) -> Files:
     """Return the files to watch on a side that has just been built."""
+    # `build.products` finds what the build has made, given the tracked files.
     own = {*commands.editable, *build.products(side, commands.files)}
     # The store holds all carried files. Those inside a node_modules folder are left out.
     carried = (path for path in side.context.store.files() - own if not packages.top(path))
@@ -66,7 +67,8 @@ def watching(side: Side, files: Files) -> Iterator[tuple[Side, Opened]]:
     in_working_tree = _places(side.context.source.root, files.own)
     opened = Opened()
     with opens.Watch([*in_checkout, *in_working_tree]) as watch:
-        # The watch begins with the first command. Before that, upnotch itself may search the source for benchmarks.
+        # An observer's two functions are called before and after each command. So the watch begins with the first
+        # command, and misses upnotch's own search of the source for benchmarks.
         yield replace(side, observer=Observer(watch.start, opened.runs.append)), opened
     ours = {in_checkout[file] for file in watch.opened() if file in in_checkout}
     opened.own = ours & files.own
