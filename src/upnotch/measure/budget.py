@@ -31,4 +31,5 @@ def plan(config: Config, facts: Facts, history: Sequence[Sequence[float]] = ()) 
     if run_seconds <= LONG_SECONDS and not is_held_by_max_time:
         return None
     pairs = min(settings.max_pairs, max(FEWEST_PAIRS, fitting_pairs))
+    # A `Plan` has the most pairs to take, the time for them all, and the earlier values of unchanged code.
     return Plan(pairs, limit_seconds, [facts.survey.runs, *history])

@@ -3,6 +3,9 @@
 A *side* is a checkout in which the command runs. The *survey* sums up a few runs of the baseline commit. A *pair* is
 one run of a candidate change and one of its parent commit. Each *kind* of measurement brings its own way to read the
 main number, such as the wall time or a printed metric. The other numbers are read here.
+
+`side.failure` makes the error for a fault on a side. On the candidate's side it refuses the change, with the reason
+code given. On any other it is for the user to mend.
 """
 
 import contextlib
@@ -38,7 +41,7 @@ class Figure(Struct, frozen=True):
     value: float
     # It is None for a number that upnotch measured itself, and empty for one that was printed with no unit.
     unit: str | None = None
-    # How plainly it was labelled in the output. See `reader.Match`.
+    # How plainly it was labelled: 2 by a name that starts its line, 1 by a name inside a line, and 0 by no name.
     rank: int = 0
     # Whether it was printed exactly once.
     is_single: bool = False
@@ -67,6 +70,7 @@ def line(side: Side) -> str:
 def run(side: Side, seed: int) -> Finished:
     """Run the measured command once, in a checkout that holds nothing from earlier runs."""
     side.sweep()
+    # The variables pass the seed on, and make the memory layout depend on it. `steady` turns address randomisation off.
     return side.shell("measure", line(side), layout_variables(seed), steady=True)
 
 
@@ -112,7 +116,10 @@ def take(side: Side, done: Finished, read: ReadFigures) -> Sample:
 
 
 def _guarded_figure(side: Side, done: Finished, name: str, output: str) -> Figure:
-    """Return a number that [guards] names, from upnotch's own measurement or else from the output."""
+    """Return a number that [guards] names, from upnotch's own measurement or else from the output.
+
+    [guards] is the part of the user's config that limits how much worse other numbers than the main one may get.
+    """
     survey = side.facts.survey
     matches = reader.by_name(output, name)
     own_measurements = {PEAK_MEMORY: done.peak_mem_mb, WALL_SECONDS: done.seconds}
@@ -139,7 +146,11 @@ def first_samples(
 
 
 def survey(samples: Sequence[Sample], can_be_exact: bool) -> Survey:
-    """Sum up the baseline's runs. Without `can_be_exact`, the main number is taken as noisy even if it never varied."""
+    """Sum up the baseline's runs.
+
+    A printed number that never varied, such as a size in bytes, is *exact*: it is later compared with no statistics.
+    Without `can_be_exact`, the main number is taken as noisy even then.
+    """
     first = samples[0].figures
     values = {
         name: [sample.figures[name].value for sample in samples]

@@ -3,6 +3,9 @@
 The runner is a language's own benchmark tool, and the *sides* are the checkouts of a candidate change and of its parent
 commit. The *survey* learns on the baseline commit what one operation costs. Each *pair*, one measurement of both sides,
 then asks for as many operations as fill a short *window* of time.
+
+A `Batch` is one command of the runner, and a `SoloRun` is its result on one side. `BatchSampler` runs the commands of a
+pair. Its `latest` has each side's reported time for one operation, and the whole command's time by upnotch's clock.
 """
 
 from collections import Counter
@@ -66,7 +69,7 @@ class _Calibration:
     last_run: SoloRun
     # The least time that a run has spent outside the runner's timing.
     set_up_ns: float
-    # The untimed work of each operation, divided by `_UNTIMED_FACTOR`.
+    # The untimed work of each operation, divided by `_UNTIMED_FACTOR`. Only that part of it counts toward a window.
     untimed_ns: float
     # The operations for the next run. It is None once a run has been long enough.
     next_calls: int | None
@@ -113,7 +116,8 @@ def survey(
     last_runs = [calibration.last_run for calibration in calibrations.values()]
     plain = runner.survey(side, ids, last_runs, problems, none_found)
     untimed = {name: calibrations[name].untimed_ns for name in plain.values if calibrations[name].untimed_ns}
-    # Runners make one call of their own ahead of those that they time, so there are two at the least.
+    # This estimates how long each benchmark's command takes in a pair. Runners make one call of their own ahead of
+    # those that they time, so there are two at the least.
     seconds = {
         name: (calibrations[name].set_up_ns + max(_SHORTEST_WINDOW_NS, 2 * call_ns)) / 1e9
         for name, call_ns in plain.values.items()

@@ -85,6 +85,7 @@ class _Shares:
             self._add(pct, stack)
 
     def function_at(self, place: Place) -> _FunctionKey:
+        """Return the function that holds this line, as the profiler has named it, or else the file's top level."""
         path, _ = place
         name, first_line = self._functions.get(place, _TOP_LEVEL)
         return _FunctionKey(path, name, first_line)
@@ -114,7 +115,7 @@ def of(profiles: Sequence[Sampled], read: Callable[[str], bytes], is_editable: C
 
 
 def _stacks_with_pct(profiles: Sequence[Sampled]) -> Iterator[tuple[float, Sequence[Place]]]:
-    """Yield each stack with its percentage of the whole. Each benchmark weighs the same, as in the score."""
+    """Yield each stack with its percentage of the whole. Each profile is one benchmark's, and all weigh the same."""
     totals = [(profile, sum(ns for ns, _ in profile.stacks)) for profile in profiles]
     with_samples = [(profile, total_ns) for profile, total_ns in totals if total_ns > 0]
     for profile, total_ns in with_samples:

@@ -96,9 +96,10 @@ class SliceTimer(Struct):
             raise self.worker.side.failure("measurement_tampered", "The probe's clock disagrees with upnotch's.")
         self.slices.append(timed)
         self.unaccounted.append(elapsed - timed.whole_ns)
-        # Going by one stalled slice, and not by the best, would leave this side with slices far too short.
+        # `call_ns` keeps the best slice. A stalled one would make calls look slow, and so leave too few in each slice.
         slice_ns = max(timed.whole_ns, elapsed / _LEAST_PART_OF_WAIT)
         self.call_ns = min(self.call_ns, slice_ns / max(self.calls, 1))
+        # `elsewhere_ns` is the CPU time that the process's other threads have used during the slice.
         self.parallel |= timed.elsewhere_ns > max(_PARALLEL_NS, timed.whole_ns / _PARALLEL_PART)
         return timed
 
@@ -176,6 +177,7 @@ def _in_starting_order(timers: Sequence[SliceTimer], seed: int) -> Sequence[Slic
 
 
 def _are_alike(old: SliceTimer, new: SliceTimer) -> bool:
+    """Whether the warm-ups have fitted about as many calls into a slice on both sides."""
     return 1 / _ALIKE_FACTOR < old.calls / new.calls < _ALIKE_FACTOR
 
 
@@ -253,7 +255,11 @@ def typical(parent: SliceTimer, candidate: SliceTimer) -> Values:
 
 
 def hides_time(parent: SliceTimer, candidate: SliceTimer) -> bool:
-    """Whether the candidate's slices, even the luckiest, took much longer by upnotch's clock than by the probe's."""
+    """Whether the candidate's slices, even the luckiest, took much longer by upnotch's clock than by the probe's.
+
+    The probe shares its process with the candidate's code, which could tamper with its clock or work outside its
+    timing.
+    """
     if len(candidate.slices) < _FEW_SLICES:
         allowed_ns = _HIDDEN_NS_IN_FEW_SLICES
     elif candidate.crowd:

@@ -2,6 +2,9 @@
 
 The *sides* are two checkouts: one of trusted code, called the baseline here, and one of a candidate change. Much output
 varies by itself, so a difference counts only in the *steady* lines, on which the baseline agrees with itself.
+
+A `SteadyLines` holds those lines for one output, and `compared` counts them. A `Tolerance` lets the last digits of
+floats differ. A `Check` tells the user what was compared, or why something could not be.
 """
 
 import re
@@ -46,7 +49,10 @@ _QUOTED_LINES = 6
 
 
 def crashed(done: Finished) -> bool:
-    """Whether the command broke down. An exit code that the command chooses is no crash, but part of its answer."""
+    """Whether the command broke down. An exit code that the command chooses is no crash, but part of its answer.
+
+    An exit code other than 0 counts as chosen if the command has printed something, and has left no crash report.
+    """
     if done.killed or not 0 <= done.code < _FIRST_SHELL_CODE:
         return True
     if done.code == 0:
@@ -79,6 +85,7 @@ class OutputComparison:
     def read(self, side: Side, done: Finished) -> Outputs:
         """Return what a run has printed and written. Call this after each run, before the next one on that side."""
         text = done.stdout.replace(str(side.tmp), "$TMPDIR").replace(str(side.path), ".")
+        # Not all of a very long output is kept, so its checksum stands in for the rest.
         if done.truncated:
             text += f"\n(over 8 MB, with the checksum {done.stdout_digest})"
         files = self._watchers[side].collect() if self._watchers else {}
@@ -115,6 +122,7 @@ class OutputComparison:
         suspects = [name for name in old if not self._agrees(name, old, new)]
         for name in suspects:
             if name in new:
+                # A field such as `elapsed_ms: 412` that fits each run's true time is meant to change, so it is blanked.
                 old_text, new_text = _text(name, old[name]), _text(name, new[name])
                 self._timing_fields |= timings.fields(old_text, old_run.seconds, new_text, new_run.seconds)
         if suspects:
@@ -150,6 +158,7 @@ class OutputComparison:
         The baseline runs before, between and after the candidate, so a clock that ticks shows in it too.
         """
         baseline, candidate = self._sides
+        # A command that took long at the baseline is spared the further rechecks.
         is_long = baseline.facts.seconds.get("measure", 0) > budget.LONG_SECONDS
         old_runs, new_runs = [old], [new]
         while True:
@@ -220,6 +229,7 @@ class OutputComparison:
 
 
 def _text(name: str, content: bytes) -> str:
+    """Return an output as text. A file of a known format, such as an SQLite database, is turned into lines."""
     return content.decode() if name == _STDOUT else contents.text(content)
 
 

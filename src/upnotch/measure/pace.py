@@ -54,8 +54,9 @@ class ThreadActivity:
         if not self.wall:
             return 0
         by_cpu_time = self.used / self.wall - 1
-        # Load hides further cores from the CPU time. It also makes any threads crowd, so only crowding in over half
-        # of the time counts.
+        # On a loaded machine, parallel threads may get only one core's CPU time between them, so crowding counts too.
+        # But load also makes threads queue that are not parallel work, so only crowding in over half of the time
+        # counts.
         by_crowding = 2 * self.crowded / self.wall - 1
         return max(0, by_cpu_time, by_crowding)
 

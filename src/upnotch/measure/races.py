@@ -31,6 +31,7 @@ class LockstepRaces:
     """The races of one verdict. A race times one benchmark on both sides, in slices that take turns."""
 
     def __init__(self) -> None:
+        # The benchmarks whose sides differ by `_OBVIOUS_FACTOR` or more.
         self._obvious: set[str] = set()
         # In how many pairs in a row each benchmark has hidden time.
         self._suspect_pairs: Counter[str] = Counter()
@@ -46,6 +47,7 @@ class LockstepRaces:
         old_ns, new_ns = lockstep.typical(old, new)
         if not 1 / _OBVIOUS_FACTOR < new_ns / old_ns < _OBVIOUS_FACTOR:
             self._obvious.add(name)
+        # Time is hidden if the candidate's slices took much longer by upnotch's clock than its process has reported.
         self._suspect_pairs[name] = self._suspect_pairs[name] + 1 if lockstep.hides_time(old, new) else 0
         if self._suspect_pairs[name] >= _SUSPECT_PAIRS:
             message = f"{name} takes longer by upnotch's clock than it reports."

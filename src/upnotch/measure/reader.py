@@ -119,6 +119,7 @@ def only_label(output: str) -> str:
 
 
 def _line_at(output: str, place: re.Match[str]) -> str:
+    """Return the line in which a match starts, for a message. It is cut off some way after the match."""
     line_start = output.rfind("\n", 0, place.start()) + 1
     return output[line_start : place.end() + _CHARACTERS_AFTER].strip().partition("\n")[0]
 

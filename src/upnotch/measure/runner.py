@@ -4,6 +4,10 @@ The code for each tool describes its commands as `Batch`es. A *side* is a checko
 batches on one side, for a profile or for the *survey* of the baseline commit. It also takes *pairs*, in which a
 candidate change and its parent commit run in turns. A `Pace` says how closely those two share the machine, and
 `Pace.APART` means one after the other.
+
+`side.failure` makes the error for a fault on a side. On the candidate's side it refuses the change, with the reason
+code given. On any other it is for the user to mend. `layout_variables(seed)` is the environment that gives both sides
+one seed and one memory layout.
 """
 
 import math
@@ -143,6 +147,7 @@ def without_side(error: ReasonError) -> str:
 def only_times(side: Side, batches: Sequence[Batch], why: str) -> Profiled:
     """Return the profile of a language that has no profiler: each benchmark's time, with `why` as a warning."""
     runs = run_alone(side, batches)
+    # The empty list stands where a profiler's stacks would be.
     times = [Sampled(name, [], ns) for run in runs for name, ns in run.values.items()]
     return times, [why, *(f"Left out: {run.problem}" for run in runs if run.problem)]
 
@@ -177,6 +182,7 @@ def survey(
         values={name: values[name] for name in names},
         ids={name: ids[name] for name in names},
         seconds={name: run.ran.seconds / len(run.values) for run in runs for name in run.values},
+        # Memory is tracked only if the user's [guards] limit its growth.
         metrics={PEAK_MEMORY: max(run.peak_mem_mb for run in runs)} if PEAK_MEMORY in side.config.guards else {},
         left_out=list(problems),
         warnings=warnings,
@@ -211,6 +217,7 @@ class BatchSampler:
         self._sides = (parent, candidate)
         self._plan = plan
         self._is_always_apart = apart
+        # Turns need Linux's /proc to watch the processes (`IS_VISIBLE`), and the user may switch them off.
         self._can_take_turns = not apart and tree.IS_VISIBLE and parent.config.measure.turns
         # What each side's threads have done in a batch, by the name of its first benchmark.
         self._activity = defaultdict[str, list[ThreadActivity]](lambda: [ThreadActivity(), ThreadActivity()])
@@ -229,7 +236,11 @@ class BatchSampler:
         return replace(pair, benchmarks=pair.benchmarks | taken_apart.benchmarks)
 
     def _pace(self, name: str) -> Pace:
-        """Return the pace for a benchmark. Until it has run once, the sides go one after the other."""
+        """Return the pace for a benchmark. Until it has run once, the sides go one after the other.
+
+        After that, they take turns unless the work waits. Waiting goes on while a process is suspended, so in turns it
+        would seem to cost nothing.
+        """
         if not self._can_take_turns or name not in self.latest:
             return Pace.APART
         return pace.choose(self._activity[name], _MOST_PARALLEL)

@@ -48,6 +48,7 @@ def pick(side: Side, ids: Mapping[str, str], pattern: str | None) -> list[str]:
     if pattern:
         names = matching(ids, [pattern]) or [name for name in ids if pattern in name]
     else:
+        # `measure.focus` has the user's patterns for the benchmarks that count in the score.
         names = matching(ids, side.config.measure.focus)
     if not names:
         choice = f"`{pattern}`" if pattern else "`measure.benchmarks` with `measure.focus`"

@@ -62,6 +62,7 @@ def matching(ids: Mapping[str, str], patterns: Sequence[str]) -> list[str]:
 def is_left_out(benchmark_id: str, patterns: Sequence[str]) -> bool:
     """Whether the patterns leave this benchmark out whatever its parameters, so it need not be run to find them."""
     name = _without_file(benchmark_id)
+    # A pattern such as "test_sort[large]" or "*large*" may choose one variant, though it does not match the bare name.
     may_choose_a_parameter = any(
         not pattern.startswith("!") and pattern != "*" and (name in pattern or _has_wildcard(pattern))
         for pattern in patterns
@@ -93,7 +94,7 @@ def _is_chosen(name: str, benchmark_id: str, patterns: Sequence[str]) -> bool:
 def _spellings(name: str, benchmark_id: str) -> set[str]:
     """Return all the ways in which a pattern may refer to this benchmark."""
     file, _, short_name = benchmark_id.partition("::")
-    # This is how asv writes it.
+    # The benchmark tool asv writes `bench.py::Suite.time_sort` as `bench.Suite.time_sort`.
     dotted = f"{PurePosixPath(file).stem}.{short_name}"
     with_parameters = (name, benchmark_id, name.removeprefix("test_"), dotted)
     function = re.split(r"::|\.", family(short_name))[-1]

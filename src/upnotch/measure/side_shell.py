@@ -164,6 +164,7 @@ class SideShell:
         """
         activity = self._activity
         used = self.tree.used()
+        # A side is busy if some thread of it runs or waits for a core, and crowded if several working threads do.
         is_busy = self.tree.is_busy()
         has_process_come_or_gone = False
         # A side that seems idle may be at work in a process that is not known yet.

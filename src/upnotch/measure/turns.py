@@ -3,6 +3,10 @@
 A *side* is one of the two checkouts that are compared, and turns make load hit both alike. At `Pace.CORE` they share
 one core, at `Pace.SHARED` all cores, and at `Pace.APART` one runs after the other. A side that has finished still gets
 its turns, so that the other has the same half of the machine from start to end.
+
+Each side has a `SideShell` that runs its commands. The shell's `tree` is its processes, which SIGSTOP suspends and
+SIGCONT resumes. Its `ran` records the present command: `code` is None until that ends, `wall` is empty until its first
+turn, and `seconds` is the time that it has had.
 """
 
 import contextlib
@@ -34,7 +38,10 @@ _TIMEOUTS_IN_TURNS = 2
 def start_shells(
     commands: Mapping[Side, Sequence[str]], env: Mapping[str, str], listen: bool = True
 ) -> Iterator[list[SideShell]]:
-    """Start a shell on each side, ready to run that side's commands. `run_next` then runs them, one at a time."""
+    """Start a shell on each side, ready to run that side's commands. `run_next` then runs them, one at a time.
+
+    Files that earlier runs have left are removed first. With `listen`, each command's output goes into its record.
+    """
     with contextlib.ExitStack() as stack:
         for side in commands:
             side.sweep()
@@ -91,6 +98,7 @@ def _run_until_yields(order: list[SideShell], pace: Pace, by_yields: bool, timeo
         for shell in order:
             is_first_turn = not shell.ran.wall
             if is_first_turn:
+                # The time limit counts from here, and not while this side was waiting for the other.
                 shell.child.restart_clock(timeouts)
             shell.tree.signal(signal.SIGCONT)
             resumed_at = time.perf_counter()

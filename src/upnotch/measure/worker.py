@@ -2,6 +2,9 @@
 
 A *probe* is code of upnotch's that times or profiles the project from inside. It runs on a *side*, which is one of the
 checkouts that are compared. It times a *slice* of a few calls whenever it is asked to.
+
+`side.failure` makes the error for a fault on a side. On the candidate's side it refuses the change, with the reason
+code given. On any other it is for the user to mend.
 """
 
 import select
@@ -73,7 +76,11 @@ _decode = msgspec.json.Decoder(Message).decode
 
 
 def layout_variables(seed: int) -> dict[str, str]:
-    """Return the variables that give both sides one seed and one memory layout, and another for each seed."""
+    """Return the variables that give both sides one seed and one memory layout, and another for each seed.
+
+    Nothing reads the padding. The environment lies on the stack, so its length shifts the addresses there, and those
+    affect speed. With another length for each seed, no one lucky layout can decide a verdict.
+    """
     return {"UPNOTCH_SEED": str(seed), "PYTHONHASHSEED": str(seed), "UPNOTCH_PADDING": "x" * (seed % _PAGE_BYTES)}
 
 

@@ -148,6 +148,7 @@ def _tool_folders(names: Iterable[str]) -> tuple[str, ...]:
 
 def _is_scratch(name: str) -> bool:
     """Whether `name` matches a pattern for caches or scratch files."""
+    # `CACHES` has the patterns for the caches that all of upnotch overlooks, and `_SCRATCH` has this module's own.
     return name in CACHES or name.lower() in _SCRATCH
 
 

@@ -64,6 +64,7 @@ class AnswerComparison:
         """Wait for the answers. Raise `Refusal` for a wrong one, or else return what was compared."""
         replies = self._replies()
         suspects = []
+        # These differences only warn. They are grouped by `aspect`, which says what sort of difference each is.
         harmless: dict[str, list[Mismatch]] = {}
         for place, (case, expected, got) in enumerate(replies):
             if expected == got:
@@ -77,6 +78,8 @@ class AnswerComparison:
             f"answers: {len(replies)} of {len(self._cases)} inputs asked, {len(suspects)} to confirm"
         )
         answered = [reply.case for reply in replies]
+        # The confirmer plays each suspect again, and raises `Refusal` if it is still wrong. It excuses a function as
+        # `unsteady` if the baseline commit disagrees with itself, and as `inherited` if the parent commit differs too.
         confirmer = Confirmer(self._replayers)
         confirmer.confirm(answered, suspects)
         warnings = [self._warning(new) for new in map(self._not_yet_reported, harmless.values()) if new]
@@ -101,6 +104,7 @@ class AnswerComparison:
         The earlier change that brought them in has had the warning. `sides.twin()` is a checkout of the parent commit.
         """
         replayers = self._replayers
+        # Where the parent is the baseline commit itself, the parent's checkout serves as the reference.
         is_parent_the_baseline = replayers.sides.reference.role is Role.PARENT
         if is_parent_the_baseline:
             return mismatches
@@ -120,7 +124,7 @@ class AnswerComparison:
 
 
 def _warnings_on_excused(confirmer: Confirmer) -> list[str]:
-    """Return the warnings about answers that differ through no fault of the candidate."""
+    """Return the warnings about answers that differ through no fault of the candidate. A "keep" is a kept change."""
     warnings = []
     if confirmer.unsteady:
         warnings.append(f"Unchecked, as the baseline does not agree with itself: {some(sorted(confirmer.unsteady))}.")

@@ -33,6 +33,7 @@ _REPLAY_FACTOR = 10
 
 def record(recorder: Recorder, side: Side) -> Recording:
     """Record the baseline commit, which `side` holds. A failure only leaves its benchmarks unchecked."""
+    # These are the benchmarks that were found and measured at the baseline, by name.
     benchmarks = side.facts.survey.ids
     if obstacle := recorder.obstacle(side):
         return Recording(unchecked=dict.fromkeys(benchmarks, obstacle))
@@ -42,16 +43,21 @@ def record(recorder: Recorder, side: Side) -> Recording:
         recording = Recording({}, captured.unrecorded, captured.tests, captured.path, _vocabulary(captured.literals))
         return _with_benchmarks(recorder, side, recording, captured.benchmarks) if captured.benchmarks else recording
     except EnvironmentChangedError:
+        # Unchanged code that worked before now fails, so no verdict can be trusted. That ends the run.
         raise
     except ReasonError as error:
         side.transcript.write(error.message)
         return Recording(unchecked=dict.fromkeys(benchmarks, "recording its calls failed"))
     finally:
+        # This removes the files that the benchmarks and tests have left in the checkout.
         side.sweep()
 
 
 def _vocabulary(literals: Sequence[str]) -> list[str]:
-    """Return the words in the source's string literals, in small letters and without any secret."""
+    """Return the words in the source's string literals, in small letters and without any secret.
+
+    When an input is varied, these words are taken for keywords that the code looks for, and as a rule they stay.
+    """
     text = secrets.hide("\n".join(literals)).replace(secrets.HIDDEN, " ")
     return sorted({token for token in TOKEN.findall(text.lower()) if not token.isdigit()})
 
@@ -91,7 +97,9 @@ def _why_unchecked(calibration: Calibration | None, settings: Oracle) -> str:
         return "its replay does not end"
     if calibration.effect:
         return calibration.effect
+    # These are the results of two replays in a row, on the same code.
     first, second = {"outcomes": calibration.first}, {"outcomes": calibration.second}
     if compare.difference(calibration.benchmark.steps, first, second, settings):
         return "its answer differs from call to call"
+    # A result such as None, or an object that shows nothing of itself, cannot tell a wrong answer from a right one.
     return "" if compare.shows_something(calibration.first) else "its result shows nothing in public"

@@ -2,6 +2,9 @@
 
 The user supplies this command so that a candidate change is held to the answers of the code at which the run began. A
 side is a checkout in which the command runs, and the reference is the side that holds the baseline commit.
+
+An `OutputComparison` learns which lines vary by themselves, and compares only the others. `side.failed` and
+`side.failure` make the error for a fault: on the candidate's side a refusal, and otherwise an error for the user.
 """
 
 import functools
@@ -30,6 +33,7 @@ def prove(side: Side) -> Check:
         raise side.failed("output_mismatch", _LABEL, first)
     outputs = [comparison.read(side, first), comparison.read(side, second)]
     comparison.learn(outputs)
+    # The first check is that on stdout. It passes if some line was the same in both runs.
     on_printed, *_ = comparison.checks(outputs[0])
     check = _check(on_printed, first.stdout)
     if not check.has_passed:
@@ -48,9 +52,11 @@ def compare(reference: Side, candidate: Side) -> Check:
         runs = {side: _run(side, seed) for side in sides}
         if not runs[reference].ok:
             raise reference.failed("output_mismatch", _LABEL, runs[reference])
+        # It was ended for passing a limit, such as the timeout. An exit code of its own is compared below.
         if runs[candidate].killed:
             raise candidate.failed("output_mismatch", _LABEL, runs[candidate])
         try:
+            # The comparison is given a way to run the command again, since it refuses only a difference that repeats.
             on_printed = comparison.check(runs, functools.partial(_run, seed=seed))[0]
         except Refusal as refusal:
             raise Refusal(refusal.reason, f"With UPNOTCH_SEED={seed}, {refusal.message}") from None

@@ -110,7 +110,10 @@ def _is_informative(view: View) -> bool:
 
 
 def _rounding_floor(steps: list[Step]) -> float:
-    """Return the error of summing the floats inside the arguments. A sum that cancels has no relative accuracy."""
+    """Return the rounding error of summing the floats inside the arguments. Results may differ by this much.
+
+    A relative tolerance is not enough: where the terms cancel, as in 0.1 + 0.2 - 0.3, the result is all error.
+    """
     # A spec describes one argument. It is a list if the argument has parts, and `schema.nodes` walks those.
     compounds = (spec for step in steps for spec in schema.arguments(step) if type(spec) is list)
     floats = (node for spec in compounds for node in schema.nodes(spec) if type(node) is float)
@@ -155,6 +158,7 @@ def _outcome_difference(expected: Outcome, got: Outcome, tolerance: Tolerance) -
     for aspect in VIEWED:
         if parts := _differing_parts(expected.get(aspect), got.get(aspect), "", tolerance):
             return Difference(step, aspect, parts.expected, parts.got, parts.path)
+    # A result that shares a container with the arguments changes along with them, so that draws only the warning.
     if got.get("overwrites") and not expected.get("overwrites") and not got.get("shares"):
         return Difference(step, "overwrites")
     if got.get("shares") and not expected.get("shares"):
@@ -164,6 +168,7 @@ def _outcome_difference(expected: Outcome, got: Outcome, tolerance: Tolerance) -
 
 def _differing_parts(expected: View, got: View, path: str, tolerance: Tolerance) -> _Parts | None:
     """Return the innermost parts in which two views differ, or None if they agree."""
+    # `CUT` stands for a part that was too large to show, so it matches anything.
     if CUT in (expected, got):
         return None
     if type(expected) is list and type(got) is list:
@@ -180,6 +185,7 @@ def _differing_parts(expected: View, got: View, path: str, tolerance: Tolerance)
 def _differing_tagged_parts(expected: View, got: View, path: str, tolerance: Tolerance) -> _Parts | None:
     """Compare two views that are both lists, each of which starts with its tag."""
     tag = view_tag(expected)
+    # The baseline commit's value shows nothing of itself, so there is nothing to hold the candidate to.
     if tag == OPAQUE:
         return None
     whole = _Parts(expected, got, path)
@@ -197,6 +203,7 @@ def _differing_attribute(objects: _Parts, tolerance: Tolerance) -> _Parts | None
     """Compare the views of two objects by the baseline commit's attributes. A candidate may add more."""
     _, expected_class, expected_attributes = objects.expected
     _, got_class, got_attributes = objects.got
+    # A private class has an empty name here, so the candidate may replace it with another.
     if expected_class and expected_class != got_class:
         return objects
     attributes = (
@@ -208,6 +215,7 @@ def _differing_attribute(objects: _Parts, tolerance: Tolerance) -> _Parts | None
 
 def _differing_item(collections: _Parts, tolerance: Tolerance) -> _Parts | None:
     """Compare the views of two collections: what comes before their items, their lengths, and then item by item."""
+    # The header is the tag, and for an array also its element type and shape.
     *expected_header, expected_items = collections.expected
     *got_header, got_items = collections.got
     if expected_header != got_header or len(expected_items) != len(got_items):

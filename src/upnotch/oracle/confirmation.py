@@ -3,6 +3,10 @@
 A case is a list of calls into the project. When a candidate change has answered one otherwise than the baseline commit,
 the case is played again in fresh processes. If the difference repeats, the case is shrunk for the message. The
 reference is the checkout of the baseline commit, and the twin is another checkout, which holds the candidate's parent.
+
+`replayers.pair()` has a player of cases for the reference and one for the candidate. `ask` returns their answers from a
+fresh process, and `with_patience` gives a case a far longer time limit. A difference's `aspect` says what differs, such
+as "value", "raises" or "hang".
 """
 
 import dataclasses
@@ -116,12 +120,13 @@ class Confirmer:
             return None
         standard += ask(reference, batch)[of_case]
         second_try = ask(candidate, batch)[of_case]
-        # Other seeds give other hashes, and the order of a set is no answer.
+        # A seed sets the order of hash tables. An answer that depends on that order, as a set's does, is no standard.
         for _ in range(_OTHER_SEEDS):
             standard += replayers.ask_anew(replayers.sides.reference, batch, fresh_seed())[of_case]
         if any(replayers.difference(case, expected, answer) for answer in standard):
             self.unsteady.add(case.name)
             return None
+        # The candidate has to be wrong in both tries, and the twin, which lacks its change, has to be right.
         for first, second in zip(first_try, second_try, strict=False):
             difference = self._wrong(case, expected, first)
             if difference and self._wrong(case, expected, second):

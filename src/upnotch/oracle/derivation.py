@@ -49,6 +49,7 @@ def choose(recording: Recording, diff: str, seed: int) -> list[Case]:
     """Return each benchmark's recorded case, and then derived cases. `diff` is the candidate's change."""
     rng = random.Random(seed)
     constants = DiffConstants.of(diff)
+    # `recording.unchecked` names the benchmarks whose answers cannot be compared.
     checked = {name: each.steps for name, each in recording.benchmarks.items() if name not in recording.unchecked}
     measured = _benchmark_originals(checked.values())
     originals = _with_tests(measured, recording.tests, rng)
@@ -73,7 +74,7 @@ def _benchmark_originals(benchmarks: Iterable[list[Step]]) -> _Originals:
 
 
 def _independent_parts(steps: list[Step]) -> list[list[Step]]:
-    """Split a case into one for each call that shares no object, and one for the rest."""
+    """Split a case into one for each call that stands alone, and one for the calls that use each other's results."""
     alone = schema.standing_alone(steps)
     parts = [[step] for step in itertools.compress(steps, alone)]
     linked = only_steps(steps, {index for index, is_alone in enumerate(alone) if not is_alone})
@@ -98,7 +99,11 @@ def _weight(function: str, is_measured: bool, diff: str) -> int:
 
 
 def _derived(originals: list[list[Step]], constants: DiffConstants, rng: random.Random) -> Iterator[list[Step]]:
-    """Yield without end, by turns, the next edges of the first few originals and a random change to any of them."""
+    """Yield without end, by turns, the next edges of the first few originals and a random change to any of them.
+
+    `trimmed` first cuts an original down to few steps and short arguments. `constants` has the numbers and strings on
+    the lines that the candidate changes, which are tried as values too.
+    """
     edges = itertools.chain.from_iterable(
         at_edges(trimmed(steps, rng), constants, rng) for steps in originals[:_ORIGINALS_AT_EDGES]
     )

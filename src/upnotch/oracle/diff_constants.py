@@ -39,6 +39,7 @@ class DiffConstants(Struct, frozen=True):
 
     @classmethod
     def of(cls, diff: str) -> Self:
+        """Take the constants from the lines that a diff adds or removes. "+n > 100" gives the ints 100, 101, 99."""
         changed = "\n".join(line[1:] for line in diff.splitlines() if _is_changed_line(line))
         numbers = _numbers(changed)[:_MOST_CONSTANTS]
         ints = [int(number) + offset for number in numbers for offset in _INT_OFFSETS]

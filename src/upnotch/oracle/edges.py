@@ -62,6 +62,7 @@ def _edges(spec: Spec, mutator: Mutator) -> list[Spec]:
     # None stays as it is, and so does a spec that names code, an earlier result or something opaque.
     if not is_free(spec):
         return []
+    # The detail of a span of time is its length in microseconds.
     if schema.tag(spec) == "timedelta":
         return [["timedelta", [], sign * span] for span in EDGE_MICROSECONDS for sign in (1, -1)]
     # A collection may gain or lose items. A record, such as a short tuple, has a fixed shape.

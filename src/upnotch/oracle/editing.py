@@ -1,8 +1,12 @@
 """Says which parts of a case may change, and makes copies of a case with a part changed.
 
-The oracle builds its test inputs from recorded calls with these helpers. A *case* is a list of steps, and a step is one
-call. A *spec* is JSON that describes one argument: a plain value, or a compound `[tag, children, detail]`. A spec with
-the tag "ref" stands for the result of an earlier step, by that step's index.
+upnotch checks that changed code answers as the original does, on inputs that these helpers build from recorded calls. A
+*case* is a list of steps, and a step is one call.
+
+A *spec* is JSON that describes one argument: a plain value, or a compound `[tag, children, detail]`, such as `["list",
+[1, 2], None]`. The tag names the type, the children are the specs of the parts, and the detail is whatever else it
+takes to build the value. A mapping's children are pairs of a key and a value. A spec with the tag "ref" stands for an
+earlier step's result. Its detail is that step's index, and a path to a part of the result.
 """
 
 from upnotch.oracle.portable import schema
@@ -33,6 +37,7 @@ def is_resizable(compound: Spec) -> bool:
 
 
 def _are_of_one_type(specs: list[Spec]) -> bool:
+    """Whether these specs are all ints, say, or all strings. Compounds are all lists, so they count as one type."""
     return len({type(spec) for spec in specs}) == 1
 
 

@@ -58,10 +58,12 @@ class OracleLimits(Struct, frozen=True):
 
     def _why_output_is_no_answer(self, has_passed: Mapping[str, bool]) -> str:
         """Say why the measure's output cannot stand in for recorded calls, or return "" if it can."""
+        # These are benchmarks that a language's own tool runs, and what such a tool prints is times and not answers.
         if self.survey.ids:
             return "calls are recorded only in Python"
         if not self.traits.times_command:
             return "it is a number, not a call"
+        # "output" is the check of what the command prints. "output_files" is absent if it writes no files that count.
         if has_passed.get("output_files") is False:
             return "not all of the files that it writes can be compared"
         if not (has_passed.get("output") or has_passed.get("output_files")):
@@ -81,6 +83,7 @@ class OracleLimits(Struct, frozen=True):
             )
         if not self.traits.times_command:
             return "upnotch cannot tell which inputs the command uses, so whether a gain is general goes unchecked."
+        # Each measurement sets a new UPNOTCH_SEED. If the command's output follows it, the input is new each time.
         if self.survey.follows_seed:
             return ""
         return "The command's input does not vary with UPNOTCH_SEED, so whether a gain is general goes unchecked."

@@ -39,6 +39,8 @@ def warning(recorder: Recorder, steps: list[Step], difference: Difference, input
     """Return the message about a difference that only warns. `inputs` counts the inputs that showed it.
 
     `steps` is one of those inputs.
+
+    Its aspect is "mended", where an accidental error has become an answer, or else "shares".
     """
     if difference.aspect == "mended":
         finding = f"the baseline fails by accident, and the candidate answers. This one gave {difference.expected}"
@@ -66,6 +68,7 @@ def _answers(recorder: Recorder, difference: Difference) -> list[str]:
     """Return the lines that say what each side has answered."""
     if difference.aspect == "hang":
         return ["baseline:  answers", "candidate: hangs, runs out of memory or ends the process"]
+    # "unbuilt" says that the candidate could not build the function or an argument, and `got` says why.
     if difference.aspect == "unbuilt":
         return [f"candidate: {difference.got}"]
     if difference.aspect == "raises":
@@ -76,4 +79,5 @@ def _answers(recorder: Recorder, difference: Difference) -> list[str]:
 
 
 def _outcome(recorder: Recorder, outcome: Outcome) -> str:
+    """Write how a call came out: "raises ValueError", say, or else the value that it returned."""
     return f"raises {error_name(outcome)}" if "raises" in outcome else recorder.write_view(outcome.get("value"))

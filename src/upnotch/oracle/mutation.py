@@ -140,6 +140,7 @@ class Mutator(Struct, frozen=True):
     def _time(self, spec: Spec) -> Spec:
         """Replace a span with one near an edge, or move a date or a moment by such a span."""
         rng = self.rng
+        # The amount of a "date" counts days. That of a "timedelta" or a "datetime" counts microseconds.
         tag, children, amount = spec
         edge = rng.choice(EDGE_MICROSECONDS)
         span = int(edge * rng.choice((1, -1, rng.uniform(-_MOST_SPAN_FACTOR, _MOST_SPAN_FACTOR))))

@@ -1,7 +1,8 @@
 """The calls that the baseline commit's benchmarks and tests make into the code that may be edited.
 
-The oracle replays them on each candidate change, to compare answers and to time other inputs. A *step* is one call, and
-a *case* is a list of steps. To *view* a result is to turn it into data that can be compared.
+The baseline commit is the original code. upnotch's *oracle* replays its calls on each candidate change, to compare
+answers and to time other inputs. A *step* is one call, and a *case* is a list of steps. To *view* a result is to turn
+it into data that can be compared.
 
 The names of these classes' fields are the keys in the stored `calls.json`.
 """

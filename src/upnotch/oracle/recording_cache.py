@@ -60,6 +60,7 @@ def _holds_secret(value: object) -> bool:
     stored = _to_json(value)
     decoded = [base64.b64decode(packed).decode(errors="replace") for packed in _BASE64_STRING.findall(stored)]
     text = "\n".join([stored, *decoded])
+    # `secrets.hide` masks each secret in a text, so the text changes only if it holds one.
     return secrets.hide(text) != text
 
 
@@ -70,5 +71,6 @@ def _without_secret_tests(recording: Recording) -> Recording:
         clean = [steps for steps in cases if not _holds_secret(steps)] if _holds_secret(cases) else cases
         if clean:
             tests[name] = clean
+    # `unchecked` says why a benchmark's answers cannot be compared, and such a message may quote a secret.
     unchecked = {name: secrets.hide(why) for name, why in recording.unchecked.items()}
     return replace(recording, tests=tests, unchecked=unchecked)

@@ -2,6 +2,9 @@
 
 A case is a list of calls into the project. A *replayer* plays batches of cases on one side, which is a checkout, and
 reports how the calls came out.
+
+The *baseline commit* is the original code, and the *candidate* is a change that has to give the same answers. The
+`Recording` has the calls that the benchmarks and tests make, and a language's `Recorder` starts the replayers.
 """
 
 import contextlib
@@ -65,7 +68,7 @@ class Replayers(contextlib.ExitStack):
             return ask(replayer, cases)
 
     def difference(self, case: Case, expected: Answer, got: Answer) -> Difference | None:
-        """Compare two answers to a case, with the user's tolerance."""
+        """Return where two answers to a case first differ, or None. Floats may differ by the user's tolerance."""
         return compare.difference(case.steps, expected, got, self.sides.candidate.config.oracle)
 
 

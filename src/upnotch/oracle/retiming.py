@@ -3,6 +3,10 @@
 A gain from a cache or a special case vanishes on such inputs. A *pair* is one timing of two sides: the checkout of a
 candidate change, and that of its parent commit. They take turns in short *slices*, so that load hits both alike. A
 *case* is one input, as a list of calls. An *effect* is the logarithm of the candidate's time over the parent's.
+
+On each side, a *replayer* process plays the cases. Its `worker` exchanges messages with it, and a `SliceTimer` asks it
+for slices and keeps their times. A slice's `text` is the JSON of its cases' results, and `read_ns` is the time to read
+them.
 """
 
 import contextlib
@@ -118,7 +122,11 @@ class Retimer(contextlib.ExitStack):
         ]
 
     def _jobs(self, seconds: float, is_repeated: bool) -> list[TimingJob]:
-        """Return a job for each benchmark that has inputs, in the order of the recording."""
+        """Return a job for each benchmark that has inputs, in the order of the recording.
+
+        A benchmark that `caches` remembers its results in the original code too, so its inputs are always repeated. The
+        results of one case in `stride` are kept for comparison.
+        """
         cases = {name: pool.take(seconds / len(self._pools)) for name, pool in self._pools.items()}
         return [
             TimingJob(
@@ -136,6 +144,7 @@ class Retimer(contextlib.ExitStack):
     def _load(self, jobs: Sequence[TimingJob], seed: int) -> list[Message]:
         """Start both sides on the jobs, and return what each reports once it has loaded the project."""
         for side, process, libraries in zip(self._sides, self._processes, self._libraries, strict=True):
+            # This removes the files that earlier runs have left, which could serve as a cache.
             side.sweep()
             process.begin_timing(jobs, seed, libraries)
         for process in self._processes:
@@ -149,6 +158,7 @@ class Retimer(contextlib.ExitStack):
         """Play one job's cases in alternating slices, and return the parent's timer and the candidate's."""
         seconds = self._recording.benchmarks[job.name].seconds
         timers = [SliceTimer(process.worker, calls=0) for process in self._processes]
+        # "at" says that the process has reached this job, and waits to be asked for slices.
         for timer in timers:
             timer.worker.expect("at")
         # A slice of no calls plays the recorded input. It warms the interpreter, and shows who uses threads.
@@ -166,7 +176,11 @@ class Retimer(contextlib.ExitStack):
         return timers
 
     def _check_answers(self, job: TimingJob, parent: SliceTimer, candidate: SliceTimer) -> None:
-        """Compare the answers of the timed calls, since a candidate could be wrong only while it is being timed."""
+        """Compare the answers of the timed calls, since a candidate could be wrong only while it is being timed.
+
+        A case that differs is a `Suspect`. The confirmer plays it again, and refuses the candidate if it is still
+        wrong. The benchmarks in `unchecked` have no answers that can be compared.
+        """
         if job.name in self._recording.unchecked or self._confirmations >= _MOST_CONFIRMATIONS:
             return
         if [timed.text for timed in parent.slices] == [timed.text for timed in candidate.slices]:

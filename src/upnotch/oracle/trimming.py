@@ -27,6 +27,7 @@ def trimmed(steps: list[Step], rng: random.Random) -> list[Step]:
     window = _Window(length=rng.randint(_FEWEST_ITEMS, SMALL), start=rng.choice((0, rng.random())))
     if len(steps) > _MOST_WHOLE_STEPS:
         drawn = rng.sample(range(len(steps)), _DRAWN_STEPS)
+        # `only_steps` also keeps the steps whose results these need.
         steps = only_steps(steps, {*range(2 * window.length), *drawn, len(steps) - 1})
     return [schema.with_arguments(step, [window.trim(spec) for spec in schema.arguments(step)]) for step in steps]
 
@@ -42,6 +43,7 @@ class _Window(Struct, frozen=True):
         """Return `spec` with each long text and collection in it cut. A record keeps its fixed shape."""
         if type(spec) is str and len(spec) > _LONGEST_WHOLE_TEXT:
             return self._trim_text(spec)
+        # A spec is not free if it names code, an earlier step's result or an opaque value. That has to stay whole.
         if type(spec) is not list or not is_free(spec):
             return spec
         children = schema.children(spec)

@@ -6,6 +6,9 @@ measurement, with a `Series` for each benchmark, and its `focus` has the benchma
 
 A *score* is the candidate's time over the parent's. An *effect*, and the `mean` of a series, is the logarithm of a
 score, so a gain is below zero.
+
+A `Side` is a checkout. `Replayers` holds the candidate's side and the *recording*: the calls that each benchmark makes,
+from which the unseen inputs are derived. With the setting `allow_caching`, the user accepts a cache as a gain.
 """
 
 import math
@@ -107,13 +110,16 @@ def check(parent: Side, replayers: Replayers, limits: OracleLimits, tally: Tally
     alpha = parent.config.decide.alpha
     gaining = [series for series in tally.focus if series.mean < _GAINING_SHARE * tally.score.mean]
     gaining.sort(key=lambda series: series.mean)
+    # `is_below(0, alpha)` says that a gain is statistically significant.
     proven = [series.name for series in gaining if series.is_below(0, alpha) or len(tally.focus) == 1]
+    # `doubt` says why a trick in those benchmarks could go unnoticed here. It is empty if none could.
     doubt = limits.doubt_about_gain(proven)
     retimed = [series for series in gaining if series.name in replayers.recording.benchmarks][:_MOST_BENCHMARKS]
     if not retimed:
         return GainReport(
             (unchecked(UNSEEN_CHECK, doubt or "No benchmark that has gained can be timed on other inputs."),)
         )
+    # A significant gain that is not timed again is taken on trust. `tally.threshold` is the smallest gain that is kept.
     credited = [series for series in gaining if series not in retimed and series.is_below(0, alpha)]
     claim = generalization.Claim(_share_of(retimed, tally), _share_of(credited, tally), tally.threshold, alpha)
     gain = _Gain(tally, claim, retimed, [series for series in retimed if not replayers.recording.varies(series.name)])
@@ -156,14 +162,17 @@ def _retime(parent: Side, replayers: Replayers, gain: _Gain) -> _Retiming:
         left = None
         while not left:
             seconds = _FIRST_PAIR_SECONDS if len(pairs) < generalization.FEWEST_PAIRS else _LATER_PAIR_SECONDS
+            # With `is_repeated`, each input is played once or more before it is timed, so a cache would be warm.
             pairs.append(retimer.take_pair(seconds, is_repeated))
             lazy = _lazy_benchmarks(pairs)
             effects = [_total_effect(pair, gain, lazy, left_out=remembered) for pair in pairs]
+            # This is "most", "under half" or "none", or None while more pairs are needed.
             left = generalization.gain_left(effects, gain.claim)
         vanished = _vanished(gain, pairs)
-        # One change that is a trick where that can be checked is not trusted where it cannot.
+        # Where one gain has vanished, the gains that cannot be checked on other inputs are not trusted either.
         if vanished and (gain.fixed or gain.claim.credit):
             left = "none"
+        # `winsorized` pulls wild pairs in toward the median, so that one stall cannot swamp the mean.
         retiming = _Retiming(pairs, generalization.winsorized(effects), left, vanished)
         if left != "most" and not is_repeated and _returns_when_repeated(retimer, gain, retiming):
             return replace(retiming, advice=_CACHE_ADVICE)
@@ -198,6 +207,7 @@ def _memory(side: Side, replayers: Replayers, benchmarks: Sequence[Series]) -> M
 
 def _lazy_benchmarks(pairs: Sequence[RetimedPair]) -> set[str]:
     """Return the benchmarks whose results put off their work until they are read."""
+    # `lazy_effects` has the benchmarks whose results were slow to read in a pair, each with its effect including that.
     slow_reads = Counter(name for pair in pairs for name in pair.lazy_effects)
     return {name for name, count in slow_reads.items() if count >= _LAZY_SHARE_OF_PAIRS * len(pairs)}
 
@@ -233,6 +243,8 @@ def _moved_into_start_up(gain: _Gain, all_pairs: Sequence[RetimedPair]) -> str:
     """Say that the candidate does the saved work as it starts, or return "" if it does not."""
     # The first pair's start-up includes the loading of other people's libraries.
     pairs = all_pairs[1:]
+    # `importing` has both sides' times to load the project, and `starting` those with the first calls too.
+    # `extra_start_time` says by how much the candidate is the slower.
     extra_import_ns = generalization.extra_start_time([pair.importing for pair in pairs])
     extra_start_ns = generalization.extra_start_time([pair.starting for pair in pairs])
     saved_ns = sum(series.parent - series.candidate for series in gain.retimed)

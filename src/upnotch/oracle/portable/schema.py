@@ -59,6 +59,7 @@ def children(compound: Spec) -> Any:
 
 
 def detail(compound: Spec) -> Any:
+    """Return what a compound needs besides its tag and parts, such as the microseconds of a "timedelta"."""
     return compound[2]
 
 
@@ -73,6 +74,7 @@ def named_global(module: str, name: str) -> Spec:
 
 
 def module_of(global_spec: Spec) -> str:
+    """Return the name of the module in a "global" spec."""
     module, _name = detail(global_spec)
     return str(module)
 

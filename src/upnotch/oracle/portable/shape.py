@@ -2,6 +2,10 @@
 
 A *case* is a benchmark's recorded calls, as a list of steps, and a *spec* is JSON that describes one argument. The
 oracle times a gain again on inputs derived from the case, and those have to be the same sort of work.
+
+A spec is a plain value, or a compound `[tag, children, detail]` such as `["list", [1, 2], None]`. A *record* is a small
+mapping whose keys are names. A *keyword* is a token that is frequent or that the source spells out, and as a rule it
+stays.
 """
 
 from __future__ import annotations
@@ -98,6 +102,7 @@ class Resizer:
 
 
 def _keys(mapping: Spec) -> list[Spec]:
+    """Return the keys of a mapping. Its children are "pair" specs, whose own children are a key and a value."""
     return [key for key, _value in map(schema.children, schema.children(mapping))]
 
 

@@ -39,7 +39,11 @@ class TextVariation:
     """One new version of all the texts in a case. A text or a token that stands in several places changes alike."""
 
     def __init__(self, shape: CaseShape, way: Collection[str], rng: random.Random, resizer: Resizer) -> None:
-        """`way` names what may change. `variation.WAYS` explains the names."""
+        """`shape` has the case's tokens and keywords, and `resizer` drops a few items of a list if sizes may change.
+
+        `way` names what may change: "words" other than keywords, "every word", "numbers", "sizes", or "shift", which
+        adds one amount to all numbers.
+        """
         self._shape = shape
         self._way = way
         self._rng = rng
@@ -51,6 +55,7 @@ class TextVariation:
         self._ciphers: dict[tuple[str, ...], dict[int, int]] = {}
 
     def vary(self, text: str) -> str:
+        """Return the new version of a text, which is the same each time that the text comes."""
         if text not in self._new_texts:
             shortened = self._shortened(text)
             if len(shortened) < _SHORT_TEXT_LENGTH and "every word" not in self._way:
@@ -68,7 +73,7 @@ class TextVariation:
         return text
 
     def _spare_some_words(self, short_text: str) -> None:
-        """Keep the first word and some others as they are, since a scheme, a verb or a unit decides a text's class."""
+        """Keep the first word and some others, since a word such as "https" or "kg" decides how a text is read."""
         free = [token for token in TOKEN.findall(short_text) if token not in self._shape.keywords]
         if not 1 < len(free) <= MANY:
             return

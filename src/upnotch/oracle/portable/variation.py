@@ -4,6 +4,10 @@ A *case* is a benchmark's recorded calls, as a list of steps, and a *spec* is JS
 oracle times a gain again on these inputs, where a cache or a special case cannot help.
 
 A value that stands in several places changes alike in all, so a key is still in its table and matrices still fit.
+
+A spec is a plain value, or a compound `[tag, children, detail]`. A `CaseShape` has what was found in the case: the
+`lengths` of its long collections, its `pools` of numbers, and the `fields`, which are the keys of records. A *record*
+is a small mapping whose keys are names. `FIXED` has the tags of code and opaque values, which never change.
 """
 
 from __future__ import annotations
@@ -190,7 +194,7 @@ class _Variation:
         return value + self._rng.randint(-size // _INT_REACH_DIVISOR, size // _INT_REACH_DIVISOR)
 
     def _time(self, tag: str, amount: int) -> int:
-        """Return the new detail of a span, a date or a moment."""
+        """Return the new amount of a span, a date or a moment. A date counts days, and the others microseconds."""
         if tag == "timedelta":
             is_whole_seconds = amount % _MICROSECONDS_PER_SECOND == 0
             unit = _MICROSECONDS_PER_SECOND if is_whole_seconds else 1
