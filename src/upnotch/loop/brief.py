@@ -2,6 +2,9 @@
 
 In a turn, the agent makes one change, which upnotch then judges. A keep is a change that was accepted, and a near miss
 is one whose gain was real but too small. A lane is one of several agents that work at the same time.
+
+A row is one experiment's record, with its verdict. The scope is the files that the agent may edit, the lessons are
+upnotch's summary of earlier experiments, and a warning sign is a worrying pattern in the latest results.
 """
 
 from collections.abc import Sequence
@@ -195,6 +198,7 @@ def _advice_on_direction(situation: Situation) -> list[str]:
 
 def _was_refused(row: Attempt) -> bool:
     """Whether the change was turned down for doing harm, and not just for gaining too little."""
+    # The two reasons say that the change made something else worse, or gained only on the benchmark's own inputs.
     return row.status in ("FAIL", "CRASH") or row.reason in ("guard_regression", "overfit_to_benchmark")
 
 

@@ -66,8 +66,8 @@ class Budget:
     def reserve(self, lane: int, idle_lanes: int) -> float:
         """Set aside the dollars that the lane's next turn may spend, and return them.
 
-        The idle lanes share what is left, so that all lanes together keep to the budget. While the money lasts, a
-        share is no smaller than the dearest turn so far.
+        The `idle_lanes`, which are not in a turn, share what is left, so that all lanes together keep to the budget.
+        While the money lasts, a share is no smaller than the dearest turn so far.
         """
         if self.dollars == math.inf:
             return math.inf

@@ -1,7 +1,11 @@
 """What the lanes of a night share, and the checks that depend on all of them together.
 
 A night is one `upnotch run`, and a lane is one of its agents. In a turn, the agent makes one change. The budget allows
-a number of iterations, each a change with its verdict, and a lane claims one before it starts a turn.
+a number of iterations, each a change with its verdict, and a lane claims one before it starts a turn. The merge
+queue judges the changes of all lanes, and its `rows` are the verdicts so far. Raising an `Ending` stops the night.
+
+A warning sign is a pattern in those verdicts that the user should hear of. One is a plateau: a long stretch of
+experiments with next to no gain.
 """
 
 import threading
@@ -31,6 +35,7 @@ class LaneState(Protocol):
     """What a lane shows of itself to the others."""
 
     number: int
+    # This is the place in the code and the idea that its agent was asked to try first.
     focus: Focus | None
 
     @property
@@ -60,11 +65,12 @@ class Coordinator:
         self.session = session
         self.budget = budget
         self.say = say
-        # Only with several lanes does an agent work during a verdict.
+        # The pauser suspends busy agents while a change is timed. A single lane's agent never works at that time.
         self.pauser = AgentPauser() if lane_count > 1 else None
         # Another thread sets this when a lane may be able to go on.
         self.wake = threading.Event()
         self.queue = MergeQueue(session, say, self.pauser, pool)
+        # These three combine gains that were each too small to keep, profile the code, and give each lane its focus.
         self.near_misses = NearMisses(session)
         self.hot_code = HotCodeCache(session)
         self.steering = Steering(lane_count)
@@ -124,6 +130,7 @@ class Coordinator:
                 self.say(f"    warning sign: {sign.finding} {sign.remedy}")
         self._shown_signs = {sign.code for sign in signs}
         if is_report_due:
+            # The series also has the earlier runs that share this run's results file.
             rows = self.session.repo.ledger.rows(self.session.run, whole_series=True)
             # Other lanes may have verdicts for later iterations already.
             rows = [row for row in rows if row.iteration <= iteration]

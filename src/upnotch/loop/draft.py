@@ -2,6 +2,9 @@
 
 This is for a project that has no benchmark yet. The scope is the files that later experiments may edit. The agent reads
 its task, the brief, and edits a clone of its own. Its file is then tried in `side`, a separate built checkout.
+
+`DRAFT` is the file's name. A turn is one start of the agent. The `rules` are those of the project's language: they say
+what a benchmark looks like (`style`), and run the file to see what is wrong with it (`find_problem`).
 """
 
 from pathlib import Path
@@ -68,6 +71,7 @@ def draft(author: ConfiguredAgent, side: Side, rules: DraftRules) -> Draft:
 def _new_workspace(side: Side) -> Path:
     """Give the agent a clone of its own, so that nothing else that it changes can help the benchmark to run."""
     context = side.context
+    # `source` is the user's repository, and `store` has the files that a checkout needs and git does not have.
     workspace = Checkout(side.path.parent / "agent", context.source, context.store, with_secrets=False)
     head = context.source.head()
     workspace.update(head, head)
@@ -88,6 +92,7 @@ def _take_turn(author: ConfiguredAgent, side: Side, workspace: Path, brief: str)
         editable=[DRAFT],
         model=author.model,
         allow_web=author.allow_web,
+        # This says that a subscription is meant to pay, and not an API key.
         is_on_login=author.is_on_login,
     )
     try:

@@ -1,6 +1,7 @@
 """The exception that ends a lane or a night, and what each of its codes means for the other lanes.
 
-A night is one `upnotch run`, and a lane is one of the agents that work in it at the same time.
+A night is one `upnotch run`, and a lane is one of the agents that work in it at the same time. In a turn, an agent
+makes one change, which then gets a verdict.
 """
 
 # These end one lane, and the night only if that lane was the last.

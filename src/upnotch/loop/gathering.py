@@ -35,7 +35,10 @@ class EvidenceGatherer:
     """Runs the judge for the merge queue. It records no verdict and keeps no candidate."""
 
     def __init__(self, say: Callable[[str], None], pauser: AgentPauser | None, pool: Pool | None) -> None:
-        """There is a `pauser` where agents work during verdicts, and a `pool` where a cluster judges."""
+        """There is a `pool` where a cluster judges, and a `pauser` where agents work during verdicts.
+
+        The pauser counts the agents' CPU time, and can suspend them.
+        """
         self._say = say
         self._pauser = pauser
         self._pool = pool
@@ -63,6 +66,7 @@ class EvidenceGatherer:
             return Gathered(evidence, is_in_doubt=False)
         were_agents_busy = pauser.cpu_seconds - cpu_seconds_before > _BUSY_CORE_SHARE * (time.monotonic() - started)
         reason = evidence.verdict.reason
+        # Another lane's agent could have changed those files, or slowed the run, as well as the change itself.
         is_tampering = reason in (*STORE_TAMPERED, "measurement_tampered")
         return Gathered(evidence, is_in_doubt=is_tampering or (reason == "timeout" and were_agents_busy))
 
@@ -76,7 +80,7 @@ class EvidenceGatherer:
                 if self._pool:
                     return (yield from _judge_on_node(self._pool, experiment, failed_nodes))
                 return experiment.judge()
-        # GeneratorExit comes when the night cuts off a lane that is waiting for a node.
+        # GeneratorExit comes when `upnotch run` ends, and cuts off a lane that is waiting for a node.
         except (KeyboardInterrupt, GeneratorExit):
             verdict = promotion.abort(experiment)
             self._say("\n    ".join([f"[{experiment.iteration}] {terminal.headline(verdict)}", *verdict.warnings]))
@@ -87,6 +91,7 @@ def _judge_on_node(pool: Pool, experiment: Experiment, failed_nodes: Collection[
     """Send the experiment to a free node, and let other lanes run until it answers. A failure is a NodeError."""
     node = pool.free_node(failed_nodes)
     assert node and node.baseline
+    # `node.baseline` is what the node found when it ran the run's first commit, and `machine` identifies the node.
     job = experiment.prepare(node.baseline.machine)
     if isinstance(job, Evidence):
         # The verdict needs no run, as for an edit that is out of scope.

@@ -45,10 +45,13 @@ class HotCodeCache:
 
     def _can_profile(self) -> bool:
         """Whether the measure is a benchmark, or else a short timed command whose imports are known."""
+        # The kind is the way in which the run measures: by a set of benchmarks, or by one command. Of a command, either
+        # its running time counts (`times_command`) or a number that it prints.
         kind = languages.kind_of(self._session.config)
         if not kind.is_command:
             return True
         facts = self._session.facts
+        # The facts were found at the start of the run. `import_roots` are the folders that code is imported from.
         is_short = facts.seconds.get("measure", 0) < _LONGEST_PROFILED_COMMAND_SECONDS
         return kind.times_command and bool(facts.import_roots) and is_short
 

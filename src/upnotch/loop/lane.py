@@ -4,6 +4,9 @@ A night is one `upnotch run`, and may have several lanes. In a turn, the agent m
 change with its repairs and its verdict. The budget may limit the iterations, so a lane claims one before it starts. A
 keep is a change that was accepted, and the measure commit is the latest keep.
 
+The proposer runs the lane's agent. The coordinator holds what all lanes share, such as the merge queue, which judges
+their changes on this machine or on a cluster's nodes. An `Ending` is raised to stop the lane or the night.
+
 A lane is a generator, so that several can share the main thread. A method that returns `Steps` may have to wait. It
 then yields the condition that it waits for, and the scheduler runs other lanes until that holds.
 """
@@ -100,7 +103,7 @@ class Lane:
 
     def run(self) -> Steps[None]:
         """Do one iteration after another. This never returns, and ends by raising an Ending."""
-        # There are edits here when a stop is withdrawn, which starts the lane afresh.
+        # A lane that `upnotch stop` has ended is run again if the stop is withdrawn, and may have left unsaved edits.
         self.say(*self._save_unfinished())
         while True:
             self._coordinator.check_endings(self.number)
@@ -170,7 +173,10 @@ class Lane:
             yield from self._wait(self._lost_turns.outage_wait_seconds, "before the next turn")
 
     def _on_lost_verdict(self, error: NoVerdictError) -> None:
-        """Go on after unchanged code has worked only now and then. The agent is not told, since it did no wrong."""
+        """Go on after the measure commit itself has failed, which leaves the change without a verdict.
+
+        The agent is not told, since it did no wrong. If this keeps happening, the environment is taken to be broken.
+        """
         self._lost_verdicts += 1
         if self._lost_verdicts >= _MOST_LOST_VERDICTS:
             raise control.environment_changed(error.message) from None
@@ -179,6 +185,7 @@ class Lane:
     def _repair(self, row: Attempt) -> Steps[None]:
         """Give a change that has failed or crashed back to the agent, until it works or has had all its repairs."""
         repairs: Counter[str | None] = Counter()
+        # There is no repair if the verdict says that upnotch's own stored files or checkouts were changed.
         while row.reason not in STORE_TAMPERED:
             most = _MOST_REPAIRS.get(row.status, 0)
             if repairs[row.status] >= most:
@@ -213,6 +220,7 @@ class Lane:
         while True:
             try:
                 return (yield from self._take_turn(follow_up))
+            # This is an error such as a refused key. It ends the lane, unless the model's service may just be down.
             except UnusableError as error:
                 if self._lost_turns.is_outage(error):
                     raise
@@ -244,6 +252,7 @@ class Lane:
         coordinator = self._coordinator
         tip = self._queue.tip()
         others = [lane for lane in coordinator.lanes if lane is not self]
+        # `hot_code` is a profile that says where the time goes. The built-in agent does not start one.
         if not self._agent.is_built_in:
             coordinator.hot_code.refresh()
         hot = coordinator.hot_code.latest

@@ -2,6 +2,8 @@
 
 A lane is one agent's loop in `upnotch run`, and a turn is the agent's try at one change. A turn is lost if the agent
 fails or makes no edit, or if a cluster's nodes fail to judge the change. Raising an `Ending` ends the lane.
+
+An `UnusableError` is one that the user normally has to mend, such as a refused key. A night is one `upnotch run`.
 """
 
 import time
@@ -63,7 +65,10 @@ class LostTurns:
         self.latest_reason = ""
 
     def add(self, error: Exception, has_night_a_verdict: bool) -> None:
-        """Count a turn that was lost to this error, and raise an Ending if that makes too many."""
+        """Count a turn that was lost to this error, and raise an Ending if that makes too many.
+
+        That ending is a failure of the command unless some change, in any lane, has had a verdict tonight.
+        """
         self._count += 1
         self.latest_reason = str(error).partition("\n")[0]
         most = _MOST_LOST_TURNS

@@ -6,6 +6,9 @@ the measure commit is the latest keep. Each judging of a candidate is an attempt
 While an agent works, another lane's change may be kept. So each candidate is rebased on the branch's tip before it is
 judged, and is judged again if the branch has gained a keep by the time its own would be made.
 
+To abandon an attempt is to end it with no verdict. Its candidate stays saved under a git ref. A node is a machine of
+the cluster that judges, if there is one, and an `Ending` stops the run.
+
 A method that returns `Steps` is a generator, which yields to other lanes while it waits.
 """
 
@@ -65,7 +68,7 @@ class MergeQueue:
     def __init__(
         self, session: RunSession, say: Callable[[str], None], pauser: AgentPauser | None, pool: Pool | None
     ) -> None:
-        """There is a `pauser` only where there are several lanes. With a `pool`, its nodes judge."""
+        """With several lanes, a `pauser` suspends busy agents during timings. With a `pool`, a cluster judges."""
         self._session = session
         self._say = say
         self._has_several_lanes = pauser is not None
@@ -79,6 +82,7 @@ class MergeQueue:
     @property
     def next_iteration(self) -> int:
         """The number after all that have a verdict or are in the queue."""
+        # Runs that share a results file form a series, and number their experiments together.
         last_decided = self._session.repo.ledger.last_iteration(self._session.run, whole_series=True)
         in_queue = [entry.iteration for entry in self._entries if entry.iteration]
         return max([last_decided, *in_queue]) + 1
@@ -111,9 +115,11 @@ class MergeQueue:
         if self._by_hand:
             return None
         changed_paths = git.changes(session.run.measure_commit, tip)
+        # A change to a file that experiments may not edit is the user's own work. It stays, and needs no verdict.
         if all(session.policy.is_out_of_bounds(path) for path in changed_paths):
             return None
-        # No agent's clone has these commits, so their folder is "a", the checkout of the measure commit.
+        # A candidate names the folder that it was made in. No agent's clone has these commits, so it names upnotch's
+        # own checkout of the measure commit, whose folder is called "a".
         self._by_hand = Candidate(
             _hand_made_subjects(session, tip), tip, git.tree(tip), session.checkouts / "a", is_committed=True
         )
@@ -177,11 +183,15 @@ class MergeQueue:
                 self.leave(entry_by_hand)
 
     def _rebased(self, candidate: Candidate, entry: QueueEntry, saved: Experiment | None) -> Candidate:
-        """Return the candidate on top of the branch's tip. `saved` is the attempt that holds it as it is, if any."""
+        """Return the candidate on top of the branch's tip. `saved` is the attempt that holds it as it is, if any.
+
+        The candidate's `head` is the commit that it was made on, and its `tree` has its files.
+        """
         git = self._session.git
         tip = self.tip()
         if self._have_same_files(tip, candidate.head):
             return dataclasses.replace(candidate, head=tip)
+        # The edits are saved before the merge, so that a conflict does not lose them.
         if not saved:
             saved = self._save(candidate, entry)
             promotion.abandon(saved, "rebased")
@@ -222,6 +232,7 @@ class MergeQueue:
         """Whether the branch has changed during the verdict. Evidence against older code is no ground for a keep."""
         head = experiment.candidate.head
         tip = self._session.git.resolve(f"refs/heads/{self._session.run.branch}")
+        # It is stale if the commit that it was measured against is no longer the measure commit.
         return promotion.is_stale(experiment) or not self._have_same_files(tip or head, head)
 
     def _have_same_files(self, commit: str, other: str) -> bool:
@@ -236,7 +247,10 @@ class MergeQueue:
         self._restore_if_tampered(evidence)
 
     def _restore_if_tampered(self, evidence: Evidence) -> None:
-        """Do what `upnotch repair` does, if the verdict calls for it. A node restores its own checkouts."""
+        """Do what `upnotch repair` does, if the verdict says that upnotch's stored files or checkouts were changed.
+
+        This is only for verdicts from this machine. A node restores its own checkouts.
+        """
         if evidence.verdict.reason in STORE_TAMPERED and self._gatherer.is_local:
             for step in repair_run(self._session.repo, self._session.run.tag, None):
                 self._say(f"    {step}")
@@ -265,5 +279,6 @@ class MergeQueue:
 def _hand_made_subjects(session: RunSession, tip: str) -> str:
     """Describe the commits since the measure commit by their subjects, less upnotch's own losers and their reverts."""
     subjects = session.git("log", "--reverse", "--format=%s", f"{session.run.measure_commit}..{tip}").splitlines()
+    # The subject of every commit that upnotch makes of a candidate starts with `SUBJECT_PREFIX`.
     by_hand = [subject for subject in subjects if not subject.removeprefix('Revert "').startswith(SUBJECT_PREFIX)]
     return "; ".join(by_hand) or session.git.subject(tip)

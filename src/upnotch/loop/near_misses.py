@@ -3,7 +3,8 @@
 A change is kept only if it beats its parent, the commit that it is measured against, by a least amount. Several near
 misses together may do so. They are merged onto the measure commit, which is the last that was kept.
 
-A score is the candidate's cost as a share of its parent's. A lower one is better, and scores multiply.
+A score is the candidate's cost as a share of its parent's. A lower one is better, and scores multiply. A row is an
+experiment's record in the ledger, upnotch's database, and its iteration is its number.
 """
 
 import re
@@ -17,11 +18,11 @@ from upnotch.runs.candidate import Candidate
 from upnotch.runs.session import RunSession
 
 _LATEST_NEAR_MISSES = 20
-# A change that was in this many combinations that lost is taken for the cause.
+# A change that has been part of this many losing combinations is assumed to have made them lose, and is left out.
 _MOST_LOSSES = 2
 # Changes are added until together they should gain this many times what a keep needs.
 _WANTED_GAIN_FACTOR = 2
-# This stands in for a `min_effect_pct` that is not set.
+# This is the least gain in percent that a keep needs, where the config sets no `min_effect_pct`.
 _DEFAULT_MIN_EFFECT_PCT = 1
 # A combination's description starts like "Near misses 3, 7 combined: ". The ledger has no other record of its parts.
 _TITLE = re.compile(r"Near misses (?P<iterations>(?:\d+, )+\d+) combined: ")
@@ -44,7 +45,7 @@ def _parts_of(row: Attempt) -> _Parts:
 
 
 class _PastCombinations:
-    """What the combinations that have a verdict say about their parts."""
+    """What the combinations that have a verdict say about their parts. One has lost if it was not even a near miss."""
 
     def __init__(self, rows: Sequence[Attempt]) -> None:
         latest_verdicts = {_parts_of(row): row for row in rows if _parts_of(row)}
@@ -85,13 +86,13 @@ class _Combination(NamedTuple):
 
 
 class NearMisses:
-    """Offers a night's lanes the combinations that are worth a verdict, each once."""
+    """Hands out the combinations that are worth a verdict, each once. All agents of one `upnotch run` share it."""
 
     def __init__(self, session: RunSession) -> None:
         self._session = session
         # These are the near misses around which no combination could be built.
         self._exhausted: set[int] = set()
-        # These are tonight's combinations, with a verdict or still without.
+        # These are the combinations that have been handed out, with a verdict or still without.
         self._offered: set[_Parts] = set()
 
     def next_combination(self, rows: Sequence[Attempt]) -> Candidate | None:
@@ -120,7 +121,8 @@ class NearMisses:
             return None
         self._offered.add(parts)
         session = self._session
-        # No agent's clone has this change, so its folder is "a", the checkout of the measure commit.
+        # A candidate names the folder that it was made in, which the judge searches for hard links. This one was made
+        # in none, so it names upnotch's own checkout of the measure commit, whose folder is called "a".
         return Candidate(combination.description, session.run.measure_commit, combination.tree, session.checkouts / "a")
 
     def _build_around(self, first: Attempt, others: Sequence[Attempt], past: _PastCombinations) -> _Combination:
@@ -140,7 +142,8 @@ class NearMisses:
         """Return the combination with this near miss merged in, or as it is where that does not fit."""
         if not past.allows(combination.parts, row.iteration):
             return combination
-        # This is the tree that was run for the near miss, without any edits to frozen files such as tests.
+        # `judged` gives the files that were really run for a commit: its own, with any edits to protected files, such
+        # as tests, undone.
         change = self._session.policy.judged(row.candidate_commit)
         try:
             tree = merge.merge(self._session.git, row.base_commit, combination.tree, change)

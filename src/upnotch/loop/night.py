@@ -1,7 +1,8 @@
 """A night is one `upnotch run`. This sets up its lanes, runs them to an ending, and leaves nothing unsaved.
 
 A lane is one agent's loop, in which it makes a change (a turn), gets a verdict on it, and starts again. An `Ending` is
-the reason to stop, such as a budget that is used up.
+the reason to stop, such as a budget that is used up. The coordinator holds what the lanes share, and the scheduler runs
+them in turn. Each agent edits a clone of its own, its workspace.
 """
 
 import contextlib
@@ -22,7 +23,7 @@ from upnotch.runs import branch, lessons
 from upnotch.runs.interrupts import uninterrupted
 from upnotch.runs.session import RunSession
 
-# A verdict runs the gates once, and takes about this many pairs of measurements.
+# A verdict runs the tests once, and takes about this many pairs of measurements.
 _USUAL_PAIRS = 5
 # The user is warned of a budget that is shorter than `_FEWEST_VERDICTS` verdicts plus `_SPARE_SECONDS`.
 _FEWEST_VERDICTS = 2
@@ -44,7 +45,10 @@ class Night:
         stop_on_plateau: bool = False,
         pool: Pool | None = None,
     ) -> None:
-        """There is a lane for each of the `agents`. With a `pool`, its nodes judge in place of this machine."""
+        """There is a lane for each of the `agents`. With a `pool`, a cluster's machines judge in place of this one.
+
+        With `stop_on_plateau`, the night also ends after a long stretch of experiments with next to no gain.
+        """
         self._session = session
         self._repo = session.repo
         self._budget = budget
@@ -57,10 +61,11 @@ class Night:
 
     def run(self) -> Ending:
         """Run the whole night, and return why it has ended."""
-        # A request to stop that has ended an earlier night does not hold up this one.
+        # A request by `upnotch stop` is "honoured" once it has ended a night, and then does not hold up the next.
         self._repo.clear_stop(only_honoured=True)
         if self._repo.stop_requested:
             return Ending("stop_requested", "a stop is requested; `upnotch stop --clear` withdraws it")
+        # The repository calls this function whenever a step is announced, and stores the result for `upnotch status`.
         self._repo.lanes = self._describe_lanes
         try:
             ending = self._run_to_ending()
@@ -97,6 +102,7 @@ class Night:
         with contextlib.ExitStack() as stack:
             stack.callback(self._cut_off_lanes)
             stack.enter_context(self._budget.deadline_enforced())
+            # With several lanes, the pauser suspends busy agents while a change is timed.
             if pauser := self._coordinator.pauser:
                 stack.enter_context(pauser.running())
             if self._pool:
@@ -106,6 +112,7 @@ class Night:
     def _cut_off_lanes(self) -> None:
         """End every turn and verdict that is still under way. The edits stay in the workspaces."""
         # All turns are cancelled before any is waited for. The stack runs each callback even if another has raised.
+        # A lane's proposer runs its agent, and `close_turn` waits for that and records what the turn has cost.
         with uninterrupted(), contextlib.ExitStack() as stack:
             for lane in self._lanes:
                 lane.proposer.cancel()
@@ -113,7 +120,11 @@ class Night:
                 stack.callback(self._scheduler.close, lane)
 
     def _wrap_up(self) -> None:
-        """Finish an interrupted move of the branch, save unfinished edits, write the lessons, and honour a stop."""
+        """Finish an interrupted move of the branch, save unfinished edits, write the lessons, and honour a stop.
+
+        The lessons are a file that sums up the experiments for later agents. To honour a request to stop is to mark
+        that it has ended a night.
+        """
         with uninterrupted():
             notices = [
                 *branch.recover(self._repo),

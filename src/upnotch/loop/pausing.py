@@ -35,7 +35,8 @@ class TurnControl:
     """Lets other threads pause or cancel the turn that an agent is taking in its own thread."""
 
     def __init__(self) -> None:
-        # This is the supervisor that the agent's program runs under. It is known from the first call of `watch`.
+        # This is the supervisor, upnotch's helper process that starts the agent's program and so is the root of all its
+        # processes. It is known from the first call of `watch`.
         self.pid: int | None = None
         self.is_cancelled = False
         self.cpu_seconds = 0.0
@@ -126,7 +127,10 @@ class AgentPauser:
     def _update_credit(
         self, turn: TurnControl, processes: Sequence[psutil.Process], earned_seconds: float, may_owe: bool
     ) -> None:
-        """Add what the turn has earned since the last tick to its credit, and take off what it has used."""
+        """Add what the turn has earned since the last tick to its credit, and take off what it has used.
+
+        The credit can fall below zero, which pauses the agent, only with `may_owe`.
+        """
         total_seconds = sum(_cpu_seconds(process) for process in processes)
         used_seconds = max(0.0, total_seconds - turn.cpu_seconds)
         turn.cpu_seconds += used_seconds
@@ -192,7 +196,10 @@ def _cpu_seconds(process: psutil.Process) -> float:
 
 
 def _is_machine_measuring() -> bool:
-    """Whether any process holds the machine's measuring lock, so that a Ray node on this machine counts too."""
+    """Whether any process holds the lock file that upnotch takes for each measurement on this machine.
+
+    That need not be this process: a node of a Ray cluster may be measuring here too.
+    """
     with contextlib.suppress(FileNotFoundError), measure_lock().open() as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)

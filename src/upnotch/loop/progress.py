@@ -3,7 +3,8 @@
 A night is one `upnotch run`, and a keep is a change that was accepted. A row's score is the change's cost divided by
 that of the code before it, so `1 - score` is its gain.
 
-In every function here, `rows` are the ledger's rows in order, and start with the baseline's.
+In every function here, `rows` are the records of the experiments, in order. The first is that of the baseline, which
+is the code that the run started from. A row's `metric` is its measured value.
 """
 
 import math
@@ -62,9 +63,11 @@ def _outcome(row: Attempt) -> str:
 def _best_value(config: Config, rows: Sequence[Attempt]) -> float:
     """Return the metric's value after all the keeps."""
     if languages.kind_of(config).is_time:
-        # The machine's speed drifts by more than most gains, so a time is worked out from the paired scores.
+        # The machine's speed drifts by more than most gains, so times from different hours cannot be compared. A score
+        # is from old and new code timed side by side, so the baseline's time is multiplied by the scores of all keeps.
         return rows[0].metric * summary.total_score(rows)
-    # The last keep goes by id and not by iteration, since a repair may be kept after another lane's later experiment.
+    # Ids follow the order of judging, and iterations need not: a change that failed and was mended keeps its iteration,
+    # and may be kept after another agent's later one.
     last_kept = max((row for row in rows if row.kept_commit), key=lambda row: row.id)
     return last_kept.metric
 

@@ -1,7 +1,11 @@
 """Runs the turns of one lane's agent: it prepares the brief and the workspace, and records what each turn has used.
 
 A lane is one agent's loop. In a turn, the agent reads its task (the brief) and edits its own clone (the workspace). The
-edits become a candidate, which the lane then has judged.
+edits become a candidate, which the lane then has judged. The ledger is upnotch's database, and an iteration is an
+experiment's number there.
+
+The `Coordinator` holds what all lanes share. With several lanes that includes a `pauser`, which suspends busy agents
+while another lane's change is timed, since their use of the CPU would disturb the timing.
 """
 
 import math
@@ -38,6 +42,7 @@ class _OpenTurn:
     """A turn that has started, and whose usage is not in the ledger yet."""
 
     turn: Turn
+    # Other threads pause or cancel the turn through this.
     control: TurnControl
     # This gives what the agent's `take` returns or raises.
     future: "futures.Future[str | None]"
@@ -80,7 +85,7 @@ class Proposer:
         return tidy(self._open.future.result() or "")
 
     def editable_files(self, commit: str, hot_files: Sequence[str]) -> list[str]:
-        """Return the commit's files that the agent may edit, with those in `hot_files` first."""
+        """Return the commit's files that the agent may edit. The `hot_files`, where most time goes, come first."""
         files = [path for path in self._session.git.files(commit) if self._session.policy.paths.editable(path)]
         hot = [path for path in hot_files if path in files]
         # `dict.fromkeys` drops duplicates and keeps the order.
@@ -90,11 +95,13 @@ class Proposer:
         """Start a turn on the tip of the run's branch. `in_hand` describes the other lanes' undecided changes."""
         session, workspace = self._session, self.workspace
         log = session.repo.folder(session.run) / "logs" / f"{workspace.path.name}.log"
+        # The context has the run's config and toolchains, and its `transcript` writes to this log.
         context = session.sides(log).context
         text = secrets.hide(brief.write(session, situation))
         workspace.brief_file.write_text(text, encoding="utf-8", errors="replace")
         self._prepare_workspace(tip, situation.follow_up)
         control = TurnControl()
+        # `situation.rows` are the run's experiments so far.
         tried = [*(row.description for row in situation.rows), *in_hand]
         self._launch(self._new_turn(context, control, self.editable_files(tip, hot_files), tried), control)
 
@@ -113,6 +120,8 @@ class Proposer:
         candidate = self.workspace.candidate(description)
         if not candidate:
             raise NoEditError("The agent made no edit.")
+        # The longest turn so far is the yardstick for telling that a later one hangs. The built-in agent, which only
+        # applies ruff's fixes, is too quick to be one.
         if not self._agent.is_built_in:
             self._coordinator.note_turn_seconds(seconds)
         return candidate
@@ -123,7 +132,10 @@ class Proposer:
             self._open.control.is_cancelled = True
 
     def close_turn(self, iteration: int) -> None:
-        """Wait for the open turn to end, if there is one, and note what it has used in the budget and the ledger."""
+        """Wait for the open turn to end, if there is one, and delete its scratch folder.
+
+        Its cost is charged to the budget, and its time, tokens and cost go into the ledger under `iteration`.
+        """
         open_turn = self._open
         if not open_turn:
             return
@@ -142,9 +154,11 @@ class Proposer:
             cost=usage.cost,
         )
         ledger = self._session.repo.ledger
+        # Ctrl+C is held back, so that a turn cannot be closed and yet go unrecorded.
         with uninterrupted():
             self._open = None
             if pauser := self._coordinator.pauser:
+                # The pauser stops watching this turn.
                 pauser.turns.discard(open_turn.control)
             self._coordinator.budget.spend(self._lane, usage)
             with ledger.writing():
@@ -155,14 +169,19 @@ class Proposer:
         if not isinstance(follow_up, brief.Repair):
             self.workspace.begin_turn(tip)
             return
-        # A repair starts on the content that it failed on. On a newer commit, its files would undo the keeps since.
+        # A repair starts from the code that the failed change was made on. Laid over a newer commit, the change's files
+        # would undo whatever other lanes have had accepted since.
         git, failed = self._session.git, follow_up.failed
         is_tip_unchanged = git.tree(tip) == git.tree(failed.base_commit)
         self.workspace.begin_turn(tip if is_tip_unchanged else failed.base_commit, failed.candidate_commit)
 
     def _new_turn(self, context: Context, control: TurnControl, editable: list[str], tried: list[str]) -> Turn:
-        """Return what the agent gets for a turn. This makes its scratch folder, and reserves its money."""
+        """Return what the agent gets for a turn. This makes its scratch folder, and reserves its money.
+
+        `tried` has the descriptions of earlier changes, which the agent should not make again.
+        """
         agent, folder, budget = self._agent, self.workspace.path, self._coordinator.budget
+        # The lanes that are not in a turn share the money that is left. Without a limit on cost, this is infinite.
         dollars = budget.reserve(self._lane, self._coordinator.idle_lanes)
         return Turn(
             workspace=folder,
@@ -176,15 +195,19 @@ class Proposer:
             python_version=languages.version(context, "Python") or None,
             model=agent.model,
             allow_web=agent.allow_web,
+            # This says that a subscription is meant to pay, and not an API key.
             is_on_login=agent.is_on_login,
             money=dollars if dollars < math.inf else None,
+            # The agent's thread calls this regularly, to learn whether the turn is paused or cancelled.
             watch=control.watch,
         )
 
     def _launch(self, turn: Turn, control: TurnControl) -> None:
-        """Have the agent take the turn in its thread, and wake the scheduler when it has."""
+        """Start the turn in the agent's thread. Its end wakes the main thread, which sleeps while all lanes wait."""
         if pauser := self._coordinator.pauser:
+            # From here on the pauser watches this turn's use of the CPU, and may suspend it.
             pauser.turns.add(control)
+        # Ctrl+C is held back, so that no agent is started without an open turn by which it can be cancelled.
         with uninterrupted():
             future = self._thread.submit(self._agent.agent.take, turn)
             open_turn = _OpenTurn(turn, control, future, time.time())
@@ -195,6 +218,7 @@ class Proposer:
             self._coordinator.wake.set()
 
         future.add_done_callback(on_end)
-        # The built-in agent takes only a moment. The next lane has to know what it chose, or would choose the same.
+        # The built-in agent takes only a moment to apply the first of ruff's fixes that is not in `tried`. It is waited
+        # for, so that the next lane finds that fix in its own `tried`, and does not choose the same.
         if self._agent.is_built_in:
             futures.wait([future])

@@ -27,7 +27,7 @@ class Scheduler:
     """Holds each lane's generator, and the condition that it waits for or the ending that it has reached."""
 
     def __init__(self, repo: Repository, lanes: Sequence[Lane], wake: threading.Event, pool: Pool | None) -> None:
-        """Other threads set `wake` when a lane may be able to go on."""
+        """Other threads set `wake` when a lane may be able to go on. A `pool` has the cluster's nodes that judge."""
         self._repo = repo
         self._wake = wake
         self._pool = pool
@@ -78,6 +78,7 @@ class Scheduler:
                 lane.say(f"It has ended, and the other lanes go on: {ending.why}.")
 
     def _poll_cluster(self) -> None:
+        """Take in the answers of the cluster's nodes, which lanes may be waiting for."""
         if not self._pool:
             return
         self._pool.poll()
@@ -85,7 +86,7 @@ class Scheduler:
             raise Ending("no_nodes", "the Ray cluster has no node left that can judge", failed=True)
 
     def _restart_after_withdrawn_stop(self) -> None:
-        """Start the lanes again that a stop has ended, if the user has withdrawn it while others were finishing."""
+        """Restart the lanes that `upnotch stop` has ended, if it was withdrawn while others were finishing."""
         for lane, ending in list(self._endings.items()):
             if ending.code == "stop_requested" and not self._repo.stop_requested:
                 del self._endings[lane]

@@ -21,10 +21,12 @@ from upnotch.setup.init import init
 
 def open_run(repo: Repository, tag: str | None, target: str | None, say: Callable[[str], None]) -> RunSession:
     """Resume the run, or do what is missing to start one."""
+    # A command that was killed may have left an experiment without a verdict, or the branch half moved.
     for notice in branch.recover(repo):
         say(notice)
     run = repo.find_run(tag, target)
     if run and repo.git.resolve(f"refs/heads/{run.branch}"):
+        # Refuse now if the results file cannot be written, and not after the first experiment.
         publishing.check_writable(repo, run.results)
         say(f"Resuming {run.branch} after iteration {repo.ledger.last_iteration(run)}.")
     else:

@@ -1,6 +1,8 @@
 """The agent's private clone, which lets the user go on working in theirs. Edits there become a candidate.
 
 A lane is one agent's loop, and in a turn the agent makes one change. A candidate is that change, ready to be judged.
+A key is a secret of the user's, such as an API key, which must not get into a commit. A notice is a message for the
+user.
 """
 
 import os
@@ -54,6 +56,7 @@ class Workspace:
         """
         files_from = files_from or commit
         self._checkout.update(commit, files_from)
+        # This notes the state of every file, so that `touched` can later tell which ones the agent has changed.
         self._checkout.remember()
         replace_file(self._turn_marker, f"{commit} {files_from}".encode())
 
@@ -66,9 +69,11 @@ class Workspace:
         if not self._turn_marker.exists() or not self.path.is_dir():
             return None
         commit, files_from = self._turn_marker.read_text().split()
+        # This git reads the clone's files, and writes to the user's repository.
         git = self._checkout.users_git
         touched = set(self._checkout.touched())
-        # The snapshot need not read the files that the agent has not touched, and must not read those with secrets.
+        # The snapshot below makes a git tree of the clone's files. It need not read those that the agent has not
+        # touched, and must not read those with secrets.
         unread = [path for path in git.files(files_from) if path not in touched or secrets.is_secret_file(path)]
         # This comes before the snapshot, since git keeps whatever it has once been given.
         scrubbed = self._scrub_keys(touched, git.files(commit))
@@ -87,6 +92,7 @@ class Workspace:
                 experiment = Experiment.save(self._session, candidate, iteration)
                 promotion.abandon(experiment, "stop_forced")
                 notice = f"The edits of an unfinished turn are kept at {experiment.ref}."
+                # The notice is also stored, so that the next command shows it if this one is killed first.
                 self._session.repo.notices.post_taken(notice)
                 notices.append(notice)
             self.end_turn()

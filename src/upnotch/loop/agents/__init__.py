@@ -41,6 +41,7 @@ def choose(name: str | None, command: str | None) -> Agent:
         return CommandAgent(command)
     if not name:
         raise _error_with_choices("No agent was chosen")
+    # This is the built-in agent, which applies ruff's fixes and needs no model.
     if name == "rules":
         return rules
     program = _ALIASES.get(name, name)

@@ -46,6 +46,7 @@ class AcpAgent:
     gives_cost = False
 
     def account(self, query: AccountQuery) -> Account:
+        """Return who pays, which upnotch cannot tell for a program that it does not know."""
         return accounts.unknown(query)
 
     def take(self, turn: Turn) -> str:

@@ -2,6 +2,9 @@
 
 aider is a coding agent. `take` starts it for one turn, in which it reads its task (the brief) and edits a clone of the
 project (the workspace). `take`, `account` and `gives_cost` are what the loop asks of every agent.
+
+The base class `AgentProgram` runs the program, and calls the `on_` methods. They set `answer`, the model's last words,
+or `failure`, the error to raise. Its `classify` turns an error's text into such an exception.
 """
 
 import dataclasses

@@ -46,6 +46,7 @@ class Account:
 
     # This is in words for the user, and empty where nothing is paid.
     payer: str = ""
+    # This is true where a subscription pays, and not an API key.
     is_login: bool = False
     # This is true only where each token is known to be billed.
     is_metered: bool = False

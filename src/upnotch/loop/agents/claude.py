@@ -2,6 +2,9 @@
 
 `take` starts it for one turn, in which it reads its task and edits a clone of the project (the workspace). `take`,
 `account` and `gives_cost` are what the loop asks of every agent.
+
+The base class `AgentProgram` runs the program. It ends one that retries (`note_retry`) for too long without an answer
+(`note_recovery`). Its `classify` turns an error's text into an exception, such as that for a usage limit.
 """
 
 import sys
@@ -53,6 +56,7 @@ class _Claude(AgentProgram):
 
     name = "Claude Code"
     login_advice = "Run `claude auth login`, or set ANTHROPIC_API_KEY."
+    # It gets this long between Ctrl+C and the kill, to tell what it has spent.
     grace_seconds = 3.0
 
     def __init__(self, turn: Turn) -> None:
@@ -178,7 +182,7 @@ def _host(url: str) -> str | None:
 def _has_subscription(config_folder: Path, query: AccountQuery) -> bool:
     if "claudeAiOauth" in _read_json(config_folder / ".credentials.json"):
         return True
-    # On macOS the login is in the keychain. Elsewhere the program is asked only where a key is at stake.
+    # On macOS the login is in the keychain. Elsewhere the program is asked only if a key is set, which it would bill.
     if sys.platform != "darwin" and not query.env.get(_KEY_VARIABLE):
         return False
     without_key = {name: value for name, value in query.env.items() if name != _KEY_VARIABLE}

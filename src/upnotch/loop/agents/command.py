@@ -34,9 +34,11 @@ class CommandAgent:
     """The agent of `--agent-command`."""
 
     command: str
+    # A command has no way to report the dollars that a turn has cost.
     gives_cost = False
 
     def account(self, query: AccountQuery) -> Account:
+        """Return who pays, which upnotch cannot tell for a program that it does not know."""
         return accounts.unknown(query)
 
     def take(self, turn: Turn) -> str:
@@ -45,7 +47,8 @@ class CommandAgent:
         env = {**turn.env, "UPNOTCH_BRIEF": str(turn.brief)}
         with turn.brief.open("rb") as brief:
             child = Child(argv, turn.workspace, env, turn.timeout, stdin=brief)
-        # The time for which upnotch keeps the command paused is added to its deadline.
+        # upnotch may pause the command while it times another agent's change. `watch` returns the seconds of such a
+        # pause, which are added to the deadline.
         finished = child.wait(lambda: child.postpone(turn.watch(child.pid)))
         turn.log(finished.output)
         if not finished.ok:

@@ -19,6 +19,7 @@ def agent_environment(context: Context, workspace: Path, account: Account) -> di
     `workspace`.
     """
     env = git.environment() | {"PWD": str(workspace)}
+    # A site tells a toolchain about the project: its config, what is known of it, its root and this checkout.
     site = Site(context.config, context.facts, context.source.root, workspace)
     for toolchain in context.toolchains:
         env |= toolchain.agent_variables(env, site)

@@ -100,6 +100,8 @@ def classify(agent: str, text: str, login_advice: str, status: int | None = None
         return UnusableError(f"{agent} may not be used with this account. {advice}{quoted}")
     if cause in (_BAD_KEY, _NO_LOGIN):
         message = f"{agent} is not logged in, or its key was refused. {login_advice}{quoted}"
+        # `may_pass` marks an error that a service also gives in an outage, and `is_transient` one that the program
+        # itself calls temporary. The caller may then wait and try again.
         return UnusableError(message, may_pass=cause is _NO_LOGIN, is_transient=bool(_TRANSIENT.search(text)))
     if cause is _NO_MODEL:
         return UnusableError(f"{agent} has no model that it can use. Name one with `--model`.{quoted}", may_pass=True)

@@ -2,6 +2,9 @@
 
 `take` starts it for one turn, in which it reads its task and edits a clone of the project (the workspace). `take`,
 `account` and `gives_cost` are what the loop asks of every agent.
+
+The base class `AgentProgram` runs the program. It ends one that retries (`note_retry`) for too long without an answer
+(`note_recovery`). Its `classify` turns an error's text into an exception, such as that for a usage limit.
 """
 
 import dataclasses

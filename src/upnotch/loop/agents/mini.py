@@ -2,6 +2,9 @@
 
 `take` starts it for one turn, in which it reads its task (the brief) and edits a clone of the project (the workspace).
 `take`, `account` and `gives_cost` are what the loop asks of every agent.
+
+The base class `AgentProgram` runs the program, and calls the `on_` methods. They set `answer`, the model's last words,
+or `failure`, the error to raise. Its `classify` turns an error's text into such an exception.
 """
 
 import json
@@ -34,6 +37,7 @@ def take(turn: Turn) -> str:
         *option("--model", turn.model),
         *option("--cost-limit", _cost_limit(turn)),
     ]
+    # A model without a known price is an error only where the turn has a limit on dollars (`turn.money`) to keep.
     defaults = {
         "MSWEA_MODEL_RETRY_STOP_AFTER_ATTEMPT": str(_MODEL_ATTEMPTS),
         "MSWEA_COST_TRACKING": "ignore_errors" if turn.money is None else "default",

@@ -2,6 +2,9 @@
 
 `take` starts it for one turn, in which it reads its task and edits a clone of the project (the workspace). `take`,
 `account` and `gives_cost` are what the loop asks of every agent.
+
+The base class `AgentProgram` runs the program. It ends one that retries (`note_retry`) for too long without an answer
+(`note_recovery`). Its `classify` turns an error's text into an exception, such as that for a usage limit.
 """
 
 import json
@@ -70,7 +73,8 @@ class _Opencode(AgentProgram):
             self.note_retry(self.classify(failed_request[1]))
 
     def on_tick(self) -> None:
-        # It sleeps in silence for as long as the provider asks, which may be days.
+        # After a usage limit it sleeps in silence for as long as the provider asks, which may be days. So no retry is
+        # logged that would prompt this check of how long it has waited.
         self.check_patience()
 
 

@@ -177,6 +177,7 @@ class AgentProgram:
 
     def _tick(self, child: Child) -> None:
         """Extend the deadline by any pause, read the new output, and raise the error that ends the turn, if any."""
+        # upnotch may pause the program while it times another agent's change.
         paused_seconds = self.turn.watch(child.pid)
         child.postpone(paused_seconds)
         self._read_new_lines(child)

@@ -63,7 +63,7 @@ class _RuffFix(NamedTuple):
 
     @property
     def description(self) -> str:
-        # It is tidied as the ledger will have it, or the fix would never count as tried.
+        # `take` looks for this text among the stored descriptions (`turn.tried`), so it is tidied just as those were.
         return tidy(f"{self.rule_name or 'ruff'} ({self.code}) in {self.file}")
 
 

@@ -31,7 +31,8 @@ def run_inputs(session: RunSession) -> RunInputs:
     session.store.verify()
     baseline = session.revision(session.run.baseline_commit)
     shallow_file = git.path("shallow")
-    # No experiment may edit these paths.
+    # A node lacks the user's git filters, such as LFS. So for these files, which no experiment may edit, the archive
+    # also holds what the filters make of them.
     fixed_paths = [path for path in git.files(baseline.tree) if not session.policy.paths.editable(path)]
     return RunInputs(
         version=__version__,

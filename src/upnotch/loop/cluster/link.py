@@ -1,6 +1,8 @@
 """Starts the relay, which is the process that talks to Ray, and exchanges messages with it over a socket.
 
 With `upnotch run --ray`, the nodes of a Ray cluster judge the changes. upnotch's own process never imports Ray.
+A key is an environment variable with a credential, such as ANTHROPIC_API_KEY. Agents need those, and the project's
+code, which the nodes run, must not see them.
 """
 
 import contextlib
@@ -32,7 +34,8 @@ _CLOSE_SECONDS = 8
 _TOKEN_BYTES = 32
 _QUOTED_LINES = 4
 _RAY_VARIABLES = {"RAY_AUTH_MODE": "token", "RAY_USAGE_STATS_ENABLED": "0"}
-# Despite its name, the first variable keeps Ray on loopback on every system.
+# These are for a cluster that the relay starts itself. Despite its name, the first keeps Ray on loopback on every
+# system. The second stops Ray from lowering the CPU priority of its workers, which run the measurements.
 _LOCAL_CLUSTER_VARIABLES = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_worker_niceness": "0"}
 
 
@@ -43,6 +46,7 @@ def check(address: str) -> None:
     """
     if not importlib.util.find_spec("ray"):
         raise UsageError("--ray needs the `ray` extra. Install `upnotch[ray]`: in a clone, `pip install '.[ray]'`.")
+    # With these, Ray starts a cluster on this machine or finds a running one, so there is no address to try.
     if address in ("local", "auto"):
         return
     try:
@@ -115,7 +119,8 @@ def opened(address: str, passed: Collection[str]) -> Iterator[Link]:
             try:
                 yield Link(relay, Connection(os.dup(ours.fileno())))
             finally:
-                # When its socket closes, the relay cancels its tasks and leaves.
+                # When its socket closes, the relay cancels its tasks and leaves. Its timeout, `_CLOSE_SECONDS`, has
+                # been running since it started, so `restart_clock` makes it count from now.
                 with contextlib.suppress(OSError, ValueError):
                     ours.shutdown(socket.SHUT_RDWR)
                     relay.restart_clock()
@@ -127,10 +132,11 @@ def _relay_environment(address: str, passed: Collection[str]) -> dict[str, str]:
     is_local = address == "local"
     # A local node inherits the relay's variables, so it needs the keys that the config passes on to project code.
     allowed_keys = passed if is_local else ["RAY_AUTH_TOKEN"]
+    # `git.environment()` is this process's variables, less those that point git at a repository.
     env = {name: value for name, value in git.environment().items() if name in allowed_keys or not secrets.is_key(name)}
     env |= _RAY_VARIABLES
     if is_local:
         env |= _LOCAL_CLUSTER_VARIABLES
-        # This token is for this night only, and is in no file.
+        # This password of the cluster is for this one `upnotch run`, and is in no file.
         env["RAY_AUTH_TOKEN"] = token_hex(_TOKEN_BYTES)
     return env

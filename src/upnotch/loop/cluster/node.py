@@ -1,7 +1,9 @@
 """What runs on a cluster's node, in a Ray task: it proves the baseline once, and then judges candidates.
 
 The baseline is the commit that the run started from. To prove it is to build, test and measure it, which gives its
-`Facts`. A candidate is a proposed change. A `NodeSlot` says where the node keeps the run's files.
+`Facts`. A candidate is a proposed change. A `NodeSlot` says where the node keeps the run's files. The sides are
+the node's three checkouts, one for each `Role`: the baseline, the commit that a candidate has to beat, and the
+candidate.
 
 Arguments and results are MessagePack. The node's checkouts stay there between tasks, so that builds are incremental.
 """
@@ -46,6 +48,7 @@ def prove(encoded_slot: bytes, encoded_inputs: bytes) -> bytes:
         sides = _open_sides_on_node(slot, git, inputs.config)
         # The carried files are those that the checkouts need and git does not have.
         sides.context.store.unpack(inputs.carried)
+        # This builds all three sides. `is_new=False` skips the checks of the config that the user's machine has made.
         proved = prove_baseline(sides, inputs.baseline, list(Role), is_new=False).facts
     if shortfall := _shortfall(inputs.facts, proved):
         raise UsageError(f"{shortfall}. Its log is {sides.context.transcript.path}.")
@@ -63,7 +66,8 @@ def judge(encoded_request: bytes) -> bytes:
     with _locked_repository(request.place) as git:
         bundles.unpack(git, request.bundle)
         sides = _open_sides_on_node(request.place, git, request.job.config).for_judging(request.job.facts)
-        # What was changed before this candidate came is the node's failure, and no verdict.
+        # This raises if the checkouts were tampered with before this candidate came. That is then reported as the
+        # node's failure, and not held against the candidate.
         sides.verify()
         evidence = without_secrets(control.judge(request.job, sides))
         log = sides.context.transcript.path.read_text(encoding="utf-8")
@@ -87,6 +91,7 @@ def _create_repository(git: Git, inputs: RunInputs) -> None:
 
 def _shortfall(of_run: Facts, of_node: Facts) -> str:
     """Return a sentence on the first thing that works for the run's baseline and not on this node, if any does."""
+    # `suites` has the tests of each test command, and `survey.values` the value of each benchmark, by name.
     passing = {(step, test) for step, suite in of_node.suites.items() for test in suite.passing}
     failing = [test for step, suite in of_run.suites.items() for test in suite.passing if (step, test) not in passing]
     unshared_benchmarks = set(of_run.survey.values).symmetric_difference(of_node.survey.values)
@@ -111,9 +116,9 @@ def _locked_repository(slot: NodeSlot) -> Iterator[Git]:
     if full := fullness(folder):
         raise UsageError(f"There, {full}.")
     with (folder / "lock").open("w") as lock:
-        # A task of an earlier night may still be ending.
+        # A task of an earlier `upnotch run` may still be ending.
         fcntl.flock(lock, fcntl.LOCK_EX)
-        # LFS has no server here. Its files come with the carried ones.
+        # Git LFS has no server to download from here. Its files are sent with the others that git does not have.
         yield Git(folder, {"GIT_LFS_SKIP_SMUDGE": "1"})
 
 
@@ -125,9 +130,11 @@ def _open_sides_on_node(slot: NodeSlot, git: Git, config: Config) -> Sides:
     """
     sees_users_tree = os.access(slot.origin, os.R_OK | os.X_OK)
     root = Path(slot.origin) if sees_users_tree else git.root
+    # These two have the secrets in the config and in the tree's dotenv files hidden from all output.
     learn_secrets(config)
     secrets.learn_repository(str(root))
     folder = state_folder(root) / slot.run / "checkouts" / f"node{slot.slot}"
     sides = open_sides(folder, git, config, Transcript(folder / "latest.log", lambda _: None))
+    # The source stands for the user's repository. Here it has the user's tree, if visible, and the node's commits.
     source = Git(root, {"GIT_DIR": str(git.root / ".git")})
     return sides.with_context(dataclasses.replace(sides.context, source=source))

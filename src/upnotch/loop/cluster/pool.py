@@ -3,6 +3,8 @@
 With `upnotch run --ray`, the nodes judge the candidates, which are the agents' changes. The baseline is the commit that
 the run started from. The relay is the process that talks to Ray, and `link` is the connection to it.
 
+A job names a candidate and its parent, the commit that it has to beat. Commits travel to a node in a git bundle.
+
 Only the main thread uses the pool. Nothing in it changes until that thread calls `Pool.poll`.
 """
 
@@ -57,6 +59,7 @@ class ClusterNode:
 
     id: str
     host: str
+    # This says where the node keeps the run's files.
     slot: NodeSlot
     # This is the newest parent that it has been sent, so the next bundle can start there.
     known_commit: str
@@ -139,6 +142,7 @@ class Pool:
     def submit(self, node: ClusterNode, job: Job) -> NodeTask:
         """Have a free node judge the job. Poll until the task is done, and then collect it."""
         assert node.baseline
+        # The facts are what running the baseline has shown, such as how long each step takes. A node uses its own.
         job = replace(job, config=self._config, facts=node.baseline.facts)
         bundle = bundles.pack(self._session.git, [job.parent, job.candidate], node.known_commit)
         node.known_commit = job.parent.commit

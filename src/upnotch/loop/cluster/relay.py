@@ -1,9 +1,11 @@
 """The Ray driver, which turns upnotch's requests into Ray tasks. Usage: relay.py ADDRESS, with a socket for stdin.
 
-The tasks judge changes on the cluster's nodes, for `upnotch run --ray`.
+The tasks judge changes on the cluster's nodes, for `upnotch run --ray`. A request's function is "prove" (run the
+unchanged code once), "judge" (judge a change), "ping" (see that the node is alive) or "cancel".
 
-The relay is a process apart from upnotch, so that it has none of the user's keys, Ray's signal handlers and output
-disturb nothing, a lost head node ends only this process, and its supervisor ends a local cluster even after `kill -9`.
+The relay is a process apart from upnotch, so that it has none of the user's API keys, Ray's signal handlers and output
+disturb nothing, and a lost head node ends only this process. It runs under a helper that ends all of its descendants,
+so a local cluster ends even if upnotch gets `kill -9`.
 """
 
 import contextlib
@@ -90,8 +92,8 @@ class _RayDriver:
         self._cancel_all()
 
     def _start(self, request: TaskRequest, *more_arguments: Any) -> None:
-        # A task takes the whole node, so that Ray puts no other work beside a measurement. A ping takes nothing, and
-        # so needs a new lease, which only a live node gives.
+        # A task takes the whole node, so that Ray puts no other work beside a measurement. A ping asks for no
+        # resources, so Ray cannot reuse the last task's worker, and has to ask the node for one. A dead node fails.
         resources = {} if request.function == "ping" else self._resources_of_node[request.node]
         on_node = _remote_task.options(
             num_cpus=resources.get("CPU", 0),

@@ -31,7 +31,7 @@ def run(function: str, *payloads: bytes) -> tuple[bytes, str]:
     env = {name: value for name, value in os.environ.items() if not name.startswith("RAY_")}
     ours, theirs = socket.socketpair()
     with theirs:
-        # The pool keeps the deadline, so this timeout is never looked at.
+        # The user's machine cancels a task that takes too long. This timeout is unused, as `child.wait` is not called.
         child = Child([sys.executable, "-P", "-m", __name__], Path.cwd(), env, timeout=0, stdin=theirs)
     with child, Connection(ours.detach()) as channel:
         try:
