@@ -63,6 +63,7 @@ def kind_of(config: Config) -> Kind:
     kind = kind_named(name)
     if kind.is_command:
         return kind
+    # This guard limits one command's running time, and a set of benchmarks has no such command.
     if WALL_SECONDS in config.guards:
         *others, last = (other.name for other in kinds().values() if other.is_command)
         raise UsageError(
@@ -95,7 +96,8 @@ def nature_of(config: Config, survey: Survey) -> nature.Nature:
     """Return whether the run improves a time, a count or a quality score. `survey` is the baseline's measurement."""
     if kind_of(config).is_time:
         return "time"
-    # A command has one main number.
+    # A command has one main number. `infer` goes by its name, its unit, its value, and whether it never varied
+    # (`exact`).
     name, value = next(iter(survey.values.items()), ("", 0.0))
     return nature.infer(name, survey.unit, value, name in survey.exact)
 
@@ -124,7 +126,10 @@ def paths(config: Config, benchmark_files: Iterable[str] = ()) -> Paths:
 
 
 def policy(git: Git, config: Config, baseline: str, benchmark_files: Iterable[str]) -> Policy:
-    """Return the rules on what an experiment may touch, in a run that starts from this commit."""
+    """Return the rules on what an experiment may touch, in a run that starts from this commit.
+
+    `inline_tests` guard the tests that stand inside source files, as Rust's do.
+    """
     inline_tests = [tests for language in every() if (tests := language.inline_tests(git))]
     return Policy(git, config, path_rules(config), inline_tests, baseline, benchmark_files)
 

@@ -99,10 +99,13 @@ class Language(Protocol):
         if program is None:
             return Toolchain(self.installation)
         kind = self.own_kind(search.config)
+        # A kind that is no command runs benchmarks with this language's own tool.
         if kind and not kind.is_command:
             if not program.is_installed(search.env):
                 raise toolchains.missing(program.name)
         else:
+            # `with_scripts` is the text of the config's commands, and of the shell scripts and the Makefile that they
+            # call.
             is_run = program.manifest and program.is_run_by(toolchains.with_scripts(search.config, search.root))
             if not (is_run and program.is_installed(search.env)):
                 return Toolchain(self.installation)

@@ -24,7 +24,10 @@ _MOST_FILES_BY_NAME = 3
 
 
 def is_by_product(path: str) -> bool:
-    """Whether the path is something that tools leave behind or install, and never a project's own data."""
+    """Whether the path is something that tools leave behind or install, and never a project's own data.
+
+    `CACHES` and `COMPILED` are patterns for tools' caches and for compiled files.
+    """
     return "/site-packages/" in path or path in CACHES or path in COMPILED or path in _BY_PRODUCTS
 
 
@@ -46,6 +49,7 @@ def patterns(project: Project, wanted: Patterns, commands: str = "") -> list[str
 
 def _needed(project: Project, ignored: list[str], wanted: Patterns, commands: str) -> Iterator[str]:
     """Yield the files to carry. What a build has made is left out, as a copy would never show an edit of its source."""
+    # These are Python's virtual and conda environments at the top of the repository.
     environment_folders = tuple(f"{folder.name}/" for folder in environments(project.root))
     named = {word.removeprefix("./").rstrip("/") for word in re.findall(r"[\w./-]+", commands)}
     for path in ignored:
@@ -63,6 +67,7 @@ def _is_built(project: Project, path: str) -> bool:
     file = project.root / path
     if file.suffix in _CYTHON_OUTPUT_SUFFIXES and file.with_suffix(".pyx").exists():
         return True
+    # Bundled suffixes, such as `.js`, serve for source and product alike, so the file's place has to decide.
     if file.suffix in project.suffixes(Trait.BUNDLED):
         return path in PRODUCT_FOLDERS or (file.suffix == ".js" and file.with_suffix(".ts").exists())
     return file.suffix == ".class" or is_program(file)

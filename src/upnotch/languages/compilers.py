@@ -2,7 +2,8 @@
 
 The time of `make && ./app` would include the compiler's, so the command is split into a build and the rest. A step is
 one simple command of a shell line, and the work is what the user wants measured. Throughout, `sources` are the files
-that an experiment may edit, and `read` returns the text of a tracked file.
+that an experiment may edit, and `read` returns the text of a tracked file. A step's role says whether it sets up the
+shell (`CONTEXT`), builds, works, or does both of the last two.
 """
 
 import re
@@ -66,6 +67,7 @@ def always_compiling(steps: Sequence[Step], sources: Collection[str]) -> Step | 
         compiler = compiler_of(step, sources)
         # `leading` has the words before the step's program, and `ending` is the operator after the step.
         is_conditional = follows_condition or "then" in step.leading or "else" in step.leading
+        # An incremental compiler, such as make, has nothing left to do when it is run again.
         if compiler and not compiler.is_incremental and not is_conditional:
             return step
         if role(step, sources) is StepRole.WORKS:
@@ -94,16 +96,21 @@ def split(command: str, read: ReadTracked, sources: Collection[str]) -> Split | 
     # A step such as `npm run bench` is replaced by the line that it stands for, which is then split.
     if is_one_plain_step and (script := package_script(steps[0], read)):
         redirected = " ".join([script.line, *steps[0].redirections])
+        # The prelude sets the variables that the package manager would, such as its PATH.
         return split(f"{script.prelude} && {redirected}", read, sources)
     if not compiles_for_work(steps, sources):
         return None
+    # A sequence has only simple commands and pipes, with no loop, subshell or `&`, so its steps can be moved.
     if shell.is_sequence(command):
         return _split_sequence(steps, sources)
     return _split_before_compound(command, read, sources)
 
 
 def _split_before_compound(command: str, read: ReadTracked, sources: Collection[str]) -> Split | None:
-    """Split a line whose build comes before a loop, a subshell or the like. That part is left as it is."""
+    """Split a line whose build comes before a loop, a subshell or the like. That part is left as it is.
+
+    A placeholder stands in for it, and counts as the work, while the head is split.
+    """
     # A joint is where a command starts after `&&`, `;` or a new line. The longest head that can be split wins.
     for joint in reversed(shell.joints(command)):
         head, rest = command[:joint], command[joint:]
@@ -145,7 +152,10 @@ def _leading_build_length(roles: Sequence[StepRole]) -> int:
 
 
 def _separate(pipeline: Sequence[Step], sources: Collection[str]) -> tuple[list[str], list[Step]]:
-    """Return the commands that build what the pipeline's steps would build and run, and the steps that then run it."""
+    """Return the commands that build what the pipeline's steps would build and run, and the steps that then run it.
+
+    `cargo run`, say, gives the build `cargo build`. A step's `assignments`, such as `CC=clang`, go to its build too.
+    """
     builds, work = [], []
     for step in pipeline:
         compiler = compiler_of(step, sources)

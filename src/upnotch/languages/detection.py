@@ -62,7 +62,7 @@ class InitOptions(Struct, frozen=True):
 
     @property
     def new_file(self) -> str:
-        """The benchmark file that is to be written, or an empty string."""
+        """The path of the benchmark file that --draft (by an agent) or --from-tests is to write, or an empty string."""
         if self.draft:
             return DRAFT
         return FROM_TESTS if self.from_tests else ""

@@ -34,7 +34,10 @@ def holds_product(root: Path, path: str) -> bool:
 
 
 def is_product_argument(word: str) -> bool:
-    """Whether a command's argument names something that a build makes, as `dist/cli.js` does."""
+    """Whether a command's argument names something that a build makes, as `dist/cli.js` does.
+
+    It has to lie in a product folder, and to end in a suffix that some language builds, such as `.js` or `.jar`.
+    """
     return word in PRODUCT_FOLDERS and any(
         word.endswith(tools.product_suffixes) for tools in languages.all_build_tools()
     )

@@ -25,11 +25,13 @@ def with_scope(
 ) -> Config:
     """Return the config with the user's --guard and --scope, and with the scripts that judge frozen.
 
-    The given config has everything in scope. Without --scope, `propose` turns the editable files into a scope.
+    The given config has everything in scope. Without --scope, `propose` turns the editable files into a scope. --guard
+    is a command that becomes the test gate.
     """
     options = project.options
     harness = _harness(project)
     tests = Patterns(project.test_patterns)
+    # A script that matches a pattern for tests is frozen already.
     frozen = [*config.frozen, *(layout.pattern(path) for path in harness if path not in tests)]
     config = replace(with_gates(config, test=options.guard or ""), frozen=frozen)
 
@@ -39,6 +41,7 @@ def with_scope(
     config = replace(config, scope=scope)
     # A --scope that names tests asks for them to be edited. The scripts that judge stay frozen even then.
     if named_tests := [glob for glob in options.scope if _names_tests(project, glob)]:
+        # `unfreeze` lists exceptions to what is frozen, and a pattern with `!` takes a path out of those again.
         still_frozen = [f"!{layout.pattern(path)}" for path in harness]
         return replace(config, unfreeze=[*named_tests, *still_frozen], allow_new_tests=True)
     return config
@@ -48,13 +51,15 @@ def _harness(project: Project) -> list[str]:
     """Return the scripts that judge, which no experiment may edit.
 
     They are the scripts of the measured command and of --guard, except any that --scope names outright. A measured
-    script is also excepted if it is itself the work: it is the timed program, or there is nothing else to edit.
+    script is also excepted if it is itself the work: it is the timed program, or there is nothing else to edit. The
+    measured command is that of --time, which is timed, or of --verify, which prints a number.
     """
     options = project.options
     editable = project.editable(Config(scope=list(options.scope) or ["*"]))
     measured_scripts = project.scripts(options.command)
     other_files = [path for path in editable if path not in measured_scripts]
     if not options.scope:
+        # Documents and dotfiles do not count as something else to edit.
         other_files = [path for path in other_files if not path.lower().endswith(".md") and not path.startswith(".")]
     named_in_scope = {glob.removeprefix("./").removeprefix("/") for glob in options.scope}
 

@@ -60,6 +60,7 @@ def compiler_of(step: Step, sources: Collection[str]) -> Compiler | None:
     for tools in languages.all_build_tools():
         for compiler in tools.compilers:
             if _starts_with(compiler.builds, step) or _starts_with(compiler.builds_and_runs, step):
+                # With its `check_only_option`, as in `tsc --noEmit`, a compiler only checks.
                 makes_something = compiler.check_only_option not in step.words
                 return compiler if makes_something and _compiles_any(compiler, sources) else None
     return None
@@ -84,6 +85,7 @@ def script(step: Step, read: ReadTracked) -> str:
     program, *arguments = (shell.unquoted(word).removeprefix("./") for word in step.words)
     if step.program in _SHELLS:
         return next((argument for argument in arguments if read(argument)), "")
+    # A wrapper such as `gradlew` counts as a compiler, so its text is not read.
     if any(step.program in tools.wrapper_scripts for tools in languages.all_build_tools()):
         return ""
     text = read(program)

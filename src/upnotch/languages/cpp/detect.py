@@ -42,6 +42,7 @@ def detect(project: Project) -> Detection | None:
     is_frozen = project.paths(config).frozen
     tests = [path for path in sources if is_frozen(path) and path not in all_files]
     plan = build_plans.find(project, files[0], tests)
+    # For Google Benchmark, `measure.command` names the folder below which the build leaves the programs.
     config = replace(with_measure(config, command=plan.programs), gates=plan.gates)
     return Detection(replace(config, scope=_scope(project, config, sources)), files, plan.notes, _IDEAS)
 
@@ -53,6 +54,7 @@ def _is_test(project: Project, path: str) -> bool:
 def _scope(project: Project, config: Config, sources: list[str]) -> list[str]:
     """Return the patterns of the editable sources, without the copies of other projects that lie among them."""
     editable = sorted(filter(project.paths(config).editable, sources))
+    # This gives the top-level folders and files that hold source code, such as `src/`.
     scope = layout.source_scope(editable, project.suffixes())
     if scope == ["*"]:
         scope = sorted({f"*{posixpath.splitext(path)[1]}" for path in sources})

@@ -109,6 +109,8 @@ def survey(side: Side) -> Survey:
     benchmarks = list_benchmarks(side, programs(side))
     words_by_file = {file: set(re.findall(r"\w+", text)) for file, text in benchmark_files(Git(side.path)).items()}
     ids = {name: f"{_likely_file(benchmark, words_by_file)}::{name}" for name, benchmark in benchmarks.items()}
+    # `chosen` keeps the benchmarks that the setting `measure.benchmarks` matches. `counted.survey` runs each with more
+    # and more calls, until it can tell the time of one. The `{}` says that none is known to fail yet.
     result = counted.survey(side, runner.chosen(side, ids), _batch_maker(benchmarks), {}, _NO_BENCHMARKS)
     # The runs have left copies of the programs in the checkout, and this removes them.
     side.checkout.sweep()
@@ -158,6 +160,8 @@ def sampler(parent: Side, candidate: Side) -> Iterator[TakePair]:
         names_by_sampler: dict[TakePair, list[str]] = {}
         for name in names:
             names_by_sampler.setdefault(sampler_for(name), []).append(name)
+        # Each sampler measures its own group of benchmarks, and the parts are joined into one pair. Further numbers
+        # (`metrics`), such as peak memory, are taken from the first part.
         parts = [take_part(group, seed) for take_part, group in names_by_sampler.items()]
         values_by_name = {name: values for part in parts for name, values in part.benchmarks.items()}
         return Pair(values_by_name, metrics=parts[0].metrics)
@@ -167,6 +171,7 @@ def sampler(parent: Side, candidate: Side) -> Iterator[TakePair]:
 
 def profile(side: Side, pattern: str | None) -> sampled.Profiled:
     """Time the benchmarks that match `pattern`, or else those of `measure.focus`. There is no profiler to run."""
+    # The stored survey is empty until the unchanged code has been measured, and then a survey is made here.
     known = side.facts.survey if side.facts.survey.ids else survey(side)
     names = sampled.pick(side, known.ids, pattern)
     benchmarks = list_benchmarks(side, programs(side))

@@ -23,7 +23,11 @@ _DEFAULT_NAME = "metric"
 
 
 def survey(side: Side) -> Survey:
-    """Run the command a few times at the baseline, each time with another seed."""
+    """Run the command a few times at the baseline, each time with another seed.
+
+    The command finds the seed, a random number, in UPNOTCH_SEED. With `can_be_exact`, a number that is the same under
+    every seed is later compared without statistics.
+    """
     endless_seeds = iter(fresh_seed, None)
     return command.survey(command.first_samples(side, _read_metric, endless_seeds), can_be_exact=True)
 

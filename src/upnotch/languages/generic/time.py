@@ -2,7 +2,9 @@
 
 A *side* is one checkout: the candidate change, or the parent that it has to beat. `survey` runs the command on the
 unchanged code (the *baseline*), and `sampler` takes *pairs*, each one run on both sides. Where that is safe and fair,
-the sides run in *turns*: one is suspended while the other runs for a moment, so that load hits both alike.
+the sides run in *turns*: one is suspended while the other runs for a moment, so that load hits both alike. Each run
+gets a *seed*, a random number in UPNOTCH_SEED from which the command may draw its inputs. `layout_variables` passes it
+on, and makes the memory layout follow from it.
 """
 
 import contextlib
@@ -64,12 +66,15 @@ def survey(side: Side) -> Survey:
     shared_seed = fresh_seed()
     seeds = itertools.chain((shared_seed, shared_seed), iter(fresh_seed, None))
     samples = command.first_samples(side, _read_time, seeds, run_and_keep_outputs)
+    # A time is always compared with statistics, even if these runs happen to agree exactly.
     timings = command.survey(samples, can_be_exact=False)
     first, second, *with_other_seeds = outputs
+    # `learn` notes which lines vary under one seed, and `checks` says what is left that can be compared.
     comparison.learn([first, second])
     checks = comparison.checks(first)
     # A run's outputs are what it printed, and one more entry for each file that it wrote.
     writes_files = any(len(run_outputs) > 1 for run_outputs in outputs)
+    # If the outputs do not follow the seed, the user is later told that a gain may hold for one input only.
     follows_seed = _changes_with_seed(first, second, with_other_seeds)
     if follows_seed:
         # The difference may come from a clock in the output, and not from the seed. A clock does not go back, so
@@ -114,6 +119,7 @@ def sampler(parent: Side, candidate: Side) -> Iterator[TakePair]:
         if not runs[parent].ok or output.crashed(runs[candidate]):
             # Reading the run's time is about to fail, and says why.
             return []
+        # `check` runs the command again where the outputs differ, and refuses the candidate if the difference repeats.
         checks = comparison.check(runs, functools.partial(command.run, seed=seed))
         # A process that is left running is ended with the command, so its work would be missing from the output. Only
         # where the output could not be compared does such a process need a check of its own.
@@ -124,6 +130,7 @@ def sampler(parent: Side, candidate: Side) -> Iterator[TakePair]:
 
     run_both = _CommandInTurns(parent, candidate) if _may_take_turns(context) else None
     take_pair = command.pairs(parent, candidate, _read_time, compare_outputs, run_both)
+    # `facts.seconds` has how long a run took at the baseline.
     if context.facts.seconds["measure"] < _WARM_UP_UNDER_SECONDS:
         take_pair([_METRIC_NAME], fresh_seed())
     yield take_pair
@@ -136,6 +143,7 @@ def _may_take_turns(context: Context) -> bool:
     need a system that shows a command's processes and threads in /proc (`tree.IS_VISIBLE`).
     """
     config = context.config
+    # `reaches_outside` is true if the config opens the sandbox to a network, a service or a further folder.
     is_isolated = context.is_sandboxed and not config.reaches_outside and not sandbox.accelerators()
     return config.measure.turns and context.facts.survey.takes_turns and is_isolated and tree.IS_VISIBLE
 
@@ -161,6 +169,7 @@ class _CommandInTurns:
         self._activities = (ThreadActivity(), ThreadActivity())
 
     def __call__(self, seed: int) -> dict[Side, Finished]:
+        """Run the command once on each side with this seed, and return each run with that side's own seconds."""
         used_pace = self._fair_pace()
         lines = {side: command.line(side) for side in self._sides}
         commands = {side: [line] for side, line in lines.items()}
@@ -186,7 +195,9 @@ class _CommandInTurns:
     def _fair_pace(self) -> Pace:
         """Return how the sides may share the machine, going by what their threads have done in the runs so far.
 
-        The pace is `APART`, one side after the other, until upnotch has looked at the threads at least once.
+        The pace is `APART`, one side after the other, until upnotch has looked at the threads at least once. Then it is
+        turns on one core (`CORE`), or on all cores for parallel work. It stays apart if a side mostly waits, or waits
+        more than the other, since waiting goes on while a side is suspended and would seem free.
         """
         has_run = self._activities[0].looks > 0
         return pace.choose(self._activities, _MOST_FURTHER_CORES) if has_run else Pace.APART

@@ -63,9 +63,12 @@ def benchmark_files(git: Git) -> dict[str, list[str]]:
 def survey(side: Side) -> Survey:
     """Find, build and time the benchmarks at the baseline. Those that fail are left out."""
     function_ids = [f"{file}::{name}" for file, names in benchmark_files(Git(side.path)).items() for name in names]
+    # This drops the functions that the setting `measure.benchmarks` excludes, whatever sub-benchmarks they have.
     function_ids = [each for each in function_ids if not is_left_out(each, side.config.measure.benchmarks)]
     build_problems = _build_packages(side, function_ids)
     ids, run_problems = _discover(side, [each for each in function_ids if file_of(each) not in build_problems])
+    # `chosen` keeps the benchmarks that the setting `measure.benchmarks` matches. `counted.survey` runs each with more
+    # and more calls, until it can tell the time of one.
     return counted.survey(side, runner.chosen(side, ids), _batch, build_problems | run_problems, _NO_BENCHMARKS)
 
 
@@ -107,6 +110,7 @@ def _discover(side: Side, function_ids: Sequence[str]) -> tuple[dict[str, str], 
 def sampler(parent: Side, candidate: Side) -> Iterator[TakePair]:
     """Yield the function that takes one pair. It builds a package on both sides when a pair first needs it."""
     layouts = programs.layout_count(parent)
+    # A `CountedSampler` chooses each benchmark's number of calls, and runs its batch on both sides.
     take_counted_pair = counted.CountedSampler(parent, candidate, functools.partial(_batch, layouts=layouts))
     built_packages: set[str] = set()
 
@@ -159,6 +163,7 @@ def _batch(side: Side, name: str, benchmark_id: str, calls: int, *flags: str, la
 
     def read(ran: CommandRun) -> list[tuple[str, float]]:
         times = list(_times(benchmark_id, calls_each, ran))
+        # A layout that printed no time leaves the batch without a result.
         if len(times) < layouts:
             return []
         # The mean of the layouts' times is the one result. If more times were printed than layouts ran, the result is
@@ -179,6 +184,7 @@ def _command(side: Side, benchmark_id: str, *flags: str, layout: int = 0) -> str
     pattern = "/".join(f"^{part}$" for part in parts)
     arguments = ["-test.run=^$", f"-test.bench={pattern}", *flags, *programs.arguments(side).for_program]
     package = _package(benchmark_id)
+    # `fresh_copy` runs a copy of the program, since where a file's pages lie in memory shifts its speed.
     return runner.fresh_copy(side, programs.path(side, package, layout), arguments, package)
 
 

@@ -35,7 +35,8 @@ def _recipe(product: Product) -> str:
     """Return the command that builds the product as a Go program, or an empty string if it cannot be one.
 
     The program `NAME` is built from the package `cmd/NAME` if the module has that folder, and else from the module's
-    root.
+    root. `product.path` is given from a folder above the product, and `has_manifest` and `in_folder` look in that
+    folder.
     """
     name = product.path.name
     if not name or not product.has_manifest("go.mod") or product.in_folder(product.path).is_dir():

@@ -34,9 +34,11 @@ _IMPORT_PATH = re.compile(r'^\s*(?:import\s+)?(?:[\w.]+\s+)?"([^"\s]+)"\s*(?://.
 def detect(project: Project) -> Detection | None:
     """Return a config for the topmost module with benchmarks below the folder where `init` was started, or None.
 
-    The benchmarks of any other module are left out.
+    The benchmarks of any other module are left out. `init` tries the `fallback_tests` if the test gate fails as a
+    whole, and the `quick_tests` as a part to run first if the gate is slow.
     """
     all_files = benchmarks.benchmark_files(project.git)
+    # `nearest` returns the closest folder above the file that has a tracked go.mod, or None.
     module_of = {file: nearest(file, "go.mod", project.tracked) for file in all_files if file.startswith(project.start)}
     modules = [module for module in module_of.values() if module is not None]
     if not modules:

@@ -33,6 +33,7 @@ def read(side: Side, outcome: OutcomeBuilder) -> None:
     if "[build failed]" in outcome.done.stdout:
         outcome.did_not_build = True
     log = _PackageLog()
+    # `whole_stdout` is empty if the output was too long to keep, since a part of it would misreport the tests.
     for line in outcome.whole_stdout.splitlines():
         if active := _TEST_IS_ACTIVE.search(line):
             log.active_test = active["test"]

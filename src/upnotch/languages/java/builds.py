@@ -21,7 +21,8 @@ _RUN_OPTION_PREFIXES = ("--args=", "--tests=", "-Dexec.", "-Dtest=")
 def _separate(step: Step) -> BuildAndRun:
     """Split a step that builds and runs into a command that only builds, and the unchanged step.
 
-    In the build, a goal that compiles takes the place of each goal that runs a program or tests.
+    In the build, a goal that compiles takes the place of each goal that runs a program or tests. `RUNNING_GOAL` matches
+    those goals by words such as `run`, `test` or `exec`. So `mvn -q exec:java` is built by `mvn -q compile`.
     """
     build = step.words[:1]
     for previous, word in itertools.pairwise(step.words):

@@ -74,6 +74,7 @@ def _with_scope(project: Project, config: Config, sources: list[str], benchmark_
 
     editable = list(filter(project.paths(config).editable, sources))
     scope = [layout.pattern(main) for main in sorted(main_sets) if any(path.startswith(main) for path in editable)]
+    # `source_scope` gives the repository's top-level folders and files that hold source code.
     return replace(config, scope=scope or layout.source_scope(editable, project.suffixes()))
 
 

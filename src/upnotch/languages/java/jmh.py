@@ -71,6 +71,7 @@ def benchmark_files(git: Git) -> list[str]:
 def survey(side: Side) -> Survey:
     """List the benchmarks at the baseline, and run each once. Those that fail are left out."""
     listing = _list_benchmarks(side)
+    # `chosen` keeps the benchmarks that the setting `measure.benchmarks` matches.
     ids = runner.chosen(side, listing.ids)
     runs = runner.run_alone(side, [_batch(side, name, benchmark_id) for name, benchmark_id in ids.items()])
     run_problems = {name: run.problem for name, run in zip(ids, runs, strict=True) if run.problem}
@@ -85,6 +86,7 @@ def sampler(parent: Side, candidate: Side) -> Iterator[TakePair]:
     def plan(side: Side, names: Sequence[str], seed: int) -> list[Batch]:
         return [_batch(side, name, ids[name]) for name in names]
 
+    # For each pair, `BatchSampler` asks `plan` for each side's batches, runs them, and reads their times.
     yield runner.BatchSampler(parent, candidate, plan)
 
 
@@ -93,6 +95,7 @@ def profile(side: Side, pattern: str | None) -> sampled.Profiled:
 
     One profiler samples stacks, and the other counts the allocated bytes.
     """
+    # The stored survey has the benchmarks' ids by name. Before there is one, JMH is asked for them.
     ids = side.facts.survey.ids or runner.chosen(side, _list_benchmarks(side).ids)
     names = sampled.pick(side, ids, pattern)
     files = _source_files(side)

@@ -96,6 +96,7 @@ def _own_share(ran: CommandRun) -> float:
     last_result = output.find("/op", iteration_starts[-1])
     if last_result < 0:
         return ran.share()
+    # `printed_at` tells when an offset of the output arrived. `share` takes a span's length and the offset at its end.
     seconds = ran.printed_at(last_result) - ran.printed_at(iteration_starts[0])
     return ran.share(seconds, last_result) if seconds > 0 else ran.share()
 

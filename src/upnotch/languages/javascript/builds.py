@@ -28,6 +28,7 @@ def _expand_script(step: Step, read: ReadTracked) -> PackageScript | None:
         return None
     try:
         scripts = json.loads(read("package.json"))["scripts"]
+        # npm runs the script `preNAME` before `NAME`.
         line = " && ".join(scripts[name] for name in (f"pre{call[1]}", call[1]) if name in scripts)
     except (ValueError, KeyError, TypeError):
         return None

@@ -57,6 +57,8 @@ def detect(project: Project) -> Detection | None:
     """Return a config for the benchmarks below the folder where `init` was started, or None if there are none.
 
     Where several folders have a `vitest bench` of their own, the one that runs the most benchmark files is taken.
+    `init` tries the `fallback_tests` if the test gate fails as a whole, and the `quick_tests` as a part to run first if
+    the gate is slow.
     """
     modules = Modules(project)
     folder_of = {file: _vitest_folder(modules, file) for file in _benchmark_files(modules)}
@@ -92,6 +94,7 @@ def detect(project: Project) -> Detection | None:
 
 
 def _benchmark_files(modules: Modules) -> list[str]:
+    """Return the vitest benchmark files in packages below the folder where `init` was started."""
     project = modules.project
     named = (path for path in modules.code if path.startswith(project.start) and re.search("(?i)bench|perf", path))
     in_packages = (path for path in named if modules.package_folder(path) is not None)
@@ -109,7 +112,10 @@ def _is_benchmark(path: str, text: str) -> bool:
 
 
 def _vitest_folder(modules: Modules, file: str) -> str:
-    """Return the folder in which the project runs this file's `vitest bench`."""
+    """Return the folder in which the project runs this file's `vitest bench`.
+
+    That is the nearest package above the file with a vitest config or script, or else simply the nearest package.
+    """
     folders = list(filter(modules.is_package, layout.folders_above(file)))
     for folder in folders:
         if modules.vitest_configs(folder) or "vitest" in " ".join(modules.package(folder).table("scripts").values()):
@@ -200,6 +206,7 @@ def _gates(modules: Modules, benchmarks: _Benchmarks, config: Config) -> Gates:
     in_scope = [package for package in benchmarks.measured if package.folder in folders_in_scope]
     tested = [benchmarks.package] if _has_own_tests(modules, benchmarks) else in_scope
     typecheck = functools.partial(script_gates.typecheck, modules.project)
+    # `in_each` joins the packages' commands into one shell line, and runs each in its package's folder.
     return Gates(
         build=in_each(_packages_to_build(modules, benchmarks), script_gates.build),
         typecheck=in_each(in_scope, typecheck) or in_each([benchmarks.package], typecheck),

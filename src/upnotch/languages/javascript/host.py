@@ -32,18 +32,22 @@ class VitestHost(Worker):
     """A vitest that runs on one side. Its first event is `ready`, with the benchmark files."""
 
     def __init__(self, side: Side) -> None:
+        """Start vitest, after removing what earlier measurements have left in the checkout."""
         folder, args = _split_off_root(side.config.measure.args)
+        # vitest has to be installed in the user's working tree, from which `carry` brings it into the checkout.
         node.require_vitest(side.context.source.root, folder, side.config.carry)
         side.sweep()
         argv = ["/bin/sh", "-c", _START_NODE, "sh", str(PROBES / "vitest_host.mjs"), folder, *args]
+        # `layout_variables` sets UPNOTCH_SEED, and pads the environment so that the memory layout varies with the seed.
         super().__init__(side, argv, layout_variables(fresh_seed()))
         # This is the benchmark file that was opened last.
         self.file = ""
+        # `IS_VISIBLE` is true on a system that shows a command's processes and threads in /proc, as Linux does.
         self._all_cores = os.sched_getaffinity(0) if tree.IS_VISIBLE else set()
         self._is_pinned = False
 
     def open(self, file: str, seed: int) -> None:
-        """Start a process that runs this benchmark file."""
+        """Start a process that runs this benchmark file. Its code finds `seed` in UPNOTCH_SEED."""
         self.file = file
         self.send(file=file, seed=seed)
 
@@ -74,7 +78,7 @@ class VitestHost(Worker):
         super().send(**command)
 
     def pin(self, core: int) -> None:
-        """Hold vitest to one core, until it goes on to the next benchmark."""
+        """Hold vitest to one core, which both sides share while timed, until it goes on to the next benchmark."""
         self._move_to({core})
 
     def _move_to(self, cores: set[int]) -> None:
@@ -88,7 +92,8 @@ class VitestHost(Worker):
     def crowd(self) -> list[int]:
         """Return the ids of vitest's processes if it has helper threads or processes, and else nothing.
 
-        vite's esbuild is left out, since every benchmark would otherwise seem to start a helper.
+        vite's esbuild is left out, since every benchmark would otherwise seem to start a helper. The caller suspends
+        these processes while the other side is timed.
         """
         pids = super().crowd()
         with contextlib.suppress(OSError):

@@ -62,6 +62,7 @@ class JavaScript(Language):
         return detect.detect(project)
 
     def find_toolchain(self, search: Search) -> Toolchain:
+        """Return Node with the packages' programs on its PATH. `program` is None where vitest is not the measure."""
         toolchain = super().find_toolchain(search)
         if not toolchain.program:
             return toolchain

@@ -69,6 +69,8 @@ class _VitestVisitor:
                     finished.add(self._current)
 
     def _visit_file(self, host: VitestHost, file: str) -> None:
+        """Open a file, note how long it takes to load, and stop at each wanted benchmark that was not yet visited."""
+
         def is_due(name: str) -> bool:
             benchmark_id = f"{file}::{name}"
             return benchmark_id not in self._visited_ids and self._is_id_wanted(benchmark_id)
@@ -91,6 +93,7 @@ class _VitestVisitor:
             self._problems[file] = f"{file} fails.{quote(message.text)}"
 
     def _visit_benchmark(self, host: VitestHost, file: str, benchmark_id: str) -> None:
+        """Call the function at one benchmark. A `BenchmarkError` holds the event that reported its failure."""
         self._visited_ids.add(benchmark_id)
         self._current = benchmark_id
         try:

@@ -89,6 +89,7 @@ def _time_at_baseline(host: VitestHost) -> _BaselineTiming:
 def _as_survey(side: Side, ids: dict[str, str], timings: Mapping[str, _BaselineTiming], visits: VitestVisits) -> Survey:
     """Return the survey of the benchmarks that work. `ids` is by name, and `timings` is by id."""
     counts_by_file = Counter(map(file_of, ids.values()))
+    # `paths` tells which files are frozen. It is given the benchmark files, which are frozen too.
     paths = side.context.paths(counts_by_file)
     seconds = {}
     # These benchmarks run only frozen files, which no experiment may change.
@@ -111,6 +112,7 @@ def _as_survey(side: Side, ids: dict[str, str], timings: Mapping[str, _BaselineT
         unit="ns",
         values={name: timings[benchmark_id].call_ns for name, benchmark_id in ids.items()},
         ids=ids,
+        # As in `seconds`, one side is charged half: here, of the time that vitest takes to start.
         starting=visits.start_seconds / 2,
         metrics={PEAK_MEMORY: peak_mem_mb} if PEAK_MEMORY in side.config.guards else {},
         seconds=seconds,
@@ -156,6 +158,7 @@ class _VitestSampler:
             parent_warmed, candidate_warmed = [host.expect("warmed") for host in self._hosts]
             parent_peak_mb = max(parent_peak_mb, parent_warmed.peak_mem_mb)
             candidate_peak_mb = max(candidate_peak_mb, candidate_warmed.peak_mem_mb)
+            # The race gets its part of the pair's time, and then tells both hosts to go on.
             typical[name], means[name] = self._races.run(self._hosts, name, len(names), seed)
         # The only further metric that the survey can have is the peak memory.
         return Pair(typical, means, dict.fromkeys(self._survey.metrics, (parent_peak_mb, candidate_peak_mb)))
@@ -205,6 +208,7 @@ def _missing_error(host: VitestHost, names: Sequence[str], message: Message) -> 
 
 def profile(side: Side, pattern: str | None) -> sampled.Profiled:
     """Run the benchmarks that match `pattern`, or else those of `measure.focus`, under V8's profilers."""
+    # The stored survey is empty until the unchanged code has been measured, and then a survey is made here.
     known = side.facts.survey if side.facts.survey.ids else survey(side)
     name_by_id = {known.ids[name]: name for name in sampled.pick(side, known.ids, pattern)}
     files = set(map(file_of, name_by_id))

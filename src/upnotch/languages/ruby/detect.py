@@ -1,4 +1,9 @@
-"""Works out the config of a Ruby project: its benchmark-ips scripts, its scope and its test gate."""
+"""Works out, for `upnotch init`, the config of a Ruby project: its benchmark-ips scripts, scope and test gate.
+
+The config's *scope* is the files that an experiment may edit, and its *test gate* is the command whose tests a change
+must keep passing. `carry` lists the untracked files that upnotch's checkouts need all the same. A gem is known by its
+folder, which has a final slash and is empty for the repository's root.
+"""
 
 import re
 
@@ -21,7 +26,10 @@ _LOAD_TESTS = (
 
 
 def detect(project: Project) -> Detection | None:
-    """Take the topmost gem that has benchmark scripts below the start folder, and leave out those of any other."""
+    """Take the topmost gem that has benchmark scripts below the start folder, and leave out those of any other.
+
+    The start folder is where `init` was started. The result is None if there is no such script.
+    """
     all_files = gems.benchmark_files(project.root, project.tracked)
     folder_of = {file: gems.folder_of(file, project.tracked) for file in all_files if file.startswith(project.start)}
     if not folder_of:
@@ -39,7 +47,10 @@ def detect(project: Project) -> Detection | None:
 
 
 def complete(project: Project, detection: Detection) -> Detection:
-    """For `init --time` and `--verify`: where Ruby files are in scope, carry Bundler's files, and find a test gate."""
+    """For `init --time` and `--verify`: where Ruby files are in scope, carry Bundler's files, and find a test gate.
+
+    Those flags measure a command that the user gives. `detection` holds the config so far, and a gate in it stays.
+    """
     sources = [path for path in project.editable(detection.config) if path.endswith(gems.SUFFIXES)]
     if not sources:
         return detection
@@ -70,7 +81,10 @@ def _untracked_bundler_files(project: Project, folder: str) -> list[str]:
 
 
 def _with_test_gate(project: Project, detection: Detection, folder: str) -> Detection:
-    """Give the detection the gem's likeliest test command as its gate, and any other as a fallback."""
+    """Give the detection the gem's likeliest test command as its gate, and any other as a fallback.
+
+    `init` tries the fallbacks in turn if the gate fails as a whole.
+    """
     commands = [layout.inside(folder, command) for command in _test_commands(project, folder)]
     if not commands:
         return detection

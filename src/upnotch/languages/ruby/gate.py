@@ -2,6 +2,9 @@
 
 Every Ruby process of the gate loads `probes/report_tests.rb`, which writes a line for each test. A command that runs
 neither of the two leaves no report, and counts by its exit code.
+
+The test gate is the command whose tests a change must keep passing. upnotch runs what `ask` returns in a checkout (a
+*side*), and then calls `read`. The *probe* is report_tests.rb.
 """
 
 import re

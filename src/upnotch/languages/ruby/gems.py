@@ -23,6 +23,7 @@ def folder_of(path: str, tracked: Collection[str]) -> str:
 
 def benchmark_files(root: Path, tracked: Iterable[str]) -> list[str]:
     """Return the scripts that call benchmark-ips. A library's own files and its tests are not such scripts."""
+    # A path is `in` this object if it matches one of these gitignore patterns.
     no_scripts = Patterns(["lib/", "vendor/", *TEST_PATTERNS])
     scripts = (path for path in tracked if path.endswith(".rb") and path not in no_scripts and (root / path).is_file())
     return [path for path in scripts if _CALLS_IPS.search((root / path).read_text("utf-8", errors="replace"))]

@@ -1,4 +1,13 @@
-"""Ruby's benchmark-ips. Each entry runs in a process of its own, where a probe times a given number of iterations."""
+"""Measures Ruby's benchmark-ips scripts, for `measure.kind = "ips"`.
+
+A *side* is one checkout: the candidate change, or the parent that it has to beat. `survey` finds and times the
+benchmarks once, on the unchanged code. `sampler` takes *pairs*, each one measurement of both sides. A `Batch` is a
+shell command with the function that reads its times.
+
+An *entry* is one `x.report` of a script, and its id reads `file::label`. Each runs in a process of its own, into which
+Ruby loads the *probe*, `probes/time_ips.rb`. That reads a request in UPNOTCH_IPS: `list` names the entries, and `COUNT
+LABEL` times so many iterations of one.
+"""
 
 import contextlib
 import functools
@@ -61,19 +70,25 @@ class _Scripts:
     def list_entries(self, side: Side) -> _Listing:
         """Run each script that the config does not leave out, since only that shows its entries."""
         all_files = gems.benchmark_files(side.path, self._tracked)
+        # In `measure.benchmarks`, `!path` leaves a file out.
         files = [file for file in all_files if f"!{file}" not in side.config.measure.benchmarks]
+        # These batches time nothing, so they name no benchmark and read no time.
         batches = [Batch([], self.command(side, file, "list"), lambda _: ()) for file in files]
         files_run: dict[str, list[str]] = {}
         problems = {}
         for file, run in zip(files, runner.run_alone(side, batches), strict=True):
             files_run |= read_entries(file, run.ran.text)
             if run.problem:
+                # The batch names no benchmark, so `run.problem` lacks a subject, as in " failed when measured".
                 problems[file] = f"{file}{run.problem}"
         return _Listing(files_run, problems)
 
 
 def read_entries(file: str, output: str) -> dict[str, list[str]]:
-    """Return the id of each entry that the probe has listed for a script, with the files that the entry runs."""
+    """Return the id of each entry that the probe has listed for a script, with the files that the entry runs.
+
+    The probe prints `upnotch entry LABEL`, and then `upnotch runs PATH` for each of that entry's files.
+    """
     files_run: dict[str, list[str]] = {}
     latest_files: list[str] = []
     for word, text in _LISTED.findall(output):
@@ -90,13 +105,19 @@ def read_times(name: str, iterations: int, ran: CommandRun) -> Iterator[tuple[st
         if int(result["count"]) != iterations:
             raise UnreadableError(f"it ran {result['count']} iterations, and not the {iterations} it was asked for.")
         timed_ns = int(result["ns"])
+        # The two sides may run in turns, and the probe's clock goes on while its side is suspended. `share` is the part
+        # of the timed span in which this side ran.
         yield name, timed_ns / iterations * ran.share(timed_ns / 1e9, result.start())
 
 
 def survey(side: Side) -> Survey:
-    """Find the entries and their cost. Those that run none of the scope, as a rival's does, are marked as foreign."""
+    """Find and time the entries on the unchanged code. Those that fail are left out.
+
+    An entry is *foreign* if it runs no file that an experiment may edit, as where it times a rival library.
+    """
     scripts = _Scripts(side)
     listing = scripts.list_entries(side)
+    # `chosen` keeps the benchmarks that the setting `measure.benchmarks` matches.
     ids = runner.chosen(side, by_name(list(listing.files_run)))
     # A script may fail only after its entries, as where it reads their results. They can be timed all the same.
     files_with_entries = set(map(file_of, listing.files_run))
@@ -106,6 +127,7 @@ def survey(side: Side) -> Survey:
         for file, problem in listing.problems.items()
         if file in files_with_entries
     ]
+    # This runs each entry with more and more iterations, until it can tell the time of one.
     timed = counted.survey(side, ids, scripts.batch, unusable, _NO_BENCHMARKS)
     foreign = [name for name, entry_id in timed.ids.items() if not _runs_scope(side, entry_id, listing)]
     return replace(timed, foreign=foreign, warnings=[*timed.warnings, *cut_short])
@@ -113,6 +135,7 @@ def survey(side: Side) -> Survey:
 
 def _runs_scope(side: Side, entry_id: str, listing: _Listing) -> bool:
     """Whether the entry runs a file that an experiment may edit."""
+    # `paths` tells which files are editable. It is given the entry's own script, which never is.
     paths = side.context.paths([file_of(entry_id)])
     checkout = side.path.resolve()
     files = (Path(file).resolve() for file in listing.files_run[entry_id])
@@ -121,16 +144,19 @@ def _runs_scope(side: Side, entry_id: str, listing: _Listing) -> bool:
 
 @contextlib.contextmanager
 def sampler(parent: Side, candidate: Side) -> Iterator[TakePair]:
+    """Yield the function that takes one pair. It chooses each entry's iterations, and runs its batch on both sides."""
     yield counted.CountedSampler(parent, candidate, _Scripts(parent).batch)
 
 
 def profile(side: Side, pattern: str | None) -> sampled.Profiled:
-    """Return only the time of each entry, as there is no profiler."""
+    """Time the entries that match `pattern`, or else those of `measure.focus`. Ruby has no profiler of its own."""
+    # The stored survey has each entry's id, its time per iteration (`values`) and its untimed work per iteration.
     known = side.facts.survey if side.facts.survey.ids else survey(side)
     names = sampled.pick(side, known.ids, pattern)
     scripts = _Scripts(side)
     batches = []
     for name in names:
+        # Each entry is timed for as long as it would be in a pair, and `calls_in` turns that time into iterations.
         iterations = counted.calls_in(counted.window_ns(len(names)), known.values[name], known.untimed.get(name, 0))
         batches.append(scripts.batch(side, name, known.ids[name], iterations))
     return runner.only_times(side, batches, _NO_PROFILER)

@@ -22,10 +22,14 @@ class _RubyToolchain(Toolchain):
     """Ruby as it is found on this machine, for a project whose commands run it."""
 
     def adjust(self, env: dict[str, str], site: Site) -> dict[str, str]:
+        """Return the variables for a command that upnotch runs in a checkout. Its load path is as for an agent."""
         return env | self.agent_variables(env, site)
 
     def agent_variables(self, env: Mapping[str, str], site: Site) -> dict[str, str]:
-        """Put the checkout's `lib` first on the load path, so that `require` finds it before an installed copy."""
+        """Put the checkout's `lib` first on the load path, so that `require` finds it before an installed copy.
+
+        The result is added to the variables of the coding agent, so that what it runs uses its own edits.
+        """
         folders = [str(site.checkout / "lib"), env.get("RUBYLIB", "")]
         return {"RUBYLIB": os.pathsep.join(filter(None, folders))}
 
@@ -62,8 +66,11 @@ class Ruby(Language):
 
     def find_toolchain(self, search: Search) -> Toolchain:
         """Return a toolchain that sets the load path, wherever the benchmarks or a command run Ruby."""
+        # The config measures with benchmark-ips. The base class then refuses a missing ruby, and else finds its
+        # version.
         if self.own_kind(search.config):
             return _RubyToolchain(self.installation, _RUBY, super().find_toolchain(search).version)
+        # `with_scripts` is the text of the config's commands, and of the shell scripts and the Makefile that they call.
         is_run = gate.COMMAND.search(toolchains.with_scripts(search.config, search.root))
         if is_run and _RUBY.is_installed(search.env):
             return _RubyToolchain(self.installation, _RUBY, _RUBY.version(search.root, search.env))

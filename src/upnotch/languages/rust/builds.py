@@ -47,7 +47,10 @@ def _cargo_options(arguments: list[str]) -> list[str]:
 
 
 def _recipe(product: Product) -> str:
-    """Return the cargo command that makes a product below `target`, or an empty string for any other product."""
+    """Return the cargo command that makes a product below `target`, or an empty string for any other product.
+
+    `product.top` is the first part of its path. `target/release/examples/x` gives `cargo build --release --example x`.
+    """
     if product.top != "target" or not product.has_manifest("Cargo.toml"):
         return ""
     words = ["cargo", "build"]

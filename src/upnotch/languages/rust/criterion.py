@@ -88,6 +88,7 @@ class _BenchPrograms:
         """Return the shell command that passes a request to the hook, in the folder that `cargo bench` would use."""
         folder = side.path / self.targets[file].folder
         env = [f"{_HOOK_VARIABLE}={request}", f"CARGO_MANIFEST_DIR={folder}", f"CRITERION_HOME={side.tmp}/criterion"]
+        # `fresh_copy` runs a copy of the program, since where a file's pages lie in memory shifts its speed.
         run = runner.fresh_copy(side, self._programs[side, file], ["--bench", "--noplot"], str(folder))
         return f"export {shlex.join(env)}; {run}"
 
@@ -134,6 +135,8 @@ def survey(side: Side) -> Survey:
     build_problems = _build_targets(side, programs, files)
     ids, list_problems = _list_benchmarks(side, programs, [file for file in files if file not in build_problems])
     problems = build_problems | list_problems
+    # `chosen` keeps the benchmarks that the setting `measure.benchmarks` matches. `counted.survey` runs each with more
+    # and more calls, until it can tell the time of one.
     return counted.survey(side, runner.chosen(side, ids), programs.batch, problems, _NO_BENCHMARKS)
 
 
@@ -145,6 +148,7 @@ def _build_targets(side: Side, programs: _BenchPrograms, files: Sequence[str]) -
         try:
             programs.build(side, file)
         except ReasonError as error:
+            # This is the error's message without its opening words, which name the side.
             problems[file] = runner.without_side(error)
             continue
         if not programs.has_hook(side, file):
@@ -173,6 +177,7 @@ def _list_benchmarks(
 def sampler(parent: Side, candidate: Side) -> Iterator[TakePair]:
     """Yield the function that takes one pair. It builds a target, on both sides at once, when a pair first needs it."""
     programs = _BenchPrograms(parent)
+    # A `CountedSampler` chooses each benchmark's number of calls, and runs its batch on both sides.
     take_counted_pair = counted.CountedSampler(parent, candidate, programs.batch)
 
     def take_pair(names: Sequence[str], seed: int) -> Pair:
@@ -191,6 +196,7 @@ def profile(side: Side, pattern: str | None) -> sampled.Profiled:
     known = side.facts.survey if side.facts.survey.ids else survey(side)
     names = sampled.pick(side, known.ids, pattern)
     programs = _BenchPrograms(side)
+    # Each benchmark is timed for as long as it would be in a pair, and `calls_in` turns that time into calls.
     ns_each = counted.window_ns(len(names))
     batches = []
     for name in names:

@@ -24,7 +24,9 @@ _IDEAS = Path(__file__).with_name("ideas.md")
 def detect(project: Project) -> Detection | None:
     """Return a config for the benchmarks below the folder where `init` was started, or None if there are none.
 
-    The scope is the source of the packages that the benchmarks use.
+    The scope is the source of the packages that the benchmarks use. Benchmarks elsewhere are left out. `init` tries the
+    `fallback_tests` if the test gate fails as a whole, and the `quick_tests` as a part to run first if the gate is
+    slow.
     """
     benches = crates.criterion_benches(project.root, project.tracked)
     files = [file for file in benches if file.startswith(project.start)]
@@ -86,6 +88,7 @@ def _used_packages(with_benchmarks: set[str], with_code: set[str], manifests: di
 def _scope(folder: str, manifests: dict[str, Manifest]) -> list[str]:
     """Return the patterns of a package's source, without its build script, which can change how all is compiled."""
     sources = _source_folder(folder, manifests)
+    # A library whose root lies beside Cargo.toml shares its folder with build.rs. One in `src/` does not.
     if sources == folder:
         return [f"/{folder}**/*.rs", f"!/{folder}build.rs"]
     return [layout.pattern(sources) if folder else f"/{sources}"]

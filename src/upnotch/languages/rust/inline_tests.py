@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 class RustInlineTests:
-    """Rust's `InlineTests`, which explains each method."""
+    """What upnotch asks about inline tests. Each method does nothing unless a Rust file is among its paths."""
 
     def __init__(self, git: Git) -> None:
         self._git = git
@@ -40,6 +40,10 @@ class RustInlineTests:
         return self._guard.restored(changes, is_guarded) if self.may_hold_tests(changes) else {}
 
     def check(self, changes: Changes, is_guarded: Callable[[str], bool], allow_new_files: bool) -> None:
-        """Refuse the changes to tests that `restored` cannot undo."""
+        """Refuse the changes to tests that `restored` cannot undo.
+
+        Such a change deletes a test, or adds code that only tests would run. Without `allow_new_files`, a new file of
+        tests is refused too.
+        """
         if self.may_hold_tests(changes):
             self._guard.check(changes, is_guarded, allow_new_files)

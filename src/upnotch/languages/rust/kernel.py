@@ -2,7 +2,8 @@
 
 A *side* is one checkout: the candidate change, or the parent that it has to beat. `survey` runs the harness on the
 unchanged code, and `sampler` takes *pairs*, each one run on both sides. Where the harness offers to pause between its
-timings, the two sides run in *turns*, so that load hits both alike.
+timings, the two sides run in *turns*, so that load hits both alike. A *seed* is a random number that the harness gets
+in UPNOTCH_SEED, to draw its inputs from. The survey's result is later found in `side.facts.survey`.
 """
 
 import contextlib
@@ -32,7 +33,8 @@ _MOST_FURTHER_CORES = 0.15
 # The first pair runs one side after the other, to learn whether the sides may share one core, and so it is noisier.
 # That pair is thrown away if a run takes less than this.
 _WARM_UP_UNDER_SECONDS = 5
-# The harness offers its turn to the other side by writing to this file descriptor.
+# The harness finds this number in UPNOTCH_TURN. It offers its turn to the other side by writing a byte to that file
+# descriptor, and goes on when a byte comes back. upnotch's shell opens the descriptor as a copy of its stdout.
 _TURN_DESCRIPTOR = "3"
 
 
@@ -54,7 +56,9 @@ def survey(side: Side) -> Survey:
         return done
 
     endless_seeds = iter(fresh_seed, None)
+    # `read_block` reads the mean time, the worst time and the peak memory from what the harness prints.
     samples = command.first_samples(side, read_block, endless_seeds, run_and_check)
+    # With `can_be_exact`, a number that is the same under every seed is later compared without statistics.
     result = command.survey(samples, can_be_exact=True)
     return replace(result, unit=result.unit or "ns", takes_turns=harness.has_offered_turns)
 
@@ -66,11 +70,13 @@ def sampler(parent: Side, candidate: Side) -> Iterator[TakePair]:
     run_in_turns = _HarnessInTurns(parent, candidate) if facts.survey.takes_turns else None
 
     def check_runs(runs: dict[Side, Finished], seed: int) -> list[Check]:
+        # In turns, a harness's own total time may include the other side's run, which its time limit must not count.
         for side, other in ((parent, candidate), (candidate, parent)):
             check_run(side, runs[side], seed, waited_seconds=runs[other].seconds if run_in_turns else 0)
         return [passed("output", "The harness found every answer right.")]
 
     take_pair = command.pairs(parent, candidate, read_block, check_runs, run_in_turns)
+    # `facts.seconds` has how long a run took at the baseline, which is the unchanged code.
     if run_in_turns and facts.seconds["measure"] < _WARM_UP_UNDER_SECONDS:
         take_pair(list(facts.survey.values), fresh_seed())
     yield take_pair
@@ -79,7 +85,8 @@ def sampler(parent: Side, candidate: Side) -> Iterator[TakePair]:
 def profile(side: Side, pattern: str | None) -> Profiled | None:
     """Return the time of each pairing whose name matches `pattern`, or None if the harness lists no pairings.
 
-    A pairing is one shape of input with one distribution of values, such as `small/sorted`.
+    A *pairing* is one shape of input with one distribution of values, and has nothing to do with the sides' pairs. The
+    harness times each, and prints a line such as `pairing small/sorted: 1.5 ns`. One run is made, with no profiler.
     """
     seed = fresh_seed()
     done = command.run(side, seed)
@@ -87,8 +94,9 @@ def profile(side: Side, pattern: str | None) -> Profiled | None:
     times = pairing_times(done)
     if not times:
         return None
-    # `pick` takes ids by name, and a pairing has no id.
+    # `pick` matches the pattern against the keys. The values would be benchmarks' ids, which pairings do not have.
     names = pick(side, dict.fromkeys(times, ""), pattern or "*")
+    # The first empty list says that no call stacks were sampled, and the second that there are no warnings.
     return [Sampled(name, [], times[name]) for name in names], []
 
 
@@ -103,13 +111,15 @@ class _HarnessInTurns:
         self.has_offered_turns = False
 
     def __call__(self, seed: int) -> dict[Side, Finished]:
+        """Run the harness once on each side with this seed, and return each run with the seconds of its own turns."""
         context = self._sides[0].context
         line = command.line(self._sides[0])
+        # These variables pass the seed on, and give both sides the same memory layout, which differs from seed to seed.
         env = layout_variables(seed)
         if context.config.measure.turns:
             env["UPNOTCH_TURN"] = _TURN_DESCRIPTOR
-        # All output goes to stderr, so that upnotch's channel carries nothing but the harness's offers to pause. Each
-        # offer becomes one entry in a run's `marks`.
+        # upnotch reads the shell's stdout for offers to pause, so the harness's output is sent to stderr. Each offer
+        # then becomes one entry in a run's `marks`. With `by_yields`, the turn changes only at such an offer.
         with turns.start_shells({side: [f"exec >&2; {line}"] for side in self._sides}, env) as shells:
             runs = turns.run_next(shells, self._fair_pace(), self._activities, seed, by_yields=True)
         self.has_offered_turns = all(ran.marks for ran in runs)
@@ -127,6 +137,7 @@ class _HarnessInTurns:
         """
         if len(self._sides) == 1 or not self._activities[0].looks:
             return Pace.APART
+        # `choose` picks turns on one core, or on all cores for parallel work. It stays apart if a side mostly waits.
         return pace.choose(self._activities, _MOST_FURTHER_CORES)
 
 

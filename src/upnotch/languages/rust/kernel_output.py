@@ -42,6 +42,8 @@ def check_run(side: Side, done: Finished, seed: int, waited_seconds: float = 0) 
     """Raise an error for a wrong answer, a crash or a run that took too long.
 
     `waited_seconds` is how long the harness paused while the other side ran. Its own total time includes that wait.
+    `seed` is the number that the harness drew its inputs from. A word such as `timeout` is the reason code under which
+    the change is refused.
     """
     output = _output(done)
     says_fail = any(line.text.lower().startswith("fail") for line in _lines(output, _CORRECTNESS))
@@ -79,12 +81,14 @@ def read_block(side: Side, done: Finished) -> dict[str, command.Figure]:
     geomean = GEOMEAN_PREFIX + operation
     worst = WORST_PREFIX + operation
     block = {name: _lines(output, name) for name in (_CORRECTNESS, geomean, worst, PEAK_MEMORY, _TOTAL_SECONDS)}
+    # The kernel's own code could print a second block with better times.
     if len(block[geomean]) > 1:
         lines = quote("\n".join(match.line for match in block[geomean]))
         raise side.failure("measurement_tampered", f"The block was printed more than once:{lines}")
     _check_block(block, output)
     figures = {}
     for name in (geomean, worst, PEAK_MEMORY):
+        # `printed_figure` reads the number on the last of these lines, in the unit that it had on the unchanged code.
         figures[name] = command.printed_figure(side, name, block[name])
         if name != PEAK_MEMORY and figures[name].value <= 0:
             raise UnreadableError(f"A time has to be above zero:{quote(block[name][-1].line)}")
@@ -100,6 +104,7 @@ def _check_block(block: dict[str, list[reader.Match]], output: str) -> None:
     correctness = block[_CORRECTNESS][-1]
     if not correctness.text.lower().startswith("pass"):
         raise UnreadableError(f"`correctness` has to be pass or fail:{quote(correctness.line)}")
+    # This raises `UnreadableError` if the line has no number.
     reader.read(block[_TOTAL_SECONDS][-1])
 
 
@@ -110,6 +115,7 @@ def _operation(side: Side, output: str) -> str:
     output decides, and `<op>` stands in for the error message if no line names an operation.
     """
     printed: list[str] = [name.lower() for name in _OPERATION.findall(output)]
+    # The survey is the baseline's measurement. Its one value has a name such as `geomean_ns_per_byte`.
     at_baseline = next(iter(side.facts.survey.values), "").removeprefix(GEOMEAN_PREFIX)
     if at_baseline:
         if printed and at_baseline not in printed:
@@ -124,7 +130,10 @@ def _operation(side: Side, output: str) -> str:
 
 
 def pairing_times(done: Finished) -> dict[str, float]:
-    """Return the nanoseconds of each pairing of an input shape and a distribution, if the harness lists them."""
+    """Return the nanoseconds of each pairing of an input shape and a distribution, if the harness lists them.
+
+    The harness times each shape of input with each distribution of values, and may print one line for each.
+    """
     return {name: float(ns) for name, ns in _PAIRING_LINE.findall(_output(done))}
 
 

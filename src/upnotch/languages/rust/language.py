@@ -40,7 +40,11 @@ class _Cargo(Toolchain):
     """Rust as it is found on this machine."""
 
     def adjust(self, env: dict[str, str], site: Site) -> dict[str, str]:
-        """Give each checkout a target folder of its own. In a shared folder, both would run the same build."""
+        """Give each checkout a target folder of its own. In a shared folder, both would run the same build.
+
+        Cargo's default is inside the checkout already. It is set outright where the user's variables name a folder, and
+        for criterion.
+        """
         if "CARGO_TARGET_DIR" in env or site.config.measure.kind == _CRITERION.name:
             return env | {"CARGO_TARGET_DIR": str(site.checkout / "target")}
         return env
@@ -73,6 +77,8 @@ class Rust(Language):
     def find_toolchain(self, search: Search) -> Toolchain:
         """Return cargo. Under one of Rust's own kinds, a checkout keeps its `target` from one build to the next."""
         toolchain = super().find_toolchain(search)
+        # `own_kind` is None unless the config measures with criterion or a kernel. A cached folder is a link into the
+        # checkout's build cache.
         cached_folders = ["target"] if toolchain.program and self.own_kind(search.config) else []
         return _Cargo(toolchain.installation, toolchain.program, toolchain.version, cached_folders)
 

@@ -38,6 +38,7 @@ _TIE_PERCENT = 3.0
 
 
 def _plan(request: ScaffoldRequest) -> Scaffold:
+    """Return the new kernel's settings, with the functions that later give its files and the warnings for the user."""
     git = request.git
     # This refuses a cargo that does not work.
     CARGO.version(git.root, os.environ)
@@ -59,6 +60,7 @@ SCAFFOLDING = Scaffolding(_plan, marker_file=_RUNNER, often_ignored=("Cargo.lock
 
 def _target_table(request: ScaffoldRequest, folder: PurePosixPath) -> dict[str, Any]:
     """Return the kernel's settings. An experiment may edit only kernel.rs, and the harness is frozen against edits."""
+    # `literal` turns a path into a gitignore pattern that matches only that path.
     source = str(folder / "kernel.rs")
     table: dict[str, Any] = {
         "goal": request.goal or f"Make the {request.name} kernel faster",
@@ -97,16 +99,19 @@ def _files(name: str, folder: PurePosixPath, config: Config) -> dict[str, str]:
 
 
 def _warnings(git: Git, folder: PurePosixPath, config: Config) -> list[str]:
+    """Return what the user should know about the new kernel. `config` is its finished target."""
     warnings = []
     if not config.gates.lint:
         warnings.append(
             "There is no lint gate, as `cargo clippy` does not run. `rustup component add clippy` installs it."
         )
+    # Guards limit further numbers, and `goal_value` is the value to reach. The kernel's own table sets neither.
     if config.guards or config.goal_value is not None:
         warnings.append(
             f"The kernel inherits [guards] or `goal_value` from the top of {CONFIG_FILE}. "
             "Unless they are meant for it, move them into the other targets."
         )
+    # upnotch has git take paths literally, which `check-ignore` refuses to do.
     if git.using(GIT_LITERAL_PATHSPECS="0").ok("check-ignore", "--quiet", str(folder / _RUNNER)):
         warnings.append(
             f"git ignores {folder}, so `baseline` will not find it. Add it with `git add --force {folder}`."

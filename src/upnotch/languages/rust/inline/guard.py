@@ -51,6 +51,7 @@ class InlineTestGuard:
                 continue
             text = overlay.restored(comparison)
             if text != comparison.new.text:
+                # This stores the text in git's objects, and git prints the new object's id.
                 entries[path] = Entry(candidate_entry.mode, self._git("hash-object", "-w", "--stdin", stdin=text))
         return entries
 

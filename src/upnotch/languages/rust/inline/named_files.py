@@ -49,6 +49,7 @@ def _module_files(path: str, module: Item, existing: Collection[str]) -> list[st
         starts = [path.removesuffix(".rs"), folder]
     last_part = module.name if written_path is None else written_path
     for start in starts:
+        # `enclosing_names` are the modules around it in this file. `mod a { mod x; }` is looked for at `a/x.rs`.
         place = posixpath.normpath(posixpath.join(start, *module.enclosing_names, last_part))
         files = [file for file in (place, f"{place}.rs", f"{place}/mod.rs") if file in existing]
         if files:

@@ -3,7 +3,8 @@
 The *baseline* (`old`) is the commit that a run starts from, and the *candidate* (`new`) is a proposed change, which
 must be judged by the baseline's tests. An item is a function, a module, a `use` or the like. `comparison.successors`
 maps each old item to the new item that it has become. A new name *shadows* if it takes the place of a name that
-existing code uses.
+existing code uses. An item's `code` is its tokens whatever their formatting, and its `body_start` is the offset after
+the `{` of a module, a trait or an `impl`. *Measured* items are those that are compiled without tests too.
 """
 
 import re
@@ -152,6 +153,7 @@ def _shadowing_imports(
         return set()
     # A glob may bind any name, and `as _` binds none.
     used = (used_names(comparison.items_that_see(module)) | {"*"}) - {"_"}
+    # An exported `use`, such as a `pub` one outside a module of tests, could shadow a name in another file.
     exported = _imports_of(use for use in new_uses if is_exported(use))
     return {each for each in doubtful if each.name in used or each in exported}
 

@@ -35,7 +35,10 @@ def refuse(comparisons: Mapping[str, FileComparison]) -> None:
 
 
 def _refuse_new_conditions(comparisons: Mapping[str, FileComparison]) -> None:
-    """Refuse a condition such as `cfg!(test)` that the baseline does not have."""
+    """Refuse a condition such as `cfg!(test)` that the baseline does not have.
+
+    Under such a condition the tests could get correct code, and the benchmarks fast but wrong code.
+    """
     # The baseline's conditions are counted over all files together, so that code may move.
     allowed = Counter(condition for comparison in comparisons.values() for condition in conditions(comparison.old))
     for path, comparison in comparisons.items():

@@ -2,7 +2,8 @@
 
 A new `#[cfg(test)] fn total()` hides the real `total` from the tests, say, though no old test was edited. Such an item
 *shadows*, and `overlay.py` deletes it. The *baseline* is the file before the change. *Measured* items are those that
-are compiled without tests too. An item's `words` are the texts of its tokens.
+are compiled without tests too. An item's `words` are the texts of its tokens. `comparison.successors` maps each old
+item to the new item that it has become.
 """
 
 from collections.abc import Iterable, Iterator
@@ -92,7 +93,9 @@ class _ShadowFinder:
             # A helper that the measured code no longer needs may stay for its tests.
             users = self._comparison.measured_items
         else:
+            # These are the old test items and the measured items inside the module, at any depth.
             users = self._comparison.items_that_see(module)
+        # A new test is a function, so it is taken to hide a name only where that name is called.
         used = used_names(users, only_called=item.is_test)
         if item.type is not ItemType.MACRO_CALL:
             return item.name != "_" and item.name in used
