@@ -111,9 +111,10 @@ class CasePlayer:
             result = _drain(result, step.get("take", _MOST_ASYNC_ITEMS))
         if inspect.iscoroutine(result):
             # An event loop opens sockets of its own, which the fence would block, so it is off while the loop is made.
+            was_armed = self.fence.armed
             self.fence.armed = False
             self._event_loop = self._event_loop or importlib.import_module("asyncio").new_event_loop()
-            self.fence.armed = True
+            self.fence.armed = was_armed
             result = self._event_loop.run_until_complete(result)
         if isinstance(result, Iterator) and not step.get("object") and not isinstance(result, io.IOBase):
             return step_outcomes.drained(islice(result, step.get("take", _MOST_ITEMS)))
