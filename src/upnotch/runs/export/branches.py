@@ -1,7 +1,8 @@
 """Prepares an export: chooses among a run's keeps, commits them afresh, and measures each branch that results.
 
 A keep is a change that the run has accepted. The export gives each keep an outcome, which says why it stays or is
-dropped. The start is the commit that the exported branches begin at.
+dropped. The start is the commit that the exported branches begin at, and the baseline is the one that the run
+began with. Facts are what upnotch finds when it proves a commit, that is, builds, tests and measures it.
 """
 
 from collections.abc import Collection, Sequence
@@ -60,10 +61,11 @@ class Export:
 
 
 def prepare(repo: Repository, run: Run, onto: str | None, split: bool, without: Collection[int]) -> Export:
-    """Make the commits of an export. No branch points at them until `refs.create`. The caller holds `repo.locked`.
+    """Make the commits of an export. No branch points at them until `refs.create`.
 
     The commits start from `onto`, by default from where the run did, and leave out the iterations in `without`. With
-    `split`, keeps that do not need each other go on different branches.
+    `split`, keeps that do not need each other go on different branches. The caller holds `repo.locked`, so that no
+    other upnotch process uses the same temporary checkouts (`sides`).
     """
     git = repo.git
     config = config_of(repo, run)
@@ -71,10 +73,13 @@ def prepare(repo: Repository, run: Run, onto: str | None, split: bool, without: 
     # These paths, such as the config, are upnotch's and are not exported.
     own = own_files(git, run)
     start = start_at(git, run.baseline_commit if onto is None else commit_of(repo, onto), run, own)
+    # A policy says which files no change may touch, such as the tests and the benchmark files that the baseline found.
+    # The keeps are read with those files as the baseline has them, and applied with them as the start has them.
     benchmark_files = msgspec.json.decode(repo.ledger.facts(run), type=Facts).survey.files
     keeps = keeps_of(repo, run, languages.policy(git, config, run.baseline_commit, benchmark_files), own)
     _check_are_keeps(without, keeps, run)
     stack = Stack(git, start.commit, languages.policy(git, config, start.commit, benchmark_files))
+    # This settles the keeps that need no measuring, as they are excluded or change nothing.
     keeps = choice.screen(stack, keeps, without, run, onto)
     undecided = [keep for keep in keeps if not keep.outcome]
     if not undecided:
@@ -85,6 +90,7 @@ def prepare(repo: Repository, run: Run, onto: str | None, split: bool, without: 
         judge = ExportJudge(sides.for_judging(proof.facts), start)
         python_version = languages.version(sides.context, "Python").partition(" ")[0]
         choice.check_gates(stack, judge, undecided, onto)
+        # `prune` leaves out each keep in turn, to see whether it is still needed.
         decided = {keep.iteration: keep for keep in choice.prune(stack, judge, undecided)}
         keeps = [decided.get(keep.iteration, keep) for keep in keeps]
         staying = [keep for keep in keeps if keep.outcome in choice.STAYS]
@@ -99,7 +105,7 @@ def _check_are_keeps(iterations: Collection[int], keeps: Sequence[Keep], run: Ru
 
 
 def _check_no_secrets(git: Git, keeps: Sequence[Keep]) -> None:
-    """Refuse to export a secret. An agent's edit never holds one, but a commit that was made by hand may."""
+    """Refuse to export a keep that writes one of the user's secrets, such as an API key, into a file."""
     for keep in keeps:
         if files := files_with_new_secrets(git, keep.old, keep.new):
             raise UsageError(
@@ -109,6 +115,7 @@ def _check_no_secrets(git: Git, keeps: Sequence[Keep]) -> None:
 
 
 def _branches(stack: Stack, judge: ExportJudge, run: Run, keeps: list[Keep], split: bool) -> list[Branch]:
+    """Return one branch with all the keeps, or with `split` one for each group, named after its first keep."""
     if not keeps:
         return []
     if not split:

@@ -3,6 +3,9 @@
 A keep is a change that the run has accepted, from tree `keep.old` to tree `keep.new`. Later keeps may have made it
 needless. The `Stack` applies any choice of keeps to the commit that the export starts from. With `--onto`, that is a
 newer commit of the user's, called upstream here.
+
+The gates are the build and the tests. `works(verdict)` is true if a tree has passed them and could be measured.
+`merge(git, base, ours, theirs)` returns tree `ours` with what `theirs` has changed since `base`.
 """
 
 import bisect
@@ -51,6 +54,7 @@ def screen(stack: Stack, keeps: Sequence[Keep], without: Collection[int], run: R
     A conflict ends the export here, before anything is run.
     """
     screened: list[Keep] = []
+    # This is the tree of the start, with no keep applied.
     tree = stack.bottom
     for index, keep in enumerate(keeps):
         if keep.iteration in without:
@@ -65,6 +69,7 @@ def screen(stack: Stack, keeps: Sequence[Keep], without: Collection[int], run: R
         if tree != before:
             screened.append(keep)
         elif onto and keep.old != keep.new:
+            # The keep is a real change, yet it adds nothing here, so upstream has it already.
             screened.append(keep._replace(outcome="upstream"))
         else:
             screened.append(keep._replace(outcome="no_change"))
@@ -74,7 +79,8 @@ def screen(stack: Stack, keeps: Sequence[Keep], without: Collection[int], run: R
 def _was_merged(stack: Stack, tree: str, keep: Keep, later: Sequence[Keep], run: Run) -> bool:
     """Whether upstream has this keep, though it conflicts.
 
-    Upstream may have squashed it with later keeps, or have merged it and edited its lines since.
+    Upstream may have squashed it with later keeps, and then `tree` has their joint change. Or it has merged the keep
+    and edited its lines since, and then one of its commits since the run began has the keep's change.
     """
     git = stack.git
     paths = git.changes(keep.old, keep.new).keys()
@@ -152,10 +158,11 @@ def prune(stack: Stack, judge: ExportJudge, keeps: Sequence[Keep]) -> list[Keep]
 
 
 def _try_without(stack: Stack, judge: ExportJudge, keep: Keep, keeps: Sequence[Keep]) -> Keep:
-    """Return the keep with its outcome, which is what the other keeps do without it."""
+    """Apply and judge the other keeps without this one, and return the keep with the outcome that follows."""
     whole = stack.tree(keeps)
     rest = stack.tree_if_any([other for other in keeps if other.iteration != keep.iteration])
     if rest is None:
+        # Another keep has a conflict without this one.
         return keep._replace(outcome="built_on")
     if rest == whole:
         return keep._replace(outcome="no_change")
@@ -166,8 +173,10 @@ def _try_without(stack: Stack, judge: ExportJudge, keep: Keep, keeps: Sequence[K
     elif not works(verdict):
         outcome = "gates_need_it"
     elif judge.is_simpler(rest, whole):
+        # There is less code with the keep than without it.
         outcome = "simpler"
     elif verdict.reason == "guard_regression":
+        # A benchmark or another metric was shown to be worse without the keep.
         outcome = "earns_its_place"
     else:
         outcome = "inconclusive"

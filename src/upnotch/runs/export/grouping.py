@@ -2,6 +2,9 @@
 
 A keep is a change that the run has accepted, and is known by its iteration. Keeps share a group where one builds on
 another's lines, or fails the gates (the build and the tests) without it.
+
+`stack` applies any choice of keeps to the tree that the export starts from, `stack.bottom`. Its `tree_if_any` gives
+None where they conflict.
 """
 
 from collections.abc import Collection, Iterable, Sequence

@@ -1,6 +1,7 @@
 """Reads a run's keeps as a reviewer should get them: one change for each idea, and nothing of upnotch's.
 
-A keep is a change that the run has accepted. `upnotch export` commits the keeps afresh on a clean branch.
+A keep is a change that the run has accepted. `upnotch export` commits the keeps afresh on a clean branch. The
+baseline commit is the one that the run began with, and the ledger is the record of the run's experiments.
 """
 
 from collections.abc import Collection
@@ -48,7 +49,11 @@ class Keep(NamedTuple):
 
 
 def own_files(git: Git, run: Run) -> set[str]:
-    """Return the paths that are upnotch's and not the project's, for all targets of the run's config."""
+    """Return the paths that are upnotch's and not the project's, such as its config and the benchmarks it wrote.
+
+    A config file may have several targets, which are separate things to improve. Each has its instructions for the
+    agent (`program`) and its results and logs (`own_files`), and those of all targets count.
+    """
     content = git.read("cat-file", "blob", f"{run.baseline_commit}:{CONFIG_FILE}")
     configs = config_file.parse_all(content).values()
     in_every_project = {CONFIG_FILE, FROM_TESTS, DRAFT, HARNESS_FILE, *SKILL_FILES}
@@ -63,7 +68,7 @@ def keeps_of(repo: Repository, run: Run, policy: Policy, own: Collection[str]) -
     old_tree = git.tree(parent)
     for row in repo.ledger.keeps(run):
         assert row.kept_commit
-        # This is the tree that was run for the commit, with the frozen files as the baseline has them.
+        # This is the tree that was run for the commit, without its edits to files that no experiment may change.
         judged = policy.judged(row.kept_commit)
         new_tree = trees.without_changes(git, run.baseline_commit, judged, lambda path: path in own)
         description = _describe(git, row.description, parent, row.kept_commit)
@@ -75,8 +80,9 @@ def keeps_of(repo: Repository, run: Run, policy: Policy, own: Collection[str]) -
 def _describe(git: Git, description: str, parent: str, kept_commit: str) -> str:
     """Return the idea behind a keep.
 
-    With no `--desc`, `eval` logs the last commit's subject, which may be that of a repair or a revert. In that case the
-    idea is the subject of the first commit since the parent that was not taken back.
+    That is the `description` that was given to `upnotch eval --desc`. Without that option, the description is the last
+    commit's subject, which may be that of a repair or a revert. In that case the idea is the subject of the first
+    commit since `parent`, the previous keep, that was not taken back.
     """
     if description != one_line(git.subject(kept_commit)):
         return commits.clean_subject(description)

@@ -1,8 +1,13 @@
 """Puts an export's three questions to the referee, which is the code that judges any candidate.
 
 They are whether a tree passes the gates (the build and the tests), whether a keep (an accepted change) can be spared,
-and what a branch gains. A pair is one measurement of the two trees that are compared. Each question has its own rule,
-which looks at the pairs so far, and either decides or asks for more.
+and what a branch gains over the start, the commit that the exported branches begin at. A pair is one measurement of the
+two trees that are compared. Each question has its own rule, which looks at the pairs so far, and either decides or asks
+for more. `sides` are the checkouts in which the trees run.
+
+A verdict's status is KEEP if the candidate is accepted, and DISCARD if it is turned down. The reason "guard_regression"
+means that a benchmark or another metric, such as peak memory, got worse than its limit allows. The oracle is the check
+that the new code gives the same answers as the old.
 
 `terms.focus` names the benchmarks in the score, and `terms.others` the rest. The score is held as an effect, which is
 below zero for a gain. `tally.threshold` is the effect of the smallest gain that is kept.
@@ -31,11 +36,13 @@ from upnotch.verdict.series import Pair
 from upnotch.verdict.tally import Tally
 from upnotch.verdict.terms import Terms
 
-# This reason accepts a candidate that claims no gain. The referee answers it with every gate and the oracle.
+# A rule gives this reason to accept a candidate without a gain, whether or not it has less code. The referee then
+# treats it as a winner, and so runs the whole test suite and the oracle.
 _ACCEPTED = "simpler"
-# This many pairs are enough for a metric without noise, or for a measure so long that its pairs are planned.
+# This many pairs are enough for a score without noise (`score.exact`), or for a measure that takes so long that it is
+# allowed only a few pairs (`terms.plan`).
 _FEWEST_PAIRS = 2
-# A change of -100% has no logarithm.
+# An effect is as a rule a logarithm, and a change of -100% has none, so `tie_pct` is capped.
 _LARGEST_TIE_PCT = 99
 
 
@@ -52,6 +59,8 @@ def passes(verdict: Verdict) -> bool:
 def prove_start(sides: Sides, start: Start) -> Proof:
     """Find out which tests pass and which benchmarks there are where the branches start."""
     git = sides.context.source
+    # It is built and tested in two checkouts, which finds flaky tests. `is_new=False` skips the check of which code the
+    # config's commands run, since the run has begun with that config already.
     try:
         return prove(sides, _revision(git, start, git.tree(start.commit)), [Role.PARENT, Role.CANDIDATE], is_new=False)
     except UsageError as error:
@@ -86,10 +95,11 @@ class ExportJudge:
         return self._judge("measuring a branch", self._start_tree, tree, rule, thorough=True)
 
     def is_simpler(self, old: str, new: str) -> bool:
-        """Whether tree `new` has less code than `old`, in a run that keeps changes for that."""
+        """Whether tree `new` has less code than `old`. It is false unless `tie_pct` lets the run keep such changes."""
         return bool(self._context.config.decide.tie_pct) and size.is_simpler(self._context.source, old, new)
 
     def _judge(self, step: str, parent: str, candidate: str, rule: Rule, thorough: bool = False) -> Verdict:
+        """Judge tree `candidate` against `parent`. With `thorough`, even a loser gets all the tests and the oracle."""
         context = self._context
         context.transcript.step(step)
         revision = functools.partial(_revision, context.source, self._start)
@@ -99,7 +109,8 @@ class ExportJudge:
             baseline=revision(self._start_tree),
             parent=revision(parent),
             candidate=revision(candidate),
-            # Each keep has passed the policy, and the stack lays the frozen files over what it makes of them.
+            # The policy says which files a change may touch. It needs no new check, as each keep has passed it, and
+            # every tree here has the start's version of the frozen files, such as tests.
             is_in_policy=True,
         )
         verdict = referee.judge(job, self._sides, rule, thorough).verdict
@@ -109,21 +120,23 @@ class ExportJudge:
 
 
 def _revision(git: Git, start: Start, tree: str) -> Revision:
-    """Return the tree as it is run, which is with upnotch's files."""
+    """Return the tree as it is run, with upnotch's files, such as its benchmarks, added to it."""
     return Revision(start.commit, trees.with_entries(git, tree, start.laid_over))
 
 
 def _accept_after_one_pair(pairs: Sequence[Pair], terms: Terms) -> Decision | MorePairs:
+    """Ask for one pair of all benchmarks, to see that they run, and accept the tree whatever the numbers are."""
     return Decision(_ACCEPTED) if pairs else MorePairs([*terms.focus, *terms.others])
 
 
 def _decide_once_verified(pairs: Sequence[Pair], terms: Terms, is_simpler: Callable[[], bool]) -> Decision | MorePairs:
-    """Decide only once the measurement is complete. Stopping as soon as it looks good would inflate the gain."""
+    """Decide only after a fixed number of pairs. Stopping as soon as it looks good would inflate the gain."""
     if not referee.is_verified(pairs, terms):
         return MorePairs([*terms.focus, *terms.others])
     tally = Tally(pairs, terms)
     is_large_enough = tally.score.mean < tally.threshold
-    # A route is a way in which a gain may show: in the score, or in a single benchmark.
+    # A route is a way in which a gain may show: in the score, or in a single benchmark. It shows if that series of
+    # effects is below `bound` at the significance level `alpha`.
     if is_large_enough and any(series.is_below(bound, alpha) for series, bound, alpha in tally.routes()):
         return Decision("improved")
     return Decision("simpler", why="less code") if is_simpler() else Decision("no_significant_improvement")
@@ -132,7 +145,7 @@ def _decide_once_verified(pairs: Sequence[Pair], terms: Terms, is_simpler: Calla
 def can_spare(pairs: Sequence[Pair], terms: Terms, tie_pct: float | None = None) -> Decision | MorePairs:
     """Accept a candidate that lacks one keep, but only once it is shown that the keep would not be kept today.
 
-    With `tie_pct`, the keep makes the code simpler, and may cost that much.
+    `tie_pct` is given for a keep that makes the code simpler. Such a keep may make the score that many percent worse.
     """
     if not pairs:
         return MorePairs(terms.focus)
@@ -145,9 +158,11 @@ def can_spare(pairs: Sequence[Pair], terms: Terms, tie_pct: float | None = None)
     # that makes the code simpler can be spared only if they gain more without it than `tie_pct`.
     limit = -tally.threshold if tie_pct is None else score.to_effect(-min(tie_pct, _LARGEST_TIE_PCT))
     if score.is_below(limit, alpha):
-        # The keep may still be what holds one benchmark, or a guarded metric, within its limit.
+        # The keep may still be what holds one benchmark, or a guarded metric, within its limit. `has_won` makes
+        # the usual rules skip the score and check only those limits, so "improved" means that none is broken.
         step = rules.decide(pairs, replace(terms, has_won=True))
         return Decision(_ACCEPTED) if isinstance(step, Decision) and step.reason == "improved" else step
+    # Here the keep is needed: the score is significantly worse without it, or it saves code at a cost that is allowed.
     if score.mean >= limit and (tie_pct is not None or score.is_worse(alpha)):
         return Decision("guard_regression")
     return MorePairs(terms.focus) if len(score) < max_pairs else Decision("no_significant_improvement")

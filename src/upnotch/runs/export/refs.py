@@ -1,6 +1,7 @@
 """Names and makes the branches of `upnotch export`, which hold the changes that a run has accepted (its keeps).
 
-A branch that exists is never moved or deleted, since the user may have added to it.
+A branch that exists is never moved or deleted, since the user may have added to it. The branches are named like
+`upnotch-export/TAG/12-cache-the-parsed-pattern`, where the tag is the run's name and 12 is a keep's iteration.
 """
 
 import re

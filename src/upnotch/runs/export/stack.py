@@ -29,6 +29,7 @@ class Stack:
         """Return the tree with the keep's change, and with the start's frozen files. This may raise `ConflictError`."""
         key = (tree, keep.iteration)
         if key not in self._applied:
+            # `merge` adds the change from `keep.old` to `keep.new` to the tree, and `overlay` resets the frozen files.
             self._applied[key] = self._policy.overlay(merge(self.git, keep.old, tree, keep.new))
         return self._applied[key]
 

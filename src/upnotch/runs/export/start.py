@@ -2,6 +2,9 @@
 
 A run begins with a set-up commit, which adds upnotch's config and benchmarks. An export is meant to be merged, so it
 begins before that commit. In this module, `own` holds the paths that are upnotch's and not the project's.
+
+upnotch's commits are known by their subjects. That of a set-up commit is `SET_UP` followed by the run's name, its tag.
+That of an experiment has `EXPERIMENT_PREFIX`. A commit has lasted if it changes something and was not rolled back.
 """
 
 from collections.abc import Collection, Mapping
@@ -31,9 +34,10 @@ class Start(NamedTuple):
 
 
 def start_at(git: Git, commit: str, run: Run, own: Collection[str]) -> Start:
-    """Return the start for this commit, without what `baseline` has committed and without the paths in `own`.
+    """Return the start for this commit, with no set-up commit of upnotch's in the history that is exported.
 
-    A run may have begun on the branch of an earlier one. Then the commits that have lasted there are copied.
+    A run may have begun on the branch of an earlier one. Then the commits that have lasted there are copied, without
+    the paths in `own`, onto the last commit before upnotch's first.
     """
     to_copy: list[LoggedCommit] = []
     rewritten = _since_first_of_upnotch(git, commit, run)
@@ -82,7 +86,11 @@ def _copy_onto(git: Git, parent: str, original: LoggedCommit) -> str:
 
 
 def _files_to_lay_over(git: Git, commit: str, run: Run, own: Collection[str]) -> dict[str, Entry]:
-    """Return the run's version of upnotch's files, unless the user's history has gone on to a newer benchmark."""
+    """Return upnotch's files as they were when the run began, to be added to the export's checkouts.
+
+    A file is left out if `commit` has a version that changed after its history parted from the run's, such as a
+    benchmark that the user has updated. The config is always the run's.
+    """
     merge_base = git.run("merge-base", commit, run.baseline_commit).stdout.decode().strip()
     changed_since = git.changes(merge_base or commit, commit).keys() - {CONFIG_FILE}
     newer = git.files(commit).keys() & changed_since
