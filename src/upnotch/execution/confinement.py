@@ -100,12 +100,15 @@ def sandbox(config: Config, tools: Sequence[Toolchain], source: git.Git, needed:
     """
     built = Sandbox(config, source.root)
     env = {**os.environ, **{name: str(value) for name, value in config.measure.env.items()}}
+    # The commands, and the scripts that they call, show which installed programs have to be readable.
     built.allow(needs.of_toolchains(tools, env, toolchains.with_scripts(config, source.root)))
     # A checkout borrows the objects of the user's repository, so git needs them in the sandbox.
     objects = source.path("objects")
     built.allow([objects, *_borrowed_objects(objects)])
+    # `allow_named` is `allow`, but a path below /tmp brings the whole folder that was made for it there.
     built.allow_named(needs.named_in(_settings(config)))
     if needed is None:
+        # `allow_all` opens the home folder and the repository, and a variable may name data elsewhere, as in /tmp.
         built.allow_named(path for paths in _variable_paths().values() for path in needs.plain_data(paths))
         built.allow_all()
     else:

@@ -54,7 +54,7 @@ class Outcome(Struct, frozen=True):
     not_passed: Mapping[str, CaseResult]
     # Whether some tests could not be compiled.
     did_not_build: bool
-    # Whether a candidate may add tests inside its source files.
+    # Whether tests stand inside source files, as in Rust. A candidate can then add some, and those have to pass too.
     may_grow: bool
     # Whether the runner that was at work can be told which tests to run.
     can_select: bool

@@ -54,7 +54,7 @@ class Costs:
 
     @property
     def keep(self) -> float:
-        """The seconds until a candidate is kept. The build counts twice, as a keep is built again to be beaten next."""
+        """The seconds until a candidate is kept. The build counts twice, as a keep is rebuilt as the next parent."""
         # The oracle cannot replay a benchmark that a language's own tool runs, and only those have `command_seconds`.
         has_oracle = any(not timing.command_seconds for timing in self.benchmarks.values())
         oracle = _ORACLE_SECONDS if has_oracle else 0

@@ -89,10 +89,10 @@ class Change(Struct, frozen=True):
         return " to ".join(self.to(end) for end in self.bounds or ())
 
     def applied_to(self, value: float) -> float:
-        """Return another value of the same number, moved as far as this change moves `before`.
+        """Return `value`, moved as this change moves `before`. A change from 50 to 40 takes 100 to 80.
 
-        `before` and `after` were measured together, with one seed on one machine. `value` was not, so `after` itself
-        cannot be set beside it.
+        `value` is the same metric from another measurement, perhaps on other random inputs, so `after` itself cannot
+        be set beside it. Where `value` equals `before` but for rounding, the result is exactly `after`.
         """
         if math.isclose(value, self.before, rel_tol=_ROUNDING, abs_tol=_ROUNDING * abs(self.after)):
             return self.after

@@ -91,6 +91,7 @@ def _scope(folder: str, manifests: dict[str, Manifest]) -> list[str]:
     # A library whose root lies beside Cargo.toml shares its folder with build.rs. One in `src/` does not.
     if sources == folder:
         return [f"/{folder}**/*.rs", f"!/{folder}build.rs"]
+    # A gitignore pattern with a slash inside holds from the root only. A bare `src/` needs a leading one for that.
     return [layout.pattern(sources) if folder else f"/{sources}"]
 
 

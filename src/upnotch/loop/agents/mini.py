@@ -50,7 +50,7 @@ def take(turn: Turn) -> str:
 
 def _write_task(turn: Turn) -> Path:
     """Write a config file that has the brief as its task, and return its path."""
-    # Its own prompt asks for scripts in the working directory, and nothing but words can keep its shell off the web.
+    # mini's stock prompt has it write scripts into the clone, and no setting keeps it off the web. So it is told both.
     rules = f"Do not commit. Put throwaway files in {turn.scratch}."
     if not turn.allow_web:
         rules += " Do not use the network."
