@@ -50,12 +50,14 @@ def running() -> list[Service]:
 
 def down(services: Sequence[Service]) -> list[Service]:
     """Return those of the services at which nothing listens."""
-    return [service for service in services if not _is_up(service)]
+    # This is asked before every command, so the kernel's tables are read once, and only where a port is named.
+    listening = ports() if any(isinstance(service, int) for service in services) else set()
+    return [service for service in services if not _is_up(service, listening)]
 
 
-def _is_up(service: Service) -> bool:
+def _is_up(service: Service, listening_ports: set[int]) -> bool:
     if isinstance(service, int):
-        return service in ports()
+        return service in listening_ports
     return os.path.exists(os.path.expanduser(service))
 
 

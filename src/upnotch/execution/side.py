@@ -280,9 +280,6 @@ class Sides(NamedTuple):
     def with_context(self, context: Context) -> "Sides":
         return Sides(*(replace(side, context=context) for side in self))
 
-    def with_facts(self, facts: Facts) -> "Sides":
-        return self.with_context(replace(self.context, facts=facts))
-
     def for_judging(self, facts: Facts) -> "Sides":
         """Return the sides as they are once the baseline has proved these facts."""
         return self.with_context(replace(self.context, facts=facts, phase=Phase.JUDGING))

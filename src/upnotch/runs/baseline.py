@@ -140,7 +140,7 @@ def _prove(repo: Repository, config: Config, revision: Revision) -> _Proved:
     folder = repo.state / f"run-{token_hex(3)}"
     transcript = Transcript(repo.state / "baseline.log", repo.announce)
     # The sides are three checkouts, one for each `Role`: the baseline, the commit to beat, and the candidate.
-    sides = open_sides(folder / "checkouts", git, config, transcript, repo.executor)
+    sides = open_sides(folder / "checkouts", git, config, transcript)
     try:
         proof = prove(sides, revision, list(Role))
         # This refuses a baseline that already breaks a limit of the config, such as a `max` for memory.

@@ -13,7 +13,7 @@ import os
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, Any
 
 from upnotch.core import secrets
 from upnotch.core.errors import UsageError
@@ -22,9 +22,6 @@ from upnotch.ledger.records import Attempt, Run
 from upnotch.ledger.store import Ledger
 from upnotch.repo import notices
 from upnotch.repo.git import Git
-
-if TYPE_CHECKING:
-    from upnotch.execution.executor import Executor
 
 # The stop file holds this once a `run` has ended because of it. Until then it is empty.
 _HONOURED = b"honoured"
@@ -37,9 +34,8 @@ _RUNS_LISTED = 10
 class Repository:
     """The repository that a command works on. Making one takes no lock and writes nothing."""
 
-    def __init__(self, folder: Path, progress: Callable[[str], None], executor: "Executor | None" = None) -> None:
-        """`progress` hears of each step. `executor` starts the project's code, by default on this machine."""
-        self.executor = executor
+    def __init__(self, folder: Path, progress: Callable[[str], None]) -> None:
+        """`progress` hears of each step."""
         self.git = Git.find(folder)
         self.root = self.git.root
         # From here on, the values in the repository's `.env` files are hidden in upnotch's output.

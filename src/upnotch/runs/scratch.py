@@ -40,6 +40,6 @@ def sides(repo: Repository, config: Config, command: str) -> Iterator[Sides]:
     manifest.remove_folder(folder)
     try:
         transcript = Transcript(repo.state / f"{command}.log", repo.announce)
-        yield open_sides(folder, repo.git, config, transcript, repo.executor)
+        yield open_sides(folder, repo.git, config, transcript)
     finally:
         manifest.remove_folder(folder)

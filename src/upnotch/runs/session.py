@@ -98,7 +98,7 @@ class RunSession:
     def sides(self, log: Path) -> Sides:
         """Return the checkouts of the baseline, the parent and the candidate, ready for judging. They log to `log`."""
         transcript = Transcript(log, self.repo.announce)
-        return open_sides(self.checkouts, self.git, self.config, transcript, self.repo.executor).for_judging(self.facts)
+        return open_sides(self.checkouts, self.git, self.config, transcript).for_judging(self.facts)
 
 
 @contextlib.contextmanager

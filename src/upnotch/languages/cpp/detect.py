@@ -4,7 +4,6 @@ The config's *scope* is the files that an experiment may edit, and its *frozen* 
 change. `path in patterns` matches a path against gitignore patterns, such as those of `gbench.VENDORED`.
 """
 
-import posixpath
 import re
 from pathlib import Path
 
@@ -56,8 +55,6 @@ def _scope(project: Project, config: Config, sources: list[str]) -> list[str]:
     editable = sorted(filter(project.paths(config).editable, sources))
     # This gives the top-level folders and files that hold source code, such as `src/`.
     scope = layout.source_scope(editable, project.suffixes())
-    if scope == ["*"]:
-        scope = sorted({f"*{posixpath.splitext(path)[1]}" for path in sources})
     in_scope = Patterns(scope)
     vendored = {_vendor_folder(path) for path in project.tracked if path in gbench.VENDORED and path in in_scope}
     return scope + sorted(f"!{layout.pattern(folder)}**" for folder in vendored)

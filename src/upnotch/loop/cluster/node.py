@@ -24,11 +24,11 @@ from upnotch.core.config import Config, learn_secrets
 from upnotch.core.errors import UsageError
 from upnotch.core.home import fullness, home, make_private, replace_file, state_folder
 from upnotch.core.text import some
-from upnotch.execution import sandbox
 from upnotch.execution.side import Role, Sides
 from upnotch.execution.transcript import Transcript
 from upnotch.judge import control
 from upnotch.judge.checkouts import open_sides
+from upnotch.judge.proof.baseline import no_sandbox_warning
 from upnotch.judge.proof.baseline import prove as prove_baseline
 from upnotch.loop.cluster import bundles
 from upnotch.loop.cluster.messages import JudgeRequest, JudgeResult, NodeBaseline, NodeSlot, RunInputs, without_secrets
@@ -56,7 +56,7 @@ def prove(encoded_slot: bytes, encoded_inputs: bytes) -> bytes:
     facts = msgspec.structs.replace(proved, suites=inputs.facts.suites)
     warnings = []
     if inputs.config.sandbox == "auto" and not sides.context.is_sandboxed:
-        warnings.append(f"Candidates run without a sandbox: {sandbox.problem()}.")
+        warnings.append(no_sandbox_warning())
     return msgpack.encode(NodeBaseline(sides.context.machine, facts, warnings))
 
 
