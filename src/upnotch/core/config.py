@@ -40,6 +40,8 @@ _TOTAL_PER_KEEP_LIMIT = 2
 Percent = Annotated[float, Meta(ge=0, le=1e9)]
 Port = Annotated[int, Meta(ge=1, le=65535)]
 Direction = Literal["lower", "higher"]
+# An estimate is a quality score, such as a loss. A checked number is that of a solution which the judge verifies.
+Nature = Literal["time", "count", "estimate", "checked"]
 Rollback = Literal["reset", "revert"]
 Sandbox = Literal["auto", "required", "off"]
 
@@ -70,6 +72,10 @@ class Measure(Struct):
     metric: str = ""
     pattern: str = ""
     direction: Direction = "lower"
+    # What sort of number a command prints. Where this is not set, it is inferred.
+    nature: Nature | None = None
+    # Patterns for the names of the cases that may not get worse.
+    must_pass: list[str] = []
     # Whether the old and the new code may run at once, suspended and resumed by turns of about a millisecond, so that
     # the machine's drift hits both alike. Otherwise they run one after the other.
     turns: bool = True
@@ -146,6 +152,14 @@ class Oracle(Struct):
     command: str = ""
 
 
+class Holdout(Struct):
+    """The `[holdout]` table: the metric on data that the agent does not get to tune on."""
+
+    command: str = ""
+    # Gitignore patterns for that data, which only this command sees.
+    files: list[str] = []
+
+
 class Target(Struct):
     """The paths of one target's instructions and of its results file."""
 
@@ -184,6 +198,7 @@ class Config(Struct):
     decide: Decide = field(default_factory=Decide)
     guards: dict[str, Percent | Guard] = {}
     oracle: Oracle = field(default_factory=Oracle)
+    holdout: Holdout = field(default_factory=Holdout)
     # The files of every target in upnotch.toml, this one included.
     targets: dict[str, Target] = {}
 
@@ -239,5 +254,6 @@ def learn_secrets(config: Config) -> None:
     """Have the secrets in this config hidden from all further output."""
     secrets.learn(config.measure.env)
     # A command line may set a variable, or name a URL with a password.
-    for command in (config.measure.command, config.oracle.command, *msgspec.structs.astuple(config.gates)):
+    gates = msgspec.structs.astuple(config.gates)
+    for command in (config.measure.command, config.oracle.command, config.holdout.command, *gates):
         secrets.learn({"command": command})

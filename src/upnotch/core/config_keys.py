@@ -15,7 +15,9 @@ from upnotch.core.config import (
     Direction,
     Gates,
     Guard,
+    Holdout,
     Measure,
+    Nature,
     Oracle,
     Rollback,
     Sandbox,
@@ -24,9 +26,21 @@ from upnotch.core.config import (
 
 # The keys that take one of a few words, with those words. `kind` has none here, since only the languages know its
 # values, and this package may not import them.
-CHOICES = {"rollback": get_args(Rollback), "sandbox": get_args(Sandbox), "direction": get_args(Direction), "kind": ()}
+CHOICES = {
+    "rollback": get_args(Rollback),
+    "sandbox": get_args(Sandbox),
+    "direction": get_args(Direction),
+    "nature": get_args(Nature),
+    "kind": (),
+}
 
-_TABLES: dict[str, type[Struct]] = {"gates": Gates, "measure": Measure, "decide": Decide, "oracle": Oracle}
+_TABLES: dict[str, type[Struct]] = {
+    "gates": Gates,
+    "measure": Measure,
+    "decide": Decide,
+    "oracle": Oracle,
+    "holdout": Holdout,
+}
 # Every key by its full name, such as "scope" or "gates.test".
 _KEYS = [
     *Config.__struct_fields__,

@@ -9,7 +9,7 @@ import functools
 import importlib
 from collections.abc import Collection, Iterable
 
-from upnotch.core.config import CONFIG_FILE, WALL_SECONDS, Config, Measure
+from upnotch.core.config import CONFIG_FILE, WALL_SECONDS, Config, Measure, Nature
 from upnotch.core.errors import UsageError
 from upnotch.execution.context import Context
 from upnotch.languages import layout, source_files
@@ -92,10 +92,12 @@ def higher_is_better(measure: Measure) -> bool:
     return measure.direction == "higher" and not kind_named(measure.kind).is_time
 
 
-def nature_of(config: Config, survey: Survey) -> nature.Nature:
+def nature_of(config: Config, survey: Survey) -> Nature:
     """Return whether the run improves a time, a count or a quality score. `survey` is the baseline's measurement."""
     if kind_of(config).is_time:
         return "time"
+    if config.measure.nature:
+        return config.measure.nature
     # A command has one main number. `infer` goes by its name, its unit, its value, and whether it never varied
     # (`exact`).
     name, value = next(iter(survey.values.items()), ("", 0.0))

@@ -46,7 +46,10 @@ class InitOptions(Struct, frozen=True):
     draft: bool = False
     # These describe the number that the `verify` command prints.
     metric: str | None = None
+    pattern: str | None = None
     higher: bool = False
+    # This command prints the same number for held-out data.
+    holdout: str | None = None
     # This command becomes the test gate.
     guard: str | None = None
     goal: str | None = None

@@ -13,6 +13,7 @@ from msgspec import Struct, field
 
 from upnotch.core import secrets
 from upnotch.verdict.checks import Check
+from upnotch.verdict.observation import Observation
 
 _MOST_ERRORS = 20
 _ERROR_CHARACTERS = 2000
@@ -44,13 +45,15 @@ class Survey(Struct, frozen=True):
     metrics: dict[str, float] = {}
     # A measured command's main number in each of its runs.
     runs: list[float] = []
+    # All the numbers of each of those runs. It is empty in the runs of releases that did not store them.
+    observations: list[Observation] = []
     # The benchmarks and metrics that had one value, whatever the seed.
     exact: list[str] = []
     # The numbers that a command printed only once in each run. A candidate may not print them twice.
     single: list[str] = []
     # The unit of each number that a command printed.
     units: dict[str, str] = {}
-    # Whether what a timed command prints or writes changes with the seed.
+    # Whether the seed has a say in a command's result: in the number that it prints, or in a timed command's output.
     follows_seed: bool = False
     # Whether a timed command writes files. It is None in the runs of releases that did not look.
     writes_files: bool | None = None

@@ -4,10 +4,8 @@ A time or a count is itself the thing to improve. An estimate is only a sign of 
 """
 
 import re
-from typing import Literal
 
-# An estimate is a quality score, such as a loss or an accuracy. It stands for data that was not measured.
-Nature = Literal["time", "count", "estimate"]
+from upnotch.core.config import Nature
 
 # Each of these three matches one whole word of a metric's name or unit, such as "f1", "ms" or "kib".
 _QUALITY_WORD = re.compile(

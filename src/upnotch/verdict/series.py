@@ -15,6 +15,7 @@ import msgspec
 
 from upnotch.verdict import stats
 from upnotch.verdict.checks import Check
+from upnotch.verdict.observation import Observation
 from upnotch.verdict.plan import FEWEST_PAIRS, LARGEST_CHANGE, Plan
 
 # The parent's value, and then the candidate's.
@@ -49,6 +50,19 @@ class Pair(msgspec.Struct, frozen=True, omit_defaults=True):
     metrics: dict[str, Values] = {}
     # What has been compared of the two sides' output, in this pair and those before it.
     checks: list[Check] = []
+    # The cases that a measured command has reported: the parent's, and then the candidate's.
+    cases: tuple[dict[str, float], dict[str, float]] | None = None
+    # The UPNOTCH_SEED of a measured command's two runs.
+    seed: int | None = None
+    # Whether only the candidate has run, and the parent's values are those of a stored run.
+    is_stored: bool = False
+
+    @classmethod
+    def of(cls, main: str, old: Observation, new: Observation, checks: Sequence[Check] = ()) -> "Pair":
+        """Pair a command's run on the parent with one on the candidate. `main` names the number in the score."""
+        values = {name: (value, new.values[name]) for name, value in old.values.items() if name in new.values}
+        cases = (old.cases, new.cases) if old.cases or new.cases else None
+        return cls({main: values.pop(main)}, metrics=values, checks=list(checks), cases=cases, seed=new.seed)
 
 
 # Measures the named benchmarks in one fresh pair, with the given seed.

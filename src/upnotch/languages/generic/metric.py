@@ -12,7 +12,8 @@ from upnotch.core.text import quote, some
 from upnotch.execution.child import Finished
 from upnotch.execution.side import Side
 from upnotch.languages.kind import Measuring
-from upnotch.measure import command, reader
+from upnotch.measure import command, command_survey, reader
+from upnotch.measure.figures import Figure, printed_figure
 from upnotch.measure.reader import UnreadableError
 from upnotch.measure.selection import fresh_seed
 from upnotch.verdict.facts import Survey
@@ -29,7 +30,7 @@ def survey(side: Side) -> Survey:
     every seed is later compared without statistics.
     """
     endless_seeds = iter(fresh_seed, None)
-    return command.survey(command.first_samples(side, _read_metric, endless_seeds), can_be_exact=True)
+    return command_survey.survey(command_survey.first_samples(side, _read_metric, endless_seeds), can_be_exact=True)
 
 
 @contextlib.contextmanager
@@ -38,7 +39,7 @@ def sampler(parent: Side, candidate: Side) -> Iterator[TakePair]:
     yield command.pairs(parent, candidate, _read_metric)
 
 
-def _read_metric(side: Side, done: Finished) -> dict[str, command.Figure]:
+def _read_metric(side: Side, done: Finished) -> dict[str, Figure]:
     """Find the metric in a run's output: by the config's pattern, or else by its name, or else as a bare number."""
     if done.truncated:
         raise UnreadableError("The command printed more than 8 MB. Send its other output to a file.")
@@ -48,9 +49,9 @@ def _read_metric(side: Side, done: Finished) -> dict[str, command.Figure]:
         matches = reader.by_pattern(output, pattern)
         if not matches:
             raise _not_printed(f"nothing that matches {pattern!r}", done)
-        return {name: command.printed_figure(side, name, matches)}
+        return {name: printed_figure(side, name, matches)}
     if matches := reader.by_name(output, name):
-        return {name: command.printed_figure(side, name, matches)}
+        return {name: printed_figure(side, name, matches)}
     bare_numbers = reader.bare(done.stdout)
     # `bare_numbers` are the lines of an output in which every line starts with a number. At the baseline, where the
     # survey has no values yet, a choice among several would be a guess. Later, `printed_figure` refuses a candidate
@@ -58,7 +59,7 @@ def _read_metric(side: Side, done: Finished) -> dict[str, command.Figure]:
     is_ambiguous = len(bare_numbers) > 1 and not side.facts.survey.values
     if not bare_numbers or is_ambiguous:
         raise _not_printed(f"no `METRIC {name}=number` or `{name}: number` line, and not a single number", done)
-    return {name: command.printed_figure(side, name, bare_numbers, alone=True)}
+    return {name: printed_figure(side, name, bare_numbers, alone=True)}
 
 
 def _metric_name(side: Side, output: str, stdout: str) -> str:

@@ -21,7 +21,8 @@ from upnotch.execution.child import Finished
 from upnotch.execution.context import Context
 from upnotch.execution.side import Role, Side
 from upnotch.languages.kind import Measuring
-from upnotch.measure import command, output, pace, turns
+from upnotch.measure import command, command_survey, output, pace, turns
+from upnotch.measure.figures import Figure
 from upnotch.measure.pace import Pace, ThreadActivity
 from upnotch.measure.selection import fresh_seed
 from upnotch.measure.worker import layout_variables
@@ -47,9 +48,9 @@ _MOST_FURTHER_CORES = 0.15
 _HELPER_SECONDS = 0.25
 
 
-def _read_time(side: Side, done: Finished) -> dict[str, command.Figure]:
+def _read_time(side: Side, done: Finished) -> dict[str, Figure]:
     """Return the run's own time, in nanoseconds."""
-    return {_METRIC_NAME: command.Figure(done.seconds * 1e9)}
+    return {_METRIC_NAME: Figure(done.seconds * 1e9)}
 
 
 def survey(side: Side) -> Survey:
@@ -65,9 +66,9 @@ def survey(side: Side) -> Survey:
     # The first two runs share a seed, which shows what varies by itself.
     shared_seed = fresh_seed()
     seeds = itertools.chain((shared_seed, shared_seed), iter(fresh_seed, None))
-    samples = command.first_samples(side, _read_time, seeds, run_and_keep_outputs)
+    samples = command_survey.first_samples(side, _read_time, seeds, run_and_keep_outputs)
     # A time is always compared with statistics, even if these runs happen to agree exactly.
-    timings = command.survey(samples, can_be_exact=False)
+    timings = command_survey.survey(samples, can_be_exact=False)
     first, second, *with_other_seeds = outputs
     # `learn` notes which lines vary under one seed, and `checks` says what is left that can be compared.
     comparison.learn([first, second])

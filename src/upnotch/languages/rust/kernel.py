@@ -17,7 +17,7 @@ from upnotch.execution.child import Finished
 from upnotch.execution.side import Side
 from upnotch.languages.kind import Measuring
 from upnotch.languages.rust.kernel_output import GEOMEAN_PREFIX, WORST_PREFIX, check_run, pairing_times, read_block
-from upnotch.measure import command, pace, turns
+from upnotch.measure import command, command_survey, pace, turns
 from upnotch.measure.pace import Pace, ThreadActivity
 from upnotch.measure.sampled import Profiled, Sampled, pick
 from upnotch.measure.selection import fresh_seed
@@ -57,9 +57,9 @@ def survey(side: Side) -> Survey:
 
     endless_seeds = iter(fresh_seed, None)
     # `read_block` reads the mean time, the worst time and the peak memory from what the harness prints.
-    samples = command.first_samples(side, read_block, endless_seeds, run_and_check)
+    samples = command_survey.first_samples(side, read_block, endless_seeds, run_and_check)
     # With `can_be_exact`, a number that is the same under every seed is later compared without statistics.
-    result = command.survey(samples, can_be_exact=True)
+    result = command_survey.survey(samples, can_be_exact=True)
     return replace(result, unit=result.unit or "ns", takes_turns=harness.has_offered_turns)
 
 

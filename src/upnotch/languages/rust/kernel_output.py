@@ -16,7 +16,8 @@ from upnotch.core.config import PEAK_MEMORY
 from upnotch.core.text import plain, quote, trouble
 from upnotch.execution.child import Finished
 from upnotch.execution.side import Side
-from upnotch.measure import command, reader
+from upnotch.measure import reader
+from upnotch.measure.figures import Figure, printed_figure
 from upnotch.measure.reader import UnreadableError
 
 GEOMEAN_PREFIX = "geomean_ns_per_"
@@ -72,7 +73,7 @@ def _reported_seconds(output: str) -> float:
         return 0
 
 
-def read_block(side: Side, done: Finished) -> dict[str, command.Figure]:
+def read_block(side: Side, done: Finished) -> dict[str, Figure]:
     """Return the mean time, the worst time and the peak memory in a run's block, by name."""
     if done.truncated:
         raise UnreadableError("The harness printed more than 8 MB. Send its other output to a file.")
@@ -89,7 +90,7 @@ def read_block(side: Side, done: Finished) -> dict[str, command.Figure]:
     figures = {}
     for name in (geomean, worst, PEAK_MEMORY):
         # `printed_figure` reads the number on the last of these lines, in the unit that it had on the unchanged code.
-        figures[name] = command.printed_figure(side, name, block[name])
+        figures[name] = printed_figure(side, name, block[name])
         if name != PEAK_MEMORY and figures[name].value <= 0:
             raise UnreadableError(f"A time has to be above zero:{quote(block[name][-1].line)}")
     return figures

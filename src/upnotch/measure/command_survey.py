@@ -1,0 +1,82 @@
+"""Runs a measured command a few times on the unchanged code, and sums those runs up as the baseline's *survey*.
+
+A *side* is a checkout in which the command runs. Each run gets a *seed*, a random number in UPNOTCH_SEED.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from statistics import fmean, median, pstdev
+
+from msgspec.structs import replace
+
+from upnotch.execution.child import Finished
+from upnotch.execution.side import Side
+from upnotch.measure import command
+from upnotch.measure.figures import ReadFigures, Sample, take
+from upnotch.verdict.facts import Survey
+
+# A survey takes more runs of a command that ends within this time.
+_QUICK_SECONDS = 2
+_SURVEY_RUNS_IF_QUICK = 5
+_SURVEY_RUNS = 3
+# The user is warned if the main number's standard deviation is over this share of its mean.
+_NOISY_SHARE = 0.05
+
+
+def first_samples(
+    side: Side, read: ReadFigures, seeds: Iterator[int], run: Callable[[Side, int], Finished] = command.run
+) -> list[Sample]:
+    """Run the command a few times for a survey, each time with the next seed."""
+
+    def next_sample() -> Sample:
+        seed = next(seeds)
+        return replace(take(side, run(side, seed), read), seed=seed)
+
+    samples = [next_sample()]
+    wanted = _SURVEY_RUNS_IF_QUICK if samples[0].done.seconds < _QUICK_SECONDS else _SURVEY_RUNS
+    while len(samples) < wanted:
+        samples.append(next_sample())
+    return samples
+
+
+def survey(samples: Sequence[Sample], can_be_exact: bool) -> Survey:
+    """Sum up the baseline's runs.
+
+    A printed number that never varied, such as a size in bytes, is *exact*: it is later compared with no statistics.
+    Without `can_be_exact`, the main number is taken as noisy even then.
+    """
+    first = samples[0].figures
+    values = {
+        name: [sample.figures[name].value for sample in samples]
+        for name in first
+        if all(name in sample.figures for sample in samples)
+    }
+    main, *others = values
+    # Only a number that the command printed has a unit, and only such a number can be exact.
+    units = {name: figure.unit for name, figure in first.items() if figure.unit is not None}
+    constant = [name for name in units if name in values and len(set(values[name])) == 1]
+    exact = [name for name in constant if can_be_exact or name != main]
+    warnings = _spread_warning(values[main])
+    if main in exact:
+        warnings.append(
+            f"`{main}` is exact: it had one value under {len(samples)} seeds, so it is compared with no statistics. If "
+            "the command fixes a seed of its own, make it use UPNOTCH_SEED, or a lucky seed will count as a gain."
+        )
+    return Survey(
+        unit=units.get(main, "ns"),
+        values={main: median(values[main])},
+        runs=values[main],
+        observations=[sample.observation for sample in samples],
+        metrics={name: median(values[name]) for name in others},
+        exact=exact,
+        single=sorted(name for name in values if all(sample.figures[name].is_single for sample in samples)),
+        units=units,
+        ranks={name: max(sample.figures[name].rank for sample in samples if name in sample.figures) for name in units},
+        warnings=warnings,
+    )
+
+
+def _spread_warning(values: Sequence[float]) -> list[str]:
+    spread = pstdev(values) / (abs(fmean(values)) or 1)
+    if spread <= _NOISY_SHARE:
+        return []
+    return [f"The metric varies by {spread:.0%} on unchanged code, so small gains need many pairs or go unseen."]

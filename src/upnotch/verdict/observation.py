@@ -1,0 +1,14 @@
+"""What is kept of one run of a measured command, so that later runs can be compared with it."""
+
+from msgspec import Struct
+
+
+class Observation(Struct, frozen=True, omit_defaults=True):
+    """The numbers of one run. It is stored, so a new field needs a default."""
+
+    # The random number that the run had in UPNOTCH_SEED.
+    seed: int
+    # The main number and the further ones, such as peak memory, by name.
+    values: dict[str, float]
+    # The result of each case that the command has reported, by the case's name.
+    cases: dict[str, float] = {}
