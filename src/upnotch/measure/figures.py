@@ -33,6 +33,8 @@ class Figure(Struct, frozen=True):
     rank: int = 0
     # Whether it was printed exactly once.
     is_single: bool = False
+    # The line that it was read from. It is empty for a number that upnotch measured itself.
+    line: str = ""
 
 
 class Sample(Struct, frozen=True):
@@ -72,7 +74,7 @@ def printed_figure(side: Side, name: str, matches: Sequence[reader.Match], alone
         raise side.failure("measurement_tampered", message)
     reading = reader.read(last, alone)
     unit = survey.units.get(name, reading.unit)
-    return Figure(reader.in_unit(reading, unit, last.line), unit, last.rank, is_single=len(matches) == 1)
+    return Figure(reader.in_unit(reading, unit, last.line), unit, last.rank, len(matches) == 1, last.line)
 
 
 def take(side: Side, done: Finished, read: ReadFigures) -> Sample:

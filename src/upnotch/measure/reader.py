@@ -5,6 +5,7 @@ Changes are kept or discarded by these numbers, so a number that could be read i
 
 import math
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from upnotch.core.text import plain, quote
@@ -54,6 +55,11 @@ _CHARACTERS_AFTER = 200
 
 class UnreadableError(Exception):
     """The output holds no number that can be trusted. The message tells the user what to print."""
+
+    def __init__(self, message: str, candidates: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        # The values of `measure.metric` that would settle it, where the output has several numbers.
+        self.candidates = list(candidates)
 
 
 class Match(NamedTuple):

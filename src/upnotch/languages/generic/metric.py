@@ -39,6 +39,17 @@ def sampler(parent: Side, candidate: Side) -> Iterator[TakePair]:
     yield command.pairs(parent, candidate, _read_metric)
 
 
+def first_reading(side: Side, done: Finished) -> tuple[str, Figure]:
+    """Return the metric's name and its figure in one run, as `baseline` will read them. `init` shows them.
+
+    It raises `SideError` if the command has failed, and `UnreadableError`, with any `candidates`, if it has printed no
+    clear number. The name is "metric" where neither the config nor the output gives one.
+    """
+    if not done.ok:
+        raise side.failed("measurement_failed", "The measured command", done)
+    return next(iter(_read_metric(side, done).items()))
+
+
 def _read_metric(side: Side, done: Finished) -> dict[str, Figure]:
     """Find the metric in a run's output: by the config's pattern, or else by its name, or else as a bare number."""
     if done.truncated:
@@ -71,7 +82,7 @@ def _metric_name(side: Side, output: str, stdout: str) -> str:
     # These are the names on `METRIC name=1` lines, without those that [guards] only holds to a limit.
     printed = [name for name in reader.metric_lines(output) if name not in side.config.guards]
     if len(printed) > 1:
-        raise UnreadableError(f"The command prints several metrics: {some(printed)}. Name one with `metric`.")
+        raise UnreadableError(f"The command prints several metrics: {some(printed)}. Name one with `metric`.", printed)
     if printed:
         return printed[0]
     # Beside a number that stands alone, "warning: 3 files skipped" on stderr is only a remark.
