@@ -17,8 +17,8 @@ from upnotch.core.config import PEAK_MEMORY, WALL_SECONDS
 from upnotch.core.text import quote
 from upnotch.execution.child import Finished
 from upnotch.execution.side import Side
-from upnotch.measure import reader
-from upnotch.verdict.observation import Observation
+from upnotch.measure import cases, reader
+from upnotch.verdict.observation import CaseResults, Observation
 
 _MOST_QUOTED_LINES = 4
 
@@ -43,7 +43,7 @@ class Sample(Struct, frozen=True):
     figures: dict[str, Figure]
     done: Finished
     # The result of each case that the command has reported, by the case's name.
-    cases: dict[str, float] = {}
+    cases: CaseResults = {}
     # The run's UPNOTCH_SEED. Whoever has started the run sets it.
     seed: int = 0
 
@@ -95,7 +95,7 @@ def take(side: Side, done: Finished, read: ReadFigures) -> Sample:
             # Nothing is decided by these, so one that cannot be read is only left out.
             with contextlib.suppress(reader.UnreadableError):
                 figures[name] = printed_figure(side, name, matches[-1:])
-    return Sample(figures, done)
+    return Sample(figures, done, cases.results(f"{done.stderr}\n{done.stdout}"))
 
 
 def _guarded_figure(side: Side, done: Finished, name: str, output: str) -> Figure:

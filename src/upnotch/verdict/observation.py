@@ -2,6 +2,9 @@
 
 from msgspec import Struct
 
+# The value of each trial of each case, by the case's name. It is None where the trial gave no number.
+CaseResults = dict[str, list[float | None]]
+
 
 class Observation(Struct, frozen=True, omit_defaults=True):
     """The numbers of one run. It is stored, so a new field needs a default."""
@@ -11,4 +14,4 @@ class Observation(Struct, frozen=True, omit_defaults=True):
     # The main number and the further ones, such as peak memory, by name.
     values: dict[str, float]
     # The result of each case that the command has reported, by the case's name.
-    cases: dict[str, float] = {}
+    cases: CaseResults = {}

@@ -15,7 +15,7 @@ import msgspec
 
 from upnotch.verdict import stats
 from upnotch.verdict.checks import Check
-from upnotch.verdict.observation import Observation
+from upnotch.verdict.observation import CaseResults, Observation
 from upnotch.verdict.plan import FEWEST_PAIRS, LARGEST_CHANGE, Plan
 
 # The parent's value, and then the candidate's.
@@ -51,7 +51,7 @@ class Pair(msgspec.Struct, frozen=True, omit_defaults=True):
     # What has been compared of the two sides' output, in this pair and those before it.
     checks: list[Check] = []
     # The cases that a measured command has reported: the parent's, and then the candidate's.
-    cases: tuple[dict[str, float], dict[str, float]] | None = None
+    cases: tuple[CaseResults, CaseResults] | None = None
     # The UPNOTCH_SEED of a measured command's two runs.
     seed: int | None = None
     # Whether only the candidate has run, and the parent's values are those of a stored run.
