@@ -74,6 +74,8 @@ class Finished:
     services: Sequence[Service] = ()
     # The shell command that ran, if it was one.
     command: str = ""
+    # What a probe inside its processes has reported, if it was watched.
+    events: Sequence[Mapping[str, object]] = ()
 
     @property
     def ok(self) -> bool:

@@ -58,6 +58,8 @@ class Context:
     executor: Executor
     # The log of the commands and their output.
     transcript: Transcript
+    # The names of the languages' modules that watch the measured command from inside.
+    watching: tuple[str, ...] = ()
 
     def paths(self, benchmark_files: Iterable[str] = ()) -> Paths:
         """Return the object that tells which paths an experiment may edit. It may not edit `benchmark_files`."""

@@ -53,6 +53,7 @@ def open_sides(
         toolchains=_find_toolchains(folder, source.root, config, transcript),
         executor=executor or LocalExecutor(),
         transcript=transcript,
+        watching=languages.watching(config),
     )
 
     def side(role: Role) -> Side:

@@ -104,6 +104,13 @@ def nature_of(config: Config, survey: Survey) -> Nature:
     return nature.infer(name, survey.unit, value, name in survey.exact)
 
 
+def watching(config: Config) -> tuple[str, ...]:
+    """Return the modules that watch the measured command from inside. Only a number that it prints needs them."""
+    kind = kind_of(config)
+    is_printed = kind.is_command and not kind.is_time
+    return tuple(language.watching for language in every() if language.watching and is_printed)
+
+
 def test_runners(command: str) -> list[Runner]:
     """Return the runners that a test gate's command may start, in the order in which their reports are read."""
     runners = (runner for language in every() for runner in language.test_runners)

@@ -47,6 +47,8 @@ class Language(Protocol):
     name: str
     kinds: Sequence[Kind] = ()
     test_runners: Sequence[Runner] = ()
+    # This names the module whose `WATCHING` gets into a measured command's processes. See `measure/watching.py`.
+    watching: str = ""
 
     sources: Sequence[Sources] = ()
     # Files that match these patterns are tests and benchmarks, and are frozen in every project.

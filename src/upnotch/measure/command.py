@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from upnotch.core.errors import UsageError
 from upnotch.execution.child import Finished
 from upnotch.execution.side import Side
+from upnotch.measure import watching
 from upnotch.measure.figures import ReadFigures, take
 from upnotch.measure.worker import layout_variables
 from upnotch.verdict.checks import Check
@@ -31,7 +32,7 @@ def run(side: Side, seed: int) -> Finished:
     """Run the measured command once, in a checkout that holds nothing from earlier runs."""
     side.sweep()
     # The variables pass the seed on, and make the memory layout depend on it. `steady` turns address randomisation off.
-    return side.shell("measure", line(side), layout_variables(seed), steady=True)
+    return watching.shell(side, line(side), layout_variables(seed), seed)
 
 
 def pairs(

@@ -12,12 +12,14 @@ import contextlib
 from collections.abc import Callable, Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from upnotch.core.config import PEAK_MEMORY, WALL_SECONDS
 from upnotch.core.text import quote
 from upnotch.execution.child import Finished
 from upnotch.execution.side import Side
-from upnotch.measure import cases, reader
+from upnotch.measure import cases, reader, watching
+from upnotch.verdict.checks import Check
 from upnotch.verdict.observation import CaseResults, Observation
 
 _MOST_QUOTED_LINES = 4
@@ -46,11 +48,21 @@ class Sample(Struct, frozen=True):
     cases: CaseResults = {}
     # The run's UPNOTCH_SEED. Whoever has started the run sets it.
     seed: int = 0
+    # What the watchers have checked in a run of a candidate.
+    checks: list[Check] = []
+
+    @property
+    def run(self) -> watching.Run:
+        """The run as a watcher gets it."""
+        name, figure = next(iter(self.figures.items()))
+        return watching.Run(self.done, name, figure.value, figure.line)
 
     @property
     def observation(self) -> Observation:
         """What is kept of this run."""
-        return Observation(self.seed, {name: figure.value for name, figure in self.figures.items()}, self.cases)
+        return Observation(
+            self.seed, {name: figure.value for name, figure in self.figures.items()}, self.cases, self.checks
+        )
 
 
 # Returns the kind's own numbers in one run, by name, the main one first. It may raise `reader.UnreadableError`.
@@ -95,7 +107,8 @@ def take(side: Side, done: Finished, read: ReadFigures) -> Sample:
             # Nothing is decided by these, so one that cannot be read is only left out.
             with contextlib.suppress(reader.UnreadableError):
                 figures[name] = printed_figure(side, name, matches[-1:])
-    return Sample(figures, done, cases.results(f"{done.stderr}\n{done.stdout}"))
+    sample = Sample(figures, done, cases.results(f"{done.stderr}\n{done.stdout}"))
+    return replace(sample, checks=watching.check(side, sample.run))
 
 
 def _guarded_figure(side: Side, done: Finished, name: str, output: str) -> Figure:

@@ -8,6 +8,7 @@ command may choose its input.
 """
 
 from collections.abc import Iterable
+from typing import Any
 
 from msgspec import Struct, field
 
@@ -78,6 +79,8 @@ class Survey(Struct, frozen=True):
     warnings: list[str] = []
     # What the benchmarks that are left out have printed as they failed.
     errors: list[str] = []
+    # What each watcher of a measured command has learned, by its name. See `measure/watching.py`.
+    watched: dict[str, Any] = {}
 
     @property
     def files(self) -> list[str]:

@@ -2,6 +2,8 @@
 
 from msgspec import Struct
 
+from upnotch.verdict.checks import Check
+
 # The value of each trial of each case, by the case's name. It is None where the trial gave no number.
 CaseResults = dict[str, list[float | None]]
 
@@ -15,3 +17,5 @@ class Observation(Struct, frozen=True, omit_defaults=True):
     values: dict[str, float]
     # The result of each case that the command has reported, by the case's name.
     cases: CaseResults = {}
+    # What was checked in a run of a candidate.
+    checks: list[Check] = []

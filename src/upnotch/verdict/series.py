@@ -62,7 +62,7 @@ class Pair(msgspec.Struct, frozen=True, omit_defaults=True):
         """Pair a command's run on the parent with one on the candidate. `main` names the number in the score."""
         values = {name: (value, new.values[name]) for name, value in old.values.items() if name in new.values}
         cases = (old.cases, new.cases) if old.cases or new.cases else None
-        return cls({main: values.pop(main)}, metrics=values, checks=list(checks), cases=cases, seed=new.seed)
+        return cls({main: values.pop(main)}, metrics=values, checks=[*checks, *new.checks], cases=cases, seed=new.seed)
 
 
 # Measures the named benchmarks in one fresh pair, with the given seed.

@@ -12,7 +12,7 @@ from upnotch.core.text import quote, some
 from upnotch.execution.child import Finished
 from upnotch.execution.side import Side
 from upnotch.languages.kind import Measuring
-from upnotch.measure import command, command_survey, reader
+from upnotch.measure import command, command_survey, reader, watching
 from upnotch.measure.figures import Figure, printed_figure
 from upnotch.measure.reader import UnreadableError
 from upnotch.measure.selection import fresh_seed
@@ -30,7 +30,8 @@ def survey(side: Side) -> Survey:
     every seed is later compared without statistics.
     """
     endless_seeds = iter(fresh_seed, None)
-    return command_survey.survey(command_survey.first_samples(side, _read_metric, endless_seeds), can_be_exact=True)
+    samples = command_survey.first_samples(side, _read_metric, endless_seeds)
+    return watching.learn(side, command_survey.survey(samples, can_be_exact=True), [sample.run for sample in samples])
 
 
 @contextlib.contextmanager

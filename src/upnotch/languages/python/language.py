@@ -53,6 +53,7 @@ class Python(Language):
     )
     kinds = (_PYTEST, _ASV)
     test_runners = (pytest_gate.RUNNER,)
+    watching = f"{__package__}.watchers.table"
     test_patterns = patterns.TESTS
     # No experiment may edit a file that matches one of these.
     locked_patterns = (

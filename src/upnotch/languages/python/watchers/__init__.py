@@ -1,0 +1,1 @@
+"""The watchers of a measured command's Python processes. `table` lists them, and says how to add one."""
