@@ -14,7 +14,7 @@ from upnotch.core.errors import ReasonError
 from upnotch.judge.pairs import terms_of
 from upnotch.ledger.records import Conclusion, NewAttempt
 from upnotch.runs.repository import Repository
-from upnotch.runs.session import config_of
+from upnotch.runs.run_config import config_of
 from upnotch.verdict.decision import Decision
 from upnotch.verdict.facts import Facts
 from upnotch.verdict.findings import Findings, Measured, conclude

@@ -18,7 +18,7 @@ from upnotch.repo.user_tree import UserTree
 from upnotch.report import caveats, summary, terminal
 from upnotch.runs import branch, publishing, verification
 from upnotch.runs.repository import Repository
-from upnotch.runs.session import config_of
+from upnotch.runs.run_config import config_of
 from upnotch.verdict.facts import Facts
 from upnotch.verdict.result import Verdict
 

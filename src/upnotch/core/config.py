@@ -19,6 +19,8 @@ CONFIG_FILE = "upnotch.toml"
 # The benchmarks that `init --from-tests` and `init --draft` write.
 FROM_TESTS = "benchmarks/bench_from_tests.py"
 DRAFT = "benchmarks/bench_draft.py"
+# The script that `init` writes for an evaluator which has no command of its own.
+RUNNER_FILE = "upnotch_evaluate.py"
 # The instructions that all targets share, where there are several.
 HARNESS_FILE = "HARNESS.md"
 DEFAULT_TARGET = "default"
@@ -174,13 +176,19 @@ class Config(Struct):
     goal_value: float | None = None
     # Gitignore patterns for the files that an experiment may edit.
     scope: list[str] = field(default_factory=lambda: ["src/"])
+    # The two words that open and close a block. In a file that has such blocks, only they may be edited.
+    scope_markers: Annotated[list[Annotated[str, Meta(min_length=1)]], Meta(max_length=2)] = []
     # Edits to tests and benchmarks are ignored. `frozen` adds to those files, and `unfreeze` takes from them.
     frozen: list[str] = []
     unfreeze: list[str] = []
     allow_new_tests: bool = False
     # The untracked files that upnotch's checkouts need.
     carry: list[str] = []
+    # The user's own files, such as another tool's log. A change to one is never judged and never rolled back.
+    leave_alone: list[str] = []
     results: str = "results.tsv"
+    # The copy of the latest experiment's transcript.
+    log: str = LOG_FILE
     # The file with the instructions for the agent.
     program: str = "program.md"
     rollback: Rollback = "reset"
@@ -220,7 +228,7 @@ class Config(Struct):
     def own_files(self) -> list[str]:
         """The files that upnotch writes in the repository and keeps out of git."""
         results = [target.results for target in self.targets.values()] or [self.results]
-        return [*results, LOG_FILE, LESSONS_FILE]
+        return [*results, self.log, LESSONS_FILE]
 
     @property
     def instructions(self) -> list[str]:

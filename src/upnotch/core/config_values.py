@@ -12,7 +12,6 @@ from msgspec.structs import replace
 from upnotch.core.config import (
     CONFIG_FILE,
     LESSONS_FILE,
-    LOG_FILE,
     Config,
     config_error,
     learn_secrets,
@@ -36,19 +35,24 @@ def to_config(table: dict[str, Any]) -> Config:
     _check_limits(config)
     if any(not name or "=" in name for name in config.measure.env):
         raise config_error('`measure.env` has a name that no variable can have. Write it like {NAME = "value"}')
+    if len(set(config.scope_markers)) == 1:
+        raise config_error('`scope_markers` takes two different words. Write it like ["EDIT-START", "EDIT-END"]')
     # `program` is the agent's instruction file, and `results` the log of verdicts. Neither may be another of upnotch's
     # files.
-    taken = {CONFIG_FILE, LOG_FILE, LESSONS_FILE}
+    log = _own_file("log", config.log, {CONFIG_FILE, LESSONS_FILE})
+    taken = {CONFIG_FILE, log, LESSONS_FILE}
     program = _own_file("program", config.program, taken)
     config = replace(
         config,
         sandbox_connect=services,
         program=program,
+        log=log,
         results=_own_file("results", config.results, taken | {program}),
         scope=_gitignore_patterns("scope", config.scope),
         frozen=_gitignore_patterns("frozen", config.frozen),
         unfreeze=_gitignore_patterns("unfreeze", config.unfreeze),
         carry=_gitignore_patterns("carry", config.carry),
+        leave_alone=_gitignore_patterns("leave_alone", config.leave_alone),
     )
     _check_metric_pattern(config.measure.pattern)
     return config

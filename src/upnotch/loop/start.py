@@ -15,6 +15,7 @@ from upnotch.report import terminal
 from upnotch.runs import baseline, branch, publishing
 from upnotch.runs.preflight import free_tag
 from upnotch.runs.repository import Repository
+from upnotch.runs.run_config import config_of
 from upnotch.runs.session import RunSession
 from upnotch.setup.init import init
 
@@ -27,7 +28,7 @@ def open_run(repo: Repository, tag: str | None, target: str | None, say: Callabl
     run = repo.find_run(tag, target)
     if run and repo.git.resolve(f"refs/heads/{run.branch}"):
         # Refuse now if the results file cannot be written, and not after the first experiment.
-        publishing.check_writable(repo, run.results)
+        publishing.check_writable(repo, config_of(repo, run))
         say(f"Resuming {run.branch} after iteration {repo.ledger.last_iteration(run)}.")
     else:
         run = _start_run(repo, tag, target, say)

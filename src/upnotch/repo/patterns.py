@@ -73,6 +73,7 @@ class Paths:
         self._frozen = Patterns([*rules.tests, *map(literal, benchmark_files), *config.frozen])
         self._unfrozen = Patterns(config.unfreeze)
         self._locked = Patterns(rules.locked)
+        self._leave_alone = Patterns(config.leave_alone)
         self._instructions = set(config.all_instructions)
         # These are the instructions to agents, the files that upnotch writes, such as the results, and its skill files.
         self._upnotch_files = {*config.all_instructions, *config.own_files, *SKILL_FILES}
@@ -87,7 +88,7 @@ class Paths:
 
     def locked(self, path: str) -> bool:
         """Whether an experiment that changes this file is refused."""
-        return path in self._upnotch_files or path.lower() in self._locked
+        return path in self._upnotch_files or path.lower() in self._locked or self.is_left_alone(path)
 
     def in_scope(self, path: str) -> bool:
         return path in self._scope
@@ -98,10 +99,14 @@ class Paths:
     def taken(self, path: str) -> bool:
         """Whether an untracked file at this path becomes a part of the candidate's commit."""
         # A new frozen file, such as a test, is taken too, so that the run's rule on new tests can be applied to it.
-        if not (self.in_scope(path) or self.frozen(path)):
+        if not (self.in_scope(path) or self.frozen(path)) or self.is_left_alone(path):
             return False
         return path not in CACHES and path not in self._upnotch_files and not secrets.is_secret_file(path)
 
     def is_personal(self, path: str) -> bool:
         """Whether a change to this file is the user's own business, and never part of a candidate."""
-        return path in self._instructions or secrets.is_secret_file(path)
+        return path in self._instructions or secrets.is_secret_file(path) or self.is_left_alone(path)
+
+    def is_left_alone(self, path: str) -> bool:
+        """Whether the config says that this file is the user's own, such as the log of another tool."""
+        return path in self._leave_alone

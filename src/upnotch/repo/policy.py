@@ -15,8 +15,8 @@ from pathlib import Path, PurePosixPath
 
 from upnotch.core.config import CONFIG_FILE, Config
 from upnotch.core.errors import Refusal
-from upnotch.core.text import some
-from upnotch.repo import trees
+from upnotch.core.text import quote, some
+from upnotch.repo import blocks, trees
 from upnotch.repo.git import ABSENT, LINK, SUBMODULE, Entry, Git
 from upnotch.repo.inline_tests import InlineTests
 from upnotch.repo.patterns import PathRules, Paths
@@ -125,6 +125,7 @@ class Policy:
         self._check_links_for_frozen_files(changed, folder, linked_before)
         self._check_test_files(changed)
         self._check_scope(changed)
+        self._check_blocks(parent, candidate)
         for tests in self._inline_tests:
             if tests.may_hold_tests(changed):
                 since_baseline = self._git.changes(self._baseline, candidate)
@@ -162,6 +163,21 @@ class Policy:
             [path for path, entry in changed.items() if entry.mode != ABSENT and self._is_new_test(path)],
             "New test or benchmark files: {}. Leave them out; only `allow_new_tests` in a new run permits them.",
         )
+
+    def _check_blocks(self, parent: str, candidate: str) -> None:
+        """Refuse an edit outside the blocks that `scope_markers` open and close, in a file that has some."""
+        markers = self._config.scope_markers
+        if not markers:
+            return
+        for path, (old, new) in self._git.changes(parent, candidate).items():
+            if path in self.frozen:
+                continue
+            if line := blocks.first_edit_outside(self._git.text(old), self._git.text(new), markers):
+                raise Refusal(
+                    "scope_violation",
+                    f"In {path}, only the lines between {markers[0]} and {markers[1]} may change. Put new imports and "
+                    f"helpers there too. The first difference outside them:{quote(line)}",
+                )
 
     def _check_scope(self, changed: Mapping[str, Entry]) -> None:
         not_frozen = [path for path in changed if path not in self.frozen]

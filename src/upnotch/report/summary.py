@@ -18,7 +18,7 @@ from upnotch.report.terminal import table
 from upnotch.runs import trajectory
 from upnotch.runs.branch import ref_name
 from upnotch.runs.repository import Repository
-from upnotch.runs.session import config_of
+from upnotch.runs.run_config import config_of
 
 # The listing has every keep, and this many of the latest experiments.
 _LATEST_LISTED = 30

@@ -193,7 +193,7 @@ def _open_run(repo: Repository, tag: str, target: str, proved: _Proved, switch: 
     log.parent.mkdir()
     proved.log.replace(log)
     # This writes the results file and run.log.
-    publishing.publish(repo, run, log)
+    publishing.publish(repo, run, log, proved.config.log)
     # An earlier `upnotch stop` is not meant for this run.
     repo.clear_stop()
     return run

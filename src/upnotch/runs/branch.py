@@ -15,6 +15,7 @@ from upnotch.repo.git import Git
 from upnotch.repo.user_tree import UserTree
 from upnotch.runs import publishing
 from upnotch.runs.repository import Repository
+from upnotch.runs.run_config import config_of
 
 
 class Move(msgspec.Struct, frozen=True):
@@ -96,5 +97,5 @@ def recover(repo: Repository) -> list[str]:
         elif repo.git.resolve(run.measure_commit):
             notices += finish(repo, run, attempt)
             # This writes the results file and run.log.
-            publishing.publish(repo, run, repo.log_path(run, attempt))
+            publishing.publish(repo, run, repo.log_path(run, attempt), config_of(repo, run).log)
     return notices + repo.notices.take()

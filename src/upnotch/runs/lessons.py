@@ -19,7 +19,8 @@ from upnotch.ledger.records import Attempt
 from upnotch.repo.user_tree import UserTree
 from upnotch.runs import trajectory
 from upnotch.runs.repository import Repository
-from upnotch.runs.session import RunSession, config_of
+from upnotch.runs.run_config import config_of
+from upnotch.runs.session import RunSession
 from upnotch.verdict.change import Change
 from upnotch.verdict.result import Benchmark
 

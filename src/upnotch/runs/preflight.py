@@ -9,7 +9,7 @@ import re
 from collections.abc import Collection
 
 from upnotch import languages
-from upnotch.core.config import CONFIG_FILE, Config
+from upnotch.core.config import CONFIG_FILE, RUNNER_FILE, Config
 from upnotch.core.errors import UsageError
 from upnotch.core.text import some
 from upnotch.languages.source_files import Trait
@@ -40,7 +40,8 @@ def _is_in_use(repo: Repository, tag: str) -> bool:
 def set_up_files(repo: Repository, config: Config) -> list[str]:
     """Return the files that `init` writes. A run starts with these as they are in the working tree."""
     # `drafts` finds the benchmark files of `init`, and the uncommitted compute kernels of `init --kernel`.
-    return [CONFIG_FILE, *config.all_instructions, *drafts.present(repo.root), *drafts.kernels(repo.git, config)]
+    written = [*drafts.present(repo.root), *drafts.kernels(repo.git, config)]
+    return [CONFIG_FILE, RUNNER_FILE, *config.all_instructions, *written]
 
 
 def check_repository(repo: Repository, tag: str, config: Config) -> None:
@@ -53,7 +54,9 @@ def check_repository(repo: Repository, tag: str, config: Config) -> None:
         raise UsageError(f"The tag {tag} is in use. Choose another, such as `--tag {free_tag(repo)}`.")
     if repo.git.resolve("refs/heads/upnotch"):
         raise UsageError("A branch named `upnotch` blocks the run branches. Rename it: `git branch -m upnotch NEW`.")
-    if edited := sorted(set(trees.edited(repo.git)) - set(set_up_files(repo, config))):
+    is_left_alone = languages.paths(config).is_left_alone
+    edited_by_user = {path for path in trees.edited(repo.git) if not is_left_alone(path)}
+    if edited := sorted(edited_by_user - set(set_up_files(repo, config))):
         raise UsageError(f"Tracked files have uncommitted changes: {some(edited)}. Commit or stash them first.")
     # This refuses a results file or a run.log that git tracks, or that cannot be written.
     publishing.check_places(repo, config)

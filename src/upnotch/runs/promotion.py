@@ -157,7 +157,7 @@ def _move_and_publish(experiment: Experiment, move: str | None) -> list[str]:
     notices = []
     try:
         notices += branch.finish(repo, run, experiment.attempt._replace(move=move))
-        publishing.publish(repo, run, experiment.log)
+        publishing.publish(repo, run, experiment.log, experiment.session.config.log)
     except UsageError as error:
         # The verdict is in the ledger and stands, so `try` only adds a notice. But `upnotch run` cannot start its next
         # experiment from a branch that has not moved, and so gets the error.

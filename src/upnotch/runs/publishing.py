@@ -17,22 +17,22 @@ from upnotch.runs.repository import Repository
 
 def check_places(repo: Repository, config: Config) -> None:
     """Refuse to start a run whose files git tracks, or which cannot be written."""
-    if tracked := repo.git.paths("ls-files", "--", config.results, LOG_FILE):
+    if tracked := repo.git.paths("ls-files", "--", config.results, config.log):
         name = tracked[0]
-        alternative = "" if name == LOG_FILE else ", or set `results` in upnotch.toml"
+        key = "log" if name == config.log else "results"
         raise UsageError(
             f"upnotch writes {name}, but git tracks a file of that name. "
-            f"Rename it with `git mv` and commit{alternative}."
+            f"Rename it with `git mv` and commit, or set `{key}` in upnotch.toml."
         )
-    check_writable(repo, config.results)
+    check_writable(repo, config)
 
 
-def check_writable(repo: Repository, results_name: str) -> None:
+def check_writable(repo: Repository, config: Config) -> None:
     """Refuse to go on if the results file or the log cannot be written.
 
     Call this ahead of an experiment. Afterwards its verdict would be recorded, and the command would still fail.
     """
-    for name in (results_name, LOG_FILE):
+    for name in (config.results, config.log):
         _writable_path(repo, name)
 
 
@@ -54,18 +54,18 @@ def rebuild(repo: Repository, run: Run) -> None:
         publish(repo, run)
 
 
-def publish(repo: Repository, run: Run, log: Path | None = None) -> None:
-    """Write the results file, and copy `log` to `run.log`. A file that git tracks here is the user's, and stays."""
+def publish(repo: Repository, run: Run, log: Path | None = None, log_name: str = LOG_FILE) -> None:
+    """Write the results file, and copy `log` to `log_name`. A file that git tracks here is the user's, and stays."""
     user_tree = UserTree(repo.git)
-    tracked = repo.git.paths("ls-files", "--", run.results, LOG_FILE)
+    tracked = repo.git.paths("ls-files", "--", run.results, log_name)
     if run.results in tracked:
         repo.notices.post(f"git tracks a {run.results} here, so it was left alone. `upnotch report` has the results.")
     else:
         # `write` sets a file aside that is not upnotch's. Its last argument recognises upnotch's own content.
         table = results.render(repo.ledger.rows(run, whole_series=True)).encode()
         user_tree.write(_writable_path(repo, run.results), table, lambda old: _is_results_file(repo, run.results, old))
-    if log and log.exists() and LOG_FILE not in tracked:
-        user_tree.write(_writable_path(repo, LOG_FILE), log.read_bytes(), lambda old: _is_log(repo, old))
+    if log and log.exists() and log_name not in tracked:
+        user_tree.write(_writable_path(repo, log_name), log.read_bytes(), lambda old: _is_log(repo, old))
 
 
 def _is_results_file(repo: Repository, name: str, content: bytes) -> bool:

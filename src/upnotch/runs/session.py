@@ -15,8 +15,6 @@ from pathlib import Path
 import msgspec
 
 from upnotch import languages
-from upnotch.core import config_file
-from upnotch.core.config import CONFIG_FILE, Config
 from upnotch.core.errors import UsageError
 from upnotch.execution.side import Sides
 from upnotch.execution.transcript import Transcript
@@ -27,19 +25,9 @@ from upnotch.repo.revision import Revision
 from upnotch.repo.store import Store
 from upnotch.runs import branch, publishing
 from upnotch.runs.repository import Repository
+from upnotch.runs.run_config import config_of
 from upnotch.verdict.facts import Facts
 from upnotch.verdict.result import Verdict
-
-
-def config_of(repo: Repository, run: Run) -> Config:
-    """Return the run's config, which is the one in its baseline commit, whatever the working tree has."""
-    # The measure commit descends from the baseline, so if git still has it, it has both.
-    if not repo.git.resolve(run.measure_commit):
-        raise UsageError(f"The commits of run {run.tag} are gone. Start a new run with `upnotch baseline --tag NEW`.")
-    content = repo.git.read("cat-file", "blob", f"{run.baseline_commit}:{CONFIG_FILE}")
-    # A config file may define several targets, which are things to measure, and a run uses one of them.
-    _, config = config_file.parse(content, run.target)
-    return config
 
 
 class RunSession:
@@ -112,5 +100,6 @@ def on_run_branch(repo: Repository, command: str, target: str | None) -> Iterato
         if current_branch != run.branch:
             where = f"You are on {current_branch}" if current_branch else "HEAD is detached"
             raise UsageError(f"{where}, and `{command}` works on a run branch. Run `git switch {run.branch}` first.")
-        publishing.check_writable(repo, run.results)
-        yield RunSession(repo, run), notices
+        session = RunSession(repo, run)
+        publishing.check_writable(repo, session.config)
+        yield session, notices

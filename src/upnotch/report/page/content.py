@@ -23,7 +23,7 @@ from upnotch.report.page import chart
 from upnotch.report.page.change import PageChange
 from upnotch.runs import lessons, trajectory, verification
 from upnotch.runs.repository import Repository
-from upnotch.runs.session import config_of
+from upnotch.runs.run_config import config_of
 from upnotch.verdict.facts import Facts
 from upnotch.verdict.result import Benchmark, Verdict
 from upnotch.verdict.series import Pair

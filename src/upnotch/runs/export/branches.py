@@ -25,7 +25,7 @@ from upnotch.runs.export.judging import ExportJudge, passes, prove_start
 from upnotch.runs.export.stack import Stack
 from upnotch.runs.export.start import Start, start_at
 from upnotch.runs.repository import Repository
-from upnotch.runs.session import config_of
+from upnotch.runs.run_config import config_of
 from upnotch.verdict.facts import Facts
 from upnotch.verdict.result import Verdict
 
