@@ -81,6 +81,8 @@ class Measure(Struct):
     # Whether the old and the new code may run at once, suspended and resumed by turns of about a millisecond, so that
     # the machine's drift hits both alike. Otherwise they run one after the other.
     turns: bool = True
+    # How many GPUs one verdict takes. Where this is not set, the baseline finds it out.
+    gpus: Annotated[int, Meta(ge=0)] | Literal["all"] | None = None
     # Whether a timed command's compiling is meant to count, as in `make && make test`.
     times_build: bool = False
 

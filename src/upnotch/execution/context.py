@@ -16,13 +16,14 @@ from typing import TypeVar
 from upnotch.core.config import Config
 from upnotch.execution import confinement, toolchains
 from upnotch.execution.executor import Executor
+from upnotch.execution.gpus import lease, use
 from upnotch.execution.sandbox import Sandbox
 from upnotch.execution.toolchains import Site, Toolchain
 from upnotch.execution.transcript import Transcript
 from upnotch.repo.git import Git
 from upnotch.repo.patterns import PathRules, Paths
 from upnotch.repo.store import Store
-from upnotch.verdict.facts import Facts
+from upnotch.verdict.facts import Facts, GpuUse
 
 SomeToolchain = TypeVar("SomeToolchain", bound=Toolchain)
 
@@ -75,17 +76,42 @@ class Context:
         return "; ".join(toolchain.version for toolchain in self.toolchains if toolchain.program)
 
     @property
+    def gpu_use(self) -> GpuUse:
+        """What the project needs of the GPUs. A run of a release that did not look leases none."""
+        if self.facts.gpus is not None:
+            return self.facts.gpus
+        return use.assumed(self.config) if self.phase is Phase.PROVING else GpuUse()
+
+    @property
+    def gpu_allotments(self) -> list[lease.Allotment]:
+        """The sets of GPUs that a verdict can run on. There are none for a project that uses no GPU."""
+        return lease.allotments(self.config, self.gpu_use)
+
+    @property
+    def may_take_turns(self) -> bool:
+        """Whether two sides may be measured in turns. On a GPU they would share its memory, and no signal stops it."""
+        return self.config.measure.turns and not self.gpu_use.is_measured
+
+    @property
+    def may_run_beside_gates(self) -> bool:
+        """Whether other project code may run during the gates. It must not meet them at a service, folder or GPU."""
+        return not self.config.reaches_outside and not self.gpu_use.count
+
+    @property
     def machine(self) -> str:
-        """A short digest that changes with the machine, the interpreter or a compiler."""
+        """A short digest that changes with the machine, the interpreter, a compiler or the model of the GPUs in use."""
         tools = [part for toolchain in self.toolchains for part in toolchain.identity()]
         if self.compiler_versions:
             tools.append(self.compiler_versions)
+        if allotments := self.gpu_allotments:
+            tools += allotments[0].identity
         description = repr((tuple(os.uname()), os.cpu_count(), tuple(tools)))
         return hashlib.sha256(description.encode()).hexdigest()[:16]
 
     def environment(self, checkout: Path) -> dict[str, str]:
         """Return the variables under which project code uses the code in this checkout."""
-        return toolchains.environment(self.toolchains, Site(self.config, self.facts, self.source.root, checkout))
+        site = Site(self.config, self.facts, self.source.root, checkout)
+        return {**toolchains.environment(self.toolchains, site), **lease.variables()}
 
     @functools.cached_property
     def sandbox(self) -> Sandbox:

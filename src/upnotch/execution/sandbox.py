@@ -20,6 +20,7 @@ from upnotch.core.errors import UsageError
 from upnotch.core.home import home
 from upnotch.core.secrets import names
 from upnotch.execution import needs, services
+from upnotch.execution.gpus import inventory
 from upnotch.execution.temporary import short_folders
 from upnotch.execution.view import View, Visibility
 
@@ -34,7 +35,8 @@ _ISOLATE = ("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--cap-dr
 _ISOLATE_PROCESSES = ("--unshare-pid", "--unshare-ipc", "--as-pid-1", "--die-with-parent")
 # Under root, the supervisor needs this capability in order to give up all the others.
 _AS_ROOT = ("--cap-add", "CAP_SETPCAP")
-_ACCELERATORS = ("/dev/nvidia*", "/dev/dri", "/dev/kfd")
+# AMD's and Intel's GPUs are also reached through this folder.
+_RENDER_DEVICES = "/dev/dri"
 # People and their programs keep files and sockets in these places. /mnt/c/Users has Windows's home folders under WSL.
 _PRIVATE = ("/tmp", "/var/tmp", "/run", "/mnt/c/Users")
 # These variables move a private place elsewhere.
@@ -48,6 +50,8 @@ _PRIVATE_VARIABLES = (
 )
 # The system keeps these in the private places: NixOS's programs, mounted disks, and the name server's address.
 _OF_THE_SYSTEM = ("/run/current-system", "/run/opengl-driver", "/run/media", "/etc/resolv.conf")
+# WSL mounts the GPU's driver in these folders.
+_WSL_DRIVER = ("/usr/lib/wsl/lib", "/usr/lib/wsl/drivers")
 # A server that a test starts for itself expects to find its folder.
 _FOR_SERVERS = ("/run/postgresql", "/run/mysqld", "/run/redis", "/run/lock")
 
@@ -72,11 +76,6 @@ def is_used(config: Config) -> bool:
     return config.sandbox != "off" and not problem()
 
 
-def accelerators() -> list[str]:
-    """Return the device files of this machine's GPUs."""
-    return [path for pattern in _ACCELERATORS for path in glob.glob(pattern)]
-
-
 class Sandbox:
     """Project code can read the system. Of the private places, it sees only what is on a list."""
 
@@ -89,7 +88,7 @@ class Sandbox:
         for place in (*self._private, *map(Path, _FOR_SERVERS)):
             # A scratch folder is empty and writable, and is gone when the command ends.
             self._view.set(place, Visibility.SCRATCH)
-        for place in map(Path, _OF_THE_SYSTEM):
+        for place in map(Path, (*_OF_THE_SYSTEM, *_WSL_DRIVER)):
             self._view.set(place, Visibility.READ)
         # None of these places may be shown as a whole. `home()` is upnotch's own folder of state.
         self._closed = [place.resolve() for place in (*self._private, repository, home())]
@@ -180,7 +179,7 @@ class Sandbox:
             words += _AS_ROOT
         if not self.config.sandbox_network:
             words.append("--unshare-net")
-        for device in accelerators():
+        for device in (*inventory.device_files(), *glob.glob(_RENDER_DEVICES)):
             words += ["--dev-bind", device, device]
         # `seal` makes the hidden folders read-only, so it has to come after every mount inside them.
         return [*words, *view.mounts(), *mounts, *view.seal(), "--chdir", str(checkout), "--"]

@@ -17,6 +17,7 @@ from upnotch.core.config import Config
 from upnotch.execution import sandbox, toolchains
 from upnotch.execution.context import Context, Phase
 from upnotch.execution.executor import Executor, LocalExecutor
+from upnotch.execution.gpus import lease
 from upnotch.execution.side import Role, Side, Sides
 from upnotch.execution.toolchains import Site, Toolchain
 from upnotch.execution.transcript import Transcript
@@ -34,7 +35,12 @@ _FOLDER_NAMES = {Role.BASELINE: "o", Role.PARENT: "a", Role.CANDIDATE: "b"}
 
 
 def open_sides(
-    folder: Path, source: Git, config: Config, transcript: Transcript, executor: Executor | None = None
+    folder: Path,
+    source: Git,
+    config: Config,
+    transcript: Transcript,
+    executor: Executor | None = None,
+    store: Store | None = None,
 ) -> Sides:
     """Return the checkouts in this folder, ready for a baseline to be proved. `Sides.for_judging` comes after that."""
     # `carry` names the untracked files that checkouts get. A secret in one, as in `.env`, has to be hidden in all
@@ -45,7 +51,7 @@ def open_sides(
         facts=Facts(),
         phase=Phase.PROVING,
         source=source,
-        store=Store(folder / "carried"),
+        store=store or Store(folder / "carried"),
         path_rules=languages.path_rules(config),
         # A measured command, such as `go run`, may have to write to the compiler's cache. Benchmarks do not.
         measure_may_compile=languages.kind_of(config).is_command,
@@ -81,17 +87,23 @@ def holding(side: Side, revision: Revision) -> Iterator[Side]:
     """Have the revision checked out and built in the side for the length of the block. Such blocks may be nested.
 
     Afterwards, all that the block's commands have left is removed. The checkout is sealed, which notes that it holds
-    this revision, so that the next use needs no build.
+    this revision, so that the next use needs no build. If the project uses a GPU, the outermost block leases one.
     """
     if side.checkout.is_held:
         yield side
         return
+    with lease.leased(side.context.gpu_allotments, side.transcript), _built(side, revision):
+        yield side
+
+
+@contextlib.contextmanager
+def _built(side: Side, revision: Revision) -> Iterator[None]:
     side.make_folders()
     manifest.empty_folder(side.tmp)
     _check_out_and_build(side, revision)
     try:
         side.checkout.is_held = True
-        yield side
+        yield
         # This acts only while a baseline is proved: its build cache then becomes the starting point of the other
         # sides'.
         build_cache.share(side)

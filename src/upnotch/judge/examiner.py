@@ -126,9 +126,8 @@ class Examiner(contextlib.ExitStack):
         On a spare core the answers cost no time, and a wrong change is then reported as wrong even if it is no faster.
         """
         test_seconds = self._facts.seconds.get("quick_test", self._facts.seconds.get("test", 0))
-        # Project code beside the tests could meet them at a database or in a folder, and fail them. `reaches_outside`
-        # says that the config opens the sandbox to such a place.
-        may_overlap = test_seconds > _WORTH_OVERLAPPING_SECONDS and not self._config.reaches_outside
+        # Project code beside the tests could meet them at a database, in a folder or on a GPU, and fail them.
+        may_overlap = test_seconds > _WORTH_OVERLAPPING_SECONDS and self._sides.context.may_run_beside_gates
         replayers = self._start_replayers() if may_overlap else None
         if replayers is None:
             yield

@@ -73,13 +73,12 @@ def _held_to(terms: Terms, most_pairs: int) -> Terms:
 def head_start(sides: Sides) -> Iterator[contextlib.AbstractContextManager[TakePair] | None]:
     """Yield a sampler whose slow runner loads while the caller runs the gates, or None.
 
-    There is none if the kind has no such sampler, or if the runner and the tests could meet at a service or in a
-    folder.
+    There is none if the kind has no such sampler, or if the runner and the tests could meet at a service, in a
+    folder or on a GPU.
     """
     config = sides.context.config
     start_early = languages.kind_of(config).measuring.early_sampler
-    # `reaches_outside` says that the config opens the sandbox to a service, the network or a writable folder.
-    if not start_early or config.reaches_outside:
+    if not start_early or not sides.context.may_run_beside_gates:
         yield None
         return
     sampler = start_early(sides.parent, sides.candidate)

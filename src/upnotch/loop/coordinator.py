@@ -69,7 +69,7 @@ class Coordinator:
         self.pauser = AgentPauser() if lane_count > 1 else None
         # Another thread sets this when a lane may be able to go on.
         self.wake = threading.Event()
-        self.queue = MergeQueue(session, say, self.pauser, pool)
+        self.queue = MergeQueue(session, say, self.pauser, pool, lane_count)
         # These three combine gains that were each too small to keep, profile the code, and give each lane its focus.
         self.near_misses = NearMisses(session)
         self.hot_code = HotCodeCache(session)

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from upnotch.judge.job import Evidence
 from upnotch.loop.cluster.pool import ClusterNode, Pool
+from upnotch.loop.gpu_judges import GpuJudges
 from upnotch.loop.pausing import AgentPauser
 from upnotch.loop.steps import Steps
 from upnotch.report import terminal
@@ -34,21 +35,27 @@ class Gathered(NamedTuple):
 class EvidenceGatherer:
     """Runs the judge for the merge queue. It records no verdict and keeps no candidate."""
 
-    def __init__(self, say: Callable[[str], None], pauser: AgentPauser | None, pool: Pool | None) -> None:
+    def __init__(
+        self, say: Callable[[str], None], pauser: AgentPauser | None, pool: Pool | None, gpus: GpuJudges | None
+    ) -> None:
         """There is a `pool` where a cluster judges, and a `pauser` where agents work during verdicts.
 
-        The pauser counts the agents' CPU time, and can suspend them.
+        The pauser counts the agents' CPU time, and can suspend them. With `gpus`, this machine judges several
+        experiments at once.
         """
         self._say = say
         self._pauser = pauser
         self._pool = pool
+        self._gpus = gpus
 
     @property
     def is_local(self) -> bool:
         return self._pool is None
 
     def has_free_machine(self, failed_nodes: Collection[ClusterNode]) -> bool:
-        """Whether an experiment could start at once. This machine is always free, since its verdicts never yield."""
+        """Whether an experiment could start at once. Verdicts in this process never yield, so it is always free."""
+        if self._gpus:
+            return self._gpus.has_free_slot
         return self._pool is None or self._pool.free_node(failed_nodes) is not None
 
     def gather(
@@ -79,6 +86,8 @@ class EvidenceGatherer:
             with pausing, promotion.abandoned_on_error(experiment):
                 if self._pool:
                     return (yield from _judge_on_node(self._pool, experiment, failed_nodes))
+                if self._gpus:
+                    return (yield from self._gpus.judge(experiment))
                 return experiment.judge()
         # GeneratorExit comes when `upnotch run` ends, and cuts off a lane that is waiting for a node.
         except (KeyboardInterrupt, GeneratorExit):

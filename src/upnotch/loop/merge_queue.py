@@ -24,6 +24,7 @@ from upnotch.ledger.records import Attempt
 from upnotch.loop.cluster.pool import ClusterNode, NodeError, Pool
 from upnotch.loop.ending import Ending
 from upnotch.loop.gathering import STORE_TAMPERED, EvidenceGatherer, Gathered
+from upnotch.loop.gpu_judges import GpuJudges
 from upnotch.loop.pausing import AgentPauser
 from upnotch.loop.steps import Steps
 from upnotch.loop.workspace import Workspace
@@ -66,13 +67,13 @@ class MergeQueue:
     """Numbers the experiments of all lanes, and takes each from its candidate to a recorded verdict."""
 
     def __init__(
-        self, session: RunSession, say: Callable[[str], None], pauser: AgentPauser | None, pool: Pool | None
+        self, session: RunSession, say: Callable[[str], None], pauser: AgentPauser | None, pool: Pool | None, lanes: int
     ) -> None:
         """With several lanes, a `pauser` suspends busy agents during timings. With a `pool`, a cluster judges."""
         self._session = session
         self._say = say
-        self._has_several_lanes = pauser is not None
-        self._gatherer = EvidenceGatherer(say, pauser, pool)
+        self._has_several_lanes = lanes > 1
+        self._gatherer = EvidenceGatherer(say, pauser, pool, None if pool else GpuJudges.of(session, lanes))
         # These are the run's experiments, each with its latest verdict, in the order of their iterations.
         self.rows = summary.experiments(session.repo, session.run)
         self._entries: set[QueueEntry] = set()

@@ -164,6 +164,18 @@ def race(parent: Worker, candidate: Worker, budget_ns: float, seed: int) -> tupl
     return timers
 
 
+def run_apart(worker: Worker, budget_ns: float) -> SliceTimer:
+    """Warm one side up, and take its slices for about `budget_ns` by the wall clock, which counts a GPU's work."""
+    timer = SliceTimer(worker, parallel=True)
+    timer.warm_up()
+    # A long call has kept its first slice, which may have set the GPU up. So that one is dropped here too.
+    timer.restart(timer.calls)
+    for _ in range(_rounds(timer.calls * timer.call_ns, budget_ns)):
+        timer.take()
+    timer.crowd = worker.crowd()
+    return timer
+
+
 def race_seconds(call_ns: float) -> float:
     """Return roughly the least that a race takes, if one call takes `call_ns`."""
     round_ns = 2 * max(call_ns, _SLICE_NS) + _ROUND_OVERHEAD_NS

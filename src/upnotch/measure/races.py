@@ -2,15 +2,19 @@
 
 A *pair* is one measurement of two sides, a candidate change and its parent commit, each in a live process that a
 `Worker` talks to. In *lockstep* they take turns in slices of a few calls, so that load hits both alike.
+On a GPU, which cannot hold both, they go *apart*: one after the other.
 """
 
+import random
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from upnotch.execution.side import Side
 from upnotch.measure import lockstep
+from upnotch.measure.lockstep import SliceTimer
 from upnotch.measure.worker import Worker
-from upnotch.verdict.series import Values
+from upnotch.verdict.series import Pair, TakePair, Values
 
 # The benchmarks of a pair share this time.
 PAIR_NS = 2e8
@@ -47,11 +51,54 @@ class LockstepRaces:
         old_ns, new_ns = lockstep.typical(old, new)
         if not 1 / _OBVIOUS_FACTOR < new_ns / old_ns < _OBVIOUS_FACTOR:
             self._obvious.add(name)
-        # Time is hidden if the candidate's slices took much longer by upnotch's clock than its process has reported.
-        self._suspect_pairs[name] = self._suspect_pairs[name] + 1 if lockstep.hides_time(old, new) else 0
-        if self._suspect_pairs[name] >= _SUSPECT_PAIRS:
-            message = f"{name} takes longer by upnotch's clock than it reports."
-            raise candidate.side.failure("measurement_tampered", message)
+        self.refuse_hidden_time(name, old, new)
         for worker in workers:
             worker.send(do="next")
         return RaceTimes((old_ns, new_ns), (old.mean(), new.mean()))
+
+    def refuse_hidden_time(self, name: str, old: SliceTimer, new: SliceTimer) -> None:
+        """Refuse a candidate whose slices keep taking much longer by upnotch's clock than its process reports."""
+        self._suspect_pairs[name] = self._suspect_pairs[name] + 1 if lockstep.hides_time(old, new) else 0
+        if self._suspect_pairs[name] >= _SUSPECT_PAIRS:
+            message = f"{name} takes longer by upnotch's clock than it reports."
+            raise new.worker.side.failure("measurement_tampered", message)
+
+
+class TimedSide(NamedTuple):
+    """One side's half of a pair that is taken apart: the slices of each benchmark, and its process's peak memory."""
+
+    timers: dict[str, SliceTimer]
+    peak_mem_mb: float
+
+
+def time_apart(worker: Worker, benchmarks: int) -> SliceTimer:
+    """Time the benchmark that one side is at, as one of so many in the pair, and let the side go on."""
+    timer = lockstep.run_apart(worker, PAIR_NS / benchmarks)
+    worker.send(do="next")
+    return timer
+
+
+def pairs_apart(parent: Side, candidate: Side, time_side: Callable[[Side, Sequence[str], int], TimedSide]) -> TakePair:
+    """Return a function that takes a pair with one side after the other, for sides that cannot share a GPU.
+
+    `time_side` times the named benchmarks with a seed, and leaves no process behind.
+    """
+    races = LockstepRaces()
+    # The order is drawn by lot and then reversed from pair to pair, so that a GPU that warms up favours neither.
+    order = random.sample((parent, candidate), 2)
+
+    def take_pair(names: Sequence[str], seed: int) -> Pair:
+        order.reverse()
+        timed = {side: time_side(side, names, seed) for side in order}
+        typical = {}
+        means = {}
+        for name, old in timed[parent].timers.items():
+            new = timed[candidate].timers[name]
+            races.refuse_hidden_time(name, old, new)
+            typical[name] = lockstep.interquartile_mean(old.per_call()), lockstep.interquartile_mean(new.per_call())
+            means[name] = old.mean(), new.mean()
+        peaks = timed[parent].peak_mem_mb, timed[candidate].peak_mem_mb
+        # Peak memory is the only metric that a survey of benchmarks can have.
+        return Pair(typical, means, dict.fromkeys(parent.facts.survey.metrics, peaks))
+
+    return take_pair

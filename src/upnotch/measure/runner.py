@@ -217,8 +217,8 @@ class BatchSampler:
         self._sides = (parent, candidate)
         self._plan = plan
         self._is_always_apart = apart
-        # Turns need Linux's /proc to watch the processes (`IS_VISIBLE`), and the user may switch them off.
-        self._can_take_turns = not apart and tree.IS_VISIBLE and parent.config.measure.turns
+        # Turns need Linux's /proc to watch the processes (`IS_VISIBLE`), and the user or a GPU may rule them out.
+        self._can_take_turns = not apart and tree.IS_VISIBLE and parent.context.may_take_turns
         # What each side's threads have done in a batch, by the name of its first benchmark.
         self._activity = defaultdict[str, list[ThreadActivity]](lambda: [ThreadActivity(), ThreadActivity()])
         # Each benchmark's latest times, the parent's first.

@@ -54,8 +54,7 @@ class AnswerComparison:
 
     def begin(self, in_background: bool) -> None:
         """Start both sides on the cases. In the background, they take only CPU time that nothing else wants."""
-        for replayer in self._replayers.pair():
-            replayer.begin_answers(self._cases, self._seed, self._budget_seconds, in_background)
+        self._replayers.begin_both(self._cases, self._seed, self._budget_seconds, in_background)
 
     def is_finished(self) -> bool:
         return all(replayer.is_finished() for replayer in self._replayers.pair())
@@ -88,9 +87,10 @@ class AnswerComparison:
 
     def _replies(self) -> list[_Replies]:
         """Wait for both sides, and return their answers to the cases that the baseline commit has answered."""
-        reference, candidate = self._replayers.pair()
-        expected = {index: line for index, line in enumerate(reference.lines()) if line.startswith(_ANSWERED_PREFIX)}
-        got = dict(enumerate(candidate.lines()))
+        candidate = self._replayers.pair().candidate
+        of_reference, of_candidate = self._replayers.lines_of_both()
+        expected = {index: line for index, line in enumerate(of_reference) if line.startswith(_ANSWERED_PREFIX)}
+        got = dict(enumerate(of_candidate))
         # The candidate may only have been slow, as on a first call that builds a table. That excuses no input.
         if unanswered := [index for index in expected if not got.get(index, "").startswith(_ANSWERED_PREFIX)]:
             cases = [with_patience(self._cases[index]) for index in unanswered]

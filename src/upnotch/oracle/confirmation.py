@@ -163,11 +163,8 @@ class Confirmer:
     def _smaller(self, mismatch: Mismatch) -> Mismatch | None:
         """Put one round of smaller cases to both sides, and return the smallest that differs in the same aspect."""
         options = _smaller_cases(mismatch)
-        pair = self._replayers.pair()
-        seed = fresh_seed()
-        for replayer in pair:
-            replayer.begin_answers(options, seed, _SHRINK_ROUND_SECONDS)
-        for option, expected, got in zip(options, pair.reference.lines(), pair.candidate.lines(), strict=False):
+        self._replayers.begin_both(options, fresh_seed(), _SHRINK_ROUND_SECONDS)
+        for option, expected, got in zip(options, *self._replayers.lines_of_both(), strict=False):
             difference = self._replayers.difference(option, parse_answer(expected), parse_answer(got))
             if difference and difference.aspect == mismatch.difference.aspect:
                 return Mismatch(option, difference)

@@ -9,6 +9,7 @@ The *baseline commit* is the original code, and the *candidate* is a change that
 
 import contextlib
 import dataclasses
+import functools
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -52,6 +53,8 @@ class Replayers(contextlib.ExitStack):
         self.recording = recording
         self.sides = sides
         self._pair: ReplayerPair | None = None
+        # This starts the candidate on its cases, where it has to wait for the reference.
+        self._begin_candidate: Callable[[], None] | None = None
 
     def pair(self) -> ReplayerPair:
         """Return the two replayers. The first call starts them, with one seed."""
@@ -61,6 +64,23 @@ class Replayers(contextlib.ExitStack):
             candidate = self.enter_context(self.recorder.replayer(self.sides.candidate, self.recording, seed))
             self._pair = ReplayerPair(reference, candidate)
         return self._pair
+
+    def begin_both(self, cases: Sequence[Case], seed: int, budget_seconds: float, in_background: bool = False) -> None:
+        """Start the reference on the cases, and the candidate too unless they would share a GPU's memory."""
+        reference, candidate = self.pair()
+        reference.begin_answers(cases, seed, budget_seconds, in_background)
+        self._begin_candidate = functools.partial(candidate.begin_answers, cases, seed, budget_seconds, in_background)
+        if not self.sides.candidate.context.gpu_use.count:
+            self._begin_candidate()
+            self._begin_candidate = None
+
+    def lines_of_both(self) -> tuple[list[str], list[str]]:
+        """Wait for the answers to the cases of `begin_both`, and return the reference's and the candidate's."""
+        reference, candidate = self.pair()
+        expected = list(reference.lines())
+        if self._begin_candidate:
+            self._begin_candidate()
+        return expected, list(candidate.lines())
 
     def ask_anew(self, side: Side, cases: Sequence[Case], seed: int) -> list[Answer]:
         """Return the answers of `side` to `cases`, from a new replayer that is started with `seed`."""

@@ -71,6 +71,7 @@ class Retimer(contextlib.ExitStack):
         super().__init__()
         self._sides = (parent, replayers.sides.candidate)
         self._transcript = parent.transcript
+        self._is_on_gpu = parent.context.gpu_use.is_measured
         self._replayers = replayers
         self._recording = replayers.recording
         self._confirmer = Confirmer(replayers)
@@ -96,10 +97,7 @@ class Retimer(contextlib.ExitStack):
         manner = "each repeated, " if is_repeated else ""
         self._transcript.step(f"unseen inputs, {manner}pair {self._pairs_taken}")
         jobs = self._jobs(seconds, is_repeated)
-        parent_start, candidate_start = self._load(jobs, seed)
-        timers = {job.name: self._race(job, seed) for job in jobs}
-        for process in self._processes:
-            process.worker.expect("exit")
+        (parent_start, candidate_start), timers = self._time(jobs, seed)
         effects = {name: _effect(*both) for name, both in timers.items()}
         changes = (f"{name}: {Change.of_time(math.exp(effect))}" for name, effect in effects.items())
         self._transcript.write(", ".join(changes))
@@ -141,23 +139,41 @@ class Retimer(contextlib.ExitStack):
             if cases.get(name)
         ]
 
-    def _load(self, jobs: Sequence[TimingJob], seed: int) -> list[Message]:
-        """Start both sides on the jobs, and return what each reports once it has loaded the project."""
-        for side, process, libraries in zip(self._sides, self._processes, self._libraries, strict=True):
+    def _time(self, jobs: Sequence[TimingJob], seed: int) -> tuple[list[Message], dict[str, list[SliceTimer]]]:
+        """Return each side's report of its loading, and each job's timers. The parent's come first.
+
+        On a GPU, the parent's process has ended before the candidate's loads, so that they do not share its memory.
+        """
+        groups = [[0], [1]] if self._is_on_gpu else [[0, 1]]
+        reports: list[Message] = []
+        timers: dict[str, list[SliceTimer]] = {job.name: [] for job in jobs}
+        for places in groups:
+            processes = [self._processes[place] for place in places]
+            reports += self._load(places, jobs, seed)
+            for job in jobs:
+                timers[job.name] += self._race(processes, job, seed)
+            for process in processes:
+                process.worker.expect("exit")
+        return reports, timers
+
+    def _load(self, places: Sequence[int], jobs: Sequence[TimingJob], seed: int) -> list[Message]:
+        """Start the sides in these places on the jobs, and return what each reports once it has loaded the project."""
+        for place in places:
             # This removes the files that earlier runs have left, which could serve as a cache.
-            side.sweep()
-            process.begin_timing(jobs, seed, libraries)
-        for process in self._processes:
-            process.wait_until_ready()
-        reports = [process.worker.expect("loaded") for process in self._processes]
-        # A report's `ids` names the libraries that the side has loaded.
-        self._libraries = [known + report.ids for known, report in zip(self._libraries, reports, strict=True)]
+            self._sides[place].sweep()
+            self._processes[place].begin_timing(jobs, seed, self._libraries[place])
+        for place in places:
+            self._processes[place].wait_until_ready()
+        reports = [self._processes[place].worker.expect("loaded") for place in places]
+        for place, report in zip(places, reports, strict=True):
+            # A report's `ids` names the libraries that the side has loaded.
+            self._libraries[place] += report.ids
         return reports
 
-    def _race(self, job: TimingJob, seed: int) -> list[SliceTimer]:
-        """Play one job's cases in alternating slices, and return the parent's timer and the candidate's."""
+    def _race(self, processes: Sequence[TimingReplayer], job: TimingJob, seed: int) -> list[SliceTimer]:
+        """Play one job's cases in alternating slices, and return a timer for each process."""
         seconds = self._recording.benchmarks[job.name].seconds
-        timers = [SliceTimer(process.worker, calls=0) for process in self._processes]
+        timers = [SliceTimer(process.worker, calls=0, parallel=self._is_on_gpu) for process in processes]
         # "at" says that the process has reached this job, and waits to be asked for slices.
         for timer in timers:
             timer.worker.expect("at")

@@ -7,6 +7,7 @@ each checkout. Large data is *shared* through hard links, and a large node_modul
 A manifest maps each path to a digest, a size and a ctime. A file is read again only if its size or ctime has changed.
 """
 
+import fcntl
 import functools
 import io
 import os
@@ -142,7 +143,13 @@ class Store:
             )
         shared_at_present = {path: present[path] for path in shared}
         if shared_at_present != shared:
-            manifest.save(self._shared_manifest_file, shared_at_present)
+            self._update_shared(shared_at_present)
+
+    def _update_shared(self, shared: Manifest) -> None:
+        """Note the shared files' new states. Verdicts on several GPUs may do so at once, and any of theirs will do."""
+        with self._folder.with_suffix(".lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            manifest.save(self._shared_manifest_file, shared)
 
     def pack(self, git: Git, tree: str, fixed: Collection[str]) -> bytes:
         """Return the store as an archive for another machine.
@@ -191,7 +198,7 @@ class Store:
                 _copy(self._folder / path, checkout / path)
         if unlinked := [path for path in shared if not _is_same_file(self._folder / path, checkout / path)]:
             linked = {path: self._link(path, checkout, shared[path]) for path in unlinked}
-            manifest.save(self._shared_manifest_file, shared | linked)
+            self._update_shared(shared | linked)
 
     def _link(self, path: str, checkout: Path, last_seen: FileState) -> FileState:
         """Link a shared file into a checkout, and return its state with the new ctime, so no scan reads it again.

@@ -163,7 +163,8 @@ def _prove(repo: Repository, config: Config, revision: Revision) -> _Proved:
     # `unreachable` warns if the config allows too few measurements for that.
     if terms.focus[0] not in terms.exact:
         warnings += unreachable(terms)
-    return _Proved(config, revision, facts, terms, folder, sides.context.machine, transcript.path, warnings)
+    machine = sides.for_judging(facts).context.machine
+    return _Proved(config, revision, facts, terms, folder, machine, transcript.path, warnings)
 
 
 def _remove_orphaned_folders(repo: Repository) -> None:

@@ -8,7 +8,7 @@ command may choose its input.
 """
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, Literal
 
 from msgspec import Struct, field
 
@@ -88,6 +88,19 @@ class Survey(Struct, frozen=True):
         return list(dict.fromkeys(benchmark_id.partition("::")[0] for benchmark_id in self.ids.values()))
 
 
+class GpuUse(Struct, frozen=True):
+    """What the project needs of the machine's GPUs."""
+
+    # How many one verdict takes.
+    count: int | Literal["all"] = 0
+    # Whether the measure uses them, and not only the gates.
+    is_measured: bool = False
+    # The model that the baseline ran on. Verdicts keep to it, where the machine has several.
+    model: str = ""
+    # Why a verdict takes all of several GPUs, unless the config says so.
+    why_all: str = ""
+
+
 class Facts(Struct, frozen=True):
     """What `baseline` proved. It is stored in the ledger, so a new field needs a default."""
 
@@ -124,6 +137,8 @@ class Facts(Struct, frozen=True):
     implied_build: str = ""
     # What is left of the measured command without that build. It is empty where the command stays as it is.
     implied_command: str = ""
+    # It is None in the runs of releases that did not look.
+    gpus: GpuUse | None = None
 
 
 def error_texts(outputs: Iterable[str]) -> list[str]:

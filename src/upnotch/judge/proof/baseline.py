@@ -22,6 +22,7 @@ from upnotch.core.text import some
 from upnotch.execution import confinement, sandbox
 from upnotch.execution.context import Context
 from upnotch.execution.errors import SideError
+from upnotch.execution.gpus import use
 from upnotch.execution.side import Role, Side, Sides
 from upnotch.judge import advice, examiner, pairs
 from upnotch.judge.checkouts import holding
@@ -152,11 +153,14 @@ class _Prover:
             side = prove_build(self._first)
             files = find_files(side, self._commands)
             # `by_tests` gets the files that the gates open, which show whether they test the checkout's code.
-            with watching(side, files) as (watched, by_tests):
+            with watching(side, files) as (watched, by_tests), use.watching(side.config) as gpus_of_gates:
                 recorded = self._prove_gates([watched, *(other.with_facts(side.facts) for other in testing)])
             self._outputs += [gate.output for gate in recorded.values()]
             side = side.with_facts(replace(side.facts, suites={step: gate.suite for step, gate in recorded.items()}))
-            side, warnings = self._survey(side, files, by_tests)
+            with use.watching(side.config) as gpus_of_measure:
+                side, warnings = self._survey(side, files, by_tests)
+            gpus = use.conclude(side.config, side.context.source, gpus_of_gates, gpus_of_measure)
+            side = side.with_facts(replace(side.facts, gpus=gpus))
             # This records the calls that the oracle will replay, and adds what it cannot check to the facts.
             facts = examiner.prove(side)
             # `tampered` lists the files that have changed since the build. The user's own commands did that, so a

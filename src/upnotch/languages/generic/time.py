@@ -16,9 +16,10 @@ from collections.abc import Iterator, Sequence
 import psutil
 from msgspec.structs import replace
 
-from upnotch.execution import sandbox, tree
+from upnotch.execution import tree
 from upnotch.execution.child import Finished
 from upnotch.execution.context import Context
+from upnotch.execution.gpus import inventory
 from upnotch.execution.side import Role, Side
 from upnotch.languages.kind import Measuring
 from upnotch.measure import command, command_survey, output, pace, turns
@@ -145,8 +146,11 @@ def _may_take_turns(context: Context) -> bool:
     """
     config = context.config
     # `reaches_outside` is true if the config opens the sandbox to a network, a service or a further folder.
-    is_isolated = context.is_sandboxed and not config.reaches_outside and not sandbox.accelerators()
-    return config.measure.turns and context.facts.survey.takes_turns and is_isolated and tree.IS_VISIBLE
+    is_isolated = context.is_sandboxed and not config.reaches_outside
+    # A run of an earlier release has not looked whether its command uses the machine's GPU.
+    if context.facts.gpus is None and inventory.device_files():
+        return False
+    return context.may_take_turns and context.facts.survey.takes_turns and is_isolated and tree.IS_VISIBLE
 
 
 def _refuse_background_work(side: Side, seed: int) -> None:

@@ -22,7 +22,7 @@ from upnotch.languages.javascript.host import VitestHost
 from upnotch.languages.javascript.node import DOES_NOT_COMPILE
 from upnotch.languages.javascript.visits import VitestVisits, visit_benchmarks
 from upnotch.languages.kind import Measuring
-from upnotch.measure import lockstep, runner, sampled
+from upnotch.measure import lockstep, races, runner, sampled
 from upnotch.measure.races import LockstepRaces
 from upnotch.measure.selection import by_name, is_left_out, jitter, matching
 from upnotch.measure.worker import Message
@@ -125,11 +125,35 @@ def _as_survey(side: Side, ids: dict[str, str], timings: Mapping[str, _BaselineT
 
 @contextlib.contextmanager
 def sampler(parent: Side, candidate: Side) -> Iterator[TakePair]:
-    """Yield the function that takes one pair. One vitest on each side serves all pairs."""
+    """Yield the function that takes one pair. One vitest on each side serves all pairs, except on a GPU."""
+    if parent.context.gpu_use.is_measured:
+        yield races.pairs_apart(parent, candidate, _time_side)
+        return
     with VitestHost(parent) as parent_host, VitestHost(candidate) as candidate_host:
         parent_host.expect("ready")
         candidate_host.expect("ready")
         yield _VitestSampler(parent_host, candidate_host)
+
+
+def _time_side(side: Side, names: Sequence[str], seed: int) -> races.TimedSide:
+    """Time the benchmarks on one side, in a vitest that ends with them and so frees the GPU."""
+    timers = {}
+    peak_mem_mb = 0.0
+    side.checkout.sweep()
+    with VitestHost(side) as host:
+        host.expect("ready")
+        for name in _stop_at_each([host], names, seed):
+            host.start_warm_up(_warm_up_ns(len(names), seed), side.facts.survey.values[name])
+            peak_mem_mb = max(peak_mem_mb, host.expect("warmed").peak_mem_mb)
+            timers[name] = races.time_apart(host, len(names))
+    return races.TimedSide(timers, peak_mem_mb)
+
+
+def _warm_up_ns(benchmarks: int, seed: int) -> float:
+    """Return how long each of so many benchmarks is warmed up in a pair."""
+    usual_ns = min(_LONGEST_WARM_UP_NS, max(_SHORTEST_WARM_UP_NS, _WARM_UP_NS_PER_PAIR / benchmarks))
+    # The warm-up varies by up to a fifth, so that no step of the optimiser falls in the same place in every pair.
+    return usual_ns * jitter(seed)
 
 
 class _VitestSampler:
@@ -141,9 +165,7 @@ class _VitestSampler:
         self._races = LockstepRaces()
 
     def __call__(self, names: Sequence[str], seed: int) -> Pair:
-        warm_up_ns = min(_LONGEST_WARM_UP_NS, max(_SHORTEST_WARM_UP_NS, _WARM_UP_NS_PER_PAIR / len(names)))
-        # The warm-up varies by up to a fifth, so that no step of the optimiser falls in the same place in every pair.
-        warm_up_ns *= jitter(seed)
+        warm_up_ns = _warm_up_ns(len(names), seed)
         # By benchmark, these have both sides' nanoseconds per call: in the typical slice, and as the mean with any
         # stalls.
         typical = {}
@@ -152,7 +174,7 @@ class _VitestSampler:
         for host in self._hosts:
             # This removes the files that the last pair has left in the checkout.
             host.side.checkout.sweep()
-        for name in self._stop_at_each(names, seed):
+        for name in _stop_at_each(self._hosts, names, seed):
             for host in self._hosts:
                 host.start_warm_up(warm_up_ns, self._survey.values[name])
             parent_warmed, candidate_warmed = [host.expect("warmed") for host in self._hosts]
@@ -163,32 +185,35 @@ class _VitestSampler:
         # The only further metric that the survey can have is the peak memory.
         return Pair(typical, means, dict.fromkeys(self._survey.metrics, (parent_peak_mb, candidate_peak_mb)))
 
-    def _stop_at_each(self, names: Sequence[str], seed: int) -> Iterator[str]:
-        """Yield the name of each of these benchmarks, once both hosts have stopped at it."""
-        # For each file, this has upnotch's names of the benchmarks by vitest's.
-        wanted_by_file: dict[str, dict[str, str]] = {}
-        for name, benchmark_id in self._survey.ids.items():
-            if name in names:
-                wanted_by_file.setdefault(file_of(benchmark_id), {})[name_in_file(benchmark_id)] = name
-        for file, remaining in wanted_by_file.items():
-            for host in self._hosts:
-                host.open(file, seed)
-            while remaining:
-                yield remaining.pop(self._advance_to_one_of(remaining))
-            for host in self._hosts:
-                # With nothing wanted, the host runs to the end of the file.
-                _advance(host, {})
 
-    def _advance_to_one_of(self, remaining: Mapping[str, str]) -> str:
-        """Bring both hosts to the next benchmark whose vitest name is a key of `remaining`, and return that key."""
-        parent_host, candidate_host = self._hosts
-        at_parent = _advance(parent_host, remaining)
-        if at_parent.event == "done":
-            raise _missing_error(parent_host, list(remaining.values()), at_parent)
-        at_candidate = _advance(candidate_host, remaining)
-        if at_candidate.event == "done" or at_candidate.id != at_parent.id:
-            raise _missing_error(candidate_host, [remaining[at_parent.id]], at_candidate)
-        return at_parent.id
+def _stop_at_each(hosts: Sequence[VitestHost], names: Sequence[str], seed: int) -> Iterator[str]:
+    """Yield the name of each of these benchmarks, once the hosts have stopped at it."""
+    # For each file, this has upnotch's names of the benchmarks by vitest's.
+    wanted_by_file: dict[str, dict[str, str]] = {}
+    for name, benchmark_id in hosts[0].side.facts.survey.ids.items():
+        if name in names:
+            wanted_by_file.setdefault(file_of(benchmark_id), {})[name_in_file(benchmark_id)] = name
+    for file, remaining in wanted_by_file.items():
+        for host in hosts:
+            host.open(file, seed)
+        while remaining:
+            yield remaining.pop(_advance_to_one_of(hosts, remaining))
+        for host in hosts:
+            # With nothing wanted, the host runs to the end of the file.
+            _advance(host, {})
+
+
+def _advance_to_one_of(hosts: Sequence[VitestHost], remaining: Mapping[str, str]) -> str:
+    """Bring the hosts to the next benchmark whose vitest name is a key of `remaining`, and return that key."""
+    first, *others = hosts
+    at_first = _advance(first, remaining)
+    if at_first.event == "done":
+        raise _missing_error(first, list(remaining.values()), at_first)
+    for host in others:
+        at_other = _advance(host, remaining)
+        if at_other.event == "done" or at_other.id != at_first.id:
+            raise _missing_error(host, [remaining[at_first.id]], at_other)
+    return at_first.id
 
 
 def _advance(host: VitestHost, wanted: Mapping[str, str]) -> Message:

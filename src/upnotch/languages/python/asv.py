@@ -64,5 +64,5 @@ def profile(side: Side, pattern: str | None) -> Profiled:
     return profiling.benchmarks(side, files, pattern)
 
 
-# `LiveSampler` times the old and the new code against each other. `started_early` gives its processes a head start.
-MEASURING = Measuring(survey, live.LiveSampler, profile, live.started_early)
+# `sampler` times the old and the new code against each other. `started_early` gives its processes a head start.
+MEASURING = Measuring(survey, live.sampler, profile, live.started_early)

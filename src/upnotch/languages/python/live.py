@@ -14,12 +14,12 @@ from upnotch.core.errors import UsageError
 from upnotch.core.text import quote, some
 from upnotch.execution.side import Side
 from upnotch.languages.python import visits
-from upnotch.measure import lockstep
-from upnotch.measure.races import LockstepRaces
+from upnotch.measure import lockstep, races
+from upnotch.measure.races import LockstepRaces, TimedSide
 from upnotch.measure.selection import fresh_seed
 from upnotch.measure.worker import PAIRS_PER_WORKER, Message, Worker
 from upnotch.verdict.facts import Survey, error_texts
-from upnotch.verdict.series import Pair
+from upnotch.verdict.series import Pair, TakePair
 
 
 def survey(side: Side, files: Sequence[str], none_found: str) -> Survey:
@@ -87,16 +87,18 @@ class LiveSampler(contextlib.ExitStack):
             self._renew_workers()
         self._pairs_left -= 1
         ids = {name: test for name, test in self._survey.ids.items() if name in names}
-        self._load_benchmarks(list(ids.values()), seed)
+        _load_benchmarks(self._workers, list(ids.values()), seed)
 
         # For each benchmark, `typical` gets both sides' times in the typical slice, and `means` their plain means.
         typical = {}
         means = {}
         for name, test in ids.items():
-            self._wait_at(test)
+            _wait_at(self._workers, test)
             typical[name], means[name] = self._races.run(self._workers, name, len(ids), seed)
 
-        self._refuse_patches()
+        # In the message "done", `ids` has the names of what was patched.
+        by_parent, by_candidate = (worker.expect("done").ids for worker in self._workers)
+        _refuse_patches(self._sides[1], by_parent, by_candidate)
         parent_mb, candidate_mb = (worker.expect("exit").peak_mem_mb for worker in self._workers)
         # Peak memory is the only metric that a survey of benchmarks can have.
         return Pair(typical, means, dict.fromkeys(self._survey.metrics, (parent_mb, candidate_mb)))
@@ -113,43 +115,62 @@ class LiveSampler(contextlib.ExitStack):
         # that part's layout in memory, so it serves only one pair.
         self._pairs_left = PAIRS_PER_WORKER if all(greeting.reusable for greeting in greetings) else 1
 
-    def _load_benchmarks(self, ids: list[str], seed: int) -> None:
-        """Have each worker fork and collect these benchmarks, and tell it to run them without a time limit."""
-        # An id has the form `file::name`. `dict.fromkeys` drops repeated files and keeps the order.
-        files = dict.fromkeys(test.partition("::")[0] for test in ids)
-        for worker in self._workers:
-            # This removes the files that the last measurement has left.
-            worker.side.sweep()
-            visits.fork_worker(worker, files, seed)
-        for worker in self._workers:
-            if missing := set(ids) - set(worker.expect("collected").ids):
-                raise worker.side.failure("measurement_failed", f"Benchmarks are gone: {some(sorted(missing))}.")
-            worker.send(ids=ids, limit=0)
 
-    def _wait_at(self, test: str) -> None:
-        """Wait until both workers have set up this benchmark.
+def _load_benchmarks(workers: Sequence[Worker], ids: list[str], seed: int) -> None:
+    """Have each worker fork and collect these benchmarks, and tell it to run them without a time limit."""
+    # An id has the form `file::name`. `dict.fromkeys` drops repeated files and keeps the order.
+    files = dict.fromkeys(test.partition("::")[0] for test in ids)
+    for worker in workers:
+        # This removes the files that the last measurement has left.
+        worker.side.sweep()
+        visits.fork_worker(worker, files, seed)
+    for worker in workers:
+        if missing := set(ids) - set(worker.expect("collected").ids):
+            raise worker.side.failure("measurement_failed", f"Benchmarks are gone: {some(sorted(missing))}.")
+        worker.send(ids=ids, limit=0)
 
-        Each then gets its full timeout afresh.
-        """
-        for worker in self._workers:
-            message = worker.expect("at")
-            if message.id != test:
-                raise worker.unexpected(message)
-            worker.child.restart_clock()
 
-    def _refuse_patches(self) -> None:
-        """Refuse a candidate that has patched the clock, the runner or the like, unless the parent does so too."""
-        parent, candidate = self._workers
-        # In the message "done", `ids` has the names of what was patched.
-        patched_by_parent = set(parent.expect("done").ids)
-        patched_by_candidate = set(candidate.expect("done").ids)
-        if patched := sorted(patched_by_candidate - patched_by_parent):
-            message = f"The candidate replaces or changes {some(patched)}, which the measurement relies on."
-            raise candidate.side.failure("measurement_tampered", message)
+def _wait_at(workers: Sequence[Worker], test: str) -> None:
+    """Wait until the workers have set up this benchmark. Each then gets its full timeout afresh."""
+    for worker in workers:
+        message = worker.expect("at")
+        if message.id != test:
+            raise worker.unexpected(message)
+        worker.child.restart_clock()
+
+
+def _refuse_patches(candidate: Side, by_parent: Sequence[str], by_candidate: Sequence[str]) -> None:
+    """Refuse a candidate that has patched the clock, the runner or the like, unless the parent does so too."""
+    if patched := sorted(set(by_candidate) - set(by_parent)):
+        message = f"The candidate replaces or changes {some(patched)}, which the measurement relies on."
+        raise candidate.failure("measurement_tampered", message)
+
+
+def sampler(parent: Side, candidate: Side) -> contextlib.AbstractContextManager[TakePair]:
+    """Return the sampler for one verdict. On a GPU, one side's worker has ended before the other's starts."""
+    if not parent.context.gpu_use.is_measured:
+        return LiveSampler(parent, candidate)
+    patched: dict[Side, list[str]] = {}
+
+    def time_side(side: Side, names: Sequence[str], seed: int) -> TimedSide:
+        ids = {name: test for name, test in side.facts.survey.ids.items() if name in names}
+        timers = {}
+        with visits.start_worker(side, seed) as worker:
+            worker.expect("ready")
+            _load_benchmarks([worker], list(ids.values()), seed)
+            for name, test in ids.items():
+                _wait_at([worker], test)
+                timers[name] = races.time_apart(worker, len(ids))
+            patched[side] = worker.expect("done").ids
+            if parent in patched and candidate in patched:
+                _refuse_patches(candidate, patched.pop(parent), patched.pop(candidate))
+            return TimedSide(timers, worker.expect("exit").peak_mem_mb)
+
+    return contextlib.nullcontext(races.pairs_apart(parent, candidate, time_side))
 
 
 def started_early(parent: Side, candidate: Side) -> LiveSampler:
     """Return a sampler whose workers have begun to load the runner."""
-    sampler = LiveSampler(parent, candidate)
-    sampler.start()
-    return sampler
+    early = LiveSampler(parent, candidate)
+    early.start()
+    return early

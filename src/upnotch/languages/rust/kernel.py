@@ -116,7 +116,7 @@ class _HarnessInTurns:
         line = command.line(self._sides[0])
         # These variables pass the seed on, and give both sides the same memory layout, which differs from seed to seed.
         env = layout_variables(seed)
-        if context.config.measure.turns:
+        if context.may_take_turns:
             env["UPNOTCH_TURN"] = _TURN_DESCRIPTOR
         # upnotch reads the shell's stdout for offers to pause, so the harness's output is sent to stderr. Each offer
         # then becomes one entry in a run's `marks`. With `by_yields`, the turn changes only at such an offer.

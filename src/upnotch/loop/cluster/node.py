@@ -57,7 +57,7 @@ def prove(encoded_slot: bytes, encoded_inputs: bytes) -> bytes:
     warnings = []
     if inputs.config.sandbox == "auto" and not sides.context.is_sandboxed:
         warnings.append(no_sandbox_warning())
-    return msgpack.encode(NodeBaseline(sides.context.machine, facts, warnings))
+    return msgpack.encode(NodeBaseline(sides.for_judging(facts).context.machine, facts, warnings))
 
 
 def judge(encoded_request: bytes) -> bytes:

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from upnotch.core.config import Config
 from upnotch.core.errors import ReasonError, UsageError
+from upnotch.execution.gpus import use
 from upnotch.execution.side import Role, Sides
 from upnotch.judge import noise
 from upnotch.judge.checkouts import holding
@@ -57,10 +58,16 @@ def _try_run(session: RunSession) -> Iterator[Diagnosis]:
     sides = session.sides(session.repo.state / "doctor.log")
     revision = session.revision(session.run.measure_commit)
     sides.verify()
+    yield _gpus(sides)
     with holding(sides.parent, revision), holding(sides.candidate, revision):
         if _gate_names(session.config) and noise.gate_seconds(sides.context).every_candidate < _RECHECK_UNDER_SECONDS:
             yield Diagnosis([_recheck_gates(sides)])
         yield _measure_noise(sides, revision, noise_history.unchanged_values(session, sides.context.machine))
+
+
+def _gpus(sides: Sides) -> Diagnosis:
+    line = use.describe(sides.context.config, sides.context.facts.gpus)
+    return Diagnosis([ok("gpus", line)] if line else [])
 
 
 def _recheck_gates(sides: Sides) -> Finding:
@@ -86,6 +93,7 @@ def _try_commit(repo: Repository, config: Config, revision: Revision, failed_gat
         else:
             if gates := _gate_names(config):
                 yield Diagnosis([ok("gates", gates)])
+            yield _gpus(sides.for_judging(proof.facts))
             yield Diagnosis(_new_advice(proof.warnings, failed_gates))
             yield _measure_noise(sides.for_judging(proof.facts), revision, [])
             return

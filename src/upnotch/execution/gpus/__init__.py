@@ -1,0 +1,1 @@
+"""Finds this machine's GPUs, sees whether a project uses them, and leases them to one verdict at a time."""
