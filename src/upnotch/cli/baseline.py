@@ -48,6 +48,8 @@ def _text(started: Started, expected: Forecast | None, warnings: list[str]) -> s
     suite = started.facts.suites.get("test")
     if suite and suite.passing:
         lines.append(f"Recorded {count(len(suite.passing), 'passing test')}.")
+    if started.gpus:
+        lines.append(f"GPUs: {started.gpus}")
     if expected:
         lines += long_measure_lines(started.terms, expected, started.facts.seconds["measure"])
     lines += [f"warning: {warning}" for warning in warnings]
@@ -71,6 +73,7 @@ def _data(repo: Repository, started: Started, expected: Forecast | None, warning
         # The oracle compares a change's answers with the old code's. It cannot do so for `unchecked` benchmarks.
         "oracle": {"checked": len(survey.values) - len(started.facts.unchecked), "of": len(survey.values)},
         "tests": tests,
+        "gpus": started.gpus or None,
         "forecast": msgspec.to_builtins(expected) | {"max_pairs": max_pairs} if expected else None,
         "warnings": warnings,
     }

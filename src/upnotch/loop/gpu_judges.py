@@ -1,8 +1,8 @@
 """Judges several candidates at once on a machine with several GPUs, each in a process of its own.
 
 A lane is one agent's loop, and a job is all that the judge needs to know of one candidate. Each process has a *slot*: a
-set of checkouts that stay on disk between verdicts. It leases whichever GPU is free, as any other command does. A method
-that returns `Steps` is a generator, which yields to other lanes while it waits.
+set of checkouts that stay on disk between verdicts. It leases whichever GPU is free, as any other command does.
+A method that returns `Steps` is a generator, which yields to other lanes while it waits.
 """
 
 import os

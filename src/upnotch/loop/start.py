@@ -45,6 +45,8 @@ def _start_run(repo: Repository, tag: str | None, target: str | None, say: Calla
         say("\n".join([f"Wrote {' and '.join(result.written)}.", *result.notes, *result.warnings]))
     started = baseline.start(repo, tag or free_tag(repo), target, switch=False)
     say(f"Started {started.run.branch}. Baseline: {terminal.quantity(started.metric, started.facts.survey.unit)}.")
+    if started.gpus:
+        say(f"GPUs: {started.gpus}")
     for warning in started.warnings:
         say(f"warning: {warning}")
     return started.run

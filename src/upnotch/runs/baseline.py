@@ -20,6 +20,7 @@ from upnotch.core import config_file, secrets
 from upnotch.core.config import CONFIG_FILE, Config
 from upnotch.core.errors import UsageError
 from upnotch.core.text import some
+from upnotch.execution.gpus import use
 from upnotch.execution.side import Role
 from upnotch.execution.transcript import Transcript
 from upnotch.judge import pairs
@@ -55,6 +56,8 @@ class Started(NamedTuple):
     # The files that an agent should read first.
     instructions: list[str]
     warnings: list[str]
+    # This says which GPUs the run uses. It is empty on a machine with none.
+    gpus: str
 
 
 class _Proved(NamedTuple):
@@ -100,7 +103,8 @@ def start(repo: Repository, tag: str, target: str | None, switch: bool) -> Start
     # `config.program` is the path of the instructions for the agent, by default program.md.
     instructions = [name for name in config.instructions if name in files] or [config.program]
     warnings += [*proved.warnings, *repo.notices.take()]
-    return Started(run, proved.facts, proved.metric, proved.terms, instructions, warnings)
+    gpus = use.describe(config, proved.facts.gpus)
+    return Started(run, proved.facts, proved.metric, proved.terms, instructions, warnings, gpus)
 
 
 def _commit_set_up(repo: Repository, head: str, tag: str, config: Config, kernels: list[str]) -> Revision:

@@ -169,5 +169,5 @@ def describe(config: Config, use: GpuUse | None) -> str:
 
 
 def may_judge_at_once(config: Config) -> bool:
-    """Whether verdicts on different GPUs stay clear of each other. In a shared folder, one might read another's model."""
+    """Whether verdicts on several GPUs stay apart. In a shared folder, one might read another's checkpoint."""
     return config.measure.gpus is not None or not (config.sandbox_write or config.sandbox_connect)
