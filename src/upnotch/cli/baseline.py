@@ -12,12 +12,14 @@ import msgspec
 
 from upnotch.cli.console import Output, progress
 from upnotch.core.text import count
+from upnotch.report import baseline_cases
 from upnotch.report.forecast import long_measure_lines
 from upnotch.report.terminal import quantity
 from upnotch.runs import branch
 from upnotch.runs.baseline import Started, start
 from upnotch.runs.preflight import free_tag
 from upnotch.runs.repository import Repository
+from upnotch.runs.run_config import config_of
 from upnotch.verdict.forecast import Forecast, forecast
 
 
@@ -33,10 +35,12 @@ def baseline(args: Namespace) -> Output:
     # long a verdict takes, and how small a gain it can tell from the noise at the baseline's value, `metric`.
     plan = started.terms.plan
     expected = forecast(started.terms, plan.noise(started.metric)) if plan else None
-    return Output(_data(repo, started, expected, warnings), _text(started, expected, warnings))
+    cases = baseline_cases.describe(config_of(repo, started.run), started.facts.survey)
+    data = _data(repo, started, expected, warnings) | cases.fields
+    return Output(data, _text(started, expected, cases.lines, warnings))
 
 
-def _text(started: Started, expected: Forecast | None, warnings: list[str]) -> str:
+def _text(started: Started, expected: Forecast | None, of_cases: list[str], warnings: list[str]) -> str:
     run = started.run
     target = f", for the target {run.target}" if run.target else ""
     scored = started.terms.focus
@@ -50,6 +54,7 @@ def _text(started: Started, expected: Forecast | None, warnings: list[str]) -> s
         lines.append(f"Recorded {count(len(suite.passing), 'passing test')}.")
     if started.gpus:
         lines.append(f"GPUs: {started.gpus}")
+    lines += of_cases
     if expected:
         lines += long_measure_lines(started.terms, expected, started.facts.seconds["measure"])
     lines += [f"warning: {warning}" for warning in warnings]

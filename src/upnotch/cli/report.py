@@ -16,7 +16,8 @@ from upnotch.core.errors import ReasonError, UsageError
 from upnotch.ledger.records import Run
 from upnotch.repo.user_tree import UserTree
 from upnotch.report import caveats, summary, terminal
-from upnotch.runs import branch, publishing, verification
+from upnotch.report.cases import of_run as cases_paragraph
+from upnotch.runs import branch, cases, publishing, verification
 from upnotch.runs.repository import Repository
 from upnotch.runs.run_config import config_of
 from upnotch.verdict.facts import Facts
@@ -120,6 +121,11 @@ def _describe(repo: Repository, run: Run, fresh: Verdict | None) -> tuple[dict[s
         data["verified_interval"] = fresh.interval
         data["verified_benchmarks"] = msgspec.to_builtins(fresh.benchmarks)
         paragraphs.append(_fresh_score_line(fresh, caveats.is_verifiable(config, facts)))
+    if latest := cases.of_measure_commit(repo.ledger, run, config, facts):
+        by_keep = cases.by_keep(repo.ledger, run, facts)
+        kept = [{"iteration": iteration, "cases": changes} for iteration, changes in by_keep.items()]
+        data["cases"] = msgspec.to_builtins({"failing": latest.failing, "keeps": kept})
+        paragraphs.append(cases_paragraph(by_keep, latest))
     data["caveats"] = caveats.of_run(config, facts)
     if data["caveats"]:
         paragraphs.append("\n".join(["For the whole run:", *(f"- {caveat}" for caveat in data["caveats"])]))

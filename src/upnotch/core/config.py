@@ -78,6 +78,8 @@ class Measure(Struct):
     nature: Nature | None = None
     # Patterns for the names of the cases that may not get worse.
     must_pass: list[str] = []
+    # Which way is better for a case. Where this is not set, it is inferred.
+    case_direction: Direction | None = None
     # Whether the old and the new code may run at once, suspended and resumed by turns of about a millisecond, so that
     # the machine's drift hits both alike. Otherwise they run one after the other.
     turns: bool = True

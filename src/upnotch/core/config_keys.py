@@ -30,6 +30,7 @@ CHOICES = {
     "rollback": get_args(Rollback),
     "sandbox": get_args(Sandbox),
     "direction": get_args(Direction),
+    "case_direction": get_args(Direction),
     "nature": get_args(Nature),
     "kind": (),
 }

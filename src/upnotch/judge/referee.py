@@ -16,6 +16,7 @@ from upnotch.core.errors import EnvironmentChangedError, ReasonError, Refusal
 from upnotch.core.text import some
 from upnotch.execution.side import Sides
 from upnotch.judge import pairs
+from upnotch.judge.cases import Cases, for_storing
 from upnotch.judge.checkouts import holding
 from upnotch.judge.examiner import Examiner
 from upnotch.judge.gates import checks as gates
@@ -52,7 +53,7 @@ def judge(job: Job, sides: Sides, rule: Rule = rules.decide, thorough: bool = Fa
         return Evidence(conclude(Findings(refused=refused, checks=examination.findings.checks)))
     score = measured.tally.score
     gain = score.candidate - score.parent if score.higher else score.parent - score.candidate
-    return Evidence(conclude(examination.findings), taken, score.candidate, gain)
+    return Evidence(conclude(examination.findings), for_storing(taken, measured.tally.terms), score.candidate, gain)
 
 
 class _Examination:
@@ -61,6 +62,7 @@ class _Examination:
     def __init__(self, job: Job, sides: Sides) -> None:
         self._job = job
         self._sides = sides
+        self._cases = Cases(job.config, job.facts.survey)
         self.findings = Findings()
         # The policy says which files a candidate may touch. Whoever made the job has checked that, or had no need to.
         self.findings.add(passed("policy") if job.is_in_policy else unchecked("policy", _NO_POLICY))
@@ -81,10 +83,13 @@ class _Examination:
                 self._add_gates(gates.before_measuring(sides))
             terms = pairs.terms_of(job.config, job.facts, job.tie_pct, job.history)
             with _untampered(sides):
-                measured, taken = pairs.measure(sides.parent, sides.candidate, terms, rule, sampler)
+                measured, taken = pairs.measure(
+                    sides.parent, sides.candidate, terms, self._cases.guarding(rule), sampler
+                )
             self.findings.measured = measured
             # The last pair has the checks on a command's output, for itself and all the pairs before it.
             self.findings.add(*taken[-1].checks)
+            self._check_cases(taken, terms)
             if thorough or self.findings.would_keep:
                 self._check_winner(oracle, measured)
             else:
@@ -97,6 +102,17 @@ class _Examination:
             # A test gate that worked at the baseline, and now cannot vouch for all its tests, is worth a warning.
             if not check.has_passed and check.name in self._job.facts.suites:
                 self.findings.warnings.append(check.why)
+
+    def _check_cases(self, taken: Sequence[Pair], terms: Terms) -> None:
+        """List the changed cases, and hold a would-be keep's `must_pass` cases to the baseline commit too."""
+        job, sides, cases = self._job, self._sides, self._cases
+        cases.record(self.findings, taken)
+        if self.findings.would_keep and job.parent.tree != job.baseline.tree and cases.may_have_slid(taken, terms):
+            with holding(sides.baseline, job.baseline), _untampered(sides):
+                total, _ = pairs.measure(sides.baseline, sides.candidate, terms, cases.against_baseline)
+            if total.decision.reason == "guard_regression":
+                self.findings.refused = Refused("guard_regression", f"with the earlier keeps, {total.decision.why}")
+                del self.findings.checks["must_pass"]
 
     def _check_winner(self, oracle: Examiner, measured: Measured) -> None:
         """Run the whole suite, compare the answers, try the gain on unseen inputs, and hold the run's guards."""
@@ -111,7 +127,7 @@ class _Examination:
         findings.oracle = answers.checked
         # This is the score on unseen inputs. It is set only where most of the measured gain is gone there.
         findings.unseen = gain.lower_score
-        findings.refused = gain.refused
+        findings.refused = gain.refused or findings.refused
         if gain.refused:
             findings.add(only_before_keep("guards"))
         else:
@@ -177,8 +193,8 @@ def verify(sides: Sides, baseline: Revision, kept: Revision) -> Verdict:
     # the verdict's score.
     with holding(sides.baseline, baseline), holding(sides.parent, kept):
         terms = pairs.terms_of(sides.context.config, sides.context.facts)
-        measured, _ = pairs.measure(sides.baseline, sides.parent, terms, fixed)
-    return conclude(Findings(measured))
+        measured, taken = pairs.measure(sides.baseline, sides.parent, terms, fixed)
+    return conclude(Findings(measured, cases=Cases(sides.context.config, sides.context.facts.survey).changes(taken)))
 
 
 @contextlib.contextmanager

@@ -6,49 +6,54 @@ searched for numbers. A name that comes several times has several *trials*.
 
 import math
 import re
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Sequence
 
-from upnotch.core.text import plain
-from upnotch.verdict.observation import CaseResults
+from upnotch.core import secrets
+from upnotch.core.text import clip, one_line, plain
+from upnotch.verdict.observation import CaseLine, CaseResults
 
 # A line that starts with the word in capitals. One that goes on with WHEN is SQL, which a model may well answer.
 _LINE = re.compile(r"^[ \t]*CASE[ \t]+(?!(?:\S+[ \t]+)?WHEN\b)(.*=.*)$", re.MULTILINE)
 # Scripts often print a truth value where 1 or 0 is meant.
 _WORDS = {"true": 1.0, "pass": 1.0, "passed": 1.0, "false": 0.0, "fail": 0.0, "failed": 0.0}
-_NO_NUMBER = r"[-+]?(?:nan|inf|infinity)|none|null|nil|undefined"
+_NO_NUMBER = r"[-+]?(?:nan|inf|infinity)|none|null|nil|undefined|error|timeout|skip(?:ped)?|n/a"
+# A time is read in seconds, since a script may choose the unit by the size.
+_SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3}
 # An equals sign and a whole value. A name may hold equals signs too, as "lr=0.1/small" does.
 _RESULT = re.compile(
-    rf"""=[ \t]*(?: (?P<number>[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)%? | (?P<word>{"|".join(_WORDS)}|{_NO_NUMBER}) )
+    rf"""=[ \t]*(?: (?P<number>[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?) (?P<unit>%|[nuµm]?s)?
+                  | (?P<word>{"|".join(_WORDS)}|{_NO_NUMBER}) )
          [,;:]?(?=\s|$)""",
     re.VERBOSE | re.IGNORECASE | re.ASCII,
 )
 # The result has to start within this many characters.
 _LONGEST_NAME = 1000
+_LONGEST_TEXT = 300
+_TEXTS_FROM_EACH_END = 50
 
 
-class CaseLine(NamedTuple):
-    """One trial of one case."""
-
-    name: str
-    # It is None where the line has no finite number, such as "nan".
-    value: float | None
-    text: str
-
-
-def lines(output: str) -> Iterator[CaseLine]:
-    """Yield the output's CASE lines in their order."""
-    for line in _LINE.finditer(plain(output)):
-        if (case := _parse(line[1])).name:
-            yield case
+def lines(output: str) -> list[CaseLine]:
+    """Return the output's CASE lines in their order."""
+    return [case for line in _LINE.finditer(plain(output)) if (case := _parse(line[1])).name]
 
 
 def results(output: str) -> CaseResults:
     """Return the value of each trial, by the case's name."""
     by_name: CaseResults = {}
     for case in lines(output):
-        by_name.setdefault(case.name, []).append(case.value)
+        by_name.setdefault(secrets.hide(case.name), []).append(case.value)
     return by_name
+
+
+def worth_quoting(output: str, usual: CaseResults) -> list[CaseLine]:
+    """Return a bounded choice of the lines with a text: the worst, and those that differ from the `usual` results.
+
+    Which end is the worst is not known here, so both are kept.
+    """
+    worded = [case for case in lines(output) if case.text]
+    unusual = [case for case in worded if case.value not in usual.get(case.name, [case.value])]
+    chosen = dict.fromkeys([*_lowest_and_highest(worded), *_lowest_and_highest(unusual)])
+    return [_fit_to_store(case) for case in chosen]
 
 
 def without_cases(output: str) -> str:
@@ -64,9 +69,21 @@ def _parse(line: str) -> CaseLine:
         return CaseLine(name[:_LONGEST_NAME].strip(), None, text.strip())
     result = next((result for result in found if _is_closed(line[: result.start()])), found[0])
     value = float(result["number"]) if result["number"] else _WORDS.get(result["word"].lower(), math.nan)
+    value *= _SECONDS.get(result["unit"], 1)
     name, text = line[: result.start()], line[result.end() :]
     return CaseLine(name.strip(), value if math.isfinite(value) else None, text.strip())
 
 
 def _is_closed(name: str) -> bool:
     return all(name.count(opening) <= name.count(closing) for opening, closing in ("[]", "()", "{}"))
+
+
+def _lowest_and_highest(cases: Sequence[CaseLine]) -> list[CaseLine]:
+    """Return the first few cases from each end. Those with no number come before both."""
+    rising = sorted(cases, key=lambda case: -math.inf if case.value is None else case.value)
+    falling = sorted(cases, key=lambda case: -math.inf if case.value is None else -case.value)
+    return rising[:_TEXTS_FROM_EACH_END] + falling[:_TEXTS_FROM_EACH_END]
+
+
+def _fit_to_store(case: CaseLine) -> CaseLine:
+    return CaseLine(secrets.hide(case.name), case.value, clip(one_line(secrets.hide(case.text)), _LONGEST_TEXT))

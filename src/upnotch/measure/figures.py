@@ -20,7 +20,7 @@ from upnotch.execution.child import Finished
 from upnotch.execution.side import Side
 from upnotch.measure import cases, reader, watching
 from upnotch.verdict.checks import Check
-from upnotch.verdict.observation import CaseResults, Observation
+from upnotch.verdict.observation import CaseLine, CaseResults, Observation
 
 _MOST_QUOTED_LINES = 4
 
@@ -50,6 +50,8 @@ class Sample(Struct, frozen=True):
     seed: int = 0
     # What the watchers have checked in a run of a candidate.
     checks: list[Check] = []
+    # Some of the lines that report the cases, for the sake of their texts.
+    case_lines: list[CaseLine] = []
 
     @property
     def run(self) -> watching.Run:
@@ -61,7 +63,11 @@ class Sample(Struct, frozen=True):
     def observation(self) -> Observation:
         """What is kept of this run."""
         return Observation(
-            self.seed, {name: figure.value for name, figure in self.figures.items()}, self.cases, self.checks
+            self.seed,
+            {name: figure.value for name, figure in self.figures.items()},
+            self.cases,
+            self.checks,
+            self.case_lines,
         )
 
 
@@ -107,7 +113,9 @@ def take(side: Side, done: Finished, read: ReadFigures) -> Sample:
             # Nothing is decided by these, so one that cannot be read is only left out.
             with contextlib.suppress(reader.UnreadableError):
                 figures[name] = printed_figure(side, name, matches[-1:])
-    sample = Sample(figures, done, cases.results(f"{done.stderr}\n{done.stdout}"))
+    printed = f"{done.stderr}\n{done.stdout}"
+    usual = next((seen.cases for seen in side.facts.survey.observations), {})
+    sample = Sample(figures, done, cases.results(printed), case_lines=cases.worth_quoting(printed, usual))
     return replace(sample, checks=watching.check(side, sample.run))
 
 

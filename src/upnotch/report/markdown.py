@@ -14,6 +14,7 @@ from collections.abc import Iterable, Sequence
 from upnotch.core import secrets
 from upnotch.core.text import clip, count, one_line, plain
 from upnotch.report.terminal import UNPROVEN, quantity
+from upnotch.verdict.cases.changes import CaseChanges
 from upnotch.verdict.change import Change
 from upnotch.verdict.checks import Check
 from upnotch.verdict.result import Benchmark, Verdict
@@ -45,9 +46,10 @@ def comparison(verdict: Verdict, old: str, new: str) -> str:
         worse = ", ".join(f"{code(row.name)} {row.change}" for row in verdict.regressions[:_MOST_ROWS])
         paragraphs += [f"Past the guard: {worse}." if worse else headline(verdict), benchmarks(verdict)]
     # The verdict's message is added where the table does not tell the story: nothing was measured, the gain vanished on
-    # unseen inputs, or a metric has passed a limit that the table does not name.
+    # unseen inputs, or a metric or a case has passed a limit that the table does not name.
     is_past_limit = any(row in verdict.metrics for row in verdict.regressions)
-    if not verdict.pairs or verdict.reason == "overfit_to_benchmark" or is_past_limit:
+    has_broken_case = verdict.reason == "guard_regression" and not verdict.regressions
+    if not verdict.pairs or verdict.reason == "overfit_to_benchmark" or is_past_limit or has_broken_case:
         paragraphs.append(block(clip(verdict.message, _LONGEST_MESSAGE)))
     if verdict.checks:
         paragraphs.append(checks(verdict.checks))
@@ -69,7 +71,7 @@ def headline(verdict: Verdict) -> str:
 
 
 def benchmarks(verdict: Verdict) -> str:
-    """Return the table of benchmarks and metrics.
+    """Return the table of benchmarks and metrics, and that of the cases which have changed.
 
     If there are too many rows, it shows the rows that are past a guard, and then the largest changes.
     """
@@ -82,7 +84,14 @@ def benchmarks(verdict: Verdict) -> str:
         paragraphs.append(f"`{UNPROVEN}` marks a difference that is not proven.")
     if len(rows) < len(all_rows):
         paragraphs.append(f"Not shown: {len(all_rows) - len(rows)} more, which changed less.")
+    if verdict.cases:
+        paragraphs += _cases(verdict.cases)
     return "\n\n".join(paragraphs)
+
+
+def _cases(changes: CaseChanges) -> list[str]:
+    rows = [[code(case.name), verb, case.move] for verb, listed in changes.moved for case in listed.first]
+    return [changes.totals, _table(("case", "change", "result"), rows)] if rows else [changes.totals]
 
 
 def checks(recorded: Sequence[Check]) -> str:

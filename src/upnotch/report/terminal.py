@@ -8,6 +8,7 @@ the measurement, such as the tests, or could not be.
 from collections.abc import Collection, Sequence
 
 from upnotch.core.text import clip, count, one_line
+from upnotch.report import cases
 from upnotch.verdict.result import Benchmark, Verdict
 
 # This stands in a table in place of a change that is not proven.
@@ -60,6 +61,8 @@ def verdict(verdict: Verdict, in_full: bool = False) -> str:
     lines = [headline(verdict)]
     if verdict.pairs:
         lines += _measurement_lines(verdict)
+    if verdict.cases:
+        lines += cases.of_verdict(verdict.cases, in_full)
     if in_full:
         lines += _checks_in_full(verdict)
     elif verdict.status == "KEEP" and verdict.checks:

@@ -16,6 +16,7 @@ from msgspec.structs import replace
 from upnotch.core import secrets
 from upnotch.core.errors import STATUS
 from upnotch.core.text import some
+from upnotch.verdict.cases.changes import CaseChanges
 from upnotch.verdict.checks import Check
 from upnotch.verdict.decision import Decision
 from upnotch.verdict.result import Benchmark, Checked, Interval, Verdict, headline
@@ -75,6 +76,8 @@ class Findings(Struct):
     oracle: Checked = field(default_factory=Checked)
     # The score and its interval on unseen inputs, where most of the measured gain was gone there.
     unseen: tuple[float, Interval] | None = None
+    # The cases that the candidate has fixed and broken, where the measure reports any.
+    cases: CaseChanges | None = None
 
     def add(self, *checks: Check) -> None:
         """Record these checks. Of two outcomes under one name, "unchecked" wins over "passed"."""
@@ -114,6 +117,7 @@ def conclude(findings: Findings) -> Verdict:
         benchmarks=measured.rows(tally.benchmarks.values()),
         metrics=measured.rows(tally.metrics.values()),
         checks=checks,
+        cases=findings.cases,
     )
     return replace(verdict, message=secrets.hide(_message(verdict, findings, measured)))
 
@@ -129,7 +133,22 @@ def _message(verdict: Verdict, findings: Findings, measured: Measured) -> str:
     explanation = findings.refused.why if findings.refused else _explain(measured)
     if explanation:
         parts.append(explanation)
+    if findings.cases and findings.cases.moved:
+        parts.append(findings.cases.in_brief)
+    if verdict.status == "KEEP" and (side_effects := _side_effects(measured.tally)):
+        parts.append(f"also moved: {some(side_effects)}")
     return "; ".join(parts)
+
+
+def _side_effects(tally: Tally) -> list[str]:
+    """Word the moves of the exact metrics that no guard watches, as a script may report its cases in that way.
+
+    Such a metric has no known direction, so those that go against the score come first.
+    """
+    unguarded = [series for name, series in tally.metrics.items() if name not in tally.terms.guards]
+    moved = [series for series in unguarded if series.exact and series.candidate != series.parent]
+    moved.sort(key=lambda series: (series.candidate > series.parent) == tally.terms.higher)
+    return [f"{series.name} from {series.parent:.6g} to {series.candidate:.6g}" for series in moved]
 
 
 def _explain(measured: Measured) -> str:

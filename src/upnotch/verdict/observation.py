@@ -1,11 +1,22 @@
 """What is kept of one run of a measured command, so that later runs can be compared with it."""
 
+from typing import NamedTuple
+
 from msgspec import Struct
 
 from upnotch.verdict.checks import Check
 
 # The value of each trial of each case, by the case's name. It is None where the trial gave no number.
 CaseResults = dict[str, list[float | None]]
+
+
+class CaseLine(NamedTuple):
+    """One trial of one case, as the command has printed it."""
+
+    name: str
+    # It is None where the line has no finite number, such as "nan".
+    value: float | None
+    text: str
 
 
 class Observation(Struct, frozen=True, omit_defaults=True):
@@ -19,3 +30,5 @@ class Observation(Struct, frozen=True, omit_defaults=True):
     cases: CaseResults = {}
     # What was checked in a run of a candidate.
     checks: list[Check] = []
+    # Some of the lines that report the cases, for the sake of their texts.
+    case_lines: list[CaseLine] = []

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from upnotch.core import secrets
 from upnotch.core.errors import STATUS, ReasonError
+from upnotch.verdict.cases.changes import CaseChanges
 from upnotch.verdict.change import Change
 from upnotch.verdict.checks import Check
 
@@ -79,6 +80,8 @@ class Verdict(msgspec.Struct, frozen=True):
     metrics: list[Benchmark] = []
     # It is empty in the verdicts of releases that did not record checks.
     checks: list[Check] = []
+    # It is None where the measure reports no cases.
+    cases: CaseChanges | None = None
 
     @classmethod
     def of_json(cls, stored: str) -> "Verdict":

@@ -15,7 +15,7 @@ import msgspec
 
 from upnotch.verdict import stats
 from upnotch.verdict.checks import Check
-from upnotch.verdict.observation import CaseResults, Observation
+from upnotch.verdict.observation import CaseLine, CaseResults, Observation
 from upnotch.verdict.plan import FEWEST_PAIRS, LARGEST_CHANGE, Plan
 
 # The parent's value, and then the candidate's.
@@ -52,6 +52,8 @@ class Pair(msgspec.Struct, frozen=True, omit_defaults=True):
     checks: list[Check] = []
     # The cases that a measured command has reported: the parent's, and then the candidate's.
     cases: tuple[CaseResults, CaseResults] | None = None
+    # Some of the candidate's lines for those cases, for the sake of their texts.
+    case_lines: list[CaseLine] = []
     # The UPNOTCH_SEED of a measured command's two runs.
     seed: int | None = None
     # Whether only the candidate has run, and the parent's values are those of a stored run.
@@ -62,7 +64,14 @@ class Pair(msgspec.Struct, frozen=True, omit_defaults=True):
         """Pair a command's run on the parent with one on the candidate. `main` names the number in the score."""
         values = {name: (value, new.values[name]) for name, value in old.values.items() if name in new.values}
         cases = (old.cases, new.cases) if old.cases or new.cases else None
-        return cls({main: values.pop(main)}, metrics=values, checks=[*checks, *new.checks], cases=cases, seed=new.seed)
+        return cls(
+            {main: values.pop(main)},
+            metrics=values,
+            checks=[*checks, *new.checks],
+            cases=cases,
+            case_lines=new.case_lines,
+            seed=new.seed,
+        )
 
 
 # Measures the named benchmarks in one fresh pair, with the given seed.

@@ -25,6 +25,7 @@ from upnotch.execution.errors import SideError
 from upnotch.execution.gpus import use
 from upnotch.execution.side import Role, Side, Sides
 from upnotch.judge import advice, examiner, pairs
+from upnotch.judge.cases import Cases
 from upnotch.judge.checkouts import holding
 from upnotch.judge.gates import checks, recording, suite
 from upnotch.judge.gates.recording import RecordedGate
@@ -223,6 +224,7 @@ def _check_config(context: Context) -> None:
         raise UsageError(f"`measure.focus` matches none of {some(survey.values)}. Correct it in upnotch.toml.")
     if unknown := context.config.guards.keys() - survey.metrics.keys():
         raise UsageError(f"[guards] names {some(sorted(unknown))}, but the measure has no such number. Correct it.")
+    Cases(context.config, survey).check_patterns()
 
 
 def no_sandbox_warning() -> str:
