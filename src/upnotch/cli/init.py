@@ -17,27 +17,32 @@ from upnotch import languages
 from upnotch.cli.agent_flags import configure_agent
 from upnotch.cli.console import Output, progress, say
 from upnotch.core.errors import UsageError
-from upnotch.core.text import count, some
+from upnotch.core.text import clip, count, duration, figure, one_line, some
 from upnotch.languages.detection import InitOptions
 from upnotch.loop.draft import draft
+from upnotch.measure.budget import LONG_SECONDS
 from upnotch.runs.repository import Repository
 from upnotch.setup import init as setup_init
 from upnotch.setup import kernel
 from upnotch.setup.costs import Costs
 from upnotch.setup.init import InitResult
+from upnotch.setup.trial.metric import FirstReading
 from upnotch.setup.trial.retries import Author
 
 _FLAGS_WITHOUT_USE_FOR_A_KERNEL = ("scope", "python", "agent", "agent_command", "target")
+_FLAGS_FOR_VERIFY = ("metric", "pattern", "higher", "lower", "holdout", "timeout")
 # Longer lists are cut short in the text. The JSON has them whole.
 _SHOWN_BENCHMARK_FILES = 3
 _SHOWN_SCOPE_PATTERNS = 10
 _SHOWN_KERNEL_FILES = 20
+_SHOWN_LINE_CHARACTERS = 160
 
 
 def init(args: Namespace) -> Output:
     _check_kind(args.kind)
-    if (args.metric or args.higher) and not args.verify:
-        raise UsageError("--metric and --higher describe what --verify prints. Add `--verify CMD`.")
+    for flag in _FLAGS_FOR_VERIFY:
+        if getattr(args, flag) and not args.verify:
+            raise UsageError(f"--{flag} goes with a command that prints a number. Add `--verify CMD`.")
     if args.kernel is not None:
         return _add_kernel(args)
     if args.target:
@@ -77,7 +82,11 @@ def _options(args: Namespace, root: Path) -> InitOptions:
         from_tests=args.from_tests,
         draft=args.draft,
         metric=args.metric,
+        pattern=args.pattern,
         higher=args.higher,
+        lower=args.lower,
+        holdout=args.holdout,
+        timeout=args.timeout,
         guard=args.guard,
         goal=args.goal,
         scope=args.scope,
@@ -122,9 +131,16 @@ def _json(result: InitResult) -> dict[str, Any]:
         "benchmark_files": result.benchmark_files,
         "benchmarks": list(costs.benchmarks) if costs else [],
         "seconds": {"discard": round(costs.discard, 1), "keep": round(costs.keep, 1)} if costs else None,
+        "reading": result.reading._asdict() if result.reading else None,
+        "roles": {"judge": result.judge, "work": result.config.scope} if _prints_number(result) else None,
         "notes": result.notes,
         "warnings": result.warnings,
     }
+
+
+def _prints_number(result: InitResult) -> bool:
+    kind = languages.kind_of(result.config)
+    return kind.is_command and not kind.times_command
 
 
 def _remarks(result: InitResult) -> list[str]:
@@ -143,24 +159,46 @@ def _written_files(result: InitResult) -> str:
 def _summary(result: InitResult) -> dict[str, str]:
     """Return the rows of the table that describes the config, by their labels. A row with no text is not shown."""
     config = result.config
-    # Tests and benchmarks are frozen without being listed, unless `unfreeze` makes exceptions.
-    frozen = config.frozen if config.unfreeze else ["tests and benchmarks", *config.frozen]
     build = config.gates.build
     # These are the compiled modules that the build makes.
     if result.natives:
         build += f", which compiles {some(result.natives)}"
     return {
         "measure": _describe_measure(result),
-        "scope": some(config.scope, _SHOWN_SCOPE_PATTERNS),
-        "frozen": some(frozen),
+        "read": _describe_reading(result.reading) if result.reading else "",
+        "hold-out": f"`{config.holdout.command}`" if config.holdout.command else "",
+        **_describe_roles(result),
         "python": config.measure.python if config.measure.python != "python" else "",
         "build": build,
         "typecheck": config.gates.typecheck,
         "lint": config.gates.lint,
         "test gate": config.gates.test or "none found; set `test` under [gates]",
         "carried": some(config.carry),
-        "a verdict": _describe_costs(result.costs) if result.costs else "",
+        "a verdict": _describe_costs(result.costs) if result.costs and not _is_dear(result) else "",
+        "one run": duration(result.reading.seconds) if result.reading and _is_dear(result) else "",
     }
+
+
+def _is_dear(result: InitResult) -> bool:
+    """Whether the command is so long that verdicts take few runs. `baseline` then says what they cost."""
+    return result.reading is not None and result.reading.seconds > LONG_SECONDS
+
+
+def _describe_reading(reading: FirstReading) -> str:
+    value = f"{figure(reading.value)} {reading.unit}".strip()
+    named = f"{reading.name} = {value}" if reading.name else value
+    return f"{named}, from the line `{clip(one_line(reading.line), _SHOWN_LINE_CHARACTERS)}`"
+
+
+def _describe_roles(result: InitResult) -> dict[str, str]:
+    config = result.config
+    scope = some(config.scope, _SHOWN_SCOPE_PATTERNS)
+    # Tests and benchmarks are frozen without being listed, unless `unfreeze` makes exceptions.
+    always_frozen = [] if config.unfreeze else ["tests and benchmarks"]
+    if not _prints_number(result):
+        return {"scope": scope, "frozen": some([*always_frozen, *config.frozen])}
+    judge = [f"the judge ({some(result.judge, _SHOWN_SCOPE_PATTERNS)})"] if result.judge else []
+    return {"scope": f"the work ({scope})", "frozen": ", ".join([*judge, *always_frozen])}
 
 
 def _describe_measure(result: InitResult) -> str:

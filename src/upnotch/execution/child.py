@@ -142,6 +142,7 @@ class Child:
         # The first processes are upnotch's own: bubblewrap if there is a sandbox, and the supervisor.
         self._own_processes = 2 if sandbox else 1
         self._timeout = timeout
+        self._late_ending = f"did not end within {timeout:g} s"
         self._killed = ""
         self._timed_out = False
         self._finished: Finished | None = None
@@ -164,6 +165,15 @@ class Child:
     def postpone(self, seconds: float) -> None:
         """Move the deadline, as for time in which the command was suspended."""
         self._deadline += seconds
+
+    def time_out(self, ending: str) -> None:
+        """Have the command ended as if its time were up. `ending` says why, in words that follow its name."""
+        self._deadline = 0
+        self._late_ending = ending
+
+    @property
+    def printed_bytes(self) -> int:
+        return self._stdout.total + self._stderr.total
 
     @property
     def pid(self) -> int:
@@ -212,9 +222,9 @@ class Child:
         The check of memory is slow, and `memory=False` skips it.
         """
         if time.monotonic() > self._deadline:
-            self._killed = f"did not end within {self._timeout:g} s"
+            self._killed = self._late_ending
             self._timed_out = True
-        elif self._stdout.total + self._stderr.total > FLOOD_BYTES:
+        elif self.printed_bytes > FLOOD_BYTES:
             self._killed = "printed more than 1 GB"
         elif memory and self._exhausts_memory():
             self._killed = "was about to use all the machine's memory"

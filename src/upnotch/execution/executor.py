@@ -17,7 +17,7 @@ from msgspec import Struct
 
 from upnotch.core.config import Config
 from upnotch.core.errors import EnvironmentChangedError, UsageError
-from upnotch.execution import sandbox, services
+from upnotch.execution import sandbox, services, stalls
 from upnotch.execution.child import Child, Finished
 from upnotch.execution.relay import Relay
 from upnotch.execution.sandbox import Sandbox
@@ -60,6 +60,8 @@ class Launch(Struct, frozen=True):
     confinement: Confinement | None
     # A steady command runs with address randomisation off, so that its timings repeat.
     steady: bool = False
+    # The command is ended if it neither prints nor computes for this long.
+    stall_seconds: float | None = None
 
 
 class Executor(Protocol):
@@ -74,7 +76,8 @@ class LocalExecutor:
     """Starts real processes."""
 
     def run(self, launch: Launch) -> Finished:
-        return self.start(launch, None, None).wait()
+        child = self.start(launch, None, None)
+        return child.wait(stalls.watcher(child, launch.stall_seconds)) if launch.stall_seconds else child.wait()
 
     def start(self, launch: Launch, stdin: socket.socket | None, stdout: socket.socket | None) -> Child:
         prefix, relay = _confine(launch.folder, launch.confinement)

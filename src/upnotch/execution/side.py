@@ -68,6 +68,8 @@ class Side:
     writable: Sequence[Path] = ()
     access: Access = Access.CONFIGURED
     observer: Observer | None = None
+    # A command that neither prints nor computes for this long is ended.
+    stall_seconds: float | None = None
 
     @property
     def config(self) -> Config:
@@ -213,7 +215,7 @@ class Side:
         confinement = self._confinement(step, readable) if self.context.is_sandboxed else None
         if self.observer:
             self.observer.on_start()
-        return Launch(step, argv, self.path, variables, self._timeout(step), confinement, steady)
+        return Launch(step, argv, self.path, variables, self._timeout(step), confinement, steady, self.stall_seconds)
 
     def _timeout(self, step: str) -> float:
         """Return the step's time limit. `facts.seconds` has how long each step took at the baseline."""

@@ -174,6 +174,15 @@ def scripts(command: str, tracked: Collection[str]) -> list[str]:
     return layout.scripts(command, tracked, interpreters())
 
 
+def imported(text: str, folder: str, files: Collection[str], path: str = "") -> list[str]:
+    """Return the `files` that a text in this folder imports by name.
+
+    `path` is that of its file. Without a suffix to go by, as for a shell line, every language is asked.
+    """
+    own = [language for language in every() if path.endswith(source_files.suffixes(language.sources, ()))]
+    return [file for language in own or every() for file in language.imported(text, folder, files)]
+
+
 def version(context: Context, language_name: str) -> str:
     """Return the version of this language's interpreter or compiler. It is empty where the project uses none."""
     names = [language.name for language in every()]

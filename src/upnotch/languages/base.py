@@ -6,7 +6,7 @@ every later verdict rests.
 """
 
 import sys
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -85,6 +85,13 @@ class Language(Protocol):
         Every language is asked in turn. It leaves a gate alone that the user or another language has set.
         """
         return detection
+
+    def imported(self, text: str, folder: str, files: Collection[str]) -> Iterable[str]:
+        """For `init --verify`: return the `files` that a source file or a shell line in this folder imports by name.
+
+        An import that spells out a path, such as `"./score.js"`, is found without the language.
+        """
+        return ()
 
     def own_kind(self, config: Config) -> Kind | None:
         """Return the config's kind, if it is one of this language's."""

@@ -8,7 +8,7 @@ object if it matches one of its gitignore patterns.
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 from upnotch.languages import layout
 from upnotch.languages.detection import Project
@@ -21,6 +21,8 @@ _BY_PRODUCTS = Patterns(["*.egg-info/", "*.log", "*.swp", "*~", "*.orig", "*.pyc
 _CYTHON_OUTPUT_SUFFIXES = (".c", ".cpp", ".html")
 # Up to this many files with one suffix are listed by name. More get a pattern with a wildcard.
 _MOST_FILES_BY_NAME = 3
+# A file or folder of this size or more is not carried into every checkout unasked.
+_MOST_CARRIED_BYTES = 500 * 2**20
 
 
 def is_by_product(path: str) -> bool:
@@ -29,6 +31,15 @@ def is_by_product(path: str) -> bool:
     `CACHES` and `COMPILED` are patterns for tools' caches and for compiled files.
     """
     return "/site-packages/" in path or path in CACHES or path in COMPILED or path in _BY_PRODUCTS
+
+
+def may_carry(root: Path, path: str) -> bool:
+    """Whether a file or a folder may be carried unasked. A hidden one may not, as it may hold keys."""
+    place = root / path
+    if place.name.startswith(".") or is_by_product(path):
+        return False
+    files = (file for file in (place, *place.rglob("*")) if file.is_file())
+    return sum(file.stat().st_size for file in files) < _MOST_CARRIED_BYTES
 
 
 def patterns(project: Project, wanted: Patterns, commands: str = "") -> list[str]:

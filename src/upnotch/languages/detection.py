@@ -48,6 +48,8 @@ class InitOptions(Struct, frozen=True):
     metric: str | None = None
     pattern: str | None = None
     higher: bool = False
+    lower: bool = False
+    timeout: str | None = None
     # This command prints the same number for held-out data.
     holdout: str | None = None
     # This command becomes the test gate.
@@ -129,6 +131,24 @@ class DraftRules(NamedTuple):
     find_problem: Callable[[Side], str]
 
 
+class Roles(Struct, frozen=True):
+    """For `init --verify`: which files judge a change, and which are the work. A folder's path ends with a slash."""
+
+    judge: Sequence[str]
+    # These are the patterns of what experiments may edit.
+    scope: Sequence[str]
+    # These are the files that the command is seen to use, and those of them that are work.
+    used: Sequence[str] = ()
+    work: Sequence[str] = ()
+    # Only the hold-out's command names these.
+    holdout_data: Sequence[str] = ()
+    # This is how long the project says that one run takes, or 0.
+    budget_seconds: float = 0
+    # Whether the user has said how long a run may take.
+    has_own_timeout: bool = False
+    notes: Sequence[str] = ()
+
+
 class Detection(Struct, frozen=True):
     """A config that fits the project, with what `init` may need when it tries that config out."""
 
@@ -141,6 +161,8 @@ class Detection(Struct, frozen=True):
     # Whether the config follows the options already. If not, `init` applies --scope and --guard, and adds the goal
     # and the ignored files that need carrying.
     is_complete: bool = False
+    # Only a command that prints a number has these.
+    roles: Roles | None = None
 
     # These commands are tried in turn as the test gate, where the gate fails as a whole and not only in some tests.
     fallback_tests: Sequence[str] = ()

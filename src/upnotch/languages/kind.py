@@ -10,8 +10,10 @@ from contextlib import AbstractContextManager
 from typing import NamedTuple
 
 from upnotch.core.config import Config, Guard
+from upnotch.execution.child import Finished
 from upnotch.execution.side import Side
 from upnotch.languages.scaffolding import Scaffolding
+from upnotch.measure.figures import Figure
 from upnotch.measure.sampled import Profiled
 from upnotch.verdict.facts import Survey
 from upnotch.verdict.series import TakePair
@@ -37,6 +39,8 @@ class Measuring(NamedTuple):
     guards: Callable[[Config, Survey], dict[str, Guard]] | None = None
     # This returns the benchmark programs that the build has made, for `init` to write into `measure.command`.
     list_programs: Callable[[Side], list[str]] | None = None
+    # This returns the name and the figure of the number that one run has printed, for `init` to show.
+    first_reading: Callable[[Side, Finished], tuple[str, Figure]] | None = None
 
 
 class Kind(NamedTuple):

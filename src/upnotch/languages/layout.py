@@ -15,6 +15,7 @@ from upnotch.repo.patterns import Patterns, literal
 # These parts of a project are hardly ever the code that is to get faster.
 SIDELINES = Patterns(["/.*", "/doc/", "/docs/", "/examples/", "/scripts/", "/tools/", "/README*", "/LICEN[CS]E*"])
 _COMMAND_SEPARATORS = ("&&", "||", ";", "|")
+_MOST_FILES_BY_NAME = 20
 
 
 def pattern(path: str) -> str:
@@ -23,6 +24,18 @@ def pattern(path: str) -> str:
     if path[0].isalnum() or path[0] == "_":
         return literal(path).removeprefix("/")
     return literal(path)
+
+
+def grouped_patterns(paths: Iterable[str]) -> list[str]:
+    """Return patterns for these paths. Many files with one suffix in one folder share a pattern."""
+    groups: dict[tuple[str, str], list[str]] = {}
+    for path in paths:
+        groups.setdefault((folders_above(path)[0], PurePosixPath(path).suffix), []).append(path)
+    patterns: list[str] = []
+    for (folder, suffix), group in groups.items():
+        is_many = folder and suffix and len(group) > _MOST_FILES_BY_NAME
+        patterns += [f"{pattern(folder)}*{suffix}"] if is_many else map(pattern, group)
+    return patterns
 
 
 def top_patterns(paths: Iterable[str], folder: str = "") -> list[str]:

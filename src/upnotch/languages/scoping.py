@@ -21,18 +21,22 @@ _HARNESS_NAMES = Patterns(["*bench*", "*perf*", "*tim[ei]*.*", "*measure*", "*wo
 
 
 def with_scope(
-    project: Project, config: Config, benchmark_files: Sequence[str], propose: Callable[[list[str]], list[str]]
+    project: Project,
+    config: Config,
+    benchmark_files: Sequence[str],
+    propose: Callable[[list[str]], list[str]],
+    judge: Sequence[str] | None = None,
 ) -> Config:
     """Return the config with the user's --guard and --scope, and with the scripts that judge frozen.
 
     The given config has everything in scope. Without --scope, `propose` turns the editable files into a scope. --guard
-    is a command that becomes the test gate.
+    is a command that becomes the test gate. `judge` has the files that judge, if the caller has found them.
     """
     options = project.options
-    harness = _harness(project)
+    harness = _harness(project) if judge is None else judge
     tests = Patterns(project.test_patterns)
     # A script that matches a pattern for tests is frozen already.
-    frozen = [*config.frozen, *(layout.pattern(path) for path in harness if path not in tests)]
+    frozen = [*config.frozen, *layout.grouped_patterns(path for path in harness if path not in tests)]
     config = replace(with_gates(config, test=options.guard or ""), frozen=frozen)
 
     scope = list(options.scope) or propose(project.editable(config, benchmark_files))
@@ -40,11 +44,16 @@ def with_scope(
         raise UsageError(NO_SOURCE)
     config = replace(config, scope=scope)
     # A --scope that names tests asks for them to be edited. The scripts that judge stay frozen even then.
-    if named_tests := [glob for glob in options.scope if _names_tests(project, glob)]:
+    if unfrozen := named_tests(project):
         # `unfreeze` lists exceptions to what is frozen, and a pattern with `!` takes a path out of those again.
         still_frozen = [f"!{layout.pattern(path)}" for path in harness]
-        return replace(config, unfreeze=[*named_tests, *still_frozen], allow_new_tests=True)
+        return replace(config, unfreeze=[*unfrozen, *still_frozen], allow_new_tests=True)
     return config
+
+
+def named_tests(project: Project) -> list[str]:
+    """Return the patterns of --scope that ask for tests to be edited."""
+    return [glob for glob in project.options.scope if _names_tests(project, glob)]
 
 
 def _harness(project: Project) -> list[str]:

@@ -11,14 +11,17 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from upnotch import languages
-from upnotch.core.config import Config, Measure
+from upnotch.core.config import Config, Holdout, Measure
 from upnotch.core.errors import UsageError
+from upnotch.core.text import some
 from upnotch.languages import carrying, layout, scoping, source_files
 from upnotch.languages.base import Language
-from upnotch.languages.detection import Detection, InitOptions, Project, no_benchmarks, with_gates, with_measure
+from upnotch.languages.detection import Detection, InitOptions, Project, Roles, no_benchmarks, with_gates, with_measure
 from upnotch.repo.git import Git
 from upnotch.repo.patterns import Patterns
-from upnotch.setup import builds, drafts
+from upnotch.setup import builds, drafts, metric_config
+from upnotch.setup.roles import command, proposal
+from upnotch.setup.trial.metric import with_room_for
 
 
 def describe_project(git: Git, options: InitOptions) -> Project:
@@ -52,17 +55,37 @@ def detect(git: Git, options: InitOptions) -> Detection:
 
 def _for_command(project: Project) -> Detection:
     """Return the config for --time or --verify. Each language may add what its own sources call for."""
-    options = project.options
-    propose_scope = functools.partial(layout.source_scope, suffixes=project.suffixes())
-    # The empty list says that there are no benchmark files. `propose_scope` is used unless the user gave --scope.
-    config = scoping.with_scope(project, _command_config(options), [], propose_scope)
+    roles = None
+    if project.options.verify:
+        project, config, roles = with_roles(project)
+    else:
+        propose_scope = functools.partial(layout.source_scope, suffixes=project.suffixes())
+        # The empty list says that there are no benchmark files. `propose_scope` is used unless the user gave --scope.
+        config = scoping.with_scope(project, _command_config(project.options), [], propose_scope)
     sources = project.editable(config)
     config = with_gates(config, build=builds.for_command(project.root, config, project.tracked, sources))
     # `ideas` is the file of hints for the agent that suits most of these sources.
-    detection = Detection(config, ideas=source_files.ideas_for(project.sources, sources))
+    detection = Detection(config, ideas=source_files.ideas_for(project.sources, sources), roles=roles)
     for language in languages.every():
         detection = language.complete_command(project, detection)
     return replace(detection, config=scoping.with_carried_files(project, detection.config))
+
+
+def with_roles(project: Project) -> tuple[Project, Config, Roles]:
+    """For --verify: return the project with commands that a checkout can start, its config, and its files' roles."""
+    project = replace(project, options=command.with_interpreters(project))
+    files = command.files_for(project)
+    roles = proposal.find(files)
+    config = scoping.with_scope(project, _command_config(project.options), [], lambda _: list(roles.scope), roles.judge)
+    uncommitted = command.uncommitted_judge(roles, files)
+    data = [path for path in command.ignored_data(roles.used, files) if carrying.may_carry(project.root, path)]
+    notes = list(roles.notes)
+    if uncommitted:
+        notes.append(f"git does not track {some(uncommitted)}, so `carry` gives that to the checkouts.")
+    budget = command.stated_budget(roles.used, files)
+    config = replace(with_room_for(config, budget), carry=layout.grouped_patterns([*uncommitted, *data]))
+    roles = replace(roles, budget_seconds=budget, has_own_timeout=bool(project.options.timeout), notes=notes)
+    return project, config, roles
 
 
 def _command_config(options: InitOptions) -> Config:
@@ -72,12 +95,14 @@ def _command_config(options: InitOptions) -> Config:
     """
     kind = languages.command_kind(is_timed=bool(options.time))
     config = Config(scope=["*"], measure=Measure(kind=kind.name, command=options.command))
+    config = replace(config, timeout=options.timeout or config.timeout)
     if options.time:
         return replace(config, goal=options.goal or f"Make `{options.time}` faster")
     direction = "higher" if options.higher else "lower"
     return replace(
-        with_measure(config, metric=options.metric or "", direction=direction),
-        goal=options.goal or f"Make {options.metric or 'the metric'} {direction}",
+        with_measure(config, metric=options.metric or "", pattern=options.pattern or "", direction=direction),
+        goal=options.goal or metric_config.goal(options.metric or "", options.higher),
+        holdout=Holdout(command=options.holdout or ""),
         results="autoresearch-results.tsv",
         rollback="revert",
     )

@@ -56,6 +56,11 @@ def program_text(config: Config, benchmark_files: Sequence[str], ideas: Path) ->
     )
 
 
+def is_own_program(text: str) -> bool:
+    """Whether `init` has written these instructions, whatever has been added to them since."""
+    return "upnotch judges each one" in text
+
+
 def harness_text() -> str:
     """Return the instructions that all the targets of a config share."""
     return render(_TEMPLATES / "HARNESS.md.jinja")

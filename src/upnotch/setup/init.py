@@ -10,17 +10,20 @@ from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
+from upnotch import languages
 from upnotch.core import config_file
 from upnotch.core.config import CONFIG_FILE, Config
 from upnotch.core.errors import UsageError
 from upnotch.core.text import some
-from upnotch.languages.detection import Detection, InitOptions
+from upnotch.languages import layout
+from upnotch.languages.detection import Detection, InitOptions, Roles
 from upnotch.languages.source_files import GENERAL_IDEAS
 from upnotch.repo.git import Git
 from upnotch.repo.patterns import Patterns
-from upnotch.setup import dotenv, drafts, files
+from upnotch.setup import dotenv, drafts, files, metric_config
 from upnotch.setup.costs import Costs
 from upnotch.setup.detect import detect
+from upnotch.setup.trial.metric import FirstReading
 from upnotch.setup.trial.retries import Author, TrialResult, try_out
 
 
@@ -36,6 +39,10 @@ class InitResult:
     # Only a trial shows what a verdict costs, and which compiled modules the build makes.
     costs: Costs | None = None
     natives: Sequence[str] = ()
+    # This is the number that the command of --verify has printed.
+    reading: FirstReading | None = None
+    # These are the patterns of the files that score it.
+    judge: Sequence[str] = ()
 
 
 def init(
@@ -61,6 +68,9 @@ def init(
     else:
         trial = TrialResult(detection.config)
 
+    if detection.roles:
+        trial = _fitted_to_metric(git, trial, options, detection.roles)
+
     notes = [*detection.notes, *trial.notes, *_notes_on_dotenv(trial.config, secret_files.loaded)]
     texts = _texts(git, detection, trial.config, force)
     # `trial.draft` is the text of the new benchmark file.
@@ -69,7 +79,23 @@ def init(
         if git.using(GIT_LITERAL_PATHSPECS="0").ok("check-ignore", "--quiet", options.new_file):
             notes.append(f"git ignores {options.new_file}. `baseline` commits it all the same.")
     warnings = [*trial.warnings, *files.write(git, texts)]
-    return InitResult(trial.config, list(texts), detection.benchmark_files, notes, warnings, trial.costs, trial.natives)
+    result = InitResult(
+        trial.config, list(texts), detection.benchmark_files, notes, warnings, trial.costs, trial.natives
+    )
+    if not detection.roles:
+        return result
+    # `frozen` leaves out a judge that is among the tests, which are frozen in any case.
+    judge = dict.fromkeys([*layout.grouped_patterns(detection.roles.judge), *trial.config.frozen])
+    return dataclasses.replace(result, reading=trial.reading, judge=list(judge))
+
+
+def _fitted_to_metric(git: Git, trial: TrialResult, options: InitOptions, roles: Roles) -> TrialResult:
+    """Write the number's name and direction into the config of --verify, and add the remarks on it."""
+    name, unit = (trial.reading.name, trial.reading.unit) if trial.reading else (trial.config.measure.metric, "")
+    config, notes = metric_config.fitted(trial.config, options, name, unit)
+    code = [path for path in roles.used if path.endswith(languages.suffixes())]
+    warnings = [*trial.warnings, *metric_config.on_withheld_keys(config, git.root, code)]
+    return dataclasses.replace(trial, config=config, notes=[*roles.notes, *trial.notes, *notes], warnings=warnings)
 
 
 def _as_read_back(config: Config) -> Config:
@@ -90,9 +116,18 @@ def _notes_on_dotenv(config: Config, loaded_files: Sequence[str]) -> list[str]:
     ]
 
 
+def _is_users_program(git: Git, path: str) -> bool:
+    """Whether the instructions were there before upnotch, and are no edit of those that it has written."""
+    file = git.root / path
+    if file.is_file() and files.is_own_program(file.read_text(errors="replace")):
+        return False
+    return path in git.files(git.head()) or not os.path.lexists(git.root / CONFIG_FILE)
+
+
 def _texts(git: Git, detection: Detection, config: Config, force: bool) -> dict[str, str]:
-    """Return the files to write, by path: the config, and program.md unless the user has one and `force` is off."""
+    """Return the files to write, by path: the config, and program.md unless there is one that has to stay."""
     texts = {CONFIG_FILE: files.config_text(config)}
-    if force or not os.path.lexists(git.root / config.program):
+    may_replace = force and not (detection.roles and _is_users_program(git, config.program))
+    if may_replace or not os.path.lexists(git.root / config.program):
         texts[config.program] = files.program_text(config, detection.benchmark_files, detection.ideas or GENERAL_IDEAS)
     return texts

@@ -68,6 +68,10 @@ class Init(Command):
     verify: Annotated[str, Meta(description="Instead of `time`: a shell command that prints a number to improve.")] = ""
     metric: Annotated[str, Meta(description="With `verify`: the number's name in the output.")] = ""
     higher: Annotated[bool, Meta(description="With `verify`: higher is better.")] = False
+    lower: Annotated[bool, Meta(description="With `verify`: lower is better, even for a name like score.")] = False
+    pattern: Annotated[str, Meta(description="With `verify`: a regular expression whose group is the number.")] = ""
+    holdout: Annotated[str, Meta(description="With `verify`: a command that prints it for held-out data.")] = ""
+    timeout: Annotated[str, Meta(description="With `verify`: how long one run may take, such as 30m.")] = ""
     guard: Annotated[str, Meta(description="A shell command that has to go on passing, such as the tests.")] = ""
     goal: Annotated[str, Meta(description="The goal, in words.")] = ""
     scope: Annotated[tuple[str, ...], Meta(description="Gitignore patterns of the files that may be edited.")] = ()

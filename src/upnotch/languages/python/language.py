@@ -6,7 +6,7 @@ project's code runs, and the facts are what the baseline has proved about the pr
 Every verdict loads this module, so a method imports for itself the code that most verdicts have no use for.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 import msgspec
@@ -95,6 +95,11 @@ class Python(Language):
         from upnotch.languages.python import detect
 
         return detect.complete(project, detection)
+
+    def imported(self, text: str, folder: str, files: Collection[str]) -> Iterable[str]:
+        from upnotch.languages.python import module_files
+
+        return module_files.imported(text, folder, files)
 
     def find_toolchain(self, search: Search) -> Toolchain:
         """Find the project's interpreter. A config that measures with one of Python's own kinds has to have one."""

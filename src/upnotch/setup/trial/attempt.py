@@ -10,6 +10,8 @@ import dataclasses
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from upnotch import languages
 from upnotch.core.config import AUTO_BUILD, Config
 from upnotch.core.errors import UsageError
@@ -24,7 +26,7 @@ from upnotch.judge.proof import compiling, reach
 from upnotch.judge.proof.baseline import prepare, prove_build
 from upnotch.judge.proof.commands import Commands
 from upnotch.judge.proof.watching import Files, find_files, watching
-from upnotch.languages.detection import Detection, Draft, with_gates
+from upnotch.languages.detection import Detection, Draft, Roles, with_gates
 from upnotch.measure import command
 from upnotch.measure.lock import machine_lock
 from upnotch.measure.selection import fresh_seed
@@ -33,10 +35,10 @@ from upnotch.repo.artifacts import compiled_in_place
 from upnotch.repo.git import Git
 from upnotch.repo.revision import Revision
 from upnotch.setup.costs import Costs
-from upnotch.setup.trial import benchmarks, gates
+from upnotch.setup.trial import benchmarks, gates, metric
 from upnotch.setup.trial.step import StepResult, allowing_longer, with_config
 
-# `init` waits this long for a measured command.
+# `init` waits this long for a timed command.
 _COMMAND_LIMIT_SECONDS = 20
 _QUOTED_LINES = 3
 
@@ -70,6 +72,10 @@ class AttemptReport:
     missing_packages: str
     # This tells which files the commit has, and which of them are editable.
     commands: Commands
+    # This is the number that the command of --verify has printed.
+    reading: metric.FirstReading | None
+    # Whether the failure is that such a command has run and given no number.
+    is_unread: bool
 
 
 def run(
@@ -105,6 +111,8 @@ class _Attempt:
         self._costs = Costs()
         self._draft: Draft | None = None
         self._results: list[StepResult] = []
+        self._reading: metric.FirstReading | None = None
+        self._is_unread = False
 
     def run(self, write_draft: WriteDraft | None) -> AttemptReport:
         try:
@@ -174,7 +182,10 @@ class _Attempt:
         compiling.check_steps(self._side, self._commands)
         # These are the editable and the built files. Which of them a command opens shows whose code it runs.
         files = find_files(self._side, self._commands)
-        self._measure_command(files)
+        if roles := self._detection.roles:
+            self._read_metric(files, roles)
+        else:
+            self._measure_command(files)
         self._remark(notes=compiling.remarks(self._side))
         self._try_static_gates()
         # `opened` collects those of the files that the commands on the `watched` side open.
@@ -184,7 +195,7 @@ class _Attempt:
             self._remark(warnings=reach.Reach(self._side, self._commands, files).check_tests(opened))
 
     def _measure_command(self, files: Files) -> None:
-        """Time the measured command once, and check from which of `files` it opens that it runs the checkout's code."""
+        """Run the timed command once, and check from which of `files` it opens that it runs the checkout's code."""
         side = self._side.with_timeout("measure", _COMMAND_LIMIT_SECONDS)
         with machine_lock(side.transcript), watching(side, files) as (watched, opened):
             done = command.run(watched, fresh_seed())
@@ -200,6 +211,29 @@ class _Attempt:
         costs = dataclasses.replace(self._costs, score_pair=2 * done.seconds)
         self._take(StepResult(side.config, costs, outputs=[done.output], error=error))
         self._remark(warnings=reach.Reach(side, self._commands, files).check_measure(opened, done))
+
+    def _read_metric(self, files: Files, roles: Roles) -> None:
+        """Run a command that prints a number to its end, read that, and learn from the files that it opens."""
+        side, tracked = self._side, self._commands.files
+        self._is_unread = True
+        with machine_lock(side.transcript):
+            with watching(side, files) as (watched, opened):
+                run = metric.run(watched, tracked, roles)
+            self._take(StepResult(side.config, self._costs, outputs=[run.done.output]))
+            self._reading = metric.read(side, run.done)
+            config = metric.with_opened_frozen(
+                metric.with_room_for(side.config, run.done.seconds), run.data or (), roles
+            )
+            notes = []
+            if config.holdout.command:
+                held = metric.find_holdout_files(with_config(side, config), tracked, roles, run)
+                frozen = list(dict.fromkeys([*config.frozen, *held]))
+                config = replace(config, frozen=frozen, holdout=replace(config.holdout, files=held))
+                notes.append(metric.note_on_holdout(held))
+        self._is_unread = False
+        # A pair runs the command twice: on the old code and on the new.
+        self._take(StepResult(config, dataclasses.replace(self._costs, score_pair=2 * run.done.seconds), notes))
+        self._remark(warnings=reach.Reach(side, self._commands, files).check_measure(opened, run.done))
 
     def _try_static_gates(self) -> None:
         for gate in ("typecheck", "lint"):
@@ -240,4 +274,6 @@ class _Attempt:
             absent_files=advice.absent_files(side, output),
             missing_packages=advice.missing_packages(side.context, output),
             commands=self._commands,
+            reading=self._reading,
+            is_unread=self._is_unread,
         )

@@ -20,6 +20,7 @@ from upnotch.core.home import replace_file
 from upnotch.execution.side import Side
 from upnotch.languages import carrying, layout, products
 from upnotch.languages.detection import Detection, Draft, DraftRules, InitOptions, with_gates
+from upnotch.measure.budget import LONG_SECONDS
 from upnotch.repo import trees
 from upnotch.repo.git import Git
 from upnotch.repo.revision import Revision
@@ -28,12 +29,13 @@ from upnotch.setup.costs import Costs
 from upnotch.setup.dotenv import SecretFiles
 from upnotch.setup.trial import attempt
 from upnotch.setup.trial.attempt import AttemptReport, WriteDraft
+from upnotch.setup.trial.metric import FirstReading
 
 _MOST_ATTEMPTS = 4
-# A file or folder of this size or more is not carried into every checkout unasked.
-_MOST_CARRIED_BYTES = 500 * 2**20
 # This matches an error such as "Cannot find module '/repo/dist/index.js'".
 _MISSES_PRODUCT = re.compile(r"(?:Cannot find|No such file).*/(?:dist|build|lib|out)/[\w./-]+\.[cm]?js")
+# This matches advice that the user can follow only in upnotch.toml, and not by a flag of `init`.
+_NAMES_A_SETTING = re.compile(r"`(?:sandbox_\w+|pass_env|carry)\b")
 
 # An `Author` has an agent write a benchmark file for the side's commit, and leaves the file in that checkout too.
 Author = Callable[[Side, DraftRules], Draft]
@@ -51,6 +53,8 @@ class TrialResult:
     natives: Sequence[str] = ()
     notes: Sequence[str] = ()
     warnings: Sequence[str] = ()
+    # This is the number that the command of --verify has printed.
+    reading: FirstReading | None = None
 
 
 def try_out(
@@ -67,6 +71,9 @@ def try_out(
     for _ in range(_MOST_ATTEMPTS):
         report = attempt.run(git, revision, detection, _drafter(detection, options, author, draft), announce)
         draft = report.draft or draft
+        # A long command that has given its number is not run again on a guess.
+        if report.reading and report.reading.seconds > LONG_SECONDS and not report.failure:
+            break
         # The next attempt starts from the detected config again. This attempt may have dropped a gate or a benchmark
         # only for want of the build or the files.
         config = detection.config
@@ -104,7 +111,8 @@ def _conclude(report: AttemptReport, draft: Draft | None, needs_draft: bool) -> 
     """Sum up the last attempt.
 
     A failure is only a warning as a rule, so that the user gets a config to correct. It is raised where packages have
-    to be installed first, or where the benchmark file that was asked for could not be written.
+    to be installed first, or where the benchmark file that was asked for could not be written. So is a command
+    that gives no number, unless a line of the config would mend that.
     """
     failure, missing = report.failure, report.missing_packages
     # `records_calls` marks the benchmarks that upnotch runs inside the project's own interpreter.
@@ -112,13 +120,16 @@ def _conclude(report: AttemptReport, draft: Draft | None, needs_draft: bool) -> 
         raise UsageError(f"{failure}\n{missing} Then run `upnotch init` again.")
     if failure and needs_draft and not draft:
         raise UsageError(failure)
+    if report.is_unread and not _NAMES_A_SETTING.search(report.remedy):
+        raise UsageError(f"{failure}{report.remedy}\n`init` has written nothing.")
     warnings = list(report.warnings)
     if failure:
         warnings.append(f"`baseline` will refuse this as it is. {failure}{report.remedy}")
     elif missing:
         warnings.append(f"Some tests or benchmarks cannot run. {missing}")
     text, draft_notes = draft or Draft("", [])
-    return TrialResult(report.config, report.costs, text, report.natives, [*draft_notes, *report.notes], warnings)
+    notes = [*draft_notes, *report.notes]
+    return TrialResult(report.config, report.costs, text, report.natives, notes, warnings, report.reading)
 
 
 def _with_build(root: Path, config: Config, report: AttemptReport) -> Config | None:
@@ -140,19 +151,9 @@ def _with_build(root: Path, config: Config, report: AttemptReport) -> Config | N
 
 def _with_more_carried(root: Path, config: Config, report: AttemptReport, secret_files: SecretFiles) -> Config | None:
     """Return the config with the files that the attempt has missed under `carry`, if there are any."""
-    missed = [layout.pattern(path) for path in report.absent_files if _may_carry(root, path)]
+    missed = [layout.pattern(path) for path in report.absent_files if carrying.may_carry(root, path)]
     # After a failure, every dotenv file that the project loads is carried, as a library may read a variable that the
     # project never names.
     needed = [path for path in secret_files.loaded if report.failure or layout.pattern(path) in config.carry]
     carry = dotenv.carry(list(dict.fromkeys([*config.carry, *missed])), secret_files.paths, needed)
     return replace(config, carry=carry) if set(carry) != set(config.carry) else None
-
-
-def _may_carry(root: Path, path: str) -> bool:
-    """Whether a file or a folder may be carried unasked. A hidden one may not, as it may hold keys."""
-    place = root / path
-    # A by-product is what tools leave behind or install, such as a cache or a compiled module.
-    if place.name.startswith(".") or carrying.is_by_product(path):
-        return False
-    files = (file for file in (place, *place.rglob("*")) if file.is_file())
-    return sum(file.stat().st_size for file in files) < _MOST_CARRIED_BYTES
