@@ -24,7 +24,6 @@ from upnotch.verdict.findings import Findings
 from upnotch.verdict.series import Pair
 from upnotch.verdict.terms import Terms
 
-_WORSE = "worse in `must_pass`"
 _NO_CASES = "The baseline has recorded no CASE lines."
 _SAMPLED = "The baseline's runs did not all report the same cases, so only their number is held."
 
@@ -85,14 +84,13 @@ class Cases:
             findings.add(*([unchecked("must_pass", _NO_CASES)] if self._patterns else []))
             return
         cases = self.compare(pairs)
-        is_refused = bool(findings.measured and findings.measured.decision.why.startswith(_WORSE))
-        standing = self._standing(cases, Stage.LAST if is_refused else Stage.OPEN)
-        findings.cases = cases.changes(self._alpha, standing.broken)
+        broken = findings.measured.decision.broken_cases if findings.measured else []
+        findings.cases = cases.changes(self._alpha, broken)
         if not any(cases.roster.problem(run.cases) for run in cases.candidate):
             is_whole = cases.roster.is_fixed or cases.roster.has_only_failures
             findings.add(passed("cases") if is_whole else unchecked("cases", _SAMPLED))
-        if self._patterns and not standing.broken:
-            check = self._must_pass_check(cases, standing) if findings.would_keep else only_before_keep("must_pass")
+        if self._patterns and not broken:
+            check = self._must_pass_check(cases) if findings.would_keep else only_before_keep("must_pass")
             findings.add(check)
             if findings.would_keep and not check.has_passed:
                 findings.warnings.append(check.why)
@@ -116,7 +114,9 @@ class Cases:
             stage = Stage.OPEN if len(cases.candidate) < terms.decide.max_pairs else Stage.LAST
         standing = self._standing(cases, stage)
         if standing.broken:
-            return decision if decision.regressions else _refusal(standing.broken)
+            return (
+                replace(decision, broken_cases=standing.broken) if decision.regressions else _refusal(standing.broken)
+            )
         return MorePairs(terms.focus) if standing.in_doubt and stage is Stage.OPEN else decision
 
     def _refuse_flattery(self, cases: Comparison) -> None:
@@ -128,12 +128,10 @@ class Cases:
     def _standing(self, cases: Comparison, stage: Stage) -> Standing:
         return must_pass.standing(cases, self._patterns, self._alpha, stage)
 
-    def _must_pass_check(self, cases: Comparison, standing: Standing) -> Check:
-        if standing.in_doubt:
+    def _must_pass_check(self, cases: Comparison) -> Check:
+        if in_doubt := self._standing(cases, Stage.OPEN).in_doubt:
             pairs = count(len(cases.candidate), "pair")
-            why = (
-                f"These `must_pass` cases look worse, but are too noisy to tell in {pairs}: {some(standing.in_doubt)}."
-            )
+            why = f"These `must_pass` cases look worse, but are too noisy to tell in {pairs}: {some(in_doubt)}."
             return unchecked("must_pass", why)
         if unmeasured := must_pass.unmeasured(cases, self._patterns):
             return unchecked("must_pass", f"These `must_pass` cases did not run on both sides: {some(unmeasured)}.")
@@ -144,8 +142,8 @@ def _would_keep(decision: Decision) -> bool:
     return STATUS[decision.reason] == "KEEP"
 
 
-def _refusal(broken: Sequence[str]) -> Decision:
-    return Decision("guard_regression", why=f"{_WORSE}: {some(broken)}")
+def _refusal(broken: list[str]) -> Decision:
+    return Decision("guard_regression", why=f"worse in `must_pass`: {some(broken)}", broken_cases=broken)
 
 
 def for_storing(pairs: Sequence[Pair], terms: Terms) -> list[Pair]:

@@ -27,6 +27,8 @@ class Decision(Struct, frozen=True):
     in_doubt: list[str] = field(default_factory=list)
     # This goes into the verdict's message where the usual words for the reason would not be true.
     why: str = ""
+    # The cases in `must_pass` that have become worse.
+    broken_cases: list[str] = field(default_factory=list)
 
 
 class MorePairs(Struct, frozen=True):
