@@ -61,7 +61,7 @@ def test_a_loser_is_spared_the_whole_suite(fake_run):
 
 def test_the_outlook_gives_the_noise_and_the_cost_of_a_verdict(fake_run):
     run = fake_run({"measure": timed(1, 0.02), "test": {"seconds": 7}}, gates=Gates(test="check"))
-    outlook, _ = noise.outlook(run.sides, run.baseline, [])
+    outlook, _ = noise.outlook(run.sides, run.baseline, None)
     # Two runs that each vary by 2% differ by 2.8%.
     assert 1.5 < outlook.noise_pct < 4.5 and outlook.pairs == 12
     assert outlook.discard_seconds == pytest.approx(7 + 2 * outlook.discard_pairs, rel=0.02)

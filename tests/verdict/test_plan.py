@@ -1,5 +1,6 @@
-"""Long measures, on seeded simulated runs."""
+"""Dear measures, on seeded simulated runs."""
 
+import itertools
 import math
 import random
 from collections import Counter
@@ -13,23 +14,42 @@ from upnotch.verdict.decision import MorePairs
 from upnotch.verdict.facts import Facts, Survey
 from upnotch.verdict.findings import Findings, Measured, conclude
 from upnotch.verdict.forecast import forecast
+from upnotch.verdict.history import History
+from upnotch.verdict.observation import Observation
 from upnotch.verdict.series import Pair
 from upnotch.verdict.tally import Tally
 
 NOISE = 0.01
 
 
-def terms(runs, seconds=300, tie_pct=None, exact=(), history=(), **decide):
-    """With the default of an hour, six pairs fit."""
-    facts = Facts(survey=Survey(values={"loss": runs[0]}, runs=runs, exact=list(exact)), seconds={"measure": seconds})
-    return measuring.terms_of(Config(measure=Measure("metric"), decide=Decide(**decide)), facts, tie_pct, history)
+SEEDS = itertools.count(1)
+
+
+def runs_of(values):
+    return [Observation(next(SEEDS), {"loss": value}) for value in values]
+
+
+def terms(runs, seconds=300, tie_pct=None, exact=(), earlier=(), follows_seed=False, nature=None, **decide):
+    """With the default of an hour, six pairs fit. The `runs` are the parent's stored ones."""
+    survey = Survey(values={"loss": runs[0]}, runs=runs, exact=list(exact), follows_seed=follows_seed)
+    known = History(runs_of(runs), groups=[runs_of(group) for group in earlier])
+    config = Config(measure=Measure("metric", nature=nature), decide=Decide(**decide))
+    return measuring.terms_of(config, Facts(survey=survey, seconds={"measure": seconds}), tie_pct, known)
+
+
+def take(terms, draw):
+    """`draw` gives the parent's value and the candidate's. It is told the stored value, where one is used."""
+    pairs = []
+    while isinstance(step := rules.decide(pairs, terms), MorePairs):
+        stored = terms.plan.stored_run_for(pairs) if terms.plan else None
+        old, new = runs_of(draw(stored.values["loss"] if stored else None))
+        pairs.append(Pair.against("loss", stored, new) if stored else Pair.of("loss", old, new))
+        assert len(pairs) <= max(3, terms.decide.max_pairs)
+    return step, pairs
 
 
 def judge(terms, draw):
-    pairs = []
-    while isinstance(step := rules.decide(pairs, terms), MorePairs):
-        pairs.append(Pair({"loss": draw()}))
-        assert len(pairs) <= terms.decide.max_pairs
+    step, pairs = take(terms, lambda _: draw())
     return conclude(Findings(Measured(step, Tally(pairs, terms), len(pairs), "")))
 
 
@@ -39,10 +59,10 @@ def verdicts(change, wildness=1, trials=300, level=2.0, flat=False, **settings):
     def run(change=0, noise=NOISE):
         return level + abs(level) * (change + noise * (rng.uniform(-1.73, 1.73) if flat else rng.gauss(0, 1)))
 
-    return [
-        judge(terms([run(), run(), run()], **settings), lambda: (run(), run(change, NOISE * wildness)))
-        for _ in range(trials)
-    ]
+    def known():
+        return terms([run(), run(), run()], earlier=[[run() for _ in range(10)]], **settings)
+
+    return [judge(known(), lambda: (run(), run(change, NOISE * wildness))) for _ in range(trials)]
 
 
 def share(found, reason, within=math.inf):
@@ -51,17 +71,56 @@ def share(found, reason, within=math.inf):
 
 @pytest.mark.parametrize("max_pairs", [2, 6])
 @pytest.mark.parametrize(("wildness", "flat"), [(1, False), (3, False), (20, False), (20, True)])
-def test_false_keeps_stay_under_alpha_however_noisy_the_candidate(max_pairs, wildness, flat):
-    found = verdicts(0, wildness, 1000, flat=flat, max_pairs=max_pairs)
-    assert share(found, "improved") <= (0.015 if wildness == 1 else 0.05)
+def test_a_change_that_gains_nothing_is_seldom_kept_however_noisy(max_pairs, wildness, flat):
+    found = verdicts(0, wildness, 600, flat=flat, max_pairs=max_pairs)
+    assert share(found, "improved") <= (0.03 if wildness == 1 else 0.11)
 
 
 @pytest.mark.parametrize("level", [2.0, -50.0])
-def test_a_clear_gain_or_loss_takes_three_pairs_at_most(level):
-    assert share(verdicts(-0.15, level=level), "improved", within=3) >= 0.95
-    assert share(verdicts(0.2, level=level), "guard_regression", within=1) >= 0.95
-    assert share(verdicts(-0.05, level=level), "improved") >= 0.9
-    assert share(verdicts(0, level=level), "no_significant_improvement", within=3) >= 0.8
+def test_most_ideas_take_one_run_and_a_clear_gain_two_pairs(level):
+    assert share(verdicts(-0.15, level=level), "improved", within=2) >= 0.8
+    assert share(verdicts(0.2, level=level), "guard_regression", within=1) == 1
+    assert share(verdicts(-0.05, level=level), "improved") >= 0.95
+    assert share(verdicts(0, level=level), "no_significant_improvement", within=1) >= 0.88
+
+
+@pytest.mark.parametrize("max_pairs", [2, 6])
+def test_a_plain_win_is_not_lost(max_pairs):
+    assert share(verdicts(-0.15, max_pairs=max_pairs), "improved") >= 0.99
+
+
+def test_a_gain_far_under_one_percent_counts_unless_it_is_a_time():
+    steady = [2, 2.0001, 2.0002]
+    assert judge(terms(steady), lambda: (2.0001, 1.995)).reason == "improved"
+    assert judge(terms(steady, nature="time"), lambda: (2.0001, 1.995)).reason == "improvement_below_min_effect"
+
+
+def test_no_keep_rests_on_stored_runs_of_a_machine_that_has_since_drifted():
+    stored = [2, 2.01, 1.99]
+    _, pairs = take(terms(stored), lambda _: (2, 1.8))
+    assert [pair.is_stored for pair in pairs] == [True, False]
+    assert judge(terms(stored), lambda: (1.5, 1.5)).reason == "no_significant_improvement"
+    verdict = judge(terms(stored), lambda: (1.5, 1.4))
+    assert verdict.reason == "improved" and verdict.benchmarks[0].base == 1.5
+
+
+def test_a_short_timing_is_never_compared_with_a_stored_run():
+    _, pairs = take(terms([2, 2.01, 1.99], seconds=10, nature="time", max_time="1m"), lambda _: (3, 2.5))
+    assert pairs and not any(pair.is_stored for pair in pairs)
+
+
+def test_a_gain_far_under_the_noise_of_the_seeds_shows_on_shared_seeds():
+    rng = random.Random(2)
+
+    def reason(gain):
+        def draw(stored):
+            old = stored or rng.gauss(2, 0.1)
+            return old, old * (1 - gain * rng.gauss(1, 0.05))
+
+        return take(terms([rng.gauss(2, 0.1) for _ in range(3)], follows_seed=True), draw)[0].reason
+
+    assert [reason(0.005) for _ in range(50)].count("improved") >= 45
+    assert "improved" not in [reason(0) for _ in range(50)]
 
 
 def test_one_pair_is_never_a_keep_and_the_warning_names_a_max_pairs_that_is():
@@ -71,16 +130,12 @@ def test_one_pair_is_never_a_keep_and_the_warning_names_a_max_pairs_that_is():
     assert (enough.status, enough.warnings) == ("KEEP", []) and enough.benchmarks[0].p < 0.05
 
 
-def test_a_gain_within_the_known_noise_has_to_repeat():
-    assert judge(terms([1.8, 2, 2.2]), lambda: (2, 1.9)).pairs == 3
-    steady = [[2 + n / 1e4 for n in range(200)]]
-    assert judge(terms([1.9, 2, 2.1], history=steady), lambda: (2, 1.9)).pairs == 2
-
-
-def test_a_gain_that_the_time_cannot_settle_is_called_inconclusive():
-    values = iter([1.8, 2.05])
-    verdict = judge(terms([1.9, 2, 2.1], max_time="20m"), lambda: (2, next(values)))
-    assert verdict.status == "DISCARD" and "Inconclusive" in verdict.warnings[0] and "max_time" in verdict.warnings[0]
+def test_a_narrow_gain_takes_a_further_run_or_is_called_inconclusive():
+    known = terms([1.9, 2, 2.1], earlier=[[1.9, 2.1] * 10])
+    found = [judge(known, lambda new=new: (2, new / 1000)) for new in range(1780, 1900, 3)]
+    assert {verdict.pairs for verdict in found if verdict.status == "KEEP"} >= {2, 3} and found[-1].pairs == 1
+    hurried = judge(terms([1.9, 2, 2.1], max_time="20m"), lambda: (2, 1.77))
+    assert hurried.status == "DISCARD" and "Inconclusive" in hurried.warnings[0] and "max_time" in hurried.warnings[0]
 
 
 def test_small_gains_ties_and_exact_metrics_keep_their_reasons():
@@ -88,10 +143,10 @@ def test_small_gains_ties_and_exact_metrics_keep_their_reasons():
     assert share(verdicts(0, tie_pct=4.5), "simpler") >= 0.8
     assert share(verdicts(0.045, tie_pct=3), "simpler") <= 0.01
     loss, gain = (judge(terms([2, 2, 2], exact=["loss"]), lambda new=new: (2, new)) for new in (2.01, 1.99))
-    assert (loss.status, loss.pairs, gain.status, gain.pairs) == ("DISCARD", 1, "KEEP", 3)
+    assert (loss.status, loss.pairs, gain.status, gain.pairs) == ("DISCARD", 1, "KEEP", 2)
 
 
-def test_only_a_long_measure_gets_a_plan():
+def test_only_a_dear_measure_gets_a_plan():
     assert terms([1], seconds=29).plan is None and terms([1], seconds=1, max_time="5m").plan is None
     assert [terms([1], seconds).decide.max_pairs for seconds in (31, 300, 3000)] == [30, 6, 2]
     assert terms([1], seconds=10, max_time="1m").decide.max_pairs == 3

@@ -13,7 +13,7 @@ import msgspec
 from upnotch.cli.console import Output, progress
 from upnotch.core.text import count
 from upnotch.report import baseline_cases
-from upnotch.report.forecast import long_measure_lines
+from upnotch.report.forecast import dear_measure_lines, ideas_in_a_night
 from upnotch.report.terminal import quantity
 from upnotch.runs import branch
 from upnotch.runs.baseline import Started, start
@@ -31,7 +31,7 @@ def baseline(args: Namespace) -> Output:
         tag = free_tag(repo) if args.tag is None else args.tag
         started = start(repo, tag, args.target, switch=True)
     warnings = [*notices, *started.warnings]
-    # Only a slow measure has a plan, which limits how often a verdict measures. The forecast then tells the user how
+    # Only a dear measure has a plan, which limits how often a verdict measures. The forecast then tells the user how
     # long a verdict takes, and how small a gain it can tell from the noise at the baseline's value, `metric`.
     plan = started.terms.plan
     expected = forecast(started.terms, plan.noise(started.metric)) if plan else None
@@ -56,18 +56,25 @@ def _text(started: Started, expected: Forecast | None, of_cases: list[str], warn
         lines.append(f"GPUs: {started.gpus}")
     lines += of_cases
     if expected:
-        lines += long_measure_lines(started.terms, expected, started.facts.seconds["measure"])
+        lines += dear_measure_lines(started.terms, expected, started.facts)
     lines += [f"warning: {warning}" for warning in warnings]
     instructions = " and ".join(started.instructions)
     lines.append(f'Next: edit, then `upnotch try "what you changed"`; or tell your agent to follow {instructions}.')
     return "\n".join(lines)
 
 
+def _forecast_data(started: Started, expected: Forecast) -> dict[str, Any]:
+    limits = {
+        "max_pairs": started.terms.decide.max_pairs,
+        "ideas_in_8_hours": ideas_in_a_night(expected, started.facts),
+    }
+    return {**msgspec.to_builtins(expected), **limits}
+
+
 def _data(repo: Repository, started: Started, expected: Forecast | None, warnings: list[str]) -> dict[str, Any]:
     survey = started.facts.survey
     suite = started.facts.suites.get("test")
     tests = {"passing": len(suite.passing), "failing": suite.failing, "flaky": suite.flaky} if suite else None
-    max_pairs = started.terms.decide.max_pairs
     return {
         "run": repo.describe(started.run),
         "metric": started.metric,
@@ -79,6 +86,6 @@ def _data(repo: Repository, started: Started, expected: Forecast | None, warning
         "oracle": {"checked": len(survey.values) - len(started.facts.unchecked), "of": len(survey.values)},
         "tests": tests,
         "gpus": started.gpus or None,
-        "forecast": msgspec.to_builtins(expected) | {"max_pairs": max_pairs} if expected else None,
+        "forecast": _forecast_data(started, expected) if expected else None,
         "warnings": warnings,
     }

@@ -9,6 +9,7 @@ from msgspec import Struct
 from upnotch.core.config import Config
 from upnotch.repo.revision import Revision
 from upnotch.verdict.facts import Facts
+from upnotch.verdict.history import History
 from upnotch.verdict.result import Verdict
 from upnotch.verdict.series import Pair
 
@@ -28,9 +29,8 @@ class Job(Struct, frozen=True):
     # For each benchmark and each metric, how far the run's keeps have moved it, as the product of their ratios of new
     # to old. Each ratio is turned so that above 1 means worse.
     drift: dict[str, float] = {}
-    # The values that earlier parents had in the run's pairs, in one list for each commit. A measure that is too long
-    # for many pairs learns its noise from them.
-    history: list[list[float]] = []
+    # For a dear measure, the parent's stored runs and the noise that the night has shown so far.
+    history: History | None = None
     # Whether the candidate has passed the run's policy on what it may touch.
     is_in_policy: bool = False
 

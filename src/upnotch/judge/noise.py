@@ -2,7 +2,7 @@
 
 This is for `upnotch doctor`. A pair is one measurement of two checkouts, and its effect is the relative change between
 them. With the same code in both, every effect is noise. A guard is a limit on how much worse a benchmark or another
-metric may get. A long measure is one that leaves time for only a few pairs, and its terms have a `plan`.
+metric may get. A dear measure is one that leaves time for only a few pairs, and its terms have a `plan`.
 
 A KEEP is the verdict that accepts a candidate. `Terms` has the settings of a decision, and a `Tally` has the statistics
 of the pairs, with one series for each number. The oracle compares a winner's answers with the old code's. The survey is
@@ -28,6 +28,7 @@ from upnotch.verdict import generalization
 from upnotch.verdict.decision import Decision, MorePairs
 from upnotch.verdict.findings import unreachable
 from upnotch.verdict.forecast import Forecast, forecast
+from upnotch.verdict.history import History
 from upnotch.verdict.plan import Plan
 from upnotch.verdict.series import Bound, Pair
 from upnotch.verdict.tally import Tally
@@ -52,7 +53,7 @@ _ONE_SEED_ADVICE = (
 class Outlook(Forecast, frozen=True):
     """The forecast for this machine, with what a verdict will cost. `doctor` prints it."""
 
-    # This many pairs were taken to find the noise. A long measure takes none, since its earlier runs tell it.
+    # This many pairs were taken to find the noise. A dear measure takes none, since its earlier runs tell it.
     pairs: int
     # Whether the measure gives the same value every time, as a size does.
     exact: bool
@@ -93,10 +94,10 @@ def gate_seconds(context: Context) -> GateSeconds:
     return GateSeconds(building + static + seconds.get("test", 0), building)
 
 
-def outlook(sides: Sides, revision: Revision, history: Sequence[Sequence[float]]) -> tuple[Outlook, list[str]]:
+def outlook(sides: Sides, revision: Revision, history: History | None) -> tuple[Outlook, list[str]]:
     """Return what a verdict on this revision can see and will cost, and advice on how to see more.
 
-    `history` has the values that unchanged code had earlier in the run, in one list for each commit.
+    `history` has a dear measure's earlier runs.
     """
     context = sides.context
     terms = pairs.terms_of(context.config, context.facts, history=history)
@@ -106,14 +107,16 @@ def outlook(sides: Sides, revision: Revision, history: Sequence[Sequence[float]]
     # The benchmarks outside the score (`others`) are measured only before a KEEP. Each is taken to cost as much as one
     # in the score (`focus`).
     guarding_seconds = _FEWEST_PAIRS * noise.pair_seconds * len(terms.others) / len(terms.focus)
-    discard_seconds = gates.every_candidate + expected.discard_pairs * noise.pair_seconds
-    keep_seconds = gates.every_candidate + expected.keep_pairs * noise.pair_seconds
+    discard_seconds = gates.every_candidate + expected.discard_runs * noise.pair_seconds / 2
+    keep_seconds = gates.every_candidate + expected.keep_runs * noise.pair_seconds / 2
     keep_seconds += guarding_seconds + gates.more_for_keep + noise.oracle_seconds
     result = Outlook(
         round(expected.noise_pct, 3),
         expected.smallest_gain_pct,
         expected.discard_pairs,
         expected.keep_pairs,
+        expected.discard_runs,
+        expected.keep_runs,
         noise.pairs,
         noise.is_exact,
         round(discard_seconds, 2),
@@ -123,9 +126,9 @@ def outlook(sides: Sides, revision: Revision, history: Sequence[Sequence[float]]
 
 
 def _of_earlier_runs(context: Context, terms: Terms, plan: Plan) -> _Noise:
-    """Take the noise of a long measure from the runs that it has had already."""
+    """Take the noise of a dear measure from the runs that it has had already."""
     facts = context.facts
-    # A long measure has only one benchmark.
+    # A dear measure has only one benchmark.
     name = terms.focus[0]
     return _Noise(
         spread=plan.noise(facts.survey.values[name]),
@@ -152,7 +155,7 @@ def _measured(sides: Sides, revision: Revision, terms: Terms) -> _Noise:
         survey = sides.context.facts.survey
         # The value depends only on the seed, which both sides of a pair share. The baseline's runs had different seeds,
         # so their spread is used. The plan is made only for its formula, so it has 0 pairs and 0 seconds.
-        spread = Plan(0, 0, [survey.runs]).noise(survey.values[terms.focus[0]])
+        spread = Plan(0, 0, terms.focus[0], History(survey.first_runs)).noise(survey.values[terms.focus[0]])
         advice.append(_ONE_SEED_ADVICE)
     return _Noise(spread, tally.score.exact, pair_count, pair_seconds, oracle_seconds, advice)
 

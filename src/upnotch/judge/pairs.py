@@ -18,12 +18,13 @@ from upnotch import languages
 from upnotch.core.config import Config
 from upnotch.core.text import figure
 from upnotch.execution.side import Side, Sides
-from upnotch.measure import budget
+from upnotch.measure import budget, command
 from upnotch.measure.lock import machine_lock
 from upnotch.measure.selection import fresh_seed, in_focus
 from upnotch.verdict.decision import Decision, MorePairs
 from upnotch.verdict.facts import Facts
 from upnotch.verdict.findings import Measured
+from upnotch.verdict.history import History
 from upnotch.verdict.plan import FEWEST_PAIRS
 from upnotch.verdict.series import Pair, TakePair
 from upnotch.verdict.tally import Tally
@@ -33,13 +34,10 @@ from upnotch.verdict.terms import Terms
 Rule = Callable[[Sequence[Pair], Terms], Decision | MorePairs]
 
 
-def terms_of(
-    config: Config, facts: Facts, tie_pct: float | None = None, history: Sequence[Sequence[float]] = ()
-) -> Terms:
+def terms_of(config: Config, facts: Facts, tie_pct: float | None = None, history: History | None = None) -> Terms:
     """Return all that a rule needs besides the pairs: the benchmarks in the score, the guards and the limits.
 
-    `tie_pct` is how much worse a candidate with less code may be. `history` has the values that unchanged code had
-    earlier in the run, from which a long measure learns its noise.
+    `tie_pct` is how much worse a candidate with less code may be. `history` has a dear measure's stored runs.
     """
     kind = languages.kind_of(config)
     # The survey is what the measure gave at the baseline, and the focus is its benchmarks that are in the score.
@@ -47,16 +45,18 @@ def terms_of(
     focus = in_focus(config, survey)
     # Some kinds guard a metric without being asked. A guard in the config takes the place of the kind's.
     own_guards = kind.measuring.guards(config, survey) if kind.measuring.guards else {}
+    nature = languages.nature_of(config, survey)
     terms = Terms(
         config.decide,
         focus,
         others=[name for name in survey.values if name not in focus],
         guards=own_guards | config.guard_limits,
         higher=languages.higher_is_better(config.measure),
+        is_time=nature == "time",
         exact=survey.exact,
         tie_pct=tie_pct,
-        # There is a plan only if the measure is so long that time limits the number of pairs.
-        plan=budget.plan(config, facts, history) if kind.is_command else None,
+        # There is a plan only if the measure is so dear that time limits the number of pairs.
+        plan=budget.plan(config, facts, nature, history) if kind.is_command else None,
     )
     return _held_to(terms, terms.plan.pairs) if terms.plan else terms
 
@@ -66,7 +66,8 @@ def _held_to(terms: Terms, most_pairs: int) -> Terms:
     if most_pairs >= terms.decide.max_pairs:
         return terms
     decide = replace(terms.decide, max_pairs=most_pairs)
-    return replace(terms, decide=decide, limit="`max_time`")
+    plan = replace(terms.plan, pairs=most_pairs) if terms.plan else None
+    return replace(terms, decide=decide, plan=plan, limit="`max_time`")
 
 
 @contextlib.contextmanager
@@ -105,7 +106,12 @@ def measure(
         started = time.monotonic()
         while isinstance(step := rule(pairs, terms), MorePairs):
             transcript.step(f"pair {len(pairs) + 1}")
-            pairs.append(take_pair(step.benchmarks, fresh_seed()))
+            stored = terms.plan.stored_run_for(pairs) if terms.plan else None
+            if stored and (read := kind.measuring.read_alone):
+                transcript.write("The candidate runs alone, against a stored run of the measure commit.")
+                pairs.append(command.against_stored(candidate, read, step.benchmarks[0], stored))
+            else:
+                pairs.append(take_pair(step.benchmarks, fresh_seed()))
             for name, (old, new) in (pairs[-1].benchmarks | pairs[-1].metrics).items():
                 transcript.write(f"{name}: {figure(old)} -> {figure(new)}")
             # The plan went by the baseline's speed, and a candidate may be slower. So the measuring ends where one more

@@ -87,8 +87,11 @@ class _Examination:
                     sides.parent, sides.candidate, terms, self._cases.guarding(rule), sampler
                 )
             self.findings.measured = measured
-            # The last pair has the checks on a command's output, for itself and all the pairs before it.
-            self.findings.add(*taken[-1].checks)
+            # A pair has the checks on a command's output, for itself and all the pairs before it. Only a pair in which
+            # both sides have run can compare their output.
+            true_pairs = [pair for pair in taken if not pair.is_stored]
+            for pair in (*true_pairs[-1:], taken[-1]):
+                self.findings.add(*pair.checks)
             self._check_cases(taken, terms)
             if thorough or self.findings.would_keep:
                 self._check_winner(oracle, measured)
@@ -175,7 +178,7 @@ def is_verified(taken: Sequence[Pair], terms: Terms) -> bool:
     """Whether these are enough pairs for `verify`. That never depends on the gain that they show."""
     if len(taken) >= _EXACT_PAIRS and Tally(taken, terms).score.exact:
         return True
-    # A long measure has a plan, which may allow fewer pairs.
+    # A dear measure has a plan, which may allow fewer pairs.
     wanted = min(_VERIFY_PAIRS, terms.decide.max_pairs) if terms.plan else _VERIFY_PAIRS
     return len(taken) >= wanted
 

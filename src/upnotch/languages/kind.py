@@ -13,7 +13,7 @@ from upnotch.core.config import Config, Guard
 from upnotch.execution.child import Finished
 from upnotch.execution.side import Side
 from upnotch.languages.scaffolding import Scaffolding
-from upnotch.measure.figures import Figure
+from upnotch.measure.figures import Figure, ReadFigures
 from upnotch.measure.sampled import Profiled
 from upnotch.verdict.facts import Survey
 from upnotch.verdict.series import TakePair
@@ -37,6 +37,8 @@ class Measuring(NamedTuple):
     early_sampler: Sampler | None = None
     # This returns the guards that hold without being asked for. A guard limits a further number, such as memory.
     guards: Callable[[Config, Survey], dict[str, Guard]] | None = None
+    # This reads a run of a command that the candidate makes alone. With it, a dear measure's runs are stored.
+    read_alone: ReadFigures | None = None
     # This returns the benchmark programs that the build has made, for `init` to write into `measure.command`.
     list_programs: Callable[[Side], list[str]] | None = None
     # This returns the name and the figure of the number that one run has printed, for `init` to show.

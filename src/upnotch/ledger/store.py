@@ -13,7 +13,7 @@ from typing import Any
 
 from upnotch.core import secrets
 from upnotch.ledger.database import SealedDatabase
-from upnotch.ledger.records import AgentCost, Attempt, Conclusion, NewAttempt, NewRun, Run, Spent, TurnRecord
+from upnotch.ledger.records import BASELINE, AgentCost, Attempt, Conclusion, NewAttempt, NewRun, Run, Spent, TurnRecord
 
 
 class Ledger:
@@ -84,8 +84,9 @@ class Ledger:
         return self._attempts(condition, run.id, tree, parent_commit, machine)
 
     def measured_on(self, run: Run, machine: str) -> list[Attempt]:
-        """Return the keeps and the discards that this machine has judged."""
-        return self._attempts("run = ? AND machine = ? AND status IN ('KEEP', 'DISCARD')", run.id, machine)
+        """Return the keeps and the discards that this machine has judged, and the baseline if it has proved that."""
+        condition = "run = ? AND machine = ? AND status IN (?, 'KEEP', 'DISCARD')"
+        return self._attempts(condition, run.id, machine, BASELINE)
 
     def unfinished(self) -> list[Attempt]:
         """Return the attempts of all runs that have no verdict yet, or whose `move` is still to be made.

@@ -16,6 +16,7 @@ from upnotch.measure import watching
 from upnotch.measure.figures import ReadFigures, take
 from upnotch.measure.worker import layout_variables
 from upnotch.verdict.checks import Check
+from upnotch.verdict.observation import Observation
 from upnotch.verdict.series import Pair, TakePair
 
 
@@ -64,6 +65,12 @@ def pairs(
         return Pair.of(names[0], old, new, checks)
 
     return take_pair
+
+
+def against_stored(candidate: Side, read: ReadFigures, main: str, stored: Observation) -> Pair:
+    """Run the candidate alone, with the seed of a stored run of its parent, and pair the two."""
+    sample = take(candidate, run(candidate, stored.seed), read)
+    return Pair.against(main, stored, sample.observation)
 
 
 def _balanced_orders(parent: Side, candidate: Side) -> Iterator[tuple[Side, Side]]:

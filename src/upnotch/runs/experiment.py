@@ -23,7 +23,7 @@ from upnotch.ledger.records import Attempt, NewAttempt
 from upnotch.repo import trees
 from upnotch.repo.git import Git
 from upnotch.repo.revision import Revision
-from upnotch.runs import branch, jobs
+from upnotch.runs import branch, jobs, stored_runs
 from upnotch.runs.candidate import Candidate
 from upnotch.runs.interrupts import uninterrupted
 from upnotch.runs.session import RunSession
@@ -161,6 +161,9 @@ class Experiment:
         """Refuse a change that this machine has discarded against the same parent, unless `candidate.again` is set."""
         ledger = self.session.repo.ledger
         discards = ledger.discards_of(self.session.run, self.revision.tree, self.parent.commit, self.machine)
+        if discards and (history := stored_runs.history_of(self.session, self.parent.commit, self.machine)):
+            # A change that lost only to stored runs from before the machine drifted has not had a fair trial.
+            discards = [attempt for attempt in discards if attempt.id not in history.misjudged]
         if discards and not self.candidate.again:
             raise Refusal(
                 "repeat_experiment",

@@ -15,7 +15,7 @@ from upnotch.judge.job import Job
 from upnotch.languages import size
 from upnotch.ledger.records import Attempt
 from upnotch.repo.revision import Revision
-from upnotch.runs import noise_history
+from upnotch.runs import stored_runs
 from upnotch.runs.session import RunSession
 
 
@@ -30,8 +30,7 @@ def make(session: RunSession, parent: Revision, candidate: Revision, machine: st
         candidate=candidate,
         tie_pct=_tie_pct(session, parent, candidate, keeps),
         drift=_drift(session, keeps),
-        # These are earlier measurements of the parents, from which the referee learns the noise.
-        history=noise_history.unchanged_values(session, machine),
+        history=stored_runs.history_of(session, parent.commit, machine),
         is_in_policy=True,
     )
 

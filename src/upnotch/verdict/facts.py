@@ -83,6 +83,11 @@ class Survey(Struct, frozen=True):
     watched: dict[str, Any] = {}
 
     @property
+    def first_runs(self) -> list[Observation]:
+        """A measured command's runs. Where only their main number was stored, they have no more than that."""
+        return self.observations or [Observation(0, dict.fromkeys(self.values, value)) for value in self.runs]
+
+    @property
     def files(self) -> list[str]:
         """The files that hold the benchmarks, each once."""
         return list(dict.fromkeys(benchmark_id.partition("::")[0] for benchmark_id in self.ids.values()))

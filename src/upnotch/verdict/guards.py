@@ -64,7 +64,9 @@ def to_measure(tally: Tally, drift: Mapping[str, float], at_baseline: Mapping[st
 def _only_guarding(terms: Terms, limit_pct: float) -> Terms:
     """Return terms that ask for no gain and guard no metric, with this limit on each benchmark in the score."""
     decide = replace(terms.decide, max_regress_pct=limit_pct)
-    return replace(terms, decide=decide, others=(), guards={}, tie_pct=None, has_won=True)
+    # The stored runs of a dear measure are the parent's, and this measurement is against another commit.
+    plan = terms.plan.without_stored_runs() if terms.plan else None
+    return replace(terms, decide=decide, plan=plan, others=(), guards={}, tie_pct=None, has_won=True)
 
 
 def _is_near(series: Series, limit_pct: float, drift: Mapping[str, float]) -> bool:

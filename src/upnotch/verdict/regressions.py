@@ -8,7 +8,7 @@ Harm is tested at the full significance level, alpha, for every number, with no 
 believed sooner than a gain.
 
 `tally.limits()` gives each series with the effect that it may not pass. An `exact` series has no noise. A
-`PlannedSeries` is of a measure that takes minutes, so it has few pairs, and knows its noise from earlier runs.
+`DearSeries` is of a measure that takes minutes, so it has few pairs, and knows its noise from earlier runs.
 """
 
 from collections.abc import Sequence
@@ -16,8 +16,9 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from upnotch.core.text import some
+from upnotch.verdict.dear_series import DearSeries
 from upnotch.verdict.decision import FEWEST_TO_RULE_OUT, Decision, MorePairs
-from upnotch.verdict.series import PlannedSeries, Series
+from upnotch.verdict.series import Series
 from upnotch.verdict.tally import GuardedSeries, Tally
 
 # A benchmark that is this far past its limit in every pair is measured alone.
@@ -30,11 +31,14 @@ _PAIRS_PER_STRAY = 8
 
 def proven(tally: Tally) -> list[Series]:
     """Return the numbers that are significantly worse, and past their limit even in the best case."""
+    # A dear measure's parent may just have drifted, and it then takes another run to say where it stands.
+    if isinstance(tally.score, DearSeries) and not tally.score.is_settled:
+        return []
     return [
         series
         for series, limit in tally.limits()
         # One pair is enough only where the noise is known from earlier runs.
-        if (len(series) > 1 or isinstance(series, PlannedSeries))
+        if (len(series) > 1 or isinstance(series, DearSeries))
         and series.best_case > limit
         and series.is_worse(tally.terms.decide.alpha)
     ]
@@ -64,6 +68,9 @@ def settle(tally: Tally, decision: Decision) -> Decision | MorePairs:
     wins = decision.reason in ("improved", "simpler")
     if wins:
         doubts = [guarded for guarded in tally.limits() if _may_be_past(guarded, alpha)]
+    elif tally.terms.plan:
+        # No dear run is spent on finding out just how badly a loser has lost.
+        return decision
     else:
         doubts = [guarded for guarded in tally.limits() if _looks_past(guarded)]
     if wanted := _benchmarks_to_measure(tally, doubts, wins):
@@ -107,7 +114,7 @@ def _may_be_past(guarded: GuardedSeries, alpha: float) -> bool:
     series, limit = guarded
     if series.exact:
         return series.mean > limit
-    if isinstance(series, PlannedSeries):
+    if isinstance(series, DearSeries):
         return not series.is_below(limit, alpha)
     if len(series) < FEWEST_TO_RULE_OUT:
         return True

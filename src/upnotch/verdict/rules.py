@@ -2,7 +2,7 @@
 
 A *pair* is one measurement of a candidate change and of its parent commit. `Terms` says what the candidate has to show,
 and `terms.focus` names the benchmarks in the score. A score's `mean` is below zero for a gain. A *tie* is a candidate
-that is no better, but has less code. `terms.plan` is set where runs are so long that few pairs are allowed.
+that is no better, but has less code. `terms.plan` is set where runs are so dear that few pairs are allowed.
 
 A `Tally` has the statistics of the pairs, and the length of `tally.score` is their number. Changes are *effects*, as a
 rule logarithms of ratios, and a gain is kept if the mean is below `tally.threshold`.
@@ -10,16 +10,17 @@ rule logarithms of ratios, and a gain is kept if the mean is below `tally.thresh
 
 from collections.abc import Sequence
 
-from upnotch.verdict import gain, long_gain, plan, regressions, stats
+from upnotch.verdict import dear_gain, gain, plan, regressions, stats
+from upnotch.verdict.dear_series import DearSeries
 from upnotch.verdict.decision import FEWEST_FOR_KEEP, Decision, MorePairs
-from upnotch.verdict.series import Pair, PlannedSeries
+from upnotch.verdict.series import Pair
 from upnotch.verdict.tally import ROUNDING, Tally
 from upnotch.verdict.terms import Terms
 
 # A score that had no noise at the baseline is exact. The candidate has to show that it is exact too, in this many pairs
 # if it claims a gain.
 _EXACT_PAIRS_FOR_GAIN = 3
-# Without a gain it takes this many. A long measure is spared the second pair, unless a tie could be kept.
+# Without a gain it takes this many. A dear measure is spared one pair in either case, unless a tie could be kept.
 _EXACT_PAIRS_FOR_NO_GAIN = 2
 
 
@@ -55,8 +56,8 @@ def _decide_score(tally: Tally) -> Decision | None:
     """Decide by the score alone. Here and below, None asks for another pair."""
     if tally.score.exact:
         decision = _decide_exact(tally)
-    elif isinstance(tally.score, PlannedSeries):
-        decision = long_gain.decide(tally, tally.score)
+    elif isinstance(tally.score, DearSeries):
+        decision = dear_gain.decide(tally, tally.score)
     else:
         decision = gain.decide(tally)
     if decision and decision.reason == "no_significant_improvement" and tally.terms.tie_pct is not None:
@@ -68,7 +69,7 @@ def _decide_exact(tally: Tally) -> Decision | None:
     """Compare a score that has no noise, such as a count, with the threshold."""
     score, terms = tally.score, tally.terms
     if score.mean < 0:
-        needed = _EXACT_PAIRS_FOR_GAIN
+        needed = plan.FEWEST_PAIRS if terms.plan else _EXACT_PAIRS_FOR_GAIN
     elif terms.plan and terms.tie_pct is None:
         needed = 1
     else:

@@ -6,7 +6,7 @@ follows one number from pair to pair. Throughout, `alpha` is the significance le
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import fmean, geometric_mean, median
 from typing import Self
@@ -16,13 +16,14 @@ import msgspec
 from upnotch.verdict import stats
 from upnotch.verdict.checks import Check
 from upnotch.verdict.observation import CaseLine, CaseResults, Observation
-from upnotch.verdict.plan import FEWEST_PAIRS, LARGEST_CHANGE, Plan
 
 # The parent's value, and then the candidate's.
 Values = tuple[float, float]
 
 # A true mean is likely to lie within this many standard errors of the measured one.
 LIKELY_ERRORS = 2
+# No relative change counts as larger. A loss that has diverged would overflow the statistics, and JSON has no infinity.
+LARGEST_CHANGE = 1e100
 # `math.exp` overflows a little above this.
 _LARGEST_EXPONENT = 700
 # A stall is a rare long pause, which raises a benchmark's mean time and not its usual one.
@@ -71,6 +72,26 @@ class Pair(msgspec.Struct, frozen=True, omit_defaults=True):
             cases=cases,
             case_lines=new.case_lines,
             seed=new.seed,
+        )
+
+    @classmethod
+    def against(cls, main: str, stored: Observation, new: Observation, checks: Sequence[Check] = ()) -> "Pair":
+        """Pair a stored run of the parent with a run of the candidate that had the same seed."""
+        return msgspec.structs.replace(cls.of(main, stored, new, checks), seed=stored.seed, is_stored=True)
+
+    @property
+    def runs(self) -> int:
+        """How many runs were made for this pair."""
+        return 1 if self.is_stored else 2
+
+    @property
+    def observations(self) -> tuple[Observation, Observation]:
+        """The parent's run of a measured command, and the candidate's."""
+        numbers = self.benchmarks | self.metrics
+        old_cases, new_cases = self.cases or ({}, {})
+        return (
+            Observation(self.seed or 0, {name: old for name, (old, _) in numbers.items()}, old_cases),
+            Observation(self.seed or 0, {name: new for name, (_, new) in numbers.items()}, new_cases),
         )
 
 
@@ -235,74 +256,3 @@ class Bound(Series):
         """The words for a metric that is past this limit, such as "is 12, over its max of 10"."""
         side = "over" if self.key == "max" else "under"
         return f"is {self.candidate:.8g}, {side} its {self.key} of {self.limit:.8g}"
-
-
-@dataclass(frozen=True, kw_only=True)
-class PlannedSeries(Series):
-    """The series of a measure that takes minutes, and so has few pairs.
-
-    It is tested with Student's t after each pair. Each test may spend only `plan.share` of alpha, so that together they
-    spend no more than alpha. A gain is tested on these pairs alone, so it is sound however much noisier the candidate
-    is. To show that the candidate is worse, or that it cannot win, the noise of earlier runs may be used too:
-    `plan.noise`, with `plan.freedom` degrees of freedom. Those two can therefore show in the first pair.
-    """
-
-    plan: Plan
-
-    @classmethod
-    def under(cls, plan: Plan, series: Series) -> "PlannedSeries":
-        """Return the same measurements, to be tested under this plan."""
-        return cls(**{field.name: getattr(series, field.name) for field in fields(series)}, plan=plan)
-
-    @property
-    def freedom(self) -> int:
-        """The degrees of freedom of `error`."""
-        return self.plan.freedom + len(self) - 1
-
-    @cached_property
-    def own_error(self) -> float:
-        """The standard error of the mean effect, by these pairs alone."""
-        return stats.standard_error(self.effects)
-
-    @cached_property
-    def error(self) -> float:
-        """The standard error of the mean effect, by the variance of these pairs pooled with that of earlier runs."""
-        if self.exact:
-            return 0.0
-        if not self.freedom:
-            return math.inf
-        own_squares = sum((effect - self.mean) ** 2 for effect in self.effects)
-        earlier_squares = self.plan.freedom * self.plan.noise(self.parent) ** 2
-        return math.sqrt((own_squares + earlier_squares) / self.freedom / len(self))
-
-    def quantile(self, pairs: int, alpha: float) -> float:
-        """Return how many of its own standard errors the interval reaches after `pairs` pairs."""
-        if pairs < FEWEST_PAIRS:
-            return math.inf
-        return stats.student_quantile(pairs - 1, alpha * self.plan.share(pairs))
-
-    def bounds(self, alpha: float) -> tuple[float, float]:
-        reach = self.quantile(len(self), alpha) * self.own_error
-        return self.mean - reach, self.mean + reach
-
-    def is_below(self, bound: float, alpha: float) -> bool:
-        if self.exact:
-            return self.mean < bound
-        _, upper_end = self.bounds(alpha)
-        return upper_end < bound
-
-    def is_worse(self, alpha: float) -> bool:
-        return self.mean > 0 and (self.exact or self.p <= alpha)
-
-    @property
-    def p(self) -> float:
-        """The p-value by these pairs alone, corrected for the repeated tests, or for a worse mean by `error`."""
-        own_p = 1.0
-        if len(self) > 1:
-            own_p = min(1.0, self._student_p(self.own_error, len(self) - 1) / self.plan.share(len(self)))
-        return min(own_p, self._student_p(self.error, self.freedom)) if self.mean > 0 else own_p
-
-    def _student_p(self, error: float, freedom: int) -> float:
-        if freedom == 0 or self.mean == 0:
-            return 1.0
-        return stats.student_p(self.mean / error if error else math.inf, freedom)

@@ -11,7 +11,8 @@ a measure that takes minutes, its `plan` of few pairs.
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from upnotch.verdict.series import Bound, Pair, PlannedSeries, Series
+from upnotch.verdict.dear_series import DearSeries
+from upnotch.verdict.series import Bound, Pair, Series
 from upnotch.verdict.terms import Terms
 
 # Added to a limit, so that the rounding of floats cannot put a value that is exactly at the limit past it.
@@ -47,21 +48,21 @@ class Tally:
     def __init__(self, pairs: Sequence[Pair], terms: Terms) -> None:
         self.terms = terms
         # A benchmark that no pair has measured yet is missing here.
-        self.benchmarks = _benchmark_series(pairs, terms)
+        self.benchmarks = _under_plan(_benchmark_series(pairs, terms), pairs, terms)
         self.focus = [self.benchmarks[name] for name in terms.focus]
         self.score = Series.geomean(self.focus)
         # A series' length is its number of pairs, and the score has only those that ran every benchmark in focus.
         # Later pairs ran only some of the benchmarks, so their metrics describe other work.
         whole_pairs = pairs[: len(self.score)]
-        self.metrics = _metric_series(whole_pairs, terms)
+        self.metrics = _under_plan(_metric_series(whole_pairs, terms), pairs, terms)
         self._bounds = _bound_series(whole_pairs, terms)
 
     @property
     def min_effect_pct(self) -> float:
-        """The smallest gain that is kept, in percent. Unless the config sets it, any gain in an exact score counts."""
+        """The smallest gain that is kept, in percent. Unless the config sets it, only a noisy time has one."""
         if self.terms.decide.min_effect_pct is not None:
             return self.terms.decide.min_effect_pct
-        return 0.0 if self.score.exact else _DEFAULT_MIN_EFFECT_PCT
+        return _DEFAULT_MIN_EFFECT_PCT if self.terms.is_time and not self.score.exact else 0.0
 
     @property
     def threshold(self) -> float:
@@ -97,9 +98,17 @@ def _benchmark_series(pairs: Sequence[Pair], terms: Terms) -> dict[str, Series]:
     by_name = {}
     for name in (*terms.focus, *terms.others):
         if any(name in pair.benchmarks for pair in pairs):
-            series = Series.benchmark(name, pairs, terms.higher, name in terms.exact)
-            by_name[name] = PlannedSeries.under(terms.plan, series) if terms.plan else series
+            by_name[name] = Series.benchmark(name, pairs, terms.higher, name in terms.exact)
     return by_name
+
+
+def _under_plan(by_name: dict[str, Series], pairs: Sequence[Pair], terms: Terms) -> dict[str, Series]:
+    """Return the series as they are, or for a dear measure with what the night's earlier runs add to them."""
+    plan = terms.plan
+    if not plan or not by_name:
+        return by_name
+    runs = plan.parent_runs(pairs)
+    return {name: DearSeries.under(plan, series, pairs, runs, terms.decide.alpha) for name, series in by_name.items()}
 
 
 def _metric_series(pairs: Sequence[Pair], terms: Terms) -> dict[str, Series]:

@@ -25,13 +25,15 @@ class Terms(Struct, frozen=True):
     guards: dict[str, Guard] = field(default_factory=dict)
     # Whether a higher value of the benchmarks is better.
     higher: bool = False
+    # Whether the score is a time or a rate. Those follow the memory layout a little, so a tiny gain means nothing.
+    is_time: bool = True
     # The names of the numbers that had one value at the baseline, whatever the seed.
     exact: Sequence[str] = ()
     # A candidate with less code may be this many percent worse. It is None for any other candidate.
     tie_pct: float | None = None
     # Whether the gain is settled, so that all that is left to decide is whether a guard trips.
     has_won: bool = False
-    # A measure whose runs are long has a plan that allows only a few pairs. Such a measure has one benchmark.
+    # A measure whose runs are dear has a plan that allows only a few pairs. Such a measure has one benchmark.
     plan: Plan | None = None
     # The setting that holds the number of pairs down, as a warning names it.
     limit: str = "`max_pairs`"

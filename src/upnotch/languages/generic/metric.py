@@ -98,4 +98,4 @@ def _not_printed(what_was_missing: str, done: Finished) -> UnreadableError:
     return UnreadableError(f"The command printed {what_was_missing}. {evidence}")
 
 
-MEASURING = Measuring(survey, sampler, first_reading=first_reading)
+MEASURING = Measuring(survey, sampler, read_alone=_read_metric, first_reading=first_reading)

@@ -208,4 +208,4 @@ class _CommandInTurns:
         return pace.choose(self._activities, _MOST_FURTHER_CORES) if has_run else Pace.APART
 
 
-MEASURING = Measuring(survey, sampler)
+MEASURING = Measuring(survey, sampler, read_alone=_read_time)

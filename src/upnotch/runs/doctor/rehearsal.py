@@ -17,10 +17,11 @@ from upnotch.judge.checkouts import holding
 from upnotch.judge.gates import checks
 from upnotch.judge.proof.baseline import NO_TEST_GATE_WARNING, ProofError, no_sandbox_warning, prove
 from upnotch.repo.revision import Revision
-from upnotch.runs import noise_history, scratch
+from upnotch.runs import scratch, stored_runs
 from upnotch.runs.doctor.diagnosis import Diagnosis, Finding, advice, ok, problem
 from upnotch.runs.repository import Repository
 from upnotch.runs.session import RunSession
+from upnotch.verdict.history import History
 
 # If one of these gates fails, the proof can be repeated without it. Nothing works without the build.
 _OPTIONAL_GATES = ("typecheck", "lint", "quick_test", "test")
@@ -62,7 +63,7 @@ def _try_run(session: RunSession) -> Iterator[Diagnosis]:
     with holding(sides.parent, revision), holding(sides.candidate, revision):
         if _gate_names(session.config) and noise.gate_seconds(sides.context).every_candidate < _RECHECK_UNDER_SECONDS:
             yield Diagnosis([_recheck_gates(sides)])
-        yield _measure_noise(sides, revision, noise_history.unchanged_values(session, sides.context.machine))
+        yield _measure_noise(sides, revision, stored_runs.history_of(session, revision.commit, sides.context.machine))
 
 
 def _gpus(sides: Sides) -> Diagnosis:
@@ -95,7 +96,7 @@ def _try_commit(repo: Repository, config: Config, revision: Revision, failed_gat
                 yield Diagnosis([ok("gates", gates)])
             yield _gpus(sides.for_judging(proof.facts))
             yield Diagnosis(_new_advice(proof.warnings, failed_gates))
-            yield _measure_noise(sides.for_judging(proof.facts), revision, [])
+            yield _measure_noise(sides.for_judging(proof.facts), revision, None)
             return
     if failed in _OPTIONAL_GATES and getattr(config.gates, failed):
         without_gate = replace(config, gates=replace(config.gates, **{failed: ""}))
@@ -121,7 +122,7 @@ def _gate_names(config: Config) -> str:
     return ", ".join(gate for gate in _GATES if getattr(config.gates, gate))
 
 
-def _measure_noise(sides: Sides, revision: Revision, earlier_values: list[list[float]]) -> Diagnosis:
+def _measure_noise(sides: Sides, revision: Revision, earlier_values: History | None) -> Diagnosis:
     try:
         outlook, remarks = noise.outlook(sides, revision, earlier_values)
     except ReasonError as error:
