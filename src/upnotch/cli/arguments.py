@@ -153,7 +153,9 @@ def _add_report_flags(parser: Parser) -> None:
     verify = parser.add_mutually_exclusive_group()
     verify.add_argument("--verify", action="store_true", help="measure the total gain afresh")
     verify.add_argument("--no-verify", action="store_true", help="with --html: never measure")
-    parser.add_argument("--html", metavar="FILE", help="write one self-contained page")
+    readers = parser.add_mutually_exclusive_group()
+    readers.add_argument("--html", metavar="FILE", help="write one self-contained page")
+    readers.add_argument("--no-holdout", action="store_true", help="leave out the hold-out's figure, for an agent")
     _add_tag_flags(parser)
 
 
@@ -201,7 +203,7 @@ _COMMANDS = {
     "watch": _Subcommand("watch:watch", _add_watch_flags, "the report as a live page, with a stop button"),
     "show": _Subcommand("show:show", _add_show_flags, "one experiment: diff, verdict and log"),
     "export": _Subcommand(
-        "export:export", _add_export_flags, "kept work as clean, re-verified branches, with pull-request text"
+        "export:export", _add_export_flags, "kept work as clean, re-measured branches, with pull-request text"
     ),
     "mcp": _Subcommand("mcp.server:serve", None, "the agent's commands as an MCP server on stdio"),
     "repair": _Subcommand(

@@ -15,8 +15,9 @@ from upnotch.cli.console import Output, progress
 from upnotch.core.errors import UsageError
 from upnotch.core.home import replace_file
 from upnotch.core.text import clip, count
-from upnotch.report import contribution_rules, pull_request, terminal
+from upnotch.report import caveats, contribution_rules, holdout, pull_request, terminal
 from upnotch.report.contribution_rules import ContributionRules
+from upnotch.report.holdout import HoldoutReport
 from upnotch.runs.export import refs
 from upnotch.runs.export.branches import Branch, Export, prepare
 from upnotch.runs.export.choice import STAYS
@@ -31,6 +32,7 @@ class _PublishedBranch(NamedTuple):
     branch: Branch
     # The file with the text of its pull request.
     text_file: Path
+    holdout: HoldoutReport | None
 
 
 def export(args: Namespace) -> Output:
@@ -52,7 +54,7 @@ def export(args: Namespace) -> Output:
     data = {
         "run": repo.describe(run),
         "base_commit": prepared.start.commit[:7],
-        "branches": [_branch_data(prepared, branch, text_file) for branch, text_file in published],
+        "branches": [_branch_data(prepared, *each) for each in published],
         "keeps": [_keep_data(keep) for keep in prepared.keeps],
         "template": rules.template_path,
         "ai_policy": [mention._asdict() for mention in rules.ai_policy],
@@ -62,7 +64,7 @@ def export(args: Namespace) -> Output:
     if prepared.keeps:
         rows = [_keep_row(keep) for keep in prepared.keeps]
         paragraphs.append(terminal.table(("#", "keep", "fate", "why"), rows, right=(0,)))
-    paragraphs += [_branch_text(prepared, branch, text_file) for branch, text_file in published]
+    paragraphs += [_branch_text(prepared, *each) for each in published]
     paragraphs.append("\n".join([*(f"warning: {warning}" for warning in warnings), *_closing_lines(prepared, rules)]))
     return Output(data, "\n\n".join(paragraphs))
 
@@ -71,12 +73,18 @@ def _publish(repo: Repository, prepared: Export, rules: ContributionRules) -> li
     """Write each branch's pull-request text, and create the branches. A signal cannot leave that half done."""
     folder = _new_folder(repo.folder(prepared.run) / "exports")
     files = [folder / f"{branch.name.rpartition('/')[2]}.md" for branch in prepared.branches]
-    texts = [pull_request.text(repo.git, prepared, branch, rules) for branch in prepared.branches]
+    published = [
+        _PublishedBranch(
+            branch, file, holdout.of_run(repo, prepared.run, prepared.config, prepared.facts, branch.holdout)
+        )
+        for branch, file in zip(prepared.branches, files, strict=True)
+    ]
+    texts = [pull_request.text(repo.git, prepared, each.branch, rules, each.holdout) for each in published]
     with uninterrupted():
         for file, text in zip(files, texts, strict=True):
             replace_file(file, text.encode())
         refs.create(repo.git, {branch.name: branch.commit for branch in prepared.branches})
-    return [_PublishedBranch(branch, file) for branch, file in zip(prepared.branches, files, strict=True)]
+    return published
 
 
 def _new_folder(exports: Path) -> Path:
@@ -116,12 +124,14 @@ def _keep_data(keep: Keep) -> dict[str, Any]:
     }
 
 
-def _branch_data(prepared: Export, branch: Branch, text_file: Path) -> dict[str, Any]:
+def _branch_data(prepared: Export, branch: Branch, text_file: Path, lead: HoldoutReport | None) -> dict[str, Any]:
     return {
+        **({"holdout": lead.data()} if lead else {}),
         "branch": branch.name,
         "commit": branch.commit[:7],
         "iterations": [keep.iteration for keep in branch.keeps],
         "verified_score": branch.verdict.score,
+        "verifiable": caveats.is_verifiable(prepared.config, prepared.facts),
         "verdict": msgspec.to_builtins(branch.verdict),
         "title": pull_request.title(prepared, branch),
         "pull_request": str(text_file),
@@ -139,13 +149,14 @@ def _keep_row(keep: Keep) -> tuple[str, ...]:
     return str(keep.iteration), clip(keep.subject, _LONGEST_SUBJECT), fate, why
 
 
-def _branch_text(prepared: Export, branch: Branch, text_file: Path) -> str:
+def _branch_text(prepared: Export, branch: Branch, text_file: Path, lead: HoldoutReport | None) -> str:
     verdict = branch.verdict
     # Gates are the commands that a change has to pass, such as the tests. One that is not set is an empty string.
     gates = "the gates pass" if any(msgspec.structs.astuple(prepared.config.gates)) else "there are no gates"
+    on_holdout = "".join(f"  {line}\n" for line in lead.text().splitlines()) if lead else ""
     return (
         f"{branch.name}: {count(len(branch.keeps), 'commit')} on {prepared.start.commit[:7]}, and {gates}.\n"
-        f"  Measured afresh: {verdict.message}; {terminal.precision(verdict)}\n"
+        f"{on_holdout}  Measured afresh: {verdict.message}; {terminal.precision(verdict)}\n"
         f"  Pull-request text: {text_file}"
     )
 

@@ -15,7 +15,7 @@ from upnotch.cli.console import Output, progress
 from upnotch.core.errors import ReasonError, UsageError
 from upnotch.ledger.records import Run
 from upnotch.repo.user_tree import UserTree
-from upnotch.report import caveats, summary, terminal
+from upnotch.report import caveats, holdout, summary, terminal
 from upnotch.report.cases import of_run as cases_paragraph
 from upnotch.runs import branch, cases, publishing, verification
 from upnotch.runs.repository import Repository
@@ -45,7 +45,7 @@ def report(args: Namespace) -> Output:
     with repo.ledger.reading():
         run = repo.run(updated.run.tag)
         fresh = verification.stored(repo, run) if args.verify or page_file else None
-        data, paragraphs = _describe(repo, run, fresh.verdict if fresh else None)
+        data, paragraphs = _describe(repo, run, fresh, args.no_holdout)
         if page_file:
             _write_page(repo, run, page_file, updated.problem)
     warnings = [*updated.notices, *repo.notices.take()]
@@ -106,21 +106,29 @@ def _verify_for_page(repo: Repository, run: Run) -> str:
     return ""
 
 
-def _describe(repo: Repository, run: Run, fresh: Verdict | None) -> tuple[dict[str, Any], list[str]]:
-    """Return the report's JSON and its paragraphs. `fresh` is the verdict on the total gain, measured afresh."""
+def _describe(
+    repo: Repository, run: Run, measured: verification.Verification | None, for_agent: bool
+) -> tuple[dict[str, Any], list[str]]:
+    """Return the report's JSON and its paragraphs. `measured` has the total gain, measured afresh."""
+    fresh = measured.verdict if measured else None
     rows = summary.experiments(repo, run)
     data = summary.data(repo, run)
     config = config_of(repo, run)
     # The facts are what was learned of the project at the baseline. The caveats say what the run cannot check.
     facts = msgspec.json.decode(repo.ledger.facts(run), type=Facts)
     paragraphs = [summary.listing(rows, config.measure)] if rows else []
+    if not for_agent and (lead := holdout.of_run(repo, run, config, facts, measured.holdout if measured else None)):
+        data = {"holdout": lead.data(), **data}
+        paragraphs.insert(0, lead.text())
     remarks = summary.remarks(repo, run, rows, offer_verify=not fresh)
     paragraphs.append("\n".join([summary.headline(run, rows), *remarks]))
     if fresh:
         data["verified_score"] = fresh.score
         data["verified_interval"] = fresh.interval
         data["verified_benchmarks"] = msgspec.to_builtins(fresh.benchmarks)
-        paragraphs.append(_fresh_score_line(fresh, caveats.is_verifiable(config, facts)))
+        data["verifiable"] = caveats.is_verifiable(config, facts)
+        caveat = f"The gain {caveats.repeats(config, facts)}. {caveats.advice(config, facts)}"
+        paragraphs.append(_fresh_score_line(fresh, data["verifiable"], caveat))
     if latest := cases.of_measure_commit(repo.ledger, run, config, facts):
         by_keep = cases.by_keep(repo.ledger, run, facts)
         kept = [{"iteration": iteration, "cases": changes} for iteration, changes in by_keep.items()]
@@ -132,10 +140,10 @@ def _describe(repo: Repository, run: Run, fresh: Verdict | None) -> tuple[dict[s
     return data, paragraphs
 
 
-def _fresh_score_line(verdict: Verdict, is_verifiable: bool) -> str:
+def _fresh_score_line(verdict: Verdict, is_verifiable: bool, caveat: str = "") -> str:
     """State the score that was measured afresh, and whether it is fit to quote. Below 1 is a gain.
 
-    `is_verifiable` is false for a quality score, such as an accuracy, which would need unseen data.
+    `is_verifiable` is false for a quality score, such as an accuracy, and `caveat` then says what it is worth.
     """
     # `scored()` is the same change as a percentage. It is proven if its interval leaves out "no change".
     figure = f"{verdict.score:.4f} ({verdict.scored()}; {terminal.precision(verdict)})"
@@ -143,7 +151,7 @@ def _fresh_score_line(verdict: Verdict, is_verifiable: bool) -> str:
         return f"Measured afresh: score {figure}. No gain is shown."
     if is_verifiable:
         return f"Verified score {figure}. Quote this one."
-    return f"Measured afresh: score {figure}. The gain {caveats.TUNED}. Try other data before you quote it."
+    return f"Measured afresh: score {figure}. {caveat}"
 
 
 def _write_page(repo: Repository, run: Run, file: Path, problem: str) -> None:

@@ -52,9 +52,11 @@ def to_config(table: dict[str, Any]) -> Config:
         frozen=_gitignore_patterns("frozen", config.frozen),
         unfreeze=_gitignore_patterns("unfreeze", config.unfreeze),
         carry=_gitignore_patterns("carry", config.carry),
+        holdout=replace(config.holdout, files=_gitignore_patterns("holdout.files", config.holdout.files)),
         leave_alone=_gitignore_patterns("leave_alone", config.leave_alone),
     )
     _check_metric_pattern(config.measure.pattern)
+    _check_holdout(config)
     return config
 
 
@@ -98,6 +100,18 @@ def _check_limits(config: Config) -> None:
         parse_duration(config.decide.max_time, "decide.max_time")
     if config.goal_value is not None and not math.isfinite(config.goal_value):
         raise config_error("`goal_value` is not a finite number. Correct or remove it")
+
+
+def _check_holdout(config: Config) -> None:
+    """Refuse a hold-out that has no command of its own."""
+    command = config.holdout.command.split()
+    if config.holdout.files and not command:
+        raise config_error('[holdout] has `files`, and nothing that reads them. Add `command = "..."` under [holdout]')
+    if command and command == config.measure.command.split():
+        raise config_error(
+            "`holdout.command` is the same as `measure.command`, so the hold-out would be the tuning data. "
+            "Set `command` under [holdout] to one that scores other data"
+        )
 
 
 def _own_file(key: str, written: str, taken: set[str]) -> str:

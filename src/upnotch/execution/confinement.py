@@ -18,7 +18,7 @@ from upnotch.core.secrets import names
 from upnotch.execution import caches, needs, toolchains
 from upnotch.execution.sandbox import Sandbox
 from upnotch.execution.toolchains import Toolchain
-from upnotch.repo import git
+from upnotch.repo import git, withheld
 from upnotch.repo.store import Store
 
 # These pathspecs of git select all files but prose, which names all sorts of places that the code never opens.
@@ -93,7 +93,13 @@ def _link_targets(source: git.Git, tree: str, store: Store) -> list[Path]:
     return [path for path in targets if path.is_absolute() and (path.is_dir() or path.is_file())]
 
 
-def sandbox(config: Config, tools: Sequence[Toolchain], source: git.Git, needed: Iterable[str] | None) -> Sandbox:
+def sandbox(
+    config: Config,
+    tools: Sequence[Toolchain],
+    source: git.Git,
+    needed: Iterable[str] | None,
+    sees_holdout: bool = False,
+) -> Sandbox:
     """Return the project's sandbox. `needed` is what `find_needs` has found.
 
     It is None for a run that was begun by a release without that list. Such a run can still read the home folder.
@@ -115,7 +121,20 @@ def sandbox(config: Config, tools: Sequence[Toolchain], source: git.Git, needed:
         built.allow_named(map(Path, needed))
     # Last come the config's own paths and the tools' settings files, and the user's logins are hidden.
     built.complete(name for toolchain in tools for name in toolchain.installation.settings_files)
+    if config.holdout.files:
+        _withhold(built, source, sees_holdout)
     return built
+
+
+def _withhold(built: Sandbox, source: git.Git, sees_holdout: bool) -> None:
+    """Hide the hold-out's files, whatever else shows them. Even their own command does not get git's copies."""
+    objects = source.path("objects")
+    # The folder above the objects also has the files of LFS and of submodules.
+    built.hide([objects.parent, objects, *_borrowed_objects(objects)])
+    if sees_holdout:
+        built.allow(withheld.outside(source.root, built.config))
+    else:
+        built.hide(withheld.places(source, built.config))
 
 
 def _borrowed_objects(objects: Path) -> list[Path]:

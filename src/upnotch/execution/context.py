@@ -59,6 +59,8 @@ class Context:
     executor: Executor
     # The log of the commands and their output.
     transcript: Transcript
+    # Whether this is the context of the hold-out's command, which alone may read the hold-out's files.
+    sees_holdout: bool = False
     # The names of the languages' modules that watch the measured command from inside.
     watching: tuple[str, ...] = ()
 
@@ -116,4 +118,4 @@ class Context:
     @functools.cached_property
     def sandbox(self) -> Sandbox:
         """The project's sandbox. `facts.readable` has the private paths that it lets in."""
-        return confinement.sandbox(self.config, self.toolchains, self.source, self.facts.readable)
+        return confinement.sandbox(self.config, self.toolchains, self.source, self.facts.readable, self.sees_holdout)

@@ -114,6 +114,14 @@ class Sandbox:
         """Allow paths that the project names. One below /tmp brings the whole folder that was made for it there."""
         self.allow(place for path in paths for place in (path, _temporary_folder(path)))
 
+    def hide(self, paths: Iterable[Path]) -> None:
+        """Hide these files and folders, with all that has been allowed inside them."""
+        for path in paths:
+            if path.is_dir():
+                self._view.forget_readable_below(path)
+            if self._view.shows(path):
+                self._view.set(path, Visibility.HIDDEN)
+
     def allow_all(self) -> None:
         """Show the home folder and the repository, for a run of an old release, which stored no list of paths."""
         at_home = [place for place in self._private if any(map(place.is_relative_to, needs.homes()))]
@@ -121,7 +129,7 @@ class Sandbox:
             self._view.set(place, Visibility.READ)
 
     def complete(self, settings_files: Iterable[str]) -> None:
-        """Add what the config names, and hide the user's logins. This has to be the last change to the list.
+        """Add what the config names, and hide the user's logins. Nothing else may be allowed by default after this.
 
         `settings_files` are the tools' settings below the home folder. Each is shown only if it holds no secret.
         """

@@ -98,7 +98,7 @@ class Side:
         return self.path.with_suffix(".cache")
 
     @property
-    def _tool_caches(self) -> Path:
+    def tool_caches(self) -> Path:
         """The folder for the caches of other tools, such as uv, in place of the user's ~/.cache."""
         return self.path.with_suffix(".tools")
 
@@ -204,7 +204,7 @@ class Side:
     def make_folders(self) -> None:
         make_short_folders()
         self.tmp.mkdir(exist_ok=True)
-        self._tool_caches.mkdir(parents=True, exist_ok=True)
+        self.tool_caches.mkdir(parents=True, exist_ok=True)
 
     def _launch(
         self, step: str, argv: Sequence[str], env: Mapping[str, str], steady: bool, readable: Sequence[Path] = ()
@@ -230,7 +230,7 @@ class Side:
         """Return the variables that point tools at this side's folders, and keep them off a closed network."""
         has_network = self.config.sandbox_network or self.access is Access.EVERYTHING
         is_offline = self.context.is_sandboxed and not has_network
-        variables = {"TMPDIR": str(self.tmp)} | caches.variables(self._tool_caches, self.config, self.facts.readable)
+        variables = {"TMPDIR": str(self.tmp)} | caches.variables(self.tool_caches, self.config, self.facts.readable)
         if is_offline:
             variables |= caches.OFFLINE
         for program in (toolchain.program for toolchain in self.context.toolchains if toolchain.program):
@@ -243,7 +243,7 @@ class Side:
     def _confinement(self, step: str, also_readable: Sequence[Path]) -> Confinement:
         """Return the sandbox for one command, with the folders that it may read and write."""
         readable = [*also_readable, *(path for tool in self.context.toolchains for path in tool.supplied_folders())]
-        writable = [self.tmp, self._tool_caches, *self.writable]
+        writable = [self.tmp, self.tool_caches, *self.writable]
         # Benchmarks only read the build cache, while a measured command such as `go run` has to write to it.
         if step == "measure" and not self.context.measure_may_compile:
             readable.append(self.cache)

@@ -152,7 +152,8 @@ def environment(toolchains: Iterable[Toolchain], site: Site) -> dict[str, str]:
 
 def commands(config: Config) -> str:
     """Return every command that the config names, one to a line."""
-    return "\n".join([*msgspec.structs.astuple(config.gates), config.measure.command, config.oracle.command])
+    others = (config.measure.command, config.oracle.command, config.holdout.command)
+    return "\n".join([*msgspec.structs.astuple(config.gates), *others])
 
 
 def with_scripts(config: Config, root: Path) -> str:

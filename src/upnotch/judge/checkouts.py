@@ -23,7 +23,7 @@ from upnotch.execution.toolchains import Site, Toolchain
 from upnotch.execution.transcript import Transcript
 from upnotch.judge import build, build_cache
 from upnotch.languages.base import Search
-from upnotch.repo import manifest
+from upnotch.repo import manifest, withheld
 from upnotch.repo.checkout import Checkout
 from upnotch.repo.git import Git
 from upnotch.repo.revision import Revision
@@ -63,10 +63,15 @@ def open_sides(
     )
 
     def side(role: Role) -> Side:
-        checkout = Checkout(folder / _FOLDER_NAMES[role], source, context.store, with_mounts=context.is_sandboxed)
-        return Side(context, role, checkout)
+        return Side(context, role, checkout_at(folder / _FOLDER_NAMES[role], context))
 
     return Sides(side(Role.BASELINE), side(Role.PARENT), side(Role.CANDIDATE))
+
+
+def checkout_at(path: Path, context: Context) -> Checkout:
+    """Return a checkout in which project code is to run."""
+    hidden = withheld.patterns(context.config)
+    return Checkout(path, context.source, context.store, with_mounts=context.is_sandboxed, hidden=hidden)
 
 
 def _find_toolchains(folder: Path, root: Path, config: Config, transcript: Transcript) -> tuple[Toolchain, ...]:

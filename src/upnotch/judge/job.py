@@ -10,6 +10,7 @@ from upnotch.core.config import Config
 from upnotch.repo.revision import Revision
 from upnotch.verdict.facts import Facts
 from upnotch.verdict.history import History
+from upnotch.verdict.holdout import Scores
 from upnotch.verdict.result import Verdict
 from upnotch.verdict.series import Pair
 
@@ -33,6 +34,10 @@ class Job(Struct, frozen=True):
     history: History | None = None
     # Whether the candidate has passed the run's policy on what it may touch.
     is_in_policy: bool = False
+    # What the hold-out has given for the baseline and the keeps.
+    holdout: list[Scores] = []
+    # Whether the job only asks if the candidate works, so that the hold-out is not needed.
+    skips_holdout: bool = False
 
 
 class Evidence(Struct, frozen=True):
@@ -44,3 +49,5 @@ class Evidence(Struct, frozen=True):
     metric: float = 0.0
     # Its gain over the parent in the same pairs, in the same unit. A positive gain is better.
     delta: float = 0.0
+    # What the hold-out has given so far, if it has run for this verdict. No agent may see it.
+    holdout: list[Scores] = []

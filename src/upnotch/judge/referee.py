@@ -15,7 +15,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from upnotch.core.errors import EnvironmentChangedError, ReasonError, Refusal
 from upnotch.core.text import some
 from upnotch.execution.side import Sides
-from upnotch.judge import pairs
+from upnotch.judge import holdout, pairs
 from upnotch.judge.cases import Cases, for_storing
 from upnotch.judge.checkouts import holding
 from upnotch.judge.examiner import Examiner
@@ -27,6 +27,7 @@ from upnotch.verdict import guards, rules
 from upnotch.verdict.checks import Check, only_before_keep, passed, unchecked
 from upnotch.verdict.decision import Decision, MorePairs
 from upnotch.verdict.findings import Findings, Measured, Refused, conclude
+from upnotch.verdict.holdout import Scores
 from upnotch.verdict.result import Verdict
 from upnotch.verdict.series import Pair
 from upnotch.verdict.tally import Tally
@@ -53,7 +54,8 @@ def judge(job: Job, sides: Sides, rule: Rule = rules.decide, thorough: bool = Fa
         return Evidence(conclude(Findings(refused=refused, checks=examination.findings.checks)))
     score = measured.tally.score
     gain = score.candidate - score.parent if score.higher else score.parent - score.candidate
-    return Evidence(conclude(examination.findings), for_storing(taken, measured.tally.terms), score.candidate, gain)
+    stored = for_storing(taken, measured.tally.terms)
+    return Evidence(conclude(examination.findings), stored, score.candidate, gain, examination.holdout_scores)
 
 
 class _Examination:
@@ -64,6 +66,7 @@ class _Examination:
         self._sides = sides
         self._cases = Cases(job.config, job.facts.survey)
         self.findings = Findings()
+        self.holdout_scores: list[Scores] = []
         # The policy says which files a candidate may touch. Whoever made the job has checked that, or had no need to.
         self.findings.add(passed("policy") if job.is_in_policy else unchecked("policy", _NO_POLICY))
 
@@ -97,6 +100,7 @@ class _Examination:
                 self._check_winner(oracle, measured)
             else:
                 self._pass_over_loser(oracle, measured)
+            self.holdout_scores = holdout.examine(job, sides, self.findings)
         return measured, taken
 
     def _add_gates(self, checks: Iterable[Check]) -> None:

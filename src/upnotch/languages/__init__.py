@@ -63,6 +63,11 @@ def kind_of(config: Config) -> Kind:
     kind = kind_named(name)
     if kind.is_command:
         return kind
+    if config.holdout.command:
+        raise UsageError(
+            f"{CONFIG_FILE}: [holdout] needs a measure that is one command, and `measure.kind` is {name!r}. "
+            f'Remove [holdout], or set `kind = "{command_kind(is_timed=False).name}"` under [measure].'
+        )
     # This guard limits one command's running time, and a set of benchmarks has no such command.
     if WALL_SECONDS in config.guards:
         *others, last = (other.name for other in kinds().values() if other.is_command)

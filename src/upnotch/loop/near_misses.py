@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from upnotch.ledger.records import Attempt
 from upnotch.repo import merge
-from upnotch.runs.candidate import Candidate
+from upnotch.runs.candidate import COMBINATION_PREFIX, Candidate
 from upnotch.runs.session import RunSession
 
 _LATEST_NEAR_MISSES = 20
@@ -25,7 +25,7 @@ _WANTED_GAIN_FACTOR = 2
 # This is the least gain in percent that a keep needs, where the config sets no `min_effect_pct`.
 _DEFAULT_MIN_EFFECT_PCT = 1
 # A combination's description starts like "Near misses 3, 7 combined: ". The ledger has no other record of its parts.
-_TITLE = re.compile(r"Near misses (?P<iterations>(?:\d+, )+\d+) combined: ")
+_TITLE = re.compile(COMBINATION_PREFIX + r"(?P<iterations>(?:\d+, )+\d+) combined: ")
 
 # A combination is known by the iterations of the near misses in it.
 _Parts = frozenset[int]
@@ -82,7 +82,7 @@ class _Combination(NamedTuple):
     def description(self) -> str:
         rows = sorted(self.rows, key=lambda row: row.iteration)
         numbers = ", ".join(str(row.iteration) for row in rows)
-        return f"Near misses {numbers} combined: " + "; ".join(row.description for row in rows)
+        return f"{COMBINATION_PREFIX}{numbers} combined: " + "; ".join(row.description for row in rows)
 
 
 class NearMisses:

@@ -12,7 +12,7 @@ from collections.abc import Collection, Mapping
 from upnotch.core import secrets
 from upnotch.core.home import replace_file
 from upnotch.core.text import some
-from upnotch.repo import trees
+from upnotch.repo import trees, withheld
 from upnotch.repo.checkout import Checkout
 from upnotch.repo.git import Entry
 from upnotch.repo.patterns import CACHES
@@ -35,7 +35,8 @@ class Workspace:
         suffix = "" if lane == 1 else str(lane)
         self.path = session.checkouts / f"agent{suffix}"
         self.brief_file = session.checkouts / f"brief{suffix}.md"
-        self._checkout = Checkout(self.path, session.git, session.store, with_secrets=False)
+        hidden = withheld.patterns(session.config)
+        self._checkout = Checkout(self.path, session.git, session.store, with_secrets=False, hidden=hidden)
         # This file exists for as long as a turn's edits are saved nowhere else, so they are found even after a kill.
         # It names the commit that the turn began on, and the commit whose files it began with.
         self._turn_marker = self.path.with_suffix(".turn")
@@ -79,6 +80,8 @@ class Workspace:
         scrubbed = self._scrub_keys(touched, git.files(commit))
         # `takes` tells which new files belong in a candidate.
         tree, left_out = trees.snapshot(git, self._session.takes, files_from, unread)
+        # The agent may have put something in the place of the hold-out's files. A diff of that would show them.
+        tree = trees.without_changes(git, files_from, tree, self._session.policy.paths.withheld)
         if tree in (git.tree(commit), git.tree(files_from)):
             return None
         warnings = self._warnings(scrubbed, touched, left_out)

@@ -14,12 +14,12 @@ from upnotch.core.config import Config
 from upnotch.verdict.facts import Survey
 
 # A seed always has ten digits, and is small enough for any language's 32-bit generator.
-_SEEDS = range(10**9, 2**31)
+SEEDS = range(10**9, 2**31)
 
 
 def fresh_seed() -> int:
     """Return a seed that no candidate can foresee."""
-    return _SEEDS.start + randbelow(len(_SEEDS))
+    return SEEDS.start + randbelow(len(SEEDS))
 
 
 def jitter(seed: int) -> float:

@@ -8,19 +8,20 @@ copy of the untracked files that a checkout needs, which are called carried. The
 and line ends. `CACHES` matches what tools leave behind, such as `__pycache__`, which never counts as a change.
 """
 
+import contextlib
 import functools
 import glob
 import hashlib
 import os
 import shutil
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 from upnotch.core import secrets
 from upnotch.core.errors import UsageError
-from upnotch.repo import conversion, manifest, packages, trees
+from upnotch.repo import conversion, manifest, packages, trees, withheld
 from upnotch.repo.git import FilterError, Git
-from upnotch.repo.patterns import CACHES
+from upnotch.repo.patterns import CACHES, Patterns
 from upnotch.repo.store import Store
 
 # Python's bytecode is the one cache that may outlive a run, so these endings are handled apart from other files.
@@ -31,12 +32,19 @@ class Checkout:
     """The working files of one revision, with the store's files laid over them."""
 
     def __init__(
-        self, path: Path, source: Git, store: Store, with_mounts: bool = False, with_secrets: bool = True
+        self,
+        path: Path,
+        source: Git,
+        store: Store,
+        with_mounts: bool = False,
+        with_secrets: bool = True,
+        hidden: Patterns | None = None,
     ) -> None:
         """`source` is the user's repository.
 
         `with_mounts` is for a checkout that is only used in a sandbox, which mounts large node_modules folders in it.
         `with_secrets` is false for a checkout that an agent works in, which gets no files such as `.env`.
+        `hidden` matches the hold-out's files. With it, the clone has none of those, and no history.
         """
         self.path = path
         # The git folder is named outright, or git would take a repository further up for a damaged one.
@@ -46,6 +54,7 @@ class Checkout:
         self._store = store
         self._with_mounts = with_mounts
         self._with_secrets = with_secrets
+        self._hidden = hidden
         # This file is there once the clone is whole. It holds a digest of the conversion that the files were made with.
         self._ready_file = path / ".git/upnotch-ready"
         # This file names the sealed tree. It is absent during use, so a crash never reads as tampering.
@@ -103,10 +112,27 @@ class Checkout:
         present = self._scan()
         changed = manifest.differences(self._remembered, present)
         self._remove_stale_bytecode(changed)
-        self._store.lay_over(self.path, present, self._with_mounts)
+        self._store.lay_over(self.path, present, self._with_mounts, but=self._hidden)
         if not self._with_secrets:
             self._remove_secrets()
         return changed
+
+    @contextlib.contextmanager
+    def revealing(self, tree: str) -> Iterator[list[str]]:
+        """Have the hidden files here for the length of the block, and yield their paths. No `sweep` removes them."""
+        hidden = self._hidden or ()
+        tracked = [path for path in self._source.files(tree) if path in hidden]
+        stored = [path for path in self._store.files() if path in hidden]
+        as_built = self._remembered
+        try:
+            trees.export(self.users_git, tree, set(tracked) - set(stored), self.path)
+            self._store.copy_to(self.path, stored)
+            # This is not saved, so that after a kill the files count as strays, and are removed.
+            self._remembered = self._scan()
+            yield sorted({*tracked, *stored})
+        finally:
+            self._remembered = as_built
+            self.purge()
 
     def remember(self) -> None:
         """Take the present files for the state after the build."""
@@ -167,6 +193,10 @@ class Checkout:
             self.purge()
             (self.path / ".git/index.lock").unlink(missing_ok=True)
             with_own_index = self.users_git.using(GIT_INDEX_FILE=str(self.path / ".git/index"))
+            if self._hidden:
+                commit = withheld.copy_stand_in(self._source, self._git, commit, self._hidden)
+                tree = withheld.without(self._source, tree, self._hidden)
+                withheld.copy_objects(self._source, self._git, tree)
             with_own_index("read-tree", "--reset", "-u", tree)
             self._git("update-ref", "--no-deref", "HEAD", commit)
         except UsageError:
@@ -175,22 +205,26 @@ class Checkout:
             raise
 
     def _clone(self) -> None:
-        """Make an empty repository that borrows the user's objects.
+        """Make an empty repository that borrows the user's objects, unless some of those are hidden.
 
         A linked worktree could write the user's refs, and `git clone` would ask for objects that a partial clone lacks.
         """
         self.remove()
         self.path.mkdir(parents=True, exist_ok=True)
+        self._git.init_like(self._source)
+        if not self._hidden:
+            self._borrow_history()
+        self._conversion.configure(self._git)
+        self._ready_file.write_text(self._conversion_digest)
+
+    def _borrow_history(self) -> None:
         source = self._source
-        self._git.init_like(source)
         (self.path / ".git/objects/info/alternates").write_bytes(os.fsencode(source.path("objects")) + b"\n")
         if source.path("shallow").exists():
             shutil.copyfile(source.path("shallow"), self.path / ".git/shallow")
         # Builds read their version from the tags.
         if create_tags := source("for-each-ref", "--format=create %(refname) %(objectname)", "refs/tags"):
             self._git("update-ref", "--stdin", stdin=create_tags + "\n")
-        self._conversion.configure(self._git)
-        self._ready_file.write_text(self._conversion_digest)
 
     def _remove_stale_bytecode(self, changed: Iterable[str]) -> None:
         """Remove the bytecode of changed files. Python tells an edit by size and whole seconds, which is too coarse."""

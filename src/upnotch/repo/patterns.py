@@ -71,6 +71,7 @@ class Paths:
     def __init__(self, config: Config, rules: PathRules, benchmark_files: Iterable[str] = ()) -> None:
         self._scope = Patterns(config.scope)
         self._frozen = Patterns([*rules.tests, *map(literal, benchmark_files), *config.frozen])
+        self._withheld = Patterns(config.holdout.files)
         self._unfrozen = Patterns(config.unfreeze)
         self._locked = Patterns(rules.locked)
         self._leave_alone = Patterns(config.leave_alone)
@@ -80,7 +81,11 @@ class Paths:
 
     def frozen(self, path: str) -> bool:
         """Whether an edit to this file is ignored, so that the baseline commit's version runs."""
-        return path in self._frozen and path not in self._unfrozen
+        return self.withheld(path) or (path in self._frozen and path not in self._unfrozen)
+
+    def withheld(self, path: str) -> bool:
+        """Whether this is one of the hold-out's files, which only its command sees."""
+        return path in self._withheld
 
     def guards_inside(self, path: str) -> bool:
         """Whether any tests inside this source file, as Rust has them, are frozen while the rest of it may change."""

@@ -20,7 +20,7 @@ from typing import NamedTuple
 from upnotch.core.config import Config
 from upnotch.core.errors import Refusal
 from upnotch.core.text import some
-from upnotch.repo import bulk, manifest, packages, trees
+from upnotch.repo import bulk, manifest, packages, trees, withheld
 from upnotch.repo.artifacts import COMPILED, environments
 from upnotch.repo.git import SUBMODULE, Git
 from upnotch.repo.manifest import FileState, Manifest
@@ -59,9 +59,12 @@ class Store:
         for environment in linked:
             (self._folder / environment.name).symlink_to(environment)
         carried = _find_carried(git, config, tuple(f"{environment.name}/" for environment in linked))
+        # The hold-out's untracked files are stored too, and never shared, since most checkouts must not get them.
+        held_out = set(withheld.untracked(git, config))
+        others = [path for path in carried.paths if path not in held_out]
         # `choose` picks the large files, and the small files of large folders.
-        shared = bulk.choose(git.root, carried.paths) if share_data else []
-        paths = [*carried.paths, *_files_of_submodules(git)]
+        shared = bulk.choose(git.root, others) if share_data else []
+        paths = [*others, *sorted(held_out), *_files_of_submodules(git)]
         for path in paths:
             self._add(git.root, path)
         # A node_modules folder with tracked files is not mounted, since the mount would hide them. `packages.top` gives
@@ -180,10 +183,12 @@ class Store:
         manifest.save(self._manifest_file, manifest.scan(self._folder, {}))
         self._is_unpacked = True
 
-    def lay_over(self, checkout: Path, present: Manifest, with_mounts: bool = False) -> None:
+    def lay_over(
+        self, checkout: Path, present: Manifest, with_mounts: bool = False, but: Patterns | None = None
+    ) -> None:
         """Put the stored files in a checkout, but for those that it has already, going by its manifest `present`.
 
-        `with_mounts` makes only an empty folder for each of the `mounts`.
+        `with_mounts` makes only an empty folder for each of the `mounts`. The paths that `but` matches are left out.
         """
         mounted = tuple(self.mounts) if with_mounts else ()
         for folder in mounted:
@@ -191,7 +196,7 @@ class Store:
             (checkout / folder).mkdir(parents=True, exist_ok=True)
         shared = self.shared
         for path, stored in manifest.load(self._manifest_file).items():
-            if path.endswith("/") or path.startswith(mounted) or path in shared:
+            if path.endswith("/") or path.startswith(mounted) or path in shared or (but and path in but):
                 continue
             if path not in present or present[path].digest != stored.digest:
                 _clear_way(checkout, Path(path).parent)
@@ -199,6 +204,12 @@ class Store:
         if unlinked := [path for path in shared if not _is_same_file(self._folder / path, checkout / path)]:
             linked = {path: self._link(path, checkout, shared[path]) for path in unlinked}
             self._update_shared(shared | linked)
+
+    def copy_to(self, checkout: Path, paths: Collection[str]) -> None:
+        """Put these stored files in a checkout."""
+        for path in paths:
+            _clear_way(checkout, Path(path).parent)
+            _copy(self._folder / path, checkout / path)
 
     def _link(self, path: str, checkout: Path, last_seen: FileState) -> FileState:
         """Link a shared file into a checkout, and return its state with the new ctime, so no scan reads it again.

@@ -11,14 +11,32 @@ from upnotch.judge import pairs
 from upnotch.judge.gates import recording
 from upnotch.verdict.facts import Facts
 
-# This completes "The gain ..." where a fresh measurement cannot verify it.
 TUNED = "repeats on the data that it was tuned on"
 
 
 def is_verifiable(config: Config, facts: Facts) -> bool:
-    """Whether a fresh measurement verifies a gain. A quality score would need data that no experiment has seen."""
-    # The nature of a number is "time", "count" or "estimate". An estimate is a quality score, such as an accuracy.
-    return languages.nature_of(config, facts.survey) != "estimate"
+    """Whether a fresh measurement verifies a gain. That is so only for a timing and an exact count."""
+    survey = facts.survey
+    nature = languages.nature_of(config, survey)
+    return nature == "time" or (nature == "count" and all(name in survey.exact for name in survey.values))
+
+
+def repeats(config: Config, facts: Facts) -> str:
+    """Complete "The gain ..." for one that a fresh measurement has shown, and cannot verify."""
+    nature = languages.nature_of(config, facts.survey)
+    if nature == "checked":
+        return "repeats, with a solution that the judge accepts"
+    return "repeats, in a count that varies from run to run" if nature == "count" else TUNED
+
+
+def advice(config: Config, facts: Facts) -> str:
+    """Say what to mind before quoting a gain that a fresh measurement cannot verify."""
+    nature = languages.nature_of(config, facts.survey)
+    if facts.holdout:
+        return "Quote the hold-out's figure instead."
+    if nature == "checked":
+        return "It is as sound as the judge's check."
+    return "Quote it with its interval." if nature == "count" else "Try other data before you quote it."
 
 
 def of_run(config: Config, facts: Facts) -> list[str]:

@@ -17,6 +17,7 @@ from upnotch.core.text import clip, count, one_line
 from upnotch.repo.git import Git
 from upnotch.report import caveats, markdown
 from upnotch.report.contribution_rules import ContributionRules
+from upnotch.report.holdout import HoldoutReport
 from upnotch.report.markdown import block, code
 from upnotch.report.pull_request_template import fill
 from upnotch.runs.export.branches import Branch, Export
@@ -31,10 +32,12 @@ _LONGEST_FILE = 8_000
 _MEASURE_FILES = {CONFIG_FILE: "toml", FROM_TESTS: "python", DRAFT: "python"}
 
 
-def text(git: Git, export: Export, branch: Branch, rules: ContributionRules) -> str:
+def text(
+    git: Git, export: Export, branch: Branch, rules: ContributionRules, holdout: HoldoutReport | None = None
+) -> str:
     """Return the pull request's body as Markdown, within the project's template if it has one."""
     sections = {
-        "Summary": _summary(export, branch),
+        "Summary": [*_holdout(holdout), *_summary(export, branch)],
         "Measurement": _measurement(git, export, branch),
         "Authorship": _authorship(rules),
     }
@@ -61,6 +64,14 @@ def repeat_command(export: Export, branch: Branch) -> str:
     return shlex.join(["upnotch", "compare", export.start.commit[:12], branch.commit[:12], *target])
 
 
+def _holdout(holdout: HoldoutReport | None) -> list[str]:
+    """Return the paragraph on the hold-out, which is data that no experiment was tuned on."""
+    if not holdout:
+        return []
+    figure = f"{code(holdout.result.name)} from {code(holdout.values)}, **{holdout.result.change}**"
+    return [" ".join([f"**{holdout.title}:** {figure} ({holdout.precision}).", *holdout.remarks])]
+
+
 def _summary(export: Export, branch: Branch) -> list[str]:
     """Return the paragraphs on the gain, and on the commits that make it."""
     paragraphs = [markdown.headline(branch.verdict)]
@@ -68,7 +79,9 @@ def _summary(export: Export, branch: Branch) -> list[str]:
         paragraphs += ["**Measured afresh, this branch shows no general gain.**", block(branch.verdict.message)]
     elif not caveats.is_verifiable(export.config, export.facts):
         # A quality score, such as an accuracy, may have been fitted to the very data that measures it.
-        paragraphs.append(f"The gain {caveats.TUNED}. It has not been tried on other data.")
+        repeats = caveats.repeats(export.config, export.facts)
+        is_untried = repeats == caveats.TUNED and not branch.holdout
+        paragraphs.append(f"The gain {repeats}." + (" It has not been tried on other data." if is_untried else ""))
     if len(branch.keeps) > 1:
         paragraphs.append("One commit for each idea. Each was tested by leaving it out:")
     else:

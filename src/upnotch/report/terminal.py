@@ -1,7 +1,7 @@
 """Verdicts and tables as plain text, for a terminal or for an agent to read.
 
 A verdict is the judgement of a change, with a row for each benchmark and each further metric. A pair is one measurement
-of the old and the new code, and a keep is a verdict that accepts the change. Its checks are what was verified besides
+of the old and the new code, and a keep is a verdict that accepts the change. Its checks are what was examined besides
 the measurement, such as the tests, or could not be.
 """
 

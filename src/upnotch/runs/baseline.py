@@ -152,8 +152,8 @@ def _prove(repo: Repository, config: Config, revision: Revision) -> _Proved:
     except BaseException:
         manifest.remove_folder(folder)
         raise
-    # The policy says which files a candidate may change. `survey.files` hold the benchmarks, which it may not.
-    policy = languages.policy(git, config, revision.commit, proof.facts.survey.files)
+    # The policy says which files a candidate may change. `judging_files` hold the benchmarks, which it may not.
+    policy = languages.policy(git, config, revision.commit, proof.facts.judging_files)
     # Note the size and time of each untracked file that a candidate could take in, and which tests and benchmarks are
     # hard links. Both were there before any experiment, so no candidate is to be blamed for them later.
     untracked = {path: stamp(repo.root / path) for path in git.untracked() if policy.paths.taken(path)}

@@ -17,6 +17,8 @@ from upnotch.repo.leaks import files_with_new_secrets
 from upnotch.runs.session import RunSession
 
 _LONGEST_DESCRIPTION = 1000
+# The description of a candidate that upnotch itself has combined from earlier ones starts with this.
+COMBINATION_PREFIX = "Near misses "
 
 
 @dataclass(frozen=True)

@@ -41,9 +41,9 @@ def compare(repo: Repository, old: str, new: str, target: str | None) -> Verdict
     parent = scratch.revision(repo, old_commit, config)
     with repo.locked("compare"), scratch.sides(repo, config, "compare") as sides:
         # The sides are the checkouts. Only the parent's, that of the commit to beat, is needed for the proof. Its
-        # `facts` say which tests pass, and in `survey.files` which files hold the benchmarks.
+        # `facts` say which tests pass, and in `judging_files` which files hold the benchmarks.
         proof = prove(sides, parent, [Role.PARENT])
-        policy = languages.policy(repo.git, config, parent.tree, proof.facts.survey.files)
+        policy = languages.policy(repo.git, config, parent.tree, proof.facts.judging_files)
         # `overlay` lays the old commit's tests and benchmarks over the new commit, so that both face the same ones.
         candidate = Revision(new_commit, policy.overlay(scratch.revision(repo, new_commit, config).tree))
         job = Job(config, proof.facts, baseline=parent, parent=parent, candidate=candidate)

@@ -15,7 +15,7 @@ from upnotch.judge.job import Job
 from upnotch.languages import size
 from upnotch.ledger.records import Attempt
 from upnotch.repo.revision import Revision
-from upnotch.runs import stored_runs
+from upnotch.runs import holdout_scores, stored_runs
 from upnotch.runs.session import RunSession
 
 
@@ -32,6 +32,7 @@ def make(session: RunSession, parent: Revision, candidate: Revision, machine: st
         drift=_drift(session, keeps),
         history=stored_runs.history_of(session, parent.commit, machine),
         is_in_policy=True,
+        holdout=holdout_scores.load(session.repo, session.run),
     )
 
 

@@ -40,8 +40,8 @@ class RunSession:
         self.run = run
         self.config = config_of(repo, run)
         self.facts = msgspec.json.decode(repo.ledger.facts(run), type=Facts)
-        # `survey.files` are the files that hold the benchmarks, which the policy freezes too.
-        self.policy = languages.policy(repo.git, self.config, run.baseline_commit, self.facts.survey.files)
+        # `judging_files` are such files as hold the benchmarks, which the policy freezes too.
+        self.policy = languages.policy(repo.git, self.config, run.baseline_commit, self.facts.judging_files)
         self.checkouts = repo.folder(run) / "checkouts"
         self.store = Store(self.checkouts / "carried")
         if not self.checkouts.exists():  # `upnotch clean` has removed the checkouts, and the store with them.

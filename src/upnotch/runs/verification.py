@@ -14,9 +14,12 @@ import msgspec
 from upnotch.core.home import replace_file
 from upnotch.core.text import count
 from upnotch.judge import referee
+from upnotch.judge.holdout import Holdout
 from upnotch.ledger.records import Run
+from upnotch.runs import holdout_scores
 from upnotch.runs.repository import Repository
 from upnotch.runs.session import RunSession
+from upnotch.verdict.holdout import HoldoutResult
 from upnotch.verdict.result import Verdict
 
 
@@ -29,6 +32,8 @@ class Verification(msgspec.Struct, frozen=True):
     made: float
     # The sort of machine that has measured it, in words.
     machine: str
+    # The same comparison on the hold-out, if the run has one.
+    holdout: HoldoutResult | None = None
 
 
 def path(repo: Repository, run: Run) -> Path:
@@ -42,9 +47,13 @@ def make(repo: Repository, run: Run) -> None:
     # The sides are the run's checkouts. This refuses them if something else has changed them.
     sides.verify()
     # A revision is a commit with the files that run for it. The referee measures the second against the first.
-    verdict = referee.verify(sides, session.revision(run.baseline_commit), session.revision(run.measure_commit))
+    baseline, kept = session.revision(run.baseline_commit), session.revision(run.measure_commit)
+    verdict = referee.verify(sides, baseline, kept)
+    on_holdout = None
+    if session.facts.holdout:
+        on_holdout = Holdout(sides, baseline, holdout_scores.load(repo, run)).measure_afresh(baseline, kept)
     machine = f"{platform.system()} {platform.machine()}, {count(os.cpu_count() or 1, 'core')}"
-    verification = Verification(run.measure_commit, verdict, time.time(), machine)
+    verification = Verification(run.measure_commit, verdict, time.time(), machine, on_holdout)
     replace_file(path(repo, run), msgspec.json.encode(verification))
 
 

@@ -13,6 +13,7 @@ from typing import Any, Literal
 from msgspec import Struct, field
 
 from upnotch.core import secrets
+from upnotch.core.config import Config
 from upnotch.verdict.checks import Check
 from upnotch.verdict.observation import Observation
 
@@ -106,6 +107,40 @@ class GpuUse(Struct, frozen=True):
     why_all: str = ""
 
 
+class HoldoutFacts(Struct, frozen=True):
+    """What the baseline has shown of the hold-out, which is data that no experiment is tuned on."""
+
+    # Its values are never shown to an agent.
+    survey: Survey = field(default_factory=Survey)
+    # How long one run took, and on which machine.
+    seconds: float = 0.0
+    machine: str = ""
+    # The files in scope that only its command uses. They are frozen.
+    scripts: list[str] = []
+    # The tracked files that its command writes to.
+    rewritten: list[str] = []
+    is_sandboxed: bool = False
+    # Whether its command fails unless it may write to the folders of `sandbox_write`.
+    writes_outside: bool = False
+    # Whether its command has opened none of `holdout.files`.
+    skips_files: bool = False
+    # Whether it has given the measure's own value, which may be chance.
+    equals_measure: bool = False
+
+    def exposures(self, config: Config) -> list[str]:
+        """Return a sentence on each way in which this set-up lets an agent get at the hold-out's data."""
+        ways = []
+        if not config.holdout.files:
+            ways.append("[holdout] names no `files` to hide")
+        elif self.skips_files:
+            ways.append("its command opens none of the `files` under [holdout], so its data lies elsewhere")
+        if not self.is_sandboxed:
+            ways.append("the agent's code runs without a sandbox")
+        elif self.writes_outside:
+            ways.append("its command writes to `sandbox_write`, which other commands read")
+        return [f"The agent could have read the hold-out's files: {way}." for way in ways]
+
+
 class Facts(Struct, frozen=True):
     """What `baseline` proved. It is stored in the ledger, so a new field needs a default."""
 
@@ -144,6 +179,13 @@ class Facts(Struct, frozen=True):
     implied_command: str = ""
     # It is None in the runs of releases that did not look.
     gpus: GpuUse | None = None
+    # It is None in a run without a hold-out.
+    holdout: HoldoutFacts | None = None
+
+    @property
+    def judging_files(self) -> list[str]:
+        """The files that were found to judge, such as the benchmarks'. They are frozen, whatever the scope says."""
+        return [*self.survey.files, *(self.holdout.scripts if self.holdout else ())]
 
 
 def error_texts(outputs: Iterable[str]) -> list[str]:

@@ -150,12 +150,17 @@ class Stop(Targeted):
 class Report(Targeted):
     """The run so far: `experiments`, each with its verdict, and `total_score`, an estimate that flatters.
 
-    Call it to see what has been tried, and with `verify` to sum up at the end.
+    Call it to see what has been tried, and with `verify` to sum up at the end. Call the gain verified only if
+    `verifiable` is true.
     """
 
     read_only = True
-    verify: Annotated[bool, Meta(description="Measure afresh, for `verified_score`: the figure to quote.")] = False
+    verify: Annotated[bool, Meta(description="Measure afresh, for `verified_score`. See `verifiable`.")] = False
     tag: _RunTag = ""
+
+    def argv(self) -> list[str]:
+        # An agent must not learn the hold-out's figure, or it could tune on that too.
+        return [*super().argv(), "--no-holdout"]
 
 
 class Show(Targeted):

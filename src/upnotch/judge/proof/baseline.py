@@ -29,7 +29,7 @@ from upnotch.judge.cases import Cases
 from upnotch.judge.checkouts import holding
 from upnotch.judge.gates import checks, recording, suite
 from upnotch.judge.gates.recording import RecordedGate
-from upnotch.judge.proof import compiling, reach
+from upnotch.judge.proof import compiling, holdout, reach
 from upnotch.judge.proof.commands import Commands
 from upnotch.judge.proof.watching import Files, Opened, find_files, watching
 from upnotch.measure.lock import machine_lock
@@ -49,7 +49,7 @@ class Proof(NamedTuple):
 
 
 class ProofError(UsageError):
-    """The proof has failed at this step, which is "build", the name of another gate, or "measure"."""
+    """The proof has failed at this step, which is "build", the name of another gate, "measure" or "holdout"."""
 
     def __init__(self, step: str, message: str) -> None:
         super().__init__(message)
@@ -128,12 +128,14 @@ class _Prover:
         if self._is_new:
             # This refuses a measured command that would compile while it is timed.
             compiling.check_steps(self._first, self._commands)
+        holdout.check_files(self._first.context, self._commands)
         try:
             side, warnings = self._run()
         except SideError as error:
             self._outputs += [error.problem, error.output]
             self._check_shared_data()
             remedy = advice.on_failure(self._first, "\n".join(self._outputs), error.command)
+            remedy += holdout.advice(self._first.context, self._commands, "\n".join(self._outputs))
             message = error.message + reach.advice(self._first.context, self._commands) + remedy
             raise ProofError(self._step, message) from None
         except UsageError as error:
@@ -158,10 +160,15 @@ class _Prover:
                 recorded = self._prove_gates([watched, *(other.with_facts(side.facts) for other in testing)])
             self._outputs += [gate.output for gate in recorded.values()]
             side = side.with_facts(replace(side.facts, suites={step: gate.suite for step, gate in recorded.items()}))
-            with use.watching(side.config) as gpus_of_measure:
+            with use.watching(side.config) as gpus_of_measure, holdout.reading(side, self._commands) as reads:
                 side, warnings = self._survey(side, files, by_tests)
             gpus = use.conclude(side.config, side.context.source, gpus_of_gates, gpus_of_measure)
             side = side.with_facts(replace(side.facts, gpus=gpus))
+            if side.config.holdout.command:
+                self._step = "holdout"
+                proved = holdout.prove(side, self._revision, self._commands, reads)
+                side = side.with_facts(replace(side.facts, holdout=proved))
+                self._step = "measure"
             # This records the calls that the oracle will replay, and adds what it cannot check to the facts.
             facts = examiner.prove(side)
             # `tampered` lists the files that have changed since the build. The user's own commands did that, so a
@@ -246,5 +253,6 @@ def _warnings(side: Side, output: str) -> list[str]:
         warnings.append(missing)
     warnings += advice.on_sandbox(side.context, output)
     warnings += facts.survey.warnings
+    warnings += holdout.warnings(facts.holdout, side.context)
     warnings += [check.why for check in facts.oracle_limits or ()]
     return warnings + pairs.slow_warning(facts)

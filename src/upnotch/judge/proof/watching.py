@@ -63,8 +63,8 @@ def find_files(side: Side, commands: Commands) -> Files:
 @contextlib.contextmanager
 def watching(side: Side, files: Files) -> Iterator[tuple[Side, Opened]]:
     """Yield a copy of the side whose commands are watched, and an `Opened` that is filled in when the block ends."""
-    in_checkout = _places(side.path, files.own | files.carried)
-    in_working_tree = _places(side.context.source.root, files.own)
+    in_checkout = places(side.path, files.own | files.carried)
+    in_working_tree = places(side.context.source.root, files.own)
     opened = Opened()
     with opens.Watch([*in_checkout, *in_working_tree]) as watch:
         # An observer's two functions are called before and after each command. So the watch begins with the first
@@ -77,15 +77,15 @@ def watching(side: Side, files: Files) -> Iterator[tuple[Side, Opened]]:
     opened.is_complete = watch.is_complete
 
 
-def _places(root: Path, paths: Iterable[str]) -> dict[Path, str]:
+def places(root: Path, paths: Iterable[str]) -> dict[Path, str]:
     """Map each file to watch below `root` to its path in the repository.
 
     Python opens a module's bytecode in place of its source, so a `.pyc` file maps to the source's path.
     """
-    places = {root / path: path for path in paths}
-    for folder in {file.parent for file in places if file.suffix == ".py"}:
+    found = {root / path: path for path in paths}
+    for folder in {file.parent for file in found if file.suffix == ".py"}:
         for bytecode in folder.glob("__pycache__/*.pyc"):
             source = folder / f"{bytecode.name.partition('.')[0]}.py"
-            if source in places:
-                places[bytecode] = places[source]
-    return places
+            if source in found:
+                found[bytecode] = found[source]
+    return found

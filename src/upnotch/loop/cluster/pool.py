@@ -266,5 +266,6 @@ def _task_timeout_seconds(session: RunSession) -> float:
     # Each pair measures both the candidate and the commit that it has to beat.
     most_measurements = 2 * config.decide.max_pairs
     measuring_seconds = most_measurements * facts.seconds.get("measure", 0) * len(facts.survey.values)
+    measuring_seconds += most_measurements * facts.holdout.seconds if facts.holdout else 0
     longest_verdict = sum(facts.seconds.values()) + measuring_seconds
     return 2 * config.timeout_seconds + _TASK_TIMEOUT_FACTOR * longest_verdict

@@ -18,7 +18,7 @@ import msgspec
 from upnotch import languages
 from upnotch.judge import pairs
 from upnotch.ledger.records import Attempt, Run
-from upnotch.report import caveats, summary, warning_signs
+from upnotch.report import caveats, holdout, summary, warning_signs
 from upnotch.report.page import chart
 from upnotch.report.page.change import PageChange
 from upnotch.runs import lessons, trajectory, verification
@@ -81,6 +81,8 @@ class PageContent:
         self._kind = languages.kind_of(self.config)
         self._scored = set(self.terms.focus)
         self.is_verifiable = caveats.is_verifiable(self.config, self.facts)
+        self.repeats = caveats.repeats(self.config, self.facts)
+        self.advice = caveats.advice(self.config, self.facts)
         self.caveats = caveats.of_run(self.config, self.facts)
 
         baseline, *self.rows = repo.ledger.rows(run)
@@ -98,6 +100,8 @@ class PageContent:
         # The total change, as measured afresh if that has been done, and as estimated from the keeps.
         self.verification = verification.stored(repo, run) if self.keeps else None
         self.verified = self.change(self.verification.verdict) if self.verification else None
+        fresh = self.verification.holdout if self.verification else None
+        self.holdout = holdout.of_run(repo, run, self.config, self.facts, fresh)
         is_exact = self.terms.focus[0] in self.terms.exact
         # There is a point for each row, whose `best` is the value of the last keep up to there.
         points = trajectory.points(self.config.measure, [baseline, *self.rows], is_exact)

@@ -27,6 +27,7 @@ from upnotch.runs.export.start import Start, start_at
 from upnotch.runs.repository import Repository
 from upnotch.runs.run_config import config_of
 from upnotch.verdict.facts import Facts
+from upnotch.verdict.holdout import HoldoutResult
 from upnotch.verdict.result import Verdict
 
 # An error message lists at most this many keeps.
@@ -42,6 +43,8 @@ class Branch:
     keeps: list[Keep]
     # This is the verdict on the branch against the commit that it starts from.
     verdict: Verdict
+    # This is the same comparison on the hold-out, if the run has one.
+    holdout: HoldoutResult | None = None
 
 
 @dataclass(frozen=True)
@@ -75,7 +78,7 @@ def prepare(repo: Repository, run: Run, onto: str | None, split: bool, without: 
     start = start_at(git, run.baseline_commit if onto is None else commit_of(repo, onto), run, own)
     # A policy says which files no change may touch, such as the tests and the benchmark files that the baseline found.
     # The keeps are read with those files as the baseline has them, and applied with them as the start has them.
-    benchmark_files = msgspec.json.decode(repo.ledger.facts(run), type=Facts).survey.files
+    benchmark_files = msgspec.json.decode(repo.ledger.facts(run), type=Facts).judging_files
     keeps = keeps_of(repo, run, languages.policy(git, config, run.baseline_commit, benchmark_files), own)
     _check_are_keeps(without, keeps, run)
     stack = Stack(git, start.commit, languages.policy(git, config, start.commit, benchmark_files))
@@ -134,4 +137,6 @@ def _measured_branch(stack: Stack, judge: ExportJudge, run: Run, keeps: list[Kee
             f"`--without N` leaves a keep out. The log is {judge.log}.",
         )
     commit = stack.commit(keeps)
-    return Branch(refs.free_name(stack.git, run, short_name, commit), commit, keeps, verdict)
+    return Branch(
+        refs.free_name(stack.git, run, short_name, commit), commit, keeps, verdict, judge.on_holdout(stack.tree(keeps))
+    )

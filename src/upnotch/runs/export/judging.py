@@ -21,6 +21,7 @@ from msgspec.structs import replace
 from upnotch.core.errors import UsageError
 from upnotch.execution.side import Role, Sides
 from upnotch.judge import referee
+from upnotch.judge.holdout import Holdout
 from upnotch.judge.job import Job
 from upnotch.judge.pairs import Rule
 from upnotch.judge.proof.baseline import Proof, prove
@@ -31,6 +32,7 @@ from upnotch.repo.revision import Revision
 from upnotch.runs.export.start import Start
 from upnotch.verdict import rules
 from upnotch.verdict.decision import FEWEST_FOR_KEEP, Decision, MorePairs
+from upnotch.verdict.holdout import HoldoutResult
 from upnotch.verdict.result import Verdict
 from upnotch.verdict.series import Pair
 from upnotch.verdict.tally import Tally
@@ -94,6 +96,13 @@ class ExportJudge:
         rule = functools.partial(_decide_once_verified, is_simpler=lambda: self.is_simpler(self._start_tree, tree))
         return self._judge("measuring a branch", self._start_tree, tree, rule, thorough=True)
 
+    def on_holdout(self, tree: str) -> HoldoutResult | None:
+        """Measure what the tree gains over the start on the hold-out, if there is one."""
+        if not self._context.facts.holdout:
+            return None
+        start, branch = (_revision(self._context.source, self._start, each) for each in (self._start_tree, tree))
+        return Holdout(self._sides, start).measure_afresh(start, branch)
+
     def is_simpler(self, old: str, new: str) -> bool:
         """Whether tree `new` has less code than `old`. It is false unless `tie_pct` lets the run keep such changes."""
         return bool(self._context.config.decide.tie_pct) and size.is_simpler(self._context.source, old, new)
@@ -112,6 +121,7 @@ class ExportJudge:
             # The policy says which files a change may touch. It needs no new check, as each keep has passed it, and
             # every tree here has the start's version of the frozen files, such as tests.
             is_in_policy=True,
+            skips_holdout=rule is _accept_after_one_pair,
         )
         verdict = referee.judge(job, self._sides, rule, thorough).verdict
         if verdict.status in ("FAIL", "CRASH"):

@@ -1,0 +1,230 @@
+"""Tries a would-be keep on the hold-out, which is data that no experiment is tuned on.
+
+The candidate is compared with its parent. It is also compared with the commit that has done best there so far, so that
+losses which are too small to show cannot add up. Those commits' stored runs are used again, so most keeps cost one run.
+
+The agent learns whether the candidate was refused, and nothing else. No error from here quotes the command's output.
+"""
+
+import contextlib
+import itertools
+import random
+from collections.abc import Iterable, Iterator
+from statistics import fmean, variance
+
+from msgspec.structs import replace
+
+from upnotch import languages
+from upnotch.core.errors import EnvironmentChangedError, ReasonError, Refusal
+from upnotch.execution.side import Role, Side, Sides
+from upnotch.judge.holdout_sides import holding_out, observe
+from upnotch.judge.job import Job
+from upnotch.measure import budget
+from upnotch.measure.lock import machine_lock
+from upnotch.measure.selection import SEEDS, fresh_seed
+from upnotch.repo.revision import Revision
+from upnotch.verdict import holdout
+from upnotch.verdict.checks import Check, only_before_keep, passed, unchecked
+from upnotch.verdict.facts import Facts
+from upnotch.verdict.findings import Findings, Refused
+from upnotch.verdict.holdout import HoldoutResult, Noise, Outcome, Scores
+
+# What the agent is told of a run that gave no score, by the verdict's reason. Any other reason is a failure.
+_FAULTS = {"timeout": "ran out of time", "measurement_tampered": "was tampered with"}
+_ENVIRONMENT_CHANGED = (
+    "The environment has changed: the hold-out's command now fails on code that has passed it. Its output is not "
+    "logged, so run `command` under [holdout] by hand to see why. Mend that, and run the command again."
+)
+_BEGAN_WITHOUT = "The run began before its hold-out could be checked. Start a new one with `upnotch baseline`."
+_SAME_AS_MEASURE = "The hold-out has so far given the measure's own values, so it may score the tuning data."
+
+
+def baseline_scores(facts: Facts, baseline: Revision) -> Scores:
+    """Return the runs that the proof has made of the baseline."""
+    assert facts.holdout
+    survey = facts.holdout.survey
+    (name,) = survey.values
+    values = {run.seed: run.values[name] for run in survey.observations}
+    return Scores(baseline.commit, baseline.tree, facts.holdout.machine, values, survey.observations[0].cases)
+
+
+def examine(job: Job, sides: Sides, findings: Findings) -> list[Scores]:
+    """Add the hold-out's check or its refusal to the findings, and return all its runs so far, if it has run."""
+    if not job.config.holdout.command or job.skips_holdout:
+        return []
+    if not job.facts.holdout:
+        findings.add(unchecked(holdout.CHECK, _BEGAN_WITHOUT))
+        return []
+    if not (findings.measured and findings.would_keep):
+        findings.add(only_before_keep(holdout.CHECK))
+        return []
+    runs = Holdout(sides, job.baseline, job.holdout)
+    if check := runs.check(job.parent, job.candidate, findings.measured.tally.score.candidate):
+        findings.add(check)
+    else:
+        findings.refused = Refused("overfit_to_benchmark", holdout.REFUSAL)
+    return runs.scores
+
+
+class Holdout:
+    """Runs the hold-out of a proved baseline. It remembers its runs, and `scores` hands them back to be stored."""
+
+    def __init__(self, sides: Sides, baseline: Revision, stored: Iterable[Scores] = ()) -> None:
+        """`stored` has the earlier runs of the baseline and of the run's keeps."""
+        assert sides.context.facts.holdout
+        self._sides = sides
+        self._context = context = sides.context
+        self._facts = sides.context.facts.holdout
+        self._higher = languages.higher_is_better(context.config.measure)
+        self._machine = context.machine
+        first = baseline_scores(context.facts, baseline)
+        self._first_seeds = list(first.values)
+        self._known = {(scores.tree, scores.machine): scores for scores in (first, *stored)}
+        is_dear = budget.is_dear(context.config, replace(context.facts, seconds={"measure": self._facts.seconds}))
+        self._effort = holdout.DEAR if is_dear else holdout.CHEAP
+        # The machine's speed drifts, so a short timing is only ever compared with one that was taken beside it.
+        self._is_short_timing = not is_dear and languages.nature_of(context.config, context.facts.survey) == "time"
+
+    @property
+    def scores(self) -> list[Scores]:
+        return list(self._known.values())
+
+    def check(self, parent: Revision, candidate: Revision, measured: float) -> Check | None:
+        """Return the check on a candidate whose main number is `measured`, or None if it is shown to be worse.
+
+        A candidate for which the hold-out gives no score is refused with the reason for that.
+        """
+        self._context.transcript.step("measuring the hold-out")
+        best = holdout.best(self.scores, self._higher)
+        rivals = [(parent, holdout.SUSPICIOUS)]
+        # A node of a cluster may lack the files of an earlier keep.
+        if best.tree not in (parent.tree, candidate.tree) and self._context.source.ok("cat-file", "-e", best.tree):
+            rivals.append((Revision(best.commit, best.tree), holdout.SUSPICIOUS_AGAINST_BEST))
+        try:
+            with self._runner(Role.CANDIDATE, candidate) as new:
+                if any(self._is_worse(new, rival, suspicious) for rival, suspicious in rivals):
+                    return None
+        except Refusal as refusal:
+            # This raises if unchanged code fails too.
+            with self._runner(Role.BASELINE, parent) as control:
+                control.run(self._first_seeds[0])
+            fault = _FAULTS.get(refusal.reason, "failed")
+            raise Refusal(refusal.reason, f"The hold-out's command {fault}. Its output is not shown.") from None
+        if self._facts.equals_measure and not holdout.loss(self._scores_of(candidate).mean, measured, self._higher):
+            return unchecked(holdout.CHECK, _SAME_AS_MEASURE)
+        return passed(holdout.CHECK)
+
+    def measure_afresh(self, old: Revision, new: Revision) -> HoldoutResult:
+        """Measure two commits that are not on trial, under new seeds and a fixed number of times."""
+        self._context.transcript.step("measuring the hold-out")
+        noisy_before = [scores for scores in self.scores if holdout.noise_of([scores]).variance]
+        self._known = {}
+        runs = self._effort.most if noisy_before else self._effort.to_confirm
+        try:
+            with self._runner(Role.BASELINE, old) as before, self._runner(Role.CANDIDATE, new) as after:
+                for _ in range(runs):
+                    seed = fresh_seed()
+                    for runner in random.sample([before, after], 2):
+                        runner.run(seed)
+        except Refusal:
+            raise EnvironmentChangedError(_ENVIRONMENT_CHANGED) from None
+        ((name, _),) = self._facts.survey.values.items()
+        noise = holdout.noise_of([*noisy_before, *self.scores])
+        alpha = self._context.config.decide.alpha
+        unit = self._facts.survey.unit
+        return holdout.result(name, unit, self._scores_of(old), self._scores_of(new), noise, self._higher, alpha)
+
+    def _is_worse(self, new: "_Runner", rival: Revision, suspicious: float) -> bool:
+        """Compare the candidate with another commit under one seed after another, until the rule has decided."""
+        losses = []
+        alpha = self._context.config.decide.alpha
+        with self._runner(Role.BASELINE, rival) as old:
+            for seed in self._seeds():
+                # The order is drawn by lot, so that going first favours neither.
+                values = {
+                    runner: runner.run(seed) if self._is_short_timing else runner.value(seed)
+                    for runner in random.sample([old, new], 2)
+                }
+                losses.append(holdout.loss(values[old], values[new], self._higher))
+                outcome = holdout.decide(losses, self._noise(), self._effort, alpha, suspicious)
+                if outcome is not Outcome.OPEN:
+                    break
+        return outcome is Outcome.WORSE
+
+    def _seeds(self) -> Iterator[int]:
+        """Return the seeds under which every commit of the run meets the hold-out."""
+        further = random.Random(self._first_seeds[0])
+        return itertools.chain(self._first_seeds, iter(lambda: further.choice(SEEDS), None))
+
+    def _noise(self) -> Noise:
+        """Return the noise of a run. A dear hold-out has had few, so the main measure's noise counts too."""
+        main = self._context.facts.survey.runs
+        prior = 0.0
+        if self._effort is holdout.DEAR and len(main) > 1 and fmean(main):
+            (level,) = self._facts.survey.values.values()
+            prior = variance(main) * (level / fmean(main)) ** 2
+        return holdout.noise_of(self.scores, prior)
+
+    def _scores_of(self, revision: Revision) -> Scores:
+        return self._known[revision.tree, self._machine]
+
+    @contextlib.contextmanager
+    def _runner(self, role: Role, revision: Revision) -> Iterator["_Runner"]:
+        with contextlib.ExitStack() as stack:
+            yield _Runner(stack, self._sides.parent, role, revision, self._known)
+
+
+class _Runner:
+    """Gives the hold-out's values for one commit. It checks the commit out only once a run is needed."""
+
+    def __init__(
+        self,
+        stack: contextlib.ExitStack,
+        beside: Side,
+        role: Role,
+        revision: Revision,
+        known: dict[tuple[str, str], Scores],
+    ) -> None:
+        self._stack = stack
+        self._beside = beside
+        self._role = role
+        self._revision = revision
+        # Each run is entered here, by its tree and its machine.
+        self._known = known
+        self._key = (revision.tree, beside.context.machine)
+        self._side: Side | None = None
+
+    @property
+    def _scores(self) -> Scores:
+        return self._known.get(self._key) or Scores(self._revision.commit, *self._key)
+
+    def value(self, seed: int) -> float:
+        """Return the stored value under this seed, or else that of a new run."""
+        values = self._scores.values
+        return values[seed] if seed in values else self.run(seed)
+
+    def run(self, seed: int) -> float:
+        """Run the hold-out, and return its value."""
+        try:
+            return self._run(seed)
+        except Refusal:
+            raise
+        except ReasonError:
+            # The error may quote the command's output.
+            raise EnvironmentChangedError(_ENVIRONMENT_CHANGED) from None
+
+    def _run(self, seed: int) -> float:
+        facts = self._beside.facts.holdout
+        assert facts
+        if not self._side:
+            self._side, _ = self._stack.enter_context(holding_out(self._beside, self._role, self._revision, facts))
+        with machine_lock(self._beside.transcript):
+            observation = observe(self._side, seed)
+        if self._side.checkout.tampered(facts.rewritten, new_files=False):
+            raise self._side.failure("measurement_tampered", "Files have changed while the hold-out ran.")
+        (name,) = facts.survey.values
+        value, scores = observation.values[name], self._scores
+        self._known[self._key] = replace(
+            scores, values=scores.values | {seed: value}, cases=scores.cases or observation.cases
+        )
+        return value
