@@ -131,10 +131,8 @@ def test_one_pair_is_never_a_keep_and_the_warning_names_a_max_pairs_that_is():
 
 
 def test_a_narrow_gain_takes_a_further_run_or_is_called_inconclusive():
-    known = terms([1.9, 2, 2.1], earlier=[[1.9, 2.1] * 10])
-    found = [judge(known, lambda new=new: (2, new / 1000)) for new in range(1780, 1900, 3)]
-    assert {verdict.pairs for verdict in found if verdict.status == "KEEP"} >= {2, 3} and found[-1].pairs == 1
-    hurried = judge(terms([1.9, 2, 2.1], max_time="20m"), lambda: (2, 1.77))
+    assert {verdict.pairs for verdict in verdicts(-0.025) if verdict.status == "KEEP"} >= {2, 3, 4}
+    hurried = judge(terms([1.9, 2, 2.1], earlier=[[1.9, 2.1] * 10], max_time="20m"), lambda: (1.9, 1.815))
     assert hurried.status == "DISCARD" and "Inconclusive" in hurried.warnings[0] and "max_time" in hurried.warnings[0]
 
 

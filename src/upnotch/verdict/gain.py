@@ -105,9 +105,12 @@ def _may_give_up(tally: Tally) -> bool:
 
 def _is_hopeless(tally: Tally) -> bool:
     """Whether further pairs are unlikely to show a gain that is large enough to keep."""
-    score, settings = tally.score, tally.terms.decide
+    score = tally.score
     pairs = len(score)
     if score.best_case > tally.threshold:
+        return True
+    # Where any gain counts, no number of pairs rules one out. So a candidate has to keep looking good to get more.
+    if not tally.min_effect_pct and score.mean - score.error > -_smallest_visible_gain(tally):
         return True
     if pairs < _COUNTING_FROM_PAIRS or score.median < tally.threshold:
         return False
@@ -115,10 +118,14 @@ def _is_hopeless(tally: Tally) -> bool:
     # It is hopeless if all pairs but a few strays fall short of the threshold.
     if sum(1 for effect in score.effects if effect > tally.threshold) >= pairs - strays:
         return True
-    # At this noise, a smaller gain would not be significant even after the last pair.
+    return score.best_case > -_smallest_visible_gain(tally)
+
+
+def _smallest_visible_gain(tally: Tally) -> float:
+    """Return the gain below which none would be significant at this noise, even after the last pair."""
+    settings = tally.terms.decide
     last_quantile = stats.quantile(settings.max_pairs, settings.alpha)
-    smallest_visible_gain = last_quantile * score.error * math.sqrt(pairs / settings.max_pairs)
-    return score.best_case > -smallest_visible_gain
+    return last_quantile * tally.score.error * math.sqrt(len(tally.score) / settings.max_pairs)
 
 
 def _small_gain_looks_real(tally: Tally) -> bool:
