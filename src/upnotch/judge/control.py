@@ -90,7 +90,7 @@ def _measure(job: Job, sides: Sides, failed_after: float) -> str | None:
     """
     sides.context.transcript.step("control: measuring unchanged code")
     baseline, parent = sides.baseline, sides.parent
-    # A long measurement is ended early, so that a typo does not cost two whole training runs.
+    # A dear measurement is ended early, so that a typo does not cost two whole training runs.
     patience = 2 * failed_after + _MARGIN_SECONDS
     # `facts.seconds` has how long each step took at the baseline.
     is_cut_short = job.facts.seconds.get("measure", 0) > patience
