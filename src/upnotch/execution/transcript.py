@@ -4,6 +4,7 @@ It also notes how long each step took. At the baseline those times are stored, a
 """
 
 import time
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 from typing import Self
@@ -24,6 +25,8 @@ class Transcript:
         self._announce = announce
         self._started = time.monotonic()
         self._longest: dict[str, float] = {}
+        # How often a measured command was tried again after a passing error, by the label of its checkout.
+        self.repeats: Counter[str] = Counter()
         if path:
             path.parent.mkdir(parents=True, exist_ok=True)
             path.touch(mode=0o600)

@@ -32,6 +32,7 @@ def judge(job: Job, sides: Sides) -> Evidence:
     once more. If it fails twice, `EnvironmentChangedError` is raised.
     """
     started = time.monotonic()
+    sides.context.transcript.repeats.clear()
     try:
         evidence = referee.judge(job, sides)
     except SideError:

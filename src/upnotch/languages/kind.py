@@ -7,16 +7,19 @@ has to beat. A pair is one measurement of both, and the judge takes pairs until 
 import importlib
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from upnotch.core.config import Config, Guard
 from upnotch.execution.child import Finished
 from upnotch.execution.side import Side
 from upnotch.languages.scaffolding import Scaffolding
-from upnotch.measure.figures import Figure, ReadFigures
 from upnotch.measure.sampled import Profiled
 from upnotch.verdict.facts import Survey
 from upnotch.verdict.series import TakePair
+
+# Only the kinds that run a command should pay for loading the readers of its output.
+if TYPE_CHECKING:
+    from upnotch.measure.figures import Figure, ReadFigures
 
 # A sampler is given the parent's side and the candidate's. It holds what the pairs of one verdict share, and yields
 # the function that takes one pair.
@@ -38,11 +41,11 @@ class Measuring(NamedTuple):
     # This returns the guards that hold without being asked for. A guard limits a further number, such as memory.
     guards: Callable[[Config, Survey], dict[str, Guard]] | None = None
     # This reads a run of a command that the candidate makes alone. With it, a dear measure's runs are stored.
-    read_alone: ReadFigures | None = None
+    read_alone: "ReadFigures | None" = None
     # This returns the benchmark programs that the build has made, for `init` to write into `measure.command`.
     list_programs: Callable[[Side], list[str]] | None = None
     # This returns the name and the figure of the number that one run has printed, for `init` to show.
-    first_reading: Callable[[Side, Finished], tuple[str, Figure]] | None = None
+    first_reading: Callable[[Side, Finished], tuple[str, "Figure"]] | None = None
 
 
 class Kind(NamedTuple):

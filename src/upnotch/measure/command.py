@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from upnotch.core.errors import UsageError
 from upnotch.execution.child import Finished
 from upnotch.execution.side import Side
-from upnotch.measure import watching
+from upnotch.measure import retry, watching
 from upnotch.measure.figures import ReadFigures, take
 from upnotch.measure.worker import layout_variables
 from upnotch.verdict.checks import Check
@@ -31,9 +31,13 @@ def line(side: Side) -> str:
 
 def run(side: Side, seed: int) -> Finished:
     """Run the measured command once, in a checkout that holds nothing from earlier runs."""
-    side.sweep()
-    # The variables pass the seed on, and make the memory layout depend on it. `steady` turns address randomisation off.
-    return watching.shell(side, line(side), layout_variables(seed), seed)
+
+    def run_once() -> Finished:
+        side.sweep()
+        # The variables pass the seed on, and make the memory layout depend on it.
+        return watching.shell(side, line(side), layout_variables(seed), seed)
+
+    return retry.patiently(side, run_once)
 
 
 def pairs(

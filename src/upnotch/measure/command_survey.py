@@ -10,8 +10,9 @@ from msgspec.structs import replace
 
 from upnotch.execution.child import Finished
 from upnotch.execution.side import Side
-from upnotch.measure import command
+from upnotch.measure import command, failures, signs
 from upnotch.measure.figures import ReadFigures, Sample, take
+from upnotch.measure.units import factor_between
 from upnotch.verdict.facts import Survey
 
 # A survey takes more runs of a command that ends within this time.
@@ -34,8 +35,19 @@ def first_samples(
     samples = [next_sample()]
     wanted = _SURVEY_RUNS_IF_QUICK if samples[0].done.seconds < _QUICK_SECONDS else _SURVEY_RUNS
     while len(samples) < wanted:
-        samples.append(next_sample())
-    return samples
+        samples.append(_in_units_of(samples[0], next_sample()))
+    failures.check_steady(side, [sample.done for sample in samples])
+    return [replace(sample, signs=signs.amounts(failures.signs_of(side, sample.done))) for sample in samples]
+
+
+def _in_units_of(first: Sample, sample: Sample) -> Sample:
+    """Convert a run's numbers to the first run's units. A tool may print "990 ms" once, and "1.01 s" the next time."""
+    figures = dict(sample.figures)
+    for name in figures.keys() & first.figures.keys():
+        figure, unit = figures[name], first.figures[name].unit
+        if figure.unit and unit and (factor := factor_between(figure.unit, unit)):
+            figures[name] = replace(figure, value=figure.value * factor, unit=unit)
+    return replace(sample, figures=figures)
 
 
 def survey(samples: Sequence[Sample], can_be_exact: bool) -> Survey:
@@ -61,6 +73,8 @@ def survey(samples: Sequence[Sample], can_be_exact: bool) -> Survey:
             f"`{main}` is exact: it had one value under {len(samples)} seeds, so it is compared with no statistics. If "
             "the command fixes a seed of its own, make it use UPNOTCH_SEED, or a lucky seed will count as a gain."
         )
+    if code := samples[0].done.code:
+        warnings.append(f"The command exits with {code} in every run, so that is taken as normal.")
     return Survey(
         unit=units.get(main, "ns"),
         values={main: median(values[main])},
@@ -70,6 +84,9 @@ def survey(samples: Sequence[Sample], can_be_exact: bool) -> Survey:
         exact=exact,
         single=sorted(name for name in values if all(sample.figures[name].is_single for sample in samples)),
         units=units,
+        sources={name: figure.source for name, figure in first.items() if figure.source},
+        exit_code=samples[0].done.code,
+        signs={kind: max(one.signs.get(kind, 0) for one in samples) for sample in samples for kind in sample.signs},
         ranks={name: max(sample.figures[name].rank for sample in samples if name in sample.figures) for name in units},
         warnings=warnings,
     )

@@ -18,8 +18,10 @@ from upnotch.core.config import PEAK_MEMORY, WALL_SECONDS
 from upnotch.core.text import quote
 from upnotch.execution.child import Finished
 from upnotch.execution.side import Side
-from upnotch.measure import cases, reader, watching
+from upnotch.measure import cases, choice, failures, places, reader, watching
+from upnotch.measure.places import Place
 from upnotch.verdict.checks import Check
+from upnotch.verdict.facts import Source
 from upnotch.verdict.observation import CaseLine, CaseResults, Observation
 
 _MOST_QUOTED_LINES = 4
@@ -37,6 +39,8 @@ class Figure(Struct, frozen=True):
     is_single: bool = False
     # The line that it was read from. It is empty for a number that upnotch measured itself.
     line: str = ""
+    # Where later runs will be read. It is None for a number that stands alone, or that was not printed.
+    source: Source | None = None
 
 
 class Sample(Struct, frozen=True):
@@ -52,6 +56,8 @@ class Sample(Struct, frozen=True):
     checks: list[Check] = []
     # Some of the lines that report the cases, for the sake of their texts.
     case_lines: list[CaseLine] = []
+    # How much a run of the baseline shows of each sign of a failure, such as a logged traceback.
+    signs: dict[str, float] = {}
 
     @property
     def run(self) -> watching.Run:
@@ -95,17 +101,51 @@ def printed_figure(side: Side, name: str, matches: Sequence[reader.Match], alone
     return Figure(reader.in_unit(reading, unit, last.line), unit, last.rank, len(matches) == 1, last.line)
 
 
+def chosen_figure(side: Side, name: str, output: str, found: Sequence[Place]) -> Figure | None:
+    """Read the result among the places where plain output gives a number. Return None if it is not among them."""
+    survey = side.facts.survey
+    if not found:
+        return None
+    known = survey.sources.get(name)
+    if known:
+        try:
+            chosen = choice.again(output, name, found, known, name in survey.single)
+        except choice.HiddenError as error:
+            raise side.failure("measurement_tampered", str(error)) from None
+    elif survey.values:
+        # With no source to go by, the last of the most plainly labelled places counts.
+        top_rank = max(place.match.rank for place in found)
+        chosen = [place for place in found if place.match.rank == top_rank]
+    else:
+        chosen = choice.first(output, name, found)
+    if not chosen:
+        return None
+    source = known or choice.source(chosen, found)
+    matches = [place.match for place in chosen]
+    if known and known.has_thousands:
+        matches[-1] = matches[-1]._replace(has_thousands=True)
+    figure = printed_figure(side, name, matches)
+    # A log of one epoch may come to have more.
+    return replace(figure, source=source, is_single=figure.is_single and not source.is_progress)
+
+
+def output_of(done: Finished) -> str:
+    """Return the plain output in which numbers are looked for. CASE lines are no part of it."""
+    return cases.without_cases(f"{done.stderr}\n{done.stdout}")
+
+
 def take(side: Side, done: Finished, read: ReadFigures) -> Sample:
     """Read a finished run: the kind's own numbers, the guarded ones, and those on any other `METRIC` line."""
-    if not done.ok:
-        raise side.failed("measurement_failed", "The measured command", done)
-    output = f"{done.stderr}\n{done.stdout}"
+    failures.check_ending(side, done)
+    output = output_of(done)
     try:
         figures = dict(read(side, done))
         for name in side.config.guards:
             if name not in figures:
                 figures[name] = _guarded_figure(side, done, name, output)
     except reader.UnreadableError as error:
+        if not done.ok and not side.facts.survey.values:
+            raise side.failed("measurement_failed", "The measured command", done, f" {error}") from None
         raise side.failure("measurement_failed", str(error), done.output) from None
     known_names = {name.lower() for name in figures}
     for name, matches in reader.metric_lines(output).items():
@@ -125,14 +165,15 @@ def _guarded_figure(side: Side, done: Finished, name: str, output: str) -> Figur
     [guards] is the part of the user's config that limits how much worse other numbers than the main one may get.
     """
     survey = side.facts.survey
-    matches = reader.by_name(output, name)
+    found = places.named(output, name)
     own_measurements = {PEAK_MEMORY: done.peak_mem_mb, WALL_SECONDS: done.seconds}
     # A script may know of memory that upnotch cannot see, such as a GPU's. The baseline settles whose figure counts.
-    prints_memory = name == PEAK_MEMORY and bool(matches)
+    prints_memory = name == PEAK_MEMORY and any(place.match.rank for place in found)
     # `survey.values` is empty while the baseline itself is measured. After that, `survey.units` names what it printed.
     is_printed = name in survey.units if survey.values else prints_memory
     if name in own_measurements and not is_printed:
         return Figure(own_measurements[name])
-    if not matches:
+    figure = chosen_figure(side, name, output, found)
+    if not figure:
         raise reader.UnreadableError(f"[guards] names `{name}`, but no `METRIC {name}=…` line was printed.")
-    return printed_figure(side, name, matches)
+    return figure

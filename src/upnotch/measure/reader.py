@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from upnotch.core.text import plain, quote
+from upnotch.measure import units
 
 # A number at the start of a text, however it is written: "-1.5e3", "$1,234.50", "1_000" or "nan". \u2212 is the minus
 # sign, and \u2019 is the apostrophe that some countries put between thousands.
@@ -22,6 +23,12 @@ _NUMBER = re.compile(
 _WELL_FORMED = re.compile(r"(?:\d*|[1-9]\d{0,2}([,_'\u2019])\d{3}(?:\1\d{3})*)(?:\.\d*)?(?:e[-+]?\d+)?", re.IGNORECASE)
 # In "1,234", the comma may stand between thousands or before decimals.
 _ONE_COMMA = re.compile(r"\d+,\d{3}")
+# It stands between thousands in a line that has a decimal point elsewhere, or that counts whole things.
+_SHOWS_THOUSANDS = re.compile(
+    r"\d\.\d|\d B\b|bytes|count\b|errors|warnings|tokens|lines|param|instructions|cycles|ops/|req", re.IGNORECASE
+)
+# NumPy and PyTorch print a number inside a call, as in "np.float64(0.5)" or "tensor(0.5, device='cuda:0')".
+_WRAPPED = re.compile(r"""(?:(?:np|numpy)\.\w+|tensor|[aA]rray|Decimal)\(['"]?([^\s,'"()]+)['"]?[,)]""")
 _THOUSANDS_SEPARATOR = re.compile(r"[,_'\u2019]")
 # What follows the first digits of "1 234", "1:23.4", "3/4", "1m30s", "10-12", "0x1f", "10^3" or "1.5 x 10^3".
 _NUMBER_GOES_ON = re.compile(
@@ -36,18 +43,10 @@ _UNIT = re.compile(r"\s*(%|[^\W\d_]+(?:/\w+)?)(?![\w]*\s*[:=])")
 _METRIC_LINE = re.compile(
     r"^[ \t]*METRIC[ \t]+(?P<name>[\w.][\w./@%\[\]-]{0,79})[ \t]*=[ \t]*(?P<value>.*)$", re.MULTILINE | re.IGNORECASE
 )
-# A line such as "total time: 1.5". The groups are the label and the value.
-_LABELLED_LINE = re.compile(r"^[ \t]*([^\W\d][\w .-]{0,79}?)[ \t]*[:=][ \t]*(\S+)", re.MULTILINE)
 # What may come before a name, by the rank that it gives: the start of a line, or else anything that ends a word.
 _BEFORE_NAME_BY_RANK = {2: r"^[^\S\n]*(?:METRIC[ \t]+)?", 1: r"(?<![\w./-])"}
 
-# The units within each table can be converted into each other.
-_UNIT_TABLES: tuple[dict[str, float], ...] = (
-    {"ns": 1, "us": 1e3, "µs": 1e3, "μs": 1e3, "ms": 1e6, "s": 1e9, "sec": 1e9, "seconds": 1e9, "min": 6e10},
-    {"b": 1, "byte": 1, "bytes": 1, "kb": 1e3, "mb": 1e6, "gb": 1e9, "kib": 2**10, "mib": 2**20, "gib": 2**30},
-)
-# These words may scale a number too, but cannot be converted.
-_MULTIPLES = ("k", "m", "g", "t", "h", "thousand", "million")
+_MEND = "Mend what produces it, or name another number with `metric` under [measure]"
 _MOST_METRICS = 50
 # This much of a line is kept after the place that matched.
 _CHARACTERS_AFTER = 200
@@ -71,6 +70,8 @@ class Match(NamedTuple):
     line: str
     # A name that starts its line (2) hides the same name inside a line (1), and that hides a bare number (0).
     rank: int = 0
+    # Whether it is known that a comma in the number stands between thousands.
+    has_thousands: bool = False
 
 
 class Reading(NamedTuple):
@@ -106,22 +107,10 @@ def by_name(output: str, name: str) -> list[Match]:
     return []
 
 
-def by_pattern(output: str, pattern: str) -> list[Match]:
-    """Return the matches of the user's regular expression, whose first group is the number."""
-    output = plain(output)
-    return [Match(place[1] or "", _line_at(output, place)) for place in re.finditer(pattern, output, re.MULTILINE)]
-
-
 def bare(output: str) -> list[Match]:
     """Return the lines of the output if each starts with a number, and otherwise nothing."""
     lines = [line.strip() for line in plain(output).splitlines() if line.strip()]
     return [Match(line, line) for line in lines] if all(_NUMBER.match(line) for line in lines) else []
-
-
-def only_label(output: str) -> str:
-    """Return the name on the output's `name: number` lines, or "" unless there is exactly one such name."""
-    names = {name for name, value in _LABELLED_LINE.findall(plain(output)) if _NUMBER.match(value)}
-    return str(names.pop()) if len(names) == 1 else ""
 
 
 def _line_at(output: str, place: re.Match[str]) -> str:
@@ -132,20 +121,22 @@ def _line_at(output: str, place: re.Match[str]) -> str:
 
 def read(match: Match, alone: bool = False) -> Reading:
     """Read the number at a match. With `alone`, no label says which number is meant, so a second one is an error."""
-    number = _NUMBER.match(match.text.strip())
+    wrapped = _WRAPPED.match(match.text.strip())
+    number = _NUMBER.match(wrapped[1] if wrapped else match.text.strip())
     if not number:
         raise UnreadableError(f"This line holds no number where the metric should be:{quote(match.line)}")
     digits, rest = number["digits"], number["rest"]
     # Otherwise it is "nan", "inf" or the like.
     is_in_digits = digits[0].isdigit() or digits[0] == "."
-    if is_in_digits and _is_ambiguous(digits, rest, alone):
+    has_thousands = match.has_thousands or _SHOWS_THOUSANDS.search(match.line)
+    if is_in_digits and (_is_ambiguous(digits, rest, alone) or (_ONE_COMMA.fullmatch(digits) and not has_thousands)):
         raise UnreadableError(
             "This number can be read in two ways. Print one plain number, such as 1234.5, or pick it out with "
             f"`measure.pattern`:{quote(match.line)}"
         )
     value = float(_THOUSANDS_SEPARATOR.sub("", digits)) if is_in_digits else math.nan
     if not math.isfinite(value):
-        raise UnreadableError(f"The metric is not a finite number. Mend what produces it:{quote(match.line)}")
+        raise UnreadableError(f"The metric is not a finite number. {_MEND}:{quote(match.line)}")
     is_negative = number["sign"] in ("-", "\u2212")
     unit = _UNIT.match(rest)
     return Reading(-value if is_negative else value, unit[1] if unit else "")
@@ -153,24 +144,14 @@ def read(match: Match, alone: bool = False) -> Reading:
 
 def _is_ambiguous(digits: str, rest: str, alone: bool) -> bool:
     """Whether a number can be read in two ways, given the rest of its line."""
-    if not _WELL_FORMED.fullmatch(digits) or _ONE_COMMA.fullmatch(digits) or _NUMBER_GOES_ON.match(rest):
+    if not _WELL_FORMED.fullmatch(digits) or _NUMBER_GOES_ON.match(rest):
         return True
     return alone and _ANOTHER_NUMBER.search(rest) is not None
 
 
 def in_unit(reading: Reading, unit: str, line: str) -> float:
     """Convert a reading to this unit. A tool that prints "980 ms" and then "1.2 s" has not become faster."""
-    given, wanted = reading.unit.lower(), unit.lower()
-    if given == wanted:
-        return reading.value
-    for table in _UNIT_TABLES:
-        if given in table and wanted in table:
-            return reading.value * table[given] / table[wanted]
-    if _may_scale(given) or _may_scale(wanted):
+    factor = units.factor_between(reading.unit, unit)
+    if factor is None:
         raise UnreadableError(f"The unit was {unit!r} at the baseline. Print the number in one unit:{quote(line)}")
-    return reading.value
-
-
-def _may_scale(word: str) -> bool:
-    """Whether the word after a number may change its amount, as "k", "MB" or "ops/s" do and "items" does not."""
-    return word in _MULTIPLES or "/" in word or any(word in table for table in _UNIT_TABLES)
+    return reading.value * factor

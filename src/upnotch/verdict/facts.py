@@ -34,6 +34,20 @@ class Suite(Struct, frozen=True):
     skipped: list[str] = []
 
 
+class Source(Struct, frozen=True):
+    """Where in a command's output the baseline has printed a number. `measure/choice.py` finds it there again."""
+
+    # The shape of its line, and those of the other lines that gave a number under its name.
+    shape: str
+    others: list[str] = []
+    # Whether the line is one of a log that goes by steps or epochs.
+    is_progress: bool = False
+    # Whether the number has shown that a comma in it would stand between thousands.
+    has_thousands: bool = False
+    # The lines of success that were printed beside it, and that therefore do not mean a count of 0.
+    successes: list[str] = []
+
+
 class Survey(Struct, frozen=True):
     """What the measure gave at the baseline, and how it behaved. Only the fields that apply to it are filled in."""
 
@@ -55,6 +69,12 @@ class Survey(Struct, frozen=True):
     single: list[str] = []
     # The unit of each number that a command printed.
     units: dict[str, str] = {}
+    # Where each was printed. It has none that stood alone, and none in the runs of releases that did not store them.
+    sources: dict[str, Source] = {}
+    # The exit code that a measured command gave in every run.
+    exit_code: int = 0
+    # The most that a run showed of each sign of a failure. It is None in the runs of releases that did not look.
+    signs: dict[str, float] | None = None
     # Whether the seed has a say in a command's result: in the number that it prints, or in a timed command's output.
     follows_seed: bool = False
     # Whether a timed command writes files. It is None in the runs of releases that did not look.

@@ -8,12 +8,25 @@ run on both sides.
 import contextlib
 from collections.abc import Iterator
 
-from upnotch.core.text import quote, some
+from msgspec.structs import replace
+
+from upnotch.core.text import quote
 from upnotch.execution.child import Finished
 from upnotch.execution.side import Side
 from upnotch.languages.kind import Measuring
-from upnotch.measure import command, command_survey, reader, watching
-from upnotch.measure.figures import Figure, printed_figure
+from upnotch.measure import (
+    cases,
+    command,
+    command_survey,
+    failures,
+    naming,
+    no_findings,
+    pattern,
+    places,
+    reader,
+    watching,
+)
+from upnotch.measure.figures import Figure, chosen_figure, output_of, printed_figure
 from upnotch.measure.reader import UnreadableError
 from upnotch.measure.selection import fresh_seed
 from upnotch.verdict.facts import Survey
@@ -46,56 +59,84 @@ def first_reading(side: Side, done: Finished) -> tuple[str, Figure]:
     It raises `SideError` if the command has failed, and `UnreadableError`, with any `candidates`, if it has printed no
     clear number. The name is "metric" where neither the config nor the output gives one.
     """
-    if not done.ok:
-        raise side.failed("measurement_failed", "The measured command", done)
-    return next(iter(_read_metric(side, done).items()))
+    failures.check_ending(side, done)
+    try:
+        return next(iter(_read_metric(side, done).items()))
+    except UnreadableError as error:
+        if done.ok or error.candidates:
+            raise
+        raise side.failed("measurement_failed", "The measured command", done, f" {error}") from None
 
 
 def _read_metric(side: Side, done: Finished) -> dict[str, Figure]:
-    """Find the metric in a run's output: by the config's pattern, or else by its name, or else as a bare number."""
+    """Return the metric in a run's output, under its name."""
     if done.truncated:
         raise UnreadableError("The command printed more than 8 MB. Send its other output to a file.")
-    output = f"{done.stderr}\n{done.stdout}"
-    name = _metric_name(side, output, done.stdout) or _DEFAULT_NAME
-    if pattern := side.config.measure.pattern:
-        matches = reader.by_pattern(output, pattern)
-        if not matches:
-            raise _not_printed(f"nothing that matches {pattern!r}", done)
-        return {name: printed_figure(side, name, matches)}
-    if matches := reader.by_name(output, name):
-        return {name: printed_figure(side, name, matches)}
-    bare_numbers = reader.bare(done.stdout)
-    # `bare_numbers` are the lines of an output in which every line starts with a number. At the baseline, where the
-    # survey has no values yet, a choice among several would be a guess. Later, `printed_figure` refuses a candidate
-    # that prints several.
-    is_ambiguous = len(bare_numbers) > 1 and not side.facts.survey.values
-    if not bare_numbers or is_ambiguous:
-        raise _not_printed(f"no `METRIC {name}=number` or `{name}: number` line, and not a single number", done)
-    return {name: printed_figure(side, name, bare_numbers, alone=True)}
-
-
-def _metric_name(side: Side, output: str, stdout: str) -> str:
-    """Return the metric's name: the config's, or else the baseline's, or else the one in this output, or else ""."""
+    output = output_of(done)
+    stdout = cases.without_cases(done.stdout)
     measure = side.config.measure
-    known_name = measure.metric or next(iter(side.facts.survey.values), "")
-    if known_name or measure.pattern:
-        return known_name
-    # These are the names on `METRIC name=1` lines, without those that [guards] only holds to a limit.
-    printed = [name for name in reader.metric_lines(output) if name not in side.config.guards]
-    if len(printed) > 1:
-        raise UnreadableError(f"The command prints several metrics: {some(printed)}. Name one with `metric`.", printed)
-    if printed:
-        return printed[0]
-    # Beside a number that stands alone, "warning: 3 files skipped" on stderr is only a remark.
-    if len(reader.bare(stdout)) == 1:
-        return ""
-    # This is the name on the `name: number` lines, if they all have the same one.
-    return reader.only_label(output)
+    name = measure.metric or next(iter(side.facts.survey.values), "")
+    if not name and not measure.pattern:
+        name = naming.only_name(output, stdout, side.config.guards)
+    name = name or _DEFAULT_NAME
+    figure = _printed(side, name, output, stdout) or _none_found(side, name, done, output)
+    if not figure:
+        raise _not_printed(side, name, done, output)
+    failures.check_time(side, name, figure.value, figure.unit or "", figure.line)
+    if figure.source and not side.facts.survey.values and _counts_findings(side, name, figure.unit or ""):
+        figure = replace(figure, source=replace(figure.source, successes=no_findings.success_lines(output)))
+    return {name: figure}
 
 
-def _not_printed(what_was_missing: str, done: Finished) -> UnreadableError:
+def _printed(side: Side, name: str, output: str, stdout: str) -> Figure | None:
+    """Find the metric by the config's pattern, or else by its name, or else as a bare number."""
+    survey = side.facts.survey
+    known = survey.sources.get(name)
+    if expression := side.config.measure.pattern:
+        found = pattern.find(output, expression, survey.unit, known.shape if known else None)
+        return chosen_figure(side, name, output, found)
+    found = places.named(output, name)
+    # These are the lines of an output in which every line starts with a number.
+    bare_numbers = reader.bare(stdout)
+    if known or not bare_numbers or any(place.match.rank for place in found):
+        return chosen_figure(side, name, output, found)
+    if bare_numbers[-1].line.split()[1:] == ["total"] and name not in survey.single:
+        # `wc` and `du -c` sum up their lines.
+        return replace(printed_figure(side, name, bare_numbers[-1:]), is_single=False)
+    # At the baseline, a choice among several would be a guess. Later, `printed_figure` refuses a candidate for them.
+    is_ambiguous = len(bare_numbers) > 1 and not survey.values
+    return None if is_ambiguous else printed_figure(side, name, bare_numbers, alone=True)
+
+
+def _counts_findings(side: Side, name: str, unit: str) -> bool:
+    measure = side.config.measure
+    may_be_count = measure.direction == "lower" and measure.nature in (None, "count")
+    return may_be_count and no_findings.is_counted_in(f"{name} {measure.pattern} {unit}")
+
+
+def _none_found(side: Side, name: str, done: Finished, output: str) -> Figure | None:
+    """Return 0 if the metric is a count of findings, and the tool has ended well with a line of success instead."""
+    survey = side.facts.survey
+    known = survey.sources.get(name)
+    is_whole = all(float(value).is_integer() for value in survey.runs)
+    if not (done.ok and known and known.shape != "METRIC" and is_whole and _counts_findings(side, name, survey.unit)):
+        return None
+    line = no_findings.success_line(output, known.successes)
+    return Figure(0, survey.unit, line=line) if line else None
+
+
+def _not_printed(side: Side, name: str, done: Finished, output: str) -> UnreadableError:
+    """Return the error for a run without the metric. At the baseline it says which line of config would find one."""
+    measure = side.config.measure
+    missing = f"no `METRIC {name}=number` or `{name}: number` line, and not a single number"
+    if measure.pattern:
+        missing = f"nothing that matches {measure.pattern!r}"
     evidence = f"Its output ends:{quote(done.output)}" if done.output else "In fact it printed nothing."
-    return UnreadableError(f"The command printed {what_was_missing}. {evidence}")
+    message = f"The command printed {missing}. {evidence}"
+    if side.facts.survey.values:
+        return UnreadableError(message)
+    candidates = [] if measure.pattern else places.names(output)
+    return UnreadableError(f"{message}\n{naming.advice(candidates, bool(done.output))}", candidates)
 
 
 MEASURING = Measuring(survey, sampler, read_alone=_read_metric, first_reading=first_reading)

@@ -22,7 +22,7 @@ from upnotch.execution.context import Context
 from upnotch.execution.gpus import inventory
 from upnotch.execution.side import Role, Side
 from upnotch.languages.kind import Measuring
-from upnotch.measure import command, command_survey, output, pace, turns
+from upnotch.measure import command, command_survey, failures, output, pace, turns
 from upnotch.measure.figures import Figure
 from upnotch.measure.pace import Pace, ThreadActivity
 from upnotch.measure.selection import fresh_seed
@@ -118,7 +118,8 @@ def sampler(parent: Side, candidate: Side) -> Iterator[TakePair]:
     def compare_outputs(runs: dict[Side, Finished], seed: int) -> list[Check]:
         if not compares:
             return [unchecked("output", "The oracle is switched off.")]
-        if not runs[parent].ok or output.crashed(runs[candidate]):
+        has_crashed = output.crashed(runs[candidate]) and not failures.ends_normally(candidate, runs[candidate])
+        if has_crashed or not failures.ends_normally(parent, runs[parent]):
             # Reading the run's time is about to fail, and says why.
             return []
         # `check` runs the command again where the outputs differ, and refuses the candidate if the difference repeats.

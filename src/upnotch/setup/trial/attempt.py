@@ -27,7 +27,7 @@ from upnotch.judge.proof.baseline import prepare, prove_build
 from upnotch.judge.proof.commands import Commands
 from upnotch.judge.proof.watching import Files, find_files, watching
 from upnotch.languages.detection import Detection, Draft, Roles, with_gates
-from upnotch.measure import command
+from upnotch.measure import command, failures
 from upnotch.measure.lock import machine_lock
 from upnotch.measure.selection import fresh_seed
 from upnotch.repo import manifest
@@ -206,7 +206,8 @@ class _Attempt:
             )
             self._take(StepResult(allowing_longer(side.config), self._costs, warnings=[warning], outputs=[done.output]))
             return
-        error = None if done.ok else side.failed("measurement_failed", "The measured command", done)
+        is_normal = failures.ends_normally(side, done)
+        error = None if is_normal else side.failed("measurement_failed", "The measured command", done)
         # A pair runs the command twice: on the old code and on the new.
         costs = dataclasses.replace(self._costs, score_pair=2 * done.seconds)
         self._take(StepResult(side.config, costs, outputs=[done.output], error=error))

@@ -1,0 +1,68 @@
+"""Finds the name of the metric where the config gives none, or says which line of config would give it."""
+
+import json
+import re
+from collections.abc import Collection, Sequence
+
+from upnotch.core.text import quote, some
+from upnotch.measure import places, reader, records
+from upnotch.measure.reader import UnreadableError
+
+# A line such as "total time: 1.5". The group is the label.
+_LABELLED_LINE = re.compile(
+    rf"[ \t]*([^\W\d][\w .-]{{0,79}}?)[ \t]*[:=][ \t]*(?:[-+$€£\u2212]*\.?\d|{places.NO_NUMBER})"
+)
+# A number that may be a result, unlike the 3 in "Loaded 3 files". A version such as "3.11.7" is none.
+_MEASURED = re.compile(r"(?<![\w.])\d+(?:\.\d+(?![.\d])|%| ?(?:[nuµm]?s|[kKMG]i?B|bytes)\b)")
+# These label what a script was set up with.
+_SETTING = re.compile(
+    r"(?:\w+[ _])?(?:param(?:eter)?s|seed|epochs|steps|lr|batch.size|device|workers|version|port|pid)"
+)
+
+
+def only_name(output: str, stdout: str, guarded: Collection[str]) -> str:
+    """Return the name of the one number that plain output may be about, or "" where no name stands out."""
+    # These are the names on `METRIC name=1` lines, without those that [guards] only holds to a limit.
+    declared = [name for name in reader.metric_lines(output) if name not in guarded]
+    if len(declared) > 1:
+        raise UnreadableError(f"The command prints several metrics: {some(declared)}. {_choose(declared)}", declared)
+    if declared:
+        return declared[0]
+    # Beside a number that stands alone, "warning: 3 files skipped" on stderr is only a remark.
+    if len(reader.bare(stdout)) == 1:
+        return ""
+    names = [name for name in places.names(output) if name not in guarded]
+    if len(names) == 1 and any(records.find(output)):
+        return names[0]
+    return _only_label(output.splitlines(), names)
+
+
+def _only_label(lines: Sequence[str], names: Sequence[str]) -> str:
+    """Return the label of the `name: number` lines if they have one, and no other line may hold the result."""
+    labelled = {number: hit[1] for number, line in enumerate(lines) if (hit := _LABELLED_LINE.match(line))}
+    if len(set(labelled.values())) != 1:
+        return ""
+    last, label = labelled.popitem()
+    rivals = [line for number, line in enumerate(lines) if number != last and label not in line]
+    rivals = [line for line in rivals if _MEASURED.search(line)] or [
+        line for line in lines[last + 1 :] if re.search(r"\d", line)
+    ]
+    if rivals or _SETTING.fullmatch(label.lower()):
+        shown = quote("\n".join([lines[last], *rivals[-1:]]))
+        candidates = list(dict.fromkeys([label, *names]))
+        raise UnreadableError(f"It is not plain that `{label}` is the metric:{shown}\n{advice(candidates)}", candidates)
+    return label
+
+
+def advice(candidates: Sequence[str], has_output: bool = True) -> str:
+    """Say what would make the metric readable. `candidates` are the names that label a number in the output."""
+    if not has_output:
+        return 'Make it print `METRIC name=number`. To time it instead, set `kind = "time"` under [measure].'
+    by_pattern = r"pick the number out with a line such as `pattern = 'loss ([\d.]+)'`"
+    if not candidates:
+        return f"Under [measure], {by_pattern}."
+    return f"It has {some(candidates)}. {_choose(candidates)} Or {by_pattern}."
+
+
+def _choose(candidates: Sequence[str]) -> str:
+    return f"Name one under [measure], as in `metric = {json.dumps(candidates[0], ensure_ascii=False)}`."
