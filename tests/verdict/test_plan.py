@@ -132,8 +132,9 @@ def test_one_pair_is_never_a_keep_and_the_warning_names_a_max_pairs_that_is():
 
 def test_a_narrow_gain_takes_a_further_run_or_is_called_inconclusive():
     assert {verdict.pairs for verdict in verdicts(-0.025) if verdict.status == "KEEP"} >= {2, 3, 4}
-    hurried = judge(terms([1.9, 2, 2.1], earlier=[[1.9, 2.1] * 10], max_time="20m"), lambda: (1.9, 1.815))
-    assert hurried.status == "DISCARD" and "Inconclusive" in hurried.warnings[0] and "max_time" in hurried.warnings[0]
+    hurried = [verdict for verdict in verdicts(-0.025, max_time="20m") if verdict.warnings]
+    assert hurried and all(verdict.status == "DISCARD" and verdict.pairs == 2 for verdict in hurried)
+    assert "Inconclusive" in hurried[0].warnings[0] and "max_time" in hurried[0].warnings[0]
 
 
 def test_small_gains_ties_and_exact_metrics_keep_their_reasons():

@@ -90,14 +90,18 @@ class DearSeries(Series):
         return any(estimate.series.mean + hurdle * estimate.usual_error < bound for estimate in self.estimates)
 
     def bounds(self, alpha: float) -> tuple[float, float]:
-        reach = self.chosen.reach(self.plan.alpha_at(len(self), alpha))
+        chosen = self.chosen
+        reach = chosen.reach(self.plan.alpha_at(len(self), alpha))
+        if len(self) < FEWEST_PAIRS and chosen.usual_freedom:
+            # One run has no spread of its own, so its interval is that of the usual noise. No gain is tested by it.
+            reach = stats.student_quantile(chosen.usual_freedom, alpha) * chosen.usual_error
         return self.mean - reach, self.mean + reach
 
     def is_below(self, bound: float, alpha: float) -> bool:
         if self.exact:
             return self.mean < bound
         _, upper_end = self.bounds(alpha)
-        return self.is_settled and upper_end < bound
+        return len(self) >= FEWEST_PAIRS and self.is_settled and upper_end < bound
 
     def is_worse(self, alpha: float) -> bool:
         return self.mean > 0 and (self.exact or self.p <= alpha)
