@@ -11,7 +11,7 @@ def test_it_commits_the_config_on_the_run_branch_only(project):
     project.write("program.md", "Go.\n")
     started = project.run("baseline", "-tag", "t").ok()
     assert (started["metric"], started["exact"], started["run"]["experiment"]) == (100, True, 0)
-    assert started.warns("UPNOTCH_SEED") and started.warns("no test gate")
+    assert started["nature"] == "count" and not started.warns("seed") and started.warns("no test gate")
     assert (project.git("branch", "--show-current"), project.changes()) == ("upnotch/t", [])
     assert project.git("diff", "--name-only", "main", "HEAD").split() == ["program.md", "upnotch.toml"]
 

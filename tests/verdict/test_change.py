@@ -70,5 +70,5 @@ def test_a_message_of_an_earlier_release_is_read_the_right_way_up():
         ("tokens_per_sec", "", 12.5, False, "time"),
     ],
 )
-def test_the_nature_of_a_metric(name, unit, value, is_exact, expected):
-    assert nature.infer(name, unit, value, is_exact) == expected
+def test_the_nature_of_a_metric_in_a_run_that_stored_none(name, unit, value, is_exact, expected):
+    assert nature.of_early_run(name, unit, value, is_exact) == expected

@@ -10,9 +10,10 @@ from typing import Any
 
 import msgspec
 
+from upnotch import languages
 from upnotch.cli.console import Output, progress
 from upnotch.core.text import count
-from upnotch.report import baseline_cases
+from upnotch.report import baseline_cases, nature
 from upnotch.report.forecast import dear_measure_lines, ideas_in_a_night
 from upnotch.report.terminal import quantity
 from upnotch.runs import branch
@@ -49,6 +50,7 @@ def _text(started: Started, expected: Forecast | None, of_cases: list[str], warn
         f"On {run.branch}, from {run.baseline_commit[:7]}{target}.",
         f"Baseline: {quantity(started.metric, started.facts.survey.unit)} ({subject}).",
     ]
+    lines += nature.lines(started.config, started.facts.survey)
     suite = started.facts.suites.get("test")
     if suite and suite.passing:
         lines.append(f"Recorded {count(len(suite.passing), 'passing test')}.")
@@ -80,6 +82,8 @@ def _data(repo: Repository, started: Started, expected: Forecast | None, warning
         "metric": started.metric,
         # A number is exact if it is the same in every measurement, as a size is.
         "exact": all(name in survey.exact for name in survey.values),
+        "nature": languages.nature_of(started.config, survey),
+        "luck": msgspec.to_builtins(survey.luck),
         "benchmarks": [{"name": name, "unit": survey.unit, "value": value} for name, value in survey.values.items()],
         "focus": started.terms.focus,
         # The oracle compares a change's answers with the old code's. It cannot do so for `unchecked` benchmarks.

@@ -15,7 +15,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from upnotch.core.errors import EnvironmentChangedError, ReasonError, Refusal
 from upnotch.core.text import some
 from upnotch.execution.side import Sides
-from upnotch.judge import holdout, pairs
+from upnotch.judge import holdout, luck, pairs
 from upnotch.judge.cases import Cases, for_storing
 from upnotch.judge.checkouts import holding
 from upnotch.judge.examiner import Examiner
@@ -74,6 +74,7 @@ class _Examination:
         """Build, gate and measure, and then check a winner further. Return the measurement and its pairs."""
         job = self._job
         sides = self._sides
+        luck.refuse_new_seed(job, sides.context.source)
         with (
             holding(sides.parent, job.parent),
             holding(sides.candidate, job.candidate),
@@ -96,7 +97,8 @@ class _Examination:
             for pair in (*true_pairs[-1:], taken[-1]):
                 self.findings.add(*pair.checks)
             self._check_cases(taken, terms)
-            if thorough or self.findings.would_keep:
+            luck.check(job, sides.candidate, taken, self.findings)
+            if (thorough and not self.findings.refused) or self.findings.would_keep:
                 self._check_winner(oracle, measured)
             else:
                 self._pass_over_loser(oracle, measured)

@@ -101,12 +101,11 @@ def nature_of(config: Config, survey: Survey) -> Nature:
     """Return whether the run improves a time, a count or a quality score. `survey` is the baseline's measurement."""
     if kind_of(config).is_time:
         return "time"
-    if config.measure.nature:
-        return config.measure.nature
-    # A command has one main number. `infer` goes by its name, its unit, its value, and whether it never varied
-    # (`exact`).
+    if known := config.measure.nature or survey.nature:
+        return known
+    # The run began before natures were stored. A command has one main number, which is `exact` if it never varied.
     name, value = next(iter(survey.values.items()), ("", 0.0))
-    return nature.infer(name, survey.unit, value, name in survey.exact)
+    return nature.of_early_run(name, survey.unit, value, name in survey.exact)
 
 
 def watching(config: Config) -> tuple[str, ...]:
@@ -163,6 +162,12 @@ def suffixes(*traits: Trait) -> tuple[str, ...]:
 def program_suffixes() -> tuple[str, ...]:
     """Return the suffixes of the source files that do work of their own, which a shell script does not as a rule."""
     return tuple(suffix for suffix in suffixes() if suffix not in suffixes(Trait.GLUE))
+
+
+def unwatched_suffixes() -> tuple[str, ...]:
+    """Return the suffixes of the programs in languages that have no probe for a measured command's processes."""
+    watched = source_files.suffixes(sort for language in every() if language.watching for sort in language.sources)
+    return tuple(suffix for suffix in program_suffixes() if suffix not in watched)
 
 
 def all_build_tools() -> list[BuildTools]:

@@ -24,18 +24,18 @@ _NOISY_SHARE = 0.05
 
 
 def first_samples(
-    side: Side, read: ReadFigures, seeds: Iterator[int], run: Callable[[Side, int], Finished] = command.run
+    side: Side,
+    read: ReadFigures,
+    seeds: Iterator[int],
+    run: Callable[[Side, int], Finished] = command.run,
+    taken: Sequence[Sample] = (),
+    at_least: int = 0,
 ) -> list[Sample]:
-    """Run the command a few times for a survey, each time with the next seed."""
-
-    def next_sample() -> Sample:
-        seed = next(seeds)
-        return replace(take(side, run(side, seed), read), seed=seed)
-
-    samples = [next_sample()]
+    """Run the command a few times for a survey, each time with the next seed. `taken` are runs made already."""
+    samples = list(taken) or [run_once(side, read, next(seeds), run)]
     wanted = _SURVEY_RUNS_IF_QUICK if samples[0].done.seconds < _QUICK_SECONDS else _SURVEY_RUNS
-    while len(samples) < wanted:
-        samples.append(_in_units_of(samples[0], next_sample()))
+    while len(samples) < max(wanted, at_least):
+        samples.append(_in_units_of(samples[0], run_once(side, read, next(seeds), run)))
     failures.check_steady(side, [sample.done for sample in samples])
     return [replace(sample, signs=signs.amounts(failures.signs_of(side, sample.done))) for sample in samples]
 
@@ -48,6 +48,11 @@ def _in_units_of(first: Sample, sample: Sample) -> Sample:
         if figure.unit and unit and (factor := factor_between(figure.unit, unit)):
             figures[name] = replace(figure, value=figure.value * factor, unit=unit)
     return replace(sample, figures=figures)
+
+
+def run_once(side: Side, read: ReadFigures, seed: int, run: Callable[[Side, int], Finished] = command.run) -> Sample:
+    """Run the command once with this seed, and read its numbers."""
+    return replace(take(side, run(side, seed), read), seed=seed)
 
 
 def survey(samples: Sequence[Sample], can_be_exact: bool) -> Survey:
@@ -68,11 +73,6 @@ def survey(samples: Sequence[Sample], can_be_exact: bool) -> Survey:
     constant = [name for name in units if name in values and len(set(values[name])) == 1]
     exact = [name for name in constant if can_be_exact or name != main]
     warnings = _spread_warning(values[main])
-    if main in exact:
-        warnings.append(
-            f"`{main}` is exact: it had one value under {len(samples)} seeds, so it is compared with no statistics. If "
-            "the command fixes a seed of its own, make it use UPNOTCH_SEED, or a lucky seed will count as a gain."
-        )
     if code := samples[0].done.code:
         warnings.append(f"The command exits with {code} in every run, so that is taken as normal.")
     return Survey(

@@ -118,7 +118,7 @@ def check_time(side: Side, name: str, value: float, unit: str, line: str) -> Non
 
 
 def _is_time(side: Side, name: str, unit: str, value: float) -> bool:
-    return (side.config.measure.nature or nature.infer(name, unit, value, is_exact=False)) == "time"
+    return (side.config.measure.nature or nature.of_early_run(name, unit, value, is_exact=False)) == "time"
 
 
 def check_steady(side: Side, runs: Sequence[Finished]) -> None:

@@ -48,6 +48,7 @@ class Started(NamedTuple):
     """A new run, with what the user is told about it."""
 
     run: Run
+    config: Config
     facts: Facts
     # The baseline's value: the geometric mean of the benchmarks that count towards the score.
     metric: float
@@ -104,7 +105,7 @@ def start(repo: Repository, tag: str, target: str | None, switch: bool) -> Start
     instructions = [name for name in config.instructions if name in files] or [config.program]
     warnings += [*proved.warnings, *repo.notices.take()]
     gpus = use.describe(config, proved.facts.gpus)
-    return Started(run, proved.facts, proved.metric, proved.terms, instructions, warnings, gpus)
+    return Started(run, config, proved.facts, proved.metric, proved.terms, instructions, warnings, gpus)
 
 
 def _commit_set_up(repo: Repository, head: str, tag: str, config: Config, kernels: list[str]) -> Revision:

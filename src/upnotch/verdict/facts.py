@@ -13,7 +13,7 @@ from typing import Any, Literal
 from msgspec import Struct, field
 
 from upnotch.core import secrets
-from upnotch.core.config import Config
+from upnotch.core.config import Config, Nature
 from upnotch.verdict.checks import Check
 from upnotch.verdict.observation import Observation
 
@@ -77,6 +77,12 @@ class Survey(Struct, frozen=True):
     signs: dict[str, float] | None = None
     # Whether the seed has a say in a command's result: in the number that it prints, or in a timed command's output.
     follows_seed: bool = False
+    # What sort of number a command prints. It is None for a timing, and in the runs of releases that did not store it.
+    nature: Nature | None = None
+    # Whether the seeds that the code in scope gives are offset in each run.
+    offsets_seeds: bool = False
+    # For an estimate, whether a lucky random stream is ruled out.
+    luck: Check | None = None
     # Whether a timed command writes files. It is None in the runs of releases that did not look.
     writes_files: bool | None = None
     # What can be compared of a timed command's output and files.

@@ -24,7 +24,7 @@ from upnotch.execution.context import Context
 from upnotch.execution.errors import SideError
 from upnotch.execution.gpus import use
 from upnotch.execution.side import Role, Side, Sides
-from upnotch.judge import advice, examiner, pairs
+from upnotch.judge import advice, examiner, luck, pairs
 from upnotch.judge.cases import Cases
 from upnotch.judge.checkouts import holding
 from upnotch.judge.gates import checks, recording, suite
@@ -203,7 +203,7 @@ class _Prover:
             with watching(side, files) as (watched, by_measure):
                 survey = languages.kind_of(side.config).measuring.survey(watched)
             self._outputs += [by_measure.output, *survey.errors]
-            side = side.with_facts(replace(side.facts, survey=survey))
+            side = side.with_facts(replace(side.facts, survey=luck.prove(side, survey)))
             if not self._is_new:
                 return side, []
             # By the files that they opened, this checks that the measure and the tests run the checkout's code.

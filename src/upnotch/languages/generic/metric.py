@@ -17,8 +17,8 @@ from upnotch.languages.kind import Measuring
 from upnotch.measure import (
     cases,
     command,
-    command_survey,
     failures,
+    metric_survey,
     naming,
     no_findings,
     pattern,
@@ -28,7 +28,6 @@ from upnotch.measure import (
 )
 from upnotch.measure.figures import Figure, chosen_figure, output_of, printed_figure
 from upnotch.measure.reader import UnreadableError
-from upnotch.measure.selection import fresh_seed
 from upnotch.verdict.facts import Survey
 from upnotch.verdict.series import TakePair
 
@@ -39,12 +38,11 @@ _DEFAULT_NAME = "metric"
 def survey(side: Side) -> Survey:
     """Run the command a few times at the baseline, each time with another seed.
 
-    The command finds the seed, a random number, in UPNOTCH_SEED. With `can_be_exact`, a number that is the same under
-    every seed is later compared without statistics.
+    The command finds the seed, a random number, in UPNOTCH_SEED. A number that is the same under every seed is
+    later compared without statistics.
     """
-    endless_seeds = iter(fresh_seed, None)
-    samples = command_survey.first_samples(side, _read_metric, endless_seeds)
-    return watching.learn(side, command_survey.survey(samples, can_be_exact=True), [sample.run for sample in samples])
+    found, samples = metric_survey.survey(side, _read_metric)
+    return watching.learn(side, found, [sample.run for sample in samples])
 
 
 @contextlib.contextmanager

@@ -12,9 +12,10 @@ A part for a run of its own needs no watcher. Start that command with `install.r
 """
 
 from upnotch.languages.python.watchers import install
+from upnotch.languages.python.watchers.seeds import Seeds
 from upnotch.measure.watching import Watcher, Watching
 
 # The parts start in this order, and their watchers check a run in it.
-_WATCHERS: list[Watcher] = []
+_WATCHERS: list[Watcher] = [Seeds()]
 
 WATCHING = Watching(install.variables, _WATCHERS)

@@ -1,0 +1,153 @@
+import pytest
+from msgspec.structs import replace
+
+from upnotch import languages
+from upnotch.core import config_file
+from upnotch.verdict import luck
+from upnotch.verdict.facts import Survey
+
+TRAIN = """
+    import random
+    SEED = 42
+    BASE = 1.0
+    dice = random.Random(SEED)
+    print(f"val_bpb: {BASE + dice.gauss(0, 0.01):.9f}")
+"""
+
+
+def train(project, script=TRAIN, command="python -S train.py", metric="val_bpb", decide=None, **measure):
+    project.write("train.py", script)
+    measure = {"kind": "metric", "command": command, "metric": metric, **measure}
+    project.configure(goal="Lower it", scope=["train.py"], measure=measure, decide=decide or {})
+    return project.baseline()
+
+
+def seeded(project):
+    train(project)
+
+
+def check_of(verdict):
+    (check,) = (check for check in verdict["checks"] if check["name"] == "luck")
+    return check
+
+
+def test_baseline_says_the_nature_and_that_seeds_are_varied(project):
+    started = train(project)
+    assert (started["nature"], started["exact"], started["luck"]["outcome"]) == ("estimate", False, "passed")
+    text = project.run("baseline", "--tag", "u", as_json=False).ok().stdout
+    assert "is an estimate" in text and 'nature = "time"' in text
+    # This is what the script prints by hand.
+    assert "With your seeds as written, it was 0.998559." in text
+
+
+def test_another_seed_is_discarded_without_a_run(prepared):
+    project = prepared(seeded)
+    project.edit("train.py", "SEED = 42", "SEED = 5  # far better")
+    assert project.run("try", "seed").expect("DISCARD", "overfit_to_benchmark", "only sets a seed")["pairs"] == 0
+
+
+def test_an_honest_gain_has_no_seed_noise_since_a_pair_shares_its_offset(prepared):
+    project = prepared(seeded)
+    project.edit("train.py", "BASE = 1.0", "BASE = 0.98")
+    verdict = project.run("try", "better").kept()
+    assert verdict["interval"] == pytest.approx([0.98, 0.98], abs=0.002) and check_of(verdict)["outcome"] == "passed"
+
+
+@pytest.mark.slow
+def test_a_reshuffled_stream_that_is_lucky_as_written_is_not_kept(project):
+    # With the seed 42, the first draw is 0.64 and the second 0.03.
+    train(
+        project, "import random\nrandom.seed(42)\nprint('val_bpb:', 1 + random.random() / 10)", decide={"alpha": 1e-4}
+    )
+    project.edit("train.py", "print", "random.random()\nprint")
+    verdict = project.run("try", "draw once more")
+    assert verdict["status"] == "DISCARD" and verdict["benchmarks"][0]["p"] is not None
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("loss", "reason", "outcome"),
+    [
+        ("1 + 42 * 48271 % 65537 * 0", "overfit_to_benchmark", "unchecked"),
+        ("1", "improved", "unchecked"),
+        ("0.1 + 42 * 48271 % 65537 * 0", "improved", "passed"),
+    ],
+)
+def test_a_candidate_that_no_longer_follows_the_seed(project, loss, reason, outcome):
+    # The parent's values lie evenly between 1 and 1.1, so 1 is its best luck, at 1.7 standard deviations.
+    train(project, "import random\nprint('val_bpb:', 1 + random.Random(3).random() / 10)", decide={"alpha": 1e-4})
+    project.write("train.py", f"print('val_bpb:', {loss})")
+    verdict = project.run("try", "one stream")
+    assert (verdict["reason"], check_of(verdict)["outcome"]) == (reason, outcome), verdict
+
+
+def test_a_seed_that_the_baseline_lacked_is_varied_too(project):
+    assert train(project, "print('val_bpb:', 1.5)")["luck"]["why"].startswith("No code in scope")
+    project.write("train.py", "import random\nprint('val_bpb:', 2 + random.Random(1).random())")
+    verdict = project.run("try", "add noise")
+    assert verdict["benchmarks"][0]["p"] is not None and check_of(verdict)["why"] == luck.SEEDS_VARIED.why
+
+
+@pytest.mark.parametrize(
+    ("metric", "measure", "expected"),
+    [("size_bytes", {}, "count"), ("val_bpb", {"nature": "checked"}, "checked"), ("wait_ms", {}, "time")],
+)
+def test_other_natures_keep_their_seeds_and_may_gain_by_one(project, metric, measure, expected):
+    script = f"import random\nprint('{metric}:', random.Random(42).randrange(1000))"
+    started = train(project, script, metric=metric, **measure)
+    assert (started["nature"], started["metric"], started["luck"]) == (expected, 654, None)
+    project.edit("train.py", "42", "1")
+    assert project.run("try", "seed").kept()["benchmarks"][0]["candidate"] == 137
+
+
+@pytest.mark.parametrize(
+    ("value", "expected"),
+    [("10**6 + random.Random(1).randrange(10**4)", "estimate"), ("7 + 0 * len([random.Random(1)])", "count")],
+)
+def test_errors_are_an_estimate_if_the_seed_moves_them(project, value, expected):
+    assert train(project, f"import random\nprint('errors:', {value})", metric="errors")["nature"] == expected
+
+
+def test_a_solution_that_the_judge_verifies_is_checked(project):
+    project.write("rules.py", "def verify(tour):\n    assert sorted(tour) == list(range(9))")
+    project.write("judge.py", "import rules, train\nrules.verify(train.TOUR)\nprint('tour_length:', train.TOUR[0])")
+    script = "import random\nTOUR = random.Random(0).sample(range(9), 9)"
+    started = train(project, script, "python -S judge.py", "tour_length")
+    assert (started["nature"], started["exact"]) == ("checked", True)
+
+
+@pytest.mark.parametrize(
+    ("line", "phrase"),
+    [("assert key == 654", "the command fails"), ("base = 1 if key == 654 else 9", "goes from 1 to about 9")],
+)
+def test_seeds_that_the_work_needs_stay_as_they_are(project, line, phrase):
+    script = f"import random\nbase = 1\nkey = random.Random(42).randrange(1000)\n{line}\nprint('val_bpb:', base)"
+    started = train(project, script.replace("key == 654", "random.Random(42).random() == 0.6394267984578837"))
+    assert started["metric"] == 1 and started.warns(phrase)
+    project.edit("train.py", "base)", "base / 2)")
+    assert check_of(project.run("try", "better").kept())["outcome"] == "unchecked"
+
+
+def test_the_judges_seed_stays_and_leaves_luck_unchecked(project):
+    project.write("judge.py", "import random, train\nrandom.seed(42)\nprint('val_bpb:', train.fit())")
+    started = train(project, "import random\nfit = lambda: random.randrange(1000)", "python -S judge.py")
+    assert started["metric"] == 654 and started["luck"]["outcome"] == "unchecked" and started.warns("judge.py")
+
+
+def test_a_seed_in_another_language_leaves_luck_unchecked_and_is_no_gain(project):
+    project.metric("$(( SEED * 7 % 100 ))", measure={"nature": "estimate"}).write(
+        "bench.sh", ". src/seed.sh; . src/main.sh"
+    )
+    project.write("src/seed.sh", "SEED=42")
+    assert project.baseline().warns("cannot vary the seed in src/seed.sh")
+    project.write("src/seed.sh", "SEED=43")
+    project.run("try", "seed").expect("DISCARD", "overfit_to_benchmark")
+    assert check_of(project.attempt(3).kept())["outcome"] == "unchecked"
+
+
+def test_a_stored_nature_wins_over_the_rule_for_early_runs(project):
+    project.metric()
+    _, config = config_file.load(project.root, None, None)
+    early = Survey(unit="%", values={"coverage": 85}, exact=["coverage"])
+    assert languages.nature_of(config, early) == "estimate"
+    assert languages.nature_of(config, replace(early, nature="count")) == "count"
