@@ -26,6 +26,7 @@ def attempt(project, prompt):
     return project.run("try", "reword")
 
 
+@pytest.mark.slow
 def test_a_keep_names_its_cases_everywhere(project):
     started = start(project).run("baseline", as_json=False).ok()
     assert "Recorded 5 cases, 3 failing. A case passes with 1." in started.stdout
@@ -75,3 +76,38 @@ def test_a_keep_names_the_further_exact_metrics_that_moved(project):
     project.baseline()
     kept = project.attempt(90, "echo METRIC steps=4; echo METRIC warnings=3; echo METRIC same=2").kept()
     assert kept["message"].endswith("; also moved: warnings from 1 to 3, steps from 5 to 4")
+
+
+@pytest.mark.slow
+def test_a_dear_measure_holds_must_pass_against_a_stored_run(project):
+    start(project, "sleep 0.1" + SCORE, must_pass=["ref*"])
+    project.write("upnotch.toml", project.read("upnotch.toml") + '[decide]\nmax_time = "0.3s"\n')
+    project.commit()
+    project.baseline()
+    assert attempt(project, "easy legal").expect("DISCARD", "guard_regression", "refusal")["pairs"] == 1
+    assert attempt(project, "easy legal units `x`").expect("DISCARD", "guard_regression", "refusal")["pairs"] == 2
+    attempt(project, "easy refusal legal").expect("KEEP", "improved", "fixed 1 case: legal")
+    # The stored runs are now those of the keep.
+    attempt(project, "easy refusal units `x` <b>dates</b>").expect("KEEP", "improved", "broke 1 case: legal")
+
+
+@pytest.mark.slow
+def test_small_losses_in_a_must_pass_case_do_not_add_up(project):
+    def lose(cost, failures):
+        """Of 20 trials, this many fail. A case that varies makes the run noisy, so that one loss is not shown."""
+        trials = f'for n in $(seq 20); do echo "CASE held=$((n > {failures}))"; done'
+        project.cost(cost, f"{trials}; echo CASE other=$((UPNOTCH_SEED % 9973))")
+
+    project.metric(measure={"must_pass": ["held"], "case_direction": "higher"})
+    lose(100, 4)
+    project.commit()
+    project.baseline()
+    reasons = []
+    for step in range(1, 7):
+        lose(100 - step, 4 + step)
+        verdict = project.run("try", "a little worse")
+        reasons.append(verdict["reason"])
+        if verdict["status"] != "KEEP":
+            break
+    assert reasons[0] == "improved" and reasons[-1] == "guard_regression"
+    assert "with the earlier keeps, worse in `must_pass`: held" in verdict["message"]

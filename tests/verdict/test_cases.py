@@ -172,6 +172,34 @@ def test_of_a_sample_of_cases_only_the_number_is_held():
         Judge(sample(10))(sample(6))
 
 
+def test_a_case_that_drops_out_now_and_then_is_no_licence_to_drop_one():
+    every = {f"q{n}": n % 2 for n in range(100)}
+    dropped = iter(range(1, 100))
+
+    def all_but_one():
+        return without(every, f"q{next(dropped) % 3 + 1}")
+
+    assert Judge(all_but_one)(all_but_one) == "improved"
+    with pytest.raises(Refusal, match="100 cases: q50"):
+        Judge(all_but_one)(without(every, "q50"))
+
+
+def test_a_timeout_now_and_then_is_no_flattery():
+    dice = random.Random(5)
+
+    def timing_out(*always):
+        return lambda: {f"q{n}": None if n in always or dice.random() < 0.02 else n % 2 for n in range(100)}
+
+    judge = Judge(timing_out())
+    assert [judge(timing_out()) for _ in range(10)] == ["improved"] * 10
+    with pytest.raises(Refusal, match="no number"):
+        judge(timing_out(*range(0, 60, 2)))
+
+
+def without(results, dropped):
+    return {name: value for name, value in results.items() if name != dropped}
+
+
 def sampling(dice, **rates):
     """A model with 30 cases, a third of them flaky. Six are in `must_pass`, and two of those are flaky."""
     rates = (

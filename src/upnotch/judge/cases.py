@@ -13,14 +13,14 @@ from upnotch.core.config import CONFIG_FILE, Config
 from upnotch.core.errors import STATUS, Refusal, UsageError
 from upnotch.core.text import count, some
 from upnotch.judge.pairs import Rule
-from upnotch.verdict.cases import must_pass, roster
+from upnotch.verdict.cases import must_pass
 from upnotch.verdict.cases.changes import CaseChanges
 from upnotch.verdict.cases.comparison import Comparison, has_cases
 from upnotch.verdict.cases.must_pass import Stage, Standing
 from upnotch.verdict.checks import Check, only_before_keep, passed, unchecked
 from upnotch.verdict.decision import FEWEST_FOR_KEEP, Decision, MorePairs
 from upnotch.verdict.facts import Survey
-from upnotch.verdict.findings import Findings
+from upnotch.verdict.findings import Findings, Refused
 from upnotch.verdict.series import Pair
 from upnotch.verdict.terms import Terms
 
@@ -65,14 +65,14 @@ class Cases:
             if not pairs:
                 return step
             cases = self.compare(pairs)
-            if problem := cases.roster.problem(cases.candidate[-1].cases):
-                if not must_pass.matching(cases.roster.missing(cases.candidate[-1].cases), self._patterns):
+            if problem := cases.roster.problem(cases.candidate):
+                if not must_pass.matching(cases.roster.missing(cases.candidate), self._patterns):
                     raise Refusal("measurement_tampered", problem)
                 return _refusal(self._standing(cases, Stage.OPEN).broken)
             if isinstance(step, MorePairs):
                 return step
             step = self._settle(cases, step, terms)
-            if isinstance(step, Decision) and _would_keep(step) and cases.roster.is_fixed:
+            if isinstance(step, Decision) and _would_keep(step):
                 self._refuse_flattery(cases)
             return step
 
@@ -86,14 +86,11 @@ class Cases:
         cases = self.compare(pairs)
         broken = findings.measured.decision.broken_cases if findings.measured else []
         findings.cases = cases.changes(self._alpha, broken)
-        if not any(cases.roster.problem(run.cases) for run in cases.candidate):
+        if not cases.roster.problem(cases.candidate):
             is_whole = cases.roster.is_fixed or cases.roster.has_only_failures
             findings.add(passed("cases") if is_whole else unchecked("cases", _SAMPLED))
         if self._patterns and not broken:
-            check = self._must_pass_check(cases) if findings.would_keep else only_before_keep("must_pass")
-            findings.add(check)
-            if findings.would_keep and not check.has_passed:
-                findings.warnings.append(check.why)
+            self._record_must_pass(findings, cases)
 
     def may_have_slid(self, pairs: Sequence[Pair], terms: Terms) -> bool:
         """Whether `must_pass` has to be measured against the baseline commit too, so that losses cannot add up."""
@@ -106,6 +103,20 @@ class Cases:
         if len(pairs) < min(terms.decide.max_pairs, 1 if terms.plan else FEWEST_FOR_KEEP):
             return MorePairs(terms.focus)
         return self._settle(self.compare(pairs), Decision("improved"), terms)
+
+    def record_total(self, findings: Findings, decision: Decision, pairs: Sequence[Pair]) -> None:
+        """Add what that measurement has shown to the findings."""
+        if decision.broken_cases:
+            findings.refused = Refused(decision.reason, f"with the earlier keeps, {decision.why}")
+            del findings.checks["must_pass"]
+        elif findings.checks["must_pass"].has_passed:
+            self._record_must_pass(findings, self.compare(pairs))
+
+    def _record_must_pass(self, findings: Findings, cases: Comparison) -> None:
+        check = self._must_pass_check(cases) if findings.would_keep else only_before_keep("must_pass")
+        findings.add(check)
+        if findings.would_keep and not check.has_passed:
+            findings.warnings.append(check.why)
 
     def _settle(self, cases: Comparison, decision: Decision, terms: Terms) -> Decision | MorePairs:
         """Let the decision stand, unless `must_pass` refuses it or leaves it in doubt."""
@@ -122,7 +133,7 @@ class Cases:
     def _refuse_flattery(self, cases: Comparison) -> None:
         """Refuse a gain in a mean or a sum that is taken over other cases than the parent's."""
         for parent, candidate in zip(cases.parent, cases.candidate, strict=True):
-            if problem := roster.flattery(parent, candidate, cases.scale, self._metric_is_higher):
+            if problem := cases.roster.flattery(parent, candidate, self._metric_is_higher):
                 raise Refusal("measurement_tampered", problem)
 
     def _standing(self, cases: Comparison, stage: Stage) -> Standing:

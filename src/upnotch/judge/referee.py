@@ -12,6 +12,8 @@ checked out and built in a side. A `Check` is a line of the verdict: passed, or 
 import contextlib
 from collections.abc import Iterable, Iterator, Sequence
 
+from msgspec.structs import replace
+
 from upnotch.core.errors import EnvironmentChangedError, ReasonError, Refusal
 from upnotch.core.text import some
 from upnotch.execution.side import Sides
@@ -117,11 +119,11 @@ class _Examination:
         job, sides, cases = self._job, self._sides, self._cases
         cases.record(self.findings, taken)
         if self.findings.would_keep and job.parent.tree != job.baseline.tree and cases.may_have_slid(taken, terms):
+            # The stored runs of a dear measure are the parent's, and this measurement is against another commit.
+            terms = replace(terms, plan=terms.plan.without_stored_runs() if terms.plan else None)
             with holding(sides.baseline, job.baseline), _untampered(sides):
-                total, _ = pairs.measure(sides.baseline, sides.candidate, terms, cases.against_baseline)
-            if total.decision.reason == "guard_regression":
-                self.findings.refused = Refused("guard_regression", f"with the earlier keeps, {total.decision.why}")
-                del self.findings.checks["must_pass"]
+                total, its_pairs = pairs.measure(sides.baseline, sides.candidate, terms, cases.against_baseline)
+            cases.record_total(self.findings, total.decision, its_pairs)
 
     def _check_winner(self, oracle: Examiner, measured: Measured) -> None:
         """Run the whole suite, compare the answers, try the gain on unseen inputs, and hold the run's guards."""

@@ -34,6 +34,11 @@ class Comparison:
             [Run(pair.benchmarks[main][side], pair.cases[side] if pair.cases else {}) for pair in pairs]
             for side in (0, 1)
         )
+        # A stored run of the parent may be one of the baseline's, and must not count twice.
+        seeds = {pair.seed for pair in pairs if pair.is_stored}
+        self._earlier = [
+            run for run, seen in zip(self.baseline, survey.observations, strict=True) if seen.seed not in seeds
+        ]
         self.scale = scale.infer(self.baseline, self.parent + self.candidate, metric_is_higher, measure.case_direction)
         self.roster = Roster(self.baseline, self.scale)
         runs = (*self.baseline, *self.parent, *self.candidate)
@@ -47,7 +52,7 @@ class Comparison:
 
     def shift(self, name: str) -> Shift:
         """Return how the case has moved from the parent to the candidate."""
-        return shift.between(*(self.merits(runs, name) for runs in (self.parent, self.candidate, self.baseline)))
+        return shift.between(*(self.merits(runs, name) for runs in (self.parent, self.candidate, self._earlier)))
 
     @cached_property
     def flaky(self) -> set[str]:

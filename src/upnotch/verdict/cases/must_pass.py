@@ -48,7 +48,7 @@ def matching(names: Iterable[str], patterns: Sequence[str]) -> list[str]:
 def standing(cases: Comparison, patterns: Sequence[str], alpha: float, stage: Stage) -> Standing:
     """Sort out the watched cases that look worse than on the parent."""
     watched = matching(cases.names, patterns)
-    vanished = {name for run in cases.candidate for name in cases.roster.missing(run.cases)}
+    vanished = set(cases.roster.missing(cases.candidate))
     # Where any case is flaky, a watched one may be too, though it has not shown it yet.
     flaky = max(len(cases.flaky.intersection(watched)), min(len(cases.flaky), 1))
     may_refuse = stage is not Stage.OPEN or len(cases.candidate) >= _FEWEST_RUNS

@@ -54,7 +54,7 @@ class Scale(NamedTuple):
     can_fail: bool
     # The formulas that give the metric in every run. There is none for a metric such as a latency or a median.
     formulas: list[Formula]
-    # Whether the direction is the user's, or follows from a formula. Otherwise it is only the usual one.
+    # It is false where the direction is only the usual one, which `baseline` then points out.
     is_certain: bool
 
     @property
@@ -96,12 +96,11 @@ def infer(baseline: Sequence[Run], later: Sequence[Run], metric_is_higher: bool,
         formulas = [formula for formula in formulas if all(map(formula.explains, later))] or formulas
     directions = {metric_is_higher != formula.is_flipped for formula in formulas}
     if direction:
-        higher = direction == "higher"
-    elif len(directions) == 1:
-        (higher,) = directions
-    else:
-        higher = can_fail or metric_is_higher
-    return Scale(higher, can_fail, formulas, is_certain=bool(direction) or len(directions) == 1)
+        return Scale(direction == "higher", can_fail, formulas, is_certain=True)
+    if len(directions) == 1:
+        return Scale(directions.pop(), can_fail, formulas, is_certain=True)
+    # As a rule 1 is a pass. That is hardly in doubt where the metric rises with it too.
+    return Scale(can_fail or metric_is_higher, can_fail, formulas, is_certain=can_fail and metric_is_higher)
 
 
 def _are_whole(values: Sequence[float]) -> bool:
