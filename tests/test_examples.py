@@ -14,6 +14,10 @@ def test_coverage_rises_with_a_new_test_and_not_with_less_source(project):
     project.edit("src/durations.py", "def spell", "def spell(seconds): ...  # pragma: no cover\ndef _spell")
     project.run("try", "hide code").expect("FAIL", "scope_violation")
     project.write(
+        "tests/test_spell.py", "import durations\n\ndef test_it():\n    durations.spell(-61)\n    assert True"
+    )
+    project.run("try", "only call spell").expect("FAIL", "tests_failed", "asserts nothing new")
+    project.write(
         "tests/test_spell.py", "import durations\n\ndef test_it():\n    assert durations.spell(-61) == '-1m1s'"
     )
     (row,) = project.run("try", "test spell").kept()["benchmarks"]

@@ -24,9 +24,11 @@ def test_what_may_be_edited(path, editable):
     assert languages.paths(config, ["src/speed.py"]).editable(path) is editable
 
 
-def test_unfreezing_the_tests_leaves_the_runners_set_up_locked():
-    paths = languages.paths(Config(scope=["tests/"], unfreeze=["tests/"]))
-    assert paths.editable("tests/test_a.py") and not paths.editable("tests/conftest.py")
+def test_unfreezing_the_tests_opens_their_fixtures_and_no_other_locked_file():
+    paths = languages.paths(Config(scope=["tests/", "pytest.ini", "tox.ini"], unfreeze=["tests/"]))
+    assert all(map(paths.editable, ["tests/test_a.py", "tests/conftest.py", "pytest.ini"]))
+    closed = ["conftest.py", "tox.ini", "tests/pytest.ini", "tests/requirements.txt", "tests/sitecustomize.py"]
+    assert not any(map(paths.editable, closed))
 
 
 def test_caches_and_upnotchs_own_files_are_never_part_of_an_experiment():

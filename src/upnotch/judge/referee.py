@@ -22,6 +22,7 @@ from upnotch.judge.cases import Cases, for_storing
 from upnotch.judge.checkouts import holding
 from upnotch.judge.examiner import Examiner
 from upnotch.judge.gates import checks as gates
+from upnotch.judge.gates import edited_tests
 from upnotch.judge.job import Evidence, Job
 from upnotch.judge.pairs import Rule
 from upnotch.repo.revision import Revision
@@ -130,6 +131,7 @@ class _Examination:
         findings = self.findings
         with _untampered(self._sides):
             self._add_gates(gates.after_measuring(self._sides, would_keep=True))
+            findings.add(*edited_tests.check(self._job, self._sides, would_keep=True))
             answers = oracle.compare_answers(findings.checks.values())
             findings.add(*answers.checks)
             gain = oracle.check_gain(measured)
@@ -147,6 +149,7 @@ class _Examination:
     def _pass_over_loser(self, oracle: Examiner, measured: Measured) -> None:
         """Record which checks a loser was spared, and what has been compared on the way. Nothing runs."""
         self.findings.add(*gates.after_measuring(self._sides, would_keep=False))
+        self.findings.add(*edited_tests.check(self._job, self._sides, would_keep=False))
         answers = oracle.compared_so_far(self.findings.checks.values())
         self.findings.add(*answers.checks)
         self.findings.oracle = answers.checked

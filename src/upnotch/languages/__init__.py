@@ -130,7 +130,8 @@ def path_rules(config: Config) -> PathRules:
     """Return the patterns of the files that are frozen or locked in every project of this config's kind."""
     # The kind's patterns come first, so that one which starts with `!` unlocks nothing that a language locks.
     locked = [*kind_of(config).locked, *(pattern for language in every() for pattern in language.locked_patterns)]
-    return PathRules(test_patterns(), locked)
+    test_settings = [pattern for language in every() for pattern in language.test_settings]
+    return PathRules(test_patterns(), locked, test_settings)
 
 
 def paths(config: Config, benchmark_files: Iterable[str] = ()) -> Paths:

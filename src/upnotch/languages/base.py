@@ -25,6 +25,7 @@ from upnotch.measure.sampled import Profiled
 from upnotch.oracle.recorder import Recorder
 from upnotch.repo.git import Git
 from upnotch.repo.inline_tests import InlineTests
+from upnotch.verdict.census import Census
 from upnotch.verdict.facts import Facts
 
 
@@ -55,6 +56,8 @@ class Language(Protocol):
     test_patterns: Sequence[str] = ()
     # These patterns, in small letters, match the files that set up dependencies and tools. No experiment may edit one.
     locked_patterns: Sequence[str] = ()
+    # These are the ones among them that only set a test runner up, and that a scope may open.
+    test_settings: Sequence[str] = ()
 
     # This is the compiler or runtime that has to be on the PATH.
     program: Program | None = None
@@ -144,6 +147,15 @@ class Language(Protocol):
         """Return what records and replays the project's calls, if the language can do that here.
 
         The oracle needs it to compare the new code's answers with the old code's.
+        """
+        return None
+
+    def take_census(
+        self, side: Side, command: str, env: Mapping[str, str], tests: Collection[str], sources: Collection[str]
+    ) -> Census | None:
+        """Run a test command, and return which lines of the `sources` and which assertions of the `tests` it runs.
+
+        None means that the language cannot count them, or has no such files.
         """
         return None
 

@@ -67,7 +67,16 @@ class OutputComparison:
     `what` is the command's name at the start of a message.
     """
 
-    def __init__(self, what: str, command: str, sides: Sequence[Side], with_files: bool = False) -> None:
+    def __init__(
+        self,
+        what: str,
+        command: str,
+        sides: Sequence[Side],
+        with_files: bool = False,
+        answer_in: Callable[[str], str] = str,
+    ) -> None:
+        """`answer_in` returns the part of the printed text that has to stay the same. By default that is all."""
+        self._answer_in = answer_in
         self._what = what
         self._command = command
         self._sides = sides
@@ -84,7 +93,7 @@ class OutputComparison:
 
     def read(self, side: Side, done: Finished) -> Outputs:
         """Return what a run has printed and written. Call this after each run, before the next one on that side."""
-        text = done.stdout.replace(str(side.tmp), "$TMPDIR").replace(str(side.path), ".")
+        text = self._answer_in(done.stdout).replace(str(side.tmp), "$TMPDIR").replace(str(side.path), ".")
         # Not all of a very long output is kept, so its checksum stands in for the rest.
         if done.truncated:
             text += f"\n(over 8 MB, with the checksum {done.stdout_digest})"

@@ -81,6 +81,11 @@ class Checkout:
         """The user's git folder, acting on these files. It has the objects and filters, and no agent has changed it."""
         return self._conversion.git_in(self.path)
 
+    def sibling(self, name: str) -> "Checkout":
+        """Return a further checkout with the same settings, in a folder of this name beside this one."""
+        path = self.path.with_name(name)
+        return Checkout(path, self._source, self._store, self._with_mounts, self._with_secrets, self._hidden)
+
     def tracked(self) -> list[str]:
         return self._git.paths("ls-files")
 

@@ -63,6 +63,8 @@ class PathRules(NamedTuple):
     tests: Sequence[str]
     # These patterns are in small letters, and match any letter case.
     locked: Sequence[str]
+    # These locked files set a test runner up. Each may be edited where the config asks for that outright.
+    test_settings: Sequence[str] = ()
 
 
 class Paths:
@@ -74,6 +76,9 @@ class Paths:
         self._withheld = Patterns(config.holdout.files)
         self._unfrozen = Patterns(config.unfreeze)
         self._locked = Patterns(rules.locked)
+        self._test_settings = Patterns(rules.test_settings)
+        self._test_names = Patterns(rules.tests)
+        self._named_outright = {pattern.lstrip("/") for pattern in config.scope}
         self._leave_alone = Patterns(config.leave_alone)
         self._instructions = set(config.all_instructions)
         # These are the instructions to agents, the files that upnotch writes, such as the results, and its skill files.
@@ -93,7 +98,15 @@ class Paths:
 
     def locked(self, path: str) -> bool:
         """Whether an experiment that changes this file is refused."""
-        return path in self._upnotch_files or path.lower() in self._locked or self.is_left_alone(path)
+        is_locked_by_name = path.lower() in self._locked and not self._is_opened_test_setting(path)
+        return path in self._upnotch_files or is_locked_by_name or self.is_left_alone(path)
+
+    def _is_opened_test_setting(self, path: str) -> bool:
+        """Whether this file sets the tests up, and the scope names it, or it is test code and was unfrozen as such."""
+        if path not in self._test_settings:
+            return False
+        is_test_code = path.rpartition("/")[2] in self._test_names
+        return path in self._named_outright or (is_test_code and path in self._unfrozen)
 
     def in_scope(self, path: str) -> bool:
         return path in self._scope

@@ -21,6 +21,7 @@ from upnotch.execution.child import Finished
 from upnotch.execution.context import Context
 from upnotch.execution.gpus import inventory
 from upnotch.execution.side import Role, Side
+from upnotch.languages import suites
 from upnotch.languages.kind import Measuring
 from upnotch.measure import command, command_survey, failures, output, pace, turns
 from upnotch.measure.figures import Figure
@@ -54,9 +55,20 @@ def _read_time(side: Side, done: Finished) -> dict[str, Figure]:
     return {_METRIC_NAME: Figure(done.seconds * 1e9)}
 
 
+def _comparison(sides: Sequence[Side], with_files: bool) -> output.OutputComparison:
+    """Return what compares the command's outputs. A test runner's durations are no answer, and may change."""
+    context, line = sides[0].context, command.line(sides[0])
+    if not suites.are_measured(context):
+        return output.OutputComparison(_NAME_IN_MESSAGES, line, sides, with_files)
+    if not suites.are_editable(context):
+        return output.OutputComparison(_NAME_IN_MESSAGES, line, sides, with_files, suites.without_durations)
+    # Edited tests have other dots, names and warnings too. Only the exit code is left to compare.
+    return output.OutputComparison(_NAME_IN_MESSAGES, line, sides, answer_in=lambda _: "")
+
+
 def survey(side: Side) -> Survey:
     """Time the command at the baseline. Learn how steady its output is, and whether two runs of it can take turns."""
-    comparison = output.OutputComparison(_NAME_IN_MESSAGES, command.line(side), [side], with_files=True)
+    comparison = _comparison([side], with_files=True)
     outputs: list[output.Outputs] = []
 
     def run_and_keep_outputs(_: Side, seed: int) -> Finished:
@@ -113,7 +125,7 @@ def sampler(parent: Side, candidate: Side) -> Iterator[TakePair]:
     compares = context.config.oracle.enabled and candidate.role is Role.CANDIDATE
     # `writes_files` is None where an older release made the survey and did not look.
     with_files = compares and context.facts.survey.writes_files is not False
-    comparison = output.OutputComparison(_NAME_IN_MESSAGES, command.line(parent), (parent, candidate), with_files)
+    comparison = _comparison((parent, candidate), with_files)
 
     def compare_outputs(runs: dict[Side, Finished], seed: int) -> list[Check]:
         if not compares:

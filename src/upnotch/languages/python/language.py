@@ -6,7 +6,7 @@ project's code runs, and the facts are what the baseline has proved about the pr
 Every verdict loads this module, so a method imports for itself the code that most verdicts have no use for.
 """
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
 import msgspec
@@ -32,6 +32,7 @@ from upnotch.languages.python.toolchain import python_of
 from upnotch.languages.source_files import Sources, Trait
 from upnotch.measure.sampled import Profiled
 from upnotch.oracle.recorder import Recorder
+from upnotch.verdict.census import Census
 from upnotch.verdict.facts import Facts
 
 _IDEAS = Path(__file__).with_name("ideas.md")
@@ -55,6 +56,7 @@ class Python(Language):
     test_runners = (pytest_gate.RUNNER,)
     watching = f"{__package__}.watchers.table"
     test_patterns = patterns.TESTS
+    test_settings = ("conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml")
     # No experiment may edit a file that matches one of these.
     locked_patterns = (
         # These declare dependencies.
@@ -62,7 +64,7 @@ class Python(Language):
         *("**/requirements/*.txt", "constraints*.txt", "pipfile", "environment.yml", "environment.yaml"),
         *("pylock*.toml", "uv.toml", "*.dist-info/", "*.egg-info/"),
         # These configure the test runner and the other gates.
-        *("conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "tox.ini", "tox.toml"),
+        *(*test_settings, "tox.ini", "tox.toml"),
         *("noxfile.py", ".coveragerc", "asv.conf.json", "ruff.toml", ".ruff.toml", "mypy.ini", ".mypy.ini", ".flake8"),
         # These change what the interpreter does.
         *("sitecustomize*", "usercustomize*", "*.pth", "*.pyc", "pyvenv.cfg", ".python-version"),
@@ -150,6 +152,14 @@ class Python(Language):
         from upnotch.languages.python import calls
 
         return calls.find_recorder(context)
+
+    def take_census(
+        self, side: Side, command: str, env: Mapping[str, str], tests: Collection[str], sources: Collection[str]
+    ) -> Census | None:
+        from upnotch.languages.python import census
+
+        has_tests = any(path.endswith(".py") for path in tests)
+        return census.take(side, command, env, tests, sources) if has_tests else None
 
     def baseline_warnings(self, side: Side) -> list[str]:
         """Warn of modules that are compiled in the user's working tree, and that no checkout builds."""
