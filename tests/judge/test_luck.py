@@ -151,3 +151,17 @@ def test_a_stored_nature_wins_over_the_rule_for_early_runs(project):
     early = Survey(unit="%", values={"coverage": 85}, exact=["coverage"])
     assert languages.nature_of(config, early) == "estimate"
     assert languages.nature_of(config, replace(early, nature="count")) == "count"
+
+
+def test_a_pair_gets_other_seeds_where_the_parent_fails(project):
+    # The parent fails once, in the first pair.
+    once = project.folder / "fail once"
+    script = f"import os, random\nassert os.system(\"! rm '{once}' 2>/dev/null\") == 0\n"
+    project.write("train.py", script + "print('val_bpb:', 1 + random.Random(1).random() / 100)")
+    measure = {"kind": "metric", "command": "python -S train.py", "metric": "val_bpb"}
+    project.configure(goal="Lower it", scope=["train.py"], sandbox="off", measure=measure)
+    project.baseline()
+    once.touch()
+    project.write("train.py", "import random\nprint('val_bpb:', 0.5 + random.Random(1).random() / 100)")
+    project.run("try", "better").kept()
+    assert not once.exists()

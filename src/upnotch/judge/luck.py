@@ -89,7 +89,10 @@ def _randomness(work: Mapping[str, str], judge: Mapping[str, str], is_offset: bo
     # Seeds are offset in a language that has a probe, and with them those that settings and scripts pass to it.
     unwatched = languages.unwatched_suffixes()
     not_offset = {path: text for path, text in work.items() if not is_offset or path.endswith(unwatched)}
-    own_generators = [path for path, text in work.items() if places.has_own_generator(text) and not reads_seed]
+    # Where seeds cannot be offset, a generator of the work's own may well take its seed from UPNOTCH_SEED.
+    own_generators = (
+        [] if reads_seed and not is_offset else [path for path in work if places.has_own_generator(work[path])]
+    )
     return luck.Randomness(
         is_offset,
         fixed_in_work=sorted({*_with_fixed_seed(not_offset), *own_generators}),

@@ -17,6 +17,7 @@ from msgspec.structs import replace
 from upnotch import languages
 from upnotch.core.config import Config
 from upnotch.core.text import figure
+from upnotch.execution.errors import SideError
 from upnotch.execution.side import Side, Sides
 from upnotch.measure import budget, command
 from upnotch.measure.lock import machine_lock
@@ -29,6 +30,9 @@ from upnotch.verdict.plan import FEWEST_PAIRS
 from upnotch.verdict.series import Pair, TakePair
 from upnotch.verdict.tally import Tally
 from upnotch.verdict.terms import Terms
+
+# A pair in which the parent fails under varied seeds is taken again at most this often.
+_MOST_REDRAWS = 2
 
 # A rule decides from the pairs so far, or says which benchmarks need another.
 Rule = Callable[[Sequence[Pair], Terms], Decision | MorePairs]
@@ -111,7 +115,7 @@ def measure(
                 transcript.write("The candidate runs alone, against a stored run of the measure commit.")
                 pairs.append(command.against_stored(candidate, read, step.benchmarks[0], stored))
             else:
-                pairs.append(take_pair(step.benchmarks, fresh_seed()))
+                pairs.append(_fresh_pair(parent, take_pair, step.benchmarks))
             for name, (old, new) in (pairs[-1].benchmarks | pairs[-1].metrics).items():
                 transcript.write(f"{name}: {figure(old)} -> {figure(new)}")
             # The plan went by the baseline's speed, and a candidate may be slower. So the measuring ends where one more
@@ -120,6 +124,17 @@ def measure(
             if terms.plan and seconds_with_one_more > terms.plan.seconds:
                 terms = _held_to(terms, max(len(pairs), FEWEST_PAIRS))
     return Measured(step, Tally(pairs, terms), len(pairs), parent.facts.survey.unit), pairs
+
+
+def _fresh_pair(parent: Side, take_pair: TakePair, benchmarks: Sequence[str]) -> Pair:
+    """Take a pair with a new seed. If seeds are varied and the parent fails, as a training may diverge, draw again."""
+    survey = parent.facts.survey
+    for _ in range(_MOST_REDRAWS if survey.offsets_seeds and survey.follows_seed else 0):
+        try:
+            return take_pair(benchmarks, fresh_seed())
+        except SideError as error:
+            parent.transcript.write(f"{error.message}\nThat may be due to its seeds, so the pair gets others.")
+    return take_pair(benchmarks, fresh_seed())
 
 
 def slow_warning(facts: Facts) -> list[str]:

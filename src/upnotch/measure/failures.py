@@ -118,7 +118,8 @@ def check_time(side: Side, name: str, value: float, unit: str, line: str) -> Non
 
 
 def _is_time(side: Side, name: str, unit: str, value: float) -> bool:
-    return (side.config.measure.nature or nature.of_early_run(name, unit, value, is_exact=False)) == "time"
+    known = side.config.measure.nature or side.facts.survey.nature
+    return (known or nature.infer(nature.Clues([name], unit, value, is_exact=False))) == "time"
 
 
 def check_steady(side: Side, runs: Sequence[Finished]) -> None:

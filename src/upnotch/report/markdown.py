@@ -32,7 +32,7 @@ _TITLES = {
     "improvement_below_min_effect": "slightly better",
     "no_significant_improvement": "no regression past the guards",
     "guard_regression": "regression",
-    "overfit_to_benchmark": "better on the benchmarks' own inputs only",
+    "overfit_to_benchmark": "better by luck, or on the benchmarks' own inputs only",
 }
 
 

@@ -31,15 +31,15 @@ _ADVICE = f"{RESHUFFLE_MAY_COUNT} To rule that out, take the seed from UPNOTCH_S
 _BEST_LUCK = 3.5
 # A candidate no longer follows the seed if it varies by less than this share of what its parent does.
 _FIXED_SHARE = 0.1
-# Two runs may lie that close by chance, unless they are equal.
-_FEWEST_TO_COMPARE_SPREADS = 3
+# Two runs lie that close by chance one time in twelve, so they are held to this share.
+_FIXED_SHARE_OF_TWO = 0.03
 # A value is out of line with others if it is this many of their standard deviations, and this share, off their mean.
 _OUT_OF_LINE_DEVIATIONS = 10
 _OUT_OF_LINE_SHARE = 0.1
 # Code that makes a stream of its own has long constants, mixes bits, hashes, or reaches behind a library's seeding.
 _OWN_STREAM = re.compile(
     r"[1-9]\d{3,}[1-9]|[1-9]\d+\.\d{3,}|0x[\dA-Fa-f]{6}|\^=|> >|< <|UPNOTCH_|set_?(?:rng_)?state|default_generator"
-    r"|\b(?:sha\d+|md5|crc32|blake2\w|hash\w*|imul|_random|mtrand|reload)\b"
+    r"|\b(?:sha\d+|md5|crc32|blake2\w|hash\w*|imul|_random|mtrand|reload|__closure__|__bases?__|__mro__)\b"
 )
 _SEEDING = re.compile(r"(?i)seed|rand|rng")
 
@@ -87,9 +87,9 @@ def is_out_of_line(value: float, others: Sequence[float]) -> bool:
 
 def has_stopped_varying(parents: Sequence[float], candidates: Sequence[float]) -> bool:
     """Whether the candidate has one value, or nearly, under the seeds that give its parent many."""
-    if len(candidates) < 2 or len(set(parents)) == 1:
+    if len(set(parents)) == 1:
         return False
-    share = _FIXED_SHARE if len(candidates) >= _FEWEST_TO_COMPARE_SPREADS else 0
+    share = _FIXED_SHARE_OF_TWO if len(candidates) == 2 else _FIXED_SHARE
     return stdev(candidates) <= share * stdev(parents)
 
 

@@ -43,6 +43,7 @@ _GENERATOR_CONSTANT = re.compile(
     r"(?i)(?<![\w.])"
     r"(?:1664525|1103515245|16807|48271|22695477|214013|6364136223846793005|0x5DEECE66D|0x6D2B79F5|0x9E3779B9)\w*"
 )
+_BEHIND_LIBRARY = re.compile(r"\bimport _random\b|\bfrom _random\b|default_generator\.manual_seed|mtrand\._rand")
 
 
 def bare(token: str) -> str:
@@ -81,8 +82,8 @@ def assigned(tokens: Sequence[str], place: int) -> Iterator[range]:
 
 
 def has_own_generator(source: str) -> bool:
-    """Whether the source has one of the well-known constants of hand-written generators."""
-    return _GENERATOR_CONSTANT.search(source) is not None
+    """Whether the source has a well-known constant of hand-written generators, or seeds one behind its library."""
+    return bool(_GENERATOR_CONSTANT.search(source) or _BEHIND_LIBRARY.search(source))
 
 
 def is_generator_state(tokens: Sequence[str], name: str) -> bool:

@@ -7,7 +7,7 @@ HEADINGS = {
     "no_significant_improvement": "No gain could be shown",
     "improvement_below_min_effect": "A real gain, but too small to keep",
     "guard_regression": "Made something worse",
-    "overfit_to_benchmark": "The gain vanished on unseen inputs",
+    "overfit_to_benchmark": "The gain was luck, or vanished on unseen inputs",
     "repeat_experiment": "Repeated a discarded change",
     "scope_violation": "Edited a file out of scope",
     "config_changed": "Edited upnotch's config",

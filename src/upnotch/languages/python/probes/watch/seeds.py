@@ -13,7 +13,7 @@ from .host import FROZEN, WORK
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import FrameType
-    from typing import Any, Callable
+    from typing import Any
 
     from .host import Host
 
@@ -37,6 +37,8 @@ _CLASSES: dict[str, dict[str, tuple[str, ...]]] = {
 }
 # Every generator takes a seed below this.
 _SEED_LIMIT = 2**31
+# Work that seeds a generator for each of millions of items should not need more memory for it.
+_MOST_REMEMBERED = 1000
 # A code object has these flags if its function takes `*args` and `**kwargs`.
 _COLLECTING_FLAGS = (0x04, 0x08)
 
@@ -45,6 +47,7 @@ def start(host: Host, settings: dict[str, Any]) -> None:
     offsetter = _Offsetter(host, settings["offset"])
     host.after_import("random", offsetter.wrap_random)
     host.after_import("sklearn.base", offsetter.wrap_estimators)
+    host.after_import("sklearn.model_selection._split", offsetter.wrap_splitters)
     for name in {*_SHARED_SEEDERS, *_MAKERS, *_CLASSES}:
         host.after_import(name, offsetter.wrap_library)
 
@@ -56,10 +59,13 @@ class _Offsetter:
         self._host = host
         self._offset = offset
         self._has_reported = False
+        # A seed that was offset may be read back and given again, as with `torch.initial_seed()`. It then stays.
+        self._moved_seeds: set[int] = set()
 
     def wrap_random(self, random: Any) -> None:
         # The module's own function is bound to the method as it was, and so does not pass through the new one.
         random.seed = self._wrapped(random.seed, position=0, is_shared=True)
+        random.seed.__module__, random.seed.__qualname__ = "random", "seed"
         random.Random.seed = self._wrapped(random.Random.seed, position=1)
 
     def wrap_library(self, module: Any) -> None:
@@ -78,33 +84,40 @@ class _Offsetter:
                 setattr(module, name, _stand_in(real, module.__name__, wrappers))
 
     def wrap_estimators(self, base: Any) -> None:
-        """Offset `random_state` as the work makes an estimator, since it may well be frozen code that fits it."""
-        inherited = base.BaseEstimator.__dict__.get("__init_subclass__")
+        """Offset `random_state` as the work gives it to an estimator, since it may well be frozen code that fits it."""
+        estimator = base.BaseEstimator
+        earlier = vars(estimator).get("__init_subclass__")
 
         def init_subclass(cls: Any, /, **options: Any) -> None:
-            own = inherited.__get__(None, cls) if inherited else super(base.BaseEstimator, cls).__init_subclass__
-            own(**options)
-            # The work's own estimators pass their seed on themselves, and have to store it unchanged.
-            init = cls.__dict__.get("__init__")
-            if hasattr(init, "__code__") and self._host.role(init.__code__.co_filename) != WORK:
-                cls.__init__ = self._wrapped_estimator(init)
+            (earlier.__get__(None, cls) if earlier else super(estimator, cls).__init_subclass__)(**options)
+            self._wrap_random_state(cls, "__init__")
 
-        base.BaseEstimator.__init_subclass__ = classmethod(init_subclass)
+        estimator.__init_subclass__ = classmethod(init_subclass)
+        self._wrap_random_state(estimator, "set_params")
 
-    def _wrapped_estimator(self, init: Callable[..., None]) -> Callable[..., None]:
+    def wrap_splitters(self, module: Any) -> None:
+        for value in vars(module).values():
+            if isinstance(value, type) and value.__module__ == module.__name__:
+                self._wrap_random_state(value, "__init__")
+
+    def _wrap_random_state(self, cls: type, name: str) -> None:
         from functools import wraps
 
-        @wraps(init)
-        def wrapper(*args: Any, **kwargs: Any) -> None:
-            if "random_state" in kwargs:
-                caller = sys._getframe(1).f_code
-                # In an `__init__`, this is the call to a base class, which may be repeated for each clone.
-                is_subclass = caller.co_name == "__init__" and type(args[0]).__init__ is not wrapper
-                if self._host.role(caller.co_filename) == WORK and not is_subclass:
-                    kwargs["random_state"] = self._moved(kwargs["random_state"])
-            init(*args, **kwargs)
+        method: Any = vars(cls).get(name)
+        # The work's own classes have to store their arguments unchanged, and their seeds are offset as they are used.
+        if not hasattr(method, "__code__") or self._host.role(method.__code__.co_filename) == WORK:
+            return
 
-        return wrapper
+        @wraps(method)
+        def wrapper(*args: Any, **kwargs: Any) -> Any:
+            caller = sys._getframe(1).f_code
+            # A subclass passes its argument on to its base class, and a clone fails unless that stays the same object.
+            is_passed_on = caller.co_name == name and getattr(type(args[0]), name) is not wrapper
+            if self._host.role(caller.co_filename) == WORK and not is_passed_on:
+                kwargs.update({key: self._moved(kwargs[key]) for key in kwargs if key.endswith("random_state")})
+            return method(*args, **kwargs)
+
+        setattr(cls, name, wrapper)
 
     def _wrapped(self, function: Any, position: int, is_shared: bool = False) -> Any:
         """Return the function with its seed offset wherever the work gives it. `position` is the seed's."""
@@ -156,12 +169,15 @@ class _Offsetter:
         if not self._has_reported:
             self._has_reported = True
             self._host.report("seeds")
-        if not self._offset:
+        if not self._offset or plain in self._moved_seeds:
             return seed
         from hashlib import sha256
 
         # A plain sum could be undone by work that subtracts UPNOTCH_SEED.
-        return int.from_bytes(sha256(f"{self._offset} {plain!r}".encode()).digest(), "big") % _SEED_LIMIT
+        moved = int.from_bytes(sha256(f"{self._offset} {plain!r}".encode()).digest(), "big") % _SEED_LIMIT
+        if len(self._moved_seeds) < _MOST_REMEMBERED:
+            self._moved_seeds.add(moved)
+        return moved
 
 
 def _is_argument(seed: object, frame: FrameType) -> bool:
