@@ -26,11 +26,11 @@ from upnotch.setup import init as setup_init
 from upnotch.setup import kernel
 from upnotch.setup.costs import Costs
 from upnotch.setup.init import InitResult
+from upnotch.setup.layouts.takeover import FLAGS_FOR_VERIFY
 from upnotch.setup.trial.metric import FirstReading
 from upnotch.setup.trial.retries import Author
 
 _FLAGS_WITHOUT_USE_FOR_A_KERNEL = ("scope", "python", "agent", "agent_command", "target")
-_FLAGS_FOR_VERIFY = ("metric", "pattern", "higher", "lower", "holdout", "timeout")
 # Longer lists are cut short in the text. The JSON has them whole.
 _SHOWN_BENCHMARK_FILES = 3
 _SHOWN_SCOPE_PATTERNS = 10
@@ -40,9 +40,6 @@ _SHOWN_LINE_CHARACTERS = 160
 
 def init(args: Namespace) -> Output:
     _check_kind(args.kind)
-    for flag in _FLAGS_FOR_VERIFY:
-        if getattr(args, flag) and not args.verify:
-            raise UsageError(f"--{flag} goes with a command that prints a number. Add `--verify CMD`.")
     if args.kernel is not None:
         return _add_kernel(args)
     if args.target:
@@ -110,7 +107,7 @@ def _author(args: Namespace, root: Path) -> Author | None:
 
 
 def _add_kernel(args: Namespace) -> Output:
-    for flag in _FLAGS_WITHOUT_USE_FOR_A_KERNEL:
+    for flag in (*_FLAGS_WITHOUT_USE_FOR_A_KERNEL, *FLAGS_FOR_VERIFY):
         if getattr(args, flag):
             raise UsageError(f"--kernel writes a whole target of its own. Leave out --{flag.replace('_', '-')}.")
     repo = Repository(args.folder, progress)

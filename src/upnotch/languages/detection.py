@@ -5,7 +5,7 @@ side. A gate is a command that every change has to pass, such as the tests. The 
 edit; frozen and locked files, such as tests and lists of dependencies, are never in it.
 """
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -163,6 +163,14 @@ class Detection(Struct, frozen=True):
     is_complete: bool = False
     # Only a command that prints a number has these.
     roles: Roles | None = None
+
+    # These four come from another tool's set-up. `init` writes each of the `new_files`, by path, with its text.
+    new_files: Mapping[str, str] = {}
+    # This Markdown goes at the end of the agent's instructions, and this entry into the lessons file.
+    inherited: str = ""
+    lesson: str = ""
+    # This is added to the advice if the trial fails.
+    remedy: str = ""
 
     # These commands are tried in turn as the test gate, where the gate fails as a whole and not only in some tests.
     fallback_tests: Sequence[str] = ()

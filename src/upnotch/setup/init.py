@@ -22,7 +22,8 @@ from upnotch.repo.git import Git
 from upnotch.repo.patterns import Patterns
 from upnotch.setup import dotenv, drafts, files, metric_config
 from upnotch.setup.costs import Costs
-from upnotch.setup.detect import detect
+from upnotch.setup.layouts import inheritance
+from upnotch.setup.layouts.takeover import detect_with_layouts
 from upnotch.setup.trial.metric import FirstReading
 from upnotch.setup.trial.retries import Author, TrialResult, try_out
 
@@ -58,7 +59,7 @@ def init(
     # `new_file` is the path of the benchmark file that --draft or --from-tests asks for.
     if options.new_file:
         drafts.check_place(git.root, options.new_file, force)
-    detection = detect(git, options)
+    options, detection = detect_with_layouts(git, options)
     secret_files = dotenv.find(git, detection.config)
     # Of all the secret files, only those stay in `carry` that the project loads and whose variables it names.
     carry = dotenv.carry(detection.config.carry, secret_files.paths, secret_files.used)
@@ -79,6 +80,7 @@ def init(
         if git.using(GIT_LITERAL_PATHSPECS="0").ok("check-ignore", "--quiet", options.new_file):
             notes.append(f"git ignores {options.new_file}. `baseline` commits it all the same.")
     warnings = [*trial.warnings, *files.write(git, texts)]
+    inheritance.add_lesson(git, detection.lesson)
     result = InitResult(
         trial.config, list(texts), detection.benchmark_files, notes, warnings, trial.costs, trial.natives
     )
@@ -126,8 +128,9 @@ def _is_users_program(git: Git, path: str) -> bool:
 
 def _texts(git: Git, detection: Detection, config: Config, force: bool) -> dict[str, str]:
     """Return the files to write, by path: the config, and program.md unless there is one that has to stay."""
-    texts = {CONFIG_FILE: files.config_text(config)}
+    texts = {CONFIG_FILE: files.config_text(config), **detection.new_files}
     may_replace = force and not (detection.roles and _is_users_program(git, config.program))
     if may_replace or not os.path.lexists(git.root / config.program):
-        texts[config.program] = files.program_text(config, detection.benchmark_files, detection.ideas or GENERAL_IDEAS)
+        program = files.program_text(config, detection.benchmark_files, detection.ideas or GENERAL_IDEAS)
+        texts[config.program] = program + detection.inherited
     return texts

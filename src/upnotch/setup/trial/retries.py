@@ -66,7 +66,8 @@ def try_out(
     announce: Callable[[str], None],
 ) -> TrialResult:
     """Try the detection's config on HEAD, with any benchmark file that an earlier `init` has left uncommitted."""
-    revision = Revision(git.head(), trees.with_files(git, "HEAD", drafts.present(git.root)))
+    tree = trees.with_files(git, "HEAD", drafts.present(git.root))
+    revision = Revision(git.head(), trees.with_texts(git, tree, detection.new_files))
     draft = None
     for _ in range(_MOST_ATTEMPTS):
         report = attempt.run(git, revision, detection, _drafter(detection, options, author, draft), announce)
@@ -81,6 +82,8 @@ def try_out(
         if mended is None:
             break
         detection = replace(detection, config=mended)
+    if detection.remedy:
+        report = dataclasses.replace(report, remedy=f"{report.remedy}\n{detection.remedy}")
     return _conclude(report, draft, needs_draft=bool(options.new_file))
 
 

@@ -1,0 +1,206 @@
+"""The layout of karpathy/autoresearch and its forks.
+
+train.py is the work, prepare.py has the data and the evaluation, program.md instructs the agent, and results.tsv is the
+log. Forks rename the scripts and the metric, so what program.md says comes first.
+"""
+
+import csv
+import math
+import os
+import re
+import shutil
+from pathlib import Path
+
+from upnotch.core.config import Direction
+from upnotch.languages import layout
+from upnotch.repo.artifacts import environments
+from upnotch.repo.patterns import Patterns, literal
+from upnotch.setup import files
+from upnotch.setup.layouts import documents, file_lists, past_results
+from upnotch.setup.layouts.base import Folder, Layout, PastResult
+
+NAME = "karpathy/autoresearch"
+_WORK = "train.py"
+_JUDGE = "prepare.py"
+_PROGRAM = "program.md"
+_RESULTS = "results.tsv"
+_METRIC = "val_bpb"
+MARKS = "|".join(map(re.escape, (_PROGRAM, _JUDGE)))
+
+# These match "uv run train.py > run.log 2>&1" and `grep "^val_bpb:" run.log`.
+_LOGGED_COMMAND = re.compile(r"(?:^|`)[ \t]*(?:\$ )?([\w./][^`\n>|]*?)\s*(?:2>&1\s*)?(?:&?>|\| *tee)\s*run\.log", re.M)
+_GREPPED_METRIC = re.compile(r"""grep\s+(?:-\w+\s+)*["']\^?\(?([\w./@]+)""")
+_GOAL = re.compile(r"\b(?:lowest|highest|m(?:in|ax)imi[sz]e)\s+(?:the\s+)?[`*]*(\w+)", re.IGNORECASE)
+_LAUNCHER = re.compile(r"(?<!\S)(?:uv run(?: --?[\w-]+)*(?: python3?)?|python3?)(?= \S+\.py| -[um])")
+_BUDGET = re.compile(r"^\w*TIME_BUDGET\w*\s*(?::\s*\w+\s*)?=[^\d#\n]*(\d[\d_]*(?:\s*\*\s*\d+)*)", re.MULTILINE)
+_LIMIT_MINUTES = re.compile(r"(?:exceeds|kill if\s*>?)\s*(\d+)\s*min", re.IGNORECASE)
+# This matches ".cache/NAME", also where the code joins it from two strings.
+_CACHE = re.compile(r"""\.cache(?:/|["']\s*[,/]\s*["'])(\w[\w.-]*)""")
+_DATA_VARIABLE = re.compile(r"""(?:environ(?:\.get)?|getenv)[(\[]["'](?!XDG_|HF_)(\w*(?:CACHE|DATA)\w*)""")
+# The sandbox has its own rules for these, of which the first holds a token.
+_SHARED_CACHES = ("huggingface", "uv", "pip", "torch")
+# A run takes its budget, and then some for starting, compiling and evaluating.
+_BUDGETS_PER_RUN = 3
+_OWN_HEADER = "iteration\tcommit\tmetric\tdelta\t"
+_DESCRIPTION_COLUMNS = ("description", "desc", "notes", "note", "change", "idea")
+
+
+def is_in(folder: Folder) -> bool:
+    program = _program(folder)
+    if folder.has(_WORK) and folder.has(_JUDGE):
+        return _WORK in program or bool(_BUDGET.search(folder.read(_JUDGE))) or _METRIC in folder.read(_WORK)
+    return bool(_logged_command(folder, program))
+
+
+def read(folder: Folder) -> Layout:
+    program = _program(folder)
+    command = _logged_command(folder, program) or f"uv run {_WORK}"
+    scripts = _scripts(folder, command)
+    scope, off_limits = _scope(folder, program)
+    # A script that is run is the judge, unless it is the work.
+    judge = [name for name in dict.fromkeys([*scripts, _JUDGE]) if folder.path(name) not in Patterns(scope)]
+    code = "\n".join(map(folder.read, dict.fromkeys([_JUDGE, *scripts])))
+    metric = _metric(folder, program, code)
+    results, log_notes = _past_results(folder, metric)
+    caches, on_data = _caches(folder, code)
+    command, on_environment = _runnable(folder, command)
+    return Layout(
+        command=layout.inside(folder.prefix, command),
+        entry_points=[folder.path(name) for name in scripts],
+        judge=[folder.path(name) for name in judge if folder.has(name)],
+        their_files=[literal(folder.path(name)) for name in ([_PROGRAM] if program else []) + [_RESULTS, "run.log"]],
+        metric=metric,
+        direction=_direction(metric, program, results),
+        # A fork without the training script may measure anything, such as a time.
+        nature="estimate" if _WORK in scripts and folder.has(_JUDGE) else None,
+        uses_project_tests=not folder.prefix,
+        scope=scope,
+        off_limits=off_limits,
+        sandbox_read=caches,
+        timeout_seconds=_timeout_seconds(program, code),
+        instructions={folder.path(_PROGRAM): program},
+        past_results=results,
+        log=folder.path(_RESULTS),
+        notes=log_notes,
+        remedy=" ".join([*on_environment, *on_data]),
+    )
+
+
+def _program(folder: Folder) -> str:
+    text = folder.read(_PROGRAM)
+    return "" if files.is_own_program(text) else text
+
+
+def _logged_command(folder: Folder, program: str) -> str:
+    """Return the command whose output the instructions send to run.log, if it runs a script of this folder."""
+    commands = [command.strip() for command in _LOGGED_COMMAND.findall(program)]
+    # A command with a gap to fill in, such as "<tag>", cannot run as it stands.
+    usable = [command for command in commands if _scripts(folder, command) and "<" not in command]
+    return usable[0] if usable else ""
+
+
+def _scripts(folder: Folder, command: str) -> list[str]:
+    """Return the names of the files that the command runs."""
+    present = {word.removeprefix("./") for word in command.split() if folder.has(word)}
+    tracked = {path.removeprefix(folder.prefix) for path in folder.tracked if path.startswith(folder.prefix)}
+    return layout.scripts(command, present | tracked, [r"python[\d.]*", "(ba|z)?sh", "run", "node", "torchrun"])
+
+
+def _scope(folder: Folder, program: str) -> tuple[list[str], list[str]]:
+    """Return the patterns for the work, and for what is off limits."""
+    allowed, forbidden = file_lists.read(folder, program)
+    # The original calls every file that the agent should read "in scope".
+    not_the_work = {*forbidden, *(literal(folder.path(name)) for name in (_JUDGE, "README.md"))}
+    scope = [pattern for pattern in allowed if pattern not in not_the_work]
+    work = literal(folder.path(_WORK))
+    if not scope and folder.has(_WORK) and work not in forbidden:
+        scope = [work]
+    return scope, forbidden
+
+
+def _runnable(folder: Folder, command: str) -> tuple[str, list[str]]:
+    """Return the command as it can run here, and a remedy if uv's environment is missing.
+
+    No checkout may fill an environment, so `uv run` needs one that is there already.
+    """
+    place = folder.root / folder.prefix
+    uses_uv = "uv run " in command and folder.has("uv.lock")
+    has_environment = bool(environments(place))
+    if uses_uv and has_environment and shutil.which("uv") and not folder.options.python:
+        return command, []
+    interpreter = folder.interpreter
+    notes = []
+    if uses_uv and not has_environment and not folder.options.python:
+        notes.append(
+            f"uv has made no environment yet, so the command uses `{interpreter}`. If that lacks the project's "
+            "packages, run `uv sync`, and then `upnotch init --force`."
+        )
+    return _LAUNCHER.sub(lambda _: interpreter, command), notes
+
+
+def _metric(folder: Folder, program: str, code: str) -> str:
+    """Return the first name that the files give to the metric and that the scripts have too, or else an empty name."""
+    columns = folder.read(_RESULTS).partition("\n")[0].split("\t")
+    logged = columns[1:2] if columns[0].strip().lower() == "commit" else []
+    # In "get the lowest validation loss" the word after "lowest" is no name, though the code may well have it.
+    goals = [name for name in _GOAL.findall(program) if re.search(rf"""["']{name}\s*[:=]""", code)]
+    grepped = _GREPPED_METRIC.findall(program)
+    names = [*goals, *grepped, *map(str.strip, logged), _METRIC]
+    # The line may also be printed by a module that the scripts import.
+    return next((name for name in names if re.search(rf"\b{re.escape(name)}\b", code)), grepped[0] if grepped else "")
+
+
+def _direction(metric: str, program: str, results: list[PastResult]) -> Direction | None:
+    if metric == _METRIC:
+        return "lower"
+    stated = documents.direction_of(metric, program) if metric else None
+    return stated or past_results.direction(results)
+
+
+def _timeout_seconds(program: str, code: str) -> float:
+    budgets = [math.prod(int(factor) for factor in budget.split("*")) for budget in _BUDGET.findall(code)]
+    limits = [60 * int(minutes) for minutes in _LIMIT_MINUTES.findall(program)]
+    return max([0, *limits, *(_BUDGETS_PER_RUN * budget for budget in budgets)])
+
+
+def _caches(folder: Folder, code: str) -> tuple[list[str], list[str]]:
+    """Return the folders in ~/.cache that the scripts name, and a remedy if the data has not been prepared."""
+    names = [name.rstrip(".") for name in _CACHE.findall(code)]
+    named = [f"~/.cache/{name}" for name in dict.fromkeys(names) if name not in _SHARED_CACHES]
+    present = [cache for cache in named if Path(cache).expanduser().is_dir()]
+    # A variable may move the data elsewhere.
+    present += [place for name in _DATA_VARIABLE.findall(code) if os.path.isdir(place := os.environ.get(name, ""))]
+    if present or not named or not folder.has(_JUDGE):
+        return present, []
+    return [], [f"There is no {named[0]} yet. Run {folder.path(_JUDGE)}, and then `upnotch init --force`."]
+
+
+def _past_results(folder: Folder, metric: str) -> tuple[list[PastResult], list[str]]:
+    """Return the rows of results.tsv, and a note on those that cannot be read."""
+    text = folder.read(_RESULTS)
+    if text.startswith(_OWN_HEADER):
+        return [], []
+    rows = [(number, _cells(line)) for number, line in enumerate(text.split("\n"), 1) if line.strip("\t,; ")]
+    header_row = next((row for row in rows if "status" in map(str.lower, row[1])), None)
+    header = [cell.lower() for cell in header_row[1]] if header_row else []
+    columns = header or ["commit", metric.lower(), "memory_gb", "status", "description"]
+    results, damaged = [], []
+    for number, cells in rows:
+        row = dict(zip(columns, cells, strict=False))
+        if header_row and (number <= header_row[0] or list(map(str.lower, cells)) == header):
+            continue
+        if not re.fullmatch(r"[^\W\d][\w -]*", row.get("status", "")):
+            damaged.append(number)
+            continue
+        description = next((row[name] for name in _DESCRIPTION_COLUMNS if name in row), cells[-1])
+        results.append(past_results.result(description, row["status"], row.get(metric.lower())))
+    return results, past_results.note_on_damage(folder.path(_RESULTS), damaged)
+
+
+def _cells(line: str) -> list[str]:
+    """Split a row at its tabs, or at what an agent or a spreadsheet has put in their place."""
+    line = line.replace("\\t", "\t") if "\t" not in line else line
+    if "\t" not in line and re.match(r"\S+ {2,}", line):
+        return re.split(r" {2,}", line.strip())
+    separator = "\t" if "\t" in line else max(",;", key=line.count)
+    return [cell.strip() for cell in next(csv.reader([line[: csv.field_size_limit()]], delimiter=separator))]
