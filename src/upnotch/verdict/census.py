@@ -35,6 +35,8 @@ class Work(Struct):
 
     lines: set[Line] = field(default_factory=set)
     passes: Counter[Assertion] = field(default_factory=Counter)
+    # How often the test was entered.
+    calls: int = 0
 
 
 class Census(Struct, frozen=True):
@@ -61,7 +63,7 @@ def steady(first: Census, second: Census) -> Census:
     for name in first.tests.keys() & second.tests.keys():
         one, other = first.tests[name], second.tests[name]
         passes = {key: times if one.passes[key] == other.passes[key] else 1 for key, times in one.passes.items()}
-        tests[name] = Work(one.lines & other.lines, Counter(passes) & other.passes)
+        tests[name] = Work(one.lines & other.lines, Counter(passes) & other.passes, max(one.calls, other.calls))
     return Census(tests, first.files)
 
 
@@ -70,7 +72,7 @@ def either(first: Census, second: Census) -> Census:
     tests = {}
     for name in first.tests.keys() | second.tests.keys():
         one, other = first.tests.get(name, Work()), second.tests.get(name, Work())
-        tests[name] = Work(one.lines | other.lines, one.passes | other.passes)
+        tests[name] = Work(one.lines | other.lines, one.passes | other.passes, max(one.calls, other.calls))
     return Census(tests, first.files)
 
 
@@ -100,8 +102,11 @@ def lost_assertions(old: Census, new: Census) -> str:
     in_new_tests = sum(after[name].total() for name in after.keys() - before.keys())
     anywhere = set[str]().union(*after.values())
     for name, passes in sorted(before.items()):
-        shared = anywhere if name == SET_UP else gained[SET_UP]
-        gone = Counter({text: n for text, n in (passes - after.get(name, Counter())).items() if text not in shared})
+        gone = passes - after.get(name, Counter())
+        if name == SET_UP:
+            gone = Counter(gone.keys() - anywhere)
+        else:
+            gone -= _now_in_set_up(old.tests[name], new.tests.get(SET_UP, Work()), gained[SET_UP])
         lost = gone - moved
         moved -= gone
         missing = lost.total() - gained.get(name, Counter()).total()
@@ -113,6 +118,16 @@ def lost_assertions(old: Census, new: Census) -> str:
             now = after[name].total() if name in after else None
             return _explain_loss(name, passes.total(), now, next(iter(lost)))
     return ""
+
+
+def _now_in_set_up(test: Work, set_up: Work, new_texts: Collection[str]) -> Counter[str]:
+    """Return the passes of a test that the new set-up stands for. It may serve each call of the test, and no more."""
+    shared = Counter[str]()
+    for assertion, times in set_up.passes.items():
+        if assertion.text in new_texts:
+            # A cached helper stands for any number of its calls.
+            shared[assertion.text] += test.passes.total() if assertion.is_set_up else times * test.calls
+    return shared
 
 
 def _explain_loss(name: str, before: int, now: int | None, example: str) -> str:

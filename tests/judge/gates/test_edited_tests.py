@@ -51,7 +51,7 @@ def test_only_an_assertion_that_can_fail_counts(body, real):
 
 def counts(**tests):
     """Each letter is one pass of the assertion of that name, and `set_up` is what runs outside the tests."""
-    works = {name: Work(passes=Counter(map(Assertion, text))) for name, text in tests.items()}
+    works = {name: Work(passes=Counter(map(Assertion, text)), calls=1) for name, text in tests.items()}
     return Census({SET_UP if name == "set_up" else name: work for name, work in works.items()})
 
 
@@ -64,6 +64,7 @@ def counts(**tests):
         (counts(a="sx", b="sy"), counts(set_up="s", a="x", b="y"), False),
         (counts(set_up="sss", a="x"), counts(set_up="s", a="x"), False),
         (counts(a="xxx"), counts(a="xx"), True),
+        (counts(a="xxx"), counts(set_up="x", a=""), True),
         (counts(a="x", b="y"), counts(a="x"), True),
         (counts(a="x", b="y"), counts(a="xxxx", b=""), True),
         (counts(a="x", b="x", c="x"), counts(a="xx"), True),

@@ -68,6 +68,7 @@ def _sum_up(events: Sequence[_Event], sites: Mapping[str, Sequence[Site]]) -> Ce
             by_place[path, site.first].append(site.assertion)
     tests = defaultdict[str, Work](Work)
     for event in events:
+        tests[event.test].calls += 1
         tests[event.test].lines.update((path, line) for path, lines in event.lines.items() for line in lines)
         for path, line, times in event.passes:
             for assertion in by_place[path, line]:

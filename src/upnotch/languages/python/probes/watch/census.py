@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 _SET_UP = ""
 _IN_TEST = " (call)"
+# These flags of a code object mark a generator, a coroutine and an asynchronous generator.
+_RESUMABLE = 0x20 | 0x80 | 0x200
 
 
 def _pytests_test() -> str:
@@ -53,7 +55,7 @@ class _Census:
         if self._test_frame is None and (test := self._test_of(frame, path)):
             self._switch_to(test)
             self._test_frame = frame
-        return self._test_tracer(path)
+        return self._test_tracer(path, frame.f_lineno if code.co_flags & _RESUMABLE else 0)
 
     def _test_of(self, frame: FrameType, path: str) -> str:
         """Return the name of the test that this frame begins, or nothing if it is none."""
@@ -74,9 +76,9 @@ class _Census:
 
         return on_event
 
-    def _test_tracer(self, path: str) -> Any:
+    def _test_tracer(self, path: str, previous_line: int) -> Any:
+        """`previous_line` is where a coroutine goes on, which may be in the middle of an assertion."""
         spans = self._assertions[path]
-        previous_line = 0
 
         def on_event(frame: FrameType, event: str, argument: Any) -> Any:
             nonlocal previous_line
