@@ -24,14 +24,6 @@ def test_coverage_rises_with_a_new_test_and_not_with_less_source(project):
     assert row["base"] < 50 < 75 < row["candidate"]
 
 
-def test_training_keeps_a_better_learning_rate(project):
-    project.example("training")
-    assert not project.baseline()["exact"]
-    project.edit("train.py", "0.00002", "0.02")
-    assert project.run("try", "learn faster").kept()["score"] < 0.5
-    assert all(project.column("steps"))
-
-
 @needs_node(18)
 def test_the_bundle_shrinks_with_a_named_import(project, tmp_path_factory):
     project.example("bundle-size")

@@ -1,26 +1,42 @@
-"""A small network, trained by stochastic gradient descent. This is the file to improve."""
+"""Trains a model of characters by stochastic gradient descent, and prints its score. This is the file to improve."""
 
 import math
+import random
+import time
 
-HIDDEN = 8
-LEARNING_RATE = 0.00002
+from prepare import ALPHABET, TIME_BUDGET, evaluate_bpb, load
+
+LEARNING_RATE = 0.002
+# How many of the characters before it go into a prediction.
+LOOKBACK = 1
+
+random.seed(42)
+size = len(ALPHABET)
+tables = [[[random.gauss(0, 0.1) for _ in range(size)] for _ in range(size)] for _ in range(LOOKBACK)]
 
 
-class Model:
-    def __init__(self, inputs, dice):
-        self.hidden = [[dice.gauss(0, 1) for _ in range(inputs + 1)] for _ in range(HIDDEN)]
-        self.output = [0.0] * (HIDDEN + 1)
+def rows_for(context):
+    return [table[index] for table, index in zip(tables, context[-LOOKBACK:], strict=True)]
 
-    def _activations(self, point):
-        return [math.tanh(sum(w * x for w, x in zip(row, (*point, 1), strict=True))) for row in self.hidden] + [1]
 
-    def predict(self, point):
-        return sum(w * a for w, a in zip(self.output, self._activations(point), strict=True))
+def predict(context):
+    weights = [math.exp(sum(column)) for column in zip(*rows_for(context), strict=True)]
+    total = sum(weights)
+    return [weight / total for weight in weights]
 
-    def learn(self, point, wanted):
-        activations = self._activations(point)
-        step = LEARNING_RATE * (wanted - sum(w * a for w, a in zip(self.output, activations, strict=True)))
-        for row, weight, activation in zip(self.hidden, self.output, activations, strict=False):
-            for n, x in enumerate((*point, 1)):
-                row[n] += step * weight * (1 - activation**2) * x
-        self.output = [w + step * a for w, a in zip(self.output, activations, strict=True)]
+
+examples = load("train")
+steps = 0
+started = time.monotonic()
+while time.monotonic() - started < TIME_BUDGET:
+    context, following = random.choice(examples)
+    chances = predict(context)
+    for row in rows_for(context):
+        for index, chance in enumerate(chances):
+            row[index] -= LEARNING_RATE * (chance - (index == following))
+    steps += 1
+
+val_bpb = evaluate_bpb(predict)
+print("---")
+print(f"val_bpb:   {val_bpb:.6f}")
+print(f"num_steps: {steps}")
