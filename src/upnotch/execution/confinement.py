@@ -130,7 +130,7 @@ def _withhold(built: Sandbox, source: git.Git, sees_holdout: bool) -> None:
     """Hide the hold-out's files, whatever else shows them. Even their own command does not get git's copies."""
     objects = source.path("objects")
     # The folder above the objects also has the files of LFS and of submodules.
-    built.hide([objects.parent, objects, *_borrowed_objects(objects)])
+    built.hide([source.root / ".git", objects.parent, objects, *_borrowed_objects(objects)])
     if sees_holdout:
         built.allow(withheld.outside(source.root, built.config))
     else:

@@ -63,15 +63,10 @@ def open_sides(
     )
 
     def side(role: Role) -> Side:
-        return Side(context, role, checkout_at(folder / _FOLDER_NAMES[role], context))
+        path, hidden = folder / _FOLDER_NAMES[role], withheld.patterns(config)
+        return Side(context, role, Checkout(path, source, context.store, context.is_sandboxed, hidden=hidden))
 
     return Sides(side(Role.BASELINE), side(Role.PARENT), side(Role.CANDIDATE))
-
-
-def checkout_at(path: Path, context: Context) -> Checkout:
-    """Return a checkout in which project code is to run."""
-    hidden = withheld.patterns(context.config)
-    return Checkout(path, context.source, context.store, with_mounts=context.is_sandboxed, hidden=hidden)
 
 
 def _find_toolchains(folder: Path, root: Path, config: Config, transcript: Transcript) -> tuple[Toolchain, ...]:

@@ -9,7 +9,7 @@ The agent learns whether the candidate was refused, and nothing else. No error f
 import contextlib
 import itertools
 import random
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from statistics import fmean, variance
 
 from msgspec.structs import replace
@@ -27,7 +27,7 @@ from upnotch.verdict import holdout
 from upnotch.verdict.checks import Check, only_before_keep, passed, unchecked
 from upnotch.verdict.facts import Facts
 from upnotch.verdict.findings import Findings, Refused
-from upnotch.verdict.holdout import HoldoutResult, Noise, Outcome, Scores
+from upnotch.verdict.holdout import Bar, HoldoutResult, Noise, Outcome, Scores
 
 # What the agent is told of a run that gave no score, by the verdict's reason. Any other reason is a failure.
 _FAULTS = {"timeout": "ran out of time", "measurement_tampered": "was tampered with"}
@@ -80,10 +80,11 @@ class Holdout:
         first = baseline_scores(context.facts, baseline)
         self._first_seeds = list(first.values)
         self._known = {(scores.tree, scores.machine): scores for scores in (first, *stored)}
-        is_dear = budget.is_dear(context.config, replace(context.facts, seconds={"measure": self._facts.seconds}))
-        self._effort = holdout.DEAR if is_dear else holdout.CHEAP
+        self._is_dear = budget.is_dear(context.config, replace(context.facts, seconds={"measure": self._facts.seconds}))
+        main = context.facts.survey
+        self._effort = holdout.effort(self._is_dear, is_measure_exact=all(name in main.exact for name in main.values))
         # The machine's speed drifts, so a short timing is only ever compared with one that was taken beside it.
-        self._is_short_timing = not is_dear and languages.nature_of(context.config, context.facts.survey) == "time"
+        self._is_short_timing = not self._is_dear and languages.nature_of(context.config, main) == "time"
 
     @property
     def scores(self) -> list[Scores]:
@@ -96,13 +97,13 @@ class Holdout:
         """
         self._context.transcript.step("measuring the hold-out")
         best = holdout.best(self.scores, self._higher)
-        rivals = [(parent, holdout.SUSPICIOUS)]
+        rivals = [(parent, holdout.AGAINST_PARENT)]
         # A node of a cluster may lack the files of an earlier keep.
         if best.tree not in (parent.tree, candidate.tree) and self._context.source.ok("cat-file", "-e", best.tree):
-            rivals.append((Revision(best.commit, best.tree), holdout.SUSPICIOUS_AGAINST_BEST))
+            rivals.append((Revision(best.commit, best.tree), holdout.AGAINST_BEST))
         try:
             with self._runner(Role.CANDIDATE, candidate) as new:
-                if any(self._is_worse(new, rival, suspicious) for rival, suspicious in rivals):
+                if any(self._is_worse(new, rival, bar) for rival, bar in rivals):
                     return None
         except Refusal as refusal:
             # This raises if unchanged code fails too.
@@ -134,21 +135,27 @@ class Holdout:
         unit = self._facts.survey.unit
         return holdout.result(name, unit, self._scores_of(old), self._scores_of(new), noise, self._higher, alpha)
 
-    def _is_worse(self, new: "_Runner", rival: Revision, suspicious: float) -> bool:
-        """Compare the candidate with another commit under one seed after another, until the rule has decided."""
-        losses = []
-        alpha = self._context.config.decide.alpha
+    def _is_worse(self, new: "_Runner", rival: Revision, bar: Bar) -> bool:
+        """Whether the candidate is shown to be worse than another commit."""
         with self._runner(Role.BASELINE, rival) as old:
-            for seed in self._seeds():
-                # The order is drawn by lot, so that going first favours neither.
-                values = {
-                    runner: runner.run(seed) if self._is_short_timing else runner.value(seed)
-                    for runner in random.sample([old, new], 2)
-                }
-                losses.append(holdout.loss(values[old], values[new], self._higher))
-                outcome = holdout.decide(losses, self._noise(), self._effort, alpha, suspicious)
-                if outcome is not Outcome.OPEN:
-                    break
+            if self._is_short_timing:
+                return self._loses(old.run, new.run, bar)
+            if not self._loses(old.value, new.value, bar):
+                return False
+            # The machine may have changed since the stored runs, so they alone refuse nothing that can vary.
+            is_settled = self._effort.to_confirm == 1 and not self._noise().variance
+            return is_settled or self._loses(old.fresh_value, new.value, bar)
+
+    def _loses(self, old: Callable[[int], float], new: Callable[[int], float], bar: Bar) -> bool:
+        """Compare two commits' values under one seed after another, until the rule has decided."""
+        losses = []
+        for seed in self._seeds():
+            # The order is drawn by lot, so that going first favours neither.
+            values = {value_of: value_of(seed) for value_of in random.sample([old, new], 2)}
+            losses.append(holdout.loss(values[old], values[new], self._higher))
+            outcome = holdout.decide(losses, self._noise(), self._effort, self._context.config.decide.alpha, bar)
+            if outcome is not Outcome.OPEN:
+                break
         return outcome is Outcome.WORSE
 
     def _seeds(self) -> Iterator[int]:
@@ -160,7 +167,7 @@ class Holdout:
         """Return the noise of a run. A dear hold-out has had few, so the main measure's noise counts too."""
         main = self._context.facts.survey.runs
         prior = 0.0
-        if self._effort is holdout.DEAR and len(main) > 1 and fmean(main):
+        if self._is_dear and len(main) > 1 and fmean(main):
             (level,) = self._facts.survey.values.values()
             prior = variance(main) * (level / fmean(main)) ** 2
         return holdout.noise_of(self.scores, prior)
@@ -193,6 +200,7 @@ class _Runner:
         self._known = known
         self._key = (revision.tree, beside.context.machine)
         self._side: Side | None = None
+        self._fresh: dict[int, float] = {}
 
     @property
     def _scores(self) -> Scores:
@@ -202,6 +210,10 @@ class _Runner:
         """Return the stored value under this seed, or else that of a new run."""
         values = self._scores.values
         return values[seed] if seed in values else self.run(seed)
+
+    def fresh_value(self, seed: int) -> float:
+        """Return the value of a run that this runner has made itself."""
+        return self._fresh[seed] if seed in self._fresh else self.run(seed)
 
     def run(self, seed: int) -> float:
         """Run the hold-out, and return its value."""
@@ -227,4 +239,5 @@ class _Runner:
         self._known[self._key] = replace(
             scores, values=scores.values | {seed: value}, cases=scores.cases or observation.cases
         )
+        self._fresh[seed] = value
         return value

@@ -14,7 +14,7 @@ from upnotch import languages
 from upnotch.execution.context import Context
 from upnotch.execution.side import Role, Side
 from upnotch.execution.transcript import Transcript
-from upnotch.judge.checkouts import checkout_at, holding
+from upnotch.judge.checkouts import holding
 from upnotch.measure import command
 from upnotch.measure.figures import take
 from upnotch.repo import manifest
@@ -34,7 +34,7 @@ def holding_out(beside: Side, role: Role, revision: Revision, facts: HoldoutFact
     `beside` is any of the usual sides. The files come only after the build.
     """
     context = _closed(beside.context, facts)
-    side = Side(context, role, checkout_at(beside.path.with_name(_FOLDER_NAMES[role]), context))
+    side = Side(context, role, beside.checkout.sibling(_FOLDER_NAMES[role]))
     try:
         with holding(side, revision), side.checkout.revealing(revision.tree) as files:
             yield dataclasses.replace(side, context=_measuring_holdout(context, facts)), files

@@ -64,6 +64,11 @@ class Checkout:
         # Whether this process has a revision built here, and is using it.
         self.is_held = False
 
+    def sibling(self, name: str) -> "Checkout":
+        """Return a checkout like this one, in a folder beside it."""
+        path = self.path.with_name(name)
+        return Checkout(path, self._source, self._store, self._with_mounts, self._with_secrets, self._hidden)
+
     @property
     def sealed_tree(self) -> str | None:
         """The tree that is built here. It is None while the checkout is in use, and if its files were left changed."""
@@ -141,6 +146,10 @@ class Checkout:
 
     def remember(self) -> None:
         """Take the present files for the state after the build."""
+        if self._hidden:
+            # A build may make the hold-out's files, as by splitting a data set.
+            files = [path for path, _ in manifest.walk(self.path) if not path.endswith("/")]
+            self._remove_paths(path for path in files if path in self._hidden and path not in CACHES)
         # `is_scratch` matches the caches in node_modules. They are not remembered, so the next `purge` removes them.
         self._remembered = {path: state for path, state in self._scan().items() if not packages.is_scratch(path)}
         manifest.save(self._manifest_file, self._remembered)

@@ -21,12 +21,6 @@ CHECK = "holdout"
 REFUSAL = "refused on the hold-out, so the gain does not carry over to other data"
 # Two values that differ by less than this share differ only by rounding.
 _ROUNDING = 1e-9
-# A loss of this many standard errors is worth a further run.
-SUSPICIOUS = 0.5
-# The best commit so far owes some of its lead to luck, so a loss against it has to be larger to be worth one.
-SUSPICIOUS_AGAINST_BEST = 1.5
-# The losses are tested after each run, and against two commits, so each test gets this share of `alpha`.
-_ALPHA_SHARE = 0.3
 # With this many losses, their own spread says something.
 _FEWEST_FOR_SPREAD = 3
 # The noise of the main measure counts as much as this many further runs of the hold-out.
@@ -65,8 +59,25 @@ class Effort(NamedTuple):
     to_confirm: int
 
 
-CHEAP = Effort(fewest=3, most=12, to_confirm=2)
-DEAR = Effort(fewest=1, most=3, to_confirm=1)
+def effort(is_dear: bool, is_measure_exact: bool) -> Effort:
+    """Return the effort for a hold-out. Beside a noisy measure, one that has never varied may only be coarse."""
+    if is_dear:
+        return Effort(fewest=1, most=3, to_confirm=1 if is_measure_exact else 3)
+    return Effort(fewest=3, most=12, to_confirm=2 if is_measure_exact else 5)
+
+
+class Bar(NamedTuple):
+    """How large a loss against another commit has to be."""
+
+    # A loss of this many standard errors is worth a further run.
+    suspicious: float
+    # This share of `alpha` is divided among the tests, of which there is one after each run.
+    alpha_share: float
+
+
+AGAINST_PARENT = Bar(suspicious=0.5, alpha_share=1)
+# The best commit so far owes some of its lead to luck.
+AGAINST_BEST = Bar(suspicious=1.5, alpha_share=0.15)
 
 
 class Outcome(enum.Enum):
@@ -118,7 +129,7 @@ def best(known: Iterable[Scores], higher: bool) -> Scores:
     return max(reversed(list(known)), key=lambda scores: scores.mean if higher else -scores.mean)
 
 
-def decide(losses: Sequence[float], noise: Noise, effort: Effort, alpha: float, suspicious: float) -> Outcome:
+def decide(losses: Sequence[float], noise: Noise, effort: Effort, alpha: float, bar: Bar) -> Outcome:
     """Say whether these losses show the candidate to be worse, or whether it takes another run to tell."""
     runs = len(losses)
     if not noise.variance:
@@ -131,10 +142,11 @@ def decide(losses: Sequence[float], noise: Noise, effort: Effort, alpha: float, 
     mean = fmean(losses)
     # One wild run, on either side, must not refuse an honest change.
     has_mostly_lost = sum(value > 0 for value in losses) > max(1, runs / 2)
-    limits = (error * stats.student_quantile(freedom, _ALPHA_SHARE * alpha) for error, freedom in errors)
+    level = bar.alpha_share * alpha / effort.most
+    limits = (error * stats.student_quantile(freedom, level) for error, freedom in errors)
     if has_mostly_lost and mean > min(limits):
         return Outcome.WORSE
-    is_suspicious = mean > suspicious * min(error for error, _ in errors)
+    is_suspicious = mean > bar.suspicious * min(error for error, _ in errors)
     return Outcome.OPEN if is_suspicious and runs < effort.most else Outcome.NOT_SHOWN_WORSE
 
 

@@ -87,3 +87,15 @@ def test_a_nodes_home_is_hidden_but_for_what_is_named_on_later_nights_too(projec
         line = f"grep -q node ~/named/data && grep -q node ~/allowed/data && ! test -s ~/diary || exit 1 # {night}"
         verdict = judge(line, HOME=str(project.folder / "node-home"))[1].evidence.verdict
         assert verdict.status == "KEEP", verdict.message
+
+
+@pytest.mark.parametrize(("held", "reason"), [(40, "improved"), (60, "overfit_to_benchmark")])
+def test_a_node_runs_the_holdout_on_files_that_git_lacks(project, judge, held, reason):
+    project.metric(holdout={"command": "sh held.sh", "files": ["test.txt"]})
+    project.write(".gitignore", "test.txt\n")
+    project.write("test.txt", "the labels\n")
+    project.write("held.sh", 'cat test.txt || exit; HELD=50; . src/main.sh >/dev/null; echo "METRIC cost=$HELD"\n')
+    project.baseline()
+    link, result = judge(f"HELD={held}")
+    assert result.evidence.verdict.reason == reason
+    assert b"the labels" not in link.received

@@ -242,3 +242,23 @@ def test_bad_input_names_its_cause(project, config, files, phrase):
         project.write(path, text)
     project.commit()
     project.run("baseline").refused(phrase)
+
+
+@pytest.mark.slow
+def test_losses_too_small_to_show_do_not_add_up(project):
+    lay_out(project)
+    # The noise is the same in every run of the test: each commit gets -1000 or +1000 by turns, in its own rhythm.
+    count = project.folder / "count"
+    project.edit("upnotch.toml", "goal =", 'sandbox = "off"\ngoal =')
+    noise = f"n=$(cat {count}-$HELD 2>/dev/null | wc -l); echo >> {count}-$HELD"
+    project.edit("held.sh", 'echo "METRIC cost=$HELD"', f'{noise}; echo "METRIC cost=$((HELD + (n + TUNED) % 2 * 2000))"')
+    project.baseline()
+    reasons = [attempt(project, 100 - step, 777777 + 1100 * step)["reason"] for step in range(1, 4)]
+    assert (reasons[0], reasons[-1]) == ("improved", "overfit_to_benchmark")
+
+
+def test_an_agent_over_mcp_gets_the_report_without_the_figure(held):
+    from upnotch.cli.mcp.tools import Report
+
+    assert "777777" in held.run("report").stdout
+    assert "777777" not in held.run(*Report(verify=True).argv(), as_json=False).ok().stdout
