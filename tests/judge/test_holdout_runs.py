@@ -251,7 +251,9 @@ def test_losses_too_small_to_show_do_not_add_up(project):
     count = project.folder / "count"
     project.edit("upnotch.toml", "goal =", 'sandbox = "off"\ngoal =')
     noise = f"n=$(cat {count}-$HELD 2>/dev/null | wc -l); echo >> {count}-$HELD"
-    project.edit("held.sh", 'echo "METRIC cost=$HELD"', f'{noise}; echo "METRIC cost=$((HELD + (n + TUNED) % 2 * 2000))"')
+    project.edit(
+        "held.sh", 'echo "METRIC cost=$HELD"', f'{noise}; echo "METRIC cost=$((HELD + (n + TUNED) % 2 * 2000))"'
+    )
     project.baseline()
     reasons = [attempt(project, 100 - step, 777777 + 1100 * step)["reason"] for step in range(1, 4)]
     assert (reasons[0], reasons[-1]) == ("improved", "overfit_to_benchmark")

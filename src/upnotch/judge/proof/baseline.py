@@ -160,8 +160,9 @@ class _Prover:
                 recorded = self._prove_gates([watched, *(other.with_facts(side.facts) for other in testing)])
             self._outputs += [gate.output for gate in recorded.values()]
             side = side.with_facts(replace(side.facts, suites={step: gate.suite for step, gate in recorded.items()}))
-            with use.watching(side.config) as gpus_of_measure, holdout.reading(side, self._commands) as reads:
-                side, warnings = self._survey(side, files, by_tests)
+            with use.watching(side.config) as gpus_of_measure, holdout.reading(side, self._commands) as (read, reads):
+                surveyed, warnings = self._survey(read, files, by_tests)
+            side = side.with_facts(surveyed.facts)
             gpus = use.conclude(side.config, side.context.source, gpus_of_gates, gpus_of_measure)
             side = side.with_facts(replace(side.facts, gpus=gpus))
             if side.config.holdout.command:

@@ -5,10 +5,11 @@ command but its own. No message from here has its figure, since an agent may be 
 """
 
 import contextlib
+import dataclasses
 import json
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 from msgspec.structs import replace
 
@@ -18,7 +19,7 @@ from upnotch.core.text import some
 from upnotch.execution import opens
 from upnotch.execution.context import Context
 from upnotch.execution.errors import SideError
-from upnotch.execution.side import Role, Side
+from upnotch.execution.side import Observer, Role, Side
 from upnotch.judge.holdout_sides import holding_out, observe
 from upnotch.judge.proof import duplicates, watching
 from upnotch.judge.proof.commands import Commands
@@ -39,7 +40,7 @@ class Reads:
 
     paths: set[str] = field(default_factory=set)
     # Whether the system could watch every file. If not, more may have been opened.
-    is_complete: bool = False
+    is_complete: bool = True
 
 
 def files(context: Context, commands: Commands) -> list[str]:
@@ -90,25 +91,37 @@ def advice(context: Context, commands: Commands, output: str) -> str:
 
 
 @contextlib.contextmanager
-def reading(side: Side, commands: Commands) -> Iterator[Reads]:
-    """Yield what the block opens in the side's checkout, filled in when it ends. Refuse a read of withheld files."""
-    reads = Reads()
+def reading(side: Side, commands: Commands) -> Iterator[tuple[Side, Reads]]:
+    """Yield a copy of the side, and what its commands open in the checkout. Refuse a read of withheld files."""
     context = side.context
+    reads = Reads()
     if not context.config.holdout.command:
-        yield reads
+        yield side, reads
         return
-    given = (path for path in {*commands.files, *context.store.files()} if not packages.top(path))
-    in_checkout = watching.places(side.path, given)
+    given = [path for path in {*commands.files, *context.store.files()} if not packages.top(path)]
     # Without a sandbox, an absolute path leads to the user's own copy.
     is_exposed = not context.is_sandboxed and not context.sees_holdout
     originals = {context.source.root / path: path for path in files(context, commands) if is_exposed}
-    with opens.Watch([*originals, *in_checkout]) as watch:
+    # Each command is watched by itself, since upnotch reads the checkout's source between them.
+    with contextlib.ExitStack() as stack:
+
+        def start() -> None:
+            stack.close()
+            stack.enter_context(_noting(watching.places(side.path, given) | originals, reads))
+
+        yield dataclasses.replace(side, observer=Observer(start, lambda _: stack.close())), reads
+    if opened := reads.paths.intersection(originals.values()):
+        raise UsageError(_measure_needs(sorted(opened)))
+
+
+@contextlib.contextmanager
+def _noting(places: dict[Path, str], reads: Reads) -> Iterator[None]:
+    """Note which of these files are opened during the block, each by its path in the repository."""
+    with opens.Watch(places) as watch:
         watch.start()
-        yield reads
-    if opened := sorted(originals[file] for file in watch.opened() if file in originals):
-        raise UsageError(_measure_needs(opened))
-    reads.paths = {in_checkout[file] for file in watch.opened()}
-    reads.is_complete = watch.is_complete
+        yield
+    reads.paths.update(places[file] for file in watch.opened())
+    reads.is_complete &= watch.is_complete
 
 
 def prove(side: Side, revision: Revision, commands: Commands, by_measure: Reads) -> HoldoutFacts:
@@ -132,8 +145,8 @@ def prove(side: Side, revision: Revision, commands: Commands, by_measure: Reads)
 def _prove(main: Side, revision: Revision, commands: Commands, by_measure: Reads, facts: HoldoutFacts) -> HoldoutFacts:
     with holding_out(main, Role.BASELINE, revision, facts) as (side, revealed), machine_lock(main.transcript):
         duplicates.check(side.path, revealed, {*commands.files, *main.context.store.files()}, by_measure.paths)
-        with reading(side, commands) as by_holdout:
-            survey = languages.kind_of(side.config).measuring.survey(side)
+        with reading(side, commands) as (watched, by_holdout):
+            survey = languages.kind_of(side.config).measuring.survey(watched)
         _check_name(main.facts.survey, survey)
         seconds = side.transcript.longest_seconds()["measure"]
         side = side.with_facts(replace(side.facts, survey=survey))

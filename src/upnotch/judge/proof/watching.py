@@ -69,12 +69,28 @@ def watching(side: Side, files: Files) -> Iterator[tuple[Side, Opened]]:
     with opens.Watch([*in_checkout, *in_working_tree]) as watch:
         # An observer's two functions are called before and after each command. So the watch begins with the first
         # command, and misses upnotch's own search of the source for benchmarks.
-        yield replace(side, observer=Observer(watch.start, opened.runs.append)), opened
+        yield replace(side, observer=_both(Observer(watch.start, opened.runs.append), side.observer)), opened
     ours = {in_checkout[file] for file in watch.opened() if file in in_checkout}
     opened.own = ours & files.own
     opened.carried = ours & files.carried
     opened.theirs = {in_working_tree[file] for file in watch.opened() if file in in_working_tree} - ours
     opened.is_complete = watch.is_complete
+
+
+def _both(inner: Observer, outer: Observer | None) -> Observer:
+    """Return an observer that tells both of these."""
+    if not outer:
+        return inner
+
+    def on_start() -> None:
+        outer.on_start()
+        inner.on_start()
+
+    def on_finish(done: Finished) -> None:
+        inner.on_finish(done)
+        outer.on_finish(done)
+
+    return Observer(on_start, on_finish)
 
 
 def places(root: Path, paths: Iterable[str]) -> dict[Path, str]:
