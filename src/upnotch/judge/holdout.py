@@ -24,7 +24,7 @@ from upnotch.measure.lock import machine_lock
 from upnotch.measure.selection import SEEDS, fresh_seed
 from upnotch.repo.revision import Revision
 from upnotch.verdict import holdout
-from upnotch.verdict.checks import Check, only_before_keep, passed, unchecked
+from upnotch.verdict.checks import only_before_keep, passed, unchecked
 from upnotch.verdict.facts import Facts
 from upnotch.verdict.findings import Findings, Refused
 from upnotch.verdict.holdout import Bar, HoldoutResult, Noise, Outcome, Scores
@@ -36,6 +36,7 @@ _ENVIRONMENT_CHANGED = (
     "logged, so run `command` under [holdout] by hand to see why. Mend that, and run the command again."
 )
 _BEGAN_WITHOUT = "The run began before its hold-out could be checked. Start a new one with `upnotch baseline`."
+_IN_DOUBT = "The change is no worse on the hold-out, but a check on how it got that number could not tell."
 _SAME_AS_MEASURE = "The hold-out has so far given the measure's own values, so it may score the tuning data."
 
 
@@ -59,10 +60,15 @@ def examine(job: Job, sides: Sides, findings: Findings) -> list[Scores]:
         findings.add(only_before_keep(holdout.CHECK))
         return []
     runs = Holdout(sides, job.baseline, job.holdout)
-    if check := runs.check(job.parent, job.candidate, findings.measured.tally.score.candidate):
-        findings.add(check)
-    else:
+    doubts = runs.try_candidate(job.parent, job.candidate)
+    if doubts is None:
         findings.refused = Refused("overfit_to_benchmark", holdout.REFUSAL)
+    elif runs.equals(job.candidate, findings.measured.tally.score.candidate):
+        findings.add(unchecked(holdout.CHECK, _SAME_AS_MEASURE))
+    elif any(check.has_passed and check.name in doubts for check in findings.checks.values()):
+        findings.add(unchecked(holdout.CHECK, _IN_DOUBT))
+    else:
+        findings.add(passed(holdout.CHECK))
     return runs.scores
 
 
@@ -90,8 +96,8 @@ class Holdout:
     def scores(self) -> list[Scores]:
         return list(self._known.values())
 
-    def check(self, parent: Revision, candidate: Revision, measured: float) -> Check | None:
-        """Return the check on a candidate whose main number is `measured`, or None if it is shown to be worse.
+    def try_candidate(self, parent: Revision, candidate: Revision) -> set[str] | None:
+        """Return None if the candidate is shown to be worse, and else the checks on its runs that could not tell.
 
         A candidate for which the hold-out gives no score is refused with the reason for that.
         """
@@ -111,9 +117,11 @@ class Holdout:
                 control.run(self._first_seeds[0])
             fault = _FAULTS.get(refusal.reason, "failed")
             raise Refusal(refusal.reason, f"The hold-out's command {fault}. Its output is not shown.") from None
-        if self._facts.equals_measure and not holdout.loss(self._scores_of(candidate).mean, measured, self._higher):
-            return unchecked(holdout.CHECK, _SAME_AS_MEASURE)
-        return passed(holdout.CHECK)
+        return new.doubts
+
+    def equals(self, candidate: Revision, measured: float) -> bool:
+        """Whether the hold-out has given the measure's value at the baseline, and again for this candidate."""
+        return self._facts.equals_measure and not holdout.loss(self._scores_of(candidate).mean, measured, self._higher)
 
     def measure_afresh(self, old: Revision, new: Revision) -> HoldoutResult:
         """Measure two commits that are not on trial, under new seeds and a fixed number of times."""
@@ -201,6 +209,8 @@ class _Runner:
         self._key = (revision.tree, beside.context.machine)
         self._side: Side | None = None
         self._fresh: dict[int, float] = {}
+        # The names of the checks that could not tell in one of these runs.
+        self.doubts: set[str] = set()
 
     @property
     def _scores(self) -> Scores:
@@ -240,4 +250,5 @@ class _Runner:
             scores, values=scores.values | {seed: value}, cases=scores.cases or observation.cases
         )
         self._fresh[seed] = value
+        self.doubts |= {check.name for check in observation.checks if not check.has_passed}
         return value

@@ -23,6 +23,7 @@ from upnotch.execution.side import Observer, Role, Side
 from upnotch.judge.holdout_sides import holding_out, observe
 from upnotch.judge.proof import duplicates, watching
 from upnotch.judge.proof.commands import Commands
+from upnotch.languages.source_files import Trait
 from upnotch.measure import budget
 from upnotch.measure.lock import machine_lock
 from upnotch.repo import packages, withheld
@@ -214,11 +215,13 @@ def _check_may_differ(main: Side, survey: Survey, by_measure: Reads, by_holdout:
 
 def _own_scripts(commands: Commands, by_measure: Reads, by_holdout: Reads) -> list[str]:
     """Return the files in scope that the hold-out uses and the measure does not. An edit could only flatter it."""
-    if by_measure.is_complete and by_holdout.is_complete:
-        return sorted((by_holdout.paths - by_measure.paths).intersection(commands.editable))
-    config = commands.config
-    ours, theirs = (set(languages.scripts(table.command, commands.files)) for table in (config.holdout, config.measure))
-    return sorted((ours - theirs).intersection(commands.editable))
+    config, editable = commands.config, set(commands.editable)
+    own, shared = (set(languages.scripts(table.command, editable)) for table in (config.holdout, config.measure))
+    # A measure that opens none of the work runs what a build has made of it, and the hold-out may build that itself.
+    if by_measure.is_complete and by_measure.paths & editable:
+        built = languages.suffixes(Trait.COMPILED, Trait.HEADER, Trait.BUNDLED)
+        own |= {path for path in by_holdout.paths & editable if not path.endswith(built)}
+    return sorted(own - shared - by_measure.paths)
 
 
 def warnings(facts: HoldoutFacts | None, context: Context) -> list[str]:
