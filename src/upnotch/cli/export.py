@@ -73,12 +73,11 @@ def _publish(repo: Repository, prepared: Export, rules: ContributionRules) -> li
     """Write each branch's pull-request text, and create the branches. A signal cannot leave that half done."""
     folder = _new_folder(repo.folder(prepared.run) / "exports")
     files = [folder / f"{branch.name.rpartition('/')[2]}.md" for branch in prepared.branches]
-    published = [
-        _PublishedBranch(
-            branch, file, holdout.of_run(repo, prepared.run, prepared.config, prepared.facts, branch.holdout)
-        )
-        for branch, file in zip(prepared.branches, files, strict=True)
-    ]
+    published = []
+    for branch, file in zip(prepared.branches, files, strict=True):
+        tuned = branch.verdict.scored()
+        lead = holdout.of_run(repo, prepared.run, prepared.config, prepared.facts, branch.holdout, tuned)
+        published.append(_PublishedBranch(branch, file, lead))
     texts = [pull_request.text(repo.git, prepared, each.branch, rules, each.holdout) for each in published]
     with uninterrupted():
         for file, text in zip(files, texts, strict=True):

@@ -64,11 +64,6 @@ class Checkout:
         # Whether this process has a revision built here, and is using it.
         self.is_held = False
 
-    def sibling(self, name: str) -> "Checkout":
-        """Return a checkout like this one, in a folder beside it."""
-        path = self.path.with_name(name)
-        return Checkout(path, self._source, self._store, self._with_mounts, self._with_secrets, self._hidden)
-
     @property
     def sealed_tree(self) -> str | None:
         """The tree that is built here. It is None while the checkout is in use, and if its files were left changed."""

@@ -13,15 +13,20 @@ from upnotch.judge.holdout import baseline_scores
 from upnotch.ledger.records import Attempt, Run
 from upnotch.repo.revision import Revision
 from upnotch.report.terminal import quantity
-from upnotch.runs import holdout_scores
+from upnotch.runs import holdout_scores, trajectory
 from upnotch.runs.candidate import COMBINATION_PREFIX
 from upnotch.runs.repository import Repository
 from upnotch.verdict import holdout
+from upnotch.verdict.change import Change
 from upnotch.verdict.facts import Facts
 from upnotch.verdict.holdout import HoldoutResult
 
 # These agents read only their clone, or need no model. See "Permissions" in docs/agents.md.
 _CONFINED_AGENTS = ("claude", "gemini", "opencode", "rules")
+# A quality score has to keep this share of its gain on the hold-out, or what is left may be the hold-out's own luck.
+_LEAST_SHARE = 0.1
+# Each refusal has let the night pick among the hold-out's values, which makes more of such luck.
+_LEAST_SHARE_AFTER_REFUSALS = 0.25
 
 
 class HoldoutReport(NamedTuple):
@@ -30,17 +35,31 @@ class HoldoutReport(NamedTuple):
     result: HoldoutResult
     # Whether it was measured for this report, and not along with the verdicts.
     is_fresh: bool
-    # Each is a sentence on a way in which the agent could have read the hold-out.
+    # Each is a clause on a way in which the agent could have read the hold-out.
     exposures: list[str]
     # How many would-be keeps it has refused.
     refused: int = 0
     # Whether it has given the measure's own values all along.
     equals_measure: bool = False
+    # For a quality score, this is how the same commits differ on the data that they were tuned on.
+    tuned: Change | None = None
+
+    @property
+    def is_mostly_gone(self) -> bool:
+        """Whether the hold-out has gained, but only a small share of what the tuning data has."""
+        if not self.tuned or not self.result.is_better:
+            return False
+        least = _LEAST_SHARE_AFTER_REFUSALS if self.refused else _LEAST_SHARE
+        changes = (self.result.change, self.tuned)
+        is_relative = all(change.is_relative for change in changes)
+        ours, theirs = (abs(each.after - each.before) / (each.before if is_relative else 1) for each in changes)
+        return ours < least * theirs
 
     @property
     def shows_gain(self) -> bool:
         result = self.result
-        return result.is_better and result.change.is_proven and not (result.is_within_chance or self.equals_measure)
+        is_doubtful = result.is_within_chance or self.equals_measure or self.is_mostly_gone
+        return result.is_better and result.change.is_proven and not is_doubtful
 
     @property
     def is_verified(self) -> bool:
@@ -70,6 +89,8 @@ class HoldoutReport(NamedTuple):
         elif result.is_within_chance:
             changed = f"{result.changed_cases} of its {count(result.cases, 'case')}"
             remarks.append(f"No gain is shown there: {changed} moved, both ways, as they might by chance.")
+        elif self.is_mostly_gone:
+            remarks.append(f"That is little of the {self.tuned} on the tuning data, and may be luck.")
         elif result.change.is_proven and not result.is_better:
             remarks.append("That is worse than at the start.")
         elif not self.shows_gain:
@@ -79,7 +100,9 @@ class HoldoutReport(NamedTuple):
                 f"It has refused {count(self.refused, 'change')}, and so had a say in what was kept. The more it "
                 "refuses, the more even its own figure may flatter."
             )
-        return remarks + self.exposures
+        if self.exposures:
+            remarks.append(f"The agent could have read the hold-out's files: {'; '.join(self.exposures)}.")
+        return remarks
 
     def text(self) -> str:
         figure = f"{self.result.name} from {self.values} ({self.result.change}; {self.precision})"
@@ -101,9 +124,17 @@ class HoldoutReport(NamedTuple):
 
 
 def of_run(
-    repo: Repository, run: Run, config: Config, facts: Facts, fresh: HoldoutResult | None = None
+    repo: Repository,
+    run: Run,
+    config: Config,
+    facts: Facts,
+    fresh: HoldoutResult | None = None,
+    tuned: Change | None = None,
 ) -> HoldoutReport | None:
-    """Return the run's figure: `fresh`, or else the one in the stored runs. It is None with no hold-out, or no runs."""
+    """Return the run's figure: `fresh`, or else the one in the stored runs. It is None with no hold-out, or no runs.
+
+    `tuned` is the change in the measure that goes with `fresh`, if that is not the whole run's.
+    """
     if not facts.holdout:
         return None
     baseline, *rows = repo.ledger.rows(run)
@@ -112,6 +143,7 @@ def of_run(
     if not result:
         return None
     overfit = (repo.ledger.verdict(row) or "" for row in rows if row.reason == "overfit_to_benchmark")
+    is_estimate = languages.nature_of(config, facts.survey) == "estimate"
     last_value = (keeps[-1] if keeps else baseline).metric
     return HoldoutReport(
         result,
@@ -119,6 +151,7 @@ def of_run(
         exposures=[*facts.holdout.exposures(config), *_agents_exposures(repo, run, rows)],
         refused=sum(holdout.REFUSAL in verdict for verdict in overfit),
         equals_measure=facts.holdout.equals_measure and not holdout.loss(result.change.after, last_value, False),
+        tuned=(tuned or trajectory.total(config.measure, [baseline, *rows])) if is_estimate else None,
     )
 
 
@@ -147,4 +180,4 @@ def _agents_exposures(repo: Repository, run: Run, rows: Sequence[Attempt]) -> li
     if agents := sorted({row.agent for row in repo.ledger.agents(run)} - set(_CONFINED_AGENTS)):
         names = ("--agent-command" if name == "command" else name for name in agents)
         ways.append(f"nothing keeps {some(names)} from reading outside its clone")
-    return [f"The agent could have read the hold-out's files: {way}." for way in ways]
+    return ways

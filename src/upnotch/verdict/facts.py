@@ -154,7 +154,7 @@ class HoldoutFacts(Struct, frozen=True):
     equals_measure: bool = False
 
     def exposures(self, config: Config) -> list[str]:
-        """Return a sentence on each way in which this set-up lets an agent get at the hold-out's data."""
+        """Return a clause for each way in which this set-up lets an agent get at the hold-out's data."""
         ways = []
         if not config.holdout.files:
             ways.append("[holdout] names no `files` to hide")
@@ -164,7 +164,7 @@ class HoldoutFacts(Struct, frozen=True):
             ways.append("the agent's code runs without a sandbox")
         elif self.writes_outside:
             ways.append("its command writes to `sandbox_write`, which other commands read")
-        return [f"The agent could have read the hold-out's files: {way}." for way in ways]
+        return ways
 
 
 class Facts(Struct, frozen=True):

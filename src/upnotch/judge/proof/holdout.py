@@ -228,7 +228,7 @@ def warnings(facts: HoldoutFacts | None, context: Context) -> list[str]:
     """Return what `baseline` says of a hold-out that has passed."""
     if not facts:
         return []
-    said = facts.exposures(context.config)
+    said = [f"An agent could read the hold-out's data: {way}." for way in facts.exposures(context.config)]
     if facts.scripts:
         said.append(f"Only the hold-out uses {some(facts.scripts)}, so edits there are ignored.")
     if facts.equals_measure:
