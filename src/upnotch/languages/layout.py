@@ -38,6 +38,12 @@ def grouped_patterns(paths: Iterable[str]) -> list[str]:
     return patterns
 
 
+def anchored(patterns: Iterable[str], paths: Collection[str]) -> list[str]:
+    """Tie to the root each pattern for an entry there that would match a deeper path too, as `utils.py` may."""
+    deeper = {part for path in paths for part in path.split("/")[1:]}
+    return [f"/{entry}" if entry.rstrip("/") in deeper else entry for entry in patterns]
+
+
 def top_patterns(paths: Iterable[str], folder: str = "") -> list[str]:
     """Return patterns for the entries of a folder that are or hold these paths. The folder has a final slash."""
     entries = set()

@@ -149,13 +149,22 @@ class Experiment:
             branch.check_descends(session.git, session.run, candidate.head)
             session.policy.check(parent.commit, self._content.checked_tree, candidate.folder, session.facts.hard_links)
             if self.revision.tree == parent.tree:
-                message = "Nothing to measure: the candidate has the measure commit's content."
+                message = self._why_nothing_to_measure()
                 # The 1.0 is the score, which is the candidate's cost divided by the parent's.
                 return Evidence(Verdict("DISCARD", "no_significant_improvement", 1.0, message))
             self._refuse_repeat()
         except Refusal as refusal:
             return Evidence(Verdict.of_error(refusal))
         return jobs.make(session, parent, self.revision, machine)
+
+    def _why_nothing_to_measure(self) -> str:
+        ignored = self.session.policy.ignored_edits(self.parent.commit, self._content.checked_tree)
+        if not ignored:
+            return "Nothing to measure: the candidate has the measure commit's content."
+        return (
+            f"Nothing to measure: the change only edits the judge ({some(ignored)}), which is frozen. "
+            f"Improve the work instead: {some(self.session.config.scope)}."
+        )
 
     def _refuse_repeat(self) -> None:
         """Refuse a change that this machine has discarded against the same parent, unless `candidate.again` is set."""
@@ -175,7 +184,10 @@ class Experiment:
         """Return what the user should know about the candidate, whatever its verdict."""
         warnings = list(self.candidate.warnings)
         if ignored := self.session.policy.ignored_edits(self.parent.commit, self._content.checked_tree):
-            warnings.append(f"Edits to frozen files were ignored: {some(ignored)}. They are kept at {self.ref}.")
+            warnings.append(
+                f"Edits to frozen files were ignored: {some(ignored)}. They are part of the judge, and always run as "
+                f"they were at the baseline. The edits are kept at {self.ref}."
+            )
         if self._content.users_paths:
             warnings.append(
                 f"Commits on the branch change {some(sorted(self._content.users_paths))}, which no experiment may. "

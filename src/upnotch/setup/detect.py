@@ -77,6 +77,7 @@ def with_roles(project: Project) -> tuple[Project, Config, Roles]:
     files = command.files_for(project)
     roles = proposal.find(files)
     config = scoping.with_scope(project, _command_config(project.options), [], lambda _: list(roles.scope), roles.judge)
+    config = replace(config, frozen=layout.anchored(config.frozen, files))
     uncommitted = command.uncommitted_judge(roles, files)
     data = [path for path in command.ignored_data(roles.used, files) if carrying.may_carry(project.root, path)]
     notes = list(roles.notes)

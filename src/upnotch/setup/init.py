@@ -87,8 +87,9 @@ def init(
     if not detection.roles:
         return result
     # `frozen` leaves out a judge that is among the tests, which are frozen in any case.
-    judge = dict.fromkeys([*layout.grouped_patterns(detection.roles.judge), *trial.config.frozen])
-    return dataclasses.replace(result, reading=trial.reading, judge=list(judge))
+    tests = Patterns(languages.test_patterns())
+    judge = [*layout.grouped_patterns(filter(tests.__contains__, detection.roles.judge)), *trial.config.frozen]
+    return dataclasses.replace(result, reading=trial.reading, judge=judge)
 
 
 def _fitted_to_metric(git: Git, trial: TrialResult, options: InitOptions, roles: Roles) -> TrialResult:

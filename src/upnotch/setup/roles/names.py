@@ -11,7 +11,7 @@ import re
 _JUDGE = re.compile(
     r"eval(s|uat(e|ion|ions|or|ors))?|scor(e|es|er|ers|ing)|grad(e|er|ers|ing)|judges?|referee|metrics?|measure(ment)?s?"
     r"|bench(es|marks?|marking)?|harness|verif(y|ier)|checks?|checker|rubrics?|oracle|backtest(er)?|prepare|workloads?"
-    r"|perf|autoresearch|tests?|holdout"
+    r"|perf|performance|autoresearch|tests?|holdout"
 )
 # These words name what a result is scored on.
 _CASES = re.compile(
@@ -70,6 +70,11 @@ def says_scoring(identifier: str) -> bool:
         "cases",
         "expected",
     )
+
+
+def is_tools_config(path: str) -> bool:
+    """Whether the file sets up a tool, as `.pylintrc` and `oxlint.config.ts` do."""
+    return posixpath.basename(path).startswith(".") or stem(path).endswith(".config")
 
 
 def is_document(path: str) -> bool:

@@ -4,8 +4,10 @@ The scope is the patterns of the files that experiments may edit. The judge is f
 A folder's path ends with a slash.
 """
 
+import dataclasses
+import posixpath
 import shlex
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from upnotch import languages
 from upnotch.core.config import Config
@@ -16,8 +18,9 @@ from upnotch.languages.detection import Project, Roles
 from upnotch.languages.source_files import Trait
 from upnotch.repo.patterns import Patterns
 from upnotch.setup.roles import names, references, sorting, statements
-from upnotch.setup.roles.references import Files
+from upnotch.setup.roles.references import Files, folder_of
 from upnotch.setup.roles.sorting import Evidence, Lean, Sorter
+from upnotch.setup.roles.statements import Statements
 
 # A refusal proposes at most this many files.
 _MOST_PROPOSED = 4
@@ -27,18 +30,20 @@ def find(files: Files) -> Roles:
     """Return the roles of the project's files under the flags of `init`."""
     options = files.project.options
     chosen = {glob.removeprefix("./").removeprefix("/") for glob in options.scope} & set(files)
-    evidence = Evidence(files, statements.read(files), chosen, options.metric or "")
-    sorter = Sorter(references.started_by(options.command, files), evidence)
+    started = references.started_by(options.command, files)
+    evidence = Evidence(files, Statements({}, {}), chosen, options.metric or "")
+    # A first pass finds the files that the command uses, which tells what in the documents is about it.
+    evidence = dataclasses.replace(evidence, statements=statements.read(files, Sorter(started, evidence).leans))
+    sorter = Sorter(started, evidence)
     editable = _editable(files.project, files)
     work, notes = _given_work(sorter, editable) if options.scope else _found_work(sorter, evidence, editable)
     judge = [path for path in sorter.having(Lean.JUDGE, Lean.SEEMS_JUDGE, Lean.UNCLEAR) if path not in work]
     judge += _of_other_commands(evidence, {*work, *sorter.having(Lean.WORK)})
     judge += [path for path in evidence.statements.read_only if _is_within(path, work) and path not in chosen]
-    judge = [path for path in dict.fromkeys(judge) if not _may_stay_open(path, sorter, files.project)]
-    # A folder cannot be frozen as a whole if some of the work is in it.
-    judge = [file for path in judge for file in _without(path, [*work, *chosen], files)]
-    scope = list(options.scope) or [layout.pattern(path) for path in work]
-    own_work = [*chosen, *(path for path in sorter.leans if not _is_within(path, judge))]
+    judge = _tidied(judge, {*work, *chosen}, sorter, files)
+    scope = list(options.scope) or layout.anchored(map(layout.pattern, work), files)
+    frozen = set(judge)
+    own_work = [*chosen, *(path for path in sorter.leans if not _is_within(path, frozen))]
     return Roles(judge, scope, list(sorter.leans), own_work, _holdout_data(evidence, sorter), notes=notes)
 
 
@@ -58,26 +63,35 @@ def _editable(project: Project, files: Files) -> list[str]:
     return [path for path in files if paths.editable(path) and (scope or not names.is_document(path))]
 
 
-def _is_within(path: str, places: Sequence[str]) -> bool:
-    return any(path == place or (place.endswith("/") and path.startswith(place)) for place in places)
+def _with_folders(path: str) -> list[str]:
+    """Return the path and the folders above it, but for the root."""
+    return [path, *(path[: place + 1] for place, character in enumerate(path[:-1]) if character == "/")]
 
 
-def _without(path: str, work: Sequence[str], files: Files) -> list[str]:
-    if not path.endswith("/") or not any(_is_within(place, [path]) for place in work):
-        return [path]
-    return [file for file in files.below(path) if not _is_within(file, work)]
+def _is_within(path: str, places: Collection[str]) -> bool:
+    return any(place in places for place in _with_folders(path))
 
 
-def _may_stay_open(path: str, sorter: Sorter, project: Project) -> bool:
-    """Whether this is one of the tests that --scope asks to have edited, and no script that counts them."""
-    is_started = path in sorter.scripts or (path in project.tracked and path.endswith(languages.suffixes(Trait.GLUE)))
-    return path in Patterns(scoping.named_tests(project)) and not is_started
+def _tidied(judge: Sequence[str], work: Collection[str], sorter: Sorter, files: Files) -> list[str]:
+    """Return the judge with each file in it once, and without what may not be frozen."""
+    # The tests that --scope names are to be edited, but for a script that counts them.
+    open_tests = Patterns(scoping.named_tests(files.project))
+    # An edit of a locked file is refused, which freezing it would soften.
+    is_locked = files.project.paths(Config()).locked
+    kept = [path for path in judge if not is_locked(path) and (path in sorter.started or path not in open_tests)]
+    holding_work = {place for path in work for place in _with_folders(path)}
+    places = dict.fromkeys(kept)
+    # A folder cannot be frozen as a whole if some of the work is in it.
+    for folder in [path for path in kept if path.endswith("/") and path in holding_work]:
+        places.pop(folder, None)
+        places |= dict.fromkeys(file for file in files.below(folder) if file not in work)
+    return [path for path in places if path in sorter.started or not _is_within(folder_of(path), places)]
 
 
 def _given_work(sorter: Sorter, editable: Sequence[str]) -> tuple[list[str], list[str]]:
     """Return the files of the user's scope that are work, and any notes. Doubt is settled as the user has asked."""
     for frozen_leans in ([Lean.JUDGE, Lean.SEEMS_JUDGE], [Lean.JUDGE]):
-        frozen = sorter.having(*frozen_leans)
+        frozen = set(sorter.having(*frozen_leans))
         work = [path for path in editable if not _is_within(path, frozen)]
         if any(not names.is_document(path) for path in work):
             return work, []
@@ -90,22 +104,17 @@ def _given_work(sorter: Sorter, editable: Sequence[str]) -> tuple[list[str], lis
 
 def _found_work(sorter: Sorter, evidence: Evidence, editable: Sequence[str]) -> tuple[list[str], list[str]]:
     """Return the files and folders to put in scope, and any notes."""
-
-    def can_be_work(path: str) -> bool:
-        return any(_is_within(file, [path]) for file in editable)
-
-    stated = evidence.statements.editable
-    if given := [path for path in stated if can_be_work(path) and sorter.leans.get(path) is not Lean.JUDGE]:
-        return given, [f"The scope is what {stated[given[0]]} says may be edited."]
+    can_be_work = {place for path in editable for place in _with_folders(path)}.__contains__
+    if given := list(filter(can_be_work, _stated_work(sorter, evidence))):
+        return given, [f"The scope is what {evidence.statements.editable[given[0]]} says may be edited."]
     used = list(filter(can_be_work, sorter.having(Lean.WORK)))
     unclear = list(filter(can_be_work, sorter.having(Lean.UNCLEAR)))
     if used:
-        used += [path for path in unclear if path in sorter.used_by(used)]
+        used += sorted(sorter.used_by(used).intersection(unclear))
         return _places(used, sorter, evidence, editable), _on_frozen_training(sorter)
     seeming = list(filter(can_be_work, sorter.having(Lean.SEEMS_JUDGE)))
     # Of files that use each other, only the one at the top has to be accounted for.
-    tops = [path for path in unclear if path not in sorter.used_by(unclear)]
-    if len(tops) == 1:
+    if len(set(unclear) - sorter.used_by(unclear)) == 1:
         return unclear, _on_frozen_training(sorter)
     if not unclear and (sources := _unused_sources(sorter, evidence, editable)):
         return sources, []
@@ -113,7 +122,18 @@ def _found_work(sorter: Sorter, evidence: Evidence, editable: Sequence[str]) -> 
     if not unclear and len(seeming) == 1 and not _on_frozen_training(sorter):
         sorter.leans[seeming[0]] = Lean.WORK
         return _places(seeming, sorter, evidence, editable), []
-    raise _cannot_tell(sorter, unclear or seeming, editable)
+    raise _cannot_tell(sorter, unclear or seeming, [path for path in editable if not evidence.stated(path)])
+
+
+def _stated_work(sorter: Sorter, evidence: Evidence) -> list[str]:
+    """Return what the documents give to the agent. Refuse if that is all of the command's code, with what scores."""
+    stated = [path for path in evidence.statements.editable if sorter.leans.get(path) is not Lean.JUDGE]
+    if sorter.scripts and not any(map(evidence.files.is_code, sorter.having(Lean.JUDGE, Lean.SEEMS_JUDGE, Lean.UNCLEAR))):
+        if all(path in stated for path in sorter.leans if evidence.files.is_code(path)):
+            raise _scores_itself([path for path in stated if path in sorter.leans])
+    # An agent's notes are no work.
+    has_used = any(path in sorter.leans for path in stated)
+    return [path for path in stated if path in sorter.leans or not (has_used and path.endswith(".md"))]
 
 
 def _places(used: Sequence[str], sorter: Sorter, evidence: Evidence, editable: Sequence[str]) -> list[str]:
@@ -134,13 +154,15 @@ def _unused_sources(sorter: Sorter, evidence: Evidence, editable: Sequence[str],
     """
 
     def may_be_work(path: str) -> bool:
-        if path in sorter.leans or evidence.stated(path) or not path.endswith(languages.suffixes()):
+        if path in sorter.leans or not path.endswith(languages.suffixes()):
+            return False
+        if _is_within(path, evidence.statements.read_only):
             return False
         if "/" in path:
             return not sorting.is_aside(path)
         is_taken_in = not sorter.scripts or path.endswith(languages.suffixes(Trait.COMPILED, Trait.HEADER))
         is_program = path.endswith(languages.program_suffixes())
-        return loose and is_taken_in and is_program and not (names.says_judge(path) or path.startswith("."))
+        return loose and is_taken_in and is_program and not (names.says_judge(path) or names.is_tools_config(path))
 
     sources = filter(may_be_work, editable)
     return sorted({path.partition("/")[0] + "/" if "/" in path else path for path in sources})
@@ -178,21 +200,24 @@ def _cannot_tell(sorter: Sorter, doubtful: Sequence[str], editable: Sequence[str
     proposed = trains or doubtful or list(filter(names.says_work, unused)) or unused or scripts
     if not proposed:
         return UsageError(scoping.NO_SOURCE)
-    flags = " ".join(f"--scope {shlex.quote(layout.pattern(path))}" for path in proposed[:_MOST_PROPOSED])
     if proposed in (trains, scripts):
-        return UsageError(
-            f"`init` cannot tell the judge from the work: {some(proposed)} does the work and scores it too. Move the "
-            f"scoring into a file of its own, such as evaluate{_suffix(proposed[0])}, which is then frozen. Or pass "
-            f"`{flags}`, and experiments may edit the scoring as well."
-        )
+        return _scores_itself(proposed)
     cause = f"nothing shows which of {some(proposed)} is to be improved, and which only scores"
     if not doubtful:
         cause = "the command names no file that is to be improved"
     return UsageError(
-        f"`init` cannot tell the judge from the work: {cause}. Name the work, as in `{flags}`, and leave out "
-        "whatever scores. The rest is frozen."
+        f"`init` cannot tell the judge from the work: {cause}. Name the work, as in `{_flags(proposed)}`, and leave "
+        "out whatever scores. The rest is frozen."
     )
 
 
-def _suffix(path: str) -> str:
-    return path.rpartition("/")[2].removeprefix(names.stem(path))
+def _scores_itself(paths: Sequence[str]) -> UsageError:
+    return UsageError(
+        f"`init` cannot tell the judge from the work: the work in {some(paths)} scores itself. Move the scoring into "
+        f"a file of its own, such as evaluate{posixpath.splitext(paths[0])[1]}, which is then frozen. Or pass "
+        f"`{_flags(paths)}`, and experiments may edit the scoring as well."
+    )
+
+
+def _flags(paths: Sequence[str]) -> str:
+    return " ".join(f"--scope {shlex.quote(layout.pattern(path))}" for path in paths[:_MOST_PROPOSED])

@@ -20,6 +20,7 @@ from upnotch.setup.roles import makefile, names
 
 # Of a longer file, only this much is read.
 _MOST_CHARACTERS = 500_000
+_LONGEST_PATTERN = 80
 _QUOTED_TEXT = re.compile(r"""'([^'\n]{1,200})'|"([^"\n]{1,200})"|`([^`\n]{1,200})`""")
 # This matches the joint in `Path("data") / "val.csv"` and in `join("data", "val.csv")`.
 _PATH_JOINT = re.compile(r"""["']\)?\s*[,/]\s*f?["']""")
@@ -77,7 +78,7 @@ class Files:
             if f"{path}/" in self.folders:
                 return [f"{path}/"]
             # A pattern that is hardly more than a star would match the whole project.
-            if "*" in path and re.search(r"\w\w", word) and (matches := fnmatch.filter(self.paths, path)):
+            if "*" in path and len(word) < _LONGEST_PATTERN and re.search(r"\w\w", word) and (matches := fnmatch.filter(self.paths, path)):
                 return [match for match in matches if "**" in path or match.count("/") == path.count("/")]
         return []
 
@@ -92,7 +93,7 @@ class Files:
     def _find_module(self, word: str, folder: str, importer: str) -> list[str]:
         """Find a relative path that leaves its suffix out, or has that of the compiled file, as `./score.js` may."""
         if not word.startswith(("./", "../")):
-            return []
+            return self.find(word + posixpath.splitext(importer)[1], [folder]) if word.isidentifier() else []
         suffixes = (posixpath.splitext(importer)[1], *languages.suffixes(Trait.BUNDLED))
         stems = (word, posixpath.splitext(word)[0])
         return next(filter(None, (self.find(stem + suffix, [folder]) for stem in stems for suffix in suffixes)), [])

@@ -13,6 +13,7 @@ from collections.abc import Callable, Collection, Iterable
 from upnotch import languages
 from upnotch.languages import layout
 from upnotch.languages.source_files import Trait
+from upnotch.repo.patterns import Patterns
 from upnotch.setup.roles import names, references, statements
 from upnotch.setup.roles.references import Files, Started, folder_of
 from upnotch.setup.roles.statements import Statements
@@ -20,6 +21,7 @@ from upnotch.setup.roles.statements import Statements
 # This much of a file's start may say that it is not to be edited.
 _HEADER_CHARACTERS = 600
 _SOURCE_FOLDERS = frozenset(("src/", "lib/"))
+_SHOWCASES = Patterns(["/example/", "/demo/", "/demos/", "/samples/"])
 _DEFINITION = re.compile(r"\b(?:def|function|fn|func|class|const|exports\.)\s*(\w+)|^(\w+)\s*=", re.MULTILINE)
 _PRINTS_METRIC = re.compile(r"""["'`\s]METRIC[ \t]+[\w{$%]""")
 
@@ -72,13 +74,13 @@ def in_judges_folder(path: str) -> bool:
 
 def is_aside(path: str) -> bool:
     """Whether the path is at the root, or in a folder that holds no package's source, such as scripts/."""
-    return "/" not in path or path in layout.SIDELINES or in_judges_folder(path)
+    return "/" not in path or path in layout.SIDELINES or path in _SHOWCASES or in_judges_folder(path)
 
 
 def lean_of_data(path: str) -> Lean:
     """Return what the name and the place of a file that is no code say of it."""
     folders = path.split("/")[:-1]
-    if names.says_judge(path) or names.says_data(path) or names.stem(path).startswith("."):
+    if names.says_judge(path) or names.says_data(path) or names.is_tools_config(path):
         return Lean.JUDGE
     if names.says_work(path):
         return Lean.WORK
@@ -97,6 +99,7 @@ class Sorter:
         self._files = evidence.files
         self._launchers = started.launchers
         self.scripts = started.scripts or self._compiled_judges()
+        self.started = [*started.launchers, *self.scripts]
         self.leans = {path: evidence.stated(path) or Lean.JUDGE for path in started.launchers}
         self.leans |= {path: self._lean_of_script(path) for path in self.scripts}
         for path in started.named:
@@ -194,10 +197,11 @@ class Sorter:
         # Where a judge runs the work, all that the work brings along is work too, even an interpreter's `eval.py`.
         if is_by_work and user not in self.scripts and any(map(names.says_judge, self.scripts)):
             return Lean.WORK
-        is_beside = is_aside(path) or folder_of(path) == folder_of(user)
+        is_beside = folder_of(path) == folder_of(user) or ("/" in path and is_aside(path))
         if names.says_judge(path):
-            return Lean.JUDGE if is_beside else Lean.SEEMS_JUDGE
-        if names.says_work(path):
+            return Lean.JUDGE if is_beside or is_aside(path) else Lean.SEEMS_JUDGE
+        # A judge that has a folder of its own reaches for the root to get the work.
+        if names.says_work(path) or ("/" not in path and not is_beside):
             return Lean.WORK
         if is_beside and (names.says_data(path) or self._is_used_to_score(path, user)):
             return Lean.SEEMS_JUDGE

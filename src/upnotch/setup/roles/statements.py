@@ -5,7 +5,7 @@ sentences and list items that name a file of the project count.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from upnotch.setup import files as setup_files
@@ -34,9 +34,11 @@ _HEADING_GIVES = re.compile(
 )
 _HEADING = re.compile(r"\s*(?:#+ .*|\*\*[^*]+\*\*:?|[A-Z][^.`]{0,60}:)\s*")
 _CLAUSE_END = re.compile(r"(?<=[.!;])\s+|,?\s+(?:and|but)\s+(?=never|not|do|leave|keep|only)|,\s+(?=not|never)")
-_PATH = re.compile(r"[\w./*-]*[./][\w./*-]*")
+_WORD = re.compile(r"[\w./*-]+")
 # This matches the files with which a list item or a table's row begins, and the mark that sets them off.
-_SUBJECT = re.compile(r"^[\s|>*+\d.│├└─-]*((?:[*`]*[\w./-]+[*`]*(?:,\s*|\s+and\s+)?)+)\s*(?:[—\u2013:|(#←]|-+\s|$)")
+_SUBJECT = re.compile(
+    r"[\s|>*+│├└─-]*+(?:\d+\.\s)?((?:[*`]*+[\w./-]++[*`]*+(?:,\s*+|\s+and\s+)?)++)\s*(?:[—\u2013:|(#←]|-+\s|$)"
+)
 
 
 class Statements(NamedTuple):
@@ -60,11 +62,20 @@ def documents(files: Files) -> list[str]:
     return [path for path in found if not setup_files.is_own_program(files.read(path))]
 
 
-def read(files: Files) -> Statements:
-    """Return what the documents say. Where they disagree on a file, the first one holds."""
+def read(files: Files, used: Collection[str]) -> Statements:
+    """Return what the documents say. Where they disagree on a file, the first one holds.
+
+    A document that is not written for the experiments may mean something else by "read-only". So it counts only for the
+    files at the root that the command has `used`, unless it gives one of the used files to the agent.
+    """
     statements = Statements({}, {})
     for document in documents(files):
-        claims = list(_claims(files.read(document), files, is_instructions=document.lower() in _INSTRUCTIONS))
+        is_instructions = document.lower() in _INSTRUCTIONS
+        claims = list(_claims(files.read(document), files, is_instructions))
+        if not is_instructions:
+            claims = [claim for claim in claims if claim.path in used]
+            if not any(claim.is_editable for claim in claims):
+                claims = [claim for claim in claims if "/" not in claim.path]
         for claim in sorted(claims, key=lambda claim: (not claim.is_outright, claim.is_editable)):
             if claim.path not in statements.editable and claim.path not in statements.read_only:
                 (statements.editable if claim.is_editable else statements.read_only)[claim.path] = document
@@ -100,5 +111,5 @@ def _claims(text: str, files: Files, is_instructions: bool) -> Iterator[_Claim]:
 
 
 def _paths(text: str, files: Files) -> list[str]:
-    words = (re.sub(r"^\*\*(?!/)|(?<!/)\*\*$", "", word.rstrip(".")).rstrip(".") for word in _PATH.findall(text))
-    return [path for word in words if re.search(r"\w", word) for path in files.find(word, [""])]
+    words = (re.sub(r"^\*\*(?!/)|(?<!/)\*\*$", "", word.rstrip(".")).rstrip(".") for word in _WORD.findall(text))
+    return [path for word in words if re.search(r"\w[./]|[./]\w", word) for path in files.find(word, [""])]

@@ -109,14 +109,14 @@ def with_opened_frozen(config: Config, opened: Collection[str], roles: Roles) ->
         if not paths.frozen(path) and not paths.locked(path) and not names.is_document(path)
         if path not in roles.work and sorting.lean_of_data(path) is sorting.Lean.JUDGE
     ]
-    return replace(config, frozen=[*config.frozen, *layout.grouped_patterns(new)])
+    return replace(config, frozen=[*config.frozen, *layout.anchored(layout.grouped_patterns(new), opened)])
 
 
 def find_holdout_files(side: Side, tracked: Collection[str], roles: Roles, tuning: Run) -> list[str]:
     """Return the data that only the hold-out's command uses. It is run, unless it is long and names its data."""
     named = [path for path in roles.holdout_data if not any(map(Patterns([path]).__contains__, tuning.data or ()))]
     if named and tuning.done.seconds > LONG_SECONDS:
-        return layout.grouped_patterns(named)
+        return layout.anchored(map(layout.pattern, named), tracked)
     config = with_measure(side.config, command=side.config.holdout.command)
     held = dataclasses.replace(side, context=dataclasses.replace(side.context, config=config))
     held = held.unlogged().with_facts(replace(side.facts, implied_command=""))
@@ -130,7 +130,7 @@ def find_holdout_files(side: Side, tracked: Collection[str], roles: Roles, tunin
     opened = result.data - tuning.data if result.data is not None and tuning.data is not None else set()
     only_here = [path for path in sorted(opened) if not paths.locked(path) and path not in roles.work]
     # Each file is listed by itself, since a pattern could take in the tuning data beside it.
-    return [layout.pattern(path) for path in dict.fromkeys([*named, *only_here])]
+    return layout.anchored(map(layout.pattern, dict.fromkeys([*named, *only_here])), {*tracked, *(tuning.data or ())})
 
 
 def note_on_holdout(files: Collection[str]) -> str:
