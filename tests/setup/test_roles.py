@@ -43,6 +43,33 @@ LAYOUTS = {
         "python bench.py",
         {"-bench.py": "import rank\nrank.score()", "+rank.py": "def score(): ..."},
     ),
+    "the judge's world is a package, which the work uses too": (
+        "python evaluate.py",
+        {
+            "-evaluate.py": "import strategy, rules\nfrom game import engine",
+            "+strategy.py": "import rules\nfrom game.board import Board",
+            "-rules.py": "",
+            "-game/engine.py": "from . import board",
+            "-game/board.py": "",
+        },
+    ),
+    "the package's only used module has a scoring function": (
+        "python -m pkg.eval",
+        {"-pkg/eval.py": "from .rank import score", "+pkg/rank.py": "def score(): ...", "+pkg/__init__.py": ""},
+    ),
+    "a frozen name does not catch its namesake in the package": (
+        "python score.py",
+        {"-score.py": "import utils, pkg.utils", "-utils.py": "", "+pkg/utils.py": ""},
+    ),
+    "a judge in a folder reaches for the root": (
+        "node test/speed.js",
+        {"-test/speed.js": "import { check } from '../index.js'", "+index.js": "export function check() {}"},
+    ),
+    "a linter's config is code": ("npx oxlint | wc -l", {"oxlint.config.ts": "", "+index.js": ""}),
+    "a README means something else by read-only": (
+        "python bench.py",
+        {"README.md": "- `db/view.py`: a read-only view.", "-bench.py": "import db.view", "+db/view.py": ""},
+    ),
     "one step trains and the next scores": (
         "python train.py && python score.py out.txt",
         {
@@ -204,6 +231,7 @@ def test_the_judge_is_frozen_and_the_work_is_in_scope(project, layout):
     [
         ("python train.py", {"train.py": "import utils", "utils.py": ""}, "`--scope train.py`"),
         ("python run.py", {"run.py": "import foo, bar", "foo.py": "", "bar.py": ""}, "`--scope foo.py --scope bar.py`"),
+        ("python train.py", {"train.py": "", "program.md": "Only edit train.py."}, "scores itself"),
         ("python evalute.py", {"evaluate.py": "import model", "model.py": MODEL}, "Did you mean evaluate.py?"),
     ],
 )
@@ -227,6 +255,11 @@ def test_the_test_gate_freezes_its_own_files_and_not_the_work_that_it_runs(proje
         "-want.txt": "",
     }
     assert_roles(detected(project, "python train.py", files, guard="sh ok.sh"), files)
+
+
+def test_a_test_gate_in_the_users_scope_is_frozen(project):
+    files = {"+src/a.js": "", "-src/ok.sh": "node src/a.js"}
+    assert_roles(detected(project, "wc -c < src/a.js", files, guard="sh src/ok.sh", scope=["src/"]), files)
 
 
 def test_a_stated_budget_gives_the_timeout(project):

@@ -13,7 +13,7 @@ import tomlkit
 from tomlkit.items import Array
 
 from upnotch import languages
-from upnotch.core.config import Config, Measure
+from upnotch.core.config import Config, Measure, Nature
 from upnotch.languages.scaffolding import render
 from upnotch.repo.git import Git
 from upnotch.repo.user_tree import UserTree
@@ -45,12 +45,16 @@ def _differing(table: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any
     }
 
 
-def program_text(config: Config, benchmark_files: Sequence[str], ideas: Path) -> str:
-    """Return the agent's instructions for this config. `ideas` is a Markdown list of hints for its language."""
+def program_text(config: Config, benchmark_files: Sequence[str], ideas: Path, nature: Nature = "time") -> str:
+    """Return the agent's instructions for this config. `ideas` is a Markdown list of hints for its language.
+
+    `nature` is the sort of number that is improved. The hints are on speed, and so are given only for a time.
+    """
     return render(
         _TEMPLATES / "program.md.jinja",
         config=config,
         kind=languages.kind_of(config),
+        nature=nature,
         benchmark_files=benchmark_files,
         ideas=ideas.read_text(encoding="utf-8"),
     )
@@ -63,7 +67,7 @@ def is_own_program(text: str) -> bool:
 
 def harness_text() -> str:
     """Return the instructions that all the targets of a config share."""
-    return render(_TEMPLATES / "HARNESS.md.jinja")
+    return render(_TEMPLATES / "HARNESS.md.jinja", nature="time")
 
 
 def write(git: Git, texts: Mapping[str, str]) -> list[str]:

@@ -73,7 +73,7 @@ def init(
         trial = _fitted_to_metric(git, trial, options, detection.roles)
 
     notes = [*detection.notes, *trial.notes, *_notes_on_dotenv(trial.config, secret_files.loaded)]
-    texts = _texts(git, detection, trial.config, force)
+    texts = _texts(git, detection, trial, force)
     # `trial.draft` is the text of the new benchmark file.
     if trial.draft:
         texts[options.new_file] = trial.draft
@@ -96,8 +96,7 @@ def _fitted_to_metric(git: Git, trial: TrialResult, options: InitOptions, roles:
     """Write the number's name and direction into the config of --verify, and add the remarks on it."""
     name, unit = (trial.reading.name, trial.reading.unit) if trial.reading else (trial.config.measure.metric, "")
     config, notes = metric_config.fitted(trial.config, options, name, unit)
-    code = [path for path in roles.used if path.endswith(languages.suffixes())]
-    warnings = [*trial.warnings, *metric_config.on_withheld_keys(config, git.root, code)]
+    warnings = [*trial.warnings, *metric_config.on_withheld_keys(config, git.root, roles.used)]
     return dataclasses.replace(trial, config=config, notes=[*roles.notes, *trial.notes, *notes], warnings=warnings)
 
 
@@ -127,11 +126,13 @@ def _is_users_program(git: Git, path: str) -> bool:
     return path in git.files(git.head()) or not os.path.lexists(git.root / CONFIG_FILE)
 
 
-def _texts(git: Git, detection: Detection, config: Config, force: bool) -> dict[str, str]:
+def _texts(git: Git, detection: Detection, trial: TrialResult, force: bool) -> dict[str, str]:
     """Return the files to write, by path: the config, and program.md unless there is one that has to stay."""
+    config, roles = trial.config, detection.roles
     texts = {CONFIG_FILE: files.config_text(config), **detection.new_files}
-    may_replace = force and not (detection.roles and _is_users_program(git, config.program))
+    may_replace = force and not (roles and _is_users_program(git, config.program))
     if may_replace or not os.path.lexists(git.root / config.program):
-        program = files.program_text(config, detection.benchmark_files, detection.ideas or GENERAL_IDEAS)
-        texts[config.program] = program + detection.inherited
+        nature = metric_config.likely_nature(config, trial.reading, git.root, roles.judge) if roles else "time"
+        ideas = detection.ideas or GENERAL_IDEAS
+        texts[config.program] = files.program_text(config, detection.benchmark_files, ideas, nature) + detection.inherited
     return texts

@@ -2,16 +2,20 @@
 
 import json
 import os
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from upnotch import languages
 from upnotch.core import secrets
-from upnotch.core.config import Config
+from upnotch.core.config import Config, Nature
 from upnotch.core.text import some
 from upnotch.languages.detection import InitOptions, with_measure
 from upnotch.setup import direction
+from upnotch.setup.trial.metric import FirstReading
+from upnotch.verdict import nature
 
 
 def goal(metric: str, is_higher: bool) -> str:
@@ -34,12 +38,25 @@ def fitted(config: Config, options: InitOptions, name: str, unit: str) -> tuple[
     ]
 
 
+def likely_nature(config: Config, reading: FirstReading | None, root: Path, judge: Iterable[str]) -> Nature:
+    """Return the sort of number that one run suggests, for the wording of program.md. `baseline` settles it."""
+    measure = config.measure
+    _, value, unit, line, _ = reading or FirstReading("", 0, "", "", 0)
+    labels = [measure.metric, measure.pattern, line, measure.command]
+    clues = nature.Clues(labels, unit, value, is_exact=True, judge=_code_of(root, judge))
+    return measure.nature or nature.infer(clues)
+
+
+def _code_of(root: Path, paths: Iterable[str]) -> str:
+    files = (root / path for path in paths if path.endswith(languages.suffixes()))
+    return "\n".join(file.read_text(errors="replace") for file in files if file.is_file())
+
+
 def on_withheld_keys(config: Config, root: Path, paths: Iterable[str]) -> list[str]:
     """Warn if these files read a key that the command does not get. It may then print a number that means nothing."""
     withheld = [name for name in os.environ if secrets.is_key(name) and name not in config.pass_env]
-    files = [root / path for path in paths] if withheld else []
-    text = "\n".join(file.read_text(errors="replace") for file in files if file.is_file())
-    if not (needed := [name for name in withheld if name in text]):
+    text = _code_of(root, paths)
+    if not (needed := [name for name in withheld if re.search(rf"\b{re.escape(name)}\b", text)]):
         return []
     return [
         f"The command's code names {some(needed)}, which it does not get. If it needs that, put "

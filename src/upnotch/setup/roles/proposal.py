@@ -36,15 +36,26 @@ def find(files: Files) -> Roles:
     evidence = dataclasses.replace(evidence, statements=statements.read(files, Sorter(started, evidence).leans))
     sorter = Sorter(started, evidence)
     editable = _editable(files.project, files)
-    work, notes = _given_work(sorter, editable) if options.scope else _found_work(sorter, evidence, editable)
-    judge = [path for path in sorter.having(Lean.JUDGE, Lean.SEEMS_JUDGE, Lean.UNCLEAR) if path not in work]
-    judge += _of_other_commands(evidence, {*work, *sorter.having(Lean.WORK)})
+    work, notes = _given_work(sorter, files, editable) if options.scope else _found_work(sorter, evidence, editable)
+    _settle(sorter, set(work))
+    judge = sorter.having(Lean.JUDGE, Lean.SEEMS_JUDGE, Lean.UNCLEAR)
+    judge += _of_other_commands(evidence, {*chosen, *sorter.having(Lean.WORK)})
     judge += [path for path in evidence.statements.read_only if _is_within(path, work) and path not in chosen]
     judge = _tidied(judge, {*work, *chosen}, sorter, files)
     scope = list(options.scope) or layout.anchored(map(layout.pattern, work), files)
     frozen = set(judge)
     own_work = [*chosen, *(path for path in sorter.leans if not _is_within(path, frozen))]
     return Roles(judge, scope, list(sorter.leans), own_work, _holdout_data(evidence, sorter), notes=notes)
+
+
+def _settle(sorter: Sorter, work: Collection[str]) -> None:
+    """Give each used file its last word. What a script uses directly, and no experiment may edit, counts as judge."""
+    beside_scripts = {path for path in sorter.used_by(sorter.scripts) if sorter.is_aside(path)}
+    for path in sorter.leans:
+        if path in work:
+            sorter.leans[path] = Lean.WORK
+        elif path in beside_scripts and not _is_within(path, work) and not path.endswith("/"):
+            sorter.leans[path] = Lean.JUDGE
 
 
 def _holdout_data(evidence: Evidence, tuning: Sorter) -> list[str]:
@@ -88,18 +99,18 @@ def _tidied(judge: Sequence[str], work: Collection[str], sorter: Sorter, files: 
     return [path for path in places if path in sorter.started or not _is_within(folder_of(path), places)]
 
 
-def _given_work(sorter: Sorter, editable: Sequence[str]) -> tuple[list[str], list[str]]:
+def _given_work(sorter: Sorter, files: Files, editable: Sequence[str]) -> tuple[list[str], list[str]]:
     """Return the files of the user's scope that are work, and any notes. Doubt is settled as the user has asked."""
-    for frozen_leans in ([Lean.JUDGE, Lean.SEEMS_JUDGE], [Lean.JUDGE]):
-        frozen = set(sorter.having(*frozen_leans))
+    judge, seeming = set(sorter.having(Lean.JUDGE)), set(sorter.having(Lean.SEEMS_JUDGE))
+    used = set(sorter.having(Lean.WORK))
+    if not any(_is_within(path, used) for path in editable):
+        seeming = {path for path in seeming if not files.is_code(path)}
+    for frozen in (judge | seeming, judge):
         work = [path for path in editable if not _is_within(path, frozen)]
         if any(not names.is_document(path) for path in work):
             return work, []
-    if not editable:
-        return [], []
-    return list(editable), [
-        f"{some(editable)} is all that --scope holds, so experiments may edit it although it scores."
-    ]
+    note = f"{some(editable)} is all that --scope holds, so experiments may edit it although it scores."
+    return list(editable), [note] if editable else []
 
 
 def _found_work(sorter: Sorter, evidence: Evidence, editable: Sequence[str]) -> tuple[list[str], list[str]]:
@@ -107,33 +118,36 @@ def _found_work(sorter: Sorter, evidence: Evidence, editable: Sequence[str]) -> 
     can_be_work = {place for path in editable for place in _with_folders(path)}.__contains__
     if given := list(filter(can_be_work, _stated_work(sorter, evidence))):
         return given, [f"The scope is what {evidence.statements.editable[given[0]]} says may be edited."]
-    used = list(filter(can_be_work, sorter.having(Lean.WORK)))
-    unclear = list(filter(can_be_work, sorter.having(Lean.UNCLEAR)))
-    if used:
-        used += sorted(sorter.used_by(used).intersection(unclear))
-        return _places(used, sorter, evidence, editable), _on_frozen_training(sorter)
-    seeming = list(filter(can_be_work, sorter.having(Lean.SEEMS_JUDGE)))
+    used, unclear, seeming = (
+        list(filter(can_be_work, sorter.having(lean))) for lean in (Lean.WORK, Lean.UNCLEAR, Lean.SEEMS_JUDGE)
+    )
+    notes = _on_frozen_training(sorter)
     # Of files that use each other, only the one at the top has to be accounted for.
-    if len(set(unclear) - sorter.used_by(unclear)) == 1:
-        return unclear, _on_frozen_training(sorter)
-    if not unclear and (sources := _unused_sources(sorter, evidence, editable)):
-        return sources, []
+    if not used and len(set(unclear) - sorter.used_by(unclear)) == 1:
+        used = unclear
+    if not (used or unclear):
+        used = [path for path in seeming if path.endswith(languages.program_suffixes()) and not sorter.is_aside(path)]
+    if not (used or unclear) and (sources := _unused_sources(sorter, evidence, editable)):
+        return sources, notes
     # A script that trains and scores cannot be told apart from its helpers.
-    if not unclear and len(seeming) == 1 and not _on_frozen_training(sorter):
-        sorter.leans[seeming[0]] = Lean.WORK
-        return _places(seeming, sorter, evidence, editable), []
-    raise _cannot_tell(sorter, unclear or seeming, [path for path in editable if not evidence.stated(path)])
+    if not (used or unclear or notes) and len(seeming) == 1:
+        used = seeming
+    if not used:
+        raise _cannot_tell(sorter, unclear or seeming, [path for path in editable if not evidence.stated(path)])
+    sorter.leans |= dict.fromkeys(used, Lean.WORK)
+    return _places(used, sorter, evidence, editable), notes
 
 
 def _stated_work(sorter: Sorter, evidence: Evidence) -> list[str]:
-    """Return what the documents give to the agent. Refuse if that is all of the command's code, with what scores."""
+    """Return what the documents give to the agent. Refuse if that takes in the scoring."""
     stated = [path for path in evidence.statements.editable if sorter.leans.get(path) is not Lean.JUDGE]
-    if sorter.scripts and not any(map(evidence.files.is_code, sorter.having(Lean.JUDGE, Lean.SEEMS_JUDGE, Lean.UNCLEAR))):
-        if all(path in stated for path in sorter.leans if evidence.files.is_code(path)):
-            raise _scores_itself([path for path in stated if path in sorter.leans])
+    used = [path for path in stated if path in sorter.leans]
+    is_all_code = all(path in stated for path in sorter.leans if evidence.files.is_code(path))
+    starts_only_work = sorter.started and all(path in stated for path in sorter.started)
+    if starts_only_work and (is_all_code or any(map(names.says_judge, used))):
+        raise _scores_itself(used)
     # An agent's notes are no work.
-    has_used = any(path in sorter.leans for path in stated)
-    return [path for path in stated if path in sorter.leans or not (has_used and path.endswith(".md"))]
+    return [path for path in stated if path in used or not (used and path.endswith(".md"))]
 
 
 def _places(used: Sequence[str], sorter: Sorter, evidence: Evidence, editable: Sequence[str]) -> list[str]:

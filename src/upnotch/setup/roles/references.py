@@ -78,7 +78,12 @@ class Files:
             if f"{path}/" in self.folders:
                 return [f"{path}/"]
             # A pattern that is hardly more than a star would match the whole project.
-            if "*" in path and len(word) < _LONGEST_PATTERN and re.search(r"\w\w", word) and (matches := fnmatch.filter(self.paths, path)):
+            if (
+                "*" in path
+                and len(word) < _LONGEST_PATTERN
+                and re.search(r"\w\w", word)
+                and (matches := fnmatch.filter(self.paths, path))
+            ):
                 return [match for match in matches if "**" in path or match.count("/") == path.count("/")]
         return []
 
@@ -121,6 +126,8 @@ class Started:
 
     # These only start other programs: shell scripts and Makefiles.
     launchers: list[str] = dataclasses.field(default_factory=list)
+    # These are the launchers that a shell script calls in its turn.
+    nested: list[str] = dataclasses.field(default_factory=list)
     scripts: list[str] = dataclasses.field(default_factory=list)
     # These files and folders are only handed to some program, as `src/` is in `ruff check src`.
     named: list[str] = dataclasses.field(default_factory=list)
@@ -155,7 +162,9 @@ def _follow(text: str, folders: list[str], files: Files, started: Started, seen:
         for path, is_run in _paths_in(line, folders, files):
             if is_run and files.is_shell(path):
                 started.launchers += [path] if path not in started.launchers else []
+                known = len(started.launchers)
                 _follow(files.read(path), [*folders, folder_of(path)], files, started, seen)
+                started.nested += filter(files.is_shell, started.launchers[known:])
             elif not names.is_document(path):
                 (started.scripts if is_run else started.named).append(path)
 

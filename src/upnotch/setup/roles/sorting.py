@@ -91,6 +91,13 @@ def lean_of_data(path: str) -> Lean:
     return Lean.WORK if is_prompt or any(map(names.says_work, folders)) else Lean.SEEMS_JUDGE
 
 
+def _lean_of_nested_launcher(path: str) -> Lean:
+    """A shell script that another one calls may be the project's own program."""
+    if names.says_judge(path) or in_judges_folder(path):
+        return Lean.JUDGE
+    return Lean.WORK if path.startswith(tuple(_SOURCE_FOLDERS)) else Lean.SEEMS_JUDGE
+
+
 class Sorter:
     """Finds the lean of every file that one command uses. `leans` has them, the scripts first."""
 
@@ -101,7 +108,11 @@ class Sorter:
         self.scripts = started.scripts or self._compiled_judges()
         self.started = [*started.launchers, *self.scripts]
         self.leans = {path: evidence.stated(path) or Lean.JUDGE for path in started.launchers}
+        self.leans |= {path: evidence.stated(path) or _lean_of_nested_launcher(path) for path in started.nested}
         self.leans |= {path: self._lean_of_script(path) for path in self.scripts}
+        beside = (path for path in self.used_by(self.having(Lean.JUDGE)) if is_aside(path) and not path.endswith("/"))
+        # Work with a telling name may stand alone, as `strategy.py` does. A package is then the world that it acts in.
+        self._has_lone_work = any(map(names.says_work, beside))
         for path in started.named:
             self._add(path, user="")
         # The judge goes first, since a file that it uses may score even if the work uses that too.
@@ -132,11 +143,11 @@ class Sorter:
         )
         if names.says_work(script):
             return Lean.WORK if has_scorer else Lean.JUDGE
-        if is_scored_outside and not self._is_aside(script):
+        if is_scored_outside and not self.is_aside(script):
             return Lean.WORK
         return Lean.SEEMS_JUDGE if has_scorer else Lean.JUDGE
 
-    def _is_aside(self, path: str) -> bool:
+    def is_aside(self, path: str) -> bool:
         """Whether the path is outside the project's source. Where that is in src/, a script's own folder is outside."""
         has_usual_source = not _SOURCE_FOLDERS.isdisjoint(self._files.folders)
         top = path.partition("/")[0] + "/"
@@ -196,7 +207,7 @@ class Sorter:
         is_by_work = self.leans[user] is Lean.WORK
         # Where a judge runs the work, all that the work brings along is work too, even an interpreter's `eval.py`.
         if is_by_work and user not in self.scripts and any(map(names.says_judge, self.scripts)):
-            return Lean.WORK
+            return Lean.SEEMS_JUDGE if self._is_in_judges_world(path, is_by_work) else Lean.WORK
         is_beside = folder_of(path) == folder_of(user) or ("/" in path and is_aside(path))
         if names.says_judge(path):
             return Lean.JUDGE if is_beside or is_aside(path) else Lean.SEEMS_JUDGE
@@ -205,9 +216,18 @@ class Sorter:
             return Lean.WORK
         if is_beside and (names.says_data(path) or self._is_used_to_score(path, user)):
             return Lean.SEEMS_JUDGE
-        if is_by_work or not self._is_aside(path):
+        if self._is_in_judges_world(path, is_by_work):
+            return Lean.SEEMS_JUDGE
+        if is_by_work or not self.is_aside(path):
             return Lean.WORK
         return Lean.SEEMS_JUDGE if names.says_helper(path) or "/" in path else Lean.UNCLEAR
+
+    def _is_in_judges_world(self, path: str, is_by_work: bool) -> bool:
+        """Whether the path is in a package that the judge uses, while the work stands alone outside it."""
+        top = path.partition("/")[0] + "/"
+        if not self._has_lone_work or "/" not in path or top in _SOURCE_FOLDERS:
+            return False
+        return not is_by_work or any(used.startswith(top) for used in self.having(Lean.JUDGE, Lean.SEEMS_JUDGE))
 
     def _is_used_to_score(self, path: str, user: str) -> bool:
         """Whether `user` takes something from the file whose name speaks of scoring, as `accuracy` does."""
