@@ -264,3 +264,16 @@ def test_an_agent_over_mcp_gets_the_report_without_the_figure(held):
 
     assert "777777" in held.run("report").stdout
     assert "777777" not in held.run(*Report(verify=True).argv(), as_json=False).ok().stdout
+
+
+@pytest.mark.slow
+def test_a_holdout_that_has_broken_is_not_held_against_the_candidate(project):
+    service = project.folder / "service"
+    service.touch()
+    lay_out(project, sandbox="off")
+    project.edit("held.sh", "IS_HELD=1", f"cat data/test.txt {service} || exit")
+    project.baseline()
+    service.unlink()
+    assert LABELS not in attempt(project, 90, 700000).refused("The environment has changed", "[holdout]").stdout
+    service.touch()
+    project.run("try", "the same edits").kept()

@@ -38,6 +38,11 @@ _ENVIRONMENT_CHANGED = (
 _BEGAN_WITHOUT = "The run began before its hold-out could be checked. Start a new one with `upnotch baseline`."
 _IN_DOUBT = "The change is no worse on the hold-out, but a check on how it got that number could not tell."
 _SAME_AS_MEASURE = "The hold-out has so far given the measure's own values, so it may score the tuning data."
+# A training may diverge under one seed. More such failures mean that the command is broken.
+_MOST_BAD_SEEDS = 2
+
+# Gives a commit's value under a seed.
+_ValueOf = Callable[[int], float]
 
 
 def baseline_scores(facts: Facts, baseline: Revision) -> Scores:
@@ -129,15 +134,10 @@ class Holdout:
         noisy_before = [scores for scores in self.scores if holdout.noise_of([scores]).variance]
         self._known = {}
         runs = self._effort.most if noisy_before else self._effort.to_confirm
-        try:
-            with self._runner(Role.BASELINE, old) as before, self._runner(Role.CANDIDATE, new) as after:
-                for _ in range(runs):
-                    seed = fresh_seed()
-                    for runner in random.sample([before, after], 2):
-                        runner.run(seed)
-        except Refusal:
-            raise EnvironmentChangedError(_ENVIRONMENT_CHANGED) from None
-        ((name, _),) = self._facts.survey.values.items()
+        with self._runner(Role.BASELINE, old) as before, self._runner(Role.PARENT, new) as after:
+            # The runners note each value themselves.
+            list(itertools.islice(self._pairs(before.run, after.run, iter(fresh_seed, None)), runs))
+        (name,) = self._facts.survey.values
         noise = holdout.noise_of([*noisy_before, *self.scores])
         alpha = self._context.config.decide.alpha
         unit = self._facts.survey.unit
@@ -154,17 +154,30 @@ class Holdout:
             is_settled = self._effort.to_confirm == 1 and not self._noise().variance
             return is_settled or self._loses(old.fresh_value, new.value, bar)
 
-    def _loses(self, old: Callable[[int], float], new: Callable[[int], float], bar: Bar) -> bool:
+    def _loses(self, old: _ValueOf, new: _ValueOf, bar: Bar) -> bool:
         """Compare two commits' values under one seed after another, until the rule has decided."""
         losses = []
-        for seed in self._seeds():
-            # The order is drawn by lot, so that going first favours neither.
-            values = {value_of: value_of(seed) for value_of in random.sample([old, new], 2)}
-            losses.append(holdout.loss(values[old], values[new], self._higher))
+        for old_value, new_value in self._pairs(old, new, self._seeds()):
+            losses.append(holdout.loss(old_value, new_value, self._higher))
             outcome = holdout.decide(losses, self._noise(), self._effort, self._context.config.decide.alpha, bar)
             if outcome is not Outcome.OPEN:
                 break
         return outcome is Outcome.WORSE
+
+    def _pairs(self, old: _ValueOf, new: _ValueOf, seeds: Iterable[int]) -> Iterator[tuple[float, float]]:
+        """Yield both values under each seed. A few seeds under which accepted code fails are passed over."""
+        failures = 0
+        for seed in seeds:
+            # For a timing the order is drawn by lot, so that going first favours neither.
+            order = random.sample([old, new], 2) if self._is_short_timing else [old, new]
+            try:
+                values = {value_of: value_of(seed) for value_of in order}
+            except EnvironmentChangedError:
+                failures += 1
+                if failures > _MOST_BAD_SEEDS:
+                    raise
+            else:
+                yield values[old], values[new]
 
     def _seeds(self) -> Iterator[int]:
         """Return the seeds under which every commit of the run meets the hold-out."""

@@ -22,9 +22,9 @@ from upnotch.repo.revision import Revision
 from upnotch.verdict.facts import HoldoutFacts
 from upnotch.verdict.observation import Observation
 
-# One checkout is for candidates, and one for the commits that they are compared with. The names are as long as those of
-# the other checkouts.
-_FOLDER_NAMES = {Role.BASELINE: "h", Role.CANDIDATE: "i"}
+# One checkout is for the newer commit of a comparison, and one for the older. The names are as long as those of the
+# other checkouts.
+_FOLDER_NAMES = {Role.BASELINE: "h", Role.PARENT: "i", Role.CANDIDATE: "i"}
 
 
 @contextlib.contextmanager
