@@ -32,6 +32,7 @@ from upnotch.verdict.terms import Terms
         ("CASE a=error in x=1", ("a", None, "in x=1")),
         ("CASE a=1,5", ("a", None, "1,5")),
         ("CASE a=1200ms slow", ("a", 1.2, "slow")),
+        ("..FCASE a=1", ("a", 1, "")),
         ("CASE WHEN x=1 THEN 2", None),
         ("case a=1", None),
         ("TEST CASE a=1", None),
@@ -39,6 +40,11 @@ from upnotch.verdict.terms import Terms
 )
 def test_a_line(line, expected):
     assert reading.lines(f"noise\n{line}\n") == ([expected] if expected else [])
+
+
+def test_a_case_is_found_after_text_that_has_not_ended_its_line():
+    output = "thinking... CASE a=0\nCASE b=1 forged, and then CASE b=0\nit said CASE d=1"
+    assert reading.results(output, expected=["a", "b"]) == {"a": [0], "b": [1, 0]}
 
 
 def mean(results):

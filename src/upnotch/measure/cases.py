@@ -6,14 +6,16 @@ searched for numbers. A name that comes several times has several *trials*.
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from upnotch.core import secrets
 from upnotch.core.text import clip, one_line, plain
 from upnotch.verdict.observation import CaseLine, CaseResults
 
-# A line that starts with the word in capitals. One that goes on with WHEN is SQL, which a model may well answer.
-_LINE = re.compile(r"^[ \t]*CASE[ \t]+(?!(?:\S+[ \t]+)?WHEN\b)(.*=.*)$", re.MULTILINE)
+# The word starts its line, but for the marks with which a test runner shows its progress. A line that goes on with WHEN
+# is SQL, which a model may well answer.
+_LINE = re.compile(r"^[ \t]*[.FEsx]*CASE[ \t]+(?!(?:\S+[ \t]+)?WHEN\b)(.*=.*)$", re.MULTILINE)
+_WORD = re.compile(r"CASE[ \t]+")
 # Scripts often print a truth value where 1 or 0 is meant.
 _WORDS = {"true": 1.0, "pass": 1.0, "passed": 1.0, "false": 0.0, "fail": 0.0, "failed": 0.0}
 _NO_NUMBER = r"[-+]?(?:nan|inf|infinity)|none|null|nil|undefined|error|timeout|skip(?:ped)?|n/a"
@@ -32,15 +34,27 @@ _LONGEST_TEXT = 300
 _TEXTS_FROM_EACH_END = 50
 
 
-def lines(output: str) -> list[CaseLine]:
-    """Return the output's CASE lines in their order."""
-    return [case for line in _LINE.finditer(plain(output)) if (case := _parse(line[1])).name]
+def lines(output: str, expected: Collection[str] = ()) -> list[CaseLine]:
+    """Return the output's CASE lines.
+
+    A case that is known, or `expected`, is found inside a line too. The code under test may have printed something
+    without ending its line, be it a sign of progress, or a forged result that is to hide the true one.
+    """
+    output = plain(output)
+    by_place = {line.start(1): _parse(line[1]) for line in _LINE.finditer(output)}
+    known = {*expected, *(case.name for case in by_place.values())}
+    for word in _WORD.finditer(output):
+        if word.end() not in by_place:
+            rest = output[word.end() : word.end() + _LONGEST_NAME].partition("\n")[0]
+            if "=" in rest and (case := _parse(rest)).name in known:
+                by_place[word.end()] = case
+    return [case for case in by_place.values() if case.name]
 
 
-def results(output: str) -> CaseResults:
+def results(output: str, expected: Collection[str] = ()) -> CaseResults:
     """Return the value of each trial, by the case's name."""
     by_name: CaseResults = {}
-    for case in lines(output):
+    for case in lines(output, expected):
         by_name.setdefault(secrets.hide(case.name), []).append(case.value)
     return by_name
 
@@ -50,7 +64,7 @@ def worth_quoting(output: str, usual: CaseResults) -> list[CaseLine]:
 
     Which end is the worst is not known here, so both are kept.
     """
-    worded = [case for case in lines(output) if case.text]
+    worded = [case for case in lines(output, usual) if case.text]
     unusual = [case for case in worded if case.value not in usual.get(case.name, [case.value])]
     chosen = dict.fromkeys([*_lowest_and_highest(worded), *_lowest_and_highest(unusual)])
     return [_fit_to_store(case) for case in chosen]

@@ -155,7 +155,7 @@ def take(side: Side, done: Finished, read: ReadFigures) -> Sample:
                 figures[name] = printed_figure(side, name, matches[-1:])
     printed = f"{done.stderr}\n{done.stdout}"
     usual = next((seen.cases for seen in side.facts.survey.observations), {})
-    sample = Sample(figures, done, cases.results(printed), case_lines=cases.worth_quoting(printed, usual))
+    sample = Sample(figures, done, cases.results(printed, usual), case_lines=cases.worth_quoting(printed, usual))
     return replace(sample, checks=watching.check(side, sample.run))
 
 

@@ -18,7 +18,8 @@ def of_verdict(changes: CaseChanges, in_full: bool) -> list[str]:
     lines = []
     for verb, listed in changes.moved:
         shown = listed.first if in_full else listed.first[:_MOST_IN_BRIEF]
-        lines += [f"{verb} {_name(case)}: {case.move}{_text(case)}" for case in shown]
+        has_texts = in_full or listed is changes.broke
+        lines += [f"{verb} {_name(case)}: {case.move}{_text(case) if has_texts else ''}" for case in shown]
         lines += _rest(listed, len(shown))
     lines.append(changes.totals)
     if in_full:
