@@ -57,6 +57,8 @@ def test_a_unit_or_what_stands_around_the_number_says_the_nature(labels, unit, e
         ("mean_tour_length", TOUR_JUDGE, False, "estimate"),
         ("tour_length", f"cities = draw(os.environ['UPNOTCH_SEED'])\n{TOUR_JUDGE}", False, "estimate"),
         ("combined_score", "num_trials = 10\nprint('Invalid result: out of the constraints')", False, "estimate"),
+        ("score", "def verify_decomposition(factors):\n    raise ValueError", False, "checked"),
+        ("score", "def verify(answer):\n    assert overlap(answer, reference)", False, "estimate"),
         ("score", "assert answers", False, "estimate"),
         ("val_loss", PACKING_JUDGE, False, "estimate"),
         ("errors", MODEL_JUDGE, False, "estimate"),

@@ -18,8 +18,13 @@ _SAMPLES = re.compile(
 )
 # The judge can reject an answer.
 _REJECTS = re.compile(r"(?i)\b(?:assert|raise|throw|panic)|valid|verif|feasib|illegal|exit ?\(?(?:1|f?[\"'])")
-# The judge speaks of the rules that a solution has to obey.
-_CONSTRAINTS = re.compile(r"(?i)feasib|overlap|constraint|permutation|precedence|capacity|exactly once|(?<![a-z])tour")
+# The judge speaks of the rules that a solution has to obey, or has a function that holds it to them.
+_CONSTRAINTS = re.compile(
+    r"(?i)feasib|overlap|constraint|permutation|precedence|capacity|exactly once|(?<![a-z])tour"
+    r"|\b(?:def|fn|func|function) (?:verify|(?:check|validate|is_?valid)_?(?:solution|inside|bounds|schedule|route))"
+)
+# These words are common in the judges of models and prompts. They outweigh the rules where the name says little.
+_ANSWERS = re.compile(r"(?i)\b(?:prompt|question|answer|label|reference|epoch|episode|sample)s?\b|\.fit\(|test.?cases")
 _MEANS = {"mean", "avg", "average", "median", "expected"}
 
 
@@ -61,7 +66,9 @@ def _is_verified_solution(clues: Clues, topic: Topic | None) -> bool:
     is_mean = not _MEANS.isdisjoint(words_of(clues.labels[0]))
     if is_mean or clues.has_cases or topic is Topic.FAULTS or _SAMPLES.search(clues.judge):
         return False
-    is_about_solution = topic is Topic.SOLUTION or _CONSTRAINTS.search(clues.judge)
+    is_about_solution = topic is Topic.SOLUTION or (
+        _CONSTRAINTS.search(clues.judge) and not _ANSWERS.search(clues.judge)
+    )
     return bool(is_about_solution and _REJECTS.search(clues.judge))
 
 

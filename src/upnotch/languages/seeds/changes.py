@@ -58,9 +58,9 @@ def only_moves_seeds(git: Git, old: str, new: str) -> bool:
 
 def differ_in_seeds_alone(before: Tokens, after: Tokens, other_names: Collection[str] = ()) -> bool:
     """Whether two versions of a file are the same but for their fixed seeds. To take a seed away is a real change."""
-    old, new = _outline(before, other_names, is_old=True), _outline(after, other_names, is_old=False)
-    if old == new:
-        return True
+    old, new = _outline(before, other_names), _outline(after, other_names)
+    if len(old) == len(new):
+        return all(was == now or (was in _NO_SEED and now == _MARK) for was, now in zip(old, new, strict=True))
     remaining = iter(new)
     only_adds = all(token in remaining for token in old)
     return only_adds and new.count(_MARK) > old.count(_MARK) and _without_seeds(old) == _without_seeds(new)
@@ -73,12 +73,12 @@ def has_fixed_seed(tokens: Tokens) -> bool:
     return any(_is_constant(seed) or " ".join(seed) in constants for seed in seeds)
 
 
-def _outline(tokens: Tokens, other_names: Collection[str], is_old: bool) -> list[str]:
-    """Return the tokens with a mark for each fixed seed. In the old version, a seed of `None` gets the mark too."""
+def _outline(tokens: Tokens, other_names: Collection[str]) -> list[str]:
+    """Return the tokens with a mark for each fixed seed."""
     outline = list(tokens)
     for span in places.seed_expressions(tokens, other_names):
         expression = tokens[span.start : span.stop]
-        if _is_constant(expression) or (is_old and "".join(expression) in _NO_SEED):
+        if _is_constant(expression):
             outline[span.start : span.stop] = [_MARK, *[""] * (len(span) - 1)]
         elif len(span) > 2 and expression[-2] in ("+", "-", "^", "or", "??", "||") and _is_constant(expression[-1:]):
             # `seed + 1` is as good a seed as `seed`.

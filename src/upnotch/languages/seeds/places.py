@@ -63,7 +63,7 @@ def seed_expressions(tokens: Sequence[str], other_names: Collection[str] = ()) -
         if tokens[place + 1] == "(" and token in parameters and tokens[place - 1] not in _DEFINITIONS:
             yield from list(items(tokens, place + 1))[parameters[token] :][:1]
         elif (opening := _seeding_call(tokens, place)) is not None:
-            yield next(items(tokens, opening))
+            yield from list(items(tokens, opening))[:1]
         elif is_seed_name(token) or bare(token) in other_names:
             yield from assigned(tokens, place)
 
@@ -109,7 +109,7 @@ def _value_start(tokens: Sequence[str], place: int) -> int | None:
         return after
     is_quoted = tokens[place][0] in "\"'"
     # These are `add_argument("--seed", type=int, default=1)` and `get("seed", 1)`.
-    if is_quoted and tokens[after] == ",":
+    if is_quoted and tokens[after] == "," and after + 1 < len(tokens):
         defaults = (item.start + 2 for item in items(tokens, after) if item and tokens[item.start] == "default")
         return next(defaults, after + 1 if bare(tokens[after + 1])[:1].isdigit() else None)
     # A type may stand before the value, as in `seed: u64 = 1` and `var seed int64 = 1`.
