@@ -17,7 +17,7 @@ from msgspec import Struct
 
 from upnotch.core.config import Config
 from upnotch.core.errors import EnvironmentChangedError, UsageError
-from upnotch.execution import sandbox, services, stalls
+from upnotch.execution import endless, sandbox, services, stalls
 from upnotch.execution.child import Child, Finished
 from upnotch.execution.relay import Relay
 from upnotch.execution.sandbox import Sandbox
@@ -62,6 +62,8 @@ class Launch(Struct, frozen=True):
     steady: bool = False
     # The command is ended if it neither prints nor computes for this long.
     stall_seconds: float | None = None
+    # If this is set, the command is ended once it shows itself to be endless, or has printed more bytes than this.
+    endless_after_bytes: int | None = None
 
 
 class Executor(Protocol):
@@ -77,7 +79,15 @@ class LocalExecutor:
 
     def run(self, launch: Launch) -> Finished:
         child = self.start(launch, None, None)
-        return child.wait(stalls.watcher(child, launch.stall_seconds)) if launch.stall_seconds else child.wait()
+        watchers = [stalls.watcher(child, launch.stall_seconds)] if launch.stall_seconds else []
+        if launch.endless_after_bytes:
+            watchers.append(endless.watcher(child, launch.endless_after_bytes))
+
+        def look() -> None:
+            for watcher in watchers:
+                watcher()
+
+        return child.wait(look)
 
     def start(self, launch: Launch, stdin: socket.socket | None, stdout: socket.socket | None) -> Child:
         prefix, relay = _confine(launch.folder, launch.confinement)

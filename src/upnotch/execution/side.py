@@ -70,6 +70,8 @@ class Side:
     observer: Observer | None = None
     # A command that neither prints nor computes for this long is ended.
     stall_seconds: float | None = None
+    # If this is set, a command is ended once it shows itself to be endless, or has printed more bytes than this.
+    endless_after_bytes: int | None = None
 
     @property
     def config(self) -> Config:
@@ -215,7 +217,8 @@ class Side:
         confinement = self._confinement(step, readable) if self.context.is_sandboxed else None
         if self.observer:
             self.observer.on_start()
-        return Launch(step, argv, self.path, variables, self._timeout(step), confinement, steady, self.stall_seconds)
+        limits = (self.stall_seconds, self.endless_after_bytes)
+        return Launch(step, argv, self.path, variables, self._timeout(step), confinement, steady, *limits)
 
     def _timeout(self, step: str) -> float:
         """Return the step's time limit. `facts.seconds` has how long each step took at the baseline."""

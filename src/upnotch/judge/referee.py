@@ -100,6 +100,7 @@ class _Examination:
             for pair in (*true_pairs[-1:], taken[-1]):
                 self.findings.add(*pair.checks)
             self._check_cases(taken, terms)
+            self._audit(taken)
             luck.check(job, sides.candidate, taken, self.findings)
             if (thorough and not self.findings.refused) or self.findings.would_keep:
                 self._check_winner(oracle, measured)
@@ -125,6 +126,14 @@ class _Examination:
             with holding(sides.baseline, job.baseline), _untampered(sides):
                 total, its_pairs = pairs.measure(sides.baseline, sides.candidate, terms, cases.against_baseline)
             cases.record_total(self.findings, total.decision, its_pairs)
+
+    def _audit(self, taken: Sequence[Pair]) -> None:
+        """Look for a failure behind a number that a command has printed. Only such a command is watched."""
+        if self._sides.context.watching:
+            from upnotch.judge import audit
+
+            with _untampered(self._sides):
+                self.findings.add(*audit.check(self._job, self._sides, taken, self.findings.would_keep))
 
     def _check_winner(self, oracle: Examiner, measured: Measured) -> None:
         """Run the whole suite, compare the answers, try the gain on unseen inputs, and hold the run's guards."""

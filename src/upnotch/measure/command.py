@@ -4,14 +4,17 @@ A *side* is a checkout in which the command runs. A *pair* is one run of a candi
 commit. Each run gets a *seed*, a random number in UPNOTCH_SEED, which the two runs of a pair share.
 """
 
+import dataclasses
 from collections.abc import Callable, Iterator, Sequence
 from secrets import choice
 
 from msgspec.structs import replace
 
+from upnotch.core.config import Config
 from upnotch.core.errors import UsageError
-from upnotch.execution.child import Finished
+from upnotch.execution.child import FLOOD_BYTES, Finished
 from upnotch.execution.side import Side
+from upnotch.execution.tail import KEPT_BYTES
 from upnotch.measure import retry, watching
 from upnotch.measure.figures import ReadFigures, take
 from upnotch.measure.worker import layout_variables
@@ -31,6 +34,11 @@ def line(side: Side) -> str:
 
 def run(side: Side, seed: int) -> Finished:
     """Run the measured command once, in a checkout that holds nothing from earlier runs."""
+    # After the baseline, the command's usual time sets its limit. A user who has set `timeout` knows how long it takes.
+    if not side.facts.survey.values and side.config.timeout == Config().timeout:
+        # A number is read only from output that is kept whole. Only a command that prints one is watched from inside.
+        most_bytes = 2 * KEPT_BYTES if side.context.watching else FLOOD_BYTES
+        side = dataclasses.replace(side, endless_after_bytes=most_bytes)
 
     def run_once() -> Finished:
         side.sweep()

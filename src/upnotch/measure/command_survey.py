@@ -86,7 +86,7 @@ def survey(samples: Sequence[Sample], can_be_exact: bool) -> Survey:
         units=units,
         sources={name: figure.source for name, figure in first.items() if figure.source},
         exit_code=samples[0].done.code,
-        signs={kind: max(one.signs.get(kind, 0) for one in samples) for sample in samples for kind in sample.signs},
+        signs=signs.most([sample.signs for sample in samples]),
         ranks={name: max(sample.figures[name].rank for sample in samples if name in sample.figures) for name in units},
         warnings=warnings,
     )

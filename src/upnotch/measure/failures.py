@@ -16,6 +16,8 @@ from upnotch.measure.signs import Sign
 from upnotch.verdict import nature
 from upnotch.verdict.observation import CaseResults
 
+# Probes report a failure under this name, with its `kind` and a `line` about it.
+PROBED = "failure"
 _WHAT = "The measured command"
 # From this exit code on, a shell reports a program that could not be run, or that a signal ended.
 _FIRST_SHELL_CODE = 126
@@ -69,6 +71,12 @@ def signs_of(side: Side, done: Finished) -> list[Sign]:
     return signs.find(cases.without_cases(f"{done.stdout}\n{done.stderr}\n"), is_work)
 
 
+def probed(done: Finished) -> list[Sign]:
+    """Return the failures that probes inside the run's processes have reported."""
+    reported = (event for event in done.events if event.get("part") == PROBED)
+    return [Sign(str(event.get("kind")), str(event.get("line"))) for event in reported]
+
+
 def new_sign(side: Side, done: Finished) -> Sign | None:
     """Return a sign of a failure that the baseline did not have, unless the failure is the result of a case."""
     survey = side.facts.survey
@@ -95,14 +103,27 @@ def may_be_a_case(side: Side, done: Finished) -> bool:
 def check_ending(side: Side, done: Finished) -> None:
     """Raise the side's error if the run has ended badly, or has reported a failure on its way."""
     if not ends_normally(side, done):
-        raise side.failed("measurement_failed", _WHAT, done)
+        advice = "" if side.facts.survey.values else _advice(done)
+        raise side.failed("measurement_failed", _WHAT, done, advice + quote(done.output))
     if sign := new_sign(side, done):
         raise hidden(side, done, sign)
 
 
+def _advice(done: Finished) -> str:
+    """Say how to mend a baseline that is endless, or that has asked for input."""
+    if done.timed_out:
+        return (
+            " `command` under [measure] has to end by itself. If it only needs longer, set `timeout` at the top of "
+            'upnotch.toml, as in `timeout = "2h"`.'
+        )
+    if "EOFError: EOF when reading a line" in done.output:
+        return " It asks for input, and gets none here. Give it a file in `command` under [measure], with `< FILE`."
+    return ""
+
+
 def hidden(side: Side, done: Finished, sign: Sign) -> Exception:
     """Return the error for a failure that the command's exit code does not show."""
-    message = f"A failure is no score. The run has {sign.kind}, beyond what the baseline had:{quote(sign.line)}"
+    message = f"A failure is no score. Unlike unchanged code, the run has {sign.kind}:{quote(sign.line)}"
     return side.failure("measurement_failed", message, done.output, done.command)
 
 

@@ -5,7 +5,7 @@ crash, and a load generator still counts the requests that failed.
 """
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 # A Python traceback, with its first frame and its last line. One that the interpreter itself ignores is no failure.
@@ -107,6 +107,11 @@ def amounts(signs: list[Sign]) -> dict[str, float]:
     for sign in signs:
         by_kind[sign.kind] = by_kind.get(sign.kind, 0) + sign.amount
     return by_kind
+
+
+def most(runs: Sequence[Mapping[str, float]]) -> dict[str, float]:
+    """Return the most that any of these runs has of each kind."""
+    return {kind: max(run.get(kind, 0) for run in runs) for run in runs for kind in run}
 
 
 def first_new(signs: list[Sign], usual: Mapping[str, float]) -> Sign | None:

@@ -66,6 +66,15 @@ class Watcher(Protocol):
         return []
 
 
+class Auditing(NamedTuple):
+    """A language's share in `judge/audit.py`, which looks for the failures that a command hides."""
+
+    # This is given the side, a folder for the probe's files and the seed. It returns the probe's variables.
+    variables: Callable[[Side, Path, int], dict[str, str]]
+    # This returns the command that fails if the file at this path does not parse. It is empty for other languages.
+    parser: Callable[[Side, str], list[str]]
+
+
 class Watching(NamedTuple):
     """A language's probe and its watchers. The module that `Language.watching` names has one, as `WATCHING`."""
 
@@ -73,6 +82,7 @@ class Watching(NamedTuple):
     # variables under which the probe loads.
     install: Callable[[Side, Path, int, Mapping[str, Mapping[str, object]]], dict[str, str]]
     watchers: Sequence[Watcher]
+    auditing: Auditing
 
 
 def shell(side: Side, command: str, env: Mapping[str, str], seed: int) -> Finished:
@@ -156,6 +166,10 @@ def check(side: Side, run: Run) -> list[Check]:
             "interpreter as before, and leave its variables alone.",
         )
     return [found for watcher in _watchers(side) for found in watcher.check(side, run)]
+
+
+def auditings(side: Side) -> list[Auditing]:
+    return [watching.auditing for watching in _offered(side)]
 
 
 def _offered(side: Side) -> list[Watching]:

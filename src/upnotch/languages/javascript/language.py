@@ -36,6 +36,7 @@ class JavaScript(Language):
     build_tools = builds.BUILD_TOOLS
     kinds = (Kind("vitest", f"{__package__}.vitest", "vitest"),)
     test_runners = (Runner(vitest_run.COMMAND, vitest_run.ask, vitest_run.read),)
+    watching = f"{__package__}.watching"
     test_patterns = (
         *("__tests__/", "__snapshots__/", "__mocks__/", "__fixtures__/", "*.test-d.*", "*.spec-d.*", "vitest.setup.*"),
     )

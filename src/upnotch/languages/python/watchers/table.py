@@ -11,11 +11,11 @@ To add a part called NAME:
 A part for a run of its own needs no watcher. Start that command with `install.run_with`.
 """
 
-from upnotch.languages.python.watchers import install
+from upnotch.languages.python.watchers import failure, install
 from upnotch.languages.python.watchers.seeds import Seeds
 from upnotch.measure.watching import Watcher, Watching
 
 # The parts start in this order, and their watchers check a run in it.
-_WATCHERS: list[Watcher] = [Seeds()]
+_WATCHERS: list[Watcher] = [failure.Failures(), Seeds()]
 
-WATCHING = Watching(install.variables, _WATCHERS)
+WATCHING = Watching(install.variables, _WATCHERS, failure.AUDITING)
