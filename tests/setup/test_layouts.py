@@ -247,6 +247,38 @@ def test_the_last_config_line_of_a_damaged_log_counts(project):
     assert "2 lines of .auto/log.jsonl could not be read, and did not come along: line 3, 6." in detection.notes
 
 
+def test_without_a_log_or_a_prompt_the_commits_of_pi_give_the_metric(project):
+    pi(project)
+    (project.root / ".auto/prompt.md").unlink()
+    project.commit()
+    for points in (6, 8):
+        project.commit(f'Add {points}\n\nResult: {{"status":"keep","points":{points},"size":1}}')
+    detection = detect(project, scope=["src/main.sh"])
+    assert (detection.config.measure.metric, detection.config.measure.direction) == ("points", "higher")
+    assert "- `Add 6` (keep, points 6)\n- `Add 8` (keep, points 8)" in detection.inherited
+
+
+def test_a_fork_may_have_other_work_than_train_py(project):
+    project.write("prepare.py", "from plan import gain\n\nprint(f'mean_gain: {gain}')\n")
+    project.write("plan.py", "gain = 1\n")
+    project.write(
+        "program.md",
+        """
+        ## Files
+        - `plan.py` - the ONLY file you edit.
+        ## Scoring
+        Primary metric: **mean_gain** (higher is better)
+        ## The loop
+        1. Run `uv run python prepare.py --quick`, and add to results.tsv.
+        """,
+    )
+    project.commit()
+    config = detect(project).config
+    assert config.measure.command.endswith(" prepare.py --quick")
+    assert (config.scope, config.frozen) == (["plan.py"], ["prepare.py"])
+    assert (config.measure.metric, config.measure.direction) == ("mean_gain", "higher")
+
+
 def test_the_working_folder_of_pi_is_followed(project):
     project.write("app/main.sh", "echo METRIC cost=1\n")
     project.write("app/autoresearch.sh", "sh main.sh\n")

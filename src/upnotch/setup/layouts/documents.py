@@ -5,7 +5,7 @@ when to commit, reset and log. upnotch runs the loop itself, so only the knowled
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from markdown_it import MarkdownIt
@@ -16,7 +16,7 @@ _PARSER = MarkdownIt("commonmark").enable("table")
 _ORDER = re.compile(
     r"\bgit (?:add|commit|reset|checkout|switch|revert|restore|stash|push|pull|clean|branch|tag|merge)\b"
     r"|results\.tsv|run\.log|(?:autoresearch|log)\.jsonl|\b(?:init|run|log)_experiment\b|\bthe tsv\b"
-    r"|\bloop forever\b|\bnever stop\b|\bcontinue indefinitely\b|\brun tag\b|\byour very first run\b"
+    r"|\bloop forever\b|\bnever stop\b|\bcontinue indefinitely\b|\brun tag\b|\bdo not stop\b|\byour very first run\b"
     r"|\b(?:commit|revert|reset) (?:it|the changes?|your changes?|and|after|each|every)\b"
     r"|\b(?:update|append\b.* to) (?:this (?:file|section|document)|\S*(?:ideas|autoresearch|prompt)\.md)",
     re.IGNORECASE,
@@ -30,6 +30,11 @@ _KNOWLEDGE_TITLE = re.compile(r"idea|tried|\bwins?\b|lesson|dead.end|insight|fin
 _ORDER_TITLE = re.compile(r"never stop|loop forever|stop conditions|termination|how to run", re.IGNORECASE)
 _SENTENCE_END = re.compile(r"(?<=[^\d\s][.!?])\s+")
 _LIST_MARKER = re.compile(r"[\s>]*(?:(?:[-*+]|\d+[.)])\s+)?")
+_PRIMARY = re.compile(r"\bprimary\b", re.IGNORECASE)
+_SECONDARY = re.compile(r"\bsecondary\b", re.IGNORECASE)
+# This matches what follows "primary" in "**Primary metric**: `total_ms`".
+_LABELLED_NAME = re.compile(r"(?: metric)?\**(?:\s*[:|\n]| {2})[-*\s]*(`?)(?:METRIC )?([\w.µ]*\w)( \()?", re.IGNORECASE)
+_LINES_ON_METRIC = 4
 _LOWER = r"lower|lowest|smaller|smallest|less|fewer|minimi[sz]\w+|reduce|decrease"
 _HIGHER = r"higher|highest|larger|largest|bigger|greater|more|maximi[sz]\w+|increase"
 _DIRECTION_WORD = rf"\b(?:(?P<lower>{_LOWER})|{_HIGHER})\b"
@@ -130,3 +135,23 @@ def direction_of(metric: str, document: str) -> Direction | None:
             return "lower" if match["lower"] else "higher"
     # Only what follows the name is about it.
     return next(filter(None, (direction_in(re.split(name, line)[1]) for line in lines)), None)
+
+
+def primary_metric(text: str, printed: Sequence[str]) -> tuple[str, str] | None:
+    """Return the name in a passage such as "Primary: `total_ms` (ms, lower is better)", and what follows it there.
+
+    `printed` has the names that the script is known to print.
+    """
+    for match in _PRIMARY.finditer(text):
+        # Under a heading, the name stands on one of the next lines.
+        after = _SECONDARY.split("\n".join(text[match.end() :].split("\n")[:_LINES_ON_METRIC]))[0]
+        if labelled := _LABELLED_NAME.match(after):
+            quote, name, bracket = labelled.groups()
+            # A plain word may be the start of a sentence.
+            if quote or bracket or "_" in name or name in printed:
+                return name, after[labelled.end(2) :]
+        line = text[text.rfind("\n", 0, match.start()) + 1 :].partition("\n")[0]
+        named = [name for name in printed if re.search(rf"\b{re.escape(name)}\b", line)]
+        if len(named) == 1:
+            return named[0], line.partition(named[0])[2]
+    return None

@@ -25,6 +25,8 @@ _NOT_TO_EDIT = re.compile(
     r"read.?only|(?:not|n't|never) (?:be )?(?:touch|modif|edit|change)\w*(?: it| this(?: file)?)?\W*(?:$|[.;)])",
     re.IGNORECASE,
 )
+# This makes an item a part of the scope under any heading.
+_THE_ONLY_FILE = re.compile(r"\bonly (?:\w+ )?file (?:that )?(?:you|to) (?:\w+ )?(?:edit|modify|change)", re.IGNORECASE)
 _ITEM_START = re.compile(r"^\s*(?:[-*+|]|\d+[.)])?\s*(?:(?:only )?(?:modify|edit|change)(?: only)?\s+)?", re.IGNORECASE)
 _EXPLANATION = re.compile(r"\s[-\u2013]+\s|[—|(]|:\s|:$|\.\s|\s#")
 _PATH = re.compile(r"`([^`]+)`|([\w.*/@{}\[\]-]+)")
@@ -39,7 +41,9 @@ def read(folder: Folder, document: str) -> tuple[list[str], list[str]]:
     forbidden: list[str] = []
     for title, line in _titled_lines(document):
         is_forbidden = bool(_OFF_LIMITS_TITLE.search(title))
-        if is_forbidden or _SCOPE_TITLE.search(title):
+        if _THE_ONLY_FILE.search(line) and not is_forbidden:
+            allowed += _patterns(folder, re.sub(r"(?i)\bread\s+(?=`)", "", line, count=1))[:1]
+        elif is_forbidden or _SCOPE_TITLE.search(title):
             chosen = forbidden if is_forbidden or _NOT_TO_EDIT.search(line) else allowed
             chosen += _patterns(folder, line)
     return list(dict.fromkeys(allowed)), list(dict.fromkeys(forbidden))

@@ -29,6 +29,8 @@ MARKS = "|".join(map(re.escape, (_PROGRAM, _JUDGE)))
 
 # These match "uv run train.py > run.log 2>&1" and `grep "^val_bpb:" run.log`.
 _LOGGED_COMMAND = re.compile(r"(?:^|`)[ \t]*(?:\$ )?([\w./][^`\n>|]*?)\s*(?:2>&1\s*)?(?:&?>|\| *tee)\s*run\.log", re.M)
+_PLAIN_COMMAND = re.compile(r"\b(?:uv run|python3?) [^`\n>|#]+")
+_BOOKKEEPING = re.compile(r"\b(?:log|plot|record|analy|report|visuali)\w*\.py")
 _GREPPED_METRIC = re.compile(r"""grep\s+(?:-\w+\s+)*["']\^?\(?([\w./@]+)""")
 _GOAL = re.compile(r"\b(?:lowest|highest|m(?:in|ax)imi[sz]e)\s+(?:the\s+)?[`*]*(\w+)", re.IGNORECASE)
 _LAUNCHER = re.compile(r"(?<!\S)(?:uv run(?: --?[\w-]+)*(?: python3?)?|python3?)(?= \S+\.py| -[um])")
@@ -42,19 +44,21 @@ _SHARED_CACHES = ("huggingface", "uv", "pip", "torch")
 # A run takes its budget, and then some for starting, compiling and evaluating.
 _BUDGETS_PER_RUN = 3
 _OWN_HEADER = "iteration\tcommit\tmetric\tdelta\t"
-_DESCRIPTION_COLUMNS = ("description", "desc", "notes", "note", "change", "idea")
+_DESCRIPTION_COLUMNS = ("description", "desc", "notes", "note", "change", "idea", "hypothesis")
+_STATUS_COLUMNS = ("decision", "outcome", "verdict")
 
 
 def is_in(folder: Folder) -> bool:
     program = _program(folder)
     if folder.has(_WORK) and folder.has(_JUDGE):
         return _WORK in program or bool(_BUDGET.search(folder.read(_JUDGE))) or _METRIC in folder.read(_WORK)
-    return bool(_logged_command(folder, program))
+    is_a_fork = folder.has(_JUDGE) and _RESULTS in program
+    return bool(_logged_command(folder, program) or (is_a_fork and _command_in_loop(folder, program)))
 
 
 def read(folder: Folder) -> Layout:
     program = _program(folder)
-    command = _logged_command(folder, program) or f"uv run {_WORK}"
+    command = _logged_command(folder, program) or _command_in_loop(folder, program) or f"uv run {_WORK}"
     scripts = _scripts(folder, command)
     scope, off_limits = _scope(folder, program)
     # A script that is run is the judge, unless it is the work.
@@ -93,10 +97,22 @@ def _program(folder: Folder) -> str:
 
 def _logged_command(folder: Folder, program: str) -> str:
     """Return the command whose output the instructions send to run.log, if it runs a script of this folder."""
-    commands = [command.strip() for command in _LOGGED_COMMAND.findall(program)]
-    # A command with a gap to fill in, such as "<tag>", cannot run as it stands.
-    usable = [command for command in commands if _scripts(folder, command) and "<" not in command]
-    return usable[0] if usable else ""
+    return next(iter(_usable(folder, _LOGGED_COMMAND.findall(program))), "")
+
+
+def _command_in_loop(folder: Folder, program: str) -> str:
+    """Return the one command for a script that the instructions give as a step of their loop."""
+    sections = documents.sections(program)
+    steps = [section.text for section in sections if "loop" in " ".join([*section.parents, section.title]).lower()]
+    commands = _usable(folder, _PLAIN_COMMAND.findall("\n".join(steps)))
+    commands = [command for command in commands if not _BOOKKEEPING.search(command)]
+    return commands[0] if len(commands) == 1 else ""
+
+
+def _usable(folder: Folder, commands: list[str]) -> list[str]:
+    """Return the commands that run a script of this folder, and have no gap to fill in, such as "<tag>"."""
+    distinct = dict.fromkeys(command.strip() for command in commands)
+    return [command for command in distinct if _scripts(folder, command) and not re.search("[<{]", command)]
 
 
 def _scripts(folder: Folder, command: str) -> list[str]:
@@ -133,7 +149,7 @@ def _runnable(folder: Folder, command: str) -> tuple[str, list[str]]:
     if uses_uv and not has_environment and not folder.options.python:
         notes.append(
             f"uv has made no environment yet, so the command uses `{interpreter}`. If that lacks the project's "
-            "packages, run `uv sync`, and then `upnotch init --force`."
+            "packages, run `uv sync`, and then `upnotch init` again."
         )
     return _LAUNCHER.sub(lambda _: interpreter, command), notes
 
@@ -145,7 +161,8 @@ def _metric(folder: Folder, program: str, code: str) -> str:
     # In "get the lowest validation loss" the word after "lowest" is no name, though the code may well have it.
     goals = [name for name in _GOAL.findall(program) if re.search(rf"""["']{name}\s*[:=]""", code)]
     grepped = _GREPPED_METRIC.findall(program)
-    names = [*goals, *grepped, *map(str.strip, logged), _METRIC]
+    primary, _ = documents.primary_metric(program, []) or ("", "")
+    names = [*goals, *filter(None, [primary]), *grepped, *map(str.strip, logged), _METRIC]
     # The line may also be printed by a module that the scripts import.
     return next((name for name in names if re.search(rf"\b{re.escape(name)}\b", code)), grepped[0] if grepped else "")
 
@@ -172,7 +189,7 @@ def _caches(folder: Folder, code: str) -> tuple[list[str], list[str]]:
     present += [place for name in _DATA_VARIABLE.findall(code) if os.path.isdir(place := os.environ.get(name, ""))]
     if present or not named or not folder.has(_JUDGE):
         return present, []
-    return [], [f"There is no {named[0]} yet. Run {folder.path(_JUDGE)}, and then `upnotch init --force`."]
+    return [], [f"There is no {named[0]} yet. Run {folder.path(_JUDGE)} first."]
 
 
 def _past_results(folder: Folder, metric: str) -> tuple[list[PastResult], list[str]]:
@@ -181,13 +198,13 @@ def _past_results(folder: Folder, metric: str) -> tuple[list[PastResult], list[s
     if text.startswith(_OWN_HEADER):
         return [], []
     rows = [(number, _cells(line)) for number, line in enumerate(text.split("\n"), 1) if line.strip("\t,; ")]
-    header_row = next((row for row in rows if "status" in map(str.lower, row[1])), None)
-    header = [cell.lower() for cell in header_row[1]] if header_row else []
+    header_row = next((row for row in rows if "status" in _column_names(row[1])), None)
+    header = _column_names(header_row[1]) if header_row else []
     columns = header or ["commit", metric.lower(), "memory_gb", "status", "description"]
     results, damaged = [], []
     for number, cells in rows:
         row = dict(zip(columns, cells, strict=False))
-        if header_row and (number <= header_row[0] or list(map(str.lower, cells)) == header):
+        if header_row and (number <= header_row[0] or _column_names(cells) == header):
             continue
         if not re.fullmatch(r"[^\W\d][\w -]*", row.get("status", "")):
             damaged.append(number)
@@ -195,6 +212,11 @@ def _past_results(folder: Folder, metric: str) -> tuple[list[PastResult], list[s
         description = next((row[name] for name in _DESCRIPTION_COLUMNS if name in row), cells[-1])
         results.append(past_results.result(description, row["status"], row.get(metric.lower())))
     return results, past_results.note_on_damage(folder.path(_RESULTS), damaged)
+
+
+def _column_names(cells: list[str]) -> list[str]:
+    names = [cell.lower() for cell in cells]
+    return names if "status" in names else ["status" if name in _STATUS_COLUMNS else name for name in names]
 
 
 def _cells(line: str) -> list[str]:

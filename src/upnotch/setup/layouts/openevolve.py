@@ -28,7 +28,7 @@ _EVALUATE = re.compile(r"^(?:(?:async )?def evaluate\(|evaluate\s*=|from \S+ imp
 _USUAL_EVALUATOR = "evaluator.py"
 _USUAL_PROGRAM = re.compile(r"init(?:ial)?_(?:program|prompt|content)\w*\.(?!ya?ml$|json$|md$)\w+")
 # These are results or documents, though they have the markers too.
-_NOT_A_PROGRAM = re.compile(r"best|\.(?:ya?ml|jsonl?|md|log|html|ipynb|bak|orig)$")
+_NOT_A_PROGRAM = re.compile(r"best|^evaluat|\.(?:ya?ml|jsonl?|md|log|html|ipynb|bak|orig)$")
 _LARGEST_PROGRAM_BYTES = 2**20
 _CONFIG_KEYS = re.compile(r"^(?:llm|prompt|evaluator|max_iterations):", re.MULTILINE)
 _OUTPUT = "openevolve_output"
@@ -36,8 +36,8 @@ _DEFAULT_TIMEOUT_SECONDS = 300
 # The runner may evaluate twice, and needs a moment to start.
 _EVALUATIONS_PER_RUN = 3
 _SPEED = re.compile(r"speed_?up|throughput", re.IGNORECASE)
-_QUALITY_ON_DATA = re.compile(r"accuracy|dataset|\b[rn]?mse\b|_loss\b|\bloss\b|sharpe", re.IGNORECASE)
-_VERIFIES = re.compile(r"\w*(?:valid(?!ation)|verif|feasib|check_)\w*[(\"']", re.IGNORECASE)
+_QUALITY_ON_DATA = re.compile(r"accuracy|dataset|\b[rn]?mse\b|\b(?:val|test)_(?:loss|data|set)|sharpe", re.IGNORECASE)
+_VERIFIES = re.compile(r"(?:valid(?!ation)|verif|feasib|check_)\w*[(\"']|raise ValueError", re.IGNORECASE)
 
 
 def is_in(folder: Folder) -> bool:
@@ -85,7 +85,9 @@ def read(folder: Folder) -> Layout:
 def _evaluators(folder: Folder) -> list[str]:
     names = [name for name in folder.names() if re.fullmatch(MARKS, name)]
     found = [name for name in names if _EVALUATE.search(folder.read(name))]
-    return [_USUAL_EVALUATOR] if _USUAL_EVALUATOR in found else found
+    if _USUAL_EVALUATOR in found:
+        return [_USUAL_EVALUATOR]
+    return [name for name in found if "evaluator" in name] or found
 
 
 def _programs(folder: Folder) -> list[str]:
@@ -139,7 +141,8 @@ def _setting(settings: Any, table: str, key: str) -> Any:
 
 def _system_message(folder: Folder, settings: Any) -> str:
     """Return the instructions for the model. The setting may also be the name of a template."""
-    message = str(_setting(settings, "prompt", "system_message") or "system_message")
+    messages = (_setting(settings, table, "system_message") for table in ("prompt", "llm"))
+    message = str(next(filter(None, messages), "system_message"))
     if not re.fullmatch(r"\w+", message):
         return message
     templates = str(_setting(settings, "prompt", "template_dir") or "").removeprefix(folder.prefix)

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from upnotch.core.config import Direction
 from upnotch.core.errors import UsageError
 from upnotch.languages import layout
+from upnotch.repo.git import Git
 from upnotch.repo.patterns import literal
 from upnotch.setup.layouts import documents, file_lists, past_results
 from upnotch.setup.layouts.base import Folder, Layout, PastResult
@@ -36,9 +37,12 @@ _OLDER = _Names(*(f"autoresearch.{ending}" for ending in ("sh", "checks.sh", "md
 _MARKING_FILES = (_CURRENT.measure, _OLDER.measure, _CURRENT.config, _OLDER.config)
 MARKS = "|".join(map(re.escape, _MARKING_FILES))
 
-_PRIMARY = re.compile(r"\bprimary\b", re.IGNORECASE)
-_SECONDARY = re.compile(r"\bsecondary\b", re.IGNORECASE)
 _TIME_UNIT = re.compile(r"[nuµμm]?s|secs?|(?:nano|micro|milli)?seconds|minutes", re.IGNORECASE)
+_COMMITTED_RESULT = re.compile(
+    r'\A\s*(?P<description>.*)(?s:.*)^Result: \{"status": ?"keep", ?"(?P<name>[^"]+)": ?(?P<value>[^,}]+)', re.MULTILINE
+)
+_DIRECTIONS: dict[str, Direction] = {"lower": "lower", "higher": "higher"}
+_MOST_COMMITS = 500
 _PRINTED_NAME = re.compile(r"METRIC\s+([\w.µ]+)=")
 
 
@@ -59,7 +63,7 @@ def read(start: Folder) -> Layout:
     names = _names(folder)
     prompt = folder.read(names.prompt)
     scripts = [name for name in (names.measure, names.checks) if folder.has(name)]
-    log = _read_log(folder.read(names.log))
+    log = _read_log(folder.read(names.log)) if folder.has(names.log) else _read_commits(folder, names.measure)
     metric, direction, unit = _metric(log, prompt, folder.read(names.measure))
     scope, off_limits = file_lists.read(folder, prompt)
     title = next((section.title for section in documents.sections(prompt) if section.level == 1), "")
@@ -81,7 +85,7 @@ def read(start: Folder) -> Layout:
         carry=_untracked_helpers(folder, names),
         instructions={folder.path(name): folder.read(name) for name in (names.prompt, names.ideas)},
         past_results=log.results,
-        log=folder.path(names.log),
+        log=folder.path(names.log) if folder.has(names.log) else "git's history",
         notes=[*notes, *past_results.note_on_damage(folder.path(names.log), log.damaged_lines)],
     )
 
@@ -155,41 +159,45 @@ def _read_log(text: str) -> _Log:
     return log
 
 
+def _read_commits(folder: Folder, script: str) -> _Log:
+    """Return the keeps that pi-autoresearch has committed since the script was added. A clone often lacks the log.
+
+    Each has a line such as `Result: {"status": "keep", "total_ms": 12}`, in which the primary metric comes first.
+    """
+    if folder.path(script) not in folder.tracked:
+        return _Log({}, [], [])
+    git = Git(folder.root)
+    added = git("log", "--max-count=1", "--diff-filter=A", "--format=%H", "--", folder.path(script))
+    messages = git(
+        "log", f"--max-count={_MOST_COMMITS}", "--grep=^Result: {", "--format=%B%x00", f"{added or 'HEAD'}..HEAD"
+    )
+    keeps = [match for message in reversed(messages.split("\0")) if (match := _COMMITTED_RESULT.search(message))]
+    name = keeps[-1]["name"] if keeps else ""
+    results = [
+        past_results.result(keep["description"], "keep", keep["value"]) for keep in keeps if keep["name"] == name
+    ]
+    return _Log({"metricName": name}, results, [])
+
+
 def _metric(log: _Log, prompt: str, script: str) -> tuple[str, Direction | None, str]:
-    """Return the metric's name and direction, and the unit if the log or the prompt has one."""
+    """Return the metric's name, direction and unit. The log comes first, then the prompt, then the script."""
     printed = list(dict.fromkeys(_PRINTED_NAME.findall(script)))
-    stated_name, remark = _primary_metric(prompt, printed) or _primary_metric(script, printed) or ("", "")
+    stated = documents.primary_metric(prompt, printed) or documents.primary_metric(script, printed)
+    stated_name, remark = stated or (printed[0] if len(printed) == 1 else "", "")
     logged_name = str(log.config.get("metricName") or "")
     # A log can outlive the script that it was written for.
-    is_stale = bool(printed) and logged_name not in script and stated_name in printed
-    if logged_name and not is_stale:
-        logged = str(log.config.get("bestDirection")).lower()
-        direction: Direction | None = "higher" if logged == "higher" else "lower" if logged == "lower" else None
-        return logged_name, direction or documents.direction_of(logged_name, prompt), str(log.config.get("metricUnit"))
-    name = stated_name or (printed[0] if len(printed) == 1 else "")
-    direction = documents.direction_in(remark) or (
-        documents.direction_of(name, f"{prompt}\n{script}") if name else None
+    if logged_name and logged_name not in script and stated_name in printed:
+        log, logged_name = _Log({}, [], []), ""
+    name = logged_name or stated_name
+    remark = remark if name == stated_name else ""
+    direction = (
+        _DIRECTIONS.get(str(log.config.get("bestDirection")).lower())
+        or documents.direction_in(remark)
+        or (documents.direction_of(name, f"{prompt}\n{script}") if name else None)
+        or past_results.direction(log.results)
     )
-    unit = re.match(r"\W*\((\w+)", remark)
-    return name, direction or past_results.direction(log.results), unit[1] if unit else ""
-
-
-def _primary_metric(text: str, printed: list[str]) -> tuple[str, str] | None:
-    """Return the name in a passage such as "Primary: `total_ms` (ms, lower is better)", and what follows it there."""
-    for match in _PRIMARY.finditer(text):
-        line_start = text.rfind("\n", 0, match.start()) + 1
-        line = text[line_start:].partition("\n")[0]
-        # Under a heading, the name stands on one of the next lines.
-        after = _SECONDARY.split("\n".join(text[match.end() :].split("\n")[:4]))[0]
-        labelled = re.match(r"(?: metric)?[*\s]*[:|\n][-*\s]*(`?)(?:METRIC )?([\w.µ]*\w)", after, re.IGNORECASE)
-        if labelled and (
-            labelled[1] or "_" in labelled[2] or labelled[2] in printed or " (" in after[labelled.end() :][:2]
-        ):
-            return labelled[2], after[labelled.end() :]
-        named = [name for name in printed if re.search(rf"\b{re.escape(name)}\b", line)]
-        if len(named) == 1:
-            return named[0], line.partition(named[0])[2]
-    return None
+    stated_unit = re.match(r"\W*\((\w+)", remark)
+    return name, direction, str(log.config.get("metricUnit") or (stated_unit[1] if stated_unit else ""))
 
 
 def _untracked_helpers(folder: Folder, names: _Names) -> list[str]:

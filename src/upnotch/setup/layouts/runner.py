@@ -69,13 +69,9 @@ def _numbers(metrics: dict[str, Any]) -> dict[str, float]:
 def _load(evaluator: Path) -> types.ModuleType:
     """Import the evaluator under its own name. Supply what it imports from OpenEvolve, if that is missing."""
     sys.path.insert(0, str(evaluator.parent))
-    needs_only_result = not re.search(
-        r"openevolve\.(?!evaluation_result)\w+ import", evaluator.read_text("utf-8", "replace")
-    )
-    if needs_only_result and not _can_import("openevolve.evaluation_result"):
-        stand_in = types.ModuleType("openevolve")
-        vars(stand_in).update(EvaluationResult=EvaluationResult, evaluation_result=stand_in, __path__=[])
-        sys.modules["openevolve"] = sys.modules["openevolve.evaluation_result"] = stand_in
+    # An evaluator that uses more of OpenEvolve needs the real one, and the error of its import says so.
+    if not re.search(r"openevolve\.(?!evaluation_result)\w+ import", evaluator.read_text("utf-8", "replace")):
+        _supply_result_class()
     spec = importlib.util.spec_from_file_location(evaluator.stem, evaluator)
     assert spec
     assert spec.loader
@@ -84,12 +80,13 @@ def _load(evaluator: Path) -> types.ModuleType:
     return module
 
 
-def _can_import(name: str) -> bool:
+def _supply_result_class() -> None:
     try:
-        importlib.import_module(name)
+        importlib.import_module("openevolve.evaluation_result")
     except ImportError:
-        return False
-    return True
+        stand_in = types.ModuleType("openevolve")
+        vars(stand_in).update(EvaluationResult=EvaluationResult, evaluation_result=stand_in, __path__=[])
+        sys.modules["openevolve"] = sys.modules["openevolve.evaluation_result"] = stand_in
 
 
 def _evaluate(evaluate: Callable[[str], Any], program: Path, timeout: float) -> EvaluationResult:
@@ -185,3 +182,6 @@ def main() -> None:
 
 if __name__ == "__main__":
     main()
+elif __name__ == "__mp_main__":
+    # This is a new process of the evaluator's, which will import the evaluator again.
+    _supply_result_class()
