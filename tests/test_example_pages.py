@@ -45,7 +45,7 @@ def pattern(shown, is_noisy):
     return re.sub(r"\d+(?:\\\.\d+)?", r"[\\d.]+", text) if is_noisy else text
 
 
-@pytest.mark.parametrize("name", ["lint-count", "prompt"])
+@pytest.mark.parametrize("name", ["lint-count", "prompt", "training"])
 def test_a_page_prints_what_it_shows(project, name):
     port = str(free_port())
     project.env |= FAST_START
