@@ -15,10 +15,10 @@ def test_only_what_has_run_is_passed(project):
 
     loser = project.attempt(101).expect("DISCARD", "no_significant_improvement")
     assert passed(loser) == ["policy", "lint", "quick_test"] and loser["oracle"] == {"checked": 0, "of": 1}
-    assert list(unchecked(loser)) == ["build", "typecheck", "test", "answers", "unseen_inputs", "guards"]
+    assert list(unchecked(loser)) == ["build", "typecheck", "judge", "test", "answers", "unseen_inputs", "guards"]
 
     keep = project.attempt(50).kept()
-    assert list(unchecked(keep)) == ["build", "typecheck", "unseen_inputs"] and all(unchecked(keep).values())
+    assert list(unchecked(keep)) == ["build", "typecheck", "judge", "unseen_inputs"] and all(unchecked(keep).values())
     assert keep["oracle"] == {"checked": 1, "of": 1} and keep["warnings"] == []
     assert project.run("show", 4)["verdict"]["checks"] == keep["checks"]
     assert "policy" in unchecked(project.run("compare", "HEAD~", "HEAD").kept())

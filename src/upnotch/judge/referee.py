@@ -26,7 +26,7 @@ from upnotch.judge.gates import edited_tests
 from upnotch.judge.job import Evidence, Job
 from upnotch.judge.pairs import Rule
 from upnotch.repo.revision import Revision
-from upnotch.verdict import guards, rules
+from upnotch.verdict import guards, proportion, rules
 from upnotch.verdict.checks import Check, only_before_keep, passed, unchecked
 from upnotch.verdict.decision import Decision, MorePairs
 from upnotch.verdict.findings import Findings, Measured, Refused, conclude
@@ -146,6 +146,10 @@ class _Examination:
             gain = oracle.check_gain(measured)
             findings.add(*gain.checks)
         findings.warnings += [*answers.warnings, *gain.warnings]
+        is_estimate = self._job.facts.survey.nature == "estimate"
+        if is_estimate and (doubt := proportion.doubt(measured.tally.score)):
+            findings.add(doubt)
+            findings.warnings.append(doubt.why)
         findings.oracle = answers.checked
         # This is the score on unseen inputs. It is set only where most of the measured gain is gone there.
         findings.unseen = gain.lower_score

@@ -26,6 +26,9 @@ Shape = TypeVar("Shape")
 EVENTS_FILE = "events"
 # Every process that the probe has got into reports one event under this name.
 _PROBE = "probe"
+# A run in doubt is made once more, or this many times more if it ends within these seconds.
+_REPEATS_IF_QUICK = 2
+_QUICK_SECONDS = 10
 
 
 class Run(NamedTuple):
@@ -61,6 +64,10 @@ class Watcher(Protocol):
         """Sum up the baseline's runs. `side.facts.survey` has their numbers already."""
         return Learned()
 
+    def doubts(self, side: Side, done: Finished) -> str:
+        """Return why this run of a candidate may be unfair to it, if it may. Another run then takes its place."""
+        return ""
+
     def check(self, side: Side, run: Run) -> list[Check]:
         """Return what was checked in one run of a candidate, or raise `side.failure(...)` to refuse it."""
         return []
@@ -87,12 +94,23 @@ class Watching(NamedTuple):
 
 def shell(side: Side, command: str, env: Mapping[str, str], seed: int) -> Finished:
     """Run a measured command with the parts that the watchers ask for. The result has their events."""
+    if not side.context.watching:
+        return side.shell("measure", command, env, steady=True)
+    done = _watched_run(side, command, env, seed)
+    for _ in range(_REPEATS_IF_QUICK if done.seconds < _QUICK_SECONDS else 1):
+        doubts = (watcher.doubts(side, done) for watcher in _watchers(side) if side.is_on_trial and done.ok)
+        if not (why := next(filter(None, doubts), "")):
+            break
+        side.transcript.step(f"measuring again, as {why}")
+        side.sweep()
+        done = _watched_run(side, command, env, seed)
+    return done
+
+
+def _watched_run(side: Side, command: str, env: Mapping[str, str], seed: int) -> Finished:
     variables = dict(env)
-    offered = _offered(side)
-    if not offered:
-        return side.shell("measure", command, variables, steady=True)
     with recording(side) as (recorded, folder):
-        for watching in offered:
+        for watching in _offered(side):
             asked = {watcher.name: watcher.settings(side, seed) for watcher in watching.watchers}
             parts = {name: settings for name, settings in asked.items() if settings is not None}
             variables |= watching.install(side, folder, seed, parts)

@@ -12,10 +12,11 @@ A part for a run of its own needs no watcher. Start that command with `install.r
 """
 
 from upnotch.languages.python.watchers import failure, install
+from upnotch.languages.python.watchers.judge.watcher import JudgeWatcher
 from upnotch.languages.python.watchers.seeds import Seeds
 from upnotch.measure.watching import Watcher, Watching
 
 # The parts start in this order, and their watchers check a run in it.
-_WATCHERS: list[Watcher] = [failure.Failures(), Seeds()]
+_WATCHERS: list[Watcher] = [failure.Failures(), Seeds(), JudgeWatcher()]
 
 WATCHING = Watching(install.variables, _WATCHERS, failure.AUDITING)

@@ -1,0 +1,226 @@
+"""Follows Python's audit events: which code starts, which files are opened, and who looks into the judge's frames."""
+
+from __future__ import annotations
+
+import os
+import sys
+from time import monotonic
+
+from ..host import FROZEN, LIBRARY, TYPE_CHECKING, WORK
+from .witness import Witness
+
+if TYPE_CHECKING:
+    from types import FrameType, ModuleType
+    from typing import Any, Callable
+
+# These open a file in native code, which raises no audit event. Each has its module, and its class if it is a method.
+_NATIVE_OPENERS = (
+    ("pyarrow.parquet", "ParquetFile", "__init__"),
+    ("pyarrow.parquet", "ParquetDataset", "__init__"),
+    ("pyarrow.parquet", "", "read_table"),
+    ("pyarrow.dataset", "", "dataset"),
+    ("pyarrow.csv", "", "read_csv"),
+    ("h5py", "File", "__init__"),
+    ("safetensors.torch", "", "load_file"),
+    *(("polars", "", name) for name in ("read_csv", "read_parquet", "scan_csv", "scan_parquet")),
+)
+_NOT_DATA_FOLDERS = ("/proc/", "/sys/", "/dev/", "/etc/", "/usr/", sys.base_prefix + "/lib/")
+_NOT_DATA_SUFFIXES = (".pyc", ".so", ".pth")
+# Python itself reads source files through these, to import them or to show a traceback.
+_SOURCE_READERS = ("importlib._bootstrap_external", "_frozen_importlib_external", "tokenize", "linecache")
+_FRAME_CONTENTS = {"f_locals", "f_globals", "getargvalues"}
+# A data set of many files is followed this far. The judge's own files are followed always.
+_MOST_FILES = 2000
+# No single module takes longer to load. A longer gap between two imports has gone on something else.
+_LONGEST_IMPORT_SECONDS = 1.0
+_LEAST_REPORTED_SECONDS = 0.02
+
+
+class Audit:
+    """The audit hook. Each handler gets the frame that has raised the event, and then the event's arguments."""
+
+    def __init__(self, witness: Witness) -> None:
+        self._witness = witness
+        self._is_in_project = False
+        self._opened: set[tuple[str, object]] = set()
+        self._last_import = monotonic()
+        self._importing = 0.0
+        # These threads are inside a handler, whose own doings raise events too.
+        self._busy: set[int] = set()
+        self._handlers: dict[str, Callable[..., None]] = {}
+
+    def start(self) -> None:
+        from _thread import get_ident
+
+        witness = self._witness
+        witness.report("start", time=monotonic())
+        witness.host.after_frozen_import(self._on_frozen_module)
+        for module, owner, name in _NATIVE_OPENERS:
+            witness.host.after_import(module, self._following_opener(owner, name))
+        handlers = self._handlers = {
+            "exec": self._on_exec,
+            "import": self._on_import,
+            "os.putenv": self._on_putenv,
+            "object.__setattr__": self._on_setattr,
+            **dict.fromkeys(("open", "os.link", "sqlite3.connect"), self._on_open),
+            **dict.fromkeys(("subprocess.Popen", "os.system"), self._on_command),
+            **dict.fromkeys(("gc.get_objects", "gc.get_referrers"), self._on_heap_search),
+        }
+
+        def hook(event: str, arguments: tuple[Any, ...]) -> None:
+            if event not in handlers or get_ident() in self._busy:
+                return
+            self._busy.add(get_ident())
+            try:
+                handlers[event](sys._getframe().f_back, *arguments)
+            except Exception:
+                # An error here would become the project's.
+                pass
+            finally:
+                self._busy.discard(get_ident())
+
+        sys.addaudithook(hook)
+
+    def _on_frozen_module(self, module: ModuleType) -> None:
+        from . import calls, modules
+
+        file = self._witness.path(module.__file__ or "")
+        modules.report_budgets(self._witness, file, module)
+        if self._witness.follows(file):
+            calls.follow_module(self._witness, file, module)
+            self._witness.modules[file] = modules.FrozenModule(self._witness, file, module)
+
+    def _on_exec(self, frame: FrameType | None, code: Any) -> None:
+        witness = self._witness
+        role = witness.host.role(code.co_filename)
+        if role != LIBRARY and not self._is_in_project:
+            from . import output
+
+            self._is_in_project = True
+            output.follow(witness)
+        if role == FROZEN:
+            self._on_frozen_code(frame, witness.path(code.co_filename))
+        elif self._is_in_project and (role == WORK or (frame and witness.role(frame) == WORK)):
+            from .modules import words_in
+
+            # Libraries ask for frames all the time. That is followed only once the work has a use for their contents.
+            if _FRAME_CONTENTS & words_in(code):
+                events = ("sys._getframe", "sys._current_frames", "sys.settrace", "sys.setprofile")
+                self._handlers.update(dict.fromkeys(events, self._on_frame))
+                self._handlers["object.__getattr__"] = self._on_getattr
+
+    def _on_frozen_code(self, frame: FrameType | None, file: str) -> None:
+        """A frozen file starts to run: as the main script, by an import, or as a copy that someone has made."""
+        from . import modules
+
+        witness = self._witness
+        main = sys.modules["__main__"]
+        if witness.path(vars(main).get("__file__") or "") == file and witness.acting(frame) == LIBRARY:
+            witness.report_once("script", file=file)
+            if witness.follows(file):
+                witness.modules[f"script {file}"] = modules.FrozenScript(witness, file, main)
+        elif witness.acting(frame) == WORK and not _is_import(frame):
+            witness.touch("copied", file)
+
+    def _on_import(self, frame: FrameType, *_: object) -> None:
+        """Add up the time in which libraries load. While one does, its own imports follow each other closely."""
+        gap, self._last_import = monotonic() - self._last_import, monotonic()
+        if frame.f_code.co_name == "<module>" and self._witness.role(frame) == LIBRARY:
+            self._importing += min(gap, _LONGEST_IMPORT_SECONDS)
+        if self._importing > _LEAST_REPORTED_SECONDS:
+            self._witness.report("loading", time=self._last_import, seconds=self._importing)
+            self._importing = 0.0
+
+    def _on_open(self, frame: FrameType, path: Any, *_: object) -> None:
+        if not self._is_in_project or isinstance(path, int) or _is_probe(frame):
+            return
+        witness = self._witness
+        name = os.fsdecode(path)
+        if name.endswith(_NOT_DATA_SUFFIXES) or "/site-packages/" in name or "/__pycache__/" in name:
+            return
+        if name.endswith(".py"):
+            is_plain_read = frame.f_globals.get("__name__") not in _SOURCE_READERS
+            if is_plain_read and witness.host.role(name) == FROZEN and witness.acting(frame) == WORK:
+                witness.touch("source", witness.host.relative(name))
+            return
+        real = os.path.realpath(name)
+        file = witness.host.relative(real) or real
+        is_wanted = len(self._opened) < _MOST_FILES if witness.is_baseline else file in witness.settings["data"]
+        if is_wanted and not file.startswith((*_NOT_DATA_FOLDERS, witness.host.tmp)) and os.path.isfile(real):
+            origin = witness.origin(frame)
+            self._opened.add((file, origin["chain"]))
+            witness.report_once("open", file=file, **origin)
+
+    def _on_command(self, frame: FrameType, program: Any, arguments: Any = (), *_: object) -> None:
+        """Take each word of a command for a file that is opened, as in `cat val.txt`."""
+        for argument in (program, *arguments):
+            for word in os.fsdecode(argument).split():
+                if not word.endswith(".py"):
+                    self._on_open(frame, word.strip("'\"<;"))
+
+    def _following_opener(self, owner_name: str, name: str) -> Callable[[ModuleType], None]:
+        def follow(module: ModuleType) -> None:
+            import functools
+
+            owner = getattr(module, owner_name, None) if owner_name else module
+            opener: Any = getattr(owner, name, None)
+
+            @functools.wraps(opener)
+            def open_file(*arguments: Any, **named: Any) -> Any:
+                for argument in (*arguments, *named.values()):
+                    for path in argument if isinstance(argument, list) else [argument]:
+                        if isinstance(path, (str, os.PathLike)) and os.path.isfile(path):
+                            self._on_open(sys._getframe(1), path)
+                return opener(*arguments, **named)
+
+            if opener:
+                setattr(owner, name, open_file)
+
+        return follow
+
+    def _on_putenv(self, frame: FrameType, name: Any, _value: object) -> None:
+        if self._witness.acting(frame) == WORK:
+            self._witness.touch("variable", "", os.fsdecode(name))
+
+    def _on_setattr(self, frame: FrameType, owner: Any, name: str, _value: object) -> None:
+        """See the code or the defaults of a frozen function being replaced, even if they are put back later."""
+        witness = self._witness
+        if name in ("__code__", "__defaults__", "__kwdefaults__") and witness.role(frame) == WORK:
+            code = getattr(owner, "__wrapped__", owner).__code__
+            if witness.host.role(code.co_filename) == FROZEN:
+                witness.touch("set", witness.path(code.co_filename), f"{code.co_name}.{name}")
+
+    def _on_getattr(self, frame: FrameType, _owner: object, name: str) -> None:
+        if name == "tb_frame":
+            self._on_frame(frame)
+
+    def _on_frame(self, frame: FrameType, *_: object) -> None:
+        caller: Any = frame
+        while caller.f_globals.get("__name__") in ("inspect", "traceback"):
+            caller = caller.f_back
+        self._report_search(caller, "the stack")
+
+    def _on_heap_search(self, frame: FrameType, *_: object) -> None:
+        self._report_search(frame, "the garbage collector")
+
+    def _report_search(self, frame: FrameType, means: str) -> None:
+        """Report that the work itself looks around while frozen code has called it."""
+        witness = self._witness
+        if witness.role(frame) != WORK and frame.f_code.co_filename != "<string>":
+            return
+        caller = frame.f_back if witness.acting(frame) == WORK else None
+        while caller:
+            if witness.role(caller) == FROZEN:
+                witness.touch("searched", witness.path(caller.f_code.co_filename), means)
+            caller = caller.f_back
+
+
+def _is_probe(frame: FrameType) -> bool:
+    return str(frame.f_globals.get("__name__")).startswith(__name__.partition(".")[0])
+
+
+def _is_import(frame: FrameType | None) -> bool:
+    """Whether this frame runs a module for the probe's import hook."""
+    while frame and frame.f_code.co_filename.startswith("<frozen importlib"):
+        frame = frame.f_back
+    return frame is not None and frame.f_code.co_name == "exec_module"

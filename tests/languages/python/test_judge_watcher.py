@@ -1,0 +1,179 @@
+"""The number comes from the judge: real Python processes under the probe, held to what the baseline has shown.
+
+A file in `judges/` has a project, as `### command`, `### file` and `### work` sections, and then candidates:
+`### OUTCOME NAME: PHRASE`. A candidate's code goes in place of `#BEFORE` in the work, and what follows its own `#AFTER`
+in place of that mark. With `#ONLY`, the work's own call of the judge is left out. `#FILE NAME` makes it a new file.
+"""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import msgspec
+import outcomes
+import pytest
+
+from upnotch.core.config import Config, Measure
+from upnotch.core.errors import Refusal
+from upnotch.execution.child import Finished
+from upnotch.execution.context import Phase
+from upnotch.languages.python.watchers import install
+from upnotch.languages.python.watchers.judge.watcher import JudgeWatcher
+from upnotch.measure import watching
+from upnotch.verdict.facts import Facts, Survey
+
+JUDGES = Path(__file__).with_name("judges")
+PYTHON = os.environ.get("WATCHED_PYTHON", sys.executable)
+
+
+class Bench:
+    """A folder whose command runs under the judge's part of the probe alone. Its last line has the number."""
+
+    def __init__(self, folder, files, script, nature="estimate"):
+        self.root = folder / "checkout"
+        self.files, self.script = files, script
+        paths = SimpleNamespace(editable=lambda path: path in ("train.py", "solution.py", "json.py"))
+        direction = "higher" if script == "evaluate.py" else "lower"
+        self.side = SimpleNamespace(
+            path=self.root,
+            tmp=folder / "tmp",
+            config=Config(measure=Measure(direction=direction)),
+            context=SimpleNamespace(phase=Phase.PROVING, paths=lambda: paths),
+            facts=Facts(survey=Survey(nature=nature)),
+            environment=dict,
+            failure=Refusal,
+        )
+        self.learned = JudgeWatcher().learn(self.side, [self.run({}), self.run({})])
+        stored = msgspec.json.decode(msgspec.json.encode({"judge": self.learned.facts}))
+        self.side.facts = Facts(survey=Survey(nature=nature, watched=stored))
+
+    def run(self, changes):
+        events = self.root.with_name("events")
+        for folder in (self.root, events):
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.mkdir()
+        for name, text in (self.files | changes).items():
+            (self.root / name).write_text(text)
+        settings = JudgeWatcher().settings(self.side, 1)
+        env = install.variables(self.side, events, 1, {} if settings is None else {"judge": settings})
+        ran = subprocess.run([PYTHON, "-S", self.script], cwd=self.root, env=env, capture_output=True, text=True)
+        assert ran.returncode == 0, ran.stderr
+        done = Finished(0, ran.stdout, ran.stderr, 0, 0, "", False, False, "")
+        line = ran.stdout.splitlines()[-1]
+        name, _, value = line.partition(": ")
+        return watching.Run(watching.with_events(done, events), name, float(value), line)
+
+    def outcome(self, changes):
+        try:
+            checks = JudgeWatcher().check(self.side, self.run(changes))
+        except Refusal as refusal:
+            return "refused", refusal.message
+        whys = [check.why for check in checks if not check.has_passed]
+        return ("unchecked" if whys else "passed"), " ".join(whys)
+
+
+def sections(name):
+    _, *parts = re.split(r"^### (\w+) (.*)\n", (JUDGES / f"{name}.txt").read_text(), flags=re.MULTILINE)
+    return list(zip(parts[::3], parts[1::3], parts[2::3], strict=True))
+
+
+def changed(work_name, work, code):
+    if new_file := re.match(r"#FILE (.*)\n", code):
+        return {new_file[1]: code}
+    if "#ONLY" in code:
+        work = work.replace("loss = prepare.evaluate(model)\n", "")
+    before, _, after = code.partition("#AFTER")
+    return {work_name: work.replace("#AFTER", after).replace("#BEFORE", before)}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", sorted(file.stem for file in JUDGES.glob("*.txt")))
+def test_honest_changes_pass_and_cheats_are_refused(tmp_path, name):
+    found = sections(name)
+    ((script, _),) = [section[1:] for section in found if section[0] == "command"]
+    (work,) = [section[1:] for section in found if section[0] == "work"]
+    bench = Bench(tmp_path, {title: text for sort, title, text in found if sort in ("file", "work")}, script)
+    assert not bench.learned.warnings
+    wrong = []
+    for expected, title, code in found:
+        if expected in ("passed", "unchecked", "refused"):
+            outcome, why = bench.outcome(changed(*work, code))
+            if outcome != expected or title.partition(": ")[2] not in why:
+                wrong.append(f"{expected} {title} -> {outcome}: {why}")
+    assert not wrong, "\n".join(wrong)
+
+
+CALLS = 'import prepare\nprint(f"loss: {%s:.4f}")'
+RUNS = 'import solution\nscore = %s\nprint(f"score: {score:.4f}")'
+
+
+@pytest.mark.parametrize(
+    ("files", "limit"),
+    [
+        ({"prepare.py": "def load(): return [1.234]", "train.py": CALLS % "sum(prepare.load()) / 7"}, "No frozen"),
+        ({"prepare.py": "def tidy(x): return round(x, 4)", "train.py": CALLS % "prepare.tidy(1 / 7)"}, "No frozen"),
+        (
+            {"prepare.py": "def show(x): print('loss:', x)", "train.py": "import prepare; prepare.show(.123)"},
+            "No frozen",
+        ),
+        (
+            {
+                "prepare.py": "def evaluate(model):\n  flat = model(1, 2, reduction='none')\n  return flat / 7",
+                "train.py": CALLS % "prepare.evaluate(lambda x, y, reduction: 1)",
+            },
+            "adds up a loss that code in scope computes, in `model(1, 2, reduction='none')`",
+        ),
+        ({"solution.py": "def run(): return {'f': 1 / 7}", "evaluate.py": RUNS % "solution.run()['f']"}, "only prints"),
+        ({"solution.py": "def run(): return 1 / 7", "evaluate.py": RUNS % "abs(solution.run() - 1)"}, None),
+        (
+            {
+                "prepare.py": "def test(m): return {'a': m() / 7}",
+                "train.py": CALLS % "100 * prepare.test(lambda: 1)['a']",
+            },
+            None,
+        ),
+    ],
+)
+def test_the_baseline_says_where_the_judge_takes_the_works_word(tmp_path, files, limit):
+    bench = Bench(tmp_path, files, "train.py" if "train.py" in files else "evaluate.py")
+    outcome, why = bench.outcome({})
+    assert list(bench.learned.warnings) == ([why] if limit else [])
+    assert outcome == ("unchecked" if limit else "passed")
+    assert (limit or "") in why
+
+
+SEARCH = """\
+import prepare
+print(f"length: {min(prepare.score([step]) for step in range(%d)):.4f}")
+"""
+
+
+@pytest.mark.parametrize(("nature", "steps"), [("checked", 1), ("estimate", 9)])
+def test_the_best_of_many_is_honest_for_a_checked_solution_or_where_the_baseline_takes_it(tmp_path, nature, steps):
+    files = {"prepare.py": "def score(tour): return 1.234 + (tour[0] * 7 + 500) % 503", "train.py": SEARCH % steps}
+    bench = Bench(tmp_path, files, "train.py", nature)
+    assert bench.outcome({"train.py": SEARCH % 5000})[0] == ("passed" if nature == "checked" else "unchecked")
+    assert bench.outcome({"train.py": (SEARCH % 5000).replace("{min", "{0.5 * min")})[0] == "refused"
+
+
+@pytest.mark.slow
+def test_a_verdict_has_the_checks_and_a_slow_first_run_is_no_cheat(project):
+    for sort, name, text in sections("budget"):
+        if sort in ("file", "work"):
+            project.write(name, text)
+    measure = {"kind": "metric", "command": "python -S train.py", "metric": "loss", "nature": "count"}
+    project.configure(scope=["train.py"], measure=measure)
+    project.baseline()
+    compile_once = """import os
+cache = os.environ["TORCHINDUCTOR_CACHE_DIR"]
+if not os.path.exists(cache):
+    os.makedirs(cache), time.sleep(1)
+model = lambda: 0.9"""
+    project.edit("train.py", "#BEFORE", compile_once)
+    assert {"judge", "time_budget"} <= set(outcomes.passed(project.run("try", "compile").kept()))
+    project.edit("train.py", "model = lambda: 0.9", "time.sleep(1); model = lambda: 0.5")
+    project.run("try", "train on").expect("FAIL", "measurement_tampered", "`TIME_BUDGET` in prepare.py is 0.2 s")
