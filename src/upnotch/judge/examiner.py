@@ -72,7 +72,9 @@ def prove(side: Side) -> Facts:
     if reasons and config.oracle.enabled:
         checks += [check for check in output_checks if check.name == "output_files"]
     # This says why a gain in the scored benchmarks could not be tried on unseen inputs, or is empty.
-    if doubt := limits.doubt_about_gain(in_focus(config, survey)):
+    doubt = limits.doubt_about_gain(in_focus(config, survey))
+    # A hold-out tries each gain on other inputs, and has a check of its own.
+    if doubt and not side.facts.holdout:
         checks.append(unchecked(UNSEEN_CHECK, doubt))
     cannot_tell = [check for check in checks if not check.has_passed]
     return replace(side.facts, unchecked=list(reasons), oracle_limits=cannot_tell)
