@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from upnotch import languages
-from upnotch.core.config import Config, Holdout, Measure
+from upnotch.core.config import RUNNER_FILE, Config, Holdout, Measure
 from upnotch.core.errors import UsageError
 from upnotch.core.text import some
 from upnotch.languages import carrying, layout, scoping, source_files
@@ -78,7 +78,8 @@ def with_roles(project: Project) -> tuple[Project, Config, Roles]:
     roles = proposal.find(files)
     config = scoping.with_scope(project, _command_config(project.options), [], lambda _: list(roles.scope), roles.judge)
     config = replace(config, frozen=layout.anchored(config.frozen, files))
-    uncommitted = command.uncommitted_judge(roles, files)
+    # `baseline` commits the runner that `init` writes.
+    uncommitted = [path for path in command.uncommitted_judge(roles, files) if path != RUNNER_FILE]
     data = [path for path in command.ignored_data(roles.used, files) if carrying.may_carry(project.root, path)]
     notes = list(roles.notes)
     if uncommitted:
