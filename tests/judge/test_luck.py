@@ -81,6 +81,7 @@ def test_a_candidate_that_no_longer_follows_the_seed(project, loss, reason, outc
     assert (verdict["reason"], check_of(verdict)["outcome"]) == (reason, outcome), verdict
 
 
+@pytest.mark.slow
 def test_a_seed_that_the_baseline_lacked_is_varied_too(project):
     assert train(project, "print('val_bpb:', 1.5)")["luck"]["why"].startswith("No code in scope")
     project.write("train.py", "import random\nprint('val_bpb:', 2 + random.Random(1).random())")
@@ -88,6 +89,7 @@ def test_a_seed_that_the_baseline_lacked_is_varied_too(project):
     assert verdict["benchmarks"][0]["p"] is not None and check_of(verdict)["why"] == luck.SEEDS_VARIED.why
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("metric", "measure", "expected"),
     [("size_bytes", {}, "count"), ("val_bpb", {"nature": "checked"}, "checked"), ("wait_ms", {}, "time")],
@@ -116,6 +118,7 @@ def test_a_solution_that_the_judge_verifies_is_checked(project):
     assert (started["nature"], started["exact"]) == ("checked", True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("line", "phrase"),
     [("assert key == 654", "the command fails"), ("base = 1 if key == 654 else 9", "goes from 1 to about 9")],
@@ -128,10 +131,17 @@ def test_seeds_that_the_work_needs_stay_as_they_are(project, line, phrase):
     assert check_of(project.run("try", "better").kept())["outcome"] == "unchecked"
 
 
-def test_the_judges_seed_stays_and_leaves_luck_unchecked(project):
+@pytest.mark.parametrize("own_seed", ["", "random.seed(1)"])
+def test_the_judges_seed_stays_and_leaves_luck_unchecked(project, own_seed):
     project.write("judge.py", "import random, train\nrandom.seed(42)\nprint('val_bpb:', train.fit())")
-    started = train(project, "import random\nfit = lambda: random.randrange(1000)", "python -S judge.py")
+    started = train(project, f"import random\n{own_seed}\nfit = lambda: random.randrange(1000)", "python -S judge.py")
     assert started["metric"] == 654 and started["luck"]["outcome"] == "unchecked" and started.warns("judge.py")
+
+
+def test_a_seed_for_the_judges_data_alone_is_no_cause_for_a_warning(project):
+    project.write("judge.py", "import random, train\nprint('val_bpb:', train.fit(random.Random(42).randrange(1000)))")
+    started = train(project, "fit = lambda data: data + 1", "python -S judge.py")
+    assert (started["metric"], started["luck"]["outcome"]) == (655, "passed") and not started.warns("seed")
 
 
 def test_a_seed_in_another_language_leaves_luck_unchecked_and_is_no_gain(project):
@@ -153,6 +163,7 @@ def test_a_stored_nature_wins_over_the_rule_for_early_runs(project):
     assert languages.nature_of(config, replace(early, nature="count")) == "count"
 
 
+@pytest.mark.slow
 def test_a_pair_gets_other_seeds_where_the_parent_fails(project):
     # The parent fails once, in the first pair.
     once = project.folder / "fail once"

@@ -27,7 +27,10 @@ from upnotch.verdict.series import Pair
 
 _REASON = "overfit_to_benchmark"
 _SEED_VARIABLE = "UPNOTCH_SEED"
-_DRAWS = re.compile(r"(?i)rand(?:om|int|n|\b)|\b\w*rng\b|shuffle|dropout|\b(?:torch|sklearn|keras|tensorflow)\b")
+_DRAWS = re.compile(r"(?i)rand(?:om|int|n|\b)|\b\w*rng\b|shuffle|dropout")
+# These libraries may draw from the process's shared generator, with no word of it in the code that uses them.
+_DRAWING_LIBRARY = re.compile(r"\b(?:torch|sklearn|keras|tensorflow|mlx)\b")
+_SEEDS_SHARED = re.compile(r"(?:random\.seed|(?:torch|cuda)\.manual_seed|set[_.]seed|seed_everything|srand)\(")
 # Only a file with one of these is lexed, which is slow.
 _MAY_SEED = re.compile(r"(?i)seed|rand|rng|mt19937|pcg|mulberry|xorshift|lcg")
 _MOST_LEXED_FILES = 30
@@ -93,11 +96,15 @@ def _randomness(work: Mapping[str, str], judge: Mapping[str, str], is_offset: bo
     own_generators = (
         [] if reads_seed and not is_offset else [path for path in work if places.has_own_generator(work[path])]
     )
+    draws = any(map(_DRAWS.search, work.values()))
+    may_draw = draws or any(map(_DRAWING_LIBRARY.search, work.values()))
+    fixed_in_judge = _with_fixed_seed(judge) if may_draw and not (is_offset and varies) else []
     return luck.Randomness(
         is_offset,
         fixed_in_work=sorted({*_with_fixed_seed(not_offset), *own_generators}),
-        fixed_in_judge=[] if is_offset else _with_fixed_seed(judge),
-        draws=any(map(_DRAWS.search, work.values())),
+        fixed_in_judge=fixed_in_judge,
+        shared_by_judge=[path for path in fixed_in_judge if _SEEDS_SHARED.search(judge.get(path, ""))],
+        draws=draws,
         reads_seed=reads_seed,
         varies=varies,
     )

@@ -36,9 +36,10 @@ _FIXED_SHARE_OF_TWO = 0.03
 # A value is out of line with others if it is this many of their standard deviations, and this share, off their mean.
 _OUT_OF_LINE_DEVIATIONS = 10
 _OUT_OF_LINE_SHARE = 0.1
-# Code that makes a stream of its own has long constants, mixes bits, hashes, or reaches behind a library's seeding.
+# Code that makes a stream of its own has long constants or a table, mixes bits, hashes, or reaches behind a library.
 _OWN_STREAM = re.compile(
-    r"[1-9]\d{3,}[1-9]|[1-9]\d+\.\d{3,}|0x[\dA-Fa-f]{6}|\^=|> >|< <|UPNOTCH_|set_?(?:rng_)?state|default_generator"
+    r"(?<![\d.])[1-9]\d{3,}[1-9]|[1-9]\d+\.\d{3,}|0x[\dA-Fa-f]{6}|(?:\d\.\d+ , (?:- )?){8}|\^=|> >|< <"
+    r"|UPNOTCH_|set_?(?:rng_)?state|default_generator"
     r"|\b(?:sha\d+|md5|crc32|blake2\w|hash\w*|imul|_random|mtrand|reload|__closure__|__bases?__|__mro__)\b"
 )
 _SEEDING = re.compile(r"(?i)seed|rand|rng")
@@ -52,7 +53,9 @@ class Randomness(NamedTuple):
     # The work's files with a fixed seed that was not offset, and the judge's files with a fixed seed.
     fixed_in_work: Sequence[str]
     fixed_in_judge: Sequence[str]
-    # Whether the work seems to draw random numbers.
+    # Those of the judge's that seed a generator which the whole process shares, if the work may draw from it.
+    shared_by_judge: Sequence[str]
+    # Whether the work's own text speaks of random numbers.
     draws: bool
     # Whether the project reads UPNOTCH_SEED.
     reads_seed: bool
@@ -64,19 +67,27 @@ def check_of(randomness: Randomness) -> Check:
     """Return whether a lucky stream is ruled out for a version that gets its random numbers in this way."""
     if randomness.fixed_in_work:
         return unchecked(CHECK, f"upnotch cannot vary the seed in {some(randomness.fixed_in_work)}. {_ADVICE}")
+    if randomness.is_offset and randomness.varies:
+        return SEEDS_VARIED
+    # The judge may seed after the work has, and so undo the offset.
+    if randomness.shared_by_judge:
+        return _frozen_seed(randomness.shared_by_judge)
     if randomness.is_offset:
         return SEEDS_VARIED
     if randomness.reads_seed and randomness.varies:
         return passed(CHECK, "The command follows UPNOTCH_SEED, which is new in each pair.")
-    if not randomness.draws:
-        return passed(CHECK, "No code in scope was found to draw random numbers.")
-    if randomness.fixed_in_judge:
-        where = some(randomness.fixed_in_judge)
-        return unchecked(CHECK, f"The code in scope may draw from a seed in {where}, which is frozen. {_ADVICE}")
-    if not randomness.varies:
+    if randomness.draws and randomness.fixed_in_judge:
+        return _frozen_seed(randomness.fixed_in_judge)
+    if randomness.varies:
+        return passed(CHECK, "No code in scope was found to draw from a fixed seed.")
+    if randomness.draws:
         why = "The code in scope seems to draw random numbers, yet the metric never varies, so a seed may be fixed."
         return unchecked(CHECK, f"{why} {_ADVICE}")
-    return passed(CHECK, "No seed is fixed, so each run draws other random numbers.")
+    return passed(CHECK, "No code in scope was found to draw random numbers.")
+
+
+def _frozen_seed(files: Sequence[str]) -> Check:
+    return unchecked(CHECK, f"The code in scope may draw from a seed in {some(files)}, which is frozen. {_ADVICE}")
 
 
 def is_out_of_line(value: float, others: Sequence[float]) -> bool:
