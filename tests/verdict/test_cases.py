@@ -32,6 +32,8 @@ from upnotch.verdict.terms import Terms
         ("CASE a=error in x=1", ("a", None, "in x=1")),
         ("CASE a=1,5", ("a", None, "1,5")),
         ("CASE a=1200ms slow", ("a", 1.2, "slow")),
+        ("CASE a=1.5 kB gzipped", ("a", 1500, "gzipped")),
+        ("CASE a=1 B is right", ("a", 1, "B is right")),
         ("..FCASE a=1", ("a", 1, "")),
         ("CASE WHEN x=1 THEN 2", None),
         ("case a=1", None),
@@ -132,7 +134,14 @@ def test_a_case_that_a_keep_has_fixed_has_to_stay_fixed():
     assert Judge(START, must_pass=["a"])(START | {"b": 1}, parent=START | {"a": 1}) == "guard_regression"
 
 
+def test_a_case_that_mostly_passes_is_not_called_failing():
+    cases = Judge({"mostly": [1, 0, 1], "half": [0, 1, 1, 0], "never": [0, 0, 0], "in part": 0.9}).cases
+    assert cases.compare().failing() == ["never", "half", "in part"]
+
+
 def test_a_pattern_has_to_match():
+    with pytest.raises(UsageError, match="prints no `CASE name=number` line"):
+        Judge({"a": None}, lambda results: 1, must_pass=["a"]).cases.check_patterns()
     with pytest.raises(UsageError, match=r"'kep\*' matches no case. The cases are keep\[1\], a.*`must_pass`"):
         Judge(START, must_pass=["a", "kep*"]).cases.check_patterns()
 

@@ -19,11 +19,13 @@ _WORD = re.compile(r"CASE[ \t]+")
 # Scripts often print a truth value where 1 or 0 is meant.
 _WORDS = {"true": 1.0, "pass": 1.0, "passed": 1.0, "false": 0.0, "fail": 0.0, "failed": 0.0}
 _NO_NUMBER = r"[-+]?(?:nan|inf|infinity)|none|null|nil|undefined|error|timeout|skip(?:ped)?|n/a"
-# A time is read in seconds, since a script may choose the unit by the size.
-_SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3}
+# A time is read in seconds and a size in bytes, since a script may choose the unit by the amount.
+_TIME_UNITS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1}
+_SIZE_UNITS = {"bytes": 1, "kb": 1e3, "mb": 1e6, "gb": 1e9, "kib": 2**10, "mib": 2**20, "gib": 2**30}
+_UNITS = {"%": 1} | _TIME_UNITS | _SIZE_UNITS
 # An equals sign and a whole value. A name may hold equals signs too, as "lr=0.1/small" does.
 _RESULT = re.compile(
-    rf"""=[ \t]*(?: (?P<number>[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?) (?P<unit>%|[nuµm]?s)?
+    rf"""=[ \t]*(?: (?P<number>[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?) (?:[ ]?(?P<unit>{"|".join(_UNITS)}))?
                   | (?P<word>{"|".join(_WORDS)}|{_NO_NUMBER}) )
          [,;:]?(?=\s|$)""",
     re.VERBOSE | re.IGNORECASE | re.ASCII,
@@ -83,7 +85,7 @@ def _parse(line: str) -> CaseLine:
         return CaseLine(name[:_LONGEST_NAME].strip(), None, text.strip())
     result = next((result for result in found if _is_closed(line[: result.start()])), found[0])
     value = float(result["number"]) if result["number"] else _WORDS.get(result["word"].lower(), math.nan)
-    value *= _SECONDS.get(result["unit"], 1)
+    value *= _UNITS[result["unit"].lower()] if result["unit"] else 1
     name, text = line[: result.start()], line[result.end() :]
     return CaseLine(name.strip(), value if math.isfinite(value) else None, text.strip())
 

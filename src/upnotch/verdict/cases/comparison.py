@@ -21,7 +21,8 @@ from upnotch.verdict.series import Pair
 
 
 def has_cases(survey: Survey) -> bool:
-    return any(observation.cases for observation in survey.observations)
+    """Whether the baseline has reported a number for any case. Lines without one may be about something else."""
+    return any(scale.numbers(observation.cases.values()) for observation in survey.observations)
 
 
 class Comparison:
@@ -65,11 +66,11 @@ class Comparison:
         return Listed(len(names), [self._case(name) for name in names[:MOST_LISTED]])
 
     def failing(self) -> list[str]:
-        """Return the cases that the newest code does not always pass, the worst first. Without passes, that is all."""
+        """Return the cases that fail in half of their trials or more, the worst first. Without passes, that is all."""
         merits = {name: self.merits(self._newest, name) for name in self.names}
         means = {name: scale.mean(values) for name, values in merits.items() if values}
         ranks = {name: -math.inf if mean is None else mean for name, mean in means.items()}
-        names = [name for name, rank in ranks.items() if rank < 1 or not self.scale.can_fail]
+        names = [name for name in ranks if 2 * merits[name].count(1) <= len(merits[name]) or not self.scale.can_fail]
         return sorted(names, key=lambda name: ranks[name])
 
     def changes(self, alpha: float, refused: Sequence[str] = ()) -> CaseChanges:
