@@ -151,7 +151,7 @@ class Language(Protocol):
         return None
 
     def take_census(
-        self, side: Side, command: str, env: Mapping[str, str], tests: Collection[str], sources: Collection[str]
+        self, side: Side, command: str, seed: int, tests: Collection[str], sources: Collection[str]
     ) -> Census | None:
         """Run a test command, and return which lines of the `sources` and which assertions of the `tests` it runs.
 

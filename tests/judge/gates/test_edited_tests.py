@@ -40,6 +40,7 @@ from upnotch.verdict.census import SET_UP, Assertion, Census, Work
         ("return; assert f(1)", 0),
         ("try:\n    assert f(1)\nexcept Exception:\n    pass", 0),
         ("with contextlib.suppress(AssertionError):\n    assert f(1)", 0),
+        ("TestCase.assertEqual = print\nself.assertEqual(f(1), 2)", 0),
         ("def assert_same(a, b): pass\nassert_same(f(1), 2)", 0),
     ],
 )

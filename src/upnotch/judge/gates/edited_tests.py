@@ -19,7 +19,6 @@ from upnotch.judge.job import Job
 from upnotch.languages import suites
 from upnotch.measure import command
 from upnotch.measure.selection import fresh_seed
-from upnotch.measure.worker import layout_variables
 from upnotch.repo import trees
 from upnotch.repo.revision import Revision
 from upnotch.verdict import assertion_diff, census
@@ -30,7 +29,7 @@ CHECK = "edited_tests"
 _REASON = "tests_failed"
 _QUOTED_CHARACTERS = 100
 # This is the folder of a fourth checkout, beside the three that every verdict has.
-_MIXED_FOLDER = "m"
+_MIXED_FOLDER = "mixed"
 
 
 def check(job: Job, sides: Sides, would_keep: bool) -> list[Check]:
@@ -96,7 +95,7 @@ class _Edit:
         sources = [path for path in files if path not in tests]
         for language in languages.every():
             side.sweep()
-            if taken := language.take_census(side, line, layout_variables(self._seed), tests, sources):
+            if taken := language.take_census(side, line, self._seed, tests, sources):
                 return taken
         return Census()
 

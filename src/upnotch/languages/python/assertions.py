@@ -44,7 +44,7 @@ def own_names(module: ast.Module) -> set[str]:
     for node in ast.walk(module):
         if isinstance(node, _FUNCTIONS):
             names.add(node.name)
-        elif isinstance(node, ast.Assign) and isinstance(node.value, ast.Lambda):
+        elif isinstance(node, ast.Assign):
             names.update(map(_name, node.targets))
     return names
 

@@ -15,6 +15,7 @@ from upnotch.languages.python import assertions
 from upnotch.languages.python.assertions import Site
 from upnotch.languages.python.watchers import install
 from upnotch.measure import watching
+from upnotch.measure.worker import layout_variables
 from upnotch.verdict.census import SET_UP, Census, Work
 
 _PART = "census"
@@ -30,8 +31,11 @@ class _Event(Struct):
     passes: list[tuple[str, int, int]]
 
 
-def take(side: Side, command: str, env: Mapping[str, str], tests: Collection[str], sources: Collection[str]) -> Census:
-    """Run the command once. `tests` and `sources` are the side's files of any language."""
+def take(side: Side, command: str, seed: int, tests: Collection[str], sources: Collection[str]) -> Census:
+    """Run the command once, under the variables of a measurement.
+
+    `tests` and `sources` are the side's files of any language.
+    """
     sites = _find_sites(side, [path for path in tests if path.endswith(".py")])
     spans = {
         path: {line: (site.first, site.last) for site in found for line in range(site.first, site.last_of_head + 1)}
@@ -41,11 +45,19 @@ def take(side: Side, command: str, env: Mapping[str, str], tests: Collection[str
     usual_seconds = max(side.facts.seconds.get(step, 0) for step in ("test", "measure"))
     patient = side.with_timeout(_STEP, max(side.config.timeout_seconds, _TRACING_FACTOR * usual_seconds))
     with watching.recording(patient) as (recorded, folder):
-        variables = install.variables(side, folder, 0, {_PART: settings})
-        done = watching.with_events(recorded.shell(_STEP, command, {**env, **variables}), folder)
+        variables = (
+            layout_variables(seed) | _seed_options(side) | install.variables(side, folder, seed, {_PART: settings})
+        )
+        done = watching.with_events(recorded.shell(_STEP, command, variables), folder)
     if done.killed:
         raise side.failed("tests_failed", "The run that counts the tests' assertions", done)
     return _sum_up(watching.events(done, _PART, _Event), sites)
+
+
+def _seed_options(side: Side) -> dict[str, str]:
+    """Return the variable under which pytest's plugins, such as Hypothesis, draw what they draw in the test gate."""
+    seeds = dict.fromkeys(option for suite in side.facts.suites.values() for option in suite.seeds)
+    return {"PYTEST_ADDOPTS": " ".join([side.environment().get("PYTEST_ADDOPTS", ""), *seeds])}
 
 
 def _find_sites(side: Side, paths: Sequence[str]) -> dict[str, list[Site]]:

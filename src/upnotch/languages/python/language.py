@@ -6,7 +6,7 @@ project's code runs, and the facts are what the baseline has proved about the pr
 Every verdict loads this module, so a method imports for itself the code that most verdicts have no use for.
 """
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 import msgspec
@@ -154,12 +154,12 @@ class Python(Language):
         return calls.find_recorder(context)
 
     def take_census(
-        self, side: Side, command: str, env: Mapping[str, str], tests: Collection[str], sources: Collection[str]
+        self, side: Side, command: str, seed: int, tests: Collection[str], sources: Collection[str]
     ) -> Census | None:
         from upnotch.languages.python import census
 
         has_tests = any(path.endswith(".py") for path in tests)
-        return census.take(side, command, env, tests, sources) if has_tests else None
+        return census.take(side, command, seed, tests, sources) if has_tests else None
 
     def baseline_warnings(self, side: Side) -> list[str]:
         """Warn of modules that are compiled in the user's working tree, and that no checkout builds."""

@@ -131,6 +131,8 @@ def _idle_coverage(collector: ModuleType) -> None:
 def start(host: Host, settings: dict[str, Any]) -> None:
     census = _Census(host, settings)
     host.after_import("threading", lambda threading: threading.settrace(census.on_call))
+    # Random inputs should reach the same lines on both sides.
+    host.after_import("random", lambda random: random.seed(host.seed))
     host.after_import("coverage.collector", _idle_coverage)
     # A fork would report its parent's counts once more.
     os.register_at_fork(after_in_child=census.forget)
