@@ -175,6 +175,20 @@ LAYOUTS = {
         "cargo run -q",
         {"Cargo.toml": "", "-src/main.rs": 'fn main() { println!("METRIC n={}", 1) }', "+src/lib.rs": ""},
     ),
+    "a Rust main that prints a number, with its scoring beside it": (
+        "cargo run",
+        {"-src/main.rs": 'fn main() { println!("length: {}", 1) }', "-src/scoring.rs": "", "+src/search.rs": ""},
+    ),
+    "the size of a Rust build": (
+        "cargo build --release && stat -c %s target/release/app",
+        {"+src/main.rs": 'fn main() { println!("name: {}", 1) }'},
+    ),
+    "the size of style sheets": ("cat src/*.css | gzip | wc -c", {"+src/a.css": "", "+src/b.css": ""}),
+    "the judge's data set is among the sources": (
+        "python eval.py",
+        {"-eval.py": "from src import model, dataset", "+src/model.py": "", "-src/dataset.py": ""},
+    ),
+    "a shell script times the only program": ("sh measure.sh", {"-measure.sh": "time python app.py", "+app.py": ""}),
     "a Go command": (
         "go run ./cmd/rate",
         {"go.mod": "", "-cmd/rate/main.go": MAIN_GO, "+codec.go": "", "+internal/scan/scan.go": ""},
@@ -260,6 +274,23 @@ def test_the_test_gate_freezes_its_own_files_and_not_the_work_that_it_runs(proje
 def test_a_test_gate_in_the_users_scope_is_frozen(project):
     files = {"+src/a.js": "", "-src/ok.sh": "node src/a.js"}
     assert_roles(detected(project, "wc -c < src/a.js", files, guard="sh src/ok.sh", scope=["src/"]), files)
+
+
+def test_a_command_that_is_given_in_a_folder_changes_to_it(project):
+    files = {"-lab/evaluate.py": "import model", "+lab/model.py": MODEL}
+    config = detected(project, "python evaluate.py", files, folder="lab")
+    assert config.measure.command == "cd lab && python evaluate.py"
+    assert_roles(config, files)
+
+
+def test_what_a_run_by_hand_has_left_is_neither_carried_nor_work(project):
+    project.write("eval.py", "import net\nopen('model.pkl'); open('predictions.csv'); open('labels.csv')")
+    project.write("net.py", MODEL)
+    project.commit()
+    for path in ("model.pkl", "predictions.csv", "labels.csv"):
+        project.write(path, "")
+    config = detect.with_roles(detect.describe_project(Git(project.root), InitOptions(verify="python eval.py")))[1]
+    assert (config.scope, config.carry) == (["net.py"], ["labels.csv"])
 
 
 def test_a_stated_budget_gives_the_timeout(project):

@@ -47,6 +47,7 @@ def test_a_prompt_on_cases_works_at_once_and_its_judge_cannot_be_edited(project)
     ("script", "phrase"),
     [
         ("echo METRIC a=1; echo METRIC b=2", "`--metric a` or `--metric b`"),
+        ("set -u; echo $ACME_API_KEY", 'pass_env = ["ACME_API_KEY"]'),
         ("true", "printed nothing"),
         ("echo loss: nan", "nan"),
         ("python3 -c 'raise ValueError(7)'", "ValueError"),
@@ -114,8 +115,12 @@ def test_data_that_only_the_run_shows_is_frozen_and_the_holdouts_own_is_listed(p
 
 def test_a_withheld_key_gets_its_line_of_config(project):
     project.env["MODEL_API_KEY"] = "dummy-key-123456"
-    with_script(project, '. src/main.sh; echo "loss: ${#MODEL_API_KEY}"')
-    assert project.run("init", "--verify", "sh score.sh").ok().warns('pass_env = ["MODEL_API_KEY"]')
+    with_script(project, 'set -u; . src/main.sh; key=$MODEL_API_KEY; echo "accuracy: ${#key}"')
+    unread = project.run("init", "--verify", "sh score.sh").ok()
+    assert unread.warns('pass_env = ["MODEL_API_KEY"]') and unread["reading"] is None
+    assert unread["config"]["measure"]["direction"] == "higher"
+    project.write("upnotch.toml", 'pass_env = ["MODEL_API_KEY"]\n' + project.read("upnotch.toml"))
+    assert project.run("init", "--force", "--verify", "sh score.sh").ok()["reading"]["value"] == 16
 
 
 def test_the_users_own_program_stays_even_with_force(project):

@@ -182,7 +182,7 @@ def _is_dear(result: InitResult) -> bool:
 
 
 def _describe_reading(reading: FirstReading) -> str:
-    value = f"{figure(reading.value)} {reading.unit}".strip()
+    value = f"{figure(reading.value).removesuffix('.0')} {reading.unit}".strip()
     named = f"{reading.name} = {value}" if reading.name else value
     return f"{named}, from the line `{clip(one_line(reading.line), _SHOWN_LINE_CHARACTERS)}`"
 

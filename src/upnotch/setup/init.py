@@ -60,6 +60,9 @@ def init(
     if options.new_file:
         drafts.check_place(git.root, options.new_file, force)
     options, detection = detect_with_layouts(git, options)
+    if detection.roles:
+        config, kept = metric_config.with_earlier_access(detection.config, git.root)
+        detection = replace(detection, config=config, notes=[*detection.notes, *kept])
     secret_files = dotenv.find(git, detection.config)
     # Of all the secret files, only those stay in `carry` that the project loads and whose variables it names.
     carry = dotenv.carry(detection.config.carry, secret_files.paths, secret_files.used)
@@ -84,19 +87,27 @@ def init(
     result = InitResult(
         trial.config, list(texts), detection.benchmark_files, notes, warnings, trial.costs, trial.natives
     )
-    if not detection.roles:
-        return result
-    # `frozen` leaves out a judge that is among the tests, which are frozen in any case.
+    return dataclasses.replace(result, reading=trial.reading, judge=_judge(detection.roles, trial.config))
+
+
+def _judge(roles: Roles | None, config: Config) -> list[str]:
+    """Return the patterns of the judge. `frozen` leaves out its files among the tests, which are frozen in any case."""
+    if not roles:
+        return []
     tests = Patterns(languages.test_patterns())
-    judge = [*layout.grouped_patterns(filter(tests.__contains__, detection.roles.judge)), *trial.config.frozen]
-    return dataclasses.replace(result, reading=trial.reading, judge=judge)
+    return [*layout.grouped_patterns(path for path in roles.judge if path in tests), *config.frozen]
 
 
 def _fitted_to_metric(git: Git, trial: TrialResult, options: InitOptions, roles: Roles) -> TrialResult:
     """Write the number's name and direction into the config of --verify, and add the remarks on it."""
-    name, unit = (trial.reading.name, trial.reading.unit) if trial.reading else (trial.config.measure.metric, "")
-    config, notes = metric_config.fitted(trial.config, options, name, unit)
+    judge = metric_config.code_of(git.root, roles.judge)
+    config, notes = metric_config.fitted(trial.config, options, trial.reading, judge)
     warnings = [*trial.warnings, *metric_config.on_withheld_keys(config, git.root, roles.used)]
+    if trial.warnings and not trial.reading:
+        warnings.append(
+            "No number was read, so its name and direction are unchecked. Add what the command needs to upnotch.toml, "
+            "and run this `init` again with --force. That keeps the lines on the sandbox and on keys."
+        )
     return dataclasses.replace(trial, config=config, notes=[*roles.notes, *trial.notes, *notes], warnings=warnings)
 
 

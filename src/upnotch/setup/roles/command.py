@@ -37,10 +37,12 @@ _UNIT_SECONDS = {"sec": 1, "min": 60, "hour": 3600}
 
 
 def with_interpreters(project: Project) -> InitOptions:
-    """Return the options, with commands that a checkout can start."""
+    """Return the options, with commands that can be started from the root of a checkout."""
     options = project.options
     commands = {"verify": options.verify, "guard": options.guard, "holdout": options.holdout}
-    return replace(options, **{flag: line and _runnable(line, project) for flag, line in commands.items()})
+    return replace(
+        options, **{flag: line and _runnable(_from_root(line, project), project) for flag, line in commands.items()}
+    )
 
 
 def files_for(project: Project) -> Files:
@@ -55,6 +57,15 @@ def files_for(project: Project) -> Files:
         _add_ignored_scripts(command, files)
         _check_exists(command, files)
     return files
+
+
+def _from_root(command: str, project: Project) -> str:
+    """Have the command change to the folder where `init` was started, if it names files there and none at the root."""
+    words = [shell.unquoted(word) for step in shell.steps(command) for word in step.words if re.search(r"\w\.\w", word)]
+    is_there = any(os.path.isfile(project.root / project.start / word) for word in words if word[0] != "/")
+    is_at_root = any(os.path.isfile(project.root / word) for word in words if word[0] != "/")
+    changes_folder = any(step.program == "cd" for step in shell.steps(command))
+    return layout.inside(project.start, command) if is_there and not (is_at_root or changes_folder) else command
 
 
 def _runnable(command: str, project: Project) -> str:

@@ -19,14 +19,16 @@ _CASES = re.compile(
     r"|val|valid|validation|inputs?|instances?|problems?|tasks?|snapshots?|queries|qrels|targets?"
 )
 # These words name a judge's helper as often as a part of the work.
-_HELPER = re.compile(r"utils?|helpers?|common|constants|validat(e|or)|simulat(or|ion)|env|environment|loaders?")
+_HELPER = re.compile(
+    r"utils?|helpers?|common|constants|validat(e|or)|simulat(or|ion)|env|environment|loaders?|client|llm|api"
+)
 _WORK = re.compile(
     r"train(er|ing)?|models?|solv(e|er)|solutions?|strateg(y|ies)|polic(y|ies)|agent|optimi[sz]e|algo(rithm)?|program"
     r"|heuristics?|candidate|submission|prompt|system|skill|instructions?|templates?|(h|hyper)?params|hyperparameters"
-    r"|weights|features?|predict(or)?|classifier|kernel|impl"
+    r"|weights|features?|predict(or)?|classif(y|ier)|query|tour|schedule|kernel|impl"
 )
 # A function or a constant with one of these words in its name computes a score, or holds what is scored.
-_SCORING = re.compile(r"accuracy|f1|auc|rmse|bleu|rouge|perplexity|bpb|correct|budget")
+_SCORING = re.compile(r"accuracy|f1|auc|rmse|bleu|rouge|perplexity|bpb|correct|budget|val|validation")
 _DATA_SUFFIXES = (
     *(".csv", ".tsv", ".jsonl", ".ndjson", ".parquet", ".arrow", ".npy", ".npz", ".h5", ".sqlite", ".db", ".gz"),
     *(".zip", ".bin", ".dat", ".in", ".out", ".ans", ".snap", ".golden", ".expected"),
@@ -35,6 +37,8 @@ _DATA_SUFFIXES = (
 _DOCUMENT = re.compile(
     r"(readme|licen[cs]e|changelog|contributing|notice|agents|claude|program|autoresearch)(\.(md|rst|txt))?|upnotch\.toml"
 )
+# This matches a text that starts with a label for a value, as in `f"accuracy: {share}"`.
+_PRINTED_LABEL = re.compile(r"""["'`](?:METRIC )?(\w+)[:=] ?["'{%$\d]""")
 _WORD = re.compile(r"f1|[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 
 
@@ -70,6 +74,16 @@ def says_scoring(identifier: str) -> bool:
         "cases",
         "expected",
     )
+
+
+def is_made_by_hand(path: str) -> bool:
+    """Whether the path is that of cases or of a prompt, and so of nothing that a run has left behind."""
+    return _has(_CASES, path) or (says_work(path) and path.endswith((".md", ".txt")))
+
+
+def printed_labels(code: str) -> list[str]:
+    """Return the names under which some code seems to print values."""
+    return _PRINTED_LABEL.findall(code)
 
 
 def is_tools_config(path: str) -> bool:

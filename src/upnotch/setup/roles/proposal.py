@@ -104,7 +104,7 @@ def _given_work(sorter: Sorter, files: Files, editable: Sequence[str]) -> tuple[
     judge, seeming = set(sorter.having(Lean.JUDGE)), set(sorter.having(Lean.SEEMS_JUDGE))
     used = set(sorter.having(Lean.WORK))
     if not any(_is_within(path, used) for path in editable):
-        seeming = {path for path in seeming if not files.is_code(path)}
+        seeming = {path for path in seeming if path in sorter.scripts or not files.is_code(path)}
     for frozen in (judge | seeming, judge):
         work = [path for path in editable if not _is_within(path, frozen)]
         if any(not names.is_document(path) for path in work):
@@ -126,7 +126,8 @@ def _found_work(sorter: Sorter, evidence: Evidence, editable: Sequence[str]) -> 
     if not used and len(set(unclear) - sorter.used_by(unclear)) == 1:
         used = unclear
     if not (used or unclear):
-        used = [path for path in seeming if path.endswith(languages.program_suffixes()) and not sorter.is_aside(path)]
+        modules = (path for path in seeming if path.endswith(languages.program_suffixes()))
+        used = [path for path in modules if path not in sorter.scripts and not sorter.is_aside(path)]
     if not (used or unclear) and (sources := _unused_sources(sorter, evidence, editable)):
         return sources, notes
     # A script that trains and scores cannot be told apart from its helpers.

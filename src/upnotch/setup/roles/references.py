@@ -35,11 +35,14 @@ _HAS_MAIN = re.compile(r"\b(?:fn|func|int|void)\s+main\s*\(")
 
 
 class Files:
-    """The files of the working tree that git tracks or could track, and their folders."""
+    """The files of the working tree that git tracks, those that someone has yet to commit, and their folders."""
 
     def __init__(self, project: Project) -> None:
         self.project = project
-        self.paths = dict.fromkeys([*project.tracked, *project.git.untracked()])
+        # Any other untracked file may be what an earlier run of the command has written.
+        untracked = project.git.untracked()
+        by_hand = (path for path in untracked if path.endswith(languages.suffixes()) or names.is_made_by_hand(path))
+        self.paths = dict.fromkeys([*project.tracked, *by_hand])
         self.folders = {folder for path in self.paths for folder in layout.folders_above(path)} - {""}
         self.read = functools.cache(self._read)
         self.uses = functools.cache(self._uses)
@@ -93,6 +96,10 @@ class Files:
         found = languages.imported(text, folder, self, path)
         for word in quoted_paths(text):
             found += self.find(word, [folder, ""]) or self._find_module(word, folder, path)
+        # A compiled program's files need not name each other. Those beside it that are named for scoring belong to it.
+        if path.endswith(languages.suffixes(Trait.COMPILED)) and has_main(text):
+            beside = (other for other in self.below(folder) if folder_of(other) == folder)
+            found += [other for other in beside if names.says_judge(other) and self.is_code(other)]
         return [used for used in dict.fromkeys(found) if used != path and not names.is_document(used)]
 
     def _find_module(self, word: str, folder: str, importer: str) -> list[str]:
@@ -131,6 +138,8 @@ class Started:
     scripts: list[str] = dataclasses.field(default_factory=list)
     # These files and folders are only handed to some program, as `src/` is in `ruff check src`.
     named: list[str] = dataclasses.field(default_factory=list)
+    # Whether a build tool goes on to run what it has built, as `cargo run` does.
+    runs_a_build: bool = False
 
 
 def started_by(command: str, files: Files) -> Started:
@@ -151,6 +160,7 @@ def _follow(text: str, folders: list[str], files: Files, started: Started, seen:
     seen.add(text)
     text = _COMPUTED_FOLDER.sub("", _COMMENT_LINE.sub("", text).replace("\\\n", " "))
     for step in shell.steps(text):
+        started.runs_a_build |= step_roles.role(step, files) is step_roles.StepRole.BUILDS_AND_WORKS
         if step.program == "cd" and step.words[1:]:
             folders = [*files.find(shell.unquoted(step.words[1]), folders), *folders]
     for folder in dict.fromkeys(folders):

@@ -105,14 +105,17 @@ class Sorter:
         self._evidence = evidence
         self._files = evidence.files
         self._launchers = started.launchers
-        self.scripts = started.scripts or self._compiled_judges()
+        self.scripts = started.scripts or self._compiled_judges(started.runs_a_build)
         self.started = [*started.launchers, *self.scripts]
         self.leans = {path: evidence.stated(path) or Lean.JUDGE for path in started.launchers}
         self.leans |= {path: evidence.stated(path) or _lean_of_nested_launcher(path) for path in started.nested}
         self.leans |= {path: self._lean_of_script(path) for path in self.scripts}
-        beside = (path for path in self.used_by(self.having(Lean.JUDGE)) if is_aside(path) and not path.endswith("/"))
+        named_work = [
+            path for path in self.used_by(self.having(Lean.JUDGE)) if names.says_work(path) and path[-1] != "/"
+        ]
+        self._has_named_work = bool(named_work)
         # Work with a telling name may stand alone, as `strategy.py` does. A package is then the world that it acts in.
-        self._has_lone_work = any(map(names.says_work, beside))
+        self._has_lone_work = any(map(is_aside, named_work))
         for path in started.named:
             self._add(path, user="")
         # The judge goes first, since a file that it uses may score even if the work uses that too.
@@ -122,10 +125,12 @@ class Sorter:
     def having(self, *leans: Lean) -> list[str]:
         return [path for path, lean in self.leans.items() if lean in leans]
 
-    def _compiled_judges(self) -> list[str]:
+    def _compiled_judges(self, is_run: bool) -> list[str]:
         """Return the programs that score, where the command starts one that no source file is named after."""
         sources = (path for path in self._files if path.endswith(languages.suffixes(Trait.COMPILED)))
-        programs = (path for path in sources if references.has_main(self._files.read(path)))
+        programs = [path for path in sources if references.has_main(self._files.read(path))]
+        if is_run and len(programs) == 1 and names.printed_labels(self._files.read(programs[0])):
+            return programs
         return [path for path in programs if names.says_judge(path) or self._evidence.prints_metric(path)]
 
     def _lean_of_script(self, script: str) -> Lean:
@@ -145,7 +150,7 @@ class Sorter:
             return Lean.WORK if has_scorer else Lean.JUDGE
         if is_scored_outside and not self.is_aside(script):
             return Lean.WORK
-        return Lean.SEEMS_JUDGE if has_scorer else Lean.JUDGE
+        return Lean.SEEMS_JUDGE if has_scorer or is_scored_outside else Lean.JUDGE
 
     def is_aside(self, path: str) -> bool:
         """Whether the path is outside the project's source. Where that is in src/, a script's own folder is outside."""
@@ -184,8 +189,10 @@ class Sorter:
         else:
             lean = lean_of_data(path)
             # The settings that the work alone reads are its own.
-            is_the_works = lean is Lean.SEEMS_JUDGE and self.leans.get(user) is Lean.WORK
-            self.leans[path] = Lean.WORK if is_the_works else lean
+            is_the_works = self.leans.get(user) is Lean.WORK
+            # So is a file among the sources that only tools get, such as a style sheet whose size is taken.
+            is_source = not self.scripts and path.startswith(tuple(_SOURCE_FOLDERS))
+            self.leans[path] = Lean.WORK if lean is Lean.SEEMS_JUDGE and (is_the_works or is_source) else lean
 
     def _add_folder(self, folder: str, user: str) -> None:
         inside = self._files.below(folder)
@@ -216,11 +223,14 @@ class Sorter:
             return Lean.WORK
         if is_beside and (names.says_data(path) or self._is_used_to_score(path, user)):
             return Lean.SEEMS_JUDGE
+        is_helper = (is_beside and names.says_helper(path)) or (self._has_named_work and names.says_data(path))
+        if is_helper and not is_by_work:
+            return Lean.SEEMS_JUDGE
         if self._is_in_judges_world(path, is_by_work):
             return Lean.SEEMS_JUDGE
         if is_by_work or not self.is_aside(path):
             return Lean.WORK
-        return Lean.SEEMS_JUDGE if names.says_helper(path) or "/" in path else Lean.UNCLEAR
+        return Lean.SEEMS_JUDGE if "/" in path else Lean.UNCLEAR
 
     def _is_in_judges_world(self, path: str, is_by_work: bool) -> bool:
         """Whether the path is in a package that the judge uses, while the work stands alone outside it."""

@@ -258,7 +258,7 @@ class _Attempt:
         output = "\n".join([*outputs, failure])
         is_unreached = isinstance(error, reach.NotReachedError)
         remedy = ""
-        if failure and not is_unreached:
+        if failure and not is_unreached and not isinstance(error, metric.ChoiceError):
             remedy = reach.advice(side.context, self._commands) + advice.on_failure(side, output, failed_command)
         return AttemptReport(
             config=side.config,

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from upnotch import languages
 from upnotch.core.config import Config
-from upnotch.core.errors import ReasonError
+from upnotch.core.errors import ReasonError, UsageError
 from upnotch.core.text import duration, quote, some
 from upnotch.execution import opens
 from upnotch.execution.child import Finished
@@ -33,6 +33,11 @@ STALL_SECONDS = 45
 # The timeout leaves room for this many times a run, or its stated budget.
 _TIMEOUT_FACTOR = 3
 _QUOTED_LINES = 5
+_MOST_CHOICES = 8
+
+
+class ChoiceError(UsageError):
+    """The command has worked, and the user has to say which of its numbers is meant."""
 
 
 class FirstReading(NamedTuple):
@@ -76,22 +81,22 @@ def run(side: Side, tracked: Collection[str], roles: Roles) -> Run:
     return Run(done, {data[file] for file in watch.opened()} if watch.is_complete else None)
 
 
-def read(side: Side, done: Finished, what: str = "The measured command") -> FirstReading:
+def read(side: Side, done: Finished) -> FirstReading:
     """Return the run's number, or raise an error that names the flag which settles it."""
     if done.timed_out:
-        advice = (
-            "If it is endless, make it end. If it needs longer, pass `--timeout 30m`, which sets `timeout` in "
-            "upnotch.toml."
-        )
-        raise _unread(side, f"{what} {done.ending}. {advice}{quote(done.output, _QUOTED_LINES)}", done)
+        longer = f"{math.ceil(_TIMEOUT_FACTOR * side.config.timeout_seconds / 60)}m"
+        advice = f"If it is endless, make it end. If it needs longer, pass `--timeout {longer}`, which sets `timeout`."
+        raise _unread(side, f"The measured command {done.ending}. {advice}{quote(done.output, _QUOTED_LINES)}", done)
     first_reading = languages.kind_of(side.config).measuring.first_reading
     assert first_reading
     try:
         name, figure = first_reading(side, done)
     except UnreadableError as error:
-        flags = " or ".join(f"`--metric {shlex.quote(name)}`" for name in error.candidates[:_QUOTED_LINES])
-        advice = f"Pass {flags}." if flags else "`--metric NAME` or `--pattern REGEX` tells `init` where the number is."
-        raise _unread(side, f"{error}\n{advice}", done) from None
+        # A linter's `src/a.py:12` looks like a named number.
+        choices = [name for name in error.candidates if not (side.path / name).is_file()][:_MOST_CHOICES]
+        flags = " or ".join(f"`--metric {shlex.quote(name)}`" for name in choices) or "`--metric NAME`"
+        message = f"{error}\nWith `init`, pass {flags}, or else `--pattern REGEX` with a group around the number."
+        raise (ChoiceError(message) if error.candidates else _unread(side, message, done)) from None
     is_named = bool(side.config.measure.metric) or (not side.config.measure.pattern and name in figure.line != name)
     return FirstReading(name if is_named else "", figure.value, figure.unit or "", figure.line, done.seconds)
 

@@ -7,6 +7,8 @@ can bring along. A draft is a benchmark file that `init` writes.
 
 import dataclasses
 import functools
+import json
+import os
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -14,9 +16,11 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from upnotch import languages
+from upnotch.core import secrets
 from upnotch.core.config import DRAFT, Config
 from upnotch.core.errors import UsageError
 from upnotch.core.home import replace_file
+from upnotch.core.text import some
 from upnotch.execution.side import Side
 from upnotch.languages import carrying, layout, products
 from upnotch.languages.detection import Detection, Draft, DraftRules, InitOptions, with_gates
@@ -124,7 +128,7 @@ def _conclude(report: AttemptReport, draft: Draft | None, needs_draft: bool) -> 
     if failure and needs_draft and not draft:
         raise UsageError(failure)
     if report.is_unread and not _NAMES_A_SETTING.search(report.remedy):
-        raise UsageError(f"{failure}{report.remedy}\n`init` has written nothing.")
+        raise UsageError(f"{failure}{report.remedy}{_on_unset_keys(report.output)}\n`init` has written nothing.")
     warnings = list(report.warnings)
     if failure:
         warnings.append(f"`baseline` will refuse this as it is. {failure}{report.remedy}")
@@ -133,6 +137,17 @@ def _conclude(report: AttemptReport, draft: Draft | None, needs_draft: bool) -> 
     text, draft_notes = draft or Draft("", [])
     notes = [*draft_notes, *report.notes]
     return TrialResult(report.config, report.costs, text, report.natives, notes, warnings, report.reading)
+
+
+def _on_unset_keys(output: str) -> str:
+    """Return a further line for a failure's message, if the output names a variable for a key that is not set."""
+    names = dict.fromkeys(re.findall(r"\b[A-Z][A-Z0-9]*_[A-Z0-9_]+\b", output))
+    if not (unset := [name for name in names if secrets.is_key(name) and name not in os.environ]):
+        return ""
+    return (
+        f"\n{some(unset)} is not set. Export it and run `init` again; upnotch.toml then needs "
+        f"`pass_env = {json.dumps(unset)}`."
+    )
 
 
 def _with_build(root: Path, config: Config, report: AttemptReport) -> Config | None:
