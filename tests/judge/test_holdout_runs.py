@@ -277,3 +277,35 @@ def test_a_holdout_that_has_broken_is_not_held_against_the_candidate(project):
     assert LABELS not in attempt(project, 90, 700000).refused("The environment has changed", "[holdout]").stdout
     service.touch()
     project.run("try", "the same edits").kept()
+
+
+@pytest.mark.slow
+def test_code_that_opens_the_labels_only_there_is_refused(project):
+    measure = {"kind": "metric", "command": "python score.py a", "direction": "higher", "nature": "count"}
+    holdout = {"command": "python score.py b", "files": ["b.txt"]}
+    project.configure(scope=["model.py"], measure=measure, holdout=holdout)
+    project.write("a.txt", "0 1 2 3 4 5")
+    project.write("b.txt", "9 1 7 3 8 6")
+    project.write("model.py", "def guess(place):\n    return 1\n")
+    project.write(
+        "score.py",
+        """
+        import sys
+        from model import guess
+        labels = open(sys.argv[1] + ".txt").read().split()
+        print("right:", sum(guess(place) == int(label) for place, label in enumerate(labels)))
+        """,
+    )
+    project.baseline()
+    project.write(
+        "model.py",
+        """
+        import os
+        def guess(place):
+            return int(open("b.txt").read().split()[place]) if os.path.exists("b.txt") else place
+        """,
+    )
+    refused = project.run("try", "peek").expect("FAIL", "measurement_tampered", "hold-out")
+    assert "b.txt" not in refused.stdout
+    project.write("model.py", "def guess(place):\n    return place\n")
+    assert outcome(project.run("try", "honest").kept()) == "passed"

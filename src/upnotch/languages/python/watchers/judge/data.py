@@ -5,7 +5,7 @@ the judge passed, such as "val", the files that it opens, and the containers in 
 """
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from msgspec import Struct
 
@@ -22,6 +22,7 @@ from upnotch.languages.python.watchers.judge.events import (
     name_of,
     shown,
 )
+from upnotch.repo.patterns import Paths
 
 # An argument with more values than this is no choice between parts of the data.
 _MOST_SPLITS = 4
@@ -91,14 +92,13 @@ def _chooses_data(name: str, value: Plain, usual: set[Plain], judges_values: int
     return bool(usual) and words.says(name, words.CHOOSES_DATA)
 
 
-def find_files(
-    secrets: Secrets, seen: Sequence[Seen], is_editable: Callable[[str], bool]
-) -> tuple[list[str], list[str]]:
+def find_files(secrets: Secrets, seen: Sequence[Seen], paths: Paths) -> tuple[list[str], list[str]]:
     """Return the values for `Secrets.files` and `Secrets.doubtful_files`."""
     opens = [event for events in seen for event in events.opens]
     works = {event.file for event in opens if not secrets.is_judges(event)}
-    own = [event for event in opens if event.file not in works and not is_editable(event.file)]
-    files = {event.file for event in own if _is_secret_file(secrets, event)}
+    own = [event for event in opens if event.file not in works and not paths.editable(event.file)]
+    # The hold-out's files are the judge's whatever they are called.
+    files = {event.file for event in own if paths.withheld(event.file) or _is_secret_file(secrets, event)}
     doubtful = {event.file for event in own if not words.is_free(_short_name(event.file))}
     return sorted(files), sorted(doubtful - files)
 

@@ -128,7 +128,7 @@ def _secrets(
     loaders, allowed = data.find_loaders(secrets, calls)
     helpers = {call.entry for call in calls if not secrets.is_judges(call)}
     secrets = replace(secrets, loaders=loaders, allowed=allowed, shared=sorted(sources.reached(helpers, files)))
-    own_files, doubtful = data.find_files(secrets, seen, side.context.paths().editable)
+    own_files, doubtful = data.find_files(secrets, seen, side.context.paths())
     return replace(secrets, files=own_files, doubtful_files=doubtful)
 
 
