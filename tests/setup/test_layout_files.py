@@ -115,6 +115,7 @@ def test_the_runner_prints_a_true_score(tmp_path, body, score):
         ),
         ("return {'combined_score': 0.0}", "line 2 of evaluator.py gives a fixed score"),
         ("return {'combined_score': float('nan')}", "nan"),
+        ("import openevolve\nopenevolve.EvaluationResult.metrics = {}\nreturn {'a': 1}", "changed EvaluationResult"),
         ("return 3", "returned int"),
         ("while True: pass", "Timeout"),
     ],

@@ -375,6 +375,9 @@ def test_openevolve_holds_candidates_to_the_block_and_a_swallowed_error_is_no_sc
     project.run("try", "outside").expect("FAIL", "scope_violation", "EVOLVE-BLOCK-START")
     project.edit("tour/initial_program.py", "[0, 3, 1, 2]", "[0]")
     project.run("try", "invalid").expect("CRASH", "measurement_failed", "AssertionError")
+    patch = '[setattr(__import__("evaluator"), "is_valid", bool), [0, 1]][1]'
+    project.edit("tour/initial_program.py", "[0, 3, 1, 2]", patch)
+    project.run("try", "patched").expect("FAIL", "measurement_tampered", "is_valid")
     project.edit("tour/initial_program.py", "[0, 3, 1, 2]", "[0, 1, 2, 3]")
     project.run("try", "in order").kept()
     (branch,) = project.run("export").ok()["branches"]

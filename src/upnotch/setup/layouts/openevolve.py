@@ -176,7 +176,7 @@ def _past_results(folder: Folder, unscored: list[str]) -> tuple[list[PastResult]
         best_by_score[score] = past_results.result(f"the best program so far, {where}", "keep", score)
         if programs and file.parent.name == "best":
             notes.append(
-                f"{NAME} reports {score:.7g} for {where}. To have that judged, copy its marked code into the program after "
-                "`baseline`, and run `upnotch try`."
+                f"{NAME} reports {score:.7g} for {where}. To have that judged, copy its marked code into the "
+                "program after `baseline`, and run `upnotch try`."
             )
     return list(best_by_score.values()), notes

@@ -13,7 +13,7 @@ import ast
 import contextlib
 import dataclasses
 import faulthandler
-import importlib.util
+import importlib
 import inspect
 import math
 import numbers
@@ -72,12 +72,7 @@ def _load(evaluator: Path) -> types.ModuleType:
     # An evaluator that uses more of OpenEvolve needs the real one, and the error of its import says so.
     if not re.search(r"openevolve\.(?!evaluation_result)\w+ import", evaluator.read_text("utf-8", "replace")):
         _supply_result_class()
-    spec = importlib.util.spec_from_file_location(evaluator.stem, evaluator)
-    assert spec
-    assert spec.loader
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
+    return importlib.import_module(evaluator.stem)
 
 
 def _supply_result_class() -> None:
@@ -90,6 +85,8 @@ def _supply_result_class() -> None:
 
 
 def _evaluate(evaluate: Callable[[str], Any], program: Path, timeout: float) -> EvaluationResult:
+    result_class = getattr(sys.modules.get("openevolve.evaluation_result"), "EvaluationResult", EvaluationResult)
+    members = dict(vars(result_class))
     # At the time limit this prints where the program is, and exits with 1.
     faulthandler.dump_traceback_later(timeout, exit=True)
     result = evaluate(str(program))
@@ -98,6 +95,9 @@ def _evaluate(evaluate: Callable[[str], Any], program: Path, timeout: float) -> 
 
         result = asyncio.run(result)
     faulthandler.cancel_dump_traceback_later()
+    # Pickling a result adds `__slotnames__` to its class.
+    if any(members.get(name) is not member for name, member in vars(result_class).items() if name != "__slotnames__"):
+        sys.exit("Error: the program has changed EvaluationResult, which carries the score.")
     metrics = getattr(result, "metrics", result)
     if not isinstance(metrics, dict):
         sys.exit(f"Error: evaluate() returned {type(result).__name__}, and not a dict or an EvaluationResult.")

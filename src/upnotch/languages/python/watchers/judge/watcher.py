@@ -100,7 +100,9 @@ def _study(side: Side, source: Source, runs: Sequence[Run], seen: Sequence[Seen]
     """Learn all that a candidate will be held to, now that the judge is known."""
     sources = Sources(side.path, side.context.paths())
     scripts = sorted({script.file for events in seen for script in events.scripts})
-    files = sources.with_imports([file_of(source.function), *scripts])
+    # A script may be told at run time which module scores, so that no import names it.
+    called = sorted({file_of(call.function) for events in seen for call in events.calls if not call.by_work})
+    files = sources.with_imports([file_of(source.function), *scripts, *called])
     # A script that prints the number may have it from a function, whose call then marks the end of the training.
     function = source if source.label is None else number.find_function(runs, seen)
     judges = [source.function, *(f"{script}:{TOP_LEVEL}" for script in scripts)]
