@@ -1,3 +1,7 @@
+import contextlib
+import json
+import sqlite3
+
 import pytest
 from msgspec.structs import replace
 
@@ -176,3 +180,32 @@ def test_a_pair_gets_other_seeds_where_the_parent_fails(project):
     project.write("train.py", "import random\nprint('val_bpb:', 0.5 + random.Random(1).random() / 100)")
     project.run("try", "better").kept()
     assert not once.exists()
+
+
+@pytest.mark.parametrize(
+    ("command", "pattern", "expected"),
+    [
+        ("echo 'TOTAL 120 18 85%' # pytest --cov", r"TOTAL.* (\d+)%", "count"),
+        ("echo 'epoch 3 loss 12 in 4 ms'", r"epoch \d+ loss (\d+)", "estimate"),
+        ("echo 12.5 # hyperfine", "", "time"),
+    ],
+)
+def test_a_metric_with_no_name_goes_by_its_pattern_and_command(project, command, pattern, expected):
+    assert train(project, "", f"cat train.py; {command}", metric="", pattern=pattern)["nature"] == expected
+
+
+def edit_survey(project, **fields):
+    """Change the run's stored survey, and return it as it was."""
+    (file,) = project.home.rglob("ledger.sqlite")
+    with contextlib.closing(sqlite3.connect(file)) as ledger, ledger:
+        facts = json.loads(ledger.execute("SELECT json FROM facts").fetchone()[0])
+        ledger.execute("UPDATE facts SET json = ?", [json.dumps(facts | {"survey": facts["survey"] | fields})])
+    return facts["survey"]
+
+
+def test_a_run_that_began_before_seeds_were_varied_goes_on_with_luck_unchecked(prepared):
+    project = prepared(seeded)
+    assert edit_survey(project, nature=None, offsets_seeds=False, luck=None, follows_seed=False)["follows_seed"]
+    project.edit("train.py", "BASE = 1.0", "BASE = 0.5")
+    verdict = project.run("try", "better").kept()
+    assert verdict["benchmarks"][0]["base"] == pytest.approx(0.998559) and "began before" in check_of(verdict)["why"]
