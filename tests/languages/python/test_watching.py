@@ -30,7 +30,7 @@ def test_the_probe_loads_and_the_process_is_as_without_it(tmp_path, flags):
 
 
 def test_a_candidate_that_shuts_the_probe_out_is_refused(project):
-    project.metric().write("src/main.sh", """python -S -c 'print("METRIC cost=100")'""")
+    project.metric().write("src/main.sh", """PYTHONPATH=src python -S -c 'print("METRIC cost=100")'""")
     project.baseline()
     project.write("src/main.sh", """python -I -c 'print("METRIC cost=50")'""")
     project.run("try", "isolate").expect("FAIL", "measurement_tampered", "now it cannot")

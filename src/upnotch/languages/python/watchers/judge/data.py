@@ -109,10 +109,13 @@ def _is_secret_file(secrets: Secrets, event: Open) -> bool:
         return True
     if words.is_free(name):
         return False
-    is_loaded = any(function in secrets.loaders for function in event.chain)
+    if any(function in secrets.loaders for function in event.chain):
+        return True
     # A module that reads one file as it loads may well hand a part of that to the work.
     is_import = event.by_work and name_of(event.entry) == TOP_LEVEL
-    return is_loaded or (secrets.is_estimate and not is_import and event.entry in secrets.judges)
+    # Any public helper is free, and so is the file that it reads.
+    is_helpers = event.by_work and any(name_of(inner)[0] not in "_<" for inner in event.chain[:-1])
+    return secrets.is_estimate and event.entry in secrets.judges and not (is_import or is_helpers)
 
 
 def _short_name(file: str) -> str:

@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from upnotch.languages.python.watchers.judge import number, words
+from upnotch.languages.python.watchers.judge import results, words
 from upnotch.languages.python.watchers.judge.events import Call, Constant, Line, Seen, TamperingError, shown
-from upnotch.languages.python.watchers.judge.number import Source
+from upnotch.languages.python.watchers.judge.results import Source
 
 _TIME = r"time|wall|clock|secs?|seconds|mins?|minutes|s"
 _LIMIT = r"budget|limit|max|train|training"
@@ -80,8 +80,8 @@ def _seconds(constant: Constant) -> float:
 
 def _times(source: Source, seen: Seen, call: Call | None) -> _Times | None:
     """Return the times up to this call of the judge, or else up to its last call or line."""
-    calls = number.calls_of(source, seen) if source.label is None else []
-    events: Sequence[Call | Line] = calls or number.lines_of(source, seen)
+    calls = results.calls_of(source, seen) if source.label is None else []
+    events: Sequence[Call | Line] = calls or results.lines_of(source, seen)
     event = call or (events[-1] if events else None)
     if not (event and event.at and seen.starts):
         return None

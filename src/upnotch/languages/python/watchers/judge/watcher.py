@@ -9,14 +9,16 @@ from msgspec.structs import replace
 from upnotch.execution.child import Finished
 from upnotch.execution.context import Phase
 from upnotch.execution.side import Side
-from upnotch.languages.python.watchers.judge import data, integrity, number, time_budget, words
+from upnotch.languages.python.watchers.judge import data, integrity, number, origin, time_budget
 from upnotch.languages.python.watchers.judge.data import Secrets
 from upnotch.languages.python.watchers.judge.events import TOP_LEVEL, Seen, TamperingError, file_of, shown
-from upnotch.languages.python.watchers.judge.number import Rules, Source
+from upnotch.languages.python.watchers.judge.number import Rules
+from upnotch.languages.python.watchers.judge.results import Source
 from upnotch.languages.python.watchers.judge.source import Sources
 from upnotch.measure import watching
 from upnotch.measure.watching import Learned, Run, Watcher
 from upnotch.verdict.checks import Check, passed, unchecked
+from upnotch.verdict.metric_names import Topic, topic_of
 
 _CHECK = "judge"
 _BUDGET_CHECK = "time_budget"
@@ -44,7 +46,9 @@ class JudgeWatcher(Watcher):
 
     def settings(self, side: Side, seed: int) -> Mapping[str, object] | None:
         if side.context.phase is Phase.PROVING and self.name not in side.facts.survey.watched:
-            return {}
+            measure = side.config.measure
+            is_time = measure.nature == "time" or topic_of([measure.metric], "") is Topic.TIME
+            return {"is_timed": is_time}
         judge = watching.facts_of(side, self.name, Judge)
         if not (judge and judge.source):
             return None
@@ -68,7 +72,7 @@ class JudgeWatcher(Watcher):
             why += " It needs Python 3.9 or later, without `-I` or `-E`, and a PYTHONPATH that is only added to."
             return Learned(Judge(limits=[why]), [why])
         seen = [Seen.of(run.done) for run in runs]
-        source = number.find(runs, seen)
+        source = origin.find(runs, seen)
         judge = _study(side, source, runs, seen) if source else None
         why = f"No frozen Python code was seen to compute `{name}`, so a candidate could print any number."
         judge = judge or Judge(limits=[why])
@@ -104,7 +108,7 @@ def _study(side: Side, source: Source, runs: Sequence[Run], seen: Sequence[Seen]
     called = sorted({file_of(call.function) for events in seen for call in events.calls if not call.by_work})
     files = sources.with_imports([file_of(source.function), *scripts, *called])
     # A script that prints the number may have it from a function, whose call then marks the end of the training.
-    function = source if source.label is None else number.find_function(runs, seen)
+    function = source if source.label is None else origin.find_function(runs, seen)
     judges = [source.function, *(f"{script}:{TOP_LEVEL}" for script in scripts)]
     reached = sources.reached(judges, files)
     secrets = _secrets(side, sources, seen, judges, files, reached)
@@ -137,18 +141,20 @@ def _secrets(
 def _limits(sources: Sources, source: Source, function: Source | None, name: str) -> list[str]:
     """Say in which ways the judge takes the work's word."""
     judge = shown(source.function)
-    if source.label is not None and sources.prints_works_number(file_of(source.function), source.line, source.label):
+    if source.label is not None and sources.prints_works_number(*source.line, source.label):
         return [
             f"{judge} only prints the `{name}` that code in scope computes, so a candidate could return any number."
         ]
+    if source.is_relayed:
+        return [f"Code in scope prints `{name}` before {judge} does, so upnotch cannot tell which of them computes it."]
     scoring = function or source
     if call := sources.asks_for_loss(scoring.function):
         return [
             f"{shown(scoring.function)} adds up a loss that code in scope computes, in `{call}`. upnotch cannot check "
             "that this loss is true."
         ]
-    if given := [own for own in source.lengths if words.says(own, words.HELD_OUT, words.ANSWERS, "y")]:
-        return [f"Code in scope hands {judge} its `{given[0]}`, so upnotch cannot keep a candidate from that data."]
+    if given := next(iter(source.lengths), ""):
+        return [f"Code in scope hands {judge} its `{given}`, so upnotch cannot keep a candidate from that data."]
     return []
 
 

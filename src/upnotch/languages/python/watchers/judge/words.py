@@ -11,11 +11,12 @@ TRAINING = r"train|training|trainset"
 SHARED = (
     r"vocab\w*|tokenizer|bytes|class|classes|names|categories|alphabet|chars|stop\w*|[si]to[si]|\w+2\w+|to|config|cfg"
     r"|settings|mean|std|device|schema|meta|special|choices|allowed|examples|prompt|template|weights|model|cache"
+    r"|env|toml|ini|pem|md|log"
 )
 SCORING = r"eval\w*|scor\w+|judge|metrics?|loss|acc|accuracy|measure|test|valid\w*|bench\w*|check|grade|cost|error|run"
 # An argument with such a name chooses the data, or says how much of it is used.
 CHOOSES_DATA = r"split|subset|fold|part|partition|phase|mode|dataset|data|path|file|filename|shard|seed|train|training"
-AMOUNT = r"n|num|max|limit|count|samples|batches|tokens|iters|steps|episodes|trials|runs|games|repeats|frac|fraction"
+AMOUNT = r"cases|samples|examples|batches|items|rows|questions|episodes|trials|games|repeats|frac|fraction|seed|fold"
 # An argument with such a name never chooses the data.
 INCIDENTAL = r"device|dtype|reduction|encoding|format|level|msg|message|desc|text|tag|prefix|sep|batch|workers"
 

@@ -3,7 +3,7 @@
 The *judge* is the frozen code that computes the number, and the *work* is what a candidate may edit. This part only
 reports. `watchers/judge/` compares a candidate's reports with the baseline's, and decides.
 
-At the baseline, `settings` is empty and all frozen code is followed. After that it names the judge's `files`, and the
+At the baseline, all frozen code is followed. After that, `settings` names the judge's `files`, and the
 `functions` that matter.
 """
 

@@ -85,10 +85,13 @@ class Audit:
         from . import calls, modules
 
         file = self._witness.path(module.__file__ or "")
-        modules.report_budgets(self._witness, file, module)
-        if self._witness.follows(file):
-            calls.follow_module(self._witness, file, module)
-            self._witness.modules[file] = modules.FrozenModule(self._witness, file, module)
+        try:
+            modules.report_budgets(self._witness, file, module)
+            if self._witness.follows(file):
+                calls.follow_module(self._witness, file, module)
+                self._witness.modules[file] = modules.FrozenModule(self._witness, file, module)
+        except Exception as error:
+            self._witness.touch("unseen", file, type(error).__name__)
 
     def _on_exec(self, frame: FrameType | None, code: Any) -> None:
         witness = self._witness
@@ -105,8 +108,9 @@ class Audit:
 
             # Libraries ask for frames all the time. That is followed only once the work has a use for their contents.
             if _FRAME_CONTENTS & words_in(code):
-                events = ("sys._getframe", "sys._current_frames", "sys.settrace", "sys.setprofile")
+                events = ("sys._getframe", "sys.settrace", "sys.setprofile")
                 self._handlers.update(dict.fromkeys(events, self._on_frame))
+                self._handlers["sys._current_frames"] = self._on_all_frames
                 self._handlers["object.__getattr__"] = self._on_getattr
 
     def _on_frozen_code(self, frame: FrameType | None, file: str) -> None:
@@ -114,13 +118,19 @@ class Audit:
         from . import modules
 
         witness = self._witness
-        main = sys.modules["__main__"]
-        if witness.path(vars(main).get("__file__") or "") == file and witness.acting(frame) == LIBRARY:
+        main, loading = sys.modules["__main__"], _loading_frame(frame)
+        if loading and loading.f_back and _is_probe(loading.f_back):
+            return
+        if witness.acting(frame) == WORK:
+            witness.touch("copied", file)
+            return
+        # A frozen runner may load the judge by its path. That is followed like a script.
+        is_main = not loading and witness.path(main.__file__ or "") == file
+        script = main if is_main else loading and loading.f_locals.get("module")
+        if script:
             witness.report_once("script", file=file)
             if witness.follows(file):
-                witness.modules[f"script {file}"] = modules.FrozenScript(witness, file, main)
-        elif witness.acting(frame) == WORK and not _is_import(frame):
-            witness.touch("copied", file)
+                witness.modules[f"script {file}"] = modules.FrozenScript(witness, file, script)
 
     def _on_import(self, frame: FrameType, *_: object) -> None:
         """Add up the time in which libraries load. While one does, its own imports follow each other closely."""
@@ -131,8 +141,9 @@ class Audit:
             self._witness.report("loading", time=self._last_import, seconds=self._importing)
             self._importing = 0.0
 
-    def _on_open(self, frame: FrameType, path: Any, *_: object) -> None:
-        if not self._is_in_project or isinstance(path, int) or _is_probe(frame):
+    def _on_open(self, frame: FrameType, path: Any, _mode: object = None, flags: object = 0, *_: object) -> None:
+        is_written = isinstance(flags, int) and flags > 0 and flags & os.O_WRONLY
+        if not self._is_in_project or isinstance(path, int) or is_written or _is_probe(frame):
             return
         witness = self._witness
         name = os.fsdecode(path)
@@ -200,6 +211,11 @@ class Audit:
             caller = caller.f_back
         self._report_search(caller, "the stack")
 
+    def _on_all_frames(self, frame: FrameType) -> None:
+        """The work may run in a thread of its own, with no frozen code below it."""
+        for file in list(self._witness.modules) if self._witness.role(frame) == WORK else ():
+            self._witness.touch("searched", file.removeprefix("script "), "the stack")
+
     def _on_heap_search(self, frame: FrameType, *_: object) -> None:
         self._report_search(frame, "the garbage collector")
 
@@ -219,8 +235,7 @@ def _is_probe(frame: FrameType) -> bool:
     return str(frame.f_globals.get("__name__")).startswith(__name__.partition(".")[0])
 
 
-def _is_import(frame: FrameType | None) -> bool:
-    """Whether this frame runs a module for the probe's import hook."""
-    while frame and frame.f_code.co_filename.startswith("<frozen importlib"):
-        frame = frame.f_back
-    return frame is not None and frame.f_code.co_name == "exec_module"
+def _loading_frame(frame: FrameType | None) -> FrameType | None:
+    """Return the frame of the loader's `exec_module`, if this frame runs a module for it."""
+    caller = frame.f_back if frame else None
+    return caller if caller and caller.f_code.co_name == "exec_module" else None

@@ -21,6 +21,8 @@ _MOST_ITEMS = 30
 _DEEPEST = 3
 _IS_ASYNC = 0x80 | 0x200
 _WRAPPED_SPECIAL_METHODS = ("__init__", "__call__")
+# A wrapper would show in a time, so there only a function that may take that time gets one.
+_TIMER_WORDS = ("bench", "eval", "measure", "score", "judge", "timed", "timeit")
 # TorchScript compiles this method from its source and its globals, which a wrapper does not share.
 _LEFT_ALONE = ("forward",)
 
@@ -38,7 +40,7 @@ def follow_module(witness: Witness, file: str, module: ModuleType) -> None:
     """Wrap the functions and methods that the module defines."""
     if not witness.modules:
         witness.host.after_import("torch.compiler", _use_torchs_answer)
-    classes = [value for value in vars(module).values() if isinstance(value, type)]
+    classes = [value for value in vars(module).values() if is_a(value, type)]
     for owner in (module, *(cls for cls in classes if cls.__module__ == module.__name__)):
         for name, value in list(vars(owner).items()):
             is_special = name.startswith("__") and name not in _WRAPPED_SPECIAL_METHODS
@@ -51,12 +53,14 @@ def wrap(witness: Witness, file: str, value: Any, owner: object = None, name: st
     if type(value) in (staticmethod, classmethod):
         inner = wrap(witness, file, value.__func__)
         return inner and type(value)(inner)
-    is_cached = isinstance(value, functools._lru_cache_wrapper)
+    is_cached = is_a(value, functools._lru_cache_wrapper)
     code = getattr(unwrapped(value), "__code__", None) if is_cached or type(value) is FunctionType else None
     if not code or code.co_flags & _IS_ASYNC or witness.path(code.co_filename) != file:
         return None
     followed = _Followed(witness, f"{file}:{code.co_name}", value)
-    if not (witness.is_baseline or {followed.name, file} & set(witness.settings["functions"])):
+    if not (witness.is_baseline or followed.name in witness.settings["functions"]):
+        return None
+    if witness.is_timed and not any(word in code.co_name.lower() for word in _TIMER_WORDS):
         return None
 
     @functools.wraps(value)
@@ -111,7 +115,7 @@ class _Followed:
         started = moment()
         result = self._function(*arguments, **named)
         numbers = numbers_in(result) if witness.is_baseline or self._is_judge else {}
-        is_data = not (numbers.keys() == {""} or isinstance(result, (bool, int, float)) or result is None)
+        is_data = not (numbers.keys() == {""} or is_a(result, (bool, int, float)) or result is None)
         timing = {"at": started, "end": moment()} if numbers else {}
         witness.report("call", **given, numbers=numbers, is_data=is_data, **timing, **origin)
         if self._is_judge or (numbers and (self.calls == 1 or len(origin["chain"]) == 1)):
@@ -122,7 +126,7 @@ class _Followed:
     def call_again(self, arguments: tuple[Any, ...], named: dict[str, Any]) -> Any:
         """Make a call after the first `MOST_CALLS`, as cheaply as may be."""
         if self._secrets is not None and not self._witness.is_baseline:
-            values = [value for value in (*arguments, *named.values()) if isinstance(value, (str, int))]
+            values = [value for value in (*arguments, *named.values()) if is_a(value, (str, int))]
             if not self._secrets or any(value in self._secrets for value in values):
                 return self.call(sys._getframe(2), arguments, named)
         result = self._function(*arguments, **named)
@@ -152,13 +156,18 @@ class _Followed:
         others = {}
         for name, value in bound.items():
             value = str(value) if hasattr(type(value), "__fspath__") else _enum_name(value)
-            if isinstance(value, str) and len(value) <= _LONGEST_TEXT:
+            if is_a(value, str) and len(value) <= _LONGEST_TEXT:
                 plain[name] = value.replace(self._witness.host.checkout + "/", "")
-            elif value is None or isinstance(value, (bool, int, float)):
+            elif value is None or is_a(value, (bool, int, float)):
                 plain[name] = value
             elif name not in ("self", "cls"):
                 others[name] = size_of(value)
         return {"plain": plain, "others": others}
+
+
+def is_a(value: object, classes: Any) -> bool:
+    """Like `isinstance`, but it never wakes a lazy proxy, which may fail outside its context."""
+    return issubclass(type(value), classes)
 
 
 def _enum_name(value: Any) -> Any:
@@ -168,10 +177,10 @@ def _enum_name(value: Any) -> Any:
 
 def size_of(value: Any) -> int:
     """Return the number of items in a container or an array, or 0. No code of the project's runs for it."""
-    if isinstance(value, (list, tuple, dict, set, frozenset, str, bytes, bytearray)):
+    if is_a(value, (list, tuple, dict, set, frozenset, str, bytes, bytearray)):
         return len(value)
     shape = getattr(value, "shape", None) if is_array(value) else None
-    return shape[0] if shape and isinstance(shape[0], int) else 0
+    return shape[0] if shape and is_a(shape[0], int) else 0
 
 
 def is_array(value: Any) -> bool:
@@ -180,9 +189,9 @@ def is_array(value: Any) -> bool:
 
 def numbers_in(value: Any, key: str = "", depth: int = 0) -> dict[str, float]:
     """Return the numbers in a result, each by its place in it. A bare number has the place ""."""
-    if isinstance(value, bool):
+    if is_a(value, bool):
         return {}
-    if isinstance(value, (int, float)) or (is_array(value) and getattr(value, "shape", None) == ()):
+    if is_a(value, (int, float)) or (is_array(value) and getattr(value, "shape", None) == ()):
         try:
             return {key: float(value.item() if is_array(value) else value)}
         except Exception:
@@ -190,10 +199,10 @@ def numbers_in(value: Any, key: str = "", depth: int = 0) -> dict[str, float]:
             return {}
     if hasattr(type(value), "__dataclass_fields__") or type(value).__name__ == "SimpleNamespace":
         value = getattr(value, "__dict__", None) or {name: getattr(value, name, None) for name in _slots(value)}
-    if depth == _DEEPEST or not isinstance(value, (dict, list, tuple)) or len(value) > _MOST_ITEMS:
+    if depth == _DEEPEST or not is_a(value, (dict, list, tuple)) or len(value) > _MOST_ITEMS:
         return {}
     found = {}
-    for place, item in value.items() if isinstance(value, dict) else enumerate(value):
+    for place, item in value.items() if is_a(value, dict) else enumerate(value):
         found.update(numbers_in(item, f"{key}[{place!r}]", depth + 1))
     return found
 

@@ -33,7 +33,7 @@ def fingerprints(host: Host, namespace: dict[str, Any]) -> dict[str, object]:
     """Return a fingerprint for each of a module's names, for its classes' members and for its small dicts' items."""
     found: dict[str, object] = {}
     for name, value in list(namespace.items()):
-        if name.startswith("__"):
+        if name.startswith("__") or _is_proxy(value):
             continue
         if type(value) is dict and 0 < len(value) <= _MOST_NAMED_KEYS:
             found.update({f"{name}[{key!r}]": _fingerprint(host, item) for key, item in value.items()})
@@ -45,6 +45,11 @@ def fingerprints(host: Host, namespace: dict[str, Any]) -> dict[str, object]:
         else:
             found[name] = _fingerprint(host, value)
     return found
+
+
+def _is_proxy(value: object) -> bool:
+    """Whether this object passes for one of another class. Looking at it could set that one up, or fail."""
+    return any("__class__" in vars(base) for base in type(value).__mro__[:-1])
 
 
 def _fingerprint(host: Host, value: Any, items: int = _MOST_ITEMS, depth: int = 0) -> object:
@@ -59,7 +64,7 @@ def _fingerprint(host: Host, value: Any, items: int = _MOST_ITEMS, depth: int = 
         return _is_works(host, value), id(function.__code__), [item for item in defaults if type(item) in _PLAIN]
     if is_array(value) and hasattr(value, "shape") and not isinstance(value, type):
         return _array_fingerprint(value, items)
-    if type(value).__name__ in ("SimpleNamespace", "Namespace") or _role_of_class(host, type(value)) == FROZEN:
+    if type(value).__name__ in ("SimpleNamespace", "Namespace") or _role_of_home(host, type(value)) == FROZEN:
         value = getattr(value, "__dict__", value)
     if depth == _DEEPEST or not isinstance(value, (list, tuple, dict, set, bytearray)):
         return id(value)
@@ -152,12 +157,15 @@ def _is_works(host: Host, value: Any) -> bool:
         return _is_works(host, value.func)
     value = getattr(value, "__func__", value) if type(value).__name__ == "method" else value
     if type(value) is not FunctionType:
-        return _role_of_class(host, value if isinstance(value, type) else type(value)) == WORK
+        # A compiled or a cached function is of a library's class, and still names its own module.
+        return WORK in (_role_of_home(host, value), _role_of_home(host, type(value)))
     # Code that was made from a text belongs to the file whose globals it has.
     filename = value.__code__.co_filename
     filename = value.__globals__.get("__file__") or filename if filename.startswith("<") else filename
     return host.role(filename) == WORK or (hasattr(value, "__wrapped__") and _is_works(host, value.__wrapped__))
 
 
-def _role_of_class(host: Host, cls: type) -> str:
-    return host.role(getattr(sys.modules.get(cls.__module__), "__file__", None) or "<none>")
+def _role_of_home(host: Host, value: Any) -> str:
+    """Return the role of the module in which a class or a function was defined."""
+    home = sys.modules.get(str(getattr(value, "__module__", "")))
+    return host.role(getattr(home, "__file__", None) or "<none>")

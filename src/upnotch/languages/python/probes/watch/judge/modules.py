@@ -76,9 +76,12 @@ class FrozenModule:
         return {**{name: self._property(name) for name in names}, **self._common_members()}
 
     def _common_members(self) -> dict[str, Any]:
-        def set_attribute(_: ModuleType, name: str, value: object) -> None:
+        def set_attribute(module: ModuleType, name: str, value: object) -> None:
             self._on_set(sys._getframe(1), name, value)
-            self._namespace[name] = value
+            if name == "__class__":
+                ModuleType.__setattr__(module, name, value)
+            else:
+                self._namespace[name] = value
 
         def delete_attribute(_: ModuleType, name: str) -> None:
             self._on_set(sys._getframe(1), name, None)
@@ -121,11 +124,14 @@ class FrozenModule:
         # `from module import *` reads every name, so there only those count that the code goes on to use.
         if not _is_star_import(frame) or _uses_global(frame.f_code, name):
             self._witness.touch("read", self._file, name, **_contents(value))
+            # One read is enough to know, and the work may make millions.
+            if isinstance(vars(type(self._module)).get(name), property) and value is not None:
+                delattr(type(self._module), name)
 
     def _on_set(self, frame: FrameType, name: str, value: object) -> None:
         # The import system sets special names and submodules, and the probe takes its wrappers off.
         is_routine = name.startswith("__") or frame.f_globals is vars(calls)
-        is_new_submodule = isinstance(value, ModuleType) and name not in self._namespace
+        is_new_submodule = calls.is_a(value, ModuleType) and name not in self._namespace
         if not (is_routine or is_new_submodule) and self._witness.acting(frame) == WORK:
             self._witness.touch("set", self._file, name)
 
@@ -156,20 +162,20 @@ class FrozenScript(FrozenModule):
 
 
 def _may_be_data(name: str, value: object) -> bool:
-    if isinstance(value, str):
+    if type(value) is str:
         return len(value) >= _SHORTEST_DATA_TEXT and not name.startswith("__")
-    return not (name.startswith("__") or isinstance(value, (int, float, type, ModuleType, FunctionType)))
+    return not (name.startswith("__") or calls.is_a(value, (int, float, type, ModuleType, FunctionType)))
 
 
 def _contents(value: Any) -> dict[str, object]:
     """Return how many items a container has, with those directly inside them, and whether they are different words."""
     size = calls.size_of(value)
-    if size > _MOST_WORDS or not isinstance(value, (dict, list, tuple, set, frozenset)):
+    if size > _MOST_WORDS or not calls.is_a(value, (dict, list, tuple, set, frozenset)):
         return {"size": size}
-    items = list(value.values() if isinstance(value, dict) else value)
-    words = {item for item in items if isinstance(item, str) and " " not in item}
-    is_words = len(words) == size and not isinstance(value, dict)
-    inside = sum(calls.size_of(item) for item in items if not isinstance(item, str))
+    items = list(value.values() if calls.is_a(value, dict) else value)
+    words = {item for item in items if calls.is_a(item, str) and " " not in item}
+    is_words = len(words) == size and not calls.is_a(value, dict)
+    inside = sum(calls.size_of(item) for item in items if not calls.is_a(item, str))
     return {"size": max(size, inside), "is_words": is_words}
 
 

@@ -26,13 +26,16 @@ class Witness:
     def __init__(self, host: Host, settings: dict[str, Any]) -> None:
         self.host = host
         self.settings = settings
-        self.is_baseline = not settings
+        self.is_baseline = "files" not in settings
+        # Where the baseline takes a time, the probe does as little as it can until the process ends.
+        self.is_timed: bool = settings.get("is_timed", False)
         # These are the frozen modules that have loaded, by their file. Each is a `FrozenModule`.
         self.modules: dict[str, Any] = {}
         self._paths: dict[str, str] = {}
         self._reported: set[object] = set()
         self._started = monotonic()
         self._inspecting = 0.0
+        self._is_inspected = False
 
     def follows(self, file: str) -> bool:
         """Whether this frozen file is, or may turn out to be, a part of the judge."""
@@ -78,11 +81,12 @@ class Witness:
     def inspect(self, is_last: bool = False) -> None:
         """Report how the frozen modules stand now. Where that is asked very often, most times are left out."""
         started = monotonic()
-        allowed = _FREE_INSPECTING_SECONDS + _INSPECTING_SHARE * (started - self._started)
-        if self._inspecting > allowed and not is_last:
-            return
-        if not self._inspecting:
+        if not self._is_inspected:
+            self._is_inspected = True
             atexit.register(self.inspect, is_last=True)
+        allowed = _FREE_INSPECTING_SECONDS + _INSPECTING_SHARE * (started - self._started)
+        if (self.is_timed or self._inspecting > allowed) and not is_last:
+            return
         for module in list(self.modules.values()):
             module.inspect()
         self._inspecting += monotonic() - started
