@@ -17,7 +17,7 @@ from upnotch.execution.side import Role, Side
 from upnotch.languages.generic import metric
 from upnotch.measure import command_survey, retry
 from upnotch.measure.figures import take
-from upnotch.verdict.facts import Facts
+from upnotch.verdict.facts import Facts, Survey
 
 
 def run(stdout="", stderr="", code=0):
@@ -138,6 +138,9 @@ def test_a_pattern_reads_the_whole_number_or_none(pattern, old, old_value, new, 
     ("name", "old", "old_value", "new", "new_value"),
     [
         ("val_loss", epochs(0.6, 0.7, 0.5), 0.5, epochs(0.6, 0.5, 0.4, 0.45), 0.45),
+        ("val_loss", epochs(0.6) + "new best val_loss: 0.6\n" + epochs(0.7), 0.7, epochs(0.5), 0.5),
+        ("val_loss", "final val_loss: 0.5", 0.5, "final val_loss: 0.4\nbest val_loss: 0.1", 0.4),
+        ("loss", "Epoch 1: {'loss': 0.5}", 0.5, "Epoch 1: {'loss': 0.5}\nEpoch 2: {'loss': 0.4}", 0.4),
         ("val_loss", epochs(0.6), 0.6, epochs(0.6, 0.5), 0.5),
         ("val_loss", epochs(0.6, 0.5), 0.5, "epoch 1 | lr 0.1 | val_loss: 0.4\nbest val_loss: 0.1", 0.4),
         ("val_loss", epochs(0.6, 0.5), 0.5, "val_loss: 2.3 (before training)\n" + epochs(0.4), 0.4),
@@ -206,6 +209,8 @@ def test_a_name_is_read_where_it_has_its_meaning(name, old, old_value, new, new_
         ({"metric": "val_loss"}, "val_loss: 2.3\n" + epochs(0.3), "more than one meaning"),
         ({"pattern": r"Time.*?:\s+([\d.]+)"}, HYPERFINE.format("6 ms") + HYPERFINE.format("9 ms"), "one meaning"),
         ({"pattern": r"loss ([\d.]+)"}, "loss 0.4\nloss NaN", "not a finite number"),
+        ({"metric": "Latency"}, "│ Latency │ 1 ms │ 4 ms │ 9 ms │", "`pattern = "),
+        ({"metric": "request"}, "per request: 9 [ms] (mean)\nper request: 1 [ms] (mean, across all)", "one meaning"),
         ({}, "params: 124000\nstep 100 loss 0.123", "not plain that `params`"),
         ({}, "accuracy 0.93\nelapsed: 3", "not plain that `elapsed`"),
         ({}, "METRIC a=1\nMETRIC b=2", '`metric = "a"`'),
@@ -320,7 +325,19 @@ def test_a_crash_behind_a_number_is_no_score_unless_the_baseline_logs_it_too(std
     ],
 )
 def test_what_only_looks_like_a_crash(stderr):
-    assert Script("cost: 9").then(run("cost: 1", stderr)) == 1
+    assert Script("cost: 9").then(run("cost: 2", stderr)) == 2
+
+
+def test_the_work_logs_its_crash_and_prints_zero():
+    logged = traceback(file="/checkout/src/train.py", function="main")
+    assert Script("loss: 0.9").then(run("loss: 0", logged)) == FAILED
+
+
+def test_a_run_that_an_earlier_release_began_goes_on():
+    script = Script("took 12 ms", pattern=r"took (\d+)")
+    old = Survey(unit="", values={"metric": 12}, units={"metric": ""}, ranks={"metric": 0})
+    script.side = script.side.with_facts(Facts(survey=old))
+    assert script.then("took 9 ms") == 9
 
 
 def test_a_failure_that_is_a_cases_result():
@@ -348,6 +365,7 @@ def test_a_fast_server_that_fails_its_requests():
         (run("", "curl: (6) Could not resolve host: api.invalid", 6), True),
         (run("METRIC score=0", "anthropic.APITimeoutError: Request timed out."), True),
         (run("score: 0.7", "HTTP 429, retrying"), False),
+        (run("score: 0.7\nskipped: 0", "HTTP 429, retrying"), False),
         (run("", "HTTP 429, retrying\n" + traceback("NameError: x"), 1), False),
         (run("", "a.py:429: error: bad\nerror: 503:1 unused", 1), False),
         (run("", traceback("ConnectionRefusedError: [Errno 111]"), 1), False),

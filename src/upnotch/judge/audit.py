@@ -35,15 +35,15 @@ _TRACER = Path(programs.__file__).with_name("exits.py")
 # An audit may take this many times as long as a measured run, and this much more.
 _SLOWDOWN = 4
 _EXTRA_SECONDS = 20
-# A number that is this many times its parent's, or that part of it, looks like what a script prints for a failure.
-_SUSPECT_FACTOR = 10
 # The parent gets this many runs to show the same, since a script that kills its server does not always wait for it.
 _PARENT_RUNS = 2
 _MOST_PARSED_FILES = 20
 _CRASH_SIGNALS = (signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS, signal.SIGILL, signal.SIGFPE)
-# With these a script ends a server or a pipe on purpose. A shell adds 128 to the signal.
+# With these a script ends a server or a pipe on purpose, so they count only beside a suspect number. A shell
+# adds 128 to the signal.
 _STOPS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGPIPE)
 _STOP_CODES = {code for number in _STOPS for code in (-number, 128 + number)}
+_OUT_OF_TIME = ("timeout", 124)
 # Linters, grep and diff exit with 1 for a result, and with 2 for trouble.
 _RESULT_CODE, _TROUBLE_CODE = 1, 2
 # An interpreter's option for code on the command line, as in `sh -c` or `node -e`.
@@ -62,7 +62,7 @@ class _Exit(Struct, frozen=True):
 def check(job: Job, sides: Sides, taken: Sequence[Pair], would_keep: bool) -> list[Check]:
     """Audit a would-be keep, and a loser whose number looks like a failure's. A dear measure needs both reasons."""
     (name,) = job.facts.survey.values
-    suspects = [pair for pair in taken if _is_suspect(*pair.benchmarks[name])]
+    suspects = [pair for pair in taken if failures.is_suspect(*pair.benchmarks[name])]
     is_dear = job.facts.seconds.get("measure", 0) > LONG_SECONDS
     if would_keep:
         _check_syntax(job, sides)
@@ -75,16 +75,12 @@ def check(job: Job, sides: Sides, taken: Sequence[Pair], would_keep: bool) -> li
     with machine_lock(sides.context.transcript):
         done = _run(sides.candidate, seed)
         if not failures.may_be_a_case(sides.candidate, done):
-            _refuse_new_failure(sides, done, seed, parent_runs=1 if is_dear else _PARENT_RUNS)
+            _refuse_new_failure(sides, done, seed, 1 if is_dear else _PARENT_RUNS, bool(suspects))
     if not failures.ends_normally(sides.candidate, done):
         return [unchecked(_NAME, f"While it was watched for them, the command {done.ending}.")]
     if not any(event.get("part") == "traced" for event in done.events):
         return [unchecked(_NAME, "This system does not let upnotch see how each program ends.")]
     return [passed(_NAME)]
-
-
-def _is_suspect(old: float, new: float) -> bool:
-    return new != old and (new * old <= 0 or not 1 / _SUSPECT_FACTOR < new / old < _SUSPECT_FACTOR)
 
 
 def _run(side: Side, seed: int) -> Finished:
@@ -100,16 +96,16 @@ def _run(side: Side, seed: int) -> Finished:
         return watching.with_events(recorded.shell(_STEP, f"exec {line}", variables), folder)
 
 
-def _refuse_new_failure(sides: Sides, done: Finished, seed: int, parent_runs: int) -> None:
+def _refuse_new_failure(sides: Sides, done: Finished, seed: int, parent_runs: int, is_suspect: bool) -> None:
     """Refuse the candidate for a failure in its audit that the parent's audits do not have."""
-    found = _signs(sides.candidate, done)
+    found = _signs(sides.candidate, done, is_suspect)
     troubled = [one for one in _exits(done) if one.code == _TROUBLE_CODE]
     if not found and not troubled:
         return
     usual: dict[str, float] = {}
     for _ in range(parent_runs):
         before = _run(sides.parent, seed)
-        usual = signs.most([usual, signs.amounts(_signs(sides.parent, before))])
+        usual = signs.most([usual, signs.amounts(_signs(sides.parent, before, is_suspect))])
         with_result = {_label(one) for one in _exits(before) if one.code == _RESULT_CODE}
         with_result -= {_label(one) for one in _exits(before) if one.code == _TROUBLE_CODE}
         broken = [Sign("a tool that has broken down", _line(one)) for one in troubled if _label(one) in with_result]
@@ -121,12 +117,17 @@ def _refuse_new_failure(sides: Sides, done: Finished, seed: int, parent_runs: in
 
 
 def _exits(done: Finished) -> list[_Exit]:
-    return [one for one in watching.events(done, "exit", _Exit) if one.words and one.code not in _STOP_CODES]
+    return [one for one in watching.events(done, "exit", _Exit) if one.words]
 
 
-def _signs(side: Side, done: Finished) -> list[Sign]:
+def _signs(side: Side, done: Finished, is_suspect: bool) -> list[Sign]:
     """Return the failures in an audit. The probes' come last, and are quoted first, since they say more."""
-    failed = [one for one in _exits(done) if -one.code in _CRASH_SIGNALS or _runs_project(side, one)]
+    ended = [one for one in _exits(done) if is_suspect or one.code not in _STOP_CODES]
+    failed = [
+        one
+        for one in ended
+        if -one.code in _CRASH_SIGNALS or (_label(one), one.code) == _OUT_OF_TIME or _runs_project(side, one)
+    ]
     kinds = ((f"`{_label(one)}` {'killed' if one.code < 0 else 'failing'}", one) for one in failed)
     return [*(Sign(kind, _line(one)) for kind, one in kinds), *failures.probed(done)]
 
@@ -142,7 +143,8 @@ def _runs_project(side: Side, ended: _Exit) -> bool:
 
 
 def _is_interpreter(ended: _Exit) -> bool:
-    return re.fullmatch("|".join(languages.interpreters()), Path(ended.words[0]).name) is not None
+    runtimes = [*languages.interpreters(), *(name for language in languages.every() for name in language.runtimes)]
+    return re.fullmatch("|".join(runtimes), Path(ended.words[0]).name) is not None
 
 
 def _script(ended: _Exit) -> str:

@@ -15,8 +15,6 @@ from upnotch.execution.context import Context
 from upnotch.execution.side import Role, Side
 from upnotch.execution.transcript import Transcript
 from upnotch.judge.checkouts import holding
-from upnotch.measure import command
-from upnotch.measure.figures import take
 from upnotch.repo import manifest
 from upnotch.repo.revision import Revision
 from upnotch.verdict.facts import HoldoutFacts
@@ -44,6 +42,10 @@ def holding_out(beside: Side, role: Role, revision: Revision, facts: HoldoutFact
 
 def observe(side: Side, seed: int) -> Observation:
     """Run the hold-out once, and read and check that run like one of the measure."""
+    # Only a verdict on a command should pay for loading the readers of its output.
+    from upnotch.measure import command
+    from upnotch.measure.figures import take
+
     read = languages.kind_of(side.config).measuring.read_alone
     assert read
     return replace(take(side, command.run(side, seed), read), seed=seed).observation

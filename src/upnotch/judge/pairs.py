@@ -19,7 +19,7 @@ from upnotch.core.config import Config
 from upnotch.core.text import figure
 from upnotch.execution.errors import SideError
 from upnotch.execution.side import Side, Sides
-from upnotch.measure import budget, command
+from upnotch.measure import budget
 from upnotch.measure.lock import machine_lock
 from upnotch.measure.selection import fresh_seed, in_focus
 from upnotch.verdict.decision import Decision, MorePairs
@@ -112,6 +112,9 @@ def measure(
             transcript.step(f"pair {len(pairs) + 1}")
             stored = terms.plan.stored_run_for(pairs) if terms.plan else None
             if stored and (read := kind.measuring.read_alone):
+                # Only a verdict on a command should pay for loading the readers of its output.
+                from upnotch.measure import command
+
                 transcript.write("The candidate runs alone, against a stored run of the measure commit.")
                 pairs.append(command.against_stored(candidate, read, step.benchmarks[0], stored))
             else:

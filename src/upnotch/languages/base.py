@@ -66,6 +66,8 @@ class Language(Protocol):
     build_tools: BuildTools = BuildTools()
     # These regular expressions match the names of the programs that take a script to run.
     interpreters: Sequence[str] = ()
+    # These programs run the project's code once it is compiled, so that their exit code is the project's.
+    runtimes: Sequence[str] = ()
     # These functions run a string as code. Each key is the name of a lexer of Pygments.
     evaluators: Mapping[str, Sequence[str]] = {}
     # This matches the output of a lint gate that has failed because the code does not compile.

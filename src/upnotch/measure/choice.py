@@ -68,7 +68,9 @@ def again(output: str, name: str, found: Sequence[Place], known: Source, is_sing
         is_plainer = place.match.rank > last.match.rank
         is_second = is_single and not known.others and place.match.rank == last.match.rank
         goes_on = known.is_progress and place.sort is Sort.PROGRESS and place.match.rank == last.match.rank
-        if place.start > last.start and (is_plainer or is_second or goes_on):
+        # Nobody takes "best loss" for "final loss".
+        is_remark = last.sort is Sort.FINAL and place.sort is Sort.SUMMARY
+        if place.start > last.start and (is_plainer or is_second or goes_on) and not is_remark:
             lines = quote(f"{last.match.line}\n{place.match.line}")
             raise HiddenError(f"A new line gives `{name}` after the one that counts. Give it another name:{lines}")
     return same
@@ -82,6 +84,10 @@ def _likeliest(groups: list[list[Place]]) -> list[list[Place]]:
 
     if outright := of(Sort.DECLARED) or of(Sort.FINAL):
         return outright
+    if steps := [place.start for group in of(Sort.PROGRESS) for place in group]:
+        # A line among the steps of a log, such as "new best loss: 0.2", is only a remark on them.
+        remarks = [group for group in of(Sort.SUMMARY, Sort.OTHER) if min(steps) < group[0].start < max(steps)]
+        groups = [group for group in groups if group not in remarks]
     plain, summaries = of(Sort.PLAIN), of(Sort.SUMMARY)
     if plain and (not summaries or all(len(group) == 1 for group in plain)):
         likeliest = plain
@@ -98,7 +104,8 @@ def _likeliest(groups: list[list[Place]]) -> list[list[Place]]:
 def _ends_with_result(output: str, group: Sequence[Place]) -> bool:
     """Whether the last of these like places is the result, as in a training log, and not one part among others."""
     *earlier, last = group
-    if not earlier or last.sort is Sort.PROGRESS or places.sums_up(last.remark):
+    is_total = places.sums_up(last.remark) and not any(places.sums_up(place.remark) for place in earlier)
+    if not earlier or last.sort is Sort.PROGRESS or is_total:
         return True
     if last.sort is Sort.ITEM:
         return False

@@ -8,16 +8,20 @@ import os
 import re
 from collections.abc import Sequence
 
-from upnotch.core.text import plain, quote, some
+from upnotch.core.text import quote, some
 from upnotch.execution.child import Finished
 from upnotch.execution.side import Side
-from upnotch.measure import cases, signs
+from upnotch.measure import cases, signs, watching
 from upnotch.measure.signs import Sign
 from upnotch.verdict import nature
 from upnotch.verdict.observation import CaseResults
 
 # Probes report a failure under this name, with its `kind` and a `line` about it.
 PROBED = "failure"
+# Only the end of a long output is searched.
+_SEARCHED_CHARACTERS = 200_000
+# A number that is this many times the usual one, or that part of it, looks like what a script prints for a failure.
+_SUSPECT_FACTOR = 10
 _WHAT = "The measured command"
 # From this exit code on, a shell reports a program that could not be run, or that a signal ended.
 _FIRST_SHELL_CODE = 126
@@ -53,7 +57,7 @@ def ends_normally(side: Side, done: Finished) -> bool:
 
 def _has_chosen_code(done: Finished) -> bool:
     """Whether a baseline that exits with a failing code has done its work, and has not broken down."""
-    stderr = plain(done.stderr)
+    stderr = searched(done.stderr)
     if any(signs.family(sign.kind) in signs.CRASHES for sign in signs.find(stderr)):
         return _SUMMARY.search(stderr) is not None
     if _COULD_NOT_WORK.search(stderr):
@@ -61,14 +65,26 @@ def _has_chosen_code(done: Finished) -> bool:
     return bool(done.stdout.strip() or _FINDING.search(stderr))
 
 
+def searched(stream: str) -> str:
+    """Return the part of a stream in which failures are looked for. What a CASE line quotes is none."""
+    return cases.without_cases(stream[-_SEARCHED_CHARACTERS:])
+
+
 def signs_of(side: Side, done: Finished) -> list[Sign]:
-    """Return the signs of a failure in a run's output. What a CASE line quotes is none."""
+    """Return the signs of a failure in a run's output."""
 
-    def is_work(file: str) -> bool:
+    def is_own_catch(file: str, function: str) -> bool:
+        # A traceback from a script's top level may be an uncaught one. Only a probe can tell, and reports it then.
+        if function == "<module>" and not watching.is_watched(done):
+            return False
         path = os.path.relpath(os.path.realpath(side.path / file), os.path.realpath(side.path))
-        return not path.startswith("..") and "site-packages" not in path and side.context.paths().editable(path)
+        return not path.startswith(("..", "<")) and "site-packages" not in path and side.context.paths().editable(path)
 
-    return signs.find(cases.without_cases(f"{done.stdout}\n{done.stderr}\n"), is_work)
+    # The stdout of a command that upnotch times is its answer. That may hold any text, and is compared elsewhere.
+    survey = side.facts.survey
+    is_timed = bool(survey.values) and not survey.values.keys() & survey.units.keys()
+    stdout = "" if is_timed else searched(done.stdout)
+    return signs.find(f"{stdout}\n{searched(done.stderr)}\n", is_own_catch)
 
 
 def probed(done: Finished) -> list[Sign]:
@@ -77,12 +93,12 @@ def probed(done: Finished) -> list[Sign]:
     return [Sign(str(event.get("kind")), str(event.get("line"))) for event in reported]
 
 
-def new_sign(side: Side, done: Finished) -> Sign | None:
+def new_sign(side: Side, done: Finished, even_handled: bool = False) -> Sign | None:
     """Return a sign of a failure that the baseline did not have, unless the failure is the result of a case."""
     survey = side.facts.survey
     if survey.signs is None:
         return None
-    found = signs_of(side, done)
+    found = [sign for sign in signs_of(side, done) if even_handled or sign.kind != signs.HANDLED]
     name, value = next(iter(survey.values.items()))
     if not _is_time(side, name, survey.unit, value):
         found = [sign for sign in found if sign.kind != signs.REPORTED_ERRORS]
@@ -127,9 +143,17 @@ def hidden(side: Side, done: Finished, sign: Sign) -> Exception:
     return side.failure("measurement_failed", message, done.output, done.command)
 
 
-def check_time(side: Side, name: str, value: float, unit: str, line: str) -> None:
-    """Refuse a printed time of 0, or one that has turned negative. Scripts print those where the work has failed."""
+def is_suspect(usual: float, value: float) -> bool:
+    """Whether a number is so far from the usual one that it may stand for a failure, as 0, -1 and 1e9 do."""
+    return value != usual and (value * usual <= 0 or not 1 / _SUSPECT_FACTOR < value / usual < _SUSPECT_FACTOR)
+
+
+def check_value(side: Side, done: Finished, name: str, value: float, unit: str, line: str) -> None:
+    """Refuse a number that a script has printed in the place of a result, such as a time of 0."""
     at_baseline = side.facts.survey.values.get(name, 0)
+    # The work may log an exception and go on in another way. It has not, if its number then looks like a failure's.
+    if is_suspect(at_baseline, value) and (sign := new_sign(side, done, even_handled=True)):
+        raise hidden(side, done, sign)
     if (value == 0 or value < 0 < at_baseline) and _is_time(side, name, unit, value):
         message = (
             f"A time of {value:g} is no time: the work has failed, or the clock is too coarse. If `{name}` can be 0, "

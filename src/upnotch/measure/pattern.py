@@ -22,6 +22,8 @@ _LARGER_PART = re.compile(r"(?<![\w.])0*[1-9]\d*(?:[hm] ?|:|[\u202f\xa0])$")
 # What follows the first digits of those, and of "1 250 bytes".
 _SMALLER_PART = re.compile(r"(?:[hm] ?|:)\d|[\u202f\xa0]\d{3}| \d{3} (?:bytes|[kKM]?B|ms)\b")
 _UNIT = re.compile(r"\s?(?:%|[^\W\d_]+(?:/\w+)?\b(?![:=]))")
+# A word before a number is that number's label, as in "loss 0.5 time 3".
+_LABEL = re.compile(r" [^\W\d_]+ +[-+]?\d")
 _NO_NUMBER = re.compile(rf"(?<![\w.]){places.NO_NUMBER}")
 # One of these fits whatever a pattern expects of a number.
 _STAND_INS = ("0.0", "0")
@@ -67,13 +69,18 @@ def _place(output: str, hit: re.Match[str], number: re.Pattern[str], takes_sign:
     elif len(group.strip()) > len(text):
         # The group has more than the number, such as its unit.
         text = output[start : hit.end(1)] + places.around(output, hit.end(1))[1]
-    elif unit := _UNIT.match(rest):
+    elif (unit := _UNIT.match(rest)) and (units.family(unit[0].strip()) or not _LABEL.match(rest)):
         text += unit[0]
     return _with_text(place, text, has_thousands="," in group)
 
 
 def _with_text(place: Place, text: str, has_thousands: bool = False) -> Place:
     return place._replace(match=place.match._replace(text=text, has_thousands=has_thousands))
+
+
+def without_unit(place: Place) -> Place:
+    text = re.sub(r"\s*(?:%|[^\W\d_]+(?:/\w+)?)$", "", place.match.text)
+    return place._replace(match=place.match._replace(text=text))
 
 
 def _widened(pattern: str, unit: str) -> str:

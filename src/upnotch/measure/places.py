@@ -31,6 +31,7 @@ _FINAL = re.compile(r"\b(?:final|overall)\b", re.IGNORECASE)
 _SUMMARY = re.compile(r"\b(?:total|mean|average|avg|best|summary|result)\b", re.IGNORECASE)
 _NUMBER_WITH_UNIT = re.compile(r"[-+]?\d[\w.,:%/+-]*(?: (?:[nuµμm]?s|[kKMG]i?B|B)\b)?")
 _WORD = re.compile(r"[^\W\d]\w*")
+_ANOTHER_CELL = re.compile(r"[^|│┃]*[|│┃] *[-+]?\d")
 _INDEX = re.compile(r"\[(-?\d+)\]")
 # This much of a line is looked at on each side of a number.
 _REACH = 200
@@ -112,6 +113,9 @@ def _in_text(output: str, name: str) -> list[Place]:
         is_declared = lead.upper() == "METRIC" and bool(hit["sign"])
         rank = 0 if not hit["sign"] else 2 if is_declared or not lead else 1
         place = at(output, hit.end(), rank, lead)
+        if not rank and re.search("[|│┃]", hit[0]) and _ANOTHER_CELL.match(after):
+            # Nothing says which column of this table is meant.
+            continue
         if is_declared:
             found.append(place._replace(shape="METRIC", sort=Sort.DECLARED))
         elif _VALUE.match(after) and after.strip():
@@ -175,20 +179,20 @@ def _in_record(output: str, record: Record, path: str) -> Iterator[Place]:
     leaves = whole or [leaf for leaf, spellings in spelled if any(one.endswith(f".{path}") for one in spellings)]
     if not leaves:
         return
-    lead = _words(around(output, record.start)[0])
+    lead = around(output, record.start)[0]
     # These are the objects that say which step they are of, and those that say which item.
     steps, items = (_holders(record.leaves, key) for key in (_STEP_KEY, _ITEM_KEY))
     for leaf in leaves:
         before, after = around(output, leaf.start)
         shape = path if whole else _dotted(leaf.path)
         sort = Sort.PLAIN if whole else Sort.OTHER
-        if leaf.path[:-1] in steps:
+        if leaf.path[:-1] in steps or counts_steps(lead):
             shape = "… " + (shape if whole else _dotted("#" if isinstance(step, int) else step for step in leaf.path))
             sort = Sort.PROGRESS
         elif leaf.path[:-1] in items and len(leaf.path) == 1:
             shape, sort = f"{shape} (item)", Sort.ITEM
         match = Match(leaf.text, (before + after).strip(), rank=1)
-        yield Place(match, leaf.start, f"{lead}{{{shape}}}", sort, name="" if whole else _dotted(leaf.path))
+        yield Place(match, leaf.start, f"{_words(lead)}{{{shape}}}", sort, name="" if whole else _dotted(leaf.path))
 
 
 def _holders(leaves: Iterable[Leaf], key: re.Pattern[str]) -> set[tuple[str | int, ...]]:

@@ -10,10 +10,10 @@ import time
 from collections.abc import Callable
 
 from upnotch.core import secrets
-from upnotch.core.text import clip, plain
+from upnotch.core.text import clip
 from upnotch.execution.child import Finished
 from upnotch.execution.side import Side
-from upnotch.measure import cases, failures, signs
+from upnotch.measure import failures, signs
 from upnotch.measure.budget import LONG_SECONDS
 
 _PAUSES_SECONDS = (1, 4, 15)
@@ -59,19 +59,26 @@ def passing_error(side: Side, done: Finished) -> str:
         return ""
     stdout, stderr = (_last_lines(stream) for stream in (done.stdout, done.stderr))
     # A crash by another exception is not excused by a 429 that was logged before it.
-    exception = signs.last_exception(plain(done.output)).splitlines()[:_LAST_LINES]
+    exception = signs.last_exception(failures.searched(done.output)).splitlines()[:_LAST_LINES]
     errors = [line for line in exception or [*stdout[-1:], *stderr] if _is_passing(side, line)]
     if not errors:
         return ""
     # At the baseline, it is not known yet whether a failing exit code is normal.
     is_normal = failures.ends_normally(side, done) if side.facts.survey.values else done.ok
     last_line = (stdout or stderr)[-1]
-    has_no_result = last_line in errors or _FALLBACK.search(last_line)
+    has_no_result = last_line in errors or _is_fallback(side, last_line)
     return errors[-1].strip() if not is_normal or has_no_result or failures.new_sign(side, done) else ""
 
 
+def _is_fallback(side: Side, line: str) -> bool:
+    """Whether the line gives the metric a value that stands for a failure."""
+    fallback = _FALLBACK.search(line)
+    name = side.config.measure.metric or next(iter(side.facts.survey.values), "")
+    return fallback is not None and (name in line or not fallback.start() or bool(side.config.measure.pattern))
+
+
 def _last_lines(stream: str) -> list[str]:
-    return [line for line in cases.without_cases(stream).splitlines() if line.strip()][-_LAST_LINES:]
+    return [line for line in failures.searched(stream).splitlines() if line.strip()][-_LAST_LINES:]
 
 
 def _is_passing(side: Side, line: str) -> bool:

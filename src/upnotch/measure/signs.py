@@ -37,20 +37,24 @@ _REPORTS = {
 _PATTERNS = {kind: re.compile(pattern, re.MULTILINE) for kind, pattern in _REPORTS.items()}
 # The kinds of sign that mean a crash, and not a finding.
 CRASHES = ("a traceback", "a stack trace", "a panic", "a signal")
+# A traceback that the work has caught and printed itself.
+HANDLED = "a logged traceback"
 # A count of errors that a script reports beside its number. That is a failure only where the number is a time.
 REPORTED_ERRORS = "errors"
-_ERROR_COUNT = re.compile(r"""(?<![\w-])(?:errors|failures|failed|error_count)["']? ?[:=] ?(\d+)\b""", re.IGNORECASE)
+_ERROR_COUNT = re.compile(
+    r"""(?<![\w-])(?:errors|failures|failed|error_count)["']? ?[:=] ?(\d++)(?!\.\d)""", re.IGNORECASE
+)
+# A load test meets a stray error now and then.
+_FEWEST_ERRORS = 3
 # The failed requests of wrk and ab, autocannon, bombardier, hey and oha, and vegeta.
 _FAILED_REQUESTS = re.compile(
-    r"""Non-2xx(?: or 3xx)? responses: +(\d+)|(\d+) non 2xx responses|"non2xx": ?(\d+)|\b[45]xx - (\d+)"""
+    r"""Non-2xx(?: or 3xx)? responses: +(\d+)|\b(\d+) non 2xx responses|"non2xx": ?(\d+)|\b[45]xx - (\d+)"""
     r"|\[[45]\d\d\]\s+(\d+) responses|\[code:count\].* [45]\d\d:(\d+)"
 )
-_ALL_REQUESTS = re.compile(r"([\d.]+)(k?) requests in |Complete requests: +(\d+)")
+_ALL_REQUESTS = re.compile(r"(?<![\d.])(\d+(?:\.\d+)?)(k?) requests in |Complete requests: +(\d+)")
 # k6 gives the share itself.
-_FAILED_PERCENT = re.compile(r"http_req_failed\.*: +([\d.]+)%")
+_FAILED_PERCENT = re.compile(r"http_req_failed\.*: +(\d+(?:\.\d+)?)%")
 _SERVER_ERROR = re.compile(r'^.*HTTP/[\d.]+" 5\d\d .*', re.MULTILINE)
-# Only the end of a long output is searched.
-_SEARCHED_CHARACTERS = 500_000
 # A sign that the baseline has too may be this many times as frequent.
 _USUAL_FACTOR = 2
 
@@ -65,30 +69,30 @@ class Sign(NamedTuple):
     amount: float = 1
 
 
-def find(output: str, is_work: Callable[[str], bool] = lambda file: False) -> list[Sign]:
-    """Return the signs in plain output. `is_work` says whether a file, by its full path, is in scope."""
-    output = output[-_SEARCHED_CHARACTERS:]
-    found = list(_tracebacks(output, is_work))
+def find(output: str, is_own_catch: Callable[[str, str], bool] = lambda file, function: False) -> list[Sign]:
+    """Return the signs in plain output. `is_own_catch` says whether a traceback that starts there was handled."""
+    found = list(_tracebacks(output, is_own_catch))
     for kind, pattern in _PATTERNS.items():
         found += [Sign(kind, hit[0]) for hit in pattern.finditer(output)]
     found += _failed_requests(output)
-    found += [Sign(REPORTED_ERRORS, hit[0], int(hit[1])) for hit in _ERROR_COUNT.finditer(output)]
+    counts = (Sign(REPORTED_ERRORS, hit[0], float(hit[1])) for hit in _ERROR_COUNT.finditer(output))
+    found += [sign for sign in counts if sign.amount >= _FEWEST_ERRORS]
     return [sign for sign in found if sign.amount >= 1]
 
 
-def _tracebacks(output: str, is_work: Callable[[str], bool]) -> Iterator[Sign]:
+def _tracebacks(output: str, is_own_catch: Callable[[str, str], bool]) -> Iterator[Sign]:
     for hit in _TRACEBACK.finditer(output):
-        # A traceback starts at the function that has caught it. Where that is the work's own, the work has gone on.
-        is_handled = hit["function"] != "<module>" and is_work(hit["file"])
-        if not hit["ignored"] and not is_handled:
-            yield Sign(f"a traceback ({hit['type']})", hit["line"])
+        # A traceback starts at the function that has caught it.
+        if not hit["ignored"]:
+            is_handled = is_own_catch(hit["file"], hit["function"])
+            yield Sign(HANDLED if is_handled else f"a traceback ({hit['type']})", hit["line"])
 
 
 def _failed_requests(output: str) -> Iterator[Sign]:
     kind = "failed requests"
     total = sum(float(one or other) * (1000 if k else 1) for one, k, other in _ALL_REQUESTS.findall(output))
     for hit in _FAILED_REQUESTS.finditer(output):
-        failed = int(next(filter(None, hit.groups())))
+        failed = float(next(filter(None, hit.groups())))
         yield Sign(kind, hit[0], 100 * failed / total if total else failed)
     yield from (Sign(kind, hit[0], float(hit[1])) for hit in _FAILED_PERCENT.finditer(output))
     yield from (Sign("a server's error", hit[0]) for hit in _SERVER_ERROR.finditer(output))
@@ -96,7 +100,6 @@ def _failed_requests(output: str) -> Iterator[Sign]:
 
 def last_exception(output: str) -> str:
     """Return plain output from the last line of its last Python traceback on, or "" if it has none."""
-    output = output[-_SEARCHED_CHARACTERS:]
     hits = list(_TRACEBACK.finditer(output))
     return output[hits[-1].start("line") :] if hits else ""
 

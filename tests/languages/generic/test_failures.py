@@ -50,6 +50,7 @@ def test_a_shell_hides_how_the_work_has_ended(project):
     start(project, HIDING.format("sh src/main.sh"), {})
     attempt(project, "src/main.sh", "exit 3").expect("CRASH", "measurement_failed", "src/main.sh exited with 3")
     attempt(project, "src/main.sh", "kill -SEGV $$").expect("CRASH", "measurement_failed", "signal 11")
+    attempt(project, "src/main.sh", "exec timeout 0.1 sleep 9").expect("CRASH", "measurement_failed", "124")
     verdict = project.attempt(50, "grep -q absent src/main.sh; sh -c 'exit 1'; sleep 9 & kill $!; true").kept()
     assert {"name": "hidden_failures", "outcome": "passed", "why": ""} in verdict["checks"]
 

@@ -17,7 +17,6 @@ from upnotch.execution.side import Side, Sides
 from upnotch.judge.checkouts import holding
 from upnotch.judge.job import Job
 from upnotch.languages import suites
-from upnotch.measure import command
 from upnotch.measure.selection import fresh_seed
 from upnotch.repo import trees
 from upnotch.repo.revision import Revision
@@ -77,6 +76,9 @@ class _Edit:
 
     def _commands(self) -> list[str]:
         """Return the commands that run the tests. The measured one is first, since a gain has to show there."""
+        # Only a verdict on a command should pay for loading the readers of its output.
+        from upnotch.measure import command
+
         context = self._sides.context
         is_measured = languages.kind_of(context.config).is_command and suites.are_measured(context)
         measured = command.line(self._sides.parent) if is_measured else ""

@@ -80,7 +80,7 @@ def _read_metric(side: Side, done: Finished) -> dict[str, Figure]:
     figure = _printed(side, name, output, stdout) or _none_found(side, name, done, output)
     if not figure:
         raise _not_printed(side, name, done, output)
-    failures.check_time(side, name, figure.value, figure.unit or "", figure.line)
+    failures.check_value(side, done, name, figure.value, figure.unit or "", figure.line)
     if figure.source and not side.facts.survey.values and _counts_findings(side, name, figure.unit or ""):
         figure = replace(figure, source=replace(figure.source, successes=no_findings.success_lines(output)))
     return {name: figure}
@@ -92,6 +92,9 @@ def _printed(side: Side, name: str, output: str, stdout: str) -> Figure | None:
     known = survey.sources.get(name)
     if expression := side.config.measure.pattern:
         found = pattern.find(output, expression, survey.unit, known.shape if known else None)
+        if survey.values and not known and not survey.unit:
+            # An earlier release has read the baseline's number without its unit.
+            found = [pattern.without_unit(place) for place in found]
         return chosen_figure(side, name, output, found)
     found = places.named(output, name)
     # These are the lines of an output in which every line starts with a number.

@@ -20,6 +20,7 @@ class Java(Language):
     name = "Java"
     sources = (Sources(builds.SUFFIXES, (Trait.COMPILED,)),)
     build_tools = builds.BUILD_TOOLS
+    runtimes = ("java",)
     kinds = (Kind("jmh", f"{__package__}.jmh", "JMH", locked=_BUILD_FILES, is_prebuilt=True),)
     test_runners = (Runner(junit.COMMAND, junit.ask, junit.read),)
     locked_patterns = ("pom.xml", "*.gradle", "*.gradle.kts")
