@@ -7,8 +7,12 @@ from msgspec.structs import replace
 
 from upnotch import languages
 from upnotch.core import config_file
+from upnotch.judge.job import Job
+from upnotch.judge.luck import check
+from upnotch.repo.revision import Revision
 from upnotch.verdict import luck
-from upnotch.verdict.facts import Survey
+from upnotch.verdict.facts import Facts, Survey
+from upnotch.verdict.findings import Findings
 
 TRAIN = """
     import random
@@ -31,8 +35,8 @@ def seeded(project):
 
 
 def check_of(verdict):
-    (check,) = (check for check in verdict["checks"] if check["name"] == "luck")
-    return check
+    (found,) = (one for one in verdict["checks"] if one["name"] == "luck")
+    return found
 
 
 def test_baseline_says_the_nature_and_that_seeds_are_varied(project):
@@ -194,18 +198,16 @@ def test_a_metric_with_no_name_goes_by_its_pattern_and_command(project, command,
     assert train(project, "", f"cat train.py; {command}", metric="", pattern=pattern)["nature"] == expected
 
 
-def edit_survey(project, **fields):
-    """Change the run's stored survey, and return it as it was."""
-    (file,) = project.home.rglob("ledger.sqlite")
-    with contextlib.closing(sqlite3.connect(file)) as ledger, ledger:
-        facts = json.loads(ledger.execute("SELECT json FROM facts").fetchone()[0])
-        ledger.execute("UPDATE facts SET json = ?", [json.dumps(facts | {"survey": facts["survey"] | fields})])
-    return facts["survey"]
+def test_the_survey_says_that_the_seed_has_a_say(prepared):
+    (file,) = prepared(seeded).home.rglob("ledger.sqlite")
+    with contextlib.closing(sqlite3.connect(file)) as ledger:
+        (facts,) = ledger.execute("SELECT json FROM facts").fetchone()
+    assert json.loads(facts)["survey"]["follows_seed"]
 
 
-def test_a_run_that_began_before_seeds_were_varied_goes_on_with_luck_unchecked(prepared):
-    project = prepared(seeded)
-    assert edit_survey(project, nature=None, offsets_seeds=False, luck=None, follows_seed=False)["follows_seed"]
-    project.edit("train.py", "BASE = 1.0", "BASE = 0.5")
-    verdict = project.run("try", "better").kept()
-    assert verdict["benchmarks"][0]["base"] == pytest.approx(0.998559) and "began before" in check_of(verdict)["why"]
+def test_a_run_that_began_before_seeds_were_varied_has_luck_unchecked(project):
+    _, config = config_file.load(project.metric().root, None, None)
+    revision, findings = Revision("", ""), Findings()
+    job = Job(config, Facts(survey=Survey(values={"loss": 0.5})), revision, revision, revision)
+    check(job, None, [], findings)
+    assert findings.checks["luck"].outcome == "unchecked" and "began before" in findings.checks["luck"].why
