@@ -244,8 +244,13 @@ def test_the_judge_is_frozen_and_the_work_is_in_scope(project, layout):
     ("command", "files", "phrase"),
     [
         ("python train.py", {"train.py": "import utils", "utils.py": ""}, "`--scope train.py`"),
-        ("python run.py", {"run.py": "import foo, bar", "foo.py": "", "bar.py": ""}, "`--scope foo.py --scope bar.py`"),
+        ("python run.py", {"run.py": "import foo, bar", "foo.py": "", "bar.py": ""}, "`--scope foo.py`"),
         ("python train.py", {"train.py": "", "program.md": "Only edit train.py."}, "scores itself"),
+        (
+            "python eval.py",
+            {"eval.py": "import model\nTIME_BUDGET = 300\nprint(f'loss: {a}')\nprint('steps:', b)", "model.py": ""},
+            "several numbers: loss, steps",
+        ),
         ("python evalute.py", {"evaluate.py": "import model", "model.py": MODEL}, "Did you mean evaluate.py?"),
     ],
 )

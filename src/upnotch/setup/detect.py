@@ -17,6 +17,7 @@ from upnotch.core.text import some
 from upnotch.languages import carrying, layout, scoping, source_files
 from upnotch.languages.base import Language
 from upnotch.languages.detection import Detection, InitOptions, Project, Roles, no_benchmarks, with_gates, with_measure
+from upnotch.measure.budget import LONG_SECONDS
 from upnotch.repo.git import Git
 from upnotch.repo.patterns import Patterns
 from upnotch.setup import builds, drafts, metric_config
@@ -85,6 +86,8 @@ def with_roles(project: Project) -> tuple[Project, Config, Roles]:
     if uncommitted:
         notes.append(f"git does not track {some(uncommitted)}, so `carry` gives that to the checkouts.")
     budget = command.stated_budget(roles.used, files)
+    if budget > LONG_SECONDS:
+        command.check_one_metric(roles.used, files)
     config = replace(with_room_for(config, budget), carry=layout.grouped_patterns([*uncommitted, *data]))
     roles = replace(roles, budget_seconds=budget, has_own_timeout=bool(project.options.timeout), notes=notes)
     return project, config, roles

@@ -33,6 +33,8 @@ _BUDGET_CONSTANT = re.compile(
 )
 # This matches words such as "time budget of 5 minutes".
 _BUDGET_WORDS = re.compile(r"budget\W+(?:of |is )?(?P<number>\d+)[ -](?P<unit>sec|min|hour)", re.IGNORECASE)
+_PRINTS = re.compile(r"^\s*(?:\w+\.)*(?:print|echo|log|puts)", re.IGNORECASE)
+_MOST_LABELS = 12
 _UNIT_SECONDS = {"sec": 1, "min": 60, "hour": 3600}
 
 
@@ -148,6 +150,21 @@ def ignored_data(paths: Iterable[str], files: Files) -> list[str]:
 
     # Other ignored files, such as checkpoints and results, may be left over from an earlier run of the command.
     return [path for path in ignored if names.says_data(path.partition("/")[0]) and path[0] != "." and is_named(path)]
+
+
+def check_one_metric(paths: Iterable[str], files: Files) -> None:
+    """Refuse, before a long run is spent on it, a command whose code prints several numbers when none is named."""
+    options = files.project.options
+    lines = [line for path in paths if files.is_code(path) for line in files.read(path).splitlines()]
+    printing = [line for line in lines if _PRINTS.search(line)]
+    # Beside a `METRIC` line, other numbers do not count.
+    printing = [line for line in printing if "METRIC " in line] or printing
+    labels = list(dict.fromkeys(names.printed_labels("\n".join(printing))))
+    if len(labels) > 1 and not (options.metric or options.pattern):
+        raise UsageError(
+            f"The command takes long, and its code prints several numbers: {some(labels, _MOST_LABELS)}. Name the one "
+            f"to improve, as in `--metric {labels[0]}`, which sets `metric` under [measure]."
+        )
 
 
 def stated_budget(paths: Iterable[str], files: Files) -> float:

@@ -23,7 +23,7 @@ _HELPER = re.compile(
     r"utils?|helpers?|common|constants|validat(e|or)|simulat(or|ion)|env|environment|loaders?|client|llm|api"
 )
 _WORK = re.compile(
-    r"train(er|ing)?|models?|solv(e|er)|solutions?|strateg(y|ies)|polic(y|ies)|agent|optimi[sz]e|algo(rithm)?|program"
+    r"train(er|ing)?|fit|finetune|models?|solv(e|er)|solutions?|strateg(y|ies)|polic(y|ies)|agent|optimi[sz]e|algo(rithm)?|program"
     r"|heuristics?|candidate|submission|prompt|system|skill|instructions?|templates?|(h|hyper)?params|hyperparameters"
     r"|weights|features?|predict(or)?|classif(y|ier)|query|tour|schedule|kernel|impl"
 )
@@ -38,7 +38,7 @@ _DOCUMENT = re.compile(
     r"(readme|licen[cs]e|changelog|contributing|notice|agents|claude|program|autoresearch)(\.(md|rst|txt))?|upnotch\.toml"
 )
 # This matches a text that starts with a label for a value, as in `f"accuracy: {share}"`.
-_PRINTED_LABEL = re.compile(r"""["'`](?:METRIC )?(\w+)[:=] ?["'{%$\d]""")
+_PRINTED_LABEL = re.compile(r"""["'`](?:METRIC )?(\w+)[:=] *["'{%$\d]""")
 _WORD = re.compile(r"f1|[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 
 

@@ -22,9 +22,6 @@ from upnotch.setup.roles.references import Files, folder_of
 from upnotch.setup.roles.sorting import Evidence, Lean, Sorter
 from upnotch.setup.roles.statements import Statements
 
-# A refusal proposes at most this many files.
-_MOST_PROPOSED = 4
-
 
 def find(files: Files) -> Roles:
     """Return the roles of the project's files under the flags of `init`."""
@@ -219,10 +216,10 @@ def _cannot_tell(sorter: Sorter, doubtful: Sequence[str], editable: Sequence[str
         return _scores_itself(proposed)
     cause = f"nothing shows which of {some(proposed)} is to be improved, and which only scores"
     if not doubtful:
-        cause = "the command names no file that is to be improved"
+        cause = f"the command names no file to improve, such as {some(proposed)}"
     return UsageError(
-        f"`init` cannot tell the judge from the work: {cause}. Name the work, as in `{_flags(proposed)}`, and leave "
-        "out whatever scores. The rest is frozen."
+        f"`init` cannot tell the judge from the work: {cause}. Name the work, as in `{_flags(proposed[:1])}`, with one "
+        "--scope for each part of it. Leave out whatever scores."
     )
 
 
@@ -235,4 +232,4 @@ def _scores_itself(paths: Sequence[str]) -> UsageError:
 
 
 def _flags(paths: Sequence[str]) -> str:
-    return " ".join(f"--scope {shlex.quote(layout.pattern(path))}" for path in paths[:_MOST_PROPOSED])
+    return " ".join(f"--scope {shlex.quote(layout.pattern(path))}" for path in paths)

@@ -18,6 +18,7 @@ from upnotch.core.errors import ReasonError, UsageError
 from upnotch.core.text import duration, quote, some
 from upnotch.execution import opens
 from upnotch.execution.child import Finished
+from upnotch.execution.errors import SideError
 from upnotch.execution.side import Side
 from upnotch.languages import layout
 from upnotch.languages.detection import Roles, with_measure
@@ -129,7 +130,8 @@ def find_holdout_files(side: Side, tracked: Collection[str], roles: Roles, tunin
     try:
         read(held, result.done)
     except ReasonError as error:
-        problem = f"The command of --holdout, `{config.measure.command}`, gives no number.\n{error.message}"
+        cause = error.problem if isinstance(error, SideError) else error.message
+        problem = f"The command of --holdout, `{config.measure.command}`, gives no number. {cause}"
         raise _unread(side, problem, result.done) from None
     paths = languages.paths(config)
     opened = result.data - tuning.data if result.data is not None and tuning.data is not None else set()
