@@ -159,7 +159,7 @@ LAYOUTS = {
     ),
     "a linter's count": (
         "pylint --rcfile=lint.cfg app | tail -1",
-        {"-lint.cfg": "", "+app/metrics.py": "", "+app/views.py": "", "scripts/release.py": ""},
+        {"-lint.cfg": "", "app/.pylintrc": "", "+app/metrics.py": "", "+app/views.py": "", "scripts/release.py": ""},
     ),
     "a file's size": ("gzip -c index.html | wc -c", {"+index.html": "", "README.md": ""}),
     "a Rust binary": (

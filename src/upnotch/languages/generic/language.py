@@ -10,6 +10,20 @@ from upnotch.languages.build_tools import BuildTools, Compiler
 from upnotch.languages.kind import Kind
 from upnotch.languages.source_files import NATIVE_IDEAS, TEST_FOLDERS, Sources, Trait
 
+# A count of findings would fall if a candidate put one of these beside the source. The languages lock further ones.
+_LINTER_SETTINGS = (
+    *(".pylintrc", "pylintrc", "pyrightconfig.json", ".bandit", ".shellcheckrc", ".stylelintrc*", ".stylelintignore"),
+    *(
+        ".markdownlint*",
+        ".yamllint*",
+        ".clang-tidy",
+        ".size-limit.*",
+        ".semgrepignore",
+        "staticcheck.conf",
+        "knip.json*",
+    ),
+)
+
 
 class Generic(Language):
     name = "other"
@@ -38,7 +52,7 @@ class Generic(Language):
     )
     kinds = (
         Kind("time", f"{__package__}.time", is_command=True, times_command=True),
-        Kind("metric", f"{__package__}.metric", is_command=True, is_time=False),
+        Kind("metric", f"{__package__}.metric", locked=_LINTER_SETTINGS, is_command=True, is_time=False),
     )
     test_patterns = (*TEST_FOLDERS, "*.test.*", "*.spec.*", "*.bench.*")
     locked_patterns = (
