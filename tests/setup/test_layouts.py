@@ -188,6 +188,7 @@ def test_a_fork_in_a_subfolder_has_its_own_metric_and_flags_win(project):
     [
         lambda text: "\ufeff" + text.replace("\n", "\r\n"),
         lambda text: text.replace("\t", ","),
+        lambda text: text.replace("\t", ";").replace(".", ",").replace("val_bpb", "Val BPB"),
         lambda text: text.replace("\t", "\\t"),
         lambda text: text.partition("\n")[2],
         lambda text: f"My runs\n\n{text.upper()[:20]}{text[20:]}\n\n{text.splitlines()[0]}\n",

@@ -209,13 +209,15 @@ def _past_results(folder: Folder, metric: str) -> tuple[list[PastResult], list[s
         if not re.fullmatch(r"[^\W\d][\w -]*", row.get("status", "")):
             damaged.append(number)
             continue
-        description = next((row[name] for name in _DESCRIPTION_COLUMNS if name in row), cells[-1])
+        # Where no column has a usual name, the description is still the last.
+        last = "" if columns[len(row) - 1] == "status" else cells[-1]
+        description = next((row[name] for name in _DESCRIPTION_COLUMNS if name in row), last)
         results.append(past_results.result(description, row["status"], row.get(metric.lower())))
     return results, past_results.note_on_damage(folder.path(_RESULTS), damaged)
 
 
 def _column_names(cells: list[str]) -> list[str]:
-    names = [cell.lower() for cell in cells]
+    names = ["_".join(cell.lower().split()) for cell in cells]
     return names if "status" in names else ["status" if name in _STATUS_COLUMNS else name for name in names]
 
 

@@ -12,7 +12,7 @@ from typing import Any
 
 import yaml
 
-from upnotch.core.config import RUNNER_FILE, Nature
+from upnotch.core.config import RUNNER_FILE, Nature, parse_duration
 from upnotch.core.errors import UsageError
 from upnotch.core.text import one_line, some
 from upnotch.repo import blocks
@@ -49,7 +49,8 @@ def read(folder: Folder) -> Layout:
     program = _choose(folder, _programs(folder), "program")
     config_name, settings, notes = _settings(folder)
     source = folder.read(evaluator)
-    timeout = _setting(settings, "evaluator", "timeout")
+    given = folder.options.timeout
+    timeout = parse_duration(given) if given else _setting(settings, "evaluator", "timeout")
     seconds = timeout if isinstance(timeout, int | float) and timeout > 0 else _DEFAULT_TIMEOUT_SECONDS
     features = _setting(settings, "database", "feature_dimensions")
     # Only those matter that the evaluator returns itself.

@@ -1,6 +1,7 @@
 """Words another tool's results for the agent, and draws from them which way the metric is meant to go."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
@@ -15,6 +16,8 @@ _LONGEST_DESCRIPTION = 140
 _LIST_CHARACTERS = 5_000
 _ITEMS_IN_LESSON = 3
 _MOST_SKIPPED_LINES_NAMED = 3
+# A comma before exactly three digits may also set off the thousands, so such a value is left out.
+_DECIMAL_COMMA = re.compile(r"^(-?\d+),(\d{1,2}|\d{4,})$")
 _FAILURES = ("crash", "error", "timeout")
 
 
@@ -23,7 +26,7 @@ def result(description: object, status: object, value: object) -> PastResult:
     word = "_".join(str(status or "unknown").lower().split())
     word = {"kept": "keep", "discarded": "discard", "crashed": "crash"}.get(word, word)
     try:
-        number = float(str(value))
+        number = float(_DECIMAL_COMMA.sub(r"\1.\2", str(value)))
     except ValueError:
         number = math.nan
     has_value = math.isfinite(number) and word not in _FAILURES
