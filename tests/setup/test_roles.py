@@ -251,6 +251,7 @@ def test_the_judge_is_frozen_and_the_work_is_in_scope(project, layout):
             {"eval.py": "import model\nTIME_BUDGET = 300\nprint(f'loss: {a}')\nprint('steps:', b)", "model.py": ""},
             "several numbers: loss, steps",
         ),
+        ("python perf_sum.py", {"perf_sum.py": "import problem", "problem.py": ""}, "`--scope perf_sum.py`"),
         ("python evalute.py", {"evaluate.py": "import model", "model.py": MODEL}, "Did you mean evaluate.py?"),
     ],
 )

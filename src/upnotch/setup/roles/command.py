@@ -163,7 +163,7 @@ def check_one_metric(paths: Iterable[str], files: Files) -> None:
     if len(labels) > 1 and not (options.metric or options.pattern):
         raise UsageError(
             f"The command takes long, and its code prints several numbers: {some(labels, _MOST_LABELS)}. Name the one "
-            f"to improve, as in `--metric {labels[0]}`, which sets `metric` under [measure]."
+            "to improve with `--metric NAME`, which sets `metric` under [measure]."
         )
 
 

@@ -11,7 +11,7 @@ import re
 _JUDGE = re.compile(
     r"eval(s|uat(e|ion|ions|or|ors))?|scor(e|es|er|ers|ing)|grad(e|er|ers|ing)|judges?|referee|metrics?|measure(ment)?s?"
     r"|bench(es|marks?|marking)?|harness|verif(y|ier)|checks?|checker|rubrics?|oracle|backtest(er)?|prepare|workloads?"
-    r"|perf|performance|autoresearch|tests?|holdout"
+    r"|autoresearch|tests?|holdout"
 )
 # These words name what a result is scored on.
 _CASES = re.compile(
@@ -52,7 +52,8 @@ def stem(path: str) -> str:
 
 
 def says_judge(path: str) -> bool:
-    return _has(_JUDGE, stem(path))
+    # As one word of several, as in `perf_kernel.py`, "perf" may as well name the work.
+    return _has(_JUDGE, stem(path)) or stem(path) in ("perf", "performance")
 
 
 def says_work(path: str) -> bool:

@@ -128,10 +128,11 @@ def _found_work(sorter: Sorter, evidence: Evidence, editable: Sequence[str]) -> 
     if not (used or unclear) and (sources := _unused_sources(sorter, evidence, editable)):
         return sources, notes
     # A script that trains and scores cannot be told apart from its helpers.
-    if not (used or unclear or notes) and len(seeming) == 1:
+    if not (used or unclear or notes) and len(seeming) == 1 and not names.says_data(seeming[0]):
         used = seeming
     if not used:
-        raise _cannot_tell(sorter, unclear or seeming, [path for path in editable if not evidence.stated(path)])
+        doubtful = unclear or [path for path in seeming if not names.says_data(path)]
+        raise _cannot_tell(sorter, doubtful, [path for path in editable if not evidence.stated(path)])
     sorter.leans |= dict.fromkeys(used, Lean.WORK)
     return _places(used, sorter, evidence, editable), notes
 
@@ -209,12 +210,15 @@ def _cannot_tell(sorter: Sorter, doubtful: Sequence[str], editable: Sequence[str
     trains = [path for path in scripts if names.says_work(path)]
     unused = [path for path in editable if path not in sorter.leans and not path.startswith(".")]
     unused = [path for path in unused if sorting.lean_of_data(path) is not Lean.JUDGE]
-    proposed = trains or doubtful or list(filter(names.says_work, unused)) or unused or scripts
+    # A script that uses nothing but its data and its problem does the work itself.
+    uses_code = any(path.endswith(languages.suffixes()) for path in sorter.having(Lean.SEEMS_JUDGE))
+    alone = [path for path in scripts if uses_code and not names.says_judge(path)]
+    proposed = trains or doubtful or alone or list(filter(names.says_work, unused)) or unused or scripts
     if not proposed:
         return UsageError(scoping.NO_SOURCE)
     if proposed in (trains, scripts):
         return _scores_itself(proposed)
-    cause = f"nothing shows which of {some(proposed)} is to be improved, and which only scores"
+    cause = f"nothing shows what in {some(proposed)} is to be improved, and what only scores"
     if not doubtful:
         cause = f"the command names no file to improve, such as {some(proposed)}"
     return UsageError(
