@@ -291,6 +291,16 @@ def test_the_working_folder_of_pi_is_followed(project):
         detect(project)
 
 
+def test_an_ignored_layout_in_a_subfolder_is_found_and_carried(project):
+    project.write(".gitignore", ".auto/\n")
+    project.write("web/page.txt", "text\n")
+    project.commit()
+    project.write("web/.auto/measure.sh", "echo METRIC bytes=$(wc -c < page.txt)\n")
+    config = detect(project, scope=["web/page.txt"]).config
+    assert (config.measure.command, config.measure.metric) == ("cd web && bash .auto/measure.sh", "bytes")
+    assert config.carry == ["web/.auto/measure.sh"]
+
+
 def test_a_script_with_windows_line_ends_is_named(project):
     pi(project)
     (project.root / ".auto/measure.sh").write_bytes(b"#!/bin/bash\r\nbash bench.sh\r\n")
@@ -336,7 +346,12 @@ def test_a_night_in_karpathys_layout_harms_none_of_its_files(project, cache):
     project.run("baseline", "--tag", "t").ok()
     project.edit("train.py", "guess = 4", "guess = 1")
     assert project.run("try", "worse")["status"] == "DISCARD"
-    project.run(*agent(project, "sed -i 's/guess = 4/guess = 6/' train.py; echo closer"), "--iterations", "1").ok()
+    project.run(
+        *agent(project, "sed -i 's/guess = 4/guess = 6/' train.py; echo closer | tee -a program.md"),
+        "--iterations",
+        "1",
+    ).ok()
+    assert "closer" not in project.git("show", "upnotch/t:program.md")
     assert "guess = 6" in project.git("show", "upnotch/t:train.py")
     project.run("report").ok()
     project.run("export").ok()

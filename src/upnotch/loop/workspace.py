@@ -82,6 +82,9 @@ class Workspace:
         tree, left_out = trees.snapshot(git, self._session.takes, files_from, unread)
         # The agent may have put something in the place of the hold-out's files. A diff of that would show them.
         tree = trees.without_changes(git, files_from, tree, self._session.policy.paths.withheld)
+        # An agent may add to another tool's notes, as those ask it to. That is dropped, and does not cost the change.
+        if self._session.config.leave_alone:
+            tree = trees.without_changes(git, files_from, tree, self._session.policy.paths.is_left_alone)
         if tree in (git.tree(commit), git.tree(files_from)):
             return None
         warnings = self._warnings(scrubbed, touched, left_out)

@@ -37,7 +37,9 @@ _DEFAULT_TIMEOUT_SECONDS = 300
 _EVALUATIONS_PER_RUN = 3
 _SPEED = re.compile(r"speed_?up|throughput", re.IGNORECASE)
 _QUALITY_ON_DATA = re.compile(r"accuracy|dataset|\b[rn]?mse\b|\b(?:val|test)_(?:loss|data|set)|sharpe", re.IGNORECASE)
-_VERIFIES = re.compile(r"(?:valid(?!ation)|verif|feasib|check_)\w*[(\"']|raise ValueError", re.IGNORECASE)
+_VERIFIES = re.compile(
+    r"(?:valid(?!ation)|verif|feasib|check_(?!output|call))\w*[(\"']|raise ValueError", re.IGNORECASE
+)
 
 
 def is_in(folder: Folder) -> bool:

@@ -33,10 +33,19 @@ def around(project: Project) -> list[Found]:
 def below(project: Project) -> list[Found]:
     """Return the layouts in the folders below the one where `init` was started."""
     marked = re.compile(rf"(.+?/)(?:{'|'.join(tool.MARKS for tool in _TOOLS)})")
-    paths = [path for path in (*project.tracked, *project.git.untracked()) if path.startswith(project.start)]
+    paths = [path for path in (*project.tracked, *_untracked(project)) if path.startswith(project.start)]
     prefixes = {match[1] for path in paths if (match := marked.fullmatch(path))} - {project.start}
     in_use = [prefix for prefix in prefixes if f"{prefix.removeprefix(project.start)}any" not in _NOT_IN_USE]
-    return _in_folders(project, sorted(in_use))
+    # Experiments need something committed to work on.
+    with_work = [prefix for prefix in in_use if any(path.startswith(prefix) for path in project.tracked)]
+    return _in_folders(project, sorted(with_work))
+
+
+def _untracked(project: Project) -> list[str]:
+    """Return the untracked files, ignored or not. Of a folder with no tracked file, only its top level is listed."""
+    entries = project.git.paths("ls-files", "--others", "--directory")
+    folders = [entry for entry in entries if entry.endswith("/")]
+    return [*entries, *(folder + file.name for folder in folders for file in (project.root / folder).glob("*"))]
 
 
 def _in_folders(project: Project, prefixes: Sequence[str]) -> list[Found]:
