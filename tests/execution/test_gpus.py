@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 import pytest
-from lanes import agents, outcomes, parts
+from lanes import agents, outcomes, parts, saved
 from support import FAST_START, Project, needs, needs_sandbox, wait_until
 
 from upnotch.core.config import Config, Measure
@@ -241,3 +241,15 @@ def test_a_timed_command_takes_turns_only_off_the_gpu(project, gpus, has_turns):
     project.edit("src/work.sh", "60000", "20000")
     project.run("try", "less").kept()
     assert ("sh src/work.sh  (" in project.read("run.log")) == has_turns
+
+
+@pytest.mark.slow
+def test_a_forced_stop_ends_the_verdicts_on_every_gpu(project):
+    parts(project, measure={"gpus": 1})
+    with_gpus(project, TWO)
+    night = project.spawn(*agents(project, ["put hook.sh 'sleep 201'"], ["put hook.sh 'sleep 202'"]))
+    wait_until(lambda: {"sleep 201", "sleep 202"} <= set(project.processes()))
+    project.run("stop", "--force").ok()
+    assert night.wait()["ended"] == "stop_forced"
+    wait_until(lambda: not project.processes())
+    assert {"+sleep 201", "+sleep 202"} <= saved(project)
