@@ -45,7 +45,9 @@ def decide(tally: Tally) -> Decision | None:
     is_last = len(score) >= tally.terms.decide.max_pairs
     significant = _significant_routes(tally)
     if significant and score.mean < tally.threshold:
-        if any(_is_clear_win(tally, route) or _repeats(tally, route) for route in significant):
+        # No pair is left in which the gain could show again. Only a time has the layout's bias that calls for that.
+        is_final = is_last and not tally.terms.is_time
+        if is_final or any(_is_clear_win(tally, route) or _repeats(tally, route) for route in significant):
             return Decision("improved")
     elif significant and score.mean < 0:
         is_borderline = len(score) >= _BORDERLINE_PAIRS and score.median > tally.threshold
