@@ -33,7 +33,7 @@ def advice(config: Config, facts: Facts) -> str:
     """Say what to mind before quoting a gain that a fresh measurement cannot verify."""
     nature = languages.nature_of(config, facts.survey)
     if facts.holdout:
-        return "Quote the hold-out's figure instead."
+        return "Only the hold-out can show that it carries over."
     if nature == "checked":
         return "It is as sound as the judge's check."
     return "Quote it with its interval." if nature == "count" else "Try other data before you quote it."

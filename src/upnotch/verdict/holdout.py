@@ -179,10 +179,12 @@ def result(name: str, unit: str, old: Scores, new: Scores, noise: Noise, higher:
     if noise.variance:
         error, freedom = _standard_errors(differences, noise)[-1]
         reach = error * stats.student_quantile(freedom, alpha)
+    # A number that has always been positive, such as a loss, does not fall by over 100%.
+    floor = 0.0 if min(*old.values.values(), *new.values.values()) > 0 else -math.inf
     moves = _case_moves(old.cases, new.cases)
     return HoldoutResult(
         name,
-        Change(before, after, unit, (after - reach, after + reach)),
+        Change(before, after, unit, (max(floor, after - reach), after + reach)),
         is_better=loss(before, after, higher) < 0,
         runs=len(differences),
         cases=len(moves),
