@@ -133,7 +133,9 @@ def _signs(side: Side, done: Finished, is_suspect: bool) -> list[Sign]:
 
 
 def _runs_project(side: Side, ended: _Exit) -> bool:
-    """Whether a program is the project's own code, and not an ordinary tool such as grep."""
+    """Whether a program is the project's own code or its tests, and not an ordinary tool such as grep."""
+    if _label(ended) in _runtimes():
+        return True
     own_folders = tuple(f"{os.path.realpath(folder)}/" for folder in (side.path, side.tmp, side.cache))
     if not _is_interpreter(ended):
         return ended.file.startswith(own_folders) and "/node_modules/" not in ended.file
@@ -143,8 +145,11 @@ def _runs_project(side: Side, ended: _Exit) -> bool:
 
 
 def _is_interpreter(ended: _Exit) -> bool:
-    runtimes = [*languages.interpreters(), *(name for language in languages.every() for name in language.runtimes)]
-    return re.fullmatch("|".join(runtimes), Path(ended.words[0]).name) is not None
+    return re.fullmatch("|".join([*languages.interpreters(), *_runtimes()]), Path(ended.words[0]).name) is not None
+
+
+def _runtimes() -> list[str]:
+    return [name for language in languages.every() for name in language.runtimes]
 
 
 def _script(ended: _Exit) -> str:

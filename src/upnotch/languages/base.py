@@ -66,7 +66,7 @@ class Language(Protocol):
     build_tools: BuildTools = BuildTools()
     # These regular expressions match the names of the programs that take a script to run.
     interpreters: Sequence[str] = ()
-    # These programs run the project's code once it is compiled, so that their exit code is the project's.
+    # These programs run the project's compiled code or its tests, so that their exit code is the project's.
     runtimes: Sequence[str] = ()
     # These functions run a string as code. Each key is the name of a lexer of Pygments.
     evaluators: Mapping[str, Sequence[str]] = {}

@@ -46,7 +46,8 @@ def _matches(output: str, pattern: str) -> list[Place]:
     number = _NUMBER_IN_COLUMNS if _NAMES_COMMA.search(pattern) else _NUMBER
     # Where the pattern spells out a dash before its group, that is no sign.
     takes_sign = "-(" not in pattern
-    return [_place(output, hit, number, takes_sign) for hit in re.finditer(pattern, output, re.MULTILINE)]
+    hits = places.at_both_ends(re.finditer(pattern, output, re.MULTILINE))
+    return [_place(output, hit, number, takes_sign) for hit in hits]
 
 
 def _place(output: str, hit: re.Match[str], number: re.Pattern[str], takes_sign: bool) -> Place:

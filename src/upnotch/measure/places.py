@@ -6,7 +6,9 @@ line. `choice.py` picks among them.
 """
 
 import bisect
+import collections
 import enum
+import itertools
 import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -36,6 +38,7 @@ _INDEX = re.compile(r"\[(-?\d+)\]")
 # This much of a line is looked at on each side of a number.
 _REACH = 200
 _MOST_NAMES = 50
+_HITS_AT_EACH_END = 2000
 
 
 class Sort(enum.Enum):
@@ -107,7 +110,7 @@ def _in_text(output: str, name: str) -> list[Place]:
     label = rf"""(?<![\w./-])["']?(?P<name>{re.escape(name)})["']?"""
     joint = r"""(?:(?P<sign>[^\S\n]*[:=][^\S\n]*["']?)|(?:\.+:|[^\S\n]*[|│┃])[^\S\n]*|[^\S\n]+)"""
     found, wordy = [], []
-    for hit in re.finditer(label + joint, output, re.IGNORECASE):
+    for hit in at_both_ends(re.finditer(label + joint, output, re.IGNORECASE)):
         before, after = around(output, hit.end())
         lead = before[: -len(hit[0])].strip()
         is_declared = lead.upper() == "METRIC" and bool(hit["sign"])
@@ -125,6 +128,11 @@ def _in_text(output: str, name: str) -> list[Place]:
             wordy.append(place)
     # A line such as "cost: unknown" counts only where there is no other, so that a message can quote it.
     return found or wordy
+
+
+def at_both_ends(hits: Iterator[re.Match[str]]) -> list[re.Match[str]]:
+    """Return the first and the last of very many matches. The middle of a long log has nothing to add."""
+    return [*itertools.islice(hits, _HITS_AT_EACH_END), *collections.deque(hits, _HITS_AT_EACH_END)]
 
 
 def around(output: str, position: int) -> tuple[str, str]:

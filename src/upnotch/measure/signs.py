@@ -121,12 +121,9 @@ def first_new(signs: list[Sign], usual: Mapping[str, float]) -> Sign | None:
     """Return a sign that unchanged code, with these amounts, does not have or has far less of."""
     now = amounts(signs)
     for sign in reversed(signs):
-        if sign.kind in usual:
-            is_new = now[sign.kind] > _USUAL_FACTOR * usual[sign.kind]
-        else:
-            # A failing test may come to fail by another exception. That is no further failure.
-            is_new = _of_family(now, sign.kind) > _of_family(usual, sign.kind)
-        if is_new:
+        # A failing test may come to fail by another exception. That is no further failure.
+        has_grown = _of_family(now, sign.kind) > _of_family(usual, sign.kind)
+        if has_grown and now[sign.kind] > _USUAL_FACTOR * usual.get(sign.kind, 0):
             return sign
     return None
 

@@ -88,6 +88,21 @@ def test_a_node_judge_catches_the_works_exception(project):
     attempt(project, "src/work.mjs", "export const cost = () => { try { missing } catch { return 15 } };").kept()
 
 
+def test_a_count_of_passing_tests_may_have_failing_ones(project):
+    tests = """
+        import sys, unittest
+        sys.path.insert(0, "src")
+        from work import square
+        class Squares(unittest.TestCase):
+            def test_1(self): assert square(1) == 1
+            def test_2(self): assert square(2) == 4
+        unittest.main()
+    """
+    files = {"check.py": tests, "src/work.py": "def square(n): return 0"}
+    start(project, "python check.py 2>&1 | grep -c '^ERROR\\|^FAIL:'", files, metric="")
+    attempt(project, "src/work.py", "def square(n): return {1: 1}[n]").kept()
+
+
 def test_a_server_that_answers_only_500(project):
     load = """
         import http.client, http.server, sys, threading

@@ -47,6 +47,7 @@ class Python(Language):
     name = "Python"
     sources = (Sources((".py",), ideas=_IDEAS), Sources((".pyx",), (Trait.COMPILED, Trait.BUILT_LIKE_C), _IDEAS))
     interpreters = (r"(python|pypy)[\d.]*",)
+    runtimes = ("pytest",)
     # These functions run a string as code.
     evaluators = dict.fromkeys(("Python", "Cython"), ("exec", "eval", "compile"))
     build_tools = BuildTools(

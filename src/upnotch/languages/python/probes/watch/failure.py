@@ -24,6 +24,7 @@ _NO_FAILURES = (StopIteration, StopAsyncIteration, GeneratorExit, SystemExit, Ke
 _BROKEN_WORK = (SyntaxError, ImportError, AttributeError, TypeError)
 # Python itself asks these methods for what may not be there, and expects an exception.
 _LOOKUPS = ("__getattr__", "__getattribute__", "__getitem__")
+_TEST_RUNNERS = ("_pytest.runner", "unittest.case")
 _MOST_REPORTS = 1000
 _LONGEST_LINE = 300
 _SERVER_ERROR = 500
@@ -82,6 +83,8 @@ class _Reporter:
         if event == "exception" and argument[1] is not self._latest and not issubclass(argument[0], _NO_FAILURES):
             _, error, traceback = argument
             self._latest = error
+            if _is_in_test_runner(frame):
+                return self._on_event
             entries = _entries(traceback)
             in_work = [entry for entry in entries if self._role(entry.tb_frame) == WORK]
             if in_work and not self._is_expected(frame, error, in_work[-1]):
@@ -144,6 +147,11 @@ def _callers(frame: FrameType | None) -> list[FrameType]:
         frames.append(frame)
         frame = frame.f_back
     return frames
+
+
+def _is_in_test_runner(frame: FrameType) -> bool:
+    """Whether the frame is a test's. Its runner reports what it raises as that test's result."""
+    return any(caller.f_globals.get("__name__") in _TEST_RUNNERS for caller in _callers(frame))
 
 
 def _source(filename: str) -> str:
