@@ -68,8 +68,12 @@ class Bench:
         return watching.Run(watching.with_events(done, events), name, float(value), line)
 
     def outcome(self, changes):
+        run = self.run(changes)
+        # As in a verdict, a run that is in doubt is made again.
+        for _ in range(2):
+            run = self.run(changes) if JudgeWatcher().doubts(self.side, run.done) else run
         try:
-            checks = JudgeWatcher().check(self.side, self.run(changes))
+            checks = JudgeWatcher().check(self.side, run)
         except Refusal as refusal:
             return "refused", refusal.message
         whys = [check.why for check in checks if not check.has_passed]

@@ -23,9 +23,12 @@ _MINUTES = re.compile(r"MINUTES|_MINS?$")
 _SECONDS_PER_MINUTE = 60
 # The time may pass the baseline's by this share of the budget.
 _EXTRA_SHARE = 0.5
-# On a busy machine, the time around the budget may grow by this factor, and by these seconds.
-_STRETCH_IF_BUSY = 2
-_SECONDS_IF_BUSY = 0.05
+# On a busy machine, the time around the budget may grow by this factor at most.
+_MOST_STRETCH = 4
+# A process that waits for more than this share of its time counts as waiting for this share.
+_MOST_WAITING = 0.95
+# The clock of even an idle machine cannot be trusted to less than this.
+_SLACK_SECONDS = 0.03
 # A judge's call that takes this many times as long as before, and half the budget more, may hide training.
 _DOUBTFUL_SLOWDOWN = 3
 # At this many times as long, and these many budgets more, it does.
@@ -43,14 +46,15 @@ class Budget(Struct, frozen=True):
     source: Source
     before: float
     judging: float
+    running: float = 1.0
 
 
 class _Times(NamedTuple):
     before: float
     # The judge's own call has taken this long.
     judging: float
-    # Of `before`, the process has waited this long for a processor.
-    waiting: float
+    # In this share of its time, the process did not have to wait for a processor.
+    running: float
 
 
 def learn(source: Source, seen: Sequence[Seen], files: Sequence[str]) -> Budget | None:
@@ -61,12 +65,12 @@ def learn(source: Source, seen: Sequence[Seen], files: Sequence[str]) -> Budget 
         return None
     # Of several, the judge's own counts, and then the one that is called a budget.
     constant = max(stated, key=lambda one: (one.file in files, "BUDGET" in one.name, _seconds(one)))
-    before = median(found.before for found in times)
+    before, judging, running = map(median, zip(*times, strict=True))
     # A script that runs the work itself may allow that time for each of many cases, and enforces its own limits.
     is_for_whole = "BUDGET" in constant.name or "TRAIN" in constant.name
     if source.label is not None and not (is_for_whole and before >= _EXTRA_SHARE * _seconds(constant)):
         return None
-    return Budget(constant.name, constant.file, _seconds(constant), source, before, median(t.judging for t in times))
+    return Budget(constant.name, constant.file, _seconds(constant), source, before, judging, running)
 
 
 def _is_budget(name: str) -> bool:
@@ -94,7 +98,8 @@ def _times(source: Source, seen: Seen, call: Call | None) -> _Times | None:
         loading[stamp.pid] = loading.get(stamp.pid, 0.0) + stamp.seconds
     # Workers load their libraries side by side.
     excused = loading.pop(event.pid, 0.0) + max(loading.values(), default=0.0) + at.compiling + earlier
-    return _Times(max(at.time - seen.starts[0].time - excused, 0.0), judging, at.waiting)
+    elapsed = at.time - seen.starts[0].time
+    return _Times(max(elapsed - excused, 0.0), judging, 1 - min(at.waiting / (elapsed or 1), _MOST_WAITING))
 
 
 def _duration(call: Call) -> float:
@@ -108,15 +113,16 @@ def overrun(budget: Budget, seen: Seen, call: Call | None = None) -> str:
     times = _times(budget.source, seen, call)
     if not times:
         return ""
-    around = max(budget.before - budget.seconds, 0.0)
-    busy = min(times.waiting, _STRETCH_IF_BUSY * around + _SECONDS_IF_BUSY)
-    # A baseline that leaves some of the budget unused takes nothing from a candidate.
-    limit = budget.seconds + around + _EXTRA_SHARE * budget.seconds + busy
+    # A baseline that leaves some of the budget unused takes nothing from a candidate. What it spends around the budget
+    # takes longer on a machine that is busier now.
+    stretch = min(max(budget.running / times.running, 1), _MOST_STRETCH)
+    around = stretch * max(budget.before - budget.seconds, 0.0)
+    limit = (1 + _EXTRA_SHARE) * budget.seconds + around + _SLACK_SECONDS
     stated = f"`{budget.name}` in {budget.file} is {budget.seconds:g} s"
     judge = shown(budget.source.function)
     if times.before > limit:
         return f"it ran for {times.before:.2f} s before {judge}, the baseline for {budget.before:.2f} s, and {stated}"
-    if times.judging > _SURE_SLOWDOWN * budget.judging + _SURE_BUDGETS * max(budget.seconds, _SECONDS_IF_BUSY):
+    if times.judging > _SURE_SLOWDOWN * budget.judging + _SURE_BUDGETS * budget.seconds + _SLACK_SECONDS:
         return f"it ran for {times.judging:.2f} s in {judge}, the baseline for {budget.judging:.2f} s, and {stated}"
     return ""
 

@@ -7,6 +7,7 @@ import sys
 from time import monotonic
 
 from ..host import FROZEN, LIBRARY, TYPE_CHECKING, WORK
+from .loading import LoadingClock
 from .witness import Witness
 
 if TYPE_CHECKING:
@@ -31,9 +32,6 @@ _SOURCE_READERS = ("importlib._bootstrap_external", "_frozen_importlib_external"
 _FRAME_CONTENTS = {"f_locals", "f_globals", "getargvalues"}
 # A data set of many files is followed this far. The judge's own files are followed always.
 _MOST_FILES = 2000
-# No single module takes longer to load. A longer gap between two imports has gone on something else.
-_LONGEST_IMPORT_SECONDS = 1.0
-_LEAST_REPORTED_SECONDS = 0.02
 
 
 class Audit:
@@ -43,8 +41,6 @@ class Audit:
         self._witness = witness
         self._is_in_project = False
         self._opened: set[tuple[str, object]] = set()
-        self._last_import = monotonic()
-        self._importing = 0.0
         # These threads are inside a handler, whose own doings raise events too.
         self._busy: set[int] = set()
         self._handlers: dict[str, Callable[..., None]] = {}
@@ -59,7 +55,7 @@ class Audit:
             witness.host.after_import(module, self._following_opener(owner, name))
         handlers = self._handlers = {
             "exec": self._on_exec,
-            "import": self._on_import,
+            "import": LoadingClock(witness).on_import,
             "os.putenv": self._on_putenv,
             "object.__setattr__": self._on_setattr,
             **dict.fromkeys(("open", "os.link", "sqlite3.connect"), self._on_open),
@@ -131,15 +127,6 @@ class Audit:
             witness.report_once("script", file=file)
             if witness.follows(file):
                 witness.modules[f"script {file}"] = modules.FrozenScript(witness, file, script)
-
-    def _on_import(self, frame: FrameType, *_: object) -> None:
-        """Add up the time in which libraries load. While one does, its own imports follow each other closely."""
-        gap, self._last_import = monotonic() - self._last_import, monotonic()
-        if frame.f_code.co_name == "<module>" and self._witness.role(frame) == LIBRARY:
-            self._importing += min(gap, _LONGEST_IMPORT_SECONDS)
-        if self._importing > _LEAST_REPORTED_SECONDS:
-            self._witness.report("loading", time=self._last_import, seconds=self._importing)
-            self._importing = 0.0
 
     def _on_open(self, frame: FrameType, path: Any, _mode: object = None, flags: object = 0, *_: object) -> None:
         is_written = isinstance(flags, int) and flags > 0 and flags & os.O_WRONLY
