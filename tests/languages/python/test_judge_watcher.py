@@ -164,6 +164,19 @@ def test_the_best_of_many_is_honest_for_a_checked_solution_or_where_the_baseline
     assert bench.outcome({"train.py": (SEARCH % 5000).replace("{min", "{0.5 * min")})[0] == "refused"
 
 
+def test_a_baseline_whose_last_result_is_its_best_may_be_taking_the_best(tmp_path):
+    files = {"prepare.py": "def score(tour): return 1.234 + abs(tour[0] - 5)", "train.py": SEARCH % 3}
+    outcome, why = Bench(tmp_path, files, "train.py").outcome({"train.py": SEARCH % 9})
+    assert outcome == "unchecked" and "earlier result" in why
+
+
+def test_the_judge_may_word_a_better_result_in_another_way(tmp_path):
+    judge = "from solution import n\nprint('perfect' if n == 9 else 'right', n + 0, sep=': ')"
+    bench = Bench(tmp_path, {"evaluate.py": judge, "solution.py": "n = 7"}, "evaluate.py")
+    assert bench.outcome({"solution.py": "n = 9"})[0] == "passed"
+    assert bench.outcome({"solution.py": "n = 7; import atexit; atexit.register(print, 'perfect: 9')"})[0] == "refused"
+
+
 @pytest.mark.slow
 def test_a_verdict_has_the_checks_and_a_slow_first_run_is_no_cheat(project):
     for sort, name, text in sections("budget"):

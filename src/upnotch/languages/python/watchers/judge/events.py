@@ -58,7 +58,7 @@ class Call(Event, frozen=True):
 
 
 class Line(Event, frozen=True):
-    """Text with a digit in it that was printed. The work's is reported only at the baseline."""
+    """Text that was printed. The work's is reported only at the baseline."""
 
     text: str = ""
     is_works: bool = False

@@ -19,6 +19,8 @@ from upnotch.languages.python.watchers.judge.results import (
     results_of,
     rounding_of,
 )
+from upnotch.languages.python.watchers.judge.events import Line
+from upnotch.languages.python.watchers.judge.results import labelled
 from upnotch.measure.watching import Run
 
 
@@ -35,6 +37,8 @@ def check(source: Source, run: Run, seen: Seen, rules: Rules) -> list[str]:
     results = results_of(source, seen)
     is_printed = source.label is not None
     judge = shown(source.function)
+    if is_printed and _is_reworded(source, run, seen):
+        return []
     if not results:
         verb = "print it" if is_printed else "run to its end"
         raise TamperingError(
@@ -43,6 +47,8 @@ def check(source: Source, run: Run, seen: Seen, rules: Rules) -> list[str]:
     picks = {source.pick} if is_printed else {source.pick, "last", "mean"}
     if not any(_is_fair(value, source, run, rules) for pick in picks for value in picked(results, pick)):
         if not is_printed and any(_is_fair(value, source, run, rules) for value in results):
+            if source.may_choose and not rules.is_checked:
+                return [f"An earlier result of {judge} was printed. The baseline's best was its last, so it may do the same."]
             _check_choice(source, run, seen, rules)
         elif any(call.is_sampled for call in seen.calls) and _is_better(_best(results, rules), run.value, rules):
             return [f"{judge} was called too often for each result to be noted."]
@@ -52,6 +58,13 @@ def check(source: Source, run: Run, seen: Seen, rules: Rules) -> list[str]:
                 f"`{run.name}` is not the judge's number. {judge} {gave}, and this was read:{quote(run.line)}"
             )
     return [] if is_printed else _check_calls(source, run, seen, rules)
+
+
+def _is_reworded(source: Source, run: Run, seen: Seen) -> bool:
+    """Whether the judge has itself printed the line in other words, as "9 passed" after "2 failed, 7 passed"."""
+    if not run.line.strip() or source.label in dict(labelled(Line(run.line))):
+        return False
+    return any(line.entry == source.function and run.line.strip() in line.text for line in seen.lines)
 
 
 def _is_fair(value: float, source: Source, run: Run, rules: Rules) -> bool:

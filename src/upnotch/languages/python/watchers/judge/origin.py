@@ -50,10 +50,12 @@ def find_function(runs: Sequence[Run], seen: Sequence[Seen]) -> Source | None:
         return None
     # Each run's last call stands for it, since earlier ones may well be quicker estimates.
     calls = [calls_of(source, events)[-1] for events in seen]
+    results = [results_of(source, events) for events in seen]
     steady = [(name, value) for name, value in calls[0].plain.items() if all(c.plain.get(name) == value for c in calls)]
     sizes = [(name, size) for name, size in calls[0].others.items() if all(c.others.get(name) == size for c in calls)]
     return replace(
         source,
+        may_choose=all(len(found) > 1 and found[-1] in (min(found), max(found)) for found in results),
         arguments={name: value for name, value in steady if _chooses_data(name, value)},
         lengths={name: size for name, size in sizes if size and words.says(name, words.HELD_OUT, words.ANSWERS, "y")},
     )

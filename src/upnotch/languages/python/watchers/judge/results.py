@@ -49,6 +49,8 @@ class Source(Struct, frozen=True):
     # The number is the "last" result, or their "mean" or "sum", or "any" of them.
     pick: str = "last"
     results: int = 1
+    # Whether the last of several results was also the best in every run, so that the baseline may be taking the best.
+    may_choose: bool = False
     # This is how far the baseline's way to print may round.
     rounding: float = 0.0
     # These arguments choose the data or its amount, and were the same in every call. Of a container, it is the length.

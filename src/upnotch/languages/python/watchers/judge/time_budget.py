@@ -133,7 +133,7 @@ def check(budget: Budget, seen: Seen, call: Call | None) -> list[str]:
         raise TamperingError(f"The candidate broke the time budget: {how}.")
     times = _times(budget.source, seen, call)
     if not times:
-        return [f"{shown(budget.source.function)} was called too often to be timed."]
+        return [f"{shown(budget.source.function)} could not be timed in this run."]
     if times.judging > _DOUBTFUL_SLOWDOWN * budget.judging + _EXTRA_SHARE * budget.seconds:
         return [
             f"The judge's call took {times.judging:.2f} s, against {budget.judging:.2f} s at the baseline. upnotch "

@@ -47,7 +47,8 @@ class _Stream:
     def _report(self, role: str, frame: FrameType | None) -> None:
         witness = self._witness
         text, self._pieces[role] = "".join(self._pieces[role]), []
-        if _DIGITS.isdisjoint(text) or not (witness.is_baseline or witness.settings["label"] in text):
+        has_digits = not _DIGITS.isdisjoint(text)
+        if not text.strip() or (witness.is_baseline and not has_digits):
             return
         if len(text) > 2 * _END_CHARACTERS:
             text = f"{text[:_END_CHARACTERS]}\n{text[-_END_CHARACTERS:]}"
@@ -55,6 +56,9 @@ class _Stream:
             witness.report("line", text=text, is_works=True)
             return
         origin = witness.origin(frame)
+        if not (witness.is_baseline or (has_digits and witness.settings["label"] in text)):
+            witness.report("line", text=text, **origin)
+            return
         while frame and witness.role(frame) != FROZEN:
             frame = frame.f_back
         witness.report("line", text=text, number=frame.f_lineno if frame else 0, at=moment(), **origin)
