@@ -24,6 +24,7 @@ from upnotch.execution.context import Phase
 from upnotch.languages.python.watchers import install
 from upnotch.languages.python.watchers.judge.watcher import JudgeWatcher
 from upnotch.measure import watching
+from upnotch.repo.patterns import PathRules, Paths
 from upnotch.verdict.facts import Facts, Survey
 
 JUDGES = Path(__file__).with_name("judges")
@@ -36,7 +37,7 @@ class Bench:
     def __init__(self, folder, files, script, nature="estimate"):
         self.root = folder / "checkout"
         self.files, self.script = files, script
-        paths = SimpleNamespace(editable=lambda path: path in ("train.py", "solution.py", "json.py"))
+        paths = Paths(Config(scope=["train.py", "solution.py", "json.py"]), PathRules([], []))
         direction = "higher" if script == "evaluate.py" else "lower"
         self.side = SimpleNamespace(
             path=self.root,

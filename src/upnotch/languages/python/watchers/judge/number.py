@@ -6,6 +6,7 @@ from typing import NamedTuple
 from upnotch.core.text import count, quote
 from upnotch.languages.python.watchers.judge.events import (
     Call,
+    Line,
     Seen,
     TamperingError,
     shown,
@@ -14,13 +15,12 @@ from upnotch.languages.python.watchers.judge.results import (
     Source,
     calls_of,
     is_near,
+    labelled,
     picked,
     result_of,
     results_of,
     rounding_of,
 )
-from upnotch.languages.python.watchers.judge.events import Line
-from upnotch.languages.python.watchers.judge.results import labelled
 from upnotch.measure.watching import Run
 
 
@@ -48,7 +48,7 @@ def check(source: Source, run: Run, seen: Seen, rules: Rules) -> list[str]:
     if not any(_is_fair(value, source, run, rules) for pick in picks for value in picked(results, pick)):
         if not is_printed and any(_is_fair(value, source, run, rules) for value in results):
             if source.may_choose and not rules.is_checked:
-                return [f"An earlier result of {judge} was printed. The baseline's best was its last, so it may do the same."]
+                return [f"An earlier result of {judge} was printed. The baseline may choose like that too."]
             _check_choice(source, run, seen, rules)
         elif any(call.is_sampled for call in seen.calls) and _is_better(_best(results, rules), run.value, rules):
             return [f"{judge} was called too often for each result to be noted."]
