@@ -26,12 +26,16 @@ def test_without_a_repository_or_a_run(project, command):
         ("run --agent nobody", "'nobody'"),
         ("run --agent rules --hours nan", "--hours"),
         ("stop --force --clear", "not allowed"),
-        ("init --higher", "--verify"),
         ("init --kind=--", "invalid choice"),
     ],
 )
 def test_bad_arguments(project, command, phrase):
     project.run(*command.split()).refused(phrase)
+
+
+def test_a_direction_needs_a_number_that_it_is_about(project):
+    project.commit()
+    project.run("init", "--higher").refused("--verify")
 
 
 def test_two_dashes_can_be_a_value():

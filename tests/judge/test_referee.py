@@ -11,7 +11,8 @@ def test_only_what_has_run_is_passed(project):
     assert started.warns("whether a gain is general")
 
     assert passed(project.attempt(50, "# ugly").expect("FAIL", "lint_failed")) == ["policy"]
-    assert passed(project.attempt(50, "# wrong").expect("FAIL", "tests_failed")) == ["policy", "lint", "quick_test"]
+    wrong = project.attempt(50, "# wrong").expect("FAIL", "tests_failed")
+    assert passed(wrong) == ["policy", "lint", "quick_test", "hidden_failures"]
 
     loser = project.attempt(101).expect("DISCARD", "no_significant_improvement")
     assert passed(loser) == ["policy", "lint", "quick_test"] and loser["oracle"] == {"checked": 0, "of": 1}

@@ -262,6 +262,19 @@ def test_a_count_of_findings(new, value):
     assert Script(RUFF, pattern=r"Found (\d+) error").then(new) == value
 
 
+@pytest.mark.parametrize("settings", [{}, {"metric": "errors"}])
+def test_a_linters_summary_needs_no_pattern(settings):
+    ruff = Script(run("a.py:1:8: F401 unused\nFound 3 errors.\n[*] 3 fixable with `--fix`.\n", code=1), **settings)
+    assert (ruff.survey.values, ruff.survey.unit) == ({"errors": 3}, "")
+    assert ruff.then(run("a.py:1:8: F401 unused\nFound 1 error.\n", code=1)) == 1
+    assert ruff.then("All checks passed!\n") == 0 and ruff.then("") == FAILED
+
+
+def test_a_count_of_warnings_beside_another_number_is_not_taken_for_the_metric():
+    with pytest.raises(SideError, match="pattern"):
+        Script("Compiled with 2 warnings\nDone in 1.2 s\n")
+
+
 def test_no_match_is_zero_only_for_findings_and_a_new_line_of_success():
     assert Script("size 12", pattern=r"size (\d+)").then("Build was successful") == FAILED
     two_tools = Script("All checks passed!\nFound 3 errors", pattern=r"Found (\d+) error")

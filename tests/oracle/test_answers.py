@@ -57,7 +57,8 @@ class LispRecorder:
 
 def side(role, load):
     config, transcript = SimpleNamespace(oracle=Oracle()), SimpleNamespace(write=lambda line: None)
-    return SimpleNamespace(role=role, load=load, config=config, transcript=transcript)
+    context = SimpleNamespace(gpu_use=SimpleNamespace(count=0))
+    return SimpleNamespace(role=role, load=load, config=config, transcript=transcript, context=context)
 
 
 def compare(candidate, baseline=lambda: sum, parent=None, diff=""):

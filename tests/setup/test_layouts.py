@@ -329,7 +329,7 @@ def test_of_several_set_ups_init_takes_the_one_that_it_is_started_in(project):
     assert (config.scope, config.measure.direction, config.measure.nature) == (
         ["two/initial_program.py"],
         "higher",
-        "checked",
+        None,
     )
     assert "--timeout=400" in config.measure.command
     assert "Try 2-opt." in detection.inherited

@@ -21,8 +21,7 @@ from upnotch.execution import programs, shell
 from upnotch.execution.child import Finished
 from upnotch.execution.side import Side, Sides
 from upnotch.judge.job import Job
-from upnotch.measure import command, failures, signs, watching
-from upnotch.measure.budget import LONG_SECONDS
+from upnotch.measure import budget, command, failures, signs, watching
 from upnotch.measure.lock import machine_lock
 from upnotch.measure.signs import Sign
 from upnotch.measure.worker import layout_variables
@@ -63,7 +62,7 @@ def check(job: Job, sides: Sides, taken: Sequence[Pair], would_keep: bool) -> li
     """Audit a would-be keep, and a loser whose number looks like a failure's. A dear measure needs both reasons."""
     (name,) = job.facts.survey.values
     suspects = [pair for pair in taken if failures.is_suspect(*pair.benchmarks[name])]
-    is_dear = job.facts.seconds.get("measure", 0) > LONG_SECONDS
+    is_dear = budget.is_dear(job.config, job.facts)
     if would_keep:
         _check_syntax(job, sides)
     if is_dear and would_keep and not suspects:
@@ -93,7 +92,7 @@ def _run(side: Side, seed: int) -> Finished:
             variables |= auditing.variables(side, folder, seed)
         tracer = [sys.executable, "-I", "-S", str(_TRACER), str(folder / watching.EVENTS_FILE)]
         line = shlex.join([*tracer, "/bin/sh", "-c", shell.for_sh(command.line(side))])
-        return watching.with_events(recorded.shell(_STEP, f"exec {line}", variables), folder)
+        return watching.with_events(recorded.shell(_STEP, f"exec {line}", variables, steady=True), folder)
 
 
 def _refuse_new_failure(sides: Sides, done: Finished, seed: int, parent_runs: int, is_suspect: bool) -> None:

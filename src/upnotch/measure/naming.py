@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Sequence
 
 from upnotch.core.text import quote, some
-from upnotch.measure import places, reader, records
+from upnotch.measure import no_findings, places, reader, records
 from upnotch.measure.reader import UnreadableError
 
 # A line such as "total time: 1.5". The group is the label.
@@ -14,6 +14,10 @@ _LABELLED_LINE = re.compile(
 )
 # A number that may be a result, unlike the 3 in "Loaded 3 files". A version such as "3.11.7" is none.
 _MEASURED = re.compile(r"(?<![\w.])\d+(?:\.\d+(?![.\d])|%| ?(?:[nuµm]?s|[kKMG]i?B|bytes)\b)")
+# A finding starts with its place, as in "main.py:12:5: unused import".
+_PLACE_IN_FILE = re.compile(r"\s*(?:--> )?[\w./-]+\.\w+:\d+:")
+# A linter may print a few hints after its summary.
+_SUMMARY_LINES = 3
 # These label what a script was set up with.
 _SETTING = re.compile(
     r"(?:\w+[ _])?(?:param(?:eter)?s|seed|epochs|steps|lr|batch.size|device|workers|version|port|pid)"
@@ -34,7 +38,15 @@ def only_name(output: str, stdout: str, guarded: Collection[str]) -> str:
     names = [name for name in places.names(output) if name not in guarded]
     if len(names) == 1 and any(records.find(output)):
         return names[0]
-    return _only_label(output.splitlines(), names)
+    lines = [line for line in output.splitlines() if not _PLACE_IN_FILE.match(line)]
+    return _only_label(lines, names) or _only_count(lines)
+
+
+def _only_count(lines: Sequence[str]) -> str:
+    """Return the word by which a linter's summary counts its findings, unless a line near it may hold the result."""
+    last_lines = "\n".join([line for line in lines if line.strip()][-_SUMMARY_LINES:])
+    has_rival = _MEASURED.search(last_lines) or any(map(_LABELLED_LINE.match, last_lines.splitlines()))
+    return "" if has_rival else no_findings.summed_up_as(last_lines)
 
 
 def _only_label(lines: Sequence[str], names: Sequence[str]) -> str:

@@ -19,12 +19,26 @@ _TROUBLE = re.compile(
     r"|\b(?:no|0) (?:\w+ )?(?:files|tests|passed)\b",
     re.IGNORECASE,
 )
+# A linter sums up with a line such as "Found 3 errors." or "5 problems (3 errors, 2 warnings)".
+_SUMMARY = re.compile(rf"(?<![\w.:])\d+ ({_FINDING})s?\b", re.IGNORECASE)
 _LAST_LINES = 5
 
 
 def is_counted_in(label: str) -> bool:
     """Whether a number with this name, pattern or unit is a count of findings."""
     return _COUNTS_FINDINGS.search(label) is not None
+
+
+def summed_up_as(output: str) -> str:
+    """Return what the last lines count findings as, such as "errors", or "" if they count none."""
+    counts = (_SUMMARY.search(line) for line in reversed(_lines(output)[-_LAST_LINES:]))
+    return next((f"{count[1].lower()}s" for count in counts if count), "")
+
+
+def count_pattern(name: str) -> str:
+    """Return the pattern for a count that stands before this name, as in "3 errors", or "" for any other name."""
+    finding = re.fullmatch(f"({_FINDING})s?", name, re.IGNORECASE)
+    return rf"(?i)(?<![\w.:])(\d+) {finding[1]}s?\b" if finding else ""
 
 
 def success_lines(output: str) -> list[str]:

@@ -97,9 +97,15 @@ def _printed(side: Side, name: str, output: str, stdout: str) -> Figure | None:
             found = [pattern.without_unit(place) for place in found]
         return chosen_figure(side, name, output, found)
     found = places.named(output, name)
+    counted = no_findings.count_pattern(name)
+    is_labelled = any(place.match.rank for place in found)
+    counts = pattern.find(output, counted, "", known.shape if known else None) if counted else []
+    if counts and not is_labelled:
+        # The word after such a count is its name, and so no unit.
+        return chosen_figure(side, name, output, [pattern.without_unit(place) for place in counts])
     # These are the lines of an output in which every line starts with a number.
     bare_numbers = reader.bare(stdout)
-    if known or not bare_numbers or any(place.match.rank for place in found):
+    if known or not bare_numbers or is_labelled:
         return chosen_figure(side, name, output, found)
     if bare_numbers[-1].line.split()[1:] == ["total"] and name not in survey.single:
         # `wc` and `du -c` sum up their lines.

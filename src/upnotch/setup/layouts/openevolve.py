@@ -12,7 +12,7 @@ from typing import Any
 
 import yaml
 
-from upnotch.core.config import RUNNER_FILE, Nature, parse_duration
+from upnotch.core.config import RUNNER_FILE, parse_duration
 from upnotch.core.errors import UsageError
 from upnotch.core.text import one_line, some
 from upnotch.repo import blocks
@@ -36,10 +36,6 @@ _DEFAULT_TIMEOUT_SECONDS = 300
 # The runner may evaluate twice, and needs a moment to start.
 _EVALUATIONS_PER_RUN = 3
 _SPEED = re.compile(r"speed_?up|throughput", re.IGNORECASE)
-_QUALITY_ON_DATA = re.compile(r"accuracy|dataset|\b[rn]?mse\b|\b(?:val|test)_(?:loss|data|set)|sharpe", re.IGNORECASE)
-_VERIFIES = re.compile(
-    r"(?:valid(?!ation)|verif|feasib|check_(?!output|call))\w*[(\"']|raise ValueError", re.IGNORECASE
-)
 
 
 def is_in(folder: Folder) -> bool:
@@ -71,7 +67,8 @@ def read(folder: Folder) -> Layout:
         their_files=[literal(folder.path(name)) for name in (_OUTPUT, *_config_names(folder))],
         metric=runner.SCORE,
         direction="higher",
-        nature=_nature(source),
+        # The name `combined_score` does not show that it is a speed. Any other nature is inferred at the baseline.
+        nature="time" if _SPEED.search(source) else None,
         goal=f"Raise the score that {folder.path(evaluator)} gives to {folder.path(program)}",
         uses_project_tests=False,
         scope=[literal(folder.path(program))],
@@ -150,12 +147,6 @@ def _system_message(folder: Folder, settings: Any) -> str:
         return message
     templates = str(_setting(settings, "prompt", "template_dir") or "").removeprefix(folder.prefix)
     return folder.read(f"{templates}/{message}.txt") if templates and not re.match(r"/|.*\.\.", templates) else ""
-
-
-def _nature(evaluator: str) -> Nature:
-    if _SPEED.search(evaluator):
-        return "time"
-    return "checked" if _VERIFIES.search(evaluator) and not _QUALITY_ON_DATA.search(evaluator) else "estimate"
 
 
 def _past_results(folder: Folder, unscored: list[str]) -> tuple[list[PastResult], list[str]]:
