@@ -23,6 +23,11 @@ PAGES = {
 }
 LIBRARY = "def total(n):\n    return sum(range(n)) + {}\n"
 TESTS = "from lib import total\n\ndef test_total(benchmark):\n    assert benchmark(total, 4) == 6\n"
+SCORER = """import sys
+import model
+rows = open(f"data/{sys.argv[1]}.txt").read().splitlines()
+print("accuracy:", sum(map(model.predict, rows)) / len(rows))
+"""
 
 
 def blocks(page, language):
@@ -41,7 +46,12 @@ def set_up(project, first):
     project.env |= FAST_START | {"PATH": f"{project.folder}/bin:{project.env['PATH']}"}
     project.write("lib.py", LIBRARY.format(0))
     project.write("tests/test_lib.py", TESTS)
-    if first != ["init"]:
+    if "--verify" in first and first[0] == "init":
+        project.write("score.py", SCORER)
+        project.write("model.py", "def predict(text):\n    return len(text) > 3\n")
+        project.write("data/val.txt", "a\nlong\nlonger\n")
+        project.write("data/test.txt", "b\nbc\nbig one\n")
+    elif first[0] != "init" or "--kernel" in first:
         project.metric(scope=["src/", "lib.py"])
     project.git("update-ref", "refs/remotes/origin/main", project.commit())
     if first[0] not in ("init", "baseline"):
