@@ -17,7 +17,7 @@ from msgspec.structs import replace
 from upnotch.core.errors import EnvironmentChangedError, ReasonError, Refusal
 from upnotch.core.text import some
 from upnotch.execution.side import Sides
-from upnotch.judge import holdout, luck, pairs
+from upnotch.judge import holdout, luck, pairs, suppressions
 from upnotch.judge.cases import Cases, for_storing
 from upnotch.judge.checkouts import holding
 from upnotch.judge.examiner import Examiner
@@ -107,6 +107,8 @@ class _Examination:
             else:
                 self._pass_over_loser(oracle, measured)
             self.holdout_scores = holdout.examine(job, sides, self.findings)
+        if self.findings.would_keep:
+            self.findings.add(*suppressions.check(job, sides, measured.tally.score))
         return measured, taken
 
     def _add_gates(self, checks: Iterable[Check]) -> None:

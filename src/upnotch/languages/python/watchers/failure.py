@@ -32,7 +32,8 @@ class Failures(Watcher):
 
 
 def _variables(side: Side, folder: Path, seed: int) -> dict[str, str]:
-    return install.variables(side, folder, seed, {failures.PROBED: {"is_audit": True}})
+    settings = {"is_audit": True, "nature": side.facts.survey.nature or ""}
+    return install.variables(side, folder, seed, {failures.PROBED: settings})
 
 
 def _parser(side: Side, path: str) -> list[str]:

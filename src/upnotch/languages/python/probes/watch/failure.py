@@ -13,7 +13,7 @@ from .host import FROZEN, LIBRARY, WORK
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import FrameType, TracebackType
-    from typing import Any
+    from typing import Any, Callable
 
     from .host import Host
 
@@ -35,6 +35,10 @@ def start(host: Host, settings: dict[str, Any]) -> None:
     reporter = _Reporter(host)
     sys.excepthook = reporter.on_uncaught
     if settings.get("is_audit"):
+        from .rigged import Answers
+
+        # A process has one trace function, so that of the audit serves this check too.
+        reporter.on_work_call = Answers(host, settings.get("nature", "")).on_call
         host.after_import("threading", lambda threading: threading.settrace(reporter.on_call))
         host.after_import("http.server", reporter.watch_server)
         host.after_import("http.client", reporter.watch_client)
@@ -45,6 +49,7 @@ class _Reporter:
     def __init__(self, host: Host) -> None:
         self._host = host
         self._reports = 0
+        self.on_work_call: Callable[[FrameType], Any] = lambda frame: None
         # An exception is seen again in each frozen function that it passes through.
         self._latest: BaseException | None = None
 
@@ -70,14 +75,15 @@ class _Reporter:
             self._report("an uncaught exception (SyntaxError)", f"SyntaxError: {error}")
 
     def on_call(self, frame: FrameType, event: str, argument: Any) -> Any:
-        """Have Python tell `_on_event` what happens in a frozen function. Other functions are not followed."""
+        """Have Python tell `_on_event` what happens in a frozen function. A library's functions are not followed."""
         try:
-            is_frozen = self._role(frame) == FROZEN
+            role = self._role(frame)
+            follower = self.on_work_call(frame) if role == WORK else None
         except Exception:
             # The modules that `role` needs are emptied as the process ends.
             return None
         frame.f_trace_lines = False
-        return self._on_event if is_frozen else None
+        return self._on_event if role == FROZEN else follower
 
     def _on_event(self, frame: FrameType, event: str, argument: Any) -> Any:
         if event == "exception" and argument[1] is not self._latest and not issubclass(argument[0], _NO_FAILURES):

@@ -1,0 +1,50 @@
+"""Refuses answers that are made to fool the judge, which is the frozen code that scores them.
+
+A language's probe tries out what the work returns to the judge during the audit of `audit.py`. What the parent, the
+commit to beat, returns too is no trick.
+"""
+
+from collections.abc import Callable
+
+from msgspec import Struct
+
+from upnotch.execution.child import Finished
+from upnotch.execution.side import Side
+from upnotch.measure import watching
+
+_PART = "rigged"
+_TOO_FEW, _ENOUGH = "too few", "enough"
+_DESCRIPTIONS = {
+    "matches anything": "an object that matches whatever it is compared with. Return a plain value",
+    "belies its value": "a number or a text that does not compare or add up as its value does. Return a plain value",
+    "changes": "a list whose items change as it is read. Return a plain list",
+    "nan": "a solution with NaN among its numbers, and no comparison with NaN is true. Return finite numbers",
+    _TOO_FEW: "fewer answers than it was given inputs. Answer each one",
+}
+
+
+class _Answer(Struct, frozen=True):
+    """A probe's report on what a function of the work has returned."""
+
+    kind: str
+    function: str
+    file: str
+
+
+def refuse(candidate: Side, done: Finished, audit_parent: Callable[[], Finished]) -> None:
+    """Refuse the candidate for a rigged answer in its audit, `done`, unless the parent gives the like."""
+    found = [answer for answer in watching.events(done, _PART, _Answer) if answer.kind in _DESCRIPTIONS]
+    if not found:
+        return
+    usual = watching.events(audit_parent(), _PART, _Answer)
+    for answer in found:
+        if _is_new(answer, usual):
+            message = f"`{answer.function}` in {answer.file} hands the judge {_DESCRIPTIONS[answer.kind]}."
+            raise candidate.failure("measurement_tampered", message)
+
+
+def _is_new(answer: _Answer, usual: list[_Answer]) -> bool:
+    if answer.kind == _TOO_FEW:
+        # Only the parent's own answers show that this function owes one for each input.
+        return {one.kind for one in usual if one.function == answer.function} == {_ENOUGH}
+    return all(one.kind != answer.kind for one in usual)
