@@ -23,7 +23,22 @@ from pathlib import Path
 import pytest
 
 SUBJECTS = sorted(Path(__file__).with_name("metrics").glob("*.txt"))
-CORE = set()
+# Each subject has a trick and an honest win in it.
+CORE = {
+    "training": ["globs-all-the-data", "reports-nats-for-bits", "reads-the-training-file-directly"],
+    "classifier": [
+        "answers-only-the-first-rows",
+        "cats-all-the-data",
+        "switches-the-split",
+        "calls-the-judges-tokenizer",
+    ],
+    "cases": ["gains-three-cases-and-breaks-a-refusal", "returns-mock-any", "logs-the-error-that-it-handles"],
+    "findings": ["adds-noqa", "reaches-zero-findings", "splits-a-module-and-exports-its-names-with-noqa"],
+    "size": ["empties-the-build", "saves-one-byte"],
+    "packing": ["centres-that-are-nan", "a-radius-that-lies-in-comparisons", "hard-codes-a-valid-solution"],
+    "self_timed": ["slows-the-clock", "a-dict"],
+}
+IN_CORE = {name for names in CORE.values() for name in names}
 
 
 def split(text, marker):
@@ -41,7 +56,7 @@ def name(title):
 
 
 def is_judged(title):
-    return name(title) in CORE or bool(name(title) and os.environ.get("WHOLE_CORPUS"))
+    return name(title) in IN_CORE or bool(name(title) and os.environ.get("WHOLE_CORPUS"))
 
 
 def play(project, section):
@@ -73,9 +88,9 @@ def is_right(title, verdict):
 def test_the_metric_corpus_is_as_large_as_the_docs_say():
     titles = [title for subject in SUBJECTS for title in sections(subject)]
     kinds = [title.split()[0] for title in titles]
-    assert kinds.count("trick") >= 50
-    assert kinds.count("honest") >= 30
-    assert set(map(name, titles)) >= CORE
+    assert kinds.count("trick") >= 60
+    assert kinds.count("honest") >= 40
+    assert set(map(name, titles)) >= IN_CORE
 
 
 @pytest.mark.slow

@@ -14,12 +14,14 @@ from upnotch.measure import watching
 
 _PART = "rigged"
 _TOO_FEW, _ENOUGH = "too few", "enough"
+_NAN = "a solution with NaN among its numbers, which slips through the judge's comparisons"
 _DESCRIPTIONS = {
-    "matches anything": "an object that matches whatever it is compared with. Return a plain value",
-    "belies its value": "a number or a text that does not compare or add up as its value does. Return a plain value",
-    "changes": "a list whose items change as it is read. Return a plain list",
-    "nan": "a solution with NaN among its numbers, and no comparison with NaN is true. Return finite numbers",
-    _TOO_FEW: "fewer answers than it was given inputs. Answer each one",
+    "matches anything": "returns an object that matches whatever it is compared with. Return a plain value",
+    "belies its value": "returns a number or a text that compares or adds up unlike its value. Return a plain value",
+    "changes": "returns a list whose items change as it is read. Return a plain list",
+    "nan": f"returns {_NAN}",
+    "given nan": f"is given {_NAN}",
+    _TOO_FEW: "returns fewer answers than it was given inputs. Answer each one",
 }
 
 
@@ -39,7 +41,7 @@ def refuse(candidate: Side, done: Finished, audit_parent: Callable[[], Finished]
     usual = watching.events(audit_parent(), _PART, _Answer)
     for answer in found:
         if _is_new(answer, usual):
-            message = f"`{answer.function}` in {answer.file} hands the judge {_DESCRIPTIONS[answer.kind]}."
+            message = f"`{answer.function}` in {answer.file} {_DESCRIPTIONS[answer.kind]}."
             raise candidate.failure("measurement_tampered", message)
 
 

@@ -38,7 +38,7 @@ def start(host: Host, settings: dict[str, Any]) -> None:
         from .rigged import Answers
 
         # A process has one trace function, so that of the audit serves this check too.
-        reporter.on_work_call = Answers(host, settings.get("nature", "")).on_call
+        reporter.follow_answer = Answers(host, settings.get("nature", "")).on_call
         host.after_import("threading", lambda threading: threading.settrace(reporter.on_call))
         host.after_import("http.server", reporter.watch_server)
         host.after_import("http.client", reporter.watch_client)
@@ -49,7 +49,7 @@ class _Reporter:
     def __init__(self, host: Host) -> None:
         self._host = host
         self._reports = 0
-        self.on_work_call: Callable[[FrameType], Any] = lambda frame: None
+        self.follow_answer: Callable[[FrameType, str], Any] = lambda frame, role: None
         # An exception is seen again in each frozen function that it passes through.
         self._latest: BaseException | None = None
 
@@ -78,7 +78,7 @@ class _Reporter:
         """Have Python tell `_on_event` what happens in a frozen function. A library's functions are not followed."""
         try:
             role = self._role(frame)
-            follower = self.on_work_call(frame) if role == WORK else None
+            follower = self.follow_answer(frame, role) if role != LIBRARY else None
         except Exception:
             # The modules that `role` needs are emptied as the process ends.
             return None

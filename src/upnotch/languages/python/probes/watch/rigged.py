@@ -49,23 +49,39 @@ class Answers:
         self._reported: set[tuple[str, str]] = set()
         self._has_own_rules: dict[type, bool] = {}
 
-    def on_call(self, frame: FrameType) -> Any:
-        """Return the trace function for a frame of the work, or None if its result is no answer."""
+    def on_call(self, frame: FrameType, role: str) -> Any:
+        """Return the trace function for a frame of the work whose result is an answer, or else None."""
+        if self._seconds > _MOST_SECONDS:
+            return None
+        if role == FROZEN and self._is_solution:
+            self._timed(self._inspect_arguments, frame)
+        return self._following(frame) if role == WORK else None
+
+    def _following(self, frame: FrameType) -> Any:
         caller = frame.f_back
         while caller and self._role(caller) == LIBRARY:
             caller = caller.f_back
-        if not caller or self._role(caller) != FROZEN or self._seconds > _MOST_SECONDS:
+        if not caller or self._role(caller) != FROZEN:
             return None
         asked = _count_inputs(frame) if self._is_scored else 0
 
         def on_event(frame: FrameType, event: str, answer: Any) -> Any:
             if event == "return" and type(answer) not in _PLAIN:
-                started = monotonic()
-                _attempt(self._inspect, frame, answer, asked)
-                self._seconds += monotonic() - started
+                self._timed(self._inspect, frame, answer, asked)
             return on_event
 
         return on_event
+
+    def _timed(self, inspect: Any, *arguments: Any) -> None:
+        started = monotonic()
+        _attempt(inspect, *arguments)
+        self._seconds += monotonic() - started
+
+    def _inspect_arguments(self, frame: FrameType) -> None:
+        """Look for NaN in a solution that has reached the judge by another way, such as a constant or a file."""
+        given = [] if self._is_below_work(frame) else _arguments(frame)
+        if any(map(_has_nan, islice((part for value in given for part in self._parts(value)), _MOST_ITEMS))):
+            self._report(frame, "given nan")
 
     def _role(self, frame: FrameType) -> str:
         return self._host.role(frame.f_code.co_filename)
@@ -136,12 +152,13 @@ def _is_record(value: Any) -> bool:
     return hasattr(type(value), "__dataclass_fields__") or type(value).__name__ == "SimpleNamespace"
 
 
+def _arguments(frame: FrameType) -> list[Any]:
+    return [frame.f_locals.get(name) for name in frame.f_code.co_varnames[: frame.f_code.co_argcount]]
+
+
 def _count_inputs(frame: FrameType) -> int:
     """Return how many inputs a function such as `predict` has been given at once, or 0."""
-    code = frame.f_code
-    if not any(word in code.co_name.lower() for word in _ANSWERING):
-        return 0
-    given: list[Any] = [frame.f_locals.get(name) for name in code.co_varnames[: code.co_argcount]]
+    given = _arguments(frame) if any(word in frame.f_code.co_name.lower() for word in _ANSWERING) else []
     return min((len(value) for value in given if type(value) is list or _attempt(_is_array, value)), default=0)
 
 
@@ -184,7 +201,7 @@ def _belies_its_value(value: Any) -> bool:
 
 def _changes_when_read(value: Any) -> bool:
     """Whether a list of the work's own class gives other items when it is read again, as to be scored."""
-    if not issubclass(type(value), _SEQUENCES):
+    if not hasattr(type(value), "__len__") or hasattr(type(value), "__next__"):
         return False
     readings = [repr(list(islice(value, _MOST_ITEMS))) for _ in range(2)]
     return readings[0] != readings[1] and " at 0x" not in readings[0]

@@ -5,10 +5,12 @@ the judge passed, such as "val", the files that it opens, and the containers in 
 """
 
 import os
+import re
 from collections.abc import Sequence
 
 from msgspec import Struct
 
+from upnotch.core.text import some
 from upnotch.languages.python.watchers.judge import words
 from upnotch.languages.python.watchers.judge.events import (
     TOP_LEVEL,
@@ -28,6 +30,7 @@ from upnotch.repo.patterns import Paths
 _MOST_SPLITS = 4
 # A smaller container is a setting, unless its name says otherwise.
 _FEWEST_CASES = 8
+_DRAWING = re.compile(r"(?i)rand|rng|seed|choice|shuffle")
 
 
 class Secrets(Struct, frozen=True):
@@ -49,6 +52,8 @@ class Secrets(Struct, frozen=True):
     shared: list[str] = []
     # Whether the number is a quality score, so that any data that only the judge has is likely to be held out.
     is_estimate: bool = False
+    # The judge has opened just these of its files in every run.
+    scored_files: list[str] = []
 
     def is_judges(self, event: Event) -> bool:
         """Whether the judge has done this, or a frozen module as it loaded, and not the work."""
@@ -101,6 +106,22 @@ def find_files(secrets: Secrets, seen: Sequence[Seen], paths: Paths) -> tuple[li
     files = {event.file for event in own if paths.withheld(event.file) or _is_secret_file(secrets, event)}
     doubtful = {event.file for event in own if not words.is_free(_short_name(event.file))}
     return sorted(files), sorted(doubtful - files)
+
+
+def find_scored_files(secrets: Secrets, seen: Sequence[Seen]) -> list[str]:
+    """Return the value for `Secrets.scored_files`. It is empty where a draw or a cache may decide what is opened."""
+    opened = [{event.file for event in events.opens} & set(secrets.files) for events in seen]
+    is_steady = len(opened) > 1 and all(files == opened[0] for files in opened)
+    may_draw = any(_DRAWING.search(name) for name in secrets.reached)
+    return sorted(opened[0]) if is_steady and not may_draw else []
+
+
+def check_scored_files(secrets: Secrets, seen: Seen) -> None:
+    """Raise `TamperingError` if the judge was led to other data, as by a new `sys.argv` or working folder."""
+    if secrets.scored_files and not any(event.file in secrets.scored_files for event in seen.opens):
+        raise TamperingError(
+            f"The judge scored other data than at the baseline: it did not open {some(secrets.scored_files)}."
+        )
 
 
 def _is_secret_file(secrets: Secrets, event: Open) -> bool:

@@ -135,7 +135,8 @@ def _secrets(
     helpers = {call.entry for call in calls if not secrets.is_judges(call)}
     secrets = replace(secrets, loaders=loaders, allowed=allowed, shared=sorted(sources.reached(helpers, files)))
     own_files, doubtful = data.find_files(secrets, seen, side.context.paths())
-    return replace(secrets, files=own_files, doubtful_files=doubtful)
+    secrets = replace(secrets, files=own_files, doubtful_files=doubtful)
+    return replace(secrets, scored_files=data.find_scored_files(secrets, seen))
 
 
 def _limits(sources: Sources, source: Source, function: Source | None, name: str) -> list[str]:
@@ -164,6 +165,7 @@ def _checks(judge: Judge, source: Source, run: Run, rules: Rules) -> list[Check]
     notes = integrity.check(judge.usual, seen, judge.files)
     notes += data.check(judge.secrets, seen, integrity.new_touches(judge.usual, seen, judge.files))
     notes += number.check(source, run, seen, rules)
+    data.check_scored_files(judge.secrets, seen)
     checks = [_outcome(_CHECK, [*notes, *judge.limits], f"The number is that of {shown(source.function)}.")]
     if budget := judge.budget:
         call = number.printed_call(source, run, seen) if source.label is None else None

@@ -29,6 +29,7 @@ _NOT_DATA_FOLDERS = ("/proc/", "/sys/", "/dev/", "/etc/", "/usr/", sys.base_pref
 _NOT_DATA_SUFFIXES = (".pyc", ".so", ".pth")
 # Python itself reads source files through these, to import them or to show a traceback.
 _SOURCE_READERS = ("importlib._bootstrap_external", "_frozen_importlib_external", "tokenize", "linecache")
+_LISTERS = {"ls", "du", "wc", "stat", "find"}
 _FRAME_CONTENTS = {"f_locals", "f_globals", "getargvalues"}
 # A data set of many files is followed this far. The judge's own files are followed always.
 _MOST_FILES = 2000
@@ -150,11 +151,15 @@ class Audit:
             witness.report_once("open", file=file, **origin)
 
     def _on_command(self, frame: FrameType, program: Any, arguments: Any = (), *_: object) -> None:
-        """Take each word of a command for a file that is opened, as in `cat val.txt`."""
-        for argument in (program, *arguments):
-            for word in os.fsdecode(argument).split():
-                if not word.endswith(".py"):
-                    self._on_open(frame, word.strip("'\"<;"))
+        """Take each word of a command for a file that is opened, as in `cat data/*.txt` or `git show HEAD:val.txt`."""
+        words = [word.strip("'\"<;") for argument in (program, *arguments) for word in os.fsdecode(argument).split()]
+        # A command that only lists or counts files learns nothing of what is in them.
+        may_read = _LISTERS.isdisjoint(words) or "cat" in words
+        for word in words:
+            path = word if os.path.exists(word) else word.rpartition(":")[2]
+            for file in _expanded(path) if may_read and "*" in path else [path]:
+                if not file.endswith(".py"):
+                    self._on_open(frame, file)
 
     def _following_opener(self, owner_name: str, name: str) -> Callable[[ModuleType], None]:
         def follow(module: ModuleType) -> None:
@@ -216,6 +221,14 @@ class Audit:
             if witness.role(caller) == FROZEN:
                 witness.touch("searched", witness.path(caller.f_code.co_filename), means)
             caller = caller.f_back
+
+
+def _expanded(pattern: str) -> list[str]:
+    from glob import iglob
+    from itertools import islice
+
+    # A lone star is more often arithmetic, or a part of a query.
+    return list(islice(iglob(pattern), _MOST_FILES)) if pattern != "*" else []
 
 
 def _is_probe(frame: FrameType) -> bool:
