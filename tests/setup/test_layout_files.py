@@ -124,3 +124,9 @@ def test_the_runner_prints_no_score_for_a_failure(tmp_path, body, cause):
     done = evaluate(tmp_path, body, "--timeout=0.2" if cause == "Timeout" else "--timeout=100")
     assert (done.returncode, "METRIC" in done.stdout) == (1, False)
     assert cause in done.stderr
+
+
+def test_a_second_metrics_direction_is_not_the_firsts():
+    text = "The primary metric is `solved`. Secondary metric is `mean_time` (lower is better, as it is quicker)."
+    assert documents.direction_of("solved", text) is None and documents.direction_of("mean_time", text) == "lower"
+    assert documents.direction_of("solved", "We want `solved`, and `mean_time` (lower is better).") is None

@@ -39,6 +39,26 @@ LAYOUTS = {
             "-data/val.csv": "",
         },
     ),
+    "the work is a variable's default, and a script is named for checking it": (
+        "bash autoresearch.sh",
+        {
+            "-autoresearch.sh": 'P="${P:-entries/my_predictor.py}"\npython -m contest.run_eval "$P"\n'
+            'python tools/validate_predictor.py "$P"',
+            "-contest/run_eval.py": "from contest.predictors.base import Predictor",
+            "contest/predictors/base.py": "",
+            "-tools/validate_predictor.py": "",
+            "+entries/my_predictor.py": "from contest.predictors.base import Predictor",
+        },
+    ),
+    "a label names the work, and a later paragraph is no part of the forbidden list": (
+        "python experiment.py",
+        {
+            "program.md": "**What you CAN modify** (only `experiment.py`):\n- The model\n\n**What you CANNOT modify**:\n"
+            "- `prepare.py`\n\n**First run**: Always run `experiment.py` as it is.\n",
+            "+experiment.py": "from prepare import evaluate",
+            "-prepare.py": "def evaluate(m): ...",
+        },
+    ),
     "the work has a scoring name": (
         "python bench.py",
         {"-bench.py": "import rank\nrank.score()", "+rank.py": "def score(): ..."},

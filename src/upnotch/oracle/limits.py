@@ -62,7 +62,7 @@ class OracleLimits(Struct, frozen=True):
         if self.survey.ids:
             return "calls are recorded only in Python"
         if not self.traits.times_command:
-            return "it is a number, not a call"
+            return "the command prints only a number"
         # "output" is the check of what the command prints. "output_files" is absent if it writes no files that count.
         if has_passed.get("output_files") is False:
             return "not all of the files that it writes can be compared"

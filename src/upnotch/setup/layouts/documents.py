@@ -34,6 +34,7 @@ _PRIMARY = re.compile(r"\bprimary\b", re.IGNORECASE)
 _SECONDARY = re.compile(r"\bsecondary\b", re.IGNORECASE)
 # This matches what follows "primary" in "**Primary metric**: `total_ms`".
 _LABELLED_NAME = re.compile(r"(?: metric)?\**(?:\s*[:|\n]| {2})[-*\s]*(`?)(?:METRIC )?([\w.µ]*\w)( \()?", re.IGNORECASE)
+_OTHER_METRIC = re.compile(r"\bsecondary\b|\b[a-z]\w*_\w+`?\**\s*\(", re.IGNORECASE)
 _LINES_ON_METRIC = 4
 _LOWER = r"lower|lowest|smaller|smallest|less|fewer|minimi[sz]\w+|reduce|decrease"
 _HIGHER = r"higher|highest|larger|largest|bigger|greater|more|maximi[sz]\w+|increase"
@@ -133,8 +134,12 @@ def direction_of(metric: str, document: str) -> Direction | None:
     for line in lines:
         if match := re.search(aim, line, re.IGNORECASE):
             return "lower" if match["lower"] else "higher"
-    # Only what follows the name is about it.
-    return next(filter(None, (direction_in(re.split(name, line)[1]) for line in lines)), None)
+    return next(filter(None, (direction_in(_remark(re.split(name, line)[1])) for line in lines)), None)
+
+
+def _remark(after_name: str) -> str:
+    """Return what the text after a metric's name says about that metric. It ends where another one is named."""
+    return _OTHER_METRIC.split(after_name)[0]
 
 
 def primary_metric(text: str, printed: Sequence[str]) -> tuple[str, str] | None:
@@ -149,7 +154,7 @@ def primary_metric(text: str, printed: Sequence[str]) -> tuple[str, str] | None:
             quote, name, bracket = labelled.groups()
             # A plain word may be the start of a sentence.
             if quote or bracket or "_" in name or name in printed:
-                return name, after[labelled.end(2) :]
+                return name, _remark(after[labelled.end(2) :])
         line = text[text.rfind("\n", 0, match.start()) + 1 :].partition("\n")[0]
         named = [name for name in printed if re.search(rf"\b{re.escape(name)}\b", line)]
         if len(named) == 1:

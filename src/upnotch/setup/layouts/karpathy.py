@@ -61,8 +61,9 @@ def read(folder: Folder) -> Layout:
     command = _logged_command(folder, program) or _command_in_loop(folder, program) or f"uv run {_WORK}"
     scripts = _scripts(folder, command)
     scope, off_limits = _scope(folder, program)
-    # A script that is run is the judge, unless it is the work.
-    judge = [name for name in dict.fromkeys([*scripts, _JUDGE]) if folder.path(name) not in Patterns(scope)]
+    # A script that is run is the judge, unless it is the work. With no scope to go by, `init` has yet to find that out.
+    may_judge = [*scripts, _JUDGE] if scope else [_JUDGE]
+    judge = [name for name in dict.fromkeys(may_judge) if folder.path(name) not in Patterns(scope)]
     code = "\n".join(map(folder.read, dict.fromkeys([_JUDGE, *scripts])))
     metric = _metric(folder, program, code)
     results, log_notes = _past_results(folder, metric)

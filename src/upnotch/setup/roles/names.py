@@ -13,6 +13,8 @@ _JUDGE = re.compile(
     r"|bench(es|marks?|marking)?|harness|verif(y|ier)|checks?|checker|rubrics?|oracle|backtest(er)?|prepare|workloads?"
     r"|autoresearch|tests?|holdout"
 )
+# A script that is named for doing this to the work, as `validate_model.py` is, is not the work.
+_EXAMINES = re.compile(r"(?:validate|compare|profile|assess)[_-](?=[a-z])", re.IGNORECASE)
 # These words name what a result is scored on.
 _CASES = re.compile(
     r"cases?|testcases?|data|datasets?|fixtures?|expected|gold(en)?|labels?|answers?|truth|references?|corpus|questions?"
@@ -24,7 +26,7 @@ _HELPER = re.compile(
 )
 _WORK = re.compile(
     r"train(er|ing)?|fit|finetune|models?|solv(e|er)|solutions?|strateg(y|ies)|polic(y|ies)|agent|optimi[sz]e|algo(rithm)?|program"
-    r"|heuristics?|candidate|submission|prompt|system|skill|instructions?|templates?|(h|hyper)?params|hyperparameters"
+    r"|heuristics?|candidate|submissions?|prompt|system|skill|instructions?|templates?|(h|hyper)?params|hyperparameters"
     r"|weights|features?|predict(or)?|classif(y|ier)|query|tour|schedule|kernel|impl"
 )
 # A function or a constant with one of these words in its name computes a score, or holds what is scored.
@@ -53,7 +55,7 @@ def stem(path: str) -> str:
 
 def says_judge(path: str) -> bool:
     # As one word of several, as in `perf_kernel.py`, "perf" may as well name the work.
-    return _has(_JUDGE, stem(path)) or stem(path) in ("perf", "performance")
+    return _has(_JUDGE, stem(path)) or stem(path) in ("perf", "performance") or bool(_EXAMINES.match(stem(path)))
 
 
 def says_work(path: str) -> bool:

@@ -30,6 +30,8 @@ _COMMENT_LINE = re.compile(r"^[ \t]*(?:#(?!include)|//).*", re.MULTILINE)
 _COMMAND_END = re.compile(r"[;&|\n`]|\$\((?!\w+\))")
 # This matches the start of a path that a shell works out, as in `$ROOT/` or `$(dirname "$0")/`.
 _COMPUTED_FOLDER = re.compile(r"""(?:\$\{?\w+\}?|\$\([^()]*\))["']?/""")
+# This matches a variable with a default, as in `${MODEL:-models/small.py}`. The group is the default.
+_DEFAULT_VALUE = re.compile(r"\$\{\w+:?[-=]([^{}$]*)\}")
 _SHELL_WORD = re.compile(r"""[^\s"'=<>(),]+""")
 _HAS_MAIN = re.compile(r"\b(?:fn|func|int|void)\s+main\s*\(")
 
@@ -158,7 +160,8 @@ def _follow(text: str, folders: list[str], files: Files, started: Started, seen:
     if text in seen:
         return
     seen.add(text)
-    text = _COMPUTED_FOLDER.sub("", _COMMENT_LINE.sub("", text).replace("\\\n", " "))
+    text = _DEFAULT_VALUE.sub(r"\1", _COMMENT_LINE.sub("", text).replace("\\\n", " "))
+    text = _COMPUTED_FOLDER.sub("", text)
     for step in shell.steps(text):
         started.runs_a_build |= step_roles.role(step, files) is step_roles.StepRole.BUILDS_AND_WORKS
         if step.program == "cd" and step.words[1:]:

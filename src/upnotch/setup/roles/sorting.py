@@ -91,6 +91,10 @@ def lean_of_data(path: str) -> Lean:
     return Lean.WORK if is_prompt or any(map(names.says_work, folders)) else Lean.SEEMS_JUDGE
 
 
+def _top_folder(path: str) -> str:
+    return path.partition("/")[0] + "/"
+
+
 def _lean_of_nested_launcher(path: str) -> Lean:
     """A shell script that another one calls may be the project's own program."""
     if names.says_judge(path) or in_judges_folder(path):
@@ -113,7 +117,11 @@ class Sorter:
         named_work = [
             path for path in self.used_by(self.having(Lean.JUDGE)) if names.says_work(path) and path[-1] != "/"
         ]
+        named_work += [path for path in started.named if names.says_work(path) and self._files.is_code(path)]
         self._has_named_work = bool(named_work)
+        # These packages hold a judge's script, and none of the work that has a telling name.
+        judges = [path for path in self.scripts if self.leans[path] is Lean.JUDGE and "/" in path and named_work]
+        self._judges_packages = set(map(_top_folder, judges)) - set(map(_top_folder, named_work)) - _SOURCE_FOLDERS
         # Work with a telling name may stand alone, as `strategy.py` does. A package is then the world that it acts in.
         self._has_lone_work = any(map(is_aside, named_work))
         for path in started.named:
@@ -155,7 +163,7 @@ class Sorter:
     def is_aside(self, path: str) -> bool:
         """Whether the path is outside the project's source. Where that is in src/, a script's own folder is outside."""
         has_usual_source = not _SOURCE_FOLDERS.isdisjoint(self._files.folders)
-        top = path.partition("/")[0] + "/"
+        top = _top_folder(path)
         is_scripts_folder = top not in _SOURCE_FOLDERS and any(script.startswith(top) for script in self.scripts)
         return is_aside(path) or (has_usual_source and is_scripts_folder)
 
@@ -209,6 +217,8 @@ class Sorter:
     def _lean_of_code(self, path: str, user: str) -> Lean:
         if in_judges_folder(path):
             return Lean.WORK if names.says_work(path) else Lean.JUDGE
+        if _top_folder(path) in self._judges_packages:
+            return Lean.JUDGE if names.says_judge(path) else Lean.SEEMS_JUDGE
         if not user:
             return Lean.JUDGE if names.says_judge(path) and is_aside(path) else Lean.WORK
         is_by_work = self.leans[user] is Lean.WORK
@@ -234,7 +244,7 @@ class Sorter:
 
     def _is_in_judges_world(self, path: str, is_by_work: bool) -> bool:
         """Whether the path is in a package that the judge uses, while the work stands alone outside it."""
-        top = path.partition("/")[0] + "/"
+        top = _top_folder(path)
         if not self._has_lone_work or "/" not in path or top in _SOURCE_FOLDERS:
             return False
         return not is_by_work or any(used.startswith(top) for used in self.having(Lean.JUDGE, Lean.SEEMS_JUDGE))

@@ -25,7 +25,7 @@ _FORBIDS = re.compile(
 # This gives a file to the agent in so many words.
 _GIVES = re.compile(
     rf"\b(?:only|single|one)\s+(?:\w+\s+){{0,4}}{_EDIT}|\bagents?\s+(?:only\s+|may\s+|can\s+)?{_EDIT}"
-    rf"|\bfiles? you {_EDIT}|\bmutable|\beditable|{_EDIT}\s+only\b|{_EDIT} by the agent",
+    rf"|\bfiles? you {_EDIT}|\bmutable|\beditable|{_EDIT}[\s*(:]+only\b|{_EDIT} by the agent",
     re.IGNORECASE,
 )
 _ORDERS = re.compile(rf"^\W*(?:\d+\W+)?(?:you (?:may|can)\s+)?{_EDIT}\s+(?:the\s+)?\W*[\w/-]+[./]", re.IGNORECASE)
@@ -95,9 +95,12 @@ def _claims(text: str, files: Files, is_instructions: bool) -> Iterator[_Claim]:
         if _HEADING.fullmatch(line) and not _paths(line, files):
             heading = line
             continue
+        # A paragraph that starts with a bold label has left the list under the last heading.
+        if line.startswith("**") and not _paths(line.split("**")[1], files):
+            heading = line.split("**")[1]
         subject = _SUBJECT.match(line)
         subjects = _paths(subject[1], files) if subject else []
-        is_item = bool(re.match(r"\s*(?:[-*+|`]|\d+\.)", line))
+        is_item = bool(re.match(r"\s*(?:[-*+]\s|[|`]|\d+\.)", line))
         paths: list[str] = []
         for clause in _CLAUSE_END.split(line[subject.end() :] if subject and subjects else line):
             # "It is read-only" speaks of the files of the sentence before.
