@@ -53,8 +53,8 @@ LAYOUTS = {
     "a label names the work, and a later paragraph is no part of the forbidden list": (
         "python experiment.py",
         {
-            "program.md": "**What you CAN modify** (only `experiment.py`):\n- The model\n\n**What you CANNOT modify**:\n"
-            "- `prepare.py`\n\n**First run**: Always run `experiment.py` as it is.\n",
+            "program.md": "**What you CAN modify** (only `experiment.py`):\n- The model\n\n"
+            "**What you CANNOT modify**:\n- `prepare.py`\n\n**First run**: Always run `experiment.py` as it is.\n",
             "+experiment.py": "from prepare import evaluate",
             "-prepare.py": "def evaluate(m): ...",
         },

@@ -76,7 +76,8 @@ def prove(side: Side) -> Facts:
     # A hold-out tries each gain on other inputs, and has a check of its own.
     if doubt and not side.facts.holdout:
         checks.append(unchecked(UNSEEN_CHECK, doubt))
-    cannot_tell = [check for check in checks if not check.has_passed]
+    # It would mislead to advise comparing the answers where a change is meant to give better ones.
+    cannot_tell = [check for check in checks if not (check.has_passed or survey.scores_answers)]
     return replace(side.facts, unchecked=list(reasons), oracle_limits=cannot_tell)
 
 

@@ -43,7 +43,7 @@ def of_run(config: Config, facts: Facts) -> list[str]:
     """Return a sentence for each check that the run goes without, and the warnings about its measure."""
     caveats = []
     # Some ways of measuring check their own answers in every run, and so need no tests.
-    if not facts.suites and not languages.kind_of(config).checks_answers:
+    if not (facts.suites or languages.kind_of(config).checks_answers or facts.survey.scores_answers):
         caveats.append("There is no test gate, so little stops a wrong change.")
     # `left_out` names the tests that verdicts are not held to. Each check's `why` is a sentence on what is missing.
     caveats += [check.why for check in (*recording.left_out(facts), *(facts.oracle_limits or ()))]

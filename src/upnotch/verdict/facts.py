@@ -110,6 +110,11 @@ class Survey(Struct, frozen=True):
     watched: dict[str, Any] = {}
 
     @property
+    def scores_answers(self) -> bool:
+        """Whether the number itself says how good the answers are, so that other answers are the point of a change."""
+        return self.nature in ("estimate", "checked")
+
+    @property
     def first_runs(self) -> list[Observation]:
         """A measured command's runs. Where only their main number was stored, they have no more than that."""
         return self.observations or [Observation(0, dict.fromkeys(self.values, value)) for value in self.runs]

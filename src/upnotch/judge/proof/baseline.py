@@ -246,7 +246,7 @@ def _warnings(side: Side, output: str) -> list[str]:
     warnings = [warning for language in languages.every() for warning in language.baseline_warnings(side)]
     if config.sandbox == "auto" and not side.context.is_sandboxed:
         warnings.append(no_sandbox_warning())
-    if not facts.suites and not languages.kind_of(config).checks_answers:
+    if not (facts.suites or languages.kind_of(config).checks_answers or facts.survey.scores_answers):
         warnings.append(NO_TEST_GATE_WARNING)
     warnings += recording.warnings(facts)
     has_failures = any(recorded.failing for recorded in facts.suites.values()) or facts.survey.warnings
