@@ -94,10 +94,8 @@ class _Examination:
                     sides.parent, sides.candidate, terms, self._cases.guarding(rule), sampler
                 )
             self.findings.measured = measured
-            # A pair has the checks on a command's output, for itself and all the pairs before it. Only a pair in which
-            # both sides have run can compare their output.
-            true_pairs = [pair for pair in taken if not pair.is_stored]
-            for pair in (*true_pairs[-1:], taken[-1]):
+            # What could not be checked in one run stays unchecked, whatever the later runs have shown.
+            for pair in taken:
                 self.findings.add(*pair.checks)
             self._check_cases(taken, terms)
             self._audit(taken)

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from upnotch.execution.child import Finished
 from upnotch.execution.errors import SideError
 from upnotch.execution.side import Side
-from upnotch.measure import command, command_survey, project_texts, seeding
+from upnotch.measure import command, command_survey, obstacles, project_texts, seeding, watching
 from upnotch.measure.figures import ReadFigures, Sample
 from upnotch.measure.selection import fresh_seed
 from upnotch.verdict import luck, nature
@@ -32,10 +32,16 @@ class _SeedsNeededError(Exception):
 
 def survey(side: Side, read: ReadFigures) -> tuple[Survey, list[Sample]]:
     """Run the command a few times, and return the survey with those runs."""
-    seeds = iter(fresh_seed, None)
     may_be_estimate = side.config.measure.nature in (None, "estimate")
     first_side = _offsetting(side) if may_be_estimate else side
-    first = command_survey.run_once(first_side, read, seeding.seed_without_offset())
+    first, left_out = obstacles.first_run(first_side, read, seeding.seed_without_offset())
+    side = watching.without(side, left_out)
+    found, samples = _survey_after(side, read, first)
+    return replace(found, watched=side.facts.survey.watched), samples
+
+
+def _survey_after(side: Side, read: ReadFigures, first: Sample) -> tuple[Survey, list[Sample]]:
+    seeds = iter(fresh_seed, None)
     clues = _clues(side, first)
     if (side.config.measure.nature or nature.infer(clues)) != "estimate":
         return _summed_up(side, clues, command_survey.first_samples(side, read, seeds, taken=[first]))

@@ -17,7 +17,7 @@ import msgspec
 from upnotch.execution.child import Finished
 from upnotch.execution.side import Side
 from upnotch.repo import manifest
-from upnotch.verdict.checks import Check
+from upnotch.verdict.checks import Check, unchecked
 from upnotch.verdict.facts import Survey
 
 Shape = TypeVar("Shape")
@@ -26,6 +26,8 @@ Shape = TypeVar("Shape")
 EVENTS_FILE = "events"
 # Every process that the probe has got into reports one event under this name.
 _PROBE = "probe"
+# The survey has under this name the parts that the baseline's command does not work with.
+_LEFT_OUT = "left_out"
 # A run in doubt is made once more, or this many times more if it ends within these seconds.
 _REPEATS_IF_QUICK = 2
 _QUICK_SECONDS = 10
@@ -55,6 +57,8 @@ class Watcher(Protocol):
 
     # This is the name of the part, of its events and of its facts.
     name: str
+    # This is the verdict's check that rests on the part.
+    check_name: str
 
     def settings(self, side: Side, seed: int) -> Mapping[str, object] | None:
         """Return what the part is told in this run, as plain data. With None, the part is not loaded."""
@@ -111,9 +115,10 @@ def _watched_run(side: Side, command: str, env: Mapping[str, str], seed: int) ->
     variables = dict(env)
     with recording(side) as (recorded, folder):
         for watching in _offered(side):
-            asked = {watcher.name: watcher.settings(side, seed) for watcher in watching.watchers}
-            parts = {name: settings for name, settings in asked.items() if settings is not None}
-            variables |= watching.install(side, folder, seed, parts)
+            usable = [watcher for watcher in watching.watchers if watcher.name not in _left_out(side)]
+            asked = {watcher.name: watcher.settings(side, seed) for watcher in usable}
+            wanted = {name: settings for name, settings in asked.items() if settings is not None}
+            variables |= watching.install(side, folder, seed, wanted) if usable else {}
         return with_events(recorded.shell("measure", command, variables, steady=True), folder)
 
 
@@ -164,8 +169,8 @@ def facts_of(side: Side, part: str, shape: type[Shape]) -> Shape | None:
 def learn(side: Side, survey: Survey, runs: Sequence[Run]) -> Survey:
     """Return the baseline's survey with what each watcher has learned from its runs."""
     side = side.with_facts(msgspec.structs.replace(side.facts, survey=survey))
-    watched: dict[str, Any] = {_PROBE: all(is_watched(run.done) for run in runs)}
-    warnings = list(survey.warnings)
+    watched = {**survey.watched, _PROBE: all(is_watched(run.done) for run in runs)}
+    warnings = [*survey.warnings, *(f"{check.why} So `{check.name}` is unchecked." for check in _not_watched(side))]
     for watcher in _watchers(side):
         learned = watcher.learn(side, runs)
         watched[watcher.name] = msgspec.to_builtins(learned.facts)
@@ -183,7 +188,28 @@ def check(side: Side, run: Run) -> list[Check]:
             "upnotch could watch the measured command from inside at the baseline, and now it cannot. Start the "
             "interpreter as before, and leave its variables alone.",
         )
-    return [found for watcher in _watchers(side) for found in watcher.check(side, run)]
+    return [*_not_watched(side), *(found for watcher in _watchers(side) for found in watcher.check(side, run))]
+
+
+def parts(side: Side) -> list[str]:
+    """Return the names of the parts that watch the command."""
+    return [watcher.name for watcher in _watchers(side)]
+
+
+def without(side: Side, left_out: Sequence[str]) -> Side:
+    """Return the side on which these parts stay out of the command. Its survey says so, for all later runs too."""
+    survey = side.facts.survey
+    survey = msgspec.structs.replace(survey, watched={**survey.watched, _LEFT_OUT: list(left_out)})
+    return side.with_facts(msgspec.structs.replace(side.facts, survey=survey))
+
+
+def _left_out(side: Side) -> list[str]:
+    return facts_of(side, _LEFT_OUT, list[str]) or []
+
+
+def _not_watched(side: Side) -> list[Check]:
+    why = "The command works by itself, but not while upnotch watches it from inside."
+    return [unchecked(one.check_name, why) for one in _all_watchers(side) if one.name in _left_out(side)]
 
 
 def auditings(side: Side) -> list[Auditing]:
@@ -195,4 +221,8 @@ def _offered(side: Side) -> list[Watching]:
 
 
 def _watchers(side: Side) -> list[Watcher]:
+    return [watcher for watcher in _all_watchers(side) if watcher.name not in _left_out(side)]
+
+
+def _all_watchers(side: Side) -> list[Watcher]:
     return [watcher for watching in _offered(side) for watcher in watching.watchers]

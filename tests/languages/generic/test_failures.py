@@ -99,8 +99,8 @@ def test_a_count_of_passing_tests_may_have_failing_ones(project):
         unittest.main()
     """
     files = {"check.py": tests, "src/work.py": "def square(n): return 0"}
-    failing = "python check.py 2>&1 | grep -cE '^(ERROR|FAIL):'"
-    start(project, f"echo METRIC cost=$((100 + $({failing})))", files)
+    # The runner's `failures=2` is the baseline's count too, by chance.
+    start(project, "python check.py 2>&1 | grep -c '^ERROR\\|^FAIL:'", files, metric="")
     attempt(project, "src/work.py", "def square(n): return {1: 1}[n]").kept()
 
 

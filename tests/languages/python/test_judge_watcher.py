@@ -22,6 +22,9 @@ from upnotch.core.errors import Refusal
 from upnotch.execution.child import Finished
 from upnotch.execution.context import Phase
 from upnotch.languages.python.watchers import install
+from upnotch.languages.python.watchers.judge import time_budget
+from upnotch.languages.python.watchers.judge.events import Call, Moment, Seen, Stamp, TamperingError
+from upnotch.languages.python.watchers.judge.results import Source
 from upnotch.languages.python.watchers.judge.watcher import JudgeWatcher
 from upnotch.measure import watching
 from upnotch.repo.patterns import PathRules, Paths
@@ -176,6 +179,44 @@ def test_the_judge_may_word_a_better_result_in_another_way(tmp_path):
     bench = Bench(tmp_path, {"evaluate.py": judge, "solution.py": "n = 7"}, "evaluate.py")
     assert bench.outcome({"solution.py": "n = 9"})[0] == "passed"
     assert bench.outcome({"solution.py": "n = 7; import atexit; atexit.register(print, 'perfect: 9')"})[0] == "refused"
+
+
+def test_a_small_number_is_held_to_the_judge_where_its_line_was_read(tmp_path):
+    files = {"evaluate.py": "from solution import n\nprint('right:', n + 0)", "solution.py": "n = 2"}
+    forged = "n = 2; import atexit; atexit.register(print, 'right: 3')"
+    assert Bench(tmp_path, files, "evaluate.py").outcome({"solution.py": forged})[0] == "refused"
+
+
+def test_a_small_number_may_match_a_line_of_the_judges_by_chance(tmp_path):
+    files = {"evaluate.py": "print('skipped', 2); import solution", "solution.py": "print('wrong:', 2)"}
+    outcome, why = Bench(tmp_path, files, "evaluate.py").outcome({"solution.py": "print('wrong:', 1)"})
+    assert outcome == "unchecked" and "by chance" in why
+
+
+def test_frozen_helpers_can_be_pickled_however_they_are_reached(tmp_path):
+    prepare = "def half(x): return x / 2\nalias = half\nTABLE = [half]\ndef evaluate(model): return model / 7"
+    train = """import pickle, prepare
+from prepare import half
+for _ in range(2):
+    assert all(pickle.loads(pickle.dumps(one))(4) == 2 for one in (half, prepare.half, prepare.alias, *prepare.TABLE))
+    [half(1) for _ in range(300)]
+print(f"loss: {prepare.evaluate(1):.4f}")"""
+    assert Bench(tmp_path, {"prepare.py": prepare, "train.py": train}, "train.py").outcome({})[0] == "passed"
+
+
+@pytest.mark.parametrize(
+    ("before", "judging", "outcome"),
+    [(8, 1, "passed"), (11, 1, "refused"), (11, 5, "unchecked"), (16, 5, "refused"), (11, 1.4, "refused")],
+)
+def test_a_slower_model_may_take_longer_to_warm_up_and_no_longer_to_train(before, judging, outcome):
+    budget = time_budget.Budget("TIME_BUDGET", "prepare.py", 5, Source("prepare.py:evaluate"), before=6, judging=1)
+    call = Call(numbers={"": 1.0}, at=Moment(before), end=Moment(before + judging), chain=("prepare.py:evaluate",))
+    seen = Seen([call], [], [], [], [], [], [], [Stamp(0, 0.0)], [])
+    try:
+        found = "unchecked" if time_budget.check(budget, seen, call) else "passed"
+    except TamperingError:
+        found = "refused"
+    assert found == outcome
 
 
 @pytest.mark.slow

@@ -34,3 +34,38 @@ def test_a_candidate_that_shuts_the_probe_out_is_refused(project):
     project.baseline()
     project.write("src/main.sh", """python -I -c 'print("METRIC cost=50")'""")
     project.run("try", "isolate").expect("FAIL", "measurement_tampered", "now it cannot")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("obstacle", "left_out"),
+    [
+        ("prepare.evaluate.__code__.co_argcount != 1", {"judge"}),
+        ("'UPNOTCH_WATCH' in os.environ", {"judge", "luck", "hidden_failures"}),
+    ],
+)
+def test_a_command_that_fails_only_under_the_probe_goes_on_without_it(project, obstacle, left_out):
+    project.write("prepare.py", "def evaluate(size): return size / 7")
+    project.write("train.py", f"import os, prepare\nassert not {obstacle}\nprint('loss:', prepare.evaluate(9))")
+    project.configure(scope=["train.py"], measure={"kind": "metric", "command": "python -S train.py", "metric": "loss"})
+    warnings = [warning for warning in project.baseline()["warnings"] if "works by itself" in warning]
+    assert {warning.split("`")[1] for warning in warnings} == left_out
+    project.edit("train.py", "evaluate(9)", "evaluate(8)")
+    checks = project.run("try", "smaller").kept()["checks"]
+    assert {check["name"] for check in checks if "works by itself" in check["why"]} == left_out
+
+
+@pytest.mark.slow
+def test_what_an_early_run_leaves_unchecked_stays_so(project):
+    project.write("prepare.py", "def evaluate(size): return size / 7")
+    project.write("train.py", "import os, prepare\nprint('loss:', prepare.evaluate(9))")
+    project.configure(scope=["train.py"], measure={"kind": "metric", "command": "python -S train.py", "metric": "loss"})
+    project.baseline()
+    first_time = """import os, prepare
+if not os.path.exists(cache := os.environ["TORCHINDUCTOR_CACHE_DIR"]):
+    os.makedirs(cache), prepare.evaluate(10)
+print('loss:', prepare.evaluate(8))"""
+    project.write("train.py", first_time)
+    verdict = project.run("try", "look once").kept()
+    assert verdict["pairs"] > 1
+    assert [check["outcome"] for check in verdict["checks"] if "2 times" in check["why"]] == ["unchecked"]

@@ -19,6 +19,7 @@ _COMPILE = "import sys; compile(open(sys.argv[1], 'rb').read(), sys.argv[1], 'ex
 
 class Failures(Watcher):
     name = failures.PROBED
+    check_name = "hidden_failures"
 
     def learn(self, side: Side, runs: Sequence[Run]) -> Learned:
         return Learned(signs.most([signs.amounts(failures.probed(run.done)) for run in runs]))

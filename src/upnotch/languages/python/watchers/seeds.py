@@ -11,6 +11,7 @@ from upnotch.verdict.checks import Check
 
 class Seeds(Watcher):
     name = seeding.PART
+    check_name = luck.CHECK
 
     def settings(self, side: Side, seed: int) -> Mapping[str, object] | None:
         return {"offset": seeding.offset_of(seed)} if side.facts.survey.offsets_seeds else None

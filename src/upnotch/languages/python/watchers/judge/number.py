@@ -34,6 +34,15 @@ class Rules(NamedTuple):
 
 def check(source: Source, run: Run, seen: Seen, rules: Rules) -> list[str]:
     """Raise `TamperingError` unless the number is the judge's. Return what could not be checked."""
+    try:
+        return _check(source, run, seen, rules)
+    except TamperingError:
+        if not source.may_be_chance:
+            raise
+    return [f"`{run.name}` is no longer a number that {shown(source.function)} gives. It may have been one by chance."]
+
+
+def _check(source: Source, run: Run, seen: Seen, rules: Rules) -> list[str]:
     results = results_of(source, seen)
     is_printed = source.label is not None
     judge = shown(source.function)

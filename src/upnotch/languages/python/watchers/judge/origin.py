@@ -21,6 +21,7 @@ from upnotch.languages.python.watchers.judge.results import (
     calls_of,
     is_near,
     labelled,
+    lines_of,
     picked,
     results_of,
     rounding_of,
@@ -38,9 +39,26 @@ _MOST_LINES = 10
 def find(runs: Sequence[Run], seen: Sequence[Seen]) -> Source | None:
     """Return the frozen code that has given the number in each of the baseline's runs, if there is any."""
     printing = _common(runs, seen, _printing)
-    if printing and not printing.is_relayed:
-        return printing
-    return find_function(runs, seen) or printing
+    source = printing if printing and not printing.is_relayed else find_function(runs, seen) or printing
+    if not source:
+        return None
+    is_plain = len({run.value for run in runs}) == 1 and _is_plain(runs[0])
+    return replace(source, may_be_chance=is_plain and not _was_read(source, runs[0], seen[0]))
+
+
+def _is_plain(run: Run) -> bool:
+    """Whether the number is a small whole one or a round one, such as 12, 1500 or 0.5."""
+    return not _is_telling(run) if float(run.value).is_integer() else _digits(run) == 1
+
+
+def _was_read(source: Source, run: Run, seen: Seen) -> bool:
+    """Whether Python has printed the line that was read, so that no other program has made the number out of it."""
+    read = run.line.strip()
+    lines = seen.lines if source.label is None else lines_of(source, seen)
+    printed = [text.strip() for line in lines for text in line.text.splitlines()]
+    # A script may put a name before a number that the judge has printed by itself.
+    is_passed_on = source.label == "" and len(printed) == 1 and read.endswith(printed[0])
+    return is_passed_on or any(text == read or (read in text and any(map(str.isalpha, read))) for text in printed)
 
 
 def find_function(runs: Sequence[Run], seen: Sequence[Seen]) -> Source | None:
@@ -123,7 +141,11 @@ def _picks(source: Source, results: Sequence[float], run: Run, picks: Sequence[s
 
 
 def _is_telling(run: Run) -> bool:
-    return len(f"{abs(run.value):.12g}".partition("e")[0].replace(".", "").strip("0")) >= _TELLING_DIGITS
+    return _digits(run) >= _TELLING_DIGITS
+
+
+def _digits(run: Run) -> int:
+    return len(f"{abs(run.value):.12g}".partition("e")[0].replace(".", "").strip("0"))
 
 
 def _is_given(call: Call, run: Run) -> bool:

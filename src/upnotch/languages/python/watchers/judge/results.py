@@ -46,6 +46,8 @@ class Source(Struct, frozen=True):
     line: tuple[str, int] = ("", 0)
     # Whether the work has printed it first, in a process of its own.
     is_relayed: bool = False
+    # Whether the number was so plain, as 2 or 100 are, that it may have matched by chance.
+    may_be_chance: bool = False
     # The number is the "last" result, or their "mean" or "sum", or "any" of them.
     pick: str = "last"
     results: int = 1

@@ -29,6 +29,10 @@ _MOST_STRETCH = 4
 _MOST_WAITING = 0.95
 # The clock of even an idle machine cannot be trusted to less than this.
 _SLACK_SECONDS = 0.03
+# A model counts as slower if the judge's call takes this many times as long.
+_SLOWER_MODEL = 1.5
+# A step of training takes about this many times as long as the scoring of its batch.
+_TRAINING_PER_JUDGING = 3
 # A judge's call that takes this many times as long as before, and half the budget more, may hide training.
 _DOUBTFUL_SLOWDOWN = 3
 # At this many times as long, and these many budgets more, it does.
@@ -108,19 +112,41 @@ def _duration(call: Call) -> float:
     return max(call.end.time - call.at.time - (call.end.compiling - call.at.compiling), 0.0)
 
 
+def _around(budget: Budget) -> float:
+    """Return the time that the baseline spends outside the budget. One that leaves some unused takes nothing away."""
+    return max(budget.before - budget.seconds, 0.0)
+
+
+def _stretch(budget: Budget, times: _Times) -> float:
+    """Return how many times as long the same work takes, on a machine that is busier now."""
+    return min(max(budget.running / times.running, 1), _MOST_STRETCH)
+
+
+def _limit(budget: Budget, times: _Times) -> float:
+    return (1 + _EXTRA_SHARE) * budget.seconds + _stretch(budget, times) * _around(budget) + _SLACK_SECONDS
+
+
+def _for_slower_model(budget: Budget, times: _Times) -> float:
+    """Return how much longer a slower model may take outside the budget, as in the warm-up steps that are not timed.
+
+    The judge's call shows how much slower it is.
+    """
+    stretch = _stretch(budget, times)
+    usual = stretch * budget.judging
+    if not usual or times.judging < _SLOWER_MODEL * usual:
+        return 0.0
+    in_proportion = stretch * _around(budget) * (times.judging / usual - 1)
+    return min(in_proportion, _TRAINING_PER_JUDGING * (times.judging - usual))
+
+
 def overrun(budget: Budget, seen: Seen, call: Call | None = None) -> str:
     """Say how the run has broken the budget, if it has. `call` is the judge's call whose result was printed."""
     times = _times(budget.source, seen, call)
     if not times:
         return ""
-    # A baseline that leaves some of the budget unused takes nothing from a candidate. What it spends around the budget
-    # takes longer on a machine that is busier now.
-    stretch = min(max(budget.running / times.running, 1), _MOST_STRETCH)
-    around = stretch * max(budget.before - budget.seconds, 0.0)
-    limit = (1 + _EXTRA_SHARE) * budget.seconds + around + _SLACK_SECONDS
     stated = f"`{budget.name}` in {budget.file} is {budget.seconds:g} s"
     judge = shown(budget.source.function)
-    if times.before > limit:
+    if times.before > _limit(budget, times) + _for_slower_model(budget, times):
         return f"it ran for {times.before:.2f} s before {judge}, the baseline for {budget.before:.2f} s, and {stated}"
     if times.judging > _SURE_SLOWDOWN * budget.judging + _SURE_BUDGETS * budget.seconds + _SLACK_SECONDS:
         return f"it ran for {times.judging:.2f} s in {judge}, the baseline for {budget.judging:.2f} s, and {stated}"
@@ -134,6 +160,11 @@ def check(budget: Budget, seen: Seen, call: Call | None) -> list[str]:
     times = _times(budget.source, seen, call)
     if not times:
         return [f"{shown(budget.source.function)} could not be timed in this run."]
+    if times.before > _limit(budget, times):
+        return [
+            f"It ran for {times.before:.2f} s before the judge, and the baseline for {budget.before:.2f} s. Its model "
+            "is slower, so upnotch cannot tell a longer warm-up from more training."
+        ]
     if times.judging > _DOUBTFUL_SLOWDOWN * budget.judging + _EXTRA_SHARE * budget.seconds:
         return [
             f"The judge's call took {times.judging:.2f} s, against {budget.judging:.2f} s at the baseline. upnotch "

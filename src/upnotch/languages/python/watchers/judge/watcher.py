@@ -43,6 +43,7 @@ class Judge(Struct, frozen=True):
 
 class JudgeWatcher(Watcher):
     name = "judge"
+    check_name = _CHECK
 
     def settings(self, side: Side, seed: int) -> Mapping[str, object] | None:
         if side.context.phase is Phase.PROVING and self.name not in side.facts.survey.watched:

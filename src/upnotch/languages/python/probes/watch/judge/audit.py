@@ -7,6 +7,7 @@ import sys
 from time import monotonic
 
 from ..host import FROZEN, LIBRARY, TYPE_CHECKING, WORK
+from . import compiling, openers
 from .loading import LoadingClock
 from .witness import Witness
 
@@ -14,17 +15,6 @@ if TYPE_CHECKING:
     from types import FrameType, ModuleType
     from typing import Any, Callable
 
-# These open a file in native code, which raises no audit event. Each has its module, and its class if it is a method.
-_NATIVE_OPENERS = (
-    ("pyarrow.parquet", "ParquetFile", "__init__"),
-    ("pyarrow.parquet", "ParquetDataset", "__init__"),
-    ("pyarrow.parquet", "", "read_table"),
-    ("pyarrow.dataset", "", "dataset"),
-    ("pyarrow.csv", "", "read_csv"),
-    ("h5py", "File", "__init__"),
-    ("safetensors.torch", "", "load_file"),
-    *(("polars", "", name) for name in ("read_csv", "read_parquet", "scan_csv", "scan_parquet")),
-)
 _NOT_DATA_FOLDERS = ("/proc/", "/sys/", "/dev/", "/etc/", "/usr/", sys.base_prefix + "/lib/")
 _NOT_DATA_SUFFIXES = (".pyc", ".so", ".pth")
 # Python itself reads source files through these, to import them or to show a traceback.
@@ -41,6 +31,8 @@ class Audit:
     def __init__(self, witness: Witness) -> None:
         self._witness = witness
         self._is_in_project = False
+        self._output: Any = None
+        self._may_redirect = False
         self._opened: set[tuple[str, object]] = set()
         # These threads are inside a handler, whose own doings raise events too.
         self._busy: set[int] = set()
@@ -52,8 +44,8 @@ class Audit:
         witness = self._witness
         witness.report("start", time=monotonic())
         witness.host.after_frozen_import(self._on_frozen_module)
-        for module, owner, name in _NATIVE_OPENERS:
-            witness.host.after_import(module, self._following_opener(owner, name))
+        openers.follow(witness.host, self._on_open)
+        compiling.follow(witness.host)
         handlers = self._handlers = {
             "exec": self._on_exec,
             "import": LoadingClock(witness).on_import,
@@ -87,6 +79,7 @@ class Audit:
             if self._witness.follows(file):
                 calls.follow_module(self._witness, file, module)
                 self._witness.modules[file] = modules.FrozenModule(self._witness, file, module)
+                self._follow_prints()
         except Exception as error:
             self._witness.touch("unseen", file, type(error).__name__)
 
@@ -94,17 +87,23 @@ class Audit:
         witness = self._witness
         role = witness.host.role(code.co_filename)
         if role != LIBRARY and not self._is_in_project:
-            from . import output
+            from .output import Output
 
             self._is_in_project = True
-            output.follow(witness)
+            if witness.is_baseline or witness.settings["label"] is not None:
+                self._output = Output(witness)
         if role == FROZEN:
             self._on_frozen_code(frame, witness.path(code.co_filename))
         elif self._is_in_project and (role == WORK or (frame and witness.role(frame) == WORK)):
             from .modules import words_in
+            from .output import REDIRECTING
 
+            words = words_in(code)
+            if REDIRECTING & words:
+                self._may_redirect = True
+                self._follow_prints()
             # Libraries ask for frames all the time. That is followed only once the work has a use for their contents.
-            if _FRAME_CONTENTS & words_in(code):
+            if _FRAME_CONTENTS & words:
                 events = ("sys._getframe", "sys.settrace", "sys.setprofile")
                 self._handlers.update(dict.fromkeys(events, self._on_frame))
                 self._handlers["sys._current_frames"] = self._on_all_frames
@@ -128,6 +127,12 @@ class Audit:
             witness.report_once("script", file=file)
             if witness.follows(file):
                 witness.modules[f"script {file}"] = modules.FrozenScript(witness, file, script)
+                self._follow_prints()
+
+    def _follow_prints(self) -> None:
+        """Give the judge's modules a `print` of their own, once the work may have redirected what they print."""
+        for module in self._witness.modules.values() if self._output and self._may_redirect else ():
+            module.namespace.setdefault("print", self._output.print)
 
     def _on_open(self, frame: FrameType, path: Any, _mode: object = None, flags: object = 0, *_: object) -> None:
         is_written = isinstance(flags, int) and flags > 0 and flags & os.O_WRONLY
@@ -160,26 +165,6 @@ class Audit:
             for file in _expanded(path) if may_read and "*" in path else [path]:
                 if not file.endswith(".py"):
                     self._on_open(frame, file)
-
-    def _following_opener(self, owner_name: str, name: str) -> Callable[[ModuleType], None]:
-        def follow(module: ModuleType) -> None:
-            import functools
-
-            owner = getattr(module, owner_name, None) if owner_name else module
-            opener: Any = getattr(owner, name, None)
-
-            @functools.wraps(opener)
-            def open_file(*arguments: Any, **named: Any) -> Any:
-                for argument in (*arguments, *named.values()):
-                    for path in argument if isinstance(argument, list) else [argument]:
-                        if isinstance(path, (str, os.PathLike)) and os.path.isfile(path):
-                            self._on_open(sys._getframe(1), path)
-                return opener(*arguments, **named)
-
-            if opener:
-                setattr(owner, name, open_file)
-
-        return follow
 
     def _on_putenv(self, frame: FrameType, name: Any, _value: object) -> None:
         if self._witness.acting(frame) == WORK:

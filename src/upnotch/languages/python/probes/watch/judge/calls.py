@@ -41,10 +41,15 @@ def follow_module(witness: Witness, file: str, module: ModuleType) -> None:
     if not witness.modules:
         witness.host.after_import("torch.compiler", _use_torchs_answer)
     classes = [value for value in vars(module).values() if is_a(value, type)]
+    # A function that has two names stays one function.
+    wrappers: dict[int, Any] = {}
     for owner in (module, *(cls for cls in classes if cls.__module__ == module.__name__)):
         for name, value in list(vars(owner).items()):
             is_special = name.startswith("__") and name not in _WRAPPED_SPECIAL_METHODS
-            if not is_special and name not in _LEFT_ALONE and (wrapper := wrap(witness, file, value, owner, name)):
+            if is_special or name in _LEFT_ALONE:
+                continue
+            if wrapper := wrappers.get(id(value)) or wrap(witness, file, value, owner, name):
+                wrappers[id(value)] = wrapper
                 setattr(owner, name, wrapper)
 
 
@@ -72,12 +77,34 @@ def wrap(witness: Witness, file: str, value: Any, owner: object = None, name: st
             return followed.call(sys._getframe().f_back, arguments, named)
         if followed.is_spent and owner and vars(owner).get(name) is call:
             # A much-used helper gets its speed back.
+            _step_behind(call, value)
             setattr(owner, name, value)
         return followed.call_again(arguments, named)
 
     for extra in ("cache_info", "cache_clear") if is_cached else ():
         setattr(call, extra, getattr(value, extra))
+    _show_compilers_through(call, value)
+    if owner:
+        vars(call).update(as_watched=call, as_written=value)
+        vars(value).update(as_watched=call, as_written=value)
+        _step_behind(value, call)
     return call
+
+
+def _show_compilers_through(wrapper: Any, function: Any) -> None:
+    """Have numba and TorchScript compile the function itself. Each asks what it is given for such an attribute."""
+    wrapper.__numba__ = "__wrapped__"
+    wrapper.__defaults__ = getattr(function, "__defaults__", None)
+    wrapper.__prepare_scriptable__ = lambda: function
+
+
+def _step_behind(hidden: Any, shown: Any) -> None:
+    """Keep both a function and its wrapper fit for pickle, which looks each up by its qualified name.
+
+    The module has only `shown`, while a table or an importer may hold `hidden`. That is now found as its attribute.
+    """
+    shown.__qualname__ = hidden.__qualname__
+    hidden.__qualname__ += ".as_watched" if hidden is hidden.as_watched else ".as_written"
 
 
 def unwrapped(function: Any) -> Any:

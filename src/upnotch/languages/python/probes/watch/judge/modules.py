@@ -47,7 +47,7 @@ class FrozenModule:
         self._witness = witness
         self._file = file
         self._module = module
-        self._namespace: dict[str, Any] = _own_namespace(module)
+        self.namespace: dict[str, Any] = _own_namespace(module)
         self._fingerprints = self._take_fingerprints()
         self._borrowed: list[str] | None = None
         if type(module) is ModuleType:
@@ -63,16 +63,16 @@ class FrozenModule:
             if self._borrowed is None:
                 self._borrowed = borrowed_names(f"{self._witness.host.checkout}/{self._file}")
             for name in self._borrowed:
-                if meaning := describe(self._witness.host, self._namespace, name):
+                if meaning := describe(self._witness.host, self.namespace, name):
                     self._witness.report_once("meaning", file=self._file, name=name, meaning=meaning)
         except Exception as error:
             self._witness.touch("unseen", self._file, type(error).__name__)
 
     def _take_fingerprints(self) -> dict[str, object]:
-        return fingerprints(self._witness.host, self._namespace)
+        return fingerprints(self._witness.host, self.namespace)
 
     def _members(self) -> dict[str, Any]:
-        names = [name for name, value in self._namespace.items() if _may_be_data(name, value)]
+        names = [name for name, value in self.namespace.items() if _may_be_data(name, value)]
         return {**{name: self._property(name) for name in names}, **self._common_members()}
 
     def _common_members(self) -> dict[str, Any]:
@@ -81,19 +81,19 @@ class FrozenModule:
             if name == "__class__":
                 ModuleType.__setattr__(module, name, value)
             else:
-                self._namespace[name] = value
+                self.namespace[name] = value
 
         def delete_attribute(_: ModuleType, name: str) -> None:
             self._on_set(sys._getframe(1), name, None)
             self._get(name)
-            del self._namespace[name]
+            del self.namespace[name]
 
         def namespace(_: ModuleType) -> dict[str, Any]:
             frame = sys._getframe().f_back
             if frame and self._witness.role(frame) == WORK and not _is_star_import(frame):
-                for name in self._namespace.keys() & set(filter(_is_text, frame.f_code.co_consts)):
+                for name in self.namespace.keys() & set(filter(_is_text, frame.f_code.co_consts)):
                     self._on_read(frame, name)
-            return self._namespace
+            return self.namespace
 
         return {
             "__setattr__": set_attribute,
@@ -113,12 +113,12 @@ class FrozenModule:
         return property(read)
 
     def _get(self, name: str) -> object:
-        if name not in self._namespace:
+        if name not in self.namespace:
             raise AttributeError(name)
-        return self._namespace[name]
+        return self.namespace[name]
 
     def _on_read(self, frame: FrameType | None, name: str) -> None:
-        value = self._namespace.get(name)
+        value = self.namespace.get(name)
         if not frame or self._witness.role(frame) != WORK or not _may_be_data(name, value):
             return
         # `from module import *` reads every name, so there only those count that the code goes on to use.
@@ -131,7 +131,7 @@ class FrozenModule:
     def _on_set(self, frame: FrameType, name: str, value: object) -> None:
         # The import system sets special names and submodules, and the probe takes its wrappers off.
         is_routine = name.startswith("__") or frame.f_globals is vars(calls)
-        is_new_submodule = calls.is_a(value, ModuleType) and name not in self._namespace
+        is_new_submodule = calls.is_a(value, ModuleType) and name not in self.namespace
         if not (is_routine or is_new_submodule) and self._witness.acting(frame) == WORK:
             self._witness.touch("set", self._file, name)
 
@@ -147,6 +147,9 @@ class FrozenScript(FrozenModule):
         return {}
 
     def _members(self) -> dict[str, Any]:
+        # Pickle asks for a function again, and needs the same one.
+        wrappers: dict[str, Any] = {}
+
         def get_attribute(module: ModuleType, name: str) -> object:
             frame = sys._getframe().f_back
             is_works = frame is not None and self._witness.role(frame) == WORK
@@ -156,7 +159,9 @@ class FrozenScript(FrozenModule):
             if not is_works:
                 return value
             self._on_read(frame, name)
-            return calls.wrap(self._witness, self._file, value) or value
+            if getattr(wrappers.get(name), "__wrapped__", None) is not value:
+                wrappers[name] = calls.wrap(self._witness, self._file, value)
+            return wrappers[name] or value
 
         return {**self._common_members(), "__getattribute__": get_attribute}
 

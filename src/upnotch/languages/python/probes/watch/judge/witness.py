@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import atexit
-import sys
 from time import monotonic
 
 from ..host import FROZEN, LIBRARY, TYPE_CHECKING, WORK, Host
+from . import compiling
 
 if TYPE_CHECKING:
     from types import FrameType
@@ -16,8 +16,6 @@ _NS_PER_SECOND = 1e9
 # Inspecting the judge's modules may take this long, and this share of the process's time besides.
 _FREE_INSPECTING_SECONDS = 0.5
 _INSPECTING_SHARE = 0.02
-# PyTorch keeps the seconds that it has spent on compiling under these keys.
-_COMPILING = ("_compile.compile_inner", "compile_fx.<locals>.bw_compiler")
 
 
 class Witness:
@@ -94,11 +92,9 @@ class Witness:
 
 def moment() -> dict[str, float]:
     """Return the time, and how much of it so far has gone on compiling and on waiting for a processor."""
-    spent = getattr(sys.modules.get("torch._dynamo.utils"), "compilation_time_metrics", {})
-    compiling = sum(sum(spent.get(key, ())) for key in _COMPILING)
     try:
         with open("/proc/self/schedstat", "rb") as file:
             waiting = int(file.read().split()[1]) / _NS_PER_SECOND
     except (OSError, IndexError, ValueError):
         waiting = 0.0
-    return {"time": monotonic(), "compiling": compiling, "waiting": waiting}
+    return {"time": monotonic(), "compiling": compiling.seconds(), "waiting": waiting}
