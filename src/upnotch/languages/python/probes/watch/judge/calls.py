@@ -81,21 +81,24 @@ def wrap(witness: Witness, file: str, value: Any, owner: object = None, name: st
             setattr(owner, name, value)
         return followed.call_again(arguments, named)
 
-    for extra in ("cache_info", "cache_clear") if is_cached else ():
-        setattr(call, extra, getattr(value, extra))
-    _show_compilers_through(call, value)
+    _pass_for(witness, call, value)
     if owner:
-        vars(call).update(as_watched=call, as_written=value)
         vars(value).update(as_watched=call, as_written=value)
         _step_behind(value, call)
     return call
 
 
-def _show_compilers_through(wrapper: Any, function: Any) -> None:
-    """Have numba and TorchScript compile the function itself. Each asks what it is given for such an attribute."""
-    wrapper.__numba__ = "__wrapped__"
-    wrapper.__defaults__ = getattr(function, "__defaults__", None)
+def _pass_for(witness: Witness, wrapper: Any, function: Any) -> None:
+    """Give the wrapper what libraries look for in a function, beyond what `functools.wraps` has copied."""
+    vars(wrapper).update(as_watched=wrapper, as_written=function)
+    for name in ("cache_info", "cache_clear", "__defaults__"):
+        if hasattr(function, name):
+            setattr(wrapper, name, getattr(function, name))
+    # By these, numba and TorchScript find the function to compile.
+    wrapper.__numba__ = "as_written"
     wrapper.__prepare_scriptable__ = lambda: function
+    # `getfullargspec` does not look through a wrapper.
+    witness.host.after_import("inspect", lambda module: setattr(wrapper, "__signature__", module.signature(function)))
 
 
 def _step_behind(hidden: Any, shown: Any) -> None:
