@@ -18,7 +18,7 @@ def test_compare_measures_two_revisions_and_leaves_no_trace(project):
 def test_compares_exit_codes(project):
     project.metric()
     commits = {}
-    for name, cost, then in (("old", 100, ""), ("same", 101, ""), ("worse", 120, ""), ("broken", 1, "exit 1")):
+    for name, cost, then in (("old", 100, ""), ("same", 101, ""), ("worse", 120, ""), ("broken", 1, "echo Segmentation fault >&2; exit 139")):
         project.cost(cost, then)
         commits[name] = project.commit()
 
@@ -30,5 +30,5 @@ def test_compares_exit_codes(project):
     assert compare("worse") == ("guard_regression", 0)
     assert compare("worse", "--fail-on-regression") == ("guard_regression", 1)
     assert compare("broken") == ("measurement_failed", 3)
-    project.run("compare", "HEAD", commits["old"]).refused("exited with 1")
+    project.run("compare", "HEAD", commits["old"]).refused("139")
     project.run("compare", "HEAD", "nowhere").refused("'nowhere'")

@@ -104,6 +104,14 @@ def test_no_keep_rests_on_stored_runs_of_a_machine_that_has_since_drifted():
     assert verdict.reason == "improved" and verdict.benchmarks[0].base == 1.5
 
 
+def test_a_drift_that_no_test_can_prove_yet_makes_no_keep():
+    """These are the values of a training run on a machine that grew quieter. The change did nothing."""
+    known = terms([2.357091, 2.345925], earlier=[[3.489867, 3.552556, 3.574519, 3.609341]])
+    fresh, new = iter([2.232718, 2.19, 2.185, 2.19]), iter([2.218295, 2.179807, 2.177185, 2.19, 2.185, 2.19])
+    decision, _ = take(known, lambda stored: (stored or next(fresh), next(new)))
+    assert decision.reason == "no_significant_improvement"
+
+
 def test_a_short_timing_is_never_compared_with_a_stored_run():
     _, pairs = take(terms([2, 2.01, 1.99], seconds=10, nature="time", max_time="1m"), lambda _: (3, 2.5))
     assert pairs and not any(pair.is_stored for pair in pairs)

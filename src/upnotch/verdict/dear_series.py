@@ -59,7 +59,7 @@ class DearSeries(Series):
         apart = _estimate_apart(in_pairs, pairs, runs)
         if plan.is_short_timing:
             estimates = [_estimate_in_pairs(in_pairs, apart.usual_error, apart.usual_freedom)]
-        elif plan.gains_by_pairing(in_pairs.parent) and not (runs.has_drifted and has_stored_pair):
+        elif plan.gains_by_pairing(in_pairs.parent):
             # Until a second pair shows how well this candidate's pairs agree, those of earlier candidates stand in.
             usual_error = in_pairs.error if len(in_pairs) > 1 else plan.history.paired_noise
             estimates = [apart, _estimate_in_pairs(in_pairs, usual_error, len(in_pairs) - 1)]

@@ -7,6 +7,7 @@ there. `benchmarks/dear_night.py` simulates the nights on which the constants he
 
 import math
 from collections.abc import Sequence
+from statistics import fmean
 from typing import NamedTuple
 
 from msgspec import Struct, field
@@ -24,11 +25,13 @@ _LATEST_RUNS = 3
 # This many pairs fit into an hour where a run takes five minutes. Where more fit, runs are cheaper and more are spent.
 _USUAL_PAIRS = 6
 # With the usual pairs, a candidate's first run has to look better by this many standard errors to earn a second.
-_FIRST_HURDLE_ERRORS = 1.6
+_FIRST_HURDLE_ERRORS = 1.65
 # The hurdle rises from run to run, and reaches this at the last.
 _LAST_HURDLE_ERRORS = 2.5
 # The test after the second run gets this share of alpha, unless it is the last. A narrow win thus takes a third run.
-_SECOND_RUN_SHARE = 0.6
+_SECOND_RUN_SHARE = 0.8
+# A fresh run of the parent suggests a drift if it lies this many standard errors from the stored ones.
+_SUSPECT_DRIFT_ERRORS = 1.6
 # A shared seed is worth a test of its own if it leaves at most this share of the noise.
 _PAIRED_NOISE_SHARE = 0.5
 
@@ -42,7 +45,6 @@ class ParentRuns(NamedTuple):
     latest: list[Observation]
     # The groups of runs that only tell the noise: other commits', and the parent's from before a drift.
     others: list[list[Observation]]
-    has_drifted: bool
 
 
 class Plan(Struct, frozen=True):
@@ -96,7 +98,23 @@ class Plan(Struct, frozen=True):
                 current = []
                 has_drifted = True
             current.append(run)
-        return ParentRuns(current, current[-max(_LATEST_RUNS, len(pairs)) :], others, has_drifted)
+        if not has_drifted and self._parent_shares_gain(pairs, fresh_runs):
+            return ParentRuns(fresh_runs, fresh_runs, [*others, self.history.stored])
+        return ParentRuns(current, current[-max(_LATEST_RUNS, len(pairs)) :], others)
+
+    def _parent_shares_gain(self, pairs: Sequence[Pair], fresh_runs: Sequence[Observation]) -> bool:
+        """Whether the parent's fresh runs have moved most of the way from its stored runs to the candidate's.
+
+        While the noise is hardly known, no test can prove a drift. But a KEEP must not rest on one.
+        """
+        stored = self.history.stored[-_LATEST_RUNS:]
+        if not (stored and fresh_runs):
+            return False
+        groups = [values_of(self.main, runs) for runs in (stored, fresh_runs, [pair.observations[1] for pair in pairs])]
+        level = groups[0][-1]
+        old, fresh, new = map(fmean, spread.on_relative_scale(groups, level))
+        error = self.known_spread(level).deviation * math.sqrt(1 / len(stored) + 1 / len(fresh_runs))
+        return abs(fresh - old) > _SUSPECT_DRIFT_ERRORS * error and abs(fresh - new) < abs(fresh - old)
 
     def stored_run_for(self, pairs: Sequence[Pair]) -> Observation | None:
         """Return the stored run that the candidate's next run is compared with, or None if the parent runs too.

@@ -161,6 +161,9 @@ def can_spare(pairs: Sequence[Pair], terms: Terms, tie_pct: float | None = None)
         return MorePairs(terms.focus)
     tally = Tally(pairs, terms)
     score, alpha, max_pairs = tally.score, terms.decide.alpha, terms.decide.max_pairs
+    # Where any gain counts, only a rest that is better can spare the keep, and a dear measure has to look so at once.
+    if terms.plan and tie_pct is None and not tally.min_effect_pct and score.mean > -tally.threshold:
+        return Decision("guard_regression" if score.is_worse(alpha) else "no_significant_improvement")
     fewest_pairs = _FEWEST_PAIRS if score.exact or terms.plan else FEWEST_FOR_KEEP
     if len(score) < min(max_pairs, fewest_pairs):
         return MorePairs(terms.focus)

@@ -75,7 +75,7 @@ class JudgeWatcher(Watcher):
         seen = [Seen.of(run.done) for run in runs]
         source = origin.find(runs, seen)
         judge = _study(side, source, runs, seen) if source else None
-        why = f"No frozen Python code was seen to compute `{name}`, so a candidate could print any number."
+        why = f"No frozen Python code was seen to compute `{name}`, so upnotch cannot check where it comes from."
         judge = judge or Judge(limits=[why])
         return Learned(judge, judge.limits)
 
