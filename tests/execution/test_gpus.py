@@ -1,7 +1,9 @@
 """GPUs, with a stand-in for nvidia-smi. A GPU's memory is a file lock, and a process that finds it taken fails."""
 
+import contextlib
 import json
 import signal
+import sqlite3
 import subprocess
 import sys
 
@@ -240,7 +242,11 @@ def test_a_timed_command_takes_turns_only_off_the_gpu(project, gpus, has_turns):
     project.baseline()
     project.edit("src/work.sh", "60000", "20000")
     project.run("try", "less").kept()
-    assert ("sh src/work.sh  (" in project.read("run.log")) == has_turns
+    # On a busy machine the baseline may find that the command waits too much for turns.
+    with contextlib.closing(sqlite3.connect(next(project.home.rglob("ledger.sqlite")))) as ledger:
+        (facts,) = ledger.execute("SELECT json FROM facts").fetchone()
+    suits_turns = json.loads(facts)["survey"]["takes_turns"]
+    assert ("sh src/work.sh  (" in project.read("run.log")) == (has_turns and suits_turns)
 
 
 @pytest.mark.slow

@@ -18,7 +18,12 @@ def test_compare_measures_two_revisions_and_leaves_no_trace(project):
 def test_compares_exit_codes(project):
     project.metric()
     commits = {}
-    for name, cost, then in (("old", 100, ""), ("same", 101, ""), ("worse", 120, ""), ("broken", 1, "echo Segmentation fault >&2; exit 139")):
+    for name, cost, then in (
+        ("old", 100, ""),
+        ("same", 101, ""),
+        ("worse", 120, ""),
+        ("broken", 1, "echo Segmentation fault >&2; exit 139"),
+    ):
         project.cost(cost, then)
         commits[name] = project.commit()
 

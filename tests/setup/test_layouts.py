@@ -173,6 +173,41 @@ def test_karpathys_layout_gives_the_whole_config(project, cache):
         assert order not in detection.inherited
 
 
+def test_a_variant_with_other_names_is_found_by_its_instructions(project):
+    program = (
+        "Each experiment edits `bot.py`, the only file you edit, and runs `python play.py`.\n\n"
+        "Compare `avg_score` with the baseline's. If `avg_score` has fallen, revert. `best_score` is for interest.\n"
+    )
+    printing = 'import bot\nprint(f"bot: {bot}")\nprint(f"avg_score : {1}")\nprint(f"best_score: {2}")\n'
+    for path, text in {"program.md": program, "play.py": printing, "bot.py": ""}.items():
+        project.write(path, text)
+    project.commit()
+    detection = detect(project)
+    config = detection.config
+    assert (config.scope, config.frozen, config.measure.metric) == (["bot.py"], ["play.py"], "avg_score")
+    assert any("names most" in note for note in detection.notes)
+
+
+def test_the_environment_of_the_one_python_subproject_is_used(project):
+    project.write("autoresearch.sh", "cd backend && python cost.py\n")
+    project.write("backend/cost.py", "import app\nprint('METRIC cost=1')\n")
+    project.write("backend/app.py", "")
+    project.write("backend/requirements.txt", "")
+    project.write(".gitignore", ".venv/\n")
+    project.environment("backend/.venv")
+    project.commit()
+    assert detect(project).config.measure.python == "backend/.venv/bin/python"
+
+
+def test_tests_are_the_work_beside_documents_and_locked_files(project):
+    project.write("autoresearch.sh", "python -m pytest -q; echo METRIC seconds=1\n")
+    project.write("autoresearch.md", "## Files in Scope\n- pyproject.toml\n- tests\n- README.md\n")
+    for path in ("pyproject.toml", "README.md", "tests/test_a.py", "src/a.py"):
+        project.write(path, "")
+    project.commit()
+    assert languages.paths(detect(project).config).editable("tests/test_a.py")
+
+
 def test_a_fork_in_a_subfolder_has_its_own_metric_and_flags_win(project):
     karpathy(project, "val_acc", "highest `val_acc`", "study/")
     measure = detect(project).config.measure

@@ -66,15 +66,47 @@ def watching(side: Side, files: Files) -> Iterator[tuple[Side, Opened]]:
     in_checkout = places(side.path, files.own | files.carried)
     in_working_tree = places(side.context.source.root, files.own)
     opened = Opened()
-    with opens.Watch([*in_checkout, *in_working_tree]) as watch:
-        # An observer's two functions are called before and after each command. So the watch begins with the first
-        # command, and misses upnotch's own search of the source for benchmarks.
-        yield replace(side, observer=_both(Observer(watch.start, opened.runs.append), side.observer)), opened
-    ours = {in_checkout[file] for file in watch.opened() if file in in_checkout}
+    with _CommandWatch([*in_checkout, *in_working_tree], opened) as watch:
+        # An observer's two functions are called before and after each command.
+        yield replace(side, observer=_both(Observer(watch.on_start, watch.on_finish), side.observer)), opened
+    ours = {in_checkout[file] for file in watch.files if file in in_checkout}
     opened.own = ours & files.own
     opened.carried = ours & files.carried
-    opened.theirs = {in_working_tree[file] for file in watch.opened() if file in in_working_tree} - ours
+    opened.theirs = {in_working_tree[file] for file in watch.files if file in in_working_tree} - ours
     opened.is_complete = watch.is_complete
+
+
+class _CommandWatch(contextlib.ExitStack):
+    """Watches only while a command runs. In between, upnotch itself reads the source, which proves nothing."""
+
+    def __init__(self, files: Iterable[Path], opened: Opened) -> None:
+        super().__init__()
+        self._wanted = set(files)
+        self._opened = opened
+        self._watches: list[opens.Watch] = []
+        self._running = 0
+
+    def on_start(self) -> None:
+        if not self._running:
+            watch = self.enter_context(opens.Watch(self._wanted - self.files))
+            watch.start()
+            self._watches.append(watch)
+        self._running += 1
+
+    def on_finish(self, done: Finished) -> None:
+        self._opened.runs.append(done)
+        self._running = max(self._running - 1, 0)
+        if not self._running:
+            self.close()
+
+    @property
+    def files(self) -> set[Path]:
+        """The files that the commands have opened."""
+        return {file for watch in self._watches for file in watch.opened()}
+
+    @property
+    def is_complete(self) -> bool:
+        return bool(self._watches) and all(watch.is_complete for watch in self._watches)
 
 
 def _both(inner: Observer, outer: Observer | None) -> Observer:

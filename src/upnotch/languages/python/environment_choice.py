@@ -17,6 +17,8 @@ from upnotch.repo.artifacts import environments
 _MANAGERS = {"poetry.lock": ("poetry", "env", "info", "--path"), "Pipfile": ("pipenv", "--venv")}
 _CONDA_NAME = re.compile(r"^name:\s*['\"]?([\w.-]+)", re.MULTILINE)
 
+_PROJECT_FILES = ("pyproject.toml", "setup.py", "requirements.txt")
+
 
 class Choice(NamedTuple):
     """An interpreter, and the name under which the config finds it."""
@@ -60,6 +62,7 @@ def _environment_folders(root: Path, project: Path) -> list[str]:
     """Return the folders of the environments that may be the project's, the likeliest first."""
     folders = [
         *(str(environment.relative_to(root)) for place in (project, root) for environment in environments(place)),
+        *_only_environment_below(root, project),
         *_managed_environments(project),
         os.environ.get("UV_PROJECT_ENVIRONMENT", ""),
         os.environ.get("VIRTUAL_ENV", ""),
@@ -68,6 +71,15 @@ def _environment_folders(root: Path, project: Path) -> list[str]:
     ]
     # This drops the empty entries and the repeats, and keeps the order.
     return list(dict.fromkeys(filter(None, folders)))
+
+
+def _only_environment_below(root: Path, project: Path) -> list[str]:
+    """Return the environment of a project whose Python is all in one subfolder, such as backend/."""
+    if environments(project) or environments(root):
+        return []
+    subprojects = sorted({file.parent for name in _PROJECT_FILES for file in project.glob(f"*/{name}")})
+    found = [str(environment.relative_to(root)) for folder in subprojects for environment in environments(folder)]
+    return found if len(found) == 1 else []
 
 
 def _managed_environments(project: Path) -> list[str]:

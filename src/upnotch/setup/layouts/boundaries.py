@@ -31,17 +31,21 @@ def scope(project: Project, layout: Layout) -> list[str]:
     theirs = Patterns([*layout.their_files, *map(paths.pattern, layout.judge)])
     scripts = "\n".join(project.read(path) for path in layout.judge if (project.root / path).is_file())
     tests = Patterns(project.test_patterns)
+    is_locked = project.paths(Config()).locked
 
     def is_harness(path: str) -> bool:
         name = posixpath.basename(path)
         return bool(_HARNESS_NAME.search(name)) and name in scripts and name.endswith(languages.suffixes())
 
+    def may_be_work(path: str) -> bool:
+        # Documents are listed for notes, and no experiment may edit a list of dependencies.
+        return not (path.endswith(".md") or is_locked(path))
+
     matches = {pattern: _matching(project, pattern) or [pattern.lstrip("/")] for pattern in layout.scope}
     chosen = [pattern for pattern, matched in matches.items() if not all(path in theirs for path in matched)]
     for is_judge in (is_harness, tests.__contains__):
         work = [pattern for pattern in chosen if not all(map(is_judge, matches[pattern]))]
-        # Documents are listed for notes, and do not show that there is other work.
-        has_other_work = any(not path.endswith(".md") for pattern in work for path in matches[pattern])
+        has_other_work = any(may_be_work(path) for pattern in work for path in matches[pattern])
         chosen = work if has_other_work or (work and is_judge is is_harness) else chosen
     return _as_written(chosen)
 

@@ -76,8 +76,8 @@ def _patterns(folder: Folder, line: str) -> list[str]:
         word = quoted or bare.rstrip(".")
         # In "`src/a.py`, `b.py`" the second file lies beside the first.
         beside = f"{posixpath.dirname(found[-1].strip('/'))}/".lstrip("/") if found else folder.prefix
-        # A bare word such as "tests" is more likely the start of a sentence.
-        names = _expand(word) if quoted or re.search(r"[./]", word) else []
+        # A bare word such as "tests" is more likely the start of a sentence, unless it stands alone.
+        names = _expand(word) if quoted or re.search(r"[./]", word) or word == head.strip() else []
         patterns = [pattern for name in names if (pattern := _resolve(folder, name, beside))]
         if not patterns and not quoted:
             break

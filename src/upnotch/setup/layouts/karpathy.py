@@ -18,6 +18,7 @@ from upnotch.repo.patterns import Patterns, literal
 from upnotch.setup import files
 from upnotch.setup.layouts import documents, file_lists, past_results
 from upnotch.setup.layouts.base import Folder, Layout, PastResult
+from upnotch.verdict.metric_names import topic_of
 
 NAME = "karpathy/autoresearch"
 _WORK = "train.py"
@@ -30,6 +31,13 @@ MARKS = "|".join(map(re.escape, (_PROGRAM, _JUDGE)))
 # These match "uv run train.py > run.log 2>&1" and `grep "^val_bpb:" run.log`.
 _LOGGED_COMMAND = re.compile(r"(?:^|`)[ \t]*(?:\$ )?([\w./][^`\n>|]*?)\s*(?:2>&1\s*)?(?:&?>|\| *tee)\s*run\.log", re.M)
 _PLAIN_COMMAND = re.compile(r"\b(?:uv run|python3?) [^`\n>|#]+")
+_LOOP_TITLE = re.compile(r"loop|workflow|cycle", re.IGNORECASE)
+# Instructions with several of these words are for a loop of experiments.
+_LOOP_WORD = re.compile(r"experiment|baseline|revert|discard|metric|hypothesis|autoresearch")
+_FEWEST_LOOP_WORDS = 3
+# This matches the label of a printed value, as in `f"val_loss : {loss}"`, also after another one in its line.
+_PRINTED_LABEL = re.compile(r"""(?:["'|,]\s*|\\n|\s\s)(?:METRIC )?([A-Za-z]\w*) *[:=] *(?:\{|%|["'],)""")
+_PYTHON_FILE = re.compile(r"(?<![\w./])\w[\w/-]*\.py\b")
 _BOOKKEEPING = re.compile(r"\b(?:log|plot|record|analy|report|visuali)\w*\.py")
 _GREPPED_METRIC = re.compile(r"""grep\s+(?:-\w+\s+)*["']\^?\(?([\w./@]+)""")
 _GOAL = re.compile(r"\b(?:lowest|highest|m(?:in|ax)imi[sz]e)\s+(?:the\s+)?[`*]*(\w+)", re.IGNORECASE)
@@ -52,20 +60,23 @@ def is_in(folder: Folder) -> bool:
     program = _program(folder)
     if folder.has(_WORK) and folder.has(_JUDGE):
         return _WORK in program or bool(_BUDGET.search(folder.read(_JUDGE))) or _METRIC in folder.read(_WORK)
-    is_a_fork = folder.has(_JUDGE) and _RESULTS in program
-    return bool(_logged_command(folder, program) or (is_a_fork and _command_in_loop(folder, program)))
+    is_a_loop = _RESULTS in program or len(set(_LOOP_WORD.findall(program.lower()))) >= _FEWEST_LOOP_WORDS
+    return bool(_logged_command(folder, program) or (is_a_loop and _usual_command(folder, program)))
 
 
 def read(folder: Folder) -> Layout:
     program = _program(folder)
-    command = _logged_command(folder, program) or _command_in_loop(folder, program) or f"uv run {_WORK}"
+    command = _logged_command(folder, program) or _usual_command(folder, program) or f"uv run {_WORK}"
     scripts = _scripts(folder, command)
     scope, off_limits = _scope(folder, program)
     # A script that is run is the judge, unless it is the work. With no scope to go by, `init` has yet to find that out.
     may_judge = [*scripts, _JUDGE] if scope else [_JUDGE]
     judge = [name for name in dict.fromkeys(may_judge) if folder.path(name) not in Patterns(scope)]
     code = "\n".join(map(folder.read, dict.fromkeys([_JUDGE, *scripts])))
-    metric = _metric(folder, program, code)
+    stated_metric = _metric(folder, program, code)
+    metric = stated_metric or _most_mentioned(program, f"{code}\n{_named_code(folder, program)}")
+    is_guessed = metric and not (stated_metric or folder.options.metric or folder.options.pattern)
+    on_metric = [f"`{metric}` is the printed number that {_PROGRAM} names most. `--metric NAME` takes another."]
     results, log_notes = _past_results(folder, metric)
     caches, on_data = _caches(folder, code)
     command, on_environment = _runnable(folder, command)
@@ -86,7 +97,7 @@ def read(folder: Folder) -> Layout:
         instructions={folder.path(_PROGRAM): program},
         past_results=results,
         log=folder.path(_RESULTS),
-        notes=log_notes,
+        notes=[*on_metric, *log_notes] if is_guessed else log_notes,
         remedy=" ".join([*on_environment, *on_data]),
     )
 
@@ -101,13 +112,25 @@ def _logged_command(folder: Folder, program: str) -> str:
     return next(iter(_usable(folder, _LOGGED_COMMAND.findall(program))), "")
 
 
-def _command_in_loop(folder: Folder, program: str) -> str:
-    """Return the one command for a script that the instructions give as a step of their loop."""
+def _usual_command(folder: Folder, program: str) -> str:
+    """Return the command that the instructions give as a step of their loop, or else the one that they give most."""
     sections = documents.sections(program)
-    steps = [section.text for section in sections if "loop" in " ".join([*section.parents, section.title]).lower()]
-    commands = _usable(folder, _PLAIN_COMMAND.findall("\n".join(steps)))
-    commands = [command for command in commands if not _BOOKKEEPING.search(command)]
-    return commands[0] if len(commands) == 1 else ""
+    steps = [section.text for section in sections if _LOOP_TITLE.search(" ".join([*section.parents, section.title]))]
+    for text in ("\n".join(steps), program):
+        given = [command.strip() for command in _PLAIN_COMMAND.findall(text) if not _BOOKKEEPING.search(command)]
+        commands = _usable(folder, given)
+        # prepare.py is run once, to make the data, unless it is the only script that is run.
+        commands = [command for command in commands if _scripts(folder, command) != [_JUDGE]] or commands
+        if command := _most_frequent({command: given.count(command) for command in commands}):
+            return command
+    return ""
+
+
+def _most_frequent(counts: dict[str, int]) -> str:
+    """Return the key that is counted most often, or "" if no single one is."""
+    highest = max(counts.values(), default=0)
+    leaders = [key for key, count in counts.items() if count == highest]
+    return leaders[0] if highest and len(leaders) == 1 else ""
 
 
 def _usable(folder: Folder, commands: list[str]) -> list[str]:
@@ -166,6 +189,19 @@ def _metric(folder: Folder, program: str, code: str) -> str:
     names = [*goals, *filter(None, [primary]), *grepped, *map(str.strip, logged), _METRIC]
     # The line may also be printed by a module that the scripts import.
     return next((name for name in names if re.search(rf"\b{re.escape(name)}\b", code)), grepped[0] if grepped else "")
+
+
+def _named_code(folder: Folder, program: str) -> str:
+    """Return the text of the Python files that the instructions name, one of which may print the number."""
+    return "\n".join(map(folder.read, filter(folder.has, dict.fromkeys(_PYTHON_FILE.findall(program)))))
+
+
+def _most_mentioned(program: str, code: str) -> str:
+    """Return the one of the printed labels that the instructions speak of most."""
+    printing = "\n".join(line for line in code.splitlines() if "print" in line)
+    # Only a name such as "score" or "rmse" counts, since a script also prints its settings.
+    labels = {label for label in _PRINTED_LABEL.findall(printing) if topic_of([label], "")}
+    return _most_frequent({label: len(re.findall(rf"\b{label}\b(?!\.\w)", program)) for label in labels})
 
 
 def _direction(metric: str, program: str, results: list[PastResult]) -> Direction | None:
