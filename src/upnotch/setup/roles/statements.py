@@ -34,6 +34,8 @@ _HEADING_GIVES = re.compile(
 )
 _HEADING = re.compile(r"\s*(?:#+ .*|\*\*[^*]+\*\*:?|[A-Z][^.`]{0,60}:)\s*")
 _CLAUSE_END = re.compile(r"(?<=[.!;])\s+|,?\s+(?:and|but)\s+(?=never|not|do|leave|keep|only)|,\s+(?=not|never)")
+# In "edit `a.py` only, and run `python b.py`" nothing is said about editing the script that is run.
+_COMMAND = re.compile(r"`(?:uv run|python3?|bash|sh|node) [^`\n]*`")
 _WORD = re.compile(r"[\w./*-]+")
 # This matches the files with which a list item or a table's row begins, and the mark that sets them off.
 _SUBJECT = re.compile(
@@ -91,7 +93,7 @@ def forbids_edits(header: str) -> bool:
 
 def _claims(text: str, files: Files, is_instructions: bool) -> Iterator[_Claim]:
     heading = ""
-    for line in text.splitlines():
+    for line in _COMMAND.sub("it", text).splitlines():
         if _HEADING.fullmatch(line) and not _paths(line, files):
             heading = line
             continue
