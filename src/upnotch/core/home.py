@@ -7,6 +7,8 @@ from pathlib import Path
 
 # This ends the name of a file that upnotch is still writing. A kill may leave one behind.
 DRAFT_SUFFIX = ".upnotch-new"
+# This folder at the top of an agent's workspace has its notes and the history of the run. It is never in a candidate.
+AGENT_FOLDER = ".upnotch"
 
 _MEGABYTE = 2**20
 # A disk counts as full once it has less free space than both of these.

@@ -10,7 +10,7 @@ import re
 from collections.abc import Collection, Mapping
 
 from upnotch.core import secrets
-from upnotch.core.home import replace_file
+from upnotch.core.home import AGENT_FOLDER, replace_file
 from upnotch.core.text import some
 from upnotch.repo import trees, withheld
 from upnotch.repo.checkout import Checkout
@@ -36,7 +36,12 @@ class Workspace:
         self.path = session.checkouts / f"agent{suffix}"
         self.brief_file = session.checkouts / f"brief{suffix}.md"
         hidden = withheld.patterns(session.config)
-        self._checkout = Checkout(self.path, session.git, session.store, with_secrets=False, hidden=hidden)
+        # This folder stays from turn to turn, unless the clone is damaged and has to be made anew. The agent can write
+        # there, so nothing in it is trusted.
+        self.agent_folder = self.path / AGENT_FOLDER
+        self._checkout = Checkout(
+            self.path, session.git, session.store, with_secrets=False, hidden=hidden, spared=AGENT_FOLDER
+        )
         # This file exists for as long as a turn's edits are saved nowhere else, so they are found even after a kill.
         # It names the commit that the turn began on, and the commit whose files it began with.
         self._turn_marker = self.path.with_suffix(".turn")
@@ -57,9 +62,16 @@ class Workspace:
         """
         files_from = files_from or commit
         self._checkout.update(commit, files_from)
+        self._make_agent_folder()
         # This notes the state of every file, so that `touched` can later tell which ones the agent has changed.
         self._checkout.remember()
         replace_file(self._turn_marker, f"{commit} {files_from}".encode())
+
+    def _make_agent_folder(self) -> None:
+        # What upnotch writes there must not follow a link that the agent has put in the folder's place.
+        if self.agent_folder.is_symlink() or self.agent_folder.is_file():
+            self.agent_folder.unlink()
+        self.agent_folder.mkdir(exist_ok=True)
 
     def end_turn(self) -> None:
         """Note that the turn's edits are saved, or that there are none."""

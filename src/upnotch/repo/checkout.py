@@ -39,12 +39,14 @@ class Checkout:
         with_mounts: bool = False,
         with_secrets: bool = True,
         hidden: Patterns | None = None,
+        spared: str = "",
     ) -> None:
         """`source` is the user's repository.
 
         `with_mounts` is for a checkout that is only used in a sandbox, which mounts large node_modules folders in it.
         `with_secrets` is false for a checkout that an agent works in, which gets no files such as `.env`.
         `hidden` matches the hold-out's files. With it, the clone has none of those, and no history.
+        `spared` names a folder at the top that is no part of the revision. It is neither watched nor purged.
         """
         self.path = path
         # The git folder is named outright, or git would take a repository further up for a damaged one.
@@ -55,6 +57,7 @@ class Checkout:
         self._with_mounts = with_mounts
         self._with_secrets = with_secrets
         self._hidden = hidden
+        self._spared = spared
         # This file is there once the clone is whole. It holds a digest of the conversion that the files were made with.
         self._ready_file = path / ".git/upnotch-ready"
         # This file names the sealed tree. It is absent during use, so a crash never reads as tampering.
@@ -182,7 +185,7 @@ class Checkout:
     def _scan(self) -> manifest.Manifest:
         # The second argument has the files that need not be read again while their size and ctime stay the same.
         # `shared` adds the store's large files, to which the checkout has hard links.
-        return manifest.scan(self.path, self._remembered | self._store.shared)
+        return manifest.scan(self.path, self._remembered | self._store.shared, but=self._spared)
 
     @property
     def _conversion_digest(self) -> str:

@@ -32,13 +32,13 @@ Manifest = dict[str, FileState]
 _FOLDER = FileState("folder", 0, 0)
 
 
-def walk(root: Path, prefix: str = "") -> Iterator[tuple[str, os.DirEntry[str]]]:
+def walk(root: Path, prefix: str = "", but: str = "") -> Iterator[tuple[str, os.DirEntry[str]]]:
     """Yield every file, link and folder below `root` but its `.git`. A folder's path ends with a slash.
 
-    A folder that cannot be read is made readable on the way.
+    `but` names one more entry of `root` to leave out. A folder that cannot be read is made readable on the way.
     """
     with os.scandir(root / prefix) as listing:
-        entries = [entry for entry in listing if prefix or entry.name != ".git"]
+        entries = [entry for entry in listing if prefix or entry.name not in (".git", but)]
     for entry in entries:
         if entry.is_dir(follow_symlinks=False):
             if not os.access(entry, os.R_OK | os.X_OK):
@@ -50,11 +50,11 @@ def walk(root: Path, prefix: str = "") -> Iterator[tuple[str, os.DirEntry[str]]]
             yield prefix + entry.name, entry
 
 
-def scan(root: Path, known: Manifest) -> Manifest:
+def scan(root: Path, known: Manifest, but: str = "") -> Manifest:
     """Return the folder's manifest. A file is not read if its size and ctime are as in the earlier manifest `known`."""
     if not root.is_dir():
         return {}
-    return {path: _state_of(entry, known.get(path)) for path, entry in walk(root)}
+    return {path: _state_of(entry, known.get(path)) for path, entry in walk(root, but=but)}
 
 
 def _state_of(entry: os.DirEntry[str], known: FileState | None) -> FileState:

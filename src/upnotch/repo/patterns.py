@@ -13,7 +13,7 @@ import pathspec
 
 from upnotch.core import secrets
 from upnotch.core.config import Config
-from upnotch.core.home import DRAFT_SUFFIX
+from upnotch.core.home import AGENT_FOLDER, DRAFT_SUFFIX
 
 # Claude Code reads the first; Codex, Gemini CLI and opencode read the second.
 SKILL_FILES = (".claude/skills/upnotch/SKILL.md", ".agents/skills/upnotch/SKILL.md")
@@ -48,7 +48,7 @@ def _required_text(pattern: str) -> str:
     return max(_PLAIN_RUN.findall(before_brackets), key=len, default="")
 
 
-CACHES = Patterns([*_CACHE_NAMES, f"*{DRAFT_SUFFIX}"])
+CACHES = Patterns([*_CACHE_NAMES, f"*{DRAFT_SUFFIX}", f"/{AGENT_FOLDER}/"])
 
 
 def literal(path: str) -> str:

@@ -81,6 +81,10 @@ class Turn:
     python_version: str | None = None
     model: str | None = None
     allow_web: bool = False
+    # A read-only turn looks at the workspace and changes nothing. `take` then returns the agent's whole last message.
+    is_read_only: bool = False
+    # This is true where the agent may call `upnotch exec`.
+    may_exec: bool = False
     # This is true where the user has been told that their subscription pays.
     is_on_login: bool = False
     # The turn may spend this many dollars. None sets no limit.
