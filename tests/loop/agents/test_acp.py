@@ -43,6 +43,12 @@ def test_permissions(turn, web):
     assert take(turn, calls=list(calls)).split()[2:] == ["allow_once" if ok else "reject_once" for ok in calls.values()]
 
 
+def test_a_read_only_turn(turn):
+    turn.is_read_only = True
+    said = take(turn, calls=[("read", "a.py"), ("edit", "a.py"), ("delete", "a.py")])
+    assert said == f"Rate limit.\n default {len(BRIEF)} allow_once reject_once reject_once"
+
+
 @pytest.mark.parametrize(
     ("plan", "error", "words"),
     [

@@ -8,10 +8,12 @@ import tomllib
 import pytest
 from turns import BRIEF
 
+from upnotch.loop import agents
 from upnotch.loop.agents import program
 from upnotch.loop.agents.base import AgentError, UnusableError, Usage, UsageLimitError
 
 ANSWER = "The file says: 429 rate limit, invalid API key.\u2028\n\n**Hoist the table**"
+VERDICT = "It reads the **answers**.\n\nREFUSE"
 HANG = "sleep 600"
 
 
@@ -225,6 +227,31 @@ def test_the_web_on_request(fake, turn, name, flag):
     with contextlib.suppress(AgentError):
         fake.take(name)
     assert {flag, "--model=-m x"} <= set(fake.argv)
+
+
+@pytest.mark.parametrize(
+    ("name", "event", "flag"),
+    [
+        ("claude", claude_result(VERDICT), "--tools=Read,Glob,Grep"),
+        (
+            "codex",
+            {"type": "item.completed", "item": {"type": "agent_message", "text": VERDICT}},
+            "--sandbox=read-only",
+        ),
+        ("gemini", {"type": "message", "role": "assistant", "content": VERDICT}, "--approval-mode=default"),
+        ("aider", "", "--chat-mode=ask"),
+    ],
+)
+def test_a_read_only_turn_gives_the_whole_message(fake, turn, name, event, flag):
+    turn.is_read_only = True
+    aider_files(turn, VERDICT, "")
+    assert fake.take(name, event) == VERDICT
+    assert flag in fake.argv
+
+
+def test_a_read_only_command_gives_the_end_of_its_output(turn):
+    turn.is_read_only = True
+    assert agents.choose(None, "echo one; echo noise >&2; echo two").take(turn) == "one\ntwo"
 
 
 def test_gemini_with_a_personal_login(fake):

@@ -22,7 +22,7 @@ from upnotch.execution.child import Child, Finished
 from upnotch.execution.tail import KEPT_BYTES
 from upnotch.loop.agents import accounts, failures
 from upnotch.loop.agents.acp_client import AcpClient
-from upnotch.loop.agents.answer import describe
+from upnotch.loop.agents.answer import result_of
 from upnotch.loop.agents.base import QUOTED_LINES, Account, AccountQuery, AgentError, Turn, UnusableError
 from upnotch.loop.agents.program import read_if_there, unattended_environment
 
@@ -71,7 +71,7 @@ class AcpAgent:
             raise AgentError(f"{_NAME} broke the protocol.{quote(str(error), QUOTED_LINES)}") from None
         finally:
             turn.log(f"{client.answer}\n{child.end().output}")
-        return describe(client.answer)
+        return result_of(turn, client.answer)
 
 
 def _error_of_request(error: acp.RequestError) -> AgentError:

@@ -15,7 +15,8 @@ from acp.connection import StreamEvent
 from upnotch.loop.agents.base import Turn
 
 # These kinds of tool call are allowed, as long as they stay inside the workspace.
-_FILE_TOOL_KINDS = ("read", "search", "edit", "delete", "move", "think")
+_READING_KINDS = ("read", "search", "think")
+_EDITING_KINDS = ("edit", "delete", "move")
 
 # This is what is known of a tool call: its "kind", "title" and "locations", and the paths that it "edits".
 _ToolCall = dict[str, Any]
@@ -99,7 +100,8 @@ class AcpClient:
             return self._turn.allow_web
         paths = [location["path"] for location in call.get("locations", [])] + call.get("edits", [])
         stays_inside = all(self._is_working_file(path) for path in paths)
-        return call.get("kind") in _FILE_TOOL_KINDS and stays_inside
+        allowed_kinds = _READING_KINDS if self._turn.is_read_only else _READING_KINDS + _EDITING_KINDS
+        return call.get("kind") in allowed_kinds and stays_inside
 
     def _is_working_file(self, path: str) -> bool:
         """Whether the path, with links followed, is in the workspace and not in its `.git`."""

@@ -25,6 +25,8 @@ _DISABLED_FEATURES = (
     *("pretty", "stream", "fancy-input", "gui", "notifications"),
     *("check-update", "analytics", "show-model-warnings", "show-release-notes"),
 )
+# In this mode it applies no edit that the model writes, and so runs no linter and no test.
+_READ_ONLY_FLAGS = ("--chat-mode=ask", "--dry-run")
 # aider writes these files to the turn's scratch folder.
 _CHAT_HISTORY = "chat.md"
 _LLM_HISTORY = "llm.txt"
@@ -48,6 +50,7 @@ def take(turn: Turn) -> str:
         f"--llm-history-file={turn.scratch / _LLM_HISTORY}",
         f"--analytics-log={turn.scratch / _ANALYTICS_LOG}",
         *option("--model", turn.model),
+        *(_READ_ONLY_FLAGS if turn.is_read_only else ()),
         *(f"--file={name}" for name in _first_files(turn)),
     ]
     aider = _Aider(turn)

@@ -7,7 +7,7 @@ put code after it. The plain line becomes the experiment's description.
 import re
 
 from upnotch.core.text import one_line, plain
-from upnotch.loop.agents.base import TAIL_CHARACTERS
+from upnotch.loop.agents.base import TAIL_CHARACTERS, Turn
 
 # This matches a fenced code block, with the file name that aider's edit formats put on the line above it.
 _CODE_BLOCK = re.compile(
@@ -23,6 +23,13 @@ _BOLD = re.compile(r"(?<![\w*])\*\*(?=\S)(.+?)(?<=\S)\*\*(?![\w*])")
 # This matches a text inside one pair of quotation marks, asterisks or underscores.
 _WRAPPED = re.compile(r"(?P<mark>[*_\"'])(?P<inside>(?:(?!(?P=mark)).)+)(?P=mark)")
 _LETTER_OR_DIGIT = re.compile(r"[^\W_]")
+
+
+def result_of(turn: Turn, last_message: str) -> str:
+    """Return what an agent's `take` returns: the description, or the whole message after a read-only turn."""
+    if turn.is_read_only:
+        return plain(last_message[-TAIL_CHARACTERS:]).strip()
+    return describe(last_message)
 
 
 def describe(text: str) -> str:

@@ -133,4 +133,7 @@ class Agent(Protocol):
         """Find out who will pay, with no call to a model."""
 
     def take(self, turn: Turn) -> str | None:
-        """Edit the workspace, and return a description of the change, or None if there is nothing left to try."""
+        """Edit the workspace, and return a description of the change, or None if there is nothing left to try.
+
+        After a read-only turn, return the agent's whole last message.
+        """

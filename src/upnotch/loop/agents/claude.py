@@ -35,7 +35,7 @@ _RESULT_INPUT_FIELDS = ("inputTokens", "cacheReadInputTokens", "cacheCreationInp
 def take(turn: Turn) -> str:
     """Have Claude Code edit the workspace, and return its description of the change."""
     web_tools = "WebSearch,WebFetch" if turn.allow_web else None
-    tools = "Read,Edit,Write,Glob,Grep"
+    tools = "Read,Glob,Grep" if turn.is_read_only else "Read,Edit,Write,Glob,Grep"
     if web_tools:
         tools += f",{web_tools}"
     argv = [

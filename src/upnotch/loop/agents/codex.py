@@ -24,8 +24,10 @@ _KEY_VARIABLE = "CODEX_API_KEY"
 def take(turn: Turn) -> str:
     """Have Codex edit the workspace, and return its description of the change."""
     web_search = "live" if turn.allow_web else "disabled"
+    # Its only way to read a file is its shell, so a read-only turn has one too.
+    sandbox = "read-only" if turn.is_read_only else "workspace-write"
     argv = [
-        *("codex", "exec", "--json", "--ephemeral", "--sandbox=workspace-write"),
+        *("codex", "exec", "--json", "--ephemeral", f"--sandbox={sandbox}"),
         '--config=approval_policy="never"',
         "--config=sandbox_workspace_write.network_access=false",
         "--config=sandbox_workspace_write.exclude_slash_tmp=true",

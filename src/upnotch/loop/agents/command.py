@@ -42,7 +42,10 @@ class CommandAgent:
         return accounts.unknown(query)
 
     def take(self, turn: Turn) -> str:
-        """Run the command in the workspace with the brief on stdin, and return the last line of its stdout."""
+        """Run the command in the workspace with the brief on stdin, and return the last line of its stdout.
+
+        After a read-only turn, this returns the end of its stdout. Nothing keeps a command from editing in such a turn.
+        """
         argv = ["/bin/sh", "-c", _with_script_located(self.command, turn.workspace)]
         env = {**turn.env, "UPNOTCH_BRIEF": str(turn.brief)}
         with turn.brief.open("rb") as brief:
@@ -53,8 +56,8 @@ class CommandAgent:
         turn.log(finished.output)
         if not finished.ok:
             raise _error_of(finished)
-        lines = plain(finished.stdout[-TAIL_CHARACTERS:]).strip().split("\n")
-        return lines[-1]
+        said = plain(finished.stdout[-TAIL_CHARACTERS:]).strip()
+        return said if turn.is_read_only else said.split("\n")[-1]
 
 
 def _with_script_located(command: str, workspace: Path) -> str:

@@ -39,11 +39,14 @@ def take(turn: Turn) -> str:
     denied_tools = ["run_shell_command", "enter_plan_mode", "mcp_*"]
     if not turn.allow_web:
         denied_tools += ["google_web_search", "web_fetch"]
+    if turn.is_read_only:
+        denied_tools += ["write_file", "replace"]
     denial = {"toolName": denied_tools, "decision": "deny", "priority": _DENIAL_PRIORITY}
     policy_file = turn.scratch / "policy.toml"
     policy_file.write_text(tomlkit.dumps({"rule": [denial]}))
+    approval_mode = "default" if turn.is_read_only else "auto_edit"
     argv = [
-        *("gemini", "--output-format=stream-json", "--approval-mode=auto_edit", "--skip-trust"),
+        *("gemini", "--output-format=stream-json", f"--approval-mode={approval_mode}", "--skip-trust"),
         # `--policy` would replace the user's own policies.
         f"--admin-policy={policy_file}",
         *option("--model", turn.model),

@@ -52,6 +52,8 @@ def _write_task(turn: Turn) -> Path:
     """Write a config file that has the brief as its task, and return its path."""
     # mini's stock prompt has it write scripts into the clone, and no setting keeps it off the web. So it is told both.
     rules = f"Do not commit. Put throwaway files in {turn.scratch}."
+    if turn.is_read_only:
+        rules += " Change no file. Give your whole answer as text, in the message in which you submit."
     if not turn.allow_web:
         rules += " Do not use the network."
     # JSON is YAML, as long as it has no control characters and no escaped surrogate pairs.

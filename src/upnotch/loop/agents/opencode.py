@@ -37,7 +37,9 @@ def take(turn: Turn) -> str:
 
 def _config(turn: Turn) -> JsonObject:
     """Return the user's inline config, with an opencode agent named "upnotch" that has only the allowed tools."""
-    allowed_tools = ["read", "edit", "glob", "grep", "list"]
+    allowed_tools = ["read", "glob", "grep", "list"]
+    if not turn.is_read_only:
+        allowed_tools.append("edit")
     if turn.allow_web:
         allowed_tools += ["webfetch", "websearch"]
     # An agent's rules come after all of the user's, and the last match wins.

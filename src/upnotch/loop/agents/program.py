@@ -14,7 +14,7 @@ import msgspec
 
 from upnotch.execution.child import Child, Finished
 from upnotch.loop.agents import failures
-from upnotch.loop.agents.answer import describe
+from upnotch.loop.agents.answer import result_of
 from upnotch.loop.agents.base import AgentError, Turn, UnusableError, UsageLimitError
 
 # An agent may retry a usage limit for this long. A limit by the minute passes in that time, and the turn can go on.
@@ -94,7 +94,7 @@ class AgentProgram:
         self._forbidden: AgentError | None = None
 
     def run(self, argv: Sequence[str], env: Mapping[str, str] | None = None) -> str:
-        """Run the program with the brief on stdin. Return the description of its change, or raise an AgentError."""
+        """Run the program with the brief on stdin. Return what `Agent.take` returns, or raise an AgentError."""
         turn = self.turn
         variables = {**unattended_environment(turn), **(env or {})}
         with turn.brief.open("rb") as brief:
@@ -112,7 +112,7 @@ class AgentProgram:
             raise self.failure
         if not finished.ok:
             raise self.explain_exit(finished)
-        return describe(self.answer)
+        return result_of(turn, self.answer)
 
     def on_event(self, event: JsonObject) -> None:
         """Handle a line of stdout that is a JSON object."""
