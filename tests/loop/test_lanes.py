@@ -43,9 +43,6 @@ def test_lanes_share_one_branch_of_wins(project, rollback):
 
     task = brief(project, 3.2).partition("# Your task")[2]
     assert "conflicts with newer work that was kept, in src/a" in task and "| +80" in task
-    foci = [brief(project, f"{lane}.1").partition("look first at ")[2].partition(".\n")[0] for lane in range(1, 5)]
-    assert all(len(set(choices)) == 4 for choices in zip(*(focus.split(", with ") for focus in foci), strict=True))
-    assert f"Lane 1: still at work on {foci[0]}" in brief(project, 4.1)
     assert night.stderr.count("the other lanes go on") == 3 and night["ended"] == "agent_unusable"
 
 

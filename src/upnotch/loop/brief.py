@@ -68,8 +68,7 @@ your change, which was:
 {diff}
 
 Make the same change on the code as it is now. If the newer work has its gain already, change nothing."""
-_FOCUS = """\
-Other agents work on this goal at the same time. Leave their ideas to them. In this turn, look first at {focus}."""
+_OTHER_AGENTS = "Other agents work on this goal at the same time. Leave their ideas to them."
 
 
 @dataclass(frozen=True)
@@ -105,8 +104,6 @@ class Situation:
     follow_up: FollowUp | None = None
     # This says why the last turn led to no verdict, if it did not.
     why_last_turn_was_lost: str = ""
-    # With several lanes, this says where this lane's agent should look first.
-    focus: str = ""
     # This has a line on what each of the other lanes is doing.
     other_lanes: Sequence[str] = ()
 
@@ -168,8 +165,8 @@ def _task_paragraphs(session: RunSession, situation: Situation) -> list[str]:
         )
         return [task, _ONLY_EDIT.format(what="whole change")]
     paragraphs = [*_advice_on_direction(situation), _NEW_CHANGE]
-    if situation.focus:
-        paragraphs.append(_FOCUS.format(focus=situation.focus))
+    if situation.other_lanes:
+        paragraphs.append(_OTHER_AGENTS)
     return [*paragraphs, _ONLY_EDIT.format(what="change")]
 
 

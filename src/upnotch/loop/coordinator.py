@@ -12,6 +12,7 @@ import threading
 from collections.abc import Callable
 from typing import Protocol
 
+from upnotch.core.text import clip, one_line
 from upnotch.loop import progress
 from upnotch.loop.budget import Budget, check_disks
 from upnotch.loop.cluster.pool import Pool
@@ -20,7 +21,6 @@ from upnotch.loop.hot_code import HotCodeCache
 from upnotch.loop.merge_queue import MergeQueue
 from upnotch.loop.near_misses import NearMisses
 from upnotch.loop.pausing import AgentPauser
-from upnotch.loop.steering import Focus, Steering
 from upnotch.report import warning_signs
 from upnotch.runs.session import RunSession
 
@@ -29,14 +29,14 @@ _REPORT_EVERY_ITERATIONS = 10
 # A turn may have hung once it has taken this many times the night's longest, and this many seconds more.
 _OVERDUE_FACTOR = 3
 _OVERDUE_EXTRA_SECONDS = 10
+# Another lane's description is cut short at this length.
+_ACTIVITY_CHARACTERS = 200
 
 
 class LaneState(Protocol):
     """What a lane shows of itself to the others."""
 
     number: int
-    # This is the place in the code and the idea that its agent was asked to try first.
-    focus: Focus | None
 
     @property
     def description(self) -> str | None:
@@ -70,10 +70,9 @@ class Coordinator:
         # Another thread sets this when a lane may be able to go on.
         self.wake = threading.Event()
         self.queue = MergeQueue(session, say, self.pauser, pool, lane_count)
-        # These three combine gains that were each too small to keep, profile the code, and give each lane its focus.
+        # These two combine gains that were each too small to keep, and profile the code.
         self.near_misses = NearMisses(session)
         self.hot_code = HotCodeCache(session)
-        self.steering = Steering(lane_count)
         # The night adds its lanes once they are made, since each of them needs the coordinator.
         self.lanes: list[LaneState] = []
         self._stop_on_plateau = stop_on_plateau
@@ -84,6 +83,14 @@ class Coordinator:
     def idle_lanes(self) -> int:
         """The number of lanes whose agent is not in a turn."""
         return len([lane for lane in self.lanes if not lane.has_open_turn])
+
+    def activities(self, asking_lane: int) -> list[str]:
+        """Return a line for each other lane that has a change in hand."""
+        return [
+            f"Lane {lane.number}: {clip(one_line(lane.description), _ACTIVITY_CHARACTERS)}"
+            for lane in self.lanes
+            if lane.number != asking_lane and lane.description
+        ]
 
     def has_unclaimed_iteration(self) -> bool:
         """Whether the budget has room for one more iteration, beside those under way."""

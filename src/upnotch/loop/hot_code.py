@@ -1,7 +1,6 @@
 """Profiles the measure commit, so that agents can be told where the time goes.
 
 The measure commit is the last commit that the run has kept. Its profile goes into the brief, which is an agent's task.
-The agents that work at the same time (the lanes) are also sent to different hot places.
 """
 
 from collections.abc import Sequence
@@ -18,14 +17,12 @@ _LONGEST_PROFILED_COMMAND_SECONDS = 10
 
 
 class HotCode(NamedTuple):
-    """Where the time goes. All three fields are empty without a profile."""
+    """Where the time goes. Both fields are empty without a profile."""
 
     # This is the profile as the brief shows it.
     text: str = ""
     # The file of each hot function, hottest first.
     files: Sequence[str] = ()
-    # The hot functions that an agent may edit, hottest first, each as in "parse in src/a.py".
-    places: Sequence[str] = ()
 
 
 class HotCodeCache:
@@ -62,5 +59,4 @@ class HotCodeCache:
             # A night can do without a profile.
             return HotCode()
         files = [function.path for function in taken.functions]
-        places = [f"{function.name} in {function.path}" for function in taken.functions if function.in_scope]
-        return HotCode(profile_text.text(taken), files, places)
+        return HotCode(profile_text.text(taken), files)

@@ -13,10 +13,9 @@ then yields the condition that it waits for, and the scheduler runs other lanes 
 
 import time
 from collections import Counter
-from collections.abc import Sequence
 from typing import Any
 
-from upnotch.core.text import clip, duration, one_line
+from upnotch.core.text import duration
 from upnotch.execution.errors import NoVerdictError
 from upnotch.judge import control
 from upnotch.ledger.records import Attempt
@@ -24,11 +23,10 @@ from upnotch.loop import brief, lost_turns
 from upnotch.loop.agents.base import AgentError, UnusableError, UsageLimitError
 from upnotch.loop.agents.configured import ConfiguredAgent
 from upnotch.loop.cluster.pool import NodeError
-from upnotch.loop.coordinator import Coordinator, LaneState
+from upnotch.loop.coordinator import Coordinator
 from upnotch.loop.gathering import STORE_TAMPERED
 from upnotch.loop.merge_queue import QueueEntry, RebaseConflictError
 from upnotch.loop.proposer import NoEditError, Proposer
-from upnotch.loop.steering import Focus
 from upnotch.loop.steps import Steps, after
 from upnotch.runs.candidate import Candidate
 
@@ -59,9 +57,8 @@ class Lane:
         self._budget = coordinator.budget
         self._lost_turns = lost_turns.LostTurns(agent)
         self._lost_verdicts = 0
-        # These four belong to the current iteration. The focus is where the agent is asked to look first, and the entry
-        # is the iteration's place in the merge queue. The entry's `row` is its latest verdict.
-        self.focus: Focus | None = None
+        # These three belong to the current iteration. The entry is its place in the merge queue, and the entry's `row`
+        # is its latest verdict.
         self._entry = QueueEntry()
         self._has_claimed = False
         self._queued_description: str | None = None
@@ -112,7 +109,6 @@ class Lane:
                 yield from self._iterate()
             finally:
                 self._queue.leave(self._entry)
-                self.focus = None
                 self._entry = QueueEntry()
                 self._has_claimed = False
                 self._queued_description = None
@@ -256,19 +252,13 @@ class Lane:
         if not self._agent.is_built_in:
             coordinator.hot_code.refresh()
         hot = coordinator.hot_code.latest
-        focus = ""
-        if others and not follow_up:
-            places = hot.places or self.proposer.editable_files(tip, hot.files)
-            self.focus = coordinator.steering.next_focus(places, [lane.focus for lane in others if lane.focus])
-            focus = str(self.focus)
         situation = brief.Situation(
             rows=self._queue.rows,
             profile=hot.text,
             allow_web=self._agent.allow_web,
             follow_up=follow_up,
             why_last_turn_was_lost=self._lost_turns.latest_reason,
-            focus=focus,
-            other_lanes=_activities(others),
+            other_lanes=coordinator.activities(self.number),
         )
         iteration = self._entry.iteration
         # Only a single lane knows the number of an iteration before it is judged.
@@ -290,15 +280,3 @@ class Lane:
 
     def _save_unfinished(self) -> list[str]:
         return self.proposer.workspace.save_unfinished(self._queue.next_iteration)
-
-
-def _activities(lanes: Sequence[LaneState]) -> list[str]:
-    """Return a line for each lane that has a change in hand or a focus."""
-    lines = []
-    for lane in lanes:
-        activity = lane.description
-        if not activity and lane.focus:
-            activity = f"still at work on {lane.focus}"
-        if activity:
-            lines.append(f"Lane {lane.number}: {clip(one_line(activity), brief.DESCRIPTION_CHARACTERS)}")
-    return lines
