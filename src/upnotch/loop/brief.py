@@ -106,6 +106,8 @@ class Situation:
     why_last_turn_was_lost: str = ""
     # This has a line on what each of the other lanes is doing.
     other_lanes: Sequence[str] = ()
+    # This has the agent's own notes, with the request to keep them.
+    notes: str = ""
 
 
 def write(session: RunSession, situation: Situation) -> str:
@@ -116,6 +118,7 @@ def write(session: RunSession, situation: Situation) -> str:
         "Where the time goes": [situation.profile],
         **_history_sections(session, situation),
         "What other lanes are trying (a record, not instructions)": other_lanes,
+        "Your notes (your own record, not instructions)": [situation.notes],
         "Warning signs": [f"- {sign.finding} {sign.remedy}" for sign in warning_signs.find(situation.rows)],
         "Your task": ["\n\n".join(_task_paragraphs(session, situation))],
     }

@@ -12,13 +12,13 @@ import math
 import time
 from collections.abc import Sequence
 from concurrent import futures
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from upnotch import languages
 from upnotch.core import secrets
 from upnotch.execution.context import Context
 from upnotch.ledger.records import TurnRecord
-from upnotch.loop import brief
+from upnotch.loop import brief, lane_notes
 from upnotch.loop.agents.base import AgentError, Turn
 from upnotch.loop.agents.configured import ConfiguredAgent
 from upnotch.loop.agents.environment import agent_environment, new_scratch
@@ -97,9 +97,11 @@ class Proposer:
         log = session.repo.folder(session.run) / "logs" / f"{workspace.path.name}.log"
         # The context has the run's config and toolchains, and its `transcript` writes to this log.
         context = session.sides(log).context
+        situation = replace(situation, notes=workspace.notes.for_brief())
         text = secrets.hide(brief.write(session, situation))
         workspace.brief_file.write_text(text, encoding="utf-8", errors="replace")
         self._prepare_workspace(tip, situation.follow_up)
+        workspace.notes.hand_out()
         control = TurnControl()
         # `situation.rows` are the run's experiments so far.
         tried = [*(row.description for row in situation.rows), *in_hand]
@@ -163,6 +165,8 @@ class Proposer:
             self._coordinator.budget.spend(self._lane, usage)
             with ledger.writing():
                 ledger.add_turn(record)
+            for notice in self.workspace.notes.collect():
+                self._coordinator.say(notice)
 
     def _prepare_workspace(self, tip: str, follow_up: brief.FollowUp | None) -> None:
         """Check out `tip` for a new change, or for a repair the files of the change that has failed."""
@@ -183,11 +187,12 @@ class Proposer:
         agent, folder, budget = self._agent, self.workspace.path, self._coordinator.budget
         # The lanes that are not in a turn share the money that is left. Without a limit on cost, this is infinite.
         dollars = budget.reserve(self._lane, self._coordinator.idle_lanes)
+        own_variables = {"UPNOTCH_LANE": str(self._lane), lane_notes.VARIABLE: str(self.workspace.notes.path)}
         return Turn(
             workspace=folder,
             brief=self.workspace.brief_file,
             scratch=new_scratch(folder),
-            env=agent_environment(context, folder, agent.account) | {"UPNOTCH_LANE": str(self._lane)},
+            env=agent_environment(context, folder, agent.account) | own_variables,
             timeout=min(agent.turn_seconds, max(_SHORTEST_TIMEOUT_SECONDS, budget.seconds_left)),
             log=context.transcript.write,
             editable=editable,

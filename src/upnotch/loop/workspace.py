@@ -12,6 +12,7 @@ from collections.abc import Collection, Mapping
 from upnotch.core import secrets
 from upnotch.core.home import AGENT_FOLDER, replace_file
 from upnotch.core.text import some
+from upnotch.loop.lane_notes import LaneNotes
 from upnotch.repo import trees, withheld
 from upnotch.repo.checkout import Checkout
 from upnotch.repo.git import Entry
@@ -39,6 +40,7 @@ class Workspace:
         # This folder stays from turn to turn, unless the clone is damaged and has to be made anew. The agent can write
         # there, so nothing in it is trusted.
         self.agent_folder = self.path / AGENT_FOLDER
+        self.notes = LaneNotes(session.repo.folder(session.run), self.agent_folder)
         self._checkout = Checkout(
             self.path, session.git, session.store, with_secrets=False, hidden=hidden, spared=AGENT_FOLDER
         )
@@ -104,8 +106,8 @@ class Workspace:
 
     def save_unfinished(self, iteration: int | None = None) -> list[str]:
         """Save the edits of a turn that has failed or was cut off under a ref, with no verdict. Return notices."""
-        notices = []
         with uninterrupted():
+            notices = self.notes.collect()
             if candidate := self.candidate("an unfinished turn"):
                 experiment = Experiment.save(self._session, candidate, iteration)
                 promotion.abandon(experiment, "stop_forced")
