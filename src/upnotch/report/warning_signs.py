@@ -10,6 +10,8 @@ from typing import NamedTuple
 
 from upnotch.ledger.records import Attempt
 
+# A run has stalled once this many experiments in a row have brought no keep.
+STALL_EXPERIMENTS = 5
 # A run is on a plateau once this many experiments in a row have each gained less than `_PLATEAU_GAIN`.
 PLATEAU_EXPERIMENTS = 20
 # This is a share of the score, so 0.001 is 0.1%.
@@ -55,6 +57,11 @@ def is_regression(row: Attempt) -> bool:
 def experiments_since_keep(rows: Sequence[Attempt]) -> int:
     """Count the experiments after the last keep, or all of them if there is none."""
     return len(list(itertools.takewhile(lambda row: row.status != "KEEP", reversed(rows))))
+
+
+def has_stalled(rows: Sequence[Attempt]) -> bool:
+    """Whether so many experiments in a row have brought no keep that the run should change course."""
+    return experiments_since_keep(rows) >= STALL_EXPERIMENTS
 
 
 def is_plateau(rows: Sequence[Attempt]) -> bool:
