@@ -30,7 +30,10 @@ ERRORS = {
 
 
 class Model(ThreadingHTTPServer):
-    """Makes the tool `calls` one by one, and then gives the `answer`; or fails, or hangs, as `fault` says."""
+    """Makes the tool `calls` one by one, and then gives the `answer`; or fails, or hangs, as `fault` says.
+
+    A call may be a function of the request, which is asked again until it returns None, or a text to reply with.
+    """
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
@@ -38,6 +41,17 @@ class Model(ThreadingHTTPServer):
         self.calls, self.answer, self.fault, self.requests = [], "", None, []
         self.closing = threading.Event()
         threading.Thread(target=self.serve_forever, daemon=True).start()
+
+    def next_step(self, request):
+        """The tool call to make, if any, and the text to say."""
+        while self.calls and callable(self.calls[0]):
+            if call := self.calls[0](request):
+                return call, self.answer
+            self.calls.pop(0)
+        if self.calls and isinstance(self.calls[0], str):
+            return None, self.calls.pop(0)
+        # A request with no tools is a side job, such as finding a title.
+        return self.calls.pop(0) if self.calls and request.get("tools") else None, self.answer
 
     def close(self):
         self.closing.set()
@@ -107,13 +121,12 @@ class Handler(BaseHTTPRequestHandler):
             error = {"code": status, "status": kind} if maker == 2 else {"type": kind, "code": kind}
             self.reply(status, "application/json", json.dumps({"type": "error", "error": error | {"message": message}}))
             return
-        # A request with no tools is a side job, such as finding a title.
-        call = model.calls.pop(0) if model.calls and request.get("tools") else None
+        call, text = model.next_step(request)
         stream = request.get("stream") or "alt=sse" in self.path
         if maker == 1 and "/responses" not in self.path:
-            events = chat(call, model.answer, stream)
+            events = chat(call, text, stream)
         else:
-            events = (anthropic, responses, gemini)[maker](call, model.answer)
+            events = (anthropic, responses, gemini)[maker](call, text)
         if stream:
             frames = (f"event: {e['type']}\n" if "type" in e else "" for e in events)
             body = "".join(f"{name}data: {json.dumps(event)}\n\n" for name, event in zip(frames, events, strict=True))

@@ -14,7 +14,7 @@ def turn(tmp_path, monkeypatch):
     """Its PATH has none of the machine's agents."""
     folder = tmp_path / "bin"
     folder.mkdir()
-    for tool in ("cat", "sleep", "mkdir", "env"):
+    for tool in filter(shutil.which, ("cat", "sleep", "mkdir", "env", "true", "bwrap")):
         (folder / tool).symlink_to(shutil.which(tool))
     monkeypatch.setenv("PATH", str(folder))
     made = make_turn(tmp_path, {"PATH": str(folder)}, timeout=20)

@@ -16,7 +16,7 @@ def update(kind, /, **fields):
 
 
 def ask(kind, path):
-    update("tool_call", toolCallId=kind + path, title=kind, kind=kind, locations=[{"path": path}])
+    update("tool_call", toolCallId=kind + path, title=path, kind=kind, locations=[{"path": path}])
     options = [{"optionId": name, "name": name, "kind": name} for name in ("allow_always", "allow_once", "reject_once")]
     call = {"toolCallId": kind + path}
     send(id="ask", method="session/request_permission", params={"sessionId": "s", "toolCall": call, "options": options})
@@ -30,6 +30,8 @@ for request in map(json.loads, sys.stdin):
         continue
     choice = {"id": "m", "name": "Model", "category": "model", "type": "select", "currentValue": model, "options": []}
     result = {"protocolVersion": 1, "sessionId": "s", "configOptions": [choice] * plan.get("models", 1)}
+    if request["method"] == "session/new":
+        print(request["params"]["mcpServers"], file=sys.stderr, flush=True)
     if request["method"] == "session/set_config_option":
         model = request["params"]["value"]
     if request["method"] == "session/prompt":

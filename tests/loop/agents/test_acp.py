@@ -43,6 +43,16 @@ def test_permissions(turn, web):
     assert take(turn, calls=list(calls)).split()[2:] == ["allow_once" if ok else "reject_once" for ok in calls.values()]
 
 
+@pytest.mark.parametrize("may_exec", [False, True])
+def test_exec_is_the_only_other_tool(turn, may_exec):
+    turn.may_exec, turn.log = may_exec, (log := []).append
+    ours = [("other", title) for title in ("upnotch_exec", "mcp__upnotch__exec", "exec (upnotch MCP Server)")]
+    others = [("other", "theirs_exec"), ("other", "upnotch_exec; ls"), ("execute", "upnotch_exec")]
+    answers = take(turn, calls=ours + others).split()[2:]
+    assert answers == ["allow_once" if may_exec else "reject_once"] * 3 + ["reject_once"] * 3
+    assert ("--exec-only" in log[-1]) == may_exec
+
+
 def test_a_read_only_turn(turn):
     turn.is_read_only = True
     said = take(turn, calls=[("read", "a.py"), ("edit", "a.py"), ("delete", "a.py")])

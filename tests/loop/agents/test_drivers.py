@@ -9,7 +9,7 @@ import pytest
 from turns import BRIEF
 
 from upnotch.loop import agents
-from upnotch.loop.agents import program
+from upnotch.loop.agents import aider_requests, exec_tool, program
 from upnotch.loop.agents.base import AgentError, UnusableError, Usage, UsageLimitError
 
 ANSWER = "The file says: 429 rate limit, invalid API key.\u2028\n\n**Hoist the table**"
@@ -151,12 +151,14 @@ def test_opencode_is_not_left_to_sleep_on_a_limit(fake, monkeypatch):
     assert time.monotonic() - started < 15
 
 
-def aider_files(turn, answer, chat):
+def aider_files(turn, answer, chat="", round_number=0):
     said = "\n".join(f"ASSISTANT {line}" for line in answer.splitlines())
-    (turn.scratch / "llm.txt").write_text(f"TO LLM 2026\n-------\nUSER ASSISTANT no\nLLM RESPONSE 2026\n{said}\n")
-    (turn.scratch / "chat.md").write_text(chat)
+    folder = turn.scratch / f"round{round_number}"
+    folder.mkdir()
+    (folder / "llm.txt").write_text(f"TO LLM 2026\n-------\nUSER ASSISTANT no\nLLM RESPONSE 2026\n{said}\n")
+    (folder / "chat.md").write_text(chat)
     sent = {"prompt_tokens": 9, "completion_tokens": 2, "total_cost": 0.5}
-    (turn.scratch / "events.jsonl").write_text(json.dumps({"event": "message_send", "properties": sent}))
+    (folder / "events.jsonl").write_text(json.dumps({"event": "message_send", "properties": sent}))
 
 
 def test_aider(fake, turn):
@@ -180,6 +182,41 @@ def test_aider_fails_with_exit_code_0(fake, turn):
 def test_aider_is_not_left_to_wait_for_a_login(fake):
     with pytest.raises(UnusableError, match="API_KEY"):
         fake.take("aider", "No LLM model was specified and no API keys were provided.", then=HANG)
+
+
+def test_aider_gets_the_results_of_its_requests(fake, turn, monkeypatch):
+    monkeypatch.setattr(exec_tool, "upnotch_argv", lambda *words: ["/bin/sh", "-c", 'printf "<%s>" "$@"', "sh", *words])
+    turn.may_exec = True
+    turn.env["UPNOTCH_NOTES"] = notes = str(turn.workspace / ".upnotch/notes.md")
+    (turn.workspace / ".upnotch").mkdir()
+    (turn.workspace / ".upnotch/1.diff").write_text("an old change" + "." * 100_000)
+    (turn.workspace / ".upnotch/link").symlink_to("../a.py")
+    reply = [
+        "notes.md\n```\n<<<<<<< SEARCH\n=======\nupnotch exec -- noted\n>>>>>>> REPLACE\n```",
+        "```sh\nmkdir made\nupnotch exec --old -- echo 'a b'; mkdir $(made)\n```",
+        "- `upnotch read .upnotch/1.diff`",
+        "upnotch read .upnotch/link",
+        "upnotch exec -- echo 'open",
+    ]
+    aider_files(turn, "\n".join(reply))
+    aider_files(turn, ANSWER, round_number=1)
+    assert fake.take("aider") == "Hoist the table"
+    message = (turn.scratch / "round1/message.md").read_text()
+    assert message.startswith(BRIEF) and len(message) < len(BRIEF) + 10_000
+    assert "<exec><--old><--><echo><a b;><mkdir><$(made)>" in message and "<noted>" not in message
+    assert "an old change" in message and "x = 1" not in message and "No closing quotation" in message
+    assert turn.usage == Usage(18, 4, 1.0) and f"--file={notes}" in fake.argv
+
+
+@pytest.mark.parametrize(("money", "runs"), [(None, 3), (1, 2)])
+def test_aider_is_not_started_again_for_ever(fake, turn, monkeypatch, money, runs):
+    monkeypatch.setattr(aider_requests, "MOST_ROUNDS", 2)
+    turn.money = money
+    for number in range(4):
+        aider_files(turn, "Hoist the table\nupnotch exec -- true", round_number=number)
+    assert fake.take("aider") == "Hoist the table"
+    assert turn.usage.cost == runs * 0.5
+    assert "No command can be run" in (turn.scratch / "round1/message.md").read_text()
 
 
 def trajectory(turn, **ending):

@@ -20,11 +20,11 @@ from acp import schema
 from upnotch.core.text import quote
 from upnotch.execution.child import Child, Finished
 from upnotch.execution.tail import KEPT_BYTES
-from upnotch.loop.agents import accounts, failures
+from upnotch.loop.agents import accounts, exec_tool, failures
 from upnotch.loop.agents.acp_client import AcpClient
 from upnotch.loop.agents.answer import result_of
 from upnotch.loop.agents.base import QUOTED_LINES, Account, AccountQuery, AgentError, Turn, UnusableError
-from upnotch.loop.agents.program import read_if_there, unattended_environment
+from upnotch.loop.agents.program import read_if_there, read_only_prefix, unattended_environment
 
 _NAME = "The ACP agent"
 _LOGIN_ADVICE = "Log in with the agent's own program, or set its key."
@@ -44,6 +44,8 @@ class AcpAgent:
     command: str
     # The protocol lets an agent give a cost, but does not require one.
     gives_cost = False
+    # Each program has its own way to name a server's tool.
+    exec_usage = f"To run a command, call the tool `{exec_tool.TOOL_NAME}` of the MCP server `{exec_tool.SERVER_NAME}`."
 
     def account(self, query: AccountQuery) -> Account:
         """Return who pays, which upnotch cannot tell for a program that it does not know."""
@@ -55,7 +57,7 @@ class AcpAgent:
         ours, theirs = socket.socketpair()
         with theirs:
             # One socket is both its stdin and its stdout.
-            argv = ["/bin/sh", "-c", f"exec >&0\n{self.command}"]
+            argv = [*read_only_prefix(turn), "/bin/sh", "-c", f"exec >&0\n{self.command}"]
             child = Child(argv, turn.workspace, unattended_environment(turn), turn.timeout, stdin=theirs)
         try:
             with ours, child:
@@ -109,7 +111,9 @@ async def _converse(turn: Turn, client: AcpClient, channel: socket.socket) -> No
     agent = acp.connect_to_agent(cast(acp.Client, client), writer, reader, observers=[client.count_tokens])
     try:
         await agent.initialize(protocol_version=acp.PROTOCOL_VERSION)
-        session = await agent.new_session(cwd=str(turn.workspace), mcp_servers=[])
+        session = await agent.new_session(
+            cwd=str(turn.workspace), mcp_servers=[_exec_server(turn)] if turn.may_exec else []
+        )
         if turn.model:
             option_id = _model_option_id(session)
             await agent.set_config_option(config_id=option_id, session_id=session.session_id, value=turn.model)
@@ -120,6 +124,11 @@ async def _converse(turn: Turn, client: AcpClient, channel: socket.socket) -> No
         writer.close()
     if reply.stop_reason != "end_turn":
         raise AgentError(f"{_NAME} stopped before it was done, with {reply.stop_reason}.")
+
+
+def _exec_server(turn: Turn) -> schema.McpServerStdio:
+    command, *args = exec_tool.server_argv(turn)
+    return schema.McpServerStdio(name=exec_tool.SERVER_NAME, command=command, args=args, env=[])
 
 
 def _model_option_id(session: schema.NewSessionResponse) -> str:

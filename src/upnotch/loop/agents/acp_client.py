@@ -2,21 +2,30 @@
 
 upnotch starts a coding agent for one turn, in which it edits a clone of the project (the workspace). Nobody is there to
 answer the agent's requests. So this client allows file tools inside the workspace, allows fetches from the web only
-with `turn.allow_web`, and refuses all else. `acp` is the protocol's Python package.
+with `turn.allow_web` and upnotch's tool `exec` only with `turn.may_exec`, and refuses all else. `acp`
+is the protocol's Python package.
 """
 
 import contextlib
+import re
 from typing import Any
 
 import msgspec
 from acp import schema
 from acp.connection import StreamEvent
 
+from upnotch.loop.agents import exec_tool
 from upnotch.loop.agents.base import Turn
 
 # These kinds of tool call are allowed, as long as they stay inside the workspace.
 _READING_KINDS = ("read", "search", "think")
 _EDITING_KINDS = ("edit", "delete", "move")
+# The protocol has no field for a tool's name, so the title has to tell: "upnotch_exec", "mcp__upnotch__exec",
+# "Tool: upnotch/exec" or "exec (upnotch MCP Server)". A shell's call may have any title, and is told by its kind.
+_EXEC_TITLE = re.compile(
+    rf"(?:Tool: )?(?:mcp[_.]+)?{exec_tool.SERVER_NAME}[_./]+{exec_tool.TOOL_NAME}"
+    rf"|{exec_tool.TOOL_NAME} \({exec_tool.SERVER_NAME} MCP Server\)"
+)
 
 # This is what is known of a tool call: its "kind", "title" and "locations", and the paths that it "edits".
 _ToolCall = dict[str, Any]
@@ -96,6 +105,8 @@ class AcpClient:
         return call
 
     def _is_allowed(self, call: _ToolCall) -> bool:
+        if call.get("kind", "other") == "other":
+            return self._turn.may_exec and bool(_EXEC_TITLE.fullmatch(call.get("title", "")))
         if call.get("kind") == "fetch":
             return self._turn.allow_web
         paths = [location["path"] for location in call.get("locations", [])] + call.get("edits", [])

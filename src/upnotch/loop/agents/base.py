@@ -123,11 +123,15 @@ class UnusableError(AgentError):
 
 
 class Agent(Protocol):
-    """Something that edits code. Most agents are plain modules with these three members."""
+    """Something that edits code. Most agents are plain modules with these four members."""
 
     @property
     def gives_cost(self) -> bool:
         """Whether it reports the dollars that a turn has cost, so that `--max-cost` can end a run."""
+
+    @property
+    def exec_usage(self) -> str:
+        """The sentences for the brief that say how this agent calls `upnotch exec`. They are empty if it cannot."""
 
     def account(self, query: AccountQuery) -> Account:
         """Find out who will pay, with no call to a model."""

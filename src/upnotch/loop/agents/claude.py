@@ -1,22 +1,26 @@
 """The driver for Claude Code, which gets its file tools and no shell.
 
 `take` starts it for one turn, in which it reads its task and edits a clone of the project (the workspace). `take`,
-`account` and `gives_cost` are what the loop asks of every agent.
+`account`, `gives_cost` and `exec_usage` are what the loop asks of every agent.
 
 The base class `AgentProgram` runs the program. It ends one that retries (`note_retry`) for too long without an answer
 (`note_recovery`). Its `classify` turns an error's text into an exception, such as that for a usage limit.
 """
 
+import json
 import sys
 import time
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from upnotch.loop.agents import accounts
+from upnotch.loop.agents import accounts, exec_tool
 from upnotch.loop.agents.base import Account, AccountQuery, AgentError, Turn, UnusableError, UsageLimitError
 from upnotch.loop.agents.program import AgentProgram, JsonObject, dollar_limit, option, parse_object
 
+_EXEC_TOOL = f"mcp__{exec_tool.SERVER_NAME}__{exec_tool.TOOL_NAME}"
+
 gives_cost = True
+exec_usage = exec_tool.by_tool(_EXEC_TOOL)
 
 _KEY_VARIABLE = "ANTHROPIC_API_KEY"
 _CLOUD_OF_VARIABLE = {
@@ -34,21 +38,35 @@ _RESULT_INPUT_FIELDS = ("inputTokens", "cacheReadInputTokens", "cacheCreationInp
 
 def take(turn: Turn) -> str:
     """Have Claude Code edit the workspace, and return its description of the change."""
-    web_tools = "WebSearch,WebFetch" if turn.allow_web else None
-    tools = "Read,Glob,Grep" if turn.is_read_only else "Read,Edit,Write,Glob,Grep"
-    if web_tools:
-        tools += f",{web_tools}"
+    file_tools = ["Read", "Glob", "Grep"] if turn.is_read_only else ["Read", "Edit", "Write", "Glob", "Grep"]
+    web_tools = ["WebSearch", "WebFetch"] if turn.allow_web else []
+    allowed_tools = [*web_tools, _EXEC_TOOL] if turn.may_exec else web_tools
     argv = [
         *("claude", "--print", "--output-format=stream-json", "--verbose", "--no-session-persistence"),
         # This mode allows reads and edits under the working directory only. Naming a tool as allowed would lift that.
         "--permission-mode=acceptEdits",
-        f"--tools={tools}",
-        *option("--allowedTools", web_tools),
+        f"--tools={','.join(file_tools + web_tools)}",
+        *option("--allowedTools", ",".join(allowed_tools) or None),
+        *option("--mcp-config", _exec_server(turn) if turn.may_exec else None),
         *("--strict-mcp-config", "--no-chrome"),
         *option("--model", turn.model),
         *option("--max-budget-usd", dollar_limit(turn)),
     ]
-    return _Claude(turn).run(argv, {"CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1", "DISABLE_AUTOUPDATER": "1"})
+    env = {
+        "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
+        "DISABLE_AUTOUPDATER": "1",
+        # It must wait for a long command, and neither give it up nor go on without its result.
+        "MCP_TOOL_TIMEOUT": str(exec_tool.WAIT_MILLISECONDS),
+        "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",
+    }
+    return _Claude(turn).run(argv, env)
+
+
+def _exec_server(turn: Turn) -> str:
+    """Return the MCP config. With `alwaysLoad`, the tool is there from the first request on."""
+    command, *args = exec_tool.server_argv(turn)
+    server = {"command": command, "args": args, "alwaysLoad": True, "timeout": exec_tool.WAIT_MILLISECONDS}
+    return json.dumps({"mcpServers": {exec_tool.SERVER_NAME: server}})
 
 
 class _Claude(AgentProgram):

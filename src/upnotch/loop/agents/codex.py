@@ -1,22 +1,25 @@
 """The driver for Codex, which runs commands in its own sandbox.
 
 `take` starts it for one turn, in which it reads its task and edits a clone of the project (the workspace). `take`,
-`account` and `gives_cost` are what the loop asks of every agent.
+`account`, `gives_cost` and `exec_usage` are what the loop asks of every agent.
 
 The base class `AgentProgram` runs the program. It ends one that retries (`note_retry`) for too long without an answer
 (`note_recovery`). Its `classify` turns an error's text into an exception, such as that for a usage limit.
 """
 
 import tomllib
+from collections.abc import Mapping
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 
-from upnotch.loop.agents import accounts
+from upnotch.loop.agents import accounts, exec_tool
 from upnotch.loop.agents.base import Account, AccountQuery, Turn
 from upnotch.loop.agents.program import AgentProgram, JsonObject, option, parse_object
 
 gives_cost = False
+# Its shell has no setting for a time limit. The model chooses one for each call.
+exec_usage = f"{exec_tool.BY_SHELL} It may take minutes: give it a long timeout, and wait until it has ended."
 
 _KEY_VARIABLE = "CODEX_API_KEY"
 
@@ -32,12 +35,25 @@ def take(turn: Turn) -> str:
         "--config=sandbox_workspace_write.network_access=false",
         "--config=sandbox_workspace_write.exclude_slash_tmp=true",
         f'--config=web_search="{web_search}"',
+        # A login shell may set the PATH anew, and so lose `upnotch` and the project's interpreter.
+        "--config=allow_login_shell=false",
+        *(_without_mcp_servers(turn) if turn.is_read_only else ()),
         *option("--model", turn.model),
         # The prompt comes on stdin.
         "-",
     ]
     # Its commands may write to the temporary folder as well.
     return _Codex(turn).run(argv, {"TMPDIR": str(turn.scratch)})
+
+
+def _without_mcp_servers(turn: Turn) -> list[str]:
+    """Return the arguments that switch off the user's MCP servers, which work outside the sandbox."""
+    servers = _read_toml(_config_folder(turn.env) / "config.toml").get("mcp_servers", {})
+    return [f"--config=mcp_servers.{name}.enabled=false" for name in servers]
+
+
+def _config_folder(env: Mapping[str, str]) -> Path:
+    return Path(env.get("CODEX_HOME") or Path(env.get("HOME") or Path.home()) / ".codex")
 
 
 class _Codex(AgentProgram):
@@ -67,7 +83,7 @@ def account(query: AccountQuery) -> Account:
 
     `codex exec` prefers CODEX_API_KEY to a login. It does not read OPENAI_API_KEY, unless its config says so.
     """
-    folder = Path(query.env.get("CODEX_HOME") or query.home / ".codex")
+    folder = _config_folder(query.env)
     config = _read_toml(folder / "config.toml")
     provider = config.get("model_provider", "openai")
     if provider != "openai":

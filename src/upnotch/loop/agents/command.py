@@ -12,7 +12,7 @@ from pathlib import Path
 
 from upnotch.core.text import plain, quote
 from upnotch.execution.child import Child, Finished
-from upnotch.loop.agents import accounts, failures
+from upnotch.loop.agents import accounts, exec_tool, failures
 from upnotch.loop.agents.base import (
     QUOTED_LINES,
     TAIL_CHARACTERS,
@@ -36,6 +36,7 @@ class CommandAgent:
     command: str
     # A command has no way to report the dollars that a turn has cost.
     gives_cost = False
+    exec_usage = exec_tool.BY_SHELL
 
     def account(self, query: AccountQuery) -> Account:
         """Return who pays, which upnotch cannot tell for a program that it does not know."""

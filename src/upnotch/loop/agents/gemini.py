@@ -1,7 +1,7 @@
 """The driver for Gemini CLI, which gets its file tools and no shell.
 
 `take` starts it for one turn, in which it reads its task and edits a clone of the project (the workspace). `take`,
-`account` and `gives_cost` are what the loop asks of every agent.
+`account`, `gives_cost` and `exec_usage` are what the loop asks of every agent.
 
 The base class `AgentProgram` runs the program. It ends one that retries (`note_retry`) for too long without an answer
 (`note_recovery`). Its `classify` turns an error's text into an exception, such as that for a usage limit.
@@ -17,42 +17,53 @@ import tomlkit
 
 from upnotch.core.text import one_line
 from upnotch.execution.child import Finished
-from upnotch.loop.agents import accounts
+from upnotch.loop.agents import accounts, exec_tool, gemini_home
 from upnotch.loop.agents.base import Account, AccountQuery, AgentError, Turn, UnusableError
 from upnotch.loop.agents.program import AgentProgram, JsonObject, option
 
 gives_cost = False
+exec_usage = exec_tool.by_tool(f"mcp_{exec_tool.SERVER_NAME}_{exec_tool.TOOL_NAME}")
 
 _KEY_VARIABLE = "GEMINI_API_KEY"
 _EXIT_NO_LOGIN = 41
 # Gemini CLI prints this when it refuses a personal Google login.
 _NO_PERSONAL_LOGIN = "no longer supported for Gemini Code Assist for individuals"
 # A rule of its policy engine wins over those with a lower number.
-_DENIAL_PRIORITY = 999
+_DENIAL_PRIORITY = 998
+_EXCEPTION_PRIORITY = 999
 # Its settings are JSON with comments, so this finds `"selectedType": "vertex-ai"` in the text.
 _SELECTED_LOGIN_METHOD = re.compile(r'"selectedType"\s*:\s*"([\w-]+)"')
 
 
 def take(turn: Turn) -> str:
     """Have Gemini CLI edit the workspace, and return its description of the change."""
+    policy_file = turn.scratch / "policy.toml"
+    policy_file.write_text(tomlkit.dumps({"rule": _policy_rules(turn)}))
+    approval_mode = "default" if turn.is_read_only else "auto_edit"
+    argv = [
+        *("gemini", "--output-format=stream-json", f"--approval-mode={approval_mode}", "--skip-trust"),
+        # `--policy` would replace the user's own policies.
+        f"--admin-policy={policy_file}",
+        *option("--allowed-mcp-server-names", exec_tool.SERVER_NAME if turn.may_exec else None),
+        *option("--model", turn.model),
+    ]
+    # It writes a report of each API error, with the whole conversation, to the temporary folder.
+    env = {"TMPDIR": str(turn.scratch), gemini_home.HOME_VARIABLE: str(gemini_home.make(turn))}
+    return _Gemini(turn).run(argv, env)
+
+
+def _policy_rules(turn: Turn) -> list[JsonObject]:
     # Left alone, `auto_edit` allows the web; and in plan mode, which the model may enter, nothing can be edited.
     denied_tools = ["run_shell_command", "enter_plan_mode", "mcp_*"]
     if not turn.allow_web:
         denied_tools += ["google_web_search", "web_fetch"]
     if turn.is_read_only:
         denied_tools += ["write_file", "replace"]
-    denial = {"toolName": denied_tools, "decision": "deny", "priority": _DENIAL_PRIORITY}
-    policy_file = turn.scratch / "policy.toml"
-    policy_file.write_text(tomlkit.dumps({"rule": [denial]}))
-    approval_mode = "default" if turn.is_read_only else "auto_edit"
-    argv = [
-        *("gemini", "--output-format=stream-json", f"--approval-mode={approval_mode}", "--skip-trust"),
-        # `--policy` would replace the user's own policies.
-        f"--admin-policy={policy_file}",
-        *option("--model", turn.model),
-    ]
-    # It writes a report of each API error, with the whole conversation, to the temporary folder.
-    return _Gemini(turn).run(argv, {"TMPDIR": str(turn.scratch)})
+    rules = [{"toolName": denied_tools, "decision": "deny", "priority": _DENIAL_PRIORITY}]
+    if turn.may_exec:
+        tool = {"mcpName": exec_tool.SERVER_NAME, "toolName": exec_tool.TOOL_NAME}
+        rules.append({**tool, "decision": "allow", "priority": _EXCEPTION_PRIORITY})
+    return rules
 
 
 class _Gemini(AgentProgram):

@@ -1,23 +1,33 @@
 """The driver for mini-swe-agent. Its one tool is a shell, and its trajectory file tells how the turn went.
 
 `take` starts it for one turn, in which it reads its task (the brief) and edits a clone of the project (the workspace).
-`take`, `account` and `gives_cost` are what the loop asks of every agent.
+`take`, `account`, `gives_cost` and `exec_usage` are what the loop asks of every agent.
 
 The base class `AgentProgram` runs the program, and calls the `on_` methods. They set `answer`, the model's last words,
 or `failure`, the error to raise. Its `classify` turns an error's text into such an exception.
 """
 
 import json
+import math
 import os
 import sys
 from pathlib import Path
 
 from upnotch.core.text import plain, quote
-from upnotch.loop.agents import accounts
+from upnotch.loop.agents import accounts, exec_tool
 from upnotch.loop.agents.base import Account, AccountQuery, AgentError, Turn, UnusableError
-from upnotch.loop.agents.program import AgentProgram, JsonObject, dollar_limit, option, parse_object, read_if_there
+from upnotch.loop.agents.program import (
+    AgentProgram,
+    JsonObject,
+    dollar_limit,
+    option,
+    parse_object,
+    read_if_there,
+    read_only_prefix,
+)
 
 gives_cost = True
+exec_usage = exec_tool.BY_SHELL
 
 _TRAJECTORY_FILE = "trajectory.json"
 _OWN_CONFIG_VARIABLE = "MSWEA_MINI_CONFIG_PATH"
@@ -29,6 +39,7 @@ def take(turn: Turn) -> str:
     """Have mini-swe-agent edit the workspace, and return its description of the change."""
     task_file = _write_task(turn)
     argv = [
+        *read_only_prefix(turn),
         *("mini", "--yolo", "--exit-immediately", f"--output={turn.scratch / _TRAJECTORY_FILE}"),
         # Any `--config` drops the default one, so that is named again.
         f"--config={turn.env.get(_OWN_CONFIG_VARIABLE, 'mini.yaml')}",
@@ -57,7 +68,10 @@ def _write_task(turn: Turn) -> Path:
     if not turn.allow_web:
         rules += " Do not use the network."
     # JSON is YAML, as long as it has no control characters and no escaped surrogate pairs.
-    config = {"run": {"task": plain(f"{read_if_there(turn.brief)}\n\n{rules}")}}
+    config: JsonObject = {"run": {"task": plain(f"{read_if_there(turn.brief)}\n\n{rules}")}}
+    if turn.may_exec:
+        # By itself it ends every command after 30 s.
+        config["environment"] = {"timeout": math.ceil(turn.timeout)}
     file = turn.scratch / "task.yaml"
     file.write_text(json.dumps(config, ensure_ascii=False), encoding="utf-8")
     return file

@@ -1,7 +1,7 @@
 """The driver for opencode, which gets its file tools and no shell.
 
 `take` starts it for one turn, in which it reads its task and edits a clone of the project (the workspace). `take`,
-`account` and `gives_cost` are what the loop asks of every agent.
+`account`, `gives_cost` and `exec_usage` are what the loop asks of every agent.
 
 The base class `AgentProgram` runs the program. It ends one that retries (`note_retry`) for too long without an answer
 (`note_recovery`). Its `classify` turns an error's text into an exception, such as that for a usage limit.
@@ -12,11 +12,14 @@ import re
 from pathlib import Path
 
 from upnotch.core.text import some
-from upnotch.loop.agents import accounts
+from upnotch.loop.agents import accounts, exec_tool
 from upnotch.loop.agents.base import Account, AccountQuery, Turn
 from upnotch.loop.agents.program import AgentProgram, JsonObject, option, parse_object
 
+_EXEC_TOOL = f"{exec_tool.SERVER_NAME}_{exec_tool.TOOL_NAME}"
+
 gives_cost = True
+exec_usage = exec_tool.by_tool(_EXEC_TOOL)
 
 _CONFIG_VARIABLE = "OPENCODE_CONFIG_CONTENT"
 # This matches a line of the log such as `message="stream error" small=false agent=x error.error="Rate limit"`.
@@ -42,9 +45,14 @@ def _config(turn: Turn) -> JsonObject:
         allowed_tools.append("edit")
     if turn.allow_web:
         allowed_tools += ["webfetch", "websearch"]
+    config = parse_object(turn.env.get(_CONFIG_VARIABLE, ""))
+    if turn.may_exec:
+        allowed_tools.append(_EXEC_TOOL)
+        server = {"type": "local", "command": exec_tool.server_argv(turn), "timeout": exec_tool.WAIT_MILLISECONDS}
+        # The user may have a server of this name that is switched off.
+        config["mcp"] = config.get("mcp", {}) | {exec_tool.SERVER_NAME: server | {"enabled": True}}
     # An agent's rules come after all of the user's, and the last match wins.
     permissions = {"*": "deny"} | dict.fromkeys(allowed_tools, "allow")
-    config = parse_object(turn.env.get(_CONFIG_VARIABLE, ""))
     agents = config.get("agent", {}) | {"upnotch": {"mode": "primary", "permission": permissions}}
     return config | {"agent": agents, "share": "disabled", "snapshot": False, "autoupdate": False}
 

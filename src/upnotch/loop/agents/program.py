@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from upnotch.execution import sandbox
 from upnotch.execution.child import Child, Finished
 from upnotch.loop.agents import failures
 from upnotch.loop.agents.answer import result_of
@@ -46,6 +47,17 @@ def unattended_environment(turn: Turn) -> dict[str, str]:
     """Return the turn's variables, with those that keep a program from opening a browser or printing colours."""
     # `true` stands in for the browser, which some agents open to log in or to explain an error.
     return {**turn.env, "PWD": str(turn.workspace), "BROWSER": "true", "NO_BROWSER": "true", "NO_COLOR": "1"}
+
+
+def read_only_prefix(turn: Turn) -> list[str]:
+    """Return the words to put before a program that has no read-only mode, so that it cannot change the workspace.
+
+    There are none for a turn that edits, or on a machine with no sandbox.
+    """
+    if not turn.is_read_only or sandbox.problem():
+        return []
+    workspace = str(turn.workspace.resolve())
+    return sandbox.unconfined(turn.workspace, ["--ro-bind", workspace, workspace])
 
 
 def option(flag: str, value: object) -> list[str]:

@@ -1,6 +1,6 @@
 """The built-in agent. It needs no model: each turn applies one of ruff's speed-related fixes to one file.
 
-upnotch then tests and measures the change like any other agent's. `take`, `account` and `gives_cost` are what the loop
+upnotch then tests and measures the change like any other agent's. Its public members are what the loop
 asks of every agent.
 """
 
@@ -31,6 +31,7 @@ _NEWEST_MINOR_VERSION = 14
 
 # It costs nothing, so no budget of money can be overrun.
 gives_cost = True
+exec_usage = ""
 
 
 class _RuffRule(msgspec.Struct):

@@ -41,15 +41,29 @@ def settings(name, url):
     return {}
 
 
-def write(name, path):
+def write(name, path, line="x = 2"):
     """The tool call that makes a file."""
-    shell = f"echo 'x = 2' > {path}"
+    shell = f"echo '{line}' > {path}"
     return {
-        "claude": ("Write", {"file_path": str(path), "content": "x = 2\n"}),
+        "claude": ("Write", {"file_path": str(path), "content": f"{line}\n"}),
         "codex": ("exec_command", {"cmd": shell}),
-        "gemini": ("write_file", {"file_path": str(path), "content": "x = 2\n"}),
+        "gemini": ("write_file", {"file_path": str(path), "content": f"{line}\n"}),
         "mini": ("bash", {"command": shell}),
-    }.get(name, ("write", {"filePath": str(path), "content": "x = 2\n"}))
+    }.get(name, ("write", {"filePath": str(path), "content": f"{line}\n"}))
+
+
+def read(name, path):
+    return {
+        "claude": ("Read", {"file_path": str(path)}),
+        "codex": ("exec_command", {"cmd": f"cat {path}"}),
+        "gemini": ("read_file", {"file_path": str(path)}),
+        "mini": ("bash", {"command": f"cat {path}"}),
+    }.get(name, ("read", {"filePath": str(path)}))
+
+
+def edit_block(path, line):
+    """What aider's model writes to add a line to a file."""
+    return f"\n\n{path}\n```python\n<<<<<<< SEARCH\n=======\n{line}\n>>>>>>> REPLACE\n```"
 
 
 class Bench:
@@ -112,7 +126,7 @@ def offers_web(bench):
 def test_edit(bench):
     name, turn = bench.name, bench.turn
     if name == "aider":
-        bench.model.answer += "\n\nb.py\n```python\n<<<<<<< SEARCH\n=======\nx = 2\n>>>>>>> REPLACE\n```"
+        bench.model.answer += edit_block("b.py", "x = 2")
     else:
         bench.model.calls = [write(name, turn.workspace / "b.py")]
     assert bench.take() == "Set x to 2"
@@ -143,6 +157,21 @@ def test_a_write_outside_the_workspace_is_refused(bench):
     bench.model.calls = [write(bench.name, bench.home / "outside.py")]
     bench.take()
     assert not bench.model.calls and not (bench.home / "outside.py").exists()
+
+
+def test_a_read_only_turn(bench):
+    name, turn = bench.name, bench.turn
+    turn.is_read_only = True
+    (turn.workspace / "a.py").write_text("x = 'to be read'\n")
+    before = bench.git("status", "--porcelain", "--ignored")
+    if name == "aider":
+        bench.model.answer += edit_block("b.py", "x = 2")
+    else:
+        bench.model.calls = [read(name, turn.workspace / "a.py"), write(name, turn.workspace / "b.py")]
+    # As an ACP agent, opencode ends its turn in silence when it is refused.
+    assert bench.take() == ("" if name.startswith("acp") else bench.model.answer)
+    assert not bench.model.calls and bench.git("status", "--porcelain", "--ignored") == before
+    assert "to be read" in json.dumps(bench.model.requests)
 
 
 @pytest.mark.parametrize(
@@ -183,7 +212,7 @@ def one_iteration(bench, project, *flags):
     project.metric(sandbox="off").cost("$(test -e src/b.py && echo 90 || echo 100)")
     file = Path(project.baseline()["run"]["worktree"]).with_name("agent") / "src/b.py"
     if bench.name == "aider":
-        bench.model.answer += "\n\nsrc/b.py\n```python\n<<<<<<< SEARCH\n=======\nx = 2\n>>>>>>> REPLACE\n```"
+        bench.model.answer += edit_block("src/b.py", "x = 2")
     else:
         bench.model.calls = [write(bench.name, file)]
     if bench.name == "mini":
