@@ -117,6 +117,9 @@ def _add_run_flags(parser: Parser) -> None:
     parser.add_argument(
         "--max-cost", metavar="USD", type=_amount(float), default=math.inf, help="end once this is spent"
     )
+    review = parser.add_mutually_exclusive_group()
+    review.add_argument("--no-review", action="store_true", help="keep a doubtful change without a look for a trick")
+    review.add_argument("--review-command", metavar="CMD", help="a shell line that reviews in place of the agent")
     parser.add_argument("--stop-on-plateau", action="store_true", help="end after 20 iterations with next to no gain")
     parser.add_argument("--iterations", metavar="N", type=_amount(int), default=math.inf, help="end after N more")
     parser.add_argument("--hours", metavar="H", type=_amount(float), default=math.inf, help="end after H hours")

@@ -22,6 +22,7 @@ from upnotch.loop.budget import Budget
 from upnotch.loop.cluster import link
 from upnotch.loop.cluster.pool import Pool
 from upnotch.loop.ending import Ending
+from upnotch.loop.review.reviewers import ReviewFlags
 from upnotch.loop.start import open_run
 from upnotch.repo import trees
 from upnotch.report import summary
@@ -34,7 +35,12 @@ def run(args: Namespace) -> Output:
     lane_agents = agents_for_lanes(args)
     budget = Budget(args.iterations, args.hours, args.max_cost)
     _check_cost_limit(lane_agents, budget, args.json)
-    return loop(args.folder, lane_agents, budget, args.json, args.tag, args.target, args.stop_on_plateau, args.ray)
+    if args.review_command is not None and not args.review_command.strip():
+        raise UsageError("--review-command is empty. Name a command, or pass `--no-review`.")
+    review = ReviewFlags(args.review_command, args.no_review)
+    return loop(
+        args.folder, lane_agents, budget, args.json, args.tag, args.target, args.stop_on_plateau, args.ray, review
+    )
 
 
 def loop(
@@ -46,6 +52,7 @@ def loop(
     target: str | None = None,
     stop_on_plateau: bool = False,
     ray: str | None = None,
+    review: ReviewFlags | None = None,
 ) -> Output:
     """Start or resume a run, and let the agents work until it ends. `ray` is the address of a cluster to judge on."""
     repo = Repository(folder, console.progress)
@@ -61,7 +68,7 @@ def loop(
         say = run_view.show(session, budget, say, as_json)
         # The pool sends changes to the cluster's machines to be judged.
         pool = Pool(stack.enter_context(link.opened(ray, session.config.pass_env)), session, say) if ray else None
-        ending = night.Night(session, lane_agents, budget, say, stop_on_plateau, pool).run()
+        ending = night.Night(session, lane_agents, budget, say, stop_on_plateau, pool, review).run()
     return _sum_up(session, ending)
 
 

@@ -28,6 +28,7 @@ REASONS = {
         "tests_failed",
         "output_mismatch",
         "measurement_tampered",
+        "review_rejected",
         "usage_error",
         "internal_error",
     ),

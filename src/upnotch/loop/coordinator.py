@@ -21,6 +21,9 @@ from upnotch.loop.hot_code import HotCodeCache
 from upnotch.loop.merge_queue import MergeQueue
 from upnotch.loop.near_misses import NearMisses
 from upnotch.loop.pausing import AgentPauser
+from upnotch.loop.review.desk import ReviewDesk
+from upnotch.loop.review.reviewers import Reviewers
+from upnotch.loop.review.turn import ReviewTurns
 from upnotch.report import warning_signs
 from upnotch.runs.session import RunSession
 
@@ -61,6 +64,7 @@ class Coordinator:
         lane_count: int,
         stop_on_plateau: bool,
         pool: Pool | None,
+        reviewers: Reviewers,
     ) -> None:
         self.session = session
         self.budget = budget
@@ -69,7 +73,8 @@ class Coordinator:
         self.pauser = AgentPauser() if lane_count > 1 else None
         # Another thread sets this when a lane may be able to go on.
         self.wake = threading.Event()
-        self.queue = MergeQueue(session, say, self.pauser, pool, lane_count)
+        reviews = ReviewDesk(reviewers, ReviewTurns(budget, self.pauser, self.wake, lane_count), budget, say)
+        self.queue = MergeQueue(session, say, self.pauser, pool, lane_count, reviews)
         # These two combine gains that were each too small to keep, and profile the code.
         self.near_misses = NearMisses(session)
         self.hot_code = HotCodeCache(session)

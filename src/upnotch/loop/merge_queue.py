@@ -26,6 +26,7 @@ from upnotch.loop.ending import Ending
 from upnotch.loop.gathering import STORE_TAMPERED, EvidenceGatherer, Gathered
 from upnotch.loop.gpu_judges import GpuJudges
 from upnotch.loop.pausing import AgentPauser
+from upnotch.loop.review.desk import ReviewDesk
 from upnotch.loop.steps import Steps
 from upnotch.loop.workspace import Workspace
 from upnotch.repo import merge
@@ -67,11 +68,18 @@ class MergeQueue:
     """Numbers the experiments of all lanes, and takes each from its candidate to a recorded verdict."""
 
     def __init__(
-        self, session: RunSession, say: Callable[[str], None], pauser: AgentPauser | None, pool: Pool | None, lanes: int
+        self,
+        session: RunSession,
+        say: Callable[[str], None],
+        pauser: AgentPauser | None,
+        pool: Pool | None,
+        lanes: int,
+        reviews: ReviewDesk,
     ) -> None:
         """With several lanes, a `pauser` suspends busy agents during timings. With a `pool`, a cluster judges."""
         self._session = session
         self._say = say
+        self._reviews = reviews
         self._has_several_lanes = lanes > 1
         self._gatherer = EvidenceGatherer(say, pauser, pool, None if pool else GpuJudges.of(session, lanes))
         # These are the run's experiments, each with its latest verdict, in the order of their iterations.
@@ -157,7 +165,11 @@ class MergeQueue:
             if gathered.is_in_doubt:
                 pause_agents = True
                 self._abandon_disturbed(experiment, evidence)
-            elif evidence.verdict.status == "KEEP" and not is_by_hand and self._is_outdated(experiment):
+                continue
+            # Other lanes go on during the review, so the keep may be outdated after it.
+            if evidence.verdict.status == "KEEP":
+                evidence = yield from self._reviews.review(experiment, evidence)
+            if evidence.verdict.status == "KEEP" and not is_by_hand and self._is_outdated(experiment):
                 promotion.abandon(experiment, "rebased")
             else:
                 return self._conclude(experiment, evidence, entry)

@@ -17,6 +17,7 @@ from upnotch.loop.cluster.pool import Pool
 from upnotch.loop.coordinator import Coordinator
 from upnotch.loop.ending import Ending
 from upnotch.loop.lane import Lane
+from upnotch.loop.review.reviewers import Reviewers, ReviewFlags
 from upnotch.loop.scheduler import Scheduler
 from upnotch.loop.workspace import Workspace
 from upnotch.runs import branch, lessons
@@ -44,6 +45,7 @@ class Night:
         say: Say,
         stop_on_plateau: bool = False,
         pool: Pool | None = None,
+        review: ReviewFlags | None = None,
     ) -> None:
         """There is a lane for each of the `agents`. With a `pool`, a cluster's machines judge in place of this one.
 
@@ -54,7 +56,8 @@ class Night:
         self._budget = budget
         self._say = say
         self._pool = pool
-        self._coordinator = Coordinator(session, budget, say, len(agents), stop_on_plateau, pool)
+        reviewers = Reviewers(agents, review or ReviewFlags())
+        self._coordinator = Coordinator(session, budget, say, len(agents), stop_on_plateau, pool, reviewers)
         self._lanes = [Lane(self._coordinator, number, agent) for number, agent in enumerate(agents, start=1)]
         self._coordinator.lanes.extend(self._lanes)
         self._scheduler = Scheduler(self._repo, self._lanes, self._coordinator.wake, pool)

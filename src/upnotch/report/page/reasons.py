@@ -21,6 +21,7 @@ HEADINGS = {
     "tests_failed": "Failed the tests",
     "output_mismatch": "Gave different answers",
     "measurement_tampered": "Interfered with the measurement",
+    "review_rejected": "The review found a trick",
     "typecheck_failed": "Did not build or type-check",
     "measurement_failed": "Crashed while it was measured",
     "timeout": "Ran out of time",
