@@ -194,6 +194,7 @@ class Side:
         """Log a finished command, with its time."""
         self.transcript.finished(done)
         self.transcript.took(step, done.seconds)
+        self.transcript.note_output(self.label, step, done)
         if self.observer:
             self.observer.on_finish(done)
         return done

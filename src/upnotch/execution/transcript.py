@@ -12,6 +12,7 @@ from typing import Self
 from upnotch.core import secrets
 from upnotch.core.text import plain, quote
 from upnotch.execution.child import Finished
+from upnotch.execution.printed import Printed
 
 _LOGGED_LINES = 20_000
 
@@ -27,6 +28,9 @@ class Transcript:
         self._longest: dict[str, float] = {}
         # How often a measured command was tried again after a passing error, by the label of its checkout.
         self.repeats: Counter[str] = Counter()
+        # By the label of a checkout, these have its first measurement that worked, and its last command with its step.
+        self._measurements: dict[str, Finished] = {}
+        self._last_commands: dict[str, tuple[str, Finished]] = {}
         if path:
             path.parent.mkdir(parents=True, exist_ok=True)
             path.touch(mode=0o600)
@@ -57,6 +61,25 @@ class Transcript:
             if stream.strip():
                 self.write(quote(stream, _LOGGED_LINES).removeprefix("\n"))
         self.write(f"{done.ending} after {done.seconds:.2f} s")
+
+    def note_output(self, label: str, step: str, done: Finished) -> None:
+        """Remember a command of the checkout with this label, for `take_output`."""
+        self._last_commands[label] = (step, done)
+        # Later runs may be those of a check, which changes what the command does.
+        known = self._measurements.get(label)
+        if step == "measure" and not (known and known.ok):
+            self._measurements[label] = done
+
+    def take_output(self, label: str, has_failed: bool = False) -> Printed | None:
+        """Return what the measure has printed in a checkout, and forget it.
+
+        If the work there `has_failed` with its last command, return that command's output instead.
+        """
+        measurement = self._measurements.pop(label, None)
+        last = self._last_commands.pop(label, None)
+        if has_failed and last and not last[1].ok:
+            return Printed.of(*last)
+        return Printed.of("measure", measurement) if measurement else None
 
     def took(self, step: str, seconds: float) -> None:
         """Note the time of one run of a step, such as "build" or "measure"."""

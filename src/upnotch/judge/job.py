@@ -7,6 +7,7 @@ a candidate that has won. A pair is one measurement of the parent and the candid
 from msgspec import Struct
 
 from upnotch.core.config import Config
+from upnotch.execution.printed import Printed
 from upnotch.repo.revision import Revision
 from upnotch.verdict.facts import Facts
 from upnotch.verdict.history import History
@@ -51,3 +52,5 @@ class Evidence(Struct, frozen=True):
     delta: float = 0.0
     # What the hold-out has given so far, if it has run for this verdict. No agent may see it.
     holdout: list[Scores] = []
+    # What the candidate's measure has printed, or else the command that it failed.
+    output: Printed | None = None

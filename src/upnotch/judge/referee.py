@@ -49,16 +49,21 @@ def judge(job: Job, sides: Sides, rule: Rule = rules.decide, thorough: bool = Fa
     Most candidates lose, so only a winner gets the costly checks. With `thorough`, every candidate gets them.
     """
     examination = _Examination(job, sides)
+    transcript, label = sides.context.transcript, sides.candidate.label
+    # What an earlier examination has left is not this one's output.
+    transcript.take_output(label)
     try:
         measured, taken = examination.run(rule, thorough)
     except Refusal as refusal:
         # The numbers of a candidate that is refused for what it did mean nothing, so only the checks are kept.
         refused = Refused(refusal.reason, refusal.message)
-        return Evidence(conclude(Findings(refused=refused, checks=examination.findings.checks)))
+        verdict = conclude(Findings(refused=refused, checks=examination.findings.checks))
+        return Evidence(verdict, output=transcript.take_output(label, has_failed=True))
     score = measured.tally.score
     gain = score.candidate - score.parent if score.higher else score.parent - score.candidate
     stored = for_storing(taken, measured.tally.terms)
-    return Evidence(conclude(examination.findings), stored, score.candidate, gain, examination.holdout_scores)
+    verdict = conclude(examination.findings)
+    return Evidence(verdict, stored, score.candidate, gain, examination.holdout_scores, transcript.take_output(label))
 
 
 class _Examination:

@@ -75,6 +75,10 @@ class Ledger:
     def attempts_of(self, run: Run, iteration: int) -> list[Attempt]:
         return self._attempts("run = ? AND iteration = ?", run.id, iteration)
 
+    def finished(self, run: Run) -> list[Attempt]:
+        """Return the baseline and every attempt that has ended, with a verdict or without."""
+        return self._attempts("run = ? AND status IS NOT NULL", run.id)
+
     def keeps(self, run: Run) -> list[Attempt]:
         return self._attempts("run = ? AND status = 'KEEP'", run.id)
 

@@ -12,7 +12,9 @@ from collections.abc import Collection, Mapping
 from upnotch.core import secrets
 from upnotch.core.home import AGENT_FOLDER, replace_file
 from upnotch.core.text import some
+from upnotch.loop import history
 from upnotch.loop.lane_notes import LaneNotes
+from upnotch.loop.mirror import Mirror
 from upnotch.repo import trees, withheld
 from upnotch.repo.checkout import Checkout
 from upnotch.repo.git import Entry
@@ -41,6 +43,7 @@ class Workspace:
         # there, so nothing in it is trusted.
         self.agent_folder = self.path / AGENT_FOLDER
         self.notes = LaneNotes(session.repo.folder(session.run), self.agent_folder)
+        self._history = Mirror(history.folder_of(session), self.agent_folder / history.FOLDER_NAME)
         self._checkout = Checkout(
             self.path, session.git, session.store, with_secrets=False, hidden=hidden, spared=AGENT_FOLDER
         )
@@ -65,6 +68,8 @@ class Workspace:
         files_from = files_from or commit
         self._checkout.update(commit, files_from)
         self._make_agent_folder()
+        history.update(self._session)
+        self._history.update()
         # This notes the state of every file, so that `touched` can later tell which ones the agent has changed.
         self._checkout.remember()
         replace_file(self._turn_marker, f"{commit} {files_from}".encode())

@@ -21,6 +21,7 @@ from upnotch.core.config import CONFIG_FILE, Config
 from upnotch.core.errors import UsageError
 from upnotch.core.text import some
 from upnotch.execution.gpus import use
+from upnotch.execution.printed import Printed
 from upnotch.execution.side import Role
 from upnotch.execution.transcript import Transcript
 from upnotch.judge import pairs
@@ -31,7 +32,7 @@ from upnotch.repo import detached, manifest, trees
 from upnotch.repo.artifacts import stamp
 from upnotch.repo.revision import Revision
 from upnotch.repo.user_tree import UserTree
-from upnotch.runs import branch, preflight, publishing
+from upnotch.runs import branch, outputs, preflight, publishing
 from upnotch.runs.interrupts import uninterrupted
 from upnotch.runs.repository import Repository
 from upnotch.setup import drafts
@@ -72,6 +73,7 @@ class _Proved(NamedTuple):
     folder: Path
     machine: str
     log: Path
+    output: Printed | None
     warnings: list[str]
 
     @property
@@ -169,7 +171,8 @@ def _prove(repo: Repository, config: Config, revision: Revision) -> _Proved:
     if terms.focus[0] not in terms.exact:
         warnings += unreachable(terms)
     machine = sides.for_judging(facts).context.machine
-    return _Proved(config, revision, facts, terms, folder, machine, transcript.path, warnings)
+    output = transcript.take_output(Role.BASELINE.value)
+    return _Proved(config, revision, facts, terms, folder, machine, transcript.path, output, warnings)
 
 
 def _remove_orphaned_folders(repo: Repository) -> None:
@@ -198,6 +201,7 @@ def _open_run(repo: Repository, tag: str, target: str, proved: _Proved, switch: 
     log = repo.log_path(run, attempt)
     log.parent.mkdir()
     proved.log.replace(log)
+    outputs.store(repo, run, attempt, proved.output)
     # This writes the results file and run.log.
     publishing.publish(repo, run, log, proved.config.log)
     # An earlier `upnotch stop` is not meant for this run.

@@ -26,7 +26,7 @@ from upnotch.judge.job import Evidence
 from upnotch.ledger.records import Conclusion
 from upnotch.repo import trees
 from upnotch.repo.revision import Revision
-from upnotch.runs import branch, holdout_scores, lessons, publishing
+from upnotch.runs import branch, holdout_scores, lessons, outputs, publishing
 from upnotch.runs.experiment import Experiment
 from upnotch.runs.interrupts import uninterrupted
 from upnotch.verdict.result import Verdict
@@ -132,6 +132,7 @@ def _store(experiment: Experiment, evidence: Evidence, kept_commit: str | None, 
     session, verdict = experiment.session, evidence.verdict
     ledger = session.repo.ledger
     replace_file(session.repo.pairs_path(session.run, experiment.attempt), msgspec.json.encode(evidence.pairs))
+    outputs.store(session.repo, session.run, experiment.attempt, evidence.output)
     if evidence.holdout:
         holdout_scores.add(session.repo, session.run, evidence.holdout)
     conclusion = Conclusion(

@@ -24,7 +24,7 @@ _SCORE_BIAS = 0.002
 _BENCHMARK_BIAS = 0.01
 # The allowance for the score's bias is at most this share of the smallest gain that counts.
 _MOST_BIAS_SHARE = 0.25
-_DEFAULT_MIN_EFFECT_PCT = 1.0
+DEFAULT_MIN_EFFECT_PCT = 1.0
 
 
 class GuardedSeries(NamedTuple):
@@ -62,7 +62,7 @@ class Tally:
         """The smallest gain that is kept, in percent. Unless the config sets it, only a noisy time has one."""
         if self.terms.decide.min_effect_pct is not None:
             return self.terms.decide.min_effect_pct
-        return _DEFAULT_MIN_EFFECT_PCT if self.terms.is_time and not self.score.exact else 0.0
+        return DEFAULT_MIN_EFFECT_PCT if self.terms.is_time and not self.score.exact else 0.0
 
     @property
     def threshold(self) -> float:
