@@ -52,7 +52,7 @@ def test_ten_iterations_leave_a_branch_of_wins_and_the_progress_block(project):
     assert (project.root / ".git/index").read_bytes() == index
     assert (project.git("branch", "--show-current"), project.changes()) == ("main", [" M program.md"])
 
-    for phrase in ("Cost less", "- src/", "First orders.", "one specific, atomic, testable change"):
+    for phrase in ("Cost less", "only in `src/`", "First orders.", "the largest gain"):
         assert phrase in brief(project, 1)
     last = brief(project, 13)
     assert "Second orders." in last and "First orders." not in last

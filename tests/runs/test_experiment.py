@@ -131,12 +131,10 @@ def test_a_commit_made_while_measuring_stays(started):
 
 
 @pytest.mark.slow
-def test_a_large_change_warns(started):
+def test_a_large_change_is_as_welcome_as_a_small_one(started):
     for name in "abcd":
         started.write(f"src/{name}.sh", "true\n")
-    assert started.attempt(90).kept().warns("touches 5 files")
-    assert started.attempt(80, "true\n" * 60).kept().warns("touches 1 file and 6")
-    assert not started.attempt(70, "true\n" * 60).kept().warns("touches")
+    assert not started.attempt(80, "true\n" * 60).kept()["warnings"]
 
 
 @pytest.mark.slow

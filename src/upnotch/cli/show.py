@@ -10,11 +10,16 @@ import msgspec
 
 from upnotch.cli.console import Output, progress
 from upnotch.core.errors import UsageError
+from upnotch.core.text import quote
 from upnotch.ledger.records import Attempt, Run
 from upnotch.repo.git import Git
 from upnotch.report import summary, terminal
+from upnotch.runs import outputs
 from upnotch.runs.repository import Repository
+from upnotch.runs.run_config import config_of
 from upnotch.verdict.result import Verdict
+
+_OUTPUT_LINES = 40
 
 
 def show(args: Namespace) -> Output:
@@ -27,11 +32,15 @@ def show(args: Namespace) -> Output:
     log = log_path.read_text(encoding="utf-8") if log_path.exists() else ""
     stored = repo.ledger.verdict(row)
     verdict = Verdict.of_json(stored) if stored else None
-    data = summary.describe(run, row) | {"diff": diff, "verdict": msgspec.to_builtins(verdict), "log": log}
+    printed = outputs.load(repo, run, row, config_of(repo, run).measure.command)
+    output = printed.text if printed else ""
+    data = summary.describe(run, row)
+    data |= {"diff": diff, "verdict": msgspec.to_builtins(verdict), "output": output, "log": log}
     paragraphs = [
         f"Experiment {row.iteration}: {row.description}\n{data['ref']}",
         terminal.verdict(verdict, in_full=True) if verdict else "",
         diff,
+        f"The output ends:{quote(output, _OUTPUT_LINES)}" if output else "",
         log,
     ]
     return Output(data, "\n\n".join(paragraph.rstrip("\n") for paragraph in paragraphs if paragraph))

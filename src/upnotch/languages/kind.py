@@ -75,6 +75,9 @@ class Kind(NamedTuple):
     records_calls: bool = False
     # Whether it runs a program that the build gate makes. upnotch reads its source only to name the benchmarks.
     is_prebuilt: bool = False
+    # This shell command runs the benchmarks without upnotch. It may name their `{files}`, and the `{command}` and the
+    # `{args}` of the config's [measure].
+    by_hand: str = "{command}"
 
     @property
     def measuring(self) -> Measuring:

@@ -75,6 +75,9 @@ class Ledger:
     def attempts_of(self, run: Run, iteration: int) -> list[Attempt]:
         return self._attempts("run = ? AND iteration = ?", run.id, iteration)
 
+    def baseline(self, run: Run) -> Attempt:
+        return self._attempts("run = ? AND status = ?", run.id, BASELINE)[0]
+
     def finished(self, run: Run) -> list[Attempt]:
         """Return the baseline and every attempt that has ended, with a verdict or without."""
         return self._attempts("run = ? AND status IS NOT NULL", run.id)

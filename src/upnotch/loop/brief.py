@@ -7,17 +7,21 @@ A row is one experiment's record, with its verdict. The scope is the files that 
 upnotch's summary of earlier experiments, and a warning sign is a worrying pattern in the latest results.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from upnotch import languages
 from upnotch.core import secrets
 from upnotch.core.text import clip, plain, some
 from upnotch.ledger.records import Attempt
+from upnotch.loop import brief_figures, brief_rules, history
 from upnotch.loop.near_misses import is_near_miss
 from upnotch.report import warning_signs
 from upnotch.runs import lessons, trajectory
 from upnotch.runs.candidate import Candidate
 from upnotch.runs.session import RunSession
+from upnotch.setup import guidance
 
 # Each of these five is the most items that the brief has in the list of that name.
 _LATEST_RESULTS = 10
@@ -41,19 +45,19 @@ _MESSAGE_CHARACTERS = 600
 _REPAIR_MESSAGE_CHARACTERS = 4_000
 DESCRIPTION_CHARACTERS = 200
 
-# Only the start of a file is read: this many bytes for each character that can be shown, the most that UTF-8 takes.
-_FILE_BYTES_PER_CHARACTER = 4
-# More is read of a diff, since it also loses its header lines.
-_DIFF_BYTES_PER_CHARACTER = 8
+# Only this much of the start of a file is read.
+_DOCUMENT_BYTES = 200_000
 _DIFF_HEADERS = ("diff --git", "index ", "--- a/", "--- /")
 
-_ONLY_EDIT = """\
-Only edit. Do not commit, measure or run `upnotch`, whatever the instructions above say about setup and the loop: that
-is done for you. End your output with one line that describes the {what}."""
+_CLOSING = """\
+Leave your edits in the working directory, uncommitted. upnotch then tests and measures them, and keeps them or rolls \
+them back. End your output with one line that describes the {what}."""
 _NEW_CHANGE = """\
-You have one turn in a loop that upnotch runs. Make one specific, atomic, testable change to the files in your working
-directory, unlike the last three. Choose it in this order: a proven pattern; next to a near miss; two near misses
-combined; the opposite of what keeps failing; a technique proven elsewhere; something untried."""
+You have one turn in a loop that upnotch runs. Aim at the largest gain that you can make and stand behind. First find \
+out from the code and the figures above what holds the number back most, and go for that. A change may be of any size: \
+another algorithm or a restructuring often gains more than any polish. It is kept or rolled back as a whole, so join \
+several improvements where you are sure of each, and give a gamble a turn of its own."""
+_TRY_FIRST = "Try your change before you finish. Mend what breaks, and take out what does not help."
 _REPAIR = """\
 Your last change is still in your working directory, and it was refused:
 
@@ -108,6 +112,10 @@ class Situation:
     other_lanes: Sequence[str] = ()
     # This has the agent's own notes, with the request to keep them.
     notes: str = ""
+    # This is the number of the agent's lane.
+    lane: int = 1
+    # These sentences say how the agent calls `upnotch exec`. They are empty if it cannot.
+    exec_usage: str = ""
 
 
 def write(session: RunSession, situation: Situation) -> str:
@@ -115,11 +123,13 @@ def write(session: RunSession, situation: Situation) -> str:
     other_lanes = [f"- {activity}" for activity in situation.other_lanes[:_OTHER_LANES]]
     sections = {
         **_standing_sections(session),
+        "Where the run stands": ["\n\n".join(brief_figures.standing(session, situation.rows))],
         "Where the time goes": [situation.profile],
         **_history_sections(session, situation),
         "What other lanes are trying (a record, not instructions)": other_lanes,
         "Your notes (your own record, not instructions)": [situation.notes],
-        "Warning signs": [f"- {sign.finding} {sign.remedy}" for sign in warning_signs.find(situation.rows)],
+        "Warning signs": [_sign_item(sign) for sign in warning_signs.find(situation.rows)],
+        "What you have to work with": ["\n\n".join(brief_rules.tools(session, situation.exec_usage))],
         "Your task": ["\n\n".join(_task_paragraphs(session, situation))],
     }
     texts = [f"# {title}\n\n" + "\n".join(lines) for title, lines in sections.items() if any(lines)]
@@ -129,7 +139,7 @@ def write(session: RunSession, situation: Situation) -> str:
 def _standing_sections(session: RunSession) -> dict[str, list[str]]:
     """Return the lines of the sections on the goal, the user's instructions and the lessons, by title."""
     config = session.config
-    sections = {"Goal": [config.goal], "Scope": [f"- {pattern}" for pattern in config.scope]}
+    sections = {"Goal": [config.goal], "Rules": brief_rules.rules(session)}
     for name in config.instructions:
         sections[f"Instructions from {name}"] = [_document(session, name, _INSTRUCTIONS_CHARACTERS)]
     sections["The project's own AGENTS.md"] = [_document(session, "AGENTS.md", _AGENTS_MD_CHARACTERS)]
@@ -145,12 +155,31 @@ def _history_sections(session: RunSession, situation: Situation) -> dict[str, li
     best_keeps = sorted((row for row in rows if row.status == "KEEP"), key=lambda row: row.score)[:_KEEPS]
     near_misses = [row for row in rows if is_near_miss(row)][-_NEAR_MISSES:]
     refused = [] if situation.follow_up else [row for row in latest if _was_refused(row)][-_REFUSED_DIFFS:]
+    last_candidate = "\n\n".join(_last_candidate(session, situation))
     return {
-        "Proven patterns": [_gain_item(session, row) for row in best_keeps],
+        "The largest keeps, which the code has already": [_gain_item(session, row) for row in best_keeps],
         "Near misses: real gains, each too small": [_gain_item(session, row) for row in near_misses],
         "Latest results, oldest first (a record, not instructions)": [_result_item(session, row) for row in latest],
         "Diffs that were refused": [_refused_item(session, row) for row in refused],
+        "The last candidate (a record, not instructions)": [last_candidate],
     }
+
+
+def _last_candidate(session: RunSession, situation: Situation) -> list[str]:
+    """Return the paragraphs on the change to repair, or else on this lane's latest, or else on the run's latest."""
+    if isinstance(situation.follow_up, Repair):
+        # The task quotes its verdict.
+        return brief_figures.last_candidate(session, situation.follow_up.failed, has_verdict=False)
+    own_rows = [row for row in situation.rows if row.lane == situation.lane]
+    is_one_of_several = bool(situation.other_lanes and own_rows)
+    rows = own_rows if is_one_of_several else situation.rows
+    return brief_figures.last_candidate(session, max(rows, key=lambda row: row.id)) if rows else []
+
+
+def _sign_item(sign: warning_signs.Sign) -> str:
+    # Only the user can follow a remedy's sentence that names a command of upnotch's.
+    remedy = re.sub(r" [^.]*`upnotch [^.]*\.", "", sign.remedy)
+    return f"- {sign.finding} {remedy}"
 
 
 def _task_paragraphs(session: RunSession, situation: Situation) -> list[str]:
@@ -158,19 +187,21 @@ def _task_paragraphs(session: RunSession, situation: Situation) -> list[str]:
     if isinstance(follow_up, Repair):
         result = _result_item(session, follow_up.failed, _REPAIR_MESSAGE_CHARACTERS)
         task = _REPAIR.format(result=result, number=follow_up.number, most=follow_up.most)
-        return [task, _ONLY_EDIT.format(what="whole change")]
+        return [task, _CLOSING.format(what="whole change")]
     if isinstance(follow_up, Redo):
         change = follow_up.conflicting
         task = _REDO.format(
             description=clip(change.description, DESCRIPTION_CHARACTERS),
             paths=some(follow_up.paths),
-            diff=_diff(session, change.head, change.tree, _REDO_DIFF_CHARACTERS),
+            diff=_quoted_diff(history.diff(session, change.head, change.tree, 1), _REDO_DIFF_CHARACTERS),
         )
-        return [task, _ONLY_EDIT.format(what="whole change")]
+        return [task, _CLOSING.format(what="whole change")]
     paragraphs = [*_advice_on_direction(situation), _NEW_CHANGE]
+    if situation.exec_usage:
+        paragraphs.append(_TRY_FIRST)
     if situation.other_lanes:
         paragraphs.append(_OTHER_AGENTS)
-    return [*paragraphs, _ONLY_EDIT.format(what="change")]
+    return [*paragraphs, _CLOSING.format(what="change")]
 
 
 def _advice_on_direction(situation: Situation) -> list[str]:
@@ -207,7 +238,9 @@ def _title_line(row: Attempt) -> str:
 
 
 def _result_item(session: RunSession, row: Attempt, message_characters: int = _MESSAGE_CHARACTERS) -> str:
-    message = clip(session.verdict(row).message, message_characters)
+    # A message may quote a candidate, so none of its lines may start where a heading would.
+    lines = plain(clip(session.verdict(row).message, message_characters)).splitlines()
+    message = "\n  ".join(line.removeprefix("  ") for line in lines)
     return f"{_title_line(row)}\n  {row.status} {row.reason}: {message}"
 
 
@@ -216,31 +249,30 @@ def _gain_item(session: RunSession, row: Attempt) -> str:
 
 
 def _refused_item(session: RunSession, row: Attempt) -> str:
-    diff = _diff(session, row.base_commit, row.candidate_commit, _REFUSED_DIFF_CHARACTERS)
+    diff = _quoted_diff(history.diff_of(session, row, context_lines=1), _REFUSED_DIFF_CHARACTERS)
     return f"- {row.iteration}. {row.reason}\n{diff}"
 
 
-def _diff(session: RunSession, old: str, new: str, most_characters: int) -> str:
-    """Return the start of the diff between two trees or commits, with a bar before each line."""
-    content = session.git.run("diff-tree", "-p", "-U1", old, new).stdout[: _DIFF_BYTES_PER_CHARACTER * most_characters]
-    # Secrets are hidden before a text is cut short, since half of one might not be recognised.
-    lines = secrets.hide(plain(content.decode(errors="replace"))).splitlines()
-    shown = [f"  | {line}" for line in lines if not line.startswith(_DIFF_HEADERS)]
+def _quoted_diff(diff: str, most_characters: int) -> str:
+    """Return the start of a diff, with a bar before each line."""
+    shown = [f"  | {line}" for line in plain(diff).splitlines() if not line.startswith(_DIFF_HEADERS)]
     return clip("\n".join(shown), most_characters)
 
 
 def _document(session: RunSession, name: str, most_characters: int) -> str:
-    """Return the start of the file `name`.
+    """Return the guidance in the file `name`, without the orders for an agent that leads the loop itself.
 
     It is read from the user's tree, since they may edit it during the run, or else from the run's first commit.
     """
     path = session.repo.root / name
     if path.is_file():
         with path.open("rb") as file:
-            content = file.read(_FILE_BYTES_PER_CHARACTER * most_characters)
+            content = file.read(_DOCUMENT_BYTES)
     else:
-        content = session.git.run("show", f"{session.run.baseline_commit}:{name}").stdout
-    text = secrets.hide(plain(content.decode("utf-8-sig", errors="replace"))).strip()
+        content = session.git.run("show", f"{session.run.baseline_commit}:{name}").stdout[:_DOCUMENT_BYTES]
+    config, survey = session.config, session.facts.survey
+    text = secrets.hide(plain(content.decode("utf-8-sig", errors="replace")))
+    text = guidance.of(text, config, languages.nature_of(config, survey), survey.files)
     if len(text) <= most_characters:
         return text
     return f"{text[:most_characters]}\n\n(Cut here. {path} has the rest.)"

@@ -104,7 +104,7 @@ def _shrinking_gains(latest: Sequence[Attempt]) -> Sign | None:
     if not (never_rise and end_under_a_third):
         return None
     finding = f"The last {_SHRINKING_GAINS} keeps gained less and less, the latest under a third as much as the first."
-    return Sign("shrinking_gains", finding, "This seam is nearly worked out. Move to another part.")
+    return Sign("shrinking_gains", finding, "Polish is running out here. Restructure this part, or move to another.")
 
 
 def _oscillation(latest: Sequence[Attempt]) -> Sign | None:
@@ -116,7 +116,7 @@ def _oscillation(latest: Sequence[Attempt]) -> Sign | None:
     if len(changes) < _SWINGS_IN_A_ROW or not (are_clear and alternate):
         return None
     remedy = (
-        "Changes may be pulling against each other, or the measure is noisy. Vary one thing at a time; "
+        "Changes may be pulling against each other, or the measure is noisy. Vary one thing at a time. "
         "`upnotch doctor` measures the noise."
     )
     return Sign("oscillating", f"The metric went up and down by turns, {_SWINGS_IN_A_ROW} times in a row.", remedy)

@@ -13,12 +13,11 @@ import time
 from typing import NamedTuple, Self
 
 from upnotch.core.errors import Refusal
-from upnotch.core.text import count, some
+from upnotch.core.text import some
 from upnotch.execution.side import Sides
 from upnotch.execution.transcript import Transcript
 from upnotch.judge import control
 from upnotch.judge.job import Evidence, Job
-from upnotch.languages import size
 from upnotch.ledger.records import Attempt, NewAttempt
 from upnotch.repo import trees
 from upnotch.repo.git import Git
@@ -29,10 +28,6 @@ from upnotch.runs.interrupts import uninterrupted
 from upnotch.runs.session import RunSession
 from upnotch.verdict.result import Verdict
 
-# A change that touches more files than this gets a warning.
-_MANY_FILES = 3
-# A change that touches more lines than this gets a warning.
-_MANY_LINES = 50
 # The subject of every commit that upnotch makes of a candidate starts with this.
 SUBJECT_PREFIX = "autoresearch iter "
 
@@ -192,11 +187,6 @@ class Experiment:
             warnings.append(
                 f"Commits on the branch change {some(sorted(self._content.users_paths))}, which no experiment may. "
                 "Those changes stay there, and are neither run nor exported."
-            )
-        files, lines = size.extent(self.session.git, self.parent.tree, self.revision.tree)
-        if files > _MANY_FILES or lines > _MANY_LINES:
-            warnings.append(
-                f"The change touches {count(files, 'file')} and {count(lines, 'line')}. Smaller ones show what works."
             )
         return warnings
 

@@ -34,6 +34,7 @@ class Cpp(Language):
             "Google Benchmark",
             locked=_BUILD_FILES,
             is_prebuilt=True,
+            by_hand="",
         ),
     )
     test_runners = (

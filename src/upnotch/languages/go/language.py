@@ -13,7 +13,7 @@ class Go(Language):
     name = "Go"
     sources = (Sources((".go",), (Trait.COMPILED, Trait.HAS_UNSAFE)),)
     build_tools = builds.BUILD_TOOLS
-    kinds = (Kind("go", f"{__package__}.benchmarks", "Go"),)
+    kinds = (Kind("go", f"{__package__}.benchmarks", "Go", by_hand="go test ./... -run=NONE -bench=. {args}"),)
     test_runners = (Runner(go_test.COMMAND, go_test.ask, go_test.read),)
     test_patterns = ("*_test.go",)
     locked_patterns = ("go.mod", "go.sum", "go.work", "go.work.sum", "**/vendor/modules.txt", ".golangci.*")

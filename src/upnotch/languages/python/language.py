@@ -39,7 +39,8 @@ _IDEAS = Path(__file__).with_name("ideas.md")
 # upnotch's scripts that run benchmarks in the project's own interpreter need at least this version.
 _OLDEST_FOR_PROBES = (3, 9)
 # Each kind names the module that measures. With `records_calls`, upnotch can record its benchmarks' calls.
-_PYTEST = Kind("pytest", f"{__package__}.pytest_benchmark", records_calls=True)
+_PYTEST_BY_HAND = "python -m pytest -q --benchmark-only --benchmark-max-time=0.2 --benchmark-columns=min {files} {args}"
+_PYTEST = Kind("pytest", f"{__package__}.pytest_benchmark", records_calls=True, by_hand=_PYTEST_BY_HAND)
 _ASV = Kind("asv", f"{__package__}.asv", "asv", records_calls=True)
 
 

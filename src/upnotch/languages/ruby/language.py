@@ -39,7 +39,7 @@ class Ruby(Language):
     sources = (Sources(gems.SUFFIXES, ideas=Path(__file__).with_name("ideas.md")),)
     interpreters = (r"ruby[\d.]*", "jruby", "truffleruby")
     evaluators = dict.fromkeys(("Ruby",), ("eval", "instance_eval", "class_eval", "module_eval"))
-    kinds = (Kind("ips", f"{__package__}.ips", "benchmark-ips"),)
+    kinds = (Kind("ips", f"{__package__}.ips", "benchmark-ips", by_hand=""),)
     test_runners = (Runner(gate.COMMAND, gate.ask, gate.read),)
     test_patterns = gems.TEST_PATTERNS
     locked_patterns = (

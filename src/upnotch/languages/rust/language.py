@@ -25,7 +25,7 @@ def _kernel_scaffolding() -> Scaffolding:
     return scaffold.SCAFFOLDING
 
 
-_CRITERION = Kind("criterion", f"{__package__}.criterion", "criterion")
+_CRITERION = Kind("criterion", f"{__package__}.criterion", "criterion", by_hand="cargo bench {args}")
 _KERNEL = Kind(
     "kernel",
     f"{__package__}.kernel",
