@@ -45,6 +45,14 @@ def test_only_less_code_or_less_unsafe_is_simpler(project, name, old, new, simpl
     assert size.is_simpler(Git(project.root), before, project.commit()) is simpler
 
 
+def test_extent_counts_a_changed_line_once_and_a_binary_file_as_none(project):
+    project.write("a.txt", "1\n2\n3\n")
+    before = project.commit()
+    project.write("a.txt", "1\ntwo\n3\n4\n")
+    project.write("tab\tname.bin", "\0\n\n")
+    assert size.extent(Git(project.root), before, project.commit()) == (2, 2)
+
+
 @pytest.mark.parametrize("name", ["code.txt", "code.unknown"])
 def test_code_that_moves_to_a_data_file_is_not_less_code(project, name):
     project.write("a.py", CODE)

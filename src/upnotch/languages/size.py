@@ -1,4 +1,4 @@
-"""Whether a change leaves less code.
+"""How large a change is, and whether it leaves less code.
 
 A change that gains nothing may still be kept for being simpler, so the count must be hard to game. It counts tokens and
 not lines, and notices code that is hidden in a string. `old` and `new` name git trees.
@@ -21,6 +21,13 @@ _BEFORE_A_VALUE = ("(", "[", "{", ",", "=", "+", "%")
 _LINE_CONTINUATION = "\\\n"
 
 
+class Extent(NamedTuple):
+    """How much a change touches. A line that is replaced counts once, and a binary file has no lines."""
+
+    files: int
+    lines: int
+
+
 class Size(NamedTuple):
     """How much code there is in some files."""
 
@@ -31,6 +38,18 @@ class Size(NamedTuple):
     # These count the calls that run a string as code, such as `exec`, and the uses of the keyword `unsafe`.
     evaluations: int = 0
     unsafe: int = 0
+
+
+def extent(git: Git, old: str, new: str) -> Extent:
+    """Return how many files and lines differ between two trees."""
+    rows = git.paths("diff-tree", "-r", "--numstat", "--no-renames", old, new)
+    lines = 0
+    for row in rows:
+        added, removed, *_ = row.split("\t")
+        # git writes a dash for a binary file.
+        if added != "-":
+            lines += max(int(added), int(removed))
+    return Extent(len(rows), lines)
 
 
 def is_simpler(git: Git, old: str, new: str) -> bool:
