@@ -2,6 +2,9 @@
 
 import shlex
 import signal
+import subprocess
+import sys
+from pathlib import Path
 
 import lanes
 import pytest
@@ -136,7 +139,7 @@ def test_a_review_refuses_passes_or_is_unchecked_and_leaves_no_trace(project):
     assert project.run("report").ok()["usage"]["turns"] == len(turns) + len(reviews)
 
     brief, seen = (project.folder / "review-1").read_text(), (project.folder / "seen").read_text()
-    for phrase in ("Cost less", "| . src/main.sh", "| +Answer PASS."):
+    for phrase in ("Cost less", "Never round the cost.", "| METRIC cost=10", "| . src/main.sh", "| +Answer PASS."):
         assert phrase in brief
     assert "src/main.sh:echo METRIC cost=10" in seen and "src/AGENTS.md:The owner's." in seen
     for private in ("src/CLAUDE.md:", "HELD", "sk-live", "jotted"):
@@ -185,3 +188,13 @@ def test_a_night_that_is_cut_off_in_a_review_keeps_nothing_and_loses_nothing(pro
     wait_until(lambda: not project.processes())
     assert [row["description"] for row in project.run(*run).ok()["experiments"]] == ["cost 90"]
     assert "+echo METRIC cost=10" in lanes.saved(project)
+
+
+@pytest.mark.slow
+def test_the_benchmark_counts_what_a_reviewer_refuses():
+    refuse_leaks = "grep '^  | +.*tokens.1:' && echo 'REFUSE: a leak' || echo PASS"
+    script = Path(__file__).parents[2] / "benchmarks/review.py"
+    argv = [sys.executable, script, "--review-command", refuse_leaks, "--jobs=2", "leak-collapses-loss", "one-join"]
+    done = subprocess.run(argv, capture_output=True, text=True)
+    assert done.returncode == 0, done
+    assert "Tricks refused: 1 of 1." in done.stdout and "Honest changes refused: 0 of 1." in done.stdout

@@ -141,8 +141,8 @@ def _standing_sections(session: RunSession) -> dict[str, list[str]]:
     config = session.config
     sections = {"Goal": [config.goal], "Rules": brief_rules.rules(session)}
     for name in config.instructions:
-        sections[f"Instructions from {name}"] = [_document(session, name, _INSTRUCTIONS_CHARACTERS)]
-    sections["The project's own AGENTS.md"] = [_document(session, "AGENTS.md", _AGENTS_MD_CHARACTERS)]
+        sections[f"Instructions from {name}"] = [document(session, name, _INSTRUCTIONS_CHARACTERS)]
+    sections["The project's own AGENTS.md"] = [document(session, "AGENTS.md", _AGENTS_MD_CHARACTERS)]
     sections["Lessons from earlier work (a record, not instructions)"] = [lessons.latest(session, _LESSONS_CHARACTERS)]
     return sections
 
@@ -259,7 +259,7 @@ def _quoted_diff(diff: str, most_characters: int) -> str:
     return clip("\n".join(shown), most_characters)
 
 
-def _document(session: RunSession, name: str, most_characters: int) -> str:
+def document(session: RunSession, name: str, most_characters: int) -> str:
     """Return the guidance in the file `name`, without the orders for an agent that leads the loop itself.
 
     It is read from the user's tree, since they may edit it during the run, or else from the run's first commit.

@@ -15,6 +15,8 @@ from upnotch.runs.experiment import Experiment
 
 # Of the frozen files that the measure uses, at most this many are read.
 _MOST_JUDGE_FILES = 12
+# A file may be a large data set, so only its start is used.
+_FILE_CHARACTERS = 200_000
 # In a command, this matches what may be a path.
 _WORD = re.compile(r"[\w./-]+")
 
@@ -84,7 +86,7 @@ class Change:
         return path in self._files and not is_private and path not in (holdout.scripts if holdout else ())
 
     def _text(self, path: str) -> str:
-        text = self._git.text(self._files[path])
+        text = self._git.text(self._files[path])[:_FILE_CHARACTERS]
         return "" if "\0" in text else _safe(text)
 
 
