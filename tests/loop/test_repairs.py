@@ -36,12 +36,13 @@ def test_a_night_with_no_win_changes_direction_ends_on_the_plateau_and_leaves_a_
     project.write("autoresearch-lessons.md", "\ufeffMy own note.\r\n")
     command = agent(project, *(f"cost {200 + n}" for n in range(21)))
     night = project.run(*command, "--stop-on-plateau", "--allow-web", as_json=False).ok()
-    for phrase in ("20 iterations in a row", "Nothing was kept", "warning sign: Only 0 of the last 10"):
+    for phrase in ("20 iterations in a row", "Nothing was kept", "warning sign: Only 0 of the last 7"):
         assert phrase in night.stdout
     tasks = {turn: brief(project, turn).partition("# Your task")[2] for turn in (2, 3, 5, 6)}
     assert [turn for turn in tasks if "last 10 rows" in tasks[turn]] == [3, 5, 6]
     assert [turn for turn in tasks if "new direction" in tasks[turn] and "prior art" in tasks[turn]] == [6]
-    assert "Only 0 of the last 10" in brief(project, 11)
+    # Three of the first ten are steps of a detour, which count in no keep rate.
+    assert "Only 0 of the last 7" in brief(project, 11)
     assert project.read("autoresearch-lessons.md").startswith("\ufeffMy own note.")
     project.run("run", "--tag", "later", *command[3:], "--iterations", 1).ok()
     assert "My own note." in brief(project, 21) and "**Anti-pattern:** `cost 219` (guard_regression)" in brief(

@@ -44,7 +44,7 @@ def status(args: Namespace) -> Output:
         _running_line(running) + _stop_remark(repo),
     ]
     lanes = running.get("lanes", []) if running else []
-    if len(lanes) > 1:
+    if len(lanes) > 1 or any(lane.get("detour") for lane in lanes):
         lines += map(_lane_line, lanes)
     lines.append(status_line)
     return Output(data | {"run": run, "line": status_line, "warnings": notices}, "\n".join(lines))
@@ -70,6 +70,8 @@ def _stop_remark(repo: Repository) -> str:
 def _lane_line(lane: dict[str, Any]) -> str:
     agent = f"{lane['agent']} {lane['model']}" if lane["model"] else lane["agent"]
     line = f"  lane {lane['lane']} ({agent}), {lane['step']}"
+    if detour := lane.get("detour"):
+        line += f", on step {detour['step']} of a detour"
     if lane["iteration"]:
         line += f", iteration {lane['iteration']}"
     if lane["description"]:

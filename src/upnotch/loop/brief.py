@@ -32,8 +32,6 @@ _OTHER_LANES = 15
 
 # The agent is told to study its results after this many regressions in a row.
 _REGRESSIONS_IN_A_ROW = 2
-# The agent is told to change course after this many experiments without a keep.
-_STUCK_EXPERIMENTS = 5
 
 # Each of these is the length at which the text of that name is cut short.
 _INSTRUCTIONS_CHARACTERS = 20_000
@@ -116,6 +114,8 @@ class Situation:
     lane: int = 1
     # These sentences say how the agent calls `upnotch exec`. They are empty if it cannot.
     exec_usage: str = ""
+    # On a detour, this is the task. It stands in place of the usual request for a new change.
+    detour: str = ""
 
 
 def write(session: RunSession, situation: Situation) -> str:
@@ -196,7 +196,7 @@ def _task_paragraphs(session: RunSession, situation: Situation) -> list[str]:
             diff=_quoted_diff(history.diff(session, change.head, change.tree, 1), _REDO_DIFF_CHARACTERS),
         )
         return [task, _CLOSING.format(what="whole change")]
-    paragraphs = [*_advice_on_direction(situation), _NEW_CHANGE]
+    paragraphs = [*_advice_on_direction(situation), situation.detour or _NEW_CHANGE]
     if situation.exec_usage:
         paragraphs.append(_TRY_FIRST)
     if situation.other_lanes:
@@ -214,11 +214,10 @@ def _advice_on_direction(situation: Situation) -> list[str]:
             f"{_LATEST_RESULTS} rows above: what have the losers in common, and what the winners?"
         )
     since_keep = warning_signs.experiments_since_keep(situation.rows)
-    if since_keep >= _STUCK_EXPERIMENTS:
-        paragraph = (
-            f"Nothing was kept in the last {since_keep} experiments. Take a new direction: another part of the code or "
-            "another technique, and no variation of those."
-        )
+    if warning_signs.has_stalled(situation.rows):
+        paragraph = f"Nothing was kept in the last {since_keep} experiments."
+        if not situation.detour:
+            paragraph += " Take a new direction: another part of the code or another technique, and no variation."
         if situation.allow_web:
             paragraph += " You may search the web: look up papers and prior art on this problem first."
         advice.append(paragraph)

@@ -16,6 +16,7 @@ from upnotch.core.text import clip, one_line
 from upnotch.loop import progress
 from upnotch.loop.budget import Budget, check_disks
 from upnotch.loop.cluster.pool import Pool
+from upnotch.loop.detours.guide import Detours
 from upnotch.loop.ending import Ending
 from upnotch.loop.hot_code import HotCodeCache
 from upnotch.loop.merge_queue import MergeQueue
@@ -78,6 +79,7 @@ class Coordinator:
         # These two combine gains that were each too small to keep, and profile the code.
         self.near_misses = NearMisses(session)
         self.hot_code = HotCodeCache(session)
+        self.detours = Detours(lane_count)
         # The night adds its lanes once they are made, since each of them needs the coordinator.
         self.lanes: list[LaneState] = []
         self._stop_on_plateau = stop_on_plateau

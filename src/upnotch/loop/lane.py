@@ -24,6 +24,8 @@ from upnotch.loop.agents.base import AgentError, UnusableError, UsageLimitError
 from upnotch.loop.agents.configured import ConfiguredAgent
 from upnotch.loop.cluster.pool import NodeError
 from upnotch.loop.coordinator import Coordinator
+from upnotch.loop.detours.guide import Guide
+from upnotch.loop.ending import Ending
 from upnotch.loop.gathering import STORE_TAMPERED
 from upnotch.loop.merge_queue import QueueEntry, RebaseConflictError
 from upnotch.loop.proposer import NoEditError, Proposer
@@ -39,7 +41,7 @@ _WAIT_STEP_SECONDS = 0.2
 
 
 class _DroppedError(AgentError):
-    """The agent has given up a change that a newer keep has overtaken. That is not its fault."""
+    """The agent has given up a detour, or a change that a newer keep has overtaken. That is not its fault."""
 
 
 class Lane:
@@ -57,6 +59,10 @@ class Lane:
         self._budget = coordinator.budget
         self._lost_turns = lost_turns.LostTurns(agent)
         self._lost_verdicts = 0
+        # After a stall, the guide has the agent go on from a change that was not kept.
+        self._guide = Guide(coordinator.session, coordinator.detours, number, self.proposer.workspace.agent_folder)
+        if not agent.is_built_in:
+            self._guide.enable()
         # These three belong to the current iteration. The entry is its place in the merge queue, and the entry's `row`
         # is its latest verdict.
         self._entry = QueueEntry()
@@ -90,6 +96,7 @@ class Lane:
             "step": "waiting for its verdict" if self.proposer.answer else self.step,
             "iteration": self._entry.iteration,
             "description": self.description,
+            "detour": step.describe() if (step := self._guide.step) else None,
         }
 
     def say(self, *lines: str) -> None:
@@ -103,10 +110,13 @@ class Lane:
         # A lane that `upnotch stop` has ended is run again if the stop is withdrawn, and may have left unsaved edits.
         self.say(*self._save_unfinished())
         while True:
-            self._coordinator.check_endings(self.number)
             try:
+                self._coordinator.check_endings(self.number)
                 yield from self._claim_iteration()
                 yield from self._iterate()
+            except Ending:
+                self._guide.leave()
+                raise
             finally:
                 self._queue.leave(self._entry)
                 self._entry = QueueEntry()
@@ -126,19 +136,22 @@ class Lane:
         self._has_claimed = True
 
     def _iterate(self) -> Steps[None]:
-        """Judge one change: commits made by hand, or else a combination of near misses, or else the agent's own.
+        """Judge one change: commits made by hand, or else one that upnotch derives, or else the agent's own.
 
-        A near miss is an earlier change whose gain was real but too small to keep.
+        It derives a detour's step without the loser beneath it, and combinations of near misses, which are earlier
+        changes whose gains were real but too small to keep.
         """
         # The built-in agent only applies ruff's fixes, and cannot repair a change.
         may_repair = not self._agent.is_built_in
+        rows = self._queue.rows
         try:
             if by_hand := self._queue.take_commits_made_by_hand():
                 row = yield from self._judge(by_hand)
-            elif combination := self._coordinator.near_misses.next_combination(self._queue.rows):
+            elif derived := self._guide.step_alone() or self._coordinator.near_misses.next_combination(rows):
                 may_repair = False
-                row = yield from self._judge(combination)
+                row = yield from self._judge(derived)
             else:
+                self.say(*self._guide.plan(rows, self._queue.tip()))
                 row = yield from self._propose_and_judge(None)
         except (_DroppedError, RebaseConflictError) as error:
             self.say(str(error))
@@ -159,6 +172,7 @@ class Lane:
         except (AgentError, NoVerdictError) as error:
             self.say(f"    No repair. {error}", *self._save_unfinished())
         finally:
+            self.say(*self._guide.note_verdict(self._entry.row or row))
             self._coordinator.conclude_iteration(row.iteration)
 
     def _on_lost_turn(self, error: Exception) -> Steps[None]:
@@ -195,7 +209,7 @@ class Lane:
         while True:
             try:
                 candidate = yield from self._propose(follow_up)
-                return (yield from self._judge(candidate))
+                return (yield from self._judge(self._guide.marked(candidate)))
             except RebaseConflictError as conflict:
                 self.say(f"{conflict.candidate.description}\n    {conflict}")
                 self._coordinator.check_endings(self.number)
@@ -203,6 +217,8 @@ class Lane:
             except NoEditError:
                 if isinstance(follow_up, brief.Redo):
                     raise _DroppedError("The agent has dropped the change that conflicted.") from None
+                if self._guide.step and not follow_up:
+                    raise _DroppedError(self._guide.note_no_edit(self._queue.tip())) from None
                 raise
 
     def _judge(self, candidate: Candidate) -> Steps[Attempt]:
@@ -236,6 +252,7 @@ class Lane:
             self._coordinator.check_limits(self.number)
         self._start_turn(follow_up)
         yield self.proposer.is_done
+        self._guide.take_choice()
         # A turn that hung has lost its iteration for good, and its change has to wait for another iteration.
         self._has_claimed = self.has_claim
         candidate = self.proposer.finish(self._entry.iteration or self._queue.next_iteration)
@@ -252,6 +269,7 @@ class Lane:
         if not self._agent.is_built_in:
             coordinator.hot_code.refresh()
         hot = coordinator.hot_code.latest
+        files = None if follow_up else self._guide.files(tip)
         situation = brief.Situation(
             rows=self._queue.rows,
             profile=hot.text,
@@ -259,13 +277,15 @@ class Lane:
             follow_up=follow_up,
             why_last_turn_was_lost=self._lost_turns.latest_reason,
             other_lanes=coordinator.activities(self.number),
+            detour=self._guide.task(),
         )
         iteration = self._entry.iteration
         # Only a single lane knows the number of an iteration before it is judged.
         if not iteration and not others:
             iteration = self._queue.next_iteration
         self._repo.announce("the agent is at work", iteration=iteration, description=None)
-        self.proposer.start(tip, situation, hot.files, [lane.description for lane in others if lane.description])
+        in_hand = [lane.description for lane in others if lane.description]
+        self.proposer.start(tip, situation, hot.files, in_hand, files)
 
     def _wait(self, seconds: float, why: str) -> Steps[None]:
         """Wait, and meanwhile leave the iteration to other lanes, unless it has a verdict already."""

@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from upnotch.ledger.records import Attempt
 from upnotch.repo import merge
+from upnotch.runs import detour_steps
 from upnotch.runs.candidate import COMBINATION_PREFIX, Candidate
 from upnotch.runs.session import RunSession
 
@@ -32,7 +33,11 @@ _Parts = frozenset[int]
 
 
 def is_near_miss(row: Attempt) -> bool:
-    return row.reason == "improvement_below_min_effect"
+    if row.reason != "improvement_below_min_effect":
+        return False
+    # A step of a detour has an earlier change beneath it, whose gain a combination would count twice.
+    step = detour_steps.step_of(row)
+    return not (step and step.beneath)
 
 
 def _parts_of(row: Attempt) -> _Parts:

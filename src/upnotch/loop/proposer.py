@@ -91,8 +91,13 @@ class Proposer:
         # `dict.fromkeys` drops duplicates and keeps the order.
         return list(dict.fromkeys([*hot, *files]))
 
-    def start(self, tip: str, situation: brief.Situation, hot_files: Sequence[str], in_hand: Sequence[str]) -> None:
-        """Start a turn on the tip of the run's branch. `in_hand` describes the other lanes' undecided changes."""
+    def start(
+        self, tip: str, situation: brief.Situation, hot_files: Sequence[str], in_hand: Sequence[str], files: str | None
+    ) -> None:
+        """Start a turn on the tip of the run's branch. `in_hand` describes the other lanes' undecided changes.
+
+        On a detour, `files` is the tree that the turn begins with.
+        """
         session, workspace = self._session, self.workspace
         log = session.repo.folder(session.run) / "logs" / f"{workspace.path.name}.log"
         # The context has the run's config and toolchains, and its `transcript` writes to this log.
@@ -100,7 +105,7 @@ class Proposer:
         situation = replace(situation, notes=workspace.notes.for_brief(), lane=self._lane)
         text = secrets.hide(brief.write(session, situation))
         workspace.brief_file.write_text(text, encoding="utf-8", errors="replace")
-        self._prepare_workspace(tip, situation.follow_up)
+        self._prepare_workspace(tip, situation.follow_up, files)
         workspace.notes.hand_out()
         control = TurnControl()
         # `situation.rows` are the run's experiments so far.
@@ -168,10 +173,10 @@ class Proposer:
             for notice in self.workspace.notes.collect():
                 self._coordinator.say(notice)
 
-    def _prepare_workspace(self, tip: str, follow_up: brief.FollowUp | None) -> None:
-        """Check out `tip` for a new change, or for a repair the files of the change that has failed."""
+    def _prepare_workspace(self, tip: str, follow_up: brief.FollowUp | None, files: str | None) -> None:
+        """Check out `tip` for a new change, with any `files` over it, or for a repair the change that has failed."""
         if not isinstance(follow_up, brief.Repair):
-            self.workspace.begin_turn(tip)
+            self.workspace.begin_turn(tip, files)
             return
         # A repair starts from the code that the failed change was made on. Laid over a newer commit, the change's files
         # would undo whatever other lanes have had accepted since.

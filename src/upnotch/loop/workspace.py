@@ -64,6 +64,7 @@ class Workspace:
         """Check out `commit`.
 
         For a repair, `files_from` is the commit that has failed. Its files are checked out as uncommitted changes.
+        On a detour it is the tree that the step goes on from.
         """
         files_from = files_from or commit
         self._checkout.update(commit, files_from)

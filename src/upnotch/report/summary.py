@@ -15,7 +15,7 @@ from upnotch.ledger.records import BASELINE, Attempt, Run
 from upnotch.ledger.results import WORDS
 from upnotch.report import warning_signs
 from upnotch.report.terminal import table
-from upnotch.runs import trajectory
+from upnotch.runs import detour_steps, trajectory
 from upnotch.runs.branch import ref_name
 from upnotch.runs.repository import Repository
 from upnotch.runs.run_config import config_of
@@ -57,6 +57,7 @@ def describe(run: Run, row: Attempt) -> dict[str, Any]:
         "metric": row.metric,
         "delta": row.delta,
         "ref": ref_name(run, row.name),
+        "detour": step.describe() if (step := detour_steps.step_of(row)) else None,
     }
 
 

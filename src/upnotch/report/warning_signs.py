@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from upnotch.ledger.records import Attempt
+from upnotch.runs.detour_steps import is_unkept_step
 
 # A run has stalled once this many experiments in a row have brought no keep.
 STALL_EXPERIMENTS = 5
@@ -44,12 +45,18 @@ class Sign(NamedTuple):
 def find(rows: Sequence[Attempt]) -> list[Sign]:
     """Return the signs that the latest experiments show."""
     latest = rows[-_WINDOW:]
-    signs = (_odd_keep_rate(latest), _crashes(latest), _shrinking_gains(latest), _oscillation(latest))
+    # The steps of a detour are expected to lose.
+    ordinary = [row for row in latest if not is_unkept_step(row)]
+    keep_rate = _odd_keep_rate(ordinary) if len(latest) >= _FEWEST_FOR_KEEP_RATE else None
+    signs = (keep_rate, _crashes(latest), _shrinking_gains(ordinary), _oscillation(ordinary))
     return [sign for sign in signs if sign]
 
 
 def is_regression(row: Attempt) -> bool:
     """Whether an experiment made things worse, as against only failing to gain."""
+    # A step of a detour may well be worse only by what is beneath it.
+    if is_unkept_step(row):
+        return False
     # A guard regression means that a benchmark or a further number got worse by more than its limit.
     return row.reason == "guard_regression" or (row.status == "DISCARD" and row.score > 1 + _LEAST_CHANGE)
 
@@ -73,8 +80,6 @@ def is_plateau(rows: Sequence[Attempt]) -> bool:
 
 def _odd_keep_rate(latest: Sequence[Attempt]) -> Sign | None:
     """Return a sign if very few of the latest experiments were kept, or suspiciously many."""
-    if len(latest) < _FEWEST_FOR_KEEP_RATE:
-        return None
     keeps = [row for row in latest if row.status == "KEEP"]
     rate = f"{len(keeps)} of the last {len(latest)} experiments were kept"
     if len(keeps) < _LOW_KEEP_RATE * len(latest):

@@ -17,7 +17,7 @@ from upnotch.core.errors import UsageError
 from upnotch.core.text import clip, count, one_line, plain, some
 from upnotch.ledger.records import Attempt
 from upnotch.repo.user_tree import UserTree
-from upnotch.runs import trajectory
+from upnotch.runs import detour_steps, trajectory
 from upnotch.runs.repository import Repository
 from upnotch.runs.run_config import config_of
 from upnotch.runs.session import RunSession
@@ -133,6 +133,8 @@ def _entry(session: RunSession, rows: Sequence[Attempt], keeps: Sequence[Attempt
 
 def _anti_patterns(losers: Sequence[Attempt]) -> str:
     """Name the latest ideas that have lost, plain misses last, and count the commonest reasons."""
+    # A step of a detour has lost together with what was beneath it, which says little of its own idea.
+    losers = [row for row in losers if not detour_steps.is_unkept_step(row)]
     if not losers:
         return "None seen."
     most_telling = sorted(losers, key=lambda row: (row.reason in _PLAIN_MISSES, -row.iteration))[:_ITEMS_SHOWN]

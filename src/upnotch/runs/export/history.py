@@ -15,6 +15,7 @@ from upnotch.repo import trees
 from upnotch.repo.git import Git
 from upnotch.repo.patterns import SKILL_FILES
 from upnotch.repo.policy import Policy
+from upnotch.runs import detour_steps
 from upnotch.runs.export import commits
 from upnotch.runs.repository import Repository
 from upnotch.verdict.result import Verdict
@@ -71,7 +72,7 @@ def keeps_of(repo: Repository, run: Run, policy: Policy, own: Collection[str]) -
         # This is the tree that was run for the commit, without its edits to files that no experiment may change.
         judged = policy.judged(row.kept_commit)
         new_tree = trees.without_changes(git, run.baseline_commit, judged, lambda path: path in own)
-        description = _describe(git, row.description, parent, row.kept_commit)
+        description = _describe(git, detour_steps.unmarked(row.description), parent, row.kept_commit)
         keeps.append(Keep(row.iteration, description, old_tree, new_tree, int(row.started)))
         parent, old_tree = row.kept_commit, new_tree
     return keeps
