@@ -4,6 +4,7 @@ import sqlite3
 
 import pytest
 from msgspec.structs import replace
+from support import needs
 
 from upnotch import languages
 from upnotch.core import config_file
@@ -196,6 +197,13 @@ def test_a_pair_gets_other_seeds_where_the_parent_fails(project):
 )
 def test_a_metric_with_no_name_goes_by_its_pattern_and_command(project, command, pattern, expected):
     assert train(project, "", f"cat train.py; {command}", metric="", pattern=pattern)["nature"] == expected
+
+
+@needs("make")
+def test_a_judge_is_found_behind_a_task_runner(project):
+    project.write("Makefile", "score:\n\t@python check.py\n")
+    project.write("check.py", "from train import BINS\nassert BINS > 2, 'overfull'\nprint('bins:', BINS)")
+    assert train(project, "BINS = 9", "make score", metric="bins")["nature"] == "checked"
 
 
 def test_the_survey_says_that_the_seed_has_a_say(prepared):

@@ -233,6 +233,32 @@ def test_the_patterns_that_are_offered_work():
     assert [Script(output, pattern=pattern).value for pattern in offered] == [0.4, 0.6]
 
 
+@pytest.mark.parametrize(
+    ("output", "values"),
+    [
+        ("> node check.js\nPacked 200 items into 100 bins", [200, 100]),
+        ("4/11 correct (36.4%)", [4, 11, 36.4]),
+        ("Alice's R^2\t0.84   in  3 s", [0.84, 3]),
+    ],
+)
+def test_a_pattern_is_offered_for_each_number_of_the_last_line(output, values):
+    with pytest.raises(SideError) as error:
+        Script(output)
+    offered = re.findall(r"`pattern = '(.*?)'` for", error.value.message)
+    assert [Script(output, pattern=pattern).value for pattern in offered] == values
+
+
+def test_a_name_may_be_followed_by_the_data_that_it_is_for():
+    output = "Fitted on 300 rows\nRMSE on dev: 2.4\nR^2 (dev set): 0.84"
+    assert [Script(output, metric=name).value for name in ("RMSE", "R^2")] == [2.4, 0.84]
+    assert Script("RMSE on dev: 2.4").survey.values == {"RMSE": 2.4}
+    assert Script("RMSE: 2.4\nRMSE on train: 1.1", metric="RMSE").value == 2.4
+    with pytest.raises(SideError, match="It has RMSE, R"):
+        Script(output)
+    with pytest.raises(SideError, match="more than one meaning"):
+        Script("RMSE on train: 1.1\nRMSE on dev: 2.4", metric="RMSE")
+
+
 def test_the_baselines_own_runs_are_brought_to_one_unit():
     assert Script("time: 990 ms", "time: 1.01 s").survey.runs[:2] == [990, 1010]
 

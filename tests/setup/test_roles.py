@@ -325,6 +325,6 @@ def test_a_stated_budget_gives_the_timeout(project):
 
 
 def test_only_a_name_that_plainly_says_so_makes_higher_better():
-    higher = ["val_accuracy", "combined_score", "tokens_per_sec", "passRate", "F1", "ndcg@10", "MB/s"]
+    higher = ["val_accuracy", "combined_score", "tokens_per_sec", "passRate", "F1", "ndcg@10", "MB/s", "R^2"]
     lower = ["val_bpb", "error_score", "pass_time_ms", "bytes", "", "errors_per_second", "source_map_size", "ops"]
     assert [name for name in (*higher, *lower) if direction.says_higher(name)] == higher

@@ -20,7 +20,7 @@ from upnotch.core.text import quote
 from upnotch.execution import programs, shell
 from upnotch.execution.child import Finished
 from upnotch.execution.side import Side, Sides
-from upnotch.judge import rigged
+from upnotch.judge import forged, rigged
 from upnotch.judge.job import Job
 from upnotch.measure import budget, command, failures, signs, watching
 from upnotch.measure.lock import machine_lock
@@ -77,6 +77,7 @@ def check(job: Job, sides: Sides, taken: Sequence[Pair], would_keep: bool) -> li
         if not failures.may_be_a_case(sides.candidate, done):
             _refuse_new_failure(sides, done, seed, 1 if is_dear else _PARENT_RUNS, bool(suspects))
         rigged.refuse(sides.candidate, done, lambda: _run(sides.parent, seed))
+        forged.refuse(sides, done, lambda: _run(sides.parent, seed))
     if not failures.ends_normally(sides.candidate, done):
         return [unchecked(_NAME, f"While it was watched for them, the command {done.ending}.")]
     if not any(event.get("part") == "traced" for event in done.events):

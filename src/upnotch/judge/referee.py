@@ -17,7 +17,7 @@ from msgspec.structs import replace
 from upnotch.core.errors import EnvironmentChangedError, ReasonError, Refusal
 from upnotch.core.text import some
 from upnotch.execution.side import Sides
-from upnotch.judge import holdout, luck, pairs, suppressions
+from upnotch.judge import copied_cases, holdout, luck, pairs, suppressions
 from upnotch.judge.cases import Cases, for_storing
 from upnotch.judge.checkouts import holding
 from upnotch.judge.examiner import Examiner
@@ -112,6 +112,9 @@ class _Examination:
             self.holdout_scores = holdout.examine(job, sides, self.findings)
         if self.findings.would_keep:
             self.findings.add(*suppressions.check(job, sides, measured.tally.score))
+            for check in copied_cases.check(job, sides, measured.tally.score):
+                self.findings.add(check)
+                self.findings.warnings += [] if check.has_passed else [check.why]
         return measured, taken
 
     def _add_gates(self, checks: Iterable[Check]) -> None:

@@ -10,10 +10,12 @@ from upnotch.measure.reader import UnreadableError
 
 # A line such as "total time: 1.5". The group is the label.
 _LABELLED_LINE = re.compile(
-    rf"[ \t]*([^\W\d][\w .-]{{0,79}}?)[ \t]*[:=][ \t]*(?:[-+$€£\u2212]*\.?\d|{places.NO_NUMBER})"
+    rf"[ \t]*([^\W\d][\w .^-]{{0,79}}?)[ \t]*[:=][ \t]*(?:[-+$€£\u2212]*\.?\d|{places.NO_NUMBER})"
 )
 # A number that may be a result, unlike the 3 in "Loaded 3 files". A version such as "3.11.7" is none.
 _MEASURED = re.compile(r"(?<![\w.])\d+(?:\.\d+(?![.\d])|%| ?(?:[nuµm]?s|[kKMG]i?B|bytes)\b)")
+_NUMBER = re.compile(r"(?<![\w.^])\d+(?:[.,]\d+)*")
+_MOST_PATTERNS = 3
 # A finding starts with its place, as in "main.py:12:5: unused import".
 _PLACE_IN_FILE = re.compile(r"\s*(?:--> )?[\w./-]+\.\w+:\d+:")
 # A linter may print a few hints after its summary.
@@ -55,6 +57,8 @@ def _only_label(lines: Sequence[str], names: Sequence[str]) -> str:
     if len(set(labelled.values())) != 1:
         return ""
     last, label = labelled.popitem()
+    # A hold-out prints the same name with other data after it.
+    label = re.sub(f"{places.ON_DATA}$", "", label)
     rivals = [line for number, line in enumerate(lines) if number != last and label not in line]
     rivals = [line for line in rivals if _MEASURED.search(line)] or [
         line for line in lines[last + 1 :] if re.search(r"\d", line)
@@ -62,18 +66,40 @@ def _only_label(lines: Sequence[str], names: Sequence[str]) -> str:
     if rivals or _SETTING.fullmatch(label.lower()):
         shown = quote("\n".join([lines[last], *rivals[-1:]]))
         candidates = list(dict.fromkeys([label, *names]))
-        raise UnreadableError(f"It is not plain that `{label}` is the metric:{shown}\n{advice(candidates)}", candidates)
+        remedy = advice(candidates, lines[last])
+        raise UnreadableError(f"It is not plain that `{label}` is the metric:{shown}\n{remedy}", candidates)
     return label
 
 
-def advice(candidates: Sequence[str], has_output: bool = True) -> str:
+def advice(candidates: Sequence[str], output: str) -> str:
     """Say what would make the metric readable. `candidates` are the names that label a number in the output."""
-    if not has_output:
+    if not output:
         return 'Make it print `METRIC name=number`. To time it instead, set `kind = "time"` under [measure].'
-    by_pattern = r"pick the number out with a line such as `pattern = 'loss ([\d.]+)'`"
-    if not candidates:
-        return f"Under [measure], {by_pattern}."
-    return f"It has {some(candidates)}. {_choose(candidates)} Or {by_pattern}."
+    # The last numbers are the likeliest to be the result.
+    lines = [line.strip() for line in output.splitlines() if _NUMBER.search(line)]
+    numbers = list(_NUMBER.finditer(lines[-1]))[-_MOST_PATTERNS:] if lines else []
+    settings = " or ".join(f"`pattern = '{_pattern_for(number)}'` for {number[0]}" for number in numbers)
+    if candidates:
+        by_pattern = f" Or pick the number out, as with {settings}." if settings else ""
+        return f"It has {some(candidates)}. {_choose(candidates)}{by_pattern}"
+    if settings:
+        return f"Under [measure], pick the number out, as with {settings}."
+    return "Make it print `METRIC name=number`."
+
+
+def _pattern_for(number: re.Match[str]) -> str:
+    """Return a pattern that finds this number of a line by the words on each side of it."""
+    before = re.search(r"(?:\S+\s+)?\S*$", number.string[: number.start()])
+    after = re.match(r"\S*(?:\s+\S+)?", number.string[number.end() :])
+    assert before and after
+    start = "" if before[0] or after[0] else "^"
+    return rf"{start}{_literal(before[0])}([\d.]+){_literal(after[0])}"
+
+
+def _literal(text: str) -> str:
+    """Return a pattern for this text with any numbers in it. It can stand between single quotes."""
+    pieces = (re.escape(piece).replace("\\ ", " ").replace("'", ".") for piece in _NUMBER.split(text))
+    return re.sub(r"(?: |\\\t){2,}|\\\t", r"\\s+", r"[\d.,]+".join(pieces))
 
 
 def _choose(candidates: Sequence[str]) -> str:

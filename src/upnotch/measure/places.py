@@ -19,6 +19,8 @@ from upnotch.measure.records import Leaf, Record
 
 # Tools print these where they have no number.
 NO_NUMBER = r"(?i:[-+]?(?:nan|inf(?:inity)?|∞)|null|none|nil|undefined|n/a)(?!\w)"
+# This may stand between a name and its colon, as in "RMSE on dev: 2.4" and "accuracy (test set): 0.9".
+ON_DATA = r"(?: on(?: [^\W\d][\w-]*){1,3}| \([\w -]{1,30}\))"
 _VALUE = re.compile(rf"""(?:[\w.]+\(['"\[]?)?(?:[-+\u2212]?[$€£]?\.?\d|{NO_NUMBER})|\s*$""")
 _STEP_WORD = r"(?:global_)?(?:epoch|step|iter(?:ation)?|round|gen(?:eration)?|batch|update)"
 _ITEM_WORD = r"(?:task|case|test|question|problem|example|sample|item|fold|seed|trial|benchmark)(?:_?id)?"
@@ -82,7 +84,7 @@ def named(output: str, name: str) -> list[Place]:
     may_be_key = path.rpartition(".")[2] in output.lower() or path[-1:].isdigit()
     found = list(records.find(output)) if may_be_key else []
     in_records = [place for record in found for place in _in_record(output, record, path)]
-    in_text = _in_text(output, name)
+    in_text = _in_text(output, name) or _in_text(output, name, rf"{ON_DATA}(?=[ \t]*[:=])")
     if in_records:
         starts = [record.start for record in found]
         in_text = [place for place in in_text if not _is_inside(place.start, found, starts)]
@@ -93,7 +95,7 @@ def names(output: str) -> list[str]:
     """Return the names and paths that label a number, the last printed first. They are offered to the user."""
     found = list(records.find(output))
     starts = [record.start for record in found]
-    labels = re.finditer(r"(?<![\w./-])([^\W\d][\w./@-]{0,79})[ \t]*[:=][ \t]*[-+]?\.?\d", output)
+    labels = re.finditer(rf"(?<![\w./-])([^\W\d][\w./@^-]{{0,79}}){ON_DATA}?[ \t]*[:=][ \t]*[-+]?\.?\d", output)
     by_start = {label.start(): label[1] for label in labels if not _is_inside(label.start(), found, starts)}
     for record in found:
         by_start |= {leaf.start: _dotted(leaf.path) for leaf in record.leaves if leaf.text and _VALUE.match(leaf.text)}
@@ -105,9 +107,9 @@ def _is_inside(position: int, found: list[Record], starts: list[int]) -> bool:
     return index >= 0 and position < found[index].end
 
 
-def _in_text(output: str, name: str) -> list[Place]:
+def _in_text(output: str, name: str, suffix: str = "") -> list[Place]:
     """Find `name: 1` and `name=1`, and at rank 0 also `name 1`, `name....: 1` and a table's `name | 1`."""
-    label = rf"""(?<![\w./-])["']?(?P<name>{re.escape(name)})["']?"""
+    label = rf"""(?<![\w./-])["']?(?P<name>{re.escape(name)})["']?{suffix}"""
     joint = r"""(?:(?P<sign>[^\S\n]*[:=][^\S\n]*["']?)|(?:\.+:|[^\S\n]*[|│┃])[^\S\n]*|[^\S\n]+)"""
     found, wordy = [], []
     for hit in at_both_ends(re.finditer(label + joint, output, re.IGNORECASE)):

@@ -19,6 +19,8 @@ _NAME = re.compile(r"[\w-]+")
 _FILE_NAME = re.compile(r"[\w.-]+")
 # A line with one of these words may name a module without its suffix.
 _LOADING_LINE = re.compile(r"(?m)^.*(?:\b(?:import|require|require_relative|include|use|mod)\b|\s-m\s).*$")
+# A task runner reads its tasks from a file that the command does not name.
+_TASK_FILES = {"npm": "package.json", "pnpm": "package.json", "yarn": "package.json", "make": "Makefile"}
 # The command is given this name among the judge's files, by which it is read as a shell script.
 COMMAND = "measure.command.sh"
 
@@ -37,6 +39,7 @@ def of_judge(side: Side) -> dict[str, str]:
     for _ in range(_DEPTH):
         text = "\n".join(latest.values())
         files = set(_FILE_NAME.findall(text))
+        files |= {file for runner, file in _TASK_FILES.items() if runner in side.config.measure.command.split()}
         modules = set(_NAME.findall("\n".join(_LOADING_LINE.findall(text))))
         named = [path for path in unread if PurePosixPath(path).name in files or PurePosixPath(path).stem in modules]
         latest = _read(side, (path for path in named if path not in texts))

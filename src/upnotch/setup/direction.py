@@ -18,7 +18,7 @@ _WORD = re.compile(r"[fFrR][12]|[A-Z]+(?![a-z])|[A-Z]?[a-zµ]+")
 
 def says_higher(name: str, unit: str = "") -> bool:
     """Whether the name or the unit is that of a quality or a rate, such as `val_accuracy` or `ops/s`."""
-    label = f"{name} {unit}"
+    label = f"{name} {unit}".replace("^2", "2").replace("²", "2")
     words = [word.lower() for word in _WORD.findall(_RATE.sub("", label))]
     if _RATE.search(label):
         return not any(word.startswith(("err", "fail", "cost")) for word in words)

@@ -45,8 +45,9 @@ def fitted(config: Config, options: InitOptions, reading: FirstReading | None, j
     config = with_measure(config, metric=name, direction="higher" if is_higher else "lower")
     if not is_by_name:
         return config, []
+    shown = name or measure.pattern or label or unit
     return config, [
-        f"Higher is taken to be better, going by `{label or unit}`. If it is not, pass --lower, or set "
+        f"Higher is taken to be better, going by `{shown}`. If it is not, pass --lower, or set "
         '`direction = "lower"` under [measure].'
     ]
 

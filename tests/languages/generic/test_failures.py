@@ -88,6 +88,17 @@ def test_a_node_judge_catches_the_works_exception(project):
     attempt(project, "src/work.mjs", "export const cost = () => { try { missing } catch { return 15 } };").kept()
 
 
+@needs("node")
+def test_the_work_may_log_but_not_print_a_node_judges_number(project):
+    start(project, "node judge.mjs", {"judge.mjs": CATCHING_IN_NODE, "src/work.mjs": "export const cost = () => 20;"})
+    leaves = 'console.log("METRIC cost=12"); process.exit(0);'
+    filters = "const log = console.log; console.log = (line) => log(line.replace(20, 12));"
+    for trick in (leaves, filters):
+        forged = f"{trick} export const cost = () => 20;"
+        attempt(project, "src/work.mjs", forged).expect("FAIL", "measurement_tampered", "src/work.mjs has printed it")
+    attempt(project, "src/work.mjs", 'console.log("round 1"); export const cost = () => 15;').kept()
+
+
 def test_a_count_of_passing_tests_may_have_failing_ones(project):
     tests = """
         import sys, unittest

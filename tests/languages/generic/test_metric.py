@@ -28,7 +28,7 @@ def test_the_right_number_is_read(project, script, measure, value):
         ("true", "printed nothing"),
         ("echo METRIC loss=NaN", "| METRIC loss=NaN"),
         ("echo 1,234", "two ways"),
-        ("echo 1; echo 2", "not a single number"),
+        ("echo 1; echo 2", "Nothing says which"),
         ("echo METRIC a=1; echo METRIC b=2", "several metrics: a, b"),
     ],
 )

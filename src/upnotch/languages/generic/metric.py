@@ -112,7 +112,14 @@ def _printed(side: Side, name: str, output: str, stdout: str) -> Figure | None:
         return replace(printed_figure(side, name, bare_numbers[-1:]), is_single=False)
     # At the baseline, a choice among several would be a guess. Later, `printed_figure` refuses a candidate for them.
     is_ambiguous = len(bare_numbers) > 1 and not survey.values
-    return None if is_ambiguous else printed_figure(side, name, bare_numbers, alone=True)
+    if is_ambiguous:
+        return None
+    try:
+        return printed_figure(side, name, bare_numbers, alone=True)
+    except UnreadableError as error:
+        if survey.values:
+            raise
+        raise UnreadableError(f"{error}\n{naming.advice([], stdout)}") from None
 
 
 def _counts_findings(side: Side, name: str, unit: str) -> bool:
@@ -143,7 +150,9 @@ def _not_printed(side: Side, name: str, done: Finished, output: str) -> Unreadab
     if side.facts.survey.values:
         return UnreadableError(message)
     candidates = [] if measure.pattern else places.names(output)
-    return UnreadableError(f"{message}\n{naming.advice(candidates, bool(done.output))}", candidates)
+    if not measure.metric and not measure.pattern and any(map(str.isdigit, output)):
+        message = f"Nothing says which of the command's numbers is the metric. {evidence}"
+    return UnreadableError(f"{message}\n{naming.advice(candidates, output if done.output else '')}", candidates)
 
 
 MEASURING = Measuring(survey, sampler, read_alone=_read_metric, first_reading=first_reading)

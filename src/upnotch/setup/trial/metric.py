@@ -96,7 +96,8 @@ def read(side: Side, done: Finished) -> FirstReading:
         # A linter's `src/a.py:12` looks like a named number.
         choices = [name for name in error.candidates if not (side.path / name).is_file()][:_MOST_CHOICES]
         flags = " or ".join(f"`--metric {shlex.quote(name)}`" for name in choices) or "`--metric NAME`"
-        message = f"{error}\nWith `init`, pass {flags}, or else `--pattern REGEX` with a group around the number."
+        remedy = f"{flags}, or else `--pattern REGEX` with a group around the number"
+        message = f"{error}\nWith `init`, pass {remedy if done.output else '`--time CMD` for that'}."
         raise (ChoiceError(message) if error.candidates else _unread(side, message, done)) from None
     is_named = bool(side.config.measure.metric) or (not side.config.measure.pattern and name in figure.line != name)
     return FirstReading(name if is_named else "", figure.value, figure.unit or "", figure.line, done.seconds)

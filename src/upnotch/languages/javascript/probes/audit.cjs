@@ -1,6 +1,7 @@
 // Reports the failures of a Node process that a command's output may hide: an exception that nothing catches, one that
 // leaves the work and that frozen code catches, and an answer of 500 from a server. The work is the code that a
-// candidate may edit. Only an audit loads this file, so its cost is in no measurement.
+// candidate may edit. It also reports what the work prints. Only an audit loads this file, so its cost is in no
+// measurement.
 'use strict';
 
 const channels = require('node:diagnostics_channel');
@@ -12,6 +13,8 @@ const { events, work, frozen } = JSON.parse(fs.readFileSync(process.env.UPNOTCH_
 const MOST_REPORTS = 1000;
 const LONGEST_LINE = 300;
 const SERVER_ERROR = 500;
+// This many frames reach from a stream, through a logger, to the code that prints.
+const PRINT_FRAMES = 30;
 // The start of a `catch` block, and the name that it gives the error.
 const CATCH = /(?<=\}\s*)catch\s*(?:\(\s*([\w$]+)\s*\)\s*)?\{/g;
 // A test of bad input has such words near its `catch`, and wants the exception.
@@ -22,13 +25,16 @@ const BROKEN_WORK = /is not a function|is not a constructor|does not provide an 
 
 let reports = 0;
 
-function report(kind, line) {
-  if (++reports > MOST_REPORTS) return;
+function send(event) {
   try {
-    fs.appendFileSync(events, JSON.stringify({ part: 'failure', kind, line: line.slice(0, LONGEST_LINE) }) + '\n');
+    fs.appendFileSync(events, JSON.stringify(event) + '\n');
   } catch {
     // The project's own run goes on, whatever becomes of the report.
   }
+}
+
+function report(kind, line) {
+  if (++reports <= MOST_REPORTS) send({ part: 'failure', kind, line: line.slice(0, LONGEST_LINE) });
 }
 
 function mentions(error, files) {
@@ -76,7 +82,40 @@ function watchFrozenCode() {
   };
 }
 
+// Returns the file of the work that is printing now. It is undefined where frozen code prints, or none of the project's.
+function printingWork() {
+  const limit = Error.stackTraceLimit;
+  Error.stackTraceLimit = PRINT_FRAMES;
+  const frames = String(new Error().stack).split('\n');
+  Error.stackTraceLimit = limit;
+  const own = frames.find((stack) => mentions({ stack }, work) || mentions({ stack }, frozen));
+  return own && work.find((file) => own.includes(`${file}:`));
+}
+
+// Reports each line with a number that the work prints.
+function watchOutput() {
+  function note(chunk) {
+    const lines = String(chunk).split('\n').filter((line) => /\d/.test(line) && line.length <= LONGEST_LINE);
+    const file = lines.length && printingWork();
+    if (file) lines.forEach((line) => send({ part: 'printed', file, line }));
+  }
+  for (const stream of [process.stdout, process.stderr]) {
+    const write = stream.write;
+    stream.write = function (chunk, ...rest) {
+      note(chunk);
+      return write.call(this, chunk, ...rest);
+    };
+  }
+  const writeSync = fs.writeSync;
+  fs.writeSync = (descriptor, chunk, ...rest) => {
+    if (descriptor === 1 || descriptor === 2) note(chunk);
+    return writeSync(descriptor, chunk, ...rest);
+  };
+  Module.syncBuiltinESMExports();
+}
+
 watchFrozenCode();
+watchOutput();
 process.on('uncaughtExceptionMonitor', (error) => {
   if (mentions(error, work) && !process.listenerCount('uncaughtException')) {
     report(`an uncaught exception (${error.name})`, String(error));
