@@ -8,7 +8,7 @@ import psutil
 import pytest
 from support import wait_until
 
-TOOLS = {"init", "doctor", "baseline", "try", "eval", "status", "stop", "report", "show", "profile", "compare"}
+TOOLS = {"init", "doctor", "baseline", "try", "eval", "status", "stop", "report", "show", "profile", "compare", "exec"}
 
 
 def session(project, scenario, *args, mode="auto"):
@@ -133,12 +133,15 @@ def test_every_argument_reaches_its_flag_as_text():
 
     samples = {"string": "--force x", "boolean": True, "integer": 0, "array": ["-x", "-y"]}
     renamed = {"try description": "text", "eval description": "desc", "profile benchmark": "pattern"}
-    for tool in tools.listing():
+    for tool in tools.listing(tools.EVERY_TOOL):
         schema = tool.input_schema
         for name in schema["properties"]:
             given = {key: samples[schema["properties"][key]["type"]] for key in [name, *schema["required"]]}
             given |= {"kind": "go"} if name == "kind" else {}
-            parsed = arguments.parse(["-C", ".", *tools.parse(tool.name, given, None).argv()])
+            parsed = arguments.parse(["-C", ".", *tools.parse(tools.EVERY_TOOL, tool.name, given, None).argv()])
+            if tool.name == "exec":
+                assert (parsed.words[-1], parsed.old) == (given["command"], name == "old")
+                continue
             assert getattr(parsed, renamed.get(f"{tool.name} {name}", name)) == given[name]
 
 

@@ -146,6 +146,20 @@ def _add_profile_flags(parser: Parser) -> None:
     )
 
 
+def _add_exec_flags(parser: Parser) -> None:
+    parser.add_argument("--old", action="store_true", help="run it on the measure commit, without the edits")
+    parser.add_argument("--timeout", metavar="TIME", help="default: a minute, and twice the baseline's slowest step")
+    parser.add_argument(
+        "words", metavar="-- CMD", nargs=argparse.REMAINDER, help="a program and its arguments, or one shell line"
+    )
+
+
+def _add_mcp_flags(parser: Parser) -> None:
+    parser.add_argument(
+        "--exec-only", action="store_true", help="serve the tool `exec` alone, for an agent under `run`"
+    )
+
+
 def _add_stop_flags(parser: Parser) -> None:
     either = parser.add_mutually_exclusive_group()
     either.add_argument("--force", "-force", action="store_true", help="abort the current experiment now")
@@ -197,6 +211,7 @@ _COMMANDS = {
         "judge:try_edits", _add_try_flags, "commit the edits, judge them, and roll back unless they are kept"
     ),
     "eval": _Subcommand("judge:evaluate", _add_eval_flags, "judge HEAD, and never move the branch"),
+    "exec": _Subcommand("exec:execute", _add_exec_flags, "run a command in the sandbox, on the edits so far"),
     "run": _Subcommand("run:run", _add_run_flags, "the whole loop, unattended"),
     "compare": _Subcommand("judge:compare", _add_compare_flags, "measure two revisions, with no run and no log"),
     "profile": _Subcommand("profile:profile", _add_profile_flags, "hot functions and lines of the measured work"),
@@ -208,7 +223,7 @@ _COMMANDS = {
     "export": _Subcommand(
         "export:export", _add_export_flags, "kept work as clean, re-measured branches, with pull-request text"
     ),
-    "mcp": _Subcommand("mcp.server:serve", None, "the agent's commands as an MCP server on stdio"),
+    "mcp": _Subcommand("mcp.server:serve", _add_mcp_flags, "the agent's commands as an MCP server on stdio"),
     "repair": _Subcommand(
         "maintenance:repair", _add_tag_flags, "restore upnotch's ledger, checkouts and stored files after tampering"
     ),

@@ -29,6 +29,8 @@ class Output(NamedTuple):
     code: int = 0
     # Whether the text belongs on stderr.
     is_error: bool = False
+    # Another program's stdout and stderr, which are passed on in place of the text.
+    streams: tuple[str, str] | None = None
 
 
 def failure(reason: str, message: str) -> Output:
@@ -88,6 +90,9 @@ def finish(output: Output, as_json: bool) -> None:
     progress("")
     if as_json:
         say(json.dumps(output.data))
+    elif output.streams:
+        for stream, text in zip((sys.stdout, sys.stderr), output.streams, strict=True):
+            _write(stream, secrets.hide(plain(text)))
     else:
         say(output.text, to_stderr=output.is_error)
 

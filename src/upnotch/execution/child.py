@@ -202,6 +202,10 @@ class Child:
         """Return the whole lines of stdout and of stderr that have come since the last call."""
         return self._stdout.new_lines(), self._stderr.new_lines()
 
+    def first_output(self) -> tuple[str, str]:
+        """Return the start of stdout and of stderr, which `Finished` lacks where they are very long."""
+        return self._stdout.first.decode(errors="replace"), self._stderr.first.decode(errors="replace")
+
     def wait_for(self, channel: socket.socket, meanwhile: Callable[[], None] = lambda: None) -> bool:
         """Wait until `channel` can be read. Return False if the process has ended or gone past a limit first.
 

@@ -11,7 +11,7 @@ import enum
 import socket
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Protocol
+from typing import IO, Protocol
 
 from msgspec import Struct
 
@@ -70,7 +70,7 @@ class Executor(Protocol):
     def run(self, launch: Launch) -> Finished:
         """Run a command to its end."""
 
-    def start(self, launch: Launch, stdin: socket.socket | None, stdout: socket.socket | None) -> Child:
+    def start(self, launch: Launch, stdin: IO[bytes] | socket.socket | None, stdout: socket.socket | None) -> Child:
         """Start a command that the caller talks to while it runs."""
 
 
@@ -89,7 +89,7 @@ class LocalExecutor:
 
         return child.wait(look)
 
-    def start(self, launch: Launch, stdin: socket.socket | None, stdout: socket.socket | None) -> Child:
+    def start(self, launch: Launch, stdin: IO[bytes] | socket.socket | None, stdout: socket.socket | None) -> Child:
         prefix, relay = _confine(launch.folder, launch.confinement)
         return Child(
             launch.argv,

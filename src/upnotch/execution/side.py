@@ -16,7 +16,7 @@ import socket
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import IO, NamedTuple, Self
 
 from upnotch.core.config import Config
 from upnotch.core.errors import ReasonError, Refusal
@@ -184,10 +184,10 @@ class Side:
         step: str,
         argv: Sequence[str],
         env: Mapping[str, str],
-        stdin: socket.socket,
+        stdin: IO[bytes] | socket.socket,
         stdout: socket.socket | None = None,
     ) -> Child:
-        """Start a program that upnotch talks to through these sockets. It runs with address randomisation off."""
+        """Start a program that upnotch talks to while it runs. It runs with address randomisation off."""
         return self.context.executor.start(self._launch(step, argv, env, steady=True), stdin, stdout)
 
     def record(self, step: str, done: Finished) -> Finished:

@@ -1,4 +1,4 @@
-"""Reads a pipe to its end on a thread of its own, and keeps only the last part of what came.
+"""Reads a pipe to its end on a thread of its own, and keeps only the first and the last part of what came.
 
 A child process would block if nobody read its output, and it may print far more than fits in memory.
 """
@@ -9,6 +9,7 @@ import threading
 from typing import IO
 
 KEPT_BYTES = 8 * 2**20
+FIRST_BYTES = 2**16
 _CHUNK_BYTES = 2**18
 # `text` waits only this long, since a process that has escaped may hold the pipe open for ever.
 _PATIENCE_SECONDS = 1
@@ -24,6 +25,7 @@ class Tail(threading.Thread):
         self._lock = threading.Lock()
         # This many bytes have been returned by `new_lines`.
         self._handed_out = 0
+        self.first = b""
         self.total = 0
         self.digest = hashlib.sha256()
         self.start()
@@ -35,6 +37,7 @@ class Tail(threading.Thread):
             while chunk := os.read(self._pipe.fileno(), _CHUNK_BYTES):
                 self.digest.update(chunk)
                 with self._lock:
+                    self.first += chunk[: FIRST_BYTES - len(self.first)]
                     self.total += len(chunk)
                     self._kept += chunk
                     del self._kept[:-KEPT_BYTES]

@@ -119,6 +119,7 @@ class Night:
         with uninterrupted(), contextlib.ExitStack() as stack:
             for lane in self._lanes:
                 lane.proposer.cancel()
+                stack.callback(lane.proposer.exec_service.close)
                 stack.callback(lane.proposer.close_turn, self._coordinator.queue.next_iteration)
                 stack.callback(self._scheduler.close, lane)
 

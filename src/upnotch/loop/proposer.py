@@ -24,6 +24,7 @@ from upnotch.loop.agents.configured import ConfiguredAgent
 from upnotch.loop.agents.environment import agent_environment, new_scratch
 from upnotch.loop.coordinator import Coordinator
 from upnotch.loop.ending import Ending
+from upnotch.loop.exec_service import ExecService
 from upnotch.loop.pausing import TurnControl
 from upnotch.loop.workspace import Workspace
 from upnotch.repo import manifest
@@ -63,6 +64,7 @@ class Proposer:
         self._agent = agent
         self._lane = lane
         self.workspace = Workspace(self._session, lane)
+        self.exec_service = ExecService(self._session, lane, self.workspace.path)
         self._thread = futures.ThreadPoolExecutor(1)
         self._open: _OpenTurn | None = None
 
@@ -110,7 +112,8 @@ class Proposer:
         control = TurnControl()
         # `situation.rows` are the run's experiments so far.
         tried = [*(row.description for row in situation.rows), *in_hand]
-        self._launch(self._new_turn(context, control, self.editable_files(tip, hot_files), tried), control)
+        turn = self._new_turn(context, control, self.editable_files(tip, hot_files), tried)
+        self._launch(self.exec_service.offer(turn), control)
 
     def is_done(self) -> bool:
         return not self._open or self._open.future.done()
@@ -219,7 +222,7 @@ class Proposer:
             pauser.turns.add(control)
         # Ctrl+C is held back, so that no agent is started without an open turn by which it can be cancelled.
         with uninterrupted():
-            future = self._thread.submit(self._agent.agent.take, turn)
+            future = self._thread.submit(self.exec_service.take, self._agent.agent, turn)
             open_turn = _OpenTurn(turn, control, future, time.time())
             self._open = open_turn
 

@@ -10,6 +10,7 @@ import re
 from collections.abc import Collection, Mapping
 
 from upnotch.core import secrets
+from upnotch.core.errors import UsageError
 from upnotch.core.home import AGENT_FOLDER, replace_file
 from upnotch.core.text import some
 from upnotch.loop import history
@@ -21,6 +22,7 @@ from upnotch.repo.git import Entry
 from upnotch.repo.patterns import CACHES
 from upnotch.runs import promotion
 from upnotch.runs.candidate import Candidate
+from upnotch.runs.exec.edits import Edits
 from upnotch.runs.experiment import Experiment
 from upnotch.runs.interrupts import uninterrupted
 from upnotch.runs.session import RunSession
@@ -110,6 +112,17 @@ class Workspace:
         warnings = self._warnings(scrubbed, touched, left_out)
         return Candidate(description, commit, tree, self.path, warnings=warnings, lane=self._lane)
 
+    def edits(self) -> Edits:
+        """Return what the open turn has written so far, for `upnotch exec`. This changes no file."""
+        commit, files_from = self._turn_marker.read_text().split()
+        git = self._checkout.users_git
+        touched = set(self._checkout.touched())
+        if with_keys := list(self._without_keys(touched, git.files(commit))):
+            raise UsageError(f"One of the user's keys is written in {some(with_keys)}. Take it out, and try again.")
+        unread = [path for path in git.files(files_from) if path not in touched or secrets.is_secret_file(path)]
+        tree, left_out = trees.snapshot(git, self._session.takes, files_from, unread)
+        return Edits(self.path, commit, tree, left_out)
+
     def save_unfinished(self, iteration: int | None = None) -> list[str]:
         """Save the edits of a turn that has failed or was cut off under a ref, with no verdict. Return notices."""
         with uninterrupted():
@@ -126,18 +139,25 @@ class Workspace:
 
     def _scrub_keys(self, touched: Collection[str], tracked: Mapping[str, Entry]) -> list[str]:
         """Take the user's keys out of the touched files that will be in the candidate. Return those that had one."""
-        scrubbed = []
+        scrubbed = self._without_keys(touched, tracked)
+        for path, content in scrubbed.items():
+            (self.path / path).write_bytes(content)
+        return list(scrubbed)
+
+    def _without_keys(self, touched: Collection[str], tracked: Mapping[str, Entry]) -> dict[str, bytes]:
+        """Return the clean content of each touched file that will be in the candidate, and has a key."""
+        cleaned = {}
         for path in sorted(touched):
             is_in_candidate = (path in tracked or self._session.takes(path)) and not secrets.is_secret_file(path)
-            if is_in_candidate and self._scrub_file(path, tracked.get(path)):
-                scrubbed.append(path)
-        return scrubbed
+            if is_in_candidate and (content := self._file_without_keys(path, tracked.get(path))):
+                cleaned[path] = content
+        return cleaned
 
-    def _scrub_file(self, path: str, committed: Entry | None) -> bool:
-        """Take the user's keys out of a file, and return whether it had any."""
+    def _file_without_keys(self, path: str, committed: Entry | None) -> bytes | None:
+        """Return a file's content with the user's keys taken out, or None if it has none."""
         file = self.path / path
         if not file.is_file() or file.is_symlink():
-            return False
+            return None
         content = file.read_bytes()
         clean = content
         for key in secrets.values():
@@ -147,10 +167,7 @@ class Workspace:
             was_there_before = committed and key in self._session.git.text(committed)
             if not was_there_before:
                 clean = clean.replace(os.fsencode(key), secrets.HIDDEN.encode())
-        if clean == content:
-            return False
-        file.write_bytes(clean)
-        return True
+        return None if clean == content else clean
 
     def _warnings(self, scrubbed: list[str], touched: Collection[str], left_out: Collection[str]) -> list[str]:
         """Return warnings on the parts of the agent's edits that are not in the candidate."""

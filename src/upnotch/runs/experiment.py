@@ -19,6 +19,7 @@ from upnotch.execution.transcript import Transcript
 from upnotch.judge import control
 from upnotch.judge.job import Evidence, Job
 from upnotch.ledger.records import Attempt, NewAttempt
+from upnotch.measure.lock import verdict_lock
 from upnotch.repo import trees
 from upnotch.repo.git import Git
 from upnotch.repo.revision import Revision
@@ -125,7 +126,8 @@ class Experiment:
         self.sides = self.session.sides(self.log)
         job = self.prepare(self.sides.context.machine)
         # `control.judge` builds, tests and measures. After a crash it tries unchanged code, to see who is to blame.
-        return control.judge(job, self.sides) if isinstance(job, Job) else job
+        with verdict_lock(self.session.repo.state, self.transcript, is_verdict=True):
+            return control.judge(job, self.sides) if isinstance(job, Job) else job
 
     def prepare(self, machine: str) -> Job | Evidence:
         """Check the candidate against the run's rules, and return the job for the judge on `machine`.

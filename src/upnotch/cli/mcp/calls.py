@@ -75,10 +75,12 @@ class Calls:
 
     def _start(self, argv: list[str], stdin: int) -> subprocess.Popen[bytes]:
         """Start a command, and close this process's copy of the descriptor `stdin`."""
+        # -P keeps the project's own modules from standing in for upnotch's. So does -E, with which the server is
+        # started for an agent whose PYTHONPATH leads to its workspace.
+        flags = ["-P", "-E"] if sys.flags.ignore_environment else ["-P"]
         try:
             return subprocess.Popen(
-                # -P keeps the project's own modules from standing in for upnotch's.
-                [sys.executable, "-P", "-m", "upnotch.cli.mcp.child", "-C", self._folder, *argv],
+                [sys.executable, *flags, "-m", "upnotch.cli.mcp.child", "-C", self._folder, *argv],
                 stdin=stdin,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,

@@ -11,12 +11,14 @@ import threading
 from upnotch.cli.main import main
 
 
-def _interrupt_once_stdin_closes(main_thread: int) -> None:
-    os.read(0, 1)  # Nothing is ever written, so this returns only at the end of the file.
+def _interrupt_once_stdin_closes(lifeline: int, main_thread: int) -> None:
+    os.read(lifeline, 1)  # Nothing is ever written, so this returns only at the end of the file.
     signal.pthread_kill(main_thread, signal.SIGINT)
 
 
 if __name__ == "__main__":
     signal.signal(signal.SIGINT, signal.default_int_handler)  # It may have been inherited as ignored.
-    threading.Thread(target=_interrupt_once_stdin_closes, args=[threading.get_ident()], daemon=True).start()
+    threading.Thread(target=_interrupt_once_stdin_closes, args=[os.dup(0), threading.get_ident()], daemon=True).start()
+    # `exec` passes its stdin on, and its command must not wait for input on that pipe.
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     main()

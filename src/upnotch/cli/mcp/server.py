@@ -5,7 +5,6 @@ process. program.md has the user's instructions for the agent. A target is a nam
 """
 
 import asyncio
-import json
 import signal
 import sys
 from argparse import Namespace
@@ -41,13 +40,14 @@ _Request = ServerRequestContext[Any]
 class Handlers:
     """Answers the protocol's requests, one method for each. `target` is the default for calls that name no target."""
 
-    def __init__(self, folder: Path, target: str | None) -> None:
+    def __init__(self, folder: Path, target: str | None, offered: tools.Tools) -> None:
+        self._offered = offered
         self._folder = folder
         self._target = target
         self._calls = Calls(folder)
 
     async def list_tools(self, *_: object) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=tools.listing())
+        return types.ListToolsResult(tools=tools.listing(self._offered))
 
     async def call_tool(self, context: _Request, params: types.CallToolRequestParams) -> types.CallToolResult:
         """Run the tool's command. Any verdict is an answer, and only a command that could not work is an error."""
@@ -56,7 +56,7 @@ class Handlers:
             await context.session.report_progress(seconds, message=step)
 
         try:
-            command = tools.parse(params.name, params.arguments or {}, self._target)
+            command = tools.parse(self._offered, params.name, params.arguments or {}, self._target)
             # An urgent command, such as `status`, needs no lock, and so does not wait for a rollback to end.
             if not command.urgent:
                 await self._calls.wait_for_cancelled()
@@ -64,7 +64,7 @@ class Handlers:
         except ReasonError as error:
             data = console.failure(error.reason, error.message).data
         is_error = data.get("reason") in ("usage_error", "internal_error")
-        text = data["message"] if is_error else json.dumps(data, ensure_ascii=False)
+        text = data["message"] if is_error else command.text(data)
         return types.CallToolResult(content=[types.TextContent(text=text)], structured_content=data, is_error=is_error)
 
     async def list_prompts(self, *_: object) -> types.ListPromptsResult:
@@ -104,8 +104,13 @@ class Handlers:
         return "\n\n".join(file.read_text(encoding="utf-8-sig", errors="replace") for file in files)
 
 
-async def _serve(handlers: Handlers) -> None:
-    server: Server[Any] = Server(
+def _server(args: Namespace) -> Server[Any]:
+    handlers = Handlers(args.folder, args.target, tools.EXEC_ONLY if args.exec_only else tools.EVERY_TOOL)
+    if args.exec_only:
+        return Server(
+            "upnotch", version=__version__, on_list_tools=handlers.list_tools, on_call_tool=handlers.call_tool
+        )
+    return Server(
         "upnotch",
         version=__version__,
         instructions=_INSTRUCTIONS,
@@ -116,6 +121,9 @@ async def _serve(handlers: Handlers) -> None:
         on_list_resources=handlers.list_resources,
         on_read_resource=handlers.read_resource,
     )
+
+
+async def _serve(server: Server[Any]) -> None:
     async with stdio_server() as (requests, answers):
         await server.run(requests, answers, server.create_initialization_options())
 
@@ -128,7 +136,7 @@ def serve(args: Namespace) -> NoReturn:
         if signal.getsignal(stop) != signal.SIG_IGN:
             signal.signal(stop, signal.SIG_DFL)
     try:
-        asyncio.run(_serve(Handlers(args.folder, args.target)))
+        asyncio.run(_serve(_server(args)))
     except* BrokenPipeError:
         pass  # The client has gone.
     sys.exit(0)  # No `Output` is returned, since stdout belongs to the protocol.
