@@ -56,8 +56,8 @@ def sh(*argv, cwd=WORK, check=True):
 
 
 def environment(folder, *requirements):
-    sh(sys.executable, "-m", "venv", folder)
-    sh(folder / "bin/pip", "install", "--quiet", *requirements)
+    sh(sys.executable, "-m", "venv", folder, cwd=folder.parent)
+    sh(folder / "bin/pip", "install", "--quiet", *requirements, cwd=folder.parent)
     return folder / "bin"
 
 

@@ -1,0 +1,1 @@
+"""The end-result benchmark. `__main__` has its usage."""
