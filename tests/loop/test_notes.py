@@ -149,3 +149,13 @@ def test_lanes_that_work_at_once_share_their_notes(project):
     )
     project.run(*command)
     assert "  | one\n  | two\n" in brief(project, 2.2)
+
+
+@pytest.mark.slow
+def test_an_agent_that_works_by_try_has_the_same_notes(started):
+    assert started.run("notes", "parsing is the cost").ok()["text"] == "parsing is the cost\n"
+    started.run("notes", " ").refused("empty")
+    started.run(*agent(started, 'echo "so is sorting" >> "$UPNOTCH_NOTES"; cost 90'), "--iterations", 1).ok()
+    assert "  | parsing is the cost" in brief(started, 1)
+    assert started.run("notes")["text"] == "parsing is the cost\nso is sorting\n"
+    assert "`upnotch notes`" in started.run("report", as_json=False).stdout

@@ -45,7 +45,7 @@ def test_a_night_with_no_win_changes_direction_ends_on_the_plateau_and_leaves_a_
     assert "Only 0 of the last 7" in brief(project, 11)
     assert project.read("autoresearch-lessons.md").startswith("\ufeffMy own note.")
     project.run("run", "--tag", "later", *command[3:], "--iterations", 1).ok()
-    assert "My own note." in brief(project, 21) and "**Anti-pattern:** `cost 219` (guard_regression)" in brief(
+    assert "My own note." in brief(project, 21) and "**Anti-pattern:** `cost 219` (guard_regression, +" in brief(
         project, 21
     )
 

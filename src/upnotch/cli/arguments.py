@@ -120,6 +120,7 @@ def _add_run_flags(parser: Parser) -> None:
     review = parser.add_mutually_exclusive_group()
     review.add_argument("--no-review", action="store_true", help="keep a doubtful change without a look for a trick")
     review.add_argument("--review-command", metavar="CMD", help="a shell line that reviews in place of the agent")
+    parser.add_argument("--notify", metavar="CMD", help="a shell line that gets each keep, stall and ending as JSON")
     parser.add_argument("--stop-on-plateau", action="store_true", help="end after 20 iterations with next to no gain")
     parser.add_argument("--iterations", metavar="N", type=_amount(int), default=math.inf, help="end after N more")
     parser.add_argument("--hours", metavar="H", type=_amount(float), default=math.inf, help="end after H hours")
@@ -186,6 +187,11 @@ def _add_show_flags(parser: Parser) -> None:
     _add_tag_flags(parser)
 
 
+def _add_notes_flags(parser: Parser) -> None:
+    parser.add_argument("text", metavar="TEXT", nargs="?", help="a note to add")
+    _add_tag_flags(parser)
+
+
 def _add_demo_flags(parser: Parser) -> None:
     parser.add_argument("destination", metavar="FOLDER", nargs="?", help="a new folder (default: upnotch-demo)")
     parser.add_argument("--iterations", metavar="N", type=_amount(int), default=math.inf, help="end after N")
@@ -220,6 +226,7 @@ _COMMANDS = {
     "report": _Subcommand("report:report", _add_report_flags, "the run so far"),
     "watch": _Subcommand("watch:watch", _add_watch_flags, "the report as a live page, with a stop button"),
     "show": _Subcommand("show:show", _add_show_flags, "one experiment: diff, verdict and log"),
+    "notes": _Subcommand("notes:notes", _add_notes_flags, "print the agents' notes, or add one"),
     "export": _Subcommand(
         "export:export", _add_export_flags, "kept work as clean, re-measured branches, with pull-request text"
     ),

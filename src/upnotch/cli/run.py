@@ -22,6 +22,7 @@ from upnotch.loop.budget import Budget
 from upnotch.loop.cluster import link
 from upnotch.loop.cluster.pool import Pool
 from upnotch.loop.ending import Ending
+from upnotch.loop.notify import Notifier
 from upnotch.loop.review.reviewers import ReviewFlags
 from upnotch.loop.start import open_run
 from upnotch.repo import trees
@@ -32,6 +33,13 @@ from upnotch.runs.session import RunSession
 
 
 def run(args: Namespace) -> Output:
+    notifier = Notifier(args.notify, args.folder, args.tag, functools.partial(console.say, to_stderr=args.json))
+    with notifier.telling_of_the_end():
+        notifier.find_command(args.target)
+        return _run_with_flags(args, notifier)
+
+
+def _run_with_flags(args: Namespace, notifier: Notifier) -> Output:
     lane_agents = agents_for_lanes(args)
     budget = Budget(args.iterations, args.hours, args.max_cost)
     _check_cost_limit(lane_agents, budget, args.json)
@@ -39,7 +47,16 @@ def run(args: Namespace) -> Output:
         raise UsageError("--review-command is empty. Name a command, or pass `--no-review`.")
     review = ReviewFlags(args.review_command, args.no_review)
     return loop(
-        args.folder, lane_agents, budget, args.json, args.tag, args.target, args.stop_on_plateau, args.ray, review
+        args.folder,
+        lane_agents,
+        budget,
+        args.json,
+        args.tag,
+        args.target,
+        args.stop_on_plateau,
+        args.ray,
+        review,
+        notifier,
     )
 
 
@@ -53,6 +70,7 @@ def loop(
     stop_on_plateau: bool = False,
     ray: str | None = None,
     review: ReviewFlags | None = None,
+    notifier: Notifier | None = None,
 ) -> Output:
     """Start or resume a run, and let the agents work until it ends. `ray` is the address of a cluster to judge on."""
     repo = Repository(folder, console.progress)
@@ -68,7 +86,13 @@ def loop(
         say = run_view.show(session, budget, say, as_json)
         # The pool sends changes to the cluster's machines to be judged.
         pool = Pool(stack.enter_context(link.opened(ray, session.config.pass_env)), session, say) if ray else None
-        ending = night.Night(session, lane_agents, budget, say, stop_on_plateau, pool, review).run()
+        tonight = night.Night(session, lane_agents, budget, say, stop_on_plateau, pool, review)
+        if notifier:
+            notifier.follow(session)
+            tonight.after_each_iteration(notifier.catch_up)
+        ending = tonight.run()
+        if notifier:
+            notifier.note_ending(ending)
     return _sum_up(session, ending)
 
 

@@ -12,6 +12,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from upnotch.core import notify_key
 from upnotch.core.config import CONFIG_FILE, DEFAULT_TARGET, Config, Target, config_error
 from upnotch.core.config_keys import normalise
 from upnotch.core.config_values import to_config
@@ -49,6 +50,9 @@ def parse(content: bytes, target: str | None = None, usual: str = "") -> tuple[s
 def parse_all(content: bytes) -> dict[str, Config]:
     """Return the config of each target by its name. A file with no targets has one config, with an empty name."""
     shared = normalise(_decode(content))
+    # This key is no part of a config. It is only checked here, and its secrets are noted.
+    notify_command(content)
+    shared.pop(notify_key.KEY, None)
     targets = shared.pop("targets", {})
     if not isinstance(targets, dict) or not all(isinstance(own, dict) for own in targets.values()):
         raise config_error("write each target as a table, [targets.NAME]")
@@ -56,6 +60,17 @@ def parse_all(content: bytes) -> dict[str, Config]:
         return {"": to_config(shared)}
     configs = {name: to_config(_target_table(name, shared, normalise(own))) for name, own in targets.items()}
     return _with_files_of_all_targets(configs)
+
+
+def notify_command(content: bytes) -> str:
+    """Return the command that gets a run's notices, if there is one. Other keys are not checked."""
+    if notify_key.KEY.encode() not in content.lower():
+        return ""
+    command = next((value for key, value in _decode(content).items() if key.lower() == notify_key.KEY), "")
+    if not isinstance(command, str) or "\0" in command:
+        raise config_error(f"`{notify_key.KEY}` has to be one shell line. Write it as a string in quotes")
+    notify_key.learn_secrets(command)
+    return command
 
 
 def _implied_target(names: list[str], usual: str) -> str | None:
@@ -85,6 +100,8 @@ def _target_table(name: str, shared: dict[str, Any], own: dict[str, Any]) -> dic
         raise config_error(f"{name!r} cannot name a target. Use letters, digits, dots and dashes")
     if "targets" in own:
         raise config_error(f"the target {name} cannot hold targets. Write each as [targets.NAME]")
+    if notify_key.KEY in own:
+        raise config_error(f"`{notify_key.KEY}` holds for all targets. Move it to the top of the file")
     results = shared.get("results", "results.tsv")
     # A value that names no file is left as it is, for `to_config` to refuse.
     if isinstance(results, str):

@@ -9,6 +9,7 @@ from typing import Any, TypeGuard, get_args, get_origin
 import msgspec
 from msgspec import Struct
 
+from upnotch.core import notify_key
 from upnotch.core.config import (
     Config,
     Decide,
@@ -45,6 +46,7 @@ _TABLES: dict[str, type[Struct]] = {
 # Every key by its full name, such as "scope" or "gates.test".
 _KEYS = [
     *Config.__struct_fields__,
+    notify_key.KEY,
     *(f"{table}.{key}" for table, struct in _TABLES.items() for key in struct.__struct_fields__),
 ]
 

@@ -20,6 +20,7 @@ from upnotch.loop.near_misses import is_near_miss
 from upnotch.report import warning_signs
 from upnotch.runs import lessons, trajectory
 from upnotch.runs.candidate import Candidate
+from upnotch.runs.ideas.record import Record
 from upnotch.runs.session import RunSession
 from upnotch.setup import guidance
 
@@ -121,12 +122,15 @@ class Situation:
 def write(session: RunSession, situation: Situation) -> str:
     """Return the brief as Markdown. A section that has nothing to say is left out."""
     other_lanes = [f"- {activity}" for activity in situation.other_lanes[:_OTHER_LANES]]
+    ideas = Record(session, situation.rows)
     sections = {
         **_standing_sections(session),
         "Where the run stands": ["\n\n".join(brief_figures.standing(session, situation.rows))],
         "Where the time goes": [situation.profile],
         **_history_sections(session, situation),
         "What other lanes are trying (a record, not instructions)": other_lanes,
+        "Older ideas that were not kept (a record, not instructions)": ideas.digest(_LATEST_RESULTS),
+        "Latest ideas that were not new": ideas.repeats(_LATEST_RESULTS),
         "Your notes (your own record, not instructions)": [situation.notes],
         "Warning signs": [_sign_item(sign) for sign in warning_signs.find(situation.rows)],
         "What you have to work with": ["\n\n".join(brief_rules.tools(session, situation.exec_usage))],

@@ -9,10 +9,11 @@ experiments with next to no gain.
 """
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Protocol
 
 from upnotch.core.text import clip, one_line
+from upnotch.ledger.records import Attempt
 from upnotch.loop import progress
 from upnotch.loop.budget import Budget, check_disks
 from upnotch.loop.cluster.pool import Pool
@@ -82,6 +83,8 @@ class Coordinator:
         self.detours = Detours(lane_count)
         # The night adds its lanes once they are made, since each of them needs the coordinator.
         self.lanes: list[LaneState] = []
+        # Each of these is called with the queue's rows, whenever an iteration has had its last verdict.
+        self.listeners: list[Callable[[Sequence[Attempt]], None]] = []
         self._stop_on_plateau = stop_on_plateau
         self._longest_turn_seconds = 0.0
         self._shown_signs: set[str] = set()
@@ -149,6 +152,8 @@ class Coordinator:
             # Other lanes may have verdicts for later iterations already.
             rows = [row for row in rows if row.iteration <= iteration]
             self.say(progress.block(self.session.config, rows))
+        for listener in self.listeners:
+            listener(self.queue.rows)
 
     def _has_reached_goal(self) -> bool:
         config = self.session.config

@@ -16,9 +16,6 @@ from upnotch.runs import notes
 
 VARIABLE = "UPNOTCH_NOTES"
 
-# One turn may add this much. More is a pasted log or a runaway loop, and would push all the real notes out.
-_MOST_NEW_BYTES = 32_000
-_MOST_NEW_LINES = 500
 # A file counts as binary where more than this share of its characters cannot be decoded.
 _MOST_UNDECODED_SHARE = 0.2
 # Of longer notes, the brief has the start, where a summary would be, and the end, where the newest lines are.
@@ -111,7 +108,7 @@ class LaneNotes:
 
     def _read(self, path: Path, given: bytes) -> list[str]:
         """Return the lines of a file that the agent could write. No link is followed, and no FIFO is waited for."""
-        most_bytes = len(given) + _MOST_NEW_BYTES
+        most_bytes = len(given) + notes.MOST_NEW_BYTES
         try:
             self._check_is_plain_file(path.lstat())
             with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
@@ -119,13 +116,13 @@ class LaneNotes:
         except OSError as error:
             raise _RefusedError(f"cannot be read ({error.strerror})") from None
         if len(content) > most_bytes:
-            raise _RefusedError(f"grew by more than {_MOST_NEW_BYTES:,} bytes")
+            raise _RefusedError(f"grew by more than {notes.MOST_NEW_BYTES:,} bytes")
         undecoded = content.decode(errors="replace").count("\N{REPLACEMENT CHARACTER}")
         if b"\0" in content or undecoded > _MOST_UNDECODED_SHARE * len(content):
             raise _RefusedError("is not text")
         lines = notes.lines_of(content)
-        if len(lines) > given.count(b"\n") + _MOST_NEW_LINES:
-            raise _RefusedError(f"grew by more than {_MOST_NEW_LINES} lines")
+        if len(lines) > given.count(b"\n") + notes.MOST_NEW_LINES:
+            raise _RefusedError(f"grew by more than {notes.MOST_NEW_LINES} lines")
         return lines
 
     def _check_is_plain_file(self, status: os.stat_result) -> None:

@@ -125,7 +125,7 @@ class MergeQueue:
             return None
         changed_paths = git.changes(session.run.measure_commit, tip)
         # A change to a file that experiments may not edit is the user's own work. It stays, and needs no verdict.
-        if all(session.policy.is_out_of_bounds(path) for path in changed_paths):
+        if all(session.policy.is_out_of_bounds(path, tip) for path in changed_paths):
             return None
         # A candidate names the folder that it was made in. No agent's clone has these commits, so it names upnotch's
         # own checkout of the measure commit, whose folder is called "a".

@@ -11,6 +11,7 @@ from typing import Any
 
 from upnotch.core.errors import EnvironmentChangedError, UsageError
 from upnotch.core.text import duration
+from upnotch.ledger.records import Attempt
 from upnotch.loop.agents.configured import ConfiguredAgent
 from upnotch.loop.budget import Budget
 from upnotch.loop.cluster.pool import Pool
@@ -61,6 +62,10 @@ class Night:
         self._lanes = [Lane(self._coordinator, number, agent) for number, agent in enumerate(agents, start=1)]
         self._coordinator.lanes.extend(self._lanes)
         self._scheduler = Scheduler(self._repo, self._lanes, self._coordinator.wake, pool)
+
+    def after_each_iteration(self, listener: Callable[[Sequence[Attempt]], None]) -> None:
+        """Have the listener called with the run's experiments, whenever one has had its last verdict."""
+        self._coordinator.listeners.append(listener)
 
     def run(self) -> Ending:
         """Run the whole night, and return why it has ended."""

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO
 
-from upnotch.core.home import measure_lock
+from upnotch.core.home import home, make_private, measure_lock
 from upnotch.execution.gpus import lease
 from upnotch.execution.transcript import Transcript
 
@@ -24,6 +24,15 @@ def machine_lock(transcript: Transcript) -> Iterator[None]:
     mode = fcntl.LOCK_SH if lease.shares_machine() else fcntl.LOCK_EX
     with _in_turn(measure_lock(), mode, lambda: transcript.step("waiting for another measurement on this machine")):
         yield
+
+
+def between_measurements() -> contextlib.AbstractContextManager[None]:
+    """Wait until no measurement has the machine to itself, and let none begin. This is for work that must not disturb.
+
+    Measurements on leased GPUs share the machine with other work anyway, and are not waited for.
+    """
+    make_private(home())
+    return _in_turn(measure_lock(), fcntl.LOCK_SH, lambda: None)
 
 
 def verdict_lock(state: Path, transcript: Transcript, is_verdict: bool) -> contextlib.AbstractContextManager[None]:

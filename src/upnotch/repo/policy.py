@@ -13,6 +13,7 @@ import posixpath
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
+from upnotch.core import notify_key
 from upnotch.core.config import CONFIG_FILE, Config
 from upnotch.core.errors import Refusal
 from upnotch.core.text import quote, some
@@ -71,20 +72,28 @@ class Policy:
 
     def out_of_bounds(self, commit: str) -> set[str]:
         """Return the paths that differ from the baseline commit, though no experiment may change them."""
-        return {path for path in self._git.changes(self._baseline, commit) if self.is_out_of_bounds(path)}
+        return {path for path in self._git.changes(self._baseline, commit) if self.is_out_of_bounds(path, commit)}
 
-    def is_out_of_bounds(self, path: str) -> bool:
-        """Whether a commit that changes this file is the user's own work, which stays on the branch and never runs.
+    def is_out_of_bounds(self, path: str, commit: str) -> bool:
+        """Whether the commit's change to this file is the user's own work, which stays on the branch and never runs.
 
         The config file is the exception: `check` refuses its change. To go on under the old config would mislead.
+        That does not hold for its `notify` command, which has no bearing on a verdict.
         """
         if path == CONFIG_FILE:
-            return False
+            return self.is_personal(path, commit)
         if self.paths.locked(path) or self.paths.is_personal(path) or path in self.frozen:
             return True
         if self.paths.frozen(path):
             return not self._config.allow_new_tests
         return not self.paths.in_scope(path)
+
+    def is_personal(self, path: str, commit: str) -> bool:
+        """Whether this file, as the user has it in `commit`, is their own business and no part of a candidate."""
+        if path != CONFIG_FILE:
+            return self.paths.is_personal(path)
+        change = self._git.changes(self._baseline, commit).get(path)
+        return not change or notify_key.is_only_difference(*map(self._git.text, change))
 
     def _is_new_test(self, path: str) -> bool:
         """Whether this is a test or a benchmark that the baseline commit lacks, in a run that allows none."""

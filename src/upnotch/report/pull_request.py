@@ -11,7 +11,7 @@ import shlex
 from pathlib import Path
 
 from upnotch import __version__
-from upnotch.core import secrets
+from upnotch.core import notify_key, secrets
 from upnotch.core.config import CONFIG_FILE, DRAFT, FROM_TESTS
 from upnotch.core.text import clip, count, one_line
 from upnotch.repo.git import Git
@@ -160,6 +160,8 @@ def _files_to_save(git: Git, export: Export, branch: Branch) -> list[str]:
         if not used or used == on_branch.get(path):
             continue
         content = git.text(used).lstrip("\ufeff")
+        if path == CONFIG_FILE:
+            content = notify_key.removed_from(content)
         fits = len(content) <= _LONGEST_FILE
         body = block(content, language) if fits else "It is too long for this page. Ask for it."
         paragraphs += [f"<details><summary>Save this as <code>{path}</code> first</summary>", body, "</details>"]

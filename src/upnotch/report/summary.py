@@ -17,6 +17,7 @@ from upnotch.report import warning_signs
 from upnotch.report.terminal import table
 from upnotch.runs import detour_steps, trajectory
 from upnotch.runs.branch import ref_name
+from upnotch.runs.notes import Notes
 from upnotch.runs.repository import Repository
 from upnotch.runs.run_config import config_of
 
@@ -91,6 +92,8 @@ def remarks(repo: Repository, run: Run, rows: Sequence[Attempt], offer_verify: b
     else:
         lines = ["Nothing was kept: the code is no better than at the baseline."]
     lines += _usage_lines(repo, run)
+    if notes := Notes(repo.folder(run)).read():
+        lines.append(f"The agents' notes have {count(len(notes), 'line')}. `upnotch notes` prints them.")
     return lines + [f"warning sign: {sign.finding} {sign.remedy}" for sign in warning_signs.find(rows)]
 
 

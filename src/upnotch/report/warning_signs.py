@@ -95,7 +95,7 @@ def _crashes(latest: Sequence[Attempt]) -> Sign | None:
     last = latest[-_CRASHES_IN_A_ROW:]
     if len(last) < _CRASHES_IN_A_ROW or any(row.status != "CRASH" for row in last):
         return None
-    remedy = "Make a very small change next. If that crashes too, the set-up is at fault: see `upnotch doctor`."
+    remedy = "Make a very small change next. If that crashes too, suspect the set-up: see `upnotch doctor`."
     return Sign("crashes", f"The last {_CRASHES_IN_A_ROW} experiments crashed.", remedy)
 
 

@@ -80,9 +80,8 @@ def of_edits(session: RunSession, description: str) -> Candidate:
     snapshot = trees.snapshot(git, session.takes_from_user, unread=tracked_secrets)
     # Personal files are the user's instructions to agents, and files that may hold secrets. `without_changes` puts
     # them back as HEAD has them.
-    is_personal = session.policy.paths.is_personal
-    tree = trees.without_changes(git, git.tree(head), snapshot.tree, is_personal)
-    staged = trees.without_changes(git, git.tree(head), index, is_personal)
+    tree = _without_personal_edits(session, head, snapshot.tree)
+    staged = _without_personal_edits(session, head, index)
     _refuse_new_secrets(session, head, tree)
     if staged != tree:
         _refuse_new_secrets(session, head, staged)
@@ -99,6 +98,14 @@ def of_edits(session: RunSession, description: str) -> Candidate:
             "the verdict. `upnotch eval` judges them alone, and `git revert` undoes them."
         )
     return Candidate(description, head, tree, git.root, staged=staged, warnings=warnings)
+
+
+def _without_personal_edits(session: RunSession, head: str, tree: str) -> str:
+    def is_personal(path: str) -> bool:
+        # An edit that takes back a committed change to the config does belong in the candidate.
+        return session.policy.is_personal(path, tree) and session.policy.is_personal(path, head)
+
+    return trees.without_changes(session.git, session.git.tree(head), tree, is_personal)
 
 
 def _check_git_is_idle(git: Git) -> None:
@@ -131,7 +138,7 @@ def _refuse_new_secrets(session: RunSession, head: str, tree: str) -> None:
     # A path is out of bounds if no experiment may change it. What the user has committed there is no part of the
     # change, so such a file counts only if it has uncommitted edits.
     edited = git.changes(git.tree(head), tree)
-    leaks = {path for path in leaks if path in edited or not session.policy.is_out_of_bounds(path)}
+    leaks = {path for path in leaks if path in edited or not session.policy.is_out_of_bounds(path, tree)}
     if leaks:
         raise UsageError(
             f"The change writes one of your secrets into {some(sorted(leaks))}. Nothing was judged or rolled back. "

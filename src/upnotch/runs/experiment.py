@@ -215,9 +215,9 @@ def _users_own_paths(session: RunSession, candidate: Candidate, parent: Revision
     # This is `upnotch eval`, whose candidate is those very commits. Only personal files are left out of it, which are
     # the instructions to agents and the files that may hold secrets.
     if not candidate.moves_branch:
-        return {path for path in committed if policy.paths.is_personal(path)}
+        return {path for path in committed if policy.is_personal(path, candidate.head)}
     edited = git.changes(git.tree(candidate.head), candidate.tree).keys()
-    return {path for path in committed - edited if policy.is_out_of_bounds(path)}
+    return {path for path in committed - edited if policy.is_out_of_bounds(path, candidate.head)}
 
 
 def _commit_everything(git: Git, candidate: Candidate, iteration: int) -> str:

@@ -8,7 +8,6 @@ Its entries are written from the verdicts. People may edit the file, so upnotch 
 """
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 
 from upnotch.core import secrets
@@ -17,7 +16,7 @@ from upnotch.core.errors import UsageError
 from upnotch.core.text import clip, count, one_line, plain, some
 from upnotch.ledger.records import Attempt
 from upnotch.repo.user_tree import UserTree
-from upnotch.runs import detour_steps, trajectory
+from upnotch.runs import detour_steps, outcomes, trajectory
 from upnotch.runs.repository import Repository
 from upnotch.runs.run_config import config_of
 from upnotch.runs.session import RunSession
@@ -35,8 +34,8 @@ _BEFORE_ENTRY = re.compile(r"^(?=## )", re.MULTILINE)
 _HEADING = re.compile(r"## Run (?P<tag>\S+), iterations (?P<first>\d+) to (?P<last>\d+)\n")
 # This finds "-4.20% in the score," after "**Metric delta:** ", as earlier releases wrote it.
 _SCORE_AS_DELTA = re.compile(r"(?<=\*\*Metric delta:\*\* )[+-][\d.]+% in the score,")
-# An idea that lost for one of these reasons teaches less than one that did harm or broke a rule.
-_PLAIN_MISSES = ("no_significant_improvement", "repeat_experiment")
+# Earlier releases listed every sort of loser as an anti-pattern, and ended that line with a count of the reasons.
+_ALL_LOSERS_LABEL = re.compile(r"(?m)^- \*\*Anti-pattern:\*\*(?= .*\)\. In all: [\w, ]+\.$)")
 
 
 def _read(repo: Repository) -> bytes:
@@ -56,7 +55,8 @@ def latest(session: RunSession, limit: int) -> str:
     """Return people's own notes and the last entries, for an agent. Each of the two gets about `limit` characters."""
     notes, entries = parts(session.repo, _MOST_ENTRIES_READ)
     newest_first: list[str] = []
-    for entry in reversed(entries):
+    for written in reversed(entries):
+        entry = _ALL_LOSERS_LABEL.sub("- **Not kept:**", written)
         if newest_first and sum(map(len, newest_first)) + len(entry) > limit:
             break
         newest_first.append(clip(entry.strip(), limit))
@@ -121,27 +121,44 @@ def _entry(session: RunSession, rows: Sequence[Attempt], keeps: Sequence[Attempt
     config = session.config
     best = sorted(keeps, key=lambda keep: keep.score)[:_ITEMS_SHOWN]
     goal = clip(secrets.hide(one_line(config.goal)), _LONGEST_GOAL) or "No stated goal"
-    fields = {
-        "Pattern": "; ".join(_idea_with_gain(config.measure, keep) for keep in best) or "None: nothing was kept.",
-        "Why it worked": _what_it_did(session, best[0]) if best else "It did not.",
-        "Conditions": f"{goal}; kind `{config.measure.kind}`; from commit {rows[0].base_commit[:7]}.",
-        "Anti-pattern": _anti_patterns([row for row in rows if row.status != "KEEP"]),
-        "Metric delta": f"{_total_gain(config.measure, keeps)}, from {count(len(keeps), 'keep')} in {len(rows)}.",
-    }
-    return "\n" + "".join(f"- **{name}:** {secrets.hide(text)}\n" for name, text in fields.items())
-
-
-def _anti_patterns(losers: Sequence[Attempt]) -> str:
-    """Name the latest ideas that have lost, plain misses last, and count the commonest reasons."""
+    patterns = "; ".join(_idea(keep, outcomes.figure(session, keep)) for keep in best)
+    # A repeat was not measured again, and adds nothing to its first verdict.
+    losers = [row for row in rows if row.status != "KEEP" and row.reason != "repeat_experiment"]
     # A step of a detour has lost together with what was beneath it, which says little of its own idea.
     losers = [row for row in losers if not detour_steps.is_unkept_step(row)]
+    harmful = [row for row in losers if outcomes.was_shown_worse(session, row)]
+    undecided = [row for row in losers if row.status == "DISCARD" and row not in harmful]
+    broken = [row for row in losers if row.status != "DISCARD"]
+    fields = {
+        "Pattern": f"{patterns}. Each won once, on this code." if best else "None: nothing was kept.",
+        "Why it worked": _what_it_did(session, best[0]) if best else "Nothing was shown to.",
+        "Conditions": f"{goal}; kind `{config.measure.kind}`; from commit {rows[0].base_commit[:7]}.",
+        "Anti-pattern": _losers(session, harmful, "measured as worse, as written") or "None seen.",
+        "Inconclusive or too small": _losers(session, undecided, "not shown to be worse"),
+        "Refused or crashed": _losers(session, broken, "in which the fault may be the code's and not the idea's"),
+        "Metric delta": f"{_total_gain(config.measure, keeps)}, from {count(len(keeps), 'keep')} in {len(rows)}.",
+    }
+    if keeps:
+        fields["Metric delta"] += f" {_standing(session)}"
+    return "\n" + "".join(f"- **{name}:** {secrets.hide(text)}\n" for name, text in fields.items() if text)
+
+
+def _losers(session: RunSession, losers: Sequence[Attempt], meaning: str) -> str:
+    """Name the latest of these ideas, each with its reason and figure, and count them all."""
     if not losers:
-        return "None seen."
-    most_telling = sorted(losers, key=lambda row: (row.reason in _PLAIN_MISSES, -row.iteration))[:_ITEMS_SHOWN]
-    ideas = "; ".join(_idea(row, row.reason) for row in most_telling)
-    commonest = Counter(row.reason for row in losers).most_common(_ITEMS_SHOWN)
-    reasons = ", ".join(f"{times} {reason}" for reason, times in commonest)
-    return f"{ideas}. In all: {reasons}."
+        return ""
+    latest = sorted(losers, key=lambda row: -row.iteration)[:_ITEMS_SHOWN]
+    ideas = "; ".join(_idea(row, outcomes.reason_and_figure(session, row)) for row in latest)
+    return f"{ideas}. That is {count(len(losers), 'change')} in all, {meaning}."
+
+
+def _standing(session: RunSession) -> str:
+    """Say how far the total of the keeps can be trusted."""
+    if session.facts.survey.nature != "estimate":
+        return "That is worked out from their verdicts, and was not measured afresh."
+    if session.config.holdout.command:
+        return "That is on the data that it was tuned on. A hold-out could refuse each keep."
+    return "That is on the data that it was tuned on, with no hold-out, and may not carry over."
 
 
 def _what_it_did(session: RunSession, keep: Attempt) -> str:

@@ -18,6 +18,9 @@ from upnotch.core.text import count, plain
 
 FILE_NAME = "notes.md"
 _EARLIER_FILE_NAME = "notes-earlier.md"
+# One turn may add this much. More is a pasted log or a runaway loop, and would push all the real notes out.
+MOST_NEW_BYTES = 32_000
+MOST_NEW_LINES = 500
 # Beyond either of these, the oldest lines move to the file of earlier notes.
 _MOST_LINES = 1_000
 _MOST_CHARACTERS = 64_000

@@ -28,6 +28,7 @@ from upnotch.repo import trees
 from upnotch.repo.revision import Revision
 from upnotch.runs import branch, holdout_scores, lessons, outputs, publishing
 from upnotch.runs.experiment import Experiment
+from upnotch.runs.ideas.record import Record
 from upnotch.runs.interrupts import uninterrupted
 from upnotch.verdict.result import Verdict
 
@@ -107,6 +108,11 @@ def _record_and_move(experiment: Experiment, evidence: Evidence) -> Verdict:
     if is_keep and is_stale(experiment):
         raise StaleKeepError(f"{experiment.ref} was judged against {experiment.parent.commit}, not the measure commit.")
     verdict = evidence.verdict.with_warnings(experiment.warnings())
+    # The message of a "repeat_experiment" names the earlier one already.
+    if not is_keep and verdict.reason != "repeat_experiment":
+        session = experiment.session
+        remark = Record(session, session.repo.ledger.rows(session.run)).tried_before(experiment.attempt)
+        verdict = verdict.with_warnings([remark] if remark else [])
     if experiment.candidate.is_committed and not is_keep:
         verdict = verdict.with_warnings([_HAND_MADE_WARNING])
     verdict = msgspec.structs.replace(verdict, seconds=round(experiment.seconds, 2))
@@ -242,8 +248,8 @@ def _commit_for_branch(experiment: Experiment, head: str, message: str) -> str:
 
 def _with_users_changes(experiment: Experiment, head: str, tree: str) -> str:
     """Return the tree, with every path that no experiment may change as `head` has it."""
-    session = experiment.session
-    return trees.without_changes(session.git, session.git.tree(head), tree, session.policy.is_out_of_bounds)
+    git, policy = experiment.session.git, experiment.session.policy
+    return trees.without_changes(git, git.tree(head), tree, lambda path: policy.is_out_of_bounds(path, head))
 
 
 def _plan_move(experiment: Experiment, head: str, destination: str | None) -> str | None:
