@@ -1,5 +1,6 @@
 """The review of a would-be keep: its grounds, the reviewer's answer, and nights with a scripted reviewer."""
 
+import json
 import shlex
 import signal
 import subprocess
@@ -175,6 +176,34 @@ def test_other_lanes_go_on_and_an_overtaken_change_is_reviewed_once(project):
     assert lanes.outcomes(night) == [("a 50", "improved"), ("b 60", "improved")]
     assert [subject.split(": ")[1][:4] for subject in project.subjects("main..upnotch/t")] == ["b 60", "a 50"]
     assert checks(project, 1)["review"]["outcome"] == "passed" and not (project.folder / "review-3").exists()
+
+
+@pytest.mark.slow
+def test_a_named_agent_reviews_within_the_budget_and_the_pull_request_says_what_it_could_not(project):
+    def says(text):
+        result = {"type": "result", "result": text, "total_cost_usd": 1, "modelUsage": {}}
+        return f"printf '%s\\n' {shlex.quote(json.dumps(result))}"
+
+    passes = says("Sound.\nPASS")
+    program = project.folder / "bin/claude"
+    program.parent.mkdir()
+    program.write_text(f"""#!/bin/sh
+        case "$*" in
+        *Edit,*) grep -q =90 src/main.sh && cost=80 || cost=90; echo "echo METRIC cost=$cost" > src/main.sh
+                 {says("lower the cost")} ;;
+        *) {passes} ;;
+        esac
+    """)
+    program.chmod(0o755)
+    project.env |= {"PATH": f"{program.parent}:{project.env['PATH']}", "HOME": str(project.folder)}
+    project.metric().commit()
+    night = project.run("run", "--tag", "t", "--agent", "claude", "--max-cost", 3, as_json=False).ok()
+    assert "3 turns" in night.stdout and "$3.00" in night.stdout
+    assert checks(project, 1)["review"]["outcome"] == "passed"
+    why = "No reviewer has passed keep 2. The change is not reviewed. The money of --max-cost is spent."
+    assert f"Review: unchecked. {why}" in night.stdout
+    (branch,) = project.run("export").ok()["branches"]
+    assert why in Path(branch["pull_request"]).read_text()
 
 
 @pytest.mark.slow

@@ -131,6 +131,15 @@ class Ledger:
         sql = "SELECT agent, model, sum(cost) FROM turns WHERE run = ? GROUP BY agent, model"
         return self._database.query(sql, run.id, convert=AgentCost._make)
 
+    def checks_of_keeps(self, run: Run, name: str) -> list[Any]:
+        """Return the iteration, the outcome and the reason, for each keep whose verdict has a check of this name."""
+        sql = """
+            SELECT iteration, json_extract(item.value, '$.outcome'), json_extract(item.value, '$.why')
+            FROM attempts, json_each(verdict, '$.checks') AS item
+            WHERE run = ? AND status = 'KEEP' AND json_extract(item.value, '$.name') = ? ORDER BY iteration
+        """
+        return self._database.query(sql, run.id, name)
+
     def verdict_seconds(self, run: Run) -> float:
         """Return how long the run's verdicts have taken together."""
         sql = "SELECT total(json_extract(verdict, '$.seconds')) FROM attempts WHERE run = ?"

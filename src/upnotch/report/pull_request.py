@@ -20,6 +20,7 @@ from upnotch.report.contribution_rules import ContributionRules
 from upnotch.report.holdout import HoldoutReport
 from upnotch.report.markdown import block, code
 from upnotch.report.pull_request_template import fill
+from upnotch.runs import reviews
 from upnotch.runs.export.branches import Branch, Export
 from upnotch.runs.export.choice import OUTCOMES
 from upnotch.runs.export.history import Keep
@@ -139,6 +140,9 @@ def _checks(export: Export, branch: Branch) -> str:
             lines.append(f"- The {check.label} gate passes: {code(getattr(gates, check.name))}{tests}.")
         else:
             other_checks.append(check)
+    # The export has measured afresh, but the reviews are those of the run.
+    if review := reviews.summed_up({keep.iteration: keep.review for keep in branch.keeps if keep.review}):
+        other_checks.append(review)
     if not export.facts.suites:
         lines.append("- No tests were run.")
     # The oracle is the check that a benchmark's calls give the same answers on the new code as on the old.

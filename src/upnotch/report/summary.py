@@ -15,7 +15,7 @@ from upnotch.ledger.records import BASELINE, Attempt, Run
 from upnotch.ledger.results import WORDS
 from upnotch.report import warning_signs
 from upnotch.report.terminal import table
-from upnotch.runs import detour_steps, trajectory
+from upnotch.runs import detour_steps, reviews, trajectory
 from upnotch.runs.branch import ref_name
 from upnotch.runs.notes import Notes
 from upnotch.runs.repository import Repository
@@ -91,6 +91,8 @@ def remarks(repo: Repository, run: Run, rows: Sequence[Attempt], offer_verify: b
         lines = [f"Total score {total_score(rows):z.4f} ({gain}), an estimate that may flatter.{offer}"]
     else:
         lines = ["Nothing was kept: the code is no better than at the baseline."]
+    if review := reviews.summed_up(reviews.of_keeps(repo, run)):
+        lines.append(f"Review: {review.outcome}. {review.why}")
     lines += _usage_lines(repo, run)
     if notes := Notes(repo.folder(run)).read():
         lines.append(f"The agents' notes have {count(len(notes), 'line')}. `upnotch notes` prints them.")

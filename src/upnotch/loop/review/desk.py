@@ -27,10 +27,10 @@ from upnotch.loop.review.turn import ReviewTurns
 from upnotch.loop.steps import Steps, after
 from upnotch.runs import promotion
 from upnotch.runs.experiment import Experiment
+from upnotch.runs.reviews import CHECK
 from upnotch.verdict.checks import Check, passed, unchecked
 from upnotch.verdict.result import Verdict
 
-CHECK = "review"
 REJECTED = "review_rejected"
 
 _WHY_CHARACTERS = 400

@@ -15,9 +15,10 @@ from upnotch.repo import trees
 from upnotch.repo.git import Git
 from upnotch.repo.patterns import SKILL_FILES
 from upnotch.repo.policy import Policy
-from upnotch.runs import detour_steps
+from upnotch.runs import detour_steps, reviews
 from upnotch.runs.export import commits
 from upnotch.runs.repository import Repository
+from upnotch.verdict.checks import Check
 from upnotch.verdict.result import Verdict
 
 _LONGEST_SUBJECT = 100
@@ -38,6 +39,8 @@ class Keep(NamedTuple):
     outcome: str = ""
     # This is the verdict on the other keeps without this one, if that was measured.
     left_out: Verdict | None = None
+    # This is the outcome of its review, if it needed one.
+    review: Check | None = None
 
     @property
     def subject(self) -> str:
@@ -65,6 +68,7 @@ def keeps_of(repo: Repository, run: Run, policy: Policy, own: Collection[str]) -
     """Return the run's keeps in the order of its branch, without any change to the paths in `own`."""
     git = repo.git
     keeps = []
+    reviewed = reviews.of_keeps(repo, run)
     parent = run.baseline_commit
     old_tree = git.tree(parent)
     for row in repo.ledger.keeps(run):
@@ -73,7 +77,8 @@ def keeps_of(repo: Repository, run: Run, policy: Policy, own: Collection[str]) -
         judged = policy.judged(row.kept_commit)
         new_tree = trees.without_changes(git, run.baseline_commit, judged, lambda path: path in own)
         description = _describe(git, detour_steps.unmarked(row.description), parent, row.kept_commit)
-        keeps.append(Keep(row.iteration, description, old_tree, new_tree, int(row.started)))
+        review = reviewed.get(row.iteration)
+        keeps.append(Keep(row.iteration, description, old_tree, new_tree, int(row.started), review=review))
         parent, old_tree = row.kept_commit, new_tree
     return keeps
 
