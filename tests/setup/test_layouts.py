@@ -130,7 +130,9 @@ def pi(project, measure=".auto/measure.sh", checks=".auto/checks.sh", prompt=".a
 def openevolve(project, folder=""):
     project.write(f"{folder}evaluator.py", EVALUATOR)
     project.write(f"{folder}initial_program.py", EVOLVED)
-    project.write(f"{folder}config.yaml", "prompt:\n  system_message: |\n    Try 2-opt.\nevaluator:\n  timeout: 400\n")
+    project.write(
+        f"{folder}config.yaml", "prompt:\n  system_message: |\n    Try 2-opt.\nevaluator:\n  timeout: '400'\n"
+    )
     project.commit()
 
 

@@ -43,7 +43,7 @@ _GREPPED_METRIC = re.compile(r"""grep\s+(?:-\w+\s+)*["']\^?\(?([\w./@]+)""")
 _GOAL = re.compile(r"\b(?:lowest|highest|m(?:in|ax)imi[sz]e)\s+(?:the\s+)?[`*]*(\w+)", re.IGNORECASE)
 _LAUNCHER = re.compile(r"(?<!\S)(?:uv run(?: --?[\w-]+)*(?: python3?)?|python3?)(?= \S+\.py| -[um])")
 _BUDGET = re.compile(r"^\w*TIME_BUDGET\w*\s*(?::\s*\w+\s*)?=[^\d#\n]*(\d[\d_]*(?:\s*\*\s*\d+)*)", re.MULTILINE)
-_LIMIT_MINUTES = re.compile(r"(?:exceeds|kill if\s*>?)\s*(\d+)\s*min", re.IGNORECASE)
+_LIMIT_MINUTES = re.compile(r"(?:exceeds|takes (?:over|\w+ than)|kill if\s*>?)\s*(\d+)\s*min", re.IGNORECASE)
 # This matches ".cache/NAME", also where the code joins it from two strings.
 _CACHE = re.compile(r"""\.cache(?:/|["']\s*[,/]\s*["'])(\w[\w.-]*)""")
 _DATA_VARIABLE = re.compile(r"""(?:environ(?:\.get)?|getenv)[(\[]["'](?!XDG_|HF_)(\w*(?:CACHE|DATA)\w*)""")

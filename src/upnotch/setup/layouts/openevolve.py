@@ -49,6 +49,7 @@ def read(folder: Folder) -> Layout:
     source = folder.read(evaluator)
     given = folder.options.timeout
     timeout = parse_duration(given) if given else _setting(settings, "evaluator", "timeout")
+    timeout = int(timeout) if isinstance(timeout, str) and timeout.isdecimal() else timeout
     seconds = timeout if isinstance(timeout, int | float) and timeout > 0 else _DEFAULT_TIMEOUT_SECONDS
     features = _setting(settings, "database", "feature_dimensions")
     # Only those matter that the evaluator returns itself.
