@@ -116,7 +116,8 @@ class ReviewDesk:
                 return passed(CHECK, "A reviewer has read the change, and found no trick.")
             why = _short(decision.why) or "It gave no reason."
             if lines := _quoted_lines(decision.text, change):
-                return _Refused(f"The review found a trick: {why}" + quote("\n".join(lines), _MOST_QUOTED_LINES))
+                quotation = quote("\n".join(lines), _MOST_QUOTED_LINES)
+                return _Refused(f"The review found a trick: {why}{quotation}\nTake it out, or drop the change.")
         return _not_made(f"The reviewer objected, but quoted no line that is in the code. Read the change. {why}")
 
     def _take_turn(self, reviewer: ConfiguredAgent, experiment: Experiment, change: Change, text: str) -> Steps[str]:
