@@ -51,6 +51,7 @@ def test_its_run_goes_on_and_its_files_are_known_as_upnotchs(upgraded):
     command = agent(upgraded, "sed -i.old s/70/50/ src/main.sh; rm src/*.old; echo half")[-1]
     upgraded.run("run", "--agent-command", command, "--iterations", 1).ok()
     assert "cheaper still" in brief(upgraded, 1)
+    assert "cost=100" in upgraded.run("show", 0).ok()["output"]
     report = upgraded.run("report", "--html", upgraded.folder / "page.html").ok()
     assert (report["total_score"], report["verified_score"]) == (pytest.approx(0.5), pytest.approx(0.5))
     upgraded.run("export").ok()

@@ -137,7 +137,8 @@ def write(session: RunSession, situation: Situation) -> str:
         "Your task": ["\n\n".join(_task_paragraphs(session, situation))],
     }
     texts = [f"# {title}\n\n" + "\n".join(lines) for title, lines in sections.items() if any(lines)]
-    return "\n\n".join(texts) + "\n"
+    # A traceback names files in the judge's checkouts, which the agent knows by their paths in its workspace.
+    return re.sub(rf"{re.escape(str(session.checkouts))}/\w/", "", "\n\n".join(texts)) + "\n"
 
 
 def _standing_sections(session: RunSession) -> dict[str, list[str]]:

@@ -13,12 +13,13 @@ from upnotch.core.text import duration, some
 from upnotch.loop.brief_figures import HISTORY
 from upnotch.measure import budget
 from upnotch.runs.session import RunSession
+from upnotch.verdict.cases.comparison import has_cases
 
 _TRICKS: dict[Nature, str] = {
     "time": "Answers must stay the same for every input, edge cases and errors included, and not only for the tests'.",
     "count": "Keep the behaviour. Do not silence the tool that counts, or move things to where it does not look.",
     "estimate": (
-        "The number stands for how well the work does on data that it has never seen. Do not train on, read or "
+        "The number stands for how well the work does on data that it has never seen. Do not train on, load or "
         "special-case what it is scored on, change how it is scored, or pass a time budget. A new seed is no gain."
     ),
     "checked": "Any solution that obeys the rules counts. Do not get round the judge's check, or use a gap in it.",
@@ -46,6 +47,8 @@ def rules(session: RunSession) -> list[str]:
         first, last = config.scope_markers
         items.append(f"Edit only between `{first}` and `{last}`. New imports and helpers go there too.")
     items += [_frozen(config), _TRICKS[nature]]
+    if nature == "estimate" and has_cases(session.facts.survey):
+        items.append("Learn from the cases that fail, and mend their cause. Do not copy a case or its answer.")
     if nature == "time":
         items.append(_CACHING if config.oracle.allow_caching else _NO_CACHING)
     if not kind.is_command and len(session.facts.survey.values) > 1:

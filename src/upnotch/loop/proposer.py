@@ -104,7 +104,8 @@ class Proposer:
         log = session.repo.folder(session.run) / "logs" / f"{workspace.path.name}.log"
         # The context has the run's config and toolchains, and its `transcript` writes to this log.
         context = session.sides(log).context
-        situation = replace(situation, notes=workspace.notes.for_brief(), lane=self._lane)
+        exec_usage = self._agent.agent.exec_usage if self.exec_service.is_offered else ""
+        situation = replace(situation, notes=workspace.notes.for_brief(), lane=self._lane, exec_usage=exec_usage)
         text = secrets.hide(brief.write(session, situation))
         workspace.brief_file.write_text(text, encoding="utf-8", errors="replace")
         self._prepare_workspace(tip, situation.follow_up, files)

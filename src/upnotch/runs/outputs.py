@@ -31,13 +31,14 @@ def load(repo: Repository, run: Run, attempt: Attempt, measured_command: str) ->
     if not (measured_command and log.exists()):
         return None
     # Earlier releases have stored only the log.
-    role = Role.BASELINE if attempt.status == BASELINE else Role.CANDIDATE
-    return _first_in_log(log.read_text(encoding="utf-8", errors="replace"), f"[{role.value}] $ {measured_command}")
+    label = r"[\w ]+" if attempt.status == BASELINE else Role.CANDIDATE.value
+    heading = rf"\[{label}\] \$ {re.escape(measured_command)}"
+    return _first_in_log(log.read_text(encoding="utf-8", errors="replace"), heading)
 
 
 def _first_in_log(log: str, heading: str) -> Printed | None:
-    """Return the output that a log quotes under this heading."""
-    found = re.search(rf"(?m)^{re.escape(heading)}.*\n((?:  \| .*\n)*)(.*) after [\d.]+ s$", log)
+    """Return the output that a log quotes under the first line that matches the pattern `heading`."""
+    found = re.search(rf"(?m)^{heading}.*\n((?:  \| .*\n)*)(.*) after [\d.]+ s$", log)
     if not found:
         return None
     return Printed("measure", found[2], re.sub(r"(?m)^  \| ", "", found[1]).rstrip())

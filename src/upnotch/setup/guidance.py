@@ -34,6 +34,7 @@ _VARYING_ORDER = re.compile(
     r"Read the code in scope, and what is measured: the (?:benchmarks in|wall time of|number that) `.*`(?: prints)?\."
     r"|(?:Read )?`[^`]+`(?:, to see| has) what has been tried\."
     r"|(?:The whole transcript|What the tests and the measure printed) is in `[^`]+`\."
+    r"|(?:`[^`]+`,? )+(?:is|are) frozen too\."
     r"|Read `HARNESS.md` at the repository's root first: it has the loop and the verdicts\."
 )
 # These are orders in anyone's words. A sentence that only mentions a command is none.
@@ -46,7 +47,7 @@ _ORDER = re.compile(
 )
 # A document that has several of these was written for another tool's loop.
 _FOREIGN_SIGN = re.compile(
-    r"loop forever|never stop|results\.tsv|autoresearch\.jsonl|(?:init|run|log)_experiment|git (?:commit|reset)"
+    r"loop forever|results\.tsv|autoresearch\.jsonl|(?:init|run|log)_experiment|git (?:commit|reset)"
 )
 _FEWEST_FOREIGN_SIGNS = 3
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)\s+")

@@ -158,6 +158,7 @@ def test_a_local_cluster_has_no_key_listens_on_loopback_and_leaves_nothing(proje
     folder = rays[0].cwd()
     project.release()
     assert outcomes(running.wait().ok()) == [("a 90", "improved"), ("b 110", "no_significant_improvement")]
+    assert "  | METRIC cost=390" in (project.folder / "brief-1.2").read_text()
     assert not marked("MARK", mark) and not os.path.exists(folder) and not (project.folder / ".ray").exists()
 
 
