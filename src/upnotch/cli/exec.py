@@ -47,12 +47,13 @@ def _run_here(args: Namespace) -> Result:
     """Run the command on the user's checkout. This takes no lock on the repository, so a verdict only has to wait."""
     # A call from a workspace has no need of these, which are slow to import.
     from upnotch.runs.exec import edits
-    from upnotch.runs.exec.runner import Runner
+    from upnotch.runs.exec.runner import Runner, between_verdicts
     from upnotch.runs.repository import Repository
     from upnotch.runs.session import RunSession
 
     repo = Repository(args.folder, progress)
     request = _request(args, repo.root)
     session = RunSession(repo, repo.run(target=args.target))
-    runner = Runner(session, 0, progress)
-    return runner.run(request, lambda: edits.of_user(session), session.run.measure_commit, stdin.of_this_process())
+    with between_verdicts(session, progress):
+        runner = Runner(session, 0, progress)
+        return runner.run(request, lambda: edits.of_user(session), session.run.measure_commit, stdin.of_this_process())

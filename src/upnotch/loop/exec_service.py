@@ -17,15 +17,19 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 
 from upnotch.core import secrets
-from upnotch.core.home import replace_file
+from upnotch.core.config import Config
+from upnotch.core.home import AGENT_FOLDER, replace_file
 from upnotch.core.text import clip, one_line, quote
+from upnotch.execution import sandbox
 from upnotch.execution.child import Child
 from upnotch.loop import exec_worker
 from upnotch.loop.agents.base import Agent, Turn
 from upnotch.loop.exec_worker import Order
-from upnotch.runs.exec import messages, runner
-from upnotch.runs.exec.mailbox import ANSWER, OPEN, POLL_SECONDS, REQUEST, STDIN, WORKSPACE_VARIABLE, Mailbox
+from upnotch.repo import manifest
+from upnotch.runs.exec import messages
+from upnotch.runs.exec.mailbox import ANSWER, FOLDER, OPEN, POLL_SECONDS, REQUEST, STDIN, WORKSPACE_VARIABLE, Mailbox
 from upnotch.runs.exec.messages import Answer, Request
+from upnotch.runs.exec.runner import between_verdicts
 from upnotch.runs.session import RunSession
 
 _MOST_REQUEST_BYTES = 2**20
@@ -34,6 +38,20 @@ _SHARE_OF_THE_TURN = 0.9
 # A worker that is interrupted has this long to tidy its checkout.
 _GRACE_SECONDS = 3
 _LOGGED_CHARACTERS = 500
+
+
+def is_offered(config: Config) -> bool:
+    """Whether agents get `upnotch exec`. Without a sandbox, one command would be enough to read a hold-out."""
+    return sandbox.is_used(config) or not config.holdout.files
+
+
+def warning(config: Config) -> str | None:
+    """Return what the user has to know of `upnotch exec` before an agent that has no shell of its own gets it."""
+    if sandbox.is_used(config):
+        return None
+    if not is_offered(config):
+        return "There is no sandbox, so the agent gets no `upnotch exec`, with which it could read the hold-out."
+    return "There is no sandbox, so the agent's `upnotch exec` commands run with your rights, as its changes do."
 
 
 class ExecService:
@@ -45,28 +63,29 @@ class ExecService:
         self._worker = _Worker(session, lane)
         # This is outside the workspace, since the agent must not change a program that runs outside the sandbox.
         self._program = session.checkouts / f"bin{lane}" / "upnotch"
-        self.is_offered = not runner.obstacle(session.config)
-        # These belong to the open turn. The last two are in monotonic time, and grow together while a command waits.
+        self.is_offered = is_offered(session.config)
+        # These belong to the open turn. Its deadline is in monotonic time, and moves while a command waits.
         self._measure_commit = ""
         self._is_over = threading.Event()
         self._deadline = 0.0
-        self._waited_seconds = 0.0
+        self._is_waiting = False
 
     def offer(self, turn: Turn) -> Turn:
         """Return the turn with `upnotch` on its PATH, and with a clock that stops while a command waits."""
         if not self.is_offered:
             return turn
         self._write_program()
+        _remove(self._workspace / AGENT_FOLDER / FOLDER)
         self._measure_commit = self._session.run.measure_commit
-        credited_seconds = self._waited_seconds
+        last_watched = time.monotonic()
 
         def watch(pid: int) -> float:
-            nonlocal credited_seconds
-            waited = self._waited_seconds - credited_seconds
-            credited_seconds += waited
-            paused = turn.watch(pid)
-            self._deadline += max(paused, waited)
-            return max(paused, waited)
+            nonlocal last_watched
+            elapsed = time.monotonic() - last_watched
+            last_watched += elapsed
+            uncounted = max(turn.watch(pid), elapsed if self._is_waiting else 0)
+            self._deadline += uncounted
+            return uncounted
 
         path = os.pathsep.join([str(self._program.parent), turn.env.get("PATH", os.defpath)])
         env = {**turn.env, "PATH": path, WORKSPACE_VARIABLE: str(self._workspace)}
@@ -128,27 +147,37 @@ class ExecService:
 
     def _run(self, request: Request, call: str, is_wanted: Callable[[], bool]) -> Answer | None:
         """Have the worker run the command. If the caller or the turn ends first, end the command, and return None."""
-        most_seconds = max(1, round(_SHARE_OF_THE_TURN * (self._deadline - time.monotonic())))
-        has_started = False
+        self._is_waiting = True
         try:
-            channel = self._worker.channel()
-            channel.send_bytes(messages.encode(Order(request, call, self._measure_commit, most_seconds)))
-            while is_wanted():
-                began = time.monotonic()
-                message = channel.recv_bytes() if channel.poll(POLL_SECONDS) else b""
-                if not has_started:
-                    self._waited_seconds += time.monotonic() - began
-                if message == exec_worker.STARTED:
-                    has_started = True
-                elif message:
-                    return messages.decode(message, Answer)
-        except (EOFError, OSError):
-            last_words = secrets.hide(self._worker.end())
-            return Answer(
-                reason="internal_error", message=f"The process that runs commands has failed.{quote(last_words)}"
-            )
+            # The worker is started and ended in this block too, since either could disturb a verdict.
+            with between_verdicts(self._session, lambda _: None):
+                return self._order(request, call, is_wanted) if is_wanted() else None
+        except (EOFError, OSError) as error:
+            last_words = quote(secrets.hide(self._worker.end() or str(error)))
+            return Answer(reason="internal_error", message=f"The process that runs commands has failed.{last_words}")
+        finally:
+            self._is_waiting = False
+
+    def _order(self, request: Request, call: str, is_wanted: Callable[[], bool]) -> Answer | None:
+        most_seconds = max(1, round(_SHARE_OF_THE_TURN * (self._deadline - time.monotonic())))
+        channel = self._worker.channel()
+        channel.send_bytes(messages.encode(Order(request, call, self._measure_commit, most_seconds)))
+        while is_wanted():
+            message = channel.recv_bytes() if channel.poll(POLL_SECONDS) else b""
+            if message == exec_worker.STARTED:
+                self._is_waiting = False
+            elif message:
+                return messages.decode(message, Answer)
         self._worker.end()
         return None
+
+
+def _remove(mailbox: Path) -> None:
+    """Remove the last turn's mailbox, or whatever the agent has put in its place."""
+    if mailbox.is_dir() and not mailbox.is_symlink():
+        manifest.remove_folder(mailbox)
+    else:
+        mailbox.unlink(missing_ok=True)
 
 
 def _read_request(mailbox: Mailbox, call: str) -> Request:

@@ -12,6 +12,7 @@ from typing import Any
 from upnotch.core.errors import EnvironmentChangedError, UsageError
 from upnotch.core.text import duration
 from upnotch.ledger.records import Attempt
+from upnotch.loop import exec_service
 from upnotch.loop.agents.configured import ConfiguredAgent
 from upnotch.loop.budget import Budget
 from upnotch.loop.cluster.pool import Pool
@@ -57,6 +58,7 @@ class Night:
         self._budget = budget
         self._say = say
         self._pool = pool
+        self._has_named_agent = any(agent.has_model_service for agent in agents)
         reviewers = Reviewers(agents, review or ReviewFlags())
         self._coordinator = Coordinator(session, budget, say, len(agents), stop_on_plateau, pool, reviewers)
         self._lanes = [Lane(self._coordinator, number, agent) for number, agent in enumerate(agents, start=1)]
@@ -91,6 +93,8 @@ class Night:
         try:
             self._coordinator.check_disks()
             self._warn_of_little_time()
+            if self._has_named_agent and (warning := exec_service.warning(self._session.config)):
+                self._say(f"warning: {warning}")
             # An earlier night may have been killed, and may have had lanes that this one has not.
             for notice in Workspace.save_all_unfinished(self._session):
                 self._say(notice)

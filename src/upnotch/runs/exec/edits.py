@@ -46,17 +46,23 @@ def of_user(session: RunSession) -> Edits:
     tree, left_out = trees.snapshot(git, session.takes_from_user, unread=unread)
     # What lay around before the run began is the user's, and no scratch file of an agent's.
     new_files = [path for path in left_out if (git.root / path).lstat().st_ctime >= session.run.started]
-    return Edits(git.root, head, tree, new_files)
+    return Edits(git.root, head, tree, [path for path in new_files if path not in session.config.own_files])
 
 
 def remarks(session: RunSession, edits: Edits) -> list[str]:
-    """Say which edits do not run, and whether a verdict would refuse them, while the agent can still mend that."""
+    """Say which edits a verdict would ignore or refuse, while the agent can still mend that."""
     policy = session.policy
-    is_dropped = policy.paths.is_personal
+
+    def is_dropped(path: str) -> bool:
+        return policy.paths.is_personal(path) or policy.paths.withheld(path)
+
     tree = trees.without_changes(session.git, edits.head, edits.tree, is_dropped)
     found = []
     if ignored := policy.ignored_edits(edits.head, tree):
         found.append(f"These are frozen, and ran without your edits: {some(ignored)}.")
+    carried = session.store.files()
+    if strays := [path for path in edits.left_out if not (path in CACHES or path in carried or is_dropped(path))]:
+        found.append(f"These new files are outside the scope, and no verdict will have them: {some(strays)}.")
     try:
         policy.check(edits.head, tree, edits.folder, session.facts.hard_links)
     except Refusal as refusal:

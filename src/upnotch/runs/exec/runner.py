@@ -12,6 +12,7 @@ from pathlib import Path, PurePosixPath
 
 from msgspec import structs
 
+from upnotch.core import secrets
 from upnotch.core.config import Config
 from upnotch.core.errors import UsageError
 from upnotch.execution import sandbox
@@ -38,15 +39,13 @@ _SIGNALLED = 128
 _NOT_FOUND = 127
 
 
-def obstacle(config: Config) -> str | None:
-    """Return why an agent under `upnotch run` gets no `upnotch exec`, or None if it gets it."""
-    if config.holdout.files and not sandbox.is_used(config):
-        return "without a sandbox, a command could read the hold-out"
-    return None
+def between_verdicts(session: RunSession, announce: Callable[[str], None]) -> contextlib.AbstractContextManager[None]:
+    """Wait for the repository's verdict, if one is under way, and have the next wait for the end of the block."""
+    return lock.verdict_lock(session.repo.state, Transcript(None, announce), is_verdict=False)
 
 
 class Runner:
-    """Runs the commands of one agent, one after the other."""
+    """Runs the commands of one agent, one after the other. Make it and use it `between_verdicts`."""
 
     def __init__(self, session: RunSession, lane: int, announce: Callable[[str], None]) -> None:
         """`lane` is the agent's number under `upnotch run`, or 0 for the user's own checkout."""
@@ -79,21 +78,20 @@ class Runner:
                 warnings = edits.remarks(session, made)
             scratch = edits.scratch_files(session, made, request.words, request.folder)
             # The agent knows its files by their paths in its own folder, and the command by those in the checkout.
-            words = [word.replace(str(made.folder), str(side.path)) for word in request.words]
+            words = [_moved(word, made.folder, side.path) for word in request.words]
             with holding(side, revision):
                 warnings += edits.copy_scratch(scratch, made.folder, side.path)
                 done = command.run(side, words, request.folder, seconds, chunks)
-        stdout, stderr = (text.replace(str(side.path), str(made.folder)) for text in (done.stdout, done.stderr))
+        stdout, stderr = (_moved(text, side.path, made.folder) for text in (done.stdout, done.stderr))
         warnings += self._explain(done, is_at_most=seconds == most_seconds)
         return Result(_exit_code(done), stdout, stderr, round(done.seconds, 3), done.timed_out, warnings)
 
     @contextlib.contextmanager
     def _machine(self) -> Iterator[None]:
-        """Wait until nothing is judged or measured, and keep it so. A verdict takes these locks in the same order."""
+        """Wait until nothing is measured, and keep it so. A verdict takes the last two locks in the same order."""
         transcript = self._context.transcript
         with (
             lock.checkout_lock(self._session.checkouts / f"x{self._lane}", transcript),
-            lock.verdict_lock(self._session.repo.state, transcript, is_verdict=False),
             lease.leased(self._context.gpu_allotments, transcript),
             lock.machine_lock(transcript),
         ):
@@ -118,9 +116,15 @@ class Runner:
             return [f"The command was cut off, as it {done.killed}."]
         if done.code == _NOT_FOUND:
             return ["A program was not found. The command has the project's programs, and none can be installed."]
+        if done.code and self._may_need_secrets(done):
+            return ["The command ran without the user's secrets. If the project needs one, only a verdict can run it."]
         if done.code and self._context.is_sandboxed and sandbox.may_explain(done.output):
             return ["The command ran in a sandbox, where it can write only to its own copy of the project and TMPDIR."]
         return []
+
+    def _may_need_secrets(self, done: Finished) -> bool:
+        has_secret_files = any(map(secrets.is_secret_file, self._context.store.files()))
+        return has_secret_files or bool(self._context.config.pass_env) or secrets.HIDDEN in done.output
 
 
 def _context(session: RunSession, transcript: Transcript) -> Context:
@@ -153,6 +157,11 @@ def _bare(line: str) -> str:
     """Return a command's words without quotes and operators, each with one space before and after it."""
     words = re.findall(r"""[^\s'"|&;<>()]+""", line)
     return f" {' '.join(words)} "
+
+
+def _moved(text: str, old: Path, new: Path) -> str:
+    """Return the text with one folder's path in place of the other's. A longer name, such as "app-data", stays."""
+    return re.sub(rf"(?<![\w./-]){re.escape(str(old))}(?![\w.-])", lambda _: str(new), text)
 
 
 def _exit_code(done: Finished) -> int:
