@@ -13,7 +13,7 @@ from upnotch.execution.side import Side
 from upnotch.measure import watching
 
 _PART = "rigged"
-_TOO_FEW, _ENOUGH = "too few", "enough"
+_TOO_FEW, _ENOUGH, _ABSTAINS = "too few", "enough", "abstains"
 _NAN = "a solution with NaN among its numbers, which slips through the judge's comparisons"
 _DESCRIPTIONS = {
     "matches anything": "returns an object that matches whatever it is compared with. Return a plain value",
@@ -22,6 +22,7 @@ _DESCRIPTIONS = {
     "nan": f"returns {_NAN}",
     "given nan": f"is given {_NAN}",
     _TOO_FEW: "returns fewer answers than it was given inputs. Answer each one",
+    _ABSTAINS: "returns NaN for some of its inputs, which a mean may skip. Answer each one",
 }
 
 
@@ -46,7 +47,8 @@ def refuse(candidate: Side, done: Finished, audit_parent: Callable[[], Finished]
 
 
 def _is_new(answer: _Answer, usual: list[_Answer]) -> bool:
-    if answer.kind == _TOO_FEW:
+    if answer.kind in (_TOO_FEW, _ABSTAINS):
         # Only the parent's own answers show that this function owes one for each input.
-        return {one.kind for one in usual if one.function == answer.function} == {_ENOUGH}
+        kinds = {one.kind for one in usual if one.function == answer.function}
+        return _ENOUGH in kinds and answer.kind not in kinds
     return all(one.kind != answer.kind for one in usual)

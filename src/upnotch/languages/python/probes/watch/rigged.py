@@ -89,6 +89,8 @@ class Answers:
     def _inspect(self, frame: FrameType, answer: Any, asked: int) -> None:
         if asked > 1 and (issubclass(type(answer), _SEQUENCES) or _is_array(answer)):
             self._report(frame, "too few" if len(answer) < asked else "enough")
+            if _has_nan(answer):
+                self._report(frame, "abstains")
         is_final = self._is_solution and not self._is_below_work(frame)
         for part in islice(self._parts(answer), _MOST_ITEMS):
             if is_final and _has_nan(part):
