@@ -19,6 +19,7 @@ _CHECKS_FOR_TRICKS = (
     "time_budget",
     "hidden_failures",
     "suppressions",
+    "copied_cases",
     "edited_tests",
     "proportion",
 )
