@@ -20,6 +20,7 @@ def second(rows):
     result = sum(rows)
     return result
 """
+_TWINS = "".join(f"def {name}(self):\n    self.check(self.rows)\n    return self.rows.copy()\n" for name in "fgh")
 _HOIST = ("    result = []\n", "    result = []\n    add = result.append\n", "result.append(parse", "add(parse")
 _LOOP = "int f(int n) {\n  int s = 0;\n  for (int i = 0; i < n; i++) s += i;\n  return s;\n}\n"
 
@@ -66,6 +67,11 @@ def test_a_change_is_known_again_whatever_its_layout_comments_names_and_parent()
 )
 def test_another_value_place_or_order_is_another_idea(one, other):
     assert not change(_TRAIN, *one).matches(change(_TRAIN, *other))
+
+
+def test_the_same_line_in_two_functions_that_look_alike_is_two_ideas():
+    edits = [(f"copy()\ndef {name}", f"view()\ndef {name}") for name in "gh"]
+    assert not change(_TWINS, *edits[0]).matches(change(_TWINS, *edits[1]))
 
 
 def test_descriptions_are_alike_only_if_they_say_the_same():

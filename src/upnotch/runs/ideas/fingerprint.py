@@ -25,7 +25,7 @@ _MOST_FILES = 20
 # Files are compared by runs of this many tokens. Those are nearly all different, which keeps the comparison quick.
 _RUN_TOKENS = 3
 # An edit's place is known by this many names on either side. Values are left out, since other keeps change them.
-_NAMES_AROUND = 3
+_NAMES_AROUND = 10
 _MOST_PLACES = 20
 _DIGEST_BYTES = 6
 _NAME = re.compile(r"[^\W\d]\w*")

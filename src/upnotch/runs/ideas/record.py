@@ -5,6 +5,7 @@ has the files that were run. Each change's fingerprint is worked out once, and k
 """
 
 import contextlib
+import time
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -23,6 +24,8 @@ from upnotch.runs.session import RunSession
 _FEWEST_WORDS = 2
 # Where two changes have different values, as under "tune lr", their description has to say more than that.
 _FEWEST_WORDS_WITH_OTHER_VALUES = 3
+# A long run of an earlier release has no fingerprints. They are made up for bit by bit, the newest first.
+_MOST_CPU_SECONDS = 3
 _ITERATIONS_NAMED = 3
 _REPEATS_IN_BRIEF = 4
 _DIGEST_CHARACTERS = 2_000
@@ -36,6 +39,7 @@ class Record:
         self._session = session
         self._rows = [row for row in rows if row.status != BASELINE]
         self._file = session.repo.folder(session.run) / "fingerprints.json"
+        self._deadline = time.thread_time() + _MOST_CPU_SECONDS
         # The key is the two sides of a change.
         self._fingerprints: dict[str, Fingerprint] = {}
         with contextlib.suppress(OSError, msgspec.DecodeError):
@@ -107,10 +111,12 @@ class Record:
     def _fingerprints_of(self, rows: Sequence[Attempt]) -> list[Fingerprint]:
         keys = [f"{row.base_commit}..{row.tree}" for row in rows]
         missing = {key: row for key, row in zip(keys, rows, strict=True) if key not in self._fingerprints}
+        for key, row in sorted(missing.items(), key=lambda item: -item[1].id):
+            if time.thread_time() < self._deadline:
+                self._fingerprints[key] = self._work_out(row)
         if missing:
-            self._fingerprints |= {key: self._work_out(row) for key, row in missing.items()}
             replace_file(self._file, msgspec.json.encode(self._fingerprints))
-        return [self._fingerprints[key] for key in keys]
+        return [self._fingerprints.get(key, Fingerprint()) for key in keys]
 
     def _work_out(self, row: Attempt) -> Fingerprint:
         git, paths = self._session.git, self._session.policy.paths
