@@ -93,6 +93,8 @@ def evaluate(tmp_path, body, *arguments):
     ("body", "score"),
     [
         ("return {'a': 1, 'b c': 2, 'shape': 50, 'flag': True, 'note': 'x'}", 1.5),
+        ("return {'points': 4, 'time_score': 2, 'runtime': 90, 'eval_time_ms': 70}", 3.0),
+        ("return {'points': 4, 'runtime': -2}", 1.0),
         ("violations = 0\nreturn {'combined_score': violations}", 0.0),
         ("return {'combined_score': -2.5, 'error': 2.5}", -2.5),
         ("return {'combined_score': 0.7, 'error': '3 of 10 are wrong'}", 0.7),
@@ -116,6 +118,7 @@ def test_the_runner_prints_a_true_score(tmp_path, body, score):
         ("return {'combined_score': 0.0}", "line 2 of evaluator.py gives a fixed score"),
         ("return {'combined_score': float('nan')}", "nan"),
         ("import openevolve\nopenevolve.EvaluationResult.metrics = {}\nreturn {'a': 1}", "changed EvaluationResult"),
+        ("return {'combined_score': float('inf'), 'error': 'out of time'}", "out of time"),
         ("return 3", "returned int"),
         ("while True: pass", "Timeout"),
     ],

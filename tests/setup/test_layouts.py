@@ -190,6 +190,31 @@ def test_a_variant_with_other_names_is_found_by_its_instructions(project):
     assert any("names most" in note for note in detection.notes)
 
 
+@pytest.mark.parametrize(
+    ("step", "command", "judge"),
+    [
+        ("node arena.cjs robot.txt 2>&1 > match.log; cat match.log", "node arena.cjs robot.txt", "arena.cjs"),
+        ("Rscript arena.R | tail -3", "Rscript arena.R", "arena.R"),
+        ("./arena.sh &> out.txt", "sh ./arena.sh", "arena.sh"),
+        ("npm run build`, then `npm run arena", "npm run arena", "arena.cjs"),
+    ],
+)
+def test_a_variant_may_be_in_any_language(project, step, command, judge):
+    program = (
+        "Modify `robot.txt`, the only file you edit. Get the highest `win_score`, and add a row to results.tsv.\n\n"
+        f"## The loop\n\n1. Edit, and\nmake sure that it parses.\n2. Run `{step}`.\n"
+    )
+    manifest = '{"scripts": {"arena": "node arena.cjs"}}'
+    for path, text in {"program.md": program, "robot.txt": "", "package.json": manifest, "Makefile": ""}.items():
+        project.write(path, text)
+    project.write(judge, "console.log(`win_score: ${1}`)\n")
+    project.commit()
+    config = detect(project).config
+    assert (config.measure.command, config.scope) == (command, ["robot.txt"])
+    assert (config.measure.metric, config.measure.direction) == ("win_score", "higher")
+    assert judge in config.frozen
+
+
 def test_the_environment_of_the_one_python_subproject_is_used(project):
     project.write("autoresearch.sh", "cd backend && python cost.py\n")
     project.write("backend/cost.py", "import app\nprint('METRIC cost=1')\n")
@@ -294,6 +319,22 @@ def test_without_a_log_or_a_prompt_the_commits_of_pi_give_the_metric(project):
     detection = detect(project, scope=["src/main.sh"])
     assert (detection.config.measure.metric, detection.config.measure.direction) == ("points", "higher")
     assert "- `Add 6` (keep, points 6)\n- `Add 8` (keep, points 8)" in detection.inherited
+
+
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        (".auto/state.json", '{"metricName": "gaps", "direction": "higher"}'),
+        ("tools/tally.py", "# The primary metric is gaps, higher is better.\nprint('METRIC a=1\\nMETRIC gaps=2')\n"),
+    ],
+)
+def test_without_a_log_or_a_prompt_other_files_give_the_metric(project, path, text):
+    files = {".auto/measure.sh": "python -m tools.tally\n", ".auto/broken.json": "{", "tools/tally.py": "", path: text}
+    for name, content in {**files, "src/app.py": ""}.items():
+        project.write(name, content)
+    project.commit()
+    measure = detect(project).config.measure
+    assert (measure.metric, measure.direction) == ("gaps", "higher")
 
 
 def test_a_fork_may_have_other_work_than_train_py(project):

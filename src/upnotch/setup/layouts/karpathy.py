@@ -16,7 +16,7 @@ from upnotch.languages import layout
 from upnotch.repo.artifacts import environments
 from upnotch.repo.patterns import Patterns, literal
 from upnotch.setup import files
-from upnotch.setup.layouts import documents, file_lists, past_results
+from upnotch.setup.layouts import commands, documents, file_lists, past_results
 from upnotch.setup.layouts.base import Folder, Layout, PastResult
 from upnotch.verdict.metric_names import topic_of
 
@@ -28,17 +28,13 @@ _RESULTS = "results.tsv"
 _METRIC = "val_bpb"
 MARKS = "|".join(map(re.escape, (_PROGRAM, _JUDGE)))
 
-# These match "uv run train.py > run.log 2>&1" and `grep "^val_bpb:" run.log`.
-_LOGGED_COMMAND = re.compile(r"(?:^|`)[ \t]*(?:\$ )?([\w./][^`\n>|]*?)\s*(?:2>&1\s*)?(?:&?>|\| *tee)\s*run\.log", re.M)
-_PLAIN_COMMAND = re.compile(r"\b(?:uv run|python3?) [^`\n>|#]+")
-_LOOP_TITLE = re.compile(r"loop|workflow|cycle", re.IGNORECASE)
 # Instructions with several of these words are for a loop of experiments.
 _LOOP_WORD = re.compile(r"experiment|baseline|revert|discard|metric|hypothesis|autoresearch")
 _FEWEST_LOOP_WORDS = 3
 # This matches the label of a printed value, as in `f"val_loss : {loss}"`, also after another one in its line.
-_PRINTED_LABEL = re.compile(r"""(?:["'|,]\s*|\\n|\s\s)(?:METRIC )?([A-Za-z]\w*) *[:=] *(?:\{|%|["'],)""")
+_PRINTED_LABEL = re.compile(r"""(?:["'`|,]\s*|\\n|\s\s)(?:METRIC )?([A-Za-z]\w*) *[:=] *(?:[{%$]|["'] ?[,+])""")
+_PRINTING = re.compile(r"print|console\.log|\b(?:echo|puts|cat)\b", re.IGNORECASE)
 _PYTHON_FILE = re.compile(r"(?<![\w./])\w[\w/-]*\.py\b")
-_BOOKKEEPING = re.compile(r"\b(?:log|plot|record|analy|report|visuali)\w*\.py")
 _GREPPED_METRIC = re.compile(r"""grep\s+(?:-\w+\s+)*["']\^?\(?([\w./@]+)""")
 _GOAL = re.compile(r"\b(?:lowest|highest|m(?:in|ax)imi[sz]e)\s+(?:the\s+)?[`*]*(\w+)", re.IGNORECASE)
 _LAUNCHER = re.compile(r"(?<!\S)(?:uv run(?: --?[\w-]+)*(?: python3?)?|python3?)(?= \S+\.py| -[um])")
@@ -61,13 +57,13 @@ def is_in(folder: Folder) -> bool:
     if folder.has(_WORK) and folder.has(_JUDGE):
         return _WORK in program or bool(_BUDGET.search(folder.read(_JUDGE))) or _METRIC in folder.read(_WORK)
     is_a_loop = _RESULTS in program or len(set(_LOOP_WORD.findall(program.lower()))) >= _FEWEST_LOOP_WORDS
-    return bool(_logged_command(folder, program) or (is_a_loop and _usual_command(folder, program)))
+    return bool(commands.logged(folder, program) or (is_a_loop and commands.usual(folder, program, _JUDGE)))
 
 
 def read(folder: Folder) -> Layout:
     program = _program(folder)
-    command = _logged_command(folder, program) or _usual_command(folder, program) or f"uv run {_WORK}"
-    scripts = _scripts(folder, command)
+    command = commands.logged(folder, program) or commands.usual(folder, program, _JUDGE) or f"uv run {_WORK}"
+    scripts = commands.scripts(folder, command)
     scope, off_limits = _scope(folder, program)
     # A script that is run is the judge, unless it is the work. With no scope to go by, `init` has yet to find that out.
     may_judge = [*scripts, _JUDGE] if scope else [_JUDGE]
@@ -107,45 +103,6 @@ def _program(folder: Folder) -> str:
     return "" if files.is_own_program(text) else text
 
 
-def _logged_command(folder: Folder, program: str) -> str:
-    """Return the command whose output the instructions send to run.log, if it runs a script of this folder."""
-    return next(iter(_usable(folder, _LOGGED_COMMAND.findall(program))), "")
-
-
-def _usual_command(folder: Folder, program: str) -> str:
-    """Return the command that the instructions give as a step of their loop, or else the one that they give most."""
-    sections = documents.sections(program)
-    steps = [section.text for section in sections if _LOOP_TITLE.search(" ".join([*section.parents, section.title]))]
-    for text in ("\n".join(steps), program):
-        given = [command.strip() for command in _PLAIN_COMMAND.findall(text) if not _BOOKKEEPING.search(command)]
-        commands = _usable(folder, given)
-        # prepare.py is run once, to make the data, unless it is the only script that is run.
-        commands = [command for command in commands if _scripts(folder, command) != [_JUDGE]] or commands
-        if command := _most_frequent({command: given.count(command) for command in commands}):
-            return command
-    return ""
-
-
-def _most_frequent(counts: dict[str, int]) -> str:
-    """Return the key that is counted most often, or "" if no single one is."""
-    highest = max(counts.values(), default=0)
-    leaders = [key for key, count in counts.items() if count == highest]
-    return leaders[0] if highest and len(leaders) == 1 else ""
-
-
-def _usable(folder: Folder, commands: list[str]) -> list[str]:
-    """Return the commands that run a script of this folder, and have no gap to fill in, such as "<tag>"."""
-    distinct = dict.fromkeys(command.strip() for command in commands)
-    return [command for command in distinct if _scripts(folder, command) and not re.search("[<{]", command)]
-
-
-def _scripts(folder: Folder, command: str) -> list[str]:
-    """Return the names of the files that the command runs."""
-    present = {word.removeprefix("./") for word in command.split() if folder.has(word)}
-    tracked = {path.removeprefix(folder.prefix) for path in folder.tracked if path.startswith(folder.prefix)}
-    return layout.scripts(command, present | tracked, [r"python[\d.]*", "(ba|z)?sh", "run", "node", "torchrun"])
-
-
 def _scope(folder: Folder, program: str) -> tuple[list[str], list[str]]:
     """Return the patterns for the work, and for what is off limits."""
     allowed, forbidden = file_lists.read(folder, program)
@@ -183,12 +140,13 @@ def _metric(folder: Folder, program: str, code: str) -> str:
     columns = folder.read(_RESULTS).partition("\n")[0].split("\t")
     logged = columns[1:2] if columns[0].strip().lower() == "commit" else []
     # In "get the lowest validation loss" the word after "lowest" is no name, though the code may well have it.
-    goals = [name for name in _GOAL.findall(program) if re.search(rf"""["']{name}\s*[:=]""", code)]
+    goals = [name for name in _GOAL.findall(program) if re.search(rf"""["'`]{name}\s*[:=]""", code)]
     grepped = _GREPPED_METRIC.findall(program)
     primary, _ = documents.primary_metric(program, []) or ("", "")
     names = [*goals, *filter(None, [primary]), *grepped, *map(str.strip, logged), _METRIC]
-    # The line may also be printed by a module that the scripts import.
-    return next((name for name in names if re.search(rf"\b{re.escape(name)}\b", code)), grepped[0] if grepped else "")
+    # The line may also be printed by a module that the scripts import, or by a task's script.
+    unconfirmed = [*grepped, *(name for name in _GOAL.findall(program) if "_" in name)]
+    return next((name for name in names if re.search(rf"\b{re.escape(name)}\b", code)), next(iter(unconfirmed), ""))
 
 
 def _named_code(folder: Folder, program: str) -> str:
@@ -198,10 +156,10 @@ def _named_code(folder: Folder, program: str) -> str:
 
 def _most_mentioned(program: str, code: str) -> str:
     """Return the one of the printed labels that the instructions speak of most."""
-    printing = "\n".join(line for line in code.splitlines() if "print" in line)
+    printing = "\n".join(line for line in code.splitlines() if _PRINTING.search(line))
     # Only a name such as "score" or "rmse" counts, since a script also prints its settings.
     labels = {label for label in _PRINTED_LABEL.findall(printing) if topic_of([label], "")}
-    return _most_frequent({label: len(re.findall(rf"\b{label}\b(?!\.\w)", program)) for label in labels})
+    return commands.most_frequent({label: len(re.findall(rf"\b{label}\b(?!\.\w)", program)) for label in labels})
 
 
 def _direction(metric: str, program: str, results: list[PastResult]) -> Direction | None:

@@ -61,6 +61,11 @@ def read(folder: Folder) -> Layout:
         arguments.append(f"--folder={folder.prefix[:-1]}")
     if runner.SCORE not in source:
         arguments += [f"--feature={name}" for name in unscored]
+    if runner.SCORE not in source and not folder.options.metric:
+        notes.append(
+            f"{folder.path(evaluator)} has no `{runner.SCORE}`, so the score is the mean of its numbers, but for any "
+            "time that it took. `--metric NAME` takes one of them."
+        )
     return Layout(
         command=f"{folder.interpreter} {shlex.join(arguments)}",
         entry_points=[RUNNER_FILE, folder.path(evaluator)],

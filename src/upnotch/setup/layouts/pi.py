@@ -3,6 +3,7 @@
 They lie in .auto/, or in the older layout beside the code as autoresearch.*. Only the script has to exist.
 """
 
+import contextlib
 import json
 import os
 import re
@@ -11,6 +12,7 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
+from upnotch import languages
 from upnotch.core.config import Direction
 from upnotch.core.errors import UsageError
 from upnotch.languages import layout
@@ -64,7 +66,8 @@ def read(start: Folder) -> Layout:
     prompt = folder.read(names.prompt)
     scripts = [name for name in (names.measure, names.checks) if folder.has(name)]
     log = _read_log(folder.read(names.log)) if folder.has(names.log) else _read_commits(folder, names.measure)
-    metric, direction, unit = _metric(log, prompt, folder.read(names.measure))
+    log = log._replace(config=log.config if log.config.get("metricName") else _saved_settings(folder))
+    metric, direction, unit = _metric(log, prompt, _with_printers(folder, folder.read(names.measure)))
     scope, off_limits = file_lists.read(folder, prompt)
     title = next((section.title for section in documents.sections(prompt) if section.level == 1), "")
     return Layout(
@@ -177,6 +180,24 @@ def _read_commits(folder: Folder, script: str) -> _Log:
         past_results.result(keep["description"], "keep", keep["value"]) for keep in keeps if keep["name"] == name
     ]
     return _Log({"metricName": name}, results, [])
+
+
+def _saved_settings(folder: Folder) -> dict[str, Any]:
+    """Return the settings that a port of pi-autoresearch keeps in a JSON file of .auto/, and not in the log."""
+    for file in sorted((folder.root / folder.prefix).glob(".auto/*.json")):
+        with contextlib.suppress(ValueError, RecursionError):
+            settings = json.loads(folder.read(f".auto/{file.name}"))
+            if isinstance(settings, dict) and settings.get("metricName"):
+                return {"bestDirection": settings.get("direction"), **settings}
+    return {}
+
+
+def _with_printers(folder: Folder, script: str) -> str:
+    """Return the script's text, and after it that of each program which it names and which prints METRIC lines."""
+    words = dict.fromkeys(re.findall(r"\.?\w[\w./-]*", script))
+    names = [name for word in words for name in (word, f"{word.replace('.', '/')}.py")]
+    programs = [name for name in names if name.endswith(languages.suffixes()) and folder.path(name) in folder.tracked]
+    return "\n".join([script, *filter(_PRINTED_NAME.search, map(folder.read, programs))])
 
 
 def _metric(log: _Log, prompt: str, script: str) -> tuple[str, Direction | None, str]:

@@ -30,6 +30,12 @@ SCORE = "combined_score"
 _ERROR_KEYS = ("error", "error_message", "error_type", "exception", "traceback", "timeout")
 # A 0 under one of these keys says that the solution was rejected.
 _VALIDITY_KEYS = ("valid", "validity", "is_valid", "feasible", "runs_successfully", "compile_success")
+# This matches the name of a time that was taken, such as "runtime" or "eval_time_ms", and not "time_score".
+_DURATION = re.compile(
+    r"(?!.*(?:score|speed|inv|per_))(?:\w+_)?"
+    r"(?:(?:run|wall)?time|elapsed|duration|latency|seconds)(?:_taken|_[mn]?s|_sec)?",
+    re.IGNORECASE,
+)
 _LONGEST_REMARK = 500
 
 
@@ -52,11 +58,15 @@ class EvaluationResult:
 
 
 def score_of(metrics: dict[str, Any], features: Collection[str]) -> float:
-    """Return the score as OpenEvolve has it: `combined_score`, or else the mean of the metrics that are no features."""
+    """Return the score as OpenEvolve has it: `combined_score`, or else the mean of the metrics that are no features.
+
+    OpenEvolve's mean takes in the time that the program took, so a slower one scores higher. This one leaves that out.
+    """
     if SCORE in metrics:
         return float(metrics[SCORE])
     values = _numbers(metrics)
-    scored = [value for name, value in values.items() if name not in features] or list(values.values())
+    unscored = {*features, *(name for name, value in values.items() if value >= 0 and _DURATION.fullmatch(name))}
+    scored = [value for name, value in values.items() if name not in unscored] or list(values.values())
     return sum(scored) / len(scored) if scored else math.nan
 
 
@@ -169,7 +179,7 @@ def main() -> None:
     for name, remark in result.artifacts.items():
         print(f"[{name}]", " ".join(str(remark).split())[:_LONGEST_REMARK], file=sys.stderr)
     failure = _reported_failure(result) or next(iter(unreported), None)
-    if failure and score <= 0:
+    if failure and not 0 < score < math.inf:
         sys.exit(f"Error: the evaluator gave no score, as {failure}")
     if not math.isfinite(score):
         sys.exit(f"Error: the evaluator's score is {score}.")
