@@ -42,7 +42,7 @@ def test_a_valley_is_crossed_through_a_repair_and_a_kill_and_is_one_keep(project
         "grep -q index src/hook.sh && put a 140; echo 'exit 1' >> src/hook.sh",
         "sed -i.old /exit/d src/hook.sh; rm src/*.old; echo fill the index",
         "put c 7; sleep 601",
-        "grep -qx 140 src/a && put a 60",
+        "upnotch exec -- grep -x 140 src/a && upnotch exec --old -- grep -x 100 src/a && put a 60",
     ]
     command = agents(parts(project), turns)
     running = project.spawn_until("sleep 601", *command)
@@ -63,6 +63,7 @@ def test_a_valley_is_crossed_through_a_repair_and_a_kill_and_is_one_keep(project
     first, last = (brief(project, turn).partition("# Your task")[2] for turn in (1.6, 1.9))
     assert "step 1, with 2 more steps" in first and "that of experiment 2" in first and "atomic" not in first
     assert "step 2, with 1 more step " in last and "- 6. fill the index (+10.00%, guard_regression)" in last
+    assert "`a 130; fill the index; a 60` (-10.00%)" in project.read("autoresearch-lessons.md")
     project.run("export").ok()
     assert "a 130; fill the index; a 60" in project.git("log", "--all", "--format=%s").splitlines()
 

@@ -17,6 +17,7 @@ from upnotch.core.text import clip, figure, one_line
 from upnotch.ledger.records import Attempt
 from upnotch.ledger.results import WORDS, signed
 from upnotch.report import summary
+from upnotch.runs import detour_steps
 
 _LATEST_OUTCOMES = 5
 _PATTERN_CHARACTERS = 100
@@ -98,7 +99,7 @@ def _top_pattern(experiments: Sequence[Attempt]) -> str:
     gains: Counter[str] = Counter()
     for row in experiments:
         if row.status == "KEEP":
-            pattern = row.description.partition(" in ")[0]
+            pattern = detour_steps.unmarked(row.description).partition(" in ")[0]
             gains[pattern] += round((1 - row.score) * _GAIN_UNITS)
     if not gains:
         return "none yet"

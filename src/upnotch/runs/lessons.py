@@ -182,7 +182,7 @@ def _improvement(benchmark: Benchmark) -> str:
 
 def _idea(row: Attempt, remark: str) -> str:
     """Quote the description as code, so that it cannot become a link or a tag."""
-    description = clip(secrets.hide(one_line(row.description)), _LONGEST_IDEA).replace("`", "'")
+    description = clip(secrets.hide(one_line(detour_steps.unmarked(row.description))), _LONGEST_IDEA).replace("`", "'")
     return f"`{description}` ({remark})"
 
 
