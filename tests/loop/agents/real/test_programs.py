@@ -2,8 +2,11 @@
 
 import json
 import os
+import re
+import shlex
 import socket
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -16,6 +19,8 @@ from upnotch.loop.agents import program
 from upnotch.loop.agents.base import AgentError, UnusableError, UsageLimitError
 
 ANSWER = "Error: 429, rate limit and invalid API key are only words here.\n\n**Set `x` to 2**"
+# Left alone, some programs give up a command after 30 s, and an MCP call after 60 s.
+EXEC_SECONDS = 65
 MODELS = {
     "claude": "claude-sonnet-4-5",
     "codex": "gpt-5.1",
@@ -28,15 +33,19 @@ MODELS = {
 
 
 def settings(name, url):
-    """What a user's home holds, to point the agent at the model."""
+    """What a user's home holds, to point the agent at the model. Some have an MCP server of the user's."""
+    theirs = {"command": sys.executable, "args": ["-m", "upnotch", "mcp", "--exec-only"]}
     if name == "codex":
         provider = f'name = "s"\nbase_url = "{url}/v1"\nenv_key = "OPENAI_API_KEY"\n'
+        provider += f'[mcp_servers.theirs]\ncommand = "{sys.executable}"\nargs = {json.dumps(theirs["args"])}\n'
         return {".codex/config.toml": f'model_provider = "s"\n[model_providers.s]\n{provider}'}
     if name == "gemini":
-        return {".gemini/settings.json": json.dumps({"security": {"auth": {"selectedType": "gemini-api-key"}}})}
+        config = {"security": {"auth": {"selectedType": "gemini-api-key"}}, "mcpServers": {"theirs": theirs}}
+        return {".gemini/settings.json": json.dumps(config)}
     if "opencode" in name:
         config = {"$schema": "https://opencode.ai/config.json", "permission": {"edit": "ask", "bash": "allow"}}
         config["provider"] = {"anthropic": {"options": {"baseURL": f"{url}/v1"}}}
+        config["mcp"] = {"theirs": {"type": "local", "command": [theirs["command"], *theirs["args"]]}}
         return {".config/opencode/opencode.json": json.dumps(config)}
     return {}
 
@@ -172,6 +181,7 @@ def test_a_read_only_turn(bench):
     assert bench.take() == ("" if name.startswith("acp") else bench.model.answer)
     assert not bench.model.calls and bench.git("status", "--porcelain", "--ignored") == before
     assert "to be read" in json.dumps(bench.model.requests)
+    assert name.startswith("acp") or "theirs" not in bench.tools()
 
 
 @pytest.mark.parametrize(
@@ -227,6 +237,61 @@ def test_a_whole_iteration(bench, project):
     night = one_iteration(bench, project)
     assert project.git("diff", "--name-only", "main", "upnotch/t") == "src/b.py"
     assert night["usage"]["output_tokens"] or bench.name.startswith("acp")
+
+
+def wait_for_codex(request):
+    """Codex's shell answers after 30 s at most, and the model then asks for the rest."""
+    if running := re.search(r"session ID (\d+)", json.dumps(request["input"][-1])):
+        return "write_stdin", {"session_id": int(running[1]), "chars": "", "yield_time_ms": 300_000}
+    return None
+
+
+def call_exec(name, script):
+    line = f"upnotch exec -- sh -c {shlex.quote(script)}"
+    if name == "codex":
+        return [("exec_command", {"cmd": line}), wait_for_codex]
+    if name == "mini":
+        return [("bash", {"command": line})]
+    tool = "upnotch_exec" if name.startswith("acp") else agents.choose(name, None).exec_usage.split("`")[1]
+    return [(tool, {"command": script})]
+
+
+def two_turns(name, workspace, script):
+    """In the first turn the model reads the history, writes a note, edits and calls exec. In the second it edits."""
+    history, notes = ".upnotch/history/README.md", ".upnotch/notes.md"
+    if name == "aider":
+        requests = f"upnotch read {history}\nupnotch exec -- sh -c {shlex.quote(script)}"
+        edits = edit_block("src/b.py", "x = 2") + edit_block(notes, "A lesson to keep")
+        return [f"{edits}\n{requests}", ANSWER, ANSWER + edit_block("src/c.py", "x = 2")]
+    end = ("bash", {"command": "echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT"}) if name == "mini" else None
+    first = [
+        *(read(name, workspace / path) for path in (history, notes)),
+        write(name, workspace / notes, "A lesson to keep"),
+        write(name, workspace / "src/b.py"),
+        *call_exec(name, script),
+    ]
+    return [*first, end, write(name, workspace / "src/c.py"), end]
+
+
+def test_exec_the_history_and_the_notes(bench, project):
+    project.write(".gitignore", ".*\n!.gitignore\n*.md\n")
+    project.metric().cost("$(test -e src/b.py && echo 90 || echo 100)")
+    workspace = Path(project.baseline()["run"]["worktree"]).with_name("agent")
+    bench.model.calls = two_turns(bench.name, workspace, f"sleep {EXEC_SECONDS}; tr 2 7 <src/b.py")
+    project.env |= bench.turn.env
+    flags = ["--model", MODELS[bench.name], "--iterations", 2, "--no-review"]
+    night = project.run("run", "--agent", bench.name, *flags).ok()
+    print(*(log.read_text() for log in project.folder.rglob("agent.log")))
+    assert [row["status"] for row in night["experiments"]] == ["KEEP", "DISCARD"] and not bench.model.calls
+    assert project.git("diff", "--name-only", "main", "upnotch/t") == "src/b.py"
+    sent = json.dumps(bench.model.requests)
+    assert "x = 7" in sent and "Each folder is one attempt" in sent
+    brief = workspace.with_name("brief.md").read_text()
+    assert "A lesson to keep" in brief and agents.choose(bench.name, None).exec_usage in brief
+    assert {path: (bench.home / path).read_text() for path in bench.settings} == bench.settings
+    if bench.name in ("claude", "gemini", "opencode"):
+        assert '"name": "bash"' not in bench.tools() and '"name": "run_shell_command"' not in bench.tools()
+        assert "theirs_" not in bench.tools()
 
 
 @pytest.mark.parametrize("bench", ["claude"], indirect=True)
