@@ -2,7 +2,10 @@
 
 import lanes
 import pytest
-from support import agent, needs_sandbox, wait_until
+from support import agent, brief, needs_sandbox, wait_until
+
+from upnotch.core.config import Config
+from upnotch.loop import exec_service
 
 pytestmark = pytest.mark.slow
 
@@ -159,3 +162,14 @@ def test_the_tool_of_an_agent_without_a_shell_imports_nothing_of_the_workspace(p
     assert out.startswith("['exec']\nexit code 0 after ") and "stdout:\nMETRIC cost=90\n" in out
     assert "no verdict will have them: msgspec.py, upnotch.py" in out
     assert not (project.folder / "imported").exists()
+
+
+def test_without_a_sandbox_the_user_is_warned_and_a_holdout_rules_it_out(project):
+    project.metric(sandbox="off", holdout={"command": "sh bench.sh final", "files": ["held/"]})
+    project.write("bench.sh", '[ -z "$1" ] || cat held/data > /dev/null || exit\n. src/main.sh\n')
+    project.write("held/data", "the held-out answer\n")
+    project.commit()
+    turn = 'python -m upnotch exec -- true 2> "$here/out"; cost 90'
+    project.run(*agent(project, turn), "--iterations", 1).ok()
+    assert "this turn may run nothing" in said(project, "out") and "upnotch exec" not in brief(project, 1)
+    assert "run with your rights" in exec_service.warning(Config(sandbox="off"))
