@@ -175,6 +175,7 @@ def test_two_gpus_judge_two_lanes_at_once(project):
     night = project.run(*command, "--iterations", 2).ok()
     assert sorted(outcomes(night)) == [("a 90", "improved"), ("b 80", "improved")]
     assert min(map(float, project.column("metric"))) == 370
+    assert "cost=370" in "".join(project.run("show", iteration).ok()["output"] for iteration in (1, 2))
     runs = [line.split() for line in (gpus / "log").read_text().splitlines()]
     first_gpu = {}
     for checkout, gpu in runs:

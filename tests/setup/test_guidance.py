@@ -67,9 +67,16 @@ def test_another_tools_loop_goes_and_its_knowledge_stays():
     assert kept == "## Experimentation\n\nThe optimiser is fair game. Memory is a soft limit."
 
 
+@pytest.mark.parametrize(
+    "order", ["Log it in results.tsv.", "Read the loss from `run.log`.", "`WORSE` → `git checkout train.py`"]
+)
+def test_a_stray_order_goes(order):
+    assert of(f"Try dropout. {order}") == "Try dropout."
+
+
 def test_a_users_own_page_loses_only_its_orders():
     own = (
         "## Output\n\nThe benchmark runs git commit on 1000 files.\nDo not stop at small tweaks.\n\n"
         "- The parser must never stop at a bad line.\n- Sort the imports before you run `upnotch try`."
     )
-    assert of(f"{own}\n- Run `upnotch try` twice.\n- Then git commit.\n- Log it in results.tsv.\n") == own
+    assert of(f"{own}\n- Run `upnotch try` twice.\n- Then git commit.\n- Never stop unless told.\n") == own

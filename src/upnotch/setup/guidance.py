@@ -40,14 +40,21 @@ _VARYING_ORDER = re.compile(
 # These are orders in anyone's words. A sentence that only mentions a command is none.
 _ORDER = re.compile(
     r"(?<!you )\b(?:run|call|use) `?upnotch (?:try|eval|baseline|status|profile|report|stop)\b"
-    r"|(?:^|\b(?:then|and|you) )(?:(?:run|use|do) )?\W*git (?:commit|reset|revert)\b"
-    r"|\b(?:log|record|append|write)\b.*\b(?:to|in) `?(?:results\.tsv|autoresearch\.jsonl)"
-    r"|> ?run\.log|\b(?:init|run|log)_experiment\b|\bloop forever\b|^\W*never stop(?:\W*$|\W*:| by yourself)",
+    r"|(?:^|→|->|&&|\b(?:then|and|you) )(?:(?:run|use|do) )?\W*git (?:commit|reset|revert|checkout)\b"
+    r"|\b(?:(?:log|record|append|write)\b.*\b(?:to|in)|initiali[sz]e|create|update) `?results\.tsv"
+    r"|(?:> ?|\b(?:grep|tail|read)\b.*)run\.log|autoresearch\.jsonl"
+    r"|\b(?:init|run|log)_experiment\b|\bloop forever\b|^\W*never stop(?:\W*$|\W*:| by yourself| unless| until)",
     re.IGNORECASE,
 )
 # A document that has several of these was written for another tool's loop.
-_FOREIGN_SIGN = re.compile(
-    r"loop forever|results\.tsv|autoresearch\.jsonl|(?:init|run|log)_experiment|git (?:commit|reset)"
+_FOREIGN_SIGNS = (
+    r"(?:loop|repeat) forever|^#+ .*(?:experiment|research)\w* loop",
+    r"results\.tsv|autoresearch\.jsonl",
+    r"run\.log",
+    r"\b(?:init|run)_experiment\b",
+    r"\blog_experiment\b",
+    r"git commit",
+    r"git (?:reset|checkout)",
 )
 _FEWEST_FOREIGN_SIGNS = 3
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)\s+")
@@ -64,7 +71,7 @@ def of(document: str, config: Config, nature: Nature, benchmark_files: Sequence[
         return sentence in own_orders or bool(_VARYING_ORDER.fullmatch(sentence))
 
     document = _without(document, is_own_order, config.goal)
-    if len(set(_FOREIGN_SIGN.findall(document.lower()))) >= _FEWEST_FOREIGN_SIGNS:
+    if sum(bool(re.search(f"(?im){sign}", document)) for sign in _FOREIGN_SIGNS) >= _FEWEST_FOREIGN_SIGNS:
         document = documents.without_orders(document, top_level=1)
     return _without(document, lambda sentence: bool(_ORDER.search(sentence)), config.goal)
 
