@@ -108,7 +108,8 @@ def test_the_brief_recalls_old_ideas_and_the_lessons_claim_only_what_was_shown(p
     assert "**Not kept:** `a` (timeout)" in last
     old, new = project.read("autoresearch-lessons.md").split("## Run t")
     fields = dict(line.removeprefix("- **").split(":** ") for line in new.splitlines()[2:])
-    assert "**Anti-pattern:** `a`" in old and "10 changes in all" in fields["Anti-pattern"]
+    assert "**Anti-pattern:** `a`" in old
+    assert fields["Anti-pattern"].count("(guard_regression, +") == fields["Anti-pattern"].count("` (") == 3
     assert "`cost 666` (tests_failed)" in fields["Refused or crashed"]
     assert "`cost 100.0` (no_significant_improvement, +0.00%" in fields["Inconclusive or too small"]
     assert "won once" in fields["Pattern"] and "with no hold-out" in fields["Metric delta"]
