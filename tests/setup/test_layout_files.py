@@ -22,6 +22,12 @@ TRACKED = ("src/a.py", "src/b.py", "src/deep/c.py", "tests/test_a.py", "main.go"
         ("1. `src/{a,b}.py`\n2. c.py: the core", ["/src/a.py", "/src/b.py", "/src/deep/c.py"], []),
         ("```\nsrc/a.py  # hot\n```\n### Later\n- [`main.go`](main.go)", ["/src/a.py", "/main.go"], []),
         ("- `src/new.py` (to be written)\n- `gone/x.py`\n- `../x.py`\n- `Makefile`", ["/src/new.py", "/Makefile"], []),
+        ("You can change all files in `src/deep/`, with care.", ["/src/deep/"], []),
+        (
+            "- **Editable:** everything under `src/`\n- Never touch: `main.go`,\n  `src/b.py`\n- `Makefile`",
+            ["/src/", "/Makefile"],
+            ["/main.go", "/src/b.py"],
+        ),
         ("- `src/a.py` — do not change the API\n- `src/b.py` (read-only)", ["/src/a.py"], ["/src/b.py"]),
         (
             "- `src/**`\n## Out of scope\n- `src/a.py`\n- The API of `src/b.py`\n- tests must pass",

@@ -235,6 +235,25 @@ def test_tests_are_the_work_beside_documents_and_locked_files(project):
     assert languages.paths(detect(project).config).editable("tests/test_a.py")
 
 
+@pytest.mark.parametrize(
+    ("metric", "listed", "work"),
+    [
+        ("line_coverage", "tests\n- src/a.py\n- runner.config.js", ["src/a.py", "tests/test_a.py"]),
+        ("bundle_kb", "tests\n- src/a.py\n- runner.config.js", ["runner.config.js", "src/a.py"]),
+        ("loss", "src/a.py\n- src/bench_all.py", ["src/a.py"]),
+        ("loss", "src/", ["src/a.py"]),
+    ],
+)
+def test_what_judges_leaves_the_listed_scope(project, metric, listed, work):
+    project.write("autoresearch.sh", """python -c 'run([sys.executable, "-m", "src.bench_all"])'\n""")
+    project.write("autoresearch.md", f"Primary: `{metric}`\n\n## Files in Scope\n- {listed}\n")
+    project.write("src/bench_all.py", "print(f'METRIC {name}={value}')\n")
+    for path in ("runner.config.js", "tests/test_a.py", "src/a.py"):
+        project.write(path, "")
+    project.commit()
+    assert sorted(editable(project, detect(project).config)) == work
+
+
 def test_a_fork_in_a_subfolder_has_its_own_metric_and_flags_win(project):
     karpathy(project, "val_acc", "highest `val_acc`", "study/")
     measure = detect(project).config.measure

@@ -75,7 +75,7 @@ def find_needs(config: Config, tools: Sequence[Toolchain], source: git.Git, tree
     ]
     text = f"{_settings(config)}\n{_lines(source, tree, '|'.join(signs))}"
     words = set(re.findall(r"\w+", text)) - _SHELLS_OWN_VARIABLES
-    paths = needs.plain_data(needs.named_in(text))
+    paths = needs.without_outputs(needs.plain_data(needs.named_in(text)), toolchains.with_scripts(config, root))
     paths += [path for name, named in variables.items() if name in words for path in named]
     # The store holds the untracked files that checkouts get, and some of those are links too.
     paths += _link_targets(source, tree, store)
@@ -107,12 +107,13 @@ def sandbox(
     built = Sandbox(config, source.root)
     env = {**os.environ, **{name: str(value) for name, value in config.measure.env.items()}}
     # The commands, and the scripts that they call, show which installed programs have to be readable.
-    built.allow(needs.of_toolchains(tools, env, toolchains.with_scripts(config, source.root)))
+    commands = toolchains.with_scripts(config, source.root)
+    built.allow(needs.of_toolchains(tools, env, commands))
     # A checkout borrows the objects of the user's repository, so git needs them in the sandbox.
     objects = source.path("objects")
     built.allow([objects, *_borrowed_objects(objects)])
     # `allow_named` is `allow`, but a path below /tmp brings the whole folder that was made for it there.
-    built.allow_named(needs.named_in(_settings(config)))
+    built.allow_named(needs.without_outputs(needs.named_in(_settings(config)), commands))
     if needed is None:
         # `allow_all` opens the home folder and the repository, and a variable may name data elsewhere, as in /tmp.
         built.allow_named(path for paths in _variable_paths().values() for path in needs.plain_data(paths))

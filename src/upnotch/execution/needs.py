@@ -34,6 +34,12 @@ _JOINT = re.compile(r"""["']?[\])]*\s*[,/+]\s*f?["']/?""")
 _NAMED = re.compile(rf"(?:(?P<home>{_HOME})|(?<![\w./}}~)-]))(?P<path>/[\w.@+/-]*)(?P<placeholder>[{{$%*]?)")
 # This matches each word of a command that could be the name of a program on the PATH.
 _PROGRAM_NAME = re.compile(r"(?<![\w./-])[a-z][\w+.-]*")
+# This matches the entry of /tmp to which a shell line writes, or in which it does.
+_WRITTEN = re.compile(
+    r"""(?:>|\btee(?: -a)? |\brm(?: -\w+)* |\s-o |\s--?[\w-]*(?:out|export|report)[\w-]*[ =]) *["']?(/tmp/[\w.@+-]+)"""
+)
+# What such a line writes is data, which a later run without the network has to find.
+_DOWNLOAD = re.compile(r"\b(?:curl|wget|download)\b")
 # This pattern is for `git grep`, and finds the lines that may name a private path.
 MAY_NAME_A_PATH = r"~[/\"']|HOME|[hH]ome([dD]ir)?\(\)|/tmp/|/run/"
 
@@ -100,6 +106,18 @@ def named_in(text: str) -> list[Path]:
         matches = [*_NAMED.finditer(line), *(match for match in _NAMED.finditer(joined) if match["home"])]
         paths += map(_named_path, matches)
     return [path for path in dict.fromkeys(paths) if path.is_absolute() and _is_file_or_folder(path)]
+
+
+def without_outputs(paths: Iterable[Path], commands: str) -> list[Path]:
+    """Drop the paths in /tmp that the commands write, also through a variable.
+
+    They are left from a run of the user's own. If they were shown, read-only, the commands could not write them again.
+    """
+    values = dict(re.findall(r"""\b(\w+)=["']?(/tmp/[\w.@+/-]+)""", commands))
+    spelled_out = re.sub(r"\$\{?(\w+)\}?", lambda match: values.get(match[1], match[0]), commands)
+    lines = [line for line in spelled_out.splitlines() if not _DOWNLOAD.search(line)]
+    written = [entry for line in lines for entry in _WRITTEN.findall(line)]
+    return [path for path in paths if not any(map(path.is_relative_to, written))]
 
 
 def _named_path(match: re.Match[str]) -> Path:

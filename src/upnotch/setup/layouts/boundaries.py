@@ -14,6 +14,7 @@ from upnotch.languages.detection import Project
 from upnotch.repo.patterns import Patterns, literal
 from upnotch.setup import files
 from upnotch.setup.layouts.base import Layout
+from upnotch.setup.roles import names
 
 # upnotch's files get these names where the usual ones are taken.
 _OWN_PROGRAM = "program.upnotch.md"
@@ -21,21 +22,20 @@ _OWN_RESULTS = "results.upnotch.tsv"
 _OWN_LOG = "run.upnotch.log"
 _HARNESS_NAME = re.compile(r"bench|eval|scor|measure|check|metric|harness|grade|judge|autoresearch", re.IGNORECASE)
 
+# Such a metric measures the tests, so they are its work.
+_ON_TESTS = re.compile(r"(?:^|_)(?:cov|coverage|(?:un)?covered|mutation|mutants)(?:_|$)", re.IGNORECASE)
+
 
 def scope(project: Project, layout: Layout) -> list[str]:
     """Return the layout's scope, without what judges.
 
     The other tools let an agent edit its own benchmark and tests, so people list those beside the work. Tests stay only
-    where they are all the work there is.
+    where they are all the work there is, or where the metric is their coverage. A tool's settings then judge.
     """
     theirs = Patterns([*layout.their_files, *map(paths.pattern, layout.judge)])
-    scripts = "\n".join(project.read(path) for path in layout.judge if (project.root / path).is_file())
+    is_harness = _harness(project, layout).__contains__
     tests = Patterns(project.test_patterns)
     is_locked = project.paths(Config()).locked
-
-    def is_harness(path: str) -> bool:
-        name = posixpath.basename(path)
-        return bool(_HARNESS_NAME.search(name)) and name in scripts and name.endswith(languages.suffixes())
 
     def may_be_work(path: str) -> bool:
         # Documents are listed for notes, and no experiment may edit a list of dependencies.
@@ -43,17 +43,34 @@ def scope(project: Project, layout: Layout) -> list[str]:
 
     matches = {pattern: _matching(project, pattern) or [pattern.lstrip("/")] for pattern in layout.scope}
     chosen = [pattern for pattern, matched in matches.items() if not all(path in theirs for path in matched)]
-    for is_judge in (is_harness, tests.__contains__):
+    measures_tests = _ON_TESTS.search(project.options.metric or layout.metric)
+    for is_judge in (is_harness, names.is_tools_config if measures_tests else tests.__contains__):
         work = [pattern for pattern in chosen if not all(map(is_judge, matches[pattern]))]
         has_other_work = any(may_be_work(path) for pattern in work for path in matches[pattern])
         chosen = work if has_other_work or (work and is_judge is is_harness) else chosen
     return _as_written(chosen)
 
 
+def _harness(project: Project, layout: Layout) -> list[str]:
+    """Return the programs with a harness's name that the layout's scripts name, as a file or as a Python module."""
+    scripts = "\n".join(project.read(path) for path in layout.judge if (project.root / path).is_file())
+
+    def is_named(path: str) -> bool:
+        module = re.escape(posixpath.basename(path).removesuffix(".py"))
+        as_module = re.search(rf"""-m["', ]+(?:\w+\.)*{module}\b(?!\.)""", scripts)
+        return posixpath.basename(path) in scripts or bool(as_module)
+
+    programs = (path for path in project.tracked if path.endswith(languages.suffixes()))
+    return [path for path in programs if _HARNESS_NAME.search(posixpath.basename(path)) and is_named(path)]
+
+
 def with_judge(project: Project, config: Config, layout: Layout) -> Config:
     """Return the config with the layout's judge frozen and carried, and without what is off limits."""
     named = {glob.removeprefix("./").removeprefix("/") for glob in project.options.scope}
-    judge = [paths.pattern(path) for path in layout.judge if path not in named]
+    # A folder in the scope may hold the program that prints the metric.
+    printers = [path for path in _harness(project, layout) if "METRIC " in project.read(path)]
+    printers = [path for path in printers if paths.pattern(path) not in config.scope]
+    judge = [paths.pattern(path) for path in (*layout.judge, *printers) if path not in named]
     # `baseline` commits the files that `init` writes.
     written = set(map(paths.pattern, layout.new_files))
     untracked_judge = [path for path in layout.judge if path not in project.tracked and (project.root / path).exists()]

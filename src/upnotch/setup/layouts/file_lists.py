@@ -18,7 +18,8 @@ _OFF_LIMITS_TITLE = re.compile(
     re.IGNORECASE,
 )
 _SCOPE_TITLE = re.compile(
-    r"\bscope\b|editable|mutable|(?:can|may|to) (?:modify|edit|change|do)|(?:allowed|target) files", re.IGNORECASE
+    r"\bscope\b|editable|mutable|fair game|(?:can|may|to) (?:modify|edit|change|do)|(?:allowed|target) files",
+    re.IGNORECASE,
 )
 # An item that says this of its files takes them out of the list that it stands in.
 _NOT_TO_EDIT = re.compile(
@@ -27,7 +28,14 @@ _NOT_TO_EDIT = re.compile(
 )
 # This makes an item a part of the scope under any heading.
 _THE_ONLY_FILE = re.compile(r"\bonly (?:\w+ )?file (?:that )?(?:you|to) (?:\w+ )?(?:edit|modify|change)", re.IGNORECASE)
-_ITEM_START = re.compile(r"^\s*(?:[-*+|]|\d+[.)])?\s*(?:(?:only )?(?:modify|edit|change)(?: only)?\s+)?", re.IGNORECASE)
+# This matches what may stand before an item's paths, as in "- You may edit anything under".
+_ITEM_START = re.compile(
+    r"^\s*(?:[-*+|]|\d+[.)])?\s*(?:(?:you (?:may|can) )?(?:only )?(?:modify|edit|change)(?: only)?\s+)?"
+    r"(?:(?:anything|everything|(?:any|all) (?:\w+ )?(?:files?|code)) (?:in|under|below|inside)\s+)?",
+    re.IGNORECASE,
+)
+# An item such as "- Off limits: `a.py`" has a heading of its own.
+_LABELLED_ITEM = re.compile(r"(?:[-*+] )?\**([A-Za-z][A-Za-z /'-]*)(?::\**|\**:) +(.+)")
 _EXPLANATION = re.compile(r"\s[-\u2013]+\s|[—|(]|:\s|:$|\.\s|\s#")
 _PATH = re.compile(r"`([^`]+)`|([\w.*/@{}\[\]-]+)")
 _BRACES = re.compile(r"(.*?)\{([^{}]*)\}(.*)")
@@ -53,11 +61,18 @@ def _titled_lines(document: str) -> Iterator[tuple[str, str]]:
     """Yield each line with the nearest heading or label above it that says what sort of list this is."""
     for section in documents.sections(document):
         title = next(filter(_names_a_list, [section.title, *reversed(section.parents)]), "")
+        item_title = ""
         for line in section.text.splitlines():
+            labelled = _LABELLED_ITEM.fullmatch(line)
+            # An item's own heading holds for its indented lines too.
+            item_title = item_title if line.startswith((" ", "\t")) else ""
             if _LABEL.fullmatch(line.strip()) and _names_a_list(line):
                 title = line
+            elif labelled and _names_a_list(labelled[1]):
+                item_title = labelled[1]
+                yield item_title, labelled[2]
             else:
-                yield title, line
+                yield item_title or title, line
 
 
 def _names_a_list(title: str) -> bool:
