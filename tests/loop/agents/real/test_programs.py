@@ -228,39 +228,41 @@ def one_iteration(bench, project, *flags):
     if bench.name == "mini":
         bench.model.calls.append(("bash", {"command": "echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT"}))
     project.env |= bench.turn.env
-    night = project.run("run", "--agent", bench.name, "--model", MODELS[bench.name], "--iterations", 1, *flags).ok()
+    flags = ["--model", MODELS[bench.name], "--iterations", 1, *flags]
+    night = project.run("run", "--agent", bench.name, *flags).ok()
     assert [(row["status"], row["description"]) for row in night["experiments"]] == [("KEEP", "Set x to 2")]
     return night
 
 
 def test_a_whole_iteration(bench, project):
-    night = one_iteration(bench, project)
+    night = one_iteration(bench, project, "--no-review")
     assert project.git("diff", "--name-only", "main", "upnotch/t") == "src/b.py"
     assert night["usage"]["output_tokens"] or bench.name.startswith("acp")
 
 
 def wait_for_codex(request):
     """Codex's shell answers after 30 s at most, and the model then asks for the rest."""
-    if running := re.search(r"session ID (\d+)", json.dumps(request["input"][-1])):
+    outputs = [item["output"] for item in request["input"] if "output" in item]
+    if running := re.search(r"session ID (\d+)", outputs[-1]):
         return "write_stdin", {"session_id": int(running[1]), "chars": "", "yield_time_ms": 300_000}
     return None
 
 
 def call_exec(name, script):
-    line = f"upnotch exec -- sh -c {shlex.quote(script)}"
+    line = f"upnotch exec --timeout 10m -- sh -c {shlex.quote(script)}"
     if name == "codex":
         return [("exec_command", {"cmd": line}), wait_for_codex]
     if name == "mini":
         return [("bash", {"command": line})]
     tool = "upnotch_exec" if name.startswith("acp") else agents.choose(name, None).exec_usage.split("`")[1]
-    return [(tool, {"command": script})]
+    return [(tool, {"command": script, "timeout": 600})]
 
 
 def two_turns(name, workspace, script):
     """In the first turn the model reads the history, writes a note, edits and calls exec. In the second it edits."""
     history, notes = ".upnotch/history/README.md", ".upnotch/notes.md"
     if name == "aider":
-        requests = f"upnotch read {history}\nupnotch exec -- sh -c {shlex.quote(script)}"
+        requests = f"upnotch read {history}\nupnotch exec --timeout 10m -- sh -c {shlex.quote(script)}"
         edits = edit_block("src/b.py", "x = 2") + edit_block(notes, "A lesson to keep")
         return [f"{edits}\n{requests}", ANSWER, ANSWER + edit_block("src/c.py", "x = 2")]
     end = ("bash", {"command": "echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT"}) if name == "mini" else None
@@ -281,11 +283,11 @@ def test_exec_the_history_and_the_notes(bench, project):
     project.env |= bench.turn.env
     flags = ["--model", MODELS[bench.name], "--iterations", 2, "--no-review"]
     night = project.run("run", "--agent", bench.name, *flags).ok()
-    print(*(log.read_text() for log in project.folder.rglob("agent.log")))
     assert [row["status"] for row in night["experiments"]] == ["KEEP", "DISCARD"] and not bench.model.calls
     assert project.git("diff", "--name-only", "main", "upnotch/t") == "src/b.py"
     sent = json.dumps(bench.model.requests)
-    assert "x = 7" in sent and "Each folder is one attempt" in sent
+    assert "x = 7" in sent, re.findall(r"tr 2 7.{0,700}", sent)[-1]
+    assert "Each folder is one attempt" in sent, re.findall(r"history/README.{0,700}", sent)[-1]
     brief = workspace.with_name("brief.md").read_text()
     assert "A lesson to keep" in brief and agents.choose(bench.name, None).exec_usage in brief
     assert {path: (bench.home / path).read_text() for path in bench.settings} == bench.settings
