@@ -85,6 +85,9 @@ def test_the_commands_of_a_page_run_in_order(project, page):
 def test_every_command_and_flag_in_running_text_exists():
     for page, text in PAGES.items():
         for name, rest in re.findall(r"`upnotch ([a-z]+)([^`]*)`", text):
+            # This one is no command, but a request that aider's model may write in its reply.
+            if name == "read":
+                continue
             parser = Parser()
             (arguments._COMMANDS[name].add_flags or id)(parser)
             arguments._add_shared_flags(parser)
