@@ -254,6 +254,17 @@ def test_what_judges_leaves_the_listed_scope(project, metric, listed, work):
     assert sorted(editable(project, detect(project).config)) == work
 
 
+@pytest.mark.slow
+def test_the_projects_formatter_is_told_to_skip_the_instructions(project):
+    project.write("autoresearch.sh", "echo METRIC bytes=$(wc -c < app.py)\n")
+    project.write("app.py", "pass\n")
+    project.write(".prettierrc", "{}\n")
+    project.commit()
+    project.run("init").ok()
+    lines = (project.root / "program.md").read_text().splitlines()
+    assert (lines[0], lines[-1]) == ("<!-- prettier-ignore-start -->", "<!-- prettier-ignore-end -->")
+
+
 def test_a_fork_in_a_subfolder_has_its_own_metric_and_flags_win(project):
     karpathy(project, "val_acc", "highest `val_acc`", "study/")
     measure = detect(project).config.measure

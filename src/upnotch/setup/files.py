@@ -21,6 +21,12 @@ from upnotch.repo.user_tree import UserTree
 _TEMPLATES = Path(__file__).with_name("templates")
 # A list of more characters than this gets a line for each of its items.
 _LONGEST_LIST_CHARACTERS = 100
+# Each of these tools for Markdown skips what stands between its two comments.
+_SKIP_COMMENTS = {
+    "prettier": ("prettier-ignore-start", "prettier-ignore-end"),
+    "dprint": ("dprint-ignore-start", "dprint-ignore-end"),
+    "markdownlint": ("markdownlint-disable", "markdownlint-enable"),
+}
 
 
 def config_text(config: Config) -> str:
@@ -58,6 +64,16 @@ def program_text(config: Config, benchmark_files: Sequence[str], ideas: Path, na
         benchmark_files=benchmark_files,
         ideas=ideas.read_text(encoding="utf-8"),
     )
+
+
+def exempt_from_checks(markdown: str, root: Path) -> str:
+    """Mark the text for the project's formatters and linters to skip. A gate that runs one would otherwise fail."""
+    manifests = (root / "package.json", root / ".pre-commit-config.yaml")
+    settings = "".join(file.read_text(errors="replace") for file in manifests if file.is_file())
+    for tool, (start, end) in _SKIP_COMMENTS.items():
+        if tool in settings or any(root.glob(f"*{tool}*")):
+            markdown = f"<!-- {start} -->\n\n{markdown.strip()}\n\n<!-- {end} -->\n"
+    return markdown
 
 
 def is_own_program(text: str) -> bool:

@@ -145,7 +145,6 @@ def _texts(git: Git, detection: Detection, trial: TrialResult, force: bool) -> d
     if may_replace or not os.path.lexists(git.root / config.program):
         nature = metric_config.likely_nature(config, trial.reading, git.root, roles.judge) if roles else "time"
         ideas = detection.ideas or GENERAL_IDEAS
-        texts[config.program] = (
-            files.program_text(config, detection.benchmark_files, ideas, nature) + detection.inherited
-        )
+        program = files.program_text(config, detection.benchmark_files, ideas, nature) + detection.inherited
+        texts[config.program] = files.exempt_from_checks(program, git.root)
     return texts
