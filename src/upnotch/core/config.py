@@ -156,6 +156,11 @@ class Oracle(Struct):
     abs_tol: Annotated[float, Meta(ge=0)] = 0.0
     rel_tol: Annotated[float, Meta(ge=0)] = 1e-9
     command: str = ""
+    # These two name a function, as `path.py:name`. One judges an answer in place of equality, and one makes inputs.
+    accept: str = ""
+    inputs: str = ""
+    # The differences that a caller could see, and that the user does not mind.
+    allow: list[Literal["dict_order", "sharing", "start_up"]] = []
 
 
 class Holdout(Struct):
