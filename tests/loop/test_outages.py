@@ -40,7 +40,8 @@ def night(started, monkeypatch):
         for variable in ("ANTHROPIC_API_KEY", "CODEX_API_KEY"):
             monkeypatch.delenv(variable, raising=False)
         monkeypatch.setattr(lost_turns, "_FIRST_WAIT_SECONDS", 0)
-        data = run.run(arguments.parse(["-C", str(started.root), "run", "--agent", name, "--iterations", "2"])).data
+        flags = ["--agent", name, "--iterations", "2", "--no-review"]
+        data = run.run(arguments.parse(["-C", str(started.root), "run", *flags])).data
         return data["ended"], data["counts"]["keep"], data["usage"]["turns"]
 
     return play

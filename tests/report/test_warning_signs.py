@@ -9,7 +9,9 @@ def rows(*scores):
     """Below 0.99 is a keep, and None a crash."""
     status = ["CRASH" if score is None else "KEEP" if score < 0.99 else "DISCARD" for score in scores]
     return [
-        SimpleNamespace(status=how, reason="improved" * (how == "KEEP"), score=score or 0, metric=score or 0, delta=0)
+        SimpleNamespace(
+            status=how, reason="improved" * (how == "KEEP"), score=score or 0, metric=score or 0, delta=0, lane=""
+        )
         for how, score in zip(status, scores, strict=True)
     ]
 

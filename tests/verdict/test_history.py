@@ -50,11 +50,13 @@ def test_one_wild_candidate_does_not_swamp_the_noise():
     assert spread.pooled([*calm, [0, 50]]).deviation < 3 * spread.pooled(calm).deviation
 
 
+@pytest.mark.slow
 def test_a_simulated_night_tries_many_ideas_and_seldom_keeps_an_empty_one(monkeypatch):
     monkeypatch.setattr(sys, "path", [str(Path(__file__).parents[2] / "benchmarks"), *sys.path])
     import dear_night
 
     generator = random.Random(1)
-    nights = [dear_night.judged_night(generator, dear_night.CONDITIONS[0]) for _ in range(30)]
+    # A night has about seven keeps, so it takes this many nights to know their share to within a point.
+    nights = [dear_night.judged_night(generator, dear_night.CONDITIONS[0]) for _ in range(150)]
     outcome = dear_night.Outcome.of(nights)
     assert outcome.ideas >= 70 and outcome.gain >= 30 and outcome.false_share <= 0.05
