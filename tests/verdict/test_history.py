@@ -4,6 +4,8 @@ import random
 import sys
 from pathlib import Path
 
+import pytest
+
 from upnotch.verdict import spread
 from upnotch.verdict.history import EarlierVerdict, recall, values_of
 from upnotch.verdict.observation import Observation
