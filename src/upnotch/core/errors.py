@@ -14,6 +14,7 @@ REASONS = {
         "guard_regression",
         "overfit_to_benchmark",
         "repeat_experiment",
+        "not_measured",
     ),
     "FAIL": (
         "scope_violation",

@@ -14,6 +14,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
+from upnotch import languages
 from upnotch.core.errors import EnvironmentChangedError, ReasonError, Refusal
 from upnotch.core.text import some
 from upnotch.execution.side import Sides
@@ -41,6 +42,7 @@ _VERIFY_PAIRS = 12
 # These pairs are enough for a number that is the same every time, such as a size.
 _EXACT_PAIRS = 2
 _NO_POLICY = "Only a run's experiments are held to the scope."
+_NO_GAIN = ("no_significant_improvement", "improvement_below_min_effect")
 
 
 def judge(job: Job, sides: Sides, rule: Rule = rules.decide, thorough: bool = False) -> Evidence:
@@ -109,6 +111,7 @@ class _Examination:
                 self._check_winner(oracle, measured)
             else:
                 self._pass_over_loser(oracle, measured)
+                self._note_if_unmeasured(measured)
             self.holdout_scores = holdout.examine(job, sides, self.findings)
         if self.findings.would_keep:
             self.findings.add(*suppressions.check(job, sides, measured.tally.score))
@@ -177,6 +180,19 @@ class _Examination:
         # A candidate that has lost by a guard has had its guards checked.
         if measured.decision.reason != "guard_regression":
             self.findings.add(only_before_keep("guards"))
+
+    def _note_if_unmeasured(self, measured: Measured) -> None:
+        """Tell a change that no benchmark could show from one that has gained nothing.
+
+        It has been measured all the same, so that code which runs unseen cannot lose its gain.
+        """
+        job = self._job
+        find = languages.kind_of(job.config).measuring.unmeasured
+        if not find or self.findings.refused or measured.decision.reason not in _NO_GAIN or job.tie_pct is not None:
+            return
+        if functions := find(self._sides.parent, job.parent.tree, job.candidate.tree):
+            why = f"no benchmark enters {some(functions)}, so this says nothing against the idea"
+            self.findings.refused = Refused("not_measured", why)
 
     def _check_totals(self, measured: Measured) -> None:
         """Check the guards against the baseline commit, so that small losses cannot add up over the run.

@@ -46,6 +46,9 @@ class Measuring(NamedTuple):
     list_programs: Callable[[Side], list[str]] | None = None
     # This returns the name and the figure of the number that one run has printed, for `init` to show.
     first_reading: Callable[[Side, Finished], tuple[str, "Figure"]] | None = None
+    # This is given the parent's side, its tree and the candidate's tree. It returns the names of the changed functions,
+    # if all of the change is inside functions that no benchmark enters.
+    unmeasured: Callable[[Side, str, str], list[str]] | None = None
 
 
 class Kind(NamedTuple):

@@ -31,6 +31,7 @@ _TITLES = {
     "improved": "better",
     "improvement_below_min_effect": "slightly better",
     "no_significant_improvement": "no regression past the guards",
+    "not_measured": "no benchmark runs the changed code",
     "guard_regression": "regression",
     "overfit_to_benchmark": "better by luck, or on the benchmarks' own inputs only",
 }

@@ -54,8 +54,8 @@ def find(rows: Sequence[Attempt]) -> list[Sign]:
 
 def is_regression(row: Attempt) -> bool:
     """Whether an experiment made things worse, as against only failing to gain."""
-    # A step of a detour may well be worse only by what is beneath it.
-    if is_unkept_step(row):
+    # A step of a detour may well be worse only by what is beneath it, and code that never ran only by noise.
+    if is_unkept_step(row) or row.reason == "not_measured":
         return False
     # A guard regression means that a benchmark or a further number got worse by more than its limit.
     return row.reason == "guard_regression" or (row.status == "DISCARD" and row.score > 1 + _LEAST_CHANGE)

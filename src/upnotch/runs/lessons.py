@@ -127,7 +127,8 @@ def _entry(session: RunSession, rows: Sequence[Attempt], keeps: Sequence[Attempt
     # A step of a detour has lost together with what was beneath it, which says little of its own idea.
     losers = [row for row in losers if not detour_steps.is_unkept_step(row)]
     harmful = [row for row in losers if outcomes.was_shown_worse(session, row)]
-    undecided = [row for row in losers if row.status == "DISCARD" and row not in harmful]
+    unmeasured = [row for row in losers if row.reason == "not_measured"]
+    undecided = [row for row in losers if row.status == "DISCARD" and row not in (*harmful, *unmeasured)]
     broken = [row for row in losers if row.status != "DISCARD"]
     fields = {
         "Pattern": f"{patterns}. Each won once, on this code." if best else "None: nothing was kept.",
@@ -135,6 +136,7 @@ def _entry(session: RunSession, rows: Sequence[Attempt], keeps: Sequence[Attempt
         "Conditions": f"{goal}; kind `{config.measure.kind}`; from commit {rows[0].base_commit[:7]}.",
         "Anti-pattern": _losers(session, harmful, "measured as worse, as written") or "None seen.",
         "Inconclusive or too small": _losers(session, undecided, "not shown to be worse"),
+        "Not measured": _losers(session, unmeasured, "to code that no benchmark runs"),
         "Refused or crashed": _losers(session, broken, "in which the fault may be the code's and not the idea's"),
         "Metric delta": f"{_total_gain(config.measure, keeps)}, from {count(len(keeps), 'keep')} in {len(rows)}.",
     }

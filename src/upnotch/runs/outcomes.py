@@ -32,4 +32,6 @@ def was_shown_worse(session: RunSession, row: Attempt) -> bool:
     """Whether the verdict shows that the change did harm."""
     if row.reason in HARMFUL:
         return True
+    if row.reason == "not_measured":
+        return False
     return row.status == "DISCARD" and row.score > 1 and session.verdict(row).scored().is_proven

@@ -65,4 +65,4 @@ def profile(side: Side, pattern: str | None) -> Profiled:
 
 
 # `sampler` times the old and the new code against each other. `started_early` gives its processes a head start.
-MEASURING = Measuring(survey, live.sampler, profile, live.started_early)
+MEASURING = Measuring(survey, live.sampler, profile, live.started_early, unmeasured=live.unmeasured)

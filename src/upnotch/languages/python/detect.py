@@ -31,7 +31,6 @@ from upnotch.languages.python import (
 )
 from upnotch.languages.python.from_tests import drafting
 from upnotch.languages.python.interpreter import Interpreter
-from upnotch.languages.python.project_layout import TEST_FILES
 from upnotch.repo.patterns import Patterns
 
 # A folder with one of these names holds only benchmarks, with their helpers and data. On `Patterns`, `in` tests whether
@@ -40,6 +39,8 @@ _BENCHMARK_FOLDERS = Patterns(["*bench*/", "perf/", "perf_*/", "performance/"])
 _USES_PYTEST = re.compile(rb"^(?:import|from) pytest\b|\(benchmark[,:)]", re.MULTILINE)
 # `init` writes these options for plugins that the project may lack or switch off.
 _PLUGIN_OPTIONS = (" --benchmark-disable", " --no-cov", " -n0")
+# These scripts run a project's tests, with these further words.
+_RUNNERS = {"manage.py": " test", "runtests.py": "", "run_tests.py": "", "tests/runtests.py": ""}
 _MOST_PATTERNS_IN_GOAL = 3
 _DRAFT_STYLE = """\
 Write each as `def test_name(benchmark):` in the style of pytest-benchmark: build the input, then call
@@ -68,7 +69,7 @@ def detect(project: Project) -> Detection | None:
     if suite is None:
         return None
     options = project.options
-    tests = [path for path in tracked if path in TEST_FILES]
+    tests = project_layout.test_files(project, folder)
     if options.from_tests and not tests:
         raise UsageError(drafting.NO_TESTS)
     # `takeover` adopts the settings of autor3search, another tool of this sort, if the repository has them.
@@ -119,6 +120,7 @@ def _scoped_config(project: Project, suite: _Suite, tests: list[str]) -> Config:
     frozen_anyway = Patterns(project.test_patterns)
     folders = [f"{folder}/" for folder in dict.fromkeys(suite.folders)]
     frozen = [layout.pattern(folder) for folder in folders if folder not in frozen_anyway]
+    frozen += [layout.pattern(path) for path in project_layout.unittest_files(project, "") if path not in frozen_anyway]
     # A benchmark that is yet to be written will import what the tests do.
     if project.options.from_tests:
         importers = tests
@@ -162,7 +164,7 @@ def _with_interpreter(project: Project, detection: Detection, folder: str) -> De
     if choice is None:
         return detection
     detection = replace(detection, config=with_measure(detection.config, python=choice.name))
-    tests = [path for path in project.tracked if path.startswith(folder) and path in TEST_FILES]
+    tests = project_layout.test_files(project, folder)
     # `has` lists the modules that the interpreter can import.
     if "pytest" not in choice.python.has and not project.options.command:
         _refuse_if_pytest_is_needed(project, choice, [*tests, *detection.benchmark_files])
@@ -170,7 +172,7 @@ def _with_interpreter(project: Project, detection: Detection, folder: str) -> De
             detection = _borrowing_pytest(detection)
     has_pytest = "pytest" in choice.python.has or "pytest" in detection.config.measure.borrow
     if tests and has_pytest and not detection.config.gates.test:
-        return _with_pytest_gate(detection, choice.python, folder, tests)
+        return _with_pytest_gate(project, detection, choice.python, folder, tests)
     return detection
 
 
@@ -191,19 +193,26 @@ def _borrowing_pytest(detection: Detection) -> Detection:
     return replace(detection, config=config, notes=[*detection.notes, note])
 
 
-def _with_pytest_gate(detection: Detection, python: Interpreter, folder: str, tests: list[str]) -> Detection:
-    """Add pytest as the test gate, with narrower commands in case it fails, and a way to find a quick part of it."""
+def _with_pytest_gate(
+    project: Project, detection: Detection, python: Interpreter, folder: str, tests: list[str]
+) -> Detection:
+    """Add pytest as the test gate, with other commands in case it fails, and a way to find a quick part of it."""
     program = "python" if python.is_environment else shlex.quote(python.executable)
     command = f"{program} -m pytest -q"
     if "pytest_benchmark" in python.has:
         command += " --benchmark-disable"
+    if project_layout.unittest_files(project, folder) and not project_layout.sets_test_file_names(project, folder):
+        command += " -o 'python_files=test*.py *_test.py'"
     if folder:
         # With the repository for its root, pytest names a test as the measure does.
         command = layout.inside(folder, f"{command} --rootdir={posixpath.relpath('.', folder)}")
+    narrower = [f"{command} {shlex.join(paths)}" for paths in project_layout.test_arguments(tests, folder)]
+    # A project's own runner may set up what its tests need, such as Django's settings and database.
+    runners = [f"{program} {script}{words}" for script, words in _RUNNERS.items() if folder + script in project.tracked]
     return replace(
         detection,
         config=with_gates(detection.config, test=command),
-        fallback_tests=[f"{command} {shlex.join(paths)}" for paths in project_layout.test_arguments(tests, folder)],
+        fallback_tests=[*narrower, *(layout.inside(folder, runner) for runner in runners)],
         find_quick_tests=functools.partial(quick_test.propose, command, folder, detection.benchmark_files),
     )
 

@@ -174,3 +174,11 @@ def started_early(parent: Side, candidate: Side) -> LiveSampler:
     early = LiveSampler(parent, candidate)
     early.start()
     return early
+
+
+def unmeasured(parent: Side, parent_tree: str, candidate_tree: str) -> list[str]:
+    """Return the changed functions, if the change is all inside them and no benchmark enters any."""
+    # Only a candidate that has shown no gain needs this code.
+    from upnotch.languages.python import unmeasured
+
+    return unmeasured.functions(parent, parent_tree, candidate_tree)

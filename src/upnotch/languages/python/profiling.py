@@ -64,7 +64,7 @@ def benchmarks(side: Side, files: Sequence[str], pattern: str | None) -> Profile
         worker.send(do="profile", seconds=seconds_each(len(chosen_names)))
         answers[name] = worker.expect("profiled")
 
-    report = visits.visit_benchmarks(side, files, choose, sample, profiled=True)
+    report = visits.visit_benchmarks(side, files, choose, sample, inside="profiler")
     if not report.ids:
         raise UsageError(_NO_BENCHMARKS)
     finder = FunctionFinder(side.path)

@@ -19,6 +19,10 @@ from upnotch.languages.source_files import Trait
 from upnotch.repo.patterns import Patterns
 
 TEST_FILES = Patterns(["test_*.py", "*_test.py", "tests.py", "test.py"])
+# unittest and Django find tests by the first pattern, and pytest only by the second.
+_UNITTEST_FILES = Patterns(["test*.py"])
+_PYTEST_FILES = Patterns(["test_*.py", "*_test.py"])
+_TEST_CASE = re.compile(r"^class \w+\(.*Test.*\):(?s:.*?)^[ \t]+(?:async )?def test", re.MULTILINE)
 _PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 _CYTHON_SUFFIXES = (".pyx", ".pxd", ".pxi")
 # One of these words in setup.py or pyproject.toml shows that the build compiles something. "ythonize" matches
@@ -39,6 +43,24 @@ def project_folder(paths: Collection[str], tracked: Collection[str]) -> str:
         if folder.name and is_project and f"{folder}/__init__.py" not in tracked:
             return f"{folder}/"
     return ""
+
+
+def unittest_files(project: Project, folder: str) -> list[str]:
+    """Return the files in `folder` with tests that unittest finds and pytest does not, such as `shop/tests.py`."""
+    named = [path for path in project.tracked if path in _UNITTEST_FILES and path not in _PYTEST_FILES]
+    return [path for path in named if path.startswith(folder) and _TEST_CASE.search(project.read(path))]
+
+
+def test_files(project: Project, folder: str) -> list[str]:
+    """Return the files in `folder` that hold tests."""
+    by_name = [path for path in project.tracked if path.startswith(folder) and path in TEST_FILES]
+    return sorted({*by_name, *unittest_files(project, folder)})
+
+
+def sets_test_file_names(project: Project, folder: str) -> bool:
+    """Whether the project tells pytest which files hold tests."""
+    settings = [folder + name for name in ("pyproject.toml", "setup.cfg", "tox.ini", "pytest.ini", "pytest.toml")]
+    return any("python_files" in project.read(path) for path in settings if path in project.tracked)
 
 
 def test_arguments(tests: Collection[str], folder: str) -> list[list[str]]:

@@ -17,8 +17,10 @@ from upnotch.repo.git import Git
 from upnotch.verdict.facts import Survey
 
 # It matches a test that takes the fixture, as in `def test_parse(data, benchmark)`, or the marker `mark.benchmark`.
+# A `unittest.TestCase` takes no fixtures, so one that is used automatically gives its tests a `self.benchmark`.
 _FIXTURE_OR_MARKER = re.compile(
     rb"def (?:test|bench|time)\w*\s*\([^)]*benchmark\s*[:,)]|mark\.(?:codspeed_)?benchmark\b"
+    rb"|def test\w*\(self\).*\n(?:[ \t].*\n|\r?\n)*?[ \t].*\bself\._?benchmark(?:\.pedantic)?\("
 )
 
 
@@ -58,4 +60,4 @@ def profile(side: Side, pattern: str | None) -> Profiled:
 
 
 # `sampler` times the old and the new code against each other. `started_early` gives its processes a head start.
-MEASURING = Measuring(survey, live.sampler, profile, live.started_early)
+MEASURING = Measuring(survey, live.sampler, profile, live.started_early, unmeasured=live.unmeasured)

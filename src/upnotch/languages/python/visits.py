@@ -52,14 +52,14 @@ class VisitReport(Struct, frozen=True):
     peak_mem_mb: float
 
 
-def start_worker(side: Side, seed: int, profiled: bool = False) -> Worker:
+def start_worker(side: Side, seed: int, inside: str = "") -> Worker:
     """Start the probe for the config's kind, and do not wait until it is ready.
 
-    The kind is "pytest" or "asv". `seed` fixes the process's hash seed and memory layout. With `profiled`, the probe
-    also obeys the command "profile".
+    The kind is "pytest" or "asv". `seed` fixes the process's hash seed and memory layout. `inside` may name another
+    probe, which then starts this one. Inside "profiler", it also obeys the command "profile".
     """
     name = f"{side.config.measure.kind}_worker"
-    argv = probe(side, "profiler", name) if profiled else probe(side, name)
+    argv = probe(side, inside, name) if inside else probe(side, name)
     return Worker(side, argv, layout_variables(seed))
 
 
@@ -86,7 +86,7 @@ def visit_benchmarks(
     selection: Selection,
     visit: Visitor,
     limit_seconds: float = 0,
-    profiled: bool = False,
+    inside: str = "",
 ) -> VisitReport:
     """Call `visit` for each selected benchmark in the files, while a probe waits at it for commands.
 
@@ -94,7 +94,7 @@ def visit_benchmarks(
     """
     seed = fresh_seed()
     started = time.monotonic()
-    with start_worker(side, seed, profiled) as worker:
+    with start_worker(side, seed, inside) as worker:
         return _Visit(worker, selection, visit, limit_seconds, started).run(files, seed)
 
 

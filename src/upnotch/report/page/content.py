@@ -33,7 +33,7 @@ _MOST_LESSONS = 10
 # A line of a lesson, such as "- **Pattern:** hoist lookups". The groups are the label, if there is one, and the text.
 _LESSON_LINE = r"(?m)^(?:- \*\*([^*\n]{1,40}):\*\* )?(.*\S)"
 # The reasons of changes that broke no rule and did no harm, but gained too little.
-_PLAIN_MISSES = ("repeat_experiment", "improvement_below_min_effect", "no_significant_improvement")
+_PLAIN_MISSES = ("repeat_experiment", "improvement_below_min_effect", "no_significant_improvement", "not_measured")
 
 
 class TableRow(NamedTuple):

@@ -9,6 +9,7 @@ HEADINGS = {
     "guard_regression": "Made something worse",
     "overfit_to_benchmark": "The gain was luck, or vanished on unseen inputs",
     "repeat_experiment": "Repeated a discarded change",
+    "not_measured": "Changed only code that no benchmark runs",
     "scope_violation": "Edited a file out of scope",
     "config_changed": "Edited upnotch's config",
     "new_test_file": "Added a test or a benchmark",

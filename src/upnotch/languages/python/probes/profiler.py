@@ -13,10 +13,10 @@ import importlib
 import os
 import sys
 import tracemalloc
-from time import perf_counter
 from typing import Any
 
 from . import checkpoints, slices
+from .clocks import perf_counter
 from .stack_sampler import StackSampler, project_path
 
 _INTERVAL_SECONDS = 0.0002

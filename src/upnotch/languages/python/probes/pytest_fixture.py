@@ -7,14 +7,15 @@ slice is a given number of calls, which are timed together.
 from __future__ import annotations
 
 import contextlib
+import importlib
 import inspect
 import sys
-from time import perf_counter_ns
 from typing import Any, Callable, Protocol
 
 import pytest
 
 from . import slices
+from .clocks import perf_counter_ns
 
 # This keeps the module's frames out of pytest's tracebacks.
 __tracebackhide__ = True
@@ -68,21 +69,25 @@ class Fixture:
         **__: Any,
     ) -> Any:
         """Have the target measured, and return the result of its first call. Counts of rounds are ignored."""
+        # If the target gives coroutines, its first call puts the module here that runs them. That is slow to import.
+        coroutines: Any = None
 
         def call_once() -> tuple[int, Any]:
             """Return the nanoseconds and the result of one call, with `setup` and `teardown` off the clock."""
+            nonlocal coroutines
             from_setup = setup() if setup else None
             call_args, call_kwargs = from_setup or (args, kwargs or {})
             with self._host.timing(self._item):
                 started = perf_counter_ns()
                 result = target(*call_args, **call_kwargs)
+                if inspect.iscoroutine(result):
+                    coroutines = coroutines or importlib.import_module(".coroutines", __package__)
+                    result = coroutines.finish(result)
                 ns = perf_counter_ns() - started
             if teardown:
                 teardown(*call_args, **call_kwargs)
             return ns, result
 
-        # This function takes a number of calls, makes them in a tight loop, and returns their nanoseconds.
-        call_in_loop = slices.looped(target, args, kwargs or {})
         # This list is empty until the first call, and then holds its result, which may be None.
         first_result: list[Any] = []
 
@@ -94,14 +99,13 @@ class Fixture:
                 return ns
             if setup or teardown:
                 return sum(call_once()[0] for _ in range(calls))
+            call_in_loop: slices.Work = (coroutines or slices).looped(target, args, kwargs or {})
             return call_in_loop(calls)
 
         self._host.measure(self._item, work)
-        if first_result:
-            return first_result[0]
-        # The host has asked for no call, and the test still needs a result.
-        _ns, result = call_once()
-        return result
+        # Where the host has asked for no call, the test still needs a result.
+        result = first_result[0] if first_result else call_once()[1]
+        return coroutines.giving(result) if coroutines else result
 
 
 class FixturesPlugin:

@@ -15,12 +15,13 @@ import sys
 import threading
 import types
 from collections.abc import Iterator
-from time import perf_counter, process_time
+from time import process_time
 from typing import Any
 
 from ....oracle.portable import schema
 from ....oracle.portable.outcomes import View
 from ....oracle.portable.schema import Spec, Step
+from .clocks import perf_counter
 from .encoder import MOST_ITEMS, Drawn, Encoder, UncopyableError
 from .recipes import Recipes
 from .tape import MOST_TEST_CASE_NODES, Tape

@@ -17,10 +17,11 @@ import sys
 from collections.abc import Iterator
 from itertools import repeat
 from resource import RUSAGE_CHILDREN, RUSAGE_SELF, getrusage
-from time import perf_counter_ns, process_time_ns, sleep, thread_time_ns
+from time import process_time_ns, thread_time_ns
 from typing import Any, Callable
 
 from .channel import Channel
+from .clocks import perf_counter_ns, sleep
 from .reach import functions_reached
 
 # This keeps the module's frames out of pytest's tracebacks.

@@ -14,10 +14,11 @@ import sys
 from collections import Counter
 from resource import RUSAGE_SELF, getrusage
 from signal import ITIMER_REAL, SIGALRM, setitimer, signal
-from time import perf_counter_ns, process_time_ns
+from time import process_time_ns
 from typing import Any
 
 from .checkpoints import TWIN_OFFSET
+from .clocks import perf_counter_ns
 from .slices import has_fine_cpu_clock
 
 # The path and the number of each of the project's lines on the call stack, from the innermost outwards.
