@@ -13,6 +13,28 @@ detail is whatever else that takes:
     ["ref", [], [0, [[True, "rows"], [False, 2]]]]  `.rows[2]` of what step 0 returned
 
 A language may add tags of its own. A *step* is one call, and a *case* is a list of steps that are played in order.
+
+The values of data libraries have these tags. Their children are plain lists and numbers that may be varied like any
+other, and their detail has what must stay. `data_specs` makes a valid value of them whatever has changed.
+
+    ["ndarray", [rows], dtype]        The rows are nested lists. An item of a structured array is a "row" of fields.
+    ["masked", [data, mask], None]    Both are "ndarray" specs.
+    ["converted", [array], how]       A tensor, an array in column order, or a subclass of any of these values.
+    ["Timestamp", [datetime], unit]
+    ["table", columns, layout]        A frame, a series or an index. Each column is a "list" of cells, and the levels
+                                      of the index come first, unless it is a plain range. All are cut to the shortest.
+                                      A missing cell is None or NaN. A time or a category is a whole number.
+    ["sparse", [sizes, rows, columns, values], layout]
+                                      `sizes` is a "row" of the height and width, or of one number for a square. The
+                                      others are lists with an item for each entry. A place wraps around at the edge.
+                                      Of a symmetric matrix only one half is stored, so it stays symmetric.
+    ["graph", [nodes, node data, starts, ends, edge data], layout]
+                                      Five lists. An edge's start and end are places in `nodes`, and wrap around too.
+    ["packed", [], {"file": ..., "sample": spec, ...}]
+                                      A value too large to spell out, which is kept whole in a file. `sample` is its
+                                      beginning, and `unpacked` puts that in its place, to derive inputs from.
+    ["call", [function, *arguments], names]
+                                      What a call gives, such as a time zone. The last arguments go by `names`.
 """
 
 from __future__ import annotations
@@ -42,7 +64,9 @@ MAPPINGS = ("dict", "OrderedDict", "Counter", "defaultdict")
 # The detail of a "date" counts days. That of the other two counts microseconds.
 TIMES = ("timedelta", "date", "datetime")
 # These tags name code or hold something opaque, so a derived input leaves them as they are.
-FIXED = ("ref", "global", "attribute", "function", "partial", "pickle", "name", "Path")
+FIXED = ("ref", "global", "attribute", "function", "partial", "pickle", "name", "Path", "call", "lambda", "packed")
+# The values of data libraries. None of them gains or loses children, but the lists inside them may.
+DATA = ("masked", "converted", "Timestamp", "table", "sparse", "graph")
 
 # In a measure of size, this many characters count as much as one value.
 CHARACTERS_PER_NODE = 6
@@ -71,6 +95,26 @@ def with_children(compound: Spec, new_children: list[Spec]) -> Spec:
 def named_global(module: str, name: str) -> Spec:
     """Return the spec of what a module holds under a name, which may have dots. An empty name is the module itself."""
     return ["global", [], [module, name]]
+
+
+def call(function: Spec, *args: Spec, **kwargs: Spec) -> Spec:
+    """Return the spec of what a function gives for these arguments."""
+    return ["call", [function, *args, *kwargs.values()], list(kwargs) or None]
+
+
+def column_labels(spec: Spec) -> list[str]:
+    """Return the labels of a "table" that are texts. An argument that equals one names that column."""
+    columns = detail(spec)["columns"] if tag(spec) == "table" else []
+    return [column["label"] for column in columns if type(column["label"]) is str]
+
+
+def unpacked(spec: Spec) -> Spec:
+    """Return a spec in which each "packed" value is replaced by its sample."""
+    if type(spec) is not list:
+        return spec
+    if tag(spec) == "packed":
+        return detail(spec)["sample"]
+    return with_children(spec, [unpacked(child) for child in children(spec)])
 
 
 def module_of(global_spec: Spec) -> str:

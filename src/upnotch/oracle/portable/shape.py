@@ -66,6 +66,7 @@ class CaseShape:
             if type(node) is str:
                 self._token_counts.update(TOKEN.findall(node))
             elif type(node) is list:
+                self.fields.update(schema.column_labels(node))
                 if is_record(node):
                     self.fields.update(_keys(node))
                 elif len(schema.children(node)) >= MANY:

@@ -16,7 +16,7 @@ from upnotch.languages.python.from_tests import literals
 from upnotch.languages.python.from_tests.literals import BREAK, comma_separated
 from upnotch.languages.python.from_tests.names import FileNamespace, UnwritableError, is_identifier, public
 from upnotch.languages.python.probes import builder
-from upnotch.oracle.portable import schema
+from upnotch.oracle.portable import data_specs, schema
 from upnotch.oracle.portable.schema import Spec, Step
 
 _ARITHMETIC = {"add": "+", "sub": "-", "mul": "*", "truediv": "/", "floordiv": "//", "mod": "%", "and": "&", "or": "|"}
@@ -93,6 +93,8 @@ class CallWriter:
         if type(spec) is not list:
             return literals.scalar(spec)
         tag, children, _ = spec
+        if tag in schema.DATA:
+            return self._value(data_specs.as_call(spec))
         if tag == "list" and len(children) > _SHORT_LIST_ITEMS and (range_call := literals.as_range_call(children)):
             return f"list({range_call})"
         parts = [self._value(child) for child in children]
@@ -162,7 +164,10 @@ class CallWriter:
                 named = self._keywords(dict(schema.children(pair) for pair in schema.children(kwargs)))
                 return self._library_call("functools", "partial", parts[0], *positional, *named)
             case "call":
-                return _call(*parts)
+                # The last arguments go by the names in the detail.
+                first_named = len(parts) - len(detail or ())
+                named = self._keywords(dict(zip(detail or (), children[first_named:], strict=True)))
+                return _call(*parts[:first_named], *named)
             case "lambda":
                 # This is the test's own code.
                 return str(detail)

@@ -26,7 +26,8 @@ import types
 import zlib
 from typing import Any, Callable
 
-from ....oracle.portable.schema import Spec
+from ....oracle.portable import data_specs
+from ....oracle.portable.schema import DATA, Spec
 
 _LONGEST_INTERNED_TEXT = 29
 
@@ -46,6 +47,8 @@ def build(spec: Spec, results: dict[int, Any]) -> Any:
         for is_attribute, key in path:
             value = getattr(value, key) if is_attribute else value[key]
         return value
+    if tag in DATA:
+        return build(data_specs.as_call(spec), results)
     parts = [build(child, results) if type(child) is list else child for child in children]
     return _BUILDERS[tag](parts, detail)
 
@@ -76,6 +79,12 @@ def _record(parts: list[Any], field_names: list[str]) -> Any:
 def _partial(parts: list[Any], _: None) -> Any:
     function, args, kwargs = parts
     return functools.partial(function, *args, **kwargs)
+
+
+def _call(parts: list[Any], names: list[str] | None) -> Any:
+    function, *arguments = parts
+    positional = len(arguments) - len(names or ())
+    return function(*arguments[:positional], **dict(zip(names or (), arguments[positional:])))
 
 
 def _function(parts: list[Any], detail: Any) -> types.FunctionType:
@@ -138,7 +147,10 @@ _BUILDERS: dict[str, Callable[[list[Any], Any], Any]] = {
     "timedelta": lambda _, microseconds: datetime.timedelta(microseconds=microseconds),
     "date": lambda _, ordinal: datetime.date.fromordinal(ordinal),
     "datetime": _datetime,
-    "ndarray": lambda rows, dtype: _numpy().array(rows[0], dtype=dtype),
+    "ndarray": lambda rows, dtype: _numpy().array(rows[0], dtype=data_specs.dtype_of(dtype)),
+    "row": lambda fields, _: tuple(fields),
+    "call": _call,
+    "lambda": lambda _, source: eval(source, {}),
     "npscalar": lambda value, dtype: _numpy().dtype(dtype).type(value[0]),
     "record": _record,
     "attribute": lambda owner, name: getattr(owner[0], name),

@@ -21,18 +21,16 @@ import marshal
 import os
 import pathlib
 import pickle
-import sys
 import types
 from collections.abc import Iterable
 from typing import Any, Callable
 
 from ....oracle.portable import schema
 from ....oracle.portable.schema import CHARACTERS_PER_NODE, Spec
+from . import data_encoding
 
 # A longer collection is cut to this length.
 MOST_ITEMS = 50_000
-# A numpy array is cut to about this many numbers.
-_MOST_ARRAY_NUMBERS = 4 * MOST_ITEMS
 _MOST_BYTES = 1_000_000
 _MOST_INT_BITS = 10_000
 _MOST_DEPTH = 100
@@ -42,9 +40,6 @@ _CHECKOUT = os.getcwd()
 _MICROSECOND = datetime.timedelta(microseconds=1)
 _SEQUENCES = (list, tuple, set, frozenset, collections.deque)
 _MAPPINGS = (dict, collections.OrderedDict, collections.Counter, collections.defaultdict)
-# These are numpy's letters for booleans, signed and unsigned integers, and floats. "c" is for complex numbers.
-_REAL_DTYPES = "biuf"
-_NUMERIC_DTYPES = _REAL_DTYPES + "c"
 
 
 class UncopyableError(Exception):
@@ -95,8 +90,9 @@ class Encoder:
                 self._container(value)
                 or self._number_or_time(value)
                 or self._path(value)
-                or self._numpy(value)
                 or self._record(value, frozen_only=True)
+                or (self._known(value) if self._is_ours(value_type) else None)
+                or self._data(value)
                 or self._known(value)
                 or self._code(value)
                 or self._record(value, frozen_only=False)
@@ -143,7 +139,9 @@ class Encoder:
             # The ordinal of the first day of year one is 1.
             days = value.toordinal() - 1
             since_year_one = datetime.timedelta(days, hours=value.hour, minutes=value.minute, seconds=value.second)
-            return ["datetime", [self(value.tzinfo)], since_year_one // _MICROSECOND + value.microsecond]
+            moment = ["datetime", [self(value.tzinfo)], since_year_one // _MICROSECOND + value.microsecond]
+            # `fold` marks the second time that a clock shows this, in the hour after it is put back.
+            return schema.call(["attribute", [moment], "replace"], fold=1) if value.fold else moment
         if value_type.__name__ in ("date", "FakeDate"):
             return ["date", [], value.toordinal()]
         return None
@@ -161,14 +159,14 @@ class Encoder:
         is_path_object = type(path) is not str
         return ["file", [self(pathlib.Path(text).read_bytes())], [os.path.basename(text), is_path_object]]
 
-    def _numpy(self, value: Any) -> Spec:
-        numpy = sys.modules.get("numpy")
-        if numpy and type(value) is numpy.ndarray and value.dtype.kind in _NUMERIC_DTYPES and value.ndim:
-            most_rows = max(1, _MOST_ARRAY_NUMBERS * len(value) // max(value.size, 1))
-            return ["ndarray", [self(value[:most_rows].tolist())], value.dtype.str]
-        if numpy and isinstance(value, numpy.generic) and value.dtype.kind in _REAL_DTYPES:
-            return ["npscalar", [value.item()], value.dtype.str]
-        return None
+    def _data(self, value: Any) -> Spec:
+        """Return the spec of a data library's value, such as an array or a frame, if that spec rebuilds it."""
+        budget = self.budget
+        try:
+            return data_encoding.encode(value, self)
+        except Exception:
+            self.budget = budget
+            return None
 
     def _record(self, value: Any, frozen_only: bool) -> Spec:
         """Return the spec of an object whose public fields are all there is to it.
