@@ -21,6 +21,8 @@ FROM_TESTS = "benchmarks/bench_from_tests.py"
 DRAFT = "benchmarks/bench_draft.py"
 # The script that `init` writes for an evaluator which has no command of its own.
 RUNNER_FILE = "upnotch_evaluate.py"
+# The functions for `oracle.accept` and `oracle.inputs` that `init` lifts out of the tests.
+ORACLE_FILE = "upnotch_oracle.py"
 # The instructions that all targets share, where there are several.
 HARNESS_FILE = "HARNESS.md"
 DEFAULT_TARGET = "default"

@@ -28,7 +28,7 @@ from upnotch.execution.side import Side, Sides
 from upnotch.judge.checkouts import holding
 from upnotch.judge.job import Job
 from upnotch.measure.selection import fresh_seed, in_focus
-from upnotch.oracle import recording_cache
+from upnotch.oracle import recording_cache, user_functions
 from upnotch.oracle.limits import KindTraits, OracleLimits, answers_check
 from upnotch.oracle.recorder import Recorder
 from upnotch.oracle.recording import Recording
@@ -64,6 +64,8 @@ def prove(side: Side) -> Facts:
 
         output_checks.append(command.prove(side))
     recorder = _find_recorder(side.context)
+    if config.oracle.enabled and not recorder:
+        user_functions.check_files(side, can_replay=False)
     limits = _limits(side.context, recording_cache.load(recorder, side) if recorder else Recording())
     # This says why, for each benchmark whose answers cannot be compared.
     reasons = limits.unchecked_answers(output_checks)

@@ -18,7 +18,7 @@ from upnotch.oracle.cases import Case, parse_answer
 from upnotch.oracle.confirmation import Confirmer, Mismatch, Suspect
 from upnotch.oracle.replayers import PATIENT_SECONDS, Replayers, ask, with_patience
 
-# The derived cases get this much CPU time on each side. The benchmarks' own cases get their limits on top.
+# The derived cases get this much CPU time on each side. The other cases get their limits on top.
 _BUDGET_SECONDS = 2
 # The cases that the candidate has left unanswered are asked again, with the budget multiplied by this.
 _RETRY_BUDGET_FACTOR = 2
@@ -49,8 +49,7 @@ class AnswerComparison:
         self._replayers = replayers
         self._cases = cases
         self._seed = fresh_seed()
-        benchmarks = replayers.recording.benchmarks
-        self._budget_seconds = _BUDGET_SECONDS + sum(case.limit for case in cases if case.name in benchmarks)
+        self._budget_seconds = _BUDGET_SECONDS + sum(case.limit for case in cases if case.origin != "derived")
 
     def begin(self, in_background: bool) -> None:
         """Start both sides on the cases. In the background, they take only CPU time that nothing else wants."""

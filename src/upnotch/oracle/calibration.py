@@ -12,7 +12,7 @@ from upnotch.core.config import Oracle
 from upnotch.core.errors import EnvironmentChangedError, ReasonError
 from upnotch.execution.side import Side
 from upnotch.measure.selection import in_focus
-from upnotch.oracle import compare
+from upnotch.oracle import compare, user_functions
 from upnotch.oracle.cases import Case
 from upnotch.oracle.portable import schema
 from upnotch.oracle.portable.schema import Step
@@ -36,14 +36,16 @@ def record(recorder: Recorder, side: Side) -> Recording:
     # These are the benchmarks that were found and measured at the baseline, by name.
     benchmarks = side.facts.survey.ids
     if obstacle := recorder.obstacle(side):
+        user_functions.check_files(side, can_replay=False)
         return Recording(unchecked=dict.fromkeys(benchmarks, obstacle))
     side.transcript.step("recording calls")
     try:
-        captured = recorder.capture(side)
-        recording = Recording({}, captured.unrecorded, captured.tests, captured.path, _vocabulary(captured.literals))
+        captured = user_functions.apply(recorder, side, recorder.capture(side))
+        vocabulary = _vocabulary(captured.literals)
+        recording = Recording({}, captured.unrecorded, captured.tests, captured.path, vocabulary, captured.made)
         return _with_benchmarks(recorder, side, recording, captured.benchmarks) if captured.benchmarks else recording
-    except EnvironmentChangedError:
-        # Unchanged code that worked before now fails, so no verdict can be trusted. That ends the run.
+    except (EnvironmentChangedError, user_functions.SettingError):
+        # Unchanged code that worked before now fails, or the user's own check does. So no verdict could be trusted.
         raise
     except ReasonError as error:
         side.transcript.write(error.message)

@@ -5,6 +5,7 @@ The oracle plays the same cases on the original code and on a candidate change, 
 
 import json
 from dataclasses import dataclass
+from typing import Literal
 
 from upnotch.oracle.portable.outcomes import Answer
 from upnotch.oracle.portable.schema import Step
@@ -22,6 +23,8 @@ class Case:
     limit: float = SHORTEST_LIMIT_SECONDS
     # Whether an argument is a huge number. The project may take that for a size, and then hang.
     risky: bool = False
+    # A benchmark or a test has made these very calls, or upnotch has derived them, or `oracle.inputs` has made them.
+    origin: Literal["recorded", "derived", "made"] = "derived"
 
 
 def parse_answer(line: str) -> Answer:

@@ -45,6 +45,8 @@ Aspect = Literal[
     "overwrites",
     # The candidate cannot build the function or an argument.
     "unbuilt",
+    # The user's `oracle.accept` rejects the candidate's answer.
+    "rejected",
     # The candidate gives no answer.
     "hang",
     # An accidental error of the baseline commit has become an answer. This only warns.
@@ -84,9 +86,12 @@ def difference(steps: list[Step], baseline: Answer, candidate: Answer, settings:
     # "effect" names a side effect, such as writing files, that rules the case out.
     if "outcomes" not in baseline or baseline.get("effect"):
         return None
+    # `oracle.accept` does not take the baseline commit's own answer, so the input is not valid.
+    if candidate.get("outside"):
+        return None
     try:
         tolerance = Tolerance(settings, _rounding_floor(steps))
-        return _first_difference(baseline["outcomes"], candidate["outcomes"], tolerance)
+        return _first_difference(steps, baseline["outcomes"], candidate["outcomes"], tolerance)
     except (LookupError, TypeError, AttributeError, OverflowError, RecursionError):
         # The candidate has given no answer, or a malformed one.
         baseline_failed = any("unbuilt" in outcome or _is_accident(outcome) for outcome in baseline["outcomes"])
@@ -125,7 +130,9 @@ def _is_accident(outcome: Outcome) -> bool:
     return "raises" in outcome and not outcome["deliberate"]
 
 
-def _first_difference(baseline: list[Outcome], candidate: list[Outcome], tolerance: Tolerance) -> Difference | None:
+def _first_difference(
+    steps: list[Step], baseline: list[Outcome], candidate: list[Outcome], tolerance: Tolerance
+) -> Difference | None:
     """Return the first wrong outcome, or else the first that only warns."""
     warning = None
     for position, expected in enumerate(baseline):
@@ -138,10 +145,20 @@ def _first_difference(baseline: list[Outcome], candidate: list[Outcome], toleran
             # The input is not one that the project handles, and what follows an accident means nothing.
             is_mended = "value" in got and got["step"] == step
             return Difference(step, "mended", error_name(expected), got["value"]) if is_mended else None
-        found = _outcome_difference(expected, got, tolerance)
+        # `oracle.accept` judges such a step's value. It has given no "verdict" where two trusted answers are compared.
+        is_judged = steps[step].get("accept") and "value" in expected and "value" in got
+        if is_judged and got.get("verdict") == "rejects":
+            return Difference(step, "rejected", expected["value"], got["value"])
+        is_another_answer = is_judged and got.get("verdict") != "unasked" and got["value"] != expected["value"]
+        found = _outcome_difference(
+            expected, {**got, "value": expected["value"]} if is_another_answer else got, tolerance
+        )
         if found and found.is_wrong:
             return found
         warning = warning or found
+        # What is made of another right answer is bound to differ.
+        if is_another_answer and any(step in schema.needed_steps(later) for later in steps[step + 1 :]):
+            break
     return warning
 
 

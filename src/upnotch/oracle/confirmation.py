@@ -147,7 +147,9 @@ class Confirmer:
 
     def _shrunk(self, mismatch: Mismatch) -> Mismatch:
         """Return the smallest case that is found and confirmed to be wrong in the same aspect."""
-        if mismatch.difference.aspect == "hang":
+        # Where the user makes the inputs, a smaller one might not be valid.
+        last_function = mismatch.case.steps[-1]["name"]
+        if mismatch.difference.aspect == "hang" or last_function in self._replayers.recording.made:
             return mismatch
         smallest = mismatch
         for _ in range(_MOST_SHRINK_ROUNDS):
@@ -178,4 +180,6 @@ def _smaller_cases(mismatch: Mismatch) -> list[Case]:
     most = max(_FEWEST_SHRINK_OPTIONS, min(_MOST_SHRINK_OPTIONS, _SHRINK_ROUND_CHARACTERS // length))
     proposed = shrink.smaller(case.steps, mismatch.difference.step)
     shorter = itertools.islice((steps for steps in proposed if shrink.written_length(steps) < length), most)
-    return [dataclasses.replace(case, steps=steps) for steps in sorted(shorter, key=shrink.written_length)]
+    return [
+        dataclasses.replace(case, steps=steps, origin="derived") for steps in sorted(shorter, key=shrink.written_length)
+    ]

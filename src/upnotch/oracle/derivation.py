@@ -40,6 +40,9 @@ _LIMIT_FACTOR = 5
 _LIMIT_SECONDS_PER_NODE = 2e-5
 _LONGEST_DERIVED_LIMIT_SECONDS = 1.0
 _SMALLEST_HUGE_NUMBER = 10**5
+# Of the cases from `oracle.inputs`, a function gets as many as the baseline commit plays in this time.
+_MADE_SECONDS = 1.5
+_FEWEST_MADE = 5
 
 # An original is a recorded case from which others are derived. They are grouped by the last function that they call.
 _Originals = dict[str, list[list[Step]]]
@@ -53,15 +56,30 @@ def choose(recording: Recording, diff: str, seed: int) -> list[Case]:
     checked = {name: each.steps for name, each in recording.benchmarks.items() if name not in recording.unchecked}
     measured = _benchmark_originals(checked.values())
     originals = _with_tests(measured, recording.tests, rng)
+    made = [case for name in recording.made for case in _made(recording, name, rng)]
+    originals = {name: cases for name, cases in originals.items() if name not in recording.made}
     weights = {name: _weight(name, name in measured, diff) for name in originals}
     total_weight = sum(weights.values())
     by_function = [
         _within_budget(name, _derived(cases, constants, rng), _BUDGET_NODES * weights[name] / total_weight)
         for name, cases in originals.items()
     ]
-    recorded = [Case(name, steps, _limit_seconds(steps)) for name, steps in checked.items()]
+    recorded = [Case(name, steps, _limit_seconds(steps), origin="recorded") for name, steps in checked.items()]
     # The functions take turns, so that where time runs out each has had its share.
-    return recorded + [case for turn in itertools.zip_longest(*by_function) for case in turn if case]
+    return recorded + made + [case for turn in itertools.zip_longest(*by_function) for case in turn if case]
+
+
+def _made(recording: Recording, function: str, rng: random.Random) -> list[Case]:
+    """Return the cases that stand in for a function's derived ones: some from `oracle.inputs`, and some from tests."""
+    made, tests = recording.made[function], recording.tests.get(function, [])
+    cases: list[Case] = []
+    seconds = 0.0
+    for steps in rng.sample(made, len(made)):
+        if len(cases) < _FEWEST_MADE or seconds < _MADE_SECONDS:
+            cases.append(Case(function, steps, _limit_seconds(steps), origin="made"))
+            seconds += schema.recorded_seconds(steps)
+    from_tests = rng.sample(tests, min(len(tests), _FEWEST_MADE))
+    return [*(Case(function, steps, _limit_seconds(steps), origin="recorded") for steps in from_tests), *cases]
 
 
 def _benchmark_originals(benchmarks: Iterable[list[Step]]) -> _Originals:

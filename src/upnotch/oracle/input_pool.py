@@ -6,6 +6,7 @@ supplies the cases for one *pair* at a time, which is one timing of the old and 
 """
 
 import itertools
+import random
 import time
 from collections import deque
 from collections.abc import Iterator
@@ -36,11 +37,13 @@ class InputPool:
     cannot vary gets its recorded case every time.
     """
 
-    def __init__(self, benchmark: RecordedBenchmark, vocabulary: set[str], most_nodes: int) -> None:
+    def __init__(
+        self, benchmark: RecordedBenchmark, vocabulary: set[str], most_nodes: int, made: list[list[Step]]
+    ) -> None:
         """Make an empty pool whose cases hold about `most_nodes` values in all, which bounds its memory.
 
         `vocabulary` has the words in the project's string literals. In an input they count as keywords, and not as
-        data.
+        data. The cases in `made` are from the user's `oracle.inputs`, and stand in for derived ones.
         """
         self._benchmark = benchmark
         fitting = most_nodes // schema.size(benchmark.steps)
@@ -48,7 +51,9 @@ class InputPool:
         self._source: Iterator[list[Step]] = itertools.repeat(benchmark.steps)
         # `way` names what may change in the input, such as its words or its numbers, and is None if nothing may. `only`
         # is the position of the one argument that may change, and is None if all may.
-        if benchmark.way:
+        if made:
+            self._source = iter(random.sample(made, len(made)))
+        elif benchmark.way:
             shape = CaseShape(benchmark.steps, vocabulary)
             self._source = variation.unseen_cases(shape, benchmark.way, benchmark.only, fresh_seed())
 

@@ -28,6 +28,8 @@ def refusal(recorder: Recorder, steps: list[Step], difference: Difference, input
     calls = _calls(recorder, steps, difference.step)
     if difference.aspect == "overwrites":
         return "This call changes the result of the call before it:" + quote("\n".join(calls))
+    if difference.aspect == "rejected":
+        return "`oracle.accept` rejects the answer:" + quote("\n".join([*calls, *_answers(recorder, difference)]))
     subject = _SUBJECTS.get(difference.aspect, "The answer differs")
     where = f", at {clip(difference.path, _MOST_PATH_CHARACTERS)}" if difference.path else ""
     when = f", once {inputs_before} other inputs have been through the same process" if inputs_before else ""

@@ -17,7 +17,7 @@ from typing import NamedTuple, Protocol
 from upnotch.execution.side import Side
 from upnotch.measure.worker import Worker
 from upnotch.oracle.cases import Case
-from upnotch.oracle.portable.outcomes import Outcome, View
+from upnotch.oracle.portable.outcomes import Answer, Outcome, View
 from upnotch.oracle.portable.schema import Step
 from upnotch.oracle.recording import RecordedBenchmark, Recording
 
@@ -36,6 +36,8 @@ class CapturedCalls:
     path: list[str] = field(default_factory=list)
     # These are the string literals in the scope's source, less documentation and error messages.
     literals: list[str] = field(default_factory=list)
+    # These are the cases from the user's `oracle.inputs`, by the name of their function. The oracle adds them.
+    made: dict[str, list[list[Step]]] = field(default_factory=dict)
 
 
 class Calibration(NamedTuple):
@@ -144,6 +146,12 @@ class Recorder(Protocol):
 
     def memory(self, side: Side, recording: Recording, cases: Sequence[Case]) -> Memory:
         """Play each benchmark's case twice, and compare the work of the two."""
+
+    def make_inputs(self, side: Side, recording: Recording, cases: Sequence[Case], seed: int) -> list[Answer]:
+        """Give each case's last step many new arguments from the user's `oracle.inputs`, on the baseline commit.
+
+        A reply has the new cases under "made", and under "problem" why an input was left out.
+        """
 
     def write_call(self, step: Step, result_index: int | None) -> str:
         """Write a step as a line of source. With `result_index`, later steps use its result, so the line names it."""

@@ -15,6 +15,9 @@ from upnotch.oracle.portable.schema import Step
 _DEAR_VIEW_SECONDS = 0.001
 # Where viewing is dear, only one timed case in this many is viewed.
 _DEAR_VIEW_STRIDE = 5
+# A made case is like a benchmark's own if their times differ by less than this factor.
+_ALIKE_FACTOR = 3
+_FEWEST_ALIKE = 2
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,8 @@ class Recording:
     path: list[str] = field(default_factory=list)
     # These are the words in the source's string literals. In an input they are keywords, and not data.
     vocabulary: list[str] = field(default_factory=list)
+    # These are the cases from the user's `oracle.inputs`, by their function. They stand in for derived ones.
+    made: dict[str, list[list[Step]]] = field(default_factory=dict)
 
     @property
     def has_cases(self) -> bool:
@@ -63,4 +68,13 @@ class Recording:
 
     def varies(self, benchmark: str) -> bool:
         """Whether unseen inputs can be derived for this benchmark."""
-        return benchmark in self.benchmarks and bool(self.benchmarks[benchmark].way)
+        return benchmark in self.benchmarks and bool(self.benchmarks[benchmark].way or self.made_like(benchmark))
+
+    def made_like(self, benchmark: str) -> list[list[Step]]:
+        """Return the cases from `oracle.inputs` that are as much work as this benchmark, if there are enough."""
+        recorded = self.benchmarks[benchmark]
+        timed = [step["name"] for step in recorded.steps if step["timed"]]
+        seconds = recorded.seconds - recorded.view_seconds
+        cases = self.made.get(timed[0], []) if len(timed) == 1 else []
+        alike = [steps for steps in cases if seconds / _ALIKE_FACTOR < steps[-1]["seconds"] < seconds * _ALIKE_FACTOR]
+        return alike if len(alike) >= _FEWEST_ALIKE else []

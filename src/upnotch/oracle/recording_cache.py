@@ -73,4 +73,5 @@ def _without_secret_tests(recording: Recording) -> Recording:
             tests[name] = clean
     # `unchecked` says why a benchmark's answers cannot be compared, and such a message may quote a secret.
     unchecked = {name: secrets.hide(why) for name, why in recording.unchecked.items()}
-    return replace(recording, tests=tests, unchecked=unchecked)
+    made = {name: cases for name, cases in recording.made.items() if not _holds_secret(cases)}
+    return replace(recording, tests=tests, unchecked=unchecked, made=made)

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from upnotch.execution.side import Side
 from upnotch.measure.selection import fresh_seed
-from upnotch.oracle import compare
+from upnotch.oracle import acceptance, compare
 from upnotch.oracle.cases import Case, parse_answer
 from upnotch.oracle.compare import Difference
 from upnotch.oracle.portable.outcomes import Answer
@@ -53,6 +53,7 @@ class Replayers(contextlib.ExitStack):
         self.recording = recording
         self.sides = sides
         self._pair: ReplayerPair | None = None
+        self._standard: acceptance.Standard | None = None
         # This starts the candidate on its cases, where it has to wait for the reference.
         self._begin_candidate: Callable[[], None] | None = None
 
@@ -62,8 +63,15 @@ class Replayers(contextlib.ExitStack):
             seed = fresh_seed()
             reference = self.enter_context(self.recorder.replayer(self.sides.reference, self.recording, seed))
             candidate = self.enter_context(self.recorder.replayer(self.sides.candidate, self.recording, seed))
-            self._pair = ReplayerPair(reference, candidate)
+            if self.sides.reference.config.oracle.accept:
+                reference = self._standard = acceptance.Standard(reference)
+            self._pair = ReplayerPair(reference, self._judged(candidate))
         return self._pair
+
+    def _judged(self, replayer: Replayer) -> Replayer:
+        """Return the replayer with the verdicts of `oracle.accept` on its answers, if the user has set that."""
+        address = self.sides.reference.config.oracle.accept
+        return acceptance.Judged(replayer, self._standard, address) if self._standard else replayer
 
     def begin_both(self, cases: Sequence[Case], seed: int, budget_seconds: float, in_background: bool = False) -> None:
         """Start the reference on the cases, and the candidate too unless they would share a GPU's memory."""
@@ -85,7 +93,7 @@ class Replayers(contextlib.ExitStack):
     def ask_anew(self, side: Side, cases: Sequence[Case], seed: int) -> list[Answer]:
         """Return the answers of `side` to `cases`, from a new replayer that is started with `seed`."""
         with self.recorder.replayer(side, self.recording, seed) as replayer:
-            return ask(replayer, cases)
+            return ask(replayer if side is self.sides.reference else self._judged(replayer), cases)
 
     def difference(self, case: Case, expected: Answer, got: Answer) -> Difference | None:
         """Return where two answers to a case first differ, or None. Floats may differ by the user's tolerance."""

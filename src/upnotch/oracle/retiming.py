@@ -13,7 +13,7 @@ import contextlib
 import itertools
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from statistics import median
 
 from msgspec import Struct
@@ -23,12 +23,13 @@ from upnotch.measure import lockstep
 from upnotch.measure.lockstep import SliceTimer
 from upnotch.measure.selection import fresh_seed
 from upnotch.measure.worker import PAIRS_PER_WORKER, Message
+from upnotch.oracle import acceptance
 from upnotch.oracle.cases import Case
 from upnotch.oracle.confirmation import Confirmer, Suspect
 from upnotch.oracle.input_pool import LONG_SECONDS, QUICK_SECONDS, InputPool
 from upnotch.oracle.portable.outcomes import Answer
 from upnotch.oracle.recorder import TimingJob, TimingReplayer
-from upnotch.oracle.replayers import Replayers
+from upnotch.oracle.replayers import Replayers, ask, with_patience
 from upnotch.verdict.change import Change
 from upnotch.verdict.series import Values
 
@@ -43,6 +44,7 @@ _TINY_SECONDS = 0.0005
 _TINY_WARM_UPS = 2
 # Wrong answers are followed up this many times for one candidate.
 _MOST_CONFIRMATIONS = 3
+_CASES_FOR_ACCEPT = 8
 # A case that is followed up may take this many times its usual seconds.
 _CONFIRMATION_LIMIT_FACTOR = 2
 # Lazy results put off their work until they are read. Reading may take this many times as long as the parent's.
@@ -77,7 +79,10 @@ class Retimer(contextlib.ExitStack):
         self._confirmer = Confirmer(replayers)
         vocabulary = set(self._recording.vocabulary)
         nodes_each = _MOST_POOLED_NODES // len(names)
-        self._pools = {name: InputPool(self._recording.benchmarks[name], vocabulary, nodes_each) for name in names}
+        self._pools = {
+            name: InputPool(self._recording.benchmarks[name], vocabulary, nodes_each, self._recording.made_like(name))
+            for name in names
+        }
         # These two lists have an entry for the parent and one for the candidate. The libraries that a side has
         # loaded in one pair are loaded ahead in the next, so that its start-up is the project's own.
         self._processes: list[TimingReplayer] = []
@@ -204,10 +209,20 @@ class Retimer(contextlib.ExitStack):
         limit = _CONFIRMATION_LIMIT_FACTOR * self._recording.benchmarks[job.name].seconds
         recorded = Case(job.name, job.steps, limit)
         unseen = [Case(job.name, steps, limit) for steps in job.cases]
-        candidate_answers = itertools.chain(_answers(candidate), itertools.repeat({}))
+        # Derived inputs may not be valid where the user makes the inputs, and those that they make are compared anyway.
+        if any(step["name"] in self._recording.made for step in job.steps):
+            return
+        parent_answers = _answers(parent)
+        candidate_answers: Iterable[Answer] = itertools.chain(_answers(candidate), itertools.repeat({}))
+        # `oracle.accept` cannot judge inside a timed process, so a few of the cases are played again for it.
+        if acceptance.is_judged(recorded):
+            if self._pairs_taken > 1:
+                return
+            batch = [with_patience(case) for case in unseen[:_CASES_FOR_ACCEPT]]
+            parent_answers, candidate_answers = (ask(replayer, batch) for replayer in self._replayers.pair())
         suspects = []
         # The recorded case was played first, so it has the place 0.
-        for place, replies in enumerate(zip(unseen, _answers(parent), candidate_answers, strict=False), start=1):
+        for place, replies in enumerate(zip(unseen, parent_answers, candidate_answers, strict=False), start=1):
             difference = self._replayers.difference(*replies)
             if difference and difference.is_wrong:
                 suspects.append(Suspect(place, difference))

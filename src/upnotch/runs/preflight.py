@@ -9,7 +9,7 @@ import re
 from collections.abc import Collection
 
 from upnotch import languages
-from upnotch.core.config import CONFIG_FILE, RUNNER_FILE, Config
+from upnotch.core.config import CONFIG_FILE, ORACLE_FILE, RUNNER_FILE, Config
 from upnotch.core.errors import UsageError
 from upnotch.core.text import some
 from upnotch.languages.source_files import Trait
@@ -41,7 +41,7 @@ def set_up_files(repo: Repository, config: Config) -> list[str]:
     """Return the files that `init` writes. A run starts with these as they are in the working tree."""
     # `drafts` finds the benchmark files of `init`, and the uncommitted compute kernels of `init --kernel`.
     written = [*drafts.present(repo.root), *drafts.kernels(repo.git, config)]
-    return [CONFIG_FILE, RUNNER_FILE, *config.all_instructions, *written]
+    return [CONFIG_FILE, RUNNER_FILE, ORACLE_FILE, *config.all_instructions, *written]
 
 
 def check_repository(repo: Repository, tag: str, config: Config) -> None:

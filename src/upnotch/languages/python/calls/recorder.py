@@ -17,6 +17,9 @@ from upnotch.oracle.portable.schema import Step
 from upnotch.oracle.recorder import Calibration, CapturedCalls, Memory, Recorder
 from upnotch.oracle.recording import RecordedBenchmark, Recording
 
+# Libraries such as numpy take no seed over 32 bits, and a user's function may well multiply its own.
+_SEEDS = 1_000_000
+
 
 class PythonRecorder(Recorder):
     """Records and replays Python calls. The `Recorder` protocol says in full what each method does."""
@@ -61,6 +64,10 @@ class PythonRecorder(Recorder):
             forgetting=frozenset(case.name for case, answer in answered if answer.get("forgets")),
         )
 
+    def make_inputs(self, side: Side, recording: Recording, cases: Sequence[Case], seed: int) -> list[Answer]:
+        """Give each case's last step many new arguments from `oracle.inputs`."""
+        return _ask(side, recording, "make", cases, inputs=side.config.oracle.inputs, first_seed=seed % _SEEDS)
+
     def write_call(self, step: Step, result_index: int | None) -> str:
         """Write one recorded call as Python, for a message. With `result_index` 2, it is assigned to `r2`."""
         return notation.write_call(step, result_index)
@@ -71,7 +78,7 @@ class PythonRecorder(Recorder):
 
 
 def _ask(side: Side, recording: Recording, mode: str, cases: Sequence[Case], **options: object) -> list[Answer]:
-    """Return the answers of a new replay probe to `cases`. `mode` is "calibrate" or "remembers"."""
+    """Return the answers of a new replay probe to `cases`. `mode` is "calibrate", "remembers" or "make"."""
     with ReplayProbe(side, recording.path, fresh_seed()) as probe:
         # The vocabulary has the words of the project's source that may be keywords in an input.
         probe.submit(mode, cases, fresh_seed(), vocabulary=recording.vocabulary, **options)

@@ -23,7 +23,7 @@ from typing import Any, NamedTuple
 from ....oracle.portable import schema
 from ....oracle.portable.outcomes import Outcome
 from ....oracle.portable.schema import Step
-from . import builder, step_outcomes
+from . import builder, step_outcomes, user_functions
 from .fence import Fence
 from .state import ObjectSnapshot
 from .step_outcomes import OutcomeViewer
@@ -146,6 +146,8 @@ class CasePlayer:
                 read_ns += reading_ns
                 outcomes.append({"step": index, **call.failure, **views})
             self.fence.armed = False
+            if index in viewed and not call.failure and ("store" in step or "consult" in step):
+                outcomes[-1] |= user_functions.about_answer(step, call.result, results)
         if look:
             # A closing outcome shows the project's objects that the case has made, as they are at its end.
             outcomes += step_outcomes.of_objects(steps, results)

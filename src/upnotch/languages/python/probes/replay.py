@@ -7,6 +7,7 @@ A request names a file of "jobs", the folders to import the project from under "
 - "answers": play each case, and say how it came out.
 - "calibrate": find each benchmark's cost, and how its input may vary.
 - "remembers": find whether a second call on a benchmark's input does less work than the first.
+- "make": give each case new arguments from the user's function "inputs".
 - "time": time each benchmark on unseen inputs.
 - "screening": try whether the calls of the tests are fit to be benchmarks.
 """

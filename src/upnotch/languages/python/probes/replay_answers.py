@@ -12,6 +12,7 @@ watchdog raises `OutOfTime` once a case has used up its CPU time, and ends the p
 
 from __future__ import annotations
 
+import functools
 import gc
 import json
 import os
@@ -20,7 +21,7 @@ from time import process_time
 from typing import Any
 
 from ....oracle.portable.outcomes import Answer
-from . import calibration, replay_setup
+from . import calibration, replay_setup, user_functions
 from .player import CasePlayer
 from .watchdog import OutOfTime, Watchdog
 
@@ -125,6 +126,9 @@ def _answers(player: CasePlayer, job: Any, request: Any) -> Iterator[Answer]:
         yield from calibration.calibrate(player, job["steps"], set(request["vocabulary"]), seconds)
     elif request["mode"] == "remembers":
         yield calibration.remembers(player, job["steps"], set(request["vocabulary"]))
+    elif request["mode"] == "make":
+        play = functools.partial(player.play, look=False)
+        yield from user_functions.made_inputs(play, job["steps"], request["inputs"], request["first_seed"])
     else:
         outcomes = player.play(job["steps"]).outcomes
         yield {"outcomes": outcomes, "effect": player.fence.effect}
