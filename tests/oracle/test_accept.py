@@ -89,3 +89,37 @@ def test_a_function_that_does_not_work_stops_the_baseline(library):
     ]:
         configure(library, **{key: address})
         library.run("baseline").refused(f"`oracle.{key}`", cause)
+
+
+JUDGED_INLINE = """
+    import pytest
+    from check import make
+    from lib import closest
+
+    @pytest.mark.parametrize("seed", range(3))
+    def test_closest(seed):
+        (values,) = make(seed)
+        low, high = closest(values)
+        assert {low, high} <= set(values)
+        assert high - low == min(abs(a - b) for a in values for b in values if a != b)
+"""
+
+
+@pytest.mark.slow
+def test_init_lifts_the_checks_of_a_function_that_may_give_any_answer(library):
+    library.write("lib.py", SLOW.replace("):\n", '):\n        """Any two values with the smallest gap."""\n', 1))
+    library.write("tests/test_lib.py", JUDGED_INLINE)
+    library.commit()
+    assert "`oracle.accept` is upnotch_oracle.py:accept" in library.run("init", as_json=False).stdout
+    library.run("baseline").ok()
+    library.write("lib.py", FAST)
+    library.run("try", "sort").kept()
+
+
+@pytest.mark.slow
+def test_init_drops_a_check_that_takes_any_answer(library):
+    test = "from check import make\nfrom lib import closest\n\ndef fits(values, pair):\n    return len(pair) == 2\n\n"
+    library.write("tests/test_lib.py", test + "def test_it():\n    v = make(1)[0]\n    assert fits(v, closest(v))\n")
+    library.commit()
+    library.run("init").ok()
+    assert "accept" not in library.read("upnotch.toml") and not library.exists("upnotch_oracle.py")

@@ -63,7 +63,7 @@ def prove(side: Side) -> Facts:
         from upnotch.oracle import command
 
         output_checks.append(command.prove(side))
-    recorder = _find_recorder(side.context)
+    recorder = find_recorder(side.context)
     if config.oracle.enabled and not recorder:
         user_functions.check_files(side, can_replay=False)
     limits = _limits(side.context, recording_cache.load(recorder, side) if recorder else Recording())
@@ -83,7 +83,7 @@ def prove(side: Side) -> Facts:
     return replace(side.facts, unchecked=list(reasons), oracle_limits=cannot_tell)
 
 
-def _find_recorder(context: Context) -> Recorder | None:
+def find_recorder(context: Context) -> Recorder | None:
     """Return the recorder of the language that the measure's kind belongs to, or else the first that another offers."""
     config = context.config
     kind = languages.kind_of(config)
@@ -117,7 +117,7 @@ class Examiner(contextlib.ExitStack):
         self._sides = sides
         self._config = sides.context.config
         self._facts = sides.context.facts
-        self._recorder = _find_recorder(sides.context)
+        self._recorder = find_recorder(sides.context)
         # The reference is the side whose answers count as right. It holds the baseline commit once `_hold_reference`
         # has run. Until a candidate has been kept, the parent is the baseline commit, so its side will do.
         self._reference = sides.parent

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from upnotch import languages
 from upnotch.core import config_file
-from upnotch.core.config import CONFIG_FILE, Config
+from upnotch.core.config import CONFIG_FILE, ORACLE_FILE, Config
 from upnotch.core.errors import UsageError
 from upnotch.core.text import some
 from upnotch.languages import layout
@@ -141,6 +141,9 @@ def _texts(git: Git, detection: Detection, trial: TrialResult, force: bool) -> d
     """Return the files to write, by path: the config, and program.md unless there is one that has to stay."""
     config, roles = trial.config, detection.roles
     texts = {CONFIG_FILE: files.config_text(config), **detection.new_files}
+    # The trial may have dropped the functions that were lifted out of the tests.
+    if ORACLE_FILE not in config.oracle.accept + config.oracle.inputs:
+        texts.pop(ORACLE_FILE, None)
     may_replace = force and not (roles and _is_users_program(git, config.program))
     if may_replace or not os.path.lexists(git.root / config.program):
         nature = metric_config.likely_nature(config, trial.reading, git.root, roles.judge) if roles else "time"

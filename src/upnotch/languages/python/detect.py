@@ -31,6 +31,7 @@ from upnotch.languages.python import (
 )
 from upnotch.languages.python.from_tests import drafting
 from upnotch.languages.python.interpreter import Interpreter
+from upnotch.languages.python.judgements import settings as oracle_settings
 from upnotch.repo.patterns import Patterns
 
 # A folder with one of these names holds only benchmarks, with their helpers and data. On `Patterns`, `in` tests whether
@@ -86,7 +87,7 @@ def detect(project: Project) -> Detection | None:
         draft_from_tests=functools.partial(_draft_from_tests, tests),
         draft_rules=DraftRules(_DRAFT_STYLE, functools.partial(tracing.find_draft_problem, suite.files)),
     )
-    detection = complete(project, detection)
+    detection = oracle_settings.propose(project, complete(project, detection), tests)
     # Carried files are those that git does not have and that are copied into each checkout.
     config = scoping.with_carried_files(project, detection.config)
     return replace(detection, config=replace(config, goal=options.goal or _goal(config.scope)))

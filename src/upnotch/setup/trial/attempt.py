@@ -35,7 +35,7 @@ from upnotch.repo.artifacts import compiled_in_place
 from upnotch.repo.git import Git
 from upnotch.repo.revision import Revision
 from upnotch.setup.costs import Costs
-from upnotch.setup.trial import benchmarks, gates, metric
+from upnotch.setup.trial import benchmarks, gates, metric, oracle
 from upnotch.setup.trial.step import StepResult, allowing_longer, with_config
 
 # `init` waits this long for a timed command.
@@ -173,6 +173,7 @@ class _Attempt:
             timings = benchmarks.run_once(self._side, self._detection)
             self._take(benchmarks.leave_out_useless(self._side, self._costs, timings))
             self._take(benchmarks.narrow(self._side, self._costs, timings))
+        self._take(oracle.try_functions(self._side, self._costs, timings))
         self._try_static_gates()
         self._try_tests(self._side)
 
