@@ -1,20 +1,42 @@
 """Arrays, frames, graphs and the like are stored, rebuilt, varied and compared as data."""
 
+import dataclasses
 import datetime
+import decimal
+import fractions
 import json
 import zoneinfo
 
+import dateutil.tz
+import flask
 import networkx
 import numpy
 import pandas
 import pytest
 import scipy.sparse
 
+from upnotch.core.config import Oracle
+from upnotch.languages.python.calls import notation
 from upnotch.languages.python.probes import builder
 from upnotch.languages.python.probes.encoder import Encoder
+from upnotch.languages.python.probes.views import Viewer
+from upnotch.oracle import compare
 from upnotch.oracle.portable import schema
 
 BERLIN = zoneinfo.ZoneInfo("Europe/Berlin")
+
+
+class Metres(numpy.ndarray):
+    def __new__(cls, values, unit):
+        array = numpy.array(values).view(cls)
+        array.unit = unit
+        return array
+
+
+@dataclasses.dataclass
+class Report:
+    grid: list
+    totals: list
 
 
 def frame():
@@ -48,6 +70,9 @@ VALUES = {
     "index": pandas.Index(["a", "b"], name="key"),
     "graph": networkx.karate_club_graph().subgraph(range(5)).copy(),
     "multigraph": networkx.MultiDiGraph([("a", "b"), ("a", "b"), ("b", "b")]),
+    "subclass": Metres([1.0, 2.0], "km"),
+    "dateutil": datetime.datetime(2020, 1, 1, tzinfo=dateutil.tz.gettz("Asia/Tokyo")),
+    "exact numbers": [decimal.Decimal("1.10"), fractions.Fraction(1, 3), numpy.float32(0.5), float("inf")],
     "timestamp": pandas.Timestamp("2020-06-01 12:00", tz="Europe/Berlin"),
     "second half past two": datetime.datetime(2020, 10, 25, 2, 30, tzinfo=BERLIN, fold=1),
 }
@@ -70,3 +95,127 @@ def test_a_value_is_stored_in_the_open_and_rebuilt(name):
     rebuilt = builder.build(spec, {})
     assert type(rebuilt) is type(VALUES[name])
     assert json.dumps(stored(rebuilt)) == json.dumps(spec)
+    assert difference(VALUES[name], rebuilt) is None
+
+
+def difference(old, new, arguments=(), **settings):
+    step = {"f": None, "args": [stored(argument) for argument in arguments], "kwargs": {}}
+    answers = ({"outcomes": [{"step": 0, "value": json.loads(json.dumps(Viewer()(value)))}]} for value in (old, new))
+    return compare.difference([step], *answers, Oracle(**settings))
+
+
+@pytest.mark.parametrize("name", VALUES)
+def test_a_message_writes_an_argument_as_python_that_runs(name):
+    step = {
+        "f": schema.named_global("builtins", "list"),
+        "args": [["list", [stored(VALUES[name])], None]],
+        "kwargs": {},
+    }
+    source = notation.write_call(step, None).replace(f"{__name__}.Metres", "Metres")
+    (value,) = eval(source)
+    assert difference(VALUES[name], value) is None
+
+
+def test_a_message_writes_a_frame_and_an_array_as_python_that_runs():
+    for value in (frame()[["price"]].rename_axis(None), pandas.Series([1, 2], ["a", "b"], name="n"), numpy.eye(2)):
+        assert difference(value, eval(notation.write_view(Viewer()(value)))) is None
+
+
+NUMBERS = numpy.random.default_rng(0).normal(size=30_000)
+SQUARE = NUMBERS[: 170 * 170].reshape(170, 170)
+# Each puts the numbers in something so large that a view has only a sample of it.
+HOLDERS = {
+    "array": lambda numbers: numbers,
+    "complex": lambda numbers: numbers * (1 + 2j),
+    "list": lambda numbers: numbers.tolist(),
+    "rows": lambda numbers: numbers.reshape(150, 200).tolist(),
+    "arrays": lambda numbers: list(numbers.reshape(150, 200)),
+    "records": lambda numbers: [{"at": 1.7e9 + place, "price": x} for place, x in enumerate(numbers.tolist())],
+    "dict": lambda numbers: dict(enumerate(numbers.tolist())),
+    "objects": lambda numbers: [Report([x], []) for x in numbers.tolist()],
+    "second attribute": lambda numbers: Report(SQUARE.tolist(), numbers.tolist()),
+    "frame": lambda numbers: pandas.DataFrame({"id": range(30_000), "x": numbers}),
+    "wide frame": lambda numbers: pandas.DataFrame(numbers.reshape(150, 200).T),
+    "sparse": lambda numbers: scipy.sparse.csr_array(numbers.reshape(150, 200)),
+    "with blanks": lambda numbers: numpy.where(NUMBERS > 2, numpy.nan, numpy.where(NUMBERS < -2, 1e18, numbers)),
+}
+
+
+@pytest.mark.parametrize("name", HOLDERS)
+def test_rounding_passes_and_one_wrong_value_anywhere_does_not(name):
+    hold = HOLDERS[name]
+    rounded = NUMBERS * (1 + 1e-10 * numpy.random.default_rng(1).uniform(-1, 1, NUMBERS.size))
+    assert difference(hold(NUMBERS), hold(rounded)) is None
+    rounded[27_777] += 1e-5
+    assert difference(hold(NUMBERS), hold(rounded)).aspect == "value"
+
+
+def swapped(items):
+    items = items.copy()
+    items[1001], items[1002] = items[1002], items[1001]
+    return items
+
+
+def response(body, status=200, **headers):
+    return flask.Response(body, status, headers, content_type="application/json")
+
+
+INTS = list(range(10**17, 10**17 + 3000))
+SINGLES = NUMBERS.astype("float32")
+SAME = {
+    "near zero among large ones": (numpy.array([1e3, 1e-14]), numpy.array([1e3, -3e-14])),
+    "near zero in a list": ([1e3, 5.0, 7.0, 1e-14], [1e3, 5.0, 7.0, 0.0]),
+    "float32": (SINGLES, SINGLES * numpy.float32(1.000002)),
+    "a float32 scalar": (numpy.float32(1.000001), 1.0),
+    "1 and 1.0": (list(range(3000)), [float(number) for number in range(3000)]),
+    "numpy's scalars": (NUMBERS.tolist(), list(NUMBERS)),
+    "layout": (SQUARE, numpy.asfortranarray(SQUARE)),
+    "under a mask": (numpy.ma.array([1, 2], mask=[0, 1]), numpy.ma.array([1, 3], mask=[0, 1])),
+    "a range and its numbers": (pandas.Series([5, 6]), pandas.Series([5, 6], index=[0, 1])),
+    "a stored zero": (scipy.sparse.csr_array(([1.0, 0.0], [0, 1], [0, 2])), scipy.sparse.csr_array([[1.0, 0.0]])),
+    "order of edges": (networkx.Graph([(1, 2), (2, 3)]), networkx.Graph([(3, 2), (2, 1)])),
+    "the zone's library": tuple(
+        datetime.datetime(2020, 1, 1, tzinfo=zone) for zone in (BERLIN, dateutil.tz.gettz("Europe/Berlin"))
+    ),
+    "a decimal's last digit": (decimal.Decimal(1) / 3 * 2, decimal.Decimal(2) / 3),
+    "spelling of JSON": (response('{"a": 1, "b": 2}', Date="now"), response('{"b":2,"a":1}', Date="later")),
+}
+OTHER = {
+    "a swap of floats": (NUMBERS, swapped(NUMBERS), "[:]"),
+    "a swap of large ints": (INTS, swapped(INTS), "[:]"),
+    "a swap of texts": (list(map(str, INTS)), swapped(list(map(str, INTS))), "[:]"),
+    "a swap of float32": (SINGLES, swapped(SINGLES), "[:]"),
+    "the last item": (INTS, [*INTS[:-1], 0], "[2999]"),
+    "beside a sentinel": (numpy.array([1e18, 1.0]), numpy.array([1e18, 2.0]), ""),
+    "double made single": (NUMBERS, SINGLES.astype("float64"), "[0]"),
+    "an array for a list": ([1.0], numpy.array([1.0]), ""),
+    "a lost index": (frame(), frame().reset_index(drop=True).rename_axis("id"), ".index.values"),
+    "a column's type": (frame(), frame().astype({"count": "Float64"}), ".dtypes"),
+    "a cell": (frame(), frame().fillna({"price": 0}), "['price']"),
+    "a subclass's field": (Metres([1.0], "m"), Metres([1.0], "km"), ".unit"),
+    "an edge's weight": (*(networkx.Graph([(1, 2, {"weight": weight})]) for weight in (1, 2)), ".edges"),
+    "the zone": (*(pandas.Timestamp("2020-01-01", tz=zone) for zone in ("Europe/Berlin", "Europe/Paris")), ""),
+    "a decimal's places": (decimal.Decimal("1.10"), decimal.Decimal("1.1"), ""),
+    "a lost row": (response("[1, 2]"), response("[1]"), ".json()"),
+    "the status": (response("[]"), response("[]", 404), ".status_code"),
+    "a header": (response("[]", Location="/a"), response("[]", Location="/b"), ".headers"),
+}
+
+
+@pytest.mark.parametrize("name", SAME)
+def test_these_are_the_same_answer(name):
+    assert difference(*SAME[name]) is None
+
+
+@pytest.mark.parametrize("name", OTHER)
+def test_these_are_different_answers(name):
+    old, new, path = OTHER[name]
+    found = difference(old, new)
+    assert (found.aspect, found.path[: len(path)]) == ("value", path)
+    assert notation.write_view(found.expected) != notation.write_view(found.got)
+
+
+def test_what_is_computed_from_float32_has_its_precision_unless_the_user_asks_for_exactness():
+    assert difference(1.0, 1.000001, [SINGLES[:5]]) is None
+    assert difference(1.0, 1.000001, [NUMBERS[:5]])
+    assert difference(1.0, 1.000001, [SINGLES[:5]], rel_tol=0)

@@ -5,13 +5,13 @@ or raised. Values in an outcome are *views*: JSON that is either a plain value o
 `["list", [1, 2]]`. Throughout, `expected` is the baseline commit's and `got` is the candidate's.
 """
 
-import math
 from collections.abc import Iterable
 from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
 
 from upnotch.core.config import Oracle
+from upnotch.oracle import rounding
 from upnotch.oracle.portable import schema
 from upnotch.oracle.portable.outcomes import (
     COLLECTIONS,
@@ -22,13 +22,13 @@ from upnotch.oracle.portable.outcomes import (
     Outcome,
     View,
     error_name,
+    sample_places,
+    split_items,
     view_tag,
 )
 from upnotch.oracle.portable.schema import Step
 from upnotch.verdict.tolerance import Tolerance
 
-# Reordering a sum costs a few units in the last place, relative to its terms.
-_SUM_ROUNDING = 4e-15
 # A collection whose view is shorter than this is easier to read whole than by the part that differs.
 _SHORT_VIEW_CHARACTERS = 200
 _MISSING_ATTRIBUTE = ["missing"]
@@ -90,7 +90,7 @@ def difference(steps: list[Step], baseline: Answer, candidate: Answer, settings:
     if candidate.get("outside"):
         return None
     try:
-        tolerance = Tolerance(settings, _rounding_floor(steps))
+        tolerance = rounding.of_case(steps, settings)
         return _first_difference(steps, baseline["outcomes"], candidate["outcomes"], tolerance)
     except (LookupError, TypeError, AttributeError, OverflowError, RecursionError):
         # The candidate has given no answer, or a malformed one.
@@ -112,17 +112,6 @@ def _is_informative(view: View) -> bool:
         _tag, items = view
         return not items or any(map(_is_informative, items))
     return view is not None and view_tag(view) not in (OPAQUE, view_tag(CUT))
-
-
-def _rounding_floor(steps: list[Step]) -> float:
-    """Return the rounding error of summing the floats inside the arguments. Results may differ by this much.
-
-    A relative tolerance is not enough: where the terms cancel, as in 0.1 + 0.2 - 0.3, the result is all error.
-    """
-    # A spec describes one argument. It is a list if the argument has parts, and `schema.nodes` walks those.
-    compounds = (spec for step in steps for spec in schema.arguments(step) if type(spec) is list)
-    floats = (node for spec in compounds for node in schema.nodes(spec) if type(node) is float)
-    return _SUM_ROUNDING * sum(abs(number) for number in floats if math.isfinite(number))
 
 
 def _is_accident(outcome: Outcome) -> bool:
@@ -188,6 +177,8 @@ def _differing_parts(expected: View, got: View, path: str, tolerance: Tolerance)
     # `CUT` stands for a part that was too large to show, so it matches anything.
     if CUT in (expected, got):
         return None
+    if "narrow" in (view_tag(expected), view_tag(got)):
+        return _differing_narrow(expected, got, path, tolerance)
     if type(expected) is list and type(got) is list:
         return _differing_tagged_parts(expected, got, path, tolerance)
     if type(expected) in (int, float) and type(got) in (int, float):
@@ -197,6 +188,14 @@ def _differing_parts(expected: View, got: View, path: str, tolerance: Tolerance)
     else:
         agree = type(expected) is type(got) and expected == got
     return None if agree else _Parts(expected, got, path)
+
+
+def _differing_narrow(expected: View, got: View, path: str, tolerance: Tolerance) -> _Parts | None:
+    """Compare two numbers of which one is a float32 or the like. The baseline commit's says how many digits count."""
+    if view_tag(expected) == "narrow":
+        _tag, dtype, expected = expected
+        tolerance = rounding.of_dtype(dtype, tolerance)
+    return _differing_parts(expected, got[-1] if view_tag(got) == "narrow" else got, path, tolerance)
 
 
 def _differing_tagged_parts(expected: View, got: View, path: str, tolerance: Tolerance) -> _Parts | None:
@@ -210,8 +209,14 @@ def _differing_tagged_parts(expected: View, got: View, path: str, tolerance: Tol
         return whole
     if tag == "object":
         return _differing_attribute(whole, tolerance)
+    if tag == "data":
+        return _differing_data(whole, tolerance)
     if tag in COLLECTIONS:
         return _differing_item(whole, tolerance)
+    if tag == "value":
+        return None if expected == got else whole
+    if tag == "complex":
+        tolerance = tolerance.beside(rounding.largest([expected]))
     parts = (_Parts(old, new, path) for old, new in zip(expected, got, strict=True))
     return whole if _first_differing(parts, tolerance) else None
 
@@ -230,19 +235,40 @@ def _differing_attribute(objects: _Parts, tolerance: Tolerance) -> _Parts | None
     return _first_differing(attributes, tolerance)
 
 
+def _differing_data(values: _Parts, tolerance: Tolerance) -> _Parts | None:
+    """Compare the views of two frames, graphs or the like. The label of a part is the Python that reads it."""
+    _, expected_class, expected_parts = values.expected
+    _, got_class, got_parts = values.got
+    if expected_class != got_class:
+        return values
+    tolerance = rounding.of_dtype(expected_parts.get(".dtype"), tolerance)
+    parts = (
+        _Parts(view, got_parts.get(label, _MISSING_ATTRIBUTE), values.path + label)
+        for label, view in expected_parts.items()
+    )
+    return _first_differing(parts, tolerance)
+
+
 def _differing_item(collections: _Parts, tolerance: Tolerance) -> _Parts | None:
     """Compare the views of two collections: what comes before their items, their lengths, and then item by item."""
     # The header is the tag, and for an array also its element type and shape.
     *expected_header, expected_items = collections.expected
     *got_header, got_items = collections.got
-    if expected_header != got_header or len(expected_items) != len(got_items):
+    (expected_items, expected_end), (got_items, got_end) = split_items(expected_items), split_items(got_items)
+    length = expected_end[1] if expected_end else len(expected_items)
+    if expected_header != got_header or length != (got_end[1] if got_end else len(got_items)):
         return collections
-    pairs = enumerate(zip(expected_items, got_items, strict=True))
-    items = (_Parts(old, new, f"{collections.path}[{place}]") for place, (old, new) in pairs)
-    item = _first_differing(items, tolerance)
+    tolerance = rounding.of_collection(collections.expected, tolerance)
+    # The items of an array with several dimensions are counted row after row.
+    path = collections.path + (".flat" if expected_header[0] == "array" and len(expected_header[2]) > 1 else "")
+    pairs = zip(sample_places(length), expected_items, got_items, strict=False)
+    item = _first_differing((_Parts(old, new, f"{path}[{place}]") for place, old, new in pairs), tolerance)
     if item and len(repr(collections.expected)) < _SHORT_VIEW_CHARACTERS:
         return collections
-    return item
+    if item or not (expected_end and got_end):
+        return item
+    found = rounding.differing_digest(expected_end, got_end, tolerance)
+    return _Parts(found.expected, found.got, path + found.path) if found else None
 
 
 def _first_differing(parts: Iterable[_Parts], tolerance: Tolerance) -> _Parts | None:

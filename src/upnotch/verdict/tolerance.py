@@ -3,8 +3,10 @@
 A candidate change has to give the original code's answers, but reordering arithmetic changes a float's last digits.
 """
 
+import copy
 import math
 import re
+from typing import Self
 
 from upnotch.core.config import Oracle
 
@@ -14,6 +16,12 @@ _FLOAT = re.compile(r"(-?\d+\.\d+(?:[eE][-+]?\d+)?|-?\b\de[-+]\d+\b)")
 _FULL_CHARACTERS = 16
 # At least this many of them have to follow the point.
 _FULL_DECIMALS = 6
+# Among numbers, one near zero may be off by this share of the tolerance of the largest.
+_NEAR_ZERO_SHARE = 1e-3
+# Narrow floats have far fewer digits to spare.
+_NARROW_NEAR_ZERO_SHARE = 0.1
+# Where each term is off by a random amount up to its tolerance, a sum stays within this many times their norm.
+_SUM_SPREAD = 3
 
 
 class Tolerance:
@@ -23,6 +31,31 @@ class Tolerance:
         self._relative = settings.rel_tol
         self._absolute = max(settings.abs_tol, floor if settings.rel_tol else 0)
         self._is_looser_than_default = settings.abs_tol > 0 or settings.rel_tol > Oracle().rel_tol
+        self._near_zero_share = _NEAR_ZERO_SHARE
+        self._lone_floor = 0.0
+
+    def narrowed(self, relative: float, floor: float = 0.0) -> Self:
+        """Return the tolerance for floats of few digits, such as float32, which are good to `relative`.
+
+        `floor` is the error of a sum of them. It holds for a lone number, and not inside an array.
+        """
+        other = copy.copy(self)
+        if self._relative:
+            other._relative = max(self._relative, relative)
+            other._near_zero_share = _NARROW_NEAR_ZERO_SHARE * relative / other._relative
+            other._lone_floor = max(self._lone_floor, floor)
+        return other
+
+    def beside(self, largest: float) -> Self:
+        """Return the tolerance inside an array that holds a number this large. What should be 0 there seldom is."""
+        other = copy.copy(self)
+        other._absolute = max(self._absolute, self._near_zero_share * self._relative * largest)
+        other._lone_floor = 0.0
+        return other
+
+    def sums(self, old: float, new: float, norm: float, terms: int) -> bool:
+        """Whether two sums agree, whose terms have random weights of up to 1, and this Euclidean norm without them."""
+        return abs(old - new) <= _SUM_SPREAD * (self._relative * norm + self._absolute * math.sqrt(terms))
 
     def numbers(self, old: float, new: float) -> bool:
         """Whether two numbers count as the same. Two NaNs do, and two integers only if they are equal."""
@@ -32,7 +65,7 @@ class Tolerance:
             return True
         if float not in (type(old), type(new)):
             return False
-        return math.isclose(old, new, rel_tol=self._relative, abs_tol=self._absolute)
+        return math.isclose(old, new, rel_tol=self._relative, abs_tol=max(self._absolute, self._lone_floor))
 
     def texts(self, old: str, new: str) -> bool:
         """Whether two texts are equal, but for the last digits of floats that are printed in full."""

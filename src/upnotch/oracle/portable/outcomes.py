@@ -14,8 +14,18 @@ from typing import Any
 #   ["dict", pairs]                  Each pair is the view of a tuple of the key and the value.
 #   ["array", dtype, shape, items]
 #   ["object", class name, {attribute: view}]   The name is empty for a private class.
+#   ["data", class name, {label: view}]         A frame, a graph, a response or the like.
+#   ["value", source]                A date, a decimal or the like, as the Python that makes it.
+#   ["narrow", dtype, number]        A float of less than double precision.
 #   ["enum", class name, member]     This and any other tag is compared part by part.
 #   [OPAQUE, why] and CUT            See below.
+#
+# Where a collection's items are a sample, or some of them are cut, they end in ["length", length, digest, start]. The
+# digest covers every item from the index `start` on. It is None if that of an enclosing collection does so.
+#   ["digest", checksum, {label: digest}]
+#   ["sums", {...}]                  The numbers of one column, in blocks of "size". Each block has its weighted sum in
+#                                    "sums" and its Euclidean norm in "norms". "exact" is a checksum if all are ints,
+#                                    "blanks" one of NaN and infinity, and "largest" the largest size of a number.
 View = Any
 
 # An outcome says how one step came out. It has "step", the step's index, and some of these:
@@ -42,6 +52,29 @@ COLLECTIONS = ("list", "tuple", "deque", "iterator", "set", "dict", "array")
 CUT = ["cut"]
 # This is the tag of a value that shows nothing in public.
 OPAQUE = "opaque"
+# These are the relative tolerances of the floats that have less than double precision, by their dtype.
+NARROW_FLOATS = {"float32": 1e-4, "complex64": 1e-4, "float16": 1e-2, "bfloat16": 5e-2}
+# A number of this size most likely stands for "none" or "endless", and says nothing of the scale of those beside it.
+SENTINEL = 1e15
+# A longer collection is shown by a sample: its first items, some from the middle, and its last items.
+MOST_ITEMS = 300
+_LEADING_ITEMS = 100
+_MIDDLE_ITEMS = 100
+_TRAILING_ITEMS = 20
+
+
+def sample_places(length: int) -> list[int]:
+    """Return the indexes of the items that the view of a collection shows."""
+    places = range(length)
+    if length <= MOST_ITEMS:
+        return list(places)
+    middle = places[_LEADING_ITEMS : -_TRAILING_ITEMS : length // _MIDDLE_ITEMS]
+    return [*places[:_LEADING_ITEMS], *middle, *places[-_TRAILING_ITEMS:]]
+
+
+def split_items(items: list[View]) -> tuple[list[View], View]:
+    """Return the views of a collection's items, and the "length" view that they end in, or None."""
+    return (items[:-1], items[-1]) if items and view_tag(items[-1]) == "length" else (items, None)
 
 
 def view_tag(view: View) -> Any:

@@ -1,6 +1,6 @@
 """Says which classes of other libraries are data, and of what kind. They are known by name, and never imported.
 
-`data_encoding` stores a value of each kind, and `data_views` shows it for comparison.
+`data_encoding` stores a value of each kind, and `data_parts` says what is compared of it.
 """
 
 from __future__ import annotations
@@ -18,6 +18,7 @@ KINDS = {
     "pandas.DataFrame": "pandas table",
     "pandas.Series": "pandas table",
     "pandas.Index": "pandas table",
+    "pandas.ExtensionArray": "pandas array",
     "pandas.Timestamp": "timestamp",
     "polars.DataFrame": "polars table",
     "polars.Series": "polars table",
@@ -30,6 +31,11 @@ KINDS = {
     "networkx.MultiGraph": "graph",
     "networkx.MultiDiGraph": "graph",
     "datetime.tzinfo": "zone",
+    "werkzeug.Response": "response",
+    "django.HttpResponseBase": "response",
+    "starlette.Response": "response",
+    "httpx.Response": "response",
+    "requests.Response": "response",
 }
 
 

@@ -9,38 +9,27 @@ from __future__ import annotations
 
 import collections
 import enum
-import os
-import re
 import sys
-import zlib
 from collections.abc import Iterator, Mapping, Sequence, Set
 from itertools import islice
 from typing import Any, Callable, NamedTuple
 
-from ....oracle.portable.outcomes import CUT, OPAQUE, View, view_tag
+from ....oracle.portable.outcomes import CUT, MOST_ITEMS, NARROW_FLOATS, OPAQUE, View, sample_places, view_tag
+from . import data_parts
+from .appearance import has_own_text, is_simple, public_attributes, text_view, without_addresses
+from .data_kinds import kind_of
+from .digests import Digester
+from .float_sums import checksum
 
 _MOST_NODES = 20_000
 _MOST_NODES_IF_SMALL = 300
 _MOST_DEPTH = 8
-_MOST_ATTRIBUTES = 60
 _MOST_INT_BITS = 999
-# A longer text is shown by its beginning, its length and a checksum.
-_MOST_CHARACTERS = 2_000
-_LEADING_CHARACTERS = 200
-# A longer sequence is shown by a sample: its first items, some from the middle, and its last items.
-_MOST_ITEMS = 300
-_LEADING_ITEMS = 100
-_MIDDLE_ITEMS = 100
-_TRAILING_ITEMS = 20
-# No more than this is read of an array, or of an object that can be iterated.
+# However little of the bound on size is left, each part of a frame or of an outermost object gets this much.
+_NODES_PER_PART = 50
+# No more than this is read of an object that can be iterated.
 _MOST_ITEMS_READ = 100_000
 
-_CHECKOUT = os.getcwd()
-_TMP = os.environ.get("TMPDIR", "/tmp")
-# This matches an object's address in a text, such as 0x7f3a2c1d9e80 or 139887264521856.
-_ADDRESS = re.compile(r"\b0x[0-9a-fA-F]{6,}\b|\b\d{14,15}\b")
-# Values of these types have to match exactly, unlike floats, so a checksum can compare them.
-_EXACT_TYPES = {int, str, bool, type(None), bytes}
 _CHANGEABLE_TYPES = (list, dict, set, bytearray)
 # A candidate could look quick by returning a lazy object, which does its work only when it is read. So upnotch also
 # times the viewing of a result, unless `is_plain` stays true. These types cannot be lazy, and so leave it true.
@@ -53,13 +42,8 @@ _EAGER_TYPES = (
     collections.OrderedDict,
     collections.deque,
 )
-# The objects of these modules are viewed without their attributes.
-_VALUE_MODULES = ("datetime", "decimal", "fractions", "pathlib", "uuid", "re")
 # A class with one of these is a dataclass, an attrs class or a named tuple.
 _GENERATED_CLASS_MARKS = ("__dataclass_fields__", "__attrs_attrs__", "_fields")
-
-# This remembers, for each class, the names of its methods and of its private members.
-_unviewed_names: dict[type, set[str]] = {}
 
 
 class _Viewed(NamedTuple):
@@ -86,6 +70,11 @@ class Viewer:
         self.containers: dict[int, Any] = {}
         # Whether only standard values were viewed, so that none of the project's code ran.
         self.is_plain = True
+        self._digester = Digester(lambda keys: _ordered(keys, key=lambda key: key))
+        # Whether a part has been cut for its size, and no digest covers it yet.
+        self._has_gap = False
+        # Whether the digest of an enclosing collection covers what is being viewed.
+        self._is_covered = False
 
     @property
     def is_small(self) -> bool:
@@ -98,15 +87,18 @@ class Viewer:
         if value is None or value_type is bool or value_type is float:
             return value
         if value_type is int:
-            return value if value.bit_length() <= _MOST_INT_BITS else ["huge", _checksum(hex(value))]
+            return value if value.bit_length() <= _MOST_INT_BITS else ["huge", checksum(hex(value))]
         if value_type is str:
-            return _text(value)
-        if id(value) in self._enclosing or len(self._enclosing) > _MOST_DEPTH or self._nodes_left < 0:
+            return text_view(value)
+        if id(value) in self._enclosing:
+            return CUT
+        if len(self._enclosing) > _MOST_DEPTH or self._nodes_left < 0:
+            self._has_gap |= self._nodes_left < 0 or not self._enclosing_objects
             return CUT
         self._enclosing.add(id(value))
         if value_type in _CHANGEABLE_TYPES or value_type.__name__ == "ndarray":
             self.containers[id(value)] = value
-        elif value_type not in _EAGER_TYPES:
+        elif value_type not in _EAGER_TYPES and not data_parts.is_eager(value):
             self.is_plain = False
         try:
             return self._compound(value)
@@ -114,26 +106,79 @@ class Viewer:
             self._enclosing.discard(id(value))
 
     def items(self, items: Sequence[Any]) -> list[View]:
-        """Return the views of a sequence's items. Of a long one, return a sample, its length and a digest of all."""
-        if len(items) <= _MOST_ITEMS:
-            return [self(item) for item in items]
-        digest = _digest(items)
-        middle = items[_LEADING_ITEMS : -_TRAILING_ITEMS : len(items) // _MIDDLE_ITEMS]
-        sample = [*items[:_LEADING_ITEMS], *middle, *items[-_TRAILING_ITEMS:]]
-        return [*map(self, sample), ["length", len(items), digest]]
+        """Return the views of a sequence's items. Those that are left out, or cut, are summed up at the end."""
+        had_gap, was_covered = self._has_gap, self._is_covered
+        is_long = len(items) > MOST_ITEMS
+        start = 0 if is_long else None
+        self._has_gap, self._is_covered = False, was_covered or is_long
+        views = []
+        for item in [items[place] for place in sample_places(len(items))] if is_long else items:
+            views.append(self(item))
+            if self._has_gap and start is None:
+                start = len(views) - 1
+        self._has_gap, self._is_covered = had_gap, was_covered
+        if start is None or (was_covered and not is_long):
+            return views
+        return [*views, ["length", len(items), self._digest(self._digester, items[start:]), start]]
+
+    def _digest(self, make: Callable[[Any], View], items: Any) -> View:
+        if self._is_covered:
+            return None
+        try:
+            return make(items)
+        except Exception:
+            # Reading an item has run code that fails. The sample shows that too.
+            return CUT
+
+    def _array(self, array: Any) -> View:
+        """Return the view of a plain numpy array, whose items are in the order of its rows."""
+        sample = array.flat[sample_places(array.size)] if array.size else array.ravel()
+        if array.dtype.kind == "O":
+            items = self.items(array.ravel().tolist())
+        else:
+            self._nodes_left -= sample.size
+            items = [_plain_item(item) for item in data_parts.plain_items(sample)]
+            if array.size > MOST_ITEMS:
+                items.append(["length", array.size, self._digest(self._digester.of_array, array), 0])
+        return ["array", data_parts.dtype_name(array), list(array.shape), items]
+
+    def _data(self, value: Any) -> View:
+        """Return the view of a data library's value, or of a date or a decimal. Return None for any other value."""
+        kind, base = kind_of(value)
+        if source := data_parts.exact_source(value):
+            return ["value", source]
+        if kind == "scalar":
+            is_narrow = value.dtype.name in NARROW_FLOATS
+            (item,) = data_parts.plain_items(sys.modules["numpy"].array([value]))
+            return ["narrow", value.dtype.name, self(item)] if is_narrow else self(item)
+        if kind == "array" and not value.dtype.names and type(value) is base:
+            return self._array(value)
+        parts = data_parts.parts_of(value)
+        if parts is None:
+            return None
+        self.containers[id(value)] = value
+        # The parts are often the library's own arrays, which two frames may share with no harm done.
+        containers, self.containers = self.containers, {}
+        shown = {label: self._part(lambda part=part: self(part)) for label, part in parts.items()}
+        self.containers = containers
+        return ["data", data_parts.class_name(value), shown]
+
+    def _part(self, read: Callable[..., View]) -> View:
+        """View a part of a value, even if the parts before it have used up the bound on size."""
+        lent = max(0, _NODES_PER_PART - self._nodes_left)
+        self._nodes_left += lent
+        try:
+            return read()
+        finally:
+            self._nodes_left -= lent
 
     def _compound(self, value: Any) -> View:
         """Return the view of anything but None, a bool, an int, a float or a text."""
         value_type = type(value)
-        numpy = sys.modules.get("numpy")
-        if numpy and isinstance(value, numpy.generic):
-            return self(value.item())
-        if numpy and value_type is numpy.ndarray:
-            flat = value.ravel()
-            numbers = flat[:: 1 + flat.size // _MOST_ITEMS_READ].tolist()
-            return ["array", str(value.dtype), list(value.shape), self.items(numbers)]
+        if value_type.__module__ != "builtins" and (view := self._data(value)) is not None:
+            return view
         if value_type in (bytes, bytearray):
-            return [value_type.__name__, _text(value.decode("latin-1"))]
+            return [value_type.__name__, text_view(value.decode("latin-1"))]
         if value_type is complex:
             return ["complex", value.real, value.imag]
         is_standard = value_type.__module__ in ("builtins", "collections")
@@ -149,7 +194,7 @@ class Viewer:
         if callable(value) and hasattr(value, "__name__"):
             return ["class", value.__name__] if isinstance(value, type) else [OPAQUE, "function"]
         if isinstance(value, Iterator) and value_type.__module__ in ("builtins", "itertools"):
-            return ["iterator", self.items(list(islice(value, _MOST_ITEMS)))]
+            return ["iterator", self.items(list(islice(value, MOST_ITEMS)))]
         return self._object_once(value)
 
     def _object_once(self, value: Any) -> View:
@@ -174,7 +219,7 @@ class Viewer:
         shown = {}
         for label, read in self._readers(value).items():
             try:
-                shown[label] = read()
+                shown[label] = self._part(read) if self._enclosing_objects == 1 else read()
             except Exception:
                 shown[label] = [OPAQUE, "error"]
         class_name = type(value).__name__
@@ -185,13 +230,13 @@ class Viewer:
         """Return a function for each thing that an object shows: its texts, its content and its public attributes."""
         value_type: Any = type(value)
         readers: dict[str, Any] = {}
-        if value_type.__str__ is not object.__str__:
-            readers["str()"] = lambda: _text(_ADDRESS.sub("0x", str(value)))
+        if has_own_text(value):
+            readers["str()"] = lambda: text_view(without_addresses(str(value)))
         # The repr of a dataclass or the like is left out. It lists private fields, which may change, and floats to
         # their last digit, which need not match exactly. Its public fields are still viewed below, as attributes.
         is_generated = any(hasattr(value_type, mark) for mark in _GENERATED_CLASS_MARKS)
         if value_type.__repr__ is not object.__repr__ and not is_generated and not isinstance(value, (Mapping, Set)):
-            readers["repr()"] = lambda: _text(_ADDRESS.sub("0x", repr(value)))
+            readers["repr()"] = lambda: text_view(without_addresses(repr(value)))
         if hasattr(value_type, "getvalue"):
             readers["getvalue()"] = lambda: self(value.getvalue())
         elif isinstance(value, Mapping):
@@ -203,7 +248,7 @@ class Viewer:
                 gather = set if isinstance(value, Set) else list
                 readers["iter()"] = lambda: self(gather(islice(value, _MOST_ITEMS_READ)))
         if self._shows_attributes(value):
-            for name in _public_attributes(value):
+            for name in public_attributes(value):
                 readers[name] = lambda name=name: self(getattr(value, name))
         return readers
 
@@ -214,34 +259,16 @@ class Viewer:
         object. A label is an instance of a subclass of tuple, str or int, such as a lexer's `Token.Keyword`. Its
         attributes may lead to all the other labels, and viewing those would use up the bound on size.
         """
-        module = type(value).__module__
-        if module == "builtins" or module.partition(".")[0] in _VALUE_MODULES:
+        if is_simple(value):
             return False
         # The count includes the value itself, so more than 1 means that it is inside another object.
         is_label = self._enclosing_objects > 1 and isinstance(value, (tuple, str, int))
         return not is_label
 
 
-def _checksum(text: str) -> int:
-    return zlib.crc32(text.encode("utf-8", "backslashreplace"))
-
-
-def _text(text: str) -> str:
-    """Return the view of a text, without the paths that differ from checkout to checkout."""
-    if "/" in text:
-        text = text.replace(_TMP, "$TMPDIR").replace(_CHECKOUT, ".")
-    if len(text) <= _MOST_CHARACTERS:
-        return text
-    return f"{text[:_LEADING_CHARACTERS]}… ({len(text)} characters, checksum {_checksum(text)})"
-
-
-def _digest(items: Sequence[Any]) -> Any:
-    """Return one number for all items: a sum for floats, a checksum for values that match exactly, and else None."""
-    item_types = set(map(type, items))
-    if item_types == {float}:
-        return sum(map(abs, items))
-    are_exact_rows = item_types <= {tuple, list} and all(set(map(type, row)) <= _EXACT_TYPES for row in items)
-    return _checksum(repr(list(items))) if item_types <= _EXACT_TYPES or are_exact_rows else None
+def _plain_item(item: Any) -> View:
+    """Return the view of an array's item. Most are numbers, which need no viewer."""
+    return item if type(item) in (float, int, bool) else Viewer()(item)
 
 
 def _outline(view: View) -> View:
@@ -250,16 +277,6 @@ def _outline(view: View) -> View:
         return view
     tag, class_name, shown = view
     return [tag, class_name, {label: CUT if type(part) is list else part for label, part in shown.items()}]
-
-
-def _public_attributes(value: Any) -> list[str]:
-    value_type = type(value)
-    if value_type not in _unviewed_names:
-        _unviewed_names[value_type] = {
-            name for name in dir(value_type) if name.startswith("_") or callable(getattr(value_type, name, None))
-        }
-    names = set(dir(value)) - _unviewed_names[value_type]
-    return sorted(name for name in names if not name.startswith("_"))[:_MOST_ATTRIBUTES]
 
 
 def _ordered(items: list[Any], key: Callable[[Any], Any]) -> list[Any]:
