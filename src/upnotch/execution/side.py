@@ -105,6 +105,11 @@ class Side:
         return self.path.with_suffix(".tools")
 
     @property
+    def packed_arguments(self) -> Path:
+        """The folder with the oracle's large recorded arguments, which all sides may read."""
+        return self.path.with_name("packed-arguments")
+
+    @property
     def label(self) -> str:
         """The side's name in messages. While the baseline is proved, every side holds the baseline commit."""
         return self.role.value if self.context.phase is Phase.JUDGING else Role.BASELINE.value
@@ -247,6 +252,8 @@ class Side:
     def _confinement(self, step: str, also_readable: Sequence[Path]) -> Confinement:
         """Return the sandbox for one command, with the folders that it may read and write."""
         readable = [*also_readable, *(path for tool in self.context.toolchains for path in tool.supplied_folders())]
+        if self.packed_arguments.exists():
+            readable.append(self.packed_arguments)
         writable = [self.tmp, self.tool_caches, *self.writable]
         # Benchmarks only read the build cache, while a measured command such as `go run` has to write to it.
         if step == "measure" and not self.context.measure_may_compile:

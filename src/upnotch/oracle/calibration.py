@@ -12,7 +12,7 @@ from upnotch.core.config import Oracle
 from upnotch.core.errors import EnvironmentChangedError, ReasonError
 from upnotch.execution.side import Side
 from upnotch.measure.selection import in_focus
-from upnotch.oracle import compare, user_functions
+from upnotch.oracle import compare, packed_arguments, user_functions
 from upnotch.oracle.cases import Case
 from upnotch.oracle.portable import schema
 from upnotch.oracle.portable.schema import Step
@@ -29,6 +29,8 @@ _LONGEST_SEARCH_SECONDS = 10
 _REPLAY_SECONDS = 5
 # On top of that, it may take this many times as long as its recorded calls took.
 _REPLAY_FACTOR = 10
+# It also gets this long for each value in its arguments.
+_REPLAY_SECONDS_PER_NODE = 5e-5
 
 
 def record(recorder: Recorder, side: Side) -> Recording:
@@ -40,7 +42,7 @@ def record(recorder: Recorder, side: Side) -> Recording:
         return Recording(unchecked=dict.fromkeys(benchmarks, obstacle))
     side.transcript.step("recording calls")
     try:
-        captured = user_functions.apply(recorder, side, recorder.capture(side))
+        captured = user_functions.apply(recorder, side, packed_arguments.keep(side, recorder.capture(side)))
         vocabulary = _vocabulary(captured.literals)
         recording = Recording({}, captured.unrecorded, captured.tests, captured.path, vocabulary, captured.made)
         return _with_benchmarks(recorder, side, recording, captured.benchmarks) if captured.benchmarks else recording
@@ -77,7 +79,7 @@ def _with_benchmarks(
     cases = []
     for name, steps in captured.items():
         limit = _REPLAY_SECONDS + search_seconds.get(name, 0) + _REPLAY_FACTOR * schema.recorded_seconds(steps)
-        cases.append(Case(name, steps, limit))
+        cases.append(Case(name, steps, limit + _REPLAY_SECONDS_PER_NODE * schema.size(steps)))
     calibrations = recorder.calibrate(side, recording, cases, search_seconds)
     # `effect` names a side effect, such as writing files, that rules out a replay.
     benchmarks = {name: each.benchmark for name, each in calibrations.items() if not each.effect}

@@ -86,7 +86,7 @@ def _benchmark_originals(benchmarks: Iterable[list[Step]]) -> _Originals:
     """Split the benchmarks' cases into originals, with no step marked as timed."""
     originals: _Originals = {}
     for benchmark in benchmarks:
-        for steps in _independent_parts(benchmark):
+        for steps in _independent_parts(schema.sampled(benchmark)):
             originals.setdefault(steps[-1]["name"], []).append([{**step, "timed": False} for step in steps])
     return originals
 

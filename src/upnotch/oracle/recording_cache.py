@@ -14,7 +14,7 @@ from upnotch import __version__
 from upnotch.core import secrets
 from upnotch.core.home import replace_file
 from upnotch.execution.side import Side
-from upnotch.oracle import calibration
+from upnotch.oracle import calibration, packed_arguments
 from upnotch.oracle.recorder import Recorder
 from upnotch.oracle.recording import RecordedBenchmark, Recording
 
@@ -28,14 +28,17 @@ def load(recorder: Recorder, side: Side) -> Recording:
     file = side.path.with_name(_FILE_NAME)
     stored = file.read_bytes() if file.exists() else b""
     digest, _, content = stored.partition(b"\n")
-    if digest != _digest(side, content):
-        recording = _without_secret_tests(calibration.record(recorder, side))
-        content = _to_json(recording).encode()
-        # A benchmark cannot do without its arguments, so with a secret among them it is recorded anew each time.
-        if _holds_secret(recording.benchmarks):
-            file.unlink(missing_ok=True)
-        else:
-            replace_file(file, _digest(side, content) + b"\n" + content)
+    if digest == _digest(side, content):
+        recording = _from_json(content)
+        if packed_arguments.are_present(side, (each.steps for each in recording.benchmarks.values())):
+            return recording
+    recording = _without_secret_tests(calibration.record(recorder, side))
+    content = _to_json(recording).encode()
+    # A benchmark cannot do without its arguments, so with a secret among them it is recorded anew each time.
+    if _holds_secret(recording.benchmarks):
+        file.unlink(missing_ok=True)
+    else:
+        replace_file(file, _digest(side, content) + b"\n" + content)
     return _from_json(content)
 
 

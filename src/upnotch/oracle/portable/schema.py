@@ -32,7 +32,7 @@ other, and their detail has what must stay. `data_specs` makes a valid value of 
                                       Five lists. An edge's start and end are places in `nodes`, and wrap around too.
     ["packed", [], {"file": ..., "sample": spec, ...}]
                                       A value too large to spell out, which is kept whole in a file. `sample` is its
-                                      beginning, and `unpacked` puts that in its place, to derive inputs from.
+                                      beginning, and `sampled` puts that in its place, to derive inputs from.
     ["call", [function, *arguments], names]
                                       What a call gives, such as a time zone. The last arguments go by `names`.
 """
@@ -70,6 +70,12 @@ DATA = ("masked", "converted", "Timestamp", "table", "sparse", "graph")
 
 # In a measure of size, this many characters count as much as one value.
 CHARACTERS_PER_NODE = 6
+# So do this many bytes of a packed value, which are far quicker to load.
+_PACKED_BYTES_PER_NODE = 100
+# The files of packed values are in a folder of this name.
+PACKED_FOLDER = "packed-arguments"
+# The sample of a packed value has no axis longer than this.
+SAMPLE_LENGTH = 24
 
 
 def tag(spec: Spec) -> str:
@@ -108,13 +114,13 @@ def column_labels(spec: Spec) -> list[str]:
     return [column["label"] for column in columns if type(column["label"]) is str]
 
 
-def unpacked(spec: Spec) -> Spec:
-    """Return a spec in which each "packed" value is replaced by its sample."""
+def unpacked(spec: Spec, stand_in: str = "sample") -> Spec:
+    """Return a spec in which each "packed" value is replaced by its "sample", or by its longer "beginning"."""
     if type(spec) is not list:
         return spec
     if tag(spec) == "packed":
-        return detail(spec)["sample"]
-    return with_children(spec, [unpacked(child) for child in children(spec)])
+        return detail(spec)[stand_in]
+    return with_children(spec, [unpacked(child, stand_in) for child in children(spec)])
 
 
 def module_of(global_spec: Spec) -> str:
@@ -155,6 +161,45 @@ def with_arguments(step: Step, specs: list[Spec]) -> Step:
     return {**step, "args": specs[:positional], "kwargs": dict(zip(step["kwargs"], specs[positional:]))}
 
 
+def packed_specs(steps: list[Step]) -> list[Spec]:
+    """Return the "packed" specs among the arguments of these steps."""
+    every_node = (node for step in steps for spec in arguments(step) for node in nodes(spec))
+    return [node for node in every_node if type(node) is list and node[0] == "packed"]
+
+
+def sampled(steps: list[Step]) -> list[Step]:
+    """Return a case with a sample in place of each packed value.
+
+    A list as long as one of its axes, or a number that is that length, is cut to fit the sample.
+    """
+    packed = packed_specs(steps)
+    lengths = {length for spec in packed for length in detail(spec)["lengths"]}
+
+    def fitted(spec: Spec, may_be_length: bool) -> Spec:
+        if type(spec) is not list:
+            return SAMPLE_LENGTH if may_be_length and type(spec) is int and spec in lengths else spec
+        if tag(spec) == "packed":
+            return detail(spec)["sample"]
+        parts = children(spec)
+        parts = parts[:SAMPLE_LENGTH] if tag(spec) in SEQUENCES and len(parts) in lengths else parts
+        return with_children(spec, [fitted(part, tag(spec) == "pair") for part in parts])
+
+    if not packed:
+        return steps
+    return [with_arguments(step, [fitted(spec, True) for spec in arguments(step)]) for step in steps]
+
+
+def for_timing(steps: list[Step]) -> list[Step]:
+    """Return the case from which unseen inputs are derived for timing.
+
+    Packed values stay whole if one of them has floats to scale. Otherwise a long beginning of each stands in for it.
+    """
+    packed = packed_specs(steps)
+    if not packed or any(detail(spec)["beginning"] is None for spec in packed):
+        return steps
+    return [with_arguments(step, [unpacked(spec, "beginning") for spec in arguments(step)]) for step in steps]
+
+
 def call_of(step: Step) -> list[Any]:
     """Return the function and the arguments, which are all that tells one call from another."""
     return [step["f"], step["args"], step["kwargs"]]
@@ -186,4 +231,11 @@ def recorded_seconds(steps: list[Step]) -> float:
 def size(steps: list[Step]) -> int:
     """Return roughly the work of building the arguments. Each step and each value counts one, and a long text more."""
     every_node = (node for step in steps for spec in arguments(step) for node in nodes(spec))
-    return len(steps) + sum(1 + len(node) // CHARACTERS_PER_NODE if type(node) is str else 1 for node in every_node)
+    count = len(steps)
+    for node in every_node:
+        count += 1
+        if type(node) is str:
+            count += len(node) // CHARACTERS_PER_NODE
+        elif type(node) is list and node[0] == "packed":
+            count += detail(node)["bytes"] // _PACKED_BYTES_PER_NODE
+    return count

@@ -39,7 +39,7 @@ class CaseShape:
 
     def __init__(self, steps: list[Step], vocabulary: set[str]) -> None:
         """`vocabulary` holds the words that the project's source spells out, in small letters."""
-        self.steps = steps
+        self.steps = steps = schema.for_timing(steps)
         # This says for each step whether it is a timed call that shares no object with another step.
         self.is_lone = [step["timed"] and alone for step, alone in zip(steps, schema.standing_alone(steps))]
         # These are the lengths of the long collections. An argument that equals one is taken to be that length.

@@ -111,6 +111,8 @@ class _Variation:
         self._way = way
         self._only = only
         self._rng = random.Random(seed)
+        # The floats of all packed values are scaled alike.
+        self._packed_seed = seed
         self._resizer = Resizer(self._rng, is_enabled="sizes" in way)
         self._texts = TextVariation(shape, way, self._rng, self._resizer)
         # For each type of number, this maps an old value to its new one.
@@ -141,6 +143,12 @@ class _Variation:
         if spec_type is not list:
             return spec
         tag, children, detail = spec
+        if tag == "packed" and "numbers" in self._way and detail["beginning"] is None:
+            return [tag, children, {**detail, "seed": self._packed_seed}]
+        if tag == "sparse":
+            # Its size and places stay, so that it still fits the vectors beside it, and keeps its diagonal.
+            *structure, values = children
+            return [tag, [*structure, ["list", list(map(self._vary, schema.children(values))), None]], detail]
         if tag in FIXED:
             return spec
         if tag in TIMES:

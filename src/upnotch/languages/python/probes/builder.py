@@ -28,6 +28,7 @@ from typing import Any, Callable
 
 from ....oracle.portable import data_specs
 from ....oracle.portable.schema import DATA, Spec
+from . import packing
 
 _LONGEST_INTERNED_TEXT = 29
 
@@ -164,4 +165,5 @@ _BUILDERS: dict[str, Callable[[list[Any], Any], Any]] = {
     # Loading a pickle can run code. These pickles were recorded on the project's original commit, and are loaded only
     # in a process that runs the project's code anyway.
     "pickle": lambda _, data: pickle.loads(base64.b64decode(data)),
+    "packed": lambda _, detail: packing.load(detail),
 }

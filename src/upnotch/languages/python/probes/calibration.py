@@ -99,7 +99,9 @@ def calibrate(player: CasePlayer, steps: list[Step], vocabulary: set[str], secon
     if known["effect"] or not seconds:
         return
     is_traced = min(first.cpu_ns, second.cpu_ns) / _NS_PER_SECOND < _TRACED_UNDER_SECONDS
-    for finding in _WaySearch(player, steps, is_traced).findings(vocabulary, deadline=started + seconds):
+    for finding in _WaySearch(player, schema.for_timing(steps), is_traced).findings(
+        vocabulary, deadline=started + seconds
+    ):
         yield {**known, **finding}
 
 

@@ -20,17 +20,19 @@ import io
 import marshal
 import os
 import pathlib
-import pickle
 import types
 from collections.abc import Iterable
 from typing import Any, Callable
 
 from ....oracle.portable import schema
 from ....oracle.portable.schema import CHARACTERS_PER_NODE, Spec
-from . import data_encoding
+from . import data_encoding, packing
+from .data_kinds import kind_of
+from .packer import Packer
 
 # A longer collection is cut to this length.
 MOST_ITEMS = 50_000
+_MOST_SAMPLE_NODES = 8 * MOST_ITEMS
 _MOST_BYTES = 1_000_000
 _MOST_INT_BITS = 10_000
 _MOST_DEPTH = 100
@@ -38,6 +40,7 @@ _PICKLED_BYTES_PER_NODE = 100
 _TOO_LARGE = "an argument is too large to copy"
 _CHECKOUT = os.getcwd()
 _MICROSECOND = datetime.timedelta(microseconds=1)
+_SCALARS = (int, float, bool, type(None))
 _SEQUENCES = (list, tuple, set, frozenset, collections.deque)
 _MAPPINGS = (dict, collections.OrderedDict, collections.Counter, collections.defaultdict)
 
@@ -56,13 +59,16 @@ class Encoder:
     Each private method that returns a spec returns None for a value that is not of its sort.
     """
 
-    def __init__(self, known: Callable[[Any], Spec], is_ours: Callable[[type], bool], budget: int) -> None:
+    def __init__(
+        self, known: Callable[[Any], Spec], is_ours: Callable[[type], bool], budget: int, packer: Packer | None = None
+    ) -> None:
         """`known` returns the spec of an object that the scope has made or names, and None for any other object.
 
-        `is_ours` says whether the scope defines a class.
+        `is_ours` says whether the scope defines a class. `packer` takes values that are too large to spell out.
         """
         self._known = known
         self._is_ours = is_ours
+        self._packer = packer
         # This many more values may be encoded. A long text counts as several.
         self.budget = budget
         # These are the ids of the objects that are being encoded, one inside the other.
@@ -70,6 +76,9 @@ class Encoder:
 
     def __call__(self, value: Any) -> Spec:
         value_type = type(value)
+        packer = self._packer
+        if packer and value_type not in _SCALARS and packer.wants(value, self.budget) and (spec := self._packed(value)):
+            return spec
         self.budget -= 1
         if value_type is str:
             self.budget -= len(value) // CHARACTERS_PER_NODE
@@ -103,6 +112,11 @@ class Encoder:
 
     def _all(self, values: Iterable[Any]) -> list[Spec]:
         return [self(value) for value in values]
+
+    def _packed(self, value: Any) -> Spec:
+        """Return the spec of a value that is kept in a file. Its samples have a budget of their own."""
+        samples = Encoder(self._known, self._is_ours, _MOST_SAMPLE_NODES)
+        return self._packer.pack(value, self._is_ours, samples) if self._packer else None
 
     def _container(self, value: Any) -> Spec:
         """Return the spec of one of the standard library's collections or buffers."""
@@ -154,19 +168,27 @@ class Encoder:
     def _temporary_file(self, path: Any) -> Spec:
         """Return the spec of a file that the test made, with its bytes, since it is gone by the time of a replay."""
         text = str(path)
-        if not (text.startswith(os.environ["TMPDIR"]) and os.path.isfile(text) and os.path.getsize(text) < _MOST_BYTES):
+        if not (text.startswith(os.environ["TMPDIR"]) and os.path.isfile(text)):
             return None
+        if os.path.getsize(text) > max(_MOST_BYTES, self._packer.bytes_left if self._packer else 0):
+            raise UncopyableError(_TOO_LARGE)
         is_path_object = type(path) is not str
         return ["file", [self(pathlib.Path(text).read_bytes())], [os.path.basename(text), is_path_object]]
 
     def _data(self, value: Any) -> Spec:
-        """Return the spec of a data library's value, such as an array or a frame, if that spec rebuilds it."""
-        budget = self.budget
-        try:
-            return data_encoding.encode(value, self)
-        except Exception:
-            self.budget = budget
+        """Return the spec of a data library's value, such as an array or a frame."""
+        if not kind_of(value)[0]:
             return None
+        if packing.weight(value) > self.budget:
+            raise UncopyableError(_TOO_LARGE)
+        # The lists in such a spec have to stay lists.
+        parts = Encoder(self._known, self._is_ours, self.budget)
+        try:
+            spec = data_encoding.encode(value, parts)
+        except Exception:
+            return None
+        self.budget = parts.budget
+        return spec
 
     def _record(self, value: Any, frozen_only: bool) -> Spec:
         """Return the spec of an object whose public fields are all there is to it.
@@ -207,22 +229,15 @@ class Encoder:
 
     def _pickled(self, value: Any) -> Spec:
         """Return the spec of any other object, as the last resort."""
-        is_ours = self._is_ours
-
-        class ForeignOnlyPickler(pickle.Pickler):
-            def persistent_id(self, part: Any) -> None:
-                # pickle calls this for every part. An object of the scope is refused: its pickle would hold private
-                # fields, and would no longer fit once a change has renamed them.
-                if is_ours(type(part)):
-                    raise UncopyableError
-
         data = io.BytesIO()
         try:
-            ForeignOnlyPickler(data).dump(value)
+            packing.dump(value, data, self._is_ours)
         except Exception:
             raise UncopyableError(f"an argument of type {type(value).__name__} cannot be copied") from None
         if os.fsencode(_CHECKOUT) in data.getvalue():
             raise UncopyableError(f"an argument of type {type(value).__name__} holds the checkout's path")
+        if data.tell() > _MOST_BYTES and (packed := self._packed(value)):
+            return packed
         self.budget -= data.tell() // _PICKLED_BYTES_PER_NODE
         return ["pickle", [], _base64(data.getvalue())]
 

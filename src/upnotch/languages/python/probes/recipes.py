@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 from ....oracle.portable import schema
 from ....oracle.portable.schema import Spec
 from .encoder import MOST_ITEMS, Encoder, UncopyableError
+from .packer import Packer
 from .tape import Tape
 from .wrapping import WrappedScope
 
@@ -46,6 +47,8 @@ class Recipes:
         self._tape = tape
         # This many more values may be encoded. A long text counts as several.
         self.budget = budget
+        # This keeps the arguments that are too large to spell out.
+        self.packer = Packer()
         self._tracked: dict[int, _Tracked] = {}
         # These are the ids of the objects whose fields have been looked at since `restart`.
         self._synced: set[int] = set()
@@ -60,7 +63,7 @@ class Recipes:
 
     def encoder(self) -> Encoder:
         """Return an encoder that refers to the known objects, and has what is left of the budget."""
-        return Encoder(self.spec_of, self._scope.defines, self.budget)
+        return Encoder(self.spec_of, self._scope.defines, self.budget, self.packer)
 
     def spec_of(self, value: Any) -> Spec:
         """Return the spec of something that the scope names or has made, and None for anything else.

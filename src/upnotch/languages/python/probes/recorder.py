@@ -66,6 +66,7 @@ class CallRecorder:
         self._test_number += 1
         self._viewing_seconds_left = _VIEWING_SECONDS if is_benchmark else 0.0
         self._recipes.restart(_BENCHMARK_NODES if is_benchmark else _TEST_NODES)
+        self._recipes.packer.restart(is_benchmark)
 
     @contextlib.contextmanager
     def timing(self, benchmark: str) -> Iterator[None]:
@@ -74,6 +75,7 @@ class CallRecorder:
         self._timed = timed
         self._problem = ""
         self._recipes.restart(_BENCHMARK_NODES)
+        self._recipes.packer.restart(is_benchmark=True)
         try:
             yield
         finally:
