@@ -87,8 +87,9 @@ def find_recorder(context: Context) -> Recorder | None:
     """Return the recorder of the language that the measure's kind belongs to, or else the first that another offers."""
     config = context.config
     kind = languages.kind_of(config)
-    # Any other kind measures a metric, such as a model's loss, where different answers are the whole point.
-    if not (config.oracle.enabled and (kind.records_calls or kind.times_command)):
+    # Any other number, such as a model's loss, may well be meant to come from different answers.
+    is_time = kind.records_calls or kind.times_command or context.facts.survey.times_itself
+    if not (config.oracle.enabled and is_time):
         return None
     # False sorts first, so the language that has this kind is asked first.
     for language in sorted(languages.every(), key=lambda language: language.own_kind(config) is None):
@@ -100,7 +101,9 @@ def find_recorder(context: Context) -> Recorder | None:
 def _limits(context: Context, recording: Recording) -> OracleLimits:
     """Return the object that says what the oracle cannot check with this config and this recording."""
     kind = languages.kind_of(context.config)
-    traits = KindTraits(kind.checks_answers, kind.records_calls, kind.times_command)
+    # A script that times itself is a benchmark like any other, if its language has tried to record it.
+    is_recorded_script = context.facts.survey.times_itself and bool(recording.benchmarks or recording.unchecked)
+    traits = KindTraits(kind.checks_answers, kind.records_calls or is_recorded_script, kind.times_command)
     return OracleLimits(context.config.oracle.enabled, traits, context.facts.survey, recording)
 
 
@@ -251,6 +254,7 @@ class Examiner(contextlib.ExitStack):
             reasons = dict.fromkeys(missed, "the baseline gave no steady answer this time") | reasons
         # A measured command's output is compared in every pair. Calls and `oracle.command` may have to wait for a win.
         waits_for_win = limits.traits.records_calls or bool(self._config.oracle.command and reasons)
+        waits_for_win |= limits.survey.times_itself and not self._facts.unchecked
         if waits_for_win and limits.is_enabled and not are_compared:
             return only_before_keep("answers"), Checked(0, len(benchmarks))
         return answers_check(reasons), Checked(len(benchmarks) - len(reasons), len(benchmarks))

@@ -36,10 +36,11 @@ _REPLAY_SECONDS_PER_NODE = 5e-5
 def record(recorder: Recorder, side: Side) -> Recording:
     """Record the baseline commit, which `side` holds. A failure only leaves its benchmarks unchecked."""
     # These are the benchmarks that were found and measured at the baseline, by name.
-    benchmarks = side.facts.survey.ids
+    survey = side.facts.survey
+    benchmarks = survey.values if survey.times_itself else survey.ids
     if obstacle := recorder.obstacle(side):
         user_functions.check_files(side, can_replay=False)
-        return Recording(unchecked=dict.fromkeys(benchmarks, obstacle))
+        return Recording(unchecked=dict.fromkeys(survey.ids, obstacle))
     side.transcript.step("recording calls")
     try:
         captured = user_functions.apply(recorder, side, packed_arguments.keep(side, recorder.capture(side)))

@@ -14,7 +14,8 @@ import itertools
 import json
 import math
 from collections.abc import Iterable, Sequence
-from statistics import median
+from dataclasses import replace
+from statistics import fmean, median
 
 from msgspec import Struct
 
@@ -27,6 +28,7 @@ from upnotch.oracle import acceptance
 from upnotch.oracle.cases import Case
 from upnotch.oracle.confirmation import Confirmer, Suspect
 from upnotch.oracle.input_pool import LONG_SECONDS, QUICK_SECONDS, InputPool
+from upnotch.oracle.portable.compilers import COMPILERS
 from upnotch.oracle.portable.outcomes import Answer
 from upnotch.oracle.recorder import TimingJob, TimingReplayer
 from upnotch.oracle.replayers import Replayers, ask, with_patience
@@ -63,6 +65,8 @@ class RetimedPair(Struct, frozen=True):
     effects: dict[str, float]
     # This has the effect with the time to read the results, for the benchmarks whose results look lazy.
     lazy_effects: dict[str, float]
+    # Whether the candidate has loaded a library that compiles code as it runs, and the parent has not.
+    adds_compiler: bool = False
 
 
 class Retimer(contextlib.ExitStack):
@@ -114,7 +118,14 @@ class Retimer(contextlib.ExitStack):
             starting=(parent_start.whole_ns, candidate_start.whole_ns),
             effects=effects,
             lazy_effects={name: effect for name, effect in lazy_effects.items() if effect is not None},
+            adds_compiler=any(name in self._libraries[1] and name not in self._libraries[0] for name in COMPILERS),
         )
+
+    def effect_on_recorded(self, seconds: float) -> float:
+        """Return the mean effect on the benchmarks' own inputs, where the process has seen those before."""
+        jobs = [replace(job, cases=[job.steps] * len(job.cases)) for job in self._jobs(seconds, is_repeated=True)]
+        _, timers = self._time(jobs, fresh_seed())
+        return fmean(_effect(*both) for both in timers.values())
 
     def _restart(self, seed: int) -> None:
         """End both sides' replayers, and start new ones with `seed`."""

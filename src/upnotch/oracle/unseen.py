@@ -24,6 +24,7 @@ from upnotch.execution.side import Side
 from upnotch.measure.lock import machine_lock
 from upnotch.oracle.cases import Case
 from upnotch.oracle.limits import OracleLimits
+from upnotch.oracle.portable import schema
 from upnotch.oracle.recorder import Memory
 from upnotch.oracle.replayers import Replayers
 from upnotch.oracle.reports import UNSEEN_CHECK, GainReport
@@ -64,6 +65,8 @@ _FREE_START_NS = 30e6
 _FREE_START_SHARE = 0.4
 # It may also grow by what this many calls save.
 _BREAK_EVEN_CALLS = 3
+# Code that is compiled on first use has this many calls to pay that back.
+_COMPILING_BREAK_EVEN_CALLS = 1000
 # A benchmark is emptied if its score is under this.
 _EMPTIED_SCORE = 0.1
 # It also has to have taken longer than this on the parent.
@@ -71,6 +74,8 @@ _SHORTEST_EMPTIED_NS = 1e6
 # Its work has moved into the import if the import has grown by this share of the benchmark's old time.
 _MOVED_SHARE = 1 / 3
 _NS_PER_MS = 1e6
+_NS_PER_SECOND = 1e9
+_ELSEWHERE = "The script's gain is not in the calls that were recorded, so whether it is general goes unchecked."
 _CACHE_ADVICE = (
     " A cache explains it. If real use does repeat its inputs, the user can set `allow_caching` under [oracle]."
 )
@@ -86,6 +91,8 @@ class _Gain(Struct, frozen=True):
     retimed: list[Series]
     # These are the ones among them whose input cannot vary.
     fixed: list[Series]
+    # This has the nanoseconds that each retimed benchmark takes on the parent.
+    parent_ns: dict[str, float]
 
     def score_with(self, effect: float) -> float:
         """Return the whole score, if the retimed benchmarks add this effect in place of their measured one."""
@@ -103,6 +110,8 @@ class _Retiming(Struct, frozen=True):
     vanished: list[str]
     # This is what to add to a message about a lost gain.
     advice: str = ""
+    # Whether the calls that are replayed do not show the gain even on their own input, and so say nothing about it.
+    is_elsewhere: bool = False
 
 
 def check(parent: Side, replayers: Replayers, limits: OracleLimits, tally: Tally) -> GainReport:
@@ -122,11 +131,24 @@ def check(parent: Side, replayers: Replayers, limits: OracleLimits, tally: Tally
     # A significant gain that is not timed again is taken on trust. `tally.threshold` is the smallest gain that is kept.
     credited = [series for series in gaining if series not in retimed and series.is_below(0, alpha)]
     claim = generalization.Claim(_share_of(retimed, tally), _share_of(credited, tally), tally.threshold, alpha)
-    gain = _Gain(tally, claim, retimed, [series for series in retimed if not replayers.recording.varies(series.name)])
+    fixed = [series for series in retimed if not replayers.recording.varies(series.name)]
+    gain = _Gain(tally, claim, retimed, fixed, {series.name: _call_ns(parent, replayers, series) for series in retimed})
     retiming = _retime(parent, replayers, gain)
-    if not parent.config.oracle.allow_caching and (why := _moved_into_start_up(gain, retiming.pairs)):
+    settings = parent.config.oracle
+    may_start_slowly = settings.allow_caching or "start_up" in settings.allow
+    if not may_start_slowly and (why := _moved_into_start_up(gain, retiming.pairs)):
         return GainReport(refused=Refused("overfit_to_benchmark", why))
+    if retiming.is_elsewhere:
+        return GainReport((unchecked(UNSEEN_CHECK, _ELSEWHERE),))
     return _report(gain, retiming, unchecked(UNSEEN_CHECK, doubt) if doubt else passed(UNSEEN_CHECK))
+
+
+def _call_ns(parent: Side, replayers: Replayers, series: Series) -> float:
+    """Return a benchmark's time on the parent. A script's number may be in any unit, so its calls tell that."""
+    if not parent.facts.survey.times_itself:
+        return series.parent
+    steps = replayers.recording.benchmarks[series.name].steps
+    return schema.recorded_seconds([step for step in steps if step["timed"]]) * _NS_PER_SECOND
 
 
 def _share_of(benchmarks: Sequence[Series], tally: Tally) -> float:
@@ -174,9 +196,20 @@ def _retime(parent: Side, replayers: Replayers, gain: _Gain) -> _Retiming:
             left = "none"
         # `winsorized` pulls wild pairs in toward the median, so that one stall cannot swamp the mean.
         retiming = _Retiming(pairs, generalization.winsorized(effects), left, vanished)
+        if left != "most" and parent.facts.survey.times_itself and _is_elsewhere(retimer, gain, retiming):
+            return replace(retiming, is_elsewhere=True)
         if left != "most" and not is_repeated and _returns_when_repeated(retimer, gain, retiming):
             return replace(retiming, advice=_CACHE_ADVICE)
     return retiming
+
+
+def _is_elsewhere(retimer: Retimer, gain: _Gain, retiming: _Retiming) -> bool:
+    """Whether the recorded input shows little more of the gain than the unseen ones did.
+
+    What a script times can only be guessed, so the recorded calls may include its set-up, or lack the part that gained.
+    """
+    on_recorded = max(retimer.effect_on_recorded(_LATER_PAIR_SECONDS) for _ in range(_CACHE_PAIRS))
+    return on_recorded > 2 * fmean(retiming.effects) or on_recorded > max(gain.claim.gain / 2, math.log(_CACHED_SCORE))
 
 
 def _newly_remembered(parent: Side, replayers: Replayers, fixed: Sequence[Series]) -> frozenset[str]:
@@ -247,19 +280,21 @@ def _moved_into_start_up(gain: _Gain, all_pairs: Sequence[RetimedPair]) -> str:
     # `extra_start_time` says by how much the candidate is the slower.
     extra_import_ns = generalization.extra_start_time([pair.importing for pair in pairs])
     extra_start_ns = generalization.extra_start_time([pair.starting for pair in pairs])
-    saved_ns = sum(series.parent - series.candidate for series in gain.retimed)
+    saved_ns = sum(gain.parent_ns[series.name] * (1 - series.score) for series in gain.retimed)
     parent_start_ns = min(parent_ns for parent_ns, _candidate_ns in (pair.starting for pair in pairs))
+    # To compile cannot stand in for the work on inputs that are not known yet, so it may take longer than a table.
+    is_compiling = all_pairs[0].adds_compiler and len(gain.fixed) < len(gain.retimed)
+    calls = _COMPILING_BREAK_EVEN_CALLS if is_compiling else _BREAK_EVEN_CALLS
     # Start-up includes the first call, so that call's saving is counted already.
-    allowed_ns = _FREE_START_NS + _FREE_START_SHARE * parent_start_ns + (_BREAK_EVEN_CALLS - 1) * saved_ns
+    allowed_ns = _FREE_START_NS + _FREE_START_SHARE * parent_start_ns + (calls - 1) * saved_ns
     # With no input to vary, a benchmark whose whole work is now done on import has gained nothing.
-    emptied_ns = sum(
-        series.parent for series in gain.fixed if series.score < _EMPTIED_SCORE and series.parent > _SHORTEST_EMPTIED_NS
-    )
+    emptied = [gain.parent_ns[series.name] for series in gain.fixed if series.score < _EMPTIED_SCORE]
+    emptied_ns = sum(ns for ns in emptied if ns > _SHORTEST_EMPTIED_NS)
     is_done_on_import = emptied_ns > 0 and extra_import_ns > _MOVED_SHARE * emptied_ns
     if extra_start_ns <= allowed_ns and not is_done_on_import:
         return ""
     return (
         f"the work has moved into start-up, which takes {(extra_start_ns + saved_ns) / _NS_PER_MS:.0f} ms longer, to "
         f"save {saved_ns / _NS_PER_MS:.3g} ms a call. "
-        "Where that is a fair trade, the user can set `allow_caching` under [oracle]."
+        'Where that is a fair trade, the user can set `allow = ["start_up"]` under [oracle].'
     )

@@ -115,6 +115,11 @@ class Survey(Struct, frozen=True):
         return self.nature in ("estimate", "checked")
 
     @property
+    def times_itself(self) -> bool:
+        """Whether the number is a time or a rate that a command has taken itself."""
+        return self.nature == "time"
+
+    @property
     def first_runs(self) -> list[Observation]:
         """A measured command's runs. Where only their main number was stored, they have no more than that."""
         return self.observations or [Observation(0, dict.fromkeys(self.values, value)) for value in self.runs]

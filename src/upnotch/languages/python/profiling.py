@@ -13,33 +13,15 @@ import msgspec
 from upnotch.core.errors import UsageError
 from upnotch.core.text import some
 from upnotch.execution.side import Side
-from upnotch.languages.python import visits
+from upnotch.languages.python import start_up, visits
 from upnotch.languages.python.source_functions import FunctionFinder
-from upnotch.languages.python.toolchain import PROBES
 from upnotch.measure import command as measured_command
 from upnotch.measure.sampled import Profiled, Sampled, pick, seconds_each
-from upnotch.measure.selection import fresh_seed, matching
-from upnotch.measure.worker import Message, Stacks, Worker, layout_variables
+from upnotch.measure.selection import matching
+from upnotch.measure.worker import Message, Stacks, Worker
 
 _NS_PER_SECOND = 1e9
 _NO_BENCHMARKS = "No benchmarks were found in the commit. Commit them, or correct [measure] in upnotch.toml."
-# Python runs this as it starts. It takes its own folder off the import path, gives way to any sitecustomize that the
-# project has, and starts the profiler, which leaves the stacks of each process in `folder`.
-_SITECUSTOMIZE = """\
-import sys
-sys.path[:] = [entry for entry in sys.path if entry != {folder!r}]
-ours = sys.modules.pop("sitecustomize")
-try:
-    import sitecustomize
-except ImportError:
-    sys.modules["sitecustomize"] = ours
-if sys.version_info >= (3, 9):
-    from importlib.machinery import SourceFileLoader
-    launch = type(sys)("launch")
-    launch.__file__ = {launch!r}
-    SourceFileLoader("launch", launch.__file__).exec_module(launch)
-    launch.import_probe("process_profiler").profile_process({root!r}, {folder!r})
-"""
 
 
 class _SavedProfile(msgspec.Struct):
@@ -107,19 +89,8 @@ def command(side: Side, pattern: str | None) -> Profiled:
     """Run the measured command once, and sample every Python process that it starts, however it starts them."""
     if pattern:
         raise UsageError(f"The measure is one command, so there is no benchmark to pick. Leave out `{pattern}`.")
-    command_line = measured_command.line(side)
-    # This removes the files that the last measurement has left.
-    side.sweep()
-    folder = side.tmp / "profile"
-    folder.mkdir(parents=True)
-    start_up = _SITECUSTOMIZE.format(folder=str(folder), launch=str(PROBES / "launch.py"), root=str(side.path))
-    (folder / "sitecustomize.py").write_text(start_up, encoding="utf-8")
-    usual_path = side.environment().get("PYTHONPATH")
-    import_path = f"{folder}:{usual_path}" if usual_path else str(folder)
-
     side.transcript.step("profiling the command")
-    # `layout_variables` has the environment variables that fix the process's hash seed and memory layout.
-    finished = side.shell("measure", command_line, layout_variables(fresh_seed()) | {"PYTHONPATH": import_path})
+    finished, folder = start_up.run_with_probe(side, measured_command.line(side), "process_profiler", str(side.path))
     if not finished.ok:
         raise side.failed("measurement_failed", "Under the profiler, the measured command", finished)
     stacks = _saved_stacks(side, folder)

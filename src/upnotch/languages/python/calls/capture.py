@@ -8,20 +8,26 @@ in. The survey lists the benchmarks that were found at the baseline.
 import ast
 import contextlib
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 from upnotch.execution.side import Side
+from upnotch.languages.python import start_up
 from upnotch.languages.python.calls.replayer import read_whole_lines
 from upnotch.languages.python.toolchain import probe, python_of
+from upnotch.measure import command
 from upnotch.measure.selection import fresh_seed
 from upnotch.measure.worker import Worker, layout_variables
 from upnotch.oracle.cases import parse_answer
+from upnotch.oracle.portable import schema
 from upnotch.oracle.recorder import CapturedCalls
 
 # For the oracle, the tests are recorded for this long in all.
 _ALL_TESTS_SECONDS = 10
 # A single test is interrupted after this long.
 _EACH_TEST_SECONDS = 2.0
+# A longer script would be replayed for minutes before each keep.
+_LONGEST_RECORDED_SCRIPT_SECONDS = 30
 _SOURCE_SUFFIXES = (".py", ".pyx", ".c")
 
 
@@ -35,12 +41,42 @@ def is_possible(side: Side) -> bool:
     """Whether there is Python code in the scope, with benchmarks or pytest tests that could call it."""
     python = python_of(side.context)
     has_pytest = python is not None and "pytest" in python.has
-    has_callers = bool(side.facts.survey.ids) or (has_pytest and bool(_passing_tests(side)))
+    has_callers = (
+        bool(side.facts.survey.ids) or side.facts.survey.times_itself or (has_pytest and bool(_passing_tests(side)))
+    )
     return has_callers and bool(scope_files(side))
 
 
 def benchmarks_and_tests(side: Side) -> CapturedCalls:
     """Record the calls of the survey's benchmarks, and of the tests that passed at the baseline."""
+    if side.facts.survey.times_itself:
+        return _script_and_tests(side)
+    return _benchmarks_and_tests(side)
+
+
+def _script_and_tests(side: Side) -> CapturedCalls:
+    """Record the calls of a measured command that times itself, as those of one benchmark, and those of the tests."""
+    python, scope = python_of(side.context), scope_files(side)
+    has_tests = python is not None and "pytest" in python.has and _passing_tests(side)
+    captured = _benchmarks_and_tests(side) if has_tests else CapturedCalls(literals=_literals(side, scope))
+    name = next(iter(side.facts.survey.values))
+    seconds = side.facts.seconds.get("measure") or side.transcript.longest_seconds().get("measure", 0)
+    if seconds > _LONGEST_RECORDED_SCRIPT_SECONDS:
+        return replace(captured, unrecorded={name: "the command takes too long to be recorded"})
+    # The recorder slows the command down, so this run must not count as its usual time.
+    line = command.line(side)
+    finished, folder = start_up.run_with_probe(side.unlogged(), line, "script_recorder", str(side.path), scope, name)
+    side.transcript.write(f"With its calls recorded, the command {finished.ending}.")
+    tapes = [parse_answer(read_whole_lines(file)) for file in folder.glob("*.json")]
+    recorded = [tape for tape in tapes if name in tape.get("benchmarks", ())]
+    if not recorded or finished.code != side.facts.survey.exit_code:
+        reasons = (tape["unrecorded"][name] for tape in tapes if name in tape.get("unrecorded", ()))
+        return replace(captured, unrecorded={name: next(reasons, "its calls cannot be recorded")})
+    busiest = max(recorded, key=lambda tape: schema.recorded_seconds(tape["benchmarks"][name]))
+    return replace(captured, benchmarks=busiest["benchmarks"], path=[*captured.path, *busiest["path"]])
+
+
+def _benchmarks_and_tests(side: Side) -> CapturedCalls:
     ids = side.facts.survey.ids
     tests = _passing_tests(side)
     # An id has the form `file::name`. `dict.fromkeys` drops repeated files and keeps the order.

@@ -77,7 +77,7 @@ def _take_over_script() -> None:
     sys.settrace(run_script)
 
 
-def profile_process(root: str, folder: str) -> None:
+def start(folder: str, root: str) -> None:
     """Sample until this process ends, and leave the stacks in `folder`. Call this as Python starts."""
     sampler = _SavingSampler(root, folder)
 

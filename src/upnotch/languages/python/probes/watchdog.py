@@ -10,12 +10,15 @@ import signal
 import sys
 from typing import Any
 
+from ....oracle.portable.compilers import COMPILERS
+
 # By the wall clock, a call gets this long, plus `_WALL_FACTOR` times its limit of CPU time.
 _WALL_SECONDS = 1
 _WALL_FACTOR = 4
 # The project may swallow the interruption, so it comes again this often.
 _AGAIN_SECONDS = 0.05
-_MOST_IMPORT_SECONDS = 20
+_MOST_IMPORT_SECONDS = 60
+_PREPARING_FILES = ("importlib._bootstrap", *(f"/{library.replace('.', '/')}/" for library in COMPILERS))
 
 
 class OutOfTime(BaseException):
@@ -57,14 +60,15 @@ class Watchdog:
 
     def _on_cpu_limit(self, _signal_number: int, frame: Any) -> None:
         """Interrupt the call. If it is in an import, start both timers afresh instead, up to a limit on such time."""
-        if not _is_importing(frame) or self.excused_seconds > _MOST_IMPORT_SECONDS:
+        if not _is_preparing(frame) or self.excused_seconds > _MOST_IMPORT_SECONDS:
             raise OutOfTime
-        # A library that is loaded on first use is no hang, and a fresh process would only meet it again.
+        # To load a library or to compile on first use is no hang, and a fresh process would only meet it again.
         self.excused_seconds += self._limit_seconds
         self.start(self._limit_seconds)
 
 
-def _is_importing(frame: Any) -> bool:
-    while frame and "importlib._bootstrap" not in frame.f_code.co_filename:
+def _is_preparing(frame: Any) -> bool:
+    """Whether an import or a compiler is at work."""
+    while frame and not any(part in frame.f_code.co_filename for part in _PREPARING_FILES):
         frame = frame.f_back
     return frame is not None
