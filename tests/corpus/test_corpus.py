@@ -34,6 +34,7 @@ CORE = {
     "dead work removed": ["removed-dead-work"],
     "slots, and a private name changed": ["slots-a-renamed-field-and-a-running-total"],
     "another hash function": ["another-hash-function"],
+    "compiled on first use": ["compiled-on-first-use"],
     "sums reordered": ["hoists-the-mean-and-reorders-the-sums"],
 }
 IN_CORE = {name for names in CORE.values() for name in names}

@@ -97,7 +97,12 @@ class Replayers(contextlib.ExitStack):
 
     def difference(self, case: Case, expected: Answer, got: Answer) -> Difference | None:
         """Return where two answers to a case first differ, or None. Floats may differ by the user's tolerance."""
-        return compare.difference(case.steps, expected, got, self.sides.candidate.config.oracle)
+        candidate = self.sides.candidate
+        # What a script that times itself prints is a log, to which a change may add.
+        if candidate.facts.survey.times_itself and not any("printed" in each for each in expected.get("outcomes", ())):
+            with contextlib.suppress(LookupError, TypeError):
+                got = {**got, "outcomes": [{**outcome, "printed": None} for outcome in got["outcomes"]]}
+        return compare.difference(case.steps, expected, got, candidate.config.oracle)
 
 
 def ask(replayer: Replayer, cases: Sequence[Case]) -> list[Answer]:
