@@ -39,6 +39,17 @@ class Report:
     totals: list
 
 
+class Wrapper:
+    def __init__(self, numbers):
+        self._numbers = numbers
+
+    def __array__(self):
+        return self._numbers
+
+    def __repr__(self):
+        return f"Wrapper({self._numbers})"
+
+
 def frame():
     return pandas.DataFrame(
         {
@@ -73,6 +84,7 @@ VALUES = {
     "subclass": Metres([1.0, 2.0], "km"),
     "dateutil": datetime.datetime(2020, 1, 1, tzinfo=dateutil.tz.gettz("Asia/Tokyo")),
     "exact numbers": [decimal.Decimal("1.10"), fractions.Fraction(1, 3), numpy.float32(0.5), float("inf")],
+    "pandas' scalars": [pandas.Timedelta("1h"), pandas.Period("2020-03"), pandas.NaT, pandas.NA],
     "timestamp": pandas.Timestamp("2020-06-01 12:00", tz="Europe/Berlin"),
     "second half past two": datetime.datetime(2020, 10, 25, 2, 30, tzinfo=BERLIN, fold=1),
 }
@@ -96,6 +108,11 @@ def test_a_value_is_stored_in_the_open_and_rebuilt(name):
     assert type(rebuilt) is type(VALUES[name])
     assert json.dumps(stored(rebuilt)) == json.dumps(spec)
     assert difference(VALUES[name], rebuilt) is None
+
+
+def test_a_value_that_its_spec_would_not_rebuild_is_pickled():
+    days = pandas.Series([1, 2], pandas.bdate_range("2020-01-03", periods=2, freq="C", weekmask="Mon Wed"))
+    assert builder.build(stored(days), {}).equals(days)
 
 
 def difference(old, new, arguments=(), **settings):
@@ -134,6 +151,7 @@ HOLDERS = {
     "dict": lambda numbers: dict(enumerate(numbers.tolist())),
     "objects": lambda numbers: [Report([x], []) for x in numbers.tolist()],
     "second attribute": lambda numbers: Report(SQUARE.tolist(), numbers.tolist()),
+    "wrapper": Wrapper,
     "frame": lambda numbers: pandas.DataFrame({"id": range(30_000), "x": numbers}),
     "wide frame": lambda numbers: pandas.DataFrame(numbers.reshape(150, 200).T),
     "sparse": lambda numbers: scipy.sparse.csr_array(numbers.reshape(150, 200)),
@@ -169,6 +187,9 @@ SAME = {
     "a float32 scalar": (numpy.float32(1.000001), 1.0),
     "1 and 1.0": (list(range(3000)), [float(number) for number in range(3000)]),
     "numpy's scalars": (NUMBERS.tolist(), list(NUMBERS)),
+    "no items": (numpy.array([]), numpy.zeros((0, 2), int)),
+    "no rows": (pandas.DataFrame([]), frame()[:0]),
+    "noise in a repr": (Wrapper(numpy.array([1.0, 1e-17])), Wrapper(numpy.array([1.0, 0.0]))),
     "layout": (SQUARE, numpy.asfortranarray(SQUARE)),
     "under a mask": (numpy.ma.array([1, 2], mask=[0, 1]), numpy.ma.array([1, 3], mask=[0, 1])),
     "a range and its numbers": (pandas.Series([5, 6]), pandas.Series([5, 6], index=[0, 1])),
@@ -191,6 +212,8 @@ OTHER = {
     "an array for a list": ([1.0], numpy.array([1.0]), ""),
     "a lost index": (frame(), frame().reset_index(drop=True).rename_axis("id"), ".index.values"),
     "a column's type": (frame(), frame().astype({"count": "Float64"}), ".dtypes"),
+    "rows for none": (frame()[:0], frame(), ".shape[0]"),
+    "a new column": (frame(), frame().assign(helper=1), ".columns"),
     "a cell": (frame(), frame().fillna({"price": 0}), "['price']"),
     "a subclass's field": (Metres([1.0], "m"), Metres([1.0], "km"), ".unit"),
     "an edge's weight": (*(networkx.Graph([(1, 2, {"weight": weight})]) for weight in (1, 2)), ".edges"),

@@ -32,6 +32,7 @@ from upnotch.verdict.tolerance import Tolerance
 # A collection whose view is shorter than this is easier to read whole than by the part that differs.
 _SHORT_VIEW_CHARACTERS = 200
 _MISSING_ATTRIBUTE = ["missing"]
+_ARRAY_OF_NOTHING = ["array", "float64", [0]]
 
 Aspect = Literal[
     # One of the views in an outcome differs.
@@ -256,7 +257,9 @@ def _differing_item(collections: _Parts, tolerance: Tolerance) -> _Parts | None:
     *got_header, got_items = collections.got
     (expected_items, expected_end), (got_items, got_end) = split_items(expected_items), split_items(got_items)
     length = expected_end[1] if expected_end else len(expected_items)
-    if expected_header != got_header or length != (got_end[1] if got_end else len(got_items)):
+    # An array that was made from no items has a type and a shape that numpy has guessed.
+    is_same_header = expected_header in (got_header, _ARRAY_OF_NOTHING)
+    if not is_same_header or length != (got_end[1] if got_end else len(got_items)):
         return collections
     tolerance = rounding.of_collection(collections.expected, tolerance)
     # The items of an array with several dimensions are counted row after row.

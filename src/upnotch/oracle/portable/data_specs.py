@@ -133,7 +133,7 @@ def _pandas_index(cells: list[list[Spec]], length: int, layout: dict[str, Any]) 
     """Return the spec of the index, or None for the default one. A regular index stays regular at any length."""
     if "range" in layout:
         start, step, name = layout["range"]
-        is_default = (start, step, name) == (0, 1, None)
+        is_default = (start, step, name) == (0, 1, None) and bool(layout["columns"])
         return None if is_default else _pandas("RangeIndex", start, start + step * length, step, name=name)
     if "dates" in layout:
         start, options = layout["dates"]

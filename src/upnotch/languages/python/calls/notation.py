@@ -12,7 +12,7 @@ from collections.abc import Mapping
 from upnotch.core.text import clip
 from upnotch.languages.python.probes import builder
 from upnotch.oracle.portable import data_specs, schema
-from upnotch.oracle.portable.outcomes import View, split_items, view_tag
+from upnotch.oracle.portable.outcomes import CUT, View, split_items, view_tag
 from upnotch.oracle.portable.schema import Spec, Step
 
 # The items go in the braces. Any other tag is written as a call, such as `complex(1, 2)`.
@@ -49,6 +49,7 @@ def write_view(view: View) -> str:
         return _literal(view)
     match view:
         case ["object", class_name, dict(attributes)]:
+            attributes = {name: part for name, part in attributes.items() if part != CUT}
             shown = list(attributes.items())[:_MOST_ATTRIBUTES]
             fields = ", ".join(f"{name}={write_view(part)}" for name, part in shown)
             return str(attributes.get("repr()") or f"{class_name or '<a private class>'}({fields})")

@@ -12,8 +12,10 @@ import sys
 from typing import Any, Callable
 
 from ....oracle.portable.data_specs import listed, method
-from ....oracle.portable.schema import Spec, call, named_global
+from ....oracle.portable.schema import Spec, call, named_global, nodes, tag
+from . import builder
 from .data_kinds import kind_of, package_of
+from .views import Viewer
 
 Encode = Callable[[Any], Spec]
 
@@ -32,7 +34,18 @@ def encode(value: Any, parts: Encode) -> Spec:
     spec = _ENCODERS[kind](value, parts)
     is_subclass = type(value) is not base and kind in ("array", "masked array", "tensor")
     is_foreign = package_of(type(value)) != package_of(base) and kind not in ("zone", "scalar")
-    return _as_subclass(value, kind, spec, parts) if spec and (is_subclass or is_foreign) else spec
+    if spec and (is_subclass or is_foreign):
+        spec = _as_subclass(value, kind, spec, parts)
+    return spec if spec and _rebuilds(spec, value) else None
+
+
+def _rebuilds(spec: Spec, value: Any) -> bool:
+    """Whether a spec gives back the same value. These libraries have more special cases than any spec can know."""
+    # An object of the project's inside the value is the result of an earlier call, which is not made again for this.
+    if any(tag(node) == "ref" for node in nodes(spec)):
+        return True
+    rebuilt = builder.build(spec, {})
+    return type(rebuilt) is type(value) and repr(Viewer()(rebuilt)) == repr(Viewer()(value))
 
 
 def _as_subclass(value: Any, kind: str, plain: Spec, parts: Encode) -> Spec:
@@ -67,8 +80,8 @@ def _array(value: Any, parts: Encode) -> Spec:
 
 def _with_rows(spec: Spec) -> Spec:
     """Mark the tuples of a structured array as rows, which never gain or lose a field."""
-    tag, children, _ = spec
-    return ["row", children, None] if tag == "tuple" else listed(map(_with_rows, children))
+    _tag, children, _detail = spec
+    return ["row", children, None] if tag(spec) == "tuple" else listed(map(_with_rows, children))
 
 
 def _masked_array(value: Any, parts: Encode) -> Spec:
@@ -130,6 +143,17 @@ def _timestamp(value: Any, parts: Encode) -> Spec:
     return None if value.nanosecond else ["Timestamp", [parts(value.to_pydatetime())], getattr(value, "unit", None)]
 
 
+def _pandas_scalar(value: Any, parts: Encode) -> Spec:
+    name = type(value).__name__
+    if name == "Timedelta":
+        return ["converted", [parts(value.to_pytimedelta())], {"function": named_global("pandas", name)}]
+    if name == "Period":
+        return call(named_global("pandas", name), str(value), value.freqstr)
+    if name == "Interval":
+        return call(named_global("pandas", name), parts(value.left), parts(value.right), value.closed)
+    return named_global("pandas", name.removesuffix("Type"))
+
+
 def _zone(value: Any, parts: Encode) -> Spec:
     package = package_of(type(value))
     if value is datetime.timezone.utc:
@@ -174,7 +198,7 @@ def _pandas_table(value: Any, parts: Encode) -> Spec:
         named = [(value.name, value)] if isinstance(value, pandas.Series) else []
     index = value if isinstance(value, pandas.Index) else value.index
     levels = []
-    if named and isinstance(index, pandas.RangeIndex):
+    if isinstance(index, pandas.RangeIndex):
         layout["range"] = [int(index.start), int(index.step), parts(index.name)]
     elif isinstance(index, pandas.DatetimeIndex) and index.freq and len(index):
         options = {"freq": index.freqstr, "name": parts(index.name), "unit": getattr(index, "unit", None)}
@@ -184,7 +208,7 @@ def _pandas_table(value: Any, parts: Encode) -> Spec:
     columns = [_pandas_column(label, column, parts) for label, column in levels + named]
     described = [description for _cells, description in columns]
     layout.update(index=described[: len(levels)], columns=described[len(levels) :])
-    # A range of dates has no cells, so a list of blanks gives its length.
+    # A range has no cells, so a list of blanks gives its length.
     return ["table", [cells for cells, _description in columns] or [parts([None] * len(index))], layout]
 
 
@@ -255,6 +279,7 @@ _ENCODERS: dict[str, Callable[[Any, Encode], Spec]] = {
     "sparse": _sparse,
     "graph": _graph,
     "timestamp": _timestamp,
+    "pandas scalar": _pandas_scalar,
     "zone": _zone,
     "pandas table": _pandas_table,
     "polars table": _polars_table,

@@ -39,7 +39,7 @@ def parts_of(value: Any) -> Parts | None:
 
 def is_eager(value: Any) -> bool:
     """Whether this is a library's own array, frame or the like, so that reading it runs none of the project's code."""
-    return bool(kind_of(value)[0]) and package_of(type(value)) in _EAGER_PACKAGES
+    return kind_of(value)[0] not in ("", "query", "groups") and package_of(type(value)) in _EAGER_PACKAGES
 
 
 def class_name(value: Any) -> str:
@@ -85,7 +85,12 @@ def exact_source(value: Any) -> str:
         return "{}({}, {})".format(name, *terms)
     if name in ("numpy.datetime64", "numpy.timedelta64"):
         return repr(value).replace("np.", "numpy.")
-    if kind_of(value)[0] == "zone" and package_of(type(value)) in ("datetime", "zoneinfo", "pytz", "dateutil"):
+    kind, _base = kind_of(value)
+    if kind == "dtype":
+        return f"dtype({str(value)!r})"
+    if kind == "pandas scalar":
+        return "pandas." + repr(value).strip("<>")
+    if kind == "zone" and package_of(type(value)) in ("datetime", "zoneinfo", "pytz", "dateutil"):
         zone = _zone_name(value)
         return f"zoneinfo.ZoneInfo({zone!r})" if zone else f"datetime.timezone({value.utcoffset(None)!r})"
     return ""
@@ -182,12 +187,22 @@ def _pandas_table(value: Any) -> Parts:
     pandas = sys.modules["pandas"]
     if isinstance(value, pandas.Index):
         return _pandas_index("", value)
+    if not len(value):
+        # With no rows, types are whatever pandas has guessed. So are columns that were to come from the rows.
+        labels = list(getattr(value, "columns", ()))
+        return {".shape[0]": 0, **({".columns.tolist()": labels} if labels else {})}
     if isinstance(value, pandas.Series):
-        own = {".name": value.name, ".dtype": _pandas_type(value.dtype)}
+        own = {".shape[0]": len(value), ".name": value.name, ".dtype": _pandas_type(value.dtype)}
         return {**own, **_pandas_index(".index", value.index), ".values": _pandas_values(value)}
-    header = {**_pandas_index(".columns", value.columns), ".dtypes": list(map(_pandas_type, value.dtypes))}
+    header = {".columns.names": list(value.columns.names), ".dtypes": list(map(_pandas_type, value.dtypes))}
     columns = [(label, _pandas_values(column)) for label, column in value.items()]
-    return {**header, **_pandas_index(".index", value.index), **_labelled(columns)}
+    return {
+        ".shape[0]": len(value),
+        ".columns.tolist()": list(value.columns),
+        **header,
+        **_pandas_index(".index", value.index),
+        **_labelled(columns),
+    }
 
 
 def _labelled(columns: list[tuple[Any, Any]]) -> Parts:
@@ -259,6 +274,8 @@ _READERS: dict[str, Callable[[Any], Parts]] = {
     "pandas table": _pandas_table,
     "pandas array": _pandas_array,
     "polars table": _polars_table,
+    "query": lambda query: {".collect()": query.collect()},
+    "groups": lambda groups: {".obj": groups.obj, ".ngroup()": groups.ngroup()},
     "arrow table": _arrow_table,
     "response": responses.parts_of,
 }

@@ -27,6 +27,7 @@ _MOST_DEPTH = 8
 _MOST_INT_BITS = 999
 # However little of the bound on size is left, each part of a frame or of an outermost object gets this much.
 _NODES_PER_PART = 50
+_MOST_NODES_PER_DIGEST = 1000
 # No more than this is read of an object that can be iterated.
 _MOST_ITEMS_READ = 100_000
 
@@ -139,6 +140,7 @@ class Viewer:
             self._nodes_left -= sample.size
             items = [_plain_item(item) for item in data_parts.plain_items(sample)]
             if array.size > MOST_ITEMS:
+                self._nodes_left -= min(array.size // MOST_ITEMS, _MOST_NODES_PER_DIGEST)
                 items.append(["length", array.size, self._digest(self._digester.of_array, array), 0])
         return ["array", data_parts.dtype_name(array), list(array.shape), items]
 
@@ -222,6 +224,9 @@ class Viewer:
                 shown[label] = self._part(read) if self._enclosing_objects == 1 else read()
             except Exception:
                 shown[label] = [OPAQUE, "error"]
+        # The text of an object that shows an array or a frame has its floats, rounded or as noise around zero.
+        if any(view_tag(part) in ("array", "data") for part in shown.values()):
+            shown = {label: CUT if label in ("str()", "repr()") else part for label, part in shown.items()}
         class_name = type(value).__name__
         public_name = "" if class_name.startswith("_") else class_name
         return ["object", public_name, shown] if shown else [OPAQUE, public_name]
@@ -237,6 +242,8 @@ class Viewer:
         is_generated = any(hasattr(value_type, mark) for mark in _GENERATED_CLASS_MARKS)
         if value_type.__repr__ is not object.__repr__ and not is_generated and not isinstance(value, (Mapping, Set)):
             readers["repr()"] = lambda: text_view(without_addresses(repr(value)))
+        if hasattr(value_type, "__array__"):
+            readers["__array__()"] = lambda: self(value.__array__())
         if hasattr(value_type, "getvalue"):
             readers["getvalue()"] = lambda: self(value.getvalue())
         elif isinstance(value, Mapping):
