@@ -124,7 +124,7 @@ def test_from_tests_to_a_kept_win(project):
     ):
         assert call in text
     for unfit in ("set_case", "register", "save", "shout", "nap", "dice"):
-        assert unfit not in text and unfit in notes
+        assert f"lib.{unfit}" not in text and unfit in notes and f"#   lib.py: {unfit}\n" in text
     assert "words(None)" not in text and "git ignores" in notes
 
     edited = text.replace("pear Apple fig", "pear Apple fig quince")
@@ -151,13 +151,13 @@ def test_a_call_that_changes_the_answers_of_others_is_dropped(project):
     """
     library(project, code, "import lib\ndef test_it():\n    lib.join('a', 'b'), lib.style('-')\n")
     project.run("init", "--from-tests").ok()
-    assert 'lib.join("a", "b")' in project.read(FROM_TESTS) and "style" not in project.read(FROM_TESTS)
+    assert 'lib.join("a", "b")' in project.read(FROM_TESTS) and "lib.style" not in project.read(FROM_TESTS)
 
 
 @pytest.mark.parametrize(
     ("tests", "cause"),
     [
-        ("import lib\ndef test_it():\n    lib.shout('hey')\n", "shout (it prints)"),
+        ("import lib\ndef test_it():\n    lib.nap(0.1)\n", "nap (it waits)"),
         ("import lib, no_such_module\n", "No module named 'no_such_module'"),
     ],
 )
@@ -218,3 +218,65 @@ def test_a_shared_set_up_keeps_a_result_that_only_a_later_call_needs():
     text = benchmark_file.render({"test_depth": calls})
     assert "    node = tree.Node()\n    node_2 = node.add_child()\n" in text
     assert "        node.depth()\n        node_2.depth()\n" in text
+
+
+SHOP = """
+    from flask import Flask, request
+
+    def _pause():
+        sum(range(300_000))
+
+    def restock(store, names):
+        for name in names * 300:
+            store.put(name)
+        _pause()
+
+    def create_app(items):
+        app = Flask(__name__)
+
+        @app.get("/items")
+        def listing():
+            _pause()
+            return {"items": sorted(items)}
+
+        @app.post("/items")
+        def add():
+            items.append(request.json["name"])
+            return {"count": len(items)}
+
+        return app
+"""
+SHOP_TESTS = """
+    import queue, pytest, lib
+
+    @pytest.fixture
+    def client():
+        return lib.create_app(["pear", "fig"]).test_client()
+
+    @pytest.fixture
+    def store(tmp_path, capsys):
+        return queue.Queue()
+
+    def test_items(client):
+        assert client.post("/items", json={"name": "kiwi"}).json == {"count": 3}
+        assert client.get("/items").json["items"][0] == "fig"
+
+    def test_restock(store):
+        lib.restock(store, ["fig"])
+        assert store.qsize() == 300
+"""
+
+
+@pytest.mark.slow
+def test_requests_and_whole_tests_are_timed_where_they_are(project):
+    library(project, SHOP, SHOP_TESTS)
+    done = project.run("init", "--from-tests").ok()
+    table = runpy.run_path(str(project.root / FROM_TESTS))["IN_TESTS"]
+    assert table["test_get_items"] == {"test": "tests/test_lib.py::test_items", "request": 2}
+    assert table["test_restock"] == {"test": "tests/test_lib.py::test_restock"}
+    # The request that writes cannot be repeated.
+    assert "test_post_items" not in table and set(table) <= set(done["benchmarks"])
+
+    project.run("baseline", "--tag", "t").ok()
+    project.write("lib.py", project.read("lib.py").replace("sum(range(300_000))", "pass"))
+    project.run("try", "do not pause").kept()

@@ -18,9 +18,11 @@ from upnotch.verdict.facts import Survey
 
 # It matches a test that takes the fixture, as in `def test_parse(data, benchmark)`, or the marker `mark.benchmark`.
 # A `unittest.TestCase` takes no fixtures, so one that is used automatically gives its tests a `self.benchmark`.
+# The file of `init --from-tests` may hold nothing but its table of tests to time.
 _FIXTURE_OR_MARKER = re.compile(
     rb"def (?:test|bench|time)\w*\s*\([^)]*benchmark\s*[:,)]|mark\.(?:codspeed_)?benchmark\b"
     rb"|def test\w*\(self\).*\n(?:[ \t].*\n|\r?\n)*?[ \t].*\bself\._?benchmark(?:\.pedantic)?\("
+    rb"|\nIN_TESTS = \{"
 )
 
 

@@ -5,4 +5,5 @@ measure.
 
 `drafting` leads the work. `cases` prepares the recorded calls, `screen` has a probe try them, `choice` picks some and
 groups them, and `benchmark_file` writes them out, with the help of `expressions`, `literals` and `names`.
+`in_tests` finds requests and whole tests to time where they are, and `reach` lists what the benchmarks miss.
 """

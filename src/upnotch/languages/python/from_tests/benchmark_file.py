@@ -52,13 +52,18 @@ edit is an input of the size that you really have. Each `calls` is timed, and ha
 '''
 
 
-def render(benchmarks: Mapping[str, Sequence[UsableCall]]) -> str:
-    """Return the formatted text of a file with these benchmarks, each of which makes its calls in order."""
+def render(benchmarks: Mapping[str, Sequence[UsableCall]], ending: str = "") -> str:
+    """Return the formatted text of a file with these benchmarks, and then the source `ending`."""
     namespace = FileNamespace()
     namespace.reserved.update(benchmarks)
     functions = [_BenchmarkWriter(namespace, calls).function(name) for name, calls in benchmarks.items()]
+    return formatted(_HEADER, namespace, [*functions, ending])
+
+
+def formatted(header: str, namespace: FileNamespace, parts: Sequence[str]) -> str:
+    """Return the text of a file: the header, the namespace's imports, and the parts."""
     imports = _ruff("\n".join(namespace.import_statements()), "check", "--select=I", "--fix-only")
-    return _ruff("\n".join([_HEADER, imports, "", *functions]), "format")
+    return _ruff("\n".join([header, imports, "", *parts]), "format")
 
 
 def estimate_lines(call: UsableCall) -> int:

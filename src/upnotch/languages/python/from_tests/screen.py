@@ -125,7 +125,8 @@ def _views_differ(side: Side, first: Any, second: Any) -> bool:
     def as_answer(view: Any) -> Answer:
         return {"outcomes": [{"step": 0, "value": view}]}
 
-    return bool(compare.difference([], as_answer(first), as_answer(second), side.config.oracle))
+    step: Step = {"args": [], "kwargs": {}}
+    return bool(compare.difference([step], as_answer(first), as_answer(second), side.config.oracle))
 
 
 def _never_prepared(recorded: Mapping[str, list[list[Step]]], prepared: list[list[Step]]) -> dict[str, str]:

@@ -32,7 +32,7 @@ from .views import Viewer
 Observation = dict[str, Any]
 
 # A line's number is added to this many times the number of its file.
-_LINES_PER_FILE = 2**20
+LINES_PER_FILE = 2**20
 # An iterator that gives this many items is taken to have no end.
 _MOST_ITEMS = 20_000
 # A glimpse shows at most about this many values of a result. Describing all of a large result would take most of the
@@ -44,31 +44,38 @@ class Unfit(BaseException):
     """Says why a case would not make a benchmark. It is not an Exception, which the project's code might swallow."""
 
 
+class ProjectModules:
+    """The modules of the project that were loaded when this was made."""
+
+    def __init__(self) -> None:
+        checkout = os.path.join(os.getcwd(), "")
+        self._modules = {
+            name: module
+            for name, module in list(sys.modules.items())
+            if type(module) is types.ModuleType and str(vars(module).get("__file__")).startswith(checkout)
+        }
+
+    def snapshot(self) -> state.ObjectSnapshot:
+        """Return a snapshot of all that the modules hold."""
+        return state.ObjectSnapshot(self._modules.values(), self._owns)
+
+    def _owns(self, value: Any) -> bool:
+        """Whether `value` is a class or a function of the project's, or an instance of one of its classes."""
+        if issubclass(type(value), (type, types.FunctionType)):
+            return value.__module__ in self._modules
+        return self.is_instance(value)
+
+    def is_instance(self, value: Any) -> bool:
+        return not issubclass(type(value), type) and type(value).__module__ in self._modules
+
+
 class CallObserver:
     """Plays cases in this process. It knows the modules of the project that were loaded when it was made."""
 
     def __init__(self, player: CasePlayer, scope: list[str]) -> None:
         self._player = player
         self._file_numbers = {os.path.abspath(path): number for number, path in enumerate(scope)}
-        checkout = os.path.join(os.getcwd(), "")
-        self._project_modules = {
-            name: module
-            for name, module in list(sys.modules.items())
-            if type(module) is types.ModuleType and str(vars(module).get("__file__")).startswith(checkout)
-        }
-
-    def global_state(self) -> state.ObjectSnapshot:
-        """Return a snapshot of all that the project's modules hold."""
-        return state.ObjectSnapshot(self._project_modules.values(), self._belongs_to_project)
-
-    def _belongs_to_project(self, value: Any) -> bool:
-        """Whether `value` is a class or a function of the project's, or an instance of one of its classes."""
-        if issubclass(type(value), (type, types.FunctionType)):
-            return value.__module__ in self._project_modules
-        return self._is_project_instance(value)
-
-    def _is_project_instance(self, value: Any) -> bool:
-        return not issubclass(type(value), type) and type(value).__module__ in self._project_modules
+        self.project = ProjectModules()
 
     def observe(self, steps: list[Step], traced: bool, find_changes: bool = False) -> list[Observation]:
         """Play the steps. Lines are seen only if `traced`, and "changes" is always False without `find_changes`."""
@@ -79,7 +86,7 @@ class CallObserver:
             given_objects = [results[schema.referred_step(reference)] for reference in schema.references(step)]
             before = None
             if find_changes and given_objects:
-                before = state.ObjectSnapshot(given_objects, self._is_project_instance)
+                before = state.ObjectSnapshot(given_objects, self.project.is_instance)
             results[index], observation = self._call(step, results, traced)
             if before is None:
                 observation["changes"] = False
@@ -112,7 +119,7 @@ class CallObserver:
             if file_number is None:
                 return None
             if event == "line":
-                lines.append(file_number * _LINES_PER_FILE + (frame.f_lineno or 0))
+                lines.append(file_number * LINES_PER_FILE + (frame.f_lineno or 0))
             return trace
 
         function = builder.build(step["f"], results)

@@ -65,7 +65,7 @@ class RecordingPlugin(pytest_worker.BenchmarkPlugin):
         if self._request["tests"] is not None:
             test_ids = set(self._request["tests"])
             tests = [item for item in tests if item.nodeid in test_ids]
-        items[:] = benchmarks + _spread_over_files(tests)
+        items[:] = benchmarks + spread_over_files(tests)
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Iterator[None]:
@@ -99,7 +99,7 @@ class RecordingPlugin(pytest_worker.BenchmarkPlugin):
         os._exit(0)
 
 
-def _spread_over_files(tests: list[pytest.Item]) -> list[pytest.Item]:
+def spread_over_files(tests: list[pytest.Item]) -> list[pytest.Item]:
     """Order the tests in rounds over the files, so that when time runs out every file has had its share.
 
     Each round sets up the files' fixtures again, so the rounds grow fourfold to stay few: 3 tests, 12, 48 and so on.

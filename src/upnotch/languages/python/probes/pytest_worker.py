@@ -23,7 +23,7 @@ from typing import Any, NoReturn
 
 import pytest
 
-from . import forks, slices
+from . import forks, in_tests, slices
 from .channel import MOST_ERROR_CHARACTERS, Channel
 from .integrity import Integrity
 from .pytest_fixture import BENCHMARK_NAMES, Fixture, FixturesPlugin, as_call, has_fixture, is_benchmark
@@ -214,9 +214,16 @@ def _is_installed(package: str) -> bool:
 def run(request: Any, plugin: BenchmarkPlugin) -> NoReturn:
     """Run pytest on the request's files. The plugin ends the process, unless pytest fails to start."""
     settings = ["-o", "filterwarnings=", "-o", f"cache_dir={os.environ['TMPDIR']}/cache", "--rootdir=."]
-    files = [f"./{file}" for file in request["files"]]
+    plugins: list[object] = [plugin]
+    paths = request["files"]
+    if in_tests.FILE in paths:
+        # That file may name benchmarks which run inside tests.
+        in_tests_plugin = in_tests.InTestsPlugin(plugin)
+        plugins.append(in_tests_plugin)
+        paths = dict.fromkeys([*paths, *in_tests_plugin.files()])
+    files = [f"./{file}" for file in paths]
     arguments = [*_PYTEST_OPTIONS, *settings, *plugin.options, *request["args"], *files]
-    raise SystemExit(pytest.main(arguments, plugins=[plugin]))
+    raise SystemExit(pytest.main(arguments, plugins=plugins))
 
 
 def preload() -> None:

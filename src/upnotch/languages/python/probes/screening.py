@@ -64,7 +64,7 @@ class _Screener:
     def __init__(self, player: CasePlayer, scope: list[str]) -> None:
         self._fence = player.fence
         self.observer = CallObserver(player, scope)
-        self._initial_globals = self.observer.global_state()
+        self._initial_globals = self.observer.project.snapshot()
 
     def screen(self, steps: list[Step]) -> dict[str, Any]:
         """Return what was seen of a case, or raise `Unfit`.
@@ -124,7 +124,7 @@ class _Screener:
         changes every time but does not grow. Three things are not: state that keeps growing, a call that is made only
         for its effect, and a setter such as `set_precision(3)`.
         """
-        before = self.observer.global_state()
+        before = self.observer.project.snapshot()
         warm = self.observer.observe(steps, traced=True)
         # For each object that has changed again, this has the number of items that it has gained. A loss is negative.
         growths = before.changes()
