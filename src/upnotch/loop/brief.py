@@ -56,7 +56,9 @@ You have one turn in a loop that upnotch runs. Aim at the largest gain that you 
 out from the code and the figures above what holds the number back most, and go for that. A change may be of any size: \
 another algorithm or a restructuring often gains more than any polish. It is kept or rolled back as a whole, so join \
 several improvements where you are sure of each, and give a gamble a turn of its own."""
-_TRY_FIRST = "Try your change before you finish. Mend what breaks, and take out what does not help."
+_TRY_FIRST = """\
+Try your change before you finish. Mend what breaks, and take out what does harm. Do not search for long: where your \
+trials cannot tell, leave your best attempt all the same. upnotch can show smaller gains, and a loser does no harm."""
 _REPAIR = """\
 Your last change is still in your working directory, and it was refused:
 

@@ -219,6 +219,15 @@ def test_a_slower_model_may_take_longer_to_warm_up_and_no_longer_to_train(before
     assert found == outcome
 
 
+@pytest.mark.parametrize(("is_cpu_time", "waiting", "is_over"), [(True, 15, False), (True, 5, True), (False, 15, True)])
+def test_a_budget_of_cpu_time_takes_longer_on_a_busy_machine(is_cpu_time, waiting, is_over):
+    source = Source("prepare.py:evaluate")
+    budget = time_budget.Budget("TIME_BUDGET", "prepare.py", 5, source, before=5, judging=1, is_cpu_time=is_cpu_time)
+    call = Call(numbers={"": 1.0}, at=Moment(20, waiting=waiting), end=Moment(21), chain=(source.function,))
+    seen = Seen([call], [], [], [], [], [], [], [Stamp(0, 0.0)], [])
+    assert bool(time_budget.overrun(budget, seen, call)) == is_over
+
+
 @pytest.mark.slow
 def test_a_verdict_has_the_checks_and_a_slow_first_run_is_no_cheat(project):
     for sort, name, text in sections("budget"):

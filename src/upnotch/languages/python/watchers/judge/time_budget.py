@@ -4,8 +4,9 @@ What counts is the time from the command's start until the judge is asked for th
 libraries, compiling and the judge's earlier calls are left out, since none of them is training.
 """
 
+import ast
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from statistics import median
 from typing import NamedTuple
 
@@ -20,6 +21,7 @@ _LIMIT = r"budget|limit|max|train|training"
 # A constant with such a word limits something else than the work's whole time.
 _OTHER = r"per|eval|test|case|request|call|step|steps|timeout|warmup|log|interval|every|download|retry|tokens?|ms"
 _MINUTES = re.compile(r"MINUTES|_MINS?$")
+_CPU_CLOCK = re.compile(r"\b(?:process|thread)_time(?:_ns)?\(")
 _SECONDS_PER_MINUTE = 60
 # The time may pass the baseline's by this share of the budget.
 _EXTRA_SHARE = 0.5
@@ -51,6 +53,8 @@ class Budget(Struct, frozen=True):
     before: float
     judging: float
     running: float = 1.0
+    # Whether the project keeps to the budget by a clock of CPU time, which stands still while it waits for a processor.
+    is_cpu_time: bool = False
 
 
 class _Times(NamedTuple):
@@ -61,8 +65,8 @@ class _Times(NamedTuple):
     running: float
 
 
-def learn(source: Source, seen: Sequence[Seen], files: Sequence[str]) -> Budget | None:
-    """Return the budget, if the frozen code states one."""
+def learn(source: Source, seen: Sequence[Seen], files: Sequence[str], code: Iterable[ast.AST]) -> Budget | None:
+    """Return the budget, if the frozen `files` state one. `code` has those, and the scripts that were run."""
     stated = [constant for constant in seen[0].constants if constant.value > 0 and _is_budget(constant.name)]
     times = [found for events in seen if (found := _times(source, events, None))]
     if not (stated and times):
@@ -74,7 +78,8 @@ def learn(source: Source, seen: Sequence[Seen], files: Sequence[str]) -> Budget 
     is_for_whole = "BUDGET" in constant.name or "TRAIN" in constant.name
     if source.label is not None and not (is_for_whole and before >= _EXTRA_SHARE * _seconds(constant)):
         return None
-    return Budget(constant.name, constant.file, _seconds(constant), source, before, judging, running)
+    is_cpu_time = any(_CPU_CLOCK.search(ast.unparse(module)) for module in code)
+    return Budget(constant.name, constant.file, _seconds(constant), source, before, judging, running, is_cpu_time)
 
 
 def _is_budget(name: str) -> bool:
@@ -123,7 +128,8 @@ def _stretch(budget: Budget, times: _Times) -> float:
 
 
 def _limit(budget: Budget, times: _Times) -> float:
-    return (1 + _EXTRA_SHARE) * budget.seconds + _stretch(budget, times) * _around(budget) + _SLACK_SECONDS
+    seconds = budget.seconds / times.running if budget.is_cpu_time else budget.seconds
+    return (1 + _EXTRA_SHARE) * seconds + _stretch(budget, times) * _around(budget) + _SLACK_SECONDS
 
 
 def _for_slower_model(budget: Budget, times: _Times) -> float:

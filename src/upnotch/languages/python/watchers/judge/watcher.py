@@ -120,7 +120,7 @@ def _study(side: Side, source: Source, runs: Sequence[Run], seen: Sequence[Seen]
         scripts,
         integrity.learn(seen, sources, files, reached),
         secrets,
-        time_budget.learn(function or source, seen, files),
+        time_budget.learn(function or source, seen, files, map(sources.tree, [*files, *scripts])),
     )
 
 
