@@ -53,6 +53,7 @@ def _add_init_flags(parser: Parser) -> None:
     kind.add_argument("--time", metavar="CMD", help="make this command faster")
     kind.add_argument("--verify", metavar="CMD", help="improve the number that this command prints")
     kind.add_argument("--from-tests", action="store_true", help="build benchmarks from the calls that the tests make")
+    kind.add_argument("--from-script", metavar="CMD", help="run a Python job once, and benchmark its hot calls")
     kind.add_argument("--draft", action="store_true", help="have an agent write a benchmark, for you to read")
     kind.add_argument("--kernel", metavar="NAME", help="add a Rust kernel with its harness, as the target NAME")
     kind.add_argument("--kind", type=str.lower, help="which benchmarks, where there are several sorts")
@@ -63,7 +64,9 @@ def _add_init_flags(parser: Parser) -> None:
     direction.add_argument("--higher", action="store_true", help="with --verify: higher is better")
     direction.add_argument("--lower", action="store_true", help="with --verify: lower is better, whatever the name")
     parser.add_argument("--holdout", metavar="CMD", help="with --verify: prints the number for held-out data")
-    parser.add_argument("--timeout", metavar="TIME", help="with --verify: how long one run may take (default: 10m)")
+    parser.add_argument(
+        "--timeout", metavar="TIME", help="how long one run of --verify (10m) or --from-script (2m) may take"
+    )
     parser.add_argument("--guard", metavar="CMD", help="a command that has to go on passing")
     parser.add_argument("--goal", metavar="TEXT", help="the goal, in words for the agent")
     parser.add_argument("--scope", metavar="GLOB", action="append", default=[], help="what may be edited; repeats")

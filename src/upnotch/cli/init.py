@@ -42,6 +42,8 @@ def init(args: Namespace) -> Output:
     _check_kind(args.kind)
     if args.kernel is not None:
         return _add_kernel(args)
+    if args.from_script is not None and not args.from_script.strip():
+        raise UsageError("--from-script needs the command of your job, such as `--from-script 'python job.py'`.")
     if args.target:
         raise UsageError(
             "`init` writes a config with one target. Leave out --target, and add [targets.NAME] tables to it."
@@ -77,6 +79,7 @@ def _options(args: Namespace, root: Path) -> InitOptions:
         verify=args.verify,
         kind=args.kind,
         from_tests=args.from_tests,
+        from_script=args.from_script,
         draft=args.draft,
         metric=args.metric,
         pattern=args.pattern,

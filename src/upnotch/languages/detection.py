@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from upnotch.core.config import DRAFT, FROM_TESTS, Config
+from upnotch.core.config import DRAFT, FROM_SCRIPT, FROM_TESTS, Config
 from upnotch.execution.side import Side
 from upnotch.languages import layout, source_files
 from upnotch.languages.source_files import Sources, Trait
@@ -29,7 +29,8 @@ def no_benchmarks(other_tools: Sequence[str] = ()) -> str:
     return (
         "No benchmarks were found: no tracked test uses the `benchmark` fixture or marker of pytest-benchmark or "
         f"pytest-codspeed{nor_others}. Build them from the calls that your Python tests make with "
-        "`upnotch init --from-tests`, have an agent write some with `upnotch init --draft --agent NAME`, "
+        "`upnotch init --from-tests`, or from a slow job of yours with `upnotch init --from-script CMD`, "
+        "have an agent write some with `upnotch init --draft --agent NAME`, "
         "time a command with `upnotch init --time CMD`, or improve any number with "
         "`upnotch init --verify CMD`."
     )
@@ -43,6 +44,7 @@ class InitOptions(Struct, frozen=True):
     verify: str | None = None
     kind: str | None = None
     from_tests: bool = False
+    from_script: str | None = None
     draft: bool = False
     # These describe the number that the `verify` command prints.
     metric: str | None = None
@@ -67,7 +69,9 @@ class InitOptions(Struct, frozen=True):
 
     @property
     def new_file(self) -> str:
-        """The path of the benchmark file that --draft (by an agent) or --from-tests is to write, or an empty string."""
+        """The path of the benchmark file that --draft, --from-script or --from-tests is to write, if any."""
+        if self.from_script:
+            return FROM_SCRIPT
         if self.draft:
             return DRAFT
         return FROM_TESTS if self.from_tests else ""
@@ -120,6 +124,8 @@ class Draft(NamedTuple):
 
     text: str
     notes: Sequence[str]
+    # These are the data files that it reads, by path.
+    data: Mapping[str, bytes] = {}
 
 
 class DraftRules(NamedTuple):
@@ -183,8 +189,8 @@ class Detection(Struct, frozen=True):
 
     # Runs each benchmark once. Without it, `init` measures them as `baseline` would.
     time_benchmarks: Callable[[Side], BenchmarkTimings] | None = None
-    # For --from-tests: makes a benchmark file from the tests' calls, and leaves it in the side's checkout too.
-    draft_from_tests: Callable[[Side], Draft] | None = None
+    # For --from-tests and --from-script: makes a benchmark file from calls, and leaves it in the side's checkout too.
+    draft_from_calls: Callable[[Side], Draft] | None = None
     # For --draft: tells an agent how to write a benchmark file.
     draft_rules: DraftRules | None = None
 

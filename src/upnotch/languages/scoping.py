@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
-from upnotch.core.config import DRAFT, FROM_TESTS, Config
+from upnotch.core.config import WRITTEN_BENCHMARKS, Config
 from upnotch.core.errors import UsageError
 from upnotch.languages import carrying, layout
 from upnotch.languages.detection import Project, with_gates
@@ -99,6 +99,6 @@ def _example_path(glob: str) -> str:
 def with_carried_files(project: Project, config: Config) -> Config:
     """Return the config with the ignored files in its scope, among its tests or in its commands added to `carry`."""
     # `baseline` commits the benchmark files that `init` writes, even where git ignores them.
-    wanted = Patterns([*config.scope, *project.test_patterns, f"!/{FROM_TESTS}", f"!/{DRAFT}"])
+    wanted = Patterns([*config.scope, *project.test_patterns, *(f"!/{path}" for path in WRITTEN_BENCHMARKS)])
     patterns = carrying.patterns(project, wanted, f"{project.options.command} {config.gates.test}")
     return replace(config, carry=list(dict.fromkeys([*config.carry, *patterns])))

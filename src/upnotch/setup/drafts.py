@@ -1,17 +1,23 @@
 """Finds the benchmarks and kernels that `init` has written, for the user to read before `baseline` commits them.
 
-`init --from-tests` and `init --draft` each write one benchmark file. `init --kernel` writes a kernel: one hot function
-with its harness, in a folder of its own. A kernel is a target, which is a named config in upnotch.toml.
+`init --from-tests` and `init --draft` each write one benchmark file, and `init --from-script` one with a data file.
+`init --kernel` writes a kernel: one hot function with its harness, in a folder of its own. A kernel is a target,
+which is a named config in upnotch.toml.
 """
 
 from pathlib import Path, PurePosixPath
 
 from upnotch import languages
-from upnotch.core.config import DRAFT, FROM_TESTS, Config
+from upnotch.core.config import DRAFT, FROM_SCRIPT, FROM_TESTS, SCRIPT_DATA, Config
 from upnotch.core.errors import UsageError
 from upnotch.repo.git import Git
 
-_FLAG_BY_FILE = {FROM_TESTS: "--from-tests", DRAFT: "--draft"}
+_FLAG_BY_FILE = {
+    FROM_TESTS: "--from-tests",
+    DRAFT: "--draft",
+    FROM_SCRIPT: "--from-script",
+    SCRIPT_DATA: "--from-script",
+}
 
 
 def _is_linked(file: Path) -> bool:
@@ -19,7 +25,7 @@ def _is_linked(file: Path) -> bool:
 
 
 def present(root: Path) -> list[str]:
-    """Return the benchmark files of `init` that are in the working tree."""
+    """Return the benchmark files of `init` that are in the working tree, with their data."""
     return [name for name in _FLAG_BY_FILE if (root / name).is_file() and not _is_linked(root / name)]
 
 

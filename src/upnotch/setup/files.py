@@ -86,9 +86,9 @@ def harness_text() -> str:
     return render(_TEMPLATES / "HARNESS.md.jinja", nature="time")
 
 
-def write(git: Git, texts: Mapping[str, str]) -> list[str]:
+def write(git: Git, texts: Mapping[str, str | bytes]) -> list[str]:
     """Write each text to its path. A file of the user's that is replaced is saved, and the warnings say where."""
     tree = UserTree(git)
     for path, text in texts.items():
-        tree.write(path, text.encode())
+        tree.write(path, text.encode() if isinstance(text, str) else text)
     return list(tree.notices.take())

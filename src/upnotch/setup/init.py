@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from upnotch import languages
 from upnotch.core import config_file
-from upnotch.core.config import CONFIG_FILE, ORACLE_FILE, Config
+from upnotch.core.config import CONFIG_FILE, ORACLE_FILE, SCRIPT_DATA, Config
 from upnotch.core.errors import UsageError
 from upnotch.core.text import some
 from upnotch.languages import layout
@@ -56,9 +56,11 @@ def init(
     """
     if os.path.lexists(git.root / CONFIG_FILE) and not force:
         raise UsageError(f"{CONFIG_FILE} exists already. Edit it, or pass --force to write it again.")
-    # `new_file` is the path of the benchmark file that --draft or --from-tests asks for.
+    # `new_file` is the path of the benchmark file that a flag such as --from-tests asks for.
     if options.new_file:
         drafts.check_place(git.root, options.new_file, force)
+    if options.from_script:
+        drafts.check_place(git.root, SCRIPT_DATA, force)
     options, detection = detect_with_layouts(git, options)
     if detection.roles:
         config, kept = metric_config.with_earlier_access(detection.config, git.root)
@@ -76,10 +78,9 @@ def init(
         trial = _fitted_to_metric(git, trial, options, detection.roles)
 
     notes = [*detection.notes, *trial.notes, *_notes_on_dotenv(trial.config, secret_files.loaded)]
-    texts = _texts(git, detection, trial, force)
-    # `trial.draft` is the text of the new benchmark file.
+    texts: dict[str, str | bytes] = {**_texts(git, detection, trial, force)}
     if trial.draft:
-        texts[options.new_file] = trial.draft
+        texts |= {options.new_file: trial.draft.text, **trial.draft.data}
         if git.using(GIT_LITERAL_PATHSPECS="0").ok("check-ignore", "--quiet", options.new_file):
             notes.append(f"git ignores {options.new_file}. `baseline` commits it all the same.")
     warnings = [*trial.warnings, *files.write(git, texts)]

@@ -62,11 +62,12 @@ class Init(Command):
     """Set the repository up, once: write upnotch.toml and program.md, and return what was found.
 
     With no arguments it finds the project's benchmarks, scope and tests. With no benchmarks, give `from_tests`,
-    `time` or `verify`. Next, call `baseline`.
+    `from_script`, `time` or `verify`. Next, call `baseline`.
     """
 
     destructive = True
     from_tests: Annotated[bool, Meta(description="Build benchmarks from the calls that Python tests make.")] = False
+    from_script: Annotated[str, Meta(description="A slow Python job's command: benchmark its hot calls.")] = ""
     kind: Annotated[str, Meta(description="Where there are benchmarks of several tools: which, such as go.")] = ""
     kernel: Annotated[str, Meta(description="A name: add a Rust kernel and its harness as a further target.")] = ""
     time: Annotated[str, Meta(description="A shell command to make faster.")] = ""

@@ -9,12 +9,12 @@ import functools
 import posixpath
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from upnotch.core.config import AUTO_BUILD, DRAFT, FROM_TESTS, Config, Measure
+from upnotch.core.config import AUTO_BUILD, SCRIPT_DATA, WRITTEN_BENCHMARKS, Config, Measure, parse_duration
 from upnotch.core.errors import UsageError
 from upnotch.core.text import some
 from upnotch.execution.side import Side
@@ -29,6 +29,8 @@ from upnotch.languages.python import (
     takeover,
     tracing,
 )
+from upnotch.languages.python.from_script import drafting as script_drafting
+from upnotch.languages.python.from_script import job_files
 from upnotch.languages.python.from_tests import drafting
 from upnotch.languages.python.interpreter import Interpreter
 from upnotch.languages.python.judgements import settings as oracle_settings
@@ -60,7 +62,7 @@ class _Suite(NamedTuple):
 def detect(project: Project) -> Detection | None:
     """Propose a config for the Python project in which `init` was started. Return None if it has no benchmarks.
 
-    A file that `init --from-tests` or `init --draft` is about to write counts as benchmarks.
+    A file that a flag such as `--from-tests` is about to write counts as benchmarks.
     """
     folder = project_layout.project_folder([project.start], project.tracked)
     # The dict serves as a set that keeps its order.
@@ -84,12 +86,14 @@ def detect(project: Project) -> Detection | None:
         ideas=source_files.ideas_for(project.sources, project.editable(config, suite.files)),
         is_complete=True,
         time_benchmarks=functools.partial(tracing.time_benchmarks, suite.files),
-        draft_from_tests=functools.partial(_draft_from_tests, tests),
+        draft_from_calls=_drafter(project, tests),
         draft_rules=DraftRules(_DRAFT_STYLE, functools.partial(tracing.find_draft_problem, suite.files)),
     )
     detection = oracle_settings.propose(project, complete(project, detection), tests)
     # Carried files are those that git does not have and that are copied into each checkout.
     config = scoping.with_carried_files(project, detection.config)
+    if options.from_script:
+        config = replace(config, carry=list(dict.fromkeys([*config.carry, *job_files.to_carry(project)])))
     return replace(detection, config=replace(config, goal=options.goal or _goal(config.scope)))
 
 
@@ -98,8 +102,9 @@ def _pytest_suite(project: Project, folder: str) -> _Suite | None:
     if project.options.kind == "asv":
         return None
     tracked_files = [path for path in pytest_benchmark.benchmark_files(project.git) if path.startswith(folder)]
+    drafts = [path for path in project.drafts if path != SCRIPT_DATA]
     # This drops repeats, and `new_file` if there is none.
-    files = list(dict.fromkeys(filter(None, [*tracked_files, *project.drafts, project.options.new_file])))
+    files = list(dict.fromkeys(filter(None, [*tracked_files, *drafts, project.options.new_file])))
     parents = map(posixpath.dirname, files)
     folders = [parent for parent in parents if f"{posixpath.basename(parent)}/" in _BENCHMARK_FOLDERS]
     return _Suite("pytest", files, folders) if files else None
@@ -125,6 +130,12 @@ def _scoped_config(project: Project, suite: _Suite, tests: list[str]) -> Config:
     # A benchmark that is yet to be written will import what the tests do.
     if project.options.from_tests:
         importers = tests
+    elif project.options.from_script:
+        # Without a script outside the packages, there is no telling which of them the job uses.
+        scripts = [
+            path for path in job_files.scripts(project) if not (project.root / path).with_name("__init__.py").exists()
+        ]
+        importers = scripts + tests if scripts else []
     elif project.options.draft:
         importers = suite.files + tests
     else:
@@ -134,9 +145,13 @@ def _scoped_config(project: Project, suite: _Suite, tests: list[str]) -> Config:
     return scoping.with_scope(project, config, suite.files, propose)
 
 
-def _draft_from_tests(tests: Sequence[str], side: Side) -> Draft:
-    """Write benchmarks from the calls that the tests make in the checkout `side`."""
-    return Draft(*drafting.draft(side, tests))
+def _drafter(project: Project, tests: Sequence[str]) -> Callable[[Side], Draft]:
+    """Return what writes benchmarks in a checkout, from the calls of the user's job or else of the tests."""
+    options = project.options
+    if not options.from_script:
+        return lambda side: Draft(*drafting.draft(side, tests))
+    seconds = parse_duration(options.timeout, "--timeout") if options.timeout else script_drafting.JOB_SECONDS
+    return functools.partial(script_drafting.draft, layout.inside(project.start, options.from_script), seconds)
 
 
 def _goal(scope: list[str]) -> str:
@@ -180,7 +195,7 @@ def _with_interpreter(project: Project, detection: Detection, folder: str) -> De
 def _refuse_if_pytest_is_needed(project: Project, choice: environment_choice.Choice, files: list[str]) -> None:
     """Raise if one of the project's own files uses pytest, since the chosen environment is then not the right one."""
     for path in files:
-        if path not in (FROM_TESTS, DRAFT) and _USES_PYTEST.search((project.root / path).read_bytes()):
+        if path not in WRITTEN_BENCHMARKS and _USES_PYTEST.search((project.root / path).read_bytes()):
             raise UsageError(
                 f"`{choice.name}` lacks pytest, which {path} needs. Activate the project's environment, or run "
                 f"`{choice.python.installing('pytest')}`."

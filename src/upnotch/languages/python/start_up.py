@@ -35,6 +35,13 @@ def run_with_probe(side: Side, command: str, probe: str, *arguments: object) -> 
 
     Each process calls the probe's function `start` with that folder and the arguments, which are plain data.
     """
+    variables, folder = prepare_probe(side, probe, *arguments)
+    # `layout_variables` has the environment variables that fix the process's hash seed and memory layout.
+    return side.shell("measure", command, layout_variables(fresh_seed()) | variables), folder
+
+
+def prepare_probe(side: Side, probe: str, *arguments: object) -> tuple[dict[str, str], Path]:
+    """Return the variables under which Python starts the probe, and the folder for the probe's files."""
     # This removes the files that the last measurement has left.
     side.sweep()
     folder = side.tmp / probe
@@ -43,5 +50,4 @@ def run_with_probe(side: Side, command: str, probe: str, *arguments: object) -> 
     (folder / "sitecustomize.py").write_text(code, encoding="utf-8")
     usual_path = side.environment().get("PYTHONPATH")
     import_path = f"{folder}:{usual_path}" if usual_path else str(folder)
-    # `layout_variables` has the environment variables that fix the process's hash seed and memory layout.
-    return side.shell("measure", command, layout_variables(fresh_seed()) | {"PYTHONPATH": import_path}), folder
+    return {"PYTHONPATH": import_path}, folder

@@ -8,7 +8,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from upnotch.core import config_file
-from upnotch.core.config import CONFIG_FILE, DRAFT, FROM_TESTS, HARNESS_FILE, ORACLE_FILE, RUNNER_FILE
+from upnotch.core.config import CONFIG_FILE, HARNESS_FILE, ORACLE_FILE, RUNNER_FILE, WRITTEN_BENCHMARKS
 from upnotch.core.text import clip, one_line
 from upnotch.ledger.records import Run
 from upnotch.repo import trees
@@ -60,7 +60,7 @@ def own_files(git: Git, run: Run) -> set[str]:
     """
     content = git.read("cat-file", "blob", f"{run.baseline_commit}:{CONFIG_FILE}")
     configs = config_file.parse_all(content).values()
-    in_every_project = {CONFIG_FILE, FROM_TESTS, DRAFT, RUNNER_FILE, ORACLE_FILE, HARNESS_FILE, *SKILL_FILES}
+    in_every_project = {CONFIG_FILE, *WRITTEN_BENCHMARKS, RUNNER_FILE, ORACLE_FILE, HARNESS_FILE, *SKILL_FILES}
     return in_every_project | {name for config in configs for name in (config.program, *config.own_files)}
 
 

@@ -77,7 +77,7 @@ def _flags_for_verify(options: InitOptions) -> list[str]:
 
 
 def _refuse_flags_for_verify(options: InitOptions) -> None:
-    if flags := _flags_for_verify(options):
+    if flags := [flag for flag in _flags_for_verify(options) if not (flag == "timeout" and options.from_script)]:
         raise UsageError(f"--{flags[0]} goes with a command that prints a number. Add `--verify CMD`.")
 
 

@@ -17,7 +17,7 @@ from msgspec.structs import replace
 
 from upnotch import languages
 from upnotch.core import secrets
-from upnotch.core.config import DRAFT, Config
+from upnotch.core.config import Config
 from upnotch.core.errors import UsageError
 from upnotch.core.home import replace_file
 from upnotch.core.text import some
@@ -51,8 +51,8 @@ class TrialResult:
 
     config: Config
     costs: Costs | None = None
-    # This is the text of the new benchmark file, if one was asked for.
-    draft: str = ""
+    # This is the new benchmark file, if one was asked for.
+    draft: Draft | None = None
     # These are the compiled modules that the build makes.
     natives: Sequence[str] = ()
     notes: Sequence[str] = ()
@@ -96,21 +96,22 @@ def _drafter(
 ) -> WriteDraft | None:
     """Return what writes the new benchmark file, if one is asked for.
 
-    An agent is asked only once. A later attempt gets the `earlier` draft back.
+    An agent is asked only once, and a job is run only once. A later attempt gets the `earlier` draft back.
 
     `rules` tell the agent how to write the file, and check it. Without an agent, --from-tests has the language build
     the file from the calls that the tests make.
     """
     rules = detection.draft_rules
-    if not (author and rules):
-        return detection.draft_from_tests if options.from_tests else None
-    if earlier:
-        return functools.partial(_restore_draft, earlier)
-    return lambda side: author(side, rules)
+    if earlier and not options.from_tests:
+        return functools.partial(_restore_draft, options.new_file, earlier)
+    if author and rules:
+        return lambda side: author(side, rules)
+    return detection.draft_from_calls if options.from_tests or options.from_script else None
 
 
-def _restore_draft(draft: Draft, side: Side) -> Draft:
-    replace_file(side.path / DRAFT, draft.text.encode())
+def _restore_draft(new_file: str, draft: Draft, side: Side) -> Draft:
+    for path, content in {new_file: draft.text.encode(), **draft.data}.items():
+        replace_file(side.path / path, content)
     return draft
 
 
@@ -134,9 +135,8 @@ def _conclude(report: AttemptReport, draft: Draft | None, needs_draft: bool) -> 
         warnings.append(f"`baseline` will refuse this as it is. {failure}{report.remedy}")
     elif missing:
         warnings.append(f"Some tests or benchmarks cannot run. {missing}")
-    text, draft_notes = draft or Draft("", [])
-    notes = [*draft_notes, *report.notes]
-    return TrialResult(report.config, report.costs, text, report.natives, notes, warnings, report.reading)
+    notes = [*(draft.notes if draft else ()), *report.notes]
+    return TrialResult(report.config, report.costs, draft, report.natives, notes, warnings, report.reading)
 
 
 def _on_unset_keys(output: str) -> str:

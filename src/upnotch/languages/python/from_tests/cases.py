@@ -32,10 +32,10 @@ def prepare(side: Side, recorded: Mapping[str, list[list[Step]]], test_counts: M
     `recorded` has each function's cases, and `test_counts` how many tests call it. The functions take turns, so that
     where time runs out each function has had a share, and the popular functions more.
     """
-    private_texts = _private_texts(side)
+    private = private_texts(side)
     scheduled: list[tuple[float, list[Step]]] = []
     for name in sorted(recorded, key=lambda name: (-test_counts.get(name, 0), name)):
-        cases = [_writable_steps(_without_iteration(steps), private_texts) for steps in recorded[name]]
+        cases = [_writable_steps(_without_iteration(steps), private) for steps in recorded[name]]
         # With the square root, a function that four times as many tests call gets only about twice the turns.
         turns_per_round = (1 + test_counts.get(name, 0)) ** 0.5
         for turn, case in enumerate(_large_and_small_in_turn([case for case in cases if case])):
@@ -55,7 +55,7 @@ def why_left_out(step: Step) -> str:
     return "its arguments cannot be written as literals"
 
 
-def _private_texts(side: Side) -> list[str]:
+def private_texts(side: Side) -> list[str]:
     """Return what no argument may hold. The file is going to be committed, and local paths would not work elsewhere."""
     # These are the folder of the checkouts, a temporary folder, the user's repository and their home.
     places = (side.path.parent, side.tmp, side.context.source.root, Path.home())
@@ -102,13 +102,13 @@ def _iterates_over(step: Step, index: int) -> bool:
     return any(step["f"] == ["attribute", [iterator], method] for method in ("__iter__", "__next__"))
 
 
-def _writable_steps(steps: list[Step], private_texts: Sequence[str]) -> list[Step]:
+def _writable_steps(steps: list[Step], private: Sequence[str]) -> list[Step]:
     """Drop the calls that raised, were slow or cannot be written, and those that build on them."""
     kept: set[int] = set()
     for index, step in enumerate(steps):
         if "raised" in step or _is_slow(step) or not schema.needed_steps(step) <= kept:
             continue
-        if not _has_text(step, private_texts) and _can_be_written(step):
+        if not _has_text(step, private) and _can_be_written(step):
             kept.add(index)
     return [_with_sensible_take(step) for step in only_steps(steps, kept)]
 

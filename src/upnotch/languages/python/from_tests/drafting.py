@@ -43,7 +43,10 @@ _MOST_ROUNDS_IN_TESTS = 4
 _STRIKES_TO_DROP_FUNCTION = 2
 # All the written benchmarks together may take this long to run once.
 _TRIAL_RUN_SECONDS = 120
-_INSTEAD = "Write a benchmark that uses the `benchmark` fixture, or time a command with `upnotch init --time CMD`."
+_INSTEAD = (
+    "Run a slow job of yours under `upnotch init --from-script CMD`, write a benchmark that uses the `benchmark` "
+    "fixture, or time a command with `upnotch init --time CMD`."
+)
 NO_TESTS = (
     f"No tests that pytest can run are tracked, such as tests/test_*.py, so there are no calls to time. {_INSTEAD}"
 )

@@ -15,7 +15,7 @@ from typing import Any, Callable
 
 import pytest
 
-from . import web_clients
+from . import django_tests, web_clients
 from .clocks import perf_counter_ns
 from .pytest_fixture import Fixture, FixtureHost
 
@@ -95,6 +95,10 @@ class InTestsPlugin:
         """Return the files that pytest has to collect for the table."""
         paths = (entry["test"].partition("::")[0] for entry in self._table.values())
         return [path for path in paths if os.path.isfile(path)]
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_sessionstart(self, session: pytest.Session) -> None:
+        django_tests.set_up(session.config, self.files())
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Iterator[None]:

@@ -15,7 +15,7 @@ from typing import Any, Callable
 
 import pytest
 
-from . import in_tests, pytest_recorder, pytest_worker, web_clients
+from . import django_tests, in_tests, pytest_recorder, pytest_worker, web_clients
 from .channel import Channel
 from .clocks import perf_counter
 from .integrity import Integrity
@@ -34,6 +34,10 @@ class SurveyPlugin(pytest_worker.BenchmarkPlugin):
         super().__init__(channel, request, integrity)
         self._limit = request["limit"]
         self._tracer = ScopeTracer(request["scope"])
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_sessionstart(self, session: pytest.Session) -> None:
+        django_tests.set_up(session.config, self._request["files"])
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Iterator[None]:
