@@ -33,7 +33,8 @@ _HISTORY = f"""\
 `{HISTORY}/` has every experiment whole. `index.tsv` lists them, and each has a folder with its `change.diff`, \
 `verdict.txt`, `output.txt` and `log.txt`. Search it before you repeat an idea."""
 _EXEC = """\
-You can try things out. {usage} The command gets the project's own environment and build, and is no experiment."""
+You can try things out. {usage} The command gets the project's own environment and build, and is no experiment. \
+It runs in a copy, so files that it writes are not kept."""
 _SHELL_SYNTAX = re.compile(r"[|&;<>()$`*?~\n]|^\w+=")
 
 
