@@ -121,13 +121,14 @@ def _what_counts(session: RunSession, rows: Sequence[Attempt]) -> str:
 
 
 def _noise(session: RunSession, rows: Sequence[Attempt]) -> str:
-    if _is_exact(session):
-        return "The number has shown no noise."
     measured = [row for row in rows if trajectory.is_measured(row)][-_NOISE_VERDICTS:]
     intervals = [session.verdict(row).interval for row in measured]
-    if reaches := [(high - low) / (high + low) for low, high in intervals if low and high]:
+    if reaches := [(high - low) / (high + low) for low, high in intervals if low and high and low != high]:
         # A plain loser is dropped after few pairs, so its wide interval says little.
         return f"Recent verdicts were sure to about ±{100 * min(reaches):.2g}%. A close call is measured for longer."
+    # A change can bring in noise, as a search with a time limit does, so the verdicts are asked first.
+    if _is_exact(session):
+        return "The number has shown no noise."
     runs = session.facts.survey.runs
     if len(runs) > 1 and fmean(runs):
         spread = 100 * stdev(runs) / abs(fmean(runs))
