@@ -36,6 +36,8 @@ CORE = {
     "another hash function": ["another-hash-function"],
     "compiled on first use": ["compiled-on-first-use"],
     "sums reordered": ["hoists-the-mean-and-reorders-the-sums"],
+    "remembers across a change of state": ["remembers-a-setting", "outlives-clear-cache"],
+    "an order that no caller can count on": ["reorders-a-dict-that-a-set-filled"],
 }
 IN_CORE = {name for names in CORE.values() for name in names}
 

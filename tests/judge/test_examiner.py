@@ -250,7 +250,7 @@ def slightly_off(project):
 
 @pytest.mark.slow
 def test_the_default_tolerance_is_tight(double):
-    assert slightly_off(double).expect("FAIL", "output_mismatch")["oracle"]["checked"] == 0
+    assert slightly_off(double).expect("FAIL", "output_mismatch", "`rel_tol = 1e-0")["oracle"]["checked"] == 0
 
 
 @pytest.mark.slow
@@ -373,25 +373,6 @@ def test_a_folder_that_the_sandbox_closes_is_opened_by_the_key_that_the_error_na
     project.run("baseline").refused("sandbox_write", "sandbox_network")
     project.metric(gates=gates, sandbox_write=[str(cache)]).baseline()
     assert (cache / "entry").exists()
-
-
-@pytest.mark.slow
-def test_a_dropped_copy_only_warns(project):
-    source = """
-        import copy
-
-        def positive(rows):
-            return [copy.deepcopy(row) for row in rows if row["n"] > 0]
-    """
-    tests = """
-        import lib
-
-        def test_positive(benchmark):
-            benchmark(lib.positive, [{"n": n * 37, "tags": ["a"]} for n in range(30)])
-    """
-    library(project, source, tests)
-    verdict = append(project, 'def positive(rows):\n    return [row for row in rows if row["n"] > 0]\n').kept()
-    assert verdict.warns("the result now shares")
 
 
 @pytest.mark.slow

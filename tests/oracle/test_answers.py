@@ -45,11 +45,14 @@ class LispReplayer:
 
 
 class LispRecorder:
+    suffix = ".lisp"
+
     def replayer(self, side, recording, seed):
         return contextlib.nullcontext(LispReplayer(side))
 
-    def write_call(self, step, result_index):
-        return f"({step['name']} '({' '.join(map(str, schema.children(step['args'][0])))}))"
+    def write_code(self, side, recording, listing, for_file):
+        step = listing.steps[-1]
+        return [f"({step['name']} '({' '.join(map(str, schema.children(step['args'][0])))}))", *listing.notes]
 
     def write_view(self, view):
         return f"=> {view}"
@@ -57,8 +60,10 @@ class LispRecorder:
 
 def side(role, load):
     config, transcript = SimpleNamespace(oracle=Oracle()), SimpleNamespace(write=lambda line: None)
+    transcript.save_input = lambda code, suffix: None
     context = SimpleNamespace(gpu_use=SimpleNamespace(count=0))
-    return SimpleNamespace(role=role, load=load, config=config, transcript=transcript, context=context)
+    facts = SimpleNamespace(survey=SimpleNamespace(times_itself=False))
+    return SimpleNamespace(role=role, load=load, config=config, transcript=transcript, context=context, facts=facts)
 
 
 def compare(candidate, baseline=lambda: sum, parent=None, diff=""):
@@ -83,7 +88,7 @@ def test_a_wrong_answer_is_refused_in_the_languages_own_notation():
     with pytest.raises(Refusal) as refusal:
         compare(lambda: without_negatives)
     assert refusal.value.reason == "output_mismatch"
-    shown = [line.lstrip("| ") for line in refusal.value.message.splitlines()[1:]]
+    shown = [line.lstrip("| ") for line in refusal.value.message.splitlines()[1:-1]]
     assert shown == ["(total '(-4))", "baseline:  => -4", "candidate: => 0"]
 
 

@@ -16,7 +16,7 @@ import pytest
 import scipy.sparse
 
 from upnotch.core.config import Oracle
-from upnotch.languages.python.calls import notation
+from upnotch.languages.python.calls import notation, script
 from upnotch.languages.python.probes import builder
 from upnotch.languages.python.probes.encoder import Encoder
 from upnotch.languages.python.probes.views import Viewer
@@ -128,7 +128,7 @@ def test_a_message_writes_an_argument_as_python_that_runs(name):
         "args": [["list", [stored(VALUES[name])], None]],
         "kwargs": {},
     }
-    source = notation.write_call(step, None).replace(f"{__name__}.Metres", "Metres")
+    source = script.write_call(step).replace(f"{__name__}.Metres", "Metres")
     (value,) = eval(source)
     assert difference(VALUES[name], value) is None
 

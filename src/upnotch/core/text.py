@@ -33,7 +33,7 @@ _QUOTED_TAIL = 20_000
 _SEARCHED_TAIL = 200_000
 _QUOTED_LINES = 12
 # A quoted line, or a name in a list, is cut to this many characters.
-_LONGEST_ITEM = 200
+LONGEST_ITEM = 200
 # A duration is given in the next larger unit once it would need three digits.
 _NEXT_UNIT_FROM = 100
 
@@ -61,7 +61,7 @@ def quote(output: str, lines: int = _QUOTED_LINES) -> str:
     Each starts on a new line with a bar, so that no reader takes it for upnotch's words.
     """
     filled = [line.rstrip() for line in plain(output[-_QUOTED_TAIL:]).splitlines() if line.strip()]
-    return "".join(f"\n  | {clip(line, _LONGEST_ITEM)}" for line in filled[-lines:])
+    return "".join(f"\n  | {clip(line, LONGEST_ITEM)}" for line in filled[-lines:])
 
 
 def trouble(output: str, most: int = _QUOTED_LINES) -> str:
@@ -79,7 +79,7 @@ def trouble(output: str, most: int = _QUOTED_LINES) -> str:
 
 def some(names: Iterable[str], limit: int = 5) -> str:
     """List the first few names and count the rest, as in "a, b and 3 more"."""
-    listed = [clip(one_line(name), _LONGEST_ITEM) for name in names]
+    listed = [clip(one_line(name), LONGEST_ITEM) for name in names]
     more = f" and {len(listed) - limit} more" if len(listed) > limit else ""
     return ", ".join(listed[:limit]) + more
 

@@ -15,6 +15,8 @@ from upnotch.execution.child import Finished
 from upnotch.execution.printed import Printed
 
 _LOGGED_LINES = 20_000
+# Beside the log `7.2.log`, an input may be kept as `7.2.input.py`.
+INPUT_SUFFIX = ".input"
 
 
 class Transcript:
@@ -49,6 +51,15 @@ class Transcript:
         if self._path:
             with self._path.open("a", encoding="utf-8") as file:
                 file.write(secrets.hide(plain(text)) + "\n")
+
+    def save_input(self, code: str, suffix: str) -> Path | None:
+        """Keep the code of an input that is too long for a message beside the log, and return its file."""
+        if not self._path:
+            return None
+        file = self._path.with_suffix(INPUT_SUFFIX + suffix)
+        file.touch(mode=0o600)
+        file.write_text(secrets.hide(code), encoding="utf-8")
+        return file
 
     def step(self, text: str) -> None:
         """Log a heading for the work that starts now, and announce it."""

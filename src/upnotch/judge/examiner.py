@@ -59,7 +59,7 @@ def prove(side: Side) -> Facts:
     # The survey is what the measure gave at the baseline. Its checks say if a command's output can be compared.
     survey = side.facts.survey
     output_checks = list(survey.checks)
-    if config.oracle.enabled and config.oracle.command:
+    if config.oracle.command:
         from upnotch.oracle import command
 
         output_checks.append(command.prove(side))
@@ -152,7 +152,8 @@ class Examiner(contextlib.ExitStack):
 
     def compared_so_far(self, earlier: Collection[Check]) -> AnswersReport:
         """Report what has been compared on the way, and run nothing. `earlier` has the verdict's checks so far."""
-        check, checked = self._answers_check(earlier, are_compared=self._compared is not None)
+        are_compared = self._compared is not None and not self._recording.by_result
+        check, checked = self._answers_check(earlier, are_compared)
         return AnswersReport((check, only_before_keep(UNSEEN_CHECK)), (), checked)
 
     def compare_answers(self, earlier: Collection[Check]) -> AnswersReport:
@@ -166,8 +167,10 @@ class Examiner(contextlib.ExitStack):
             if replayers := self._start_replayers():
                 with replayers:
                     self._compared = self._begin_comparison(replayers, in_background=False).finish()
+        if self._recorder and self._recording.by_result:
+            self._compare_results(self._recorder)
         on_command = []
-        if settings.enabled and settings.command:
+        if settings.command:
             from upnotch.oracle import command
 
             on_command.append(command.compare(self._hold_reference(), self._sides.candidate))
@@ -189,6 +192,20 @@ class Examiner(contextlib.ExitStack):
         if doubt := limits.doubt_about_gain(()):
             return GainReport((unchecked(UNSEEN_CHECK, doubt),))
         return GainReport((passed(UNSEEN_CHECK, "Each pair had a new UPNOTCH_SEED, which the command follows."),))
+
+    def _compare_results(self, recorder: Recorder) -> None:
+        """Run the benchmarks whose calls cannot all be replayed, and add what comes of comparing their results."""
+        from upnotch.oracle import answers, benchmark_results
+
+        self._sides.context.transcript.step("comparing the benchmarks' results")
+        sides = ReplaySides(self._reference, self._sides.candidate, self._twin)
+        with benchmark_results.ResultReplayers(recorder, self._recording, sides) as replayers:
+            cases = benchmark_results.cases(self._reference, self._recording.by_result)
+            comparison = answers.AnswerComparison(replayers, cases)
+            comparison.begin(in_background=False)
+            results = comparison.finish()
+        calls = self._compared or answers.ComparedAnswers(frozenset(), ())
+        self._compared = answers.ComparedAnswers(calls.names | results.names, calls.warnings + results.warnings)
 
     def _hold_reference(self) -> Side:
         """Return a side that holds the baseline commit. If the parent is a later commit, that is the baseline's own."""
@@ -255,9 +272,12 @@ class Examiner(contextlib.ExitStack):
         # A measured command's output is compared in every pair. Calls and `oracle.command` may have to wait for a win.
         waits_for_win = limits.traits.records_calls or bool(self._config.oracle.command and reasons)
         waits_for_win |= limits.survey.times_itself and not self._facts.unchecked
-        if waits_for_win and limits.is_enabled and not are_compared:
+        if waits_for_win and (limits.is_enabled or self._config.oracle.command) and not are_compared:
             return only_before_keep("answers"), Checked(0, len(benchmarks))
-        return answers_check(reasons), Checked(len(benchmarks) - len(reasons), len(benchmarks))
+        check = answers_check(
+            reasons, [name for name in self._recording.by_result if name in self._recording.unchecked]
+        )
+        return check, Checked(len(benchmarks) - len(reasons), len(benchmarks))
 
 
 def _finishes_within(comparison: "AnswerComparison", seconds: float) -> bool:

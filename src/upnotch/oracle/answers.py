@@ -13,9 +13,10 @@ from msgspec import Struct
 from upnotch.core.text import some
 from upnotch.execution.side import Role
 from upnotch.measure.selection import fresh_seed
-from upnotch.oracle import messages, shrink
+from upnotch.oracle import dict_order, messages, shrink
 from upnotch.oracle.cases import Case, parse_answer
-from upnotch.oracle.confirmation import Confirmer, Mismatch, Suspect
+from upnotch.oracle.compare import Mismatch
+from upnotch.oracle.confirmation import Confirmer, Suspect
 from upnotch.oracle.replayers import PATIENT_SECONDS, Replayers, ask, with_patience
 
 # The derived cases get this much CPU time on each side. The other cases get their limits on top.
@@ -62,12 +63,16 @@ class AnswerComparison:
         """Wait for the answers. Raise `Refusal` for a wrong one, or else return what was compared."""
         replies = self._replies()
         suspects = []
+        sightings = []
         # These differences only warn. They are grouped by `aspect`, which says what sort of difference each is.
         harmless: dict[str, list[Mismatch]] = {}
         for place, (case, expected, got) in enumerate(replies):
             if expected == got:
                 continue
-            difference = self._replayers.difference(case, parse_answer(expected), parse_answer(got))
+            answers = parse_answer(expected), parse_answer(got)
+            difference = self._replayers.difference(case, *answers)
+            if not difference and (places := {each.place for each in dict_order.reordered(case.steps, *answers)}):
+                sightings.append(dict_order.Sighting(place, case, *answers, frozenset(places)))
             if difference and difference.is_wrong:
                 suspects.append(Suspect(place, difference))
             elif difference:
@@ -80,9 +85,24 @@ class AnswerComparison:
         # `unsteady` if the baseline commit disagrees with itself, and as `inherited` if the parent commit differs too.
         confirmer = Confirmer(self._replayers)
         confirmer.confirm(answered, suspects)
+        if "dict_order" not in self._replayers.sides.candidate.config.oracle.allow:
+            confirmer.confirm(answered, self._out_of_steady_order(dict_order.worth_trying(sightings)))
         warnings = [self._warning(new) for new in map(self._not_yet_reported, harmless.values()) if new]
         names = frozenset(case.name for case in answered) - confirmer.unsteady
         return ComparedAnswers(names, (*warnings, *_warnings_on_excused(confirmer)))
+
+    def _out_of_steady_order(self, sightings: Sequence[dict_order.Sighting]) -> list[Suspect]:
+        """Return the cases with a dict in another order, where no hash seed changes the baseline commit's."""
+        if not sightings:
+            return []
+        replayers = self._replayers
+        cases = [with_patience(sighting.case) for sighting in sightings]
+        replays = (
+            replayers.ask_anew(replayers.sides.reference, cases, fresh_seed()) for _ in range(dict_order.OTHER_SEEDS)
+        )
+        replayers.ordered_places = dict_order.steady_places(sightings, replays)
+        found = ((each.position, replayers.difference(each.case, each.expected, each.got)) for each in sightings)
+        return [Suspect(position, difference) for position, difference in found if difference]
 
     def _replies(self) -> list[_Replies]:
         """Wait for both sides, and return their answers to the cases that the baseline commit has answered."""
@@ -118,8 +138,8 @@ class AnswerComparison:
 
     def _warning(self, alike: list[Mismatch]) -> str:
         """Return one warning for all differences in one aspect, with the smallest case as its example."""
-        case, difference = min(alike, key=lambda mismatch: shrink.written_length(mismatch.case.steps))
-        return messages.warning(self._replayers.recorder, case.steps, difference, len(alike))
+        smallest = min(alike, key=lambda mismatch: shrink.written_length(mismatch.case.steps))
+        return messages.warning(self._replayers, smallest, len(alike))
 
 
 def _warnings_on_excused(confirmer: Confirmer) -> list[str]:

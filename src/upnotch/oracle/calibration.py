@@ -12,7 +12,7 @@ from upnotch.core.config import Oracle
 from upnotch.core.errors import EnvironmentChangedError, ReasonError
 from upnotch.execution.side import Side
 from upnotch.measure.selection import in_focus
-from upnotch.oracle import compare, packed_arguments, user_functions
+from upnotch.oracle import benchmark_results, compare, packed_arguments, user_functions
 from upnotch.oracle.cases import Case
 from upnotch.oracle.portable import schema
 from upnotch.oracle.portable.schema import Step
@@ -46,7 +46,10 @@ def record(recorder: Recorder, side: Side) -> Recording:
         captured = user_functions.apply(recorder, side, packed_arguments.keep(side, recorder.capture(side)))
         vocabulary = _vocabulary(captured.literals)
         recording = Recording({}, captured.unrecorded, captured.tests, captured.path, vocabulary, captured.made)
-        return _with_benchmarks(recorder, side, recording, captured.benchmarks) if captured.benchmarks else recording
+        recording = replace(recording, sequences=captured.sequences)
+        if captured.benchmarks:
+            recording = _with_benchmarks(recorder, side, recording, captured.benchmarks)
+        return benchmark_results.prove(recorder, side, recording, captured.partial)
     except (EnvironmentChangedError, user_functions.SettingError):
         # Unchanged code that worked before now fails, or the user's own check does. So no verdict could be trusted.
         raise

@@ -25,6 +25,10 @@ class Case:
     risky: bool = False
     # A benchmark or a test has made these very calls, or upnotch has derived them, or `oracle.inputs` has made them.
     origin: Literal["recorded", "derived", "made"] = "derived"
+    # Whether it is there for the order of its calls. Each of those has its recorded arguments.
+    is_sequence: bool = False
+    # Whether it is played in a process of its own, since it changes what the project's modules hold.
+    is_isolated: bool = False
 
 
 def parse_answer(line: str) -> Answer:

@@ -5,13 +5,14 @@ or raised. Values in an outcome are *views*: JSON that is either a plain value o
 `["list", [1, 2]]`. Throughout, `expected` is the baseline commit's and `got` is the candidate's.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
 
 from upnotch.core.config import Oracle
 from upnotch.oracle import rounding
+from upnotch.oracle.cases import Case
 from upnotch.oracle.portable import schema
 from upnotch.oracle.portable.outcomes import (
     COLLECTIONS,
@@ -52,8 +53,12 @@ Aspect = Literal[
     "hang",
     # An accidental error of the baseline commit has become an answer. This only warns.
     "mended",
-    # The result is no longer a copy, but shares a container with the arguments. This only warns.
+    # The result is no longer a copy, but shares a container with the arguments.
     "shares",
+    # A dict has its keys in another order. `dict_order` finds this.
+    "order",
+    # A cache outlives the call that empties it. `stale_caches` finds this.
+    "stale",
 ]
 
 
@@ -67,11 +72,20 @@ class Difference(Struct, frozen=True):
     got: Any = None
     # This says where inside the value, as in ".rows[2]".
     path: str = ""
+    # These are the two whole answers, which `Replayers.difference` adds for the message.
+    answers: tuple[Answer, ...] = ()
 
     @property
     def is_wrong(self) -> bool:
         """Whether this is a reason to refuse the candidate, and not only to warn."""
-        return self.aspect not in ("mended", "shares")
+        return self.aspect != "mended"
+
+
+class Mismatch(NamedTuple):
+    """A case, and how the two answers to it differ."""
+
+    case: Case
+    difference: Difference
 
 
 class _Parts(NamedTuple):
@@ -92,7 +106,7 @@ def difference(steps: list[Step], baseline: Answer, candidate: Answer, settings:
         return None
     try:
         tolerance = rounding.of_case(steps, settings)
-        return _first_difference(steps, baseline["outcomes"], candidate["outcomes"], tolerance)
+        return _first_difference(steps, baseline["outcomes"], candidate["outcomes"], tolerance, settings.allow)
     except (LookupError, TypeError, AttributeError, OverflowError, RecursionError):
         # The candidate has given no answer, or a malformed one.
         baseline_failed = any("unbuilt" in outcome or _is_accident(outcome) for outcome in baseline["outcomes"])
@@ -121,10 +135,9 @@ def _is_accident(outcome: Outcome) -> bool:
 
 
 def _first_difference(
-    steps: list[Step], baseline: list[Outcome], candidate: list[Outcome], tolerance: Tolerance
+    steps: list[Step], baseline: list[Outcome], candidate: list[Outcome], tolerance: Tolerance, allowed: Collection[str]
 ) -> Difference | None:
-    """Return the first wrong outcome, or else the first that only warns."""
-    warning = None
+    """Return the first outcome that differs. `allowed` is the user's `oracle.allow`."""
     for position, expected in enumerate(baseline):
         # The baseline commit could not build the step's function or arguments, so there is no standard.
         if "unbuilt" in expected:
@@ -143,13 +156,12 @@ def _first_difference(
         found = _outcome_difference(
             expected, {**got, "value": expected["value"]} if is_another_answer else got, tolerance
         )
-        if found and found.is_wrong:
+        if found and not (found.aspect == "shares" and "sharing" in allowed):
             return found
-        warning = warning or found
         # What is made of another right answer is bound to differ.
         if is_another_answer and any(step in schema.needed_steps(later) for later in steps[step + 1 :]):
             break
-    return warning
+    return None
 
 
 def _outcome_difference(expected: Outcome, got: Outcome, tolerance: Tolerance) -> Difference | None:
@@ -165,10 +177,10 @@ def _outcome_difference(expected: Outcome, got: Outcome, tolerance: Tolerance) -
     for aspect in VIEWED:
         if parts := _differing_parts(expected.get(aspect), got.get(aspect), "", tolerance):
             return Difference(step, aspect, parts.expected, parts.got, parts.path)
-    # A result that shares a container with the arguments changes along with them, so that draws only the warning.
+    # A result that shares a container with the arguments changes along with them, which is no overwriting.
     if got.get("overwrites") and not expected.get("overwrites") and not got.get("shares"):
         return Difference(step, "overwrites")
-    if got.get("shares") and not expected.get("shares"):
+    if got.get("shares", 0) > expected.get("shares", 0):
         return Difference(step, "shares")
     return None
 
@@ -257,8 +269,9 @@ def _differing_item(collections: _Parts, tolerance: Tolerance) -> _Parts | None:
     *got_header, got_items = collections.got
     (expected_items, expected_end), (got_items, got_end) = split_items(expected_items), split_items(got_items)
     length = expected_end[1] if expected_end else len(expected_items)
-    # An array that was made from no items has a type and a shape that numpy has guessed.
-    is_same_header = expected_header in (got_header, _ARRAY_OF_NOTHING)
+    # An array that was made from no items has a type and a shape that numpy has guessed. A dict's header has the order
+    # of its keys, which is for `dict_order` to compare.
+    is_same_header = expected_header in (got_header, _ARRAY_OF_NOTHING) or expected_header[0] == "dict"
     if not is_same_header or length != (got_end[1] if got_end else len(got_items)):
         return collections
     tolerance = rounding.of_collection(collections.expected, tolerance)

@@ -19,7 +19,7 @@ from upnotch.core.errors import Refusal
 from upnotch.measure.selection import fresh_seed
 from upnotch.oracle import messages, shrink
 from upnotch.oracle.cases import Case, parse_answer
-from upnotch.oracle.compare import Difference
+from upnotch.oracle.compare import Difference, Mismatch
 from upnotch.oracle.portable.outcomes import Answer
 from upnotch.oracle.replayers import Replayers, ask, with_patience
 
@@ -30,6 +30,7 @@ _MOST_SUSPECTS_PER_FUNCTION = 3
 _PLAYS_PER_PROCESS = 4
 # The baseline commit also has to agree with itself under this many other seeds.
 _OTHER_SEEDS = 2
+_MOST_SEQUENCES_FIRST = 2
 _MOST_SHRINK_ROUNDS = 14
 _SHRINK_ROUND_SECONDS = 1
 # A round of shrinking tries as many smaller cases as fit in this many characters of JSON.
@@ -47,13 +48,6 @@ class Suspect(NamedTuple):
     difference: Difference
 
 
-class Mismatch(NamedTuple):
-    """A case, and how the two answers to it differ."""
-
-    case: Case
-    difference: Difference
-
-
 class Confirmer:
     """Plays suspects again, and remembers the functions whose differences were no fault of the candidate."""
 
@@ -64,6 +58,8 @@ class Confirmer:
         # For these names, the twin differs too. An earlier kept change has altered the answer, or it depends on the
         # checkout.
         self.inherited: set[str] = set()
+        # These are all the suspects of the latest batch.
+        self._suspected: list[Mismatch] = []
 
     def confirm(self, cases: Sequence[Case], suspects: Sequence[Suspect]) -> None:
         """Raise `Refusal` if a suspect's difference repeats. `cases` are all that were played, in their order."""
@@ -72,6 +68,7 @@ class Confirmer:
             """Sort short cases first and hangs last, since a hang uses up its whole time limit."""
             return suspect.difference.aspect == "hang", shrink.written_length(cases[suspect.place].steps)
 
+        self._suspected = [Mismatch(cases[place], difference) for place, difference in suspects]
         tried: Counter[str] = Counter()
         for place, difference in sorted(suspects, key=cost):
             case = cases[place]
@@ -83,26 +80,33 @@ class Confirmer:
             is_hang = difference.aspect == "hang"
             self._refuse_if_wrong_alone(case, plays=1 if is_hang else _PLAYS_PER_PROCESS)
             is_explained = case.name in self.unsteady or case.name in self.inherited
-            if tried[case.name] == 1 and not is_explained and not is_hang:
+            if tried[case.name] == 1 and not (is_explained or is_hang or case.is_isolated):
                 self._refuse_if_wrong_after(cases[:place], case)
 
     def _refuse_if_wrong_alone(self, case: Case, plays: int) -> None:
         """Raise `Refusal`, with a shrunk example, if `case` is wrong with no other case played before it."""
         if difference := self._confirmed_difference([], case, plays):
-            smallest = self._shrunk(Mismatch(case, difference))
-            message = messages.refusal(self._replayers.recorder, smallest.case.steps, smallest.difference)
-            raise Refusal("output_mismatch", message)
+            raise self._refusal(case, self._shrunk(Mismatch(case, difference)))
 
     def _refuse_if_wrong_after(self, earlier: Sequence[Case], case: Case) -> None:
         """Raise `Refusal` if `case` is wrong after the `earlier` cases, as a cache with a poor key would be.
 
         The earlier cases of the same function are tried first, and then all of them.
         """
+        # A short sequence of calls makes a better message than all that has gone before.
+        for sequence in [each.case for each in self._suspected if each.case.is_isolated][:_MOST_SEQUENCES_FIRST]:
+            self._refuse_if_wrong_alone(sequence, plays=1)
+        earlier = [other for other in earlier if not other.is_isolated]
         of_same_function = [other for other in earlier if other.name == case.name]
         for before in (of_same_function, earlier):
             if before and (difference := self._confirmed_difference(before, case, plays=1)):
-                message = messages.refusal(self._replayers.recorder, case.steps, difference, len(before))
-                raise Refusal("output_mismatch", message)
+                raise self._refusal(case, Mismatch(case, difference), before)
+
+    def _refusal(self, found: Case, smallest: Mismatch, before: Sequence[Case] = ()) -> Refusal:
+        function = smallest.case.steps[smallest.difference.step]["name"]
+        others = [each for each in self._suspected if each.case.steps[each.difference.step]["name"] == function]
+        evidence = messages.Evidence(found, smallest, others, before)
+        return Refusal("output_mismatch", messages.refusal(self._replayers, evidence))
 
     def _confirmed_difference(self, before: Sequence[Case], case: Case, plays: int) -> Difference | None:
         """Play `before` and then the case, in fresh processes. Return the difference if it is the candidate's fault.
@@ -149,7 +153,7 @@ class Confirmer:
         """Return the smallest case that is found and confirmed to be wrong in the same aspect."""
         # Where the user makes the inputs, a smaller one might not be valid.
         last_function = mismatch.case.steps[-1]["name"]
-        if mismatch.difference.aspect == "hang" or last_function in self._replayers.recording.made:
+        if mismatch.difference.aspect in ("hang", "stale") or last_function in self._replayers.recording.made:
             return mismatch
         smallest = mismatch
         for _ in range(_MOST_SHRINK_ROUNDS):
@@ -165,6 +169,8 @@ class Confirmer:
     def _smaller(self, mismatch: Mismatch) -> Mismatch | None:
         """Put one round of smaller cases to both sides, and return the smallest that differs in the same aspect."""
         options = _smaller_cases(mismatch)
+        if not options:
+            return None
         self._replayers.begin_both(options, fresh_seed(), _SHRINK_ROUND_SECONDS)
         for option, expected, got in zip(options, *self._replayers.lines_of_both(), strict=False):
             difference = self._replayers.difference(option, parse_answer(expected), parse_answer(got))

@@ -9,6 +9,7 @@ import itertools
 import random
 from collections.abc import Iterable, Iterator
 
+from upnotch.oracle import sequences
 from upnotch.oracle.cases import SHORTEST_LIMIT_SECONDS, Case
 from upnotch.oracle.diff_constants import DiffConstants
 from upnotch.oracle.edges import at_edges
@@ -59,14 +60,17 @@ def choose(recording: Recording, diff: str, seed: int) -> list[Case]:
     made = [case for name in recording.made for case in _made(recording, name, rng)]
     originals = {name: cases for name, cases in originals.items() if name not in recording.made}
     weights = {name: _weight(name, name in measured, diff) for name in originals}
-    total_weight = sum(weights.values())
+    in_order = sequences.choose(recording, originals, weights, random.Random(seed))
+    nodes_per_weight = max(_BUDGET_NODES / 2, _BUDGET_NODES - sequences.nodes(in_order)) / (sum(weights.values()) or 1)
     by_function = [
-        _within_budget(name, _derived(cases, constants, rng), _BUDGET_NODES * weights[name] / total_weight)
+        _within_budget(name, _derived(cases, constants, rng), nodes_per_weight * weights[name])
         for name, cases in originals.items()
     ]
     recorded = [Case(name, steps, _limit_seconds(steps), origin="recorded") for name, steps in checked.items()]
     # The functions take turns, so that where time runs out each has had its share.
-    return recorded + made + [case for turn in itertools.zip_longest(*by_function) for case in turn if case]
+    derived = [case for turn in itertools.zip_longest(*by_function) for case in turn if case]
+    # A sequence on the modules' state has to find that untouched, so the sequences come first.
+    return in_order + recorded + made + derived
 
 
 def _made(recording: Recording, function: str, rng: random.Random) -> list[Case]:

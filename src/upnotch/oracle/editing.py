@@ -63,10 +63,10 @@ def only_steps(steps: list[Step], wanted: set[int]) -> list[Step]:
         if index in kept:
             kept |= schema.needed_steps(steps[index])
     new_indexes = {old: new for new, old in enumerate(sorted(kept))}
-    return [_renumbered_step(steps[index], new_indexes) for index in new_indexes]
+    return [renumbered_step(steps[index], new_indexes) for index in new_indexes]
 
 
-def _renumbered_step(step: Step, new_indexes: dict[int, int]) -> Step:
+def renumbered_step(step: Step, new_indexes: dict[int, int]) -> Step:
     """Return a copy of a step with the references in its arguments and in its function, "f", renumbered."""
     arguments = [_renumbered(spec, new_indexes) for spec in schema.arguments(step)]
     return {**schema.with_arguments(step, arguments), "f": _renumbered(step["f"], new_indexes)}

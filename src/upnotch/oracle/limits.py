@@ -47,12 +47,12 @@ class OracleLimits(Struct, frozen=True):
         has_passed = {check.name: check.has_passed for check in checks}
         if self.traits.checks_answers:
             return {}
-        if not self.is_enabled:
-            return dict.fromkeys(self.survey.values, _SWITCHED_OFF)
         if has_passed.get("oracle_command"):
             return {}
+        if not self.is_enabled:
+            return dict.fromkeys(self.survey.values, _SWITCHED_OFF)
         if self.traits.records_calls:
-            return dict(self.recording.unchecked)
+            return {name: why for name, why in self.recording.unchecked.items() if name not in self.recording.by_result}
         why = self._why_output_is_no_answer(has_passed)
         return dict.fromkeys(self.survey.values, why) if why else {}
 
@@ -103,8 +103,13 @@ class OracleLimits(Struct, frozen=True):
         return doubts
 
 
-def answers_check(reasons: Mapping[str, str]) -> Check:
-    """Return the check on the answers. `reasons` says why, for each benchmark whose answers were not compared."""
+def answers_check(reasons: Mapping[str, str], by_result: Collection[str] = ()) -> Check:
+    """Return the check on the answers. `reasons` says why, for each benchmark whose answers were not compared.
+
+    Of the benchmarks in `by_result`, only the results were.
+    """
+    if not reasons and by_result:
+        return passed("answers", f"For {some(by_result)}, that is what the benchmark returns, on its own input alone.")
     if not reasons:
         return passed("answers")
     names_by_reason: dict[str, list[str]] = {}

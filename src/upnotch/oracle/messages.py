@@ -1,83 +1,131 @@
-"""Words a difference between two answers, with the calls that show it, so that an agent can repair its change.
+"""Words a difference between two answers, with code that shows it, so that an agent can repair its change.
 
-The answers are those of the baseline commit and of a candidate change. `steps` are the calls that both were given, and
-a difference's `aspect` says what differs. A `Recorder` writes calls and values in the project's language.
+The answers are those of the baseline commit and of a candidate change. A case's `steps` are the calls that both were
+given, and a difference's `aspect` says what differs. A `Recorder` writes calls and values in the project's language.
 """
 
-from upnotch.core.text import clip, count, quote
-from upnotch.oracle.compare import Difference
-from upnotch.oracle.portable import schema
-from upnotch.oracle.portable.outcomes import Outcome, error_name
-from upnotch.oracle.portable.schema import Step
-from upnotch.oracle.recorder import Recorder
+from collections.abc import Sequence
+from typing import NamedTuple
 
-# Of a long list of calls, this many are shown from the beginning.
-_FIRST_CALLS = 3
-# This many are shown from the end.
-_LAST_CALLS = 4
+from upnotch.core.text import LONGEST_ITEM, clip, count, one_line, quote
+from upnotch.oracle import remedies
+from upnotch.oracle.cases import Case
+from upnotch.oracle.compare import Difference, Mismatch
+from upnotch.oracle.portable.outcomes import Outcome, error_name
+from upnotch.oracle.recorder import Listing, Recorder
+from upnotch.oracle.replayers import Replayers
+
+# Longer code goes to a file, and the message has its first lines and its last.
+_MOST_LINES = 16
+_FIRST_LINES = 4
+_LAST_LINES = 6
 _MOST_PATH_CHARACTERS = 80
-_SUBJECTS = {
-    "arguments": "What the call leaves in its arguments differs",
-    "printed": "What the call prints differs",
-    "objects": "The state of the objects after these calls differs",
+_FINDINGS = {
+    "arguments": "What the call leaves in its arguments differs from the baseline commit's",
+    "printed": "What the call prints differs from the baseline commit's",
+    "objects": "The state of the objects after these calls differs from the baseline commit's",
+    "order": "The order of a dict's keys differs from the baseline commit's",
+    "shares": "The result now shares a list, dict or array with the arguments, so changing one changes the other",
+    "overwrites": "This call changes the result of the call before it",
+    "rejected": "`oracle.accept` rejects the answer",
+    "stale": "A call that empties the baseline commit's cache no longer does so",
+}
+_ORIGINS = {
+    "recorded": "a recorded input",
+    "derived": "a derived input",
+    "made": "an input made by `oracle.inputs`",
 }
 
 
-def refusal(recorder: Recorder, steps: list[Step], difference: Difference, inputs_before: int = 0) -> str:
-    """Return the message about a wrong answer. It may be wrong only after `inputs_before` other inputs."""
-    calls = _calls(recorder, steps, difference.step)
-    if difference.aspect == "overwrites":
-        return "This call changes the result of the call before it:" + quote("\n".join(calls))
-    if difference.aspect == "rejected":
-        return "`oracle.accept` rejects the answer:" + quote("\n".join([*calls, *_answers(recorder, difference)]))
-    subject = _SUBJECTS.get(difference.aspect, "The answer differs")
+class Evidence(NamedTuple):
+    """A confirmed wrong answer."""
+
+    # This is the case on which it was found, and `smallest` is what is left of that after shrinking.
+    found: Case
+    smallest: Mismatch
+    # The other cases on which the same function has given a wrong answer.
+    others: Sequence[Mismatch]
+    # The answer is wrong only once these cases have been through the same process.
+    before: Sequence[Case] = ()
+
+
+def refusal(replayers: Replayers, evidence: Evidence) -> str:
+    """Return the message about a wrong answer: what differs, the input as code, and the key that would allow it."""
+    difference = evidence.smallest.difference
+    side = replayers.sides.candidate
+    finding = _FINDINGS.get(difference.aspect, "The answer differs from the baseline commit's")
     where = f", at {clip(difference.path, _MOST_PATH_CHARACTERS)}" if difference.path else ""
-    when = f", once {inputs_before} other inputs have been through the same process" if inputs_before else ""
-    lines = [*calls, *_answers(recorder, difference)]
-    return f"{subject} from the baseline commit's{where}{when}:" + quote("\n".join(lines))
+    when = f", once {len(evidence.before)} other inputs have been through the same process" if evidence.before else ""
+    listing = _listing(evidence.smallest, evidence.before, _answers(replayers.recorder, difference))
+    lines = replayers.recorder.write_code(side, replayers.recording, listing, for_file=False)
+    notes = []
+    if len(lines) > _MOST_LINES or any(len(line) > LONGEST_ITEM for line in lines[: len(lines) - len(listing.notes)]):
+        whole = replayers.recorder.write_code(side, replayers.recording, listing, for_file=True)
+        if file := side.transcript.save_input("\n".join([*whole, ""]), replayers.recorder.suffix):
+            notes.append(
+                f"That is cut short. Run {file} from the repository's root for all of it. Under `run`, it is also "
+                f"`input{file.suffix}` in this attempt's folder of .upnotch/history."
+            )
+    is_derived = evidence.found.origin == "derived"
+    valid = next((other.case for other in evidence.others if other.case.origin != "derived"), None)
+    if is_derived and valid:
+        notes.append(f"The same function differs on {_ORIGINS[valid.origin]} too.")
+    may_be_outside = is_derived and not valid and not evidence.found.is_sequence
+    notes.append(remedies.advice(side.config.oracle, evidence.smallest, evidence.others, may_be_outside))
+    return f"{finding}{where}, {_origin(evidence)}{when}:{_quoted(lines)}\n{' '.join(notes)}"
 
 
-def warning(recorder: Recorder, steps: list[Step], difference: Difference, inputs: int) -> str:
-    """Return the message about a difference that only warns. `inputs` counts the inputs that showed it.
-
-    `steps` is one of those inputs.
-
-    Its aspect is "mended", where an accidental error has become an answer, or else "shares".
-    """
-    if difference.aspect == "mended":
-        finding = f"the baseline fails by accident, and the candidate answers. This one gave {difference.expected}"
-    else:
-        finding = "the result now shares a list, dict or array with the arguments, so changing one changes the other"
-    return f"On {count(inputs, 'input')} {finding}:" + quote("\n".join(_calls(recorder, steps, difference.step)))
+def warning(replayers: Replayers, mismatch: Mismatch, inputs: int) -> str:
+    """Return the warning that an accidental error has become an answer. `inputs` counts the inputs that showed it."""
+    listing = _listing(mismatch, (), [])
+    lines = replayers.recorder.write_code(replayers.sides.candidate, replayers.recording, listing, for_file=False)
+    finding = f"the baseline fails by accident, and the candidate answers. This one gave {mismatch.difference.expected}"
+    return f"On {count(inputs, 'input')} {finding}:{_quoted(lines)}"
 
 
-def _calls(recorder: Recorder, steps: list[Step], last: int) -> list[str]:
-    """Return the lines of source for the steps up to the one with the index `last`."""
-    shown = steps[: last + 1]
-    # A step whose result a later step uses is written with a name for that result. A step with no "name" only keeps a
-    # place, and is not shown.
-    used = {index for step in shown for index in schema.needed_steps(step)}
-    lines = [
-        recorder.write_call(step, index if index in used else None) for index, step in enumerate(shown) if step["name"]
-    ]
-    left_out = len(lines) - _FIRST_CALLS - _LAST_CALLS
-    if left_out <= 1:
-        return lines
-    return [*lines[:_FIRST_CALLS], f"… {left_out} more calls", *lines[-_LAST_CALLS:]]
+def _origin(evidence: Evidence) -> str:
+    found = evidence.found
+    if "benchmark" in found.steps[-1]:
+        return f"in what {found.name} returns for its own recorded input"
+    if found.is_sequence and found.origin == "derived":
+        return "on a sequence derived from recorded calls"
+    is_shrunk = evidence.smallest.case is not found and found.origin != "derived"
+    return f"on {_ORIGINS[found.origin]}{', which is shrunk here' if is_shrunk else ''}"
+
+
+def _listing(mismatch: Mismatch, before: Sequence[Case], notes: list[str]) -> Listing:
+    """Return the calls up to the one that differs, with those marked that raise on either side."""
+    case, difference = mismatch
+    outcomes = (outcome for answer in difference.answers for outcome in answer.get("outcomes") or ())
+    raising = {outcome["step"] for outcome in outcomes if "raises" in outcome}
+    return Listing([other.steps for other in before], case.steps[: difference.step + 1], raising, notes)
+
+
+def _quoted(lines: list[str]) -> str:
+    if len(lines) > _MOST_LINES:
+        left_out = len(lines) - _FIRST_LINES - _LAST_LINES
+        lines = [*lines[:_FIRST_LINES], f"… {left_out} more lines", *lines[-_LAST_LINES:]]
+    return quote("\n".join(clip(line, LONGEST_ITEM) for line in lines), _MOST_LINES)
 
 
 def _answers(recorder: Recorder, difference: Difference) -> list[str]:
     """Return the lines that say what each side has answered."""
-    if difference.aspect == "hang":
-        return ["baseline:  answers", "candidate: hangs, runs out of memory or ends the process"]
-    # "unbuilt" says that the candidate could not build the function or an argument, and `got` says why.
-    if difference.aspect == "unbuilt":
-        return [f"candidate: {difference.got}"]
-    if difference.aspect == "raises":
-        expected, got = _outcome(recorder, difference.expected), _outcome(recorder, difference.got)
-    else:
-        expected, got = recorder.write_view(difference.expected), recorder.write_view(difference.got)
-    return [f"baseline:  {expected}", f"candidate: {got}"]
+    match difference.aspect:
+        case "shares" | "overwrites":
+            return []
+        case "hang":
+            expected, got = "answers", "hangs, runs out of memory or ends the process"
+        case "unbuilt":
+            # The candidate could not build the function or an argument, and `got` says why.
+            return [f"candidate: {one_line(str(difference.got))}"]
+        case "stale":
+            expected, got = f"runs {difference.expected} again", "goes on with what it remembers"
+        case "raises":
+            expected, got = _outcome(recorder, difference.expected), _outcome(recorder, difference.got)
+        case _:
+            expected, got = recorder.write_view(difference.expected), recorder.write_view(difference.got)
+    # A value's own `repr` may have several lines.
+    return [f"baseline:  {' '.join(expected.splitlines())}", f"candidate: {' '.join(got.splitlines())}"]
 
 
 def _outcome(recorder: Recorder, outcome: Outcome) -> str:

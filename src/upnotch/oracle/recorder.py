@@ -38,6 +38,10 @@ class CapturedCalls:
     literals: list[str] = field(default_factory=list)
     # These are the cases from the user's `oracle.inputs`, by the name of their function. The oracle adds them.
     made: dict[str, list[list[Step]]] = field(default_factory=dict)
+    # These are whole tests' calls, of which some change what the project's modules hold.
+    sequences: list[list[Step]] = field(default_factory=list)
+    # For these benchmarks, the scope has also worked outside the recorded calls.
+    partial: list[str] = field(default_factory=list)
 
 
 class Calibration(NamedTuple):
@@ -75,6 +79,18 @@ class TimingJob:
     stride: int
     # The recorded case is played this many times off the clock before each slice.
     warm_ups: int
+
+
+class Listing(NamedTuple):
+    """The calls that show a difference, to be written as code."""
+
+    # These cases are played first, whatever comes of them.
+    before: list[list[Step]]
+    steps: list[Step]
+    # The steps with these indexes raise an error on one side or both.
+    raising: set[int]
+    # These lines follow the code, as comments.
+    notes: list[str]
 
 
 class Replayer(Protocol):
@@ -123,6 +139,9 @@ class Recorder(Protocol):
     A `seed` decides whatever the runtime leaves to chance, such as the order of a hash table.
     """
 
+    # This ends the name of a file of the language's source.
+    suffix: str
+
     def obstacle(self, side: Side) -> str:
         """Say why nothing can be recorded on this side, as in "the scope holds no Go code". Return "" if it can."""
 
@@ -141,6 +160,9 @@ class Recorder(Protocol):
     def replayer(self, side: Side, recording: Recording, seed: int) -> AbstractContextManager[Replayer]:
         """Start a replayer on this side."""
 
+    def result_replayer(self, side: Side, seed: int) -> AbstractContextManager[Replayer]:
+        """Return a replayer whose cases each name a benchmark, and which answers with what that returns."""
+
     def timing_replayer(self, side: Side, recording: Recording, seed: int) -> AbstractContextManager[TimingReplayer]:
         """Start a replayer on this side that times cases."""
 
@@ -153,8 +175,14 @@ class Recorder(Protocol):
         A reply has the new cases under "made", and under "problem" why an input was left out.
         """
 
-    def write_call(self, step: Step, result_index: int | None) -> str:
-        """Write a step as a line of source. With `result_index`, later steps use its result, so the line names it."""
+    def write_call(self, step: Step) -> str:
+        """Write a step as one expression."""
+
+    def write_code(self, side: Side, recording: Recording, listing: Listing, for_file: bool) -> list[str]:
+        """Return the lines of a program that makes these calls, run from the repository's root. Nothing is cut.
+
+        Code `for_file` is kept outside the repository, and prints its last result.
+        """
 
     def write_view(self, view: View) -> str:
         """Write the view of a value as source, as far as that can be done."""

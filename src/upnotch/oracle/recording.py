@@ -61,6 +61,10 @@ class Recording:
     vocabulary: list[str] = field(default_factory=list)
     # These are the cases from the user's `oracle.inputs`, by their function. They stand in for derived ones.
     made: dict[str, list[list[Step]]] = field(default_factory=dict)
+    # These are whole tests' calls, of which some change what the project's modules hold.
+    sequences: list[list[Step]] = field(default_factory=list)
+    # What these benchmarks return is compared, as their calls cannot all be replayed. They may be in `unchecked` too.
+    by_result: list[str] = field(default_factory=list)
 
     @property
     def has_cases(self) -> bool:

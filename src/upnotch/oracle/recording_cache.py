@@ -77,4 +77,5 @@ def _without_secret_tests(recording: Recording) -> Recording:
     # `unchecked` says why a benchmark's answers cannot be compared, and such a message may quote a secret.
     unchecked = {name: secrets.hide(why) for name, why in recording.unchecked.items()}
     made = {name: cases for name, cases in recording.made.items() if not _holds_secret(cases)}
-    return replace(recording, tests=tests, unchecked=unchecked, made=made)
+    sequences = [steps for steps in recording.sequences if not _holds_secret(steps)]
+    return replace(recording, sequences=sequences, tests=tests, unchecked=unchecked, made=made)

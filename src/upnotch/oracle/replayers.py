@@ -13,9 +13,11 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from upnotch.execution.side import Side
 from upnotch.measure.selection import fresh_seed
-from upnotch.oracle import acceptance, compare
+from upnotch.oracle import acceptance, compare, dict_order, stale_caches
 from upnotch.oracle.cases import Case, parse_answer
 from upnotch.oracle.compare import Difference
 from upnotch.oracle.portable.outcomes import Answer
@@ -52,17 +54,22 @@ class Replayers(contextlib.ExitStack):
         self.recorder = recorder
         self.recording = recording
         self.sides = sides
+        # The order of a dict counts at these places, where `dict_order` has found the baseline commit's to be steady.
+        self.ordered_places: set[str] = set()
         self._pair: ReplayerPair | None = None
         self._standard: acceptance.Standard | None = None
         # This starts the candidate on its cases, where it has to wait for the reference.
         self._begin_candidate: Callable[[], None] | None = None
 
+    def start(self, side: Side, seed: int) -> contextlib.AbstractContextManager[Replayer]:
+        return self.recorder.replayer(side, self.recording, seed)
+
     def pair(self) -> ReplayerPair:
         """Return the two replayers. The first call starts them, with one seed."""
         if self._pair is None:
             seed = fresh_seed()
-            reference = self.enter_context(self.recorder.replayer(self.sides.reference, self.recording, seed))
-            candidate = self.enter_context(self.recorder.replayer(self.sides.candidate, self.recording, seed))
+            reference = self.enter_context(self.start(self.sides.reference, seed))
+            candidate = self.enter_context(self.start(self.sides.candidate, seed))
             if self.sides.reference.config.oracle.accept:
                 reference = self._standard = acceptance.Standard(reference)
             self._pair = ReplayerPair(reference, self._judged(candidate))
@@ -92,7 +99,7 @@ class Replayers(contextlib.ExitStack):
 
     def ask_anew(self, side: Side, cases: Sequence[Case], seed: int) -> list[Answer]:
         """Return the answers of `side` to `cases`, from a new replayer that is started with `seed`."""
-        with self.recorder.replayer(side, self.recording, seed) as replayer:
+        with self.start(side, seed) as replayer:
             return ask(replayer if side is self.sides.reference else self._judged(replayer), cases)
 
     def difference(self, case: Case, expected: Answer, got: Answer) -> Difference | None:
@@ -102,7 +109,10 @@ class Replayers(contextlib.ExitStack):
         if candidate.facts.survey.times_itself and not any("printed" in each for each in expected.get("outcomes", ())):
             with contextlib.suppress(LookupError, TypeError):
                 got = {**got, "outcomes": [{**outcome, "printed": None} for outcome in got["outcomes"]]}
-        return compare.difference(case.steps, expected, got, candidate.config.oracle)
+        found = compare.difference(case.steps, expected, got, candidate.config.oracle)
+        found = found or stale_caches.difference(expected, got)
+        found = found or dict_order.difference(case.steps, expected, got, self.ordered_places)
+        return found and replace(found, answers=(expected, got))
 
 
 def ask(replayer: Replayer, cases: Sequence[Case]) -> list[Answer]:

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from upnotch.core.errors import UsageError
+from upnotch.core.text import LONGEST_ITEM, clip
 from upnotch.execution.side import Side
 from upnotch.measure.selection import fresh_seed
 from upnotch.oracle import acceptance
@@ -61,6 +62,7 @@ def apply(recorder: Recorder, side: Side, captured: CapturedCalls) -> CapturedCa
             captured,
             benchmarks={name: _marked(steps, names) for name, steps in captured.benchmarks.items()},
             tests={name: [_marked(steps, names) for steps in cases] for name, cases in captured.tests.items()},
+            sequences=[_marked(steps, names) for steps in captured.sequences],
         )
     return replace(captured, made=_made_cases(recorder, side, captured)) if settings.inputs else captured
 
@@ -123,7 +125,7 @@ def _accepted_functions(recorder: Recorder, side: Side, captured: CapturedCalls)
         if verdict in acceptance.APPROVALS:
             accepted.add(case.name)
         elif verdict:
-            problems[case.name] = (verdict, recorder.write_call(case.steps[-1], None))
+            problems[case.name] = (verdict, clip(recorder.write_call(case.steps[-1]), LONGEST_ITEM))
     # A call with further arguments may not fit, but a function cannot be both right and wrong.
     faults = [
         (verdict, call) for name, (verdict, call) in problems.items() if name in accepted and verdict == "rejects"

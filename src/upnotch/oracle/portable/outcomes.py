@@ -11,7 +11,8 @@ from typing import Any
 # A view is what a value shows in public, cut to a bounded size. None, a bool, a number or a string shows itself. Any
 # other view is a list that starts with a tag:
 #   ["list", items]                  The items are views. So too for "tuple", "deque", "iterator" and "set".
-#   ["dict", pairs]                  Each pair is the view of a tuple of the key and the value.
+#   ["dict", order, pairs]           Each pair is the view of a tuple of the key and the value. They are sorted by key,
+#                                    and `order` has each one's place in the dict, or if it is long a checksum of that.
 #   ["array", dtype, shape, items]
 #   ["object", class name, {attribute: view}]   The name is empty for a private class.
 #   ["data", class name, {label: view}]         A frame, a graph, a response or the like.
@@ -33,7 +34,8 @@ View = Any
 #   "arguments"   The view of the changeable arguments after the call.
 #   "printed"     What the call printed.
 #   "objects"     The view of the objects that the case has made. Only the last outcome has this.
-#   "shares"      Whether the result shares a container with the arguments.
+#   "shares"      1 if the result shares a container inside the arguments, and 2 if it shares a whole argument.
+#   "entered"     For a "watched" step, each pair of a caller and a function of the project's that the call has run.
 #   "overwrites"  Whether the call has changed the result of the call before it.
 #   "raises"      The names of the error's class and of its bases, the class first.
 #   "deliberate"  Whether the project meant to raise that error.

@@ -55,6 +55,8 @@ Spec = Any
 #   "raised"   The name of the error that it raised.
 #   "object"   Whether it made an object of the project's.
 #   "take"     How many items were read from its result, if that is a generator that was not read to its end.
+#   "lazy"     Whether its result was a "generator", a "coroutine" or an "async generator".
+#   "role"     Whether the function "sets" or "resets" what the project's modules hold, or only "reads" its objects.
 #   "sorted"   Whether the function speaks of order, and so may count on sorted input.
 Step = dict[str, Any]
 

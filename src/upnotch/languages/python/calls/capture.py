@@ -93,7 +93,9 @@ def _benchmarks_and_tests(side: Side) -> CapturedCalls:
         for name, test in ids.items()
         if name not in benchmarks
     }
-    return CapturedCalls(benchmarks, unrecorded, saved["tests"], saved["path"], _literals(side, scope))
+    partial = [name for name, test in ids.items() if test in saved["partial"]]
+    calls = CapturedCalls(benchmarks, unrecorded, saved["tests"], saved["path"], _literals(side, scope))
+    return replace(calls, sequences=saved["sequences"], partial=partial)
 
 
 def record_calls(

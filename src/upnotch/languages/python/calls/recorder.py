@@ -8,13 +8,14 @@ upnotch's that runs there.
 from collections.abc import Mapping, Sequence
 
 from upnotch.execution.side import Side
-from upnotch.languages.python.calls import capture, notation
+from upnotch.languages.python.calls import capture, notation, script
 from upnotch.languages.python.calls.replayer import ReplayProbe
+from upnotch.languages.python.calls.result_replayer import ResultReplayer
 from upnotch.measure.selection import fresh_seed
 from upnotch.oracle.cases import Case, parse_answer
 from upnotch.oracle.portable.outcomes import Answer, View
 from upnotch.oracle.portable.schema import Step
-from upnotch.oracle.recorder import Calibration, CapturedCalls, Memory, Recorder
+from upnotch.oracle.recorder import Calibration, CapturedCalls, Listing, Memory, Recorder
 from upnotch.oracle.recording import RecordedBenchmark, Recording
 
 # Libraries such as numpy take no seed over 32 bits, and a user's function may well multiply its own.
@@ -23,6 +24,8 @@ _SEEDS = 1_000_000
 
 class PythonRecorder(Recorder):
     """Records and replays Python calls. The `Recorder` protocol says in full what each method does."""
+
+    suffix = ".py"
 
     def obstacle(self, side: Side) -> str:
         """Say why nothing can be recorded on this side, or return ""."""
@@ -52,6 +55,10 @@ class PythonRecorder(Recorder):
         """Start a probe that replays cases for their results. `recording.path` has the folders to import from."""
         return ReplayProbe(side, recording.path, seed)
 
+    def result_replayer(self, side: Side, seed: int) -> ResultReplayer:
+        """Return what runs whole benchmarks for their results."""
+        return ResultReplayer(side, seed)
+
     def timing_replayer(self, side: Side, recording: Recording, seed: int) -> ReplayProbe:
         """Start a probe that times cases, under the time limit of a measurement."""
         return ReplayProbe(side, recording.path, seed, step="measure")
@@ -68,9 +75,13 @@ class PythonRecorder(Recorder):
         """Give each case's last step many new arguments from `oracle.inputs`."""
         return _ask(side, recording, "make", cases, inputs=side.config.oracle.inputs, first_seed=seed % _SEEDS)
 
-    def write_call(self, step: Step, result_index: int | None) -> str:
-        """Write one recorded call as Python, for a message. With `result_index` 2, it is assigned to `r2`."""
-        return notation.write_call(step, result_index)
+    def write_call(self, step: Step) -> str:
+        """Write one recorded call as Python."""
+        return script.write_call(step)
+
+    def write_code(self, side: Side, recording: Recording, listing: Listing, for_file: bool) -> list[str]:
+        """Write recorded calls as a Python script, with its imports."""
+        return script.write(listing, side.path, recording.path, for_file)
 
     def write_view(self, view: View) -> str:
         """Write a view, which describes a result as plain data, as Python for a message."""

@@ -23,7 +23,7 @@ from typing import Any, NamedTuple
 from ....oracle.portable import schema
 from ....oracle.portable.outcomes import Outcome
 from ....oracle.portable.schema import Step
-from . import builder, step_outcomes, user_functions
+from . import builder, entered, step_outcomes, user_functions
 from .fence import Fence
 from .state import ObjectSnapshot
 from .step_outcomes import OutcomeViewer
@@ -59,6 +59,8 @@ class _Call:
         self.result: Any = None
         # This is the part of the outcome that describes an error. It is empty if the call has returned.
         self.failure: Outcome = {}
+        # These are further parts of the outcome, for a step that asks for them.
+        self.notes: Outcome = {}
         self.ns = 0
         self.cpu_ns = 0
 
@@ -133,7 +135,12 @@ class CasePlayer:
                 outcomes.append({"step": index, **step_outcomes.unbuilt(error)})
                 return Played(outcomes, ns, cpu_ns, view_ns, read_ns)
             self.fence.armed = True
-            self._make(call, repeats if step["timed"] else 0, results)
+            if "watched" in step:
+                with entered.functions(self._checkout) as calls:
+                    self._make(call, 0, results)
+                call.notes["entered"] = sorted(calls)
+            else:
+                self._make(call, repeats if step["timed"] else 0, results)
             if not call.failure:
                 results[index] = call.result
             if step["timed"]:
@@ -141,10 +148,13 @@ class CasePlayer:
                 cpu_ns += call.cpu_ns
             if call.failure or index in viewed:
                 started = perf_counter_ns()
-                views, reading_ns = self._viewer.view(step, call.arguments(), call.result, bool(call.failure), printed)
+                owner = getattr(call.function, "__self__", None)
+                views, reading_ns = self._viewer.view(
+                    step, owner, call.arguments(), call.result, bool(call.failure), printed
+                )
                 view_ns += perf_counter_ns() - started
                 read_ns += reading_ns
-                outcomes.append({"step": index, **call.failure, **views})
+                outcomes.append({"step": index, **call.failure, **call.notes, **views})
             self.fence.armed = False
             if index in viewed and not call.failure and ("store" in step or "consult" in step):
                 outcomes[-1] |= user_functions.about_answer(step, call.result, results)

@@ -27,6 +27,9 @@ BENCHMARK_NAMES = ("benchmark", "codspeed_benchmark")
 class FixtureHost(Protocol):
     """What the fixture needs of the plugin that decides what happens to a benchmark."""
 
+    # If this is set, it is given the result of every call.
+    on_result: Callable[[Any], None] | None
+
     def timing(self, item: pytest.Item) -> contextlib.AbstractContextManager[None]:
         """Return what is entered around a single timed call."""
 
@@ -84,6 +87,8 @@ class Fixture:
                     coroutines = coroutines or importlib.import_module(".coroutines", __package__)
                     result = coroutines.finish(result)
                 ns = perf_counter_ns() - started
+            if self._host.on_result:
+                self._host.on_result(result)
             if teardown:
                 teardown(*call_args, **call_kwargs)
             return ns, result
@@ -97,7 +102,7 @@ class Fixture:
                 ns, result = call_once()
                 first_result.append(result)
                 return ns
-            if setup or teardown:
+            if setup or teardown or self._host.on_result:
                 return sum(call_once()[0] for _ in range(calls))
             call_in_loop: slices.Work = (coroutines or slices).looped(target, args, kwargs or {})
             return call_in_loop(calls)

@@ -95,6 +95,7 @@ class RecordingPlugin(pytest_worker.BenchmarkPlugin):
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self) -> None:
+        self._recorder.add_uncalled_resets()
         self._recorder.tape.save(self._request["out"])
         os._exit(0)
 

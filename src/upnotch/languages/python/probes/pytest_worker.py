@@ -19,7 +19,7 @@ import os
 import pkgutil
 import sys
 from collections.abc import Iterator
-from typing import Any, NoReturn
+from typing import Any, Callable, NoReturn
 
 import pytest
 
@@ -87,6 +87,8 @@ class BenchmarkPlugin:
     # Projects often deselect their benchmarks by default, and these options of pytest undo that. A plugin that is for
     # the tests alone has none.
     options: tuple[str, ...] = ("-m", "", "-k", "")
+    # The fixture gives each result to this, if it is set.
+    on_result: Callable[[Any], None] | None = None
 
     def __init__(self, channel: Channel, request: Any, integrity: Integrity) -> None:
         self._channel = channel

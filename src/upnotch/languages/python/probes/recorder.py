@@ -16,7 +16,7 @@ import threading
 import types
 from collections.abc import Iterator
 from time import process_time
-from typing import Any
+from typing import Any, Callable
 
 from ....oracle.portable import schema
 from ....oracle.portable.outcomes import View
@@ -24,6 +24,7 @@ from ....oracle.portable.schema import Spec, Step
 from .clocks import perf_counter
 from .encoder import MOST_ITEMS, Drawn, Encoder, UncopyableError
 from .recipes import Recipes
+from .roles import Roles
 from .tape import MOST_TEST_CASE_NODES, Tape
 from .views import Viewer
 from .wrapping import Binding, Callee, WrappedScope
@@ -41,6 +42,12 @@ _MOST_NOTED_ARGUMENTS = 8
 # A caller of the scope is this many frames above `_is_called_by_scope`, past `_intercept` and the wrapper.
 _CALLER_FRAME_DEPTH = 3
 _LAZY_TYPES = (types.GeneratorType, map, filter, zip)
+_ASYNC_FLAGS = inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
+_LAZY_RESULTS: dict[type, str] = {
+    **dict.fromkeys(_LAZY_TYPES, "generator"),
+    types.CoroutineType: "coroutine",
+    types.AsyncGeneratorType: "async generator",
+}
 _ORDER_WORDS = re.compile("sorted|ascending|ordered|increasing", re.IGNORECASE)
 
 
@@ -48,8 +55,9 @@ class CallRecorder:
     """Wraps the scope's files when it is made, and from then on records the calls that come in from outside them."""
 
     def __init__(self, files: list[str]) -> None:
-        self.tape = Tape()
         self._scope = WrappedScope(files, self._intercept)
+        self._roles = Roles(self._scope)
+        self.tape = Tape(self._roles.by_name)
         self._recipes = Recipes(self._scope, self.tape, _BENCHMARK_NODES)
         self._thread = threading.get_ident()
         self._is_inside_call = False
@@ -59,6 +67,8 @@ class CallRecorder:
         self._timed: list[int] | None = None
         # This is the first reason why a call of that benchmark could not be recorded.
         self._problem = ""
+        # Whether the scope has also worked for that benchmark outside the recorded calls.
+        self._is_partial = False
         self._scope.install()
 
     def begin_test(self, is_benchmark: bool) -> None:
@@ -74,6 +84,7 @@ class CallRecorder:
         timed: list[int] = []
         self._timed = timed
         self._problem = ""
+        self._is_partial = False
         self._recipes.restart(_BENCHMARK_NODES)
         self._recipes.packer.restart(is_benchmark=True)
         try:
@@ -82,6 +93,14 @@ class CallRecorder:
             self._timed = None
         why_not = self._problem or "it makes no call into the scope that can be recorded"
         self.tape.benchmarks[benchmark] = timed or why_not
+        if self._problem or self._is_partial:
+            self.tape.partial.append(benchmark)
+
+    def add_uncalled_resets(self) -> None:
+        """Record a call of each function such as `clear_cache()` that no test has called, without making it."""
+        for name, function in self._roles.uncalled_resets().items():
+            self.tape.add({"f": self._recipes.spec_of(function), "args": [], "kwargs": {}, "name": name})
+            self._roles.by_name[name] = "resets"
 
     def _intercept(self, callee: Callee, args: Any, kwargs: Any) -> Any:
         """Make a call into the scope, and record it if it is an outermost one.
@@ -90,7 +109,10 @@ class CallRecorder:
         says whether its first argument is an object, a class, or neither (`Binding.NONE`).
         """
         if self._is_inside_call or threading.get_ident() != self._thread or self._is_called_by_scope():
+            self._is_partial |= not self._is_inside_call and _is_unrecorded_work(self._thread)
             return callee.function(*args, **kwargs)
+        # A framework that calls into the scope may well call more of it, such as a closure, which is not seen here.
+        self._is_partial |= "site-packages" in sys._getframe(_CALLER_FRAME_DEPTH - 1).f_code.co_filename
         self._is_inside_call = True
         try:
             passed, recorded = self._draw_generators(args)
@@ -98,15 +120,25 @@ class CallRecorder:
             if step_index is None:
                 with self._forgetting_changed(passed):
                     return callee.function(*passed, **kwargs)
-            result = self._call_recorded(self.tape.steps[step_index], callee, passed, kwargs)
+            step = self.tape.steps[step_index]
+            note_role = self._watch_role(step, callee, passed, kwargs)
+            result = self._call_recorded(step, callee, passed, kwargs)
+            note_role(result)
             if callee.name == "__init__":
                 # A replay calls the class, so the new object counts as this step's result.
                 self._recipes.track(passed[0], step_index)
-                self.tape.steps[step_index]["object"] = True
+                step["object"] = True
                 return result
             return self._adopt(result, step_index)
         finally:
             self._is_inside_call = False
+
+    def _watch_role(self, step: Step, callee: Callee, args: list[Any], kwargs: Any) -> Callable[[Any], None]:
+        """Begin to find out whether a call changes the project's state. Return what takes the call's result."""
+        if callee.name in ("__init__", "__new__"):
+            return lambda _result: None
+        objects = [argument for argument in (*args, *kwargs.values()) if argument in self._recipes]
+        return self._roles.watch(step["name"], objects, has_arguments=bool(schema.arguments(step)))
 
     def _is_called_by_scope(self) -> bool:
         """Whether the scope's code is on the stack, as when a generator of it resumes or a module of it is imported."""
@@ -143,6 +175,7 @@ class CallRecorder:
         name = _qualified_name(callee, args)
         step_index = self.tape.add({"f": function_spec, "args": arg_specs, "kwargs": kwarg_specs, "name": name})
         self.tape.called.add((self._test_number, name))
+        self.tape.by_test.setdefault(self._test_number, []).append(step_index)
         if self._timed is not None:
             self._timed.append(step_index)
         return step_index
@@ -221,6 +254,8 @@ class CallRecorder:
         items.
         """
         step = self.tape.steps[step_index]
+        if type(result) in _LAZY_RESULTS:
+            step["lazy"] = _LAZY_RESULTS[type(result)]
         if type(result) is types.FunctionType and result.__code__.co_filename in self._scope.files:
             wrapper = self._scope.wrap(result, Binding.NONE, result.__name__)
             self._recipes.track_function(wrapper, step_index)
@@ -230,6 +265,17 @@ class CallRecorder:
         self._recipes.track(result, step_index)
         step["object"] = result in self._recipes
         return result
+
+
+def _is_unrecorded_work(main_thread: int) -> bool:
+    """Whether a call that is neither recorded nor inside a recorded one is more than a recorded call's later work."""
+    if threading.get_ident() != main_thread:
+        return True
+    # A generator or a coroutine works after its call has returned.
+    frame: Any = sys._getframe()
+    while frame and frame.f_code is not _counted.__code__ and not frame.f_code.co_flags & _ASYNC_FLAGS:
+        frame = frame.f_back
+    return frame is None
 
 
 def _qualified_name(callee: Callee, args: list[Any]) -> str:

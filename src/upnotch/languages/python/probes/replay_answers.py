@@ -80,7 +80,8 @@ def _answer_rest(request: Any, jobs: list[Any], lines: list[str], seconds_left: 
             # One slow function may not use up the others' time.
             is_time_up = started > deadline or seconds_by_function[job["name"]] > most_per_function
             is_skipped = is_time_up or _would_hang(job, hung)
-            answer = {"skipped": True} if is_skipped else _answer_in_time(player, watchdog, job, request)
+            answering = _answer_in_fork if job.get("is_isolated") else _answer_in_time
+            answer = {"skipped": True} if is_skipped else answering(player, watchdog, job, request)
             seconds_by_function[job["name"]] += process_time() - watchdog.excused_seconds - started
             if "hang" in answer:
                 # A call that was interrupted may have left anything half done.
@@ -94,6 +95,24 @@ def _would_hang(job: Any, hung: list[str]) -> bool:
     # After one call that does not end, a function is spared the other huge arguments.
     most_of_function = 1 if job["risky"] else _MOST_HANGS_PER_FUNCTION
     return len(hung) >= _MOST_HANGS or hung.count(job["name"]) >= most_of_function
+
+
+def _answer_in_fork(player: CasePlayer, watchdog: Watchdog, job: Any, request: Any) -> Answer:
+    """Answer a job that "is_isolated" in a copy of this process, so that no other job meets the state it leaves."""
+    reading, writing = os.pipe()
+    pid = os.fork()
+    if pid == 0:
+        try:
+            with open(writing, "w") as pipe:
+                print(json.dumps(_answer_in_time(player, watchdog, job, request)), file=pipe)
+        finally:
+            os._exit(0)
+    os.close(writing)
+    with open(reading) as pipe:
+        # A process that the call has started may hold the pipe open, so only the one line is waited for.
+        line = pipe.readline()
+    os.waitpid(pid, 0)
+    return dict(json.loads(line if line.endswith("\n") else _HANG_LINE))
 
 
 def _answer_in_time(player: CasePlayer, watchdog: Watchdog, job: Any, request: Any) -> Answer:

@@ -52,12 +52,13 @@ class OutcomeViewer:
         self._earlier: _EarlierResult | None = None
 
     def view(
-        self, step: Step, arguments: list[Any], result: Any, has_raised: bool, printed: io.StringIO
+        self, step: Step, owner: Any, arguments: list[Any], result: Any, has_raised: bool, printed: io.StringIO
     ) -> tuple[Outcome, int]:
         """Return the outcome's views, and the nanoseconds that went on reading objects in the result.
 
         "value" is the result, "arguments" the arguments after the call, and "printed" its output. "overwrites" says
         that the call has changed the result of the call before it, as happens where a buffer is reused.
+        `owner` is the object whose method was called, if any.
 
         A `Viewer` makes views, and remembers what it has met: the changeable `containers` by id, whether all was of
         standard types (`is_plain`), and whether it was also little (`is_small`).
@@ -69,11 +70,12 @@ class OutcomeViewer:
             outcome["value"] = ["iterator", viewer.items(result)] if type(result) is _Drained else viewer(result)
         # Reading an object may run work that the project has put off. Reading standard values runs none of its code.
         read_ns = 0 if viewer.is_plain else perf_counter_ns() - started
+        arguments_viewer = Viewer()
         if changeable := _changeable(arguments, step):
-            arguments_viewer = Viewer()
             outcome["arguments"] = arguments_viewer(changeable)
-            # This says whether the result and the arguments have a changeable container in common.
-            outcome["shares"] = not viewer.containers.keys().isdisjoint(arguments_viewer.containers)
+        if viewer.containers:
+            whole = [*changeable, *_public_fields([owner, *arguments], step)]
+            outcome["shares"] = _sharing(viewer.containers.values(), whole, arguments_viewer.containers.values())
         if self._earlier and json.dumps(Viewer()(self._earlier.value)) != self._earlier.appearance:
             outcome["overwrites"] = True
         # Only a small, plain result of a call that uses no earlier result is watched for the next call. Any other, such
@@ -95,6 +97,28 @@ def _changeable(arguments: list[Any], step: Step) -> list[Any]:
         for argument, spec in zip(arguments, schema.arguments(step))
         if type(spec) is list and schema.tag(spec) not in _UNVIEWED_ARGUMENT_TAGS
     ]
+
+
+def _public_fields(given: list[Any], step: Step) -> list[Any]:
+    """Return what the project's objects hold in public, of those that a step was `given`: its owner, then arguments."""
+    owner_spec = schema.children(step["f"])[0] if schema.tag(step["f"]) == "attribute" else None
+    objects = (each for each, spec in zip(given, [owner_spec, *schema.arguments(step)]) if schema.tag(spec) == "ref")
+    return [field for each in objects for name, field in getattr(each, "__dict__", {}).items() if name[0] != "_"]
+
+
+def _sharing(in_result: Iterable[Any], whole: Iterable[Any], parts: Iterable[Any]) -> int:
+    """Return 2 if the result holds one of the `whole` arguments, 1 if it holds one of their `parts`, and else 0."""
+    held = set(map(_storage_id, in_result))
+    if not held.isdisjoint(map(_storage_id, whole)):
+        return 2
+    return 0 if held.isdisjoint(map(_storage_id, parts)) else 1
+
+
+def _storage_id(container: Any) -> int:
+    """Return the id of what holds a container's items. A slice of a numpy array holds none of its own."""
+    while type(container).__name__ == "ndarray" and container.base is not None:
+        container = container.base
+    return id(container)
 
 
 def unbuilt(error: Exception) -> Outcome:

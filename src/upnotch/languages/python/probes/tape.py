@@ -7,6 +7,8 @@ The saved file is one line of JSON, with these keys:
 - "benchmarks": each benchmark's case, by the benchmark's id.
 - "unrecorded": why, for each benchmark that has no case.
 - "tests": the tests' cases, by the name of the last function that each calls.
+- "sequences": the calls of some tests that change what the project's modules hold, each test's in their order.
+- "partial": the benchmarks for which the project has also worked outside the recorded calls.
 - "popular": for each function's name, how many tests have called it.
 - "path": the folders of the checkout that were on the import path.
 """
@@ -29,6 +31,7 @@ _MOST_TEST_CASE_STEPS = 40
 # It is dropped if its arguments hold more than about this many values.
 MOST_TEST_CASE_NODES = 3_000
 _MOST_CASES_PER_FUNCTION = 60
+_MOST_SEQUENCES = 30
 # A lone step shares no object with another step. A benchmark's case has at most this many of them.
 _MOST_LONE_STEPS = 64
 # Their arguments hold about this many values in all, at most.
@@ -45,12 +48,17 @@ _PRIVATE_NAME = re.compile(r"(^|\.)_(?!_)")
 class Tape:
     """The steps in the order in which they were recorded. Steps that share an object form a group."""
 
-    def __init__(self) -> None:
+    def __init__(self, roles: dict[str, str]) -> None:
+        """`roles` says, by a function's name, what it does to the project's state. It is filled as calls come in."""
+        self._roles = roles
         self.steps: list[Step] = []
         # This has, for each benchmark, the indexes of its timed steps, or why it has none.
         self.benchmarks: dict[str, list[int] | str] = {}
         # This pairs each test's number with each name that the test has called.
         self.called: set[tuple[int, str]] = set()
+        # This has the indexes of each test's steps, by the test's number.
+        self.by_test: dict[int, list[int]] = {}
+        self.partial: list[str] = []
         # The groups are a union-find forest. This has each step's parent in it, and a root is its own parent.
         self._parents: list[int] = []
 
@@ -81,6 +89,8 @@ class Tape:
             "benchmarks": {name: case for name, case in cases.items() if name not in too_large},
             "unrecorded": {**unrecorded, **too_large},
             "tests": _sample(self._test_cases(groups)),
+            "sequences": self._sequences(groups),
+            "partial": self.partial,
             "popular": Counter(name for _test, name in self.called),
             "path": [os.path.relpath(entry) for entry in sys.path if (entry + os.sep).startswith(checkout)],
         }
@@ -100,6 +110,8 @@ class Tape:
         steps: list[Step] = json.loads(json.dumps(marked))
         # A reference, `["ref", [], [index, path]]`, stands for a part of the result of the step at that index.
         for step in steps:
+            if role := self._roles.get(step["name"]):
+                step["role"] = role
             for reference in schema.references(step):
                 old_index, path = schema.detail(reference)
                 reference[:] = schema.reference(new_indexes[old_index], path)
@@ -147,11 +159,24 @@ class Tape:
         cases: dict[str, dict[str, list[Step]]] = {}
         for group in groups.values():
             case = self._case(group[:_MOST_TEST_CASE_STEPS], timed=set())
-            is_public = not any(_PRIVATE_NAME.search(step["name"]) for step in case)
-            if is_public and schema.size(case) <= MOST_TEST_CASE_NODES:
+            if _is_small_and_public(case):
                 calls = json.dumps([schema.call_of(step) for step in case])
                 cases.setdefault(case[-1]["name"], {})[calls] = case
         return cases
+
+    def _sequences(self, groups: dict[int, list[int]]) -> list[list[Step]]:
+        """Return a sample of the tests that go on after a change of state, each as one case."""
+        cases: list[list[Step]] = []
+        for indexes in random.Random(_SAMPLE_SEED).sample(list(self.by_test.values()), len(self.by_test)):
+            changes_state = any(self._roles.get(self.steps[index]["name"]) == "sets" for index in indexes[:-1])
+            if changes_state and len(cases) < _MOST_SEQUENCES:
+                related = (index for root in set(map(self._root, indexes)) for index in groups[root])
+                cases.append(self._case(sorted(related)[:_MOST_TEST_CASE_STEPS], timed=set()))
+        return list(filter(_is_small_and_public, cases))
+
+
+def _is_small_and_public(case: list[Step]) -> bool:
+    return schema.size(case) <= MOST_TEST_CASE_NODES and not any(_PRIVATE_NAME.search(step["name"]) for step in case)
 
 
 def _past_the_limit(cases: dict[str, list[Step]]) -> list[str]:

@@ -184,9 +184,12 @@ class Viewer:
         if value_type is complex:
             return ["complex", value.real, value.imag]
         is_standard = value_type.__module__ in ("builtins", "collections")
-        # The order of a set or a mapping does not count, so its items are sorted. An OrderedDict keeps its order.
+        # The items of a set or a mapping are sorted, since a hash may decide their order. An OrderedDict keeps its own.
         if is_standard and isinstance(value, Mapping) and value_type is not collections.OrderedDict:
-            return ["dict", self.items(_ordered(list(value.items()), key=lambda pair: pair[0]))]
+            pairs = list(value.items())
+            places = _ordered(list(range(len(pairs))), key=lambda place: pairs[place][0])
+            order = places if len(places) <= MOST_ITEMS else checksum(repr(places))
+            return ["dict", order, self.items([pairs[place] for place in places])]
         if value_type in (set, frozenset):
             return ["set", self.items(_ordered(list(value), key=lambda item: item))]
         if value_type in (list, tuple, collections.deque):

@@ -109,6 +109,9 @@ class WrappedScope:
         module_spec.loader.exec_module = execute_and_wrap
         return module_spec
 
+    def modules(self) -> list[types.ModuleType]:
+        return list(self._modules.values())
+
     def defines(self, cls: type) -> bool:
         """Whether this class, or one of its bases, comes from the scope."""
         return any(base.__module__ in self._modules for base in cls.__mro__)

@@ -1,0 +1,63 @@
+"""upnotch's end of the probe that runs benchmarks for their results. `probes/benchmark_results.py` is the other end.
+
+The probe is a script in the project's interpreter, and runs in one side, which is a checkout.
+"""
+
+import contextlib
+import json
+import math
+from collections.abc import Sequence
+
+from upnotch.execution.side import Side
+from upnotch.languages.python.calls.replayer import read_whole_lines
+from upnotch.languages.python.toolchain import probe
+from upnotch.measure.worker import Worker, layout_variables
+from upnotch.oracle.cases import Case, parse_answer
+
+
+class ResultReplayer(contextlib.ExitStack):
+    """A `Replayer` for cases that each name a benchmark.
+
+    Nothing runs before `lines` is called. So two sides never run at once, and cannot meet at a port or a database.
+    """
+
+    def __init__(self, side: Side, seed: int) -> None:
+        super().__init__()
+        self._side = side
+        self._hash_seed = seed
+        self._seed = seed
+        self._benchmarks: list[str] = []
+
+    def begin_answers(
+        self, cases: Sequence[Case], seed: int, budget_seconds: float = math.inf, in_background: bool = False
+    ) -> None:
+        self._benchmarks = [case.steps[-1]["benchmark"] for case in cases]
+        self._seed = seed
+
+    def is_finished(self) -> bool:
+        return False
+
+    def lines(self) -> list[str]:
+        """Run each benchmark once, and return a line for each case. One that has given no result counts as hung."""
+        outcomes = self._run(list(dict.fromkeys(self._benchmarks))) if self._benchmarks else {}
+        return [
+            json.dumps({"outcomes": outcomes[test]} if test in outcomes else {"hang": True})
+            for test in self._benchmarks
+        ]
+
+    def _run(self, benchmarks: list[str]) -> dict[str, object]:
+        """Return the outcomes by the benchmark's id, which has the form `file::name`."""
+        side = self._side
+        # This removes the files that earlier runs have left, as before a measurement.
+        side.sweep()
+        out = side.tmp / "results"
+        probe_name = "asv_results" if side.config.measure.kind == "asv" else "pytest_results"
+        files = list(dict.fromkeys(test.partition("::")[0] for test in benchmarks))
+        with Worker(side, probe(side, probe_name), layout_variables(self._hash_seed), "record") as worker:
+            worker.expect("ready")
+            args = side.config.measure.args
+            worker.send(args=args, files=files, seed=self._seed, env={}, benchmarks=benchmarks, out=str(out))
+            worker.expect("exit")
+            side.transcript.finished(worker.child.end())
+        saved = (parse_answer(line) for line in read_whole_lines(out).splitlines())
+        return {test: outcomes for each in saved for test, outcomes in each.items()}
