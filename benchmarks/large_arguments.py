@@ -15,11 +15,11 @@ SIZES_MB = (1, 10, 100)
 NUMBERS = "numpy.random.default_rng(0).random({count})"
 # Each kind has its argument, the bytes that an item takes, the slow and the fast body, and what spoils one result.
 KINDS = {
-    "array": (NUMBERS, 8, "numpy.power(data, 3.0) + numpy.power(data, 2.5) * 0", "data * data * data", "result"),
+    "array": (NUMBERS, 8, "numpy.prod([data] * 3, axis=0)", "data * data * data", "result"),
     "frame": (
         f"pandas.DataFrame({{{{'x': {NUMBERS}, 'id': range({{count}})}}}})",
         16,
-        "data.assign(x=data.x**3.0 + data.x**2.5 * 0)",
+        "data.assign(x=numpy.prod([data.x] * 3, axis=0))",
         "data.assign(x=data.x * data.x * data.x)",
         "result.iloc",
     ),
