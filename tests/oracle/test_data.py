@@ -1,5 +1,6 @@
 """Arrays, frames, graphs and the like are stored, rebuilt, varied and compared as data."""
 
+import contextlib
 import dataclasses
 import datetime
 import decimal
@@ -20,8 +21,9 @@ from upnotch.languages.python.calls import notation, script
 from upnotch.languages.python.probes import builder
 from upnotch.languages.python.probes.encoder import Encoder
 from upnotch.languages.python.probes.views import Viewer
-from upnotch.oracle import compare
+from upnotch.oracle import compare, derivation
 from upnotch.oracle.portable import schema
+from upnotch.oracle.recording import Recording
 
 BERLIN = zoneinfo.ZoneInfo("Europe/Berlin")
 
@@ -136,6 +138,29 @@ def test_a_message_writes_an_argument_as_python_that_runs(name):
 def test_a_message_writes_a_frame_and_an_array_as_python_that_runs():
     for value in (frame()[["price"]].rename_axis(None), pandas.Series([1, 2], ["a", "b"], name="n"), numpy.eye(2)):
         assert difference(value, eval(notation.write_view(Viewer()(value)))) is None
+
+
+def derived(*arguments):
+    """Returns the arguments of the derived inputs that count, but for those that cannot be built."""
+    step = {"f": None, "args": list(map(stored, arguments)), "kwargs": {}, "name": "f", "timed": False}
+    inputs = []
+    for case in derivation.choose(Recording(tests={"f": [[step]]}), "", seed=1):
+        with contextlib.suppress(OverflowError, ValueError):
+            if not getattr(case, "is_doubtful", False):
+                inputs.append([builder.build(spec, {}) for spec in case.steps[0]["args"]])
+    return inputs
+
+
+def test_derived_series_have_other_values_and_share_another_index():
+    inputs = derived(pandas.Series([1.5, 2.5, 4.0]), pandas.Series([3, 1, 2]))
+    assert len({repr(first.tolist()) for first, _ in inputs}) > 10
+    assert any(len(first) and first.index[0] and first.index.equals(second.index) for first, second in inputs)
+
+
+def test_derived_sparse_matrices_stay_symmetric():
+    matrices = [matrix.toarray() for (matrix,) in derived(scipy.sparse.csr_array(SQUARE[:4, :4] + SQUARE[:4, :4].T))]
+    assert len(set(map(repr, matrices))) > 1
+    assert all(numpy.array_equal(matrix, matrix.T) for matrix in matrices)
 
 
 NUMBERS = numpy.random.default_rng(0).normal(size=30_000)

@@ -15,7 +15,7 @@ from collections.abc import Iterator
 from upnotch.oracle.diff_constants import DiffConstants
 from upnotch.oracle.editing import is_free, is_resizable, with_argument, with_child
 from upnotch.oracle.mutation import EDGE_CHARACTERS, EDGE_INTS, EDGE_MICROSECONDS, PLAIN_FLOATS, Mutator
-from upnotch.oracle.portable import schema
+from upnotch.oracle.portable import schema, tables
 from upnotch.oracle.portable.schema import Spec, Step
 
 _HUGE_INTS = (999_999, 10**6, 10**9 - 1, 2**31, 2**53 + 1, 10**18 + 7, -(2**63) - 5, 10**24)
@@ -39,6 +39,8 @@ def at_edges(steps: list[Step], constants: DiffConstants, rng: random.Random) ->
     The arguments of the last call are replaced first, and then those of the first call. `constants` has the numbers and
     strings on the lines that the candidate changes, which count as edges too.
     """
+    if (relabelled := tables.with_other_index(steps, rng)) is not steps:
+        yield relabelled
     last_and_first = [len(steps) - 1, 0] if len(steps) > 1 else [0]
     for step_index in last_and_first:
         step = steps[step_index]

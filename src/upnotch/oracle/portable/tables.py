@@ -4,16 +4,19 @@ A *case* is a list of steps, each of which is one call. A "table" spec has a lis
 modules vary like any list. `schema` describes it.
 """
 
+from __future__ import annotations
+
 import random
 from collections.abc import Iterator
 from typing import Any
 
-from upnotch.oracle.portable import schema
-from upnotch.oracle.portable.schema import Spec, Step
-from upnotch.oracle.portable.shape import MANY, is_sorted
+from . import schema
+from .schema import Spec, Step
 
 # These are the starts and steps of an index that is left after rows have been filtered out.
 _OTHER_RANGES = ((1, 1), (5, 1), (10, 2))
+# With fewer rows, a column may be unique or sorted by chance.
+_FEWEST_TELLING_ROWS = 8
 
 # A trait names a column and says something of it, as in `("id", "unique")`.
 _Trait = tuple[str, str]
@@ -24,24 +27,24 @@ class TableRules:
 
     def __init__(self, originals: list[list[Step]]) -> None:
         cases = [steps for steps in originals if any(_tables(steps))]
-        self._has_tables = bool(cases)
+        self.has_tables = bool(cases)
         self._fewest_names = min(map(_column_names, cases), default=0)
         self._is_never_empty = not any(map(_has_empty_table, cases))
         self._are_aligned = all(map(_are_aligned, cases))
-        shown = {trait for steps in cases for trait, holds in _traits(steps, MANY) if holds}
+        shown = {trait for steps in cases for trait, holds in _traits(steps, _FEWEST_TELLING_ROWS) if holds}
         self._traits = shown - {trait for steps in cases for trait, holds in _traits(steps, 2) if not holds}
 
     def admit(self, steps: list[Step]) -> bool:
-        """Whether a case's tables have rows, line up, and are as unique and as sorted as the recorded ones."""
-        if not self._has_tables:
+        """Whether a case's tables have rows, line up, and are as unique and as sorted as the recorded ones.
+
+        The arguments that named columns also have to go on doing so.
+        """
+        if not self.has_tables:
             return True
         if (self._is_never_empty and _has_empty_table(steps)) or (self._are_aligned and not _are_aligned(steps)):
             return False
-        return all(holds for trait, holds in _traits(steps, 2) if trait in self._traits)
-
-    def name_columns(self, steps: list[Step]) -> bool:
-        """Whether the arguments that named columns still do."""
-        return not self._fewest_names or _column_names(steps) >= self._fewest_names
+        keeps_traits = all(holds for trait, holds in _traits(steps, 2) if trait in self._traits)
+        return keeps_traits and _column_names(steps) >= self._fewest_names
 
 
 def with_other_index(steps: list[Step], rng: random.Random) -> list[Step]:
@@ -49,6 +52,8 @@ def with_other_index(steps: list[Step], rng: random.Random) -> list[Step]:
 
     Test data mostly has the default index, on which a change that loses the index looks right.
     """
+    if not any(_tables(steps)):
+        return steps
     start, stride = rng.choice(_OTHER_RANGES)
 
     def relabelled(spec: Spec) -> Spec:
@@ -59,8 +64,6 @@ def with_other_index(steps: list[Step], rng: random.Random) -> list[Step]:
             return [tag, children, {**detail, "range": [start, stride, None]}]
         return [tag, list(map(relabelled, children)), detail]
 
-    if not any(_tables(steps)):
-        return steps
     return [schema.with_arguments(step, list(map(relabelled, schema.arguments(step)))) for step in steps]
 
 
@@ -99,7 +102,7 @@ def _traits(steps: list[Step], fewest_rows: int) -> Iterator[tuple[_Trait, bool]
         for name, cells in zip(names, _columns(table), strict=False):
             if name and len(cells) >= fewest_rows and float not in map(type, cells):
                 yield (name, "unique"), len(set(map(repr, cells))) == len(cells)
-                yield (name, "sorted"), is_sorted(cells, fewest_rows)
+                yield (name, "sorted"), set(map(type, cells)) in ({int}, {str}) and cells == sorted(cells)
 
 
 def _column_names(steps: list[Step]) -> int:
