@@ -171,9 +171,10 @@ def _time_text(amount: int | None, unit: str, is_span: bool, has_zone: bool) -> 
 
 
 def _sparse(parts: list[Spec], layout: dict[str, Any]) -> Spec:
-    """`layout` has the "class" and the "dtype", and says whether the matrix is "symmetric"."""
+    """`layout` has the "class", the "dtype" and the "largest" size, and says whether the matrix is "symmetric"."""
     sizes, *lists = map(schema.children, parts)
-    height, width = max(sizes[0], 1), max(sizes[-1], 1)
+    # A varied size may be any number, and a huge one would take all the memory.
+    height, width = (min(max(size, 1), layout["largest"]) for size in (sizes[0], sizes[-1]))
     entries = {}
     for row, column, value in zip(*lists):
         entries[row % height, column % width] = value

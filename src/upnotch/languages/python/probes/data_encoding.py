@@ -118,7 +118,7 @@ def _sparse(value: Any, parts: Encode) -> Spec:
     sizes = ["row", [int(height)] if height == width else [int(height), int(width)], None]
     flavour = "matrix" if kind_of(value)[1].__name__ == "spmatrix" else "array"
     layout = {"class": f"{value.format}_{flavour}", "dtype": str(value.dtype), "symmetric": bool(is_symmetric)}
-    return ["sparse", [sizes, *lists], layout]
+    return ["sparse", [sizes, *lists], {**layout, "largest": int(max(height, width))}]
 
 
 def _graph(value: Any, parts: Encode) -> Spec:
