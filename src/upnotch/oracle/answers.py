@@ -75,7 +75,7 @@ class AnswerComparison:
                 sightings.append(dict_order.Sighting(place, case, *answers, frozenset(places)))
             if difference and difference.is_wrong:
                 suspects.append(Suspect(place, difference))
-            elif difference:
+            elif difference and not case.is_doubtful:
                 harmless.setdefault(difference.aspect, []).append(Mismatch(case, difference))
         self._replayers.sides.candidate.transcript.write(
             f"answers: {len(replies)} of {len(self._cases)} inputs asked, {len(suspects)} to confirm"
@@ -111,7 +111,8 @@ class AnswerComparison:
         expected = {index: line for index, line in enumerate(of_reference) if line.startswith(_ANSWERED_PREFIX)}
         got = dict(enumerate(of_candidate))
         # The candidate may only have been slow, as on a first call that builds a table. That excuses no input.
-        if unanswered := [index for index in expected if not got.get(index, "").startswith(_ANSWERED_PREFIX)]:
+        sure = (index for index in expected if not self._cases[index].is_doubtful)
+        if unanswered := [index for index in sure if not got.get(index, "").startswith(_ANSWERED_PREFIX)]:
             cases = [with_patience(self._cases[index]) for index in unanswered]
             candidate.begin_answers(cases, self._seed, _RETRY_BUDGET_FACTOR * (PATIENT_SECONDS + self._budget_seconds))
             got.update(zip(unanswered, candidate.lines(), strict=False))

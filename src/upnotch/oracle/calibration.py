@@ -46,7 +46,7 @@ def record(recorder: Recorder, side: Side) -> Recording:
         captured = user_functions.apply(recorder, side, packed_arguments.keep(side, recorder.capture(side)))
         vocabulary = _vocabulary(captured.literals)
         recording = Recording({}, captured.unrecorded, captured.tests, captured.path, vocabulary, captured.made)
-        recording = replace(recording, sequences=captured.sequences)
+        recording = replace(recording, sequences=captured.sequences, type_checks=captured.type_checks)
         if captured.benchmarks:
             recording = _with_benchmarks(recorder, side, recording, captured.benchmarks)
         return benchmark_results.prove(recorder, side, recording, captured.partial)

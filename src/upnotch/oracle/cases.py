@@ -5,7 +5,7 @@ The oracle plays the same cases on the original code and on a candidate change, 
 
 import json
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from upnotch.oracle.portable.outcomes import Answer
 from upnotch.oracle.portable.schema import Step
@@ -29,6 +29,15 @@ class Case:
     is_sequence: bool = False
     # Whether it is played in a process of its own, since it changes what the project's modules hold.
     is_isolated: bool = False
+    # Whether the input may be outside the function's domain. `validity` says when such a case counts.
+    is_doubtful: bool = False
+
+
+class Derived(NamedTuple):
+    """The steps of a derived case, and whether it is doubtful."""
+
+    steps: list[Step]
+    is_doubtful: bool = False
 
 
 def parse_answer(line: str) -> Answer:

@@ -12,7 +12,7 @@ as "value", "raises" or "hang".
 import dataclasses
 import itertools
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from upnotch.core.errors import Refusal
@@ -20,12 +20,16 @@ from upnotch.measure.selection import fresh_seed
 from upnotch.oracle import messages, shrink
 from upnotch.oracle.cases import Case, parse_answer
 from upnotch.oracle.compare import Difference, Mismatch
+from upnotch.oracle.portable.domain import Domain
 from upnotch.oracle.portable.outcomes import Answer
 from upnotch.oracle.replayers import Replayers, ask, with_patience
+from upnotch.oracle.validity import Validity
 
 # At most this many suspects are played again.
 _MOST_SUSPECTS = 12
 _MOST_SUSPECTS_PER_FUNCTION = 3
+# Before that, the inputs of at most this many suspects are looked into at once.
+_MOST_SCREENED = 150
 # A suspect is played this many times in a row in each process. A suspect that hangs is played once.
 _PLAYS_PER_PROCESS = 4
 # The baseline commit also has to agree with itself under this many other seeds.
@@ -53,6 +57,7 @@ class Confirmer:
 
     def __init__(self, replayers: Replayers) -> None:
         self._replayers = replayers
+        self._validity = Validity(replayers)
         # For these names, the baseline commit does not agree with itself.
         self.unsteady: set[str] = set()
         # For these names, the twin differs too. An earlier kept change has altered the answer, or it depends on the
@@ -68,9 +73,11 @@ class Confirmer:
             """Sort short cases first and hangs last, since a hang uses up its whole time limit."""
             return suspect.difference.aspect == "hang", shrink.written_length(cases[suspect.place].steps)
 
-        self._suspected = [Mismatch(cases[place], difference) for place, difference in suspects]
+        self._suspected = [
+            Mismatch(cases[place], difference) for place, difference in suspects if not cases[place].is_doubtful
+        ]
         tried: Counter[str] = Counter()
-        for place, difference in sorted(suspects, key=cost):
+        for place, difference in self._on_valid_inputs(cases, sorted(suspects, key=cost)):
             case = cases[place]
             if tried.total() >= _MOST_SUSPECTS:
                 break
@@ -81,7 +88,23 @@ class Confirmer:
             self._refuse_if_wrong_alone(case, plays=1 if is_hang else _PLAYS_PER_PROCESS)
             is_explained = case.name in self.unsteady or case.name in self.inherited
             if tried[case.name] == 1 and not (is_explained or is_hang or case.is_isolated):
-                self._refuse_if_wrong_after(cases[:place], case)
+                self._refuse_if_wrong_after([other for other in cases[:place] if not other.is_doubtful], case)
+
+    def _on_valid_inputs(self, cases: Sequence[Case], suspects: list[Suspect]) -> Iterator[Suspect]:
+        """Yield the suspects whose inputs count, and those with doubtful inputs last.
+
+        The first few are looked into by themselves, since one of them mostly ends in a refusal.
+        """
+        sure = [suspect for suspect in suspects if not cases[suspect.place].is_doubtful]
+        doubtful = [suspect for suspect in suspects if cases[suspect.place].is_doubtful]
+        for batch in (sure[:_MOST_SUSPECTS_PER_FUNCTION], sure[_MOST_SUSPECTS_PER_FUNCTION:], doubtful):
+            # The longest come last, and the benchmarks' own cases are among them.
+            chosen = (
+                batch
+                if len(batch) <= _MOST_SCREENED
+                else batch[: _MOST_SCREENED - _MOST_SUSPECTS] + batch[-_MOST_SUSPECTS:]
+            )
+            yield from itertools.compress(chosen, self._validity.count([cases[each.place] for each in chosen], cases))
 
     def _refuse_if_wrong_alone(self, case: Case, plays: int) -> None:
         """Raise `Refusal`, with a shrunk example, if `case` is wrong with no other case played before it."""
@@ -155,20 +178,23 @@ class Confirmer:
         last_function = mismatch.case.steps[-1]["name"]
         if mismatch.difference.aspect in ("hang", "stale") or last_function in self._replayers.recording.made:
             return mismatch
+        # What makes a doubtful input count might be shrunk away.
+        if mismatch.case.is_doubtful:
+            return mismatch
         smallest = mismatch
         for _ in range(_MOST_SHRINK_ROUNDS):
             smaller = self._smaller(smallest)
             if not smaller:
                 break
             smallest = smaller
-        if smallest is mismatch:
+        if smallest is mismatch or not all(self._validity.count([smallest.case])):
             return mismatch
         confirmed = self._confirmed_difference([], smallest.case, plays=1)
         return Mismatch(smallest.case, confirmed) if confirmed else mismatch
 
     def _smaller(self, mismatch: Mismatch) -> Mismatch | None:
         """Put one round of smaller cases to both sides, and return the smallest that differs in the same aspect."""
-        options = _smaller_cases(mismatch)
+        options = _smaller_cases(mismatch, self._validity.domain(mismatch.case))
         if not options:
             return None
         self._replayers.begin_both(options, fresh_seed(), _SHRINK_ROUND_SECONDS)
@@ -179,12 +205,12 @@ class Confirmer:
         return None
 
 
-def _smaller_cases(mismatch: Mismatch) -> list[Case]:
+def _smaller_cases(mismatch: Mismatch, domain: Domain) -> list[Case]:
     """Return the cases for one round of shrinking, the smallest first."""
     case = mismatch.case
     length = shrink.written_length(case.steps)
     most = max(_FEWEST_SHRINK_OPTIONS, min(_MOST_SHRINK_OPTIONS, _SHRINK_ROUND_CHARACTERS // length))
-    proposed = shrink.smaller(case.steps, mismatch.difference.step)
+    proposed = shrink.smaller_within(domain, case.steps, mismatch.difference.step)
     shorter = itertools.islice((steps for steps in proposed if shrink.written_length(steps) < length), most)
     return [
         dataclasses.replace(case, steps=steps, origin="derived") for steps in sorted(shorter, key=shrink.written_length)

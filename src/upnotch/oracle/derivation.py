@@ -2,20 +2,21 @@
 
 A case is a list of steps, each of which is one call into the project. The benchmarks' recorded cases come first. Then
 come as many derived cases as a budget allows: copies of recorded calls, with arguments changed at random or set to edge
-values, such as zero or an empty list.
+values, such as zero or an empty list. One that lacks a structure which all recorded calls have is *doubtful*.
 """
 
 import itertools
 import random
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
-from upnotch.oracle import sequences
-from upnotch.oracle.cases import SHORTEST_LIMIT_SECONDS, Case
+from upnotch.oracle import other_types, problems, sequences
+from upnotch.oracle.cases import SHORTEST_LIMIT_SECONDS, Case, Derived
 from upnotch.oracle.diff_constants import DiffConstants
 from upnotch.oracle.edges import at_edges
 from upnotch.oracle.editing import only_steps
 from upnotch.oracle.mutation import mutated
 from upnotch.oracle.portable import schema
+from upnotch.oracle.portable.domain import Domain
 from upnotch.oracle.portable.schema import Step
 from upnotch.oracle.recording import Recording
 from upnotch.oracle.trimming import trimmed
@@ -35,6 +36,14 @@ _ORIGINALS_AT_EDGES = 4
 # Up to this many originals from benchmarks come before those from tests.
 _LEADING_BENCHMARK_ORIGINALS = 2
 _EDGES_PER_MUTATION = 2
+# This many are tried with other types, each in at most so many ways.
+_ORIGINALS_WITH_OTHER_TYPES = 2
+_MOST_OTHER_TYPES = 30
+# Where inputs have structure, up to this many small originals are played as they are.
+_MOST_WHOLE_ORIGINALS = 12
+_DOUBTFUL_SHARE = 0.4
+# The search for a function's cases ends after this many in a row that are of no use.
+_MOST_PASSED_OVER = 60
 # A case may take this many times as long as its recorded calls took.
 _LIMIT_FACTOR = 5
 # It gets this long on top to build each value.
@@ -63,7 +72,7 @@ def choose(recording: Recording, diff: str, seed: int) -> list[Case]:
     in_order = sequences.choose(recording, originals, weights, random.Random(seed))
     nodes_per_weight = max(_BUDGET_NODES / 2, _BUDGET_NODES - sequences.nodes(in_order)) / (sum(weights.values()) or 1)
     by_function = [
-        _within_budget(name, _derived(cases, constants, rng), nodes_per_weight * weights[name])
+        _within_budget(name, _derived(cases, recording, constants, rng), nodes_per_weight * weights[name])
         for name, cases in originals.items()
     ]
     recorded = [Case(name, steps, _limit_seconds(steps), origin="recorded") for name, steps in checked.items()]
@@ -71,6 +80,12 @@ def choose(recording: Recording, diff: str, seed: int) -> list[Case]:
     derived = [case for turn in itertools.zip_longest(*by_function) for case in turn if case]
     # A sequence on the modules' state has to find that untouched, so the sequences come first.
     return in_order + recorded + made + derived
+
+
+def originals_of(recording: Recording, function: str) -> list[list[Step]]:
+    """Return the recorded cases that end in a call of this function."""
+    measured = _benchmark_originals(each.steps for each in recording.benchmarks.values())
+    return [*measured.get(function, []), *recording.tests.get(function, [])]
 
 
 def _made(recording: Recording, function: str, rng: random.Random) -> list[Case]:
@@ -90,9 +105,19 @@ def _benchmark_originals(benchmarks: Iterable[list[Step]]) -> _Originals:
     """Split the benchmarks' cases into originals, with no step marked as timed."""
     originals: _Originals = {}
     for benchmark in benchmarks:
-        for steps in _independent_parts(schema.sampled(benchmark)):
+        for steps in _independent_parts(_sampled(benchmark)):
             originals.setdefault(steps[-1]["name"], []).append([{**step, "timed": False} for step in steps])
     return originals
+
+
+def _sampled(steps: list[Step]) -> list[Step]:
+    """Put samples in place of packed values. A call is "cut apart" if a sample may hold indexes into what is cut."""
+
+    def may_hold_indexes(step: Step) -> bool:
+        packed = [schema.detail(spec) for spec in schema.packed_specs([step])]
+        return len(packed) > 1 and any(detail["beginning"] for detail in packed)
+
+    return schema.sampled([{**step, "cut apart": True} if may_hold_indexes(step) else step for step in steps])
 
 
 def _independent_parts(steps: list[Step]) -> list[list[Step]]:
@@ -120,32 +145,75 @@ def _weight(function: str, is_measured: bool, diff: str) -> int:
     return weight * _NAMED_IN_DIFF_WEIGHT if f"{bare_name}(" in diff else weight
 
 
-def _derived(originals: list[list[Step]], constants: DiffConstants, rng: random.Random) -> Iterator[list[Step]]:
-    """Yield without end, by turns, the next edges of the first few originals and a random change to any of them.
+def _derived(
+    originals: list[list[Step]], recording: Recording, constants: DiffConstants, rng: random.Random
+) -> Iterator[Derived]:
+    """Yield one function's derived inputs, without end. `Domain` says what structure they have to keep.
 
-    `trimmed` first cuts an original down to few steps and short arguments. `constants` has the numbers and strings on
-    the lines that the candidate changes, which are tried as values too.
+    `constants` has the numbers and strings on the lines that the candidate changes, which are tried as values too.
     """
+    domain = Domain(originals, set(recording.vocabulary))
+    starts = originals
+    if domain.is_structured:
+        whole = [steps for steps in originals if not _is_cut_apart(steps)]
+        small = [steps for steps in whole if schema.size(steps) <= _MOST_NODES_CHARGED][:_MOST_WHOLE_ORIGINALS]
+        valid = [*problems.sub_problems(domain, whole, constants, rng), *small]
+        yield from map(Derived, valid)
+        starts = [steps for steps in valid if schema.size(steps) <= _MOST_NODES_CHARGED] or originals
+
+    def shortened(steps: list[Step]) -> list[Step]:
+        cut = trimmed(steps, rng)
+        return steps if starts is not originals and not domain.admits(cut) else cut
+
+    if recording.type_checks:
+        for steps in starts[:_ORIGINALS_WITH_OTHER_TYPES]:
+            retyped = other_types.with_other_types(shortened(steps), recording.type_checks, rng)
+            yield from itertools.islice(retyped, _MOST_OTHER_TYPES)
+    for steps in _changed(starts, shortened, constants, rng):
+        is_doubtful = domain.is_numerical or _is_cut_apart(steps) or not domain.admits(steps)
+        # An input that may not be played is passed over in this way, so that the search still comes to an end.
+        yield Derived(steps if not is_doubtful or domain.is_safe(steps) else [], is_doubtful)
+
+
+def _changed(
+    starts: list[list[Step]],
+    shortened: Callable[[list[Step]], list[Step]],
+    constants: DiffConstants,
+    rng: random.Random,
+) -> Iterator[list[Step]]:
+    """Yield without end, by turns, the next edges of the first few cases and a random change to any of them."""
     edges = itertools.chain.from_iterable(
-        at_edges(trimmed(steps, rng), constants, rng) for steps in originals[:_ORIGINALS_AT_EDGES]
+        at_edges(shortened(steps), constants, rng) for steps in starts[:_ORIGINALS_AT_EDGES]
     )
     while True:
         yield from itertools.islice(edges, _EDGES_PER_MUTATION)
-        yield mutated(trimmed(rng.choice(originals), rng), constants, rng)
+        yield mutated(shortened(rng.choice(starts)), constants, rng)
 
 
-def _within_budget(function: str, derived: Iterator[list[Step]], budget_nodes: float) -> list[Case]:
-    """Take distinct cases for one function until its budget is spent. Those that may well hang go last."""
+def _is_cut_apart(steps: list[Step]) -> bool:
+    return any("cut apart" in step for step in steps)
+
+
+def _within_budget(function: str, derived: Iterator[Derived], budget_nodes: float) -> list[Case]:
+    """Take distinct cases for one function until its budget is spent. Those that may well hang or crash go last."""
     cases: dict[str, Case] = {}
-    for steps in itertools.islice(derived, _MOST_CASES_PER_FUNCTION):
+    # Doubtful cases seldom count, so they may not crowd out the others.
+    doubtful_nodes = budget_nodes * _DOUBTFUL_SHARE
+    passed_over = 0
+    for steps, is_doubtful in itertools.islice(derived, _MOST_CASES_PER_FUNCTION):
         key = repr(steps)
-        if key not in cases:
+        if not steps or (is_doubtful and doubtful_nodes < 0):
+            passed_over += 1
+        elif key not in cases:
+            passed_over = 0
             limit = min(_limit_seconds(steps), _LONGEST_DERIVED_LIMIT_SECONDS)
-            cases[key] = Case(function, steps, limit, risky=_has_huge_argument(steps))
-            budget_nodes -= _OVERHEAD_NODES_PER_CASE + min(schema.size(steps), _MOST_NODES_CHARGED)
-        if budget_nodes < 0:
+            cases[key] = Case(function, steps, limit, risky=_has_huge_argument(steps), is_doubtful=is_doubtful)
+            nodes = _OVERHEAD_NODES_PER_CASE + min(schema.size(steps), _MOST_NODES_CHARGED)
+            budget_nodes -= nodes
+            doubtful_nodes -= nodes if is_doubtful else 0
+        if budget_nodes < 0 or passed_over > _MOST_PASSED_OVER:
             break
-    return sorted(cases.values(), key=lambda case: case.risky)
+    return sorted(cases.values(), key=lambda case: (case.is_doubtful, case.risky))
 
 
 def _limit_seconds(steps: list[Step]) -> float:

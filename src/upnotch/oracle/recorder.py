@@ -19,7 +19,7 @@ from upnotch.measure.worker import Worker
 from upnotch.oracle.cases import Case
 from upnotch.oracle.portable.outcomes import Answer, Outcome, View
 from upnotch.oracle.portable.schema import Step
-from upnotch.oracle.recording import RecordedBenchmark, Recording
+from upnotch.oracle.recording import RecordedBenchmark, Recording, TypeCheck
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,8 @@ class CapturedCalls:
     sequences: list[list[Step]] = field(default_factory=list)
     # For these benchmarks, the scope has also worked outside the recorded calls.
     partial: list[str] = field(default_factory=list)
+    # These are the places where the source of a recorded function checks a type, by the function's name.
+    type_checks: dict[str, list[TypeCheck]] = field(default_factory=dict)
 
 
 class Calibration(NamedTuple):

@@ -8,6 +8,7 @@ The names of these classes' fields are the keys in the stored `calls.json`.
 """
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from upnotch.oracle.portable.schema import Step
 
@@ -45,6 +46,20 @@ class RecordedBenchmark:
         return _DEAR_VIEW_STRIDE if is_view_dear else 1
 
 
+class TypeCheck(NamedTuple):
+    """A place in a function's arguments at which its source deals with more than one type, or with a missing key."""
+
+    # The argument is given at this position, if at any, or else by this name.
+    position: int | None
+    name: str
+    # These keys and positions lead from the argument to the value. None stands for any item.
+    path: list[str | int | None]
+    # The source names these types, such as "list" and "str".
+    types: list[str]
+    # If this is set, the value is a mapping that may lack this key.
+    optional_key: str | None = None
+
+
 @dataclass(frozen=True)
 class Recording:
     """All that the oracle knows of the project's calls. It is empty where nothing can be recorded."""
@@ -65,6 +80,8 @@ class Recording:
     sequences: list[list[Step]] = field(default_factory=list)
     # What these benchmarks return is compared, as their calls cannot all be replayed. They may be in `unchecked` too.
     by_result: list[str] = field(default_factory=list)
+    # These say where other types are worth trying, by the function's name.
+    type_checks: dict[str, list[TypeCheck]] = field(default_factory=dict)
 
     @property
     def has_cases(self) -> bool:

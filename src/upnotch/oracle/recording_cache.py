@@ -16,7 +16,7 @@ from upnotch.core.home import replace_file
 from upnotch.execution.side import Side
 from upnotch.oracle import calibration, packed_arguments
 from upnotch.oracle.recorder import Recorder
-from upnotch.oracle.recording import RecordedBenchmark, Recording
+from upnotch.oracle.recording import RecordedBenchmark, Recording, TypeCheck
 
 _FILE_NAME = "calls.json"
 # This matches a JSON string in base64, such as "c2VjcmV0IGtleQ==". Serialised objects and code are stored that way.
@@ -55,6 +55,8 @@ def _to_json(value: object) -> str:
 def _from_json(content: bytes) -> Recording:
     fields = json.loads(content)
     fields["benchmarks"] = {name: RecordedBenchmark(**stored) for name, stored in fields["benchmarks"].items()}
+    checks = fields.get("type_checks", {})
+    fields["type_checks"] = {name: [TypeCheck(*stored) for stored in each] for name, each in checks.items()}
     return Recording(**fields)
 
 

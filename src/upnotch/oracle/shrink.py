@@ -4,12 +4,15 @@ A *case* is a list of steps, and a step is one call into the project. A *spec* i
 plain value, or a list if the value has parts. The caller plays the proposals, and keeps one that is still wrong.
 """
 
+import itertools
 import json
 import math
+import random
 from collections.abc import Iterator
 
 from upnotch.oracle.editing import SMALL, is_free, is_resizable, only_steps, with_argument, with_child
 from upnotch.oracle.portable import schema
+from upnotch.oracle.portable.domain import Domain
 from upnotch.oracle.portable.schema import Spec, Step
 
 # A sequence is tried without all of it, and without each half, quarter and eighth.
@@ -19,11 +22,24 @@ _LONGEST_FOR_SINGLE_ITEMS = 24
 # The parts of a compound spec are simplified once it has no more than this many.
 _MOST_PARTS_SIMPLIFIED = 4
 _ROUNDED_DECIMALS = 2
+_SUB_PROBLEM_SIZES = (1, 2, 3, 3, 4, 6, 12, 40)
+_MOST_PROPOSALS = 400
 
 
 def written_length(steps: list[Step]) -> int:
     """Return the length of a case's calls as JSON. Shrinking makes this smaller."""
     return len(json.dumps([schema.call_of(step) for step in steps]))
+
+
+def smaller_within(domain: Domain, steps: list[Step], last: int) -> Iterator[list[Step]]:
+    """Yield the smaller versions of a case that are valid. A numerical problem only gives way to its sub-problems."""
+    if domain.is_structured and not schema.packed_specs(steps):
+        rng = random.Random(0)
+        for most in _SUB_PROBLEM_SIZES:
+            if cut := domain.cut(steps, lambda size, _larger, most=most: min(size, most), rng):  # type: ignore[misc]
+                yield cut
+    if not domain.is_numerical:
+        yield from filter(domain.admits, itertools.islice(smaller(steps, last), _MOST_PROPOSALS))
 
 
 def smaller(steps: list[Step], last: int) -> Iterator[list[Step]]:

@@ -58,6 +58,7 @@ Spec = Any
 #   "lazy"     Whether its result was a "generator", a "coroutine" or an "async generator".
 #   "role"     Whether the function "sets" or "resets" what the project's modules hold, or only "reads" its objects.
 #   "sorted"   Whether the function speaks of order, and so may count on sorted input.
+#   "permutes" Whether it speaks of permutations, and so may count on a list that holds its own indexes.
 Step = dict[str, Any]
 
 SEQUENCES = ("list", "tuple", "set", "frozenset", "deque", "iterator")

@@ -13,9 +13,10 @@ from __future__ import annotations
 import random
 import re
 from collections import Counter
-from typing import Any
+from typing import Any, Callable
 
 from . import schema
+from .domain import Domain
 from .schema import MAPPINGS, Spec, Step
 
 # A token is a run of letters or a run of digits. "utf8_id" has three: "utf", "8" and "id".
@@ -59,6 +60,21 @@ class CaseShape:
         self.keywords = {
             token for token, count in self._token_counts.items() if count >= often or token.lower() in vocabulary
         }
+        # A part is a lone step, or all the other steps together. Those whose values depend on each other are listed
+        # here by the indexes of their steps, with the domain that they have to stay in.
+        self.constrained_parts = self._constrained_parts(vocabulary)
+
+    def _constrained_parts(self, vocabulary: set[str]) -> list[tuple[list[int], Domain]]:
+        parts = [[index] for index, is_lone in enumerate(self.is_lone) if is_lone]
+        parts.append([index for index, is_lone in enumerate(self.is_lone) if not is_lone])
+        by_function: dict[str, list[list[int]]] = {}
+        for part in filter(None, parts):
+            by_function.setdefault(self.steps[part[-1]]["name"], []).append(part)
+        constrained = []
+        for alike in by_function.values():
+            domain = Domain([[self.steps[index] for index in part] for part in alike], vocabulary)
+            constrained += [(part, domain) for part in alike if domain.constrains_values]
+        return constrained
 
     def _survey(self, argument: Spec, is_of_lone_step: bool) -> None:
         """Note the tokens, fields, lengths and numbers in one argument."""
@@ -76,6 +92,12 @@ class CaseShape:
                 varies_alone = is_of_lone_step and node is argument
                 if not varies_alone:
                     self._numbers[type(node)].add(node)
+
+
+def slightly_smaller(rng: random.Random) -> Callable[[int, int], int]:
+    """Return what gives each axis of a problem its new size. All lose about the same share."""
+    share = rng.random() / _DROPPED_ONE_IN
+    return lambda size, _larger: size - max(1, int(size * share)) if size >= MANY else size
 
 
 class Resizer:

@@ -3,7 +3,8 @@
 A *case* is a benchmark's recorded calls, as a list of steps, and a *spec* is JSON that describes one argument. The
 oracle times a gain again on these inputs, where a cache or a special case cannot help.
 
-A value that stands in several places changes alike in all, so a key is still in its table and matrices still fit.
+A value that stands in several places changes alike in all, so a key is still in its table and matrices still fit. Where
+values depend on each other in other ways, a `Domain` checks the new input, or makes one that is valid by construction.
 
 A spec is a plain value, or a compound `[tag, children, detail]`. A `CaseShape` has what was found in the case: the
 `lengths` of its long collections, its `pools` of numbers, and the `fields`, which are the keys of records. A *record*
@@ -18,8 +19,9 @@ from collections.abc import Collection, Iterator
 from typing import Any
 
 from . import schema
+from .domain import Domain
 from .schema import FIXED, MAPPINGS, SEQUENCES, TIMES, Spec, Step
-from .shape import MANY, CaseShape, Resizer, is_record, is_sorted
+from .shape import MANY, CaseShape, Resizer, is_record, is_sorted, slightly_smaller
 from .text_variation import TextVariation
 
 # These are the ways to vary a case, from the boldest to the most careful. Each names what may change:
@@ -44,6 +46,8 @@ WAYS = (
 # After this many tries in a row with no new call, the inputs of this shape are taken to have run out.
 _MOST_MISSES = 12
 _SEED_BITS = 60
+# A sub-problem is drawn this many times before the input is left at its size.
+_CUT_TRIES = 2
 # A list that is a whole argument is resized from this length on, and any other collection from `MANY`.
 _SHORTEST_RESIZED_ARGUMENT = 4
 # A pool is a case's distinct numbers of one type, where there are many. A number in no pool moves by up to a quarter.
@@ -124,7 +128,31 @@ class _Variation:
                 self._new_numbers[number_type] = self._jittered(pool)
 
     def steps(self) -> list[Step]:
-        return [self._step(step) for step in self._shape.steps]
+        recorded = self._shape.steps
+        new: dict[int, Step] = {}
+        for indexes, domain in self._shape.constrained_parts:
+            new.update(zip(indexes, self._within(domain, [recorded[index] for index in indexes])))
+        return [new.get(index) or self._step(step) for index, step in enumerate(recorded)]
+
+    def _within(self, domain: Domain, recorded: list[Step]) -> list[Step]:
+        """Return a valid new version of steps whose values depend on each other, or else the recorded steps."""
+        # A packed value varies in a way of its own, and a single argument cannot be cut or relabelled alone.
+        may_construct = domain.is_structured and self._only is None and not schema.packed_specs(recorded)
+        steps = recorded
+        if not (may_construct and domain.is_numerical):
+            varied = [self._step(step) for step in recorded]
+            steps = varied if domain.admits(varied) else recorded
+        if not may_construct or (steps is not recorded and not domain.has_references):
+            return steps
+        if "sizes" in self._way:
+            cuts = (domain.cut(steps, slightly_smaller(self._rng), self._rng) for _ in range(_CUT_TRIES))
+            steps = next(filter(None, cuts), steps)
+        scaled = domain.scaled(steps, self._rng) if "numbers" in self._way else None
+        # The order of a numerical problem's places often matters to its work, so that changes only as a last resort.
+        if scaled and domain.is_numerical:
+            return scaled
+        is_relabelled = "numbers" in self._way or "labels" in self._way
+        return domain.relabelled(scaled or steps, self._rng) if is_relabelled else steps
 
     def _step(self, step: Step) -> Step:
         specs = [

@@ -13,6 +13,7 @@ from typing import Any
 
 from upnotch.execution.side import Side
 from upnotch.languages.python import start_up
+from upnotch.languages.python.calls import type_checks
 from upnotch.languages.python.calls.replayer import read_whole_lines
 from upnotch.languages.python.toolchain import probe, python_of
 from upnotch.measure import command
@@ -50,15 +51,15 @@ def is_possible(side: Side) -> bool:
 def benchmarks_and_tests(side: Side) -> CapturedCalls:
     """Record the calls of the survey's benchmarks, and of the tests that passed at the baseline."""
     if side.facts.survey.times_itself:
-        return _script_and_tests(side)
-    return _benchmarks_and_tests(side)
+        return _with_source(_script_and_tests(side), side)
+    return _with_source(_benchmarks_and_tests(side), side)
 
 
 def _script_and_tests(side: Side) -> CapturedCalls:
     """Record the calls of a measured command that times itself, as those of one benchmark, and those of the tests."""
     python, scope = python_of(side.context), scope_files(side)
     has_tests = python is not None and "pytest" in python.has and _passing_tests(side)
-    captured = _benchmarks_and_tests(side) if has_tests else CapturedCalls(literals=_literals(side, scope))
+    captured = _benchmarks_and_tests(side) if has_tests else CapturedCalls()
     name = next(iter(side.facts.survey.values))
     seconds = side.facts.seconds.get("measure") or side.transcript.longest_seconds().get("measure", 0)
     if seconds > _LONGEST_RECORDED_SCRIPT_SECONDS:
@@ -94,8 +95,17 @@ def _benchmarks_and_tests(side: Side) -> CapturedCalls:
         if name not in benchmarks
     }
     partial = [name for name, test in ids.items() if test in saved["partial"]]
-    calls = CapturedCalls(benchmarks, unrecorded, saved["tests"], saved["path"], _literals(side, scope))
+    calls = CapturedCalls(benchmarks, unrecorded, saved["tests"], saved["path"])
     return replace(calls, sequences=saved["sequences"], partial=partial)
+
+
+def _with_source(calls: CapturedCalls, side: Side) -> CapturedCalls:
+    """Add what the oracle needs in order to vary inputs: the words that the code looks for, and the types."""
+    modules = _parsed(side, scope_files(side))
+    cases = (*calls.benchmarks.values(), *(case for each in calls.tests.values() for case in each))
+    functions = {step["name"] for case in cases for step in case}
+    literals = [literal for module in modules for literal in _literals_in(module)]
+    return replace(calls, literals=literals, type_checks=type_checks.find(modules, sorted(functions)))
 
 
 def record_calls(
@@ -141,16 +151,13 @@ def _passing_tests(side: Side) -> list[str]:
     return [test for suite in side.facts.suites.values() for test in suite.passing]
 
 
-def _literals(side: Side, scope: Iterable[str]) -> list[str]:
-    """Return the string literals in the scope's Python files. The oracle takes their words for keywords of an input.
-
-    The oracle also makes new inputs by varying the recorded ones, and has to know which words the code looks for.
-    """
-    literals = []
+def _parsed(side: Side, scope: Iterable[str]) -> list[ast.Module]:
+    """Return the syntax trees of the scope's Python files."""
+    modules = []
     for path in scope:
         with contextlib.suppress(SyntaxError, ValueError, OSError, RecursionError):
-            literals += _literals_in(ast.parse((side.path / path).read_bytes()))
-    return literals
+            modules.append(ast.parse((side.path / path).read_bytes()))
+    return modules
 
 
 def _literals_in(module: ast.Module) -> list[str]:

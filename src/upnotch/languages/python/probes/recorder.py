@@ -48,7 +48,8 @@ _LAZY_RESULTS: dict[type, str] = {
     types.CoroutineType: "coroutine",
     types.AsyncGeneratorType: "async generator",
 }
-_ORDER_WORDS = re.compile("sorted|ascending|ordered|increasing", re.IGNORECASE)
+_ORDER_WORDS = re.compile("sorted|ascending|ordered|increasing|monoton", re.IGNORECASE)
+_PERMUTATION_WORDS = re.compile(r"permut|\bperm\b|_perm\b|'parents?'|successor", re.IGNORECASE)
 
 
 class CallRecorder:
@@ -212,7 +213,9 @@ class CallRecorder:
         arguments are noted, so that what the call has done to them is not taken for an assignment by the test.
         """
         started = perf_counter()
-        step["sorted"] = _speaks_of_order(callee.function)
+        step["sorted"] = _speaks_of(_ORDER_WORDS, callee.function)
+        if _speaks_of(_PERMUTATION_WORDS, callee.function):
+            step["permutes"] = True
         try:
             return callee.function(*args, **kwargs)
         except Exception as error:
@@ -300,8 +303,8 @@ def _counted(generator: Any, step: Step) -> Iterator[Any]:
         return end.value  # type: ignore[no-any-return]
 
 
-def _speaks_of_order(function: Any) -> bool:
-    """Whether a function's name, variables or docstring suggest that it counts on sorted input."""
+def _speaks_of(words: re.Pattern[str], function: Any) -> bool:
+    """Whether a function's name, variables or docstring have these words, which hint at what it counts on."""
     code = getattr(inspect.unwrap(function), "__code__", None)
     variables = getattr(code, "co_varnames", ())
-    return bool(_ORDER_WORDS.search(f"{function.__name__} {variables} {function.__doc__}"))
+    return bool(words.search(f"{function.__name__} {variables} {function.__doc__}"))

@@ -21,7 +21,7 @@ from time import process_time
 from typing import Any
 
 from ....oracle.portable.outcomes import Answer
-from . import calibration, replay_setup, user_functions
+from . import branches, calibration, replay_setup, user_functions
 from .player import CasePlayer
 from .watchdog import OutOfTime, Watchdog
 
@@ -148,6 +148,8 @@ def _answers(player: CasePlayer, job: Any, request: Any) -> Iterator[Answer]:
     elif request["mode"] == "make":
         play = functools.partial(player.play, look=False)
         yield from user_functions.made_inputs(play, job["steps"], request["inputs"], request["first_seed"])
+    elif job["steps"][-1].get("traced"):
+        yield branches.traced(player, job["steps"])
     else:
         outcomes = player.play(job["steps"]).outcomes
         yield {"outcomes": outcomes, "effect": player.fence.effect}
