@@ -1,6 +1,9 @@
 """An argument that is too large to spell out is kept whole in a file."""
 
 import json
+import os
+import subprocess
+import sys
 
 import numpy
 import pandas
@@ -13,6 +16,7 @@ from upnotch.languages.python.probes.encoder import Encoder, UncopyableError
 from upnotch.languages.python.probes.packer import Packer
 from upnotch.oracle.portable import schema, variation
 from upnotch.oracle.portable.shape import CaseShape
+from upnotch.oracle.recording import RecordedBenchmark, Recording
 
 SQUARE = numpy.random.default_rng(0).random((500, 500))
 
@@ -114,3 +118,25 @@ def test_a_change_that_is_wrong_only_on_the_whole_argument_is_refused(project):
     project.write("lib.py", FAST.replace("LAST", "None"))
     verdict = project.run("try", "vectorise").kept()
     assert {"answers", "unseen_inputs"} <= {each["name"] for each in verdict["checks"] if each["outcome"] == "passed"}
+
+
+PARTLY_RECORDED = """
+import sys, threading
+from upnotch.languages.python.probes.recorder import CallRecorder
+sys.path.insert(0, ".")
+recorder = CallRecorder(["lib.py"])
+import lib
+with recorder.timing("speed"):
+    lib.double(2)
+    lib.guard(threading.Lock())
+recorder.tape.save("tape.json")
+"""
+
+
+def test_a_benchmark_with_an_argument_that_cannot_be_stored_says_so_though_its_other_calls_are_recorded(tmp_path):
+    (tmp_path / "lib.py").write_text("def double(x):\n    return 2 * x\ndef guard(lock):\n    return 1\n")
+    env = os.environ | {"TMPDIR": str(tmp_path)}
+    subprocess.run([sys.executable, "-c", PARTLY_RECORDED], cwd=tmp_path, env=env, check=True)
+    steps = json.loads((tmp_path / "tape.json").read_text())["benchmarks"]["speed"]
+    recording = Recording({"speed": RecordedBenchmark(steps, None, None, False, False, 1.0, 0.0)})
+    assert "an argument of type lock cannot be copied" in recording.partly_recorded()["speed"]

@@ -52,7 +52,8 @@ class OracleLimits(Struct, frozen=True):
         if not self.is_enabled:
             return dict.fromkeys(self.survey.values, _SWITCHED_OFF)
         if self.traits.records_calls:
-            return {name: why for name, why in self.recording.unchecked.items() if name not in self.recording.by_result}
+            reasons = self.recording.partly_recorded() | self.recording.unchecked
+            return {name: why for name, why in reasons.items() if name not in self.recording.by_result}
         why = self._why_output_is_no_answer(has_passed)
         return dict.fromkeys(self.survey.values, why) if why else {}
 

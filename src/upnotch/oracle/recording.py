@@ -87,6 +87,13 @@ class Recording:
     def has_cases(self) -> bool:
         return bool(self.tests or self.benchmarks)
 
+    def partly_recorded(self) -> dict[str, str]:
+        """Say why, for each benchmark that times a function of which no call could be stored, besides others."""
+        steps = ((name, step) for name, benchmark in self.benchmarks.items() for step in benchmark.steps)
+        return {
+            name: f"some of its calls are left out: {step['left out']}" for name, step in steps if "left out" in step
+        }
+
     def varies(self, benchmark: str) -> bool:
         """Whether unseen inputs can be derived for this benchmark."""
         return benchmark in self.benchmarks and bool(self.benchmarks[benchmark].way or self.made_like(benchmark))

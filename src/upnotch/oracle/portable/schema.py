@@ -57,6 +57,7 @@ Spec = Any
 #   "take"     How many items were read from its result, if that is a generator that was not read to its end.
 #   "lazy"     Whether its result was a "generator", a "coroutine" or an "async generator".
 #   "role"     Whether the function "sets" or "resets" what the project's modules hold, or only "reads" its objects.
+#   "left out" Why no call could be recorded of another function that the same benchmark times.
 #   "sorted"   Whether the function speaks of order, and so may count on sorted input.
 #   "permutes" Whether it speaks of permutations, and so may count on a list that holds its own indexes.
 Step = dict[str, Any]

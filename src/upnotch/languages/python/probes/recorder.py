@@ -68,6 +68,8 @@ class CallRecorder:
         self._timed: list[int] | None = None
         # This is the first reason why a call of that benchmark could not be recorded.
         self._problem = ""
+        # This has such a reason for each function, by its name.
+        self._unstored: dict[str, str] = {}
         # Whether the scope has also worked for that benchmark outside the recorded calls.
         self._is_partial = False
         self._scope.install()
@@ -84,6 +86,7 @@ class CallRecorder:
         """Mark the calls inside this context as the ones that `benchmark` times."""
         timed: list[int] = []
         self._timed = timed
+        self._unstored = {}
         self._problem = ""
         self._is_partial = False
         self._recipes.restart(_BENCHMARK_NODES)
@@ -94,6 +97,11 @@ class CallRecorder:
             self._timed = None
         why_not = self._problem or "it makes no call into the scope that can be recorded"
         self.tape.benchmarks[benchmark] = timed or why_not
+        recorded_names = {self.tape.steps[index]["name"] for index in timed}
+        if timed and (missed := [why for name, why in self._unstored.items() if name not in recorded_names]):
+            # Only a sample of the steps may be kept, so each says it.
+            for index in timed:
+                self.tape.steps[index]["left out"] = missed[0]
         if self._problem or self._is_partial:
             self.tape.partial.append(benchmark)
 
@@ -170,7 +178,9 @@ class CallRecorder:
             function_spec, arg_specs = self._as_replayed(callee, args, encode)
             kwarg_specs = {name: encode(value) for name, value in kwargs.items()}
         except Exception as error:
-            self._problem = self._problem or (str(error) if isinstance(error, UncopyableError) else repr(error))
+            why = str(error) if isinstance(error, UncopyableError) else repr(error)
+            self._problem = self._problem or why
+            self._unstored.setdefault(_qualified_name(callee, args), why)
             return None
         self._recipes.budget = encode.budget
         name = _qualified_name(callee, args)
