@@ -146,7 +146,7 @@ def derived(*arguments):
     inputs = []
     for case in derivation.choose(Recording(tests={"f": [[step]]}), "", seed=1):
         with contextlib.suppress(OverflowError, ValueError):
-            if not getattr(case, "is_doubtful", False):
+            if not case.is_doubtful:
                 inputs.append([builder.build(spec, {}) for spec in case.steps[0]["args"]])
     return inputs
 
@@ -155,6 +155,15 @@ def test_derived_series_have_other_values_and_share_another_index():
     inputs = derived(pandas.Series([1.5, 2.5, 4.0]), pandas.Series([3, 1, 2]))
     assert len({repr(first.tolist()) for first, _ in inputs}) > 10
     assert any(len(first) and first.index[0] and first.index.equals(second.index) for first, second in inputs)
+
+
+def test_derived_frames_keep_their_rows_their_keys_and_the_names_of_their_columns():
+    inputs = derived(pandas.DataFrame({"id": range(3, 33, 3), "price": NUMBERS[:10]}), "price")
+    assert len(inputs) > 10
+    for table, column in inputs:
+        assert len(table)
+        assert table.id.tolist() == sorted(set(table.id))
+        assert column in table
 
 
 def test_derived_sparse_matrices_stay_symmetric():

@@ -30,7 +30,9 @@ def case(monkeypatch, tmp_path):
 
     def record(*arguments):
         encode = Encoder(lambda _: None, lambda _: False, 400_000, Packer())
-        return json.loads(json.dumps([{"f": None, "args": list(map(encode, arguments)), "kwargs": {}, "timed": True}]))
+        return json.loads(
+            json.dumps([{"f": None, "args": list(map(encode, arguments)), "kwargs": {}, "timed": True, "name": "f"}])
+        )
 
     return record
 

@@ -25,6 +25,7 @@ from .compressed_rows import folded, unfolded
 from .layout import ARGUMENT_DEPTH, ITEM, Layout, Path, Survey, are_all, tree_of, with_tree
 from .schema import Spec, Step
 from .selection import selected
+from .tables import TableRules
 
 # Floats only shrink, and not by much, so that they stay in their range and a stable system stays stable.
 _SCALE_FACTORS = (0.8, 1.0)
@@ -42,6 +43,7 @@ class Domain:
         # Calls with only numbers and texts for arguments are the most common, and have nothing to learn from.
         has_parts = any(type(spec) is list for steps in valid for step in steps for spec in schema.arguments(step))
         trees = [folded(tree_of(steps)) for steps in valid] if has_parts else []
+        self._tables = TableRules(valid if has_parts else [])
         self._layout = layout = Layout(trees, vocabulary)
         surveys = [layout.pooled] if len(trees) == 1 else [layout.survey(tree) for tree in trees]
         self._axes = find_axes(layout, surveys, any(step.get("permutes") for steps in valid for step in steps))
@@ -65,6 +67,8 @@ class Domain:
 
     def admits(self, steps: list[Step]) -> bool:
         """Whether a case has all the structure that was learned."""
+        if not self._tables.admit(steps):
+            return False
         if not (self._rules or self._conditions):
             return True
         return self._holds(self._layout.survey(folded(tree_of(steps))))

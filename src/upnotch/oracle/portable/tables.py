@@ -27,7 +27,7 @@ class TableRules:
 
     def __init__(self, originals: list[list[Step]]) -> None:
         cases = [steps for steps in originals if any(_tables(steps))]
-        self.has_tables = bool(cases)
+        self._has_tables = bool(cases)
         self._fewest_names = min(map(_column_names, cases), default=0)
         self._is_never_empty = not any(map(_has_empty_table, cases))
         self._are_aligned = all(map(_are_aligned, cases))
@@ -39,7 +39,7 @@ class TableRules:
 
         The arguments that named columns also have to go on doing so.
         """
-        if not self.has_tables:
+        if not self._has_tables:
             return True
         if (self._is_never_empty and _has_empty_table(steps)) or (self._are_aligned and not _are_aligned(steps)):
             return False
