@@ -56,7 +56,7 @@ def job(project, script):
 def test_from_a_job_to_a_baseline(project):
     job(project, "import sys, lib\nlib.report(sys.argv[1], 'out.txt')\n")
     project.write("data/words.txt", " ".join(f"word{number % 90}" for number in range(12_000)))
-    done = project.run("init", "--from-script", "python job.py data/words.txt").ok()
+    done = project.run("init", "--from-script", f"python {project.root}/job.py data/words.txt").ok()
     text, notes = project.read(FROM_SCRIPT), " ".join(done["notes"])
     assert done["written"][-2:] == [FROM_SCRIPT, SCRIPT_DATA] and not (project.root / "out.txt").exists()
     assert sorted(done["benchmarks"]) == ["test_distinct", "test_scorer_score"]

@@ -151,7 +151,7 @@ def _drafter(project: Project, tests: Sequence[str]) -> Callable[[Side], Draft]:
     if not options.from_script:
         return lambda side: Draft(*drafting.draft(side, tests))
     seconds = parse_duration(options.timeout, "--timeout") if options.timeout else script_drafting.JOB_SECONDS
-    return functools.partial(script_drafting.draft, layout.inside(project.start, options.from_script), seconds)
+    return functools.partial(script_drafting.draft, layout.inside(project.start, job_files.command(project)), seconds)
 
 
 def _goal(scope: list[str]) -> str:
@@ -218,7 +218,7 @@ def _with_pytest_gate(
     if "pytest_benchmark" in python.has:
         command += " --benchmark-disable"
     if project_layout.unittest_files(project, folder) and not project_layout.sets_test_file_names(project, folder):
-        command += " -o 'python_files=test*.py *_test.py'"
+        command += " -o " + shlex.quote(f"python_files={project_layout.test_file_names(project, folder)}")
     if folder:
         # With the repository for its root, pytest names a test as the measure does.
         command = layout.inside(folder, f"{command} --rootdir={posixpath.relpath('.', folder)}")

@@ -22,6 +22,7 @@ TEST_FILES = Patterns(["test_*.py", "*_test.py", "tests.py", "test.py"])
 # unittest and Django find tests by the first pattern, and pytest only by the second.
 _UNITTEST_FILES = Patterns(["test*.py"])
 _PYTEST_FILES = Patterns(["test_*.py", "*_test.py"])
+_IN_TEST_FOLDER = Patterns(["**/test/**/*.py", "**/tests/**/*.py"])
 _TEST_CASE = re.compile(r"^class \w+\(.*Test.*\):(?s:.*?)^[ \t]+(?:async )?def test", re.MULTILINE)
 _PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 _CYTHON_SUFFIXES = (".pyx", ".pxd", ".pxi")
@@ -48,7 +49,17 @@ def project_folder(paths: Collection[str], tracked: Collection[str]) -> str:
 def unittest_files(project: Project, folder: str) -> list[str]:
     """Return the files in `folder` with tests that unittest finds and pytest does not, such as `shop/tests.py`."""
     named = [path for path in project.tracked if path in _UNITTEST_FILES and path not in _PYTEST_FILES]
+    if not any(path.startswith(folder) and (path in TEST_FILES or path in _UNITTEST_FILES) for path in project.tracked):
+        # unittest also finds the test cases that a test package imports from modules of any name.
+        named = [path for path in project.tracked if path in _IN_TEST_FOLDER]
     return [path for path in named if path.startswith(folder) and _TEST_CASE.search(project.read(path))]
+
+
+def test_file_names(project: Project, folder: str) -> str:
+    """Return the value of pytest's `python_files` under which it finds unittest's files too."""
+    others = [path for path in unittest_files(project, folder) if path not in _UNITTEST_FILES]
+    folders = dict.fromkeys(posixpath.dirname(path.removeprefix(folder)) for path in others)
+    return " ".join(["test*.py", "*_test.py", *(f"{name}/[!_]*.py" for name in folders)])
 
 
 def test_files(project: Project, folder: str) -> list[str]:

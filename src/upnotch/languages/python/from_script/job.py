@@ -4,6 +4,7 @@ The scope is the code that experiments may edit. A place is a file and a line, h
 """
 
 import contextlib
+import os
 import shlex
 from collections import Counter
 from dataclasses import dataclass, replace
@@ -81,15 +82,15 @@ def run(side: Side, command: str, scope: list[str], seconds: float) -> Job:
 
 
 def _outside_files(side: Side, command: str) -> list[Path]:
-    """Return the files outside the repository that the command names, which the sandbox might hide."""
+    """Return the files and folders outside the repository that the command names, which the sandbox might hide."""
     try:
         words = shlex.split(command)
     except ValueError as error:
         raise UsageError(f"The command of --from-script cannot be read: {error}. Check its quotes.") from None
-    paths = (Path(word.rpartition("=")[2]) for word in words)
-    return [
-        path for path in paths if path.is_absolute() and path.is_file() and side.context.source.root not in path.parents
-    ]
+    paths = [Path(os.path.expanduser(word.rpartition("=")[2])) for word in words]
+    outside = [path for path in paths if path.is_absolute() and not path.is_relative_to(side.context.source.root)]
+    # A folder that holds the user's home would show their keys too.
+    return [path for path in outside if os.path.exists(path) and not Path.home().is_relative_to(path)]
 
 
 def failure(side: Side, job: Job) -> SideError:

@@ -12,9 +12,17 @@ _QUOTED_WORD = re.compile(r"""["']([\w./-]+)""")
 _OUTPUT = re.compile(r"(?:>+|\s-o|\s--out[\w-]*)[\s=]*\S+")
 
 
+def command(project: Project) -> str:
+    """Return the job's command, with relative paths for those into the repository, so that it uses a checkout."""
+    to_root = posixpath.relpath(".", project.start or ".")
+    # A program in a `bin` folder is part of an environment, which stays where it is.
+    into_repository = re.escape(str(project.root)) + r"(?=/)(?!\S*/bin/)"
+    return re.sub(into_repository, to_root, project.options.from_script or "")
+
+
 def scripts(project: Project) -> list[str]:
     """Return the Python files that the job's command names, tracked or not."""
-    words = _WORD.findall(project.options.from_script or "")
+    words = _WORD.findall(command(project))
     names = (name for word in words for name in (word, f"{word.replace('.', '/')}.py"))
     paths = dict.fromkeys(posixpath.normpath(project.start + name) for name in names if name.endswith(".py"))
     return [path for path in paths if not path.startswith(("/", "..")) and (project.root / path).is_file()]
@@ -22,7 +30,7 @@ def scripts(project: Project) -> list[str]:
 
 def to_carry(project: Project) -> list[str]:
     """Return patterns for the untracked files and folders that the command or its scripts name."""
-    words = _WORD.findall(_OUTPUT.sub("", project.options.from_script or ""))
+    words = _WORD.findall(_OUTPUT.sub("", command(project)))
     named = {posixpath.normpath(project.start + word) for word in words} | set(scripts(project))
     for script in scripts(project):
         folders = (project.start, posixpath.dirname(script))

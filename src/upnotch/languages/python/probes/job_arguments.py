@@ -18,7 +18,6 @@ from typing import Any, Callable
 Arguments = dict[str, Any]
 
 MAIN_MODULES = ("__main__", "__mp_main__")
-RESUMABLE = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 _PROTOCOL = 4
 _MOST_BYTES = 32 * 2**20
 _CUT_FACTOR = 4

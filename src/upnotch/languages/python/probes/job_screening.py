@@ -33,10 +33,14 @@ _WANTED_SECONDS = 0.05
 _WANTED_BYTES = 4 * 2**20
 # A trial makes the calls three times, and is ended after this long.
 _TRIAL_SECONDS = 30
-_LARGEST_FACTOR = 16
+# A call is not cut if it exceeds those by the first factor, and only with good effect up to the second.
+_GOOD_EXCESS = 4
+_BEARABLE_EXCESS = 10
+# A call that was ended for being slow is taken to exceed them by this one.
+_EXCESS_IF_SLOW = 100
 _MOST_CUTS = 8
-# A cut has to bring the cost down to this share at least.
-_USEFUL_CUT = 0.9
+# Any cut has to divide the cost by this much.
+_LEAST_GAIN = 1.1
 _MOST_CONSTRUCTIONS = 12
 _LONGEST_LITERAL = 400
 _LONGEST_CONSTANT = 80
@@ -149,43 +153,58 @@ def _in_fork(work: Callable[[], dict[str, Any]]) -> dict[str, Any]:
     return dict(json.loads(text or '{"unfit": "it fails outside its job"}'))
 
 
+def _attempt(trial: Trial, calls: list[Arguments]) -> dict[str, Any]:
+    return _in_fork(lambda: trial.run(job_arguments.dumps(calls)))
+
+
+def _has_failed(answer: dict[str, Any]) -> bool:
+    return "unfit" in answer and not answer.get("is_slow")
+
+
+def _excess(answer: dict[str, Any]) -> float:
+    """Return how many times longer or larger than wanted the calls are."""
+    if answer.get("is_slow"):
+        return _EXCESS_IF_SLOW
+    return float(max(answer["seconds"] / _WANTED_SECONDS, answer["bytes"] / _WANTED_BYTES))
+
+
 def _fitted(trial: Trial, calls: list[Arguments]) -> tuple[list[Arguments], dict[str, Any]]:
     """Return as many calls as fit in a benchmark, or else one with smaller arguments, and what was seen of them."""
-
-    def attempt(some_calls: list[Arguments]) -> dict[str, Any]:
-        return _in_fork(lambda: trial.run(job_arguments.dumps(some_calls)))
-
-    def excess(answer: dict[str, Any]) -> float:
-        if answer.get("is_slow"):
-            return _LARGEST_FACTOR
-        return float(max(answer["seconds"] / _WANTED_SECONDS, answer["bytes"] / _WANTED_BYTES))
-
-    # The first call is tried too, since the latest may be one that the job has made in a state of its own.
-    call, answer = calls[0], attempt(calls[:1])
-    if "unfit" in answer and not answer.get("is_slow") and len(calls) > 1:
-        call, answer = calls[-1], attempt(calls[-1:])
-    if "unfit" in answer and not answer.get("is_slow"):
+    call, answer = calls[0], _attempt(trial, calls[:1])
+    # The latest call may have needed a state that only the job was in.
+    if _has_failed(answer) and len(calls) > 1:
+        call, answer = calls[-1], _attempt(trial, calls[-1:])
+    if _has_failed(answer):
         return [call], answer
-    room = int(1 / max(excess(answer), 1 / len(calls)))
+    room = len(calls) if _excess(answer) * len(calls) <= 1 else int(1 / _excess(answer))
     if room > 1:
         spread = [calls[index * len(calls) // room] for index in range(room)]
-        together = attempt(spread)
-        if "unfit" not in together and excess(together) < _LARGEST_FACTOR:
+        together = _attempt(trial, spread)
+        if "unfit" not in together and _excess(together) < _BEARABLE_EXCESS:
             return spread, together
-
     for shrink in (job_arguments.shortened, job_arguments.with_smaller_count):
-        for _ in range(_MOST_CUTS):
-            smaller = shrink(call, min(excess(answer), _LARGEST_FACTOR) ** 0.75) if excess(answer) > 2 else None
-            if smaller is None:
-                break
-            tried = attempt([smaller])
-            # A cut that breaks the call, or does not make it any cheaper, is taken back.
-            if "unfit" in tried and not tried.get("is_slow"):
-                break
-            if not answer.get("is_slow") and excess(tried) > _USEFUL_CUT * excess(answer):
-                break
-            call, answer = smaller, {**tried, "is_cut": True}
+        call, answer = _shrunk(trial, call, answer, shrink)
     return [call], answer
+
+
+def _shrunk(
+    trial: Trial, call: Arguments, answer: dict[str, Any], shrink: Callable[[Arguments, float], Arguments | None]
+) -> tuple[Arguments, dict[str, Any]]:
+    """Make a call smaller until it is quick enough, but no further, since a small input has other hot spots."""
+    for _ in range(_MOST_CUTS):
+        if _excess(answer) <= _GOOD_EXCESS:
+            break
+        # The cost may grow faster than the input, so a cut falls short of what a linear cost would need.
+        factor = _excess(answer) ** 0.6
+        smaller = shrink(call, factor)
+        if smaller is None or _has_failed(tried := _attempt(trial, [smaller])):
+            break
+        # Where fixed costs begin to outweigh the work on the data, a bearable call stays as it is.
+        least_gain = factor**0.6 if _excess(answer) < _BEARABLE_EXCESS else _LEAST_GAIN
+        if not answer.get("is_slow") and _excess(answer) < least_gain * _excess(tried):
+            break
+        call, answer = smaller, {**tried, "is_cut": True}
+    return call, answer
 
 
 def _literal(value: Any, longest: int) -> str | None:
@@ -202,9 +221,8 @@ def _describe(function: _Function, calls: list[Arguments], request: Any) -> dict
     """Say how the calls are written, and write the pickle of the arguments that do not stand in the call itself."""
     constants = {}
     for key, value in calls[0].items():
-        is_atom = value is None or type(value) in (bool, int, float, str, bytes)
-        is_constant = is_atom and all(type(call[key]) is type(value) and call[key] == value for call in calls)
-        if is_constant and (text := _literal(value, _LONGEST_CONSTANT)):
+        text = _literal(value, _LONGEST_CONSTANT)
+        if text and all(_literal(call[key], _LONGEST_CONSTANT) == text for call in calls):
             constants[key] = text
     first = next(iter(calls[0]), "")
     is_own_class = function.form != "function" and all(call[first] is function.owner for call in calls)

@@ -23,7 +23,10 @@ from typing import Any
 from . import job_arguments
 from .clocks import perf_counter, sleep
 
-_SAMPLE_SECONDS = 0.002
+# Each sample interrupts the job, so they grow rarer as it goes on, from the first of these pauses to the second.
+_SHORTEST_PAUSE_SECONDS = 0.002
+_LONGEST_PAUSE_SECONDS = 0.05
+_PAUSE_SHARE = 0.01
 _SAVE_SECONDS = 0.2
 # After a call is kept, the next to be kept is this many times as far into the function's calls. So the calls that are
 # kept spread over a job of any length.
@@ -32,13 +35,19 @@ _SPACING = 1.3
 _BYTES_PER_FUNCTION = 16 * 2**20
 _SECONDS_PER_FUNCTION = 1.0
 _MOST_BYTES = 2**30
+_RESUMABLE = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 
 
 class _Function:
     """What is known so far of the calls to one function."""
 
-    def __init__(self, place: tuple[str, int]) -> None:
-        self.place = place
+    def __init__(self, path: str, code: CodeType) -> None:
+        # The code is held, so that its id is not used again.
+        self.code = code
+        self.place = (path, code.co_firstlineno)
+        # This leaves out modules, the bodies of classes, lambdas and comprehensions.
+        self.is_named = bool(code.co_flags & inspect.CO_OPTIMIZED) and not code.co_name.startswith("<")
+        self.is_resumable = bool(code.co_flags & _RESUMABLE)
         self.calls = 0
         self.next_to_keep: float = 1
         self.kept_bytes = 0
@@ -52,7 +61,8 @@ class _Watcher:
         self._scope = set(scope)
         # This has the path in the scope of each file name that has been seen, and "" for any other file.
         self._paths: dict[str, str] = {}
-        self._functions: dict[CodeType, _Function] = {}
+        # The key is the id of the function's code, which is slow to hash.
+        self._functions: dict[int, _Function] = {}
         self._kept = self._kept_bytes = 0
 
     def start_sampling(self) -> None:
@@ -76,12 +86,14 @@ class _Watcher:
         path = self._paths.get(code.co_filename)
         if path is None:
             path = self._path_in_scope(code.co_filename)
-        # A generator that is resumed is past its first line.
-        if not path or (code.co_flags & job_arguments.RESUMABLE and frame.f_lineno != code.co_firstlineno):
+        if not path:
             return
-        function = self._functions.get(code)
+        function = self._functions.get(id(code))
         if function is None:
-            function = self._functions[code] = _Function((path, code.co_firstlineno))
+            function = self._functions[id(code)] = _Function(path, code)
+        # A generator that is resumed is past its first line.
+        if not function.is_named or (function.is_resumable and frame.f_lineno != code.co_firstlineno):
+            return
         function.calls += 1
         if function.calls >= function.next_to_keep:
             self._keeping.add(threading.get_ident())
@@ -93,13 +105,11 @@ class _Watcher:
     def _keep(self, function: _Function, frame: Any) -> None:
         """Write the arguments of a call that is just beginning, or why they cannot be written."""
         function.next_to_keep = float("inf")
-        code = frame.f_code
-        is_function = code.co_flags & inspect.CO_OPTIMIZED and not code.co_name.startswith("<")
-        if not is_function or self._kept_bytes > _MOST_BYTES:
+        if self._kept_bytes > _MOST_BYTES:
             return
         started = perf_counter()
         self._kept += 1
-        line = {"place": function.place, "name": code.co_name, "module": _module_of(frame)}
+        line = {"place": function.place, "name": function.code.co_name, "module": _module_of(frame)}
         try:
             data, is_cut = job_arguments.pickled(job_arguments.of_frame(frame))
         except Exception:
@@ -122,9 +132,9 @@ class _Watcher:
     def _sample(self) -> None:
         sys.settrace(None)
         own_thread = threading.get_ident()
-        last_sample = last_save = perf_counter()
+        started = last_sample = last_save = perf_counter()
         while True:
-            sleep(_SAMPLE_SECONDS)
+            sleep(min(_SHORTEST_PAUSE_SECONDS + _PAUSE_SHARE * (last_sample - started), _LONGEST_PAUSE_SECONDS))
             now = perf_counter()
             # A long call of compiled code keeps this thread waiting, so a sample counts for all the time between.
             if not self._keeping:
@@ -149,7 +159,7 @@ class _Watcher:
         return tuple(dict.fromkeys(reversed(places)))
 
     def save(self) -> None:
-        calls = [[function.place, function.calls] for function in list(self._functions.values())]
+        calls = [[function.place, function.calls] for function in list(self._functions.values()) if function.calls]
         path = os.path.join(self._folder, str(os.getpid()))
         # The job may have emptied its temporary folder.
         with self._saving, contextlib.suppress(OSError):
@@ -169,7 +179,6 @@ def _module_of(frame: Any) -> str:
 def start(folder: str, root: str, scope: list[str]) -> None:
     """Watch until this process ends. Call this as Python starts."""
     watcher = _Watcher(os.path.realpath(root), folder, scope)
-    sys.setswitchinterval(_SAMPLE_SECONDS)
     watcher.start_sampling()
     os.register_at_fork(after_in_child=watcher.start_sampling)
     atexit.register(watcher.save)
