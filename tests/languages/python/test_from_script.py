@@ -13,7 +13,7 @@ from upnotch.languages.python.probes import job_arguments
 
 LIBRARY = """
     def _pause():
-        sum(range(1_000))
+        sum(range(6_000))
 
     def distinct(words, keep_case=False):
         seen = []
@@ -35,7 +35,7 @@ LIBRARY = """
     def report(source, target):
         words = open(source).read().split()
         scorer = Scorer({"w": 2})
-        scores = [scorer.score(word) for word in words[:1000]]
+        scores = [scorer.score(word) for word in words[:400]]
         with open(target, "w") as file:
             file.write(str([distinct(words), scores]))
 
@@ -62,7 +62,9 @@ def test_from_a_job_to_a_baseline(project):
     assert sorted(done["benchmarks"]) == ["test_distinct", "test_scorer_score"]
     # `distinct` empties its list, so each repeat needs a fresh one.
     assert "lib.distinct(words, False)" in text and "pedantic" in text and "smaller than the job's" in text
-    assert "instance.score(word)" in text and "#   lib.py: unused" in text and "report (it writes files)" in notes
+    assert (
+        "instance.score(word)" in text and "#   lib.py: unused" in text and "Not fit for a benchmark: report" in notes
+    )
 
     project.run("baseline", "--tag", "t").ok()
     assert SCRIPT_DATA in project.git("ls-files")

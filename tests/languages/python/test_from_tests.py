@@ -280,3 +280,27 @@ def test_requests_and_whole_tests_are_timed_where_they_are(project):
     project.run("baseline", "--tag", "t").ok()
     project.write("lib.py", project.read("lib.py").replace("sum(range(300_000))", "pass"))
     project.run("try", "do not pause").kept()
+
+
+@pytest.mark.slow
+def test_frames_arrays_and_zones_are_written_as_source(project):
+    code = """
+        def total(series, when):
+            return [sum(series), when.utcoffset()]
+
+        def double(values):
+            values *= 2
+            return values.sum()
+    """
+    tests = """
+        import datetime, zoneinfo, numpy, pandas, lib
+        def test_it():
+            lib.total(pandas.Series([1.5, None]), datetime.datetime(2024, 3, 1, tzinfo=zoneinfo.ZoneInfo("Asia/Tokyo")))
+            lib.double(numpy.array([3, 4]))
+    """
+    library(project, code, tests)
+    project.run("init", "--from-tests").ok()
+    text = project.read(FROM_TESTS)
+    # Only what its call leaves unchanged is built outside the timing.
+    assert "\n    data = pandas.Series([1.5, " in text and "        lib.double(numpy.array([3, 4]" in text
+    assert "lib.total(data, " in text and 'zoneinfo.ZoneInfo("Asia/Tokyo")' in text

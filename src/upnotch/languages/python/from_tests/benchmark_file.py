@@ -90,6 +90,8 @@ class _BenchmarkWriter:
         self._timed_statements: list[str] = []
         # For each set-up that has been written, by its key: the variables that hold the results of its steps.
         self._variables_by_set_up: dict[str, dict[int, str]] = {}
+        # This has the variable of each frame or array that is built ahead, by its source.
+        self._data_variables: dict[str, str] = {}
 
     def function(self, name: str) -> str:
         """Return the source of the benchmark, which is not yet formatted."""
@@ -104,6 +106,7 @@ class _BenchmarkWriter:
 
     def _add_call(self, call: UsableCall) -> None:
         writer = CallWriter(self._namespace, call.blobs)
+        writer.build_ahead = self._build_ahead
         set_up_key = _set_up_key(call)
         if set_up_key in self._variables_by_set_up:
             writer.variables.update(self._variables_by_set_up[set_up_key])
@@ -117,6 +120,13 @@ class _BenchmarkWriter:
         needed = _needed_steps(call)
         for index in range(call.set_up_steps, len(call.steps)):
             self._timed_statements.append(self._statement(writer, index, call.steps[index], index in needed))
+
+    def _build_ahead(self, source: str) -> str:
+        """Return a variable for a frame or an array. To build one may take longer than the call that it is for."""
+        if source not in self._data_variables:
+            self._data_variables[source] = self._new_variable({"kind": "data", "object": True})
+            self._set_up_statements.append(f"{self._data_variables[source]} = {source}")
+        return self._data_variables[source]
 
     def _statement(self, writer: CallWriter, index: int, step: Step, is_needed_later: bool) -> str:
         """Return the statement for one step. If a later step needs its result, tell the writer of its variable."""

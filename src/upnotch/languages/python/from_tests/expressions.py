@@ -10,12 +10,13 @@ a checked identifier.
 
 import builtins
 import datetime
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from upnotch.languages.python.from_tests import literals
 from upnotch.languages.python.from_tests.literals import BREAK, comma_separated
 from upnotch.languages.python.from_tests.names import FileNamespace, UnwritableError, is_identifier, public
 from upnotch.languages.python.probes import builder
+from upnotch.languages.python.probes.observed_calls import is_data
 from upnotch.oracle.portable import data_specs, schema
 from upnotch.oracle.portable.schema import Spec, Step
 
@@ -56,11 +57,14 @@ class CallWriter:
         self._blobs = blobs
         # The variable that holds each step's result, by the step's index. The caller fills this in.
         self.variables: dict[int, str] = {}
+        # The caller may set this to have a frame or an array built ahead. It takes the source, and returns a variable.
+        self.build_ahead: Callable[[str], str] = lambda source: source
 
     def call(self, step: Step) -> str:
         """Return the step's call as one would write it by hand. That may be an operator or an assignment."""
         callee = step["f"]
-        args = [self._value(spec) for spec in step["args"]]
+        write = self._unchanged_value if step.get("keeps_data") else self._value
+        args = [write(spec) for spec in step["args"]]
         if _is_field_access(step):
             return _field_access(step, args)
         function = self._value(callee)
@@ -74,16 +78,21 @@ class CallWriter:
                 return template.format(*operands)
             if method == "__call__":
                 function = owner
-        return _call(function, *args, *self._keywords(step["kwargs"]))
+        return _call(function, *args, *self._keywords(step["kwargs"], write))
 
-    def _keywords(self, specs: Mapping[str, Spec]) -> list[str]:
+    def _unchanged_value(self, spec: Spec) -> str:
+        """Return an expression for an argument that its call does not change."""
+        return self.build_ahead(self._value(spec)) if is_data(spec) else self._value(spec)
+
+    def _keywords(self, specs: Mapping[str, Spec], write: Callable[[Spec], str] | None = None) -> list[str]:
         """Return the source of named arguments. An argument whose name is no identifier is passed in a dict."""
+        write = write or self._value
         arguments = []
         for name, spec in specs.items():
             if is_identifier(name):
-                arguments.append(f"{public(name)}={self._value(spec)}")
+                arguments.append(f"{public(name)}={write(spec)}")
             else:
-                arguments.append(f"**{{{literals.text(name)}: {self._value(spec)}}}")
+                arguments.append(f"**{{{literals.text(name)}: {write(spec)}}}")
         return arguments
 
     def _value(self, spec: Spec) -> str:

@@ -29,6 +29,7 @@ from .views import Viewer
 #   "kind"      The name of the result's type.
 #   "compiled"  Whether the function is compiled code, whose lines cannot be seen.
 #   "changes"   Whether the call changes the objects that it is given, and so cannot be repeated on them.
+#   "keeps_data"  Whether it leaves its arrays and frames as they are, so that they can be built outside the timing.
 Observation = dict[str, Any]
 
 # A line's number is added to this many times the number of its file.
@@ -145,8 +146,23 @@ class CallObserver:
             "ns": ns,
             "lazy": laziness,
             "kind": type(result).__name__,
+            "keeps_data": traced and _keeps_data(step, [*args, *kwargs.values()], results),
             "compiled": not lines and _is_compiled(function),
         }
+
+
+def is_data(spec: schema.Spec) -> bool:
+    """Whether a spec is of an array, a frame or the like, which takes long to build."""
+    return schema.tag(spec) in ("ndarray", *schema.DATA)
+
+
+def _keeps_data(step: Step, passed: list[Any], results: dict[int, Any]) -> bool:
+    """Whether the arrays and frames that a call was given still look like fresh ones."""
+    pairs = [
+        (value, builder.build(spec, results)) for spec, value in zip(schema.arguments(step), passed) if is_data(spec)
+    ]
+    # Unlike NaN itself, its text is equal to itself.
+    return all(repr(Viewer()(used)) == repr(Viewer()(fresh)) for used, fresh in pairs)
 
 
 def _laziness(returned: Any, result: Any) -> str:
