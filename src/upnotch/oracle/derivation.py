@@ -78,6 +78,8 @@ def choose(recording: Recording, diff: str, seed: int) -> list[Case]:
     recorded = [Case(name, steps, _limit_seconds(steps), origin="recorded") for name, steps in checked.items()]
     # The functions take turns, so that where time runs out each has had its share.
     derived = [case for turn in itertools.zip_longest(*by_function) for case in turn if case]
+    # A doubtful case may hang, or leave the process in any state, so none comes before another function's valid one.
+    derived.sort(key=lambda case: case.is_doubtful)
     # A sequence on the modules' state has to find that untouched, so the sequences come first.
     return in_order + recorded + made + derived
 
@@ -159,9 +161,12 @@ def _derived(
         small = [steps for steps in whole if schema.size(steps) <= _MOST_NODES_CHARGED][:_MOST_WHOLE_ORIGINALS]
         valid = [*problems.sub_problems(domain, whole, constants, rng), *small]
         yield from map(Derived, valid)
+        yield from problems.scattered_graphs(domain, valid, rng)
         starts = [steps for steps in valid if schema.size(steps) <= _MOST_NODES_CHARGED] or originals
 
     def shortened(steps: list[Step]) -> list[Step]:
+        if domain.is_numerical and starts is not originals:
+            return steps
         cut = trimmed(steps, rng)
         return steps if starts is not originals and not domain.admits(cut) else cut
 
@@ -169,8 +174,11 @@ def _derived(
         for steps in starts[:_ORIGINALS_WITH_OTHER_TYPES]:
             retyped = other_types.with_other_types(shortened(steps), recording.type_checks, rng)
             yield from itertools.islice(retyped, _MOST_OTHER_TYPES)
+    # A numerical problem is still the same one if only a text or a flag beside it changes.
+    known = set(map(_numbers, starts)) if domain.is_numerical else None
     for steps in _changed(starts, shortened, constants, rng):
-        is_doubtful = domain.is_numerical or _is_cut_apart(steps) or not domain.admits(steps)
+        is_new_problem = known is not None and _numbers(steps) not in known
+        is_doubtful = is_new_problem or _is_cut_apart(steps) or not domain.admits(steps)
         # An input that may not be played is passed over in this way, so that the search still comes to an end.
         yield Derived(steps if not is_doubtful or domain.is_safe(steps) else [], is_doubtful)
 
@@ -188,6 +196,14 @@ def _changed(
     while True:
         yield from itertools.islice(edges, _EDGES_PER_MUTATION)
         yield mutated(shortened(rng.choice(starts)), constants, rng)
+
+
+def _numbers(steps: list[Step]) -> tuple[object, ...]:
+    """Return the numbers in a case's arguments, and the lengths of their parts."""
+    nodes = (node for step in steps for spec in schema.arguments(step) for node in schema.nodes(spec))
+    return tuple(
+        len(schema.children(node)) if type(node) is list else node for node in nodes if type(node) not in (str, bool)
+    )
 
 
 def _is_cut_apart(steps: list[Step]) -> bool:

@@ -32,6 +32,8 @@ _SAMPLES: dict[str, Spec] = {
     "datetime": ["datetime", [None], 730_000 * 86_400 * 10**6],
     "timedelta": ["timedelta", [], 90 * 10**6],
 }
+# A dict that is rebuilt from its own iteration fails, unless its keys are pairs. So such a dict is a type of its own.
+_KEYS: dict[str, Spec] = {"dict": "key", "dict by pairs": ["tuple", ["key", "value"], None]}
 _NOTHING: Spec = ["nothing", [], None]
 
 
@@ -99,6 +101,6 @@ def _as_type(spec: Spec, name: str) -> Spec:
         return ["ndarray", [["list", items, None]], "<f8"] if is_vector else _NOTHING
     if name in SEQUENCES:
         return [name, items, None]
-    if name == "dict":
-        return ["dict", [["pair", ["key", item], None] for item in items[:1]], ""]
+    if name in _KEYS:
+        return ["dict", [["pair", [_KEYS[name], item], None] for item in items[:1]], ""]
     return _SAMPLES.get(name, _NOTHING)

@@ -7,6 +7,7 @@ sub-problems of the recorded ones, which `Domain` cuts, and the edges and random
 import random
 from collections.abc import Callable, Iterator
 
+from upnotch.oracle.cases import Derived
 from upnotch.oracle.diff_constants import DiffConstants
 from upnotch.oracle.editing import SMALL
 from upnotch.oracle.portable import schema
@@ -17,6 +18,7 @@ from upnotch.oracle.portable.schema import Step
 _SIZES = (SMALL, 5, 8, 3, 7, 2, 1, 0, 4, 9)
 # A large input is first cut to this size, so that the smaller sub-problems cost little.
 _WORKING_SIZE = 33
+_SCATTERED_SIZES = (0, 1, 2, 3, 4, 6, 9)
 _MOST_ORIGINALS = 4
 _MOST_LENGTHS = 6
 _TRIES = 3
@@ -31,12 +33,21 @@ def sub_problems(
     for number, original in enumerate(originals[:_MOST_ORIGINALS]):
         working = _cut(domain, original, _WORKING_SIZE, rng) or original
         cuts = [_cut(domain, working, size, rng) for size in _SIZES] if schema.size(working) <= _MOST_NODES else []
+        # Twice the size has each item twice, wherever items may repeat.
+        cuts.append(domain.cut(working, lambda size, _larger: 2 * size, rng))
         if number == 0:
             cuts += [_cut(domain, original, length, rng) for length in constants.lengths[:_MOST_LENGTHS]]
         for steps in (*cuts, working):
             if steps and schema.size(steps) <= _MOST_NODES:
                 yield steps
                 yield (domain.is_numerical and domain.scaled(steps, rng)) or domain.relabelled(steps, rng)
+
+
+def scattered_graphs(domain: Domain, valid: list[list[Step]], rng: random.Random) -> Iterator[Derived]:
+    """Yield parts of the largest valid graph, which may fall apart. Those that lack its structure are doubtful."""
+    for count in _SCATTERED_SIZES if domain.has_references and valid else ():
+        steps = domain.scattered(max(valid, key=schema.size), count, rng)
+        yield Derived(steps, is_doubtful=not domain.admits(steps))
 
 
 def _cut(domain: Domain, steps: list[Step], size: int, rng: random.Random) -> list[Step] | None:

@@ -103,6 +103,16 @@ class Domain:
                 survey = self._layout.survey(tree)
         return self._if_valid(steps, self._layout.rebuilt(tree, _normalised, self._shares))
 
+    def scattered(self, steps: list[Step], count: int, rng: random.Random) -> list[Step]:
+        """Return a graph's part on `count` nodes drawn at random. It may lack structure, such as being connected."""
+        tree = folded(tree_of(steps))
+        for axis in self._axes:
+            survey = self._layout.survey(tree)
+            if axis.references and (size := axis.size(survey) or 0) > count:
+                places = sorted({*rng.sample(range(size), count), *_named_places(axis, survey)})
+                tree = selected(tree, survey, self._layout, self._axes, axis, places)
+        return with_tree(steps, unfolded(tree))
+
     def relabelled(self, steps: list[Step], rng: random.Random) -> list[Step]:
         """Return the same problem with its places in another order, along each axis that allows it."""
         tree = folded(tree_of(steps))
@@ -148,8 +158,8 @@ class Domain:
         first = rng.choice((0, rng.randint(0, size - count)))
         preferred = list(range(first, first + count))
         named = _named_places(axis, survey)
-        if edges := rules.links(axis, survey):
-            names = axis.names(survey)
+        names = axis.names(survey)
+        if count and len(names) == size and (edges := rules.links(axis, survey)):
             place_of = {name: place for place, name in enumerate(names)}
             near = rules.reached(edges, names[min(named, default=first)])
             preferred = [*(place_of[name] for name in near if name in place_of), *preferred]
@@ -165,9 +175,12 @@ class Domain:
         """Whether the floats form a matrix, several arrays, shares, the weights of a graph, or a problem's record."""
         layout = self._layout
         in_arrays = [path for path in self._floats if ITEM in path and path[: path.index(ITEM)] in layout.arrays]
-        if any(path[-2:] == (ITEM, ITEM) for path in self._floats) or len(in_arrays) > 1 or self._shares:
+        rows = {path for axis in self._axes for path in axis.collections if path[-1] is ITEM}
+        if any(path[:-1] in rows for path in self._floats) or len(in_arrays) > 1 or self._shares:
             return True
-        vectors = [path[:-1] for path in self._floats if type(path[-1]) is not str]
+        vectors = [
+            path[:-1] for path in self._floats if path[-1] is ITEM or (type(path[-1]), type(path[-2])) == (int, str)
+        ]
         in_record = any(len(path) > ARGUMENT_DEPTH and ITEM not in path for path in vectors)
         is_weighted = any(axis.references for axis in self._axes) and any(ITEM in path for path in self._floats)
         has_texts = any(ITEM in path and are_all(specs, str) for path, specs in layout.pooled.items())

@@ -186,4 +186,6 @@ class Layout:
         words = [re.findall(r"[^\W\d_]+", name.lower()) for name in counts]
         are_spelled_out = 2 * sum(bool(each) and self._vocabulary.issuperset(each) for each in words) > len(words)
         value_types = {schema.tag(value) or type(value) for _name, value in fields(mappings[0])}
-        return recur or are_spelled_out or len(value_types - {type(None)}) > 1
+        # Only folded rows have a dict for the detail of a list.
+        has_rows = any(schema.tag(value) == "list" and schema.detail(value) for _name, value in fields(mappings[0]))
+        return recur or are_spelled_out or has_rows or len(value_types - {type(None)}) > 1

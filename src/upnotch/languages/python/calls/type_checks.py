@@ -22,7 +22,7 @@ _CONVERSIONS = ("int", "float", "Decimal", "Fraction", "complex")
 # A conversion takes texts and numbers, and its `try` is there for the rest.
 _CONVERTED_TYPES = ("str", "int", "float", "text", "None")
 # Code that goes on with a value's class, as in `type(items)(...)`, is meant for any container.
-_CONTAINERS = ("list", "tuple", "set", "dict")
+_CONTAINERS = ("list", "tuple", "set", "dict", "dict by pairs")
 _CONCRETE = {"Mapping": "dict", "Sequence": "tuple", "Iterable": "tuple", "Set": "set", "Number": "float"}
 # These give the same items as their argument has.
 _PASSING_ON = ("list", "tuple", "sorted", "reversed", "iter")
