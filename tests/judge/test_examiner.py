@@ -103,12 +103,12 @@ AWKWARD_TESTS = """
 def test_awkward_calls_are_unchecked_with_their_reason_and_never_a_mismatch(project):
     library(project, AWKWARD, AWKWARD_TESTS, gate=True, decide={"max_regress_pct": 200})
     verdict = append(project, NO_PAUSE).kept()
-    assert verdict["oracle"] == {"checked": 3, "of": 8}
+    assert verdict["oracle"] == {"checked": 4, "of": 8}
     why = unchecked(verdict)["answers"]
-    assert "test_locked (an argument of type lock cannot be copied)" in why
-    assert "test_dice, test_stamp (its answer differs from call to call)" in why
-    assert "test_save (it writes files)" in why
-    assert "test_nothing (its result shows nothing in public)" in why
+    assert "test_locked" not in why, "its lock cannot be copied, but its result is compared"
+    assert "test_dice, test_stamp (its answer differs from call to call, and what the benchmark returns differs" in why
+    assert "test_save (it writes files, and the benchmark returns nothing to compare)" in why
+    assert "test_nothing (its result shows nothing in public, and" in why
     assert project.processes() == []
 
 

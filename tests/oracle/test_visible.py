@@ -14,7 +14,7 @@ from types import SimpleNamespace
 import numpy
 import pandas
 import pytest
-from support import FAST_START
+from support import FAST_START, agent
 
 from upnotch.core.config import Oracle
 from upnotch.languages.python.calls import script
@@ -158,7 +158,7 @@ def propose(project, code):
 def test_where_a_call_cannot_be_recorded_the_benchmarks_result_is_compared(project):
     assert not library(project, SHOP, "benchmark(lib.sales, lib.connect(600))").warns("not checked")
     lossy = GROUPED.replace('customer")}', 'customer") if id in counts}')
-    propose(project, lossy).expect("FAIL", "output_mismatch", "in what test_speed returns")
+    propose(project, lossy).expect("FAIL", "output_mismatch", "in what test_speed returns", "length 599")
     verdict = propose(project, GROUPED).kept()
     assert verdict["oracle"] == {"checked": 1, "of": 1}
 
@@ -171,7 +171,11 @@ def test_a_long_input_is_kept_whole_and_what_the_user_allows_is_kept(project):
     refusal = propose(project, fast.replace("words[:2]", "words[: 2 if len(set(words)) < 90 else 1]"))
     (file,) = re.findall(r"Run (\S+\.input\.py)", refusal.expect("FAIL", "output_mismatch")["message"])
     assert len(eval(run_python(pathlib.Path(file).read_text(), project.root))) == 2
-    propose(project, fast).kept()
+    (project.folder / "fast.py").write_text(fast)
+    turn = 'cp .upnotch/history/1.1/input.py "$here"; cat "$here/fast.py" >> lib.py'
+    project.run(*agent(project, turn), "--iterations", 1).ok()
+    assert (project.folder / "input.py").read_text() == pathlib.Path(file).read_text()
+    assert project.run("show", 2).ok()["status"] == "KEEP"
 
 
 @pytest.mark.slow

@@ -71,8 +71,9 @@ class AnswerComparison:
                 continue
             answers = parse_answer(expected), parse_answer(got)
             difference = self._replayers.difference(case, *answers)
-            if not difference and (places := {each.place for each in dict_order.reordered(case.steps, *answers)}):
-                sightings.append(dict_order.Sighting(place, case, *answers, frozenset(places)))
+            reordered = () if difference or case.is_doubtful else dict_order.reordered(case.steps, *answers)
+            if places := frozenset(each.place for each in reordered):
+                sightings.append(dict_order.Sighting(place, case, *answers, places))
             if difference and difference.is_wrong:
                 suspects.append(Suspect(place, difference))
             elif difference and not case.is_doubtful:

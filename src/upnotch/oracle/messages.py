@@ -11,7 +11,7 @@ from upnotch.core.text import LONGEST_ITEM, clip, count, one_line, quote
 from upnotch.oracle import remedies
 from upnotch.oracle.cases import Case
 from upnotch.oracle.compare import Difference, Mismatch
-from upnotch.oracle.portable.outcomes import Outcome, error_name
+from upnotch.oracle.portable.outcomes import COLLECTIONS, Outcome, View, error_name, split_items, view_tag
 from upnotch.oracle.recorder import Listing, Recorder
 from upnotch.oracle.replayers import Replayers
 
@@ -123,9 +123,25 @@ def _answers(recorder: Recorder, difference: Difference) -> list[str]:
         case "raises":
             expected, got = _outcome(recorder, difference.expected), _outcome(recorder, difference.got)
         case _:
-            expected, got = recorder.write_view(difference.expected), recorder.write_view(difference.got)
+            expected, got = _values(recorder, difference.expected, difference.got)
     # A value's own `repr` may have several lines.
     return [f"baseline:  {' '.join(expected.splitlines())}", f"candidate: {' '.join(got.splitlines())}"]
+
+
+def _values(recorder: Recorder, expected: View, got: View) -> tuple[str, str]:
+    """Write two values. Long ones are cut short and may then look alike, so their lengths come first if they differ."""
+    old, new = recorder.write_view(expected), recorder.write_view(got)
+    old_length, new_length = _length(expected), _length(got)
+    if None in (old_length, new_length) or old_length == new_length or len(old + new) < LONGEST_ITEM:
+        return old, new
+    return f"length {old_length}: {old}", f"length {new_length}: {new}"
+
+
+def _length(view: View) -> int | None:
+    if view_tag(view) not in COLLECTIONS:
+        return None
+    items, end = split_items(view[-1])
+    return int(end[1]) if end else len(items)
 
 
 def _outcome(recorder: Recorder, outcome: Outcome) -> str:

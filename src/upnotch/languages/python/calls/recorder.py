@@ -81,6 +81,8 @@ class PythonRecorder(Recorder):
 
     def write_code(self, side: Side, recording: Recording, listing: Listing, for_file: bool) -> list[str]:
         """Write recorded calls as a Python script, with its imports."""
+        if "benchmark" in listing.steps[-1]:
+            return script.write_benchmark(listing, side.config.measure)
         return script.write(listing, side.path, recording.path, for_file)
 
     def write_view(self, view: View) -> str:

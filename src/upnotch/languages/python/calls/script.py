@@ -12,6 +12,7 @@ import zlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from upnotch.core.config import Measure
 from upnotch.core.text import one_line
 from upnotch.languages.python.calls import notation
 from upnotch.languages.python.probes import builder
@@ -46,20 +47,25 @@ def write(listing: Listing, checkout: Path, path: Sequence[str], for_file: bool)
 
     A script `for_file` is kept outside the repository, and prints its last result.
     """
-    notes = [f"# {note}" for note in listing.notes]
-    if benchmark := listing.steps[-1].get("benchmark"):
-        return [*_running_benchmark(benchmark), *notes]
     writer = _Writer(checkout.with_name(schema.PACKED_FOLDER), spells_out_modules=False)
     calls = [line for steps in listing.before for line in writer.statements(steps, set(range(len(steps))))]
     last = len(listing.steps) - 1
     calls += writer.statements(listing.steps, listing.raising - {last}, printed=last if for_file else None)
     folders = _import_folders(checkout, path, writer.modules)
     finding = ["import sys", f"sys.path[:0] = {folders!r}"] if folders and (for_file or folders != ["."]) else []
-    return [*finding, *sorted(writer.imports), *writer.preparations, *calls, *notes]
+    return [*finding, *sorted(writer.imports), *writer.preparations, *calls, *_comments(listing)]
 
 
-def _running_benchmark(test: str) -> list[str]:
-    return [f"# The input is made by {one_line(test)}. Run that, and print what it times."]
+def write_benchmark(listing: Listing, measure: Measure) -> list[str]:
+    """Return the lines that run a whole benchmark, which sets up its own input."""
+    test = listing.steps[-1]["benchmark"]
+    if measure.kind == "asv":
+        return [f"# The input is what asv sets up for {one_line(test)}.", *_comments(listing)]
+    return ["import pytest", f"pytest.main({[*measure.args, test]!r})", *_comments(listing)]
+
+
+def _comments(listing: Listing) -> list[str]:
+    return [f"# {note}" for note in listing.notes]
 
 
 def _import_folders(checkout: Path, path: Sequence[str], modules: set[str]) -> list[str]:
