@@ -17,11 +17,14 @@ from upnotch.oracle.portable import schema
 from upnotch.oracle.portable.schema import Step
 from upnotch.oracle.recording import Recording
 
-_MOST_AROUND_SETTERS = 8
-_MOST_FROM_TESTS = 3
+# A process of its own costs as much as a hundred derived cases, so there are few such sequences, and they are long.
+_MOST_AROUND_SETTERS = 6
+_CHANGES_PER_SETTER = 3
+_QUESTIONS_PER_SETTER = 14
+_MOST_FROM_TESTS = 2
 _MOST_RESETS = 2
 _QUESTIONS_PER_RESET = 2
-_QUESTIONS_PER_SEQUENCE = 5
+_CASES_PER_FUNCTION = 5
 _MOST_ON_OBJECTS = 20
 _READERS_PER_OBJECT = 3
 _MOST_STEPS = 40
@@ -32,7 +35,7 @@ _MOST_NODES = 3_000
 _LIMIT_SECONDS = 0.5
 _LIMIT_FACTOR = 20
 _NODES_PER_STEP = 15
-_NODES_PER_PROCESS = 1_000
+_NODES_PER_PROCESS = 5_000
 
 _Steps = list[Step]
 
@@ -54,10 +57,9 @@ def choose(
     resets = list(_with_role(cheap, "resets").items())
     for name, (reset, *_) in rng.sample(resets, min(len(resets), _MOST_RESETS)):
         cases += [_on_modules(name, _around_reset(question, reset)) for question in ask(_QUESTIONS_PER_RESET)]
-    turns = itertools.cycle(rng.sample(list(setters), len(setters)) if questions else ())
-    for name in itertools.islice(turns, min(_MOST_AROUND_SETTERS, _QUESTIONS_PER_SEQUENCE * len(setters))):
-        changes = [rng.choice(setters[name]), rng.choice(setters[rng.choice(list(setters))])]
-        cases.append(_on_modules(name, _around_setters(ask(_QUESTIONS_PER_SEQUENCE), changes)))
+    for name in rng.sample(list(setters), min(len(setters), _MOST_AROUND_SETTERS)) if questions else ():
+        changes = [*setters[name][:_CHANGES_PER_SETTER], rng.choice(setters[rng.choice(list(setters))])]
+        cases.append(_on_modules(name, _around_setters(ask(_QUESTIONS_PER_SETTER), changes)))
     from_tests = [steps for steps in recording.sequences if _is_cheap(steps)]
     for steps in rng.sample(from_tests, min(len(from_tests), _MOST_FROM_TESTS)):
         cases.append(_on_modules(steps[-1]["name"], _asked_ahead(steps)))
@@ -82,7 +84,7 @@ def _has_packed_argument(step: Step) -> bool:
 
 
 def _some_cheap(cases: list[_Steps], rng: random.Random) -> list[_Steps]:
-    return [steps for steps in rng.sample(cases, min(len(cases), _QUESTIONS_PER_SEQUENCE)) if _is_cheap(steps)]
+    return [steps for steps in rng.sample(cases, min(len(cases), _CASES_PER_FUNCTION)) if _is_cheap(steps)]
 
 
 def _with_role(cases: Mapping[str, list[_Steps]], *roles: str) -> dict[str, list[_Steps]]:
