@@ -110,7 +110,7 @@ class Replayers(contextlib.ExitStack):
             with contextlib.suppress(LookupError, TypeError):
                 got = {**got, "outcomes": [{**outcome, "printed": None} for outcome in got["outcomes"]]}
         found = compare.difference(case.steps, expected, got, candidate.config.oracle)
-        found = found or stale_caches.difference(expected, got)
+        found = found or stale_caches.difference(case.steps, expected, got)
         found = found or dict_order.difference(case.steps, expected, got, self.ordered_places)
         return found and replace(found, answers=(expected, got))
 

@@ -20,10 +20,9 @@ from upnotch.oracle.recording import Recording
 # A process of its own costs as much as a hundred derived cases, so there are few such sequences, and they are long.
 _MOST_AROUND_SETTERS = 6
 _CHANGES_PER_SETTER = 3
-_QUESTIONS_PER_SETTER = 14
+_QUESTIONS = 16
 _MOST_FROM_TESTS = 2
-_MOST_RESETS = 2
-_QUESTIONS_PER_RESET = 2
+_MOST_RESETS = 3
 _CASES_PER_FUNCTION = 5
 _MOST_ON_OBJECTS = 20
 _READERS_PER_OBJECT = 3
@@ -49,17 +48,18 @@ def choose(
     answering = {name: [steps for steps in cases if "raised" not in steps[-1]] for name, cases in cheap.items()}
     questions = {name: cases for name, cases in answering.items() if cases and name not in setters}
 
-    def ask(number: int) -> list[_Steps]:
-        names = rng.choices(list(questions), [weights[name] for name in questions], k=number) if questions else []
-        return [rng.choice(questions[name]) for name in names]
+    def ask() -> list[_Steps]:
+        """Return a question for each function. Where there are too many, those with more weight are the likelier."""
+        names = sorted(questions, key=lambda name: rng.expovariate(weights[name]))
+        return [rng.choice(questions[name]) for name in itertools.islice(itertools.cycle(names), _QUESTIONS)]
 
     cases = []
     resets = list(_with_role(cheap, "resets").items())
     for name, (reset, *_) in rng.sample(resets, min(len(resets), _MOST_RESETS)):
-        cases += [_on_modules(name, _around_reset(question, reset)) for question in ask(_QUESTIONS_PER_RESET)]
+        cases += [_on_modules(name, _around_reset(ask()[: len(questions)], reset))] if questions else []
     for name in rng.sample(list(setters), min(len(setters), _MOST_AROUND_SETTERS)) if questions else ():
         changes = [*setters[name][:_CHANGES_PER_SETTER], rng.choice(setters[rng.choice(list(setters))])]
-        cases.append(_on_modules(name, _around_setters(ask(_QUESTIONS_PER_SETTER), changes)))
+        cases.append(_on_modules(name, _around_setters(ask(), changes)))
     from_tests = [steps for steps in recording.sequences if _is_cheap(steps)]
     for steps in rng.sample(from_tests, min(len(from_tests), _MOST_FROM_TESTS)):
         cases.append(_on_modules(steps[-1]["name"], _asked_ahead(steps)))
@@ -117,12 +117,13 @@ def _around_setters(questions: Sequence[_Steps], changes: Sequence[_Steps]) -> _
     return sequence
 
 
-def _around_reset(question: _Steps, reset: _Steps) -> _Steps:
-    """Ask a question twice, and once more after the reset. `stale_caches` reads what those calls have entered."""
-    watched = {**question[-1], "watched": True}
-    sequence = [*question[:-1], watched, watched]
+def _around_reset(questions: Sequence[_Steps], reset: _Steps) -> _Steps:
+    """Ask the questions twice, and once more after the reset. `stale_caches` reads what those calls have entered."""
+    sequence: _Steps = []
+    asked = [_append(sequence, [*question[:-1], {**question[-1], "watched": "cold"}]) for question in questions]
+    sequence += [{**step, "watched": "warm"} for step in asked]
     _append(sequence, reset)
-    return [*sequence, watched]
+    return sequence + [{**step, "watched": "reset"} for step in asked]
 
 
 def _asked_ahead(steps: _Steps) -> _Steps:
