@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 from upnotch.core.errors import Refusal
 from upnotch.measure.selection import fresh_seed
-from upnotch.oracle import messages, shrink
+from upnotch.oracle import messages, shrink, stale_caches
 from upnotch.oracle.cases import Case, parse_answer
 from upnotch.oracle.compare import Difference, Mismatch
 from upnotch.oracle.portable.domain import Domain
@@ -174,9 +174,14 @@ class Confirmer:
 
     def _shrunk(self, mismatch: Mismatch) -> Mismatch:
         """Return the smallest case that is found and confirmed to be wrong in the same aspect."""
+        if mismatch.difference.aspect == "stale":
+            steps = stale_caches.one_question(mismatch.case.steps, mismatch.difference.step)
+            shorter = dataclasses.replace(mismatch.case, steps=steps)
+            confirmed = self._confirmed_difference([], shorter, plays=1)
+            return Mismatch(shorter, confirmed) if confirmed else mismatch
         # Where the user makes the inputs, a smaller one might not be valid.
         last_function = mismatch.case.steps[-1]["name"]
-        if mismatch.difference.aspect in ("hang", "stale") or last_function in self._replayers.recording.made:
+        if mismatch.difference.aspect == "hang" or last_function in self._replayers.recording.made:
             return mismatch
         # What makes a doubtful input count might be shrunk away.
         if mismatch.case.is_doubtful:

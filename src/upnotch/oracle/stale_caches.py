@@ -5,8 +5,12 @@ case makes some calls three times, and its steps say which under "watched": "col
 outcomes list under "entered" each pair of a caller and a function of the project's that it has called.
 """
 
+import itertools
+
 from upnotch.core.text import some
 from upnotch.oracle.compare import Difference
+from upnotch.oracle.editing import only_steps
+from upnotch.oracle.portable import schema
 from upnotch.oracle.portable.outcomes import Answer
 from upnotch.oracle.portable.schema import Step
 
@@ -35,6 +39,13 @@ def difference(steps: list[Step], expected: Answer, got: Answer) -> Difference |
         return None
     last = max(index for index, made in old.items() if stale & _functions(made))
     return Difference(last, "stale", some(sorted(stale)))
+
+
+def one_question(steps: list[Step], last: int) -> list[Step]:
+    """Return the case cut down to the reset, and to the three calls that are like the step `last`."""
+    question = schema.call_of(steps[last])
+    wanted = (step.get("role") == "resets" or schema.call_of(step) == question for step in steps)
+    return only_steps(steps, set(itertools.compress(range(len(steps)), wanted)))
 
 
 def _entered(answer: Answer) -> dict[int, _Calls]:
