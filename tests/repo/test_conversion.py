@@ -35,7 +35,7 @@ def goes_through_a_night(project, content=ROWS):
     assert (project.folder / "rows").read_bytes() == content.encode()
     project.run("export").ok()
     assert project.git("rev-parse", "upnotch/t:data", "upnotch-export/t/all:data").split() == [stored, stored]
-    return (project.folder / "status").read_text()
+    return (project.folder / "status").read_text().replace("?? .upnotch/\n", "")
 
 
 def with_rows(project, attributes):

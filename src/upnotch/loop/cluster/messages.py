@@ -101,9 +101,10 @@ class Members(Struct, frozen=True, tag=True):
 
 
 def without_secrets(evidence: Evidence) -> Evidence:
-    """Hide this machine's secrets in all of a verdict's text. Both ends do so, as neither knows the other's."""
+    """Hide this machine's secrets in a verdict's text and output. Both ends do so, as neither knows the other's."""
     fields = _hide_in_strings(msgspec.to_builtins(evidence.verdict))
-    return msgspec.structs.replace(evidence, verdict=msgspec.convert(fields, Verdict))
+    output = evidence.output and evidence.output.without_secrets()
+    return msgspec.structs.replace(evidence, verdict=msgspec.convert(fields, Verdict), output=output)
 
 
 def _hide_in_strings(value: Any) -> Any:
