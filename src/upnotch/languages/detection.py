@@ -13,12 +13,26 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from upnotch.core.config import DRAFT, FROM_SCRIPT, FROM_TESTS, Config
+from upnotch.core.errors import UsageError
 from upnotch.execution.side import Side
 from upnotch.languages import layout, source_files
 from upnotch.languages.source_files import Sources, Trait
 from upnotch.languages.timing import BenchmarkTimings
 from upnotch.repo.git import Git
 from upnotch.repo.patterns import PathRules, Paths
+
+# The ways to go on for a project that has no benchmarks.
+OTHER_MEASURES = (
+    "Build them from the calls that your Python tests make with "
+    "`upnotch init --from-tests`, or from a slow job of yours with `upnotch init --from-script CMD`, "
+    "have an agent write some with `upnotch init --draft --agent NAME`, "
+    "time a command with `upnotch init --time CMD`, or improve any number with "
+    "`upnotch init --verify CMD`."
+)
+
+
+class NoBenchmarksError(UsageError):
+    """The files that looked like benchmarks hold none, or only ones that are skipped."""
 
 
 def no_benchmarks(other_tools: Sequence[str] = ()) -> str:
@@ -28,11 +42,7 @@ def no_benchmarks(other_tools: Sequence[str] = ()) -> str:
         nor_others = f", and there are none for {', '.join(other_tools[:-1])} or {other_tools[-1]}"
     return (
         "No benchmarks were found: no tracked test uses the `benchmark` fixture or marker of pytest-benchmark or "
-        f"pytest-codspeed{nor_others}. Build them from the calls that your Python tests make with "
-        "`upnotch init --from-tests`, or from a slow job of yours with `upnotch init --from-script CMD`, "
-        "have an agent write some with `upnotch init --draft --agent NAME`, "
-        "time a command with `upnotch init --time CMD`, or improve any number with "
-        "`upnotch init --verify CMD`."
+        f"pytest-codspeed{nor_others}. {OTHER_MEASURES}"
     )
 
 

@@ -33,7 +33,7 @@ def survey(side: Side, files: Sequence[str], none_found: str) -> Survey:
 
     report = visits.visit_benchmarks(side, files, side.config.measure.benchmarks, time_benchmark)
     if not report.ids:
-        raise UsageError(none_found)
+        raise UsageError(report.on_skips() or none_found)
     # The timeout's clock starts afresh at each benchmark, so the longest step sets the limit for later runs.
     side.transcript.took("measure", report.longest_step_seconds)
     return Survey(

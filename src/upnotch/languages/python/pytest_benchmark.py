@@ -16,14 +16,18 @@ from upnotch.measure.sampled import Profiled
 from upnotch.repo.git import Git
 from upnotch.verdict.facts import Survey
 
-# It matches a test that takes the fixture, as in `def test_parse(data, benchmark)`, or the marker `mark.benchmark`.
+# It matches the marker `mark.benchmark`.
 # A `unittest.TestCase` takes no fixtures, so one that is used automatically gives its tests a `self.benchmark`.
 # The file of `init --from-tests` may hold nothing but its table of tests to time.
-_FIXTURE_OR_MARKER = re.compile(
-    rb"def (?:test|bench|time)\w*\s*\([^)]*benchmark\s*[:,)]|mark\.(?:codspeed_)?benchmark\b"
+_MARKER_OR_THE_LIKE = re.compile(
+    rb"mark\.(?:codspeed_)?benchmark\b"
     rb"|def test\w*\(self\).*\n(?:[ \t].*\n|\r?\n)*?[ \t].*\bself\._?benchmark(?:\.pedantic)?\("
     rb"|\nIN_TESTS = \{"
 )
+# It matches a test up to the end of its parameters, and then those of them that may be the fixture or wrap it.
+_TEST = re.compile(rb"def (?:test|bench|time)\w*\s*(\([^)]*\))")
+_PARAMETER = re.compile(rb"\b(\w*benchmark)\s*[:,)]")
+_FIXTURES = (b"benchmark", b"codspeed_benchmark")
 
 
 def benchmark_files(git: Git) -> list[str]:
@@ -31,11 +35,28 @@ def benchmark_files(git: Git) -> list[str]:
 
     They are told by their content, since benchmarks often stand outside `testpaths` or in files with other names.
     """
+    texts = {Path(path): (git.root / path).read_bytes() for path in _python_files_that_mention(git, "benchmark")}
     files = []
-    for path in _python_files_that_mention(git, "benchmark"):
-        if Path(path).name != "conftest.py" and _FIXTURE_OR_MARKER.search((git.root / path).read_bytes()):
-            files.append(path)
+    for path, text in texts.items():
+        if path.name == "conftest.py":
+            continue
+        conftests = [texts.get(folder / "conftest.py", b"") for folder in path.parents]
+        names = {name for parameters in _TEST.findall(text) for name in _PARAMETER.findall(parameters)}
+        if _MARKER_OR_THE_LIKE.search(text) or any(_is_timer(name, text, conftests) for name in names):
+            files.append(path.as_posix())
     return files
+
+
+def _is_timer(name: bytes, text: bytes, conftests: list[bytes]) -> bool:
+    """Whether the parameter `name` of the tests in `text` times something. In finance, a benchmark is mere data."""
+    if re.search(rb"(?<!def )(?<![\w.])%b(?:\.pedantic|\.weave)?\(|@%b\b" % (name, name), text):
+        return True
+    # The tests only hand it on, so what counts is where it comes from.
+    definitions = b"\n".join([text, *conftests])
+    if own := re.search(rb"def %b\s*(\([^)]*\))" % name, definitions):
+        return any(wrapped in _FIXTURES for wrapped in _PARAMETER.findall(own[1]))
+    is_data = re.search(rb"(?m)^%b\s*=|parametrize\(\s*[\"'][\w, ]*\b%b\b" % (name, name), definitions)
+    return name in _FIXTURES and not is_data
 
 
 def _python_files_that_mention(git: Git, word: str) -> list[str]:

@@ -14,6 +14,7 @@ from upnotch.core.config import DRAFT
 from upnotch.core.errors import UsageError
 from upnotch.core.text import quote, some
 from upnotch.execution.side import Side
+from upnotch.languages.detection import NoBenchmarksError
 from upnotch.languages.python import visits
 from upnotch.languages.timing import BenchmarkTiming, BenchmarkTimings, is_compiled_function
 from upnotch.measure import lockstep
@@ -143,7 +144,7 @@ def _trace(side: Side, files: Sequence[str], patterns: Sequence[str]) -> tuple[v
 
     report = visits.visit_benchmarks(side, files, patterns, visit, _LIMIT_SECONDS)
     if not report.ids:
-        raise UsageError(f"pytest collects no benchmark from {some(files)}.")
+        raise NoBenchmarksError(report.on_skips() or f"pytest collects no benchmark from {some(files)}.")
     return report, {name: traces[name] for name in report.ids}
 
 

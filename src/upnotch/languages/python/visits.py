@@ -51,6 +51,13 @@ class VisitReport(Struct, frozen=True):
     longest_step_seconds: float
     peak_mem_mb: float
 
+    def on_skips(self) -> str:
+        """Say that all benchmarks are skipped, and why. It is for a report with no `ids`, and may be empty."""
+        if not self.problems:
+            return ""
+        reason = quote(next(iter(self.problems.values())).text)
+        return f"No benchmark runs here, as {some(self.problems)} was skipped.{reason}"
+
 
 def start_worker(side: Side, seed: int, inside: str = "") -> Worker:
     """Start the probe for the config's kind, and do not wait until it is ready.
@@ -132,8 +139,9 @@ class _Visit:
             worker.side.transcript.write(f"{problem.id} {problem.event}{details}")
         # A benchmark may still fail after its visit, in an assertion or in its tear-down.
         working = {name: test for name, test in self._visited.items() if test not in self._problems}
-        if self._problems and not working:
-            raise worker.unexpected(next(iter(self._problems.values())))
+        failures = [problem for problem in self._problems.values() if problem.event == "failed"]
+        if failures and not working:
+            raise worker.unexpected(failures[0])
         return VisitReport(
             collected=self._collected,
             ids=working,

@@ -26,7 +26,7 @@ from upnotch.judge.proof import compiling, reach
 from upnotch.judge.proof.baseline import prepare, prove_build
 from upnotch.judge.proof.commands import Commands
 from upnotch.judge.proof.watching import Files, find_files, watching
-from upnotch.languages.detection import Detection, Draft, Roles, with_gates
+from upnotch.languages.detection import Detection, Draft, NoBenchmarksError, Roles, with_gates
 from upnotch.measure import command, failures
 from upnotch.measure.lock import machine_lock
 from upnotch.measure.selection import fresh_seed
@@ -76,6 +76,8 @@ class AttemptReport:
     reading: metric.FirstReading | None
     # Whether the failure is that such a command has run and given no number.
     is_unread: bool
+    # Whether the failure is that there is no benchmark to run.
+    has_no_benchmarks: bool
 
 
 def run(
@@ -278,4 +280,5 @@ class _Attempt:
             commands=self._commands,
             reading=self._reading,
             is_unread=self._is_unread,
+            has_no_benchmarks=isinstance(error, NoBenchmarksError),
         )

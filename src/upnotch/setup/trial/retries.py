@@ -23,7 +23,7 @@ from upnotch.core.home import replace_file
 from upnotch.core.text import some
 from upnotch.execution.side import Side
 from upnotch.languages import carrying, layout, products
-from upnotch.languages.detection import Detection, Draft, DraftRules, InitOptions, with_gates
+from upnotch.languages.detection import OTHER_MEASURES, Detection, Draft, DraftRules, InitOptions, with_gates
 from upnotch.measure.budget import LONG_SECONDS
 from upnotch.repo import trees
 from upnotch.repo.git import Git
@@ -119,10 +119,13 @@ def _conclude(report: AttemptReport, draft: Draft | None, needs_draft: bool) -> 
     """Sum up the last attempt.
 
     A failure is only a warning as a rule, so that the user gets a config to correct. It is raised where packages have
-    to be installed first, or where the benchmark file that was asked for could not be written. So is a command
-    that gives no number, unless a line of the config would mend that.
+    to be installed first, where no benchmark runs, or where the benchmark file that was asked for could not be written.
+    So is a command that gives no number, unless a line of the config would mend that.
     """
     failure, missing = report.failure, report.missing_packages
+    if report.has_no_benchmarks and not needs_draft:
+        lines = [failure, missing, f"Without them, the project needs other benchmarks. {OTHER_MEASURES}"]
+        raise UsageError("\n".join(filter(None, lines)))
     # `records_calls` marks the benchmarks that upnotch runs inside the project's own interpreter.
     if failure and missing and languages.kind_of(report.config).records_calls:
         raise UsageError(f"{failure}\n{missing} Then run `upnotch init` again.")

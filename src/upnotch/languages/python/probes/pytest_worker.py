@@ -193,9 +193,9 @@ class BenchmarkPlugin:
     pytest_runtest_teardown = pytest_runtest_setup
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
-        """Report a file that cannot be imported."""
-        if report.failed:
-            self._channel.send("failed", id=report.nodeid, text=report.longreprtext[-MOST_ERROR_CHARACTERS:])
+        """Report a file that cannot be imported, or a file of benchmarks that skips itself."""
+        if report.failed or (report.skipped and self.options):
+            self._channel.send(report.outcome, id=report.nodeid, text=report.longreprtext[-MOST_ERROR_CHARACTERS:])
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         """Report a benchmark that has failed or was skipped."""
