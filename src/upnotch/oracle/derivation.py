@@ -51,7 +51,7 @@ _LIMIT_SECONDS_PER_NODE = 2e-5
 _LONGEST_DERIVED_LIMIT_SECONDS = 1.0
 _SMALLEST_HUGE_NUMBER = 10**5
 # Of the cases from `oracle.inputs`, a function gets as many as the baseline commit plays in this time.
-_MADE_SECONDS = 1.5
+_MADE_SECONDS = 1.0
 _FEWEST_MADE = 5
 
 # An original is a recorded case from which others are derived. They are grouped by the last function that they call.

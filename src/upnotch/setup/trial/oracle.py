@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from upnotch.execution.side import Side
 from upnotch.judge import examiner
 from upnotch.languages.timing import BenchmarkTimings
-from upnotch.oracle import user_functions
+from upnotch.oracle import packed_arguments, user_functions
 from upnotch.setup.costs import Costs
 from upnotch.setup.trial.step import StepResult, with_config
 from upnotch.verdict.facts import Survey
@@ -25,7 +25,7 @@ def try_functions(side: Side, costs: Costs, timings: BenchmarkTimings) -> StepRe
     recorder = examiner.find_recorder(side.context)
     assert recorder, "Only a language that records calls proposes these."
     side.transcript.step("trying the tests' own check")
-    captured = recorder.capture(side)
+    captured = packed_arguments.keep(side, recorder.capture(side))
     for oracle in (settings, replace(settings, inputs="")) if settings.inputs else (settings,):
         trying = with_config(side, replace(config, oracle=oracle))
         try:

@@ -18,6 +18,7 @@ from upnotch.oracle.cases import Case
 from upnotch.oracle.recorder import TimingJob
 
 _MOST_READ_BYTES = 24 * 2**20
+_MOST_BYTES_FOR_ACCEPT = 200 * 2**20
 # JSON has no infinity, so this stands for no budget at all.
 _UNLIMITED_SECONDS = 1e9
 _LOWEST_PRIORITY = 19
@@ -92,13 +93,15 @@ class ReplayProbe:
         """Wait until the last request is done, and return its answers, a line of JSON for each job."""
         self.wait_until_ready()
         self.worker.expect("exit")
-        return read_whole_lines(self._answers_file).splitlines()
+        # The answers that `oracle.accept` judges travel whole.
+        most_bytes = _MOST_BYTES_FOR_ACCEPT if self._side.config.oracle.accept else _MOST_READ_BYTES
+        return read_whole_lines(self._answers_file, most_bytes).splitlines()
 
 
-def read_whole_lines(path: Path) -> str:
+def read_whole_lines(path: Path, most_bytes: int = _MOST_READ_BYTES) -> str:
     """Read a file that project code could have replaced with anything, up to the end of its last whole line."""
     if path.is_symlink() or not path.is_file():
         return ""
     with path.open(errors="replace") as file:
-        whole_lines, _, _unfinished = file.read(_MOST_READ_BYTES).rpartition("\n")
+        whole_lines, _, _unfinished = file.read(most_bytes).rpartition("\n")
     return whole_lines
