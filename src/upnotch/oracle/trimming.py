@@ -46,6 +46,9 @@ class _Window(Struct, frozen=True):
         # A spec is not free if it names code, an earlier step's result or an opaque value. That has to stay whole.
         if type(spec) is not list or not is_free(spec):
             return spec
+        # A stretch of a program's lines is seldom a program.
+        if schema.tag(spec) == "syntax":
+            return spec
         children = schema.children(spec)
         if is_resizable(spec):
             children = self._stretch(children, self.length)

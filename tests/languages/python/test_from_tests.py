@@ -1,13 +1,14 @@
 """`init --from-tests`. Recording and trying calls takes seconds, so each project holds many cases."""
 
 import ast
+import dataclasses
 import math
 import runpy
 
 import pytest
 
 from upnotch.core.config import FROM_TESTS
-from upnotch.languages.python.from_tests import benchmark_file
+from upnotch.languages.python.from_tests import benchmark_file, choice
 from upnotch.languages.python.from_tests.names import UnwritableError
 from upnotch.languages.python.from_tests.usable_call import UsableCall
 from upnotch.languages.python.probes.encoder import Encoder
@@ -304,3 +305,57 @@ def test_frames_arrays_and_zones_are_written_as_source(project):
     # Only what its call leaves unchanged is built outside the timing.
     assert "\n    data = pandas.Series([1.5, " in text and "        lib.double(numpy.array([3, 4]" in text
     assert "lib.total(data, " in text and 'zoneinfo.ZoneInfo("Asia/Tokyo")' in text
+
+
+LINTER = """
+    import ast
+
+    class Checker:
+        def __init__(self, tree, verbose=False):
+            self.shouted = []
+            sum(range(20_000))
+            for node in ast.walk(tree):
+                if verbose:
+                    print(node)
+                if isinstance(node, ast.Name) and node.id.isupper():
+                    self.shouted.append((node.id, node.lineno))
+
+    def depth(tree):
+        return 1 + hasattr(tree.body[0], "parent")
+"""
+LINTER_TESTS = """
+    import ast, lib
+
+    def test_checker():
+        assert lib.Checker(ast.parse("\\nTOTAL = price + tax"), verbose=True).shouted == [("TOTAL", 2)]
+
+    def test_edited_tree():
+        tree = ast.parse("pass")
+        tree.body[0].parent = None
+        assert lib.depth(tree) == 2
+"""
+
+
+@pytest.mark.slow
+def test_a_syntax_tree_is_written_and_varied_as_its_source(project):
+    library(project, LINTER, LINTER_TESTS)
+    project.run("init", "--from-tests").ok()
+    text = project.read(FROM_TESTS)
+    assert 'lib.Checker(ast.parse("\\nTOTAL = price + tax"), verbose=False)' in text and "lib.depth" not in text
+    project.run("baseline", "--tag", "t").ok()
+    quicker = project.read("lib.py").replace("sum(range(20_000))", "pass")
+    project.write("lib.py", quicker.replace("node.id.isupper()", "isinstance(node.ctx, ast.Store)"))
+    refused = project.run("try", "only stores are in capitals")
+    assert refused["reason"] == "output_mismatch" and "ast.parse(" in str(refused), refused
+
+
+def test_a_dominant_entry_point_gets_more_benchmarks_and_its_small_parts_share_one():
+    def call(name, lines):
+        step = {"f": ["global", [], ["lint", name]], "args": [lines[0]], "kwargs": {}, "entry": lines[0]}
+        return UsableCall(name, [step], 0, {}, None, frozenset(lines), len(lines), 0.004)
+
+    checks = [call("check", range(start, start + 100)) for start in (0, 100, 200)]
+    parts = [call(f"Part{number}", [1000 + number]) for number in range(4)]
+    parts = [dataclasses.replace(part, seconds=1e-6) for part in parts]
+    chosen = choice.choose(dict.fromkeys(checks + parts, 1), {"check": 500} | {part.name: 2 for part in parts})
+    assert list(chosen) == ["test_check", "test_check_2", "test_check_3", "test_others"]

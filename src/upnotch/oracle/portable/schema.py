@@ -33,6 +33,7 @@ other, and their detail has what must stay. `data_specs` makes a valid value of 
     ["packed", [], {"file": ..., "sample": spec, ...}]
                                       A value too large to spell out, which is kept whole in a file. `sample` is its
                                       beginning, and `sampled` puts that in its place, to derive inputs from.
+    ["syntax", [source], options]     The tree that `ast.parse` makes of the source.
     ["call", [function, *arguments], names]
                                       What a call gives, such as a time zone. The last arguments go by `names`.
 """

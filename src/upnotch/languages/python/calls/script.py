@@ -152,6 +152,8 @@ class _Writer:
         tag, children, detail = spec
         if tag in schema.DATA:
             return self._spec(data_specs.as_call(spec))
+        if tag == "syntax":
+            return self.call(schema.named_global("ast", "parse"), children, detail)
         if tag == "call":
             function, *arguments = children
             first_named = len(arguments) - len(detail or ())

@@ -18,6 +18,8 @@ from upnotch.oracle.editing import only_steps
 from upnotch.oracle.portable import schema
 from upnotch.oracle.portable.schema import Step
 
+# Tests turn on flags with these names to explain a failure, and users leave them off.
+_TALKATIVE_FLAGS = ("verbose", "verbosity", "debug")
 _MOST_CASES = 1500
 # A benchmark copies how many items a test has read from an iterator only up to this number.
 _MOST_ITEMS_TAKEN = 1000
@@ -35,7 +37,7 @@ def prepare(side: Side, recorded: Mapping[str, list[list[Step]]], test_counts: M
     private = private_texts(side)
     scheduled: list[tuple[float, list[Step]]] = []
     for name in sorted(recorded, key=lambda name: (-test_counts.get(name, 0), name)):
-        cases = [_writable_steps(_without_iteration(steps), private) for steps in recorded[name]]
+        cases = [_writable_steps(_without_iteration([*map(_quiet, steps)]), private) for steps in recorded[name]]
         # With the square root, a function that four times as many tests call gets only about twice the turns.
         turns_per_round = (1 + test_counts.get(name, 0)) ** 0.5
         for turn, case in enumerate(_large_and_small_in_turn([case for case in cases if case])):
@@ -68,6 +70,12 @@ def _large_and_small_in_turn(cases: list[list[Step]]) -> list[list[Step]]:
     middle = len(by_size) // 2
     pairs = itertools.zip_longest(reversed(by_size[middle:]), reversed(by_size[:middle]))
     return [case for pair in pairs for case in pair if case is not None]
+
+
+def _quiet(step: Step) -> Step:
+    """Turn `verbose=True` and the like off, or the benchmark would mostly time the making of a log."""
+    flags = {name: False for name in _TALKATIVE_FLAGS if step["kwargs"].get(name) is True}
+    return step | {"kwargs": step["kwargs"] | flags}
 
 
 def _without_iteration(steps: list[Step]) -> list[Step]:

@@ -39,13 +39,20 @@ _FOR_OTHERS = _Allowance(fewest_calls=0, most_calls=72, file_lines=80, seconds=0
 # The "others" are then split into benchmarks of at most this many calls.
 _MOST_CALLS_IN_OTHERS = 12
 
-# Each is the most benchmarks that there may be after a stage: entry points, then functions, and then classes.
+# Each is the most benchmarks that there may be after a stage: entry points, more for those, functions, and classes.
 _MOST_ENTRY_POINTS = 6
+_MOST_WITH_REPEATS = 8
 _MOST_WITH_FUNCTIONS = 14
 _MOST_WITH_CLASSES = 18
 # Every benchmark weighs the same in the score, so after the first few, each has to reach `_WORTHWHILE_LINES` new lines.
 _FIRST_FEW_BENCHMARKS = 8
 _WORTHWHILE_LINES = 8
+# Even one of the first few has to add this share to the lines that are reached.
+_WORTHWHILE_SHARE = 0.02
+# An entry point gets a further benchmark while its calls reach this many new lines.
+_LINES_FOR_REPEAT = 40
+# A function is no entry point if it weighs less than this share of the heaviest, and also does so much less work.
+_MINOR_SHARE = 0.05
 
 # No call is chosen that takes more lines of the file, or more time, than this.
 _MOST_CALL_LINES = 60
@@ -70,8 +77,13 @@ def choose(file_lines: Mapping[UsableCall, int], test_counts: Mapping[str, int])
     """
     calls_by_function = _grouped(_candidates(file_lines), lambda call: call.name)
     chooser = _Chooser(file_lines)
+    calls_by_entry_point = {}
     for entry_point in _entry_points(calls_by_function, test_counts):
-        chooser.add(_title(entry_point), chooser.pick(calls_by_function.pop(entry_point), _FOR_ENTRY_POINT))
+        calls_by_entry_point[entry_point] = calls_by_function.pop(entry_point)
+        chooser.add(_title(entry_point), chooser.pick(calls_by_entry_point[entry_point], _FOR_ENTRY_POINT))
+    # Most of a linter or a parser lies behind one entry point, and one benchmark's calls cannot reach it all.
+    while name := chooser.most_promising(calls_by_entry_point, _MOST_WITH_REPEATS, _LINES_FOR_REPEAT):
+        chooser.add(_title(name), chooser.pick(calls_by_entry_point[name], _FOR_ENTRY_POINT))
     while function := chooser.most_promising(calls_by_function, _MOST_WITH_FUNCTIONS):
         chooser.add(_title(function), chooser.pick(calls_by_function.pop(function), _FOR_FUNCTION))
 
@@ -135,14 +147,18 @@ class _Chooser:
         self.benchmarks[name] = calls
         self._file_lines_left -= _LINES_PER_BENCHMARK + sum(self._file_lines[call] for call in calls)
 
-    def most_promising(self, groups: Mapping[str, list[UsableCall]], most_benchmarks: int) -> str | None:
-        """Return the group that reaches the most new lines, if there is room and it is worth a benchmark."""
+    def most_promising(
+        self, groups: Mapping[str, list[UsableCall]], most_benchmarks: int, least: int = 1
+    ) -> str | None:
+        """Return the group that reaches the most new lines, if there is room, and they are `least` and worthwhile."""
         if not groups or len(self.benchmarks) >= most_benchmarks or self._file_lines_left <= 0:
             return None
         new_lines = {name: len(_lines_of(calls) - self._reached) for name, calls in groups.items()}
         best = max(new_lines, key=new_lines.__getitem__)
-        least_new_lines = 1 if len(self.benchmarks) < _FIRST_FEW_BENCHMARKS else _WORTHWHILE_LINES
-        return best if new_lines[best] >= least_new_lines else None
+        worthwhile: float = _WORTHWHILE_LINES
+        if len(self.benchmarks) < _FIRST_FEW_BENCHMARKS:
+            worthwhile = min(worthwhile, _WORTHWHILE_SHARE * len(self._reached))
+        return best if new_lines[best] >= max(least, worthwhile) else None
 
 
 def _candidates(file_lines: Mapping[UsableCall, int]) -> list[UsableCall]:
@@ -184,7 +200,13 @@ def _entry_points(calls_by_function: Mapping[str, list[UsableCall]], test_counts
         weight: float = test_counts.get(name, 0) + _TESTS_PER_CALLER * len(callers)
         weights[name] = weight / _ACCESSOR_DISCOUNT if _is_accessor(calls) else weight
     ranked = sorted(weights, key=lambda name: (-weights[name], name))
-    return [name for name in ranked[:_MOST_ENTRY_POINTS] if weights[name] >= 1]
+    work = {name: max(call.work for call in calls) for name, calls in calls_by_function.items()}
+
+    def is_minor(name: str) -> bool:
+        # Compiled code shows no work.
+        return weights[name] < _MINOR_SHARE * weights[ranked[0]] and 0 < work[name] < _MINOR_SHARE * work[ranked[0]]
+
+    return [name for name in ranked if weights[name] >= 1 and not is_minor(name)][:_MOST_ENTRY_POINTS]
 
 
 def _is_accessor(calls: Sequence[UsableCall]) -> bool:

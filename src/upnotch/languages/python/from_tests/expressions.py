@@ -189,7 +189,7 @@ class CallWriter:
         raise UnwritableError
 
     def _library_value(self, spec: Spec, parts: list[str]) -> str:
-        """Return bytes, a range, a number of some special sort, a time, a stream or an array."""
+        """Return bytes, a range, a number of some special sort, a time, a stream, a syntax tree or an array."""
         tag, children, detail = spec
         if tag in _MODULE_OF_CLASS:
             return self._library_call(_MODULE_OF_CLASS[tag], tag, *parts)
@@ -209,6 +209,8 @@ class CallWriter:
                 numbers = repr(moment).removeprefix("datetime.datetime(").removesuffix(")")
                 zone = [] if children[0] is None else [f"tzinfo={parts[0]}"]
                 return self._library_call("datetime", "datetime", numbers, *zone)
+            case "syntax":
+                return self._library_call("ast", "parse", *parts, *self._keywords(detail))
             case "array":
                 return self._library_call("array", "array", literals.text(detail), *parts)
             case "ndarray":

@@ -8,6 +8,7 @@ and the arguments of each recorded call here.
 from __future__ import annotations
 
 import array
+import ast
 import base64
 import builtins
 import collections
@@ -150,6 +151,7 @@ _BUILDERS: dict[str, Callable[[list[Any], Any], Any]] = {
     "datetime": _datetime,
     "ndarray": lambda rows, dtype: _numpy().array(rows[0], dtype=data_specs.dtype_of(dtype)),
     "row": lambda fields, _: tuple(fields),
+    "syntax": lambda source, options: ast.parse(source[0], **options),
     "call": _call,
     "lambda": lambda _, source: eval(source, {}),
     "npscalar": lambda value, dtype: _numpy().dtype(dtype).type(value[0]),

@@ -26,7 +26,7 @@ from typing import Any, Callable
 
 from ....oracle.portable import schema
 from ....oracle.portable.schema import CHARACTERS_PER_NODE, Spec
-from . import data_encoding, packing
+from . import data_encoding, packing, syntax_trees
 from .data_kinds import kind_of
 from .packer import Packer
 
@@ -104,6 +104,7 @@ class Encoder:
                 or self._data(value)
                 or self._known(value)
                 or self._code(value)
+                or self._syntax_tree(value)
                 or self._record(value, frozen_only=False)
                 or self._pickled(value)
             )
@@ -217,6 +218,10 @@ class Encoder:
         if isinstance(value, type) and "<locals>" not in value.__qualname__ and value.__module__ != "builtins":
             return schema.named_global(value.__module__, value.__qualname__)
         return None
+
+    def _syntax_tree(self, value: Any) -> Spec:
+        spec = syntax_trees.spec_of(value)
+        return spec and schema.with_children(spec, self._all(schema.children(spec)))
 
     def _local_function(self, function: Any) -> Spec:
         """Return the spec of a function by its code, with its defaults, its closure and the globals that it uses."""

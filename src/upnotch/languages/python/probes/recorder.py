@@ -21,6 +21,7 @@ from typing import Any, Callable
 from ....oracle.portable import schema
 from ....oracle.portable.outcomes import View
 from ....oracle.portable.schema import Spec, Step
+from . import syntax_trees
 from .clocks import perf_counter
 from .encoder import MOST_ITEMS, Drawn, Encoder, UncopyableError
 from .recipes import Recipes
@@ -72,6 +73,7 @@ class CallRecorder:
         self._unstored: dict[str, str] = {}
         # Whether the scope has also worked for that benchmark outside the recorded calls.
         self._is_partial = False
+        syntax_trees.watch_parsing()
         self._scope.install()
 
     def begin_test(self, is_benchmark: bool) -> None:

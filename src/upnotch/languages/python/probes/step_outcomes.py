@@ -9,6 +9,7 @@ from __future__ import annotations
 import dis
 import io
 import json
+import re
 from collections.abc import Iterable
 from time import perf_counter_ns
 from typing import Any, NamedTuple
@@ -20,11 +21,13 @@ from .views import Viewer
 
 _RAISE_OPCODE = dis.opmap["RAISE_VARARGS"]
 _MOST_ERROR_CHARACTERS = 200
+# It matches the end of a printed `<Node object at 0x7f3a2c1d9e80>`, which differs from run to run.
+_OBJECT_ADDRESS = re.compile(r" at 0x[0-9a-f]+>")
 # At the end of a case, this many of the first objects that it has made are viewed, and as many of the last.
 _OBJECTS_AT_EACH_END = 3
 # A recorded argument has a tag that says what it is. Arguments with these tags are not viewed after a call. They are
 # used up, cannot change, or are not the call's own.
-_UNVIEWED_ARGUMENT_TAGS = ("ref", "iterator", "global", "pickle", "file", "datetime", "date")
+_UNVIEWED_ARGUMENT_TAGS = ("ref", "iterator", "global", "pickle", "syntax", "file", "datetime", "date")
 
 
 class _Drained(list):  # type: ignore[type-arg]
@@ -86,7 +89,7 @@ class OutcomeViewer:
         else:
             self._earlier = None
         if text := printed.getvalue():
-            outcome["printed"] = viewer(text)
+            outcome["printed"] = viewer(_OBJECT_ADDRESS.sub(" at 0x>", text))
         return outcome, read_ns
 
 
