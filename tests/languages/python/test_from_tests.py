@@ -359,3 +359,14 @@ def test_a_dominant_entry_point_gets_more_benchmarks_and_its_small_parts_share_o
     parts = [dataclasses.replace(part, seconds=1e-6) for part in parts]
     chosen = choice.choose(dict.fromkeys(checks + parts, 1), {"check": 500} | {part.name: 2 for part in parts})
     assert list(chosen) == ["test_check", "test_check_2", "test_check_3", "test_others"]
+
+
+def test_readers_that_run_the_same_lines_do_not_each_get_a_benchmark():
+    def reader(number):
+        step = {"f": ["attribute", [["ref", [], [0, []]]], f"get{number}"], "args": [], "kwargs": {}, "entry": number}
+        made = {"f": ["global", [], ["lint", "Linter"]], "args": [], "kwargs": {}}
+        return UsableCall(f"Linter.get{number}", [made, step], 1, {}, None, frozenset([number, *range(9, 99)]), 90, 0)
+
+    readers = [reader(number) for number in range(4)]
+    chosen = choice.choose(dict.fromkeys(readers, 1), {call.name: 50 for call in readers})
+    assert list(chosen) == ["test_linter_get0", "test_others"]

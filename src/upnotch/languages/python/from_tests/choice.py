@@ -79,6 +79,8 @@ def choose(file_lines: Mapping[UsableCall, int], test_counts: Mapping[str, int])
     chooser = _Chooser(file_lines)
     calls_by_entry_point = {}
     for entry_point in _entry_points(calls_by_function, test_counts):
+        if chooser.is_one_more_reader(calls_by_function[entry_point]):
+            continue
         calls_by_entry_point[entry_point] = calls_by_function.pop(entry_point)
         chooser.add(_title(entry_point), chooser.pick(calls_by_entry_point[entry_point], _FOR_ENTRY_POINT))
     # Most of a linter or a parser lies behind one entry point, and one benchmark's calls cannot reach it all.
@@ -140,6 +142,12 @@ class _Chooser:
         share_of_lines = self._file_lines[call] / allowance.file_lines
         share_of_time = call.seconds / allowance.seconds
         return gain / (share_of_calls + share_of_lines + share_of_time)
+
+    def is_one_more_reader(self, calls: Sequence[UsableCall]) -> bool:
+        """Whether the calls only read their objects, and mostly through lines that are reached already."""
+        lines = _lines_of(calls)
+        only_read = all(call.set_up_steps and call.has_no_data for call in calls)
+        return only_read and len(lines - self._reached) < min(_WORTHWHILE_LINES, len(lines) / 2)
 
     def add(self, title: str, calls: list[UsableCall]) -> None:
         """Add a benchmark, under a fresh name that is made from the title."""

@@ -42,9 +42,12 @@ class UsableCall:
         """Whether it is a getter, or runs nothing of the scope, like a generated `__init__` or a hit in a cache."""
         if not self.lines:
             return True
-        # A getter is given only objects from earlier steps, and perhaps the name of a field.
-        has_no_data = all(schema.tag(spec) in ("ref", "name") for spec in schema.arguments(self.steps[-1]))
-        return self.work <= _GETTER_LINES and has_no_data
+        return self.work <= _GETTER_LINES and self.has_no_data
+
+    @property
+    def has_no_data(self) -> bool:
+        """Whether it is given only objects from earlier steps, and perhaps the name of a field."""
+        return all(schema.tag(spec) in ("ref", "name") for spec in schema.arguments(self.steps[-1]))
 
     @property
     def uses_private_module(self) -> bool:
