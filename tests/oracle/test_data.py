@@ -166,6 +166,24 @@ def test_derived_frames_keep_their_rows_their_keys_and_the_names_of_their_column
         assert column in table
 
 
+def cases_of(*calls, **known):
+    steps = [{"f": None, "args": list(map(stored, each)), "kwargs": {}, "name": "f", "timed": False} for each in calls]
+    cases = derivation.choose(Recording(tests={"f": [[step] for step in steps]}, **known), "", seed=1)
+    return [[builder.build(spec, {}) for spec in case.steps[0]["args"]] for case in cases if not case.is_doubtful]
+
+
+def test_series_are_cut_by_their_rows_where_other_calls_have_arrays():
+    arrays = [NUMBERS[:9], NUMBERS[9:18]]
+    inputs = cases_of(arrays, list(map(pandas.Series, arrays)), [arrays[0], pandas.Series(arrays[1])])
+    assert len({len(second) for _, second in inputs if isinstance(second, pandas.Series)}) > 2
+
+
+@pytest.mark.parametrize("expects_gaps", [True, False])
+def test_a_series_gets_a_missing_value_only_if_the_project_expects_those(expects_gaps):
+    inputs = cases_of([pandas.Series(NUMBERS[:9])], expects_gaps=expects_gaps)
+    assert any(series.isna().any() for (series,) in inputs) == expects_gaps
+
+
 def test_derived_sparse_matrices_stay_symmetric():
     matrices = [matrix.toarray() for (matrix,) in derived(scipy.sparse.csr_array(SQUARE[:4, :4] + SQUARE[:4, :4].T))]
     assert len(set(map(repr, matrices))) > 1

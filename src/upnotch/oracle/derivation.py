@@ -15,7 +15,7 @@ from upnotch.oracle.diff_constants import DiffConstants
 from upnotch.oracle.edges import at_edges
 from upnotch.oracle.editing import only_steps
 from upnotch.oracle.mutation import mutated
-from upnotch.oracle.portable import schema
+from upnotch.oracle.portable import schema, tables
 from upnotch.oracle.portable.domain import Domain
 from upnotch.oracle.portable.schema import Step
 from upnotch.oracle.recording import Recording
@@ -41,6 +41,8 @@ _ORIGINALS_WITH_OTHER_TYPES = 2
 _MOST_OTHER_TYPES = 30
 # Where inputs have structure, up to this many small originals are played as they are.
 _MOST_WHOLE_ORIGINALS = 12
+# This many cases of a function have a missing value in a frame or a series.
+_MOST_WITH_GAPS = 3
 _DOUBTFUL_SHARE = 0.4
 # The search for a function's cases ends after this many in a row that are of no use.
 _MOST_PASSED_OVER = 60
@@ -155,6 +157,8 @@ def _derived(
     `constants` has the numbers and strings on the lines that the candidate changes, which are tried as values too.
     """
     domain = Domain(originals, set(recording.vocabulary))
+    if recording.expects_gaps:
+        yield from itertools.islice(_with_gaps(originals, domain, rng), _MOST_WITH_GAPS)
     starts = originals
     if domain.is_structured:
         whole = [steps for steps in originals if not _is_cut_apart(steps)]
@@ -181,6 +185,14 @@ def _derived(
         is_doubtful = is_new_problem or _is_cut_apart(steps) or not domain.admits(steps)
         # An input that may not be played is passed over in this way, so that the search still comes to an end.
         yield Derived(steps if not is_doubtful or domain.is_safe(steps) else [], is_doubtful)
+
+
+def _with_gaps(originals: list[list[Step]], domain: Domain, rng: random.Random) -> Iterator[Derived]:
+    """Yield valid recorded cases with missing values in their tables. Large ones are trimmed first."""
+    for steps in originals:
+        small = steps if schema.size(steps) <= _MOST_NODES_CHARGED else trimmed(steps, rng)
+        if not (_is_cut_apart(steps) or any("raised" in step for step in steps)):
+            yield from (Derived(gapped) for gapped in tables.with_gaps(small, rng) if domain.admits(small))
 
 
 def _changed(

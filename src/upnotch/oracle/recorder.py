@@ -44,6 +44,8 @@ class CapturedCalls:
     partial: list[str] = field(default_factory=list)
     # These are the places where the source of a recorded function checks a type, by the function's name.
     type_checks: dict[str, list[TypeCheck]] = field(default_factory=dict)
+    # Whether the source looks for missing values anywhere, which makes them a valid part of a frame or a series.
+    expects_gaps: bool = False
 
 
 class Calibration(NamedTuple):

@@ -82,6 +82,8 @@ class Recording:
     by_result: list[str] = field(default_factory=list)
     # These say where other types are worth trying, by the function's name.
     type_checks: dict[str, list[TypeCheck]] = field(default_factory=dict)
+    # Whether the source looks for missing values anywhere, which makes them a valid part of a frame or a series.
+    expects_gaps: bool = False
 
     @property
     def has_cases(self) -> bool:

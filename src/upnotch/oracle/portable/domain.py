@@ -166,7 +166,10 @@ class Domain:
         return sorted(list(dict.fromkeys([*named, *preferred]))[: max(count, len(named))])
 
     def _if_valid(self, steps: list[Step], tree: Spec) -> list[Step] | None:
-        return with_tree(steps, unfolded(tree)) if self._holds(self._layout.survey(tree)) else None
+        if not self._holds(self._layout.survey(tree)):
+            return None
+        changed = with_tree(steps, unfolded(tree))
+        return changed if self._tables.admit(changed) else None
 
     def _holds(self, survey: Survey) -> bool:
         return all(rule.holds(survey) for rule in self._rules) and all(test(survey) for test in self._conditions)

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from . import schema
 from .axes import Axis, enclosing
-from .layout import ITEM, Layout, Path, Survey
+from .layout import ITEM, Layout, Path, Survey, item_lists
 from .schema import Spec
 
 # This stands for a reference to a place that is gone, until the item around it is dropped.
@@ -47,7 +47,10 @@ def _gathered(tree: Spec, layout: Layout, axis: Axis, places: list[int]) -> Spec
     def change(spec: Spec, path: Path) -> Spec:
         if path in axis.counts:
             return len(places)
-        items = schema.children(spec) if type(spec) is list else []
+        # Where one call has an array, another may have a series, whose children are its columns and not its rows.
+        if schema.tag(spec) == "table":
+            return schema.with_children(spec, [change(column, path) for column in schema.children(spec)])
+        items = next(iter(item_lists([spec])), [])
         return schema.with_children(spec, [items[place] for place in places if place < len(items)]) if items else spec
 
     # The outer collections are cut first, so that no time goes on the rows that they lose.

@@ -1,4 +1,4 @@
-"""Knows what a derived frame or series has to keep, and gives it another index.
+"""Knows what a derived frame or series has to keep, and gives it another index or missing values.
 
 A *case* is a list of steps, each of which is one call. A "table" spec has a list of cells for each column, which other
 modules vary like any list. `schema` describes it.
@@ -6,6 +6,7 @@ modules vary like any list. `schema` describes it.
 
 from __future__ import annotations
 
+import math
 import random
 from collections.abc import Iterator
 from typing import Any
@@ -17,6 +18,8 @@ from .schema import Spec, Step
 _OTHER_RANGES = ((1, 1), (5, 1), (10, 2))
 # With fewer rows, a column may be unique or sorted by chance.
 _FEWEST_TELLING_ROWS = 8
+# A column with fewer rows has no cell between two others.
+_FEWEST_ROWS_WITH_GAP = 3
 
 # A trait names a column and says something of it, as in `("id", "unique")`.
 _Trait = tuple[str, str]
@@ -65,6 +68,32 @@ def with_other_index(steps: list[Step], rng: random.Random) -> list[Step]:
         return [tag, list(map(relabelled, children)), detail]
 
     return [schema.with_arguments(step, list(map(relabelled, schema.arguments(step)))) for step in steps]
+
+
+def with_gaps(steps: list[Step], rng: random.Random) -> Iterator[list[Step]]:
+    """Yield a case for each argument that is a frame or a series, in which each column of floats misses one value.
+
+    Test data is mostly complete, and there a change that no longer skips or fills missing values looks right.
+    """
+    for index, step in enumerate(steps):
+        arguments = schema.arguments(step)
+        for position, spec in enumerate(arguments):
+            if schema.tag(spec) != "table":
+                continue
+            depth = len(schema.detail(spec).get("index", ()))
+            columns = schema.children(spec)
+            gapped = [*columns[:depth], *(_with_gap(column, rng) for column in columns[depth:])]
+            if gapped != columns:
+                changed = [*arguments[:position], schema.with_children(spec, gapped), *arguments[position + 1 :]]
+                yield [*steps[:index], schema.with_arguments(step, changed), *steps[index + 1 :]]
+
+
+def _with_gap(column: Spec, rng: random.Random) -> Spec:
+    cells = list(schema.children(column))
+    if len(cells) < _FEWEST_ROWS_WITH_GAP or set(map(type, cells)) != {float}:
+        return column
+    cells[rng.randrange(1, len(cells) - 1)] = math.nan
+    return schema.with_children(column, cells)
 
 
 def _tables(steps: list[Step]) -> Iterator[Spec]:

@@ -30,6 +30,10 @@ _EACH_TEST_SECONDS = 2.0
 # A longer script would be replayed for minutes before each keep.
 _LONGEST_RECORDED_SCRIPT_SECONDS = 30
 _SOURCE_SUFFIXES = (".py", ".pyx", ".c")
+# With these functions and methods, code finds, drops or fills the missing values of its data.
+_FOR_MISSING_VALUES = frozenset(
+    {"isna", "isnull", "notna", "notnull", "dropna", "fillna", "ffill", "bfill", "nanmean", "nansum", "fill_nan"}
+)
 
 
 def scope_files(side: Side) -> list[str]:
@@ -105,7 +109,12 @@ def _with_source(calls: CapturedCalls, side: Side) -> CapturedCalls:
     cases = (*calls.benchmarks.values(), *(case for each in calls.tests.values() for case in each))
     functions = {step["name"] for case in cases for step in case}
     literals = [literal for module in modules for literal in _literals_in(module)]
-    return replace(calls, literals=literals, type_checks=type_checks.find(modules, sorted(functions)))
+    checks = type_checks.find(modules, sorted(functions))
+    return replace(calls, literals=literals, type_checks=checks, expects_gaps=any(map(_looks_for_gaps, modules)))
+
+
+def _looks_for_gaps(module: ast.Module) -> bool:
+    return any(isinstance(node, ast.Attribute) and node.attr in _FOR_MISSING_VALUES for node in ast.walk(module))
 
 
 def record_calls(
