@@ -369,4 +369,4 @@ def test_readers_that_run_the_same_lines_do_not_each_get_a_benchmark():
 
     readers = [reader(number) for number in range(4)]
     chosen = choice.choose(dict.fromkeys(readers, 1), {call.name: 50 for call in readers})
-    assert list(chosen) == ["test_linter_get0", "test_others"]
+    assert list(chosen) == ["test_linter_get0", "test_linter_methods"]
