@@ -1,5 +1,7 @@
 """Benchmarks and tests as projects lay them out. Every effect here is tenfold or more."""
 
+import tomllib
+
 import pytest
 from support import FAST_START
 
@@ -107,3 +109,19 @@ class Cart:
 )
 def test_which_functions_a_change_is_inside(old, new, expected):
     assert changed_functions(MODULE, MODULE.replace(old, new)) == expected
+
+
+@pytest.mark.slow
+def test_a_django_project_gets_its_collected_files_and_keeps_manage_py_out_of_scope(project):
+    project.write(".gitignore", ".venv/\n/public/\n/media/\n")
+    project.write("manage.py", "import os\n")
+    project.write("site_/__init__.py", "")
+    project.write("site_/settings.py", "STATIC_ROOT = BASE_DIR / 'public'\nMEDIA_ROOT = BASE_DIR / 'media'\n")
+    project.write("public/staticfiles.json", "{}")
+    project.write("media/upload.txt", "private")
+    project.write("tests/test_speed.py", "def test_speed(benchmark):\n    benchmark(int)\n")
+    project.environment()
+    project.commit()
+    project.run("init").ok()
+    config = tomllib.loads(project.read("upnotch.toml"))
+    assert (config["scope"], config["carry"]) == (["site_/"], ["public/"])

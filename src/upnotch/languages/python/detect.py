@@ -167,6 +167,7 @@ def complete(project: Project, detection: Detection) -> Detection:
     folder = project_layout.project_folder(sources, project.tracked)
     detection = _with_interpreter(project, detection, folder)
     config = _with_extension_build(project, detection, folder)
+    config = replace(config, carry=[*config.carry, *project_layout.collected_static_folders(project)])
     return replace(detection, config=config, optional_test_options=_PLUGIN_OPTIONS)
 
 

@@ -12,7 +12,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from pathlib import PurePosixPath
 
-from upnotch.languages import layout
+from upnotch.languages import carrying, layout
 from upnotch.languages.detection import Project
 from upnotch.languages.layout import SIDELINES
 from upnotch.languages.source_files import Trait
@@ -34,6 +34,9 @@ _COMPILES = re.compile(
 # This finds `a` in `from a.b import c`, and all the names in `import a.b, c`.
 _IMPORT = re.compile(r"^[ \t]*(?:from[ \t]+(\w+)|import[ \t]+([\w., \t]+))", re.MULTILINE)
 _MOST_TEST_ARGUMENTS = 9
+_SETTINGS_FILES = Patterns(["*settings*.py", "**/settings/*.py"])
+# This finds the last name in the path, as in `STATIC_ROOT = BASE_DIR / "public/static"`.
+_STATIC_ROOT = re.compile(r"""^\s*STATIC_ROOT\s*=[^#\n]*["'/]([\w-]+)/?["']""", re.MULTILINE)
 
 
 def project_folder(paths: Collection[str], tracked: Collection[str]) -> str:
@@ -99,6 +102,20 @@ def extension_sources(project: Project, folder: str, editable: Collection[str]) 
     return compiled if _COMPILES.search(build_text) else []
 
 
+def collected_static_folders(project: Project) -> list[str]:
+    """Return patterns for the ignored folders that Django's `collectstatic` has filled.
+
+    With a storage that keeps a manifest there, no page renders without it, and the error names no file.
+    """
+    settings = (project.read(path) for path in project.tracked if path in _SETTINGS_FILES)
+    names = {name for text in settings for name in _STATIC_ROOT.findall(text)}
+    if not names:
+        return []
+    ignored = project.git.paths("ls-files", "--others", "--ignored", "--exclude-standard", "--directory")
+    folders = [path for path in ignored if path.endswith("/") and PurePosixPath(path).name in names]
+    return [layout.pattern(folder) for folder in folders if carrying.may_carry(project.root, folder)]
+
+
 def imported_scope(project: Project, importers: Sequence[str], editable: Collection[str]) -> list[str]:
     """Return patterns for the packages and modules that `importers` import, directly or not.
 
@@ -121,7 +138,8 @@ def _import_units(project: Project, editable: Collection[str]) -> dict[str, list
     """Group the source files by their topmost package's folder. A module outside any package is a group by itself."""
     files_by_unit: defaultdict[str, list[str]] = defaultdict(list)
     for path in editable:
-        if path.endswith(".py") and path not in SIDELINES:
+        # Django's manage.py runs the tests, and does none of the project's work.
+        if path.endswith(".py") and path not in SIDELINES and posixpath.basename(path) != "manage.py":
             folders = filter(None, layout.folders_above(path))
             packages = [folder for folder in folders if (project.root / folder / "__init__.py").exists()]
             # The folders come closest first, so the last package is the topmost.
