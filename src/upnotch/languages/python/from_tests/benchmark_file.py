@@ -41,6 +41,11 @@ _FRAME_LINES = 3
 _WRAPPING_LINES = 3
 # It is guessed to add one more line for every this many characters.
 _WRAPPED_CHARACTERS = 80
+# The file gets this where an asynchronous generator has to be read outside a coroutine.
+_DRAINED = """
+async def drained(items):
+    return [item async for item in items]
+"""
 _HEADER = '''"""Benchmarks that `upnotch init --from-tests` built from the calls that the tests make.
 
 Edit them as you like before `upnotch baseline`, which freezes this file. Test inputs tend to be small, so the best
@@ -57,7 +62,8 @@ def render(benchmarks: Mapping[str, Sequence[UsableCall]], ending: str = "") -> 
     namespace = FileNamespace()
     namespace.reserved.update(benchmarks)
     functions = [_BenchmarkWriter(namespace, calls).function(name) for name, calls in benchmarks.items()]
-    return formatted(_HEADER, namespace, [*functions, ending])
+    helpers = [_DRAINED] if any("(drained(" in function for function in functions) else []
+    return formatted(_HEADER, namespace, [*helpers, *functions, ending])
 
 
 def formatted(header: str, namespace: FileNamespace, parts: Sequence[str]) -> str:
@@ -85,6 +91,9 @@ class _BenchmarkWriter:
     def __init__(self, namespace: FileNamespace, calls: Sequence[UsableCall]) -> None:
         self._namespace = namespace
         self._calls = calls
+        # To start an event loop for each call would take far longer than most calls do. But an ordinary function may
+        # start a loop of its own, and so cannot be called from a coroutine.
+        self._is_coroutine = all(call.is_asynchronous for call in calls)
         self._local_variables: set[str] = set()
         self._set_up_statements: list[str] = []
         self._timed_statements: list[str] = []
@@ -100,7 +109,8 @@ class _BenchmarkWriter:
         lines = [f"def {name}(benchmark):"]
         if self._set_up_statements:
             lines += [*_block(self._set_up_statements, _INDENT), ""]
-        lines += [f"{_INDENT}def calls():", *_block(self._timed_statements, 2 * _INDENT), ""]
+        keyword = "async def" if self._is_coroutine else "def"
+        lines += [f"{_INDENT}{keyword} calls():", *_block(self._timed_statements, 2 * _INDENT), ""]
         lines += [f"{_INDENT}benchmark(calls)", ""]
         return "\n".join(lines)
 
@@ -115,11 +125,13 @@ class _BenchmarkWriter:
             sharing = [other for other in self._calls if _set_up_key(other) == set_up_key]
             needed = {index for other in sharing for index in _needed_steps(other)}
             for index in range(call.set_up_steps):
-                self._set_up_statements.append(self._statement(writer, index, call.steps[index], index in needed))
+                statement = self._statement(writer, index, call.steps[index], index in needed, may_await=False)
+                self._set_up_statements.append(statement)
             self._variables_by_set_up[set_up_key] = dict(writer.variables)
         needed = _needed_steps(call)
         for index in range(call.set_up_steps, len(call.steps)):
-            self._timed_statements.append(self._statement(writer, index, call.steps[index], index in needed))
+            statement = self._statement(writer, index, call.steps[index], index in needed, self._is_coroutine)
+            self._timed_statements.append(statement)
 
     def _build_ahead(self, source: str) -> str:
         """Return a variable for a frame or an array. To build one may take longer than the call that it is for."""
@@ -128,24 +140,28 @@ class _BenchmarkWriter:
             self._set_up_statements.append(f"{self._data_variables[source]} = {source}")
         return self._data_variables[source]
 
-    def _statement(self, writer: CallWriter, index: int, step: Step, is_needed_later: bool) -> str:
+    def _statement(self, writer: CallWriter, index: int, step: Step, is_needed_later: bool, may_await: bool) -> str:
         """Return the statement for one step. If a later step needs its result, tell the writer of its variable."""
-        expression = self._with_lazy_work_done(writer.call(step), step)
+        expression = self._with_lazy_work_done(writer.call(step), step, may_await)
         if not is_needed_later:
             return expression
         variable = self._new_variable(step)
         writer.variables[index] = variable
         return f"{variable} = {expression}"
 
-    def _with_lazy_work_done(self, expression: str, step: Step) -> str:
+    def _with_lazy_work_done(self, expression: str, step: Step, may_await: bool) -> str:
         """Wrap a call whose result has to be awaited or read before the work is done.
 
-        The step's "lazy" is "coroutine", "iterator" or empty. Its "take" is the number of items that the test has read.
+        The step's "lazy" says which, if any. Its "take" is the number of items that the test has read.
         """
         if not step["lazy"]:
             return expression
-        if step["lazy"] == "coroutine":
-            return f"{self._namespace.refer_to('asyncio', 'run')}({expression})"
+        if step["lazy"] != "iterator":
+            is_read = step["lazy"] == "async generator"
+            if may_await:
+                return f"[item async for item in {expression}]" if is_read else f"await {expression}"
+            coroutine = f"drained({expression})" if is_read else expression
+            return f"{self._namespace.refer_to('asyncio', 'run')}({coroutine})"
         if "take" in step:
             expression = f"{self._namespace.refer_to('itertools', 'islice')}({expression}, {step['take']:d})"
         return f"list({expression})"

@@ -95,8 +95,11 @@ def choose(file_lines: Mapping[UsableCall, int], test_counts: Mapping[str, int])
     while class_name := chooser.most_promising(calls_by_class, _MOST_WITH_CLASSES):
         chooser.add(f"{class_name} methods", chooser.pick(calls_by_class.pop(class_name), _FOR_CLASS))
 
-    for calls in _split_by_cost(chooser.pick(remaining, _FOR_OTHERS)):
-        chooser.add("others", calls)
+    # A benchmark can await its calls only if all of them are asynchronous.
+    others = _grouped(chooser.pick(remaining, _FOR_OTHERS), lambda call: "async" if call.is_asynchronous else "plain")
+    for alike in others.values():
+        for calls in _split_by_cost(alike):
+            chooser.add("others", calls)
     return chooser.benchmarks
 
 

@@ -62,7 +62,7 @@ class FileNamespace:
 
     def __init__(self) -> None:
         # No variable and no further import may have one of these names.
-        self.reserved = {*dir(builtins), *keyword.kwlist, "benchmark", "calls"}
+        self.reserved = {*dir(builtins), *keyword.kwlist, "benchmark", "calls", "drained"}
         # These are the local variables of all functions so far. No import may have one of their names.
         self.variables: set[str] = set()
         # The file's name for each import, by its package and its own name. A top-level module has the package "".

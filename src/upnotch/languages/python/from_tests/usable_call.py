@@ -38,6 +38,10 @@ class UsableCall:
     seconds: float
 
     @property
+    def is_asynchronous(self) -> bool:
+        return self.steps[-1]["lazy"] in ("coroutine", "async generator")
+
+    @property
     def is_trivial(self) -> bool:
         """Whether it is a getter, or runs nothing of the scope, like a generated `__init__` or a hit in a cache."""
         if not self.lines:

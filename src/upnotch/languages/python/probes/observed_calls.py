@@ -25,7 +25,7 @@ from .views import Viewer
 #   "entry"     The first of them that ran, or None.
 #   "work"      How many lines of the scope ran, with every repeat counted.
 #   "ns"        How long the call took.
-#   "lazy"      "coroutine" or "iterator" if the result had to be awaited or read, and otherwise "".
+#   "lazy"      "coroutine", "iterator" or "async generator" if the result had to be awaited or read, or else "".
 #   "kind"      The name of the result's type.
 #   "compiled"  Whether the function is compiled code, whose lines cannot be seen.
 #   "changes"   Whether the call changes the objects that it is given, and so cannot be repeated on them.
@@ -36,6 +36,8 @@ Observation = dict[str, Any]
 LINES_PER_FILE = 2**20
 # An iterator that gives this many items is taken to have no end.
 _MOST_ITEMS = 20_000
+# These sorts of lazy results are read item by item.
+_READ = ("iterator", "async generator")
 # A glimpse shows at most about this many values of a result. Describing all of a large result would take most of the
 # time.
 _GLIMPSE_SIZE = 100
@@ -108,7 +110,7 @@ class CallObserver:
         for index, step in enumerate(steps):
             result, observation = self._call(step, results, traced=False)
             results[index] = result
-            views.append(Viewer(_GLIMPSE_SIZE)(list(result) if observation["lazy"] == "iterator" else result))
+            views.append(Viewer(_GLIMPSE_SIZE)(list(result) if observation["lazy"] in _READ else result))
         return views
 
     def _call(self, step: Step, results: dict[int, Any], traced: bool) -> tuple[Any, Observation]:
@@ -137,7 +139,7 @@ class CallObserver:
             sys.settrace(None)
 
         laziness = _laziness(returned, result)
-        if inspect.isasyncgen(returned) or (laziness == "iterator" and len(result) >= _MOST_ITEMS):
+        if laziness in _READ and len(result) >= _MOST_ITEMS:
             raise Unfit("its result cannot be read to the end")
         return result, {
             "lines": sorted(set(lines)),
@@ -169,6 +171,8 @@ def _laziness(returned: Any, result: Any) -> str:
     """Say how a call had put off its work, given what it returned and what that led to."""
     if result is returned:
         return ""
+    if inspect.isasyncgen(returned):
+        return "async generator"
     return "coroutine" if inspect.iscoroutine(returned) else "iterator"
 
 
