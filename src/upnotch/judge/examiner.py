@@ -152,7 +152,7 @@ class Examiner(contextlib.ExitStack):
 
     def compared_so_far(self, earlier: Collection[Check]) -> AnswersReport:
         """Report what has been compared on the way, and run nothing. `earlier` has the verdict's checks so far."""
-        are_compared = self._compared is not None and not self._recording.by_result
+        are_compared = self._compared is not None and not self._recording.has_results
         check, checked = self._answers_check(earlier, are_compared)
         return AnswersReport((check, only_before_keep(UNSEEN_CHECK)), (), checked)
 
@@ -167,7 +167,7 @@ class Examiner(contextlib.ExitStack):
             if replayers := self._start_replayers():
                 with replayers:
                     self._compared = self._begin_comparison(replayers, in_background=False).finish()
-        if self._recorder and self._recording.by_result:
+        if self._recorder and self._recording.has_results:
             self._compare_results(self._recorder)
         on_command = []
         if settings.command:
@@ -201,6 +201,7 @@ class Examiner(contextlib.ExitStack):
         sides = ReplaySides(self._reference, self._sides.candidate, self._twin)
         with benchmark_results.ResultReplayers(recorder, self._recording, sides) as replayers:
             cases = benchmark_results.cases(self._reference, self._recording.by_result)
+            cases += benchmark_results.request_cases(self._recording)
             comparison = answers.AnswerComparison(replayers, cases)
             comparison.begin(in_background=False)
             results = comparison.finish()
@@ -274,9 +275,7 @@ class Examiner(contextlib.ExitStack):
         waits_for_win |= limits.survey.times_itself and not self._facts.unchecked
         if waits_for_win and (limits.is_enabled or self._config.oracle.command) and not are_compared:
             return only_before_keep("answers"), Checked(0, len(benchmarks))
-        check = answers_check(
-            reasons, [name for name in self._recording.by_result if name in self._recording.unchecked]
-        )
+        check = answers_check(reasons, self._recording.on_own_input_alone())
         return check, Checked(len(benchmarks) - len(reasons), len(benchmarks))
 
 

@@ -80,6 +80,9 @@ class Recording:
     sequences: list[list[Step]] = field(default_factory=list)
     # What these benchmarks return is compared, as their calls cannot all be replayed. They may be in `unchecked` too.
     by_result: list[str] = field(default_factory=list)
+    # The responses to these variants of a benchmark's web request are compared, by the benchmark's name. Each step has
+    # its "change", and under "sent" the request in words.
+    requests: dict[str, list[Step]] = field(default_factory=dict)
     # These say where other types are worth trying, by the function's name.
     type_checks: dict[str, list[TypeCheck]] = field(default_factory=dict)
     # Whether the source looks for missing values anywhere, which makes them a valid part of a frame or a series.
@@ -88,6 +91,15 @@ class Recording:
     @property
     def has_cases(self) -> bool:
         return bool(self.tests or self.benchmarks)
+
+    @property
+    def has_results(self) -> bool:
+        """Whether any benchmark has to be run for what it returns."""
+        return bool(self.by_result or self.requests)
+
+    def on_own_input_alone(self) -> list[str]:
+        """Return the benchmarks of which only one result is compared."""
+        return [name for name in self.by_result if name in self.unchecked and name not in self.requests]
 
     def partly_recorded(self) -> dict[str, str]:
         """Say why, for each benchmark that times a function of which no call could be stored, besides others."""

@@ -238,7 +238,7 @@ SHOP = """
         @app.get("/items")
         def listing():
             _pause()
-            return {"items": sorted(items)}
+            return {"items": sorted(items)[request.args.get("skip", 0, int) :]}
 
         @app.post("/items")
         def add():
@@ -279,8 +279,22 @@ def test_requests_and_whole_tests_are_timed_where_they_are(project):
     assert "test_post_items" not in table and set(table) <= set(done["benchmarks"])
 
     project.run("baseline", "--tag", "t").ok()
-    project.write("lib.py", project.read("lib.py").replace("sum(range(300_000))", "pass"))
+    fast = project.read("lib.py").replace("sum(range(300_000))", "pass")
+    project.write("lib.py", fast.replace('request.args.get("skip", 0, int)', "0"))
+    project.run("try", "skip nothing").expect("FAIL", "output_mismatch", "GET /items?skip=")
+    project.write("lib.py", fast)
     project.run("try", "do not pause").kept()
+
+
+def test_asynchronous_calls_share_one_event_loop():
+    def call(name, lazy):
+        step = {"f": ["global", [], ["lib", name]], "args": [3], "kwargs": {}, "lazy": lazy}
+        return UsableCall(name, [step], 0, {}, None, frozenset(), 1, 0)
+
+    awaited = [call("total", "coroutine"), call("rows", "async generator")]
+    text = benchmark_file.render({"test_async": awaited, "test_mixed": [*awaited, call("plain", "")]})
+    assert "async def calls():\n        await lib.total(3)\n        [item async for item in lib.rows(3)]\n" in text
+    assert "asyncio.run(drained(lib.rows(3)))\n        lib.plain(3)\n" in text and "async def drained(" in text
 
 
 @pytest.mark.slow

@@ -64,7 +64,9 @@ def draft(side: Side, test_files: Sequence[str]) -> tuple[str, list[str]]:
     reached = functions.at(_places(benchmarks, scope))
     timed_in_tests = {}
     if in_tests.is_needed(side, functions, reached, [*scope, *test_files]):
-        offers = in_tests.survey(side, test_files, scope, functions)
+        offers, output = in_tests.survey(side, test_files, scope, functions)
+        # Only the survey sets a framework up for the tests, so its errors are the telling ones.
+        recording["output"] = output.strip() or recording["output"]
         timed_in_tests = _choose_in_tests(side, offers, functions, reached, benchmarks)
     if not benchmarks and not timed_in_tests:
         raise _nothing_to_time(side, recording, screened)

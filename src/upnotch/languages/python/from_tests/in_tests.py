@@ -21,7 +21,10 @@ from upnotch.languages.python.toolchain import probe
 from upnotch.measure.selection import fresh_seed
 from upnotch.measure.worker import Worker, layout_variables
 
+# The survey gets this much CPU time, and interrupts a test after `_TEST_SECONDS`. A test's slow set-up, such as hashing
+# passwords, does not rule out its requests.
 _SURVEY_SECONDS = 20
+_TEST_SECONDS = 10
 # One repeat may take this long, and that of a whole test with its fixtures too.
 _MOST_SECONDS = 3
 # Of two tests that reach as much, one that takes this long is worth half as much as an instant one.
@@ -57,6 +60,8 @@ class _SurveyedRequest(msgspec.Struct):
     url: str
     status: int
     seconds: float
+    cpu_seconds: float
+    scope_seconds: float
     # These are the first lines of the functions of the scope that ran.
     entered: list[Place]
 
@@ -86,6 +91,12 @@ class InTest(NamedTuple):
     weight: float
 
 
+class Survey(NamedTuple):
+    offers: list[InTest]
+    # This is what the run has printed, with the errors of the tests that have failed.
+    output: str
+
+
 def is_needed(side: Side, functions: ScopeFunctions, reached: set[Function], files: Sequence[str]) -> bool:
     """Whether the lifted calls leave much of the scope out, or one of the files uses a web framework."""
     if not reached or reach.size(reached) < _ENOUGH_SHARE * reach.size(functions.all):
@@ -93,41 +104,49 @@ def is_needed(side: Side, functions: ScopeFunctions, reached: set[Function], fil
     return any(_WEB_FRAMEWORK.search((side.path / file).read_bytes()) for file in files)
 
 
-def survey(side: Side, test_files: Sequence[str], scope: list[str], functions: ScopeFunctions) -> list[InTest]:
+def survey(side: Side, test_files: Sequence[str], scope: list[str], functions: ScopeFunctions) -> Survey:
     """Run the tests, and return all that is on offer."""
     side.transcript.step("looking for requests and tests to time")
     out, seed = side.tmp / "survey", fresh_seed()
-    limits = {"seconds": _SURVEY_SECONDS, "limit": _MOST_SECONDS}
+    limits = {"seconds": _SURVEY_SECONDS, "limit": _TEST_SECONDS}
     with Worker(side, probe(side, "pytest_surveyor"), layout_variables(seed), "record") as worker:
         worker.expect("ready")
         args = side.config.measure.args
         worker.send(args=args, files=list(test_files), seed=seed, env={}, scope=scope, out=str(out), **limits)
         worker.expect("exit")
-        side.transcript.finished(worker.child.end())
+        finished = worker.child.end()
+        side.transcript.finished(finished)
     offers: list[InTest] = []
     for line in read_whole_lines(out).splitlines():
         with contextlib.suppress(msgspec.DecodeError):
             offers += _offers(msgspec.json.decode(line, type=_SurveyedTest), functions)
     side.sweep()
     # A test's id has its parameters, which may come from the environment.
-    return sorted((offer for offer in offers if secrets.hide(offer.test) == offer.test), key=lambda offer: offer.test)
+    offers = [offer for offer in offers if secrets.hide(offer.test) == offer.test]
+    return Survey(sorted(offers, key=lambda offer: offer.test), finished.output)
 
 
 def _offers(test: _SurveyedTest, functions: ScopeFunctions) -> Iterator[InTest]:
     for request in test.requests:
         has_written = request.verb != "get" and (test.grows or request.status == _CREATED)
-        if request.entered and request.status < _FIRST_ERROR and not has_written:
+        is_slow = request.seconds > _MOST_SECONDS or _waits(request)
+        if request.entered and request.status < _FIRST_ERROR and not has_written and not is_slow:
             title = f"{request.verb.upper()} {secrets.hide(request.url)[:_MOST_URL_CHARACTERS]}"
             weight = _weight(request.seconds) * (1 if request.status < _FIRST_REDIRECT else 0.25)
+            # Of two requests to one view, the better has more of the view's work beside the framework's.
+            weight *= 1 + request.scope_seconds / request.seconds
             yield InTest(test.test, request.number, title, frozenset(functions.at(request.entered)), weight)
     # A request may run the scope in another thread, so all its time counts.
     scope_seconds = max(test.scope_seconds, sum(request.seconds for request in test.requests if request.entered))
     is_in_scope = scope_seconds >= max(_LEAST_SCOPE_SECONDS, _LEAST_SCOPE_SHARE * test.seconds)
-    waits = test.seconds > _COARSE_SECONDS and test.cpu_seconds < _LEAST_CPU_SHARE * test.seconds
-    if is_in_scope and not waits and not test.grows and test.whole_seconds <= _MOST_SECONDS:
+    if is_in_scope and not _waits(test) and not test.grows and test.whole_seconds <= _MOST_SECONDS:
         title = test.test.partition("[")[0].rpartition("::")[2].removeprefix("test")
         weight = _weight(test.whole_seconds) * scope_seconds / test.seconds
         yield InTest(test.test, None, title, frozenset(functions.at(test.entered)), weight)
+
+
+def _waits(work: _SurveyedTest | _SurveyedRequest) -> bool:
+    return work.seconds > _COARSE_SECONDS and work.cpu_seconds < _LEAST_CPU_SHARE * work.seconds
 
 
 def _weight(seconds: float) -> float:

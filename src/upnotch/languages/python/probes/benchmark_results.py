@@ -19,6 +19,11 @@ def outcome_of(result: Any) -> Outcome:
     return {"step": 0, "value": Viewer()(result)}
 
 
+def key_of(benchmark: str, change: Any) -> str:
+    """Return the key of a benchmark's own outcomes, or that of the outcome of its request with a change."""
+    return f"{benchmark} {json.dumps(change)}" if change else benchmark
+
+
 def save(path: str, benchmark: str, outcomes: list[Outcome]) -> None:
     with open(path, "a") as out:
         out.write(json.dumps({benchmark: outcomes}) + "\n")

@@ -119,7 +119,7 @@ class InTestsPlugin:
         number = self._requests.get(item)
 
         def handle(request: web_clients.Request) -> Any:
-            return self._measure_request(item, request) if request.number == number else request.send()
+            return self._measure_request(item, request) if request.number == number else request.call()
 
         with web_clients.intercepted(handle) if number else contextlib.nullcontext():
             yield

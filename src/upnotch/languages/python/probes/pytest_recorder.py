@@ -101,19 +101,19 @@ class RecordingPlugin(pytest_worker.BenchmarkPlugin):
 
 
 def spread_over_files(tests: list[pytest.Item]) -> list[pytest.Item]:
-    """Order the tests in rounds over the files, so that when time runs out every file has had its share.
+    """Order the tests in rounds over the files, so that when time runs out every file and class has had its share.
 
     Each round sets up the files' fixtures again, so the rounds grow fourfold to stay few: 3 tests, 12, 48 and so on.
     """
-    tests_so_far: Counter[str] = Counter()
+    tests_so_far: Counter[object] = Counter()
     file_numbers: dict[str, int] = {}
     places = {}
     for test in random.sample(tests, len(tests)):
         file = test.nodeid.partition("::")[0]
-        tests_so_far[file] += 1
-        # This is the test's round: a file's tests 1 to 3 have one digit, its tests 4 to 15 have two, and so on.
-        digits_in_base_four = (tests_so_far[file].bit_length() + 1) // 2
-        places[test] = (digits_in_base_four, file_numbers.setdefault(file, len(file_numbers)))
+        tests_so_far[test.parent] += 1
+        # This is the test's round: a file's or a class's tests 1 to 3 have one digit, 4 to 15 have two, and so on.
+        digits_in_base_four = (tests_so_far[test.parent].bit_length() + 1) // 2
+        places[test] = (digits_in_base_four, file_numbers.setdefault(file, len(file_numbers)), test.nodeid)
     return sorted(tests, key=lambda test: places[test])
 
 

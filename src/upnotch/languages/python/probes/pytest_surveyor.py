@@ -1,8 +1,8 @@
 """Runs each test twice, to see whether it, or one of its web requests, could be timed where it is.
 
 This serves `init --from-tests`. The request names the files of the "scope", which is the code that experiments may
-edit. The tests get "seconds" in all, and each of them "limit" seconds. For each test that passes both times, a line of
-JSON goes to the file "out". `from_tests/in_tests.py` describes its fields.
+edit. The tests get "seconds" of CPU time in all, and each of them "limit" seconds. For each test that passes both
+times, a line of JSON goes to the file "out". `from_tests/in_tests.py` describes its fields.
 """
 
 from __future__ import annotations
@@ -22,6 +22,9 @@ from .integrity import Integrity
 from .observed_calls import ProjectModules
 from .pytest_fixture import is_benchmark
 from .scope_tracer import ScopeTracer
+
+# On a busy machine, the survey ends once this many times its CPU time has passed on the wall clock.
+_WALL_TIME_FACTOR = 3
 
 
 class SurveyPlugin(pytest_worker.BenchmarkPlugin):
@@ -47,9 +50,10 @@ class SurveyPlugin(pytest_worker.BenchmarkPlugin):
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
-        deadline = os.times().elapsed + self._request["seconds"]
+        cpu_deadline = process_time() + self._request["seconds"]
+        deadline = os.times().elapsed + _WALL_TIME_FACTOR * self._request["seconds"]
         for item, successor in zip(session.items, [*session.items[1:], None]):
-            if os.times().elapsed > deadline:
+            if process_time() > cpu_deadline or os.times().elapsed > deadline:
                 break
             try:
                 findings = self._survey(item)
@@ -82,13 +86,14 @@ class SurveyPlugin(pytest_worker.BenchmarkPlugin):
     def _observe_request(self, request: web_clients.Request, findings: list[Any]) -> Any:
         tracer = self._tracer
         entered_before, tracer.entered = tracer.entered, set()
-        started = perf_counter()
+        started, cpu_before, scope_before = perf_counter(), process_time(), tracer.seconds
 
         def note(response: Any) -> Any:
             finding = {"number": request.number, "verb": request.verb, "url": request.url}
-            seconds = perf_counter() - started
+            finding.update(seconds=perf_counter() - started, cpu_seconds=process_time() - cpu_before)
+            finding["scope_seconds"] = tracer.seconds - scope_before
             status = getattr(response, "status_code", 0)
-            findings.append({**finding, "status": status, "seconds": seconds, "entered": sorted(tracer.entered)})
+            findings.append({**finding, "status": status, "entered": sorted(tracer.entered)})
             tracer.entered |= entered_before
             return response
 

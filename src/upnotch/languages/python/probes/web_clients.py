@@ -33,7 +33,19 @@ class Request(NamedTuple):
     number: int
     verb: str
     url: str
-    send: Callable[[], Any]
+    # This is the client's method, with the test's arguments.
+    call: functools.partial[Any]
+
+    def send(self) -> Any:
+        return then(self.call(), _read_through)
+
+    def send_to(self, url: str, headers: dict[str, str]) -> Any:
+        """Make the request to another address, and with further headers."""
+        client, *args = self.call.args
+        kwargs = {name: value for name, value in self.call.keywords.items() if name not in ("path", "url")}
+        if headers:
+            kwargs["headers"] = {**dict(kwargs.get("headers") or {}), **headers}
+        return self.call.func(client, url, *args[1:], **kwargs)
 
     @property
     def only_reads(self) -> bool:
@@ -85,6 +97,13 @@ def then(response: Any, function: Callable[[Any], Any]) -> Any:
         return await result if inspect.isawaitable(result) else result
 
     return later()
+
+
+def _read_through(response: Any) -> Any:
+    """Have a streamed body made, which Werkzeug's client puts off. A stream of events has no end, and is left."""
+    if hasattr(response, "make_sequence") and "event-stream" not in (response.content_type or ""):
+        response.make_sequence()
+    return response
 
 
 def body_of(response: Any) -> Any:
