@@ -384,3 +384,12 @@ def test_readers_that_run_the_same_lines_do_not_each_get_a_benchmark():
     readers = [reader(number) for number in range(4)]
     chosen = choice.choose(dict.fromkeys(readers, 1), {call.name: 50 for call in readers})
     assert list(chosen) == ["test_linter_get0", "test_linter_methods"]
+
+
+def test_a_short_check_that_many_functions_use_is_no_entry_point():
+    def call(name, view, lines):
+        step = {"f": ["global", [], ["lib", name]], "args": [1], "kwargs": {}, "entry": lines[0]}
+        return UsableCall(name, [step], 0, {}, view, frozenset(lines), len(lines), 0.001)
+
+    calls = [call("is_array", False, [0]), *(call(f"solve{n}", 2.5, [n, 0, -n]) for n in range(1, 4))]
+    assert "test_is_array" not in choice.choose(dict.fromkeys(calls, 1), {"is_array": 9})

@@ -65,7 +65,9 @@ _LINES_PER_BENCHMARK = 6
 _WORK_PER_NEW_LINE = 10**6
 # As a sign of an entry point, a function that calls it counts as much as this many tests that do.
 _TESTS_PER_CALLER = 3
-# The weight of a function that only reads a field, or that is given nothing, is divided by this.
+# A function that answers yes or no within this many lines is a short check, such as `is_array`.
+_SHORT_CHECK_LINES = 2
+# The weight of a function that only reads a field, makes a short check, or is given nothing, is divided by this.
 _ACCESSOR_DISCOUNT = 100
 
 
@@ -221,10 +223,14 @@ def _entry_points(calls_by_function: Mapping[str, list[UsableCall]], test_counts
 
 
 def _is_accessor(calls: Sequence[UsableCall]) -> bool:
-    """Whether a function only reads a field, or is given nothing. Every test may call it, and it is no entry point."""
+    """Whether a function only reads a field, makes a short check, or is given nothing.
+
+    Every test may call such a function, and it is no entry point.
+    """
     reads_a_field = all(call.set_up_steps and 0 < call.work < _WORTHWHILE_LINES for call in calls)
     is_given_nothing = all(len(call.steps) == 1 and not schema.arguments(call.steps[0]) for call in calls)
-    return reads_a_field or is_given_nothing
+    is_short_check = all(type(call.view) is bool and 0 < call.work <= _SHORT_CHECK_LINES for call in calls)
+    return reads_a_field or is_short_check or is_given_nothing
 
 
 def _title(function: str) -> str:
