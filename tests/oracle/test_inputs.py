@@ -211,3 +211,10 @@ def test_unseen_words_are_as_alike_as_the_recorded_ones():
     for new, _ in unseen(words, "mud"):
         assert new != words
         assert (new[0][:3], new[2], sorted(new[3])) == (new[1][:3], new[2][::-1], sorted(new[4]))
+
+
+def test_each_line_ending_reaches_both_ends_of_a_text_and_escapes_in_a_diff_are_read():
+    constants = DiffConstants.of(r"-    text = text.replace('\u2029', '\r').strip('\x0c\\n\ud800')")
+    assert constants.texts == ["\u2029", "\r", "\x0c\\n\\ud800"]
+    texts = [built(steps)[0] for steps in at_edges(case("{}"), DiffConstants.of(""), random.Random(0))]
+    assert {"\r\n{}\r\n", "\t{}\t", "\n{}\n"} <= set(texts)

@@ -14,6 +14,8 @@ from upnotch.oracle.editing import SMALL
 
 # This matches a short quoted string, such as 'utf-8' or "\n".
 _STRING = re.compile(r"""(["'])([^"'\n]{1,30})\1""")
+# This matches an escape in such a string. Surrogates are left out, since they cannot be stored as UTF-8.
+_ESCAPE = re.compile(r"\\(?:[\\nrtfv]|x[\da-fA-F]{2}|u(?![dD][89a-fA-F])[\da-fA-F]{4})", re.ASCII)
 # This matches a power or a shift of small numbers, such as 2**16 or 1 << 10.
 _POWER = re.compile(r"\b(\d{1,2}) *(\*\*|<<) *(\d{1,2})\b")
 # This matches a number that is no part of a name, such as 0xff, 4_711, 2.5 or 1e-9.
@@ -57,8 +59,12 @@ def _is_changed_line(line: str) -> bool:
 
 def _strings(source: str) -> list[str]:
     """Return the distinct short strings in source text, in their order."""
-    texts = (text.replace("\\n", "\n").replace("\\t", "\t") for _quote, text in _STRING.findall(source))
+    texts = (_ESCAPE.sub(_unescaped, text) for _quote, text in _STRING.findall(source))
     return list(dict.fromkeys(texts))
+
+
+def _unescaped(escape: re.Match[str]) -> str:
+    return escape.group().encode().decode("unicode_escape")
 
 
 def _numbers(source: str) -> list[float]:

@@ -75,6 +75,8 @@ def _text_edges(text: str, mutator: Mutator) -> list[str]:
     """Return variants of `text`: blank, in another case, padded, of the diff's lengths, and with something inserted."""
     constants = mutator.constants
     edges = ["", " ", text[:1], text.upper(), text.lower(), text.swapcase(), f" {text} ", text + "\n", text * 2]
+    # Code that skips white space tends to forget one sort of it, and an insertion seldom hits an end by chance.
+    edges += [space + text + space for space in ("\r\n", "\t", "\n")]
     edges += constants.texts
     if text:
         # The text is repeated, and then cut to exactly `length`.
