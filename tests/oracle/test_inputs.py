@@ -16,7 +16,7 @@ from upnotch.languages.python.probes.encoder import Encoder
 from upnotch.languages.python.probes.views import Viewer
 from upnotch.oracle import compare, shrink
 from upnotch.oracle.diff_constants import DiffConstants
-from upnotch.oracle.edges import at_edges
+from upnotch.oracle.edges import at_edges, without_constants
 from upnotch.oracle.mutation import mutated
 from upnotch.oracle.portable import variation
 from upnotch.oracle.portable.shape import CaseShape
@@ -218,3 +218,11 @@ def test_each_line_ending_reaches_both_ends_of_a_text_and_escapes_in_a_diff_are_
     assert constants.texts == ["\u2029", "\r", "\x0c\\n\\ud800"]
     texts = [built(steps)[0] for steps in at_edges(case("{}"), DiffConstants.of(""), random.Random(0))]
     assert {"\r\n{}\r\n", "\t{}\t", "\n{}\n"} <= set(texts)
+
+
+def test_a_text_is_tried_without_the_string_that_a_shortcut_looks_for():
+    constants = DiffConstants.of("+    if '%' not in text:")
+    tree = [{**case("")[0], "args": [["syntax", ["'%j' % x"], {}]]}]
+    *texts, parsed, _no_program = without_constants([case("plain"), case("5% or 6%"), tree], constants)
+    assert [built(steps)[0] for steps in texts] == ["5 or 6%", "5 or 6"]
+    assert built(parsed)[0].body[0].value.left.value == "j"

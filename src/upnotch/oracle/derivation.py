@@ -12,13 +12,13 @@ from collections.abc import Callable, Iterable, Iterator
 from upnotch.oracle import other_types, problems, sequences
 from upnotch.oracle.cases import SHORTEST_LIMIT_SECONDS, Case, Derived
 from upnotch.oracle.diff_constants import DiffConstants
-from upnotch.oracle.edges import at_edges
+from upnotch.oracle.edges import at_edges, without_constants
 from upnotch.oracle.editing import only_steps
 from upnotch.oracle.mutation import mutated
 from upnotch.oracle.portable import schema, tables
 from upnotch.oracle.portable.domain import Domain
 from upnotch.oracle.portable.schema import Step
-from upnotch.oracle.recording import Recording
+from upnotch.oracle.recording import RecordedBenchmark, Recording
 from upnotch.oracle.trimming import trimmed
 
 # Costs are counted in nodes, of which `schema.size` counts about one for each value in the arguments. A node takes
@@ -36,6 +36,8 @@ _ORIGINALS_AT_EDGES = 4
 # Up to this many originals from benchmarks come before those from tests.
 _LEADING_BENCHMARK_ORIGINALS = 2
 _EDGES_PER_MUTATION = 2
+# At most this many cases lack a string of the diff's. They come from all the originals.
+_MOST_WITHOUT_CONSTANTS = 24
 # This many are tried with other types, each in at most so many ways.
 _ORIGINALS_WITH_OTHER_TYPES = 2
 _MOST_OTHER_TYPES = 30
@@ -77,7 +79,7 @@ def choose(recording: Recording, diff: str, seed: int) -> list[Case]:
         _within_budget(name, _derived(cases, recording, constants, rng), nodes_per_weight * weights[name])
         for name, cases in originals.items()
     ]
-    recorded = [Case(name, steps, _limit_seconds(steps), origin="recorded") for name, steps in checked.items()]
+    recorded = [_recorded(name, recording.benchmarks[name]) for name in checked]
     # The functions take turns, so that where time runs out each has had its share.
     derived = [case for turn in itertools.zip_longest(*by_function) for case in turn if case]
     # A doubtful case may hang, or leave the process in any state, so none comes before another function's valid one.
@@ -90,6 +92,12 @@ def originals_of(recording: Recording, function: str) -> list[list[Step]]:
     """Return the recorded cases that end in a call of this function."""
     measured = _benchmark_originals(each.steps for each in recording.benchmarks.values())
     return [*measured.get(function, []), *recording.tests.get(function, [])]
+
+
+def _recorded(name: str, benchmark: RecordedBenchmark) -> Case:
+    """Return a benchmark's own case. To view its results may take far longer than to make them."""
+    limit = _limit_seconds(benchmark.steps) + _LIMIT_FACTOR * benchmark.view_seconds
+    return Case(name, benchmark.steps, limit, origin="recorded")
 
 
 def _made(recording: Recording, function: str, rng: random.Random) -> list[Case]:
@@ -205,7 +213,10 @@ def _changed(
     edges = itertools.chain.from_iterable(
         at_edges(shortened(steps), constants, rng) for steps in starts[:_ORIGINALS_AT_EDGES]
     )
+    small = [steps for steps in starts if schema.size(steps) <= _MOST_NODES_CHARGED] if constants.texts else []
+    lacking = itertools.islice(without_constants(small, constants), _MOST_WITHOUT_CONSTANTS)
     while True:
+        yield from itertools.islice(lacking, 1)
         yield from itertools.islice(edges, _EDGES_PER_MUTATION)
         yield mutated(shortened(rng.choice(starts)), constants, rng)
 

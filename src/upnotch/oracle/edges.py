@@ -51,6 +51,27 @@ def at_edges(steps: list[Step], constants: DiffConstants, rng: random.Random) ->
                 yield with_argument(steps, step_index, position, edge)
 
 
+def without_constants(originals: list[list[Step]], constants: DiffConstants) -> Iterator[list[Step]]:
+    """Yield cases in which a text has lost one of the diff's strings: its first occurrence, or all of them.
+
+    A shortcut such as `if "%" not in text: return` goes wrong on a text that is like the recorded ones but for that.
+    """
+    for steps in originals:
+        for step_index, step in enumerate(steps):
+            for position, spec in enumerate(schema.arguments(step)):
+                for constant in constants.texts:
+                    for changed in _without(spec, constant):
+                        yield with_argument(steps, step_index, position, changed)
+
+
+def _without(spec: Spec, constant: str) -> list[Spec]:
+    if schema.tag(spec) == "syntax":
+        return [with_child(spec, 0, source) for source in _without(schema.children(spec)[0], constant)]
+    if type(spec) is not str or constant not in spec:
+        return []
+    return list(dict.fromkeys([spec.replace(constant, "", 1), spec.replace(constant, "")]))
+
+
 def _edges(spec: Spec, mutator: Mutator) -> list[Spec]:
     """Return the edges of the type of `spec`. Huge and extreme numbers come last in the list."""
     if type(spec) is bool:
