@@ -226,3 +226,12 @@ def test_a_text_is_tried_without_the_string_that_a_shortcut_looks_for():
     *texts, parsed, _no_program = without_constants([case("plain"), case("5% or 6%"), tree], constants)
     assert [built(steps)[0] for steps in texts] == ["5 or 6%", "5 or 6"]
     assert built(parsed)[0].body[0].value.left.value == "j"
+
+
+@pytest.mark.parametrize("may_repeat", [False, True])
+def test_a_call_with_few_variants_stays_in_the_cases_only_where_inputs_are_repeated(may_repeat):
+    steps = [*case(4), *case("some words that vary without end")]
+    cases = variation.unseen_cases(CaseShape(steps, set()), variation.WAYS[0], None, 1, may_repeat)
+    numbers = [number for each in islice(cases, 100) for number in each[0]["args"]]
+    assert 4 not in numbers
+    assert len(numbers) > 50 if may_repeat else len(numbers) == len(set(numbers))

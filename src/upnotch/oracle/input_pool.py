@@ -38,12 +38,18 @@ class InputPool:
     """
 
     def __init__(
-        self, benchmark: RecordedBenchmark, vocabulary: set[str], most_nodes: int, made: list[list[Step]]
+        self,
+        benchmark: RecordedBenchmark,
+        vocabulary: set[str],
+        most_nodes: int,
+        made: list[list[Step]],
+        may_repeat: bool = False,
     ) -> None:
         """Make an empty pool whose cases hold about `most_nodes` values in all, which bounds its memory.
 
         `vocabulary` has the words in the project's string literals. In an input they count as keywords, and not as
-        data. The cases in `made` are from the user's `oracle.inputs`, and stand in for derived ones.
+        data. The cases in `made` are from the user's `oracle.inputs`, and stand in for derived ones. `may_repeat`
+        says that inputs are repeated before they are timed, so that a call may as well recur in several cases.
         """
         self._benchmark = benchmark
         fitting = most_nodes // schema.size(benchmark.steps)
@@ -55,7 +61,7 @@ class InputPool:
             self._source = iter(random.sample(made, len(made)))
         elif benchmark.way:
             shape = CaseShape(benchmark.steps, vocabulary)
-            self._source = variation.unseen_cases(shape, benchmark.way, benchmark.only, fresh_seed())
+            self._source = variation.unseen_cases(shape, benchmark.way, benchmark.only, fresh_seed(), may_repeat)
 
     def take(self, seconds: float) -> list[list[Step]]:
         """Return the newest cases, about as many as can be played in `seconds`.

@@ -72,7 +72,7 @@ class RetimedPair(Struct, frozen=True):
 class Retimer(contextlib.ExitStack):
     """Takes pairs for some benchmarks. Its processes end when this context is left."""
 
-    def __init__(self, parent: Side, replayers: Replayers, names: Sequence[str]) -> None:
+    def __init__(self, parent: Side, replayers: Replayers, names: Sequence[str], may_repeat: bool) -> None:
         """`replayers` has the candidate's side and the recording, and serves to confirm a wrong answer."""
         super().__init__()
         self._sides = (parent, replayers.sides.candidate)
@@ -84,7 +84,9 @@ class Retimer(contextlib.ExitStack):
         vocabulary = set(self._recording.vocabulary)
         nodes_each = _MOST_POOLED_NODES // len(names)
         self._pools = {
-            name: InputPool(self._recording.benchmarks[name], vocabulary, nodes_each, self._recording.made_like(name))
+            name: InputPool(
+                self._recording.benchmarks[name], vocabulary, nodes_each, self._recording.made_like(name), may_repeat
+            )
             for name in names
         }
         # These two lists have an entry for the parent and one for the candidate. The libraries that a side has

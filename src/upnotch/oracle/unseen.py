@@ -179,7 +179,7 @@ def _retime(parent: Side, replayers: Replayers, gain: _Gain) -> _Retiming:
     remembered = frozenset() if allows_caching else _newly_remembered(parent, replayers, gain.fixed)
     is_repeated = allows_caching or _may_repeat_inputs(replayers, gain.retimed)
     names = [series.name for series in gain.retimed]
-    with machine_lock(parent.transcript), Retimer(parent, replayers, names) as retimer:
+    with machine_lock(parent.transcript), Retimer(parent, replayers, names, is_repeated) as retimer:
         pairs: list[RetimedPair] = []
         left = None
         while not left:

@@ -68,30 +68,33 @@ _MICROSECONDS_PER_SECOND = 10**6
 _PLACEHOLDER: Step = {"f": schema.named_global("builtins", "int"), "args": [], "kwargs": {}, "timed": False, "name": ""}
 
 
-def unseen_cases(shape: CaseShape, way: Collection[str], only: int | None, seed: int) -> Iterator[list[Step]]:
+def unseen_cases(
+    shape: CaseShape, way: Collection[str], only: int | None, seed: int, may_repeat: bool = False
+) -> Iterator[list[Step]]:
     """Yield cases in which no call is the recorded one or is made twice, until no more are found.
 
-    `way` is one of `WAYS`. With `only`, just the argument in that position varies.
+    `way` is one of `WAYS`. With `only`, just the argument in that position varies. With `may_repeat`, only one call of
+    a case has to be new. A call with few variants then keeps its share of the time, and does not drop out early.
     """
-    seen = {_fingerprint([step]) for step in shape.steps}
-    seen.add(_fingerprint(_linked_steps(shape.steps, shape)))
+    recorded = {_fingerprint([step]) for step in shape.steps} | {_fingerprint(_linked_steps(shape.steps, shape))}
+    seen = set(recorded)
+    left_out = recorded if may_repeat else seen
     rng = random.Random(seed)
     misses = 0
     while misses < _MOST_MISSES:
         steps = _Variation(shape, way, only, rng.getrandbits(_SEED_BITS)).steps()
         # The steps that share objects are new or old as a whole.
         linked = _fingerprint(_linked_steps(steps, shape))
-        are_linked_new = linked not in seen
-        seen.add(linked)
         case = []
+        has_new_call = False
         for step, is_lone in zip(steps, shape.is_lone):
-            is_new = are_linked_new
+            fingerprint = _fingerprint([step]) if is_lone else linked
+            case.append(_PLACEHOLDER if fingerprint in left_out else step)
+            has_new_call |= step["timed"] and fingerprint not in seen
             if is_lone:
-                fingerprint = _fingerprint([step])
-                is_new = fingerprint not in seen
                 seen.add(fingerprint)
-            case.append(step if is_new else _PLACEHOLDER)
-        if any(step["timed"] for step in case):
+        seen.add(linked)
+        if has_new_call:
             misses = 0
             yield case
         else:

@@ -83,6 +83,8 @@ class CasePlayer:
         self._is_rehearsing = False
         self._viewer = OutcomeViewer()
         self._event_loop: Any = None
+        # The latest `finish` has spent this long on starting and stopping the event loop, which no benchmark times.
+        self._loop_ns = 0
 
     def play(self, steps: list[Step], repeats: int = 0, look: bool = True) -> Played:
         """Play the steps in order. Without `look`, only the steps that fail have an outcome.
@@ -109,15 +111,18 @@ class CasePlayer:
         The step's "take" says how many items to read. An iterator that is an "object" of the project's, or a file, is
         left unread.
         """
+        self._loop_ns = 0
         if inspect.isasyncgen(result):
             result = _drain(result, step.get("take", _MOST_ASYNC_ITEMS))
         if inspect.iscoroutine(result):
+            started = perf_counter_ns()
             # An event loop opens sockets of its own, which the fence would block, so it is off while the loop is made.
             was_armed = self.fence.armed
             self.fence.armed = False
             self._event_loop = self._event_loop or importlib.import_module("asyncio").new_event_loop()
             self.fence.armed = was_armed
-            result = self._event_loop.run_until_complete(result)
+            result, awaited_ns = self._event_loop.run_until_complete(_timed(result))
+            self._loop_ns = perf_counter_ns() - started - awaited_ns
         if isinstance(result, Iterator) and not step.get("object") and not isinstance(result, io.IOBase):
             return step_outcomes.drained(islice(result, step.get("take", _MOST_ITEMS)))
         return result
@@ -179,7 +184,7 @@ class CasePlayer:
             if isinstance(result, (Iterator, Coroutine, AsyncGenerator)):
                 started = perf_counter_ns()
                 result = self.finish(result, step)
-                elapsed += perf_counter_ns() - started
+                elapsed += perf_counter_ns() - started - self._loop_ns
             call.cpu_ns = min(elapsed, process_time_ns() - cpu_started)
             call.ns = elapsed
             call.result = result
@@ -218,6 +223,13 @@ def _build_on_each_other(steps: list[Step]) -> bool:
     needs = [schema.needed_steps(step) for step in steps if step["timed"]]
     dependent = [needed for needed in needs if needed]
     return len(dependent) > 1 or any(steps[index]["timed"] for needed in dependent for index in needed)
+
+
+async def _timed(coroutine: Any) -> tuple[Any, int]:
+    """Return the result of a coroutine, and its nanoseconds."""
+    started = perf_counter_ns()
+    result = await coroutine
+    return result, perf_counter_ns() - started
 
 
 async def _drain(generator: Any, most: int) -> list[Any]:
