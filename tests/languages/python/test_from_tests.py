@@ -366,7 +366,7 @@ def test_a_syntax_tree_is_written_and_varied_as_its_source(project):
 def test_a_dominant_entry_point_gets_more_benchmarks_and_its_small_parts_share_one():
     def call(name, lines):
         step = {"f": ["global", [], ["lint", name]], "args": [lines[0]], "kwargs": {}, "entry": lines[0]}
-        return UsableCall(name, [step], 0, {}, None, frozenset(lines), len(lines), 0.004)
+        return UsableCall(name, [step | {"lazy": ""}], 0, {}, None, frozenset(lines), len(lines), 0.004)
 
     checks = [call("check", range(start, start + 100)) for start in (0, 100, 200)]
     parts = [call(f"Part{number}", [1000 + number]) for number in range(4)]
