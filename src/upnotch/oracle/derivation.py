@@ -57,6 +57,7 @@ _SMALLEST_HUGE_NUMBER = 10**5
 # Of the cases from `oracle.inputs`, a function gets as many as the baseline commit plays in this time.
 _MADE_SECONDS = 1.0
 _FEWEST_MADE = 5
+_SECONDS_PER_NODE = 2e-6
 
 # An original is a recorded case from which others are derived. They are grouped by the last function that they call.
 _Originals = dict[str, list[list[Step]]]
@@ -108,7 +109,7 @@ def _made(recording: Recording, function: str, rng: random.Random) -> list[Case]
     for steps in rng.sample(made, len(made)):
         if len(cases) < _FEWEST_MADE or seconds < _MADE_SECONDS:
             cases.append(Case(function, steps, _limit_seconds(steps), origin="made"))
-            seconds += schema.recorded_seconds(steps)
+            seconds += schema.recorded_seconds(steps) + schema.size(steps) * _SECONDS_PER_NODE
     from_tests = rng.sample(tests, min(len(tests), _FEWEST_MADE))
     return [*(Case(function, steps, _limit_seconds(steps), origin="recorded") for steps in from_tests), *cases]
 

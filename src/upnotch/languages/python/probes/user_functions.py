@@ -22,7 +22,7 @@ from typing import Any, Callable
 from ....oracle.portable import schema
 from ....oracle.portable.outcomes import Outcome
 from ....oracle.portable.schema import Step
-from . import builder
+from . import builder, packing
 from .encoder import Encoder
 
 _MOST_PICKLED_BYTES = 8 * 2**20
@@ -33,6 +33,9 @@ _MOST_INPUTS = 120
 _MAKING_SECONDS = 4
 _MAKING_NODES = 400_000
 _FEWEST_INPUTS = 5
+# An input of more values than this is slow to carry about. A few are enough to time, and small ones show more faults.
+_LARGE_NODES = 30_000
+_MOST_LARGE_INPUTS = 2
 
 
 def _error(error: BaseException) -> str:
@@ -109,12 +112,19 @@ def made_inputs(play: Callable[[list[Step]], Any], steps: list[Step], address: s
         yield {"made": [], "problem": f"cannot be loaded ({_error(error)})"}
         return
     made: dict[str, list[Step]] = {}
-    problem, nodes, deadline = "", 0, process_time() + _MAKING_SECONDS
+    problem, nodes, large_inputs, deadline = "", 0, 0, process_time() + _MAKING_SECONDS
     for number in range(_MOST_INPUTS):
         if number >= _FEWEST_INPUTS and (not made or process_time() > deadline or nodes > _MAKING_NODES):
             return
         try:
-            case = [*steps[:-1], _with_made_arguments(steps[-1], make, seed + number)]
+            # The function may draw from the shared generator, and not look at its seed.
+            random.seed(seed + number)
+            arguments = make(seed + number)
+            is_large = packing.weight(arguments) > _LARGE_NODES
+            large_inputs += is_large
+            if is_large and large_inputs > _MOST_LARGE_INPUTS:
+                continue
+            case = [*steps[:-1], _with_arguments(steps[-1], arguments)]
         except Exception as error:
             problem = problem or f"raises {_error(error)}"
         else:
@@ -126,15 +136,12 @@ def made_inputs(play: Callable[[list[Step]], Any], steps: list[Step], address: s
                 problem = problem or f"makes an input on which {steps[-1]['name']} fails ({failure})"
             else:
                 made[repr(schema.call_of(case[-1]))] = case
-                nodes += schema.size(case)
+                nodes += 0 if is_large else schema.size(case)
         yield {"made": list(made.values()), "problem": problem}
 
 
-def _with_made_arguments(step: Step, make: Callable[[int], Any], seed: int) -> Step:
-    """Return the step with the arguments that `make` gives: a tuple of them, a dict by their names, or the only one."""
-    # The function may draw from the shared generator, and not look at its seed.
-    random.seed(seed)
-    made = make(seed)
+def _with_arguments(step: Step, made: Any) -> Step:
+    """Return the step with the arguments that were made: a tuple of them, a dict by their names, or the only one."""
     recorded = schema.arguments(step)
     takes_one_tuple = len(recorded) == 1 and schema.tag(recorded[0]) == "tuple"
     encode = Encoder(lambda _: None, lambda _: False, _MOST_INPUT_NODES)
