@@ -1,7 +1,6 @@
 """Derived inputs keep the structure of the recorded ones, and plain inputs keep their edges. No process is started."""
 
 import ast
-import json
 import math
 import random
 from itertools import islice
@@ -12,10 +11,9 @@ import pytest
 import scipy.sparse
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
+from recorded import built, case
 
 from upnotch.languages.python.calls import type_checks
-from upnotch.languages.python.probes import builder
-from upnotch.languages.python.probes.encoder import Encoder
 from upnotch.oracle import derivation, shrink
 from upnotch.oracle.portable import variation
 from upnotch.oracle.portable.domain import Domain
@@ -29,22 +27,6 @@ WORDS = ["matrix", "name", "city"]
 @pytest.fixture(autouse=True)
 def probe_environment(monkeypatch):
     monkeypatch.setenv("TMPDIR", "/nonexistent")
-
-
-def case(*args, **about):
-    encode = Encoder(lambda value: None, lambda kind: False, 10**6)
-    step = {
-        "f": ["global", [], ["lib", "f"]],
-        "args": list(map(encode, args)),
-        "kwargs": {},
-        "timed": True,
-        "name": "f",
-    }
-    return json.loads(json.dumps([step | about]))
-
-
-def built(steps):
-    return [builder.build(spec, {}) for spec in steps[0]["args"]]
 
 
 def derived(*cases, source="", is_doubtful=False):

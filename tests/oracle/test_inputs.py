@@ -9,10 +9,9 @@ from itertools import islice
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from recorded import built, case
 
 from upnotch.core.config import Oracle
-from upnotch.languages.python.probes import builder
-from upnotch.languages.python.probes.encoder import Encoder
 from upnotch.languages.python.probes.views import Viewer
 from upnotch.oracle import compare, shrink
 from upnotch.oracle.diff_constants import DiffConstants
@@ -40,22 +39,6 @@ def probe_environment():
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("TMPDIR", "/nonexistent")
         yield
-
-
-def case(*args, **about):
-    encode = Encoder(lambda value: None, lambda kind: False, 10**6)
-    step = {
-        "f": ["global", [], ["lib", "f"]],
-        "args": list(map(encode, args)),
-        "kwargs": {},
-        "timed": True,
-        "name": "f",
-    }
-    return json.loads(json.dumps([step | about]))
-
-
-def built(steps):
-    return [builder.build(spec, {}) for spec in steps[0]["args"]]
 
 
 def unseen(*args, count=30, vocabulary=()):
