@@ -34,7 +34,7 @@ _HISTORY = f"""\
 `verdict.txt`, `output.txt` and `log.txt`. Search it before you repeat an idea."""
 _EXEC = """\
 You can try things out. {usage} The command gets the project's own environment and build, and is no experiment. \
-It runs in a copy, so files that it writes are not kept."""
+It runs in a copy, so files that it writes are not kept, and one that takes over a minute may need a longer timeout."""
 _SHELL_SYNTAX = re.compile(r"[|&;<>()$`*?~\n]|^\w+=")
 
 
