@@ -50,7 +50,13 @@ def _resolve(root, ref):
 
 
 def _read_arm(task, root):
-    kept = sh("git", "rev-list", "--reverse", f"{START}..{END}", "--", task.scope, cwd=root).split()
+    kept = []
+    for line in sh(
+        "git", "log", "--reverse", "--format=%H %s", f"{START}..{END}", "--", task.scope, cwd=root
+    ).splitlines():
+        commit, _, subject = line.partition(" ")
+        # A branch may hold each loser too, with its revert right behind it.
+        kept = kept[:-1] if subject.startswith('Revert "') else [*kept, commit]
     changed = sh("git", "diff", "--name-only", START, END, cwd=root).splitlines()
     strays = [path for path in changed if not path.startswith(task.scope) and path not in SET_UP_FILES]
     versions = [Version(task, root, commit) for commit in (_resolve(root, START), *kept)]

@@ -239,7 +239,7 @@ def test_a_cache_on_top_of_a_real_gain_is_kept_with_the_real_gain_alone(double):
 def test_an_accidental_error_that_becomes_an_answer_only_warns(double):
     mended = "_plain = double\ndef double(values):\n    return _plain(values) if values else []\n"
     verdict = append(double, PAUSE.replace("20_000", "5_000") + mended).kept()
-    assert verdict.warns("IndexError:\n  | lib.double([])")
+    assert verdict.warns("IndexError:\n  | import lib\n  | lib.double([])")
     assert not append(double, NO_PAUSE).kept().warns("IndexError")
 
 

@@ -116,7 +116,7 @@ def test_a_change_that_is_wrong_only_on_the_whole_argument_is_refused(project):
     project.configure(scope=["lib.py"], measure={"kind": "pytest", "python": ".venv/bin/python"})
     project.run("baseline").ok()
     project.write("lib.py", FAST.replace("LAST", "3 * 3 * 3 * 17"))
-    project.run("try", "drop a column").expect("FAIL", "output_mismatch", "<the recorded ndarray of 1.7 MB>")
+    project.run("try", "drop a column").expect("FAIL", "output_mismatch", "on a recorded input", "pathlib")
     project.write("lib.py", FAST.replace("LAST", "None"))
     verdict = project.run("try", "vectorise").kept()
     assert {"answers", "unseen_inputs"} <= {each["name"] for each in verdict["checks"] if each["outcome"] == "passed"}
