@@ -16,8 +16,9 @@ from upnotch.oracle.cases import Case
 from upnotch.oracle.editing import only_steps
 from upnotch.oracle.portable import schema
 from upnotch.oracle.portable.schema import Step
-from upnotch.oracle.recorder import CapturedCalls, Recorder
+from upnotch.oracle.recorder import CapturedCalls, Recorder, Replayer
 from upnotch.oracle.recording import Recording
+from upnotch.oracle.replayers import ask
 
 _MOST_FUNCTIONS = 20
 _MOST_CASES_PER_FUNCTION = 3
@@ -29,14 +30,13 @@ _USAGE = {
 
 
 class SettingError(UsageError):
-    """`oracle.accept` or `oracle.inputs` does not work. `key` says which."""
+    """`oracle.accept` or `oracle.inputs` does not work."""
 
     def __init__(self, side: Side, key: str, problem: str) -> None:
         address = getattr(side.config.oracle, key)
         super().__init__(
             f"`oracle.{key}`, {address}, {problem}. {_USAGE[key]} Mend it and commit, or take the key out."
         )
-        self.key = key
 
 
 def check_files(side: Side, can_replay: bool) -> None:
@@ -74,17 +74,16 @@ def tells_answers_apart(recorder: Recorder, side: Side, captured: CapturedCalls)
         known = [case for case in known if acceptance.is_judged(case)][: 2 * _MOST_CASES_PER_FUNCTION]
         if len(known) > 1:
             with recorder.replayer(side, Recording(path=captured.path), fresh_seed()) as replayer:
-                return _rejects_a_swap(acceptance.Standard(replayer), side.config.oracle.accept, known)
+                return _rejects_a_swap(replayer, side.config.oracle.accept, known)
     return True
 
 
-def _rejects_a_swap(standard: acceptance.Standard, address: str, cases: list[Case]) -> bool:
-    standard.begin_answers(stored := [acceptance.storing(case) for case in cases], fresh_seed())
-    standard.lines()
-    outcomes = [standard.answers[id(case.steps)].get("outcomes", ()) for case in stored]
+def _rejects_a_swap(replayer: Replayer, address: str, cases: list[Case]) -> bool:
+    answers = ask(replayer, [acceptance.storing(case) for case in cases])
+    outcomes = [answer.get("outcomes", ()) for answer in answers]
     results = [next((each["stored"] for each in found if "stored" in each), "") for found in outcomes]
     offers = [{len(case.steps) - 1: results[place - 1]} for place, case in enumerate(cases)]
-    replies = acceptance.consult(standard.replayer, address, cases, offers)
+    replies = acceptance.consult(replayer, address, cases, offers)
     return any(each.get("offered") != each.get("own") for reply in replies for each in reply.get("outcomes", ()))
 
 

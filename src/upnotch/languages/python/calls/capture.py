@@ -44,11 +44,7 @@ def scope_files(side: Side) -> list[str]:
 
 def is_possible(side: Side) -> bool:
     """Whether there is Python code in the scope, with benchmarks or pytest tests that could call it."""
-    python = python_of(side.context)
-    has_pytest = python is not None and "pytest" in python.has
-    has_callers = (
-        bool(side.facts.survey.ids) or side.facts.survey.times_itself or (has_pytest and bool(_passing_tests(side)))
-    )
+    has_callers = bool(side.facts.survey.ids) or side.facts.survey.times_itself or _has_pytest_tests(side)
     return has_callers and bool(scope_files(side))
 
 
@@ -61,9 +57,8 @@ def benchmarks_and_tests(side: Side) -> CapturedCalls:
 
 def _script_and_tests(side: Side) -> CapturedCalls:
     """Record the calls of a measured command that times itself, as those of one benchmark, and those of the tests."""
-    python, scope = python_of(side.context), scope_files(side)
-    has_tests = python is not None and "pytest" in python.has and _passing_tests(side)
-    captured = _benchmarks_and_tests(side) if has_tests else CapturedCalls()
+    scope = scope_files(side)
+    captured = _benchmarks_and_tests(side) if _has_pytest_tests(side) else CapturedCalls()
     name = next(iter(side.facts.survey.values))
     seconds = side.facts.seconds.get("measure") or side.transcript.longest_seconds().get("measure", 0)
     if seconds > _LONGEST_RECORDED_SCRIPT_SECONDS:
@@ -153,6 +148,11 @@ def record_calls(
         finished = worker.child.end()
         side.transcript.finished(finished)
     return parse_answer(read_whole_lines(out)) | {"output": finished.output}
+
+
+def _has_pytest_tests(side: Side) -> bool:
+    python = python_of(side.context)
+    return python is not None and "pytest" in python.has and bool(_passing_tests(side))
 
 
 def _passing_tests(side: Side) -> list[str]:
