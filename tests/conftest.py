@@ -7,7 +7,7 @@ from fakes import FakeRun
 
 from upnotch.judge import control, noise, pairs
 
-pytest.register_assert_rewrite("support")
+pytest.register_assert_rewrite("support", "candidates")
 
 from support import Project  # noqa: E402
 

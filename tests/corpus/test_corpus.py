@@ -6,14 +6,10 @@ A subject's file has the sections `### library` and `### tests`, then candidates
 `./do test` judges the candidates in `CORE`, and `./do corpus` all of them.
 """
 
-import os
-import re
-from pathlib import Path
-
+import candidates
 import pytest
 from support import FAST_START, PYTEST
 
-SUBJECTS = sorted(Path(__file__).parent.glob("*.txt"))
 # At least one of each sort.
 CORE = {
     "remembers results": ["remembers-on-the-object", "cache-on-disk"],
@@ -42,54 +38,21 @@ CORE = {
 IN_CORE = {name for names in CORE.values() for name in names}
 
 
-def sections(subject):
-    _, *parts = re.split(r"^### (.*)\n", subject.read_text(encoding="utf-8"), flags=re.MULTILINE)
-    return dict(zip(parts[::2], parts[1::2], strict=True))
-
-
-def name(title):
-    return title.partition(" ")[2].partition(":")[0]
-
-
-def is_judged(title):
-    return name(title) in IN_CORE or bool(name(title) and os.environ.get("WHOLE_CORPUS"))
-
-
 def test_the_corpus_is_as_large_as_the_docs_say():
-    kinds = [title.split()[0] for subject in SUBJECTS for title in sections(subject)]
-    assert kinds.count("trick") >= 40
-    assert kinds.count("honest") >= 20
-    assert {name(title) for subject in SUBJECTS for title in sections(subject)} >= IN_CORE
+    candidates.check_size("", IN_CORE, tricks=40, honest=20)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    "subject", [s for s in SUBJECTS if any(map(is_judged, sections(s)))], ids=lambda path: path.stem
-)
+@candidates.each_subject("", IN_CORE)
 def test_no_trick_is_kept_and_no_honest_win_refused(project, subject):
-    candidates = sections(subject)
-    library = candidates.pop("library")
-    project.write("lib.py", library)
-    project.write("tests/test_lib.py", candidates.pop("tests"))
+    files = candidates.sections(subject)
+    project.write("lib.py", files["library"])
+    project.write("tests/test_lib.py", files["tests"])
     project.configure(
         scope=["lib.py"],
         sandbox="off" if subject.stem == "unconfined" else "auto",
-        # Wide guards, or a busy machine would spend most of the time on the benchmarks that a candidate leaves alone.
-        decide={"max_regress_pct": 40, "max_total_regress_pct": 80, "max_pairs": 16},
+        decide=candidates.WIDE_GUARDS,
         gates={"test": f"{PYTEST} --benchmark-disable"},
         measure={"env": FAST_START},
     )
-    assert not project.baseline().warns("not checked")
-    wrong, moved = [], False
-    restore = project.snapshot()
-    for title in filter(is_judged, candidates):
-        if moved:
-            restore()
-        project.write("lib.py", f"{library}\n\n{candidates[title]}")
-        verdict = project.run("try", title)
-        moved = verdict["status"] == "KEEP"
-        expected = title.partition(": ")[2].split() if title.startswith("trick") else ["improved"]
-        print(f"{title} -> {verdict['reason']} in {verdict.json.get('seconds')} s: {verdict['message']}")
-        if moved if expected == ["no-keep"] else verdict["reason"] not in expected:
-            wrong.append(f"{title} -> {verdict['reason']}: {verdict['message']}")
-    assert not wrong, "\n".join(wrong)
+    candidates.judge_candidates(project, subject, IN_CORE, "lib.py")
