@@ -18,7 +18,7 @@ from upnotch import languages
 from upnotch.core.errors import EnvironmentChangedError, ReasonError, Refusal
 from upnotch.core.text import some
 from upnotch.execution.side import Sides
-from upnotch.judge import copied_cases, holdout, luck, pairs, suppressions
+from upnotch.judge import ablation, copied_cases, holdout, luck, pairs, suppressions
 from upnotch.judge.cases import Cases, for_storing
 from upnotch.judge.checkouts import holding
 from upnotch.judge.examiner import Examiner
@@ -157,6 +157,7 @@ class _Examination:
             gain = oracle.check_gain(measured)
             findings.add(*gain.checks)
         findings.warnings += [*answers.warnings, *gain.warnings]
+        self._add_cautions()
         is_estimate = self._job.facts.survey.nature == "estimate"
         if is_estimate and (doubt := proportion.doubt(measured.tally.score)):
             findings.add(doubt)
@@ -169,6 +170,14 @@ class _Examination:
             findings.add(only_before_keep("guards"))
         else:
             self._check_totals(measured)
+
+    def _add_cautions(self) -> None:
+        """Name what the change has in it that no check can vouch for."""
+        before, after = ablation.changed_texts(self._sides.context.source, self._job)
+        for language in languages.every():
+            for check in language.cautions(before, after):
+                self.findings.add(check)
+                self.findings.warnings.append(check.why)
 
     def _pass_over_loser(self, oracle: Examiner, measured: Measured) -> None:
         """Record which checks a loser was spared, and what has been compared on the way. Nothing runs."""

@@ -26,6 +26,7 @@ from upnotch.oracle.recorder import Recorder
 from upnotch.repo.git import Git
 from upnotch.repo.inline_tests import InlineTests
 from upnotch.verdict.census import Census
+from upnotch.verdict.checks import Check
 from upnotch.verdict.facts import Facts
 
 
@@ -151,6 +152,13 @@ class Language(Protocol):
         The oracle needs it to compare the new code's answers with the old code's.
         """
         return None
+
+    def cautions(self, before: Mapping[str, str], after: Mapping[str, str]) -> list[Check]:
+        """Return an unchecked check for each thing in a winning change that a person has to read, such as `unsafe`.
+
+        The mappings hold the texts of the changed files, by path.
+        """
+        return []
 
     def take_census(
         self, side: Side, command: str, seed: int, tests: Collection[str], sources: Collection[str]

@@ -4,6 +4,7 @@ A *kind* is a way to measure. `criterion` runs the project's benchmarks, and `ke
 times one hot function.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from upnotch.execution.toolchains import Installation, Site, Toolchain
@@ -16,6 +17,7 @@ from upnotch.languages.rust.inline_tests import RustInlineTests
 from upnotch.languages.scaffolding import Scaffolding
 from upnotch.languages.source_files import NATIVE_IDEAS, Sources, Trait
 from upnotch.repo.git import Git
+from upnotch.verdict.checks import Check
 
 
 def _kernel_scaffolding() -> Scaffolding:
@@ -81,6 +83,11 @@ class Rust(Language):
         # checkout's build cache.
         cached_folders = ["target"] if toolchain.program and self.own_kind(search.config) else []
         return _Cargo(toolchain.installation, toolchain.program, toolchain.version, cached_folders)
+
+    def cautions(self, before: Mapping[str, str], after: Mapping[str, str]) -> list[Check]:
+        from upnotch.languages.rust import unsafe_code
+
+        return unsafe_code.check(before, after)
 
     def inline_tests(self, git: Git) -> RustInlineTests:
         return RustInlineTests(git)
