@@ -175,7 +175,10 @@ class Examiner(contextlib.ExitStack):
 
             on_command.append(command.compare(self._hold_reference(), self._sides.candidate))
         check, checked = self._answers_check([*earlier, *on_command], are_compared=True)
-        return AnswersReport((*on_command, check), self._compared.warnings if self._compared else (), checked)
+        further = []
+        if self._recorder:
+            further = self._recorder.further_checks(self._reference, self._sides.candidate, self._recording)
+        return AnswersReport((*on_command, check, *further), self._compared.warnings if self._compared else (), checked)
 
     def check_gain(self, measured: Measured) -> GainReport:
         """Report whether the measured gain holds on unseen inputs. Call `compare_answers` first."""

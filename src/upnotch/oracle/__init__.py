@@ -12,5 +12,6 @@ the data that the two exchange. The *baseline commit* is the original code, and 
 - `user_functions` proves the user's `accept` and `inputs`, and `acceptance` judges by the first.
 - `benchmark_results` and `request_changes` serve where calls cannot be replayed.
 - `unseen` has the rules on whether a gain is general, and `retiming` takes the times for them.
+- `compiled` serves a language whose cases a generated program plays, and `typed` keeps inputs within their types.
 - `command` runs the user's `oracle.command`, and `limits` says what cannot be checked.
 """

@@ -43,6 +43,8 @@ def record(recorder: Recorder, side: Side) -> Recording:
         return Recording(unchecked=dict.fromkeys(survey.ids, obstacle))
     side.transcript.step("recording calls")
     try:
+        if recorder.is_compiled:
+            user_functions.check_files(side, can_replay=False)
         captured = user_functions.apply(recorder, side, packed_arguments.keep(side, recorder.capture(side)))
         vocabulary = _vocabulary(captured.literals)
         recording = Recording({}, captured.unrecorded, captured.tests, captured.path, vocabulary, captured.made)

@@ -5,12 +5,14 @@ The oracle plays the same cases on the original code and on a candidate change, 
 
 import json
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 from upnotch.oracle.portable.outcomes import Answer
 from upnotch.oracle.portable.schema import Step
 
 SHORTEST_LIMIT_SECONDS = 0.1
+MOST_READ_BYTES = 24 * 2**20
 
 
 @dataclass(frozen=True)
@@ -46,3 +48,12 @@ def parse_answer(line: str) -> Answer:
         return dict(json.loads(line))
     except (ValueError, TypeError, RecursionError):
         return {"hang": True}
+
+
+def read_whole_lines(path: Path, most_bytes: int = MOST_READ_BYTES) -> str:
+    """Read a file that project code could have replaced with anything, up to the end of its last whole line."""
+    if path.is_symlink() or not path.is_file():
+        return ""
+    with path.open(errors="replace") as file:
+        whole_lines, _, _unfinished = file.read(most_bytes).rpartition("\n")
+    return whole_lines

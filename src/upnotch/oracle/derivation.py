@@ -9,7 +9,7 @@ import itertools
 import random
 from collections.abc import Callable, Iterable, Iterator
 
-from upnotch.oracle import other_types, problems, sequences
+from upnotch.oracle import other_types, problems, sequences, typed
 from upnotch.oracle.cases import SHORTEST_LIMIT_SECONDS, Case, Derived
 from upnotch.oracle.diff_constants import DiffConstants
 from upnotch.oracle.edges import at_edges, without_constants
@@ -189,7 +189,7 @@ def _derived(
             yield from itertools.islice(retyped, _MOST_OTHER_TYPES)
     # A numerical problem is still the same one if only a text or a flag beside it changes.
     known = set(map(_numbers, starts)) if domain.is_numerical else None
-    for steps in _changed(starts, shortened, constants, rng):
+    for steps in map(typed.fitted, _changed(starts, shortened, constants, rng)):
         is_new_problem = known is not None and _numbers(steps) not in known
         is_doubtful = is_new_problem or _is_cut_apart(steps) or not domain.admits(steps)
         # An input that may not be played is passed over in this way, so that the search still comes to an end.
@@ -216,8 +216,11 @@ def _changed(
     )
     small = [steps for steps in starts if schema.size(steps) <= _MOST_NODES_CHARGED] if constants.texts else []
     lacking = itertools.islice(without_constants(small, constants), _MOST_WITHOUT_CONSTANTS)
+    typed_starts = [steps for steps in starts[:_ORIGINALS_AT_EDGES] if "types" in steps[-1]]
+    of_types = itertools.chain.from_iterable(typed.at_edges(shortened(steps), rng) for steps in typed_starts)
     while True:
         yield from itertools.islice(lacking, 1)
+        yield from itertools.islice(of_types, 1)
         yield from itertools.islice(edges, _EDGES_PER_MUTATION)
         yield mutated(shortened(rng.choice(starts)), constants, rng)
 

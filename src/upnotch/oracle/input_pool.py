@@ -12,6 +12,7 @@ from collections import deque
 from collections.abc import Iterator
 
 from upnotch.measure.selection import fresh_seed
+from upnotch.oracle import typed
 from upnotch.oracle.portable import schema, variation
 from upnotch.oracle.portable.schema import Step
 from upnotch.oracle.portable.shape import CaseShape
@@ -71,7 +72,7 @@ class InputPool:
         wanted = self._cases_wanted(seconds)
         deadline = time.monotonic() + seconds
         for derived, case in enumerate(itertools.islice(self._source, min(wanted, _MOST_CASES)), start=1):
-            self._pool.append(case)
+            self._pool.append(typed.fitted(case))
             if derived >= _FEWEST_CASES and time.monotonic() > deadline:
                 break
         return list(self._pool)[-wanted:]

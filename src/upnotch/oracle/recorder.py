@@ -20,6 +20,7 @@ from upnotch.oracle.cases import Case
 from upnotch.oracle.portable.outcomes import Answer, Outcome, View
 from upnotch.oracle.portable.schema import Step
 from upnotch.oracle.recording import RecordedBenchmark, Recording, TypeCheck
+from upnotch.verdict.checks import Check
 
 
 @dataclass(frozen=True)
@@ -145,6 +146,8 @@ class Recorder(Protocol):
 
     # This ends the name of a file of the language's source.
     suffix: str
+    # Whether a generated program plays the cases, as `oracle/compiled/` describes. Its calls may take nanoseconds.
+    is_compiled: bool = False
 
     def obstacle(self, side: Side) -> str:
         """Say why nothing can be recorded on this side, as in "the scope holds no Go code". Return "" if it can."""
@@ -178,6 +181,10 @@ class Recorder(Protocol):
 
         A reply has the new cases under "made", and under "problem" why an input was left out.
         """
+
+    def further_checks(self, reference: Side, candidate: Side, recording: Recording) -> list[Check]:
+        """Run the language's own checks on a would-be keep whose answers are right. A failure raises `Refusal`."""
+        return []
 
     def write_call(self, step: Step) -> str:
         """Write a step as one expression."""

@@ -75,7 +75,7 @@ _SHORTEST_EMPTIED_NS = 1e6
 _MOVED_SHARE = 1 / 3
 _NS_PER_MS = 1e6
 _NS_PER_SECOND = 1e9
-_ELSEWHERE = "The script's gain is not in the calls that were recorded, so whether it is general goes unchecked."
+_ELSEWHERE = "The gain does not show in the calls that were recorded, so whether it is general goes unchecked."
 _CACHE_ADVICE = (
     " A cache explains it. If real use does repeat its inputs, the user can set `allow_caching` under [oracle]."
 )
@@ -196,7 +196,8 @@ def _retime(parent: Side, replayers: Replayers, gain: _Gain) -> _Retiming:
             left = "none"
         # `winsorized` pulls wild pairs in toward the median, so that one stall cannot swamp the mean.
         retiming = _Retiming(pairs, generalization.winsorized(effects), left, vanished)
-        if left != "most" and parent.facts.survey.times_itself and _is_elsewhere(retimer, gain, retiming):
+        may_be_elsewhere = parent.facts.survey.times_itself or replayers.recorder.is_compiled
+        if left != "most" and may_be_elsewhere and _is_elsewhere(retimer, gain, retiming):
             return replace(retiming, is_elsewhere=True)
         if left != "most" and not is_repeated and _returns_when_repeated(retimer, gain, retiming):
             return replace(retiming, advice=_CACHE_ADVICE)
@@ -207,6 +208,7 @@ def _is_elsewhere(retimer: Retimer, gain: _Gain, retiming: _Retiming) -> bool:
     """Whether the recorded input shows little more of the gain than the unseen ones did.
 
     What a script times can only be guessed, so the recorded calls may include its set-up, or lack the part that gained.
+    A compiler may treat a call in a benchmark's loop otherwise than in a replay.
     """
     on_recorded = max(retimer.effect_on_recorded(_LATER_PAIR_SECONDS) for _ in range(_CACHE_PAIRS))
     return on_recorded > 2 * fmean(retiming.effects) or on_recorded > max(gain.claim.gain / 2, math.log(_CACHED_SCORE))
@@ -222,9 +224,9 @@ def _may_repeat_inputs(replayers: Replayers, retimed: Sequence[Series]) -> bool:
     """Whether the gain is modest, and the candidate does the very same work when it sees an input again.
 
     A call that is made only once finds the CPU's caches cold, which thins and blurs a modest gain. To a candidate that
-    keeps nothing, a repeated input is as good as new.
+    keeps nothing, a repeated input is as good as new. A compiled call is so short that this holds for any gain.
     """
-    if not all(series.score > _MODEST_SCORE for series in retimed):
+    if not (replayers.recorder.is_compiled or all(series.score > _MODEST_SCORE for series in retimed)):
         return False
     return len(_memory(replayers.sides.candidate, replayers, retimed).forgetting) == len(retimed)
 

@@ -14,12 +14,11 @@ from typing import Any
 from upnotch.execution.side import Side
 from upnotch.languages.python import start_up
 from upnotch.languages.python.calls import type_checks
-from upnotch.languages.python.calls.replayer import read_whole_lines
 from upnotch.languages.python.toolchain import probe, python_of
 from upnotch.measure import command
 from upnotch.measure.selection import fresh_seed
 from upnotch.measure.worker import Worker, layout_variables
-from upnotch.oracle.cases import parse_answer
+from upnotch.oracle.cases import parse_answer, read_whole_lines
 from upnotch.oracle.portable import schema
 from upnotch.oracle.recorder import CapturedCalls
 

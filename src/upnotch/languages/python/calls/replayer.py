@@ -7,17 +7,15 @@ are lists of recorded calls. It either times them, or answers with how they came
 import json
 import math
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, Self
 
 from upnotch.core.home import replace_file
 from upnotch.execution.side import Side
 from upnotch.languages.python.toolchain import probe
 from upnotch.measure.worker import Worker, layout_variables
-from upnotch.oracle.cases import Case
+from upnotch.oracle.cases import MOST_READ_BYTES, Case, read_whole_lines
 from upnotch.oracle.recorder import TimingJob
 
-_MOST_READ_BYTES = 24 * 2**20
 _MOST_BYTES_FOR_ACCEPT = 200 * 2**20
 # JSON has no infinity, so this stands for no budget at all.
 _UNLIMITED_SECONDS = 1e9
@@ -94,14 +92,5 @@ class ReplayProbe:
         self.wait_until_ready()
         self.worker.expect("exit")
         # The answers that `oracle.accept` judges travel whole.
-        most_bytes = _MOST_BYTES_FOR_ACCEPT if self._side.config.oracle.accept else _MOST_READ_BYTES
+        most_bytes = _MOST_BYTES_FOR_ACCEPT if self._side.config.oracle.accept else MOST_READ_BYTES
         return read_whole_lines(self._answers_file, most_bytes).splitlines()
-
-
-def read_whole_lines(path: Path, most_bytes: int = _MOST_READ_BYTES) -> str:
-    """Read a file that project code could have replaced with anything, up to the end of its last whole line."""
-    if path.is_symlink() or not path.is_file():
-        return ""
-    with path.open(errors="replace") as file:
-        whole_lines, _, _unfinished = file.read(most_bytes).rpartition("\n")
-    return whole_lines

@@ -9,11 +9,10 @@ import math
 from collections.abc import Iterable, Sequence
 
 from upnotch.execution.side import Side
-from upnotch.languages.python.calls.replayer import read_whole_lines
 from upnotch.languages.python.probes.benchmark_results import key_of
 from upnotch.languages.python.toolchain import probe
 from upnotch.measure.worker import Worker, layout_variables
-from upnotch.oracle.cases import Case, parse_answer
+from upnotch.oracle.cases import Case, parse_answer, read_whole_lines
 
 
 class ResultReplayer(contextlib.ExitStack):

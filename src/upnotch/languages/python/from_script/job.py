@@ -18,8 +18,8 @@ from upnotch.execution.child import Finished
 from upnotch.execution.errors import SideError
 from upnotch.execution.side import Side
 from upnotch.languages.python import start_up
-from upnotch.languages.python.calls.replayer import read_whole_lines
 from upnotch.languages.python.from_tests.reach import Place
+from upnotch.oracle.cases import read_whole_lines
 
 _STEP = "job"
 

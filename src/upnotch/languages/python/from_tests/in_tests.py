@@ -13,13 +13,13 @@ import msgspec
 
 from upnotch.core import secrets
 from upnotch.execution.side import Side
-from upnotch.languages.python.calls.replayer import read_whole_lines
 from upnotch.languages.python.from_tests import reach
 from upnotch.languages.python.from_tests.names import numbered, snake_case
 from upnotch.languages.python.from_tests.reach import Function, Place, ScopeFunctions
 from upnotch.languages.python.toolchain import probe
 from upnotch.measure.selection import fresh_seed
 from upnotch.measure.worker import Worker, layout_variables
+from upnotch.oracle.cases import read_whole_lines
 
 # The survey gets this much CPU time, and interrupts a test after `_TEST_SECONDS`. A test's slow set-up, such as hashing
 # passwords, does not rule out its requests.

@@ -1,0 +1,141 @@
+"""Finds how a compiled benchmark's input may vary and stay the same sort of work, and whether a side remembers inputs.
+
+A *way* is a set of things to vary, such as words and sizes, and `variation.WAYS` has the boldest first. A *trial* is
+the program's answer to a case with its costs. Where the program is traced, work is counted in the blocks of code that
+it enters, so a busy machine cannot change the outcome. Otherwise it is told by the time.
+"""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+from upnotch.oracle import typed
+from upnotch.oracle.cases import Case
+from upnotch.oracle.compiled.replayers import on_wire
+from upnotch.oracle.portable import schema, variation
+from upnotch.oracle.portable.outcomes import Answer, error_name
+from upnotch.oracle.portable.schema import Step
+from upnotch.oracle.portable.shape import CaseShape
+from upnotch.oracle.recorder import Calibration, Memory
+from upnotch.oracle.recording import RecordedBenchmark
+
+_NS_PER_SECOND = 1e9
+_SHORTEST_SECONDS = 1e-6
+# A way is tried on this many derived inputs, and more than this share of them has to be like the original.
+_TRIALS = 5
+_ALIKE_SHARE = 0.6
+# An input that is like the original has at most one more failure for every this many steps.
+_STEPS_PER_EXTRA_FAILURE = 5
+# It misses at most this share of the blocks that the original enters.
+_MOST_MISSED_SHARE = 0.15
+# Its work is more than the original's divided by this.
+_MOST_WORK_DIVISOR = 8
+# The baseline has a cache if a repeated call does less than the first call's work divided by this.
+_CACHED_DIVISOR = 2
+# This is the divisor for the same test of a candidate.
+_REMEMBERED_DIVISOR = 3
+# The seed is fixed, so that a calibration comes out the same each time.
+_TRIAL_SEED = 1
+_MOST_POSITIONS = 4
+
+# This plays cases with their costs in one process, and returns a trial for each.
+Play = Callable[[Sequence[dict[str, Any]]], list[Answer]]
+
+
+def calibrate(play: Play, case: Case, vocabulary: set[str], seconds: float) -> Calibration | None:
+    """Replay a benchmark, and search for up to `seconds` for a way to vary it. Return None if it does not end."""
+    first, second, again = play([on_wire(case), on_wire(case), on_wire(case, repeats=1)])
+    if "outcomes" not in first or "outcomes" not in second:
+        return None
+    whole_seconds = max(min(first["whole_ns"], second["whole_ns"]) / _NS_PER_SECOND, _SHORTEST_SECONDS)
+    view_seconds = min(whole_seconds, second["view_ns"] / _NS_PER_SECOND)
+    benchmark = RecordedBenchmark(case.steps, None, None, False, False, whole_seconds, view_seconds)
+    effect = _unexpected_failure(case.steps, second)
+    if not effect and seconds:
+        benchmark = replace(benchmark, caches=_works_less(again, second))
+        benchmark = _with_way(play, case, benchmark, second, vocabulary, deadline=time.monotonic() + seconds)
+    return Calibration(benchmark, first["outcomes"], second["outcomes"], effect)
+
+
+def _unexpected_failure(steps: list[Step], trial: Answer) -> str:
+    for outcome in trial["outcomes"]:
+        if "unbuilt" in outcome or ("raises" in outcome and "raised" not in steps[outcome["step"]]):
+            return f"its replay fails ({outcome.get('unbuilt') or error_name(outcome)})"
+    return ""
+
+
+def _with_way(
+    play: Play, case: Case, benchmark: RecordedBenchmark, original: Answer, vocabulary: set[str], deadline: float
+) -> RecordedBenchmark:
+    """Return the benchmark with the boldest way that works. All arguments vary together if they can."""
+    shape = CaseShape(case.steps, vocabulary)
+    most_arguments = max(len(schema.arguments(step)) for step in case.steps)
+    positions = range(min(most_arguments, _MOST_POSITIONS)) if most_arguments > 1 else ()
+    for only in (None, *positions):
+        for way in variation.WAYS:
+            if time.monotonic() > deadline:
+                return benchmark
+            derived = [replace(case, steps=steps) for steps in islice(_unseen(shape, way, only), _TRIALS)]
+            if not derived:
+                continue
+            # The recorded case goes first, to build any table. The last one is repeated, to show a cache.
+            _warm, *trials, again = play([on_wire(each) for each in (case, *derived, derived[-1])])
+            alike = sum(_is_alike(*each, case, original) for each in zip(derived, trials, strict=True))
+            # With a cache, the original's second trial has done next to nothing.
+            if alike > _ALIKE_SHARE * len(derived) or (_works_less(again, trials[-1]) and not _failures(again)):
+                caches = benchmark.caches or _works_less(again, trials[-1])
+                return replace(benchmark, way=list(way), only=only, caches=caches)
+    return benchmark
+
+
+def _unseen(shape: CaseShape, way: Sequence[str], only: int | None) -> Iterator[list[Step]]:
+    return map(typed.fitted, variation.unseen_cases(shape, way, only, _TRIAL_SEED))
+
+
+def _is_alike(derived: Case, trial: Answer, recorded: Case, original: Answer) -> bool:
+    """Whether a derived case fails about as rarely as the recorded one, enters its blocks, and does enough work."""
+    if "outcomes" not in trial:
+        return False
+    # A derived case leaves out the calls for which no new input was found, and is then bound to miss blocks.
+    share_of_calls = _timed_steps(derived) / _timed_steps(recorded)
+    fails_as_little = _failures(trial) <= _failures(original) + _timed_steps(derived) // _STEPS_PER_EXTRA_FAILURE
+    blocks = set(original.get("lines", ()))
+    missed = len(blocks.difference(trial.get("lines", ())))
+    takes_same_path = share_of_calls < 1 or missed <= _MOST_MISSED_SHARE * len(blocks)
+    works_as_much = _work(trial) * _MOST_WORK_DIVISOR > _work(original) * share_of_calls
+    return fails_as_little and takes_same_path and works_as_much
+
+
+def _timed_steps(case: Case) -> int:
+    return sum(step["timed"] for step in case.steps)
+
+
+def _failures(trial: Answer) -> int:
+    """Count the steps that have panicked, returned an error, or could not be built."""
+    return sum("deliberate" in outcome or "unbuilt" in outcome for outcome in trial.get("outcomes", ()))
+
+
+def _work(trial: Answer) -> float:
+    return float(trial["work" if "work" in trial else "ns"]) + 1
+
+
+def _works_less(later: Answer, earlier: Answer, divisor: int = _CACHED_DIVISOR) -> bool:
+    """Whether a repeated call has done far less work. Time cannot tell that, as a CPU has caches of its own."""
+    return "work" in later and "work" in earlier and _work(later) * divisor < _work(earlier)
+
+
+def memory(play: Play, cases: Sequence[Case], vocabulary: set[str]) -> Memory:
+    """Play each recorded input twice, and compare the work. Other inputs go first, to build any table."""
+    remembering, forgetting = set(), set()
+    for case in cases:
+        shape = CaseShape(case.steps, vocabulary)
+        others = [steps for way in variation.WAYS[::2] for steps in islice(_unseen(shape, way, None), 1)]
+        warm_up = [on_wire(replace(case, steps=steps)) for steps in others]
+        *_, first, second = play([*warm_up, on_wire(case), on_wire(case, repeats=1)])
+        if others and _works_less(second, first, _REMEMBERED_DIVISOR):
+            remembering.add(case.name)
+        if "work" in first and all(first[key] == second.get(key) for key in ("work", "lines")):
+            forgetting.add(case.name)
+    return Memory(frozenset(remembering), frozenset(forgetting))
