@@ -34,7 +34,7 @@ class JavaScript(Language):
     interpreters = ("node", "deno", "bun", "tsx")
     evaluators = dict.fromkeys(("JavaScript", "TypeScript", "JSX", "TSX"), ("eval", "Function"))
     build_tools = builds.BUILD_TOOLS
-    kinds = (Kind("vitest", f"{__package__}.vitest", "vitest", by_hand="npx vitest bench --run {args}"),)
+    kinds = (Kind("vitest", f"{__package__}.measuring", "vitest", by_hand="npx vitest bench --run {args}"),)
     test_runners = (Runner(vitest_run.COMMAND, vitest_run.ask, vitest_run.read),)
     watching = f"{__package__}.watching"
     test_patterns = (

@@ -1,27 +1,28 @@
-"""Goes through vitest's benchmarks in one checkout (a *side*), and calls a function at each, to time or profile it.
+"""Goes through the benchmarks in one checkout (a *side*), and calls a function at each, to time or profile it.
 
-A benchmark that fails, crashes or hangs does not stop the others. A *host* is a running vitest. It sends the event `at`
+A benchmark that fails, crashes or hangs does not stop the others. A *host* runs the files. It sends the event `at`
 when it has stopped at a benchmark, and goes on when it is told `next`. A benchmark's id reads `file::name`.
 """
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
 from typing import NamedTuple
 
 from upnotch.core.errors import ReasonError
 from upnotch.core.text import quote
 from upnotch.execution.side import Side
-from upnotch.languages.javascript.host import VitestHost
+from upnotch.languages.benchmark_ids import file_of
+from upnotch.languages.javascript.host import Host
 from upnotch.measure import runner
 from upnotch.measure.selection import fresh_seed
 from upnotch.measure.worker import BenchmarkError, Message
 
 # Such a function is given a host that has stopped at a benchmark, and that benchmark's id.
-OnBenchmark = Callable[[VitestHost, str], None]
+OnBenchmark = Callable[[Host, str], None]
 
 
-class VitestVisits(NamedTuple):
-    """What went wrong during the visits, and how long vitest took to start and to load each file."""
+class Visits(NamedTuple):
+    """What went wrong during the visits, and how long the host took to start and to load each file."""
 
     # What went wrong, by the id of a benchmark or the path of a file.
     problems: dict[str, str]
@@ -31,13 +32,29 @@ class VitestVisits(NamedTuple):
 
 def visit_benchmarks(
     side: Side, is_file_wanted: Callable[[str], bool], is_id_wanted: Callable[[str], bool], on_benchmark: OnBenchmark
-) -> VitestVisits:
+) -> Visits:
     """Call `on_benchmark` for each wanted benchmark in each wanted file."""
-    return _VitestVisitor(side, is_id_wanted, on_benchmark).visit_files(is_file_wanted)
+    return _Visitor(side, is_id_wanted, on_benchmark).visit_files(is_file_wanted, {})
 
 
-class _VitestVisitor:
-    """Remembers how far the visits have come, so that they can go on in a new vitest after a crash."""
+def call_each_once(side: Side, ids: Collection[str], env: Mapping[str, str]) -> dict[str, str]:
+    """Call each of these benchmarks once, with its hooks, under any runner. Return what went wrong, by id or by file.
+
+    The host and each file's process get the variables of `env`, so NODE_OPTIONS can load a recorder into them. That may
+    set `globalThis[Symbol.for("upnotch.benchmarkObserver")]` to an object with `begin(name)` and `end(name)`, which are
+    called around each benchmark's call. It has to have written its record by then, since the process may be killed.
+    """
+
+    def call(host: Host, _benchmark_id: str) -> None:
+        host.send(do="call")
+        host.expect("called")
+
+    files = set(map(file_of, ids))
+    return _Visitor(side, lambda each: each in ids, call).visit_files(lambda file: file in files, env).problems
+
+
+class _Visitor:
+    """Remembers how far the visits have come, so that they can go on in a new host after a crash."""
 
     def __init__(self, side: Side, is_id_wanted: Callable[[str], bool], on_benchmark: OnBenchmark) -> None:
         self._side = side
@@ -49,26 +66,26 @@ class _VitestVisitor:
         self._problems: dict[str, str] = {}
         self._load_seconds_by_file: dict[str, float] = {}
 
-    def visit_files(self, is_file_wanted: Callable[[str], bool]) -> VitestVisits:
-        """Visit the wanted files, and start a new vitest after each crash."""
+    def visit_files(self, is_file_wanted: Callable[[str], bool], env: Mapping[str, str]) -> Visits:
+        """Visit the wanted files, and start a new host after each crash."""
         finished: set[str] = set()
         while True:
             started = time.monotonic()
-            with VitestHost(self._side) as host:
+            with Host(self._side, env) as host:
                 files = [file for file in host.expect("ready").files if is_file_wanted(file) and file not in finished]
                 start_seconds = time.monotonic() - started
                 try:
                     for file in files:
                         self._visit_file(host, file)
                         finished.add(file)
-                    return VitestVisits(self._problems, start_seconds, self._load_seconds_by_file)
+                    return Visits(self._problems, start_seconds, self._load_seconds_by_file)
                 except ReasonError as error:
                     # If `_current` is a benchmark, its file is opened again, and that benchmark is skipped as visited.
                     # If it is a file, no benchmark had begun, and the file is given up as finished.
                     self._problems[self._current] = f"{self._current}: {runner.without_side(error)}"
                     finished.add(self._current)
 
-    def _visit_file(self, host: VitestHost, file: str) -> None:
+    def _visit_file(self, host: Host, file: str) -> None:
         """Open a file, note how long it takes to load, and stop at each wanted benchmark that was not yet visited."""
 
         def is_due(name: str) -> bool:
@@ -92,7 +109,7 @@ class _VitestVisitor:
         if message.text and self._current == file:
             self._problems[file] = f"{file} fails.{quote(message.text)}"
 
-    def _visit_benchmark(self, host: VitestHost, file: str, benchmark_id: str) -> None:
+    def _visit_benchmark(self, host: Host, file: str, benchmark_id: str) -> None:
         """Call the function at one benchmark. A `BenchmarkError` holds the event that reported its failure."""
         self._visited_ids.add(benchmark_id)
         self._current = benchmark_id

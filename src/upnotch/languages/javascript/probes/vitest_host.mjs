@@ -8,7 +8,7 @@ import { createRequire, syncBuiltinESMExports } from "node:module";
 import path from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 
-import { channel, describeError } from "./vitest_channel.mjs";
+import { channel, describeError } from "./channel.mjs";
 
 const CHANNEL_DESCRIPTOR = 9;
 const WORKER = fileURLToPath(new URL("vitest_worker.mjs", import.meta.url));

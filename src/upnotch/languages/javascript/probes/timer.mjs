@@ -1,8 +1,11 @@
-// Times slices of a benchmark, each a given number of calls, inside a worker of vitest's.
+// Times slices of a benchmark, each a given number of calls, inside the project's process.
 //
 // upnotch compares two checkouts (*sides*) by alternating their slices, so that load hits both alike.
-// `runCalls` is always a function that `callRunner` has made.
+// `runCalls` is always a function that makes a given number of calls, and returns their nanoseconds or a promise of
+// them. `steps.mjs` explains the generators.
 import { existsSync, openSync, readFileSync, readSync } from "node:fs";
+
+import { runSteps } from "./steps.mjs";
 
 // These are taken before the project is loaded, since its code or its mocks may replace them.
 const now = process.hrtime.bigint;
@@ -10,7 +13,6 @@ const cpuUsage = process.cpuUsage;
 const read = readSync;
 const toNumber = Number;
 const { max, min } = Math;
-const { apply } = Reflect;
 
 // On Linux, the second number in this file is the nanoseconds for which the thread has waited for a core.
 const SCHEDULER_STATISTICS = "/proc/thread-self/schedstat";
@@ -55,42 +57,78 @@ for (let round = 0; round < DECOY_ROUNDS; round++) {
   for (const decoy of [() => 1, () => 2, () => 3]) callRepeatedly(decoy, DECOY_ROUNDS);
 }
 
-// Returns an async function that makes `calls` calls of a task's benchmark, and returns the nanoseconds that they took.
-// `task` is shaped like tinybench's, with `fn` and `opts`. Its hooks around each call are not timed.
-export function callRunner(task) {
-  const { beforeEach, afterEach } = task.opts;
-  // tinybench gives a benchmark its task as `this`. A benchmark is bound to the task only if its source has that word.
-  const fn = /\bthis\b/.test(task.fn) ? task.fn.bind(task) : task.fn;
+// This is the timed loop of a benchmark that returns promises.
+async function awaitRepeatedly(fn, calls) {
+  for (let left = calls; left > 0; left--) await fn();
+}
+
+// Returns the `runCalls` of a benchmark. None of its hooks is timed. `beforeSlice` is given the number of calls, and
+// may return a function to call in place of `fn`.
+export function callRunner(fn, { beforeEach, afterEach, beforeSlice, afterSlice } = {}) {
   // This is undefined until the first call has shown whether the benchmark returns a promise.
   let isAsync;
-  return async (calls) => {
-    if (isAsync === false && !beforeEach && !afterEach) {
-      const started = now();
-      const answer = callRepeatedly(fn, calls);
-      if (answer?.then) await answer;
-      return toNumber(now() - started);
-    }
+
+  function* callTogether(target, calls) {
+    const started = now();
+    const answer = isAsync ? awaitRepeatedly(target, calls) : callRepeatedly(target, calls);
+    if (answer?.then) yield answer;
+    return toNumber(now() - started);
+  }
+
+  function* callOneByOne(target, calls) {
     let ns = 0;
     for (let left = calls; left > 0; left--) {
-      if (beforeEach) await apply(beforeEach, task, ["run"]);
+      if (beforeEach) yield beforeEach();
       const started = now();
-      const answer = fn();
-      if (answer?.then) await answer;
+      const answer = target();
+      if (answer?.then) yield answer;
       ns += toNumber(now() - started);
       isAsync ||= Boolean(answer?.then);
-      if (afterEach) await apply(afterEach, task, ["run"]);
+      if (afterEach) yield afterEach();
     }
     return ns;
-  };
+  }
+
+  function* runSlice(calls) {
+    const target = (yield beforeSlice?.(calls)) ?? fn;
+    const call = isAsync === undefined || beforeEach || afterEach ? callOneByOne : callTogether;
+    const ns = yield* call(target, calls);
+    yield afterSlice?.();
+    return ns;
+  }
+
+  return (calls) => runSteps(runSlice(calls));
+}
+
+// Returns the `runCalls` of a benchmark that has its own loop, as in `(state) => { for (const _ of state) work(); }`.
+// Only that loop is timed. `members` are further members of `state`.
+export function loopRunner(fn, members) {
+  function* runSlice(calls) {
+    let left = calls;
+    let started;
+    let ended;
+    function next() {
+      started ??= now();
+      if (left-- > 0) return { done: false, value: undefined };
+      ended ??= now();
+      return { done: true, value: undefined };
+    }
+    const iterator = () => ({ next });
+    yield fn({ ...members, next, [Symbol.iterator]: iterator, [Symbol.asyncIterator]: iterator });
+    if (ended === undefined) throw new TypeError("The benchmark takes an argument, and does not loop over it to the end.");
+    return toNumber(ended - started);
+  }
+
+  return (calls) => runSteps(runSlice(calls));
 }
 
 // Times `calls` calls. `ns` is their time, and `own_ns` is that time without the waits for a core. `whole_ns` takes in
 // the hooks too, and `elsewhere_ns` is the CPU time that only other threads can have used.
-export async function timeSlice(runCalls, calls) {
+export function* timeSlice(runCalls, calls) {
   const started = now();
   const cpuBefore = cpuNs();
   const queuedBefore = queuedNs();
-  const ns = await runCalls(calls);
+  const ns = yield runCalls(calls);
   const queued = queuedNs() - queuedBefore;
   const cpu = cpuNs() - cpuBefore;
   const whole = toNumber(now() - started);
@@ -101,12 +139,12 @@ export async function timeSlice(runCalls, calls) {
 
 // Makes `calls` calls, in slices that double, but stops once `mostNs` are spent. V8 optimises after a number of calls,
 // so both sides should make the same number.
-export async function warmUp(runCalls, calls, mostNs) {
+export function* warmUp(runCalls, calls, mostNs) {
   let callsMade = 0;
   let spentNs = 0;
   for (let sliceCalls = 1; callsMade < calls && spentNs < mostNs; sliceCalls *= 2) {
     const nextCalls = min(sliceCalls, calls - callsMade);
-    const timed = await timeSlice(runCalls, nextCalls);
+    const timed = yield* timeSlice(runCalls, nextCalls);
     const ownShare = timed.own_ns / max(timed.ns, 1);
     spentNs += timed.whole_ns * ownShare;
     callsMade += nextCalls;

@@ -1,7 +1,7 @@
 // Asks V8 where a benchmark spends its time, and turns what it says into lines of the project's source.
 //
-// `runCalls` is always an async function that makes a given number of calls of the benchmark, and returns their
-// nanoseconds. A *place* is `[path, line]`: a path from the checkout's root, and a line that counts from 1.
+// timer.mjs explains `runCalls`, and steps.mjs the generators. A *place* is `[path, line]`: a path from the checkout's
+// root, and a line that counts from 1.
 import { existsSync, readFileSync } from "node:fs";
 import { Session } from "node:inspector";
 import { SourceMap } from "node:module";
@@ -17,18 +17,21 @@ const HEAP_CALLS_DIVISOR = 10;
 // This column is past the end of any line.
 const LAST_COLUMN = 2 ** 20;
 
-// Calls `use` with a function that posts a request to V8's inspector, and with the session. Returns the result of
-// `use`.
-async function withInspector(use) {
+// Runs the steps of `use`, which gets a function that posts a request to V8's inspector, and the session. Returns their
+// result.
+function* withInspector(use) {
   const session = new Session();
   session.connect();
-  const post = (method, parameters) =>
-    new Promise((resolve, reject) =>
-      session.post(method, parameters, (error, result) => (error ? reject(error) : resolve(result))),
-    );
+  // The inspector of the same thread answers before `session.post` returns.
+  function post(method, parameters) {
+    let answer;
+    session.post(method, parameters, (error, result) => (answer = { error, result }));
+    if (answer.error) throw answer.error;
+    return answer.result;
+  }
   try {
-    await post("Profiler.enable");
-    return await use(post, session);
+    post("Profiler.enable");
+    return yield* use(post, session);
   } finally {
     session.disconnect();
   }
@@ -46,11 +49,11 @@ function projectPath(file) {
 
 // Returns the project's files in which one call of the benchmark runs a function.
 export function reachedFiles(runCalls) {
-  return withInspector(async (post) => {
-    await post("Profiler.startPreciseCoverage", { callCount: true, detailed: false });
-    await runCalls(1);
-    const { result: scripts } = await post("Profiler.takePreciseCoverage");
-    await post("Profiler.stopPreciseCoverage");
+  return withInspector(function* (post) {
+    post("Profiler.startPreciseCoverage", { callCount: true, detailed: false });
+    yield runCalls(1);
+    const { result: scripts } = post("Profiler.takePreciseCoverage");
+    post("Profiler.stopPreciseCoverage");
     const reached = scripts.filter((script) => script.functions.some(({ ranges }) => ranges[0].count > 0));
     return reached.map((script) => projectPath(fileOf(script.url))).filter(Boolean);
   });
@@ -66,7 +69,7 @@ function readSourceMap(file, sourceMapURL) {
 }
 
 // Returns a function that gives the place of a script's line and column, which count from 0, or null outside the
-// project. vite has transformed the source, and a build may have bundled it.
+// project. vite or tsx has transformed the source, and a build may have bundled it.
 function placeFinder({ url, sourceMapURL }) {
   const file = fileOf(url);
   if (!projectPath(file)) return () => null;
@@ -82,11 +85,11 @@ function placeFinder({ url, sourceMapURL }) {
 }
 
 // Returns the place finder of each loaded script, by its id.
-async function placeFinders(post, session) {
+function placeFinders(post, session) {
   const finders = new Map();
   // Once it is enabled, the debugger announces every script that has been loaded.
   session.on("Debugger.scriptParsed", ({ params }) => finders.set(params.scriptId, placeFinder(params)));
-  await post("Debugger.enable");
+  post("Debugger.enable");
   return finders;
 }
 
@@ -95,14 +98,14 @@ function bytesIn(heapNode) {
 }
 
 // Returns the bytes that one call allocates, with those that have been collected since.
-async function allocatedPerCall(post, runCalls, calls) {
-  await post("HeapProfiler.startSampling", {
+function* allocatedPerCall(post, runCalls, calls) {
+  post("HeapProfiler.startSampling", {
     samplingInterval: HEAP_SAMPLE_INTERVAL_BYTES,
     includeObjectsCollectedByMajorGC: true,
     includeObjectsCollectedByMinorGC: true,
   });
-  await runCalls(calls);
-  const { head } = (await post("HeapProfiler.stopSampling")).profile;
+  yield runCalls(calls);
+  const { head } = post("HeapProfiler.stopSampling").profile;
   return Math.round(bytesIn(head) / calls);
 }
 
@@ -142,13 +145,13 @@ function readCallTree(nodes, finders) {
 // Profiles `calls` calls. Returns the nanoseconds and the allocated bytes of one call, with the `stacks` and
 // `functions` of `readCallTree`.
 export function profile(runCalls, calls) {
-  return withInspector(async (post, session) => {
-    await post("Profiler.setSamplingInterval", { interval: CPU_SAMPLE_INTERVAL_US });
-    await post("Profiler.start");
-    const ns = await runCalls(calls);
-    const { nodes } = (await post("Profiler.stop")).profile;
-    const allocated = await allocatedPerCall(post, runCalls, Math.ceil(calls / HEAP_CALLS_DIVISOR));
-    const finders = await placeFinders(post, session);
+  return withInspector(function* (post, session) {
+    post("Profiler.setSamplingInterval", { interval: CPU_SAMPLE_INTERVAL_US });
+    post("Profiler.start");
+    const ns = yield runCalls(calls);
+    const { nodes } = post("Profiler.stop").profile;
+    const allocated = yield* allocatedPerCall(post, runCalls, Math.ceil(calls / HEAP_CALLS_DIVISOR));
+    const finders = placeFinders(post, session);
     return { ns: ns / calls, allocated, ...readCallTree(nodes, finders) };
   });
 }

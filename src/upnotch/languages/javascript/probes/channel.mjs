@@ -1,4 +1,4 @@
-// The channel between upnotch and a process of vitest's: one line of JSON each way. Reading blocks, so nothing runs in
+// The channel between upnotch and a Node process: one line of JSON each way. Reading blocks, so nothing runs in
 // a process while it waits for its turn.
 import { readSync, writeSync } from "node:fs";
 
@@ -12,7 +12,7 @@ const NEWLINE = 0x0a;
 const MOST_MESSAGE_LINES = 8;
 const MOST_STACK_FRAMES = 3;
 // This matches a stack frame that is in a library, in Node or in the probe.
-const FOREIGN_FRAME = /node_modules|node:|vitest_(worker|timer)/;
+export const FOREIGN_FRAME = /node_modules|node:|javascript.probes|\(<anonymous>\)/;
 
 // Returns the functions that send a message to upnotch and receive a command from it, over this file descriptor.
 export function channel(descriptor) {

@@ -1,10 +1,10 @@
-"""Measures vitest's benchmarks, for `measure.kind = "vitest"`.
+"""Measures JavaScript's benchmarks: those of vitest, and scripts that use benchmark.js, tinybench or mitata.
 
 A *side* is one checkout: the candidate change, or the parent that it has to beat. `survey` finds and times the
 benchmarks once, on the unchanged code (the *baseline*). `sampler` takes *pairs*, each one measurement of both sides.
 
-A *host* is a running vitest, which loads the benchmarks as the project's config says and stops at each. In a *race*,
-both hosts time a benchmark in short slices that alternate (in *lockstep*), so that load hits both alike.
+A *host* loads the benchmark files as the project does, and stops at each benchmark. In a *race*, both hosts time a
+benchmark in short slices that alternate (in *lockstep*), so that load hits both alike.
 """
 
 import contextlib
@@ -18,9 +18,9 @@ from upnotch.core.errors import ReasonError, UsageError
 from upnotch.core.text import quote, some
 from upnotch.execution.side import Side
 from upnotch.languages.benchmark_ids import file_of, name_in_file
-from upnotch.languages.javascript.host import VitestHost
+from upnotch.languages.javascript.host import Host
 from upnotch.languages.javascript.node import DOES_NOT_COMPILE
-from upnotch.languages.javascript.visits import VitestVisits, visit_benchmarks
+from upnotch.languages.javascript.visits import Visits, visit_benchmarks
 from upnotch.languages.kind import Measuring
 from upnotch.measure import lockstep, races, runner, sampled
 from upnotch.measure.races import LockstepRaces
@@ -58,7 +58,7 @@ def survey(side: Side) -> Survey:
         all_ids.append(benchmark_id)
         return bool(matching({name_in_file(benchmark_id): benchmark_id}, patterns))
 
-    def time_benchmark(host: VitestHost, benchmark_id: str) -> None:
+    def time_benchmark(host: Host, benchmark_id: str) -> None:
         timings[benchmark_id] = _time_at_baseline(host)
 
     # `file::` is an id with no name, so this skips the files of which `measure.benchmarks` can choose nothing.
@@ -75,7 +75,7 @@ def survey(side: Side) -> Survey:
     return _as_survey(side, ids, timings, visits)
 
 
-def _time_at_baseline(host: VitestHost) -> _BaselineTiming:
+def _time_at_baseline(host: Host) -> _BaselineTiming:
     """Warm up and time the benchmark at which the host has stopped, and ask which files it reaches."""
     started = time.monotonic()
     host.start_warm_up(_SHORTEST_WARM_UP_NS)
@@ -86,7 +86,7 @@ def _time_at_baseline(host: VitestHost) -> _BaselineTiming:
     return _BaselineTiming(call_ns, host.expect("reached").files, peak_mem_mb)
 
 
-def _as_survey(side: Side, ids: dict[str, str], timings: Mapping[str, _BaselineTiming], visits: VitestVisits) -> Survey:
+def _as_survey(side: Side, ids: dict[str, str], timings: Mapping[str, _BaselineTiming], visits: Visits) -> Survey:
     """Return the survey of the benchmarks that work. `ids` is by name, and `timings` is by id."""
     counts_by_file = Counter(map(file_of, ids.values()))
     # `paths` tells which files are frozen. It is given the benchmark files, which are frozen too.
@@ -112,7 +112,7 @@ def _as_survey(side: Side, ids: dict[str, str], timings: Mapping[str, _BaselineT
         unit="ns",
         values={name: timings[benchmark_id].call_ns for name, benchmark_id in ids.items()},
         ids=ids,
-        # As in `seconds`, one side is charged half: here, of the time that vitest takes to start.
+        # As in `seconds`, one side is charged half: here, of the time that the host takes to start.
         starting=visits.start_seconds / 2,
         metrics={PEAK_MEMORY: peak_mem_mb} if PEAK_MEMORY in side.config.guards else {},
         seconds=seconds,
@@ -125,22 +125,22 @@ def _as_survey(side: Side, ids: dict[str, str], timings: Mapping[str, _BaselineT
 
 @contextlib.contextmanager
 def sampler(parent: Side, candidate: Side) -> Iterator[TakePair]:
-    """Yield the function that takes one pair. One vitest on each side serves all pairs, except on a GPU."""
+    """Yield the function that takes one pair. One host on each side serves all pairs, except on a GPU."""
     if parent.context.gpu_use.is_measured:
         yield races.pairs_apart(parent, candidate, _time_side)
         return
-    with VitestHost(parent) as parent_host, VitestHost(candidate) as candidate_host:
+    with Host(parent) as parent_host, Host(candidate) as candidate_host:
         parent_host.expect("ready")
         candidate_host.expect("ready")
-        yield _VitestSampler(parent_host, candidate_host)
+        yield _LockstepSampler(parent_host, candidate_host)
 
 
 def _time_side(side: Side, names: Sequence[str], seed: int) -> races.TimedSide:
-    """Time the benchmarks on one side, in a vitest that ends with them and so frees the GPU."""
+    """Time the benchmarks on one side, in a host that ends with them and so frees the GPU."""
     timers = {}
     peak_mem_mb = 0.0
     side.checkout.sweep()
-    with VitestHost(side) as host:
+    with Host(side) as host:
         host.expect("ready")
         for name in _stop_at_each([host], names, seed):
             host.start_warm_up(_warm_up_ns(len(names), seed), side.facts.survey.values[name])
@@ -156,10 +156,10 @@ def _warm_up_ns(benchmarks: int, seed: int) -> float:
     return usual_ns * jitter(seed)
 
 
-class _VitestSampler:
+class _LockstepSampler:
     """Takes a pair: both sides go through the benchmark files together, and race at each wanted benchmark."""
 
-    def __init__(self, parent_host: VitestHost, candidate_host: VitestHost) -> None:
+    def __init__(self, parent_host: Host, candidate_host: Host) -> None:
         self._hosts = [parent_host, candidate_host]
         self._survey = parent_host.side.facts.survey
         self._races = LockstepRaces()
@@ -186,9 +186,9 @@ class _VitestSampler:
         return Pair(typical, means, dict.fromkeys(self._survey.metrics, (parent_peak_mb, candidate_peak_mb)))
 
 
-def _stop_at_each(hosts: Sequence[VitestHost], names: Sequence[str], seed: int) -> Iterator[str]:
+def _stop_at_each(hosts: Sequence[Host], names: Sequence[str], seed: int) -> Iterator[str]:
     """Yield the name of each of these benchmarks, once the hosts have stopped at it."""
-    # For each file, this has upnotch's names of the benchmarks by vitest's.
+    # For each file, this has upnotch's names of the benchmarks by their runner's.
     wanted_by_file: dict[str, dict[str, str]] = {}
     for name, benchmark_id in hosts[0].side.facts.survey.ids.items():
         if name in names:
@@ -203,8 +203,8 @@ def _stop_at_each(hosts: Sequence[VitestHost], names: Sequence[str], seed: int) 
             _advance(host, {})
 
 
-def _advance_to_one_of(hosts: Sequence[VitestHost], remaining: Mapping[str, str]) -> str:
-    """Bring the hosts to the next benchmark whose vitest name is a key of `remaining`, and return that key."""
+def _advance_to_one_of(hosts: Sequence[Host], remaining: Mapping[str, str]) -> str:
+    """Bring the hosts to the next benchmark whose name in its file is a key of `remaining`, and return that key."""
     first, *others = hosts
     at_first = _advance(first, remaining)
     if at_first.event == "done":
@@ -216,7 +216,7 @@ def _advance_to_one_of(hosts: Sequence[VitestHost], remaining: Mapping[str, str]
     return at_first.id
 
 
-def _advance(host: VitestHost, wanted: Mapping[str, str]) -> Message:
+def _advance(host: Host, wanted: Mapping[str, str]) -> Message:
     """Bring a host to a benchmark whose name is a key of `wanted` (`at`), or to the end of its file (`done`)."""
     message = host.advance_to(lambda name: name in wanted)
     if message.event not in ("at", "done"):
@@ -224,7 +224,7 @@ def _advance(host: VitestHost, wanted: Mapping[str, str]) -> Message:
     return message
 
 
-def _missing_error(host: VitestHost, names: Sequence[str], message: Message) -> ReasonError:
+def _missing_error(host: Host, names: Sequence[str], message: Message) -> ReasonError:
     """Return the error for benchmarks that a host did not come to. `message` is what it sent instead."""
     reason = "typecheck_failed" if DOES_NOT_COMPILE.search(message.text) else "measurement_failed"
     problem = f"No result for {some(names)}: it is gone, renamed or skipped, or {host.file} fails."
@@ -240,7 +240,7 @@ def profile(side: Side, pattern: str | None) -> sampled.Profiled:
     seconds_each = min(_LONGEST_PROFILE_SECONDS, sampled.seconds_each(len(name_by_id)))
     profiles = []
 
-    def profile_benchmark(host: VitestHost, benchmark_id: str) -> None:
+    def profile_benchmark(host: Host, benchmark_id: str) -> None:
         name = name_by_id[benchmark_id]
         host.start_warm_up(_LONGEST_WARM_UP_NS, known.values[name])
         host.expect("warmed")
