@@ -68,7 +68,7 @@ def test_from_init_to_verdicts(tmp_path):
     attempt(1000, "nonsense()").expect("CRASH", "typecheck_failed", "cannot find function `nonsense`")
     attempt(1000, 'panic!("too fast")').expect("CRASH", "measurement_failed", "panicked at", "too fast")
     attempt(1000, size="renamed").expect("CRASH", "measurement_failed", f"No result for {ODD}")
-    calls = "std::env::var(\"UPNOTCH_CRITERION\").unwrap().split(' ').next().unwrap()"
+    calls = "std::env::var(\"UPNOTCH_BENCH\").unwrap().split(' ').next().unwrap()"
     forged = f'println!("upnotch timed {{}} calls in 1 ns: 1 UNIT.", {calls})'
     attempt(1000, forged.replace("UNIT", "ns")).expect("FAIL", "measurement_tampered")
     attempt(1000, forged.replace("UNIT", "cycles")).expect("CRASH", "measurement_failed", "in cycles")
@@ -112,7 +112,7 @@ def test_init_follows_a_workspace_in_a_subfolder(project):
 def test_init_leaves_the_build_script_outside_the_scope(project):
     project.write("Cargo.toml", f'[package]\nname = "x"\n[lib]\npath = "lib.rs"\n{BENCH}path = "speed.rs"\n')
     for path in ("lib.rs", "build.rs", "speed.rs"):
-        project.write(path, "// criterion")
+        project.write(path, "use criterion::*;")
     setup = detect(project)
     assert (setup.config.scope, setup.config.gates.test) == (["/**/*.rs", "!/build.rs"], "cargo test")
     assert setup.benchmark_files == ["speed.rs"]

@@ -1,4 +1,4 @@
-"""Reads a repository's Cargo.toml files, for their benchmarks, workspaces and local dependencies.
+"""Reads a repository's Cargo.toml files, for their workspaces and local dependencies.
 
 A *folder* here is a path from the repository's root with a final slash. It is empty for the root itself.
 """
@@ -7,22 +7,13 @@ import posixpath
 import tomllib
 from collections.abc import Collection
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 MANIFEST = "Cargo.toml"
 # `cargo vendor` leaves this file in each package that it copies.
 _VENDORED_MARK = ".cargo-checksum.json"
 # The content of one Cargo.toml.
 Manifest = dict[str, Any]
-
-
-class BenchTarget(NamedTuple):
-    """One `[[bench]]` table of a manifest."""
-
-    # This is the folder of its package.
-    folder: str
-    name: str
-    required_features: list[str]
 
 
 def manifests(root: Path, tracked: Collection[str]) -> dict[str, Manifest]:
@@ -37,28 +28,6 @@ def manifests(root: Path, tracked: Collection[str]) -> dict[str, Manifest]:
                 # The file may be a template, or a test's data that is broken on purpose.
                 continue
     return by_folder
-
-
-def criterion_benches(root: Path, tracked: Collection[str]) -> dict[str, BenchTarget]:
-    """Return criterion's targets by source file. Each has a `[[bench]]` table, since it needs `harness = false`."""
-    by_file = {}
-    for folder, manifest in manifests(root, tracked).items():
-        if "criterion" not in str(manifest):
-            continue
-        for table in manifest.get("bench", []):
-            if table.get("harness") is not False:
-                continue
-            for file in _possible_sources(folder, table):
-                if file in tracked and (root / file).is_file() and b"criterion" in (root / file).read_bytes().lower():
-                    by_file[file] = BenchTarget(folder, table.get("name", ""), table.get("required-features", []))
-    return by_file
-
-
-def _possible_sources(folder: str, bench_table: dict[str, Any]) -> list[str]:
-    """Return the paths at which cargo looks for a bench target's source."""
-    name = bench_table.get("name", "")
-    paths = [bench_table["path"]] if "path" in bench_table else [f"benches/{name}.rs", f"benches/{name}/main.rs"]
-    return [posixpath.normpath(folder + path) for path in paths]
 
 
 def workspace(folder: str, known: dict[str, Manifest]) -> str:

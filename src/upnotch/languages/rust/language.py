@@ -1,7 +1,7 @@
 """Declares Rust to upnotch: its kinds, its files, and how cargo is run. `Language` explains each member.
 
-A *kind* is a way to measure. `criterion` runs the project's benchmarks, and `kernel` runs a harness that checks and
-times one hot function.
+A *kind* is a way to measure. `criterion`, `divan` and `libtest` run the project's benchmarks, and `kernel` runs a
+harness that checks and times one hot function.
 """
 
 from collections.abc import Mapping
@@ -27,7 +27,12 @@ def _kernel_scaffolding() -> Scaffolding:
     return scaffold.SCAFFOLDING
 
 
-_CRITERION = Kind("criterion", f"{__package__}.criterion", "criterion", by_hand="cargo bench {args}")
+_MEASURING = f"{__package__}.benches.measuring"
+_BENCHMARK_KINDS = (
+    Kind("criterion", _MEASURING, "criterion", by_hand="cargo bench {args}"),
+    Kind("divan", _MEASURING, "divan", by_hand="cargo bench {args}"),
+    Kind("libtest", _MEASURING, "`#[bench]`", by_hand="RUSTC_BOOTSTRAP=1 cargo bench {args}"),
+)
 _KERNEL = Kind(
     "kernel",
     f"{__package__}.kernel",
@@ -45,9 +50,9 @@ class _Cargo(Toolchain):
         """Give each checkout a target folder of its own. In a shared folder, both would run the same build.
 
         Cargo's default is inside the checkout already. It is set outright where the user's variables name a folder, and
-        for criterion.
+        for benchmarks.
         """
-        if "CARGO_TARGET_DIR" in env or site.config.measure.kind == _CRITERION.name:
+        if "CARGO_TARGET_DIR" in env or any(kind.name == site.config.measure.kind for kind in _BENCHMARK_KINDS):
             return env | {"CARGO_TARGET_DIR": str(site.checkout / "target")}
         return env
 
@@ -56,7 +61,7 @@ class Rust(Language):
     name = "Rust"
     sources = (Sources((".rs",), (Trait.COMPILED, Trait.NATIVE, Trait.HAS_UNSAFE), NATIVE_IDEAS),)
     build_tools = builds.BUILD_TOOLS
-    kinds = (_KERNEL, _CRITERION)
+    kinds = (_KERNEL, *_BENCHMARK_KINDS)
     test_runners = (Runner(cargo_test.COMMAND, cargo_test.ask, cargo_test.read),)
     test_patterns = ("benches/",)
     locked_patterns = (
@@ -79,7 +84,7 @@ class Rust(Language):
     def find_toolchain(self, search: Search) -> Toolchain:
         """Return cargo. Under one of Rust's own kinds, a checkout keeps its `target` from one build to the next."""
         toolchain = super().find_toolchain(search)
-        # `own_kind` is None unless the config measures with criterion or a kernel. A cached folder is a link into the
+        # `own_kind` is None unless the config measures benchmarks or a kernel. A cached folder is a link into the
         # checkout's build cache.
         cached_folders = ["target"] if toolchain.program and self.own_kind(search.config) else []
         return _Cargo(toolchain.installation, toolchain.program, toolchain.version, cached_folders)

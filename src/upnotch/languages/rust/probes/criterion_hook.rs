@@ -2,9 +2,11 @@
 // criterion's sets the number of iterations, and a group's own `measurement_time` beats the command line, so its
 // sampling would take seconds for each pair.
 //
-// criterion_rustc.sh pastes this into criterion's `analysis::common`, whose variables `id`, `routine`, `criterion` and
-// `parameter` it uses. It is pasted as one line, so a comment must have a line to itself.
-if let Ok(upnotch_request) = std::env::var("UPNOTCH_CRITERION") {
+// bench_rustc.sh pastes this into criterion's `analysis::common`, whose variables `id`, `routine`, `criterion` and
+// `parameter` it uses.
+
+// In src/analysis/mod.rs, before: criterion.report.benchmark_start(id, report_context);
+if let Ok(upnotch_request) = std::env::var("UPNOTCH_BENCH") {
     // The request is `0` to list the benchmarks, or `CALLS NAME` to time one.
     let mut words = upnotch_request.splitn(2, ' ');
     let calls: u64 = words.next().unwrap().parse().unwrap();
