@@ -253,7 +253,9 @@ class Examiner(contextlib.ExitStack):
 
         trees = (self._job.parent.tree, self._job.candidate.tree)
         diff = self._sides.context.source.read("diff-tree", "-p", "-U0", *trees)
-        cases = derivation.choose(self._recording, diff[:_MOST_DIFF_BYTES].decode(errors="replace"), fresh_seed())
+        text = diff[:_MOST_DIFF_BYTES].decode(errors="replace")
+        further = replayers.recorder.further_cases(self._reference, self._recording, text, fresh_seed())
+        cases = derivation.choose(self._recording, text, fresh_seed(), further)
         comparison = answers.AnswerComparison(replayers, cases)
         comparison.begin(in_background)
         return comparison

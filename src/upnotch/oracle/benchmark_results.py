@@ -57,7 +57,7 @@ def prove(recorder: Recorder, side: Side, recording: Recording, partly_recorded:
     """
     names = [name for name in side.facts.survey.ids if name in recording.unchecked or name in partly_recorded]
     # Where several answers are right, only `accept` can tell, and it needs a call's arguments.
-    if not names or side.config.oracle.accept or recorder.is_compiled:
+    if not names or side.config.oracle.accept or not recorder.has_results:
         return recording
     side.transcript.step("comparing the benchmarks' results")
     batch = cases(side, names)

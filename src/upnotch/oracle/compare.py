@@ -37,6 +37,7 @@ _ARRAY_OF_NOTHING = ["array", "float64", [0]]
 
 Aspect = Literal[
     # One of the views in an outcome differs.
+    "polluted",
     "value",
     "arguments",
     "printed",

@@ -63,8 +63,11 @@ _SECONDS_PER_NODE = 2e-6
 _Originals = dict[str, list[list[Step]]]
 
 
-def choose(recording: Recording, diff: str, seed: int) -> list[Case]:
-    """Return each benchmark's recorded case, and then derived cases. `diff` is the candidate's change."""
+def choose(recording: Recording, diff: str, seed: int, further: Iterable[Case] = ()) -> list[Case]:
+    """Return each benchmark's recorded case, and then derived cases. `diff` is the candidate's change.
+
+    The `further` cases are those that the language has derived by itself.
+    """
     rng = random.Random(seed)
     constants = DiffConstants.of(diff)
     # `recording.unchecked` names the benchmarks whose answers cannot be compared.
@@ -82,7 +85,7 @@ def choose(recording: Recording, diff: str, seed: int) -> list[Case]:
     ]
     recorded = [_recorded(name, recording.benchmarks[name]) for name in checked]
     # The functions take turns, so that where time runs out each has had its share.
-    derived = [case for turn in itertools.zip_longest(*by_function) for case in turn if case]
+    derived = [case for turn in itertools.zip_longest(*by_function, further) for case in turn if case]
     # A doubtful case may hang, or leave the process in any state, so none comes before another function's valid one.
     derived.sort(key=lambda case: case.is_doubtful)
     # A sequence on the modules' state has to find that untouched, so the sequences come first.

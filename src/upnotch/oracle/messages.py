@@ -21,6 +21,7 @@ _FIRST_LINES = 4
 _LAST_LINES = 6
 _MOST_PATH_CHARACTERS = 80
 _FINDINGS = {
+    "polluted": "The call pollutes a built-in prototype otherwise than on the baseline commit",
     "arguments": "What the call leaves in its arguments differs from the baseline commit's",
     "printed": "What the call prints differs from the baseline commit's",
     "objects": "The state of the objects after these calls differs from the baseline commit's",

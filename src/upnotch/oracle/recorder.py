@@ -148,6 +148,10 @@ class Recorder(Protocol):
     suffix: str
     # Whether a generated program plays the cases, as `oracle/compiled/` describes. Its calls may take nanoseconds.
     is_compiled: bool = False
+    # Whether a call may take so little time that it is best timed in a loop, wherever the candidate keeps nothing.
+    has_tiny_calls: bool = False
+    # Whether `result_replayer` can run a whole benchmark for what it returns.
+    has_results: bool = True
 
     def obstacle(self, side: Side) -> str:
         """Say why nothing can be recorded on this side, as in "the scope holds no Go code". Return "" if it can."""
@@ -181,6 +185,10 @@ class Recorder(Protocol):
 
         A reply has the new cases under "made", and under "problem" why an input was left out.
         """
+
+    def further_cases(self, reference: Side, recording: Recording, diff: str, seed: int) -> list[Case]:
+        """Derive the cases on which this language in particular goes wrong. `diff` is the candidate's change."""
+        return []
 
     def further_checks(self, reference: Side, candidate: Side, recording: Recording) -> list[Check]:
         """Run the language's own checks on a would-be keep whose answers are right. A failure raises `Refusal`."""

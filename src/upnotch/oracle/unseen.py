@@ -226,7 +226,7 @@ def _may_repeat_inputs(replayers: Replayers, retimed: Sequence[Series]) -> bool:
     A call that is made only once finds the CPU's caches cold, which thins and blurs a modest gain. To a candidate that
     keeps nothing, a repeated input is as good as new. A compiled call is so short that this holds for any gain.
     """
-    if not (replayers.recorder.is_compiled or all(series.score > _MODEST_SCORE for series in retimed)):
+    if not (replayers.recorder.has_tiny_calls or all(series.score > _MODEST_SCORE for series in retimed)):
         return False
     return len(_memory(replayers.sides.candidate, replayers, retimed).forgetting) == len(retimed)
 

@@ -25,6 +25,8 @@ class CompiledRecorder(Recorder):
     """
 
     is_compiled = True
+    has_tiny_calls = True
+    has_results = False
     # Whether `build` can make a program that counts the blocks of code which it enters.
     can_trace = False
 

@@ -3,6 +3,7 @@
 A side is a checkout, and a case is a list of calls into the project. Each batch of cases gets a fresh process.
 """
 
+import abc
 import json
 import math
 import socket
@@ -44,10 +45,10 @@ def on_wire(case: Case, repeats: int = 0) -> dict[str, Any]:
 
 
 def _bare(steps: list[Step]) -> list[Step]:
-    return [{key: step[key] for key in ("name", "f", "args", "timed")} for step in steps]
+    return [{key: value for key, value in step.items() if key not in ("types", "kwargs")} for step in steps]
 
 
-def _write_request(side: Side, request: Mapping[str, Any]) -> Path:
+def write_request(side: Side, request: Mapping[str, Any]) -> Path:
     side.make_folders()
     file = side.tmp / f"request-{uuid.uuid4().hex}"
     replace_file(file, json.dumps(request).encode())
@@ -63,7 +64,7 @@ def run_once(
 ) -> tuple[list[str], Finished]:
     """Run the program on one request. Return the lines that it has written, and how it has ended."""
     out = side.tmp / f"answers-{uuid.uuid4().hex}"
-    file = _write_request(side, {"budget": _UNLIMITED_SECONDS, **request, "out": str(out)})
+    file = write_request(side, {"budget": _UNLIMITED_SECONDS, **request, "out": str(out)})
     ours, theirs = socket.socketpair()
     # Project code that reads its standard input finds the end at once.
     ours.close()
@@ -76,15 +77,16 @@ def run_once(
 
 def play(
     side: Side,
-    program: Path,
+    program: Path | Sequence[str],
     cases: Sequence[Mapping[str, Any]],
     seed: int,
     budget_seconds: float = math.inf,
     meanwhile: Callable[[], None] = lambda: None,
-    **options: bool,
+    **options: object,
 ) -> list[str]:
     """Return a line for each case, but for the last ones if time ran out. A case that ends the program has hung."""
-    command = ["/bin/sh", "-c", f'ulimit -d {_MOST_MEMORY_KB} 2>/dev/null; exec "$0" "$@"', str(program)]
+    words = [str(program)] if isinstance(program, Path) else program
+    command = ["/bin/sh", "-c", f'ulimit -d {_MOST_MEMORY_KB} 2>/dev/null; exec "$0" "$@"', *words]
     deadline = time.monotonic() + min(budget_seconds, _UNLIMITED_SECONDS)
     lines: list[str] = []
     for _ in range(_MOST_RESTARTS):
@@ -100,13 +102,10 @@ def play(
     return lines
 
 
-class AnswerReplayer:
-    """The oracle's `Replayer`. It builds and runs the program in a thread, so that both sides work at once."""
+class ThreadedReplayer(abc.ABC):
+    """The oracle's `Replayer`. It gets each batch's answers in a thread, so that both sides work at once."""
 
-    def __init__(self, side: Side, build: Build, build_traced: Build) -> None:
-        self._side = side
-        self._build = build
-        self._build_traced = build_traced
+    def __init__(self) -> None:
         self._pool = ThreadPoolExecutor(1)
         self._is_stopped = threading.Event()
         self._batch: Future[list[str]] | None = None
@@ -129,21 +128,35 @@ class AnswerReplayer:
     def lines(self) -> list[str]:
         return self._batch.result() if self._batch else []
 
+    @abc.abstractmethod
     def _answers(self, cases: Sequence[Case], seed: int, budget_seconds: float) -> list[str]:
-        batch = [on_wire(case) for case in cases]
-        if any(case.steps[-1].get("traced") for case in cases):
-            lines = play(self._side, self._build_traced(), batch, seed, budget_seconds, self._check, costs=True)
-            return [_as_trace(line) for line in lines]
-        # Only a suspect is played several times in a row.
-        recheck = len(cases) > 1 and cases[-1] == cases[-2]
-        return play(self._side, self._build(), batch, seed, budget_seconds, self._check, recheck=recheck)
+        """Return a line for each case. Call `_check` while waiting."""
 
     def _check(self) -> None:
         if self._is_stopped.is_set():
             raise _StoppedError
 
 
-def _as_trace(line: str) -> str:
+class AnswerReplayer(ThreadedReplayer):
+    """Builds the program, and runs it on each batch."""
+
+    def __init__(self, side: Side, build: Build, build_traced: Build) -> None:
+        super().__init__()
+        self._side = side
+        self._build = build
+        self._build_traced = build_traced
+
+    def _answers(self, cases: Sequence[Case], seed: int, budget_seconds: float) -> list[str]:
+        batch = [on_wire(case) for case in cases]
+        if any(case.steps[-1].get("traced") for case in cases):
+            lines = play(self._side, self._build_traced(), batch, seed, budget_seconds, self._check, costs=True)
+            return [as_trace(line) for line in lines]
+        # Only a suspect is played several times in a row.
+        recheck = len(cases) > 1 and cases[-1] == cases[-2]
+        return play(self._side, self._build(), batch, seed, budget_seconds, self._check, recheck=recheck)
+
+
+def as_trace(line: str) -> str:
     """Give an answer the keys by which `validity` tells whether the baseline commit deals with an input."""
     answer = parse_answer(line)
     if "outcomes" not in answer:
@@ -181,7 +194,7 @@ class ProgramTimer:
     def begin_timing(self, jobs: Sequence[TimingJob], seed: int, libraries: Sequence[str]) -> None:
         self.__exit__()
         bare = [{**vars(job), "steps": _bare(job.steps), "cases": list(map(_bare, job.cases))} for job in jobs]
-        file = _write_request(self._side, {"mode": "time", "seed": seed, "jobs": bare})
+        file = write_request(self._side, {"mode": "time", "seed": seed, "jobs": bare})
         self._worker = _UnpinnedWorker(self._side, [str(self._program), str(file)], {})
 
     def wait_until_ready(self) -> None:

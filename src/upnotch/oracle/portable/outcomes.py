@@ -33,6 +33,7 @@ View = Any
 #   "value"       The view of the result.
 #   "arguments"   The view of the changeable arguments after the call.
 #   "printed"     What the call printed.
+#   "polluted"    The view of what the call has put on the language's own prototypes, where there are such.
 #   "objects"     The view of the objects that the case has made. Only the last outcome has this.
 #   "shares"      1 if the result shares a container inside the arguments, and 2 if it shares a whole argument.
 #   "entered"     For a "watched" step, each pair of a caller and a function of the project's that the call has run.
@@ -47,7 +48,7 @@ Outcome = dict[str, Any]
 Answer = dict[str, Any]
 
 # The keys of an outcome whose views are compared, in that order.
-VIEWED = ("value", "arguments", "printed", "objects")
+VIEWED = ("polluted", "value", "arguments", "printed", "objects")
 # The tags of the views that end in a list of items.
 COLLECTIONS = ("list", "tuple", "deque", "iterator", "set", "dict", "array")
 # This view stands for a part that is too deep or too large to show. It matches anything.
