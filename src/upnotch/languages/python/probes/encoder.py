@@ -30,7 +30,7 @@ from . import data_encoding, packing, syntax_trees
 from .data_kinds import kind_of
 from .packer import Packer
 
-# A longer collection is cut to this length.
+# A longer collection that is not packed is cut to this length, so that it can be varied.
 MOST_ITEMS = 50_000
 _MOST_SAMPLE_NODES = 8 * MOST_ITEMS
 _MOST_BYTES = 1_000_000
@@ -60,12 +60,19 @@ class Encoder:
     """
 
     def __init__(
-        self, known: Callable[[Any], Spec], is_ours: Callable[[type], bool], budget: int, packer: Packer | None = None
+        self,
+        known: Callable[[Any], Spec],
+        is_ours: Callable[[type], bool],
+        budget: int,
+        packer: Packer | None = None,
+        may_cut: bool = True,
     ) -> None:
         """`known` returns the spec of an object that the scope has made or names, and None for any other object.
 
         `is_ours` says whether the scope defines a class. `packer` takes values that are too large to spell out.
+        Without `may_cut`, long collections stay whole, as those must whose lengths belong together.
         """
+        self._may_cut = may_cut
         self._known = known
         self._is_ours = is_ours
         self._packer = packer
@@ -123,14 +130,15 @@ class Encoder:
         """Return the spec of one of the standard library's collections or buffers."""
         value_type = type(value)
         tag = "iterator" if value_type is Drawn else value_type.__name__
+        most_items, most_bytes = (MOST_ITEMS, _MOST_BYTES) if self._may_cut else (None, None)
         if value_type in _SEQUENCES or value_type is Drawn:
-            return [tag, self._all(list(value)[:MOST_ITEMS]), getattr(value, "maxlen", None)]
+            return [tag, self._all(list(value)[:most_items]), getattr(value, "maxlen", None)]
         if value_type in _MAPPINGS:
             factory = getattr(getattr(value, "default_factory", None), "__name__", "")
-            return [tag, [["pair", self._all(pair), None] for pair in list(value.items())[:MOST_ITEMS]], factory]
+            return [tag, [["pair", self._all(pair), None] for pair in list(value.items())[:most_items]], factory]
         if value_type in (bytes, bytearray):
             self.budget -= len(value) // CHARACTERS_PER_NODE
-            return [tag, [value[:_MOST_BYTES].decode("latin-1")], None]
+            return [tag, [value[:most_bytes].decode("latin-1")], None]
         if value_type in (io.StringIO, io.BytesIO):
             return [tag, [self(value.getvalue()[value.tell() :])], None]
         if value_type is array.array:
@@ -183,7 +191,7 @@ class Encoder:
         if packing.weight(value) > self.budget:
             raise UncopyableError(_TOO_LARGE)
         # The lists in such a spec have to stay lists.
-        parts = Encoder(self._known, self._is_ours, self.budget)
+        parts = Encoder(self._known, self._is_ours, self.budget, may_cut=False)
         try:
             spec = data_encoding.encode(value, parts)
         except Exception:

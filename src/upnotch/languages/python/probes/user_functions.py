@@ -144,7 +144,7 @@ def _with_arguments(step: Step, made: Any) -> Step:
     """Return the step with the arguments that were made: a tuple of them, a dict by their names, or the only one."""
     recorded = schema.arguments(step)
     takes_one_tuple = len(recorded) == 1 and schema.tag(recorded[0]) == "tuple"
-    encode = Encoder(lambda _: None, lambda _: False, _MOST_INPUT_NODES)
+    encode = Encoder(lambda _: None, lambda _: False, _MOST_INPUT_NODES, may_cut=False)
     if type(made) is dict and len(recorded) > 1:
         return {**step, "args": [], "kwargs": {name: encode(value) for name, value in made.items()}}
     is_several = type(made) is tuple and (len(made) == 1 or not takes_one_tuple)
