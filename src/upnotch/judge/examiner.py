@@ -169,6 +169,10 @@ class Examiner(contextlib.ExitStack):
                     self._compared = self._begin_comparison(replayers, in_background=False).finish()
         if self._recorder and self._recording.has_results:
             self._compare_results(self._recorder)
+        if settings.enabled and (varied := self._facts.survey.varied_input).changes:
+            from upnotch.oracle.command_input import check as varied_runs
+
+            varied_runs.compare(self._sides.parent, self._sides.candidate, varied)
         on_command = []
         if settings.command:
             from upnotch.oracle import command
@@ -191,7 +195,12 @@ class Examiner(contextlib.ExitStack):
             assert self._recorder, "The language of a kind that records calls has a recorder."
             with self._replayers(self._recorder) as replayers:
                 return unseen.check(self._sides.parent, replayers, limits, measured.tally)
-        # With no calls to time again, only a command whose input changes with each pair's seed leaves no doubt.
+        if limits.is_enabled and limits.survey.varied_input.changes:
+            from upnotch.oracle.command_input import check as varied_runs
+
+            sampler = languages.kind_of(self._config).measuring.sampler
+            return varied_runs.check_gain(self._sides.parent, self._sides.candidate, measured.tally, sampler)
+        # With nothing to time again, only a command whose input changes with each pair's seed leaves no doubt.
         if doubt := limits.doubt_about_gain(()):
             return GainReport((unchecked(UNSEEN_CHECK, doubt),))
         return GainReport((passed(UNSEEN_CHECK, "Each pair had a new UPNOTCH_SEED, which the command follows."),))

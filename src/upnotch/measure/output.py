@@ -8,7 +8,7 @@ floats differ. A `Check` tells the user what was compared, or why something coul
 """
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import zip_longest
 
 from upnotch.core.errors import Refusal
@@ -115,6 +115,10 @@ class OutputComparison:
         }
         self._varying |= {name: steady for name, steady in steady_by_name.items() if steady.varies}
         return steady_by_name
+
+    def departs(self, steady: Mapping[str, SteadyLines], run: Outputs) -> bool:
+        """Whether a run differs in some line that `learn` has found steady."""
+        return any(self._first_shared_difference(name, steady[name], [run]) for name in steady)
 
     def check(self, runs: dict[Side, Finished], again: RunAgain) -> list[Check]:
         """Compare one run of each side, refuse a difference that repeats, and return what could be compared."""

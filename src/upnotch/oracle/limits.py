@@ -85,9 +85,11 @@ class OracleLimits(Struct, frozen=True):
         if not self.traits.times_command:
             return "upnotch cannot tell which inputs the command uses, so whether a gain is general goes unchecked."
         # Each measurement sets a new UPNOTCH_SEED. If the command's output follows it, the input is new each time.
-        if self.survey.follows_seed:
+        if self.survey.follows_seed or self.survey.varied_input.changes:
             return ""
-        return "The command's input does not vary with UPNOTCH_SEED, so whether a gain is general goes unchecked."
+        doubt = "The command's input does not vary with UPNOTCH_SEED, so whether a gain is general goes unchecked."
+        why_not = self.survey.varied_input.why_not
+        return f"{doubt} upnotch cannot vary it either: {why_not}." if why_not else doubt
 
     def _doubts_about_recorded(self, names: Collection[str]) -> list[str]:
         """Return a sentence for each reason why a trick in the benchmarks `names` could go unnoticed."""

@@ -19,7 +19,6 @@ from statistics import fmean
 from msgspec import Struct
 from msgspec.structs import replace
 
-from upnotch.core.text import some
 from upnotch.execution.side import Side
 from upnotch.measure.lock import machine_lock
 from upnotch.oracle.cases import Case
@@ -27,11 +26,10 @@ from upnotch.oracle.limits import OracleLimits
 from upnotch.oracle.portable import schema
 from upnotch.oracle.recorder import Memory
 from upnotch.oracle.replayers import Replayers
-from upnotch.oracle.reports import UNSEEN_CHECK, GainReport
+from upnotch.oracle.reports import UNSEEN_CHECK, GainReport, of_gain_left
 from upnotch.oracle.retiming import RetimedPair, Retimer
-from upnotch.verdict import generalization, stats
-from upnotch.verdict.change import Change
-from upnotch.verdict.checks import Check, passed, unchecked
+from upnotch.verdict import generalization
+from upnotch.verdict.checks import passed, unchecked
 from upnotch.verdict.findings import Refused
 from upnotch.verdict.series import Series
 from upnotch.verdict.tally import Tally
@@ -94,10 +92,6 @@ class _Gain(Struct, frozen=True):
     # This has the nanoseconds that each retimed benchmark takes on the parent.
     parent_ns: dict[str, float]
 
-    def score_with(self, effect: float) -> float:
-        """Return the whole score, if the retimed benchmarks add this effect in place of their measured one."""
-        return math.exp(self.tally.score.mean - self.claim.gain + effect)
-
 
 class _Retiming(Struct, frozen=True):
     """What the pairs on unseen inputs have shown."""
@@ -140,7 +134,8 @@ def check(parent: Side, replayers: Replayers, limits: OracleLimits, tally: Tally
         return GainReport(refused=Refused("overfit_to_benchmark", why))
     if retiming.is_elsewhere:
         return GainReport((unchecked(UNSEEN_CHECK, _ELSEWHERE),))
-    return _report(gain, retiming, unchecked(UNSEEN_CHECK, doubt) if doubt else passed(UNSEEN_CHECK))
+    if_kept = unchecked(UNSEEN_CHECK, doubt) if doubt else passed(UNSEEN_CHECK)
+    return of_gain_left(retiming.left, retiming.effects, claim, tally, if_kept, retiming.vanished, retiming.advice)
 
 
 def _call_ns(parent: Side, replayers: Replayers, series: Series) -> float:
@@ -154,23 +149,6 @@ def _call_ns(parent: Side, replayers: Replayers, series: Series) -> float:
 def _share_of(benchmarks: Sequence[Series], tally: Tally) -> float:
     """Return what these benchmarks add to the effect of the whole score."""
     return sum(series.mean for series in benchmarks) / len(tally.focus)
-
-
-def _report(gain: _Gain, retiming: _Retiming, check_if_kept: Check) -> GainReport:
-    """Keep the measured score, lower it, or refuse the candidate, by how much of the gain is left."""
-    if retiming.left == "most":
-        return GainReport((check_if_kept,))
-    score = gain.score_with(fmean(retiming.effects))
-    if retiming.left == "none" or math.log(score) > gain.tally.threshold:
-        finding = f"no gain is shown (score {score:.4f})"
-        if retiming.vanished:
-            finding = f"the gain of {some(retiming.vanished)} is gone"
-        why = f"on unseen inputs of the same shape, {finding}.{retiming.advice}"
-        return GainReport(refused=Refused("overfit_to_benchmark", why))
-    measured = Change.of_time(gain.tally.score.score)
-    warning = f"Under half of the measured {measured} is left on unseen inputs.{retiming.advice}"
-    low, high = stats.interval(retiming.effects, gain.claim.alpha)
-    return GainReport((check_if_kept,), (warning,), lower_score=(score, (gain.score_with(low), gain.score_with(high))))
 
 
 def _retime(parent: Side, replayers: Replayers, gain: _Gain) -> _Retiming:

@@ -48,6 +48,19 @@ class Source(Struct, frozen=True):
     successes: list[str] = []
 
 
+InputChange = Literal["words", "rare words", "numbers", "lines", "foreign letters", "sizes"]
+
+
+class VariedInput(Struct, frozen=True):
+    """How the input of a timed command may vary. With no `changes` it cannot, and `why_not` says why."""
+
+    files: list[str] = []
+    changes: list[InputChange] = []
+    # Whether the command also takes words with letters beyond ASCII.
+    takes_foreign_letters: bool = False
+    why_not: str = ""
+
+
 class Survey(Struct, frozen=True):
     """What the measure gave at the baseline, and how it behaved. Only the fields that apply to it are filled in."""
 
@@ -85,6 +98,7 @@ class Survey(Struct, frozen=True):
     luck: Check | None = None
     # Whether a timed command writes files. It is None in the runs of releases that did not look.
     writes_files: bool | None = None
+    varied_input: VariedInput = field(default_factory=VariedInput)
     # What can be compared of a timed command's output and files.
     checks: list[Check] = []
     # How plainly each printed number was labelled. A candidate is refused if it prints the number with a higher rank,

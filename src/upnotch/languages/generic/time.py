@@ -16,6 +16,7 @@ from collections.abc import Iterator, Sequence
 import psutil
 from msgspec.structs import replace
 
+from upnotch import languages
 from upnotch.execution import tree
 from upnotch.execution.child import Finished
 from upnotch.execution.context import Context
@@ -28,6 +29,7 @@ from upnotch.measure.figures import Figure
 from upnotch.measure.pace import Pace, ThreadActivity
 from upnotch.measure.selection import fresh_seed
 from upnotch.measure.worker import layout_variables
+from upnotch.oracle.command_input import calibration
 from upnotch.verdict.checks import Check, unchecked
 from upnotch.verdict.facts import Survey
 from upnotch.verdict.series import TakePair
@@ -79,12 +81,14 @@ def survey(side: Side) -> Survey:
     # The first two runs share a seed, which shows what varies by itself.
     shared_seed = fresh_seed()
     seeds = itertools.chain((shared_seed, shared_seed), iter(fresh_seed, None))
-    samples = command_survey.first_samples(side, _read_time, seeds, run_and_keep_outputs)
+    with calibration.watch(side, languages.suffixes()) as watch:
+        watch.start()
+        samples = command_survey.first_samples(side, _read_time, seeds, run_and_keep_outputs)
     # A time is always compared with statistics, even if these runs happen to agree exactly.
     timings = command_survey.survey(samples, can_be_exact=False)
     first, second, *with_other_seeds = outputs
     # `learn` notes which lines vary under one seed, and `checks` says what is left that can be compared.
-    comparison.learn([first, second])
+    steady = comparison.learn([first, second])
     checks = comparison.checks(first)
     # A run's outputs are what it printed, and one more entry for each file that it wrote.
     writes_files = any(len(run_outputs) > 1 for run_outputs in outputs)
@@ -96,9 +100,14 @@ def survey(side: Side) -> Survey:
         run_and_keep_outputs(side, shared_seed)
         follows_seed = _changes_with_seed(first, outputs[-1], with_other_seeds)
     takes_turns = _suits_turns([sample.done for sample in samples])
-    return replace(
+    found = replace(
         timings, checks=checks, writes_files=writes_files, follows_seed=follows_seed, takes_turns=takes_turns
     )
+    # A test suite's files are no input that could be another.
+    if follows_seed or suites.are_measured(side.context) or not side.config.oracle.enabled:
+        return found
+    reference = calibration.Reference(samples[1].done, second, shared_seed, steady)
+    return replace(found, varied_input=calibration.calibrate(side, watch.opened(), reference))
 
 
 def _changes_with_seed(first: output.Outputs, same_seed: output.Outputs, other_seeds: Sequence[output.Outputs]) -> bool:

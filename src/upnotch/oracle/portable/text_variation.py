@@ -17,7 +17,7 @@ _SHORT_TEXT_LENGTH = 200
 # In a short text, each word but the first has this chance to be spared.
 _SPARED_CHANCE = 0.3
 # A longer run of letters is no word but a sequence, such as DNA, with an alphabet and runs of its own.
-_LONGEST_WORD = 24
+LONGEST_WORD = 24
 _SEQUENCE_LETTERS_PER_CHANGE = 50
 _SHORTEST_RESIZED_WORD = 4
 # The way "shift" adds one amount from this range to every number.
@@ -32,7 +32,7 @@ _MOST_NUMBER_DIGITS = 18
 _MOST_FREE_DIGITS = 2
 # A cipher swaps letters within each of these classes.
 _HEX_CLASSES = ("abcdef",)
-_WORD_CLASSES = ("aeiou", "bcdfghjklmnpqrstvwxyz")
+WORD_CLASSES = ("aeiou", "bcdfghjklmnpqrstvwxyz")
 
 
 class TextVariation:
@@ -118,7 +118,7 @@ class TextVariation:
 
     def _new_word(self, word: str) -> str:
         """Return what replaces a run of letters. A word that may change is enciphered, and a hex word stays hex."""
-        is_sequence = len(word) > _LONGEST_WORD
+        is_sequence = len(word) > LONGEST_WORD
         is_data = is_sequence or word not in self._shape.keywords
         if not ("every word" in self._way or (is_data and "words" in self._way)):
             return word
@@ -127,7 +127,7 @@ class TextVariation:
         if "sizes" in self._way and len(word) >= _SHORTEST_RESIZED_WORD and self._shape.token_total < MANY:
             word = self._rng.choice((word, word[:-1], word + word[-1]))
         is_hex = len(word) > 1 and not word.strip("abcdefABCDEF")
-        return word.translate(self._cipher(_HEX_CLASSES if is_hex else _WORD_CLASSES))
+        return word.translate(self._cipher(_HEX_CLASSES if is_hex else WORD_CLASSES))
 
     def _other_sequence(self, sequence: str) -> str:
         """Rotate a long run of letters, shorten it, and replace a few of its letters with others of its own."""
@@ -138,9 +138,13 @@ class TextVariation:
         return "".join(letters)
 
     def _cipher(self, classes: tuple[str, ...]) -> dict[int, int]:
-        """Return a table that puts one letter for another throughout, so that words which were alike still are."""
         if classes not in self._ciphers:
-            old = "".join(classes)
-            new = "".join("".join(self._rng.sample(letters, len(letters))) for letters in classes)
-            self._ciphers[classes] = str.maketrans(old + old.upper(), new + new.upper())
+            self._ciphers[classes] = cipher(classes, self._rng)
         return self._ciphers[classes]
+
+
+def cipher(classes: tuple[str, ...], rng: random.Random) -> dict[int, int]:
+    """Return a table that puts one letter for another throughout, so that words which were alike still are."""
+    old = "".join(classes)
+    new = "".join("".join(rng.sample(letters, len(letters))) for letters in classes)
+    return str.maketrans(old + old.upper(), new + new.upper())
