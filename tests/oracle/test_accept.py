@@ -123,3 +123,29 @@ def test_init_drops_a_check_that_takes_any_answer(library):
     library.commit()
     library.run("init").ok()
     assert "accept" not in library.read("upnotch.toml") and not library.exists("upnotch_oracle.py")
+
+
+LARGE_CHECK = """
+    import random
+
+    def make(seed):
+        values = random.Random(seed).sample(range(10**6), 60_000)
+        return ({"values": values, "last": len(values) - 1},)
+"""
+LARGE = """
+    def ends(problem):
+        values = problem["values"]
+        return values[problem["last"]], {least}
+"""
+
+
+@pytest.mark.slow
+def test_large_made_inputs_are_whole_and_many(library):
+    library.write("lib.py", LARGE.format(least="sorted(values)[0]"))
+    library.write("tests/check.py", LARGE_CHECK)
+    library.write("tests/test_speed.py", BENCHMARK.replace("closest", "ends"))
+    library.commit()
+    configure(library, inputs="tests/check.py:make")
+    library.run("baseline").ok()
+    library.write("lib.py", LARGE.format(least="min(values) + (values[0] % 2 == 0)"))
+    library.run("try", "wrong at times").expect("FAIL", "output_mismatch", "made by `oracle.inputs`")

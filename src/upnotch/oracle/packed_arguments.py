@@ -30,12 +30,17 @@ def keep(side: Side, captured: CapturedCalls) -> CapturedCalls:
     problems = {}
     for benchmark, steps in captured.benchmarks.items():
         for name in _file_names([steps]):
-            if problem := _keep_file(side.tmp / PACKED_FOLDER / name, side.packed_arguments / name):
+            if problem := _keep_file(side, name):
                 problems[benchmark] = problem
     benchmarks = {name: steps for name, steps in captured.benchmarks.items() if name not in problems}
     # The tests' cases are many, and serve only to derive small inputs from.
     tests = {name: list(map(schema.sampled, cases)) for name, cases in captured.tests.items()}
     return replace(captured, benchmarks=benchmarks, unrecorded=captured.unrecorded | problems, tests=tests)
+
+
+def keep_made(side: Side, cases: list[list[Step]]) -> list[list[Step]]:
+    """Move the files of cases from `oracle.inputs` in the same way, and return the cases whose files could stay."""
+    return [steps for steps in cases if not any(_keep_file(side, name) for name in _file_names([steps]))]
 
 
 def are_present(side: Side, cases: Iterable[list[Step]]) -> bool:
@@ -48,8 +53,9 @@ def _file_names(cases: Iterable[list[Step]]) -> set[str]:
     return {name for name in names if _FILE_NAME.fullmatch(name)}
 
 
-def _keep_file(written: Path, kept: Path) -> str:
+def _keep_file(side: Side, name: str) -> str:
     """Move one file, or else say why not."""
+    written, kept = side.tmp / PACKED_FOLDER / name, side.packed_arguments / name
     if kept.exists():
         return ""
     if written.is_symlink() or written.parent.is_symlink() or not written.is_file():

@@ -30,7 +30,8 @@ def load(recorder: Recorder, side: Side) -> Recording:
     digest, _, content = stored.partition(b"\n")
     if digest == _digest(side, content):
         recording = _from_json(content)
-        if packed_arguments.are_present(side, (each.steps for each in recording.benchmarks.values())):
+        made = (steps for cases in recording.made.values() for steps in cases)
+        if packed_arguments.are_present(side, [*(each.steps for each in recording.benchmarks.values()), *made]):
             return recording
     recording = _without_secret_tests(calibration.record(recorder, side))
     content = _to_json(recording).encode()

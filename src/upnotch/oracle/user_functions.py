@@ -11,7 +11,7 @@ from upnotch.core.errors import UsageError
 from upnotch.core.text import LONGEST_ITEM, clip
 from upnotch.execution.side import Side
 from upnotch.measure.selection import fresh_seed
-from upnotch.oracle import acceptance
+from upnotch.oracle import acceptance, packed_arguments
 from upnotch.oracle.cases import Case
 from upnotch.oracle.editing import only_steps
 from upnotch.oracle.portable import schema
@@ -143,7 +143,8 @@ def _made_cases(recorder: Recorder, side: Side, captured: CapturedCalls) -> dict
     # The two settings describe the same problem.
     cases = [case for case in cases if case.steps[-1].get("accept")] or cases
     replies = recorder.make_inputs(side, Recording(path=captured.path), cases, fresh_seed())
-    made = {case.name: reply["made"] for case, reply in zip(cases, replies, strict=False) if reply.get("made")}
+    kept = (packed_arguments.keep_made(side, reply.get("made", [])) for reply in replies)
+    made = {case.name: its_own for case, its_own in zip(cases, kept, strict=False) if its_own}
     if not made:
         problem = next((reply["problem"] for reply in replies if reply.get("problem")), "does not end")
         raise SettingError(side, "inputs", problem)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Callable
 
-from ....oracle.portable.schema import SAMPLE_LENGTH, Spec
+from ....oracle.portable.schema import SAMPLE_LENGTH, Spec, detail
 from . import packing
 from .data_kinds import kind_of
 
@@ -54,17 +54,20 @@ class Packer:
         if self.bytes_left <= 0:
             return None
         try:
-            name, length = packing.save(value, is_ours)
-            detail = {"file": name, "bytes": length, "class": type(value).__name__, "times": 1, "lengths": []}
-            self.bytes_left -= length
+            spec = whole(value, is_ours)
+            self.bytes_left -= detail(spec)["bytes"]
             self._values_left -= 1
-            if not packing.lengths(value):
-                # Nothing is known of this class, so the value stands for itself wherever a smaller one would.
-                whole = ["packed", [], {**detail, "sample": None, "beginning": False}]
-                return ["packed", [], {**detail, "sample": whole, "beginning": whole}]
-            return ["packed", [], {**detail, **_stand_ins(value, encode)}]
+            return ["packed", [], {**detail(spec), **_stand_ins(value, encode)}] if packing.lengths(value) else spec
         except Exception:
             return None
+
+
+def whole(value: Any, is_ours: Callable[[type], bool]) -> Spec:
+    """Write a value to its file, and return a spec in which it stands for itself wherever a smaller one would."""
+    name, length = packing.save(value, is_ours)
+    about = {"file": name, "bytes": length, "class": type(value).__name__, "times": 1, "lengths": []}
+    itself = ["packed", [], {**about, "sample": None, "beginning": False}]
+    return ["packed", [], {**about, "sample": itself, "beginning": itself}]
 
 
 def _stand_ins(value: Any, encode: Callable[[Any], Spec]) -> dict[str, Any]:

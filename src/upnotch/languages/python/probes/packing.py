@@ -79,7 +79,9 @@ def save(value: Any, is_ours: Callable[[type], bool]) -> tuple[str, int]:
 
 def load(packing: dict[str, Any]) -> Any:
     """Return a fresh copy of the value that a "packed" spec with this detail stands for."""
-    with open(os.path.join(_REPLAY_FOLDER, packing["file"]), "rb") as file:
+    kept = os.path.join(_REPLAY_FOLDER, packing["file"])
+    # An input from `oracle.inputs` is played once before its file is moved.
+    with open(kept if os.path.exists(kept) else os.path.join(_RECORDING_FOLDER, packing["file"]), "rb") as file:
         value = pickle.load(file)
     return _scaled(value, random.Random(packing["seed"]).uniform(*_FACTORS)) if "seed" in packing else value
 

@@ -7,6 +7,7 @@ candidate's answer is brought there as a pickle. A step is one recorded call, an
 from __future__ import annotations
 
 import base64
+import contextlib
 import functools
 import importlib
 import inspect
@@ -21,8 +22,8 @@ from typing import Any, Callable
 
 from ....oracle.portable import schema
 from ....oracle.portable.outcomes import Outcome
-from ....oracle.portable.schema import Step
-from . import builder, packing
+from ....oracle.portable.schema import Spec, Step
+from . import builder, packer, packing
 from .encoder import Encoder
 
 _MOST_PICKLED_BYTES = 8 * 2**20
@@ -31,11 +32,10 @@ _MOST_INPUT_NODES = 5_000_000
 # Inputs are made until one of these runs out, and yet at least `_FEWEST_INPUTS`.
 _MOST_INPUTS = 120
 _MAKING_SECONDS = 4
-_MAKING_NODES = 400_000
+_MAKING_NODES = 1_000_000
 _FEWEST_INPUTS = 5
-# An input of more values than this is slow to carry about. A few are enough to time, and small ones show more faults.
-_LARGE_NODES = 30_000
-_MOST_LARGE_INPUTS = 2
+# An argument of more values than this is slow to spell out, and is kept in a file.
+_MOST_OPEN_NODES = 3000
 
 
 def _error(error: BaseException) -> str:
@@ -112,19 +112,14 @@ def made_inputs(play: Callable[[list[Step]], Any], steps: list[Step], address: s
         yield {"made": [], "problem": f"cannot be loaded ({_error(error)})"}
         return
     made: dict[str, list[Step]] = {}
-    problem, nodes, large_inputs, deadline = "", 0, 0, process_time() + _MAKING_SECONDS
+    problem, nodes, deadline = "", 0, process_time() + _MAKING_SECONDS
     for number in range(_MOST_INPUTS):
         if number >= _FEWEST_INPUTS and (not made or process_time() > deadline or nodes > _MAKING_NODES):
             return
         try:
             # The function may draw from the shared generator, and not look at its seed.
             random.seed(seed + number)
-            arguments = make(seed + number)
-            is_large = packing.weight(arguments) > _LARGE_NODES
-            large_inputs += is_large
-            if is_large and large_inputs > _MOST_LARGE_INPUTS:
-                continue
-            case = [*steps[:-1], _with_arguments(steps[-1], arguments)]
+            case = [*steps[:-1], _with_arguments(steps[-1], make(seed + number))]
         except Exception as error:
             problem = problem or f"raises {_error(error)}"
         else:
@@ -136,7 +131,7 @@ def made_inputs(play: Callable[[list[Step]], Any], steps: list[Step], address: s
                 problem = problem or f"makes an input on which {steps[-1]['name']} fails ({failure})"
             else:
                 made[repr(schema.call_of(case[-1]))] = case
-                nodes += 0 if is_large else schema.size(case)
+                nodes += schema.size(case)
         yield {"made": list(made.values()), "problem": problem}
 
 
@@ -144,11 +139,18 @@ def _with_arguments(step: Step, made: Any) -> Step:
     """Return the step with the arguments that were made: a tuple of them, a dict by their names, or the only one."""
     recorded = schema.arguments(step)
     takes_one_tuple = len(recorded) == 1 and schema.tag(recorded[0]) == "tuple"
-    encode = Encoder(lambda _: None, lambda _: False, _MOST_INPUT_NODES, may_cut=False)
     if type(made) is dict and len(recorded) > 1:
-        return {**step, "args": [], "kwargs": {name: encode(value) for name, value in made.items()}}
+        return {**step, "args": [], "kwargs": {name: _spec_of(value) for name, value in made.items()}}
     is_several = type(made) is tuple and (len(made) == 1 or not takes_one_tuple)
-    specs = [encode(value) for value in (made if is_several else (made,))]
+    specs = [_spec_of(value) for value in (made if is_several else (made,))]
     if len(specs) == len(recorded):
         return schema.with_arguments(step, specs)
     return {**step, "args": specs, "kwargs": {}}
+
+
+def _spec_of(argument: Any) -> Spec:
+    """Return the spec of a made argument. Nothing is cut from it, since its lengths may belong together."""
+    if packing.weight(argument) > _MOST_OPEN_NODES:
+        with contextlib.suppress(Exception):
+            return packer.whole(argument, lambda _: False)
+    return Encoder(lambda _: None, lambda _: False, _MOST_INPUT_NODES, may_cut=False)(argument)
