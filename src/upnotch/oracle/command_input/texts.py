@@ -96,7 +96,7 @@ def _other_numbers(numbers: Iterable[str], rng: random.Random) -> dict[str, str]
     by_width = defaultdict(list)
     for number in sorted(numbers):
         by_width[len(number)].append(number)
-    table = {}
+    table: dict[str, str] = {}
     for width, old in by_width.items():
         if width <= _MOST_DIGITS:
             new = sorted(rng.sample(range(int(old[0]), int(old[-1]) + 1), len(old)))
