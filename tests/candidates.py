@@ -90,7 +90,8 @@ def judge(project, subject, core):
 def judge_candidates(project, subject, core, library_path):
     """Start a run in a project that is set up, and check the verdict on each chosen candidate."""
     baseline = project.baseline()
-    assert not baseline.warns("not checked"), baseline
+    # A subject may have a function with random results, and nothing else that is unchecked.
+    assert baseline.warns("not checked") == baseline.warns("left to chance"), baseline["warnings"]
     library, candidates = project.read(library_path), sections(subject)
     wrong, moved = [], False
     restore = project.snapshot()

@@ -1,0 +1,168 @@
+"""upnotch's end of `probes/calls/replay.mjs`, which plays and times cases in plain Node.
+
+It speaks the protocol of `oracle/compiled/`. A side is a checkout, and a case is a list of calls into the project.
+"""
+
+import itertools
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+from upnotch.execution.side import Role, Side
+from upnotch.languages.javascript import PROBES
+from upnotch.languages.javascript.calls.source import modules_of
+from upnotch.measure.worker import Worker, layout_variables
+from upnotch.oracle.cases import Case
+from upnotch.oracle.compiled import replayers
+from upnotch.oracle.portable import schema, variation
+from upnotch.oracle.portable.schema import Step
+from upnotch.oracle.portable.shape import CaseShape
+from upnotch.oracle.recorder import TimingJob
+from upnotch.oracle.recording import Recording
+
+_REPLAY = str(PROBES / "calls" / "replay.mjs")
+# The channel to upnotch moves from stdin to descriptor 9, since Node would make its stdin non-blocking.
+_START_NODE = 'exec node "$@" 9<&0 </dev/null'
+# A budget is meant as CPU time for the cases. It is kept by the wall clock here, with Node's starts and a busy machine.
+_BUDGET_FACTOR = 4
+# A timing warms up on this many other inputs, as far as they hold no more than so many values.
+_MOST_VARIANTS = 16
+_MOST_VARIANT_NODES = 10_000
+# No call is taken to be quicker than this, with the loop around it.
+_SHORTEST_CALL_SECONDS = 5e-8
+# If the source has one of these words in a string, it is taken to deal with that key on purpose.
+_KEYS_BY_WORD = {"proto": "__proto__", "constructor": "constructor"}
+
+_SKIPPED = '{"skipped": true}'
+
+# This is a case as the probe takes it.
+Wired = Mapping[str, Any]
+
+
+class Player(NamedTuple):
+    """Starts the probe on one side."""
+
+    side: Side
+    recording: Recording
+    # Compiled TypeScript is kept in this folder.
+    cache: Path
+
+    def play(
+        self,
+        cases: Sequence[Wired],
+        seed: int,
+        budget_seconds: float = math.inf,
+        meanwhile: Callable[[], None] = lambda: None,
+        **options: object,
+    ) -> list[str]:
+        """Return a line of JSON for each case. The `options` are `task` and `costs`, as `answers.mjs` has them."""
+        settings = self.side.config.oracle
+        steps = [step for case in cases for step in case["steps"]]
+        request: dict[str, Any] = self.request(steps) | {"task": "answer", "inputs": settings.inputs} | options
+        if any("consult" in step for step in steps):
+            request["files"].append(settings.accept.rpartition(":")[0])
+        if request["task"] == "make":
+            request["files"].append(settings.inputs.rpartition(":")[0])
+        program = ["node", "--no-warnings", _REPLAY]
+        return replayers.play(self.side, program, cases, seed, budget_seconds, meanwhile, **request)
+
+    def request(self, steps: Iterable[Step]) -> dict[str, Any]:
+        """Return what every request says."""
+        return {
+            "files": modules_of(step for step in steps if step["name"]),
+            "cache": str(self.cache),
+            "is_trusted": self.side.role is not Role.CANDIDATE,
+            "guarded_keys": [key for word, key in _KEYS_BY_WORD.items() if word in self.recording.vocabulary],
+        }
+
+
+class NodeReplayer(replayers.ThreadedReplayer):
+    """The oracle's `Replayer`."""
+
+    def __init__(self, player: Player) -> None:
+        super().__init__()
+        self._player = player
+
+    def _answers(self, cases: Sequence[Case], seed: int, budget_seconds: float) -> list[str]:
+        is_traced = any(case.steps[-1].get("traced") for case in cases)
+        lines: list[str] = []
+        for _, group in itertools.groupby(enumerate(cases), _batch_of):
+            batch = [replayers.on_wire(case) | {"is_recorded": case.origin != "derived"} for _, case in group]
+            played = self._player.play(batch, seed, _BUDGET_FACTOR * budget_seconds, self._check, costs=is_traced)
+            lines += [*played, *[_SKIPPED] * (len(batch) - len(played))]
+        return list(map(replayers.as_trace, lines)) if is_traced else lines
+
+
+def _batch_of(numbered: tuple[int, Case]) -> int | None:
+    """A case that changes what the modules hold has a process of its own."""
+    number, case = numbered
+    return number if case.is_isolated else None
+
+
+class _TimedNode(Worker):
+    def pin(self, core: int) -> None:
+        """Hold the process to one core. That is done from here, since Node cannot choose its own."""
+        processes = self.child.tree()
+        processes.look()
+        processes.pin({core})
+
+
+class NodeTimer:
+    """The oracle's `TimingReplayer`. Each timing has a process of its own."""
+
+    def __init__(self, player: Player) -> None:
+        self._player = player
+        self._worker: Worker | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._worker:
+            self._worker.__exit__()
+
+    @property
+    def worker(self) -> Worker:
+        assert self._worker, "`begin_timing` comes first."
+        return self._worker
+
+    def begin_timing(self, jobs: Sequence[TimingJob], seed: int, libraries: Sequence[str]) -> None:
+        self.__exit__()
+        side = self._player.side
+        request = self._player.request(step for job in jobs for step in job.steps)
+        file = replayers.write_request(side, request | {"mode": "time", "jobs": [self._job(job, seed) for job in jobs]})
+        # With no compiler or collector in the background, both sides are optimised at the same point of their work.
+        argv = ["/bin/sh", "-c", _START_NODE, "sh", "--single-threaded", "--no-warnings", _REPLAY, str(file)]
+        self._worker = _TimedNode(side, argv, layout_variables(seed))
+
+    def wait_until_ready(self) -> None:
+        """The probe's first event is "loaded", so there is nothing to wait for."""
+
+    def _job(self, job: TimingJob, seed: int) -> dict[str, Any]:
+        timed = [step for step in job.steps if step["timed"]]
+        call_seconds = max(job.steps[-1].get("pace", 0), _SHORTEST_CALL_SECONDS * len(timed))
+        return {**vars(job), "call_seconds": call_seconds, "variants": self._variants(job, seed)}
+
+    def _variants(self, job: TimingJob, seed: int) -> list[list[Step]]:
+        """Return other inputs to warm up on, or V8 would optimise for the recorded one. None has a call to be timed."""
+        recording = self._player.recording
+        benchmark = recording.benchmarks[job.name]
+        if not benchmark.way:
+            return []
+        count = min(_MOST_VARIANTS, 1 + _MOST_VARIANT_NODES // schema.size(job.steps))
+        shape = CaseShape(job.steps, set(recording.vocabulary))
+        variants = itertools.islice(variation.unseen_cases(shape, benchmark.way, benchmark.only, seed), count)
+        to_be_timed = {call for steps in job.cases for call in _calls(steps, shape)}
+        return [steps for steps in variants if to_be_timed.isdisjoint(_calls(steps, shape))]
+
+
+def _calls(steps: list[Step], shape: CaseShape) -> list[str]:
+    """Return a text for each call that stands alone, and one for all that share objects."""
+    calls = [
+        (repr(schema.call_of(step)), is_lone)
+        for step, is_lone in zip(steps, shape.is_lone, strict=False)
+        if step["name"]
+    ]
+    linked = "".join(text for text, is_lone in calls if not is_lone)
+    return [text for text, is_lone in calls if is_lone] + ([linked] if linked else [])
