@@ -40,6 +40,8 @@ class Program:
     cache_variable: str = ""
     # The variables that keep the program off the network.
     offline_variables: Mapping[str, str] = field(default_factory=dict)
+    # The command that installs the program on Debian and Ubuntu.
+    installer: str = ""
 
     def is_installed(self, env: Mapping[str, str]) -> bool:
         return bool(shutil.which(self.name, path=env.get("PATH", os.defpath)))
@@ -166,5 +168,6 @@ def with_scripts(config: Config, root: Path) -> str:
     return "\n".join([text, *(file.read_text(errors="replace") for file in files if file.is_file())])
 
 
-def missing(program: str) -> UsageError:
-    return UsageError(f"`{program}` is not on the PATH. Install it, or add its folder to the PATH, and try again.")
+def missing(program: str, installer: str = "") -> UsageError:
+    how = f", as with `{installer}`" if installer else ""
+    return UsageError(f"`{program}` is not on the PATH. Install it{how}, or add its folder to the PATH, and try again.")

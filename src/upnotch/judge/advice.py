@@ -18,7 +18,7 @@ from upnotch.core import secrets
 from upnotch.core.config import CONFIG_FILE
 from upnotch.core.home import home
 from upnotch.core.text import plain, some
-from upnotch.execution import needs, sandbox, services
+from upnotch.execution import needs, sandbox, services, toolchains
 from upnotch.execution.context import Context
 from upnotch.execution.executor import Access
 from upnotch.execution.side import Side
@@ -68,7 +68,12 @@ def on_sandbox(context: Context, output: str) -> list[str]:
 
 def missing_packages(context: Context, output: str) -> str:
     """Name the packages that the output shows to be missing, and say how to install them."""
-    return " ".join(filter(None, (language.missing_packages(context, plain(output)) for language in languages.every())))
+    advice = [language.missing_packages(context, plain(output)) for language in languages.every()]
+    for program in filter(None, (language.program for language in languages.every())):
+        is_missed = re.search(rf"(?<![\w.-]){re.escape(program.name)}\W?: ((command )?not found|No such file)", output)
+        if is_missed and not program.is_installed(os.environ):
+            advice.append(toolchains.missing(program.name, program.installer).message)
+    return " ".join(filter(None, advice))
 
 
 def absent_files(side: Side, output: str) -> list[str]:

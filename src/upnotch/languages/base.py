@@ -73,6 +73,8 @@ class Language(Protocol):
     evaluators: Mapping[str, Sequence[str]] = {}
     # This matches the output of a lint gate that has failed because the code does not compile.
     compile_error: str = ""
+    # `init` gives this advice to a project in this language that has no benchmarks.
+    without_benchmarks: str = ""
     # Whether `init` takes this language's benchmarks even where another language has more.
     is_asked_first: bool = False
     # Of two languages with as many benchmark files, `init` takes the one with the lower rank.
@@ -117,7 +119,7 @@ class Language(Protocol):
         # A kind that is no command runs benchmarks with this language's own tool.
         if kind and not kind.is_command:
             if not program.is_installed(search.env):
-                raise toolchains.missing(program.name)
+                raise toolchains.missing(program.name, program.installer)
         else:
             # `with_scripts` is the text of the config's commands, and of the shell scripts and the Makefile that they
             # call.

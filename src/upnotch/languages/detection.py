@@ -5,6 +5,7 @@ side. A gate is a command that every change has to pass, such as the tests. The 
 edit; frozen and locked files, such as tests and lists of dependencies, are never in it.
 """
 
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -120,6 +121,12 @@ class Project(Struct, frozen=True):
         """Return the tracked files that an experiment could edit under this config."""
         return list(filter(self.paths(config, benchmark_files).editable, self.tracked))
 
+    def commonest_folder(self, config: Config, suffixes: tuple[str, ...], manifest: str) -> str | None:
+        """Return the folder with this manifest that most of the editable files with these suffixes belong to."""
+        sources = (path for path in self.editable(config) if path.endswith(suffixes))
+        folders = Counter(layout.nearest(path, manifest, self.tracked) for path in sources)
+        return next((folder for folder, _ in folders.most_common() if folder is not None), None)
+
     def suffixes(self, *traits: Trait) -> tuple[str, ...]:
         """Return the suffixes of any language's source files that have one of these traits, or all if none is given."""
         return source_files.suffixes(self.sources, traits)
@@ -213,6 +220,13 @@ def with_gates(config: Config, **commands: str) -> Config:
 def with_measure(config: Config, **settings: Any) -> Config:
     """Return a copy of the config with these keys of [measure] changed."""
     return replace(config, measure=replace(config.measure, **settings))
+
+
+def with_test_commands(detection: Detection, commands: Sequence[str]) -> Detection:
+    """Make the first command the test gate and the others its fallbacks, unless there is a test gate already."""
+    if detection.config.gates.test or not commands:
+        return detection
+    return replace(detection, config=with_gates(detection.config, test=commands[0]), fallback_tests=commands[1:])
 
 
 def leaving_out(config: Config, patterns: Iterable[str]) -> Config:

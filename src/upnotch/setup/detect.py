@@ -14,13 +14,13 @@ from upnotch import languages
 from upnotch.core.config import RUNNER_FILE, Config, Holdout, Measure
 from upnotch.core.errors import UsageError
 from upnotch.core.text import some
-from upnotch.languages import carrying, layout, scoping, source_files
+from upnotch.languages import carrying, layout, loose_tests, scoping, source_files
 from upnotch.languages.base import Language
-from upnotch.languages.detection import Detection, InitOptions, Project, Roles, no_benchmarks, with_gates, with_measure
+from upnotch.languages.detection import Detection, InitOptions, Project, Roles, with_gates, with_measure
 from upnotch.measure.budget import LONG_SECONDS
 from upnotch.repo.git import Git
 from upnotch.repo.patterns import Patterns
-from upnotch.setup import builds, drafts, metric_config
+from upnotch.setup import builds, drafts, metric_config, nothing_found
 from upnotch.setup.roles import command, proposal
 from upnotch.setup.trial.metric import with_room_for
 
@@ -48,10 +48,10 @@ def detect(git: Git, options: InitOptions) -> Detection:
     """Return a config for the command that the options name, or else for the project's benchmarks."""
     project = describe_project(git, options)
     if options.command:
-        return _for_command(project)
+        return loose_tests.frozen(project, _for_command(project))
     detection = _find_benchmarks(project)
     # A complete detection is one in which the language has followed the flags itself.
-    return detection if detection.is_complete else _following_options(project, detection)
+    return loose_tests.frozen(project, detection if detection.is_complete else _following_options(project, detection))
 
 
 def _for_command(project: Project) -> Detection:
@@ -132,7 +132,7 @@ def _find_benchmarks(project: Project) -> Detection:
             return detection
     if wanted_kind:
         raise UsageError(f"No {wanted_kind} benchmarks were found. Commit them, or leave out --kind.")
-    raise UsageError(no_benchmarks([kind.tool for kind in languages.kinds().values() if kind.tool]))
+    raise UsageError(nothing_found.message(project))
 
 
 def _with_most_benchmarks(project: Project, asked: Sequence[Language]) -> Detection | None:

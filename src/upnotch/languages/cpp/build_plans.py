@@ -38,6 +38,7 @@ _ADDS_BENCHMARK_AS_TEST = re.compile(r"(?i)add_test\s*\([^)]*bench")
 _DOWNLOADS = re.compile(r"(?i)\b(FetchContent|ExternalProject|CPM)_?(Declare|Add)")
 # This matches a Makefile's rule. Its groups are the target, the prerequisites, and the lines of the recipe.
 _MAKE_RULE = re.compile(r"(?m)^(\w[\w./-]*)[ \t]*:(?!=)(.*)((?:\n\t.*)*)")
+_TEST_GOALS = ("test", "check", "tests")
 _RUNS_A_PROGRAM = re.compile(r"\n\t@?(\./|\$<)")
 
 
@@ -63,6 +64,29 @@ def find(project: Project, benchmark_file: str, test_files: Collection[str]) -> 
             return _make_plan(folder, name, project.read(folder + name))
     note = "Set `build` under [gates], and name the programs that it makes in `measure.command`."
     return BuildPlan(Gates(), ".", [note])
+
+
+def tests_beside_command(project: Project, source: str) -> Gates:
+    """For a timed command: return the gates that build and run the tests of the project that has this source file."""
+    for name in ("GNUmakefile", "makefile", "Makefile"):
+        folder = nearest(source, name, project.tracked)
+        if folder is not None:
+            targets = {target for target, _, _ in _MAKE_RULE.findall(project.read(folder + name))}
+            if goal := next((goal for goal in _TEST_GOALS if goal in targets), ""):
+                return Gates(test=inside(folder, f"make {goal}"))
+    scripts = _cmake_scripts(project)
+    root = _cmake_root(source, scripts)
+    script = "\n".join(text for path, text in scripts.items() if root is not None and path.startswith(root))
+    if not _ADDS_TESTS.search(script):
+        return Gates()
+    # The tests get a build of their own, in which `assert` works and which leaves the timed program as it is.
+    folder = f"{_BUILD_FOLDER}-asserts"
+    return Gates(build=_cmake_build(root or "", script, folder, "Debug", "-O1"), test=_ctest(folder, script))
+
+
+def _ctest(folder: str, script: str) -> str:
+    command = f"ctest --test-dir {folder} --no-tests=error"
+    return f"{command} -E '[Bb]ench'" if _ADDS_BENCHMARK_AS_TEST.search(script) else command
 
 
 def _relies_on_assert(source: str) -> bool:
@@ -140,9 +164,7 @@ def _cmake_plan(root: str, script: str, tests_use_assert: bool) -> BuildPlan:
             test_folder += "-asserts"
             build += f" && {_cmake_build(root, script, test_folder, 'Debug', '-O1')}"
             notes.append("The tests use `assert`, which a Release build leaves out, so they get a build of their own.")
-        test = f"ctest --test-dir {test_folder} --no-tests=error"
-        if _ADDS_BENCHMARK_AS_TEST.search(script):
-            test += " -E '[Bb]ench'"
+        test = _ctest(test_folder, script)
     if download := _DOWNLOADS.search(script):
         notes.append(
             f"The build downloads with {download[1]}, and the sandbox has no network. Set `sandbox_network = true` in "
@@ -178,6 +200,6 @@ def _make_plan(folder: str, name: str, script: str) -> BuildPlan:
     # Make rebuilds everything, since not every Makefile knows which headers an object needs, and a stale object would
     # hide an edit. `dict.fromkeys` drops repeated goals and keeps their order.
     build = " ".join(["make --always-make", _JOBS, *dict.fromkeys(goals)])
-    test = next((f"make --always-make {goal}" for goal in ("test", "check", "tests") if goal in targets), "")
+    test = next((f"make --always-make {goal}" for goal in _TEST_GOALS if goal in targets), "")
     note = f"Check that {folder}{name} optimises, and add `{_ALIGNED}` to its flags for steadier times."
     return BuildPlan(Gates(build=inside(folder, build), test=inside(folder, test)), ".", [note])

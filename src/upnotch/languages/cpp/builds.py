@@ -4,6 +4,7 @@ upnotch uses this to tell which parts of a measured command compile, and to buil
 a file that git lacks and that a build may make. `product.top` is the first part of its path.
 """
 
+import re
 import shlex
 
 from upnotch.languages.build_tools import RUNNING_GOAL, BuildTools, Compiler, Product
@@ -21,7 +22,13 @@ def _recipe(product: Product) -> str:
     if product.has_manifest("CMakeLists.txt") and ("build" in product.top or not has_makefile):
         folder = shlex.quote(_cmake_folder(product))
         return f"cmake -S . -B {folder} -DCMAKE_BUILD_TYPE=Release && cmake --build {folder}"
-    return "make" if has_makefile else ""
+    if not has_makefile:
+        return ""
+    # A plain `make` builds only the first target, which may be another.
+    rule = re.compile(rf"(?m)^(\S+ +)*{re.escape(str(product.path))}( +[^\s=:]+)* *:(?!=)")
+    makefile = next(product.in_folder(name) for name in _MAKEFILES if product.has_manifest(name))
+    has_rule = product.path.name and rule.search(makefile.read_text(errors="replace"))
+    return shlex.join(["make", str(product.path)]) if has_rule else "make"
 
 
 def _cmake_folder(product: Product) -> str:

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from upnotch.core.config import Config, Measure
 from upnotch.languages import layout
 from upnotch.languages.cpp import build_plans, gbench
-from upnotch.languages.detection import Detection, Project, with_measure
+from upnotch.languages.detection import Detection, Project, with_gates, with_measure
 from upnotch.repo.patterns import Patterns
 
 _IDEAS = Path(__file__).with_name("ideas.md")
@@ -44,6 +44,19 @@ def detect(project: Project) -> Detection | None:
     # For Google Benchmark, `measure.command` names the folder below which the build leaves the programs.
     config = replace(with_measure(config, command=plan.programs), gates=plan.gates)
     return Detection(replace(config, scope=_scope(project, config, sources)), files, plan.notes, _IDEAS)
+
+
+def complete(project: Project, detection: Detection) -> Detection:
+    """For `init --time` and `--verify`: add the tests that make or CMake runs, where C or C++ is in scope."""
+    config = detection.config
+    sources = [path for path in project.editable(config) if path.endswith(gbench.SOURCE)]
+    if config.gates.test or not sources:
+        return detection
+    gates = build_plans.tests_beside_command(project, sources[0])
+    if gates.build:
+        build = f"({config.gates.build}) && {gates.build}" if config.gates.build else gates.build
+        config = with_gates(config, build=build)
+    return replace(detection, config=with_gates(config, test=gates.test))
 
 
 def _is_test(project: Project, path: str) -> bool:

@@ -42,7 +42,7 @@ class Cpp(Language):
         Runner(googletest.COMMAND, googletest.ask, googletest.read, is_last=True),
     )
     locked_patterns = ("conanfile.*", "vcpkg.json")
-    program = Program("c++", "--version", cache_variable="CCACHE_DIR")
+    program = Program("c++", "--version", cache_variable="CCACHE_DIR", installer="apt install g++")
     installation = Installation(
         folders=(".conan2/p",),
         variables=(
@@ -56,6 +56,11 @@ class Cpp(Language):
         from upnotch.languages.cpp import detect
 
         return detect.detect(project)
+
+    def complete_command(self, project: Project, detection: Detection) -> Detection:
+        from upnotch.languages.cpp import detect
+
+        return detect.complete(project, detection)
 
 
 LANGUAGE = Cpp()

@@ -2,9 +2,10 @@
 
 from upnotch.execution.toolchains import Installation, Program
 from upnotch.languages.base import Language
-from upnotch.languages.detection import Detection, Project
+from upnotch.languages.detection import Detection, Project, with_test_commands
 from upnotch.languages.go import builds, go_test
 from upnotch.languages.kind import Kind
+from upnotch.languages.layout import inside
 from upnotch.languages.outcome import Runner
 from upnotch.languages.source_files import Sources, Trait
 
@@ -24,6 +25,7 @@ class Go(Language):
         fetch_arguments="mod download",
         cache_variable="GOCACHE",
         offline_variables={"GOPROXY": "off"},
+        installer="apt install golang-go",
     )
     installation = Installation(
         folders=("go/pkg", "go/bin", "sdk", ".goenv"),
@@ -32,12 +34,23 @@ class Go(Language):
     )
     # `go vet` is the first gate to compile the tests, and it starts a compiler's error with `vet: `.
     compile_error = r"(?m)^vet: "
+    without_benchmarks = (
+        "Write one in a `_test.go` file, commit it, and run `upnotch init` again: "
+        "`func BenchmarkParse(b *testing.B) { for i := 0; i < b.N; i++ { Parse(input) } }`."
+    )
     tie_rank = 1
 
     def detect(self, project: Project) -> Detection | None:
         from upnotch.languages.go import detect
 
         return detect.detect(project)
+
+    def complete_command(self, project: Project, detection: Detection) -> Detection:
+        """Add `go test` as the test gate, if the module that has most of the scope has tests."""
+        module = project.commonest_folder(detection.config, (".go",), "go.mod")
+        if module is None or not any(path.startswith(module) and path.endswith("_test.go") for path in project.tracked):
+            return detection
+        return with_test_commands(detection, [inside(module, "go test ./...")])
 
 
 LANGUAGE = Go()

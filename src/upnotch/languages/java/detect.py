@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from upnotch.core.config import Config, Measure
 from upnotch.languages import layout
-from upnotch.languages.detection import Detection, Project
+from upnotch.languages.detection import Detection, Project, with_test_commands
 from upnotch.languages.java import build_plans, jmh
 from upnotch.languages.layout import nearest
 
@@ -81,3 +81,16 @@ def _with_scope(project: Project, config: Config, sources: list[str], benchmark_
 def _starts(pattern: re.Pattern[str], paths: list[str]) -> set[str]:
     """Return what the pattern matches at the start of these paths."""
     return {match[0] for match in map(pattern.match, paths) if match}
+
+
+def complete(project: Project, detection: Detection) -> Detection:
+    """For `init --time` and `--verify`: add the tests that Maven or Gradle runs, where their sources are in scope."""
+    if not any("src/test/" in path for path in project.tracked):
+        return detection
+    for manifest in ("pom.xml", "build.gradle", "build.gradle.kts"):
+        module = project.commonest_folder(detection.config, (".java", ".kt", ".scala"), manifest)
+        if module is not None:
+            is_maven = manifest == "pom.xml"
+            plan = build_plans.maven(project, module, []) if is_maven else build_plans.gradle(project, module)
+            return with_test_commands(detection, [plan.gates.test])
+    return detection

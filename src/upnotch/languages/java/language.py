@@ -37,5 +37,10 @@ class Java(Language):
 
         return detect.detect(project)
 
+    def complete_command(self, project: Project, detection: Detection) -> Detection:
+        from upnotch.languages.java import detect
+
+        return detect.complete(project, detection)
+
 
 LANGUAGE = Java()

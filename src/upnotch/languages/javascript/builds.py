@@ -16,6 +16,7 @@ WITH_PACKAGES = 'export PATH="$PWD/node_modules/.bin:$PATH"'
 _PRODUCT_SUFFIXES = (".js", ".mjs", ".cjs", ".wasm")
 # This matches a call of a script with no arguments, such as `npm run -s bench` or `yarn bench`.
 _SCRIPT_CALL = re.compile(r"(?:npm|pnpm|yarn|bun)(?: run| run-script| -s| --silent)* ([\w:.-]+)(?: -s| --silent)?")
+_OTHER_MANAGER = re.compile(r"\b(pnpm|yarn|turbo|lerna|nx)\b")
 
 
 def _expand_script(step: Step, read: ReadTracked) -> PackageScript | None:
@@ -44,8 +45,11 @@ def _recipe(product: Product) -> str:
 
     if product.path.suffix not in _PRODUCT_SUFFIXES and product.in_folder(product.path).is_file():
         return ""
-    if product.has_manifest("package.json") and "build" in Package.read(product.root, product.folder).table("scripts"):
-        return "npm run build"
+    if product.has_manifest("package.json"):
+        package = Package.read(product.root, product.folder)
+        if script := package.table("scripts").get("build"):
+            # Another package manager may want the network, or be missing, so its calls are spelled out.
+            return package.command("build") if _OTHER_MANAGER.search(script) else "npm run build"
     return "npx tsc" if product.has_manifest("tsconfig.json") else ""
 
 

@@ -4,10 +4,12 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from upnotch.execution.context import Context
 from upnotch.execution.toolchains import Installation, Program, Site, Toolchain
 from upnotch.languages.base import Language, Search
+from upnotch.languages.carrying import NODE_MODULES
 from upnotch.languages.detection import Detection, Project
-from upnotch.languages.javascript import builds, vitest_run
+from upnotch.languages.javascript import builds, named_tests, node
 from upnotch.languages.kind import Kind
 from upnotch.languages.outcome import Runner
 from upnotch.languages.source_files import Sources, Trait
@@ -17,7 +19,7 @@ _IDEAS = Path(__file__).with_name("ideas.md")
 
 @dataclass(frozen=True)
 class _Node(Toolchain):
-    """Node as it is found on this machine, for a project that is measured with vitest."""
+    """Node as it is found on this machine, for a project that uses it or has packages installed."""
 
     def adjust(self, env: dict[str, str], site: Site) -> dict[str, str]:
         """Put the programs of installed packages on the PATH, as npm would: the current folder's, then the root's."""
@@ -35,7 +37,7 @@ class JavaScript(Language):
     evaluators = dict.fromkeys(("JavaScript", "TypeScript", "JSX", "TSX"), ("eval", "Function"))
     build_tools = builds.BUILD_TOOLS
     kinds = (Kind("vitest", f"{__package__}.measuring", "vitest", by_hand="npx vitest bench --run {args}"),)
-    test_runners = (Runner(vitest_run.COMMAND, vitest_run.ask, vitest_run.read),)
+    test_runners = (Runner(named_tests.COMMAND, named_tests.ask, named_tests.read),)
     watching = f"{__package__}.watching"
     test_patterns = (
         *("__tests__/", "__snapshots__/", "__mocks__/", "__fixtures__/", "*.test-d.*", "*.spec-d.*", "vitest.setup.*"),
@@ -44,10 +46,11 @@ class JavaScript(Language):
         *("package.json", "package-lock.json", "npm-shrinkwrap.json", "pnpm-*.yaml", "*.lockb", "node_modules/"),
         *(".npmrc", ".yarnrc*", ".pnpmfile.*", ".node-version", ".nvmrc", "tsconfig*.json", "jsconfig.json"),
         *("vite.config.*", "vitest.config.*", "vitest.*.config.*", "vitest.workspace.*", "vitest.projects.*"),
+        *("ava.config.*", ".taprc", ".borp.y*ml"),
         *("jest.config.*", ".mocharc*", "eslint.config.*", ".eslintrc*", ".eslintignore", "biome.json*"),
         *(".oxlintrc*", ".prettierrc*", "prettier.config.*", ".prettierignore"),
     )
-    program = Program("node", "--version")
+    program = Program("node", "--version", installer="apt install nodejs npm")
     installation = Installation(
         folders=(
             *(".nvm", ".volta", ".fnm", ".local/share/fnm", ".nodenv", ".bun", ".deno/bin", ".local/share/pnpm"),
@@ -55,6 +58,7 @@ class JavaScript(Language):
         ),
         variables=("NODE_PATH", "NVM_DIR", "PNPM_HOME", "NODE_EXTRA_CA_CERTS"),
     )
+    without_benchmarks = "Build them from the calls that your tests make with `upnotch init --from-tests`."
     tie_rank = 5
 
     def detect(self, project: Project) -> Detection | None:
@@ -62,10 +66,19 @@ class JavaScript(Language):
 
         return detect.detect(project)
 
+    def complete_command(self, project: Project, detection: Detection) -> Detection:
+        from upnotch.languages.javascript import command_gates
+
+        return command_gates.complete(project, detection)
+
+    def missing_packages(self, context: Context, output: str) -> str:
+        manifests = [path for path in context.source.paths("ls-files") if Path(path).name == "package.json"]
+        return node.missing_packages(context.source.root, manifests, output)
+
     def find_toolchain(self, search: Search) -> Toolchain:
-        """Return Node with the packages' programs on its PATH. `program` is None where vitest is not the measure."""
+        """Return Node with the packages' programs on its PATH. `program` is None where a command is the measure."""
         toolchain = super().find_toolchain(search)
-        if not toolchain.program:
+        if not toolchain.program and NODE_MODULES not in search.config.carry:
             return toolchain
         return _Node(toolchain.installation, toolchain.program, toolchain.version)
 

@@ -4,14 +4,21 @@ upnotch measures in checkouts of its own, which lack what git ignores. The confi
 bring along, and has to name node_modules.
 """
 
+import contextlib
 import re
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
 from upnotch.core.errors import UsageError
+from upnotch.execution import shell
+from upnotch.languages.javascript.package import Package
 
 # These are the words for a syntax error in vite and in the compilers that it uses.
 DOES_NOT_COMPILE = re.compile(r"Transform failed|Failed to parse source|Parse fail(ure|ed)|PARSE_ERROR")
+# This matches Node's words for a missing package, and a shell's for a missing program.
+_NOT_FOUND = re.compile(r"Cannot find (?:module|package) '([^'./][^']*)'|([\w.-]+): (?:command )?not found")
+_PACKAGE_BY_PROGRAM = {"tsc": "typescript", "_mocha": "mocha"}
 _INSTALLER_BY_LOCK_FILE = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun", "bun.lockb": "bun"}
 
 
@@ -26,16 +33,62 @@ def require_vitest(root: Path, folder: str, carry: Sequence[str]) -> None:
         if not any("node_modules" in pattern for pattern in carry):
             raise UsageError('The checkouts need vitest. Add "node_modules/" to `carry` in upnotch.toml.')
         return
+    raise UsageError(not_installed(root, folder, "vitest"))
+
+
+def require_installed(package: Package, command: str = "") -> None:
+    """Raise `UsageError` if the package's dependencies, or a program of theirs that the command starts, are missing."""
+    root, folder = package.root, package.folder
+    programs = [step.program for step in shell.steps(command)]
+    places = _up_to_root(root, folder)
+    is_bare = not any((place / "node_modules").is_dir() for place in places)
+    wanted = [name for name in package.table("dependencies") if is_bare]
+    wanted += [program for program in programs if program in package.needs and not shutil.which(program)]
+    for name in wanted:
+        if not is_installed(root, folder, name):
+            raise UsageError(not_installed(root, folder, name))
+
+
+def not_installed(root: Path, folder: str, package: str) -> str:
+    """Say that code in this folder does not find the package, and name the command that installs it."""
     places = _up_to_root(root, folder)
     if any((place / ".pnp.cjs").exists() for place in places):
-        raise UsageError(
+        return (
             "This project is installed with Yarn's Plug'n'Play, and upnotch needs a node_modules folder. "
             "Run `YARN_NODE_LINKER=node-modules yarn install`, and try again."
         )
-    raise UsageError(
-        f"vitest is not installed: no node_modules folder for {root / folder} has it. "
+    return (
+        f"{package} is not installed: no node_modules folder for {root / folder} has it. "
         f"Run `{_installer(places)} install` there, and try again."
     )
+
+
+def missing_packages(root: Path, manifests: Sequence[str], output: str) -> str:
+    """Name a package that the output shows to be missing and that one of the manifests lists, with what installs it."""
+    missed = {package_name(module or program) for module, program in _NOT_FOUND.findall(output)}
+    for manifest in manifests if missed else ():
+        # A fixture's package.json may well be broken.
+        with contextlib.suppress(UsageError, OSError):
+            package = Package.read(root, manifest.removesuffix("package.json"))
+            for name in sorted({_PACKAGE_BY_PROGRAM.get(name, name) for name in missed} & package.needs):
+                if not is_installed(root, package.folder, name):
+                    return not_installed(root, package.folder, name)
+    return ""
+
+
+def package_name(imported: str) -> str:
+    """Return `lodash` for `lodash/fp`, and `@scope/name` for `@scope/name/part`."""
+    parts = imported.split("/")
+    return "/".join(parts[:2]) if imported.startswith("@") else parts[0]
+
+
+def major_version(root: Path, folder: str, package: str) -> int:
+    """Return the first number of an installed package's version, or 0 if it is not installed."""
+    for place in _up_to_root(root, folder):
+        if (place / "node_modules" / package / "package.json").is_file():
+            version = str(Package.read(place, f"node_modules/{package}/").fields.get("version", ""))
+            return int(re.sub(r"\D.*", "", version) or 0)
+    return 0
 
 
 def _installer(places: Sequence[Path]) -> str:

@@ -1,28 +1,19 @@
-"""Reads a package.json, and spells its scripts out as commands that need no package manager.
+"""Reads a package.json: its entries, its scripts, and the members of its workspace."""
 
-`upnotch init` puts these commands into the config, and they later run in a sandbox with no network. A package manager
-would try to check or fetch something there.
-"""
-
+import contextlib
 import json
 import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from upnotch.core.errors import UsageError
+from upnotch.languages.javascript import scripts
 
-# This matches a call of another script, such as `npm run -s types -- --pretty`.
-_SCRIPT_CALL = re.compile(
-    r"(?:npm run(?:-script)?|(?:pnpm|yarn|bun)(?: run)?|node --run|npm(?= test))(?: -s| --silent)? "
-    r"(?P<script>\S+)(?: --)?(?P<arguments>.*)"
-)
-# This matches what stands before an installed program, such as `npx ` or `pnpm exec -- `.
-_PROGRAM_LAUNCHER = re.compile(r"^(?:npx|(?:pnpm|yarn|npm) exec)(?: --)? (?!-)")
 # This matches a JSON value that names a module, such as "./dist/index.mjs", and no key.
 _MODULE_VALUE = re.compile(r'"(?:\./)?([^"]+\.[cm]?[jt]sx?)"(?!:)')
 _TYPE_DECLARATIONS = re.compile(r"\.d\.[cm]?ts$")
-# Scripts may call each other in a circle, so they are followed only this deep.
-_DEEPEST_SCRIPT = 5
+# This finds a pattern in the list of packages in pnpm-workspace.yaml, such as `  - "packages/*"`.
+_LISTED_PATTERN = re.compile(r"""(?m)^\s*-\s*["']?([\w.*/-]+)["']?\s*(?:#.*)?$""")
 
 
 class Package(NamedTuple):
@@ -31,6 +22,8 @@ class Package(NamedTuple):
     # The folder has a final slash, and is empty for the repository's root.
     folder: str
     fields: dict[str, Any]
+    # This is the repository's root in the user's working tree.
+    root: Path = Path()
 
     @classmethod
     def read(cls, root: Path, folder: str) -> "Package":
@@ -38,7 +31,7 @@ class Package(NamedTuple):
             fields = json.loads((root / folder / "package.json").read_text(encoding="utf-8-sig", errors="replace"))
         except ValueError as error:
             raise UsageError(f"{folder}package.json is not JSON: {error}. Correct it.") from None
-        return cls(folder, fields if isinstance(fields, dict) else {})
+        return cls(folder, fields if isinstance(fields, dict) else {}, root)
 
     @property
     def name(self) -> str:
@@ -56,23 +49,46 @@ class Package(NamedTuple):
         text = json.dumps([self.fields.get(key) for key in ("exports", "main", "module")])
         return [self.folder + file for file in _MODULE_VALUE.findall(text) if not _TYPE_DECLARATIONS.search(file)]
 
-    def steps(self, script: str, depth: int = 0) -> list[str]:
-        """Return the commands that a script joins with `&&`. A call of another script becomes that script's steps."""
-        scripts = self.table("scripts")
-        steps: list[str] = []
-        for part in scripts.get(script, "").split("&&"):
-            step = part.strip()
-            call = _SCRIPT_CALL.fullmatch(step)
-            if call and scripts.get(call["script"], "").strip() and depth < _DEEPEST_SCRIPT:
-                steps += self.steps(call["script"], depth + 1)
-                steps[-1] += call["arguments"]
-            elif step:
-                steps.append(_PROGRAM_LAUNCHER.sub("", step))
-        return steps
+    @property
+    def needs(self) -> set[str]:
+        """The names of the packages that it needs, to run or for its development."""
+        return {*self.table("dependencies"), *self.table("devDependencies")}
 
-    def command(self, *scripts: str) -> str:
+    def members(self) -> list["Package"]:
+        """Return the packages of the workspace that this one heads, each after those that it needs."""
+        listed = self.fields.get("workspaces") or []
+        patterns = listed.get("packages", []) if isinstance(listed, dict) else listed
+        if (pnpm_file := self.root / self.folder / "pnpm-workspace.yaml").is_file():
+            patterns = _LISTED_PATTERN.findall(pnpm_file.read_text("utf-8-sig", "replace"))
+        unsorted: list[Package] = []
+        for pattern in patterns:
+            # A fixture's package.json may well be broken, and so may a pattern.
+            with contextlib.suppress(UsageError, ValueError, NotImplementedError):
+                for manifest in sorted((self.root / self.folder).glob(f"{pattern}/package.json")):
+                    folder = manifest.parent.relative_to(self.root)
+                    if "node_modules" not in folder.parts and manifest.parent != self.root / self.folder:
+                        unsorted.append(Package.read(self.root, f"{folder}/"))
+        return in_build_order(unsorted)
+
+    def steps(self, script: str) -> list[str]:
+        """Return the commands that a script joins with `&&`. A call of another script becomes that script's steps."""
+        return [scripts.joined([step], self.folder) for step in scripts.spell_out(self, script)]
+
+    def command(self, *names: str) -> str:
         """Return the command of the first of these scripts that the package has, or an empty string."""
-        for script in scripts:
-            if steps := self.steps(script):
-                return " && ".join(steps)
+        for name in names:
+            if steps := scripts.spell_out(self, name):
+                return scripts.joined(steps, self.folder)
         return ""
+
+
+def in_build_order(packages: list[Package]) -> list[Package]:
+    """Return the packages, each after those among them that it needs."""
+    unsorted, ordered = list(packages), []
+    while unsorted:
+        waiting = {package.name for package in unsorted}
+        # Packages may need each other in a circle, and then none is ready.
+        ready = next((package for package in unsorted if not package.needs & waiting - {package.name}), unsorted[0])
+        unsorted.remove(ready)
+        ordered.append(ready)
+    return ordered

@@ -9,21 +9,20 @@ import contextlib
 import itertools
 import re
 import shlex
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
-from upnotch.languages.detection import Project
-from upnotch.languages.javascript import node
+from msgspec.structs import replace
+
+from upnotch.core.text import some
+from upnotch.languages.detection import Detection, Project, with_gates
+from upnotch.languages.javascript import node, npm_test
 from upnotch.languages.javascript.package import Package
 from upnotch.languages.layout import inside
 
 # This matches vitest in a step such as `TZ=UTC vitest run --coverage`.
 _VITEST = re.compile(r"(?:^|\s)vitest(?= |$)(?: (?:run|watch|dev)\b)?(?P<arguments>.*)")
-# Coverage only costs time, `--run` is implied by `vitest run`, and the others would wait for a person or rewrite
-# snapshots.
-_UNWANTED_OPTIONS = re.compile(r" (--coverage\S*( true| false)?|--(no-)?watch\S*|--ui|--run|-w|-u|--update)(?= |$)")
 _CONFIG_OPTION = re.compile(r"--(config|project|root|dir|mode|environment)(=.*)?|-[cr]")
 _REWRITING_OPTIONS = re.compile(r" --(fix|write|apply)\S*")
-_OTHER_TEST_RUNNER = re.compile(r"\b(jest|mocha|ava|uvu|tap|tape|node .*--test)\b")
 _TYPECHECK_SCRIPTS = ("typecheck", "type-check", "test:types", "check:types", "types:check", "test:typecheck")
 
 
@@ -36,7 +35,7 @@ def in_each(packages: Iterable[Package], command_of: Callable[[Package], str]) -
 
 
 def build(package: Package) -> str:
-    return package.command("build")
+    return package.command("build", "compile")
 
 
 def lint(package: Package) -> str:
@@ -53,18 +52,43 @@ def typecheck(project: Project, package: Package) -> str:
 
 
 def test(package: Package) -> str:
-    """Return the command that runs the package's tests.
+    """Return the command that runs the package's tests, after any build that its script has. It may be empty."""
+    tests = npm_test.find(package)
+    return " && ".join(filter(None, [tests.build, *tests.commands[:1]])) if tests.commands else ""
 
-    That is the vitest step of its test script, without any lint or build around it. With no such step, it is the whole
-    script if that uses another known runner, and else a plain `vitest run`.
+
+def with_tests(detection: Detection, packages: Sequence[Package]) -> Detection:
+    """Give the detection these packages' tests as its gate, and raise `UsageError` if their runner is not installed.
+
+    What a test script builds first goes into the build gate. Its other steps, such as a linter, are named in a note.
     """
-    for script in ("test", "test:unit", "test:run"):
-        for step in package.steps(script):
-            vitest = _VITEST.search(step)
-            if vitest and "bench" not in vitest["arguments"].split():
-                return f"{step[: vitest.start()]} vitest run{_UNWANTED_OPTIONS.sub('', vitest['arguments'])}".strip()
-    command = package.command("test")
-    return command if _OTHER_TEST_RUNNER.search(command) else "vitest run"
+    found = {package.folder: npm_test.find(package) for package in packages}
+    packages = [package for package in packages if found[package.folder].commands]
+    if not packages:
+        return replace(detection, config=with_gates(detection.config, test=""), fallback_tests=())
+    build = detection.config.gates.build
+    for package in packages:
+        tests = found[package.folder]
+        node.require_installed(package, f"{tests.build} && {tests.commands[0]}")
+        if tests.build not in build:
+            build = " && ".join(filter(None, [_enclosed(build), _enclosed(inside(package.folder, tests.build))]))
+
+    def command(rank: int) -> str:
+        return in_each(packages, lambda package: found[package.folder].commands[: rank + 1][-1])
+
+    gate, *fallbacks = map(command, range(max(len(tests.commands) for tests in found.values())))
+    notes = list(detection.notes)
+    gates = detection.config.gates
+    steps = (step for tests in found.values() for step in tests.left_out)
+    if left_out := [f"`{step}`" for step in dict.fromkeys(steps) if step not in gates.lint + gates.typecheck]:
+        notes.append(f"The test gate leaves out these steps of the test script: {some(left_out)}.")
+    config = with_gates(detection.config, build=build, test=gate)
+    return replace(detection, config=config, notes=notes, fallback_tests=fallbacks)
+
+
+def _enclosed(line: str) -> str:
+    """Put a line that changes its folder into a subshell."""
+    return f"({line})" if line.startswith("cd ") else line
 
 
 def bench_arguments(package: Package) -> list[str]:

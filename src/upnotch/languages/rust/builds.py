@@ -18,6 +18,7 @@ CARGO = Program(
     manifest="Cargo.toml",
     fetch_arguments="fetch",
     offline_variables={"CARGO_NET_OFFLINE": "true"},
+    installer="apt install cargo",
 )
 _OPTION_WITH_VALUE = re.compile(r"--(bin|example|package|features|profile|target|target-dir|manifest-path|jobs)|-[pFj]")
 

@@ -74,12 +74,22 @@ class Rust(Language):
         settings_files=(".cargo/config.toml", ".cargo/config"),
         variables=("RUSTUP_HOME", "CARGO_HOME"),
     )
+    without_benchmarks = (
+        'Run `cargo add --dev criterion`, add `[[bench]]` with `name = "speed"` and `harness = false` to Cargo.toml, '
+        'and write benches/speed.rs around `c.bench_function("parse", |b| b.iter(|| parse(black_box(input))))`. '
+        "Commit that, and run `upnotch init` again."
+    )
     tie_rank = 2
 
     def detect(self, project: Project) -> Detection | None:
         from upnotch.languages.rust import detect
 
         return detect.detect(project)
+
+    def complete_command(self, project: Project, detection: Detection) -> Detection:
+        from upnotch.languages.rust import command_gates
+
+        return command_gates.complete(project, detection)
 
     def find_toolchain(self, search: Search) -> Toolchain:
         """Return cargo. Under one of Rust's own kinds, a checkout keeps its `target` from one build to the next."""
