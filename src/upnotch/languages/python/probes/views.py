@@ -60,8 +60,10 @@ class _Viewed(NamedTuple):
 class Viewer:
     """Call it with a value to get the value's view. All that one viewer is given shares one bound on size."""
 
-    def __init__(self, nodes: int = _MOST_NODES) -> None:
+    def __init__(self, nodes: int = _MOST_NODES, is_for_order: bool = False) -> None:
+        """`is_for_order` says that the view only serves to sort the items of a set, or the keys of a mapping."""
         self._nodes_left = nodes
+        self._is_for_order = is_for_order
         # These are the ids of the values that are being viewed, one inside the other.
         self._enclosing: set[int] = set()
         # This counts the enclosing values that are objects, and not standard containers.
@@ -92,6 +94,9 @@ class Viewer:
         if value_type is str:
             return text_view(value)
         if id(value) in self._enclosing:
+            return CUT
+        # An object may be a key in a mapping of its own. To sort that too would go on without end.
+        if self._is_for_order and self._enclosing_objects and _has_objects_to_sort(value):
             return CUT
         if len(self._enclosing) > _MOST_DEPTH or self._nodes_left < 0:
             self._has_gap |= self._nodes_left < 0 or not self._enclosing_objects
@@ -291,7 +296,13 @@ def _outline(view: View) -> View:
 
 def _ordered(items: list[Any], key: Callable[[Any], Any]) -> list[Any]:
     """Return the items in an order that no hash function has a say in."""
+    if len(items) < 2:
+        return items
     key_types = {type(key(item)) for item in items}
     if key_types == {str} or key_types <= {int, float, bool}:
         return sorted(items, key=key)
-    return sorted(items, key=lambda item: repr(Viewer()(key(item))))
+    return sorted(items, key=lambda item: repr(Viewer(is_for_order=True)(key(item))))
+
+
+def _has_objects_to_sort(value: Any) -> bool:
+    return isinstance(value, (dict, set, frozenset)) and not set(map(type, value)) <= {str, int, float, bool}
