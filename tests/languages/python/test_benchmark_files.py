@@ -36,5 +36,7 @@ def test_where_every_benchmark_is_skipped_init_says_why_and_how_to_go_on(project
     project.write("shop.py", "def total(n):\n    return sum(range(n))\n")
     project.write("tests/test_speed.py", f"import pytest, shop\n{skip}\n{TIMERS['called']}")
     project.commit()
-    project.run("init").expect("FAIL", "usage_error", "was skipped", "absent_gpu", "--from-tests")
+    refused = project.run("init")
+    refused.expect("FAIL", "usage_error", "was skipped", "absent_gpu", "--from-tests")
+    assert "Skipped: " not in str(refused)
     assert not (project.root / "upnotch.toml").exists()

@@ -195,18 +195,26 @@ class BenchmarkPlugin:
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         """Report a file that cannot be imported, or a file of benchmarks that skips itself."""
         if report.failed or (report.skipped and self.options):
-            self._channel.send(report.outcome, id=report.nodeid, text=report.longreprtext[-MOST_ERROR_CHARACTERS:])
+            self._channel.send(report.outcome, id=report.nodeid, text=_text_of(report))
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         """Report a benchmark that has failed or was skipped."""
         if not report.passed:
-            self._channel.send(report.outcome, id=report.nodeid, text=report.longreprtext[-MOST_ERROR_CHARACTERS:])
+            self._channel.send(report.outcome, id=report.nodeid, text=_text_of(report))
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self) -> None:
         """Say "done", with what was loaded and what was patched. End at once, as other reports would only cost time."""
         self._channel.send("done", files=forks.loaded_from(self._request["watch"]), ids=self._integrity.patched())
         os._exit(0)
+
+
+def _text_of(report: pytest.CollectReport | pytest.TestReport) -> str:
+    """Return the error of a report, or the reason for its skip, which pytest keeps in a tuple with its place."""
+    if isinstance(report.longrepr, tuple):
+        _file, _line, reason = report.longrepr
+        return reason.removeprefix("Skipped: ")
+    return report.longreprtext[-MOST_ERROR_CHARACTERS:]
 
 
 def _is_installed(package: str) -> bool:
