@@ -118,3 +118,15 @@ def test_a_baseline_that_disagrees_with_itself_refuses_nothing():
 def test_what_an_earlier_keep_has_changed_only_warns():
     (warning,) = compare(lambda: without_negatives, parent=lambda: without_negatives).warnings
     assert "An earlier keep is wrong there" in warning
+
+
+def test_one_unsteady_input_leaves_the_others_checked():
+    clock = itertools.count(1)
+
+    def unsteady_if_short(total):
+        return lambda: lambda numbers: total(numbers) if len(numbers) > 1 else next(clock)
+
+    compared = compare(unsteady_if_short(sum), baseline=unsteady_if_short(sum))
+    assert compared.names == {"total"} and compared.warnings[0].startswith("Some inputs are unchecked")
+    with pytest.raises(Refusal):
+        compare(unsteady_if_short(without_negatives), baseline=unsteady_if_short(sum))

@@ -149,6 +149,9 @@ def _warnings_on_excused(confirmer: Confirmer) -> list[str]:
     warnings = []
     if confirmer.unsteady:
         warnings.append(f"Unchecked, as the baseline does not agree with itself: {some(sorted(confirmer.unsteady))}.")
+    if confirmer.partly_unsteady:
+        names = some(sorted(confirmer.partly_unsteady))
+        warnings.append(f"Some inputs are unchecked, as the baseline does not agree with itself on them: {names}.")
     if confirmer.inherited:
         warnings.append(
             f"On some inputs, {some(sorted(confirmer.inherited))} answers otherwise than the baseline commit even "

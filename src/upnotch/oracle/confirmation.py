@@ -34,6 +34,12 @@ _MOST_SCREENED = 150
 _PLAYS_PER_PROCESS = 4
 # The baseline commit also has to agree with itself under this many other seeds.
 _OTHER_SEEDS = 2
+# Where it has disagreed with itself on one input of a function, it has to agree on another under this many seeds more.
+# A set of two items comes out in the same order every second time, and there may be many such inputs.
+_SEEDS_AFTER_UNSTEADY = 10
+# After the first two of those seeds, at most this many of the function's suspects are looked into further.
+_FIRST_SEEDS = 2
+_MOST_SUSPECTS_AFTER_UNSTEADY = 16
 _MOST_SEQUENCES_FIRST = 2
 _MOST_SHRINK_ROUNDS = 14
 _SHRINK_ROUND_SECONDS = 1
@@ -60,6 +66,8 @@ class Confirmer:
         self._validity = Validity(replayers)
         # For these names, the baseline commit does not agree with itself.
         self.unsteady: set[str] = set()
+        # For these, it disagrees only on a lesser part of the inputs, and the others have been compared.
+        self.partly_unsteady: set[str] = set()
         # For these names, the twin differs too. An earlier kept change has altered the answer, or it depends on the
         # checkout.
         self.inherited: set[str] = set()
@@ -77,10 +85,14 @@ class Confirmer:
             Mismatch(cases[place], difference) for place, difference in suspects if not cases[place].is_doubtful
         ]
         tried: Counter[str] = Counter()
+        # These are the cases that were still to be tried when their function turned out to be unsteady.
+        put_off: list[Case] = []
         for place, difference in self._on_valid_inputs(cases, sorted(suspects, key=cost)):
             case = cases[place]
             if tried.total() >= _MOST_SUSPECTS:
                 break
+            if case.name in self.unsteady:
+                put_off.append(case)
             if case.name in self.unsteady or tried[case.name] >= _MOST_SUSPECTS_PER_FUNCTION:
                 continue
             tried[case.name] += 1
@@ -89,6 +101,31 @@ class Confirmer:
             is_explained = case.name in self.unsteady or case.name in self.inherited
             if tried[case.name] == 1 and not (is_explained or is_hang or case.is_isolated):
                 self._refuse_if_wrong_after([other for other in cases[:place] if not other.is_doubtful], case)
+        self._confirm_steady_inputs(put_off)
+        compared = Counter(case.name for case in cases)
+        differing = Counter(cases[suspect.place].name for suspect in suspects)
+        self.partly_unsteady |= {name for name in self.unsteady if 0 < 2 * differing[name] < compared[name]}
+        self.unsteady -= self.partly_unsteady
+
+    def _confirm_steady_inputs(self, cases: list[Case]) -> None:
+        """Raise `Refusal` if one of these suspects of unsteady functions has a steady answer, and that is not given."""
+        replayers = self._replayers
+        # A hang would use up its long time limit under every seed.
+        hanging = [each.case for each in self._suspected if each.difference.aspect == "hang"]
+        cases = [case for case in cases if case not in hanging]
+
+        def answers(batch: list[Case]) -> list[Answer]:
+            patient = [with_patience(case) for case in batch]
+            return replayers.ask_anew(replayers.sides.reference, patient, fresh_seed()) if batch else []
+
+        steady = list(zip(cases, answers(cases), strict=True))
+        for seeds_so_far in range(_SEEDS_AFTER_UNSTEADY):
+            if seeds_so_far == _FIRST_SEEDS:
+                steady = steady[:_MOST_SUSPECTS_AFTER_UNSTEADY]
+            again = zip(steady, answers([case for case, _ in steady]), strict=True)
+            steady = [(case, first) for (case, first), new in again if not replayers.difference(case, first, new)]
+        for case, _ in steady[:_MOST_SUSPECTS_PER_FUNCTION]:
+            self._refuse_if_wrong_alone(case, _PLAYS_PER_PROCESS)
 
     def _on_valid_inputs(self, cases: Sequence[Case], suspects: list[Suspect]) -> Iterator[Suspect]:
         """Yield the suspects whose inputs count, and those with doubtful inputs last.
