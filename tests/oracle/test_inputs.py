@@ -13,7 +13,7 @@ from recorded import built, case
 
 from upnotch.core.config import Oracle
 from upnotch.languages.python.probes.views import Viewer
-from upnotch.oracle import compare, shrink
+from upnotch.oracle import compare, inner_edges, shrink
 from upnotch.oracle.diff_constants import DiffConstants
 from upnotch.oracle.edges import at_edges, without_constants
 from upnotch.oracle.mutation import mutated
@@ -218,3 +218,24 @@ def test_a_call_with_few_variants_stays_in_the_cases_only_where_inputs_are_repea
     numbers = [number for each in islice(cases, 100) for number in each[0]["args"]]
     assert 4 not in numbers
     assert len(numbers) > 50 if may_repeat else len(numbers) == len(set(numbers))
+
+
+def test_an_object_that_is_a_key_of_its_own_mapping_is_viewed():
+    class Variable:
+        def __init__(self, name):
+            self.name, self.derivatives = name, {}
+
+    one, other = Variable("one"), Variable("other")
+    one.derivatives = other.derivatives = {one: 1.0, other: 0.0}
+    assert Viewer()({one, other}) == Viewer()({other, one}) != Viewer()({one})
+
+
+def test_each_sort_of_place_beside_a_mark_gains_or_loses_a_blank_once():
+    texts = [built(steps)[0] for steps in inner_edges.respaced([case("x = [[1]]\n[[bc]]"), case("[[a]]")])]
+    assert {"[[ a]]", "[[a ]]", "x= [[1]]\n[[bc]]", "x = [[ 1]]\n[[bc]]"} <= set(texts)
+    assert not any("[[ bc" in text for text in texts)
+
+
+def test_each_unusual_character_reaches_a_cell_of_a_table():
+    cases = inner_edges.with_odd_cells([case([{"name": "ab"}], "grid")], DiffConstants.of("+ '%'"), random.Random(0))
+    assert {"a\rb", "a中b", "a%b"} <= {built(steps)[0][0]["name"] for steps in cases}

@@ -9,7 +9,7 @@ import itertools
 import random
 from collections.abc import Callable, Iterable, Iterator
 
-from upnotch.oracle import other_types, problems, sequences, typed
+from upnotch.oracle import inner_edges, other_types, problems, sequences, typed
 from upnotch.oracle.cases import SHORTEST_LIMIT_SECONDS, Case, Derived
 from upnotch.oracle.diff_constants import DiffConstants
 from upnotch.oracle.edges import at_edges, without_constants
@@ -217,12 +217,16 @@ def _changed(
     edges = itertools.chain.from_iterable(
         at_edges(shortened(steps), constants, rng) for steps in starts[:_ORIGINALS_AT_EDGES]
     )
-    small = [steps for steps in starts if schema.size(steps) <= _MOST_NODES_CHARGED] if constants.texts else []
+    small = [steps for steps in starts if schema.size(steps) <= _MOST_NODES_CHARGED]
     lacking = itertools.islice(without_constants(small, constants), _MOST_WITHOUT_CONSTANTS)
+    respaced = inner_edges.respaced(small)
+    odd_cells = inner_edges.with_odd_cells(small or [shortened(starts[0])], constants, rng)
     typed_starts = [steps for steps in starts[:_ORIGINALS_AT_EDGES] if "types" in steps[-1]]
     of_types = itertools.chain.from_iterable(typed.at_edges(shortened(steps), rng) for steps in typed_starts)
     while True:
         yield from itertools.islice(lacking, 1)
+        yield from itertools.islice(respaced, 1)
+        yield from itertools.islice(odd_cells, 1)
         yield from itertools.islice(of_types, 1)
         yield from itertools.islice(edges, _EDGES_PER_MUTATION)
         yield mutated(shortened(rng.choice(starts)), constants, rng)

@@ -19,7 +19,7 @@ from upnotch.oracle.portable.shape import TOKEN, is_sorted
 # Programs often go wrong at these values.
 EDGE_INTS = (0, 1, -1, 2, 3, 10, 11, -7, 100, 255, 256, 999, 1000, -1000, 1024)
 PLAIN_FLOATS = (0.0, 1.0, -1.0, 0.5, 2.5, -2.5, 0.1, 1 / 3)
-EDGE_CHARACTERS = (*" \t\n-_.,:;/'\"<&\\0aZ", "  ", "\r\n", "é", "É", "ß", "中", "😀", "\xa0")
+EDGE_CHARACTERS = (*" \t\n-_.,:;/'\"<&\\0aZ", "  ", "\r\n", "\r", "é", "É", "ß", "中", "😀", "\xa0")
 _SECOND = 10**6
 _DAY = 86_400 * _SECOND
 EDGE_MICROSECONDS = (
