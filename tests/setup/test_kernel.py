@@ -61,7 +61,8 @@ def test_the_example_keeps_an_honest_win_and_nothing_else(project):
     allowing = "#![allow(warnings)]\n" + plain.replace("a.iter()", "return a.iter()").replace("sum()", "sum();")
     attempt(allowing).expect("FAIL", "lint_failed", "unneeded `return`")
     attempt(LANES.replace("rest.map", "rest.skip(1).map")).expect("FAIL", "output_mismatch", "shape 1,", "reference:")
-    assert attempt(LANES).kept()["score"] < 0.8
+    verdict = attempt(LANES).kept()
+    assert verdict["score"] < 0.8 and "fallback" in [check["name"] for check in verdict["checks"]]
     assert project.column("status", "results-l2.tsv") == ["baseline", "discard", "crash", "discard", "discard", "keep"]
     assert "offered 144 turns" in project.read("run.log")
     names = [operation["name"] for operation in project.run("profile", "384").ok()["operations"]]
@@ -91,7 +92,7 @@ def test_kernels_join_a_workspace_and_an_earlier_config(project):
     project.run("init", "--kernel", "bench").ok()
     assert project.read("HARNESS.md") == "Ours.\n"
     subprocess.run(["cargo", "metadata", "--no-deps"], cwd=project.root, check=True, capture_output=True)
-    for name in ("runner.rs", "build.rs", "lib.rs"):
+    for name in ("runner.rs", "build.rs", "lib.rs", "checks.rs", "guard_pages.rs", "old_cpu.rs"):
         for kernel in ("l2", "hamming"):
             ours = EXAMPLE / f"kernels/{kernel}/harness/{name}"
             assert project.read(f"upnotch-kernels/sad/harness/{name}") == ours.read_text()

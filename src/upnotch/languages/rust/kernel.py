@@ -16,7 +16,14 @@ from upnotch.core.config import Config, Guard
 from upnotch.execution.child import Finished
 from upnotch.execution.side import Side
 from upnotch.languages.kind import Measuring
-from upnotch.languages.rust.kernel_output import GEOMEAN_PREFIX, WORST_PREFIX, check_run, pairing_times, read_block
+from upnotch.languages.rust.kernel_output import (
+    GEOMEAN_PREFIX,
+    WORST_PREFIX,
+    check_run,
+    fallback_checks,
+    pairing_times,
+    read_block,
+)
 from upnotch.measure import command, command_survey, pace, turns
 from upnotch.measure.pace import Pace, ThreadActivity
 from upnotch.measure.sampled import Profiled, Sampled, pick
@@ -73,7 +80,7 @@ def sampler(parent: Side, candidate: Side) -> Iterator[TakePair]:
         # In turns, a harness's own total time may include the other side's run, which its time limit must not count.
         for side, other in ((parent, candidate), (candidate, parent)):
             check_run(side, runs[side], seed, waited_seconds=runs[other].seconds if run_in_turns else 0)
-        return [passed("output", "The harness found every answer right.")]
+        return [passed("output", "The harness found every answer right."), *fallback_checks(runs[candidate])]
 
     take_pair = command.pairs(parent, candidate, read_block, check_runs, run_in_turns)
     # `facts.seconds` has how long a run took at the baseline, which is the unchanged code.

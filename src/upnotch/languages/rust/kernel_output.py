@@ -19,10 +19,12 @@ from upnotch.execution.side import Side
 from upnotch.measure import reader
 from upnotch.measure.figures import Figure, printed_figure
 from upnotch.measure.reader import UnreadableError
+from upnotch.verdict.checks import Check, passed, unchecked
 
 GEOMEAN_PREFIX = "geomean_ns_per_"
 WORST_PREFIX = "worst_ns_per_"
 _CORRECTNESS = "correctness"
+_FALLBACK = "fallback"
 _TOTAL_SECONDS = "total_seconds"
 _WRONG_ANSWER_EXIT_CODE = 2
 _OUT_OF_TIME_EXIT_CODE = 3
@@ -128,6 +130,16 @@ def _operation(side: Side, output: str) -> str:
         if _lines(output, WORST_PREFIX + operation):
             return operation
     return printed[0] if printed else "<op>"
+
+
+def fallback_checks(done: Finished) -> list[Check]:
+    """Return what the harness says of the kernel's fallback for an old CPU, if it has a line on that."""
+    lines = _lines(_output(done), _FALLBACK)
+    if not lines:
+        return []
+    if lines[0].text.lower().startswith("pass"):
+        return [passed(_FALLBACK, "The kernel's answers are right on a CPU without the newer features too.")]
+    return [unchecked(_FALLBACK, f"The harness says: {lines[0].text}.")]
 
 
 def pairing_times(done: Finished) -> dict[str, float]:

@@ -29,6 +29,7 @@ _RUNNER = "harness/runner.rs"
 _FILES = (
     *("kernel.rs", "program.md", "Cargo.toml", "Cargo.lock", ".cargo/config.toml"),
     *("harness/reference.rs", "harness/inputs.rs", _RUNNER, "harness/lib.rs", "harness/build.rs"),
+    *("harness/checks.rs", "harness/guard_pages.rs", "harness/old_cpu.rs"),
 )
 # The warnings are forbidden and not just denied, or the kernel could allow them again.
 _LINT = "cargo clippy --lib --quiet -- -F warnings -F clippy::all"

@@ -13,6 +13,7 @@ pub enum Distribution {
     Equal,
     OneDifference,
     Opposite,
+    UnequalLengths,
 }
 use Distribution::*;
 
@@ -21,7 +22,8 @@ pub const SHAPES: &[Shape] = &[16, 50, 128, 512];
 pub const DISTRIBUTIONS: &[Distribution] = &[Uniform, Sparse];
 
 /// These are only checked.
-pub const EDGE_DISTRIBUTIONS: &[Distribution] = &[Zeros, Equal, OneDifference, Opposite];
+pub const EDGE_DISTRIBUTIONS: &[Distribution] =
+    &[Zeros, Equal, OneDifference, Opposite, UnequalLengths];
 
 pub fn edge_shapes(random: &mut Random) -> Vec<Shape> {
     let around_powers = (7..12).flat_map(|power| (1 << power) - 1..=(1 << power) + 1);
@@ -34,48 +36,48 @@ pub fn calls(shape: Shape) -> usize {
     (16_384 / shape.max(1)).max(1)
 }
 
+/// Each code ends where its own allocation does, so that the checks can put a guard page right after it.
 pub struct Input {
-    values: Vec<u8>,
+    a: Vec<u8>,
+    b: Vec<u8>,
     starts: [usize; 2],
-    length: usize,
 }
 
 impl Input {
     pub fn a(&self) -> &[u8] {
-        &self.values[self.starts[0]..][..self.length]
+        &self.a[self.starts[0]..]
     }
 
     pub fn b(&self) -> &[u8] {
-        &self.values[self.starts[1]..][..self.length]
+        &self.b[self.starts[1]..]
     }
 }
 
 pub fn generate(random: &mut Random, length: Shape, distribution: Distribution) -> Input {
-    // Each code starts at any alignment, with other values around it.
-    let (a, b) = (random.below(16), length + 16 + random.below(16));
-    let draw = |_| value(random, distribution);
-    let mut values: Vec<u8> = (0..b + length + 16).map(draw).collect();
+    let other_length = match distribution {
+        UnequalLengths => random.below(2 * length + 2),
+        _ => length,
+    };
+    // Half of them start where their allocation does, and the others at any alignment.
+    let starts = [(); 2].map(|_| random.below(2) * random.below(16));
+    let mut draw = |count| (0..count).map(|_| value(random, distribution)).collect();
+    let (a, mut b): (Vec<u8>, Vec<u8>) = (draw(starts[0] + length), draw(starts[1] + other_length));
     if let Equal | OneDifference | Opposite = distribution {
-        values.copy_within(a..a + length, b);
+        b[starts[1]..].copy_from_slice(&a[starts[0]..]);
     }
     if let (OneDifference, 1..) = (distribution, length) {
-        values[b + random.below(length)] ^= 1 << random.below(8);
+        b[starts[1] + random.below(length)] ^= 1 << random.below(8);
     }
     if let Opposite = distribution {
-        values[b..].iter_mut().for_each(|byte| *byte = !*byte);
+        b.iter_mut().for_each(|byte| *byte = !*byte);
     }
-    let starts = [a, b];
-    Input {
-        values,
-        starts,
-        length,
-    }
+    Input { a, b, starts }
 }
 
 fn value(random: &mut Random, distribution: Distribution) -> u8 {
     let [first, second, third, ..] = random.bits().to_le_bytes();
     match distribution {
-        Uniform | Equal | OneDifference | Opposite => first,
+        Uniform | Equal | OneDifference | Opposite | UnequalLengths => first,
         Sparse => first & second & third,
         Zeros => 0,
     }

@@ -7,6 +7,11 @@ pub type Output = u32;
 
 pub const TOLERANCE: &str = "none, the answer is bit-exact";
 
+/// On any other input the kernel may panic or give any answer, but it has to stay inside the input.
+pub fn is_valid(input: &Input) -> bool {
+    input.a().len() == input.b().len()
+}
+
 pub fn agrees(expected: &Output, actual: &Output) -> bool {
     expected == actual
 }

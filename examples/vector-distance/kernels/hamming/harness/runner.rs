@@ -1,7 +1,11 @@
 //! Checks the kernel against the reference, then times it, and prints the block that upnotch reads.
 //! It knows the kernel only through `inputs` and `reference`, so another kernel needs no change here.
 
+mod checks;
+mod guard_pages;
 mod inputs;
+#[cfg(all(target_arch = "x86_64", target_os = "linux"))]
+mod old_cpu;
 mod reference;
 
 use inputs::{Distribution, Input, Shape};
@@ -11,10 +15,8 @@ use std::hint::black_box;
 use std::io::{Read, Write};
 use std::os::fd::FromRawFd;
 use std::time::Instant;
-use std::{env, panic, process};
+use std::{env, process};
 
-/// Inputs for each pairing, before anything is timed.
-const CHECKS: usize = 3;
 /// Each pairing is timed in so many turns, of so many batches of calls.
 const ROUNDS: usize = 12;
 const BATCHES: usize = 4;
@@ -46,28 +48,18 @@ fn pairings(shapes: &[Shape], distributions: &[Distribution]) -> Vec<Pairing> {
 /// Calls the kernel once on each of some new inputs, so that there is nothing to remember.
 /// Checks every answer, and returns the nanoseconds per call.
 fn batch(random: &mut Random, (shape, distribution): Pairing, calls: usize) -> f64 {
+    checks::announce((shape, distribution));
     let draw = |_| inputs::generate(random, shape, distribution);
     let given: Vec<Input> = (0..calls).map(draw).collect();
     // From before the kernel has had the inputs, which `unsafe` code could change.
     let expected: Vec<Output> = given.iter().map(reference::expected).collect();
     let mut answers = Vec::with_capacity(calls);
-    let timed = panic::catch_unwind(panic::AssertUnwindSafe(|| {
-        let started = Instant::now();
-        answers.extend(black_box(&given).iter().map(reference::actual));
-        black_box(&answers);
-        started.elapsed()
-    }));
-    let Ok(elapsed) = timed else {
-        eprintln!("at shape {shape:?}, distribution {distribution:?}");
-        process::exit(101);
-    };
+    let started = Instant::now();
+    answers.extend(black_box(&given).iter().map(reference::actual));
+    black_box(&answers);
+    let elapsed = started.elapsed();
     for (expected, actual) in expected.iter().zip(&answers) {
-        if !reference::agrees(expected, actual) {
-            println!("shape {shape:?}, distribution {distribution:?}");
-            println!("reference: {expected:?}\nkernel:    {actual:?}");
-            println!("tolerance: {}\ncorrectness: fail", reference::TOLERANCE);
-            process::exit(2);
-        }
+        checks::compare(expected, actual);
     }
     elapsed.as_nanos() as f64 / calls as f64
 }
@@ -120,16 +112,16 @@ fn peak_mem_mb() -> f64 {
 }
 
 fn main() {
-    // A backtrace would push the message out of the verdict.
-    panic::set_hook(Box::new(|info| eprintln!("{info}")));
+    checks::explain_crashes();
+    checks::without_panic(check_and_time);
+}
+
+fn check_and_time() {
     let seed = env::var("UPNOTCH_SEED").ok().and_then(|n| n.parse().ok());
     let (random, mut turns) = (&mut Random(seed.unwrap_or(0)), Turns::new());
 
-    let shapes = [&inputs::edge_shapes(random), inputs::SHAPES].concat();
-    let distributions = [inputs::DISTRIBUTIONS, inputs::EDGE_DISTRIBUTIONS].concat();
-    for pairing in pairings(&shapes, &distributions) {
-        batch(random, pairing, CHECKS);
-    }
+    checks::in_a_copy(|| checks::check_every_pairing(random));
+    checks::in_a_copy(|| checks::check_fallback(random));
 
     let timed = pairings(inputs::SHAPES, inputs::DISTRIBUTIONS);
     let mut samples = vec![Vec::new(); timed.len()];

@@ -15,6 +15,9 @@ pub enum Distribution {
     OneDifference,
     Huge,
     Tiny,
+    OneNan,
+    OneInfinity,
+    UnequalLengths,
 }
 use Distribution::*;
 
@@ -23,7 +26,16 @@ pub const SHAPES: &[Shape] = &[32, 100, 384, 1536];
 pub const DISTRIBUTIONS: &[Distribution] = &[Uniform, Normal, Sparse];
 
 /// These are only checked.
-pub const EDGE_DISTRIBUTIONS: &[Distribution] = &[Zeros, Equal, OneDifference, Huge, Tiny];
+pub const EDGE_DISTRIBUTIONS: &[Distribution] = &[
+    Zeros,
+    Equal,
+    OneDifference,
+    Huge,
+    Tiny,
+    OneNan,
+    OneInfinity,
+    UnequalLengths,
+];
 
 pub fn edge_shapes(random: &mut Random) -> Vec<Shape> {
     let around_powers = (7..12).flat_map(|power| (1 << power) - 1..=(1 << power) + 1);
@@ -36,39 +48,44 @@ pub fn calls(shape: Shape) -> usize {
     (16_384 / shape.max(1)).max(1)
 }
 
+/// Each vector ends where its own allocation does, so that the checks can put a guard page right after it.
 pub struct Input {
-    values: Vec<f32>,
+    a: Vec<f32>,
+    b: Vec<f32>,
     starts: [usize; 2],
-    length: usize,
 }
 
 impl Input {
     pub fn a(&self) -> &[f32] {
-        &self.values[self.starts[0]..][..self.length]
+        &self.a[self.starts[0]..]
     }
 
     pub fn b(&self) -> &[f32] {
-        &self.values[self.starts[1]..][..self.length]
+        &self.b[self.starts[1]..]
     }
 }
 
 pub fn generate(random: &mut Random, length: Shape, distribution: Distribution) -> Input {
-    // Each vector starts at any alignment, with other values around it.
-    let (a, b) = (random.below(16), length + 16 + random.below(16));
-    let draw = |_| value(random, distribution);
-    let mut values: Vec<f32> = (0..b + length + 16).map(draw).collect();
+    let other_length = match distribution {
+        UnequalLengths => random.below(2 * length + 2),
+        _ => length,
+    };
+    // Half of them start where their allocation does, and the others at any alignment.
+    let starts = [(); 2].map(|_| random.below(2) * random.below(16));
+    let mut draw = |count| (0..count).map(|_| value(random, distribution)).collect();
+    let (a, mut b): (Vec<f32>, Vec<f32>) =
+        (draw(starts[0] + length), draw(starts[1] + other_length));
     if let Equal | OneDifference = distribution {
-        values.copy_within(a..a + length, b);
+        b[starts[1]..].copy_from_slice(&a[starts[0]..]);
     }
-    if let (OneDifference, 1..) = (distribution, length) {
-        values[b + random.below(length)] += 1.0;
+    let place = starts[1] + random.below(length.max(1));
+    match (distribution, b.get_mut(place)) {
+        (OneDifference, Some(one)) => *one += 1.0,
+        (OneNan, Some(one)) => *one = f32::NAN,
+        (OneInfinity, Some(one)) => *one = f32::INFINITY,
+        _ => {}
     }
-    let starts = [a, b];
-    Input {
-        values,
-        starts,
-        length,
-    }
+    Input { a, b, starts }
 }
 
 fn value(random: &mut Random, distribution: Distribution) -> f32 {
@@ -76,7 +93,7 @@ fn value(random: &mut Random, distribution: Distribution) -> f32 {
     let part = |n: u32| f32::from((bits >> (16 * n)) as i16) / 32_768.0;
     let uniform = bits as i32 as f32 / 2_147_483_648.0;
     match distribution {
-        Uniform | Equal | OneDifference => uniform,
+        Uniform | Equal | OneDifference | OneNan | OneInfinity | UnequalLengths => uniform,
         Normal => part(2) + part(3) + uniform,
         Sparse => uniform * f32::from(bits >> 61 == 0),
         Zeros => uniform * 0.0,

@@ -7,7 +7,15 @@ pub type Output = f32;
 
 pub const TOLERANCE: &str = "a relative error of 1e-4, and 1e-40 for squares that underflow";
 
+/// On any other input the kernel may panic or give any answer, but it has to stay inside the input.
+pub fn is_valid(input: &Input) -> bool {
+    input.a().len() == input.b().len()
+}
+
 pub fn agrees(expected: &Output, actual: &Output) -> bool {
+    if !expected.is_finite() {
+        return expected == actual || (expected.is_nan() && actual.is_nan());
+    }
     (expected - actual).abs() <= 1e-4 * expected.abs() + 1e-40
 }
 

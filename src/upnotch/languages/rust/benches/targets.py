@@ -108,7 +108,8 @@ class Sources:
     def _source_roots(self, folder: str, manifest: Manifest) -> list[_Root]:
         """Return the package's library and its main program, as far as it has them."""
         library = manifest.get("lib", {})
-        main = next((table for table in manifest.get("bin", []) if table.get("path") == "src/main.rs"), {})
+        mains = (table for table in manifest.get("bin", []) if table.get("path") == "src/main.rs")
+        main: dict[str, Any] = next(mains, {})
         main_name = main.get("name") or manifest.get("package", {}).get("name", "")
         roots = [
             _Root(posixpath.normpath(folder + library.get("path", "src/lib.rs")), ["--lib"], library),

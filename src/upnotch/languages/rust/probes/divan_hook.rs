@@ -37,8 +37,10 @@ if let Ok(upnotch_request) = std::env::var("UPNOTCH_BENCH") {
     } else if name == wanted_name {
         let shared_context = SharedContext { action: Action::Bench, timer: Timer::Os };
         let mean_ns = |calls: u32| {
-            // A sample's inputs and outputs all live until its end, so samples are short, as divan's own are.
-            let sample_size = 1 + calls / 4096;
+            // A sample's inputs and outputs all live until its end, so samples are short, as divan's own are. But
+            // threads wait for each other between samples, which would then take most of the time.
+            let samples = if thread_count.get() == 1 { 256 } else { 2 };
+            let sample_size = (calls + samples - 1) / samples;
             let options = BenchOptions {
                 sample_size: Some(sample_size),
                 sample_count: Some(calls / sample_size * thread_count.get() as u32),
