@@ -48,7 +48,9 @@ def run_once(side: Side, detection: Detection) -> BenchmarkTimings:
     """
     if detection.time_benchmarks:
         return detection.time_benchmarks(side)
-    survey = languages.kind_of(side.config).measuring.survey(side.with_timeout("measure", _COMMAND_LIMIT_SECONDS))
+    measuring = languages.kind_of(side.config).measuring
+    survey = measuring.survey(side.with_timeout("measure", _COMMAND_LIMIT_SECONDS))
+    foreign = measuring.find_foreign(side, survey) if measuring.find_foreign else survey.foreign
     working = {
         name: BenchmarkTiming(survey.ids[name], call_ns, command_seconds=survey.seconds[name])
         for name, call_ns in survey.values.items()
@@ -60,7 +62,7 @@ def run_once(side: Side, detection: Detection) -> BenchmarkTimings:
         unusable=survey.left_out,
         # A foreign benchmark runs none of the project's source. If all seem foreign they stay, since there would be
         # nothing left to measure.
-        unrelated=survey.foreign if len(survey.foreign) < len(working) else [],
+        unrelated=foreign if len(foreign) < len(working) else [],
         unrelated_phrase="run none of the source",
         warnings=survey.warnings,
         outputs=survey.errors,

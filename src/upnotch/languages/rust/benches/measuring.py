@@ -107,4 +107,11 @@ def profile(side: Side, pattern: str | None) -> sampled.Profiled:
     return runner.only_times(side, batches, _NO_PROFILER)
 
 
-MEASURING = Measuring(survey, sampler, profile)
+def _find_foreign(side: Side, found: Survey) -> list[str]:
+    """Load the code that `init` needs for this, which a verdict has no use for."""
+    from upnotch.languages.rust.benches import foreign
+
+    return foreign.find(side, found)
+
+
+MEASURING = Measuring(survey, sampler, profile, find_foreign=_find_foreign)

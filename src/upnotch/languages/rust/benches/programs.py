@@ -11,7 +11,7 @@ import json
 import re
 import shlex
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from upnotch.core.text import trouble
@@ -28,7 +28,7 @@ LIST_REQUEST = "0"
 # The hook prints this line for each benchmark when it is asked for the list.
 LISTED_BENCHMARK = re.compile(r"^upnotch found (.+)$", re.MULTILINE)
 _WRAPPER = "bench_rustc.sh"
-_HOOKS = ("criterion_hook.rs", "divan_hook.rs", "libtest_hook.rs", "bencher_hook.rs")
+_HOOKS = ("criterion_hook.rs", "divan_hook.rs", "libtest_hook.rs", "bencher_hook.rs", "call_counter.rs")
 _HOOK_VARIABLE = "UPNOTCH_BENCH"
 # The hook prints this line after a timing. `span_ns` is by its own clock, and `total` is the harness's measurement.
 _TIMED_BENCHMARK = re.compile(
@@ -41,14 +41,15 @@ _BUILT_BENCH_MESSAGE = re.compile(r'^\{"reason":"compiler-artifact".*"test":true
 class BenchPrograms:
     """Builds and runs the targets of the config's harness, each known by its file.
 
-    The targets are read from one side and serve both, since no change may edit a Cargo.toml. `variables` are set for
-    cargo.
+    The targets are read from one side and serve both, since no change may edit a Cargo.toml. `variables` and
+    `options` are given to cargo.
     """
 
-    def __init__(self, side: Side, variables: Mapping[str, str] | None = None) -> None:
+    def __init__(self, side: Side, variables: Mapping[str, str] | None = None, options: Sequence[str] = ()) -> None:
         self.targets = Sources(side.path, set(side.checkout.tracked())).targets(side.config.measure.kind)
         self.paths: dict[tuple[Side, str], Path] = {}
         self._variables = dict(variables or {})
+        self._options = options
 
     def build(self, side: Side, file: str) -> None:
         """Build the program of the target in `file` on this side, unless that has been done."""
@@ -58,7 +59,7 @@ class BenchPrograms:
         folder = _prepare_target_folder(side)
         argv = ["cargo", "bench", "--no-run", "--message-format=json-render-diagnostics", *target.selection]
         argv += [f"--features={feature}" for feature in target.features]
-        argv += side.config.measure.args
+        argv += [*side.config.measure.args, *self._options]
         messages = side.tmp / "cargo.json"
         package_folder = shlex.quote(f"./{target.folder}")
         command = f"cd {package_folder} && {shlex.join(argv)} > {shlex.quote(str(messages))}"

@@ -10,12 +10,14 @@ out_dir=
 target=
 is_aligned=
 is_libtest=
+is_downloaded=
 previous=
 for word; do
     case $previous in
     --crate-name) crate=$word ;;
     --out-dir) out_dir=$word ;;
     --target) target=$word ;;
+    --cap-lints) is_downloaded=1 ;;
     esac
     case $word in
     *align-all-functions*) is_aligned=1 ;;
@@ -82,6 +84,15 @@ if [ -n "$is_libtest" ]; then
     [ -e "$library" ] || RUSTC_BOOTSTRAP=1 "$rustc" --crate-name upnotch_libtest --crate-type rlib --edition 2021 -O \
         ${target:+--target "$target"} --cap-lints allow -o "$library" "$hooks/libtest_hook.rs" || exit
     set -- "$@" --extern "test=$library"
+fi
+
+# For `init`, the repository's own crates count the calls of their functions. No pass runs that would inline one.
+if [ -n "$UPNOTCH_COUNT_CALLS" ] && [ -z "$is_downloaded" ]; then
+    counter=$(mktemp -d "$out_dir/counter.XXXXXX")/counter.o
+    "$rustc" --crate-type lib --emit obj --edition 2021 -O -Cpanic=abort ${target:+--target "$target"} \
+        --cap-lints allow -o "$counter" "$hooks/call_counter.rs" || exit
+    set -- "$@" -Cno-prepopulate-passes "-Cpasses=sancov-module name-anon-globals" "-Clink-arg=$counter" \
+        "-Cllvm-args=-sanitizer-coverage-level=1 -sanitizer-coverage-trace-pc-guard -sanitizer-coverage-pc-table"
 fi
 
 # `#[bench]` needs an unstable feature. A stable compiler is unlocked for the package that has the benchmarks, and only
