@@ -68,6 +68,11 @@ class Context:
         """Return the object that tells which paths an experiment may edit. It may not edit `benchmark_files`."""
         return Paths(self.config, self.path_rules, benchmark_files)
 
+    def scope_has(self, suffixes: tuple[str, ...]) -> bool:
+        """Whether an experiment may edit a file of the user's whose name has one of these endings."""
+        paths = self.paths(self.facts.survey.files)
+        return any(path.endswith(suffixes) and paths.editable(path) for path in self.source.paths("ls-files"))
+
     def toolchain(self, wanted: type[SomeToolchain]) -> SomeToolchain:
         """Return the toolchain of this class. A language finds its own this way."""
         return next(toolchain for toolchain in self.toolchains if isinstance(toolchain, wanted))

@@ -61,7 +61,7 @@ class OracleLimits(Struct, frozen=True):
         """Say why the measure's output cannot stand in for recorded calls, or return "" if it can."""
         # These are benchmarks that a language's own tool runs, and what such a tool prints is times and not answers.
         if self.survey.ids:
-            return "calls are recorded only in Python"
+            return "calls are not recorded in this language"
         if not self.traits.times_command:
             return "the command prints only a number"
         # "output" is the check of what the command prints. "output_files" is absent if it writes no files that count.

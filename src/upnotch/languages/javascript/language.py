@@ -1,6 +1,7 @@
 """Declares JavaScript and TypeScript to upnotch: vitest, their files, and node. `Language` explains each member."""
 
 import os
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from upnotch.languages.javascript import builds, named_tests, node
 from upnotch.languages.kind import Kind
 from upnotch.languages.outcome import Runner
 from upnotch.languages.source_files import Sources, Trait
+from upnotch.oracle.recorder import Recorder
 
 _IDEAS = Path(__file__).with_name("ideas.md")
 
@@ -36,7 +38,11 @@ class JavaScript(Language):
     interpreters = ("node", "deno", "bun", "tsx")
     evaluators = dict.fromkeys(("JavaScript", "TypeScript", "JSX", "TSX"), ("eval", "Function"))
     build_tools = builds.BUILD_TOOLS
-    kinds = (Kind("vitest", f"{__package__}.measuring", "vitest", by_hand="npx vitest bench --run {args}"),)
+    kinds = (
+        Kind(
+            "vitest", f"{__package__}.measuring", "vitest", records_calls=True, by_hand="npx vitest bench --run {args}"
+        ),
+    )
     test_runners = (Runner(named_tests.COMMAND, named_tests.ask, named_tests.read),)
     watching = f"{__package__}.watching"
     test_patterns = (
@@ -74,6 +80,15 @@ class JavaScript(Language):
     def missing_packages(self, context: Context, output: str) -> str:
         manifests = [path for path in context.source.paths("ls-files") if Path(path).name == "package.json"]
         return node.missing_packages(context.source.root, manifests, output)
+
+    def recorder(self, context: Context) -> Recorder | None:
+        """Return the recorder for this language's benchmarks, and for a command whose scope has its code."""
+        suffixes = tuple(suffix for sources in self.sources for suffix in sources.suffixes)
+        if not (self.own_kind(context.config) or (shutil.which("node") and context.scope_has(suffixes))):
+            return None
+        from upnotch.languages.javascript.calls.recorder import JavaScriptRecorder
+
+        return JavaScriptRecorder()
 
     def find_toolchain(self, search: Search) -> Toolchain:
         """Return Node with the packages' programs on its PATH. `program` is None where a command is the measure."""

@@ -153,7 +153,9 @@ class Python(Language):
         """Return what records and replays the project's calls, so that a change's results can be compared."""
         from upnotch.languages.python import calls
 
-        return calls.find_recorder(context)
+        # Every machine has an interpreter, and a measured command may well be in another language.
+        is_python = self.own_kind(context.config) or context.scope_has((".py", ".pyx"))
+        return calls.find_recorder(context) if is_python else None
 
     def take_census(
         self, side: Side, command: str, seed: int, tests: Collection[str], sources: Collection[str]

@@ -82,6 +82,7 @@ def play(
     seed: int,
     budget_seconds: float = math.inf,
     meanwhile: Callable[[], None] = lambda: None,
+    starts: int = _MOST_RESTARTS,
     **options: object,
 ) -> list[str]:
     """Return a line for each case, but for the last ones if time ran out. A case that ends the program has hung."""
@@ -89,7 +90,7 @@ def play(
     command = ["/bin/sh", "-c", f'ulimit -d {_MOST_MEMORY_KB} 2>/dev/null; exec "$0" "$@"', *words]
     deadline = time.monotonic() + min(budget_seconds, _UNLIMITED_SECONDS)
     lines: list[str] = []
-    for _ in range(_MOST_RESTARTS):
+    for _ in range(starts):
         budget = deadline - time.monotonic()
         rest = cases[len(lines) :]
         if not rest or budget <= 0:

@@ -33,6 +33,8 @@ _MOST_DEPTH = 3
 _MOST_PATTERNS = 12
 _SAMPLES_PER_PATTERN = 6
 _UNDEFINED: Spec = ["undefined", [], None]
+_HUGE = (2**31 - 1, 2**32, -(2**31) - 1, 2**53 - 1)
+_NOT_FINITE: list[Spec] = [["number", [], "NaN"], ["number", [], "Infinity"]]
 _INHERITED_KEYS = ("__proto__", "constructor", "toString", "hasOwnProperty")
 # These are halves of a surrogate pair, a combining accent, letters whose other case is odd, and rare white space.
 _ODD_CHARACTERS = (
@@ -68,7 +70,7 @@ class _Values(NamedTuple):
         if type(spec) is str:
             yield from self._texts(spec)
         elif type(spec) in (int, float) and not depth:
-            yield from (["number", [], "-0"], 2**31 - 1, 2**32, -(2**31) - 1, 2**53 - 1)
+            yield from (["number", [], "-0"], *_HUGE)
         elif schema.tag(spec) == "dict" and schema.detail(spec) != "Map":
             yield from self._with_inherited_keys(spec)
         elif schema.tag(spec) == "list" and {type(item) for item in schema.children(spec)} == {str}:
@@ -82,7 +84,7 @@ class _Values(NamedTuple):
             yield from (
                 other for other in (7, 2.5, "7", "", True, _spec_of([]), _spec_of({})) if type(other) is not type(spec)
             )
-            yield from (["number", [], name] for name in ("NaN", "Infinity"))
+            yield from _NOT_FINITE
         for place in self._places(spec, depth)[-1:] if schema.tag(spec) == "pair" else self._places(spec, depth):
             child = schema.children(spec)[place]
             parts = self.of_other_types(child, depth + 1)
@@ -187,7 +189,7 @@ def _cases(function: str, recording: Recording, values: _Values) -> Iterator[Cas
         if (key := repr(steps)) not in seen:
             seen.add(key)
             limit = SHORTEST_LIMIT_SECONDS + _LIMIT_FACTOR * schema.recorded_seconds(steps)
-            is_huge = any(type(spec) is int and abs(spec) >= 2**30 for step in steps for spec in step["args"])
+            is_huge = any(spec in _HUGE or spec in _NOT_FINITE for step in steps for spec in step["args"])
             is_outside = domain.is_structured and not domain.admits(steps)
             yield Case(function, steps, limit, risky=is_huge, is_doubtful=is_doubtful or is_outside)
         if len(seen) >= _MOST_CASES_PER_FUNCTION:

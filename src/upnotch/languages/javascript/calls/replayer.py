@@ -4,7 +4,6 @@ It speaks the protocol of `oracle/compiled/`. A side is a checkout, and a case i
 """
 
 import itertools
-import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -24,8 +23,10 @@ from upnotch.oracle.recording import Recording
 _REPLAY = str(PROBES / "calls" / "replay.mjs")
 # The channel to upnotch moves from stdin to descriptor 9, since Node would make its stdin non-blocking.
 _START_NODE = 'exec node "$@" 9<&0 </dev/null'
-# A budget is meant as CPU time for the cases. It is kept by the wall clock here, with Node's starts and a busy machine.
-_BUDGET_FACTOR = 4
+# After this many cases of one batch have hung or crashed, the rest are skipped.
+_MOST_STARTS = 12
+# JSON has no infinity, so this stands for no budget at all.
+_UNLIMITED_SECONDS = 1e9
 # A timing warms up on this many other inputs, as far as they hold no more than so many values.
 _MOST_VARIANTS = 16
 _MOST_VARIANT_NODES = 10_000
@@ -52,11 +53,10 @@ class Player(NamedTuple):
         self,
         cases: Sequence[Wired],
         seed: int,
-        budget_seconds: float = math.inf,
         meanwhile: Callable[[], None] = lambda: None,
         **options: object,
     ) -> list[str]:
-        """Return a line of JSON for each case. The `options` are `task` and `costs`, as `answers.mjs` has them."""
+        """Return a line of JSON for each case. The `options` are those of `answers.mjs` and `replayers.play`."""
         settings = self.side.config.oracle
         steps = [step for case in cases for step in case["steps"]]
         request: dict[str, Any] = self.request(steps) | {"task": "answer", "inputs": settings.inputs} | options
@@ -65,7 +65,7 @@ class Player(NamedTuple):
         if request["task"] == "make":
             request["files"].append(settings.inputs.rpartition(":")[0])
         program = ["node", "--no-warnings", _REPLAY]
-        return replayers.play(self.side, program, cases, seed, budget_seconds, meanwhile, **request)
+        return replayers.play(self.side, program, cases, seed, meanwhile=meanwhile, **request)
 
     def request(self, steps: Iterable[Step]) -> dict[str, Any]:
         """Return what every request says."""
@@ -86,18 +86,31 @@ class NodeReplayer(replayers.ThreadedReplayer):
 
     def _answers(self, cases: Sequence[Case], seed: int, budget_seconds: float) -> list[str]:
         is_traced = any(case.steps[-1].get("traced") for case in cases)
-        lines: list[str] = []
-        for _, group in itertools.groupby(enumerate(cases), _batch_of):
-            batch = [replayers.on_wire(case) | {"is_recorded": case.origin != "derived"} for _, case in group]
-            played = self._player.play(batch, seed, _BUDGET_FACTOR * budget_seconds, self._check, costs=is_traced)
-            lines += [*played, *[_SKIPPED] * (len(batch) - len(played))]
+        lines = [_SKIPPED] * len(cases)
+        # A case that changes what the modules hold has a process of its own. One that may well hang goes last.
+        alone = [[place] for place, case in enumerate(cases) if case.is_isolated]
+        shared = sorted(
+            (place for place, case in enumerate(cases) if not case.is_isolated), key=lambda at: cases[at].risky
+        )
+        for waiting in (*alone, shared):
+            for _ in range(_MOST_STARTS):
+                if not waiting:
+                    break
+                batch = [_wired(cases[place]) for place in waiting]
+                cpu_seconds = min(budget_seconds, _UNLIMITED_SECONDS)
+                played = self._player.play(batch, seed, self._check, starts=1, costs=is_traced, cpu_seconds=cpu_seconds)
+                for place, line in zip(waiting, played, strict=False):
+                    lines[place] = line
+                # Any that are left come after one that has hung. Its function is spared its other risky cases.
+                hung = cases[waiting[len(played) - 1]].name
+                waiting = [
+                    place for place in waiting[len(played) :] if not (cases[place].risky and cases[place].name == hung)
+                ]
         return list(map(replayers.as_trace, lines)) if is_traced else lines
 
 
-def _batch_of(numbered: tuple[int, Case]) -> int | None:
-    """A case that changes what the modules hold has a process of its own."""
-    number, case = numbered
-    return number if case.is_isolated else None
+def _wired(case: Case) -> Wired:
+    return replayers.on_wire(case) | {"is_recorded": case.origin != "derived"}
 
 
 class _TimedNode(Worker):

@@ -9,8 +9,10 @@ import { makeArguments } from "./user_functions.mjs";
 import { CUT } from "./views.mjs";
 
 const { parse, stringify } = JSON;
+const { cpuUsage } = process;
 const now = process.hrtime.bigint;
 const NS_PER_SECOND = 1e9;
+const US_PER_SECOND = 1e6;
 const MS_PER_SECOND = 1000;
 // A case gets this long on top of its limit, since its code may be running for the first time.
 const COLD_MS = 200;
@@ -52,26 +54,25 @@ async function answer({ steps, is_recorded: isRecorded }, request) {
   return { outcomes: outcomes.map(({ step, polluted, value }) => (value === undefined || polluted ? { step, unbuilt: "" } : { step, ...open })) };
 }
 
-// Returns the answer with its costs. Its blocks are listed only by `withBlocks`, once all cases have shown theirs.
+// Returns the answer with its costs. "lines" has the marks that it has passed, and "work" counts those on the clock.
 async function answerWithCosts({ steps, repeats }, takeCounts) {
   takeCounts();
-  let setUp = () => new Map();
+  let setUp = new Map();
   const seconds = steps.reduce((sum, step) => sum + (step.seconds ?? 0), 0);
   const times = repeats && Math.max(1, Math.min(MOST_REPEATS, Math.floor(REPEATING_SECONDS / seconds)));
   const started = now();
   const played = await play(steps, { repeats: times, onClock: () => (setUp = takeCounts()) });
-  return { ...played, whole_ns: Number(now() - started), counts: [setUp, takeCounts()] };
-}
-
-function withBlocks({ counts, ...rest }) {
-  const [setUp, timed] = counts.map((count) => count());
+  const whole = Number(now() - started);
+  const timed = takeCounts();
   const work = [...timed.values()].reduce((sum, count) => sum + count, 0);
-  return { ...rest, lines: [...new Set([...setUp.keys(), ...timed.keys()])].sort(), work };
+  return { ...played, whole_ns: whole, lines: [...new Set([...setUp.keys(), ...timed.keys()])].sort(), work };
 }
 
 // Returns the least costs of a case that is played until V8 has optimised it.
 async function pace({ steps }) {
   const least = { outcomes: [], ns: Infinity, view_ns: Infinity, whole_ns: Infinity };
+  // The first call may load what the others need.
+  await play(steps);
   for (const first = now(); now() - first < PACE_NS; ) {
     const started = now();
     const costs = { ...(await play(steps)), whole_ns: Number(now() - started) };
@@ -104,13 +105,12 @@ async function made({ steps }, request) {
   return { made: [...cases.values()], problem };
 }
 
-// The request's `task` is "answer", "pace" or "make". With `costs`, blocks are counted.
+// The request's `task` is "answer", "pace" or "make". With `costs`, the work is counted. Cases are skipped once
+// `cpu_seconds` are spent on them, so a busy machine does not thin the check out.
 export async function answerAll(request) {
-  const deadline = Number(now()) + request.budget * NS_PER_SECOND;
   const out = openSync(request.out, "a");
-  const write = (reply) => writeSync(out, `${stringify(reply)}\n`);
   const startCase = startWatchdog();
-  const takeCounts = request.costs && (await import("./blocks.mjs")).countBlocks();
+  const takeCounts = request.costs && (await import("./marks.mjs")).countMarks();
   holdStill();
   watchErrors();
   const closeFence = prepareFence();
@@ -118,20 +118,19 @@ export async function answerAll(request) {
   closeFence();
   noteCleanPrototypes();
   const task = takeCounts ? (each) => answerWithCosts(each, takeCounts) : { answer, pace, make: made }[request.task];
-  const withCounts = [];
+  const cpuAtStart = cpuUsage();
   for (const each of request.cases) {
-    if (Number(now()) > deadline) break;
+    const { user, system } = cpuUsage(cpuAtStart);
+    if (user + system > request.cpu_seconds * US_PER_SECOND) {
+      writeSync(out, '{"skipped": true}\n');
+      continue;
+    }
     startCase(each.limit);
     noted.effect = "";
     callbacks.hasFailed = false;
     const reply = await task(each, request);
     const effect = noted.effect || (callbacks.hasFailed && "a callback needs a variable of its test's");
     if (effect) reply.effect = effect;
-    // Should a later case hang, this line will have to do.
-    write(takeCounts ? withBlocks(reply) : reply);
-    if (takeCounts) withCounts.push(reply);
+    writeSync(out, `${stringify(reply)}\n`);
   }
-  if (!takeCounts) return;
-  const again = openSync(request.out, "w");
-  for (const reply of withCounts) writeSync(again, `${stringify(withBlocks(reply))}\n`);
 }

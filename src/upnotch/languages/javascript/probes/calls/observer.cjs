@@ -106,7 +106,7 @@ class Observer {
     const part = this.#inside(() => target[key]);
     // A method such as `Symbol.iterator` may need private fields, which a proxy lacks.
     if (typeof key !== 'string') return typeof part === 'function' && typeof target !== 'function' ? part.bind(target) : part;
-    if (!origin.file && typeof part !== 'function' && this.depth === 0 && !Array.isArray(target)) {
+    if (!origin.file && typeof part !== 'function' && this.depth === 0 && !Array.isArray(target) && key !== 'then') {
       this.#tape.note({ reads: key, of: sortOf(target) });
     }
     if (!isObject(part) || UNOBSERVED_KEYS.has(key) || origin.keys.length >= LONGEST_PATH) return part;

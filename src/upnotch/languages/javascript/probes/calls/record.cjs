@@ -38,10 +38,10 @@ function observed(exports) {
 }
 
 function watchRequire() {
-  const { load, require: plainRequire } = Module.prototype;
+  const { _compile: compile, require: plainRequire } = Module.prototype;
   let requiring = 0;
-  Module.prototype.load = function (location) {
-    const result = load.call(this, location);
+  Module.prototype._compile = function (source, location, ...rest) {
+    const result = compile.call(this, source, location, ...rest);
     const file = projectFile(location);
     if (file) noteExports(this.exports, file);
     // A module that nothing is requiring has been imported. Node then reads its exports from here.

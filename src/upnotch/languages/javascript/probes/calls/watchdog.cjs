@@ -6,7 +6,7 @@ const { workerData: shared } = require('node:worker_threads');
 const POLL_MS = 20;
 const US_PER_MS = 1000;
 // A case that waits, and uses no CPU time, gets this many times its limit.
-const WAITING_FACTOR = 10;
+const WAITING_FACTOR = 20;
 
 function cpuMs() {
   const { user, system } = process.cpuUsage();
