@@ -49,7 +49,7 @@ def record(recorder: Recorder, side: Side) -> Recording:
         vocabulary = _vocabulary(captured.literals)
         recording = Recording({}, captured.unrecorded, captured.tests, captured.path, vocabulary, captured.made)
         recording = replace(recording, sequences=captured.sequences, type_checks=captured.type_checks)
-        recording = replace(recording, expects_gaps=captured.expects_gaps)
+        recording = replace(recording, expects_gaps=captured.expects_gaps, plan=captured.plan)
         if captured.benchmarks:
             recording = _with_benchmarks(recorder, side, recording, captured.benchmarks)
         return benchmark_results.prove(recorder, side, recording, captured.partial)

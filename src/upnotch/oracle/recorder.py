@@ -12,7 +12,7 @@ import math
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from upnotch.execution.side import Side
 from upnotch.measure.worker import Worker
@@ -47,6 +47,8 @@ class CapturedCalls:
     type_checks: dict[str, list[TypeCheck]] = field(default_factory=dict)
     # Whether the source looks for missing values anywhere, which makes them a valid part of a frame or a series.
     expects_gaps: bool = False
+    # A compiled language may store here what it needs to generate the program that plays the cases.
+    plan: dict[str, Any] = field(default_factory=dict)
 
 
 class Calibration(NamedTuple):

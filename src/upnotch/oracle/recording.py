@@ -8,7 +8,7 @@ The names of these classes' fields are the keys in the stored `calls.json`.
 """
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from upnotch.oracle.portable.schema import Step
 
@@ -87,6 +87,8 @@ class Recording:
     type_checks: dict[str, list[TypeCheck]] = field(default_factory=dict)
     # Whether the source looks for missing values anywhere, which makes them a valid part of a frame or a series.
     expects_gaps: bool = False
+    # A compiled language may store here what it needs to generate the program that plays the cases.
+    plan: dict[str, Any] = field(default_factory=dict)
 
     @property
     def has_cases(self) -> bool:

@@ -7,6 +7,7 @@ harness that checks and times one hot function.
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from upnotch.execution.context import Context
 from upnotch.execution.toolchains import Installation, Site, Toolchain
 from upnotch.languages.base import Language, Search
 from upnotch.languages.detection import Detection, Project
@@ -16,6 +17,7 @@ from upnotch.languages.rust import builds, cargo_test
 from upnotch.languages.rust.inline_tests import RustInlineTests
 from upnotch.languages.scaffolding import Scaffolding
 from upnotch.languages.source_files import NATIVE_IDEAS, Sources, Trait
+from upnotch.oracle.recorder import Recorder
 from upnotch.repo.git import Git
 from upnotch.verdict.checks import Check
 
@@ -29,9 +31,9 @@ def _kernel_scaffolding() -> Scaffolding:
 
 _MEASURING = f"{__package__}.benches.measuring"
 _BENCHMARK_KINDS = (
-    Kind("criterion", _MEASURING, "criterion", by_hand="cargo bench {args}"),
-    Kind("divan", _MEASURING, "divan", by_hand="cargo bench {args}"),
-    Kind("libtest", _MEASURING, "`#[bench]`", by_hand="RUSTC_BOOTSTRAP=1 cargo bench {args}"),
+    Kind("criterion", _MEASURING, "criterion", records_calls=True, by_hand="cargo bench {args}"),
+    Kind("divan", _MEASURING, "divan", records_calls=True, by_hand="cargo bench {args}"),
+    Kind("libtest", _MEASURING, "`#[bench]`", records_calls=True, by_hand="RUSTC_BOOTSTRAP=1 cargo bench {args}"),
 )
 _KERNEL = Kind(
     "kernel",
@@ -98,6 +100,13 @@ class Rust(Language):
         # checkout's build cache.
         cached_folders = ["target"] if toolchain.program and self.own_kind(search.config) else []
         return _Cargo(toolchain.installation, toolchain.program, toolchain.version, cached_folders)
+
+    def recorder(self, context: Context) -> Recorder | None:
+        if self.own_kind(context.config) not in _BENCHMARK_KINDS:
+            return None
+        from upnotch.languages.rust.calls.recorder import RustRecorder
+
+        return RustRecorder()
 
     def cautions(self, before: Mapping[str, str], after: Mapping[str, str]) -> list[Check]:
         from upnotch.languages.rust import unsafe_code

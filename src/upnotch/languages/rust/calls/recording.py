@@ -1,0 +1,155 @@
+"""Records a Rust project at its baseline commit: the cases, and the plan of the harness that plays them."""
+
+import random
+from collections.abc import Iterator, Sequence
+
+import msgspec
+from msgspec.structs import replace
+
+from upnotch.execution.side import Side
+from upnotch.languages.rust.calls import capture, harness
+from upnotch.languages.rust.calls.capture import BenchmarkCalls, Captured, Noted
+from upnotch.languages.rust.calls.cases import Call, Sequencer
+from upnotch.languages.rust.calls.libraries import Library
+from upnotch.languages.rust.calls.plan import Callables, Dependency, Entry, Plan, key_of
+from upnotch.languages.rust.syntax.headers import ItemType
+from upnotch.oracle.portable import schema
+from upnotch.oracle.portable.schema import Spec, Step
+from upnotch.oracle.recorder import CapturedCalls
+
+_MOST_CASES_PER_FUNCTION = 60
+_MOST_STEPS_OF_A_TEST = 30
+# A function with fewer recorded cases gets made-up ones.
+_FEWEST_CASES = 3
+_MOST_MADE_UP_NODES = 2000
+# The traced harness may be this many times slower than a benchmark.
+_TRACED_SLOWDOWN = 10
+_NS_PER_SECOND = 1e9
+# These macros take a text that is meant for people, and says nothing about the input.
+_MESSAGES = ("panic", "assert", "assert_eq", "expect", "write", "writeln", "unreachable", "debug_assert")
+
+
+def record(side: Side, libraries: Sequence[Library]) -> CapturedCalls:
+    callables = Callables(libraries)
+    captured = capture.capture(side, libraries, list(callables.by_site))
+    dependencies = [
+        Dependency(each.folder, each.package, each.api.crate.name, captured.features.get(each.package))
+        for each in libraries
+    ]
+    # The first pass finds the entries that are of use. The second leaves out those that do not compile.
+    wanted = _Cases(callables, callables.entries, captured).used_entries()
+    plan = Plan(dependencies, wanted, callables.own_types(wanted), {}, captured.is_unstable)
+    built = harness.build(side, plan, is_traced=True)
+    reasons = dict(callables.reasons)
+    for entry in wanted:
+        if entry.key in built.dropped:
+            reasons[entry.name] = f"its call does not compile: {built.dropped[entry.key]}"
+    cases = _Cases(callables, built.plan.entries, captured, reasons)
+    for entry in built.plan.entries:
+        reasons.setdefault(entry.name, "upnotch cannot make one of its arguments")
+    called = {entry.name for entry in cases.used_entries()}
+    plan = replace(built.plan, unchecked={name: why for name, why in reasons.items() if name not in called})
+    # Every side's cache starts as a copy of this one, so the dependencies are compiled only once.
+    harness.build(side, replace(plan, entries=[], own_types=[]), is_traced=False)
+    times = side.facts.survey.values
+    benchmarks = {name: _with_seconds(steps, times.get(name, 0)) for name, steps in cases.benchmarks.items()}
+    literals = [literal for library in libraries for literal in _literals(library)]
+    return CapturedCalls(benchmarks, cases.unrecorded, cases.tests, literals=literals, plan=msgspec.to_builtins(plan))
+
+
+class _Cases:
+    """The cases that can be played with these entries. `reasons` says why a function has none."""
+
+    def __init__(
+        self, callables: Callables, entries: Sequence[Entry], captured: Captured, reasons: dict[str, str] | None = None
+    ) -> None:
+        self._callables = callables
+        self._entries = entries
+        self._keys = {entry.key for entry in entries}
+        self._reasons = reasons or {}
+        # The seed is fixed, so that a recording comes out the same each time.
+        self._rng = random.Random(0)
+        self._seen: dict[str, list[Spec]] = {}
+        self._recorded: list[Sequencer] = []
+        self.benchmarks: dict[str, list[Step]] = {}
+        self.unrecorded: dict[str, str] = {}
+        self.tests: dict[str, list[list[Step]]] = {}
+        for calls in captured.tests:
+            self._add_test(calls)
+        for name, found in captured.benchmarks.items():
+            if isinstance(found, str):
+                self.unrecorded[name] = found
+            else:
+                self._add_benchmark(name, found)
+        self._add_made_up()
+        for name, cases in self.tests.items():
+            distinct = list({repr(steps): steps for steps in cases}.values())
+            self.tests[name] = self._rng.sample(distinct, min(len(distinct), _MOST_CASES_PER_FUNCTION))
+
+    def used_entries(self) -> list[Entry]:
+        cases = [*self.benchmarks.values(), *(steps for each in self.tests.values() for steps in each)]
+        keys = {key_of(step) for steps in cases for step in steps}
+        return list({entry.key: entry for entry in self._entries if entry.key in keys}.values())
+
+    def _sequencer(self) -> Sequencer:
+        self._recorded.append(Sequencer(self._entries, self._rng, self._seen))
+        return self._recorded[-1]
+
+    def _call(self, noted: Noted) -> Call:
+        return Call([entry for entry in self._callables.by_site[noted.site] if entry.key in self._keys], noted.specs)
+
+    def _add_test(self, calls: Sequence[Noted]) -> None:
+        sequencer = self._sequencer()
+        for noted in calls:
+            self._keep(sequencer, sequencer.add(self._call(noted)))
+
+    def _keep(self, sequencer: Sequencer, index: int | None) -> None:
+        if index is not None and len(steps := sequencer.case([index])) <= _MOST_STEPS_OF_A_TEST:
+            self.tests.setdefault(steps[-1]["name"], []).append([step | {"timed": False} for step in steps])
+
+    def _add_benchmark(self, name: str, calls: BenchmarkCalls) -> None:
+        sequencer = self._sequencer()
+        for noted in calls.set_up:
+            sequencer.add(self._call(noted))
+        first = len(sequencer.steps)
+        missed = [noted.site for noted in calls.timed if sequencer.add(self._call(noted)) is None]
+        function = self._callables.site_names[missed[0]] if missed else ""
+        why = f"{function}: {self._reasons.get(function, 'upnotch cannot copy its arguments')}"
+        if len(missed) == len(calls.timed):
+            self.unrecorded[name] = f"it calls {why}"
+            return
+        for step in sequencer.steps[first:]:
+            step["timed"] = True
+        steps = sequencer.case(range(first, len(sequencer.steps)))
+        self.benchmarks[name] = [*steps[:-1], steps[-1] | {"left out": why}] if missed else steps
+
+    def _add_made_up(self) -> None:
+        """Give each function a few cases at least. Of a generic one, only the first instance gets them."""
+        for specs in self._seen.values():
+            specs[:] = (spec for spec in specs if schema.size([{"args": [spec], "kwargs": {}}]) < _MOST_MADE_UP_NODES)
+        for entry in self._entries:
+            # A made-up text seldom parses, so a method is best tried on an object that a test has made.
+            sources = [each for each in self._recorded if each.has_objects_for(entry)]
+            for number in range(_FEWEST_CASES - len(self.tests.get(entry.name, ()))):
+                is_forked = sources and number < _FEWEST_CASES - 1
+                sequencer = (
+                    self._rng.choice(sources).fork() if is_forked else Sequencer(self._entries, self._rng, self._seen)
+                )
+                self._keep(sequencer, sequencer.add_made_up(entry))
+
+
+def _with_seconds(steps: list[Step], benchmark_ns: float) -> list[Step]:
+    """Share a benchmark's time out among its timed steps. The oracle's time limits go by that."""
+    seconds = _TRACED_SLOWDOWN * benchmark_ns / _NS_PER_SECOND / sum(step["timed"] for step in steps)
+    return [step | {"seconds": seconds} if step["timed"] else step for step in steps]
+
+
+def _literals(library: Library) -> Iterator[str]:
+    """Yield the texts that the library's code spells out, less its messages."""
+    crate = library.api.crate
+    for definition in (*crate.functions(), *crate.definitions(ItemType.CONSTANT), *crate.definitions(ItemType.STATIC)):
+        is_message = False
+        for word in definition.item.words:
+            is_message = word in _MESSAGES or (is_message and word not in (";", "}"))
+            if '"' in word and not is_message:
+                yield word.partition('"')[2].rpartition('"')[0]
