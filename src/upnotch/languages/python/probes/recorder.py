@@ -126,6 +126,7 @@ class CallRecorder:
         self._is_partial |= "site-packages" in sys._getframe(_CALLER_FRAME_DEPTH - 1).f_code.co_filename
         self._is_inside_call = True
         try:
+            callee = self._scope.as_called(callee, args)
             passed, recorded = self._draw_generators(args)
             step_index = self._record(callee, recorded, kwargs)
             if step_index is None:

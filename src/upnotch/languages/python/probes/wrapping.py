@@ -84,6 +84,8 @@ class WrappedScope:
         # This has the subclass that takes the place of each compiled class.
         self._stand_ins: dict[type, type] = {}
         self._names_by_id: dict[int, GlobalName] = {}
+        # This has the class that holds each method, by the id of its wrapper.
+        self._classes_by_id: dict[int, type] = {}
 
     def install(self) -> None:
         """Wrap the scope's modules that are loaded already, and hook into the import of the others."""
@@ -146,6 +148,20 @@ class WrappedScope:
         if binding is Binding.NONE:
             self._wrappers[id(function)] = wrapper
         return wrapper
+
+    def as_called(self, callee: Callee, args: Any) -> Callee:
+        """Return a method as a plain function if it was called on its class, with no object of that class.
+
+        A decorator of a class often leaves plain functions in place of its class methods and static methods.
+        """
+        cls = self._classes_by_id.get(id(callee.wrapper))
+        if cls is None or callee.binding is not Binding.METHOD or callee.name.startswith("__"):
+            return callee
+        if args and any(vars(base).get(callee.name) is callee.wrapper for base in type(args[0]).__mro__):
+            return callee
+        place = GlobalName(cls.__module__, f"{cls.__qualname__}.{callee.name}")
+        self._names_by_id.setdefault(id(callee.wrapper), place)
+        return callee._replace(binding=Binding.NONE, name=f"{cls.__name__}.{callee.name}")
 
     def _is_scope_file(self, file: object) -> bool:
         """Whether a module's file is in the scope, or is an extension that was built beside a file of the scope."""
@@ -222,7 +238,9 @@ class WrappedScope:
         if type(member) is property and member.fget:
             return property(self.wrap(member.fget, Binding.PROPERTY, name), member.fset, member.fdel, member.__doc__)
         if isinstance(member, (types.FunctionType, _LRU_CACHE_TYPE)):
-            return self.wrap(member, Binding.METHOD, name)
+            wrapper = self.wrap(member, Binding.METHOD, name)
+            self._classes_by_id.setdefault(id(wrapper), cls)
+            return wrapper
         return None
 
 
