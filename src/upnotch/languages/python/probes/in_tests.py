@@ -15,7 +15,7 @@ from typing import Any, Callable
 
 import pytest
 
-from . import django_tests, web_clients
+from . import django_tests, responses, web_clients
 from .clocks import perf_counter_ns
 from .pytest_fixture import Fixture, FixtureHost
 
@@ -82,6 +82,11 @@ def _silenced() -> Iterator[None]:
         os.close(original)
 
 
+def _steady_body(response: Any) -> str:
+    """Return the body without the present time. Its ids stay, since a new one shows that a row was added."""
+    return responses.without_present_time((web_clients.body_of(response) or b"").decode("latin-1"))
+
+
 class InTestsPlugin:
     """The pytest plugin that adds the benchmarks of the table, and has `host` measure them."""
 
@@ -128,8 +133,8 @@ class InTestsPlugin:
         """Have a request measured, and return its first response. Fail unless a last one is still like that."""
 
         def check(first: Any, last: Any) -> Any:
-            # A page may well show the time. But a request that may write has to have changed nothing.
-            has_same_body = request.only_reads or web_clients.body_of(first) == web_clients.body_of(last)
+            # A page may well show the time. But a request that may write may change nothing but that.
+            has_same_body = request.only_reads or _steady_body(first) == _steady_body(last)
             if first.status_code != last.status_code or not has_same_body:
                 pytest.fail(f"{request.verb.upper()} {request.url} gets another response when it is repeated")
             return first

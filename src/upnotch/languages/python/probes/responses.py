@@ -6,6 +6,7 @@ This reads the responses of werkzeug and Flask, Django, Starlette and FastAPI, h
 from __future__ import annotations
 
 import contextlib
+import datetime
 import gzip
 import json
 import re
@@ -20,6 +21,22 @@ _UNSTEADY_HEADER = re.compile(
 _COOKIE_VALUE = re.compile(r"(?i)(^[^=]*=|expires=)[^;]*")
 _FORM_TOKEN = re.compile(r'(?i)(csrf[^<>]*?(?:value|content)=")[^"]*')
 _GZIP_MARK = b"\x1f\x8b"
+# This matches the versions of a UUID that are made from chance or from the clock.
+FRESH_ID = re.compile(r"\b[\da-f]{8}-[\da-f]{4}-[1467][\da-f]{3}-[\da-f]{4}-[\da-f]{12}\b")
+# This matches a moment of today, in any zone. The days are read now, before a test can freeze the clock.
+_DAYS = "|".join(str(datetime.date.today() + datetime.timedelta(days)) for days in (-1, 0, 1))
+_PRESENT_MOMENT = re.compile(rf"\b(?:{_DAYS})([T ])\d\d:\d\d:\d\d(?:\.\d+)?")
+
+
+def without_fresh_values(text: str) -> str:
+    """Put marks in place of new ids and of the present time. Ids are numbered, so that equal ones stay equal."""
+    numbers: dict[str, int] = {}
+    text = FRESH_ID.sub(lambda found: f"<id {numbers.setdefault(found[0], len(numbers) + 1)}>", text)
+    return without_present_time(text)
+
+
+def without_present_time(text: str) -> str:
+    return _PRESENT_MOMENT.sub(r"<today>\1<now>", text)
 
 
 def parts_of(response: Any) -> dict[str, Any]:
@@ -31,7 +48,7 @@ def parts_of(response: Any) -> dict[str, Any]:
     headers: dict[str, str] = {}
     for name, text in sorted(pairs):
         if not _UNSTEADY_HEADER.fullmatch(name):
-            steady = _COOKIE_VALUE.sub(r"\1…", text) if name == "set-cookie" else text
+            steady = _COOKIE_VALUE.sub(r"\1…", text) if name == "set-cookie" else without_fresh_values(text)
             headers[name] = f"{headers[name]}, {steady}" if name in headers else steady
     content_type = headers.get("content-type", "")
     # A stream of events has no end.
@@ -55,6 +72,8 @@ def _body(response: Any) -> bytes:
 def _body_parts(body: bytes, content_type: str) -> dict[str, Any]:
     if body.startswith(_GZIP_MARK):
         body = gzip.decompress(body)
+    with contextlib.suppress(UnicodeDecodeError):
+        body = without_fresh_values(body.decode()).encode()
     if "json" in content_type:
         with contextlib.suppress(ValueError):
             # In JSON the order of an object's keys means nothing.

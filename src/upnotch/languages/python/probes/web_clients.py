@@ -48,6 +48,28 @@ class Request(NamedTuple):
         return self.call.func(client, url, *args[1:], **kwargs)
 
     @property
+    def fields(self) -> dict[str, Any] | None:
+        """The JSON object or the form that the request sends, if it has one."""
+        place = self._place_of_fields()
+        if place is None:
+            return None
+        fields: dict[str, Any] = self.call.keywords[place] if isinstance(place, str) else self.call.args[place]
+        return fields
+
+    def send_with(self, fields: dict[str, Any]) -> Any:
+        """Make the request with these in place of its `fields`."""
+        place = self._place_of_fields()
+        args = [fields if index == place else value for index, value in enumerate(self.call.args)]
+        kwargs = {name: fields if name == place else value for name, value in self.call.keywords.items()}
+        return self.call.func(*args, **kwargs)
+
+    def _place_of_fields(self) -> str | int | None:
+        # Django's and WebTest's clients also take the data right after the address.
+        given: dict[str | int, Any] = dict([*enumerate(self.call.args), *self.call.keywords.items()])
+        places = () if self.only_reads else ("json", "data", 2)
+        return next((place for place in places if type(given.get(place)) is dict), None)
+
+    @property
     def only_reads(self) -> bool:
         return self.verb in _READING_VERBS
 
