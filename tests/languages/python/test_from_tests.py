@@ -8,7 +8,7 @@ import runpy
 import pytest
 
 from upnotch.core.config import FROM_TESTS
-from upnotch.languages.python.from_tests import benchmark_file, choice
+from upnotch.languages.python.from_tests import benchmark_file, choice, growth
 from upnotch.languages.python.from_tests.names import UnwritableError
 from upnotch.languages.python.from_tests.usable_call import UsableCall
 from upnotch.languages.python.probes.encoder import Encoder
@@ -222,6 +222,7 @@ def test_a_shared_set_up_keeps_a_result_that_only_a_later_call_needs():
 
 
 SHOP = """
+    import datetime, uuid
     from flask import Flask, request
 
     def _pause():
@@ -238,7 +239,8 @@ SHOP = """
         @app.get("/items")
         def listing():
             _pause()
-            return {"items": sorted(items)[request.args.get("skip", 0, int) :]}
+            fresh = {"id": str(uuid.uuid4()), "at": datetime.datetime.now().isoformat()}
+            return {"items": sorted(items)[request.args.get("skip", 0, int) :], **fresh}
 
         @app.post("/items")
         def add():
@@ -260,7 +262,7 @@ SHOP_TESTS = """
 
     def test_items(client):
         assert client.post("/items", json={"name": "kiwi"}).json == {"count": 3}
-        assert client.get("/items").json["items"][0] == "fig"
+        assert "fig" in client.get("/items").json["items"]
 
     def test_restock(store):
         lib.restock(store, ["fig"])
@@ -282,8 +284,63 @@ def test_requests_and_whole_tests_are_timed_where_they_are(project):
     fast = project.read("lib.py").replace("sum(range(300_000))", "pass")
     project.write("lib.py", fast.replace('request.args.get("skip", 0, int)', "0"))
     project.run("try", "skip nothing").expect("FAIL", "output_mismatch", "GET /items?skip=")
+    project.write("lib.py", fast.replace('request.json["name"]', 'request.json["name"].lower()'))
+    project.run("try", "store small letters").expect("FAIL", "output_mismatch", 'POST /items {"name": ')
     project.write("lib.py", fast)
     project.run("try", "do not pause").kept()
+
+
+TABLES = """
+    def checked(cls):
+        for name in ("layout", "settings"):
+            setattr(cls, name, (lambda method: lambda *args: method(*args))(getattr(cls, name)))
+        return cls
+
+    @checked
+    class Format:
+        @classmethod
+        def layout(cls, rows):
+            lines = []
+            for name, count in rows:
+                lines.append(f"{name:10}{count:5}")
+            return lines
+
+        @classmethod
+        def settings(cls, text):
+            found = {}
+            for line in text.splitlines():
+                key, value = line.split("=")
+                if key in found:
+                    raise ValueError(key)
+                found[key] = value
+            return found
+"""
+TABLES_TESTS = """
+    from lib import Format
+
+    def test_format():
+        assert Format.layout([["pear", 3], ["fig", 12]])
+        assert Format.settings("width=3\\nwrap=true")
+"""
+
+
+@pytest.mark.slow
+def test_small_inputs_are_grown_and_a_decorated_class_method_is_called_on_its_class(project):
+    library(project, TABLES, TABLES_TESTS)
+    done = project.run("init", "--from-tests").ok()
+    assert {"test_format_layout_large", "test_format_settings_large"} <= set(done["benchmarks"])
+    assert 'data = grown([["pear", 3], ["fig", 12]], ' in project.read(FROM_TESTS)
+    assert "lib.Format.layout(data)" in project.read(FROM_TESTS)
+
+
+def test_an_input_is_not_grown_out_of_what_the_recorded_ones_share():
+    def grown_cases(*args, **more):
+        step = {"f": ["global", [], ["lib", "f"]], "args": list(args), "kwargs": {}, "name": "f", **more}
+        return growth.cases([UsableCall("f", [step], 0, {}, None, frozenset(), 1, 0)])
+
+    names, counts = ["list", ["pear", "fig", "kiwi"], None], ["list", [30, 10, 20], None]
+    assert grown_cases(names) and not grown_cases(names, counts) and not grown_cases(names, sorted=True)
+    assert growth.grown("on = true\n[part]", 2) == "on = true\n[part]\nonb = true\n[partb]"
 
 
 def test_asynchronous_calls_share_one_event_loop():
@@ -370,9 +427,12 @@ def test_a_dominant_entry_point_gets_more_benchmarks_and_its_small_parts_share_o
 
     checks = [call("check", range(start, start + 100)) for start in (0, 100, 200)]
     parts = [call(f"Part{number}", [1000 + number]) for number in range(4)]
-    parts = [dataclasses.replace(part, seconds=1e-6) for part in parts]
+    parts = [dataclasses.replace(part, seconds=1e-4) for part in parts]
     chosen = choice.choose(dict.fromkeys(checks + parts, 1), {"check": 500} | {part.name: 2 for part in parts})
     assert list(chosen) == ["test_check", "test_check_2", "test_check_3", "test_others"]
+    instant = [dataclasses.replace(part, seconds=1e-6) for part in parts]
+    error = call("LintError.__init__", range(2000, 2050))
+    assert list(choice.choose(dict.fromkeys([*checks, *instant, error], 1), {"check": 500})) == list(chosen)[:3]
 
 
 def test_readers_that_run_the_same_lines_do_not_each_get_a_benchmark():

@@ -20,6 +20,7 @@ import subprocess
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 
+from upnotch.languages.python.from_tests import growth
 from upnotch.languages.python.from_tests.expressions import CallWriter
 from upnotch.languages.python.from_tests.literals import BREAK
 from upnotch.languages.python.from_tests.names import FileNamespace, numbered, snake_case
@@ -60,10 +61,12 @@ edit is an input of the size that you really have. Each `calls` is timed, and ha
 def render(benchmarks: Mapping[str, Sequence[UsableCall]], ending: str = "") -> str:
     """Return the formatted text of a file with these benchmarks, and then the source `ending`."""
     namespace = FileNamespace()
-    namespace.reserved.update(benchmarks)
+    namespace.reserved.update([*benchmarks, "grown"])
+    is_grown = any("grown" in call.steps[-1] for calls in benchmarks.values() for call in calls)
+    growing = [growth.source(namespace)] if is_grown else []
     functions = [_BenchmarkWriter(namespace, calls).function(name) for name, calls in benchmarks.items()]
     helpers = [_DRAINED] if any("(drained(" in function for function in functions) else []
-    return formatted(_HEADER, namespace, [*helpers, *functions, ending])
+    return formatted(_HEADER, namespace, [*helpers, *growing, *functions, ending])
 
 
 def formatted(header: str, namespace: FileNamespace, parts: Sequence[str]) -> str:

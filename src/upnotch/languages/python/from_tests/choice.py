@@ -13,7 +13,7 @@ timed.
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from upnotch.languages.python.from_tests.names import numbered, snake_case
@@ -32,6 +32,7 @@ class _Allowance(NamedTuple):
 
 
 _FOR_ENTRY_POINT = _Allowance(fewest_calls=5, most_calls=12, file_lines=24, seconds=0.006)
+_FOR_LARGE_INPUT = _Allowance(fewest_calls=2, most_calls=4, file_lines=24, seconds=0.03)
 _FOR_FUNCTION = _Allowance(fewest_calls=3, most_calls=8, file_lines=10, seconds=0.001)
 _FOR_CLASS = _Allowance(fewest_calls=0, most_calls=10, file_lines=14, seconds=0.001)
 # This is for all the "others" together.
@@ -53,6 +54,9 @@ _WORTHWHILE_SHARE = 0.02
 _LINES_FOR_REPEAT = 40
 # A function is no entry point if it weighs less than this share of the heaviest, and also does so much less work.
 _MINOR_SHARE = 0.05
+# A benchmark is negligible under both this share of the slowest one's time, and this share of all the lines reached.
+_NEGLIGIBLE_TIME_SHARE = 0.01
+_NEGLIGIBLE_LINE_SHARE = 0.03
 
 # No call is chosen that takes more lines of the file, or more time, than this.
 _MOST_CALL_LINES = 60
@@ -102,7 +106,25 @@ def choose(file_lines: Mapping[UsableCall, int], test_counts: Mapping[str, int])
     for alike in others.values():
         for calls in _split_by_cost(alike):
             chooser.add("others", calls)
-    return chooser.benchmarks
+    return _without_negligible(chooser.benchmarks)
+
+
+def choose_large(file_lines: Mapping[UsableCall, int], taken_names: Collection[str]) -> dict[str, list[UsableCall]]:
+    """Return one benchmark of a function's calls with grown input, or none if no such call will do."""
+    calls = _Chooser(file_lines).pick(_candidates(file_lines), _FOR_LARGE_INPUT)
+    return {numbered(f"test_{snake_case(_title(calls[0].name))}_large", taken_names): calls} if calls else {}
+
+
+def _without_negligible(benchmarks: dict[str, list[UsableCall]]) -> dict[str, list[UsableCall]]:
+    """Drop a benchmark that takes next to no time and reaches next to no code. It would weigh as much as any other."""
+    seconds = {name: sum(call.seconds for call in calls) for name, calls in benchmarks.items()}
+    reached = _lines_of([call for calls in benchmarks.values() for call in calls])
+    return {
+        name: calls
+        for name, calls in benchmarks.items()
+        if seconds[name] >= _NEGLIGIBLE_TIME_SHARE * max(seconds.values())
+        or len(_lines_of(calls)) >= _NEGLIGIBLE_LINE_SHARE * len(reached)
+    }
 
 
 class _Chooser:
@@ -180,7 +202,7 @@ def _candidates(file_lines: Mapping[UsableCall, int]) -> list[UsableCall]:
         call for call, lines in file_lines.items() if lines <= _MOST_CALL_LINES and call.seconds <= _MOST_CALL_SECONDS
     ]
     public = [call for call in small if not call.uses_private_module] or small
-    return [call for call in public if not call.is_trivial] or public
+    return [call for call in public if not call.is_trivial and not call.makes_an_error] or public
 
 
 def _grouped(calls: Sequence[UsableCall], key: Callable[[UsableCall], str]) -> dict[str, list[UsableCall]]:

@@ -18,7 +18,7 @@ from upnotch.core.text import count, quote, some
 from upnotch.execution.side import Side
 from upnotch.languages.python import visits
 from upnotch.languages.python.calls import capture
-from upnotch.languages.python.from_tests import benchmark_file, choice, in_tests, screen
+from upnotch.languages.python.from_tests import benchmark_file, choice, growth, in_tests, screen
 from upnotch.languages.python.from_tests.in_tests import InTest
 from upnotch.languages.python.from_tests.names import UnwritableError
 from upnotch.languages.python.from_tests.reach import Function, Place, ScopeFunctions
@@ -39,6 +39,7 @@ _SECONDS_PER_TEST = 0.5
 # Calls are chosen again, without those that disturb each other, at most this many times.
 _MOST_ROUNDS = 10
 _MOST_ROUNDS_IN_TESTS = 4
+_MOST_GROWN_FUNCTIONS = 3
 # Once calls of a function have been dropped in this many rounds, the fault is the function's and not its input's.
 _STRIKES_TO_DROP_FUNCTION = 2
 # All the written benchmarks together may take this long to run once.
@@ -93,8 +94,22 @@ def _lift_calls(side: Side, recording: Answer, scope: list[str]) -> tuple[Benchm
     side.transcript.step("trying the calls")
     screened = screen.screen_recording(side, recording["tests"], recording["popular"], scope)
     benchmarks = _choose_compatible(side, screened.usable, recording["popular"])
+    benchmarks |= _with_large_inputs(side, benchmarks, screened.usable, scope)
     working = those_that_run(side, FROM_TESTS, benchmark_file.render(benchmarks)) if benchmarks else ()
     return {name: calls for name, calls in benchmarks.items() if name in working}, screened
+
+
+def _with_large_inputs(side: Side, chosen: Benchmarks, usable: Sequence[UsableCall], scope: list[str]) -> Benchmarks:
+    """Return a further benchmark, with grown input, for the first few functions whose work grows with that."""
+    large: Benchmarks = {}
+    functions = dict.fromkeys(calls[0].name for calls in chosen.values())
+    for function in list(functions)[:_MOST_GROWN_FUNCTIONS]:
+        cases = growth.cases([call for call in usable if call.name == function])
+        worthwhile = [call for call in screen.fit_calls(side, cases, scope) if growth.is_worthwhile(call)]
+        large |= choice.choose_large(_lines_in_file(worthwhile), [*chosen, *large])
+    if large and screen.incompatible_calls(side, _all_calls(chosen | large)):
+        return {}
+    return large
 
 
 def _places(benchmarks: Benchmarks, scope: list[str]) -> list[Place]:
@@ -202,6 +217,8 @@ def _notes(benchmarks: Benchmarks, timed_in_tests: Mapping[str, InTest], screene
         f"The benchmarks {', and '.join(parts)}. "
         f"Read {FROM_TESTS}, and edit it if you like, before `baseline` freezes it."
     ]
+    if large := [name for name, calls in benchmarks.items() if "grown" in calls[0].steps[-1]]:
+        notes.append(f"The input of {some(large)} is grown from varied copies of the tests' small ones.")
     if screened.unfit:
         notes.append(f"Not fit for a benchmark outside their tests: {list_reasons(screened.unfit)}.")
     return notes

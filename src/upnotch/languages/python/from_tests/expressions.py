@@ -65,6 +65,8 @@ class CallWriter:
         callee = step["f"]
         write = self._unchanged_value if step.get("keeps_data") else self._value
         args = [write(spec) for spec in step["args"]]
+        if origin := step.get("grown"):
+            args[0] = self.build_ahead(_call("grown", self._value(origin["from"]), f"{origin['copies']:d}"))
         if _is_field_access(step):
             return _field_access(step, args)
         function = self._value(callee)

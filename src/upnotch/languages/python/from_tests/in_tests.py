@@ -16,6 +16,7 @@ from upnotch.execution.side import Side
 from upnotch.languages.python.from_tests import reach
 from upnotch.languages.python.from_tests.names import numbered, snake_case
 from upnotch.languages.python.from_tests.reach import Function, Place, ScopeFunctions
+from upnotch.languages.python.probes.responses import FRESH_ID
 from upnotch.languages.python.toolchain import probe
 from upnotch.measure.selection import fresh_seed
 from upnotch.measure.worker import Worker, layout_variables
@@ -37,9 +38,9 @@ _LEAST_SCOPE_SECONDS = 1e-4
 # A CPU clock may be too coarse for a test that is shorter than this.
 _COARSE_SECONDS = 0.03
 _MOST_REQUESTS = 8
-_MOST_WHOLE_TESTS = 6
+_MOST_WHOLE_TESTS = 12
 # Beside other benchmarks, a whole test has to enter this share of the scope's statements for the first time.
-_WORTHWHILE_SHARE = 0.03
+_WORTHWHILE_SHARE = 0.01
 # The tests are surveyed if the lifted calls enter less than this share of the scope's statements.
 _ENOUGH_SHARE = 0.6
 _CREATED = 201
@@ -62,6 +63,8 @@ class _SurveyedRequest(msgspec.Struct):
     seconds: float
     cpu_seconds: float
     scope_seconds: float
+    # How often it has given up the CPU to wait.
+    pauses: int
     # These are the first lines of the functions of the scope that ran.
     entered: list[Place]
 
@@ -70,10 +73,11 @@ class _SurveyedTest(msgspec.Struct):
     test: str
     requests: list[_SurveyedRequest]
     entered: list[Place]
-    # These three are of the test's body, and `whole_seconds` includes its fixtures.
+    # These four are of the test's body, and `whole_seconds` includes its fixtures.
     seconds: float
     cpu_seconds: float
     scope_seconds: float
+    pauses: int
     whole_seconds: float
     # Whether every run adds to what the project's modules hold.
     grows: bool
@@ -131,7 +135,7 @@ def _offers(test: _SurveyedTest, functions: ScopeFunctions) -> Iterator[InTest]:
         has_written = request.verb != "get" and (test.grows or request.status == _CREATED)
         is_slow = request.seconds > _MOST_SECONDS or _waits(request)
         if request.entered and request.status < _FIRST_ERROR and not has_written and not is_slow:
-            title = f"{request.verb.upper()} {secrets.hide(request.url)[:_MOST_URL_CHARACTERS]}"
+            title = f"{request.verb.upper()} {secrets.hide(FRESH_ID.sub('ID', request.url))[:_MOST_URL_CHARACTERS]}"
             weight = _weight(request.seconds) * (1 if request.status < _FIRST_REDIRECT else 0.25)
             # Of two requests to one view, the better has more of the view's work beside the framework's.
             weight *= 1 + request.scope_seconds / request.seconds
@@ -146,7 +150,7 @@ def _offers(test: _SurveyedTest, functions: ScopeFunctions) -> Iterator[InTest]:
 
 
 def _waits(work: _SurveyedTest | _SurveyedRequest) -> bool:
-    return work.seconds > _COARSE_SECONDS and work.cpu_seconds < _LEAST_CPU_SHARE * work.seconds
+    return work.pauses > 0 and work.seconds > _COARSE_SECONDS and work.cpu_seconds < _LEAST_CPU_SHARE * work.seconds
 
 
 def _weight(seconds: float) -> float:

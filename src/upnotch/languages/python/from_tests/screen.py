@@ -58,6 +58,13 @@ def screen_recording(
     return ScreenedCalls(usable, {name: reason for name, reason in unfit.items() if name not in usable_names})
 
 
+def fit_calls(side: Side, step_lists: Sequence[list[Step]], scope: list[str]) -> list[UsableCall]:
+    """Try cases that no test has made, and return the calls of those that are fit."""
+    answers = _ask_probe(side, step_lists, scope, together=False) if step_lists else []
+    fit = [(steps, answer) for steps, answer in zip(step_lists, answers, strict=False) if not _why_unfit(side, answer)]
+    return [call for steps, answer in fit for call in _usable_calls(steps, answer)]
+
+
 def incompatible_calls(side: Side, chosen: Sequence[UsableCall]) -> list[UsableCall]:
     """Return the calls to drop, so that the rest can share a process.
 

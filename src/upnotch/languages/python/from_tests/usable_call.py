@@ -49,6 +49,11 @@ class UsableCall:
         return self.work <= _GETTER_LINES and self.has_no_data
 
     @property
+    def makes_an_error(self) -> bool:
+        """Whether it is the constructor of an exception, going by the usual names. Nobody waits for one of those."""
+        return self.name.endswith(("Error.__init__", "Exception.__init__", "Warning.__init__"))
+
+    @property
     def has_no_data(self) -> bool:
         """Whether it is given only objects from earlier steps, and perhaps the name of a field."""
         return all(schema.tag(spec) in ("ref", "name") for spec in schema.arguments(self.steps[-1]))

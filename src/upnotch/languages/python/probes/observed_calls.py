@@ -160,8 +160,11 @@ def is_data(spec: schema.Spec) -> bool:
 
 def _keeps_data(step: Step, passed: list[Any], results: dict[int, Any]) -> bool:
     """Whether the arrays and frames that a call was given still look like fresh ones."""
+    # An argument that `init --from-tests` has grown is slow to build too.
     pairs = [
-        (value, builder.build(spec, results)) for spec, value in zip(schema.arguments(step), passed) if is_data(spec)
+        (value, builder.build(spec, results))
+        for spec, value in zip(schema.arguments(step), passed)
+        if is_data(spec) or "grown" in step
     ]
     # Unlike NaN itself, its text is equal to itself.
     return all(repr(Viewer()(used)) == repr(Viewer()(fresh)) for used, fresh in pairs)

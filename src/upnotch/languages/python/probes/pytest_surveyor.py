@@ -10,6 +10,7 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Iterator
+from resource import RUSAGE_SELF, getrusage
 from time import process_time
 from typing import Any, Callable
 
@@ -71,10 +72,11 @@ class SurveyPlugin(pytest_worker.BenchmarkPlugin):
 
         def observe(body: Callable[[], None]) -> None:
             with web_clients.intercepted(lambda request: self._observe_request(request, findings["requests"])):
-                started, cpu_before = perf_counter(), process_time()
+                started, cpu_before, pauses_before = perf_counter(), process_time(), _pauses()
                 with self._tracer.tracing():
                     body()
                 findings.update(seconds=perf_counter() - started, cpu_seconds=process_time() - cpu_before)
+                findings["pauses"] = _pauses() - pauses_before
             findings.update(scope_seconds=self._tracer.seconds, entered=sorted(self._tracer.entered))
 
         in_tests.run_afresh(item, lambda body: body())
@@ -87,11 +89,12 @@ class SurveyPlugin(pytest_worker.BenchmarkPlugin):
         tracer = self._tracer
         entered_before, tracer.entered = tracer.entered, set()
         started, cpu_before, scope_before = perf_counter(), process_time(), tracer.seconds
+        pauses_before = _pauses()
 
         def note(response: Any) -> Any:
             finding = {"number": request.number, "verb": request.verb, "url": request.url}
             finding.update(seconds=perf_counter() - started, cpu_seconds=process_time() - cpu_before)
-            finding["scope_seconds"] = tracer.seconds - scope_before
+            finding.update(scope_seconds=tracer.seconds - scope_before, pauses=_pauses() - pauses_before)
             status = getattr(response, "status_code", 0)
             findings.append({**finding, "status": status, "entered": sorted(tracer.entered)})
             tracer.entered |= entered_before
@@ -105,6 +108,11 @@ class SurveyPlugin(pytest_worker.BenchmarkPlugin):
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self) -> None:
         os._exit(0)
+
+
+def _pauses() -> int:
+    """Return how often the process has given up the CPU to wait. To be pushed off it on a busy machine is no pause."""
+    return getrusage(RUSAGE_SELF).ru_nvcsw
 
 
 def main() -> None:
