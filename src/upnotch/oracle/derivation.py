@@ -257,7 +257,7 @@ def _within_budget(function: str, derived: Iterator[Derived], budget_nodes: floa
         elif key not in cases:
             passed_over = 0
             limit = min(_limit_seconds(steps), _LONGEST_DERIVED_LIMIT_SECONDS)
-            cases[key] = Case(function, steps, limit, risky=_has_huge_argument(steps), is_doubtful=is_doubtful)
+            cases[key] = Case(function, steps, limit, risky=has_huge_argument(steps), is_doubtful=is_doubtful)
             nodes = _OVERHEAD_NODES_PER_CASE + min(schema.size(steps), _MOST_NODES_CHARGED)
             budget_nodes -= nodes
             doubtful_nodes -= nodes if is_doubtful else 0
@@ -272,7 +272,7 @@ def _limit_seconds(steps: list[Step]) -> float:
     return SHORTEST_LIMIT_SECONDS + calling + schema.size(steps) * _LIMIT_SECONDS_PER_NODE
 
 
-def _has_huge_argument(steps: list[Step]) -> bool:
+def has_huge_argument(steps: list[Step]) -> bool:
     """Whether a whole argument is a huge number. NaN counts as one."""
     numbers = (spec for step in steps for spec in schema.arguments(step) if type(spec) in (int, float))
     return not all(abs(number) < _SMALLEST_HUGE_NUMBER for number in numbers)

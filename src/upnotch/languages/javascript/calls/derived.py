@@ -15,7 +15,9 @@ from typing import NamedTuple
 from upnotch.languages.javascript.calls import patterns
 from upnotch.oracle import derivation
 from upnotch.oracle.cases import SHORTEST_LIMIT_SECONDS, Case, Derived
+from upnotch.oracle.diff_constants import DiffConstants
 from upnotch.oracle.editing import is_free, with_argument, with_child
+from upnotch.oracle.mutation import mutated
 from upnotch.oracle.portable import schema
 from upnotch.oracle.portable.domain import Domain
 from upnotch.oracle.portable.schema import Spec, Step
@@ -180,20 +182,33 @@ def _cases(function: str, recording: Recording, values: _Values) -> Iterator[Cas
     originals = derivation.originals_of(recording, function)
     valid = [steps for steps in originals if not any("raised" in step for step in steps)]
     chosen = valid[:1] + values.rng.sample(valid[1:], min(len(valid[1:]), _MOST_ORIGINALS - 1))
-    small = [steps for steps in (trimmed(each, values.rng) for each in chosen) if schema.size(steps) < _MOST_NODES]
+    cut = ([{**step, "timed": False} for step in trimmed(steps, values.rng)] for steps in chosen)
+    small = [steps for steps in cut if schema.size(steps) < _MOST_NODES]
     domain = Domain(originals, set(recording.vocabulary))
     # The originals take turns, and so do their arguments.
-    sources = [each for steps in small for each in _variants([{**step, "timed": False} for step in steps], values)]
+    sources = [each for steps in small for each in _variants(steps, values)]
+    sources.append(_two_in_a_row(small, values.rng))
     seen = set()
     for steps, is_doubtful in (each for turn in itertools.zip_longest(*sources) for each in turn if each):
         if (key := repr(steps)) not in seen:
             seen.add(key)
             limit = SHORTEST_LIMIT_SECONDS + _LIMIT_FACTOR * schema.recorded_seconds(steps)
-            is_huge = any(spec in _HUGE or spec in _NOT_FINITE for step in steps for spec in step["args"])
-            is_outside = domain.is_structured and not domain.admits(steps)
+            is_huge = derivation.has_huge_argument(steps) or any(
+                spec in _NOT_FINITE for step in steps for spec in step["args"]
+            )
+            # The domain knows single calls of a function, so the last of two in a row is put to it alone.
+            judged = steps[-1:] if all(schema.standing_alone(steps)) else steps
+            is_outside = not domain.admits(judged) and (domain.is_structured or judged != steps)
             yield Case(function, steps, limit, risky=is_huge, is_doubtful=is_doubtful or is_outside)
         if len(seen) >= _MOST_CASES_PER_FUNCTION:
             return
+
+
+def _two_in_a_row(originals: list[list[Step]], rng: random.Random) -> Iterator[Derived]:
+    """Yield cases of two different calls. If the second overwrites the result of the first, this shows it alone."""
+    for steps in originals:
+        if len(steps) == 1:
+            yield Derived([*steps, *mutated(steps, DiffConstants.of(""), rng)])
 
 
 def _variants(steps: list[Step], values: _Values) -> Iterator[Iterator[Derived]]:

@@ -25,6 +25,8 @@ from upnotch.oracle.recording import Recording
 from upnotch.repo import manifest
 
 _NS_PER_SECOND = 1e9
+# Each way to vary an input is tried in a new Node process, so the search may take this many times as long.
+_SEARCH_FACTOR = 3
 # A user's function may well multiply its seed, and a number is exact only up to 2**53.
 _SEEDS = 1_000_000
 
@@ -51,7 +53,7 @@ class JavaScriptRecorder(Recorder):
         vocabulary = set(recording.vocabulary)
         calibrations = {}
         for case, pace in zip(cases, self._ask(side, recording, list(map(on_wire, cases)), task="pace"), strict=True):
-            seconds = 0 if pace.get("effect") else search_seconds.get(case.name, 0)
+            seconds = 0 if pace.get("effect") else _SEARCH_FACTOR * search_seconds.get(case.name, 0)
             if "outcomes" in pace and (found := calibration.calibrate(trials, case, vocabulary, seconds)):
                 calibrations[case.name] = _at_pace(found, pace)
         return calibrations

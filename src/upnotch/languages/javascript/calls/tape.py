@@ -51,12 +51,14 @@ class Tape:
         # These are the ids of each benchmark's timed steps, and the calls that it has left out.
         self.timed: dict[str, list[int]] = {}
         self.left_out: dict[str, list[_Line]] = {}
-        running, since_clock = None, []
+        # A step of the set-up is written late if it is a repeat whose result is first needed in a benchmark.
+        running, last_of_set_up = None, 0
+        since_clock: list[int] = []
         for line in lines:
-            if "f" in line and self._add(line):
+            if "f" in line and self._add(line) and line["id"] > last_of_set_up:
                 since_clock.append(line["id"])
             elif "begin" in line:
-                running, since_clock = line["begin"], []
+                running, last_of_set_up, since_clock = line["begin"], line["after"], []
                 self.timed[running], self.left_out[running] = [], []
             elif running is not None and ("end" in line or "clock" in line):
                 self.timed[running] += since_clock

@@ -25,7 +25,13 @@ const MOST_MADE = 200;
 const FEWEST_MADE = 5;
 const MAKING_NS = 3e9;
 // A plain object has these keys before any is put in. Each has a harmless twin here, which sorts in the same place.
-const TWINS = { __proto__: "__protn__", constructor: "constructoq", hasOwnProperty: "hasOwnPropertx", toString: "toStrinf", valueOf: "valueOe" };
+const TWINS = {
+  __proto__: "__protn__",
+  constructor: "constructoq",
+  hasOwnProperty: "hasOwnPropertx",
+  toString: "toStrinf",
+  valueOf: "valueOe",
+};
 
 // Starts the thread that ends the process if a case hangs. Returns the function that starts a case's time.
 function startWatchdog() {
@@ -48,10 +54,15 @@ async function stumbles(steps, outcomes, guardedKeys) {
 
 async function answer({ steps, is_recorded: isRecorded }, request) {
   const { outcomes } = await play(steps);
-  if (!request.is_trusted || isRecorded || !(await stumbles(steps, outcomes, request.guarded_keys))) return { outcomes };
+  if (!request.is_trusted || isRecorded || !(await stumbles(steps, outcomes, request.guarded_keys)))
+    return { outcomes };
   // All that is left to compare is that no prototype is polluted.
   const open = { value: CUT, arguments: CUT, printed: CUT, objects: CUT, shares: 2, overwrites: true };
-  return { outcomes: outcomes.map(({ step, polluted, value }) => (value === undefined || polluted ? { step, unbuilt: "" } : { step, ...open })) };
+  return {
+    outcomes: outcomes.map(({ step, polluted, value }) =>
+      value === undefined || polluted ? { step, unbuilt: "" } : { step, ...open },
+    ),
+  };
 }
 
 // Returns the answer with its costs. "lines" has the marks that it has passed, and "work" counts those on the clock.
@@ -73,7 +84,7 @@ async function pace({ steps }) {
   const least = { outcomes: [], ns: Infinity, view_ns: Infinity, whole_ns: Infinity };
   // The first call may load what the others need.
   await play(steps);
-  for (const first = now(); now() - first < PACE_NS; ) {
+  for (const first = now(); now() - first < PACE_NS;) {
     const started = now();
     const costs = { ...(await play(steps)), whole_ns: Number(now() - started) };
     for (const key of ["ns", "view_ns", "whole_ns"]) least[key] = Math.min(least[key], costs[key]);
@@ -92,7 +103,10 @@ async function made({ steps }, request) {
     const { args, problem: failure } = await makeArguments(request.inputs, request.seed + count);
     if (failure) return { problem: failure };
     // A function takes any arguments, so their types have to tell which one they are meant for.
-    if (args.length === 0 || args.some((spec, place) => place < last.args.length && sort(spec) !== sort(last.args[place]))) {
+    if (
+      args.length === 0 ||
+      args.some((spec, place) => place < last.args.length && sort(spec) !== sort(last.args[place]))
+    ) {
       problem = `gives arguments of other types than ${last.name} gets`;
       continue;
     }
@@ -100,7 +114,11 @@ async function made({ steps }, request) {
     const { outcomes, ns } = await play(changed);
     changed.at(-1).seconds = ns / NS_PER_SECOND;
     if (outcomes.at(-1).raises && !outcomes.at(-1).deliberate) problem = `gives an input on which ${last.name} fails`;
-    else cases.set(stringify(args), changed.map((step) => ({ ...step, kwargs: {} })));
+    else
+      cases.set(
+        stringify(args),
+        changed.map((step) => ({ ...step, kwargs: {} })),
+      );
   }
   return { made: [...cases.values()], problem };
 }

@@ -8,8 +8,10 @@ import { isModuleSource } from "./values.cjs";
 
 const US_PER_MS = 1000;
 const { defineProperty } = Object;
-// A callback like this works only for what it does, so a listener that does nothing can stand in for it.
-const ONLY_LISTENS = /^[^]*?(=>|\))\s*(\{(?![^]*\breturn\s*[^;\s}])|[\w$.]+(\.(push|add|set)\(|\s*(\+\+|\+?=[^=]))|\+\+|\([\w$.]+\s*\+?=[^=])/;
+// A callback with such a body is there only for what it does, so a listener that does nothing can stand in for it.
+// The first is a block that returns nothing, and the second collects, counts or assigns.
+const RETURNS_NOTHING = /^[^{]*\{(?![^]*\breturn\s*[^;\s}])[^]*\}$/;
+const ONLY_NOTES = /^[^{]*?=>\s*\(?(\+\+|[\w$.]+(\.(push|add|set)\(|\s*(\+\+|\+?=[^=>])))/;
 
 // Each file has its exports here, or the error with which it has failed to load.
 const modules = new Map();
@@ -94,7 +96,7 @@ export class Builder {
         result = fn.apply(this, args);
       } catch (error) {
         if (!(error instanceof ReferenceError)) throw error;
-        callbacks.hasFailed ||= !ONLY_LISTENS.test(source);
+        callbacks.hasFailed ||= !(RETURNS_NOTHING.test(source) || ONLY_NOTES.test(source));
       }
       if (result === undefined) heard.push(args);
       return result;

@@ -1,6 +1,6 @@
 // Counts the work that V8 does in each part of the source. Unlike a time, that is the same on a busy machine.
 //
-// Where V8's own blocks begin depends on what has run. So work is counted at fixed *marks*, of which each branch has one.
+// Where V8's own blocks begin depends on what has run. So work is counted at fixed *marks* in each branch.
 import { createHash } from "node:crypto";
 import { Session } from "node:inspector";
 
@@ -29,8 +29,13 @@ export function countMarks() {
     const counts = new Map();
     for (const { url, scriptId, functions } of ask("Profiler.takePreciseCoverage").result) {
       if (!/^(file:|\/)/.test(url) || url.startsWith(PROBES)) continue;
-      if (!scripts.has(scriptId)) scripts.set(scriptId, marksOf(url, ask("Debugger.getScriptSource", { scriptId }).scriptSource));
-      addCounts(counts, scripts.get(scriptId), functions.flatMap(({ ranges }) => ranges));
+      if (!scripts.has(scriptId))
+        scripts.set(scriptId, marksOf(url, ask("Debugger.getScriptSource", { scriptId }).scriptSource));
+      addCounts(
+        counts,
+        scripts.get(scriptId),
+        functions.flatMap(({ ranges }) => ranges),
+      );
     }
     return counts;
   };

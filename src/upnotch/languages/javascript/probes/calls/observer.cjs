@@ -79,7 +79,8 @@ class Observer {
     const isCopied = isFrozenModule && !className(value) && !Array.isArray(value);
     const target = isCopied ? Object.defineProperties({}, configurable(value)) : value;
     const proxy = new Proxy(target, {
-      get: (_, key, receiver) => (receiver === proxy ? this.#get(target, origin, key, parts) : Reflect.get(target, key, receiver)),
+      get: (_, key, receiver) =>
+        receiver === proxy ? this.#get(target, origin, key, parts) : Reflect.get(target, key, receiver),
       set: (_, key, item, receiver) => {
         if (receiver !== proxy || typeof key !== 'string') return Reflect.set(target, key, item, receiver);
         const assign = ([given]) => Reflect.set(value, key, given);
@@ -105,7 +106,8 @@ class Observer {
   #get(target, origin, key, parts) {
     const part = this.#inside(() => target[key]);
     // A method such as `Symbol.iterator` may need private fields, which a proxy lacks.
-    if (typeof key !== 'string') return typeof part === 'function' && typeof target !== 'function' ? part.bind(target) : part;
+    if (typeof key !== 'string')
+      return typeof part === 'function' && typeof target !== 'function' ? part.bind(target) : part;
     if (!origin.file && typeof part !== 'function' && this.depth === 0 && !Array.isArray(target) && key !== 'then') {
       this.#tape.note({ reads: key, of: sortOf(target) });
     }
@@ -114,7 +116,8 @@ class Observer {
     if (known?.part === part) return known.observed;
     const own = getOwnPropertyDescriptor(target, key);
     const isFixed = own && !own.configurable && own.writable === false;
-    const isOfLanguage = typeof part === 'function' && isNative(part) && (key in Function.prototype || Array.isArray(target));
+    const isOfLanguage =
+      typeof part === 'function' && isNative(part) && (key in Function.prototype || Array.isArray(target));
     let observed = part;
     if (!isFixed && !isOfLanguage && !this.#targets.has(part) && isWorthObserving(part)) {
       const partOrigin = originOfPart(origin, target, key, part);
@@ -137,7 +140,8 @@ class Observer {
   // Makes a call, and records it if it comes from outside. `manner` marks a `new` or an assignment.
   #call(origin, manner, args, makeCall, self) {
     const given = args.map(this.#unwrap);
-    const step = this.depth === 0 && this.#tape.wants(origin.name) ? this.#inside(() => this.#step(origin, manner, args)) : null;
+    const step =
+      this.depth === 0 && this.#tape.wants(origin.name) ? this.#inside(() => this.#step(origin, manner, args)) : null;
     if (!step) return this.#inside(() => makeCall(given));
     const isLone = !JSON.stringify([step.f, step.args]).includes('["ref",');
     const started = now();
@@ -168,7 +172,12 @@ class Observer {
   #step(origin, manner, args) {
     const known = (value) => this.#origins.has(value) && specOf(this.#origins.get(value));
     try {
-      return { name: origin.name, f: specOf(origin), args: encodeAll(args, (value) => known(value) || undefined), ...manner };
+      return {
+        name: origin.name,
+        f: specOf(origin),
+        args: encodeAll(args, (value) => known(value) || undefined),
+        ...manner,
+      };
     } catch (error) {
       // A getter of the argument may throw, too.
       const problem = error instanceof Unencodable ? error.message : 'unreadable';

@@ -29,7 +29,8 @@ export function prepare(step, builder) {
 // Returns the names of an error's class and of its bases. An error that rejects a promise is another than one thrown.
 function errorNames(error, isRejection) {
   const names = [];
-  for (let each = isObject(error) && getPrototypeOf(error); each; each = getPrototypeOf(each)) names.push(String(each.constructor?.name));
+  for (let each = isObject(error) && getPrototypeOf(error); each; each = getPrototypeOf(each))
+    names.push(String(each.constructor?.name));
   return (names.length > 0 ? names : [typeof error]).map((name) => (isRejection ? `${name} (as a rejection)` : name));
 }
 
@@ -66,22 +67,28 @@ export function viewResult(result, isPromise, step, viewer) {
 function describe(step, call, { result, isPromise }, builder) {
   const ofResult = new Viewer(step.reads);
   const outcome = { value: viewResult(result, isPromise, step, ofResult) };
-  const isData = (value, place) => typeof value === "object" && value && !["ref", "global"].includes(step.args[place][0]);
+  const isData = (value, place) =>
+    typeof value === "object" && value && !["ref", "global"].includes(step.args[place][0]);
   const data = call.args.filter(isData);
   const ofArguments = new Viewer(step.reads);
   // What a call leaves in its arguments is left to chance as much as its result.
   if (!step.random && (data.length > 0 || builder.heard.length > 0)) {
     const heard = builder.heard.splice(0);
     outcome.arguments = ofArguments.view(data);
-    if (heard.length > 0) outcome.arguments = ["data", "", { "": outcome.arguments, ".callbacks": new Viewer(step.reads).view(heard) }];
+    if (heard.length > 0)
+      outcome.arguments = ["data", "", { "": outcome.arguments, ".callbacks": new Viewer(step.reads).view(heard) }];
   }
   const shared = [...ofResult.containers].filter((each) => ofArguments.containers.has(each));
   if (shared.length > 0) outcome.shares = shared.some((each) => data.includes(each)) ? 2 : 1;
   if (noted.printed) outcome.printed = noted.printed;
   // A method may well change what an earlier one has returned, so this holds only among functions.
   const isAlone = !stringify([step.f, step.args]).includes('["ref",') && !step.random && !step.handle;
-  if (isAlone && previous && stringify(new Viewer(previous.reads).view(previous.result)) !== previous.text) outcome.overwrites = true;
-  const text = isAlone && ofResult.containers.has(ArrayBuffer.isView(result) ? result.buffer : result) && stringify(ofResult.view(result));
+  if (isAlone && previous && stringify(new Viewer(previous.reads).view(previous.result)) !== previous.text)
+    outcome.overwrites = true;
+  const text =
+    isAlone &&
+    ofResult.containers.has(ArrayBuffer.isView(result) ? result.buffer : result) &&
+    stringify(ofResult.view(result));
   previous = text && text.length < LONGEST_REVISITED_VIEW ? { result, text, reads: step.reads } : undefined;
   return outcome;
 }
@@ -104,7 +111,9 @@ export async function play(steps, { repeats = 0, onClock = () => {} } = {}) {
     if (outcome.unbuilt) return played;
   }
   // The objects that the case has made are looked at again, since later calls may have changed them.
-  const objects = steps.flatMap((step, index) => (step.new && !step.random && index < steps.length - 1 ? [builder.results[index]] : []));
+  const objects = steps.flatMap((step, index) =>
+    step.new && !step.random && index < steps.length - 1 ? [builder.results[index]] : [],
+  );
   if (objects.length > 0) played.outcomes.at(-1).objects = new Viewer(steps[0].reads).view(objects);
   return played;
 }

@@ -71,7 +71,11 @@ function watchedFile(compiled, location) {
   const file = projectFile(location);
   return function (...args) {
     const argument = (name) => args[parameters.indexOf(name)];
-    if (!file) return compiled.apply(this, args.map((each, place) => watchedImporter(each, parameters[place])));
+    if (!file)
+      return compiled.apply(
+        this,
+        args.map((each, place) => watchedImporter(each, parameters[place])),
+      );
     const note = () => noteExports(argument('__vite_ssr_exports__') ?? argument('module')?.exports, file);
     const result = compiled.apply(this, args);
     note();
@@ -89,7 +93,8 @@ function watchTestRunners() {
   const { Script, compileFunction, runInContext, runInThisContext } = vm;
   vm.runInThisContext = (code, options) => watchedFile(runInThisContext(code, options), options?.filename);
   vm.runInContext = (code, context, options) => watchedFile(runInContext(code, context, options), options?.filename);
-  vm.compileFunction = (code, parameters, options) => watchedFile(compileFunction(code, parameters, options), options?.filename);
+  vm.compileFunction = (code, parameters, options) =>
+    watchedFile(compileFunction(code, parameters, options), options?.filename);
   vm.Script = class extends Script {
     #location;
 
@@ -117,8 +122,15 @@ function watchClocks() {
       },
     });
   process.hrtime.bigint = noting(process.hrtime.bigint);
-  const clocks = [[process, 'hrtime'], [process, 'cpuUsage'], [Date, 'now'], [performance, 'now'], [performance, 'mark']];
-  for (const [holder, name] of [...clocks, [console, 'time'], [console, 'timeEnd']]) holder[name] = noting(holder[name]);
+  const clocks = [
+    [process, 'hrtime'],
+    [process, 'cpuUsage'],
+    [Date, 'now'],
+    [performance, 'now'],
+    [performance, 'mark'],
+  ];
+  for (const [holder, name] of [...clocks, [console, 'time'], [console, 'timeEnd']])
+    holder[name] = noting(holder[name]);
 }
 
 // Node loads this file in the thread of its module hooks too, which has no port to a parent.

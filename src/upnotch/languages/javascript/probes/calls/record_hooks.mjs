@@ -9,7 +9,8 @@ import { isModuleSource } from "./values.cjs";
 
 const SHIM = "upnotch-shim";
 // `export let` is left out, since a shim could not follow its changes.
-const DECLARED = /\bexport\s+(?:async\s+|abstract\s+)?(?:function\s*\*?|class\s|const\s(?!enum\b)|var\s|\*\s*as\s)\s*([\w$]+)/g;
+const DECLARED =
+  /\bexport\s+(?:async\s+|abstract\s+)?(?:function\s*\*?|class\s|const\s(?!enum\b)|var\s|\*\s*as\s)\s*([\w$]+)/g;
 const LISTED = /\bexport\s*\{([^}]*)\}/g;
 const PASSED_ON = /\bexport\s*\*\s*from\s*["'](\.[^"']*)["']/g;
 

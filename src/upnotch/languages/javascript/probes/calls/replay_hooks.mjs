@@ -58,7 +58,8 @@ export async function load(url, context, next) {
 }
 
 function withCommonJsNames(source) {
-  const isFree = (name) => source.includes(name) && !new RegExp(`(const|let|var|function|as|[{,])\\s+${name}\\b(?!\\()`).test(source);
+  const isFree = (name) =>
+    source.includes(name) && !new RegExp(`(const|let|var|function|as|[{,])\\s+${name}\\b(?!\\()`).test(source);
   const missing = Object.entries(COMMONJS_NAMES).filter(([name]) => isFree(name) && !source.startsWith("#!"));
   return missing.map(([name, value]) => `var ${name} = ${value};`).join("") + source;
 }
@@ -87,7 +88,10 @@ async function compiled(file, source) {
   const typescript = (await installed("typescript", file))?.default;
   if (!typescript?.transpileModule) return Module.stripTypeScriptTypes(source, { mode: "transform" });
   const options = { ...compilerOptions, module: "ESNext", target: "ES2022", jsx: "react" };
-  return typescript.transpileModule(source, { fileName: "source" + path.extname(file).replace(/[cm]/, ""), compilerOptions: options }).outputText;
+  return typescript.transpileModule(source, {
+    fileName: "source" + path.extname(file).replace(/[cm]/, ""),
+    compilerOptions: options,
+  }).outputText;
 }
 
 // Imports a package that this file can reach, directly or by way of a tool that uses it.

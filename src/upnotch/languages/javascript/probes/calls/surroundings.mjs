@@ -7,7 +7,7 @@ import net from "node:net";
 const { defineProperty, getOwnPropertyDescriptor } = Object;
 const { apply, construct, ownKeys } = Reflect;
 const FIXED_TIME = Date.UTC(2025, 5, 15, 12);
-const WRITING = /^(appendFile|chmod|copyFile|cp|createWriteStream|link|mkdir|mkdtemp|rename|rm|rmdir|symlink|truncate|unlink|writeFile)(Sync)?$/;
+const WRITING = /^(append|chmod|copyFile|cp|createWrite|link|mkd|rename|rm|symlink|truncate|unlink|writeFile)/;
 const BUILT_IN = {
   "Object.prototype": Object.prototype,
   "Array.prototype": Array.prototype,
@@ -30,7 +30,15 @@ export function holdStill() {
     if (args.length === 1 && new.target === FixedDate) return new RealDate(args[0]);
     return construct(RealDate, args.length > 0 ? args : [FIXED_TIME], new.target);
   }
-  replaceClass("Date", Object.assign(FixedDate, { prototype: RealDate.prototype, now: RealDate.now, parse: RealDate.parse, UTC: RealDate.UTC }));
+  replaceClass(
+    "Date",
+    Object.assign(FixedDate, {
+      prototype: RealDate.prototype,
+      now: RealDate.now,
+      parse: RealDate.parse,
+      UTC: RealDate.UTC,
+    }),
+  );
   defineProperty(FixedDate, "name", { value: "Date" });
   for (const stream of [process.stdout, process.stderr]) {
     stream.write = (chunk) => {
@@ -56,7 +64,10 @@ export function watchErrors() {
 
 // A SyntaxError from `JSON.parse`, or an error of Node's with a `code`, is part of a function's contract too.
 export function isDeliberate(error) {
-  return madeErrors.has(error) || !(error instanceof TypeError || error instanceof RangeError || error instanceof ReferenceError);
+  return (
+    madeErrors.has(error) ||
+    !(error instanceof TypeError || error instanceof RangeError || error instanceof ReferenceError)
+  );
 }
 
 // Call this before the project is loaded. Returns a function that closes the fence, so that calls have no effects.

@@ -69,7 +69,7 @@ class Tape {
   begin(benchmark) {
     this.#seen.clear();
     this.#notes.clear();
-    this.write({ begin: benchmark });
+    this.write({ begin: benchmark, after: this.#lastId });
   }
 
   end(benchmark) {

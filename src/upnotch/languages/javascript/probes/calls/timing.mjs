@@ -29,7 +29,9 @@ const OVERRUN_FACTOR = 4;
 const REWARM_SECONDS = 0.0003;
 // A slice whose inputs may repeat is played again and again for this long.
 const REPEATING_SECONDS = 0.001;
-const MOST_ROUNDS = 200;
+// Each of its quick cases is played between these numbers of times.
+const FEWEST_COPIES = 8;
+const MOST_COPIES = 100;
 
 // An error that a timed call has thrown.
 class Thrown {
@@ -38,15 +40,22 @@ class Thrown {
   }
 }
 
+// All calls are made here, so that V8 finds one shape in the timed loop.
+function newCall(step, index, builder, late) {
+  return { step, index, builder, results: builder.results, late, fn: null, holder: null, args: null, isPromise: false };
+}
+
 // Sets a case's objects up, and returns its timed calls. `late` marks one that needs the result of another of them.
 async function setUp(steps) {
   const builder = new Builder();
   const calls = [];
   for (const [index, step] of steps.entries()) {
     if (!step.name) continue;
-    step.needs ??= [...stringify([step.f, step.args]).matchAll(/\["ref",\[\],\[(\d+)/g)].map((match) => Number(match[1]));
+    step.needs ??= [...stringify([step.f, step.args]).matchAll(/\["ref",\[\],\[(\d+)/g)].map((match) =>
+      Number(match[1]),
+    );
     const late = !step.timed || step.needs.some((needed) => steps[needed].timed);
-    const call = { step, index, builder, results: builder.results, late, fn: null, holder: null, args: null, isPromise: false };
+    const call = newCall(step, index, builder, late);
     if (step.timed) calls.push(call);
     else await makeCallsInTurn([call]);
   }
@@ -142,6 +151,14 @@ class JobSlices {
     }
   }
 
+  #copies(count) {
+    const { call_seconds: seconds } = this.#job;
+    return min(
+      MOST_COPIES,
+      max(ceil(REPEATING_SECONDS / (seconds * count)), seconds < REPEATING_SECONDS ? FEWEST_COPIES : 1),
+    );
+  }
+
   // Times the next `count` cases, or the recorded one if that is 0.
   async take(count) {
     const started = now();
@@ -153,13 +170,19 @@ class JobSlices {
     const calls = cases.flat();
     await this.#playSeen(REWARM_SECONDS);
     await playRounds(calls, job.repeats, this.#isAwaited);
-    const rounds = job.repeats > 0 ? min(MOST_ROUNDS, ceil(REPEATING_SECONDS / (job.call_seconds * cases.length))) : 1;
-    const timed = await runSteps(timeSlice(() => playRounds(calls, rounds, this.#isAwaited), 1));
+    // As in a benchmark, an input that may repeat comes several times in a row.
+    const copies = job.repeats > 0 ? this.#copies(cases.length) : 1;
+    const looped = cases.flatMap((each) =>
+      Array.from({ length: copies }, (_, copy) =>
+        each.map((call) => (copy ? newCall(call.step, call.index, call.builder, call.late) : call)),
+      ).flat(),
+    );
+    const timed = await runSteps(timeSlice(() => playRounds(looped, 1, this.#isAwaited), 1));
     const viewer = { readNs: 0 };
     const outcomes = cases.map((each, place) => ((first + place) % job.stride === 0 ? outcomesOf(each, viewer) : []));
     this.#seen.push(...cases);
     const whole = max(timed.whole_ns, Number(now() - started));
-    return { ...timed, whole_ns: whole, read_ns: viewer.readNs * rounds, text: stringify(outcomes) };
+    return { ...timed, whole_ns: whole, read_ns: viewer.readNs * copies, text: stringify(outcomes) };
   }
 }
 

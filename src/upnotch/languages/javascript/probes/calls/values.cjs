@@ -14,7 +14,7 @@ function sourceOf(fn) {
   return sourceOfFunction.call(fn);
 }
 
-// Whether a function is one of the engine's. A bound function and a proxy hide their source too, and have no name there.
+// Whether a function is one of the engine's. A bound function and a proxy hide their source too, but not by name.
 function isNative(fn) {
   return /^function [\w$]+\(\) \{ \[native code\] \}$/.test(sourceOf(fn));
 }
@@ -68,7 +68,9 @@ function sortOf(value) {
 
 // Whether this is a generator or another of the engine's iterators, which can be read only once.
 function isIterator(value) {
-  return isObject(value) && /Iterator|Generator$/.test(value[Symbol.toStringTag] ?? '') && typeof value.next === 'function';
+  return (
+    isObject(value) && /Iterator|Generator$/.test(value[Symbol.toStringTag] ?? '') && typeof value.next === 'function'
+  );
 }
 
 // Whether a source file is written with `import` and `export`, whatever it is then compiled to.

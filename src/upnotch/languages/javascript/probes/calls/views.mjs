@@ -1,4 +1,4 @@
-// Turns a result into a *view*: JSON that shows what a caller can see of it. `oracle/portable/outcomes.py` has the tags.
+// Turns a result into a *view*: JSON that shows what a caller can see of it. `portable/outcomes.py` has the tags.
 //
 // `undefined` is null here, and `null` is ["value", "null"]. The two zeros are alike, as they are for `===`.
 import { createHash } from "node:crypto";
@@ -57,15 +57,18 @@ export class Viewer {
     if (types.isBoxedPrimitive(value)) return ["data", "Object", { "": this.view(value.valueOf()) }];
     if (types.isPromise(value)) return ["opaque", "promise"];
     if (isIterator(value)) return ["data", "iterator", { "": value[Symbol.iterator] ? this.#drained(value) : null }];
-    if (methodNames(value).length > 0 && Object.hasOwn(this.#reads, sortOf(value))) return this.#viewInstance(value, this.#reads[sortOf(value)]);
+    if (methodNames(value).length > 0 && Object.hasOwn(this.#reads, sortOf(value)))
+      return this.#viewInstance(value, this.#reads[sortOf(value)]);
     this.containers.add(ArrayBuffer.isView(value) ? value.buffer : value);
     if (Array.isArray(value)) return this.#list(types.isProxy(value) ? this.#timed(() => [...value]) : value);
     if (types.isAnyArrayBuffer(value)) return viewBytes("ArrayBuffer", Buffer.from(value));
-    if (value instanceof Uint8Array) return viewBytes(value.constructor.name, Buffer.from(value.buffer, value.byteOffset, value.length));
+    if (value instanceof Uint8Array)
+      return viewBytes(value.constructor.name, Buffer.from(value.buffer, value.byteOffset, value.length));
     if (types.isTypedArray(value)) return ["data", value.constructor.name, { "": this.#list(value) }];
     if (types.isMap(value)) return ["data", "Map", { "": this.#dict([...value]) }];
     if (types.isSet(value)) return ["data", "Set", { "": this.#dict(Array.from(value, (item) => [item, true])) }];
-    if (value instanceof URL || value instanceof URLSearchParams) return ["value", `new ${value.constructor.name}(${stringify(String(value))})`];
+    if (value instanceof URL || value instanceof URLSearchParams)
+      return ["value", `new ${value.constructor.name}(${stringify(String(value))})`];
     return className(value) && !isBare(value) ? this.#viewInstance(value) : this.#viewPlain(value);
   }
 
@@ -73,7 +76,9 @@ export class Viewer {
   #viewPlain(value) {
     const fields = this.#dict(ownKeys(value).map((key) => [key, this.#read(value, key)]));
     const prototype = getPrototypeOf(value);
-    const inherited = customPrototypes(value).flatMap(ownKeys).filter((key) => typeof value[key] !== "function");
+    const inherited = customPrototypes(value)
+      .flatMap(ownKeys)
+      .filter((key) => typeof value[key] !== "function");
     if (inherited.length > 0 || Array.isArray(prototype)) {
       return ["data", "(with another prototype)", { "": fields, ".__proto__": this.view(prototype) }];
     }
@@ -118,7 +123,8 @@ export class Viewer {
   #list(items) {
     const shown = [];
     for (let place = 0; place < items.length && this.#nodesLeft > 0; place++) shown.push(this.view(items[place]));
-    if (items instanceof Float32Array) return inParts(shown, items.length, (part) => ["array", "float32", [part.length], part]);
+    if (items instanceof Float32Array)
+      return inParts(shown, items.length, (part) => ["array", "float32", [part.length], part]);
     return inParts(shown, items.length, (part) => ["list", part]);
   }
 
@@ -169,6 +175,7 @@ function summary(text) {
 
 // Of a result that is left to chance, only the type and the length can be compared.
 export function viewShape(value) {
-  const length = typeof value === "string" || Array.isArray(value) || ArrayBuffer.isView(value) ? value.length : undefined;
+  const length =
+    typeof value === "string" || Array.isArray(value) || ArrayBuffer.isView(value) ? value.length : undefined;
   return ["value", `(a random ${typeof value}${length === undefined ? "" : ` of length ${length}`})`];
 }
