@@ -87,6 +87,10 @@ class Language(Protocol):
         """
         return None
 
+    def unusable_benchmarks(self, project: Project) -> list[str]:
+        """For `init`, where it has found none: say how to mend each file of benchmarks that cannot run as it is."""
+        return []
+
     def complete_command(self, project: Project, detection: Detection) -> Detection:
         """For `init --time` and `--verify`: add what the language's sources call for, such as a test gate.
 

@@ -29,6 +29,8 @@ def main_language(project: Project) -> Language | None:
 def message(project: Project) -> str:
     """Say what was looked for, which files look like benchmarks all the same, and how to go on."""
     language = main_language(project)
+    if language and (remedies := language.unusable_benchmarks(project)):
+        return "\n".join([*remedies, "Commit that, and run `upnotch init` again."])
     seen = [path for path in project.tracked if path.endswith(project.suffixes()) and _BENCHMARK_PATH.search(path)]
     if language is None or language.is_asked_first:
         lines = [no_benchmarks([kind.tool for kind in languages.kinds().values() if kind.tool])]

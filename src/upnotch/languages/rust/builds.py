@@ -22,6 +22,24 @@ CARGO = Program(
 )
 _OPTION_WITH_VALUE = re.compile(r"--(bin|example|package|features|profile|target|target-dir|manifest-path|jobs)|-[pFj]")
 
+# Each of these errors of cargo or rustc has a remedy on the user's machine.
+_REMEDY_BY_ERROR = {
+    r"no matching package named|failed to (download|get) `|but --offline was specified": (
+        "A dependency has not been downloaded. Run `cargo fetch` in the package's folder, and mend what it reports."
+    ),
+    r"`#!\[feature\]` may not be used on the (stable|beta)": (
+        "This needs a nightly compiler. Run `rustup toolchain install nightly`, and commit a file rust-toolchain that "
+        "says `nightly`."
+    ),
+    r"requires rustc \d|feature `edition\d+` is required": "This needs a newer compiler. Run `rustup update`.",
+    r"linker `cc` not found": "Rust needs a linker. Install a C compiler, as by `apt install gcc`.",
+}
+
+
+def remedies(output: str) -> str:
+    """Say how to get what a failed build has shown to be missing."""
+    return " ".join(remedy for error, remedy in _REMEDY_BY_ERROR.items() if re.search(error, output))
+
 
 def _separate(step: Step) -> BuildAndRun:
     """Split `cargo run`, `test` or `bench` into a command that only builds, and the unchanged step that then runs."""

@@ -93,6 +93,14 @@ class Rust(Language):
 
         return command_gates.complete(project, detection)
 
+    def unusable_benchmarks(self, project: Project) -> list[str]:
+        from upnotch.languages.rust.benches import targets
+
+        return targets.Sources(project.root, project.tracked).undeclared()
+
+    def missing_packages(self, context: Context, output: str) -> str:
+        return builds.remedies(output)
+
     def find_toolchain(self, search: Search) -> Toolchain:
         """Return cargo. Under one of Rust's own kinds, a checkout keeps its `target` from one build to the next."""
         toolchain = super().find_toolchain(search)

@@ -10,10 +10,13 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from upnotch.core.errors import ReasonError
+from upnotch.execution.context import Phase
 from upnotch.execution.side import Side
 from upnotch.languages.benchmark_ids import file_of
 from upnotch.languages.kind import Measuring
+from upnotch.languages.rust import crates
 from upnotch.languages.rust.benches.programs import LIST_REQUEST, LISTED_BENCHMARK, BenchPrograms
+from upnotch.languages.rust.builds import CARGO
 from upnotch.measure import counted, runner, sampled
 from upnotch.measure.runner import Batch
 from upnotch.measure.selection import by_name
@@ -33,12 +36,23 @@ def survey(side: Side) -> Survey:
     programs = BenchPrograms(side)
     # In `measure.benchmarks`, `!path` leaves a file out. Such a file need not be built.
     files = [file for file in programs.targets if f"!{file}" not in side.config.measure.benchmarks]
+    _fetch_dependencies(side, {programs.targets[file].folder for file in files})
     build_problems = _build_targets(side, programs, files)
     ids, list_problems = _list_benchmarks(side, programs, [file for file in files if file not in build_problems])
     problems = build_problems | list_problems
     # `chosen` keeps the benchmarks that the setting `measure.benchmarks` matches. `counted.survey` runs each with more
     # and more calls, until it can tell the time of one.
     return counted.survey(side, runner.chosen(side, ids), programs.batch, problems, _NO_BENCHMARKS)
+
+
+def _fetch_dependencies(side: Side, packages: set[str]) -> None:
+    """Download what a package of benchmarks needs that is outside the root's workspace, where no gate may have gone."""
+    # Downloads run outside the sandbox, so they are made only for the user's own code.
+    if side.context.phase is not Phase.PROVING:
+        return
+    manifests = crates.manifests(side.path, set(side.checkout.tracked()))
+    for folder in sorted({crates.workspace(package, manifests) for package in packages} - {""}):
+        side.transcript.write(CARGO.fetch(side.path / folder, side.environment()))
 
 
 def _build_targets(side: Side, programs: BenchPrograms, files: Sequence[str]) -> dict[str, str]:

@@ -197,6 +197,7 @@ class _ItemReader:
             tokens = piece.rest[: len(piece.rest) - len(body)]
             is_test = _is_test(piece, header)
             has_cfg_test = any(map(_is_cfg_test, piece.attributes)) or _has_inner_cfg_test(inner_pieces)
+            is_for_tests = is_test or has_cfg_test or _is_module_of_benchmarks(piece, inner_pieces)
             item = Item(
                 header.type,
                 header.name,
@@ -208,7 +209,7 @@ class _ItemReader:
                 tokens=tokens,
                 imports=header.imports,
                 is_test=is_test,
-                is_for_tests=parent.is_for_tests or is_test or has_cfg_test,
+                is_for_tests=parent.is_for_tests or is_for_tests,
             )
             yield item
             yield from self.items(item, inner_pieces)
@@ -237,6 +238,13 @@ def _is_test(piece: _Piece, header: Header) -> bool:
 
 def _has_test_attribute(tokens: Tokens) -> bool:
     return bool(_TEST_ATTRIBUTE.search(" ".join(words_of(tokens))))
+
+
+def _is_module_of_benchmarks(piece: _Piece, inner_pieces: Sequence[_Piece]) -> bool:
+    """Whether it is like `#[cfg(feature = "nightly")] mod benches { ... }`, whose helpers make the timed inputs."""
+    has_condition = any(words_of(attribute_content(each))[:1] == ("cfg",) for each in piece.attributes)
+    inner_attributes = (words_of(attribute_content(each)) for inner in inner_pieces for each in inner.attributes)
+    return has_condition and words_of(piece.rest[:1]) == ("mod",) and ("bench",) in inner_attributes
 
 
 def _has_inner_cfg_test(pieces: Sequence[_Piece]) -> bool:
