@@ -195,6 +195,8 @@ class Detection(Struct, frozen=True):
     # This is added to the advice if the trial fails.
     remedy: str = ""
 
+    # This command only compiles the tests. `init` runs it first, so that the first build is not taken for slow tests.
+    test_build: str = ""
     # These commands are tried in turn as the test gate, where the gate fails as a whole and not only in some tests.
     fallback_tests: Sequence[str] = ()
     # Where the test gate is slow, these are tried in turn as `quick_test`, a part of the tests that runs first.

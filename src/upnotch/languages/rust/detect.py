@@ -76,6 +76,7 @@ def _for_benches(project: Project, config: Config, sources: Sources, benches: di
         replace(config, scope=scope, gates=gates, carry=_ignored_lock_files(project, used, manifests)),
         list(benches),
         ideas=_IDEAS,
+        test_build="" if project.options.guard else testing.line("test", " --no-run", whole_workspaces=True),
         fallback_tests=[command for command in narrower if command != gates.test],
         quick_tests=[testing.line("test", " --tests"), testing.line("test", " --lib")],
     )

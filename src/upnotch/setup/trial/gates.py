@@ -68,6 +68,10 @@ def try_tests(side: Side, costs: Costs, detection: Detection) -> StepResult:
     """
     if not side.config.gates.test:
         return StepResult(side.config, costs)
+    if detection.test_build:
+        # If this fails, so does the gate, which then shows why.
+        side.transcript.step("building the tests")
+        side.shell("compile", detection.test_build)
     outputs = []
     for command in (side.config.gates.test, *detection.fallback_tests):
         config, outcome = _run_gate(side, "test", command, TEST_LIMIT_SECONDS, detection.optional_test_options)
