@@ -17,10 +17,13 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from statistics import fmean
 
+from msgspec.structs import replace
+
 from upnotch.core.errors import ReasonError
 from upnotch.execution.side import Side
 from upnotch.languages.benchmark_ids import file_of, name_in_file
 from upnotch.languages.go import pprof, programs
+from upnotch.languages.go.calls import journal
 from upnotch.languages.kind import Measuring
 from upnotch.measure import counted, runner, sampled
 from upnotch.measure.command_run import CommandRun
@@ -42,8 +45,6 @@ _PRINTED_NAME = re.compile(r"(Benchmark\S*) *\t")
 _PRINTED_RESULT = re.compile(r"(?P<calls>\d+)\t *(?P<time>[\d.]+) (?P<unit>\S+)/op.*")
 _PROGRAM_PASSED = re.compile(r"PASS$", re.MULTILINE)
 _ALLOCATED_BYTES = re.compile(r"(\d+) B/op")
-# These characters are special in Go's regular expressions.
-_SPECIAL_CHARACTER = re.compile(r"[][.+*?(){}|^$\\]")
 # Go's profiler takes only 100 samples a second.
 _LEAST_PROFILED_SECONDS = 0.25
 _NO_BENCHMARKS = "No Go benchmarks were found: no tracked `_test.go` file has a `func BenchmarkX(b *testing.B)`."
@@ -69,7 +70,8 @@ def survey(side: Side) -> Survey:
     ids, run_problems = _discover(side, [each for each in function_ids if file_of(each) not in build_problems])
     # `chosen` keeps the benchmarks that the setting `measure.benchmarks` matches. `counted.survey` runs each with more
     # and more calls, until it can tell the time of one.
-    return counted.survey(side, runner.chosen(side, ids), _batch, build_problems | run_problems, _NO_BENCHMARKS)
+    timed = counted.survey(side, runner.chosen(side, ids), _batch, build_problems | run_problems, _NO_BENCHMARKS)
+    return replace(timed, foreign=journal.foreign_benchmarks(side, timed))
 
 
 def _build_packages(side: Side, ids: Sequence[str]) -> dict[str, str]:
@@ -180,9 +182,7 @@ def _batch(side: Side, name: str, benchmark_id: str, calls: int, *flags: str, la
 
 def _command(side: Side, benchmark_id: str, *flags: str, layout: int = 0) -> str:
     """Return the shell command that runs this benchmark and no test."""
-    parts = (_SPECIAL_CHARACTER.sub(r"\\\g<0>", part) for part in name_in_file(benchmark_id).split("/"))
-    pattern = "/".join(f"^{part}$" for part in parts)
-    arguments = ["-test.run=^$", f"-test.bench={pattern}", *flags, *programs.arguments(side).for_program]
+    arguments = [*programs.selecting(benchmark_id), *flags, *programs.arguments(side).for_program]
     package = _package(benchmark_id)
     # `fresh_copy` runs a copy of the program, since where a file's pages lie in memory shifts its speed.
     return runner.fresh_copy(side, programs.path(side, package, layout), arguments, package)

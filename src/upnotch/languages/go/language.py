@@ -1,5 +1,6 @@
 """Declares Go to upnotch: its benchmarks, its files, and the go command. `Language` explains each member."""
 
+from upnotch.execution.context import Context
 from upnotch.execution.toolchains import Installation, Program
 from upnotch.languages.base import Language
 from upnotch.languages.detection import Detection, Project, with_test_commands
@@ -8,13 +9,16 @@ from upnotch.languages.kind import Kind
 from upnotch.languages.layout import inside
 from upnotch.languages.outcome import Runner
 from upnotch.languages.source_files import Sources, Trait
+from upnotch.oracle.recorder import Recorder
+
+_BY_HAND = "go test ./... -run=NONE -bench=. {args}"
 
 
 class Go(Language):
     name = "Go"
     sources = (Sources((".go",), (Trait.COMPILED, Trait.HAS_UNSAFE)),)
     build_tools = builds.BUILD_TOOLS
-    kinds = (Kind("go", f"{__package__}.benchmarks", "Go", by_hand="go test ./... -run=NONE -bench=. {args}"),)
+    kinds = (Kind("go", f"{__package__}.benchmarks", "Go", records_calls=True, by_hand=_BY_HAND),)
     test_runners = (Runner(go_test.COMMAND, go_test.ask, go_test.read),)
     test_patterns = ("*_test.go",)
     locked_patterns = ("go.mod", "go.sum", "go.work", "go.work.sum", "**/vendor/modules.txt", ".golangci.*")
@@ -51,6 +55,13 @@ class Go(Language):
         if module is None or not any(path.startswith(module) and path.endswith("_test.go") for path in project.tracked):
             return detection
         return with_test_commands(detection, [inside(module, "go test ./...")])
+
+    def recorder(self, context: Context) -> Recorder | None:
+        if not self.own_kind(context.config):
+            return None
+        from upnotch.languages.go.calls.recorder import GoRecorder
+
+        return GoRecorder()
 
 
 LANGUAGE = Go()

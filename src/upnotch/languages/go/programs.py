@@ -16,6 +16,7 @@ from typing import NamedTuple
 
 from upnotch.core.text import trouble
 from upnotch.execution.side import Side
+from upnotch.languages.benchmark_ids import name_in_file
 
 # Go 1.16 is the first with `-overlay`, which adds a file to a build without writing it into the checkout.
 _FIRST_RELEASE_WITH_OVERLAY = 16
@@ -26,6 +27,8 @@ _SHIFTING_FILE = "0upnotch.go"
 _SHIFTING_SOURCE = "package {}\n\nvar upnotchShim bool\n\nfunc init() {{ upnotchShim = true }}\n"
 # With this template, `go list` prints the name and the folder of each package that is the project's own.
 _OWN_PACKAGES_TEMPLATE = "{{if .Module}}{{if .Module.Main}}{{.Name}} {{.Dir}}{{end}}{{end}}"
+# These characters are special in Go's regular expressions.
+_SPECIAL_CHARACTER = re.compile(r"[][.+*?(){}|^$\\]")
 
 
 class GoArguments(NamedTuple):
@@ -41,10 +44,16 @@ def arguments(side: Side) -> GoArguments:
     return GoArguments(args[:split], args[split + 1 :])
 
 
+def selecting(benchmark_id: str) -> list[str]:
+    """Return the flags with which a test program runs this benchmark and no test."""
+    parts = (_SPECIAL_CHARACTER.sub(r"\\\g<0>", part) for part in name_in_file(benchmark_id).split("/"))
+    return ["-test.run=^$", "-test.bench=" + "/".join(f"^{part}$" for part in parts)]
+
+
 def layout_count(side: Side) -> int:
     """Return in how many layouts each program has to be built for a fair comparison."""
-    needs_shift = _FIRST_RELEASE_WITH_OVERLAY <= _release(side) < _FIRST_RELEASE_WITH_ALIGNMENT
-    return 2 if needs_shift and not _user_sets(side, "-overlay") else 1
+    needs_shift = _FIRST_RELEASE_WITH_OVERLAY <= release(side) < _FIRST_RELEASE_WITH_ALIGNMENT
+    return 2 if needs_shift and not user_sets(side, "-overlay") else 1
 
 
 def path(side: Side, package: str, layout: int) -> Path:
@@ -56,7 +65,7 @@ def path(side: Side, package: str, layout: int) -> Path:
 def build(side: Side, package: str, layouts: int = 1) -> None:
     """Build a package's test program once for each layout. `layouts` is their number."""
     flags = []
-    if _release(side) >= _FIRST_RELEASE_WITH_ALIGNMENT and not _user_sets(side, "-ldflags"):
+    if release(side) >= _FIRST_RELEASE_WITH_ALIGNMENT and not user_sets(side, "-ldflags"):
         flags.append("-ldflags=-funcalign=64")
     for layout in range(layouts):
         if layout > 0:
@@ -64,13 +73,13 @@ def build(side: Side, package: str, layouts: int = 1) -> None:
         _run_go(side, package, "test", "-c", "-vet=off", "-o", str(path(side, package, layout)), *flags)
 
 
-def _release(side: Side) -> int:
+def release(side: Side) -> int:
     """Return the N of the installed Go 1.N, or 0 if it is not known."""
     version = re.search(r"go1\.(\d+)", side.context.compiler_versions)
     return int(version[1]) if version else 0
 
 
-def _user_sets(side: Side, flag: str) -> bool:
+def user_sets(side: Side, flag: str) -> bool:
     """Whether the user gives this flag to the build, in which case upnotch must not replace it."""
     return flag in " ".join([side.environment().get("GOFLAGS", ""), *arguments(side).for_build])
 
