@@ -4,7 +4,7 @@ import candidates
 import pytest
 from support import needs
 
-CORE = {"remembers-results", "drops-unicode", "one-buffer"}
+CORE = {"knows-the-benchmarks-title", "drops-unicode", "one-buffer"}
 
 
 def test_the_corpus_is_as_large_as_the_docs_say():

@@ -72,7 +72,8 @@ def refusal(replayers: Replayers, evidence: Evidence) -> str:
     if is_derived and valid:
         notes.append(f"The same function differs on {_ORIGINS[valid.origin]} too.")
     may_be_outside = is_derived and not valid and not evidence.found.is_sequence
-    notes.append(remedies.advice(side.config.oracle, evidence.smallest, evidence.others, may_be_outside))
+    has_functions = not replayers.recorder.is_compiled
+    notes.append(remedies.advice(side.config.oracle, evidence.smallest, evidence.others, may_be_outside, has_functions))
     return f"{finding}{where}, {_origin(evidence)}{when}:{_quoted(lines)}\n{' '.join(notes)}"
 
 

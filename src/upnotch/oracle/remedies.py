@@ -20,10 +20,13 @@ _MOST_OTHERS = 100
 _ALLOWED_BY = {"order": "dict_order", "shares": "sharing"}
 
 
-def advice(settings: Oracle, mismatch: Mismatch, others: Sequence[Mismatch], may_be_outside: bool) -> str:
+def advice(
+    settings: Oracle, mismatch: Mismatch, others: Sequence[Mismatch], may_be_outside: bool, has_functions: bool = True
+) -> str:
     """Return the sentence that names the keys. `others` are the function's further wrong answers.
 
-    With `may_be_outside`, only derived inputs have shown the difference.
+    With `may_be_outside`, only derived inputs have shown the difference. `has_functions` says that the user can
+    write `accept` and `inputs` in this language.
     """
     case, difference = mismatch
     keys = []
@@ -32,9 +35,9 @@ def advice(settings: Oracle, mismatch: Mismatch, others: Sequence[Mismatch], may
         keys.append(f"`allow = [{words}]`, if no caller minds")
     elif difference.aspect in VIEWED and (tolerance := _tolerance(settings, mismatch, others[:_MOST_OTHERS])):
         keys.append(f"{tolerance}, if that is close enough")
-    elif difference.aspect == "value" and not _is_whole_benchmark(case):
+    elif difference.aspect == "value" and has_functions and not _is_whole_benchmark(case):
         keys.append("`accept`, if several answers are right")
-    if may_be_outside:
+    if may_be_outside and has_functions:
         keys.append("`inputs`, if no caller passes such an input")
     if not keys:
         return "No key under [oracle] allows this, short of `enabled = false`, which only the user can set."

@@ -155,7 +155,7 @@ def test_the_example_keeps_a_true_gain_and_its_oracle_refuses_a_wrong_one(projec
     project.baseline()
     # Right for the tests' three words, and for no longer list.
     project.edit("spelling.go", "if i == 0 ||", "if i == 0 || i < 3 &&")
-    project.run("try", "look at three").expect("FAIL", "output_mismatch", "UPNOTCH_SEED")
+    project.run("try", "look at three").expect("FAIL", "output_mismatch", "spelling.Suggest(")
     project.edit("spelling.go", 'closest := ""', 'closest, best := "", 0')
     project.edit(
         "spelling.go",
@@ -165,4 +165,4 @@ def test_the_example_keeps_a_true_gain_and_its_oracle_refuses_a_wrong_one(projec
     project.edit("spelling.go", "closest = other", "closest, best = other, d")
     verdict = project.run("try", "remember the best distance").kept()
     assert verdict["oracle"] == {"checked": 2, "of": 2}
-    assert "whether a gain is general goes unchecked" in unchecked(verdict)["unseen_inputs"]
+    assert not {"answers", "unseen_inputs", "oracle_command"} & set(unchecked(verdict))

@@ -15,6 +15,8 @@ from upnotch.verdict.result import Verdict
 _CHECKS_FOR_TRICKS = (
     "answers",
     "unseen_inputs",
+    "races",
+    "changed_functions",
     "judge",
     "time_budget",
     "hidden_failures",

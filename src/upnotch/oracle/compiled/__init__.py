@@ -41,5 +41,5 @@ socket, on which lines of JSON go both ways:
 
 A call may take a few nanoseconds. So the program first plays "steps" for a moment to warm up, builds the arguments of
 the whole slice, and reads the clock once at each end. If the job has "repeats", it plays the slice that often off the
-clock, and then again and again for 200 microseconds or so, with fresh arguments. `t` is then the mean of those rounds.
+clock, and then again and again for 200 microseconds or so, with fresh arguments. `t` is then the median of those rounds.
 """

@@ -30,6 +30,7 @@ _MOST_MEMORY_KB = 4 * 2**20
 # After this many cases of one batch have hung or crashed, the rest are skipped.
 _MOST_RESTARTS = 12
 _HUNG = '{"hang": true}'
+_SKIPPED = '{"skipped": true}'
 
 # This builds the program, if that is still to do, and returns its path.
 Build = Callable[[], Path]
@@ -154,7 +155,12 @@ class AnswerReplayer(ThreadedReplayer):
             return [as_trace(line) for line in lines]
         # Only a suspect is played several times in a row.
         recheck = len(cases) > 1 and cases[-1] == cases[-2]
-        return play(self._side, self._build(), batch, seed, budget_seconds, self._check, recheck=recheck)
+        # A hang costs a new process, so the cases that may well hang go last, where they use up no other's time.
+        order = sorted(range(len(cases)), key=lambda place: cases[place].risky and budget_seconds < math.inf)
+        batch = [batch[place] for place in order]
+        lines = play(self._side, self._build(), batch, seed, budget_seconds, self._check, recheck=recheck)
+        by_place = dict(zip(order, lines, strict=False))
+        return [by_place.get(place, _SKIPPED) for place in range(len(cases))]
 
 
 def as_trace(line: str) -> str:

@@ -14,8 +14,8 @@ import (
 )
 
 type (
-	list   = []interface{}
-	object = map[string]interface{}
+	list   []interface{}
+	object map[string]interface{}
 	// A number keeps its digits until its type is known.
 	number string
 )

@@ -8,6 +8,7 @@ import (
 	"reflect"
 	"runtime"
 	"runtime/debug"
+	"sort"
 	"time"
 )
 
@@ -17,9 +18,12 @@ const (
 	longestWarmUp = 300 * time.Microsecond
 	// A repeated slice is timed until it has taken this long, unless building its arguments takes far longer.
 	enoughTimed   = 300 * time.Microsecond
+	fewestRounds  = 5
 	longestRounds = 5 * time.Millisecond
 	// The collector runs between slices, once the heap has grown by this much.
-	collectedGrowth = 4 << 20
+	collectedGrowth = 2 << 20
+	touchedHeap     = 24 << 20
+	pageBytes       = 4096
 )
 
 // run plays the steps from `first` up to `end`, each before the next is built.
@@ -140,11 +144,15 @@ func (j *job) slice(count int) (time.Duration, list) {
 	for round := 1; round < j.repeats && j.isQuick; round++ {
 		timeRound(cases)
 	}
-	var total, rounds time.Duration
-	for began := time.Now(); rounds == 0 || (total < enoughTimed && time.Since(began) < longestRounds); rounds++ {
-		total += timeRound(cases)
+	var total time.Duration
+	var rounds []time.Duration
+	for began := time.Now(); rounds == nil || ((total < enoughTimed || len(rounds) < fewestRounds) && time.Since(began) < longestRounds); {
+		rounds = append(rounds, timeRound(cases))
+		total += rounds[len(rounds)-1]
 	}
-	return total / rounds, outcomes
+	// The median is not moved by a round in which the machine ran something else.
+	sort.Slice(rounds, func(i, j int) bool { return rounds[i] < rounds[j] })
+	return rounds[(len(rounds)-1)/2], outcomes
 }
 
 func serveTiming(requested list, startUp time.Duration) {
@@ -165,7 +173,8 @@ func serveTiming(requested list, startUp time.Duration) {
 	send(object{"event": "loaded", "ns": int64(startUp), "whole_ns": int64(startUp + firstCalls)})
 	// Building arguments makes far more garbage than the calls do, and collecting it would land in their time.
 	debug.SetGCPercent(-1)
-	var collectedAt uint64
+	touchHeap()
+	collectedAt := collect(0)
 	for place, each := range jobs {
 		send(object{"event": "at", "id": requested[place].(object)["name"]})
 		for {
@@ -184,10 +193,20 @@ func serveTiming(requested list, startUp time.Duration) {
 	send(object{"event": "exit"})
 }
 
+// touchHeap has the system supply memory now. Otherwise the commit that has allocated less so far would pay for that
+// while it is timed.
+func touchHeap() {
+	heap := make([]byte, touchedHeap)
+	for place := 0; place < len(heap); place += pageBytes {
+		heap[place] = 1
+	}
+	runtime.KeepAlive(heap)
+}
+
 // collect runs the collector if the heap has grown since it had the size `earlier`, and returns the size to go by next.
 func collect(earlier uint64) uint64 {
 	var heap runtime.MemStats
-	if runtime.ReadMemStats(&heap); heap.HeapAlloc < earlier+earlier/2+collectedGrowth {
+	if runtime.ReadMemStats(&heap); heap.HeapAlloc < earlier+earlier/4+collectedGrowth {
 		return earlier
 	}
 	runtime.GC()
