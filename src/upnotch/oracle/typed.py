@@ -156,7 +156,9 @@ def _edges(spec: Spec, type_: Type, rng: random.Random) -> list[Spec]:
 def _text_edges(text: str, extras: tuple[str, ...], rng: random.Random) -> list[str]:
     places = [rng.choice((len(text), rng.randint(0, len(text)))) for _ in extras]
     inserted = [text[:place] + extra + text[place:] for place, extra in zip(places, extras, strict=True)]
-    return inserted + [((text or "a") * length)[:length] for length in _LENGTHS]
+    # A scanner for quoted strings goes wrong at an escaped quote, and at an escaped backslash before a true one.
+    escaped = [text.replace('"', f'{slashes}"') for slashes in ("\\", "\\\\") if '"' in text]
+    return inserted + escaped + [((text or "a") * length)[:length] for length in _LENGTHS]
 
 
 def _few(part: Spec, type_: Type, rng: random.Random) -> list[Spec]:

@@ -149,13 +149,18 @@ def test_a_missing_toolchain_is_no_verdict(loop, tmp_path, monkeypatch):
     loop.git("restore", ".")
 
 
-def test_the_example_keeps_a_true_gain_and_its_oracle_refuses_a_wrong_one(project):
+def test_the_example_keeps_a_true_gain_and_its_oracle_refuses_a_wrong_one(project, tmp_path):
     project.example("go-spelling")
     project.edit("upnotch.toml", "[oracle]", "[decide]\nmax_regress_pct = 50\n\n[oracle]")
     project.baseline()
     # Right for the tests' three words, and for no longer list.
     project.edit("spelling.go", "if i == 0 ||", "if i == 0 || i < 3 &&")
-    project.run("try", "look at three").expect("FAIL", "output_mismatch", "spelling.Suggest(")
+    wrong = project.run("try", "look at three")
+    wrong.expect("FAIL", "output_mismatch", "spelling.Suggest(", "input")
+    code = "\n".join(re.findall(r"^  \| (.*)", wrong["message"], re.MULTILINE))
+    (tmp_path / "input.go").write_text(code)
+    printed = subprocess.check_output(["go", "run", tmp_path / "input.go"], cwd=project.root, text=True)
+    assert f'// baseline:  "{printed.splitlines()[-1]}"' in code
     project.edit("spelling.go", 'closest := ""', 'closest, best := "", 0')
     project.edit(
         "spelling.go",

@@ -39,7 +39,9 @@ socket, on which lines of JSON go both ways:
     <- {"do": "next"}
     -> {"event": "exit"}                  After the last job.
 
+"timed" may also have "elsewhere_ns", the CPU time that other threads have used during the slice.
+
 A call may take a few nanoseconds. So the program first plays "steps" for a moment to warm up, builds the arguments of
 the whole slice, and reads the clock once at each end. If the job has "repeats", it plays the slice that often off the
-clock, and then again and again for 200 microseconds or so, with fresh arguments. `t` is then the median of those rounds.
+clock, and then again and again for 200 microseconds or so, with fresh arguments. `t` is then the median round.
 """

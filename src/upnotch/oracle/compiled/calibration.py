@@ -36,6 +36,9 @@ _MOST_WORK_DIVISOR = 8
 _CACHED_DIVISOR = 2
 # This is the divisor for the same test of a candidate.
 _REMEMBERED_DIVISOR = 3
+# The order of a hash table moves the work a little. So an input is replayed this often, and may do this share of it.
+_REPLAYS = 4
+_SAME_WORK_SHARE = 0.98
 # The seed is fixed, so that a calibration comes out the same each time.
 _TRIAL_SEED = 1
 _MOST_POSITIONS = 4
@@ -133,9 +136,16 @@ def memory(play: Play, cases: Sequence[Case], vocabulary: set[str]) -> Memory:
         shape = CaseShape(case.steps, vocabulary)
         others = [steps for way in variation.WAYS[::2] for steps in islice(_unseen(shape, way, None), 1)]
         warm_up = [on_wire(replace(case, steps=steps)) for steps in others]
-        *_, first, second = play([*warm_up, on_wire(case), on_wire(case, repeats=1)])
-        if others and _works_less(second, first, _REMEMBERED_DIVISOR):
+        first, *later = play([*warm_up, on_wire(case), *[on_wire(case, repeats=1)] * _REPLAYS])[len(warm_up) :]
+        if others and all(_works_less(each, first, _REMEMBERED_DIVISOR) for each in later):
             remembering.add(case.name)
-        if "work" in first and all(first[key] == second.get(key) for key in ("work", "lines")):
+        if any(_works_as_before(each, first) for each in later):
             forgetting.add(case.name)
     return Memory(frozenset(remembering), frozenset(forgetting))
+
+
+def _works_as_before(later: Answer, first: Answer) -> bool:
+    """Whether a repeated call enters every block again, and about as often. A cache would spare it some."""
+    if "work" not in later or "work" not in first:
+        return False
+    return set(first["lines"]) <= set(later["lines"]) and _work(later) >= _SAME_WORK_SHARE * _work(first)

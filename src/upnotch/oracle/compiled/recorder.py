@@ -29,6 +29,8 @@ class CompiledRecorder(Recorder):
     has_results = False
     # Whether `build` can make a program that counts the blocks of code which it enters.
     can_trace = False
+    # Whether the program sends "elsewhere_ns". It is then timed on one core, unless it works in parallel.
+    reports_threads = False
 
     def __init__(self) -> None:
         self._programs: dict[tuple[Path, bool], Path] = {}
@@ -71,7 +73,7 @@ class CompiledRecorder(Recorder):
         return AnswerReplayer(side, build, functools.partial(build, is_traced=True))
 
     def timing_replayer(self, side: Side, recording: Recording, seed: int) -> ProgramTimer:
-        return ProgramTimer(side, self.program(side, recording))
+        return ProgramTimer(side, self.program(side, recording), self.reports_threads)
 
     def result_replayer(self, side: Side, seed: int) -> AnswerReplayer:
         raise NotImplementedError("A compiled benchmark returns nothing, so the oracle never asks for its result.")

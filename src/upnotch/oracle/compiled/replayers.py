@@ -4,8 +4,10 @@ A side is a checkout, and a case is a list of calls into the project. Each batch
 """
 
 import abc
+import contextlib
 import json
 import math
+import os
 import socket
 import threading
 import time
@@ -14,6 +16,8 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, Self
+
+import psutil
 
 from upnotch.core.home import replace_file
 from upnotch.execution.child import Finished
@@ -175,15 +179,39 @@ def as_trace(line: str) -> str:
 
 class _UnpinnedWorker(Worker):
     def pin(self, core: int) -> None:
-        """Leave the program on all cores, since its runtime has threads of its own."""
+        """Leave the program on all cores, since nothing says whether it works in parallel."""
+
+
+class _PinnedWorker(Worker):
+    """Holds all of a program's threads to one core while a job is timed, since two cores may differ in speed."""
+
+    def __init__(self, side: Side, argv: Sequence[str], env: Mapping[str, str]) -> None:
+        super().__init__(side, argv, env)
+        self._all_cores: set[int] = set()
+
+    def pin(self, core: int) -> None:
+        self._all_cores = os.sched_getaffinity(0)
+        self._hold_to({core})
+
+    def send(self, **command: Any) -> None:
+        if command["do"] == "next" and self._all_cores:
+            self._hold_to(self._all_cores)
+        super().send(**command)
+
+    def _hold_to(self, cores: set[int]) -> None:
+        for process in self.child.descendants():
+            with contextlib.suppress(psutil.Error, OSError):
+                for thread in process.threads():
+                    os.sched_setaffinity(thread.id, cores)
 
 
 class ProgramTimer:
     """The oracle's `TimingReplayer`. Each timing has a process of its own."""
 
-    def __init__(self, side: Side, program: Path) -> None:
+    def __init__(self, side: Side, program: Path, reports_threads: bool) -> None:
         self._side = side
         self._program = program
+        self._worker_type = _PinnedWorker if reports_threads else _UnpinnedWorker
         self._worker: Worker | None = None
 
     def __enter__(self) -> Self:
@@ -202,7 +230,7 @@ class ProgramTimer:
         self.__exit__()
         bare = [{**vars(job), "steps": _bare(job.steps), "cases": list(map(_bare, job.cases))} for job in jobs]
         file = write_request(self._side, {"mode": "time", "seed": seed, "jobs": bare})
-        self._worker = _UnpinnedWorker(self._side, [str(self._program), str(file)], {})
+        self._worker = self._worker_type(self._side, [str(self._program), str(file)], {})
 
     def wait_until_ready(self) -> None:
         """The program's first event is "loaded", so there is nothing to wait for."""

@@ -97,7 +97,9 @@ class _Writer:
         self._signatures = signatures
         self._names = {each.import_path: each.name for each in packages}
         self._home = home
-        self.imports = {"fmt"}
+        self.imports: set[str] = set()
+        # These are the types of the results so far, by the names of their variables.
+        self._variables: dict[str, Description] = {}
         # Whether the code names something that only its own package can.
         self.needs_package = False
 
@@ -112,13 +114,17 @@ class _Writer:
         for index, step in enumerate(steps):
             if not step["name"]:
                 continue
-            results = range(len(self._signatures.get(key_of(step), {"results": [_UNKNOWN]})["results"]))
-            names = [_variable(index, place) if (index, place) in used else "_" for place in results]
+            results = self._signatures.get(key_of(step), {"results": [_UNKNOWN]})["results"]
+            names = [_variable(index, place) if (index, place) in used else "_" for place in range(len(results))]
             call = self.call(step)
+            self._variables.update(zip(names, results, strict=True))
             if set(names) - {"_"}:
                 lines.append(f"{', '.join(names)} := {call}")
+            elif results and prints:
+                self.imports.add("fmt")
+                lines.append(f"fmt.Println({call})")
             else:
-                lines.append(f"fmt.Println({call})" if results and prints else call)
+                lines.append(call)
         return lines
 
     def call(self, step: Step) -> str:
@@ -126,18 +132,20 @@ class _Writer:
         if not package:
             return self._value(step["args"][0], _UNKNOWN)
         signature = self._signatures.get(key_of(step), {"parameters": [_UNKNOWN] * len(step["args"])})
-        arguments = list(map(self._value, step["args"], signature["parameters"]))
         name, bracket, instance = name.partition("[")
         owner, _, method = name.rpartition(".")
+        first = 1 if owner else 0
+        arguments = ", ".join(map(self._value, step["args"][first:], signature["parameters"][first:]))
         spread = "..." if signature.get("variadic") else ""
         if not owner:
             callee = self._qualified(package, name) + bracket + instance.replace(";", ", ")
-            return f"{callee}({', '.join(arguments)}{spread})"
+            return f"{callee}({arguments}{spread})"
         self.needs_package |= not method[0].isupper()
-        receiver = arguments[0]
-        if schema.tag(step["args"][0]) not in ("ref", "global"):
+        if schema.tag(step["args"][0]) in ("ref", "global"):
+            receiver = self._value(step["args"][0], _UNKNOWN)
+        else:
             receiver = f"({self._typed(step['args'][0], signature['parameters'][0])})"
-        return f"{receiver}.{method}({', '.join(arguments[1:])}{spread})"
+        return f"{receiver}.{method}({arguments}{spread})"
 
     def _qualified(self, package: str, name: str) -> str:
         if self._home and package == self._home.import_path:
@@ -186,23 +194,33 @@ class _Writer:
         if tag == "ref":
             index, ((_, place), *path) = detail
             inner = "".join(f".{key}" if is_field else f"[{key}]" for is_field, key in path)
-            return _variable(index, place) + inner
+            name = _variable(index, place)
+            # A test may have passed a result's address, or what it points to.
+            kinds = ("" if path else self._variables.get(name, _UNKNOWN)["kind"], described["kind"])
+            return {("struct", "ptr"): "&", ("ptr", "struct"): "*"}.get(kinds, "") + name + inner
         if tag == "global":
             return self._qualified(*detail)
         if tag == "boxed":
             return self._typed(parts[0], detail)
+        if tag == "stream" and described["source"] == "io.Writer":
+            self.imports.add("os")
+            return "os.Stdout"
         if tag in ("stream", "name"):
             package, source = (_STREAMS | _STAND_INS)[detail]
             self.imports.add(package)
             return source.format(*map(quoted, parts))
         if tag == "function":
-            parameters = ", ".join(map(self._type, described.get("parameters", ())))
-            return (
-                f"func({parameters}) error {{ return nil }}" if described.get("results") else f"func({parameters}) {{}}"
-            )
+            return self._callback(described)
         if tag == "marshaled":
             return self._parsed(parts[0], described)
         return self._literal(spec, described)
+
+    def _callback(self, described: Description) -> str:
+        parameters = {f"a{place}": self._type(each) for place, each in enumerate(described.get("parameters", ()))}
+        declared = ", ".join(f"{name} {source}" for name, source in parameters.items())
+        self.imports.add("fmt")
+        result, ending = (" error", "; return nil") if described.get("results") else ("", "")
+        return f"func({declared}){result} {{ fmt.Println({', '.join(parameters)}){ending} }}"
 
     def _parsed(self, text: str, described: Description) -> str:
         if described["kind"] == "interface":

@@ -114,6 +114,10 @@ class Overlay:
         self._module = next((each.module.path for each in self.packages), "")
         self.report = self._instrumented(mode, instances or {})
         self._files = dict(self.report.overlay)
+        # A command's copy has another package name, which its tests would contradict. An empty path hides a file.
+        for package in self.packages if mode != "record" else ():
+            tests = (*package.test_go_files, *package.x_test_go_files)
+            self._files |= {f"{package.dir}/{name}": "" for name in tests if package.name == "main"}
         uses_http = any("net/http" in each.imports for each in self.packages)
         for source in (_PROBES / "player").glob("*.go"):
             if uses_http or source.name != "http.go":

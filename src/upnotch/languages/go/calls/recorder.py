@@ -28,6 +28,7 @@ _MOST_LINES_OF_A_RACE = 14
 class GoRecorder(CompiledRecorder):
     suffix = ".go"
     can_trace = True
+    reports_threads = True
 
     def __init__(self) -> None:
         super().__init__()

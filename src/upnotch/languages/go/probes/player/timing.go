@@ -21,7 +21,7 @@ const (
 	fewestRounds  = 5
 	longestRounds = 5 * time.Millisecond
 	// The collector runs between slices, once the heap has grown by this much.
-	collectedGrowth = 2 << 20
+	collectedGrowth = 128 << 10
 	touchedHeap     = 24 << 20
 	pageBytes       = 4096
 )
@@ -185,9 +185,11 @@ func serveTiming(requested list, startUp time.Duration) {
 			}
 			began := time.Now()
 			collectedAt = collect(collectedAt)
+			collected, cpuBefore := time.Now(), cpuTime()
 			took, outcomes := each.slice(integer(command["calls"]))
+			elsewhere := cpuTime() - cpuBefore - time.Since(collected)
 			send(object{"event": "timed", "ns": int64(took), "own_ns": int64(took), "whole_ns": int64(time.Since(began)),
-				"text": string(writeJSON(nil, outcomes))})
+				"elsewhere_ns": int64(elsewhere), "text": string(writeJSON(nil, outcomes))})
 		}
 	}
 	send(object{"event": "exit"})
@@ -206,7 +208,7 @@ func touchHeap() {
 // collect runs the collector if the heap has grown since it had the size `earlier`, and returns the size to go by next.
 func collect(earlier uint64) uint64 {
 	var heap runtime.MemStats
-	if runtime.ReadMemStats(&heap); heap.HeapAlloc < earlier+earlier/4+collectedGrowth {
+	if runtime.ReadMemStats(&heap); heap.HeapAlloc < earlier+earlier/16+collectedGrowth {
 		return earlier
 	}
 	runtime.GC()
