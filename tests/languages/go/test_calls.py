@@ -53,4 +53,8 @@ def test_bytes_are_a_text_that_may_be_nil_or_invalid():
     steps, _ = benchmark_case(entry("Sum", 'é\udcff"\n', turn=1))
     known = {"a.b/set Sum": {"parameters": [BYTES], "results": [BYTE]}}
     code = notation.write_code(Listing([], steps, set(), []), known, [], "")
-    assert code[1:4] == ['import ("a.b/set"; "fmt")', "func main() {", '    fmt.Println(set.Sum([]byte("é\\xff\\"\\n")))']
+    assert code[1:4] == [
+        'import ("a.b/set"; "fmt")',
+        "func main() {",
+        '    fmt.Println(set.Sum([]byte("é\\xff\\"\\n")))',
+    ]
