@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, NamedTuple
 
-from upnotch.core.config import Config, Guard
+from upnotch.core.config import Config, Guard, Measure
 from upnotch.execution.child import Finished
 from upnotch.execution.side import Side
 from upnotch.languages.scaffolding import Scaffolding
@@ -81,8 +81,8 @@ class Kind(NamedTuple):
     # Whether it runs a program that the build gate makes. upnotch reads its source only to name the benchmarks.
     is_prebuilt: bool = False
     # This shell command runs the benchmarks without upnotch. It may name their `{files}`, and the `{command}` and the
-    # `{args}` of the config's [measure].
-    by_hand: str = "{command}"
+    # `{args}` of the config's [measure]. Where that is not enough, a function makes the command of [measure].
+    by_hand: str | Callable[[Measure], str] = "{command}"
 
     @property
     def measuring(self) -> Measuring:

@@ -98,7 +98,10 @@ def _commands(session: RunSession) -> dict[str, str]:
     config, facts = session.config, session.facts
     kind, gates = languages.kind_of(config), config.gates
     words = {"files": shlex.join(facts.survey.files), "args": shlex.join(config.measure.args)}
-    measure = kind.by_hand.format(command=config.measure.command, **words).strip()
+    if callable(kind.by_hand):
+        measure = kind.by_hand(config.measure)
+    else:
+        measure = kind.by_hand.format(command=config.measure.command, **words).strip()
     return {
         "Type check": gates.typecheck,
         "Lint": gates.lint,

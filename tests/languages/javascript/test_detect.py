@@ -78,3 +78,57 @@ def test_carried_packages_lead_to_the_checkout(project, tmp_path):
     assert (checkout / "node_modules/lib").resolve() == checkout / "lib"
     assert (checkout / "node_modules/sibling").resolve() == tmp_path / "sibling"
     assert '"$basedir/../../node_modules/.pnpm"' in (checkout / "node_modules/.bin/tool").read_text()
+
+
+def _script_project(project, files, installed=("tinybench",), **fields):
+    project.write("package.json", json.dumps({"name": "lib", **fields}))
+    for path, text in files.items():
+        project.write(path, text)
+    for name in installed:
+        project.write(f"node_modules/{name}/package.json", "{}")
+    return _detect(project).config
+
+
+_SCRIPT = 'import { Bench } from "tinybench";\nimport { f } from "%s";\nawait new Bench().add("f", f).run();\n'
+
+
+@pytest.mark.parametrize(
+    ("script", "args"),
+    [
+        ("tsx --expose-gc bench/f.ts", ["--expose-gc", "--import=tsx", "bench/f.ts"]),
+        ("node -r esbuild-register --inspect bench/f", ["--require=esbuild-register", "bench/f.ts"]),
+        ("cd bench && node f.ts small", ["--root", "bench", "--experimental-strip-types", "f.ts", "--", "small"]),
+        ("bun run ./bench/f.ts", ["--import=tsx", "bench/f.ts"]),
+        ("npx ts-node -T bench/f.ts", ["--require=ts-node/register/transpile-only", "bench/f.ts"]),
+    ],
+)
+def test_a_benchmark_script_starts_as_the_package_starts_it(project, script, args):
+    files = {"src/index.ts": "", "bench/f.ts": _SCRIPT % "../src"}
+    config = _script_project(project, files, ("tinybench", "tsx", "ts-node"), scripts={"bench": script})
+    assert (config.measure.kind, config.measure.args, config.scope) == ("node", args, ["/src/"])
+
+
+def test_a_benchmark_script_that_is_compiled_first(project):
+    scripts = {"prebench": "npm i && tsc -p bench", "bench": "NODE_ENV=production node out/bench/f.js"}
+    config = _script_project(project, {"src/index.ts": "", "bench/f.ts": _SCRIPT % "../src"}, scripts=scripts)
+    assert (config.measure.args, config.measure.env) == (["out/bench/f.js"], {"NODE_ENV": "production"})
+    assert config.gates.build == "tsc -p bench"
+
+
+def test_a_bench_folder_with_a_package_of_its_own(project):
+    files = {
+        "src/i.js": "",
+        "bench/package.json": "{}",
+        "bench/a.js": _SCRIPT % "lib",
+        "bench/all.js": 'import "./a.js"',
+    }
+    files["bench/node_modules/tinybench/package.json"] = "{}"
+    config = _script_project(project, files, (), main="dist/i.js", scripts={"build": "rollup -c"})
+    assert (config.measure.args, config.scope) == (["--root", "bench", "all.js"], ["/src/"])
+    assert config.gates.build == "rollup -c"
+
+
+def test_what_only_a_script_at_the_root_imports_is_no_source(project):
+    files = {"index.js": 'import "./util.js"', "util.js": "", "inputs.js": ""}
+    files["bench.js"] = _SCRIPT % "./index.js" + 'import "./inputs.js"'
+    assert _script_project(project, files).scope == ["/index.js", "/util.js"]

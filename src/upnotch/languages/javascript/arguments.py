@@ -1,14 +1,18 @@
 """Reads `measure.args`, which says where and how JavaScript's benchmarks run."""
 
+import posixpath
+import shlex
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from upnotch.core.config import CONFIG_FILE
+from upnotch.core.config import CONFIG_FILE, Measure
 from upnotch.core.errors import UsageError
+from upnotch.languages import layout
 
-# These options of Node's may have their value as the next word.
+# These options of Node's, and one of tsx's, may have their value as the next word.
 _OPTIONS_WITH_VALUE = (
     *("-r", "--require", "--import", "--loader", "--experimental-loader", "-C", "--conditions", "--env-file"),
+    "--tsconfig",
 )
 
 
@@ -20,13 +24,13 @@ class Scripts(NamedTuple):
     arguments: list[str]
 
 
-def split_off_root(args: Sequence[str]) -> tuple[str, list[str]]:
+def split_off_root(args: Sequence[str], options: Sequence[str] = ("--root",)) -> tuple[str, list[str]]:
     """Return the folder that `--root` names, in which the benchmarks run, and the other arguments."""
     words = []
     for arg in args:
         words += arg.split("=", 1) if arg.startswith("--root=") else [arg]
     for index, word in enumerate(words[:-1]):
-        if word in ("--root", "-r"):
+        if word in options:
             folder, *later_words = words[index + 1 :]
             return folder, words[:index] + later_words
     return ".", words
@@ -55,3 +59,12 @@ def read_scripts(args: Sequence[str]) -> Scripts:
             "have `upnotch init --force` find them."
         )
     return Scripts(options, rest[:end], rest[end + 1 :])
+
+
+def by_hand(measure: Measure, only_file: str = "") -> str:
+    """Return the shell line that runs the benchmark scripts, or this one of them, without upnotch."""
+    folder, args = split_off_root(measure.args)
+    scripts = read_scripts(args)
+    files = [posixpath.relpath(only_file, folder)] if only_file else scripts.files
+    line = " && ".join(shlex.join(["node", *scripts.options, file, *scripts.arguments]) for file in files)
+    return line if folder == "." else layout.inside(folder, line)

@@ -1,4 +1,4 @@
-"""Works out, for `upnotch init`, the config of a JavaScript or TypeScript package that has vitest benchmarks.
+"""Works out, for `upnotch init`, the config of a JavaScript or TypeScript package that has benchmarks.
 
 The config's *scope* is the files that an experiment may edit, its *frozen* files are those that no experiment may
 change, and its *gates* are the commands that a change has to pass. `modules.code` lists the tracked source files. A
@@ -9,28 +9,25 @@ import functools
 import posixpath
 import re
 import shlex
-from collections import Counter
 from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from upnotch.core.config import Config, Gates, Measure
+from upnotch.core.config import Config, Gates
 from upnotch.languages import layout
 from upnotch.languages.carrying import NODE_MODULES
 from upnotch.languages.detection import Detection, Project
-from upnotch.languages.javascript import node, script_gates
+from upnotch.languages.javascript import command_gates, find_scripts, find_vitest, node, script_gates
+from upnotch.languages.javascript.found import Found
+from upnotch.languages.javascript.launches import ABOUT_BENCHMARKS
 from upnotch.languages.javascript.modules import CODE_SUFFIXES, Imports, Modules, beside
 from upnotch.languages.javascript.package import Package
 from upnotch.languages.javascript.script_gates import in_each
 from upnotch.repo.patterns import Patterns
 
 _IDEAS = Path(__file__).with_name("ideas.md")
-_CALLS_BENCH = re.compile(r"\bbench(\.\w+)*\s*\(")
-_BENCHMARK_FILE_NAME = re.compile(r"\.bench(mark)?\.[cm]?[jt]sx?$")
-# This matches `import { bench } from "mitata"`, in a text whose statements all end in a semicolon.
-_IMPORTS_OTHER_BENCH = re.compile(r"""import\b[^;]*?\bbench\b[^;]*?from\s*["'](?!vitest)""", re.IGNORECASE)
 # This finds the value in a config's `setupFiles: ["./a.ts"]` or `globalSetup: "./b.ts"`.
 _SETUP_FILES = re.compile(r"(?:setupFiles|globalSetup)\s*:\s*(\[[^\]]*\]|.*)")
 _IN_PRODUCT_FOLDER = re.compile(r"(^|/)(dist|lib|build|out)(/|$)")
@@ -42,9 +39,9 @@ _MOST_OTHER_FOLDERS_NAMED = 3
 
 
 class _Benchmarks(NamedTuple):
-    """The benchmarks that one `vitest bench` runs."""
+    """The benchmarks that are measured together."""
 
-    # vitest runs in this package, with these files as its config.
+    # They run in this package, with these files as vitest's config.
     package: Package
     configs: list[str]
     files: list[str]
@@ -56,71 +53,88 @@ class _Benchmarks(NamedTuple):
 def detect(project: Project) -> Detection | None:
     """Return a config for the benchmarks below the folder where `init` was started, or None if there are none.
 
-    Where several folders have a `vitest bench` of their own, the one that runs the most benchmark files is taken.
     `init` tries the `fallback_tests` if the test gate fails as a whole, and the `quick_tests` as a part to run first if
     the gate is slow.
     """
     modules = Modules(project)
-    folder_of = {file: _vitest_folder(modules, file) for file in _benchmark_files(modules)}
-    if not folder_of:
+    every = filter(None, [find_vitest.find(modules), find_scripts.find(modules)])
+    wanted = [found for found in every if project.options.kind in (None, found.measure.kind)]
+    if not wanted:
         return None
-    [(folder, _)] = Counter(folder_of.values()).most_common(1)
-    package = modules.package(folder)
-    args = ["--root", folder.removesuffix("/")] if folder else []
-    args += script_gates.bench_arguments(package)
-    config = Config(scope=["*"], carry=[NODE_MODULES], measure=Measure(kind="vitest", args=args))
-    node.require_vitest(project.root, folder, config.carry)
+    found, *others = sorted(wanted, key=lambda each: len(each.files), reverse=True)
+    notes = [
+        f"There are benchmarks in {folder or './'} too. Run `upnotch init --force` in that folder to take those."
+        for folder in found.other_folders[:_MOST_OTHER_FOLDERS_NAMED]
+    ]
+    for kind in (other.measure.kind for other in others):
+        notes.append(f"There are {kind} benchmarks too: `upnotch init --force --kind {kind}` takes those.")
+    config = Config(scope=["*"], carry=[NODE_MODULES], measure=found.measure)
+    imports = modules.imports(found.files)
+    measured = _measured_packages(modules, found.files, imports)
+    benchmarks = _Benchmarks(found.package, found.configs, found.files, imports, measured)
+    detection = Detection(config, found.files, notes, _IDEAS)
+    if found.measure.kind == find_scripts.KIND:
+        return _for_scripts(modules, benchmarks, found, detection)
+    return _for_vitest(modules, benchmarks, detection)
 
-    files = [file for file in folder_of if folder_of[file] == folder]
-    # A tracked file among the arguments, as after `--config`, configures vitest too.
-    configs = [*modules.vitest_configs(folder), *(folder + word for word in args if folder + word in project.tracked)]
-    imports = modules.imports(files)
-    benchmarks = _Benchmarks(package, configs, files, imports, _measured_packages(modules, files, imports))
+
+def _for_vitest(modules: Modules, benchmarks: _Benchmarks, detection: Detection) -> Detection:
+    package, config = benchmarks.package, detection.config
+    node.require_vitest(modules.project.root, package.folder, config.carry)
     config = replace(config, scope=_scope(modules, benchmarks))
     config = replace(config, frozen=_helpers(modules, benchmarks, config), gates=_gates(modules, benchmarks, config))
     has_test_script = _has_own_tests(modules, benchmarks) and "test" in package.table("scripts")
-    notes = [
-        f"There are benchmarks in {other or './'} too. Run `upnotch init --force` in that folder to take those."
-        for other in sorted(set(folder_of.values()) - {folder})[:_MOST_OTHER_FOLDERS_NAMED]
-    ]
-    return Detection(
-        config,
-        files,
-        notes,
-        _IDEAS,
-        fallback_tests=[layout.inside(folder, "npm test")] if has_test_script else [],
+    return replace(
+        detection,
+        config=config,
+        fallback_tests=[layout.inside(package.folder, "npm test")] if has_test_script else [],
         quick_tests=_related_tests(modules, benchmarks, config),
     )
 
 
-def _benchmark_files(modules: Modules) -> list[str]:
-    """Return the vitest benchmark files in packages below the folder where `init` was started."""
-    project = modules.project
-    named = (path for path in modules.code if path.startswith(project.start) and re.search("(?i)bench|perf", path))
-    in_packages = (path for path in named if modules.package_folder(path) is not None)
-    return [path for path in in_packages if _is_benchmark(path, project.read(path))]
+def _for_scripts(modules: Modules, benchmarks: _Benchmarks, found: Found, detection: Detection) -> Detection:
+    """Complete the config of scripts for benchmark.js, tinybench or mitata. Their tests may use any runner."""
+    find_scripts.require_runners(modules, found)
+    fixtures = _fixtures(modules, benchmarks)
+    config = replace(detection.config, scope=_scope(modules, benchmarks, fixtures))
+    is_frozen = modules.project.paths(config, benchmarks.files).frozen
+    frozen = layout.grouped_patterns(path for path in fixtures if not is_frozen(path))
+    frozen = [*layout.anchored(frozen, modules.project.tracked), *_helpers(modules, benchmarks, config)]
+    config = replace(config, frozen=list(dict.fromkeys(frozen)))
+    in_scope = _packages_in_scope(modules, benchmarks, config)
+    tested = command_gates.tested_packages(modules, in_scope)
+    built = command_gates.packages_to_build(modules, benchmarks.measured, [*found.files, *modules.tests_of(tested)])
+    build = layout.inside(found.package.folder, found.build) or in_each(built, script_gates.build)
+    typecheck = in_each(in_scope, functools.partial(script_gates.typecheck, modules.project))
+    gates = Gates(build=build, typecheck=typecheck, lint=in_each(tested, script_gates.lint))
+    return script_gates.with_tests(replace(detection, config=replace(config, gates=gates)), tested)
 
 
-def _is_benchmark(path: str, text: str) -> bool:
-    """Whether the file has benchmarks for vitest, and not for mitata or tinybench, which have a `bench` too."""
-    if not _CALLS_BENCH.search(text):
-        return False
-    if re.search(r"""["']vitest["']""", text):
-        return True
-    with_semicolons = re.sub(r"""(["'])\s*\n""", r"\1;", text)
-    return bool(_BENCHMARK_FILE_NAME.search(path)) and not _IMPORTS_OTHER_BENCH.search(with_semicolons)
+def _fixtures(modules: Modules, benchmarks: _Benchmarks) -> list[str]:
+    """Return the files that only serve the benchmarks: their inputs, their helpers, and copies of rival libraries.
 
-
-def _vitest_folder(modules: Modules, file: str) -> str:
-    """Return the folder in which the project runs this file's `vitest bench`.
-
-    That is the nearest package above the file with a vitest config or script, or else simply the nearest package.
+    They are in a folder such as perf/, or lie beside a script at the top of its package and are no part of the package.
     """
-    folders = list(filter(modules.is_package, layout.folders_above(file)))
-    for folder in folders:
-        if modules.vitest_configs(folder) or "vitest" in " ".join(modules.package(folder).table("scripts").values()):
-            return folder
-    return folders[0]
+    entries = [modules.resolve(entry) for package in benchmarks.measured for entry in package.entries]
+    entries += [modules.resolve(f"{package.folder}index") for package in benchmarks.measured]
+    library = modules.imports(filter(None, entries)).files
+    is_library_used = bool(library & benchmarks.imports.files or benchmarks.imports.absent_paths)
+    folders = {layout.folders_above(file)[0] for file in benchmarks.files}
+    own_folders = tuple(folder for folder in folders if ABOUT_BENCHMARKS.search(posixpath.basename(folder[:-1])))
+
+    def is_fixture(path: str) -> bool:
+        folder = layout.folders_above(path)[0]
+        is_beside = is_library_used and folder in folders and modules.is_package(folder)
+        return path.startswith(own_folders) or (is_beside and path not in tested)
+
+    tested = modules.imports(set(modules.tests_of(benchmarks.measured)) - benchmarks.imports.files).files
+    return sorted(filter(is_fixture, benchmarks.imports.files - library))
+
+
+def _packages_in_scope(modules: Modules, benchmarks: _Benchmarks, config: Config) -> list[Package]:
+    scope = Patterns(config.scope)
+    folders = {modules.package_folder(path) for path in modules.code if path in scope}
+    return [package for package in benchmarks.measured if package.folder in folders]
 
 
 def _measured_packages(modules: Modules, files: list[str], imports: Imports) -> list[Package]:
@@ -148,7 +162,7 @@ def _measured_packages(modules: Modules, files: list[str], imports: Imports) -> 
     return list(by_folder.values())
 
 
-def _scope(modules: Modules, benchmarks: _Benchmarks) -> list[str]:
+def _scope(modules: Modules, benchmarks: _Benchmarks, fixtures: Collection[str] = ()) -> list[str]:
     """Return patterns for the top-level files and folders of each measured package that hold its code in use.
 
     That code is what the benchmarks or the package's entries import. If they import none, it is the package's `src`, or
@@ -159,6 +173,8 @@ def _scope(modules: Modules, benchmarks: _Benchmarks) -> list[str]:
     for package in benchmarks.measured:
         code = [path for path in modules.code if modules.package_folder(path) == package.folder and is_editable(path)]
         code = [path for path in code if path.removeprefix(package.folder) not in _SIDELINES]
+        products = tuple(modules.product_folders(package))
+        code = [path for path in code if path not in fixtures and not path.startswith(products)]
         entry_files = filter(None, map(modules.resolve, package.entries))
         imported = benchmarks.imports.files | modules.imports(entry_files).files
         in_use = [path for path in code if path in imported]
@@ -201,9 +217,7 @@ def _has_own_tests(modules: Modules, benchmarks: _Benchmarks) -> bool:
 
 def _gates(modules: Modules, benchmarks: _Benchmarks, config: Config) -> Gates:
     """Return the commands that build, type-check, lint and test the packages, taken from the packages' own scripts."""
-    scope = Patterns(config.scope)
-    folders_in_scope = {modules.package_folder(path) for path in modules.code if path in scope}
-    in_scope = [package for package in benchmarks.measured if package.folder in folders_in_scope]
+    in_scope = _packages_in_scope(modules, benchmarks, config)
     tested = [benchmarks.package] if _has_own_tests(modules, benchmarks) else in_scope
     typecheck = functools.partial(script_gates.typecheck, modules.project)
     # `in_each` joins the packages' commands into one shell line, and runs each in its package's folder.

@@ -107,11 +107,13 @@ class Host(Worker):
 
 def _host_arguments(side: Side) -> list[str]:
     """Return the host's script and its arguments."""
-    folder, args = arguments.split_off_root(side.config.measure.args)
-    if side.config.measure.kind == "vitest":
+    measure = side.config.measure
+    if measure.kind == "vitest":
+        folder, args = arguments.split_off_root(measure.args, ("--root", "-r"))
         # vitest has to be installed in the user's working tree, from which `carry` brings it into the checkout.
         node.require_vitest(side.context.source.root, folder, side.config.carry)
         return [str(PROBES / "vitest_host.mjs"), folder, *args]
+    folder, args = arguments.split_off_root(measure.args)
     scripts = arguments.read_scripts(args)
     return [str(PROBES / "script_host.mjs"), folder, json.dumps(scripts._asdict())]
 

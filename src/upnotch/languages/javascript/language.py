@@ -10,13 +10,14 @@ from upnotch.execution.toolchains import Installation, Program, Site, Toolchain
 from upnotch.languages.base import Language, Search
 from upnotch.languages.carrying import NODE_MODULES
 from upnotch.languages.detection import Detection, Project
-from upnotch.languages.javascript import builds, named_tests, node
+from upnotch.languages.javascript import arguments, builds, named_tests, node
 from upnotch.languages.kind import Kind
 from upnotch.languages.outcome import Runner
 from upnotch.languages.source_files import Sources, Trait
 from upnotch.oracle.recorder import Recorder
 
 _IDEAS = Path(__file__).with_name("ideas.md")
+_MEASURING = f"{__package__}.measuring"
 
 
 @dataclass(frozen=True)
@@ -39,9 +40,8 @@ class JavaScript(Language):
     evaluators = dict.fromkeys(("JavaScript", "TypeScript", "JSX", "TSX"), ("eval", "Function"))
     build_tools = builds.BUILD_TOOLS
     kinds = (
-        Kind(
-            "vitest", f"{__package__}.measuring", "vitest", records_calls=True, by_hand="npx vitest bench --run {args}"
-        ),
+        Kind("vitest", _MEASURING, "vitest", records_calls=True, by_hand="npx vitest bench --run {args}"),
+        Kind("node", _MEASURING, "benchmark.js, tinybench, mitata", records_calls=True, by_hand=arguments.by_hand),
     )
     test_runners = (Runner(named_tests.COMMAND, named_tests.ask, named_tests.read),)
     watching = f"{__package__}.watching"

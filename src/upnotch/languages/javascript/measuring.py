@@ -18,6 +18,7 @@ from upnotch.core.errors import ReasonError, UsageError
 from upnotch.core.text import quote, some
 from upnotch.execution.side import Side
 from upnotch.languages.benchmark_ids import file_of, name_in_file
+from upnotch.languages.javascript import remedies
 from upnotch.languages.javascript.host import Host
 from upnotch.languages.javascript.node import DOES_NOT_COMPILE
 from upnotch.languages.javascript.visits import Visits, visit_benchmarks
@@ -36,7 +37,13 @@ _WARM_UP_NS_PER_PAIR = 5e8
 _SHORTEST_WARM_UP_NS = 3e7
 _LONGEST_WARM_UP_NS = 1e8
 _LONGEST_PROFILE_SECONDS = 0.5
-_NO_BENCHMARKS = "No vitest benchmarks were found: `vitest bench` runs none. Check `measure.args` in upnotch.toml."
+_NO_BENCHMARKS = {
+    "vitest": "No vitest benchmarks were found: `vitest bench` runs none. Check `measure.args` in upnotch.toml.",
+    "node": (
+        "No benchmarks were found: the scripts end without running any of benchmark.js, tinybench or mitata in their "
+        "own process. Check `measure.args` in upnotch.toml, or time them as a whole with `upnotch init --time CMD`."
+    ),
+}
 
 
 class _BaselineTiming(NamedTuple):
@@ -69,7 +76,7 @@ def survey(side: Side) -> Survey:
             raise side.failure("measurement_failed", next(iter(visits.problems.values())))
         # This raises if there are benchmarks, and the config's patterns match none of them.
         runner.chosen(side, by_name(all_ids))
-        raise UsageError(_NO_BENCHMARKS)
+        raise UsageError(_NO_BENCHMARKS[side.config.measure.kind])
     # Later time limits for measuring follow from the times that are noted, so they have to cover the slowest load.
     side.transcript.took("measure", max(visits.start_seconds, *visits.load_seconds_by_file.values()))
     return _as_survey(side, ids, timings, visits)
@@ -91,6 +98,7 @@ def _as_survey(side: Side, ids: dict[str, str], timings: Mapping[str, _BaselineT
     counts_by_file = Counter(map(file_of, ids.values()))
     # `paths` tells which files are frozen. It is given the benchmark files, which are frozen too.
     paths = side.context.paths(counts_by_file)
+    is_script = side.config.measure.kind != "vitest"
     seconds = {}
     # These benchmarks run only frozen files, which no experiment may change.
     foreign = []
@@ -101,8 +109,11 @@ def _as_survey(side: Side, ids: dict[str, str], timings: Mapping[str, _BaselineT
         pair_seconds = load_seconds + lockstep.race_seconds(timing.call_ns) + _SHORTEST_WARM_UP_NS / 1e9
         # A survey gives the cost of one side, which is half of a pair's.
         seconds[name] = pair_seconds / 2
-        if file in timing.reached_files and all(map(paths.frozen, timing.reached_files)):
+        # A script may hand a rival's function straight to its runner, and then no file of the project is reached.
+        if (is_script or file in timing.reached_files) and all(map(paths.frozen, timing.reached_files)):
             foreign.append(name)
+    if is_script and len(foreign) == len(ids) and not visits.problems:
+        remedies.require_own_code(side, counts_by_file)
     warnings = []
     if visits.problems:
         first_problem = next(iter(visits.problems.values()))

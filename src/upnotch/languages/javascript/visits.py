@@ -12,6 +12,7 @@ from upnotch.core.errors import ReasonError
 from upnotch.core.text import quote
 from upnotch.execution.side import Side
 from upnotch.languages.benchmark_ids import file_of
+from upnotch.languages.javascript import remedies
 from upnotch.languages.javascript.host import Host
 from upnotch.measure import runner
 from upnotch.measure.selection import fresh_seed
@@ -108,6 +109,8 @@ class _Visitor:
         # The file has ended. Its error is a problem only if it kept every benchmark from being reached.
         if message.text and self._current == file:
             self._problems[file] = f"{file} fails.{quote(message.text)}"
+            if self._side.config.measure.kind != "vitest":
+                self._problems[file] += f"\n{remedies.for_script(self._side, file, message.text)}"
 
     def _visit_benchmark(self, host: Host, file: str, benchmark_id: str) -> None:
         """Call the function at one benchmark. A `BenchmarkError` holds the event that reported its failure."""

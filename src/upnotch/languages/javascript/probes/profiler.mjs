@@ -7,6 +7,7 @@ import { Session } from "node:inspector";
 import { SourceMap } from "node:module";
 import path from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
+import { setFlagsFromString } from "node:v8";
 
 const checkout = process.env.UPNOTCH_CHECKOUT;
 
@@ -119,7 +120,8 @@ function readCallTree(nodes, finders) {
   function visit({ callFrame, hitCount, positionTicks, children }, callers) {
     if (["(idle)", "(program)"].includes(callFrame.functionName) || callFrame.url === "node:inspector") return;
     const findPlace = finders.get(callFrame.scriptId);
-    const start = findPlace?.(callFrame.lineNumber, callFrame.columnNumber);
+    // The top level of a script has no line.
+    const start = callFrame.lineNumber >= 0 ? findPlace?.(callFrame.lineNumber, callFrame.columnNumber) : null;
     // A function outside the project is left off the stack, so its time goes to its caller.
     const stack = start ? [start, ...callers] : callers;
     const name = callFrame.functionName || "<anonymous>";
@@ -142,15 +144,24 @@ function readCallTree(nodes, finders) {
   return { stacks, functions };
 }
 
+// The time of an inlined function would go to its caller, which is often the benchmark itself.
+function stopInlining(post) {
+  setFlagsFromString("--no-turbo-inlining");
+  // To start counting coverage throws away all code that has been optimised so far.
+  post("Profiler.startPreciseCoverage", { callCount: true, detailed: false });
+  post("Profiler.stopPreciseCoverage");
+}
+
 // Profiles `calls` calls. Returns the nanoseconds and the allocated bytes of one call, with the `stacks` and
 // `functions` of `readCallTree`.
 export function profile(runCalls, calls) {
   return withInspector(function* (post, session) {
+    const allocated = yield* allocatedPerCall(post, runCalls, Math.ceil(calls / HEAP_CALLS_DIVISOR));
+    stopInlining(post);
     post("Profiler.setSamplingInterval", { interval: CPU_SAMPLE_INTERVAL_US });
     post("Profiler.start");
     const ns = yield runCalls(calls);
     const { nodes } = post("Profiler.stop").profile;
-    const allocated = yield* allocatedPerCall(post, runCalls, Math.ceil(calls / HEAP_CALLS_DIVISOR));
     const finders = placeFinders(post, session);
     return { ns: ns / calls, allocated, ...readCallTree(nodes, finders) };
   });

@@ -1,0 +1,45 @@
+// Node's hook for resolving the imports of a benchmark script. It may run in a thread of its own.
+import { statSync } from "node:fs";
+
+// Under the symbol of this name, `globalThis` has script_worker.mjs's function that adapts a library.
+export const ADAPTERS_KEY = "upnotch.adaptRunner";
+// These are the exports of each library that its adapter replaces. benchmark.js has only a default export.
+const REPLACED_EXPORTS = { tinybench: "Bench", mitata: "baseline, bench, group, measure, run" };
+const TYPESCRIPT = /\.[cm]?ts$/;
+
+// Returns the name of the benchmark library that this specifier loads, or undefined for any other.
+export function runnerNamed(specifier) {
+  return /^(benchmark|tinybench|mitata)(\/benchmark(\.js)?)?$/.exec(specifier)?.[1];
+}
+
+// Returns a module that exports what the library at this URL does, after its adapter has seen it.
+function adaptedModule(runner, url) {
+  const quotedUrl = JSON.stringify(url);
+  const adapted = `globalThis[Symbol.for("${ADAPTERS_KEY}")]("${runner}", real)`;
+  const source =
+    runner in REPLACED_EXPORTS
+      ? `import * as real from ${quotedUrl}; export * from ${quotedUrl};
+         export const { ${REPLACED_EXPORTS[runner]} } = ${adapted};`
+      : `import real from ${quotedUrl}; export default ${adapted};`;
+  return { url: `data:text/javascript,${encodeURIComponent(source)}`, format: "module", shortCircuit: true };
+}
+
+// TypeScript that is written for Bun or a bundler imports `a.ts` as `./a` or `./a.js`, which Node's own type stripping
+// does not find. Returns the specifier of the file that is meant.
+function withTypeScriptSuffix(specifier, parentURL = "") {
+  if (!specifier.startsWith(".") || !TYPESCRIPT.test(parentURL)) return specifier;
+  const withSuffixes = [".ts", ".js", "/index.ts", "/index.js"].map((suffix) => specifier + suffix);
+  const candidates = [specifier, specifier.replace(/js$/, "ts"), ...withSuffixes];
+  const isFile = (candidate) => statSync(new URL(candidate, parentURL), { throwIfNoEntry: false })?.isFile();
+  return candidates.find(isFile) ?? specifier;
+}
+
+export function resolve(specifier, context, nextResolve) {
+  // script_worker.mjs sees to `require` itself.
+  if (![...context.conditions].includes("import")) return nextResolve(specifier, context);
+  const resolved = nextResolve(withTypeScriptSuffix(specifier, context.parentURL), context);
+  const runner = runnerNamed(specifier);
+  if (!runner) return resolved;
+  // In a thread of its own, a hook gets promises.
+  return resolved.then ? resolved.then(({ url }) => adaptedModule(runner, url)) : adaptedModule(runner, resolved.url);
+}
