@@ -26,7 +26,7 @@ const FEWEST_MADE = 5;
 const MAKING_NS = 3e9;
 // A plain object has these keys before any is put in. Each has a harmless twin here, which sorts in the same place.
 const TWINS = {
-  __proto__: "__protn__",
+  ["__proto__"]: "__protn__",
   constructor: "constructoq",
   hasOwnProperty: "hasOwnPropertx",
   toString: "toStrinf",

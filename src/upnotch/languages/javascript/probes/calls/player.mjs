@@ -1,4 +1,5 @@
 // Plays a case, which is a list of steps that are one call each, and describes how each came out.
+import { setImmediate } from "node:timers/promises";
 import { types } from "node:util";
 
 import { Builder } from "./builder.mjs";
@@ -11,6 +12,8 @@ const { apply, construct, getPrototypeOf } = Reflect;
 const { stringify } = JSON;
 const now = process.hrtime.bigint;
 const MOST_ASYNC_ITEMS = 200;
+// A callback is waited for during this many turns of the event loop.
+const MOST_TURNS = 3;
 // A larger result is not looked at again after the next call.
 const LONGEST_REVISITED_VIEW = 20_000;
 
@@ -129,6 +132,9 @@ async function playStep(step, index, builder, played) {
   const started = now();
   const settled = await settle(call, step);
   const ended = now();
+  // A function in Node's older style returns nothing, and gives its answer to a callback a moment later.
+  const mayAnswerLater = settled.result === undefined && typeof call.args.at(-1) === "function";
+  for (let turn = 0; mayAnswerLater && builder.heard.length === 0 && turn < MOST_TURNS; turn++) await setImmediate();
   const polluted = takePollution();
   builder.results[index] = settled.result;
   if (settled.failure) previous = undefined;
