@@ -4,6 +4,7 @@ A *case* is a list of steps, each of which is one call. An object is stored as t
 have changed it, so a candidate may change its private fields. A journal refers to an object by the index of its maker.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 
@@ -18,12 +19,14 @@ _LITERAL = "new"
 # A test's case keeps this many of the changes to each object, so that cases stay short.
 _MOST_CHANGES_IN_TESTS = 40
 _MOST_TIMED_STEPS = 200
+_MAJOR_VERSION = re.compile(r"/v\d+$")
 
 
 def step_for(key: str, arguments: list[Spec], report: Report, instance: Collection[str] = ()) -> Step:
     """Return the step that calls a function. `instance` has the type arguments of a generic one."""
     package, _, name = key.rpartition(" ")
-    step = {"name": f"{package.rpartition('/')[2]}.{name}", "args": arguments, "kwargs": {}, "timed": False}
+    last_folder = _MAJOR_VERSION.sub("", package).rpartition("/")[2]
+    step = {"name": f"{last_folder}.{name}", "args": arguments, "kwargs": {}, "timed": False}
     step["f"] = schema.named_global(package, f"{name}[{';'.join(instance)}]" if instance else name)
     if function := report.functions.get(key):
         step |= {"sorted": True} if function.counts_on_order else {}

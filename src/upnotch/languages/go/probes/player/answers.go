@@ -7,7 +7,6 @@ import (
 	"math/rand"
 	"os"
 	"reflect"
-	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -21,8 +20,6 @@ const (
 	mostRechecks   = 200
 	longestRecheck = 200 * time.Millisecond
 	hungExitCode   = 3
-	// So many goroutines make a call at once, for the race detector.
-	concurrentCalls = 3
 )
 
 var (
@@ -214,7 +211,7 @@ func (a *answering) look(made *call, plain []reflect.Value, given []span, outcom
 	if text := takePrinted(); text != "" {
 		outcome["printed"] = viewOfText(text)
 	}
-	if overlap(spansOf(made.results, true, true), given) {
+	if overlap(spansOf(made.results, true, true), given) || liesInString(made) {
 		outcome["shares"] = 1
 	}
 	if len(a.earlier) > 0 && string(writeJSON(nil, viewOfAll(a.earlier))) != a.earlierView {
@@ -244,13 +241,15 @@ func takePrinted() string {
 
 // addObjects shows, in the last outcome, the objects that steps have shared, the buffers, and what was called back.
 func (a *answering) addObjects() {
-	shown, seen := a.written, map[uintptr]bool{}
+	shown, seen := a.written, map[string]bool{}
 	for index, made := range a.calls {
-		for place := 0; made != nil && place < len(made.arguments); place++ {
-			argument := made.arguments[place]
-			if isReference(a.step(index)["args"].(list)[place]) && argument.Kind() == reflect.Ptr && !seen[argument.Pointer()] {
-				shown, seen[argument.Pointer()] = append(shown, argument), true
+		for _, spec := range a.step(index)["args"].(list) {
+			if made == nil || !isReference(spec) || seen[string(writeJSON(nil, spec))] {
+				continue
 			}
+			// An object is shown as it was returned, since the type inside an interface may be another by now.
+			seen[string(writeJSON(nil, spec))] = true
+			attempt(func() { shown = append(shown, a.result(spec.(list)[2].(list))) })
 		}
 	}
 	if len(a.outcomes) == 0 || len(shown)+len(a.calledBack) == 0 {
@@ -261,31 +260,4 @@ func (a *answering) addObjects() {
 		objects = list{"object", "", object{"objects": objects, "callbacks": list{"list", a.calledBack}}}
 	}
 	a.outcomes[len(a.outcomes)-1].(object)["objects"] = objects
-}
-
-// playAtOnce has several goroutines play a case. If it is "shared", they make only its last call, on the same objects.
-func playAtOnce(each object) {
-	steps := each["steps"].(list)
-	first, common := 0, newPlay(steps)
-	if each["shared"] == true {
-		first = len(steps) - 1
-		if attempt(func() { common.run(0, first) }) != "" {
-			return
-		}
-	}
-	var runs []func()
-	for count := 0; count < concurrentCalls; count++ {
-		own := newPlay(steps)
-		copy(own.calls, common.calls)
-		attempt(func() { runs = append(runs, own.prepared(first, len(steps))) })
-	}
-	var group sync.WaitGroup
-	group.Add(len(runs))
-	for _, run := range runs {
-		go func(run func()) {
-			defer group.Done()
-			run()
-		}(run)
-	}
-	group.Wait()
 }

@@ -149,3 +149,14 @@ func overlap(some, others []span) bool {
 	}
 	return false
 }
+
+// liesInString says whether a call has returned a slice of the bytes of a string that it was given.
+func liesInString(made *call) bool {
+	for _, argument := range made.arguments {
+		if argument.Kind() == reflect.String &&
+			overlap(spansOf(made.results, false, false), spansOf([]reflect.Value{argument}, true, false)) {
+			return true
+		}
+	}
+	return false
+}

@@ -252,7 +252,7 @@ func remember(value reflect.Value, spec list) {
 		origins[identify(value)] = origin{spec, value}
 		value = value.Elem()
 	}
-	if value.Kind() == reflect.Struct && hasPrivateState(value) {
+	if value.Kind() == reflect.Struct && !value.IsZero() {
 		origins[identify(value)] = origin{spec, value}
 	}
 }

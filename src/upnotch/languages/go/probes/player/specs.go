@@ -134,6 +134,10 @@ func sortByKey(pairs list) {
 }
 
 func (w *specWriter) structure(value reflect.Value, depth int) interface{} {
+	// The public fields of a result may depend on each other too, so it is best made as it was.
+	if depth == 0 && origins[identify(value)].spec != nil {
+		return origins[identify(value)].spec
+	}
 	if hasPrivateState(value) && !publicOnly[value.Type()] {
 		if origin := originOf(value); origin != nil {
 			return origin
@@ -180,7 +184,7 @@ func (w *specWriter) pointer(value reflect.Value, depth int) interface{} {
 		return origin
 	}
 	if value.Elem().Kind() == reflect.Struct {
-		return w.structure(value.Elem(), depth)
+		return w.structure(value.Elem(), depth+1)
 	}
 	return list{"record", list{w.spec(value.Elem(), depth+1)}, nil}
 }

@@ -128,7 +128,8 @@ func (v *viewer) boxed(value reflect.Value, depth int) interface{} {
 	inner := value.Elem()
 	named := pointee(inner.Type())
 	name, shown := "", object{}
-	if isExported(named.Name()) || inner.NumMethod() == 0 {
+	isPublic := isExported(named.Name()) && !strings.Contains(named.PkgPath()+"/", "/internal/")
+	if isPublic || inner.NumMethod() == 0 {
 		whole := v.view(inner, depth+1)
 		if value.Type() != errorType {
 			return whole
