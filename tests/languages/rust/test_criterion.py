@@ -26,6 +26,10 @@ BENCHES = """
             });
         }
         group.finish();
+        c.bench_function("rival", |b| {
+            let n = scramble::scramble(seed);
+            b.iter(|| black_box(n).to_string())
+        });
         c.bench_function("broken", |_| panic!("never worked"));
     }
 
@@ -54,7 +58,7 @@ def test_from_init_to_verdicts(tmp_path):
     project.commit()
     assert project.run("init").ok().warns("never worked")
     config = tomllib.loads(project.read("upnotch.toml"))
-    assert config["measure"] == {"kind": "criterion", "benchmarks": ["*", "!broken"]}
+    assert config["measure"] == {"kind": "criterion", "benchmarks": ["*", "!broken", "!rival"]}
     assert "chunks_exact" in project.read("program.md")
     project.baseline()
 
