@@ -18,11 +18,12 @@ from upnotch.core.errors import UsageError
 CONFIG_FILE = "upnotch.toml"
 # The benchmarks that `init --from-tests` and `init --draft` write.
 FROM_TESTS = "benchmarks/bench_from_tests.py"
+FROM_NODE_TESTS = "benchmarks/bench_from_tests.mjs"
 DRAFT = "benchmarks/bench_draft.py"
 # The benchmarks that `init --from-script` writes, and their large arguments.
 FROM_SCRIPT = "benchmarks/bench_from_script.py"
 SCRIPT_DATA = "benchmarks/bench_from_script.data"
-WRITTEN_BENCHMARKS = (FROM_TESTS, DRAFT, FROM_SCRIPT, SCRIPT_DATA)
+WRITTEN_BENCHMARKS = (FROM_TESTS, FROM_NODE_TESTS, DRAFT, FROM_SCRIPT, SCRIPT_DATA)
 # The script that `init` writes for an evaluator which has no command of its own.
 RUNNER_FILE = "upnotch_evaluate.py"
 # The functions for `oracle.accept` and `oracle.inputs` that `init` lifts out of the tests.

@@ -75,6 +75,8 @@ class Language(Protocol):
     compile_error: str = ""
     # `init` gives this advice to a project in this language that has no benchmarks.
     without_benchmarks: str = ""
+    # `init --from-tests` writes this file. It is empty for a language whose `detect` does not follow that flag.
+    file_from_tests: str = ""
     # Whether `init` takes this language's benchmarks even where another language has more.
     is_asked_first: bool = False
     # Of two languages with as many benchmark files, `init` takes the one with the lower rank.

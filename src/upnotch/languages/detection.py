@@ -24,7 +24,7 @@ from upnotch.repo.patterns import PathRules, Paths
 
 # The ways to go on for a project that has no benchmarks.
 OTHER_MEASURES = (
-    "Build them from the calls that your Python tests make with "
+    "Build them from the calls that your tests make with "
     "`upnotch init --from-tests`, or from a slow job of yours with `upnotch init --from-script CMD`, "
     "have an agent write some with `upnotch init --draft --agent NAME`, "
     "time a command with `upnotch init --time CMD`, or improve any number with "
@@ -72,6 +72,8 @@ class InitOptions(Struct, frozen=True):
     python: str | None = None
     # This is where `init` was started, from the repository's root.
     folder: str = "."
+    # This is the file that --from-tests writes, which goes by the project's language.
+    file_from_tests: str = FROM_TESTS
 
     @property
     def command(self) -> str:
@@ -85,7 +87,7 @@ class InitOptions(Struct, frozen=True):
             return FROM_SCRIPT
         if self.draft:
             return DRAFT
-        return FROM_TESTS if self.from_tests else ""
+        return self.file_from_tests if self.from_tests else ""
 
 
 class Project(Struct, frozen=True):

@@ -78,6 +78,8 @@ class Kind(NamedTuple):
     checks_answers: bool = False
     # Whether the oracle can record the benchmarks' calls, replay them, and time them on unseen inputs.
     records_calls: bool = False
+    # Whether its language finds any build by itself, so that `init` need not guess one after a failure.
+    finds_own_build: bool = False
     # Whether it runs a program that the build gate makes. upnotch reads its source only to name the benchmarks.
     is_prebuilt: bool = False
     # This shell command runs the benchmarks without upnotch. It may name their `{files}`, and the `{command}` and the

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from upnotch import __version__
 from upnotch.core import notify_key, secrets
-from upnotch.core.config import CONFIG_FILE, DRAFT, FROM_SCRIPT, FROM_TESTS
+from upnotch.core.config import CONFIG_FILE, DRAFT, FROM_NODE_TESTS, FROM_SCRIPT, FROM_TESTS
 from upnotch.core.text import clip, count, one_line
 from upnotch.repo.git import Git
 from upnotch.report import caveats, markdown
@@ -30,7 +30,13 @@ _LONGEST_TITLE = 100
 # A file of `_MEASURE_FILES` with more characters than this is not printed in the text.
 _LONGEST_FILE = 8_000
 # The files of upnotch's that a reader needs to repeat the measurement, each with the language of its code block.
-_MEASURE_FILES = {CONFIG_FILE: "toml", FROM_TESTS: "python", FROM_SCRIPT: "python", DRAFT: "python"}
+_MEASURE_FILES = {
+    CONFIG_FILE: "toml",
+    FROM_TESTS: "python",
+    FROM_SCRIPT: "python",
+    DRAFT: "python",
+    FROM_NODE_TESTS: "js",
+}
 
 
 def text(

@@ -20,7 +20,7 @@ from upnotch.languages.detection import Detection, InitOptions, Project, Roles, 
 from upnotch.measure.budget import LONG_SECONDS
 from upnotch.repo.git import Git
 from upnotch.repo.patterns import Patterns
-from upnotch.setup import builds, drafts, metric_config, nothing_found
+from upnotch.setup import builds, drafts, metric_config, project_language
 from upnotch.setup.roles import command, proposal
 from upnotch.setup.trial.metric import with_room_for
 
@@ -121,6 +121,8 @@ def _find_benchmarks(project: Project) -> Detection:
         for language in languages.every()
         if not wanted_kind or any(kind.name == wanted_kind for kind in language.kinds)
     ]
+    if project.options.from_tests:
+        asked = [language for language in asked if language.file_from_tests == project.options.new_file]
     # The benchmarks of a language that `is_asked_first` are taken even where another language has more.
     for language in asked:
         if language.is_asked_first and (detection := language.detect(project)):
@@ -132,7 +134,7 @@ def _find_benchmarks(project: Project) -> Detection:
             return detection
     if wanted_kind:
         raise UsageError(f"No {wanted_kind} benchmarks were found. Commit them, or leave out --kind.")
-    raise UsageError(nothing_found.message(project))
+    raise UsageError(project_language.without_benchmarks(project))
 
 
 def _with_most_benchmarks(project: Project, asked: Sequence[Language]) -> Detection | None:

@@ -8,12 +8,13 @@ which is a named config in upnotch.toml.
 from pathlib import Path, PurePosixPath
 
 from upnotch import languages
-from upnotch.core.config import DRAFT, FROM_SCRIPT, FROM_TESTS, SCRIPT_DATA, Config
+from upnotch.core.config import DRAFT, FROM_NODE_TESTS, FROM_SCRIPT, FROM_TESTS, SCRIPT_DATA, Config
 from upnotch.core.errors import UsageError
 from upnotch.repo.git import Git
 
 _FLAG_BY_FILE = {
     FROM_TESTS: "--from-tests",
+    FROM_NODE_TESTS: "--from-tests",
     DRAFT: "--draft",
     FROM_SCRIPT: "--from-script",
     SCRIPT_DATA: "--from-script",

@@ -22,8 +22,10 @@ from upnotch.repo.git import Git
 from upnotch.repo.patterns import Patterns
 from upnotch.setup import dotenv, drafts, files, metric_config
 from upnotch.setup.costs import Costs
+from upnotch.setup.detect import describe_project
 from upnotch.setup.layouts import inheritance
 from upnotch.setup.layouts.takeover import detect_with_layouts
+from upnotch.setup.project_language import in_project_language
 from upnotch.setup.trial.metric import FirstReading
 from upnotch.setup.trial.retries import Author, TrialResult, try_out
 
@@ -58,6 +60,7 @@ def init(
         raise UsageError(f"{CONFIG_FILE} exists already. Edit it, or pass --force to write it again.")
     # `new_file` is the path of the benchmark file that a flag such as --from-tests asks for.
     if options.new_file:
+        options = in_project_language(describe_project(git, options))
         drafts.check_place(git.root, options.new_file, force)
     if options.from_script:
         drafts.check_place(git.root, SCRIPT_DATA, force)

@@ -21,6 +21,7 @@ from upnotch.languages.carrying import NODE_MODULES
 from upnotch.languages.detection import Detection, Project
 from upnotch.languages.javascript import command_gates, find_scripts, find_vitest, node, script_gates
 from upnotch.languages.javascript.found import Found
+from upnotch.languages.javascript.from_tests import finding
 from upnotch.languages.javascript.launches import ABOUT_BENCHMARKS
 from upnotch.languages.javascript.modules import CODE_SUFFIXES, Imports, Modules, beside
 from upnotch.languages.javascript.package import Package
@@ -57,7 +58,8 @@ def detect(project: Project) -> Detection | None:
     the gate is slow.
     """
     modules = Modules(project)
-    every = filter(None, [find_vitest.find(modules), find_scripts.find(modules)])
+    from_tests = finding.find(modules)
+    every = filter(None, [from_tests] if from_tests else [find_vitest.find(modules), find_scripts.find(modules)])
     wanted = [found for found in every if project.options.kind in (None, found.measure.kind)]
     if not wanted:
         return None
@@ -69,12 +71,13 @@ def detect(project: Project) -> Detection | None:
     for kind in (other.measure.kind for other in others):
         notes.append(f"There are {kind} benchmarks too: `upnotch init --force --kind {kind}` takes those.")
     config = Config(scope=["*"], carry=[NODE_MODULES], measure=found.measure)
-    imports = modules.imports(found.files)
-    measured = _measured_packages(modules, found.files, imports)
+    imports = modules.imports(found.stand_ins or found.files)
+    measured = _measured_packages(modules, list(found.stand_ins or found.files), imports)
     benchmarks = _Benchmarks(found.package, found.configs, found.files, imports, measured)
     detection = Detection(config, found.files, notes, _IDEAS)
     if found.measure.kind == find_scripts.KIND:
-        return _for_scripts(modules, benchmarks, found, detection)
+        detection = _for_scripts(modules, benchmarks, found, detection)
+        return finding.with_drafting(project, detection) if project.options.from_tests else detection
     return _for_vitest(modules, benchmarks, detection)
 
 

@@ -1,5 +1,6 @@
 """What a search for JavaScript's benchmarks gives `detect.py`, whichever runner they use."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from upnotch.core.config import Measure
@@ -19,3 +20,5 @@ class Found(NamedTuple):
     other_folders: list[str]
     # This command makes the files that are started, where those are compiled first.
     build: str = ""
+    # These tests import what the files will, where those are made from the tests' calls.
+    stand_ins: Sequence[str] = ()

@@ -5,6 +5,7 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
+from upnotch.core.config import FROM_NODE_TESTS
 from upnotch.execution.context import Context
 from upnotch.execution.toolchains import Installation, Program, Site, Toolchain
 from upnotch.languages.base import Language, Search
@@ -65,6 +66,7 @@ class JavaScript(Language):
         variables=("NODE_PATH", "NVM_DIR", "PNPM_HOME", "NODE_EXTRA_CA_CERTS"),
     )
     without_benchmarks = "Build them from the calls that your tests make with `upnotch init --from-tests`."
+    file_from_tests = FROM_NODE_TESTS
     tie_rank = 5
 
     def detect(self, project: Project) -> Detection | None:

@@ -123,7 +123,7 @@ class Modules:
         imports = Imports(set(unread), set(), set())
         while unread:
             file = unread.pop()
-            if not file.endswith(CODE_SUFFIXES):
+            if not (file.endswith(CODE_SUFFIXES) and (self.project.root / file).is_file()):
                 continue
             for imported in _IMPORTED.findall(self.project.read(file)):
                 if not imported.startswith("."):

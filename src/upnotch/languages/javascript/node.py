@@ -18,6 +18,7 @@ from upnotch.languages.javascript.package import Package
 DOES_NOT_COMPILE = re.compile(r"Transform failed|Failed to parse source|Parse fail(ure|ed)|PARSE_ERROR")
 # This matches Node's words for a missing package, and a shell's for a missing program.
 _NOT_FOUND = re.compile(r"Cannot find (?:module|package) '([^'./][^']*)'|([\w.-]+): (?:command )?not found")
+_ESM_LOADER_FAILS = re.compile(r"Cannot use import statement outside|prototype\.apply was called on undefined")
 _PACKAGE_BY_PROGRAM = {"tsc": "typescript", "_mocha": "mocha"}
 _INSTALLER_BY_LOCK_FILE = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun", "bun.lockb": "bun"}
 
@@ -65,6 +66,8 @@ def not_installed(root: Path, folder: str, package: str) -> str:
 
 def missing_packages(root: Path, manifests: Sequence[str], output: str) -> str:
     """Name a package that the output shows to be missing and that one of the manifests lists, with what installs it."""
+    if _ESM_LOADER_FAILS.search(output) and is_installed(root, "", "esm"):
+        return "The package esm does not load modules from Node 22 on. Use Node 20, as with `nvm use 20`."
     missed = {package_name(module or program) for module, program in _NOT_FOUND.findall(output)}
     for manifest in manifests if missed else ():
         # A fixture's package.json may well be broken.

@@ -52,9 +52,8 @@ def typecheck(project: Project, package: Package) -> str:
 
 
 def test(package: Package) -> str:
-    """Return the command that runs the package's tests, after any build that its script has. It may be empty."""
-    tests = npm_test.find(package)
-    return " && ".join(filter(None, [tests.build, *tests.commands[:1]])) if tests.commands else ""
+    """Return the command that runs the package's tests, without any lint or build around it. It may be empty."""
+    return next(iter(npm_test.find(package).commands), "")
 
 
 def with_tests(detection: Detection, packages: Sequence[Package]) -> Detection:

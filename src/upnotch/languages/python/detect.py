@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from upnotch.core.config import AUTO_BUILD, SCRIPT_DATA, WRITTEN_BENCHMARKS, Config, Measure, parse_duration
+from upnotch.core.config import AUTO_BUILD, WRITTEN_BENCHMARKS, Config, Measure, parse_duration
 from upnotch.core.errors import UsageError
 from upnotch.core.text import some
 from upnotch.execution.side import Side
@@ -102,7 +102,7 @@ def _pytest_suite(project: Project, folder: str) -> _Suite | None:
     if project.options.kind == "asv":
         return None
     tracked_files = [path for path in pytest_benchmark.benchmark_files(project.git) if path.startswith(folder)]
-    drafts = [path for path in project.drafts if path != SCRIPT_DATA]
+    drafts = [path for path in project.drafts if path.endswith(".py")]
     # This drops repeats, and `new_file` if there is none.
     files = list(dict.fromkeys(filter(None, [*tracked_files, *drafts, project.options.new_file])))
     parents = map(posixpath.dirname, files)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import msgspec
 
-from upnotch.core.config import AUTO_BUILD, Config
+from upnotch.core.config import AUTO_BUILD, FROM_TESTS, Config
 from upnotch.core.errors import UsageError
 from upnotch.execution.context import Context
 from upnotch.execution.side import Side
@@ -40,8 +40,10 @@ _IDEAS = Path(__file__).with_name("ideas.md")
 _OLDEST_FOR_PROBES = (3, 9)
 # Each kind names the module that measures. With `records_calls`, upnotch can record its benchmarks' calls.
 _PYTEST_BY_HAND = "python -m pytest -q --benchmark-only --benchmark-max-time=0.2 --benchmark-columns=min {files} {args}"
-_PYTEST = Kind("pytest", f"{__package__}.pytest_benchmark", records_calls=True, by_hand=_PYTEST_BY_HAND)
-_ASV = Kind("asv", f"{__package__}.asv", "asv", records_calls=True)
+_PYTEST = Kind(
+    "pytest", f"{__package__}.pytest_benchmark", records_calls=True, finds_own_build=True, by_hand=_PYTEST_BY_HAND
+)
+_ASV = Kind("asv", f"{__package__}.asv", "asv", records_calls=True, finds_own_build=True)
 
 
 class Python(Language):
@@ -87,6 +89,7 @@ class Python(Language):
         ),
     )
     # `init` takes Python's benchmarks even where another language has more.
+    file_from_tests = FROM_TESTS
     is_asked_first = True
 
     def detect(self, project: Project) -> Detection | None:

@@ -130,7 +130,7 @@ def _conclude(report: AttemptReport, draft: Draft | None, needs_draft: bool) -> 
     if failure and missing and languages.kind_of(report.config).records_calls:
         raise UsageError(f"{failure}\n{missing} Then run `upnotch init` again.")
     if failure and needs_draft and not draft:
-        raise UsageError(failure)
+        raise UsageError(f"{failure}\n{missing}".rstrip())
     if report.is_unread and not _NAMES_A_SETTING.search(report.remedy):
         raise UsageError(f"{failure}{report.remedy}{_on_unset_keys(report.output)}\n`init` has written nothing.")
     warnings = list(report.warnings)
@@ -155,8 +155,7 @@ def _on_unset_keys(output: str) -> str:
 
 def _with_build(root: Path, config: Config, report: AttemptReport) -> Config | None:
     """Return the config with the project's usual build, if the attempt has missed what that build makes."""
-    # `records_calls` marks the benchmarks that upnotch runs inside the project's own interpreter.
-    if config.gates.build or languages.kind_of(config).records_calls:
+    if config.gates.build or languages.kind_of(config).finds_own_build:
         return None
     if not products.can_be_built(report.commands.editable):
         return None

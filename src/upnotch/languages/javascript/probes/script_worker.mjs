@@ -3,6 +3,7 @@
 import Module from "node:module";
 
 import { adaptBenchmarkJs } from "./runners/benchmark_js.mjs";
+import { isFromTests, serveFromTests } from "./runners/from_tests.mjs";
 import { adaptMitata } from "./runners/mitata.mjs";
 import { adaptTinybench } from "./runners/tinybench.mjs";
 import { ADAPTERS_KEY, resolve, runnerNamed } from "./script_imports.mjs";
@@ -36,4 +37,5 @@ function interceptImport() {
 if (process.ppid === Number(process.env.UPNOTCH_HOST_PID)) {
   interceptRequire();
   interceptImport();
+  if (isFromTests(process.argv[1])) serveFromTests();
 }

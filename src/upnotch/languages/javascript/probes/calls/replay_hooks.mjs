@@ -44,7 +44,8 @@ export async function resolve(specifier, context, next) {
 
 export async function load(url, context, next) {
   const file = projectPath(url);
-  if (!file) return next(url, context);
+  // The recorder may be loaded too, and makes its own shims.
+  if (!file || url.includes("?upnotch-shim")) return next(url, context);
   let source = readFileSync(file, "utf8");
   if (file.endsWith(".json")) {
     if (context.importAttributes?.type) return next(url, context);
