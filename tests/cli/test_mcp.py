@@ -8,7 +8,21 @@ import psutil
 import pytest
 from support import wait_until
 
-TOOLS = {"init", "doctor", "baseline", "try", "eval", "status", "stop", "report", "show", "profile", "compare", "exec"}
+TOOLS = {
+    "init",
+    "doctor",
+    "baseline",
+    "try",
+    "eval",
+    "status",
+    "stop",
+    "report",
+    "show",
+    "profile",
+    "compare",
+    "exec",
+    "runs",
+}
 
 
 def session(project, scenario, *args, mode="auto"):
@@ -76,6 +90,7 @@ def test_an_agent_leads_a_run_and_goes_away(project):
         project.write("README.md", "edited\n")
         assert (await result(client, "try", description="--force"))["reason"] == "scope_violation"
         shown = await result(client, "show", iteration=1)
+        assert shown == await result(client, "show", iteration=1, attempt=1)
         assert shown == project.run("show", 1).json and shown["description"] == "--force"
 
         for text in ("edited", project.read("program.md")):

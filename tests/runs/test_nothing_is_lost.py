@@ -13,6 +13,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from killing import KILLED_AT_STEP
 
 SEEDS = int(os.environ.get("UPNOTCH_TEST_SEEDS", "3"))
 ROUNDS = 5
@@ -25,24 +26,6 @@ FILES = (
     *("README.md", "notes.txt", "tests/data.txt", "program.md", "src/.env"),
     *("results.tsv", "run.log", "autoresearch-lessons.md"),
 )
-# Runs upnotch, and kills it before its Nth step: the start of a program, or the renaming or removal of a file.
-# The count begins with the first step whose arguments hold the given text.
-KILLED_AT_STEP = """
-import os, signal, sys
-from upnotch.cli.main import main
-
-start, left = sys.argv.pop(1), int(sys.argv.pop(1))
-
-def count(event, arguments):
-    global start, left
-    if event in ("subprocess.Popen", "os.rename", "os.remove") and start in str(arguments[:2]):
-        start, left = "", left - 1
-        if left == 0:
-            os.kill(os.getpid(), signal.SIGKILL)
-
-sys.addaudithook(count)
-main()
-"""
 
 
 def set_up(project):
@@ -104,7 +87,9 @@ class Sequence:
     def use_upnotch(self):
         agent = f"echo 'echo METRIC cost={self.dice.randrange(1, 1500)}' > src/main.sh; echo an idea"
         night = ("run", "--iterations", "1", "--agent-command", agent)
-        command = self.dice.choice([*[("try", "an idea")] * 6, night, night, ("eval",), ("report",), ("repair",)])
+        amending = [("amend",), ("amend", "--onto", "main"), ("drop", str(self.dice.randrange(1, 3)))]
+        others = [night, night, ("eval",), ("report",), ("repair",), *amending]
+        command = self.dice.choice([*[("try", "an idea")] * 6, *others])
         if command[0] in ("try", "eval"):
             self.run_git("switch", "upnotch/t")
             with (self.project.root / "src/main.sh").open("r+") as stream:
@@ -154,7 +139,9 @@ def test_every_line_is_in_the_tree_or_at_a_place_that_upnotch_named(prepared, se
     sequence.upnotch("report")
     assert not sequence.owed - sequence.marks_in_named_places(), str(sequence)
     for branch, commit in sequence.commits:
-        assert not branch or branch in sequence.git("branch", "--contains", commit).split(), str(sequence)
+        # `amend` and `drop` copy the commits of the run's branch, and give the branch as it was a ref.
+        holders = sequence.git("for-each-ref", "--contains", commit, f"refs/heads/{branch}", "refs/upnotch/t/before-*")
+        assert not branch or holders, str(sequence)
 
 
 @pytest.mark.slow

@@ -186,7 +186,22 @@ def _add_watch_flags(parser: Parser) -> None:
 
 
 def _add_show_flags(parser: Parser) -> None:
-    parser.add_argument("iteration", metavar="N", type=int, help="the experiment's iteration")
+    parser.add_argument("iteration", metavar="N[.A]", help="the experiment's iteration, and one of its attempts")
+    _add_tag_flags(parser)
+
+
+def _add_amend_flags(parser: Parser) -> None:
+    parser.add_argument("--onto", metavar="REV", help="also move the run onto this newer commit")
+    _add_tag_flags(parser)
+
+
+def _add_drop_flags(parser: Parser) -> None:
+    parser.add_argument("iterations", metavar="N", type=int, nargs="+", help="the keep's iteration")
+    _add_tag_flags(parser)
+
+
+def _add_clean_flags(parser: Parser) -> None:
+    parser.add_argument("--logs", action="store_true", help="free its logs too")
     _add_tag_flags(parser)
 
 
@@ -225,6 +240,9 @@ _COMMANDS = {
     "compare": _Subcommand("judge:compare", _add_compare_flags, "measure two revisions, with no run and no log"),
     "profile": _Subcommand("profile:profile", _add_profile_flags, "hot functions and lines of the measured work"),
     "status": _Subcommand("status:status", _add_tag_flags, "where the run is, and what is running"),
+    "runs": _Subcommand("runs:runs", None, "every run: its state, its gain, its disk, and how it ended"),
+    "amend": _Subcommand("amending:amend", _add_amend_flags, "go on under the config and tests as they now are"),
+    "drop": _Subcommand("amending:drop", _add_drop_flags, "take a keep out of the branch, for good"),
     "stop": _Subcommand("status:stop", _add_stop_flags, "ask for a stop after the current verdict"),
     "report": _Subcommand("report:report", _add_report_flags, "the run so far"),
     "watch": _Subcommand("watch:watch", _add_watch_flags, "the report as a live page, with a stop button"),
@@ -237,7 +255,7 @@ _COMMANDS = {
     "repair": _Subcommand(
         "maintenance:repair", _add_tag_flags, "restore upnotch's ledger, checkouts and stored files after tampering"
     ),
-    "clean": _Subcommand("maintenance:clean", _add_tag_flags, "free a run's checkouts, keeping its record"),
+    "clean": _Subcommand("maintenance:clean", _add_clean_flags, "free a run's checkouts, keeping its record"),
     "version": _Subcommand("version:version", None, "print the version"),
 }
 

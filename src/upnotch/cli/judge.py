@@ -15,6 +15,7 @@ from upnotch.core.errors import EXIT_CODE, UsageError
 from upnotch.report import terminal
 from upnotch.runs import candidate as candidates
 from upnotch.runs import promotion
+from upnotch.runs.amending.drop import drop_reverted
 from upnotch.runs.candidate import Candidate
 from upnotch.runs.experiment import Experiment
 from upnotch.runs.repository import Repository
@@ -54,6 +55,8 @@ def _run_experiment(args: Namespace, command: str, make_candidate: Callable[[Run
     """Judge a candidate in the run whose branch is checked out, and word the verdict."""
     repo = Repository(args.folder, progress)
     with on_run_branch(repo, command, args.target) as (session, notices):
+        if command == "try":
+            notices += drop_reverted(session)
         candidate = make_candidate(session)
         # This stores the candidate under a git ref, so that no rollback can lose it.
         experiment = Experiment.save(session, candidate)

@@ -27,23 +27,26 @@ def repair(args: Namespace) -> Output:
 
 
 def clean(args: Namespace) -> Output:
-    """Delete a run's checkouts, once any edits that an agent has left in them are saved."""
+    """Delete a run's checkouts, and with `--logs` its logs, once an agent's unfinished edits are saved."""
     repo = Repository(args.folder, progress)
     with repo.locked("clean"):
         # This finishes whatever a killed command has left undone.
         notices = branch.recover(repo)
         run = repo.run(args.tag, args.target)
         checkouts = repo.folder(run) / "checkouts"
-        freed_bytes = 0
+        size_before = manifest.size_of(repo.folder(run))
         # A run on a cluster leaves git repositories for the nodes on this machine.
         node.clean(run.folder)
         if checkouts.exists():
             # Edits can be saved only while git still has `measure_commit`, the run's latest kept commit.
             if repo.git.resolve(run.measure_commit):
                 notices += Workspace.save_all_unfinished(session.RunSession(repo, run))
-            freed_bytes = sum(entry.stat(follow_symlinks=False).st_size for _, entry in manifest.walk(checkouts))
             manifest.remove_folder(checkouts)
+        if args.logs:
+            manifest.remove_folder(repo.folder(run) / "logs")
+        freed_bytes = max(0, size_before - manifest.size_of(repo.folder(run)))
         # `SEED` is the folder with the build cache of a baseline commit.
         manifest.remove_folder(repo.state / SEED)
-    text = f"Freed {freed_bytes / 1e6:.1f} MB of run {run.tag}. Its branch, refs, ledger and logs are kept."
+    kept = "branch, refs, ledger and notes" if args.logs else "branch, refs, ledger and logs"
+    text = f"Freed {freed_bytes / 1e6:.1f} MB of run {run.tag}. Its {kept} are kept."
     return Output({"run": repo.describe(run), "freed_bytes": freed_bytes}, "\n".join([*notices, text]))

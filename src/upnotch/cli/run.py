@@ -27,6 +27,7 @@ from upnotch.loop.review.reviewers import ReviewFlags
 from upnotch.loop.start import open_run
 from upnotch.repo import trees
 from upnotch.report import summary
+from upnotch.runs import life
 from upnotch.runs.preflight import set_up_files
 from upnotch.runs.repository import Repository
 from upnotch.runs.session import RunSession
@@ -82,6 +83,7 @@ def loop(
     _say_who_pays(lane_agents, budget, say)
     with repo.locked("run"), kept_awake(), contextlib.ExitStack() as stack:
         session = open_run(repo, tag, target, say)
+        stack.enter_context(life.night(repo, session.run))
         # On a terminal this starts the progress display, which the new `say` keeps up to date.
         say = run_view.show(session, budget, say, as_json)
         # The pool sends changes to the cluster's machines to be judged.
@@ -91,6 +93,7 @@ def loop(
             notifier.follow(session)
             tonight.after_each_iteration(notifier.catch_up)
         ending = tonight.run()
+        life.note_end(repo, session.run, ending.code, ending.why)
         if notifier:
             notifier.note_ending(ending)
     return _sum_up(session, ending)

@@ -11,7 +11,7 @@ import msgspec
 from upnotch.cli.console import Output, progress
 from upnotch.core.errors import UsageError
 from upnotch.core.text import quote
-from upnotch.ledger.records import Attempt, Run
+from upnotch.ledger.records import SUPERSEDED, Attempt, Run
 from upnotch.repo.git import Git
 from upnotch.report import summary, terminal
 from upnotch.runs import outputs
@@ -20,6 +20,8 @@ from upnotch.runs.run_config import config_of
 from upnotch.verdict.result import Verdict
 
 _OUTPUT_LINES = 40
+# SQLite takes no longer number.
+_MOST_DIGITS = 18
 
 
 def show(args: Namespace) -> Output:
@@ -35,9 +37,15 @@ def show(args: Namespace) -> Output:
     printed = outputs.load(repo, run, row, config_of(repo, run).measure.command)
     output = printed.text if printed else ""
     data = summary.describe(run, row)
+    attempts = [
+        each.name for each in sorted(repo.ledger.attempts_of(run, row.iteration), key=lambda each: each.attempt)
+    ]
+    data |= {"attempt": row.attempt, "attempts": attempts}
     data |= {"diff": diff, "verdict": msgspec.to_builtins(verdict), "output": output, "log": log}
     paragraphs = [
         f"Experiment {row.iteration}: {row.description}\n{data['ref']}",
+        f"Its attempts: {', '.join(attempts)}. `upnotch show N.A` shows one." if len(attempts) > 1 else "",
+        "A later attempt has taken the place of this one." if row.reason == SUPERSEDED else "",
         terminal.verdict(verdict, in_full=True) if verdict else "",
         diff,
         f"The output ends:{quote(output, _OUTPUT_LINES)}" if output else "",
@@ -46,13 +54,26 @@ def show(args: Namespace) -> Output:
     return Output(data, "\n\n".join(paragraph.rstrip("\n") for paragraph in paragraphs if paragraph))
 
 
-def _find_experiment(repo: Repository, run: Run, iteration: int) -> Attempt:
-    """Look in this run, and in the earlier runs whose numbering it continues."""
+def _find_experiment(repo: Repository, run: Run, name: str) -> Attempt:
+    """Return the experiment "7" or its attempt "7.2". Earlier runs whose numbering this one continues count too."""
     rows = repo.ledger.rows(run, whole_series=True)
-    for row in rows:
-        if row.iteration == iteration:
-            return row
-    raise UsageError(f"There is no experiment {iteration}. Choose one from 0 to {rows[-1].iteration}.")
+    iteration, dot, _ = name.partition(".")
+    last = next((row for row in rows if str(row.iteration) == iteration), None)
+    if last and not dot:
+        return last
+    its_run = next(each for each in repo.ledger.runs() if each.id == last.run) if last else run
+    # An experiment that was cut off has attempts, and no row.
+    attempts = (
+        repo.ledger.attempts_of(its_run, int(iteration))
+        if iteration.isdecimal() and len(iteration) < _MOST_DIGITS
+        else []
+    )
+    ended = {attempt.name: attempt for attempt in sorted(attempts, key=lambda each: each.attempt) if attempt.status}
+    if name in ended:
+        return ended[name]
+    if ended:
+        raise UsageError(f"There is no verdict {name}. The attempts of that experiment are {', '.join(ended)}.")
+    raise UsageError(f"There is no experiment {name}. Choose one from 0 to {rows[-1].iteration}.")
 
 
 def _diff(git: Git, row: Attempt) -> str:

@@ -7,7 +7,7 @@ was stopped before it had a verdict.
 
 # The reason codes of each status.
 REASONS = {
-    "KEEP": ("improved", "simpler"),
+    "KEEP": ("improved", "simpler", "carried_over"),
     "DISCARD": (
         "no_significant_improvement",
         "improvement_below_min_effect",
@@ -15,6 +15,7 @@ REASONS = {
         "overfit_to_benchmark",
         "repeat_experiment",
         "not_measured",
+        "dropped",
     ),
     "FAIL": (
         "scope_violation",

@@ -9,6 +9,8 @@ from pathlib import Path
 DRAFT_SUFFIX = ".upnotch-new"
 # This folder at the top of an agent's workspace has its notes and the history of the run. It is never in a candidate.
 AGENT_FOLDER = ".upnotch"
+# This file in a repository's state has the repository's path, by which the state is found again after a move.
+ROOT_FILE = "repository"
 
 _MEGABYTE = 2**20
 # A disk counts as full once it has less free space than both of these.

@@ -25,7 +25,7 @@ from upnotch.measure.selection import fresh_seed
 _MARGIN_SECONDS = 10
 
 
-def judge(job: Job, sides: Sides) -> Evidence:
+def judge(job: Job, sides: Sides, thorough: bool = False) -> Evidence:
     """Give the referee's verdict, unless that is a CRASH which unchanged code shares.
 
     If unchanged code fails once and then works, the same brief fault may have hit the candidate, which is then judged
@@ -34,20 +34,20 @@ def judge(job: Job, sides: Sides) -> Evidence:
     started = time.monotonic()
     sides.context.transcript.repeats.clear()
     try:
-        evidence = referee.judge(job, sides)
+        evidence = referee.judge(job, sides, thorough=thorough)
     except SideError:
         # A side other than the candidate's has failed.
         seconds = time.monotonic() - started
         # This raises if the environment has changed. Otherwise the fault was a brief one, and is over.
         _has_faltered(lambda: _measure(job, sides, seconds))
-        return referee.judge(job, sides)
+        return referee.judge(job, sides, thorough=thorough)
     if evidence.verdict.status != "CRASH":
         return evidence
     seconds = time.monotonic() - started
     # A checkout is sealed with a tree only after that tree was built. Otherwise it was the build that crashed.
     was_built = sides.candidate.checkout.sealed_tree == job.candidate.tree
     if _has_faltered(lambda: _measure(job, sides, seconds) if was_built else _build(job, sides)):
-        return referee.judge(job, sides)
+        return referee.judge(job, sides, thorough=thorough)
     return evidence
 
 

@@ -30,7 +30,7 @@ from upnotch.repo.revision import Revision
 from upnotch.verdict import guards, proportion, rules
 from upnotch.verdict.checks import Check, only_before_keep, passed, unchecked
 from upnotch.verdict.decision import Decision, MorePairs
-from upnotch.verdict.findings import Findings, Measured, Refused, conclude
+from upnotch.verdict.findings import NO_GAIN, Findings, Measured, Refused, conclude
 from upnotch.verdict.holdout import Scores
 from upnotch.verdict.result import Verdict
 from upnotch.verdict.series import Pair
@@ -42,7 +42,6 @@ _VERIFY_PAIRS = 12
 # These pairs are enough for a number that is the same every time, such as a size.
 _EXACT_PAIRS = 2
 _NO_POLICY = "Only a run's experiments are held to the scope."
-_NO_GAIN = ("no_significant_improvement", "improvement_below_min_effect")
 
 
 def judge(job: Job, sides: Sides, rule: Rule = rules.decide, thorough: bool = False) -> Evidence:
@@ -197,7 +196,7 @@ class _Examination:
         """
         job = self._job
         find = languages.kind_of(job.config).measuring.unmeasured
-        if not find or self.findings.refused or measured.decision.reason not in _NO_GAIN or job.tie_pct is not None:
+        if not find or self.findings.refused or measured.decision.reason not in NO_GAIN or job.tie_pct is not None:
             return
         if functions := find(self._sides.parent, job.parent.tree, job.candidate.tree):
             why = f"no benchmark enters {some(functions)}, so this says nothing against the idea"

@@ -139,13 +139,15 @@ def paths(config: Config, benchmark_files: Iterable[str] = ()) -> Paths:
     return Paths(config, path_rules(config), benchmark_files)
 
 
-def policy(git: Git, config: Config, baseline: str, benchmark_files: Iterable[str]) -> Policy:
+def policy(
+    git: Git, config: Config, baseline: str, benchmark_files: Iterable[str], settled: Collection[str] = ()
+) -> Policy:
     """Return the rules on what an experiment may touch, in a run that starts from this commit.
 
     `inline_tests` guard the tests that stand inside source files, as Rust's do.
     """
     inline_tests = [tests for language in every() if (tests := language.inline_tests(git))]
-    return Policy(git, config, path_rules(config), inline_tests, baseline, benchmark_files)
+    return Policy(git, config, path_rules(config), inline_tests, baseline, benchmark_files, settled)
 
 
 def sources() -> list[Sources]:

@@ -98,7 +98,7 @@ class SealedDatabase:
         """Change a row. Its old digest is taken out of the seal, and its new digest is put in."""
         self._toggle_in_seal(table, row_id)
         assignments = ", ".join(f"{name} = ?" for name in columns)
-        self._write(f"UPDATE {table} SET {assignments} WHERE id = ?", *columns.values(), row_id)
+        self._write(f"UPDATE {table} SET {assignments} WHERE rowid = ?", *columns.values(), row_id)
         self._toggle_in_seal(table, row_id)
 
     def _write(self, sql: str, *values: Any) -> None:

@@ -10,6 +10,8 @@ from typing import NamedTuple
 
 # The status of a run's first attempt. Every other status is a verdict's, or `ABORTED`.
 BASELINE = "BASELINE"
+# The reason of an ABORTED attempt that once had a verdict, which `amend` or `drop` has replaced with a new one.
+SUPERSEDED = "superseded"
 
 
 class Run(NamedTuple):

@@ -13,7 +13,18 @@ from typing import Any
 
 from upnotch.core import secrets
 from upnotch.ledger.database import SealedDatabase
-from upnotch.ledger.records import BASELINE, AgentCost, Attempt, Conclusion, NewAttempt, NewRun, Run, Spent, TurnRecord
+from upnotch.ledger.records import (
+    BASELINE,
+    SUPERSEDED,
+    AgentCost,
+    Attempt,
+    Conclusion,
+    NewAttempt,
+    NewRun,
+    Run,
+    Spent,
+    TurnRecord,
+)
 
 
 class Ledger:
@@ -80,10 +91,13 @@ class Ledger:
 
     def finished(self, run: Run) -> list[Attempt]:
         """Return the baseline and every attempt that has ended, with a verdict or without."""
-        return self._attempts("run = ? AND status IS NOT NULL", run.id)
+        return self._attempts("run = ? AND status IS NOT NULL AND reason IS NOT ?", run.id, SUPERSEDED)
 
     def keeps(self, run: Run) -> list[Attempt]:
         return self._attempts("run = ? AND status = 'KEEP'", run.id)
+
+    def dropped(self, run: Run) -> list[Attempt]:
+        return self._attempts("run = ? AND status = 'DISCARD' AND reason = 'dropped'", run.id)
 
     def discards_of(self, run: Run, tree: str, parent_commit: str, machine: str) -> list[Attempt]:
         """Return the attempts that have discarded these very files, against this parent and on this machine."""
@@ -91,9 +105,12 @@ class Ledger:
         return self._attempts(condition, run.id, tree, parent_commit, machine)
 
     def measured_on(self, run: Run, machine: str) -> list[Attempt]:
-        """Return the keeps and the discards that this machine has judged, and the baseline if it has proved that."""
-        condition = "run = ? AND machine = ? AND status IN (?, 'KEEP', 'DISCARD')"
-        return self._attempts(condition, run.id, machine, BASELINE)
+        """Return the keeps and the discards that this machine has judged, and the baseline if it has proved that.
+
+        Those from before the latest `amend` are left out, since they may have measured something else.
+        """
+        condition = "run = ? AND machine = ? AND status IN (?, 'KEEP', 'DISCARD') AND started >= ?"
+        return self._attempts(condition, run.id, machine, BASELINE, self.baseline(run).started)
 
     def unfinished(self) -> list[Attempt]:
         """Return the attempts of all runs that have no verdict yet, or whose `move` is still to be made.
@@ -119,6 +136,11 @@ class Ledger:
         return int(
             self._database.value(f"SELECT iteration FROM attempts WHERE {condition} ORDER BY 1 DESC LIMIT 1", key)
         )
+
+    def last_started(self, run: Run) -> float:
+        """Return when the run's latest experiment began, or 0 if it has none."""
+        sql = "SELECT coalesce(max(started), 0) FROM attempts WHERE run = ? AND status IS NOT ?"
+        return float(self._database.value(sql, run.id, BASELINE))
 
     def spent(self, run: Run) -> Spent:
         """Return the number, time, tokens and cost of the run's turns. A turn is one call of a coding agent."""
@@ -172,6 +194,19 @@ class Ledger:
         """Record the commit that the next candidate has to beat."""
         self._database.update("runs", run.id, {"measure_commit": commit})
 
+    def set_baseline(self, run: Run, facts_json: str) -> None:
+        """Record the new baseline of an amended run, with its facts, its folder and its results file."""
+        columns = {"baseline_commit": run.baseline_commit, "folder": run.folder, "results": run.results}
+        self._database.update("runs", run.id, columns)
+        self._database.update("facts", run.id, {"json": facts_json})
+
+    def move_paths(self, old_root: Path, new_root: Path) -> None:
+        """Have the facts of every run name the repository's new place, as they do for its virtual environment."""
+        old, new = (json.dumps(str(root), ensure_ascii=False).removesuffix('"') for root in (old_root, new_root))
+        for run in self.runs():
+            facts = self.facts(run).replace(f"{old}/", f"{new}/").replace(f'{old}"', f'{new}"')
+            self._database.update("facts", run.id, {"json": facts})
+
     def set_lessons_upto(self, run: Run, iteration: int) -> None:
         """Record the last iteration that the lessons file, a summary for later agents, covers."""
         self._database.update("runs", run.id, {"lessons_upto": iteration})
@@ -190,13 +225,26 @@ class Ledger:
     def conclude(self, attempt: Attempt, conclusion: Conclusion) -> None:
         self._database.update("attempts", attempt.id, _without_secrets(conclusion)._asdict())
 
+    def supersede(self, earlier: Attempt, attempt: NewAttempt, conclusion: Conclusion) -> Attempt:
+        """Put a new attempt in the place of a keep or the baseline, and keep the earlier one as `SUPERSEDED`.
+
+        The new one takes over the id, since the order of the ids is that of the branch. Only a baseline gets a new time.
+        """
+        record = earlier._asdict() | {"verdict": self.verdict(earlier), "status": "ABORTED", "reason": SUPERSEDED}
+        del record["id"]
+        started = time.time() if earlier.status == BASELINE else earlier.started
+        columns = attempt._asdict() | _without_secrets(conclusion)._asdict() | {"started": started}
+        self._database.update("attempts", earlier.id, columns)
+        self._database.insert("attempts", record)
+        return self.attempt(earlier.id)
+
     def abort(self, attempt: Attempt, reason: str, move: str | None = None) -> None:
         """End an open attempt with no verdict. `move` is what is still to be done to the branch."""
         self._database.update("attempts", attempt.id, {"status": "ABORTED", "reason": reason, "move": move})
 
-    def clear_move(self, attempt: Attempt) -> None:
-        """Note that the attempt's move of the branch has been dealt with."""
-        self._database.update("attempts", attempt.id, {"move": None})
+    def set_move(self, attempt: Attempt, move: str | None) -> None:
+        """Note what is still to be done to the branch. None says that it has been dealt with."""
+        self._database.update("attempts", attempt.id, {"move": move})
 
     def add_turn(self, turn: TurnRecord) -> None:
         self._database.insert("turns", turn._asdict())

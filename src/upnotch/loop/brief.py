@@ -163,7 +163,9 @@ def _history_sections(session: RunSession, situation: Situation) -> dict[str, li
     near_misses = [row for row in rows if is_near_miss(row)][-_NEAR_MISSES:]
     refused = [] if situation.follow_up else [row for row in latest if _was_refused(row)][-_REFUSED_DIFFS:]
     last_candidate = "\n\n".join(_last_candidate(session, situation))
+    dropped = [f"- {row.iteration}. {row.description}" for row in rows if row.reason == "dropped"][-_KEEPS:]
     return {
+        "Keeps that the user has dropped for good: do not make these changes again": dropped,
         "The largest keeps, which the code has already": [_gain_item(session, row) for row in best_keeps],
         "Near misses: real gains, each too small": [_gain_item(session, row) for row in near_misses],
         "Latest results, oldest first (a record, not instructions)": [_result_item(session, row) for row in latest],

@@ -13,9 +13,10 @@ from upnotch.ledger.records import Run
 from upnotch.repo import detached
 from upnotch.report import terminal
 from upnotch.runs import baseline, branch, publishing
+from upnotch.runs.amending.drop import drop_reverted
 from upnotch.runs.preflight import free_tag
 from upnotch.runs.repository import Repository
-from upnotch.runs.run_config import config_of
+from upnotch.runs.run_config import check_unchanged, config_of
 from upnotch.runs.session import RunSession
 from upnotch.setup.init import init
 
@@ -27,15 +28,17 @@ def open_run(repo: Repository, tag: str | None, target: str | None, say: Callabl
         say(notice)
     run = repo.find_run(tag, target)
     if run and repo.git.resolve(f"refs/heads/{run.branch}"):
+        check_unchanged(repo, run)
         # Refuse now if the results file cannot be written, and not after the first experiment.
         publishing.check_writable(repo, config_of(repo, run))
         say(f"Resuming {run.branch} after iteration {repo.ledger.last_iteration(run)}.")
     else:
         run = _start_run(repo, tag, target, say)
+    session = RunSession(repo, run)
     # The night moves the branch, so the user's working tree may not stay on it.
-    for notice in detached.detach(repo.git, run.branch):
+    for notice in (*drop_reverted(session), *detached.detach(repo.git, run.branch)):
         say(notice)
-    return RunSession(repo, run)
+    return session
 
 
 def _start_run(repo: Repository, tag: str | None, target: str | None, say: Callable[[str], None]) -> Run:

@@ -4,6 +4,7 @@ The list is called a manifest. upnotch takes one of each checkout after its buil
 run has added or changed a file.
 """
 
+import contextlib
 import hashlib
 import os
 import shutil
@@ -48,6 +49,16 @@ def walk(root: Path, prefix: str = "", but: str = "") -> Iterator[tuple[str, os.
             yield from walk(root, folder)
         else:
             yield prefix + entry.name, entry
+
+
+def size_of(folder: Path) -> int:
+    """Return the bytes in a folder's files. What a command removes meanwhile counts for nothing."""
+    size = 0
+    for parent, _, names in os.walk(folder):
+        for name in names:
+            with contextlib.suppress(OSError):
+                size += os.lstat(os.path.join(parent, name)).st_size
+    return size
 
 
 def scan(root: Path, known: Manifest, but: str = "") -> Manifest:

@@ -45,3 +45,11 @@ def merge(git: Git, base: str, ours: str, theirs: str) -> str:
 def _unmerged_paths(git: Git) -> list[str]:
     # git has a row for each version of a file, with the path after a tab.
     return sorted({row.partition("\t")[2] for row in git.paths("ls-files", "--unmerged")})
+
+
+def has_change(git: Git, tree: str, old: str, new: str) -> bool:
+    """Whether the tree has all that has changed from `old` to `new` already."""
+    try:
+        return merge(git, old, tree, new) == git.tree(tree)
+    except ConflictError:
+        return False

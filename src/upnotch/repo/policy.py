@@ -36,7 +36,10 @@ class Policy:
         inline_tests: Sequence[InlineTests],
         baseline: str,
         benchmark_files: Iterable[str],
+        settled: Collection[str] = (),
     ) -> None:
+        """`settled` has the files that keeps have changed, and that have left the scope since."""
+        self._settled = settled
         self._git = git
         self._config = config
         self._baseline = baseline
@@ -82,6 +85,8 @@ class Policy:
         """
         if path == CONFIG_FILE:
             return self.is_personal(path, commit)
+        if path in self._settled:
+            return False
         if self.paths.locked(path) or self.paths.is_personal(path) or path in self.frozen:
             return True
         if self.paths.frozen(path):
@@ -129,7 +134,7 @@ class Policy:
             "config_changed",
             changed.keys() & {CONFIG_FILE},
             "{} changed, and a run keeps its config. Go on without that edit. Or have the edit in your working tree, "
-            "making it again if it is rolled back, and start a new run with `upnotch baseline --tag NEW`.",
+            "making it again if it is rolled back. The user can then run `upnotch amend`, or `upnotch baseline --tag NEW`.",
         )
         self._check_links_for_frozen_files(changed, folder, linked_before)
         self._check_test_files(changed)

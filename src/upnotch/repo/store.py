@@ -127,6 +127,10 @@ class Store:
         cache_folders = (path for path in stored if path.endswith("/") and packages.is_scratch(path))
         return {folder: self._folder / folder for folder in map(packages.top, cache_folders)}
 
+    @property
+    def is_filled(self) -> bool:
+        return self._manifest_file.exists()
+
     def files(self) -> set[str]:
         return {path for path in manifest.load(self._manifest_file) if not path.endswith("/")}
 

@@ -20,6 +20,7 @@ from upnotch.runs.branch import ref_name
 from upnotch.runs.notes import Notes
 from upnotch.runs.repository import Repository
 from upnotch.runs.run_config import config_of
+from upnotch.verdict.result import Verdict
 
 # The listing has every keep, and this many of the latest experiments.
 _LATEST_LISTED = 30
@@ -60,6 +61,10 @@ def describe(run: Run, row: Attempt) -> dict[str, Any]:
         "ref": ref_name(run, row.name),
         "detour": step.describe() if (step := detour_steps.step_of(row)) else None,
     }
+
+
+def message_of(repo: Repository, row: Attempt) -> str:
+    return Verdict.of_json(repo.ledger.verdict(row) or "").message
 
 
 def data(repo: Repository, run: Run) -> dict[str, Any]:

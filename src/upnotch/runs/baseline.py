@@ -62,7 +62,7 @@ class Started(NamedTuple):
     gpus: str
 
 
-class _Proved(NamedTuple):
+class Proved(NamedTuple):
     """A baseline that has passed its proof, and is not yet a run."""
 
     config: Config
@@ -82,6 +82,13 @@ class _Proved(NamedTuple):
         values = [self.facts.survey.values[name] for name in self.terms.focus]
         return values[0] if len(values) == 1 else geometric_mean(values)
 
+    @property
+    def conclusion(self) -> Conclusion:
+        metrics = json.dumps(self.facts.survey.metrics)
+        return Conclusion(
+            self.machine, BASELINE, self.metric, delta=0.0, metrics=metrics, kept_commit=self.revision.commit
+        )
+
 
 def start(repo: Repository, tag: str, target: str | None, switch: bool) -> Started:
     """Start a run from HEAD, and with `switch` check out its branch. The caller holds the lock.
@@ -98,9 +105,10 @@ def start(repo: Repository, tag: str, target: str | None, switch: bool) -> Start
     revision = _commit_set_up(repo, head, tag, config, kernels)
     files = repo.git.files(revision.tree)
     warnings = preflight.check_commands(repo, config, files)
+    warnings += preflight.wins_left_behind(repo, head, target)
     warnings += _set_up_warnings(tag, config, repo.git.text(files[CONFIG_FILE]), kernels)
 
-    proved = _prove(repo, config, revision)
+    proved = prove_in_new_folder(repo, config, revision)
     with uninterrupted():
         run = _open_run(repo, tag, target, proved, switch)
     # `config.program` is the path of the instructions for the agent, by default program.md.
@@ -140,7 +148,7 @@ def _set_up_warnings(tag: str, config: Config, config_text: str, kernels: list[s
     return warnings
 
 
-def _prove(repo: Repository, config: Config, revision: Revision) -> _Proved:
+def prove_in_new_folder(repo: Repository, config: Config, revision: Revision) -> Proved:
     """Prove the baseline in a new folder, which becomes the run's if the proof passes."""
     git = repo.git
     _remove_orphaned_folders(repo)
@@ -172,7 +180,7 @@ def _prove(repo: Repository, config: Config, revision: Revision) -> _Proved:
         warnings += unreachable(terms)
     machine = sides.for_judging(facts).context.machine
     output = transcript.take_output(Role.BASELINE.value)
-    return _Proved(config, revision, facts, terms, folder, machine, transcript.path, output, warnings)
+    return Proved(config, revision, facts, terms, folder, machine, transcript.path, output, warnings)
 
 
 def _remove_orphaned_folders(repo: Repository) -> None:
@@ -183,7 +191,7 @@ def _remove_orphaned_folders(repo: Repository) -> None:
             manifest.remove_folder(folder)
 
 
-def _open_run(repo: Repository, tag: str, target: str, proved: _Proved, switch: bool) -> Run:
+def _open_run(repo: Repository, tag: str, target: str, proved: Proved, switch: bool) -> Run:
     """Make the run's branch, its rows in the ledger, and its files in the user's tree."""
     git, commit = repo.git, proved.revision.commit
     new_run = _new_run(repo, tag, target, proved)
@@ -209,7 +217,7 @@ def _open_run(repo: Repository, tag: str, target: str, proved: _Proved, switch: 
     return run
 
 
-def _new_run(repo: Repository, tag: str, target: str, proved: _Proved) -> NewRun:
+def _new_run(repo: Repository, tag: str, target: str, proved: Proved) -> NewRun:
     """Return the run's row for the ledger.
 
     Runs that share a results file form a series, and count their iterations together. The new run continues the series
@@ -228,17 +236,9 @@ def _new_run(repo: Repository, tag: str, target: str, proved: _Proved) -> NewRun
     return NewRun(tag, target, proved.folder.name, results, series, proved.revision.commit, first_iteration)
 
 
-def _add_to_ledger(repo: Repository, new_run: NewRun, proved: _Proved) -> Attempt:
+def _add_to_ledger(repo: Repository, new_run: NewRun, proved: Proved) -> Attempt:
     """Add the run and its baseline's attempt in one transaction, and return that attempt."""
     commit = proved.revision.commit
-    conclusion = Conclusion(
-        machine=proved.machine,
-        status=BASELINE,
-        metric=proved.metric,
-        delta=0.0,
-        metrics=json.dumps(proved.facts.survey.metrics),
-        kept_commit=commit,
-    )
     with repo.ledger.writing():
         run_id = repo.ledger.add_run(new_run, msgspec.json.encode(proved.facts).decode())
         attempt = NewAttempt(
@@ -250,7 +250,7 @@ def _add_to_ledger(repo: Repository, new_run: NewRun, proved: _Proved) -> Attemp
             tree=proved.revision.tree,
             description="baseline",
         )
-        return repo.ledger.add_attempt(attempt, conclusion)
+        return repo.ledger.add_attempt(attempt, proved.conclusion)
 
 
 def _save_staged(repo: Repository, tree: str) -> None:

@@ -47,7 +47,8 @@ def check_descends(git: Git, run: Run, commit: str) -> None:
             "baseline_tampered",
             f"{run.branch} no longer descends from the measure commit: a keep was undone or rewritten. "
             f"On that branch, `git reset --keep {run.measure_commit[:12]}` puts it back. "
-            f"If you have commits of your own there, use `git rebase {run.measure_commit[:12]}` instead.",
+            f"If you have commits of your own there, use `git rebase {run.measure_commit[:12]}` instead. "
+            "To be rid of a keep, use `upnotch drop N`.",
         )
 
 
@@ -57,7 +58,7 @@ def finish(repo: Repository, run: Run, attempt: Attempt) -> list[str]:
         return []
     notices = _apply(repo.git, run, msgspec.json.decode(attempt.move, type=Move), attempt.iteration)
     with repo.ledger.writing():
-        repo.ledger.clear_move(attempt)
+        repo.ledger.set_move(attempt, None)
     return notices
 
 

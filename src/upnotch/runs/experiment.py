@@ -20,7 +20,7 @@ from upnotch.judge import control
 from upnotch.judge.job import Evidence, Job
 from upnotch.ledger.records import Attempt, NewAttempt
 from upnotch.measure.lock import verdict_lock
-from upnotch.repo import trees
+from upnotch.repo import merge, trees
 from upnotch.repo.git import Git
 from upnotch.repo.revision import Revision
 from upnotch.runs import branch, jobs, stored_runs
@@ -84,7 +84,7 @@ class Experiment:
         parent = parent or default_parent(session)
         content = _content_of(session, candidate, parent)
         commit = _commit_everything(session.git, candidate, iteration)
-        number = _free_attempt_number(session, iteration)
+        number = free_attempt_number(session, iteration)
         new_attempt = NewAttempt(
             run=session.run.id,
             iteration=iteration,
@@ -149,6 +149,7 @@ class Experiment:
                 message = self._why_nothing_to_measure()
                 # The 1.0 is the score, which is the candidate's cost divided by the parent's.
                 return Evidence(Verdict("DISCARD", "no_significant_improvement", 1.0, message))
+            self._refuse_dropped()
             self._refuse_repeat()
         except Refusal as refusal:
             return Evidence(Verdict.of_error(refusal))
@@ -162,6 +163,19 @@ class Experiment:
             f"Nothing to measure: the change only edits the judge ({some(ignored)}), which is frozen. "
             f"Improve the work instead: {some(self.session.config.scope)}."
         )
+
+    def _refuse_dropped(self) -> None:
+        """Refuse a change that brings back a keep which the user has dropped."""
+        git = self.session.git
+        for row in self.session.repo.ledger.dropped(self.session.run):
+            had, has = (
+                merge.has_change(git, each.tree, row.base_commit, row.tree) for each in (self.parent, self.revision)
+            )
+            if has and not had:
+                why = (
+                    f"This brings back keep {row.iteration}, which the user has dropped for good. Try a different idea."
+                )
+                raise Refusal("repeat_experiment", why)
 
     def _refuse_repeat(self) -> None:
         """Refuse a change that this machine has discarded against the same parent, unless `candidate.again` is set."""
@@ -234,7 +248,7 @@ def _commit_everything(git: Git, candidate: Candidate, iteration: int) -> str:
     return git.commit(candidate.tree, subject, candidate.head)
 
 
-def _free_attempt_number(session: RunSession, iteration: int) -> int:
+def free_attempt_number(session: RunSession, iteration: int) -> int:
     """Return the next number for an attempt of this iteration, as the 2 in "7.2". It starts at 1."""
     earlier = session.repo.ledger.attempts_of(session.run, iteration)
     number = max((attempt.attempt for attempt in earlier), default=0) + 1

@@ -13,15 +13,21 @@ from collections.abc import Sequence
 from upnotch import languages
 from upnotch.judge.job import Job
 from upnotch.languages import size
-from upnotch.ledger.records import Attempt
 from upnotch.repo.revision import Revision
 from upnotch.runs import holdout_scores, stored_runs
 from upnotch.runs.session import RunSession
+from upnotch.verdict.result import Verdict
 
 
-def make(session: RunSession, parent: Revision, candidate: Revision, machine: str) -> Job:
-    """Return the job for a candidate that has passed the policy, to be judged on `machine`."""
-    keeps = session.repo.ledger.keeps(session.run) if _can_drift(session) else []
+def make(
+    session: RunSession, parent: Revision, candidate: Revision, machine: str, keeps: Sequence[Verdict] | None = None
+) -> Job:
+    """Return the job for a candidate that has passed the policy, to be judged on `machine`.
+
+    `keeps` has the verdicts of the keeps up to the parent, where those are not the ledger's.
+    """
+    if keeps is None:
+        keeps = list(map(session.verdict, session.repo.ledger.keeps(session.run))) if _can_drift(session) else []
     return Job(
         config=session.config,
         facts=session.facts,
@@ -29,7 +35,7 @@ def make(session: RunSession, parent: Revision, candidate: Revision, machine: st
         parent=parent,
         candidate=candidate,
         tie_pct=_tie_pct(session, parent, candidate, keeps),
-        drift=_drift(session, keeps),
+        drift=_drift(keeps),
         history=stored_runs.history_of(session, parent.commit, machine),
         is_in_policy=True,
         holdout=holdout_scores.load(session.repo, session.run),
@@ -48,10 +54,10 @@ def _can_drift(session: RunSession) -> bool:
     return len(survey.values) > 1 or bool(survey.metrics) or bool(session.config.decide.tie_pct)
 
 
-def _drift(session: RunSession, keeps: Sequence[Attempt]) -> dict[str, float]:
+def _drift(keeps: Sequence[Verdict]) -> dict[str, float]:
     """Return the product of each benchmark's and each metric's scores in these keeps."""
     drift: defaultdict[str, float] = defaultdict(lambda: 1.0)
-    for verdict in map(session.verdict, keeps):
+    for verdict in keeps:
         for row in (*verdict.benchmarks, *verdict.metrics):
             # The score of a number that is not positive is no ratio.
             if row.base > 0 and row.candidate > 0:
@@ -59,7 +65,7 @@ def _drift(session: RunSession, keeps: Sequence[Attempt]) -> dict[str, float]:
     return dict(drift)
 
 
-def _tie_pct(session: RunSession, parent: Revision, candidate: Revision, keeps: Sequence[Attempt]) -> float | None:
+def _tie_pct(session: RunSession, parent: Revision, candidate: Revision, keeps: Sequence[Verdict]) -> float | None:
     """Return how much worse a candidate with less code may be, in percent, and None for any other candidate.
 
     The config's allowance is for the whole run, so what earlier ties have lost comes off it. If 2% are allowed and

@@ -11,9 +11,9 @@ from collections.abc import Collection
 from upnotch import languages
 from upnotch.core.config import CONFIG_FILE, ORACLE_FILE, RUNNER_FILE, Config
 from upnotch.core.errors import UsageError
-from upnotch.core.text import some
+from upnotch.core.text import count, some
 from upnotch.languages.source_files import Trait
-from upnotch.repo import trees
+from upnotch.repo import merge, trees
 from upnotch.repo.artifacts import is_program
 from upnotch.runs import publishing
 from upnotch.runs.repository import Repository
@@ -60,6 +60,21 @@ def check_repository(repo: Repository, tag: str, config: Config) -> None:
         raise UsageError(f"Tracked files have uncommitted changes: {some(edited)}. Commit or stash them first.")
     # This refuses a results file or a run.log that git tracks, or that cannot be written.
     publishing.check_places(repo, config)
+
+
+def wins_left_behind(repo: Repository, head: str, target: str) -> list[str]:
+    """Warn if the target's last run has keeps that a new run from this commit would lack."""
+    runs = [run for run in repo.ledger.runs() if run.target == target and run.measure_commit != run.baseline_commit]
+    if not runs or not repo.git.resolve(runs[-1].measure_commit):
+        return []
+    run, git = runs[-1], repo.git
+    keeps = [keep for keep in repo.ledger.keeps(run) if keep.kept_commit]
+    if git.is_ancestor(run.measure_commit, head) or merge.has_change(git, head, run.baseline_commit, keeps[-1].tree):
+        return []
+    return [
+        f"This run starts without the {count(len(keeps), 'keep')} on {run.branch}. "
+        f"`upnotch amend --tag {run.tag}` goes on with those under your new config, and `--onto HEAD` on your new code."
+    ]
 
 
 def check_commands(repo: Repository, config: Config, files: Collection[str]) -> list[str]:

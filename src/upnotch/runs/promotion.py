@@ -23,13 +23,14 @@ from upnotch.core.errors import ReasonError, UsageError
 from upnotch.core.home import replace_file
 from upnotch.judge.checkouts import holding
 from upnotch.judge.job import Evidence
-from upnotch.ledger.records import Conclusion
+from upnotch.ledger.records import Attempt, Conclusion
 from upnotch.repo import trees
 from upnotch.repo.revision import Revision
 from upnotch.runs import branch, holdout_scores, lessons, outputs, publishing
 from upnotch.runs.experiment import Experiment
 from upnotch.runs.ideas.record import Record
 from upnotch.runs.interrupts import uninterrupted
+from upnotch.runs.session import RunSession
 from upnotch.verdict.result import Verdict
 
 _HAND_MADE_WARNING = (
@@ -135,14 +136,29 @@ def _store(experiment: Experiment, evidence: Evidence, kept_commit: str | None, 
 
     A pair is one measurement of the parent and the candidate.
     """
-    session, verdict = experiment.session, evidence.verdict
+    session = experiment.session
     ledger = session.repo.ledger
-    replace_file(session.repo.pairs_path(session.run, experiment.attempt), msgspec.json.encode(evidence.pairs))
-    outputs.store(session.repo, session.run, experiment.attempt, evidence.output)
+    store_files(session, experiment.attempt, evidence)
     if evidence.holdout:
         holdout_scores.add(session.repo, session.run, evidence.holdout)
-    conclusion = Conclusion(
-        machine=experiment.machine,
+    conclusion = conclusion_of(evidence, experiment.machine, kept_commit)._replace(move=move)
+    with ledger.writing():
+        ledger.conclude(experiment.attempt, conclusion)
+        if kept_commit:
+            ledger.set_measure_commit(session.run, kept_commit)
+            session.run = session.run._replace(measure_commit=kept_commit)
+
+
+def store_files(session: RunSession, attempt: Attempt, evidence: Evidence) -> None:
+    """Write an attempt's pairs and its output beside its log."""
+    replace_file(session.repo.pairs_path(session.run, attempt), msgspec.json.encode(evidence.pairs))
+    outputs.store(session.repo, session.run, attempt, evidence.output)
+
+
+def conclusion_of(evidence: Evidence, machine: str, kept_commit: str | None) -> Conclusion:
+    verdict = evidence.verdict
+    return Conclusion(
+        machine=machine,
         status=verdict.status,
         reason=verdict.reason,
         score=verdict.score,
@@ -151,13 +167,11 @@ def _store(experiment: Experiment, evidence: Evidence, kept_commit: str | None, 
         metrics=json.dumps({row.name: row.candidate for row in verdict.metrics}),
         kept_commit=kept_commit,
         verdict=msgspec.json.encode(verdict).decode(),
-        move=move,
     )
-    with ledger.writing():
-        ledger.conclude(experiment.attempt, conclusion)
-        if kept_commit:
-            ledger.set_measure_commit(session.run, kept_commit)
-            session.run = session.run._replace(measure_commit=kept_commit)
+
+
+def keep_message(subject: str, verdict: Verdict) -> str:
+    return f"{subject} ({verdict.scored()})\n\n{verdict.reason}: {verdict.message}"
 
 
 def _move_and_publish(experiment: Experiment, move: str | None) -> list[str]:
@@ -205,8 +219,7 @@ def _current_head(experiment: Experiment) -> str:
 def _keep(experiment: Experiment, head: str, verdict: Verdict) -> str:
     """Return the commit that becomes the measure commit."""
     git = experiment.session.git
-    message = f"{experiment.subject} ({verdict.scored()})\n\n{verdict.reason}: {verdict.message}"
-    kept_commit = _commit_for_branch(experiment, head, message)
+    kept_commit = _commit_for_branch(experiment, head, keep_message(experiment.subject, verdict))
     # The experiment's ref names the commit that was saved before judging. It is moved to the kept commit only if that
     # loses nothing: no ignored edit to a test, and no staged work, which is the saved commit's second parent.
     has_staged_work = git.resolve(f"{experiment.revision.commit}^2")

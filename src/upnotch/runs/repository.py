@@ -17,7 +17,7 @@ from typing import IO, Any
 
 from upnotch.core import secrets
 from upnotch.core.errors import UsageError
-from upnotch.core.home import make_private, replace_file, state_folder
+from upnotch.core.home import ROOT_FILE, make_private, replace_file, state_folder
 from upnotch.ledger.records import Attempt, Run
 from upnotch.ledger.store import Ledger
 from upnotch.repo import notices
@@ -32,7 +32,7 @@ _RUNS_LISTED = 10
 
 
 class Repository:
-    """The repository that a command works on. Making one takes no lock and writes nothing."""
+    """The repository that a command works on. Making one takes no lock, and writes only after a move."""
 
     def __init__(self, folder: Path, progress: Callable[[str], None]) -> None:
         """`progress` hears of each step."""
@@ -42,6 +42,11 @@ class Repository:
         secrets.learn_repository(str(self.root))
         self.state = state_folder(self.root)
         self.ledger = Ledger(self.state)
+        if not self.ledger.exists and self.git("for-each-ref", "--count=1", "refs/upnotch/"):
+            from upnotch.runs import moved
+
+            if earlier := moved.follow(self.git, self.state):
+                notices.of(self.root).post(f"The repository has moved from {earlier}, and its runs have followed it.")
         # Notices are messages for the user, which stay on disk until a command has printed them.
         self.notices = notices.of(self.root)
         self._progress = progress
@@ -116,6 +121,7 @@ class Repository:
                     f"`upnotch {other.get('command')}` is running here as process {other.get('pid')}. "
                     "Wait for it, or end it with `upnotch stop --force`."
                 )
+            (self.state / ROOT_FILE).write_bytes(os.fsencode(self.root))
             self._activity = {"command": command, "pid": os.getpid(), "started": time.time()}
             self.announce("starting")
             try:

@@ -1,8 +1,11 @@
-"""Reads the config under which a run began."""
+"""Reads the config of a run, and notices when the working tree has another."""
+
+import msgspec
 
 from upnotch.core import config_file
 from upnotch.core.config import CONFIG_FILE, Config
 from upnotch.core.errors import UsageError
+from upnotch.core.text import some
 from upnotch.ledger.records import Run
 from upnotch.runs.repository import Repository
 
@@ -16,3 +19,27 @@ def config_of(repo: Repository, run: Run) -> Config:
     # A config file may define several targets, which are things to measure, and a run uses one of them.
     _, config = config_file.parse(content, run.target)
     return config
+
+
+def check_unchanged(repo: Repository, run: Run) -> None:
+    """Refuse to resume a run if the working tree's config has other settings. Comments and layout do not count."""
+    file = repo.root / CONFIG_FILE
+    if not file.is_file():
+        return
+    # A file that lacks the run's target belongs to another run.
+    present = config_file.parse_all(file.read_bytes()).get(run.target)
+    old, new = _settings(config_of(repo, run)), _settings(present) if present else None
+    if new and (keys := [key for key in old if old[key] != new[key]]):
+        raise UsageError(
+            f"{CONFIG_FILE} has changed since run {run.tag} began, in {some(keys)}. `upnotch amend --tag {run.tag}` goes on "
+            f"under the new one, with the keeps. `git show {run.baseline_commit[:12]}:{CONFIG_FILE}` prints the old one, "
+            "and `upnotch run --tag NEW` starts afresh."
+        )
+
+
+def _settings(table: msgspec.Struct, prefix: str = "") -> dict[str, object]:
+    """Return each setting by its dotted name."""
+    settings: dict[str, object] = {}
+    for key, value in msgspec.structs.asdict(table).items():
+        settings |= _settings(value, f"{prefix}{key}.") if isinstance(value, msgspec.Struct) else {prefix + key: value}
+    return settings

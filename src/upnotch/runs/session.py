@@ -33,18 +33,21 @@ from upnotch.verdict.result import Verdict
 class RunSession:
     """A run with all that it takes to judge in it: its config, its facts, its policy and its checkouts."""
 
-    def __init__(self, repo: Repository, run: Run) -> None:
+    def __init__(self, repo: Repository, run: Run, facts: Facts | None = None) -> None:
+        """`facts` are those of a new baseline that the ledger does not have yet."""
         self.repo = repo
         self.git = repo.git
         # Whoever changes the run's row in the ledger has to replace `self.run` too.
         self.run = run
         self.config = config_of(repo, run)
-        self.facts = msgspec.json.decode(repo.ledger.facts(run), type=Facts)
+        self.facts = facts or msgspec.json.decode(repo.ledger.facts(run), type=Facts)
         # `judging_files` are such files as hold the benchmarks, which the policy freezes too.
-        self.policy = languages.policy(repo.git, self.config, run.baseline_commit, self.facts.judging_files)
+        self.policy = languages.policy(
+            repo.git, self.config, run.baseline_commit, self.facts.judging_files, self.facts.settled
+        )
         self.checkouts = repo.folder(run) / "checkouts"
         self.store = Store(self.checkouts / "carried")
-        if not self.checkouts.exists():  # `upnotch clean` has removed the checkouts, and the store with them.
+        if not self.store.is_filled:  # `upnotch clean` has removed the checkouts, and the store with them.
             self.fill_store()
         self._carried = self.store.files()
 
@@ -100,6 +103,7 @@ def on_run_branch(repo: Repository, command: str, target: str | None) -> Iterato
         if current_branch != run.branch:
             where = f"You are on {current_branch}" if current_branch else "HEAD is detached"
             raise UsageError(f"{where}, and `{command}` works on a run branch. Run `git switch {run.branch}` first.")
+        repo.announce("starting", tag=run.tag)
         session = RunSession(repo, run)
         publishing.check_writable(repo, session.config)
         yield session, notices

@@ -231,6 +231,8 @@ class Facts(Struct, frozen=True):
     gpus: GpuUse | None = None
     # It is None in a run without a hold-out.
     holdout: HoldoutFacts | None = None
+    # The files that keeps have changed before `amend` took them out of the scope. Those changes go on running.
+    settled: list[str] = []
 
     @property
     def judging_files(self) -> list[str]:

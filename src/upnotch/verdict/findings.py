@@ -25,6 +25,9 @@ from upnotch.verdict.series import Bound, Series, relative
 from upnotch.verdict.tally import Tally
 from upnotch.verdict.terms import Terms
 
+# These are the reasons of a change that was measured, did no harm, and gained too little.
+NO_GAIN = ("no_significant_improvement", "improvement_below_min_effect")
+
 
 class Measured(Struct, frozen=True):
     """The pairs of one measurement, and what a rule has made of them."""

@@ -175,7 +175,18 @@ class Show(Targeted):
     positional = ("iteration",)
     read_only = True
     iteration: Annotated[int, Meta(description="Its number: `run.experiment` in a verdict, or from `report`.")]
+    attempt: Annotated[int, Meta(description="One of its attempts, from 1. By default the last.")] = 0
     tag: _RunTag = ""
+
+    def argv(self) -> list[str]:
+        *words, iteration = Command.argv(msgspec.structs.replace(self, attempt=0))
+        return [*words, f"{iteration}.{self.attempt}" if self.attempt else iteration]
+
+
+class Runs(Targeted):
+    """The repository's runs, each with its `state`, its `gain`, and how and when it ended."""
+
+    read_only = True
 
 
 class Profile(Targeted):
@@ -227,7 +238,7 @@ Tools = dict[str, type[Command]]
 
 EVERY_TOOL: Tools = {
     command.__name__.lower(): command
-    for command in (Init, Doctor, Baseline, Try, Eval, Exec, Status, Stop, Report, Show, Profile, Compare)
+    for command in (Init, Doctor, Baseline, Try, Eval, Exec, Status, Stop, Report, Show, Runs, Profile, Compare)
 }
 # An agent under `upnotch run` gets no tool that could read the ledger or change the run.
 EXEC_ONLY: Tools = {"exec": Exec}

@@ -78,10 +78,12 @@ def prepare(repo: Repository, run: Run, onto: str | None, split: bool, without: 
     start = start_at(git, run.baseline_commit if onto is None else commit_of(repo, onto), run, own)
     # A policy says which files no change may touch, such as the tests and the benchmark files that the baseline found.
     # The keeps are read with those files as the baseline has them, and applied with them as the start has them.
-    benchmark_files = msgspec.json.decode(repo.ledger.facts(run), type=Facts).judging_files
-    keeps = keeps_of(repo, run, languages.policy(git, config, run.baseline_commit, benchmark_files), own)
+    facts = msgspec.json.decode(repo.ledger.facts(run), type=Facts)
+    keeps = keeps_of(
+        repo, run, languages.policy(git, config, run.baseline_commit, facts.judging_files, facts.settled), own
+    )
     _check_are_keeps(without, keeps, run)
-    stack = Stack(git, start.commit, languages.policy(git, config, start.commit, benchmark_files))
+    stack = Stack(git, start.commit, languages.policy(git, config, start.commit, facts.judging_files, facts.settled))
     # This settles the keeps that need no measuring, as they are excluded or change nothing.
     keeps = choice.screen(stack, keeps, without, run, onto)
     undecided = [keep for keep in keeps if not keep.outcome]
