@@ -228,7 +228,7 @@ class Ledger:
     def supersede(self, earlier: Attempt, attempt: NewAttempt, conclusion: Conclusion) -> Attempt:
         """Put a new attempt in the place of a keep or the baseline, and keep the earlier one as `SUPERSEDED`.
 
-        The new one takes over the id, since the order of the ids is that of the branch. Only a baseline gets a new time.
+        The new one takes over the id, since the ids have the order of the branch. Only a baseline gets a new time.
         """
         record = earlier._asdict() | {"verdict": self.verdict(earlier), "status": "ABORTED", "reason": SUPERSEDED}
         del record["id"]

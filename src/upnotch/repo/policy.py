@@ -134,7 +134,7 @@ class Policy:
             "config_changed",
             changed.keys() & {CONFIG_FILE},
             "{} changed, and a run keeps its config. Go on without that edit. Or have the edit in your working tree, "
-            "making it again if it is rolled back. The user can then run `upnotch amend`, or `upnotch baseline --tag NEW`.",
+            "making it again if it is rolled back. The user can run `upnotch amend` or `upnotch baseline --tag NEW`.",
         )
         self._check_links_for_frozen_files(changed, folder, linked_before)
         self._check_test_files(changed)

@@ -1,7 +1,7 @@
 """Brings a repository's state along when the repository has been moved or renamed.
 
 The state's folder is named after the repository's path. A folder belongs to this repository if this one has the ref
-of one of its baselines, and the repository that it was made for has no such ref. So a copy leaves the runs where they are.
+of one of its baselines, and the repository that it was made for has no such ref. So a copy gets no runs.
 """
 
 import contextlib

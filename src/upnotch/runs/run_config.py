@@ -31,8 +31,9 @@ def check_unchanged(repo: Repository, run: Run) -> None:
     old, new = _settings(config_of(repo, run)), _settings(present) if present else None
     if new and (keys := [key for key in old if old[key] != new[key]]):
         raise UsageError(
-            f"{CONFIG_FILE} has changed since run {run.tag} began, in {some(keys)}. `upnotch amend --tag {run.tag}` goes on "
-            f"under the new one, with the keeps. `git show {run.baseline_commit[:12]}:{CONFIG_FILE}` prints the old one, "
+            f"{CONFIG_FILE} has changed since run {run.tag} began, in {some(keys)}. "
+            f"`upnotch amend --tag {run.tag}` goes on under the new one, with the keeps. "
+            f"`git show {run.baseline_commit[:12]}:{CONFIG_FILE}` prints the old one, "
             "and `upnotch run --tag NEW` starts afresh."
         )
 

@@ -35,7 +35,7 @@ def amend(session: RunSession, onto: str | None) -> Changed:
         if not step.keep:
             return "Bring that change to the newer commit, or take it off the run's branch, and amend again."
         ref = branch.ref_name(run, step.keep.name)
-        return f"Run `upnotch drop {step.keep.iteration}`, and amend again. Its change stays at {ref}, to be made anew and tried."
+        return f"Run `upnotch drop {step.keep.iteration}`, and amend again. Its change stays at {ref}."
 
     old = steps.read(session, after=run.baseline_commit)
     new = start.make(session, old, onto, advice)
@@ -91,7 +91,7 @@ def _settled(session: RunSession, old: Branch, new: Start) -> list[str]:
 
 
 def _bring_along(old_folder: Path, new_folder: Path) -> None:
-    """Link the run's logs, notes and exports into its new folder. Until the ledger says so, the old one is the run's."""
+    """Link the run's logs, notes and exports into its new folder. The old one stays whole meanwhile."""
 
     def link_if_new(source: str, destination: str) -> None:
         if not os.path.lexists(destination):

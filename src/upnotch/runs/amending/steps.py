@@ -42,7 +42,7 @@ def read(session: RunSession, after: str) -> Branch:
     tip = git.resolve(f"refs/heads/{run.branch}")
     if not tip:
         raise UsageError(f"{run.branch} is gone. `git branch {run.branch} {run.measure_commit[:12]}` brings it back.")
-    keeps = []
+    keeps: list[Step] = []
     previous = run.baseline_commit
     for keep in session.repo.ledger.keeps(run):
         assert keep.kept_commit
