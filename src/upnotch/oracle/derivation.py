@@ -7,6 +7,7 @@ values, such as zero or an empty list. One that lacks a structure which all reco
 
 import itertools
 import random
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 
 from upnotch.oracle import inner_edges, other_types, problems, sequences, typed
@@ -57,6 +58,7 @@ _SMALLEST_HUGE_NUMBER = 10**5
 # Of the cases from `oracle.inputs`, a function gets as many as the baseline commit plays in this time.
 _MADE_SECONDS = 1.0
 _FEWEST_MADE = 5
+_MOST_IN_A_ROW = 5
 _SECONDS_PER_NODE = 2e-6
 
 # An original is a recorded case from which others are derived. They are grouped by the last function that they call.
@@ -114,7 +116,24 @@ def _made(recording: Recording, function: str, rng: random.Random) -> list[Case]
             cases.append(Case(function, steps, _limit_seconds(steps), origin="made"))
             seconds += schema.recorded_seconds(steps) + schema.size(steps) * _SECONDS_PER_NODE
     from_tests = rng.sample(tests, min(len(tests), _FEWEST_MADE))
-    return [*(Case(function, steps, _limit_seconds(steps), origin="recorded") for steps in from_tests), *cases]
+    return [
+        *(Case(function, steps, _limit_seconds(steps), origin="recorded") for steps in from_tests),
+        *cases,
+        *_in_a_row(cases),
+    ]
+
+
+def _in_a_row(cases: list[Case]) -> list[Case]:
+    """Return a case that makes several of these calls after one set-up, which shows a cache with too weak a key.
+
+    Such a key may be an input's size or its address, so the inputs are of one size.
+    """
+    by_size = defaultdict(list)
+    for case in cases:
+        by_size[schema.size(case.steps)].append(case)
+    first, *others = max(by_size.values(), key=len)[:_MOST_IN_A_ROW]
+    steps = [*first.steps, *(case.steps[-1] for case in others)]
+    return [Case(first.name, steps, _limit_seconds(steps), origin="made")] if others else []
 
 
 def _benchmark_originals(benchmarks: Iterable[list[Step]]) -> _Originals:
