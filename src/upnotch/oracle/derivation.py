@@ -37,6 +37,7 @@ _ORIGINALS_AT_EDGES = 4
 # Up to this many originals from benchmarks come before those from tests.
 _LEADING_BENCHMARK_ORIGINALS = 2
 _EDGES_PER_MUTATION = 2
+_ROUNDS_OF_TYPED_EDGES = 3
 # At most this many cases lack a string of the diff's. They come from all the originals.
 _MOST_WITHOUT_CONSTANTS = 24
 # This many are tried with other types, each in at most so many ways.
@@ -177,7 +178,9 @@ def _weight(function: str, is_measured: bool, diff: str) -> int:
     """Return the function's weight in sharing out the budget."""
     weight = _MEASURED_WEIGHT if is_measured else 1
     _owner, _, bare_name = function.rpartition(".")
-    return weight * _NAMED_IN_DIFF_WEIGHT if f"{bare_name}(" in diff else weight
+    # A public function often leaves its work to a private one of the same name in another case.
+    is_named = f"{bare_name}(".lower() in diff.lower()
+    return weight * _NAMED_IN_DIFF_WEIGHT if is_named else weight
 
 
 def _derived(
@@ -241,7 +244,9 @@ def _changed(
     respaced = inner_edges.respaced(small)
     odd_cells = inner_edges.with_odd_cells(small or [shortened(starts[0])], constants, rng)
     typed_starts = [steps for steps in starts[:_ORIGINALS_AT_EDGES] if "types" in steps[-1]]
-    of_types = itertools.chain.from_iterable(typed.at_edges(shortened(steps), rng) for steps in typed_starts)
+    # Each round shortens a long input to another stretch of it.
+    rounds = typed_starts * _ROUNDS_OF_TYPED_EDGES
+    of_types = itertools.chain.from_iterable(typed.at_edges(shortened(steps), rng) for steps in rounds)
     while True:
         yield from itertools.islice(lacking, 1)
         yield from itertools.islice(respaced, 1)
