@@ -73,6 +73,31 @@ def test_calls_are_recorded_however_a_module_is_loaded_and_written_as_code(tmp_p
     )
 
 
+def test_a_replay_reports_pollution_and_tells_a_thrown_error_from_an_accident(tmp_path):
+    (tmp_path / "lib.js").write_text("""
+        exports.set = (outer, inner) => void ({}[outer][inner] = 1);
+        exports.has = (key) => key in {};
+        exports.refuse = () => { throw new TypeError("no"); };
+        exports.save = (file) => require("fs").writeFileSync(file, "");
+    """)
+    calls = [("set", "__proto__", "admin"), ("has", "admin"), ("set", "a", "b"), ("refuse",), ("save", "saved")]
+    steps = [{"name": name, "f": ["global", [], ["lib.js", ["default", name]]], "args": args} for name, *args in calls]
+    cases = [{"steps": [step], "limit": 60} for step in steps]
+    request = {"task": "answer", "files": ["lib.js"], "cases": cases, "out": "out"}
+    (tmp_path / "request").write_text(json.dumps(request))
+    subprocess.run(["node", PROBES / "calls" / "replay.mjs", "request"], cwd=tmp_path, check=True)
+
+    *answers, saving = map(json.loads, (tmp_path / "out").read_text().splitlines())
+    polluting, afterwards, accident, refusal = (answer["outcomes"][0] for answer in answers)
+    assert source.write_view(polluting["polluted"]) == '{ "Object.prototype.admin": 1 }'
+    assert afterwards["value"] is False
+    assert [(each["raises"][0], each["deliberate"]) for each in (accident, refusal)] == [
+        ("TypeError", False),
+        ("TypeError", True),
+    ]
+    assert saving["effect"] == "it writes files" and not (tmp_path / "saved").exists()
+
+
 def test_texts_match_the_regular_expressions_in_a_source():
     code = r"""const DATE = /^\d{4}-(?:0[1-9]|1[0-2])$/; half = a / b / c; text.split(/\s*[,;\/]+(x|\u0041)?/g);"""
     (name, first), (_, second) = patterns.find(code)

@@ -23,8 +23,10 @@ from upnotch.oracle.recorder import CapturedCalls
 from upnotch.repo import manifest
 
 _SOURCE = re.compile(r"(?<!\.d)\.[cm]?[jt]sx?$")
-# The tests are stopped after this long. What they have called until then is kept.
+# The tests get this long, and this many times their usual time, up to a limit. What they have called by then is kept.
 _TESTS_SECONDS = 30
+_TESTS_FACTOR = 3
+_LONGEST_TESTS_SECONDS = 120
 # A longer script would be replayed for minutes before each keep.
 _LONGEST_RECORDED_SCRIPT_SECONDS = 30
 # The recorder slows a script down, so it gets this long.
@@ -68,7 +70,8 @@ def benchmarks_and_tests(side: Side) -> CapturedCalls:
     """Record the calls of the survey's benchmarks, or of the script that times itself, and those of the test gate."""
     survey = side.facts.survey
     gate = side.config.gates.test or side.config.gates.quick_test
-    of_tests = _tapes_of_command(side, gate, _TESTS_SECONDS) if gate else []
+    seconds = min(_TESTS_SECONDS + _TESTS_FACTOR * _usual_seconds(side, "test"), _LONGEST_TESTS_SECONDS)
+    of_tests = _tapes_of_command(side, gate, seconds) if gate else []
     runs = [_run_script(side)] if survey.times_itself else _run_benchmarks(side)
     tests, *of_runs = tape.read([of_tests, *(run.tapes for run in runs)])
     benchmarks, unrecorded = {}, {}
@@ -99,10 +102,13 @@ def _run_benchmarks(side: Side) -> list[_Run]:
     return runs
 
 
+def _usual_seconds(side: Side, step: str) -> float:
+    return side.facts.seconds.get(step) or side.transcript.longest_seconds().get(step, 0)
+
+
 def _run_script(side: Side) -> _Run:
     name = next(iter(side.facts.survey.values))
-    seconds = side.facts.seconds.get("measure") or side.transcript.longest_seconds().get("measure", 0)
-    if seconds > _LONGEST_RECORDED_SCRIPT_SECONDS:
+    if _usual_seconds(side, "measure") > _LONGEST_RECORDED_SCRIPT_SECONDS:
         return _Run({name: name}, [], "the command takes too long to be recorded")
     tapes = _tapes_of_command(side, command.line(side), _SCRIPT_SECONDS, name)
     return _Run({name: name}, tapes, "no call into the scope was seen after a look at a clock")

@@ -3,6 +3,8 @@
 // A benchmark measures code that V8 has optimised, and an unseen input may be used only once. So the process warms up
 // on other inputs of the same shape, and before each slice again on those that it has already seen.
 import { types } from "node:util";
+import { setFlagsFromString } from "node:v8";
+import { runInNewContext } from "node:vm";
 
 import { channel } from "../channel.mjs";
 import { runSteps } from "../steps.mjs";
@@ -32,6 +34,15 @@ const REPEATING_SECONDS = 0.001;
 // Each of its quick cases is played between these numbers of times.
 const FEWEST_COPIES = 8;
 const MOST_COPIES = 100;
+
+setFlagsFromString("--expose-gc");
+const collect = runInNewContext("gc");
+
+// A collection on the clock would have to move all that was built for the slice. After two, that is out of its way.
+function emptyYoungHeap() {
+  collect({ type: "minor" });
+  collect({ type: "minor" });
+}
 
 // An error that a timed call has thrown.
 class Thrown {
@@ -101,10 +112,11 @@ async function makeCallsInTurn(calls) {
 }
 
 // Plays the timed calls so many times, and returns the nanoseconds that they took.
-async function playRounds(calls, rounds, isAwaited) {
+async function playRounds(calls, rounds, isAwaited, beforeClock = () => {}) {
   let ns = 0;
   for (let left = rounds; left > 0; left--) {
     load(calls);
+    beforeClock();
     const started = now();
     if (isAwaited) await makeCallsInTurn(calls);
     else makeCalls(calls);
@@ -168,6 +180,7 @@ class JobSlices {
     for (const steps of count > 0 ? job.cases.slice(first, first + count) : [job.steps]) cases.push(await setUp(steps));
     this.#played += count;
     const calls = cases.flat();
+    emptyYoungHeap();
     await this.#playSeen(REWARM_SECONDS);
     await playRounds(calls, job.repeats, this.#isAwaited);
     // As in a benchmark, an input that may repeat comes several times in a row.
@@ -177,7 +190,8 @@ class JobSlices {
         each.map((call) => (copy ? newCall(call.step, call.index, call.builder, call.late) : call)),
       ).flat(),
     );
-    const timed = await runSteps(timeSlice(() => playRounds(looped, 1, this.#isAwaited), 1));
+    const playLooped = () => playRounds(looped, 1, this.#isAwaited, copies > 1 ? emptyYoungHeap : undefined);
+    const timed = await runSteps(timeSlice(playLooped, 1));
     const viewer = { readNs: 0 };
     const outcomes = cases.map((each, place) => ((first + place) % job.stride === 0 ? outcomesOf(each, viewer) : []));
     this.#seen.push(...cases);
