@@ -44,7 +44,7 @@ _TOOL_FOLDER_MARKERS = ("CACHEDIR.TAG", "CMakeCache.txt", "build.ninja", "pyvenv
 _PROGRAM_MARKS = (b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe", b"\0asm")
 _PROGRAM_MARK_BYTES = 4
 # The ending of a source file, such as ".tsx" or ".py".
-_CODE_ENDING = re.compile(r"\.(?:[cm]?[jt]sx?|pyx?|c|cc|cpp|cxx|h|hpp|s|rs|go|java|sh|rb|lua)$")
+CODE_ENDING = re.compile(r"\.(?:[cm]?[jt]sx?|pyx?|c|cc|cpp|cxx|h|hpp|s|rs|go|java|sh|rb|lua|pl|php|jl|awk|R)$")
 _BUILD_FOLDERS = {"build", "_build", "dist", "lib", "bin", "obj", "target", ".next"}
 
 
@@ -113,7 +113,7 @@ class FileWatcher:
         path = PurePosixPath(name.lower())
         if str(path) in _BUILD_PRODUCTS or content.startswith(_PROGRAM_MARKS):
             return True
-        if not _CODE_ENDING.search(path.name):
+        if not CODE_ENDING.search(path.name):
             return False
         # Generated code lies in a build folder, or is named after its source, as app.min.js is after app.ts.
         is_in_build_folder = any(folder in _BUILD_FOLDERS for folder in path.parent.parts)
@@ -123,7 +123,7 @@ class FileWatcher:
     def _source_stems(self) -> set[str]:
         """The stems, in small letters, of the source files that a candidate may edit."""
         paths = self._side.context.paths()
-        sources = [path for path in self._side.checkout.tracked() if paths.editable(path) and _CODE_ENDING.search(path)]
+        sources = [path for path in self._side.checkout.tracked() if paths.editable(path) and CODE_ENDING.search(path)]
         return {_stem(PurePosixPath(path.lower())) for path in sources}
 
 

@@ -16,7 +16,6 @@ from collections.abc import Iterator, Sequence
 import psutil
 from msgspec.structs import replace
 
-from upnotch import languages
 from upnotch.execution import tree
 from upnotch.execution.child import Finished
 from upnotch.execution.context import Context
@@ -81,7 +80,7 @@ def survey(side: Side) -> Survey:
     # The first two runs share a seed, which shows what varies by itself.
     shared_seed = fresh_seed()
     seeds = itertools.chain((shared_seed, shared_seed), iter(fresh_seed, None))
-    with calibration.watch(side, languages.suffixes()) as watch:
+    with calibration.watch(side) as watch:
         watch.start()
         samples = command_survey.first_samples(side, _read_time, seeds, run_and_keep_outputs)
     # A time is always compared with statistics, even if these runs happen to agree exactly.

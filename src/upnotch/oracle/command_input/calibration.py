@@ -17,6 +17,7 @@ from upnotch.execution import opens
 from upnotch.execution.child import Finished
 from upnotch.execution.side import Side
 from upnotch.measure import command, output
+from upnotch.measure.written import CODE_ENDING
 from upnotch.oracle.command_input import placing, texts
 from upnotch.oracle.command_input.texts import Texts
 from upnotch.verdict.facts import InputChange, VariedInput
@@ -57,7 +58,7 @@ class Reference(NamedTuple):
     steady: Mapping[str, SteadyLines]
 
 
-def watch(side: Side, code_suffixes: tuple[str, ...]) -> opens.Watch:
+def watch(side: Side) -> opens.Watch:
     """Return a watch, not yet started, on the files that may be the command's input."""
     paths = side.context.paths()
     line = command.line(side)
@@ -65,7 +66,7 @@ def watch(side: Side, code_suffixes: tuple[str, ...]) -> opens.Watch:
         path
         for path in {*side.checkout.tracked(), *side.context.store.files()}
         if not (paths.editable(path) or paths.locked(path) or _SETTINGS.search(path) or secrets.is_secret_file(path))
-        and (not path.endswith(code_suffixes) or _DATA_FOLDER.search(path))
+        and (not CODE_ENDING.search(path) or _DATA_FOLDER.search(path))
     ]
     files.sort(key=lambda path: (path not in line, path))
     return opens.Watch(side.path / path for path in files[:_MOST_WATCHED_FILES])
