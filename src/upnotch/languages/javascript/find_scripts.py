@@ -15,9 +15,8 @@ from upnotch.languages.javascript.launches import ABOUT_BENCHMARKS, Launch
 from upnotch.languages.javascript.modules import Modules
 
 KIND = "node"
-# benny is a thin layer on benchmark.js.
-_RUNNERS = frozenset({"benchmark", "tinybench", "mitata", "benny"})
-_STARTS_A_RUN = re.compile(r"\b(run|runSync|runConcurrently|measure|invoke|suite)\s*\(")
+_RUNNERS = frozenset({"benchmark", "tinybench", "mitata"})
+_STARTS_A_RUN = re.compile(r"\b(run|runSync|runConcurrently|measure|invoke)\s*\(")
 _TYPESCRIPT_SUFFIXES = (".ts", ".tsx", ".mts", ".cts")
 
 

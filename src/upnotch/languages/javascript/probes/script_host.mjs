@@ -1,5 +1,5 @@
-// Runs a benchmark script in a fresh Node process when upnotch asks. In that process, script_worker.mjs talks to upnotch
-// over the same channel.
+// Runs a benchmark script in a fresh Node process when upnotch asks. In that process, script_worker.mjs talks to
+// upnotch over the same channel.
 //
 // The arguments are the folder in which the scripts run, and JSON with Node's `options`, the `files`, and the scripts'
 // own `arguments`.
@@ -22,15 +22,15 @@ const scripts = JSON.parse(process.argv[3]);
 
 // Returns the last lines that a script has written to stderr, without the stack frames of libraries and of Node.
 function lastErrorLines(stderr) {
-  const isNoise = (line) => !line.trim() || /^Node\.js v/.test(line) || (/^\s+at /.test(line) && FOREIGN_FRAME.test(line));
-  const lines = stderr.split("\n").filter((line) => !isNoise(line));
+  const isForeignFrame = (line) => /^\s+at /.test(line) && FOREIGN_FRAME.test(line);
+  const lines = stderr.split("\n").filter((line) => line.trim() && !/^Node\.js v/.test(line) && !isForeignFrame(line));
   return lines.slice(-MOST_ERROR_LINES).map((line) => line.slice(0, LONGEST_ERROR_LINE));
 }
 
 // Runs one script to its end. Returns what it has said of its failure, or nothing if it has ended well.
 async function runFile(file, seed) {
-  // With no compiler or collector in the background, the two checkouts that are compared are optimised at the same point
-  // of their work.
+  // With no compiler or collector in the background, the two checkouts that are compared are optimised at the same
+  // point of their work.
   const options = ["--single-threaded", "--no-warnings", `--import=${WORKER}`, ...scripts.options];
   const script = spawn(process.execPath, [...options, path.resolve(file), ...scripts.arguments], {
     cwd: folder,

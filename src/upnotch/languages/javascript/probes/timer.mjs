@@ -115,7 +115,7 @@ export function loopRunner(fn, members) {
     }
     const iterator = () => ({ next });
     yield fn({ ...members, next, [Symbol.iterator]: iterator, [Symbol.asyncIterator]: iterator });
-    if (ended === undefined) throw new TypeError("The benchmark takes an argument, and does not loop over it to the end.");
+    if (ended === undefined) throw new TypeError("The benchmark does not loop over its argument to the end.");
     return toNumber(ended - started);
   }
 

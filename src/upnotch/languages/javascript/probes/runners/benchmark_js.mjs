@@ -52,7 +52,7 @@ function runnerOf(bench, prepare) {
   return callRunner(null, { beforeSlice, afterSlice: () => void teardown() });
 }
 
-// Like benchmark.js, this pastes code only where there is a string, a `setup` or a `teardown`, and if a trial call works.
+// Like benchmark.js, this pastes code only for a string, a `setup` or a `teardown`, and only if a trial call works.
 function* setUp(bench) {
   const defaults = bench.constructor.prototype;
   if (typeof bench.fn !== "function" || bench.setup !== defaults.setup || bench.teardown !== defaults.teardown) {
