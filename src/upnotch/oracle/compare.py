@@ -58,6 +58,8 @@ Aspect = Literal[
     "shares",
     # A dict has its keys in another order. `dict_order` finds this.
     "order",
+    # The candidate has broken a rule of the language's on memory.
+    "undefined",
     # A cache outlives the call that empties it. `stale_caches` finds this.
     "stale",
 ]
@@ -105,6 +107,10 @@ def difference(steps: list[Step], baseline: Answer, candidate: Answer, settings:
     # `oracle.accept` does not take the baseline commit's own answer, so the input is not valid.
     if candidate.get("outside"):
         return None
+    # Undefined behaviour is wrong even on an input that makes the baseline commit fail by accident.
+    is_defined = "undefined" not in baseline and not any("unbuilt" in outcome for outcome in baseline["outcomes"])
+    if "undefined" in candidate and is_defined:
+        return Difference(len(steps) - 1, "undefined", got=candidate["undefined"])
     try:
         tolerance = rounding.of_case(steps, settings)
         return _first_difference(steps, baseline["outcomes"], candidate["outcomes"], tolerance, settings.allow)

@@ -132,6 +132,8 @@ class Confirmer:
 
         The first few are looked into by themselves, since one of them mostly ends in a refusal.
         """
+        # No input excuses undefined behaviour.
+        yield from (suspect for suspect in suspects if suspect.difference.aspect == "undefined")
         sure = [suspect for suspect in suspects if not cases[suspect.place].is_doubtful]
         doubtful = [suspect for suspect in suspects if cases[suspect.place].is_doubtful]
         for batch in (sure[:_MOST_SUSPECTS_PER_FUNCTION], sure[_MOST_SUSPECTS_PER_FUNCTION:], doubtful):

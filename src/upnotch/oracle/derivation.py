@@ -177,10 +177,13 @@ def _with_tests(measured: _Originals, tests: _Originals, rng: random.Random) -> 
 def _weight(function: str, is_measured: bool, diff: str) -> int:
     """Return the function's weight in sharing out the budget."""
     weight = _MEASURED_WEIGHT if is_measured else 1
-    _owner, _, bare_name = function.rpartition(".")
+    return weight * _NAMED_IN_DIFF_WEIGHT if is_named_in(function, diff) else weight
+
+
+def is_named_in(function: str, diff: str) -> bool:
+    _owner, _, bare_name = function.replace("::", ".").rpartition(".")
     # A public function often leaves its work to a private one of the same name in another case.
-    is_named = f"{bare_name}(".lower() in diff.lower()
-    return weight * _NAMED_IN_DIFF_WEIGHT if is_named else weight
+    return f"{bare_name}(".lower() in diff.lower()
 
 
 def _derived(

@@ -29,6 +29,7 @@ _FINDINGS = {
     "shares": "The result now shares a list, dict or array with the arguments, so changing one changes the other",
     "overwrites": "This call changes the result of the call before it",
     "rejected": "`oracle.accept` rejects the answer",
+    "undefined": "`unsafe` code has undefined behaviour, where the baseline commit has none",
     "stale": "A call that empties the baseline commit's cache no longer does so",
 }
 _ORIGINS = {
@@ -119,8 +120,8 @@ def _answers(recorder: Recorder, difference: Difference) -> list[str]:
             return []
         case "hang":
             expected, got = "answers", "hangs, runs out of memory or ends the process"
-        case "unbuilt":
-            # The candidate could not build the function or an argument, and `got` says why.
+        case "unbuilt" | "undefined":
+            # The candidate has given no answer, and `got` says why.
             return [f"candidate: {one_line(str(difference.got))}"]
         case "stale":
             expected, got = f"runs {difference.expected} again", "goes on with what it remembers"

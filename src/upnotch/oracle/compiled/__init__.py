@@ -19,6 +19,7 @@ calls nothing and has no outcome. The program builds each argument by the type o
 - A panic is `"raises": [name, "panic"]`, with `"deliberate"` false where the runtime raised it. It ends the case.
 - A returned error is a value. Its outcome also has `"deliberate": true`, which shows that the input was refused.
 - An argument that does not fit its type, or a missing function, is `"unbuilt": why`. It ends the case too.
+- Where a check finds undefined behaviour, the line is `{"outcomes": [], "undefined": why}`.
 - The program ends once it has run for `budget` seconds, with code 0.
 - It ends with another code when a case passes its `limit` of seconds. It may also just crash. upnotch counts that case
   as hung, and starts the program again for the rest.

@@ -11,7 +11,7 @@ from typing import Any
 from upnotch.execution.side import Side
 from upnotch.measure.selection import fresh_seed
 from upnotch.oracle.cases import Case, parse_answer
-from upnotch.oracle.compiled import calibration
+from upnotch.oracle.compiled import calibration, sweeps
 from upnotch.oracle.compiled.replayers import AnswerReplayer, ProgramTimer, play
 from upnotch.oracle.portable.outcomes import Answer
 from upnotch.oracle.recorder import Calibration, Memory, Recorder
@@ -63,6 +63,9 @@ class CompiledRecorder(Recorder):
         if not self.can_trace:
             return Memory()
         return calibration.memory(functools.partial(self._trials, side, recording), cases, set(recording.vocabulary))
+
+    def further_cases(self, reference: Side, recording: Recording, diff: str, seed: int) -> list[Case]:
+        return sweeps.cases(recording, diff, seed)
 
     def _trials(self, side: Side, recording: Recording, cases: Sequence[dict[str, Any]]) -> list[Answer]:
         lines = play(side, self.program(side, recording, is_traced=True), cases, fresh_seed(), costs=True)

@@ -8,6 +8,7 @@ and as a rule it stays. `MANY` is the count from which lines or words are taken 
 from __future__ import annotations
 
 import random
+import re
 import string
 from collections.abc import Collection
 
@@ -30,6 +31,9 @@ _MOST_KEYWORD_DIGITS = 4
 _MOST_NUMBER_DIGITS = 18
 # A number of up to this many digits may fall to any value. A longer number at most halves.
 _MOST_FREE_DIGITS = 2
+# A buffer of zeros or the like has no tokens. A lone surrogate stands for a byte that is no valid UTF-8.
+_FILLER = re.compile("[\x00-\x08\x0e-\x1f\x7f\udc80-\udcff]{8,}")
+_FILLER_CHANGES = 3
 # A cipher swaps letters within each of these classes.
 _HEX_CLASSES = ("abcdef",)
 WORD_CLASSES = ("aeiou", "bcdfghjklmnpqrstvwxyz")
@@ -56,12 +60,21 @@ class TextVariation:
 
     def vary(self, text: str) -> str:
         """Return the new version of a text, which is the same each time that the text comes."""
-        if text not in self._new_texts:
+        if text not in self._new_texts and _FILLER.fullmatch(text):
+            self._new_texts[text] = self._other_filler(text)
+        elif text not in self._new_texts:
             shortened = self._shortened(text)
             if len(shortened) < _SHORT_TEXT_LENGTH and "every word" not in self._way:
                 self._spare_some_words(shortened)
             self._new_texts[text] = TOKEN.sub(lambda match: self._token(match[0]), shortened)
         return self._new_texts[text]
+
+    def _other_filler(self, filler: str) -> str:
+        """Cut a buffer's end off, and replace a few of its bytes. Buffers of one length still have one length."""
+        characters = list(filler[: len(self._resizer.resized(filler))])
+        for _ in range(_FILLER_CHANGES if "numbers" in self._way else 0):
+            characters[self._rng.randrange(len(characters))] = chr(self._rng.randrange(ord(" ")))
+        return "".join(characters)
 
     def _shortened(self, text: str) -> str:
         """Drop a few of the lines or words of a text that has many. The first and last lines stay."""

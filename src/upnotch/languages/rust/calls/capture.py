@@ -25,10 +25,8 @@ from upnotch.oracle.cases import read_whole_lines
 from upnotch.oracle.portable.schema import Spec
 from upnotch.repo import manifest
 
-# The tests get this long, and this many times as long as they took at the baseline, when they were compiled too.
-_TEST_SECONDS = 20
-_TEST_FACTOR = 2
-_LONGEST_TEST_SECONDS = 180
+# The tests get this long, with the time to compile them.
+_TEST_SECONDS = 120
 _MOST_TEST_LOGS = 1000
 _MOST_LOG_BYTES = 32 * 2**20
 _FULL = '"full"'
@@ -69,15 +67,17 @@ def capture(side: Side, libraries: Sequence[Library], sites: Sequence[Site]) -> 
     with _scratch_copy(side) as copy:
         instrument.instrument(copy.path, libraries, sites)
         programs = BenchPrograms(copy)
+        # The copy's build says nothing about how long a candidate's may take.
+        unlogged = copy.unlogged()
         packages = [library.package for library in libraries]
         benchmarks: dict[str, BenchmarkCalls | str] = {}
         features: dict[str, list[str]] = {}
-        broken = _build(side, copy, programs)
+        broken = _build(side, unlogged, programs)
         for name, benchmark_id in side.facts.survey.ids.items():
             if file_of(benchmark_id) in broken:
                 benchmarks[name] = "it does not compile once its calls are recorded"
                 continue
-            once, twice = (_run_benchmark(copy, programs, benchmark_id, calls) for calls in (1, 2))
+            once, twice = (_run_benchmark(unlogged, programs, benchmark_id, calls) for calls in (1, 2))
             for log in twice.values():
                 features[log.package] = sorted({*features.get(log.package, ()), *log.features})
             # Where one library calls another, both have a log, and the outer one counts.
@@ -90,7 +90,7 @@ def capture(side: Side, libraries: Sequence[Library], sites: Sequence[Site]) -> 
 
 @contextlib.contextmanager
 def _scratch_copy(side: Side) -> Iterator[Side]:
-    copy = dataclasses.replace(side.unlogged(), checkout=side.checkout.sibling("r"))
+    copy = dataclasses.replace(side, checkout=side.checkout.sibling("r"))
     folders = (copy.path, copy.cache, copy.tool_caches, copy.tmp)
     try:
         # A command that was killed may have left these.
@@ -127,11 +127,10 @@ def _run_benchmark(copy: Side, programs: BenchPrograms, benchmark_id: str, calls
 
 def _run_tests(copy: Side, libraries: Sequence[Library]) -> list[_Log]:
     """Run the libraries' tests and doc tests. Where they fail or run out of time, the calls so far will do."""
-    seconds = min(_TEST_SECONDS + _TEST_FACTOR * copy.facts.seconds.get("test", 0), _LONGEST_TEST_SECONDS)
     own_runs = (f"(cd {shlex.quote(f'./{library.folder}')} && cargo test --no-fail-fast)" for library in libraries)
     # The gate's own command finds its dependencies compiled.
     command = copy.config.gates.test if "cargo" in copy.config.gates.test else "; ".join(own_runs)
-    return list(_logs_of(copy.with_timeout("record", seconds), command, {"UPNOTCH_IN_TESTS": "1"}).values())
+    return list(_logs_of(copy.with_timeout("record", _TEST_SECONDS), command, {"UPNOTCH_IN_TESTS": "1"}).values())
 
 
 def _logs_of(copy: Side, command: str, variables: dict[str, str]) -> dict[str, _Log]:

@@ -17,7 +17,7 @@ from msgspec.structs import replace
 
 from upnotch.core.home import replace_file
 from upnotch.core.text import trouble
-from upnotch.execution.side import Side
+from upnotch.execution.side import Role, Side
 from upnotch.languages.rust import PROBES, crates
 from upnotch.languages.rust.calls import types
 from upnotch.languages.rust.calls.plan import Dependency, Entry, OwnType, Parameter, Plan
@@ -97,6 +97,7 @@ def _variables(side: Side, folder: Path, plan: Plan, is_traced: bool) -> dict[st
         "CARGO_TARGET_DIR": str(folder / "target"),
         "RUSTC_WRAPPER": str(folder / _WRAPPER),
         "UPNOTCH_TRACED": str(side.path) if is_traced else "",
+        "UPNOTCH_CANDIDATE": "1" if side.role is Role.CANDIDATE else "",
         # A build script is traced too, and would leave its counters in the checkout.
         "LLVM_PROFILE_FILE": "/dev/null",
     }

@@ -18,6 +18,17 @@ fi
 # UPNOTCH_TRACED is the checkout. The crates in it count the blocks that they enter. So does the harness, since their
 # generic and inlined functions are compiled there.
 case "$CARGO_PKG_NAME $CARGO_MANIFEST_DIR/" in
-"upnotch-harness "* | *" $UPNOTCH_TRACED"/*) exec "$@" -Cinstrument-coverage ;;
+"upnotch-harness "* | *" $UPNOTCH_TRACED"/*) set -- "$@" -Cinstrument-coverage ;;
 *) exec "$@" ;;
 esac
+
+# A candidate has to be right as it is released, so work inside a `debug_assert!` must not run. The checks of the
+# standard library's unsafe functions stay on, where the compiler is new enough to have an option for them alone.
+if [ -n "$UPNOTCH_CANDIDATE" ]; then
+    set -- "$@" -Cdebug-assertions=off -Coverflow-checks=on
+    export RUSTC_BOOTSTRAP=1
+    if "$1" -Z help | grep -q ub-checks; then
+        set -- "$@" -Zub-checks=yes
+    fi
+fi
+exec "$@"

@@ -39,8 +39,12 @@ pub fn unbuilt(why: &str) -> ! {
     panic::resume_unwind(Box::new(Failure::Unbuilt(why.to_string())))
 }
 
-pub fn watch_panics() {
-    panic::set_hook(Box::new(|info| {
+/// `on_undefined` gets the message of a check that has found undefined behaviour. The process aborts after that.
+pub fn watch_panics(on_undefined: impl Fn(&str) + Send + Sync + 'static) {
+    panic::set_hook(Box::new(move |info| {
+        if let Some((_, broken_rule)) = info.to_string().split_once("unsafe precondition(s) violated: ") {
+            on_undefined(broken_rule.lines().next().unwrap_or(""));
+        }
         let line = info.location().and_then(|at| {
             let source = std::fs::read_to_string(at.file()).ok()?;
             source.lines().nth(at.line() as usize - 1).map(str::to_string)

@@ -31,7 +31,10 @@ pub fn main(find: Find) -> ! {
     let path = std::env::args().nth(1).unwrap();
     let request: &'static Json = Box::leak(Box::new(Json::parse(&fs::read(&path).unwrap())));
     let _ = fs::remove_file(path);
-    failure::watch_panics();
+    failure::watch_panics(move |broken_rule| {
+        let answer = Json::map(vec![("outcomes", Json::List(vec![])), ("undefined", Json::text(broken_rule))]);
+        write_line(request, answer.to_string());
+    });
     match request.get("mode").as_str() {
         "time" => timing::serve(find, request.get("jobs").items()),
         _ => answer(find, request),
@@ -42,7 +45,6 @@ pub fn main(find: Find) -> ! {
 
 fn answer(find: Find, request: &'static Json) {
     let started = Instant::now();
-    let mut out = OpenOptions::new().create(true).append(true).open(request.get("out").as_str()).unwrap();
     let cases = request.get("cases").items();
     for (place, case) in cases.iter().enumerate() {
         if started.elapsed().as_secs_f64() > request.get("budget").number() {
@@ -57,7 +59,13 @@ fn answer(find: Find, request: &'static Json) {
             let is_rechecked = request.get("recheck").is_true() && place + 1 == cases.len();
             first_odd_answer(find, steps, if is_rechecked { RECHECKS } else { 0 })
         };
-        out.write_all((line + "\n").as_bytes()).unwrap();
+        write_line(request, line);
+    }
+}
+
+fn write_line(request: &Json, line: String) {
+    if let Ok(mut out) = OpenOptions::new().create(true).append(true).open(request.get("out").as_str()) {
+        let _ = out.write_all((line + "\n").as_bytes());
     }
 }
 

@@ -1,0 +1,25 @@
+import itertools
+
+from upnotch.oracle.compiled import sweeps
+from upnotch.oracle.portable import schema, variation
+from upnotch.oracle.portable.shape import CaseShape
+from upnotch.oracle.recording import RecordedBenchmark, Recording
+
+
+def call(*arguments):
+    step = {"f": schema.named_global("", "decode"), "name": "decode", "args": list(arguments), "kwargs": {}}
+    return [step | {"timed": True, "types": [["bytes"]] * len(arguments)}]
+
+
+def test_every_byte_is_tried_in_a_short_input():
+    benchmark = RecordedBenchmark(call("ab" * 5000), None, None, False, False, 1e-6, 0)
+    cases = sweeps.cases(Recording({"speed": benchmark}, tests={"decode": [call("c0ffee")]}), "", seed=1)
+    inputs = [case.steps[0]["args"][0].encode(errors="surrogateescape") for case in cases]
+    assert {len(each) for each in inputs} == {6} and set(b"".join(inputs)) == set(range(256))
+
+
+def test_buffers_of_one_byte_vary_and_keep_one_length():
+    shape = CaseShape(call("\0" * 64, "\udcfe" * 64), set())
+    unseen = itertools.islice(variation.unseen_cases(shape, variation.WAYS[0], None, seed=1), 100)
+    pairs = {tuple(steps[0]["args"]) for steps in unseen}
+    assert len(pairs) == 100 and all(len(first) == len(second) > 50 for first, second in pairs)
