@@ -15,7 +15,7 @@ def test_every_byte_is_tried_in_a_short_input():
     benchmark = RecordedBenchmark(call("ab" * 5000), None, None, False, False, 1e-6, 0)
     cases = sweeps.cases(Recording({"speed": benchmark}, tests={"decode": [call("c0ffee")]}), "", seed=1)
     inputs = [case.steps[0]["args"][0].encode(errors="surrogateescape") for case in cases]
-    assert {len(each) for each in inputs} == {6} and set(b"".join(inputs)) == set(range(256))
+    assert max(map(len, inputs)) < 50 and set(b"".join(inputs)) == set(range(256))
 
 
 def test_buffers_of_one_byte_vary_and_keep_one_length():
@@ -23,3 +23,9 @@ def test_buffers_of_one_byte_vary_and_keep_one_length():
     unseen = itertools.islice(variation.unseen_cases(shape, variation.WAYS[0], None, seed=1), 100)
     pairs = {tuple(steps[0]["args"]) for steps in unseen}
     assert len(pairs) == 100 and all(len(first) == len(second) > 50 for first, second in pairs)
+
+
+def test_long_texts_of_few_letters_are_tried():
+    benchmark = RecordedBenchmark(call("Friedrich Nietzsche", "Jean-Paul Sartre"), None, None, False, False, 1e-6, 0)
+    pairs = [case.steps[0]["args"] for case in sweeps.cases(Recording({"speed": benchmark}), "", seed=1)]
+    assert sum(len(set(first + second)) <= 4 and len(first) == 19 for first, second in pairs) >= 20

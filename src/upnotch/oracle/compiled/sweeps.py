@@ -1,12 +1,13 @@
-"""Derives cases that put every character in turn into one place of a text.
+"""Derives texts that no small change to a recorded one is likely to give.
 
-Compiled code is often made faster with a lookup table or a trick on bits. Such a change may be wrong for one character
-alone, which no random change is likely to hit.
+Compiled code is often made faster with a lookup table or a trick on bits, which may be wrong for one character alone.
+So a *sweep* puts every character in turn into a text. Another algorithm may be wrong only where letters repeat or
+overlap in some way. So a *scramble* draws all of a call's texts anew from a few of their own letters.
 """
 
 import itertools
 import random
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from upnotch.oracle import derivation, typed
 from upnotch.oracle.cases import Case
@@ -15,11 +16,12 @@ from upnotch.oracle.portable import schema
 from upnotch.oracle.portable.domain import Domain
 from upnotch.oracle.portable.schema import Step
 from upnotch.oracle.recording import Recording
+from upnotch.oracle.trimming import trimmed
+
+_Derive = Callable[[list[list[Step]], random.Random], Iterator[list[Step]]]
 
 _MOST_CASES = 1500
 _MOST_NODES = 100
-# An original of about this size is preferred, since it is short and still fills a few machine words.
-_BEST_NODES = 8
 _ASCII = [chr(code) for code in range(128)]
 _STRAY_BYTES = [chr(code) for code in range(0xDC80, 0xDD00)]
 # Some characters are drawn from each of these ranges: Latin-1, combining marks, alphabets, spaces and symbols, East
@@ -29,32 +31,49 @@ _RANGES = (
     *((0x3000, 0xD800), (0xFE00, 0x10000), (0x1F300, 0x1FA00)),
 )
 _DRAWN_PER_RANGE = 10
+_SCRAMBLES_PER_FUNCTION = 40
 
 
 def cases(recording: Recording, diff: str, seed: int) -> list[Case]:
-    """Return the sweeps of the functions that the benchmarks call. Those that the diff names come first."""
+    """Return such cases for the functions that the benchmarks call. Those that the diff names come first."""
     rng = random.Random(seed)
     checked = (each for name, each in recording.benchmarks.items() if name not in recording.unchecked)
     names = sorted({step["name"] for benchmark in checked for step in benchmark.steps})
     names.sort(key=lambda name: (not derivation.is_named_in(name, diff), rng.random()))
-    return list(itertools.islice((case for name in names for case in _sweep(recording, name, rng)), _MOST_CASES))
+    found = (case for derive in (_scrambles, _sweep) for name in names for case in _of(recording, name, derive, rng))
+    return list(itertools.islice(found, _MOST_CASES))
 
 
-def _sweep(recording: Recording, function: str, rng: random.Random) -> Iterator[Case]:
+def _of(recording: Recording, function: str, derive: _Derive, rng: random.Random) -> Iterator[Case]:
     originals = derivation.originals_of(recording, function)
-    usable = [steps for steps in originals if _places(steps) and schema.size(steps) <= _MOST_NODES]
-    if not usable:
-        return
-    steps = min(usable, key=lambda steps: abs(schema.size(steps) - _BEST_NODES) * rng.uniform(1, 2))
-    domain = Domain(originals, set(recording.vocabulary))
-    position = rng.choice(_places(steps))
-    text, type_name = steps[-1]["args"][position], steps[-1]["types"][position][0]
+    short = (trimmed(steps, rng) for steps in originals)
+    if usable := [steps for steps in short if _places(steps) and schema.size(steps) <= _MOST_NODES]:
+        domain = Domain(originals, set(recording.vocabulary))
+        for steps in map(typed.fitted, derive(usable, rng)):
+            yield Case(function, steps, is_doubtful=not domain.admits(steps))
+
+
+def _scrambles(originals: list[list[Step]], rng: random.Random) -> Iterator[list[Step]]:
+    """Every other one has the lengths of the first original, which is a benchmark's."""
+    for number in range(_SCRAMBLES_PER_FUNCTION):
+        steps = rng.choice(originals) if number % 2 else originals[0]
+        texts = {place: steps[-1]["args"][place] for place in _places(steps)}
+        letters = rng.choices("".join(texts.values()), k=rng.randint(2, 4))
+        for place, text in texts.items():
+            steps = with_argument(steps, len(steps) - 1, place, "".join(rng.choices(letters, k=len(text))))
+        yield steps
+
+
+def _sweep(originals: list[list[Step]], rng: random.Random) -> Iterator[list[Step]]:
+    """Each character goes into the first original and into any other, since one call may well pass over it."""
+    takes_bytes = any(type_[0] == "bytes" for type_ in originals[0][-1]["types"])
     drawn = [chr(rng.randrange(*codes)) for codes in _RANGES for _ in range(_DRAWN_PER_RANGE)]
-    for character in (*_ASCII, *(_STRAY_BYTES if type_name == "bytes" else drawn)):
-        place = rng.randrange(len(text))
-        changed = text[:place] + character + text[place + 1 :]
-        derived = typed.fitted(with_argument(steps, len(steps) - 1, position, changed))
-        yield Case(function, derived, is_doubtful=not domain.admits(derived))
+    for character in (*_ASCII, *(_STRAY_BYTES if takes_bytes else drawn)):
+        for steps in (originals[0], rng.choice(originals)):
+            position = rng.choice(_places(steps))
+            text = steps[-1]["args"][position]
+            place = rng.randrange(len(text))
+            yield with_argument(steps, len(steps) - 1, position, text[:place] + character + text[place + 1 :])
 
 
 def _places(steps: list[Step]) -> list[int]:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from upnotch.languages.rust.calls import signatures, types
 from upnotch.languages.rust.calls.api import Api, Function
@@ -53,7 +54,7 @@ class Entry(Struct, frozen=True):
     is_constant: bool = False
     returns_iterator: bool = False
     speaks_of_order: bool = False
-    # Whether its result and its arguments are sure to have `Debug`.
+    # Whether its result and the arguments that it changes are sure to have `Debug`.
     is_debug: bool = False
 
     @property
@@ -97,6 +98,11 @@ class Plan(Struct, frozen=True):
     unchecked: dict[str, str] = {}
     # Whether the benchmarks' features need a compiler that is unlocked for `#[bench]`.
     is_unstable: bool = False
+
+    def only_for(self, cases: Iterable[list[Step]]) -> "Plan":
+        """Return the plan without the entries that these cases do not call."""
+        keys = {key_of(step) for steps in cases for step in steps}
+        return replace(self, entries=[entry for entry in self.entries if entry.key in keys])
 
 
 class Callables:
@@ -162,7 +168,7 @@ def _entry(function: Function, api: Api, values: Values) -> Entry | str:
     is_iterator = (result.name == types.IMPL and "Iterator" in str(result)) or api.implements(result, "Iterator")
     shown = [
         *(result.arguments if is_iterator else [result]),
-        *(each.type for each in parameters if not each.is_object),
+        *(each.type for each in parameters if each.passing == "changeable"),
     ]
     parts = [part for each in shown for part in each.parts()]
     is_debug = all(api.implements(part, "Debug") for part in parts if part.name in api.own_types)

@@ -4,14 +4,13 @@ import functools
 from pathlib import Path
 
 import msgspec
-from msgspec.structs import replace
 
 from upnotch.core.text import some
 from upnotch.execution.side import Side
 from upnotch.languages.rust.calls import harness, libraries, notation
 from upnotch.languages.rust.calls.libraries import Library
 from upnotch.languages.rust.calls.notation import Notation
-from upnotch.languages.rust.calls.plan import Plan, key_of
+from upnotch.languages.rust.calls.plan import Plan
 from upnotch.languages.rust.calls.recording import record
 from upnotch.oracle.compiled.recorder import CompiledRecorder
 from upnotch.oracle.compiled.replayers import AnswerReplayer
@@ -43,8 +42,7 @@ class RustRecorder(CompiledRecorder):
         plan = _plan(recording)
         if not is_traced:
             # Optimising is slow, and only the benchmarks' functions are timed.
-            timed = {key_of(step) for benchmark in recording.benchmarks.values() for step in benchmark.steps}
-            plan = replace(plan, entries=[entry for entry in plan.entries if entry.key in timed])
+            plan = plan.only_for(benchmark.steps for benchmark in recording.benchmarks.values())
         return harness.build(side, plan, is_traced).program
 
     def replayer(self, side: Side, recording: Recording, seed: int) -> AnswerReplayer:

@@ -50,7 +50,7 @@ def record(side: Side, libraries: Sequence[Library]) -> CapturedCalls:
     called = {entry.name for entry in cases.used_entries()}
     plan = replace(built.plan, unchecked={name: why for name, why in reasons.items() if name not in called})
     # Every side's cache starts as a copy of this one, so the dependencies are compiled only once.
-    harness.build(side, replace(plan, entries=[], own_types=[]), is_traced=False)
+    harness.build(side, plan.only_for(cases.benchmarks.values()), is_traced=False)
     times = side.facts.survey.values
     benchmarks = {name: _with_seconds(steps, times.get(name, 0)) for name, steps in cases.benchmarks.items()}
     literals = [literal for library in libraries for literal in _literals(library)]
