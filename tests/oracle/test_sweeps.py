@@ -1,6 +1,7 @@
 import itertools
 
 from upnotch.oracle.compiled import sweeps
+from upnotch.oracle.diff_constants import DiffConstants
 from upnotch.oracle.portable import schema, variation
 from upnotch.oracle.portable.shape import CaseShape
 from upnotch.oracle.recording import RecordedBenchmark, Recording
@@ -29,3 +30,7 @@ def test_long_texts_of_few_letters_are_tried():
     benchmark = RecordedBenchmark(call("Friedrich Nietzsche", "Jean-Paul Sartre"), None, None, False, False, 1e-6, 0)
     pairs = [case.steps[0]["args"] for case in sweeps.cases(Recording({"speed": benchmark}), "", seed=1)]
     assert sum(len(set(first + second)) <= 4 and len(first) == 19 for first, second in pairs) >= 20
+
+
+def test_the_end_of_a_range_is_a_constant_of_the_diff():
+    assert DiffConstants.of("+    &text[..5000].len() + pair.1").ints == [5000, 5001, 4999]

@@ -18,8 +18,8 @@ _STRING = re.compile(r"""(["'])([^"'\n]{1,30})\1""")
 _ESCAPE = re.compile(r"\\(?:[\\nrtfv]|x[\da-fA-F]{2}|u(?![dD][89a-fA-F])[\da-fA-F]{4})", re.ASCII)
 # This matches a power or a shift of small numbers, such as 2**16 or 1 << 10.
 _POWER = re.compile(r"\b(\d{1,2}) *(\*\*|<<) *(\d{1,2})\b")
-# This matches a number that is no part of a name, such as 0xff, 4_711, 2.5 or 1e-9.
-_NUMBER = re.compile(r"(?<![\w.])(?:0x[\da-fA-F_]{1,20}|\d[\d_]{0,30}(?:\.\d+)?(?:e-?\d{1,2})?)")
+# This matches a number that is no part of a name, such as 0xff, 4_711, 2.5, 1e-9 or the end of `0..64`.
+_NUMBER = re.compile(r"(?<!\w)(?<![^.]\.)(?:0x[\da-fA-F_]{1,20}|\d[\d_]{0,30}(?:\.\d+)?(?:e-?\d{1,2})?)")
 # At most this many strings are taken, and as many numbers.
 _MOST_CONSTANTS = 30
 # A threshold is tried itself, and just on either side.

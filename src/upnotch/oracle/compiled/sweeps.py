@@ -20,7 +20,7 @@ from upnotch.oracle.trimming import trimmed
 
 _Derive = Callable[[list[list[Step]], random.Random], Iterator[list[Step]]]
 
-_MOST_CASES = 1500
+_MOST_CASES = 2500
 _MOST_NODES = 100
 _ASCII = [chr(code) for code in range(128)]
 _STRAY_BYTES = [chr(code) for code in range(0xDC80, 0xDD00)]
@@ -31,7 +31,7 @@ _RANGES = (
     *((0x3000, 0xD800), (0xFE00, 0x10000), (0x1F300, 0x1FA00)),
 )
 _DRAWN_PER_RANGE = 10
-_SCRAMBLES_PER_FUNCTION = 40
+_SCRAMBLES_PER_FUNCTION = 150
 
 
 def cases(recording: Recording, diff: str, seed: int) -> list[Case]:
@@ -58,7 +58,7 @@ def _scrambles(originals: list[list[Step]], rng: random.Random) -> Iterator[list
     for number in range(_SCRAMBLES_PER_FUNCTION):
         steps = rng.choice(originals) if number % 2 else originals[0]
         texts = {place: steps[-1]["args"][place] for place in _places(steps)}
-        letters = rng.choices("".join(texts.values()), k=rng.randint(2, 4))
+        letters = rng.choices("".join(texts.values()), k=rng.randint(2, 6))
         for place, text in texts.items():
             steps = with_argument(steps, len(steps) - 1, place, "".join(rng.choices(letters, k=len(text))))
         yield steps

@@ -12,7 +12,7 @@ ITERATOR = "std::vec::IntoIter"
 _STRING = Type("String")
 _BYTES = of(types.SLICE, Type("u8"))
 # These stand in, in turn, for a parameter that any plain type would fit, such as `T: Ord`.
-ELEMENTS = (Type("i64"), Type("u64"), Type("u8"), Type("f64"), _STRING)
+ELEMENTS = (Type("i64"), Type("u64"), Type("u8"), Type("f64"), _STRING, of(types.SHARED, _BYTES))
 _ITERATOR_TRAITS = ("Iterator", "DoubleEndedIterator", "ExactSizeIterator")
 _HARMLESS_TRAITS = (
     *("?Sized", "Sized", "Copy", "Clone", "Debug", "Default", "Eq", "PartialEq", "Ord", "PartialOrd", "Hash", "Any"),

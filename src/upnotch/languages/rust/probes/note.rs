@@ -187,6 +187,9 @@ unsafe fn by_name(mut address: *const u8, mut name: &str) -> String {
             )*};
         }
         try_each!(u8, u16, u32, u64, usize, i8, i16, i32, i64, isize, f32, f64, char, String, &str);
+        if let Some(Ok(length)) = name.strip_prefix("[u8; ").map(|rest| rest.trim_end_matches(']').parse()) {
+            return text(self::std::slice::from_raw_parts(address, length));
+        }
         match referent {
             Some(inner) => name = inner,
             None => return self::std::format!("[\"unknown\",[],{:?}]", whole_name),

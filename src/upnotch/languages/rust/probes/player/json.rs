@@ -5,7 +5,7 @@ use std::fmt::{self, Display, Write};
 /// A byte that is no valid UTF-8 travels as the lone surrogate with this number added.
 const SURROGATE_BASE: u32 = 0xdc00;
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub enum Json {
     Null,
     Bool(bool),

@@ -24,11 +24,13 @@ pub fn serve(find: Find, jobs: &'static [Json]) {
     send(vec![("event", Json::text("loaded")), ("whole_ns", Json::int(started.elapsed().as_nanos()))]);
     for job in jobs {
         send(vec![("event", Json::text("at")), ("id", job.get("name").clone())]);
+        let recorded = job.get("steps");
         let mut cases = job.get("cases").items().iter();
         for command in commands.by_ref().take_while(|command| command.get("do").as_str() == "time") {
             let slice: Vec<_> = match command.get("calls").number() as usize {
-                0 => vec![job.get("steps")],
-                calls => cases.by_ref().take(calls).collect(),
+                0 => vec![recorded],
+                // A copy of the recorded case gets that one's arguments, at one address, as in the benchmark's loop.
+                calls => cases.by_ref().take(calls).map(|case| if case == recorded { recorded } else { case }).collect(),
             };
             send(time_slice(find, job, &slice));
         }
