@@ -101,10 +101,12 @@ def play(
         if not rest or budget <= 0:
             break
         request = {"mode": "answers", "seed": seed, "budget": budget, "cases": rest, "costs": False, "recheck": False}
-        answered, _done = run_once(side, command, request | options, meanwhile=meanwhile)
+        answered, done = run_once(side, command, request | options, meanwhile=meanwhile)
         lines += answered[: len(rest)]
-        if len(answered) < len(rest) and time.monotonic() < deadline:
+        if len(answered) < len(rest) and (not done.ok or time.monotonic() < deadline):
             lines.append(_HUNG)
+        # Only CPU time counts. On a busy machine, one hang would otherwise leave all later cases unasked.
+        deadline += max(0, done.seconds - done.cpu_seconds)
     return lines
 
 
