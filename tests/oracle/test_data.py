@@ -294,3 +294,22 @@ def test_what_is_computed_from_float32_has_its_precision_unless_the_user_asks_fo
     assert difference(1.0, 1.000001, [SINGLES[:5]]) is None
     assert difference(1.0, 1.000001, [NUMBERS[:5]])
     assert difference(1.0, 1.000001, [SINGLES[:5]], rel_tol=0)
+
+
+def test_a_model_shows_its_fields_and_not_the_machinery_of_its_database():
+    class OutsideApplication:
+        def __get__(self, instance, owner):
+            raise RuntimeError("Working outside of application context.")
+
+    select = type("Select", (), {"__module__": "sqlalchemy.sql.selectable", "__str__": lambda self: "SELECT 1"})
+    related = type("InstrumentedList", (list,), {"__module__": "sqlalchemy.orm.collections"})
+
+    class User:
+        query = OutsideApplication()
+
+        def __init__(self, tags):
+            self.name, self.posts, self.tags = "ann", select(), related(tags)
+
+    shown = Viewer()(User(["a"]))[2]
+    assert sorted(shown) == ["name", "posts", "tags"] and "SELECT" not in str(shown)
+    assert shown != Viewer()(User(["b"]))[2]

@@ -20,7 +20,7 @@ from typing import Any, Callable
 
 from ....oracle.portable.outcomes import CUT, View
 from . import data_parts, float_sums
-from .appearance import has_own_text, is_simple, public_attributes, without_addresses, without_paths
+from .appearance import has_own_text, is_machinery, is_simple, public_attributes, without_addresses, without_paths
 from .data_kinds import kind_of
 from .float_sums import checksum
 
@@ -153,6 +153,8 @@ class Digester:
     def _objects(self, objects: list[Any], depth: int) -> View:
         """Return the digest of objects by their public attributes, or by their text if they have none."""
         first = objects[0]
+        if is_machinery(first):
+            return CUT
         is_label = isinstance(first, (str, int, float, enum.Enum))
         names = [] if is_label or callable(first) or is_simple(first) else public_attributes(first)
         self._attributes_left -= len(objects) * len(names)

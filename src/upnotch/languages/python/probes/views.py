@@ -16,7 +16,7 @@ from typing import Any, Callable, NamedTuple
 
 from ....oracle.portable.outcomes import CUT, MOST_ITEMS, NARROW_FLOATS, OPAQUE, View, sample_places, view_tag
 from . import data_parts
-from .appearance import has_own_text, is_simple, public_attributes, text_view, without_addresses
+from .appearance import has_own_text, is_machinery, is_simple, public_attributes, text_view, without_addresses
 from .data_kinds import kind_of
 from .digests import Digester
 from .float_sums import checksum
@@ -205,7 +205,7 @@ class Viewer:
             return ["class", value.__name__] if isinstance(value, type) else [OPAQUE, "function"]
         if isinstance(value, Iterator) and value_type.__module__ in ("builtins", "itertools"):
             return ["iterator", self.items(list(islice(value, MOST_ITEMS)))]
-        return self._object_once(value)
+        return [OPAQUE, ""] if is_machinery(value) else self._object_once(value)
 
     def _object_once(self, value: Any) -> View:
         """View an object in full the first time, and after that by its outline, unless it is met less deep than before.
