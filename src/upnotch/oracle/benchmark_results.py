@@ -10,10 +10,11 @@ import json
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
+from pathlib import Path
 
 from upnotch.execution.side import Side
 from upnotch.measure.selection import fresh_seed
-from upnotch.oracle import compare, request_changes
+from upnotch.oracle import call_changes, compare, request_changes
 from upnotch.oracle.cases import Case
 from upnotch.oracle.portable.outcomes import Answer
 from upnotch.oracle.portable.schema import Step
@@ -82,15 +83,22 @@ def prove(recorder: Recorder, side: Side, recording: Recording, partly_recorded:
 
 
 def _with_changed_requests(side: Side, batch: Sequence[Case]) -> list[Case]:
-    """Return each case with each change to its request. A benchmark that makes no request will answer none of them."""
+    """Return each case with each change to its request or its test. It will answer only those that apply to it."""
     paths = side.context.paths(side.facts.survey.files)
     files = (side.path / path for path in side.checkout.tracked() if path.endswith(".py") and paths.editable(path))
-    changes = request_changes.propose(file.read_text(errors="replace") for file in files if file.is_file())
+    sources = _texts(files)
+    tables = _texts(side.path / path for path in side.facts.survey.files)
+    tests = _texts(side.path / path for table in tables for path in call_changes.files_of_tests(table))
+    changes = [*request_changes.propose(sources), *call_changes.propose(sources, tests)]
     return [
         replace(case, steps=[{**case.steps[0], "change": change}], limit=_QUICK_SECONDS)
         for case in batch
         for change in changes
     ]
+
+
+def _texts(files: Iterable[Path]) -> list[str]:
+    return [file.read_text(errors="replace") for file in files if file.is_file()]
 
 
 def _telling_requests(

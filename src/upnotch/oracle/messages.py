@@ -89,7 +89,10 @@ def warning(replayers: Replayers, mismatch: Mismatch, inputs: int) -> str:
 def _origin(evidence: Evidence) -> str:
     found = evidence.found
     if "change" in found.steps[-1]:
-        return f"on a request derived from that of {found.name}"
+        is_call = found.steps[-1]["change"][0] == "call"
+        return (
+            f"in a variant of the test {found.name}" if is_call else f"on a request derived from that of {found.name}"
+        )
     if "benchmark" in found.steps[-1]:
         return f"in what {found.name} returns for its own recorded input"
     if found.is_sequence and found.origin == "derived":

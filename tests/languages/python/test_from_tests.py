@@ -2,6 +2,7 @@
 
 import ast
 import dataclasses
+import json
 import math
 import runpy
 
@@ -341,6 +342,41 @@ def test_an_input_is_not_grown_out_of_what_the_recorded_ones_share():
     names, counts = ["list", ["pear", "fig", "kiwi"], None], ["list", [30, 10, 20], None]
     assert grown_cases(names) and not grown_cases(names, counts) and not grown_cases(names, sorted=True)
     assert growth.grown("on = true\n[part]", 2) == "on = true\n[part]\nonb = true\n[partb]"
+
+
+@pytest.mark.slow
+def test_a_whole_test_is_also_run_with_its_calls_changed(project):
+    code = """
+        def follow(db, name):
+            sum(range(300_000))
+            if not db.execute("select 1 from follows where name = ?", [name]).fetchone():
+                db.execute("insert into follows values (?)", [name])
+
+        def count(db):
+            return db.execute("select count(*) from follows").fetchone()[0]
+    """
+    tests = """
+        import sqlite3, unittest, lib
+
+        class Follows(unittest.TestCase):
+            def setUp(self):
+                self.db = sqlite3.connect(":memory:")
+                self.db.execute("create table follows (name)")
+
+            def test_follow(self):
+                lib.follow(self.db, "ann")
+                self.assertEqual(lib.count(self.db), 1)
+    """
+    table = {"test_follow": {"test": "tests/test_lib.py::Follows::test_follow"}}
+    project.write(FROM_TESTS, f"# One benchmark.\nIN_TESTS = {json.dumps(table)}\n")
+    library(project, code, tests)
+    project.run("init").ok()
+    project.run("baseline", "--tag", "t").ok()
+    fast = project.read("lib.py").replace("sum(range(300_000))", "pass")
+    project.write("lib.py", fast.replace("if not db.", "if True or db."))
+    project.run("try", "do not look first").expect("FAIL", "output_mismatch", "Each call of follow is made twice.")
+    project.write("lib.py", fast)
+    project.run("try", "do not pause").kept()
 
 
 def test_asynchronous_calls_share_one_event_loop():

@@ -62,7 +62,8 @@ def write_benchmark(listing: Listing, measure: Measure) -> list[str]:
     if measure.kind == "asv":
         return [f"# The input is what asv sets up for {one_line(test)}.", *_comments(listing)]
     if sent := listing.steps[-1].get("sent"):
-        return [f"# In place of the request of {one_line(test)}:", f"# {one_line(sent)}", *_comments(listing)]
+        where = "In the test of" if listing.steps[-1]["change"][0] == "call" else "In place of the request of"
+        return [f"# {where} {one_line(test)}:", f"# {one_line(sent)}", *_comments(listing)]
     return ["import pytest", f"pytest.main({[*measure.args, test]!r})", *_comments(listing)]
 
 

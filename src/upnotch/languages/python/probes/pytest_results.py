@@ -15,7 +15,16 @@ from typing import Any, Callable
 import pytest
 
 from ....oracle.portable.outcomes import Outcome
-from . import benchmark_results, changed_bodies, changed_requests, in_tests, pytest_worker, slices, web_clients
+from . import (
+    benchmark_results,
+    changed_bodies,
+    changed_calls,
+    changed_requests,
+    in_tests,
+    pytest_worker,
+    slices,
+    web_clients,
+)
 from .channel import Channel
 from .clocks import perf_counter
 from .integrity import Integrity
@@ -65,16 +74,18 @@ class ResultsPlugin(pytest_worker.BenchmarkPlugin):
         for change, seconds in self._request["changes"][benchmark]:
             if perf_counter() - started > _LIMITS_PER_BENCHMARK * seconds:
                 return
-            if change[0] in changed_bodies.PLACES:
+            if change[0] in (*changed_bodies.PLACES, changed_calls.PLACE):
                 continue
             if outcome := changed_requests.outcome_of(request, change, seconds):
                 benchmark_results.save(self._request["out"], benchmark_results.key_of(benchmark, change), [outcome])
 
     @pytest.hookimpl(hookwrapper=True)
-    def pytest_runtestloop(self) -> Iterator[None]:
-        """Change bodies only after all benchmarks have run, since a test may leave its rows behind."""
+    def pytest_runtestloop(self, session: pytest.Session) -> Iterator[None]:
+        """Change bodies and calls only after all benchmarks have run, since a test may leave its rows behind."""
         yield
-        for item, bodies in self._bodies.items():
+        bodies_sent = {item: list(bodies) for item, bodies in self._bodies.items()}
+        changed_calls.save_outcomes(session.items, self._request)
+        for item, bodies in bodies_sent.items():
             self._run_with_changed_bodies(item, bodies)
             in_tests.tear_down(item, None)
 
