@@ -13,7 +13,7 @@ from recorded import built, case
 
 from upnotch.core.config import Oracle
 from upnotch.languages.python.probes.views import Viewer
-from upnotch.oracle import compare, inner_edges, shrink
+from upnotch.oracle import combinations, compare, inner_edges, shrink
 from upnotch.oracle.diff_constants import DiffConstants
 from upnotch.oracle.edges import at_edges, without_constants
 from upnotch.oracle.mutation import mutated
@@ -239,3 +239,14 @@ def test_each_sort_of_place_beside_a_mark_gains_or_loses_a_blank_once():
 def test_each_unusual_character_reaches_a_cell_of_a_table():
     cases = inner_edges.with_odd_cells([case([{"name": "ab"}], "grid")], DiffConstants.of("+ '%'"), random.Random(0))
     assert {"a\rb", "a中b", "a%b"} <= {built(steps)[0][0]["name"] for steps in cases}
+
+
+def test_options_are_combined_in_the_pairs_that_no_recorded_call_has():
+    def calls(*given):
+        originals = [[{"f": None, "args": args, "kwargs": kwargs}] for args, kwargs in given]
+        return [(steps[-1]["args"], steps[-1]["kwargs"]) for steps in combinations.combined(originals)]
+
+    assert calls(([None, None], {}), ([7, 8], {}), ([5, 6], {})) == [([5, None], {}), ([None, 6], {})]
+    assert calls(([0], {}), ([3], {"strict": True})) == [([0], {"strict": True})]
+    # A position means something else in a call with more arguments.
+    assert not calls(([None, None], {}), ([5, 6, 7], {}))

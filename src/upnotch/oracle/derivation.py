@@ -10,7 +10,7 @@ import random
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 
-from upnotch.oracle import inner_edges, other_types, problems, sequences, typed
+from upnotch.oracle import combinations, inner_edges, other_types, problems, sequences, typed
 from upnotch.oracle.cases import SHORTEST_LIMIT_SECONDS, Case, Derived
 from upnotch.oracle.diff_constants import DiffConstants
 from upnotch.oracle.edges import at_edges, without_constants
@@ -40,6 +40,8 @@ _EDGES_PER_MUTATION = 2
 _ROUNDS_OF_TYPED_EDGES = 3
 # At most this many cases lack a string of the diff's. They come from all the originals.
 _MOST_WITHOUT_CONSTANTS = 24
+# At most this many have an option of another recorded call.
+_MOST_COMBINED = 40
 # This many are tried with other types, each in at most so many ways.
 _ORIGINALS_WITH_OTHER_TYPES = 2
 _MOST_OTHER_TYPES = 30
@@ -244,6 +246,7 @@ def _changed(
     )
     small = [steps for steps in starts if schema.size(steps) <= _MOST_NODES_CHARGED]
     lacking = itertools.islice(without_constants(small, constants), _MOST_WITHOUT_CONSTANTS)
+    combined = itertools.islice(combinations.combined(small), _MOST_COMBINED)
     respaced = inner_edges.respaced(small)
     odd_cells = inner_edges.with_odd_cells(small or [shortened(starts[0])], constants, rng)
     typed_starts = [steps for steps in starts[:_ORIGINALS_AT_EDGES] if "types" in steps[-1]]
@@ -252,6 +255,7 @@ def _changed(
     of_types = itertools.chain.from_iterable(typed.at_edges(shortened(steps), rng) for steps in rounds)
     while True:
         yield from itertools.islice(lacking, 1)
+        yield from itertools.islice(combined, 1)
         yield from itertools.islice(respaced, 1)
         yield from itertools.islice(odd_cells, 1)
         yield from itertools.islice(of_types, 1)
