@@ -12,11 +12,11 @@ def call(*arguments):
     return [step | {"timed": True, "types": [["bytes"]] * len(arguments)}]
 
 
-def test_every_byte_is_tried_in_a_short_input():
+def test_every_byte_and_every_short_length_is_tried():
     benchmark = RecordedBenchmark(call("ab" * 5000), None, None, False, False, 1e-6, 0)
     cases = sweeps.cases(Recording({"speed": benchmark}, tests={"decode": [call("c0ffee")]}), "", seed=1)
     inputs = [case.steps[0]["args"][0].encode(errors="surrogateescape") for case in cases]
-    assert max(map(len, inputs)) < 50 and set(b"".join(inputs)) == set(range(256))
+    assert set(map(len, inputs)) == set(range(270)) and set(b"".join(inputs)) == set(range(256))
 
 
 def test_buffers_of_one_byte_vary_and_keep_one_length():

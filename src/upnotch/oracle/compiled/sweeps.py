@@ -32,6 +32,8 @@ _RANGES = (
 )
 _DRAWN_PER_RANGE = 10
 _SCRAMBLES_PER_FUNCTION = 150
+_MOST_RESIZED_TEXTS = 2
+_LONGEST_RESIZED_TEXT = 270
 
 
 def cases(recording: Recording, diff: str, seed: int) -> list[Case]:
@@ -40,7 +42,8 @@ def cases(recording: Recording, diff: str, seed: int) -> list[Case]:
     checked = (each for name, each in recording.benchmarks.items() if name not in recording.unchecked)
     names = sorted({step["name"] for benchmark in checked for step in benchmark.steps})
     names.sort(key=lambda name: (not derivation.is_named_in(name, diff), rng.random()))
-    found = (case for derive in (_scrambles, _sweep) for name in names for case in _of(recording, name, derive, rng))
+    ways = (_scrambles, _sweep, _lengths)
+    found = (case for derive in ways for name in names for case in _of(recording, name, derive, rng))
     return list(itertools.islice(found, _MOST_CASES))
 
 
@@ -74,6 +77,16 @@ def _sweep(originals: list[list[Step]], rng: random.Random) -> Iterator[list[Ste
             text = steps[-1]["args"][position]
             place = rng.randrange(len(text))
             yield with_argument(steps, len(steps) - 1, position, text[:place] + character + text[place + 1 :])
+
+
+def _lengths(originals: list[list[Step]], rng: random.Random) -> Iterator[list[Step]]:
+    """Give a few of a case's texts every length in turn. Code that works on blocks may be wrong just past one."""
+    steps = originals[0]
+    texts = [(index, place) for index in range(len(steps)) for place in _places(steps[: index + 1])]
+    for index, place in rng.sample(texts, min(len(texts), _MOST_RESIZED_TEXTS)):
+        text = steps[index]["args"][place]
+        for length in range(_LONGEST_RESIZED_TEXT if steps[index]["types"][place] != ["char"] else 0):
+            yield with_argument(steps, index, place, (text * length)[:length])
 
 
 def _places(steps: list[Step]) -> list[int]:
