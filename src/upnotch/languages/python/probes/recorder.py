@@ -8,6 +8,7 @@ JSON. An object of the project's is described by its recipe: the steps that made
 from __future__ import annotations
 
 import contextlib
+import functools
 import inspect
 import itertools
 import re
@@ -320,4 +321,10 @@ def _speaks_of(words: re.Pattern[str], function: Any) -> bool:
     """Whether a function's name, variables or docstring have these words, which hint at what it counts on."""
     code = getattr(inspect.unwrap(function), "__code__", None)
     variables = getattr(code, "co_varnames", ())
-    return bool(words.search(f"{function.__name__} {variables} {function.__doc__}"))
+    return _has_words(words, f"{function.__name__} {variables} {function.__doc__}")
+
+
+@functools.cache
+def _has_words(words: re.Pattern[str], text: str) -> bool:
+    # To search a long docstring takes far longer than many a call does.
+    return bool(words.search(text))
