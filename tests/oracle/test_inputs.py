@@ -247,6 +247,7 @@ def test_options_are_combined_in_the_pairs_that_no_recorded_call_has():
         return [(steps[-1]["args"], steps[-1]["kwargs"]) for steps in combinations.combined(originals)]
 
     assert calls(([None, None], {}), ([7, 8], {}), ([5, 6], {})) == [([5, None], {}), ([None, 6], {})]
+    assert ([None, None, 4], {}) in calls(([3, 50, 4], {}), ([None, None, None], {}))
     assert calls(([0], {}), ([3], {"strict": True})) == [([0], {"strict": True})]
     # A position means something else in a call with more arguments.
     assert not calls(([None, None], {}), ([5, 6, 7], {}))

@@ -23,6 +23,8 @@ def combined(originals: list[list[Step]]) -> Iterator[list[Step]]:
     So `f(None, None)` and `f(5, 6)` give `f(5, None)` and `f(None, 6)`.
     """
     valid = [steps for steps in originals if not any("raised" in step for step in steps)][:_MOST_ORIGINALS]
+    # The plainest calls go first, since those are the ones that a fast path is written for.
+    valid.sort(key=lambda steps: sum(map(bool, _options(steps[-1]).values())))
     options = [_options(steps[-1]) for steps in valid]
     offered = {(slot, _sort_of(value)): value for each in options for slot, value in each.items()}
     seen = {pair for each in options for pair in _pairs(each)}

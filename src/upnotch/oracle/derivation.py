@@ -42,6 +42,8 @@ _ROUNDS_OF_TYPED_EDGES = 3
 _MOST_WITHOUT_CONSTANTS = 24
 # At most this many have an option of another recorded call.
 _MOST_COMBINED = 40
+# This many of those come first, since a project with many functions has only a few dozen cases for each.
+_LEADING_COMBINED = 12
 # This many are tried with other types, each in at most so many ways.
 _ORIGINALS_WITH_OTHER_TYPES = 2
 _MOST_OTHER_TYPES = 30
@@ -253,6 +255,7 @@ def _changed(
     # Each round shortens a long input to another stretch of it.
     rounds = typed_starts * _ROUNDS_OF_TYPED_EDGES
     of_types = itertools.chain.from_iterable(typed.at_edges(shortened(steps), rng) for steps in rounds)
+    yield from itertools.islice(combined, _LEADING_COMBINED)
     while True:
         yield from itertools.islice(lacking, 1)
         yield from itertools.islice(combined, 1)
