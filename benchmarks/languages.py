@@ -17,6 +17,11 @@ import tomlkit
 from common import CHECKOUT, WORK, Project, install, sh
 
 ROUNDS = 2000
+BY_HAND = {
+    **dict.fromkeys(("benchmarkjs", "tinybench", "mitata"), "node bench/loop.js"),
+    **dict.fromkeys(("criterion", "divan", "libtest"), "RUSTC_BOOTSTRAP=1 cargo bench --workspace --bench speed"),
+    "go": "go test -run '^$' -bench .",
+}
 
 
 def start(programs, kind, name="", **measure):
@@ -51,16 +56,28 @@ def kept(verdicts):
     return sum(verdict["reason"] == "improved" for verdict in verdicts)
 
 
+def seconds_by_hand(project, kind):
+    """The time of the project's own benchmark, once for each side, when it is built already."""
+    if kind not in BY_HAND:
+        return ""
+    sh("sh", "-c", BY_HAND[kind], cwd=project.root)
+    started = time.perf_counter()
+    for _ in range(2):
+        sh("sh", "-c", BY_HAND[kind], cwd=project.root)
+    return f"{time.perf_counter() - started:.1f}"
+
+
 def rates(programs, gains, empty_edits, *kinds):
-    print("| kind | 5% gains kept | their score | empty edits kept | seconds to keep | to discard |")
+    print("| kind | 5% gains kept | their score | empty edits kept | seconds to keep | to discard | by hand |")
     for kind in kinds:
-        _, judge = start(programs, kind)
+        project, judge = start(programs, kind)
         empty, faster = [judge(ROUNDS, number) for number in range(1, int(empty_edits) + 1)], []
         for number in range(1, int(gains) + 1):
             faster.append(judge(round(ROUNDS * 0.95 ** (kept(faster) + 1)), 4 * number))
         cells = [kind, f"{kept(faster)} of {gains}", f"{median(v['score'] for v in faster):.3f}"]
         cells.append(f"{kept(empty)} of {empty_edits}")
         cells += (f"{median(verdict['wall'] for verdict in verdicts):.1f}" for verdicts in (faster, empty))
+        cells.append(seconds_by_hand(project, kind))
         print(f"| {' | '.join(cells)} |", flush=True)
 
 
