@@ -258,13 +258,14 @@ class Examiner(contextlib.ExitStack):
 
         The diff gives constants to try as inputs, and shows which functions deserve the most cases.
         """
-        from upnotch.oracle import answers, derivation
+        from upnotch.oracle import answers, changed_code, derivation
 
         trees = (self._job.parent.tree, self._job.candidate.tree)
         diff = self._sides.context.source.read("diff-tree", "-p", "-U0", *trees)
         text = diff[:_MOST_DIFF_BYTES].decode(errors="replace")
         further = replayers.recorder.further_cases(self._reference, self._recording, text, fresh_seed())
-        cases = derivation.choose(self._recording, text, fresh_seed(), further)
+        distances = changed_code.find(self._sides.parent, text)
+        cases = derivation.choose(self._recording, text, fresh_seed(), further, distances)
         comparison = answers.AnswerComparison(replayers, cases)
         comparison.begin(in_background)
         return comparison

@@ -8,9 +8,9 @@ values, such as zero or an empty list. One that lacks a structure which all reco
 import itertools
 import random
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
-from upnotch.oracle import combinations, inner_edges, other_types, problems, sequences, typed
+from upnotch.oracle import changed_code, combinations, inner_edges, other_types, problems, sequences, shares, typed
 from upnotch.oracle.cases import SHORTEST_LIMIT_SECONDS, Case, Derived
 from upnotch.oracle.diff_constants import DiffConstants
 from upnotch.oracle.edges import at_edges, without_constants
@@ -28,10 +28,6 @@ _BUDGET_NODES = 70_000
 _OVERHEAD_NODES_PER_CASE = 25
 _MOST_NODES_CHARGED = _BUDGET_NODES / 100
 _MOST_CASES_PER_FUNCTION = 700
-# A function that a benchmark calls is likely to be changed, so its share of the budget is multiplied by this.
-_MEASURED_WEIGHT = 3
-# The share of a function that the diff names is multiplied by this.
-_NAMED_IN_DIFF_WEIGHT = 8
 # This many of a function's first originals are tried with edge values.
 _ORIGINALS_AT_EDGES = 4
 # Up to this many originals from benchmarks come before those from tests.
@@ -70,10 +66,12 @@ _SECONDS_PER_NODE = 2e-6
 _Originals = dict[str, list[list[Step]]]
 
 
-def choose(recording: Recording, diff: str, seed: int, further: Iterable[Case] = ()) -> list[Case]:
+def choose(
+    recording: Recording, diff: str, seed: int, further: Iterable[Case] = (), distances: Mapping[str, int] | None = None
+) -> list[Case]:
     """Return each benchmark's recorded case, and then derived cases. `diff` is the candidate's change.
 
-    The `further` cases are those that the language has derived by itself.
+    The `further` cases are those that the language has derived by itself. `distances` is from `changed_code`.
     """
     rng = random.Random(seed)
     constants = DiffConstants.of(diff)
@@ -83,7 +81,7 @@ def choose(recording: Recording, diff: str, seed: int, further: Iterable[Case] =
     originals = _with_tests(measured, recording.tests, rng)
     made = [case for name in recording.made for case in _made(recording, name, rng)]
     originals = {name: cases for name, cases in originals.items() if name not in recording.made}
-    weights = {name: _weight(name, name in measured, diff) for name in originals}
+    weights = shares.weights(originals, measured, diff, changed_code.of_recorded(originals, distances or {}))
     in_order = sequences.choose(recording, originals, weights, random.Random(seed))
     nodes_per_weight = max(_BUDGET_NODES / 2, _BUDGET_NODES - sequences.nodes(in_order)) / (sum(weights.values()) or 1)
     by_function = [
@@ -91,8 +89,7 @@ def choose(recording: Recording, diff: str, seed: int, further: Iterable[Case] =
         for name, cases in originals.items()
     ]
     recorded = [_recorded(name, recording.benchmarks[name]) for name in checked]
-    # The functions take turns, so that where time runs out each has had its share.
-    derived = [case for turn in itertools.zip_longest(*by_function, further) for case in turn if case]
+    derived = shares.in_turns([*by_function, list(further)])
     # A doubtful case may hang, or leave the process in any state, so none comes before another function's valid one.
     derived.sort(key=lambda case: case.is_doubtful)
     # A sequence on the modules' state has to find that untouched, so the sequences come first.
@@ -176,18 +173,6 @@ def _with_tests(measured: _Originals, tests: _Originals, rng: random.Random) -> 
         shuffled = rng.sample(cases, len(cases))
         originals[name] = [*own[:_LEADING_BENCHMARK_ORIGINALS], *shuffled, *own[_LEADING_BENCHMARK_ORIGINALS:]]
     return originals
-
-
-def _weight(function: str, is_measured: bool, diff: str) -> int:
-    """Return the function's weight in sharing out the budget."""
-    weight = _MEASURED_WEIGHT if is_measured else 1
-    return weight * _NAMED_IN_DIFF_WEIGHT if is_named_in(function, diff) else weight
-
-
-def is_named_in(function: str, diff: str) -> bool:
-    _owner, _, bare_name = function.replace("::", ".").rpartition(".")
-    # A public function often leaves its work to a private one of the same name in another case.
-    return f"{bare_name}(".lower() in diff.lower()
 
 
 def _derived(

@@ -40,7 +40,7 @@ _Steps = list[Step]
 
 
 def choose(
-    recording: Recording, originals: Mapping[str, list[_Steps]], weights: Mapping[str, int], rng: random.Random
+    recording: Recording, originals: Mapping[str, list[_Steps]], weights: Mapping[str, float], rng: random.Random
 ) -> list[Case]:
     """Return the sequences for one candidate. `originals` has recorded cases by function, and `weights` its share."""
     cheap = {name: some for name, cases in originals.items() if (some := _some_cheap(cases, rng))}

@@ -9,7 +9,7 @@ import itertools
 import random
 from collections.abc import Callable, Iterator
 
-from upnotch.oracle import derivation, typed
+from upnotch.oracle import derivation, shares, typed
 from upnotch.oracle.cases import Case
 from upnotch.oracle.editing import with_argument
 from upnotch.oracle.portable import schema
@@ -41,7 +41,7 @@ def cases(recording: Recording, diff: str, seed: int) -> list[Case]:
     rng = random.Random(seed)
     checked = (each for name, each in recording.benchmarks.items() if name not in recording.unchecked)
     names = sorted({step["name"] for benchmark in checked for step in benchmark.steps})
-    names.sort(key=lambda name: (not derivation.is_named_in(name, diff), rng.random()))
+    names.sort(key=lambda name: (not shares.is_named_in(name, diff), rng.random()))
     ways = (_scrambles, _sweep, _lengths)
     found = (case for derive in ways for name in names for case in _of(recording, name, derive, rng))
     return list(itertools.islice(found, _MOST_CASES))

@@ -16,6 +16,7 @@ import functools
 import gc
 import json
 import os
+from collections import Counter
 from collections.abc import Iterator
 from time import process_time
 from typing import Any
@@ -28,7 +29,7 @@ from .watchdog import OutOfTime, Watchdog
 _HANG_LINE = '{"hang": true}\n'
 _MOST_HANGS = 12
 _MOST_HANGS_PER_FUNCTION = 3
-# One function may use this share of the budget, or its equal share if that is more.
+# One function may use this share of the budget, or its equal share or its share of the jobs if that is more.
 _MOST_SHARE_PER_FUNCTION = 0.2
 
 
@@ -72,13 +73,15 @@ def _answer_rest(request: Any, jobs: list[Any], lines: list[str], seconds_left: 
     replay_setup.limit_memory()
     deadline = process_time() + seconds_left
     seconds_by_function = dict.fromkeys((job["name"] for job in jobs), 0.0)
-    most_per_function = request["budget"] * max(_MOST_SHARE_PER_FUNCTION, 1 / len(seconds_by_function))
+    least_share = max(_MOST_SHARE_PER_FUNCTION, 1 / len(seconds_by_function))
+    job_counts = Counter(job["name"] for job in jobs)
     with open(request["out"], "a") as out:
         for job in jobs[len(lines) :]:
             # The time that the watchdog has excused went on imports, and does not count.
             started = process_time() - watchdog.excused_seconds
             # One slow function may not use up the others' time.
-            is_time_up = started > deadline or seconds_by_function[job["name"]] > most_per_function
+            most_seconds = request["budget"] * max(least_share, job_counts[job["name"]] / len(jobs))
+            is_time_up = started > deadline or seconds_by_function[job["name"]] > most_seconds
             is_skipped = is_time_up or _would_hang(job, hung)
             answering = _answer_in_fork if job.get("is_isolated") else _answer_in_time
             answer = {"skipped": True} if is_skipped else answering(player, watchdog, job, request)
