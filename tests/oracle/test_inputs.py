@@ -2,6 +2,7 @@
 
 import json
 import random
+import time
 from collections import Counter
 from dataclasses import dataclass
 from itertools import islice
@@ -251,3 +252,14 @@ def test_options_are_combined_in_the_pairs_that_no_recorded_call_has():
     assert calls(([0], {}), ([3], {"strict": True})) == [([0], {"strict": True})]
     # A position means something else in a call with more arguments.
     assert not calls(([None, None], {}), ([5, 6, 7], {}))
+
+
+def test_an_unseen_date_is_still_a_date():
+    dates = [text for (text,) in unseen("Fri, 01 Jan 2010 08:30:00 GMT")]
+    assert len(set(dates)) == 30
+    assert all(time.strptime(text, "%a, %d %b %Y %H:%M:%S GMT") for text in dates)
+
+
+def test_the_items_in_a_text_are_tried_in_reverse():
+    cases = inner_edges.with_items_reversed([case("a , b;c"), case("plain")])
+    assert [built(steps)[0] for steps in cases] == ["c;b , a"]

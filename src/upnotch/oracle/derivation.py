@@ -235,6 +235,7 @@ def _changed(
     lacking = itertools.islice(without_constants(small, constants), _MOST_WITHOUT_CONSTANTS)
     combined = itertools.islice(combinations.combined(small), _MOST_COMBINED)
     respaced = inner_edges.respaced(small)
+    reordered = inner_edges.with_items_reversed(small)
     odd_cells = inner_edges.with_odd_cells(small or [shortened(starts[0])], constants, rng)
     typed_starts = [steps for steps in starts[:_ORIGINALS_AT_EDGES] if "types" in steps[-1]]
     # Each round shortens a long input to another stretch of it.
@@ -245,6 +246,7 @@ def _changed(
         yield from itertools.islice(lacking, 1)
         yield from itertools.islice(combined, 1)
         yield from itertools.islice(respaced, 1)
+        yield from itertools.islice(reordered, 1)
         yield from itertools.islice(odd_cells, 1)
         yield from itertools.islice(of_types, 1)
         yield from itertools.islice(edges, _EDGES_PER_MUTATION)

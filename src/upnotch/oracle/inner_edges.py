@@ -7,6 +7,7 @@ is JSON that describes one argument.
 
 import random
 import re
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -19,6 +20,9 @@ from upnotch.oracle.portable.schema import Spec, Step
 # A mark is a character of punctuation, or a run of the same one, such as "[[".
 _MARK = re.compile(r"([^\w\s])\1*")
 _BLANKS = " \t"
+# This stands between the items of a list in a text, with the blanks around it.
+_SEPARATOR = re.compile(r"([ \t]*[,;&|][ \t]*)")
+_REVERSALS_PER_SEPARATOR = 3
 # Texts are looked for inside these. The data libraries' values have rules of their own.
 _CONTAINERS = (*schema.SEQUENCES, *schema.MAPPINGS, "pair")
 
@@ -58,6 +62,20 @@ def respaced(originals: list[list[Step]]) -> Iterator[list[Step]]:
                 if (place := (mark[0], starts_line, side)) not in seen:
                     seen.add(place)
                     yield found.replaced_by(changed)
+
+
+def with_items_reversed(originals: list[list[Step]]) -> Iterator[list[Step]]:
+    """Yield cases in which a text such as "a , b" has become "b , a", a few times for each spelling of a separator.
+
+    Tests tend to put the item that decides the answer in the same place, so the code for the other places goes unseen.
+    """
+    uses: Counter[str] = Counter()
+    for found in _texts(sorted(originals, key=schema.size)):
+        parts = _SEPARATOR.split(found.text)
+        separators = set(parts[1::2])
+        if parts != parts[::-1] and any(uses[each] < _REVERSALS_PER_SEPARATOR for each in separators):
+            uses.update(separators)
+            yield found.replaced_by("".join(reversed(parts)))
 
 
 def with_odd_cells(originals: list[list[Step]], constants: DiffConstants, rng: random.Random) -> Iterator[list[Step]]:

@@ -31,6 +31,14 @@ _LARGEST_POOLED = 1e300
 _KEYWORD_COUNT = 3
 # It also has to come at least once in this many words.
 _KEYWORD_ONE_IN = 50
+# A library or the engine reads these words of a date, so the project's own source need not spell them out.
+_DATE_WORD = re.compile(
+    r"jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?|oct(ober)?|(nov|dec)(ember)?"
+    r"|(mon|fri|sun)(day)?|tue(sday)?|wed(nesday)?|thu(rsday)?|sat(urday)?|gmt|utc|[ecmp][sd]t|ces?t|[ap]m|[tz]",
+    re.IGNORECASE,
+)
+# A text is taken for a date if it has a time of day, or a year beside a day or a month.
+_DATE = re.compile(r"\d:\d\d|\b[12]\d{3}\b[ ,/-]+\w|\w[ ,/-]+[12]\d{3}\b")
 # A collection that is resized loses at most one item in this many.
 _DROPPED_ONE_IN = 7
 
@@ -49,6 +57,7 @@ class CaseShape:
         self.fields: set[str] = set()
         self._numbers: dict[type, set[Any]] = {int: set(), float: set()}
         self._token_counts: Counter[str] = Counter()
+        self._date_words: set[str] = set()
         for step, is_lone in zip(steps, self.is_lone):
             for spec in schema.arguments(step):
                 self._survey(spec, is_lone)
@@ -57,7 +66,7 @@ class CaseShape:
         self.tokens = set(self._token_counts)
         self.token_total = sum(self._token_counts.values())
         often = max(_KEYWORD_COUNT, self.token_total // _KEYWORD_ONE_IN)
-        self.keywords = {
+        self.keywords = self._date_words | {
             token for token, count in self._token_counts.items() if count >= often or token.lower() in vocabulary
         }
         # A part is a lone step, or all the other steps together. Those whose values depend on each other are listed
@@ -80,7 +89,10 @@ class CaseShape:
         """Note the tokens, fields, lengths and numbers in one argument."""
         for node in schema.nodes(argument):
             if type(node) is str:
-                self._token_counts.update(TOKEN.findall(node))
+                tokens = TOKEN.findall(node)
+                self._token_counts.update(tokens)
+                if _DATE.search(node):
+                    self._date_words.update(filter(_DATE_WORD.fullmatch, set(tokens)))
             elif type(node) is list:
                 self.fields.update(schema.column_labels(node))
                 if is_record(node):
