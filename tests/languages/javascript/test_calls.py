@@ -156,3 +156,20 @@ def test_a_script_that_times_itself_is_judged_by_the_users_functions(project):
     project.write("src/pair.js", _ANOTHER_PAIR)
     checks = {check["name"]: check["outcome"] for check in project.run("try", "another pair").kept()["checks"]}
     assert (checks["answers"], checks["unseen_inputs"]) == ("passed", "passed")
+
+
+def test_export_let_is_recorded_unless_it_changes_and_symbols_and_views_are_stored(tmp_path):
+    root = tmp_path.resolve()
+    (root / "lib.mjs").write_text("export let count = 0;\nexport let echo = (...values) => (count++, values);")
+    (root / "test.mjs").write_text(
+        'import { count, echo } from "./lib.mjs";'
+        'echo(Symbol("a"), new DataView(Uint8Array.of(1, 2).buffer, 1)); process.exitCode = count - 1;'
+    )
+    settings = {"root": str(root), "folder": str(root), "scope": ["lib.mjs"], "tracked": ["lib.mjs", "test.mjs"]}
+    (root / "settings.json").write_text(json.dumps(settings))
+    env = os.environ | {"UPNOTCH_RECORD": str(root / "settings.json")}
+    subprocess.run(["node", "--require", PROBES / "calls" / "record.cjs", "test.mjs"], cwd=root, env=env, check=True)
+
+    (calls,) = tape.read([[list(map(json.loads, file.read_text().splitlines())) for file in root.glob("*.tape")]])
+    code = "".join(source.write_code(Listing([], calls.tests["echo"][0], set(), []), False))
+    assert 'echo(Symbol.for("a"), new DataView(Uint8Array.from([2]).buffer))' in code

@@ -32,6 +32,11 @@ from upnotch.setup.detect import detect
             "uvu test",
         ),
         ({"test": 'pnpm run "/^test:/"', "test:cover": "c8 pnpm bnt", "test:lint": "node lint.js"}, "bnt"),
+        ({"test": "bnt --coverage 100 --coverage-exclude 'test/*' -t a"}, "bnt -t a"),
+        (
+            {"test": "jest --coverage src --collectCoverageFrom 'a b' --coverageDirectory c"},
+            "jest src --coverage=false",
+        ),
         ({"test": "yarn lint && yarn ava -u", "lint": "node lint.js"}, "ava"),
         ({"test": "node -e 'a && b' && tsc --noEmit"}, "node -e 'a && b'"),
         (
@@ -76,6 +81,21 @@ def test_a_committed_build_is_made_again_and_is_not_in_scope(project):
     assert (config.gates.build, config.gates.test) == ("node make.js", "node check.js")
     assert (config.scope, config.frozen) == (["src/"], ["bench.js", "check.js", "test-a.js"])
     assert "`size-limit`" in detection.notes[0]
+
+
+def test_a_file_that_a_script_makes_from_the_source_is_in_scope(project):
+    project.write("node_modules/benchmark/package.json", "{}")
+    files = {
+        "package.json": '{"main": "index.js", "scripts": {"test": "node test/fresh.js"}}',
+        "test/bench.js": "require('../index.js'); new (require('benchmark'))().run()",
+        "test/minify.js": "exports.from = '../index.js'; exports.to = join(root, 'min.js')",
+        "test/update.js": "writeFileSync(require('./minify.js').to)",
+    }
+    for path, text in (files | dict.fromkeys(["index.js", "min.js", "other.js"], "")).items():
+        project.write(path, text)
+    project.write(".gitignore", "node_modules/\n")
+    project.commit()
+    assert detect(Git(project.root), InitOptions()).config.scope == ["/index.js", "/min.js"]
 
 
 @pytest.mark.parametrize(("marker", "remedy"), [("pnpm-lock.yaml", "`pnpm install`"), (".pnp.cjs", "NODE_LINKER")])

@@ -182,10 +182,32 @@ def _scope(modules: Modules, benchmarks: _Benchmarks, fixtures: Collection[str] 
         imported = benchmarks.imports.files | modules.imports(entry_files).files
         in_use = [path for path in code if path in imported]
         in_src = [path for path in code if path.startswith(f"{package.folder}src/")]
+        in_use += _made_from(modules, package, in_use, code)
         for pattern in layout.top_patterns(in_use or in_src or code, package.folder):
             # With no slash before its end, a pattern would match at any depth.
             scope.append(pattern if "/" in pattern[:-1] else f"/{pattern}")
     return scope
+
+
+def _made_from(modules: Modules, package: Package, sources: list[str], code: list[str]) -> list[str]:
+    """Return the files among `code` that a script of the package writes from these sources, such as a minified copy.
+
+    Tests often check that such a file is up to date, so a change to its source has to make it again.
+    """
+    read = modules.project.read
+
+    def is_named(path: str, text: str) -> bool:
+        return bool(re.search(rf"""["'`][./]*{re.escape(path.removeprefix(package.folder))}["'`]""", text))
+
+    others = [path for path in code if path not in sources]
+    tools = [path for path in modules.code if modules.package_folder(path) == package.folder and path not in sources]
+    made = []
+    for writer in (path for path in tools if others and "writeFile" in read(path)):
+        files = modules.imports([writer]).files - set(sources)
+        text = "".join(map(read, sorted(files)))
+        if any(is_named(path, text) for path in sources):
+            made += [path for path in others if path not in files and is_named(path, text)]
+    return made
 
 
 def _helpers(modules: Modules, benchmarks: _Benchmarks, config: Config) -> list[str]:

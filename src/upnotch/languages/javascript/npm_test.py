@@ -45,9 +45,15 @@ _COVERAGE_WRAPPER = re.compile(
     r"(?:\S*node_modules/\.bin/)?\b(?:c8|nyc|istanbul cover) (?:\S+ )*?"
     rf"(?=(?:\S*node_modules/\S*/)?(?:{_RUNNER_NAMES}|node|tsx|ts-node|npm|npx|pnpm|yarn|cross-env)(?: |$))"
 )
+# The word after such an option is its value, which the runner would take for a test file if it stayed behind.
+_COVERAGE_OPTION_WITH_VALUE = (
+    r"--(collect|test-)?[cC]overage( \d+|[.-]?(?i:include|exclude|from|dir\w*|report\w*|threshold\S*|path\w*"
+    r"""|lines|branches|functions|statements)[ =]('[^']*'|"[^"]*"|[^\s-]\S*))|--coverage\.provider \w+"""
+)
 # Coverage only costs time, and the others would wait for a person or rewrite snapshots.
 _UNWANTED_OPTIONS = re.compile(
-    r" (--(collect-?|check-|experimental-test-|test-)?[cC]overage(?!Provider)\S*( true| false)?|--cov|--100"
+    rf" ({_COVERAGE_OPTION_WITH_VALUE}"
+    r"|--(collect-?|check-|experimental-test-|test-)?[cC]overage(?!Provider)\S*( true| false)?|--cov|--100"
     r"|--(lines|branches|functions|statements)[ =]\d+|--(no-)?watch(All)?(=\S+)?|--update(-snapshots|Snapshot)?)(?= |$)"
 )
 # These mean the same to one runner, and something else to another. `--run` is implied by `vitest run`.

@@ -11,6 +11,7 @@ Cases are in the format of `oracle.portable.schema`, with these specs:
     ["undefined", [], None]
     ["number", [], "NaN"]            So too "-0", "Infinity" and "-Infinity".
     ["BigInt", [number], None]       A larger one has no child, and its digits for a detail.
+    ["Symbol", [], description]      It is replayed as `Symbol.for(description)`.
     ["list", items, type]            The type is None for an array, or else such as "Float64Array" or "Buffer".
     ["bytes", [text], type]          The text's UTF-8, as a "Buffer" or a "Uint8Array".
     ["dict", pairs, sort]            The sort is "" for an object, "bare" for one without a prototype, or "Map".

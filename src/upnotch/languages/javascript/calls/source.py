@@ -56,6 +56,8 @@ class Writer:
                 return f"{detail or int(children[0])}n"
             case "datetime":
                 return f"new Date({detail // _MICROSECONDS_PER_MS})"
+            case "Symbol":
+                return f"Symbol.for({self.value(detail)})"
             case "RegExp":
                 return f"/{detail[0]}/{detail[1]}"
             case "made":
@@ -80,6 +82,8 @@ class Writer:
             return f"new Set([{items}])"
         if tag == "bytes":
             return f"Buffer.from({items})" if sort == "Buffer" else f"new TextEncoder().encode({items})"
+        if sort == "DataView":
+            return f"new DataView(Uint8Array.from([{items}]).buffer)"
         if sort == "ArrayBuffer":
             return f"Uint8Array.from([{items}]).buffer"
         return f"{sort}.from([{items}])" if sort else f"[{items}]"

@@ -108,6 +108,7 @@ export class Builder {
 
 function buildList(items, type) {
   if (!type) return items;
+  if (type === "DataView") return new DataView(Uint8Array.from(items).buffer);
   return type === "ArrayBuffer" ? Uint8Array.from(items).buffer : globalThis[type].from(items);
 }
 
@@ -123,6 +124,7 @@ const BUILDERS = {
   undefined: () => undefined,
   number: (_, text) => Number(text),
   BigInt: ([number], digits) => BigInt(digits ?? number),
+  Symbol: (_, description) => Symbol.for(description),
   list: buildList,
   bytes: ([text], type) => (type === "Buffer" ? Buffer.from(text) : new TextEncoder().encode(text)),
   pair: (parts) => parts,

@@ -36,7 +36,7 @@ function encodeAll(values, known = () => undefined) {
 
 function encodePrimitive(value) {
   if (value === undefined) return ['undefined', [], null];
-  if (typeof value === 'symbol') throw new Unencodable('a symbol');
+  if (typeof value === 'symbol') return ['Symbol', [], value.description ?? ''];
   if (typeof value === 'bigint') {
     return Number.isSafeInteger(Number(value)) ? ['BigInt', [Number(value)], null] : ['BigInt', [], String(value)];
   }
@@ -62,6 +62,9 @@ function encodeObject(value, part) {
   if (Array.isArray(value)) return ['list', Array.from(value, part), null];
   if (types.isTypedArray(value)) return encodeTypedArray(value, tag, part);
   if (types.isArrayBuffer(value)) return ['list', Array.from(new Uint8Array(value), part), 'ArrayBuffer'];
+  if (types.isDataView(value)) {
+    return ['list', Array.from(new Uint8Array(value.buffer, value.byteOffset, value.byteLength), part), 'DataView'];
+  }
   if (types.isMap(value)) return ['dict', pairs(value), 'Map'];
   if (types.isSet(value)) return ['set', Array.from(value, part), null];
   if (types.isRegExp(value)) return ['RegExp', [], [value.source, value.flags]];

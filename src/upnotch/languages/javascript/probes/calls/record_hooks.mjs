@@ -8,11 +8,20 @@ import { findSource } from "./source_files.mjs";
 import { isModuleSource } from "./values.cjs";
 
 const SHIM = "upnotch-shim";
-// `export let` is left out, since a shim could not follow its changes.
 const DECLARED =
   /\bexport\s+(?:async\s+|abstract\s+)?(?:function\s*\*?|class\s|const\s(?!enum\b)|var\s|\*\s*as\s)\s*([\w$]+)/g;
+const VARIABLE = /\bexport\s+let\s+([\w$]+)\s*(?::.*?)?=(?!>)/g;
 const LISTED = /\bexport\s*\{([^}]*)\}/g;
 const PASSED_ON = /\bexport\s*\*\s*from\s*["'](\.[^"']*)["']/g;
+
+// Returns the names that `export let` sets once and for all. A shim could not follow the changes of any other.
+function constantVariables(source) {
+  const names = [...source.matchAll(VARIABLE)].map((match) => match[1]);
+  return names.filter((name) => {
+    const word = `(?<![\\w$.]|\\b(?:let|const|var)\\s+)${name.replaceAll("$", "\\$")}(?![\\w$])`;
+    return !new RegExp(`${word}\\s*(\\+\\+|--|[-+*/%&|^?]*=(?![=>]))|(\\+\\+|--)${word}`).test(source);
+  });
+}
 
 // Returns the names that a file seems to export. The shim passes on any that are missed here, without a proxy.
 function exportedNames(file, visited = new Set()) {
@@ -25,6 +34,7 @@ function exportedNames(file, visited = new Set()) {
   );
   return [
     ...[...source.matchAll(DECLARED)].map((match) => match[1]),
+    ...constantVariables(source),
     ...listed.filter((item) => !/^\s*type\s/.test(item)).flatMap((item) => /([\w$]+)\s*$/.exec(item)?.[1] ?? []),
     ...(/\bexport\s+default\b/.test(source) ? ["default"] : []),
     ...passedOn.filter((name) => name !== "default"),

@@ -64,6 +64,8 @@ export class Viewer {
     if (types.isAnyArrayBuffer(value)) return viewBytes("ArrayBuffer", Buffer.from(value));
     if (value instanceof Uint8Array)
       return viewBytes(value.constructor.name, Buffer.from(value.buffer, value.byteOffset, value.length));
+    if (types.isDataView(value))
+      return viewBytes("DataView", Buffer.from(value.buffer, value.byteOffset, value.byteLength));
     if (types.isTypedArray(value)) return ["data", value.constructor.name, { "": this.#list(value) }];
     if (types.isMap(value)) return ["data", "Map", { "": this.#dict([...value]) }];
     if (types.isSet(value)) return ["data", "Set", { "": this.#dict(Array.from(value, (item) => [item, true])) }];
