@@ -46,6 +46,7 @@ class LispReplayer:
 
 class LispRecorder:
     suffix = ".lisp"
+    is_compiled = False
 
     def replayer(self, side, recording, seed):
         return contextlib.nullcontext(LispReplayer(side))
@@ -84,12 +85,27 @@ def test_the_same_answers_pass():
     assert (compared.names, compared.warnings) == ({"total"}, ())
 
 
+def test_a_compiled_comparison_that_ends_after_a_few_inputs_says_so(monkeypatch):
+    monkeypatch.setattr(LispRecorder, "is_compiled", True)
+    assert not compare(lambda: sum).cut_short
+    monkeypatch.setattr(LispReplayer, "lines", lambda self: self._lines[:5])
+    assert compare(lambda: sum).cut_short.startswith("only 5 of ")
+
+
 def test_a_wrong_answer_is_refused_in_the_languages_own_notation():
     with pytest.raises(Refusal) as refusal:
         compare(lambda: without_negatives)
     assert refusal.value.reason == "output_mismatch"
     shown = [line.lstrip("| ") for line in refusal.value.message.splitlines()[1:-1]]
     assert shown == ["(total '(-4))", "baseline:  => -4", "candidate: => 0"]
+
+
+@pytest.mark.parametrize("is_compiled", [False, True])
+def test_accept_and_inputs_are_suggested_only_where_they_exist(monkeypatch, is_compiled):
+    monkeypatch.setattr(LispRecorder, "is_compiled", is_compiled)
+    with pytest.raises(Refusal) as refusal:
+        compare(lambda: without_negatives)
+    assert [key in refusal.value.message for key in ("`accept`", "`inputs`")] == [not is_compiled] * 2
 
 
 def test_a_threshold_in_the_diff_is_tried_and_the_input_is_shrunk_to_it():

@@ -218,7 +218,7 @@ class Examiner(contextlib.ExitStack):
             comparison.begin(in_background=False)
             results = comparison.finish()
         calls = self._compared or answers.ComparedAnswers(frozenset(), ())
-        self._compared = answers.ComparedAnswers(calls.names | results.names, calls.warnings + results.warnings)
+        self._compared = replace(calls, names=calls.names | results.names, warnings=calls.warnings + results.warnings)
 
     def _hold_reference(self) -> Side:
         """Return a side that holds the baseline commit. If the parent is a later commit, that is the baseline's own."""
@@ -285,6 +285,8 @@ class Examiner(contextlib.ExitStack):
             missed = [name for name in benchmarks if name not in compared]
             # Where a benchmark has a reason already, that reason wins.
             reasons = dict.fromkeys(missed, "the baseline gave no steady answer this time") | reasons
+            if self._compared and self._compared.cut_short:
+                reasons = dict.fromkeys(benchmarks, self._compared.cut_short) | reasons
         # A measured command's output is compared in every pair. Calls and `oracle.command` may have to wait for a win.
         waits_for_win = limits.traits.records_calls or bool(self._config.oracle.command and reasons)
         waits_for_win |= limits.survey.times_itself and not self._facts.unchecked

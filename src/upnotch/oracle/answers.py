@@ -25,6 +25,9 @@ _BUDGET_SECONDS = 2
 _RETRY_BUDGET_FACTOR = 2
 # A line starts like this unless its case has hung or was skipped.
 _ANSWERED_PREFIX = '{"outcomes"'
+# A comparison was cut short if it has reached neither this share of its cases nor this many.
+_ENOUGH_SHARE = 0.5
+_ENOUGH_CASES = 200
 
 
 class ComparedAnswers(Struct, frozen=True):
@@ -33,6 +36,8 @@ class ComparedAnswers(Struct, frozen=True):
     # For these benchmarks and functions, the baseline commit gave a steady answer to compare with.
     names: frozenset[str]
     warnings: tuple[str, ...]
+    # This says why the comparison shows too little to pass, or is empty.
+    cut_short: str = ""
 
 
 class _Replies(NamedTuple):
@@ -90,7 +95,19 @@ class AnswerComparison:
             confirmer.confirm(answered, self._out_of_steady_order(dict_order.worth_trying(sightings)))
         warnings = [self._warning(new) for new in map(self._not_yet_reported, harmless.values()) if new]
         names = frozenset(case.name for case in answered) - confirmer.unsteady
-        return ComparedAnswers(names, (*warnings, *_warnings_on_excused(confirmer)))
+        return ComparedAnswers(names, (*warnings, *_warnings_on_excused(confirmer)), self._cut_short(answered))
+
+    def _cut_short(self, answered: Sequence[Case]) -> str:
+        """Say why too few cases were compared, or return "". Those that may well hang are not expected to answer."""
+        # Elsewhere a case may take a good part of the budget, so that it is usual to leave many unasked.
+        if not self._replayers.recorder.is_compiled:
+            return ""
+        done, planned = (
+            sum(not (case.is_doubtful or case.risky) for case in cases) for cases in (answered, self._cases)
+        )
+        if done >= min(_ENOUGH_CASES, _ENOUGH_SHARE * planned):
+            return ""
+        return f"only {done} of {planned} inputs were compared, as the baseline commit hung, crashed or ran out of time"
 
     def _out_of_steady_order(self, sightings: Sequence[dict_order.Sighting]) -> list[Suspect]:
         """Return the cases with a dict in another order, where no hash seed changes the baseline commit's."""
