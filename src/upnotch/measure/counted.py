@@ -83,11 +83,17 @@ def _calibrate(run: SoloRun, call_ns: float, calls: int, earlier: _Calibration |
     # What the timed work, the set-up and a margin do not explain is taken for untimed work between the operations.
     unexplained_ns = max(0, whole_ns - timed_ns - _SET_UP_FACTOR * set_up_ns - _CALIBRATED_NS)
     untimed_ns = unexplained_ns / calls / _UNTIMED_FACTOR
+    # On a busy machine a stall looks the same. True untimed work comes with every operation, so two runs must show it.
+    is_confirmed = bool(earlier and earlier.untimed_ns)
+    if earlier and is_confirmed:
+        untimed_ns = min(untimed_ns, earlier.untimed_ns)
     spent_ns = timed_ns + untimed_ns * calls
     next_calls = None
     if spent_ns < _CALIBRATED_NS and calls < _MOST_CALLS:
         # The next run aims at twice the time that is needed, so that it is likely to be the last.
         next_calls = min(_MOST_CALLS, int(calls * min(_MOST_GROWTH, 2 * _CALIBRATED_NS / spent_ns)))
+    elif timed_ns < _CALIBRATED_NS and untimed_ns and not is_confirmed:
+        next_calls = min(_MOST_CALLS, 2 * calls)
     return _Calibration(run, set_up_ns, untimed_ns, next_calls)
 
 
@@ -136,6 +142,8 @@ class CountedSampler:
         self._sampler = runner.BatchSampler(parent, candidate, self._plan)
         # The operations that each side was last told to time, for each benchmark.
         self._calls: dict[tuple[Side, str], int] = {}
+        # The survey's untimed work of each operation, lowered wherever a pair has shown that there is less.
+        self._untimed_ns = dict(self._survey.untimed)
         # Every window is this many times its usual length.
         self._stretch = 1
         # In how many pairs in a row each benchmark's gain was hidden.
@@ -144,11 +152,21 @@ class CountedSampler:
     def __call__(self, names: Sequence[str], seed: int) -> Pair:
         pair = self._sampler(names, seed)
         for name in names:
+            self._limit_untimed(name)
             self._suspect_pairs[name] = self._suspect_pairs[name] + 1 if self._hides_its_gain(name) else 0
             if self._suspect_pairs[name] == _SUSPECT_PAIRS and self._hides_it_in_longer_runs(name):
                 message = f"{name} reports a gain that upnotch's own clock does not see, however long it runs."
                 raise self._candidate.failure("measurement_tampered", message)
         return pair
+
+    def _limit_untimed(self, name: str) -> None:
+        """Hold the untimed work to all that the parent's latest run has spent outside the runner's timing.
+
+        A stall in the survey would otherwise shorten the benchmark's window for the whole run, to mere noise.
+        """
+        old, _new = self._sampler.latest[name]
+        outside_ns = max(0, old.command_seconds * 1e9 / self._calls[self._parent, name] - old.call_ns)
+        self._untimed_ns[name] = min(self._untimed_ns.get(name, 0), outside_ns / _UNTIMED_FACTOR)
 
     def _plan(self, side: Side, names: Sequence[str], seed: int) -> list[Batch]:
         """Return a side's commands for one pair."""
@@ -156,7 +174,7 @@ class CountedSampler:
         # every pair.
         window = window_ns(len(names)) * jitter(seed) * self._stretch
         for name in names:
-            self._calls[side, name] = calls_in(window, self._call_ns(side, name), self._survey.untimed.get(name, 0))
+            self._calls[side, name] = calls_in(window, self._call_ns(side, name), self._untimed_ns.get(name, 0))
         return [self._make_batch(side, name, self._survey.ids[name], self._calls[side, name]) for name in names]
 
     def _call_ns(self, side: Side, name: str) -> float:
@@ -174,7 +192,7 @@ class CountedSampler:
         old_outside_ns = old.command_seconds * 1e9 - old.call_ns * old_calls
         new_outside_ns = new.command_seconds * 1e9 - new.call_ns * new_calls
         # A candidate that runs more operations also does more of the benchmark's own untimed work.
-        expected_ns = self._survey.untimed.get(name, 0) * _UNTIMED_FACTOR * (new_calls - old_calls)
+        expected_ns = self._untimed_ns.get(name, 0) * _UNTIMED_FACTOR * (new_calls - old_calls)
         hidden_ns = new_outside_ns - old_outside_ns - expected_ns
         is_large_gain = new.call_ns < _LARGE_GAIN_RATIO * old.call_ns
         return is_large_gain and hidden_ns > _HIDDEN_SHARE * (old.call_ns - new.call_ns) * new_calls
