@@ -137,6 +137,29 @@ def test_tinybench_and_mitata_in_typescript(project, tmp_path_factory, packages,
     assert project.run("profile", "plain").ok()["lines"][0]["path"] == "src/index.ts"
 
 
+def test_cronometro(project, tmp_path_factory):
+    _write_package(project, "1", main="index.js")
+    project.write("index.js", f"{_SUM}    module.exports = sum;\n")
+    project.write(
+        "bench/sum.mjs",
+        """
+        import race from "cronometro";
+        import sum from "../index.js";
+
+        let size;
+        const results = await race({
+          plain: () => sum(100),
+          rival: Math.random,
+          hooked: { before: async () => (size = 100), test: (done) => done(sum(size.valueOf()) < 0) },
+        });
+        results.plain.mean.toFixed(2);
+        """,
+    )
+    install(project, tmp_path_factory, "cronometro@3")
+    project.commit()
+    assert project.run("init").ok()["benchmarks"] == ["plain", "hooked"]
+
+
 def test_scripts_that_cannot_be_measured(project, tmp_path_factory):
     _write_package(project, "1", main="index.js")
     project.write("index.js", "")

@@ -42,7 +42,13 @@ class JavaScript(Language):
     build_tools = builds.BUILD_TOOLS
     kinds = (
         Kind("vitest", _MEASURING, "vitest", records_calls=True, by_hand="npx vitest bench --run {args}"),
-        Kind("node", _MEASURING, "benchmark.js, tinybench, mitata", records_calls=True, by_hand=arguments.by_hand),
+        Kind(
+            "node",
+            _MEASURING,
+            "benchmark.js, tinybench, mitata, cronometro",
+            records_calls=True,
+            by_hand=arguments.by_hand,
+        ),
     )
     test_runners = (Runner(named_tests.COMMAND, named_tests.ask, named_tests.read),)
     watching = f"{__package__}.watching"

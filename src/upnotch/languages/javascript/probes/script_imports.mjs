@@ -4,12 +4,16 @@ import { statSync } from "node:fs";
 // Under the symbol of this name, `globalThis` has script_worker.mjs's function that adapts a library.
 export const ADAPTERS_KEY = "upnotch.adaptRunner";
 // These are the exports of each library that its adapter replaces. benchmark.js has only a default export.
-const REPLACED_EXPORTS = { tinybench: "Bench", mitata: "baseline, bench, group, measure, run" };
+const REPLACED_EXPORTS = {
+  tinybench: "Bench",
+  mitata: "baseline, bench, group, measure, run",
+  cronometro: "cronometro",
+};
 const TYPESCRIPT = /\.[cm]?ts$/;
 
 // Returns the name of the benchmark library that this specifier loads, or undefined for any other.
 export function runnerNamed(specifier) {
-  return /^(benchmark|tinybench|mitata)(\/benchmark(\.js)?)?$/.exec(specifier)?.[1];
+  return /^(benchmark|tinybench|mitata|cronometro)(\/benchmark(\.js)?)?$/.exec(specifier)?.[1];
 }
 
 // Returns a module that exports what the library at this URL does, after its adapter has seen it.
@@ -19,7 +23,8 @@ function adaptedModule(runner, url) {
   const source =
     runner in REPLACED_EXPORTS
       ? `import * as real from ${quotedUrl}; export * from ${quotedUrl};
-         export const { ${REPLACED_EXPORTS[runner]} } = ${adapted};`
+         export const { ${REPLACED_EXPORTS[runner]} } = ${adapted};
+         ${runner === "cronometro" ? "export default cronometro;" : ""}`
       : `import real from ${quotedUrl}; export default ${adapted};`;
   return { url: `data:text/javascript,${encodeURIComponent(source)}`, format: "module", shortCircuit: true };
 }

@@ -1,15 +1,21 @@
-// Is loaded before a benchmark script. When the script then loads benchmark.js, tinybench or mitata, it gets the real
+// Is loaded before a benchmark script. When the script then loads one of the libraries in `ADAPTERS`, it gets the real
 // library, but with upnotch's timer in place of the library's. The script runs as it always does.
 import Module from "node:module";
 
 import { adaptBenchmarkJs } from "./runners/benchmark_js.mjs";
+import { adaptCronometro } from "./runners/cronometro.mjs";
 import { isFromTests, serveFromTests } from "./runners/from_tests.mjs";
 import { adaptMitata } from "./runners/mitata.mjs";
 import { adaptTinybench } from "./runners/tinybench.mjs";
 import { ADAPTERS_KEY, resolve, runnerNamed } from "./script_imports.mjs";
 
 // Each adapter takes what a library exports, and returns what the script is to get.
-const ADAPTERS = { benchmark: adaptBenchmarkJs, tinybench: adaptTinybench, mitata: adaptMitata };
+const ADAPTERS = {
+  benchmark: adaptBenchmarkJs,
+  tinybench: adaptTinybench,
+  mitata: adaptMitata,
+  cronometro: adaptCronometro,
+};
 const adaptedByExports = new Map();
 
 function adapt(runner, exports) {
