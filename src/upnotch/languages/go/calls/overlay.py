@@ -29,6 +29,8 @@ _FIRST_RELEASE = 18
 _PLAYER_FOLDER = "upnotchplayer"
 _MAIN_FOLDER = "upnotchmain"
 _MAIN = 'package main\n\nimport (\n\tplayer "{player}"\n{imports})\n\nfunc main() {{ player.Main() }}\n'
+# The race detector needs cgo. Many projects switch that off, and so does conda-forge's Go, which names no C compiler.
+_WITH_CGO = 'CGO_ENABLED=1 CC="${CC:-cc}" '
 # `go list -json` prints one object after another, each of which starts a line.
 _NEXT_PACKAGE = re.compile(r"^(?=\{)", re.MULTILINE)
 
@@ -199,7 +201,8 @@ class Overlay:
     def _go(self, *words: str, last: str) -> str:
         """Return a go command with the user's build flags, which come before the package."""
         command: Sequence[str] = ["go", *words, *programs.arguments(self._side).for_build, last]
-        return f"cd {shlex.quote(str(self._root))} && {shlex.join(command)}"
+        variables = _WITH_CGO if "-race" in words else ""
+        return f"cd {shlex.quote(str(self._root))} && {variables}{shlex.join(command)}"
 
     def _shell(self, command: str) -> None:
         # The step's time limit is not that of the builds before it, which may have found everything cached.

@@ -92,7 +92,7 @@ class GoRecorder(CompiledRecorder):
         except ReasonError as error:
             candidate.transcript.write(error.message)
             why = "The change touches shared state or goroutines, and `go build -race` fails here."
-            return unchecked(races.CHECK, f"{why} It needs cgo: install a C compiler, and leave CGO_ENABLED at 1.")
+            return unchecked(races.CHECK, f"{why} It needs a C compiler: install one as `cc`, or name it in CC.")
         return races.check(reference, candidate, recording, program, write_code)
 
     def write_call(self, step: Step) -> str:
