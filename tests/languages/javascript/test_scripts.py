@@ -160,6 +160,15 @@ def test_cronometro(project, tmp_path_factory):
     assert project.run("init").ok()["benchmarks"] == ["plain", "hooked"]
 
 
+def test_a_loader_that_resolves_the_library_by_itself(project, tmp_path_factory):
+    _write_package(project, "1", type="module", scripts={"bench": "node --import jiti/register bench/mitata.ts"})
+    project.write("src/index.ts", _SUM.replace("function sum(count)", "export function sum(count: number)"))
+    project.write("bench/mitata.ts", _MITATA)
+    install(project, tmp_path_factory, "mitata@1", "jiti@2")
+    project.commit()
+    assert project.run("init").ok()["benchmarks"] == ["roots > few", "loop", "of 100", "of 200"]
+
+
 def test_scripts_that_cannot_be_measured(project, tmp_path_factory):
     _write_package(project, "1", main="index.js")
     project.write("index.js", "")

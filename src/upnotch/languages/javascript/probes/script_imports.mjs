@@ -11,9 +11,14 @@ const REPLACED_EXPORTS = {
 };
 const TYPESCRIPT = /\.[cm]?ts$/;
 
+const RUNNER_BY_NAME = /^(benchmark|tinybench|mitata|cronometro)(\/benchmark(\.js)?)?$/;
+// A loader such as jiti resolves a name by itself, and asks Node for the library's main file.
+const RUNNER_BY_PATH =
+  /\/node_modules\/(benchmark|tinybench|mitata|cronometro)\/(\w+\/)?(benchmark|index|main|cli)\.[cm]?js$/;
+
 // Returns the name of the benchmark library that this specifier loads, or undefined for any other.
 export function runnerNamed(specifier) {
-  return /^(benchmark|tinybench|mitata|cronometro)(\/benchmark(\.js)?)?$/.exec(specifier)?.[1];
+  return (RUNNER_BY_NAME.exec(specifier) ?? RUNNER_BY_PATH.exec(specifier))?.[1];
 }
 
 // Returns a module that exports what the library at this URL does, after its adapter has seen it.
@@ -44,7 +49,8 @@ export function resolve(specifier, context, nextResolve) {
   if (![...context.conditions].includes("import")) return nextResolve(specifier, context);
   const resolved = nextResolve(withTypeScriptSuffix(specifier, context.parentURL), context);
   const runner = runnerNamed(specifier);
-  if (!runner) return resolved;
+  // The adapted module, which is a data URL, gets the real library.
+  if (!runner || context.parentURL?.startsWith("data:")) return resolved;
   // In a thread of its own, a hook gets promises.
   return resolved.then ? resolved.then(({ url }) => adaptedModule(runner, url)) : adaptedModule(runner, resolved.url);
 }
