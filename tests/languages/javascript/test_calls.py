@@ -10,8 +10,9 @@ import pytest
 from npm import needs_node
 
 from upnotch.languages.javascript import PROBES
-from upnotch.languages.javascript.calls import patterns, source, tape
+from upnotch.languages.javascript.calls import derived, patterns, source, tape
 from upnotch.oracle.recorder import Listing
+from upnotch.oracle.recording import Recording
 
 pytestmark = needs_node(20)
 
@@ -173,3 +174,13 @@ def test_export_let_is_recorded_unless_it_changes_and_symbols_and_views_are_stor
     (calls,) = tape.read([[list(map(json.loads, file.read_text().splitlines())) for file in root.glob("*.tape")]])
     code = "".join(source.write_code(Listing([], calls.tests["echo"][0], set(), []), False))
     assert 'echo(Symbol.for("a"), new DataView(Uint8Array.from([2]).buffer))' in code
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_one_number_among_an_objects_fields_gets_odd_values_early(seed):
+    fields = {**dict.fromkeys("abcdef", "some words"), "page": 2, "row": ["list", [1, 2], None]}
+    record = ["dict", [["pair", list(field), None] for field in fields.items()], ""]
+    step = {"name": "f", "f": ["global", [], ["lib.js", ["f"]]], "args": [record], "kwargs": {}, "timed": False}
+    cases = derived.choose(Recording(tests={"f": [[step]]}), "", "", seed)
+    assert any("['page', 1e+21]" in repr(case.steps) and case.risky and not case.is_doubtful for case in cases[:12])
+    assert not any("1e+21" in repr(case.steps) and "['page', 2]" in repr(case.steps) for case in cases)

@@ -9,8 +9,8 @@ import itertools
 import json
 import random
 import re
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple, TypeVar
 
 from upnotch.languages.javascript.calls import patterns
 from upnotch.oracle import derivation
@@ -29,13 +29,15 @@ _MOST_CASES_PER_FUNCTION = 500
 _MOST_ORIGINALS = 6
 _MOST_NODES = 2000
 _LIMIT_FACTOR = 5
-# Of the parts of a list or an object, this many are replaced in turn, down to this depth.
+# Of the parts of a list or an object, this many are replaced in turn, and one of each type, down to this depth.
 _MOST_PARTS = 3
 _MOST_DEPTH = 3
 _MOST_PATTERNS = 12
 _SAMPLES_PER_PATTERN = 6
 _UNDEFINED: Spec = ["undefined", [], None]
-_HUGE = (2**31 - 1, 2**32, -(2**31) - 1, 2**53 - 1)
+_HUGE = (2**31 - 1, 2**32, -(2**31) - 1, 2**53 - 1, 1e21)
+# JavaScript has one type of number. It writes 1e21 and 1e-7 with an exponent, and -0 without its sign.
+_ODD_NUMBERS: list[Spec] = [["number", [], "-0"], *_HUGE[::-1], 1e-7]
 _NOT_FINITE: list[Spec] = [["number", [], "NaN"], ["number", [], "Infinity"]]
 _INHERITED_KEYS = ("__proto__", "constructor", "toString", "hasOwnProperty")
 # These are halves of a surrogate pair, a combining accent, letters whose other case is odd, and rare white space.
@@ -59,6 +61,8 @@ _POLLUTING: list[dict[str, object]] = [{"__proto__": _PAYLOAD}, {"constructor": 
 _POLLUTING_PATHS = (("__proto__", "polluted"), ("constructor", "prototype", "polluted"))
 _WORD = re.compile(r"[^\W\d]\w*")
 
+_Item = TypeVar("_Item")
+
 
 class _Values(NamedTuple):
     """Makes the replacements for one value."""
@@ -71,14 +75,25 @@ class _Values(NamedTuple):
         """Yield values of the same type."""
         if type(spec) is str:
             yield from self._texts(spec)
-        elif type(spec) in (int, float) and not depth:
-            yield from (["number", [], "-0"], *_HUGE)
         elif schema.tag(spec) == "dict" and schema.detail(spec) != "Map":
             yield from self._with_inherited_keys(spec)
         elif schema.tag(spec) == "list" and {type(item) for item in schema.children(spec)} == {str}:
             yield from (schema.with_children(spec, list(path)) for path in _POLLUTING_PATHS)
+        # The parts take turns, since a text alone has enough variants to use up a function's cases.
+        yield from _in_turns([self._of_part(spec, place, depth) for place in self._places(spec, depth)])
+
+    def _of_part(self, spec: Spec, place: int, depth: int) -> Iterator[Spec]:
+        return (with_child(spec, place, part) for part in self.of(schema.children(spec)[place], depth + 1))
+
+    def with_odd_numbers(self, spec: Spec, depth: int = 0) -> Iterator[Spec]:
+        """Yield copies with an odd number in place of the value, or of one of its fields."""
+        if type(spec) in (int, float):
+            yield from _ODD_NUMBERS
         for place in self._places(spec, depth):
-            yield from (with_child(spec, place, part) for part in self.of(schema.children(spec)[place], depth + 1))
+            child = schema.children(spec)[place]
+            # A row of numbers may be summed, where one vast term makes two correct programs differ.
+            if type(child) is list or schema.tag(spec) == "pair":
+                yield from (with_child(spec, place, part) for part in self.with_odd_numbers(child, depth + 1))
 
     def of_other_types(self, spec: Spec, depth: int = 0) -> Iterator[Spec]:
         yield from (_UNDEFINED, None)
@@ -100,8 +115,10 @@ class _Values(NamedTuple):
     def _places(self, spec: Spec, depth: int) -> list[int]:
         if type(spec) is not list or not is_free(spec) or depth > _MOST_DEPTH:
             return []
-        count = len(schema.children(spec))
-        return sorted(self.rng.sample(range(count), min(count, _MOST_PARTS)))
+        children = schema.children(spec)
+        shuffled = self.rng.sample(range(len(children)), len(children))
+        one_of_each_type = {_type_of(children[place]): place for place in shuffled}.values()
+        return sorted({*shuffled[:_MOST_PARTS], *one_of_each_type})
 
     def _texts(self, text: str) -> Iterator[str]:
         words = list(_WORD.finditer(text))
@@ -124,6 +141,16 @@ class _Values(NamedTuple):
         added = [schema.children(_spec_of(each))[0] for each in _POLLUTING]
         added += [with_child(pair, 0, key) for pair in pairs[:1] for key in _INHERITED_KEYS]
         return (schema.with_children(mapping, [*pairs, pair]) for pair in added)
+
+
+def _type_of(part: Spec) -> object:
+    """Return what tells the types of parts apart. A pair has the type of its value."""
+    value = schema.children(part)[-1] if schema.tag(part) == "pair" else part
+    return schema.tag(value) or type(value)
+
+
+def _in_turns(sources: Iterable[Iterator[_Item]]) -> Iterator[_Item]:
+    return (item for turn in itertools.zip_longest(*sources) for item in turn if item is not None)
 
 
 def _replaced(text: str, word: re.Match[str], new: str) -> str:
@@ -163,8 +190,7 @@ def choose(recording: Recording, source: str, diff: str, seed: int) -> list[Case
     measured = [step["name"] for benchmark in recording.benchmarks.values() for step in benchmark.steps]
     functions = [name for name in dict.fromkeys([*measured, *recording.tests]) if name not in recording.made]
     by_function = [_cases(name, recording, values) for name in functions]
-    in_turns = (case for turn in itertools.zip_longest(*by_function) for case in turn if case)
-    return list(itertools.islice(in_turns, _MOST_CASES))
+    return list(itertools.islice(_in_turns(by_function), _MOST_CASES))
 
 
 def _matches(source: str, diff: str, rng: random.Random) -> list[str]:
@@ -189,13 +215,12 @@ def _cases(function: str, recording: Recording, values: _Values) -> Iterator[Cas
     sources = [each for steps in small for each in _variants(steps, values)]
     sources.append(_two_in_a_row(small, values.rng))
     seen = set()
-    for steps, is_doubtful in (each for turn in itertools.zip_longest(*sources) for each in turn if each):
+    for steps, is_doubtful in _in_turns(sources):
         if (key := repr(steps)) not in seen:
             seen.add(key)
             limit = SHORTEST_LIMIT_SECONDS + _LIMIT_FACTOR * schema.recorded_seconds(steps)
-            is_huge = derivation.has_huge_argument(steps) or any(
-                spec in _NOT_FINITE for step in steps for spec in step["args"]
-            )
+            nodes = (node for step in steps for spec in step["args"] for node in schema.nodes(spec))
+            is_huge = derivation.has_huge_argument(steps) or any(node in (*_NOT_FINITE, *_HUGE) for node in nodes)
             # The domain knows single calls of a function, so the last of two in a row is put to it alone.
             judged = steps[-1:] if all(schema.standing_alone(steps)) else steps
             is_outside = not domain.admits(judged) and (domain.is_structured or judged != steps)
@@ -218,6 +243,7 @@ def _variants(steps: list[Step], values: _Values) -> Iterator[Iterator[Derived]]
         for position, spec in enumerate(steps[index]["args"]):
             if is_free(spec):
                 yield _with_each(steps, index, position, values.of(spec), is_doubtful=False)
+                yield _with_each(steps, index, position, values.with_odd_numbers(spec), is_doubtful=False)
                 yield _with_each(steps, index, position, values.of_other_types(spec), is_doubtful=True)
 
 
