@@ -8,7 +8,7 @@ it enters, so a busy machine cannot change the outcome. Otherwise it is told by 
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, product
 from typing import Any
 
 from upnotch.oracle import typed
@@ -26,6 +26,8 @@ _SHORTEST_SECONDS = 1e-6
 # A way is tried on this many derived inputs, and more than this share of them has to be like the original.
 _TRIALS = 5
 _ALIKE_SHARE = 0.6
+# A way should find new inputs for this share of a benchmark's calls.
+_MOST_CALLS_SHARE = 0.75
 # An input that is like the original has at most one more failure for every this many steps.
 _STEPS_PER_EXTRA_FAILURE = 5
 # It misses at most this share of the blocks that the original enters.
@@ -72,25 +74,35 @@ def _unexpected_failure(steps: list[Step], trial: Answer) -> str:
 def _with_way(
     play: Play, case: Case, benchmark: RecordedBenchmark, original: Answer, vocabulary: set[str], deadline: float
 ) -> RecordedBenchmark:
-    """Return the benchmark with the boldest way that works. All arguments vary together if they can."""
+    """Return the benchmark with the boldest way that works. All arguments vary together if they can.
+
+    A way that finds no new input for many of the calls leaves another mix of work, which may lack the part that gains.
+    So it serves only if no later way varies most of the calls, on the same path.
+    """
     shape = CaseShape(case.steps, vocabulary)
     most_arguments = max(len(schema.arguments(step)) for step in case.steps)
     positions = range(min(most_arguments, _MOST_POSITIONS)) if most_arguments > 1 else ()
-    for only in (None, *positions):
-        for way in variation.WAYS:
-            if time.monotonic() > deadline:
-                return benchmark
-            derived = [replace(case, steps=steps) for steps in islice(_unseen(shape, way, only), _TRIALS)]
-            if not derived:
-                continue
-            # The recorded case goes first, to build any table. The last one is repeated, to show a cache.
-            _warm, *trials, again = play([on_wire(each) for each in (case, *derived, derived[-1])])
-            alike = sum(_is_alike(*each, case, original) for each in zip(derived, trials, strict=True))
-            # With a cache, the original's second trial has done next to nothing.
-            if alike > _ALIKE_SHARE * len(derived) or (_works_less(again, trials[-1]) and not _failures(again)):
-                caches = benchmark.caches or _works_less(again, trials[-1])
-                return replace(benchmark, way=list(way), only=only, caches=caches)
-    return benchmark
+    found = benchmark
+    for only, way in product((None, *positions), variation.WAYS):
+        if time.monotonic() > deadline:
+            break
+        derived = [replace(case, steps=steps) for steps in islice(_unseen(shape, way, only), _TRIALS)]
+        varies_most = sum(map(_timed_steps, derived)) >= _MOST_CALLS_SHARE * _timed_steps(case) * len(derived)
+        if not derived or (found.way and not varies_most):
+            continue
+        # The recorded case goes first, to build any table. The last one is repeated, to show a cache.
+        _warm, *trials, again = play([on_wire(each) for each in (case, *derived, derived[-1])])
+        alike = sum(
+            _is_alike(each, trial, case, original) and (not found.way or _takes_same_path(trial, original))
+            for each, trial in zip(derived, trials, strict=True)
+        )
+        caches = _works_less(again, trials[-1])
+        # With a cache, the original's second trial has done next to nothing.
+        if alike > _ALIKE_SHARE * len(derived) or (caches and not _failures(again) and not found.way):
+            found = replace(benchmark, way=list(way), only=only, caches=benchmark.caches or caches)
+            if varies_most:
+                break
+    return found
 
 
 def _unseen(shape: CaseShape, way: Sequence[str], only: int | None) -> Iterator[list[Step]]:
@@ -104,11 +116,14 @@ def _is_alike(derived: Case, trial: Answer, recorded: Case, original: Answer) ->
     # A derived case leaves out the calls for which no new input was found, and is then bound to miss blocks.
     share_of_calls = _timed_steps(derived) / _timed_steps(recorded)
     fails_as_little = _failures(trial) <= _failures(original) + _timed_steps(derived) // _STEPS_PER_EXTRA_FAILURE
-    blocks = set(original.get("lines", ()))
-    missed = len(blocks.difference(trial.get("lines", ())))
-    takes_same_path = share_of_calls < 1 or missed <= _MOST_MISSED_SHARE * len(blocks)
+    takes_same_path = share_of_calls < 1 or _takes_same_path(trial, original)
     works_as_much = _work(trial) * _MOST_WORK_DIVISOR > _work(original) * share_of_calls
     return fails_as_little and takes_same_path and works_as_much
+
+
+def _takes_same_path(trial: Answer, original: Answer) -> bool:
+    blocks = set(original.get("lines", ()))
+    return len(blocks.difference(trial.get("lines", ()))) <= _MOST_MISSED_SHARE * len(blocks)
 
 
 def _timed_steps(case: Case) -> int:

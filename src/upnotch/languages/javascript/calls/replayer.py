@@ -23,6 +23,8 @@ from upnotch.oracle.recording import Recording
 _REPLAY = str(PROBES / "calls" / "replay.mjs")
 # The channel to upnotch moves from stdin to descriptor 9, since Node would make its stdin non-blocking.
 _START_NODE = 'exec node "$@" 9<&0 </dev/null'
+# V8 does not count the calls of a function that it has inlined, so the same work would look like less, as with a cache.
+_UNOPTIMISED = ("--no-opt", "--no-maglev")
 # After this many cases of one batch have hung or crashed, the rest are skipped.
 _MOST_STARTS = 12
 # JSON has no infinity, so this stands for no budget at all.
@@ -64,7 +66,7 @@ class Player(NamedTuple):
             request["files"].append(settings.accept.rpartition(":")[0])
         if request["task"] == "make":
             request["files"].append(settings.inputs.rpartition(":")[0])
-        program = ["node", "--no-warnings", _REPLAY]
+        program = ["node", "--no-warnings", *(_UNOPTIMISED if request.get("costs") else ()), _REPLAY]
         return replayers.play(self.side, program, cases, seed, meanwhile=meanwhile, **request)
 
     def request(self, steps: Iterable[Step]) -> dict[str, Any]:

@@ -18,6 +18,8 @@ const MS_PER_SECOND = 1000;
 const COLD_MS = 200;
 // To find its pace, a case is played again and again for this long.
 const PACE_NS = 4e7;
+// One stall may use that time up, so a case is also played this often, unless it is slower than that every time.
+const FEWEST_PACE_ROUNDS = 5;
 // A cache may take an input only once it has come often. So a repeat stands for this many, as far as they fit the time.
 const MOST_REPEATS = 300;
 const REPEATING_SECONDS = 0.05;
@@ -84,7 +86,8 @@ async function pace({ steps }) {
   const least = { outcomes: [], ns: Infinity, view_ns: Infinity, whole_ns: Infinity };
   // The first call may load what the others need.
   await play(steps);
-  for (const first = now(); now() - first < PACE_NS;) {
+  const wantsMore = (rounds) => rounds < FEWEST_PACE_ROUNDS && least.whole_ns < PACE_NS;
+  for (let first = now(), rounds = 0; now() - first < PACE_NS || wantsMore(rounds); rounds++) {
     const started = now();
     const costs = { ...(await play(steps)), whole_ns: Number(now() - started) };
     for (const key of ["ns", "view_ns", "whole_ns"]) least[key] = Math.min(least[key], costs[key]);
