@@ -167,6 +167,7 @@ def test_a_loader_that_resolves_the_library_by_itself(project, tmp_path_factory)
     install(project, tmp_path_factory, "mitata@1", "jiti@2")
     project.commit()
     assert project.run("init").ok()["benchmarks"] == ["roots > few", "loop", "of 100", "of 200"]
+    assert not project.baseline().warns("not checked")
 
 
 def test_scripts_that_cannot_be_measured(project, tmp_path_factory):

@@ -1,7 +1,7 @@
 // Records the calls that a Node process makes into the project. NODE_OPTIONS loads this file before anything else.
 //
 // Wherever code outside the project imports code inside it, it gets the observer's proxy of the exports. There are
-// three ways to load a module: `require`, `import`, and the function that vitest or jest compiles a file into.
+// three ways to load a module: `require`, `import`, and the function that vitest, jest or jiti compiles a file into.
 'use strict';
 
 const { readFileSync } = require('node:fs');
@@ -23,6 +23,7 @@ const tape = new Tape(settings.folder);
 const observer = new Observer(tape);
 // This has the file of each exports object. Where one module passes on another's, the outer one's counts.
 const filesByExports = new WeakMap();
+let loadingUnderJiti = 0;
 
 function noteExports(exports, file) {
   if (isObject(exports)) filesByExports.set(exports, file);
@@ -76,11 +77,30 @@ function watchedFile(compiled, location) {
         this,
         args.map((each, place) => watchedImporter(each, parameters[place])),
       );
+    if (parameters.includes('jitiImport'))
+      return runUnderJiti(() => compiled.apply(this, args), argument('module'), file);
     const note = () => noteExports(argument('__vite_ssr_exports__') ?? argument('module')?.exports, file);
     const result = compiled.apply(this, args);
     note();
     return result;
   };
+}
+
+// jiti's importers are out of reach, so a module that no other of the project's is loading hands out the proxy itself.
+function runUnderJiti(run, module, file) {
+  const isFromOutside = loadingUnderJiti++ === 0;
+  function finish() {
+    loadingUnderJiti--;
+    noteExports(module.exports, file);
+    if (isFromOutside) module.exports = observed(module.exports);
+  }
+  let result;
+  try {
+    result = run();
+    return result?.finally?.(finish);
+  } finally {
+    if (!result?.finally) finish();
+  }
 }
 
 function watchedImporter(importer, parameter) {
