@@ -24,6 +24,11 @@ def test_the_focus_runs_all_the_code_that_cheap_benchmarks_reach():
     assert {"rare", "c"} <= set(chosen) and "dear" not in chosen and len(chosen) <= 3
 
 
+def test_the_focus_has_the_largest_size_that_is_quick():
+    timings = dict(timing(f"sum[{size}]", 8000 * size, "add") for size in (10, 100, 1000, 10_000, 100_000))
+    assert focus.choose(timings) == ["sum[1000]"]
+
+
 def test_a_lone_slow_benchmark_is_still_the_focus():
     assert focus.choose(dict([timing("dear", 9e9)])) == ["dear"]
 

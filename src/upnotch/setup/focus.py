@@ -24,6 +24,10 @@ _GUARD_PAIR_SECONDS = 8.0
 _COMPILED_FUNCTION_WORTH = 6.0
 # A new family is worth this much, and less with each benchmark that is chosen from its file already.
 _NEW_FAMILY_WORTH = 0.5
+# Of a family's sizes, the largest is chosen whose call takes no longer than this.
+_LARGEST_CALL_NS = 30e6
+# A size counts as larger if it takes this many times as long.
+_LARGER_FACTOR = 2
 
 
 class _Focus:
@@ -42,6 +46,22 @@ class _Focus:
         self._functions |= timing.reach
         self._families.add(timing.family)
         self._count_by_file[timing.file] += 1
+
+    def enlarge(self, name: str, timings: Mapping[str, BenchmarkTiming]) -> None:
+        """Put a larger size of a chosen benchmark in its place, if there is time. A tiny one times overhead."""
+        small = timings[name]
+        most_seconds = small.pair_seconds + self.seconds_left
+        larger = [
+            other
+            for other, timing in timings.items()
+            if other not in self.names and timing.family == small.family and timing.reach >= small.reach
+            if _LARGER_FACTOR * small.call_ns < timing.call_ns <= _LARGEST_CALL_NS
+            if timing.pair_seconds < most_seconds
+        ]
+        if larger:
+            largest = max(larger, key=lambda other: timings[other].call_ns)
+            self.names[self.names.index(name)] = largest
+            self.seconds_left = most_seconds - timings[largest].pair_seconds
 
     def lacks_code_of(self, timing: BenchmarkTiming) -> bool:
         return bool(timing.reach - self._functions)
@@ -65,6 +85,8 @@ def choose(timings: Mapping[str, BenchmarkTiming]) -> list[str]:
     while len(focus.names) < _MOST_IN_FOCUS and (candidates := _candidates(focus, timings)):
         best = max(candidates, key=lambda name: focus.worth(timings[name]))
         focus.add(best, timings[best])
+    for name in list(focus.names):
+        focus.enlarge(name, timings)
     return [name for name in timings if name in focus.names]
 
 

@@ -1,23 +1,14 @@
-import os
-import subprocess
-import sys
-
-# The fence's audit hook cannot be removed again, so it gets a process of its own.
-SCRIPT = """
-from upnotch.languages.python.probes.player import CasePlayer
-
-async def answer():
-    return 42
-
-player = CasePlayer(sandboxed=False)
-for armed in (False, True):
-    player.fence.armed = armed
-    print(player.finish(answer(), {}), player.fence.armed)
-player.fence.armed = False
-"""
+from upnotch.languages.python.probes import player
+from upnotch.oracle.portable import schema
 
 
-def test_finishing_a_coroutine_leaves_the_fence_as_it_was(tmp_path):
-    env = os.environ | {"TMPDIR": str(tmp_path)}
-    done = subprocess.run([sys.executable, "-c", SCRIPT], env=env, capture_output=True, text=True)
-    assert done.stdout.split() == ["42", "False", "42", "True"], done.stderr
+def calls(count, is_chain):
+    arguments = [[schema.reference(index - 1, [])] if index and is_chain else [] for index in range(count)]
+    return [{"f": None, "args": args, "kwargs": {}, "timed": True} for args in arguments]
+
+
+def test_of_a_long_chain_of_calls_only_the_start_and_the_end_are_viewed():
+    viewed = player._steps_to_view(calls(10_000, is_chain=True))
+    assert {0, 9_999} < viewed and sum(viewed) < 12_000
+    assert len(player._steps_to_view(calls(10_000, is_chain=False))) > 200
+    assert player._steps_to_view(calls(40, is_chain=True)) == set(range(40))

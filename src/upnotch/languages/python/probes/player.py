@@ -16,7 +16,7 @@ import io
 import os
 import sys
 from collections.abc import AsyncGenerator, Coroutine, Iterator
-from itertools import islice
+from itertools import accumulate, islice
 from time import perf_counter_ns, process_time_ns
 from typing import Any, NamedTuple
 
@@ -35,6 +35,9 @@ _MOST_ASYNC_ITEMS = 1000
 _LAST_STEPS_VIEWED = 49
 # Besides, up to this many steps are viewed that are spread evenly over the case.
 _SPREAD_STEPS_VIEWED = 200
+# A result at the end of a chain of calls, such as a partial sum, may show every link of it. So the chains behind the
+# viewed results have at most about this many links in all.
+_MOST_LINKS_VIEWED = 1_250
 
 
 class Played(NamedTuple):
@@ -214,8 +217,14 @@ def _steps_to_view(steps: list[Step]) -> set[int]:
     stride = 1 + len(steps) // _SPREAD_STEPS_VIEWED
     sample = {*indexes[::stride], *indexes[-_LAST_STEPS_VIEWED:]}
     if any(step["timed"] for step in steps):
-        return {index for index in sample if steps[index]["timed"]}
-    return sample
+        sample = {index for index in sample if steps[index]["timed"]}
+    links: list[int] = []
+    for step in steps:
+        links.append(1 + max((links[needed] for needed in schema.needed_steps(step)), default=0))
+    by_links = sorted(sample, key=lambda index: (links[index], index))
+    totals = accumulate(links[index] for index in by_links)
+    # The last step is viewed however long its chain is, since a mistake in any link is likely to show there.
+    return {*(index for index, total in zip(by_links, totals) if total <= _MOST_LINKS_VIEWED), *sorted(sample)[-1:]}
 
 
 def _build_on_each_other(steps: list[Step]) -> bool:
