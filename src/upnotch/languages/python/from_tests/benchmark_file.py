@@ -42,6 +42,8 @@ _FRAME_LINES = 3
 _WRAPPING_LINES = 3
 # It is guessed to add one more line for every this many characters.
 _WRAPPED_CHARACTERS = 80
+# A frame or an array whose source is longer than this is written once, in a function at the end of the file.
+_MOST_INLINE_CHARACTERS = 4_000
 # The file gets this where an asynchronous generator has to be read outside a coroutine.
 _DRAINED = """
 async def drained(items):
@@ -64,9 +66,16 @@ def render(benchmarks: Mapping[str, Sequence[UsableCall]], ending: str = "") -> 
     namespace.reserved.update([*benchmarks, "grown"])
     is_grown = any("grown" in call.steps[-1] for calls in benchmarks.values() for call in calls)
     growing = [growth.source(namespace)] if is_grown else []
-    functions = [_BenchmarkWriter(namespace, calls).function(name) for name, calls in benchmarks.items()]
+    large_data: dict[str, str] = {}
+    functions = [_BenchmarkWriter(namespace, calls, large_data).function(name) for name, calls in benchmarks.items()]
+    makers = [_maker(name, source) for source, name in large_data.items()]
     helpers = [_DRAINED] if any("(drained(" in function for function in functions) else []
-    return formatted(_HEADER, namespace, [*helpers, *growing, *functions, ending])
+    return formatted(_HEADER, namespace, [*helpers, *growing, *functions, ending, *makers])
+
+
+def _maker(name: str, source: str) -> str:
+    """Return the source of a function that builds a large frame or array."""
+    return "\n".join([f"def {name}():", *_block([f"data = {source}", "return data"], _INDENT), ""])
 
 
 def formatted(header: str, namespace: FileNamespace, parts: Sequence[str]) -> str:
@@ -75,9 +84,13 @@ def formatted(header: str, namespace: FileNamespace, parts: Sequence[str]) -> st
     return _ruff("\n".join([header, imports, "", *parts]), "format")
 
 
-def estimate_lines(call: UsableCall) -> int:
-    """Return about how many lines the call takes in the file. Raise if it cannot be written, or does not compile."""
-    source = _BenchmarkWriter(FileNamespace(), [call]).function("test")
+def estimate(call: UsableCall) -> tuple[int, set[str]]:
+    """Return about how many lines the call takes in its benchmark, and the source of each large value that it needs.
+
+    Raise if it cannot be written, or does not compile.
+    """
+    large_data: dict[str, str] = {}
+    source = _BenchmarkWriter(FileNamespace(), [call], large_data).function("test")
     compile(source, "", "exec")
     total = 0
     for line in source.split("\n"):
@@ -85,14 +98,16 @@ def estimate_lines(call: UsableCall) -> int:
             total += _WRAPPING_LINES + len(line) // _WRAPPED_CHARACTERS
         elif line:
             total += 1
-    return total - _FRAME_LINES
+    return total - _FRAME_LINES, set(large_data)
 
 
 class _BenchmarkWriter:
     """Writes one benchmark. Calls that have the same set-up share it."""
 
-    def __init__(self, namespace: FileNamespace, calls: Sequence[UsableCall]) -> None:
+    def __init__(self, namespace: FileNamespace, calls: Sequence[UsableCall], large_data: dict[str, str]) -> None:
+        """`large_data` gets the name of the function for each large value, by its source. A file's writers share it."""
         self._namespace = namespace
+        self._large_data = large_data
         self._calls = calls
         # To start an event loop for each call would take far longer than most calls do. But an ordinary function may
         # start a loop of its own, and so cannot be called from a coroutine.
@@ -140,8 +155,17 @@ class _BenchmarkWriter:
         """Return a variable for a frame or an array. To build one may take longer than the call that it is for."""
         if source not in self._data_variables:
             self._data_variables[source] = self._new_variable({"kind": "data", "object": True})
-            self._set_up_statements.append(f"{self._data_variables[source]} = {source}")
+            self._set_up_statements.append(f"{self._data_variables[source]} = {self._shortened(source)}")
         return self._data_variables[source]
+
+    def _shortened(self, source: str) -> str:
+        """Return a call of a function in place of a long source."""
+        if len(source) <= _MOST_INLINE_CHARACTERS:
+            return source
+        if source not in self._large_data:
+            self._large_data[source] = numbered("large_data", self._namespace.reserved)
+            self._namespace.reserved.add(self._large_data[source])
+        return f"{self._large_data[source]}()"
 
     def _statement(self, writer: CallWriter, index: int, step: Step, is_needed_later: bool, may_await: bool) -> str:
         """Return the statement for one step. If a later step needs its result, tell the writer of its variable."""

@@ -40,6 +40,8 @@ _SECONDS_PER_TEST = 0.5
 _MOST_ROUNDS = 10
 _MOST_ROUNDS_IN_TESTS = 4
 _MOST_GROWN_FUNCTIONS = 3
+# The large frames and arrays at the end of the file may take this many characters in all.
+_MOST_DATA_CHARACTERS = 200_000
 # Once calls of a function have been dropped in this many rounds, the fault is the function's and not its input's.
 _STRIKES_TO_DROP_FUNCTION = 2
 # All the written benchmarks together may take this long to run once.
@@ -173,12 +175,19 @@ def _choose_compatible(side: Side, usable: Sequence[UsableCall], test_counts: Ma
 
 
 def _lines_in_file(calls: Sequence[UsableCall]) -> dict[UsableCall, int]:
-    """Return how many lines each call would take. A call that cannot be written is left out."""
-    lines = {}
+    """Return how many lines each call would take. One is left out if it cannot be written, or its data has no room."""
+    lines, large_data = {}, {}
     for call in calls:
         with contextlib.suppress(UnwritableError, SyntaxError, ValueError, RecursionError):
-            lines[call] = benchmark_file.estimate_lines(call)
-    return lines
+            lines[call], large_data[call] = benchmark_file.estimate(call)
+    # The large values that the most calls share get in first.
+    fitting = set()
+    characters_left = _MOST_DATA_CHARACTERS
+    for source, _ in Counter(source for sources in large_data.values() for source in sorted(sources)).most_common():
+        if len(source) <= characters_left:
+            fitting.add(source)
+            characters_left -= len(source)
+    return {call: lines[call] for call in lines if large_data[call] <= fitting}
 
 
 def those_that_run(side: Side, path: str, text: str) -> Collection[str]:

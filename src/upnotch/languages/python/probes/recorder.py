@@ -27,14 +27,14 @@ from .clocks import perf_counter
 from .encoder import MOST_ITEMS, Drawn, Encoder, UncopyableError
 from .recipes import Recipes
 from .roles import Roles
-from .tape import MOST_TEST_CASE_NODES, Tape
+from .tape import MOST_LARGE_CASE_NODES, Tape
 from .views import Viewer
 from .wrapping import Binding, Callee, WrappedScope
 
 # The arguments of one benchmark may hold this many values in all. A long text counts as several.
 _BENCHMARK_NODES = 400_000
 # The arguments of one test may hold this many.
-_TEST_NODES = 10 * MOST_TEST_CASE_NODES
+_TEST_NODES = MOST_LARGE_CASE_NODES
 _MOST_STEPS = 200_000
 _MOST_TIMED_STEPS = 20_000
 # A benchmark may spend this long on finding out whether calls that were not recorded have changed its objects.

@@ -30,6 +30,8 @@ from ....oracle.portable.schema import Step
 _MOST_TEST_CASE_STEPS = 40
 # It is dropped if its arguments hold more than about this many values.
 MOST_TEST_CASE_NODES = 3_000
+# But where a function has no smaller case, as when all tests load one frame, its smallest is kept up to this size.
+MOST_LARGE_CASE_NODES = 30_000
 _MOST_CASES_PER_FUNCTION = 60
 _MOST_SEQUENCES = 30
 # A lone step shares no object with another step. A benchmark's case has at most this many of them.
@@ -39,6 +41,7 @@ _LONE_STEPS_NODES = 20_000
 # upnotch holds the saved cases in memory, so their JSON has a limit.
 _MOST_BENCHMARK_BYTES = 5_000_000
 _MOST_TEST_BYTES = 2_500_000
+_MOST_LARGE_TEST_BYTES = 6_000_000
 # The seed is fixed, so that the same calls give the same sample.
 _SAMPLE_SEED = 0
 # This matches a name with a private part, such as "_parse" or "Cart._total", and not "Cart.__len__".
@@ -83,12 +86,12 @@ class Tape:
         unrecorded = {name: why for name, why in self.benchmarks.items() if isinstance(why, str)}
         timed_by_any = {index for timed in recorded.values() for index in timed}
         cases = {name: self._benchmark_case(timed, groups, timed_by_any) for name, timed in recorded.items()}
-        too_large = dict.fromkeys(_past_the_limit(cases), "its arguments are too large to keep")
+        too_large = dict.fromkeys(_past_the_limit(cases, _MOST_BENCHMARK_BYTES), "its arguments are too large to keep")
         checkout = os.getcwd() + os.sep
         return {
             "benchmarks": {name: case for name, case in cases.items() if name not in too_large},
             "unrecorded": {**unrecorded, **too_large},
-            "tests": _sample(self._test_cases(groups)),
+            "tests": self._test_cases(groups),
             "sequences": self._sequences(groups),
             "partial": self.partial,
             "popular": Counter(name for _test, name in self.called),
@@ -154,15 +157,23 @@ class Tape:
 
         return [index for index in related if index in needed or not would_warm(index)]
 
-    def _test_cases(self, groups: dict[int, list[int]]) -> dict[str, dict[str, list[Step]]]:
-        """Return each small group that calls only public names as a case, by its last function and then its JSON."""
+    def _test_cases(self, groups: dict[int, list[int]]) -> dict[str, list[list[Step]]]:
+        """Return a sample of the groups that call only public names, as cases by their last function."""
         cases: dict[str, dict[str, list[Step]]] = {}
+        large: dict[str, tuple[int, list[Step]]] = {}
         for group in groups.values():
             case = self._case(group[:_MOST_TEST_CASE_STEPS], timed=set())
-            if _is_small_and_public(case):
+            if not _is_public(case):
+                continue
+            name, size = case[-1]["name"], schema.size(case)
+            if size <= MOST_TEST_CASE_NODES:
                 calls = json.dumps([schema.call_of(step) for step in case])
-                cases.setdefault(case[-1]["name"], {})[calls] = case
-        return cases
+                cases.setdefault(name, {})[calls] = case
+            elif size < large.get(name, (MOST_LARGE_CASE_NODES,))[0]:
+                large[name] = size, case
+        only_large = {name: case for name, (_, case) in large.items() if name not in cases}
+        left_out = _past_the_limit(only_large, _MOST_LARGE_TEST_BYTES)
+        return {**_sample(cases), **{name: [case] for name, case in only_large.items() if name not in left_out}}
 
     def _sequences(self, groups: dict[int, list[int]]) -> list[list[Step]]:
         """Return a sample of the tests that go on after a change of state, each as one case."""
@@ -172,20 +183,20 @@ class Tape:
             if changes_state and len(cases) < _MOST_SEQUENCES:
                 related = (index for root in set(map(self._root, indexes)) for index in groups[root])
                 cases.append(self._case(sorted(related)[:_MOST_TEST_CASE_STEPS], timed=set()))
-        return list(filter(_is_small_and_public, cases))
+        return [case for case in cases if _is_public(case) and schema.size(case) <= MOST_TEST_CASE_NODES]
 
 
-def _is_small_and_public(case: list[Step]) -> bool:
-    return schema.size(case) <= MOST_TEST_CASE_NODES and not any(_PRIVATE_NAME.search(step["name"]) for step in case)
+def _is_public(case: list[Step]) -> bool:
+    return not any(_PRIVATE_NAME.search(step["name"]) for step in case)
 
 
-def _past_the_limit(cases: dict[str, list[Step]]) -> list[str]:
-    """Return the names of the benchmarks whose cases do not fit in the saved file. The smallest get in first."""
+def _past_the_limit(cases: dict[str, list[Step]], most_bytes: int) -> list[str]:
+    """Return the names of the cases that do not fit in the saved file. The smallest get in first."""
     total_bytes = 0
     left_out = []
     for length, name in sorted((len(json.dumps(case)), name) for name, case in cases.items()):
         total_bytes += length
-        if total_bytes > _MOST_BENCHMARK_BYTES:
+        if total_bytes > most_bytes:
             left_out.append(name)
     return left_out
 
