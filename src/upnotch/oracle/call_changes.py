@@ -3,6 +3,7 @@
 A change is a list of "call", a function's name and a way:
 
     ["call", "follow", "twice"]  Each call is made again at once, and so meets the state that it has left.
+    ["call", "follow", "later"]  It is made again after the test's next call of another function, such as a commit.
     ["call", "User", "upper"]    Its arguments that are texts are in capitals.
 
 The process that runs the test passes over a change that does not apply to it.
@@ -14,7 +15,7 @@ from collections.abc import Iterable
 
 from upnotch.oracle.request_changes import Change
 
-_WAYS = ("twice", "upper")
+_WAYS = ("twice", "later", "upper")
 _MOST_NAMES = 100
 _DEFINITION = re.compile(r"\b(?:def|class) ([A-Za-z]\w*)")
 _CALL = re.compile(r"(\w+)\(")

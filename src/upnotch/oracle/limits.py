@@ -53,7 +53,8 @@ class OracleLimits(Struct, frozen=True):
             return dict.fromkeys(self.survey.values, _SWITCHED_OFF)
         if self.traits.records_calls:
             reasons = self.recording.partly_recorded() | self.recording.unchecked
-            return {name: why for name, why in reasons.items() if name not in self.recording.by_result}
+            compared = {*self.recording.by_result, *self.recording.requests}
+            return {name: why for name, why in reasons.items() if name not in compared}
         why = self._why_output_is_no_answer(has_passed)
         return dict.fromkeys(self.survey.values, why) if why else {}
 

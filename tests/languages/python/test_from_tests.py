@@ -350,7 +350,10 @@ def test_a_whole_test_is_also_run_with_its_calls_changed(project):
         def follow(db, name):
             sum(range(300_000))
             if not db.execute("select 1 from follows where name = ?", [name]).fetchone():
-                db.execute("insert into follows values (?)", [name])
+                db.execute("insert into pending values (?)", [name])
+
+        def flush(db):
+            db.executescript("insert into follows select distinct name from pending; delete from pending")
 
         def count(db):
             return db.execute("select count(*) from follows").fetchone()[0]
@@ -361,20 +364,22 @@ def test_a_whole_test_is_also_run_with_its_calls_changed(project):
         class Follows(unittest.TestCase):
             def setUp(self):
                 self.db = sqlite3.connect(":memory:")
-                self.db.execute("create table follows (name)")
+                self.db.executescript("create table follows (name unique); create table pending (name)")
 
             def test_follow(self):
                 lib.follow(self.db, "ann")
+                lib.flush(self.db)
+                lib.flush(self.db)
                 self.assertEqual(lib.count(self.db), 1)
     """
     table = {"test_follow": {"test": "tests/test_lib.py::Follows::test_follow"}}
     project.write(FROM_TESTS, f"# One benchmark.\nIN_TESTS = {json.dumps(table)}\n")
     library(project, code, tests)
     project.run("init").ok()
-    project.run("baseline", "--tag", "t").ok()
+    assert "answers are not checked" not in str(project.run("baseline", "--tag", "t").ok())
     fast = project.read("lib.py").replace("sum(range(300_000))", "pass")
     project.write("lib.py", fast.replace("if not db.", "if True or db."))
-    project.run("try", "do not look first").expect("FAIL", "output_mismatch", "Each call of follow is made twice.")
+    project.run("try", "do not look first").expect("FAIL", "output_mismatch", "follow is made again", "IntegrityError")
     project.write("lib.py", fast)
     project.run("try", "do not pause").kept()
 
@@ -388,6 +393,30 @@ def test_asynchronous_calls_share_one_event_loop():
     text = benchmark_file.render({"test_async": awaited, "test_mixed": [*awaited, call("plain", "")]})
     assert "async def calls():\n        await lib.total(3)\n        [item async for item in lib.rows(3)]\n" in text
     assert "asyncio.run(drained(lib.rows(3)))\n        lib.plain(3)\n" in text and "async def drained(" in text
+
+
+@pytest.mark.slow
+def test_a_large_frame_that_the_tests_share_is_written_once(project):
+    code = """
+        def spread(frame):
+            return frame["high"] - frame["low"]
+
+        def middle(frame):
+            return (frame["high"] + frame["low"]) / 2
+    """
+    tests = """
+        import pandas, lib
+
+        PRICES = pandas.DataFrame([(n % 97 / 4, n % 89 + 30.5) for n in range(2000)], columns=["low", "high"])
+
+        def test_both():
+            assert lib.spread(PRICES).min() > 0 and lib.middle(PRICES).min() > 0
+    """
+    library(project, code, tests)
+    project.run("init", "--from-tests").ok()
+    written = project.read(FROM_TESTS)
+    assert "lib.spread(data)" in written and "lib.middle(data)" in written
+    assert written.count("DataFrame(") == 1 and written.count("data = large_data()") == 2
 
 
 @pytest.mark.slow

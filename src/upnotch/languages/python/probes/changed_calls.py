@@ -25,7 +25,11 @@ _MOST_RESULTS = 200
 # All the runs of one test may take this many times a change's limit in CPU time, and each this many on the clock.
 _CPU_LIMITS_PER_TEST = 8
 _WALL_LIMITS_PER_RUN = 20
-_WORDS = {"twice": "is made twice", "upper": "has its texts in capitals"}
+_WORDS = {
+    "twice": "is made twice",
+    "later": "is made again after the next other call",
+    "upper": "has its texts in capitals",
+}
 
 
 def save_outcomes(items: list[Any], request: Any) -> None:
@@ -44,7 +48,8 @@ def save_outcomes(items: list[Any], request: Any) -> None:
 def _outcome_of(item: Any, change: list[Any], seconds: float) -> Outcome | None:
     """Return the view of the test's plain results and of how it ends, with the change in words under "sent".
 
-    Return None if the change does not apply, or if anything but an assertion of the test's fails.
+    Return None if the change does not apply. If anything but an assertion of the test's fails, the outcome shows that
+    error and has no "sent", by which upnotch knows not to keep such a variant of the baseline commit.
     """
     _place, name, way = change
     # The test of a class is a bound method.
@@ -58,15 +63,19 @@ def _outcome_of(item: Any, change: list[Any], seconds: float) -> Outcome | None:
         with _running(function, code, run.hook), slices.limited(seconds):
             body()
 
+    failure = ""
     try:
         in_tests.run_afresh(item, around)
     except in_tests.TestFailedError as error:
         crash = getattr(error.args[0].longrepr, "reprcrash", None)
-        if not crash or not crash.message.startswith(("assert", "AssertionError")):
+        if not crash:
             return None
+        failure = "" if crash.message.startswith(("assert", "AssertionError")) else crash.message.partition(":")[0]
     if not run.is_changed:
         return None
     sent = f"Each call of {name} {_WORDS[way]}."
+    if failure:
+        return benchmark_results.outcome_of({"change": sent, "results": [*run.results, ("raises", failure)]})
     return {**benchmark_results.outcome_of({"change": sent, "results": run.results}), "sent": sent}
 
 
@@ -79,24 +88,35 @@ class _Run:
         self.is_changed = False
         # These are the names of the calls that have returned, each with what is plain in its result.
         self.results: list[Any] = []
+        # These calls are yet to be made again.
+        self._put_off: list[Callable[[], Any]] = []
 
     def hook(self, name: str, function: Any) -> Any:
         """Return what the test calls in place of `function`."""
 
         def call(*args: Any, **kwargs: Any) -> Any:
             result = self._changed(function, args, kwargs) if name == self._name else function(*args, **kwargs)
-            if len(self.results) < _MOST_RESULTS:
-                self.results.append((name, _plain(result)))
+            self._note(name, result)
+            while self._put_off and name != self._name:
+                self.is_changed = True
+                self._note(self._name, self._put_off.pop(0)())
             return result
 
         return call
 
+    def _note(self, name: str, result: Any) -> None:
+        if len(self.results) < _MOST_RESULTS:
+            self.results.append((name, _plain(result)))
+
     def _changed(self, function: Any, args: Any, kwargs: Any) -> Any:
-        if self._way == "twice":
+        if self._way in ("twice", "later"):
             first = function(*args, **kwargs)
             # A lazy result has not done its work, and an iterator among the arguments may be used up.
             has_iterator = any(isinstance(each, Iterator) for each in (first, *args, *kwargs.values()))
             if has_iterator or inspect.isawaitable(first):
+                return first
+            if self._way == "later":
+                self._put_off.append(lambda: function(*args, **kwargs))
                 return first
             self.is_changed = True
             return function(*args, **kwargs)
