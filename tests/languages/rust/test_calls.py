@@ -58,12 +58,15 @@ def test_what_cannot_be_called_has_a_reason(tmp_path):
         pub struct Store(String);
         impl Store { pub fn new(path: &str) -> Self { wipe(path); todo!() } pub fn capacity(&self) -> usize { 0 } }
         pub fn reset(path: &str) { Store::new(path); }
+        pub trait Blank { fn blank() -> Self; }
+        impl<const N: usize> Blank for [u8; N] { fn blank() -> Self { [0; N] } }
         pub fn harmless() -> String { String::new() }
         """,
     )
     assert [entry.name for entry in found.entries] == ["harmless"]
     assert found.reasons == {
         "each": "no plain type meets its bounds",
+        "[u8; N]::blank": "no plain type meets its bounds",
         "wait": "upnotch cannot make a `Instant`",
         "peek": "it is an `unsafe fn`",
         "reset": "it may use files, programs or the network",

@@ -14,7 +14,7 @@ from upnotch.languages.rust.calls import effects, generics, signatures
 from upnotch.languages.rust.calls.modules import Crate, Definition, Module, is_exported
 from upnotch.languages.rust.calls.signatures import SELF, Field, ImplHead, Signature
 from upnotch.languages.rust.calls.sites import Site, Sites
-from upnotch.languages.rust.calls.types import Generics, Type
+from upnotch.languages.rust.calls.types import ARRAY, SLICE, TUPLE, Generics, Type
 from upnotch.languages.rust.syntax.headers import ItemType
 
 _OPERATORS = ["Add", "Sub", "Mul", "Div", "Rem", "Neg", "Not", "BitAnd", "BitOr", "BitXor", "Shl", "Shr"]
@@ -70,7 +70,7 @@ class _Owner(NamedTuple):
     @property
     def name(self) -> str:
         """This is the same for all instances of a generic `impl`. A blanket one goes by its trait."""
-        if not self.generics:
+        if not self.generics or self.type.name in (ARRAY, SLICE, TUPLE):
             return str(self.type.short)
         is_blanket = self.trait and self.type.referent.name in self.generics
         return self.trait.last_name if self.trait and is_blanket else self.type.referent.last_name
