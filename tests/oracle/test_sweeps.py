@@ -16,7 +16,14 @@ def test_every_byte_and_every_short_length_is_tried():
     benchmark = RecordedBenchmark(call("ab" * 5000), None, None, False, False, 1e-6, 0)
     cases = sweeps.cases(Recording({"speed": benchmark}, tests={"decode": [call("c0ffee")]}), "", seed=1)
     inputs = [case.steps[0]["args"][0].encode(errors="surrogateescape") for case in cases]
-    assert set(map(len, inputs)) == set(range(270)) and set(b"".join(inputs)) == set(range(256))
+    assert set(map(len, inputs)) >= set(range(270)) and set(b"".join(inputs)) == set(range(256))
+
+
+def test_the_numbers_in_a_text_are_tried_at_the_ends_of_the_integer_types():
+    benchmark = RecordedBenchmark(call("v1.2"), None, None, False, False, 1e-6, 0)
+    texts = {case.steps[0]["args"][0] for case in sweeps.cases(Recording({"speed": benchmark}), "", seed=1)}
+    assert texts >= {"v256.2", "v4294967295.2", "v18446744073709551616.2", "v01.2"}
+    assert any(text.startswith("v1.") and len(text) > 20 and text[3:].isdigit() for text in texts)
 
 
 def test_buffers_of_one_byte_vary_and_keep_one_length():

@@ -2,11 +2,13 @@
 
 Compiled code is often made faster with a lookup table or a trick on bits, which may be wrong for one character alone.
 So a *sweep* puts every character in turn into a text. Another algorithm may be wrong only where letters repeat or
-overlap in some way. So a *scramble* draws all of a call's texts anew from a few of their own letters.
+overlap in some way. So a *scramble* draws all of a call's texts anew from a few of their own letters. A parser may
+lose its check for overflow, so the numbers in a text are replaced by *numerals* at the ends of the machine's types.
 """
 
 import itertools
 import random
+import re
 from collections.abc import Callable, Iterator
 
 from upnotch.oracle import derivation, shares, typed
@@ -20,7 +22,7 @@ from upnotch.oracle.trimming import trimmed
 
 _Derive = Callable[[list[list[Step]], random.Random], Iterator[list[Step]]]
 
-_MOST_CASES = 2500
+_MOST_CASES = 3000
 _MOST_NODES = 100
 _ASCII = [chr(code) for code in range(128)]
 _STRAY_BYTES = [chr(code) for code in range(0xDC80, 0xDD00)]
@@ -34,6 +36,14 @@ _DRAWN_PER_RANGE = 10
 _SCRAMBLES_PER_FUNCTION = 150
 _MOST_RESIZED_TEXTS = 2
 _LONGEST_RESIZED_TEXT = 270
+_DIGITS = re.compile("[0-9]+")
+_NUMERALS = (
+    *(str(2**bits + offset) for bits in (7, 8, 15, 16, 31, 32, 53, 63, 64, 127, 128) for offset in (-1, 0, 1)),
+    # These are the largest numbers with as many digits as a type's end, and one that is beyond a float.
+    *("9" * digits for digits in (3, 5, 10, 19, 20, 39, 310)),
+    # Leading zeros make a small number as long as one that overflows.
+    *("0", "00", "01", "1".zfill(21), "1".zfill(40)),
+)
 
 
 def cases(recording: Recording, diff: str, seed: int) -> list[Case]:
@@ -42,7 +52,7 @@ def cases(recording: Recording, diff: str, seed: int) -> list[Case]:
     checked = (each for name, each in recording.benchmarks.items() if name not in recording.unchecked)
     names = sorted({step["name"] for benchmark in checked for step in benchmark.steps})
     names.sort(key=lambda name: (not shares.is_named_in(name, diff), rng.random()))
-    ways = (_scrambles, _sweep, _lengths)
+    ways = (_scrambles, _numerals, _sweep, _lengths)
     found = (case for derive in ways for name in names for case in _of(recording, name, derive, rng))
     return list(itertools.islice(found, _MOST_CASES))
 
@@ -65,6 +75,21 @@ def _scrambles(originals: list[list[Step]], rng: random.Random) -> Iterator[list
         for place, text in texts.items():
             steps = with_argument(steps, len(steps) - 1, place, "".join(rng.choices(letters, k=len(text))))
         yield steps
+
+
+def _numerals(originals: list[list[Step]], rng: random.Random) -> Iterator[list[Step]]:
+    """Each numeral replaces the first number of all, and any other."""
+    numbers = [
+        (steps, position, found)
+        for steps in originals
+        for position in _places(steps)
+        if steps[-1]["types"][position] != ["char"]
+        for found in _DIGITS.finditer(steps[-1]["args"][position])
+    ]
+    for numeral in _NUMERALS if numbers else ():
+        for steps, position, found in (numbers[0], rng.choice(numbers)):
+            text = found.string[: found.start()] + numeral + found.string[found.end() :]
+            yield with_argument(steps, len(steps) - 1, position, text)
 
 
 def _sweep(originals: list[list[Step]], rng: random.Random) -> Iterator[list[Step]]:
