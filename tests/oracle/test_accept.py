@@ -149,3 +149,27 @@ def test_large_made_inputs_are_whole_and_many(library):
     library.run("baseline").ok()
     library.write("lib.py", LARGE.format(least="min(values) + (values[0] % 2 == 0)"))
     library.run("try", "wrong at times").expect("FAIL", "output_mismatch", "made by `oracle.inputs`")
+
+
+SOLVER = """
+    class Solver:
+        key = None
+
+        def least(self, values):
+            if {key} != self.key:
+                self.key, self.answer = {key}, {least}
+            return self.answer
+"""
+
+
+@pytest.mark.slow
+def test_a_cache_with_too_weak_a_key_is_refused_on_made_inputs(library):
+    library.write("lib.py", SLOW + SOLVER.format(key="object()", least="closest(values)[0] * 0 + min(values)"))
+    library.write(
+        "tests/test_speed.py", BENCHMARK.replace("import closest", "import Solver").replace("closest", "Solver().least")
+    )
+    library.commit()
+    configure(library, inputs="tests/check.py:make")
+    library.run("baseline").ok()
+    library.write("lib.py", SLOW + SOLVER.format(key="len(values)", least="min(values)"))
+    library.run("try", "remember by length").expect("FAIL", "output_mismatch", "made by `oracle.inputs`")

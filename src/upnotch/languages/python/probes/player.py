@@ -166,6 +166,8 @@ class CasePlayer:
             self.fence.armed = False
             if index in viewed and not call.failure and ("store" in step or "consult" in step):
                 outcomes[-1] |= user_functions.about_answer(step, call.result, results)
+            # The next call's arguments may then get the same addresses, as in real use, which shows a cache by `id`.
+            del call
         if look:
             # A closing outcome shows the project's objects that the case has made, as they are at its end.
             outcomes += step_outcomes.of_objects(steps, results)
