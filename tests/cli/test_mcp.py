@@ -157,6 +157,9 @@ def test_every_argument_reaches_its_flag_as_text():
             if tool.name == "exec":
                 assert (parsed.words[-1], parsed.old) == (given["command"], name == "old")
                 continue
+            if tool.name == "show" and name in ("iteration", "attempt"):
+                assert parsed.iteration == "0"
+                continue
             assert getattr(parsed, renamed.get(f"{tool.name} {name}", name)) == given[name]
 
 

@@ -446,7 +446,7 @@ def test_a_compiled_program_is_built_from_each_side_and_never_carried(project):
     project.configure(scope=["main.c"], carry=["main"], measure={"kind": "time", "command": "./main"})
     project.run("baseline").refused("nothing builds it")
     config = project.run("init", "--force", "--time", "./main").ok()["config"]
-    assert (config["gates"]["build"], config["carry"]) == ("make", [])
+    assert (config["gates"]["build"], config["carry"]) == ("make main", [])
     project.run("baseline").ok()
     project.write("main.c", project.read("main.c").replace("42", "43"))
     project.run("try", "another answer").expect("FAIL", "output_mismatch")

@@ -45,6 +45,7 @@ class LispReplayer:
 
 
 class LispRecorder:
+    is_compiled = False
     suffix = ".lisp"
     is_compiled = False
 
