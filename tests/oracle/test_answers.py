@@ -45,7 +45,6 @@ class LispReplayer:
 
 
 class LispRecorder:
-    is_compiled = False
     suffix = ".lisp"
     is_compiled = False
 
