@@ -1,4 +1,5 @@
 import itertools
+import unicodedata
 
 from upnotch.oracle.compiled import sweeps
 from upnotch.oracle.diff_constants import DiffConstants
@@ -24,6 +25,16 @@ def test_the_numbers_in_a_text_are_tried_at_the_ends_of_the_integer_types():
     texts = {case.steps[0]["args"][0] for case in sweeps.cases(Recording({"speed": benchmark}), "", seed=1)}
     assert texts >= {"v256.2", "v4294967295.2", "v18446744073709551616.2", "v01.2"}
     assert any(text.startswith("v1.") and len(text) > 20 and text[3:].isdigit() for text in texts)
+
+
+def test_each_of_many_functions_gets_each_class_of_character_near_the_start_of_its_text():
+    steps = {f"first{number}": [call("two words")[0] | {"name": f"first{number}"}] for number in range(20)}
+    benchmarks = {name: RecordedBenchmark(each, None, None, False, False, 1e-6, 0) for name, each in steps.items()}
+    cases = sweeps.cases(Recording(benchmarks), "", seed=1)
+    for name in steps:
+        seconds = {character for case in cases if case.name == name for character in case.steps[0]["args"][0][1:2]}
+        classes = {(ord(character) >> 16, unicodedata.category(character)) for character in seconds}
+        assert {(0, "Zl"), (0, "Nd"), (1, "So"), (2, "Lo"), (14, "Mn"), (14, "Cf")} <= classes
 
 
 def test_buffers_of_one_byte_vary_and_keep_one_length():

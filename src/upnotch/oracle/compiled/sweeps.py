@@ -4,11 +4,15 @@ Compiled code is often made faster with a lookup table or a trick on bits, which
 So a *sweep* puts every character in turn into a text. Another algorithm may be wrong only where letters repeat or
 overlap in some way. So a *scramble* draws all of a call's texts anew from a few of their own letters. A parser may
 lose its check for overflow, so the numbers in a text are replaced by *numerals* at the ends of the machine's types.
+Unicode is too large to sweep, so a text gets one character of each *class*, which is a general category in one plane.
 """
 
+import functools
 import itertools
 import random
 import re
+import unicodedata
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 
 from upnotch.oracle import derivation, shares, typed
@@ -33,6 +37,10 @@ _RANGES = (
     *((0x3000, 0xD800), (0xFE00, 0x10000), (0x1F300, 0x1FA00)),
 )
 _DRAWN_PER_RANGE = 10
+# These are the basic plane, and those of emoji, rare ideographs, tags and variation selectors, and private use.
+_PLANES = (0, 1, 2, 14, 16)
+_PLANE_SIZE = 0x10000
+_MOST_CLASS_CASES = 1500
 _SCRAMBLES_PER_FUNCTION = 150
 _MOST_RESIZED_TEXTS = 2
 _LONGEST_RESIZED_TEXT = 270
@@ -54,7 +62,10 @@ def cases(recording: Recording, diff: str, seed: int) -> list[Case]:
     names.sort(key=lambda name: (not shares.is_named_in(name, diff), rng.random()))
     ways = (_scrambles, _numerals, _sweep, _lengths)
     found = (case for derive in ways for name in names for case in _of(recording, name, derive, rng))
-    return list(itertools.islice(found, _MOST_CASES))
+    # The functions take turns at the classes, since a table often serves many that the diff does not name.
+    turns = itertools.zip_longest(*(_of(recording, name, _with_each_class, rng) for name in names))
+    of_classes = (case for turn in turns for case in turn if case)
+    return [*itertools.islice(found, _MOST_CASES), *itertools.islice(of_classes, _MOST_CLASS_CASES)]
 
 
 def _of(recording: Recording, function: str, derive: _Derive, rng: random.Random) -> Iterator[Case]:
@@ -102,6 +113,28 @@ def _sweep(originals: list[list[Step]], rng: random.Random) -> Iterator[list[Ste
             text = steps[-1]["args"][position]
             place = rng.randrange(len(text))
             yield with_argument(steps, len(steps) - 1, position, text[:place] + character + text[place + 1 :])
+
+
+def _with_each_class(originals: list[list[Step]], rng: random.Random) -> Iterator[list[Step]]:
+    """Insert each character near a text's start, since a call may read no further, and then anywhere."""
+    for is_near_start in (True, False):
+        for codes in rng.sample(_classes(), len(_classes())):
+            steps = originals[0] if is_near_start else rng.choice(originals)
+            position = rng.choice(_places(steps))
+            text = steps[-1]["args"][position]
+            place = 1 if is_near_start else rng.randint(0, len(text))
+            changed = text[:place] + chr(rng.choice(codes)) + text[place:]
+            yield with_argument(steps, len(steps) - 1, position, changed)
+
+
+@functools.cache
+def _classes() -> list[list[int]]:
+    """Return the code points of each class, but for ASCII and the surrogates."""
+    classes = defaultdict(list)
+    for plane in _PLANES:
+        for code in range(max(len(_ASCII), plane * _PLANE_SIZE), (plane + 1) * _PLANE_SIZE):
+            classes[plane, unicodedata.category(chr(code))].append(code)
+    return [codes for (_plane, category), codes in classes.items() if category != "Cs"]
 
 
 def _lengths(originals: list[list[Step]], rng: random.Random) -> Iterator[list[Step]]:
