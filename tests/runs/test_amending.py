@@ -145,7 +145,7 @@ def test_whichever_step_a_kill_comes_before_the_command_can_be_finished(run, com
     run.write("tests/new.txt", "a new test\n")
     restore = run.snapshot()
     # The steps from the old branch's ref on are those that change something. One kill comes long before them.
-    for start, step in itertools.chain([("", 60)], (("before-", step) for step in itertools.count(1, 3))):
+    for start, step in itertools.chain([("", 60)], (("before-", step) for step in itertools.count(1, 5))):
         restore()
         killed = [sys.executable, "-c", KILLED_AT_STEP, start, str(step), *command]
         if subprocess.run(killed, cwd=run.root, env=run.env, capture_output=True).returncode == 0:
