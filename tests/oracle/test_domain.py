@@ -15,7 +15,7 @@ from recorded import built, case
 
 from upnotch.languages.python.calls import type_checks
 from upnotch.oracle import derivation, shrink
-from upnotch.oracle.portable import variation
+from upnotch.oracle.portable import layout, variation
 from upnotch.oracle.portable.domain import Domain
 from upnotch.oracle.portable.shape import CaseShape
 from upnotch.oracle.recording import Recording
@@ -234,3 +234,12 @@ def test_any_data_can_be_learned_from(calls):
     derivation.choose(Recording(tests={"f": cases}), "+ if n > 40", seed=1)
     list(shrink.smaller_within(domain, cases[0], 0))
     list(islice(variation.unseen_cases(CaseShape(cases[0], set()), variation.WAYS[0], None, 1), 2))
+
+
+def test_pairs_stay_whole_where_a_function_takes_both_lists_and_mappings():
+    rows = [["list", [["list", list(range(length)), None]] * 3, None] for length in (5, 6)]
+    mapping = ["dict", [["pair", [1, 2], None]], ""]
+    found = layout.Layout(
+        [layout.tree_of([{"name": "f", "args": [arg], "kwargs": {}}]) for arg in (*rows, mapping)], set()
+    )
+    assert ("f", 0) in found.collections and ("f", 0, layout.ITEM) in found.records

@@ -153,7 +153,8 @@ class Layout:
 
     def _are_records(self, path: Path, compounds: list[Spec], found: Survey) -> bool:
         tag, first, _detail = compounds[0]
-        if len(path) < ARGUMENT_DEPTH or tag in _RECORDS:
+        # Where a function takes both lists and mappings, a mapping's pairs stand among other items. They stay whole.
+        if len(path) < ARGUMENT_DEPTH or any(schema.tag(spec) in _RECORDS for spec in compounds):
             return True
         is_named = len(path) > ARGUMENT_DEPTH and type(path[-1]) is str
         # A few floats in a field are parameters or a state, and each has a meaning of its own.
