@@ -115,6 +115,12 @@ def test_a_benchmark_script_that_is_compiled_first(project):
     assert config.gates.build == "tsc -p bench"
 
 
+def test_a_benchmark_script_that_is_compiled_beside_its_source(project):
+    scripts = {"bench": "tsc bench/f.ts && node bench/f.js"}
+    config = _script_project(project, {"src/index.ts": "", "bench/f.ts": _SCRIPT % "../src"}, scripts=scripts)
+    assert (config.measure.args, config.gates.build) == (["bench/f.js"], "tsc bench/f.ts")
+
+
 def test_a_bench_folder_with_a_package_of_its_own(project):
     files = {
         "src/i.js": "",

@@ -26,7 +26,8 @@ def find(modules: Modules) -> Found | None:
     all_launches = [launch for package in modules.packages() for launch in launches.launches(package)]
     launch_by_file: dict[str, Launch] = {}
     for each in all_launches:
-        launch_by_file.setdefault(modules.resolve(each.path) or each.path, each)
+        if not _is_built(modules, each):
+            launch_by_file.setdefault(modules.resolve(each.path) or each.path, each)
     folder_of = {file: modules.package_folder(file) or "" for file in _entries(modules, list(launch_by_file))}
     if not folder_of:
         return None
@@ -90,6 +91,13 @@ def _built_launches(modules: Modules, all_launches: list[Launch], sources: list[
     return [
         launch
         for launch in all_launches
-        if launch.earlier and not modules.resolve(launch.path)
+        if _is_built(modules, launch)
         if posixpath.basename(launch.path).partition(".")[0] in stems
     ]
+
+
+def _is_built(modules: Modules, launch: Launch) -> bool:
+    """Whether the script first makes the file that it starts. `tsc bench.ts` leaves `bench.js` beside its source."""
+    source = modules.resolve(launch.path)
+    is_compiled = launch.program == "node" and launch.path.endswith("js") and source != launch.path
+    return bool(launch.earlier) and (not source or is_compiled)
