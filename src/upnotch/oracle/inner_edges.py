@@ -5,8 +5,10 @@ of its marks, and code for tables goes wrong on one cell. A *case* is a list of 
 is JSON that describes one argument.
 """
 
+import itertools
 import random
 import re
+import string
 from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -22,6 +24,9 @@ _MARK = re.compile(r"([^\w\s])\1*")
 _BLANKS = " \t"
 # This stands between the items of a list in a text, with the blanks around it.
 _SEPARATOR = re.compile(r"([ \t]*[,;&|][ \t]*)")
+# This matches a word, with the character before it.
+_LED_WORD = re.compile(r"(\W?)(\w+)")
+_MOST_MARKED_PLACES = 16
 _REVERSALS_PER_SEPARATOR = 3
 # Texts are looked for inside these. The data libraries' values have rules of their own.
 _CONTAINERS = (*schema.SEQUENCES, *schema.MAPPINGS, "pair")
@@ -76,6 +81,35 @@ def with_items_reversed(originals: list[list[Step]]) -> Iterator[list[Step]]:
         if parts != parts[::-1] and any(uses[each] < _REVERSALS_PER_SEPARATOR for each in separators):
             uses.update(separators)
             yield found.replaced_by("".join(reversed(parts)))
+
+
+def with_each_mark(originals: list[list[Step]]) -> Iterator[list[Step]]:
+    """Yield cases with a blank or one of ASCII's marks amid a word: every mark, in each sort of place.
+
+    A table or a class of characters can be wrong in any one of them. Places are of one sort if they are in the same
+    field and follow the same character, so a URL's host, path and query each get their turn. Each field's first is
+    tried before any field's second.
+    """
+    by_field: dict[str, dict[str, tuple[_Text, int]]] = {}
+    for found in _texts(originals):
+        places = by_field.setdefault(_field_of(found), {})
+        for word in _LED_WORD.finditer(found.text):
+            places.setdefault(word[1], (found, word.end() - len(word[2]) // 2))
+    turns = itertools.zip_longest(*(places.values() for places in by_field.values()))
+    for found, at in itertools.islice(filter(None, itertools.chain.from_iterable(turns)), _MOST_MARKED_PLACES):
+        yield from (found.replaced_by(found.text[:at] + mark + found.text[at:]) for mark in f"{string.punctuation} ")
+
+
+def _field_of(found: _Text) -> str:
+    """Return a name for where a text is: its function, its argument, and the keys that lead to it."""
+    step = found.steps[found.step_index]
+    position, *places = found.path
+    spec, keys = schema.arguments(step)[position], []
+    for place in places:
+        if schema.tag(spec) == "pair":
+            keys.append(schema.children(spec)[0])
+        spec = schema.children(spec)[place]
+    return repr([step["name"], position, keys])
 
 
 def with_odd_cells(originals: list[list[Step]], constants: DiffConstants, rng: random.Random) -> Iterator[list[Step]]:

@@ -13,7 +13,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple, TypeVar
 
 from upnotch.languages.javascript.calls import patterns
-from upnotch.oracle import derivation
+from upnotch.oracle import derivation, inner_edges
 from upnotch.oracle.cases import SHORTEST_LIMIT_SECONDS, Case, Derived
 from upnotch.oracle.diff_constants import DiffConstants
 from upnotch.oracle.editing import is_free, with_argument, with_child
@@ -26,6 +26,8 @@ from upnotch.oracle.trimming import trimmed
 
 _MOST_CASES = 1500
 _MOST_CASES_PER_FUNCTION = 500
+_MOST_MARKED_CASES = 1600
+_MOST_MARKED_NODES = 200
 _MOST_ORIGINALS = 6
 _MOST_NODES = 2000
 _LIMIT_FACTOR = 5
@@ -190,7 +192,17 @@ def choose(recording: Recording, source: str, diff: str, seed: int) -> list[Case
     measured = [step["name"] for benchmark in recording.benchmarks.values() for step in benchmark.steps]
     functions = [name for name in dict.fromkeys([*measured, *recording.tests]) if name not in recording.made]
     by_function = [_cases(name, recording, values) for name in functions]
-    return list(itertools.islice(_in_turns(by_function), _MOST_CASES))
+    marked = _in_turns([_with_each_mark(name, recording) for name in functions if name in measured])
+    return [*itertools.islice(marked, _MOST_MARKED_CASES), *itertools.islice(_in_turns(by_function), _MOST_CASES)]
+
+
+def _with_each_mark(function: str, recording: Recording) -> Iterator[Case]:
+    originals = derivation.originals_of(recording, function)
+    domain = Domain(originals, set(recording.vocabulary))
+    small = [steps for steps in originals if schema.size(steps) < _MOST_MARKED_NODES]
+    for steps in inner_edges.with_each_mark([[{**step, "timed": False} for step in steps] for steps in small]):
+        limit = SHORTEST_LIMIT_SECONDS + _LIMIT_FACTOR * schema.recorded_seconds(steps)
+        yield Case(function, steps, limit, is_doubtful=domain.is_structured and not domain.admits(steps))
 
 
 def _matches(source: str, diff: str, rng: random.Random) -> list[str]:
