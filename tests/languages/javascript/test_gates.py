@@ -9,7 +9,7 @@ from npm import install, needs_node
 
 from upnotch.core.errors import UsageError
 from upnotch.languages.detection import InitOptions
-from upnotch.languages.javascript import named_tests, npm_test
+from upnotch.languages.javascript import named_tests, npm_test, remedies
 from upnotch.languages.javascript.package import Package
 from upnotch.languages.outcome import OutcomeBuilder
 from upnotch.repo.git import Git
@@ -83,7 +83,7 @@ def test_a_committed_build_is_made_again_and_is_not_in_scope(project):
     assert "`size-limit`" in detection.notes[0]
 
 
-def test_a_file_that_a_script_makes_from_the_source_is_in_scope(project):
+def test_a_file_that_a_script_makes_from_the_source_is_in_scope_and_colours_are_on(project):
     project.write("node_modules/benchmark/package.json", "{}")
     files = {
         "package.json": '{"main": "index.js", "scripts": {"test": "node test/fresh.js"}}',
@@ -91,11 +91,17 @@ def test_a_file_that_a_script_makes_from_the_source_is_in_scope(project):
         "test/minify.js": "exports.from = '../index.js'; exports.to = join(root, 'min.js')",
         "test/update.js": "writeFileSync(require('./minify.js').to)",
     }
-    for path, text in (files | dict.fromkeys(["index.js", "min.js", "other.js"], "")).items():
+    for path, text in (files | dict.fromkeys(["index.js", "min.js", "other.js"], "env.FORCE_COLOR")).items():
         project.write(path, text)
     project.write(".gitignore", "node_modules/\n")
     project.commit()
-    assert detect(Git(project.root), InitOptions()).config.scope == ["/index.js", "/min.js"]
+    config = detect(Git(project.root), InitOptions()).config
+    assert (config.scope, config.measure.env) == (["/index.js", "/min.js"], {"FORCE_COLOR": "1"})
+
+
+def test_a_package_that_ci_installs_under_an_alias_is_advised_so(project):
+    project.write(".github/workflows/bench.yaml", 'run: npm install chalk5@"npm:chalk@v5.x"')
+    assert "--save-dev chalk5@npm:chalk@v5.x`" in remedies.how_to_get(project.root, "", "chalk5")
 
 
 @pytest.mark.parametrize(("marker", "remedy"), [("pnpm-lock.yaml", "`pnpm install`"), (".pnp.cjs", "NODE_LINKER")])

@@ -104,6 +104,7 @@ def _for_scripts(modules: Modules, benchmarks: _Benchmarks, found: Found, detect
     frozen = layout.grouped_patterns(path for path in fixtures if not is_frozen(path))
     frozen = [*layout.anchored(frozen, modules.project.tracked), *_helpers(modules, benchmarks, config)]
     config = replace(config, frozen=list(dict.fromkeys(frozen)))
+    config = _with_colours(modules, benchmarks, config)
     in_scope = _packages_in_scope(modules, benchmarks, config)
     tested = command_gates.tested_packages(modules, in_scope)
     built = command_gates.packages_to_build(modules, benchmarks.measured, [*found.files, *modules.tests_of(tested)])
@@ -111,6 +112,14 @@ def _for_scripts(modules: Modules, benchmarks: _Benchmarks, found: Found, detect
     typecheck = in_each(in_scope, functools.partial(script_gates.typecheck, modules.project))
     gates = Gates(build=build, typecheck=typecheck, lint=in_each(tested, script_gates.lint))
     return script_gates.with_tests(replace(detection, config=replace(config, gates=gates)), tested)
+
+
+def _with_colours(modules: Modules, benchmarks: _Benchmarks, config: Config) -> Config:
+    """Switch colours on for source that looks for a terminal. A script has one when run by hand, and none here."""
+    scope = Patterns(config.scope)
+    if not any("FORCE_COLOR" in modules.project.read(path) for path in benchmarks.imports.files if path in scope):
+        return config
+    return replace(config, measure=replace(config.measure, env={"FORCE_COLOR": "1", **config.measure.env}))
 
 
 def _fixtures(modules: Modules, benchmarks: _Benchmarks) -> list[str]:

@@ -30,7 +30,17 @@ def how_to_get(root: Path, folder: str, name: str) -> str:
         with contextlib.suppress(OSError, UsageError):
             if name in Package.read(root, place).needs:
                 return node.not_installed(root, place, name)
-    return f"No package.json lists {name}. Run `npm install --save-dev {name}` in {root / folder}, and try again."
+    wanted = _alias_in_workflows(root, name) or name
+    return f"No package.json lists {name}. Run `npm install --save-dev {wanted}` in {root / folder}, and try again."
+
+
+def _alias_in_workflows(root: Path, name: str) -> str:
+    """Return `chalk5@npm:chalk@5` if CI installs chalk5 so. The package of that name would be a stranger's."""
+    for workflow in sorted(root.glob(".github/workflows/*.y*ml")):
+        text = re.sub("[\"']", "", workflow.read_text(errors="replace"))
+        if alias := re.search(rf"(?<!\S){re.escape(name)}@npm:[\w@/.^~-]+", text):
+            return alias[0]
+    return ""
 
 
 def for_script(side: Side, file: str, error: str) -> str:
