@@ -184,3 +184,9 @@ def test_the_one_number_among_an_objects_fields_gets_odd_values_early(seed):
     cases = derived.choose(Recording(tests={"f": [[step]]}), "", "", seed)
     assert any("['page', 1e+21]" in repr(case.steps) and case.risky and not case.is_doubtful for case in cases[:12])
     assert not any("1e+21" in repr(case.steps) and "['page', 2]" in repr(case.steps) for case in cases)
+
+
+def test_a_text_is_tried_at_the_ends_of_blocks():
+    step = {"name": "f", "f": ["global", [], ["lib.js", ["f"]]], "args": ["hello"], "kwargs": {}, "timed": False}
+    cases = derived.choose(Recording(tests={"f": [[step]]}), "", "", 0)[:30]
+    assert {33, 56, 64} <= {len(text) for case in cases for text in case.steps[0]["args"] if type(text) is str}

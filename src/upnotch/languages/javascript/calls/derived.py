@@ -41,6 +41,8 @@ _HUGE = (2**31 - 1, 2**32, -(2**31) - 1, 2**53 - 1, 1e21)
 # JavaScript has one type of number. It writes 1e21 and 1e-7 with an exponent, and -0 without its sign.
 _ODD_NUMBERS: list[Spec] = [["number", [], "-0"], *_HUGE[::-1], 1e-7]
 _NOT_FINITE: list[Spec] = [["number", [], "NaN"], ["number", [], "Infinity"]]
+# Code that works in words or blocks goes wrong at their ends. A hash's padding needs another block from 56 bytes on.
+_BLOCK_LENGTHS = (56, 64, 33, 32, 65, 17, 55, 63, 129, 257)
 _INHERITED_KEYS = ("__proto__", "constructor", "toString", "hasOwnProperty")
 # These are halves of a surrogate pair, a combining accent, letters whose other case is odd, and rare white space.
 _ODD_CHARACTERS = (
@@ -155,6 +157,11 @@ def _in_turns(sources: Iterable[Iterator[_Item]]) -> Iterator[_Item]:
     return (item for turn in itertools.zip_longest(*sources) for item in turn if item is not None)
 
 
+def _of_block_lengths(spec: Spec) -> Iterator[Spec]:
+    if type(spec) is str and spec:
+        yield from ("".join(itertools.islice(itertools.cycle(spec), length)) for length in _BLOCK_LENGTHS)
+
+
 def _replaced(text: str, word: re.Match[str], new: str) -> str:
     return text[: word.start()] + new + text[word.end() :]
 
@@ -256,6 +263,7 @@ def _variants(steps: list[Step], values: _Values) -> Iterator[Iterator[Derived]]
             if is_free(spec):
                 yield _with_each(steps, index, position, values.of(spec), is_doubtful=False)
                 yield _with_each(steps, index, position, values.with_odd_numbers(spec), is_doubtful=False)
+                yield _with_each(steps, index, position, _of_block_lengths(spec), is_doubtful=False)
                 yield _with_each(steps, index, position, values.of_other_types(spec), is_doubtful=True)
 
 
