@@ -2,7 +2,7 @@
 
 import random
 
-from upnotch.languages.rust.calls import libraries
+from upnotch.languages.rust.calls import instrument, libraries
 from upnotch.languages.rust.calls.cases import Call, Sequencer
 from upnotch.languages.rust.calls.plan import Callables
 
@@ -100,3 +100,11 @@ def test_a_call_gets_the_latest_object_with_its_changes(tmp_path):
         ("Sum::add", [first, "é"]),
         ("Sum::total", [first]),
     ]
+
+
+def test_the_calls_inside_an_iterator_are_not_taken_for_the_users(tmp_path):
+    library = "pub fn step() {} struct Walk; impl Iterator for Walk { fn next(&mut self) -> Option<u8> { step() } }"
+    callables(tmp_path, library)
+    files = ["Cargo.toml", "src/lib.rs"]
+    instrument.instrument(tmp_path, libraries.in_scope(tmp_path, files, files), [])
+    assert "{ let _upnotch_entered = crate::upnotch_note::enter(); step() }" in (tmp_path / "src/lib.rs").read_text()

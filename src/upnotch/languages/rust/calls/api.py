@@ -112,6 +112,14 @@ class Api:
             found += self._methods(impl, head)
         return list(dict.fromkeys([*found, *self._constants()]))
 
+    def iterator_sites(self) -> Iterator[Site]:
+        """Yield the sites of the methods that drive the crate's iterators, which are drained and never called."""
+        for impl, head in self.impls:
+            if head.trait and head.trait.last_name in generics.ITERATOR_TRAITS:
+                methods = (item for item in self.crate.members(impl.item) if item.type is ItemType.FUNCTION)
+                sites = (self._sites.of(Definition(impl.module, item), signatures.signature(item)) for item in methods)
+                yield from filter(None, sites)
+
     def _constants(self) -> Iterator[Function]:
         """Yield the other ways to a value of the crate's types: constants, and the variants of enums with fields."""
         for definition, path in self.crate.public_paths.items():

@@ -13,7 +13,7 @@ _STRING = Type("String")
 _BYTES = of(types.SLICE, Type("u8"))
 # These stand in, in turn, for a parameter that any plain type would fit, such as `T: Ord`.
 ELEMENTS = (Type("i64"), Type("u64"), Type("u8"), Type("f64"), _STRING, of(types.SHARED, _BYTES))
-_ITERATOR_TRAITS = ("Iterator", "DoubleEndedIterator", "ExactSizeIterator")
+ITERATOR_TRAITS = ("Iterator", "DoubleEndedIterator", "ExactSizeIterator")
 _HARMLESS_TRAITS = (
     *("?Sized", "Sized", "Copy", "Clone", "Debug", "Default", "Eq", "PartialEq", "Ord", "PartialOrd", "Hash", "Any"),
     *("Send", "Sync", "Add", "Sub", "Mul", "Div", "Rem", "Neg", "AddAssign", "SubAssign", "Sum", "Product", "From"),
@@ -80,7 +80,7 @@ def _fitting(bound: Type, is_sized: bool, element: Type) -> Type | None:
         return of("Vec", *argument.arguments)
     if trait == "Into":
         return argument
-    if trait in _ITERATOR_TRAITS:
+    if trait in ITERATOR_TRAITS:
         return of(ITERATOR, argument)
     if trait in ("IntoIterator", "FromIterator", "Extend"):
         return of("Vec", argument)

@@ -33,6 +33,9 @@ def instrument(root: Path, libraries: Sequence[Library], sites: Sequence[Site]) 
     """Edit the files below `root`. A call is written down with the place of its site in `sites`."""
     edits = [edit for number, site in enumerate(sites) for edit in _site_edits(number, site)]
     edits += (edit for library in libraries for edit in _note_impls(library))
+    # What an iterator's `next` calls is the library's own doing, and no call of the user's.
+    for site in (site for library in libraries for site in library.api.iterator_sites()):
+        edits.append(_Edit(site.file, site.offset, site.offset, f" let _upnotch_entered = {_MODULE}::enter();"))
     for library in libraries:
         crate = library.api.crate
         for file, text in crate.texts.items():
