@@ -37,6 +37,13 @@ def test_each_of_many_functions_gets_each_class_of_character_near_the_start_of_i
         assert {(0, "Zl"), (0, "Nd"), (1, "So"), (2, "Lo"), (14, "Mn"), (14, "Cf")} <= classes
 
 
+def test_the_marks_of_a_texts_own_script_are_tried():
+    steps = [call("язык")[0] | {"types": [["text"]]}]
+    recording = Recording({"speed": RecordedBenchmark(steps, None, None, False, False, 1e-6, 0)})
+    texts = {case.steps[0]["args"][0] for case in sweeps.cases(recording, "", seed=1)}
+    assert texts & {f"язык{chr(code)}" for code in range(0x483, 0x488)}
+
+
 def test_buffers_of_one_byte_vary_and_keep_one_length():
     shape = CaseShape(call("\0" * 64, "\udcfe" * 64), set())
     unseen = itertools.islice(variation.unseen_cases(shape, variation.WAYS[0], None, seed=1), 100)

@@ -44,6 +44,8 @@ _MOST_CLASS_CASES = 1500
 _SCRAMBLES_PER_FUNCTION = 150
 _MOST_RESIZED_TEXTS = 2
 _LONGEST_RESIZED_TEXT = 270
+_CODES_PER_PAGE = 256
+_MOST_MARKS = 150
 _DIGITS = re.compile("[0-9]+")
 _NUMERALS = (
     *(str(2**bits + offset) for bits in (7, 8, 15, 16, 31, 32, 53, 63, 64, 127, 128) for offset in (-1, 0, 1)),
@@ -60,7 +62,7 @@ def cases(recording: Recording, diff: str, seed: int) -> list[Case]:
     checked = (each for name, each in recording.benchmarks.items() if name not in recording.unchecked)
     names = sorted({step["name"] for benchmark in checked for step in benchmark.steps})
     names.sort(key=lambda name: (not shares.is_named_in(name, diff), rng.random()))
-    ways = (_scrambles, _numerals, _sweep, _lengths)
+    ways = (_scrambles, _numerals, _marks, _sweep, _lengths)
     found = (case for derive in ways for name in names for case in _of(recording, name, derive, rng))
     # The functions take turns at the classes, since a table often serves many that the diff does not name.
     turns = itertools.zip_longest(*(_of(recording, name, _with_each_class, rng) for name in names))
@@ -101,6 +103,27 @@ def _numerals(originals: list[list[Step]], rng: random.Random) -> Iterator[list[
         for steps, position, found in (numbers[0], rng.choice(numbers)):
             text = found.string[: found.start()] + numeral + found.string[found.end() :]
             yield with_argument(steps, len(steps) - 1, position, text)
+
+
+def _marks(originals: list[list[Step]], rng: random.Random) -> Iterator[list[Step]]:
+    """Put a script's marks and format characters after one of its letters. A range for the script may take them in."""
+    by_page = {
+        ord(character) // _CODES_PER_PAGE: (steps, position, place + 1)
+        for steps in originals
+        for position in _places(steps)
+        if steps[-1]["types"][position][0] == "text"
+        for place, character in enumerate(steps[-1]["args"][position])
+        if character.isalpha()
+    }
+    marks = []
+    for page in by_page:
+        characters = map(chr, range(page * _CODES_PER_PAGE, (page + 1) * _CODES_PER_PAGE))
+        runs = itertools.groupby(characters, unicodedata.category)
+        marks += [rng.choice(list(run)) for category, run in runs if category.startswith(("M", "Cf"))]
+    for mark in rng.sample(marks, min(len(marks), _MOST_MARKS)):
+        steps, position, place = by_page[ord(mark) // _CODES_PER_PAGE]
+        text = steps[-1]["args"][position]
+        yield with_argument(steps, len(steps) - 1, position, text[:place] + mark + text[place:])
 
 
 def _sweep(originals: list[list[Step]], rng: random.Random) -> Iterator[list[Step]]:
