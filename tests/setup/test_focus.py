@@ -45,3 +45,11 @@ def test_patterns_match_the_names_that_they_were_made_from(bits):
     written = focus.patterns(names, IDS)
     assert matching(IDS, written) == names
     assert matching(IDS, ["*", *(f"!{pattern}" for pattern in written)]) == [name for name in IDS if name not in names]
+
+
+def test_with_no_reach_the_focus_favours_the_top_folder_and_leaves_out_emptied_calls():
+    files = {f"Whole{n}": "glob_test.go" for n in range(20)} | {f"Part{n}": f"match/{n}_test.go" for n in range(20)}
+    timings = {name: BenchmarkTiming(f"{file}::{name}", 50) for name, file in files.items()}
+    timings["Emptied"] = BenchmarkTiming("other_test.go::Emptied", 0.3)
+    chosen = focus.choose(timings)
+    assert sum(name.startswith("Whole") for name in chosen) >= 9 and "Emptied" not in chosen

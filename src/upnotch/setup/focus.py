@@ -24,6 +24,11 @@ _GUARD_PAIR_SECONDS = 8.0
 _COMPILED_FUNCTION_WORTH = 6.0
 # A new family is worth this much, and less with each benchmark that is chosen from its file already.
 _NEW_FAMILY_WORTH = 0.5
+# Where the reach is not known, it is worth this many times less for each folder further down. The top has a
+# library's public functions, and those below have their parts.
+_DEEPER_FACTOR = 10
+# A call that takes less than this has been optimised away.
+_EMPTIED_NS = 0.6
 # Of a family's sizes, the largest is chosen whose call takes no longer than this.
 _LARGEST_CALL_NS = 30e6
 # A size counts as larger if it takes this many times as long.
@@ -73,8 +78,9 @@ class _Focus:
         """Return how much the benchmark would add, for each second that it costs."""
         new_functions = timing.reach - self._functions
         novelty = sum(_COMPILED_FUNCTION_WORTH if is_compiled_function(name) else 1.0 for name in new_functions)
-        if timing.family not in self._families:
-            novelty += _NEW_FAMILY_WORTH / (1 + self._count_by_file[timing.file])
+        if timing.family not in self._families and not 0 < timing.call_ns < _EMPTIED_NS:
+            depth = 0 if timing.reach else timing.file.count("/")
+            novelty += _NEW_FAMILY_WORTH / (1 + self._count_by_file[timing.file]) / _DEEPER_FACTOR**depth
         # Even a very quick benchmark uses up one of the places, so it is charged a place's share of the time too.
         return novelty / (timing.pair_seconds + _FOCUS_PAIR_SECONDS / _MOST_IN_FOCUS)
 
