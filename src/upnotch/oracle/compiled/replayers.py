@@ -207,14 +207,10 @@ class _PinnedWorker(Worker):
                     os.sched_setaffinity(thread.id, cores)
 
 
-class ProgramTimer:
-    """The oracle's `TimingReplayer`. Each timing has a process of its own."""
+class ProcessTimer:
+    """The base of a `TimingReplayer` in which each timing has a process of its own, which `begin_timing` starts."""
 
-    def __init__(self, side: Side, program: Path, reports_threads: bool) -> None:
-        self._side = side
-        self._program = program
-        self._worker_type = _PinnedWorker if reports_threads else _UnpinnedWorker
-        self._worker: Worker | None = None
+    _worker: Worker | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -227,6 +223,15 @@ class ProgramTimer:
     def worker(self) -> Worker:
         assert self._worker, "`begin_timing` comes first."
         return self._worker
+
+
+class ProgramTimer(ProcessTimer):
+    """Times cases in the generated program."""
+
+    def __init__(self, side: Side, program: Path, reports_threads: bool) -> None:
+        self._side = side
+        self._program = program
+        self._worker_type = _PinnedWorker if reports_threads else _UnpinnedWorker
 
     def begin_timing(self, jobs: Sequence[TimingJob], seed: int, libraries: Sequence[str]) -> None:
         self.__exit__()

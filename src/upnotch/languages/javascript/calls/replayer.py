@@ -6,7 +6,7 @@ It speaks the protocol of `oracle/compiled/`. A side is a checkout, and a case i
 import itertools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 from upnotch.execution.side import Role, Side
 from upnotch.languages.javascript import PROBES
@@ -123,24 +123,11 @@ class _TimedNode(Worker):
         processes.pin({core})
 
 
-class NodeTimer:
-    """The oracle's `TimingReplayer`. Each timing has a process of its own."""
+class NodeTimer(replayers.ProcessTimer):
+    """Times cases in Node."""
 
     def __init__(self, player: Player) -> None:
         self._player = player
-        self._worker: Worker | None = None
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        if self._worker:
-            self._worker.__exit__()
-
-    @property
-    def worker(self) -> Worker:
-        assert self._worker, "`begin_timing` comes first."
-        return self._worker
 
     def begin_timing(self, jobs: Sequence[TimingJob], seed: int, libraries: Sequence[str]) -> None:
         self.__exit__()
