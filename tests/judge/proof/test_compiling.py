@@ -97,7 +97,7 @@ def test_a_header_that_the_makefile_overlooks_is_built_in(project):
     project.write("main.c", '#include <stdio.h>\n#include "cost.h"\nint main() { printf("%d\\n", COST); }')
     project.write("Makefile", "prog: main.c\n\tcc main.c -o prog\n")
     project.commit()
-    assert project.run("init", "--verify", "./prog").ok()["config"]["gates"]["build"] == "make"
+    assert project.run("init", "--verify", "./prog").ok()["config"]["gates"]["build"] == "make prog"
     project.baseline()
     project.write("cost.h", "#define COST 50")
     assert project.run("try", "halve").kept()["score"] == pytest.approx(0.5)
