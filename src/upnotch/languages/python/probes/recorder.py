@@ -11,6 +11,7 @@ import contextlib
 import functools
 import inspect
 import itertools
+import os
 import re
 import sys
 import threading
@@ -124,7 +125,7 @@ class CallRecorder:
             self._is_partial |= not self._is_inside_call and _is_unrecorded_work(self._thread)
             return callee.function(*args, **kwargs)
         # A framework that calls into the scope may well call more of it, such as a closure, which is not seen here.
-        self._is_partial |= "site-packages" in sys._getframe(_CALLER_FRAME_DEPTH - 1).f_code.co_filename
+        self._is_partial |= _is_framework(sys._getframe(_CALLER_FRAME_DEPTH - 1).f_code.co_filename)
         self._is_inside_call = True
         try:
             callee = self._scope.as_called(callee, args)
@@ -282,6 +283,11 @@ class CallRecorder:
         self._recipes.track(result, step_index)
         step["object"] = result in self._recipes
         return result
+
+
+def _is_framework(file: str) -> bool:
+    """Whether this file is an installed package's. upnotch's own `benchmark` fixture is installed too, and is none."""
+    return "site-packages" in file and not file.startswith(os.path.dirname(__file__))
 
 
 def _is_unrecorded_work(main_thread: int) -> bool:
