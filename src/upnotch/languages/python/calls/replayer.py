@@ -17,6 +17,9 @@ from upnotch.oracle.cases import MOST_READ_BYTES, Case, read_whole_lines
 from upnotch.oracle.recorder import TimingJob
 
 _MOST_BYTES_FOR_ACCEPT = 200 * 2**20
+# glibc would hand each freed input back to the system, and the next call would then be timed on its page faults. A
+# benchmark's loop has none of those, so they could swamp an honest gain on arrays.
+_KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**30)}
 # JSON has no infinity, so this stands for no budget at all.
 _UNLIMITED_SECONDS = 1e9
 _LOWEST_PRIORITY = 19
@@ -31,7 +34,8 @@ class ReplayProbe:
     def __init__(self, side: Side, path: Sequence[str], seed: int, step: str = "replay") -> None:
         """`path` has the folders to import the project from, and `step` names the time limit that applies."""
         # `layout_variables` has the environment variables that fix the process's hash seed and memory layout.
-        self.worker = Worker(side, probe(side, "replay"), layout_variables(seed), step)
+        variables = layout_variables(seed) | (_KEEP_FREED_MEMORY if step == "measure" else {})
+        self.worker = Worker(side, probe(side, "replay"), variables, step)
         self._side = side
         self._path = path
         self._is_ready = False
