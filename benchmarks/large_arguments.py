@@ -19,8 +19,8 @@ KINDS = {
     "frame": (
         f"pandas.DataFrame({{{{'x': {NUMBERS}, 'id': range({{count}})}}}})",
         16,
-        "data.assign(x=numpy.prod([data.x] * 3, axis=0))",
-        "data.assign(x=data.x * data.x * data.x)",
+        "data.assign(x=numpy.cbrt(numpy.cbrt(data.x**9) ** 3))",
+        "data.assign(x=numpy.square(data.x.values) * data.x.values)",
         "result.iloc",
     ),
     "list": (f"{NUMBERS}.tolist()", 9, "[sum([x**3]) for x in data]", "[x * x * x for x in data]", "result"),
