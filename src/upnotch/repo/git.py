@@ -165,6 +165,10 @@ class Git:
     def is_ancestor(self, older: str, newer: str) -> bool:
         return self.ok("merge-base", "--is-ancestor", older, newer)
 
+    def merge_base(self, one: str, other: str) -> str:
+        """Return the commit at which two histories have parted, or "" if they have none in common."""
+        return self.run("merge-base", one, other).stdout.decode().strip()
+
     def tree(self, commit: str) -> str:
         return self._ask_about((commit,), "rev-parse", f"{commit}^{{tree}}")
 

@@ -18,7 +18,6 @@ import msgspec
 from upnotch import languages
 from upnotch.core import config_file, secrets
 from upnotch.core.config import CONFIG_FILE, Config
-from upnotch.core.errors import UsageError
 from upnotch.core.text import some
 from upnotch.execution.gpus import use
 from upnotch.execution.printed import Printed
@@ -98,8 +97,7 @@ def start(repo: Repository, tag: str, target: str | None, switch: bool) -> Start
     head = repo.git.head()
     target, config = config_file.load(repo.root, target, repo.current_target())
     preflight.check_repository(repo, tag, config)
-    if (repo.root / CONFIG_FILE).is_symlink():
-        raise UsageError(f"{CONFIG_FILE} is a link, and a run has to freeze it. Put a copy in its place.")
+    preflight.check_config_is_no_link(repo)
     # These are the uncommitted files of the compute kernels that `init --kernel` has written.
     kernels = drafts.kernels(repo.git, config)
     revision = _commit_set_up(repo, head, tag, config, kernels)

@@ -62,6 +62,11 @@ def check_repository(repo: Repository, tag: str, config: Config) -> None:
     publishing.check_places(repo, config)
 
 
+def check_config_is_no_link(repo: Repository) -> None:
+    if (repo.root / CONFIG_FILE).is_symlink():
+        raise UsageError(f"{CONFIG_FILE} is a link, and a run has to freeze it. Put a copy in its place.")
+
+
 def wins_left_behind(repo: Repository, head: str, target: str) -> list[str]:
     """Warn if the target's last run has keeps that a new run from this commit would lack."""
     runs = [run for run in repo.ledger.runs() if run.target == target and run.measure_commit != run.baseline_commit]

@@ -24,7 +24,7 @@ from upnotch.verdict.result import Verdict, headline
 
 
 class Retrial(NamedTuple):
-    """A new attempt at an experiment that was a keep, or at the baseline."""
+    """A new attempt at an experiment that was a keep."""
 
     earlier: Attempt
     # The attempt's number in its experiment.

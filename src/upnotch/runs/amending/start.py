@@ -33,8 +33,7 @@ def make(session: RunSession, old: Branch, onto: str | None, advice: Callable[[S
     git, run = session.git, session.run
     head = _moved_onto(session, onto, advice) if onto else run.baseline_commit
     head = steps.copied(git, old.users_own, head, advice)
-    if (git.root / CONFIG_FILE).is_symlink():
-        raise UsageError(f"{CONFIG_FILE} is a link, and a run has to freeze it. Put a copy in its place.")
+    preflight.check_config_is_no_link(session.repo)
     with_config = trees.with_files(git, head, _edited_set_up(session, [CONFIG_FILE]))
     _, config = config_file.parse(git.read("cat-file", "blob", f"{with_config}:{CONFIG_FILE}"), run.target)
 
@@ -52,7 +51,7 @@ def _moved_onto(session: RunSession, onto: str, advice: Callable[[Step], str]) -
     commit = git.resolve(onto)
     if not commit:
         raise UsageError(f"There is no commit {onto}. Name a branch, a tag or a commit, such as `--onto main`.")
-    fork = git.run("merge-base", commit, baseline).stdout.decode().strip()
+    fork = git.merge_base(commit, baseline)
     if not fork:
         raise UsageError(
             f"{onto} has no history in common with the run. Start a new run there with `upnotch baseline`."
@@ -82,7 +81,7 @@ def _edited_frozen(session: RunSession, config: Config, with_commits: bool) -> s
     new = (path for path in git.untracked() if session.facts.untracked.get(path) != stamp(git.root / path))
     changed = {*trees.edited(git), *filter(paths.taken, new)}
     if with_commits and git.branch() != session.run.branch:
-        fork = git.run("merge-base", "HEAD", session.run.baseline_commit).stdout.decode().strip()
+        fork = git.merge_base("HEAD", session.run.baseline_commit)
         changed |= git.changes(fork or "HEAD", git.head()).keys()
     return {path for path in changed if paths.frozen(path) and not paths.is_personal(path)}
 

@@ -91,7 +91,7 @@ def _files_to_lay_over(git: Git, commit: str, run: Run, own: Collection[str]) ->
     A file is left out if `commit` has a version that changed after its history parted from the run's, such as a
     benchmark that the user has updated. The config is always the run's.
     """
-    merge_base = git.run("merge-base", commit, run.baseline_commit).stdout.decode().strip()
+    merge_base = git.merge_base(commit, run.baseline_commit)
     changed_since = git.changes(merge_base or commit, commit).keys() - {CONFIG_FILE}
     newer = git.files(commit).keys() & changed_since
     return {path: entry for path, entry in git.files(run.baseline_commit).items() if path in own and path not in newer}
