@@ -62,7 +62,7 @@ class Experiment:
         # This is the ledger's row as it was opened. `row` reads its present state.
         self.attempt = attempt
         self.iteration = attempt.iteration
-        self.subject = _subject(attempt.iteration, candidate)
+        self.subject = subject_of(attempt.iteration, candidate.description)
         self.ref = branch.ref_name(session.run, attempt.name)
         self.log = session.repo.log_path(session.run, attempt)
         # The name of the machine that judges. It is known from `prepare` on.
@@ -207,8 +207,9 @@ class Experiment:
         return warnings
 
 
-def _subject(iteration: int, candidate: Candidate) -> str:
-    return f"{SUBJECT_PREFIX}{iteration}: {candidate.description}"
+def subject_of(iteration: int, description: str) -> str:
+    """Return the first line of a commit that upnotch makes of a candidate."""
+    return f"{SUBJECT_PREFIX}{iteration}: {description}"
 
 
 def _content_of(session: RunSession, candidate: Candidate, parent: Revision) -> _Content:
@@ -238,7 +239,7 @@ def _commit_everything(git: Git, candidate: Candidate, iteration: int) -> str:
     """Return a commit from which all of the candidate can be recovered, ignored edits included."""
     # The candidate was made on the commit `head`. `staged` is the tree of the user's index, and is set only by `try`.
     head_tree = git.tree(candidate.head)
-    subject = _subject(iteration, candidate)
+    subject = subject_of(iteration, candidate.description)
     if candidate.staged not in ("", candidate.tree, head_tree):
         # What was staged and then edited again exists nowhere else, so it becomes a second parent.
         staged = git.commit(candidate.staged, f"Staged during iteration {iteration}", candidate.head)

@@ -59,7 +59,7 @@ def prove(
     retrials, head, measure_commit = list(start.retrials), start.head, start.measure_commit
     for step in keeps:
         assert step.keep
-        subject = f"{experiment.SUBJECT_PREFIX}{step.keep.iteration}: {step.keep.description}"
+        subject = experiment.subject_of(step.keep.iteration, step.keep.description)
         tree = steps.applied(git, step, head, advice)
         candidate = session.revision(git.commit(tree, subject, head))
         kept = [*before, *(retrial.evidence.verdict for retrial in retrials if retrial.stays)]
