@@ -92,6 +92,14 @@ def test_a_compiled_comparison_that_ends_after_a_few_inputs_says_so(monkeypatch)
     assert compare(lambda: sum).cut_short.startswith("only 5 of ")
 
 
+def test_the_inputs_that_slow_code_had_no_time_for_are_left_for_a_second_round(monkeypatch):
+    assert not compare(lambda: sum).unasked
+    skipped = '{"skipped": true}'
+    monkeypatch.setattr(LispReplayer, "lines", lambda self: self._lines[:5] + [skipped] * (len(self._lines) - 5))
+    cases = derivation.choose(RECORDING, "", seed=1)
+    assert list(compare(lambda: sum).unasked) == [case for case in cases[5:] if not case.is_doubtful] != []
+
+
 def test_a_wrong_answer_is_refused_in_the_languages_own_notation():
     with pytest.raises(Refusal) as refusal:
         compare(lambda: without_negatives)

@@ -56,3 +56,16 @@ def test_the_changed_function_gets_the_most_cases_and_early():
     assert len(counts) == 60 and len(cases) < 1.1 * len(even)
     assert counts["f7"] > 10 * counts["f9"] and counts["f8"] > 5 * counts["f9"]
     assert Counter(case.name for case in cases[:300])["f7"] > 50
+
+
+def test_a_changed_function_that_is_only_called_midway_gets_cases_of_its_own():
+    def step(name, *args):
+        return {"f": ["global", [], ["lib", name]], "args": list(args), "kwargs": {}, "name": name, "timed": False}
+
+    def result(index):
+        return ["ref", [], [index, []]]
+
+    steps = [step("make", 1.5), step("scale", result(0), 3), step("parts", result(1)), step("show", result(1))]
+    cases = derivation.choose(Recording(tests={"show": [steps]}), "", seed=1, distances={"parts": 0})
+    own = [case.steps for case in cases if case.name == "parts"]
+    assert [steps[0], step("scale", result(0), -3), steps[2]] in own[:10]

@@ -167,6 +167,8 @@ class Examiner(contextlib.ExitStack):
             if replayers := self._start_replayers():
                 with replayers:
                     self._compared = self._begin_comparison(replayers, in_background=False).finish()
+        if self._recorder and self._compared and self._compared.unasked:
+            self._compared = self._with_second_round(self._recorder, self._compared)
         if self._recorder and self._recording.has_results:
             self._compare_results(self._recorder)
         if settings.enabled and (varied := self._facts.survey.varied_input).changes:
@@ -204,6 +206,16 @@ class Examiner(contextlib.ExitStack):
         if doubt := limits.doubt_about_gain(()):
             return GainReport((unchecked(UNSEEN_CHECK, doubt),))
         return GainReport((passed(UNSEEN_CHECK, "Each pair had a new UPNOTCH_SEED, which the command follows."),))
+
+    def _with_second_round(self, recorder: Recorder, first: "ComparedAnswers") -> "ComparedAnswers":
+        """Compare the cases that the first round had no time for, so that slow code is checked as well as fast code."""
+        from upnotch.oracle import answers
+
+        self._sides.context.transcript.step("comparing more answers")
+        with self._replayers(recorder) as replayers:
+            comparison = answers.AnswerComparison(replayers, first.unasked, answers.SECOND_ROUND_SECONDS)
+            comparison.begin(in_background=False)
+            return first.joined(comparison.finish())
 
     def _compare_results(self, recorder: Recorder) -> None:
         """Run the benchmarks whose calls cannot all be replayed, and add what comes of comparing their results."""

@@ -21,10 +21,15 @@ from upnotch.oracle.replayers import PATIENT_SECONDS, Replayers, ask, with_patie
 
 # The derived cases get this much CPU time on each side. The other cases get their limits on top.
 _BUDGET_SECONDS = 2
+# Where that has reached neither this share of the cases nor this many, a would-be keep gets a second, longer round.
+_AMPLE_SHARE = 0.8
+_AMPLE_CASES = 1000
+SECOND_ROUND_SECONDS = 12
 # The cases that the candidate has left unanswered are asked again, with the budget multiplied by this.
 _RETRY_BUDGET_FACTOR = 2
 # A line starts like this unless its case has hung or was skipped.
 _ANSWERED_PREFIX = '{"outcomes"'
+_SKIPPED_PREFIX = '{"skipped"'
 # A comparison was cut short if it has reached neither this share of its cases nor this many.
 _ENOUGH_SHARE = 0.5
 _ENOUGH_CASES = 200
@@ -38,6 +43,13 @@ class ComparedAnswers(Struct, frozen=True):
     warnings: tuple[str, ...]
     # This says why the comparison shows too little to pass, or is empty.
     cut_short: str = ""
+    # These cases deserve a second round, since time ran out before many were asked.
+    unasked: tuple[Case, ...] = ()
+
+    def joined(self, later: "ComparedAnswers") -> "ComparedAnswers":
+        """Add what came of comparing further cases. The whole is cut short only if both parts are."""
+        warnings = tuple(dict.fromkeys(self.warnings + later.warnings))
+        return ComparedAnswers(self.names | later.names, warnings, later.cut_short and self.cut_short)
 
 
 class _Replies(NamedTuple):
@@ -51,11 +63,11 @@ class _Replies(NamedTuple):
 class AnswerComparison:
     """One batch of cases, which both sides work on while the caller does something else."""
 
-    def __init__(self, replayers: Replayers, cases: Sequence[Case]) -> None:
+    def __init__(self, replayers: Replayers, cases: Sequence[Case], seconds: float = _BUDGET_SECONDS) -> None:
         self._replayers = replayers
         self._cases = cases
         self._seed = fresh_seed()
-        self._budget_seconds = _BUDGET_SECONDS + sum(case.limit for case in cases if case.origin != "derived")
+        self._budget_seconds = seconds + sum(case.limit for case in cases if case.origin != "derived")
 
     def begin(self, in_background: bool) -> None:
         """Start both sides on the cases. In the background, they take only CPU time that nothing else wants."""
@@ -66,7 +78,7 @@ class AnswerComparison:
 
     def finish(self) -> ComparedAnswers:
         """Wait for the answers. Raise `Refusal` for a wrong one, or else return what was compared."""
-        replies = self._replies()
+        replies, skipped = self._replies()
         suspects = []
         sightings = []
         # These differences only warn. They are grouped by `aspect`, which says what sort of difference each is.
@@ -95,7 +107,9 @@ class AnswerComparison:
             confirmer.confirm(answered, self._out_of_steady_order(dict_order.worth_trying(sightings)))
         warnings = [self._warning(new) for new in map(self._not_yet_reported, harmless.values()) if new]
         names = frozenset(case.name for case in answered) - confirmer.unsteady
-        return ComparedAnswers(names, (*warnings, *_warnings_on_excused(confirmer)), self._cut_short(answered))
+        warnings += _warnings_on_excused(confirmer)
+        is_ample = len(answered) >= min(_AMPLE_CASES, _AMPLE_SHARE * (len(answered) + len(skipped)))
+        return ComparedAnswers(names, tuple(warnings), self._cut_short(answered), () if is_ample else tuple(skipped))
 
     def _cut_short(self, answered: Sequence[Case]) -> str:
         """Say why too few cases were compared, or return "". Those that may well hang are not expected to answer."""
@@ -122,8 +136,11 @@ class AnswerComparison:
         found = ((each.position, replayers.difference(each.case, each.expected, each.got)) for each in sightings)
         return [Suspect(position, difference) for position, difference in found if difference]
 
-    def _replies(self) -> list[_Replies]:
-        """Wait for both sides, and return their answers to the cases that the baseline commit has answered."""
+    def _replies(self) -> tuple[list[_Replies], list[Case]]:
+        """Wait for both sides. Return their answers to the cases that the baseline commit has answered.
+
+        With those come the cases that it had no time for, less the doubtful ones.
+        """
         candidate = self._replayers.pair().candidate
         of_reference, of_candidate = self._replayers.lines_of_both()
         expected = {index: line for index, line in enumerate(of_reference) if line.startswith(_ANSWERED_PREFIX)}
@@ -134,7 +151,9 @@ class AnswerComparison:
             cases = [with_patience(self._cases[index]) for index in unanswered]
             candidate.begin_answers(cases, self._seed, _RETRY_BUDGET_FACTOR * (PATIENT_SECONDS + self._budget_seconds))
             got.update(zip(unanswered, candidate.lines(), strict=False))
-        return [_Replies(self._cases[index], line, got.get(index, "")) for index, line in expected.items()]
+        replies = [_Replies(self._cases[index], line, got.get(index, "")) for index, line in expected.items()]
+        lines = zip(self._cases, of_reference, strict=False)
+        return replies, [case for case, line in lines if line.startswith(_SKIPPED_PREFIX) and not case.is_doubtful]
 
     def _not_yet_reported(self, mismatches: list[Mismatch]) -> list[Mismatch]:
         """Drop the mismatches that the candidate's parent commit has too.

@@ -79,6 +79,11 @@ def choose(
     checked = {name: each.steps for name, each in recording.benchmarks.items() if name not in recording.unchecked}
     measured = _benchmark_originals(checked.values())
     originals = _with_tests(measured, recording.tests, rng)
+    # A changed function that is only ever called midway through a case would otherwise get no share of the budget.
+    called = {step["name"] for cases in originals.values() for steps in cases for step in steps}
+    for name, distance in changed_code.of_recorded(sorted(called - originals.keys()), distances or {}).items():
+        if distance == 0:
+            originals[name] = originals_of(recording, name)
     made = [case for name in recording.made for case in _made(recording, name, rng)]
     originals = {name: cases for name, cases in originals.items() if name not in recording.made}
     weights = shares.weights(originals, measured, diff, changed_code.of_recorded(originals, distances or {}))
@@ -97,9 +102,13 @@ def choose(
 
 
 def originals_of(recording: Recording, function: str) -> list[list[Step]]:
-    """Return the recorded cases that end in a call of this function."""
+    """Return the recorded cases that end in a call of this function. If none does, cut others off after that call."""
     measured = _benchmark_originals(each.steps for each in recording.benchmarks.values())
-    return [*measured.get(function, []), *recording.tests.get(function, [])]
+    if ending := [*measured.get(function, []), *recording.tests.get(function, [])]:
+        return ending
+    cases = itertools.chain(*measured.values(), *recording.tests.values())
+    cut = (steps[: index + 1] for steps in cases for index, step in enumerate(steps) if step["name"] == function)
+    return sorted(cut, key=len)
 
 
 def _recorded(name: str, benchmark: RecordedBenchmark) -> Case:

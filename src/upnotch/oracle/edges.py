@@ -31,6 +31,8 @@ _MOST_FIELD_EDGES = 24
 _MOST_ITEM_EDGES = 40
 # One variant of a collection is its first item, this many times over.
 _DUPLICATES = 5
+# Signs are turned in this many of the calls that come just before the last.
+_MOST_MIDDLE_STEPS = 8
 
 
 def at_edges(steps: list[Step], constants: DiffConstants, rng: random.Random) -> Iterator[list[Step]]:
@@ -41,6 +43,7 @@ def at_edges(steps: list[Step], constants: DiffConstants, rng: random.Random) ->
     """
     if (relabelled := tables.with_other_index(steps, rng)) is not steps:
         yield relabelled
+    yield from _with_signs_turned(steps)
     last_and_first = [len(steps) - 1, 0] if len(steps) > 1 else [0]
     for step_index in last_and_first:
         step = steps[step_index]
@@ -49,6 +52,14 @@ def at_edges(steps: list[Step], constants: DiffConstants, rng: random.Random) ->
         for position, spec in enumerate(schema.arguments(step)):
             for edge in _edges(spec, mutator):
                 yield with_argument(steps, step_index, position, edge)
+
+
+def _with_signs_turned(steps: list[Step]) -> Iterator[list[Step]]:
+    """Yield copies of a case in which one number of a call between the first and the last has the other sign."""
+    for step_index in reversed(range(1, len(steps) - 1)[-_MOST_MIDDLE_STEPS:]):
+        for position, spec in enumerate(schema.arguments(steps[step_index])):
+            if type(spec) in (int, float) and spec:
+                yield with_argument(steps, step_index, position, -spec)
 
 
 def without_constants(originals: list[list[Step]], constants: DiffConstants) -> Iterator[list[Step]]:
