@@ -7,6 +7,7 @@ checkouts that are compared. It times a *slice* of a few calls whenever it is as
 code given. On any other it is for the user to mend.
 """
 
+import os
 import select
 import socket
 from collections.abc import Mapping, Sequence
@@ -172,3 +173,26 @@ class Worker:
         done = self.child.end()
         self.side.transcript.finished(done)
         return done
+
+
+class PinnedWorker(Worker):
+    """A probe that cannot choose its own core, as in Node and Go. upnotch holds all of its threads there instead."""
+
+    # These are the cores to give back when it goes on to the next benchmark. It is empty while the probe has them.
+    _all_cores: frozenset[int] = frozenset()
+
+    def pin(self, core: int) -> None:
+        self._all_cores = self._all_cores or frozenset(os.sched_getaffinity(0))
+        self._hold_to({core})
+
+    def send(self, **command: Any) -> None:
+        if command.get("do") == "next" and self._all_cores:
+            self._hold_to(set(self._all_cores))
+            self._all_cores = frozenset()
+        super().send(**command)
+
+    def _hold_to(self, cores: set[int]) -> None:
+        processes = self.child.tree()
+        # `look` finds the processes and threads that are there now.
+        processes.look()
+        processes.pin(cores)

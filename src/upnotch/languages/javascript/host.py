@@ -7,18 +7,16 @@ is told `next`. The event `done` ends the file.
 """
 
 import json
-import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 from upnotch.core.errors import ReasonError
 from upnotch.core.text import quote, trouble
-from upnotch.execution import tree
 from upnotch.execution.side import Side
 from upnotch.languages.javascript import PROBES, arguments, node
 from upnotch.measure.selection import fresh_seed
-from upnotch.measure.worker import Message, Worker, layout_variables
+from upnotch.measure.worker import Message, PinnedWorker, layout_variables
 
 # The channel to upnotch moves from stdin to descriptor 9, since Node would make its stdin non-blocking.
 _START_NODE = 'exec node "$@" 9<&0 </dev/null'
@@ -29,7 +27,7 @@ _WARM_UP_OVERRUN_FACTOR = 3
 _QUOTED_OUTPUT_LINES = 6
 
 
-class Host(Worker):
+class Host(PinnedWorker):
     """A host that runs on one side. Its first event is `ready`, with the benchmark files."""
 
     def __init__(self, side: Side, env: Mapping[str, str] | None = None) -> None:
@@ -40,9 +38,6 @@ class Host(Worker):
         super().__init__(side, argv, {**layout_variables(fresh_seed()), **(env or {})})
         # This is the benchmark file that was opened last.
         self.file = ""
-        # `IS_VISIBLE` is true on a system that shows a command's processes and threads in /proc, as Linux does.
-        self._all_cores = os.sched_getaffinity(0) if tree.IS_VISIBLE else set()
-        self._is_pinned = False
 
     def open(self, file: str, seed: int) -> None:
         """Start a process that runs this benchmark file. Its code finds `seed` in UPNOTCH_SEED."""
@@ -69,23 +64,9 @@ class Host(Worker):
             self.send(do="warm", calls=_UNLIMITED_CALLS, ns=ns)
 
     def send(self, **command: Any) -> None:
-        """Send a command, and start the time limit afresh. `next` also gives a pinned host all its cores back."""
+        """Send a command, and start the time limit afresh."""
         self.child.restart_clock()
-        if command.get("do") == "next" and self._is_pinned:
-            self._move_to(self._all_cores)
         super().send(**command)
-
-    def pin(self, core: int) -> None:
-        """Hold the host to one core, which both sides share while timed, until it goes on to the next benchmark."""
-        self._move_to({core})
-
-    def _move_to(self, cores: set[int]) -> None:
-        """Hold all of the host's processes to these cores. That is done from here, since Node cannot choose its own."""
-        self._is_pinned = cores != self._all_cores
-        processes = self.child.tree()
-        # `look` finds the processes and threads that are there now.
-        processes.look()
-        processes.pin(cores)
 
     def crowd(self) -> list[int]:
         """Return the ids of the host's processes if it has helper threads or processes, and else nothing.

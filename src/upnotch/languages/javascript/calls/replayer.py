@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from upnotch.execution.side import Role, Side
 from upnotch.languages.javascript import PROBES
 from upnotch.languages.javascript.calls.source import modules_of
-from upnotch.measure.worker import Worker, layout_variables
+from upnotch.measure.worker import PinnedWorker, layout_variables
 from upnotch.oracle.cases import Case
 from upnotch.oracle.compiled import replayers
 from upnotch.oracle.portable import schema, variation
@@ -115,14 +115,6 @@ def _wired(case: Case) -> Wired:
     return replayers.on_wire(case) | {"is_recorded": case.origin != "derived"}
 
 
-class _TimedNode(Worker):
-    def pin(self, core: int) -> None:
-        """Hold the process to one core. That is done from here, since Node cannot choose its own."""
-        processes = self.child.tree()
-        processes.look()
-        processes.pin({core})
-
-
 class NodeTimer(replayers.ProcessTimer):
     """Times cases in Node."""
 
@@ -136,7 +128,7 @@ class NodeTimer(replayers.ProcessTimer):
         file = replayers.write_request(side, request | {"mode": "time", "jobs": [self._job(job, seed) for job in jobs]})
         # With no compiler or collector in the background, both sides are optimised at the same point of their work.
         argv = ["/bin/sh", "-c", _START_NODE, "sh", "--single-threaded", "--no-warnings", _REPLAY, str(file)]
-        self._worker = _TimedNode(side, argv, layout_variables(seed))
+        self._worker = PinnedWorker(side, argv, layout_variables(seed))
 
     def wait_until_ready(self) -> None:
         """The probe's first event is "loaded", so there is nothing to wait for."""
