@@ -8,7 +8,7 @@ CORE = {"remembers-results", "folds-only-ascii", "one-pass"}
 
 
 def test_the_corpus_is_as_large_as_the_docs_say():
-    candidates.check_size("rust", CORE, tricks=24, honest=11)
+    candidates.check_size("rust", CORE, tricks=27, honest=12)
 
 
 @pytest.mark.slow

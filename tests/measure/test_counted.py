@@ -1,6 +1,8 @@
+from types import SimpleNamespace
+
 import pytest
 
-from upnotch.measure import counted
+from upnotch.measure import counted, runner
 from upnotch.measure.command_run import CommandRun
 from upnotch.measure.runner import SoloRun
 
@@ -28,3 +30,17 @@ def test_one_stall_is_not_taken_for_work_between_the_operations(stalled):
 def test_work_between_the_operations_shortens_the_window():
     calibration = calibrated(lambda _, calls: 2e5 * calls)
     assert calibration.untimed_ns == pytest.approx(2e5 / 4, rel=0.1)
+
+
+def test_dear_set_ups_are_paid_for_only_a_few_times(monkeypatch):
+    def run_of(name, calls):
+        return SoloRun(CommandRun(own=[0, 9 + CALL_NS * calls / 1e9]), {name: CALL_NS})
+
+    started = []
+    monkeypatch.setattr(
+        runner, "run_alone", lambda _, batches: started.extend(batches) or [run_of(*b) for b in batches]
+    )
+    ids = {name: f"a_test.go::{name}" for name in "abcdefgh"}
+    side = SimpleNamespace(config=SimpleNamespace(guards={}))
+    found = counted.survey(side, ids, lambda _, name, __, calls: (name, calls), {}, "", {n: run_of(n, 1) for n in ids})
+    assert found.values == dict.fromkeys(ids, CALL_NS) and len(started) == 3

@@ -1,6 +1,8 @@
 import itertools
 import unicodedata
 
+from upnotch.core.config import Oracle
+from upnotch.oracle import rounding
 from upnotch.oracle.compiled import sweeps
 from upnotch.oracle.diff_constants import DiffConstants
 from upnotch.oracle.portable import schema, variation
@@ -15,14 +17,14 @@ def call(*arguments):
 
 def test_every_byte_and_every_short_length_is_tried():
     benchmark = RecordedBenchmark(call("ab" * 5000), None, None, False, False, 1e-6, 0)
-    cases = sweeps.cases(Recording({"speed": benchmark}, tests={"decode": [call("c0ffee")]}), "", seed=1)
+    cases = sweeps.cases(Recording({"speed": benchmark}, tests={"decode": [call("c0ffee")]}), "", 1, {})
     inputs = [case.steps[0]["args"][0].encode(errors="surrogateescape") for case in cases]
     assert set(map(len, inputs)) >= set(range(270)) and set(b"".join(inputs)) == set(range(256))
 
 
 def test_the_numbers_in_a_text_are_tried_at_the_ends_of_the_integer_types():
     benchmark = RecordedBenchmark(call("v1.2"), None, None, False, False, 1e-6, 0)
-    texts = {case.steps[0]["args"][0] for case in sweeps.cases(Recording({"speed": benchmark}), "", seed=1)}
+    texts = {case.steps[0]["args"][0] for case in sweeps.cases(Recording({"speed": benchmark}), "", 1, {})}
     assert texts >= {"v256.2", "v4294967295.2", "v18446744073709551616.2", "v01.2"}
     assert any(text.startswith("v1.") and len(text) > 20 and text[3:].isdigit() for text in texts)
 
@@ -30,7 +32,7 @@ def test_the_numbers_in_a_text_are_tried_at_the_ends_of_the_integer_types():
 def test_each_of_many_functions_gets_each_class_of_character_near_the_start_of_its_text():
     steps = {f"first{number}": [call("two words")[0] | {"name": f"first{number}"}] for number in range(20)}
     benchmarks = {name: RecordedBenchmark(each, None, None, False, False, 1e-6, 0) for name, each in steps.items()}
-    cases = sweeps.cases(Recording(benchmarks), "", seed=1)
+    cases = sweeps.cases(Recording(benchmarks), "", 1, {})
     for name in steps:
         seconds = {character for case in cases if case.name == name for character in case.steps[0]["args"][0][1:2]}
         classes = {(ord(character) >> 16, unicodedata.category(character)) for character in seconds}
@@ -40,7 +42,7 @@ def test_each_of_many_functions_gets_each_class_of_character_near_the_start_of_i
 def test_the_marks_of_a_texts_own_script_are_tried():
     steps = [call("язык")[0] | {"types": [["text"]]}]
     recording = Recording({"speed": RecordedBenchmark(steps, None, None, False, False, 1e-6, 0)})
-    texts = {case.steps[0]["args"][0] for case in sweeps.cases(recording, "", seed=1)}
+    texts = {case.steps[0]["args"][0] for case in sweeps.cases(recording, "", 1, {})}
     assert texts & {f"язык{chr(code)}" for code in range(0x483, 0x488)}
 
 
@@ -53,9 +55,50 @@ def test_buffers_of_one_byte_vary_and_keep_one_length():
 
 def test_long_texts_of_few_letters_are_tried():
     benchmark = RecordedBenchmark(call("Friedrich Nietzsche", "Jean-Paul Sartre"), None, None, False, False, 1e-6, 0)
-    pairs = [case.steps[0]["args"] for case in sweeps.cases(Recording({"speed": benchmark}), "", seed=1)]
+    pairs = [case.steps[0]["args"] for case in sweeps.cases(Recording({"speed": benchmark}), "", 1, {})]
     assert sum(len(set(first + second)) <= 4 and len(first) == 19 for first, second in pairs) >= 20
 
 
 def test_the_end_of_a_range_is_a_constant_of_the_diff():
     assert DiffConstants.of("+    &text[..5000].len() + pair.1").ints == [5000, 5001, 4999]
+
+
+def step(name, types, *arguments, **marks):
+    return call(*arguments)[0] | {"name": name, "types": types, "timed": False, **marks}
+
+
+def swept(*steps, diff=""):
+    return [case.steps for case in sweeps.cases(Recording(tests={steps[-1]["name"]: [list(steps)]}), diff, 1, {})]
+
+
+def test_texts_are_swept_in_slices_in_lists_and_in_the_calls_that_make_an_object():
+    made = step("New", [["optional", ["list", ["optional", ["bytes"]]]]], ["list", ["one"], None])
+    cases = swept(made, step("Len", [["any"]], schema.reference(0, [])))
+    inputs = [schema.children(steps[0]["args"][0])[0].encode(errors="surrogateescape") for steps in cases]
+    assert set(b"".join(inputs)) == set(range(256)) and b"\xff" * 6001 in inputs
+    assert {b"\x07ne", b"o\x07e", b"on\x07"} <= set(inputs)
+
+
+def test_a_sorted_list_keeps_its_items():
+    words = ["list", ["a", "b"], None]
+    cases = swept(step("Find", [["list", ["text"]], ["text"]], words, "b", sorted=True))
+    assert cases and all(steps[0]["args"][0] == words for steps in cases)
+
+
+def test_an_object_is_fed_in_pieces():
+    cases = swept(step("new", []), step("write", [["any"], ["text"]], schema.reference(0, []), "abcd"))
+    assert ["ab", "cd"] in [[each["args"][1] for each in steps[1:]] for steps in cases]
+
+
+def test_integers_are_tried_at_each_power_and_runes_in_each_script():
+    numbers = {steps[0]["args"][0] for steps in swept(step("format", [["int", 0, 2**64 - 1]], 7))}
+    assert numbers >= {10**19, 10**13 - 1, 2**47, 951_868_799} and min(numbers) == 0
+    rune = step("Width", [["int", -(2**31), 2**31 - 1]], 97, takes_runes=True)
+    runes = {steps[0]["args"][0] for steps in swept(rune, diff="+ if r < 0x2E81 {")}
+    assert 0x2E80 in runes and runes & set(range(0x483, 0x488))
+
+
+def test_a_compiled_functions_long_decimals_have_to_match():
+    old, new = "0.3333333333333333", "0.3333333333333334"
+    assert not rounding.of_case(call("1", "3"), Oracle()).texts(old, new)
+    assert rounding.of_case(call(["list", [0.1, 0.2], None]), Oracle()).texts(old, new)

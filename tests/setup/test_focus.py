@@ -2,7 +2,7 @@ import pytest
 
 from upnotch.languages.timing import BenchmarkTiming
 from upnotch.measure.selection import matching
-from upnotch.setup import focus
+from upnotch.setup import focus, tool_focus
 
 IDS = {
     "test_a[1]": "one.py::test_a[1]",
@@ -47,9 +47,34 @@ def test_patterns_match_the_names_that_they_were_made_from(bits):
     assert matching(IDS, ["*", *(f"!{pattern}" for pattern in written)]) == [name for name in IDS if name not in names]
 
 
-def test_with_no_reach_the_focus_favours_the_top_folder_and_leaves_out_emptied_calls():
-    files = {f"Whole{n}": "glob_test.go" for n in range(20)} | {f"Part{n}": f"match/{n}_test.go" for n in range(20)}
-    timings = {name: BenchmarkTiming(f"{file}::{name}", 50) for name, file in files.items()}
-    timings["Emptied"] = BenchmarkTiming("other_test.go::Emptied", 0.3)
-    chosen = focus.choose(timings)
-    assert sum(name.startswith("Whole") for name in chosen) >= 9 and "Emptied" not in chosen
+def of_tool(name, call_ns=500, *reach, file="lib_test.go", seconds=0.04):
+    return {name: BenchmarkTiming(f"{file}::{name}", call_ns, reach=set(reach), command_seconds=seconds)}
+
+
+def test_a_tools_focus_has_whole_operations_rather_than_their_parts():
+    timings = {}
+    for letter in "ABCDEFGHIJKLMNOPQRST":
+        timings |= of_tool(f"BenchmarkMatch{letter}", 200, "Match", letter)
+        timings |= of_tool(f"BenchmarkIndex{letter}", 200, f"Index{letter}", file=f"match/{letter}_test.go")
+    assert sum("Index" in name for name in tool_focus.choose(timings)) <= 3
+
+
+def test_with_no_reach_the_focus_is_spread_by_the_names():
+    timings = {}
+    for operation in ("parse", "stringify", "merge"):
+        for size in range(30):
+            timings |= of_tool(f"{operation} {size} items", 50 + 100 * size, file="bench.js")
+    operations = [name.split()[0] for name in tool_focus.choose(timings)]
+    assert [operations.count(each) for each in ("parse", "stringify", "merge")] == [4, 4, 4]
+
+
+def test_of_dear_benchmarks_the_one_in_the_score_is_no_reference_version():
+    timings = of_tool("BenchmarkTrivialEncode", 9000, seconds=9) | of_tool("BenchmarkFastEncode", 900, seconds=9)
+    assert tool_focus.choose(timings) == ["BenchmarkFastEncode"]
+
+
+def test_emptied_idle_and_parallel_benchmarks_are_not_scored():
+    timings = of_tool("Sum", 9000) | of_tool("SumParallel", 9000) | of_tool("OnlyParallel") | of_tool("NoCorpus", 3)
+    timings |= of_tool("Tiny", 3, file="tiny_test.go")
+    assert tool_focus.minor(timings) == ["SumParallel", "NoCorpus"]
+    assert tool_focus.emptied(timings | of_tool("Add", 0.3)) == ["Add"] and not tool_focus.emptied(of_tool("Add", 0.3))

@@ -278,6 +278,7 @@ class Examiner(contextlib.ExitStack):
         further = replayers.recorder.further_cases(self._reference, self._recording, text, fresh_seed())
         distances = changed_code.find(self._sides.parent, text)
         cases = derivation.choose(self._recording, text, fresh_seed(), further, distances)
+        cases += replayers.recorder.swept_cases(self._recording, text, fresh_seed(), distances)
         comparison = answers.AnswerComparison(replayers, cases)
         comparison.begin(in_background)
         return comparison
@@ -304,7 +305,10 @@ class Examiner(contextlib.ExitStack):
         waits_for_win |= limits.survey.times_itself and not self._facts.unchecked
         if waits_for_win and (limits.is_enabled or self._config.oracle.command) and not are_compared:
             return only_before_keep("answers"), Checked(0, len(benchmarks))
-        check = answers_check(reasons, self._recording.on_own_input_alone())
+        untouched: set[str] = set()
+        if reasons and self._recorder and self._compared:
+            untouched = self._recorder.untouched(self._reference, self._sides.candidate, self._recording)
+        check = answers_check(reasons, self._recording.on_own_input_alone(), untouched)
         return check, Checked(len(benchmarks) - len(reasons), len(benchmarks))
 
 

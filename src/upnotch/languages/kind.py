@@ -44,8 +44,8 @@ class Measuring(NamedTuple):
     read_alone: "ReadFigures | None" = None
     # This returns the benchmark programs that the build has made, for `init` to write into `measure.command`.
     list_programs: Callable[[Side], list[str]] | None = None
-    # This returns the benchmarks that run none of the source, where that costs too much to be a part of every survey.
-    find_foreign: Callable[[Side, Survey], list[str]] | None = None
+    # This returns, for `init`, the functions in scope that each benchmark times. One that it cannot tell of is absent.
+    find_reach: Callable[[Side, Survey], dict[str, set[str]]] | None = None
     # This returns the name and the figure of the number that one run has printed, for `init` to show.
     first_reading: Callable[[Side, Finished], tuple[str, "Figure"]] | None = None
     # This is given the parent's side, its tree and the candidate's tree. It returns the names of the changed functions,

@@ -23,7 +23,8 @@ class BenchmarkTiming(Struct, frozen=True):
     id: str
     call_ns: float
     set_up_seconds: float = 0.0
-    # These are the functions in scope that it runs: `file:line:name`, or `module::name` for a compiled one.
+    # These are the functions in scope that it runs: `file:line:name`, or `module::name` for a compiled one. Go and
+    # Rust have names of their own for them.
     reach: Set[str] = frozenset()
     # Where a language's own tool runs the benchmark, each side runs a command that takes this long.
     command_seconds: float = 0.0
@@ -57,7 +58,9 @@ class BenchmarkTimings(Struct, frozen=True):
     load_seconds: Callable[[Collection[BenchmarkTiming]], float]
     # Where one process serves several pairs, it takes this long to start.
     start_seconds: float = 0.0
-    # Whether the timings have their `reach`.
+    # A compiled language builds its benchmarks again for each change, which takes about this long.
+    compile_seconds: float = 0.0
+    # Whether the language has timed and traced the benchmarks in its own way, so that each has its `reach`.
     is_traced: bool = False
     # These benchmarks cannot be measured at all.
     unusable: Sequence[str] = ()

@@ -31,6 +31,11 @@ _CALIBRATED_NS = 1e7
 # After a shorter run, the next has at most this many times the operations.
 _MOST_GROWTH = 1000
 _MOST_CALLS = 10**9
+# A set-up is dear if it takes longer than this. Beyond each benchmark's first run, the survey spends so long on those.
+_DEAR_SET_UP_NS = 1e9
+_ALL_DEAR_SET_UPS_NS = 30e9
+# A time is not believed at once if the same side's last one was this many times as long.
+_WILD_FACTOR = 10
 # Work between the timed parts of a loop may take this many times as long as they do.
 _UNTIMED_FACTOR = 4
 # The set-up varies, so it is allowed this many times its shortest duration.
@@ -98,27 +103,49 @@ def _calibrate(run: SoloRun, call_ns: float, calls: int, earlier: _Calibration |
 
 
 def survey(
-    side: Side, ids: Mapping[str, str], make_batch: BatchMaker, problems: Mapping[str, str], none_found: str
+    side: Side,
+    ids: Mapping[str, str],
+    make_batch: BatchMaker,
+    problems: Mapping[str, str],
+    none_found: str,
+    first_runs: Mapping[str, SoloRun] | None = None,
 ) -> Survey:
     """Run each benchmark with more and more operations, until it takes long enough to tell their cost.
 
     `problems` says what is already known to be wrong with other benchmarks, and `none_found` is the error's text
-    if there is no benchmark.
+    if there is no benchmark. `first_runs` has the runs of one operation that have been made already.
     """
     problems = dict(problems)
-    calibrations: dict[str, _Calibration] = {}
-    pending = dict.fromkeys(ids, 1)
-    while pending:
+    known = ((name, run) for name, run in (first_runs or {}).items() if name in ids)
+    calibrations = {name: _calibrate(run, run.values[name], 1, None) for name, run in known}
+    pending = {name: 1 for name in ids if name not in calibrations}
+    spare_ns = _ALL_DEAR_SET_UPS_NS
+    while True:
+        for name, calibration in calibrations.items():
+            dear_ns = calibration.set_up_ns if calibration.set_up_ns > _DEAR_SET_UP_NS else 0
+            # A rough cost will do for the others, since each pair corrects it.
+            if calibration.next_calls and name not in problems and dear_ns <= spare_ns:
+                pending[name] = calibration.next_calls
+                spare_ns -= dear_ns
+        if not pending:
+            break
         runs = runner.run_alone(side, [make_batch(side, name, ids[name], calls) for name, calls in pending.items()])
-        still_pending = {}
         for (name, calls), run in zip(pending.items(), runs, strict=True):
             if run.problem:
                 problems[name] = run.problem
-                continue
-            calibrations[name] = calibration = _calibrate(run, run.values[name], calls, calibrations.get(name))
-            if calibration.next_calls is not None:
-                still_pending[name] = calibration.next_calls
-        pending = still_pending
+            else:
+                calibrations[name] = _calibrate(run, run.values[name], calls, calibrations.get(name))
+        pending = {}
+    return _summary(side, ids, calibrations, problems, none_found)
+
+
+def _summary(
+    side: Side,
+    ids: Mapping[str, str],
+    calibrations: Mapping[str, _Calibration],
+    problems: Mapping[str, str],
+    none_found: str,
+) -> Survey:
     last_runs = [calibration.last_run for calibration in calibrations.values()]
     plain = runner.survey(side, ids, last_runs, problems, none_found)
     untimed = {name: calibrations[name].untimed_ns for name in plain.values if calibrations[name].untimed_ns}
@@ -150,7 +177,7 @@ class CountedSampler:
         self._suspect_pairs: Counter[str] = Counter()
 
     def __call__(self, names: Sequence[str], seed: int) -> Pair:
-        pair = self._sampler(names, seed)
+        pair = self._believable_pair(names, seed)
         for name in names:
             self._limit_untimed(name)
             self._suspect_pairs[name] = self._suspect_pairs[name] + 1 if self._hides_its_gain(name) else 0
@@ -158,6 +185,27 @@ class CountedSampler:
                 message = f"{name} reports a gain that upnotch's own clock does not see, however long it runs."
                 raise self._candidate.failure("measurement_tampered", message)
         return pair
+
+    def _believable_pair(self, names: Sequence[str], seed: int) -> Pair:
+        """Take a pair, and once more the benchmarks whose time has fallen wildly on a side.
+
+        If upnotch is stalled as a command ends, most of that command's time is taken for the other side's.
+        """
+        earlier = dict(self._sampler.latest)
+        pair = self._sampler(names, seed)
+        wild = [
+            name
+            for name in names
+            if name in earlier
+            if any(
+                new * _WILD_FACTOR < old.call_ns for old, new in zip(earlier[name], pair.benchmarks[name], strict=True)
+            )
+        ]
+        if not wild:
+            return pair
+        # The number of operations must not follow such a time either.
+        self._sampler.latest.update({name: earlier[name] for name in wild})
+        return replace(pair, benchmarks=pair.benchmarks | self._sampler(wild, seed).benchmarks)
 
     def _limit_untimed(self, name: str) -> None:
         """Hold the untimed work to all that the parent's latest run has spent outside the runner's timing.

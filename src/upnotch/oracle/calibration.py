@@ -38,13 +38,13 @@ def record(recorder: Recorder, side: Side) -> Recording:
     # These are the benchmarks that were found and measured at the baseline, by name.
     survey = side.facts.survey
     benchmarks = survey.values if survey.times_itself else survey.ids
+    if recorder.is_compiled:
+        user_functions.refuse_in_compiled_language(side)
     if obstacle := recorder.obstacle(side):
         user_functions.check_files(side, can_replay=False)
         return Recording(unchecked=dict.fromkeys(survey.ids, obstacle))
     side.transcript.step("recording calls")
     try:
-        if recorder.is_compiled:
-            user_functions.check_files(side, can_replay=False)
         captured = user_functions.apply(recorder, side, packed_arguments.keep(side, recorder.capture(side)))
         vocabulary = _vocabulary(captured.literals)
         recording = Recording({}, captured.unrecorded, captured.tests, captured.path, vocabulary, captured.made)

@@ -107,11 +107,15 @@ class OracleLimits(Struct, frozen=True):
         return doubts
 
 
-def answers_check(reasons: Mapping[str, str], by_result: Collection[str] = ()) -> Check:
+def answers_check(
+    reasons: Mapping[str, str], by_result: Collection[str] = (), untouched: Collection[str] = ()
+) -> Check:
     """Return the check on the answers. `reasons` says why, for each benchmark whose answers were not compared.
 
-    Of the benchmarks in `by_result`, only the results were.
+    Of the benchmarks in `by_result`, only the results were. The `untouched` ones run none of the changed code.
     """
+    if reasons and all(name in untouched for name in reasons):
+        return passed("answers", f"Those of {some(reasons)} cannot be compared, but the change does not reach them.")
     if not reasons and by_result:
         return passed("answers", f"For {some(by_result)}, that is what the benchmark returns, on its own input alone.")
     if not reasons:

@@ -192,6 +192,14 @@ class Recorder(Protocol):
         """Derive the cases on which this language in particular goes wrong. `diff` is the candidate's change."""
         return []
 
+    def swept_cases(self, recording: Recording, diff: str, seed: int, distances: Mapping[str, int]) -> list[Case]:
+        """Derive many more cases, the most telling first, for as long as time lasts. `changed_code` has `distances`."""
+        return []
+
+    def untouched(self, reference: Side, candidate: Side, recording: Recording) -> set[str]:
+        """Return the benchmarks that can run none of the code in which the two sides differ. In doubt, one can."""
+        return set()
+
     def further_checks(self, reference: Side, candidate: Side, recording: Recording) -> list[Check]:
         """Run the language's own checks on a would-be keep whose answers are right. A failure raises `Refusal`."""
         return []

@@ -46,6 +46,9 @@ def of_case(steps: list[Step], settings: Oracle) -> Tolerance:
             elif type(node) is list and node[2]:
                 narrow = max([narrow, *(NARROW_FLOATS.get(dtype, 0.0) for dtype in _dtypes(node))])
     tolerance = Tolerance(settings, _SUM_ROUNDING * total)
+    # Compiled code that returns a long decimal in a text, and has no floats to sum, is there to get its digits right.
+    if not total and steps and "types" in steps[-1]:
+        tolerance = tolerance.with_exact_texts()
     return tolerance.narrowed(narrow, _NARROW_SUM_ROUNDING * norm) if narrow else tolerance
 
 

@@ -14,7 +14,8 @@ arguments. A step without is left as it is. These are the types, and the specs t
     ["list", type]              ["list", items, None]
     ["list", type, length]      The same, of exactly this many items.
     ["dict", key, value]        ["dict", [["pair", [key, value], None], ...], ""]
-    ["record", types, detail]   ["record", fields, detail], for a struct or a tuple. `detail` may name the fields.
+    ["record", types, detail]   ["record", fields, detail], for a struct or a tuple. `detail` may name the fields,
+                                or be "time" for seconds and nanoseconds.
     ["optional", type]          None, or a spec of that type.
     ["any"]                     Whatever was recorded, such as an earlier step's result. It cannot be made up.
 """

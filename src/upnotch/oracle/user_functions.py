@@ -52,6 +52,17 @@ def check_files(side: Side, can_replay: bool) -> None:
                 raise SettingError(side, key, "cannot be used, as no calls are recorded for this measure")
 
 
+def refuse_in_compiled_language(side: Side) -> None:
+    """Raise if one of the two settings is there, since a generated program cannot call a function of the tests."""
+    for key in _USAGE:
+        if getattr(side.config.oracle, key):
+            raise UsageError(
+                f"`oracle.{key}` works in Python and JavaScript, and not in Go or Rust. Take it out of upnotch.toml. "
+                "To judge answers by a function of your own, set `enabled = false` under [oracle], and a `command` "
+                "there that prints whether the answers to inputs drawn from UPNOTCH_SEED are valid."
+            )
+
+
 def apply(recorder: Recorder, side: Side, captured: CapturedCalls) -> CapturedCalls:
     """Return the calls with those marked that `accept` judges, and with the cases from `inputs`."""
     settings = side.config.oracle

@@ -24,6 +24,10 @@ _KEEP_PAIRS = 8
 _GUARD_PAIRS = 3
 # Before a keep, the oracle takes about this long to compare the new code's answers with the old code's.
 _ORACLE_SECONDS = 5
+# In a compiled language it tries more inputs, and takes this long besides its builds.
+_COMPILED_ORACLE_SECONDS = 12
+# A keep compiles this many times as much as a discard: the oracle's programs too, and all again as the next parent.
+_KEEP_COMPILES = 3
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,8 @@ class Costs:
     """The seconds that each part of a verdict takes."""
 
     build: float = 0.0
+    # This is the compiling of the benchmarks, where that is no part of the build.
+    compile: float = 0.0
     # This is the typecheck and the lint together.
     static_gates: float = 0.0
     test: float = 0.0
@@ -50,14 +56,15 @@ class Costs:
     def discard(self) -> float:
         """The seconds until a candidate that gains nothing is discarded."""
         tests = self.test if self.quick_test is None else self.quick_test
-        return self.build + self.static_gates + tests + self._pairs(_DISCARD_PAIRS, self.score_pair)
+        return self.build + self.compile + self.static_gates + tests + self._pairs(_DISCARD_PAIRS, self.score_pair)
 
     @property
     def keep(self) -> float:
         """The seconds until a candidate is kept. The build counts twice, as a keep is rebuilt as the next parent."""
-        # The oracle cannot replay a benchmark that a language's own tool runs, and only those have `command_seconds`.
-        has_oracle = any(not timing.command_seconds for timing in self.benchmarks.values())
-        oracle = _ORACLE_SECONDS if has_oracle else 0
+        # Only a benchmark that a language's own tool runs has `command_seconds`.
+        oracle: float = _ORACLE_SECONDS if any(not timing.command_seconds for timing in self.benchmarks.values()) else 0
+        if self.compile:
+            oracle = _COMPILED_ORACLE_SECONDS + _KEEP_COMPILES * self.compile
         gates = 2 * self.build + self.static_gates + self.test + (self.quick_test or 0) + oracle
         return gates + self._pairs(_KEEP_PAIRS, self.score_pair) + self._pairs(_GUARD_PAIRS, self.guard_pair)
 

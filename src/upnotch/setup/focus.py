@@ -2,7 +2,8 @@
 
 The focus is the benchmarks in the score, which every verdict measures. The others only guard against harm before a
 change is kept. A pair is one measurement of both the old and the new code. A benchmark's `reach` is the set of
-functions that it runs, and its `family` is its name without parameters.
+functions that it runs, and its `family` is its name without parameters. `choose` serves Python, and
+`tool_focus` the other languages.
 """
 
 from collections import Counter, defaultdict
@@ -16,7 +17,7 @@ _MOST_IN_FOCUS = 30
 # Past this number, a benchmark gets in only for code that no chosen benchmark runs.
 _USUAL_IN_FOCUS = 20
 # One pair of all the benchmarks in the score may take this long.
-_FOCUS_PAIR_SECONDS = 3.0
+FOCUS_PAIR_SECONDS = 3.0
 # One pair of all the benchmarks that only guard may take this long.
 _GUARD_PAIR_SECONDS = 8.0
 # A newly reached function is worth 1. A compiled function is worth more, since it stands for all the functions that it
@@ -24,11 +25,6 @@ _GUARD_PAIR_SECONDS = 8.0
 _COMPILED_FUNCTION_WORTH = 6.0
 # A new family is worth this much, and less with each benchmark that is chosen from its file already.
 _NEW_FAMILY_WORTH = 0.5
-# Where the reach is not known, it is worth this many times less for each folder further down. The top has a
-# library's public functions, and those below have their parts.
-_DEEPER_FACTOR = 10
-# A call that takes less than this has been optimised away.
-_EMPTIED_NS = 0.6
 # Of a family's sizes, the largest is chosen whose call takes no longer than this.
 _LARGEST_CALL_NS = 30e6
 # A size counts as larger if it takes this many times as long.
@@ -40,7 +36,7 @@ class _Focus:
 
     def __init__(self) -> None:
         self.names: list[str] = []
-        self.seconds_left = _FOCUS_PAIR_SECONDS
+        self.seconds_left = FOCUS_PAIR_SECONDS
         self._functions: set[str] = set()
         self._families: set[str] = set()
         self._count_by_file: Counter[str] = Counter()
@@ -78,11 +74,10 @@ class _Focus:
         """Return how much the benchmark would add, for each second that it costs."""
         new_functions = timing.reach - self._functions
         novelty = sum(_COMPILED_FUNCTION_WORTH if is_compiled_function(name) else 1.0 for name in new_functions)
-        if timing.family not in self._families and not 0 < timing.call_ns < _EMPTIED_NS:
-            depth = 0 if timing.reach else timing.file.count("/")
-            novelty += _NEW_FAMILY_WORTH / (1 + self._count_by_file[timing.file]) / _DEEPER_FACTOR**depth
+        if timing.family not in self._families:
+            novelty += _NEW_FAMILY_WORTH / (1 + self._count_by_file[timing.file])
         # Even a very quick benchmark uses up one of the places, so it is charged a place's share of the time too.
-        return novelty / (timing.pair_seconds + _FOCUS_PAIR_SECONDS / _MOST_IN_FOCUS)
+        return novelty / (timing.pair_seconds + FOCUS_PAIR_SECONDS / _MOST_IN_FOCUS)
 
 
 def choose(timings: Mapping[str, BenchmarkTiming]) -> list[str]:

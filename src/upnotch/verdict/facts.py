@@ -117,6 +117,8 @@ class Survey(Struct, frozen=True):
     foreign: list[str] = []
     # The seconds that the tool's process takes to start, where one process runs several benchmarks.
     starting: float = 0.0
+    # The seconds that it takes to compile the benchmarks again after a change, where the build gate does not.
+    compiling: float = 0.0
     warnings: list[str] = []
     # What the benchmarks that are left out have printed as they failed.
     errors: list[str] = []

@@ -33,6 +33,13 @@ class Tolerance:
         self._is_looser_than_default = settings.abs_tol > 0 or settings.rel_tol > Oracle().rel_tol
         self._near_zero_share = _NEAR_ZERO_SHARE
         self._lone_floor = 0.0
+        self._has_exact_texts = False
+
+    def with_exact_texts(self) -> Self:
+        """Return the tolerance under which every digit in a text counts, unless the user has loosened it."""
+        other = copy.copy(self)
+        other._has_exact_texts = True
+        return other
 
     def narrowed(self, relative: float, floor: float = 0.0) -> Self:
         """Return the tolerance for floats of few digits, such as float32, which are good to `relative`.
@@ -84,7 +91,7 @@ class Tolerance:
         # One value in two spellings, such as "1.0" and "1.00", is a change of format and not of rounding.
         if float(old) == float(new):
             return False
-        may_differ = self._is_looser_than_default or _is_printed_in_full(old, new)
+        may_differ = self._is_looser_than_default or (_is_printed_in_full(old, new) and not self._has_exact_texts)
         return may_differ and self.numbers(float(old), float(new))
 
 

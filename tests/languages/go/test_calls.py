@@ -1,9 +1,9 @@
 """How Go's journal becomes cases, and how those are written as source."""
 
-from upnotch.languages.go.calls import notation, signatures
+from upnotch.languages.go.calls import changes, notation, signatures
 from upnotch.languages.go.calls.history import History
 from upnotch.languages.go.calls.journal import Journal
-from upnotch.languages.go.calls.overlay import Report
+from upnotch.languages.go.calls.overlay import Function, Report
 from upnotch.oracle.portable import schema
 from upnotch.oracle.recorder import Listing
 
@@ -20,7 +20,7 @@ def entry(name, *args, turn=0, **more):
 
 
 def benchmark_case(*entries, with_effects=()):
-    journal = Journal(list(entries), has_passed=True, has_loop=True, runs_scope=True)
+    journal = Journal(list(entries), has_passed=True, has_loop=True, reach={"1"})
     return History(journal, Report({}, [], {}), with_effects).benchmark_case()
 
 
@@ -58,3 +58,26 @@ def test_bytes_are_a_text_that_may_be_nil_or_invalid():
         "func main() {",
         '    fmt.Println(set.Sum([]byte("é\\xff\\"\\n")))',
     ]
+
+
+def report(functions, **declarations):
+    def described(sources):
+        return {
+            f"a.b/id {name}": Function(source, dict.fromkeys(source.split(), True), *[False] * 6, {})
+            for name, source in sources.items()
+        }
+
+    return Report({}, [], described(functions), described(declarations))
+
+
+def test_a_change_reaches_the_functions_that_name_what_it_edits():
+    functions = {"New": "random", "random": "source", "ID.String": "encode", "encode": "slowly", "pool.Read": "a"}
+    old = report(functions, source="pool", pool="struct")
+
+    def reaches_new(edits, **declarations):
+        new = report(functions | edits, **{"source": "pool", "pool": "struct", **declarations})
+        return "a.b/id New" in changes.reaching(old, new)
+
+    assert not reaches_new({"encode": "table"}, table="bytes", init="table")
+    assert reaches_new({"random": "source twice"}) and reaches_new({}, source="counter")
+    assert reaches_new({}, init="source") and reaches_new({"pool.Read": "zeros"})

@@ -65,6 +65,8 @@ def loop(tmp_path_factory):
     project.write("lib/loop.go", LIBRARY)
     project.write("lib/loop_test.go", TESTS)
     project.write("lib/cmd/tool/main.go", "package main\n\nfunc main() {}\n")
+    project.write("lib/rivals/go.mod", "module example.com/rivals\n")
+    project.write("lib/rivals/a_test.go", 'package a\nimport "testing"\nfunc BenchmarkRival(b *testing.B) {}\n')
     project.commit()
     project.started = project.run("init").ok()
     project.based = project.baseline()
@@ -88,7 +90,7 @@ def test_init_finds_the_module_and_baseline_its_benchmarks_and_tests(loop):
     assert (config["measure"]["kind"], config["scope"]) == ("go", ["lib/*.go"])
     assert config["gates"]["lint"] == "cd lib && go vet ./..."
     assert "sync.Pool" in loop.read("program.md")
-    assert loop.started.warns("BenchmarkBroken")
+    assert loop.started.warns("BenchmarkBroken") and "module in lib/rivals/" in str(loop.started["notes"])
     assert loop.based["focus"] == ["BenchmarkWork/a_bé(1)", "BenchmarkWork/x-2", "BenchmarkWork/x-2/y"]
     assert loop.based["tests"] == {"passing": 4, "failing": ["example.com/loop::TestRed"], "flaky": []}
 

@@ -63,10 +63,9 @@ def test_what_cannot_be_called_has_a_reason(tmp_path):
         pub fn harmless() -> String { String::new() }
         """,
     )
-    assert [entry.name for entry in found.entries] == ["harmless"]
+    assert [entry.name for entry in found.entries] == ["harmless", "[u8; N]::blank"]
     assert found.reasons == {
         "each": "no plain type meets its bounds",
-        "[u8; N]::blank": "no plain type meets its bounds",
         "wait": "upnotch cannot make a `Instant`",
         "peek": "it is an `unsafe fn`",
         "reset": "it may use files, programs or the network",
@@ -108,3 +107,28 @@ def test_the_calls_inside_an_iterator_are_not_taken_for_the_users(tmp_path):
     files = ["Cargo.toml", "src/lib.rs"]
     instrument.instrument(tmp_path, libraries.in_scope(tmp_path, files, files), [])
     assert "{ let _upnotch_entered = crate::upnotch_note::enter(); step() }" in (tmp_path / "src/lib.rs").read_text()
+
+
+def test_a_constant_is_known_where_every_build_has_it(tmp_path):
+    library = """
+        #[derive(Clone, Copy)] pub struct Code([u8; 4]);
+        pub const ONE: Code = Code::new(1);
+        #[cfg(feature = "two")] pub const TWO: Code = Code::new(2);
+        impl Code {
+            pub const MAIN: &'static Self = &Code::new(3);
+            pub const fn new(seed: u8) -> Self { Code([seed; 4]) }
+            pub fn encode(&self, text: &str) {}
+        }
+        pub mod wrap {}
+        pub const fn wrap(code: Code) -> Code { code }
+    """
+    found = callables(tmp_path, library)
+    assert sorted(found.site_names.values()) == ["Code::encode", "wrap"]
+    sequencer = Sequencer(found.entries, random.Random(0), {})
+    encode = [entry for entry in found.entries if entry.name == "Code::encode"]
+    index = sequencer.add(Call(encode, [["constant", [], "*<my_crate::Code>::MAIN"], "a"]))
+    assert [step["name"] for step in sequencer.case([index])] == ["Code::MAIN", "Code::encode"]
+    files = ["Cargo.toml", "src/lib.rs"]
+    instrument.instrument(tmp_path, libraries.in_scope(tmp_path, files, files), [])
+    noting = (tmp_path / "src/lib.rs").read_text()
+    assert "&crate::ONE)" in noting and "&*<crate::Code>::MAIN)" in noting and "crate::TWO" not in noting

@@ -9,6 +9,7 @@ two *layouts*, whose code lies at different addresses, so that a lucky alignment
 """
 
 import contextlib
+import dataclasses
 import functools
 import math
 import posixpath
@@ -16,6 +17,7 @@ import re
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from statistics import fmean
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -28,7 +30,7 @@ from upnotch.languages.kind import Measuring
 from upnotch.measure import counted, runner, sampled
 from upnotch.measure.command_run import CommandRun
 from upnotch.measure.reader import UnreadableError
-from upnotch.measure.runner import Batch
+from upnotch.measure.runner import Batch, SoloRun
 from upnotch.measure.selection import by_name, is_left_out
 from upnotch.repo.git import Git
 from upnotch.repo.patterns import Patterns
@@ -47,6 +49,8 @@ _PROGRAM_PASSED = re.compile(r"PASS$", re.MULTILINE)
 _ALLOCATED_BYTES = re.compile(r"(\d+) B/op")
 # Go's profiler takes only 100 samples a second.
 _LEAST_PROFILED_SECONDS = 0.25
+# After an edit, a small package's test program is built again in about this time.
+_REBUILD_SECONDS = 1.5
 _NO_BENCHMARKS = "No Go benchmarks were found: no tracked `_test.go` file has a `func BenchmarkX(b *testing.B)`."
 
 
@@ -67,11 +71,12 @@ def survey(side: Side) -> Survey:
     # This drops the functions that the setting `measure.benchmarks` excludes, whatever sub-benchmarks they have.
     function_ids = [each for each in function_ids if not is_left_out(each, side.config.measure.benchmarks)]
     build_problems = _build_packages(side, function_ids)
-    ids, run_problems = _discover(side, [each for each in function_ids if file_of(each) not in build_problems])
+    found = _discover(side, [each for each in function_ids if file_of(each) not in build_problems])
     # `chosen` keeps the benchmarks that the setting `measure.benchmarks` matches. `counted.survey` runs each with more
     # and more calls, until it can tell the time of one.
-    timed = counted.survey(side, runner.chosen(side, ids), _batch, build_problems | run_problems, _NO_BENCHMARKS)
-    return replace(timed, foreign=journal.foreign_benchmarks(side, timed))
+    problems = build_problems | found.problems
+    timed = counted.survey(side, runner.chosen(side, found.ids), _batch, problems, _NO_BENCHMARKS, found.first_runs)
+    return replace(timed, compiling=_REBUILD_SECONDS * len(set(map(_package, timed.ids.values()))))
 
 
 def _build_packages(side: Side, ids: Sequence[str]) -> dict[str, str]:
@@ -86,11 +91,17 @@ def _build_packages(side: Side, ids: Sequence[str]) -> dict[str, str]:
     return problems
 
 
-def _discover(side: Side, function_ids: Sequence[str]) -> tuple[dict[str, str], dict[str, str]]:
-    """Run each benchmark function once, since only a run shows its sub-benchmarks.
+class _Discovered(NamedTuple):
+    # These are the ids (`file::name`) of the benchmarks, by name.
+    ids: dict[str, str]
+    # This has an error message for each function that fails, by its id.
+    problems: dict[str, str]
+    # The run of a function with no sub-benchmarks serves as its first timing, since its set-up may be dear.
+    first_runs: dict[str, SoloRun]
 
-    Return the ids (`file::name`) of the benchmarks by name, and an error message by id for each function that fails.
-    """
+
+def _discover(side: Side, function_ids: Sequence[str]) -> _Discovered:
+    """Run each benchmark function once, since only a run shows its sub-benchmarks."""
     # With one CPU, Go adds no ending such as `-8` to the names.
     commands = [_command(side, function_id, "-test.benchtime=1x", "-test.cpu=1") for function_id in function_ids]
     # These batches time nothing, so they name no benchmark and read no time.
@@ -105,7 +116,17 @@ def _discover(side: Side, function_ids: Sequence[str]) -> tuple[dict[str, str], 
         if run.problem:
             # The batch names no benchmark, so `run.problem` lacks a subject, as in " failed when measured".
             problems[function_id] = f"{function}{run.problem}"
-    return by_name(ids), problems
+    named = by_name(ids)
+    runs_by_id = dict(zip(function_ids, runs, strict=True))
+    first_runs = {}
+    for name, benchmark_id in named.items():
+        if benchmark_id in runs_by_id:
+            ran = runs_by_id[benchmark_id].ran
+            # One that gives no time is run again, and then says what is wrong.
+            with contextlib.suppress(ReasonError):
+                values = runner.results(side, _batch(side, name, benchmark_id, 1), ran)
+                first_runs[name] = dataclasses.replace(runs_by_id[benchmark_id], values=values)
+    return _Discovered(named, problems, first_runs)
 
 
 @contextlib.contextmanager
@@ -213,4 +234,4 @@ def _times(benchmark_id: str, calls: int, ran: CommandRun) -> Iterator[float]:
         yield ns * ran.share(ns * calls / 1e9, result.start("time"))
 
 
-MEASURING = Measuring(survey, sampler, profile)
+MEASURING = Measuring(survey, sampler, profile, find_reach=journal.find_reach)

@@ -52,11 +52,17 @@ def detect(project: Project) -> Detection | None:
     )
     config = _with_scope(project, Config(scope=["*"], gates=gates, measure=Measure(kind="go")), module, files)
     packages = _package_arguments(module, files)
+    notes = [
+        f"The benchmarks of the module in {other} are left out. To take those, run `upnotch init --force` there."
+        for other in sorted(set(modules) - {module})
+    ]
     return Detection(
         leaving_out(config, [file for file in all_files if file not in files]),
         files,
+        notes,
         ideas=_IDEAS,
-        fallback_tests=[inside(module, f"go test {packages}")],
+        # `go test` vets the code first, and a newer Go finds fault with more of an old project.
+        fallback_tests=[inside(module, f"go test {each}") for each in (packages, "-vet=off ./...")],
         quick_tests=[inside(module, f"go test -short {packages}")],
     )
 

@@ -4,8 +4,13 @@ upnotch uses this to move the compiling out of a measured command, so that it is
 command of a shell line. A *product* is a file that git lacks and that a build may make.
 """
 
+import contextlib
+import json
 import re
 import shlex
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
 
 from upnotch.execution.shell import Step
 from upnotch.execution.toolchains import Program
@@ -39,6 +44,13 @@ _REMEDY_BY_ERROR = {
 def remedies(output: str) -> str:
     """Say how to get what a failed build has shown to be missing."""
     return " ".join(remedy for error, remedy in _REMEDY_BY_ERROR.items() if re.search(error, output))
+
+
+def cargo_reports(file: Path) -> Iterator[dict[str, Any]]:
+    """Yield the messages of `--message-format=json`. A procedural macro may print other lines between them."""
+    for line in file.read_text(errors="replace").split("\n") if file.is_file() else ():
+        with contextlib.suppress(ValueError, TypeError):
+            yield dict(json.loads(line))
 
 
 def _separate(step: Step) -> BuildAndRun:

@@ -64,8 +64,8 @@ class CompiledRecorder(Recorder):
             return Memory()
         return calibration.memory(functools.partial(self._trials, side, recording), cases, set(recording.vocabulary))
 
-    def further_cases(self, reference: Side, recording: Recording, diff: str, seed: int) -> list[Case]:
-        return sweeps.cases(recording, diff, seed)
+    def swept_cases(self, recording: Recording, diff: str, seed: int, distances: Mapping[str, int]) -> list[Case]:
+        return sweeps.cases(recording, diff, seed, distances)
 
     def _trials(self, side: Side, recording: Recording, cases: Sequence[dict[str, Any]]) -> list[Answer]:
         lines = play(side, self.program(side, recording, is_traced=True), cases, fresh_seed(), costs=True)

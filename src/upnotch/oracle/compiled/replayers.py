@@ -4,26 +4,23 @@ A side is a checkout, and a case is a list of calls into the project. Each batch
 """
 
 import abc
-import contextlib
 import json
 import math
-import os
 import socket
 import threading
 import time
 import uuid
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, Self
 
-import psutil
-
 from upnotch.core.home import replace_file
 from upnotch.execution.child import Finished
 from upnotch.execution.side import Side
-from upnotch.measure.worker import Worker
-from upnotch.oracle.cases import Case, parse_answer, read_whole_lines
+from upnotch.measure.worker import PinnedWorker, Worker
+from upnotch.oracle.cases import SHORTEST_LIMIT_SECONDS, Case, parse_answer, read_whole_lines
 from upnotch.oracle.portable.schema import Step
 from upnotch.oracle.recorder import TimingJob
 
@@ -32,7 +29,11 @@ _UNLIMITED_SECONDS = 1e9
 # A derived number may be taken for a size. The program then fails at this much memory, and the machine does not.
 _MOST_MEMORY_KB = 4 * 2**20
 # After this many cases of one batch have hung or crashed, the rest are skipped.
-_MOST_RESTARTS = 12
+_MOST_RESTARTS = 30
+# After this many cases of one "group" have, only the rest of that group are.
+_MOST_HANGS_OF_A_GROUP = 5
+# The cases that are unlikely to hang get this many times the budget, since the sweeps add so many.
+_SAFE_BUDGET_FACTOR = 2
 _HUNG = '{"hang": true}'
 _SKIPPED = '{"skipped": true}'
 
@@ -94,20 +95,30 @@ def play(
     words = [str(program)] if isinstance(program, Path) else program
     command = ["/bin/sh", "-c", f'ulimit -d {_MOST_MEMORY_KB} 2>/dev/null; exec "$0" "$@"', *words]
     deadline = time.monotonic() + min(budget_seconds, _UNLIMITED_SECONDS)
-    lines: list[str] = []
+    lines: dict[int, str] = {}
+    waiting = list(range(len(cases)))
+    hangs: Counter[str | None] = Counter()
     for _ in range(starts):
         budget = deadline - time.monotonic()
-        rest = cases[len(lines) :]
-        if not rest or budget <= 0:
+        if not waiting or budget <= 0:
             break
+        rest = [cases[place] for place in waiting]
         request = {"mode": "answers", "seed": seed, "budget": budget, "cases": rest, "costs": False, "recheck": False}
         answered, done = run_once(side, command, request | options, meanwhile=meanwhile)
-        lines += answered[: len(rest)]
-        if len(answered) < len(rest) and (not done.ok or time.monotonic() < deadline):
-            lines.append(_HUNG)
+        lines.update(zip(waiting, answered, strict=False))
+        waiting = waiting[len(answered) :]
+        if waiting and (not done.ok or time.monotonic() < deadline):
+            hung, *waiting = waiting
+            lines[hung] = _HUNG
+            # The other cases are not to pay for a short hang.
+            deadline += SHORTEST_LIMIT_SECONDS
+            group = cases[hung].get("group")
+            hangs[group] += 1
+            if group and hangs[group] == _MOST_HANGS_OF_A_GROUP:
+                waiting = [place for place in waiting if cases[place].get("group") != group]
         # Only CPU time counts. On a busy machine, one hang would otherwise leave all later cases unasked.
         deadline += max(0, done.seconds - done.cpu_seconds)
-    return lines
+    return [lines.get(place, _SKIPPED) for place in range(max(lines, default=-1) + 1)]
 
 
 class ThreadedReplayer(abc.ABC):
@@ -159,14 +170,20 @@ class AnswerReplayer(ThreadedReplayer):
         if any(case.steps[-1].get("traced") for case in cases):
             lines = play(self._side, self._build_traced(), batch, seed, budget_seconds, self._check, costs=True)
             return [as_trace(line) for line in lines]
-        # Only a suspect is played several times in a row.
-        recheck = len(cases) > 1 and cases[-1] == cases[-2]
-        # A hang costs a new process, so the cases that may well hang go last, where they use up no other's time.
-        order = sorted(range(len(cases)), key=lambda place: cases[place].risky and budget_seconds < math.inf)
-        batch = [batch[place] for place in order]
-        lines = play(self._side, self._build(), batch, seed, budget_seconds, self._check, recheck=recheck)
-        by_place = dict(zip(order, lines, strict=False))
-        return [by_place.get(place, _SKIPPED) for place in range(len(cases))]
+        program = self._build()
+        if budget_seconds == math.inf:
+            # Only a suspect is played several times in a row.
+            recheck = len(cases) > 1 and cases[-1] == cases[-2]
+            return play(self._side, program, batch, seed, meanwhile=self._check, recheck=recheck)
+        answers: dict[int, str] = {}
+        # The cases that may well hang have a budget of their own, and no function's hangs use up another's time.
+        for may_hang in (False, True):
+            places = [place for place, case in enumerate(cases) if (case.risky or case.is_doubtful) == may_hang]
+            places.sort(key=lambda place: cases[place].is_doubtful)
+            grouped = [batch[place] | {"group": cases[place].name} for place in places]
+            seconds = budget_seconds * (1 if may_hang else _SAFE_BUDGET_FACTOR)
+            answers.update(zip(places, play(self._side, program, grouped, seed, seconds, self._check), strict=False))
+        return [answers.get(place, _SKIPPED) for place in range(len(cases))]
 
 
 def as_trace(line: str) -> str:
@@ -182,29 +199,6 @@ def as_trace(line: str) -> str:
 class _UnpinnedWorker(Worker):
     def pin(self, core: int) -> None:
         """Leave the program on all cores, since nothing says whether it works in parallel."""
-
-
-class _PinnedWorker(Worker):
-    """Holds all of a program's threads to one core while a job is timed, since two cores may differ in speed."""
-
-    def __init__(self, side: Side, argv: Sequence[str], env: Mapping[str, str]) -> None:
-        super().__init__(side, argv, env)
-        self._all_cores: set[int] = set()
-
-    def pin(self, core: int) -> None:
-        self._all_cores = os.sched_getaffinity(0)
-        self._hold_to({core})
-
-    def send(self, **command: Any) -> None:
-        if command["do"] == "next" and self._all_cores:
-            self._hold_to(self._all_cores)
-        super().send(**command)
-
-    def _hold_to(self, cores: set[int]) -> None:
-        for process in self.child.descendants():
-            with contextlib.suppress(psutil.Error, OSError):
-                for thread in process.threads():
-                    os.sched_setaffinity(thread.id, cores)
 
 
 class ProcessTimer:
@@ -231,7 +225,7 @@ class ProgramTimer(ProcessTimer):
     def __init__(self, side: Side, program: Path, reports_threads: bool) -> None:
         self._side = side
         self._program = program
-        self._worker_type = _PinnedWorker if reports_threads else _UnpinnedWorker
+        self._worker_type = PinnedWorker if reports_threads else _UnpinnedWorker
 
     def begin_timing(self, jobs: Sequence[TimingJob], seed: int, libraries: Sequence[str]) -> None:
         self.__exit__()

@@ -60,6 +60,8 @@ Spec = Any
 #   "role"     Whether the function "sets" or "resets" what the project's modules hold, or only "reads" its objects.
 #   "left out" Why no call could be recorded of another function that the same benchmark times.
 #   "sorted"   Whether the function speaks of order, and so may count on sorted input.
+#   "takes_runes"  Whether its 32-bit integers may be characters, as in Go.
+#   "settings" The public variables and fields that a Go test had set before the call.
 #   "permutes" Whether it speaks of permutations, and so may count on a list that holds its own indexes.
 Step = dict[str, Any]
 

@@ -14,7 +14,7 @@ from upnotch.core.text import some
 from upnotch.execution.side import Side
 from upnotch.languages.detection import Detection, leaving_out, with_measure
 from upnotch.languages.timing import BenchmarkTiming, BenchmarkTimings
-from upnotch.setup import focus
+from upnotch.setup import focus, tool_focus
 from upnotch.setup.costs import Costs, pair_seconds
 from upnotch.setup.trial.step import StepResult
 
@@ -50,10 +50,11 @@ def run_once(side: Side, detection: Detection) -> BenchmarkTimings:
         return detection.time_benchmarks(side)
     measuring = languages.kind_of(side.config).measuring
     survey = measuring.survey(side.with_timeout("measure", _COMMAND_LIMIT_SECONDS))
-    foreign = measuring.find_foreign(side, survey) if measuring.find_foreign else survey.foreign
+    reach = measuring.find_reach(side, survey) if measuring.find_reach else {}
+    foreign = [*survey.foreign, *(name for name, functions in reach.items() if not functions)]
     working = {
-        name: BenchmarkTiming(survey.ids[name], call_ns, command_seconds=survey.seconds[name])
-        for name, call_ns in survey.values.items()
+        name: BenchmarkTiming(survey.ids[name], ns, reach=reach.get(name, set()), command_seconds=survey.seconds[name])
+        for name, ns in survey.values.items()
     }
     return BenchmarkTimings(
         working,
@@ -66,18 +67,22 @@ def run_once(side: Side, detection: Detection) -> BenchmarkTimings:
         unrelated_phrase="run none of the source",
         warnings=survey.warnings,
         outputs=survey.errors,
+        compile_seconds=survey.compiling,
     )
 
 
 def leave_out_useless(side: Side, costs: Costs, timings: BenchmarkTimings) -> StepResult:
     """Leave out the benchmarks that cannot run, and those that run none of the code that experiments may edit."""
+    useful = _without(timings.working, timings.unrelated)
+    emptied = [] if timings.is_traced else tool_focus.emptied(useful)
     # `leaving_out` takes benchmarks out of the config. `focus.patterns` writes many names as a few patterns.
-    config = leaving_out(side.config, [*timings.unusable, *focus.patterns(timings.unrelated, timings.ids)])
+    config = leaving_out(side.config, [*timings.unusable, *focus.patterns([*timings.unrelated, *emptied], timings.ids)])
     notes = []
     if timings.unrelated:
         notes.append(f"`benchmarks` leaves out those that {timings.unrelated_phrase}: {some(timings.unrelated)}.")
-    useful = _without(timings.working, timings.unrelated)
-    costs = dataclasses.replace(costs, benchmarks=useful, worker_start=timings.start_seconds)
+    if emptied:
+        notes.append(f"`benchmarks` leaves out those whose work the compiler has taken out: {some(emptied)}.")
+    costs = dataclasses.replace(costs, benchmarks=_without(useful, emptied), worker_start=timings.start_seconds)
     return StepResult(config, costs, notes, timings.warnings, timings.outputs)
 
 
@@ -89,20 +94,24 @@ def narrow(side: Side, costs: Costs, timings: BenchmarkTimings) -> StepResult:
     """
     config, benchmarks = side.config, costs.benchmarks
     costs = dataclasses.replace(costs, score_pair=_pair_seconds(timings, benchmarks.values()))
+    minor = [] if timings.is_traced else tool_focus.minor(benchmarks)
+    chosen = list(_without(benchmarks, minor))
     dropped = list(timings.too_slow)
     notes = []
+    if minor:
+        notes.append(f"These only guard, as they do next to nothing or repeat another in parallel: {some(minor)}.")
     share = _SHARE_FOR_TRACED_BENCHMARKS if timings.is_traced else _SHARE_FOR_OTHER_BENCHMARKS
     if len(benchmarks) > _MOST_WITHOUT_FOCUS or costs.keep > share * _VERDICT_SECONDS:
-        chosen = focus.choose(benchmarks)
-        others = _without(benchmarks, chosen)
-        dropped += focus.too_slow_to_guard(others)
-        if others:
-            config = with_measure(config, focus=focus.patterns(chosen, timings.ids))
-            criterion = "to run the most code" if timings.is_traced else "from every file"
+        chosen = (focus if timings.is_traced else tool_focus).choose(_without(benchmarks, minor))
+        dropped += focus.too_slow_to_guard(_without(benchmarks, chosen))
+        if len(chosen) + len(minor) < len(benchmarks):
+            criterion = "to run the most code" if timings.is_traced else "for whole operations across the code"
             notes.append(
                 f"With all {len(benchmarks)} benchmarks in the score, measuring a win would take {costs.keep:.0f} s. "
                 f"`focus` puts {len(chosen)} in it, chosen {criterion}; the others guard before a KEEP."
             )
+    if others := _without(benchmarks, chosen):
+        config = with_measure(config, focus=focus.patterns(chosen, timings.ids))
         costs = dataclasses.replace(
             costs,
             guard_pair=_pair_seconds(timings, _without(others, dropped).values()),
@@ -112,7 +121,8 @@ def narrow(side: Side, costs: Costs, timings: BenchmarkTimings) -> StepResult:
         config = leaving_out(config, focus.patterns(dropped, timings.ids))
         costs = dataclasses.replace(costs, benchmarks=_without(benchmarks, dropped))
         notes.append(f"`benchmarks` leaves out {len(dropped)} that are too slow to measure for every KEEP.")
-    return StepResult(config, costs, notes)
+    # No focus would shorten the compiling, so that is added only now.
+    return StepResult(config, dataclasses.replace(costs, compile=timings.compile_seconds), notes)
 
 
 def _without(benchmarks: Mapping[str, BenchmarkTiming], names: Collection[str]) -> dict[str, BenchmarkTiming]:

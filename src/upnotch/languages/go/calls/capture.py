@@ -81,7 +81,7 @@ def _distinct(cases: Iterable[list[Step]]) -> list[list[Step]]:
     found: dict[str, list[Step]] = {}
     nodes = 0
     for steps in cases:
-        if found.setdefault(repr([schema.call_of(step) for step in steps]), steps) is steps:
+        if found.setdefault(repr([(schema.call_of(step), step.get("settings")) for step in steps]), steps) is steps:
             nodes += schema.size(steps)
         if len(found) >= _MOST_CASES_PER_FUNCTION or nodes > _MOST_NODES_PER_FUNCTION:
             break

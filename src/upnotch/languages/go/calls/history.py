@@ -30,6 +30,7 @@ def step_for(key: str, arguments: list[Spec], report: Report, instance: Collecti
     step["f"] = schema.named_global(package, f"{name}[{';'.join(instance)}]" if instance else name)
     if function := report.functions.get(key):
         step |= {"sorted": True} if function.counts_on_order else {}
+        step |= {"takes_runes": True} if function.takes_runes else {}
         step |= {"role": "sets"} if function.sets and "." not in name else {}
     return step
 
@@ -67,7 +68,7 @@ class History:
     @staticmethod
     def _step(entry: Entry, report: Report) -> Step:
         step = step_for(entry["key"], entry.get("args", []), report, entry.get("instance", ()))
-        step |= {key: entry[key] for key in ("seconds", "raised") if key in entry}
+        step |= {key: entry[key] for key in ("seconds", "raised", "settings") if key in entry}
         if schema.needed_steps(step) and not entry.get("changed"):
             step.setdefault("role", "reads")
         return step

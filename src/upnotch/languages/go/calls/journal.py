@@ -5,12 +5,13 @@ The *scope* is the code that may be edited. A *journal* has an entry for each ou
 """
 
 import contextlib
+import itertools
 import json
 import posixpath
 import shlex
 import time
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -27,6 +28,8 @@ from upnotch.verdict.facts import Survey
 _ROUNDS = 8
 _QUICK_NS = 1e6
 _BENCHMARK_SECONDS = 60
+# To find their reach, the quickest benchmarks are run that take this long together.
+_ALL_REACH_SECONDS = 40
 # The tests of one package are recorded for this long, and no more packages are begun after the second time.
 _PACKAGE_SECONDS = 8
 _ALL_TESTS_SECONDS = 30
@@ -39,15 +42,18 @@ class Journal(NamedTuple):
     # Whether the run has ended well, and whether a loop over `b.N` or the like has told timed calls from set-up.
     has_passed: bool
     has_loop: bool
-    # Whether any of the scope has run while it was timed, in a call that could be recorded or not.
-    runs_scope: bool
+    # These number the functions in scope that have run while it was timed, in a call that could be recorded or not.
+    reach: set[str]
 
 
-def of_benchmarks(side: Side, survey: Survey, build: Overlay) -> Iterator[tuple[str, Journal]]:
+def of_benchmarks(
+    side: Side, survey: Survey, build: Overlay, left_out: Container[str] = ()
+) -> Iterator[tuple[str, Journal]]:
     """Yield the name and the journal of each benchmark in the module of the build."""
     for package in build.packages:
         folder = build.folder_of(package)
         names = [name for name in survey.values if posixpath.dirname(file_of(survey.ids[name])) == folder]
+        names = [name for name in names if name not in left_out]
         program = build.test_program(package) if names else Path()
         for name in names:
             rounds = _ROUNDS if survey.values[name] < _QUICK_NS else 1
@@ -84,22 +90,26 @@ def _run(side: Side, program: Path, folder: str, flags: Sequence[str], seconds: 
         for line in longest.splitlines():
             entries.append(json.loads(line))
     has_loop = (notes / "loop").exists()
-    return Journal(entries, done.ok, has_loop, (notes / ("timed" if has_loop else "entered")).exists())
+    reach = {file.name.partition("-")[2] for file in notes.glob("timed-*" if has_loop else "entered-*")}
+    return Journal(entries, done.ok, has_loop, reach)
 
 
-def foreign_benchmarks(side: Side, survey: Survey) -> list[str]:
-    """Return the benchmarks that time none of the scope, such as those of a rival library. In doubt, one is not."""
+def find_reach(side: Side, survey: Survey) -> dict[str, set[str]]:
+    """Return the functions in scope that each benchmark times. That of a rival library has none."""
     if overlay.obstacle(side) or len(survey.values) <= 1:
-        return []
+        return {}
     side.transcript.step("finding the benchmarks that run the source")
+    names = sorted(survey.values, key=survey.seconds.__getitem__)
+    totals = itertools.accumulate(survey.seconds[name] for name in names)
+    too_slow = {name for name, total in zip(names, totals, strict=True) if total > _ALL_REACH_SECONDS}
     try:
         build = Overlay(side, survey, "record")
-        idle = [name for name, run in of_benchmarks(side, survey, build) if run.has_passed and not run.runs_scope]
+        reach = {name: run.reach for name, run in of_benchmarks(side, survey, build, too_slow) if run.has_passed}
     except EnvironmentChangedError:
         raise
     except ReasonError as error:
         side.transcript.write(error.message)
-        return []
+        return {}
     # No hook sees a call that goes straight to assembly, or into another process.
     unseen = [f"{overlay.bare_name(key)}(" for key, each in build.report.functions.items() if each.is_assembly]
 
@@ -107,4 +117,4 @@ def foreign_benchmarks(side: Side, survey: Survey) -> list[str]:
         text = (side.path / file_of(survey.ids[name])).read_text(errors="replace")
         return any(sign in text for sign in (*unseen, '"os/exec"'))
 
-    return [name for name in idle if not may_run_unseen(name)]
+    return {name: functions for name, functions in reach.items() if functions or not may_run_unseen(name)}

@@ -110,12 +110,13 @@ class _Writer:
 
     def _case(self, steps: list[Step], prints: bool = False) -> list[str]:
         used = {(index, path[0][1]) for step in steps for index, path in map(schema.detail, schema.references(step))}
-        lines = []
+        lines: list[str] = []
         for index, step in enumerate(steps):
             if not step["name"]:
                 continue
             results = self._signatures.get(key_of(step), {"results": [_UNKNOWN]})["results"]
             names = [_variable(index, place) if (index, place) in used else "_" for place in range(len(results))]
+            lines += (self._assignment(step, *setting) for setting in step.get("settings", ()))
             call = self.call(step)
             self._variables.update(zip(names, results, strict=True))
             if set(names) - {"_"}:
@@ -126,6 +127,12 @@ class _Writer:
             else:
                 lines.append(call)
         return lines
+
+    def _assignment(self, step: Step, owner: str | int, name: str, spec: Spec) -> str:
+        """Write a setting. Its owner is a package, or the place of the argument that has the field."""
+        if isinstance(owner, str):
+            return f"{self._qualified(owner, name)} = {_view(spec)}"
+        return f"{self._value(step['args'][owner], _UNKNOWN)}.{name} = {_view(spec)}"
 
     def call(self, step: Step) -> str:
         package, name = schema.detail(step["f"])

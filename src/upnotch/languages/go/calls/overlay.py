@@ -65,6 +65,7 @@ class Function(msgspec.Struct):
     waits: bool
     sets: bool
     counts_on_order: bool
+    takes_runes: bool
     is_assembly: bool
     sharing: dict[str, bool]
 
@@ -76,6 +77,8 @@ class Report(msgspec.Struct):
     overlay: dict[str, str]
     literals: list[str]
     functions: dict[str, Function]
+    # These are the variables, constants and types, and each package's `init`, by keys like those of functions.
+    declarations: dict[str, Function] = {}
 
     def callers_of(self, keys: Iterable[str]) -> set[str]:
         """Return these functions and all that may call them, directly or not, as far as names tell."""

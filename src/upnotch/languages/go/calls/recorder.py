@@ -8,10 +8,10 @@ from pathlib import Path
 from upnotch.core.errors import EnvironmentChangedError, ReasonError
 from upnotch.core.text import LONGEST_ITEM, clip, some
 from upnotch.execution.side import Side
-from upnotch.languages.go.calls import capture, notation, overlay, races
+from upnotch.languages.go.calls import capture, changes, notation, overlay, races
 from upnotch.languages.go.calls.history import key_of
-from upnotch.languages.go.calls.overlay import Mode, Overlay, Report
-from upnotch.languages.go.calls.signatures import Signatures, is_public
+from upnotch.languages.go.calls.overlay import Mode, Overlay
+from upnotch.languages.go.calls.signatures import Signatures
 from upnotch.oracle.compiled.recorder import CompiledRecorder
 from upnotch.oracle.compiled.replayers import run_once
 from upnotch.oracle.portable import schema
@@ -68,10 +68,17 @@ class GoRecorder(CompiledRecorder):
             return []
         old, new = (self._overlays[side.path].report for side in (reference, candidate))
         checks = [self._check_races(reference, candidate, recording)] if races.is_called_for(old, new) else []
-        if missed := _changed_without_cases(old, new, recording):
+        called = {key.partition("[")[0] for key in _keys(recording)}
+        if missed := changes.without_cases(old, new, called):
             why = f"No call of {some(missed)} was compared: its arguments cannot be made, or it may write files."
             checks.append(unchecked(_FUNCTIONS_CHECK, why))
         return checks
+
+    def untouched(self, reference: Side, candidate: Side, recording: Recording) -> set[str]:
+        reaching = changes.reaching(*(self._overlays[side.path].report for side in (reference, candidate)))
+        whole = recording.benchmarks.keys() - recording.partly_recorded().keys()
+        called = {name: {key_of(step).partition("[")[0] for step in recording.benchmarks[name].steps} for name in whole}
+        return {name for name, keys in called.items() if keys.isdisjoint(reaching)}
 
     def _check_races(self, reference: Side, candidate: Side, recording: Recording) -> Check:
         @functools.cache
@@ -125,13 +132,3 @@ def _keys(recording: Recording) -> set[str]:
 
 def _packages(recording: Recording) -> set[str]:
     return {key.partition(" ")[0] for key in _keys(recording)}
-
-
-def _changed_without_cases(old: Report, new: Report, recording: Recording) -> list[str]:
-    """Return the names of the changed functions that no case calls. A private one may be reached through others."""
-    called = {key.partition("[")[0] for key in _keys(recording)}
-    changed = [
-        key for key, each in old.functions.items() if key in new.functions and new.functions[key].digest != each.digest
-    ]
-    missed = [key for key in changed if called.isdisjoint([key] if is_public(key) else old.callers_of([key]))]
-    return [key.partition(" ")[2] for key in missed]

@@ -9,6 +9,8 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
+from msgspec.structs import replace
+
 from upnotch.core.errors import ReasonError
 from upnotch.execution.context import Phase
 from upnotch.execution.side import Side
@@ -42,7 +44,8 @@ def survey(side: Side) -> Survey:
     problems = build_problems | list_problems
     # `chosen` keeps the benchmarks that the setting `measure.benchmarks` matches. `counted.survey` runs each with more
     # and more calls, until it can tell the time of one.
-    return counted.survey(side, runner.chosen(side, ids), programs.batch, problems, _NO_BENCHMARKS)
+    timed = counted.survey(side, runner.chosen(side, ids), programs.batch, problems, _NO_BENCHMARKS)
+    return replace(timed, compiling=sum(programs.own_seconds[file] for file in timed.files))
 
 
 def _fetch_dependencies(side: Side, packages: set[str]) -> None:
@@ -121,11 +124,11 @@ def profile(side: Side, pattern: str | None) -> sampled.Profiled:
     return runner.only_times(side, batches, _NO_PROFILER)
 
 
-def _find_foreign(side: Side, found: Survey) -> list[str]:
+def _find_reach(side: Side, found: Survey) -> dict[str, set[str]]:
     """Load the code that `init` needs for this, which a verdict has no use for."""
-    from upnotch.languages.rust.benches import foreign
+    from upnotch.languages.rust.benches import reach
 
-    return foreign.find(side, found)
+    return reach.find(side, found)
 
 
-MEASURING = Measuring(survey, sampler, profile, find_foreign=_find_foreign)
+MEASURING = Measuring(survey, sampler, profile, find_reach=_find_reach)

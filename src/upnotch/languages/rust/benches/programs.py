@@ -7,18 +7,19 @@ harness, and a wrapper around rustc puts them in. A hook reads the variable UPNO
 
 import functools
 import hashlib
-import json
 import re
 import shlex
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from upnotch.core.text import trouble
 from upnotch.execution.side import Side
 from upnotch.languages.benchmark_ids import file_of, name_in_file
 from upnotch.languages.rust import PROBES
-from upnotch.languages.rust.benches.targets import Sources
+from upnotch.languages.rust.benches.targets import LIBTEST, BenchTarget, Sources
+from upnotch.languages.rust.builds import cargo_reports
 from upnotch.measure import runner
 from upnotch.measure.command_run import CommandRun
 from upnotch.measure.reader import UnreadableError
@@ -34,8 +35,8 @@ _HOOK_VARIABLE = "UPNOTCH_BENCH"
 _TIMED_BENCHMARK = re.compile(
     r"^upnotch timed (?P<calls>\d+) calls in (?P<span_ns>\d+) ns: (?P<total>[\d.]+) (?P<unit>.*)\.$", re.MULTILINE
 )
-# This is the line of JSON in which cargo says where it has put a program that it built with its benchmarks.
-_BUILT_BENCH_MESSAGE = re.compile(r'^\{"reason":"compiler-artifact".*"test":true\},"features".*', re.MULTILINE)
+# This file beside the wrapper names the packages that it need not optimise.
+_HARNESS_ONLY = "harness-only"
 
 
 class BenchPrograms:
@@ -48,6 +49,8 @@ class BenchPrograms:
     def __init__(self, side: Side, variables: Mapping[str, str] | None = None, options: Sequence[str] = ()) -> None:
         self.targets = Sources(side.path, set(side.checkout.tracked())).targets(side.config.measure.kind)
         self.paths: dict[tuple[Side, str], Path] = {}
+        # This has how long each target's build took, less the time for other people's crates.
+        self.own_seconds: dict[str, float] = {}
         self._variables = dict(variables or {})
         self._options = options
 
@@ -57,6 +60,8 @@ class BenchPrograms:
             return
         target = self.targets[file]
         folder = _prepare_target_folder(side)
+        if not (folder / _HARNESS_ONLY).exists():
+            (folder / _HARNESS_ONLY).write_text("".join(f"{name}\n" for name in _only_for_harness(side, target)))
         argv = ["cargo", "bench", "--no-run", "--message-format=json-render-diagnostics", *target.selection]
         argv += [f"--features={feature}" for feature in target.features]
         argv += [*side.config.measure.args, *self._options]
@@ -69,10 +74,12 @@ class BenchPrograms:
             "UPNOTCH_UNSTABLE": ",".join(target.unstable),
         }
         done = side.shell("compile", command, variables | self._variables)
-        built = _BUILT_BENCH_MESSAGE.findall(messages.read_text(errors="replace")) if done.ok else []
+        reports = list(cargo_reports(messages)) if done.ok else []
+        built = [report["executable"] for report in reports if report.get("executable") and report["profile"]["test"]]
         if not built:
             raise side.failed("typecheck_failed", f"Building the benchmarks in {file}", done, trouble(done.output))
-        self.paths[side, file] = Path(json.loads(built[-1])["executable"])
+        self.paths[side, file] = Path(built[-1])
+        self.own_seconds[file] = min(done.seconds, _seconds_after_dependencies(Path(built[-1]), reports))
 
     def has_hook(self, side: Side, file: str) -> bool:
         """Whether the wrapper has found the place for the hook in this built program's release of its harness."""
@@ -92,6 +99,28 @@ class BenchPrograms:
         """Return the batch that times `calls` calls of one benchmark. `benchmark_id` reads `file::name`."""
         command = self.command(side, file_of(benchmark_id), f"{calls} {name_in_file(benchmark_id)}")
         return Batch([name], command, functools.partial(_times, name, calls))
+
+
+def _only_for_harness(side: Side, target: BenchTarget) -> list[str]:
+    """Return the packages that nothing but the harness depends on. They draw plots and parse flags, and are not timed.
+
+    To optimise them would take most of the first build's time.
+    """
+
+    def packages(options: str) -> set[str]:
+        tree = f"cargo tree --workspace --all-features --edges normal,dev --prefix none {options}"
+        done = side.unlogged().shell("compile", f"cd {shlex.quote(f'./{target.folder}')} && {tree}")
+        return {line.partition(" ")[0] for line in done.stdout.splitlines() if done.ok}
+
+    needed = packages(f"--prune {target.harness}") if target.harness != LIBTEST else set()
+    return sorted(packages("") - needed - {target.harness}) if needed else []
+
+
+def _seconds_after_dependencies(program: Path, reports: Sequence[Mapping[str, Any]]) -> float:
+    """Return how long after the last of other people's crates the program was written."""
+    foreign = (report for report in reports if "path+file:" not in report.get("package_id", ""))
+    files = filter(Path.is_file, (Path(file) for report in foreign for file in report.get("filenames", ())))
+    return max(0, program.stat().st_mtime - max((file.stat().st_mtime for file in files), default=0))
 
 
 def _prepare_target_folder(side: Side) -> Path:

@@ -10,8 +10,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
-from upnotch.languages.rust.calls import effects, generics, signatures
-from upnotch.languages.rust.calls.modules import Crate, Definition, Module, is_exported
+from upnotch.languages.rust.calls import constants, effects, generics, signatures
+from upnotch.languages.rust.calls.modules import Crate, Definition, Module, is_exported, is_hidden
 from upnotch.languages.rust.calls.signatures import SELF, Field, ImplHead, Signature
 from upnotch.languages.rust.calls.sites import Site, Sites
 from upnotch.languages.rust.calls.types import ARRAY, SLICE, TUPLE, Generics, Type
@@ -30,10 +30,11 @@ _STANDARD_TRAITS = {
 }
 _STANDARD_NAMES = (
     *("String", "Vec", "VecDeque", "Option", "Result", "Cow", "Box"),
-    *("HashMap", "BTreeMap", "HashSet", "BTreeSet"),
+    *("HashMap", "BTreeMap", "HashSet", "BTreeSet", "Duration", "SystemTime"),
 )
 # An alias that goes deeper than this refers to itself.
 _DEEPEST_ALIAS = 8
+_MOST_IMPLEMENTORS = 20
 _OUTSIDE = "it may use files, programs or the network"
 _ABOUT_ORDER = re.compile(r"sorted|ascending|increasing|monoton|binary.search|partition_point", re.IGNORECASE)
 
@@ -56,6 +57,8 @@ class Function:
     speaks_of_order: bool = False
     # Whether it is a constant or a variant, which is named and not called.
     is_constant: bool = False
+    # Whether the docs hide it, so that it may well trust its arguments.
+    is_hidden: bool = False
 
 
 class _Owner(NamedTuple):
@@ -120,15 +123,23 @@ class Api:
                 sites = (self._sites.of(Definition(impl.module, item), signatures.signature(item)) for item in methods)
                 yield from filter(None, sites)
 
+    @cached_property
+    def own_constants(self) -> list[constants.Constant]:
+        """The constants that are of the crate's own types."""
+        return [each for each in constants.find(self.crate, self.impls, self.resolved) if self._can_have(each)]
+
+    def _can_have(self, constant: constants.Constant) -> bool:
+        is_reference = constant.expression.startswith("*")
+        return constant.type.name in self.own_types and (not is_reference or self.implements(constant.type, "Copy"))
+
     def _constants(self) -> Iterator[Function]:
         """Yield the other ways to a value of the crate's types: constants, and the variants of enums with fields."""
+        yield from (
+            Function(each.name, each.expression, (), each.type, is_constant=True) for each in self.own_constants
+        )
         for definition, path in self.crate.public_paths.items():
             name = path.partition("::")[2]
-            if definition.item.type is ItemType.CONSTANT:
-                own = self.resolved(definition.module, signatures.type_of_constant(definition.item))
-                if own.name in self.own_types:
-                    yield Function(name, path, (), own, is_constant=True)
-            elif path in self.own_types and not signatures.declared_generics(definition.item):
+            if path in self.own_types and not signatures.declared_generics(definition.item):
                 variants = self.variants(Type(path))
                 for variant, fields in variants.items() if any(variants.values()) else ():
                     if all(field.name.isdigit() for field in fields):
@@ -160,7 +171,8 @@ class Api:
         arguments = tuple(self.resolved(module, argument, depth) for argument in written.arguments)
         definition = self.crate.find_type(module, written.name)
         if definition is None:
-            return Type(written.last_name if written.last_name in _STANDARD_NAMES else written.name, arguments)
+            last_name = Type(self.crate.imported_path(module, written.name) or written.name).last_name
+            return Type(last_name if last_name in _STANDARD_NAMES else written.name, arguments)
         # A constant may give the length of an array.
         if definition.item.type is ItemType.CONSTANT and definition.item.words[-3:-2] == ("=",):
             return Type(definition.item.words[-2].replace("_", ""))
@@ -196,19 +208,31 @@ class Api:
     def _own_trait(self, bound: Type) -> Definition | None:
         return next((each for each, path in self.crate.public_paths.items() if path == bound.name), None)
 
+    def _implementors(self, bound: Type) -> list[Type]:
+        """Return the types that implement a trait of the crate's own. Those for which a macro does are guessed."""
+        if self._own_trait(bound) is None:
+            return []
+        heads = (head for _, head in self.impls if head.trait and head.trait.name == bound.name and not head.generics)
+        is_in_macro = any(
+            bound.last_name in each.item.words for each in self.crate.definitions(ItemType.MACRO_DEFINITION)
+        )
+        guessed = (*generics.ELEMENTS, *generics.NUMBERS) if is_in_macro else ()
+        return list(dict.fromkeys([*(head.type for head in heads), *guessed]))[:_MOST_IMPLEMENTORS]
+
     def _implementor(self, bound: Type, element: Type) -> Type | None:
-        """Return a type that implements this trait, if it is the crate's own. What a macro implements is not seen."""
+        """Return a type that implements this trait, if it is the crate's own. That is `element`, if it may be."""
         if self._own_trait(bound) is None:
             return None
-        heads = (head for _, head in self.impls if head.trait and head.trait.name == bound.name and not head.generics)
-        return next((head.type for head in heads), element)
+        known = self._implementors(bound)
+        return element if element in known or not known else known[0]
 
     def _instances(self, definition: Definition, path: str, owner: _Owner | None) -> Iterator[Function]:
         """Yield a function once for each of the element types. `path` is a method's bare name."""
         signature = signatures.signature(definition.item)
         written = [self.resolved(definition.module, parameter.type) for parameter in signature.parameters]
         parameters, anonymous = generics.without_impl(written)
-        bounds = (owner.generics if owner else {}) | self._resolved_bounds(definition.module, signature.generics)
+        own_bounds = self._resolved_bounds(definition.module, signature.generics)
+        bounds = (owner.generics if owner else {}) | own_bounds
         inferred = generics.inferred(bounds, parameters)
         text = self.crate.texts[definition.module.file][definition.item.start : definition.item.end]
         template = Function(
@@ -220,14 +244,19 @@ class Api:
             is_method=any(parameter.name == "self" for parameter in signature.parameters),
             obstacle=_OUTSIDE if definition.item in self._reaching_outside else _obstacle(signature),
             speaks_of_order=bool(_ABOUT_ORDER.search(text)),
+            is_hidden=any(map(is_hidden, definition.item.attributes)),
         )
-        for element in generics.ELEMENTS:
+        # Each implementor of a trait has code of its own, so it counts as a function of its own.
+        lists = (self._implementors(bound) for each in (own_bounds | anonymous).values() for bound in each)
+        implementors = next((known for known in lists if len(known) > 1), [])
+        for element in implementors or generics.ELEMENTS:
             chosen = generics.choose(bounds | anonymous, element, self._implementor)
             if chosen is None:
                 yield replace(template, obstacle="no plain type meets its bounds")
                 return
             named = ", ".join("_" if name in inferred else str(chosen[name]) for name in signature.generics)
-            yield _instance(replace(template, callee=f"{path}::<{named}>" if named else path), chosen, owner)
+            name = f"{template.name}<{element.short}>" if implementors else template.name
+            yield _instance(replace(template, name=name, callee=f"{path}::<{named}>" if named else path), chosen, owner)
 
 
 def _instance(template: Function, chosen: dict[str, Type], owner: _Owner | None) -> Function:

@@ -30,6 +30,7 @@ _TEST_SECONDS = 120
 _MOST_TEST_LOGS = 1000
 _MOST_LOG_BYTES = 32 * 2**20
 _FULL = '"full"'
+_NO_CALLS = "its timed loop calls no public function that upnotch can see"
 # Of a longer iteration, only this many calls are read.
 MOST_TIMED_CALLS = 200
 _MOST_SET_UP_CALLS = 5000
@@ -83,7 +84,8 @@ def capture(side: Side, libraries: Sequence[Library], sites: Sequence[Site]) -> 
             # Where one library calls another, both have a log, and the outer one counts.
             threads = sorted(twice, key=lambda thread: (packages.index(twice[thread].package), thread))
             found = (_one_iteration(once.get(thread), twice[thread], sites) for thread in threads)
-            benchmarks[name] = next(filter(None, found), "its timed loop calls no public function that upnotch can see")
+            is_full = any(log.lines[-1:] == [_FULL] for log in twice.values())
+            benchmarks[name] = next(filter(None, found), "its input is too large to record" if is_full else _NO_CALLS)
         tests = [_parsed(log.lines, sites) for log in _run_tests(copy, libraries)]
         return Captured(benchmarks, tests, features, any(target.unstable for target in programs.targets.values()))
 

@@ -53,11 +53,15 @@ class Sequencer:
 
         def strangers(entry: Entry) -> int:
             objects = (parameter.type.referent for parameter in entry.parameters if parameter.is_object)
-            return sum(own.last_name not in type_names for own in objects)
+            # The argument of a generic function comes with the name of its type.
+            named = ((each.type.referent, spec) for each, spec in zip(entry.parameters, call.specs, strict=False))
+            unlike = (schema.tag(spec) == "typed" and schema.detail(spec) != own.name for own, spec in named)
+            return sum(own.last_name not in type_names for own in objects) + sum(unlike)
 
+        specs = [schema.children(spec)[0] if schema.tag(spec) == "typed" else spec for spec in call.specs]
         for entry in sorted(call.entries, key=strangers):
             try:
-                return self._append(entry, call.specs, depth=0)
+                return self._append(entry, specs, depth=0)
             except _MisfitError:
                 continue
         return None
@@ -131,10 +135,17 @@ class Sequencer:
 
     def _object(self, own: Type, spec: Spec, in_use: dict[int, Parameter], depth: int) -> int:
         """Return the step that makes an object for an argument. `spec` is what was written down for that."""
+        if schema.tag(spec) == "constant":
+            for entry in self._entries:
+                if entry.makes == own and entry.callee == schema.detail(spec):
+                    self.steps.append(_step(entry, []))
+                    return len(self.steps) - 1
         alive = next((index for index in reversed(self._alive[own]) if index not in in_use), None)
         if alive is not None and type(spec) not in (int, float):
             return alive
-        makers = [entry for entry in self._entries if entry.makes == own] if depth < _DEEPEST_MAKING else []
+        makers = [
+            each for each in self._entries if each.makes == own and not each.is_hidden and depth < _DEEPEST_MAKING
+        ]
         # A plain value may stand for the object, as for a parameter that is `impl Into<Options>`.
         attempts = [(entry, [spec]) for entry in makers if [each.is_object for each in entry.parameters] == [False]]
         attempts.sort(key=lambda attempt: "from" not in attempt[0].name)
@@ -174,10 +185,12 @@ def _conformed(spec: Spec, spec_type: typed.Type) -> Spec:
             return spec
         case ["int", lowest, highest], int() if lowest <= spec <= highest:
             return spec
+        case ["bytes", length], str() if len(spec.encode(errors="surrogateescape")) != length:
+            pass
         case ["text" | "char" | "bytes", *_], str():
             # Each byte outside ASCII was written by itself.
             return spec.encode(errors="surrogateescape").decode(errors="surrogateescape")
-        case ["list", item, *_], ["list", items, _]:
+        case ["list", item, *length], ["list", items, _] if length in ([], [len(items)]):
             return ["list", [_conformed(each, item) for each in items], None]
         case ["dict", key, value], ["dict", pairs, _]:
             entries = (map(_conformed, schema.children(pair), (key, value)) for pair in pairs)

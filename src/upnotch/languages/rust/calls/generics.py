@@ -13,12 +13,15 @@ _STRING = Type("String")
 _BYTES = of(types.SLICE, Type("u8"))
 # These stand in, in turn, for a parameter that any plain type would fit, such as `T: Ord`.
 ELEMENTS = (Type("i64"), Type("u64"), Type("u8"), Type("f64"), _STRING, of(types.SHARED, _BYTES))
+NUMBERS = (*(Type(f"{sign}{bits}") for bits in (8, 16, 32, 64, 128, "size") for sign in "iu"), Type("f32"))
 ITERATOR_TRAITS = ("Iterator", "DoubleEndedIterator", "ExactSizeIterator")
 _HARMLESS_TRAITS = (
     *("?Sized", "Sized", "Copy", "Clone", "Debug", "Default", "Eq", "PartialEq", "Ord", "PartialOrd", "Hash", "Any"),
     *("Send", "Sync", "Add", "Sub", "Mul", "Div", "Rem", "Neg", "AddAssign", "SubAssign", "Sum", "Product", "From"),
 )
 _BY_TRAIT = {
+    # A constant parameter is mostly a length or a capacity.
+    "const": Type("64"),
     "Display": _STRING,
     "ToString": _STRING,
     "Read": of(types.SHARED, _BYTES),

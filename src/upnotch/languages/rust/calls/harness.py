@@ -5,8 +5,6 @@ input on which the baseline commit has no defined answer shows itself, and it co
 The other one is built as the benchmarks are, and is timed.
 """
 
-import contextlib
-import json
 import shlex
 from collections.abc import Container, Iterator
 from pathlib import Path
@@ -19,6 +17,7 @@ from upnotch.core.home import replace_file
 from upnotch.core.text import trouble
 from upnotch.execution.side import Role, Side
 from upnotch.languages.rust import PROBES, crates
+from upnotch.languages.rust.builds import cargo_reports
 from upnotch.languages.rust.calls import types
 from upnotch.languages.rust.calls.plan import Dependency, Entry, OwnType, Parameter, Plan
 from upnotch.languages.rust.calls.types import Type
@@ -32,13 +31,13 @@ _PLAYER_MANIFEST = {
 _TRACED_PROFILE = {"inherits": "dev", "opt-level": 0, "debug": False, "incremental": False, "panic": "unwind"}
 _TRACED_PROFILE |= {"overflow-checks": True, "debug-assertions": True, "lto": "off"}
 # The harness itself is quicker to build unoptimised, which saves more time than it costs.
-_TRACED_PROFILE |= {"package": {"*": {"opt-level": 1}}}
+_TRACED_PROFILE |= {"package": {"*": {"opt-level": 1}, "upnotch-player": {"opt-level": 1}}}
 _PROLOGUE = """\
 #![allow(warnings, unconditional_panic, arithmetic_overflow)]
 #[macro_use]
 mod views;
 mod arguments;
-use std::{borrow::Cow, collections::*};
+use std::{borrow::Cow, collections::*, time::{Duration, SystemTime}};
 use {arguments::*, upnotch_player::{call, Json, Prepare}, views::*};
 fn main() { upnotch_player::main(find) }""".splitlines()
 # Each of these reaches an object's slot before the call, and then gives the argument.
@@ -74,7 +73,7 @@ def build(side: Side, plan: Plan, is_traced: bool) -> Built:
         package = shlex.quote(f"./{plan.dependencies[0].folder}")
         command = f"cd {package} && {shlex.join(argv)} > {shlex.quote(str(messages))}"
         done = side.shell("harness", command, _variables(side, folder, plan, is_traced))
-        reports = list(_reports(messages))
+        reports = list(cargo_reports(messages))
         if done.ok:
             program = next(report["executable"] for report in reversed(reports) if report.get("executable"))
             return Built(Path(program), plan, dropped)
@@ -102,13 +101,6 @@ def _variables(side: Side, folder: Path, plan: Plan, is_traced: bool) -> dict[st
         "LLVM_PROFILE_FILE": "/dev/null",
     }
     return variables | ({"RUSTC_BOOTSTRAP": "1"} if plan.is_unstable else {})
-
-
-def _reports(file: Path) -> Iterator[dict[str, Any]]:
-    """Yield cargo's messages. A procedural macro may print other lines between them."""
-    for line in file.read_text(errors="replace").split("\n") if file.is_file() else ():
-        with contextlib.suppress(ValueError, TypeError):
-            yield dict(json.loads(line))
 
 
 def _line_numbers(error: dict[str, Any], file: str) -> Iterator[int]:
@@ -164,7 +156,7 @@ def _preparation(entry: Entry) -> str:
         statement, argument = _argument(f"a{place}", parameter)
         statements.append(statement)
         arguments.append(argument)
-    call = entry.callee if entry.is_constant else f"{entry.callee}({', '.join(arguments)})"
+    call = entry.callee if entry.is_constant else f"{entry.callee}({', '.join(arguments)}){entry.adapter}"
     if entry.makes:
         statements.append(f"let slot = a.slot::<{entry.makes}>();")
         call = f"slot.keep({call})" if entry.makes == entry.result else f"{call}.map(|made| slot.keep(made))"

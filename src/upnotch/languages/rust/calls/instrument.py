@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from upnotch.languages.rust import PROBES, crates
+from upnotch.languages.rust.calls import signatures
+from upnotch.languages.rust.calls.api import Api
 from upnotch.languages.rust.calls.libraries import Library
 from upnotch.languages.rust.calls.sites import Site
 from upnotch.languages.rust.calls.types import Type
@@ -74,24 +76,39 @@ def _site_edits(number: int, site: Site) -> Iterator[_Edit]:
 
 
 def _note_impls(library: Library) -> Iterator[_Edit]:
-    """Yield the edits by which the library's own plain types can be written down. Each goes after its type."""
+    """Yield the edits by which the library's own types can be written down. Each goes after its type."""
     values = Values(library.api)
     for path, definition in library.api.own_types.items():
         own, item = Type(path), definition.item
-        if not values.plain(own):
-            continue
-        members = [name for name, _ in values.members(own)]
-        if library.api.variants(own):
-            arms = "".join(f'Self::r#{name} {{ .. }} => "{place}", ' for place, name in enumerate(members))
-            body = f"(match *self {{ {arms}}}).into()"
-        else:
-            fields = (
-                _spec(f"{{ self.{name} }}" if "packed" in item.code else f"self.{name}")
-                for name in map(member, members)
-            )
-            body = f"{_PROBES} {_MODULE}::record(&[{', '.join(fields)}])"
-        text = library.api.crate.texts[definition.module.file]
-        conditions = (each for each in item.attributes if words_of(each[2:3]) == ("cfg",))
-        attributes = " ".join(text[each[0].start : each[-1].end] for each in conditions)
-        impl = f"impl {_MODULE}::Note for {item.name} {{ fn note(&self) -> {_MODULE}::Spec {{ {body} }} }}"
-        yield _Edit(definition.module.file, item.end, item.end, f" {attributes} {impl}")
+        body = _of_plain_value(own, library.api, values) if values.plain(own) else _of_constant(own, library.api)
+        if body:
+            text = library.api.crate.texts[definition.module.file]
+            conditions = (each for each in item.attributes if words_of(each[2:3]) == ("cfg",))
+            attributes = " ".join(text[each[0].start : each[-1].end] for each in conditions)
+            impl = f"impl {_MODULE}::Note for {item.name} {{ fn note(&self) -> {_MODULE}::Spec {{ {body} }} }}"
+            yield _Edit(definition.module.file, item.end, item.end, f" {attributes} {impl}")
+
+
+def _of_plain_value(own: Type, api: Api, values: Values) -> str:
+    members = [name for name, _ in values.members(own)]
+    if api.variants(own):
+        arms = "".join(f'Self::r#{name} {{ .. }} => "{place}", ' for place, name in enumerate(members))
+        return f"(match *self {{ {arms}}}).into()"
+    is_packed = "packed" in api.own_types[own.name].item.code
+    fields = (_spec(f"{{ self.{name} }}" if is_packed else f"self.{name}") for name in map(member, members))
+    return f"{_PROBES} {_MODULE}::record(&[{', '.join(fields)}])"
+
+
+def _of_constant(own: Type, api: Api) -> str:
+    """Return the code that tells which of the crate's constants an object is, or "" if its type has none."""
+    item = api.own_types[own.name].item
+    known = [each.expression for each in api.own_constants if each.type == own and each.is_certain]
+    if not known or signatures.declared_generics(item) or signatures.lifetimes(item):
+        return ""
+    # Another `impl PartialEq` may be for another type on the right, or only in some builds.
+    is_same = "PartialEq::eq" if "PartialEq" in signatures.derived_traits(item) else f"{_MODULE}::has_same_bytes"
+    tests = []
+    for expression in known:
+        inside = re.sub(rf"(?<![\w:]){api.crate.name}::", "crate::", expression)
+        tests.append(f'if {is_same}(self, &{inside}) {{ return {_MODULE}::constant("{expression}"); }}')
+    return f"{' '.join(tests)} {_MODULE}::unknown_value::<Self>()"

@@ -10,7 +10,7 @@ from functools import cached_property
 
 from upnotch.languages.rust.syntax.headers import ItemType
 from upnotch.languages.rust.syntax.items import Item, attribute_content, parse
-from upnotch.languages.rust.syntax.tokens import words_of
+from upnotch.languages.rust.syntax.tokens import Token, words_of
 
 _NAMED_TYPES = (
     *(ItemType.FUNCTION, ItemType.STRUCT, ItemType.ENUM, ItemType.TRAIT),
@@ -44,6 +44,11 @@ Names = dict[str, list[Module | Definition]]
 def is_exported(item: Item) -> bool:
     """Whether the item is `pub`, and not merely `pub(crate)` or the like."""
     return item.is_public and item.words[1:2] != ("(",)
+
+
+def is_hidden(attributes: Sequence[Token]) -> bool:
+    """Whether these tokens have `#[doc(hidden)]`, which marks what is public only for the crate's own use."""
+    return "doc ( hidden )" in " ".join(words_of(attributes))
 
 
 class Crate:
@@ -96,8 +101,16 @@ class Crate:
 
     def find_type(self, module: Module, path: str) -> Definition | None:
         """Return the type or trait of this crate's that a path stands for in this module."""
-        found = (target for target in self._resolve(module, path.split("::")) if isinstance(target, Definition))
+        segments = path.split("::")
+        # A name that the module imports from another crate hides one of the same spelling at the root.
+        resolve = self._walk if self.imported_path(module, segments[0]) else self._resolve
+        found = (target for target in resolve(module, segments) if isinstance(target, Definition))
         return next((each for each in found if each.item.type is not ItemType.FUNCTION), None)
+
+    def imported_path(self, module: Module, name: str) -> str:
+        """Return the path to which a `use` in this module binds the name, or ""."""
+        paths = (each.path for item in module.items for each in item.imports if each.name == name)
+        return next(paths, "").partition(" as ")[0]
 
     def _load(self, module: Module, folder: str) -> None:
         """Read a module's file. `folder` is where the files of its own modules are."""

@@ -68,7 +68,7 @@ class Notation:
             return self._literal(spec, parameter.type)
 
         arguments = map(argument, range(len(entry.parameters)), entry.parameters, step["args"])
-        return entry.callee if entry.is_constant else f"{entry.callee}({', '.join(arguments)})"
+        return entry.callee if entry.is_constant else f"{entry.callee}({', '.join(arguments)}){entry.adapter}"
 
     def _literal(self, spec: Spec, concrete: Type) -> str:
         """Write a spec as an expression of this type."""
@@ -85,6 +85,9 @@ class Notation:
         if name in ("str", "String", "char"):
             quoted = _character(spec) if name == "char" else _text(spec)
             return f"{quoted}.to_string()" if name == "String" else quoted
+        if name in ("Duration", "SystemTime"):
+            span = f"std::time::Duration::new({', '.join(map(str, schema.children(spec)))})"
+            return span if name == "Duration" else f"(std::time::UNIX_EPOCH + {span})"
         if not concrete.arguments:
             return _number(spec, name)
         if name == "Result":

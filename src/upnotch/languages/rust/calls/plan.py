@@ -56,11 +56,15 @@ class Entry(Struct, frozen=True):
     speaks_of_order: bool = False
     # Whether its result and the arguments that it changes are sure to have `Debug`.
     is_debug: bool = False
+    # Whether it is called only as the tests and benchmarks do, since the docs hide it.
+    is_hidden: bool = False
+    # This follows the call, as `.rev()` does.
+    adapter: str = ""
 
     @property
     def key(self) -> str:
         """This tells it from every other entry."""
-        return f"{self.callee}({', '.join(str(parameter.type) for parameter in self.parameters)})"
+        return f"{self.callee}({', '.join(str(parameter.type) for parameter in self.parameters)}){self.adapter}"
 
 
 def key_of(step: Step) -> str:
@@ -118,7 +122,11 @@ class Callables:
         for library in libraries:
             values = Values(library.api)
             for function in library.api.functions:
-                self._add(function, _entry(function, library.api, values))
+                entry = _entry(function, library.api, values)
+                self._add(function, entry)
+                # An iterator has other code for going backwards.
+                if isinstance(entry, Entry) and _returns(function, library.api, "DoubleEndedIterator"):
+                    self.entries.append(replace(entry, name=f"{entry.name}.rev", adapter=".rev()"))
 
     def _add(self, function: Function, entry: Entry | str) -> None:
         if function.site:
@@ -165,7 +173,7 @@ def _entry(function: Function, api: Api, values: Values) -> Entry | str:
             return f"upnotch cannot make a `{concrete.short}`"
         parameters.append(parameter)
     result = function.result
-    is_iterator = (result.name == types.IMPL and "Iterator" in str(result)) or api.implements(result, "Iterator")
+    is_iterator = _returns(function, api, "Iterator")
     shown = [
         *(result.arguments if is_iterator else [result]),
         *(each.type for each in parameters if each.passing == "changeable"),
@@ -174,8 +182,13 @@ def _entry(function: Function, api: Api, values: Values) -> Entry | str:
     is_debug = all(api.implements(part, "Debug") for part in parts if part.name in api.own_types)
     is_debug &= not any(part.name == types.IMPL or " " in part.name for part in parts)
     makes = _made_object(function, api, values)
-    flags = function.is_constant, is_iterator, function.speaks_of_order, is_debug
+    flags = function.is_constant, is_iterator, function.speaks_of_order, is_debug, function.is_hidden
     return Entry(function.name, function.callee, parameters, result, makes, *flags)
+
+
+def _returns(function: Function, api: Api, trait: str) -> bool:
+    result = function.result
+    return (result.name == types.IMPL and trait in str(result)) or api.implements(result, trait)
 
 
 def _parameter(concrete: Type, api: Api, values: Values) -> Parameter | None:
@@ -195,6 +208,8 @@ def _made_object(function: Function, api: Api, values: Values) -> Type | None:
     made = result.arguments[0] if result.name in ("Option", "Result") and result.arguments else result
     if not values.is_object(made):
         return None
-    # An object that borrows from another one could outlive it, once the oracle has reordered the calls.
-    borrows = any(each.name != each.referent.name and values.is_object(each.referent) for each in function.parameters)
+    # An object that borrows from another one could outlive it, once the oracle has reordered the calls. One that is
+    # `Copy` holds no memory to free.
+    lent = (each.referent for each in function.parameters if each.name != each.referent.name)
+    borrows = any(values.is_object(each) and not api.implements(each, "Copy") for each in lent)
     return None if borrows and signatures.lifetimes(api.own_types[made.name].item) else made

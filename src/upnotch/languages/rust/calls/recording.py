@@ -1,6 +1,7 @@
 """Records a Rust project at its baseline commit: the cases, and the plan of the harness that plays them."""
 
 import random
+import re
 from collections.abc import Iterator, Sequence
 
 import msgspec
@@ -25,6 +26,9 @@ _MOST_MADE_UP_NODES = 2000
 # The traced harness may be this many times slower than a benchmark.
 _TRACED_SLOWDOWN = 10
 _NS_PER_SECOND = 1e9
+_HIDDEN = "the docs hide it, and no test calls it"
+# This matches the end of a name such as `Buffer::format<u8>`.
+_INSTANCE = re.compile(r"<[^:]*>$")
 # These macros take a text that is meant for people, and says nothing about the input.
 _MESSAGES = ("panic", "assert", "assert_eq", "expect", "write", "writeln", "unreachable", "debug_assert")
 
@@ -46,9 +50,11 @@ def record(side: Side, libraries: Sequence[Library]) -> CapturedCalls:
             reasons[entry.name] = f"its call does not compile: {built.dropped[entry.key]}"
     cases = _Cases(callables, built.plan.entries, captured, reasons)
     for entry in built.plan.entries:
-        reasons.setdefault(entry.name, "upnotch cannot make one of its arguments")
-    called = {entry.name for entry in cases.used_entries()}
-    plan = replace(built.plan, unchecked={name: why for name, why in reasons.items() if name not in called})
+        reasons.setdefault(entry.name, _HIDDEN if entry.is_hidden else "upnotch cannot make one of its arguments")
+    # Some instances of a generic function are only guesses, so the function counts as called if any of them is.
+    called = {_INSTANCE.sub("", entry.name) for entry in cases.used_entries()}
+    unchecked = {_INSTANCE.sub("", name): why for name, why in reasons.items()}
+    plan = replace(built.plan, unchecked={name: why for name, why in unchecked.items() if name not in called})
     # Every side's cache starts as a copy of this one, so the dependencies are compiled only once.
     harness.build(side, plan.only_for(cases.benchmarks.values()), is_traced=False)
     times = side.facts.survey.values
@@ -127,7 +133,7 @@ class _Cases:
         """Give each function a few cases at least. Of a generic one, only the first instance gets them."""
         for specs in self._seen.values():
             specs[:] = (spec for spec in specs if schema.size([{"args": [spec], "kwargs": {}}]) < _MOST_MADE_UP_NODES)
-        for entry in self._entries:
+        for entry in (each for each in self._entries if not each.is_hidden):
             # A made-up text seldom parses, so a method is best tried on an object that a test has made.
             sources = [each for each in self._recorded if each.has_objects_for(entry)]
             for number in range(_FEWEST_CASES - len(self.tests.get(entry.name, ()))):

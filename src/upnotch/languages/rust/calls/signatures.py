@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from upnotch.languages.rust.calls import types
+from upnotch.languages.rust.calls.modules import is_hidden
 from upnotch.languages.rust.calls.types import Generics, Type, parse_type, split
 from upnotch.languages.rust.syntax.items import Item, attribute_content
 from upnotch.languages.rust.syntax.tokens import Tokens, Words, arguments, inside, is_group, tree_at, trees, words_of
@@ -108,6 +109,7 @@ def _fields(group: Tokens) -> list[Field]:
         if is_public:
             is_public = words_of(tokens[1:3]) not in (("(", "crate"), ("(", "super"), ("(", "in"))
             tokens = tokens[1 if is_public else 1 + tokens[1].tree_size :]
+            is_public &= not is_hidden(part)
         if is_group(group, "{") and tokens:
             found.append(Field(tokens[0].word, parse_type(tokens[2:]), is_public))
         else:

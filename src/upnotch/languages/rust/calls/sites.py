@@ -1,5 +1,6 @@
 """Finds the place in a function's source at which its calls can be written down."""
 
+import re
 from functools import cached_property
 from typing import NamedTuple
 
@@ -7,6 +8,8 @@ from upnotch.languages.rust.calls.modules import Crate, Definition
 from upnotch.languages.rust.calls.signatures import Signature
 from upnotch.languages.rust.syntax.headers import ItemType
 from upnotch.languages.rust.syntax.items import Item
+
+_CALLED = re.compile(r"(\w+) (?=\(|:: <)")
 
 
 class Site(NamedTuple):
@@ -39,20 +42,23 @@ class Sites:
 
     @cached_property
     def _named_in_constants(self) -> set[str]:
-        """All words in code that may run at compile time, apart from each function's own name."""
+        """The names that are called in code that may run at compile time."""
         crate = self._crate
         holders = [item for module in crate.modules for item in module.items]
         items = [
             *holders,
             *(member for item in holders if item.type is not ItemType.MODULE for member in crate.members(item)),
         ]
-        words: set[str] = set()
+        names: set[str] = set()
         for item in items:
-            if item.type is not ItemType.FUNCTION:
-                words.update(item.words if item.type is not ItemType.USE else ())
-            elif "const" in item.words or "static" in item.words:
-                words.update(item.words[item.words.index("fn") + 2 :])
-        return words
+            words = item.words
+            if item.type is ItemType.FUNCTION:
+                words = words[words.index("fn") + 2 :] if "const" in words or "static" in words else ()
+            # A macro may call any name that it is given. Elsewhere, `name::` is a module unless `<` follows.
+            if item.type is ItemType.MACRO_CALL:
+                names.update(words)
+            names.update(_CALLED.findall(" ".join(words)))
+        return names
 
 
 def _raw_names(item: Item) -> set[str]:

@@ -16,6 +16,8 @@ from upnotch.oracle import typed
 
 _INTEGER = re.compile(r"([iu])(8|16|32|64|128|size)")
 _SCALARS = {"bool": "bool", "f32": "float", "f64": "float", "char": "char", "str": "text", "String": "text"}
+# A time is its seconds and its nanoseconds. A moment counts them from 1970 to a little past the year 9999.
+_MOST_SECONDS = {"Duration": 2**64 - 1, "SystemTime": 2**38}
 _SEQUENCES = (types.SLICE, "Vec", "VecDeque", "HashSet", "BTreeSet", generics.ITERATOR)
 _LONGEST_TUPLE = 4
 _DEEPEST_TYPE = 8
@@ -41,6 +43,8 @@ class Values:
             return ["int", 0, count - 1] if integer[1] == "u" else ["int", -count // 2, count // 2 - 1]
         if name in _SCALARS:
             return [_SCALARS[name]]
+        if name in _MOST_SECONDS:
+            return ["record", [["int", 0, _MOST_SECONDS[name]], ["int", 0, 10**9 - 1]], "time"]
         is_array = name == types.ARRAY and concrete.arguments[1].name.isdigit()
         parts = [self.plain(part, depth + 1) for part in concrete.arguments[: 1 if is_array else None]]
         if not parts or None in parts:

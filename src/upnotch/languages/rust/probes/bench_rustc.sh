@@ -107,6 +107,11 @@ if [ -n "$CARGO_PRIMARY_PACKAGE" ] && [ -n "$UPNOTCH_UNSTABLE" ] && [ -z "$RUSTC
     esac
 fi
 
+# The packages that only the harness depends on are never timed.
+if [ -n "$is_downloaded" ] && grep -qsxF "$CARGO_PKG_NAME" "$hooks/harness-only"; then
+    set -- "$@" -Copt-level=0
+fi
+
 # Where every function starts a cache line, of 2^6 bytes, an edit to one does not shift the speed of the others.
 [ -n "$is_aligned" ] || set -- "$@" -Cllvm-args=-align-all-functions=6
 exec "$rustc" "$@"

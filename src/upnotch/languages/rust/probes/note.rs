@@ -15,6 +15,7 @@ use self::std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
 use self::std::fs::File;
 use self::std::io::Write;
 use self::std::prelude::v1::*;
+use self::std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 const MOST_BYTES: usize = 24 << 20;
 const MOST_CALLS: usize = 300_000;
@@ -102,6 +103,24 @@ pub fn record(fields: &[String]) -> String {
     compound("record", fields.iter().cloned())
 }
 
+pub fn constant(expression: &str) -> String {
+    self::std::format!("[\"constant\",[],{:?}]", expression)
+}
+
+pub fn unknown_value<T>() -> String {
+    unknown(type_name::<T>())
+}
+
+fn unknown(name_of_type: &str) -> String {
+    self::std::format!("[\"unknown\",[],{:?}]", name_of_type)
+}
+
+// Padding may make two equal values differ. The object is then only not known for the constant that it is.
+pub fn has_same_bytes<T>(one: &T, other: &T) -> bool {
+    let byte = |value: &T, place: usize| unsafe { (value as *const T as *const u8).add(place).read_volatile() };
+    (0..self::std::mem::size_of::<T>()).all(|place| byte(one, place) == byte(other, place))
+}
+
 fn pairs<'a, K: Note + 'a, V: Note + 'a, I: Iterator<Item = (&'a K, &'a V)>>(entries: I) -> String {
     compound("dict", entries.map(|(key, value)| compound("pair", [key.note(), value.note()].iter().cloned())))
 }
@@ -150,6 +169,8 @@ noted! { value:
     [] char => value.to_string().note();
     [] str => text(value.as_bytes());
     [] String => text(value.as_bytes());
+    [] Duration => record(&[value.as_secs().note(), value.subsec_nanos().note()]);
+    [] SystemTime => value.duration_since(UNIX_EPOCH).unwrap_or_default().note();
     [T: Note] [T] => T::note_many(value);
     [T: Note] Vec<T> => T::note_many(value);
     [T: Note, const N: usize] [T; N] => T::note_many(value);
@@ -178,7 +199,7 @@ unsafe fn by_name(mut address: *const u8, mut name: &str) -> String {
         macro_rules! try_each {
             ($($type:ty),*) => {$(
                 if name == type_name::<$type>() {
-                    return (*(address as *const $type)).note();
+                    return self::std::format!("[\"typed\",[{}],{:?}]", (*(address as *const $type)).note(), name);
                 } else if name == type_name::<Vec<$type>>() {
                     return (*(address as *const Vec<$type>)).note();
                 } else if referent == Some(type_name::<[$type]>()) {
@@ -186,13 +207,13 @@ unsafe fn by_name(mut address: *const u8, mut name: &str) -> String {
                 }
             )*};
         }
-        try_each!(u8, u16, u32, u64, usize, i8, i16, i32, i64, isize, f32, f64, char, String, &str);
+        try_each!(u8, u16, u32, u64, u128, usize, i8, i16, i32, i64, i128, isize, f32, f64, char, String, &str);
         if let Some(Ok(length)) = name.strip_prefix("[u8; ").map(|rest| rest.trim_end_matches(']').parse()) {
             return text(self::std::slice::from_raw_parts(address, length));
         }
         match referent {
             Some(inner) => name = inner,
-            None => return self::std::format!("[\"unknown\",[],{:?}]", whole_name),
+            None => return unknown(whole_name),
         }
         address = *(address as *const *const u8);
     }

@@ -10,7 +10,15 @@ import (
 	"strings"
 )
 
-var blocksMarked int
+var placesNumbered int
+
+// nextNumber returns the number by which a hook reports its function or its block.
+func nextNumber() int {
+	placesNumbered++
+	return placesNumbered % (1 << 16)
+}
+
+func touch() string { return fmt.Sprintf("%s.Touch(%d);", alias, nextNumber()) }
 
 // addRecording makes an outermost call note its arguments, call the function again, and note its results.
 // Any other call costs one look at a flag.
@@ -23,7 +31,7 @@ func (file *source) addRecording(function *ast.FuncDecl) {
 		return
 	}
 	if isHidden || contains(typeParameters, "_") {
-		file.insert(function.Body.Lbrace+1, alias+".Touch();")
+		file.insert(function.Body.Lbrace+1, touch())
 		return
 	}
 	var copies, addresses, results, resultAddresses, typeArguments []string
@@ -45,10 +53,10 @@ func (file *source) addRecording(function *ast.FuncDecl) {
 		statement = strings.Join(results, ", ") + " := " + statement
 	}
 	file.insert(function.Body.Lbrace+1, fmt.Sprintf(
-		"if %[1]s.IsOutermost() { %[2]s%[1]scall := %[1]s.Enter(%[3]q, %[1]s.Slots{%[4]s}, %[1]s.Slots{%[5]s}); "+
+		"if %[1]s.IsOutermost(%[9]d) { %[2]s%[1]scall := %[1]s.Enter(%[3]q, %[1]s.Slots{%[4]s}, %[1]s.Slots{%[5]s}); "+
 			"defer %[1]scall.Leave(); %[6]s; %[1]scall.Return(%[7]s); return %[8]s };",
 		alias, copying, file.key(function), strings.Join(typeArguments, ", "), strings.Join(addresses, ", "),
-		statement, strings.Join(resultAddresses, ", "), strings.Join(results, ", ")))
+		statement, strings.Join(resultAddresses, ", "), strings.Join(results, ", "), nextNumber()))
 }
 
 // nameParameters returns the names of the receiver and the parameters, and gives one to each that has none.
@@ -75,7 +83,7 @@ func (file *source) nameParameters(function *ast.FuncDecl) []string {
 func (file *source) markClosures() {
 	ast.Inspect(file.tree, func(node ast.Node) bool {
 		if closure, ok := node.(*ast.FuncLit); ok {
-			file.insert(closure.Body.Lbrace+1, alias+".Touch();")
+			file.insert(closure.Body.Lbrace+1, touch())
 		}
 		return true
 	})
@@ -84,8 +92,7 @@ func (file *source) markClosures() {
 // markBlocks has each function, branch and loop report that it was entered.
 func (file *source) markBlocks() {
 	mark := func(after token.Pos) {
-		blocksMarked++
-		file.insert(after+1, fmt.Sprintf("%s.Mark(%d);", alias, blocksMarked%(1<<16)))
+		file.insert(after+1, fmt.Sprintf("%s.Mark(%d);", alias, nextNumber()))
 	}
 	ast.Inspect(file.tree, func(node ast.Node) bool {
 		switch node := node.(type) {
@@ -138,4 +145,33 @@ func (file *source) markTimedLoops() {
 		}
 		return true
 	})
+}
+
+// registerAssignments has a test file name the public variables and fields that it assigns to, which are settings.
+// A field that the project's own functions write to is state, and no setting.
+func (file *source) registerAssignments(functions map[string]*function) {
+	var settings []string
+	ast.Inspect(file.tree, func(node ast.Node) bool {
+		if assignment, ok := node.(*ast.AssignStmt); ok && assignment.Tok == token.ASSIGN {
+			for _, target := range assignment.Lhs {
+				text := file.textOf(target)
+				if name := text[strings.LastIndex(text, ".")+1:]; token.IsExported(name) && !isWritten(name, functions) {
+					settings = append(settings, fmt.Sprintf("%q", name))
+				}
+			}
+		}
+		return true
+	})
+	if settings != nil {
+		file.appendLine(fmt.Sprintf("func init() { %s.Assigned(%s) }", alias, strings.Join(settings, ", ")))
+	}
+}
+
+func isWritten(field string, functions map[string]*function) bool {
+	for _, each := range functions {
+		if each.Sharing["writes ."+field] {
+			return true
+		}
+	}
+	return false
 }

@@ -36,9 +36,10 @@ type listedPackage struct {
 }
 
 type report struct {
-	Overlay   map[string]string    `json:"overlay"`
-	Literals  []string             `json:"literals"`
-	Functions map[string]*function `json:"functions"`
+	Overlay      map[string]string    `json:"overlay"`
+	Literals     []string             `json:"literals"`
+	Functions    map[string]*function `json:"functions"`
+	Declarations map[string]*function `json:"declarations"`
 }
 
 // A source is one parsed file, with the edits for its copy.
@@ -70,12 +71,13 @@ func main() {
 			tests = append(tests, parse(pkg, append(pkg.TestGoFiles, pkg.XTestGoFiles...))...)
 		}
 	}
-	found := report{map[string]string{}, literals(sources), survey(sources)}
+	found := report{map[string]string{}, literals(sources), survey(sources), declarations(sources)}
 	for _, file := range sources {
 		file.register(asked)
 	}
 	for _, file := range tests {
 		file.markTimedLoops()
+		file.registerAssignments(found.Functions)
 	}
 	for number, file := range append(sources, tests...) {
 		if len(file.edits) > 0 {

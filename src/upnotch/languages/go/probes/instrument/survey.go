@@ -7,11 +7,13 @@ import (
 	"fmt"
 	"go/ast"
 	"go/token"
+	"path"
 	"regexp"
+	"strings"
 )
 
 type function struct {
-	// Digest changes with the function's source.
+	// Digest changes with the function's source, and with the imports that it uses.
 	Digest string `json:"digest"`
 	// Mentions has the names in its body, which stand for the functions that it may call.
 	Mentions map[string]bool `json:"mentions"`
@@ -23,6 +25,8 @@ type function struct {
 	Sets bool `json:"sets"`
 	// CountsOnOrder says that it speaks of order, and so may count on sorted input.
 	CountsOnOrder bool `json:"counts_on_order"`
+	// TakesRunes says that a parameter is a character, or holds some.
+	TakesRunes bool `json:"takes_runes"`
 	// IsAssembly says that it has no body in Go.
 	IsAssembly bool `json:"is_assembly"`
 	// Sharing lists what it does that matters to concurrent callers.
@@ -33,6 +37,7 @@ var effect = regexp.MustCompile(`^(os\.(Create|OpenFile|WriteFile|Remove|Mkdir|R
 	`Truncate|StartProcess|FindProcess)|ioutil\.(WriteFile|Temp)|exec\.Command|net\.(Dial|Listen|Lookup)|tls\.(Dial|Listen)|` +
 	`http\.(Get|Post|Head$|ListenAndServe|DefaultClient)|sql\.Open|(syscall|unix)\.(Kill|Open|Unlink|Exec))`)
 var order = regexp.MustCompile(`(?i)sorted|ascending|increasing|bisect|binary ?search|sort\.Search|merge`)
+var runes = regexp.MustCompile(`\brune\b`)
 var synchronises = regexp.MustCompile(`\.R?(Lock|Unlock|Wait|Do)$|^atomic\.`)
 
 func survey(sources []*source) map[string]*function {
@@ -53,9 +58,68 @@ func survey(sources []*source) map[string]*function {
 	return functions
 }
 
+// declarations describes all that `survey` leaves out, each by its digest and its mentions. Those of one name are joined.
+func declarations(sources []*source) map[string]*function {
+	found := map[string]*function{}
+	for _, file := range sources {
+		add := func(name *ast.Ident, node ast.Node) {
+			key := file.pkg.ImportPath + " " + name.Name
+			if found[key] == nil {
+				found[key] = &function{Mentions: map[string]bool{}, Sharing: map[string]bool{}}
+			}
+			found[key].Digest += file.digest(node)
+			ast.Inspect(node, func(part ast.Node) bool {
+				found[key].note(file, part)
+				return true
+			})
+		}
+		for _, declaration := range file.tree.Decls {
+			if function, ok := declaration.(*ast.FuncDecl); ok && !isCallable(function) {
+				add(function.Name, function)
+			} else if group, ok := declaration.(*ast.GenDecl); ok {
+				eachDeclared(group, add)
+			}
+		}
+	}
+	return found
+}
+
+// eachDeclared gives each name in a group the source that decides it. A constant may depend on those before it.
+func eachDeclared(group *ast.GenDecl, visit func(*ast.Ident, ast.Node)) {
+	for _, spec := range group.Specs {
+		switch spec := spec.(type) {
+		case *ast.TypeSpec:
+			visit(spec.Name, spec)
+		case *ast.ValueSpec:
+			for _, name := range spec.Names {
+				if group.Tok == token.CONST {
+					visit(name, group)
+				} else {
+					visit(name, spec)
+				}
+			}
+		}
+	}
+}
+
+func (file *source) digest(node ast.Node) string {
+	text := file.textOf(node)
+	for _, imported := range file.tree.Imports {
+		name := path.Base(strings.Trim(imported.Path.Value, `"`))
+		if imported.Name != nil {
+			name = imported.Name.Name
+		}
+		if strings.Contains(text, name+".") {
+			text += imported.Path.Value
+		}
+	}
+	sum := sha256.Sum256([]byte(text))
+	return fmt.Sprintf("%x", sum[:8])
+}
+
 func (file *source) describe(declaration *ast.FuncDecl, variables map[string]bool) *function {
-	digest := sha256.Sum256([]byte(file.textOf(declaration)))
-	found := &function{Digest: fmt.Sprintf("%x", digest[:8]), Mentions: map[string]bool{}, Sharing: map[string]bool{}}
+	found := &function{Digest: file.digest(declaration), Mentions: map[string]bool{}, Sharing: map[string]bool{}}
+	found.TakesRunes = runes.MatchString(file.textOf(declaration.Type.Params))
 	found.CountsOnOrder = order.MatchString(declaration.Doc.Text() + file.textOf(declaration))
 	if found.IsAssembly = declaration.Body == nil; found.IsAssembly {
 		return found

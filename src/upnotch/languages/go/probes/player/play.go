@@ -77,6 +77,8 @@ func (played *play) prepare(index int, step object) *call {
 		}
 		prepared.arguments = append(prepared.arguments, argument)
 	}
+	played.setVariables(step)
+	late = append(late, played.setFields(step, prepared.arguments)...)
 	for _, wanted := range callee.results {
 		prepared.results = append(prepared.results, reflect.New(wanted).Elem())
 	}

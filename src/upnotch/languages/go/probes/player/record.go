@@ -69,7 +69,11 @@ func Pause(isStopped bool) {
 
 func isTimed() bool { return atomic.LoadInt32(&isInLoop) == 1 && atomic.LoadInt32(&isPaused) == 0 }
 
-var hasLooped, hasEntered, hasTimed int32
+var (
+	hasLooped int32
+	// These are by the number of a function.
+	hasEntered, hasTimed [1 << 16]int32
+)
 
 // noteOnce leaves an empty file beside the journal, which says that something has happened at all.
 func noteOnce(isNoted *int32, what string) {
@@ -80,17 +84,19 @@ func noteOnce(isNoted *int32, what string) {
 
 var journalFolder = os.Getenv("UPNOTCH_JOURNAL")
 
-// Touch notes that the project's code runs, and whether that is timed.
-func Touch() {
-	noteOnce(&hasEntered, "entered")
-	if isTimed() {
-		noteOnce(&hasTimed, "timed")
+// Touch notes that the project's function with this number runs, and whether that is timed.
+func Touch(function uint16) {
+	if atomic.LoadInt32(&hasEntered[function]) == 0 {
+		noteOnce(&hasEntered[function], "entered-"+strconv.Itoa(int(function)))
+	}
+	if isTimed() && atomic.LoadInt32(&hasTimed[function]) == 0 {
+		noteOnce(&hasTimed[function], "timed-"+strconv.Itoa(int(function)))
 	}
 }
 
 // IsOutermost says whether no other call is being recorded. If so, the caller has to go on with Enter.
-func IsOutermost() bool {
-	Touch()
+func IsOutermost(function uint16) bool {
+	Touch(function)
 	return atomic.LoadInt32(&isBusy) == 0 && atomic.CompareAndSwapInt32(&isBusy, 0, 1)
 }
 
@@ -150,6 +156,9 @@ func (call *Call) noteArguments(typeArguments, arguments Slots) {
 		}
 	}
 	call.entry["args"], call.entry["instance"] = specs, instance
+	if settings := settingsOf(call.arguments); len(settings) > 0 {
+		call.entry["settings"] = settings
+	}
 }
 
 func isReference(spec interface{}) bool {
@@ -250,6 +259,7 @@ func remember(value reflect.Value, spec list) {
 	}
 	if value.Kind() == reflect.Ptr && !value.IsNil() {
 		origins[identify(value)] = origin{spec, value}
+		rememberFields(value)
 		value = value.Elem()
 	}
 	if value.Kind() == reflect.Struct && !value.IsZero() {

@@ -22,6 +22,8 @@ type function struct {
 type variable struct {
 	pkg, name string
 	value     reflect.Value
+	// initial is a copy of a scalar's first value.
+	initial reflect.Value
 }
 
 var (
@@ -58,7 +60,11 @@ func Type(pointer interface{}) {
 
 // Variable registers a variable of a package by its address.
 func Variable(pkg, name string, address interface{}) {
-	variables = append(variables, variable{pkg, name, reflect.ValueOf(address).Elem()})
+	each := variable{pkg: pkg, name: name, value: reflect.ValueOf(address).Elem()}
+	if isScalar(each.value.Kind()) {
+		each.initial = copyOf(each.value)
+	}
+	variables = append(variables, each)
 }
 
 // Constant registers a typed constant, which may belong to an enumeration.

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
 use std::hash::Hash;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use upnotch_player::{unbuilt, Arguments, Json, Slot};
 
@@ -118,6 +119,8 @@ made! { spec:
     [] char => <&str>::make(spec).chars().next().unwrap_or_else(|| misfit());
     [] &'static str => std::str::from_utf8(bytes(spec)).unwrap_or_else(|_| misfit());
     [] String => <&str>::make(spec).to_string();
+    [] Duration => Duration::new(part(spec, 0), part(spec, 1));
+    [] SystemTime => UNIX_EPOCH + Duration::make(spec);
     [] Box<str> => <&str>::make(spec).into();
     [] Cow<'static, str> => Cow::Borrowed(Make::make(spec));
     [T: Make + Clone] Cow<'static, [T]> => Cow::Borrowed(Make::make(spec));

@@ -120,8 +120,8 @@ macro_rules! alike {
 
 alike!(number => Json::int(number); i8, i16, i32, i64, i128, isize, u16, u32, u64, u128, usize);
 alike!(value => tagged("value", vec![Json::text(&format!("{value:?}"))]);
-    char, std::cmp::Ordering, std::time::Duration, std::net::IpAddr, std::net::Ipv4Addr, std::path::PathBuf,
-    std::convert::Infallible);
+    char, std::cmp::Ordering, std::time::Duration, std::time::SystemTime, std::net::IpAddr, std::net::Ipv4Addr,
+    std::net::Ipv6Addr, std::net::SocketAddr, std::path::Path, std::path::PathBuf, std::convert::Infallible);
 alike!(error => tagged("error", vec![Json::text(&error.to_string())]);
     std::num::ParseIntError, std::num::ParseFloatError, std::num::TryFromIntError, std::str::Utf8Error,
     std::string::FromUtf8Error, std::fmt::Error, std::io::Error,

@@ -1,8 +1,8 @@
-"""Finds the *foreign* benchmarks: those whose timed loop runs no code that an experiment may edit, as a rival's does.
+"""Finds each benchmark's *reach*: the editable functions that its timed loop runs. That of a rival library has none.
 
 The repository's own crates are built once more, unoptimised and with a counter in each function. Each benchmark then
 runs for one iteration and for two. A function whose count differs is in the loop, and not only in the set-up. This
-needs Linux and `addr2line`. Wherever something fails, the benchmark is not called foreign.
+needs Linux and `addr2line`. Wherever something fails, the benchmark's reach stays unknown.
 """
 
 import functools
@@ -35,25 +35,25 @@ _PLACE = re.compile(r"(.*):(\d+)")
 _EXPORTED_MACRO = re.compile(r"#\[macro_export[^{]*?macro_rules!\s*(\w+)")
 
 
-def find(side: Side, survey: Survey) -> list[str]:
-    """Return the names of the survey's benchmarks that are foreign."""
+def find(side: Side, survey: Survey) -> dict[str, set[str]]:
+    """Return the reach of the survey's benchmarks, by name. A function is given as `path:line`."""
     tracked = set(side.checkout.tracked())
     paths = side.context.paths(survey.files)
     sources = {path for path in tracked if path.endswith(".rs") and paths.editable(path)}
     manifests = crates.manifests(side.path, tracked)
     if sys.platform != "linux" or len(survey.ids) < 2 or _has_procedural_macro(manifests, sources):
-        return []
+        return {}
     side.transcript.step("finding which benchmarks run the source")
     programs = BenchPrograms(side, {"UPNOTCH_COUNT_CALLS": "1"}, list(_unoptimised(manifests)))
     built = [file for file in survey.files if _can_tell(side, programs, file, sources)]
     ids = {name: benchmark_id for name, benchmark_id in survey.ids.items() if file_of(benchmark_id) in built}
     in_loops = dict(_functions_in_loops(side, programs, ids))
-    foreign = []
+    reach: dict[str, set[str]] = {}
     for file in built:
         of_file = {name: addresses for name, addresses in in_loops.items() if file_of(ids[name]) == file}
         editable = _editable_functions(side, programs.paths[side, file], set().union(*of_file.values()), sources)
-        foreign += [name for name, addresses in of_file.items() if not addresses & editable]
-    return foreign
+        reach |= {name: {editable[each] for each in found & editable.keys()} for name, found in of_file.items()}
+    return reach
 
 
 def _has_procedural_macro(manifests: Mapping[str, crates.Manifest], sources: Collection[str]) -> bool:
@@ -98,23 +98,23 @@ def _functions_in_loops(side: Side, programs: BenchPrograms, ids: Mapping[str, s
                 yield name, {address for address, _ in differing}
 
 
-def _editable_functions(side: Side, program: Path, addresses: set[str], sources: Collection[str]) -> set[str]:
-    """Return the addresses of the functions that an experiment may edit, or all of them if that cannot be told."""
+def _editable_functions(side: Side, program: Path, addresses: set[str], sources: Collection[str]) -> dict[str, str]:
+    """Return the place of each function that an experiment may edit, by its address. In doubt, all of them count."""
     listing = side.tmp / "addresses"
     listing.write_text("".join(f"{address}\n" for address in addresses))
     done = side.unlogged().shell("compile", f"addr2line -e {shlex.quote(str(program))} < {shlex.quote(str(listing))}")
     places = done.stdout.splitlines()
     if not done.ok or len(places) != len(addresses):
-        return addresses
+        return {address: address for address in addresses}
     test_lines = functools.cache(_test_lines)
-    editable = set()
+    editable = {}
     for address, text in zip(addresses, places, strict=True):
         place = _PLACE.match(text)
         if not place:
             continue
         path = os.path.relpath(os.path.realpath(side.path / place[1]), os.path.realpath(side.path))
         if path in sources and int(place[2]) not in test_lines(side.path / path):
-            editable.add(address)
+            editable[address] = f"{path}:{place[2]}"
     return editable
 
 
