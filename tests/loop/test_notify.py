@@ -2,14 +2,14 @@
 
 import fcntl
 import json
+import re
 import signal
-import tomllib
 
 import pytest
 import schema
 from support import agent, brief, wait_until
 
-from upnotch.core import config_file, notify_key
+from upnotch.core import config_file
 from upnotch.core.errors import UsageError
 from upnotch.loop import notify
 
@@ -25,7 +25,7 @@ def notices(project):
 
 
 def set_command(project, command):
-    config = notify_key.removed_from(project.read("upnotch.toml"))
+    config = re.sub(r"\Anotify = .*\n", "", project.read("upnotch.toml"))
     project.write("upnotch.toml", f"notify = {json.dumps(command)}\n{config}")
 
 
@@ -94,7 +94,7 @@ def test_the_user_may_change_the_command_in_the_middle_of_a_run(project):
     assert [notice["event"] for notice in notices(project)] == ["keep", "end"]
     exported = project.run("export").ok()
     texts = exported.stdout + "".join(path.read_text() for path in project.home.rglob("*.md") if "export" in str(path))
-    assert "Save this as" in texts and "notify" not in texts.replace(str(project.folder), "")
+    assert "cat > upnotch.toml" in texts and "notify" not in texts.replace(str(project.folder), "")
 
 
 @pytest.mark.parametrize(("command", "problem"), [("sleep 60", "did not end within"), ("yes", "printed more than")])
@@ -120,10 +120,9 @@ def test_a_command_that_hangs_or_floods_is_ended_and_no_timing_starts_meanwhile(
     assert len(said) == 1 and problem in said[0] and len(said[0]) < 500
 
 
-def test_the_key_is_no_part_of_a_config_and_can_be_taken_out_of_its_file():
+def test_the_key_is_no_part_of_a_config():
     rest = 'goal = """\nnotify = "no key"\n"""\n[measure.env]\nnotify = "a variable"\n'
     text = f'Notify = """\r\ncurl \\\r\n {_HOOK}"""  # Mine.\r\n{rest}'
-    assert notify_key.removed_from(text) == rest and tomllib.loads(rest)
     assert config_file.parse(text.encode()) == config_file.parse(rest.encode())
     for bad, advice in [("notify = ['curl']", "one shell line"), ("[targets.a]\nnotify = 'x'", "top of the file")]:
         with pytest.raises(UsageError, match=advice):

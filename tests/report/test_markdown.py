@@ -17,6 +17,7 @@ from upnotch.report import contribution_rules, markdown, pull_request, pull_requ
 from upnotch.runs.export.branches import Branch, Export
 from upnotch.runs.export.history import Keep, own_files
 from upnotch.runs.export.start import Start
+from upnotch.runs.proposals import Proposal
 from upnotch.verdict.decision import Decision
 from upnotch.verdict.findings import Findings, Measured, conclude
 from upnotch.verdict.result import Verdict
@@ -59,15 +60,21 @@ def test_foreign_text_stays_text(project):
     failed = Verdict("FAIL", "tests_failed", 0, "\n".join(NASTY))
     assert failed.message + "\n" in as_code(markdown.comparison(failed, *NASTY[:2]))
 
-    project.write("upnotch.toml", "# EVIL </details>\n````\nEVIL\n")
+    project.write("upnotch.toml", "log = '''EVIL </details> ````'''\n[measure]\npython = '/home/me/python'\n")
     git, head = Git(project.root), project.commit()
     start = Start(head, 0, git.files(head))
     project.git("rm", "upnotch.toml")
-    keeps = [Keep(n, text, "", "", 0, "built_on") for n, text in enumerate(one_line)]
+    keeps = [Keep(n, text, "", "", 0, "built_on", proposal=Proposal(why=text)) for n, text in enumerate(one_line)]
     export = Export(Run(1, "t", "", "", "", 1, head, head, 0, 0), Config(gates=Gates(test=NASTY[1])), start, keeps)
     asked = contribution_rules.ContributionRules(None, "", [contribution_rules.PolicyMention(NASTY[2], 1, "")], [])
-    found = as_code(pull_request.text(git, export, Branch("b", project.commit(), keeps, verdict), asked))
-    assert all(found.count(text) >= 2 for text in one_line) and "# EVIL </details>\n````\nEVIL\n" in found
+    commit = project.commit()
+    for some_keeps in (keeps, keeps[:3], keeps[3:]):
+        found = as_code(pull_request.text(git, export, Branch("b", commit, some_keeps, verdict), asked))
+        assert (
+            set(one_line) <= set(found)
+            and "EVIL </details> ````" in "".join(found)
+            and "/home/me" not in "".join(found)
+        )
 
 
 def test_an_unproven_difference_is_no_number():

@@ -82,11 +82,18 @@ def _add_baseline_flags(parser: Parser) -> None:
 def _add_eval_flags(parser: Parser) -> None:
     parser.add_argument("--desc", "-desc", metavar="TEXT", help="the change (default: the commit's subject)")
     parser.add_argument("--again", action="store_true", help="measure even a change that was discarded before")
+    _add_reason_flags(parser)
 
 
 def _add_try_flags(parser: Parser) -> None:
     parser.add_argument("text", metavar="TEXT", nargs="?", help="what the change is")
     parser.add_argument("--desc", "-desc", metavar="TEXT", help=argparse.SUPPRESS)
+    _add_reason_flags(parser)
+
+
+def _add_reason_flags(parser: Parser) -> None:
+    parser.add_argument("--why", metavar="TEXT", default="", help="why it is faster or better, for the exported commit")
+    parser.add_argument("--safe", metavar="TEXT", default="", help="why it is safe, for the exported commit")
 
 
 def _add_agent_flags(parser: Parser) -> None:
@@ -141,6 +148,7 @@ def _add_export_flags(parser: Parser) -> None:
     parser.add_argument("--onto", metavar="REV", help="start from this commit (default: the baseline commit)")
     parser.add_argument("--split", action="store_true", help="give independent changes a branch each")
     parser.add_argument("--without", metavar="N", type=int, action="append", default=[], help="omit a keep; repeats")
+    parser.add_argument("--allow-findings", action="store_true", help="export even what fails the project's linters")
     _add_tag_flags(parser)
 
 

@@ -14,13 +14,14 @@ import msgspec
 from upnotch.cli.console import Output, progress
 from upnotch.core.errors import UsageError
 from upnotch.core.home import replace_file
-from upnotch.core.text import clip, count
-from upnotch.report import caveats, contribution_rules, holdout, pull_request, terminal
+from upnotch.core.text import clip, count, some
+from upnotch.judge.linting import findings
+from upnotch.report import caveats, contribution_rules, holdout, pull_request, pull_request_repeat, terminal
 from upnotch.report.contribution_rules import ContributionRules
 from upnotch.report.holdout import HoldoutReport
 from upnotch.runs.export import refs
-from upnotch.runs.export.branches import Branch, Export, prepare
-from upnotch.runs.export.choice import STAYS
+from upnotch.runs.export.branches import Branch, Choices, Export, prepare
+from upnotch.runs.export.choice import OUTCOMES, STAYS
 from upnotch.runs.export.history import Keep
 from upnotch.runs.interrupts import uninterrupted
 from upnotch.runs.repository import Repository
@@ -47,7 +48,7 @@ def export(args: Namespace) -> Output:
         run = repo.run(args.tag, args.target)
         # This refuses a ledger, the database of verdicts, that something other than upnotch has changed.
         repo.ledger.verify()
-        prepared = prepare(repo, run, args.onto, args.split, args.without)
+        prepared = prepare(repo, run, Choices(args.onto, args.split, args.without, args.allow_findings))
         rules = contribution_rules.read(repo.git, prepared.start.commit)
         published = _publish(repo, prepared, rules)
     warnings = _warnings(prepared, rules)
@@ -79,9 +80,13 @@ def _publish(repo: Repository, prepared: Export, rules: ContributionRules) -> li
         lead = holdout.of_run(repo, prepared.run, prepared.config, prepared.facts, branch.holdout, tuned)
         published.append(_PublishedBranch(branch, file, lead))
     texts = [pull_request.text(repo.git, prepared, each.branch, rules, each.holdout) for each in published]
+    scripts = [pull_request.attachment(repo.git, prepared, branch) for branch in prepared.branches]
     with uninterrupted():
         for file, text in zip(files, texts, strict=True):
             replace_file(file, text.encode())
+        for file, script in zip(files, scripts, strict=True):
+            if script:
+                replace_file(file.with_suffix(".sh"), script.encode())
         refs.create(repo.git, {branch.name: branch.commit for branch in prepared.branches})
     return published
 
@@ -99,7 +104,10 @@ def _warnings(prepared: Export, rules: ContributionRules) -> list[str]:
     branches = prepared.branches
     warnings = [*prepared.warnings, *rules.warnings]
     warnings += [warning for branch in branches for warning in branch.verdict.warnings]
-    warnings += [f"{branch.name} shows no general gain." for branch in branches if branch.verdict.status != "KEEP"]
+    for finished in (branch.finished for branch in branches):
+        warnings += finished.warnings
+        warnings += [f"{each.linter.name} {each.why}{each.quoted}" for each in finished.linters if each.quoted]
+        warnings += findings.missing_sentences([each.linter for each in finished.linters if each.outcome == "missing"])
     # `start` is where the branches begin, and `copied` counts the commits that came along from an earlier run.
     if prepared.start.copied and branches:
         warnings.append(
@@ -132,15 +140,24 @@ def _branch_data(prepared: Export, branch: Branch, text_file: Path, lead: Holdou
         "verified_score": branch.verdict.score,
         "verifiable": caveats.is_verifiable(prepared.config, prepared.facts),
         "verdict": msgspec.to_builtins(branch.verdict),
-        "title": pull_request.title(prepared, branch),
+        "title": branch.title,
         "pull_request": str(text_file),
-        "repeat": pull_request.repeat_command(prepared, branch),
+        "repeat": pull_request_repeat.by_upnotch(prepared, branch),
+        "linters": [_linter_data(result) for result in branch.finished.linters],
+        "added_tests": [path for paths in branch.finished.tests.values() for path in paths],
+        "changelog": branch.finished.changelog,
     }
+
+
+def _linter_data(result: findings.Result) -> dict[str, str]:
+    outcome = "unchecked" if result.outcome == "missing" else result.outcome
+    why = findings.missing_sentences([result.linter])[0] if result.outcome == "missing" else result.why
+    return {"name": result.linter.name, "outcome": outcome, "why": why}
 
 
 def _keep_row(keep: Keep) -> tuple[str, ...]:
     """Return a keep's row of the table, which says whether it stays and why."""
-    why = pull_request.explain_outcome(keep)
+    why = OUTCOMES[keep.outcome]
     # This outcome means that the measure is worse without the keep, and `left_out.scored()` says by how much.
     if keep.left_out and keep.outcome == "earns_its_place":
         why += f" ({keep.left_out.scored()})"
@@ -153,10 +170,20 @@ def _branch_text(prepared: Export, branch: Branch, text_file: Path, lead: Holdou
     # Gates are the commands that a change has to pass, such as the tests. One that is not set is an empty string.
     gates = "the gates pass" if any(msgspec.structs.astuple(prepared.config.gates)) else "there are no gates"
     on_holdout = "".join(f"  {line}\n" for line in lead.text().splitlines()) if lead else ""
+    commits = len(branch.keeps) + bool(branch.finished.changelog and len(branch.keeps) > 1)
+    script = text_file.with_suffix(".sh")
+    details = {
+        "Measured afresh": f"{verdict.message}; {terminal.precision(verdict)}",
+        "Linters": findings.check_of(branch.finished.linters).why,
+        "Added tests": some(path for paths in branch.finished.tests.values() for path in paths),
+        "Changelog entry": branch.finished.changelog,
+        "Title": branch.title,
+        "Pull-request text": text_file,
+        "Attach to it": script if script.exists() else "",
+    }
+    lines = "\n".join(f"  {label}: {detail}" for label, detail in details.items() if detail)
     return (
-        f"{branch.name}: {count(len(branch.keeps), 'commit')} on {prepared.start.commit[:7]}, and {gates}.\n"
-        f"{on_holdout}  Measured afresh: {verdict.message}; {terminal.precision(verdict)}\n"
-        f"  Pull-request text: {text_file}"
+        f"{branch.name}: {count(commits, 'commit')} on {prepared.start.commit[:7]}, and {gates}.\n{on_holdout}{lines}"
     )
 
 

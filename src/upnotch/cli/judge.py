@@ -4,6 +4,7 @@ A candidate is the change to judge, and its parent is the commit that it has to 
 change, `measure_commit`. A guard limits how much worse a benchmark or a further number may get.
 """
 
+import dataclasses
 from argparse import Namespace
 from collections.abc import Callable
 
@@ -14,7 +15,7 @@ from upnotch.cli.console import Output, progress
 from upnotch.core.errors import EXIT_CODE, UsageError
 from upnotch.report import terminal
 from upnotch.runs import candidate as candidates
-from upnotch.runs import promotion
+from upnotch.runs import promotion, proposals
 from upnotch.runs.amending.drop import drop_reverted
 from upnotch.runs.candidate import Candidate
 from upnotch.runs.experiment import Experiment
@@ -57,11 +58,15 @@ def _run_experiment(args: Namespace, command: str, make_candidate: Callable[[Run
     with on_run_branch(repo, command, args.target) as (session, notices):
         if command == "try":
             notices += drop_reverted(session)
-        candidate = make_candidate(session)
+        proposal = proposals.make(repo.root, why=args.why, safe=args.safe)
+        candidate = dataclasses.replace(make_candidate(session), proposal=proposal)
         # This stores the candidate under a git ref, so that no rollback can lose it.
         experiment = Experiment.save(session, candidate)
         # This judges the candidate, stores the verdict, and moves the branch if the verdict calls for that.
         verdict = promotion.judge_and_conclude(experiment)
+        # The proposed tests are stored now. Those of a change that may yet be repaired stay for its next try.
+        if verdict.status in ("KEEP", "DISCARD"):
+            proposals.clear_tests(repo.root)
     verdict = replace(verdict.with_warnings(notices), stop_requested=repo.stop_requested)
     lines = [terminal.verdict(verdict)]
     if verdict.status not in ("KEEP", "ABORTED"):

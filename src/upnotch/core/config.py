@@ -202,6 +202,8 @@ class Config(Struct):
     carry: list[str] = []
     # The user's own files, such as another tool's log. A change to one is never judged and never rolled back.
     leave_alone: list[str] = []
+    # The names of the project's formatters and linters that are not to be run.
+    skip_linters: list[str] = []
     results: str = "results.tsv"
     # The copy of the latest experiment's transcript.
     log: str = LOG_FILE

@@ -9,6 +9,8 @@ from pathlib import Path
 DRAFT_SUFFIX = ".upnotch-new"
 # This folder at the top of an agent's workspace has its notes and the history of the run. It is never in a candidate.
 AGENT_FOLDER = ".upnotch"
+# An agent puts a test for the pull request below this folder, at the path that it is to have in the project.
+PROPOSED_TESTS = f"{AGENT_FOLDER}/proposed"
 # This file in a repository's state has the repository's path, by which the state is found again after a move.
 ROOT_FILE = "repository"
 

@@ -13,9 +13,6 @@ from upnotch.core import secrets
 
 KEY = "notify"
 
-_KEY_LINE = re.compile(rf"""\s*["']?{KEY}["']?\s*=""", re.IGNORECASE)
-# A value in triple quotes is taken to end within this many lines.
-_MOST_LINES = 200
 # Whoever knows the path of a webhook can post to it. ntfy's addresses are often written with no scheme.
 _ADDRESS = re.compile(r"""(?:[a-z][a-z\d+]*://[^\s"'/]+|(?<![\w./-])ntfy\.[\w.]+)[/?][^\s"'`;|)\\]+""")
 
@@ -24,22 +21,6 @@ def is_only_difference(old: str, new: str) -> bool:
     """Whether two config files have different commands, and all their other settings are the same."""
     (old_command, old_settings), (new_command, new_settings) = _split(old), _split(new)
     return old_command != new_command and old_settings == new_settings
-
-
-def removed_from(text: str) -> str:
-    """Return a config file's text without the key."""
-    command, settings = _split(text)
-    if command is None:
-        return text
-    lines = text.splitlines(keepends=True)
-    starts = [number for number, line in enumerate(lines) if _KEY_LINE.match(line)]
-    for start in starts:
-        # The value ends at the first line after which the rest of the file means what it did.
-        for end in range(start + 1, start + _MOST_LINES):
-            rest = "".join(lines[:start] + lines[end:])
-            if _split(rest) == (None, settings):
-                return rest
-    return text
 
 
 def learn_secrets(command: str) -> None:

@@ -39,6 +39,10 @@ class Job(Struct, frozen=True):
     holdout: list[Scores] = []
     # Whether the job only asks if the candidate works, so that the hold-out is not needed.
     skips_holdout: bool = False
+    # Whether `export` will format the candidate, so that the lint gate may not refuse it for that alone.
+    is_formatted_later: bool = False
+    # Whether a winner has to pass the project's own linters.
+    faces_linters: bool = False
 
 
 class Evidence(Struct, frozen=True):

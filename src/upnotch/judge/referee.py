@@ -25,6 +25,7 @@ from upnotch.judge.examiner import Examiner
 from upnotch.judge.gates import checks as gates
 from upnotch.judge.gates import edited_tests
 from upnotch.judge.job import Evidence, Job
+from upnotch.judge.linting import candidates as linters
 from upnotch.judge.pairs import Rule
 from upnotch.repo.revision import Revision
 from upnotch.verdict import guards, proportion, rules
@@ -84,6 +85,8 @@ class _Examination:
         job = self._job
         sides = self._sides
         luck.refuse_new_seed(job, sides.context.source)
+        has_passed_lint = linters.pass_lint_gate(job, sides)
+        self.findings.add(*linters.before_measuring(job, sides))
         with (
             holding(sides.parent, job.parent),
             holding(sides.candidate, job.candidate),
@@ -93,7 +96,7 @@ class _Examination:
         ):
             self.findings.add(gates.built(job.config))
             with _untampered(sides), oracle.beside_tests():
-                self._add_gates(gates.before_measuring(sides))
+                self._add_gates(gates.before_measuring(sides, has_passed_lint))
             terms = pairs.terms_of(job.config, job.facts, job.tie_pct, job.history)
             with _untampered(sides):
                 measured, taken = pairs.measure(
@@ -117,6 +120,7 @@ class _Examination:
             for check in copied_cases.check(job, sides, measured.tally.score):
                 self.findings.add(check)
                 self.findings.warnings += [] if check.has_passed else [check.why]
+            self.findings.add(*linters.of_winner(job, sides, self.findings))
         return measured, taken
 
     def _add_gates(self, checks: Iterable[Check]) -> None:

@@ -16,6 +16,9 @@ from upnotch.languages import layout, source_files
 from upnotch.languages.base import Language
 from upnotch.languages.build_tools import BuildTools
 from upnotch.languages.kind import Kind
+from upnotch.languages.linting import pre_commit
+from upnotch.languages.linting.project import LintedProject
+from upnotch.languages.linting.tools import Linter
 from upnotch.languages.outcome import Runner
 from upnotch.languages.scaffolding import Scaffolding
 from upnotch.languages.source_files import Sources, Trait
@@ -148,6 +151,14 @@ def policy(
     """
     inline_tests = [tests for language in every() if (tests := language.inline_tests(git))]
     return Policy(git, config, path_rules(config), inline_tests, baseline, benchmark_files, settled)
+
+
+def linters(project: LintedProject, config: Config, paths: Collection[str]) -> list[Linter]:
+    """Return the project's formatters, linters and type checkers that are about any of these files."""
+    found = [linter for language in every() for linter in language.linters(project, config, paths)]
+    known_hooks = {linter.hook for linter in found}
+    found += pre_commit.linters_of([hook for hook in project.hooks if hook.id not in known_hooks], paths)
+    return [linter for linter in found if any(map(linter.covers, paths)) and not linter.is_among(config.skip_linters)]
 
 
 def sources() -> list[Sources]:

@@ -19,6 +19,8 @@ from upnotch.execution.transcript import Transcript
 from upnotch.languages.build_tools import BuildTools
 from upnotch.languages.detection import Detection, Project
 from upnotch.languages.kind import Kind
+from upnotch.languages.linting.project import LintedProject
+from upnotch.languages.linting.tools import Linter
 from upnotch.languages.outcome import Runner
 from upnotch.languages.source_files import Sources
 from upnotch.measure.sampled import Profiled
@@ -166,6 +168,10 @@ class Language(Protocol):
 
         The mappings hold the texts of the changed files, by path.
         """
+        return []
+
+    def linters(self, project: LintedProject, config: Config, paths: Collection[str]) -> list[Linter]:
+        """Return the language's formatters, linters and type checkers that the project uses, for changes to `paths`."""
         return []
 
     def take_census(

@@ -5,6 +5,7 @@ has to beat. A pair is one measurement of both, and the judge takes pairs until 
 """
 
 import importlib
+import shlex
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, NamedTuple
@@ -90,3 +91,11 @@ class Kind(NamedTuple):
     def measuring(self) -> Measuring:
         measuring: Measuring = importlib.import_module(self.module).MEASURING
         return measuring
+
+    def line_by_hand(self, measure: Measure, files: Sequence[str]) -> str:
+        """Return the shell line that runs the benchmarks in these files without upnotch. It may be empty."""
+        if callable(self.by_hand):
+            return self.by_hand(measure)
+        return self.by_hand.format(
+            command=measure.command, files=shlex.join(files), args=shlex.join(measure.args)
+        ).strip()

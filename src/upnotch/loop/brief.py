@@ -50,7 +50,14 @@ _DIFF_HEADERS = ("diff --git", "index ", "--- a/", "--- /")
 
 _CLOSING = """\
 Leave your edits in the working directory, uncommitted. upnotch then tests and measures them, and keeps them or rolls \
-them back. End your output with one line that describes the {what}."""
+them back. A kept change goes to the project's maintainer, so write code and comments that they would merge. Give the \
+words for its commit in three lines of plain text, each with its label:
+
+Subject: what the commit does, in the imperative and in at most 60 characters
+Why: why it is faster or better, in a sentence or two, and with no measured figure
+Safe: why it breaks nothing, with the edge cases that you have thought of
+
+End your output with one line that describes the {what}."""
 _NEW_CHANGE = """\
 You have one turn in a loop that upnotch runs. Aim at the largest gain that you can make and stand behind. First find \
 out from the code and the figures above what holds the number back most, and go for that. A change may be of any size: \

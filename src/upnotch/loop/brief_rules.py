@@ -9,7 +9,11 @@ import shlex
 
 from upnotch import languages
 from upnotch.core.config import Config, Nature
+from upnotch.core.home import PROPOSED_TESTS
 from upnotch.core.text import duration, some
+from upnotch.languages.layout import inside
+from upnotch.languages.linting.project import LintedProject
+from upnotch.languages.linting.tools import FILES
 from upnotch.loop.brief_figures import HISTORY
 from upnotch.measure import budget
 from upnotch.runs.session import RunSession
@@ -35,6 +39,11 @@ _HISTORY = f"""\
 _EXEC = """\
 You can try things out. {usage} The command gets the project's own environment and build, and is no experiment. \
 It runs in a copy, so files that it writes are not kept, and one that takes over a minute may need a longer timeout."""
+_PROPOSING = f"""\
+If your change adds a path through the code that no test takes, propose a short test for it, in the style of the \
+project's own. Write it below `{PROPOSED_TESTS}/`, at the path that it is to have, as in \
+`{PROPOSED_TESTS}/tests/NAME`. If the project has that file, write only what is to be added at its end. \
+It is no part of your change, and goes into the pull request if it passes."""
 _SHELL_SYNTAX = re.compile(r"[|&;<>()$`*?~\n]|^\w+=")
 
 
@@ -58,6 +67,7 @@ def rules(session: RunSession) -> list[str]:
         items.append(f"These cases may not get worse: {_listed(config.measure.must_pass)}.")
     if config.holdout.command:
         items.append("A gain is also scored on a hold-out that you cannot see, and is refused if it is worse there.")
+    items += [_linters(session), _PROPOSING if config.gates.test and not config.allow_new_tests else ""]
     return [f"- {item}" for item in items if item]
 
 
@@ -93,15 +103,21 @@ def _frozen(config: Config) -> str:
     return " ".join(sentences)
 
 
+def _linters(session: RunSession) -> str:
+    project = LintedProject(session.git, session.run.baseline_commit)
+    linters = languages.linters(project, session.config, list(filter(session.policy.paths.editable, project.files)))
+    # Of a hook that is not installed, only the name is known.
+    checks = [linter for linter in linters if linter.check not in ("", linter.hook)]
+    if not (lines := [inside(linter.folder, linter.check.replace(FILES, "FILES")) for linter in checks]):
+        return ""
+    return f"A change that wins also has to bring no new finding of {_listed(lines)}. Formatting is done for you."
+
+
 def _commands(session: RunSession) -> dict[str, str]:
     """Return the shell commands that a candidate will face, by what they are for."""
     config, facts = session.config, session.facts
     kind, gates = languages.kind_of(config), config.gates
-    words = {"files": shlex.join(facts.survey.files), "args": shlex.join(config.measure.args)}
-    if callable(kind.by_hand):
-        measure = kind.by_hand(config.measure)
-    else:
-        measure = kind.by_hand.format(command=config.measure.command, **words).strip()
+    measure = kind.line_by_hand(config.measure, facts.survey.files)
     return {
         "Type check": gates.typecheck,
         "Lint": gates.lint,

@@ -148,8 +148,9 @@ class Lane:
             if by_hand := self._queue.take_commits_made_by_hand():
                 row = yield from self._judge(by_hand)
             elif derived := self._guide.step_alone() or self._coordinator.near_misses.next_combination(rows):
-                may_repair = False
                 row = yield from self._judge(derived)
+                # Its parts have lost, and so have never met the project's linters.
+                may_repair = may_repair and row.reason == "lint_failed"
             else:
                 self.say(*self._guide.plan(rows, self._queue.tip()))
                 row = yield from self._propose_and_judge(None)

@@ -7,7 +7,6 @@ A score is the candidate's cost as a share of its parent's. A lower one is bette
 experiment's record in the ledger, upnotch's database, and its iteration is its number.
 """
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -15,7 +14,7 @@ from typing import NamedTuple
 from upnotch.ledger.records import Attempt
 from upnotch.repo import merge
 from upnotch.runs import detour_steps
-from upnotch.runs.candidate import COMBINATION_PREFIX, Candidate
+from upnotch.runs.candidate import COMBINATION_PREFIX, Candidate, combination_of
 from upnotch.runs.session import RunSession
 
 _LATEST_NEAR_MISSES = 20
@@ -25,8 +24,6 @@ _MOST_LOSSES = 2
 _WANTED_GAIN_FACTOR = 2
 # This is the least gain in percent that a keep needs, where the config sets no `min_effect_pct`.
 _DEFAULT_MIN_EFFECT_PCT = 1
-# A combination's description starts like "Near misses 3, 7 combined: ". The ledger has no other record of its parts.
-_TITLE = re.compile(COMBINATION_PREFIX + r"(?P<iterations>(?:\d+, )+\d+) combined: ")
 
 # A combination is known by the iterations of the near misses in it.
 _Parts = frozenset[int]
@@ -42,11 +39,9 @@ def is_near_miss(row: Attempt) -> bool:
 
 def _parts_of(row: Attempt) -> _Parts:
     """Return the iterations that this row combines. There are none for an agent's change, whatever it is called."""
-    title = _TITLE.match(row.description)
+    iterations, _ = combination_of(row.description)
     # `lane` is the number of the agent that has made the change, and is 0 for a combination.
-    if row.lane or not title:
-        return frozenset()
-    return frozenset(int(number) for number in title["iterations"].split(", "))
+    return frozenset(() if row.lane else iterations)
 
 
 class _PastCombinations:

@@ -28,6 +28,7 @@ from upnotch.loop.exec_service import ExecService
 from upnotch.loop.pausing import TurnControl
 from upnotch.loop.workspace import Workspace
 from upnotch.repo import manifest
+from upnotch.runs import proposals
 from upnotch.runs.candidate import Candidate, tidy
 from upnotch.runs.interrupts import uninterrupted
 
@@ -109,6 +110,8 @@ class Proposer:
         text = secrets.hide(brief.write(session, situation))
         workspace.brief_file.write_text(text, encoding="utf-8", errors="replace")
         self._prepare_workspace(tip, situation.follow_up, files)
+        if not situation.follow_up:
+            proposals.clear_tests(workspace.path)
         workspace.notes.hand_out()
         control = TurnControl()
         # `situation.rows` are the run's experiments so far.
@@ -122,7 +125,7 @@ class Proposer:
     def finish(self, iteration: int) -> Candidate:
         """Close the turn, and return its edits. This raises the agent's error where the turn has failed."""
         assert self._open
-        future = self._open.future
+        future, turn = self._open.future, self._open.turn
         seconds = self.turn_seconds
         self.close_turn(iteration)
         description = future.result()
@@ -135,7 +138,7 @@ class Proposer:
         # applies ruff's fixes, is too quick to be one.
         if not self._agent.is_built_in:
             self._coordinator.note_turn_seconds(seconds)
-        return candidate
+        return replace(candidate, proposal=proposals.make(self.workspace.path, **proposals.words_in(turn.last_message)))
 
     def cancel(self) -> None:
         """Have the agent's thread end the open turn, without waiting for that."""

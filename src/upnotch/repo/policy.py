@@ -16,6 +16,7 @@ from pathlib import Path, PurePosixPath
 from upnotch.core import notify_key
 from upnotch.core.config import CONFIG_FILE, Config
 from upnotch.core.errors import Refusal
+from upnotch.core.home import PROPOSED_TESTS
 from upnotch.core.text import quote, some
 from upnotch.repo import blocks, trees
 from upnotch.repo.git import ABSENT, LINK, SUBMODULE, Entry, Git
@@ -175,7 +176,8 @@ class Policy:
         _refuse_any(
             "new_test_file",
             [path for path, entry in changed.items() if entry.mode != ABSENT and self._is_new_test(path)],
-            "New test or benchmark files: {}. Leave them out; only `allow_new_tests` in a new run permits them.",
+            "New test or benchmark files: {}. Leave them out; only `allow_new_tests` in a new run permits them. "
+            f"To propose a test for the pull request, put it below {PROPOSED_TESTS}/, at that path.",
         )
 
     def _check_blocks(self, parent: str, candidate: str) -> None:

@@ -1,4 +1,4 @@
-"""Writes the pull request for an exported branch: what it gains, how it was measured, and who wrote it.
+"""Writes the pull request for an exported branch: what it gains, what was checked, and how to measure it again.
 
 `upnotch export` puts a run's keeps, which are its accepted changes, on a clean branch as one commit each. It measures
 the branch afresh against `export.start`, the commit that it begins at, and `branch.verdict` is the result.
@@ -7,36 +7,36 @@ the branch afresh against `export.start`, the commit that it begins at, and `bra
 import os
 import platform
 import re
-import shlex
+import textwrap
 from pathlib import Path
 
-from upnotch import __version__
-from upnotch.core import notify_key, secrets
-from upnotch.core.config import CONFIG_FILE, DRAFT, FROM_NODE_TESTS, FROM_SCRIPT, FROM_TESTS
-from upnotch.core.text import clip, count, one_line
+from upnotch import __version__, languages
+from upnotch.core import secrets
+from upnotch.core.text import count
+from upnotch.judge.linting import findings
 from upnotch.repo.git import Git
-from upnotch.report import caveats, markdown
+from upnotch.report import caveats, markdown, pull_request_repeat
 from upnotch.report.contribution_rules import ContributionRules
 from upnotch.report.holdout import HoldoutReport
 from upnotch.report.markdown import block, code
 from upnotch.report.pull_request_template import fill
+from upnotch.report.terminal import quantity
 from upnotch.runs import reviews
+from upnotch.runs.export import messages, prose
 from upnotch.runs.export.branches import Branch, Export
-from upnotch.runs.export.choice import OUTCOMES
-from upnotch.runs.export.history import Keep
+from upnotch.verdict.checks import Check
 
 _MOST_KEEPS = 50
-_LONGEST_TITLE = 100
-# A file of `_MEASURE_FILES` with more characters than this is not printed in the text.
-_LONGEST_FILE = 8_000
-# The files of upnotch's that a reader needs to repeat the measurement, each with the language of its code block.
-_MEASURE_FILES = {
-    CONFIG_FILE: "toml",
-    FROM_TESTS: "python",
-    FROM_SCRIPT: "python",
-    DRAFT: "python",
-    FROM_NODE_TESTS: "js",
-}
+# With more commits than this, the agent's reasons are only in their messages.
+_MOST_KEEPS_EXPLAINED = 3
+# A table with more rows than this is folded.
+_MOST_OPEN_ROWS = 12
+# A longer script is not printed in the text, which a forge cuts at 65,536 characters.
+_LONGEST_SCRIPT = 30_000
+_LONGEST_REMARK = 400
+_UNSAFE = "unsafe"
+# A reviewer needs no word on these checks: the first is about the run, and the rest are gates, which are named apart.
+_SAID_ELSEWHERE = ("policy", "build", "typecheck", "lint", "quick_test", _UNSAFE)
 
 
 def text(
@@ -44,31 +44,17 @@ def text(
 ) -> str:
     """Return the pull request's body as Markdown, within the project's template if it has one."""
     sections = {
-        "Summary": [*_holdout(holdout), *_summary(export, branch)],
-        "Measurement": _measurement(git, export, branch),
+        "Summary": [*_holdout(holdout), *_gain(export, branch), *_changes(export, branch)],
+        "Measurement": [*_table(export, branch), *_checks(export, branch), *_repeating(git, export, branch)],
         "Authorship": _authorship(rules),
     }
     return secrets.hide(fill(rules.template, sections))
 
 
-def title(export: Export, branch: Branch) -> str:
-    """Return the subject of a lone keep. For several keeps, return the run's goal, if it has one."""
-    first, *others = branch.keeps
-    if not others:
-        return first.subject
-    goal = clip(secrets.hide(one_line(export.config.goal)), _LONGEST_TITLE)
-    return goal or f"{first.subject} and {len(others)} more"
-
-
-def explain_outcome(keep: Keep) -> str:
-    """Say why a keep stays in the export, or why it is dropped."""
-    return OUTCOMES[keep.outcome]
-
-
-def repeat_command(export: Export, branch: Branch) -> str:
-    """Return the shell line with which a reviewer can measure the branch again."""
-    target = ["--target", export.run.target] if export.run.target else []
-    return shlex.join(["upnotch", "compare", export.start.commit[:12], branch.commit[:12], *target])
+def attachment(git: Git, export: Export, branch: Branch) -> str:
+    """Return the script that writes the files for repeating the measurement, if it is too long for the text."""
+    script = pull_request_repeat.script_for(pull_request_repeat.missing_files(git, export, branch))
+    return f"{script}\n" if len(script) > _LONGEST_SCRIPT else ""
 
 
 def _holdout(holdout: HoldoutReport | None) -> list[str]:
@@ -79,42 +65,57 @@ def _holdout(holdout: HoldoutReport | None) -> list[str]:
     return [" ".join([f"**{holdout.title}:** {figure} ({holdout.precision}).", *holdout.remarks])]
 
 
-def _summary(export: Export, branch: Branch) -> list[str]:
-    """Return the paragraphs on the gain, and on the commits that make it."""
-    paragraphs = [markdown.headline(branch.verdict)]
-    if branch.verdict.status != "KEEP":
-        paragraphs += ["**Measured afresh, this branch shows no general gain.**", block(branch.verdict.message)]
+def _gain(export: Export, branch: Branch) -> list[str]:
+    """Return the paragraph with the fresh figure, and then any on new `unsafe` code."""
+    verdict = branch.verdict
+    sentences = [markdown.headline(verdict)]
+    if len(verdict.benchmarks) == 1:
+        (row,) = verdict.benchmarks
+        sentences.append(f"It goes from {quantity(row.base, row.unit)} to {quantity(row.candidate, row.unit)}.")
+    if verdict.reason == "simpler":
+        sentences.append("The branch is offered for having less code.")
     elif not caveats.is_verifiable(export.config, export.facts):
         # A quality score, such as an accuracy, may have been fitted to the very data that measures it.
         repeats = caveats.repeats(export.config, export.facts)
         is_untried = repeats == caveats.TUNED and not branch.holdout
-        paragraphs.append(f"The gain {repeats}." + (" It has not been tried on other data." if is_untried else ""))
-    if len(branch.keeps) > 1:
-        paragraphs.append("One commit for each idea. Each was tested by leaving it out:")
-    else:
-        paragraphs.append("One commit, tested by leaving it out:")
-    listed = enumerate(branch.keeps[:_MOST_KEEPS], start=1)
-    paragraphs.append("\n".join(f"{number}. {code(keep.subject)}: {explain_outcome(keep)}." for number, keep in listed))
-    if len(branch.keeps) > _MOST_KEEPS:
-        paragraphs.append(f"And {len(branch.keeps) - _MOST_KEEPS} more.")
+        sentences.append(f"The gain {repeats}." + (" It has not been tried on other data." if is_untried else ""))
+    unsafe = [check for check in verdict.checks if check.name == _UNSAFE]
+    return [" ".join(sentences), *(f"**Please read the `unsafe` code.** {_remark(check.why)}" for check in unsafe)]
+
+
+def _changes(export: Export, branch: Branch) -> list[str]:
+    """Return the list of the commits, with the agent's reasons for a few, and say what else the branch has."""
+    keeps, nature = branch.keeps, languages.nature_of(export.config, export.facts.survey)
+    items = []
+    for keep in keeps[:_MOST_KEEPS]:
+        figure = f" ({keep.verdict.scored()} when it was made)" if keep.verdict and len(keeps) > 1 else ""
+        items.append(f"- {code(keep.subject)}{figure}")
+        if len(keeps) <= _MOST_KEEPS_EXPLAINED and (claims := messages.claims(keep, nature)):
+            items.append(textwrap.indent(block("\n\n".join(map(prose.wrapped, claims))), "  "))
+    if len(keeps) > _MOST_KEEPS:
+        items.append(f"- And {len(keeps) - _MOST_KEEPS} more.")
+    is_explained = len(items) > len(keeps) and len(keeps) <= _MOST_KEEPS_EXPLAINED
+    reasons = ", with the agent's own reasons" if is_explained else ", each explained in its message"
+    paragraphs = [f"The change{reasons}:" if len(keeps) == 1 else f"The changes{reasons}:", "\n".join(items)]
+    tests = dict.fromkeys(path for paths in branch.finished.tests.values() for path in paths)
+    added = [f"tests in {', '.join(map(code, tests))}"] if tests else []
+    added += [f"a changelog entry in {code(branch.finished.changelog)}"] if branch.finished.changelog else []
+    if added:
+        paragraphs.append(f"It adds {', and '.join(added)}.")
     # `copied` counts the commits that came along from an earlier run's branch.
     if copied := export.start.copied:
         paragraphs.append(f"Below these, the branch has {count(copied, 'commit')} of earlier work, not measured here.")
     return paragraphs
 
 
-def _measurement(git: Git, export: Export, branch: Branch) -> list[str]:
-    """Return the paragraphs with the figures, the checks, and all that it takes to repeat them."""
+def _table(export: Export, branch: Branch) -> list[str]:
+    table = [markdown.benchmarks(branch.verdict)]
+    rows = len(branch.verdict.benchmarks) + len(branch.verdict.metrics)
     return [
-        markdown.benchmarks(branch.verdict),
-        f"Each pair is a fresh process of {code(export.start.commit[:12])} and of {code(branch.commit[:12])}. "
-        f"Intervals are at {100 * (1 - export.config.decide.alpha):g}%. "
+        *(_folded(f"All {rows} figures", table) if rows > _MOST_OPEN_ROWS else table),
+        f"Each pair is a fresh run of {code(export.start.commit[:12])} and of {code(branch.commit[:12])}, "
+        f"and intervals are at {100 * (1 - export.config.decide.alpha):g}%. "
         f"Measured by upnotch {__version__} on {code(_machine(export))}.",
-        _checks(export, branch),
-        *markdown.warnings(branch.verdict.warnings),
-        "To repeat the measurement:",
-        block(repeat_command(export, branch), "sh"),
-        *_files_to_save(git, export, branch),
     ]
 
 
@@ -126,56 +127,71 @@ def _machine(export: Export) -> str:
         model[1] if model else "",
         platform.machine(),
         count(os.cpu_count() or 1, "core"),
-        f"{platform.system()} {platform.release()}",
-        f"Python {export.python_version}" if export.python_version else "",
+        platform.system(),
+        export.toolchain,
     ]
     return ", ".join(detail for detail in details if detail)
 
 
-def _checks(export: Export, branch: Branch) -> str:
-    """List the verdict's checks, with the command of each gate that has passed."""
-    gates = export.config.gates
-    verdict = branch.verdict
-    lines = []
-    other_checks = []
-    for check in verdict.checks:
-        # A gate is a command that a change has to pass. Its check has the name of its key under [gates].
-        if check.has_passed and check.name in gates.__struct_fields__:
-            suite = export.facts.suites.get(check.name)
-            tests = f" ({count(len(suite.passing), 'test')})" if suite and suite.passing else ""
-            lines.append(f"- The {check.label} gate passes: {code(getattr(gates, check.name))}{tests}.")
-        else:
-            other_checks.append(check)
+def _checks(export: Export, branch: Branch) -> list[str]:
+    """Return the list of what was checked on the branch's last commit, and the list of what was not."""
+    verdict, results = branch.verdict, branch.finished.linters
     # The export has measured afresh, but the reviews are those of the run.
-    if review := reviews.summed_up({keep.iteration: keep.review for keep in branch.keeps if keep.review}):
-        other_checks.append(review)
-    if not export.facts.suites:
-        lines.append("- No tests were run.")
-    # The oracle is the check that a benchmark's calls give the same answers on the new code as on the old.
-    compared = f"{verdict.oracle.checked} of {count(verdict.oracle.of, 'benchmark')}"
-    lines.append(f"- Answers were compared with the old code's for {compared}.")
-    if other_checks:
-        lines.append(markdown.checks(other_checks))
-    return "\n".join(lines)
+    review = reviews.summed_up({keep.iteration: keep.review for keep in branch.keeps if keep.review})
+    checks = [*verdict.checks, *([review] if review else [])]
+    gates = (_gate(export, check) for check in checks if check.has_passed)
+    passed = [f"{gate} passes." for gate in gates if gate]
+    if names := findings.passed_names(results):
+        passed.append(f"No findings from {', '.join(map(code, names))}.")
+    passed += [f"{clause[0].upper()}{clause[1:]}." for clause in messages.assurances(checks)]
+    if review and review.has_passed:
+        passed.append("A second model has read the doubtful changes for a trick, and found none.")
+    missed = [check for check in checks if not check.has_passed and check.name not in _SAID_ELSEWHERE]
+    unchecked = [f"{check.label.capitalize()}: {_remark(check.why)}" for check in missed]
+    unchecked += map(_remark, findings.doubts(results))
+    if missing := dict.fromkeys(result.linter.name for result in results if result.outcome == "missing"):
+        unchecked.append(f"Not installed on the measuring machine: {', '.join(map(code, missing))}.")
+    said = {check.why for check in checks}
+    return [
+        *_listed("Checked on the last commit:", passed),
+        *_listed("Not checked:", unchecked),
+        *markdown.warnings([warning for warning in verdict.warnings if warning not in said]),
+    ]
 
 
-def _files_to_save(git: Git, export: Export, branch: Branch) -> list[str]:
-    """Return a folded block for each file of upnotch's that the measurement used, and that the branch does not hold."""
-    on_branch = git.files(branch.commit)
-    paragraphs = []
-    for path, language in _MEASURE_FILES.items():
-        # The config and any generated benchmark were added to the checkouts that were measured, and not to the branch.
-        # `laid_over` has their git entries by path.
-        used = export.start.laid_over.get(path)
-        if not used or used == on_branch.get(path):
-            continue
-        content = git.text(used).lstrip("\ufeff")
-        if path == CONFIG_FILE:
-            content = notify_key.removed_from(content)
-        fits = len(content) <= _LONGEST_FILE
-        body = block(content, language) if fits else "It is too long for this page. Ask for it."
-        paragraphs += [f"<details><summary>Save this as <code>{path}</code> first</summary>", body, "</details>"]
-    return paragraphs
+def _gate(export: Export, check: Check) -> str:
+    """Return the command of a gate that has passed. Its check has the name of its key under [gates]."""
+    if check.name not in ("build", "typecheck", "lint", "test"):
+        return ""
+    command = getattr(export.config.gates, check.name)
+    return "The build" if check.name == "build" else code(command) + (f" ({check.why})" if check.why else "")
+
+
+def _repeating(git: Git, export: Export, branch: Branch) -> list[str]:
+    """Return the paragraphs on how to measure the branch again: by the project's own command, and with upnotch."""
+    files = pull_request_repeat.missing_files(git, export, branch)
+    script = pull_request_repeat.script_for(files)
+    by_hand = pull_request_repeat.by_hand(export, branch)
+    paragraphs = ["To repeat it in a clone with this branch, and with the project's environment active:"]
+    if len(script) > _LONGEST_SCRIPT:
+        paragraphs.append(f"First run the attached script, which writes {', '.join(map(code, files))}.")
+    elif files:
+        paragraphs += _folded(f"First write {' and '.join(files)}, which the branch lacks", [block(script, "sh")])
+    paragraphs.append(block(pull_request_repeat.by_upnotch(export, branch), "sh"))
+    return [*paragraphs, "Or, without upnotch and its pairing:", block(by_hand, "sh")] if by_hand else paragraphs
+
+
+def _listed(title: str, items: list[str]) -> list[str]:
+    return [title, "\n".join(f"- {item}" for item in items)] if items else []
+
+
+def _folded(title: str, paragraphs: list[str]) -> list[str]:
+    return [f"<details><summary>{title}</summary>", *paragraphs, "</details>"]
+
+
+def _remark(why: str) -> str:
+    """Return a check's reason as code, since it may quote a candidate."""
+    return code(why, _LONGEST_REMARK)
 
 
 def _authorship(rules: ContributionRules) -> list[str]:

@@ -5,6 +5,7 @@ measure commit, which is the last commit that the run has kept. A run is a seque
 its scope is the files that they may edit. Frozen files, such as tests, run as they were at the run's start.
 """
 
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -14,11 +15,14 @@ from upnotch.core.text import clip, one_line, some
 from upnotch.repo import trees
 from upnotch.repo.git import Git
 from upnotch.repo.leaks import files_with_new_secrets
+from upnotch.runs.proposals import Proposal
 from upnotch.runs.session import RunSession
 
 _LONGEST_DESCRIPTION = 1000
 # The description of a candidate that upnotch itself has combined from earlier ones starts with this.
 COMBINATION_PREFIX = "Near misses "
+# It goes on like "3, 7 combined: ". The ledger has no other record of its parts.
+_COMBINATION_TITLE = re.compile(COMBINATION_PREFIX + r"(?P<iterations>(?:\d+, )+\d+) combined: ")
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,8 @@ class Candidate:
     warnings: list[str] = field(default_factory=list)
     # The number of the agent of `upnotch run` that has made it, from 1. It is 0 for any other change.
     lane: int = 0
+    # What the agent has said of it, and the tests that it proposes, for `export`.
+    proposal: Proposal = field(default_factory=Proposal)
 
     def __post_init__(self) -> None:
         # The dataclass is frozen, so a plain assignment would fail.
@@ -52,6 +58,14 @@ class Candidate:
 def tidy(description: str) -> str:
     """Return the description as it may be stored: one line of limited length, with no secret in it."""
     return clip(secrets.hide(one_line(description)), _LONGEST_DESCRIPTION) or "no description"
+
+
+def combination_of(description: str) -> tuple[list[int], str]:
+    """Return the iterations that a description says are combined, if any, and the description without those words."""
+    title = _COMBINATION_TITLE.match(description)
+    if not title:
+        return [], description
+    return [int(number) for number in title["iterations"].split(", ")], description[title.end() :]
 
 
 def of_head(session: RunSession, description: str | None, again: bool) -> Candidate:

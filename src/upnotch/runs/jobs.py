@@ -39,6 +39,8 @@ def make(
         history=stored_runs.history_of(session, parent.commit, machine),
         is_in_policy=True,
         holdout=holdout_scores.load(session.repo, session.run),
+        is_formatted_later=True,
+        faces_linters=True,
     )
 
 

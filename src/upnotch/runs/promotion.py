@@ -26,7 +26,7 @@ from upnotch.judge.job import Evidence
 from upnotch.ledger.records import Attempt, Conclusion
 from upnotch.repo import trees
 from upnotch.repo.revision import Revision
-from upnotch.runs import branch, holdout_scores, lessons, outputs, publishing
+from upnotch.runs import branch, holdout_scores, lessons, outputs, proposals, publishing
 from upnotch.runs.experiment import Experiment
 from upnotch.runs.ideas.record import Record
 from upnotch.runs.interrupts import uninterrupted
@@ -139,6 +139,7 @@ def _store(experiment: Experiment, evidence: Evidence, kept_commit: str | None, 
     session = experiment.session
     ledger = session.repo.ledger
     store_files(session, experiment.attempt, evidence)
+    proposals.store(session.repo, session.run, experiment.iteration, experiment.candidate.proposal)
     if evidence.holdout:
         holdout_scores.add(session.repo, session.run, evidence.holdout)
     conclusion = conclusion_of(evidence, experiment.machine, kept_commit)._replace(move=move)

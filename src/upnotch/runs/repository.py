@@ -11,13 +11,14 @@ import fcntl
 import json
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import IO, Any
 
 from upnotch.core import secrets
 from upnotch.core.errors import UsageError
 from upnotch.core.home import ROOT_FILE, make_private, replace_file, state_folder
+from upnotch.core.text import some
 from upnotch.ledger.records import Attempt, Run
 from upnotch.ledger.store import Ledger
 from upnotch.repo import notices
@@ -29,6 +30,7 @@ _HONOURED = b"honoured"
 _LOCK_TRIES = 10
 _LOCK_RETRY_SECONDS = 0.05
 _RUNS_LISTED = 10
+_KEEPS_LISTED = 40
 
 
 class Repository:
@@ -80,6 +82,13 @@ class Repository:
         init_first = "" if (self.root / "upnotch.toml").exists() else "`upnotch init`, then "
         flag = f"--target {target}" if target else "--tag NAME"
         raise UsageError(f"There is no run here yet. Start one with {init_first}`upnotch baseline {flag}`.")
+
+    def check_are_keeps(self, run: Run, iterations: Collection[int]) -> None:
+        """Refuse numbers that are not those of the run's keeps, and list the ones that are."""
+        known = [keep.iteration for keep in self.ledger.keeps(run)]
+        if unknown := sorted(set(iterations) - set(known)):
+            listed = f"Its keeps are {some(map(str, known), _KEEPS_LISTED)}." if known else "It has none."
+            raise UsageError(f"Run {run.tag} has no keep {some(map(str, unknown))}. {listed}")
 
     def current_target(self) -> str:
         """Return the target of the run whose branch is checked out. It is empty on any other branch."""

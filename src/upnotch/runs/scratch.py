@@ -7,7 +7,7 @@ in which experiments are judged.
 import contextlib
 from collections.abc import Iterator
 
-from upnotch.core.config import Config
+from upnotch.core.config import ORACLE_FILE, RUNNER_FILE, Config
 from upnotch.execution.side import Sides
 from upnotch.execution.transcript import Transcript
 from upnotch.judge.checkouts import open_sides
@@ -24,6 +24,7 @@ def revision(repo: Repository, commit: str, config: Config) -> Revision:
     them. They are benchmark files, and the source and harness of each compute kernel from `init --kernel`.
     """
     written_by_init = [*drafts.present(repo.root), *drafts.kernels(repo.git, config)]
+    written_by_init += [name for name in (RUNNER_FILE, ORACLE_FILE) if (repo.root / name).is_file()]
     uncommitted = [name for name in written_by_init if name not in repo.git.files(commit)]
     return Revision(commit, trees.with_files(repo.git, commit, uncommitted))
 

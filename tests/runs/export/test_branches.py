@@ -1,8 +1,11 @@
+import re
 import signal
+import subprocess
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from markdown_it import MarkdownIt
 from support import Project, agent
 
 from upnotch.repo.git import Git
@@ -138,7 +141,17 @@ def test_an_export_is_clean_pruned_and_measured_afresh(done):
     assert "| `cost` | 400 | 190 | -52.50% | exact |" in text and "A coding agent wrote" in text
     assert "`CONTRIBUTING.md` (line 3)" in text and result["ai_policy"][0]["line"] == 3
     assert made["repeat"] in text and 'command = "sh bench.sh"' in text and "extra() { echo 0; }" in text
-    assert done.run(*made["repeat"].split()[1:]).ok()["score"] == made["verified_score"]
+    body = " ".join(done.git("log", "-1", "--format=%b", name).split())
+    assert (
+        body.startswith("This changes src/b.sh.") and "cost changes by -17.39% (exact)" in body and "tests pass" in body
+    )
+
+    # A reviewer has only the branch and the text.
+    clone = done.folder / "clone"
+    done.git("clone", "--quiet", "--no-local", "--single-branch", "--branch", name, ".", str(clone))
+    script = "".join(token.content for token in MarkdownIt().parse(text) if token.info == "sh")
+    ran = subprocess.run(["sh", "-ec", script], cwd=clone, env=done.env, capture_output=True, text=True)
+    assert ran.returncode == 0 and re.search(r"(?s)KEEP.*-52.50%.*cost=400.*cost=190", ran.stdout), ran
 
 
 @pytest.mark.slow
@@ -199,6 +212,14 @@ def test_a_regression_on_the_newer_commit_gets_no_branch(done):
     result = done.run("export", "--onto", "main", *without(4, 5, 6, 7))
     result.expect("DISCARD", "guard_regression", "No branch was made", "keeps 1, 3", "cost +120.00%")
     assert not exported(done)
+
+
+@pytest.mark.slow
+def test_with_no_gain_there_is_no_branch(done):
+    upstream(done, {"benchmarks/bench_draft.py": "extra() { echo $((a == 90 ? 50 : a == 80 ? 20 : 0)); }\n"})
+    result = done.run("export", "--onto", "main", *without(4, 5, 6, 7)).ok()
+    assert not result["branches"] and not exported(done) and result.warns("No branch has keeps 1, 3")
+    assert outcomes(result)[1] == outcomes(result)[3] == "no_gain_shown"
 
 
 def test_bad_flags_and_blocked_names(done):

@@ -15,6 +15,8 @@ from msgspec import Meta
 from upnotch.core.errors import UsageError
 
 _RunTag = Annotated[str, Meta(description="The run. By default the one checked out, else the latest.")]
+_Why = Annotated[str, Meta(description="For the exported commit's message: why it is faster or better.")]
+_Safe = Annotated[str, Meta(description="For the exported commit's message: why it is safe.")]
 
 
 class Command(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
@@ -115,12 +117,15 @@ class Try(Targeted):
     - ABORTED: the human stopped it. Stop.
     `reason`, `message` and `warnings` say why. A `score` below 1 is better. If `stop_requested` is true, call `report`
     and stop. `show` has the diff of a change that was rolled back. After a tool error your edits are still in place.
+    To propose a test for `export`, first write it below .upnotch/proposed/, at the path that it is to have.
     It may take minutes. Cancelling rolls the edits back, and keeps them under refs/upnotch/TAG/ in git.
     """
 
     positional = ("description",)
     destructive = True
     description: Annotated[str, Meta(min_length=1, description="What the change is, in one line.")]
+    why: _Why = ""
+    safe: _Safe = ""
 
 
 class Eval(Targeted):
@@ -131,6 +136,8 @@ class Eval(Targeted):
     """
 
     description: Annotated[str, Meta(description="What the change is. By default the commit's subject.")] = ""
+    why: _Why = ""
+    safe: _Safe = ""
 
 
 class Status(Targeted):

@@ -11,7 +11,7 @@ has measured better, and so would be kept.
 from collections.abc import Iterator
 
 from upnotch.core.config import Config
-from upnotch.execution.side import Sides
+from upnotch.execution.side import Side, Sides
 from upnotch.judge.gates import recording, suite
 from upnotch.verdict.checks import Check, only_before_keep, passed, unchecked
 
@@ -19,12 +19,14 @@ from upnotch.verdict.checks import Check, only_before_keep, passed, unchecked
 STATIC_GATES = {"typecheck": "typecheck_failed", "lint": "lint_failed"}
 
 
-def _static_checks(sides: Sides) -> Iterator[Check]:
+def static_checks(candidate: Side, control: Side, has_passed_lint: bool = False) -> Iterator[Check]:
     """Run the typecheck and the lint on the candidate."""
     for step, reason in STATIC_GATES.items():
-        if getattr(sides.context.config.gates, step):
-            # If the candidate fails, the parent is tried too, to tell whether the environment is to blame.
-            suite.check_command(sides.candidate, sides.parent, step, reason)
+        if step == "lint" and has_passed_lint:
+            yield passed(step)
+        elif getattr(candidate.config.gates, step):
+            # If the candidate fails, unchanged code is tried too, to tell whether the environment is to blame.
+            suite.check_command(candidate, control, step, reason)
             yield passed(step)
         else:
             yield unchecked(step, f"There is no {step} gate.")
@@ -35,9 +37,9 @@ def built(config: Config) -> Check:
     return passed("build") if config.gates.build else unchecked("build", "There is no build gate.")
 
 
-def before_measuring(sides: Sides) -> Iterator[Check]:
+def before_measuring(sides: Sides, has_passed_lint: bool = False) -> Iterator[Check]:
     """Run the gates that every candidate faces. Each check is yielded at once, so a later refusal does not lose it."""
-    yield from _static_checks(sides)
+    yield from static_checks(sides.candidate, sides.parent, has_passed_lint)
     yield from suite.check(sides, "quick_test" if sides.context.config.gates.quick_test else "test")
     # This check names the tests that are not required, such as those that failed before any change.
     yield from recording.left_out(sides.context.facts)

@@ -1,15 +1,21 @@
 """Declares Go to upnotch: its benchmarks, its files, and the go command. `Language` explains each member."""
 
+from collections.abc import Collection, Mapping
+
+from upnotch.core.config import Config
 from upnotch.execution.context import Context
 from upnotch.execution.toolchains import Installation, Program
 from upnotch.languages.base import Language
 from upnotch.languages.detection import Detection, Project, with_test_commands
-from upnotch.languages.go import builds, go_test
+from upnotch.languages.go import builds, go_test, unsafe_code
 from upnotch.languages.kind import Kind
 from upnotch.languages.layout import inside
+from upnotch.languages.linting.project import LintedProject
+from upnotch.languages.linting.tools import Linter
 from upnotch.languages.outcome import Runner
 from upnotch.languages.source_files import Sources, Trait
 from upnotch.oracle.recorder import Recorder
+from upnotch.verdict.checks import Check
 
 _BY_HAND = "go test ./... -run=NONE -bench=. {args}"
 
@@ -55,6 +61,14 @@ class Go(Language):
         if module is None or not any(path.startswith(module) and path.endswith("_test.go") for path in project.tracked):
             return detection
         return with_test_commands(detection, [inside(module, "go test ./...")])
+
+    def cautions(self, before: Mapping[str, str], after: Mapping[str, str]) -> list[Check]:
+        return unsafe_code.check(before, after)
+
+    def linters(self, project: LintedProject, config: Config, paths: Collection[str]) -> list[Linter]:
+        from upnotch.languages.go import linters
+
+        return linters.find(project, paths)
 
     def recorder(self, context: Context) -> Recorder | None:
         if not self.own_kind(context.config):

@@ -2,10 +2,11 @@
 
 import os
 import shutil
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
-from upnotch.core.config import FROM_NODE_TESTS
+from upnotch.core.config import FROM_NODE_TESTS, Config
 from upnotch.execution.context import Context
 from upnotch.execution.toolchains import Installation, Program, Site, Toolchain
 from upnotch.languages.base import Language, Search
@@ -13,6 +14,8 @@ from upnotch.languages.carrying import NODE_MODULES
 from upnotch.languages.detection import Detection, Project
 from upnotch.languages.javascript import arguments, builds, named_tests, node
 from upnotch.languages.kind import Kind
+from upnotch.languages.linting.project import LintedProject
+from upnotch.languages.linting.tools import Linter
 from upnotch.languages.outcome import Runner
 from upnotch.languages.source_files import Sources, Trait
 from upnotch.oracle.recorder import Recorder
@@ -88,6 +91,11 @@ class JavaScript(Language):
     def missing_packages(self, context: Context, output: str) -> str:
         manifests = [path for path in context.source.paths("ls-files") if Path(path).name == "package.json"]
         return node.missing_packages(context.source.root, manifests, output)
+
+    def linters(self, project: LintedProject, config: Config, paths: Collection[str]) -> list[Linter]:
+        from upnotch.languages.javascript import linters
+
+        return linters.find(project, paths)
 
     def recorder(self, context: Context) -> Recorder | None:
         """Return the recorder for this language's benchmarks, and for a command whose scope has its code."""

@@ -19,7 +19,7 @@ DOES_NOT_COMPILE = re.compile(r"Transform failed|Failed to parse source|Parse fa
 # This matches Node's words for a missing package, and a shell's for a missing program.
 _NOT_FOUND = re.compile(r"Cannot find (?:module|package) '([^'./][^']*)'|([\w.-]+): (?:command )?not found")
 _ESM_LOADER_FAILS = re.compile(r"Cannot use import statement outside|prototype\.apply was called on undefined")
-_PACKAGE_BY_PROGRAM = {"tsc": "typescript", "_mocha": "mocha"}
+_PACKAGE_BY_PROGRAM = {"tsc": "typescript", "_mocha": "mocha", "biome": "@biomejs/biome"}
 _INSTALLER_BY_LOCK_FILE = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun", "bun.lockb": "bun"}
 
 
@@ -60,7 +60,7 @@ def not_installed(root: Path, folder: str, package: str) -> str:
         )
     return (
         f"{package} is not installed: no node_modules folder for {root / folder} has it. "
-        f"Run `{_installer(places)} install` there, and try again."
+        f"Run `{installer(root, folder)} install` there, and try again."
     )
 
 
@@ -73,7 +73,7 @@ def missing_packages(root: Path, manifests: Sequence[str], output: str) -> str:
         # A fixture's package.json may well be broken.
         with contextlib.suppress(UsageError, OSError):
             package = Package.read(root, manifest.removesuffix("package.json"))
-            for name in sorted({_PACKAGE_BY_PROGRAM.get(name, name) for name in missed} & package.needs):
+            for name in sorted(set(map(package_of, missed)) & package.needs):
                 if not is_installed(root, package.folder, name):
                     return not_installed(root, package.folder, name)
     return ""
@@ -94,12 +94,17 @@ def major_version(root: Path, folder: str, package: str) -> int:
     return 0
 
 
-def _installer(places: Sequence[Path]) -> str:
-    """Return the package manager whose lock file comes first in these folders."""
-    for place in places:
-        for lock_file, installer in _INSTALLER_BY_LOCK_FILE.items():
+def package_of(program: str) -> str:
+    """Return the name of the package that brings this program."""
+    return _PACKAGE_BY_PROGRAM.get(program, program)
+
+
+def installer(root: Path, folder: str) -> str:
+    """Return the package manager whose lock file is the nearest to this folder."""
+    for place in _up_to_root(root, folder):
+        for lock_file, manager in _INSTALLER_BY_LOCK_FILE.items():
             if (place / lock_file).exists():
-                return installer
+                return manager
     return "npm"
 
 

@@ -20,6 +20,8 @@ from upnotch.languages.base import Language, Search
 from upnotch.languages.build_tools import BuildTools, Compiler
 from upnotch.languages.detection import Detection, Project
 from upnotch.languages.kind import Kind
+from upnotch.languages.linting.project import LintedProject
+from upnotch.languages.linting.tools import Linter
 from upnotch.languages.python import (
     extensions,
     imports,
@@ -159,6 +161,11 @@ class Python(Language):
         # Every machine has an interpreter, and a measured command may well be in another language.
         is_python = self.own_kind(context.config) or context.scope_has((".py", ".pyx"))
         return calls.find_recorder(context) if is_python else None
+
+    def linters(self, project: LintedProject, config: Config, paths: Collection[str]) -> list[Linter]:
+        from upnotch.languages.python import linters
+
+        return linters.find(project, config, paths)
 
     def take_census(
         self, side: Side, command: str, seed: int, tests: Collection[str], sources: Collection[str]

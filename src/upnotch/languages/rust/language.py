@@ -4,14 +4,17 @@ A *kind* is a way to measure. `criterion`, `divan` and `libtest` run the project
 harness that checks and times one hot function.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
+from upnotch.core.config import Config
 from upnotch.execution.context import Context
 from upnotch.execution.toolchains import Installation, Site, Toolchain
 from upnotch.languages.base import Language, Search
 from upnotch.languages.detection import Detection, Project
 from upnotch.languages.kind import Kind
+from upnotch.languages.linting.project import LintedProject
+from upnotch.languages.linting.tools import Linter
 from upnotch.languages.outcome import Runner
 from upnotch.languages.rust import builds, cargo_test
 from upnotch.languages.rust.inline_tests import RustInlineTests
@@ -108,6 +111,11 @@ class Rust(Language):
         # checkout's build cache.
         cached_folders = ["target"] if toolchain.program and self.own_kind(search.config) else []
         return _Cargo(toolchain.installation, toolchain.program, toolchain.version, cached_folders)
+
+    def linters(self, project: LintedProject, config: Config, paths: Collection[str]) -> list[Linter]:
+        from upnotch.languages.rust import linters
+
+        return linters.find(project, paths)
 
     def recorder(self, context: Context) -> Recorder | None:
         if self.own_kind(context.config) not in _BENCHMARK_KINDS:

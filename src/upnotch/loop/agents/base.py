@@ -95,6 +95,8 @@ class Turn:
     watch: Callable[[int], float] = lambda _: 0
     # The agent fills this in as early as it can, since a turn that fails costs money too.
     usage: Usage = field(default_factory=Usage)
+    # The agent leaves the end of its last message here, for the reasons that it gives for its change.
+    last_message: str = ""
 
 
 class AgentError(Exception):

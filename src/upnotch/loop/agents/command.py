@@ -12,7 +12,7 @@ from pathlib import Path
 
 from upnotch.core.text import plain, quote
 from upnotch.execution.child import Child, Finished
-from upnotch.loop.agents import accounts, exec_tool, failures
+from upnotch.loop.agents import accounts, answer, exec_tool, failures
 from upnotch.loop.agents.base import (
     QUOTED_LINES,
     TAIL_CHARACTERS,
@@ -57,8 +57,8 @@ class CommandAgent:
         turn.log(finished.output)
         if not finished.ok:
             raise _error_of(finished)
-        said = plain(finished.stdout[-TAIL_CHARACTERS:]).strip()
-        return said if turn.is_read_only else said.split("\n")[-1]
+        turn.last_message = plain(finished.stdout[-TAIL_CHARACTERS:]).strip()
+        return turn.last_message if turn.is_read_only else answer.up_to_description(turn.last_message)[-1]
 
 
 def _with_script_located(command: str, workspace: Path) -> str:

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 
-from upnotch.core.errors import UsageError
 from upnotch.core.text import some
 from upnotch.judge.job import Evidence
 from upnotch.ledger.records import Attempt
@@ -15,7 +14,6 @@ from upnotch.runs.amending.record import Changed
 from upnotch.runs.session import RunSession
 from upnotch.verdict.result import Verdict
 
-_KEEPS_LISTED = 40
 _DROPPED = Verdict(
     "DISCARD", "dropped", 0.0, "The user has taken this keep out for good. Do not make the change again."
 )
@@ -25,7 +23,7 @@ def drop(session: RunSession, iterations: Collection[int]) -> Changed:
     """Drop these keeps, and bring `session.run` up to date. The caller holds the lock."""
     git, run = session.git, session.run
     keeps = session.repo.ledger.keeps(run)
-    _check_are_keeps(keeps, iterations, run.tag)
+    session.repo.check_are_keeps(run, iterations)
     first = next(place for place, keep in enumerate(keeps) if keep.iteration in iterations)
     start = (keeps[first - 1].kept_commit if first else None) or run.baseline_commit
     old = steps.read(session, after=start)
@@ -48,13 +46,6 @@ def drop(session: RunSession, iterations: Collection[int]) -> Changed:
     session.run = run._replace(measure_commit=proved.measure_commit)
     own_files = files if git.branch() == run.branch else ""
     return record.store(session, proved.retrials, branch.Move(old.tip, tip, own_files, own_files))
-
-
-def _check_are_keeps(keeps: list[Attempt], iterations: Collection[int], tag: str) -> None:
-    known = [keep.iteration for keep in keeps]
-    if unknown := sorted(set(iterations) - set(known)):
-        listed = f"Its keeps are {some(map(str, known), _KEEPS_LISTED)}." if known else "It has none."
-        raise UsageError(f"Run {tag} has no keep {some(map(str, unknown))}. {listed}")
 
 
 def _dropped(session: RunSession, keep: Attempt) -> Retrial:

@@ -90,7 +90,9 @@ def _judge(
     else:
         sides.verify()
         with verdict_lock(repo.state, sides.context.transcript, is_verdict=True):
-            evidence = control.judge(jobs.make(session, parent, candidate, machine, kept), sides, thorough=True)
+            # No agent is here to repair a keep for the linters, and `export` says what they find.
+            job = replace(jobs.make(session, parent, candidate, machine, kept), faces_linters=False)
+            evidence = control.judge(job, sides, thorough=True)
     return Retrial(keep, number, parent.commit, candidate, evidence, machine)
 
 

@@ -11,7 +11,7 @@ from upnotch.core.config import CONFIG_FILE
 from upnotch.core.errors import UsageError
 from upnotch.core.text import clip, some
 from upnotch.ledger.records import Attempt
-from upnotch.repo import merge, trees
+from upnotch.repo import commits, merge, trees
 from upnotch.repo.git import Git
 from upnotch.runs.session import RunSession
 
@@ -64,10 +64,10 @@ def between(git: Git, older: str, newer: str) -> list[str]:
     return git("rev-list", "--reverse", "--first-parent", f"{older}..{newer}").split()
 
 
-def parts(git: Git, commits: Iterable[str], takes: Callable[[str], bool]) -> list[Step]:
+def parts(git: Git, originals: Iterable[str], takes: Callable[[str], bool]) -> list[Step]:
     """Return a step for each commit that changes some of the paths that are taken, with those changes alone."""
     steps = []
-    for commit in commits:
+    for commit in originals:
         old = git.tree(f"{commit}^")
         new = trees.without_changes(git, old, git.tree(commit), lambda path: not takes(path))
         if new != old:
@@ -96,10 +96,7 @@ def copied(git: Git, steps: Iterable[Step], head: str, advice: Callable[[Step], 
     for step in steps:
         tree = applied(git, step, head, advice)
         if tree != git.tree(head):
-            fields = git("log", "-1", "--no-show-signature", "--format=%an%n%ae%n%aI%n%B", step.commit)
-            name, email, date, message = fields.split("\n", 3)
-            as_author = git.using(GIT_AUTHOR_NAME=name, GIT_AUTHOR_EMAIL=email, GIT_AUTHOR_DATE=date)
-            head = as_author.commit(tree, message.strip(), head)
+            head = commits.copied(git, step.commit, tree, head)
     return head
 
 

@@ -62,7 +62,7 @@ def _try_run(session: RunSession) -> Iterator[Diagnosis]:
     yield _gpus(sides)
     with holding(sides.parent, revision), holding(sides.candidate, revision):
         if _gate_names(session.config) and noise.gate_seconds(sides.context).every_candidate < _RECHECK_UNDER_SECONDS:
-            yield Diagnosis([_recheck_gates(sides)])
+            yield Diagnosis([_recheck_gates(sides, session.run.measure_commit != session.run.baseline_commit)])
         yield _measure_noise(sides, revision, stored_runs.history_of(session, revision.commit, sides.context.machine))
 
 
@@ -71,9 +71,10 @@ def _gpus(sides: Sides) -> Diagnosis:
     return Diagnosis([ok("gpus", line)] if line else [])
 
 
-def _recheck_gates(sides: Sides) -> Finding:
+def _recheck_gates(sides: Sides, has_keeps: bool) -> Finding:
     try:
-        list(checks.before_measuring(sides))
+        # A keep is formatted only at `export`, and so may fail the lint gate as it is.
+        list(checks.before_measuring(sides, has_passed_lint=has_keeps))
     except ReasonError as error:
         return problem(
             "gates",

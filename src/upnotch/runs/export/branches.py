@@ -7,6 +7,7 @@ began with. Facts are what upnotch finds when it proves a commit, that is, build
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import msgspec
 
@@ -14,14 +15,18 @@ from upnotch import languages
 from upnotch.core.config import Config
 from upnotch.core.errors import Refusal, UsageError
 from upnotch.core.text import some
+from upnotch.execution.context import Context
 from upnotch.ledger.records import Run
+from upnotch.repo.commits import dated
 from upnotch.repo.git import Git
 from upnotch.repo.leaks import files_with_new_secrets
 from upnotch.runs import scratch
 from upnotch.runs.compare import commit_of
-from upnotch.runs.export import choice, grouping, refs
+from upnotch.runs.export import choice, finishing, grouping, messages, refs
+from upnotch.runs.export.finishing import Finished
 from upnotch.runs.export.history import Keep, keeps_of, own_files
 from upnotch.runs.export.judging import ExportJudge, passes, prove_start
+from upnotch.runs.export.prose import Style
 from upnotch.runs.export.stack import Stack
 from upnotch.runs.export.start import Start, start_at
 from upnotch.runs.repository import Repository
@@ -29,9 +34,6 @@ from upnotch.runs.run_config import config_of
 from upnotch.verdict.facts import Facts
 from upnotch.verdict.holdout import HoldoutResult
 from upnotch.verdict.result import Verdict
-
-# An error message lists at most this many keeps.
-_KEEPS_LISTED = 50
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,9 @@ class Branch:
     verdict: Verdict
     # This is the same comparison on the hold-out, if the run has one.
     holdout: HoldoutResult | None = None
+    # This says what was added to the keeps, and what the project's linters make of the branch.
+    finished: Finished = field(default_factory=Finished)
+    title: str = ""
 
 
 @dataclass(frozen=True)
@@ -59,18 +64,31 @@ class Export:
     branches: list[Branch] = field(default_factory=list)
     # These were proved at the start, which may be a newer commit than the run's baseline.
     facts: Facts = field(default_factory=Facts)
-    python_version: str = ""
+    # This names the interpreter or the compiler that the project has run on.
+    toolchain: str = ""
     warnings: list[str] = field(default_factory=list)
 
 
-def prepare(repo: Repository, run: Run, onto: str | None, split: bool, without: Collection[int]) -> Export:
+class Choices(NamedTuple):
+    """The flags of `upnotch export`."""
+
+    # The commits start from this revision, and by default from where the run did.
+    onto: str | None
+    # Whether keeps that do not need each other go on different branches.
+    split: bool
+    # These are the iterations to leave out.
+    without: Collection[int]
+    # Whether a branch may fail the project's linters.
+    allow_findings: bool
+
+
+def prepare(repo: Repository, run: Run, choices: Choices) -> Export:
     """Make the commits of an export. No branch points at them until `refs.create`.
 
-    The commits start from `onto`, by default from where the run did, and leave out the iterations in `without`. With
-    `split`, keeps that do not need each other go on different branches. The caller holds `repo.locked`, so that no
-    other upnotch process uses the same temporary checkouts (`sides`).
+    The caller holds `repo.locked`, so that no other upnotch process uses the same temporary checkouts (`sides`).
     """
-    git = repo.git
+    git, onto = repo.git, choices.onto
+    repo.check_are_keeps(run, choices.without)
     config = config_of(repo, run)
     refs.check_room(git, run)
     # These paths, such as the config, are upnotch's and are not exported.
@@ -79,13 +97,11 @@ def prepare(repo: Repository, run: Run, onto: str | None, split: bool, without: 
     # A policy says which files no change may touch, such as the tests and the benchmark files that the baseline found.
     # The keeps are read with those files as the baseline has them, and applied with them as the start has them.
     facts = msgspec.json.decode(repo.ledger.facts(run), type=Facts)
-    keeps = keeps_of(
-        repo, run, languages.policy(git, config, run.baseline_commit, facts.judging_files, facts.settled), own
-    )
-    _check_are_keeps(without, keeps, run)
+    policy = languages.policy(git, config, run.baseline_commit, facts.judging_files, facts.settled)
+    keeps = keeps_of(repo, run, policy, own, Style.of(git, start.commit, languages.nature_of(config, facts.survey)))
     stack = Stack(git, start.commit, languages.policy(git, config, start.commit, facts.judging_files, facts.settled))
     # This settles the keeps that need no measuring, as they are excluded or change nothing.
-    keeps = choice.screen(stack, keeps, without, run, onto)
+    keeps = choice.screen(stack, keeps, choices.without, run, onto)
     undecided = [keep for keep in keeps if not keep.outcome]
     if not undecided:
         return Export(run, config, start, keeps)
@@ -93,20 +109,28 @@ def prepare(repo: Repository, run: Run, onto: str | None, split: bool, without: 
     with scratch.sides(repo, config, "export") as sides:
         proof = prove_start(sides, start)
         judge = ExportJudge(sides.for_judging(proof.facts), start)
-        python_version = languages.version(sides.context, "Python").partition(" ")[0]
+        toolchain = _toolchain(sides.context)
         choice.check_gates(stack, judge, undecided, onto)
         # `prune` leaves out each keep in turn, to see whether it is still needed.
         decided = {keep.iteration: keep for keep in choice.prune(stack, judge, undecided)}
         keeps = [decided.get(keep.iteration, keep) for keep in keeps]
         staying = [keep for keep in keeps if keep.outcome in choice.STAYS]
-        branches = _branches(stack, judge, run, staying, split)
-    return Export(run, config, start, keeps, branches, proof.facts, python_version, proof.warnings)
+        groups = grouping.split(stack, judge, staying) if choices.split else [staying]
+        made = [_measured_branch(stack, judge, run, group, choices) for group in groups if group]
+    branches, warnings = [], list(proof.warnings)
+    for branch in made:
+        if branch.verdict.status == "KEEP":
+            branches.append(branch)
+        else:
+            keeps = [keep._replace(outcome="no_gain_shown") if keep in branch.keeps else keep for keep in keeps]
+            warnings.append(f"No branch has {choice.named(branch.keeps)}. Measured afresh: {branch.verdict.message}.")
+    return Export(run, config, start, keeps, branches, proof.facts, toolchain, warnings)
 
 
-def _check_are_keeps(iterations: Collection[int], keeps: Sequence[Keep], run: Run) -> None:
-    if unknown := set(iterations) - {keep.iteration for keep in keeps}:
-        known = some((str(keep.iteration) for keep in keeps), _KEEPS_LISTED) or "none"
-        raise UsageError(f"Experiment {min(unknown)} is no keep of run {run.tag}. `--without` takes one of: {known}.")
+def _toolchain(context: Context) -> str:
+    """Name the compilers that the project uses, or else its Python."""
+    python = languages.version(context, "Python").partition(" ")[0]
+    return context.compiler_versions or (f"Python {python}" if python and context.scope_has((".py", ".pyx")) else "")
 
 
 def _check_no_secrets(git: Git, keeps: Sequence[Keep]) -> None:
@@ -119,26 +143,32 @@ def _check_no_secrets(git: Git, keeps: Sequence[Keep]) -> None:
             )
 
 
-def _branches(stack: Stack, judge: ExportJudge, run: Run, keeps: list[Keep], split: bool) -> list[Branch]:
-    """Return one branch with all the keeps, or with `split` one for each group, named after its first keep."""
-    if not keeps:
-        return []
-    if not split:
-        return [_measured_branch(stack, judge, run, keeps, "all")]
-    groups = grouping.split(stack, judge, keeps)
-    return [_measured_branch(stack, judge, run, group, refs.slug(group[0])) for group in groups]
-
-
-def _measured_branch(stack: Stack, judge: ExportJudge, run: Run, keeps: list[Keep], short_name: str) -> Branch:
-    """Measure the keeps together and commit them, or refuse the whole export if they do not pass."""
-    verdict = judge.verify(stack.tree(keeps))
+def _measured_branch(stack: Stack, judge: ExportJudge, run: Run, keeps: list[Keep], choices: Choices) -> Branch:
+    """Finish the keeps, measure the result and commit it. Refuse the whole export if it does not pass."""
+    git, context = stack.git, judge.sides.context
+    finished = finishing.finish(stack, judge, keeps, choices.allow_findings)
+    verdict = judge.verify(finished.tree)
     if not passes(verdict):
         raise Refusal(
             verdict.reason,
             f"No branch was made. Measured afresh, {choice.named(keeps)} did not pass: {verdict.message}\n"
             f"`--without N` leaves a keep out. The log is {judge.log}.",
         )
-    commit = stack.commit(keeps)
+    commit = _commit(stack, context, keeps, finished)
+    # With `split`, a branch is named after its first keep.
+    name = refs.free_name(git, run, refs.slug(keeps[0]) if choices.split else "all", commit)
+    holdout = judge.on_holdout(finished.tree) if verdict.status == "KEEP" else None
     return Branch(
-        refs.free_name(stack.git, run, short_name, commit), commit, keeps, verdict, judge.on_holdout(stack.tree(keeps))
+        name, commit, keeps, verdict, holdout, finished, messages.title(git, context.config, context.facts, keeps)
     )
+
+
+def _commit(stack: Stack, context: Context, keeps: Sequence[Keep], finished: Finished) -> str:
+    """Make a commit for each keep, and return the last. A changelog entry for several keeps has one of its own."""
+    git, commit = stack.git, stack.start
+    for keep, tree in zip(keeps, finished.trees if len(keeps) > 1 else [finished.tree], strict=True):
+        message = messages.of_keep(git, context.config, context.facts, keep, finished.tests.get(keep.iteration, ()))
+        commit = dated(git, tree, message, commit, keep.time)
+    if git.tree(commit) != finished.tree:
+        commit = dated(git, finished.tree, messages.of_changelog(keeps), commit, keeps[-1].time)
+    return commit

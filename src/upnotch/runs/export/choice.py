@@ -10,6 +10,7 @@ The gates are the build and the tests. `works(verdict)` is true if a tree has pa
 
 import bisect
 import contextlib
+import math
 from collections.abc import Collection, Sequence
 
 from upnotch.core.errors import Refusal, UsageError
@@ -20,6 +21,7 @@ from upnotch.repo.merge import ConflictError, merge
 from upnotch.runs.export.history import Keep
 from upnotch.runs.export.judging import ExportJudge, works
 from upnotch.runs.export.stack import Stack
+from upnotch.verdict.result import Verdict
 
 # These are the outcomes of a keep that is exported, each with the words that a user reads.
 STAYS = {
@@ -32,6 +34,7 @@ STAYS = {
 # These are the outcomes of a keep that is left out.
 DROPPED = {
     "no_longer_gains": "it no longer earns its place",
+    "no_gain_shown": "measured afresh, its branch shows no gain",
     "no_change": "the files are the same without it",
     "upstream": "the newer commit has it already",
     "excluded": "left out by --without",
@@ -179,5 +182,12 @@ def _try_without(stack: Stack, judge: ExportJudge, keep: Keep, keeps: Sequence[K
         # A benchmark or another metric was shown to be worse without the keep.
         outcome = "earns_its_place"
     else:
-        outcome = "inconclusive"
+        outcome = "no_longer_gains" if _has_faded(keep, verdict) else "inconclusive"
     return keep._replace(outcome=outcome, left_out=verdict)
+
+
+def _has_faded(keep: Keep, without: Verdict) -> bool:
+    """For a keep that shows no gain any more: whether more than half of the gain that it had is shown to be gone."""
+    _, most_lost = without.interval
+    had = keep.verdict.score if keep.verdict else 1.0
+    return most_lost is not None and 0 < had < 1 and most_lost < 1 / math.sqrt(had)

@@ -1,4 +1,4 @@
-"""Reads the commits of a run's branch, and makes the commits of an export.
+"""Reads the commits of a run's branch.
 
 A run's branch has a commit for each keep, which is a change that was accepted, and may have rolled-back experiments
 too. An export copies what has lasted to a clean branch, with subjects that do not mention upnotch.
@@ -48,11 +48,3 @@ def clean_subject(description: str) -> str:
     if prefixes:
         subject = _GAIN_SUFFIX.sub("", subject)
     return subject.strip() or "no description"
-
-
-def commit_on(git: Git, parent: str, tree: str, message: str, time: int) -> str:
-    """Make a commit whose dates do not depend on today's, so that the same export gives the same commits."""
-    parent_time = int(git("log", "-1", "--no-show-signature", "--format=%ct", parent))
-    # The commit date is never earlier than the parent's.
-    dated = git.using(GIT_AUTHOR_DATE=f"@{time} +0000", GIT_COMMITTER_DATE=f"@{max(time, parent_time)} +0000")
-    return dated.commit(tree, message, parent)

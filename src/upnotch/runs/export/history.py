@@ -4,24 +4,25 @@ A keep is a change that the run has accepted. `upnotch export` commits the keeps
 baseline commit is the one that the run began with, and the ledger is the record of the run's experiments.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from upnotch.core import config_file
 from upnotch.core.config import CONFIG_FILE, HARNESS_FILE, ORACLE_FILE, RUNNER_FILE, WRITTEN_BENCHMARKS
-from upnotch.core.text import clip, one_line
+from upnotch.core.text import one_line
 from upnotch.ledger.records import Run
 from upnotch.repo import trees
 from upnotch.repo.git import Git
 from upnotch.repo.patterns import SKILL_FILES
 from upnotch.repo.policy import Policy
-from upnotch.runs import detour_steps, reviews
-from upnotch.runs.export import commits
+from upnotch.runs import detour_steps, proposals, reviews
+from upnotch.runs.candidate import combination_of
+from upnotch.runs.export import commits, places
+from upnotch.runs.export.prose import Style
+from upnotch.runs.proposals import Proposal
 from upnotch.runs.repository import Repository
 from upnotch.verdict.checks import Check
 from upnotch.verdict.result import Verdict
-
-_LONGEST_SUBJECT = 100
 
 
 class Keep(NamedTuple):
@@ -41,15 +42,21 @@ class Keep(NamedTuple):
     left_out: Verdict | None = None
     # This is the outcome of its review, if it needed one.
     review: Check | None = None
+    # This is the verdict by which it was kept, and what the agent has proposed with it.
+    verdict: Verdict | None = None
+    proposal: Proposal = Proposal()
+    # This is how the project writes the subject of a commit, and the part of the project that the keep changes.
+    style: Style = Style()
+    area: str = ""
+
+    @property
+    def words(self) -> str:
+        """The shortest that the agent has said of it."""
+        return self.proposal.subject or self.description
 
     @property
     def subject(self) -> str:
-        return clip(self.description, _LONGEST_SUBJECT)
-
-    @property
-    def message(self) -> str:
-        """The message of its commit. A description that is too long for the subject follows in full."""
-        return self.subject if self.subject == self.description else f"{self.subject}\n\n{self.description}"
+        return self.style.subject(self.words, self.area)
 
 
 def own_files(git: Git, run: Run) -> set[str]:
@@ -64,7 +71,7 @@ def own_files(git: Git, run: Run) -> set[str]:
     return in_every_project | {name for config in configs for name in (config.program, *config.own_files)}
 
 
-def keeps_of(repo: Repository, run: Run, policy: Policy, own: Collection[str]) -> list[Keep]:
+def keeps_of(repo: Repository, run: Run, policy: Policy, own: Collection[str], style: Style) -> list[Keep]:
     """Return the run's keeps in the order of its branch, without any change to the paths in `own`."""
     git = repo.git
     keeps = []
@@ -76,11 +83,32 @@ def keeps_of(repo: Repository, run: Run, policy: Policy, own: Collection[str]) -
         # This is the tree that was run for the commit, without its edits to files that no experiment may change.
         judged = policy.judged(row.kept_commit)
         new_tree = trees.without_changes(git, run.baseline_commit, judged, lambda path: path in own)
-        description = _describe(git, detour_steps.unmarked(row.description), parent, row.kept_commit)
-        review = reviewed.get(row.iteration)
-        keeps.append(Keep(row.iteration, description, old_tree, new_tree, int(row.started), review=review))
+        parts, unmarked = combination_of(detour_steps.unmarked(row.description))
+        keep = Keep(
+            row.iteration, _describe(git, unmarked, parent, row.kept_commit), old_tree, new_tree, int(row.started)
+        )
+        keeps.append(
+            keep._replace(
+                review=reviewed.get(row.iteration),
+                verdict=Verdict.of_json(repo.ledger.verdict(row) or ""),
+                proposal=_proposal(repo, run, row.iteration, [] if row.lane else parts),
+                style=style,
+                area=places.area(list(git.changes(old_tree, new_tree))),
+            )
+        )
         parent, old_tree = row.kept_commit, new_tree
     return keeps
+
+
+def _proposal(repo: Repository, run: Run, iteration: int, parts: Sequence[int]) -> Proposal:
+    """Return what the agent has proposed with a keep, or with the near misses that it is combined from."""
+    of_parts = [proposals.load(repo, run, part) for part in parts]
+    combined = Proposal(
+        why=" ".join(part.why for part in of_parts).strip(),
+        safe=" ".join(part.safe for part in of_parts).strip(),
+        tests={path: text for part in of_parts for path, text in part.tests.items()},
+    )
+    return proposals.load(repo, run, iteration).over(combined)
 
 
 def _describe(git: Git, description: str, parent: str, kept_commit: str) -> str:

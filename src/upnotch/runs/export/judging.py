@@ -26,12 +26,11 @@ from upnotch.judge.job import Job
 from upnotch.judge.pairs import Rule
 from upnotch.judge.proof.baseline import Proof, prove
 from upnotch.languages import size
-from upnotch.repo import trees
-from upnotch.repo.git import Git
-from upnotch.repo.revision import Revision
+from upnotch.measure.budget import LONG_SECONDS
 from upnotch.runs.export.start import Start
 from upnotch.verdict import rules
 from upnotch.verdict.decision import FEWEST_FOR_KEEP, Decision, MorePairs
+from upnotch.verdict.findings import NO_GAIN
 from upnotch.verdict.holdout import HoldoutResult
 from upnotch.verdict.result import Verdict
 from upnotch.verdict.series import Pair
@@ -64,7 +63,7 @@ def prove_start(sides: Sides, start: Start) -> Proof:
     # It is built and tested in two checkouts, which finds flaky tests. `is_new=False` skips the check of which code the
     # config's commands run, since the run has begun with that config already.
     try:
-        return prove(sides, _revision(git, start, git.tree(start.commit)), [Role.PARENT, Role.CANDIDATE], is_new=False)
+        return prove(sides, start.revision(git, git.tree(start.commit)), [Role.PARENT, Role.CANDIDATE], is_new=False)
     except UsageError as error:
         raise UsageError(f"The export cannot start from {start.commit[:7]}. {error.message}") from None
 
@@ -73,9 +72,9 @@ class ExportJudge:
     """Judges trees that were built on the start. Its sides have the facts that `prove_start` has found."""
 
     def __init__(self, sides: Sides, start: Start) -> None:
-        self._sides = sides
+        self.sides = sides
         self._context = sides.context
-        self._start = start
+        self.start = start
         self._start_tree = sides.context.source.tree(start.commit)
         self._gate_verdicts: dict[str, Verdict] = {}
         self.log = sides.context.transcript.path
@@ -96,12 +95,19 @@ class ExportJudge:
         rule = functools.partial(_decide_once_verified, is_simpler=lambda: self.is_simpler(self._start_tree, tree))
         return self._judge("measuring a branch", self._start_tree, tree, rule, thorough=True)
 
+    def moves_measure(self, without_tests: str, tree: str) -> bool:
+        """Whether added tests make the number better or worse. A dear measure is not asked."""
+        if self._context.facts.seconds.get("measure", 0) > LONG_SECONDS:
+            return False
+        verdict = self._judge("measuring with the proposed tests", without_tests, tree, _stop_once_moved)
+        return verdict.reason not in (*NO_GAIN, "not_measured")
+
     def on_holdout(self, tree: str) -> HoldoutResult | None:
         """Measure what the tree gains over the start on the hold-out, if there is one."""
         if not self._context.facts.holdout:
             return None
-        start, branch = (_revision(self._context.source, self._start, each) for each in (self._start_tree, tree))
-        return Holdout(self._sides, start).measure_afresh(start, branch)
+        start, branch = (self.start.revision(self._context.source, each) for each in (self._start_tree, tree))
+        return Holdout(self.sides, start).measure_afresh(start, branch)
 
     def is_simpler(self, old: str, new: str) -> bool:
         """Whether tree `new` has less code than `old`. It is false unless `tie_pct` lets the run keep such changes."""
@@ -111,7 +117,7 @@ class ExportJudge:
         """Judge tree `candidate` against `parent`. With `thorough`, even a loser gets all the tests and the oracle."""
         context = self._context
         context.transcript.step(step)
-        revision = functools.partial(_revision, context.source, self._start)
+        revision = functools.partial(self.start.revision, context.source)
         job = Job(
             config=context.config,
             facts=context.facts,
@@ -121,17 +127,14 @@ class ExportJudge:
             # The policy says which files a change may touch. It needs no new check, as each keep has passed it, and
             # every tree here has the start's version of the frozen files, such as tests.
             is_in_policy=True,
-            skips_holdout=rule is _accept_after_one_pair,
+            skips_holdout=rule in (_accept_after_one_pair, _stop_once_moved),
+            # Only a finished branch, which is judged thoroughly, has been formatted.
+            is_formatted_later=not thorough,
         )
-        verdict = referee.judge(job, self._sides, rule, thorough).verdict
+        verdict = referee.judge(job, self.sides, rule, thorough).verdict
         if verdict.status in ("FAIL", "CRASH"):
             context.transcript.write(f"== {verdict.reason}: {verdict.message}")
         return verdict
-
-
-def _revision(git: Git, start: Start, tree: str) -> Revision:
-    """Return the tree as it is run, with upnotch's files, such as its benchmarks, added to it."""
-    return Revision(start.commit, trees.with_entries(git, tree, start.laid_over))
 
 
 def _accept_after_one_pair(pairs: Sequence[Pair], terms: Terms) -> Decision | MorePairs:
@@ -139,17 +142,33 @@ def _accept_after_one_pair(pairs: Sequence[Pair], terms: Terms) -> Decision | Mo
     return Decision(_ACCEPTED) if pairs else MorePairs([*terms.focus, *terms.others])
 
 
+def _stop_once_moved(pairs: Sequence[Pair], terms: Terms) -> Decision | MorePairs:
+    """Decide as for any candidate, but turn a gain down too, so that no time goes into the checks on a winner."""
+    step = rules.decide(pairs, terms)
+    return Decision("overfit_to_benchmark") if isinstance(step, Decision) and step.reason == "improved" else step
+
+
 def _decide_once_verified(pairs: Sequence[Pair], terms: Terms, is_simpler: Callable[[], bool]) -> Decision | MorePairs:
-    """Decide only after a fixed number of pairs. Stopping as soon as it looks good would inflate the gain."""
-    if not referee.is_verified(pairs, terms):
-        return MorePairs([*terms.focus, *terms.others])
+    """Decide only after a fixed number of pairs. Stopping as soon as it looks good would inflate the gain.
+
+    A small gain may need more pairs than those to show, and without it there is no branch. It then gets all that a
+    verdict may have.
+    """
+    more = MorePairs([*terms.focus, *terms.others])
+    is_first_look = referee.is_verified(pairs, terms) and not referee.is_verified(pairs[:-1], terms)
+    is_last_look = referee.is_verified(pairs, terms) and len(pairs) >= terms.decide.max_pairs
+    if not (is_first_look or is_last_look):
+        return more
     tally = Tally(pairs, terms)
     is_large_enough = tally.score.mean < tally.threshold
     # A route is a way in which a gain may show: in the score, or in a single benchmark. It shows if that series of
     # effects is below `bound` at the significance level `alpha`.
     if is_large_enough and any(series.is_below(bound, alpha) for series, bound, alpha in tally.routes()):
         return Decision("improved")
-    return Decision("simpler", why="less code") if is_simpler() else Decision("no_significant_improvement")
+    if is_simpler():
+        return Decision("simpler", why="less code")
+    may_yet_show = tally.score.mean < 0 and not tally.score.exact and not terms.plan
+    return more if may_yet_show and not is_last_look else Decision("no_significant_improvement")
 
 
 def can_spare(pairs: Sequence[Pair], terms: Terms, tie_pct: float | None = None) -> Decision | MorePairs:

@@ -28,7 +28,7 @@ def check_room(git: Git, run: Run) -> None:
 
 def slug(keep: Keep) -> str:
     """Return a short name for the keep's branch, such as "12-cache-the-parsed-pattern"."""
-    words = re.findall(r"[a-z0-9]+", keep.subject.lower())[:_WORDS_IN_SLUG]
+    words = re.findall(r"[a-z0-9]+", keep.words.lower())[:_WORDS_IN_SLUG]
     return "-".join([str(keep.iteration), *words])[:_LONGEST_SLUG].rstrip("-")
 
 

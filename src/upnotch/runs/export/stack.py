@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from upnotch.repo.git import Git
 from upnotch.repo.merge import ConflictError, merge
 from upnotch.repo.policy import Policy
-from upnotch.runs.export.commits import commit_on
 from upnotch.runs.export.history import Keep
 
 
@@ -46,11 +45,3 @@ class Stack:
             return self.tree(keeps)
         except ConflictError:
             return None
-
-    def commit(self, keeps: Sequence[Keep]) -> str:
-        """Make a commit for each keep, on top of the start, and return the last."""
-        commit, tree = self.start, self.bottom
-        for keep in keeps:
-            tree = self.apply(tree, keep)
-            commit = commit_on(self.git, commit, tree, keep.message, keep.time)
-        return commit

@@ -13,7 +13,9 @@ from typing import NamedTuple
 from upnotch.core.config import CONFIG_FILE
 from upnotch.ledger.records import Run
 from upnotch.repo import trees
+from upnotch.repo.commits import copied
 from upnotch.repo.git import Entry, Git
+from upnotch.repo.revision import Revision
 from upnotch.runs.baseline import SET_UP
 from upnotch.runs.export import commits
 from upnotch.runs.export.commits import EXPERIMENT_PREFIX, LoggedCommit
@@ -32,6 +34,10 @@ class Start(NamedTuple):
     # These are upnotch's files, such as its benchmarks. The export's checkouts get them, and its commits do not.
     laid_over: Mapping[str, Entry]
 
+    def revision(self, git: Git, tree: str) -> Revision:
+        """Return a tree as it is run, with upnotch's files added to it."""
+        return Revision(self.commit, trees.with_entries(git, tree, self.laid_over))
+
 
 def start_at(git: Git, commit: str, run: Run, own: Collection[str]) -> Start:
     """Return the start for this commit, with no set-up commit of upnotch's in the history that is exported.
@@ -45,7 +51,8 @@ def start_at(git: Git, commit: str, run: Run, own: Collection[str]) -> Start:
         commit = parent
         to_copy = _without_set_up(git, parent, rewritten, own)
     for original in to_copy:
-        commit = _copy_onto(git, commit, original)
+        message = commits.clean_subject(original.subject) if EXPERIMENT_PREFIX.match(original.subject) else ""
+        commit = copied(git, original.oid, original.tree, commit, message)
     return Start(commit, len(to_copy), _files_to_lay_over(git, commit, run, own))
 
 
@@ -73,16 +80,6 @@ def _without_set_up(git: Git, parent: str, originals: list[LoggedCommit], own: C
     ]
     # Some of them change nothing once they are stripped.
     return commits.lasting(stripped, git.tree(parent))
-
-
-def _copy_onto(git: Git, parent: str, original: LoggedCommit) -> str:
-    """Commit the original's tree on this parent, with its author, its date and its message."""
-    fields = git("log", "-1", "--no-show-signature", "--format=%at%n%an%n%ae%n%B", original.oid)
-    time, name, email, message = fields.split("\n", 3)
-    is_experiment = EXPERIMENT_PREFIX.match(original.subject)
-    message = commits.clean_subject(original.subject) if is_experiment else message.strip()
-    as_author = git.using(GIT_AUTHOR_NAME=name, GIT_AUTHOR_EMAIL=email)
-    return commits.commit_on(as_author, parent, original.tree, message, int(time))
 
 
 def _files_to_lay_over(git: Git, commit: str, run: Run, own: Collection[str]) -> dict[str, Entry]:

@@ -35,7 +35,7 @@ from upnotch.repo.artifacts import compiled_in_place
 from upnotch.repo.git import Git
 from upnotch.repo.revision import Revision
 from upnotch.setup.costs import Costs
-from upnotch.setup.trial import benchmarks, gates, metric, oracle
+from upnotch.setup.trial import benchmarks, gates, linters, metric, oracle
 from upnotch.setup.trial.step import StepResult, allowing_longer, with_config
 
 # `init` waits this long for a timed command.
@@ -126,6 +126,7 @@ class _Attempt:
                     self._try_command()
                 else:
                     self._try_benchmarks()
+                self._remark(*linters.remarks(self._side, self._revision, self._commands.editable))
         except UsageError as error:
             return self._report(error)
         return self._report(None)
