@@ -10,9 +10,12 @@ import pytest
 _NODE = shutil.which("npm") and subprocess.run(["node", "--version"], capture_output=True, text=True).stdout
 
 
+def has_node(major):
+    return bool(_NODE) and int(_NODE[1:].partition(".")[0]) >= major
+
+
 def needs_node(major):
-    is_there = _NODE and int(_NODE[1:].partition(".")[0]) >= major
-    return pytest.mark.skipif(not is_there, reason=f"needs npm, and Node {major} or later")
+    return pytest.mark.skipif(not has_node(major), reason=f"needs npm, and Node {major} or later")
 
 
 def install(project, tmp_path_factory, *packages):

@@ -1,4 +1,4 @@
-"""What the subjects for benchmark.js, tinybench and mitata share. It is no subject itself."""
+"""What the subjects for benchmark.js, tinybench, mitata and cronometro share. It is no subject itself."""
 
 import json
 import subprocess

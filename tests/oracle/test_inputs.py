@@ -263,13 +263,3 @@ def test_an_unseen_date_is_still_a_date():
 def test_the_items_in_a_text_are_tried_in_reverse():
     cases = inner_edges.with_items_reversed([case("a , b;c"), case("plain")])
     assert [built(steps)[0] for steps in cases] == ["c;b , a"]
-
-
-def test_every_mark_is_tried_in_each_field_and_part_of_a_text():
-    cases = inner_edges.with_each_mark([case({"host": "ab", "path": "/cd/ef?gh"}), case({"path": "/ij"})])
-    piped = [record for (record,) in map(built, cases) if "|" in repr(record)]
-    assert [(each["host"], each["path"]) for each in piped] == [
-        ("a|b", "/cd/ef?gh"),
-        ("ab", "/c|d/ef?gh"),
-        ("ab", "/cd/ef?g|h"),
-    ]

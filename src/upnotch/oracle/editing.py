@@ -9,6 +9,8 @@ takes to build the value. A mapping's children are pairs of a key and a value. A
 earlier step's result. Its detail is that step's index, and a path to a part of the result.
 """
 
+from collections.abc import Sequence
+
 from upnotch.oracle.portable import schema
 from upnotch.oracle.portable.schema import FIXED, MAPPINGS, SEQUENCES, Spec, Step
 
@@ -53,6 +55,20 @@ def with_argument(steps: list[Step], step_index: int, position: int, spec: Spec)
     arguments = schema.arguments(steps[step_index])
     arguments[position] = spec
     return [*steps[:step_index], schema.with_arguments(steps[step_index], arguments), *steps[step_index + 1 :]]
+
+
+def with_part(steps: list[Step], step_index: int, path: Sequence[int], spec: Spec) -> list[Step]:
+    """Return a copy of a case with one value replaced. `path` has an argument's position, and then places in it."""
+    position, *places = path
+    argument = schema.arguments(steps[step_index])[position]
+    return with_argument(steps, step_index, position, _with_descendant(argument, places, spec))
+
+
+def _with_descendant(compound: Spec, places: list[int], spec: Spec) -> Spec:
+    if not places:
+        return spec
+    place, *further = places
+    return with_child(compound, place, _with_descendant(schema.children(compound)[place], further, spec))
 
 
 def only_steps(steps: list[Step], wanted: set[int]) -> list[Step]:

@@ -5,16 +5,14 @@ of its marks, and code for tables goes wrong on one cell. A *case* is a list of 
 is JSON that describes one argument.
 """
 
-import itertools
 import random
 import re
-import string
 from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from upnotch.oracle.diff_constants import DiffConstants
-from upnotch.oracle.editing import with_argument, with_child
+from upnotch.oracle.editing import with_part
 from upnotch.oracle.mutation import EDGE_CHARACTERS
 from upnotch.oracle.portable import schema
 from upnotch.oracle.portable.schema import Spec, Step
@@ -24,9 +22,6 @@ _MARK = re.compile(r"([^\w\s])\1*")
 _BLANKS = " \t"
 # This stands between the items of a list in a text, with the blanks around it.
 _SEPARATOR = re.compile(r"([ \t]*[,;&|][ \t]*)")
-# This matches a word, with the character before it.
-_LED_WORD = re.compile(r"(\W?)(\w+)")
-_MOST_MARKED_PLACES = 16
 _REVERSALS_PER_SEPARATOR = 3
 # Texts are looked for inside these. The data libraries' values have rules of their own.
 _CONTAINERS = (*schema.SEQUENCES, *schema.MAPPINGS, "pair")
@@ -42,9 +37,7 @@ class _Text(NamedTuple):
     text: str
 
     def replaced_by(self, text: str) -> list[Step]:
-        position, *places = self.path
-        argument = schema.arguments(self.steps[self.step_index])[position]
-        return with_argument(self.steps, self.step_index, position, _with_leaf(argument, places, text))
+        return with_part(self.steps, self.step_index, self.path, text)
 
 
 def respaced(originals: list[list[Step]]) -> Iterator[list[Step]]:
@@ -83,35 +76,6 @@ def with_items_reversed(originals: list[list[Step]]) -> Iterator[list[Step]]:
             yield found.replaced_by("".join(reversed(parts)))
 
 
-def with_each_mark(originals: list[list[Step]]) -> Iterator[list[Step]]:
-    """Yield cases with a blank or one of ASCII's marks amid a word: every mark, in each sort of place.
-
-    A table or a class of characters can be wrong in any one of them. Places are of one sort if they are in the same
-    field and follow the same character, so a URL's host, path and query each get their turn. Each field's first is
-    tried before any field's second.
-    """
-    by_field: dict[str, dict[str, tuple[_Text, int]]] = {}
-    for found in _texts(originals):
-        places = by_field.setdefault(_field_of(found), {})
-        for word in _LED_WORD.finditer(found.text):
-            places.setdefault(word[1], (found, word.end() - len(word[2]) // 2))
-    turns = itertools.zip_longest(*(places.values() for places in by_field.values()))
-    for found, at in itertools.islice(filter(None, itertools.chain.from_iterable(turns)), _MOST_MARKED_PLACES):
-        yield from (found.replaced_by(found.text[:at] + mark + found.text[at:]) for mark in f"{string.punctuation} ")
-
-
-def _field_of(found: _Text) -> str:
-    """Return a name for where a text is: its function, its argument, and the keys that lead to it."""
-    step = found.steps[found.step_index]
-    position, *places = found.path
-    spec, keys = schema.arguments(step)[position], []
-    for place in places:
-        if schema.tag(spec) == "pair":
-            keys.append(schema.children(spec)[0])
-        spec = schema.children(spec)[place]
-    return repr([step["name"], position, keys])
-
-
 def with_odd_cells(originals: list[list[Step]], constants: DiffConstants, rng: random.Random) -> Iterator[list[Step]]:
     """Yield cases in which one text inside a collection has an unusual character, or a string of the diff's, amid it.
 
@@ -144,13 +108,6 @@ def _texts_in(spec: Spec, path: tuple[int, ...]) -> Iterator[tuple[tuple[int, ..
             is_key = schema.tag(spec) == "pair" and place == 0
             if not is_key:
                 yield from _texts_in(child, (*path, place))
-
-
-def _with_leaf(spec: Spec, places: list[int], leaf: Spec) -> Spec:
-    if not places:
-        return leaf
-    place, *further = places
-    return with_child(spec, place, _with_leaf(schema.children(spec)[place], further, leaf))
 
 
 def _sort_of(neighbour: str) -> str:

@@ -154,6 +154,8 @@ class Recorder(Protocol):
     has_tiny_calls: bool = False
     # Whether `result_replayer` can run a whole benchmark for what it returns.
     has_results: bool = True
+    # This many derived inputs show which branches valid inputs take.
+    traced_inputs: int = 60
 
     def obstacle(self, side: Side) -> str:
         """Say why nothing can be recorded on this side, as in "the scope holds no Go code". Return "" if it can."""
@@ -188,8 +190,13 @@ class Recorder(Protocol):
         A reply has the new cases under "made", and under "problem" why an input was left out.
         """
 
-    def further_cases(self, reference: Side, recording: Recording, diff: str, seed: int) -> list[Case]:
-        """Derive the cases on which this language in particular goes wrong. `diff` is the candidate's change."""
+    def further_cases(
+        self, reference: Side, recording: Recording, diff: str, distances: Mapping[str, int], seed: int
+    ) -> list[Case]:
+        """Derive the cases on which this language in particular goes wrong.
+
+        `diff` is the candidate's change, and `distances` is what `changed_code` finds for it.
+        """
         return []
 
     def swept_cases(self, recording: Recording, diff: str, seed: int, distances: Mapping[str, int]) -> list[Case]:

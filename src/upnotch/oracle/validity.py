@@ -24,9 +24,8 @@ from upnotch.oracle.replayers import Replayers, ask, with_patience
 
 # A check comes before the work. After this many calls inside libraries, a new branch reports that the work has failed.
 _MOST_LIBRARY_CALLS_OF_A_CHECK = 150
-# The branches of valid inputs are taken from this many recorded cases, and this many derived ones.
+# The branches of valid inputs are taken from this many recorded cases, and from some derived ones.
 _RECORDED_TRACED = 8
-_DERIVED_TRACED = 60
 # A larger recorded case is traced only if there is no other.
 _MOST_TRACED_NODES = 5_000
 _BLANK = re.compile(r"\b(null|NaN|Infinity)\b")
@@ -57,7 +56,7 @@ class Validity:
             recorded = self._trace(self._recorded(function))
             valid = [case for case in played if case.name == function and not case.is_doubtful and not case.risky]
             is_any_doubtful = any(cases[place].is_doubtful for place in places)
-            others = self._trace(valid[:_DERIVED_TRACED]) if is_any_doubtful else []
+            others = self._trace(valid[: self._replayers.recorder.traced_inputs]) if is_any_doubtful else []
             for place, trace in zip(places, self._trace([cases[place] for place in places]), strict=True):
                 counts[place] = _is_in_domain(cases[place], trace, recorded, others)
         left = [place for place, does_count in enumerate(counts) if does_count]

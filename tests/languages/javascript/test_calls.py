@@ -1,18 +1,16 @@
 """The oracle's recorder for JavaScript. The corpus has its verdicts under the benchmark runners."""
 
-import json
-import os
 import random
 import re
 import subprocess
 
 import pytest
-from npm import needs_node
+from node_calls import recorded, replayed
+from npm import has_node, install, needs_node
 
-from upnotch.languages.javascript import PROBES
-from upnotch.languages.javascript.calls import derived, patterns, source, tape
+from upnotch.languages.javascript.calls import patterns, source
+from upnotch.oracle import compare
 from upnotch.oracle.recorder import Listing
-from upnotch.oracle.recording import Recording
 
 pytestmark = needs_node(20)
 
@@ -51,12 +49,7 @@ def test_calls_are_recorded_however_a_module_is_loaded_and_written_as_code(tmp_p
     root = tmp_path.resolve()
     (root / library).write_text(_LIBRARY + exports)
     (root / caller).write_text(imports + _CALLS)
-    settings = {"root": str(root), "folder": str(root), "scope": [library], "tracked": [library, caller]}
-    (root / "settings.json").write_text(json.dumps(settings))
-    env = os.environ | {"UPNOTCH_RECORD": str(root / "settings.json")}
-    subprocess.run(["node", "--require", PROBES / "calls" / "record.cjs", caller], cwd=root, env=env, check=True)
-
-    (calls,) = tape.read([[list(map(json.loads, file.read_text().splitlines())) for file in root.glob("*.tape")]])
+    calls = recorded(root, library, caller)
     assert set(calls.tests) == {"Stack", "Stack.push", "Stack.top", "adder", "adder()", "echo", "check"}
     on_stack, on_promised = calls.tests["Stack.top"]
     assert [step["name"] for step in on_stack] == ["Stack", "Stack.push", "Stack.push", "Stack.top"]
@@ -84,11 +77,7 @@ def test_a_replay_reports_pollution_and_tells_a_thrown_error_from_an_accident(tm
     calls = [("set", "__proto__", "admin"), ("has", "admin"), ("set", "a", "b"), ("refuse",), ("save", "saved")]
     steps = [{"name": name, "f": ["global", [], ["lib.js", ["default", name]]], "args": args} for name, *args in calls]
     cases = [{"steps": [step], "limit": 60} for step in steps]
-    request = {"task": "answer", "files": ["lib.js"], "cases": cases, "out": "out"}
-    (tmp_path / "request").write_text(json.dumps(request))
-    subprocess.run(["node", PROBES / "calls" / "replay.mjs", "request"], cwd=tmp_path, check=True)
-
-    *answers, saving = map(json.loads, (tmp_path / "out").read_text().splitlines())
+    *answers, saving = replayed(tmp_path, "lib.js", cases)
     polluting, afterwards, accident, refusal = (answer["outcomes"][0] for answer in answers)
     assert source.write_view(polluting["polluted"]) == '{ "Object.prototype.admin": 1 }'
     assert afterwards["value"] is False
@@ -166,27 +155,52 @@ def test_export_let_is_recorded_unless_it_changes_and_symbols_and_views_are_stor
         'import { count, echo } from "./lib.mjs";'
         'echo(Symbol("a"), new DataView(Uint8Array.of(1, 2).buffer, 1)); process.exitCode = count - 1;'
     )
-    settings = {"root": str(root), "folder": str(root), "scope": ["lib.mjs"], "tracked": ["lib.mjs", "test.mjs"]}
-    (root / "settings.json").write_text(json.dumps(settings))
-    env = os.environ | {"UPNOTCH_RECORD": str(root / "settings.json")}
-    subprocess.run(["node", "--require", PROBES / "calls" / "record.cjs", "test.mjs"], cwd=root, env=env, check=True)
-
-    (calls,) = tape.read([[list(map(json.loads, file.read_text().splitlines())) for file in root.glob("*.tape")]])
+    calls = recorded(root, "lib.mjs", "test.mjs")
     code = "".join(source.write_code(Listing([], calls.tests["echo"][0], set(), []), False))
     assert 'echo(Symbol.for("a"), new DataView(Uint8Array.from([2]).buffer))' in code
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_the_one_number_among_an_objects_fields_gets_odd_values_early(seed):
-    fields = {**dict.fromkeys("abcdef", "some words"), "page": 2, "row": ["list", [1, 2], None]}
-    record = ["dict", [["pair", list(field), None] for field in fields.items()], ""]
-    step = {"name": "f", "f": ["global", [], ["lib.js", ["f"]]], "args": [record], "kwargs": {}, "timed": False}
-    cases = derived.choose(Recording(tests={"f": [[step]]}), "", "", seed)
-    assert any("['page', 1e+21]" in repr(case.steps) and case.risky and not case.is_doubtful for case in cases[:12])
-    assert not any("1e+21" in repr(case.steps) and "['page', 2]" in repr(case.steps) for case in cases)
+_ODD_VALUES = """
+const ring = { name: "ring", links: [] };
+ring.links.push(ring, ring.links);
+const form = new FormData();
+form.append("a", "b");
+const stats = require("fs").statSync(".");
+const values = [ring, [1, , 3], { [Symbol.for("a")]: 1 }, Object.create({ up: 1 }), Object(2), new Date(NaN)];
+console.log(require("./lib.cjs").describe(...values, form, stats));
+"""
+_DESCRIBE = """
+exports.describe = (ring, sparse, keyed, heir, boxed, date, form, stats) =>
+  [ring.links[0] === ring, 1 in sparse, keyed[Symbol.for("a")], heir.up, typeof boxed, +date, form.get("a")].join() +
+  stats.isDirectory();
+"""
 
 
-def test_a_text_is_tried_at_the_ends_of_blocks():
-    step = {"name": "f", "f": ["global", [], ["lib.js", ["f"]]], "args": ["hello"], "kwargs": {}, "timed": False}
-    cases = derived.choose(Recording(tests={"f": [[step]]}), "", "", 0)[:30]
-    assert {33, 56, 64} <= {len(text) for case in cases for text in case.steps[0]["args"] if type(text) is str}
+def test_circles_holes_and_nodes_own_objects_are_replayed_and_written_as_code(tmp_path):
+    root = tmp_path.resolve()
+    (root / "lib.cjs").write_text(_DESCRIBE)
+    (root / "test.cjs").write_text(_ODD_VALUES)
+    ((steps,),) = recorded(root, "lib.cjs", "test.cjs").tests.values()
+    (answer,) = replayed(root, "lib.cjs", [{"steps": steps, "limit": 60}])
+    (root / "input.mjs").write_text("\n".join(source.write_code(Listing([], steps, set(), []), False)))
+    printed = subprocess.run(["node", "input.mjs"], cwd=root, capture_output=True, text=True, check=True).stdout
+    assert answer["outcomes"][0]["value"] == printed.strip() == "true,false,1,1,object,NaN,btrue"
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(has_node(22), reason="the loader esm needs Node 20 or earlier")
+def test_calls_are_recorded_under_the_loader_esm(project, tmp_path_factory):
+    project.write("lib.js", "export function twice(number) { return 2 * number; }\nexport default (text) => text;")
+    project.write("test.js", 'import echo, { twice } from "./lib";\necho(twice(2));')
+    install(project, tmp_path_factory, "esm@3")
+    assert set(recorded(project.root.resolve(), "lib.js", "test.js", "-r", "esm").tests) == {"twice", "lib"}
+
+
+def test_undefined_is_an_answer_of_a_function_that_has_others(tmp_path):
+    root = tmp_path.resolve()
+    (root / "lib.cjs").write_text("exports.make = () => ({ a: 1 }); exports.get = (object, key) => object[key];")
+    (root / "test.cjs").write_text('const { make, get } = require("./lib.cjs"); get(make(), "a"); get(make(), "b");')
+    _, missing = recorded(root, "lib.cjs", "test.cjs").tests["get"]
+    (answer,) = replayed(root, "lib.cjs", [{"steps": missing, "limit": 60}])
+    assert [source.write_view(each["value"]) for each in answer["outcomes"]] == ["{ a: 1 }", "undefined"]
+    assert compare.shows_something([{"value": answer["outcomes"][1]["value"]}])

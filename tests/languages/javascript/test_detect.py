@@ -138,3 +138,10 @@ def test_what_only_a_script_at_the_root_imports_is_no_source(project):
     files = {"index.js": 'import "./util.js"', "util.js": "", "inputs.js": ""}
     files["bench.js"] = _SCRIPT % "./index.js" + 'import "./inputs.js"'
     assert _script_project(project, files).scope == ["/index.js", "/util.js"]
+
+
+def test_a_package_that_is_made_of_templates_before_it_is_published(project):
+    files = {"src/index.jst": "", "tools/make.js": "", "bench/f.js": _SCRIPT % "../lite"}
+    scripts = {"prepare": "husky && rollup -c"}
+    config = _script_project(project, files, exports={"./lite": "./lite/index.js"}, scripts=scripts)
+    assert (config.scope, config.gates.build) == (["/src/"], "rollup -c")

@@ -170,6 +170,25 @@ def test_a_loader_that_resolves_the_library_by_itself(project, tmp_path_factory)
     assert not project.baseline().warns("not checked")
 
 
+@pytest.mark.parametrize("module_type", ["commonjs", "module"])
+def test_ts_node_compiles_what_node_alone_cannot(project, tmp_path_factory, module_type):
+    _write_package(project, "1", type=module_type, scripts={"bench": "ts-node bench/sum.ts"})
+    project.write("tsconfig.json", json.dumps({"compilerOptions": {"module": "node16", "target": "es2022"}}))
+    library = _SUM.replace(
+        "function sum(count)", "export enum Size { Few = 400 }\n    export function sum(count: Size)"
+    )
+    project.write("src/index.ts", library)
+    imported = "../src/index.js" if module_type == "module" else "../src"
+    script = 'const bench = new Bench().add("few", () => sum(Size.Few));\nbench.run();'
+    project.write(
+        "bench/sum.ts", f'import {{ Bench }} from "tinybench";\nimport {{ Size, sum }} from "{imported}";\n{script}'
+    )
+    install(project, tmp_path_factory, "tinybench@2", "ts-node@10", "typescript@5")
+    project.commit()
+    assert project.run("init").ok()["benchmarks"] == ["few"]
+    assert not project.baseline().warns("not checked")
+
+
 def test_scripts_that_cannot_be_measured(project, tmp_path_factory):
     _write_package(project, "1", main="index.js")
     project.write("index.js", "")

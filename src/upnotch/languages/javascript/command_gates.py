@@ -94,9 +94,15 @@ def packages_to_build(modules: Modules, packages: Collection[Package], files: Co
         has_product_entry = any(entry.startswith(products) or modules.lacks(entry) for entry in package.entries)
         own = (path for path in paths if modules.package_folder(path) == package.folder)
         is_product_imported = any(
-            f"{path}/".startswith(products) or (path in imports.absent_paths and f"{path}/" in PRODUCT_FOLDERS)
+            f"{path}/".startswith(products) or (path in imports.absent_paths and _is_made(package, path))
             for path in own
         )
         if script_gates.build(package) and (is_product_imported or (package.name in names and has_product_entry)):
             built.insert(0, package)
     return built
+
+
+def _is_made(package: Package, absent_path: str) -> bool:
+    """Whether an import that leads to nothing in git means a product: one of the entries, or a file in `dist/`."""
+    means_entry = any(entry.startswith((f"{absent_path}/", f"{absent_path}.")) for entry in package.entries)
+    return means_entry or absent_path in package.entries or f"{absent_path}/" in PRODUCT_FOLDERS

@@ -190,7 +190,9 @@ def _scope(modules: Modules, benchmarks: _Benchmarks, fixtures: Collection[str] 
         entry_files = filter(None, map(modules.resolve, package.entries))
         imported = benchmarks.imports.files | modules.imports(entry_files).files
         in_use = [path for path in code if path in imported]
-        in_src = [path for path in code if path.startswith(f"{package.folder}src/")]
+        # A build may make the code of files in another language, such as templates.
+        in_src = [path for path in modules.project.tracked if path.startswith(f"{package.folder}src/")]
+        in_src = list(filter(is_editable, in_src))
         in_use += _made_from(modules, package, in_use, code)
         for pattern in layout.top_patterns(in_use or in_src or code, package.folder):
             # With no slash before its end, a pattern would match at any depth.
@@ -275,14 +277,11 @@ def _packages_to_build(modules: Modules, benchmarks: _Benchmarks) -> list[Packag
     names = _without_aliases(modules, benchmarks.configs, benchmarks.imports.package_names | by_tests.package_names)
     for package in benchmarks.measured:
         names.update(package.table("dependencies"))
-
-    def has_untracked_entry(package: Package) -> bool:
-        return any("*" not in entry and entry not in modules.project.tracked for entry in package.entries)
-
     return [
         package
         for package in benchmarks.measured
-        if package.folder in with_absent_products or (package.name in names and has_untracked_entry(package))
+        if package.folder in with_absent_products
+        or (package.name in names and any(map(modules.lacks, package.entries)))
     ]
 
 

@@ -14,12 +14,10 @@ from typing import Any
 from upnotch.core.errors import ReasonError
 from upnotch.core.text import quote, trouble
 from upnotch.execution.side import Side
-from upnotch.languages.javascript import PROBES, arguments, node
+from upnotch.languages.javascript import PROBES, START_NODE, arguments, node
 from upnotch.measure.selection import fresh_seed
 from upnotch.measure.worker import Message, PinnedWorker, layout_variables
 
-# The channel to upnotch moves from stdin to descriptor 9, since Node would make its stdin non-blocking.
-_START_NODE = 'exec node "$@" 9<&0 </dev/null'
 # Where a warm-up is for a time alone, this stands for any number of calls.
 _UNLIMITED_CALLS = 2**40
 # A warm-up by calls ends early once it has taken this many times as long as was planned.
@@ -32,7 +30,7 @@ class Host(PinnedWorker):
 
     def __init__(self, side: Side, env: Mapping[str, str] | None = None) -> None:
         """Start the host with these further variables, after removing what earlier measurements have left."""
-        argv = ["/bin/sh", "-c", _START_NODE, "sh", *_host_arguments(side)]
+        argv = [*START_NODE, *_host_arguments(side)]
         side.sweep()
         # `layout_variables` sets UPNOTCH_SEED, and pads the environment so that the memory layout varies with the seed.
         super().__init__(side, argv, {**layout_variables(fresh_seed()), **(env or {})})

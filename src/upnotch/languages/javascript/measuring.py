@@ -1,4 +1,4 @@
-"""Measures JavaScript's benchmarks: those of vitest, and scripts that use benchmark.js, tinybench or mitata.
+"""Measures JavaScript's benchmarks: those of vitest, and scripts that use a library such as benchmark.js.
 
 A *side* is one checkout: the candidate change, or the parent that it has to beat. `survey` finds and times the
 benchmarks once, on the unchanged code (the *baseline*). `sampler` takes *pairs*, each one measurement of both sides.
@@ -40,8 +40,9 @@ _LONGEST_PROFILE_SECONDS = 0.5
 _NO_BENCHMARKS = {
     "vitest": "No vitest benchmarks were found: `vitest bench` runs none. Check `measure.args` in upnotch.toml.",
     "node": (
-        "No benchmarks were found: the scripts end without running any of benchmark.js, tinybench or mitata in their "
-        "own process. Check `measure.args` in upnotch.toml, or time them as a whole with `upnotch init --time CMD`."
+        "No benchmarks were found: the scripts end without running any of benchmark.js, tinybench, mitata or "
+        "cronometro in their own process. Check `measure.args` in upnotch.toml, or time them as a whole with "
+        "`upnotch init --time CMD`."
     ),
 }
 

@@ -13,6 +13,7 @@ from upnotch.languages.javascript.package import Package
 from upnotch.languages.javascript.scripts import ScriptStep
 
 _TEST_SCRIPTS = ("test", "test:unit", "test:run", "unit", "tests", "tests-only", "test:node", "spec", "specs")
+_PUBLISHING_SCRIPTS = ("prepare", "prepack", "prepublishOnly", "prepublish")
 # These find their tests by themselves.
 _PLAIN_RUNNERS = ("vitest", "jest", "mocha", "ava", "uvu")
 _RUNNER_NAMES = r"vitest|jest|_?mocha|ts-mocha|ava|uvu|tape?|borp|bnt|jasmine|qunit|lab|brittle"
@@ -60,8 +61,12 @@ _UNWANTED_OPTIONS = re.compile(
 _UNWANTED_BY_RUNNER = {"vitest": ("--ui", "--run", "-w", "-u"), "jest": ("-u",), "borp": ("-C",), "ava": ("-u", "-w")}
 # A program that prettifies TAP hides the names of the tests, and the runner's exit code.
 _TAP_FORMATTER = re.compile(r"\s*\|\s*(tap-\S+|faucet|tnyan|colortape)\b.*")
-# From this version on, tap has other options for coverage.
-_NEW_TAP = 18
+# These options switch tap's coverage off, from each of these versions on.
+_TAP_WITHOUT_COVERAGE = {
+    18: " --disable-coverage --allow-empty-coverage",
+    13: " --no-coverage --no-check-coverage",
+    0: " --no-coverage",
+}
 
 
 class Tests(NamedTuple):
@@ -79,8 +84,10 @@ def find(package: Package) -> Tests:
     """Return the commands for the package's tests. There are none if it has neither a test script nor a runner."""
     for script in _TEST_SCRIPTS:
         steps = _without_coverage_tools(package, scripts.spell_out(package, script))
-        builds = [step for step in steps if _builds(step)]
-        plumbing = [step for step in steps if _is_plumbing(step) and step not in builds]
+        # What is compiled after the tests have run is nothing that they need, but a check such as `tsc index.d.ts`.
+        last_run = max((place for place, step in enumerate(steps) if _runs_tests(step.line)), default=len(steps))
+        builds = list(filter(_builds, steps[: last_run + 1]))
+        plumbing = [step for step in steps if (_is_plumbing(step) or _builds(step)) and step not in builds]
         rest = [_bare(package, step) for step in steps if step not in builds and step not in plumbing]
         if rest:
             break
@@ -98,6 +105,14 @@ def has_tests(package: Package) -> bool:
     """Whether the package has a test script of its own that does something, or a runner among its dependencies."""
     is_declared = package.command(*_TEST_SCRIPTS) or package.needs & set(_PLAIN_RUNNERS)
     return bool(is_declared and find(package).commands)
+
+
+def build_before_publishing(package: Package) -> str:
+    """Return the steps that build in the first such script that has any. It may also test, or install git's hooks."""
+    for script in _PUBLISHING_SCRIPTS:
+        if builds := list(filter(_builds, scripts.spell_out(package, script))):
+            return scripts.joined(builds, package.folder)
+    return ""
 
 
 def _without_coverage_tools(package: Package, steps: list[ScriptStep]) -> list[ScriptStep]:
@@ -159,8 +174,8 @@ def _bare(package: Package, step: ScriptStep) -> ScriptStep:
     elif name == "jest":
         line += " --coverage=false"
     elif name == "tap":
-        is_new = node.major_version(package.root, step.folder, "tap") >= _NEW_TAP
-        line += " --disable-coverage --allow-empty-coverage" if is_new else " --no-coverage --no-check-coverage"
+        version = node.major_version(package.root, step.folder, "tap")
+        line += next(options for first, options in _TAP_WITHOUT_COVERAGE.items() if version >= first)
     return step._replace(line=line)
 
 

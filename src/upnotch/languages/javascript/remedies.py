@@ -58,7 +58,7 @@ def for_script(side: Side, file: str, error: str) -> str:
     see_it = f"`{arguments.by_hand(side.config.measure, file)}` runs it without upnotch."
     if _MISSING_FILE.search(error):
         return f"If a build makes that file, put its command in `gates.build` in {CONFIG_FILE}. {see_it}"
-    return see_it
+    return f"{see_it} If it is out of date, `upnotch init --force --from-tests` builds benchmarks from the tests."
 
 
 def require_own_code(side: Side, files: Collection[str]) -> None:

@@ -35,7 +35,8 @@ def in_each(packages: Iterable[Package], command_of: Callable[[Package], str]) -
 
 
 def build(package: Package) -> str:
-    return package.command("build", "compile")
+    """Return the package's build script, or else the steps that build it before it is published."""
+    return package.command("build", "compile") or npm_test.build_before_publishing(package)
 
 
 def lint(package: Package) -> str:

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from upnotch.oracle import typed
-from upnotch.oracle.editing import with_argument, with_child
+from upnotch.oracle.editing import with_part
 from upnotch.oracle.portable import schema
 from upnotch.oracle.portable.schema import Spec, Step
 
@@ -36,15 +36,7 @@ class Slot(NamedTuple):
 
     def holding(self, value: Spec) -> list[Step]:
         """Return the case with this value in the slot."""
-        position, *places = self.path
-        argument = _replaced(self.steps[self.step]["args"][position], places, value)
-        return with_argument(self.steps, self.step, position, argument)
-
-
-def _replaced(spec: Spec, places: Sequence[int], value: Spec) -> Spec:
-    if not places:
-        return value
-    return with_child(spec, places[0], _replaced(schema.children(spec)[places[0]], places[1:], value))
+        return with_part(self.steps, self.step, self.path, value)
 
 
 def of_case(steps: list[Step]) -> list[Slot]:

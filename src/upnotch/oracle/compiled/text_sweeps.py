@@ -15,7 +15,7 @@ from upnotch.oracle.portable.shape import TOKEN
 Cases = Iterator[list[Step]]
 _Item = TypeVar("_Item")
 
-_ASCII = [chr(code) for code in range(128)]
+ASCII = [chr(code) for code in range(128)]
 _LATIN_1 = [chr(code) for code in range(128, 256)]
 _STRAY_BYTES = [chr(code) for code in range(0xDC80, 0xDD00)]
 _HIGHEST_BYTE = _STRAY_BYTES[-1]
@@ -29,7 +29,7 @@ _LONG_LENGTHS = (513, 1025, 4097, 6001, 12_001, 70_001)
 _LONGEST_FILL = 40
 _CHARACTERS_PER_TEXT = 48
 _DIGITS = re.compile("[0-9]+")
-_NUMERALS = (
+NUMERALS = (
     *(str(2**bits + offset) for bits in (7, 8, 15, 16, 31, 32, 53, 63, 64, 127, 128) for offset in (-1, 0, 1)),
     # These are the largest numbers with as many digits as a type's end, and one that is beyond a float.
     *("9" * digits for digits in (3, 5, 10, 18, 19, 20, 39, 310)),
@@ -45,7 +45,7 @@ def _spliced(slot: Slot, start: int, end: int, new: str) -> list[Step]:
 
 
 def _alphabet(slot: Slot) -> list[str]:
-    return _ASCII + (_STRAY_BYTES if slot.type[0] == "bytes" else _LATIN_1)
+    return ASCII + (_STRAY_BYTES if slot.type[0] == "bytes" else _LATIN_1)
 
 
 def _shuffled(items: list[_Item], rng: random.Random) -> list[_Item]:
@@ -128,7 +128,7 @@ def numerals(seeds: Seeds) -> Cases:
     numbers = [(slot, found) for slot in seeds.texts for found in _DIGITS.finditer(slot.value)]
     if not numbers:
         return
-    for numeral in _NUMERALS:
+    for numeral in NUMERALS:
         for slot, found in (numbers[0], rng.choice(numbers)):
             yield _spliced(slot, found.start(), found.end(), numeral)
     for _ in range(_RANDOM_CASES):
@@ -137,7 +137,7 @@ def numerals(seeds: Seeds) -> Cases:
         ends = [str(end).zfill(digits) for end in _FIELD_ENDS if len(str(end)) <= max(digits, 2)]
         any_length = str(rng.randrange(10 ** rng.randint(1, 21)))
         yield _spliced(
-            slot, found.start(), found.end(), rng.choice((rng.choice(ends), rng.choice(_NUMERALS), any_length))
+            slot, found.start(), found.end(), rng.choice((rng.choice(ends), rng.choice(NUMERALS), any_length))
         )
 
 

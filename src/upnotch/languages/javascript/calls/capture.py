@@ -6,14 +6,14 @@ The scope is the code that experiments may edit, and a side is the checkout that
 import json
 import os
 import re
-from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
 from upnotch.execution.side import Side
 from upnotch.languages.benchmark_ids import name_in_file
 from upnotch.languages.javascript import PROBES, visits
-from upnotch.languages.javascript.calls import tape
+from upnotch.languages.javascript.calls import clues, tape
+from upnotch.languages.source_files import PRODUCT_FOLDERS
 from upnotch.measure import command
 from upnotch.measure.selection import fresh_seed
 from upnotch.measure.worker import layout_variables
@@ -31,10 +31,6 @@ _LONGEST_TESTS_SECONDS = 120
 _LONGEST_RECORDED_SCRIPT_SECONDS = 30
 # The recorder slows a script down, so it gets this long.
 _SCRIPT_SECONDS = 90
-# This matches a comment, a `throw` statement or an import, which are passed over, or else a string.
-_LITERAL = re.compile(
-    r"""//.*|/\*[\s\S]*?\*/|\bthrow\b.*|\b(?:from|require\()\s*["'].*|(["'`])((?:(?!\1)[^\\\n]|\\.)*)\1"""
-)
 
 
 class _Run(NamedTuple):
@@ -53,8 +49,10 @@ def scope_files(side: Side) -> list[str]:
     return [path for path in side.checkout.tracked() if _SOURCE.search(path) and paths.editable(path)]
 
 
-def read_sources(side: Side, files: Collection[str]) -> list[str]:
-    return [(side.path / file).read_text(errors="replace") for file in files if (side.path / file).is_file()]
+def scope_sources(side: Side) -> dict[str, str]:
+    """Return the text of each of those files, by its path."""
+    files = (file for file in scope_files(side) if (side.path / file).is_file())
+    return {file: (side.path / file).read_text(errors="replace") for file in files}
 
 
 def record_tests(side: Side, test_command: str, seconds: float = _TESTS_SECONDS) -> dict[str, list[list[Step]]]:
@@ -81,8 +79,7 @@ def benchmarks_and_tests(side: Side) -> CapturedCalls:
                 benchmarks[name] = calls.benchmarks[title]
             else:
                 unrecorded[name] = calls.unrecorded.get(title, run.problem)
-    literals = [text for source in read_sources(side, scope_files(side)) for _, text in _LITERAL.findall(source)]
-    return CapturedCalls(benchmarks, unrecorded, tests.tests, literals=literals)
+    return CapturedCalls(benchmarks, unrecorded, tests.tests, literals=clues.literals(scope_sources(side).values()))
 
 
 def _run_benchmarks(side: Side) -> list[_Run]:
@@ -127,13 +124,18 @@ def _tapes_of_command(side: Side, line: str, seconds: float, script: str = "") -
 
 def _variables(side: Side, folder: Path, script: str = "") -> dict[str, str]:
     """Return the variables under which each Node process writes a tape into this folder."""
+
+    def is_built(path: str) -> bool:
+        """A `dist/` that is committed is made again for each candidate, like one that git lacks."""
+        return bool(side.config.gates.build) and path in PRODUCT_FOLDERS
+
     manifest.remove_folder(folder)
     folder.mkdir(parents=True)
     settings = {
         "root": os.path.realpath(side.path),
         "folder": str(folder),
         "scope": scope_files(side),
-        "tracked": [path for path in side.checkout.tracked() if _SOURCE.search(path)],
+        "tracked": [path for path in side.checkout.tracked() if _SOURCE.search(path) and not is_built(path)],
         "script": script,
     }
     file = folder / "settings.json"

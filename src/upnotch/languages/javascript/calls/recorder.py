@@ -5,12 +5,13 @@ A case is a list of recorded calls, and a side is a checkout.
 
 import functools
 import itertools
+import random
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from upnotch.execution.side import Side
-from upnotch.languages.javascript.calls import capture, chance, derived, source
+from upnotch.languages.javascript.calls import capture, chance, clues, derived, source
 from upnotch.languages.javascript.calls.replayer import NodeReplayer, NodeTimer, Player, Wired
 from upnotch.measure.selection import fresh_seed
 from upnotch.oracle.cases import Case, parse_answer
@@ -35,12 +36,15 @@ class JavaScriptRecorder(Recorder):
     suffix = ".mjs"
     has_tiny_calls = True
     has_results = False
+    traced_inputs = 800
 
     def __init__(self) -> None:
         self._caches: set[Path] = set()
 
     def obstacle(self, side: Side) -> str:
-        return "" if capture.scope_files(side) else "the scope holds no JavaScript or TypeScript"
+        """A build may make JavaScript of a scope that has none, such as one of templates."""
+        has_code = capture.scope_files(side) or side.config.gates.build
+        return "" if has_code else "the scope holds no JavaScript or TypeScript"
 
     def capture(self, side: Side) -> CapturedCalls:
         calls = capture.benchmarks_and_tests(side)
@@ -79,9 +83,11 @@ class JavaScriptRecorder(Recorder):
         lines = self._player(side, recording).play(list(map(on_wire, cases)), seed % _SEEDS, task="make")
         return list(map(parse_answer, lines))
 
-    def further_cases(self, reference: Side, recording: Recording, diff: str, seed: int) -> list[Case]:
-        changed = [file for file in capture.scope_files(reference) if f"--- a/{file}" in diff]
-        return derived.choose(recording, "\n".join(capture.read_sources(reference, changed)), diff, seed)
+    def further_cases(
+        self, reference: Side, recording: Recording, diff: str, distances: Mapping[str, int], seed: int
+    ) -> list[Case]:
+        found = clues.read(capture.scope_sources(reference), diff, random.Random(seed))
+        return derived.choose(recording, found, diff, distances, seed)
 
     def write_call(self, step: Step) -> str:
         return source.write_call(step)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from upnotch.execution.side import Role, Side
-from upnotch.languages.javascript import PROBES
+from upnotch.languages.javascript import PROBES, START_NODE
 from upnotch.languages.javascript.calls.source import modules_of
 from upnotch.measure.worker import PinnedWorker, layout_variables
 from upnotch.oracle.cases import Case
@@ -21,14 +21,14 @@ from upnotch.oracle.recorder import TimingJob
 from upnotch.oracle.recording import Recording
 
 _REPLAY = str(PROBES / "calls" / "replay.mjs")
-# The channel to upnotch moves from stdin to descriptor 9, since Node would make its stdin non-blocking.
-_START_NODE = 'exec node "$@" 9<&0 </dev/null'
 # V8 does not count the calls of a function that it has inlined, so the same work would look like less, as with a cache.
 _UNOPTIMISED = ("--no-opt", "--no-maglev")
 # After this many cases of one batch have hung or crashed, the rest are skipped.
 _MOST_STARTS = 12
 # JSON has no infinity, so this stands for no budget at all.
 _UNLIMITED_SECONDS = 1e9
+# Building and viewing a case takes about half of this, on top of the budget for its calls.
+_SECONDS_PER_CASE = 0.0005
 # A timing warms up on this many other inputs, as far as they hold no more than so many values.
 _MOST_VARIANTS = 16
 _MOST_VARIANT_NODES = 10_000
@@ -99,7 +99,7 @@ class NodeReplayer(replayers.ThreadedReplayer):
                 if not waiting:
                     break
                 batch = [_wired(cases[place]) for place in waiting]
-                cpu_seconds = min(budget_seconds, _UNLIMITED_SECONDS)
+                cpu_seconds = min(budget_seconds + _SECONDS_PER_CASE * len(batch), _UNLIMITED_SECONDS)
                 played = self._player.play(batch, seed, self._check, starts=1, costs=is_traced, cpu_seconds=cpu_seconds)
                 for place, line in zip(waiting, played, strict=False):
                     lines[place] = line
@@ -127,7 +127,7 @@ class NodeTimer(replayers.ProcessTimer):
         request = self._player.request(step for job in jobs for step in job.steps)
         file = replayers.write_request(side, request | {"mode": "time", "jobs": [self._job(job, seed) for job in jobs]})
         # With no compiler or collector in the background, both sides are optimised at the same point of their work.
-        argv = ["/bin/sh", "-c", _START_NODE, "sh", "--single-threaded", "--no-warnings", _REPLAY, str(file)]
+        argv = [*START_NODE, "--single-threaded", "--no-warnings", _REPLAY, str(file)]
         self._worker = PinnedWorker(side, argv, layout_variables(seed))
 
     def wait_until_ready(self) -> None:

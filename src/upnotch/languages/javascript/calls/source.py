@@ -35,9 +35,18 @@ class Writer:
     def call(self, step: Step) -> str:
         """Write a step as one expression. It expects the result of the step at the index 2 in `result2`."""
         function, arguments = self.value(step["f"]), self._listed(step["args"])
+        nodes = (node for spec in step["args"] for node in schema.nodes(spec))
+        if shells := [self._shell(node) for node in nodes if schema.tag(node) == "labelled"]:
+            listed = f"(({', '.join(dict.fromkeys(shells))}) => [{arguments}])()"
+            arguments = f"{listed}[0]" if step.get("assign") else f"...{listed}"
         if step.get("assign"):
             return f"{function} = {arguments}"
         return f"{'new ' if step.get('new') else ''}{function}({arguments})"
+
+    def _shell(self, labelled: Spec) -> str:
+        """Write the declaration of the empty object that a "labelled" spec fills, so that it can hold itself."""
+        (value,) = schema.children(labelled)
+        return f"shared{schema.detail(labelled)} = {self.value(schema.with_children(value, []))}"
 
     def value(self, spec: Spec) -> str:
         if type(spec) is not list:
@@ -64,6 +73,13 @@ class Writer:
                 return f"new {detail}({self._listed(children)})"
             case "instance":
                 return f"Object.setPrototypeOf({self._listed(children)}, ({detail}).prototype)"
+            case "labelled":
+                return f"Object.assign(shared{detail}, {self._listed(children)})"
+            case "again":
+                return f"shared{detail}"
+            case "code":
+                parameters = ", ".join(f"${place}" for place in range(len(children)))
+                return f"(({parameters}) => {detail})({self._listed(children)})" if children else str(detail)
             case "function":
                 code: str = detail["source"]
                 return f"Object.values({{ {code} }})[0]" if _METHOD.match(code) else code
@@ -75,7 +91,7 @@ class Writer:
             pairs = [schema.children(pair) for pair in children]
             if sort == "Map":
                 return f"new Map([{', '.join(f'[{self._listed(pair)}]' for pair in pairs)}])"
-            fields = [f"{_key(str(key))}: {self.value(item)}" for key, item in pairs]
+            fields = [f"{self._key(key)}: {self.value(item)}" for key, item in pairs]
             return _braced(["__proto__: null", *fields] if sort == "bare" else fields)
         items = self._listed(children)
         if tag == "set":
@@ -87,6 +103,9 @@ class Writer:
         if sort == "ArrayBuffer":
             return f"Uint8Array.from([{items}]).buffer"
         return f"{sort}.from([{items}])" if sort else f"[{items}]"
+
+    def _key(self, key: Spec) -> str:
+        return f"[{self.value(key)}]" if type(key) is list else _key(str(key))
 
     def _listed(self, specs: Sequence[Spec]) -> str:
         return ", ".join(map(self.value, specs))

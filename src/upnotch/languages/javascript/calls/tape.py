@@ -157,15 +157,19 @@ def _annotate(tapes: Sequence[Tape]) -> None:
         sort: sorted({line["reads"] for line in lines if line.get("of") == sort})
         for sort in {line["uses"] for line in lines if "uses" in line}
     }
-    # A function that returns nothing is there to change its first argument. Whatever has made that gives a handle.
+    steps = [step for tape in tapes for step in tape.steps.values()]
+    answering = {step["name"] for step in steps if step.get("returns") == "value"}
+    # A function that never returns anything is there to change its first argument. What has made that gives a handle.
     handles = {
         tape.steps[schema.referred_step(step["args"][0])]["name"]
         for tape in tapes
         for step in tape.steps.values()
-        if step.get("returns") == "nothing" and schema.tag(step["f"]) == "global" and _starts_with_result(step)
+        if step.get("returns") == "nothing" and step["name"] not in answering
+        if schema.tag(step["f"]) == "global" and _starts_with_result(step)
     }
-    for step in (step for tape in tapes for step in tape.steps.values()):
+    for step in steps:
         marks = {"reads": reads, "handle": step["name"] in handles, "role": _role(step)}
+        marks["answers"] = step.get("returns") == "nothing" and step["name"] in answering
         marks["sorted"] = bool(_SPEAKS_OF_ORDER.search(step["name"]))
         step.update({key: mark for key, mark in marks.items() if mark})
 
@@ -178,6 +182,8 @@ def _role(step: Step) -> str:
     """Guess whether a call "reads" an object, or "sets" what its module holds. A wrong guess only wastes a case."""
     if schema.needed_steps(step):
         return "reads" if step.get("returns") == "value" else ""
-    changes_argument = any(schema.tag(spec) == "list" for spec in step["args"][:1])
+    # `configure({ ... })` has options for its argument, and `set({ ... }, path, value)` has what it is to change.
+    first, *others = map(schema.tag, step["args"] or [None])
+    changes_argument = first == "list" or (first == "dict" and bool(others))
     is_setter = step.get("assign") or (_SETTER.search(step["name"]) and not changes_argument)
     return "sets" if is_setter and step.get("returns") == "nothing" else ""

@@ -51,7 +51,8 @@ function projectPath(file) {
 // Returns the project's files in which one call of the benchmark runs a function.
 export function reachedFiles(runCalls) {
   return withInspector(function* (post) {
-    post("Profiler.startPreciseCoverage", { callCount: true, detailed: false });
+    // V8 optimises nothing while it counts calls, and a long call would then take minutes.
+    post("Profiler.startPreciseCoverage", { callCount: false, detailed: false });
     yield runCalls(1);
     const { result: scripts } = post("Profiler.takePreciseCoverage");
     post("Profiler.stopPreciseCoverage");

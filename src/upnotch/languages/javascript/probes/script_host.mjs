@@ -6,11 +6,13 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import path from "node:path";
+import { fileURLToPath } from "node:url";
 
 import { channel, FOREIGN_FRAME, wellFormed } from "./channel.mjs";
 
 const CHANNEL_DESCRIPTOR = 9;
 const WORKER = new URL("script_worker.mjs", import.meta.url).href;
+const COMMONJS_STARTER = fileURLToPath(new URL("start_commonjs.cjs", import.meta.url));
 const MOST_ERROR_CHARACTERS = 2 ** 14;
 const MOST_ERROR_LINES = 14;
 const LONGEST_ERROR_LINE = 300;
@@ -27,12 +29,18 @@ function lastErrorLines(stderr) {
   return lines.slice(-MOST_ERROR_LINES).map((line) => line.slice(0, LONGEST_ERROR_LINE));
 }
 
+function isCompiledOnRequire(file) {
+  const has = (pattern) => scripts.options.some((option) => pattern.test(option));
+  return has(/^--require=.*(ts-node|register|tsm|tsx)/) && !has(/^--(import|\S*loader)=/) && !/\.m[jt]s$/.test(file);
+}
+
 // Runs one script to its end. Returns what it has said of its failure, or nothing if it has ended well.
 async function runFile(file, seed) {
   // With no compiler or collector in the background, the two checkouts that are compared are optimised at the same
   // point of their work.
   const options = ["--single-threaded", "--no-warnings", `--import=${WORKER}`, ...scripts.options];
-  const script = spawn(process.execPath, [...options, path.resolve(file), ...scripts.arguments], {
+  const starter = isCompiledOnRequire(file) ? [COMMONJS_STARTER] : [];
+  const script = spawn(process.execPath, [...options, ...starter, path.resolve(file), ...scripts.arguments], {
     cwd: folder,
     env: { ...process.env, UPNOTCH_SEED: seed, UPNOTCH_CHECKOUT: checkout, UPNOTCH_HOST_PID: process.pid },
     stdio: ["ignore", "ignore", "pipe", "ignore", CHANNEL_DESCRIPTOR],

@@ -3,6 +3,7 @@ import { openSync, writeSync } from "node:fs";
 import { Worker } from "node:worker_threads";
 
 import { callbacks, loadModules } from "./builder.mjs";
+import { watchMathRandom } from "./draws.mjs";
 import { play } from "./player.mjs";
 import { holdStill, noteCleanPrototypes, noted, prepareFence, watchErrors } from "./surroundings.mjs";
 import { makeArguments } from "./user_functions.mjs";
@@ -42,11 +43,17 @@ function startWatchdog() {
   return (seconds) => shared.set([shared[0] + 1, seconds * MS_PER_SECOND + COLD_MS]);
 }
 
+// Returns the strings that a spec holds as data. The source of a method named `toString` is none.
+function textsIn(spec) {
+  if (typeof spec === "string") return [spec];
+  return Array.isArray(spec) ? spec[1].flatMap(textsIn) : [];
+}
+
 // Whether the project stumbles over a key such as `constructor`: it answers otherwise than for a harmless word, though
 // its source shows no care for that key. A candidate need not stumble in the same way.
 async function stumbles(steps, outcomes, guardedKeys) {
-  const text = stringify(steps.map((step) => step.args));
-  const keys = Object.keys(TWINS).filter((key) => text.includes(key) && !guardedKeys.includes(key));
+  const texts = steps.flatMap((step) => step.args.flatMap(textsIn));
+  const keys = Object.keys(TWINS).filter((key) => !guardedKeys.includes(key) && texts.some((text) => text.includes(key)));
   if (keys.length === 0) return false;
   const renamed = (value) => keys.reduce((json, key) => json.replaceAll(key, TWINS[key]), stringify(value));
   const twin = await play(steps.map((step) => ({ ...step, args: parse(renamed(step.args)) })));
@@ -55,7 +62,7 @@ async function stumbles(steps, outcomes, guardedKeys) {
 }
 
 async function answer({ steps, is_recorded: isRecorded }, request) {
-  const { outcomes } = await play(steps);
+  const { outcomes } = await play(steps, { mayDraw: isRecorded });
   if (!request.is_trusted || isRecorded || !(await stumbles(steps, outcomes, request.guarded_keys)))
     return { outcomes };
   // All that is left to compare is that no prototype is polluted.
@@ -134,6 +141,7 @@ export async function answerAll(request) {
   const takeCounts = request.costs && (await import("./marks.mjs")).countMarks();
   holdStill();
   watchErrors();
+  watchMathRandom();
   const closeFence = prepareFence();
   await loadModules(request.files, request.cache);
   closeFence();

@@ -7,7 +7,7 @@ import { pathToFileURL } from "node:url";
 import { isModuleSource } from "./values.cjs";
 
 const US_PER_MS = 1000;
-const { defineProperty } = Object;
+const { defineProperties, defineProperty, getOwnPropertyDescriptors } = Object;
 // A callback with such a body is there only for what it does, so a listener that does nothing can stand in for it.
 // The first is a block that returns nothing, and the second collects, counts or assigns.
 const RETURNS_NOTHING = /^[^{]*\{(?![^]*\breturn\s*[^;\s}])[^]*\}$/;
@@ -62,6 +62,7 @@ export class Builder {
   // These are the arguments of the calls to callbacks that return nothing. Other callbacks may be called in any order.
   heard = [];
   #callbacks = new Map();
+  #labelled = new Map();
 
   // Returns the object that has what a "global" or a "ref" spec stands for, and the key. A whole result has no holder.
   locate([tag, , [start, keys]]) {
@@ -80,11 +81,20 @@ export class Builder {
     const [tag, children, detail] = spec;
     if (tag === "global" || tag === "ref") return this.locate(spec).value;
     if (tag === "function") return this.#callback(detail);
+    if (tag === "labelled") return this.#buildLabelled(children[0], detail);
+    if (tag === "again" && this.#labelled.has(detail)) return this.#labelled.get(detail);
     const parts = [];
     // An array that is filled like this has no holes for V8, as most of a program's have none.
     for (const child of children) parts.push(this.build(child));
     return BUILDERS[tag](parts, detail);
   };
+
+  // The object is made before its parts, which may hold it.
+  #buildLabelled([tag, children, detail], label) {
+    const object = this.build([tag, [], detail]);
+    this.#labelled.set(label, object);
+    return defineProperties(object, getOwnPropertyDescriptors(this.build([tag, children, detail])));
+  }
 
   #callback({ source, id }) {
     const fn = evaluated(source);
@@ -134,4 +144,8 @@ const BUILDERS = {
   RegExp: (_, [source, flags]) => new RegExp(source, flags),
   made: ([text], name) => new globalThis[name](text),
   instance: ([fields], source) => Object.setPrototypeOf(fields, evaluated(source).prototype),
+  code: (parts, expression) => evaluated(`($0, $1) => ${expression}`)(...parts),
+  again() {
+    throw new Error("an argument refers to an object that it no longer holds");
+  },
 };

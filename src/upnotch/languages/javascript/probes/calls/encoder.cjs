@@ -1,9 +1,11 @@
 // Turns a value into a *spec*: JSON from which builder.mjs makes it again. `calls/__init__.py` lists the tags.
 'use strict';
 
+const { Stats } = require('node:fs');
 const { types } = require('node:util');
 const { className, customPrototypes, isBare, isNative, sourceOf } = require('./values.cjs');
 
+const { propertyIsEnumerable } = Object.prototype;
 const MOST_NODES = 300_000;
 const MOST_DEPTH = 100;
 const CHARACTERS_PER_NODE = 6;
@@ -11,6 +13,8 @@ const LONGEST_SOURCE = 4000;
 const US_PER_MS = 1000;
 // These hold the engine's functions that are often given as callbacks.
 const NAMESPACES = ['Math', 'JSON', 'Object', 'Array', 'Number', 'String'];
+const FORM_DATA = '$0.reduce((form, entry) => (form.append(...entry), form), new FormData())';
+const FILE_STATS = 'Object.setPrototypeOf($0, process.getBuiltinModule("fs").Stats.prototype)';
 
 // A value cannot be stored. The message completes "an argument is".
 class Unencodable extends Error {}
@@ -21,6 +25,9 @@ let functionCount = 0;
 // Returns the specs of these values. `known` gives the spec of an object that the project has handed out.
 function encodeAll(values, known = () => undefined) {
   let nodesLeft = MOST_NODES;
+  // This has the spec of each array and plain object so far, and a label for those that have come again.
+  const visits = new Map();
+  let labels = 0;
 
   function encode(value, depth) {
     nodesLeft -= typeof value === 'string' ? 1 + value.length / CHARACTERS_PER_NODE : 1;
@@ -28,10 +35,38 @@ function encodeAll(values, known = () => undefined) {
     if (depth > MOST_DEPTH) throw new Unencodable('circular, or too deep');
     if (value === null || (typeof value !== 'object' && typeof value !== 'function')) return encodePrimitive(value);
     const part = (each) => encode(each, depth + 1);
-    return known(value) ?? (typeof value === 'function' ? encodeFunction(value) : encodeObject(value, part));
+    const handedOut = known(value);
+    if (handedOut) return handedOut;
+    if (typeof value === 'function') return encodeFunction(value);
+    if (visits.has(value)) return ['again', [], (visits.get(value).label ??= ++labels)];
+    const visit = {};
+    if (isPlain(value)) visits.set(value, visit);
+    visit.spec = encodeObject(value, part);
+    return visit.spec;
   }
 
-  return values.map((value) => encode(value, 0));
+  const specs = values.map((value) => encode(value, 0));
+  for (const { spec, label } of visits.values()) if (label) spec.splice(0, spec.length, 'labelled', [[...spec]], label);
+  return specs;
+}
+
+function tagOf(value) {
+  return Object.prototype.toString.call(value).slice('[object '.length, -1);
+}
+
+function isPlain(value) {
+  if (Array.isArray(value)) return !hasHoles(value);
+  return tagOf(value) === 'Object' && customPrototypes(value).length === 0;
+}
+
+function hasHoles(array) {
+  return array.includes(undefined) && Object.keys(array).length < array.length;
+}
+
+// Returns the enumerable keys of an object with their values, symbols included.
+function entriesOf(object) {
+  const symbols = Object.getOwnPropertySymbols(object).filter((key) => propertyIsEnumerable.call(object, key));
+  return [...Object.keys(object), ...symbols].map((key) => [key, object[key]]);
 }
 
 function encodePrimitive(value) {
@@ -58,7 +93,9 @@ function encodeFunction(fn) {
 
 function encodeObject(value, part) {
   const pairs = (entries) => Array.from(entries, ([key, item]) => ['pair', [part(key), part(item)], null]);
-  const tag = Object.prototype.toString.call(value).slice('[object '.length, -1);
+  const code = (expression, ...parts) => ['code', parts.map(part), expression];
+  const tag = tagOf(value);
+  if (Array.isArray(value) && hasHoles(value)) return code(`Object.assign(Array(${value.length}), $0)`, { ...value });
   if (Array.isArray(value)) return ['list', Array.from(value, part), null];
   if (types.isTypedArray(value)) return encodeTypedArray(value, tag, part);
   if (types.isArrayBuffer(value)) return ['list', Array.from(new Uint8Array(value), part), 'ArrayBuffer'];
@@ -68,16 +105,23 @@ function encodeObject(value, part) {
   if (types.isMap(value)) return ['dict', pairs(value), 'Map'];
   if (types.isSet(value)) return ['set', Array.from(value, part), null];
   if (types.isRegExp(value)) return ['RegExp', [], [value.source, value.flags]];
-  if (types.isDate(value) && !Number.isNaN(+value)) return ['datetime', [], value * US_PER_MS];
+  if (types.isDate(value)) return Number.isNaN(+value) ? code('new Date(NaN)') : ['datetime', [], value * US_PER_MS];
+  if (types.isBoxedPrimitive(value)) return code('Object($0)', value.valueOf());
+  if (tag === 'Headers') return code('new Headers($0)', [...value]);
+  if (tag === 'FormData') return code(FORM_DATA, [...value]);
   if (tag === 'URL' || tag === 'URLSearchParams') return ['made', [part(String(value))], tag];
   if (types.isNativeError(value) && !className(value)) return ['made', [part(value.message)], value.name];
   if (tag !== 'Object') throw new Unencodable(`of the type ${tag}`);
-  const fields = ['dict', pairs(Object.entries(value)), isBare(value) ? 'bare' : ''];
-  if (isBare(value) || customPrototypes(value).length === 0) return fields;
+  const fields = ['dict', pairs(entriesOf(value)), isBare(value) ? 'bare' : ''];
+  const [prototype] = customPrototypes(value);
+  if (isBare(value) || !prototype) return fields;
+  if (prototype === Stats.prototype) return ['code', [fields], FILE_STATS];
+  // Such an object is from `Object.create`, and inherits from another.
+  if (!className(value)) return ['code', [fields, part(prototype)], 'Object.setPrototypeOf($0, $1)'];
   // An instance of a small class that a test has written is stored with that class's source.
-  const source = className(value) ? sourceOf(value.constructor) : '';
+  const source = sourceOf(value.constructor);
   if (!/^class\b[^#]*$/.test(source) || source.length > LONGEST_SOURCE) {
-    throw new Unencodable(`an instance of ${className(value) || 'a class'}`);
+    throw new Unencodable(`an instance of ${className(value)}`);
   }
   return ['instance', [fields], source];
 }

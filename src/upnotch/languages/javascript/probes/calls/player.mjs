@@ -3,6 +3,7 @@ import { setImmediate } from "node:timers/promises";
 import { types } from "node:util";
 
 import { Builder } from "./builder.mjs";
+import { viewDraws } from "./draws.mjs";
 import { isDeliberate, noted, takePollution } from "./surroundings.mjs";
 import { judge, store } from "./user_functions.mjs";
 import { isIterator, isObject } from "./values.cjs";
@@ -16,8 +17,9 @@ const MOST_ASYNC_ITEMS = 200;
 const MOST_TURNS = 3;
 // A larger result is not looked at again after the next call.
 const LONGEST_REVISITED_VIEW = 20_000;
+const MINUS_ZERO = /(?<![\w.-])-0(?![\w.])/;
 
-// This is the latest plain result, with its view as it was then.
+// This can look at the latest plain result again, and has its view as it was then.
 let previous;
 
 // Returns a step's call, ready to be made: the function, its `this`, and its arguments.
@@ -63,12 +65,14 @@ async function settle({ fn, holder, args }, step) {
 export function viewResult(result, isPromise, step, viewer) {
   let view;
   if (step.handle) view = ["opaque", "handle"];
+  else if (step.answers && result === undefined) view = ["value", "undefined"];
   else view = step.random ? viewShape(result) : viewer.view(result);
   return isPromise && view?.[0] !== "opaque" ? ["data", "Promise", { "": view }] : view;
 }
 
 function describe(step, call, { result, isPromise }, builder) {
-  const ofResult = new Viewer(step.reads);
+  const written = stringify([step.f, step.args]);
+  const ofResult = new Viewer(step.reads, MINUS_ZERO.test(written));
   const outcome = { value: viewResult(result, isPromise, step, ofResult) };
   const isData = (value, place) =>
     typeof value === "object" && value && !["ref", "global"].includes(step.args[place][0]);
@@ -85,21 +89,19 @@ function describe(step, call, { result, isPromise }, builder) {
   if (shared.length > 0) outcome.shares = shared.some((each) => data.includes(each)) ? 2 : 1;
   if (noted.printed) outcome.printed = noted.printed;
   // A method may well change what an earlier one has returned, so this holds only among functions.
-  const isAlone = !stringify([step.f, step.args]).includes('["ref",') && !step.random && !step.handle;
-  if (isAlone && previous && stringify(new Viewer(previous.reads).view(previous.result)) !== previous.text)
-    outcome.overwrites = true;
-  const text =
-    isAlone &&
-    ofResult.containers.has(ArrayBuffer.isView(result) ? result.buffer : result) &&
-    stringify(ofResult.view(result));
-  previous = text && text.length < LONGEST_REVISITED_VIEW ? { result, text, reads: step.reads } : undefined;
+  const isAlone = !written.includes('["ref",') && !step.random && !step.handle;
+  if (isAlone && previous && previous.look() !== previous.text) outcome.overwrites = true;
+  const look = () => stringify(new Viewer(step.reads).view(result));
+  const text = isAlone && ofResult.containers.has(ArrayBuffer.isView(result) ? result.buffer : result) && look();
+  previous = text && text.length < LONGEST_REVISITED_VIEW ? { look, text } : undefined;
   return outcome;
 }
 
 // Plays the steps. Returns their outcomes, the nanoseconds of the timed calls, and those spent on viewing.
 //
 // The timed steps are first played `repeats` times, on the same objects of the project's. `onClock` is called then.
-export async function play(steps, { repeats = 0, onClock = () => {} } = {}) {
+// With `mayDraw`, a step that has "draws" is called so often.
+export async function play(steps, { repeats = 0, onClock = () => {}, mayDraw = false } = {}) {
   const builder = new Builder();
   const played = { outcomes: [], ns: 0, view_ns: 0 };
   const firstTimed = steps.findIndex((step) => step.timed);
@@ -110,6 +112,9 @@ export async function play(steps, { repeats = 0, onClock = () => {} } = {}) {
     }
     if (!step.name) continue;
     const outcome = await playStep(step, index, builder, played);
+    if (mayDraw && step.draws && "value" in outcome) {
+      outcome.value = await viewDraws(async () => (await settle(prepare(step, builder), step)).result, step.draws);
+    }
     played.outcomes.push({ step: index, ...outcome });
     if (outcome.unbuilt) return played;
   }

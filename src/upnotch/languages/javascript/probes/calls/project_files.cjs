@@ -4,11 +4,11 @@
 const { readFileSync } = require('node:fs');
 const { fileURLToPath } = require('node:url');
 
-// `scope` has the files that an experiment may edit, and `tracked` all that git has. `folder` gets the tapes.
+// `scope` has the files that an experiment may edit, and `tracked` all that no build makes. `folder` gets the tapes.
 const settings = JSON.parse(readFileSync(process.env.UPNOTCH_RECORD, 'utf8'));
 const scope = new Set(settings.scope);
 const tracked = new Set(settings.tracked);
-// Any file that git does not have was made by the build, and is the project's code unless its path looks like this.
+// Any other file was made by the build, and is the project's code unless its path looks like this.
 const NO_PRODUCT = /(^|\/)(node_modules\/|\.)|\.config\.|(^|[/._-])(tests?|specs?|bench(marks?)?)[/._-]/;
 
 // Returns the path from the checkout's root of a file of the project's, given its path or its URL. Otherwise null.

@@ -1,7 +1,8 @@
 // Records the calls that a Node process makes into the project. NODE_OPTIONS loads this file before anything else.
 //
 // Wherever code outside the project imports code inside it, it gets the observer's proxy of the exports. There are
-// three ways to load a module: `require`, `import`, and the function that vitest, jest or jiti compiles a file into.
+// three ways to load a module: `require`, `import`, and the function that vitest, jest, jiti or esm compiles a file
+// into.
 'use strict';
 
 const { readFileSync } = require('node:fs');
@@ -103,7 +104,24 @@ function runUnderJiti(run, module, file) {
   }
 }
 
+// The loader `esm` gives a file its runtime for `exports`. That has `w(path, setters)` for each `import` statement, and
+// calls a setter with the value of one name and the module that has it.
+function watchEsmRuntime(runtime) {
+  const { w: importInto } = runtime;
+  const watchedSetter = ([name, locals, set]) => [name, locals, (value, from) => set(imported(name, value, from), from)];
+  runtime.w = (request, setters) => importInto.call(runtime, request, setters?.map(watchedSetter));
+}
+
+function imported(name, value, module) {
+  const file = isObject(value) && projectFile(module?.filename);
+  if (!file) return value;
+  const exports = name === '*' ? value : { [name]: value };
+  noteExports(exports, file);
+  return name === '*' ? observed(exports) : observed(exports)[name];
+}
+
 function watchedImporter(importer, parameter) {
+  if (parameter === 'exports' && importer?.addExportGetters) watchEsmRuntime(importer);
   if (parameter === 'require') return new Proxy(importer, { apply: (load, _, args) => observed(load(...args)) });
   const isImport = parameter === '__vite_ssr_import__' || parameter === '__vite_ssr_dynamic_import__';
   return isImport ? async (...args) => observed(await importer(...args)) : importer;
@@ -121,6 +139,10 @@ function watchTestRunners() {
     constructor(code, options) {
       super(code, options);
       this.#location = options?.filename;
+    }
+
+    runInThisContext(...args) {
+      return watchedFile(super.runInThisContext(...args), this.#location);
     }
 
     runInContext(...args) {

@@ -75,7 +75,7 @@ function isIterator(value) {
 
 // Whether a source file is written with `import` and `export`, whatever it is then compiled to.
 function isModuleSource(source) {
-  return /^\s*(import\s*[\w$*{"'][^(]|export\s*[\w$*{](?<!exports))|[;}]export\s*(\{|default\b)/m.test(source);
+  return /^\s*(import\s*[\w$*{"'][^(]|export\s*[\w$*{](?<!exports))|[;}]export(\s*\{| [a-z]+\b)/m.test(source);
 }
 
 module.exports = {

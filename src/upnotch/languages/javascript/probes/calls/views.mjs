@@ -1,15 +1,17 @@
 // Turns a result into a *view*: JSON that shows what a caller can see of it. `portable/outcomes.py` has the tags.
 //
-// `undefined` is null here, and `null` is ["value", "null"]. The two zeros are alike, as they are for `===`.
+// `undefined` is null here, and `null` is ["value", "null"]. The two zeros are alike, as they are for `===`,
+// unless the input has a negative one.
 import { createHash } from "node:crypto";
 import { types } from "node:util";
 
 import { className, customPrototypes, isBare, isIterator, methodNames, sortOf } from "./values.cjs";
 
-const { getOwnPropertyDescriptor, getOwnPropertyNames, getPrototypeOf, keys: ownKeys } = Object;
+const { getOwnPropertyDescriptor, getOwnPropertyNames, getOwnPropertySymbols, getPrototypeOf, keys: ownKeys } = Object;
 const { stringify } = JSON;
 const now = process.hrtime.bigint;
 export const CUT = ["cut"];
+const HOLE = ["value", "(a hole)"];
 const MOST_NODES = 100_000;
 const MOST_DEPTH = 40;
 // The oracle takes a longer collection for a sample, so one is shown in parts of this length.
@@ -29,17 +31,20 @@ export class Viewer {
   #nodesLeft = MOST_NODES;
   #enclosing = [];
   #reads;
+  #tellsZerosApart;
 
   // `reads` has the public fields of each sort of object that is used by its methods.
-  constructor(reads = {}) {
+  constructor(reads = {}, tellsZerosApart = false) {
     this.#reads = reads;
+    this.#tellsZerosApart = tellsZerosApart;
   }
 
   view = (value) => {
     if (--this.#nodesLeft < 0 || this.#enclosing.length > MOST_DEPTH) return CUT;
     if (typeof value === "function") return ["opaque", "function"];
+    if (this.#tellsZerosApart && Object.is(value, -0)) return ["value", "-0"];
     if (typeof value !== "object" || value === null) return viewPrimitive(value);
-    if (this.#enclosing.includes(value)) return ["value", "[circular]"];
+    if (this.#enclosing.includes(value)) return ["value", `[circular, to level ${this.#enclosing.indexOf(value)}]`];
     this.#enclosing.push(value);
     try {
       return this.#viewObject(value);
@@ -52,7 +57,7 @@ export class Viewer {
 
   #viewObject(value) {
     if (types.isDate(value)) return ["value", `new Date(${value.getTime()})`];
-    if (types.isRegExp(value)) return ["value", String(value)];
+    if (types.isRegExp(value)) return ["value", `${value}${value.lastIndex ? ` at ${value.lastIndex}` : ""}`];
     if (types.isNativeError(value)) return ["value", `new ${value.name}(…)`];
     if (types.isBoxedPrimitive(value)) return ["data", "Object", { "": this.view(value.valueOf()) }];
     if (types.isPromise(value)) return ["opaque", "promise"];
@@ -76,7 +81,8 @@ export class Viewer {
 
   // A plain object shows its fields, whether it has the usual prototype, and any data that it inherits.
   #viewPlain(value) {
-    const fields = this.#dict(ownKeys(value).map((key) => [key, this.#read(value, key)]));
+    const symbols = getOwnPropertySymbols(value).filter((key) => getOwnPropertyDescriptor(value, key).enumerable);
+    const fields = this.#dict([...ownKeys(value), ...symbols].map((key) => [key, this.#read(value, key)]));
     const prototype = getPrototypeOf(value);
     const inherited = customPrototypes(value)
       .flatMap(ownKeys)
@@ -124,7 +130,10 @@ export class Viewer {
 
   #list(items) {
     const shown = [];
-    for (let place = 0; place < items.length && this.#nodesLeft > 0; place++) shown.push(this.view(items[place]));
+    for (let place = 0; place < items.length && this.#nodesLeft > 0; place++) {
+      const view = this.view(items[place]);
+      shown.push(place in items ? view : HOLE);
+    }
     if (items instanceof Float32Array)
       return inParts(shown, items.length, (part) => ["array", "float32", [part.length], part]);
     return inParts(shown, items.length, (part) => ["list", part]);
