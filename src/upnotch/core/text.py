@@ -1,6 +1,7 @@
 """Makes text from users, agents and candidates safe and short enough to show, and words numbers for people."""
 
 import re
+import time
 from collections.abc import Iterable
 
 # A terminal's escape sequences: for colour and the cursor, for titles and links, and for the character set.
@@ -26,12 +27,26 @@ _ERROR_LINES = (
     r"^\w*Error: (?:Transform failed|Failed to parse|Parse fail)",  # JavaScript's bundlers
 )
 _ERROR_LINE = "|".join(_ERROR_LINES)
+# The lines in which a test runner, a script or a runtime says what has failed.
+_FAILING_LINES = (
+    *_ERROR_LINES,
+    r"^E {3}",  # pytest
+    r"^\s*(?:Uncaught )?[\w.]*(?:Error|Exception)\b(?: \[\w+\])?(?::|$)",  # Python and JavaScript: "KeyError: 'a'"
+    r"\b(?:FAIL|FAILED|FAILURE|ERROR|FATAL)\b",
+    r"(?i:^\s*(?:error|fatal|fail|failed|failure|mismatch)\b\s*[:!])",
+    r"(?i:\bassertion\b.{,200}\bfailed\b)",
+    r"^\s*[\u2715-\u2718\xd7] ",  # the crosses of JavaScript's test runners
+    r"Segmentation fault",
+)
+_FAILING_LINE = "|".join(_FAILING_LINES)
 
 # Output may be huge, so only this many characters of its end are quoted from.
 _QUOTED_TAIL = 20_000
 # Only this many characters of its end are searched for an error.
 _SEARCHED_TAIL = 200_000
 _QUOTED_LINES = 12
+# Failing lines from further up may take one in this many of the quoted lines.
+_EARLIER_ONE_IN = 3
 # A quoted line, or a name in a list, is cut to this many characters.
 LONGEST_ITEM = 200
 # A duration is given in the next larger unit once it would need three digits.
@@ -40,6 +55,8 @@ _NEXT_UNIT_FROM = 100
 
 def plain(text: str) -> str:
     """Drop colour codes and control characters, and end every line with a line feed."""
+    if text.isprintable():
+        return text  # A long run's page has a hundred thousand such texts.
     text = re.sub(_ESCAPES, "", text)
     text = re.sub(r"\r\n?", "\n", text)
     return re.sub(_CONTROLS, "", text)
@@ -64,8 +81,28 @@ def quote(output: str, lines: int = _QUOTED_LINES) -> str:
     return "".join(f"\n  | {clip(line, LONGEST_ITEM)}" for line in filled[-lines:])
 
 
+def is_failing_line(line: str) -> bool:
+    """Whether a line of some output says what has failed."""
+    return bool(re.search(_FAILING_LINE, line[:LONGEST_ITEM]))
+
+
+def quote_failure(output: str, most: int = _QUOTED_LINES) -> str:
+    """Quote the last lines of a failed command's output, after the last failing lines from further up.
+
+    A summary, a log or the tidying up often follows the line that says what has failed.
+    """
+    lines = [line for line in plain(output[-_SEARCHED_TAIL:]).splitlines() if line.strip()]
+    failing = [number for number, line in enumerate(lines) if is_failing_line(line)]
+    if not failing or failing[0] >= len(lines) - most:
+        return quote(output, most)
+    most_earlier = max(1, most // _EARLIER_ONE_IN)
+    end_starts = len(lines) - (most - most_earlier)
+    earlier = [lines[number] for number in failing if number < end_starts][-most_earlier:]
+    return quote("\n".join(clip(line, LONGEST_ITEM) for line in (*earlier, "…", *lines[end_starts:])), most + 1)
+
+
 def trouble(output: str, most: int = _QUOTED_LINES) -> str:
-    """Quote up to `most` lines, starting at the first error of a compiler or a crash. With none, quote the last lines.
+    """Quote up to `most` lines, starting at the first error of a compiler or a crash. With none, quote the end.
 
     The last lines alone would often hold only a stack trace, or a build tool's own words.
     """
@@ -74,7 +111,7 @@ def trouble(output: str, most: int = _QUOTED_LINES) -> str:
     for number, line in enumerate(lines):
         if error_line.search(line):
             return quote("\n".join(lines[number : number + most]), most)
-    return quote(output, most)
+    return quote_failure(output, most)
 
 
 def some(names: Iterable[str], limit: int = 5) -> str:
@@ -93,6 +130,11 @@ def figure(value: float) -> str:
     """Write a value to 12 digits, which hides the rounding of floats."""
     rounded = float(f"{value:.12g}")
     return repr(rounded + 0.0)  # Adding zero turns -0.0 into 0.0.
+
+
+def date(unix_time: float) -> str:
+    """Write a moment in local time, as in "2026-03-06 07:00 CET"."""
+    return time.strftime("%Y-%m-%d %H:%M %Z", time.localtime(unix_time))
 
 
 def duration(seconds: float) -> str:

@@ -20,7 +20,7 @@ from typing import IO, NamedTuple, Self
 
 from upnotch.core.config import Config
 from upnotch.core.errors import ReasonError, Refusal
-from upnotch.core.text import quote, some
+from upnotch.core.text import quote_failure, some
 from upnotch.execution import caches, shell, toolchains
 from upnotch.execution.child import Child, Finished
 from upnotch.execution.context import Context, Phase
@@ -152,7 +152,7 @@ class Side:
         """
         if program := self._missing_program(done):
             return SideError(self.label, toolchains.missing(program).message)
-        message = f"{what} {done.ending}.{quote(done.output) if detail is None else detail}"
+        message = f"{what} {done.ending}.{quote_failure(done.output) if detail is None else detail}"
         return self.failure("timeout" if done.timed_out else reason, message, done.output, done.command)
 
     def _missing_program(self, done: Finished) -> str | None:

@@ -8,7 +8,7 @@ import os
 import re
 from collections.abc import Sequence
 
-from upnotch.core.text import quote, some
+from upnotch.core.text import quote, quote_failure, some
 from upnotch.execution.child import Finished
 from upnotch.execution.side import Side
 from upnotch.measure import cases, signs, watching
@@ -120,7 +120,7 @@ def check_ending(side: Side, done: Finished) -> None:
     """Raise the side's error if the run has ended badly, or has reported a failure on its way."""
     if not ends_normally(side, done):
         advice = "" if side.facts.survey.values else _advice(done)
-        raise side.failed("measurement_failed", _WHAT, done, advice + quote(done.output))
+        raise side.failed("measurement_failed", _WHAT, done, advice + quote_failure(done.output))
     if sign := new_sign(side, done):
         raise hidden(side, done, sign)
 
@@ -172,4 +172,4 @@ def check_steady(side: Side, runs: Sequence[Finished]) -> None:
     if len(codes := {done.code for done in runs}) > 1:
         failed = next(done for done in runs if done.code)
         detail = f" Only a steady exit code is normal, and its runs gave {some(map(str, sorted(codes)))}."
-        raise side.failed("measurement_failed", _WHAT, failed, detail + quote(failed.output))
+        raise side.failed("measurement_failed", _WHAT, failed, detail + quote_failure(failed.output))

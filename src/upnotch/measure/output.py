@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import zip_longest
 
 from upnotch.core.errors import Refusal
-from upnotch.core.text import count, quote, some
+from upnotch.core.text import count, quote, quote_failure, some
 from upnotch.execution.child import Finished
 from upnotch.execution.side import Side
 from upnotch.measure import budget, contents, written
@@ -129,7 +129,9 @@ class OutputComparison:
             repeated = again(candidate)
             if repeated.code == new_run.code:
                 ending = f"{new_run.ending}, and on the {baseline.label} {old_run.ending}"
-                raise Refusal("output_mismatch", f"{self._what} {ending}.{quote(new_run.output, _QUOTED_LINES)}")
+                raise Refusal(
+                    "output_mismatch", f"{self._what} {ending}.{quote_failure(new_run.output, _QUOTED_LINES)}"
+                )
             new = self.read(candidate, repeated)
         self._spared.update(name for name in old if name not in new and self._is_temporary(name))
         suspects = [name for name in old if not self._agrees(name, old, new)]

@@ -18,7 +18,7 @@ from collections.abc import Mapping, Sequence
 from typing import Self
 
 from upnotch.core.errors import ReasonError
-from upnotch.core.text import quote
+from upnotch.core.text import quote, quote_failure
 from upnotch.execution import shell, tree
 from upnotch.execution.side import Side
 from upnotch.execution.tail import KEPT_BYTES
@@ -200,7 +200,7 @@ class SideShell:
         """End the shell, and return the error to raise when it has died or passed a limit."""
         done = self.child.end()
         self.side.transcript.finished(done)
-        shown = quote(f"{self.ran.text}\n{done.output}")
+        shown = quote_failure(f"{self.ran.text}\n{done.output}")
         return self.side.failed("measurement_failed", "The measured command", done, shown)
 
     def finish(self) -> None:

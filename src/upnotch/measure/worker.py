@@ -16,7 +16,7 @@ from typing import Any, Self
 import msgspec
 
 from upnotch.core.errors import ReasonError
-from upnotch.core.text import quote
+from upnotch.core.text import quote, quote_failure
 from upnotch.execution.child import Finished
 from upnotch.execution.side import Side
 
@@ -161,7 +161,7 @@ class Worker:
             text = f"{message.id} {outcome} when measured.{quote(message.text)}"
             return self.side.failure("measurement_failed", text, f"{message.text}\n{output}")
         if message.event in ("exit", "done"):
-            text = f"The measuring process ended early, with code {message.code}.{quote(output)}"
+            text = f"The measuring process ended early, with code {message.code}.{quote_failure(output)}"
             return self.side.failure("measurement_failed", text, output)
         return self.side.failure("measurement_tampered", "The probe answered out of turn.")
 
