@@ -39,8 +39,8 @@ def files(project, commit="upnotch/t"):
 def test_a_valley_is_crossed_through_a_repair_and_a_kill_and_is_one_keep(project):
     turns = [
         *STALL,
-        "grep -q index src/hook.sh && put a 140; echo 'exit 1' >> src/hook.sh",
-        "sed -i.old /exit/d src/hook.sh; rm src/*.old; echo fill the index",
+        "grep -q index src/hook.sh && put a 140; echo 'exit 1' >> src/hook.sh; echo fill the index",
+        "sed -i.old /exit/d src/hook.sh; rm src/*.old; echo take out a stray exit",
         "put c 7; sleep 601",
         "upnotch exec -- grep -x 140 src/a && upnotch exec --old -- grep -x 100 src/a && put a 60",
     ]

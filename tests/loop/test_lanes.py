@@ -21,13 +21,13 @@ def test_lanes_share_one_branch_of_wins(project, rollback):
         ["seen brief-4.1; put a 90"],
         ["after 'a 90'; put a 90; echo the same"],
         ["after 'the same'; put a 80", "seen brief-4.2; grep -qx 90 src/a && put a 70"],
-        ["after 'the same'; put b 50; put hook.sh 'exit 1'", "after 'a 70'; put hook.sh true; echo mended"],
+        ["after 'the same'; put b 50; put hook.sh 'exit 1'; echo b 50", "after 'a 70'; put hook.sh true; echo mended"],
     )
     night = project.run(*command)
     assert outcomes(night) == [
         ("a 90", "improved"),
         ("the same", "no_significant_improvement"),
-        ("mended", "improved"),
+        ("b 50", "improved"),
         ("a 70", "improved"),
     ]
     assert [row["lane"] for row in night["experiments"]] == [1, 2, 4, 3]
@@ -36,7 +36,7 @@ def test_lanes_share_one_branch_of_wins(project, rollback):
     assert project.column("metric") == ["400.0", "390.0", "0.0", "320.0", "370.0"]
     assert [project.git("show", f"upnotch/t:src/{name}") for name in "ab"] == ["70", "50"]
     kept = [subject.split(": ")[1] for subject in project.subjects("main..upnotch/t") if subject.endswith("%)")]
-    assert kept == ["a 90 (-2.50%)", "a 70 (-5.13%)", "mended (-13.51%)"]
+    assert kept == ["a 90 (-2.50%)", "a 70 (-5.13%)", "b 50 (-13.51%)"]
     assert len(project.subjects("main..upnotch/t")) == {"reset": 3, "revert": 5}[rollback]
     assert "has the credit" in night.stderr and "+80" in saved(project)
     assert project.git("rev-parse", "refs/upnotch/t/2.1^") == project.head()

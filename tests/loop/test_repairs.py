@@ -27,7 +27,8 @@ def test_a_crash_gets_three_repairs_and_a_failed_gate_two_in_the_same_iteration(
     assert (
         "repair 3 of at most 3" in brief(project, 4) and "measurement_failed" in brief(project, 4).split("# Your")[-1]
     )
-    assert project.subjects("main..upnotch/t") == ["autoresearch iter 3: cost 90 (-10.00%)"]
+    # The keep has the description of its idea, and not that of its repair.
+    assert project.subjects("main..upnotch/t") == ["autoresearch iter 3: cost 8 # wrong (-10.00%)"]
 
 
 @pytest.mark.slow

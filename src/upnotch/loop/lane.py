@@ -11,6 +11,7 @@ A lane is a generator, so that several can share the main thread. A method that 
 then yields the condition that it waits for, and the scheduler runs other lanes until that holds.
 """
 
+import dataclasses
 import time
 from collections import Counter
 from typing import Any
@@ -210,7 +211,7 @@ class Lane:
         while True:
             try:
                 candidate = yield from self._propose(follow_up)
-                return (yield from self._judge(self._guide.marked(candidate)))
+                return (yield from self._judge(self._described(candidate)))
             except RebaseConflictError as conflict:
                 self.say(f"{conflict.candidate.description}\n    {conflict}")
                 self._coordinator.check_endings(self.number)
@@ -221,6 +222,12 @@ class Lane:
                 if self._guide.step and not follow_up:
                     raise _DroppedError(self._guide.note_no_edit(self._queue.tip())) from None
                 raise
+
+    def _described(self, candidate: Candidate) -> Candidate:
+        """Return the change under the description of its idea. The words on a repair often name only the slip."""
+        if failed := self._entry.row:
+            return dataclasses.replace(candidate, description=failed.description)
+        return self._guide.marked(candidate)
 
     def _judge(self, candidate: Candidate) -> Steps[Attempt]:
         self._queued_description = candidate.description
