@@ -89,10 +89,12 @@ def _judge(
         evidence = Evidence(Verdict("DISCARD", "repeat_experiment", 1.0, "The code has this change already."))
     else:
         sides.verify()
+        job = jobs.make(session, parent, candidate, machine, kept)
+        # The ledger still has the dropped keeps and the later ones. Their hold-out figures are no bar for this keep.
+        earlier = [scores for scores in job.holdout if session.git.is_ancestor(scores.commit, parent.commit)]
         with verdict_lock(repo.state, sides.context.transcript, is_verdict=True):
             # No agent is here to repair a keep for the linters, and `export` says what they find.
-            job = replace(jobs.make(session, parent, candidate, machine, kept), faces_linters=False)
-            evidence = control.judge(job, sides, thorough=True)
+            evidence = control.judge(replace(job, holdout=earlier, faces_linters=False), sides, thorough=True)
     return Retrial(keep, number, parent.commit, candidate, evidence, machine)
 
 
