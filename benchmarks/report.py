@@ -1,9 +1,11 @@
 """The page of a long run against that of a short one, and a verdict's noise with and without an open dashboard.
 
 Usage, in the environment that `./do` sets up, with chromium on the PATH: report.py [EXPERIMENTS [TURNS]]
-The experiments are made up, with real commits: a fifth are keeps, each with a diff of 60 lines.
+With `--against REV`, it only compares this checkout with that commit: both report on the same long run, by turns.
+The experiments are made up, with real commits. Each has a diff of 60 lines, and a fifth are keeps.
 """
 
+import argparse
 import json
 import math
 import subprocess
@@ -12,7 +14,7 @@ import time
 from statistics import fmean, median, stdev
 
 import psutil
-from common import CHECKOUT, ENV, WORK, install, sh
+from common import CHECKOUT, ENV, WORK, Project, environment, install, sh
 from known_answer import fixture, library
 
 sys.path.append(str(CHECKOUT / "tests"))
@@ -55,6 +57,36 @@ def sizes(browser, projects):
     print(f"time ratio {long / short:.1f} (at most 12)")
 
 
+def against(browser, project, revision, turns):
+    """This checkout's times over those of an earlier commit, for the page and for the text."""
+    sh("git", "archive", "--prefix=earlier/", "--output", WORK / "earlier.tar.gz", revision, cwd=CHECKOUT)
+    earlier = Project(project.root, environment(WORK / "earlier", WORK / "earlier.tar.gz"))
+    sides = {"now": project, "then": earlier}
+
+    def write(side):
+        return sides[side].upnotch("report", "--no-verify", "--html", WORK / f"{side}.html")["wall"]
+
+    tasks = {
+        "to write the page": write,
+        "to draw it": lambda side: until_usable(browser, WORK / f"{side}.html")[0],
+        "to print the report": lambda side: sides[side].upnotch("report")["wall"],
+    }
+    for name, task in tasks.items():
+        seconds = {side: [] for side in sides}
+        # The first turn only warms the caches.
+        for turn in range(turns + 1):
+            for side in sorted(sides, reverse=turn % 2):
+                seconds[side].append(task(side))
+        now, then = (times[1:] for times in seconds.values())
+        ratios = [new / old for new, old in zip(now, then, strict=True)]
+        print(
+            f"{name}: {median(now):.2f} s, against {median(then):.2f} s at {revision}; "
+            f"ratio {median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f} in {turns} turns)"
+        )
+    now, then = ((WORK / f"{side}.html").stat().st_size / 1e6 for side in sides)
+    print(f"size: {now:.2f} MB, against {then:.2f} MB")
+
+
 def spreads(project, number):
     """The log scores of the pairs of one verdict on an edit that changes nothing."""
     (project.root / "lib.py").write_text(library(3000, 4 * number))
@@ -94,13 +126,21 @@ def noise(browser, programs, project, turns):
     print(f"the server took {fmean(shares):.1%} of one core")
 
 
-def main(experiments=10_000, turns=8):
+def main(experiments, turns, revision):
     programs = install()
-    projects = {number: started(programs, f"run-{number}", number) for number in (experiments // 10, experiments)}
+    numbers = [experiments] if revision else [experiments // 10, experiments]
+    projects = {number: started(programs, f"run-{number}", number) for number in numbers}
     with chromium.launched() as browser:
+        if revision:
+            against(browser, projects[experiments], revision, turns)
+            return
         sizes(browser, projects)
         noise(browser, programs, projects[experiments // 10], turns)
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    parser = argparse.ArgumentParser()
+    parser.add_argument("experiments", type=int, nargs="?", default=10_000)
+    parser.add_argument("turns", type=int, nargs="?", default=8)
+    parser.add_argument("--against", dest="revision", metavar="REV")
+    main(**vars(parser.parse_args()))

@@ -1,5 +1,7 @@
 """The built-in agent."""
 
+import json
+import os
 import subprocess
 
 import pytest
@@ -24,11 +26,16 @@ def test_the_demo_leaves_a_branch_that_passes_its_tests(project):
     project.env |= FAST_START
     project.write("taken/file", "")
     project.run("demo", "taken").refused("not empty")
-    demo = project.run("demo", "--iterations", 1).ok()
-    (first,) = demo["experiments"]
+    printed = project.run("demo", "a demo", "--iterations", 1, as_json=False).ok().stdout
+    # Its commands work as they are printed, in another folder and with no upnotch on the PATH.
+    show, report = printed.splitlines()[-3::2]
+    shell = ["/bin/sh", "-c", f"{show} && {report} --no-verify --json >&2"]
+    ran = subprocess.run(shell, cwd="/", env=project.env | {"PATH": os.defpath}, capture_output=True, text=True)
+    assert ran.returncode == 0 and ran.stdout.startswith("Experiment 1: "), ran
+    (first,) = json.loads(ran.stderr)["experiments"]
     assert first["score"] > 0 and first["status"] in ("KEEP", "DISCARD")
-    project.root = project.root / "upnotch-demo"
-    assert demo["folder"] == str(project.root)
+    project.root = project.root / "a demo"
+    assert project.exists("report.html")
     project.git("switch", "upnotch/demo")
     tests = ["python", "-m", "pytest", "-q", "--benchmark-disable"]
     assert subprocess.run(tests, cwd=project.root, env=project.env, capture_output=True).returncode == 0

@@ -13,6 +13,7 @@ import pytest
 from upnotch.core.config import Decide, Measure
 from upnotch.ledger.records import Attempt
 from upnotch.ledger.store import Ledger
+from upnotch.repo.git import Git
 from upnotch.report.page import chart, diffs
 from upnotch.report.page.change import PageChange
 from upnotch.report.page.render import Page
@@ -59,10 +60,13 @@ def test_the_page_in_a_browser(project, visit):
     page = visit(f"file://{data['html']}")
     assert page.inner_text("h1") == f"Cost less {MARKUP}" and not page.locator("img, script").count()
     assert re.search(r"(?s)Verified gain.*55\.0%.*100 → 45.*Exact", page.inner_text("#result"))
-    assert re.search(r"(?s)2.kept, 2.refused, 1.crashed.*Time.*\d s.*Money", page.inner_text("#spent"))
+    assert re.search(r"(?s)2 kept, 2 discarded or failed, 1 crashed.*Time.*\d s.*Money", page.inner_text("#spent"))
     shapes = [use.get_attribute("href") for use in page.locator(".plot use").all()]
     assert sorted(shapes) == ["#m-crash", "#m-discard", "#m-keep", "#m-keep", "#m-refused", "#m-verified"]
     assert re.search(r"(?s)Failed the tests.*wrong.*# broken <img.*worse.*slower.*Crashed", page.inner_text("#refused"))
+    page.click("#r4 summary")
+    assert f"+# broken {MARKUP}" in page.inner_text("#r4 .diff") and page.locator("#refused .diff").count() == 3
+    page.reload()
     assert MARKUP in page.inner_text("#lessons") and "upnotch report --verify --tag t" in page.inner_text("#repeat")
 
     # By keyboard alone: past the links, to the largest keep.
@@ -122,6 +126,75 @@ def test_a_rising_metric_that_passes_zero(project):
     assert "-4 → 0, exact" in words and "0 → 6, exact" in words
 
 
+@pytest.mark.slow
+def test_a_noisy_rising_metric_on_a_phone_and_by_keyboard(project, visit, at_each_width):
+    project.metric("$((2000 + UPNOTCH_SEED % 20))", {"direction": "higher"}, goal="Serve more requests").baseline()
+    subprocess.run([sys.executable, long_run.__file__, project.root, "150", "0.1"], env=project.env, check=True)
+    project.run("notes", f"Caching loses. {MARKUP}").ok()
+    data, words = write(project, "--no-verify")
+    printed = project.run("report", as_json=False).stdout
+    page = visit(f"file://{data['html']}")
+
+    # The counts and the total agree, in every part of the page and in the text.
+    kept, discarded, crashed = data["counts"].values()
+    counts = f"{kept} kept, {discarded} discarded or failed, {crashed} crashed"
+    assert counts in printed and counts in page.inner_text("#spent") and f"Not kept {150 - kept} " in words
+    assert sum(map(int, page.locator("#refusals > details > summary > b").all_inner_texts())) == 150 - kept
+    assert page.locator("#refused .diff").count() == 150 - kept and page.locator("#kept .diff").count() == kept
+    total = float(re.search(r"Total score 0\.\d+ \(\+(.*?)%\)", printed)[1])
+    assert float(re.fullmatch(r"≈ \+(.*)%", page.inner_text("#result .big"))[1]) == pytest.approx(total, abs=0.06)
+    assert words.count(long_run.WARNING) == printed.count(f"On every keep: {long_run.WARNING}") == 1
+    assert "Lint\n\nUnchecked on every keep. There is no lint gate." in page.inner_text("#checks")
+    assert "3 steps from experiment 46" in words and "3 detours took 9 experiments" in printed
+    assert MARKUP in page.inner_text("#notes") and not page.locator("img, script, .flag").count()
+
+    # Tab goes down the page, and each stop shows on the screen, with a ring.
+    focus = """() => { const node = document.activeElement, box = node.getBoundingClientRect();
+        const isSeen = box.top >= 0 && box.bottom <= innerHeight + 1;
+        return [box.top + scrollY, isSeen, getComputedStyle(node).outlineStyle] }"""
+    for _ in at_each_width(page, "noisy"):
+        page.click("h1")
+        stops = []
+        for _ in range(page.locator("nav a").count() + kept + 4):
+            page.keyboard.press("Tab")
+            stops.append(page.evaluate(focus))
+        assert stops == sorted(stops) and {(is_seen, ring) for _, is_seen, ring in stops} == {(True, "solid")}
+    # Only keeps are drawn over the stairs.
+    assert page.evaluate("""[...document.querySelectorAll(".plot svg:has(> .stairs) ~ use")].length""") == 0
+
+
+@pytest.mark.slow
+def test_cases_a_hold_out_a_drop_and_an_amend(project, visit, at_each_width):
+    judge = '. src/a.sh; . src/b.sh; echo "CASE first=$((a > 0))"; echo "CASE last=0 got <b>7</b>"; '
+    project.metric(measure={"direction": "higher"}, holdout={"command": "sh bench.sh 2"})
+    project.write("bench.sh", judge + 'echo "METRIC cost=$(((200 + a + b) * ${1:-1}))"\n')
+    for name in "ab":
+        project.write(f"src/{name}.sh", f"{name}=0\n")
+    project.baseline()
+    for name, value in ("b", 100), ("a", 50):
+        project.write(f"src/{name}.sh", f"{name}={value}\n")
+        project.run("try", f"raise {name}").kept()
+    project.write("src/b.sh", "echo 'KeyError: b'; seq 40; exit 1\n")
+    project.run("try", "a slip").expect("CRASH", "measurement_failed", "KeyError: b")
+    # The later keep holds, though the hold-out was better with the dropped one.
+    assert [row["status"] for row in project.run("drop", 1).ok()["keeps"]] == ["DISCARD", "KEEP"]
+    project.edit("upnotch.toml", "Cost less", "Score more")
+    project.run("amend").ok()
+    data, _ = write(project)
+    page = visit(f"file://{data['html']}")
+    assert re.search(r"(?s)Verified on the hold-out.*\+25\.0%.*400 → 500", page.inner_text("#holdout"))
+    assert re.search(r"(?s)\+25\.0%.*200 → 250", page.inner_text("#result"))
+    assert re.search(r"(?s)amended at.*dropped keep 1", page.inner_text("#course"))
+    assert re.search(r"(?s)1 of 2 fails now.*last.*got <b>7</b>", page.inner_text("#cases"))
+    assert "+b=100" in page.text_content("#why-dropped") and page.inner_text("#r3 pre b") == "KeyError: b"
+    for summary in page.locator("#k2 > summary, #r3 summary").all():
+        summary.click()
+    assert list(at_each_width(page, "amended")) and "fixed" in page.inner_text("#k2")
+    # A plain report has the measurement that the page has stored.
+    printed = project.run("report", as_json=False).stdout
+    assert all(phrase in printed for phrase in ("Verified on the hold-out", "(+25.00%; exact", "dropped keep 1"))
+
+
 def test_a_bad_destination_is_refused_and_nothing_is_lost(started):
     (started.root / "link.html").symlink_to("README.md")
     for name, phrase in ("src", "plain"), ("link.html", "plain"), ("README.md", "git tracks"), ("bench.sh/a", "folder"):
@@ -133,7 +206,7 @@ def test_a_bad_destination_is_refused_and_nothing_is_lost(started):
 def test_a_long_run_with_the_longest_descriptions_stays_under_the_limit(started):
     subprocess.run([sys.executable, long_run.__file__, started.root, "3700", "0.3", "300"], env=started.env, check=True)
     data, words = write(started, "--no-verify")
-    assert 7e6 < (started.folder / "report.html").stat().st_size < 8.5e6
+    assert 6e6 < (started.folder / "report.html").stat().st_size < 8.5e6
     best = min((row for row in data["experiments"] if row["status"] == "KEEP"), key=lambda row: row["score"])
     assert f"Commit {best['commit']}" in words and "room for the diffs of the largest" in words
     # The rarest reason is there in full, though the commonest is cut.
@@ -223,6 +296,18 @@ def test_a_wild_discard_does_not_flatten_the_stairs_and_a_late_keep_does_not_tur
     places = [float(x) for x in re.findall(r"H([\d.]+)", found.path)]
     assert points[-1].best == 80 and places == sorted(places)
     assert "above" in found.shapes and max(mark.y for mark in found.marks) - found.baseline > 50
+
+
+def test_each_diff_is_its_own_experiments_and_one_that_git_has_lost_is_empty(project):
+    commits = []
+    for text in ("a", "=", "c"):
+        project.write("file", f"{text}\n")
+        commits.append(project.commit())
+    first, second, third = commits
+    pairs = [(first, third), (first, "1" * 40), (second, second), (second, third), ("1" * 40, third)]
+    rows = [row(1, "FAIL", 0, 0)._replace(base_commit=old, candidate_commit=new) for old, new in pairs]
+    found = [[line.text for line in diff.lines[2:]] for diff in diffs.of_rows(Git(project.root), rows)]
+    assert found == [["-a", "+c"], [], [], ["-=", "+c"], []]
 
 
 def test_a_line_of_a_diff_cannot_pose_as_a_header():

@@ -48,6 +48,10 @@ def _add_tag_flags(parser: Parser) -> None:
     parser.add_argument("--tag", "-tag", help="the run (default: the one checked out, else the latest)")
 
 
+def _add_shown_tag_flags(parser: Parser) -> None:
+    parser.add_argument("--tag", "-tag", help="the run (default: the one going, else the last used or checked out)")
+
+
 def _add_init_flags(parser: Parser) -> None:
     kind = parser.add_mutually_exclusive_group()
     kind.add_argument("--time", metavar="CMD", help="make this command faster")
@@ -185,17 +189,17 @@ def _add_report_flags(parser: Parser) -> None:
     readers = parser.add_mutually_exclusive_group()
     readers.add_argument("--html", metavar="FILE", help="write one self-contained page")
     readers.add_argument("--no-holdout", action="store_true", help="leave out the hold-out's figure, for an agent")
-    _add_tag_flags(parser)
+    _add_shown_tag_flags(parser)
 
 
 def _add_watch_flags(parser: Parser) -> None:
     parser.add_argument("--port", metavar="N", type=int, help="on 127.0.0.1 (default: 8642, or any that is free)")
-    _add_tag_flags(parser)
+    _add_shown_tag_flags(parser)
 
 
 def _add_show_flags(parser: Parser) -> None:
     parser.add_argument("iteration", metavar="N[.A]", help="the experiment's iteration, and one of its attempts")
-    _add_tag_flags(parser)
+    _add_shown_tag_flags(parser)
 
 
 def _add_amend_flags(parser: Parser) -> None:
@@ -215,7 +219,7 @@ def _add_clean_flags(parser: Parser) -> None:
 
 def _add_notes_flags(parser: Parser) -> None:
     parser.add_argument("text", metavar="TEXT", nargs="?", help="a note to add")
-    _add_tag_flags(parser)
+    _add_shown_tag_flags(parser)
 
 
 def _add_demo_flags(parser: Parser) -> None:
@@ -247,7 +251,7 @@ _COMMANDS = {
     "run": _Subcommand("run:run", _add_run_flags, "the whole loop, unattended"),
     "compare": _Subcommand("judge:compare", _add_compare_flags, "measure two revisions, with no run and no log"),
     "profile": _Subcommand("profile:profile", _add_profile_flags, "hot functions and lines of the measured work"),
-    "status": _Subcommand("status:status", _add_tag_flags, "where the run is, and what is running"),
+    "status": _Subcommand("status:status", _add_shown_tag_flags, "where the run is, and what is running"),
     "runs": _Subcommand("runs:runs", None, "every run: its state, its gain, its disk, and how it ended"),
     "amend": _Subcommand("amending:amend", _add_amend_flags, "go on under the config and tests as they now are"),
     "drop": _Subcommand("amending:drop", _add_drop_flags, "take a keep out of the branch, for good"),

@@ -15,7 +15,7 @@ from upnotch.cli.console import Output, progress
 from upnotch.core.errors import EXIT_CODE, UsageError
 from upnotch.report import terminal
 from upnotch.runs import candidate as candidates
-from upnotch.runs import promotion, proposals
+from upnotch.runs import life, promotion, proposals
 from upnotch.runs.amending.drop import drop_reverted
 from upnotch.runs.candidate import Candidate
 from upnotch.runs.experiment import Experiment
@@ -62,6 +62,7 @@ def _run_experiment(args: Namespace, command: str, make_candidate: Callable[[Run
         candidate = dataclasses.replace(make_candidate(session), proposal=proposal)
         # This stores the candidate under a git ref, so that no rollback can lose it.
         experiment = Experiment.save(session, candidate)
+        life.forget_night(repo, session.run)
         # This judges the candidate, stores the verdict, and moves the branch if the verdict calls for that.
         verdict = promotion.judge_and_conclude(experiment)
         # The proposed tests are stored now. Those of a change that may yet be repaired stay for its next try.

@@ -4,6 +4,7 @@ from argparse import Namespace
 
 from upnotch.cli.console import Output, progress
 from upnotch.core.errors import UsageError
+from upnotch.runs import life
 from upnotch.runs.notes import MOST_NEW_BYTES, MOST_NEW_LINES, Notes, lines_of, text_of
 from upnotch.runs.repository import Repository
 
@@ -11,7 +12,7 @@ from upnotch.runs.repository import Repository
 def notes(args: Namespace) -> Output:
     """This does not take the repository's lock, so it works during a night too."""
     repo = Repository(args.folder, progress)
-    stored = Notes(repo.folder(repo.run(args.tag, args.target)))
+    stored = Notes(repo.folder(life.followed(repo, args.tag, args.target)))
     notices = []
     if args.text is not None:
         given = stored.read()

@@ -13,11 +13,13 @@ import msgspec
 
 from upnotch.cli.console import Output, progress
 from upnotch.core.errors import ReasonError, UsageError
+from upnotch.core.text import some
 from upnotch.ledger.records import Run
 from upnotch.repo.user_tree import UserTree
 from upnotch.report import caveats, holdout, summary, terminal
 from upnotch.report.cases import of_run as cases_paragraph
-from upnotch.runs import branch, cases, publishing, verification
+from upnotch.report.keep_findings import KeepFindings
+from upnotch.runs import branch, cases, life, publishing, verification
 from upnotch.runs.repository import Repository
 from upnotch.runs.run_config import config_of
 from upnotch.verdict.facts import Facts
@@ -39,13 +41,15 @@ def report(args: Namespace) -> Output:
     page_file = None if args.html is None else _page_destination(repo, args.folder, args.html)
     if repo.running() and not args.verify:
         # While another command is at work it keeps the files up to date, and a report only reads.
-        updated = _UpdatedRun(repo.run(args.tag, args.target), [])
+        updated = _UpdatedRun(life.followed(repo, args.tag, args.target), [])
     else:
         updated = _update(repo, args)
     with repo.ledger.reading():
         run = repo.run(updated.run.tag)
-        fresh = verification.stored(repo, run) if args.verify or page_file else None
-        data, paragraphs = _describe(repo, run, fresh, args.no_holdout)
+        data, paragraphs = _describe(repo, run, verification.stored(repo, run), args.no_holdout)
+        fields, paragraph = _describe_state(repo, run)
+        data |= fields
+        paragraphs.append(paragraph)
         if page_file:
             _write_page(repo, run, page_file, updated.problem)
     warnings = [*updated.notices, *repo.notices.take()]
@@ -81,7 +85,7 @@ def _page_destination(repo: Repository, folder: Path, name: str) -> Path:
 def _update(repo: Repository, args: Namespace) -> _UpdatedRun:
     """Take the lock, recover from any interrupted command, rewrite the results file, and verify if the flags ask it."""
     with repo.locked("report"):
-        run = repo.run(args.tag, args.target)
+        run = life.followed(repo, args.tag, args.target)
         # This refuses a ledger that something other than upnotch has changed.
         repo.ledger.verify()
         notices = branch.recover(repo)
@@ -134,10 +138,24 @@ def _describe(
         kept = [{"iteration": iteration, "cases": changes} for iteration, changes in by_keep.items()]
         data["cases"] = msgspec.to_builtins({"failing": latest.failing, "keeps": kept})
         paragraphs.append(cases_paragraph(by_keep, latest))
-    data["caveats"] = caveats.of_run(config, facts)
+    of_baseline = caveats.of_run(config, facts)
+    data["caveats"] = of_baseline + KeepFindings(repo.ledger, rows, of_baseline).common_warnings
     if data["caveats"]:
         paragraphs.append("\n".join(["For the whole run:", *(f"- {caveat}" for caveat in data["caveats"])]))
     return data, paragraphs
+
+
+def _describe_state(repo: Repository, run: Run) -> tuple[dict[str, Any], str]:
+    """Return the JSON and the paragraph on where this run and the others stand."""
+    stands, others = life.of(repo, run), life.of_others(repo, run)
+    lines = [stands.text()]
+    if failed_start := life.failed_start(repo):
+        lines.append(failed_start)
+    if others:
+        listed = some(f"{other.tag} ({its.state})" for other, its in others)
+        lines.append(f"Other runs: {listed}. `upnotch report --tag TAG` shows one, and `upnotch runs` lists all.")
+    other_runs = [{"tag": other.tag, "state": its.state} for other, its in others]
+    return {"life": stands.data(), "other_runs": other_runs}, "\n".join(lines)
 
 
 def _fresh_score_line(verdict: Verdict, is_verifiable: bool, caveat: str = "") -> str:

@@ -8,12 +8,14 @@ import contextlib
 import functools
 import math
 import shlex
-from argparse import Namespace
+import sys
+from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from upnotch.cli import console, run_view
 from upnotch.cli.agent_flags import agents_for_lanes
 from upnotch.cli.console import Output
+from upnotch.core import secrets
 from upnotch.core.errors import EXIT_CODE, UsageError
 from upnotch.loop import night
 from upnotch.loop.agents.configured import ConfiguredAgent
@@ -50,6 +52,7 @@ def _run_with_flags(args: Namespace, notifier: Notifier) -> Output:
     return loop(
         args.folder,
         lane_agents,
+        _flags_to_repeat(),
         budget,
         args.json,
         args.tag,
@@ -61,9 +64,22 @@ def _run_with_flags(args: Namespace, notifier: Notifier) -> Output:
     )
 
 
+def _flags_to_repeat() -> list[str]:
+    """Return this command's flags for a later night, less those that choose the run or the form of the output."""
+    parser = ArgumentParser(allow_abbrev=False, add_help=False)
+    parser.add_argument("-C", "--tag", "-tag", "--target")
+    parser.add_argument("--json", "-json", action="store_true")
+    _command, *flags = parser.parse_known_args(sys.argv[1:])[1]
+    # The report shows them, and a shell line may hold a key.
+    for flag in flags:
+        secrets.learn({"command": flag})
+    return flags
+
+
 def loop(
     folder: Path,
     lane_agents: list[ConfiguredAgent],
+    flags: list[str],
     budget: Budget,
     as_json: bool,
     tag: str | None = None,
@@ -73,7 +89,10 @@ def loop(
     review: ReviewFlags | None = None,
     notifier: Notifier | None = None,
 ) -> Output:
-    """Start or resume a run, and let the agents work until it ends. `ray` is the address of a cluster to judge on."""
+    """Start or resume a run, and let the agents work until it ends.
+
+    `flags` are those with which `upnotch run` would go on afterwards. `ray` is the address of a cluster to judge on.
+    """
     repo = Repository(folder, console.progress)
     # With `--json`, stdout is kept for the one object at the end.
     say: night.Say = functools.partial(console.say, to_stderr=as_json)
@@ -82,8 +101,11 @@ def loop(
     lane_agents = _with_accounts(lane_agents, repo.root)
     _say_who_pays(lane_agents, budget, say)
     with repo.locked("run"), kept_awake(), contextlib.ExitStack() as stack:
-        session = open_run(repo, tag, target, say)
-        stack.enter_context(life.night(repo, session.run))
+        if not repo.stop_holds_up_run:
+            repo.clear_stop()
+        with life.starting(repo):
+            session = open_run(repo, tag, target, say)
+        note = stack.enter_context(life.night(repo, session.run, flags))
         # On a terminal this starts the progress display, which the new `say` keeps up to date.
         say = run_view.show(session, budget, say, as_json)
         # The pool sends changes to the cluster's machines to be judged.
@@ -93,7 +115,7 @@ def loop(
             notifier.follow(session)
             tonight.after_each_iteration(notifier.catch_up)
         ending = tonight.run()
-        life.note_end(repo, session.run, ending.code, ending.why)
+        note.write(ending.code, ending.why)
         if notifier:
             notifier.note_ending(ending)
     return _sum_up(session, ending)

@@ -41,7 +41,7 @@ def _describe(repo: Repository, run: Run) -> dict[str, Any]:
         "target": run.target or None,
         "branch": run.branch,
         "started": run.started,
-        **life.of(repo, run)._asdict(),
+        **life.of(repo, run).data(),
         "experiments": len(rows),
         "kept": kept,
         "total_score": summary.total_score(rows),

@@ -10,11 +10,11 @@ import msgspec
 
 from upnotch.cli.console import Output, progress
 from upnotch.core.errors import UsageError
-from upnotch.core.text import quote
+from upnotch.core.text import quote_failure
 from upnotch.ledger.records import SUPERSEDED, Attempt, Run
 from upnotch.repo.git import Git
 from upnotch.report import summary, terminal
-from upnotch.runs import outputs
+from upnotch.runs import life, outputs
 from upnotch.runs.repository import Repository
 from upnotch.runs.run_config import config_of
 from upnotch.verdict.result import Verdict
@@ -26,7 +26,7 @@ _MOST_DIGITS = 18
 
 def show(args: Namespace) -> Output:
     repo = Repository(args.folder, progress)
-    row = _find_experiment(repo, repo.run(args.tag, args.target), args.iteration)
+    row = _find_experiment(repo, life.followed(repo, args.tag, args.target), args.iteration)
     # The experiment may belong to an earlier run than the one that was asked for.
     run = next(run for run in repo.ledger.runs() if run.id == row.run)
     diff = _diff(repo.git, row)
@@ -48,7 +48,7 @@ def show(args: Namespace) -> Output:
         "A later attempt has taken the place of this one." if row.reason == SUPERSEDED else "",
         terminal.verdict(verdict, in_full=True) if verdict else "",
         diff,
-        f"The output ends:{quote(output, _OUTPUT_LINES)}" if output else "",
+        f"The output ends:{quote_failure(output, _OUTPUT_LINES)}" if output else "",
         log,
     ]
     return Output(data, "\n\n".join(paragraph.rstrip("\n") for paragraph in paragraphs if paragraph))
@@ -82,4 +82,6 @@ def _diff(git: Git, row: Attempt) -> str:
     # have pruned the commit that was judged.
     if row.kept_commit and not git.resolve(commit):
         commit = row.kept_commit
+    if not (git.resolve(commit) and git.resolve(row.base_commit)):
+        return ""  # The user has deleted its ref, and git the change with it.
     return git.read("diff-tree", "-p", row.base_commit, commit).decode(errors="replace")

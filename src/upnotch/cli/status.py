@@ -13,6 +13,7 @@ from typing import Any
 
 from upnotch.cli.console import Output, progress
 from upnotch.repo import detached
+from upnotch.runs import life
 from upnotch.runs.repository import Repository
 
 # `stop --force` waits this long for the running command to tidy up.
@@ -30,7 +31,8 @@ def status(args: Namespace) -> Output:
     if running and not repo.ledger.runs():
         # The first baseline is still being measured.
         return Output(data, _running_line(running))
-    run = repo.describe(repo.run(args.tag, args.target))
+    followed = life.followed(repo, args.tag, args.target)
+    run = repo.describe(followed)
     status_line = f"[exp {run['experiment']} | {run['branch']} | vs {run['measure_commit']} | stop: upnotch stop]"
     # `run` detaches the user's HEAD from the branch that it moves. A commit that they make there is on no branch, so
     # this gives it a ref.
@@ -41,19 +43,22 @@ def status(args: Namespace) -> Output:
     lines = [
         *(f"warning: {notice}" for notice in notices),
         f"Run {run['tag']}, from baseline commit {run['baseline_commit']}.",
-        _running_line(running) + _stop_remark(repo),
+        _running_line(running, followed.tag) + _stop_remark(repo),
     ]
-    lanes = running.get("lanes", []) if running else []
+    if (stands := life.of(repo, followed)).ended:
+        lines.append(stands.text())
+    lanes = running.get("lanes", []) if running and stands.state == "running" else []
     if len(lanes) > 1 or any(lane.get("detour") for lane in lanes):
         lines += map(_lane_line, lanes)
     lines.append(status_line)
     return Output(data | {"run": run, "line": status_line, "warnings": notices}, "\n".join(lines))
 
 
-def _running_line(running: dict[str, Any] | None) -> str:
+def _running_line(running: dict[str, Any] | None, shown_tag: str | None = None) -> str:
     if not running:
         return "Nothing is running."
-    return f"Running: upnotch {running['command']} (process {running['pid']}), {running['step']}."
+    elsewhere = f" on run {running['tag']}" if shown_tag and running.get("tag", shown_tag) != shown_tag else ""
+    return f"Running: upnotch {running['command']} (process {running['pid']}){elsewhere}, {running['step']}."
 
 
 def _stop_remark(repo: Repository) -> str:
@@ -61,10 +66,7 @@ def _stop_remark(repo: Repository) -> str:
     if not repo.stop_requested:
         return ""
     remark = " A stop is requested; `upnotch stop --clear` withdraws it."
-    # An honoured request has ended one `run` already, so the next `run` withdraws it by itself.
-    if repo.stop_is_honoured:
-        remark += " So does the next `run`, as it has ended one."
-    return remark
+    return remark if repo.stop_holds_up_run else f"{remark} So does the next `run`."
 
 
 def _lane_line(lane: dict[str, Any]) -> str:
@@ -88,7 +90,7 @@ def stop(args: Namespace) -> Output:
     if args.clear:
         repo.clear_stop()
         return Output({"stop_requested": False, "running": running}, "No stop is requested now.")
-    repo.request_stop()
+    repo.request_stop(holds_up_run=not running or repo.stop_holds_up_run)
     if not running:
         text = "Stop requested. Nothing is running now; `upnotch stop --clear` withdraws the request."
     elif args.force:

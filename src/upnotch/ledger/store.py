@@ -99,6 +99,10 @@ class Ledger:
     def dropped(self, run: Run) -> list[Attempt]:
         return self._attempts("run = ? AND status = 'DISCARD' AND reason = 'dropped'", run.id)
 
+    def superseded(self, run: Run) -> list[Attempt]:
+        """Return the keeps and baselines in whose place `amend` or `drop` has put a new attempt."""
+        return self._attempts("run = ? AND status = 'ABORTED' AND reason = ?", run.id, SUPERSEDED)
+
     def discards_of(self, run: Run, tree: str, parent_commit: str, machine: str) -> list[Attempt]:
         """Return the attempts that have discarded these very files, against this parent and on this machine."""
         condition = "run = ? AND status = 'DISCARD' AND tree = ? AND base_commit = ? AND machine = ?"

@@ -78,7 +78,7 @@ class LostTurns:
         if isinstance(error, UnusableError) and self._count >= most_while_unusable:
             raise ending_for_unusable(error) from None
         if self._count >= most:
-            why = f"{self._count} turns in a row led to no verdict"
+            why = f"{self._count} turns in a row led to no verdict. The last: {error}".rstrip(".")
             raise Ending("no_verdicts", why, failed=not has_night_a_verdict) from None
 
     def is_outage(self, error: Exception) -> bool:

@@ -71,9 +71,7 @@ class Night:
 
     def run(self) -> Ending:
         """Run the whole night, and return why it has ended."""
-        # A request by `upnotch stop` is "honoured" once it has ended a night, and then does not hold up the next.
-        self._repo.clear_stop(only_honoured=True)
-        if self._repo.stop_requested:
+        if self._repo.stop_holds_up_run:
             return Ending("stop_requested", "a stop is requested; `upnotch stop --clear` withdraws it")
         # The repository calls this function whenever a step is announced, and stores the result for `upnotch status`.
         self._repo.lanes = self._describe_lanes
@@ -133,10 +131,9 @@ class Night:
                 stack.callback(self._scheduler.close, lane)
 
     def _wrap_up(self) -> None:
-        """Finish an interrupted move of the branch, save unfinished edits, write the lessons, and honour a stop.
+        """Finish an interrupted move of the branch, save unfinished edits, and write the lessons.
 
-        The lessons are a file that sums up the experiments for later agents. To honour a request to stop is to mark
-        that it has ended a night.
+        The lessons are a file that sums up the experiments for later agents.
         """
         with uninterrupted():
             notices = [
@@ -146,8 +143,6 @@ class Night:
             ]
             for notice in notices:
                 self._say(notice)
-            if self._repo.stop_requested:
-                self._repo.request_stop(honoured=True)
 
     def _describe_lanes(self, step: str) -> list[dict[str, Any]]:
         """Note a step that has just been announced as the running lane's, and return what `status` shows of each."""

@@ -13,7 +13,7 @@ from upnotch.core.config import Measure
 from upnotch.core.text import clip, count, duration
 from upnotch.ledger.records import BASELINE, Attempt, Run
 from upnotch.ledger.results import WORDS
-from upnotch.report import warning_signs
+from upnotch.report import course, warning_signs
 from upnotch.report.terminal import table
 from upnotch.runs import detour_steps, reviews, trajectory
 from upnotch.runs.branch import ref_name
@@ -37,6 +37,12 @@ def counts(rows: Sequence[Attempt]) -> Counter[str]:
     tally = Counter(keep=0, discard=0, crash=0)
     tally.update(WORDS[row.status or ""] for row in rows)
     return tally
+
+
+def counts_in_words(rows: Sequence[Attempt]) -> list[str]:
+    """Word the counts, the keeps first. The text and the page both use these words, so that they agree."""
+    tally = counts(rows)
+    return [f"{tally['keep']} kept", f"{tally['discard']} discarded or failed", f"{tally['crash']} crashed"]
 
 
 def total_score(rows: Sequence[Attempt]) -> float:
@@ -81,11 +87,7 @@ def data(repo: Repository, run: Run) -> dict[str, Any]:
 
 
 def headline(run: Run, rows: Sequence[Attempt]) -> str:
-    tally = counts(rows)
-    return (
-        f"{count(len(rows), 'experiment')} on {run.branch}: "
-        f"{tally['keep']} kept, {tally['discard']} discarded or failed, {tally['crash']} crashed."
-    )
+    return f"{count(len(rows), 'experiment')} on {run.branch}: {', '.join(counts_in_words(rows))}."
 
 
 def remarks(repo: Repository, run: Run, rows: Sequence[Attempt], offer_verify: bool = True) -> list[str]:
@@ -96,6 +98,9 @@ def remarks(repo: Repository, run: Run, rows: Sequence[Attempt], offer_verify: b
         lines = [f"Total score {total_score(rows):z.4f} ({gain}), an estimate that may flatter.{offer}"]
     else:
         lines = ["Nothing was kept: the code is no better than at the baseline."]
+    lines += course.of_run(repo.ledger, run, rows).sentences
+    if detours := course.detours(rows):
+        lines.append(course.detours_in_words(detours))
     if review := reviews.summed_up(reviews.of_keeps(repo, run)):
         lines.append(f"Review: {review.outcome}. {review.why}")
     lines += _usage_lines(repo, run)

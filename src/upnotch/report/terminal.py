@@ -18,6 +18,9 @@ _MOST_BENCHMARKS = 20
 _LONGEST_NAME = 60
 # The larger units of time, each with its size in nanoseconds.
 _TIME_UNITS = {"s": 1e9, "ms": 1e6, "µs": 1e3}
+# Numbers between these two sizes are written with all their whole digits.
+_IN_FULL_FROM = 1e7
+_IN_FULL_UNDER = 1e15
 # A change that has no interval counts as proven at this p-value or below.
 _USUAL_ALPHA = 0.05
 
@@ -36,7 +39,9 @@ def table(header: Sequence[str], rows: Sequence[Sequence[str]], right: Collectio
 def quantity(value: float, unit: str) -> str:
     """Write a value with its unit. A time gets four digits in a unit that suits it, and any other number eight."""
     if unit != "ns":
-        return f"{value:.8g} {unit}".rstrip()
+        # A size in bytes or a count reads better in full than with an exponent.
+        digits = f"{value:.0f}" if _IN_FULL_FROM <= abs(value) < _IN_FULL_UNDER else f"{value:.8g}"
+        return f"{digits} {unit}".rstrip()
     for name, nanoseconds in _TIME_UNITS.items():
         if value >= nanoseconds:
             return f"{value / nanoseconds:.4g} {name}"

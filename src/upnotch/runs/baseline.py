@@ -106,6 +106,9 @@ def start(repo: Repository, tag: str, target: str | None, switch: bool) -> Start
     warnings += preflight.wins_left_behind(repo, head, target)
     warnings += _set_up_warnings(tag, config, repo.git.text(files[CONFIG_FILE]), kernels)
 
+    # An earlier `upnotch stop` is not meant for this run, but one that comes during the proof is.
+    repo.clear_stop()
+    repo.announce("starting", tag=tag)
     proved = prove_in_new_folder(repo, config, revision)
     with uninterrupted():
         run = _open_run(repo, tag, target, proved, switch)
@@ -210,8 +213,6 @@ def _open_run(repo: Repository, tag: str, target: str, proved: Proved, switch: b
     outputs.store(repo, run, attempt, proved.output)
     # This writes the results file and run.log.
     publishing.publish(repo, run, log, proved.config.log)
-    # An earlier `upnotch stop` is not meant for this run.
-    repo.clear_stop()
     return run
 
 

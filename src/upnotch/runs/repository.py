@@ -24,8 +24,8 @@ from upnotch.ledger.store import Ledger
 from upnotch.repo import notices
 from upnotch.repo.git import Git
 
-# The stop file holds this once a `run` has ended because of it. Until then it is empty.
-_HONOURED = b"honoured"
+# The stop file holds this where the request is not meant for a later `run`. Otherwise it is empty.
+_NOT_FOR_LATER = b"honoured"
 # `status` takes the lock for an instant, to see whether it is free, so one refusal proves nothing.
 _LOCK_TRIES = 10
 _LOCK_RETRY_SECONDS = 0.05
@@ -153,23 +153,26 @@ class Repository:
                 return dict(json.loads(self._activity_file.read_bytes()))
         return None
 
+    def running_tag(self) -> str | None:
+        """Return the tag of the run that a command is working on, or is starting."""
+        return (self.running() or {}).get("tag")
+
     @property
     def stop_requested(self) -> bool:
         return self._stop_file.exists()
 
     @property
-    def stop_is_honoured(self) -> bool:
-        """Whether the request has ended one `run` already. Such a request does not stop the next one."""
-        return self.stop_requested and self._stop_file.read_bytes() == _HONOURED
+    def stop_holds_up_run(self) -> bool:
+        """Whether a stop is requested that no `upnotch run` may start under. Any other ends with the next `run`."""
+        return self.stop_requested and self._stop_file.read_bytes() != _NOT_FOR_LATER
 
-    def request_stop(self, honoured: bool = False) -> None:
-        """Ask for no further experiment to be started. `honoured` notes that `upnotch run` has obeyed the request."""
-        replace_file(self._stop_file, _HONOURED if honoured else b"")
+    def request_stop(self, holds_up_run: bool = False) -> None:
+        """Ask for no further experiment to be started."""
+        replace_file(self._stop_file, b"" if holds_up_run else _NOT_FOR_LATER)
 
-    def clear_stop(self, only_honoured: bool = False) -> None:
-        """Withdraw the request to stop. With `only_honoured`, do so only if it has ended an `upnotch run` already."""
-        if not only_honoured or self.stop_is_honoured:
-            self._stop_file.unlink(missing_ok=True)
+    def clear_stop(self) -> None:
+        """Withdraw the request to stop."""
+        self._stop_file.unlink(missing_ok=True)
 
 
 def _label(run: Run) -> str:

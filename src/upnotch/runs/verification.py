@@ -22,6 +22,8 @@ from upnotch.runs.session import RunSession
 from upnotch.verdict.holdout import HoldoutResult
 from upnotch.verdict.result import Verdict
 
+FILE_NAME = "verified.json"
+
 
 class Verification(msgspec.Struct, frozen=True):
     """The verdict on a measure commit against the baseline commit, as it is stored in the run's folder."""
@@ -37,7 +39,7 @@ class Verification(msgspec.Struct, frozen=True):
 
 
 def path(repo: Repository, run: Run) -> Path:
-    return repo.folder(run) / "verified.json"
+    return repo.folder(run) / FILE_NAME
 
 
 def make(repo: Repository, run: Run) -> None:

@@ -14,7 +14,9 @@ from msgspec import Meta
 
 from upnotch.core.errors import UsageError
 
-_RunTag = Annotated[str, Meta(description="The run. By default the one checked out, else the latest.")]
+_RunTag = Annotated[
+    str, Meta(description="The run. By default the one that is going, else the last used or checked out.")
+]
 _Why = Annotated[str, Meta(description="For the exported commit's message: why it is faster or better.")]
 _Safe = Annotated[str, Meta(description="For the exported commit's message: why it is safe.")]
 

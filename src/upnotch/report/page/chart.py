@@ -9,7 +9,7 @@ its size. The template plot.html draws them.
 
 import itertools
 import statistics
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from upnotch.ledger.records import Attempt
@@ -28,6 +28,7 @@ _TOP_PCT = 0.0
 _BOTTOM_PCT = 100.0
 # A chart of more points than this is dense.
 _MOST_SPARSE_POINTS = 300
+_MOST_POINTS_ON_PHONE = 40
 # In a dense chart, one mark stands for all the marks of its shape in a cell of this width and height.
 _CELL_WIDTH_PCT = 0.6
 _CELL_HEIGHT_PCT = 2.0
@@ -61,6 +62,8 @@ class Staircase(NamedTuple):
     is_share: bool
     is_log: bool
     is_dense: bool
+    # Whether marks of the usual size would run together on a phone.
+    is_crowded: bool
     # The height of the baseline's value.
     baseline: float
     # The heights of the fresh measurement and then of the ends of its interval, as far as there are any.
@@ -96,8 +99,15 @@ class _Axes(NamedTuple):
         return round(100 - self.scale(value), 2)
 
 
-def staircase(points: Sequence[Point], is_time: bool, verified: Change | None) -> Staircase:
-    """Lay out the chart of these points, of which the first is the baseline. `verified` is the fresh measurement."""
+def staircase(
+    points: Sequence[Point], is_time: bool, verified: Change | None, left_out: Collection[int] = ()
+) -> Staircase:
+    """Lay out the chart of these points, of which the first is the baseline. `verified` is the fresh measurement.
+
+    The iterations that are `left_out` have their place on the axis, and no mark.
+    """
+    last_iteration = max(point.row.iteration for point in points)
+    points = [point for point in points if point.row.iteration not in left_out]
     fresh_values = _fresh_values(verified, points[0].best) if verified else []
     # A time is drawn as a share of the baseline's, since each measurement finds the machine at another speed.
     is_share = is_time and points[0].best > 0
@@ -107,7 +117,7 @@ def staircase(points: Sequence[Point], is_time: bool, verified: Change | None) -
         fresh_values = [value * factor for value in fresh_values]
     axes = _Axes(
         first_iteration=points[0].row.iteration,
-        last_iteration=max(point.row.iteration for point in points),
+        last_iteration=last_iteration,
         width=_WIDTH_BESIDE_VERIFIED_PCT if verified else _WIDTH_PCT,
         scale=_scale(points, fresh_values),
     )
@@ -118,6 +128,7 @@ def staircase(points: Sequence[Point], is_time: bool, verified: Change | None) -
         is_share=is_share,
         is_log=axes.scale.is_log,
         is_dense=is_dense,
+        is_crowded=not is_dense and len(points) > _MOST_POINTS_ON_PHONE,
         baseline=axes.y(points[0].best),
         verified=[axes.y(value) for value in fresh_values],
         x_ticks=[Tick(axes.x(iteration), f"{iteration:,.0f}") for iteration in iterations],
@@ -172,13 +183,13 @@ def _stairs_path(points: Sequence[Point], axes: _Axes) -> str:
 
 
 def _marks(experiments: Sequence[Point], axes: _Axes, is_dense: bool) -> list[Mark]:
-    """Return the marks in the order of drawing, with the keeps last so that they lie on top."""
+    """Return the marks of these experiments."""
     by_place: dict[object, Mark] = {}
     for point in experiments:
         mark = _mark(point, axes)
         cell = (mark.shape, mark.x // _CELL_WIDTH_PCT, mark.y // _CELL_HEIGHT_PCT)
         by_place[cell if is_dense else point.row.iteration] = mark
-    return sorted(by_place.values(), key=lambda mark: mark.shape == "keep")
+    return list(by_place.values())
 
 
 def _mark(point: Point, axes: _Axes) -> Mark:

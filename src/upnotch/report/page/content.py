@@ -18,12 +18,16 @@ import msgspec
 from upnotch import languages
 from upnotch.judge import pairs
 from upnotch.ledger.records import Attempt, Run
-from upnotch.report import caveats, holdout, summary, warning_signs
+from upnotch.report import caveats, course, holdout, summary, warning_signs
+from upnotch.report.keep_findings import KeepFindings
 from upnotch.report.page import chart
 from upnotch.report.page.change import PageChange
-from upnotch.runs import lessons, trajectory, verification
+from upnotch.runs import cases, detour_steps, lessons, life, trajectory, verification
+from upnotch.runs.notes import Notes
 from upnotch.runs.repository import Repository
 from upnotch.runs.run_config import config_of
+from upnotch.verdict.cases.changes import CaseChanges
+from upnotch.verdict.change import Change
 from upnotch.verdict.facts import Facts
 from upnotch.verdict.result import Benchmark, Verdict
 from upnotch.verdict.series import Pair
@@ -83,10 +87,15 @@ class PageContent:
         self.is_verifiable = caveats.is_verifiable(self.config, self.facts)
         self.repeats = caveats.repeats(self.config, self.facts)
         self.advice = caveats.advice(self.config, self.facts)
-        self.caveats = caveats.of_run(self.config, self.facts)
+        self.life = life.of(repo, run)
 
         baseline, *self.rows = repo.ledger.rows(run)
-        self.counts = summary.counts(self.rows)
+        self.counts_in_words = summary.counts_in_words(self.rows)
+        self.course = course.of_run(repo.ledger, run, self.rows)
+        self.detours = course.detours(self.rows)
+        of_baseline = caveats.of_run(self.config, self.facts)
+        self.findings = KeepFindings(repo.ledger, self.rows, of_baseline)
+        self.caveats = of_baseline + self.findings.common_warnings
         self.signs = warning_signs.find(self.rows)
         # Agents that work side by side each have a lane, numbered from 1.
         self.has_lanes = any(row.lane > 1 for row in self.rows)
@@ -106,7 +115,10 @@ class PageContent:
         # There is a point for each row, whose `best` is the value of the last keep up to there.
         points = trajectory.points(self.config.measure, [baseline, *self.rows], is_exact)
         self.estimate = self._change_between(points[0].best, points[-1].best)
-        self.staircase = chart.staircase(points, self._kind.is_time, self.verified)
+        # What was refused before an `amend` may have been measured by another command, or in another unit.
+        amended_at = self.course.amended.started if self.course.amended else 0
+        self.undrawn = {row.iteration for row in self.rows if row.status != "KEEP" and row.started < amended_at}
+        self.staircase = chart.staircase(points, self._kind.is_time, self.verified, self.undrawn)
 
     @property
     def subject(self) -> str:
@@ -143,7 +155,26 @@ class PageContent:
 
     def change(self, verdict: Verdict) -> PageChange:
         """Return the change in what the score measures."""
-        return PageChange.of(verdict.scored(self.terms.focus), self.higher)
+        return self.for_page(verdict.scored(self.terms.focus))
+
+    def for_page(self, change: Change) -> PageChange:
+        return PageChange.of(change, self.higher)
+
+    def own_warnings(self, verdict: Verdict) -> list[str]:
+        """Return the verdict's warnings, less those that the page says once for the whole run."""
+        return [warning for warning in verdict.warnings if warning not in self.findings.said_once]
+
+    def step(self, row: Attempt) -> detour_steps.Step | None:
+        """Return the step of a detour that this experiment is, if it is one."""
+        return detour_steps.step_of(row)
+
+    def cases(self) -> CaseChanges | None:
+        """Return the cases as the last keep has left them, if the measure reports any."""
+        return cases.of_measure_commit(self._repo.ledger, self.run, self.config, self.facts)
+
+    def notes(self) -> list[str]:
+        """Return the lines of the notes that the agents keep for themselves."""
+        return Notes(self._repo.folder(self.run)).read()
 
     def table_of(self, verdict: Verdict) -> list[TableRow]:
         """Return the rows for one verdict: its benchmarks, and then its further metrics."""
@@ -201,7 +232,7 @@ class PageContent:
         return "" if name in self._scored else "guard"
 
     def _table_row(self, benchmark: Benchmark, role: str) -> TableRow:
-        return TableRow(benchmark.name, PageChange.of(benchmark.change, self.higher), self._is_proven(benchmark), role)
+        return TableRow(benchmark.name, self.for_page(benchmark.change), self._is_proven(benchmark), role)
 
     def _estimates(self, baseline_values: dict[str, float]) -> list[TableRow]:
         """Estimate how these benchmarks have changed over the run, as the product of their scores in all keeps."""

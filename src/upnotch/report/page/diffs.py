@@ -1,12 +1,14 @@
-"""Reads the diffs of keeps from git, and cuts them to what a page can hold.
+"""Reads the diffs of experiments from git, and cuts them to what a page can hold.
 
-A keep is a change that a run has accepted, and the page is the run's HTML report. A keep's parent, `base_commit`, is
-the commit that it was measured against.
+The page is a run's HTML report. An experiment's parent, `base_commit`, is the commit that it was measured against.
 """
 
+import html
 import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
+
+from markupsafe import Markup
 
 from upnotch.core import secrets
 from upnotch.core.text import clip
@@ -19,18 +21,27 @@ _MOST_CHARACTERS = 40_000
 _LONGEST_LINE = 500
 # git takes a file that is larger than this for binary, and never reads it into a diff.
 _LARGEST_FILE = "2m"
-# `git diff-tree --stdin` starts each diff with a line that holds only the commit's name.
-_COMMIT_LINE = re.compile(r"(?m)^([0-9a-f]{40,64})\n")
+# `git diff-tree --stdin` repeats any line that names no commit. No line of a diff starts like this one.
+_SEPARATOR = "=\n"
 # Control characters, and those that have no width or turn the direction of text. They are shown by their codes, since a
 # reviewer has to see what could disguise a line.
 _INVISIBLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b\u2028-\u202e\u2066-\u2069]")
 _STYLE_BY_FIRST_CHARACTER = {"+": "add", "-": "del", "@": "hunk", "\\": "hunk"}
+# The commonest styles have an element of their own, which keeps the page small. The others are a class.
+_ELEMENTS = {"add": "ins", "del": "del", "same": "div"}
 
 
 class DiffLine(NamedTuple):
-    # The line's CSS class: file, note, hunk, add, del or same.
+    # This is file, note, hunk, add, del or same.
     style: str
     text: str
+
+    @property
+    def html(self) -> str:
+        text = html.escape(self.text, quote=False)
+        if element := _ELEMENTS.get(self.style):
+            return f"<{element}>{text}</{element}>"
+        return f'<div class="{self.style}">{text}</div>'
 
 
 class Diff(NamedTuple):
@@ -41,16 +52,24 @@ class Diff(NamedTuple):
     removed: int
     left_out: int
 
+    @property
+    def html(self) -> Markup:
+        """The lines as HTML. A template would take several times as long, as it cleans each line once more."""
+        return Markup("".join(line.html for line in self.lines))
 
-def of_keeps(git: Git, keeps: Sequence[Attempt]) -> list[Diff]:
-    """Return each keep's diff against its parent. All come from one git process, since a long run has thousands."""
-    request = "".join(f"{keep.kept_commit} {keep.base_commit}\n" for keep in keeps)
+
+def of_rows(git: Git, rows: Sequence[Attempt]) -> list[Diff]:
+    """Return each experiment's diff against its parent, which is empty if git no longer has the commits.
+
+    All come from one git process, since a long run has thousands.
+    """
+    request = "".join(f"{row.kept_commit or row.candidate_commit} {row.base_commit}\n{_SEPARATOR}" for row in rows)
     settings = ("-c", f"core.bigFileThreshold={_LARGEST_FILE}", "-c", "core.quotePath=false")
-    output = git.read(*settings, "diff-tree", "--stdin", "--always", "-p", "-M", stdin=request)
-    # After what precedes the first commit, the split alternates between a commit and its diff.
-    _, *parts = _COMMIT_LINE.split(secrets.hide(output.decode(errors="replace")))
-    text_by_commit = dict(zip(parts[::2], parts[1::2], strict=True))
-    return [parse(text_by_commit.get(keep.kept_commit or "", "")) for keep in keeps]
+    output = git.run(*settings, "diff-tree", "--stdin", "--no-commit-id", "-p", "-M", stdin=request).stdout
+    texts = re.split(f"(?m)^{_SEPARATOR}", secrets.hide(output.decode(errors="replace")))
+    # git gives up at a parent that is gone.
+    texts += [""] * len(rows)
+    return [parse(text) for text in texts[: len(rows)]]
 
 
 def parse(text: str) -> Diff:
@@ -59,13 +78,17 @@ def parse(text: str) -> Diff:
     shown = []
     room = _MOST_CHARACTERS
     for line in lines[:_MOST_LINES]:
-        visible = _INVISIBLE.sub(lambda match: f"<U+{ord(match[0]):04X}>", clip(line.text, _LONGEST_LINE))
+        visible = _INVISIBLE.sub(_code_of, clip(line.text, _LONGEST_LINE))
         shown.append(DiffLine(line.style, visible))
         room -= len(visible)
         if room < 0:
             break
     styles = [line.style for line in lines]
     return Diff(shown, added=styles.count("add"), removed=styles.count("del"), left_out=len(lines) - len(shown))
+
+
+def _code_of(character: re.Match[str]) -> str:
+    return f"<U+{ord(character[0]):04X}>"
 
 
 def _styled_lines(text: str) -> Iterator[DiffLine]:

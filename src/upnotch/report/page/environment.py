@@ -6,7 +6,9 @@ security policy lets a browser take only those.
 
 import base64
 import hashlib
-import time
+import html
+import re
+import shlex
 from pathlib import Path
 from typing import Any
 
@@ -19,10 +21,13 @@ from upnotch.report.page import reasons
 from upnotch.report.page.scale import Scale
 
 _TEMPLATES = Path(__file__).with_name("templates")
+# A message is cut to this many characters, which is more than its quoted lines take.
+_LONGEST_MESSAGE = 4000
+_QUOTE_BAR = "  | "
 
 
-def create(is_live: bool) -> jinja2.Environment:
-    """Return the templates with their filters and globals. Only the live page has a script."""
+def create(token: str) -> jinja2.Environment:
+    """Return the templates with their filters and globals. Only the live page has a token, and a script."""
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_TEMPLATES),
         autoescape=True,
@@ -33,12 +38,14 @@ def create(is_live: bool) -> jinja2.Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    environment.filters |= {"clip": _clip, "count": _count, "duration": text.duration, "date": _date}
+    environment.filters |= {"clip": _clip, "count": _count, "duration": text.duration, "date": text.date}
+    environment.filters |= {"prose": _prose, "message": _message, "shell": shlex.join}
     style = Markup((_TEMPLATES / "page.css").read_text("utf-8"))
-    script = Markup((_TEMPLATES / "live.js").read_text("utf-8")) if is_live else ""
+    script = Markup((_TEMPLATES / "live.js").read_text("utf-8")) if token else ""
     environment.globals |= {
         "style": style,
         "script": script,
+        "token": token,
         "policy": _content_security_policy(style, script),
         "reason_headings": reasons.HEADINGS,
         "Scale": Scale,
@@ -70,10 +77,27 @@ def _clip(value: str, limit: int) -> str:
     return text.clip(_clean(value), limit)
 
 
+def _prose(value: str, limit: int) -> Markup:
+    """Clip a text, and set as code what stands between backticks."""
+    return Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", html.escape(_clip(value, limit), quote=False)))
+
+
+def _message(value: str) -> Markup:
+    """Return a message as its own words, and then the output that it quotes, in which the failing lines are marked."""
+    words, bar, rest = _clip(value, _LONGEST_MESSAGE).partition(f"\n{_QUOTE_BAR}")
+    lines = [_quoted_line(line) for line in f"{_QUOTE_BAR}{rest}".split("\n")] if bar else []
+    quoted = "<pre>{}</pre>".format("\n".join(lines)) if lines else ""
+    return Markup(f"<p>{html.escape(words, quote=False)}</p>{quoted}")
+
+
+def _quoted_line(line: str) -> str:
+    output = line.removeprefix(_QUOTE_BAR)
+    escaped = html.escape(output, quote=False)
+    if output == line:
+        return f"<i>{escaped}</i>"  # The message's own words go on here.
+    return f"<b>{escaped}</b>" if text.is_failing_line(output) else escaped
+
+
 def _count(number: int, noun: str) -> str:
     """Return a number with its noun, as in "1 keep" or "1,200 keeps"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def _date(epoch_seconds: float) -> str:
-    return time.strftime("%Y-%m-%d %H:%M %Z", time.localtime(epoch_seconds))

@@ -10,7 +10,7 @@ HEADINGS = {
     "overfit_to_benchmark": "The gain was luck, or vanished on unseen inputs",
     "repeat_experiment": "Repeated a discarded change",
     "not_measured": "Changed only code that no benchmark runs",
-    "dropped": "Was kept, and the user has dropped it",
+    "dropped": "Was kept, until you dropped it",
     "scope_violation": "Edited a file out of scope",
     "config_changed": "Edited upnotch's config",
     "new_test_file": "Added a test or a benchmark",

@@ -63,37 +63,50 @@ function counterpart(child, next) {
   return next?.id ? null : next;
 }
 
+// Returns how much of the screen's top the panel covers. On a phone it scrolls away with the page.
+function coveredHeight() {
+  return Math.max(0, document.querySelector("aside").getBoundingClientRect().bottom);
+}
+
 // Returns the element that the reader has scrolled to, or null at the top of the page.
 function scrollAnchor() {
   if (!scrollY) return null;
-  const panelHeight = document.querySelector("aside").offsetHeight;
-  return document.elementFromPoint(innerWidth / 2, panelHeight + ANCHOR_OFFSET_PIXELS)?.closest("[id]");
+  return document.elementFromPoint(innerWidth / 2, coveredHeight() + ANCHOR_OFFSET_PIXELS)?.closest("[id]");
 }
 
 // Brings the element with this id in line with the one in `html`, and leaves the reader where they were.
 function update(id, html) {
+  const fresh = new DOMParser().parseFromString(html, "text/html");
+  if (fresh.title) document.title = fresh.title;
+  const [shown, wanted] = [document, fresh].map((page) => page.getElementById(id));
+  if (shown.dataset.run !== wanted.dataset.run) {
+    // Nothing that the reader has opened in one run means anything in another.
+    shown.replaceWith(wanted);
+    scrollTo(0, 0);
+    return;
+  }
   const focused = document.activeElement;
   const beingRead = [focused, ...document.querySelectorAll("details[open]")].filter((node) => node.checkVisibility());
   const anchor = scrollAnchor();
   const anchorTop = anchor?.getBoundingClientRect().top;
 
-  const fresh = new DOMParser().parseFromString(html, "text/html");
   const leftOver = [];
-  patch(document.getElementById(id), fresh.getElementById(id), leftOver);
+  patch(shown, wanted, leftOver);
   for (const { parent, node } of leftOver) {
     if (node.parentNode === parent) node.remove();
   }
-  if (fresh.title) document.title = fresh.title;
 
-  // A keep that is being read may have moved among the smaller ones, which are folded away.
-  for (const node of beingRead) node.closest(".more > details")?.parentNode.setAttribute("open", "");
+  // An experiment that is being read may have moved among the smaller or earlier ones, which are folded away.
+  for (const node of beingRead) node.closest(".more > :not(summary)")?.parentNode.setAttribute("open", "");
   if (focused !== document.activeElement) focused.focus({ preventScroll: true });
   if (anchor?.isConnected) scrollBy(0, anchor.getBoundingClientRect().top - anchorTop);
+  // The browser then keeps whatever gets the focus, or is linked to, clear of the panel.
+  document.documentElement.style.setProperty("--panel", `${document.querySelector("aside").offsetHeight}px`);
 }
 
-// Sends a request with the token that is in the page's own address.
-async function request(path, options) {
-  const response = await fetch(path + location.search, options);
+// Sends a request with the token, and any tag, that are in the page's own address.
+async function request(path, options, query = "") {
+  const response = await fetch(path + location.search + query, options);
   if (!response.ok) throw new Error(response.statusText);
   return response;
 }
@@ -103,14 +116,10 @@ async function poll() {
   isPolling = true;
   try {
     const now = await (await request("/now")).json();
-    if (now.html !== shownPanel) {
-      shownPanel = now.html;
-      update("now", now.html);
-    }
-    if (now.version !== shownVersion) {
-      update("main", await (await request("/")).text());
-      shownVersion = now.version;
-    }
+    // Both parts are fetched before either is shown, so that one run's panel never stands over another's page.
+    if (now.version !== shownVersion) update("main", await (await request("/")).text());
+    if (now.html !== shownPanel) update("now", now.html);
+    [shownVersion, shownPanel] = [now.version, now.html];
     document.getElementById("lost").hidden = true;
   } catch {
     document.getElementById("lost").hidden = false;
@@ -118,10 +127,11 @@ async function poll() {
   isPolling = false;
 }
 
-// The button's value is "stop" or "resume". The header shows the server that the request comes from its own page.
+// The header shows the server that a request comes from its own page. Stop's value names the night that it is meant for.
 document.addEventListener("click", ({ target }) => {
-  if (target.id !== "stop") return;
-  request(`/${target.value}`, { method: "POST", headers: { "X-Upnotch": "1" } }).then(poll, poll);
+  if (target.id !== "stop" && target.id !== "resume") return;
+  const options = { method: "POST", headers: { "X-Upnotch": "1" } };
+  request(`/${target.id}`, options, `&night=${target.value}`).then(poll, poll);
 });
 document.addEventListener("visibilitychange", poll);
 setInterval(poll, POLL_MILLISECONDS);
