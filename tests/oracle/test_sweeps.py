@@ -2,7 +2,8 @@ import itertools
 import unicodedata
 
 from upnotch.core.config import Oracle
-from upnotch.oracle import rounding
+from upnotch.oracle import confirmation, rounding
+from upnotch.oracle.cases import Case
 from upnotch.oracle.compiled import sweeps
 from upnotch.oracle.diff_constants import DiffConstants
 from upnotch.oracle.portable import schema, variation
@@ -102,3 +103,9 @@ def test_a_compiled_functions_long_decimals_have_to_match():
     old, new = "0.3333333333333333", "0.3333333333333334"
     assert not rounding.of_case(call("1", "3"), Oracle()).texts(old, new)
     assert rounding.of_case(call(["list", [0.1, 0.2], None]), Oracle()).texts(old, new)
+
+
+def test_the_suspects_of_a_random_function_crowd_out_no_others():
+    cases = [Case(name, []) for name in ["random"] * 1000 + ["wrong"] + ["clock"] * 1000]
+    suspects = [confirmation.Suspect(place, None) for place in range(len(cases))]
+    assert suspects[1000] in confirmation._screened(cases, suspects)

@@ -28,6 +28,8 @@ from upnotch.oracle.validity import Validity
 # At most this many suspects are played again.
 _MOST_SUSPECTS = 12
 _MOST_SUSPECTS_PER_FUNCTION = 3
+# Up to this many functions with random answers use up none of those places.
+_MOST_UNSTEADY = 30
 # Before that, the inputs of at most this many suspects are looked into at once.
 _MOST_SCREENED = 150
 # A suspect is played this many times in a row in each process. A suspect that hangs is played once.
@@ -89,7 +91,7 @@ class Confirmer:
         put_off: list[Case] = []
         for place, difference in self._on_valid_inputs(cases, sorted(suspects, key=cost)):
             case = cases[place]
-            if tried.total() >= _MOST_SUSPECTS:
+            if tried.total() >= _MOST_SUSPECTS + min(len(self.unsteady), _MOST_UNSTEADY):
                 break
             if case.name in self.unsteady:
                 put_off.append(case)
@@ -137,12 +139,7 @@ class Confirmer:
         sure = [suspect for suspect in suspects if not cases[suspect.place].is_doubtful]
         doubtful = [suspect for suspect in suspects if cases[suspect.place].is_doubtful]
         for batch in (sure[:_MOST_SUSPECTS_PER_FUNCTION], sure[_MOST_SUSPECTS_PER_FUNCTION:], doubtful):
-            # The longest come last, and the benchmarks' own cases are among them.
-            chosen = (
-                batch
-                if len(batch) <= _MOST_SCREENED
-                else batch[: _MOST_SCREENED - _MOST_SUSPECTS] + batch[-_MOST_SUSPECTS:]
-            )
+            chosen = _screened(cases, batch)
             yield from itertools.compress(chosen, self._validity.count([cases[each.place] for each in chosen], cases))
 
     def _refuse_if_wrong_alone(self, case: Case, plays: int) -> None:
@@ -247,6 +244,22 @@ class Confirmer:
             if difference and difference.aspect == mismatch.difference.aspect:
                 return Mismatch(option, difference)
         return None
+
+
+def _screened(cases: Sequence[Case], suspects: list[Suspect]) -> list[Suspect]:
+    """Return the suspects to look into, in their order, which is the shortest first.
+
+    The functions take turns at the places, since one with random answers has a suspect for every input.
+    """
+    seen: Counter[str] = Counter()
+    turns = {}
+    for place, _difference in suspects:
+        turns[place] = seen[cases[place].name]
+        seen[cases[place].name] += 1
+    places = sorted(turns, key=turns.__getitem__)[: _MOST_SCREENED - _MOST_SUSPECTS]
+    # The longest come last, and the benchmarks' own cases are among them.
+    chosen = {*places, *(suspect.place for suspect in suspects[-_MOST_SUSPECTS:])}
+    return [suspect for suspect in suspects if suspect.place in chosen]
 
 
 def _smaller_cases(mismatch: Mismatch, domain: Domain) -> list[Case]:
