@@ -12,6 +12,7 @@ from pathlib import Path
 
 from upnotch import __version__, languages
 from upnotch.core import secrets
+from upnotch.core.config import WRITTEN_BENCHMARKS
 from upnotch.core.text import count
 from upnotch.judge.linting import findings
 from upnotch.repo.git import Git
@@ -37,6 +38,15 @@ _LONGEST_REMARK = 400
 _UNSAFE = "unsafe"
 # A reviewer needs no word on these checks: the first is about the run, and the rest are gates, which are named apart.
 _SAID_ELSEWHERE = ("policy", "build", "typecheck", "lint", "quick_test", _UNSAFE)
+# These are the words for some checks, for a reader who does not know upnotch.
+_TOPICS = {
+    "test": "Tests",
+    "answers": "Results against the old code's",
+    "unseen_inputs": "The gain on other inputs",
+    "judge": "Where the number comes from",
+    "guards": "The limits on other figures",
+    "review": "A review for tricks",
+}
 
 
 def text(
@@ -79,8 +89,14 @@ def _gain(export: Export, branch: Branch) -> list[str]:
         repeats = caveats.repeats(export.config, export.facts)
         is_untried = repeats == caveats.TUNED and not branch.holdout
         sentences.append(f"The gain {repeats}." + (" It has not been tried on other data." if is_untried else ""))
-    unsafe = [check for check in verdict.checks if check.name == _UNSAFE]
-    return [" ".join(sentences), *(f"**Please read the `unsafe` code.** {_remark(check.why)}" for check in unsafe)]
+    if export.start.laid_over.keys() & set(WRITTEN_BENCHMARKS):
+        sentences.append("The benchmarks were generated for this measurement, and are not a part of the change.")
+    paragraphs = [" ".join(sentences)]
+    for check in verdict.checks:
+        if check.name == _UNSAFE:
+            _, _, places = check.why.removesuffix(".").partition(": ")
+            paragraphs.append(f"**It has new `unsafe` code**, which no check can show to be sound: {_remark(places)}.")
+    return paragraphs
 
 
 def _changes(export: Export, branch: Branch) -> list[str]:
@@ -88,15 +104,18 @@ def _changes(export: Export, branch: Branch) -> list[str]:
     keeps, nature = branch.keeps, languages.nature_of(export.config, export.facts.survey)
     items = []
     for keep in keeps[:_MOST_KEEPS]:
-        figure = f" ({keep.verdict.scored()} when it was made)" if keep.verdict and len(keeps) > 1 else ""
+        figure = f" ({keep.verdict.scored()} on the code before it)" if keep.verdict and len(keeps) > 1 else ""
         items.append(f"- {code(keep.subject)}{figure}")
         if len(keeps) <= _MOST_KEEPS_EXPLAINED and (claims := messages.claims(keep, nature)):
             items.append(textwrap.indent(block("\n\n".join(map(prose.wrapped, claims))), "  "))
     if len(keeps) > _MOST_KEEPS:
         items.append(f"- And {len(keeps) - _MOST_KEEPS} more.")
-    is_explained = len(items) > len(keeps) and len(keeps) <= _MOST_KEEPS_EXPLAINED
-    reasons = ", with the agent's own reasons" if is_explained else ", each explained in its message"
-    paragraphs = [f"The change{reasons}:" if len(keeps) == 1 else f"The changes{reasons}:", "\n".join(items)]
+    title = "The change" if len(keeps) == 1 else "The changes"
+    if len(keeps) > _MOST_KEEPS_EXPLAINED:
+        title += ", each explained in its commit"
+    elif len(items) > len(keeps):
+        title += ", with the agent's own reasons"
+    paragraphs = [f"{title}:", "\n".join(items)]
     tests = dict.fromkeys(path for paths in branch.finished.tests.values() for path in paths)
     added = [f"tests in {', '.join(map(code, tests))}"] if tests else []
     added += [f"a changelog entry in {code(branch.finished.changelog)}"] if branch.finished.changelog else []
@@ -147,7 +166,7 @@ def _checks(export: Export, branch: Branch) -> list[str]:
     if review and review.has_passed:
         passed.append("A second model has read the doubtful changes for a trick, and found none.")
     missed = [check for check in checks if not check.has_passed and check.name not in _SAID_ELSEWHERE]
-    unchecked = [f"{check.label.capitalize()}: {_remark(check.why)}" for check in missed]
+    unchecked = [f"{_TOPICS.get(check.name, check.label.capitalize())}: {_remark(check.why)}" for check in missed]
     unchecked += map(_remark, findings.doubts(results))
     if missing := dict.fromkeys(result.linter.name for result in results if result.outcome == "missing"):
         unchecked.append(f"Not installed on the measuring machine: {', '.join(map(code, missing))}.")

@@ -128,7 +128,7 @@ class Linting:
                 linter, "failed", "has new findings.", _quoted(now.by_file.values()) or quote(now.output, _QUOTED_LINES)
             )
         worse = [path for path, lines in now.by_file.items() if len(lines) > len(earlier.by_file.get(path, ()))]
-        more = f"has more findings in {some(worse)}" if worse else "has no more findings in the changed files"
+        more = f"has more findings in {some(worse)}" if worse else "names nothing new in the changed files"
         # A file with findings of its own may be one that the project does not hold to this linter.
         were_clean = [path for path in worse if path in self._project.files and path not in earlier.by_file]
         why = f"fails without the change too, and {more}."

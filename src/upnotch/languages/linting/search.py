@@ -34,7 +34,7 @@ def find(
     linters = []
     for tool in tools:
         ways = [*_in_hooks(project, tool), *_in_commands([*project.commands, *further], tool)]
-        distinct = {(way.check, way.fix, way.folder, way.only): way for way in reversed(ways)}
+        distinct = {way.key: way for way in reversed(ways)}
         linters += list(reversed(distinct.values()))[:_MOST_WAYS] or _in_settings(project, paths, tool)
     return linters
 

@@ -70,6 +70,11 @@ class Linter(NamedTuple):
     env: Mapping[str, str] = {}
     may_undo_gains: bool = False
 
+    @property
+    def key(self) -> tuple[str, ...]:
+        """What tells it from the project's other linters."""
+        return self.check, self.fix, self.folder, self.only
+
     def covers(self, path: str) -> bool:
         """Whether it is about this file."""
         is_chosen = re.search(self.only, path) and not re.search(self.excluded, path)

@@ -53,7 +53,7 @@ def finish(stack: Stack, judge: ExportJudge, keeps: Sequence[Keep], allow_findin
     finisher.take_out_tests_that_move_the_measure()
     with bench.opened():
         finisher.add_changelog_entry()
-        finisher.finished.linters = finisher.results(finisher.finished.tree, stack.bottom)
+        finisher.run_linters()
     return finisher.finished
 
 
@@ -70,14 +70,14 @@ class _Finisher:
         self._formatted = [linting.mended(stack.tree(keeps[: index + 1])) for index in range(len(keeps))]
         self.finished = Finished(list(self._formatted), self._formatted[-1])
 
-    def results(self, tree: str, before: str) -> list[Result]:
+    def _results(self, tree: str, before: str) -> list[Result]:
         return self._linting.results(tree, lambda: before)
 
     def refuse_findings(self) -> None:
         """Refuse the keeps if a linter fails on them that passes without them, and name the first keep that fails."""
 
         def failures(tree: str) -> list[Result]:
-            return [result for result in self.results(tree, self._bottom) if result.outcome == "failed"]
+            return [result for result in self._results(tree, self._bottom) if result.outcome == "failed"]
 
         formatted = self._formatted
         if failed := failures(formatted[-1]):
@@ -138,6 +138,14 @@ class _Finisher:
             else:
                 finished.tree, finished.changelog = tree, entry.path
 
+    def run_linters(self) -> None:
+        """Note what the linters make of the finished branch."""
+        of_keeps = {result.linter.key: result for result in self._results(self._formatted[-1], self._bottom)}
+        for result in self._results(self.finished.tree, self._bottom):
+            # A linter that the project's own tests do not pass, and that it is not seen to run, is only for the source.
+            is_for_source = result.outcome == "unchecked" and not result.linter.is_enforced
+            self.finished.linters.append(of_keeps.get(result.linter.key, result) if is_for_source else result)
+
     def _with_file(self, path: str, text: str) -> tuple[str, Entry]:
         """Return the branch's tree with this file in it, formatted, and the file's entry."""
         git, tree = self._git, self.finished.tree
@@ -147,5 +155,5 @@ class _Finisher:
         return trees.with_entries(git, tree, {path: entry}), entry
 
     def _why_linters_object(self, tree: str) -> str:
-        objecting = [result.linter.name for result in self.results(tree, self.finished.tree) if result.quoted]
+        objecting = [result.linter.name for result in self._results(tree, self.finished.tree) if result.quoted]
         return f"{objecting[0]} has findings in it" if objecting else ""

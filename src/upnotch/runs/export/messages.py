@@ -87,7 +87,8 @@ def _checked(verdict: Verdict) -> str:
     if answers and not answers.has_passed:
         sentences.append("Not all of its results were compared with the old code's.")
     if unsafe := by_name.get("unsafe"):
-        sentences.append(unsafe.why)
+        # The formatter may have moved the lines since.
+        sentences.append(re.sub(r":\d+", "", unsafe.why))
     return " ".join(sentences)
 
 
