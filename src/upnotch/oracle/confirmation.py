@@ -179,7 +179,8 @@ class Confirmer:
         standard = ask(reference, batch)[of_case]
         expected = standard[0]
         first_try = ask(candidate, batch)[of_case]
-        if not any(replayers.difference(case, expected, answer) for answer in first_try):
+        # The first answer may be a rare order that the candidate happens to give. The baseline's later ones show that.
+        if not any(replayers.difference(case, expected, answer) for answer in (*first_try, *standard[1:])):
             return None
         standard += ask(reference, batch)[of_case]
         second_try = ask(candidate, batch)[of_case]
