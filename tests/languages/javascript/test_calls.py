@@ -1,5 +1,6 @@
 """The oracle's recorder for JavaScript. The corpus has its verdicts under the benchmark runners."""
 
+import json
 import random
 import re
 import subprocess
@@ -162,7 +163,8 @@ def test_export_let_is_recorded_unless_it_changes_and_symbols_and_views_are_stor
 
 _ODD_VALUES = """
 const ring = { name: "ring", links: [] };
-ring.links.push(ring, ring.links);
+ring.links.push(ring, ring.links, new Set([ring]));
+for (let count = 0; count < 20; count++) ring.links.push({ links: ring.links, all: [...ring.links] });
 const form = new FormData();
 form.append("a", "b");
 const stats = require("fs").statSync(".");
@@ -185,6 +187,7 @@ def test_circles_holes_and_nodes_own_objects_are_replayed_and_written_as_code(tm
     (root / "input.mjs").write_text("\n".join(source.write_code(Listing([], steps, set(), []), False)))
     printed = subprocess.run(["node", "input.mjs"], cwd=root, capture_output=True, text=True, check=True).stdout
     assert answer["outcomes"][0]["value"] == printed.strip() == "true,false,1,1,object,NaN,btrue"
+    assert '["cut"]' not in json.dumps(answer)
 
 
 @pytest.mark.slow

@@ -116,9 +116,12 @@ def test_a_benchmark_script_that_is_compiled_first(project):
 
 
 def test_a_benchmark_script_that_is_compiled_beside_its_source(project):
-    scripts = {"bench": "tsc bench/f.ts && node bench/f.js"}
+    scripts = {
+        "bench": "tsc a.ts && tsc bench/f.ts && node bench/f.js",
+        "test": "tsc a.ts && tsc t.ts && jest && tsc a.d.ts",
+    }
     config = _script_project(project, {"src/index.ts": "", "bench/f.ts": _SCRIPT % "../src"}, scripts=scripts)
-    assert (config.measure.args, config.gates.build) == (["bench/f.js"], "tsc bench/f.ts")
+    assert (config.measure.args, config.gates.build) == (["bench/f.js"], "tsc a.ts && tsc bench/f.ts && tsc t.ts")
 
 
 def test_a_bench_folder_with_a_package_of_its_own(project):

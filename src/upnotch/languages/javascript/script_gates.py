@@ -71,7 +71,9 @@ def with_tests(detection: Detection, packages: Sequence[Package]) -> Detection:
         tests = found[package.folder]
         node.require_installed(package, f"{tests.build} && {tests.commands[0]}")
         if tests.build not in build:
-            build = " && ".join(filter(None, [_enclosed(build), _enclosed(inside(package.folder, tests.build))]))
+            # The scripts for benchmarks and for tests often both begin by building the package.
+            own = tests.build if package.folder else _without_shared_start(tests.build, build)
+            build = " && ".join(filter(None, [_enclosed(build), _enclosed(inside(package.folder, own))]))
 
     def command(rank: int) -> str:
         return in_each(packages, lambda package: found[package.folder].commands[: rank + 1][-1])
@@ -84,6 +86,13 @@ def with_tests(detection: Detection, packages: Sequence[Package]) -> Detection:
         notes.append(f"The test gate leaves out these steps of the test script: {some(left_out)}.")
     config = with_gates(detection.config, build=build, test=gate)
     return replace(detection, config=config, notes=notes, fallback_tests=fallbacks)
+
+
+def _without_shared_start(line: str, earlier: str) -> str:
+    """Drop a line's first step if the earlier line began with it too, and it is one simple command."""
+    first, _, rest = line.partition(" && ")
+    is_simple = not re.search(r"""^(cd|export) |["'()]""", first)
+    return rest if is_simple and earlier.startswith(f"{first} && ") else line
 
 
 def _enclosed(line: str) -> str:

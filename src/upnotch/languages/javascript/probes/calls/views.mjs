@@ -30,6 +30,8 @@ export class Viewer {
   containers = new Set();
   #nodesLeft = MOST_NODES;
   #enclosing = [];
+  // Each of these is shown only once, since there may be no end of ways to reach it.
+  #leadingToCircles = new Set();
   #reads;
   #tellsZerosApart;
 
@@ -44,7 +46,11 @@ export class Viewer {
     if (typeof value === "function") return ["opaque", "function"];
     if (this.#tellsZerosApart && Object.is(value, -0)) return ["value", "-0"];
     if (typeof value !== "object" || value === null) return viewPrimitive(value);
-    if (this.#enclosing.includes(value)) return ["value", `[circular, to level ${this.#enclosing.indexOf(value)}]`];
+    const level = this.#enclosing.indexOf(value);
+    if (level >= 0 || this.#leadingToCircles.has(value)) {
+      for (const each of this.#enclosing) this.#leadingToCircles.add(each);
+      return ["value", level >= 0 ? `[circular, to level ${level}]` : "[shown before]"];
+    }
     this.#enclosing.push(value);
     try {
       return this.#viewObject(value);
@@ -141,10 +147,12 @@ export class Viewer {
 
   // The pairs are sorted by their keys, and the order is given apart.
   #dict(entries) {
-    const sortKey = (key) => (typeof key === "string" ? `s${key}` : stringify(new Viewer(this.#reads).view(key)));
-    const sorted = entries.map(([key, item], place) => ({ key, item, place, text: sortKey(key) }));
+    const sorted = entries.map(([key, item], place) => {
+      const shown = this.view(key);
+      return { shown, item, place, text: typeof key === "string" ? `s${key}` : stringify(shown) };
+    });
     sorted.sort((one, other) => (one.text < other.text ? -1 : Number(one.text > other.text)));
-    const pairs = (part) => part.map(({ key, item }) => ["tuple", [this.view(key), this.view(item)]]);
+    const pairs = (part) => part.map(({ shown, item }) => ["tuple", [shown, this.view(item)]]);
     return inParts(sorted, sorted.length, (part) => ["dict", part.map(({ place }) => place), pairs(part)]);
   }
 }
