@@ -1,5 +1,7 @@
 """From a night to a branch that passes the project's own tools, with real ruff, mypy and gofmt."""
 
+import contextlib
+import sqlite3
 import subprocess
 from pathlib import Path
 
@@ -34,7 +36,7 @@ CHANGELOG = "# Changelog\n\n## [Unreleased]\n\n## [1.0.0]\n\n### Added\n\n- All 
 TEST = "from shop.prices import cost\n\n\ndef test_cost():\n    assert cost() > 0\n"
 
 
-def start(project, **config):
+def start(project, test, **config):
     for subject in ("feat: add prices", "fix(shop): round down", "docs: say more"):
         project.commit(subject)
     project.write("pyproject.toml", SETTINGS)
@@ -45,16 +47,16 @@ def start(project, **config):
     project.write("shop/prices.py", PRICES)
     project.write("shop/other.py", "UNTOUCHED = ( 1 )\n")
     project.write("tests/test_prices.py", TEST)
-    project.write("bench.py", 'from shop.prices import cost\n\nprint(f"METRIC cost={cost()}")\n')
+    project.write("bench.sh", "echo METRIC cost=$(grep -Eo '[0-9]{2,}' shop/prices.py)\n")
     project.commit("chore: set up")
     project.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
-    measure = {"kind": "metric", "command": "python bench.py", "metric": "cost", "nature": "count"}
-    project.configure(scope=["shop/"], frozen=["bench.py"], gates={"test": PYTEST}, measure=measure, **config)
+    measure = {"kind": "metric", "command": "sh bench.sh", "metric": "cost", "nature": "count"}
+    project.configure(scope=["shop/"], frozen=["bench.sh"], gates={"test": test}, measure=measure, **config)
 
 
 @pytest.mark.slow
 def test_a_night_becomes_a_branch_that_can_be_merged(project):
-    start(project)
+    start(project, PYTEST)
     proposed = project.folder / "proposed/tests"
     proposed.mkdir(parents=True)
     (proposed / "test_prices.py").write_text("def test_it_is_low( ):\n  assert cost()<100\n")
@@ -108,7 +110,13 @@ def test_a_night_becomes_a_branch_that_can_be_merged(project):
 
 @pytest.mark.slow
 def test_findings_that_the_night_could_not_see_stop_the_export(project):
-    start(project, skip_linters=["mypy"])
+    # This gate does not name its tests.
+    start(
+        project,
+        'for file in tests/*.py; do python -m py_compile "$file" || exit; done',
+        skip_linters=["mypy"],
+        sandbox="off",
+    )
     project.run("baseline", "--tag", "t").ok()
     project.write(".upnotch/proposed/tests/test_more.py", TEST)
     project.edit("shop/prices.py", "return 100", "return 50  # " + "long " * 9)
@@ -125,6 +133,28 @@ def test_findings_that_the_night_could_not_see_stop_the_export(project):
     assert "it is less" in project.git("log", "-1", made["branch"]) and "has new findings" in project.read(
         made["pull_request"]
     )
+
+
+@pytest.mark.slow
+def test_a_hook_runs_as_pre_commit_has_installed_it(project):
+    installed = project.folder / "pre-commit/repo1"
+    (installed / "py_env-python3/bin").mkdir(parents=True)
+    (installed / "py_env-python3/bin/tidy").write_text('#!/bin/sh\nsed -i "s/ # untidy//" "$@"; ! grep -Hn ugly "$@"\n')
+    (installed / "py_env-python3/bin/tidy").chmod(0o755)
+    (installed / ".pre-commit-hooks.yaml").write_text("- {id: tidy, entry: tidy, types: [shell]}\n")
+    with contextlib.closing(sqlite3.connect(installed.parent / "db.db")) as index, index:
+        index.execute("CREATE TABLE repos AS SELECT 't' AS repo, 'v1' AS ref, ? AS path", [str(installed)])
+    project.env["PRE_COMMIT_HOME"] = str(installed.parent)
+    project.write(
+        ".pre-commit-config.yaml",
+        "repos: [{repo: t, rev: v1, hooks: [{id: tidy}]}, {repo: u, hooks: [{id: end-of-file-fixer}]}]",
+    )
+    project.metric().baseline()
+    project.attempt(50, "# ugly").expect("FAIL", "lint_failed", "src/main.sh:2:# ugly")
+    project.attempt(50, "true # untidy\n\n").kept()
+    (made,) = project.run("export").ok()["branches"]
+    assert project.git("diff", "--numstat", "main", made["branch"]) == "2\t2\tsrc/main.sh"
+    assert project.git("show", f"{made['branch']}:src/main.sh").endswith("\ntrue")
 
 
 @pytest.mark.slow

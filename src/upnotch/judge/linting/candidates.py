@@ -27,14 +27,21 @@ def pass_lint_gate(job: Job, sides: Sides) -> bool:
     project, linters = _linters(job, sides)
     if not any(linter.fix for linter in linters):
         return False
-    with holding(sides.candidate, job.candidate):
-        sides.context.transcript.step("lint")
-        if sides.candidate.shell("lint", job.config.gates.lint).ok:
+    side, tree = sides.candidate, job.candidate.tree
+    with holding(side, job.candidate):
+        side.transcript.step("lint")
+        if side.shell("lint", job.config.gates.lint).ok:
             return True
-        with Workbench(sides.candidate, job.candidate).opened() as bench, holding(sides.baseline, job.baseline):
-            bench.lay(Linting(bench, project, job.baseline.tree).mended(job.candidate.tree))
-            # Only the baseline commit is known to pass as it is, and so can tell if the environment is to blame.
-            list(gates.static_checks(sides.candidate, sides.baseline))
+        with Workbench(side, job.candidate).opened() as bench:
+            linting = Linting(bench, project, job.baseline.tree)
+            # The formatters are quick, and are all that most candidates need.
+            formatted = linting.mended(tree, only_formatters=True)
+            bench.lay(formatted)
+            if formatted == tree or not side.shell("lint", job.config.gates.lint).ok:
+                bench.lay(linting.mended(tree))
+                # Only the baseline commit is known to pass as it is, and so can tell if the environment is to blame.
+                with holding(sides.baseline, job.baseline):
+                    list(gates.static_checks(side, sides.baseline))
     return True
 
 

@@ -46,11 +46,11 @@ class Linting:
         self._start = start
         self._versions: dict[tuple[str, str, str], str | None] = {}
 
-    def mended(self, tree: str) -> str:
+    def mended(self, tree: str, only_formatters: bool = False) -> str:
         """Return the tree with its changes formatted, and with the findings fixed that a tool can fix."""
         # A linter's fixes may need formatting, so the formatters, which have no `check`, come last.
         for linter in sorted(self._linters(tree), key=lambda linter: not linter.check):
-            if linter.fix and self._version(linter) is not None:
+            if linter.fix and not (only_formatters and linter.check) and self._version(linter) is not None:
                 tree = self._fixed(linter, tree)
         return tree
 
