@@ -1,4 +1,5 @@
 import itertools
+import re
 import unicodedata
 
 from upnotch.core.config import Oracle
@@ -41,10 +42,10 @@ def test_each_of_many_functions_gets_each_class_of_character_near_the_start_of_i
 
 
 def test_the_marks_of_a_texts_own_script_are_tried():
-    steps = [call("язык")[0] | {"types": [["text"]]}]
+    steps = [call(("язык" * 400 + "\n") * 20)[0] | {"types": [["text"]]}]
     recording = Recording({"speed": RecordedBenchmark(steps, None, None, False, False, 1e-6, 0)})
     texts = {case.steps[0]["args"][0] for case in sweeps.cases(recording, "", 1, {})}
-    assert texts & {f"язык{chr(code)}" for code in range(0x483, 0x488)}
+    assert any(re.search("язык[\u0483-\u0487]$", text) for text in texts)
 
 
 def test_buffers_of_one_byte_vary_and_keep_one_length():

@@ -27,7 +27,7 @@ _IDLE_FACTOR = 200
 # A shorter call than this times more and more overhead.
 _SOLID_NS = 1000
 # The top folder has a library's public functions, and those below have their parts. Each level divides a worth by this.
-_DEEPER_DIVISOR = 4
+_DEEPER_DIVISOR = 8
 # So does a name that marks a version which is kept only for comparison.
 _REFERENCE_DIVISOR = 4
 _REFERENCE_WORDS = {"naive", "trivial", "slow", "reference", "legacy", "old", "std", "stdlib", "baseline"}

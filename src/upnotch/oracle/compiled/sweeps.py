@@ -27,6 +27,7 @@ _BUDGET_CASES = 16_000
 _NODES_PER_CASE = 100
 # No more than this many values are in a case from which others are derived.
 _MOST_SEED_NODES = 150
+_CUT_TEXT_LENGTH = 120
 # A derived case with more values than this may be too slow for its limit.
 _MOST_SAFE_NODES = 160
 _SURROGATES = range(0xD800, 0xE000)
@@ -41,7 +42,11 @@ def cases(recording: Recording, diff: str, seed: int, distances: Mapping[str, in
     checked = [each.steps for name, each in recording.benchmarks.items() if name not in recording.unchecked]
     measured = {step["name"] for steps in checked for step in steps}
     names = sorted((measured | recording.tests.keys()) - {""})
-    weights = shares.weights(names, measured, diff, changed_code.of_recorded(names, distances))
+    near = changed_code.of_recorded(names, distances)
+    # A change that wins is reached by a benchmark, also where no name shows how, as through an iterator.
+    if measured.isdisjoint(near):
+        near |= dict.fromkeys(measured - {""}, 0)
+    weights = shares.weights(names, measured, diff, near)
     characters = _changed_characters(diff)
     streams = [stream for name in names for stream in _streams(recording, name, weights[name], characters, rng)]
     chosen: list[Case] = []
@@ -60,7 +65,7 @@ def _streams(
 ) -> list[Iterator[tuple[float, float, Case]]]:
     """Return each way's cases for one function. A case comes with the way's weighted cost so far, and its own cost."""
     originals = derivation.originals_of(recording, function)
-    short = (trimmed(steps, rng) for steps in originals)
+    short = (_with_short_texts(trimmed(steps, rng)) for steps in originals)
     usable = [steps for steps in short if schema.size(steps) <= _MOST_SEED_NODES]
     seeds = Seeds([*usable, *filter(None, map(_with_equal_texts, usable))], recording.vocabulary, characters, rng)
     if not seeds.slots:
@@ -77,6 +82,14 @@ def _streams(
             yield spent / weight, cost, Case(function, steps, risky=is_risky, is_doubtful=not domain.admits(steps))
 
     return [priced(way(seeds)) for way in (*number_sweeps.WAYS, *(text_sweeps.WAYS if seeds.texts else ()))]
+
+
+def _with_short_texts(steps: list[Step]) -> list[Step]:
+    """Cut the texts of a case that is still too large after trimming, as a few lines of prose are."""
+    for slot in slots.of_case(steps) if schema.size(steps) > _MOST_SEED_NODES else ():
+        if slot.is_text and len(slot.value) > _CUT_TEXT_LENGTH:
+            steps = slot._replace(steps=steps).holding(slot.value[:_CUT_TEXT_LENGTH])
+    return steps
 
 
 def _with_equal_texts(steps: list[Step]) -> list[Step] | None:
