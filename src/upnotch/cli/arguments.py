@@ -153,7 +153,7 @@ def _add_export_flags(parser: Parser) -> None:
     parser.add_argument("--split", action="store_true", help="give independent changes a branch each")
     parser.add_argument("--without", metavar="N", type=int, action="append", default=[], help="omit a keep; repeats")
     parser.add_argument("--allow-findings", action="store_true", help="export even what fails the project's linters")
-    _add_tag_flags(parser)
+    _add_shown_tag_flags(parser)
 
 
 def _add_profile_flags(parser: Parser) -> None:

@@ -19,6 +19,7 @@ from upnotch.judge.linting import findings
 from upnotch.report import caveats, contribution_rules, holdout, pull_request, pull_request_repeat, terminal
 from upnotch.report.contribution_rules import ContributionRules
 from upnotch.report.holdout import HoldoutReport
+from upnotch.runs import life
 from upnotch.runs.export import refs
 from upnotch.runs.export.branches import Branch, Choices, Export, prepare
 from upnotch.runs.export.choice import OUTCOMES, STAYS
@@ -45,7 +46,7 @@ def export(args: Namespace) -> Output:
             "export then. `upnotch report` shows its keeps so far."
         )
     with repo.locked("export"):
-        run = repo.run(args.tag, args.target)
+        run = life.followed(repo, args.tag, args.target)
         # This refuses a ledger, the database of verdicts, that something other than upnotch has changed.
         repo.ledger.verify()
         prepared = prepare(repo, run, Choices(args.onto, args.split, args.without, args.allow_findings))

@@ -116,7 +116,7 @@ def _describe(
     """Return the report's JSON and its paragraphs. `measured` has the total gain, measured afresh."""
     fresh = measured.verdict if measured else None
     rows = summary.experiments(repo, run)
-    data = summary.data(repo, run)
+    data = summary.data(repo, run, rows)
     config = config_of(repo, run)
     # The facts are what was learned of the project at the baseline. The caveats say what the run cannot check.
     facts = msgspec.json.decode(repo.ledger.facts(run), type=Facts)

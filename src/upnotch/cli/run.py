@@ -161,7 +161,7 @@ def _sum_up(session: RunSession, ending: Ending) -> Output:
     lines += summary.remarks(repo, session.run, rows)
     if session.run.measure_commit != session.run.baseline_commit:
         lines.append(f"To have the wins in your working tree: `{_switch_command(session)}`.")
-    data = summary.data(repo, session.run) | {
+    data = summary.data(repo, session.run, rows) | {
         "ended": ending.code,
         "message": ending.why,
         "stop_requested": repo.stop_requested,

@@ -73,9 +73,8 @@ def message_of(repo: Repository, row: Attempt) -> str:
     return Verdict.of_json(repo.ledger.verdict(row) or "").message
 
 
-def data(repo: Repository, run: Run) -> dict[str, Any]:
+def data(repo: Repository, run: Run, rows: Sequence[Attempt]) -> dict[str, Any]:
     """Return the whole run as JSON."""
-    rows = experiments(repo, run)
     return {
         "run": repo.describe(run),
         "counts": dict(counts(rows)),
@@ -93,7 +92,7 @@ def headline(run: Run, rows: Sequence[Attempt]) -> str:
 def remarks(repo: Repository, run: Run, rows: Sequence[Attempt], offer_verify: bool = True) -> list[str]:
     """Return lines on what the keeps have gained, on what the agents have used, and on any warning signs."""
     if counts(rows)["keep"]:
-        gain = trajectory.total(config_of(repo, run).measure, repo.ledger.rows(run))
+        gain = trajectory.total(config_of(repo, run).measure, [repo.ledger.baseline(run), *rows])
         offer = " `upnotch report --verify` measures it afresh." if offer_verify else ""
         lines = [f"Total score {total_score(rows):z.4f} ({gain}), an estimate that may flatter.{offer}"]
     else:
