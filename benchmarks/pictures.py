@@ -53,9 +53,10 @@ def main():
     env = {name: value for name, value in ENV.items() if name != "NO_COLOR"} | {"TERM": "xterm"}
     terminal, frame = Terminal(WORK, env, "demo", "demo", columns=COLUMNS, lines=60), []
     while terminal.read():
-        if re.search(r"pair \d+ …", terminal.text) and terminal.raw.endswith(b"\x1b[A"):
+        # The live lines are whole once the last has reached the file's name in the idea.
+        if re.search(r"pair \d+ … .*\.py$", terminal.text):
             frame = cells(terminal.screen)
-    if terminal.finish():
+    if terminal.finish() or not frame:
         sys.exit(terminal.text)
     # The lines before this one name a temporary folder.
     shown = itertools.dropwhile(lambda row: "".join(cell.data for cell in row[:7]) != "Started", frame)

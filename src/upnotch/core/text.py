@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 # A terminal's escape sequences: for colour and the cursor, for titles and links, and for the character set.
 _ESCAPES = r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)|\([A-Z])"
@@ -124,6 +124,11 @@ def some(names: Iterable[str], limit: int = 5) -> str:
 def count(number: int, noun: str) -> str:
     """Return a number with its noun, as in "1 pair" or "2 pairs"."""
     return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def numbered(noun: str, numbers: Collection[int]) -> str:
+    """Name some things by their numbers, as in "keep 3" or "keeps 3, 5"."""
+    return f"{noun}{'' if len(numbers) == 1 else 's'} {some(map(str, numbers))}"
 
 
 def figure(value: float) -> str:

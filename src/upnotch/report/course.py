@@ -7,7 +7,7 @@ again, and leave out any that no longer holds. On a detour, an agent goes on for
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from upnotch.core.text import count, date, some
+from upnotch.core.text import count, date, numbered
 from upnotch.ledger.records import Attempt, Run
 from upnotch.ledger.store import Ledger
 from upnotch.runs import detour_steps
@@ -31,9 +31,11 @@ class Course(NamedTuple):
                 f"{self.amended.candidate_commit[:7]}, against which the keeps were proved again."
             )
         if self.dropped:
-            said.append(f"You have dropped {named_keeps(self.dropped)}, which the totals leave out.")
+            said.append(f"You have dropped {numbered('keep', self.dropped)}, which the totals leave out.")
         if self.left_out:
-            said.append(f"The totals leave out {named_keeps(self.left_out)}, which did not hold when proved again.")
+            said.append(
+                f"The totals leave out {numbered('keep', self.left_out)}, which did not hold when proved again."
+            )
         return said
 
 
@@ -47,11 +49,6 @@ def of_run(ledger: Ledger, run: Run, rows: Sequence[Attempt]) -> Course:
         dropped=[row.iteration for row in former_keeps if row.reason == "dropped"],
         left_out=[row.iteration for row in former_keeps if row.reason != "dropped"],
     )
-
-
-def named_keeps(iterations: Sequence[int]) -> str:
-    """Return "keep 3" or "keeps 3, 5"."""
-    return f"{'keep' if len(iterations) == 1 else 'keeps'} {some(map(str, iterations))}"
 
 
 class Detour(NamedTuple):
@@ -83,5 +80,5 @@ def detours(rows: Sequence[Attempt]) -> list[Detour]:
 def detours_in_words(taken: Sequence[Detour]) -> str:
     steps = sum(len(detour.steps) for detour in taken)
     keeps = [iteration for detour in taken for iteration in detour.keeps]
-    outcome = named_keeps(keeps) if keeps else "no keep"
+    outcome = numbered("keep", keeps) if keeps else "no keep"
     return f"{count(len(taken), 'detour')} took {count(steps, 'experiment')}, and led to {outcome}."

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import msgspec
 
+from upnotch.core.text import numbered
 from upnotch.ledger.records import Attempt
 from upnotch.ledger.store import Ledger
-from upnotch.report.course import named_keeps
 from upnotch.verdict.checks import Check
 
 
@@ -61,4 +61,4 @@ class KeepFindings:
 
     def named(self, iterations: Sequence[int]) -> str:
         """Return "every keep", or else name these."""
-        return "every keep" if len(iterations) == self._keep_count > 1 else named_keeps(iterations)
+        return "every keep" if len(iterations) == self._keep_count > 1 else numbered("keep", iterations)

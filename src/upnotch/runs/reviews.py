@@ -5,7 +5,7 @@ A keep is a change that was accepted. The review is a model's look for a trick, 
 
 from collections.abc import Mapping
 
-from upnotch.core.text import some
+from upnotch.core.text import numbered
 from upnotch.ledger.records import Run
 from upnotch.runs.repository import Repository
 from upnotch.verdict.checks import Check, passed, unchecked
@@ -24,9 +24,5 @@ def summed_up(reviews: Mapping[int, Check]) -> Check | None:
     """Return one outcome for all these keeps, which is unchecked if any of theirs is."""
     missed = {iteration: check for iteration, check in reviews.items() if not check.has_passed}
     if missed:
-        return unchecked(CHECK, f"No reviewer has passed {_named(missed)}. {missed[max(missed)].why}")
-    return passed(CHECK, f"A reviewer has found no trick in {_named(reviews)}.") if reviews else None
-
-
-def _named(reviews: Mapping[int, Check]) -> str:
-    return f"{'keep' if len(reviews) == 1 else 'keeps'} {some(map(str, reviews))}"
+        return unchecked(CHECK, f"No reviewer has passed {numbered('keep', missed)}. {missed[max(missed)].why}")
+    return passed(CHECK, f"A reviewer has found no trick in {numbered('keep', reviews)}.") if reviews else None
