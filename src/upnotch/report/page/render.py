@@ -17,8 +17,8 @@ from upnotch.runs import life
 from upnotch.runs.repository import Repository
 
 # This is the room for all experiments in full. The keeps may take a part, and the refusals have what those leave.
-_IN_FULL_BYTES = 4_000_000
-_KEEPS_IN_FULL_BYTES = 2_800_000
+_IN_FULL_BYTES = 3_600_000
+_KEEPS_IN_FULL_BYTES = 2_400_000
 # This is the room for further ones in brief. With the rest, the page stays under 10 MB.
 _BRIEF_KEEPS_BYTES = 800_000
 _BRIEF_REFUSALS_BYTES = 2_800_000
