@@ -19,7 +19,10 @@ from common import CHECKOUT, WORK, Project, install, sh
 ROUNDS = 2000
 BY_HAND = {
     **dict.fromkeys(("benchmarkjs", "tinybench", "mitata", "cronometro"), "node bench/loop.js"),
-    **dict.fromkeys(("criterion", "divan", "libtest"), "RUSTC_BOOTSTRAP=1 cargo bench --workspace --bench speed"),
+    **dict.fromkeys(
+        ("criterion", "criterion_current", "divan", "libtest"),
+        "RUSTC_BOOTSTRAP=1 cargo bench --workspace --bench speed",
+    ),
     "go": "go test -run '^$' -bench .",
 }
 
