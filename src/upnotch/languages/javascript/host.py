@@ -54,12 +54,12 @@ class Host(PinnedWorker):
         """Start to warm up the benchmark for about `ns` nanoseconds. The event `warmed` follows.
 
         `baseline_call_ns` is the time of one call of the unchanged code. With it, the warm-up makes as many calls as
-        fill `ns` at that speed, so that both sides make the same number.
+        fill `ns` at that speed, so that both sides make the same number. A side that is clearly faster makes more.
         """
         if baseline_call_ns:
-            self.send(do="warm", calls=round(ns / baseline_call_ns), ns=_WARM_UP_OVERRUN_FACTOR * ns)
+            self.send(do="warm", calls=round(ns / baseline_call_ns), usual_ns=ns, ns=_WARM_UP_OVERRUN_FACTOR * ns)
         else:
-            self.send(do="warm", calls=_UNLIMITED_CALLS, ns=ns)
+            self.send(do="warm", calls=_UNLIMITED_CALLS, usual_ns=ns, ns=ns)
 
     def send(self, **command: Any) -> None:
         """Send a command, and start the time limit afresh."""

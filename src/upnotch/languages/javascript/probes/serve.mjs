@@ -45,7 +45,7 @@ export function* serveBenchmark(titles, setUp) {
         callNs = timed.ns / command.calls;
         send({ event: "timed", ...timed });
       } else if (command.do === "warm") {
-        yield* warmUp(runCalls, command.calls, command.ns);
+        yield* warmUp(runCalls, command.calls, command.usual_ns, command.ns);
         send({ event: "warmed", peak_mem_mb: peakMemoryMb() });
       } else if (command.do === "reach") {
         send({ event: "reached", files: yield* reachedFiles(runCalls) });

@@ -12,7 +12,7 @@ const now = process.hrtime.bigint;
 const cpuUsage = process.cpuUsage;
 const read = readSync;
 const toNumber = Number;
-const { max, min } = Math;
+const { ceil, max, min } = Math;
 
 // On Linux, the second number in this file is the nanoseconds for which the thread has waited for a core.
 const SCHEDULER_STATISTICS = "/proc/thread-self/schedstat";
@@ -23,6 +23,10 @@ const NS_PER_US = 1000;
 const KB_PER_MB = 1024;
 // `callRepeatedly` meets each of its decoys this many times, and calls it as often each time.
 const DECOY_ROUNDS = 20;
+// A side counts as faster if its warm-up takes under this share of the usual time.
+const FASTER_SHARE = 0.8;
+// Each of its further slices has one part in this many of its calls so far.
+const FURTHER_PARTS = 4;
 
 // Returns the nanoseconds for which this thread has waited for a core so far, or 0 if the system does not say.
 function queuedNs() {
@@ -137,16 +141,21 @@ export function* timeSlice(runCalls, calls) {
   return { ns, own_ns: ns * min(1, own / whole), whole_ns: whole, elsewhere_ns: max(0, cpu - whole) };
 }
 
-// Makes `calls` calls, in slices that double, but stops once `mostNs` are spent. V8 optimises after a number of calls,
-// so both sides should make the same number.
-export function* warmUp(runCalls, calls, mostNs) {
+// Makes `calls` calls, in slices that double, but stops once `mostNs` are spent. V8 optimises after an amount of work,
+// so sides that are alike should make the same number. A faster side does less work in those calls, and would be
+// compiled on the clock. So it goes on until it has had its `usualNs` too.
+export function* warmUp(runCalls, calls, usualNs, mostNs) {
   let callsMade = 0;
   let spentNs = 0;
-  for (let sliceCalls = 1; callsMade < calls && spentNs < mostNs; sliceCalls *= 2) {
-    const nextCalls = min(sliceCalls, calls - callsMade);
+  function* make(nextCalls) {
     const timed = yield* timeSlice(runCalls, nextCalls);
     const ownShare = timed.own_ns / max(timed.ns, 1);
     spentNs += timed.whole_ns * ownShare;
     callsMade += nextCalls;
   }
+  for (let sliceCalls = 1; callsMade < calls && spentNs < mostNs; sliceCalls *= 2) {
+    yield* make(min(sliceCalls, calls - callsMade));
+  }
+  const isFaster = callsMade > 0 && spentNs < FASTER_SHARE * usualNs;
+  while (isFaster && spentNs < usualNs) yield* make(ceil(callsMade / FURTHER_PARTS));
 }
