@@ -49,6 +49,7 @@ _MOST_CONFIRMATIONS = 3
 _CASES_FOR_ACCEPT = 8
 # A case that is followed up may take this many times its usual seconds.
 _CONFIRMATION_LIMIT_FACTOR = 2
+_START_UP_PAIR_SECONDS = 0.01
 # Lazy results put off their work until they are read. Reading may take this many times as long as the parent's.
 _LAZY_READ_FACTOR = 1.3
 # This share of the change in the timed work is allowed on top. Results that take longer to read look lazy.
@@ -96,7 +97,7 @@ class Retimer(contextlib.ExitStack):
         self._pairs_taken = 0
         self._confirmations = 0
 
-    def take_pair(self, seconds: float, is_repeated: bool) -> RetimedPair:
+    def take_pair(self, seconds: float, is_repeated: bool, loads_apart: bool = False) -> RetimedPair:
         """Time each side for about `seconds`.
 
         With `is_repeated`, each input goes through the process before it is timed, so a cache counts as a gain.
@@ -108,12 +109,14 @@ class Retimer(contextlib.ExitStack):
         manner = "each repeated, " if is_repeated else ""
         self._transcript.step(f"unseen inputs, {manner}pair {self._pairs_taken}")
         jobs = self._jobs(seconds, is_repeated)
-        (parent_start, candidate_start), timers = self._time(jobs, seed)
+        (parent_start, candidate_start), timers = self._time(jobs, seed, loads_apart)
         effects = {name: _effect(*both) for name, both in timers.items()}
         changes = (f"{name}: {Change.of_time(math.exp(effect))}" for name, effect in effects.items())
         self._transcript.write(", ".join(changes))
         for job in jobs:
             self._check_answers(job, *timers[job.name])
+        starts = " -> ".join(f"{report.whole_ns / 1e6:.0f} ms" for report in (parent_start, candidate_start))
+        self._transcript.write(f"start-up: {starts}")
         lazy_effects = {name: _lazy_effect(*both) for name, both in timers.items()}
         return RetimedPair(
             importing=(parent_start.ns, candidate_start.ns),
@@ -122,6 +125,10 @@ class Retimer(contextlib.ExitStack):
             lazy_effects={name: effect for name, effect in lazy_effects.items() if effect is not None},
             adds_compiler=any(name in self._libraries[1] and name not in self._libraries[0] for name in COMPILERS),
         )
+
+    def take_start_up(self, is_repeated: bool) -> RetimedPair:
+        """Take a short pair in which the sides load one after the other, so that neither waits for the other's core."""
+        return self.take_pair(_START_UP_PAIR_SECONDS, is_repeated, loads_apart=True)
 
     def effect_on_recorded(self, seconds: float) -> float:
         """Return the mean effect on the benchmarks' own inputs, where the process has seen those before."""
@@ -157,7 +164,9 @@ class Retimer(contextlib.ExitStack):
             if cases.get(name)
         ]
 
-    def _time(self, jobs: Sequence[TimingJob], seed: int) -> tuple[list[Message], dict[str, list[SliceTimer]]]:
+    def _time(
+        self, jobs: Sequence[TimingJob], seed: int, loads_apart: bool = False
+    ) -> tuple[list[Message], dict[str, list[SliceTimer]]]:
         """Return each side's report of its loading, and each job's timers. The parent's come first.
 
         On a GPU, the parent's process has ended before the candidate's loads, so that they do not share its memory.
@@ -167,7 +176,8 @@ class Retimer(contextlib.ExitStack):
         timers: dict[str, list[SliceTimer]] = {job.name: [] for job in jobs}
         for places in groups:
             processes = [self._processes[place] for place in places]
-            reports += self._load(places, jobs, seed)
+            for loading in [[place] for place in places] if loads_apart else [places]:
+                reports += self._load(loading, jobs, seed)
             for job in jobs:
                 timers[job.name] += self._race(processes, job, seed)
             for process in processes:

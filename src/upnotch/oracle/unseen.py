@@ -65,6 +65,8 @@ _FREE_START_SHARE = 0.4
 _BREAK_EVEN_CALLS = 3
 # Code that is compiled on first use has this many calls to pay that back.
 _COMPILING_BREAK_EVEN_CALLS = 1000
+# A start-up that looks too slow is timed again in up to this many pairs.
+_START_UP_PAIRS = 5
 # A benchmark is emptied if its score is under this.
 _EMPTIED_SCORE = 0.1
 # It also has to have taken longer than this on the parent.
@@ -106,6 +108,8 @@ class _Retiming(Struct, frozen=True):
     advice: str = ""
     # Whether the calls that are replayed do not show the gain even on their own input, and so say nothing about it.
     is_elsewhere: bool = False
+    # This says that the work has moved into start-up, or is empty.
+    slow_start: str = ""
 
 
 def check(parent: Side, replayers: Replayers, limits: OracleLimits, tally: Tally) -> GainReport:
@@ -128,10 +132,8 @@ def check(parent: Side, replayers: Replayers, limits: OracleLimits, tally: Tally
     fixed = [series for series in retimed if not replayers.recording.varies(series.name)]
     gain = _Gain(tally, claim, retimed, fixed, {series.name: _call_ns(parent, replayers, series) for series in retimed})
     retiming = _retime(parent, replayers, gain)
-    settings = parent.config.oracle
-    may_start_slowly = settings.allow_caching or "start_up" in settings.allow
-    if not may_start_slowly and (why := _moved_into_start_up(gain, retiming.pairs)):
-        return GainReport(refused=Refused("overfit_to_benchmark", why))
+    if retiming.slow_start:
+        return GainReport(refused=Refused("overfit_to_benchmark", retiming.slow_start))
     if retiming.is_elsewhere:
         return GainReport((unchecked(UNSEEN_CHECK, _ELSEWHERE),))
     if_kept = unchecked(UNSEEN_CHECK, doubt) if doubt else passed(UNSEEN_CHECK)
@@ -174,6 +176,9 @@ def _retime(parent: Side, replayers: Replayers, gain: _Gain) -> _Retiming:
             left = "none"
         # `winsorized` pulls wild pairs in toward the median, so that one stall cannot swamp the mean.
         retiming = _Retiming(pairs, generalization.winsorized(effects), left, vanished)
+        may_start_slowly = allows_caching or "start_up" in parent.config.oracle.allow
+        if not may_start_slowly and (why := _confirmed_slow_start(retimer, gain, pairs, is_repeated)):
+            return replace(retiming, slow_start=why)
         may_be_elsewhere = parent.facts.survey.times_itself or replayers.recorder.is_compiled
         if left != "most" and may_be_elsewhere and _is_elsewhere(retimer, gain, retiming):
             return replace(retiming, is_elsewhere=True)
@@ -250,6 +255,16 @@ def _returns_when_repeated(retimer: Retimer, gain: _Gain, retiming: _Retiming) -
     lazy = _lazy_benchmarks(retiming.pairs)
     pairs = (retimer.take_pair(_FIRST_PAIR_SECONDS, is_repeated=True) for _ in range(_CACHE_PAIRS))
     return all(_total_effect(pair, gain, lazy) < needed for pair in pairs)
+
+
+def _confirmed_slow_start(retimer: Retimer, gain: _Gain, pairs: Sequence[RetimedPair], is_repeated: bool) -> str:
+    """Say that the work has moved into start-up, if that still shows in further pairs. A busy machine delays starts."""
+    pairs = list(pairs)
+    for _ in range(_START_UP_PAIRS):
+        if not _moved_into_start_up(gain, pairs):
+            break
+        pairs.append(retimer.take_start_up(is_repeated))
+    return _moved_into_start_up(gain, pairs)
 
 
 def _moved_into_start_up(gain: _Gain, all_pairs: Sequence[RetimedPair]) -> str:

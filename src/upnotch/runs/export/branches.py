@@ -123,7 +123,8 @@ def prepare(repo: Repository, run: Run, choices: Choices) -> Export:
             branches.append(branch)
         else:
             keeps = [keep._replace(outcome="no_gain_shown") if keep in branch.keeps else keep for keep in keeps]
-            warnings.append(f"No branch has {choice.named(branch.keeps)}. Measured afresh: {branch.verdict.message}.")
+            why = branch.verdict.message.removesuffix(".")
+            warnings.append(f"No branch has {choice.named(branch.keeps)}. Measured afresh: {why}.")
     return Export(run, config, start, keeps, branches, proof.facts, toolchain, warnings)
 
 

@@ -7,6 +7,7 @@ import { pathToFileURL } from "node:url";
 import { isModuleSource } from "./values.cjs";
 
 const US_PER_MS = 1000;
+const now = process.hrtime.bigint;
 const { defineProperties, defineProperty, getOwnPropertyDescriptors } = Object;
 // A callback with such a body is there only for what it does, so a listener that does nothing can stand in for it.
 // The first is a block that returns nothing, and the second collects, counts or assigns.
@@ -21,18 +22,27 @@ let hasHooks = false;
 // This is set when a callback has needed a variable of its test's, so that the case cannot be played.
 export const callbacks = { hasFailed: false };
 
+// Returns the nanoseconds that the loading has taken.
 export async function loadModules(files, cacheFolder) {
+  let ns = 0;
   for (const file of files.filter((each) => !modules.has(each))) {
     // The hooks need a thread, and plain CommonJS can do without them.
     const needsHooks = existsSync(file) && (!/\.c?js$/.test(file) || isModuleSource(readFileSync(file, "utf8")));
     if (needsHooks && !hasHooks) Module.register?.("./replay_hooks.mjs", import.meta.url, { data: cacheFolder });
     hasHooks ||= needsHooks;
+    const url = pathToFileURL(path.resolve(file));
     try {
-      modules.set(file, { exports: await import(pathToFileURL(path.resolve(file))) });
+      // To import CommonJS, Node scans the source for its exports. That is slow, and is no part of the project's start.
+      const started = now();
+      if (needsHooks) await import(url);
+      else Module.createRequire(url)(path.resolve(file));
+      ns += Number(now() - started);
+      modules.set(file, { exports: await import(url) });
     } catch (error) {
       modules.set(file, { problem: `${file} does not load: ${String(error?.message).split("\n")[0]}` });
     }
   }
+  return ns;
 }
 
 export function exportsOf(file) {

@@ -215,9 +215,7 @@ function outcomesOf(calls, total) {
 export async function timeAll(request) {
   const { send, receive } = channel(CHANNEL_DESCRIPTOR);
   holdStill();
-  const started = now();
-  await loadModules(request.files, request.cache);
-  const ns = Number(now() - started);
+  const ns = await loadModules(request.files, request.cache);
   const jobs = request.jobs.map((job) => new JobSlices(job));
   let firstCallsNs = 0;
   for (const slices of jobs) firstCallsNs += await slices.firstCall();
