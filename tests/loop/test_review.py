@@ -202,8 +202,9 @@ def test_a_named_agent_reviews_within_the_budget_and_the_pull_request_says_what_
     assert checks(project, 1)["review"]["outcome"] == "passed"
     why = "No reviewer has passed keep 2. The change is not reviewed. The money of --max-cost is spent."
     assert f"Review: unchecked. {why}" in night.stdout
-    (branch,) = project.run("export").ok()["branches"]
-    assert why in Path(branch["pull_request"]).read_text()
+    export = project.run("export").ok()
+    text = Path(export["branches"][0]["pull_request"]).read_text()
+    assert export.warns(why) and "No second model has cleared 1 commit" in text and "--max-cost" not in text
 
 
 @pytest.mark.slow

@@ -10,15 +10,19 @@ from markdown_it import MarkdownIt
 from msgspec.structs import replace
 from support import needs
 
-from upnotch.core.config import Config, Decide, Gates
+from upnotch.core.config import Config, Decide, Gates, Measure
+from upnotch.languages.python.pytest_benchmark import PLAIN_TIMER
 from upnotch.ledger.records import Run
 from upnotch.repo.git import Git
 from upnotch.report import contribution_rules, markdown, pull_request, pull_request_template
 from upnotch.runs.export.branches import Branch, Export
+from upnotch.runs.export.finishing import Finished
 from upnotch.runs.export.history import Keep, own_files
 from upnotch.runs.export.start import Start
 from upnotch.runs.proposals import Proposal
+from upnotch.verdict.checks import passed, unchecked
 from upnotch.verdict.decision import Decision
+from upnotch.verdict.facts import Facts, Suite, Survey
 from upnotch.verdict.findings import Findings, Measured, conclude
 from upnotch.verdict.result import Verdict
 from upnotch.verdict.series import Pair
@@ -48,7 +52,9 @@ def as_code(text):
     blocks = MarkdownIt("commonmark").enable("table").parse(text)
     tokens = [token for block in blocks for token in block.children or [block]]
     assert not [token for token in tokens if token.type in ("link_open", "image", "html_inline")]
-    assert not [t.content for t in tokens if "EVIL" in t.content and t.type not in ("code_inline", "fence")]
+    outside = " ".join(token.content for token in tokens if token.type not in ("code_inline", "fence"))
+    assert not re.search(r"[^\s(]EVIL|[@#|\\]|www\.", outside)
+    assert not [token for token in blocks if token.tag == "h1"]
     return [token.content for token in tokens if token.type in ("code_inline", "fence")]
 
 
@@ -64,7 +70,10 @@ def test_foreign_text_stays_text(project):
     git, head = Git(project.root), project.commit()
     start = Start(head, 0, git.files(head))
     project.git("rm", "upnotch.toml")
-    keeps = [Keep(n, text, "", "", 0, "built_on", proposal=Proposal(why=text)) for n, text in enumerate(one_line)]
+    keeps = [
+        Keep(n, text, "", "", 0, "built_on", proposal=Proposal(why=text, behaviour=text))
+        for n, text in enumerate(one_line)
+    ]
     export = Export(Run(1, "t", "", "", "", 1, head, head, 0, 0), Config(gates=Gates(test=NASTY[1])), start, keeps)
     asked = contribution_rules.ContributionRules(None, "", [contribution_rules.PolicyMention(NASTY[2], 1, "")], [])
     commit = project.commit()
@@ -75,6 +84,47 @@ def test_foreign_text_stays_text(project):
             and "EVIL </details> ````" in "".join(found)
             and "/home/me" not in "".join(found)
         )
+
+
+def test_a_pull_request_speaks_to_a_maintainer(project):
+    git, head = Git(project.root), project.commit()
+    verdict = replace(
+        verdict_of({"b": 0.25, "a": 1}),
+        score=0.25,
+        interval=(0.24, 0.26),
+        checks=[passed("test"), unchecked("answers", "Not for a. An `oracle.command` can do that.")],
+        warnings=["Some inputs are unchecked, as the baseline does not agree with itself on them: b."],
+    )
+    facts = Facts(
+        suites={"test": Suite(passing=["t.py::a"], skipped=["u.py::b", "u.py::c"])},
+        survey=Survey(values={"a": 1, "b": 1}, ids={"a": "f.py::a", "b": "f.py::b"}),
+    )
+    keeps = [Keep(1, "Scan once", "", "", 0, proposal=Proposal(why="It calls a.b() (once).", behaviour="No hook"))]
+    config = Config(gates=Gates(test="pytest"), measure=Measure(kind="pytest", focus=["b"]))
+    export = Export(Run(1, "t", "", "", "", 1, head, head, 0, 0), config, Start(head, 0, {}), keeps, facts=facts)
+    branch = Branch("b", head, keeps, verdict, finished=Finished(new_test_count=2))
+    text = pull_request.text(git, export, branch, contribution_rules.ContributionRules(None, "", [], []))
+    phrases = (
+        *("1 of the 2 benchmarks", "**75% less time**, which is 4.0 times", "All 2 together take 50% less time"),
+        *("- Scan once. It calls `a.b()` (once).", "**Behaviour changes**", "- No hook.", "| `a` |", "| **`b`** |"),
+        *("3 tests (1 existing, 2 new)", "old code's output varies", "2 tests (`u.py`), skipped", "git checkout -q -"),
+    )
+    assert re.search(".*".join(map(re.escape, phrases)), text, re.DOTALL), text
+    assert "baseline" not in text and "oracle" not in text
+
+
+def test_benchmarks_run_by_hand_without_a_plugin(project):
+    source = """
+        async def later():
+            return 1
+        def test_it(benchmark):
+            assert benchmark(later) == benchmark.pedantic(abs, setup=lambda: ([-1], {})) == 1
+    """
+    project.write("bench.py", source)
+    command = [sys.executable, "-c", PLAIN_TIMER.replace("0.3", "0"), "bench.py"]
+    env = project.env | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    ran = subprocess.run(command, cwd=project.root, env=env, capture_output=True, text=True)
+    assert ran.returncode == 0 and len(re.findall(r"test_it: [\d.]+ us", ran.stdout)) == 2, ran
 
 
 def test_an_unproven_difference_is_no_number():
@@ -99,7 +149,8 @@ SECTIONS = {"Summary": ["SUMMARY"], "Measurement": ["TABLE"], "Authorship": ["AG
     ("template", "expected"),
     [
         ("", "## Summary SUMMARY ## Measurement TABLE ## Authorship AGENT"),
-        ("- [ ] Signed\n", "## Summary SUMMARY - [ ] Signed ## Measurement TABLE ## Authorship AGENT"),
+        ("- [ ] Signed\n", "## Summary SUMMARY ## Measurement TABLE ## Authorship AGENT --- - [ ] Signed"),
+        ("Fixes #\n\nChanges here:\n\n* \n* ", "Changes here: SUMMARY ## Measurement TABLE ## Authorship AGENT"),
         (
             "---\nname: x\n---\n## What type?\n## Description\n<!--\n# Tests\n-->\n## How tested?\n## AI use\nSay.",
             "## What type? ## Description <!-- # Tests --> SUMMARY ## How tested? TABLE ## AI use Say. AGENT",

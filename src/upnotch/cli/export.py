@@ -19,7 +19,7 @@ from upnotch.judge.linting import findings
 from upnotch.report import caveats, contribution_rules, holdout, pull_request, pull_request_repeat, terminal
 from upnotch.report.contribution_rules import ContributionRules
 from upnotch.report.holdout import HoldoutReport
-from upnotch.runs import life
+from upnotch.runs import life, reviews
 from upnotch.runs.export import refs
 from upnotch.runs.export.branches import Branch, Choices, Export, prepare
 from upnotch.runs.export.choice import OUTCOMES, STAYS
@@ -105,6 +105,10 @@ def _warnings(prepared: Export, rules: ContributionRules) -> list[str]:
     branches = prepared.branches
     warnings = [*prepared.warnings, *rules.warnings]
     warnings += [warning for branch in branches for warning in branch.verdict.warnings]
+    reviewed = [
+        reviews.summed_up({keep.iteration: keep.review for keep in each.keeps if keep.review}) for each in branches
+    ]
+    warnings += [review.why for review in reviewed if review and not review.has_passed]
     for finished in (branch.finished for branch in branches):
         warnings += finished.warnings
         warnings += [f"{each.linter.name} {each.why}{each.quoted}" for each in finished.linters if each.quoted]
@@ -145,7 +149,7 @@ def _branch_data(prepared: Export, branch: Branch, text_file: Path, lead: Holdou
         "pull_request": str(text_file),
         "repeat": pull_request_repeat.by_upnotch(prepared, branch),
         "linters": [_linter_data(result) for result in branch.finished.linters],
-        "added_tests": [path for paths in branch.finished.tests.values() for path in paths],
+        "added_tests": branch.finished.test_files,
         "changelog": branch.finished.changelog,
     }
 
@@ -171,21 +175,21 @@ def _branch_text(prepared: Export, branch: Branch, text_file: Path, lead: Holdou
     # Gates are the commands that a change has to pass, such as the tests. One that is not set is an empty string.
     gates = "the gates pass" if any(msgspec.structs.astuple(prepared.config.gates)) else "there are no gates"
     on_holdout = "".join(f"  {line}\n" for line in lead.text().splitlines()) if lead else ""
-    commits = len(branch.keeps) + bool(branch.finished.changelog and len(branch.keeps) > 1)
+    commits = count(len(branch.keeps), "commit")
+    # A warning names the linters that are not installed.
+    linters = [result for result in branch.finished.linters if result.outcome != "missing"]
     script = text_file.with_suffix(".sh")
     details = {
         "Measured afresh": f"{verdict.message}; {terminal.precision(verdict)}",
-        "Linters": findings.check_of(branch.finished.linters).why,
-        "Added tests": some(path for paths in branch.finished.tests.values() for path in paths),
+        "Linters": findings.check_of(linters).why,
+        "Added tests": some(branch.finished.test_files),
         "Changelog entry": branch.finished.changelog,
         "Title": branch.title,
         "Pull-request text": text_file,
         "Attach to it": script if script.exists() else "",
     }
     lines = "\n".join(f"  {label}: {detail}" for label, detail in details.items() if detail)
-    return (
-        f"{branch.name}: {count(commits, 'commit')} on {prepared.start.commit[:7]}, and {gates}.\n{on_holdout}{lines}"
-    )
+    return f"{branch.name}: {commits} on {prepared.start.commit[:7]}, and {gates}.\n{on_holdout}{lines}"
 
 
 def _closing_lines(prepared: Export, rules: ContributionRules) -> list[str]:

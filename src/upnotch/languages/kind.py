@@ -92,10 +92,12 @@ class Kind(NamedTuple):
         measuring: Measuring = importlib.import_module(self.module).MEASURING
         return measuring
 
-    def line_by_hand(self, measure: Measure, files: Sequence[str]) -> str:
-        """Return the shell line that runs the benchmarks in these files without upnotch. It may be empty."""
+    def line_by_hand(self, measure: Measure, survey: Survey) -> str:
+        """Return the shell command that runs the surveyed benchmarks without upnotch. It may be empty."""
+        if survey.by_hand:
+            return survey.by_hand
         if callable(self.by_hand):
             return self.by_hand(measure)
         return self.by_hand.format(
-            command=measure.command, files=shlex.join(files), args=shlex.join(measure.args)
+            command=measure.command, files=shlex.join(survey.files), args=shlex.join(measure.args)
         ).strip()

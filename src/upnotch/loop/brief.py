@@ -50,12 +50,15 @@ _DIFF_HEADERS = ("diff --git", "index ", "--- a/", "--- /")
 
 _CLOSING = """\
 Leave your edits in the working directory, uncommitted. upnotch then tests and measures them, and keeps them or rolls \
-them back. A kept change goes to the project's maintainer, so write code and comments that they would merge. Give the \
-words for its commit in three lines of plain text, each with its label:
+them back. A kept change goes to the project's maintainer, so write code and comments that they would merge. \
+Restructure as boldly as the gain deserves, but leave one implementation of each thing, and no pile of lines for a \
+sliver of gain. Public names have to work as before, also when patched or subclassed. Give the words for the commit \
+in four lines of plain text, each with its label:
 
 Subject: what the commit does, in the imperative and in at most 60 characters
 Why: why it is faster or better, in a sentence or two, and with no measured figure
-Safe: why it breaks nothing, with the edge cases that you have thought of
+Safe: why it breaks nothing, with the edge cases that you have thought of, and no check that a reviewer cannot repeat
+Behaviour: any difference that a user of the code could notice, or "none"
 
 End your output with one line that describes the {what}."""
 _NEW_CHANGE = """\

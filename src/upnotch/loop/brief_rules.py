@@ -40,11 +40,12 @@ _EXEC = """\
 You can try things out. {usage} The command gets the project's own environment and build, and is no experiment. \
 It runs in a copy, so files that it writes are not kept, and one that takes over a minute may need a longer timeout."""
 _PROPOSING = f"""\
-If your change adds a path through the code that no test takes, propose a short test for it, in the style of the \
-project's own. Write it below `{PROPOSED_TESTS}/`, at the path that it is to have, as in \
+If your change adds a path through the code that no test takes, propose a short test of what it is meant to do, in \
+the project's style. Write it below `{PROPOSED_TESTS}/`, at the path that it is to have, as in \
 `{PROPOSED_TESTS}/tests/NAME`. If the project has that file, write only what is to be added at its end. \
-It is no part of your change, and goes into the pull request if it passes."""
+upnotch stores it and empties the folder. It is run only for the pull request, and joins that if it passes."""
 _SHELL_SYNTAX = re.compile(r"[|&;<>()$`*?~\n]|^\w+=")
+_QUOTED_WORD = re.compile(r" '[^']*'(?= |$)")
 
 
 def rules(session: RunSession) -> list[str]:
@@ -75,7 +76,7 @@ def tools(session: RunSession, exec_usage: str) -> list[str]:
     """Return the paragraphs on the history and on `exec`. `exec_usage` says how the agent calls that, if it can."""
     if not exec_usage:
         return [_HISTORY]
-    commands = [f"- {label}: `{_to_paste(line, exec_usage)}`" for label, line in _commands(session).items() if line]
+    commands = [_item(label, _to_paste(line, exec_usage)) for label, line in _commands(session).items() if line]
     paragraphs = [_HISTORY, "\n".join([_EXEC.format(usage=exec_usage), *commands])]
     if _is_dear(session):
         seconds = duration(session.facts.seconds["measure"])
@@ -117,7 +118,7 @@ def _commands(session: RunSession) -> dict[str, str]:
     """Return the shell commands that a candidate will face, by what they are for."""
     config, facts = session.config, session.facts
     kind, gates = languages.kind_of(config), config.gates
-    measure = kind.line_by_hand(config.measure, facts.survey.files)
+    measure = kind.line_by_hand(config.measure, facts.survey)
     return {
         "Type check": gates.typecheck,
         "Lint": gates.lint,
@@ -126,11 +127,16 @@ def _commands(session: RunSession) -> dict[str, str]:
     }
 
 
+def _item(label: str, command: str) -> str:
+    return f"- {label}:\n```sh\n{command}\n```" if "\n" in command else f"- {label}: `{command}`"
+
+
 def _to_paste(command: str, exec_usage: str) -> str:
     """Return the whole line for an agent that types `upnotch exec`, and the command alone for one that has a tool."""
     if "upnotch exec" not in exec_usage:
         return command
-    return f"upnotch exec -- {shlex.join(['sh', '-c', command]) if _SHELL_SYNTAX.search(command) else command}"
+    needs_shell = _SHELL_SYNTAX.search(_QUOTED_WORD.sub(" ", command))
+    return f"upnotch exec -- {shlex.join(['sh', '-c', command]) if needs_shell else command}"
 
 
 def _listed(patterns: list[str]) -> str:

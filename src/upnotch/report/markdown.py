@@ -5,11 +5,11 @@ of the old and the new code. A guard limits how much worse a row may get, and `v
 are past theirs.
 
 Text from a user or an agent goes in code spans and blocks. Escapes would not do: GitHub finds @mentions, addresses and
-"Fixes #1" in the rendered text, and skips only code.
+"Fixes #1" in the rendered text, and skips only code. In `prose`, plain words alone stay outside of code.
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from upnotch.core import secrets
 from upnotch.core.text import clip, count, one_line, plain
@@ -25,6 +25,10 @@ _MOST_WARNINGS = 10
 _LONGEST_NAME = 200
 _LONGEST_REMARK = 600
 _LONGEST_MESSAGE = 10_000
+# A plain word is of letters, or is a short number. No renderer or forge makes anything else of it.
+_PLAIN_WORD = re.compile(
+    r"""[("]?(?:[A-Za-z][a-z]*(?:['-][A-Za-z]+)*|[A-Z]+s?|\d{1,6}(?:\.\d+|-[a-z]+)?%?)[)".,;:!?]*"""
+)
 
 # The title of a comparison, by its reason code.
 _TITLES = {
@@ -71,7 +75,7 @@ def headline(verdict: Verdict) -> str:
     return f"{name} {finding} ({interval}, {count(verdict.pairs, 'pair')})."
 
 
-def benchmarks(verdict: Verdict) -> str:
+def benchmarks(verdict: Verdict, in_bold: Collection[str] = ()) -> str:
     """Return the table of benchmarks and metrics, and that of the cases which have changed.
 
     If there are too many rows, it shows the rows that are past a guard, and then the largest changes.
@@ -79,7 +83,7 @@ def benchmarks(verdict: Verdict) -> str:
     tripped = {row.name: row for row in verdict.regressions}
     all_rows = [tripped.get(row.name, row) for row in (*verdict.benchmarks, *verdict.metrics)]
     largest = sorted(all_rows, key=lambda row: (row.name not in tripped, -abs(row.pct_change)))[:_MOST_ROWS]
-    rows = [_cells(row, row.name in tripped) for row in all_rows if row in largest]
+    rows = [_cells(row, row.name in tripped, row.name in in_bold) for row in all_rows if row in largest]
     paragraphs = [_table(("benchmark", "before", "after", "change", "interval"), rows)]
     if any(UNPROVEN in cells for cells in rows):
         paragraphs.append(f"`{UNPROVEN}` marks a difference that is not proven.")
@@ -125,6 +129,19 @@ def code(text: str, limit: int = _LONGEST_NAME) -> str:
     return f"{fence}{space}{text}{space}{fence}"
 
 
+def prose(text: str, limit: int = _LONGEST_REMARK) -> str:
+    """Return any text as running prose, in which every word but a plain one is a code span."""
+    words = []
+    for word in clip(secrets.hide(one_line(text)), limit).split():
+        # The punctuation around a name stays outside its span.
+        name = word.rstrip(".,;:") or word
+        start = "(" if name.startswith("(") and name.count("(") > name.count(")") else ""
+        name = name.removesuffix(")") if name.count(")") > name.count("(") else name
+        span = start + code(name.removeprefix(start).strip("`")) + word.removeprefix(name)
+        words.append(word if _PLAIN_WORD.fullmatch(word) else span)
+    return " ".join(words)
+
+
 def block(text: str, language: str = "text") -> str:
     """Return any text as a code block."""
     text = plain(text).strip("\n")
@@ -151,7 +168,7 @@ def _interval(change: Change) -> str:
     return change.interval or "unknown"
 
 
-def _cells(row: Benchmark, is_past_guard: bool) -> list[str]:
+def _cells(row: Benchmark, is_past_guard: bool, is_bold: bool) -> list[str]:
     """Return a benchmark's cells: its name, its values before and after, the change, and the change's interval."""
     change = row.change
     if is_past_guard:
@@ -160,4 +177,5 @@ def _cells(row: Benchmark, is_past_guard: bool) -> list[str]:
         moved = str(change)
     else:
         moved = UNPROVEN
-    return [code(row.name), quantity(row.base, row.unit), quantity(row.candidate, row.unit), moved, _interval(change)]
+    name = f"**{code(row.name)}**" if is_bold else code(row.name)
+    return [name, quantity(row.base, row.unit), quantity(row.candidate, row.unit), moved, _interval(change)]

@@ -4,58 +4,55 @@
 the branch afresh against `export.start`, the commit that it begins at, and `branch.verdict` is the result.
 """
 
+import math
 import os
 import platform
 import re
-import textwrap
+from collections.abc import Sequence
 from pathlib import Path
+from statistics import geometric_mean
 
-from upnotch import __version__, languages
+from msgspec.structs import replace
+
+from upnotch import __version__
 from upnotch.core import secrets
-from upnotch.core.config import WRITTEN_BENCHMARKS
+from upnotch.core.config import CONFIG_FILE, ORACLE_FILE, WRITTEN_BENCHMARKS
 from upnotch.core.text import count
-from upnotch.judge.linting import findings
+from upnotch.measure.selection import in_focus
 from upnotch.repo.git import Git
-from upnotch.report import caveats, markdown, pull_request_repeat
+from upnotch.report import caveats, markdown, pull_request_checks, pull_request_repeat
 from upnotch.report.contribution_rules import ContributionRules
 from upnotch.report.holdout import HoldoutReport
-from upnotch.report.markdown import block, code
+from upnotch.report.markdown import block, code, prose
 from upnotch.report.pull_request_template import fill
 from upnotch.report.terminal import quantity
-from upnotch.runs import reviews
-from upnotch.runs.export import messages, prose
+from upnotch.runs.export import messages
 from upnotch.runs.export.branches import Branch, Export
-from upnotch.verdict.checks import Check
+from upnotch.runs.export.prose import sentence
+from upnotch.verdict.result import Benchmark
 
 _MOST_KEEPS = 50
 # With more commits than this, the agent's reasons are only in their messages.
-_MOST_KEEPS_EXPLAINED = 3
+_MOST_KEEPS_EXPLAINED = 5
+_LONGEST_CLAIM = 700
 # A table with more rows than this is folded.
 _MOST_OPEN_ROWS = 12
 # A longer script is not printed in the text, which a forge cuts at 65,536 characters.
 _LONGEST_SCRIPT = 30_000
-_LONGEST_REMARK = 400
-_UNSAFE = "unsafe"
-# A reviewer needs no word on these checks: the first is about the run, and the rest are gates, which are named apart.
-_SAID_ELSEWHERE = ("policy", "build", "typecheck", "lint", "quick_test", _UNSAFE)
-# These are the words for some checks, for a reader who does not know upnotch.
-_TOPICS = {
-    "test": "Tests",
-    "answers": "Results against the old code's",
-    "unseen_inputs": "The gain on other inputs",
-    "judge": "Where the number comes from",
-    "guards": "The limits on other figures",
-    "review": "A review for tricks",
-}
+# From this speed-up on, a factor says more than a percentage does.
+_FACTOR_FROM = 1.5
+# A score that is further than this share from its rows' mean was taken on other inputs.
+_SAME_SCORE = 0.02
 
 
 def text(
     git: Git, export: Export, branch: Branch, rules: ContributionRules, holdout: HoldoutReport | None = None
 ) -> str:
     """Return the pull request's body as Markdown, within the project's template if it has one."""
+    checks = pull_request_checks.paragraphs(export, branch)
     sections = {
-        "Summary": [*_holdout(holdout), *_gain(export, branch), *_changes(export, branch)],
-        "Measurement": [*_table(export, branch), *_checks(export, branch), *_repeating(git, export, branch)],
+        "Summary": [*_holdout(holdout), *_gain(export, branch), *_changes(export, branch), *_differences(branch)],
+        "Measurement": [*_table(export, branch), *checks, *_repeating(git, export, branch)],
         "Authorship": _authorship(rules),
     }
     return secrets.hide(fill(rules.template, sections))
@@ -78,7 +75,9 @@ def _holdout(holdout: HoldoutReport | None) -> list[str]:
 def _gain(export: Export, branch: Branch) -> list[str]:
     """Return the paragraph with the fresh figure, and then any on new `unsafe` code."""
     verdict = branch.verdict
-    sentences = [markdown.headline(verdict)]
+    sentences = (
+        _speed_up(export, branch) if messages.is_faster(export.config, verdict) else [markdown.headline(verdict)]
+    )
     if len(verdict.benchmarks) == 1:
         (row,) = verdict.benchmarks
         sentences.append(f"It goes from {quantity(row.base, row.unit)} to {quantity(row.candidate, row.unit)}.")
@@ -90,51 +89,96 @@ def _gain(export: Export, branch: Branch) -> list[str]:
         is_untried = repeats == caveats.TUNED and not branch.holdout
         sentences.append(f"The gain {repeats}." + (" It has not been tried on other data." if is_untried else ""))
     if export.start.laid_over.keys() & set(WRITTEN_BENCHMARKS):
-        sentences.append("The benchmarks were generated for this measurement, and are not a part of the change.")
+        sentences.append("The benchmarks were generated for this measurement, and are not part of the change.")
     paragraphs = [" ".join(sentences)]
     for check in verdict.checks:
-        if check.name == _UNSAFE:
+        if check.name == pull_request_checks.UNSAFE:
             _, _, places = check.why.removesuffix(".").partition(": ")
-            paragraphs.append(f"**It has new `unsafe` code**, which no check can show to be sound: {_remark(places)}.")
+            paragraphs.append(
+                f"**It has new `unsafe` code**, which no check can show to be sound: {code(places, _LONGEST_CLAIM)}."
+            )
     return paragraphs
+
+
+def _scored(export: Export, branch: Branch) -> list[Benchmark]:
+    """Return the benchmarks that count in the score."""
+    focus, rows = in_focus(export.config, export.facts.survey), branch.verdict.benchmarks
+    return [row for row in rows if row.name in focus] or rows
+
+
+def _speed_up(export: Export, branch: Branch) -> list[str]:
+    """Return the sentences on how much faster the branch is, and on which benchmarks."""
+    score, rows, scored = branch.verdict.score, branch.verdict.benchmarks, _scored(export, branch)
+    gain = f"**{messages.less_time(score)}**"
+    if 1 / score >= _FACTOR_FROM:
+        gain += f", which is {1 / score:,.1f} times as fast"
+    if len(rows) == 1:
+        sentences = [f"{code(rows[0].name)} takes {gain}."]
+    elif len(scored) == len(rows):
+        files = export.facts.survey.files
+        where = f" in {code(files[0])}" if len(files) == 1 and files[0] not in WRITTEN_BENCHMARKS else ""
+        sentences = [f"The {len(rows)} benchmarks{where} take {gain} (geometric mean)."]
+    else:
+        sentences = [
+            f"The work aimed at {len(scored)} of the {len(rows)} benchmarks, which are in bold in the table.",
+            f"Those take {gain} (geometric mean). All {len(rows)} together take {_mean_time(rows)}.",
+        ]
+    if not math.isclose(score, geometric_mean(row.score for row in scored), rel_tol=_SAME_SCORE):
+        sentences.append(f"The figure in bold is for varied inputs. On the table's own, it is {_mean_time(scored)}.")
+    if len(rows) > 1:
+        factors = [1 / row.score for row in rows]
+        sentences.append(f"One by one, they run {min(factors):,.2f} to {max(factors):,.2f} times as fast.")
+    return sentences
+
+
+def _mean_time(rows: Sequence[Benchmark]) -> str:
+    score = geometric_mean(row.score for row in rows)
+    return messages.less_time(score) if score < 1 else f"{100 * (score - 1):.1f}% more time"
 
 
 def _changes(export: Export, branch: Branch) -> list[str]:
     """Return the list of the commits, with the agent's reasons for a few, and say what else the branch has."""
-    keeps, nature = branch.keeps, languages.nature_of(export.config, export.facts.survey)
-    items = []
+    keeps, items = branch.keeps, []
     for keep in keeps[:_MOST_KEEPS]:
-        figure = f" ({keep.verdict.scored()} on the code before it)" if keep.verdict and len(keeps) > 1 else ""
-        items.append(f"- {code(keep.subject)}{figure}")
-        if len(keeps) <= _MOST_KEEPS_EXPLAINED and (claims := messages.claims(keep, nature)):
-            items.append(textwrap.indent(block("\n\n".join(map(prose.wrapped, claims))), "  "))
+        figure = f" ({messages.step(export.config, keep.verdict)})" if keep.verdict and len(keeps) > 1 else ""
+        why = keep.proposal.why if len(keeps) <= _MOST_KEEPS_EXPLAINED else ""
+        items.append(f"- {prose(keep.subject)}{figure}. {prose(why and sentence(why), _LONGEST_CLAIM)}".rstrip())
     if len(keeps) > _MOST_KEEPS:
         items.append(f"- And {len(keeps) - _MOST_KEEPS} more.")
-    title = "The change" if len(keeps) == 1 else "The changes"
-    if len(keeps) > _MOST_KEEPS_EXPLAINED:
-        title += ", each explained in its commit"
-    elif len(items) > len(keeps):
-        title += ", with the agent's own reasons"
-    paragraphs = [f"{title}:", "\n".join(items)]
-    tests = dict.fromkeys(path for paths in branch.finished.tests.values() for path in paths)
+    paragraphs = ["\n".join(items)]
+    tests = branch.finished.test_files
     added = [f"tests in {', '.join(map(code, tests))}"] if tests else []
     added += [f"a changelog entry in {code(branch.finished.changelog)}"] if branch.finished.changelog else []
-    if added:
-        paragraphs.append(f"It adds {', and '.join(added)}.")
+    also = f" The branch also adds {', and '.join(added)}." if added else ""
+    paragraphs.append(f"{'Each' if len(keeps) > 1 else 'The'} commit's message says why it is safe.{also}")
     # `copied` counts the commits that came along from an earlier run's branch.
     if copied := export.start.copied:
         paragraphs.append(f"Below these, the branch has {count(copied, 'commit')} of earlier work, not measured here.")
     return paragraphs
 
 
+def _differences(branch: Branch) -> list[str]:
+    """Return the paragraphs on where the agent says that the new code behaves otherwise than the old."""
+    said = dict.fromkeys(keep.proposal.safety_and_differences()[1] for keep in branch.keeps)
+    items = "\n".join(f"- {prose(sentence(text), _LONGEST_CLAIM)}" for text in said if text)
+    return ["**Behaviour changes**, as the agent reports them:", items] if items else []
+
+
 def _table(export: Export, branch: Branch) -> list[str]:
-    table = [markdown.benchmarks(branch.verdict)]
-    rows = len(branch.verdict.benchmarks) + len(branch.verdict.metrics)
+    verdict, scored = branch.verdict, [row.name for row in _scored(export, branch)]
+    # A verdict has the scored rows first. A reader looks for them in the order of their files.
+    order = {name: index for index, name in enumerate(export.facts.survey.values)}
+    rows = sorted(verdict.benchmarks, key=lambda row: order.get(row.name, 0))
+    table = [markdown.benchmarks(replace(verdict, benchmarks=rows), scored if len(scored) < len(rows) else ())]
+    figures, change = len(rows) + len(verdict.metrics), verdict.scored()
+    confidence = f"{100 * (1 - export.config.decide.alpha):g}%"
+    precision = f"Intervals are at {confidence}"
+    if len(rows) > 1 and change.interval:
+        precision += f", and that of the leading figure is {change.interval}"
     return [
-        *(_folded(f"All {rows} figures", table) if rows > _MOST_OPEN_ROWS else table),
-        f"Each pair is a fresh run of {code(export.start.commit[:12])} and of {code(branch.commit[:12])}, "
-        f"and intervals are at {100 * (1 - export.config.decide.alpha):g}%. "
-        f"Measured by upnotch {__version__} on {code(_machine(export))}.",
+        *(_folded(f"All {figures} figures", table) if figures > _MOST_OPEN_ROWS else table),
+        f"Measured in {count(verdict.pairs, 'pair')} of runs of {code(export.start.commit[:12])} and "
+        f"{code(branch.commit[:12])}, on {code(_machine(export))}. {precision}.",
     ]
 
 
@@ -152,69 +196,32 @@ def _machine(export: Export) -> str:
     return ", ".join(detail for detail in details if detail)
 
 
-def _checks(export: Export, branch: Branch) -> list[str]:
-    """Return the list of what was checked on the branch's last commit, and the list of what was not."""
-    verdict, results = branch.verdict, branch.finished.linters
-    # The export has measured afresh, but the reviews are those of the run.
-    review = reviews.summed_up({keep.iteration: keep.review for keep in branch.keeps if keep.review})
-    checks = [*verdict.checks, *([review] if review else [])]
-    gates = (_gate(export, check) for check in checks if check.has_passed)
-    passed = [f"{gate} passes." for gate in gates if gate]
-    if names := findings.passed_names(results):
-        passed.append(f"No findings from {', '.join(map(code, names))}.")
-    passed += [f"{clause[0].upper()}{clause[1:]}." for clause in messages.assurances(checks)]
-    if review and review.has_passed:
-        passed.append("A second model has read the doubtful changes for a trick, and found none.")
-    missed = [check for check in checks if not check.has_passed and check.name not in _SAID_ELSEWHERE]
-    unchecked = [f"{_TOPICS.get(check.name, check.label.capitalize())}: {_remark(check.why)}" for check in missed]
-    unchecked += map(_remark, findings.doubts(results))
-    if missing := dict.fromkeys(result.linter.name for result in results if result.outcome == "missing"):
-        unchecked.append(f"Not installed on the measuring machine: {', '.join(map(code, missing))}.")
-    said = {check.why for check in checks}
-    return [
-        *_listed("Checked on the last commit:", passed),
-        *_listed("Not checked:", unchecked),
-        *markdown.warnings([warning for warning in verdict.warnings if warning not in said]),
-    ]
-
-
-def _gate(export: Export, check: Check) -> str:
-    """Return the command of a gate that has passed. Its check has the name of its key under [gates]."""
-    if check.name not in ("build", "typecheck", "lint", "test"):
-        return ""
-    command = getattr(export.config.gates, check.name)
-    return "The build" if check.name == "build" else code(command) + (f" ({check.why})" if check.why else "")
-
-
 def _repeating(git: Git, export: Export, branch: Branch) -> list[str]:
     """Return the paragraphs on how to measure the branch again: by the project's own command, and with upnotch."""
-    files = pull_request_repeat.missing_files(git, export, branch)
-    script = pull_request_repeat.script_for(files)
+    files, script_for = pull_request_repeat.missing_files(git, export, branch), pull_request_repeat.script_for
     by_hand = pull_request_repeat.by_hand(export, branch)
     paragraphs = ["To repeat it in a clone with this branch, and with the project's environment active:"]
-    if len(script) > _LONGEST_SCRIPT:
+    if len(script_for(files)) > _LONGEST_SCRIPT:
         paragraphs.append(f"First run the attached script, which writes {', '.join(map(code, files))}.")
-    elif files:
-        paragraphs += _folded(f"First write {' and '.join(files)}, which the branch lacks", [block(script, "sh")])
-    paragraphs.append(block(pull_request_repeat.by_upnotch(export, branch), "sh"))
-    return [*paragraphs, "Or, without upnotch and its pairing:", block(by_hand, "sh")] if by_hand else paragraphs
-
-
-def _listed(title: str, items: list[str]) -> list[str]:
-    return [title, "\n".join(f"- {item}" for item in items)] if items else []
+        files = {}
+    settings = {path: files.pop(path) for path in (CONFIG_FILE, ORACLE_FILE) if path in files}
+    if set_up := f"{script_for(files)}\n{pull_request_repeat.definition(export)}".strip():
+        paragraphs += _folded("First paste this, which sets up the benchmarks", [block(set_up, "sh")])
+    by_upnotch = [block(f"{script_for(settings)}\n{pull_request_repeat.by_upnotch(export, branch)}", "sh")]
+    if not by_hand:
+        return [*paragraphs, *by_upnotch]
+    return [*paragraphs, block(by_hand, "sh"), *_folded("Or with upnotch, which gives the intervals", by_upnotch)]
 
 
 def _folded(title: str, paragraphs: list[str]) -> list[str]:
     return [f"<details><summary>{title}</summary>", *paragraphs, "</details>"]
 
 
-def _remark(why: str) -> str:
-    """Return a check's reason as code, since it may quote a candidate."""
-    return code(why, _LONGEST_REMARK)
-
-
 def _authorship(rules: ContributionRules) -> list[str]:
-    paragraphs = ["A coding agent wrote this change. The checks and the figures are upnotch's, not the agent's."]
+    paragraphs = [
+        "A coding agent wrote this change and its reasons. The checks and the figures come from "
+        f"upnotch {__version__}, a tool that tests and measures an agent's changes independently of it."
+    ]
     if rules.ai_policy:
         places = ", ".join(f"{code(mention.path)} (line {mention.line})" for mention in rules.ai_policy)
         paragraphs.append(f"This project's policy on AI contributions applies to it: see {places}.")

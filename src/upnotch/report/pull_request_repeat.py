@@ -28,10 +28,18 @@ def by_upnotch(export: Export, branch: Branch) -> str:
     return shlex.join(["upnotch", "compare", export.start.commit[:12], branch.commit[:12], *target])
 
 
+def definition(export: Export) -> str:
+    """Return a shell function for a measure that is too long to stand in the loop of `by_hand`, or else nothing."""
+    measure = export.facts.survey.by_hand
+    return f"measure() {{\n{measure}\n}}" if "\n" in measure else ""
+
+
 def by_hand(export: Export, branch: Branch) -> str:
     """Return a script that runs the project's own measure on both commits, or nothing if there is no such command."""
     config = export.config
-    measure = languages.kind_of(config).line_by_hand(config.measure, export.facts.survey.files)
+    measure = (
+        "measure" if definition(export) else languages.kind_of(config).line_by_hand(config.measure, export.facts.survey)
+    )
     if not measure:
         return ""
     if languages.kind_of(config).times_command:
@@ -43,7 +51,8 @@ def by_hand(export: Export, branch: Branch) -> str:
         f"({line})" if "cd " in line and not line.startswith("time (") else line for line in (build, measure) if line
     ]
     loop = f"for commit in {export.start.commit[:12]} {branch.commit[:12]}; do"
-    return "\n".join([*variables, loop, "  git checkout -q $commit", *(f"  {step}" for step in steps), "done"])
+    steps = ["git checkout -q $commit", *steps, "git checkout -q -"]
+    return "\n".join([*variables, loop, *(f"  {step}" for step in steps), "done"])
 
 
 def missing_files(git: Git, export: Export, branch: Branch) -> dict[str, bytes]:

@@ -29,14 +29,17 @@ _HEADING_PATTERNS = {
 _FRONT_MATTER = r"\A---\n(?:\w+:.*\n|[ -].*\n)+?---\n"
 # A line that is all in bold, such as "**What does this do?**". Many templates use one as a heading.
 _BOLD_LINE = r"\*\*[^*]+\*\*:?"
+# Such a line waits for words or a number that upnotch does not have: a bare bullet, or "Fixes #".
+_EMPTY_LINE = r"(?im)^(?:[-*+]|(?:[-*+] )?(?:fixes|closes|resolves):? *#(?: *[(<]issue[\w ]*[)>])?)[ \t]*(?:\n|\Z)"
 
 
 def fill(template: str, sections: dict[str, list[str]]) -> str:
     """Return the template with each section's paragraphs at the end of the part that asks for them. No box is ticked.
 
     A section that no part asks for gets its own heading: the summary above the template, and any other below it.
+    A template that asks for none of them comes last, so that it does not part them.
     """
-    template = re.sub(_FRONT_MATTER, "", template)
+    template = re.sub(_EMPTY_LINE, "", re.sub(_FRONT_MATTER, "", template))
     lines = template.split("\n")
     insertion_lines = _insertion_lines(_headings(template), len(lines))
     # Going from the bottom up keeps the numbers of the lines above valid.
@@ -49,22 +52,28 @@ def fill(template: str, sections: dict[str, list[str]]) -> str:
             place = above if name == "Summary" else below
             place += [f"## {name}", *paragraphs]
     filled = "\n".join(lines).strip("\n")
-    return "\n\n".join(paragraph for paragraph in (*above, filled, *below) if paragraph) + "\n"
+    parts = [*above, filled, *below] if insertion_lines or not filled else [*above, *below, "---", filled]
+    return "\n\n".join(part for part in parts if part) + "\n"
 
 
 def _headings(template: str) -> dict[int, str]:
-    """Return the text of each heading by the index of its line, except in comments, code, lists or quotes."""
-    headings = {}
+    """Return the text of each heading by the index of its line, except in comments, code, lists or quotes.
+
+    In a template with no heading, a line that ends with a colon serves as one.
+    """
+    headings, labels = {}, {}
     # The token after one that opens a heading or a paragraph holds its text.
     for token, inside in itertools.pairwise(MarkdownIt().parse(template)):
         # `map` is the range of a token's lines, and a `level` above 0 means that it is nested, as in a list.
         if not token.map or token.level > 0:
             continue
         first_line = inside.content.split("\n")[0]
+        start, _ = token.map
         if token.type == "heading_open" or (token.type == "paragraph_open" and re.fullmatch(_BOLD_LINE, first_line)):
-            start, _ = token.map
             headings[start] = first_line
-    return headings
+        elif token.type == "paragraph_open" and inside.content == first_line and first_line.endswith(":"):
+            labels[start] = first_line
+    return headings or labels
 
 
 def _insertion_lines(headings: dict[int, str], line_count: int) -> dict[str, int]:

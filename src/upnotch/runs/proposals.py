@@ -21,9 +21,13 @@ _MOST_TESTS = 5
 _MOST_TEST_BYTES = 50_000
 # This matches a line such as "Why: it scans once" or "- **Why it is safe:** the order is kept".
 _LABELLED = re.compile(
-    r"(?i)^[\s>*#_-]*(?P<label>subject|(?:why (?:it is |it's |is it )?)?safe(?:ty)?|why(?: [a-z' ]{1,20})?)"
-    r"[*_]*:[*_]*\s*"
+    r"(?i)^[\s>*#_-]*(?P<label>subject|behaviou?r(?: changes?)?|(?:why (?:it is |it's |is it )?)?safe(?:ty)?"
+    r"|why(?: [a-z' ]{1,20})?)[*_]*:[*_]*\s*"
 )
+_NO_DIFFERENCE = re.compile(
+    r"(?i)\W*(none|nothing|n/a|unchanged|identical|(the )?same|no(( \w+)? (change|difference)s?)?)( known)?\W*"
+)
+_DIFFERENCE = re.compile(r"(?i)\b(no longer|must now|now must|unless|differs|behaviou?r( changes?)?:)")
 
 
 class Proposal(Struct, frozen=True):
@@ -35,17 +39,29 @@ class Proposal(Struct, frozen=True):
     safe: str = ""
     # These are the texts of the tests, by their paths in the project.
     tests: dict[str, str] = {}
+    # This says what a user of the code could notice. It may be a word such as "none".
+    behaviour: str = ""
 
     def over(self, earlier: "Proposal") -> "Proposal":
         """Return this proposal, with what it leaves unsaid taken from an earlier one for the same change."""
         words = (self.subject or earlier.subject, self.why or earlier.why, self.safe or earlier.safe)
-        return Proposal(*words, self.tests or earlier.tests)
+        return Proposal(*words, self.tests or earlier.tests, self.behaviour or earlier.behaviour)
+
+    def safety_and_differences(self) -> tuple[str, str]:
+        """Return why the change is safe, and how it behaves otherwise than the old code. Either may be empty."""
+        if self.behaviour:
+            return self.safe, "" if _NO_DIFFERENCE.fullmatch(self.behaviour) else self.behaviour
+        # With no line of their own, differences stand among the reasons, where a reader would miss them.
+        sentences = re.split(r"(?<=\.) (?=[A-Za-z])", self.safe)
+        differences = list(filter(_DIFFERENCE.search, sentences))
+        return " ".join(each for each in sentences if each not in differences), " ".join(differences)
 
 
-def make(folder: Path, subject: str = "", why: str = "", safe: str = "") -> Proposal:
+def make(folder: Path, subject: str = "", why: str = "", safe: str = "", behaviour: str = "") -> Proposal:
     """Return a proposal with these words, and with the tests that lie in the working tree `folder`."""
-    subject, why, safe = (clip(secrets.hide(one_line(text)), _LONGEST_CLAIM) for text in (subject, why, safe))
-    return Proposal(subject, why, safe, _tests_in(folder))
+    words = (subject, why, safe, behaviour)
+    subject, why, safe, behaviour = (clip(secrets.hide(one_line(text)), _LONGEST_CLAIM) for text in words)
+    return Proposal(subject, why, safe, _tests_in(folder), behaviour)
 
 
 def is_labelled(line: str) -> bool:
@@ -57,7 +73,7 @@ def words_in(answer: str) -> dict[str, str]:
     words = {}
     for line in plain(answer).splitlines():
         if match := _LABELLED.match(line):
-            label = match["label"].lower()
+            label = match["label"].lower().replace("behavior", "behaviour")
             words["safe" if "safe" in label else label.split()[0]] = line[match.end() :]
     return words
 

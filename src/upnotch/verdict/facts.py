@@ -119,6 +119,8 @@ class Survey(Struct, frozen=True):
     starting: float = 0.0
     # The seconds that it takes to compile the benchmarks again after a change, where the build gate does not.
     compiling: float = 0.0
+    # This runs the benchmarks without upnotch, where the project lacks what its kind's usual command needs.
+    by_hand: str = ""
     warnings: list[str] = []
     # What the benchmarks that are left out have printed as they failed.
     errors: list[str] = []

@@ -143,7 +143,9 @@ def test_an_export_is_clean_pruned_and_measured_afresh(done):
     assert made["repeat"] in text and 'command = "sh bench.sh"' in text and "extra() { echo 0; }" in text
     body = " ".join(done.git("log", "-1", "--format=%b", name).split())
     assert (
-        body.startswith("This changes src/b.sh.") and "cost changes by -17.39% (exact)" in body and "tests pass" in body
+        body.startswith("This changes src/b.sh.")
+        and "cost: -17.39% against the previous commit (exact)" in body
+        and "tests pass" in body
     )
 
     # A reviewer has only the branch and the text.
@@ -151,7 +153,7 @@ def test_an_export_is_clean_pruned_and_measured_afresh(done):
     done.git("clone", "--quiet", "--no-local", "--single-branch", "--branch", name, ".", str(clone))
     script = "".join(token.content for token in MarkdownIt().parse(text) if token.info == "sh")
     ran = subprocess.run(["sh", "-ec", script], cwd=clone, env=done.env, capture_output=True, text=True)
-    assert ran.returncode == 0 and re.search(r"(?s)KEEP.*-52.50%.*cost=400.*cost=190", ran.stdout), ran
+    assert ran.returncode == 0 and re.search(r"(?s)cost=400.*cost=190.*KEEP.*-52.50%", ran.stdout), ran
 
 
 @pytest.mark.slow

@@ -96,8 +96,8 @@ def test_a_night_becomes_a_branch_that_can_be_merged(project):
     assert outcomes == {"ruff check": "passed", "ruff format": "unchecked", "mypy": "passed", "flake9": "unchecked"}
 
     message = project.git("log", "-1", "--format=%B", name)
-    assert message.startswith("refactor: halve the cost\n\nIn the words of the coding agent")
-    assert "Why it is better: Less work, ann. Fixes no. 1." in message and "shop/prices.py (cost)" in message
+    assert message.startswith("refactor: halve the cost\n\nCut the cost in half.")
+    assert "Why it is better: Less work, ann. Fixes no. 1." in message and "A coding agent wrote" in message
     assert (
         "Why it is safe" in message
         and "-by:" not in message
@@ -105,7 +105,7 @@ def test_a_night_becomes_a_branch_that_can_be_merged(project):
     )
     text = Path(made["pull_request"]).read_text()
     assert text.startswith("## Summary\n\n`cost` changes by **-50.00%**") and "where the project pins 0.1.15" in text
-    assert "Not installed on the measuring machine: `flake9`" in text.partition("Not checked:")[2]
+    assert "`flake9`, which could not be run" in text.partition("Not checked:")[2] and "(1 existing, 1 new)" in text
 
 
 @pytest.mark.slow

@@ -2,11 +2,10 @@
 
 import pytest
 
-from upnotch.languages.linting.project import LintedProject
 from upnotch.loop.agents import answer
 from upnotch.repo.git import Git
 from upnotch.runs import proposals
-from upnotch.runs.export import changelog, changelog_file, places, prose
+from upnotch.runs.export import changelog, changelog_file, messages, places, prose
 
 
 @pytest.mark.parametrize(
@@ -64,6 +63,7 @@ def test_the_changed_functions_are_named(project):
         "b.go": ["Read"],
         "c.js": ["go"],
     }
+    assert places.public_functions(Git(project.root), "HEAD", ["go", "n", "Read", "none"]) == ["go", "Read"]
 
 
 @pytest.mark.parametrize(
@@ -94,18 +94,43 @@ def test_the_changed_functions_are_named(project):
 )
 def test_an_entry_is_in_the_manner_of_its_file(path, text):
     before, added, after = text.replace("}", "{").split("{")
-    assert changelog_file.with_entry(before + after, "Speed up `f`", path, is_speed=True) == before + added + after
+    assert changelog_file.with_entry(before + after, ["Speed up `f`"], path, is_speed=True) == before + added + after
+
+
+@pytest.mark.parametrize("placeholder", ["Nothing yet.", "- Nothing changed yet.", "_No changes._"])
+def test_an_entry_replaces_a_placeholder(placeholder):
+    text = "Development Version\n---\n\n{}\n\n\nRelease 0.6\n---\n\n- None of it.\n"
+    added = changelog_file.with_entry(text.format(placeholder), ["One", "Two"], "CHANGELOG", is_speed=True)
+    assert added == text.format("- One.\n- Two.")
+
+
+def test_differences_in_behaviour_stand_apart():
+    def said(answer):
+        return proposals.Proposal(**proposals.words_in(answer)).safety_and_differences()
+
+    safe = "Same order. A patched f() no longer counts."
+    assert said(f"Safe: {safe}") == ("Same order.", "A patched f() no longer counts.")
+    assert said(f"Safe: {safe}\nBehaviour: None.") == (safe, "")
+    assert said("Safe: a\n**Behavior changes:** None is now refused") == ("a", "None is now refused")
+
+
+def test_a_gain_never_reads_as_all_or_nothing():
+    assert [messages.less_time(score).split("%")[0] for score in (0.41, 0.9962, 0.0004)] == ["59", "0.38", "99.96"]
 
 
 def test_each_way_to_keep_a_changelog(project):
     def entry():
-        return changelog.entry(LintedProject(Git(project.root), project.commit()), "Speed up `f`", ["pkg/a/f.js"], True)
+        return changelog.entry(Git(project.root), project.commit(), ["Speed up `f`"], ["pkg/a/f.js"], True)
 
     assert entry() == ""
     project.write("CHANGES.md", "- 1.0: all\n")
     assert "cannot tell" in entry()
     project.write("CHANGES.md", "## 1.0\n")
-    assert entry().path == "CHANGES.md"
+    assert entry() == ("CHANGES.md", "## Unreleased\n\n- Speed up `f`.\n\n## 1.0\n")
+    project.write("CHANGES.md", "## unreleased\n\n* perf: a\n")
+    project.commit()
+    project.write("CHANGES.md", "## 1.0\n\n* perf: a\n")
+    assert entry().text.startswith("## unreleased\n\n* perf: speed up `f`\n\n## 1.0")
     project.write("release-please-config.json", "{}")
     assert entry() == ""
     project.write(

@@ -27,6 +27,7 @@ _STAND_INS = {
 # Hooks that have not been installed are named as unchecked, but for these, which are about no source file's content.
 _OF_NO_CONCERN = re.compile(
     r"check-.*|no-commit-to-branch|validate-.*|.*(yaml|toml|json|notebook|nbstrip|actionlint).*"
+    r"|.*(requirements|pyproject|setup-cfg|tox-ini|submodules|zizmor|hadolint).*"
 )
 
 

@@ -6,12 +6,16 @@ is the checkout in which they run, and the survey is the list of benchmarks that
 
 import os
 import re
+import shlex
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from upnotch.execution.side import Side
 from upnotch.languages.detection import no_benchmarks
 from upnotch.languages.kind import Measuring
 from upnotch.languages.python import live
+from upnotch.languages.python.toolchain import python_of
 from upnotch.measure.sampled import Profiled
 from upnotch.repo.git import Git
 from upnotch.verdict.facts import Survey
@@ -28,6 +32,29 @@ _MARKER_OR_THE_LIKE = re.compile(
 _TEST = re.compile(rb"def (?:test|bench|time)\w*\s*(\([^)]*\))")
 _PARAMETER = re.compile(rb"\b(\w*benchmark)\s*[:,)]")
 _FIXTURES = (b"benchmark", b"codspeed_benchmark")
+# This script runs pytest with a small `benchmark` fixture, for people and agents whose project has no plugin with one.
+PLAIN_TIMER = """
+import asyncio, inspect, sys, time, pytest
+class Timer:
+    @pytest.fixture
+    def benchmark(self, request):
+        self.name = request.node.name
+        return self
+    def __call__(self, function, *args, **kwargs):
+        return self.pedantic(function, args, kwargs)
+    def pedantic(self, function, args=(), kwargs={}, setup=lambda: None, **_):
+        times, end, loop = [], time.time() + 0.3, asyncio.new_event_loop()
+        while not times or time.time() < end:
+            args, kwargs = setup() or (args, kwargs)
+            start = time.perf_counter()
+            result = function(*args, **kwargs)
+            result = loop.run_until_complete(result) if inspect.iscoroutine(result) else result
+            times.append(time.perf_counter() - start)
+        loop.close()
+        print(f" {self.name}: {min(times) * 1e6:.2f} us")
+        return result
+sys.exit(pytest.main(["-q", "-s", *sys.argv[1:]], plugins=[Timer()]))
+"""
 
 
 def benchmark_files(git: Git) -> list[str]:
@@ -70,7 +97,12 @@ def _python_files_that_mention(git: Git, word: str) -> list[str]:
 def survey(side: Side) -> Survey:
     """Find the benchmarks at the baseline, and time each once."""
     # `no_benchmarks()` is the message of the error for a project that has none.
-    return live.survey(side, benchmark_files(Git(side.path)), no_benchmarks())
+    found = live.survey(side, benchmark_files(Git(side.path)), no_benchmarks())
+    python = python_of(side.context)
+    if not python or "pytest_benchmark" in python.has:
+        return found
+    runner = ["-m", "pytest", "-q", "--codspeed"] if "pytest_codspeed" in python.has else ["-c", PLAIN_TIMER]
+    return replace(found, by_hand=shlex.join(["python", *runner, *found.files, *side.config.measure.args]))
 
 
 def profile(side: Side, pattern: str | None) -> Profiled:

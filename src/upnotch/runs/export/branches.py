@@ -131,7 +131,13 @@ def prepare(repo: Repository, run: Run, choices: Choices) -> Export:
 def _toolchain(context: Context) -> str:
     """Name the compilers that the project uses, or else its Python."""
     python = languages.version(context, "Python").partition(" ")[0]
-    return context.compiler_versions or (f"Python {python}" if python and context.scope_has((".py", ".pyx")) else "")
+    # Some programs, such as node, state their version without their name.
+    versions = "; ".join(
+        f"{each.program.name} {each.version}" if " " not in each.version else each.version
+        for each in context.toolchains
+        if each.program
+    )
+    return versions or (f"Python {python}" if python and context.scope_has((".py", ".pyx")) else "")
 
 
 def _check_no_secrets(git: Git, keeps: Sequence[Keep]) -> None:
@@ -165,11 +171,8 @@ def _measured_branch(stack: Stack, judge: ExportJudge, run: Run, keeps: list[Kee
 
 
 def _commit(stack: Stack, context: Context, keeps: Sequence[Keep], finished: Finished) -> str:
-    """Make a commit for each keep, and return the last. A changelog entry for several keeps has one of its own."""
+    """Make a commit for each keep, and return the last, which also has the changelog's entry."""
     git, commit = stack.git, stack.start
-    for keep, tree in zip(keeps, finished.trees if len(keeps) > 1 else [finished.tree], strict=True):
-        message = messages.of_keep(git, context.config, context.facts, keep, finished.tests.get(keep.iteration, ()))
-        commit = dated(git, tree, message, commit, keep.time)
-    if git.tree(commit) != finished.tree:
-        commit = dated(git, finished.tree, messages.of_changelog(keeps), commit, keeps[-1].time)
+    for keep, tree in zip(keeps, [*finished.trees[:-1], finished.tree], strict=True):
+        commit = dated(git, tree, messages.of_keep(git, context.config, context.facts, keep), commit, keep.time)
     return commit

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 from upnotch.languages.layout import nearest
 from upnotch.languages.linting.project import LintedProject
+from upnotch.repo.git import Git
 from upnotch.runs.export import changelog_file
 
 _FILE = re.compile(
@@ -49,11 +50,12 @@ class Entry(NamedTuple):
     text: str
 
 
-def entry(project: LintedProject, text: str, changed: Sequence[str], is_speed: bool) -> Entry | str:
-    """Return the file with an entry of this text, or else why there is none. That is empty if none is wanted.
+def entry(git: Git, commit: str, items: Sequence[str], changed: Sequence[str], is_speed: bool) -> Entry | str:
+    """Return a file of the commit with an entry of these items, or else why there is none, if one is wanted.
 
-    The text has no full stop, and has names between backticks. `changed` has the files that the branch changes.
+    An item has no full stop, and has names between backticks. `changed` has the files that the branch changes.
     """
+    project, text = LintedProject(git, commit), ". ".join(items)
     slug = "-".join(re.findall(r"[a-z0-9]+", text.lower())[:5]) or "change"
     if ".changeset/config.json" in project.files:
         return _changeset(project, text, slug, changed)
@@ -64,8 +66,16 @@ def entry(project: LintedProject, text: str, changed: Sequence[str], is_speed: b
         return ""
     if fragments := project.matching(*_FRAGMENT_FOLDERS):
         return f"upnotch does not know the form of the fragments in {fragments[0].partition('/')[0]}/."
-    added = changelog_file.with_entry(project.exact_text(path), text, path, is_speed)
+    added = changelog_file.with_entry(project.exact_text(path), items, path, is_speed, _last_title(git, commit, path))
     return Entry(path, added) if added else f"upnotch cannot tell where a new entry goes in {path}."
+
+
+def _last_title(git: Git, commit: str, path: str) -> str:
+    """Return the title that the file has last had above what was not released yet, if it has had a plain one."""
+    options = ("-1", "-p", "-U0", "--format=", "--no-color", "--no-ext-diff", "-G[Uu]nreleased|UNRELEASED")
+    diff = git.run("log", *options, commit, "--", path).stdout.decode(errors="replace")
+    found = re.search(r"(?im)^[-+][# ]*(unreleased(?: changes)?)\s*$", diff)
+    return found[1] if found else ""
 
 
 def _changelog_of(project: LintedProject, changed: Sequence[str]) -> str | None:

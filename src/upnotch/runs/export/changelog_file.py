@@ -8,6 +8,8 @@ import textwrap
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from upnotch.runs.export.prose import Style
+
 _UNDERLINE = re.compile(r"([=~^+*#\"'-])\1{2,}\s*")
 _VERSION = re.compile(r"\d+\.\d+")
 _UNRELEASED = re.compile(
@@ -17,6 +19,10 @@ _UNRELEASED = re.compile(
 # In plain text, a release starts with a line such as "1.2.0 (2031-01-02)" or "Version 1.2 released".
 _PLAIN_HEADING = re.compile(r"(?i)(version |release |v)?\d+\.\d+\S*( .*)?|unreleased:?")
 _BULLET = re.compile(r" {0,4}[-*+] +(?=\S)")
+# Such a line stands in a section until it has its first item.
+_PLACEHOLDER = re.compile(r"(?i)[\W_]*(nothing|none|no (\w+ )?changes|n/a)( (changed|new|here|yet|so far))*[\W_]*")
+# This matches an item that starts with the type of its commit, as in "* perf: scan once".
+_TYPED_ITEM = re.compile(r"\W+(perf|fix|feat|deps|docs|build|chore|refactor): ")
 # These match the titles of the subsections that suit a gain, the best first.
 _FOR_SPEED = r"(?i)perf|optimi"
 _FOR_ANY_GAIN = (r"(?i)improve|enhance", r"(?i)^\W*change[ds]\W*$", r"(?i)other|misc")
@@ -40,8 +46,11 @@ class _Heading(NamedTuple):
         return [f"{self.mark} {title}".strip()]
 
 
-def with_entry(changelog: str, text: str, path: str, is_speed: bool) -> str | None:
-    """Return the changelog with an item of this text, or None if it has no releases that can be told apart."""
+def with_entry(changelog: str, texts: Sequence[str], path: str, is_speed: bool, title: str = "") -> str | None:
+    """Return the changelog with an item of each text, or None if it has no releases that can be told apart.
+
+    `title` is the project's own for a new section on what is not released yet.
+    """
     bom = "\ufeff" if changelog.startswith("\ufeff") else ""
     newline = "\r\n" if "\r\n" in changelog else "\n"
     lines = changelog.removeprefix(bom).split(newline)
@@ -54,7 +63,7 @@ def with_entry(changelog: str, text: str, path: str, is_speed: bool) -> str | No
     end, older_end, *_ = [*(each.start for each in releases[1:]), _end_of_last(lines, releases[-1]), len(lines)]
     below = [each for each in headings if each.start > latest.start and each not in releases]
     subsections = [each for each in below if each.mark != latest.mark]
-    item = _item(lines[latest.end :], text, path)
+    item = [line for text in texts for line in _item(lines[latest.end :], text, path, is_speed)]
     # A file has a blank line below its headings, or has none.
     gap = [] if "".join(lines[latest.end : latest.end + 1]).strip() else [""]
     # A file that has lately sorted its items into subsections gets one for the new item too.
@@ -64,9 +73,12 @@ def with_entry(changelog: str, text: str, path: str, is_speed: bool) -> str | No
         subheading = [*(model.retitled(model.title) if model else subsections[0].retitled("Changed")), *gap]
 
     own = [each for each in subsections if each.start < end]
+    placeholder = next((index for index in range(latest.end, end) if _PLACEHOLDER.fullmatch(lines[index])), None)
     if _is_released(lines, latest):
-        title = "[Unreleased]" if "[unreleased]:" in changelog.lower() else "Unreleased"
+        title = "[Unreleased]" if "[unreleased]:" in changelog.lower() else title or "Unreleased"
         lines[latest.start : latest.start] = [*latest.retitled(title), *gap, *subheading, *item, ""]
+    elif placeholder and not own:
+        lines[placeholder : placeholder + 1] = [*subheading, *item]
     elif fitting := _fitting(own, is_speed):
         end = min([end, *(each.start for each in own if each.start > fitting.start)])
         _append(lines, end, item if _has_items(lines[fitting.end : end]) else [*gap, *item])
@@ -123,8 +135,8 @@ def _end_of_last(lines: Sequence[str], heading: _Heading) -> int:
     return next(links, len(lines))
 
 
-def _item(lines: Sequence[str], text: str, path: str) -> list[str]:
-    """Return the lines of an item, with the bullet and the full stop of the first one among these lines."""
+def _item(lines: Sequence[str], text: str, path: str, is_speed: bool) -> list[str]:
+    """Return the lines of an item, with the bullet, the type and the full stop of the first one among these lines."""
     first = next((index for index, line in enumerate(lines) if _BULLET.match(line)), None)
     bullet, has_stop = "- ", True
     if first is not None:
@@ -133,6 +145,8 @@ def _item(lines: Sequence[str], text: str, path: str) -> list[str]:
             index for index in range(first + 1, len(lines)) if not lines[index].strip() or _BULLET.match(lines[index])
         )
         has_stop = lines[next(ends, len(lines)) - 1].rstrip().endswith(".")
+        if is_speed and _TYPED_ITEM.match(lines[first]):
+            text = Style("perf", is_capital=False).subject(text)
     if path.lower().endswith(".rst"):
         text = text.replace("`", "``")
     text += "." if has_stop else ""

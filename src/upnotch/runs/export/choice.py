@@ -34,7 +34,7 @@ STAYS = {
 # These are the outcomes of a keep that is left out.
 DROPPED = {
     "no_longer_gains": "it no longer earns its place",
-    "no_gain_shown": "measured afresh, its branch shows no gain",
+    "no_gain_shown": "measured afresh, its branch shows no gain that holds",
     "no_change": "the files are the same without it",
     "upstream": "the newer commit has it already",
     "excluded": "left out by --without",

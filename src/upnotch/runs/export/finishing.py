@@ -33,10 +33,16 @@ class Finished:
     tree: str = ""
     # These are the paths of the added tests, by the iteration of their keep.
     tests: dict[int, list[str]] = field(default_factory=dict)
+    # This counts the tests in those files that are new, where the test gate names its tests.
+    new_test_count: int = 0
     changelog: str | None = None
     linters: list[Result] = field(default_factory=list)
     # Each of these says what was left out, and why.
     warnings: list[str] = field(default_factory=list)
+
+    @property
+    def test_files(self) -> list[str]:
+        return list(dict.fromkeys(path for paths in self.tests.values() for path in paths))
 
 
 def finish(stack: Stack, judge: ExportJudge, keeps: Sequence[Keep], allow_findings: bool) -> Finished:
@@ -117,6 +123,7 @@ class _Finisher:
         tree, entry = self._with_file(path, proposed_tests.appended(present.exact_text(path), text))
         if why := self._why_linters_object(tree) or trial.why_not(finished.tree, tree, path):
             return why
+        finished.new_test_count += len(trial.passing(tree) - trial.passing(finished.tree))
         finished.trees[index:] = [trees.with_entries(self._git, each, {path: entry}) for each in finished.trees[index:]]
         finished.tree = tree
         finished.tests.setdefault(iteration, []).append(path)
@@ -124,10 +131,10 @@ class _Finisher:
 
     def add_changelog_entry(self) -> None:
         finished, context = self.finished, self._judge.sides.context
-        text = messages.summary(self._git, context.config, context.facts, self._keeps)
+        items = messages.changelog_items(self._git, context.config, context.facts, self._keeps)
         is_speed = languages.nature_of(context.config, context.facts.survey) == "time"
         changed = sorted({path for keep in self._keeps for path in changed_files(self._git, keep.old, keep.new)})
-        entry = changelog.entry(self._project, text, changed, is_speed)
+        entry = changelog.entry(self._git, self._judge.start.commit, items, changed, is_speed)
         if isinstance(entry, str):
             finished.warnings += [f"There is no changelog entry: {entry}"] if entry else []
         # A keep may have written an entry itself, where the changelog is in scope.

@@ -106,6 +106,7 @@ def _proposal(repo: Repository, run: Run, iteration: int, parts: Sequence[int]) 
     combined = Proposal(
         why=" ".join(part.why for part in of_parts).strip(),
         safe=" ".join(part.safe for part in of_parts).strip(),
+        behaviour=" ".join(part.safety_and_differences()[1] for part in of_parts if part.behaviour).strip(),
         tests={path: text for part in of_parts for path, text in part.tests.items()},
     )
     return proposals.load(repo, run, iteration).over(combined)

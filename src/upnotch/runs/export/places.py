@@ -33,8 +33,17 @@ def functions(git: Git, old: str, new: str) -> dict[str, list[str]]:
     return found
 
 
-def is_public(name: str, source: str) -> bool:
-    """Whether a source file offers the function to others: by a keyword, an export, or the form of its name."""
+def public_functions(git: Git, tree: str, names: Sequence[str]) -> list[str]:
+    """Return those of the names under which the tree defines a public function."""
+    if not names:
+        return []
+    mentions = git.run("grep", "-hIwF", *(f"-e{name}" for name in names), tree, "--").stdout.decode(errors="replace")
+    defined = {match[1] or match[2] for line in mentions.split("\n") if (match := _DEFINITION.match(line))}
+    return [name for name in names if name in defined and _is_public(name, mentions)]
+
+
+def _is_public(name: str, source: str) -> bool:
+    """Whether some source offers the function to others: by a keyword, an export, or the form of its name."""
     by_keyword = rf"(?:export|pub) [\w *]*\b{name}\b|exports\b.*\b{name}\b"
     by_name = rf"def (?!_){name}\b|func (?:\(.*?\) )?(?=[A-Z]){name}\b"
     return bool(re.search(f"{by_keyword}|{by_name}", source))

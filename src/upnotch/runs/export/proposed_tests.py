@@ -73,6 +73,10 @@ class Trial:
             return f"a gate fails with it ({refusal.reason})"
         return "" if is_run else "the test gate does not run it"
 
+    def passing(self, tree: str) -> set[str]:
+        """Return the names of the tests that pass on a tree which `why_not` has tried."""
+        return self._run(tree).passed
+
     def _is_read(self, tree: str, path: str) -> bool:
         """For a gate that does not name its tests: whether it fails once the file is no code any more."""
         try:

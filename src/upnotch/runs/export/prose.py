@@ -53,12 +53,10 @@ def sentence(text: str) -> str:
     return text if text.endswith((".", "!", "?", "…")) else f"{text}."
 
 
-def wrapped(text: str, indent: str = "") -> str:
+def wrapped(text: str) -> str:
     """Break a text into lines. None but the first starts with a sign that Markdown would take for structure."""
     glued = re.sub(r" (?=[#>*+=~|-]|\d+[.)] )", "\0", text)
-    lines = textwrap.wrap(
-        glued, WIDTH, initial_indent=indent, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
-    )
+    lines = textwrap.wrap(glued, WIDTH, break_long_words=False, break_on_hyphens=False)
     return "\n".join(lines).replace("\0", " ")
 
 

@@ -18,7 +18,9 @@ def remarks(side: Side, revision: Revision, editable: Collection[str]) -> tuple[
     missing = [linter for linter in linters if workbench.installed_version(side, linter) is None]
     names = dict.fromkeys(linter.name for linter in linters if linter not in missing)
     notes = (
-        [f"Winners and the exported branch are held to the project's own {some(names, _MOST_NAMES)}."] if names else []
+        [f"Winners and the exported branch may bring no new finding of the project's own {some(names, _MOST_NAMES)}."]
+        if names
+        else []
     )
     preface = "A linter of the project's cannot run, so that stays unchecked."
     return notes, [f"{preface} {sentence}" for sentence in findings.missing_sentences(missing)]
