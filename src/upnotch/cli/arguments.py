@@ -311,4 +311,4 @@ def parse(argv: list[str]) -> argparse.Namespace:
     defaults = argparse.Namespace(folder=Path.cwd(), target=None, json=False)
     # Older Pythons drop a `--` that is a flag's value, so it is masked while argparse reads the line.
     args = parser.parse_args(mask_dashes(argv), defaults)
-    return argparse.Namespace(**{name: unmask_dashes(value) for name, value in vars(args).items()})
+    return argparse.Namespace(argv=argv, **{name: unmask_dashes(value) for name, value in vars(args).items()})

@@ -8,7 +8,6 @@ import contextlib
 import functools
 import math
 import shlex
-import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
@@ -52,7 +51,7 @@ def _run_with_flags(args: Namespace, notifier: Notifier) -> Output:
     return loop(
         args.folder,
         lane_agents,
-        _flags_to_repeat(),
+        _flags_to_repeat(args.argv),
         budget,
         args.json,
         args.tag,
@@ -64,12 +63,12 @@ def _run_with_flags(args: Namespace, notifier: Notifier) -> Output:
     )
 
 
-def _flags_to_repeat() -> list[str]:
+def _flags_to_repeat(argv: list[str]) -> list[str]:
     """Return this command's flags for a later night, less those that choose the run or the form of the output."""
     parser = ArgumentParser(allow_abbrev=False, add_help=False)
     parser.add_argument("-C", "--tag", "-tag", "--target")
     parser.add_argument("--json", "-json", action="store_true")
-    _command, *flags = parser.parse_known_args(sys.argv[1:])[1]
+    _command, *flags = parser.parse_known_args(argv)[1]
     # The report shows them, and a shell line may hold a key.
     for flag in flags:
         secrets.learn({"command": flag})
