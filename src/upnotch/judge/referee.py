@@ -121,6 +121,7 @@ class _Examination:
                 self.findings.add(check)
                 self.findings.warnings += [] if check.has_passed else [check.why]
             self.findings.add(*linters.of_winner(job, sides, self.findings))
+        linters.stand_in_for_gates(job, self.findings)
         return measured, taken
 
     def _add_gates(self, checks: Iterable[Check]) -> None:

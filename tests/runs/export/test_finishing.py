@@ -71,6 +71,8 @@ def test_a_night_becomes_a_branch_that_can_be_merged(project):
     )
     night = project.run(*agent(project, *turns), "--iterations", 2, "--no-review").ok()
     assert [row["reason"] for row in night["experiments"]] == ["guard_regression", "improved"]
+    shown = str(project.run("show", 2).ok())
+    assert "mypy" in shown and "There is no typecheck gate" not in shown and "There is no build gate" in shown
     assert "`mypy`" in brief(project, 1) and ".upnotch/proposed/" in brief(project, 1)
     assert "-50.00%" in brief(project, 3) and "Incompatible types" in brief(project, 3)
     assert project.git("diff", "--name-only", "upnotch/t^", "upnotch/t") == "shop/prices.py"

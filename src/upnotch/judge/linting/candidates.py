@@ -57,6 +57,13 @@ def of_winner(job: Job, sides: Sides, found: Findings) -> list[Check]:
     return _check(job, sides, f"The change gains ({conclude(found).scored()}), and passes all other checks. ")
 
 
+def stand_in_for_gates(job: Job, found: Findings) -> None:
+    """Where the project's linters have run, drop the remarks that there is no lint gate or typecheck gate."""
+    for step in gates.STATIC_GATES:
+        if findings.CHECK in found.checks and not getattr(job.config.gates, step):
+            del found.checks[step]
+
+
 def _is_dear(job: Job) -> bool:
     return languages.kind_of(job.config).is_command and budget.is_dear(job.config, job.facts)
 
