@@ -8,6 +8,11 @@ def test_a_failed_tap_test_is_quoted_and_not_the_passing_ones_after_it():
     assert trouble(output).startswith("\n  | not ok 2 parses numbers")
 
 
+@pytest.mark.parametrize("quoting", [quote, quote_failure, trouble])
+def test_a_line_of_minified_code_does_not_hide_those_before_it(quoting):
+    assert "| TypeError: no function\n" in quoting("TypeError: no function\n" + "a=1;" * 80_000)
+
+
 @pytest.mark.parametrize(
     "line",
     [

@@ -44,6 +44,9 @@ _FAILING_LINE = "|".join(_FAILING_LINES)
 _QUOTED_TAIL = 20_000
 # Only this many characters of its end are searched for an error.
 _SEARCHED_TAIL = 200_000
+# In this many characters at the end, each line is cut to what the first group of `_LONG_LINE` matches.
+_SHORTENED_TAIL = 2_000_000
+_LONG_LINE = r"(?<![^\r\n])([^\r\n]{2000})[^\r\n]+"
 _QUOTED_LINES = 12
 # Failing lines from further up may take one in this many of the quoted lines.
 _EARLIER_ONE_IN = 3
@@ -72,12 +75,17 @@ def one_line(text: str) -> str:
     return " ".join(plain(text).split())
 
 
+def _tail(output: str, size: int) -> str:
+    """Return the plain end of some output. Long lines are cut first, as one of minified code would fill it alone."""
+    return plain(re.sub(_LONG_LINE, r"\1", output[-_SHORTENED_TAIL:])[-size:])
+
+
 def quote(output: str, lines: int = _QUOTED_LINES) -> str:
     """Return the last lines of some output, to be appended to a message.
 
     Each starts on a new line with a bar, so that no reader takes it for upnotch's words.
     """
-    filled = [line.rstrip() for line in plain(output[-_QUOTED_TAIL:]).splitlines() if line.strip()]
+    filled = [line.rstrip() for line in _tail(output, _QUOTED_TAIL).splitlines() if line.strip()]
     return "".join(f"\n  | {clip(line, LONGEST_ITEM)}" for line in filled[-lines:])
 
 
@@ -91,7 +99,7 @@ def quote_failure(output: str, most: int = _QUOTED_LINES) -> str:
 
     A summary, a log or the tidying up often follows the line that says what has failed.
     """
-    lines = [line for line in plain(output[-_SEARCHED_TAIL:]).splitlines() if line.strip()]
+    lines = [line for line in _tail(output, _SEARCHED_TAIL).splitlines() if line.strip()]
     failing = [number for number, line in enumerate(lines) if is_failing_line(line)]
     if not failing or failing[0] >= len(lines) - most:
         return quote(output, most)
@@ -106,7 +114,7 @@ def trouble(output: str, most: int = _QUOTED_LINES) -> str:
 
     The last lines alone would often hold only a stack trace, or a build tool's own words.
     """
-    lines = plain(output[-_SEARCHED_TAIL:]).splitlines()
+    lines = _tail(output, _SEARCHED_TAIL).splitlines()
     error_line = re.compile(_ERROR_LINE)
     for number, line in enumerate(lines):
         if error_line.search(line):
