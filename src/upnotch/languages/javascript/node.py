@@ -7,6 +7,7 @@ bring along, and has to name node_modules.
 import contextlib
 import re
 import shutil
+import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -18,7 +19,11 @@ from upnotch.languages.javascript.package import Package
 DOES_NOT_COMPILE = re.compile(r"Transform failed|Failed to parse source|Parse fail(ure|ed)|PARSE_ERROR")
 # This matches Node's words for a missing package, and a shell's for a missing program.
 _NOT_FOUND = re.compile(r"Cannot find (?:module|package) '([^'./][^']*)'|([\w.-]+): (?:command )?not found")
-_ESM_LOADER_FAILS = re.compile(r"Cannot use import statement outside|prototype\.apply was called on undefined")
+# Node prints esm's one line of 300 kB before the error, which a full pipe then loses. So that file's name counts too.
+_ESM_LOADER_FAILS = re.compile(
+    r"Cannot use import statement outside|prototype\.apply was called on undefined|node_modules/esm/esm\.js:1\n"
+)
+_FIRST_NODE_WITHOUT_ESM = 22
 _PACKAGE_BY_PROGRAM = {"tsc": "typescript", "_mocha": "mocha", "biome": "@biomejs/biome"}
 _INSTALLER_BY_LOCK_FILE = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun", "bun.lockb": "bun"}
 
@@ -66,7 +71,7 @@ def not_installed(root: Path, folder: str, package: str) -> str:
 
 def missing_packages(root: Path, manifests: Sequence[str], output: str) -> str:
     """Name a package that the output shows to be missing and that one of the manifests lists, with what installs it."""
-    if _ESM_LOADER_FAILS.search(output) and is_installed(root, "", "esm"):
+    if _ESM_LOADER_FAILS.search(output) and is_installed(root, "", "esm") and _is_too_new_for_esm():
         return "The package esm does not load modules from Node 22 on. Use Node 20, as with `nvm use 20`."
     missed = {package_name(module or program) for module, program in _NOT_FOUND.findall(output)}
     for manifest in manifests if missed else ():
@@ -77,6 +82,13 @@ def missing_packages(root: Path, manifests: Sequence[str], output: str) -> str:
                 if not is_installed(root, package.folder, name):
                     return not_installed(root, package.folder, name)
     return ""
+
+
+def _is_too_new_for_esm() -> bool:
+    if not shutil.which("node"):
+        return False
+    version = subprocess.run(["node", "--version"], capture_output=True, text=True).stdout
+    return int(re.sub(r"\D.*", "", version.strip().removeprefix("v")) or 0) >= _FIRST_NODE_WITHOUT_ESM
 
 
 def package_name(imported: str) -> str:
