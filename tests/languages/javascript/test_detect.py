@@ -4,9 +4,11 @@ import json
 import os
 
 import pytest
+from npm import has_node
 
 from upnotch.core.config import Config
 from upnotch.languages.detection import InitOptions
+from upnotch.languages.javascript import node
 from upnotch.languages.javascript.language import LANGUAGE
 from upnotch.languages.javascript.package import Package
 from upnotch.repo.git import Git
@@ -106,6 +108,18 @@ def test_a_benchmark_script_starts_as_the_package_starts_it(project, script, arg
     files = {"src/index.ts": "", "bench/f.ts": _SCRIPT % "../src"}
     config = _script_project(project, files, ("tinybench", "tsx", "ts-node"), scripts={"bench": script})
     assert (config.measure.kind, config.measure.args, config.scope) == ("node", args, ["/src/"])
+
+
+def test_a_fastbench_script_is_found(project):
+    script = 'const go = require("fastbench")([require("..")], 100);\ngo(go);\n'
+    config = _script_project(project, {"index.js": "", "benchmark/index.js": script}, ("fastbench",))
+    assert (config.measure.kind, config.measure.args) == ("node", ["benchmark/index.js"])
+
+
+def test_a_crash_of_the_loader_esm_is_known_without_its_error(project):
+    project.write("node_modules/esm/package.json", "{}")
+    advice = node.missing_packages(project.root, [], "/lib/node_modules/esm/esm.js:1\nconst __global__ = this;")
+    assert ("Use Node 20" in advice) == has_node(22)
 
 
 def test_a_benchmark_script_that_is_compiled_first(project):

@@ -1,4 +1,4 @@
-"""Finds, for `upnotch init`, the scripts that run benchmarks with benchmark.js, tinybench, mitata or cronometro.
+"""Finds, for `upnotch init`, the scripts that run benchmarks with a library such as benchmark.js.
 
 A *launch* is how one of a package's own scripts, such as `npm run bench`, starts a file.
 """
@@ -15,9 +15,9 @@ from upnotch.languages.javascript.launches import ABOUT_BENCHMARKS, Launch
 from upnotch.languages.javascript.modules import Modules
 
 KIND = "node"
-_RUNNERS = frozenset({"benchmark", "tinybench", "mitata", "cronometro"})
-# cronometro is one function, which a script may import under any name.
-_STARTS_A_RUN = re.compile(r"\b(run|runSync|runConcurrently|measure|invoke)\s*\(|\bcronometro\b")
+_RUNNERS = frozenset({"benchmark", "tinybench", "mitata", "cronometro", "fastbench"})
+# cronometro and fastbench are each one function, which a script may import under any name.
+_STARTS_A_RUN = re.compile(r"\b(run|runSync|runConcurrently|measure|invoke)\s*\(|\b(cronometro|fastbench)\b")
 _TYPESCRIPT_SUFFIXES = (".ts", ".tsx", ".mts", ".cts")
 
 

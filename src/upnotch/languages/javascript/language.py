@@ -48,7 +48,7 @@ class JavaScript(Language):
         Kind(
             "node",
             _MEASURING,
-            "benchmark.js, tinybench, mitata, cronometro",
+            "benchmark.js, tinybench, mitata, cronometro, fastbench",
             records_calls=True,
             by_hand=arguments.by_hand,
         ),

@@ -40,9 +40,9 @@ _LONGEST_PROFILE_SECONDS = 0.5
 _NO_BENCHMARKS = {
     "vitest": "No vitest benchmarks were found: `vitest bench` runs none. Check `measure.args` in upnotch.toml.",
     "node": (
-        "No benchmarks were found: the scripts end without running any of benchmark.js, tinybench, mitata or "
-        "cronometro in their own process. Check `measure.args` in upnotch.toml, or time them as a whole with "
-        "`upnotch init --time CMD`."
+        "No benchmarks were found: the scripts end without running any of benchmark.js, tinybench, mitata, "
+        "cronometro or fastbench in their own process. Check `measure.args` in upnotch.toml, or time them as a whole "
+        "with `upnotch init --time CMD`."
     ),
 }
 

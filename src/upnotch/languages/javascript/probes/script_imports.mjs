@@ -3,7 +3,7 @@ import { statSync } from "node:fs";
 
 // Under the symbol of this name, `globalThis` has script_worker.mjs's function that adapts a library.
 export const ADAPTERS_KEY = "upnotch.adaptRunner";
-// These are the exports of each library that its adapter replaces. benchmark.js has only a default export.
+// These are the exports of each library that its adapter replaces. The others have only a default export.
 const REPLACED_EXPORTS = {
   tinybench: "Bench",
   mitata: "baseline, bench, group, measure, run",
@@ -11,7 +11,7 @@ const REPLACED_EXPORTS = {
 };
 const TYPESCRIPT = /\.[cm]?ts$/;
 
-const RUNNER_BY_NAME = /^(benchmark|tinybench|mitata|cronometro)(\/benchmark(\.js)?)?$/;
+const RUNNER_BY_NAME = /^(benchmark|tinybench|mitata|cronometro|fastbench)(\/benchmark(\.js)?)?$/;
 // A loader such as jiti resolves a name by itself, and asks Node for the library's main file.
 const RUNNER_BY_PATH =
   /\/node_modules\/(benchmark|tinybench|mitata|cronometro)\/(\w+\/)?(benchmark|index|main|cli)\.[cm]?js$/;

@@ -4,6 +4,7 @@ import Module from "node:module";
 
 import { adaptBenchmarkJs } from "./runners/benchmark_js.mjs";
 import { adaptCronometro } from "./runners/cronometro.mjs";
+import { adaptFastbench } from "./runners/fastbench.mjs";
 import { isFromTests, serveFromTests } from "./runners/from_tests.mjs";
 import { adaptMitata } from "./runners/mitata.mjs";
 import { adaptTinybench } from "./runners/tinybench.mjs";
@@ -15,6 +16,7 @@ const ADAPTERS = {
   tinybench: adaptTinybench,
   mitata: adaptMitata,
   cronometro: adaptCronometro,
+  fastbench: adaptFastbench,
 };
 const adaptedByExports = new Map();
 
