@@ -68,6 +68,17 @@ def test_calls_are_recorded_however_a_module_is_loaded_and_written_as_code(tmp_p
     )
 
 
+def test_a_loop_of_one_call_of_a_made_function_is_recorded_only_a_few_times(tmp_path):
+    root = tmp_path.resolve()
+    (root / "lib.cjs").write_text("exports.adder = (n) => (m) => n + m; exports.counter = (n) => () => n++;")
+    (root / "test.cjs").write_text("""
+        const lib = require("./lib.cjs"), add = lib.adder(1), next = lib.counter(0);
+        for (let round = 0; round < 20; round++) add(2), next();
+    """)
+    calls = recorded(root, "lib.cjs", "test.cjs").tests
+    assert (len(calls["adder()"]), len(calls["counter()"])) == (3, 20)
+
+
 def test_a_replay_reports_pollution_and_tells_a_thrown_error_from_an_accident(tmp_path):
     (tmp_path / "lib.js").write_text("""
         exports.set = (outer, inner) => void ({}[outer][inner] = 1);

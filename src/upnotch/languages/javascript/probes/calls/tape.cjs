@@ -12,7 +12,16 @@ const { stringify } = JSON;
 const MOST_CALLS_SEEN = 5000;
 // Of those that use no object of the project's, this many different ones are written.
 const MOST_LONE_CALLS = 400;
+// A function that the project has made may remember its calls, so the same call of it is written this many times.
+const MOST_REPEATS = 3;
 const MOST_BYTES = 20 * 2 ** 20;
+
+// Whether a step puts plain values to a function that an earlier call has returned, and gets an answer. One that takes
+// or returns nothing works on its state, as a counter does, so each of its calls matters.
+function asksMadeFunction({ f: [tag, , [, keys]], args, returns }) {
+  const isMade = tag === 'ref' && keys.length === 0;
+  return isMade && returns === 'value' && args.length > 0 && !stringify(args).includes('["ref",');
+}
 
 class Tape {
   #file;
@@ -20,7 +29,7 @@ class Tape {
   #bytes = 0;
   #lastId = 0;
   #notes = new Set();
-  // For each function, this has the count of its calls, and the arguments with which it has been written.
+  // For each function, this has the count of its calls, the arguments with which it has been written, and its repeats.
   #seen = new Map();
   #hasClockStarted = false;
   #hasCallSinceClock = false;
@@ -45,7 +54,7 @@ class Tape {
 
   // Counts a call of the function with this name, and returns whether it should be recorded.
   wants(name) {
-    if (!this.#seen.has(name)) this.#seen.set(name, { calls: 0, written: new Set() });
+    if (!this.#seen.has(name)) this.#seen.set(name, { calls: 0, written: new Set(), repeats: new Map() });
     this.#hasCallSinceClock = true;
     return ++this.#seen.get(name).calls <= MOST_CALLS_SEEN;
   }
@@ -61,9 +70,17 @@ class Tape {
     };
     step.id = ++this.#lastId;
     if (isLone && (written.has(key) || written.size >= MOST_LONE_CALLS)) return ensureWritten;
+    if (asksMadeFunction(step) && this.#countRepeat(step) > MOST_REPEATS) return ensureWritten;
     written.add(key);
     ensureWritten();
     return ensureWritten;
+  }
+
+  #countRepeat(step) {
+    const repeats = this.#seen.get(step.name)?.repeats ?? new Map();
+    const key = stringify([step.f, step.args]);
+    repeats.set(key, (repeats.get(key) ?? 0) + 1);
+    return repeats.get(key);
   }
 
   begin(benchmark) {
