@@ -76,12 +76,15 @@ class _Gate:
         self._parent = sides.parent
         self._candidate = sides.candidate
         self._step = step
-        suite = sides.context.facts.suites[step]
+        suites = sides.context.facts.suites
+        suite = suites[step]
         self._seeds = suite.seeds
+        # A test that has flaked under one gate has only been lucky under the other.
+        flaky = {test for each in suites.values() for test in each.flaky}
         # The recorded tests have to pass. An outcome has secrets hidden in its names, so they are hidden here too.
-        self.recorded = set(map(secrets.hide, suite.passing))
+        self.recorded = set(map(secrets.hide, set(suite.passing) - flaky))
         # The excused tests need not pass. `outside` has those that pass only outside the sandbox.
-        self._excused = set(map(secrets.hide, (*suite.failing, *suite.flaky, *suite.outside)))
+        self._excused = set(map(secrets.hide, (*suite.failing, *flaky, *suite.outside)))
 
     def run_candidate(self) -> Outcome:
         """Run the gate on the candidate. Refuse it at once if it does not compile, or plainly breaks a test."""
