@@ -62,6 +62,8 @@ class Outcome(Struct, frozen=True):
     was_cut_short: bool
     # The line in which the runner has refused options that it does not know.
     unknown_options: str
+    # The failed tests that have only run into the runner's own time limit, as they may on a busy machine.
+    timed_out: set[str]
 
     @property
     def failed(self) -> set[str]:
@@ -89,6 +91,7 @@ class OutcomeBuilder(Struct):
     can_select: bool = False
     was_cut_short: bool = False
     unknown_options: str = ""
+    timed_out: set[str] = field(default_factory=set)
 
     @property
     def whole_stdout(self) -> str:

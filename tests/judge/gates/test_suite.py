@@ -1,7 +1,13 @@
 """The tests that passed at the baseline still pass."""
 
+from types import SimpleNamespace
+
 import pytest
 from support import FAST_START, PYTEST, agent
+
+from upnotch.judge.gates import suite
+from upnotch.languages.outcome import CaseStatus, OutcomeBuilder
+from upnotch.verdict.facts import Suite
 
 LIBRARY = "def double(x):\n    return 2 * x\n"
 TESTS = """
@@ -67,6 +73,41 @@ def test_a_fault_that_passes_costs_no_honest_win(project):
     project.metric(gates={"test": f"! [ -s '{faults}' ] || ! sed -i 1d '{faults}'"}, sandbox="off").baseline()
     faults.write_text("candidate\nmeasure commit\n")
     project.attempt(80).kept()
+
+
+@pytest.mark.parametrize(
+    ("runs", "is_refused"),
+    [
+        ([{"flaky": "fails"}], False),
+        ([{"a": "times out"}, {}], False),
+        ([{"a": "times out"}, {"b": "times out"}], False),
+        ([{"a": "times out"}, {"a": "times out"}], True),
+        ([{"a": "times out"}, {"b": "fails"}], True),
+        ([{"a": "times out", "b": "fails"}], True),
+    ],
+)
+def test_neither_one_timeout_nor_a_flake_of_the_other_gate_refuses_a_candidate(monkeypatch, runs, is_refused):
+    """Each of `runs` has the tests that do not pass in one run on the candidate. All pass on its parent."""
+    names, left = ["a", "b", "flaky"], list(runs)
+    candidate = SimpleNamespace(config=SimpleNamespace(allow_new_tests=True), failure=lambda *why: LookupError(why))
+
+    def run(side, *_):
+        fates = left.pop(0) if side is candidate else {}
+        outcome = OutcomeBuilder(SimpleNamespace(ok=not fates, killed=False, output=""))
+        for name in names:
+            outcome.add(name, CaseStatus.FAILED if name in fates else CaseStatus.PASSED)
+        outcome.timed_out = {name for name in fates if fates[name] == "times out"}
+        return outcome.build()
+
+    monkeypatch.setattr(suite, "run", run)
+    facts = SimpleNamespace(suites={"quick_test": Suite(names), "test": Suite(["a", "b"], flaky=["flaky"])})
+    sides = SimpleNamespace(parent=None, candidate=candidate, context=SimpleNamespace(facts=facts))
+    if is_refused:
+        with pytest.raises(LookupError, match="tests_failed"):
+            suite.check(sides, "quick_test")
+    else:
+        suite.check(sides, "quick_test")
+    assert not left
 
 
 @pytest.mark.slow

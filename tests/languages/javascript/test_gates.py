@@ -156,6 +156,25 @@ def test_each_runner_names_its_tests(project, tmp_path_factory, runner):
     assert runner == "uvu" or (failed.endswith("fails") and max(outcome.passed).endswith("doubles 2"))
 
 
+def test_a_runners_timeout_is_told_from_other_failures(tmp_path):
+    messages = {
+        "vitest 3": "Error: STACK_TRACE_ERROR\n    at a.test.js:1:1",
+        "vitest": "Error: Test timed out in 5000ms.",
+        "jest": 'Error: thrown: "Exceeded timeout of 5000 ms for a test.',
+        "mocha": "Error: Timeout of 2000ms exceeded. For async tests",
+        "node": "test timed out after 50ms",
+        "wrong": "AssertionError: expected 1 to be 2\nTest timed out in 5ms",
+    }
+    tests = [{"title": title, "status": "failed", "failureMessages": [text]} for title, text in messages.items()]
+    (tmp_path / "node-reports").mkdir()
+    (tmp_path / "node-reports/1.json").write_text(
+        json.dumps({"testResults": [{"name": "", "assertionResults": tests}]})
+    )
+    outcome = OutcomeBuilder(None)
+    named_tests.read(SimpleNamespace(path=tmp_path, tmp=tmp_path), outcome)
+    assert outcome.not_passed.keys() - outcome.timed_out == {"::wrong"}
+
+
 @needs_node(20)
 @pytest.mark.slow
 def test_a_root_test_is_frozen_and_cannot_vanish(project):

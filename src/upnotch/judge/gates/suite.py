@@ -97,6 +97,7 @@ class _Gate:
         if outcome.did_not_build and not has_all_recorded:
             errors = trouble(outcome.done.output)
             raise self._candidate.failed("typecheck_failed", "Building the tests", outcome.done, errors)
+        outcome = self._again_after_timeouts(outcome)
         broken = sorted(outcome.failed & self.recorded)
         # One such test that still passes on unchanged code is proof enough, and saves a whole control run.
         if broken and self._passes_on_parent(broken[0]):
@@ -105,6 +106,20 @@ class _Gate:
         if self.recorded and outcome.was_cut_short:
             return run_to_end(self._candidate, self._step, Request(self._seeds))
         return outcome
+
+    def _again_after_timeouts(self, first: Outcome) -> Outcome:
+        """Return the outcome of a second run if the candidate has lost tests only to timeouts, and else `first`.
+
+        A busy machine may hit other tests in the second run. Those have passed once, and are excused.
+        """
+        broken = first.failed & self.recorded
+        if not broken or not broken <= first.timed_out:
+            return first
+        second = run_to_end(self._candidate, self._step, Request(self._seeds))
+        unlucky = second.timed_out & first.passed
+        self.recorded -= unlucky
+        self._excused |= unlucky
+        return second
 
     def _passes_on_parent(self, test: str) -> bool:
         return test in run_to_end(self._parent, self._step, Request(self._seeds, only=[test])).passed

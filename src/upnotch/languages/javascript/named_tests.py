@@ -25,6 +25,10 @@ COMMAND = re.compile(r"\b(vitest|jest|_?mocha|ava|uvu|tape?|borp|bnt|qunit|tsx|n
 _REPORTS_FOLDER = "node-reports"
 # A line of a stack trace that is not in the project's own code, such as `at run (node:internal/main:12:3)`.
 _LIBRARY_FRAME = re.compile(r"\n\s+at .*(node_modules|node:|<anonymous>\)).*")
+# vitest 3 reports a timeout with the stack of an error that it has made beforehand, and with that error's message.
+_VITEST_TIMEOUT_STAND_IN = "Error: STACK_TRACE_ERROR"
+# This is how vitest, jest, mocha and node:test say that a test has run into their time limit.
+_TIMED_OUT = re.compile(r"(?i).*((test|hook) timed out (in|after) |exceeded timeout of |timeout of \d+ms exceeded)")
 # A JSON escape such as `\ud83d`. The group holds the escaped backslashes before it.
 _ESCAPED_SURROGATE = re.compile(r"(?<!\\)((?:\\\\)*)\\ud[89a-f]\w\w")
 # A test with any other status counts as skipped.
@@ -94,6 +98,7 @@ def read(side: Side, outcome: OutcomeBuilder) -> None:
         printed = plain(outcome.whole_stdout).replace(f"{side.path}/", "")
         _add_tap(outcome, printed)
         _add_uvu(outcome, printed)
+    outcome.timed_out.update(name for name, result in outcome.not_passed.items() if _TIMED_OUT.match(result.output))
 
 
 def _text(report: Path, checkout: Path) -> str:
@@ -118,6 +123,7 @@ def _add_file(outcome: OutcomeBuilder, file: _ReportedFile) -> None:
         name = " > ".join(title for title in (*test.ancestor_titles, test.title) if title)
         status = _STATUS_BY_WORD.get(test.status, CaseStatus.SKIPPED)
         first_failure = test.failure_messages[0] if test.failure_messages else ""
+        first_failure = first_failure.replace(_VITEST_TIMEOUT_STAND_IN, "Error: Test timed out in vitest.")
         outcome.add(f"{file.name}::{name}", status, _LIBRARY_FRAME.sub("", first_failure))
     # jest repeats the failures of a file's tests in its message.
     if file.message and not any(test.status == "failed" for test in file.assertion_results):
