@@ -41,6 +41,19 @@ def test_a_project_that_writes_to_its_data_gets_copies(project, sandbox):
     assert {copy.stat().st_nlink for copy in project.home.glob("*/run-*/checkouts/*/data/train.bin")} == {1}
 
 
+@needs_sandbox
+def test_a_tool_that_writes_into_its_own_package_gets_a_copy_of_node_modules(project):
+    project.write(".gitignore", "node_modules/\n")
+    for number in range(201):
+        project.write(f"node_modules/tool/{number}.js", "")
+    gate = "echo > node_modules/tool/state"
+    project.metric(carry=["node_modules/"], gates={"test": gate}).baseline()
+    project.attempt(90).kept()
+    (project.root / "upnotch.toml").unlink()
+    project.run("init", "--force", "--verify", "sh bench.sh", "--guard", f"cat src/main.sh && {gate}").ok()
+    assert not (project.root / "node_modules/tool/state").exists()
+
+
 def test_many_small_files_are_shared_and_mounted_by_their_folders(project):
     images = [f"data/{part}/{number}.png" for part in ("train", "test") for number in range(50)]
     for name in images:

@@ -17,6 +17,7 @@ SCRATCH = (".cache", ".tmp", ".vite", ".vite-temp", ".vitest", ".vitest-cache", 
 _SCRATCH_FOLDER = re.compile(rf"(?:^|/)node_modules/(?:{'|'.join(map(re.escape, SCRATCH))})/")
 # This matches "app/node_modules/" in "app/node_modules/a/node_modules/b/index.js".
 _OUTERMOST_FOLDER = re.compile(r"(?:.*?/)??node_modules/")
+_REFUSED_WRITE = re.compile(r"(?im)^(?=.*node_modules/).*(EROFS|read-only file system)")
 # A folder with more files than this is worth a mount. Each mount costs every command a little, and a workspace has
 # many folders that hold only a few links.
 _MOST_FILES_TO_COPY = 200
@@ -43,6 +44,11 @@ def large(paths: Iterable[str]) -> list[str]:
     """Return the node_modules folders that hold so many of these `paths` that a mount is better than a copy."""
     file_counts = Counter(map(top, paths))
     return [folder for folder, files in file_counts.items() if folder and files > _MOST_FILES_TO_COPY]
+
+
+def shows_refused_write(output: str) -> bool:
+    """Whether a command has tried to write into a mounted node_modules folder, as `vitest --typecheck` does."""
+    return bool(_REFUSED_WRITE.search(output))
 
 
 def relocate(root: Path, path: str, copy: Path) -> None:

@@ -46,10 +46,11 @@ class Store:
         self._shared_manifest_file = folder.with_suffix(".shared")
         self._is_unpacked = False
 
-    def fill(self, git: Git, config: Config, share_data: bool) -> None:
+    def fill(self, git: Git, config: Config, share_data: bool, share_packages: bool = True) -> None:
         """Fill the store afresh from the user's working tree.
 
         With `share_data`, large data is made read-only, and checkouts get hard links to it in place of copies.
+        With `share_packages`, large node_modules folders are marked for a sandbox to mount.
         """
         if self._is_unpacked:  # This is another machine of a cluster, with no working tree to copy from.
             return
@@ -70,7 +71,8 @@ class Store:
         # A node_modules folder with tracked files is not mounted, since the mount would hide them. `packages.top` gives
         # the node_modules folder that a path is in.
         with_tracked_files = {packages.top(path) for path in git.paths("ls-files")}
-        for folder in set(packages.large(paths)).intersection(carried.package_folders) - with_tracked_files:
+        large = packages.large(paths) if share_packages else []
+        for folder in set(large).intersection(carried.package_folders) - with_tracked_files:
             self._mark_as_mount(folder)
         for file in (self._folder / path for path in shared):
             file.chmod(file.stat().st_mode & ~_WRITE_BITS)

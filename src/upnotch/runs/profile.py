@@ -12,7 +12,7 @@ from upnotch import languages
 from upnotch.core import config_file
 from upnotch.execution.side import Side
 from upnotch.judge.checkouts import holding
-from upnotch.judge.proof.baseline import prepare
+from upnotch.judge.proof.baseline import Sharing, prepare
 from upnotch.judge.proof.commands import Commands
 from upnotch.measure import hotspots
 from upnotch.measure.hotspots import Hotspots
@@ -72,7 +72,7 @@ def _of_head(repo: Repository, target: str | None, pattern: str | None) -> Profi
     with scratch.sides(repo, config, "profile") as sides:
         # `prepare` does what a run would have done at its start: it stores the untracked files that the project needs,
         # and works out from the config's commands what to build and what the sandbox has to let in.
-        side = prepare(sides.parent, Commands(sides.context, revision))
+        side = prepare(sides.parent, Commands(sides.context, revision), Sharing(data=False))
         return _take(side, revision, pattern)
 
 

@@ -55,9 +55,9 @@ class RunSession:
         """Copy the carried files from the user's working tree afresh.
 
         `shares_data` is true if the baseline did not write to them. Checkouts then share one read-only copy of the
-        large files, where otherwise each would get its own.
+        large files, where otherwise each would get its own. `shares_packages` says the same of node_modules.
         """
-        self.store.fill(self.git, self.config, self.facts.shares_data)
+        self.store.fill(self.git, self.config, self.facts.shares_data, self.facts.shares_packages)
 
     def takes(self, path: str) -> bool:
         """Whether an untracked file at this path becomes a part of the candidate's commit."""

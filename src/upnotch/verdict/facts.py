@@ -222,6 +222,8 @@ class Facts(Struct, frozen=True):
     # Whether the checkouts share one read-only copy of large files that git does not track. The baseline has then not
     # tried to write to them.
     shares_data: bool = False
+    # Whether a sandbox mounts a large node_modules folder read-only. It does unless the baseline wrote there.
+    shares_packages: bool = True
     # The files that no candidate may change, and that were hard links from the start. Only new links are refused.
     hard_links: list[str] = []
     # The private files and folders that the project needs in the sandbox. A run without this list sees them all,

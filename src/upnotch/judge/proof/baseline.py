@@ -34,6 +34,7 @@ from upnotch.judge.proof.commands import Commands
 from upnotch.judge.proof.watching import Files, Opened, find_files, watching
 from upnotch.measure.lock import machine_lock
 from upnotch.measure.selection import in_focus
+from upnotch.repo import packages
 from upnotch.repo.revision import Revision
 from upnotch.verdict.facts import Facts
 
@@ -56,8 +57,19 @@ class ProofError(UsageError):
         self.step = step
 
 
-class _SharedDataWrittenError(Exception):
-    """The project writes to carried data that the checkouts share, so each checkout needs a copy of its own."""
+class Sharing(NamedTuple):
+    """Which carried files the checkouts share as one read-only copy: large data, and large node_modules folders."""
+
+    data: bool = True
+    packages: bool = True
+
+
+class _SharedFilesWrittenError(Exception):
+    """The project writes to carried files that the checkouts share. `rest` is what they can still share."""
+
+    def __init__(self, what: str, rest: Sharing) -> None:
+        super().__init__(f"starting again with a copy of {what} for each checkout, as the project writes to it")
+        self.rest = rest
 
 
 def prove(sides: Sides, revision: Revision, roles: Collection[Role], is_new: bool = True) -> Proof:
@@ -66,30 +78,28 @@ def prove(sides: Sides, revision: Revision, roles: Collection[Role], is_new: boo
     If the candidate's role is among them, the tests run in that checkout too, which finds flaky tests. `is_new` is
     false for a config whose run has begun. It is then not checked again which code the commands run.
     """
-    try:
-        return _Prover(sides, revision, roles, is_new, shares_data=True).prove()
-    except _SharedDataWrittenError:
-        why = "starting again with a copy of the carried data for each checkout, as the project writes to it"
-        sides.context.transcript.step(why)
-        for side in sides:
-            side.checkout.remove()
-        return _Prover(sides, revision, roles, is_new, shares_data=False).prove()
+    sharing = Sharing()
+    # Each new start shares less, so there are three at most.
+    while True:
+        try:
+            return _Prover(sides, revision, roles, is_new, sharing).prove()
+        except _SharedFilesWrittenError as written:
+            sides.context.transcript.step(str(written))
+            for side in sides:
+                side.checkout.remove()
+            sharing = written.rest
 
 
-def prepare(side: Side, commands: Commands, shares_data: bool = False) -> Side:
-    """Fill the store, and return the side with all that is known before any of the user's code has run.
-
-    With `shares_data`, the checkouts share one read-only copy of large carried files, and get none of their own.
-    """
+def prepare(side: Side, commands: Commands, sharing: Sharing) -> Side:
+    """Fill the store, and return the side with all that is known before any of the user's code has run."""
     context = side.context
-    context.store.fill(context.source, context.config, shares_data)
+    context.store.fill(context.source, context.config, sharing.data, sharing.packages)
     # These are the private paths that the sandbox has to let in.
     readable = confinement.find_needs(context.config, context.toolchains, context.source, commands.tree, context.store)
     # If the measured command compiles, that part is split off as a build, so that it is not timed.
     implied = compiling.plan(commands)
-    side = side.with_facts(
-        Facts(shares_data=shares_data, readable=readable, implied_build=implied.build, implied_command=implied.command)
-    )
+    facts = Facts(readable=readable, implied_build=implied.build, implied_command=implied.command)
+    side = side.with_facts(replace(facts, shares_data=sharing.data, shares_packages=sharing.packages))
     # `editable` lists the files that an experiment may edit.
     for language in languages.every():
         # A language adds what the names of the files tell it, such as the folders that Python imports from.
@@ -110,13 +120,14 @@ class _Prover:
     """One attempt at the proof. Each stage takes a side, and returns it with more facts."""
 
     def __init__(
-        self, sides: Sides, revision: Revision, roles: Collection[Role], is_new: bool, shares_data: bool
+        self, sides: Sides, revision: Revision, roles: Collection[Role], is_new: bool, sharing: Sharing
     ) -> None:
         self._revision = revision
         self._is_new = is_new
+        self._sharing = sharing
         self._commands = Commands(sides.context, revision)
         # The proof runs in the first side. The other sides are only built, and the candidate's repeats the tests.
-        self._first = prepare(sides.parent, self._commands, shares_data)
+        self._first = prepare(sides.parent, self._commands, sharing)
         prepared = sides.with_context(self._first.context)
         self._others = [side for side in (prepared.candidate, prepared.baseline) if side.role in roles]
         # What the tests and the measure have printed so far. It may show what the project misses.
@@ -212,17 +223,20 @@ class _Prover:
             return side, [*compiling.remarks(side), *checker.check_measure(by_measure), *checker.check_tests(by_tests)]
 
     def _check_shared_data(self) -> None:
-        """Raise `_SharedDataWrittenError` if the project has written to the shared data, or seems to have tried."""
+        """Raise `_SharedFilesWrittenError` if the project has written to shared files, or seems to have tried."""
         store = self._first.context.store
+        if store.mounts and any(map(packages.shows_refused_write, self._outputs)):
+            raise _SharedFilesWrittenError("node_modules", self._sharing._replace(packages=False))
         if not store.shared:
             return
+        written = _SharedFilesWrittenError("the carried data", self._sharing._replace(data=False))
         try:
             # This raises `Refusal` if a stored file has changed.
             store.verify()
         except Refusal:
-            raise _SharedDataWrittenError from None
+            raise written from None
         if any(map(_WRITE_REFUSED.search, self._outputs)):
-            raise _SharedDataWrittenError
+            raise written
 
 
 def _check_config(context: Context) -> None:

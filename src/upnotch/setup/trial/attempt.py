@@ -23,14 +23,14 @@ from upnotch.execution.transcript import Transcript
 from upnotch.judge import advice
 from upnotch.judge.checkouts import holding, open_sides
 from upnotch.judge.proof import compiling, reach
-from upnotch.judge.proof.baseline import prepare, prove_build
+from upnotch.judge.proof.baseline import Sharing, prepare, prove_build
 from upnotch.judge.proof.commands import Commands
 from upnotch.judge.proof.watching import Files, find_files, watching
 from upnotch.languages.detection import Detection, Draft, NoBenchmarksError, Roles, with_gates
 from upnotch.measure import command, failures
 from upnotch.measure.lock import machine_lock
 from upnotch.measure.selection import fresh_seed
-from upnotch.repo import manifest
+from upnotch.repo import manifest, packages
 from upnotch.repo.artifacts import compiled_in_place
 from upnotch.repo.git import Git
 from upnotch.repo.revision import Revision
@@ -85,10 +85,18 @@ def run(
 ) -> AttemptReport:
     """Try the detection's config on the revision. `announce` hears of each step."""
     state = state_folder(git.root)
-    with _scratch_folder(state / "init") as folder:
-        # A verdict has several checkouts. The trial needs one, and takes the parent's.
-        side = open_sides(folder, git, detection.config, Transcript(state / "init.log", announce)).parent
-        return _Attempt(side, revision, detection).run(write_draft)
+
+    def attempt(sharing: Sharing) -> AttemptReport:
+        with _scratch_folder(state / "init") as folder:
+            # A verdict has several checkouts. The trial needs one, and takes the parent's.
+            side = open_sides(folder, git, detection.config, Transcript(state / "init.log", announce)).parent
+            return _Attempt(side, revision, detection, sharing).run(write_draft)
+
+    report = attempt(Sharing(data=False))
+    # `baseline` will give such a project a copy of node_modules too.
+    if packages.shows_refused_write(report.output):
+        return attempt(Sharing(data=False, packages=False))
+    return report
 
 
 @contextlib.contextmanager
@@ -103,13 +111,13 @@ def _scratch_folder(folder: Path) -> Iterator[Path]:
 class _Attempt:
     """Takes the steps in turn, each on a side that has the config which the step before has returned."""
 
-    def __init__(self, side: Side, revision: Revision, detection: Detection) -> None:
+    def __init__(self, side: Side, revision: Revision, detection: Detection, sharing: Sharing) -> None:
         self._revision = revision
         self._detection = detection
         # `Commands` reads the revision's files, to tell what the config's commands do and what is editable.
         self._commands = Commands(side.context, revision)
         # `prepare` copies the untracked files that checkouts need, and notes where the project's packages are.
-        self._side = prepare(side, self._commands)
+        self._side = prepare(side, self._commands, sharing)
         self._costs = Costs()
         self._draft: Draft | None = None
         self._results: list[StepResult] = []
