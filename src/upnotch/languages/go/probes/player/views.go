@@ -23,12 +23,29 @@ var (
 
 type viewer struct {
 	left int
-	// This has the pointers on the way to the current value, so that a cycle ends.
-	open map[identity]bool
+	// This has the pointers, maps and slices on the way to the current value, so that a cycle ends.
+	open map[reference]bool
+}
+
+// A reference tells one pointer, map or slice from another. Slices of two lengths may start at one address.
+type reference struct {
+	of      reflect.Type
+	address uintptr
+	length  int
+}
+
+func referenceTo(value reflect.Value) (reference, bool) {
+	switch value.Kind() {
+	case reflect.Ptr:
+		return reference{value.Type(), value.Pointer(), 0}, !value.IsNil()
+	case reflect.Map, reflect.Slice:
+		return reference{value.Type(), value.Pointer(), value.Len()}, value.Len() > 0
+	}
+	return reference{}, false
 }
 
 func view(value reflect.Value) interface{} {
-	return (&viewer{mostViewNodes, map[identity]bool{}}).view(value, 0)
+	return (&viewer{mostViewNodes, map[reference]bool{}}).view(value, 0)
 }
 
 // viewOfAll shows no value as null, one as itself, and several as a tuple.
@@ -48,6 +65,13 @@ func viewOfAll(values []reflect.Value) interface{} {
 func (v *viewer) view(value reflect.Value, depth int) interface{} {
 	if v.left--; v.left < 0 || depth > mostViewDepth {
 		return cut
+	}
+	if key, ok := referenceTo(value); ok {
+		if v.open[key] {
+			return cut
+		}
+		v.open[key] = true
+		defer delete(v.open, key)
 	}
 	switch kind := value.Kind(); {
 	case kind == reflect.Bool:
@@ -111,12 +135,6 @@ func (v *viewer) sequence(value reflect.Value, depth int) interface{} {
 }
 
 func (v *viewer) pointer(value reflect.Value, depth int) interface{} {
-	key := identify(value)
-	if v.open[key] {
-		return cut
-	}
-	v.open[key] = true
-	defer delete(v.open, key)
 	if value.Elem().Kind() == reflect.Struct {
 		return v.structure(value.Elem(), value, depth)
 	}
