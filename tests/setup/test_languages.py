@@ -34,6 +34,18 @@ def test_a_timed_command_gets_its_build_and_its_tests(project, files, command, b
     assert test in gates.test
 
 
+@pytest.mark.parametrize("scripts", [1, 3])
+def test_the_benchmarks_of_a_port_come_with_a_way_to_the_main_language(project, scripts):
+    project.write("port/go.mod", "module x\n")
+    project.write("port/x.go", "package x\n")
+    project.write("port/x_test.go", 'package x\nimport "testing"\nfunc BenchmarkX(b *testing.B) {}\n')
+    for number in range(scripts):
+        project.write(f"esm/{number}.js", "")
+    project.commit()
+    notes = detect(Git(project.root), InitOptions()).notes
+    assert any("--from-tests --kind node" in note for note in notes) == (scripts == 3)
+
+
 def test_loose_tests_are_frozen_unless_the_source_needs_them(project):
     files = dict.fromkeys(["test.c", "bench_parse.c", "bench.h", "latest.c", "src/test_mode.c"], "")
     config = _detect(project, files | {"main.c": '#include "bench.h"'}, time="./main")

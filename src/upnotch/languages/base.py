@@ -79,6 +79,8 @@ class Language(Protocol):
     without_benchmarks: str = ""
     # `init --from-tests` writes this file. It is empty for a language whose `detect` does not follow that flag.
     file_from_tests: str = ""
+    # The --kind that makes --from-tests write this language's benchmarks, in a project that has several languages.
+    kind_from_tests: str = ""
     # Whether `init` takes this language's benchmarks even where another language has more.
     is_asked_first: bool = False
     # Of two languages with as many benchmark files, `init` takes the one with the lower rank.

@@ -149,6 +149,7 @@ def _with_most_benchmarks(project: Project, asked: Sequence[Language]) -> Detect
     notes = [
         f"There are {kind} benchmarks too: `upnotch init --force --kind {kind}` takes those." for kind in other_kinds
     ]
+    notes += project_language.note_on_main_language(project, [detection.config for detection in detections])
     return replace(best, notes=[*best.notes, *notes])
 
 

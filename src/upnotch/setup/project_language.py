@@ -1,10 +1,12 @@
 """Finds the language that a project is written in, so that `init` can write benchmarks or advice in that language."""
 
 import re
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from upnotch import languages
+from upnotch.core.config import Config
 from upnotch.core.errors import UsageError
 from upnotch.core.text import some
 from upnotch.languages import layout, source_files
@@ -52,6 +54,17 @@ def without_benchmarks(project: Project) -> str:
             "work, give its command to --time. If it prints its own time, give that to --verify.",
         )
     return "\n".join(filter(None, lines))
+
+
+def note_on_main_language(project: Project, found: Sequence[Config]) -> list[str]:
+    """Say how to measure the main language if no config in `found` does, as where only a port has benchmarks."""
+    language = _main_language(project)
+    if language is None or not language.kind_from_tests or project.options.kind or any(map(language.own_kind, found)):
+        return []
+    return [
+        f"Most of the source is {language.name}, and these benchmarks run none of it. To make that faster instead, "
+        f"run `upnotch init --force --from-tests --kind {language.kind_from_tests}`."
+    ]
 
 
 def _language_to_write(project: Project) -> Language | None:

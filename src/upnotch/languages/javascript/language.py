@@ -76,6 +76,7 @@ class JavaScript(Language):
     )
     without_benchmarks = "Build them from the calls that your tests make with `upnotch init --from-tests`."
     file_from_tests = FROM_NODE_TESTS
+    kind_from_tests = "node"
     tie_rank = 5
 
     def detect(self, project: Project) -> Detection | None:
