@@ -15,7 +15,7 @@ import json
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from statistics import fmean, median
+from statistics import median
 
 from msgspec import Struct
 
@@ -111,8 +111,7 @@ class Retimer(contextlib.ExitStack):
         jobs = self._jobs(seconds, is_repeated)
         (parent_start, candidate_start), timers = self._time(jobs, seed, loads_apart)
         effects = {name: _effect(*both) for name, both in timers.items()}
-        changes = (f"{name}: {Change.of_time(math.exp(effect))}" for name, effect in effects.items())
-        self._transcript.write(", ".join(changes))
+        self._transcript.write(_as_changes(effects))
         for job in jobs:
             self._check_answers(job, *timers[job.name])
         starts = " -> ".join(f"{report.whole_ns / 1e6:.0f} ms" for report in (parent_start, candidate_start))
@@ -130,11 +129,13 @@ class Retimer(contextlib.ExitStack):
         """Take a short pair in which the sides load one after the other, so that neither waits for the other's core."""
         return self.take_pair(_START_UP_PAIR_SECONDS, is_repeated, loads_apart=True)
 
-    def effect_on_recorded(self, seconds: float) -> float:
-        """Return the mean effect on the benchmarks' own inputs, where the process has seen those before."""
+    def effects_on_recorded(self, seconds: float) -> dict[str, float]:
+        """Return each benchmark's effect on its own input, where the process has seen that before."""
         jobs = [replace(job, cases=[job.steps] * len(job.cases)) for job in self._jobs(seconds, is_repeated=True)]
         _, timers = self._time(jobs, fresh_seed())
-        return fmean(_effect(*both) for both in timers.values())
+        effects = {name: _effect(*both) for name, both in timers.items()}
+        self._transcript.write(f"on the recorded inputs: {_as_changes(effects)}")
+        return effects
 
     def _restart(self, seed: int) -> None:
         """End both sides' replayers, and start new ones with `seed`."""
@@ -252,6 +253,10 @@ class Retimer(contextlib.ExitStack):
         if suspects:
             self._confirmations += 1
             self._confirmer.confirm([recorded, *unseen], suspects)
+
+
+def _as_changes(effects: dict[str, float]) -> str:
+    return ", ".join(f"{name}: {Change.of_time(math.exp(effect))}" for name, effect in effects.items())
 
 
 def _warm_up_slices(seconds_per_case: float) -> int:

@@ -193,8 +193,16 @@ def _is_elsewhere(retimer: Retimer, gain: _Gain, retiming: _Retiming) -> bool:
     What a script times can only be guessed, so the recorded calls may include its set-up, or lack the part that gained.
     A compiler may treat a call in a benchmark's loop otherwise than in a replay.
     """
-    on_recorded = max(retimer.effect_on_recorded(_LATER_PAIR_SECONDS) for _ in range(_CACHE_PAIRS))
-    return on_recorded > 2 * fmean(retiming.effects) or on_recorded > max(gain.claim.gain / 2, math.log(_CACHED_SCORE))
+    pairs = [retimer.effects_on_recorded(_LATER_PAIR_SECONDS) for _ in range(_CACHE_PAIRS)]
+    # The general gain of one benchmark must not hide that another's is there on its own input alone.
+    for series in gain.retimed:
+        if series.name in retiming.vanished and all(pair.get(series.name, 0) < series.mean / 2 for pair in pairs):
+            return False
+    effects = max((list(pair.values()) for pair in pairs), key=sum)
+    # The other two figures are parts of the whole score's effect, so this has to be one too.
+    on_recorded = sum(effects) / len(gain.tally.focus)
+    is_slight = on_recorded > gain.claim.gain / 2 and fmean(effects) > math.log(_CACHED_SCORE)
+    return is_slight or on_recorded > 2 * fmean(retiming.effects)
 
 
 def _newly_remembered(parent: Side, replayers: Replayers, fixed: Sequence[Series]) -> frozenset[str]:
