@@ -60,6 +60,13 @@ def test_bytes_are_a_text_that_may_be_nil_or_invalid():
     ]
 
 
+def test_a_generator_is_written_with_the_seed_that_its_text_gives():
+    steps, _ = benchmark_case(entry("Pick", ["stream", ["a\udcff"], "*rand.Rand"], turn=1))
+    code = notation.write_code(Listing([], steps, set(), []), {}, [], "")
+    assert '"math/rand"' in code[1]
+    assert code[3] == "    fmt.Println(set.Pick(rand.New(rand.NewSource(352))))"
+
+
 def report(functions, **declarations):
     def described(sources):
         return {

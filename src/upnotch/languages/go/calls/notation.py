@@ -212,6 +212,9 @@ class _Writer:
         if tag == "stream" and described["source"] == "io.Writer":
             self.imports.add("os")
             return "os.Stdout"
+        if tag == "stream" and detail == "*rand.Rand":
+            self.imports.add("math/rand")
+            return f"rand.New(rand.NewSource({sum(parts[0].encode(errors='surrogateescape'))}))"
         if tag in ("stream", "name"):
             package, source = (_STREAMS | _STAND_INS)[detail]
             self.imports.add(package)

@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"encoding"
 	"errors"
+	"math/rand"
 	"reflect"
 	"strconv"
 	"strings"
@@ -124,6 +125,8 @@ func (played *play) stream(wanted reflect.Type, kind, text string) reflect.Value
 		stream = strings.NewReader(text)
 	case "*bytes.Reader":
 		stream = bytes.NewReader([]byte(text))
+	case "*rand.Rand":
+		stream = rand.New(rand.NewSource(seedOf(text)))
 	case "*strings.Builder":
 		builder := &strings.Builder{}
 		builder.WriteString(text)
@@ -136,6 +139,14 @@ func (played *play) stream(wanted reflect.Type, kind, text string) reflect.Value
 		played.written = append(played.written, reflect.ValueOf(stream))
 	}
 	return reflect.ValueOf(stream)
+}
+
+// seedOf returns the sum of a text's bytes. upnotch's `notation` writes the same number.
+func seedOf(text string) (seed int64) {
+	for _, each := range []byte(text) {
+		seed += int64(each)
+	}
+	return seed
 }
 
 // assign sets the target to a value, to what it points to, or to its address, whichever fits.

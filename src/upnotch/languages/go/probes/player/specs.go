@@ -6,7 +6,7 @@ package player
 //
 //	["boxed", [spec], type]       A value in an interface.
 //	["marshaled", [text], null]   A value of another module that keeps its state private, such as a time.Time.
-//	["stream", [text], type]      A reader of this text, or a buffer that holds it.
+//	["stream", [text], type]      A reader of this text, a buffer that holds it, or a generator that it seeds.
 //	["function", [], null]        A callback that answers nothing. What it is called with is compared.
 //	["name", [], type]            What stands in for any value of an interface, such as a context.
 
@@ -15,6 +15,8 @@ import (
 	"context"
 	"encoding"
 	"io"
+	"math/rand"
+	"path"
 	"reflect"
 	"sort"
 	"strings"
@@ -28,6 +30,9 @@ const (
 	mostSpecNodes = 200000
 	bytesPerNode  = 10
 	mostSpecDepth = 200
+	// These are the lengths of the texts that stand in for a generator of math/rand, and for crypto/rand's reader.
+	seedBytes    = 8
+	entropyBytes = 256
 )
 
 var (
@@ -38,6 +43,8 @@ var (
 	standIns = map[reflect.Type]func() interface{}{contextType: func() interface{} { return context.Background() }}
 	// The private fields of these types are left out.
 	publicOnly = map[reflect.Type]bool{}
+	// The seed is fixed, so that a recording comes out the same each time.
+	chance = rand.New(rand.NewSource(1))
 )
 
 func init() {
@@ -203,9 +210,28 @@ func (w *specWriter) stream(value reflect.Value) interface{} {
 		copied := *stream
 		unread, _ = io.ReadAll(&copied)
 	default:
-		return nil
+		return w.randomSource(value)
 	}
 	return list{"stream", list{w.text(string(unread))}, value.Type().String()}
+}
+
+// randomSource returns a stream that stands in for a source of chance, so that both commits draw the same numbers.
+// It returns nil for any other value. The stand-in for crypto/rand's reader has an end, so it shows a short read too.
+func (w *specWriter) randomSource(value reflect.Value) interface{} {
+	pkg := pointee(value.Type()).PkgPath()
+	if _, isSource := value.Interface().(rand.Source); isSource && pkg == "math/rand" {
+		return list{"stream", list{w.text(randomText(seedBytes))}, "*rand.Rand"}
+	}
+	if _, isReader := value.Interface().(io.Reader); isReader && strings.HasPrefix(pkg, "crypto/") && path.Base(pkg) == "rand" {
+		return list{"stream", list{w.text(randomText(entropyBytes))}, "*bytes.Reader"}
+	}
+	return nil
+}
+
+func randomText(length int) string {
+	text := make([]byte, length)
+	chance.Read(text)
+	return string(text)
 }
 
 func (w *specWriter) boxed(value reflect.Value, depth int) interface{} {
