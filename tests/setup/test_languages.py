@@ -46,6 +46,14 @@ def test_the_benchmarks_of_a_port_come_with_a_way_to_the_main_language(project, 
     assert any("--from-tests --kind node" in note for note in notes) == (scripts == 3)
 
 
+def test_kind_goes_with_from_tests_and_not_with_a_command(project):
+    project.write("test_a.py", "")
+    project.write("a.js", "")
+    project.commit()
+    project.run("init", "--time", "true", "--kind", "node").refused("--kind picks")
+    project.run("init", "--from-tests", "--kind", "node").refused("package.json")
+
+
 def test_loose_tests_are_frozen_unless_the_source_needs_them(project):
     files = dict.fromkeys(["test.c", "bench_parse.c", "bench.h", "latest.c", "src/test_mode.c"], "")
     config = _detect(project, files | {"main.c": '#include "bench.h"'}, time="./main")

@@ -60,7 +60,7 @@ def _add_init_flags(parser: Parser) -> None:
     kind.add_argument("--from-script", metavar="CMD", help="run a Python job once, and benchmark its hot calls")
     kind.add_argument("--draft", action="store_true", help="have an agent write a benchmark, for you to read")
     kind.add_argument("--kernel", metavar="NAME", help="add a Rust kernel with its harness, as the target NAME")
-    kind.add_argument("--kind", type=str.lower, help="which benchmarks, where there are several sorts")
+    parser.add_argument("--kind", type=str.lower, help="which benchmarks, where there are several sorts")
     _add_agent_flags(parser)
     parser.add_argument("--metric", metavar="NAME", help="with --verify: the number's name in the output")
     parser.add_argument("--pattern", metavar="REGEX", help="with --verify: its first group is the number")

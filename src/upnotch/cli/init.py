@@ -40,6 +40,8 @@ _SHOWN_LINE_CHARACTERS = 160
 
 def init(args: Namespace) -> Output:
     _check_kind(args.kind)
+    if args.kind and (args.time or args.verify or args.from_script or args.draft or args.kernel):
+        raise UsageError("--kind picks benchmarks that are there, or the language of --from-tests. Leave it out.")
     if args.kernel is not None:
         return _add_kernel(args)
     if args.from_script is not None and not args.from_script.strip():
