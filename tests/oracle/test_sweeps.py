@@ -1,13 +1,16 @@
+import datetime
 import itertools
 import re
 import unicodedata
 
+import pytest
+
 from upnotch.core.config import Oracle
-from upnotch.oracle import confirmation, rounding
+from upnotch.oracle import changed_code, confirmation, rounding
 from upnotch.oracle.cases import Case
 from upnotch.oracle.compiled import sweeps
 from upnotch.oracle.diff_constants import DiffConstants
-from upnotch.oracle.portable import schema, variation
+from upnotch.oracle.portable import dates, schema, variation
 from upnotch.oracle.portable.shape import CaseShape
 from upnotch.oracle.recording import RecordedBenchmark, Recording
 
@@ -110,3 +113,47 @@ def test_the_suspects_of_a_random_function_crowd_out_no_others():
     cases = [Case(name, []) for name in ["random"] * 1000 + ["wrong"] + ["clock"] * 1000]
     suspects = [confirmation.Suspect(place, None) for place in range(len(cases))]
     assert suspects[1000] in confirmation._screened(cases, suspects)
+
+
+@pytest.mark.parametrize(
+    ("recorded", "edge"),
+    [
+        ("Sun, 06 Nov 1994 08:49:37 GMT", "Mon, 29 Feb 2100 08:49:37 GMT"),
+        ("Sunday, 06-Nov-94 08:49:37 GMT", "Monday, 29-Feb-00 08:49:37 GMT"),
+        ("Sun Nov  6 08:49:37 1994", "Mon Feb 29 08:49:37 2100"),
+        ("due NOVEMBER 6, 1994.", "due FEBRUARY 29, 2100."),
+        ("2018-02-13T23:08:32Z", "2100-02-29T23:08:32Z"),
+    ],
+)
+def test_the_fields_of_a_date_change_together(recorded, edge):
+    assert dates.with_date(recorded, 2100, 2, 29) == edge
+
+
+def test_days_that_do_not_exist_are_tried_with_a_weekday_that_fits():
+    texts = {steps[0]["args"][0] for steps in swept(step("parse", [["text"]], "Sun, 06 Nov 1994"))}
+    assert texts >= {"Mon, 29 Feb 2100", "Wed, 29 Feb 2023"}
+
+
+def test_unseen_dates_are_valid_and_stay_after_1970():
+    form = "%a, %d %b %Y %H:%M:%S GMT"
+    shape = CaseShape(call("Thu, 01 Jan 1970 08:49:37 GMT", "0000-13-45"), set())
+    unseen = [steps[0]["args"] for steps in itertools.islice(variation.unseen_cases(shape, ["dates"], None, 1), 50)]
+    assert len({text[:16] for text, _ in unseen}) > 40 and {other for _, other in unseen} == {"0000-13-45"}
+    for text, _ in unseen:
+        moment = datetime.datetime.strptime(text, form)
+        assert moment.strftime(form) == text and moment.year >= 1970
+
+
+def test_an_option_of_one_small_test_gets_the_texts_of_the_others():
+    types = [["text"], ["bool"]]
+    cases = [[step("decode", types, f"long text {number}", False)] for number in range(40)]
+    recording = Recording(tests={"decode": [*cases, [step("decode", types, "x", True)]]})
+    tried = [case.steps[0]["args"] for case in sweeps.cases(recording, "", 1, {})]
+    with_option = [text for text, option in tried if option]
+    assert sum([text, False] in [steps[0]["args"] for steps in cases] for text in set(with_option)) >= 20
+    assert sum("long" in text for text in with_option) > 300
+
+
+def test_an_instance_of_a_generic_function_is_as_near_to_a_change_as_the_function():
+    names = ["Builder::onto<Vec<u8>>", "Builder<&[u8]>::onto<a::Out>", "Other::write<String>"]
+    assert changed_code.of_recorded(names, {"onto": 1, "String": 0}) == dict.fromkeys(names[:2], 1)

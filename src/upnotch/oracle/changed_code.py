@@ -21,6 +21,8 @@ _FUNCTION = re.compile(rf"{_MODIFIERS}(?:def|fn|function\*?|func(?: \([^)]*\))?)
 _CLASS = re.compile(rf"{_MODIFIERS}(?:class|struct|type) (\w+)")
 _VARIABLE = re.compile(rf"{_MODIFIERS}(\w+)(?::[^=]+)? = ")
 _NAME = re.compile(r"[^\W\d]\w*")
+# This matches both of them in Rust's `Builder<&[u8]>::onto<Vec<u8>>`.
+_GENERIC_ARGUMENTS = re.compile(r"(?<=\w)<.*?>(?=::\w+(?:<|$)|$)")
 
 
 def find(parent: Side, diff: str) -> dict[str, int]:
@@ -66,7 +68,7 @@ def of_recorded(functions: Iterable[str], by_name: Mapping[str, int]) -> dict[st
     """Return the distance of each recorded function that has one. `Cart.total` is as near as `Cart` is."""
     found = {}
     for function in functions:
-        names = _NAME.findall(function)[-2:]
+        names = _NAME.findall(_GENERIC_ARGUMENTS.sub("", function))[-2:]
         if known := [by_name[name] for name in names if name in by_name]:
             found[function] = min(known)
     return found

@@ -1,6 +1,7 @@
 """Finds the texts and the integers in a typed case, at any depth and in any of its calls, and puts others there.
 
-A *slot* is the place of one such value. `oracle/typed.py` describes the types.
+A *slot* is the place of one such value. `oracle/typed.py` describes the types. A case's *setting* is what is left
+without its data: the functions that it calls, its constants, and its flags and choices.
 """
 
 import random
@@ -14,6 +15,10 @@ from upnotch.oracle.portable.schema import Spec, Step
 
 _TEXT_TYPES = ("text", "bytes", "char")
 _HIGHEST_RUNE = 2**31 - 1
+# A setting borrows the texts of at most this many other cases.
+_MOST_LENDERS = 40
+# This share of the draws gives each setting the same chance, however few cases have it.
+_BY_SETTING_SHARE = 0.5
 
 
 class Slot(NamedTuple):
@@ -86,15 +91,53 @@ class Seeds:
         self._texts_by_case = [texts for slots in by_case if (texts := _telling_texts(slots))]
         # The first of these is a benchmark's, if one calls the function.
         self.texts = [slot for texts in self._texts_by_case for slot in texts]
+        by_setting: dict[str, list[list[Slot]]] = {}
+        for texts in self._texts_by_case:
+            by_setting.setdefault(setting_of(texts[0].steps), []).append(texts)
+        # Each of these holds a text that was recorded in the same place with another setting.
+        self.borrowed: list[Slot] = []
+        self._settings = list(by_setting.values())
+        for setting, cases_texts in by_setting.items():
+            others = [texts for other, each in by_setting.items() if other != setting for texts in each]
+            lenders = rng.sample(others, min(len(others), _MOST_LENDERS))
+            borrowed = list(_borrowed(cases_texts[0], lenders))
+            self.borrowed += borrowed
+            cases_texts += ([slot] for slot in borrowed)
 
     def any_text(self) -> Slot:
         """Draw a case, and then one of its texts. Those of its last call are the likeliest."""
-        texts = self.rng.choice(self._texts_by_case)
+        is_by_setting = len(self._settings) > 1 and self.rng.random() < _BY_SETTING_SHARE
+        texts = self.rng.choice(self.rng.choice(self._settings) if is_by_setting else self._texts_by_case)
         return self.rng.choice(texts[: self.rng.choice((2, len(texts)))])
 
     def first_and_any(self) -> tuple[Slot, Slot]:
         """Return a text of the first case and one of any, since one call may well pass over a change."""
         return self.rng.choice(self._texts_by_case[0]), self.any_text()
+
+
+def setting_of(steps: list[Step]) -> str:
+    calls = {step["name"] for step in steps}
+    options = [
+        spec
+        for step in steps
+        for spec, declared in zip(step["args"], step.get("types", ()), strict=False)
+        if declared[0] in ("bool", "choice")
+    ]
+    return repr((sorted(calls), options))
+
+
+def _borrowed(own: list[Slot], lenders: list[list[Slot]]) -> Iterator[Slot]:
+    """Yield, for each lender, the slot of `own` that is in the same place as one of its texts, holding that text."""
+    by_place = {_place_of(slot): slot for slot in own}
+    for texts in lenders:
+        for lent in texts:
+            if slot := by_place.get(_place_of(lent)):
+                yield slot._replace(steps=slot.holding(lent.value), value=lent.value)
+                break
+
+
+def _place_of(slot: Slot) -> str:
+    return repr((slot.steps[slot.step]["name"], slot.path, slot.type))
 
 
 def _telling_texts(slots: list[Slot]) -> list[Slot]:

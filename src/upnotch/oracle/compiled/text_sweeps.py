@@ -8,7 +8,7 @@ from typing import TypeVar
 from upnotch.oracle.compiled import unicode_samples
 from upnotch.oracle.compiled.slots import Seeds, Slot, of_case
 from upnotch.oracle.editing import renumbered_step
-from upnotch.oracle.portable import schema
+from upnotch.oracle.portable import dates, schema
 from upnotch.oracle.portable.schema import Step
 from upnotch.oracle.portable.shape import TOKEN
 
@@ -38,6 +38,11 @@ NUMERALS = (
 )
 # The fields of a date or a time end at these.
 _FIELD_ENDS = (0, 1, 2, 12, 13, 23, 24, 28, 29, 30, 31, 32, 59, 60, 61, 69, 70, 99, 1900, 1969, 1970, 2000, 2100, 9999)
+# These have each rule of leap years, and the ends of two-digit years, of 32-bit times and of the calendar.
+_EDGE_YEARS = (1, 1600, 1900, 1969, 1970, 1972, 1999, 2000, 2023, 2024, 2038, 2068, 2069, 2100, 2200, 2400, 9999)
+_EDGE_DAYS = (0, 1, 28, 29, 29, 30, 31, 31, 32)
+# February counts many times, as most mistakes are there.
+_EDGE_MONTHS = (*range(1, 13), *[2] * 8)
 
 
 def _spliced(slot: Slot, start: int, end: int, new: str) -> list[Step]:
@@ -141,6 +146,33 @@ def numerals(seeds: Seeds) -> Cases:
         )
 
 
+def calendar_edges(seeds: Seeds) -> Cases:
+    """A parser may lose a month's length or a rule of leap years. Only a date whose other fields fit shows that."""
+    rng = seeds.rng
+    slots = [slot for slot in seeds.texts if dates.has_date(slot.value)]
+    for _ in range(2 * _RANDOM_CASES if slots else 0):
+        slot = rng.choice(slots)
+        year, month, day = map(rng.choice, (_EDGE_YEARS, _EDGE_MONTHS, _EDGE_DAYS))
+        yield slot.holding(dates.with_date(slot.value, year, month, day))
+
+
+def other_settings(seeds: Seeds) -> Cases:
+    """A fast path may forget an option that the tests try on one small input. So each gets the others' texts."""
+    for slot in _shuffled(seeds.borrowed, seeds.rng):
+        yield slot.steps
+
+
+def ends_in_settings(seeds: Seeds) -> Cases:
+    """A change may spell out a character that an option decides, such as a zero digit, a prefix or the padding."""
+    rng = seeds.rng
+    recorded = {character for slot in seeds.texts for character in slot.value}
+    pools = [pool for pool in (sorted(recorded), sorted(recorded.intersection(seeds.changed_characters))) if pool]
+    for _ in range(_RANDOM_CASES if seeds.borrowed else 0):
+        slot = rng.choice(seeds.borrowed)
+        place = rng.choice((0, len(slot.value) - 1))
+        yield _spliced(slot, place, place + 1, rng.choice(rng.choice(pools)))
+
+
 def lengths(seeds: Seeds) -> Cases:
     """Code that works on blocks may be wrong just past one."""
     slots = [slot for slot in (seeds.texts[0], seeds.any_text()) if len(slot.type) == 1]
@@ -220,5 +252,5 @@ def earlier_calls(seeds: Seeds) -> Cases:
 
 WAYS = (
     *(each_character, each_place, scrambles, punctuation, crossings, numerals, lengths, long_texts, fills),
-    *(unicode_classes, own_marks, unicode_runs, earlier_calls),
+    *(unicode_classes, own_marks, unicode_runs, earlier_calls, calendar_edges, other_settings, ends_in_settings),
 )

@@ -12,6 +12,7 @@ import re
 import string
 from collections.abc import Collection
 
+from . import dates
 from .shape import MANY, TOKEN, CaseShape, Resizer
 
 _SHORT_TEXT_LENGTH = 200
@@ -45,8 +46,8 @@ class TextVariation:
     def __init__(self, shape: CaseShape, way: Collection[str], rng: random.Random, resizer: Resizer) -> None:
         """`shape` has the case's tokens and keywords, and `resizer` drops a few items of a list if sizes may change.
 
-        `way` names what may change: "words" other than keywords, "every word", "numbers", "sizes", or "shift", which
-        adds one amount to all numbers.
+        `way` names what may change: "words" other than keywords, "every word", "numbers", "sizes", "dates", or
+        "shift", which adds one amount to all numbers.
         """
         self._shape = shape
         self._way = way
@@ -62,6 +63,8 @@ class TextVariation:
         """Return the new version of a text, which is the same each time that the text comes."""
         if text not in self._new_texts and _FILLER.fullmatch(text):
             self._new_texts[text] = self._other_filler(text)
+        elif text not in self._new_texts and "dates" in self._way:
+            self._new_texts[text] = dates.moved(text, self._rng)
         elif text not in self._new_texts:
             shortened = self._shortened(text)
             if len(shortened) < _SHORT_TEXT_LENGTH and "every word" not in self._way:

@@ -31,6 +31,7 @@ from .text_variation import TextVariation
 #   "shift"       The numbers in texts, by adding one amount to all.
 #   "labels"      Which number stands where. The set of numbers stays.
 #   "sizes"       The lengths of collections and texts.
+#   "dates"       The dates and the times of day in texts, which stay valid.
 WAYS = (
     ("words", "numbers", "sizes"),
     ("words", "numbers", "sizes", "shift"),
@@ -41,6 +42,7 @@ WAYS = (
     ("labels",),
     ("sizes",),
     ("every word", "numbers"),
+    ("dates",),
 )
 
 # After this many tries in a row with no new call, the inputs of this shape are taken to have run out.

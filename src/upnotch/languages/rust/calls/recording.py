@@ -1,5 +1,6 @@
 """Records a Rust project at its baseline commit: the cases, and the plan of the harness that plays them."""
 
+import itertools
 import random
 import re
 from collections.abc import Iterator, Sequence
@@ -14,6 +15,7 @@ from upnotch.languages.rust.calls.cases import Call, Sequencer
 from upnotch.languages.rust.calls.libraries import Library
 from upnotch.languages.rust.calls.plan import Callables, Dependency, Entry, Plan, key_of
 from upnotch.languages.rust.syntax.headers import ItemType
+from upnotch.oracle.compiled.slots import setting_of
 from upnotch.oracle.portable import schema
 from upnotch.oracle.portable.schema import Spec, Step
 from upnotch.oracle.recorder import CapturedCalls
@@ -23,6 +25,9 @@ _MOST_STEPS_OF_A_TEST = 30
 # A function with fewer recorded cases gets made-up ones.
 _FEWEST_CASES = 3
 _MOST_MADE_UP_NODES = 2000
+# A builder's method that takes no constant is tried this often before each measured call.
+_TRIES_PER_OPTION = 4
+_MOST_OPTION_CASES = 60
 # The traced harness may be this many times slower than a benchmark.
 _TRACED_SLOWDOWN = 10
 _NS_PER_SECOND = 1e9
@@ -88,9 +93,10 @@ class _Cases:
             else:
                 self._add_benchmark(name, found)
         self._add_made_up()
+        self._add_options()
         for name, cases in self.tests.items():
             distinct = list({repr(steps): steps for steps in cases}.values())
-            self.tests[name] = self._rng.sample(distinct, min(len(distinct), _MOST_CASES_PER_FUNCTION))
+            self.tests[name] = _of_each_setting(distinct, self._rng)[:_MOST_CASES_PER_FUNCTION]
 
     def used_entries(self) -> list[Entry]:
         cases = [*self.benchmarks.values(), *(steps for each in self.tests.values() for steps in each)]
@@ -142,6 +148,41 @@ class _Cases:
                     self._rng.choice(sources).fork() if is_forked else Sequencer(self._entries, self._rng, self._seen)
                 )
                 self._keep(sequencer, sequencer.add_made_up(entry))
+
+    def _add_options(self) -> None:
+        """Call each method of a builder before the measured calls that take the builder. No test need have done so."""
+        measured = {key_of(step) for steps in self.benchmarks.values() for step in steps if step["timed"]}
+        sequences = [
+            [*made_first, option, user]
+            for option in filter(_sets_option, self._entries)
+            for made_first in [[constant] for constant in self._constants_for(option)] or [[]] * _TRIES_PER_OPTION
+            for user in self._entries
+            if user.key in measured and any(each.type.referent == option.makes for each in user.parameters)
+        ]
+        self._rng.shuffle(sequences)
+        for *earlier, user in sequences[:_MOST_OPTION_CASES]:
+            sequencer = Sequencer(self._entries, self._rng, self._seen)
+            if all(sequencer.add_made_up(entry) is not None for entry in earlier):
+                self._keep(sequencer, sequencer.add_made_up(user))
+
+    def _constants_for(self, option: Entry) -> list[Entry]:
+        wanted = {each.type.referent for each in option.parameters[1:] if each.is_object}
+        return [entry for entry in self._entries if entry.is_constant and entry.makes in wanted]
+
+
+def _sets_option(entry: Entry) -> bool:
+    """Whether it takes an object and gives one of that type back, as `with_alphabet(self, …) -> Self` does."""
+    return not entry.is_hidden and any(
+        each.passing == "taken" and each.type == entry.makes for each in entry.parameters[:1]
+    )
+
+
+def _of_each_setting(cases: list[list[Step]], rng: random.Random) -> list[list[Step]]:
+    """Shuffle the cases so that their settings take turns. One that a single test has then comes early."""
+    by_setting: dict[str, list[list[Step]]] = {}
+    for steps in rng.sample(cases, len(cases)):
+        by_setting.setdefault(setting_of(steps), []).append(steps)
+    return [steps for turn in itertools.zip_longest(*by_setting.values()) for steps in turn if steps]
 
 
 def _with_seconds(steps: list[Step], benchmark_ns: float) -> list[Step]:
