@@ -12,7 +12,7 @@ from upnotch.runs import skill
 from upnotch.runs.repository import Repository
 
 # The flags of `init` that say nothing about what the config should hold.
-_GENERAL_FLAGS = {"folder", "json", "target", "force"}
+_GENERAL_FLAGS = {"argv", "folder", "json", "target", "force"}
 
 
 def init(args: Namespace) -> Output:
