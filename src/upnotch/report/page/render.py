@@ -4,12 +4,12 @@ A keep is an experiment that was accepted, and a refusal is any other. Each has 
 and is rendered by itself, as a fragment: in full, with its diff, while there is room for that, and then in brief.
 """
 
-import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from markupsafe import Markup
 
+from upnotch.core.round_robin import round_robin
 from upnotch.ledger.records import Attempt, Run
 from upnotch.report.page import activity, diffs, environment
 from upnotch.report.page.content import PageContent
@@ -101,7 +101,7 @@ class Page:
         refusals = content.refusals()
         # This takes one row of each reason, then a second of each, and so on. So thousands of changes that merely
         # gained nothing leave room for the one that cheated.
-        in_turns = [row for turn in itertools.zip_longest(*refusals.values()) for row in turn if row]
+        in_turns = list(round_robin(refusals.values()))
         in_full = self._within(room_in_full, self._in_full("refusal", content, in_turns))
         rest = self._in_brief("brief_refusal", content, in_turns[len(in_full) :])
         by_reason: dict[str, list[Markup]] = {reason: [] for reason in refusals}

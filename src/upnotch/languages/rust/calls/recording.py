@@ -1,6 +1,5 @@
 """Records a Rust project at its baseline commit: the cases, and the plan of the harness that plays them."""
 
-import itertools
 import random
 import re
 from collections.abc import Iterator, Sequence
@@ -8,6 +7,7 @@ from collections.abc import Iterator, Sequence
 import msgspec
 from msgspec.structs import replace
 
+from upnotch.core.round_robin import round_robin
 from upnotch.execution.side import Side
 from upnotch.languages.rust.calls import capture, harness
 from upnotch.languages.rust.calls.capture import BenchmarkCalls, Captured, Noted
@@ -182,7 +182,7 @@ def _of_each_setting(cases: list[list[Step]], rng: random.Random) -> list[list[S
     by_setting: dict[str, list[list[Step]]] = {}
     for steps in rng.sample(cases, len(cases)):
         by_setting.setdefault(setting_of(steps), []).append(steps)
-    return [steps for turn in itertools.zip_longest(*by_setting.values()) for steps in turn if steps]
+    return list(round_robin(by_setting.values()))
 
 
 def _with_seconds(steps: list[Step], benchmark_ns: float) -> list[Step]:

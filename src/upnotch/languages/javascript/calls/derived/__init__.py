@@ -8,14 +8,14 @@ An input is *doubtful* if the function may not be meant for it. It then counts o
 it, by an error or a branch of its own.
 """
 
-import itertools
 import random
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from statistics import median
 
+from upnotch.core.round_robin import round_robin
 from upnotch.languages.javascript.calls.clues import Clues
 from upnotch.languages.javascript.calls.derived import arguments, numbers, texts, values
-from upnotch.languages.javascript.calls.derived.sites import Inputs, Variant
+from upnotch.languages.javascript.calls.derived.sites import Inputs
 from upnotch.oracle import changed_code, derivation, shares
 from upnotch.oracle.cases import SHORTEST_LIMIT_SECONDS, Case
 from upnotch.oracle.portable import schema
@@ -58,7 +58,7 @@ def _cases(function: str, recording: Recording, clues: Clues, budget: float, rng
     streams = [*arguments.streams(inputs), *values.streams(inputs)] * (2 if inputs.takes_any_data else 1)
     streams += [*numbers.streams(inputs), *texts.streams(inputs)]
     seen = set()
-    for steps, is_doubtful, is_risky in _in_turns(streams):
+    for steps, is_doubtful, is_risky in round_robin(streams):
         key = repr([schema.call_of(step)[:2] for step in steps])
         budget -= overhead + len(key)
         if key not in seen:
@@ -82,7 +82,3 @@ def _inputs(originals: list[list[Step]], from_tests: int, clues: Clues, rng: ran
     count = len(originals) - from_tests
     measured = usable(originals[:count], _MOST_FROM_BENCHMARKS)
     return Inputs(measured, usable(originals[count:], _MOST_FROM_TESTS), clues, rng)
-
-
-def _in_turns(streams: Iterable[Iterator[Variant]]) -> Iterator[Variant]:
-    return (variant for turn in itertools.zip_longest(*streams) for variant in turn if variant)

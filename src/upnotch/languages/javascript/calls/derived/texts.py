@@ -12,6 +12,7 @@ import string
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from upnotch.core.round_robin import round_robin
 from upnotch.languages.javascript.calls.derived.sites import Inputs, Site, Variant
 from upnotch.languages.javascript.calls.derived.values import INHERITED_KEYS, POLLUTING, POLLUTING_PATHS
 from upnotch.oracle.compiled import text_sweeps, unicode_samples
@@ -116,7 +117,7 @@ def _spots(fields: list[list[Site]]) -> list[_Spot]:
         # Every word's middle comes before any word's start.
         middles, *edges = zip(*by_sort.values(), strict=True) if by_sort else [()]
         by_field.append([*middles, *ends, *itertools.chain(*edges)])
-    return [spot for turn in itertools.zip_longest(*by_field) for spot in turn if spot]
+    return list(round_robin(by_field))
 
 
 def _spots_of(site: Site, start: int, end: int) -> list[_Spot]:
