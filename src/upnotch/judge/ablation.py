@@ -3,7 +3,6 @@
 A side is a checkout, and the parent is the commit to beat.
 """
 
-import os
 from collections.abc import Callable, Mapping, Sequence
 
 from upnotch.execution.side import Sides
@@ -36,7 +35,7 @@ def changed_texts(git: Git, job: Job) -> tuple[dict[str, str], dict[str, str]]:
 def _texts(git: Git, entries: Mapping[str, Entry]) -> dict[str, str]:
     """Return the text files among these. They are decoded so that every byte can be written back."""
     files = {path: entry for path, entry in entries.items() if entry.mode not in (ABSENT, LINK, SUBMODULE)}
-    texts = {path: os.fsdecode(git.read("cat-file", "blob", entry.oid)) for path, entry in files.items()}
+    texts = {path: git.exact_text(entry) for path, entry in files.items()}
     return {path: text for path, text in texts.items() if "\0" not in text}
 
 
@@ -44,9 +43,7 @@ def rewritten(git: Git, revision: Revision, texts: Mapping[str, str], rewrite: C
     """Return the revision with these of its files rewritten."""
     files = git.files(revision.tree)
     entries = {
-        path: Entry(files[path].mode, git("hash-object", "-w", "--stdin", stdin=new))
-        for path, text in texts.items()
-        if (new := rewrite(text)) != text
+        path: git.write_text(new, files[path].mode) for path, text in texts.items() if (new := rewrite(text)) != text
     }
     return Revision(revision.commit, trees.with_entries(git, revision.tree, entries)) if entries else revision
 

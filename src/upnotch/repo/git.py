@@ -202,6 +202,14 @@ class Git:
             return ""
         return self.read("cat-file", "blob", entry.oid).decode(errors="replace")
 
+    def exact_text(self, entry: Entry) -> str:
+        """Return a file's text with its own line ends, decoded so that every byte can be written back."""
+        return os.fsdecode(self.read("cat-file", "blob", entry.oid))
+
+    def write_text(self, text: str, mode: str) -> Entry:
+        """Store a text, and return the entry of a file that holds it."""
+        return Entry(mode, self("hash-object", "-w", "--stdin", stdin=text))
+
     def untracked(self) -> list[str]:
         """Return the untracked files, but none in an environment or in node_modules, which people forget to ignore."""
         paths = self.paths("ls-files", "--others", "--exclude-standard", "--exclude=node_modules/")

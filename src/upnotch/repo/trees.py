@@ -75,8 +75,7 @@ def with_files(git: Git, tree: str, paths: Iterable[str]) -> str:
 
 def with_texts(git: Git, tree: str, texts: Mapping[str, str]) -> str:
     """Return the tree with a plain file for each of these paths and texts."""
-    blobs = {path: git("hash-object", "-w", "--stdin", stdin=text) for path, text in texts.items()}
-    return with_entries(git, tree, {path: Entry("100644", blob) for path, blob in blobs.items()})
+    return with_entries(git, tree, {path: git.write_text(text, "100644") for path, text in texts.items()})
 
 
 def without_changes(git: Git, old: str, new: str, is_left_out: Callable[[str], bool]) -> str:

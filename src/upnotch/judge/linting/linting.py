@@ -4,7 +4,6 @@ The start is the tree that the changes were made on. It says which linters there
 from it are ever rewritten.
 """
 
-import os
 import posixpath
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
@@ -105,11 +104,11 @@ class Linting:
 
     def _without_old(self, old_edit: EntryChange, edit: EntryChange) -> Entry:
         text = hunks.without_old_edits(*map(self._text, (*old_edit, *edit)))
-        return Entry(edit.before.mode, self._git("hash-object", "-w", "--stdin", stdin=text))
+        return self._git.write_text(text, edit.before.mode)
 
     def _text(self, entry: Entry) -> str:
         """Return a file's text, decoded so that every byte can be written back."""
-        return "" if entry.mode == ABSENT else os.fsdecode(self._git.read("cat-file", "blob", entry.oid))
+        return "" if entry.mode == ABSENT else self._git.exact_text(entry)
 
     def _result(self, linter: Linter, tree: str, before: Callable[[], str]) -> Result:
         version = self._version(linter)

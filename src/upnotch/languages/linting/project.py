@@ -2,7 +2,6 @@
 
 import fnmatch
 import functools
-import os
 import posixpath
 import re
 from collections.abc import Collection, Iterator
@@ -62,7 +61,7 @@ class LintedProject:
         """Return a file's text with its own line ends, decoded so that every byte can be written back."""
         entry = self.files.get(path)
         is_file = entry and entry.mode not in (LINK, SUBMODULE)
-        return os.fsdecode(self._git.read("cat-file", "blob", entry.oid)) if entry and is_file else ""
+        return self._git.exact_text(entry) if entry and is_file else ""
 
     def matching(self, *patterns: str) -> list[str]:
         """Return the files that these paths stand for. Only the last part of each may have wildcards."""

@@ -157,7 +157,7 @@ class _Finisher:
         """Return the branch's tree with this file in it, formatted, and the file's entry."""
         git, tree = self._git, self.finished.tree
         mode = git.files(tree)[path].mode if path in git.files(tree) else "100644"
-        written = Entry(mode, git("hash-object", "-w", "--stdin", stdin=text))
+        written = git.write_text(text, mode)
         entry = git.files(self._linting.mended(trees.with_entries(git, tree, {path: written})))[path]
         return trees.with_entries(git, tree, {path: entry}), entry
 

@@ -52,7 +52,7 @@ class InlineTestGuard:
             text = overlay.restored(comparison)
             if text != comparison.new.text:
                 # This stores the text in git's objects, and git prints the new object's id.
-                entries[path] = Entry(candidate_entry.mode, self._git("hash-object", "-w", "--stdin", stdin=text))
+                entries[path] = self._git.write_text(text, candidate_entry.mode)
         return entries
 
     def check(self, changes: Changes, is_guarded: Callable[[str], bool], allow_new_files: bool) -> None:
@@ -84,7 +84,7 @@ class InlineTestGuard:
         """Return a plain file's text. Anything else, and a file that is absent, counts as empty."""
         if entry.mode not in _PLAIN_FILE_MODES:
             return ""
-        return os.fsdecode(self._git.read("cat-file", "blob", entry.oid))
+        return self._git.exact_text(entry)
 
 
 def _refuse_new_test_files(comparisons: Mapping[str, FileComparison], new_files: Collection[str]) -> None:
