@@ -22,11 +22,12 @@ from upnotch.languages.linting.tools import Linter
 from upnotch.languages.outcome import Runner
 from upnotch.languages.scaffolding import Scaffolding
 from upnotch.languages.source_files import Sources, Trait
+from upnotch.measure import budget
 from upnotch.repo.git import Git
 from upnotch.repo.patterns import PathRules, Paths
 from upnotch.repo.policy import Policy
 from upnotch.verdict import nature
-from upnotch.verdict.facts import Survey
+from upnotch.verdict.facts import Facts, Survey
 
 # Each name is a package here, whose module `language` has a `LANGUAGE`.
 _NAMES = (
@@ -151,6 +152,11 @@ def policy(
     """
     inline_tests = [tests for language in every() if (tests := language.inline_tests(git))]
     return Policy(git, config, path_rules(config), inline_tests, baseline, benchmark_files, settled)
+
+
+def is_dear(config: Config, facts: Facts) -> bool:
+    """Whether the measure is a command that takes so long that few runs can be afforded."""
+    return kind_of(config).is_command and budget.is_dear(config, facts)
 
 
 def linters(project: LintedProject, config: Config, paths: Collection[str]) -> list[Linter]:

@@ -15,7 +15,6 @@ from upnotch.languages.layout import inside
 from upnotch.languages.linting.project import LintedProject
 from upnotch.languages.linting.tools import FILES
 from upnotch.loop.brief_figures import HISTORY
-from upnotch.measure import budget
 from upnotch.runs.session import RunSession
 from upnotch.verdict.cases.comparison import has_cases
 
@@ -78,17 +77,13 @@ def tools(session: RunSession, exec_usage: str) -> list[str]:
         return [_HISTORY]
     commands = [_item(label, _to_paste(line, exec_usage)) for label, line in _commands(session).items() if line]
     paragraphs = [_HISTORY, "\n".join([_EXEC.format(usage=exec_usage), *commands])]
-    if _is_dear(session):
+    if languages.is_dear(session.config, session.facts):
         seconds = duration(session.facts.seconds["measure"])
         paragraphs.append(
             f"Do not run the whole measure yourself: it takes {seconds}, and the verdict would only repeat it. "
             "Make sure with a short trial, such as a few steps, that your change does not crash."
         )
     return paragraphs
-
-
-def _is_dear(session: RunSession) -> bool:
-    return languages.kind_of(session.config).is_command and budget.is_dear(session.config, session.facts)
 
 
 def _frozen(config: Config) -> str:
@@ -123,7 +118,7 @@ def _commands(session: RunSession) -> dict[str, str]:
         "Type check": gates.typecheck,
         "Lint": gates.lint,
         "Tests": gates.quick_test or gates.test,
-        "Measure": "" if _is_dear(session) else measure,
+        "Measure": "" if languages.is_dear(config, facts) else measure,
     }
 
 

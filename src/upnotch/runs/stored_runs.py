@@ -13,7 +13,6 @@ from msgspec.structs import replace
 
 from upnotch import languages
 from upnotch.ledger.records import BASELINE, Attempt
-from upnotch.measure import budget
 from upnotch.runs.session import RunSession
 from upnotch.verdict import history
 from upnotch.verdict.history import EarlierVerdict, History
@@ -28,7 +27,7 @@ _BREAK_RUNS = 12
 def history_of(session: RunSession, parent_commit: str, machine: str) -> History | None:
     """Return what this machine's earlier runs say of the parent and of the noise, or None for a cheap measure."""
     config, facts = session.config, session.facts
-    if not (languages.kind_of(config).is_command and budget.is_dear(config, facts)):
+    if not languages.is_dear(config, facts):
         return None
     attempts = session.repo.ledger.measured_on(session.run, machine)[-_LATEST_ATTEMPTS:]
     # The baseline's runs stand for its commit only on their own machine, and if all their numbers were stored.

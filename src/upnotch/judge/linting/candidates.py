@@ -15,7 +15,6 @@ from upnotch.judge.linting.linting import Linting, changed_files
 from upnotch.judge.linting.workbench import Workbench
 from upnotch.languages.linting.project import LintedProject
 from upnotch.languages.linting.tools import Linter
-from upnotch.measure import budget
 from upnotch.verdict.checks import Check
 from upnotch.verdict.findings import Findings, conclude
 
@@ -47,12 +46,12 @@ def pass_lint_gate(job: Job, sides: Sides) -> bool:
 
 def before_measuring(job: Job, sides: Sides) -> list[Check]:
     """Run the linters now if the measure is dear, since a repair would have to be measured all over again."""
-    return _check(job, sides, "") if job.faces_linters and _is_dear(job) else []
+    return _check(job, sides, "") if job.faces_linters and languages.is_dear(job.config, job.facts) else []
 
 
 def of_winner(job: Job, sides: Sides, found: Findings) -> list[Check]:
     """Run the linters on a candidate that has passed all else."""
-    if not job.faces_linters or _is_dear(job):
+    if not job.faces_linters or languages.is_dear(job.config, job.facts):
         return []
     return _check(job, sides, f"The change gains ({conclude(found).scored()}), and passes all other checks. ")
 
@@ -62,10 +61,6 @@ def stand_in_for_gates(job: Job, found: Findings) -> None:
     for step in gates.STATIC_GATES:
         if findings.CHECK in found.checks and not getattr(job.config.gates, step):
             del found.checks[step]
-
-
-def _is_dear(job: Job) -> bool:
-    return languages.kind_of(job.config).is_command and budget.is_dear(job.config, job.facts)
 
 
 def _linters(job: Job, sides: Sides) -> tuple[LintedProject, list[Linter]]:
